@@ -1,0 +1,83 @@
+//! Ties between a process and its parent, its signals and its terminal.
+
+use std::io;
+use std::process::Stdio;
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use tokio::process::{Child, Command};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// The name of this machine.
+pub fn hostname() -> String {
+    let names = rustix::system::uname();
+    names.nodename().to_string_lossy().into_owned()
+}
+
+/// Starts a child that is tied to this process by a pipe on its standard input.
+///
+/// The child must call [`exit_with_parent`]. It gets a process group of its own, so that Ctrl-C
+/// reaches only the parent, which can then collect the child's last results.
+pub fn spawn_tied(command: &mut Command) -> io::Result<Child> {
+    command.stdin(Stdio::piped()).process_group(0).spawn()
+}
+
+/// Ends this process once its standard input closes, which the parent's death causes too.
+pub fn exit_with_parent() {
+    std::thread::spawn(|| {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        std::process::exit(0);
+    });
+}
+
+/// Blocks until the terminal on standard output has gone away.
+pub fn wait_for_hang_up() {
+    let terminal = io::stdout();
+    // With no events asked for, poll reports only a hang-up or an error.
+    let mut watched = [PollFd::new(&terminal, PollFlags::empty())];
+    while poll(&mut watched, None) == Err(Errno::INTR) {}
+}
+
+/// How a process was asked to end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interruption {
+    /// SIGINT or SIGTERM: somebody wants it to stop.
+    Stop,
+    /// SIGHUP: its terminal is gone.
+    HangUp,
+}
+
+/// The signals that end a command. Making one turns their default action off.
+#[derive(Debug)]
+pub struct Signals {
+    interrupt: Signal,
+    terminate: Signal,
+    hang_up: Option<Signal>,
+}
+
+impl Signals {
+    /// Takes over SIGINT and SIGTERM. SIGHUP keeps its action, so `nohup` works.
+    pub fn listen() -> io::Result<Self> {
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+            hang_up: None,
+        })
+    }
+
+    /// Takes over SIGHUP too.
+    pub fn include_hang_up(&mut self) -> io::Result<()> {
+        self.hang_up = Some(signal(SignalKind::hangup())?);
+        Ok(())
+    }
+
+    /// Waits for the next signal. It is safe to cancel.
+    pub async fn next(&mut self) -> Interruption {
+        let hang_up = async { self.hang_up.as_mut()?.recv().await };
+        tokio::select! {
+            _ = self.interrupt.recv() => Interruption::Stop,
+            _ = self.terminate.recv() => Interruption::Stop,
+            Some(()) = hang_up => Interruption::HangUp,
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! What is wrong with a plan, where, and what to do about it.
+
+use std::fmt;
+use std::ops::Range;
+
+use miette::{
+    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report,
+};
+
+/// A value that cannot be used.
+///
+/// It prints as two lines, the problem and the advice, which is how both survive a trip through
+/// serde's or clap's errors.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{problem}\n{advice}")]
+pub struct Invalid {
+    pub problem: String,
+    pub advice: String,
+}
+
+impl Invalid {
+    pub fn new(problem: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self {
+            problem: problem.into(),
+            advice: advice.into(),
+        }
+    }
+
+    /// The same on one line.
+    pub fn sentence(&self) -> String {
+        format!("{}; {}", self.problem, self.advice)
+    }
+}
+
+/// Advice for a word that is none of the `known` ones.
+pub(crate) fn suggest(word: &str, known: &[&str]) -> String {
+    let word = word.to_lowercase();
+    let nearest = known
+        .iter()
+        .map(|known| (strsim::jaro_winkler(&word, known), known))
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    match nearest {
+        Some((likeness, nearest)) if likeness > 0.8 => format!("did you mean `{nearest}`?"),
+        _ => format!("use one of: {}", known.join(", ")),
+    }
+}
+
+/// A fault in a plan, with the text that it is in.
+#[derive(Debug)]
+pub struct PlanError {
+    invalid: Invalid,
+    place: Option<Box<Place>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Place {
+    pub name: String,
+    pub text: String,
+    pub span: Range<usize>,
+}
+
+impl PlanError {
+    pub(crate) fn at(place: Option<Place>, invalid: Invalid) -> Self {
+        Self {
+            invalid,
+            place: place.map(Box::new),
+        }
+    }
+}
+
+impl From<Invalid> for PlanError {
+    fn from(invalid: Invalid) -> Self {
+        Self::at(None, invalid)
+    }
+}
+
+/// A longer line is named but not shown: it would bury the message.
+const LONGEST_SHOWN_LINE: usize = 500;
+
+impl fmt::Display for PlanError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(place) = &self.place else {
+            return f.write_str(&self.invalid.sentence());
+        };
+        let Place { name, text, span } = &**place;
+        let line = text[..span.start].matches('\n').count();
+        let mut shown = text.lines().skip(line.saturating_sub(1)).take(3);
+        if shown.any(|line| line.len() > LONGEST_SHOWN_LINE) {
+            return write!(f, "{name}:{}: {}", line + 1, self.invalid.sentence());
+        }
+        let diagnostic = MietteDiagnostic::new(&self.invalid.problem)
+            .with_label(LabeledSpan::underline(span.clone()))
+            .with_help(&self.invalid.advice);
+        let report = Report::new(diagnostic).with_source_code(NamedSource::new(name, text.clone()));
+        let mut drawn = String::new();
+        GraphicalReportHandler::new_themed(GraphicalTheme::none())
+            .with_wrap_lines(false)
+            .render_report(&mut drawn, &*report)?;
+        f.write_str(drawn.trim().trim_start_matches("x "))
+    }
+}
+
+impl std::error::Error for PlanError {}

@@ -1,0 +1,139 @@
+//! A checked plan: what a client submits, a hub stores and a worker carries out.
+
+use std::num::{NonZeroU32, NonZeroU64};
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Attributes, Body, Header, Invalid, Method, Period, StatusCheck, Target, Think, Threshold,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub name: String,
+    pub agents: Agents,
+    pub timeouts: Timeouts,
+    pub tls: Tls,
+    pub work: Work,
+}
+
+/// Which agents a run may use.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Agents {
+    pub select: Attributes,
+    /// The run starts once this many are free.
+    pub min: NonZeroU32,
+    /// How long the run may be without them.
+    pub wait: Period,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Timeouts {
+    pub run: Option<Period>,
+    pub request: Period,
+    /// How long work in hand may take once it is told to end.
+    pub drain: Period,
+}
+
+/// Which targets to trust over HTTPS.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tls {
+    pub insecure: bool,
+    /// Certificates in PEM, trusted beside the platform's.
+    pub certificates: Option<String>,
+}
+
+/// The kind of run, and what is particular to it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    Load(Load),
+}
+
+/// Users who each repeat one request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Load {
+    pub users: Users,
+    pub extent: Extent,
+    pub think: Think,
+    pub step: Step,
+    pub thresholds: Vec<Threshold>,
+}
+
+/// When a load is over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Extent {
+    Duration(Period),
+    Iterations(NonZeroU64),
+}
+
+impl Extent {
+    pub fn duration(self) -> Option<Duration> {
+        match self {
+            Self::Duration(period) => Some(period.get()),
+            Self::Iterations(_) => None,
+        }
+    }
+
+    pub fn iterations(self) -> Option<u64> {
+        match self {
+            Self::Duration(_) => None,
+            Self::Iterations(count) => Some(count.get()),
+        }
+    }
+}
+
+/// A request, and the check on its response.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub method: Method,
+    pub url: Target,
+    pub headers: Vec<Header>,
+    pub body: Body,
+    pub status: StatusCheck,
+}
+
+/// The number of users of a load.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "i64")]
+pub struct Users(u32);
+
+impl Users {
+    pub(crate) const DEFAULT: Self = Self(10);
+
+    pub fn get(self) -> u32 {
+        self.0
+    }
+
+    fn refusal(given: impl std::fmt::Display) -> Invalid {
+        Invalid::new(
+            format!("a load cannot have {given} users"),
+            "use a whole number from 1 to 10000000",
+        )
+    }
+}
+
+impl TryFrom<i64> for Users {
+    type Error = Invalid;
+
+    fn try_from(number: i64) -> Result<Self, Invalid> {
+        match u32::try_from(number) {
+            Ok(users @ 1..=10_000_000) => Ok(Self(users)),
+            _ => Err(Self::refusal(number)),
+        }
+    }
+}
+
+impl FromStr for Users {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let number: i64 = text
+            .parse()
+            .map_err(|_| Self::refusal(format!("`{text}`")))?;
+        number.try_into()
+    }
+}

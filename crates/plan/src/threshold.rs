@@ -1,0 +1,223 @@
+//! Conditions on a load's figures, such as `p95 < 300ms`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Invalid;
+use crate::error::suggest;
+use crate::time::parse_duration;
+use crate::written_as_text;
+
+/// What a threshold looks at.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Figure {
+    /// A latency percentile, from 0 to 100. `min` and `max` are its ends.
+    Percentile(f64),
+    Mean,
+    FailedPercent,
+    FailedCount,
+    Rate,
+    Requests,
+}
+
+/// What a figure is measured in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unit {
+    Ms,
+    Percent,
+    PerSecond,
+    Count,
+}
+
+impl Figure {
+    pub fn unit(self) -> Unit {
+        match self {
+            Self::Percentile(_) | Self::Mean => Unit::Ms,
+            Self::FailedPercent => Unit::Percent,
+            Self::Rate => Unit::PerSecond,
+            Self::FailedCount | Self::Requests => Unit::Count,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Comparison {
+    Below,
+    AtMost,
+    Equal,
+    AtLeast,
+    Above,
+}
+
+/// A figure, a comparison and a limit.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Threshold {
+    expression: String,
+    figure: Figure,
+    comparison: Comparison,
+    limit: f64,
+}
+
+impl Threshold {
+    pub fn figure(&self) -> Figure {
+        self.figure
+    }
+
+    /// Whether `value`, in the figure's unit, satisfies it.
+    pub fn holds(&self, value: f64) -> bool {
+        match self.comparison {
+            Comparison::Below => value < self.limit,
+            Comparison::AtMost => value <= self.limit,
+            Comparison::Equal => value == self.limit,
+            Comparison::AtLeast => value >= self.limit,
+            Comparison::Above => value > self.limit,
+        }
+    }
+
+    pub(crate) fn is_on_failures(&self) -> bool {
+        matches!(self.figure, Figure::FailedPercent | Figure::FailedCount)
+    }
+}
+
+impl FromStr for Threshold {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let expression = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let lower = expression.to_lowercase();
+        let operators = [
+            ("<=", Comparison::AtMost),
+            (">=", Comparison::AtLeast),
+            ("==", Comparison::Equal),
+            ("<", Comparison::Below),
+            (">", Comparison::Above),
+        ];
+        let ((name, limit), comparison) = operators
+            .into_iter()
+            .find_map(|(sign, comparison)| Some((lower.split_once(sign)?, comparison)))
+            .ok_or_else(|| {
+                Invalid::new(
+                    format!("the threshold `{expression}` compares nothing"),
+                    "use <, <=, ==, >= or >, as in \"p95 < 300ms\"",
+                )
+            })?;
+        let (figure, limit) = figure_and_limit(name.trim(), limit.trim())?;
+        Ok(Self {
+            expression,
+            figure,
+            comparison,
+            limit,
+        })
+    }
+}
+
+fn figure_and_limit(name: &str, limit: &str) -> Result<(Figure, f64), Invalid> {
+    let latency = |figure| Ok((figure, parse_duration(limit)?.as_nanos() as f64 / 1e6));
+    let plain = |figure, text: &str, example: &str, fits: fn(f64) -> bool| match text.trim().parse()
+    {
+        Ok(number) if number >= 0.0 && f64::is_finite(number) && fits(number) => {
+            Ok((figure, number))
+        }
+        _ => Err(Invalid::new(
+            format!("`{limit}` is not a limit for `{name}`"),
+            format!("write it like {example}"),
+        )),
+    };
+    let whole = |number: f64| number.fract() == 0.0;
+    let failed = "\"failed < 1%\" or, for a count, \"failed == 0\"";
+    match name {
+        "min" => latency(Figure::Percentile(0.0)),
+        "max" => latency(Figure::Percentile(100.0)),
+        "mean" | "avg" => latency(Figure::Mean),
+        "failed" => match limit.strip_suffix('%') {
+            Some(percent) => plain(Figure::FailedPercent, percent, failed, |p| p <= 100.0),
+            None => plain(Figure::FailedCount, limit, failed, whole),
+        },
+        "rate" => {
+            let number = limit.trim_end_matches("/s");
+            plain(Figure::Rate, number, "\"rate > 500\"", |_| true)
+        }
+        "requests" => plain(Figure::Requests, limit, "\"requests >= 1000\"", whole),
+        _ => latency(Figure::Percentile(percentile(name)?)),
+    }
+}
+
+fn percentile(name: &str) -> Result<f64, Invalid> {
+    let number = name.strip_prefix('p');
+    match number.and_then(|number| number.trim_matches(['(', ')']).parse().ok()) {
+        Some(percent) if (0.0..=100.0).contains(&percent) => Ok(percent),
+        Some(_) => Err(Invalid::new(
+            format!("`{name}` is not a percentile"),
+            "use one from p0 to p100, as in p99.9",
+        )),
+        None => {
+            let known = [
+                "p50", "p95", "p99", "min", "mean", "max", "failed", "rate", "requests",
+            ];
+            let problem = format!("`{name}` is not a figure of a load");
+            Err(Invalid::new(problem, suggest(name, &known)))
+        }
+    }
+}
+
+impl fmt::Display for Threshold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.expression)
+    }
+}
+
+written_as_text!(Threshold, "a threshold in quotes, such as \"p95 < 300ms\"");
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_spelling_gives_its_figure_and_limit() {
+        for (text, figure, limit) in [
+            ("p95 < 300ms", Figure::Percentile(95.0), 300.0),
+            ("P(99.9)<=1.5S", Figure::Percentile(99.9), 1500.0),
+            ("avg < 250us", Figure::Mean, 0.25),
+            ("max < 1m", Figure::Percentile(100.0), 60_000.0),
+            ("failed < 0.5 %", Figure::FailedPercent, 0.5),
+            ("failed == 0", Figure::FailedCount, 0.0),
+            ("rate > 500/s", Figure::Rate, 500.0),
+            ("requests >= 10", Figure::Requests, 10.0),
+        ] {
+            let threshold: Threshold = text.parse().unwrap();
+            assert_eq!(
+                (threshold.figure, threshold.limit),
+                (figure, limit),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_limit_itself_satisfies_only_the_inclusive_comparisons() {
+        let at_limit = |sign| {
+            let threshold: Threshold = format!("rate {sign} 5").parse().unwrap();
+            threshold.holds(5.0)
+        };
+        let outcomes = ["<", "<=", "==", ">=", ">"].map(at_limit);
+        assert_eq!(outcomes, [false, true, true, true, false]);
+    }
+
+    #[test]
+    fn an_ambiguous_or_impossible_limit_is_refused() {
+        for text in [
+            "p95 < 300",
+            "failed < 0.01",
+            "failed < 101%",
+            "p999 < 1s",
+            "rate > nan",
+            "rate > -1",
+            "p95",
+        ] {
+            assert!(text.parse::<Threshold>().is_err(), "{text}");
+        }
+    }
+}
