@@ -1,0 +1,36 @@
+//! How a connection begins: an HTTP upgrade that carries a token and both sides' versions.
+//!
+//! Versions travel in headers, so that two builds which share no message can still tell each
+//! other what is wrong.
+
+/// Changes whenever one build could misread another's messages.
+pub const PROTOCOL: &str = "1";
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub const PROTOCOL_HEADER: &str = "testrig-protocol";
+pub const VERSION_HEADER: &str = "testrig-version";
+/// In the hub's answer: the role of the token that it was shown.
+pub const ROLE_HEADER: &str = "testrig-role";
+
+pub const DEFAULT_PORT: u16 = 7420;
+
+/// The largest message that a hub reads. A plan with the largest body fits.
+pub const LARGEST_MESSAGE: usize = 8 << 20;
+/// Most messages are small, and a hub has a buffer for every connection.
+pub const READ_BUFFER: usize = 8 << 10;
+
+/// The two kinds of connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Door {
+    Worker,
+    Client,
+}
+
+impl Door {
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Worker => "/worker",
+            Self::Client => "/client",
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! What a hub stores: enough to rebuild its controller.
+//!
+//! Stores outlive versions. A new field needs `#[serde(default)]`, and none may be renamed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use testrig_plan::{Attributes, Plan};
+
+use crate::tally::{Seconds, Tally};
+use crate::token::Digest;
+use crate::view::{Event, RunView};
+use crate::worker::{Instance, Progress, Share};
+use crate::{AgentName, LeaseId, RunId, Time, Weight};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentRecord {
+    pub name: AgentName,
+    /// Of the secret that the name is bound to. `None` lets the next worker have it.
+    pub secret: Option<Digest>,
+    pub offline: bool,
+    /// What the worker says of itself.
+    pub weight: Weight,
+    pub attributes: Attributes,
+    /// What a person has set, which wins.
+    pub set_weight: Option<Weight>,
+    pub set_attributes: Attributes,
+}
+
+/// A run that has not finished. Its plan is stored once, beside it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunRecord {
+    pub id: RunId,
+    pub submitted: Time,
+    /// When the work began.
+    pub started: Option<Time>,
+    /// When and why it was told to end.
+    pub closed: Option<(Time, Closing)>,
+    /// The sum of all reports.
+    pub total: Tally,
+    pub events: Vec<Event>,
+}
+
+/// Why a run takes no more agents and starts no more work.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Closing {
+    /// Its time is up, or its last iteration has started.
+    Complete,
+    Stopped,
+    /// It cannot go on, for this reason.
+    GivenUp(String),
+    /// An agent cannot make its share, for this reason.
+    Overtaxed(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LeaseRecord {
+    pub id: LeaseId,
+    pub agent: AgentName,
+    pub instance: Instance,
+    pub weight: Weight,
+    /// The longest that its worker may believe a heartbeat is good for.
+    pub term: Duration,
+    pub state: LeaseState,
+    /// Of the latest order.
+    pub revision: u32,
+    /// Of the latest order that took something away.
+    pub lowered_in: u32,
+    /// What the latest order allows.
+    pub ordered: Share,
+    /// The most that the worker may be using: more than `ordered` until it confirms a cut.
+    pub held: Share,
+    /// Of the latest report.
+    pub sequence: u64,
+    pub progress: Progress,
+    pub peak_users: u32,
+    /// The sum of its reports.
+    pub total: Tally,
+    /// Set if it ran out, even if its last report came afterwards.
+    pub gap: Option<Gap>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LeaseState {
+    Preparing,
+    /// Prepared, and not yet given a share.
+    Ready,
+    Working,
+    /// Told to finish within `grace`.
+    Draining {
+        grace: Duration,
+    },
+    /// Its last report is in, or it never had a share.
+    Done,
+    Failed(String),
+    /// It ran out, and its last report has not come.
+    Lost,
+}
+
+/// The load that was missing because an agent fell silent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gap {
+    pub users: u32,
+    /// How far into the run its last report was.
+    pub from: Duration,
+    /// How far into the run its share was given away.
+    pub to: Duration,
+}
+
+/// Changes that are stored together or not at all.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    pub agents: Vec<AgentRecord>,
+    /// Runs that are new to the store.
+    pub plans: BTreeMap<RunId, Arc<Plan>>,
+    pub runs: Vec<RunRecord>,
+    pub leases: Vec<LeaseRecord>,
+    /// To be added to what is stored for the same seconds.
+    pub seconds: BTreeMap<RunId, Seconds>,
+    /// Each replaces its run's record and leases.
+    pub results: Vec<RunView>,
+}
+
+/// What a store holds of the agents and of the runs that have not finished.
+#[derive(Clone, Debug, Default)]
+pub struct Saved {
+    pub agents: Vec<AgentRecord>,
+    pub runs: Vec<SavedRun>,
+}
+
+#[derive(Clone, Debug)]
+pub struct SavedRun {
+    pub plan: Arc<Plan>,
+    pub record: RunRecord,
+    /// In the order of their numbers, which start at 0.
+    pub leases: Vec<LeaseRecord>,
+}

@@ -1,0 +1,153 @@
+//! Secrets, and the tokens that let a worker or a client in.
+
+use std::fmt;
+use std::str::FromStr;
+
+use ring::rand::{SecureRandom, SystemRandom};
+use serde::{Deserialize, Serialize};
+use testrig_plan::{Invalid, written_as_text};
+
+use crate::handshake::Door;
+
+/// What a token allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Admin,
+    Worker,
+    Viewer,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Admin, Self::Worker, Self::Viewer];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Admin => "admin",
+            Self::Worker => "worker",
+            Self::Viewer => "viewer",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|role| role.name() == name)
+    }
+
+    pub fn may_use(self, door: Door) -> bool {
+        match self {
+            Self::Admin => true,
+            Self::Worker => door == Door::Worker,
+            Self::Viewer => door == Door::Client,
+        }
+    }
+
+    /// Whether it may submit and stop runs, and change agents.
+    pub fn may_act(self) -> bool {
+        self == Self::Admin
+    }
+}
+
+/// 128 random bits. `Debug` does not show them.
+#[derive(Clone, Copy)]
+pub struct Secret([u8; 16]);
+
+impl Secret {
+    pub fn generate() -> Self {
+        let mut bytes = [0; 16];
+        let filled = SystemRandom::new().fill(&mut bytes);
+        filled.expect("the operating system has a source of randomness");
+        Self(bytes)
+    }
+
+    /// What is kept and compared. The time that comparing two digests takes gives nothing away.
+    pub fn digest(&self) -> Digest {
+        Digest(hex::encode(ring::digest::digest(
+            &ring::digest::SHA256,
+            &self.0,
+        )))
+    }
+}
+
+impl FromStr for Secret {
+    type Err = hex::FromHexError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        hex::FromHex::from_hex(text.trim()).map(Self)
+    }
+}
+
+impl fmt::Display for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret(..)")
+    }
+}
+
+written_as_text!(Secret, "32 hexadecimal digits");
+
+/// The SHA-256 of a [`Secret`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Digest(String);
+
+/// One string with which a machine proves itself to a hub, and knows that hub's key.
+#[derive(Clone, Copy, Debug)]
+pub struct Token {
+    pub secret: Secret,
+    pub fingerprint: [u8; 32],
+}
+
+impl FromStr for Token {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let text = text.trim_start_matches('\u{feff}').trim();
+        let parse = || {
+            let (secret, fingerprint) = text.strip_prefix("testrig_")?.split_once('_')?;
+            Some(Self {
+                secret: secret.parse().ok()?,
+                fingerprint: hex::FromHex::from_hex(fingerprint).ok()?,
+            })
+        };
+        parse().ok_or_else(|| {
+            Invalid::new(
+                "that is not a testrig token",
+                "copy the whole line from a file in the `tokens` folder of the hub's data folder",
+            )
+        })
+    }
+}
+
+impl fmt::Display for Token {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "testrig_{}_{}",
+            self.secret,
+            hex::encode(self.fingerprint)
+        )
+    }
+}
+
+written_as_text!(Token, "a token in quotes");
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pasted_token_is_read_and_a_cut_one_is_not() {
+        let token = Token {
+            secret: Secret::generate(),
+            fingerprint: [7; 32],
+        };
+        let text = token.to_string();
+        let pasted: Token = format!("\u{feff} {text}\r\n").parse().unwrap();
+        assert_eq!(pasted.to_string(), text);
+        assert!(text[..text.len() - 2].parse::<Token>().is_err());
+        assert!(!format!("{token:?}").contains(&token.secret.to_string()));
+    }
+}

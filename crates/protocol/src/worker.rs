@@ -1,0 +1,143 @@
+//! The messages between a worker and its hub.
+//!
+//! An [`Order`] states all that a worker should be doing, so the latest one is enough after any
+//! break. A [`Report`] is kept and sent again until the hub says that it is stored.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use testrig_plan::{Attributes, Plan};
+
+use crate::tally::Seconds;
+use crate::token::Secret;
+use crate::{AgentName, LeaseId, Weight};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FromWorker {
+    /// The first message of every connection.
+    Hello(Hello),
+    Heartbeat {
+        number: u64,
+        counters: Option<Counters>,
+    },
+    Report(Arc<Report>),
+    /// The worker is shutting down. It takes no new work, and ends what it has with a report.
+    Goodbye,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToWorker {
+    Welcome {
+        lease: Duration,
+    },
+    /// The worker should not try again.
+    Refused {
+        reason: String,
+    },
+    /// The answer to a heartbeat. Work under any lease but this one has been given away.
+    Renewed {
+        heartbeat: u64,
+        lease: Option<LeaseId>,
+    },
+    Order(Order),
+    /// The reports of this lease are safe, up to and including `sequence`.
+    Stored {
+        lease: LeaseId,
+        sequence: u64,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hello {
+    pub name: AgentName,
+    pub secret: Secret,
+    pub instance: Instance,
+    pub weight: Weight,
+    pub attributes: Attributes,
+}
+
+/// Tells one process of a worker from the next. A lease belongs to one process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Instance(pub u64);
+
+/// One second of a machine's life.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Counters {
+    /// Of all cores together.
+    pub cpu_percent: f32,
+    pub memory_bytes: u64,
+    pub memory_total_bytes: u64,
+    /// This and the next three are bytes a second.
+    pub network_received: u64,
+    pub network_sent: u64,
+    pub disk_read: u64,
+    pub disk_written: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Order {
+    pub lease: LeaseId,
+    /// Rises with every change, so that a report can say which order it has carried out.
+    pub revision: u32,
+    pub task: Task,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    /// Get ready, and report when you are.
+    Prepare(Arc<Plan>),
+    /// Make this share of a load that began `elapsed` ago.
+    Load { elapsed: Duration, share: Share },
+    /// Start nothing new, give up on what is unfinished after `grace`, and report.
+    Finish { grace: Duration },
+}
+
+/// An agent's part of a load.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Share {
+    pub users: u32,
+    /// How many iterations may start under the lease in all. Unused in a load with a duration.
+    pub iterations: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub lease: LeaseId,
+    /// Counts the reports of a lease, from 1. The first says that the worker is prepared.
+    pub sequence: u64,
+    /// The latest order that the worker had carried out when it made this report.
+    pub revision: u32,
+    /// Set in the last report of a lease.
+    pub end: Option<JobEnd>,
+    pub progress: Progress,
+    /// What was measured since the report before.
+    pub seconds: Seconds,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobEnd {
+    Done,
+    Failed(String),
+}
+
+/// Where a worker stands with its share of a load.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    /// How far into the run this is.
+    pub at: Duration,
+    /// Its users now, and the iterations that it has started.
+    pub using: Share,
+    /// How many users it has file descriptors for.
+    pub most_users: u32,
+    /// It is running out of iterations.
+    pub wants_more: bool,
+    /// How long it has been paused because its lease had run out.
+    pub paused: Duration,
+    /// How far into the run its latest request ended.
+    pub last_request: Duration,
+}
