@@ -1,0 +1,140 @@
+//! The hub's lasting record of a worker, and what it knows of it just now.
+
+use std::collections::VecDeque;
+
+use testrig_plan::Attributes;
+use testrig_protocol::client::AgentChange;
+use testrig_protocol::record::AgentRecord;
+use testrig_protocol::view::AgentState;
+use testrig_protocol::worker::{Counters, Instance};
+use testrig_protocol::{LeaseId, Time, Weight};
+
+use crate::Connection;
+
+const SAMPLES_KEPT: usize = 120;
+
+#[derive(Debug)]
+pub(crate) struct Agent {
+    pub record: AgentRecord,
+    /// The worker's attributes with a person's laid over them.
+    pub attributes: Attributes,
+    pub link: Option<Link>,
+    pub lease: Option<LeaseId>,
+    /// Since it connected, oldest first.
+    pub samples: VecDeque<Counters>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Link {
+    pub connection: Connection,
+    pub instance: Instance,
+    pub heard: Time,
+    /// It has said goodbye.
+    pub leaving: bool,
+}
+
+impl Agent {
+    pub fn new(record: AgentRecord) -> Self {
+        let mut agent = Self {
+            record,
+            attributes: Attributes::default(),
+            link: None,
+            lease: None,
+            samples: VecDeque::new(),
+        };
+        agent.merge_attributes();
+        agent
+    }
+
+    pub fn merge_attributes(&mut self) {
+        self.attributes = self.record.attributes.clone();
+        self.attributes.overlay(&self.record.set_attributes);
+    }
+
+    pub fn weight(&self) -> Weight {
+        self.record.set_weight.unwrap_or(self.record.weight)
+    }
+
+    pub fn state(&self) -> AgentState {
+        match (self.record.offline, self.link, self.lease) {
+            (true, ..) => AgentState::Offline,
+            (_, None, _) => AgentState::Disconnected,
+            (.., Some(_)) => AgentState::Running,
+            (.., None) => AgentState::Ready,
+        }
+    }
+
+    /// Whether it is being taken out of service, by a person or by its own shutdown.
+    pub fn is_withdrawn(&self) -> bool {
+        self.record.offline || self.link.is_some_and(|link| link.leaving)
+    }
+
+    /// Whether it can be given work, now or when its present work is done.
+    pub fn is_in_service(&self) -> bool {
+        self.link.is_some() && !self.is_withdrawn()
+    }
+
+    pub fn matches(&self, select: &Attributes) -> bool {
+        self.attributes.lacks(select).is_none()
+    }
+
+    pub fn sample(&mut self, counters: Counters) {
+        if self.samples.len() == SAMPLES_KEPT {
+            self.samples.pop_front();
+        }
+        self.samples.push_back(counters);
+    }
+
+    /// Makes a person's change, and says what happened or why it cannot be made.
+    pub fn change(&mut self, change: AgentChange) -> Result<String, String> {
+        let name = self.record.name.clone();
+        Ok(match change {
+            AgentChange::Offline => {
+                self.record.offline = true;
+                format!("{name} was taken offline")
+            }
+            AgentChange::Online => {
+                self.record.offline = false;
+                match self.link {
+                    Some(_) => format!("{name} is online"),
+                    None => format!("{name} is online, but its worker is not connected"),
+                }
+            }
+            AgentChange::Set {
+                reset,
+                weight,
+                attributes,
+            } => {
+                let mut record = self.record.clone();
+                if reset {
+                    (record.set_weight, record.set_attributes) = Default::default();
+                }
+                record.set_weight = weight.or(record.set_weight);
+                record.set_attributes.overlay(&attributes);
+                self.record = within_limits(record)?;
+                self.merge_attributes();
+                let text = format!("{name} has weight {} {attributes}", self.weight());
+                text.trim_end().to_owned()
+            }
+            AgentChange::Admit if self.link.is_some() => {
+                return Err(format!("{name} is connected; stop its worker first"));
+            }
+            AgentChange::Admit => {
+                self.record.secret = None;
+                format!("the next worker named {name} will be admitted")
+            }
+        })
+    }
+}
+
+/// Viewers read an agent's attributes as one set, so together they must stay within its limit.
+pub(crate) fn within_limits(record: AgentRecord) -> Result<AgentRecord, String> {
+    let count = record.attributes.iter().len() + record.set_attributes.iter().len();
+    if count > Attributes::MOST {
+        let (name, most) = (record.name, Attributes::MOST);
+        return Err(format!(
+            "{name} would have over {most} attributes; drop some, as with `testrig agents set {name} --reset`"
+        ));
+    }
+    Ok(record)
+}

@@ -1,0 +1,231 @@
+//! The controller's inputs and outputs, and what clients ask of it.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+use std::time::Duration;
+
+use testrig_protocol::client::{Action, Answer};
+use testrig_protocol::record::{Closing, Saved};
+use testrig_protocol::view::{AgentView, RunSummary, RunView, Snapshot};
+use testrig_protocol::worker::{Counters, ToWorker};
+use testrig_protocol::{AgentName, LeaseId, RunId, Time, Verdict, units};
+
+use crate::agent::Agent;
+use crate::lease::Lease;
+use crate::rig::Rig;
+use crate::run::Run;
+use crate::{Connection, Effect, Input, queue, view};
+
+/// The most runs that may be queued or running. Every snapshot lists them all.
+const MOST_RUNS: usize = 1000;
+
+#[derive(Debug)]
+pub struct Controller {
+    pub(crate) rig: Rig,
+    pub(crate) runs: BTreeMap<RunId, Run>,
+    /// Who is speaking on each connection that has said hello.
+    pub(crate) speakers: BTreeMap<Connection, AgentName>,
+}
+
+impl Controller {
+    /// Rebuilds a controller from what is stored. Its leases last `term`.
+    pub fn new(now: Time, term: Duration, saved: Saved) -> Self {
+        let mut rig = Rig::new(now, term, saved.agents);
+        let mut runs = BTreeMap::new();
+        for saved in saved.runs {
+            let mut run = Run::restore(saved, &mut rig);
+            run.note(true, "the hub was restarted".to_owned(), &mut rig);
+            runs.insert(run.record.id, run);
+        }
+        let speakers = BTreeMap::new();
+        Self {
+            rig,
+            runs,
+            speakers,
+        }
+    }
+
+    pub fn handle(&mut self, now: Time, input: Input) {
+        self.set_clock(now);
+        match input {
+            Input::Worker(connection, message) => self.hear(connection, message),
+            Input::Closed(connection) => self.disconnect(connection),
+            Input::Submit(ticket, id, plan) => {
+                let answer = if self.runs.len() < MOST_RUNS {
+                    self.runs.insert(id, Run::submit(id, plan, &mut self.rig));
+                    Answer::Submitted(id)
+                } else {
+                    Answer::Refused(format!("{MOST_RUNS} runs are queued; wait, or stop some"))
+                };
+                self.rig.journal.once_stored(Effect::Answer(ticket, answer));
+            }
+            Input::Act(ticket, action) => {
+                let answer = self.act(action).map_or_else(Answer::Refused, Answer::Done);
+                self.rig.journal.once_stored(Effect::Answer(ticket, answer));
+            }
+            Input::Stored => self.stored(),
+            Input::Tick => {
+                self.drop_silent_workers();
+                self.runs.values_mut().for_each(|run| run.stale = true);
+            }
+        }
+    }
+
+    /// What to do about all that has been handled.
+    pub fn poll(&mut self) -> Vec<Effect> {
+        // Decisions wait while a batch is being stored. They could not be sent sooner anyway,
+        // and this way one pass serves many reports.
+        if !self.rig.journal.is_storing() {
+            self.decide();
+            self.begin_batch();
+        }
+        self.rig.journal.take_ready()
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let runs = self.runs.values().map(|run| RunView {
+            events: Vec::new(),
+            ..view::so_far(run, &self.rig)
+        });
+        Snapshot {
+            now: self.rig.now,
+            agents: self.agents(),
+            runs: runs.collect(),
+            events: self.rig.events.iter().cloned().collect(),
+        }
+    }
+
+    pub fn agents(&self) -> Vec<AgentView> {
+        let view = |agent: &Agent| view::agent(agent, agent.lease.and_then(|id| self.lease(id)));
+        self.rig.agents.values().map(view).collect()
+    }
+
+    /// A run that is queued or running. A finished one is in the store.
+    pub fn run(&self, id: RunId) -> Option<RunView> {
+        Some(view::so_far(self.runs.get(&id)?, &self.rig))
+    }
+
+    /// Brings a list from the store up to date.
+    pub fn update(&self, mut runs: Vec<RunSummary>) -> Vec<RunSummary> {
+        for summary in runs.iter_mut().filter(|summary| summary.verdict.is_none()) {
+            if let Some(run) = self.runs.get(&summary.id) {
+                (summary.state, summary.waiting) = (view::state(run), run.waiting.clone());
+            }
+        }
+        runs
+    }
+
+    /// An agent's latest samples, oldest first.
+    pub fn counters(&self, name: &AgentName) -> Vec<Counters> {
+        let samples = self.rig.agents.get(name).map(|agent| &agent.samples);
+        samples.into_iter().flatten().copied().collect()
+    }
+
+    pub(crate) fn lease(&self, id: LeaseId) -> Option<&Lease> {
+        self.runs.get(&id.run)?.leases.get(id.number as usize)
+    }
+
+    fn set_clock(&mut self, now: Time) {
+        let stalled = now.since(self.rig.now) > self.rig.term / 2;
+        self.rig.now = self.rig.now.max(now);
+        // A hub that was itself frozen has heard nothing, which says nothing about its workers.
+        if stalled {
+            let leases = self.runs.values_mut().flat_map(|run| &mut run.leases);
+            leases.for_each(|lease| lease.renew(&self.rig));
+            let links = self
+                .rig
+                .agents
+                .values_mut()
+                .flat_map(|agent| &mut agent.link);
+            links.for_each(|link| link.heard = now);
+        }
+    }
+
+    fn act(&mut self, action: Action) -> Result<String, String> {
+        match action {
+            Action::Stop(id) => {
+                let run = self.runs.get_mut(&id).filter(|run| run.verdict.is_none());
+                let run = run.ok_or_else(|| {
+                    format!("run {id} is not queued or running; see `testrig runs list`")
+                })?;
+                run.close(Closing::Stopped, &mut self.rig);
+                run.note(false, "a person stopped it".to_owned(), &mut self.rig);
+                Ok(format!("run {id} is stopping"))
+            }
+            Action::Agent(name, change) => {
+                let Some(agent) = self.rig.agents.get_mut(&name) else {
+                    return Err(self.no_such_agent(&name));
+                };
+                let outcome = agent.change(change)?;
+                self.announce(&name, false, outcome.clone());
+                self.rig.journal.changes.agents.insert(name);
+                Ok(outcome)
+            }
+        }
+    }
+
+    fn no_such_agent(&self, name: &AgentName) -> String {
+        let known = units::list(self.rig.agents.keys().map(ToString::to_string), 8);
+        match known.is_empty() {
+            true => format!("no agent is named {name}; this hub has none yet"),
+            false => format!("no agent is named {name}; this hub has {known}"),
+        }
+    }
+
+    /// Says that something happened to an agent, in its run's events too, and looks at its work.
+    pub(crate) fn announce(&mut self, name: &AgentName, warning: bool, text: String) {
+        self.rig.reschedule = true;
+        let lease = self.rig.agents[name].lease;
+        match lease.and_then(|lease| self.runs.get_mut(&lease.run)) {
+            Some(run) => {
+                run.stale = true;
+                run.note(warning, text, &mut self.rig);
+            }
+            None => self.rig.note(warning, text),
+        }
+    }
+
+    fn stored(&mut self) {
+        for id in self.rig.journal.stored() {
+            if let Some(verdict) = self.runs.remove(&id).and_then(|run| run.verdict) {
+                let warning = !matches!(verdict, Verdict::Passed | Verdict::Stopped);
+                self.rig.note(warning, format!("run {id} ended: {verdict}"));
+            }
+        }
+    }
+
+    fn decide(&mut self) {
+        loop {
+            for run in self.runs.values_mut().filter(|run| run.stale) {
+                run.advance(&mut self.rig);
+            }
+            if !take(&mut self.rig.reschedule) {
+                return;
+            }
+            queue::schedule(&mut self.runs, &mut self.rig);
+        }
+    }
+
+    fn begin_batch(&mut self) {
+        let changes = take(&mut self.rig.journal.changes);
+        let mut batch = changes.batch;
+        let agents = changes.agents.iter();
+        batch.agents = agents
+            .map(|name| self.rig.agents[name].record.clone())
+            .collect();
+        let runs = changes.runs.iter().filter_map(|id| self.runs.get(id));
+        batch.runs = runs.map(|run| run.record.clone()).collect();
+        let leases = changes.leases.iter().filter_map(|&id| self.lease(id));
+        batch.leases = leases.map(|lease| lease.record.clone()).collect();
+        for id in changes.orders {
+            if let Some(lease) = self.lease(id)
+                && let Some(connection) = lease.connection(&self.rig)
+                && let Some(order) = self.runs[&id.run].order(lease, self.rig.now)
+            {
+                let send = Effect::Send(connection, ToWorker::Order(order));
+                self.rig.journal.once_stored(send);
+            }
+        }
+        self.rig.journal.begin(batch);
+    }
+}

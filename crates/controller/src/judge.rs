@@ -1,0 +1,164 @@
+//! The one place where a verdict is decided. It follows from a run's books.
+
+use testrig_plan::{Figure, Load, Threshold};
+use testrig_protocol::record::{Closing, Gap, LeaseState};
+use testrig_protocol::tally::Tally;
+use testrig_protocol::view::{LoadView, ThresholdView};
+use testrig_protocol::{Verdict, units};
+
+use crate::lease::Lease;
+use crate::run::Run;
+
+/// A load that missed more than this percentage of what was asked is incomplete.
+const MOST_MISSED: f64 = 5.0;
+const MOST_WARNINGS: usize = 50;
+
+/// The verdict of a finished run, and every reason why it is not `passed`.
+pub(crate) fn verdict(run: &Run, load: &LoadView) -> (Verdict, Vec<String>) {
+    let mut findings = Vec::new();
+    match &run.record.closed {
+        Some((_, Closing::Stopped)) => {
+            findings.push((Verdict::Stopped, "a person stopped it".into()))
+        }
+        Some((_, Closing::GivenUp(why))) => findings.push((Verdict::Incomplete, why.clone())),
+        Some((_, Closing::Overtaxed(why))) => findings.push((Verdict::Invalid, why.clone())),
+        _ => {}
+    }
+    for cause in run
+        .record
+        .total
+        .errors
+        .keys()
+        .filter(|cause| cause.is_the_rigs())
+    {
+        let struck = run
+            .leases
+            .iter()
+            .filter(|l| l.record.total.errors.contains_key(cause));
+        let agents = units::list(struck.map(|lease| lease.record.agent.to_string()), 8);
+        let reason = format!("{agents} ran {}; {}", cause.name(), cause.advice());
+        findings.push((Verdict::Invalid, reason));
+    }
+    if run.leases.iter().any(Lease::has_worked) {
+        for (threshold, outcome) in run.load().thresholds.iter().zip(&load.thresholds) {
+            if !outcome.passed {
+                findings.push((Verdict::Failed, breach(run, threshold, outcome)));
+            }
+        }
+    }
+    if load.missed_percent > MOST_MISSED {
+        let missed = units::percent(load.missed_percent);
+        let reason = format!("{missed} of the load was not made, because agents were missing");
+        findings.push((Verdict::Incomplete, reason));
+    }
+    findings.sort_by_key(|(verdict, _)| std::cmp::Reverse(*verdict));
+    let verdict = findings
+        .first()
+        .map_or(Verdict::Passed, |finding| finding.0);
+    (
+        verdict,
+        findings.into_iter().map(|(_, reason)| reason).collect(),
+    )
+}
+
+fn breach(run: &Run, threshold: &Threshold, outcome: &ThresholdView) -> String {
+    let breach = format!("`{threshold}` did not hold ({})", outcome.value_in_words());
+    let on_failures = matches!(
+        threshold.figure(),
+        Figure::FailedPercent | Figure::FailedCount
+    );
+    match commonest_failure(run.load(), &run.record.total) {
+        Some(cause) if on_failures => format!("{breach}: {cause}"),
+        _ => breach,
+    }
+}
+
+fn commonest_failure(load: &Load, total: &Tally) -> Option<String> {
+    let server = load.step.url.url().authority();
+    let errors = total.errors.iter().map(|(cause, count)| {
+        (
+            count,
+            format!("{} at {server}; {}", cause.name(), cause.advice()),
+        )
+    });
+    let statuses = total.rejected.iter();
+    let statuses =
+        statuses.map(|(status, count)| (count, format!("{server} answered with status {status}")));
+    errors.chain(statuses).max().map(|(_, words)| words)
+}
+
+pub(crate) fn threshold(threshold: &Threshold, total: &Tally, rate: f64) -> ThresholdView {
+    let (requests, failed) = (total.requests() as f64, total.failed() as f64);
+    let value = match threshold.figure() {
+        _ if total.requests() == 0 => None,
+        Figure::Percentile(percent) => total.latency.percentile(percent),
+        Figure::Mean => total.latency.mean(),
+        Figure::FailedPercent => Some(100.0 * failed / requests),
+        Figure::FailedCount => Some(failed),
+        Figure::Rate => Some(rate),
+        Figure::Requests => Some(requests),
+    };
+    ThresholdView {
+        expression: threshold.to_string(),
+        value,
+        unit: threshold.figure().unit(),
+        passed: value.is_some_and(|value| threshold.holds(value)),
+    }
+}
+
+/// How much of a finished load, which lasted `seconds`, was not made for want of agents.
+pub(crate) fn missed_percent(run: &Run, seconds: f64) -> f64 {
+    let (load, total) = (run.load(), &run.record.total);
+    let made = match (load.extent.iterations(), &run.record.closed) {
+        (Some(all), Some((_, Closing::Complete))) => total.requests() as f64 / all as f64,
+        (None, Some((_, Closing::Complete | Closing::GivenUp(_)))) if seconds > 0.0 => {
+            total.user_time.as_secs_f64() / (f64::from(load.users.get()) * seconds)
+        }
+        _ => 1.0,
+    };
+    100.0 * (1.0 - made).max(0.0)
+}
+
+/// What went wrong without deciding the verdict by itself.
+pub(crate) fn warnings(run: &Run, load: &LoadView) -> Vec<String> {
+    let mut warnings: Vec<String> = run.leases.iter().flat_map(troubles).collect();
+    if warnings.len() > MOST_WARNINGS {
+        let more = warnings.split_off(MOST_WARNINGS).len();
+        warnings.push(format!("and {more} more"));
+    }
+    let did_its_work = run.record.started.is_some();
+    let failures = run.failures().filter(|_| did_its_work).take(MOST_WARNINGS);
+    warnings.extend(failures.map(|(name, why)| format!("agent {name} failed: {why}")));
+    // Below a tenth of a percent it is the moment that a handover takes.
+    if (0.1..=MOST_MISSED).contains(&load.missed_percent) {
+        let missed = units::percent(load.missed_percent);
+        warnings.push(format!(
+            "{missed} of the load was not made, because agents were missing"
+        ));
+    }
+    warnings
+}
+
+fn troubles(lease: &Lease) -> Vec<String> {
+    let (name, paused) = (&lease.record.agent, lease.record.progress.paused);
+    let mut troubles = Vec::new();
+    if let Some(Gap { users, from, to }) = lease.record.gap {
+        troubles.push(format!(
+            "agent {name} was lost {} into the run, which left a gap of {} for up to {}",
+            units::duration(from),
+            units::counted(users, "user"),
+            units::duration(to.saturating_sub(from)),
+        ));
+    } else if !paused.is_zero() {
+        let paused = units::duration(paused);
+        troubles.push(format!(
+            "agent {name} paused for {paused}, while it could not reach the hub"
+        ));
+    }
+    if lease.record.state == LeaseState::Lost {
+        troubles.push(format!(
+            "the last requests of agent {name} were never reported, so the server may have seen more than are counted"
+        ));
+    }
+    troubles
+}

@@ -1,0 +1,177 @@
+//! One agent's part in one run, and the books on what it may be using.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use testrig_protocol::record::{LeaseRecord, LeaseState};
+use testrig_protocol::tally::Tally;
+use testrig_protocol::worker::{Instance, Progress, Report, Share};
+use testrig_protocol::{LeaseId, Time};
+
+use crate::Connection;
+use crate::agent::Agent;
+use crate::rig::Rig;
+
+#[derive(Debug)]
+pub(crate) struct Lease {
+    pub record: LeaseRecord,
+    /// When its work may be given away.
+    pub expires: Time,
+    /// Requests in each of its latest seconds.
+    recent: BTreeMap<u32, u64>,
+}
+
+/// A worker's lease runs from when it sent a heartbeat, which is before the hub heard it. The
+/// margin covers clocks that run at different speeds, and requests that are still in flight.
+fn with_margin(term: Duration) -> Duration {
+    term + term / 10
+}
+
+impl Lease {
+    pub fn new(id: LeaseId, agent: &Agent, instance: Instance, rig: &Rig) -> Self {
+        let record = LeaseRecord {
+            id,
+            agent: agent.record.name.clone(),
+            instance,
+            weight: agent.weight(),
+            term: rig.term,
+            state: LeaseState::Preparing,
+            revision: 0,
+            lowered_in: 0,
+            ordered: Share::default(),
+            held: Share::default(),
+            sequence: 0,
+            progress: Progress::default(),
+            peak_users: 0,
+            total: Tally::default(),
+            gap: None,
+        };
+        Self::restore(record, rig)
+    }
+
+    /// A stored lease counts as just renewed: its worker may have been answered a moment ago.
+    pub fn restore(mut record: LeaseRecord, rig: &Rig) -> Self {
+        record.term = record.term.max(rig.term);
+        Self {
+            expires: rig.now + with_margin(record.term),
+            record,
+            recent: BTreeMap::new(),
+        }
+    }
+
+    pub fn renew(&mut self, rig: &Rig) {
+        self.expires = self.expires.max(rig.now + with_margin(rig.term));
+    }
+
+    pub fn is_live(&self) -> bool {
+        use LeaseState::{Done, Failed, Lost};
+        !matches!(self.record.state, Done | Failed(_) | Lost)
+    }
+
+    /// Whether it was ever given a share. Until then it can be dropped at no cost.
+    pub fn has_worked(&self) -> bool {
+        self.record.revision > 0
+    }
+
+    /// The connection of the process that holds it.
+    pub fn connection(&self, rig: &Rig) -> Option<Connection> {
+        let link = rig.agents.get(&self.record.agent)?.link?;
+        (link.instance == self.record.instance).then_some(link.connection)
+    }
+
+    /// Whether a new share would reach it.
+    pub fn can_be_steered(&self, rig: &Rig) -> bool {
+        matches!(self.record.state, LeaseState::Ready | LeaseState::Working)
+            && self.connection(rig).is_some()
+    }
+
+    /// Orders a new share. What is added counts as held at once, and what is taken away stays
+    /// held until the worker confirms it.
+    pub fn order(&mut self, share: Share, rig: &mut Rig) {
+        let record = &mut self.record;
+        if record.state == LeaseState::Working && share == record.ordered {
+            return;
+        }
+        record.state = LeaseState::Working;
+        record.revision += 1;
+        if share.users < record.ordered.users || share.iterations < record.ordered.iterations {
+            record.lowered_in = record.revision;
+        }
+        record.ordered = share;
+        record.held = larger(record.held, share);
+        self.send_order(rig);
+    }
+
+    /// Orders a working lease to finish, or to finish sooner.
+    pub fn drain(&mut self, grace: Duration, rig: &mut Rig) {
+        if matches!(self.record.state, LeaseState::Draining { grace: given } if given <= grace) {
+            return;
+        }
+        self.record.state = LeaseState::Draining { grace };
+        self.record.revision += 1;
+        self.record.lowered_in = self.record.revision;
+        self.record.ordered = Share::default();
+        self.send_order(rig);
+    }
+
+    pub fn send_order(&self, rig: &mut Rig) {
+        rig.journal.changes.leases.insert(self.record.id);
+        rig.journal.changes.orders.insert(self.record.id);
+    }
+
+    /// Ends it, and frees its users and its agent. Its iterations stay held: only its last report
+    /// can say how many were not used.
+    pub fn end(&mut self, state: LeaseState, rig: &mut Rig) {
+        self.record.state = state;
+        self.record.held.users = 0;
+        if let Some(agent) = rig.agents.get_mut(&self.record.agent) {
+            agent.lease.take_if(|lease| *lease == self.record.id);
+        }
+        rig.journal.changes.leases.insert(self.record.id);
+        rig.reschedule = true;
+    }
+
+    /// Books the next report.
+    pub fn book(&mut self, report: &Report) {
+        let live = self.is_live();
+        let (record, using) = (&mut self.record, report.progress.using);
+        record.sequence = report.sequence;
+        record.progress = report.progress;
+        record.peak_users = record.peak_users.max(using.users);
+        if report.end.is_some() {
+            record.held.iterations = using.iterations;
+        } else if live && report.revision >= record.lowered_in {
+            // A cut can arrive after its iterations have started.
+            record.ordered.iterations = record.ordered.iterations.max(using.iterations);
+            record.held = larger(record.ordered, using);
+        }
+        for (&second, tally) in &report.seconds.0 {
+            record.total.merge(tally);
+            *self.recent.entry(second).or_default() += tally.requests();
+        }
+        let latest = self.whole_seconds();
+        self.recent.retain(|&second, _| second + 1 >= latest);
+    }
+
+    /// How many seconds of the run it has reported in full.
+    pub fn whole_seconds(&self) -> u32 {
+        self.record.progress.at.as_secs() as u32
+    }
+
+    /// Its requests in the latest of them.
+    pub fn rate(&self) -> u64 {
+        let latest = self
+            .whole_seconds()
+            .checked_sub(1)
+            .filter(|_| self.is_live());
+        let requests = latest.and_then(|second| self.recent.get(&second));
+        requests.copied().unwrap_or_default()
+    }
+}
+
+fn larger(a: Share, b: Share) -> Share {
+    Share {
+        users: a.users.max(b.users),
+        iterations: a.iterations.max(b.iterations),
+    }
+}

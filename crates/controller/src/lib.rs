@@ -1,0 +1,66 @@
+//! The rules of the rig, as a state machine that does no I/O and reads no clock.
+//!
+//! Give a [`Controller`] what happens with [`handle`](Controller::handle), then ask it what to do
+//! with [`poll`](Controller::poll). Whatever depends on a change being safe (an acknowledgement,
+//! a grant, a verdict) is held back until [`Input::Stored`] says that it is.
+//!
+//! This crate is internal to testrig. Its Rust API is no promise.
+
+mod agent;
+mod controller;
+mod journal;
+mod judge;
+mod lease;
+mod load;
+mod queue;
+mod rig;
+mod run;
+mod shares;
+mod view;
+mod workers;
+
+use std::sync::Arc;
+
+use testrig_plan::Plan;
+use testrig_protocol::RunId;
+use testrig_protocol::client::{Action, Answer};
+use testrig_protocol::record::Batch;
+use testrig_protocol::view::Event;
+use testrig_protocol::worker::{FromWorker, ToWorker};
+
+pub use controller::Controller;
+pub use run::abandon;
+
+/// A worker's connection. The hub never uses a number twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Connection(pub u64);
+
+/// Ties an answer to the request that it is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket(pub u64);
+
+/// Something that happened.
+#[derive(Clone, Debug)]
+pub enum Input {
+    Worker(Connection, FromWorker),
+    Closed(Connection),
+    Submit(Ticket, RunId, Arc<Plan>),
+    Act(Ticket, Action),
+    /// The batch of the last [`Effect::Store`] is safe.
+    Stored,
+    /// Time has passed. Deadlines are met as closely as ticks come.
+    Tick,
+}
+
+/// Something to do.
+#[derive(Debug)]
+pub enum Effect {
+    Send(Connection, ToWorker),
+    Close(Connection),
+    Answer(Ticket, Answer),
+    /// Store this in one transaction. No other batch comes until it is stored.
+    Store(Batch),
+    Log(Event),
+    /// Viewers should see the new state without waiting for their next regular snapshot.
+    Refresh,
+}

@@ -1,0 +1,141 @@
+//! Which agent serves which run, and why a run waits.
+//!
+//! A free agent goes to the oldest waiting run that can use it, or else joins a running one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use testrig_plan::Attributes;
+use testrig_protocol::record::Closing;
+use testrig_protocol::{AgentName, RunId, units};
+
+use crate::agent::Agent;
+use crate::rig::Rig;
+use crate::run::Run;
+
+/// The most agents that one sentence names.
+const NAMED: usize = 8;
+
+pub(crate) fn schedule(runs: &mut BTreeMap<RunId, Run>, rig: &mut Rig) {
+    let idle = rig
+        .agents
+        .values()
+        .filter(|a| a.is_in_service() && a.lease.is_none());
+    let mut free: BTreeSet<AgentName> = idle.map(|agent| agent.record.name.clone()).collect();
+    let open = runs.values_mut().filter(|run| run.is_open());
+    let (waiting, running): (Vec<_>, Vec<_>) = open.partition(|run| run.live().next().is_none());
+
+    for run in waiting {
+        let usable = usable_for(run, rig);
+        let needed = run.agents_needed();
+        let failed = run.failures().next().is_some();
+        let in_service = usable.iter().filter(|agent| agent.is_in_service()).count();
+        if failed && in_service == 0 {
+            run.close(Closing::GivenUp(all_failed(run)), rig);
+        } else if usable.is_empty() && run.record.started.is_none() {
+            let reason = no_match(&run.plan.agents.select, rig);
+            run.close(Closing::GivenUp(reason), rig);
+        } else if usable
+            .iter()
+            .filter(|a| free.contains(&a.record.name))
+            .count()
+            >= needed
+        {
+            enlist_free(run, &mut free, rig);
+        } else {
+            let why = why_waiting(&usable, needed, &free);
+            // Its agents are kept for it, or small runs would starve it. That would be waste if
+            // too few are in service.
+            if in_service >= needed {
+                usable
+                    .iter()
+                    .for_each(|agent| _ = free.remove(&agent.record.name));
+            }
+            if run.waiting.replace(why.clone()).is_none() {
+                run.note(false, format!("waiting: {why}"), rig);
+            }
+        }
+    }
+    for run in running {
+        enlist_free(run, &mut free, rig);
+    }
+}
+
+fn usable_for<'a>(run: &Run, rig: &'a Rig) -> Vec<&'a Agent> {
+    let failed: BTreeSet<_> = run.failures().map(|(name, _)| name).collect();
+    let matching = rig
+        .agents
+        .values()
+        .filter(|a| a.matches(&run.plan.agents.select));
+    matching
+        .filter(|agent| !failed.contains(&agent.record.name))
+        .collect()
+}
+
+fn enlist_free(run: &mut Run, free: &mut BTreeSet<AgentName>, rig: &mut Rig) {
+    if free.is_empty() {
+        return;
+    }
+    let usable = usable_for(run, rig).into_iter();
+    let taken: Vec<_> = usable
+        .filter_map(|agent| free.take(&agent.record.name))
+        .collect();
+    for name in &taken {
+        run.enlist(name, rig);
+    }
+}
+
+fn all_failed(run: &Run) -> String {
+    let mut by_cause: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for (name, why) in run.failures() {
+        by_cause.entry(why).or_default().push(name.to_string());
+    }
+    let causes = by_cause.into_iter();
+    units::list(
+        causes.map(|(why, names)| format!("{why} (on {})", units::list(names, NAMED))),
+        3,
+    )
+}
+
+fn no_match(select: &Attributes, rig: &Rig) -> String {
+    if rig.agents.is_empty() {
+        return "this hub has no agents; start one with `testrig worker`".to_owned();
+    }
+    let ruled_out = rig.agents.values().filter_map(|agent| {
+        let (name, _) = agent.attributes.lacks(select)?;
+        Some(match agent.attributes.get(name) {
+            Some(own) => format!("{} has {name}={own}", agent.record.name),
+            None => format!("{} has no {name}", agent.record.name),
+        })
+    });
+    format!(
+        "no agent matches {select}: {}",
+        units::list(ruled_out, NAMED)
+    )
+}
+
+fn why_waiting(usable: &[&Agent], needed: usize, free: &BTreeSet<AgentName>) -> String {
+    let taken = usable
+        .iter()
+        .filter(|agent| !free.contains(&agent.record.name));
+    let obstacles = taken.map(|agent| {
+        let name = &agent.record.name;
+        match agent.lease {
+            _ if agent.record.offline => format!("{name} is offline"),
+            _ if !agent.is_in_service() => format!("{name} is disconnected"),
+            Some(lease) => format!("{name} is busy with run {}", lease.run),
+            None => format!("{name} is kept for an earlier run"),
+        }
+    });
+    let obstacles = units::list(obstacles, NAMED);
+    let free = usable
+        .iter()
+        .filter(|a| free.contains(&a.record.name))
+        .count();
+    let count = format!("it needs {needed} agents and has {free}");
+    match (needed, obstacles.is_empty()) {
+        (1, true) => "no agent matches any more".to_owned(),
+        (1, false) => obstacles,
+        (_, true) => format!("{count}; no other matches"),
+        (_, false) => format!("{count}; {obstacles}"),
+    }
+}

@@ -1,0 +1,54 @@
+//! What all runs share: the time, the agents, the journal and the log of events.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use testrig_protocol::record::AgentRecord;
+use testrig_protocol::view::Event;
+use testrig_protocol::{AgentName, Time};
+
+use crate::Effect;
+use crate::agent::Agent;
+use crate::journal::Journal;
+
+const EVENTS_KEPT: usize = 50;
+
+#[derive(Debug)]
+pub(crate) struct Rig {
+    pub now: Time,
+    /// The length of a lease.
+    pub term: Duration,
+    pub agents: BTreeMap<AgentName, Agent>,
+    pub journal: Journal,
+    pub events: VecDeque<Event>,
+    /// Something happened that may change which agent serves which run.
+    pub reschedule: bool,
+}
+
+impl Rig {
+    pub fn new(now: Time, term: Duration, agents: Vec<AgentRecord>) -> Self {
+        let named = |record: AgentRecord| (record.name.clone(), Agent::new(record));
+        Self {
+            now,
+            term,
+            agents: agents.into_iter().map(named).collect(),
+            journal: Journal::default(),
+            events: VecDeque::new(),
+            reschedule: true,
+        }
+    }
+
+    pub fn note(&mut self, warning: bool, text: String) {
+        let event = Event {
+            at: self.now,
+            warning,
+            text,
+        };
+        if self.events.len() == EVENTS_KEPT {
+            self.events.pop_front();
+        }
+        self.events.push_back(event.clone());
+        self.journal.now(Effect::Log(event));
+        self.journal.now(Effect::Refresh);
+    }
+}

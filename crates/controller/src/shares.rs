@@ -1,0 +1,57 @@
+//! Dividing a whole number by weights.
+
+use std::cmp::Reverse;
+
+/// Divides `total` so that the parts sum to it, and each is within one of its exact share.
+///
+/// What rounding down leaves goes to the largest remainders, and among equals to the earliest.
+/// If every weight is zero, so is every part.
+pub(crate) fn divide(total: u64, weights: &[u64]) -> Vec<u64> {
+    let sum: u128 = weights.iter().map(|&weight| u128::from(weight)).sum();
+    if sum == 0 {
+        return vec![0; weights.len()];
+    }
+    let exact = |index: usize| u128::from(total) * u128::from(weights[index]);
+    let mut parts: Vec<u64> = (0..weights.len())
+        .map(|i| (exact(i) / sum) as u64)
+        .collect();
+    let mut order: Vec<usize> = (0..weights.len()).collect();
+    order.sort_by_key(|&index| Reverse(exact(index) % sum));
+    let left = total - parts.iter().sum::<u64>();
+    for &index in &order[..left as usize] {
+        parts[index] += 1;
+    }
+    parts
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn weights_50_and_100_divide_1000_users_into_333_and_667() {
+        assert_eq!(divide(1000, &[50, 100]), [333, 667]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn parts_sum_to_the_whole_and_are_within_one_of_exact(
+            total in prop_oneof![0..50_u64, any::<u64>()],
+            weights in proptest::collection::vec(prop_oneof![0..3_u64, 1..=1_000_000_u64], 1..40),
+        ) {
+            let sum = u128::from(weights.iter().sum::<u64>());
+            prop_assume!(sum > 0);
+            let parts = divide(total, &weights);
+            prop_assert_eq!(parts.iter().sum::<u64>(), total);
+            for (part, weight) in parts.into_iter().zip(weights) {
+                let exact = u128::from(total) * u128::from(weight);
+                prop_assert!((u128::from(part) * sum).abs_diff(exact) < sum);
+            }
+        }
+    }
+}

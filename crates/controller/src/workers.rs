@@ -1,0 +1,203 @@
+//! What workers say: who they are, that they are alive, and what they have done.
+
+use std::sync::Arc;
+
+use testrig_plan::Attributes;
+use testrig_protocol::record::AgentRecord;
+use testrig_protocol::worker::{Counters, FromWorker, Hello, Report, ToWorker};
+use testrig_protocol::{AgentName, LeaseId};
+
+use crate::agent::{Agent, Link, within_limits};
+use crate::{Connection, Controller, Effect};
+
+impl Controller {
+    pub(crate) fn hear(&mut self, connection: Connection, message: FromWorker) {
+        let Some(name) = self.speakers.get(&connection).cloned() else {
+            if let FromWorker::Hello(hello) = message {
+                self.greet(connection, hello);
+            }
+            return;
+        };
+        let now = self.rig.now;
+        self.link(&name).heard = now;
+        match message {
+            FromWorker::Hello(_) => {}
+            FromWorker::Heartbeat { number, counters } => {
+                self.heartbeat(connection, &name, number, counters);
+            }
+            FromWorker::Report(report) => self.report(connection, report),
+            FromWorker::Goodbye => {
+                self.link(&name).leaving = true;
+                self.announce(&name, false, format!("{name} is shutting down"));
+            }
+        }
+    }
+
+    fn agent(&mut self, name: &AgentName) -> &mut Agent {
+        self.rig
+            .agents
+            .get_mut(name)
+            .expect("a speaker is an agent")
+    }
+
+    fn link(&mut self, name: &AgentName) -> &mut Link {
+        self.agent(name)
+            .link
+            .as_mut()
+            .expect("a speaker is connected")
+    }
+
+    fn greet(&mut self, connection: Connection, hello: Hello) {
+        let (name, instance) = (hello.name.clone(), hello.instance);
+        let record = match self.identify(hello) {
+            Ok(record) => record,
+            Err(reason) => {
+                self.rig
+                    .note(true, format!("a worker named {name} was refused"));
+                return self.refuse(connection, reason);
+            }
+        };
+        let entry = self.rig.agents.entry(name.clone());
+        let agent = entry.or_insert_with(|| Agent::new(record.clone()));
+        agent.record = record;
+        agent.merge_attributes();
+        let link = Link {
+            connection,
+            instance,
+            heard: self.rig.now,
+            leaving: false,
+        };
+        let lease = agent.lease;
+        // The hub may not have noticed yet that the old connection is dead.
+        if let Some(old) = agent.link.replace(link) {
+            self.speakers.remove(&old.connection);
+            if old.instance == instance {
+                self.rig.journal.now(Effect::Close(old.connection));
+            } else {
+                let reason = format!(
+                    "another process has joined as {name} with a copy of this worker's data folder; give one of them another --name"
+                );
+                self.refuse(old.connection, reason);
+            }
+        }
+        self.speakers.insert(connection, name.clone());
+        self.announce(&name, false, format!("{name} connected"));
+        let journal = &mut self.rig.journal;
+        journal.changes.agents.insert(name);
+        journal.changes.orders.extend(lease);
+        let welcome = ToWorker::Welcome {
+            lease: self.rig.term,
+        };
+        journal.once_stored(Effect::Send(connection, welcome));
+    }
+
+    /// The record of the agent that `hello` speaks for, if it has the right to.
+    fn identify(&self, hello: Hello) -> Result<AgentRecord, String> {
+        let name = hello.name;
+        let known = self.rig.agents.get(&name);
+        let secret = hello.secret.digest();
+        if let Some(agent) = known
+            && agent
+                .record
+                .secret
+                .as_ref()
+                .is_some_and(|own| *own != secret)
+        {
+            return Err(match agent.link {
+                Some(_) => format!(
+                    "the name {name} is taken by a worker that is connected; choose another with --name"
+                ),
+                None => format!(
+                    "the name {name} belongs to a worker with another data folder; choose another with --name, or replace that worker with `testrig agents admit {name}`"
+                ),
+            });
+        }
+        let known = known.map(|agent| &agent.record);
+        within_limits(AgentRecord {
+            name,
+            secret: Some(secret),
+            offline: known.is_some_and(|known| known.offline),
+            weight: hello.weight,
+            attributes: hello.attributes,
+            set_weight: known.and_then(|known| known.set_weight),
+            set_attributes: known.map_or_else(Attributes::default, |k| k.set_attributes.clone()),
+        })
+    }
+
+    fn refuse(&mut self, connection: Connection, reason: String) {
+        let journal = &mut self.rig.journal;
+        journal.now(Effect::Send(connection, ToWorker::Refused { reason }));
+        journal.now(Effect::Close(connection));
+    }
+
+    /// A closed socket proves nothing, so the agent keeps its lease.
+    pub(crate) fn disconnect(&mut self, connection: Connection) {
+        let Some(name) = self.speakers.remove(&connection) else {
+            return;
+        };
+        let agent = self.agent(&name);
+        let expected = agent.link.take().is_some_and(|link| link.leaving);
+        agent.samples.clear();
+        self.announce(&name, !expected, format!("{name} disconnected"));
+    }
+
+    pub(crate) fn drop_silent_workers(&mut self) {
+        let links = self.rig.agents.values().filter_map(|agent| agent.link);
+        let silent = links.filter(|link| self.rig.now.since(link.heard) > self.rig.term);
+        for link in silent.collect::<Vec<_>>() {
+            self.rig.journal.now(Effect::Close(link.connection));
+            self.disconnect(link.connection);
+        }
+    }
+
+    /// Whether the process on `connection` is the one that a lease was given to.
+    fn holds(&self, connection: Connection, id: LeaseId) -> bool {
+        self.lease(id).and_then(|lease| lease.connection(&self.rig)) == Some(connection)
+    }
+
+    fn heartbeat(
+        &mut self,
+        connection: Connection,
+        name: &AgentName,
+        heartbeat: u64,
+        counters: Option<Counters>,
+    ) {
+        if let Some(counters) = counters {
+            self.agent(name).sample(counters);
+        }
+        let lease = self.rig.agents[name]
+            .lease
+            .filter(|&id| self.holds(connection, id));
+        if let Some(id) = lease
+            && let Some(run) = self.runs.get_mut(&id.run)
+        {
+            run.leases[id.number as usize].renew(&self.rig);
+        }
+        let renewed = ToWorker::Renewed { heartbeat, lease };
+        self.rig.journal.now(Effect::Send(connection, renewed));
+    }
+
+    fn report(&mut self, connection: Connection, report: Arc<Report>) {
+        let (lease, sequence) = (report.lease, report.sequence);
+        // A report for a finished run, or for another worker's lease, is acknowledged so that it
+        // is not sent for ever, and dropped.
+        if self.holds(connection, lease)
+            && let Some(run) = self
+                .runs
+                .get_mut(&lease.run)
+                .filter(|run| run.verdict.is_none())
+        {
+            let next = run.leases[lease.number as usize].record.sequence + 1;
+            if sequence > next {
+                return;
+            }
+            if sequence == next {
+                run.book(Arc::unwrap_or_clone(report), &mut self.rig);
+            }
+        }
+        let stored = ToWorker::Stored { lease, sequence };
+        self.rig
+            .journal
+            .once_stored(Effect::Send(connection, stored));
+    }
+}

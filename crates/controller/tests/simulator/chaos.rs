@@ -1,0 +1,138 @@
+//! Random faults from a seed. `SIMULATOR_SEEDS=17..18` replays one; a wider range tries more.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use rand::RngExt;
+use testrig_protocol::Verdict;
+use testrig_protocol::client::{Action, AgentChange};
+
+use crate::world::World;
+
+#[test]
+fn the_rules_hold_under_any_faults() {
+    let seeds = std::env::var("SIMULATOR_SEEDS").unwrap_or("0..200".to_owned());
+    let (first, end) = seeds.split_once("..").expect("a range such as 0..1000");
+    let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
+    let mut verdicts = BTreeSet::new();
+    for seed in seeds.clone() {
+        match std::panic::catch_unwind(|| simulate(seed)) {
+            Ok(seen) => verdicts.extend(seen),
+            Err(_) => panic!("replay it with SIMULATOR_SEEDS={seed}..{}", seed + 1),
+        }
+    }
+    if seeds.count() >= 100 {
+        for verdict in [Verdict::Passed, Verdict::Incomplete, Verdict::Stopped] {
+            assert!(verdicts.contains(&verdict), "no run was {verdict}");
+        }
+    }
+}
+
+fn simulate(seed: u64) -> Vec<Verdict> {
+    let mut world = World::new(seed);
+    world.delay = [0, 30, 200][world.random.random_range(0..3)];
+    world.repeats = 0.05;
+    for index in 0..world.random.random_range(1..=4) {
+        let (weight, group) = (
+            world.random.random_range(1..=200),
+            ["group=a", "group=b"][index % 2],
+        );
+        world.add_machine(&format!("w{index}"), weight, &[group]);
+    }
+    let calm = world.random.random_range(200..6000);
+    for _ in 0..world.random.random_range(5..30) {
+        let pause = world.random.random_range(0..calm);
+        world.pass(Duration::from_millis(pause));
+        disturb(&mut world);
+    }
+
+    // Once the faults stop, every run must come to an end.
+    if world.hub.is_none() {
+        world.start_hub();
+    }
+    world.until(|world| world.hub.as_ref().unwrap().snapshot().runs.is_empty());
+    assert!(
+        world.disk.plans.keys().eq(world.disk.results.keys()),
+        "a run has no result"
+    );
+    world.pass(Duration::from_secs(3));
+    for &id in world.disk.results.keys() {
+        world.check_result(id);
+    }
+    for worker in world.machines.iter().flat_map(|machine| &machine.worker) {
+        assert_eq!(worker.refusal, None, "a worker's own reconnect was refused");
+    }
+    world
+        .disk
+        .results
+        .values()
+        .filter_map(|result| result.verdict)
+        .collect()
+}
+
+fn disturb(world: &mut World) {
+    let index = world.random.random_range(0..world.machines.len());
+    let name = world.machines[index].hello.name.clone();
+    let length = Duration::from_millis(world.random.random_range(100..5000));
+    let alive = world.machines[index].worker.is_some();
+    let change = |world: &mut World, change| _ = world.act(Action::Agent(name.clone(), change));
+    match world.random.random_range(0..20) {
+        0..12 if world.hub.is_none() => world.start_hub(),
+        0..8 if !alive => world.start_worker(index),
+        0..5 => submit(world),
+        5 => world.hang_up(index),
+        6 => world.worker(index).frozen_until = world.now + length,
+        7 => world.worker(index).say_goodbye(),
+        8 => world.kill_worker(index),
+        9 => world.start_worker(index),
+        10 | 11 => {
+            let (up, down) =
+                [(true, true), (true, false), (false, true)][world.random.random_range(0..3)];
+            world.partition(index, up, down, length);
+        }
+        12 | 13 => world.kill_hub(),
+        14 => change(world, AgentChange::Offline),
+        15 | 16 => change(world, AgentChange::Online),
+        17 => {
+            let weight = world.random.random_range(1..300_u32).try_into().ok();
+            let (reset, attributes) = Default::default();
+            change(
+                world,
+                AgentChange::Set {
+                    reset,
+                    weight,
+                    attributes,
+                },
+            );
+        }
+        18 if alive => {
+            world.worker(index).sluggishness = world.random.random_range(0..20);
+            world.worker(index).cannot_prepare = world.random.random_bool(0.2);
+        }
+        _ => {
+            if let Some(&id) = world.disk.plans.keys().next_back() {
+                world.act(Action::Stop(id));
+            }
+        }
+    }
+}
+
+fn submit(world: &mut World) {
+    let random = &mut world.random;
+    let users = random.random_range(1..12);
+    let mut keys = vec![
+        format!("load.users={users}"),
+        format!("agents.min={}", if random.random_bool(0.2) { 2 } else { 1 }),
+        "agents.wait=10s".to_owned(),
+        match random.random() {
+            true => format!("load.duration={}s", random.random_range(1..12)),
+            false => format!("load.iterations={}", random.random_range(1..users * 200)),
+        },
+    ];
+    keys.extend(
+        random
+            .random_bool(0.3)
+            .then(|| "agents.select.group=a".to_owned()),
+    );
+    world.submit(&keys.iter().map(String::as_str).collect::<Vec<_>>());
+}

@@ -1,0 +1,255 @@
+//! A model of a worker. It follows the protocol, and its users make a request at every step.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::mem::take;
+use std::sync::Arc;
+use std::time::Duration;
+
+use testrig_plan::{Extent, Work};
+use testrig_protocol::tally::{Outcome, Seconds};
+use testrig_protocol::worker::{
+    FromWorker, Hello, JobEnd, Order, Progress, Report, Share, Task, ToWorker,
+};
+use testrig_protocol::{LeaseId, RunId, Time};
+
+use crate::world::STEP;
+
+const SECOND: Duration = Duration::from_secs(1);
+
+pub struct Worker {
+    pub hello: Hello,
+    /// How many steps a user takes to stop.
+    pub sluggishness: u32,
+    pub cannot_prepare: bool,
+    pub frozen_until: Time,
+    pub leaving: bool,
+    pub refusal: Option<String>,
+    pub outgoing: Vec<FromWorker>,
+    /// The length of a lease, once it is welcomed.
+    term: Option<Duration>,
+    valid_until: Time,
+    next_heartbeat: Time,
+    jobs: BTreeMap<LeaseId, Job>,
+    unacknowledged: VecDeque<Arc<Report>>,
+}
+
+#[derive(Default)]
+struct Job {
+    extent: Option<Extent>,
+    origin: Option<Time>,
+    share: Share,
+    revision: u32,
+    finishing: bool,
+    ended: bool,
+    /// Steps until its surplus users have stopped.
+    lingering: u32,
+    progress: Progress,
+    low_mark: Option<u64>,
+    seconds: Seconds,
+    sequence: u64,
+    next_report: Time,
+}
+
+impl Worker {
+    pub fn new(hello: Hello) -> Self {
+        Self {
+            hello,
+            sluggishness: 0,
+            cannot_prepare: false,
+            frozen_until: Time(0),
+            leaving: false,
+            refusal: None,
+            outgoing: Vec::new(),
+            term: None,
+            valid_until: Time(0),
+            next_heartbeat: Time(0),
+            jobs: BTreeMap::new(),
+            unacknowledged: VecDeque::new(),
+        }
+    }
+
+    pub fn dial(&mut self) {
+        self.term = None;
+        self.outgoing = vec![FromWorker::Hello(self.hello.clone())];
+    }
+
+    pub fn say_goodbye(&mut self) {
+        self.leaving = true;
+        self.send(FromWorker::Goodbye);
+        self.jobs.values_mut().for_each(|job| job.finishing = true);
+    }
+
+    pub fn has_left(&self) -> bool {
+        self.leaving && self.unacknowledged.is_empty() && self.jobs.values().all(|job| job.ended)
+    }
+
+    /// The users that may send a request now, by run.
+    pub fn users(&self, now: Time) -> impl Iterator<Item = (RunId, u32)> {
+        let jobs = self
+            .jobs
+            .iter()
+            .filter(move |(_, job)| !job.finishing && now < self.valid_until);
+        jobs.map(|(lease, job)| (lease.run, job.progress.using.users))
+    }
+
+    fn send(&mut self, message: FromWorker) {
+        if self.term.is_some() {
+            self.outgoing.push(message);
+        }
+    }
+
+    pub fn hear(&mut self, now: Time, message: ToWorker) {
+        match message {
+            ToWorker::Welcome { lease } => {
+                self.term = Some(lease);
+                self.next_heartbeat = now;
+                self.outgoing
+                    .extend(self.leaving.then_some(FromWorker::Goodbye));
+                self.outgoing
+                    .extend(self.unacknowledged.iter().cloned().map(FromWorker::Report));
+            }
+            ToWorker::Refused { reason } => self.refusal = Some(reason),
+            ToWorker::Renewed { heartbeat, lease } => {
+                self.finish_all_but(lease);
+                // A model heartbeat's number is the time at which it was sent.
+                self.valid_until = Time(heartbeat) + self.term.unwrap();
+            }
+            ToWorker::Order(order) => self.obey(now, order),
+            ToWorker::Stored { lease, sequence } => {
+                self.unacknowledged
+                    .retain(|r| r.lease != lease || r.sequence > sequence);
+            }
+        }
+    }
+
+    fn finish_all_but(&mut self, lease: Option<LeaseId>) {
+        for (id, job) in &mut self.jobs {
+            job.finishing |= Some(*id) != lease;
+        }
+    }
+
+    fn obey(&mut self, now: Time, order: Order) {
+        self.finish_all_but(Some(order.lease));
+        let job = self.jobs.entry(order.lease).or_default();
+        job.finishing |= self.leaving;
+        job.revision = order.revision;
+        job.next_report = now;
+        job.lingering = self.sluggishness;
+        match order.task {
+            Task::Prepare(plan) => {
+                let Work::Load(load) = &plan.work;
+                job.extent = Some(load.extent);
+                job.progress.most_users = 100;
+            }
+            Task::Load { elapsed, share } => {
+                assert!(
+                    job.extent.is_some(),
+                    "work was ordered before it was prepared"
+                );
+                job.origin
+                    .get_or_insert(Time(now.0 - elapsed.as_millis() as u64));
+                let available = share
+                    .iterations
+                    .saturating_sub(job.progress.using.iterations);
+                job.low_mark = (available > 0).then_some(available / 2);
+                job.share = share;
+            }
+            Task::Finish { .. } => job.finishing = true,
+        }
+    }
+
+    /// Lives one step, and adds the requests that it makes to `served`.
+    pub fn step(&mut self, now: Time, served: &mut BTreeMap<RunId, u64>) {
+        if let Some(term) = self.term.filter(|_| now >= self.next_heartbeat) {
+            self.next_heartbeat = now + (term / 4).min(SECOND);
+            let (number, counters) = (now.0, None);
+            self.send(FromWorker::Heartbeat { number, counters });
+        }
+        let mut reports = Vec::new();
+        for (&lease, job) in self.jobs.iter_mut().filter(|(_, job)| !job.ended) {
+            *served.entry(lease.run).or_default() += job.work(now, now < self.valid_until);
+            let end = match job.finishing && job.progress.using.users == 0 {
+                _ if self.cannot_prepare => Some(JobEnd::Failed("no such host".to_owned())),
+                true => Some(JobEnd::Done),
+                false => None,
+            };
+            if end.is_some() || now >= job.next_report {
+                reports.push(job.report(now, lease, end));
+            }
+        }
+        for report in reports {
+            self.unacknowledged.push_back(report.clone());
+            self.send(FromWorker::Report(report));
+        }
+    }
+}
+
+impl Job {
+    fn work(&mut self, now: Time, leased: bool) -> u64 {
+        let (Some(origin), Some(extent)) = (self.origin, self.extent) else {
+            return 0;
+        };
+        let progress = &mut self.progress;
+        progress.at = now.since(origin);
+        self.finishing |= extent
+            .duration()
+            .is_some_and(|duration| progress.at >= duration);
+        let due = if self.finishing { 0 } else { self.share.users };
+        if due < progress.using.users && self.lingering > 0 {
+            self.lingering -= 1;
+        } else if due != progress.using.users {
+            progress.using.users = due;
+            self.next_report = now;
+        }
+        if self.finishing || progress.using.users == 0 {
+            return 0;
+        }
+        if !leased {
+            progress.paused += STEP;
+            return 0;
+        }
+        let mut requests = u64::from(progress.using.users);
+        if extent.iterations().is_some() {
+            let available = self
+                .share
+                .iterations
+                .saturating_sub(progress.using.iterations);
+            requests = requests.min(available);
+            progress.using.iterations += requests;
+            let left = available - requests;
+            if self.low_mark.is_some_and(|mark| left <= mark) {
+                self.low_mark = (left > 0).then_some(0);
+                progress.wants_more = true;
+                self.next_report = now;
+            }
+        }
+        let tally = self
+            .seconds
+            .0
+            .entry(progress.at.as_secs() as u32)
+            .or_default();
+        tally.user_time += STEP * progress.using.users;
+        for _ in 0..requests {
+            tally.record(Outcome::Accepted(200), Duration::from_micros(5));
+            progress.last_request = progress.at;
+        }
+        requests
+    }
+
+    fn report(&mut self, now: Time, lease: LeaseId, end: Option<JobEnd>) -> Arc<Report> {
+        self.sequence += 1;
+        self.next_report = now + SECOND;
+        self.ended = end.is_some();
+        self.finishing |= self.ended;
+        let progress = self.progress;
+        self.progress.wants_more = false;
+        Arc::new(Report {
+            lease,
+            sequence: self.sequence,
+            revision: self.revision,
+            end,
+            progress,
+            seconds: take(&mut self.seconds),
+        })
+    }
+}

@@ -1,0 +1,454 @@
+//! A hub, its disk, some workers and the wires between them, with the rules that must always hold.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use testrig_controller::{Connection, Controller, Effect, Input, Ticket};
+use testrig_plan::{Draft, Load, Work};
+use testrig_protocol::client::{Action, AgentChange, Answer};
+use testrig_protocol::record::Batch;
+use testrig_protocol::token::Secret;
+use testrig_protocol::view::RunView;
+use testrig_protocol::worker::{FromWorker, Hello, Instance, Task, ToWorker};
+use testrig_protocol::{RunId, Time, Verdict};
+
+use crate::disk::Disk;
+use crate::worker::Worker;
+
+pub const STEP: Duration = Duration::from_millis(50);
+pub const LEASE: Duration = Duration::from_secs(2);
+
+/// One direction of a connection. Like TCP it keeps order, and loses only a tail.
+pub struct Lane<T> {
+    queue: VecDeque<(Time, T)>,
+    /// Swallows all that is sent, and tells nobody.
+    pub blocked: bool,
+}
+
+impl<T> Lane<T> {
+    fn new() -> Self {
+        let (queue, blocked) = (VecDeque::new(), false);
+        Self { queue, blocked }
+    }
+
+    fn receive(&mut self, now: Time) -> Option<T> {
+        let due = self
+            .queue
+            .pop_front_if(|(due, _)| *due <= now && !self.blocked);
+        due.map(|(_, message)| message)
+    }
+}
+
+/// `None` on a lane is the news that the other end has closed.
+pub struct Wire {
+    pub up: Lane<Option<FromWorker>>,
+    pub down: Lane<Option<ToWorker>>,
+}
+
+pub struct Machine {
+    pub hello: Hello,
+    pub worker: Option<Worker>,
+    pub connection: Option<Connection>,
+    /// It cannot dial until then.
+    pub cut_off_until: Time,
+    heard: Time,
+}
+
+pub struct World {
+    pub now: Time,
+    pub random: ChaCha8Rng,
+    /// The longest that a message or a commit takes, in milliseconds.
+    pub delay: u64,
+    pub repeats: f64,
+    pub hub: Option<Controller>,
+    pub disk: Disk,
+    pub machines: Vec<Machine>,
+    pub wires: BTreeMap<Connection, Wire>,
+    /// The requests that the target has seen.
+    pub served: BTreeMap<RunId, u64>,
+    answers: BTreeMap<Ticket, Answer>,
+    committing: Option<(Time, Batch)>,
+    serial: u64,
+}
+
+impl World {
+    pub fn new(seed: u64) -> Self {
+        let mut world = Self {
+            now: Time(1_000_000),
+            random: ChaCha8Rng::seed_from_u64(seed),
+            delay: 0,
+            repeats: 0.0,
+            hub: None,
+            disk: Disk::default(),
+            machines: Vec::new(),
+            wires: BTreeMap::new(),
+            served: BTreeMap::new(),
+            answers: BTreeMap::new(),
+            committing: None,
+            serial: 0,
+        };
+        world.start_hub();
+        world
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    fn later(&mut self) -> Time {
+        Time(self.now.0 + self.random.random_range(0..=self.delay))
+    }
+
+    pub fn start_hub(&mut self) {
+        self.hub = Some(Controller::new(self.now, LEASE, self.disk.saved()));
+    }
+
+    pub fn kill_hub(&mut self) {
+        self.hub = None;
+        if let Some((_, batch)) = self.committing.take().filter(|_| self.random.random()) {
+            self.disk.commit(batch);
+        }
+        for wire in self.wires.values_mut() {
+            wire.up.blocked = true;
+            wire.down.queue.push_back((self.now, None));
+        }
+    }
+
+    pub fn add_machine(&mut self, name: &str, weight: u32, attributes: &[&str]) -> usize {
+        let hello = Hello {
+            name: name.parse().unwrap(),
+            secret: Secret::generate(),
+            instance: Instance(0),
+            weight: weight.try_into().unwrap(),
+            attributes: attributes
+                .iter()
+                .map(|pair| pair.parse().unwrap())
+                .collect(),
+        };
+        self.machines.push(Machine {
+            hello,
+            worker: None,
+            connection: None,
+            cut_off_until: self.now,
+            heard: self.now,
+        });
+        self.start_worker(self.machines.len() - 1);
+        self.machines.len() - 1
+    }
+
+    pub fn start_worker(&mut self, index: usize) {
+        self.kill_worker(index);
+        let instance = Instance(self.next_serial());
+        let hello = self.machines[index].hello.clone();
+        self.machines[index].worker = Some(Worker::new(Hello { instance, ..hello }));
+    }
+
+    pub fn kill_worker(&mut self, index: usize) {
+        self.hang_up(index);
+        self.machines[index].worker = None;
+    }
+
+    pub fn hang_up(&mut self, index: usize) {
+        if let Some(connection) = self.machines[index].connection.take() {
+            self.wires
+                .get_mut(&connection)
+                .unwrap()
+                .up
+                .queue
+                .push_back((self.now, None));
+        }
+    }
+
+    /// Silently drops a machine's traffic in the chosen directions, and keeps it from dialling.
+    pub fn partition(&mut self, index: usize, up: bool, down: bool, length: Duration) {
+        self.machines[index].cut_off_until = self.now + length;
+        if let Some(connection) = self.machines[index].connection {
+            let wire = self.wires.get_mut(&connection).unwrap();
+            wire.up.blocked |= up;
+            wire.down.blocked |= down;
+        }
+    }
+
+    pub fn worker(&mut self, index: usize) -> &mut Worker {
+        self.machines[index].worker.as_mut().unwrap()
+    }
+
+    fn handle(&mut self, input: Input) {
+        if let Some(hub) = &mut self.hub {
+            hub.handle(self.now, input);
+        }
+    }
+
+    /// Submits a plan whose keys are given as for `--set`.
+    pub fn submit(&mut self, keys: &[&str]) -> RunId {
+        let mut draft = Draft::from_text("plan", "target = 'http://target'\n[load]").unwrap();
+        keys.iter().for_each(|key| draft.set(key).unwrap());
+        let id = RunId(self.next_serial() as u32);
+        self.handle(Input::Submit(
+            Ticket(id.0.into()),
+            id,
+            Arc::new(draft.finish().unwrap()),
+        ));
+        id
+    }
+
+    pub fn act(&mut self, action: Action) -> Ticket {
+        let ticket = Ticket(self.next_serial());
+        self.handle(Input::Act(ticket, action));
+        ticket
+    }
+
+    /// Makes a change to an agent, and waits for the answer.
+    pub fn change(&mut self, name: &str, change: AgentChange) -> Answer {
+        let ticket = self.act(Action::Agent(name.parse().unwrap(), change));
+        self.until(|world| world.answers.contains_key(&ticket));
+        self.answers[&ticket].clone()
+    }
+
+    pub fn pass(&mut self, time: Duration) {
+        let end = self.now + time;
+        while self.now < end {
+            self.step();
+        }
+    }
+
+    #[track_caller]
+    pub fn until(&mut self, done: impl Fn(&Self) -> bool) {
+        let end = self.now + Duration::from_secs(900);
+        while !done(self) {
+            assert!(
+                self.now < end,
+                "it never happened: {:#?}",
+                self.hub.as_ref().map(Controller::snapshot)
+            );
+            self.step();
+        }
+    }
+
+    #[track_caller]
+    pub fn result(&mut self, id: RunId) -> RunView {
+        self.until(|world| world.disk.results.contains_key(&id));
+        self.disk.results[&id].clone()
+    }
+
+    /// The users that each machine has at work.
+    pub fn users(&self) -> Vec<u32> {
+        let users = |m: &Machine| {
+            m.worker
+                .iter()
+                .flat_map(|w| w.users(self.now))
+                .map(|u| u.1)
+                .sum()
+        };
+        self.machines.iter().map(users).collect()
+    }
+
+    pub fn step(&mut self) {
+        self.now = self.now + STEP;
+        (0..self.machines.len()).for_each(|index| self.step_machine(index));
+        let now = self.now;
+        let mut inputs = vec![Input::Tick];
+        for (&connection, wire) in &mut self.wires {
+            while let Some(message) = wire.up.receive(now) {
+                inputs.push(
+                    message.map_or(Input::Closed(connection), |m| Input::Worker(connection, m)),
+                );
+            }
+        }
+        inputs.into_iter().for_each(|input| self.handle(input));
+        self.run_hub();
+        self.check_load();
+    }
+
+    fn step_machine(&mut self, index: usize) {
+        let (now, due, fresh) = (self.now, self.later(), Connection(self.next_serial()));
+        let machine = &mut self.machines[index];
+        let Some(worker) = machine.worker.as_mut().filter(|w| now >= w.frozen_until) else {
+            return;
+        };
+        if machine.connection.is_none() && self.hub.is_some() && now >= machine.cut_off_until {
+            let (up, down) = (Lane::new(), Lane::new());
+            self.wires.insert(fresh, Wire { up, down });
+            (machine.connection, machine.heard) = (Some(fresh), now);
+            worker.dial();
+        }
+        let mut wire = machine.connection.and_then(|id| self.wires.get_mut(&id));
+        let mut closed = false;
+        while let Some(message) = wire
+            .as_mut()
+            .filter(|_| !closed)
+            .and_then(|w| w.down.receive(now))
+        {
+            machine.heard = now;
+            closed = message.map(|message| worker.hear(now, message)).is_none();
+        }
+        worker.step(now, &mut self.served);
+        for message in worker.outgoing.drain(..) {
+            let repeat =
+                matches!(message, FromWorker::Report(_)) && self.random.random_bool(self.repeats);
+            if let Some(wire) = &mut wire {
+                wire.up
+                    .queue
+                    .extend(repeat.then(|| (due, Some(message.clone()))));
+                wire.up.queue.push_back((due, Some(message)));
+            }
+        }
+        if worker.has_left() {
+            self.kill_worker(index);
+        } else if worker.refusal.is_some() {
+            worker.frozen_until = Time(u64::MAX);
+        } else if closed || now.since(machine.heard) > LEASE / 2 {
+            self.hang_up(index);
+        }
+    }
+
+    fn run_hub(&mut self) {
+        loop {
+            for effect in self.hub.as_mut().map(Controller::poll).unwrap_or_default() {
+                self.carry_out(effect);
+            }
+            let Some((_, batch)) = self.committing.take_if(|(due, _)| *due <= self.now) else {
+                return;
+            };
+            let finished: Vec<_> = batch.results.iter().map(|result| result.id).collect();
+            self.disk.commit(batch);
+            finished.into_iter().for_each(|id| self.check_result(id));
+            self.handle(Input::Stored);
+        }
+    }
+
+    fn carry_out(&mut self, effect: Effect) {
+        let due = self.later();
+        match effect {
+            Effect::Send(connection, message) => {
+                self.check_stored(&message);
+                let repeat =
+                    matches!(message, ToWorker::Order(_)) && self.random.random_bool(self.repeats);
+                let queue = &mut self.wires.get_mut(&connection).unwrap().down.queue;
+                queue.extend(repeat.then(|| (due, Some(message.clone()))));
+                queue.push_back((due, Some(message)));
+            }
+            Effect::Close(connection) => {
+                let wire = self.wires.get_mut(&connection).unwrap();
+                wire.up.blocked = true;
+                wire.down.queue.push_back((due, None));
+            }
+            Effect::Answer(ticket, answer) => {
+                if let Answer::Submitted(id) = answer {
+                    assert!(
+                        self.disk.plans.contains_key(&id),
+                        "a run was accepted before it was stored"
+                    );
+                }
+                self.answers.insert(ticket, answer);
+            }
+            Effect::Store(batch) => {
+                assert!(
+                    self.committing.replace((due, batch)).is_none(),
+                    "two batches at once"
+                );
+            }
+            Effect::Log(_) | Effect::Refresh => {}
+        }
+    }
+
+    fn load(&self, id: RunId) -> &Load {
+        let Work::Load(load) = &self.disk.plans[&id].work;
+        load
+    }
+
+    /// Store, then acknowledge.
+    fn check_stored(&self, message: &ToWorker) {
+        match message {
+            ToWorker::Stored { lease, sequence } if !self.disk.results.contains_key(&lease.run) => {
+                assert!(
+                    self.disk.leases[lease].sequence >= *sequence,
+                    "acknowledged before stored"
+                );
+            }
+            ToWorker::Order(order) => {
+                let stored = &self.disk.leases[&order.lease];
+                assert_eq!(stored.revision, order.revision, "ordered before stored");
+                match order.task {
+                    Task::Load { share, .. } => assert_eq!(stored.ordered, share),
+                    Task::Prepare(_) => assert!(!self.disk.agents[&stored.agent].offline),
+                    Task::Finish { .. } => {}
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Never more load than was asked for, none after the verdict, and one run to an agent.
+    fn check_load(&self) {
+        let mut by_run: BTreeMap<RunId, u32> = BTreeMap::new();
+        for worker in self.machines.iter().flat_map(|machine| &machine.worker) {
+            assert!(
+                worker.users(self.now).count() <= 1,
+                "an agent serves two runs"
+            );
+            for (run, users) in worker.users(self.now).filter(|(_, users)| *users > 0) {
+                *by_run.entry(run).or_default() += users;
+            }
+        }
+        for (run, users) in by_run {
+            let load = self.load(run);
+            assert!(users <= load.users.get(), "run {run} has {users} users");
+            assert!(
+                self.served[&run] <= load.extent.iterations().unwrap_or(u64::MAX),
+                "too many requests"
+            );
+            assert!(
+                !self.disk.results.contains_key(&run),
+                "run {run} goes on after its verdict"
+            );
+        }
+    }
+
+    /// The books agree with what the target saw, and the verdict with the books.
+    pub fn check_result(&self, id: RunId) {
+        let result = &self.disk.results[&id];
+        let (counted, served) = (
+            result.load.requests,
+            self.served.get(&id).copied().unwrap_or(0),
+        );
+        assert!(counted <= served, "run {id} counts a request twice");
+        assert!(
+            counted == served || !result.load.exact,
+            "run {id} lost requests silently"
+        );
+        assert_eq!(counted, self.disk.charted.get(&id).copied().unwrap_or(0));
+        assert_eq!(
+            counted,
+            result
+                .agents
+                .iter()
+                .map(|agent| agent.requests)
+                .sum::<u64>()
+        );
+        assert_eq!(
+            result.verdict == Some(Verdict::Passed),
+            result.reasons.is_empty()
+        );
+        if result.verdict == Some(Verdict::Passed) {
+            let load = self.load(id);
+            let steps = load
+                .extent
+                .duration()
+                .unwrap_or_default()
+                .div_duration_f64(STEP);
+            let asked = load
+                .extent
+                .iterations()
+                .map_or(steps * f64::from(load.users.get()), |n| n as f64);
+            assert!(
+                served as f64 >= 0.95 * asked,
+                "run {id} passed with {served} of {asked}"
+            );
+        }
+    }
+}
