@@ -1,0 +1,101 @@
+//! Questions to the store.
+
+use serde::de::DeserializeOwned;
+use serde_json::from_str as parse;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{Row, query, query_as, query_scalar};
+use testrig_protocol::RunId;
+use testrig_protocol::client::PAGE;
+use testrig_protocol::record::{Saved, SavedRun};
+use testrig_protocol::view::{Point, RunSummary, RunView};
+
+use crate::{Error, Store};
+
+fn parse_all<T: DeserializeOwned>(records: Vec<String>) -> serde_json::Result<Vec<T>> {
+    records.iter().map(|record| parse(record)).collect()
+}
+
+/// Reads a column that holds a word such as `running`.
+fn word<T: DeserializeOwned>(row: &SqliteRow, column: &str) -> Result<T, Error> {
+    let text: Option<String> = row.try_get(column)?;
+    Ok(serde_json::from_value(text.into())?)
+}
+
+impl Store {
+    /// All that a controller is rebuilt from.
+    pub async fn saved(&self) -> Result<Saved, Error> {
+        let mut db = self.writer.begin().await?;
+        let agents = query_scalar("SELECT record FROM agents")
+            .fetch_all(&mut *db)
+            .await?;
+        let sql = "SELECT id, plan, record FROM runs JOIN plans ON run_id = id \
+                   WHERE state IN ('queued', 'running') ORDER BY id";
+        let unfinished: Vec<(u32, String, String)> = query_as(sql).fetch_all(&mut *db).await?;
+        let mut runs = Vec::new();
+        for (id, plan, record) in unfinished {
+            let sql = "SELECT record FROM leases WHERE run_id = $1 ORDER BY number";
+            runs.push(SavedRun {
+                plan: parse(&plan)?,
+                record: parse(&record)?,
+                leases: parse_all(query_scalar(sql).bind(id).fetch_all(&mut *db).await?)?,
+            });
+        }
+        let agents = parse_all(agents)?;
+        Ok(Saved { agents, runs })
+    }
+
+    /// The newest runs whose ids are below `before`, a page at most.
+    pub async fn runs(&self, before: Option<RunId>, limit: u32) -> Result<Vec<RunSummary>, Error> {
+        let sql = "SELECT id, name, kind, state, verdict, submitted_at FROM runs \
+                   WHERE id < $1 ORDER BY id DESC LIMIT $2";
+        let before = before.map_or(i64::MAX, |id| id.0.into());
+        let rows = query(sql)
+            .bind(before)
+            .bind(limit.min(PAGE))
+            .fetch_all(&self.readers)
+            .await?;
+        let summary = |row: &SqliteRow| {
+            Ok(RunSummary {
+                id: RunId(row.try_get("id")?),
+                name: row.try_get("name")?,
+                kind: word(row, "kind")?,
+                state: word(row, "state")?,
+                verdict: word(row, "verdict")?,
+                submitted_at: word(row, "submitted_at")?,
+                waiting: None,
+            })
+        };
+        rows.iter().map(summary).collect()
+    }
+
+    /// The result of a finished run.
+    pub async fn result(&self, id: RunId) -> Result<Option<RunView>, Error> {
+        let sql = "SELECT result FROM runs WHERE id = $1 AND result IS NOT NULL";
+        let text: Option<String> = query_scalar(sql)
+            .bind(id.0)
+            .fetch_optional(&self.readers)
+            .await?;
+        Ok(text.as_deref().map(parse).transpose()?)
+    }
+
+    /// A page of the seconds that changed after `cursor`, and the cursor to ask with next.
+    pub async fn points(&self, run: RunId, mut cursor: u64) -> Result<(Vec<Point>, u64), Error> {
+        let sql = "SELECT revision, second, requests, failed, users, p50_ms, p95_ms, p99_ms \
+                   FROM seconds WHERE run_id = $1 AND revision > $2 ORDER BY revision LIMIT $3";
+        let page = query(sql).bind(run.0).bind(cursor as i64).bind(PAGE);
+        let mut points = Vec::new();
+        for row in page.fetch_all(&self.readers).await? {
+            cursor = row.try_get("revision")?;
+            points.push(Point {
+                second: row.try_get("second")?,
+                requests: row.try_get("requests")?,
+                failed: row.try_get("failed")?,
+                users: row.try_get("users")?,
+                p50: row.try_get("p50_ms")?,
+                p95: row.try_get("p95_ms")?,
+                p99: row.try_get("p99_ms")?,
+            });
+        }
+        Ok((points, cursor))
+    }
+}

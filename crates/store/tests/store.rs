@@ -1,0 +1,109 @@
+//! The store against a real SQLite file.
+#![cfg(test)]
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tempfile::TempDir;
+use testrig_plan::Draft;
+use testrig_protocol::record::{Batch, RunRecord};
+use testrig_protocol::tally::{Outcome, Tally};
+use testrig_protocol::view::RunState;
+use testrig_protocol::{RunId, Time};
+use testrig_store::{Durability, Error, Store};
+
+async fn open(folder: &TempDir) -> Result<Store, Error> {
+    Store::open(&folder.path().join("db"), Durability::Crash).await
+}
+
+fn submission(id: RunId) -> Batch {
+    let draft = Draft::from_text("it's; --", "target = 'http://target'\n[load]").unwrap();
+    Batch {
+        plans: [(id, Arc::new(draft.finish().unwrap()))].into(),
+        runs: vec![RunRecord {
+            id,
+            submitted: Time(1_700_000_000_123),
+            started: None,
+            closed: None,
+            total: Tally::default(),
+            events: Vec::new(),
+        }],
+        ..Batch::default()
+    }
+}
+
+fn requests(second: u32, count: usize, millis: u64) -> Batch {
+    let mut tally = Tally::default();
+    (0..count).for_each(|_| tally.record(Outcome::Accepted(200), Duration::from_millis(millis)));
+    let mut batch = Batch::default();
+    batch
+        .seconds
+        .entry(RunId(1))
+        .or_default()
+        .add(second, tally);
+    batch
+}
+
+#[tokio::test]
+async fn an_unfinished_run_is_there_after_reopening_and_ids_go_on() {
+    let folder = TempDir::new().unwrap();
+    let store = open(&folder).await.unwrap();
+    let batch = submission(store.next_run_id().await.unwrap());
+    store.commit(&batch).await.unwrap();
+    store.close().await;
+
+    let store = open(&folder).await.unwrap();
+    let saved = store.saved().await.unwrap().runs.remove(0);
+    assert_eq!(
+        (&saved.record, &saved.plan),
+        (&batch.runs[0], &batch.plans[&RunId(1)])
+    );
+    let listed = store.runs(None, 10).await.unwrap().remove(0);
+    assert_eq!(
+        (listed.name.as_str(), listed.state),
+        ("it's; --", RunState::Queued)
+    );
+    assert_eq!(store.next_run_id().await.unwrap(), RunId(2));
+}
+
+#[tokio::test]
+async fn a_late_report_is_merged_into_its_second_and_shown_again() {
+    let folder = TempDir::new().unwrap();
+    let store = open(&folder).await.unwrap();
+    store.commit(&requests(0, 99, 1)).await.unwrap();
+    store.commit(&requests(1, 5, 1)).await.unwrap();
+    let (points, cursor) = store.points(RunId(1), 0).await.unwrap();
+    assert_eq!(points.len(), 2);
+
+    store.commit(&requests(0, 10, 900)).await.unwrap();
+    let (points, _) = store.points(RunId(1), cursor).await.unwrap();
+    let seen: Vec<_> = points
+        .iter()
+        .map(|p| (p.second, p.requests, p.p50, p.p99))
+        .collect();
+    assert_eq!(seen, [(0, 109, Some(1.0), Some(900.0))]);
+}
+
+#[tokio::test]
+async fn a_batch_that_fails_leaves_nothing_behind() {
+    let folder = TempDir::new().unwrap();
+    let store = open(&folder).await.unwrap();
+    store.commit(&submission(RunId(2))).await.unwrap();
+    let (mut batch, duplicate) = (submission(RunId(1)), submission(RunId(2)));
+    batch.plans.extend(duplicate.plans);
+    batch.runs.extend(duplicate.runs);
+    assert!(store.commit(&batch).await.is_err());
+    assert_eq!(store.saved().await.unwrap().runs.len(), 1);
+}
+
+#[tokio::test]
+async fn a_store_from_a_newer_version_is_refused() {
+    let folder = TempDir::new().unwrap();
+    open(&folder).await.unwrap().close().await;
+    let url = format!("sqlite://{}", folder.path().join("db").display());
+    let db = sqlx::SqlitePool::connect(&url).await.unwrap();
+    let newer = "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time) \
+                 VALUES (9999, '', TRUE, x'00', 0)";
+    sqlx::query(newer).execute(&db).await.unwrap();
+    assert!(matches!(open(&folder).await, Err(Error::Newer)));
+}
