@@ -1,0 +1,140 @@
+//! Questions to a hub, and their answers.
+
+use std::time::Duration;
+
+use testrig_protocol::client::{Action, Answer, PAGE, Request, ToClient};
+use testrig_protocol::handshake::Door;
+use testrig_protocol::plan::Plan;
+use testrig_protocol::token::Role;
+use testrig_protocol::view::{AgentView, Point, RunSummary, RunView, Snapshot};
+use testrig_protocol::worker::Counters;
+use testrig_protocol::{AgentName, RunId};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::{Access, Error, Socket};
+
+/// Several times the interval of a hub's snapshots.
+const LONGEST_SILENCE: Duration = Duration::from_secs(6);
+/// An answer may have to wait for the hub's disk.
+const LONGEST_ANSWER: Duration = Duration::from_secs(30);
+
+pub struct Client {
+    socket: Socket,
+    /// The latest one that came while an answer was awaited.
+    snapshot: Option<Snapshot>,
+    heard: Instant,
+}
+
+/// Sends a request, and takes its answer apart.
+macro_rules! ask {
+    ($client:expr, $request:expr, $answer:pat => $value:expr) => {
+        match $client.ask($request).await? {
+            $answer => Ok($value),
+            Answer::Refused(why) => Err(Error::Refused(why)),
+            _ => Err($client.socket.lost("it answered another question")),
+        }
+    };
+}
+
+impl Client {
+    pub async fn connect(access: &Access) -> Result<Self, Error> {
+        Ok(Self {
+            socket: Socket::dial(access, Door::Client).await?,
+            snapshot: None,
+            heard: Instant::now(),
+        })
+    }
+
+    pub fn role(&self) -> Role {
+        self.socket.role()
+    }
+
+    pub async fn agents(&mut self) -> Result<Vec<AgentView>, Error> {
+        ask!(self, Request::Agents, Answer::Agents(agents) => agents)
+    }
+
+    /// The newest runs, the newest first.
+    pub async fn runs(&mut self, most: u32) -> Result<Vec<RunSummary>, Error> {
+        let mut runs: Vec<RunSummary> = Vec::new();
+        loop {
+            let (before, limit) = (
+                runs.last().map(|run| run.id),
+                PAGE.min(most - runs.len() as u32),
+            );
+            let page = ask!(self, Request::Runs { before, limit }, Answer::Runs(page) => page)?;
+            let last = page.len() < PAGE as usize;
+            runs.extend(page.into_iter().take(limit as usize));
+            if last {
+                return Ok(runs);
+            }
+        }
+    }
+
+    pub async fn run(&mut self, id: RunId) -> Result<RunView, Error> {
+        ask!(self, Request::Run(id), Answer::Run(run) => *run)
+    }
+
+    pub(crate) async fn points(
+        &mut self,
+        run: RunId,
+        after: u64,
+    ) -> Result<(Vec<Point>, u64), Error> {
+        ask!(self, Request::Points { run, after }, Answer::Points { points, cursor } => (points, cursor))
+    }
+
+    pub(crate) async fn counters(&mut self, agent: AgentName) -> Result<Vec<Counters>, Error> {
+        ask!(self, Request::Counters(agent), Answer::Counters(samples) => samples)
+    }
+
+    pub async fn submit(&mut self, plan: Plan) -> Result<RunId, Error> {
+        ask!(self, Request::Submit(Box::new(plan)), Answer::Submitted(id) => id)
+    }
+
+    /// Returns what happened, in words, once it is stored.
+    pub async fn act(&mut self, action: Action) -> Result<String, Error> {
+        ask!(self, Request::Act(action), Answer::Done(outcome) => outcome)
+    }
+
+    /// Asks for snapshots.
+    pub async fn watch(&mut self) -> Result<(), Error> {
+        ask!(self, Request::Watch, Answer::Done(_) => ())
+    }
+
+    /// Waits for the next snapshot. It is safe to cancel.
+    pub async fn snapshot(&mut self) -> Result<Snapshot, Error> {
+        loop {
+            if let Some(snapshot) = self.snapshot.take() {
+                return Ok(snapshot);
+            }
+            let next = timeout_at(self.heard + LONGEST_SILENCE, self.receive()).await;
+            next.map_err(|_| self.socket.lost("it fell silent"))??;
+        }
+    }
+
+    async fn ask(&mut self, request: Request) -> Result<Answer, Error> {
+        let exchange = async {
+            self.socket.send(&request).await?;
+            loop {
+                if let Some(answer) = self.receive().await? {
+                    return Ok(answer);
+                }
+            }
+        };
+        let patience = match request {
+            Request::Submit(_) | Request::Act(_) => LONGEST_ANSWER,
+            _ => LONGEST_SILENCE,
+        };
+        let answer = timeout(patience, exchange).await;
+        answer.map_err(|_| self.socket.lost("it did not answer"))?
+    }
+
+    async fn receive(&mut self) -> Result<Option<Answer>, Error> {
+        let message = self.socket.receive().await?;
+        self.heard = Instant::now();
+        match message {
+            ToClient::Answer(answer) => return Ok(Some(answer)),
+            ToClient::Snapshot(snapshot) => self.snapshot = Some(snapshot),
+        }
+        Ok(None)
+    }
+}

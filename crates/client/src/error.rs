@@ -1,0 +1,53 @@
+//! What can go wrong between here and a hub, each in one sentence that says what to do.
+
+use std::io;
+use std::path::PathBuf;
+
+use testrig_protocol::handshake::{PROTOCOL, VERSION};
+
+use crate::Address;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "cannot reach the hub at {0}: {1}; check the address, and that `testrig hub` is running there"
+    )]
+    Unreachable(Address, String),
+    #[error("lost the hub at {0}: {1}")]
+    Lost(Address, String),
+    #[error("{0} does not answer like a testrig hub; check the port, and {hint}", hint = .0.other_scheme_hint())]
+    NotAHub(Address),
+    #[error(
+        "the hub at {0} has neither the key that this token names nor a trusted certificate for that name; use a token from that hub's `tokens` folder"
+    )]
+    Untrusted(Address),
+    #[error(
+        "the hub at {0} refused this token; copy a current one from the `tokens` folder in the hub's data folder"
+    )]
+    WrongToken(Address),
+    #[error("a {role} token cannot be used for this; use the hub's {needed} token")]
+    WrongRole { role: String, needed: &'static str },
+    #[error(
+        "the hub runs testrig {version} (protocol {protocol}) and this is testrig {VERSION} (protocol {PROTOCOL}); install the same version on both"
+    )]
+    WrongVersion { version: String, protocol: String },
+    /// The hub understood, and said no.
+    #[error("{0}")]
+    Refused(String),
+    #[error("no hub is set; pass --hub URL, set TESTRIG_HUB, or run `testrig login URL`")]
+    NoHub,
+    #[error("no token is set for {0}; pass --token-file FILE or set TESTRIG_TOKEN")]
+    NoToken(Address),
+    #[error("cannot use {}: {}", .0.display(), .1)]
+    File(PathBuf, io::Error),
+}
+
+impl Error {
+    /// Whether the same attempt may work later.
+    pub fn may_pass(&self) -> bool {
+        matches!(
+            self,
+            Self::Unreachable(..) | Self::Lost(..) | Self::NotAHub(_)
+        )
+    }
+}

@@ -1,0 +1,219 @@
+//! The one task that owns the controller, and carries out its effects.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::ws::Utf8Bytes;
+use testrig_controller::{Connection, Controller, Effect, Input, Ticket};
+use testrig_protocol::client::{Answer, KEEP_ALIVE, ToClient};
+use testrig_protocol::record::{Batch, Saved};
+use testrig_protocol::units::printable;
+use testrig_protocol::worker::ToWorker;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until};
+
+use crate::clock::Clock;
+use crate::history::History;
+
+const TICK: Duration = Duration::from_millis(100);
+/// The least time between two snapshots, however much happens.
+const LEAST_GAP: Duration = Duration::from_millis(100);
+/// The time between two snapshots while a run is going on.
+const LIVE_GAP: Duration = Duration::from_millis(500);
+/// When the inbox is full, connections stop reading, and TCP slows their peers.
+const INBOX: usize = 1024;
+/// A worker with this many unsent messages is cut off. It reconnects and loses nothing.
+const OUTBOX: usize = 1024;
+
+/// Work for the dispatcher's task.
+type Call = Box<dyn FnOnce(&mut Dispatcher) + Send>;
+
+/// How other tasks reach the dispatcher. Once the hub has stopped, its methods return `None`.
+#[derive(Clone)]
+pub(crate) struct Handle {
+    inbox: mpsc::Sender<Call>,
+}
+
+impl Handle {
+    async fn call<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&mut Dispatcher) -> T + Send + 'static,
+    ) -> Option<T> {
+        let (reply, result) = oneshot::channel();
+        self.inbox
+            .send(Box::new(|dispatcher| _ = reply.send(call(dispatcher))))
+            .await
+            .ok()?;
+        result.await.ok()
+    }
+
+    pub async fn tell(&self, input: Input) -> Option<()> {
+        self.inbox
+            .send(Box::new(|dispatcher| dispatcher.handle(input)))
+            .await
+            .ok()
+    }
+
+    pub async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Controller) -> T + Send + 'static,
+    ) -> Option<T> {
+        self.call(|dispatcher| read(&dispatcher.controller)).await
+    }
+
+    /// Gives the controller an input that it answers once its effects are stored.
+    pub async fn ask(
+        &self,
+        input: impl FnOnce(Ticket) -> Input + Send + 'static,
+    ) -> Option<Answer> {
+        let (reply, answer) = oneshot::channel();
+        let ask = self.call(|dispatcher| {
+            let ticket = Ticket(dispatcher.next_serial());
+            dispatcher.askers.insert(ticket, reply);
+            dispatcher.handle(input(ticket));
+        });
+        ask.await?;
+        answer.await.ok()
+    }
+
+    /// Registers a worker's connection. The channel closes when the connection should.
+    pub async fn connect(&self) -> Option<(Connection, mpsc::Receiver<ToWorker>)> {
+        let connect = self.call(|dispatcher| {
+            let connection = Connection(dispatcher.next_serial());
+            let (sender, receiver) = mpsc::channel(OUTBOX);
+            dispatcher.workers.insert(connection, sender);
+            (connection, receiver)
+        });
+        connect.await
+    }
+
+    /// Snapshots, ready to send. A slow reader misses some, and holds up nobody.
+    pub async fn watch(&self) -> Option<watch::Receiver<Utf8Bytes>> {
+        let watch = self.call(|dispatcher| {
+            dispatcher.refresh();
+            dispatcher.snapshots.subscribe()
+        });
+        watch.await
+    }
+}
+
+struct Dispatcher {
+    controller: Controller,
+    clock: Clock,
+    history: Arc<History>,
+    handle: Handle,
+    workers: BTreeMap<Connection, mpsc::Sender<ToWorker>>,
+    askers: BTreeMap<Ticket, oneshot::Sender<Answer>>,
+    serial: u64,
+    snapshots: watch::Sender<Utf8Bytes>,
+    /// When the next snapshot may come, and when it must.
+    earliest_snapshot: Instant,
+    next_snapshot: Instant,
+}
+
+/// Returns a handle, and the future that must run for it to be answered.
+pub(crate) fn start(
+    lease: Duration,
+    saved: Saved,
+    history: Arc<History>,
+) -> (Handle, impl Future<Output = ()>) {
+    let (inbox, calls) = mpsc::channel(INBOX);
+    let (handle, clock) = (Handle { inbox }, Clock::start());
+    let dispatcher = Dispatcher {
+        controller: Controller::new(clock.now(), lease, saved),
+        clock,
+        history,
+        handle: handle.clone(),
+        workers: BTreeMap::new(),
+        askers: BTreeMap::new(),
+        serial: 0,
+        snapshots: watch::Sender::default(),
+        earliest_snapshot: Instant::now(),
+        next_snapshot: Instant::now(),
+    };
+    (handle, dispatcher.run(calls))
+}
+
+impl Dispatcher {
+    async fn run(mut self, mut inbox: mpsc::Receiver<Call>) {
+        let mut ticks = interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut calls = Vec::new();
+        loop {
+            tokio::select! {
+                _ = inbox.recv_many(&mut calls, INBOX) => calls.drain(..).for_each(|call| call(&mut self)),
+                _ = ticks.tick() => self.handle(Input::Tick),
+                () = sleep_until(self.next_snapshot), if !self.snapshots.is_closed() => self.publish(),
+            }
+            for effect in self.controller.poll() {
+                self.carry_out(effect);
+            }
+        }
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    fn handle(&mut self, input: Input) {
+        if let Input::Closed(connection) = &input {
+            self.workers.remove(connection);
+        }
+        self.controller.handle(self.clock.now(), input);
+    }
+
+    fn carry_out(&mut self, effect: Effect) {
+        match effect {
+            Effect::Send(connection, message) => {
+                if self
+                    .workers
+                    .get(&connection)
+                    .is_some_and(|worker| worker.try_send(message).is_err())
+                {
+                    self.workers.remove(&connection);
+                }
+            }
+            Effect::Close(connection) => _ = self.workers.remove(&connection),
+            Effect::Answer(ticket, answer) => {
+                if let Some(asker) = self.askers.remove(&ticket) {
+                    let _ = asker.send(answer);
+                }
+            }
+            Effect::Store(batch) => {
+                _ = tokio::spawn(commit(batch, self.history.clone(), self.handle.clone()))
+            }
+            Effect::Log(event) if event.warning => tracing::warn!("{}", printable(&event.text)),
+            Effect::Log(event) => tracing::info!("{}", printable(&event.text)),
+            Effect::Refresh => self.refresh(),
+        }
+    }
+
+    fn refresh(&mut self) {
+        self.next_snapshot = self.earliest_snapshot;
+    }
+
+    /// One snapshot is made and serialised for all viewers.
+    fn publish(&mut self) {
+        let (now, snapshot) = (Instant::now(), self.controller.snapshot());
+        self.earliest_snapshot = now + LEAST_GAP;
+        self.next_snapshot = now
+            + if snapshot.runs.is_empty() {
+                KEEP_ALIVE
+            } else {
+                LIVE_GAP
+            };
+        self.snapshots
+            .send_replace(crate::routes::json(&ToClient::Snapshot(snapshot)));
+    }
+}
+
+/// Tries until the batch is stored. Meanwhile nothing is acknowledged, so workers keep their reports.
+async fn commit(mut batch: Batch, history: Arc<History>, dispatcher: Handle) {
+    while let Err(error) = history.commit(&mut batch).await {
+        tracing::error!("cannot store results, and will try again: {error}");
+        sleep(Duration::from_secs(1)).await;
+    }
+    dispatcher.tell(Input::Stored).await;
+}

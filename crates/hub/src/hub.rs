@@ -1,0 +1,158 @@
+//! Starting and stopping a hub.
+
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use testrig_os::files::{self, Lock};
+use testrig_os::folders;
+use testrig_protocol::record::Saved;
+use testrig_protocol::token::{Role, Token};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
+
+use crate::credentials::{Identity, Tokens};
+use crate::history::History;
+use crate::routes::{Shared, routes};
+use crate::{Error, dispatcher, listener};
+
+/// Room for a whole lab that reconnects at once.
+const BACKLOG: u32 = 4096;
+const LOCAL_LEASE: Duration = Duration::from_secs(10);
+
+#[derive(Debug)]
+pub struct Config {
+    pub listen: SocketAddr,
+    pub data: PathBuf,
+    pub lease: Duration,
+    /// A certificate chain and its key, in PEM files.
+    pub certificate: Option<(PathBuf, PathBuf)>,
+}
+
+pub struct Hub {
+    address: SocketAddr,
+    tls: bool,
+    shared: Arc<Shared>,
+    tasks: JoinSet<()>,
+    _data: Option<Lock>,
+}
+
+impl Hub {
+    /// Starts a hub that lasts: it carries on from what its data folder holds.
+    pub async fn start(config: Config) -> Result<Self, Error> {
+        let (listener, data) = (bind(config.listen)?, &config.data);
+        files::create_private_folder(data).map_err(Error::about(data))?;
+        let lock = Lock::try_take(&data.join("hub.lock")).map_err(Error::about(data))?;
+        let lock = lock.ok_or_else(|| Error::FolderInUse(data.clone()))?;
+        let identity = match &config.certificate {
+            Some(files) => Identity::from_files(files)?,
+            None => Identity::self_signed(data)?,
+        };
+        let tokens = Tokens::in_folder(data, identity.fingerprint)?;
+        let secure = config.certificate.is_some() || !config.listen.ip().is_loopback();
+        let tls = secure.then_some(identity.acceptor);
+        let (history, saved) = History::own(data).await?;
+        let mut hub = Self::serve(listener, tls, tokens, config.lease, history, saved);
+        hub._data = Some(lock);
+
+        let mut nearby = hub.address;
+        match nearby {
+            _ if !nearby.ip().is_unspecified() => {}
+            SocketAddr::V4(_) => nearby.set_ip(Ipv4Addr::LOCALHOST.into()),
+            SocketAddr::V6(_) => nearby.set_ip(Ipv6Addr::LOCALHOST.into()),
+        }
+        let (path, url) = (
+            folders::address_in(data),
+            format!("{}://{nearby}\n", hub.scheme()),
+        );
+        files::write_private(&path, url.as_bytes()).map_err(Error::about(&path))?;
+        Ok(hub)
+    }
+
+    /// Starts a hub for one command, on loopback. Only its runs are kept, in a shared history.
+    pub async fn start_local(history: &Path) -> Result<Self, Error> {
+        let listener = bind((Ipv4Addr::LOCALHOST, 0).into())?;
+        let (history, tokens) = (History::shared(history).await?, Tokens::generate([0; 32]));
+        Ok(Self::serve(
+            listener,
+            None,
+            tokens,
+            LOCAL_LEASE,
+            history,
+            Saved::default(),
+        ))
+    }
+
+    fn serve(
+        (listener, address): (TcpListener, SocketAddr),
+        tls: Option<TlsAcceptor>,
+        tokens: Tokens,
+        lease: Duration,
+        history: History,
+        saved: Saved,
+    ) -> Self {
+        testrig_os::limits::raise_descriptor_limit();
+        let history = Arc::new(history);
+        let (dispatcher, dispatching) = dispatcher::start(lease, saved, history.clone());
+        let shared = Arc::new(Shared {
+            dispatcher,
+            history,
+            tokens,
+        });
+        let mut hub = Self {
+            address,
+            tls: tls.is_some(),
+            shared,
+            tasks: JoinSet::new(),
+            _data: None,
+        };
+        hub.tasks.spawn(dispatching);
+        hub.tasks
+            .spawn(listener::serve(listener, tls, routes(&hub.shared)));
+        hub
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub fn scheme(&self) -> &'static str {
+        if self.tls { "wss" } else { "ws" }
+    }
+
+    pub fn token(&self, role: Role) -> Token {
+        self.shared.tokens.of(role)
+    }
+
+    /// Returns only if a bug has ended one of the hub's tasks.
+    pub async fn crashed(&mut self) {
+        self.tasks.join_next().await;
+    }
+
+    /// Nothing is lost by stopping at any moment: what is not stored has not been acknowledged.
+    pub async fn stop(mut self) {
+        self.tasks.shutdown().await;
+        self.shared.history.close().await;
+    }
+}
+
+fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Error> {
+    let listen = || {
+        let socket = if address.is_ipv4() {
+            TcpSocket::new_v4()
+        } else {
+            TcpSocket::new_v6()
+        }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        let bound = socket.local_addr()?;
+        Ok((socket.listen(BACKLOG)?, bound))
+    };
+    listen().map_err(|error: std::io::Error| match error.kind() {
+        ErrorKind::AddrInUse => Error::PortInUse(address),
+        _ => Error::Listen(address, error),
+    })
+}

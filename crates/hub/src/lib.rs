@@ -1,0 +1,20 @@
+//! The controller's I/O: the listener, tokens, TLS and the store.
+//!
+//! One task, the dispatcher, owns the controller. A task for each connection passes it messages,
+//! and another commits its batches.
+//!
+//! This crate is internal to testrig. Its Rust API is no promise.
+
+mod clients;
+mod clock;
+mod credentials;
+mod dispatcher;
+mod error;
+mod history;
+mod hub;
+mod listener;
+mod routes;
+mod workers;
+
+pub use error::Error;
+pub use hub::{Config, Hub};

@@ -1,0 +1,60 @@
+//! Accepts connections, and bounds what one may cost before it has shown a token.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+
+/// More connections than this wait in the kernel's queue until a handshake ends.
+const MOST_HANDSHAKES: usize = 512;
+const LONGEST_HANDSHAKE: Duration = Duration::from_secs(10);
+const LARGEST_HEAD: usize = 16 << 10;
+
+pub(crate) async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, routes: Router) {
+    let handshakes = Arc::new(Semaphore::new(MOST_HANDSHAKES));
+    while let Ok(permit) = handshakes.clone().acquire_owned().await {
+        match listener.accept().await {
+            Ok((socket, _)) => {
+                let handshake = handshake(socket, tls.clone(), routes.clone());
+                tokio::spawn(async move {
+                    let _ = timeout(LONGEST_HANDSHAKE, handshake).await;
+                    drop(permit);
+                });
+            }
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                sleep(Duration::from_millis(500)).await;
+            }
+        }
+    }
+}
+
+/// Ends when the connection has become a WebSocket, which a task of its own then serves.
+async fn handshake(
+    socket: TcpStream,
+    tls: Option<TlsAcceptor>,
+    routes: Router,
+) -> std::io::Result<()> {
+    socket.set_nodelay(true)?;
+    match tls {
+        Some(tls) => upgrade(tls.accept(socket).await?, routes).await,
+        None => upgrade(socket, routes).await,
+    }
+    Ok(())
+}
+
+async fn upgrade(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, routes: Router) {
+    let mut http = http1::Builder::new();
+    let connection = http
+        .max_buf_size(LARGEST_HEAD)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
+    let _ = connection.with_upgrades().await;
+}

@@ -1,0 +1,117 @@
+//! The hub's two doors, and the check of token and version at each.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::ws::rejection::WebSocketUpgradeRejection;
+use axum::extract::ws::{Message, Utf8Bytes, WebSocket, WebSocketUpgrade};
+use axum::http::header::AUTHORIZATION;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use serde::Serialize;
+use testrig_protocol::handshake::{
+    Door, LARGEST_MESSAGE, PROTOCOL, PROTOCOL_HEADER, READ_BUFFER, ROLE_HEADER, VERSION,
+    VERSION_HEADER,
+};
+use testrig_protocol::token::{Role, Token};
+
+use crate::credentials::Tokens;
+use crate::dispatcher::Handle;
+use crate::history::History;
+use crate::{clients, workers};
+
+/// A peer that reads nothing for this long is cut off.
+const LONGEST_SEND: Duration = Duration::from_secs(30);
+
+/// What every connection can reach.
+pub(crate) struct Shared {
+    pub dispatcher: Handle,
+    pub history: Arc<History>,
+    pub tokens: Tokens,
+}
+
+type Upgrade = Result<WebSocketUpgrade, WebSocketUpgradeRejection>;
+
+pub(crate) fn routes(shared: &Arc<Shared>) -> Router {
+    [Door::Worker, Door::Client]
+        .into_iter()
+        .fold(Router::new(), |router, door| {
+            let shared = shared.clone();
+            let answer = move |headers: HeaderMap, upgrade: Upgrade| async move {
+                (
+                    [(PROTOCOL_HEADER, PROTOCOL)],
+                    admit(shared, door, &headers, upgrade),
+                )
+            };
+            router.route(door.path(), get(answer))
+        })
+}
+
+fn admit(shared: Arc<Shared>, door: Door, headers: &HeaderMap, upgrade: Upgrade) -> Response {
+    let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
+    let token = header(AUTHORIZATION.as_str()).and_then(|value| value.strip_prefix("Bearer "));
+    let token = token.and_then(|text| text.parse::<Token>().ok());
+    let Some(role) = token.and_then(|token| shared.tokens.role_of(&token)) else {
+        let advice =
+            "send a token from the hub's `tokens` folder, as `Authorization: Bearer TOKEN`\n";
+        return (StatusCode::UNAUTHORIZED, advice).into_response();
+    };
+    let response = if header(PROTOCOL_HEADER) != Some(PROTOCOL) {
+        let [version, protocol] =
+            [VERSION_HEADER, PROTOCOL_HEADER].map(|name| header(name).unwrap_or("unknown"));
+        let advice = format!(
+            "this hub runs testrig {VERSION} (protocol {PROTOCOL}) and its caller testrig {version} (protocol {protocol}); install the same version on both"
+        );
+        tracing::warn!("refused a connection: {advice}");
+        (StatusCode::UPGRADE_REQUIRED, advice).into_response()
+    } else if !role.may_use(door) {
+        StatusCode::FORBIDDEN.into_response()
+    } else {
+        upgrade
+            .map(|upgrade| open(shared, door, role, upgrade))
+            .into_response()
+    };
+    (
+        [(VERSION_HEADER, VERSION), (ROLE_HEADER, role.name())],
+        response,
+    )
+        .into_response()
+}
+
+fn open(shared: Arc<Shared>, door: Door, role: Role, upgrade: WebSocketUpgrade) -> Response {
+    upgrade
+        .read_buffer_size(READ_BUFFER)
+        .max_message_size(LARGEST_MESSAGE)
+        .max_frame_size(LARGEST_MESSAGE)
+        .on_upgrade(move |socket| async move {
+            match door {
+                Door::Worker => workers::serve(socket, &shared.dispatcher).await,
+                Door::Client => clients::serve(socket, &shared, role).await,
+            };
+        })
+}
+
+pub(crate) fn json(message: &impl Serialize) -> Utf8Bytes {
+    serde_json::to_string(message)
+        .expect("messages are plain data")
+        .into()
+}
+
+/// `None` if the connection is of no more use.
+pub(crate) async fn send(socket: &mut WebSocket, text: Utf8Bytes) -> Option<()> {
+    tokio::time::timeout(LONGEST_SEND, socket.send(Message::Text(text)))
+        .await
+        .ok()?
+        .ok()
+}
+
+/// The next message, or `None` once the connection has ended. It is safe to cancel.
+pub(crate) async fn receive(socket: &mut WebSocket) -> Option<Utf8Bytes> {
+    loop {
+        if let Message::Text(text) = socket.recv().await?.ok()? {
+            return Some(text);
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Carries messages between one worker and the dispatcher.
+
+use std::time::Duration;
+
+use axum::extract::ws::{Utf8Bytes, WebSocket};
+use testrig_controller::{Connection, Input};
+use testrig_protocol::units::printable;
+use testrig_protocol::worker::{FromWorker, ToWorker};
+use tokio::sync::mpsc;
+
+use crate::dispatcher::Handle;
+use crate::routes::{json, receive, send};
+
+const LONGEST_HELLO: Duration = Duration::from_secs(10);
+
+pub(crate) async fn serve(mut socket: WebSocket, dispatcher: &Handle) -> Option<()> {
+    let first = tokio::time::timeout(LONGEST_HELLO, receive(&mut socket))
+        .await
+        .ok()??;
+    let hello = parse(&first).filter(|message| matches!(message, FromWorker::Hello(_)))?;
+    let (connection, outbox) = dispatcher.connect().await?;
+    dispatcher.tell(Input::Worker(connection, hello)).await?;
+    relay(socket, dispatcher, connection, outbox).await;
+    dispatcher.tell(Input::Closed(connection)).await
+}
+
+async fn relay(
+    mut socket: WebSocket,
+    dispatcher: &Handle,
+    connection: Connection,
+    mut outbox: mpsc::Receiver<ToWorker>,
+) -> Option<()> {
+    loop {
+        tokio::select! {
+            biased;
+            message = outbox.recv() => send(&mut socket, json(&message?)).await?,
+            text = receive(&mut socket) => dispatcher.tell(Input::Worker(connection, parse(&text?)?)).await?,
+        }
+    }
+}
+
+fn parse(text: &Utf8Bytes) -> Option<FromWorker> {
+    let unreadable = |error: &serde_json::Error| {
+        tracing::warn!(
+            "a worker sent an unreadable message: {:.200}",
+            printable(&error.to_string())
+        );
+    };
+    serde_json::from_str(text).inspect_err(unreadable).ok()
+}

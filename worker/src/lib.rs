@@ -1,0 +1,88 @@
+//! The worker: it joins a hub, samples its machine, and hosts the engines.
+//!
+//! Everything here runs on one thread that does no load, so a heartbeat never waits behind a
+//! request. A `desk` holds the lease and its job, a `link` talks to the hub, and an `outbox` keeps
+//! reports until the hub has stored them.
+//!
+//! This crate is internal to testrig. Its Rust API is no promise.
+
+mod counters;
+mod desk;
+mod identity;
+mod job;
+mod link;
+mod outbox;
+
+use std::io;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::pin::pin;
+use std::time::Duration;
+
+use testrig_client::Access;
+use testrig_os::process::Signals;
+use testrig_plan::Attributes;
+use testrig_protocol::{AgentName, Weight};
+
+use crate::desk::Desk;
+use crate::identity::Identity;
+
+/// How long a worker that is shutting down waits for the hub to take its last reports.
+const LAST_REPORTS: Duration = Duration::from_secs(5);
+
+#[derive(Debug)]
+pub struct Config {
+    pub access: Access,
+    pub name: AgentName,
+    pub weight: Weight,
+    /// Laid over those that describe the machine.
+    pub attributes: Attributes,
+    pub threads: NonZeroUsize,
+    /// Where the secret behind the name is kept. With none, it lasts as long as the process.
+    pub data: Option<PathBuf>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "a worker named {0} is already running on this machine; choose another name with --name"
+    )]
+    Running(AgentName),
+    #[error("cannot use {}: {}", .0.display(), .1)]
+    File(PathBuf, io::Error),
+    #[error(transparent)]
+    Hub(#[from] testrig_client::Error),
+}
+
+/// Works until a signal comes, or the hub refuses this worker for good.
+///
+/// On a signal it finishes the work in hand and hands its share back. A second one ends it at once.
+pub async fn run(config: Config, signals: &mut Signals) -> Result<(), Error> {
+    testrig_os::limits::raise_descriptor_limit();
+    let identity = Identity::new(&config)?;
+    let desk = Desk::new(config.threads);
+    let mut link = pin!(link::maintain(&config.access, &identity.hello, &desk));
+    tokio::select! {
+        refusal = &mut link => return Err(refusal.into()),
+        _ = signals.next() => {}
+    }
+    tracing::info!("shutting down");
+    desk.leave();
+    let wind_down = async {
+        desk.idle().await;
+        if tokio::time::timeout(LAST_REPORTS, desk.outbox.emptied())
+            .await
+            .is_err()
+        {
+            tracing::warn!("the hub did not take the last reports, so its counts will be short");
+        }
+    };
+    tokio::select! {
+        // The link goes first, so that it says goodbye even if there is nothing to wait for.
+        biased;
+        _ = &mut link => {}
+        () = wind_down => {}
+        _ = signals.next() => {}
+    }
+    Ok(())
+}

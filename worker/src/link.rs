@@ -1,0 +1,109 @@
+//! The connection to the hub: dialling, heartbeats, orders in and reports out.
+
+use std::convert::Infallible;
+use std::time::{Duration, Instant};
+
+use testrig_client::{Access, Backoff, Error, Socket};
+use testrig_protocol::handshake::Door;
+use testrig_protocol::worker::{Counters, FromWorker, Hello, ToWorker};
+use tokio::sync::watch;
+use tokio::time::{sleep, sleep_until, timeout};
+
+use crate::desk::Desk;
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(3);
+const LONGEST_WELCOME: Duration = Duration::from_secs(10);
+/// A little over the time between samples, each of which goes out as a heartbeat.
+const LONGEST_BEAT: Duration = Duration::from_millis(1200);
+
+/// Stays connected. Returns only what trying again cannot mend.
+pub(crate) async fn maintain(access: &Access, hello: &Hello, desk: &Desk) -> Error {
+    let mut samples = crate::counters::sample();
+    let (mut backoff, mut longest) = (Backoff::default(), LONGEST_BACKOFF);
+    let mut last_complaint = String::new();
+    loop {
+        let error = match join(access, hello).await {
+            Ok((socket, lease)) => {
+                tracing::info!("joined {} as {}", access.hub, hello.name);
+                last_complaint.clear();
+                // Several attempts must fit into a lease, or a short break would cost the work.
+                (backoff, longest) = (Backoff::default(), LONGEST_BACKOFF.min(lease / 4));
+                let Err(error) = converse(socket, lease, desk, &mut samples).await;
+                error
+            }
+            Err(error) => error,
+        };
+        if !error.may_pass() {
+            return error;
+        }
+        if error.to_string() != last_complaint {
+            last_complaint = error.to_string();
+            tracing::warn!("{error} (this worker keeps trying)");
+        }
+        sleep(backoff.next(longest)).await;
+    }
+}
+
+/// Returns the connection, and how long a lease lasts.
+async fn join(access: &Access, hello: &Hello) -> Result<(Socket, Duration), Error> {
+    let mut socket = Socket::dial(access, Door::Worker).await?;
+    socket.send(&FromWorker::Hello(hello.clone())).await?;
+    match timeout(LONGEST_WELCOME, socket.receive()).await {
+        Ok(Ok(ToWorker::Welcome { lease })) => Ok((socket, lease)),
+        Ok(Ok(ToWorker::Refused { reason })) => Err(Error::Refused(reason)),
+        Ok(Err(error)) => Err(error),
+        _ => Err(socket.lost("it sent no welcome")),
+    }
+}
+
+async fn converse(
+    mut socket: Socket,
+    lease: Duration,
+    desk: &Desk,
+    samples: &mut watch::Receiver<Option<Counters>>,
+) -> Result<Infallible, Error> {
+    desk.outbox.rewind();
+    let mut leaving = desk.leaving.subscribe();
+    let mut said_goodbye = false;
+    // A heartbeat's number is when it was sent, so its answer alone says how long the lease runs.
+    let epoch = Instant::now();
+    let heartbeat = |counters| FromWorker::Heartbeat {
+        number: epoch.elapsed().as_micros() as u64,
+        counters,
+    };
+    let (mut next_beat, mut heard) = (epoch, epoch);
+    let patience = lease * 2 / 3;
+    loop {
+        let message = tokio::select! {
+            biased;
+            _ = leaving.wait_for(|&leaving| leaving), if !said_goodbye => FromWorker::Goodbye,
+            Ok(()) = samples.changed() => heartbeat(*samples.borrow_and_update()),
+            () = sleep_until(next_beat.into()) => heartbeat(None),
+            message = socket.receive() => {
+                heard = Instant::now();
+                match message? {
+                    ToWorker::Renewed { heartbeat, lease: held } => {
+                        let sent = epoch + Duration::from_micros(heartbeat);
+                        desk.renew(held, sent.min(heard) + lease);
+                    }
+                    ToWorker::Order(order) => desk.obey(order),
+                    ToWorker::Stored { lease, sequence } => desk.outbox.acknowledge(lease, sequence),
+                    ToWorker::Refused { reason } => return Err(Error::Refused(reason)),
+                    ToWorker::Welcome { .. } => {}
+                }
+                continue;
+            }
+            () = sleep_until((heard + patience).into()) => return Err(socket.lost("it fell silent")),
+            report = desk.outbox.next() => FromWorker::Report(report),
+        };
+        match message {
+            FromWorker::Goodbye => said_goodbye = true,
+            FromWorker::Heartbeat { .. } => {
+                next_beat = Instant::now() + LONGEST_BEAT.min(lease / 4)
+            }
+            _ => {}
+        }
+        let sent = timeout(patience, socket.send(&message)).await;
+        sent.map_err(|_| socket.lost("it stopped reading"))??;
+    }
+}

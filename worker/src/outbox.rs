@@ -1,0 +1,68 @@
+//! Reports that the hub has not yet stored.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use testrig_protocol::LeaseId;
+use testrig_protocol::worker::Report;
+use tokio::sync::watch;
+
+/// With this many waiting, about ten minutes' worth, the lease is not renewed and the load pauses.
+const FULL: usize = 600;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Outbox(watch::Sender<Queue>);
+
+#[derive(Debug, Default)]
+struct Queue {
+    /// On the present connection.
+    sent: VecDeque<Arc<Report>>,
+    unsent: VecDeque<Arc<Report>>,
+}
+
+impl Queue {
+    fn len(&self) -> usize {
+        self.sent.len() + self.unsent.len()
+    }
+}
+
+impl Outbox {
+    pub fn push(&self, report: Report) {
+        self.0
+            .send_modify(|queue| queue.unsent.push_back(Arc::new(report)));
+    }
+
+    /// Waits for a report to send. It is safe to cancel.
+    pub async fn next(&self) -> Arc<Report> {
+        self.wait_for(|queue| !queue.unsent.is_empty()).await;
+        let report = self.0.borrow().unsent[0].clone();
+        self.0
+            .send_modify(|queue| queue.sent.extend(queue.unsent.pop_front()));
+        report
+    }
+
+    /// After a broken connection, everything is to be sent again.
+    pub fn rewind(&self) {
+        self.0.send_modify(|queue| {
+            queue.sent.append(&mut queue.unsent);
+            std::mem::swap(&mut queue.sent, &mut queue.unsent);
+        });
+    }
+
+    pub fn acknowledge(&self, lease: LeaseId, sequence: u64) {
+        let waits = |report: &Arc<Report>| report.lease != lease || report.sequence > sequence;
+        self.0.send_modify(|queue| queue.sent.retain(waits));
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.0.borrow().len() >= FULL
+    }
+
+    pub async fn emptied(&self) {
+        self.wait_for(|queue| queue.len() == 0).await;
+    }
+
+    async fn wait_for(&self, condition: impl FnMut(&Queue) -> bool) {
+        let _ = self.0.subscribe().wait_for(condition).await;
+    }
+}
