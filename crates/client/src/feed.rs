@@ -84,6 +84,11 @@ impl Feed {
             .expect("the feed's task runs until the feed is dropped")
     }
 
+    /// The next update, if it is there already.
+    pub fn ready(&mut self) -> Option<Update> {
+        self.updates.try_recv().ok()
+    }
+
     pub fn send(&self, command: Command) {
         let _ = self.commands.send(command);
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use testrig_protocol::record::AgentRecord;
 use testrig_protocol::view::Event;
-use testrig_protocol::{AgentName, Time};
+use testrig_protocol::{AgentName, RunId, Time};
 
 use crate::Effect;
 use crate::agent::Agent;
@@ -39,8 +39,13 @@ impl Rig {
     }
 
     pub fn note(&mut self, warning: bool, text: String) {
+        self.note_about(None, warning, text);
+    }
+
+    pub fn note_about(&mut self, run: Option<RunId>, warning: bool, text: String) {
         let event = Event {
             at: self.now,
+            run,
             warning,
             text,
         };

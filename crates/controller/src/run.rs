@@ -127,12 +127,16 @@ impl Run {
     }
 
     pub fn note(&mut self, warning: bool, text: String, rig: &mut Rig) {
-        rig.note(warning, format!("run {}: {text}", self.record.id));
+        rig.note_about(Some(self.record.id), warning, text.clone());
         if self.record.events.len() == EVENTS_KEPT {
             self.record.events.remove(0);
         }
-        let at = rig.now;
-        self.record.events.push(Event { at, warning, text });
+        self.record.events.push(Event {
+            at: rig.now,
+            run: None,
+            warning,
+            text,
+        });
         rig.journal.changes.runs.insert(self.record.id);
     }
 

@@ -43,7 +43,7 @@ impl Client {
     ) -> Exchange {
         // What must not be sent twice is not sent into a connection that is known to be dead.
         if !request.is_idempotent {
-            poll_fn(|context| Poll::Ready(self.drop_if_closed(context))).await;
+            poll_fn(|context| self.drop_if_closed(context)).await;
         }
         loop {
             let reused = self.stream.is_some();
@@ -76,9 +76,10 @@ impl Client {
         }
     }
 
-    fn drop_if_closed(&mut self, context: &mut Context<'_>) {
+    fn drop_if_closed(&mut self, context: &mut Context<'_>) -> Poll<()> {
         self.stream
             .take_if(|stream| stream.poll_receive(context, &mut [0]).is_ready());
+        Poll::Ready(())
     }
 }
 

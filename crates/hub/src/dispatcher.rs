@@ -8,7 +8,6 @@ use axum::extract::ws::Utf8Bytes;
 use testrig_controller::{Connection, Controller, Effect, Input, Ticket};
 use testrig_protocol::client::{Answer, KEEP_ALIVE, ToClient};
 use testrig_protocol::record::{Batch, Saved};
-use testrig_protocol::units::printable;
 use testrig_protocol::worker::ToWorker;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until};
@@ -184,8 +183,8 @@ impl Dispatcher {
             Effect::Store(batch) => {
                 _ = tokio::spawn(commit(batch, self.history.clone(), self.handle.clone()))
             }
-            Effect::Log(event) if event.warning => tracing::warn!("{}", printable(&event.text)),
-            Effect::Log(event) => tracing::info!("{}", printable(&event.text)),
+            Effect::Log(event) if event.warning => tracing::warn!("{event}"),
+            Effect::Log(event) => tracing::info!("{event}"),
             Effect::Refresh => self.refresh(),
         }
     }

@@ -1,4 +1,4 @@
-//! All that depends on the operating system: limits, private files, folders and process ties.
+//! All that depends on the operating system: limits, private files, folders, processes and terminals.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
@@ -6,3 +6,4 @@ pub mod files;
 pub mod folders;
 pub mod limits;
 pub mod process;
+pub mod terminal;

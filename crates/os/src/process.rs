@@ -1,10 +1,8 @@
-//! Ties between a process and its parent, its signals and its terminal.
+//! Ties between a process and its parent, and its signals.
 
 use std::io;
 use std::process::Stdio;
 
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::Errno;
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -28,14 +26,6 @@ pub fn exit_with_parent() {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         std::process::exit(0);
     });
-}
-
-/// Blocks until the terminal on standard output has gone away.
-pub fn wait_for_hang_up() {
-    let terminal = io::stdout();
-    // With no events asked for, poll reports only a hang-up or an error.
-    let mut watched = [PollFd::new(&terminal, PollFlags::empty())];
-    while poll(&mut watched, None) == Err(Errno::INTR) {}
 }
 
 /// How a process was asked to end.

@@ -131,6 +131,11 @@ impl Time {
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
     }
+
+    /// In RFC 3339, without the fraction.
+    pub fn to_the_second(self) -> String {
+        humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(self.0)).to_string()
+    }
 }
 
 impl Add<Duration> for Time {

@@ -26,8 +26,20 @@ pub struct Snapshot {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
     pub at: Time,
+    /// In the rig's log, the run that it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<RunId>,
     pub warning: bool,
     pub text: String,
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(run) = self.run {
+            write!(f, "run {run}: ")?;
+        }
+        f.write_str(&units::printable(&self.text))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -138,6 +150,27 @@ pub struct RunView {
     pub events: Vec<Event>,
 }
 
+impl RunView {
+    /// Where it stands, in a word.
+    pub fn phase(&self) -> String {
+        match self.verdict {
+            Some(verdict) => verdict.to_string(),
+            None if self.ending => "finishing".to_owned(),
+            None if self.waiting.is_some() => "waiting".to_owned(),
+            None if self.started_at.is_none() => "preparing".to_owned(),
+            None => "running".to_owned(),
+        }
+    }
+
+    /// Requests in the latest whole second or, in a result, on average.
+    pub fn rate(&self) -> f64 {
+        match self.state {
+            RunState::Finished => self.load.rate,
+            _ => self.agents.iter().fold(0.0, |sum, agent| sum + agent.rate),
+        }
+    }
+}
+
 /// One agent's part in a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunAgent {
@@ -215,6 +248,16 @@ pub struct Asked {
     pub requests: Option<u64>,
 }
 
+impl fmt::Display for Asked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let extent = match self.seconds {
+            Some(seconds) => units::seconds(seconds),
+            None => units::counted(self.requests.unwrap_or_default(), "request"),
+        };
+        write!(f, "{} for {extent}", units::counted(self.users, "user"))
+    }
+}
+
 /// In milliseconds. All are `None` while there is no request.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Latency {
@@ -265,6 +308,10 @@ pub struct ThresholdView {
 }
 
 impl ThresholdView {
+    pub fn mark(&self) -> char {
+        if self.passed { '✓' } else { '✗' }
+    }
+
     pub fn value_in_words(&self) -> String {
         match (self.value, self.unit) {
             (None, _) => "no samples".to_owned(),

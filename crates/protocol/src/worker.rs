@@ -77,6 +77,17 @@ pub struct Counters {
     pub disk_written: u64,
 }
 
+impl Counters {
+    pub fn cpu_in_words(&self) -> String {
+        format!("{:.0}%", self.cpu_percent)
+    }
+
+    pub fn memory_in_words(&self) -> String {
+        let [used, total] = [self.memory_bytes, self.memory_total_bytes].map(crate::units::bytes);
+        format!("{used} of {total}")
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Order {
     pub lease: LeaseId,

@@ -1,0 +1,10 @@
+//! What the benchmarks share with the end-to-end tests: an nginx of their own, and processes that
+//! do not outlive them.
+//!
+//! This crate is internal to testrig. Its Rust API is no promise.
+
+mod nginx;
+mod process;
+
+pub use nginx::{Logging, Nginx};
+pub use process::{Owned, children_of};

@@ -1,0 +1,87 @@
+//! An nginx on a free port of loopback, which answers with a small JSON body.
+
+use std::fs;
+use std::io::{self, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::os::fd::OwnedFd;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use crate::Owned;
+
+#[derive(Clone, Copy)]
+pub enum Logging {
+    /// For speed: it also keeps every connection open.
+    Off,
+    /// For counting: it also closes connections often, so that clients must cope with that.
+    On,
+}
+
+pub struct Nginx {
+    process: Owned,
+    address: SocketAddr,
+    folder: TempDir,
+}
+
+impl Nginx {
+    pub fn start(logging: Logging) -> Result<Self> {
+        testrig_os::limits::raise_descriptor_limit();
+        let (folder, listener) = (tempfile::tempdir()?, TcpListener::bind("127.0.0.1:0")?);
+        listener.set_nonblocking(true)?;
+        let address = listener.local_addr()?;
+        let (log, per_connection) = match logging {
+            Logging::Off => ("off", "1000000000"),
+            Logging::On => ("access.log", "100"),
+        };
+        let config = include_str!("nginx.conf")
+            .replace("@ADDRESS@", &address.to_string())
+            .replace("@ACCESS_LOG@", log)
+            .replace("@REQUESTS_PER_CONNECTION@", per_connection);
+        fs::write(folder.path().join("nginx.conf"), config)?;
+        // nginx cannot say which port it got, so it inherits a socket that is already bound.
+        let process = Command::new("nginx")
+            .args(["-e", "error.log", "-c", "nginx.conf", "-p"])
+            .arg(folder.path())
+            .env("NGINX", "0;")
+            .stdin(OwnedFd::from(listener))
+            .spawn()
+            .context("cannot start nginx; install nginx-light, and put /usr/sbin in PATH")?;
+        let nginx = Self {
+            process: Owned(process),
+            address,
+            folder,
+        };
+        nginx.requests().context("nginx does not answer")?;
+        Ok(nginx)
+    }
+
+    pub fn id(&self) -> u32 {
+        self.process.0.id()
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}/", self.address)
+    }
+
+    /// How many requests it has had, with this one.
+    pub fn requests(&self) -> Result<u64> {
+        let mut stream = TcpStream::connect(self.address)?;
+        stream.set_read_timeout(Some(Duration::from_secs(30)))?;
+        stream.write_all(b"GET /status HTTP/1.0\r\n\r\n")?;
+        let status = io::read_to_string(stream)?;
+        let words = status
+            .split_whitespace()
+            .skip_while(|&word| word != "requests");
+        Ok(words.take(4).last().context("no counts")?.parse()?)
+    }
+
+    pub fn lines_in_access_log(&self) -> Result<usize> {
+        // It has one thread, so once this is answered, all earlier requests are logged.
+        self.requests()?;
+        let log = fs::read_to_string(self.folder.path().join("access.log"))?;
+        Ok(log.lines().count())
+    }
+}

@@ -1,0 +1,180 @@
+//! `testrig agents`
+
+use std::process::ExitCode;
+
+use clap::{ArgGroup, Subcommand};
+use testrig_client::Client;
+use testrig_plan::Attribute;
+use testrig_protocol::client::{Action, AgentChange};
+use testrig_protocol::view::AgentView;
+use testrig_protocol::{AgentName, Weight};
+
+use crate::connection::HubArgs;
+use crate::failure::{Failure, Outcome};
+use crate::output::{print, print_json, tell};
+
+/// List and change a hub's agents
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  testrig agents list
+  testrig agents offline lab-3 --wait")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    hub: HubArgs,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the agents
+    #[command(after_help = "Example:\n  testrig agents list --json")]
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show one agent, with its counters
+    #[command(after_help = "Example:\n  testrig agents show lab-3")]
+    Show {
+        /// The agent
+        name: AgentName,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Give agents work again
+    #[command(after_help = "Example:\n  testrig agents online lab-3 lab-4")]
+    Online {
+        /// The agents
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<AgentName>,
+    },
+    /// Give agents no more work; what they have in hand finishes
+    #[command(after_help = "Example:\n  testrig agents offline lab-3 --wait")]
+    Offline {
+        /// The agents
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<AgentName>,
+        /// Return only when their machines are free
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Set an agent's weight and attributes, in place of its worker's own
+    #[command(
+        group = ArgGroup::new("change").required(true).multiple(true),
+        after_help = "Example:\n  testrig agents set lab-3 --weight 50 --attr group=a",
+    )]
+    Set {
+        /// The agent
+        name: AgentName,
+        /// Its share of a load, compared with the other agents' weights
+        #[arg(long, value_name = "N", group = "change")]
+        weight: Option<Weight>,
+        /// An attribute to set; may be repeated
+        #[arg(long, value_name = "K=V", group = "change")]
+        attr: Vec<Attribute>,
+        /// Go back to the worker's own weight and attributes
+        #[arg(long, group = "change")]
+        reset: bool,
+    },
+    /// Give a name to the next worker that claims it, as after a machine was reinstalled
+    #[command(after_help = "Example:\n  testrig agents admit lab-3")]
+    Admit {
+        /// The agent
+        name: AgentName,
+    },
+}
+
+pub async fn run(args: Args) -> Outcome {
+    let client = &mut args.hub.connect().await?.1;
+    match args.command {
+        Command::List { json } => match client.agents().await? {
+            agents if json => print_json(&agents)?,
+            agents if agents.is_empty() => {
+                tell("this hub has no agents; start one with `testrig worker`")
+            }
+            agents => print(testrig_report::agent_list(&agents))?,
+        },
+        Command::Show { name, json } => match find(&client.agents().await?, &name)? {
+            agent if json => print_json(agent)?,
+            agent => print(testrig_report::agent_details(agent))?,
+        },
+        Command::Online { names } => change(client, &names, AgentChange::Online).await?,
+        Command::Offline { names, wait } => {
+            change(client, &names, AgentChange::Offline).await?;
+            if wait {
+                await_drain(client, &names).await?;
+            }
+        }
+        Command::Set {
+            name,
+            weight,
+            attr,
+            reset,
+        } => {
+            let attributes = attr.into_iter().collect();
+            change(
+                client,
+                &[name],
+                AgentChange::Set {
+                    reset,
+                    weight,
+                    attributes,
+                },
+            )
+            .await?;
+        }
+        Command::Admit { name } => change(client, &[name], AgentChange::Admit).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn find<'a>(agents: &'a [AgentView], name: &AgentName) -> Outcome<&'a AgentView> {
+    let unknown = || {
+        Failure::bad_input(format!(
+            "no agent is named {name}; see `testrig agents list`"
+        ))
+    };
+    agents
+        .iter()
+        .find(|agent| agent.name == *name)
+        .ok_or_else(unknown)
+}
+
+/// A mistyped name changes none of the others.
+async fn change(client: &mut Client, names: &[AgentName], change: AgentChange) -> Outcome<()> {
+    let agents = client.agents().await?;
+    for name in names {
+        find(&agents, name)?;
+    }
+    for name in names {
+        print(
+            client
+                .act(Action::Agent(name.clone(), change.clone()))
+                .await?,
+        )?;
+    }
+    Ok(())
+}
+
+async fn await_drain(client: &mut Client, names: &[AgentName]) -> Outcome<()> {
+    client.watch().await?;
+    for name in names {
+        loop {
+            let agents = client.snapshot().await?.agents;
+            match find(&agents, name)? {
+                agent if agent.run.is_none() => break,
+                agent if agent.draining => {}
+                _ => {
+                    return Err(Failure::incomplete(format!(
+                        "{name} was brought online again before it was free"
+                    )));
+                }
+            }
+        }
+        print(format!("{name} is free"))?;
+    }
+    Ok(())
+}

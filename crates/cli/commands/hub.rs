@@ -1,0 +1,108 @@
+//! `testrig hub`
+
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::path::{self, Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use testrig_hub::{Config, Hub};
+use testrig_os::folders;
+use testrig_os::process::{Signals, hostname};
+use testrig_plan::{Invalid, Period};
+use testrig_protocol::handshake::DEFAULT_PORT;
+use testrig_protocol::token::Role;
+
+use crate::failure::{Failure, Outcome};
+use crate::output;
+
+/// Below this, a busy machine loses its lease to one late heartbeat.
+const SHORTEST_LEASE: Duration = Duration::from_millis(500);
+
+/// Start a hub, which queues runs, hands out work and stores results
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  testrig hub
+  testrig hub --listen 0.0.0.0:7420 --data /var/lib/testrig")]
+pub struct Args {
+    /// Where to listen. Any address but loopback gets TLS
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7420", value_parser = address)]
+    listen: SocketAddr,
+    /// The folder for the key, the tokens and the database [default: $TESTRIG_HOME/hub]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// How long a worker goes on without hearing from the hub
+    #[arg(long, value_name = "D", default_value = "10s", value_parser = lease)]
+    lease: Duration,
+    /// A certificate chain in PEM, in place of the self-signed one
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The key of that certificate, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+}
+
+fn address(text: &str) -> Result<SocketAddr, Invalid> {
+    if let Ok(ip) = text.parse::<IpAddr>() {
+        return Ok((ip, DEFAULT_PORT).into());
+    }
+    let found = text.to_socket_addrs().ok().and_then(Iterator::min);
+    found.ok_or_else(|| {
+        let advice = "write it like 127.0.0.1:7420, or 0.0.0.0:7420 for every interface";
+        Invalid::new(format!("`{text}` is not an address and a port"), advice)
+    })
+}
+
+fn lease(text: &str) -> Result<Duration, Invalid> {
+    match text.parse::<Period>()?.get() {
+        lease if lease >= SHORTEST_LEASE => Ok(lease),
+        _ => Err(Invalid::new(
+            format!("`{text}` is too short"),
+            "use 500ms or more",
+        )),
+    }
+}
+
+pub async fn run(args: Args) -> Outcome {
+    output::start_log();
+    let mut signals = Signals::listen()?;
+    let data = args.data.unwrap_or_else(folders::hub);
+    let config = Config {
+        listen: args.listen,
+        data: data.clone(),
+        lease: args.lease,
+        certificate: args.tls_cert.zip(args.tls_key),
+    };
+    let mut hub = Hub::start(config).await?;
+    output::print(greeting(&hub, &path::absolute(data)?))?;
+    tokio::select! {
+        _ = signals.next() => tracing::info!("shutting down"),
+        () = hub.crashed() => return Err(Failure::incomplete("the hub crashed; this is a bug in testrig")),
+    }
+    hub.stop().await;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// It names the token's file, not the token: a hub's output often ends up in a shared log.
+fn greeting(hub: &Hub, data: &Path) -> String {
+    let (scheme, address) = (hub.scheme(), hub.address());
+    let url = match address.ip().is_unspecified() {
+        true => format!("{scheme}://{}:{}", hostname(), address.port()),
+        false => format!("{scheme}://{address}"),
+    };
+    let token = folders::tokens_in(data).join(Role::Worker.name());
+    let words = [
+        "testrig",
+        "worker",
+        "--hub",
+        &url,
+        "--token-file",
+        &token.to_string_lossy(),
+    ];
+    let command = shlex::try_join(words).expect("a path holds no NUL");
+    let elsewhere = match address.ip().is_loopback() {
+        true => "for workers on other machines, start the hub with --listen 0.0.0.0:7420",
+        false => "on another machine, copy that token file there first",
+    };
+    format!("listening on {scheme}://{address}\njoin a worker with:\n  {command}\n{elsewhere}")
+}

@@ -1,0 +1,12 @@
+//! One module for each subcommand: its arguments, and a `run` that carries it out.
+
+pub mod agents;
+pub mod completions;
+pub mod demo;
+pub mod hub;
+pub mod load;
+pub mod login;
+pub mod run;
+pub mod runs;
+pub mod tui;
+pub mod worker;

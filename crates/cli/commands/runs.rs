@@ -1,0 +1,127 @@
+//! `testrig runs`
+
+use std::process::ExitCode;
+
+use clap::Subcommand;
+use testrig_client::{Access, Client, Error};
+use testrig_protocol::RunId;
+use testrig_protocol::client::Action;
+use testrig_protocol::token::Role;
+use testrig_report::ResultFile;
+use testrig_tui::Tie;
+
+use crate::connection::HubArgs;
+use crate::failure::{Failure, Outcome};
+use crate::follow::FollowArgs;
+use crate::local::LocalRig;
+use crate::output::{print, print_json, tell};
+
+/// The rows of a list for people. A script gets them all.
+const ROWS: u32 = 50;
+
+/// List, show, join and stop runs
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  testrig runs list --local
+  testrig runs attach 12 --out results")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    hub: HubArgs,
+    /// Use the history of the runs that were made on this machine without a hub
+    #[arg(long, global = true, conflicts_with = "hub")]
+    local: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the runs, the newest first
+    #[command(after_help = "Example:\n  testrig runs list --limit 5 --json")]
+    List {
+        /// The most runs to list [default: 50, or all with --json]
+        #[arg(long, value_name = "N")]
+        limit: Option<u32>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show a run's result, or how far it has got
+    #[command(after_help = "Example:\n  testrig runs show 12")]
+    Show {
+        /// The run
+        id: RunId,
+        /// Print what result.json holds
+        #[arg(long)]
+        json: bool,
+    },
+    /// Follow a run to its end, and exit as it would have
+    #[command(after_help = "Example:\n  testrig runs attach 12 --out results")]
+    Attach {
+        /// The run
+        id: RunId,
+        #[command(flatten)]
+        follow: FollowArgs,
+    },
+    /// Stop a run, and keep its results so far
+    #[command(after_help = "Example:\n  testrig runs stop 12")]
+    Stop {
+        /// The run
+        id: RunId,
+    },
+}
+
+pub async fn run(args: Args) -> Outcome {
+    if args.local {
+        if let Command::Stop { .. } = args.command {
+            return Err(Failure::bad_input(
+                "a local run belongs to its command; press Ctrl-C there",
+            ));
+        }
+        let (rig, client) = LocalRig::start(&[]).await?;
+        let outcome = args.command.run(rig.access.clone(), client).await;
+        rig.stop().await;
+        return outcome;
+    }
+    let access = Access::find(args.hub.named()?, args.hub.token()?, Role::Admin);
+    let access = access.map_err(|error| match error {
+        Error::NoHub => Failure::from(error).and("for runs without a hub, pass --local"),
+        _ => error.into(),
+    })?;
+    let client = Client::connect(&access).await?;
+    args.command.run(access, client).await
+}
+
+impl Command {
+    async fn run(self, access: Access, mut client: Client) -> Outcome {
+        match self {
+            Self::List { limit, json: true } => {
+                print_json(&client.runs(limit.unwrap_or(u32::MAX)).await?)?
+            }
+            Self::List { limit, .. } => match client.runs(limit.unwrap_or(ROWS)).await? {
+                runs if runs.is_empty() => {
+                    tell("there are no runs; start one with `testrig load URL`")
+                }
+                runs => {
+                    print(testrig_report::run_list(&runs))?;
+                    if limit.is_none() && runs.len() == ROWS as usize {
+                        tell(format!("these are the newest {ROWS}; --limit N lists more"));
+                    }
+                }
+            },
+            Self::Show { id, json } => match client.run(id).await? {
+                run if json => print_json(&ResultFile::from(&run))?,
+                run => print(testrig_report::summary(&run))?,
+            },
+            Self::Attach { id, follow } => {
+                return follow
+                    .prepare(Tie::Attached)?
+                    .attach(access, client, id)
+                    .await;
+            }
+            Self::Stop { id } => print(client.act(Action::Stop(id)).await?)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,92 @@
+//! `testrig worker`
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::builder::RangedU64ValueParser;
+use testrig_os::process::{self, Signals};
+use testrig_os::{folders, limits};
+use testrig_plan::{Attribute, Invalid};
+use testrig_protocol::token::Role;
+use testrig_protocol::{AgentName, Weight};
+use testrig_worker::{Config, Error};
+
+use crate::connection::HubArgs;
+use crate::failure::{Failure, Outcome};
+use crate::output;
+
+const MOST_THREADS: u64 = 1024;
+
+/// Lend this machine to a hub
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  testrig worker --hub wss://lab:7420 --token-file worker.token
+  testrig worker --name lab-3 --weight 50 --attr group=a")]
+pub struct Args {
+    /// The agent's name [default: the host's]
+    #[arg(long)]
+    name: Option<AgentName>,
+    /// Its share of a load, compared with the other agents' weights
+    #[arg(long, value_name = "N", default_value_t)]
+    weight: Weight,
+    /// An attribute that runs can select it by; may be repeated
+    #[arg(long, value_name = "K=V")]
+    attr: Vec<Attribute>,
+    /// How many threads make load [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_THREADS))]
+    threads: Option<usize>,
+    /// The folder for the secret that proves its name [default: $TESTRIG_HOME/workers]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// Serve the command that started it: keep no files and no log, and end with it
+    #[arg(long, hide = true)]
+    child: bool,
+    #[command(flatten)]
+    hub: HubArgs,
+}
+
+pub async fn run(args: Args) -> Outcome {
+    match args.child {
+        true => process::exit_with_parent(),
+        false => output::start_log(),
+    }
+    let unfit = |why: Invalid| Failure::bad_input(why.problem).and("choose one with --name");
+    let name = match args.name {
+        Some(name) => name,
+        None => process::hostname().parse().map_err(unfit)?,
+    };
+    if let Some(path) = &args.hub.token_file {
+        await_first_start(path).await;
+    }
+    let config = Config {
+        access: args.hub.access(Role::Worker)?,
+        name,
+        weight: args.weight,
+        attributes: args.attr.into_iter().collect(),
+        threads: args
+            .threads
+            .and_then(NonZeroUsize::new)
+            .unwrap_or_else(limits::cores),
+        data: (!args.child).then(|| args.data.unwrap_or_else(folders::workers)),
+    };
+    match testrig_worker::run(config, &mut Signals::listen()?).await {
+        Ok(()) => Ok(ExitCode::SUCCESS),
+        Err(Error::Hub(error)) => Err(error.into()),
+        Err(error) => Err(Failure::bad_input(error)),
+    }
+}
+
+/// A hub writes its tokens when it first starts, and a worker may start before that.
+async fn await_first_start(token: &Path) {
+    let hubs_own = folders::tokens_in(Path::new("")).join(Role::Worker.name());
+    let missing = || matches!(token.try_exists(), Ok(false));
+    if token.ends_with(hubs_own) && missing() {
+        tracing::warn!("waiting for a hub to write {}", token.display());
+        while missing() {
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
+    }
+}

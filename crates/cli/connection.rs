@@ -1,0 +1,67 @@
+//! The flags and variables that name a hub and a token.
+
+use std::env;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use testrig_client::{Access, Address, Client};
+use testrig_plan::Invalid;
+use testrig_protocol::token::{Role, Token};
+
+use crate::failure::{Failure, Outcome};
+
+pub const HUB_VARIABLE: &str = "TESTRIG_HUB";
+pub const TOKEN_VARIABLE: &str = "TESTRIG_TOKEN";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Hub")]
+pub struct HubArgs {
+    /// The hub to use [default: $TESTRIG_HUB, or the saved login]
+    #[arg(long, value_name = "URL", global = true)]
+    hub: Option<Address>,
+    /// A file that holds the token [default: $TESTRIG_TOKEN, or the saved login]
+    #[arg(long, value_name = "FILE", global = true)]
+    pub token_file: Option<PathBuf>,
+}
+
+impl HubArgs {
+    /// The hub that the flag or the environment names.
+    pub fn named(&self) -> Outcome<Option<Address>> {
+        match &self.hub {
+            Some(hub) => Ok(Some(hub.clone())),
+            None => variable(HUB_VARIABLE),
+        }
+    }
+
+    pub fn token(&self) -> Outcome<Option<Token>> {
+        token(self.token_file.as_ref())
+    }
+
+    /// `role` says which token to take from a hub that runs on this machine.
+    pub fn access(&self, role: Role) -> Outcome<Access> {
+        Ok(Access::find(self.named()?, self.token()?, role)?)
+    }
+
+    pub async fn connect(&self) -> Outcome<(Access, Client)> {
+        let access = self.access(Role::Admin)?;
+        let client = Client::connect(&access).await?;
+        Ok((access, client))
+    }
+}
+
+/// The token in a file, or else in the environment.
+pub fn token(file: Option<&PathBuf>) -> Outcome<Option<Token>> {
+    match file {
+        Some(path) => Ok(Some(testrig_client::read_token(path)?)),
+        None => variable(TOKEN_VARIABLE),
+    }
+}
+
+/// An empty variable counts as unset, as CI systems leave them.
+fn variable<T: FromStr<Err = Invalid>>(name: &str) -> Outcome<Option<T>> {
+    let value = env::var_os(name).filter(|value| !value.is_empty());
+    let parsed = value
+        .map(|value| value.to_string_lossy().parse())
+        .transpose();
+    parsed.map_err(|why: Invalid| Failure::bad_input(format!("{name}: {}", why.sentence())))
+}

@@ -1,0 +1,122 @@
+//! From a plan in the making to a verdict: what every command that starts a run shares.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::value_parser;
+use testrig_client::{Access, Address, Client};
+use testrig_plan::{Agents, Attribute, Attributes, Draft, Flags, Period, Plan, Target};
+use testrig_protocol::token::Role;
+use testrig_tui::Tie;
+
+use crate::connection::HubArgs;
+use crate::failure::{Failure, Outcome};
+use crate::follow::{FollowArgs, Follower};
+use crate::local::LocalRig;
+use crate::output;
+
+const MOST_LOCAL_WORKERS: i64 = 256;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Run")]
+pub struct LaunchArgs {
+    /// Run on this machine with N workers, whatever hub is set [default: 1 if no hub is set]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=MOST_LOCAL_WORKERS))]
+    workers: Option<u32>,
+    /// The server to test, in place of the plan's
+    #[arg(long, value_name = "URL")]
+    target: Option<Target>,
+    /// Use only agents with this attribute; may be repeated
+    #[arg(long, value_name = "K=V")]
+    select: Vec<Attribute>,
+    /// A run configuration to lay over the plan
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Set one key of the plan, as in timeouts.request=2s; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Accept any certificate from the target
+    #[arg(long, short = 'k')]
+    insecure: bool,
+    /// Also trust the certificates in this PEM file
+    #[arg(long, value_name = "FILE")]
+    cacert: Option<PathBuf>,
+    /// Print the run's id, and leave it running on the hub
+    #[arg(long, conflicts_with_all = ["workers", "out"])]
+    detach: bool,
+    #[command(flatten)]
+    follow: FollowArgs,
+    #[command(flatten)]
+    hub: HubArgs,
+}
+
+impl LaunchArgs {
+    /// Lays the configuration, the keys and the flags over `draft`, and runs it.
+    pub async fn launch(self, mut draft: Draft, flags: Flags) -> Outcome {
+        if let Some(path) = &self.config {
+            draft.configure(path)?;
+        }
+        for assignment in &self.set {
+            draft.set(assignment)?;
+        }
+        draft.apply(Flags {
+            target: self.target.clone(),
+            select: self.select.clone(),
+            insecure: self.insecure,
+            cacert: self.cacert.clone(),
+            ..flags
+        })?;
+        let (access, chooses_agents) = (self.access(&draft)?, draft.chooses_agents());
+        let plan = draft.finish()?;
+        let Some(access) = access else {
+            if self.detach {
+                return Err(Failure::bad_input(
+                    "--detach needs a hub, because a local run ends with its command; pass --hub URL",
+                ));
+            }
+            if chooses_agents {
+                output::tell("note: this run is local, so --select and [agents] are ignored");
+            }
+            let workers = (1..=self.workers.unwrap_or(1)).map(|n| (format!("local-{n}"), 100));
+            let follower = self.follow.prepare(Tie::Local)?;
+            return run_locally(plan, &workers.collect::<Vec<_>>(), follower).await;
+        };
+        let follower = self.follow.prepare(Tie::Submitted)?;
+        let mut client = Client::connect(&access).await?;
+        if self.detach {
+            output::print(client.submit(plan).await?.to_string())?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        follower.submit(access, client, plan).await
+    }
+
+    /// `None` if the run is to be local.
+    fn access(&self, draft: &Draft) -> Outcome<Option<Access>> {
+        if self.workers.is_some() {
+            return Ok(None);
+        }
+        let hub = match self.hub.named()? {
+            None => draft.hub().map(str::parse::<Address>).transpose()?,
+            named => named,
+        };
+        if hub.is_none() && Access::login()?.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(Access::find(hub, self.hub.token()?, Role::Admin)?))
+    }
+}
+
+pub async fn run_locally(mut plan: Plan, workers: &[(String, u32)], follower: Follower) -> Outcome {
+    plan.agents = Agents {
+        select: Attributes::default(),
+        min: NonZeroU32::new(workers.len() as u32).unwrap_or(NonZeroU32::MIN),
+        // In a dashboard, a person may take every agent offline for a while. Otherwise the only
+        // way to be without agents is their death.
+        wait: Period::seconds(if follower.has_dashboard() { 600 } else { 1 }),
+    };
+    let (rig, client) = LocalRig::start(workers).await?;
+    let outcome = follower.submit(rig.access.clone(), client, plan).await;
+    rig.stop().await;
+    outcome
+}

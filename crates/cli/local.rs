@@ -1,0 +1,83 @@
+//! A rig for one command: a hub in this process, and workers that are its children.
+
+use std::num::NonZeroUsize;
+use std::process::Stdio;
+use std::time::Duration;
+
+use testrig_client::{Access, Client};
+use testrig_hub::Hub;
+use testrig_os::{folders, limits, process};
+use testrig_protocol::token::Role;
+use tokio::process::{Child, Command};
+use tokio::time::{Instant, sleep};
+
+use crate::connection::{HUB_VARIABLE, TOKEN_VARIABLE};
+use crate::failure::{Failure, Outcome};
+
+const LONGEST_START: Duration = Duration::from_secs(30);
+const ROLL_CALL: Duration = Duration::from_millis(3);
+
+pub struct LocalRig {
+    hub: Hub,
+    workers: Vec<Child>,
+    pub access: Access,
+}
+
+impl LocalRig {
+    /// Starts a worker for each name and weight, and returns once they have all joined.
+    pub async fn start(workers: &[(String, u32)]) -> Outcome<(Self, Client)> {
+        let hub = Hub::start_local(&folders::local()).await;
+        let elsewhere = "set TESTRIG_HOME to keep the history of local runs elsewhere";
+        let hub = hub.map_err(|error| Failure::from(error).and(elsewhere))?;
+        let access = Access {
+            hub: hub.address().into(),
+            token: hub.token(Role::Admin),
+        };
+        let mut rig = Self {
+            hub,
+            workers: Vec::new(),
+            access,
+        };
+        let threads = NonZeroUsize::new(limits::cores().get() / workers.len().max(1));
+        for (name, weight) in workers {
+            let worker = rig.spawn(name, *weight, threads.unwrap_or(NonZeroUsize::MIN));
+            let failed = |error| Failure::incomplete(format!("cannot start a worker: {error}"));
+            rig.workers.push(worker.map_err(failed)?);
+        }
+        let mut client = Client::connect(&rig.access).await?;
+        rig.await_workers(&mut client).await?;
+        Ok((rig, client))
+    }
+
+    fn spawn(&self, name: &str, weight: u32, threads: NonZeroUsize) -> std::io::Result<Child> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command
+            .args(["worker", "--child", "--name", name])
+            .args(["--weight", &weight.to_string()])
+            .args(["--threads", &threads.to_string()])
+            .env(HUB_VARIABLE, self.access.hub.to_string())
+            .env(TOKEN_VARIABLE, self.hub.token(Role::Worker).to_string())
+            .stdout(Stdio::null());
+        process::spawn_tied(&mut command)
+    }
+
+    async fn await_workers(&mut self, client: &mut Client) -> Outcome<()> {
+        let deadline = Instant::now() + LONGEST_START;
+        while client.agents().await?.len() < self.workers.len() {
+            let mut ends = self.workers.iter_mut().map(Child::try_wait);
+            if ends.any(|end| !matches!(end, Ok(None))) || Instant::now() > deadline {
+                return Err(Failure::incomplete("a local worker did not start"));
+            }
+            sleep(ROLL_CALL).await;
+        }
+        Ok(())
+    }
+
+    /// The workers hold nothing by now, so they need no time to finish.
+    pub async fn stop(mut self) {
+        for worker in &mut self.workers {
+            let _ = worker.kill().await;
+        }
+        self.hub.stop().await;
+    }
+}

@@ -1,0 +1,118 @@
+//! The `testrig` command: it parses arguments and prints. The work is done in the other crates.
+
+mod commands;
+mod connection;
+mod failure;
+mod follow;
+mod launch;
+mod local;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tokio::runtime::Builder;
+
+use crate::commands::{agents, completions, demo, hub, load, login, run, runs, tui, worker};
+use crate::failure::{Failure, Outcome};
+
+/// More would only idle: a hub has one dispatcher, and load has threads of its own.
+const MOST_THREADS: usize = 8;
+
+/// Turns a team's spare machines into one shared test rig.
+#[derive(Parser)]
+#[command(name = "testrig", version, max_term_width = 100, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  testrig demo
+  testrig load http://127.0.0.1:8080/ --users 50 --duration 30s
+
+Exit codes:
+  0 passed, 1 failed, 2 bad input, 3 incomplete, 4 invalid, 130 stopped";
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Args),
+    Load(Box<load::Args>),
+    Run(Box<run::Args>),
+    Tui(tui::Args),
+    Agents(agents::Args),
+    Runs(runs::Args),
+    Hub(hub::Args),
+    Worker(worker::Args),
+    Login(login::Args),
+    Completions(completions::Args),
+}
+
+impl Command {
+    async fn run(self) -> Outcome {
+        match self {
+            Self::Demo(args) => demo::run(args).await,
+            Self::Load(args) => load::run(*args).await,
+            Self::Run(args) => run::run(*args).await,
+            Self::Tui(args) => tui::run(args).await,
+            Self::Agents(args) => agents::run(args).await,
+            Self::Runs(args) => runs::run(args).await,
+            Self::Hub(args) => hub::run(args).await,
+            Self::Worker(args) => worker::run(args).await,
+            Self::Login(args) => login::run(args).await,
+            Self::Completions(args) => completions::run(args),
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    try_main().unwrap_or_else(Failure::report)
+}
+
+fn try_main() -> Outcome {
+    let command = Cli::try_parse().map_err(Failure::of_arguments)?.command;
+    // A command runs on this thread and its hub on others, so a stuck terminal holds up no run.
+    let mut builder = match command {
+        Command::Worker(_) => Builder::new_current_thread(),
+        _ => Builder::new_multi_thread(),
+    };
+    let threads = testrig_os::limits::cores().get().min(MOST_THREADS);
+    let runtime = builder.worker_threads(threads).enable_all().build()?;
+    let outcome = runtime.block_on(command.run());
+    // A name lookup that hangs must not keep the process.
+    runtime.shutdown_background();
+    outcome
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    fn check_examples(command: &clap::Command) {
+        let help = command.get_after_help().unwrap_or_default().to_string();
+        let examples: Vec<_> = help
+            .lines()
+            .filter(|l| l.starts_with("  testrig"))
+            .collect();
+        assert!(!examples.is_empty(), "{command} has no example");
+        for example in examples {
+            let parsed = Cli::try_parse_from(
+                shlex::split(example)
+                    .unwrap()
+                    .iter()
+                    .take_while(|word| *word != ">"),
+            );
+            assert_eq!(parsed.err().map(|e| e.to_string()), None, "{example}");
+        }
+        command.get_subcommands().for_each(check_examples);
+    }
+
+    #[test]
+    fn every_help_has_examples_that_parse() {
+        Cli::command().debug_assert();
+        check_examples(&Cli::command());
+    }
+}

@@ -1,0 +1,45 @@
+//! Results go to standard output, and all else to standard error. A closed pipe is no error.
+
+use std::io::{self, ErrorKind, Write};
+
+use serde::Serialize;
+use testrig_protocol::units::printable;
+
+use crate::failure::{Failure, Outcome};
+
+/// Prints a result. Its styles are kept only on a terminal that wants them.
+pub fn print(text: impl AsRef<str>) -> Outcome<()> {
+    let mut stdout = anstream::stdout().lock();
+    let text = text.as_ref().trim_end();
+    match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::incomplete(format!(
+            "cannot write to standard output: {error}"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+pub fn print_json(value: &impl Serialize) -> Outcome<()> {
+    let json = serde_json::to_string_pretty(value).expect("views are plain data");
+    // JSON may leave these controls unescaped, but a terminal would act on them.
+    let escape = |c: char| match c {
+        '\u{7f}'..='\u{9f}' => format!("\\u{:04x}", u32::from(c)),
+        _ => c.to_string(),
+    };
+    print(json.chars().map(escape).collect::<String>())
+}
+
+/// Says something to the person, whatever text is quoted in it.
+pub fn tell(message: impl AsRef<str>) {
+    let lines = message.as_ref().lines().map(|line| printable(line) + "\n");
+    let _ = io::stderr().write_all(lines.collect::<String>().as_bytes());
+}
+
+/// Sends the log of a hub or a worker to standard error.
+pub fn start_log() {
+    tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+}

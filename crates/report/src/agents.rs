@@ -1,0 +1,67 @@
+//! Agents, in a list and one by one.
+
+use testrig_protocol::units::{self, NONE};
+use testrig_protocol::view::AgentView;
+
+use crate::table::Column::{Number, Text};
+use crate::table::{labelled, table};
+
+pub fn agent_list(agents: &[AgentView]) -> String {
+    let columns = [
+        Text("agent"),
+        Text("state"),
+        Number("weight"),
+        Number("run"),
+        Number("users"),
+        Number("cpu"),
+        Number("memory"),
+        Text("attributes"),
+    ];
+    let row = |agent: &AgentView| {
+        let counters = agent.counters;
+        [
+            agent.name.to_string(),
+            agent.label().to_owned(),
+            agent.weight.to_string(),
+            agent.run.map_or(NONE.to_owned(), |run| run.to_string()),
+            units::count(agent.users.into()),
+            counters.map_or(NONE.to_owned(), |c| c.cpu_in_words()),
+            counters.map_or(NONE.to_owned(), |c| units::bytes(c.memory_bytes)),
+            agent.attributes.to_string(),
+        ]
+    };
+    table(columns, agents.iter().map(row))
+}
+
+pub fn agent_details(agent: &AgentView) -> String {
+    let users = units::counted(agent.users, "user");
+    let attributes = agent.attributes.iter();
+    let counters = agent.counters;
+    [
+        labelled("agent", [agent.name.to_string()]),
+        labelled("state", [agent.label().to_owned()]),
+        labelled(
+            "connected",
+            [if agent.connected { "yes" } else { "no" }.to_owned()],
+        ),
+        labelled("weight", [agent.weight.to_string()]),
+        labelled("run", agent.run.map(|run| format!("{run}, with {users}"))),
+        labelled("attributes", attributes.map(|(n, v)| format!("{n}={v}"))),
+        labelled("cpu", counters.map(|c| c.cpu_in_words())),
+        labelled("memory", counters.map(|c| c.memory_in_words())),
+        labelled(
+            "network",
+            counters.map(|c| traffic([(c.network_received, "in"), (c.network_sent, "out")])),
+        ),
+        labelled(
+            "disk",
+            counters.map(|c| traffic([(c.disk_read, "read"), (c.disk_written, "written")])),
+        ),
+    ]
+    .concat()
+}
+
+fn traffic(ways: [(u64, &str); 2]) -> String {
+    ways.map(|(bytes, way)| format!("{}/s {way}", units::bytes(bytes)))
+        .join(", ")
+}

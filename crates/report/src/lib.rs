@@ -1,0 +1,17 @@
+//! Runs and agents as files and as text.
+//!
+//! The text has ANSI styles, which whoever prints it strips where they are not wanted. Other
+//! people's text in it has no control characters.
+//!
+//! This crate is internal to testrig. Its Rust API is no promise.
+
+mod agents;
+mod folder;
+mod runs;
+mod summary;
+mod table;
+
+pub use agents::{agent_details, agent_list};
+pub use folder::{Folder, ResultFile};
+pub use runs::{progress, run_list};
+pub use summary::summary;

@@ -1,0 +1,229 @@
+//! What the person has chosen: the tab, the agent, the order, and what is open over them.
+
+use std::cmp::Reverse;
+use std::mem::take;
+
+use testrig_client::{Command, Update};
+use testrig_protocol::AgentName;
+use testrig_protocol::client::{Action, AgentChange};
+use testrig_protocol::view::{AgentState, AgentView, RunAgent};
+
+use crate::state::State;
+use crate::{Exit, Tie};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tab {
+    Overview,
+    Agents,
+    Load,
+}
+
+impl Tab {
+    pub const ALL: [Self; 3] = [Self::Overview, Self::Agents, Self::Load];
+}
+
+/// What the keys go to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Focus {
+    Tab,
+    /// The selected agent fills the screen.
+    Detail,
+    Filter,
+    Help,
+    Leaving(Choice),
+}
+
+/// What may become of a run when its dashboard is left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Choice {
+    Cancel,
+    Stop,
+    Detach,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    Name,
+    State,
+    Weight,
+    Users,
+    Cpu,
+    Memory,
+}
+
+impl Order {
+    pub const ALL: [Self; 6] = [
+        Self::Name,
+        Self::State,
+        Self::Weight,
+        Self::Users,
+        Self::Cpu,
+        Self::Memory,
+    ];
+
+    /// The greatest figure comes first. Ties keep the order of the names.
+    fn key(self, agent: &AgentView) -> Reverse<u64> {
+        Reverse(match self {
+            Self::Name => 0,
+            Self::State => u64::MAX - agent.state as u64,
+            Self::Weight => agent.weight.get().into(),
+            Self::Users => agent.users.into(),
+            Self::Cpu => (agent.cpu_percent * 10.0) as u64,
+            Self::Memory => agent.memory_bytes,
+        })
+    }
+}
+
+/// An agent in a table, with its part in the run on show.
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'a> {
+    pub agent: &'a AgentView,
+    pub part: Option<&'a RunAgent>,
+}
+
+#[derive(Debug)]
+pub(crate) struct App {
+    pub state: State,
+    pub hub: String,
+    pub tie: Tie,
+    pub tab: Tab,
+    pub focus: Focus,
+    pub order: Order,
+    pub filter: String,
+    /// By name, so that a new order never moves an action to another agent.
+    selected: Option<AgentName>,
+    inspected: Option<AgentName>,
+    commands: Vec<Command>,
+}
+
+/// The item `by` places after `item`, going round.
+pub(crate) fn rotate<T: Copy + PartialEq>(all: &[T], item: T, by: isize) -> T {
+    let index = all.iter().position(|&one| one == item).unwrap_or(0);
+    all[(index as isize + by).rem_euclid(all.len() as isize) as usize]
+}
+
+impl App {
+    pub fn new(hub: String, tie: Tie) -> Self {
+        Self {
+            state: State::default(),
+            hub,
+            tie,
+            tab: Tab::Overview,
+            focus: Focus::Tab,
+            order: Order::Name,
+            filter: String::new(),
+            selected: None,
+            inspected: None,
+            commands: Vec::new(),
+        }
+    }
+
+    pub fn update(&mut self, update: Update) {
+        self.state.update(update);
+        self.settle();
+    }
+
+    /// If the selected agent is not in the table, the first one takes its place.
+    pub fn settle(&mut self) {
+        if self.selected().is_none()
+            && let Some(first) = self.rows().first()
+        {
+            self.selected = Some(first.agent.name.clone());
+        }
+    }
+
+    /// What to tell the feed.
+    pub fn take_commands(&mut self) -> Vec<Command> {
+        let on_show = self.tab == Tab::Agents || self.focus == Focus::Detail;
+        let inspected = self.selected.clone().filter(|_| on_show);
+        if inspected != self.inspected {
+            self.inspected.clone_from(&inspected);
+            self.commands.push(Command::Inspect(inspected));
+        }
+        take(&mut self.commands)
+    }
+
+    /// The agents of this tab's table, in their order.
+    pub fn rows(&self) -> Vec<Row<'_>> {
+        let parts = self.state.run.as_ref().map_or(&[][..], |run| &run.agents);
+        let agents = self.state.snapshot.iter().flat_map(|rig| &rig.agents);
+        let filter = self.filter.to_lowercase();
+        let rows = agents.map(|agent| {
+            let found = parts.binary_search_by(|part| part.name.cmp(&agent.name));
+            let part = found.ok().map(|index| &parts[index]);
+            Row { agent, part }
+        });
+        let mut rows: Vec<_> = rows
+            .filter(|row| self.tab != Tab::Load || row.part.is_some())
+            .filter(|row| filter.is_empty() || matches(row.agent, &filter))
+            .collect();
+        rows.sort_by_key(|row| self.order.key(row.agent));
+        rows
+    }
+
+    pub fn position(&self, rows: &[Row<'_>]) -> Option<usize> {
+        let name = self.selected.as_ref()?;
+        rows.iter().position(|row| row.agent.name == *name)
+    }
+
+    pub fn selected(&self) -> Option<Row<'_>> {
+        let rows = self.rows();
+        Some(rows[self.position(&rows)?])
+    }
+
+    pub fn step(&mut self, by: isize) {
+        let rows = self.rows();
+        if let Some(index) = self.position(&rows) {
+            let index = index.saturating_add_signed(by).min(rows.len() - 1);
+            self.selected = Some(rows[index].agent.name.clone());
+        }
+    }
+
+    /// What `o` would do now.
+    pub fn toggle(&self) -> Option<(AgentName, AgentChange)> {
+        let allowed = self.state.may_act && self.state.lost.is_none() && self.tab != Tab::Load;
+        let agent = self.selected().filter(|_| allowed)?.agent;
+        let change = match agent.state {
+            AgentState::Offline => AgentChange::Online,
+            _ => AgentChange::Offline,
+        };
+        Some((agent.name.clone(), change))
+    }
+
+    pub fn send_toggle(&mut self) {
+        let action = self
+            .toggle()
+            .map(|(name, change)| Action::Agent(name, change));
+        self.commands.extend(action.map(Command::Act));
+    }
+
+    /// What there is to choose from on leaving. With nothing, there is no need to ask.
+    pub fn choices(&self) -> &'static [Choice] {
+        match self.tie {
+            Tie::None | Tie::Demo => &[],
+            Tie::Attached if !self.state.may_act => &[],
+            Tie::Attached | Tie::Submitted => &[Choice::Cancel, Choice::Stop, Choice::Detach],
+            Tie::Local => &[Choice::Cancel, Choice::Stop],
+        }
+    }
+
+    pub fn leave(&mut self) -> Option<Exit> {
+        self.focus = Focus::Leaving(Choice::Cancel);
+        self.choices().is_empty().then_some(Exit::Leave)
+    }
+
+    pub fn choose(&mut self, choice: Choice) -> Option<Exit> {
+        self.focus = Focus::Tab;
+        match choice {
+            Choice::Cancel => None,
+            Choice::Stop => Some(Exit::Stop),
+            Choice::Detach => Some(Exit::Leave),
+        }
+    }
+}
+
+/// Every word of the filter must be in the agent's name, state or attributes.
+fn matches(agent: &AgentView, filter: &str) -> bool {
+    let text = format!("{} {} {}", agent.name, agent.label(), agent.attributes).to_lowercase();
+    filter.split_whitespace().all(|word| text.contains(word))
+}

@@ -1,0 +1,108 @@
+//! The terminal: raw mode, input, and what may reach it.
+
+use std::io::{self, BufWriter, Stdout};
+use std::mem::ManuallyDrop;
+use std::{env, thread};
+
+use crossterm::event::{self, Event, KeyEvent};
+use ratatui::Terminal;
+use ratatui::backend::CrosstermBackend;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Color;
+use tokio::sync::mpsc;
+
+/// When it is full, the keys wait in the terminal.
+const TYPED_AHEAD: usize = 64;
+/// Enough for a frame to go out in one write, which does not flicker.
+const FRAME: usize = 64 << 10;
+
+pub(crate) enum Input {
+    Key(KeyEvent),
+    Resized,
+    HungUp,
+}
+
+/// Dropping it restores the terminal, and so does a panic.
+pub(crate) struct Screen {
+    /// Its own `drop` panics if the terminal is gone.
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+    inputs: mpsc::Receiver<Input>,
+    colours: bool,
+    shown: Buffer,
+}
+
+impl Screen {
+    pub fn open() -> io::Result<Self> {
+        let backend = CrosstermBackend::new(BufWriter::with_capacity(FRAME, io::stdout()));
+        let (sender, inputs) = mpsc::channel(TYPED_AHEAD);
+        let screen = Self {
+            terminal: ManuallyDrop::new(Terminal::new(backend)?),
+            inputs,
+            colours: env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            shown: Buffer::default(),
+        };
+        // This is for its raw mode, its alternate screen and its panic hook.
+        ratatui::try_init()?;
+        // crossterm spins for ever on a terminal that is gone, so another thread must notice that.
+        let watcher = sender.clone();
+        thread::spawn(move || {
+            testrig_os::terminal::wait_for_hang_up();
+            watcher.blocking_send(Input::HungUp)
+        });
+        thread::spawn(move || read_inputs(&sender));
+        Ok(screen)
+    }
+
+    /// It is safe to cancel.
+    pub async fn input(&mut self) -> Input {
+        self.inputs.recv().await.unwrap_or(Input::HungUp)
+    }
+
+    /// Writes nothing if the picture is the same as before.
+    pub fn draw(&mut self, paint: impl FnOnce(Rect, &mut Buffer)) -> io::Result<()> {
+        let mut picture = Buffer::empty(self.terminal.size()?.into());
+        paint(picture.area, &mut picture);
+        clean(&mut picture, self.colours);
+        if picture != self.shown {
+            self.terminal.draw(|frame| {
+                // If it was resized just now, it says so next.
+                if frame.area() == picture.area {
+                    frame.buffer_mut().content.clone_from(&picture.content);
+                }
+            })?;
+            self.shown = picture;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        let _ = self.terminal.show_cursor();
+        let _ = ratatui::try_restore();
+    }
+}
+
+fn read_inputs(inputs: &mpsc::Sender<Input>) -> Option<()> {
+    loop {
+        let input = match event::read() {
+            Ok(Event::Key(key)) => Input::Key(key),
+            Ok(_) => Input::Resized,
+            Err(_) => return inputs.blocking_send(Input::HungUp).ok(),
+        };
+        inputs.blocking_send(input).ok()?;
+    }
+}
+
+/// Every cell passes through here, so no view has to distrust its text.
+pub(crate) fn clean(picture: &mut Buffer, colours: bool) {
+    for cell in &mut picture.content {
+        if cell.symbol().contains(char::is_control) {
+            cell.set_char(char::REPLACEMENT_CHARACTER);
+        }
+        if !colours {
+            (cell.fg, cell.bg) = (Color::Reset, Color::Reset);
+        }
+    }
+}

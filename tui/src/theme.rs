@@ -1,0 +1,48 @@
+//! Colours and marks. Each colour reads on light and dark themes, which rules out white, black,
+//! yellow and the palette's own blue. A colour never stands alone: there is a word or a mark too.
+
+use ratatui::style::{Color, Style};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, BorderType};
+use testrig_protocol::Verdict;
+use testrig_protocol::view::{AgentState, AgentView, RunView};
+
+pub(crate) const ACCENT: Style = Style::new().fg(Color::Cyan);
+pub(crate) const SECOND: Style = Style::new().fg(Color::Indexed(33));
+pub(crate) const GOOD: Style = Style::new().fg(Color::Green);
+pub(crate) const NOTABLE: Style = Style::new().fg(Color::Magenta);
+pub(crate) const BAD: Style = Style::new().fg(Color::LightRed);
+/// For frames and axes. Some palettes make it very faint, so it is for nothing that must be read.
+pub(crate) const FAINT: Style = Style::new().fg(Color::DarkGray);
+pub(crate) const QUIET: Style = Style::new().dim();
+pub(crate) const STRONG: Style = Style::new().bold();
+pub(crate) const CHOSEN: Style = ACCENT.bold().reversed();
+
+pub(crate) fn panel<'a>(title: impl std::fmt::Display) -> Block<'a> {
+    Block::bordered()
+        .border_type(BorderType::Rounded)
+        .border_style(FAINT)
+        .title_style(Style::new().fg(Color::Reset))
+        .title(Line::styled(format!(" {title} "), STRONG))
+}
+
+pub(crate) fn agent_state(agent: &AgentView) -> Span<'static> {
+    let (mark, style) = match agent.state {
+        _ if agent.draining => ('◐', NOTABLE),
+        AgentState::Running => ('●', GOOD),
+        AgentState::Ready => ('○', ACCENT),
+        AgentState::Disconnected => ('✗', BAD),
+        AgentState::Offline => ('■', NOTABLE),
+    };
+    Span::styled(format!("{mark} {}", agent.label()), style)
+}
+
+pub(crate) fn of_run(run: &RunView) -> Style {
+    match run.verdict {
+        Some(Verdict::Passed) => GOOD,
+        Some(Verdict::Stopped) => NOTABLE,
+        Some(_) => BAD,
+        None if run.waiting.is_some() => NOTABLE,
+        None => ACCENT,
+    }
+}

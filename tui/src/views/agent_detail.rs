@@ -1,0 +1,127 @@
+//! One agent: its attributes, and the history of its machine's counters.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Padding, Paragraph, Widget, Wrap};
+use testrig_protocol::units;
+use testrig_protocol::view::{AgentState, AgentView};
+use testrig_protocol::worker::Counters;
+
+use super::{quarters, side_by_side};
+use crate::app::App;
+use crate::widgets::chart::{Series, TimeChart};
+use crate::{theme, widgets};
+
+/// How far back the charts look, in seconds, of which each has one sample.
+const SPAN: usize = 120;
+
+pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
+    let Some(row) = app.selected() else {
+        let advice = "The selected agent's attributes and counters show here.";
+        return widgets::empty(theme::panel("agent"), advice, area, buffer);
+    };
+    let width = (area.width / 3).min(44);
+    let [left, right] = area.layout(&Layout::horizontal([Length(width), Fill(1)]));
+    facts(row.agent, left, buffer);
+    let samples = app.state.counters.as_ref();
+    let samples = samples.filter(|(name, _)| *name == row.agent.name);
+    let samples = samples.map_or(&[][..], |(_, samples)| samples);
+    let Some(latest) = row.agent.counters else {
+        let advice = "Counters show while the agent's worker is connected.";
+        return widgets::empty(theme::panel("counters"), advice, right, buffer);
+    };
+    let areas = match right.height {
+        12.. => quarters(right).to_vec(),
+        _ => side_by_side::<2>(right).to_vec(),
+    };
+    for (chart, area) in charts(samples, &latest).into_iter().zip(areas) {
+        chart.render(area, buffer);
+    }
+}
+
+fn facts(agent: &AgentView, area: Rect, buffer: &mut Buffer) {
+    let fact = |name: &str, value: String| {
+        Line::from_iter([
+            Span::styled(format!("{name:<8} "), theme::QUIET),
+            value.into(),
+        ])
+    };
+    let mut state = Line::from(theme::agent_state(agent));
+    if agent.state == AgentState::Offline && !agent.connected {
+        state.push_span(", not connected");
+    }
+    let mut lines = vec![state, fact("weight", agent.weight.to_string())];
+    let users = units::counted(agent.users, "user");
+    lines.extend(agent.run.map(|run| fact("run", format!("{run}, {users}"))));
+    lines.push(Line::default());
+    lines.extend(
+        agent
+            .attributes
+            .iter()
+            .map(|(name, value)| fact(name, value.to_owned())),
+    );
+    let block = theme::panel(&agent.name).padding(Padding::horizontal(1));
+    let block = widgets::note_overflow(block, lines.len(), area);
+    Paragraph::new(lines)
+        .wrap(Wrap { trim: false })
+        .block(block)
+        .render(area, buffer);
+}
+
+fn charts(samples: &[Counters], latest: &Counters) -> [TimeChart; 4] {
+    let series = |name, style, words: String, value: fn(&Counters) -> f64| {
+        let newest_first = samples.iter().rev().zip((0..=SPAN).rev());
+        Series {
+            name,
+            style,
+            points: newest_first
+                .map(|(sample, second)| (second as f64, value(sample)))
+                .collect(),
+            latest: words,
+        }
+    };
+    let traffic = |name, style, value: fn(&Counters) -> f64| {
+        series(name, style, units::short(value(latest)), value)
+    };
+    let chart = |title, top, label, series| TimeChart {
+        title,
+        series,
+        span: SPAN as f64,
+        times: ["-2m", "-1m", "now"].map(String::from),
+        top,
+        label,
+    };
+    let cpu = series("", theme::ACCENT, latest.cpu_in_words(), |c| {
+        c.cpu_percent.into()
+    });
+    let memory = series("", theme::SECOND, latest.memory_in_words(), |c| {
+        c.memory_bytes as f64
+    });
+    let network = vec![
+        traffic("in", theme::GOOD, |c| c.network_received as f64),
+        traffic("out", theme::NOTABLE, |c| c.network_sent as f64),
+    ];
+    let disk = vec![
+        traffic("read", theme::GOOD, |c| c.disk_read as f64),
+        traffic("write", theme::NOTABLE, |c| c.disk_written as f64),
+    ];
+    let all_memory = latest.memory_total_bytes.max(1) as f64;
+    [
+        chart(
+            "cpu",
+            Some(100.0),
+            units::percent as fn(f64) -> String,
+            vec![cpu],
+        ),
+        chart(
+            "memory, bytes",
+            Some(all_memory),
+            units::short,
+            vec![memory],
+        ),
+        chart("network, bytes/s", None, units::short, network),
+        chart("disk, bytes/s", None, units::short, disk),
+    ]
+}

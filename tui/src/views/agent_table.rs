@@ -1,0 +1,176 @@
+//! The table of agents. Each tab picks its columns.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::HorizontalAlignment::{self, Left, Right};
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::Line;
+use testrig_protocol::units::{self, NONE};
+use testrig_protocol::view::RunAgent;
+
+use crate::app::{App, Order, Row};
+use crate::widgets::table::{self, Column, FRAME_HEIGHT};
+use crate::{theme, widgets};
+
+/// From here on, an agent may be slowing its own requests down.
+const BUSY_PERCENT: f32 = 90.0;
+
+pub(super) struct Field {
+    title: &'static str,
+    alignment: HorizontalAlignment,
+    least_width: u16,
+    cell: fn(Row<'_>) -> Option<Line<'_>>,
+}
+
+const fn text(
+    title: &'static str,
+    least_width: u16,
+    cell: fn(Row<'_>) -> Option<Line<'_>>,
+) -> Field {
+    Field {
+        title,
+        alignment: Left,
+        least_width,
+        cell,
+    }
+}
+
+const fn number(
+    title: &'static str,
+    least_width: u16,
+    cell: fn(Row<'_>) -> Option<Line<'_>>,
+) -> Field {
+    Field {
+        title,
+        alignment: Right,
+        least_width,
+        cell,
+    }
+}
+
+fn of_part(row: Row<'_>, words: fn(&RunAgent) -> String) -> Option<Line<'_>> {
+    Some(words(row.part?).into())
+}
+
+const NAME: Field = text("agent", 6, |row| Some(row.agent.name.as_str().into()));
+const STATE: Field = text("state", 10, |row| {
+    Some(theme::agent_state(row.agent).into())
+});
+const WEIGHT: Field = number("weight", 0, |row| Some(row.agent.weight.to_string().into()));
+const RUN: Field = number("run", 0, |row| Some(row.agent.run?.to_string().into()));
+const USERS: Field = number("users", 0, |row| {
+    Some(units::count(row.agent.users.into()).into())
+});
+const CPU: Field = number("cpu", 4, |row| {
+    Some(Line::styled(
+        row.agent.counters?.cpu_in_words(),
+        strain(row),
+    ))
+});
+const CPU_BAR: Field = text("", 10, |row| {
+    let part = row.agent.counters.map(|c| f64::from(c.cpu_percent) / 100.0);
+    let bar = part.map(|part| widgets::bar(part, 10, theme::ACCENT.patch(strain(row))));
+    Some(bar.into_iter().flatten().collect())
+});
+const MEMORY: Field = number("memory", 7, |row| {
+    Some(units::bytes(row.agent.counters?.memory_bytes).into())
+});
+const ATTRIBUTES: Field = text("attributes", 16, |row| {
+    Some(row.agent.attributes.to_string().into())
+});
+const REQUESTS: Field = number("requests", 0, |row| {
+    of_part(row, |p| units::count(p.requests))
+});
+const FAILED: Field = number("failed", 0, |row| of_part(row, |p| units::count(p.failed)));
+const RATE: Field = number("rate", 7, |row| of_part(row, |p| units::rate(p.rate)));
+const P50: Field = number("p50", 6, |row| {
+    of_part(row, |p| units::latency(p.latency_ms.p50))
+});
+const P95: Field = number("p95", 6, |row| {
+    of_part(row, |p| units::latency(p.latency_ms.p95))
+});
+const P99: Field = number("p99", 6, |row| {
+    of_part(row, |p| units::latency(p.latency_ms.p99))
+});
+
+/// Columns, each with how readily it is dropped where room is short.
+type Fields = &'static [(Field, u8)];
+
+#[rustfmt::skip]
+pub(super) const OVERVIEW: Fields = &[
+    (NAME, 0), (STATE, 0), (WEIGHT, 2), (USERS, 0), (RATE, 3), (P95, 5), (CPU, 1), (CPU_BAR, 4),
+    (MEMORY, 1), (ATTRIBUTES, 6),
+];
+#[rustfmt::skip]
+pub(super) const AGENTS: Fields = &[
+    (NAME, 0), (STATE, 0), (WEIGHT, 1), (RUN, 3), (USERS, 1), (CPU, 2), (CPU_BAR, 5), (MEMORY, 2),
+    (ATTRIBUTES, 4),
+];
+#[rustfmt::skip]
+pub(super) const LOAD: Fields = &[
+    (NAME, 0), (STATE, 4), (WEIGHT, 6), (USERS, 1), (REQUESTS, 0), (FAILED, 1), (RATE, 2), (P50, 5),
+    (P95, 2), (P99, 3), (CPU, 7),
+];
+
+fn strain(row: Row<'_>) -> Style {
+    if row.agent.cpu_percent >= BUSY_PERCENT {
+        theme::BAD
+    } else {
+        Style::new()
+    }
+}
+
+/// The height that shows every row, or else `most`.
+pub(super) fn height(app: &App, most: u16) -> u16 {
+    let rows = app.rows().len().clamp(1, most.max(1).into()) as u16;
+    (rows + FRAME_HEIGHT).min(most)
+}
+
+pub(super) fn draw(app: &App, fields: Fields, area: Rect, buffer: &mut Buffer) {
+    let rows = app.rows();
+    let Some(selected) = app.position(&rows) else {
+        return widgets::empty(theme::panel("agents"), &why_empty(app), area, buffer);
+    };
+    let window = table::window(rows.len(), selected, area);
+    let mut notes = Vec::new();
+    if !app.filter.is_empty() {
+        notes.push(format!("/{}", app.filter));
+    }
+    if app.order != Order::Name {
+        notes.push(format!("by {:?}", app.order).to_lowercase());
+    }
+    notes.push(match window.len() < rows.len() {
+        true => format!("{} of {}", selected + 1, rows.len()),
+        false => rows.len().to_string(),
+    });
+    let block =
+        theme::panel("agents").title(Line::raw(format!(" {} ", notes.join(" · "))).right_aligned());
+    let columns = fields.iter().map(|(field, spare)| Column {
+        title: field.title.to_owned(),
+        alignment: field.alignment,
+        least_width: field.least_width,
+        stretches: field.title == ATTRIBUTES.title,
+        spare: *spare,
+        cells: rows[window.clone()]
+            .iter()
+            .map(|&row| (field.cell)(row).unwrap_or(NONE.into()))
+            .collect(),
+    });
+    table::draw(
+        block,
+        columns.collect(),
+        selected.saturating_sub(window.start),
+        area,
+        buffer,
+    );
+}
+
+fn why_empty(app: &App) -> String {
+    match &app.state.snapshot {
+        Some(rig) if rig.agents.is_empty() => {
+            format!("No agents yet. Start one: testrig worker --hub {}", app.hub)
+        }
+        _ if app.filter.is_empty() => "No agent has worked on this run.".to_owned(),
+        _ => format!("No agent matches /{}. Esc clears the filter.", app.filter),
+    }
+}

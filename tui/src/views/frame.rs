@@ -1,0 +1,60 @@
+//! The first and the last line: the tabs and the hub, and the keys that work now.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Widget;
+
+use crate::app::{App, Focus, Tab};
+use crate::keymap::BINDINGS;
+use crate::{Tie, theme};
+
+pub(super) fn header(app: &App, area: Rect, buffer: &mut Buffer) {
+    let mut tabs = Line::from(Span::styled(" testrig ", theme::STRONG));
+    for (number, tab) in (1..).zip(Tab::ALL) {
+        let name = Span::raw(format!(" {number} {tab:?} "));
+        tabs.push_span(" ");
+        tabs.push_span(if tab == app.tab {
+            name.style(theme::CHOSEN)
+        } else {
+            name
+        });
+    }
+    let (mark, style, words) = match (&app.state.lost, app.tie) {
+        (Some(_), _) => ("✗", theme::BAD.bold(), "hub lost, reconnecting".to_owned()),
+        (_, Tie::Local | Tie::Demo) => ("●", theme::GOOD, "on this machine".to_owned()),
+        _ if app.state.may_act => ("●", theme::GOOD, app.hub.clone()),
+        _ => ("●", theme::GOOD, format!("{} (view only)", app.hub)),
+    };
+    let room = usize::from(area.width).saturating_sub(tabs.width() + 4);
+    let words: String = words.chars().take(room).collect();
+    let words = Span::styled(
+        words,
+        if app.state.lost.is_some() {
+            style
+        } else {
+            theme::QUIET
+        },
+    );
+    let hub = Line::from_iter([Span::styled(mark, style), " ".into(), words, " ".into()]);
+    hub.right_aligned().render(area, buffer);
+    tabs.render(area, buffer);
+}
+
+pub(super) fn footer(app: &App, width: usize) -> Line<'static> {
+    let mut line = Line::default();
+    if app.focus == Focus::Filter {
+        line.push_span(format!(" /{}▏ ", app.filter));
+    }
+    for binding in BINDINGS {
+        let Some(word) = (binding.word)(app) else {
+            continue;
+        };
+        let key = Span::styled(format!(" {}", binding.short), theme::ACCENT.bold());
+        let word = Span::raw(format!(" {word} "));
+        if line.width() + key.width() + word.width() <= width + 1 {
+            line.extend([key, word]);
+        }
+    }
+    line
+}

@@ -1,0 +1,145 @@
+//! The charts of a load, from its first second to its latest whole one.
+
+use std::collections::BTreeMap;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::widgets::Widget;
+use testrig_protocol::units;
+use testrig_protocol::view::{Point, RunView};
+
+use crate::widgets::chart::{Series, TimeChart};
+use crate::{theme, widgets};
+
+/// Lengths for the time axis, in seconds. Each has a round half.
+const SPANS: [u32; 16] = [
+    10, 20, 30, 60, 120, 180, 240, 360, 600, 960, 1200, 1800, 2400, 3600, 5400, 7200,
+];
+
+#[derive(Clone, Copy)]
+pub(super) enum Subject {
+    Throughput,
+    Latency,
+    Errors,
+    Users,
+}
+
+/// How several seconds become one point, once there are more of them than dots.
+#[derive(Clone, Copy)]
+enum Blend {
+    Mean,
+    /// Percentiles cannot be averaged, and a spike should stay in sight.
+    Worst,
+}
+
+type Measure = (&'static str, Style, fn(&Point) -> Option<f64>);
+
+struct Look {
+    title: &'static str,
+    measures: &'static [Measure],
+    blend: Blend,
+    label: fn(f64) -> String,
+    figure: fn(f64) -> String,
+}
+
+impl Subject {
+    fn look(self) -> Look {
+        let counts = |title, measures| Look {
+            title,
+            measures,
+            blend: Blend::Mean,
+            label: units::short,
+            figure: units::rate,
+        };
+        match self {
+            Self::Throughput => counts(
+                "requests/s",
+                const { &[("", theme::ACCENT, |p| Some(p.requests as f64))] },
+            ),
+            Self::Errors => counts(
+                "errors/s",
+                const { &[("", theme::BAD, |p| Some(p.failed as f64))] },
+            ),
+            Self::Users => Look {
+                figure: |users| units::count(users.round() as u64),
+                ..counts("users", const { &[("", theme::SECOND, |p| Some(p.users))] })
+            },
+            Self::Latency => Look {
+                title: "latency",
+                measures: &[
+                    ("p50", theme::GOOD, |point| point.p50),
+                    ("p95", theme::SECOND, |point| point.p95),
+                    ("p99", theme::NOTABLE, |point| point.p99),
+                ],
+                blend: Blend::Worst,
+                label: |ms| units::latency(Some(ms)),
+                figure: |ms| units::latency(Some(ms)),
+            },
+        }
+    }
+}
+
+pub(super) fn draw(
+    subject: Subject,
+    run: &RunView,
+    points: &BTreeMap<u32, Point>,
+    area: Rect,
+    buffer: &mut Buffer,
+) {
+    let (look, seconds) = (subject.look(), run.load.whole_seconds);
+    if seconds == 0 {
+        let advice = match run.verdict {
+            None => "Fills after the first second.",
+            Some(_) => "The run had no whole second.",
+        };
+        return widgets::empty(theme::panel(look.title), advice, area, buffer);
+    }
+    let span = span(run);
+    let stride = span.div_ceil(u32::from(area.width).max(1) * 2);
+    let series = look.measures.iter().map(|&(name, style, value)| {
+        let over = |from: u32, to: u32| {
+            let values = points.range(from..to).filter_map(|(_, point)| value(point));
+            match look.blend {
+                // A second without a point had no agent, and so no request.
+                Blend::Mean => Some(values.fold(0.0, |sum, v| sum + v) / f64::from(to - from)),
+                Blend::Worst => values.reduce(f64::max),
+            }
+        };
+        let mut line = Vec::new();
+        for from in (0..seconds).step_by(stride as usize) {
+            let to = seconds.min(from + stride);
+            if let Some(value) = over(from, to) {
+                line.extend(line.is_empty().then_some((from.into(), value)));
+                line.push((to.into(), value));
+            }
+        }
+        Series {
+            name,
+            style,
+            points: line,
+            latest: over(seconds - 1, seconds).map_or(units::NONE.to_owned(), look.figure),
+        }
+    });
+    let chart = TimeChart {
+        title: look.title,
+        series: series.collect(),
+        span: span.into(),
+        times: [0.0, 0.5, 1.0].map(|part| units::seconds(part * f64::from(span))),
+        top: None,
+        label: look.label,
+    };
+    chart.render(area, buffer);
+}
+
+/// The axis grows in steps, so that the lines stay still, and ends where the load will.
+fn span(run: &RunView) -> u32 {
+    let seconds = run.load.whole_seconds;
+    if run.verdict.is_some() {
+        return seconds;
+    }
+    let step = SPANS.into_iter().find(|&span| span >= seconds);
+    let step = step.unwrap_or(seconds.next_multiple_of(3600));
+    let planned = run.load.asked.seconds.map_or(u32::MAX, |all| all as u32);
+    step.min(planned).max(seconds)
+}

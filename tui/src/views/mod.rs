@@ -1,0 +1,60 @@
+//! Draws the app. Each tab has a module, and so has each panel that tabs share.
+
+mod agent_detail;
+mod agent_table;
+mod agents;
+mod events;
+mod frame;
+mod load;
+mod load_charts;
+mod overview;
+mod popups;
+mod run_panel;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::widgets::Widget;
+
+use crate::app::{App, Focus, Tab};
+use crate::theme;
+
+pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
+    let [header, body, event, footer] = area.layout(&Layout::vertical([
+        Length(1),
+        Fill(1),
+        Length(1),
+        Length(1),
+    ]));
+    frame::header(app, header, buffer);
+    match (app.focus, app.tab) {
+        _ if app.state.snapshot.is_none() => {}
+        (Focus::Detail, _) => agent_detail::draw(app, body, buffer),
+        (_, Tab::Overview) => overview::draw(app, body, buffer),
+        (_, Tab::Agents) => agents::draw(app, body, buffer),
+        (_, Tab::Load) => load::draw(app, body, buffer),
+    }
+    // What is on show is no longer known to be true.
+    if app.state.lost.is_some() {
+        buffer.set_style(body, theme::QUIET);
+    }
+    events::line(app, event.width.into()).render(event, buffer);
+    frame::footer(app, footer.width.into()).render(footer, buffer);
+    match app.focus {
+        Focus::Help => popups::help(body, buffer),
+        Focus::Leaving(choice) => popups::leaving(app, choice, body, buffer),
+        _ => {}
+    }
+}
+
+/// Divides `area` into equal columns.
+fn side_by_side<const N: usize>(area: Rect) -> [Rect; N] {
+    area.layout(&Layout::horizontal([Fill(1); N]))
+}
+
+/// Divides `area` into two rows of two.
+fn quarters(area: Rect) -> [Rect; 4] {
+    let rows: [Rect; 2] = area.layout(&Layout::vertical([Fill(1); 2]));
+    let [[a, b], [c, d]] = rows.map(side_by_side);
+    [a, b, c, d]
+}

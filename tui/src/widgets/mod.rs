@@ -1,0 +1,39 @@
+//! Parts that views are made of. They know nothing of the rig.
+
+pub mod chart;
+pub mod table;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, Paragraph, Widget, Wrap};
+
+use crate::theme;
+
+/// An empty panel, which says how to fill it.
+pub(crate) fn empty(block: Block<'_>, advice: &str, area: Rect, buffer: &mut Buffer) {
+    let inner = block.inner(area);
+    block.render(area, buffer);
+    let lines = advice.len().div_ceil(usize::from(inner.width) * 4 / 5 + 1);
+    let text = Paragraph::new(advice).style(theme::QUIET).centered();
+    let place = inner.centered_vertically(Constraint::Length(lines as u16));
+    text.wrap(Wrap { trim: true }).render(place, buffer);
+}
+
+/// A bar that is filled to `part`, from 0 to 1.
+pub(crate) fn bar(part: f64, width: usize, style: Style) -> [Span<'static>; 2] {
+    let filled = ((part * width as f64).round() as usize).min(width);
+    [
+        Span::styled("━".repeat(filled), style),
+        Span::styled("─".repeat(width - filled), theme::FAINT),
+    ]
+}
+
+/// Says on a panel's edge how many of its `lines` do not fit.
+pub(crate) fn note_overflow(block: Block<'_>, lines: usize, area: Rect) -> Block<'_> {
+    match lines.saturating_sub(block.inner(area).height.into()) {
+        0 => block,
+        hidden => block.title_bottom(Line::raw(format!(" {hidden} more ")).right_aligned()),
+    }
+}

@@ -1,0 +1,91 @@
+//! A table that drops its least important columns to fit, and scrolls to its selected row.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, HorizontalAlignment, Rect};
+use ratatui::text::Line;
+use ratatui::widgets::{Block, HighlightSpacing, Row, StatefulWidget, Table, TableState};
+
+use crate::theme;
+
+const POINTER: &str = "▶ ";
+const GAP: u16 = 2;
+/// The two borders and the titles.
+pub(crate) const FRAME_HEIGHT: u16 = 3;
+
+pub(crate) struct Column<'a> {
+    pub title: String,
+    pub alignment: HorizontalAlignment,
+    /// It is widened to this, so that the table stays still while its figures change.
+    pub least_width: u16,
+    /// It takes the room that is left, and is cut off there.
+    pub stretches: bool,
+    /// Where room is short, the highest goes first.
+    pub spare: u8,
+    /// One for each row on show.
+    pub cells: Vec<Line<'a>>,
+}
+
+impl Column<'_> {
+    fn width(&self, most: u16) -> u16 {
+        if self.stretches {
+            return self.least_width;
+        }
+        let widths = self.cells.iter().map(Line::width);
+        let widest = widths.fold(Line::raw(&self.title).width(), usize::max);
+        (widest.min(most.into()) as u16).max(self.least_width)
+    }
+}
+
+/// Which of `count` rows fit into `area`, with the selected one in the middle if it can be.
+pub(crate) fn window(count: usize, selected: usize, area: Rect) -> std::ops::Range<usize> {
+    let room = usize::from(area.height.saturating_sub(FRAME_HEIGHT));
+    let start = selected
+        .saturating_sub(room / 2)
+        .min(count.saturating_sub(room));
+    start..count.min(start + room)
+}
+
+pub(crate) fn draw(
+    block: Block<'_>,
+    mut columns: Vec<Column<'_>>,
+    selected: usize,
+    area: Rect,
+    buffer: &mut Buffer,
+) {
+    let room = block
+        .inner(area)
+        .width
+        .saturating_sub(Line::raw(POINTER).width() as u16 + 1);
+    let width = |column: &Column<'_>| column.width(room / 3);
+    while columns
+        .iter()
+        .map(|c| u32::from(width(c) + GAP))
+        .sum::<u32>()
+        > u32::from(room + GAP)
+        && let Some(spare) = (1..columns.len()).max_by_key(|&index| columns[index].spare)
+    {
+        columns.remove(spare);
+    }
+    let titles = columns
+        .iter()
+        .map(|c| Line::raw(&c.title).alignment(c.alignment));
+    let rows = (0..columns[0].cells.len()).map(|index| {
+        Row::new(
+            columns
+                .iter()
+                .map(|c| c.cells[index].clone().alignment(c.alignment)),
+        )
+    });
+    let widths = columns.iter().map(|column| match column.stretches {
+        true => Constraint::Fill(1),
+        false => Constraint::Length(width(column)),
+    });
+    Table::new(rows, widths)
+        .block(block)
+        .header(Row::new(titles).style(theme::QUIET))
+        .column_spacing(GAP)
+        .highlight_symbol(Line::styled(POINTER, theme::ACCENT))
+        .highlight_spacing(HighlightSpacing::Always)
+        .row_highlight_style(theme::STRONG)
+        .render(area, buffer, &mut TableState::new().with_selected(selected));
+}
