@@ -84,7 +84,8 @@ impl Bench {
 
     fn nginx(&self) -> Result<testrig_bench::Nginx> {
         let nginx = testrig_bench::Nginx::start(testrig_bench::Logging::Off)?;
-        let (core, id) = (self.args.server_core.to_string(), nginx.id().to_string());
+        let id = nginx.worker().context("nginx has no worker")?.to_string();
+        let core = self.args.server_core.to_string();
         run(Command::new("taskset")
             .args(["-pc", &core, &id])
             .stdout(Stdio::null()))?;

@@ -4,13 +4,14 @@ use std::fs;
 use std::io::{self, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
-use std::process::Command;
+use std::process::{Child, Command};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use crate::Owned;
+use crate::children_of;
 
 #[derive(Clone, Copy)]
 pub enum Logging {
@@ -21,7 +22,7 @@ pub enum Logging {
 }
 
 pub struct Nginx {
-    process: Owned,
+    process: Child,
     address: SocketAddr,
     folder: TempDir,
 }
@@ -50,7 +51,7 @@ impl Nginx {
             .spawn()
             .context("cannot start nginx; install nginx-light, and put /usr/sbin in PATH")?;
         let nginx = Self {
-            process: Owned(process),
+            process,
             address,
             folder,
         };
@@ -58,8 +59,9 @@ impl Nginx {
         Ok(nginx)
     }
 
-    pub fn id(&self) -> u32 {
-        self.process.0.id()
+    /// The process that does the work.
+    pub fn worker(&self) -> Option<u32> {
+        children_of(self.process.id()).pop()
     }
 
     pub fn url(&self) -> String {
@@ -83,5 +85,13 @@ impl Nginx {
         self.requests()?;
         let log = fs::read_to_string(self.folder.path().join("access.log"))?;
         Ok(log.lines().count())
+    }
+}
+
+impl Drop for Nginx {
+    /// SIGKILL would leave its worker behind.
+    fn drop(&mut self) {
+        let _ = kill_process(Pid::from_child(&self.process), Signal::TERM);
+        let _ = self.process.wait();
     }
 }
