@@ -163,8 +163,10 @@ async fn spawn_thread(job: Arc<Job>) -> Result<mpsc::UnboundedSender<Command>, E
     std::thread::Builder::new()
         .name("load".to_owned())
         .spawn(move || {
+            testrig_os::limits::sharpen_timers();
             match Builder::new_current_thread()
                 .enable_all()
+                .on_thread_park(crate::nap::consider)
                 .build_local(Default::default())
             {
                 Ok(runtime) => {

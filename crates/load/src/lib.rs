@@ -9,6 +9,7 @@
 mod budget;
 mod crew;
 mod engine;
+mod nap;
 mod recorder;
 mod user;
 

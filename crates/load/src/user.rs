@@ -8,6 +8,7 @@ use testrig_protocol::tally::{Cause, Outcome};
 use tokio::time::sleep_until;
 
 use crate::crew::Crew;
+use crate::nap;
 
 /// Users who think begin within this time, so that they do not march in step.
 const LONGEST_STAGGER: Duration = Duration::from_secs(1);
@@ -46,11 +47,13 @@ impl User {
                 continue;
             }
             self.sending_since = Some(start);
+            nap::request_began();
             let exchange = client
                 .send(&job.endpoint, &job.request, start + job.timeout)
                 .await;
             self.sending_since = None;
             let end = Instant::now();
+            nap::request_ended(end - start);
             crew.recorder.borrow_mut().record(exchange, start, end);
             if !job.think.is_none() {
                 self.rest(end + rand::random_range(job.think.range())).await;

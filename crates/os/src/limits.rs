@@ -27,6 +27,12 @@ pub fn is_out_of_descriptors(error: &io::Error) -> bool {
     )
 }
 
+/// Makes this thread's sleeps end on time. By default Linux lets each run 50µs over.
+pub fn sharpen_timers() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::set_current_timer_slack(std::num::NonZeroU64::new(1000));
+}
+
 /// The cores that this process may use.
 pub fn cores() -> NonZeroUsize {
     std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
