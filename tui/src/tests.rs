@@ -1,1 +1,240 @@
+//! The dashboard without a terminal: updates and keys go in, pictures and commands come out.
 
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Color;
+use testrig_client::{Command, Error, Update};
+use testrig_protocol::client::{Action, AgentChange};
+use testrig_protocol::token::Role;
+use testrig_protocol::view::{Point, Snapshot};
+use testrig_protocol::worker::Counters;
+
+use crate::app::App;
+use crate::{Exit, Tie, keymap, screen, views};
+
+fn rig() -> Snapshot {
+    serde_json::from_str(include_str!("rig.json")).unwrap()
+}
+
+fn point(second: u32) -> Point {
+    let wave = f64::from(second % 8);
+    Point {
+        second,
+        requests: 900 + 20 * wave as u64,
+        failed: u64::from(second % 5 == 0),
+        users: 30.0,
+        p50: Some(10.0),
+        p95: Some(25.0 + wave),
+        p99: Some(45.0 + 4.0 * wave),
+    }
+}
+
+fn tell(app: &mut App, rig: Snapshot) {
+    let run = rig.runs.first().cloned().map(Box::new);
+    app.update(Update::State(rig, run));
+}
+
+fn app_of(rig: Snapshot, tie: Tie, role: Role) -> App {
+    let mut app = App::new("wss://lab:7420".to_owned(), tie);
+    let samples: Vec<Counters> = rig
+        .agents
+        .iter()
+        .flat_map(|a| a.counters)
+        .cycle()
+        .take(60)
+        .collect();
+    app.update(Update::Connected(role));
+    tell(&mut app, rig);
+    app.update(Update::Points((0..24).map(point).collect()));
+    app.update(Update::Counters("ash".parse().unwrap(), samples));
+    app
+}
+
+fn app() -> App {
+    app_of(rig(), Tie::None, Role::Admin)
+}
+
+fn press(app: &mut App, keys: &str) -> Option<Exit> {
+    let code = |key| match key {
+        '\r' => KeyCode::Enter,
+        '\x1b' => KeyCode::Esc,
+        '\t' => KeyCode::Tab,
+        key => KeyCode::Char(key),
+    };
+    keys.chars()
+        .find_map(|key| keymap::press(app, KeyEvent::from(code(key))))
+}
+
+fn picture(app: &App, width: u16, height: u16, colours: bool) -> Buffer {
+    let mut buffer = Buffer::empty(Rect::new(0, 0, width, height));
+    views::draw(app, buffer.area, &mut buffer);
+    screen::clean(&mut buffer, colours);
+    buffer
+}
+
+fn text(app: &App) -> String {
+    let cells = picture(app, 80, 24, true).content;
+    let line =
+        |row: &[ratatui::buffer::Cell]| row.iter().map(|cell| cell.symbol()).collect::<String>();
+    cells
+        .chunks(80)
+        .map(|row| line(row).trim_end().to_owned() + "\n")
+        .collect()
+}
+
+fn actions(app: &mut App) -> Vec<Action> {
+    let commands = app.take_commands().into_iter();
+    let actions = commands.filter_map(|command| match command {
+        Command::Act(action) => Some(action),
+        Command::Inspect(_) => None,
+    });
+    actions.collect()
+}
+
+#[test]
+fn each_screen_at_80_by_24() {
+    for (name, keys) in [
+        ("overview", "1"),
+        ("agents", "2"),
+        ("load", "3"),
+        ("help", "?"),
+        ("leaving", "q"),
+    ] {
+        let mut app = app_of(rig(), Tie::Submitted, Role::Admin);
+        press(&mut app, keys);
+        insta::assert_snapshot!(name, text(&app));
+    }
+}
+
+#[test]
+fn no_size_makes_any_screen_panic() {
+    let mut many = rig();
+    many.agents = many.agents.iter().cycle().take(300).cloned().collect();
+    many.runs[0].warnings = vec!["長い ".repeat(200); 50];
+    many.runs[0].name = "n".repeat(70_000);
+    for rig in [rig(), many, Snapshot::default()] {
+        for keys in ["1", "2", "3", "G\r", "?", "q", "/zzz"] {
+            let mut app = app_of(rig.clone(), Tie::Local, Role::Admin);
+            press(&mut app, keys);
+            let small = [0, 1, 2, 3, 5, 9, 17, 41].into_iter();
+            let sizes = small
+                .clone()
+                .flat_map(|width| small.clone().map(move |height| (width, height)));
+            for (width, height) in sizes.chain([(200, 50), (1000, 3), (4, 300)]) {
+                assert_eq!(picture(&app, width, height, true).area.height, height);
+            }
+        }
+    }
+}
+
+#[test]
+fn an_action_follows_the_agent_through_a_new_order() {
+    let mut app = app();
+    press(&mut app, "jsss");
+    let mut later = rig();
+    later.agents[0].users = 1000;
+    tell(&mut app, later);
+    press(&mut app, "o");
+    let birch = "birch".parse().unwrap();
+    assert_eq!(
+        actions(&mut app),
+        [Action::Agent(birch, AgentChange::Offline)]
+    );
+}
+
+#[test]
+fn a_filter_finds_attributes_and_its_letters_are_no_commands() {
+    let mut app = app();
+    assert_eq!(press(&mut app, "/GROUP=qo"), None);
+    assert!(text(&app).contains("No agent matches /GROUP=qo"));
+    press(&mut app, "\ro");
+    assert_eq!(actions(&mut app), []);
+    press(&mut app, "\x1b/group=QA\ro");
+    let cedar = "cedar".parse().unwrap();
+    assert_eq!(
+        actions(&mut app),
+        [Action::Agent(cedar, AgentChange::Online)]
+    );
+}
+
+#[test]
+fn a_key_that_cannot_work_is_neither_offered_nor_obeyed() {
+    let mut cut_off = app();
+    cut_off.update(Update::Lost(Error::NoHub));
+    let mut on_load = app();
+    press(&mut on_load, "3");
+    for mut app in [app_of(rig(), Tie::None, Role::Viewer), cut_off, on_load] {
+        assert!(!text(&app).contains("o offline"));
+        press(&mut app, "o");
+        assert_eq!(actions(&mut app), []);
+    }
+}
+
+#[test]
+fn leaving_a_run_asks_first_and_cancel_is_the_default() {
+    let leave = |tie, role, keys| press(&mut app_of(rig(), tie, role), keys);
+    assert_eq!(leave(Tie::Submitted, Role::Admin, "q\rs"), None);
+    assert_eq!(
+        leave(Tie::Submitted, Role::Admin, "q\t\r"),
+        Some(Exit::Stop)
+    );
+    assert_eq!(leave(Tie::Submitted, Role::Admin, "qd"), Some(Exit::Leave));
+    assert_eq!(leave(Tie::Local, Role::Admin, "qd"), None);
+    assert_eq!(leave(Tie::Attached, Role::Viewer, "q"), Some(Exit::Leave));
+    assert_eq!(leave(Tie::None, Role::Admin, "q"), Some(Exit::Leave));
+}
+
+#[test]
+fn a_refused_action_stays_on_show_until_the_next_key() {
+    let mut app = app();
+    app.update(Update::Outcome(Err("the hub said no".to_owned())));
+    tell(&mut app, rig());
+    assert!(text(&app).contains("✗ the hub said no"));
+    press(&mut app, "j");
+    assert!(!text(&app).contains("the hub said no"));
+}
+
+#[test]
+fn an_empty_rig_says_how_to_fill_it() {
+    let text = text(&app_of(Snapshot::default(), Tie::None, Role::Admin));
+    assert!(text.contains("testrig worker --hub wss://lab:7420"));
+    assert!(text.contains("testrig load URL"));
+}
+
+#[test]
+fn one_slow_second_in_a_long_run_stays_on_the_chart() {
+    let mut long = rig();
+    (
+        long.runs[0].load.whole_seconds,
+        long.runs[0].load.asked.seconds,
+    ) = (7000, Some(7200.0));
+    let mut app = app_of(long, Tie::None, Role::Admin);
+    let mut points: Vec<_> = (0..7000).map(point).collect();
+    points[4321].p99 = Some(2900.0);
+    app.update(Update::Points(points));
+    assert!(text(&app).contains("3s│"));
+}
+
+#[test]
+fn control_characters_never_reach_the_terminal_nor_colours_where_they_are_unwanted() {
+    let mut hostile = rig();
+    let attack = "\x1b[2J\x07\u{9b}\r\n".to_owned();
+    hostile.runs[0].name = attack.clone();
+    hostile.runs[0].warnings = vec![attack.clone()];
+    hostile
+        .events
+        .iter_mut()
+        .for_each(|event| event.text = attack.clone());
+    let cells = picture(&app_of(hostile, Tie::None, Role::Admin), 160, 48, false).content;
+    assert!(
+        cells
+            .iter()
+            .all(|cell| !cell.symbol().contains(char::is_control))
+    );
+    assert!(
+        cells
+            .iter()
+            .all(|cell| (cell.fg, cell.bg) == (Color::Reset, Color::Reset))
+    );
+}
