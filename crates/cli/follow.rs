@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use testrig_client::{Access, Client, Command, Feed, Follow, Update};
-use testrig_os::process::Signals;
+use testrig_os::process::{Interruption, Signals};
 use testrig_plan::Plan;
 use testrig_protocol::client::Action;
 use testrig_protocol::view::{Event, RunState, RunView, Snapshot};
@@ -176,8 +176,9 @@ impl Plain {
         loop {
             let update = tokio::select! {
                 update = feed.next() => update,
-                _ = signals.next() => {
-                    if self.stopping || self.tie == Tie::Attached {
+                signal = signals.next() => {
+                    let again = self.stopping && signal == Interruption::Stop;
+                    if again || self.tie == Tie::Attached && !self.stopping {
                         return Ok(None);
                     }
                     self.stop(feed);

@@ -2,9 +2,14 @@
 
 use std::io;
 use std::process::Stdio;
+use std::time::{Duration, Instant};
 
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// Signals this close together are one request. `timeout` sends its own twice: to its child, and
+/// to the process group.
+const ECHO: Duration = Duration::from_millis(500);
 
 /// The name of this machine.
 pub fn hostname() -> String {
@@ -43,6 +48,7 @@ pub struct Signals {
     interrupt: Signal,
     terminate: Signal,
     hang_up: Option<Signal>,
+    last_stop: Option<Instant>,
 }
 
 impl Signals {
@@ -52,6 +58,7 @@ impl Signals {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
             hang_up: None,
+            last_stop: None,
         })
     }
 
@@ -63,6 +70,19 @@ impl Signals {
 
     /// Waits for the next signal. It is safe to cancel.
     pub async fn next(&mut self) -> Interruption {
+        loop {
+            match self.receive().await {
+                Interruption::Stop if self.last_stop.is_some_and(|at| at.elapsed() < ECHO) => {}
+                Interruption::Stop => {
+                    self.last_stop = Some(Instant::now());
+                    return Interruption::Stop;
+                }
+                Interruption::HangUp => return Interruption::HangUp,
+            }
+        }
+    }
+
+    async fn receive(&mut self) -> Interruption {
         let hang_up = async { self.hang_up.as_mut()?.recv().await };
         tokio::select! {
             _ = self.interrupt.recv() => Interruption::Stop,
