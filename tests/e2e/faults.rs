@@ -1,0 +1,95 @@
+//! Workers and hubs that die in the middle of a run.
+
+use crate::harness::{Lab, Server, Signal, assert_has};
+
+const LONG: &str = "--users 10 --think 20ms --duration 10m";
+
+#[test]
+fn a_killed_workers_users_move_and_the_loss_is_reported() {
+    let (lab, server) = (Lab::with_hub("--lease 3s"), Server::start());
+    let (_a, b) = (lab.worker("a", ""), lab.worker("b", ""));
+    let run = lab.detach(&format!("{} {LONG}", server.url));
+    lab.await_users([5, 5]);
+    b.signal(Signal::KILL);
+    lab.await_states(["running", "disconnected"]);
+    lab.await_users([10, 0]);
+    server.await_open(10);
+
+    let result = lab.stop(&run);
+    assert_has(&result["warnings"], "agent b was lost");
+    assert_has(&result["warnings"], "a gap of 5 users");
+    assert_has(&result["warnings"], "the server may have seen more");
+    assert_eq!(result["load"]["exact"], false);
+    assert_eq!(result["agents"][1]["lost"], true);
+    assert!(result["load"]["requests"].as_u64() <= Some(server.seen().requests));
+}
+
+#[test]
+fn a_load_that_lost_much_of_its_work_does_not_pass() {
+    let (lab, server) = (Lab::with_hub("--lease 3s"), Server::start());
+    let (_a, b) = (lab.worker("a", ""), lab.worker("b", ""));
+    let command = lab.start(&format!(
+        "load {} --think 20ms --duration 8s --out out",
+        server.url
+    ));
+    server.await_open(10);
+    drop(b);
+    command.finish().exits(3).says("b (lost)");
+    assert_has(&lab.result()["reasons"], "of the load was not made");
+}
+
+#[test]
+fn a_worker_that_is_told_to_end_hands_over_and_loses_nothing() {
+    let (lab, server) = (Lab::with_hub("--lease 10m"), Server::start());
+    let (_a, b) = (lab.worker("a", ""), lab.worker("b", ""));
+    let run = lab.detach(&format!("{} {LONG}", server.url));
+    server.await_open(10);
+    b.signal(Signal::TERM);
+    b.finish().exits(0);
+    lab.await_users([10, 0]);
+
+    let result = lab.stop(&run);
+    assert_eq!(result["load"]["requests"], server.seen().requests);
+    assert_eq!(result["warnings"], serde_json::json!([]));
+}
+
+#[test]
+fn a_killed_hub_carries_on_with_its_runs_its_queue_and_its_history() {
+    let (mut lab, server) = (Lab::with_hub(""), Server::start());
+    let _workers = [lab.worker("a", ""), lab.worker("b", "")];
+    lab.run(&format!("load {} -n 7", Server::start().url))
+        .exits(0);
+    let command = lab.start(&format!("load {} {LONG} --out out", server.url));
+    server.await_requests(1);
+    let queued = lab.detach(&format!("{} -n 9", Server::start().url));
+    lab.await_seconds("2", 1);
+
+    lab.kill_hub();
+    command.await_text("trying again");
+    server.await_requests(server.seen().requests + 100);
+    lab.restart_hub();
+    command.await_text("the hub is back");
+    lab.await_states(["running", "running"]);
+    command.signal(Signal::INT);
+    command.finish().exits(130);
+
+    assert_eq!(lab.result()["load"]["requests"], server.seen().requests);
+    assert_eq!(lab.run("runs show 1 --json").json()["load"]["requests"], 7);
+    lab.run(&format!("runs attach {queued}")).exits(0);
+}
+
+#[test]
+fn a_worker_without_its_hub_pauses_when_its_lease_ends() {
+    let (mut lab, server) = (Lab::with_hub("--lease 2s"), Server::start());
+    let _worker = lab.worker("a", "");
+    let run = lab.detach(&format!("{} {LONG}", server.url));
+    server.await_requests(1);
+    lab.kill_hub();
+    server.await_silence();
+
+    lab.restart_hub();
+    server.await_requests(server.seen().requests + 20);
+    let result = lab.stop(&run);
+    assert_has(&result["warnings"], "agent a paused for");
+    assert_eq!(result["load"]["requests"], server.seen().requests);
+}

@@ -1,0 +1,160 @@
+//! One user's machine: a home folder, and the commands that are typed in it.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::process::Output;
+use super::{Process, Terminal, until};
+
+pub struct Lab {
+    home: TempDir,
+    hub: Option<Process>,
+    /// Its hub's address, which commands get as `TESTRIG_HUB`.
+    pub url: String,
+}
+
+impl Lab {
+    pub fn without_hub() -> Self {
+        Self {
+            home: tempfile::tempdir().unwrap(),
+            hub: None,
+            url: String::new(),
+        }
+    }
+
+    /// Each hub has a loopback address of its own, so that its port is still free for a restart.
+    pub fn with_hub(flags: &str) -> Self {
+        static HUBS: AtomicU8 = AtomicU8::new(2);
+        let (suite, host) = (
+            std::process::id() % 256,
+            HUBS.fetch_add(1, Ordering::Relaxed),
+        );
+        let mut lab = Self::without_hub();
+        lab.start_hub(&format!("--listen 127.1.{suite}.{host}:0 {flags}"));
+        lab
+    }
+
+    /// Returns what the hub printed.
+    pub fn start_hub(&mut self, flags: &str) -> String {
+        let hub = self.start(&format!("hub {flags}"));
+        let greeting = hub.await_text("--token-file").stdout;
+        let url = greeting
+            .lines()
+            .next()
+            .unwrap()
+            .strip_prefix("listening on ");
+        self.url = url.unwrap().replace("0.0.0.0", "127.0.0.1");
+        self.hub = Some(hub);
+        greeting
+    }
+
+    pub fn kill_hub(&mut self) {
+        self.hub = None;
+    }
+
+    pub fn restart_hub(&mut self) {
+        self.kill_hub();
+        self.start_hub(&format!("--listen {}", self.address()));
+    }
+
+    pub fn address(&self) -> &str {
+        self.url.split_once("://").unwrap().1
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// What `--out out` wrote.
+    pub fn result(&self) -> Value {
+        serde_json::from_str(&self.read("out/result.json")).unwrap()
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_testrig"));
+        command
+            .args(shlex::split(line).unwrap())
+            .current_dir(&self.home)
+            .env_clear()
+            .env("TESTRIG_HOME", self.home.path())
+            .env("TESTRIG_HUB", &self.url);
+        command
+    }
+
+    pub fn start(&self, line: &str) -> Process {
+        Process::start(&mut self.command(line))
+    }
+
+    #[track_caller]
+    pub fn run(&self, line: &str) -> Output {
+        self.start(line).finish()
+    }
+
+    pub fn terminal(&self, line: &str) -> Terminal {
+        Terminal::start(&self.command(line))
+    }
+
+    /// Starts a worker, and waits until it has joined.
+    #[track_caller]
+    pub fn worker(&self, name: &str, flags: &str) -> Process {
+        let worker = self.start(&format!("worker --name {name} --threads 2 {flags}"));
+        worker.await_text("joined");
+        worker
+    }
+
+    /// Starts a load on the hub, and returns its id.
+    #[track_caller]
+    pub fn detach(&self, arguments: &str) -> String {
+        let output = self.run(&format!("load {arguments} --detach")).exits(0);
+        output.stdout.trim().to_owned()
+    }
+
+    /// One field of every agent, in the order of their names.
+    pub fn agents(&self, field: &str) -> Vec<Value> {
+        let agents = self.run("agents list --json").json();
+        agents
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|agent| agent[field].clone())
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn await_users<const N: usize>(&self, users: [u32; N]) {
+        until(|| self.agents("users"), |seen| *seen == users);
+    }
+
+    #[track_caller]
+    pub fn await_states<const N: usize>(&self, states: [&str; N]) {
+        until(|| self.agents("state"), |seen| *seen == states);
+    }
+
+    /// Waits until the hub has counted this many whole seconds of a run.
+    #[track_caller]
+    pub fn await_seconds(&self, run: &str, seconds: u64) {
+        let look = || self.run(&format!("runs show {run} --json")).json()["load"].take();
+        until(look, |load| load["whole_seconds"].as_u64() >= Some(seconds));
+    }
+
+    /// Stops a run, and returns its result.
+    #[track_caller]
+    pub fn stop(&self, run: &str) -> Value {
+        self.run(&format!("runs stop {run}")).exits(0);
+        self.run(&format!("runs attach {run} --out out")).exits(130);
+        self.result()
+    }
+}

@@ -1,0 +1,41 @@
+//! What the tests are written with.
+
+mod lab;
+mod process;
+mod server;
+mod terminal;
+
+use std::fmt::Debug;
+use std::time::{Duration, Instant};
+
+pub use lab::Lab;
+pub use process::{Process, is_alive};
+pub use rustix::process::Signal;
+pub use server::{Authority, Server};
+pub use terminal::Terminal;
+
+/// Only a broken test waits this long.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Looks until what it sees is `wanted`, and returns that.
+#[track_caller]
+pub fn until<T: Debug>(mut look: impl FnMut() -> T, wanted: impl Fn(&T) -> bool) -> T {
+    let start = Instant::now();
+    loop {
+        let seen = look();
+        if wanted(&seen) {
+            return seen;
+        }
+        assert!(
+            start.elapsed() < PATIENCE,
+            "gave up waiting, and last saw {seen:#?}"
+        );
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: impl ToString, part: &str) {
+    let text = text.to_string();
+    assert!(text.contains(part), "`{part}` is not in:\n{text}");
+}

@@ -1,0 +1,101 @@
+//! Runs without a hub, and the demo.
+
+use testrig_bench::children_of;
+
+use crate::harness::{Lab, Server, Signal, assert_has, is_alive, until};
+
+#[track_caller]
+fn await_deaths(workers: &[u32]) {
+    until(
+        || workers.iter().copied().filter(|&id| is_alive(id)).count(),
+        |&alive| alive == 0,
+    );
+}
+
+#[test]
+fn the_demo_ends_by_itself_and_passes_on_three_weighted_workers() {
+    let lab = Lab::without_hub();
+    let demo = lab.start("demo --no-tui --out out");
+    demo.await_text("started on 3 agents");
+    let workers = children_of(demo.id());
+    demo.finish().exits(0).says("passed");
+
+    assert_eq!(
+        workers.iter().map(|&id| is_alive(id)).collect::<Vec<_>>(),
+        [false; 3]
+    );
+    assert_eq!(
+        [0, 1, 2].map(|n| lab.result()["agents"][n]["users"].take()),
+        [150, 100, 50]
+    );
+    assert!(lab.result()["load"]["statuses"]["200"].as_u64() > Some(300));
+}
+
+#[test]
+fn the_demo_opens_the_dashboard_and_q_ends_it() {
+    let lab = Lab::without_hub();
+    let mut demo = lab.terminal("demo");
+    demo.await_text("small ● running 50 50");
+    let workers = children_of(demo.id());
+    demo.press("q");
+    assert_has(demo.exits(0), "total 300");
+    assert!(!workers.into_iter().any(is_alive));
+}
+
+#[test]
+fn a_killed_command_leaves_no_process_and_its_run_does_not_pass() {
+    let (lab, server) = (Lab::without_hub(), Server::start());
+    let load = format!(
+        "load {} --workers 3 --think 20ms --duration 10m",
+        server.url
+    );
+    for line in ["demo --no-tui", &load] {
+        let command = lab.start(line);
+        command.await_text("running: ");
+        let workers = children_of(command.id());
+        assert_eq!(workers.len(), 3);
+        command.signal(Signal::KILL);
+        command.finish();
+        await_deaths(&workers);
+    }
+    let runs = lab.run("runs list --local --json").json();
+    assert_eq!(
+        [&runs[0]["verdict"], &runs[1]["verdict"]],
+        ["incomplete"; 2]
+    );
+    lab.run("runs attach 2 --local").exits(3).says("was killed");
+}
+
+#[test]
+fn a_closed_terminal_stops_a_local_run_and_keeps_its_result() {
+    let (lab, server) = (Lab::without_hub(), Server::start());
+    let mut terminal = lab.terminal(&format!(
+        "load {} --think 20ms -d 10m --out out",
+        server.url
+    ));
+    terminal.await_text("local-1 ● running");
+    let workers = children_of(terminal.id());
+    terminal.hang_up();
+    until(|| is_alive(terminal.id()), |alive| !alive);
+    await_deaths(&workers);
+    assert_eq!(lab.result()["verdict"], "stopped");
+}
+
+#[test]
+fn local_runs_may_overlap_and_share_one_history() {
+    let (lab, server) = (Lab::without_hub(), Server::start());
+    let line = format!("load {}/held -u 1 -n 2", server.url);
+    let commands = [(); 3].map(|()| lab.start(&line));
+    server.await_requests(3);
+    lab.run("runs list").fails_in_a_sentence(2, "pass --local");
+    assert_eq!(
+        lab.run("runs list --local --json").json()[2]["state"],
+        "running"
+    );
+    server.release();
+    for command in commands {
+        command.finish().exits(0);
+    }
+    let runs = lab.run("runs list --local --json").json();
+    assert_eq!([0, 1, 2].map(|n| runs[n]["verdict"].clone()), ["passed"; 3]);
+}
