@@ -1,5 +1,5 @@
-//! Colours and marks. Each colour reads on light and dark themes, which rules out white, black,
-//! yellow and the palette's own blue. A colour never stands alone: there is a word or a mark too.
+//! Colours and marks. The colours are middle tones, which read on light and dark themes alike; a
+//! palette's own often do not. A colour never stands alone: there is a word or a mark too.
 
 use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
@@ -7,10 +7,10 @@ use ratatui::widgets::{Block, BorderType};
 use testrig_protocol::Verdict;
 use testrig_protocol::view::{AgentState, AgentView, RunView};
 
-pub(crate) const ACCENT: Style = Style::new().fg(Color::Cyan);
+pub(crate) const ACCENT: Style = Style::new().fg(Color::Indexed(37));
 pub(crate) const SECOND: Style = Style::new().fg(Color::Indexed(33));
-pub(crate) const GOOD: Style = Style::new().fg(Color::Green);
-pub(crate) const NOTABLE: Style = Style::new().fg(Color::Magenta);
+pub(crate) const GOOD: Style = Style::new().fg(Color::Indexed(34));
+pub(crate) const NOTABLE: Style = Style::new().fg(Color::Indexed(170));
 pub(crate) const BAD: Style = Style::new().fg(Color::LightRed);
 /// For frames and axes. Some palettes make it very faint, so it is for nothing that must be read.
 pub(crate) const FAINT: Style = Style::new().fg(Color::DarkGray);

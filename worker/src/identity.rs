@@ -7,6 +7,7 @@ use std::{fs, io};
 use testrig_os::files::{self, Lock};
 use testrig_plan::{Attribute, Attributes};
 use testrig_protocol::token::Secret;
+use testrig_protocol::view::MACHINE_ATTRIBUTES;
 use testrig_protocol::worker::{Hello, Instance};
 
 use crate::{Config, Error};
@@ -62,14 +63,9 @@ fn machine() -> Attributes {
         testrig_os::process::hostname(),
         testrig_os::limits::cores().to_string(),
     );
-    let facts = [
-        ("os", OS),
-        ("arch", ARCH),
-        ("hostname", &hostname),
-        ("cores", &cores),
-    ];
-    facts
+    MACHINE_ATTRIBUTES
         .into_iter()
+        .zip([OS, ARCH, &hostname, &cores])
         .flat_map(|(name, value)| Attribute::new(name, value))
         .collect()
 }

@@ -192,7 +192,8 @@ impl Draft {
         if !self.thresholds.iter().any(Threshold::is_on_failures) {
             self.thresholds.push("failed < 1%".parse()?);
         }
-        let name = self.name.unwrap_or(self.fallback_name);
+        let name = self.name.filter(|name| !name.trim().is_empty());
+        let name = name.unwrap_or(self.fallback_name);
         Ok(Plan {
             name: name.chars().take(LONGEST_NAME).collect(),
             agents: self.agents,

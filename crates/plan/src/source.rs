@@ -73,6 +73,8 @@ impl Source {
         let document = toml::Deserializer::parse(&self.text).map_err(|error| {
             let advice = if self.text.contains(['“', '”', '‘', '’']) {
                 "use straight quotes (\") around text, not curly ones"
+            } else if self.text.contains('\u{a0}') {
+                "replace the no-break spaces, which come with text from web pages, by plain ones"
             } else {
                 "this is TOML: write key = value, once for each key, with text and times in quotes"
             };

@@ -107,6 +107,7 @@ fn each_fault_is_underlined_with_advice() {
         ("\"2m\"", "\"120\""),
         ("\"2m\"", "2m"),
         ("\"2m\"", "“2m”"),
+        ("users = 1000", "users =\u{a0}1000"),
         ("p95 < 300ms", "faild < 1%"),
         ("1s..3s", "3s..1s"),
         ("[agents]", "[agent]"),

@@ -60,7 +60,26 @@ pub struct AgentView {
     pub counters: Option<Counters>,
 }
 
+/// The attributes that every worker reports of its machine.
+pub const MACHINE_ATTRIBUTES: [&str; 4] = ["os", "arch", "hostname", "cores"];
+
 impl AgentView {
+    /// Those that people gave it come first: they are what tells agents apart.
+    pub fn attributes_in_order(&self) -> Vec<(&str, &str)> {
+        let mut attributes: Vec<_> = self.attributes.iter().collect();
+        attributes.sort_by_key(|(name, _)| MACHINE_ATTRIBUTES.iter().position(|own| own == name));
+        attributes
+    }
+
+    /// As `name=value` pairs.
+    pub fn attributes_in_words(&self) -> String {
+        let pairs = self.attributes_in_order().into_iter();
+        let pairs: Vec<_> = pairs
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect();
+        pairs.join(" ")
+    }
+
     /// Its state in a word.
     pub fn label(&self) -> &'static str {
         match self.state {

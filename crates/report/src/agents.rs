@@ -27,7 +27,7 @@ pub fn agent_list(agents: &[AgentView]) -> String {
             units::count(agent.users.into()),
             counters.map_or(NONE.to_owned(), |c| c.cpu_in_words()),
             counters.map_or(NONE.to_owned(), |c| units::bytes(c.memory_bytes)),
-            agent.attributes.to_string(),
+            agent.attributes_in_words(),
         ]
     };
     table(columns, agents.iter().map(row))
@@ -35,7 +35,7 @@ pub fn agent_list(agents: &[AgentView]) -> String {
 
 pub fn agent_details(agent: &AgentView) -> String {
     let users = units::counted(agent.users, "user");
-    let attributes = agent.attributes.iter();
+    let attributes = agent.attributes_in_order().into_iter();
     let counters = agent.counters;
     [
         labelled("agent", [agent.name.to_string()]),

@@ -58,8 +58,8 @@ fn facts(agent: &AgentView, area: Rect, buffer: &mut Buffer) {
     lines.push(Line::default());
     lines.extend(
         agent
-            .attributes
-            .iter()
+            .attributes_in_order()
+            .into_iter()
             .map(|(name, value)| fact(name, value.to_owned())),
     );
     let block = theme::panel(&agent.name).padding(Padding::horizontal(1));

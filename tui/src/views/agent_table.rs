@@ -76,7 +76,7 @@ const MEMORY: Field = number("memory", 7, |row| {
     Some(units::bytes(row.agent.counters?.memory_bytes).into())
 });
 const ATTRIBUTES: Field = text("attributes", 16, |row| {
-    Some(row.agent.attributes.to_string().into())
+    Some(row.agent.attributes_in_words().into())
 });
 const REQUESTS: Field = number("requests", 0, |row| {
     of_part(row, |p| units::count(p.requests))

@@ -7,7 +7,7 @@ use ratatui::widgets::Widget;
 
 use crate::app::{App, Focus, Tab};
 use crate::keymap::BINDINGS;
-use crate::{Tie, theme};
+use crate::{Tie, theme, widgets};
 
 pub(super) fn header(app: &App, area: Rect, buffer: &mut Buffer) {
     let mut tabs = Line::from(Span::styled(" testrig ", theme::STRONG));
@@ -27,16 +27,14 @@ pub(super) fn header(app: &App, area: Rect, buffer: &mut Buffer) {
         _ => ("●", theme::GOOD, format!("{} (view only)", app.hub)),
     };
     let room = usize::from(area.width).saturating_sub(tabs.width() + 4);
-    let words: String = words.chars().take(room).collect();
-    let words = Span::styled(
-        words,
-        if app.state.lost.is_some() {
-            style
-        } else {
-            theme::QUIET
-        },
-    );
-    let hub = Line::from_iter([Span::styled(mark, style), " ".into(), words, " ".into()]);
+    let emphasis = if app.state.lost.is_some() {
+        style
+    } else {
+        theme::QUIET
+    };
+    let words = widgets::shortened(&Line::styled(words, emphasis), room);
+    let mark = Span::styled(format!("{mark} "), style);
+    let hub = Line::from_iter([mark].into_iter().chain(words).chain([" ".into()]));
     hub.right_aligned().render(area, buffer);
     tabs.render(area, buffer);
 }

@@ -17,7 +17,7 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::widgets::Widget;
 
 use crate::app::{App, Focus, Tab};
-use crate::theme;
+use crate::{theme, widgets};
 
 pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let [header, body, event, footer] = area.layout(&Layout::vertical([
@@ -38,7 +38,8 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     if app.state.lost.is_some() {
         buffer.set_style(body, theme::QUIET);
     }
-    events::line(app, event.width.into()).render(event, buffer);
+    let width = event.width.into();
+    widgets::shortened(&events::line(app, width), width).render(event, buffer);
     frame::footer(app, footer.width.into()).render(footer, buffer);
     match app.focus {
         Focus::Help => popups::help(body, buffer),

@@ -37,3 +37,15 @@ pub(crate) fn note_overflow(block: Block<'_>, lines: usize, area: Rect) -> Block
         hidden => block.title_bottom(Line::raw(format!(" {hidden} more ")).right_aligned()),
     }
 }
+
+/// `line`, cut off with an ellipsis if it is wider than `width`.
+pub(crate) fn shortened(line: &Line<'_>, width: usize) -> Line<'static> {
+    let cut = line.width() > width;
+    let mut room = width.saturating_sub(cut.into());
+    let kept = line.styled_graphemes(Style::new()).map_while(|letter| {
+        let letter = Span::styled(letter.symbol.to_owned(), letter.style);
+        room = room.checked_sub(letter.width())?;
+        Some(letter)
+    });
+    kept.chain(cut.then_some("…".into())).collect()
+}

@@ -1,10 +1,11 @@
 //! A table that drops its least important columns to fit, and scrolls to its selected row.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, HorizontalAlignment, Rect};
+use ratatui::layout::{HorizontalAlignment, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, HighlightSpacing, Row, StatefulWidget, Table, TableState};
 
+use super::shortened;
 use crate::theme;
 
 const POINTER: &str = "▶ ";
@@ -17,7 +18,7 @@ pub(crate) struct Column<'a> {
     pub alignment: HorizontalAlignment,
     /// It is widened to this, so that the table stays still while its figures change.
     pub least_width: u16,
-    /// It takes the room that is left, and is cut off there.
+    /// It takes the room that is left.
     pub stretches: bool,
     /// Where room is short, the highest goes first.
     pub spare: u8,
@@ -56,30 +57,27 @@ pub(crate) fn draw(
         .inner(area)
         .width
         .saturating_sub(Line::raw(POINTER).width() as u16 + 1);
-    let width = |column: &Column<'_>| column.width(room / 3);
-    while columns
-        .iter()
-        .map(|c| u32::from(width(c) + GAP))
-        .sum::<u32>()
-        > u32::from(room + GAP)
+    let width = |column: &Column<'_>| column.width(room / 2);
+    let rest = |columns: &[Column<'_>]| {
+        let mut widths = columns.iter().map(|column| width(column) + GAP);
+        widths.try_fold(room + GAP, u16::checked_sub)
+    };
+    while rest(&columns).is_none()
         && let Some(spare) = (1..columns.len()).max_by_key(|&index| columns[index].spare)
     {
         columns.remove(spare);
     }
+    let rest = rest(&columns).unwrap_or(0);
+    let width = |column: &Column<'_>| width(column) + if column.stretches { rest } else { 0 };
     let titles = columns
         .iter()
         .map(|c| Line::raw(&c.title).alignment(c.alignment));
     let rows = (0..columns[0].cells.len()).map(|index| {
-        Row::new(
-            columns
-                .iter()
-                .map(|c| c.cells[index].clone().alignment(c.alignment)),
-        )
+        let cell =
+            |c: &Column<'_>| shortened(&c.cells[index], width(c).into()).alignment(c.alignment);
+        Row::new(columns.iter().map(cell))
     });
-    let widths = columns.iter().map(|column| match column.stretches {
-        true => Constraint::Fill(1),
-        false => Constraint::Length(width(column)),
-    });
+    let widths = columns.iter().map(width);
     Table::new(rows, widths)
         .block(block)
         .header(Row::new(titles).style(theme::QUIET))
