@@ -85,11 +85,27 @@ fn a_worker_without_its_hub_pauses_when_its_lease_ends() {
     let run = lab.detach(&format!("{} {LONG}", server.url));
     server.await_requests(1);
     lab.kill_hub();
-    server.await_silence();
+    server.await_silence(3);
 
     lab.restart_hub();
     server.await_requests(server.seen().requests + 20);
     let result = lab.stop(&run);
     assert_has(&result["warnings"], "agent a paused for");
     assert_eq!(result["load"]["requests"], server.seen().requests);
+}
+
+#[test]
+fn a_worker_that_is_frozen_within_its_lease_has_still_missed_its_load() {
+    let (lab, server) = (Lab::with_hub("--lease 10m"), Server::start());
+    let worker = lab.worker("a", "");
+    let command = lab.start(&format!("load {} --think 20ms --duration 8s", server.url));
+    server.await_requests(1);
+    worker.signal(Signal::STOP);
+    server.await_silence(2);
+    worker.signal(Signal::CONT);
+    command
+        .finish()
+        .exits(3)
+        .says("agent a paused for")
+        .says("of the load was not made");
 }

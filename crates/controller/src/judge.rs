@@ -40,15 +40,23 @@ pub(crate) fn verdict(run: &Run, load: &LoadView) -> (Verdict, Vec<String>) {
         findings.push((Verdict::Invalid, reason));
     }
     if run.leases.iter().any(Lease::has_worked) {
+        // Samples that were lost with their worker say nothing about the target.
+        let all_lost = load.requests == 0 && !load.exact;
+        let blame = if all_lost {
+            Verdict::Incomplete
+        } else {
+            Verdict::Failed
+        };
         for (threshold, outcome) in run.load().thresholds.iter().zip(&load.thresholds) {
             if !outcome.passed {
-                findings.push((Verdict::Failed, breach(run, threshold, outcome)));
+                findings.push((blame, breach(run, threshold, outcome)));
             }
         }
     }
     if load.missed_percent > MOST_MISSED {
         let missed = units::percent(load.missed_percent);
-        let reason = format!("{missed} of the load was not made, because agents were missing");
+        let reason =
+            format!("{missed} of the load was not made, because agents were missing or paused");
         findings.push((Verdict::Incomplete, reason));
     }
     findings.sort_by_key(|(verdict, _)| std::cmp::Reverse(*verdict));
@@ -111,7 +119,7 @@ pub(crate) fn missed_percent(run: &Run, seconds: f64) -> f64 {
     let (load, total) = (run.load(), &run.record.total);
     let made = match (load.extent.iterations(), &run.record.closed) {
         (Some(all), Some((_, Closing::Complete))) => total.requests() as f64 / all as f64,
-        (None, Some((_, Closing::Complete | Closing::GivenUp(_)))) if seconds > 0.0 => {
+        (None, _) if seconds > 0.0 => {
             total.user_time.as_secs_f64() / (f64::from(load.users.get()) * seconds)
         }
         _ => 1.0,
@@ -133,7 +141,7 @@ pub(crate) fn warnings(run: &Run, load: &LoadView) -> Vec<String> {
     if (0.1..=MOST_MISSED).contains(&load.missed_percent) {
         let missed = units::percent(load.missed_percent);
         warnings.push(format!(
-            "{missed} of the load was not made, because agents were missing"
+            "{missed} of the load was not made, because agents were missing or paused"
         ));
     }
     warnings
@@ -152,7 +160,7 @@ fn troubles(lease: &Lease) -> Vec<String> {
     } else if !paused.is_zero() {
         let paused = units::duration(paused);
         troubles.push(format!(
-            "agent {name} paused for {paused}, while it could not reach the hub"
+            "agent {name} paused for {paused}, while it was frozen or could not reach the hub"
         ));
     }
     if lease.record.state == LeaseState::Lost {

@@ -8,11 +8,16 @@ use std::time::{Duration, Instant};
 use testrig_protocol::tally::Seconds;
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::JoinSet;
-use tokio::time::sleep_until;
+use tokio::time::{MissedTickBehavior, interval, sleep_until};
 
 use crate::engine::{Job, Steering};
 use crate::recorder::Recorder;
 use crate::user::User;
+
+/// A thread accounts for its time at least this often.
+const PULSE: Duration = Duration::from_millis(250);
+/// A thread that has not for this long was not running, as in a paused virtual machine.
+const FROZEN: Duration = Duration::from_secs(1);
 
 pub(crate) enum Command {
     /// The share in it is this thread's own.
@@ -72,7 +77,12 @@ impl Crew {
     pub fn account(&self, now: Instant) {
         let from = self.accounted_to.get();
         let to = now.min(self.end.unwrap_or(now)).max(from);
-        let worked_to = self.open_until.get().clamp(from, to);
+        let awake_to = if now - from > FROZEN {
+            from + PULSE
+        } else {
+            to
+        };
+        let worked_to = self.open_until.get().min(awake_to).clamp(from, to);
         self.recorder
             .borrow_mut()
             .credit(self.active.get(), from, worked_to);
@@ -118,6 +128,8 @@ pub(crate) async fn supervise(job: Arc<Job>, mut commands: mpsc::UnboundedReceiv
     let mut users = JoinSet::new();
     let mut give_up_at: Option<Instant> = None;
     let mut steered = true;
+    let mut pulse = interval(PULSE);
+    pulse.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         let now = Instant::now();
         let over = crew
@@ -146,6 +158,7 @@ pub(crate) async fn supervise(job: Arc<Job>, mut commands: mpsc::UnboundedReceiv
                 Some(Command::Collect(reply)) => _ = reply.send(crew.harvest(give_up_at.is_some())),
                 None => return,
             },
+            _ = pulse.tick() => crew.account(Instant::now()),
             Some(ended) = users.join_next() => {
                 if ended.is_err() {
                     return;

@@ -121,11 +121,13 @@ impl Server {
         until(|| self.seen().open, |&seen| seen == count);
     }
 
-    /// Waits until no request has come for a second.
+    /// Waits until no request has come for this many seconds.
     #[track_caller]
-    pub fn await_silence(&self) {
+    pub fn await_silence(&self, seconds: u64) {
         let silence = || self.seen().last_at.map(|at| at.elapsed());
-        until(silence, |&silence| silence > Some(Duration::from_secs(1)));
+        until(silence, |&silence| {
+            silence > Some(Duration::from_secs(seconds))
+        });
     }
 
     pub fn release(&self) {

@@ -290,3 +290,16 @@ fn a_share_beyond_an_agents_descriptors_is_invalid_before_any_request() {
     );
     assert!(result.reasons[0].starts_with("b has file descriptors for 100 users, not 140"));
 }
+
+#[test]
+fn a_worker_that_dies_with_every_sample_is_no_failure_of_the_target() {
+    let mut world = lab();
+    let run = world.submit(&["agents.select.group=x", "agents.wait=1s"]);
+    world.until(|world| world.users() != [0, 0]);
+    world.kill_worker(0);
+    let result = world.result(run);
+    assert_eq!(
+        (result.verdict, result.load.requests),
+        (Some(Verdict::Incomplete), 0)
+    );
+}
