@@ -157,6 +157,6 @@ fn more_users_than_descriptors_is_the_fault_of_the_rig() {
     let output = Process::start(shell.env("TESTRIG_HOME", lab.path(""))).finish();
     output
         .exits(4)
-        .says("invalid: local-1 has file descriptors for");
+        .says("invalid: there are file descriptors for");
     assert_eq!(server.seen().requests, 0);
 }

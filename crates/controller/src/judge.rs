@@ -163,6 +163,13 @@ fn troubles(lease: &Lease) -> Vec<String> {
             "agent {name} paused for {paused}, while it was frozen or could not reach the hub"
         ));
     }
+    let most = lease.record.progress.most_users;
+    if lease.has_worked() && lease.record.peak_users >= most {
+        let most = units::counted(most, "user");
+        troubles.push(format!(
+            "agent {name} has file descriptors for only {most}, so it took no more"
+        ));
+    }
     if lease.record.state == LeaseState::Lost {
         troubles.push(format!(
             "the last requests of agent {name} were never reported, so the server may have seen more than are counted"

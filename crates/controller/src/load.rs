@@ -6,20 +6,21 @@
 use std::time::Duration;
 
 use testrig_plan::{Extent, Load};
+use testrig_protocol::record::LeaseState;
 use testrig_protocol::tally::{Cause, Tally};
 use testrig_protocol::units;
 use testrig_protocol::worker::Share;
 
 use crate::lease::Lease;
 use crate::rig::Rig;
-use crate::shares::divide;
+use crate::shares::{divide, divide_within};
 
 /// A worker is given iterations for about this long. It is what a lost worker takes with it.
 const BLOCK: Duration = Duration::from_secs(2);
 const LEAST_BLOCK_PER_USER: f64 = 4.0;
 
 /// Moves every share towards its due, as far as is safe now. Returns the dues in words, or
-/// why some agent cannot make its own.
+/// why the agents cannot make them.
 pub(crate) fn rebalance(
     load: &Load,
     total: &Tally,
@@ -42,17 +43,23 @@ pub(crate) fn rebalance(
         .iter()
         .map(|m| m.record.weight.get().into())
         .collect();
-    let dues = divide(asked.saturating_sub(out_of_reach), &weights);
-    for (member, &due) in members.iter().zip(&dues) {
-        let (name, most) = (&member.record.agent, member.record.progress.most_users);
-        if due > most.into() {
-            let (due, most) = (units::count(due), units::count(most.into()));
-            let cure = Cause::NoDescriptors.advice();
-            return Err(format!(
-                "{name} has file descriptors for {most} users, not {due}; {cure}"
-            ));
-        }
+    let limits: Vec<u64> = members
+        .iter()
+        .map(|m| m.record.progress.most_users.into())
+        .collect();
+    let (needed, most) = (asked.saturating_sub(out_of_reach), limits.iter().sum());
+    let preparing = others
+        .iter()
+        .any(|l| l.record.state == LeaseState::Preparing);
+    if needed > most && !members.is_empty() && !preparing {
+        let names = units::list(members.iter().map(|m| m.record.agent.to_string()), 5);
+        let (needed, most) = (units::count(needed), units::count(most));
+        let cure = Cause::NoDescriptors.advice();
+        return Err(format!(
+            "there are file descriptors for {most} users on {names}, not for {needed}; {cure}"
+        ));
     }
+    let dues = divide_within(needed, &weights, &limits);
 
     let iterations = match load.extent.iterations() {
         Some(all) => {

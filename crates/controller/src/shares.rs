@@ -24,6 +24,23 @@ pub(crate) fn divide(total: u64, weights: &[u64]) -> Vec<u64> {
     parts
 }
 
+/// The same, but no part is above its limit: what it cannot take goes to the others. If they
+/// cannot either, the parts sum to less than `total`.
+pub(crate) fn divide_within(mut total: u64, weights: &[u64], limits: &[u64]) -> Vec<u64> {
+    let (mut weights, mut full) = (weights.to_vec(), vec![0; weights.len()]);
+    loop {
+        let parts = divide(total, &weights);
+        let over: Vec<usize> = (0..parts.len()).filter(|&i| parts[i] > limits[i]).collect();
+        if over.is_empty() {
+            return parts.into_iter().zip(full).map(|(a, b)| a + b).collect();
+        }
+        for index in over {
+            (weights[index], full[index]) = (0, limits[index]);
+            total -= limits[index];
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -38,6 +55,17 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn limits_are_kept_and_all_that_fits_is_handed_out(
+            total in 0..500_u64,
+            agents in proptest::collection::vec((1..200_u64, 0..100_u64), 0..9),
+        ) {
+            let (weights, limits): (Vec<_>, Vec<_>) = agents.into_iter().unzip();
+            let parts = divide_within(total, &weights, &limits);
+            prop_assert_eq!(parts.iter().sum::<u64>(), total.min(limits.iter().sum()));
+            prop_assert!(parts.iter().zip(&limits).all(|(part, limit)| part <= limit));
+        }
 
         #[test]
         fn parts_sum_to_the_whole_and_are_within_one_of_exact(

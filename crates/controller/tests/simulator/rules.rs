@@ -280,15 +280,18 @@ fn a_name_belongs_to_its_secret_until_another_worker_is_admitted() {
 }
 
 #[test]
-fn a_share_beyond_an_agents_descriptors_is_invalid_before_any_request() {
+fn users_beyond_an_agents_descriptors_go_to_others_or_make_the_run_invalid() {
     let mut world = lab();
+    let run = world.submit(&["load.users=180"]);
+    world.until(|world| world.users() == [80, 100]);
+    assert!(world.result(run).warnings[0].contains("b has file descriptors for only 100"));
     let run = world.submit(&["load.users=210"]);
     let result = world.result(run);
     assert_eq!(
         (result.verdict, result.load.requests),
         (Some(Verdict::Invalid), 0)
     );
-    assert!(result.reasons[0].starts_with("b has file descriptors for 100 users, not 140"));
+    assert!(result.reasons[0].contains("descriptors for 200 users on a, b, not for 210"));
 }
 
 #[test]
