@@ -87,9 +87,10 @@ fn offline_and_settings_survive_restarts_of_the_worker_and_the_hub() {
 fn going_offline_drains_and_wait_returns_when_the_machine_is_free() {
     let (lab, server) = (Lab::with_hub(""), Server::start());
     let _workers = [lab.worker("a", ""), lab.worker("b", "")];
-    let load = "--users 4 --think 20ms --duration 10m --timeout 5m --set timeouts.drain=5m";
+    let load = "--users 4 --think 20ms --duration 10m --timeout 5m --set timeouts.drain=1ms";
     let run = lab.detach(&format!("{}/held {load}", server.url));
     server.await_requests(4);
+    lab.await_users([2, 2]);
 
     let mut offline = lab.start("agents offline a --wait");
     offline.await_text("a was taken offline");

@@ -109,3 +109,18 @@ fn a_worker_that_is_frozen_within_its_lease_has_still_missed_its_load() {
         .says("agent a paused for")
         .says("of the load was not made");
 }
+
+#[test]
+fn a_worker_serves_a_hub_that_has_lost_its_database_and_numbers_runs_anew() {
+    let (mut lab, server) = (Lab::with_hub(""), Server::start());
+    let _worker = lab.worker("a", "");
+    for _ in 0..2 {
+        lab.await_states(["ready"]);
+        lab.run(&format!("load {} -n 3", server.url))
+            .exits(0)
+            .says("run 1:");
+        lab.kill_hub();
+        std::fs::remove_dir_all(lab.path("hub/store")).unwrap();
+        lab.restart_hub();
+    }
+}

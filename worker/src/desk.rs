@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
+use testrig_plan::Timeouts;
 use testrig_protocol::LeaseId;
 use testrig_protocol::worker::{Order, Task};
 use tokio::sync::watch;
@@ -16,14 +17,14 @@ pub(crate) struct Desk {
     pub leaving: watch::Sender<bool>,
     threads: NonZeroUsize,
     leased_until: Cell<Instant>,
-    /// The latest job is kept after it ends, so that a repeated order cannot start it again.
-    /// Any before it are still finishing.
+    /// A job that has ended is kept until the hub has stored that, so that a repeated order cannot
+    /// start it again.
     jobs: RefCell<Vec<Job>>,
 }
 
 struct Job {
     lease: LeaseId,
-    drain: Duration,
+    timeouts: Timeouts,
     /// Closed once the job has made its last report.
     direction: watch::Sender<Direction>,
 }
@@ -62,12 +63,15 @@ impl Desk {
     pub fn obey(&self, order: Order) {
         self.finish_all_but(Some(order.lease));
         let mut jobs = self.jobs.borrow_mut();
+        if self.outbox.is_empty() {
+            jobs.retain(|job| !job.direction.is_closed());
+        }
         if let Task::Prepare(plan) = &order.task
             && !*self.leaving.borrow()
             && jobs.iter().all(|job| job.lease != order.lease)
         {
             let (direction, directions) = watch::channel(Direction::new(self.leased_until.get()));
-            let (lease, drain) = (order.lease, plan.timeouts.drain.get());
+            let (lease, timeouts) = (order.lease, plan.timeouts.clone());
             tokio::spawn(job::run(
                 lease,
                 plan.clone(),
@@ -75,10 +79,9 @@ impl Desk {
                 directions,
                 self.outbox.clone(),
             ));
-            jobs.retain(|job| !job.direction.is_closed());
             jobs.push(Job {
                 lease,
-                drain,
+                timeouts,
                 direction,
             });
         }
@@ -91,7 +94,9 @@ impl Desk {
     /// Takes no more work, and finishes what is in hand.
     pub fn leave(&self) {
         self.leaving.send_replace(true);
-        self.finish_all_but(None);
+        for job in self.jobs.borrow().iter() {
+            job.finish(job.timeouts.for_last_request());
+        }
     }
 
     /// Waits until every job has made its last report.
@@ -114,7 +119,7 @@ impl Desk {
             .iter()
             .filter(|job| Some(job.lease) != lease)
         {
-            job.finish(job.drain);
+            job.finish(job.timeouts.drain.get());
         }
     }
 }

@@ -54,6 +54,10 @@ impl Outbox {
         self.0.send_modify(|queue| queue.sent.retain(waits));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.borrow().len() == 0
+    }
+
     pub fn is_full(&self) -> bool {
         self.0.borrow().len() >= FULL
     }

@@ -17,9 +17,14 @@ pub(crate) struct Lease {
     pub record: LeaseRecord,
     /// When its work may be given away.
     pub expires: Time,
+    /// When its worker must be ready, or have finished, if that is what it was told.
+    deadline: Option<Time>,
     /// Requests in each of its latest seconds.
     recent: BTreeMap<u32, u64>,
 }
+
+/// Several times what looking up a name may take.
+pub(crate) const LONGEST_PREPARATION: Duration = Duration::from_secs(30);
 
 /// A worker's lease runs from when it sent a heartbeat, which is before the hub heard it. The
 /// margin covers clocks that run at different speeds, and requests that are still in flight.
@@ -54,6 +59,11 @@ impl Lease {
         record.term = record.term.max(rig.term);
         Self {
             expires: rig.now + with_margin(record.term),
+            deadline: match record.state {
+                LeaseState::Preparing => Some(rig.now + LONGEST_PREPARATION),
+                LeaseState::Draining { grace } => Some(rig.now + grace + record.term),
+                _ => None,
+            },
             record,
             recent: BTreeMap::new(),
         }
@@ -61,6 +71,15 @@ impl Lease {
 
     pub fn renew(&mut self, rig: &Rig) {
         self.expires = self.expires.max(rig.now + with_margin(rig.term));
+    }
+
+    /// Whether its worker, however much it may be heard, has not done what it was told in time.
+    pub fn is_overdue(&self, now: Time) -> bool {
+        let told = matches!(
+            self.record.state,
+            LeaseState::Preparing | LeaseState::Draining { .. }
+        );
+        told && self.deadline.is_some_and(|deadline| now >= deadline)
     }
 
     pub fn is_live(&self) -> bool {
@@ -108,6 +127,7 @@ impl Lease {
             return;
         }
         self.record.state = LeaseState::Draining { grace };
+        self.deadline = Some(rig.now + grace + self.record.term);
         self.record.revision += 1;
         self.record.lowered_in = self.record.revision;
         self.record.ordered = Share::default();

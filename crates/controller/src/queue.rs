@@ -29,7 +29,9 @@ pub(crate) fn schedule(runs: &mut BTreeMap<RunId, Run>, rig: &mut Rig) {
         let needed = run.agents_needed();
         let failed = run.failures().next().is_some();
         let in_service = usable.iter().filter(|agent| agent.is_in_service()).count();
-        if failed && in_service == 0 {
+        // If every agent that tried could not even begin, the absent ones are not worth the wait.
+        let hopeless = in_service == 0 && run.record.started.is_none();
+        if failed && (usable.is_empty() || hopeless) {
             run.close(Closing::GivenUp(all_failed(run)), rig);
         } else if usable.is_empty() && run.record.started.is_none() {
             let reason = no_match(&run.plan.agents.select, rig);

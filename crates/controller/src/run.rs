@@ -10,7 +10,7 @@ use testrig_protocol::view::{Event, RunView};
 use testrig_protocol::worker::{JobEnd, Order, Report, Task};
 use testrig_protocol::{AgentName, LeaseId, RunId, Time, Verdict, units};
 
-use crate::lease::Lease;
+use crate::lease::{LONGEST_PREPARATION, Lease};
 use crate::rig::Rig;
 use crate::{Effect, load, view};
 
@@ -174,7 +174,22 @@ impl Run {
         })
     }
 
+    /// Takes a heartbeat, and returns whether the worker is to go on under that lease. A stop
+    /// reaches it this way even while nothing can be stored, and so no order be sent.
+    pub fn renew(&mut self, number: u32, rig: &Rig) -> bool {
+        let lease = &mut self.leases[number as usize];
+        if lease.is_overdue(rig.now) {
+            return false;
+        }
+        lease.renew(rig);
+        !matches!(self.record.closed, Some((_, Closing::Stopped)))
+    }
+
+    /// A run that has already been given up keeps its reason.
     pub fn close(&mut self, closing: Closing, rig: &mut Rig) {
+        if let Some((_, Closing::GivenUp(_) | Closing::Overtaxed(_))) = self.record.closed {
+            return;
+        }
         let at = self
             .record
             .closed
@@ -218,6 +233,9 @@ impl Run {
 
     fn release(&mut self, index: usize, end: JobEnd, rig: &mut Rig) {
         let lease = &mut self.leases[index];
+        if matches!(lease.record.state, LeaseState::Failed(_)) {
+            return;
+        }
         let name = lease.record.agent.clone();
         let state = match &end {
             JobEnd::Done => LeaseState::Done,
@@ -256,6 +274,14 @@ impl Run {
         let elapsed = self.elapsed(rig.now);
         for index in 0..self.leases.len() {
             let lease = &mut self.leases[index];
+            if !lease.has_worked() && lease.is_overdue(rig.now) {
+                let why = format!(
+                    "it was not ready after {}",
+                    units::duration(LONGEST_PREPARATION)
+                );
+                self.release(index, JobEnd::Failed(why), rig);
+                continue;
+            }
             if !lease.is_live() || !lease.has_worked() || rig.now < lease.expires {
                 continue;
             }
@@ -296,7 +322,7 @@ impl Run {
             None => None,
             Some((at, Closing::Complete)) if timed && rig.now < *at + BACKSTOP => None,
             // The last of a number of requests get as long as all the others did.
-            Some((_, Closing::Complete)) if !timed => Some(timeouts.request.get() + BACKSTOP),
+            Some((_, Closing::Complete)) if !timed => Some(timeouts.for_last_request()),
             Some(_) => Some(timeouts.drain.get()),
         };
         let open = self.is_open();
@@ -308,7 +334,8 @@ impl Run {
                 if !wanted || !open || lease.connection(rig).is_none() {
                     lease.end(LeaseState::Done, rig);
                 }
-            } else if let Some(grace) = (!wanted).then_some(timeouts.drain.get()).or(closing_grace)
+            } else if let Some(grace) =
+                closing_grace.or((!wanted).then(|| timeouts.for_last_request()))
             {
                 lease.drain(grace, rig);
             }

@@ -165,14 +165,13 @@ impl Controller {
         if let Some(counters) = counters {
             self.agent(name).sample(counters);
         }
-        let lease = self.rig.agents[name]
-            .lease
-            .filter(|&id| self.holds(connection, id));
-        if let Some(id) = lease
-            && let Some(run) = self.runs.get_mut(&id.run)
-        {
-            run.leases[id.number as usize].renew(&self.rig);
-        }
+        let held = self.rig.agents[name].lease;
+        let held = held.filter(|&id| self.holds(connection, id));
+        let lease = held.filter(|id| {
+            self.runs
+                .get_mut(&id.run)
+                .is_some_and(|run| run.renew(id.number, &self.rig))
+        });
         let renewed = ToWorker::Renewed { heartbeat, lease };
         self.rig.journal.now(Effect::Send(connection, renewed));
     }

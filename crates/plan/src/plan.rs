@@ -33,8 +33,16 @@ pub struct Agents {
 pub struct Timeouts {
     pub run: Option<Period>,
     pub request: Period,
-    /// How long work in hand may take once it is told to end.
+    /// How long work in hand may take once its run has ended.
     pub drain: Period,
+}
+
+impl Timeouts {
+    /// A grace that cuts no request off before its own timeout. It is for when the run goes on, or
+    /// needs every request: the target would be blamed for what the rig gave up on.
+    pub fn for_last_request(&self) -> Duration {
+        self.request.get() + Duration::from_secs(1)
+    }
 }
 
 /// Which targets to trust over HTTPS.

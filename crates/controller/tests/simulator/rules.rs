@@ -306,3 +306,31 @@ fn a_worker_that_dies_with_every_sample_is_no_failure_of_the_target() {
         (Some(Verdict::Incomplete), 0)
     );
 }
+
+#[test]
+fn a_worker_that_only_sends_heartbeats_holds_up_neither_a_start_nor_an_end() {
+    let mut world = lab();
+    world.worker(0).stuck = true;
+    let run = world.submit(&[]);
+    assert_eq!(
+        world.result(run).warnings,
+        ["agent a failed: it was not ready after 30s"]
+    );
+
+    let (mut world, run) = loaded("load.duration=60s");
+    world.worker(0).stuck = true;
+    world.act(Action::Stop(run));
+    assert!(!world.result(run).load.exact);
+}
+
+#[test]
+fn a_run_waits_for_its_working_agent_although_another_has_failed() {
+    let mut world = lab();
+    world.worker(0).cannot_prepare = true;
+    let run = world.submit(&["load.users=30", "load.duration=60s"]);
+    world.until(|world| world.users() == [0, 30]);
+    world.change("b", AgentChange::Offline);
+    assert_eq!(waiting(&mut world, run), "b is offline");
+    world.change("b", AgentChange::Online);
+    assert_eq!(world.result(run).verdict, Some(Verdict::Passed));
+}

@@ -21,6 +21,8 @@ pub struct Worker {
     /// How many steps a user takes to stop.
     pub sluggishness: u32,
     pub cannot_prepare: bool,
+    /// It sends heartbeats, and nothing else.
+    pub stuck: bool,
     pub frozen_until: Time,
     pub leaving: bool,
     pub refusal: Option<String>,
@@ -56,6 +58,7 @@ impl Worker {
             hello,
             sluggishness: 0,
             cannot_prepare: false,
+            stuck: false,
             frozen_until: Time(0),
             leaving: false,
             refusal: None,
@@ -164,6 +167,9 @@ impl Worker {
             self.next_heartbeat = now + (term / 4).min(SECOND);
             let (number, counters) = (now.0, None);
             self.send(FromWorker::Heartbeat { number, counters });
+        }
+        if self.stuck {
+            return;
         }
         let mut reports = Vec::new();
         for (&lease, job) in self.jobs.iter_mut().filter(|(_, job)| !job.ended) {
