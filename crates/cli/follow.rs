@@ -233,7 +233,11 @@ impl Plain {
         if self.quiet {
             return;
         }
-        let events = snapshot.events.iter().filter(|e| e.run == Some(self.id));
+        let concerns_it = |event: &&Event| match event.run {
+            Some(id) => id == self.id,
+            None => event.warning && event.at >= run.submitted_at,
+        };
+        let events = snapshot.events.iter().filter(concerns_it);
         let unseen = events
             .rev()
             .take_while(|&e| Some(e) != self.last_event.as_ref());

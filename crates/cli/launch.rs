@@ -116,7 +116,6 @@ pub async fn run_locally(mut plan: Plan, workers: &[(String, u32)], follower: Fo
         wait: Period::seconds(if follower.has_dashboard() { 600 } else { 1 }),
     };
     let (rig, client) = LocalRig::start(workers).await?;
-    let outcome = follower.submit(rig.access.clone(), client, plan).await;
-    rig.stop().await;
-    outcome
+    rig.serve(async |access| follower.submit(access, client, plan).await)
+        .await
 }

@@ -15,20 +15,20 @@ use crate::connection::{HUB_VARIABLE, TOKEN_VARIABLE};
 use crate::failure::{Failure, Outcome};
 
 const LONGEST_START: Duration = Duration::from_secs(30);
+const ELSEWHERE: &str = "set TESTRIG_HOME to keep the history of local runs elsewhere";
 const ROLL_CALL: Duration = Duration::from_millis(3);
 
 pub struct LocalRig {
     hub: Hub,
     workers: Vec<Child>,
-    pub access: Access,
+    access: Access,
 }
 
 impl LocalRig {
     /// Starts a worker for each name and weight, and returns once they have all joined.
     pub async fn start(workers: &[(String, u32)]) -> Outcome<(Self, Client)> {
         let hub = Hub::start_local(&folders::local()).await;
-        let elsewhere = "set TESTRIG_HOME to keep the history of local runs elsewhere";
-        let hub = hub.map_err(|error| Failure::from(error).and(elsewhere))?;
+        let hub = hub.map_err(|error| Failure::from(error).and(ELSEWHERE))?;
         let access = Access {
             hub: hub.address().into(),
             token: hub.token(Role::Admin),
@@ -73,11 +73,16 @@ impl LocalRig {
         Ok(())
     }
 
-    /// The workers hold nothing by now, so they need no time to finish.
-    pub async fn stop(mut self) {
+    /// Does `work` with the rig, and ends it. The workers hold nothing by then.
+    pub async fn serve(mut self, work: impl AsyncFnOnce(Access) -> Outcome) -> Outcome {
+        let outcome = tokio::select! {
+            outcome = work(self.access) => outcome,
+            why = self.hub.failure() => Err(Failure::incomplete(why).and(ELSEWHERE)),
+        };
         for worker in &mut self.workers {
             let _ = worker.kill().await;
         }
         self.hub.stop().await;
+        outcome
     }
 }

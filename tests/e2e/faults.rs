@@ -1,6 +1,6 @@
 //! Workers and hubs that die in the middle of a run.
 
-use crate::harness::{Lab, Server, Signal, assert_has};
+use crate::harness::{Lab, Server, Signal, assert_has, break_store, mend_store};
 
 const LONG: &str = "--users 10 --think 20ms --duration 10m";
 
@@ -123,4 +123,32 @@ fn a_worker_serves_a_hub_that_has_lost_its_database_and_numbers_runs_anew() {
         std::fs::remove_dir_all(lab.path("hub/store")).unwrap();
         lab.restart_hub();
     }
+}
+
+#[test]
+fn a_hub_that_cannot_store_says_so_still_stops_a_load_and_loses_nothing() {
+    let (lab, server) = (Lab::with_hub(""), Server::start());
+    let (_worker, store) = (lab.worker("a", ""), lab.path("hub/store/testrig.db"));
+    let command = lab.start(&format!("load {} {LONG} --out out", server.url));
+    server.await_open(10);
+    break_store(&store);
+    command.await_text("nothing can be stored");
+    command.signal(Signal::INT);
+    server.await_open(0);
+
+    mend_store(&store);
+    command.finish().exits(130);
+    assert_eq!(lab.result()["load"]["requests"], server.seen().requests);
+}
+
+#[test]
+fn a_local_run_that_cannot_store_gives_up() {
+    let (lab, server) = (Lab::without_hub(), Server::start());
+    let command = lab.start(&format!("load {} {LONG}", server.url));
+    server.await_requests(1);
+    break_store(&lab.path("local/testrig.db"));
+    command
+        .finish()
+        .exits(3)
+        .says("error: cannot store results");
 }

@@ -77,7 +77,7 @@ pub async fn run(args: Args) -> Outcome {
     output::print(greeting(&hub, &path::absolute(data)?))?;
     tokio::select! {
         _ = signals.next() => tracing::info!("shutting down"),
-        () = hub.crashed() => return Err(Failure::incomplete("the hub crashed; this is a bug in testrig")),
+        why = hub.failure() => return Err(Failure::incomplete(why)),
     }
     hub.stop().await;
     Ok(ExitCode::SUCCESS)

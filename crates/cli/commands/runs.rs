@@ -80,9 +80,9 @@ pub async fn run(args: Args) -> Outcome {
             ));
         }
         let (rig, client) = LocalRig::start(&[]).await?;
-        let outcome = args.command.run(rig.access.clone(), client).await;
-        rig.stop().await;
-        return outcome;
+        return rig
+            .serve(async |access| args.command.run(access, client).await)
+            .await;
     }
     let access = Access::find(args.hub.named()?, args.hub.token()?, Role::Admin);
     let access = access.map_err(|error| match error {

@@ -31,6 +31,7 @@ macro_rules! ask {
         match $client.ask($request).await? {
             $answer => Ok($value),
             Answer::Refused(why) => Err(Error::Refused(why)),
+            Answer::Failed(why) => Err(Error::Failed(why)),
             _ => Err($client.socket.lost("it answered another question")),
         }
     };

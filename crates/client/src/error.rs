@@ -34,6 +34,9 @@ pub enum Error {
     /// The hub understood, and said no.
     #[error("{0}")]
     Refused(String),
+    /// The hub cannot do it just now.
+    #[error("{0}")]
+    Failed(String),
     #[error("no hub is set; pass --hub URL, set TESTRIG_HUB, or run `testrig login URL`")]
     NoHub,
     #[error("no token is set for {0}; pass --token-file FILE or set TESTRIG_TOKEN")]
@@ -47,7 +50,7 @@ impl Error {
     pub fn may_pass(&self) -> bool {
         matches!(
             self,
-            Self::Unreachable(..) | Self::Lost(..) | Self::NotAHub(_)
+            Self::Unreachable(..) | Self::Lost(..) | Self::NotAHub(_) | Self::Failed(_)
         )
     }
 }

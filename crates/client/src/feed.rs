@@ -159,6 +159,10 @@ impl Feeder {
                     Command::Inspect(agent) => self.inspected = agent,
                     Command::Act(action) => {
                         let outcome = client.act(action).await;
+                        // An answer that came late would be taken for that of the next question.
+                        if let Err(lost @ Error::Lost(..)) = outcome {
+                            return Err(lost);
+                        }
                         self.tell(Update::Outcome(outcome.map_err(|e| e.to_string()))).await;
                     }
                 },

@@ -55,7 +55,7 @@ impl Controller {
                     self.runs.insert(id, Run::submit(id, plan, &mut self.rig));
                     Answer::Submitted(id)
                 } else {
-                    Answer::Refused(format!("{MOST_RUNS} runs are queued; wait, or stop some"))
+                    Answer::Failed(format!("{MOST_RUNS} runs are queued; wait, or stop some"))
                 };
                 self.rig.journal.once_stored(Effect::Answer(ticket, answer));
             }
@@ -64,6 +64,10 @@ impl Controller {
                 self.rig.journal.once_stored(Effect::Answer(ticket, answer));
             }
             Input::Stored => self.stored(),
+            Input::StoreFailed(why) => {
+                let text = format!("nothing can be stored, so runs cannot start or end: {why}");
+                self.rig.note(true, text);
+            }
             Input::Tick => {
                 self.drop_silent_workers();
                 self.runs.values_mut().for_each(|run| run.stale = true);
@@ -189,7 +193,8 @@ impl Controller {
         for id in self.rig.journal.stored() {
             if let Some(verdict) = self.runs.remove(&id).and_then(|run| run.verdict) {
                 let warning = !matches!(verdict, Verdict::Passed | Verdict::Stopped);
-                self.rig.note(warning, format!("run {id} ended: {verdict}"));
+                self.rig
+                    .note_about(Some(id), warning, format!("ended as {verdict}"));
             }
         }
     }

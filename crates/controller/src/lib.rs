@@ -48,6 +48,8 @@ pub enum Input {
     Act(Ticket, Action),
     /// The batch of the last [`Effect::Store`] is safe.
     Stored,
+    /// It cannot be stored yet, for this reason. The hub keeps trying.
+    StoreFailed(String),
     /// Time has passed. Deadlines are met as closely as ticks come.
     Tick,
 }

@@ -35,7 +35,7 @@ async fn next(snapshots: &mut Snapshots) -> Option<Utf8Bytes> {
 }
 
 fn store_failed(error: impl std::fmt::Display) -> Answer {
-    Answer::Refused(format!("the hub's database failed: {error}"))
+    Answer::Failed(format!("the hub's database failed: {error}"))
 }
 
 async fn answer(

@@ -25,6 +25,9 @@ const INBOX: usize = 1024;
 /// A worker with this many unsent messages is cut off. It reconnects and loses nothing.
 const OUTBOX: usize = 1024;
 
+const LOCAL_RETRIES: u64 = 2;
+const RETRIES_PER_WARNING: u64 = 30;
+
 /// Work for the dispatcher's task.
 type Call = Box<dyn FnOnce(&mut Dispatcher) + Send>;
 
@@ -109,14 +112,17 @@ struct Dispatcher {
     /// When the next snapshot may come, and when it must.
     earliest_snapshot: Instant,
     next_snapshot: Instant,
+    /// Why it cannot go on.
+    fatal: Option<String>,
 }
 
-/// Returns a handle, and the future that must run for it to be answered.
+/// Returns a handle, and the future that must run for it to be answered. That returns only why
+/// it cannot go on.
 pub(crate) fn start(
     lease: Duration,
     saved: Saved,
     history: Arc<History>,
-) -> (Handle, impl Future<Output = ()>) {
+) -> (Handle, impl Future<Output = String>) {
     let (inbox, calls) = mpsc::channel(INBOX);
     let (handle, clock) = (Handle { inbox }, Clock::start());
     let dispatcher = Dispatcher {
@@ -130,12 +136,13 @@ pub(crate) fn start(
         snapshots: watch::Sender::default(),
         earliest_snapshot: Instant::now(),
         next_snapshot: Instant::now(),
+        fatal: None,
     };
     (handle, dispatcher.run(calls))
 }
 
 impl Dispatcher {
-    async fn run(mut self, mut inbox: mpsc::Receiver<Call>) {
+    async fn run(mut self, mut inbox: mpsc::Receiver<Call>) -> String {
         let mut ticks = interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut calls = Vec::new();
@@ -144,6 +151,9 @@ impl Dispatcher {
                 _ = inbox.recv_many(&mut calls, INBOX) => calls.drain(..).for_each(|call| call(&mut self)),
                 _ = ticks.tick() => self.handle(Input::Tick),
                 () = sleep_until(self.next_snapshot), if !self.snapshots.is_closed() => self.publish(),
+            }
+            if let Some(why) = self.fatal {
+                return why;
             }
             for effect in self.controller.poll() {
                 self.carry_out(effect);
@@ -210,8 +220,21 @@ impl Dispatcher {
 
 /// Tries until the batch is stored. Meanwhile nothing is acknowledged, so workers keep their reports.
 async fn commit(mut batch: Batch, history: Arc<History>, dispatcher: Handle) {
-    while let Err(error) = history.commit(&mut batch).await {
-        tracing::error!("cannot store results, and will try again: {error}");
+    for attempt in 0.. {
+        let Err(error) = history.commit(&mut batch).await else {
+            break;
+        };
+        // Nobody looks after a local hub, and its command is waiting.
+        if history.is_shared() && attempt == LOCAL_RETRIES {
+            let why = format!("cannot store results: {error}");
+            dispatcher
+                .call(|dispatcher| dispatcher.fatal = Some(why))
+                .await;
+            return;
+        }
+        if attempt % RETRIES_PER_WARNING == 0 {
+            dispatcher.tell(Input::StoreFailed(error.to_string())).await;
+        }
         sleep(Duration::from_secs(1)).await;
     }
     dispatcher.tell(Input::Stored).await;

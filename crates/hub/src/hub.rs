@@ -36,7 +36,7 @@ pub struct Hub {
     address: SocketAddr,
     tls: bool,
     shared: Arc<Shared>,
-    tasks: JoinSet<()>,
+    tasks: JoinSet<String>,
     _data: Option<Lock>,
 }
 
@@ -127,9 +127,10 @@ impl Hub {
         self.shared.tokens.of(role)
     }
 
-    /// Returns only if a bug has ended one of the hub's tasks.
-    pub async fn crashed(&mut self) {
-        self.tasks.join_next().await;
+    /// Returns only if the hub cannot go on, and says why.
+    pub async fn failure(&mut self) -> String {
+        let why = self.tasks.join_next().await.and_then(Result::ok);
+        why.unwrap_or("the hub crashed; this is a bug in testrig".to_owned())
     }
 
     /// Nothing is lost by stopping at any moment: what is not stored has not been acknowledged.

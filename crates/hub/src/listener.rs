@@ -18,7 +18,11 @@ const MOST_HANDSHAKES: usize = 512;
 const LONGEST_HANDSHAKE: Duration = Duration::from_secs(10);
 const LARGEST_HEAD: usize = 16 << 10;
 
-pub(crate) async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, routes: Router) {
+pub(crate) async fn serve(
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+    routes: Router,
+) -> String {
     let handshakes = Arc::new(Semaphore::new(MOST_HANDSHAKES));
     while let Ok(permit) = handshakes.clone().acquire_owned().await {
         match listener.accept().await {
@@ -35,6 +39,7 @@ pub(crate) async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, route
             }
         }
     }
+    "the hub stopped listening".to_owned()
 }
 
 /// Ends when the connection has become a WebSocket, which a task of its own then serves.

@@ -74,6 +74,8 @@ pub enum Answer {
     Done(String),
     /// Nothing was changed. The text says why, and what to do.
     Refused(String),
+    /// The same, but through no fault of the request.
+    Failed(String),
     Submitted(RunId),
     Agents(Vec<AgentView>),
     Runs(Vec<RunSummary>),

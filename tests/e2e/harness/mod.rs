@@ -1,5 +1,6 @@
 //! What the tests are written with.
 
+mod database;
 mod lab;
 mod process;
 mod server;
@@ -8,6 +9,7 @@ mod terminal;
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
+pub use database::{break_store, mend_store};
 pub use lab::Lab;
 pub use process::{Process, is_alive};
 pub use rustix::process::Signal;
