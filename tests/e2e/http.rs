@@ -80,6 +80,26 @@ fn a_kept_connection_that_the_server_closed_is_no_failure() {
 }
 
 #[test]
+fn requests_that_were_sent_twice_are_reported_and_a_write_never_is() {
+    let (lab, server) = (Lab::without_hub(), Server::start());
+    assert_eq!(load(&lab, &server, "/crashing -u 1 -n 10", 0)["retried"], 9);
+    assert_has(&lab.result()["warnings"], "9 requests had to be sent again");
+    assert_eq!(server.seen().requests, 19);
+    assert_eq!(
+        load(&lab, &server, "/crashing -u 1 -n 10 -X POST", 1)["failed"],
+        5
+    );
+    assert_eq!(server.seen().requests, 29);
+}
+
+#[test]
+fn what_a_server_says_to_an_idle_connection_answers_no_request() {
+    let (lab, server) = (Lab::without_hub(), Server::start());
+    let load = load(&lab, &server, "/impatient -u 1 -n 2 --think 2s", 0);
+    assert_eq!(load["statuses"], json!({ "200": 2 }));
+}
+
+#[test]
 fn errors_are_grouped_by_cause() {
     let (lab, server) = (Lab::without_hub(), Server::start());
     assert_eq!(

@@ -130,14 +130,20 @@ fn shares_follow_agents_that_come_go_and_change_weight_and_no_request_is_lost() 
 fn percentiles_are_those_of_all_requests_together() {
     let (lab, server) = (Lab::with_hub(""), Server::start());
     let _workers = [lab.worker("a", ""), lab.worker("b", "")];
-    lab.run(&format!("load {} --requests 400 --out out", server.url))
-        .exits(0);
+    lab.run(&format!(
+        "load {}/uneven --users 2 --duration 2s --out out",
+        server.url
+    ))
+    .exits(0);
     let result = lab.result();
-    let of_agents =
-        |name: &str| [0, 1].map(|n| result["agents"][n]["latency_ms"][name].as_f64().unwrap());
-    let ([a, b], [c, d]) = (of_agents("max"), of_agents("min"));
-    assert_eq!(result["load"]["latency_ms"]["max"], a.max(b));
-    assert_eq!(result["load"]["latency_ms"]["min"], c.min(d));
+    let figure = |of: &serde_json::Value, name: &str| of["latency_ms"][name].as_f64().unwrap();
+    let mut agents = [&result["agents"][0], &result["agents"][1]];
+    agents.sort_by(|a, b| figure(a, "p50").total_cmp(&figure(b, "p50")));
+    let ([quick, slow], all) = (agents, &result["load"]);
+    assert!(figure(slow, "p50") >= 199.0);
+    // The quick agent made nearly all the requests. An average of the two would be near 100.
+    assert!((figure(quick, "p50")..=figure(quick, "p90")).contains(&figure(all, "p50")));
+    assert!(figure(all, "max") >= figure(slow, "max"));
 }
 
 #[test]

@@ -137,6 +137,12 @@ pub(crate) fn warnings(run: &Run, load: &LoadView) -> Vec<String> {
     let did_its_work = run.record.started.is_some();
     let failures = run.failures().filter(|_| did_its_work).take(MOST_WARNINGS);
     warnings.extend(failures.map(|(name, why)| format!("agent {name} failed: {why}")));
+    if load.retried > 0 {
+        warnings.push(format!(
+            "{} had to be sent again, because the server closed a kept connection without answering; it may have seen both",
+            units::counted(load.retried, "request")
+        ));
+    }
     // Below a tenth of a percent it is the moment that a handover takes.
     if (0.1..=MOST_MISSED).contains(&load.missed_percent) {
         let missed = units::percent(load.missed_percent);

@@ -165,6 +165,7 @@ fn load(run: &Run, seconds: Duration, reported: Duration) -> LoadView {
         rate,
         bytes_sent: total.bytes_sent,
         bytes_received: total.bytes_received,
+        retried: total.retried,
         exact: !run.leases.iter().any(is_lost),
         missed_percent: 0.0,
         latency_ms: (&total.latency).into(),

@@ -23,6 +23,8 @@ pub struct Exchange {
     pub outcome: Outcome,
     pub bytes_sent: u64,
     pub bytes_received: u64,
+    /// It was sent a second time.
+    pub retried: bool,
 }
 
 /// Keeps a connection alive between requests. It must stay within one task.
@@ -41,10 +43,8 @@ impl Client {
         request: &Request,
         deadline: Instant,
     ) -> Exchange {
-        // What must not be sent twice is not sent into a connection that is known to be dead.
-        if !request.is_idempotent {
-            poll_fn(|context| self.drop_if_closed(context)).await;
-        }
+        poll_fn(|context| self.drop_if_closed(context)).await;
+        let mut retried = false;
         loop {
             let reused = self.stream.is_some();
             let mut transfer = Transfer::new(request);
@@ -52,7 +52,7 @@ impl Client {
                 Some(stream) => stream,
                 None => match Box::pin(connect(endpoint, deadline)).await {
                     Ok(stream) => self.stream.insert(stream),
-                    Err(cause) => return transfer.into_exchange(Err(cause)),
+                    Err(cause) => return transfer.into_exchange(Err(cause), retried),
                 },
             };
             let result = poll_fn(|context| match transfer.poll(stream, context) {
@@ -71,11 +71,14 @@ impl Client {
             let unanswered =
                 transfer.received == 0 && matches!(result, Err(Cause::Closed | Cause::Reset));
             if !(reused && unanswered && request.is_idempotent) {
-                return transfer.into_exchange(result);
+                return transfer.into_exchange(result, retried);
             }
+            retried = true;
         }
     }
 
+    /// Whatever has come since the last response, such as a 408 for idling, answers no request.
+    /// Looking costs no system call unless something has.
     fn drop_if_closed(&mut self, context: &mut Context<'_>) -> Poll<()> {
         self.stream
             .take_if(|stream| stream.poll_receive(context, &mut [0]).is_ready());
@@ -140,7 +143,7 @@ impl<'a> Transfer<'a> {
     }
 
     #[inline]
-    fn into_exchange(self, result: Result<Response, Cause>) -> Exchange {
+    fn into_exchange(self, result: Result<Response, Cause>, retried: bool) -> Exchange {
         Exchange {
             outcome: match result {
                 Ok(Response { status, .. }) if self.request.check.accepts(status) => {
@@ -151,6 +154,7 @@ impl<'a> Transfer<'a> {
             },
             bytes_sent: self.sent as u64,
             bytes_received: self.received,
+            retried,
         }
     }
 }

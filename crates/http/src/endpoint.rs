@@ -81,7 +81,11 @@ impl Endpoint {
                 {
                     failure = failure.min(Cause::Unreachable);
                 }
-                Err(error) => failure = failure.min(cause(error)),
+                Err(error) => match cause(error) {
+                    // Another address's refusal must not hide that the fault is ours.
+                    ours if ours.is_the_rigs() => return Err(ours),
+                    theirs => failure = failure.min(theirs),
+                },
             }
         }
         Err(failure)

@@ -40,6 +40,7 @@ impl Recorder {
         self.tally.record(exchange.outcome, end - start);
         self.tally.bytes_sent += exchange.bytes_sent;
         self.tally.bytes_received += exchange.bytes_received;
+        self.tally.retried += u64::from(exchange.retried);
         self.last_request = end;
     }
 
@@ -91,6 +92,7 @@ mod tests {
             outcome: Outcome::Accepted(200),
             bytes_sent: 1,
             bytes_received: 1,
+            retried: false,
         };
         let mut recorder = Recorder::new(origin);
         recorder.record(exchange, at(0), at(999));

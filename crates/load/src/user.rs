@@ -84,6 +84,7 @@ impl Drop for User {
                 outcome: Outcome::Error(Cause::Unfinished),
                 bytes_sent: 0,
                 bytes_received: 0,
+                retried: false,
             };
             self.crew.recorder.borrow_mut().record(exchange, start, now);
         }

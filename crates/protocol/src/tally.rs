@@ -113,6 +113,8 @@ pub struct Tally {
     pub errors: BTreeMap<Cause, u64>,
     pub bytes_sent: u64,
     pub bytes_received: u64,
+    /// Those that were sent a second time.
+    pub retried: u64,
     /// The sum, over all users, of the time that each was at work.
     pub user_time: Duration,
 }
@@ -140,6 +142,7 @@ impl Tally {
         add(&mut self.errors, &other.errors);
         self.bytes_sent += other.bytes_sent;
         self.bytes_received += other.bytes_received;
+        self.retried += other.retried;
         self.user_time += other.user_time;
     }
 

@@ -221,6 +221,8 @@ pub struct LoadView {
     pub rate: f64,
     pub bytes_sent: u64,
     pub bytes_received: u64,
+    /// Those that were sent a second time, because a kept connection closed without an answer.
+    pub retried: u64,
     /// False if an agent was lost with requests that it had not reported.
     pub exact: bool,
     /// How much of what was asked was not made, because agents were missing.

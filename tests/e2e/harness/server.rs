@@ -4,6 +4,9 @@
 //! |---|---|
 //! | `/held` | none until [`Server::release`] |
 //! | `/forgetful` | a normal one, after which it closes the connection unannounced |
+//! | `/impatient` | a normal one, and soon after it a 408 for idling |
+//! | `/crashing` | none to the second request of a connection, which it closes |
+//! | `/uneven` | a normal one, but on the first connection only after 200 ms |
 //! | `/cut` | half of one |
 //! | `/garbage` | not HTTP |
 //! | `/chunked` | a large one in chunks, after a 100 |
@@ -146,14 +149,25 @@ impl Shared {
     fn serve(&self, stream: impl Read + Write) {
         let mut seen = self.seen.lock().unwrap();
         (seen.connections, seen.open) = (seen.connections + 1, seen.open + 1);
+        let first_connection = seen.connections == 1;
         drop(seen);
-        let mut stream = BufReader::new(stream);
-        while self.answer(&mut stream).unwrap_or(false) {}
+        let (mut stream, mut answered) = (BufReader::new(stream), 0);
+        while self
+            .answer(&mut stream, first_connection, answered)
+            .unwrap_or(false)
+        {
+            answered += 1;
+        }
         self.seen.lock().unwrap().open -= 1;
     }
 
     /// Returns whether the connection stays open.
-    fn answer(&self, stream: &mut BufReader<impl Read + Write>) -> io::Result<bool> {
+    fn answer(
+        &self,
+        stream: &mut BufReader<impl Read + Write>,
+        first_connection: bool,
+        answered: u64,
+    ) -> io::Result<bool> {
         let mut request = String::new();
         while !request.ends_with("\r\n\r\n") {
             if stream.read_line(&mut request)? == 0 {
@@ -176,6 +190,16 @@ impl Shared {
         );
         let whole = |status| format!("HTTP/1.1 {status} Fine\r\nContent-Length: 2\r\n\r\n{{}}");
         let response = match &path[1..] {
+            "crashing" if answered == 1 => return Ok(false),
+            "uneven" if first_connection => {
+                thread::sleep(Duration::from_millis(200));
+                whole(200)
+            }
+            "impatient" => {
+                stream.get_mut().write_all(whole(200).as_bytes())?;
+                thread::sleep(Duration::from_millis(20));
+                whole(408)
+            }
             "cut" => whole(200).replace("{}", "{"),
             "garbage" => "SSH-2.0-OpenSSH\r\n".to_owned(),
             "chunked" => format!(
@@ -186,6 +210,6 @@ impl Shared {
         };
         stream.get_mut().write_all(response.as_bytes())?;
         stream.get_mut().flush()?;
-        Ok(!matches!(&*path, "/cut" | "/forgetful"))
+        Ok(!matches!(&*path, "/cut" | "/forgetful" | "/impatient"))
     }
 }
