@@ -15,11 +15,10 @@ use testrig_tui::{Exit, Tie};
 use tokio::time::Instant;
 
 use crate::failure::{Failure, Outcome};
+use crate::outage::{Outage, PATIENCE};
 use crate::output::{self, tell};
 
 const PROGRESS_GAP: Duration = Duration::from_secs(2);
-/// How long a lost hub is waited for: enough for its machine to restart it.
-const PATIENCE: Duration = Duration::from_secs(60);
 const PATIENCE_WHEN_STOPPING: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
@@ -51,7 +50,7 @@ impl FollowArgs {
 }
 
 pub struct Follower {
-    tie: Tie,
+    pub tie: Tie,
     dashboard: bool,
     folder: Option<Folder>,
 }
@@ -143,7 +142,7 @@ struct Plain {
     /// A dashboard has shown the run so far.
     quiet: bool,
     stopping: bool,
-    lost_since: Option<Instant>,
+    outage: Outage,
     next_line: Instant,
     last_event: Option<Event>,
 }
@@ -155,7 +154,7 @@ impl Plain {
             tie,
             quiet: false,
             stopping: false,
-            lost_since: None,
+            outage: Outage::default(),
             next_line: Instant::now() + PROGRESS_GAP,
             last_event: None,
         }
@@ -185,54 +184,33 @@ impl Plain {
                     continue;
                 }
             };
-            match update {
-                Update::State(snapshot, Some(run)) => {
-                    self.show(&snapshot, &run);
-                    if run.state == RunState::Finished {
-                        return Ok(Some(*run));
-                    }
+            match self.bear(update)? {
+                Some(Update::State(_, Some(run))) if run.state == RunState::Finished => {
+                    return Ok(Some(*run));
                 }
-                Update::Lost(error) => self.bear(error)?,
-                Update::Connected(_) => {
-                    if self.lost_since.take().is_some() {
-                        tell("the hub is back");
-                    }
-                    if self.stopping {
-                        self.stop(feed);
-                    }
+                Some(Update::State(snapshot, Some(run))) if !self.quiet => {
+                    self.show(&snapshot, &run)
                 }
+                Some(Update::Connected(_)) if self.stopping => self.stop(feed),
                 _ => {}
             }
         }
     }
 
-    fn bear(&mut self, error: testrig_client::Error) -> Outcome<()> {
+    fn bear(&mut self, update: Update) -> Outcome<Option<Update>> {
         let patience = if self.stopping {
             PATIENCE_WHEN_STOPPING
         } else {
             PATIENCE
         };
-        if !error.may_pass()
-            || self
-                .lost_since
-                .is_some_and(|since| since.elapsed() > patience)
-        {
-            let id = self.id;
-            let advice =
-                format!("run {id} may go on when it is back: see `testrig runs show {id}`");
-            return Err(Failure::incomplete(error).and(advice));
-        }
-        if self.lost_since.is_none() {
-            self.lost_since = Some(Instant::now());
-            tell(format!("{error}; trying again"));
-        }
-        Ok(())
+        let id = self.id;
+        let advice = format!("run {id} may go on when it is back: see `testrig runs show {id}`");
+        self.outage
+            .bear(update, patience)
+            .map_err(|failure| failure.and(advice))
     }
 
     fn show(&mut self, snapshot: &Snapshot, run: &RunView) {
-        if self.quiet {
-            return;
-        }
         let concerns_it = |event: &&Event| match event.run {
             Some(id) => id == self.id,
             None => event.warning && event.at >= run.submitted_at,
@@ -245,7 +223,7 @@ impl Plain {
             tell(event.to_string());
             self.last_event = Some(event.clone());
         }
-        if run.state != RunState::Finished && Instant::now() >= self.next_line {
+        if Instant::now() >= self.next_line {
             // A wait can be long, and has little news.
             self.next_line =
                 Instant::now() + PROGRESS_GAP * if run.waiting.is_some() { 5 } else { 1 };

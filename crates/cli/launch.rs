@@ -52,8 +52,11 @@ pub struct LaunchArgs {
 }
 
 impl LaunchArgs {
-    /// Lays the configuration, the keys and the flags over `draft`, and runs it.
-    pub async fn launch(self, mut draft: Draft, flags: Flags) -> Outcome {
+    /// Lays the configuration, the keys and the flags over `draft`, and runs it. Even a faulty
+    /// draft comes here, so that an earlier result does not stand for it.
+    pub async fn launch(self, draft: Outcome<Draft>, flags: Flags) -> Outcome {
+        let mut follower = self.follow.prepare(Tie::Submitted)?;
+        let mut draft = draft?;
         if let Some(path) = &self.config {
             draft.configure(path)?;
         }
@@ -79,10 +82,9 @@ impl LaunchArgs {
                 output::tell("note: this run is local, so --select and [agents] are ignored");
             }
             let workers = (1..=self.workers.unwrap_or(1)).map(|n| (format!("local-{n}"), 100));
-            let follower = self.follow.prepare(Tie::Local)?;
+            follower.tie = Tie::Local;
             return run_locally(plan, &workers.collect::<Vec<_>>(), follower).await;
         };
-        let follower = self.follow.prepare(Tie::Submitted)?;
         let mut client = Client::connect(&access).await?;
         if self.detach {
             output::print(client.submit(plan).await?.to_string())?;

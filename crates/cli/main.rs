@@ -6,6 +6,7 @@ mod failure;
 mod follow;
 mod launch;
 mod local;
+mod outage;
 mod output;
 
 use std::process::ExitCode;

@@ -12,11 +12,16 @@ pub fn print(text: impl AsRef<str>) -> Outcome<()> {
     let mut stdout = anstream::stdout().lock();
     let text = text.as_ref().trim_end();
     match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::incomplete(format!(
+        Err(error) if !is_gone(&error) => Err(Failure::incomplete(format!(
             "cannot write to standard output: {error}"
         ))),
         _ => Ok(()),
     }
+}
+
+/// A terminal that has hung up fails with EIO, which has no kind of its own.
+fn is_gone(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::BrokenPipe || testrig_os::terminal::has_hung_up()
 }
 
 pub fn print_json(value: &impl Serialize) -> Outcome<()> {

@@ -85,7 +85,7 @@ fn offline_and_settings_survive_restarts_of_the_worker_and_the_hub() {
 
 #[test]
 fn going_offline_drains_and_wait_returns_when_the_machine_is_free() {
-    let (lab, server) = (Lab::with_hub(""), Server::start());
+    let (mut lab, server) = (Lab::with_hub(""), Server::start());
     let _workers = [lab.worker("a", ""), lab.worker("b", "")];
     let load = "--users 4 --think 20ms --duration 10m --timeout 5m --set timeouts.drain=1ms";
     let run = lab.detach(&format!("{}/held {load}", server.url));
@@ -94,6 +94,9 @@ fn going_offline_drains_and_wait_returns_when_the_machine_is_free() {
 
     let mut offline = lab.start("agents offline a --wait");
     offline.await_text("a was taken offline");
+    lab.restart_hub();
+    offline.await_text("the hub is back");
+    lab.await_states(["offline", "running"]);
     lab.run("agents list").says("draining");
     assert_eq!(
         lab.agents("users"),

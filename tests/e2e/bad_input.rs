@@ -14,7 +14,9 @@ fn a_faulty_plan_is_shown_with_its_line_underlined_and_a_suggestion() {
         "plan.toml",
         format!("target = 'http://{NOBODY}'\n\n[load]\nusres = 5\n"),
     );
-    let output = lab.run("run plan.toml").exits(2);
+    lab.write("result.json", "an earlier run's");
+    let output = lab.run("run plan.toml --out .").exits(2);
+    assert!(!lab.path("result.json").exists());
     output
         .says("plan.toml:4:1")
         .says("usres = 5")

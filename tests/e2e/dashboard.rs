@@ -1,6 +1,6 @@
 //! The dashboard, in a real pseudo-terminal.
 
-use crate::harness::{Lab, Server, Signal, assert_has, is_alive, until};
+use crate::harness::{Lab, Server, Signal, assert_has, until};
 
 const LONG: &str = "--users 30 --think 50ms --duration 10m";
 
@@ -71,7 +71,8 @@ fn every_tab_shows_the_live_rig_through_resizes() {
     );
     terminal.press("\t");
     terminal.await_text("status 503");
-    terminal.resize(3, 2);
+    terminal.resize(9, 3);
+    terminal.await_text("q quit");
     terminal.resize(160, 48);
     terminal.await_text("errors/s");
     terminal.press("?");
@@ -118,11 +119,11 @@ fn leaving_a_runs_dashboard_asks_whether_to_stop_or_detach() {
 fn a_closed_terminal_ends_the_dashboard_but_not_a_run_on_a_hub() {
     let (lab, server) = (Lab::with_hub(""), Server::start());
     let _worker = lab.worker("a", "");
-    for line in [&format!("load {} {LONG}", server.url), "tui"] {
+    for (line, code) in [(&*format!("load {} {LONG}", server.url), 130), ("tui", 0)] {
         let mut terminal = lab.terminal(line);
         terminal.await_text("a ● running");
         terminal.hang_up();
-        until(|| is_alive(terminal.id()), |alive| !alive);
+        terminal.exits(code);
     }
     assert_eq!(lab.run("runs show 1 --json").json()["ending"], false);
     assert_eq!(lab.agents("state"), ["running"]);

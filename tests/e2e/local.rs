@@ -37,6 +37,7 @@ fn the_demo_opens_the_dashboard_and_q_ends_it() {
     let mut demo = lab.terminal("demo");
     demo.await_text("small ● running 50 50");
     let workers = children_of(demo.id());
+    assert_eq!(workers.len(), 3);
     demo.press("q");
     assert_has(demo.exits(0), "total 300");
     assert!(!workers.into_iter().any(is_alive));
@@ -75,8 +76,9 @@ fn a_closed_terminal_stops_a_local_run_and_keeps_its_result() {
     ));
     terminal.await_text("local-1 ● running");
     let workers = children_of(terminal.id());
+    assert_eq!(workers.len(), 1);
     terminal.hang_up();
-    until(|| is_alive(terminal.id()), |alive| !alive);
+    terminal.exits(130);
     await_deaths(&workers);
     assert_eq!(lab.result()["verdict"], "stopped");
 }

@@ -22,7 +22,7 @@ fn point(second: u32) -> Point {
     Point {
         second,
         requests: 900 + 20 * wave as u64,
-        failed: u64::from(second % 5 == 0),
+        failed: u64::from(second.is_multiple_of(5)),
         users: 30.0,
         p50: Some(10.0),
         p95: Some(25.0 + wave),

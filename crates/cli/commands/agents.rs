@@ -3,14 +3,15 @@
 use std::process::ExitCode;
 
 use clap::{ArgGroup, Subcommand};
-use testrig_client::Client;
+use testrig_client::{Client, Feed, Follow, Update};
 use testrig_plan::Attribute;
 use testrig_protocol::client::{Action, AgentChange};
-use testrig_protocol::view::AgentView;
+use testrig_protocol::view::{AgentView, Snapshot};
 use testrig_protocol::{AgentName, Weight};
 
 use crate::connection::HubArgs;
 use crate::failure::{Failure, Outcome};
+use crate::outage::{Outage, PATIENCE};
 use crate::output::{print, print_json, tell};
 
 /// List and change a hub's agents
@@ -88,7 +89,8 @@ enum Command {
 }
 
 pub async fn run(args: Args) -> Outcome {
-    let client = &mut args.hub.connect().await?.1;
+    let (access, mut connection) = args.hub.connect().await?;
+    let client = &mut connection;
     match args.command {
         Command::List { json } => match client.agents().await? {
             agents if json => print_json(&agents)?,
@@ -105,7 +107,11 @@ pub async fn run(args: Args) -> Outcome {
         Command::Offline { names, wait } => {
             change(client, &names, AgentChange::Offline).await?;
             if wait {
-                await_drain(client, &names).await?;
+                await_drain(
+                    Feed::start(access, connection, Follow::Current, false),
+                    &names,
+                )
+                .await?;
             }
         }
         Command::Set {
@@ -159,11 +165,15 @@ async fn change(client: &mut Client, names: &[AgentName], change: AgentChange) -
     Ok(())
 }
 
-async fn await_drain(client: &mut Client, names: &[AgentName]) -> Outcome<()> {
-    client.watch().await?;
+async fn await_drain(mut feed: Feed, names: &[AgentName]) -> Outcome<()> {
+    let mut outage = Outage::default();
     for name in names {
         loop {
-            let agents = client.snapshot().await?.agents;
+            let update = feed.next().await;
+            let Some(Update::State(Snapshot { agents, .. }, _)) = outage.bear(update, PATIENCE)?
+            else {
+                continue;
+            };
             match find(&agents, name)? {
                 agent if agent.run.is_none() => break,
                 agent if agent.draining => {}

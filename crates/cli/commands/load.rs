@@ -72,13 +72,15 @@ pub async fn run(args: Args) -> Outcome {
     } else {
         Method::GET
     };
-    let draft = Draft::from_step(Step {
-        method: args.method.unwrap_or(usual),
-        url: args.url,
-        headers: args.header,
-        body: body.transpose()?.unwrap_or_default(),
-        status: StatusCheck::new(&args.status)?,
-    });
+    let draft = || {
+        Ok(Draft::from_step(Step {
+            method: args.method.unwrap_or(usual),
+            url: args.url,
+            headers: args.header,
+            body: body.transpose()?.unwrap_or_default(),
+            status: StatusCheck::new(&args.status)?,
+        }))
+    };
     let flags = Flags {
         name: args.name,
         timeout: args.timeout,
@@ -89,5 +91,5 @@ pub async fn run(args: Args) -> Outcome {
         thresholds: args.threshold,
         ..Flags::default()
     };
-    args.launch.launch(draft, flags).await
+    args.launch.launch(draft(), flags).await
 }

@@ -21,6 +21,6 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Outcome {
-    let draft = Draft::from_file(&args.plan)?;
+    let draft = Draft::from_file(&args.plan).map_err(Into::into);
     args.launch.launch(draft, Flags::default()).await
 }

@@ -32,8 +32,9 @@ impl Address {
 
     /// Whether both lead to the same hub, so that its saved token may be sent to either.
     pub(crate) fn is_same_hub(&self, other: &Self) -> bool {
+        let is_localhost = |at: &Self| matches!(at.host(), "localhost" | "127.0.0.1" | "::1");
         self.port == other.port
-            && (self.host == other.host || self.is_loopback() && other.is_loopback())
+            && (self.host == other.host || is_localhost(self) && is_localhost(other))
     }
 
     pub(crate) fn other_scheme_hint(&self) -> &'static str {

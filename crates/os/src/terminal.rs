@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
 /// Whether this process can take the terminal over. A job in the background cannot: the kernel
@@ -15,8 +15,16 @@ pub fn is_ours() -> bool {
 
 /// Blocks until the terminal has gone away.
 pub fn wait_for_hang_up() {
+    while hang_up_within(None) == Err(Errno::INTR) {}
+}
+
+pub fn has_hung_up() -> bool {
+    hang_up_within(Some(&Timespec::default())) == Ok(true)
+}
+
+fn hang_up_within(time: Option<&Timespec>) -> Result<bool, Errno> {
     let terminal = io::stdout();
     // With no events asked for, poll reports only a hang-up or an error.
     let mut watched = [PollFd::new(&terminal, PollFlags::empty())];
-    while poll(&mut watched, None) == Err(Errno::INTR) {}
+    Ok(poll(&mut watched, time)? > 0)
 }
