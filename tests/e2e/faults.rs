@@ -152,3 +152,22 @@ fn a_local_run_that_cannot_store_gives_up() {
         .exits(3)
         .says("error: cannot store results");
 }
+
+#[test]
+fn the_target_is_not_blamed_for_requests_that_a_frozen_worker_held() {
+    let (lab, server) = (Lab::with_hub(""), Server::start());
+    let worker = lab.worker("a", "");
+    let command = lab.start(&format!(
+        "load {}/held -u 2 -n 2 --threshold 'max < 1s'",
+        server.url
+    ));
+    server.await_requests(2);
+    worker.signal(Signal::STOP);
+    server.release();
+    server.await_silence(2);
+    worker.signal(Signal::CONT);
+    command
+        .finish()
+        .exits(4)
+        .says("frozen with 2 requests in flight");
+}

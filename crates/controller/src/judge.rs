@@ -53,6 +53,13 @@ pub(crate) fn verdict(run: &Run, load: &LoadView) -> (Verdict, Vec<String>) {
             }
         }
     }
+    if run.record.total.stalled > 0 && load.thresholds.iter().any(|outcome| !outcome.passed) {
+        let stalled = units::counted(run.record.total.stalled, "request");
+        let reason = format!(
+            "an agent was frozen with {stalled} in flight, so the thresholds may have judged it and not the target"
+        );
+        findings.push((Verdict::Invalid, reason));
+    }
     if load.missed_percent > MOST_MISSED {
         let missed = units::percent(load.missed_percent);
         let reason =
@@ -124,7 +131,7 @@ pub(crate) fn missed_percent(run: &Run, seconds: f64) -> f64 {
         }
         _ => 1.0,
     };
-    100.0 * (1.0 - made).max(0.0)
+    (1e5 * (1.0 - made).max(0.0)).round() / 1e3
 }
 
 /// What went wrong without deciding the verdict by itself.
@@ -158,10 +165,10 @@ fn troubles(lease: &Lease) -> Vec<String> {
     let mut troubles = Vec::new();
     if let Some(Gap { users, from, to }) = lease.record.gap {
         troubles.push(format!(
-            "agent {name} was lost {} into the run, which left a gap of {} for up to {}",
-            units::duration(from),
+            "agent {name} was lost, which left a gap of {} for up to {}, after {} of the run",
             units::counted(users, "user"),
             units::duration(to.saturating_sub(from)),
+            units::duration(from),
         ));
     } else if !paused.is_zero() {
         let paused = units::duration(paused);

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use testrig_http::Exchange;
 use testrig_protocol::tally::Seconds;
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::JoinSet;
@@ -36,7 +37,7 @@ pub(crate) struct Harvest {
 /// What the users of a thread share.
 pub(crate) struct Crew {
     pub job: Arc<Job>,
-    pub recorder: RefCell<Recorder>,
+    recorder: RefCell<Recorder>,
     pub active: Cell<u32>,
     wanted: Cell<u32>,
     /// No request starts from then on: the lease or the load has ended. Each user looks at this
@@ -49,6 +50,8 @@ pub(crate) struct Crew {
     /// The end of a timed load.
     end: Option<Instant>,
     accounted_to: Cell<Instant>,
+    awake_at: Cell<Instant>,
+    thawed_at: Cell<Option<Instant>>,
     paused: Cell<Duration>,
 }
 
@@ -63,6 +66,8 @@ impl Crew {
             retire: Notify::new(),
             end: job.duration.map(|duration| steering.origin + duration),
             accounted_to: Cell::new(steering.since),
+            awake_at: Cell::new(steering.since),
+            thawed_at: Cell::new(None),
             paused: Cell::new(Duration::ZERO),
             job,
         }
@@ -73,15 +78,28 @@ impl Crew {
         self.active.get() > self.wanted.get()
     }
 
+    #[inline]
+    pub fn record(&self, exchange: Exchange, start: Instant, end: Instant) {
+        let stalled = end - start > FROZEN && {
+            self.account(end);
+            self.thawed_at.get() > Some(start)
+        };
+        self.recorder
+            .borrow_mut()
+            .record(exchange, start, end)
+            .stalled += u64::from(stalled);
+    }
+
     /// Books the time up to `now` as worked or as paused. Call it before either could change.
     pub fn account(&self, now: Instant) {
         let from = self.accounted_to.get();
         let to = now.min(self.end.unwrap_or(now)).max(from);
-        let awake_to = if now - from > FROZEN {
-            from + PULSE
-        } else {
-            to
-        };
+        let mut awake_to = to;
+        if now - self.awake_at.get() > FROZEN {
+            awake_to = from + PULSE;
+            self.thawed_at.set(Some(now));
+        }
+        self.awake_at.update(|at| at.max(now));
         let worked_to = self.open_until.get().min(awake_to).clamp(from, to);
         self.recorder
             .borrow_mut()

@@ -31,8 +31,9 @@ impl Recorder {
         }
     }
 
+    /// Returns the tally that it went into.
     #[inline]
-    pub fn record(&mut self, exchange: Exchange, start: Instant, end: Instant) {
+    pub fn record(&mut self, exchange: Exchange, start: Instant, end: Instant) -> &mut Tally {
         if end >= self.second_ends {
             self.shelve();
             (self.second, self.second_ends) = self.second_of(end);
@@ -42,6 +43,7 @@ impl Recorder {
         self.tally.bytes_received += exchange.bytes_received;
         self.tally.retried += u64::from(exchange.retried);
         self.last_request = end;
+        &mut self.tally
     }
 
     /// Notes that `users` were at work between two moments.

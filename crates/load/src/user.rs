@@ -54,7 +54,7 @@ impl User {
             self.sending_since = None;
             let end = Instant::now();
             nap::request_ended(end - start);
-            crew.recorder.borrow_mut().record(exchange, start, end);
+            crew.record(exchange, start, end);
             if !job.think.is_none() {
                 self.rest(end + rand::random_range(job.think.range())).await;
             } else if exchange.bytes_sent == 0 {
@@ -86,7 +86,7 @@ impl Drop for User {
                 bytes_received: 0,
                 retried: false,
             };
-            self.crew.recorder.borrow_mut().record(exchange, start, now);
+            self.crew.record(exchange, start, now);
         }
         self.crew.account(now);
         self.crew.active.set(self.crew.active.get() - 1);

@@ -115,6 +115,8 @@ pub struct Tally {
     pub bytes_received: u64,
     /// Those that were sent a second time.
     pub retried: u64,
+    /// Those that were in flight while their worker was frozen.
+    pub stalled: u64,
     /// The sum, over all users, of the time that each was at work.
     pub user_time: Duration,
 }
@@ -143,6 +145,7 @@ impl Tally {
         self.bytes_sent += other.bytes_sent;
         self.bytes_received += other.bytes_received;
         self.retried += other.retried;
+        self.stalled += other.stalled;
         self.user_time += other.user_time;
     }
 
