@@ -89,6 +89,7 @@ impl Agent {
     pub fn change(&mut self, change: AgentChange) -> Result<String, String> {
         let name = self.record.name.clone();
         Ok(match change {
+            AgentChange::Offline if self.record.offline => format!("{name} stays offline"),
             AgentChange::Offline => {
                 self.record.offline = true;
                 format!("{name} was taken offline")

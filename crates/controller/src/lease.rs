@@ -11,6 +11,7 @@ use testrig_protocol::{LeaseId, Time};
 use crate::Connection;
 use crate::agent::Agent;
 use crate::rig::Rig;
+use crate::view::LONGEST_LAG;
 
 #[derive(Debug)]
 pub(crate) struct Lease {
@@ -170,7 +171,8 @@ impl Lease {
             *self.recent.entry(second).or_default() += tally.requests();
         }
         let latest = self.whole_seconds();
-        self.recent.retain(|&second, _| second + 1 >= latest);
+        self.recent
+            .retain(|&second, _| second + 2 + LONGEST_LAG >= latest);
     }
 
     /// How many seconds of the run it has reported in full.
@@ -178,13 +180,11 @@ impl Lease {
         self.record.progress.at.as_secs() as u32
     }
 
-    /// Its requests in the latest of them.
-    pub fn rate(&self) -> u64 {
-        let latest = self
-            .whole_seconds()
+    /// Its requests in the last of the run's first `seconds`, if that is recent.
+    pub fn rate(&self, seconds: u32) -> u64 {
+        let requests = seconds
             .checked_sub(1)
-            .filter(|_| self.is_live());
-        let requests = latest.and_then(|second| self.recent.get(&second));
+            .and_then(|last| self.recent.get(&last));
         requests.copied().unwrap_or_default()
     }
 }

@@ -116,10 +116,11 @@ fn no_match(select: &Attributes, rig: &Rig) -> String {
 }
 
 fn why_waiting(usable: &[&Agent], needed: usize, free: &BTreeSet<AgentName>) -> String {
-    let taken = usable
-        .iter()
-        .filter(|agent| !free.contains(&agent.record.name));
-    let obstacles = taken.map(|agent| {
+    let mut taken = usable.to_vec();
+    taken.retain(|agent| !free.contains(&agent.record.name));
+    // Those that will be free soon come first.
+    taken.sort_by_key(|agent| !agent.is_in_service());
+    let obstacles = taken.iter().map(|agent| {
         let name = &agent.record.name;
         match agent.lease {
             _ if agent.record.offline => format!("{name} is offline"),

@@ -255,9 +255,7 @@ impl Run {
             return;
         }
         self.expire_leases(rig);
-        if self.is_open()
-            && let Some(closing) = self.reason_to_close(rig.now)
-        {
+        if let Some(closing) = self.reason_to_close(rig.now) {
             self.close(closing, rig);
         }
         self.dismiss_agents(rig);
@@ -300,10 +298,20 @@ impl Run {
 
     fn reason_to_close(&self, now: Time) -> Option<Closing> {
         let elapsed = self.elapsed(now);
-        if self.record.started.is_some() && load::is_complete(self.load(), elapsed, &self.leases) {
+        if self.is_open()
+            && self.record.started.is_some()
+            && load::is_complete(self.load(), elapsed, &self.leases)
+        {
             return Some(Closing::Complete);
         }
+        // The last requests of a complete run are still part of it.
+        let going = match self.record.closed {
+            None => true,
+            Some((_, Closing::Complete)) => self.live().next().is_some(),
+            Some(_) => false,
+        };
         if let (Some(limit), None) = (self.plan.timeouts.run, self.load().extent.duration())
+            && going
             && elapsed >= limit.get()
         {
             let reason = format!("the run took longer than timeouts.run, which is {limit}");

@@ -19,7 +19,7 @@ use crate::rig::Rig;
 use crate::run::Run;
 
 /// Charts wait no longer than this for a silent agent's seconds.
-const LONGEST_LAG: u32 = 2;
+pub(crate) const LONGEST_LAG: u32 = 2;
 
 pub(crate) fn agent(agent: &Agent, lease: Option<&Lease>) -> AgentView {
     let counters = agent.samples.back().copied();
@@ -55,7 +55,9 @@ pub(crate) fn so_far(run: &Run, rig: &Rig) -> RunView {
         let latest = load.whole_seconds;
         load.whole_seconds = slowest.clamp(latest.saturating_sub(LONGEST_LAG), latest);
     }
-    let rate = |leases: &[&Lease], _: &Tally| leases.iter().map(|l| l.rate()).sum::<u64>() as f64;
+    let whole = load.whole_seconds;
+    let rate =
+        |leases: &[&Lease], _: &Tally| leases.iter().map(|l| l.rate(whole)).sum::<u64>() as f64;
     describe(run, load, agents(run, rate))
 }
 

@@ -334,3 +334,28 @@ fn a_run_waits_for_its_working_agent_although_another_has_failed() {
     world.change("b", AgentChange::Online);
     assert_eq!(world.result(run).verdict, Some(Verdict::Passed));
 }
+
+#[test]
+fn a_run_timeout_covers_the_last_requests_too() {
+    let mut world = lab();
+    world.worker(0).sluggishness = 60;
+    let run = world.submit(&["load.iterations=100", "timeouts.run=2s"]);
+    assert_eq!(world.result(run).verdict, Some(Verdict::Incomplete));
+}
+
+#[test]
+fn the_rate_holds_steady_while_users_move() {
+    let (mut world, run) = loaded("load.duration=60s");
+    world.pass(SECOND * 3 / 2);
+    let rate = |world: &World| world.hub.as_ref().unwrap().run(run).unwrap().rate();
+    let steady = rate(&world);
+    world.change("b", AgentChange::Offline);
+    for _ in 0..60 {
+        world.step();
+        assert!(
+            rate(&world) > steady * 0.8,
+            "{} after {steady}",
+            rate(&world)
+        );
+    }
+}
