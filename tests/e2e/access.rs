@@ -35,7 +35,7 @@ fn each_token_is_private_and_does_only_its_own_job() {
     with("viewer", "agents offline a").fails_in_a_sentence(2, "can only watch");
     with("viewer", "load http://127.0.0.1:1").fails_in_a_sentence(2, "can only watch");
     with("viewer", "worker --name b").fails_in_a_sentence(2, "use the hub's worker token");
-    with("worker", "agents list").fails_in_a_sentence(2, "admin or viewer");
+    with("worker", "agents list").fails_in_a_sentence(2, "use the hub's admin token");
 }
 
 #[test]
@@ -144,6 +144,12 @@ fn login_makes_a_hub_the_default_and_workers_overrides_it() {
         .exits(2);
     assert!(!laptop.path("login.toml").exists());
 
+    for role in ["worker", "viewer"] {
+        let mut terminal = laptop.terminal(&format!("login {}", lab.url));
+        terminal.await_text("Paste the token");
+        terminal.press(&lab.read(&format!("hub/tokens/{role}")));
+        assert_has(terminal.exits(0), &format!("as {role}"));
+    }
     let mut login = laptop.command(&format!("login {}", lab.url));
     login.env("TESTRIG_TOKEN", lab.read("hub/tokens/admin"));
     Process::start(&mut login)

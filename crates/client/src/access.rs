@@ -77,11 +77,21 @@ impl Access {
             .map_err(|error| Error::File(path, error))
     }
 
-    fn default_hub(role: Role) -> Option<Self> {
+    /// This user's hub on this machine, if one has ever run.
+    pub fn default_hub(role: Role) -> Option<Self> {
         let data = folders::hub();
         Some(Self {
             hub: read(&folders::address_in(&data)).ok()?.parse().ok()?,
             token: read_token(&folders::tokens_in(&data).join(role.name())).ok()?,
+        })
+    }
+
+    /// The same, under the name `hub`, if that leads to it.
+    pub fn of_default_hub(hub: &Address, role: Role) -> Option<Self> {
+        let own = Self::default_hub(role).filter(|own| own.hub.is_same_hub(hub))?;
+        Some(Self {
+            hub: hub.clone(),
+            ..own
         })
     }
 }

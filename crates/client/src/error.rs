@@ -25,7 +25,7 @@ pub enum Error {
         "the hub at {0} refused this token; copy a current one from the `tokens` folder in the hub's data folder"
     )]
     WrongToken(Address),
-    #[error("a {role} token cannot be used for this; use the hub's {needed} token")]
+    #[error("a {role} token cannot be used for this; use the hub's {needed}")]
     WrongRole { role: String, needed: &'static str },
     #[error(
         "the hub runs testrig {version} (protocol {protocol}) and this is testrig {VERSION} (protocol {PROTOCOL}); install the same version on both"

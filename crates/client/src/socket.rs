@@ -144,8 +144,8 @@ fn refusal(hub: Address, door: Door, response: &Response) -> Error {
         403 => Error::WrongRole {
             role: header(response, handshake::ROLE_HEADER),
             needed: match door {
-                Door::Worker => "worker",
-                Door::Client => "admin or viewer",
+                Door::Worker => "worker token",
+                Door::Client => "admin token, or its viewer token to watch",
             },
         },
         _ if protocol != handshake::PROTOCOL => Error::WrongVersion {

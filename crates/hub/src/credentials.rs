@@ -97,6 +97,10 @@ impl Tokens {
                 if stored.fingerprint == fingerprint {
                     continue;
                 }
+                tracing::warn!(
+                    "the hub's key has changed, and so has {}; copy it again to whoever does not trust the new certificate",
+                    path.display()
+                );
             }
             files::write_private(&path, format!("{token}\n").as_bytes())
                 .map_err(Error::about(&path))?;
