@@ -78,6 +78,12 @@ impl LaunchArgs {
                     "--detach needs a hub, because a local run ends with its command; pass --hub URL",
                 ));
             }
+            if let (None, Some(own)) = (self.workers, Access::default_hub(Role::Admin)) {
+                output::tell(format!(
+                    "note: this run is local; for this machine's hub, pass --hub {}",
+                    own.hub
+                ));
+            }
             if chooses_agents {
                 output::tell("note: this run is local, so --select and [agents] are ignored");
             }

@@ -50,7 +50,7 @@ fn a_worker_that_is_told_to_end_hands_over_and_loses_nothing() {
 
     let result = lab.stop(&run);
     assert_eq!(result["load"]["requests"], server.seen().requests);
-    assert_eq!(result["warnings"], serde_json::json!([]));
+    assert_eq!(result["load"]["exact"], true);
 }
 
 #[test]

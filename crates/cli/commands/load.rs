@@ -41,7 +41,7 @@ pub struct Args {
     #[arg(long, value_name = "TEXT|@FILE")]
     body: Option<String>,
     /// The statuses that count as success, with commas between [default: any below 400]
-    #[arg(long, value_name = "CODES", value_delimiter = ',')]
+    #[arg(long, value_name = "CODES", value_delimiter = ',', value_parser = status)]
     status: Vec<i64>,
     /// How long a request may take [default: 30s]
     #[arg(long, value_name = "D")]
@@ -60,6 +60,13 @@ fn requests(text: &str) -> Result<NonZeroU64, Invalid> {
     let problem = format!("a load cannot have `{text}` requests");
     text.parse()
         .map_err(|_| Invalid::new(problem, "use a whole number from 1 up"))
+}
+
+fn status(text: &str) -> Result<i64, Invalid> {
+    let problem = format!("`{text}` is not a status");
+    text.trim()
+        .parse()
+        .map_err(|_| Invalid::new(problem, "list each one, as in 200,201"))
 }
 
 pub async fn run(args: Args) -> Outcome {

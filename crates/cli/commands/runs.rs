@@ -101,7 +101,7 @@ impl Command {
             }
             Self::List { limit, .. } => match client.runs(limit.unwrap_or(ROWS)).await? {
                 runs if runs.is_empty() => {
-                    tell("there are no runs; start one with `testrig load URL`")
+                    tell("there are no runs here; those without a hub are listed by --local")
                 }
                 runs => {
                     print(testrig_report::run_list(&runs))?;

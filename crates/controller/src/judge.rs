@@ -126,8 +126,15 @@ pub(crate) fn missed_percent(run: &Run, seconds: f64) -> f64 {
     let (load, total) = (run.load(), &run.record.total);
     let made = match (load.extent.iterations(), &run.record.closed) {
         (Some(all), Some((_, Closing::Complete))) => total.requests() as f64 / all as f64,
-        (None, _) if seconds > 0.0 => {
-            total.user_time.as_secs_f64() / (f64::from(load.users.get()) * seconds)
+        (None, closed) if seconds > 0.0 => {
+            let worked = total.user_time.as_secs_f64() / f64::from(load.users.get());
+            // A stop ends the run by the hub's clock, which is a little ahead of the workers'.
+            let stopped = matches!(closed, Some((_, Closing::Stopped)));
+            if stopped && seconds - worked < 1.0 {
+                1.0
+            } else {
+                worked / seconds
+            }
         }
         _ => 1.0,
     };

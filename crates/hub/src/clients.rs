@@ -96,7 +96,7 @@ async fn run(id: RunId, shared: &Shared) -> Option<Answer> {
     Some(match found {
         Ok(Some(run)) => Answer::Run(Box::new(run)),
         Ok(None) if shared.history.is_shared() => Answer::Refused(format!(
-            "there is no finished run {id}; see `testrig runs list --local`"
+            "run {id} has no result here; a local run can be followed only by its own command"
         )),
         Ok(None) => Answer::Refused(format!("there is no run {id}; see `testrig runs list`")),
         Err(error) => store_failed(error),

@@ -113,7 +113,7 @@ impl Draft {
         }
         if let Some(hub) = &layer.hub {
             let advice = "name it with --hub, or in a run configuration";
-            return Err(source.fault(hub.span(), Invalid::new("a plan names no hub", advice)));
+            return Err(source.fault(hub.span(), Invalid::new("a plan cannot name a hub", advice)));
         }
         let mut draft = Self::default();
         if let Some(stem) = Path::new(&source.name).file_stem() {
@@ -153,6 +153,12 @@ impl Draft {
         match (plain.parse(), quoted.parse()) {
             (Ok(layer), _) => self.lay(&plain, layer),
             (_, Ok(layer)) => self.lay(&quoted, layer),
+            _ if ["users", "duration", "iterations", "think", "thresholds"]
+                .contains(&key.trim()) =>
+            {
+                let problem = format!("--set {} names no table", key.trim());
+                Err(Invalid::new(problem, format!("write --set load.{}", assignment.trim())).into())
+            }
             (Err(error), _) if plain.text.parse::<toml::Table>().is_ok() => Err(error),
             (_, Err(error)) => Err(error),
         }
@@ -162,7 +168,13 @@ impl Draft {
     pub fn apply(&mut self, flags: Flags) -> Result<(), PlanError> {
         self.name = flags.name.or(self.name.take());
         self.target = flags.target.or(self.target.take());
-        let select = flags.select.into_iter().collect();
+        let select: Attributes = flags.select.iter().cloned().collect();
+        for one in flags.select {
+            if let Some((name, _)) = select.lacks(&Attributes::from_iter([one])) {
+                let problem = format!("no agent can have two values of {name}");
+                return Err(Invalid::new(problem, "keep one --select for it").into());
+            }
+        }
         self.agents.select.overlay(&select);
         self.tls.insecure |= flags.insecure;
         if let Some(path) = flags.cacert {

@@ -36,6 +36,9 @@ impl FromStr for Target {
         let bad = |why: &str, advice: &str| {
             Invalid::new(format!("`{text}` is not a usable URL: {why}"), advice)
         };
+        if !text.contains("://") && text.ends_with(".toml") {
+            return Err(bad("it looks like a plan", "run a plan with `testrig run`"));
+        }
         if !text.contains("://") {
             return Err(bad("it has no scheme", "start it with http:// or https://"));
         }

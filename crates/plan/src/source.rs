@@ -16,6 +16,9 @@ const LARGEST_FILE: u64 = 1 << 20;
 pub(crate) fn unreadable(path: &Path, error: &io::Error) -> Invalid {
     let advice = match error.kind() {
         io::ErrorKind::InvalidData => "save it as UTF-8",
+        _ if path.to_string_lossy().contains("://") => {
+            "it looks like a URL; `testrig load` takes one"
+        }
         _ => "check the path",
     };
     Invalid::new(format!("cannot read {}: {error}", path.display()), advice)
@@ -140,7 +143,9 @@ fn reword(message: &str) -> Invalid {
         "a string" | "path string" => "text in quotes",
         "a boolean" => "true or false",
         "a map" => "a table, such as { name = \"value\" }",
-        "a sequence" => "a list: [\"a\", \"b\"] for values, [[double brackets]] for tables",
+        "a sequence" => {
+            "a list: [\"a\", \"b\"] for values, double brackets for tables, as in [[load.scenario]]"
+        }
         other => other,
     };
     let found = match found.split_once(": ").map_or(found, |(_, found)| found) {
@@ -161,6 +166,9 @@ fn home_of(key: &str) -> Option<&'static str> {
         "target" | "hub" => "move it to the top of the file, above every table",
         "select" => "move it under [agents]",
         "insecure" | "cacert" => "move it under [tls]",
+        "timeout" => "use `request`, under [timeouts]",
+        "think" => "move it under [load] or [[load.scenario]]",
+        "step" | "steps" => "start a step with [[load.scenario.step]], after [[load.scenario]]",
         "vus" | "connections" => "use `users`, under [load]",
         "requests" => "for a number of requests, use `iterations` under [load]",
         "url" | "method" => "write both in a step, as in request = \"GET /items\"",

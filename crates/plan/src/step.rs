@@ -76,6 +76,17 @@ impl OpenStep {
 
     pub fn close(self, target: Option<Target>) -> Result<Step, PlanError> {
         let url = match (self.destination, target) {
+            // Load must not go to the very server that a target was given to avoid.
+            (Destination::Url(url), Some(target))
+                if url.url().origin() != target.url().origin() =>
+            {
+                Err(Invalid::new(
+                    format!(
+                        "this request names its own server, so the target {target} would not be used"
+                    ),
+                    "write only its path, as in \"GET /items\"",
+                ))
+            }
             (Destination::Url(url), _) | (Destination::Target, Some(url)) => Ok(url),
             (Destination::Path(path), Some(target)) => target.join(&path),
             (_, None) => Err(Invalid::new(

@@ -115,6 +115,7 @@ fn each_fault_is_underlined_with_advice() {
         ("target = \"http://", "target = \""),
         ("target =", "# target ="),
         ("post /login", "/login"),
+        ("post /login", "GET http://elsewhere/login"),
         ("post /login", "GET /users/{{ id }}"),
         ("request = \"post /login\"", ""),
         ("application/json", "a\\r\\nb: c"),

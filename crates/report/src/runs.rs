@@ -38,6 +38,9 @@ pub fn progress(run: &RunView) -> String {
     if let Some(why) = &run.waiting {
         return format!("waiting: {}", units::printable(why));
     }
+    if run.started_at.is_none() {
+        return run.phase();
+    }
     let mut figures = vec![load.progress_in_words()];
     if load.asked.requests.is_none() {
         figures.push(units::counted(load.requests, "request"));

@@ -79,8 +79,10 @@ fn agents(run: &RunView) -> String {
 }
 
 fn figures(load: &LoadView) -> String {
-    let latency = load.latency_ms.named();
-    let latency = latency.map(|(name, ms)| format!("{name} {}", units::latency(ms)));
+    let [min, mean, p50, p90, p95, p99, max] = load
+        .latency_ms
+        .named()
+        .map(|(name, ms)| format!("{name} {}", units::latency(ms)));
     let transfer = format!(
         "{} sent and {} received in {}",
         units::bytes(load.bytes_sent),
@@ -103,7 +105,10 @@ fn figures(load: &LoadView) -> String {
         format!("{mark} {} ({value})", threshold.expression)
     });
     [
-        labelled("latency", [latency.join("  ")]),
+        labelled(
+            "latency",
+            [[p50, p90, p95, p99].join("  "), [min, mean, max].join("  ")],
+        ),
         labelled("transfer", [transfer]),
         labelled("statuses", statuses),
         labelled("errors", errors),

@@ -19,7 +19,7 @@ const TALL: u16 = 36;
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let Some(run) = app.state.run.as_deref() else {
-        return widgets::empty(theme::panel("load"), run_panel::NO_RUN, area, buffer);
+        return run_panel::draw_none(app, area, buffer);
     };
     let (load, tall) = (&run.load, area.height >= TALL);
     let kinds = load.statuses.len().max(load.errors.len()).max(1);

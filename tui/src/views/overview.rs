@@ -9,7 +9,6 @@ use super::agent_table::{self, OVERVIEW};
 use super::load_charts::{self, Subject};
 use super::{events, run_panel, side_by_side};
 use crate::app::App;
-use crate::{theme, widgets};
 
 const LEAST_CHART: u16 = 7;
 const TALLEST_CHART: u16 = 19;
@@ -37,7 +36,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let [above, middle, table, below] = area.layout(&Layout::vertical(heights));
 
     match run {
-        None => widgets::empty(theme::panel("run"), run_panel::NO_RUN, middle, buffer),
+        None => run_panel::draw_none(app, middle, buffer),
         Some(run) => {
             run_panel::draw(app, run, above, buffer);
             // The middle of the screen belongs to the kind of run.

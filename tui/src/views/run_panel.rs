@@ -11,9 +11,13 @@ use testrig_protocol::view::{Kind, RunView};
 use crate::app::App;
 use crate::{theme, widgets};
 
-pub(super) const NO_RUN: &str = "No run yet. Start one: testrig load URL --hub HUB";
 /// Its borders and padding, across and down.
 const FRAME: (u16, u16) = (4, 2);
+
+pub(super) fn draw_none(app: &App, area: Rect, buffer: &mut Buffer) {
+    let advice = format!("No run yet. Start one: testrig load URL --hub {}", app.hub);
+    widgets::empty(theme::panel("run"), &advice, area, buffer);
+}
 
 pub(super) fn height(run: &RunView, screen: Rect) -> u16 {
     let lines = lines(run, 0, screen.width).len() as u16;
@@ -135,7 +139,7 @@ fn load_figures(run: &RunView, users: u64) -> Vec<Line<'static>> {
 fn thresholds(run: &RunView) -> Vec<Line<'static>> {
     let thresholds = run.load.thresholds.iter().map(|threshold| {
         let (mark, style) = match (threshold.value, run.verdict) {
-            (None, None) => ('·', Style::new()),
+            (None, verdict) if verdict.is_none() || run.agents.is_empty() => ('·', Style::new()),
             _ if threshold.passed => (threshold.mark(), theme::GOOD),
             _ => (threshold.mark(), theme::BAD),
         };

@@ -298,13 +298,15 @@ fn users_beyond_an_agents_descriptors_go_to_others_or_make_the_run_invalid() {
 fn a_worker_that_dies_with_every_sample_is_no_failure_of_the_target() {
     let mut world = lab();
     let run = world.submit(&["agents.select.group=x", "agents.wait=1s"]);
-    world.until(|world| world.users() != [0, 0]);
+    let started = |world: &World| world.hub.as_ref()?.run(run)?.started_at;
+    world.until(|world| started(world).is_some());
     world.kill_worker(0);
     let result = world.result(run);
     assert_eq!(
         (result.verdict, result.load.requests),
         (Some(Verdict::Incomplete), 0)
     );
+    assert!(result.reasons.concat().contains("no samples"));
 }
 
 #[test]
