@@ -100,8 +100,8 @@ fn a_worker_that_is_frozen_within_its_lease_has_still_missed_its_load() {
     let worker = lab.worker("a", "");
     let command = lab.start(&format!("load {} --think 20ms --duration 8s", server.url));
     server.await_requests(1);
-    worker.signal(Signal::STOP);
-    server.await_silence(2);
+    worker.freeze();
+    server.await_silence(3);
     worker.signal(Signal::CONT);
     command
         .finish()
@@ -162,9 +162,9 @@ fn the_target_is_not_blamed_for_requests_that_a_frozen_worker_held() {
         server.url
     ));
     server.await_requests(2);
-    worker.signal(Signal::STOP);
+    worker.freeze();
     server.release();
-    server.await_silence(2);
+    server.await_silence(3);
     worker.signal(Signal::CONT);
     command
         .finish()

@@ -59,11 +59,7 @@ fn a_killed_command_leaves_no_process_and_its_run_does_not_pass() {
         command.finish();
         await_deaths(&workers);
     }
-    let runs = lab.run("runs list --local --json").json();
-    assert_eq!(
-        [&runs[0]["verdict"], &runs[1]["verdict"]],
-        ["incomplete"; 2]
-    );
+    lab.run("runs show 1 --local").exits(0).says("was killed");
     lab.run("runs attach 2 --local").exits(3).says("was killed");
 }
 

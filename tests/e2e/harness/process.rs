@@ -38,6 +38,20 @@ impl Process {
         kill_process(Pid::from_child(&self.child.0), signal).unwrap();
     }
 
+    /// Returns once every thread has stopped, which a signal does not do at once.
+    pub fn freeze(&self) {
+        self.signal(Signal::STOP);
+        let running = || {
+            let threads = fs::read_dir(format!("/proc/{}/task", self.id()))
+                .unwrap()
+                .flatten();
+            let states =
+                threads.flat_map(|thread| fs::read_to_string(thread.path().join("status")));
+            states.filter(|state| !state.contains("State:\tT")).count()
+        };
+        until(running, |&threads| threads == 0);
+    }
+
     pub fn is_running(&mut self) -> bool {
         self.child.0.try_wait().unwrap().is_none()
     }
