@@ -4,14 +4,11 @@ use std::env;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use testrig_client::{Access, Address, Client};
+use testrig_client::{Access, Address, Client, HUB_VARIABLE, TOKEN_VARIABLE};
 use testrig_plan::Invalid;
 use testrig_protocol::token::{Role, Token};
 
 use crate::failure::{Failure, Outcome};
-
-pub const HUB_VARIABLE: &str = "TESTRIG_HUB";
-pub const TOKEN_VARIABLE: &str = "TESTRIG_TOKEN";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Hub")]

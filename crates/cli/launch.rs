@@ -6,15 +6,16 @@ use std::process::ExitCode;
 
 use clap::value_parser;
 use testrig_client::{Access, Address, Client};
-use testrig_plan::{Agents, Attribute, Attributes, Draft, Flags, Period, Plan, Target};
+use testrig_plan::{Agents, Attribute, Draft, Flags, Period, Plan, Sources, Target};
 use testrig_protocol::token::Role;
 use testrig_tui::Tie;
 
 use crate::connection::HubArgs;
 use crate::failure::{Failure, Outcome};
 use crate::follow::{FollowArgs, Follower};
-use crate::local::LocalRig;
-use crate::output;
+use crate::local::{LocalRig, LocalWorker};
+use crate::suite_flags::Rerun;
+use crate::{output, shipping};
 
 const MOST_LOCAL_WORKERS: i64 = 256;
 
@@ -54,7 +55,12 @@ pub struct LaunchArgs {
 impl LaunchArgs {
     /// Lays the configuration, the keys and the flags over `draft`, and runs it. Even a faulty
     /// draft comes here, so that an earlier result does not stand for it.
-    pub async fn launch(self, draft: Outcome<Draft>, flags: Flags) -> Outcome {
+    pub async fn launch(
+        self,
+        draft: Outcome<Draft>,
+        flags: Flags,
+        rerun: Option<Rerun>,
+    ) -> Outcome {
         let mut follower = self.follow.prepare(Tie::Submitted)?;
         let mut draft = draft?;
         if let Some(path) = &self.config {
@@ -71,7 +77,11 @@ impl LaunchArgs {
             ..flags
         })?;
         let (access, chooses_agents) = (self.access(&draft)?, draft.chooses_agents());
-        let plan = draft.finish()?;
+        let mut job = Job {
+            sources: draft.sources()?,
+            plan: draft.finish()?,
+            rerun,
+        };
         let Some(access) = access else {
             if self.detach {
                 return Err(Failure::bad_input(
@@ -87,16 +97,28 @@ impl LaunchArgs {
             if chooses_agents {
                 output::tell("note: this run is local, so --select and [agents] are ignored");
             }
-            let workers = (1..=self.workers.unwrap_or(1)).map(|n| (format!("local-{n}"), 100));
+            let slots = job
+                .plan
+                .work
+                .tests()
+                .and_then(|tests| tests.slots)
+                .map(NonZeroU32::get);
+            let workers = (1..=self.workers.unwrap_or(1)).map(|number| LocalWorker {
+                name: format!("local-{number}"),
+                flags: Vec::new(),
+                slots,
+            });
+            let workers: Vec<_> = workers.collect();
             follower.tie = Tie::Local;
-            return run_locally(plan, &workers.collect::<Vec<_>>(), follower).await;
+            job.plan.agents = local_agents(workers.len(), &follower);
+            let (rig, client) = LocalRig::start(&workers).await?;
+            return rig
+                .serve(async |access| job.submit(access, client, Some(follower)).await)
+                .await;
         };
-        let mut client = Client::connect(&access).await?;
-        if self.detach {
-            output::print(client.submit(plan).await?.to_string())?;
-            return Ok(ExitCode::SUCCESS);
-        }
-        follower.submit(access, client, plan).await
+        let client = Client::connect(&access).await?;
+        job.submit(access, client, Some(follower).filter(|_| !self.detach))
+            .await
     }
 
     /// `None` if the run is to be local.
@@ -115,15 +137,43 @@ impl LaunchArgs {
     }
 }
 
-pub async fn run_locally(mut plan: Plan, workers: &[(String, u32)], follower: Follower) -> Outcome {
-    plan.agents = Agents {
-        select: Attributes::default(),
-        min: NonZeroU32::new(workers.len() as u32).unwrap_or(NonZeroU32::MIN),
+struct Job {
+    plan: Plan,
+    sources: Sources,
+    rerun: Option<Rerun>,
+}
+
+impl Job {
+    /// With no follower, it prints the run's id.
+    async fn submit(
+        mut self,
+        access: Access,
+        mut client: Client,
+        follower: Option<Follower>,
+    ) -> Outcome {
+        if let Some(rerun) = self.rerun {
+            rerun.narrow(&mut self.plan, &mut client).await?;
+        }
+        let local = follower
+            .as_ref()
+            .is_some_and(|follower| follower.tie == Tie::Local);
+        let _shipment =
+            shipping::ship(&mut self.plan, &self.sources, (&access, &mut client, local)).await?;
+        let Some(follower) = follower else {
+            output::print(client.submit(self.plan).await?.to_string())?;
+            return Ok(ExitCode::SUCCESS);
+        };
+        follower.submit(access, client, self.plan).await
+    }
+}
+
+/// What takes the place of `[agents]` in a run on `count` local workers.
+pub fn local_agents(count: usize, follower: &Follower) -> Agents {
+    Agents {
+        min: NonZeroU32::new(count as u32).unwrap_or(NonZeroU32::MIN),
         // In a dashboard, a person may take every agent offline for a while. Otherwise the only
         // way to be without agents is their death.
         wait: Period::seconds(if follower.has_dashboard() { 600 } else { 1 }),
-    };
-    let (rig, client) = LocalRig::start(workers).await?;
-    rig.serve(async |access| follower.submit(access, client, plan).await)
-        .await
+        ..Agents::default()
+    }
 }

@@ -4,19 +4,26 @@ use std::num::NonZeroUsize;
 use std::process::Stdio;
 use std::time::Duration;
 
-use testrig_client::{Access, Client};
+use testrig_client::{Access, Client, HUB_VARIABLE, TOKEN_VARIABLE};
 use testrig_hub::Hub;
 use testrig_os::{folders, limits, process};
 use testrig_protocol::token::Role;
+use testrig_protocol::worker::MOST_SLOTS;
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep};
 
-use crate::connection::{HUB_VARIABLE, TOKEN_VARIABLE};
 use crate::failure::{Failure, Outcome};
 
 const LONGEST_START: Duration = Duration::from_secs(30);
 const ELSEWHERE: &str = "set TESTRIG_HOME to keep the history of local runs elsewhere";
 const ROLL_CALL: Duration = Duration::from_millis(3);
+
+pub struct LocalWorker {
+    pub name: String,
+    /// Besides its name and its share of the cores.
+    pub flags: Vec<String>,
+    pub slots: Option<u32>,
+}
 
 pub struct LocalRig {
     hub: Hub,
@@ -25,8 +32,8 @@ pub struct LocalRig {
 }
 
 impl LocalRig {
-    /// Starts a worker for each name and weight, and returns once they have all joined.
-    pub async fn start(workers: &[(String, u32)]) -> Outcome<(Self, Client)> {
+    /// Starts the workers, and returns once they have all joined.
+    pub async fn start(workers: &[LocalWorker]) -> Outcome<(Self, Client)> {
         let hub = Hub::start_local(&folders::local()).await;
         let hub = hub.map_err(|error| Failure::from(error).and(ELSEWHERE))?;
         let access = Access {
@@ -39,8 +46,8 @@ impl LocalRig {
             access,
         };
         let threads = NonZeroUsize::new(limits::cores().get() / workers.len().max(1));
-        for (name, weight) in workers {
-            let worker = rig.spawn(name, *weight, threads.unwrap_or(NonZeroUsize::MIN));
+        for worker in workers {
+            let worker = rig.spawn(worker, threads.unwrap_or(NonZeroUsize::MIN));
             let failed = |error| Failure::incomplete(format!("cannot start a worker: {error}"));
             rig.workers.push(worker.map_err(failed)?);
         }
@@ -49,11 +56,21 @@ impl LocalRig {
         Ok((rig, client))
     }
 
-    fn spawn(&self, name: &str, weight: u32, threads: NonZeroUsize) -> std::io::Result<Child> {
+    fn spawn(&self, worker: &LocalWorker, threads: NonZeroUsize) -> std::io::Result<Child> {
         let mut command = Command::new(std::env::current_exe()?);
         command
-            .args(["worker", "--child", "--name", name])
-            .args(["--weight", &weight.to_string()])
+            .args(["worker", "--child", "--name", &worker.name])
+            .args(&worker.flags)
+            .arg("--data")
+            .arg(folders::local().join("workers"))
+            .args([
+                "--slots",
+                &worker
+                    .slots
+                    .unwrap_or(threads.get() as u32)
+                    .min(MOST_SLOTS)
+                    .to_string(),
+            ])
             .args(["--threads", &threads.to_string()])
             .env(HUB_VARIABLE, self.access.hub.to_string())
             .env(TOKEN_VARIABLE, self.hub.token(Role::Worker).to_string())

@@ -8,13 +8,17 @@ mod launch;
 mod local;
 mod outage;
 mod output;
+mod plain;
+mod results;
+mod shipping;
+mod suite_flags;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use tokio::runtime::Builder;
 
-use crate::commands::{agents, completions, demo, hub, load, login, run, runs, tui, worker};
+use crate::commands::{agents, completions, demo, hub, load, login, run, runs, test, tui, worker};
 use crate::failure::{Failure, Outcome};
 
 /// More would only idle: a hub has one dispatcher, and load has threads of its own.
@@ -32,6 +36,7 @@ const EXAMPLES: &str = "\
 Examples:
   testrig demo
   testrig load http://127.0.0.1:8080/ --users 50 --duration 30s
+  testrig test --workers 2 -- pytest tests
 
 Exit codes:
   0 passed, 1 failed, 2 bad input, 3 incomplete, 4 invalid, 130 stopped";
@@ -40,6 +45,7 @@ Exit codes:
 enum Command {
     Demo(demo::Args),
     Load(Box<load::Args>),
+    Test(Box<test::Args>),
     Run(Box<run::Args>),
     Tui(tui::Args),
     Agents(agents::Args),
@@ -55,6 +61,7 @@ impl Command {
         match self {
             Self::Demo(args) => demo::run(args).await,
             Self::Load(args) => load::run(*args).await,
+            Self::Test(args) => test::run(*args).await,
             Self::Run(args) => run::run(*args).await,
             Self::Tui(args) => tui::run(args).await,
             Self::Agents(args) => agents::run(args).await,
@@ -68,6 +75,8 @@ impl Command {
 }
 
 fn main() -> ExitCode {
+    testrig_os::guard::serve_if_asked();
+    testrig_demo::suite::serve_if_asked();
     try_main().unwrap_or_else(Failure::report)
 }
 

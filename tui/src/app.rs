@@ -1,5 +1,6 @@
 //! What the person has chosen: the tab, the agent, the order, and what is open over them.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::mem::take;
 
@@ -8,7 +9,7 @@ use testrig_protocol::AgentName;
 use testrig_protocol::client::{Action, AgentChange};
 use testrig_protocol::view::{AgentState, AgentView, RunAgent};
 
-use crate::state::State;
+use crate::state::{State, TestRow};
 use crate::{Exit, Tie};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,10 +17,11 @@ pub(crate) enum Tab {
     Overview,
     Agents,
     Load,
+    Tests,
 }
 
 impl Tab {
-    pub const ALL: [Self; 3] = [Self::Overview, Self::Agents, Self::Load];
+    pub const ALL: [Self; 4] = [Self::Overview, Self::Agents, Self::Load, Self::Tests];
 }
 
 /// What the keys go to.
@@ -28,6 +30,8 @@ pub(crate) enum Focus {
     Tab,
     /// The selected agent fills the screen.
     Detail,
+    /// The output of the selected test does.
+    Output,
     Filter,
     Help,
     Leaving(Choice),
@@ -92,6 +96,9 @@ pub(crate) struct App {
     pub filter: String,
     /// By name, so that a new order never moves an action to another agent.
     selected: Option<AgentName>,
+    selected_test: Option<String>,
+    /// The first line on show of an output. Drawing keeps it within the text.
+    pub scroll: Cell<usize>,
     inspected: Option<AgentName>,
     commands: Vec<Command>,
 }
@@ -113,6 +120,8 @@ impl App {
             order: Order::Name,
             filter: String::new(),
             selected: None,
+            selected_test: None,
+            scroll: Cell::new(0),
             inspected: None,
             commands: Vec::new(),
         }
@@ -130,6 +139,42 @@ impl App {
         {
             self.selected = Some(first.agent.name.clone());
         }
+        if self.selected_test().is_none() {
+            self.selected_test = self.test_rows().first().map(|row| row.worst().id.clone());
+            if self.focus == Focus::Output {
+                self.focus = Focus::Tab;
+            }
+        }
+    }
+
+    /// Those of the Tests tab. There, the filter is for tests.
+    pub fn test_rows(&self) -> Vec<TestRow<'_>> {
+        let filter = if self.tab == Tab::Tests {
+            self.filter.to_lowercase()
+        } else {
+            String::new()
+        };
+        let wanted =
+            |row: &TestRow<'_>| filter.is_empty() || has_words(&row.worst().headline(), &filter);
+        self.state.test_rows().filter(wanted).collect()
+    }
+
+    pub fn test_position(&self, rows: &[TestRow<'_>]) -> Option<usize> {
+        let id = self.selected_test.as_ref()?;
+        rows.iter().position(|row| row.worst().id == *id)
+    }
+
+    pub fn selected_test(&self) -> Option<TestRow<'_>> {
+        let rows = self.test_rows();
+        Some(rows[self.test_position(&rows)?])
+    }
+
+    /// How many things there are to select from.
+    pub fn selectable(&self) -> usize {
+        match self.tab {
+            Tab::Tests => self.test_rows().len(),
+            _ => self.rows().len(),
+        }
     }
 
     /// What to tell the feed.
@@ -145,7 +190,11 @@ impl App {
 
     /// The agents of this tab's table, in their order.
     pub fn rows(&self) -> Vec<Row<'_>> {
-        let parts = self.state.run.as_ref().map_or(&[][..], |run| &run.agents);
+        let run = match self.tab {
+            Tab::Load => self.state.load().map(|(run, _)| run),
+            _ => self.state.runs.first(),
+        };
+        let parts = run.map_or(&[][..], |run| &run.agents);
         let agents = self.state.snapshot.iter().flat_map(|rig| &rig.agents);
         let filter = self.filter.to_lowercase();
         let rows = agents.map(|agent| {
@@ -172,16 +221,28 @@ impl App {
     }
 
     pub fn step(&mut self, by: isize) {
-        let rows = self.rows();
-        if let Some(index) = self.position(&rows) {
-            let index = index.saturating_add_signed(by).min(rows.len() - 1);
-            self.selected = Some(rows[index].agent.name.clone());
+        let moved = |index: usize, count: usize| index.saturating_add_signed(by).min(count - 1);
+        if self.focus == Focus::Output {
+            self.scroll.set(self.scroll.get().saturating_add_signed(by));
+        } else if self.tab == Tab::Tests {
+            let rows = self.test_rows();
+            let row = self
+                .test_position(&rows)
+                .map(|index| rows[moved(index, rows.len())]);
+            self.selected_test = row.map(|row| row.worst().id.clone());
+        } else {
+            let rows = self.rows();
+            if let Some(index) = self.position(&rows) {
+                self.selected = Some(rows[moved(index, rows.len())].agent.name.clone());
+            }
         }
     }
 
     /// What `o` would do now.
     pub fn toggle(&self) -> Option<(AgentName, AgentChange)> {
-        let allowed = self.state.may_act && self.state.lost.is_none() && self.tab != Tab::Load;
+        let allowed = self.state.may_act
+            && self.state.lost.is_none()
+            && matches!(self.tab, Tab::Overview | Tab::Agents);
         let agent = self.selected().filter(|_| allowed)?.agent;
         let change = match agent.state {
             AgentState::Offline => AgentChange::Online,
@@ -224,6 +285,13 @@ impl App {
 
 /// Every word of the filter must be in the agent's name, state or attributes.
 fn matches(agent: &AgentView, filter: &str) -> bool {
-    let text = format!("{} {} {}", agent.name, agent.label(), agent.attributes).to_lowercase();
+    has_words(
+        &format!("{} {} {}", agent.name, agent.label(), agent.attributes),
+        filter,
+    )
+}
+
+fn has_words(text: &str, filter: &str) -> bool {
+    let text = text.to_lowercase();
     filter.split_whitespace().all(|word| text.contains(word))
 }

@@ -79,8 +79,14 @@ pub(crate) const BINDINGS: &[Binding] = &[
             Char('G'),
         ],
         short: "↑↓",
-        help: Some(("↑ ↓ j k PgUp PgDn g G", "select an agent")),
-        word: |app| (is_browsing(app) && app.rows().len() > 1).then_some("select"),
+        help: Some((
+            "↑ ↓ j k PgUp PgDn g G",
+            "select an agent or a test, or scroll",
+        )),
+        word: |app| match app.focus {
+            Focus::Output => Some("scroll"),
+            _ => (is_browsing(app) && app.selectable() > 1).then_some("select"),
+        },
         act: |app, key| {
             app.step(distance(key));
             None
@@ -89,15 +95,19 @@ pub(crate) const BINDINGS: &[Binding] = &[
     Binding {
         keys: &[Enter],
         short: "Enter",
-        help: Some(("Enter", "open the agent")),
+        help: Some(("Enter", "open the agent, or the test's output")),
         word: |app| match app.focus {
-            Focus::Tab => app.selected().map(|_| "open"),
+            Focus::Tab => (app.selectable() > 0).then_some("open"),
             Focus::Filter => Some("keep"),
             Focus::Leaving(_) => Some("choose"),
-            Focus::Detail | Focus::Help => None,
+            Focus::Detail | Focus::Output | Focus::Help => None,
         },
         act: |app, _| match app.focus {
             Focus::Leaving(choice) => app.choose(choice),
+            Focus::Tab if app.tab == Tab::Tests => {
+                app.scroll.set(0);
+                focus(app, Focus::Output)
+            }
             Focus::Tab => focus(app, Focus::Detail),
             _ => focus(app, Focus::Tab),
         },
@@ -109,7 +119,7 @@ pub(crate) const BINDINGS: &[Binding] = &[
         word: |app| match app.focus {
             Focus::Tab if app.filter.is_empty() => None,
             Focus::Tab | Focus::Filter => Some("clear"),
-            Focus::Detail | Focus::Help => Some("back"),
+            Focus::Detail | Focus::Output | Focus::Help => Some("back"),
             Focus::Leaving(_) => Some("cancel"),
         },
         act: |app, _| {
@@ -144,26 +154,32 @@ pub(crate) const BINDINGS: &[Binding] = &[
             Char('1'),
             Char('2'),
             Char('3'),
+            Char('4'),
             KeyCode::Tab,
             BackTab,
             Left,
             Right,
         ],
         short: "Tab",
-        help: Some(("1 2 3 Tab ← →", "switch tabs")),
+        help: Some(("1 2 3 4 Tab ← →", "switch tabs")),
         word: |app| is_browsing(app).then_some("switch"),
         act: |app, key| {
+            let before = app.tab;
             app.tab = match key.as_char().and_then(|digit| digit.to_digit(10)) {
                 Some(number) => Tab::ALL[number as usize - 1],
                 None => rotate(&Tab::ALL, app.tab, sideways(key)),
             };
+            // A filter for agents says nothing of tests.
+            if (before == Tab::Tests) != (app.tab == Tab::Tests) {
+                app.filter.clear();
+            }
             focus(app, Focus::Tab)
         },
     },
     Binding {
         keys: &[Char('/')],
         short: "/",
-        help: Some(("/", "filter agents by name, state or attribute")),
+        help: Some(("/", "filter the agents or the tests")),
         word: |app| (app.focus == Focus::Tab).then_some("filter"),
         act: |app, _| focus(app, Focus::Filter),
     },
@@ -171,7 +187,10 @@ pub(crate) const BINDINGS: &[Binding] = &[
         keys: &[Char('s')],
         short: "s",
         help: Some(("s", "sort agents by the next column")),
-        word: |app| (app.focus == Focus::Tab && app.rows().len() > 1).then_some("sort"),
+        word: |app| {
+            (app.focus == Focus::Tab && app.tab != Tab::Tests && app.rows().len() > 1)
+                .then_some("sort")
+        },
         act: |app, _| {
             app.order = rotate(&Order::ALL, app.order, 1);
             None
@@ -207,7 +226,7 @@ fn edit_filter(app: &mut App, key: KeyCode) -> Option<Exit> {
 }
 
 fn is_browsing(app: &App) -> bool {
-    matches!(app.focus, Focus::Tab | Focus::Detail)
+    matches!(app.focus, Focus::Tab | Focus::Detail | Focus::Output)
 }
 
 fn offers(app: &App, choice: Choice) -> bool {

@@ -87,9 +87,15 @@ pub async fn show(
         while let Some(update) = feed.ready() {
             app.update(update);
         }
-        let over = |run: &mut Box<RunView>| tie != Tie::None && run.state == RunState::Finished;
-        if let Some(run) = app.state.run.take_if(over) {
-            return Ok(Exit::Finished(run));
+        // Somebody who is reading a failure is not interrupted.
+        let closes = tie != Tie::None && app.focus != app::Focus::Output;
+        if let Some(run) = app
+            .state
+            .runs
+            .first()
+            .filter(|run| closes && run.state == RunState::Finished)
+        {
+            return Ok(Exit::Finished(Box::new(run.clone())));
         }
         app.take_commands()
             .into_iter()

@@ -31,8 +31,8 @@ fn point(second: u32) -> Point {
 }
 
 fn tell(app: &mut App, rig: Snapshot) {
-    let run = rig.runs.first().cloned().map(Box::new);
-    app.update(Update::State(rig, run));
+    let runs = rig.runs.clone();
+    app.update(Update::State(rig, runs));
 }
 
 fn app_of(rig: Snapshot, tie: Tie, role: Role) -> App {
@@ -206,8 +206,8 @@ fn an_empty_rig_says_how_to_fill_it() {
 fn one_slow_second_in_a_long_run_stays_on_the_chart() {
     let mut long = rig();
     (
-        long.runs[0].load.whole_seconds,
-        long.runs[0].load.asked.seconds,
+        long.runs[0].load.as_mut().unwrap().whole_seconds,
+        long.runs[0].load.as_mut().unwrap().asked.seconds,
     ) = (7000, Some(7200.0));
     let mut app = app_of(long, Tie::None, Role::Admin);
     let mut points: Vec<_> = (0..7000).map(point).collect();

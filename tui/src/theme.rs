@@ -5,6 +5,7 @@ use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType};
 use testrig_protocol::Verdict;
+use testrig_protocol::suite::Outcome;
 use testrig_protocol::view::{AgentState, AgentView, RunView};
 
 pub(crate) const ACCENT: Style = Style::new().fg(Color::Indexed(37));
@@ -45,4 +46,19 @@ pub(crate) fn of_run(run: &RunView) -> Style {
         None if run.waiting.is_some() => NOTABLE,
         None => ACCENT,
     }
+}
+
+pub(crate) fn of_outcome(outcome: Outcome) -> (char, Style) {
+    match outcome {
+        Outcome::Passed => ('✓', GOOD),
+        Outcome::Skipped => ('·', Style::new()),
+        Outcome::Flaky => ('~', NOTABLE),
+        Outcome::NotExecuted => ('?', NOTABLE),
+        Outcome::Failed | Outcome::TimedOut | Outcome::Crashed => ('✗', BAD),
+    }
+}
+
+pub(crate) fn outcome(outcome: Outcome) -> Span<'static> {
+    let (mark, style) = of_outcome(outcome);
+    Span::styled(format!("{mark} {outcome}"), style)
 }

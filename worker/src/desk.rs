@@ -1,21 +1,21 @@
 //! The work that a worker holds, and the lease on it. It outlives any one connection.
 
 use std::cell::{Cell, RefCell};
-use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use testrig_plan::Timeouts;
+use testrig_plan::Plan;
 use testrig_protocol::LeaseId;
-use testrig_protocol::worker::{Order, Task};
+use testrig_protocol::worker::{JobEnd, News, Order, Task};
 use tokio::sync::watch;
 
-use crate::job::{self, Direction};
+use crate::job::{self, Direction, Reporter, Tools};
 use crate::outbox::Outbox;
 
 pub(crate) struct Desk {
     pub outbox: Outbox,
     pub leaving: watch::Sender<bool>,
-    threads: NonZeroUsize,
+    tools: Arc<Tools>,
     leased_until: Cell<Instant>,
     /// A job that has ended is kept until the hub has stored that, so that a repeated order cannot
     /// start it again.
@@ -24,7 +24,7 @@ pub(crate) struct Desk {
 
 struct Job {
     lease: LeaseId,
-    timeouts: Timeouts,
+    plan: Arc<Plan>,
     /// Closed once the job has made its last report.
     direction: watch::Sender<Direction>,
 }
@@ -37,11 +37,11 @@ impl Job {
 }
 
 impl Desk {
-    pub fn new(threads: NonZeroUsize) -> Self {
+    pub fn new(tools: Tools) -> Self {
         Self {
             outbox: Outbox::default(),
             leaving: watch::Sender::new(false),
-            threads,
+            tools: Arc::new(tools),
             leased_until: Cell::new(Instant::now()),
             jobs: RefCell::default(),
         }
@@ -66,28 +66,36 @@ impl Desk {
         if self.outbox.is_empty() {
             jobs.retain(|job| !job.direction.is_closed());
         }
-        if let Task::Prepare(plan) = &order.task
+        if let Task::Prepare { plan, seat, .. } = &order.task
             && !*self.leaving.borrow()
             && jobs.iter().all(|job| job.lease != order.lease)
         {
             let (direction, directions) = watch::channel(Direction::new(self.leased_until.get()));
-            let (lease, timeouts) = (order.lease, plan.timeouts.clone());
-            tokio::spawn(job::run(
-                lease,
-                plan.clone(),
-                self.threads,
+            let (lease, plan) = (order.lease, plan.clone());
+            let job = job::Job::new(
+                (lease, plan.clone(), *seat),
+                self.tools.clone(),
                 directions,
                 self.outbox.clone(),
-            ));
+            );
+            tokio::spawn(job.run());
             jobs.push(Job {
                 lease,
-                timeouts,
+                plan,
                 direction,
             });
         }
-        if let Some(job) = jobs.iter().find(|job| job.lease == order.lease) {
-            job.direction
-                .send_modify(|direction| direction.obey(&order));
+        match (
+            jobs.iter().find(|job| job.lease == order.lease),
+            &order.task,
+        ) {
+            (Some(job), _) => job.direction.send_modify(|direction| direction.obey(order)),
+            // It was never begun, and the hub waits to hear that there is nothing to clean up.
+            (None, Task::Finish { .. }) => {
+                Reporter::new(order.lease, self.outbox.clone())
+                    .send(News::default(), Some(JobEnd::Done));
+            }
+            (None, _) => {}
         }
     }
 
@@ -95,7 +103,7 @@ impl Desk {
     pub fn leave(&self) {
         self.leaving.send_replace(true);
         for job in self.jobs.borrow().iter() {
-            job.finish(job.timeouts.for_last_request());
+            job.finish(job.plan.grace_to_hand_over());
         }
     }
 
@@ -119,7 +127,7 @@ impl Desk {
             .iter()
             .filter(|job| Some(job.lease) != lease)
         {
-            job.finish(job.timeouts.drain.get());
+            job.finish(job.plan.grace_to_stop());
         }
     }
 }

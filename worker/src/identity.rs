@@ -20,10 +20,10 @@ pub(crate) struct Identity {
 
 impl Identity {
     pub fn new(config: &Config) -> Result<Self, Error> {
-        let (secret, lock) = match &config.data {
-            None => (Secret::generate(), None),
-            Some(data) => {
-                let folder = data.join(config.name.as_str());
+        let (secret, lock) = match config.keeps_secret {
+            false => (Secret::generate(), None),
+            true => {
+                let folder = config.data.join(config.name.as_str());
                 let failed = |error| Error::File(folder.clone(), error);
                 files::create_private_folder(&folder).map_err(failed)?;
                 let lock = Lock::try_take(&folder.join("worker.lock")).map_err(failed)?;
@@ -43,6 +43,7 @@ impl Identity {
             instance: Instance(rand::random()),
             weight: config.weight,
             attributes,
+            slots: config.slots,
         };
         Ok(Self { hello, _lock: lock })
     }

@@ -1,7 +1,7 @@
 //! The worker: it joins a hub, samples its machine, and hosts the engines.
 //!
-//! Everything here runs on one thread that does no load, so a heartbeat never waits behind a
-//! request. A `desk` holds the lease and its job, a `link` talks to the hub, and an `outbox` keeps
+//! Everything here runs on one thread that does no load and reads no large file, so a heartbeat
+//! never waits behind either. A `desk` holds the lease and its job, a `link` talks to the hub, and an `outbox` keeps
 //! reports until the hub has stored them.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
@@ -38,8 +38,12 @@ pub struct Config {
     /// Laid over those that describe the machine.
     pub attributes: Attributes,
     pub threads: NonZeroUsize,
-    /// Where the secret behind the name is kept. With none, it lasts as long as the process.
-    pub data: Option<PathBuf>,
+    /// How many tests it runs at once.
+    pub slots: u32,
+    /// It keeps its files in a folder here that has its name.
+    pub data: PathBuf,
+    /// If not, the secret behind its name lasts as long as the process.
+    pub keeps_secret: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -60,7 +64,7 @@ pub enum Error {
 pub async fn run(config: Config, signals: &mut Signals) -> Result<(), Error> {
     testrig_os::limits::raise_descriptor_limit();
     let identity = Identity::new(&config)?;
-    let desk = Desk::new(config.threads);
+    let desk = Desk::new(job::Tools::new(&config));
     let mut link = pin!(link::maintain(&config.access, &identity.hello, &desk));
     tokio::select! {
         refusal = &mut link => return Err(refusal.into()),

@@ -1,16 +1,28 @@
 //! `testrig demo`
 
-use testrig_plan::{Draft, Flags, Period};
+use std::process::ExitCode;
+
+use testrig_client::Client;
+use testrig_plan::{Agents, Draft, Flags, Period, Plan};
+use testrig_protocol::client::Action;
 use testrig_tui::Tie;
 
 use crate::failure::Outcome;
-use crate::follow::FollowArgs;
-use crate::launch::run_locally;
+use crate::follow::{FollowArgs, Follower};
+use crate::launch::local_agents;
+use crate::local::{LocalRig, LocalWorker};
 
-const WORKERS: [(&str, u32); 3] = [("small", 50), ("medium", 100), ("large", 150)];
+/// Each with its weight and its group.
+const WORKERS: [(&str, u32, &str); 5] = [
+    ("small", 50, "load"),
+    ("medium", 100, "load"),
+    ("large", 150, "load"),
+    ("tests-1", 100, "tests"),
+    ("tests-2", 100, "tests"),
+];
 const WITHOUT_DASHBOARD: Period = Period::seconds(10);
 
-/// Run a whole rig on this machine: a shop, a hub, three workers and real load
+/// Run a whole rig on this machine: a shop, a hub, five workers, a load and a test suite
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -22,14 +34,54 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Outcome {
-    let follower = args.follow.prepare(Tie::Demo)?;
-    let shop = testrig_demo::open_shop().await?;
-    let mut draft = Draft::from_text("the demo's plan", testrig_demo::PLAN)?;
+    let mut follower = args.follow.prepare(Tie::Demo)?;
+    let (dashboard, for_suite) = (follower.has_dashboard(), follower.plain_beside("tests")?);
+    let shop = format!("http://{}", testrig_demo::open_shop().await?);
+    let load = plan(testrig_demo::PLAN, "load", &shop, &follower)?;
+    let mut suite = plan(testrig_demo::suite::PLAN, "tests", &shop, &follower)?;
+    // The suite's program is this one, under whatever name it has.
+    let program = std::env::current_exe()?.display().to_string();
+    suite.deploy.env.insert("TESTRIG_DEMO".to_owned(), program);
+    let workers = WORKERS.map(|(name, weight, group)| LocalWorker {
+        name: name.to_owned(),
+        flags: vec![
+            format!("--weight={weight}"),
+            format!("--attr=group={group}"),
+        ],
+        // With a dashboard there is no hurry, and more to see.
+        slots: Some(if dashboard { 1 } else { 4 }),
+    });
+    let (rig, mut client) = LocalRig::start(&workers).await?;
+    let both = async |access: testrig_client::Access| {
+        let (suite, mut other) = (client.submit(suite).await?, Client::connect(&access).await?);
+        follower.beside = Some(suite);
+        let code = follower.submit(access.clone(), client, load).await?;
+        if !dashboard && code == ExitCode::SUCCESS {
+            return for_suite.attach(access, other, suite).await;
+        }
+        // It is refused if the suite has ended already.
+        let _ = other.act(Action::Stop(suite)).await;
+        other.watch().await?;
+        while !other.snapshot().await?.runs.is_empty() {}
+        Ok(code)
+    };
+    rig.serve(both).await
+}
+
+fn plan(text: &str, group: &str, shop: &str, follower: &Follower) -> Outcome<Plan> {
+    let mut draft = Draft::from_text("the demo's plan", text)?;
     draft.apply(Flags {
-        target: Some(format!("http://{shop}").parse()?),
+        target: Some(shop.parse()?),
         duration: (!follower.has_dashboard()).then_some(WITHOUT_DASHBOARD),
         ..Flags::default()
     })?;
-    let workers = WORKERS.map(|(name, weight)| (name.to_owned(), weight));
-    run_locally(draft.finish()?, &workers, follower).await
+    let count = WORKERS.iter().filter(|(.., own)| *own == group).count();
+    let agents = Agents {
+        select: [format!("group={group}").parse()?].into_iter().collect(),
+        ..local_agents(count, follower)
+    };
+    Ok(Plan {
+        agents,
+        ..draft.finish()?
+    })
 }

@@ -98,5 +98,5 @@ pub async fn run(args: Args) -> Outcome {
         thresholds: args.threshold,
         ..Flags::default()
     };
-    args.launch.launch(draft(), flags).await
+    args.launch.launch(draft(), flags, None).await
 }

@@ -8,5 +8,6 @@ pub mod load;
 pub mod login;
 pub mod run;
 pub mod runs;
+pub mod test;
 pub mod tui;
 pub mod worker;

@@ -6,6 +6,7 @@ use testrig_plan::{Draft, Flags};
 
 use crate::failure::Outcome;
 use crate::launch::LaunchArgs;
+use crate::suite_flags::SuiteArgs;
 
 /// Run a plan
 #[derive(clap::Args)]
@@ -18,9 +19,21 @@ pub struct Args {
     plan: PathBuf,
     #[command(flatten)]
     launch: LaunchArgs,
+    #[command(flatten)]
+    suite: SuiteArgs,
 }
 
 pub async fn run(args: Args) -> Outcome {
     let draft = Draft::from_file(&args.plan).map_err(Into::into);
-    args.launch.launch(draft, Flags::default()).await
+    let (tests, rerun) = args.suite.split();
+    args.launch
+        .launch(
+            draft,
+            Flags {
+                tests,
+                ..Flags::default()
+            },
+            rerun,
+        )
+        .await
 }

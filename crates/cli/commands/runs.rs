@@ -7,7 +7,6 @@ use testrig_client::{Access, Client, Error};
 use testrig_protocol::RunId;
 use testrig_protocol::client::Action;
 use testrig_protocol::token::Role;
-use testrig_report::ResultFile;
 use testrig_tui::Tie;
 
 use crate::connection::HubArgs;
@@ -15,6 +14,7 @@ use crate::failure::{Failure, Outcome};
 use crate::follow::FollowArgs;
 use crate::local::LocalRig;
 use crate::output::{print, print_json, tell};
+use crate::results;
 
 /// The rows of a list for people. A script gets them all.
 const ROWS: u32 = 50;
@@ -110,10 +110,13 @@ impl Command {
                     }
                 }
             },
-            Self::Show { id, json } => match client.run(id).await? {
-                run if json => print_json(&ResultFile::from(&run))?,
-                run => print(testrig_report::summary(&run))?,
-            },
+            Self::Show { id, json } => {
+                let run = client.run(id).await?;
+                match results::fetch(&mut client, &run, json).await? {
+                    results if json => print_json(&results)?,
+                    results => print(testrig_report::summary(&results))?,
+                }
+            }
             Self::Attach { id, follow } => {
                 return follow
                     .prepare(Tie::Attached)?

@@ -10,6 +10,7 @@ use testrig_os::process::{self, Signals};
 use testrig_os::{folders, limits};
 use testrig_plan::{Attribute, Invalid};
 use testrig_protocol::token::Role;
+use testrig_protocol::worker::MOST_SLOTS;
 use testrig_protocol::{AgentName, Weight};
 use testrig_worker::{Config, Error};
 
@@ -38,10 +39,13 @@ pub struct Args {
     /// How many threads make load [default: one for each core]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_THREADS))]
     threads: Option<usize>,
-    /// The folder for the secret that proves its name [default: $TESTRIG_HOME/workers]
+    /// How many tests it runs at once [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_SLOTS)))]
+    slots: Option<u32>,
+    /// The folder for its secret, its caches and the files of runs [default: $TESTRIG_HOME/workers]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
-    /// Serve the command that started it: keep no files and no log, and end with it
+    /// Serve the command that started it: keep no secret and no log, and end with it
     #[arg(long, hide = true)]
     child: bool,
     #[command(flatten)]
@@ -70,7 +74,9 @@ pub async fn run(args: Args) -> Outcome {
             .threads
             .and_then(NonZeroUsize::new)
             .unwrap_or_else(limits::cores),
-        data: (!args.child).then(|| args.data.unwrap_or_else(folders::workers)),
+        slots: args.slots.unwrap_or(limits::cores().get() as u32),
+        data: args.data.unwrap_or_else(folders::workers),
+        keeps_secret: !args.child,
     };
     match testrig_worker::run(config, &mut Signals::listen()?).await {
         Ok(()) => Ok(ExitCode::SUCCESS),

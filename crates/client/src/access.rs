@@ -11,6 +11,9 @@ use testrig_protocol::token::{Role, Token};
 
 use crate::{Address, Error};
 
+pub const HUB_VARIABLE: &str = "TESTRIG_HUB";
+pub const TOKEN_VARIABLE: &str = "TESTRIG_TOKEN";
+
 /// All that is needed to connect.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Access {

@@ -18,7 +18,7 @@ pub struct Address {
 }
 
 impl Address {
-    pub(crate) fn host(&self) -> &str {
+    pub fn host(&self) -> &str {
         self.host.trim_matches(['[', ']'])
     }
 

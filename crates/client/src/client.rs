@@ -5,6 +5,7 @@ use std::time::Duration;
 use testrig_protocol::client::{Action, Answer, PAGE, Request, ToClient};
 use testrig_protocol::handshake::Door;
 use testrig_protocol::plan::Plan;
+use testrig_protocol::suite::TestRecord;
 use testrig_protocol::token::Role;
 use testrig_protocol::view::{AgentView, Point, RunSummary, RunView, Snapshot};
 use testrig_protocol::worker::Counters;
@@ -81,6 +82,33 @@ impl Client {
         after: u64,
     ) -> Result<(Vec<Point>, u64), Error> {
         ask!(self, Request::Points { run, after }, Answer::Points { points, cursor } => (points, cursor))
+    }
+
+    /// The tests that changed after `cursor`, which is moved on. At first it is 0.
+    pub async fn tests(
+        &mut self,
+        run: RunId,
+        cursor: &mut u64,
+        notable: bool,
+    ) -> Result<Vec<TestRecord>, Error> {
+        let (mut after, mut changed) = (*cursor, std::collections::BTreeMap::new());
+        loop {
+            let request = Request::Tests {
+                run,
+                after,
+                notable,
+            };
+            let (tests, next) =
+                ask!(self, request, Answer::Tests { tests, cursor } => (tests, cursor))?;
+            // A page that holds only tests which changed while it was asked for is the last.
+            let known = changed.len();
+            changed.extend(tests.into_iter().map(|test| (test.number, test)));
+            after = next;
+            if changed.len() == known {
+                *cursor = after;
+                return Ok(changed.into_values().collect());
+            }
+        }
     }
 
     pub(crate) async fn counters(&mut self, agent: AgentName) -> Result<Vec<Counters>, Error> {

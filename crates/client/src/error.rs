@@ -43,6 +43,9 @@ pub enum Error {
     NoToken(Address),
     #[error("cannot use {}: {}", .0.display(), .1)]
     File(PathBuf, io::Error),
+    /// It names its file itself.
+    #[error(transparent)]
+    Disk(#[from] io::Error),
 }
 
 impl Error {

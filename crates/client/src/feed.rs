@@ -5,8 +5,9 @@ use std::pin::pin;
 use std::time::Duration;
 
 use testrig_protocol::client::{Action, PAGE};
+use testrig_protocol::suite::TestRecord;
 use testrig_protocol::token::Role;
-use testrig_protocol::view::{Point, RunState, RunView, Snapshot};
+use testrig_protocol::view::{Kind, Point, RunState, RunView, Snapshot};
 use testrig_protocol::worker::Counters;
 use testrig_protocol::{AgentName, RunId};
 use tokio::sync::mpsc;
@@ -17,12 +18,16 @@ use crate::{Access, Backoff, Client, Error};
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 /// A reader that falls behind holds up its own feed, and the hub then skips snapshots for it.
 const QUEUE: usize = 16;
+/// How far back to look for the latest run of a kind.
+const RECENT: u32 = 20;
 
 /// Which run a feed reports on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Follow {
     Run(RunId),
-    /// One that is going on, until it ends; with none, the latest.
+    /// A run, and one of another kind beside it.
+    Pair(RunId, RunId),
+    /// One that is going on, until it ends; with none, the latest. Likewise one beside it.
     Current,
 }
 
@@ -31,10 +36,12 @@ pub enum Update {
     Connected(Role),
     /// The feed keeps trying.
     Lost(Error),
-    /// The rig, and the followed run.
-    State(Snapshot, Option<Box<RunView>>),
-    /// New or changed seconds of the run of the last state.
+    /// The rig, and the followed runs: the main one first, and no two of one kind.
+    State(Snapshot, Vec<RunView>),
+    /// New or changed seconds of the load of the last state.
     Points(Vec<Point>),
+    /// New or changed tests of its suite: the notable ones or, for a matrix's grid, all.
+    Tests(Vec<TestRecord>),
     Counters(AgentName, Vec<Counters>),
     /// What came of an action.
     Outcome(Result<String, String>),
@@ -64,8 +71,7 @@ impl Feed {
             inlet,
             follow,
             charts,
-            run: None,
-            cursor: 0,
+            followed: Vec::new(),
             inspected: None,
         };
         let task = tokio::spawn(feeder.run(access, client));
@@ -105,8 +111,8 @@ struct Feeder {
     inlet: mpsc::UnboundedReceiver<Command>,
     follow: Follow,
     charts: bool,
-    run: Option<RunView>,
-    cursor: u64,
+    /// Each with the cursor of its points or tests.
+    followed: Vec<(RunView, u64)>,
     inspected: Option<AgentName>,
 }
 
@@ -175,58 +181,73 @@ impl Feeder {
     }
 
     async fn refresh(&mut self, client: &mut Client, snapshot: Snapshot) -> Result<(), Error> {
-        let id = self.choose(client, &snapshot).await?;
-        let known = self.run.clone().filter(|run| Some(run.id) == id);
-        if known.is_none() {
-            self.cursor = 0;
+        let (mut followed, mut changing) = (Vec::new(), Vec::new());
+        for id in self.choose(client, &snapshot).await? {
+            let known = self.followed.iter().find(|(run, _)| run.id == id);
+            let settled = known.filter(|(run, _)| run.state == RunState::Finished);
+            let run = match (settled, snapshot.runs.iter().find(|run| run.id == id)) {
+                (Some((run, _)), _) | (_, Some(run)) => run.clone(),
+                _ => client.run(id).await?,
+            };
+            followed.push((run, known.map_or(0, |(_, cursor)| *cursor)));
+            changing.push(settled.is_none());
         }
-        let settled = known.filter(|run| run.state == RunState::Finished);
-        let changing = id.filter(|_| settled.is_none());
-        let run = match changing {
-            None => settled,
-            Some(id) => Some(match snapshot.runs.iter().find(|run| run.id == id) {
-                Some(live) => live.clone(),
-                None => client.run(id).await?,
-            }),
-        };
-        self.tell(Update::State(snapshot, run.clone().map(Box::new)))
-            .await;
-        while let Some(id) = changing.filter(|_| self.charts) {
-            let (points, cursor) = client.points(id, self.cursor).await?;
-            let last = points.len() < PAGE as usize;
-            self.cursor = cursor;
-            self.tell(Update::Points(points)).await;
-            if last {
-                break;
+        let runs = followed.iter().map(|(run, _)| run.clone());
+        self.tell(Update::State(snapshot, runs.collect())).await;
+        for ((run, cursor), _) in followed
+            .iter_mut()
+            .zip(changing)
+            .filter(|(_, changing)| *changing)
+        {
+            if let Some(suite) = &run.suite {
+                let notable = !(self.charts && suite.is_matrix());
+                self.tell(Update::Tests(client.tests(run.id, cursor, notable).await?))
+                    .await;
+            }
+            let mut more = self.charts && run.kind == Kind::Load;
+            while more {
+                let (points, next) = client.points(run.id, *cursor).await?;
+                (more, *cursor) = (points.len() == PAGE as usize, next);
+                self.tell(Update::Points(points)).await;
             }
         }
-        self.run = run;
+        self.followed = followed;
         Ok(())
     }
 
-    async fn choose(
-        &self,
-        client: &mut Client,
-        snapshot: &Snapshot,
-    ) -> Result<Option<RunId>, Error> {
-        if let Follow::Run(id) = self.follow {
-            return Ok(Some(id));
+    async fn choose(&self, client: &mut Client, snapshot: &Snapshot) -> Result<Vec<RunId>, Error> {
+        match self.follow {
+            Follow::Run(id) => return Ok(vec![id]),
+            Follow::Pair(main, beside) => return Ok(vec![main, beside]),
+            Follow::Current => {}
         }
-        let followed = self.run.as_ref().map(|run| run.id);
         let running = || {
             snapshot
                 .runs
                 .iter()
                 .filter(|run| run.state == RunState::Running)
         };
-        let still_going = running().find(|run| Some(run.id) == followed);
-        if let Some(run) = still_going
-            .or(running().next_back())
-            .or(snapshot.runs.first())
-        {
-            return Ok(Some(run.id));
-        }
+        let still_going = self
+            .followed
+            .iter()
+            .filter_map(|(known, _)| running().find(|run| run.id == known.id));
+        let live = still_going
+            .chain(running().rev())
+            .chain(&snapshot.runs)
+            .map(|run| (run.id, run.kind));
+        let live: Vec<_> = live.collect();
         // The store is asked, because a short run can come and go between two snapshots.
-        Ok(client.runs(1).await?.first().map(|run| run.id))
+        let recent = client
+            .runs(RECENT)
+            .await?
+            .into_iter()
+            .map(|run| (run.id, run.kind));
+        let mut kinds = Vec::new();
+        let chosen = live.into_iter().chain(recent).filter(|(_, kind)| {
+            let first = !kinds.contains(kind);
+            kinds.extend(first.then_some(*kind));
+            first
+        });
+        Ok(chosen.map(|(id, _)| id).collect())
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! - [`Access`] is a hub's address with a token, and [`Socket`] one connection to it.
 //! - [`Client`] asks questions on a connection.
+//! - [`Transfer`] moves files.
 //! - [`Feed`] keeps a watcher up to date, across broken connections.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
@@ -13,11 +14,13 @@ mod client;
 mod error;
 mod feed;
 mod socket;
+mod transfer;
 
-pub use access::{Access, read_token};
+pub use access::{Access, HUB_VARIABLE, TOKEN_VARIABLE, read_token};
 pub use address::Address;
 pub use backoff::Backoff;
 pub use client::Client;
 pub use error::Error;
 pub use feed::{Command, Feed, Follow, Update};
 pub use socket::Socket;
+pub use transfer::Transfer;

@@ -74,8 +74,19 @@ impl Socket {
 
     pub async fn send(&mut self, message: &impl Serialize) -> Result<(), Error> {
         let text = serde_json::to_string(message).expect("messages are plain data");
-        let sent = self.stream.send(Message::text(text)).await;
+        self.send_message(Message::text(text)).await
+    }
+
+    pub(crate) async fn send_message(&mut self, message: Message) -> Result<(), Error> {
+        let sent = self.stream.send(message).await;
         sent.map_err(|_| self.lost("the connection broke"))
+    }
+
+    pub(crate) async fn receive_bytes(&mut self) -> Result<tungstenite::Bytes, Error> {
+        match self.stream.next().await {
+            Some(Ok(Message::Binary(bytes))) => Ok(bytes),
+            _ => Err(self.lost("the connection closed")),
+        }
     }
 
     /// Waits for the next message. It is safe to cancel.
@@ -145,7 +156,7 @@ fn refusal(hub: Address, door: Door, response: &Response) -> Error {
             role: header(response, handshake::ROLE_HEADER),
             needed: match door {
                 Door::Worker => "worker token",
-                Door::Client => "admin token, or its viewer token to watch",
+                Door::Client | Door::Files => "admin token, or its viewer token to watch",
             },
         },
         _ if protocol != handshake::PROTOCOL => Error::WrongVersion {

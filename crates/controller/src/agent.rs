@@ -28,6 +28,7 @@ pub(crate) struct Agent {
 pub(crate) struct Link {
     pub connection: Connection,
     pub instance: Instance,
+    pub slots: u32,
     pub heard: Time,
     /// It has said goodbye.
     pub leaving: bool,

@@ -63,6 +63,11 @@ impl Controller {
                 let answer = self.act(action).map_or_else(Answer::Refused, Answer::Done);
                 self.rig.journal.once_stored(Effect::Answer(ticket, answer));
             }
+            Input::Listing(id, content, catalogue) => {
+                if let Some(run) = self.runs.get_mut(&id).filter(|run| run.is_open()) {
+                    run.take_listing(&content, catalogue, &mut self.rig);
+                }
+            }
             Input::Stored => self.stored(),
             Input::StoreFailed(why) => {
                 let text = format!("nothing can be stored, so runs cannot start or end: {why}");
@@ -87,10 +92,7 @@ impl Controller {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let runs = self.runs.values().map(|run| RunView {
-            events: Vec::new(),
-            ..view::so_far(run, &self.rig)
-        });
+        let runs = self.runs.values().map(|run| view::in_brief(run, &self.rig));
         Snapshot {
             now: self.rig.now,
             agents: self.agents(),
@@ -222,6 +224,11 @@ impl Controller {
         batch.runs = runs.map(|run| run.record.clone()).collect();
         let leases = changes.leases.iter().filter_map(|&id| self.lease(id));
         batch.leases = leases.map(|lease| lease.record.clone()).collect();
+        for (&id, run) in &mut self.runs {
+            run.suite
+                .iter_mut()
+                .for_each(|suite| suite.store_changes(id, &mut batch));
+        }
         for id in changes.orders {
             if let Some(lease) = self.lease(id)
                 && let Some(connection) = lease.connection(&self.rig)

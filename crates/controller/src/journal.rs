@@ -49,6 +49,7 @@ impl Journal {
         let unchanged = batch.agents.is_empty()
             && batch.runs.is_empty()
             && batch.leases.is_empty()
+            && batch.tests.is_empty()
             && batch.results.is_empty();
         if unchanged {
             self.ready.append(&mut self.held);

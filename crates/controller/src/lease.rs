@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use testrig_protocol::record::{LeaseRecord, LeaseState};
+use testrig_protocol::record::{LeaseRecord, LeaseState, SuitePart};
 use testrig_protocol::tally::Tally;
-use testrig_protocol::worker::{Instance, Progress, Report, Share};
+use testrig_protocol::worker::{Instance, Progress, Report, Seat, Share, Stage, Standing};
 use testrig_protocol::{LeaseId, Time};
 
 use crate::Connection;
@@ -20,12 +20,14 @@ pub(crate) struct Lease {
     pub expires: Time,
     /// When its worker must be ready, or have finished, if that is what it was told.
     deadline: Option<Time>,
+    /// The revision of its latest report.
+    confirmed: u32,
     /// Requests in each of its latest seconds.
     recent: BTreeMap<u32, u64>,
 }
 
 /// Several times what looking up a name may take.
-pub(crate) const LONGEST_PREPARATION: Duration = Duration::from_secs(30);
+const LONGEST_PREPARATION: Duration = Duration::from_secs(30);
 
 /// A worker's lease runs from when it sent a heartbeat, which is before the hub heard it. The
 /// margin covers clocks that run at different speeds, and requests that are still in flight.
@@ -34,7 +36,14 @@ fn with_margin(term: Duration) -> Duration {
 }
 
 impl Lease {
-    pub fn new(id: LeaseId, agent: &Agent, instance: Instance, rig: &Rig) -> Self {
+    pub fn new(
+        id: LeaseId,
+        agent: &Agent,
+        instance: Instance,
+        seat: Seat,
+        allowance: Duration,
+        rig: &Rig,
+    ) -> Self {
         let record = LeaseRecord {
             id,
             agent: agent.record.name.clone(),
@@ -51,6 +60,14 @@ impl Lease {
             peak_users: 0,
             total: Tally::default(),
             gap: None,
+            worked: false,
+            allowance,
+            seat,
+            standing: Standing {
+                stage: Stage::Fetching { percent: 0 },
+                ..Standing::default()
+            },
+            suite: SuitePart::default(),
         };
         Self::restore(record, rig)
     }
@@ -61,10 +78,13 @@ impl Lease {
         Self {
             expires: rig.now + with_margin(record.term),
             deadline: match record.state {
-                LeaseState::Preparing => Some(rig.now + LONGEST_PREPARATION),
-                LeaseState::Draining { grace } => Some(rig.now + grace + record.term),
+                LeaseState::Preparing => Some(rig.now + LONGEST_PREPARATION + record.allowance),
+                LeaseState::Draining { grace } => {
+                    Some(rig.now + grace + record.term + record.allowance)
+                }
                 _ => None,
             },
+            confirmed: record.lowered_in,
             record,
             recent: BTreeMap::new(),
         }
@@ -88,9 +108,23 @@ impl Lease {
         !matches!(self.record.state, Done | Failed(_) | Lost)
     }
 
-    /// Whether it was ever given a share. Until then it can be dropped at no cost.
+    pub fn longest_preparation(&self) -> Duration {
+        LONGEST_PREPARATION + self.record.allowance
+    }
+
     pub fn has_worked(&self) -> bool {
-        self.record.revision > 0
+        self.record.worked
+    }
+
+    /// Whether its worker may have work in hand, or a setup to undo. If not, it can be dropped at
+    /// no cost.
+    pub fn is_binding(&self) -> bool {
+        self.has_worked() || !self.record.allowance.is_zero()
+    }
+
+    /// Whether something was taken away, and its worker has not yet said that it knows.
+    pub fn owes_confirmation(&self) -> bool {
+        self.confirmed < self.record.lowered_in
     }
 
     /// The connection of the process that holds it.
@@ -108,27 +142,33 @@ impl Lease {
     /// Orders a new share. What is added counts as held at once, and what is taken away stays
     /// held until the worker confirms it.
     pub fn order(&mut self, share: Share, rig: &mut Rig) {
-        let record = &mut self.record;
-        if record.state == LeaseState::Working && share == record.ordered {
+        if self.record.state == LeaseState::Working && share == self.record.ordered {
             return;
         }
-        record.state = LeaseState::Working;
-        record.revision += 1;
+        self.revise(rig);
+        let record = &mut self.record;
         if share.users < record.ordered.users || share.iterations < record.ordered.iterations {
             record.lowered_in = record.revision;
         }
         record.ordered = share;
         record.held = larger(record.held, share);
-        self.send_order(rig);
     }
 
-    /// Orders a working lease to finish, or to finish sooner.
+    /// Has a new order to work sent, and returns its revision.
+    pub fn revise(&mut self, rig: &mut Rig) -> u32 {
+        (self.record.state, self.record.worked) = (LeaseState::Working, true);
+        self.record.revision += 1;
+        self.send_order(rig);
+        self.record.revision
+    }
+
+    /// Orders a binding lease to finish, or to finish sooner.
     pub fn drain(&mut self, grace: Duration, rig: &mut Rig) {
         if matches!(self.record.state, LeaseState::Draining { grace: given } if given <= grace) {
             return;
         }
         self.record.state = LeaseState::Draining { grace };
-        self.deadline = Some(rig.now + grace + self.record.term);
+        self.deadline = Some(rig.now + grace + self.record.term + self.record.allowance);
         self.record.revision += 1;
         self.record.lowered_in = self.record.revision;
         self.record.ordered = Share::default();
@@ -156,6 +196,8 @@ impl Lease {
     pub fn book(&mut self, report: &Report) {
         let live = self.is_live();
         let (record, using) = (&mut self.record, report.progress.using);
+        self.confirmed = report.revision;
+        record.standing = report.news.standing.clone();
         record.sequence = report.sequence;
         record.progress = report.progress;
         record.peak_users = record.peak_users.max(using.users);

@@ -16,11 +16,13 @@ mod queue;
 mod rig;
 mod run;
 mod shares;
+mod suite;
 mod view;
 mod workers;
 
 use std::sync::Arc;
 
+use testrig_files::Content;
 use testrig_plan::Plan;
 use testrig_protocol::RunId;
 use testrig_protocol::client::{Action, Answer};
@@ -30,6 +32,7 @@ use testrig_protocol::worker::{FromWorker, ToWorker};
 
 pub use controller::Controller;
 pub use run::abandon;
+pub use suite::Catalogue;
 
 /// A worker's connection. The hub never uses a number twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,6 +49,8 @@ pub enum Input {
     Closed(Connection),
     Submit(Ticket, RunId, Arc<Plan>),
     Act(Ticket, Action),
+    /// What came of an [`Effect::ReadListing`].
+    Listing(RunId, Content, Result<Catalogue, String>),
     /// The batch of the last [`Effect::Store`] is safe.
     Stored,
     /// It cannot be stored yet, for this reason. The hub keeps trying.
@@ -62,6 +67,8 @@ pub enum Effect {
     Answer(Ticket, Answer),
     /// Store this in one transaction. No other batch comes until it is stored.
     Store(Batch),
+    /// Read this listing, which a worker has uploaded, and look up its tests' durations.
+    ReadListing(RunId, Content),
     Log(Event),
     /// Viewers should see the new state without waiting for their next regular snapshot.
     Refresh,

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testrig_plan::Attributes;
+use testrig_plan::Agents;
 use testrig_protocol::record::Closing;
 use testrig_protocol::{AgentName, RunId, units};
 
@@ -34,7 +34,7 @@ pub(crate) fn schedule(runs: &mut BTreeMap<RunId, Run>, rig: &mut Rig) {
         if failed && (usable.is_empty() || hopeless) {
             run.close(Closing::GivenUp(all_failed(run)), rig);
         } else if usable.is_empty() && run.record.started.is_none() {
-            let reason = no_match(&run.plan.agents.select, rig);
+            let reason = no_match(&run.plan.agents, rig);
             run.close(Closing::GivenUp(reason), rig);
         } else if usable
             .iter()
@@ -64,10 +64,7 @@ pub(crate) fn schedule(runs: &mut BTreeMap<RunId, Run>, rig: &mut Rig) {
 
 fn usable_for<'a>(run: &Run, rig: &'a Rig) -> Vec<&'a Agent> {
     let failed: BTreeSet<_> = run.failures().map(|(name, _)| name).collect();
-    let matching = rig
-        .agents
-        .values()
-        .filter(|a| a.matches(&run.plan.agents.select));
+    let matching = rig.agents.values().filter(|agent| run.can_use(agent));
     matching
         .filter(|agent| !failed.contains(&agent.record.name))
         .collect()
@@ -98,9 +95,13 @@ fn all_failed(run: &Run) -> String {
     )
 }
 
-fn no_match(select: &Attributes, rig: &Rig) -> String {
+fn no_match(Agents { select, matrix, .. }: &Agents, rig: &Rig) -> String {
     if rig.agents.is_empty() {
         return "this hub has no agents; start one with `testrig worker`".to_owned();
+    }
+    if rig.agents.values().any(|agent| agent.matches(select)) {
+        let names = matrix.join(" and ");
+        return format!("no agent has {names}, which `matrix` names; see `testrig agents list`");
     }
     let ruled_out = rig.agents.values().filter_map(|agent| {
         let (name, _) = agent.attributes.lacks(select)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use testrig_plan::Attributes;
 use testrig_protocol::record::AgentRecord;
-use testrig_protocol::worker::{Counters, FromWorker, Hello, Report, ToWorker};
+use testrig_protocol::worker::{Counters, FromWorker, Hello, MOST_SLOTS, Report, ToWorker};
 use testrig_protocol::{AgentName, LeaseId};
 
 use crate::agent::{Agent, Link, within_limits};
@@ -48,7 +48,7 @@ impl Controller {
     }
 
     fn greet(&mut self, connection: Connection, hello: Hello) {
-        let (name, instance) = (hello.name.clone(), hello.instance);
+        let (name, instance, slots) = (hello.name.clone(), hello.instance, hello.slots);
         let record = match self.identify(hello) {
             Ok(record) => record,
             Err(reason) => {
@@ -64,6 +64,7 @@ impl Controller {
         let link = Link {
             connection,
             instance,
+            slots: slots.clamp(1, MOST_SLOTS),
             heard: self.rig.now,
             leaving: false,
         };

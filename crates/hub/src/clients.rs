@@ -76,6 +76,14 @@ async fn answer(
             ),
             Err(error) => store_failed(error),
         },
+        Request::Tests {
+            run,
+            after,
+            notable,
+        } => match store.tests(run, after, notable).await {
+            Ok((tests, cursor)) => Answer::Tests { tests, cursor },
+            Err(error) => store_failed(error),
+        },
         Request::Points { run, after } => match store.points(run, after).await {
             Ok((points, cursor)) => Answer::Points { points, cursor },
             Err(error) => store_failed(error),

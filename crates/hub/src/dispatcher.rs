@@ -193,6 +193,16 @@ impl Dispatcher {
             Effect::Store(batch) => {
                 _ = tokio::spawn(commit(batch, self.history.clone(), self.handle.clone()))
             }
+            Effect::ReadListing(run, listing) => {
+                let (history, dispatcher) = (self.history.clone(), self.handle.clone());
+                tokio::spawn(async move {
+                    let read = history
+                        .catalogue(listing.clone())
+                        .await
+                        .map_err(|error| error.to_string());
+                    dispatcher.tell(Input::Listing(run, listing, read)).await
+                });
+            }
             Effect::Log(event) if event.warning => tracing::warn!("{event}"),
             Effect::Log(event) => tracing::info!("{event}"),
             Effect::Refresh => self.refresh(),

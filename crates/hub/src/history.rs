@@ -4,15 +4,20 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use testrig_controller::Catalogue;
+use testrig_files::Content;
 use testrig_os::files::{self, Lock};
 use testrig_protocol::RunId;
 use testrig_protocol::record::{Batch, Saved};
+use testrig_protocol::suite::Listed;
 use testrig_store::{Durability, Store};
 
 use crate::Error;
+use crate::files::Shelves;
 
 pub(crate) struct History {
     pub store: Store,
+    pub shelves: Shelves,
     /// Set if other processes use the store too.
     sharing: Option<Sharing>,
 }
@@ -33,8 +38,15 @@ impl History {
     /// Opens a hub's own store, and returns what it was doing.
     pub async fn own(data: &Path) -> Result<(Self, Saved), Error> {
         let (store, saved) = open(&data.join("store"), Durability::PowerLoss).await?;
-        let sharing = None;
-        Ok((Self { store, sharing }, saved))
+        let (shelves, sharing) = (Shelves::new(data, true), None);
+        Ok((
+            Self {
+                store,
+                shelves,
+                sharing,
+            },
+            saved,
+        ))
     }
 
     /// Opens the shared store, and gives a result to each run whose command was killed.
@@ -58,8 +70,12 @@ impl History {
                 let _ = fs::remove_file(path);
             }
         }
-        let sharing = Some(sharing);
-        Ok(Self { store, sharing })
+        let (shelves, sharing) = (Shelves::new(folder, false), Some(sharing));
+        Ok(Self {
+            store,
+            shelves,
+            sharing,
+        })
     }
 
     pub fn is_shared(&self) -> bool {
@@ -91,6 +107,20 @@ impl History {
             batch.agents.clear();
         }
         self.store.commit(batch).await
+    }
+
+    /// A listing that a worker has uploaded, with what earlier runs tell of its tests.
+    pub async fn catalogue(
+        &self,
+        listing: Content,
+    ) -> Result<Catalogue, Box<dyn std::error::Error + Send + Sync>> {
+        let shelf = self.shelves.results.clone();
+        let listed: Vec<Listed> =
+            tokio::task::spawn_blocking(move || shelf.read_json(&listing)).await??;
+        let ids: Vec<_> = listed.iter().map(|test| test.id.as_str()).collect();
+        let durations = self.store.durations(&ids).await?;
+        let took: Vec<_> = ids.iter().map(|&id| durations.get(id).copied()).collect();
+        Ok(listed.into_iter().zip(took).collect())
     }
 
     pub async fn close(&self) {

@@ -10,6 +10,7 @@ mod clock;
 mod credentials;
 mod dispatcher;
 mod error;
+mod files;
 mod history;
 mod hub;
 mod listener;

@@ -1,4 +1,4 @@
-//! The hub's two doors, and the check of token and version at each.
+//! The hub's doors, and the check of token and version at each.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +20,7 @@ use testrig_protocol::token::{Role, Token};
 use crate::credentials::Tokens;
 use crate::dispatcher::Handle;
 use crate::history::History;
-use crate::{clients, workers};
+use crate::{clients, files, workers};
 
 /// A peer that reads nothing for this long is cut off.
 const LONGEST_SEND: Duration = Duration::from_secs(30);
@@ -35,7 +35,7 @@ pub(crate) struct Shared {
 type Upgrade = Result<WebSocketUpgrade, WebSocketUpgradeRejection>;
 
 pub(crate) fn routes(shared: &Arc<Shared>) -> Router {
-    [Door::Worker, Door::Client]
+    [Door::Worker, Door::Client, Door::Files]
         .into_iter()
         .fold(Router::new(), |router, door| {
             let shared = shared.clone();
@@ -89,6 +89,7 @@ fn open(shared: Arc<Shared>, door: Door, role: Role, upgrade: WebSocketUpgrade) 
             match door {
                 Door::Worker => workers::serve(socket, &shared.dispatcher).await,
                 Door::Client => clients::serve(socket, &shared, role).await,
+                Door::Files => files::serve(socket, &shared.history.shelves, role).await,
             };
         })
 }
@@ -101,7 +102,11 @@ pub(crate) fn json(message: &impl Serialize) -> Utf8Bytes {
 
 /// `None` if the connection is of no more use.
 pub(crate) async fn send(socket: &mut WebSocket, text: Utf8Bytes) -> Option<()> {
-    tokio::time::timeout(LONGEST_SEND, socket.send(Message::Text(text)))
+    send_message(socket, Message::Text(text)).await
+}
+
+pub(crate) async fn send_message(socket: &mut WebSocket, message: Message) -> Option<()> {
+    tokio::time::timeout(LONGEST_SEND, socket.send(message))
         .await
         .ok()?
         .ok()

@@ -32,6 +32,11 @@ pub fn local() -> PathBuf {
     home().join("local")
 }
 
+/// All that testrig keeps for this user, secrets included.
+pub fn private() -> [PathBuf; 4] {
+    [hub(), workers(), local(), login()]
+}
+
 /// The file that `testrig login` writes.
 pub fn login() -> PathBuf {
     home().join("login.toml")

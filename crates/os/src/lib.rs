@@ -4,6 +4,7 @@
 
 pub mod files;
 pub mod folders;
+pub mod guard;
 pub mod limits;
 pub mod process;
 pub mod terminal;

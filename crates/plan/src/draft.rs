@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use toml::Spanned;
 
-use crate::layer::{Layer, LoadKeys};
+use crate::layer::Layer;
+use crate::load::OpenLoad;
 use crate::source::{Source, read_certificates};
 use crate::step::OpenStep;
 use crate::{
-    Agents, Attribute, Attributes, Extent, Invalid, Load, Period, Plan, PlanError, Step, Target,
-    Think, Threshold, Timeouts, Tls, Users, Work,
+    Agents, Attribute, Attributes, Deploy, Invalid, Period, Plan, PlanError, Sources, Step, Target,
+    TestFlags, Think, Threshold, Timeouts, Tls, Users, Words, Work,
 };
 
 const LONGEST_NAME: usize = 100;
@@ -30,6 +31,7 @@ pub struct Flags {
     pub think: Option<Think>,
     /// Added to those of the layers below.
     pub thresholds: Vec<Threshold>,
+    pub tests: TestFlags,
 }
 
 /// A plan in the making. Add its layers lowest first, then [`finish`](Self::finish) it.
@@ -43,52 +45,65 @@ pub struct Draft {
     agents: Agents,
     timeouts: Timeouts,
     tls: Tls,
-    users: Users,
-    extent: Extent,
-    think: Think,
-    thresholds: Vec<Threshold>,
-    step: OpenStep,
+    deploy: Deploy,
+    sources: Sources,
+    work: OpenWork,
 }
 
-impl Default for Draft {
+#[derive(Debug)]
+enum OpenWork {
+    Load(OpenLoad),
+    Tests(TestFlags),
+}
+
+impl Default for Agents {
     fn default() -> Self {
         Self {
-            name: None,
-            fallback_name: "load".to_owned(),
-            hub: None,
-            target: None,
-            agents: Agents {
-                select: Attributes::default(),
-                min: NonZeroU32::MIN,
-                wait: Period::seconds(600),
-            },
-            timeouts: Timeouts {
-                run: None,
-                request: Period::seconds(30),
-                drain: Period::seconds(5),
-            },
-            tls: Tls::default(),
-            users: Users::DEFAULT,
-            extent: Extent::Duration(Period::seconds(10)),
-            think: Think::default(),
-            thresholds: Vec::new(),
-            step: OpenStep::default(),
+            select: Attributes::default(),
+            min: NonZeroU32::MIN,
+            wait: Period::seconds(600),
+            matrix: Vec::new(),
         }
     }
 }
 
 impl Draft {
+    fn new(fallback_name: String, work: OpenWork) -> Self {
+        Self {
+            name: None,
+            fallback_name,
+            hub: None,
+            target: None,
+            agents: Agents::default(),
+            timeouts: Timeouts::default(),
+            tls: Tls::default(),
+            deploy: Deploy::default(),
+            sources: Sources::default(),
+            work,
+        }
+    }
+
     /// Starts from one request. A target set later replaces the URL's server, and keeps its path.
     pub fn from_step(step: Step) -> Self {
         let url = step.url.url();
+        let name = url[url::Position::BeforeHost..url::Position::AfterPath].trim_end_matches('/');
         Self {
-            fallback_name: url[url::Position::BeforeHost..url::Position::AfterPath]
-                .trim_end_matches('/')
-                .to_owned(),
             target: url[..url::Position::BeforePath].parse().ok(),
-            step: step.into(),
-            ..Self::default()
+            ..Self::new(name.to_owned(), OpenWork::Load(OpenLoad::new(step.into())))
         }
+    }
+
+    /// Starts from a command that runs a suite in the current folder.
+    pub fn from_command(command: Words) -> Self {
+        let name = command.to_string();
+        let command = Some(command);
+        Self::new(
+            name,
+            OpenWork::Tests(TestFlags {
+                command,
+                ..TestFlags::default()
+            }),
+        )
     }
 
     /// Starts from a plan file.
@@ -107,19 +122,32 @@ impl Draft {
 
     fn from_source(source: &Source) -> Result<Self, PlanError> {
         let layer = source.parse()?;
-        if layer.load.is_none() {
-            let problem = format!("{} does not say what to run", source.name);
-            return Err(Invalid::new(problem, "add a [load] table").into());
-        }
+        let work = match (&layer.load, &layer.tests) {
+            (Some(_), None) => {
+                let mut step = OpenStep::default();
+                step.place = Some(source.place(source.line_with("[load]")));
+                OpenWork::Load(OpenLoad::new(step))
+            }
+            (None, Some(_)) => OpenWork::Tests(TestFlags::default()),
+            (None, None) => {
+                let problem = format!("{} does not say what to run", source.name);
+                return Err(Invalid::new(problem, "add a [load] or a [tests] table").into());
+            }
+            (Some(_), Some(_)) => {
+                let invalid = Invalid::new(
+                    "this plan has both [load] and [tests]",
+                    "make a plan for each",
+                );
+                return Err(source.fault(source.line_with("[tests"), invalid));
+            }
+        };
         if let Some(hub) = &layer.hub {
             let advice = "name it with --hub, or in a run configuration";
             return Err(source.fault(hub.span(), Invalid::new("a plan cannot name a hub", advice)));
         }
-        let mut draft = Self::default();
-        if let Some(stem) = Path::new(&source.name).file_stem() {
-            draft.fallback_name = stem.to_string_lossy().into_owned();
-        }
-        draft.step.place = Some(source.place(source.line_with("[load]")));
+        let stem = Path::new(&source.name).file_stem().unwrap_or_default();
+        let mut draft = Self::new(stem.to_string_lossy().into_owned(), work);
+        draft.sources.folder = source.folder.clone();
         draft.lay(source, layer)?;
         Ok(draft)
     }
@@ -128,12 +156,16 @@ impl Draft {
     pub fn configure(&mut self, path: &Path) -> Result<(), PlanError> {
         let source = Source::read(path)?;
         let layer = source.parse()?;
-        if layer.load.is_some() {
+        let kinds = [
+            layer.load.as_ref().map(|_| "load"),
+            layer.tests.as_ref().map(|_| "tests"),
+        ];
+        if let Some(kind) = kinds.into_iter().flatten().next() {
             let invalid = Invalid::new(
-                "a run configuration must fit any plan, so it has no [load]",
-                "move these keys to the plan, or use --set load.KEY=VALUE",
+                format!("a run configuration must fit any plan, so it has no [{kind}]"),
+                format!("move these keys to the plan, or use --set {kind}.KEY=VALUE"),
             );
-            return Err(source.fault(source.line_with("[load"), invalid));
+            return Err(source.fault(source.line_with(&format!("[{kind}")), invalid));
         }
         self.lay(&source, layer)
     }
@@ -153,11 +185,13 @@ impl Draft {
         match (plain.parse(), quoted.parse()) {
             (Ok(layer), _) => self.lay(&plain, layer),
             (_, Ok(layer)) => self.lay(&quoted, layer),
-            _ if ["users", "duration", "iterations", "think", "thresholds"]
-                .contains(&key.trim()) =>
-            {
+            _ if let Some(table) = crate::source::table_of(key.trim()) => {
                 let problem = format!("--set {} names no table", key.trim());
-                Err(Invalid::new(problem, format!("write --set load.{}", assignment.trim())).into())
+                Err(Invalid::new(
+                    problem,
+                    format!("write --set {table}.{}", assignment.trim()),
+                )
+                .into())
             }
             (Err(error), _) if plain.text.parse::<toml::Table>().is_ok() => Err(error),
             (_, Err(error)) => Err(error),
@@ -166,6 +200,18 @@ impl Draft {
 
     /// Lays the command line's flags over everything else.
     pub fn apply(&mut self, flags: Flags) -> Result<(), PlanError> {
+        if let OpenWork::Load(load) = &mut self.work {
+            load.apply(&flags);
+        }
+        match &mut self.work {
+            OpenWork::Tests(tests) => tests.lay(flags.tests),
+            OpenWork::Load(_) if flags.tests == TestFlags::default() => {}
+            OpenWork::Load(_) => {
+                return Err(
+                    Invalid::new("this plan is a load", "leave out the flags for tests").into(),
+                );
+            }
+        }
         self.name = flags.name.or(self.name.take());
         self.target = flags.target.or(self.target.take());
         let select: Attributes = flags.select.iter().cloned().collect();
@@ -181,11 +227,6 @@ impl Draft {
             self.tls.certificates = Some(read_certificates(&path)?);
         }
         replace(&mut self.timeouts.request, flags.timeout);
-        replace(&mut self.users, flags.users);
-        replace(&mut self.extent, flags.duration.map(Extent::Duration));
-        replace(&mut self.extent, flags.iterations.map(Extent::Iterations));
-        replace(&mut self.think, flags.think);
-        self.thresholds.extend(flags.thresholds);
         Ok(())
     }
 
@@ -196,28 +237,49 @@ impl Draft {
 
     /// Whether a layer says anything about agents.
     pub fn chooses_agents(&self) -> bool {
-        self.agents != Self::default().agents
+        self.agents != Agents::default()
+    }
+
+    /// What is to be shipped with the plan.
+    pub fn sources(&self) -> Result<Sources, PlanError> {
+        Ok(Sources {
+            folder: crate::source::whole(&self.sources.folder)?,
+            ..self.sources.clone()
+        })
     }
 
     pub fn finish(mut self) -> Result<Plan, PlanError> {
-        let step = self.step.close(self.target)?;
-        if !self.thresholds.iter().any(Threshold::is_on_failures) {
-            self.thresholds.push("failed < 1%".parse()?);
-        }
-        let name = self.name.filter(|name| !name.trim().is_empty());
-        let name = name.unwrap_or(self.fallback_name);
+        let mut name = self.name.filter(|name| !name.trim().is_empty());
+        let work = match self.work {
+            OpenWork::Load(_) if !self.agents.matrix.is_empty() => {
+                let advice = "remove it, and choose agents with `select`";
+                return Err(
+                    Invalid::new("`matrix` is for tests, and this plan is a load", advice).into(),
+                );
+            }
+            OpenWork::Load(mut load) => {
+                name = name.or(load.name.take());
+                Work::Load(load.finish(self.target)?)
+            }
+            OpenWork::Tests(tests) => {
+                if let Some(target) = self.target {
+                    let url = target.to_string().trim_end_matches('/').to_owned();
+                    self.deploy.env.insert("TESTRIG_TARGET".to_owned(), url);
+                }
+                Work::Tests(tests.finish(&self.sources.folder)?)
+            }
+        };
         Ok(Plan {
-            name: name.chars().take(LONGEST_NAME).collect(),
+            name: name
+                .unwrap_or(self.fallback_name)
+                .chars()
+                .take(LONGEST_NAME)
+                .collect(),
             agents: self.agents,
             timeouts: self.timeouts,
             tls: self.tls,
-            work: Work::Load(Load {
-                users: self.users,
-                extent: self.extent,
-                think: self.think,
-                step,
-                thresholds: self.thresholds,
-            }),
+            deploy: self.deploy,
+            work,
         })
     }
 
@@ -228,6 +290,9 @@ impl Draft {
         self.agents.select.overlay(&layer.agents.select);
         replace(&mut self.agents.min, layer.agents.min);
         replace(&mut self.agents.wait, layer.agents.wait);
+        replace(&mut self.agents.matrix, layer.agents.matrix);
+        replace(&mut self.timeouts.test, layer.timeouts.test);
+        replace(&mut self.timeouts.setup, layer.timeouts.setup);
         self.timeouts.run = layer.timeouts.run.or(self.timeouts.run);
         replace(&mut self.timeouts.request, layer.timeouts.request);
         replace(&mut self.timeouts.drain, layer.timeouts.drain);
@@ -236,55 +301,24 @@ impl Draft {
             let read = read_certificates(&source.folder.join(path.get_ref()));
             self.tls.certificates = Some(read.map_err(|why| source.fault(path.span(), why))?);
         }
-        layer
-            .load
-            .map_or(Ok(()), |load| self.lay_load(source, load))
-    }
-
-    fn lay_load(&mut self, source: &Source, load: LoadKeys) -> Result<(), PlanError> {
-        if let (Some(_), Some(iterations)) = (load.duration, &load.iterations) {
-            let problem = "this load has both a duration and a number of iterations";
-            let invalid = Invalid::new(problem, "keep one of them");
-            return Err(source.fault(iterations.span(), invalid));
+        if let Some(keys) = layer.deploy {
+            keys.lay(source, &mut self.deploy, &mut self.sources)?;
         }
-        replace(&mut self.users, load.users);
-        replace(&mut self.extent, load.duration.map(Extent::Duration));
-        let iterations = load.iterations.map(Spanned::into_inner);
-        replace(&mut self.extent, iterations.map(Extent::Iterations));
-        replace(&mut self.think, load.think);
-        replace(&mut self.thresholds, load.thresholds);
-
-        let Some(scenario) = only(source, load.scenario, "scenario")? else {
-            return Ok(());
-        };
-        let (span, scenario) = (scenario.span(), scenario.into_inner());
-        replace(&mut self.think, scenario.think);
-        let step = only(source, scenario.step, "step")?.ok_or_else(|| {
-            let advice = "add [[load.scenario.step]] with request = \"GET /\"";
-            source.fault(span, Invalid::new("this scenario has no step", advice))
-        })?;
-        let mut step = step.into_inner();
-        replace(&mut self.fallback_name, scenario.name.or(step.name.take()));
-        self.step = OpenStep::read(source, step)?;
+        match (&mut self.work, layer.load, layer.tests) {
+            (_, None, None) => {}
+            (OpenWork::Load(load), Some(keys), _) => load.lay(source, keys)?,
+            (OpenWork::Tests(tests), _, Some(keys)) => tests.lay(keys),
+            _ => {
+                let invalid = Invalid::new("this key is for another kind of run", "leave it out");
+                return Err(source.fault(0..source.text.len(), invalid));
+            }
+        }
         Ok(())
     }
 }
 
-fn replace<T>(value: &mut T, newer: Option<T>) {
+pub(crate) fn replace<T>(value: &mut T, newer: Option<T>) {
     if let Some(newer) = newer {
         *value = newer;
     }
-}
-
-fn only<T>(
-    source: &Source,
-    mut tables: Vec<Spanned<T>>,
-    what: &str,
-) -> Result<Option<Spanned<T>>, PlanError> {
-    if let Some(second) = tables.get(1) {
-        let problem = format!("a load has one {what}, and this is a second");
-        let invalid = Invalid::new(problem, "move it to a plan of its own");
-        return Err(source.fault(second.span(), invalid));
-    }
-    Ok(tables.pop())
 }

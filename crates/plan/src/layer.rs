@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error, SeqAccess, Visitor};
 use toml::Spanned;
 
-use crate::{Attributes, Period, StatusCheck, Target, Think, Threshold, Users};
+use crate::deploy::DeployKeys;
+use crate::{Attributes, Period, StatusCheck, Target, TestFlags, Think, Threshold, Users};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,7 +24,9 @@ pub(crate) struct Layer {
     pub timeouts: TimeoutKeys,
     #[serde(default)]
     pub tls: TlsKeys,
+    pub deploy: Option<DeployKeys>,
     pub load: Option<LoadKeys>,
+    pub tests: Option<TestFlags>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -33,6 +36,7 @@ pub(crate) struct AgentKeys {
     pub select: Attributes,
     pub min: Option<NonZeroU32>,
     pub wait: Option<Period>,
+    pub matrix: Option<Vec<String>>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -44,6 +48,8 @@ pub(crate) struct TimeoutKeys {
     pub run: Option<Period>,
     pub request: Option<Period>,
     pub drain: Option<Period>,
+    pub test: Option<Period>,
+    pub setup: Option<Period>,
 }
 
 #[derive(Debug, Default, Deserialize)]

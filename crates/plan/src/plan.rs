@@ -7,7 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Attributes, Body, Header, Invalid, Method, Period, StatusCheck, Target, Think, Threshold,
+    Attributes, Body, Deploy, Header, Invalid, Method, Period, StatusCheck, Target, Tests, Think,
+    Threshold,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,7 +17,33 @@ pub struct Plan {
     pub agents: Agents,
     pub timeouts: Timeouts,
     pub tls: Tls,
+    #[serde(default)]
+    pub deploy: Deploy,
     pub work: Work,
+}
+
+impl Plan {
+    /// Whether its agents need a folder, and so may take long to get ready and to finish.
+    pub fn deploys(&self) -> bool {
+        self.work.tests().is_some() || self.deploy != Deploy::default()
+    }
+
+    /// How long work in hand may take when its run goes on without the agent.
+    pub fn grace_to_hand_over(&self) -> Duration {
+        match self.work {
+            Work::Load(_) => self.timeouts.for_last_request(),
+            // The test's own timeout must come first, and give it an outcome.
+            Work::Tests(_) => self.timeouts.test.get() + Duration::from_secs(10),
+        }
+    }
+
+    /// How long work in hand may take when its run has been cut short.
+    pub fn grace_to_stop(&self) -> Duration {
+        match self.work {
+            Work::Load(_) => self.timeouts.drain.get(),
+            Work::Tests(_) => Duration::ZERO,
+        }
+    }
 }
 
 /// Which agents a run may use.
@@ -27,14 +54,33 @@ pub struct Agents {
     pub min: NonZeroU32,
     /// How long the run may be without them.
     pub wait: Period,
+    /// A suite runs once for each combination of values that agents have for these attributes.
+    #[serde(default)]
+    pub matrix: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Timeouts {
     pub run: Option<Period>,
     pub request: Period,
     /// How long work in hand may take once its run has ended.
     pub drain: Period,
+    pub test: Period,
+    /// For all that an agent does before its work, and again for all that it does after.
+    pub setup: Period,
+}
+
+impl Default for Timeouts {
+    fn default() -> Self {
+        Self {
+            run: None,
+            request: Period::seconds(30),
+            drain: Period::seconds(5),
+            test: Period::seconds(300),
+            setup: Period::seconds(1800),
+        }
+    }
 }
 
 impl Timeouts {
@@ -58,6 +104,23 @@ pub struct Tls {
 #[serde(rename_all = "snake_case")]
 pub enum Work {
     Load(Load),
+    Tests(Tests),
+}
+
+impl Work {
+    pub fn load(&self) -> Option<&Load> {
+        match self {
+            Self::Load(load) => Some(load),
+            Self::Tests(_) => None,
+        }
+    }
+
+    pub fn tests(&self) -> Option<&Tests> {
+        match self {
+            Self::Tests(tests) => Some(tests),
+            Self::Load(_) => None,
+        }
+    }
 }
 
 /// Users who each repeat one request.

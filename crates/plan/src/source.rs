@@ -24,6 +24,14 @@ pub(crate) fn unreadable(path: &Path, error: &io::Error) -> Invalid {
     Invalid::new(format!("cannot read {}: {error}", path.display()), advice)
 }
 
+/// The absolute path of a folder. An empty path is the current one.
+pub(crate) fn whole(folder: &Path) -> Result<PathBuf, Invalid> {
+    let folder = Path::new(".").join(folder);
+    folder
+        .canonicalize()
+        .map_err(|error| unreadable(&folder, &error))
+}
+
 fn read_text(path: &Path) -> Result<String, Invalid> {
     let mut text = String::new();
     std::fs::File::open(path)
@@ -70,6 +78,10 @@ impl Source {
             text: read_text(path)?,
             folder: path.parent().unwrap_or(Path::new("")).to_owned(),
         })
+    }
+
+    pub fn whole_folder(&self) -> Result<PathBuf, Invalid> {
+        whole(&self.folder)
     }
 
     pub fn parse(&self) -> Result<Layer, PlanError> {
@@ -120,9 +132,10 @@ fn reword(message: &str) -> Invalid {
     if message.starts_with("unknown field") {
         let key = quoted.next().unwrap_or_default();
         let known: Vec<_> = quoted.collect();
-        let advice = match home_of(key) {
-            Some(home) => home.to_owned(),
-            None => suggest(key, &known),
+        let advice = match (home_of(key), table_of(key)) {
+            (Some(home), _) => home.to_owned(),
+            (_, Some(table)) => format!("move it under [{table}]"),
+            _ => suggest(key, &known),
         };
         return Invalid::new(format!("unknown key `{key}`"), advice);
     }
@@ -138,7 +151,7 @@ fn reword(message: &str) -> Invalid {
         return Invalid::new(message, "correct this value");
     };
     let expected = match expected {
-        "i64" => "a whole number, without quotes",
+        "i64" | "u32" => "a whole number, without quotes",
         "a nonzero u32" | "a nonzero u64" => "a whole number of 1 or more, without quotes",
         "a string" | "path string" => "text in quotes",
         "a boolean" => "true or false",
@@ -159,14 +172,24 @@ fn reword(message: &str) -> Invalid {
     )
 }
 
+/// The table that a key belongs to, if people are apt to leave that out.
+pub(crate) fn table_of(key: &str) -> Option<&'static str> {
+    Some(match key {
+        "users" | "duration" | "iterations" | "think" | "thresholds" => "load",
+        "command" | "adapter" | "schedule" | "bucket_size" | "slots" | "retries" | "fail_fast"
+        | "diagnose" | "coverage" => "tests",
+        "files" | "setup" | "cleanup" | "env" => "deploy",
+        "select" | "matrix" => "agents",
+        "insecure" | "cacert" => "tls",
+        _ => return None,
+    })
+}
+
 /// Advice for a key that people put in the wrong table, or know by another name.
 fn home_of(key: &str) -> Option<&'static str> {
     Some(match key {
-        "users" | "duration" | "iterations" | "thresholds" => "move it under [load]",
         "target" | "hub" => "move it to the top of the file, above every table",
-        "select" => "move it under [agents]",
-        "insecure" | "cacert" => "move it under [tls]",
-        "timeout" => "use `request`, under [timeouts]",
+        "timeout" => "use `request` or `test`, under [timeouts]",
         "think" => "move it under [load] or [[load.scenario]]",
         "step" | "steps" => "start a step with [[load.scenario.step]], after [[load.scenario]]",
         "vus" | "connections" => "use `users`, under [load]",

@@ -3,7 +3,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use testrig_plan::{Draft, Flags, Load, Plan, PlanError, Work};
+use testrig_plan::{Draft, Flags, Load, Plan, PlanError};
 
 const PLAN: &str = r#"name = "checkout"
 target = "http://127.0.0.1:8080/api"
@@ -31,8 +31,7 @@ fn read(text: &str) -> Result<Plan, PlanError> {
 }
 
 fn load(plan: &Plan) -> &Load {
-    let Work::Load(load) = &plan.work;
-    load
+    plan.work.load().unwrap()
 }
 
 fn thresholds(plan: &Plan) -> Vec<String> {

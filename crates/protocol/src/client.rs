@@ -5,13 +5,14 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use testrig_plan::{Attributes, Plan};
 
+use crate::suite::TestRecord;
 use crate::view::{AgentView, Point, RunSummary, RunView, Snapshot};
 use crate::worker::Counters;
 use crate::{AgentName, RunId, Weight};
 
 /// A hub sends a watching client a snapshot at least this often, so silence means trouble.
 pub const KEEP_ALIVE: Duration = Duration::from_secs(1);
-/// The most runs or points in one answer.
+/// The most runs, points or tests in one answer.
 pub const PAGE: u32 = 1000;
 
 /// A hub answers the requests of one connection in their order.
@@ -31,6 +32,12 @@ pub enum Request {
     Points {
         run: RunId,
         after: u64,
+    },
+    /// Likewise its tests, or only the `notable` ones. The page after the last is empty.
+    Tests {
+        run: RunId,
+        after: u64,
+        notable: bool,
     },
     Counters(AgentName),
     Submit(Box<Plan>),
@@ -82,6 +89,10 @@ pub enum Answer {
     Run(Box<RunView>),
     Points {
         points: Vec<Point>,
+        cursor: u64,
+    },
+    Tests {
+        tests: Vec<TestRecord>,
         cursor: u64,
     },
     /// The latest samples, oldest first.

@@ -4,7 +4,7 @@
 //! other what is wrong.
 
 /// Changes whenever one build could misread another's messages.
-pub const PROTOCOL: &str = "1";
+pub const PROTOCOL: &str = "2";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub const PROTOCOL_HEADER: &str = "testrig-protocol";
@@ -19,11 +19,13 @@ pub const LARGEST_MESSAGE: usize = 8 << 20;
 /// Most messages are small, and a hub has a buffer for every connection.
 pub const READ_BUFFER: usize = 8 << 10;
 
-/// The two kinds of connection.
+/// The kinds of connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Door {
     Worker,
     Client,
+    /// Files have connections of their own, so that nothing else waits behind them.
+    Files,
 }
 
 impl Door {
@@ -31,6 +33,7 @@ impl Door {
         match self {
             Self::Worker => "/worker",
             Self::Client => "/client",
+            Self::Files => "/files",
         }
     }
 }

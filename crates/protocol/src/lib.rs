@@ -1,17 +1,20 @@
 //! What hubs, workers and clients say to each other and what a hub stores, as plain data.
 //!
 //! - [`handshake`] and [`token`]: how a connection begins.
-//! - [`worker`] and [`client`]: the messages of the two kinds of connection.
+//! - [`worker`], [`client`] and [`files`]: the messages of the three kinds of connection.
+//! - [`suite`]: all of these for test suites.
 //! - [`record`]: what is stored. [`view`]: what people see, `result.json` included.
 //! - [`tally`] and [`histogram`]: measurements, which are only ever added together.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 pub mod client;
+pub mod files;
 pub mod handshake;
 pub mod histogram;
 mod ids;
 pub mod record;
+pub mod suite;
 pub mod tally;
 pub mod token;
 pub mod units;

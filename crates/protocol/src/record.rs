@@ -9,10 +9,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use testrig_plan::{Attributes, Plan};
 
+use crate::suite::{Build, Health, SuiteRecord, TestRecord};
 use crate::tally::{Seconds, Tally};
 use crate::token::Digest;
 use crate::view::{Event, RunView};
-use crate::worker::{Instance, Progress, Share};
+use crate::worker::{Instance, Progress, Seat, Share, Standing};
 use crate::{AgentName, LeaseId, RunId, Time, Weight};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,13 +42,21 @@ pub struct RunRecord {
     /// The sum of all reports.
     pub total: Tally,
     pub events: Vec<Event>,
+    /// When it first had an agent.
+    #[serde(default)]
+    pub enlisted: Option<Time>,
+    /// What workers have warned of.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    #[serde(default)]
+    pub suite: SuiteRecord,
 }
 
 /// Why a run takes no more agents and starts no more work.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Closing {
-    /// Its time is up, or its last iteration has started.
+    /// Its time is up, its last iteration has started, or its last test has ended.
     Complete,
     Stopped,
     /// It cannot go on, for this reason.
@@ -81,6 +90,29 @@ pub struct LeaseRecord {
     pub total: Tally,
     /// Set if it ran out, even if its last report came afterwards.
     pub gap: Option<Gap>,
+    /// It has been given a share, or tests.
+    #[serde(default)]
+    pub worked: bool,
+    /// How much longer it may take to prepare and to finish, because its plan deploys.
+    #[serde(default)]
+    pub allowance: Duration,
+    #[serde(default)]
+    pub seat: Seat,
+    #[serde(default)]
+    pub standing: Standing,
+    #[serde(default)]
+    pub suite: SuitePart,
+}
+
+/// What a lease has to do with a suite.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SuitePart {
+    pub environment: usize,
+    pub platform: String,
+    pub build: Build,
+    /// How many it has been given.
+    pub strands: u32,
+    pub health: Health,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,6 +153,9 @@ pub struct Batch {
     pub leases: Vec<LeaseRecord>,
     /// To be added to what is stored for the same seconds.
     pub seconds: BTreeMap<RunId, Seconds>,
+    pub tests: Vec<(RunId, TestRecord)>,
+    /// How long tests took, by their ids, for the runs to come.
+    pub durations: BTreeMap<String, Duration>,
     /// Each replaces its run's record and leases.
     pub results: Vec<RunView>,
 }
@@ -138,4 +173,6 @@ pub struct SavedRun {
     pub record: RunRecord,
     /// In the order of their numbers, which start at 0.
     pub leases: Vec<LeaseRecord>,
+    /// Likewise.
+    pub tests: Vec<TestRecord>,
 }

@@ -35,8 +35,8 @@ impl Role {
     pub fn may_use(self, door: Door) -> bool {
         match self {
             Self::Admin => true,
-            Self::Worker => door == Door::Worker,
-            Self::Viewer => door == Door::Client,
+            Self::Worker => door != Door::Client,
+            Self::Viewer => door != Door::Worker,
         }
     }
 

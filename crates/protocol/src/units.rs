@@ -114,6 +114,22 @@ pub fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
 }
 
+/// A program's output without its colour codes and other escape sequences.
+pub fn without_colour(text: &str) -> String {
+    // An escape sequence that is never ended must not swallow the lines after it.
+    let lines = text.split_inclusive('\n');
+    lines.flat_map(anstream::adapter::strip_str).collect()
+}
+
+/// The same as lines that are [`printable`].
+pub fn printable_lines(text: &str) -> Vec<String> {
+    let text = without_colour(text).replace('\t', "    ");
+    text.trim_end()
+        .lines()
+        .map(|line| printable(&line.replace('\r', " ")))
+        .collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

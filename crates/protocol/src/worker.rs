@@ -7,11 +7,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use testrig_files::Content;
 use testrig_plan::{Attributes, Plan};
 
+use crate::files::Collected;
+use crate::suite::{Attempt, Build, Strand, TestNumber};
 use crate::tally::Seconds;
 use crate::token::Secret;
 use crate::{AgentName, LeaseId, Weight};
+
+pub const MOST_SLOTS: u32 = 1024;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,6 +62,8 @@ pub struct Hello {
     pub instance: Instance,
     pub weight: Weight,
     pub attributes: Attributes,
+    /// How many tests it runs at once.
+    pub slots: u32,
 }
 
 /// Tells one process of a worker from the next. A lease belongs to one process.
@@ -100,11 +107,29 @@ pub struct Order {
 #[serde(rename_all = "snake_case")]
 pub enum Task {
     /// Get ready, and report when you are.
-    Prepare(Arc<Plan>),
+    Prepare {
+        plan: Arc<Plan>,
+        seat: Seat,
+        build: Build,
+    },
+    /// Run these, and start no other test.
+    Tests(Vec<Strand>),
     /// Make this share of a load that began `elapsed` ago.
     Load { elapsed: Duration, share: Share },
     /// Start nothing new, give up on what is unfinished after `grace`, and report.
     Finish { grace: Duration },
+}
+
+/// An agent's place among the others of a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Seat {
+    /// From 1 to `agents`.
+    pub id: u32,
+    pub agents: u32,
+    pub weight: Weight,
+    /// Its slots have the numbers from this one on, which no others in the run have.
+    pub first_slot: u32,
+    pub slots: u32,
 }
 
 /// An agent's part of a load.
@@ -118,7 +143,7 @@ pub struct Share {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub lease: LeaseId,
-    /// Counts the reports of a lease, from 1. The first says that the worker is prepared.
+    /// Counts the reports of a lease, from 1.
     pub sequence: u64,
     /// The latest order that the worker had carried out when it made this report.
     pub revision: u32,
@@ -127,6 +152,61 @@ pub struct Report {
     pub progress: Progress,
     /// What was measured since the report before.
     pub seconds: Seconds,
+    pub news: News,
+}
+
+/// All of a report that is not about a load.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct News {
+    pub standing: Standing,
+    /// The tests that have begun and have no outcome yet.
+    pub running: Vec<TestNumber>,
+    /// This and the next two are since the report before.
+    pub attempts: Vec<Attempt>,
+    /// Failures of tests that were already reported, such as a fixture's at the end of its scope.
+    pub late: Vec<Attempt>,
+    pub warnings: Vec<String>,
+}
+
+/// How far a worker has got with a lease. Each report states all of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    pub stage: Stage,
+    /// Bytes that it had to fetch, before compression.
+    pub fetched: u64,
+    /// What it has built for the others.
+    pub built: Option<Content>,
+    pub listing: Option<Content>,
+    pub collected: Collected,
+    /// Of a setup, listing or cleanup that failed.
+    pub output: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Fetching {
+        percent: u8,
+    },
+    Setup,
+    Building,
+    Listing,
+    #[default]
+    Ready,
+    Cleanup,
+}
+
+impl std::fmt::Display for Stage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Fetching { percent } => write!(f, "fetching files {percent}%"),
+            Self::Setup => f.write_str("setting up"),
+            Self::Building => f.write_str("building"),
+            Self::Listing => f.write_str("listing tests"),
+            Self::Ready => f.write_str("ready"),
+            Self::Cleanup => f.write_str("cleaning up"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

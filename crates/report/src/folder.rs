@@ -4,45 +4,78 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::Deserialize;
 use testrig_os::files;
-use testrig_protocol::view::RunView;
+use testrig_protocol::AgentName;
+use testrig_protocol::view::Kind;
 
-/// What `result.json` holds.
-#[derive(Serialize)]
-pub struct ResultFile<'a> {
-    schema: u32,
-    #[serde(flatten)]
-    run: &'a RunView,
+use crate::{Results, junit};
+
+const RESULT: &str = "result.json";
+const JUNIT: &str = "junit.xml";
+const LCOV: &str = "lcov.info";
+
+pub struct Folder(PathBuf);
+
+/// What tells which files an earlier run wrote.
+#[derive(Deserialize)]
+struct Earlier {
+    kind: Kind,
+    agents: Vec<EarlierAgent>,
 }
 
-impl<'a> From<&'a RunView> for ResultFile<'a> {
-    fn from(run: &'a RunView) -> Self {
-        Self { schema: 1, run }
-    }
-}
-
-pub struct Folder {
-    result: PathBuf,
+#[derive(Deserialize)]
+struct EarlierAgent {
+    name: AgentName,
 }
 
 impl Folder {
-    /// Shows that the folder can be written to, before a run is spent on it. An earlier result in
-    /// it is removed, so that it cannot be taken for that of a run which leaves none.
+    /// Shows that the folder can be written to, before a run is spent on it. What an earlier run
+    /// left in it is removed, so that it cannot be taken for this one's.
     pub fn prepare(path: &Path) -> io::Result<Self> {
-        let result = path.join("result.json");
+        let (folder, result) = (Self(path.to_owned()), path.join(RESULT));
         fs::create_dir_all(path).map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => ErrorKind::NotADirectory.into(),
             _ => error,
         })?;
+        if let Ok(Ok(Earlier { kind, agents })) =
+            fs::read(&result).map(|json| serde_json::from_slice(&json))
+        {
+            agents
+                .iter()
+                .for_each(|agent| _ = fs::remove_dir_all(folder.artifacts(&agent.name)));
+            if kind == Kind::Tests {
+                [JUNIT, LCOV]
+                    .iter()
+                    .for_each(|name| _ = fs::remove_file(path.join(name)));
+            }
+        }
         fs::File::create(&result)?;
         fs::remove_file(&result)?;
-        Ok(Self { result })
+        Ok(folder)
     }
 
-    pub fn write(&self, run: &RunView) -> io::Result<()> {
-        let mut json = serde_json::to_vec_pretty(&ResultFile::from(run))?;
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn artifacts(&self, agent: &AgentName) -> PathBuf {
+        self.0.join("artifacts").join(agent.as_str())
+    }
+
+    pub fn write(&self, results: &Results) -> io::Result<()> {
+        let mut json = serde_json::to_vec_pretty(results)?;
         json.push(b'\n');
-        files::write_whole(&self.result, &json)
+        files::write_whole(&self.0.join(RESULT), &json)?;
+        match results.run.kind {
+            Kind::Tests => files::write_whole(&self.0.join(JUNIT), &junit::write(results)?),
+            Kind::Load => Ok(()),
+        }
+    }
+
+    pub fn write_coverage(&self, coverage: &crate::Coverage) -> io::Result<PathBuf> {
+        let path = self.0.join(LCOV);
+        files::write_whole(&path, coverage.to_string().as_bytes())?;
+        Ok(path)
     }
 }

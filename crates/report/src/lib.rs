@@ -7,11 +7,18 @@
 
 mod agents;
 mod folder;
+mod junit;
+mod lcov;
+mod load;
+mod results;
 mod runs;
+mod suite;
 mod summary;
 mod table;
 
 pub use agents::{agent_details, agent_list};
-pub use folder::{Folder, ResultFile};
+pub use folder::Folder;
+pub use lcov::Coverage;
+pub use results::Results;
 pub use runs::{progress, run_list};
 pub use summary::summary;

@@ -34,22 +34,22 @@ pub fn run_list(runs: &[RunSummary]) -> String {
 
 /// How far a run that has not finished has got.
 pub fn progress(run: &RunView) -> String {
-    let load = &run.load;
     if let Some(why) = &run.waiting {
         return format!("waiting: {}", units::printable(why));
     }
-    if run.started_at.is_none() {
-        return run.phase();
+    let stages = run
+        .agents
+        .iter()
+        .filter_map(|agent| Some(format!("{} is {}", agent.name, agent.stage?)));
+    let details = match (&run.load, &run.suite) {
+        _ if run.started_at.is_none() => units::list(stages, 3),
+        (Some(load), _) => crate::load::progress(run, load),
+        (_, Some(suite)) if suite.counts.total() == 0 => suite.progress_in_words(),
+        (_, Some(suite)) => format!("{}; {}", suite.progress_in_words(), suite.counts.in_words()),
+        _ => String::new(),
+    };
+    match details.is_empty() {
+        true => run.phase(),
+        false => format!("{}: {details}", run.phase()),
     }
-    let mut figures = vec![load.progress_in_words()];
-    if load.asked.requests.is_none() {
-        figures.push(units::counted(load.requests, "request"));
-    }
-    figures.push(units::rate(run.rate()));
-    figures.push(format!("p95 {}", units::latency(load.latency_ms.p95)));
-    figures.push(match load.errors.first() {
-        Some(error) => format!("{} failed ({})", units::count(load.failed), error.cause),
-        None => "0 failed".to_owned(),
-    });
-    format!("{}: {}", run.phase(), figures.join(", "))
 }

@@ -1,4 +1,4 @@
-//! The hub's database: agents, runs, and each second of their results, in SQLite.
+//! The hub's database: agents, runs, and their seconds and tests, in SQLite.
 //!
 //! A released migration is never edited; a change is a new file in `migrations`. The SQL keeps to
 //! what PostgreSQL accepts too.
@@ -6,6 +6,7 @@
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod read;
+mod suites;
 mod write;
 
 use std::path::Path;
@@ -15,7 +16,10 @@ use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{SqlSafeStr, SqlitePool};
 
-const MIGRATIONS: [&str; 1] = [include_str!("../migrations/1_first.sql")];
+const MIGRATIONS: [&str; 2] = [
+    include_str!("../migrations/1_first.sql"),
+    include_str!("../migrations/2_tests.sql"),
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

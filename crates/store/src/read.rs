@@ -34,7 +34,9 @@ impl Store {
         let mut runs = Vec::new();
         for (id, plan, record) in unfinished {
             let sql = "SELECT record FROM leases WHERE run_id = $1 ORDER BY number";
+            let tests = query_scalar("SELECT record FROM tests WHERE run_id = $1 ORDER BY number");
             runs.push(SavedRun {
+                tests: parse_all(tests.bind(id).fetch_all(&mut *db).await?)?,
                 plan: parse(&plan)?,
                 record: parse(&record)?,
                 leases: parse_all(query_scalar(sql).bind(id).fetch_all(&mut *db).await?)?,

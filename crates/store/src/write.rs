@@ -3,11 +3,12 @@
 use serde_json::to_string as json;
 use sqlx::{SqliteConnection, query, query_scalar};
 use testrig_protocol::RunId;
+use testrig_protocol::plan::Plan;
 use testrig_protocol::record::{Batch, RunRecord};
 use testrig_protocol::tally::Tally;
 use testrig_protocol::view::{Kind, Point, RunState, RunView};
 
-use crate::{Error, Store};
+use crate::{Error, Store, suites};
 
 impl Store {
     /// An id that no run has had, also among processes that share the store.
@@ -35,7 +36,7 @@ impl Store {
         }
         for run in &batch.runs {
             if let Some(plan) = batch.plans.get(&run.id) {
-                insert_run(db, run, &plan.name, json(plan)?).await?;
+                insert_run(db, run, plan).await?;
             }
             update_run(db, run).await?;
         }
@@ -53,6 +54,8 @@ impl Store {
                 add_second(db, run, second, tally).await?;
             }
         }
+        suites::put_tests(db, &batch.tests).await?;
+        suites::put_durations(db, &batch.durations).await?;
         for result in &batch.results {
             finish_run(db, result).await?;
         }
@@ -60,24 +63,19 @@ impl Store {
     }
 }
 
-async fn insert_run(
-    db: &mut SqliteConnection,
-    run: &RunRecord,
-    name: &str,
-    plan: String,
-) -> Result<(), Error> {
+async fn insert_run(db: &mut SqliteConnection, run: &RunRecord, plan: &Plan) -> Result<(), Error> {
     let sql = "INSERT INTO plans (run_id, plan) VALUES ($1, $2)";
     query(sql)
         .bind(run.id.0)
-        .bind(plan)
+        .bind(json(plan)?)
         .execute(&mut *db)
         .await?;
     query(
         "INSERT INTO runs (id, name, kind, state, submitted_at) VALUES ($1, $2, $3, 'queued', $4)",
     )
     .bind(run.id.0)
-    .bind(name)
-    .bind(Kind::Load.to_string())
+    .bind(&plan.name)
+    .bind(Kind::from(&plan.work).to_string())
     .bind(run.submitted.to_string())
     .execute(db)
     .await?;

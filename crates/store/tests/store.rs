@@ -27,6 +27,9 @@ fn submission(id: RunId) -> Batch {
             closed: None,
             total: Tally::default(),
             events: Vec::new(),
+            enlisted: None,
+            warnings: Vec::new(),
+            suite: Default::default(),
         }],
         ..Batch::default()
     }

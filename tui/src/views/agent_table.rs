@@ -92,6 +92,9 @@ const P95: Field = number("p95", 6, |row| {
 const P99: Field = number("p99", 6, |row| {
     of_part(row, |p| units::latency(p.latency_ms.p99))
 });
+const TESTS: Field = number("tests", 0, |row| {
+    Some(units::count(row.part?.tests.as_ref()?.counts.total().into()).into())
+});
 
 /// Columns, each with how readily it is dropped where room is short.
 type Fields = &'static [(Field, u8)];
@@ -100,6 +103,10 @@ type Fields = &'static [(Field, u8)];
 pub(super) const OVERVIEW: Fields = &[
     (NAME, 0), (STATE, 0), (WEIGHT, 2), (USERS, 0), (RATE, 3), (P95, 5), (CPU, 1), (CPU_BAR, 4),
     (MEMORY, 1), (ATTRIBUTES, 6),
+];
+#[rustfmt::skip]
+pub(super) const SUITE: Fields = &[
+    (NAME, 0), (STATE, 0), (TESTS, 0), (CPU, 1), (CPU_BAR, 3), (MEMORY, 1), (ATTRIBUTES, 2),
 ];
 #[rustfmt::skip]
 pub(super) const AGENTS: Fields = &[
@@ -159,7 +166,7 @@ pub(super) fn draw(app: &App, fields: Fields, area: Rect, buffer: &mut Buffer) {
     table::draw(
         block,
         columns.collect(),
-        selected.saturating_sub(window.start),
+        Some(selected.saturating_sub(window.start)),
         area,
         buffer,
     );

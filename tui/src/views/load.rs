@@ -18,10 +18,10 @@ use crate::{theme, widgets};
 const TALL: u16 = 36;
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
-    let Some(run) = app.state.run.as_deref() else {
-        return run_panel::draw_none(app, area, buffer);
+    let Some((run, load)) = app.state.load() else {
+        return run_panel::draw_none(app, "load", area, buffer);
     };
-    let (load, tall) = (&run.load, area.height >= TALL);
+    let tall = area.height >= TALL;
     let kinds = load.statuses.len().max(load.errors.len()).max(1);
     let heights = [
         Length(if tall {
@@ -47,7 +47,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         Subject::Errors,
     ];
     for (subject, area) in subjects.into_iter().zip(areas) {
-        load_charts::draw(subject, run, &app.state.points, area, buffer);
+        load_charts::draw(subject, (run, load), &app.state.points, area, buffer);
     }
     let [left, right] = responses.layout(&Layout::horizontal([Fill(2), Fill(3)]));
     statuses(load, left, buffer);

@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::widgets::Widget;
 use testrig_protocol::units;
-use testrig_protocol::view::{Point, RunView};
+use testrig_protocol::view::{LoadView, Point, RunView};
 
 use crate::widgets::chart::{Series, TimeChart};
 use crate::{theme, widgets};
@@ -82,12 +82,12 @@ impl Subject {
 
 pub(super) fn draw(
     subject: Subject,
-    run: &RunView,
+    (run, load): (&RunView, &LoadView),
     points: &BTreeMap<u32, Point>,
     area: Rect,
     buffer: &mut Buffer,
 ) {
-    let (look, seconds) = (subject.look(), run.load.whole_seconds);
+    let (look, seconds) = (subject.look(), load.whole_seconds);
     if seconds == 0 {
         let advice = match run.verdict {
             None => "Fills after the first second.",
@@ -95,7 +95,7 @@ pub(super) fn draw(
         };
         return widgets::empty(theme::panel(look.title), advice, area, buffer);
     }
-    let span = span(run);
+    let span = span(run, load);
     let stride = span.div_ceil(u32::from(area.width).max(1) * 2);
     let series = look.measures.iter().map(|&(name, style, value)| {
         let over = |from: u32, to: u32| {
@@ -133,13 +133,13 @@ pub(super) fn draw(
 }
 
 /// The axis grows in steps, so that the lines stay still, and ends where the load will.
-fn span(run: &RunView) -> u32 {
-    let seconds = run.load.whole_seconds;
+fn span(run: &RunView, load: &LoadView) -> u32 {
+    let seconds = load.whole_seconds;
     if run.verdict.is_some() {
         return seconds;
     }
     let step = SPANS.into_iter().find(|&span| span >= seconds);
     let step = step.unwrap_or(seconds.next_multiple_of(3600));
-    let planned = run.load.asked.seconds.map_or(u32::MAX, |all| all as u32);
+    let planned = load.asked.seconds.map_or(u32::MAX, |all| all as u32);
     step.min(planned).max(seconds)
 }

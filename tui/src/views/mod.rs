@@ -10,6 +10,9 @@ mod load_charts;
 mod overview;
 mod popups;
 mod run_panel;
+mod suite_panels;
+mod test_output;
+mod tests;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -30,6 +33,8 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     match (app.focus, app.tab) {
         _ if app.state.snapshot.is_none() => {}
         (Focus::Detail, _) => agent_detail::draw(app, body, buffer),
+        (Focus::Output, _) => test_output::draw(app, body, buffer),
+        (_, Tab::Tests) => tests::draw(app, body, buffer),
         (_, Tab::Overview) => overview::draw(app, body, buffer),
         (_, Tab::Agents) => agents::draw(app, body, buffer),
         (_, Tab::Load) => load::draw(app, body, buffer),

@@ -3,11 +3,12 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
-use testrig_protocol::view::Kind;
+use ratatui::widgets::Widget;
 
-use super::agent_table::{self, OVERVIEW};
+use super::agent_table::{self, OVERVIEW, SUITE};
 use super::load_charts::{self, Subject};
-use super::{events, run_panel, side_by_side};
+use super::{events, run_panel, side_by_side, suite_panels, tests};
+use crate::Tie;
 use crate::app::App;
 
 const LEAST_CHART: u16 = 7;
@@ -15,7 +16,8 @@ const TALLEST_CHART: u16 = 19;
 const LEAST_EVENTS: u16 = 5;
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
-    let run = app.state.run.as_deref();
+    let run = app.state.runs.first();
+    let area = draw_beside(app, area, buffer);
     let above = run.map_or(0, |run| run_panel::height(run, area));
     let room = area.height.saturating_sub(above);
     let table = agent_table::height(app, room * 2 / 5 + 1);
@@ -36,22 +38,56 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let [above, middle, table, below] = area.layout(&Layout::vertical(heights));
 
     match run {
-        None => run_panel::draw_none(app, middle, buffer),
+        None => run_panel::draw_none(app, "run", middle, buffer),
         Some(run) => {
             run_panel::draw(app, run, above, buffer);
             // The middle of the screen belongs to the kind of run.
-            match run.kind {
-                Kind::Load => {
-                    let subjects = [Subject::Throughput, Subject::Latency, Subject::Errors];
-                    for (subject, area) in subjects.into_iter().zip(side_by_side::<3>(middle)) {
-                        load_charts::draw(subject, run, &app.state.points, area, buffer);
-                    }
+            if let Some(load) = &run.load {
+                let subjects = [Subject::Throughput, Subject::Latency, Subject::Errors];
+                for (subject, area) in subjects.into_iter().zip(side_by_side::<3>(middle)) {
+                    load_charts::draw(subject, (run, load), &app.state.points, area, buffer);
                 }
+            }
+            if let Some(suite) = &run.suite {
+                let failures = if middle.height >= 2 * LEAST_CHART - 2 {
+                    middle.height / 2
+                } else {
+                    0
+                };
+                let [upper, lower] = middle.layout(&Layout::vertical([Fill(1), Length(failures)]));
+                let [left, right] = side_by_side(upper);
+                suite_panels::bars(run, left, buffer);
+                suite_panels::running(run, suite, right, buffer);
+                tests::results(app, suite, lower, buffer);
             }
         }
     }
-    agent_table::draw(app, OVERVIEW, table, buffer);
+    let is_suite = run.is_some_and(|run| run.suite.is_some());
+    agent_table::draw(app, if is_suite { SUITE } else { OVERVIEW }, table, buffer);
     if let Some(rig) = &app.state.snapshot {
         events::list(rig, below, buffer);
     }
+}
+
+/// Gives the top line to a run of another kind that is going on, and returns the rest.
+fn draw_beside(app: &App, area: Rect, buffer: &mut Buffer) -> Rect {
+    let beside = app.state.runs.get(1);
+    let Some(run) = beside.filter(|run| run.verdict.is_none() || app.tie == Tie::Demo) else {
+        return area;
+    };
+    let [top, rest] = area.layout(&Layout::vertical([Length(1), Fill(1)]));
+    if let Some(suite) = &run.suite {
+        suite_panels::strip(run, suite, top.width.into()).render(top, buffer);
+    }
+    if let Some(load) = &run.load {
+        let words = format!(
+            " run {}: {}  {}, {}",
+            run.id,
+            run.name,
+            run.phase(),
+            load.progress_in_words()
+        );
+        words.render(top, buffer);
+    }
+    rest
 }

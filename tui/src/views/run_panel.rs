@@ -5,18 +5,27 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Padding, Paragraph, Widget};
+use testrig_protocol::suite::SuiteView;
 use testrig_protocol::units;
-use testrig_protocol::view::{Kind, RunView};
+use testrig_protocol::view::{LoadView, RunView};
 
 use crate::app::App;
-use crate::{theme, widgets};
+use crate::{Tie, theme, widgets};
 
 /// Its borders and padding, across and down.
 const FRAME: (u16, u16) = (4, 2);
 
-pub(super) fn draw_none(app: &App, area: Rect, buffer: &mut Buffer) {
-    let advice = format!("No run yet. Start one: testrig load URL --hub {}", app.hub);
-    widgets::empty(theme::panel("run"), &advice, area, buffer);
+/// For want of a `kind` of run.
+pub(super) fn draw_none(app: &App, kind: &str, area: Rect, buffer: &mut Buffer) {
+    let command = match kind {
+        "suite" => format!("testrig test --hub {} -- pytest", app.hub),
+        _ => format!("testrig load URL --hub {}", app.hub),
+    };
+    let advice = match app.tie {
+        Tie::None => format!("No {kind} yet. Start one: {command}"),
+        _ => format!("This run is not a {kind}. `testrig tui` shows all of a hub's runs."),
+    };
+    widgets::empty(theme::panel(kind), &advice, area, buffer);
 }
 
 pub(super) fn height(run: &RunView, screen: Rect) -> u16 {
@@ -31,15 +40,19 @@ pub(super) fn draw(app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
         .flat_map(|rig| &rig.agents)
         .filter(|agent| agent.run == Some(run.id));
     let users = working.map(|agent| u64::from(agent.users)).sum();
-    let mut block = theme::panel(format!("run {}: {}", run.id, run.name))
-        .title(Line::styled(
-            format!(" {} ", run.load.request),
-            theme::QUIET,
-        ))
-        .padding(Padding::horizontal(1));
+    let mut block =
+        theme::panel(format!("run {}: {}", run.id, run.name)).padding(Padding::horizontal(1));
+    let subjects = run
+        .load
+        .iter()
+        .map(|load| &load.request)
+        .chain(run.suite.iter().map(|suite| &suite.command));
+    for subject in subjects.filter(|&subject| *subject != run.name) {
+        block = block.title(Line::styled(format!(" {subject} "), theme::QUIET));
+    }
     let others = rig
         .flat_map(|rig| &rig.runs)
-        .filter(|other| other.id != run.id)
+        .filter(|other| app.state.runs.iter().all(|shown| shown.id != other.id))
         .count();
     if others > 0 {
         let others = units::counted(others as u64, "other run");
@@ -53,16 +66,30 @@ pub(super) fn draw(app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
 
 fn lines(run: &RunView, users: u64, width: u16) -> Vec<Line<'static>> {
     let width = usize::from(width.saturating_sub(FRAME.0));
-    let (progress, figures, checks) = match run.kind {
-        Kind::Load => (
-            load_progress(run, width),
-            load_figures(run, users),
-            thresholds(run),
-        ),
-    };
-    let mut lines = vec![progress];
-    lines.extend(flow(figures, 3, width).into_iter().take(1));
-    lines.extend(flow(checks, 3, width));
+    let mut lines = Vec::new();
+    if let Some(load) = &run.load {
+        lines.push(progress(
+            run,
+            load.progress(),
+            load.progress_in_words(),
+            width,
+        ));
+        lines.extend(
+            flow(load_figures(run, load, users), 3, width)
+                .into_iter()
+                .take(1),
+        );
+        lines.extend(flow(thresholds(run, load), 3, width));
+    }
+    if let Some(suite) = &run.suite {
+        lines.push(progress(
+            run,
+            suite.progress(),
+            suite.progress_in_words(),
+            width,
+        ));
+        lines.extend(flow(suite_figures(suite), 3, width));
+    }
     let reasons = run.reasons.iter().map(|why| (why, theme::of_run(run)));
     let troubles = run
         .waiting
@@ -78,7 +105,7 @@ fn lines(run: &RunView, users: u64, width: u16) -> Vec<Line<'static>> {
 }
 
 /// Puts as many items on each line as fit, `gap` apart.
-fn flow(items: Vec<Line<'static>>, gap: usize, width: usize) -> Vec<Line<'static>> {
+pub(super) fn flow(items: Vec<Line<'static>>, gap: usize, width: usize) -> Vec<Line<'static>> {
     let mut lines: Vec<Line<'static>> = Vec::new();
     for item in items {
         match lines.last_mut() {
@@ -92,23 +119,41 @@ fn flow(items: Vec<Line<'static>>, gap: usize, width: usize) -> Vec<Line<'static
     lines
 }
 
-fn load_progress(run: &RunView, width: usize) -> Line<'static> {
+fn progress(run: &RunView, part: f64, words: String, width: usize) -> Line<'static> {
     let style = theme::of_run(run);
     let phase = Span::styled(format!("{} ", run.phase()), style.bold());
-    let words = format!(" {}", run.load.progress_in_words());
+    let words = format!(" {words}");
     let room = width.saturating_sub(phase.width() + words.len());
-    let [done, to_do] = widgets::bar(run.load.progress(), room, style);
+    let [done, to_do] = widgets::bar(part, room, style);
     Line::from_iter([phase, done, to_do, words.into()])
 }
 
-fn load_figures(run: &RunView, users: u64) -> Vec<Line<'static>> {
-    let load = &run.load;
-    let figure = |value: String, style: Style, name: &str| {
-        Line::from_iter([
-            Span::styled(value, style.bold()),
-            Span::styled(format!(" {name}"), theme::QUIET),
-        ])
-    };
+fn figure(value: String, style: Style, name: &str) -> Line<'static> {
+    Line::from_iter([
+        Span::styled(value, style.bold()),
+        Span::styled(format!(" {name}"), theme::QUIET),
+    ])
+}
+
+fn suite_figures(suite: &SuiteView) -> Vec<Line<'static>> {
+    let counts = suite.counts.present();
+    let counts = counts.map(|(outcome, count)| {
+        figure(
+            units::count(count.into()),
+            theme::of_outcome(outcome).1,
+            &outcome.to_string(),
+        )
+    });
+    counts
+        .chain([figure(
+            units::seconds(suite.seconds),
+            Style::new(),
+            "elapsed",
+        )])
+        .collect()
+}
+
+fn load_figures(run: &RunView, load: &LoadView, users: u64) -> Vec<Line<'static>> {
     let plain = |value, name| figure(value, Style::new(), name);
     let asked = u64::from(load.asked.users);
     let users = match run.verdict.is_some() || users == asked {
@@ -136,8 +181,8 @@ fn load_figures(run: &RunView, users: u64) -> Vec<Line<'static>> {
     ]
 }
 
-fn thresholds(run: &RunView) -> Vec<Line<'static>> {
-    let thresholds = run.load.thresholds.iter().map(|threshold| {
+fn thresholds(run: &RunView, load: &LoadView) -> Vec<Line<'static>> {
+    let thresholds = load.thresholds.iter().map(|threshold| {
         let (mark, style) = match (threshold.value, run.verdict) {
             (None, verdict) if verdict.is_none() || run.agents.is_empty() => ('·', Style::new()),
             _ if threshold.passed => (threshold.mark(), theme::GOOD),

@@ -49,3 +49,20 @@ pub(crate) fn shortened(line: &Line<'_>, width: usize) -> Line<'static> {
     });
     kept.chain(cut.then_some("…".into())).collect()
 }
+
+/// The end of `text`, behind an ellipsis if it is wider than `width`. A test's name comes last in its id.
+pub(crate) fn tail(text: &str, width: usize) -> Span<'static> {
+    let whole = Span::raw(text);
+    let cut = whole.width() > width;
+    let mut room = width.saturating_sub(cut.into());
+    let letters: Vec<_> = whole
+        .styled_graphemes(Style::new())
+        .map(|letter| letter.symbol)
+        .collect();
+    let fitting = letters.iter().rev().map_while(|letter| {
+        room = room.checked_sub(Span::raw(*letter).width())?;
+        Some(())
+    });
+    let kept = &letters[letters.len() - fitting.count()..];
+    Span::raw(if cut && width > 0 { "…" } else { "" }.to_owned() + &kept.concat())
+}

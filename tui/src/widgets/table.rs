@@ -49,7 +49,7 @@ pub(crate) fn window(count: usize, selected: usize, area: Rect) -> std::ops::Ran
 pub(crate) fn draw(
     block: Block<'_>,
     mut columns: Vec<Column<'_>>,
-    selected: usize,
+    selected: Option<usize>,
     area: Rect,
     buffer: &mut Buffer,
 ) {

@@ -79,7 +79,8 @@ fn disturb(world: &mut World) {
     match world.random.random_range(0..20) {
         0..12 if world.hub.is_none() => world.start_hub(),
         0..8 if !alive => world.start_worker(index),
-        0..5 => submit(world),
+        0..2 => submit_suite(world),
+        2..5 => submit(world),
         5 => world.hang_up(index),
         6 => world.worker(index).frozen_until = world.now + length,
         7 => world.worker(index).say_goodbye(),
@@ -108,6 +109,7 @@ fn disturb(world: &mut World) {
         18 if alive => {
             world.worker(index).sluggishness = world.random.random_range(0..20);
             world.worker(index).cannot_prepare = world.random.random_bool(0.2);
+            world.worker(index).sick = world.random.random_bool(0.3);
         }
         _ => {
             if let Some(&id) = world.disk.plans.keys().next_back() {
@@ -135,4 +137,45 @@ fn submit(world: &mut World) {
             .then(|| "agents.select.group=a".to_owned()),
     );
     world.submit(&keys.iter().map(String::as_str).collect::<Vec<_>>());
+}
+
+fn submit_suite(world: &mut World) {
+    let random = &mut world.random;
+    let mut model = format!(
+        "{} steps={}",
+        random.random_range(0..150),
+        random.random_range(1..4)
+    );
+    for (name, most) in [
+        ("per_file", 60),
+        ("grouped", 20),
+        ("fail_every", 30),
+        ("slow_from", 400),
+    ] {
+        if random.random_bool(0.3) {
+            model += &format!(
+                " {name}={}",
+                random
+                    .random_range(1..most)
+                    .max(if name == "slow_from" { 140 } else { 1 })
+            );
+        }
+    }
+    let keys = [
+        "tests.schedule=fixed",
+        "tests.bucket_size=20",
+        "tests.retries=1",
+        "tests.diagnose=true",
+        "tests.fail_fast=true",
+        "tests.slots=1",
+        "agents.matrix=['group']",
+        "agents.min=2",
+        "timeouts.run=8s",
+    ];
+    let mut keys: Vec<_> = keys
+        .into_iter()
+        .filter(|_| random.random_bool(0.25))
+        .collect();
+    keys.push("agents.wait=10s");
+    world.submit_suite(&model, &keys);
 }

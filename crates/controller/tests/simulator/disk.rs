@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use testrig_plan::Plan;
 use testrig_protocol::record::{AgentRecord, Batch, LeaseRecord, RunRecord, Saved, SavedRun};
+use testrig_protocol::suite::{TestNumber, TestRecord};
 use testrig_protocol::view::RunView;
 use testrig_protocol::{AgentName, LeaseId, RunId};
 
@@ -16,6 +18,8 @@ pub struct Disk {
     pub results: BTreeMap<RunId, RunView>,
     /// The requests in all the stored seconds of each run.
     pub charted: BTreeMap<RunId, u64>,
+    pub tests: BTreeMap<RunId, BTreeMap<TestNumber, TestRecord>>,
+    pub durations: BTreeMap<String, Duration>,
     runs: BTreeMap<RunId, RunRecord>,
 }
 
@@ -37,12 +41,21 @@ impl Disk {
             *self.charted.entry(run).or_default() +=
                 seconds.0.values().map(|t| t.requests()).sum::<u64>();
         }
+        for (run, test) in batch.tests {
+            assert!(!self.results.contains_key(&run), "a finished run changed");
+            self.tests.entry(run).or_default().insert(test.number, test);
+        }
+        self.durations.extend(batch.durations);
         for result in batch.results {
             assert!(
                 self.results.insert(result.id, result).is_none(),
                 "a run was judged twice"
             );
         }
+    }
+
+    pub fn tests_of(&self, run: RunId) -> impl Iterator<Item = &TestRecord> {
+        self.tests.get(&run).into_iter().flat_map(BTreeMap::values)
     }
 
     pub fn saved(&self) -> Saved {
@@ -53,6 +66,7 @@ impl Disk {
         let runs = unfinished.map(|run| SavedRun {
             plan: self.plans[&run.id].clone(),
             record: run.clone(),
+            tests: self.tests_of(run.id).cloned().collect(),
             leases: self
                 .leases
                 .values()

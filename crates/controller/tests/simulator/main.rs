@@ -1,11 +1,14 @@
 //! Drives the controller with model workers over a model network, on a virtual clock.
 //!
-//! [`world`] checks the rig's rules after every step. [`chaos`] adds seeded faults, and
-//! [`rules`] plays out one behaviour at a time.
+//! [`world`] applies the [`checks`] after every step. [`chaos`] adds seeded faults, and
+//! [`rules`] and [`suite_rules`] play out one behaviour at a time.
 #![cfg(test)]
 
 mod chaos;
+mod checks;
 mod disk;
 mod rules;
+mod slots;
+mod suite_rules;
 mod worker;
 mod world;

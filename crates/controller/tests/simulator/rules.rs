@@ -109,7 +109,7 @@ fn a_dead_workers_users_move_only_after_its_lease() {
     assert!(world.now.since(died) > LEASE * 3 / 4);
     let result = world.result(run);
     assert_eq!(
-        (result.verdict, result.load.exact),
+        (result.verdict, result.load.as_ref().unwrap().exact),
         (Some(Verdict::Passed), false)
     );
     assert!(
@@ -125,7 +125,7 @@ fn a_goodbye_moves_users_at_once_and_loses_nothing() {
     world.worker(0).say_goodbye();
     world.pass(SECOND / 4);
     assert_eq!(world.users(), [0, 30]);
-    assert!(world.result(run).load.exact);
+    assert!(world.result(run).load.as_ref().unwrap().exact);
 }
 
 #[test]
@@ -144,8 +144,8 @@ fn a_worker_that_returns_after_its_lease_is_counted_and_rejoins() {
     world.until(|world| world.users() == [0, 30]);
     world.until(|world| world.users() == [10, 20]);
     let result = world.result(run);
-    assert!(result.load.exact);
-    assert_eq!(result.load.requests, world.served[&run]);
+    assert!(result.load.as_ref().unwrap().exact);
+    assert_eq!(result.load.as_ref().unwrap().requests, world.served[&run]);
 }
 
 #[test]
@@ -171,7 +171,7 @@ fn a_restarted_hub_carries_on_and_reports_the_pause() {
 fn an_agent_that_leaves_returns_its_unused_iterations() {
     let (mut world, run) = loaded("load.iterations=3000");
     world.change("b", AgentChange::Offline);
-    assert_eq!(world.result(run).load.requests, 3000);
+    assert_eq!(world.result(run).load.as_ref().unwrap().requests, 3000);
 }
 
 #[test]
@@ -288,7 +288,7 @@ fn users_beyond_an_agents_descriptors_go_to_others_or_make_the_run_invalid() {
     let run = world.submit(&["load.users=210"]);
     let result = world.result(run);
     assert_eq!(
-        (result.verdict, result.load.requests),
+        (result.verdict, result.load.as_ref().unwrap().requests),
         (Some(Verdict::Invalid), 0)
     );
     assert!(result.reasons[0].contains("descriptors for 200 users on a, b, not for 210"));
@@ -303,7 +303,7 @@ fn a_worker_that_dies_with_every_sample_is_no_failure_of_the_target() {
     world.kill_worker(0);
     let result = world.result(run);
     assert_eq!(
-        (result.verdict, result.load.requests),
+        (result.verdict, result.load.as_ref().unwrap().requests),
         (Some(Verdict::Incomplete), 0)
     );
     assert!(result.reasons.concat().contains("no samples"));
@@ -322,7 +322,7 @@ fn a_worker_that_only_sends_heartbeats_holds_up_neither_a_start_nor_an_end() {
     let (mut world, run) = loaded("load.duration=60s");
     world.worker(0).stuck = true;
     world.act(Action::Stop(run));
-    assert!(!world.result(run).load.exact);
+    assert!(!world.result(run).load.as_ref().unwrap().exact);
 }
 
 #[test]

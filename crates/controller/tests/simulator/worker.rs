@@ -5,13 +5,16 @@ use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
+use testrig_files::Content;
 use testrig_plan::{Extent, Work};
+use testrig_protocol::suite::TestNumber;
 use testrig_protocol::tally::{Outcome, Seconds};
 use testrig_protocol::worker::{
     FromWorker, Hello, JobEnd, Order, Progress, Report, Share, Task, ToWorker,
 };
 use testrig_protocol::{LeaseId, RunId, Time};
 
+use crate::slots::{Model, Slots};
 use crate::world::STEP;
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -21,6 +24,8 @@ pub struct Worker {
     /// How many steps a user takes to stop.
     pub sluggishness: u32,
     pub cannot_prepare: bool,
+    /// It fails every test.
+    pub sick: bool,
     /// It sends heartbeats, and nothing else.
     pub stuck: bool,
     pub frozen_until: Time,
@@ -38,6 +43,9 @@ pub struct Worker {
 #[derive(Default)]
 struct Job {
     extent: Option<Extent>,
+    slots: Option<Slots>,
+    /// When its running tests are ended.
+    give_up_at: Option<Time>,
     origin: Option<Time>,
     share: Share,
     revision: u32,
@@ -58,6 +66,7 @@ impl Worker {
             hello,
             sluggishness: 0,
             cannot_prepare: false,
+            sick: false,
             stuck: false,
             frozen_until: Time(0),
             leaving: false,
@@ -95,6 +104,20 @@ impl Worker {
         jobs.map(|(lease, job)| (lease.run, job.progress.using.users))
     }
 
+    /// The tests that are running now, by run.
+    pub fn tests(&self, now: Time) -> impl Iterator<Item = (RunId, TestNumber)> {
+        let jobs = self
+            .jobs
+            .iter()
+            .filter(move |(_, job)| !job.ended && now < self.valid_until);
+        jobs.flat_map(|(lease, job)| {
+            job.slots
+                .iter()
+                .flat_map(Slots::running)
+                .map(|test| (lease.run, test))
+        })
+    }
+
     fn send(&mut self, message: FromWorker) {
         if self.term.is_some() {
             self.outgoing.push(message);
@@ -127,7 +150,10 @@ impl Worker {
 
     fn finish_all_but(&mut self, lease: Option<LeaseId>) {
         for (id, job) in &mut self.jobs {
-            job.finishing |= Some(*id) != lease;
+            if Some(*id) != lease {
+                job.finishing = true;
+                job.slots.iter_mut().for_each(|slots| slots.interrupt(true));
+            }
         }
     }
 
@@ -139,11 +165,17 @@ impl Worker {
         job.next_report = now;
         job.lingering = self.sluggishness;
         match order.task {
-            Task::Prepare(plan) => {
-                let Work::Load(load) = &plan.work;
-                job.extent = Some(load.extent);
-                job.progress.most_users = 100;
-            }
+            Task::Prepare { plan, seat, .. } => match &plan.work {
+                Work::Load(load) => {
+                    (job.extent, job.progress.most_users) = (Some(load.extent), 100)
+                }
+                Work::Tests(tests) => {
+                    _ = job
+                        .slots
+                        .get_or_insert(Slots::new(Model::of(tests), seat.slots))
+                }
+            },
+            Task::Tests(strands) => job.slots.as_mut().unwrap().obey(order.revision, &strands),
             Task::Load { elapsed, share } => {
                 assert!(
                     job.extent.is_some(),
@@ -157,7 +189,12 @@ impl Worker {
                 job.low_mark = (available > 0).then_some(available / 2);
                 job.share = share;
             }
-            Task::Finish { .. } => job.finishing = true,
+            Task::Finish { grace } => {
+                (job.finishing, job.give_up_at) = (true, Some(now + grace));
+                job.slots
+                    .iter_mut()
+                    .for_each(|slots| slots.obey(order.revision, &[]));
+            }
         }
     }
 
@@ -174,7 +211,9 @@ impl Worker {
         let mut reports = Vec::new();
         for (&lease, job) in self.jobs.iter_mut().filter(|(_, job)| !job.ended) {
             *served.entry(lease.run).or_default() += job.work(now, now < self.valid_until);
-            let end = match job.finishing && job.progress.using.users == 0 {
+            job.test(now, now < self.valid_until, self.sick);
+            let idle = job.slots.iter().flat_map(Slots::running).count() == 0;
+            let end = match job.finishing && idle && job.progress.using.users == 0 {
                 _ if self.cannot_prepare => Some(JobEnd::Failed("no such host".to_owned())),
                 true => Some(JobEnd::Done),
                 false => None,
@@ -191,6 +230,17 @@ impl Worker {
 }
 
 impl Job {
+    fn test(&mut self, now: Time, leased: bool, sick: bool) {
+        let Some(slots) = &mut self.slots else {
+            return;
+        };
+        if !leased || self.give_up_at.is_some_and(|at| now >= at) {
+            slots.interrupt(self.finishing);
+        } else if slots.step(!self.finishing, sick) {
+            self.next_report = now;
+        }
+    }
+
     fn work(&mut self, now: Time, leased: bool) -> u64 {
         let (Some(origin), Some(extent)) = (self.origin, self.extent) else {
             return 0;
@@ -249,7 +299,10 @@ impl Job {
         self.finishing |= self.ended;
         let progress = self.progress;
         self.progress.wants_more = false;
+        let mut news = self.slots.as_mut().map(Slots::news).unwrap_or_default();
+        news.standing.listing = self.slots.as_ref().map(|_| Content::default());
         Arc::new(Report {
+            news,
             lease,
             sequence: self.sequence,
             revision: self.revision,

@@ -1,4 +1,4 @@
-//! A hub, its disk, some workers and the wires between them, with the rules that must always hold.
+//! A hub, its disk, some workers and the wires between them.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -7,15 +7,16 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use testrig_controller::{Connection, Controller, Effect, Input, Ticket};
-use testrig_plan::{Draft, Load, Work};
+use testrig_plan::Draft;
 use testrig_protocol::client::{Action, AgentChange, Answer};
 use testrig_protocol::record::Batch;
 use testrig_protocol::token::Secret;
 use testrig_protocol::view::RunView;
-use testrig_protocol::worker::{FromWorker, Hello, Instance, Task, ToWorker};
-use testrig_protocol::{RunId, Time, Verdict};
+use testrig_protocol::worker::{FromWorker, Hello, Instance, ToWorker};
+use testrig_protocol::{RunId, Time};
 
 use crate::disk::Disk;
+use crate::slots::Model;
 use crate::worker::Worker;
 
 pub const STEP: Duration = Duration::from_millis(50);
@@ -123,6 +124,7 @@ impl World {
             name: name.parse().unwrap(),
             secret: Secret::generate(),
             instance: Instance(0),
+            slots: 2,
             weight: weight.try_into().unwrap(),
             attributes: attributes
                 .iter()
@@ -185,7 +187,16 @@ impl World {
 
     /// Submits a plan whose keys are given as for `--set`.
     pub fn submit(&mut self, keys: &[&str]) -> RunId {
-        let mut draft = Draft::from_text("plan", "target = 'http://target'\n[load]").unwrap();
+        self.submit_plan("target = 'http://target'\n[load]", keys)
+    }
+
+    /// The same for a suite, which `model` describes.
+    pub fn submit_suite(&mut self, model: &str, keys: &[&str]) -> RunId {
+        self.submit_plan(&format!("[tests]\nrun = 'suite {model}'"), keys)
+    }
+
+    fn submit_plan(&mut self, text: &str, keys: &[&str]) -> RunId {
+        let mut draft = Draft::from_text("plan", text).unwrap();
         keys.iter().for_each(|key| draft.set(key).unwrap());
         let id = RunId(self.next_serial() as u32);
         self.handle(Input::Submit(
@@ -262,6 +273,7 @@ impl World {
         inputs.into_iter().for_each(|input| self.handle(input));
         self.run_hub();
         self.check_load();
+        self.check_tests();
     }
 
     fn step_machine(&mut self, index: usize) {
@@ -352,103 +364,15 @@ impl World {
                     "two batches at once"
                 );
             }
+            Effect::ReadListing(run, content) => {
+                let model = Model::of(self.disk.plans[&run].work.tests().unwrap());
+                let known = model
+                    .listing()
+                    .map(|test| (self.disk.durations.get(&test.id).copied(), test));
+                let catalogue = known.map(|(took, test)| (test, took)).collect();
+                self.handle(Input::Listing(run, content, Ok(catalogue)));
+            }
             Effect::Log(_) | Effect::Refresh => {}
-        }
-    }
-
-    fn load(&self, id: RunId) -> &Load {
-        let Work::Load(load) = &self.disk.plans[&id].work;
-        load
-    }
-
-    /// Store, then acknowledge.
-    fn check_stored(&self, message: &ToWorker) {
-        match message {
-            ToWorker::Stored { lease, sequence } if !self.disk.results.contains_key(&lease.run) => {
-                assert!(
-                    self.disk.leases[lease].sequence >= *sequence,
-                    "acknowledged before stored"
-                );
-            }
-            ToWorker::Order(order) => {
-                let stored = &self.disk.leases[&order.lease];
-                assert_eq!(stored.revision, order.revision, "ordered before stored");
-                match order.task {
-                    Task::Load { share, .. } => assert_eq!(stored.ordered, share),
-                    Task::Prepare(_) => assert!(!self.disk.agents[&stored.agent].offline),
-                    Task::Finish { .. } => {}
-                }
-            }
-            _ => {}
-        }
-    }
-
-    /// Never more load than was asked for, none after the verdict, and one run to an agent.
-    fn check_load(&self) {
-        let mut by_run: BTreeMap<RunId, u32> = BTreeMap::new();
-        for worker in self.machines.iter().flat_map(|machine| &machine.worker) {
-            assert!(
-                worker.users(self.now).count() <= 1,
-                "an agent serves two runs"
-            );
-            for (run, users) in worker.users(self.now).filter(|(_, users)| *users > 0) {
-                *by_run.entry(run).or_default() += users;
-            }
-        }
-        for (run, users) in by_run {
-            let load = self.load(run);
-            assert!(users <= load.users.get(), "run {run} has {users} users");
-            assert!(
-                self.served[&run] <= load.extent.iterations().unwrap_or(u64::MAX),
-                "too many requests"
-            );
-            assert!(
-                !self.disk.results.contains_key(&run),
-                "run {run} goes on after its verdict"
-            );
-        }
-    }
-
-    /// The books agree with what the target saw, and the verdict with the books.
-    pub fn check_result(&self, id: RunId) {
-        let result = &self.disk.results[&id];
-        let (counted, served) = (
-            result.load.requests,
-            self.served.get(&id).copied().unwrap_or(0),
-        );
-        assert!(counted <= served, "run {id} counts a request twice");
-        assert!(
-            counted == served || !result.load.exact,
-            "run {id} lost requests silently"
-        );
-        assert_eq!(counted, self.disk.charted.get(&id).copied().unwrap_or(0));
-        assert_eq!(
-            counted,
-            result
-                .agents
-                .iter()
-                .map(|agent| agent.requests)
-                .sum::<u64>()
-        );
-        assert_eq!(
-            result.verdict == Some(Verdict::Passed),
-            result.reasons.is_empty()
-        );
-        if result.verdict == Some(Verdict::Passed) {
-            let load = self.load(id);
-            let steps = load
-                .extent
-                .duration()
-                .unwrap_or_default()
-                .div_duration_f64(STEP);
-            let asked = load
-                .extent
-                .iterations()
-                .map_or(steps * f64::from(load.users.get()), |n| n as f64);
-            assert!(
-                served as f64 >= 0.95 * asked,
-                "run {id} passed with {served} of {asked}"
-            );
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The one place where a verdict is decided. It follows from a run's books.
+//! What speaks against a load.
 
 use testrig_plan::{Figure, Load, Threshold};
 use testrig_protocol::record::{Closing, Gap, LeaseState};
@@ -11,19 +11,9 @@ use crate::run::Run;
 
 /// A load that missed more than this percentage of what was asked is incomplete.
 const MOST_MISSED: f64 = 5.0;
-const MOST_WARNINGS: usize = 50;
 
-/// The verdict of a finished run, and every reason why it is not `passed`.
-pub(crate) fn verdict(run: &Run, load: &LoadView) -> (Verdict, Vec<String>) {
+pub(super) fn findings(run: &Run, asked: &Load, load: &LoadView) -> Vec<(Verdict, String)> {
     let mut findings = Vec::new();
-    match &run.record.closed {
-        Some((_, Closing::Stopped)) => {
-            findings.push((Verdict::Stopped, "a person stopped it".into()))
-        }
-        Some((_, Closing::GivenUp(why))) => findings.push((Verdict::Incomplete, why.clone())),
-        Some((_, Closing::Overtaxed(why))) => findings.push((Verdict::Invalid, why.clone())),
-        _ => {}
-    }
     for cause in run
         .record
         .total
@@ -47,9 +37,9 @@ pub(crate) fn verdict(run: &Run, load: &LoadView) -> (Verdict, Vec<String>) {
         } else {
             Verdict::Failed
         };
-        for (threshold, outcome) in run.load().thresholds.iter().zip(&load.thresholds) {
+        for (threshold, outcome) in asked.thresholds.iter().zip(&load.thresholds) {
             if !outcome.passed {
-                findings.push((blame, breach(run, threshold, outcome)));
+                findings.push((blame, breach(asked, &run.record.total, threshold, outcome)));
             }
         }
     }
@@ -66,23 +56,16 @@ pub(crate) fn verdict(run: &Run, load: &LoadView) -> (Verdict, Vec<String>) {
             format!("{missed} of the load was not made, because agents were missing or paused");
         findings.push((Verdict::Incomplete, reason));
     }
-    findings.sort_by_key(|(verdict, _)| std::cmp::Reverse(*verdict));
-    let verdict = findings
-        .first()
-        .map_or(Verdict::Passed, |finding| finding.0);
-    (
-        verdict,
-        findings.into_iter().map(|(_, reason)| reason).collect(),
-    )
+    findings
 }
 
-fn breach(run: &Run, threshold: &Threshold, outcome: &ThresholdView) -> String {
+fn breach(load: &Load, total: &Tally, threshold: &Threshold, outcome: &ThresholdView) -> String {
     let breach = format!("`{threshold}` did not hold ({})", outcome.value_in_words());
     let on_failures = matches!(
         threshold.figure(),
         Figure::FailedPercent | Figure::FailedCount
     );
-    match commonest_failure(run.load(), &run.record.total) {
+    match commonest_failure(load, total) {
         Some(cause) if on_failures => format!("{breach}: {cause}"),
         _ => breach,
     }
@@ -122,8 +105,8 @@ pub(crate) fn threshold(threshold: &Threshold, total: &Tally, rate: f64) -> Thre
 }
 
 /// How much of a finished load, which lasted `seconds`, was not made for want of agents.
-pub(crate) fn missed_percent(run: &Run, seconds: f64) -> f64 {
-    let (load, total) = (run.load(), &run.record.total);
+pub(crate) fn missed_percent(run: &Run, load: &Load, seconds: f64) -> f64 {
+    let total = &run.record.total;
     let made = match (load.extent.iterations(), &run.record.closed) {
         (Some(all), Some((_, Closing::Complete))) => total.requests() as f64 / all as f64,
         (None, closed) if seconds > 0.0 => {
@@ -141,16 +124,8 @@ pub(crate) fn missed_percent(run: &Run, seconds: f64) -> f64 {
     (1e5 * (1.0 - made).max(0.0)).round() / 1e3
 }
 
-/// What went wrong without deciding the verdict by itself.
-pub(crate) fn warnings(run: &Run, load: &LoadView) -> Vec<String> {
-    let mut warnings: Vec<String> = run.leases.iter().flat_map(troubles).collect();
-    if warnings.len() > MOST_WARNINGS {
-        let more = warnings.split_off(MOST_WARNINGS).len();
-        warnings.push(format!("and {more} more"));
-    }
-    let did_its_work = run.record.started.is_some();
-    let failures = run.failures().filter(|_| did_its_work).take(MOST_WARNINGS);
-    warnings.extend(failures.map(|(name, why)| format!("agent {name} failed: {why}")));
+pub(super) fn warnings(load: &LoadView) -> Vec<String> {
+    let mut warnings = Vec::new();
     if load.retried > 0 {
         warnings.push(format!(
             "{} had to be sent again, because the server closed a kept connection without answering; it may have seen both",
@@ -167,7 +142,7 @@ pub(crate) fn warnings(run: &Run, load: &LoadView) -> Vec<String> {
     warnings
 }
 
-fn troubles(lease: &Lease) -> Vec<String> {
+pub(super) fn troubles(lease: &Lease) -> Vec<String> {
     let (name, paused) = (&lease.record.agent, lease.record.progress.paused);
     let mut troubles = Vec::new();
     if let Some(Gap { users, from, to }) = lease.record.gap {
@@ -190,7 +165,7 @@ fn troubles(lease: &Lease) -> Vec<String> {
             "agent {name} has file descriptors for only {most}, so it took no more"
         ));
     }
-    if lease.record.state == LeaseState::Lost {
+    if lease.record.state == LeaseState::Lost && lease.has_worked() {
         troubles.push(format!(
             "the last requests of agent {name} were never reported, so the server may have seen more than are counted"
         ));

@@ -1,14 +1,16 @@
 //! What people and their scripts see. The field names here are a promise.
 
-use std::collections::BTreeMap;
+mod load;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use testrig_plan::{Attributes, Unit};
+use testrig_plan::{Attributes, Work};
 
-use crate::histogram::Histogram;
-use crate::tally::Tally;
-use crate::worker::Counters;
+pub use self::load::{Asked, ErrorCount, Latency, LoadView, Point, ThresholdView};
+use crate::files::Belongings;
+use crate::suite::{AgentTests, BucketView, SuiteView};
+use crate::worker::{Counters, Stage};
 use crate::{AgentName, RunId, Time, Verdict, Weight, units};
 
 /// The rig at one moment.
@@ -123,12 +125,23 @@ impl fmt::Display for RunState {
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Load,
+    Tests,
+}
+
+impl From<&Work> for Kind {
+    fn from(work: &Work) -> Self {
+        match work {
+            Work::Load(_) => Self::Load,
+            Work::Tests(_) => Self::Tests,
+        }
+    }
 }
 
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Load => "load",
+            Self::Tests => "tests",
         })
     }
 }
@@ -165,8 +178,27 @@ pub struct RunView {
     pub started_at: Option<Time>,
     pub finished_at: Option<Time>,
     pub agents: Vec<RunAgent>,
-    pub load: LoadView,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub load: Option<LoadView>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suite: Option<SuiteView>,
+    /// With a suite. A snapshot has only those that are being worked on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub buckets: Option<Vec<BucketView>>,
+    /// What was printed by each setup, listing or cleanup that failed. Not in a snapshot.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<AgentOutput>,
+    /// What agents have left with the hub. Only in a result, and not in `result.json`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub belongings: Belongings,
     pub events: Vec<Event>,
+}
+
+/// Agents that printed the same share one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentOutput {
+    pub agents: Vec<AgentName>,
+    pub output: String,
 }
 
 impl RunView {
@@ -184,7 +216,7 @@ impl RunView {
     /// Requests in the latest whole second or, in a result, on average.
     pub fn rate(&self) -> f64 {
         match self.state {
-            RunState::Finished => self.load.rate,
+            RunState::Finished => self.load.as_ref().map_or(0.0, |load| load.rate),
             _ => self.agents.iter().fold(0.0, |sum, agent| sum + agent.rate),
         }
     }
@@ -202,177 +234,14 @@ pub struct RunAgent {
     /// Requests in its latest whole second or, in a result, on average.
     pub rate: f64,
     pub latency_ms: Latency,
-    /// Its lease ran out, and its last requests were never reported.
+    /// Its lease ran out, and its last work was never reported.
     pub lost: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LoadView {
-    /// The method and the URL.
-    pub request: String,
-    pub asked: Asked,
-    /// How long the load has lasted.
-    pub seconds: f64,
-    /// How many of its seconds every connected agent has reported in full.
-    pub whole_seconds: u32,
-    /// All that ended, the failed ones too.
-    pub requests: u64,
-    pub failed: u64,
-    pub rate: f64,
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
-    /// Those that were sent a second time, because a kept connection closed without an answer.
-    pub retried: u64,
-    /// False if an agent was lost with requests that it had not reported.
-    pub exact: bool,
-    /// How much of what was asked was not made, because agents were missing.
-    pub missed_percent: f64,
-    pub latency_ms: Latency,
-    pub thresholds: Vec<ThresholdView>,
-    pub statuses: BTreeMap<u16, u64>,
-    /// The commonest first.
-    pub errors: Vec<ErrorCount>,
-}
-
-impl LoadView {
-    /// From 0 to 1.
-    pub fn progress(&self) -> f64 {
-        let part = match (self.asked.seconds, self.asked.requests) {
-            (Some(seconds), _) => self.seconds / seconds,
-            (_, Some(requests)) => self.requests as f64 / requests as f64,
-            _ => 0.0,
-        };
-        part.min(1.0)
-    }
-
-    /// Such as `12s of 2m` or `1,200 of 5,000 requests`.
-    pub fn progress_in_words(&self) -> String {
-        match (self.asked.seconds, self.asked.requests) {
-            (Some(all), _) => format!(
-                "{} of {}",
-                units::seconds(self.seconds),
-                units::seconds(all)
-            ),
-            (_, all) => {
-                let all = units::counted(all.unwrap_or_default(), "request");
-                format!("{} of {all}", units::count(self.requests))
-            }
-        }
-    }
-}
-
-/// What the plan asks for: users, and one of the other two.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Asked {
-    pub users: u32,
-    pub seconds: Option<f64>,
-    pub requests: Option<u64>,
-}
-
-impl fmt::Display for Asked {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let extent = match self.seconds {
-            Some(seconds) => units::seconds(seconds),
-            None => units::counted(self.requests.unwrap_or_default(), "request"),
-        };
-        write!(f, "{} for {extent}", units::counted(self.users, "user"))
-    }
-}
-
-/// In milliseconds. All are `None` while there is no request.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Latency {
-    pub min: Option<f64>,
-    pub mean: Option<f64>,
-    pub p50: Option<f64>,
-    pub p90: Option<f64>,
-    pub p95: Option<f64>,
-    pub p99: Option<f64>,
-    pub max: Option<f64>,
-}
-
-impl Latency {
-    pub fn named(&self) -> [(&'static str, Option<f64>); 7] {
-        [
-            ("min", self.min),
-            ("mean", self.mean),
-            ("p50", self.p50),
-            ("p90", self.p90),
-            ("p95", self.p95),
-            ("p99", self.p99),
-            ("max", self.max),
-        ]
-    }
-}
-
-impl From<&Histogram> for Latency {
-    fn from(histogram: &Histogram) -> Self {
-        Self {
-            min: histogram.percentile(0.0),
-            mean: histogram.mean(),
-            p50: histogram.percentile(50.0),
-            p90: histogram.percentile(90.0),
-            p95: histogram.percentile(95.0),
-            p99: histogram.percentile(99.0),
-            max: histogram.percentile(100.0),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ThresholdView {
-    pub expression: String,
-    /// `None` while there is no request, which does not pass.
-    pub value: Option<f64>,
-    pub unit: Unit,
-    pub passed: bool,
-}
-
-impl ThresholdView {
-    pub fn mark(&self) -> char {
-        if self.passed { '✓' } else { '✗' }
-    }
-
-    pub fn value_in_words(&self) -> String {
-        match (self.value, self.unit) {
-            (None, _) => "no samples".to_owned(),
-            (ms, Unit::Ms) => units::latency(ms),
-            (Some(percent), Unit::Percent) => units::percent(percent),
-            (Some(rate), Unit::PerSecond) => units::rate(rate),
-            (Some(count), Unit::Count) => units::count(count as u64),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ErrorCount {
-    pub cause: String,
-    pub count: u64,
-}
-
-/// One second of a load, for a chart.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Point {
-    pub second: u32,
-    pub requests: u64,
-    pub failed: u64,
-    /// On average.
-    pub users: f64,
-    pub p50: Option<f64>,
-    pub p95: Option<f64>,
-    pub p99: Option<f64>,
-}
-
-impl Point {
-    pub fn new(second: u32, tally: &Tally) -> Self {
-        Self {
-            second,
-            requests: tally.requests(),
-            failed: tally.failed(),
-            users: tally.user_time.as_secs_f64(),
-            p50: tally.latency.percentile(50.0),
-            p95: tally.latency.percentile(95.0),
-            p99: tally.latency.percentile(99.0),
-        }
-    }
+    /// What it is doing, before and after its work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
+    /// How much of the deployment it did not have yet.
+    #[serde(default)]
+    pub bytes_fetched: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<AgentTests>,
 }

@@ -1,0 +1,60 @@
+//! Fetching all that a run has left with its hub.
+
+use testrig_client::{Access, Client, Error, Transfer};
+use testrig_files::Cache;
+use testrig_protocol::files::Shelf;
+use testrig_protocol::view::RunView;
+use testrig_report::{Coverage, Folder, Results};
+
+use crate::output::tell;
+
+/// Unless `whole`, it has only the tests that a summary shows.
+pub async fn fetch(client: &mut Client, run: &RunView, whole: bool) -> Result<Results, Error> {
+    let tests = match &run.suite {
+        Some(suite) => {
+            client
+                .tests(run.id, &mut 0, !whole && !suite.is_matrix())
+                .await?
+        }
+        None => Vec::new(),
+    };
+    Ok(Results::new(run.clone(), &tests))
+}
+
+/// Writes the artifacts and the coverage.
+pub async fn download(access: &Access, run: &RunView, folder: &Folder) -> Result<(), Error> {
+    let pieces = tempfile::Builder::new()
+        .prefix(".testrig-")
+        .tempdir_in(folder.path())?;
+    let (cache, mut transfer) = (
+        Cache::new(pieces.path().to_owned(), false),
+        Transfer::new(access.clone()),
+    );
+    let mut coverage = None;
+    for (agent, collected) in &run.belongings {
+        if let Some(manifest) = &collected.artifacts {
+            transfer
+                .unpack(
+                    (Shelf::Results, manifest),
+                    &cache,
+                    &folder.artifacts(agent),
+                    |_, _| {},
+                )
+                .await?;
+        }
+        if let (Some(lcov), Some(suite)) = (&collected.coverage, &run.suite) {
+            let lcov = transfer.read(Shelf::Results, lcov, &cache).await?;
+            let merged = coverage.get_or_insert_with(|| Coverage::new(suite.adapter != "pytest"));
+            merged.add(&String::from_utf8_lossy(&lcov));
+        }
+    }
+    if let Some(coverage) = coverage {
+        let path = folder.write_coverage(&coverage)?;
+        tell(format!(
+            "coverage: {}, in {}",
+            coverage.in_words(),
+            path.display()
+        ));
+    }
+    Ok(())
+}

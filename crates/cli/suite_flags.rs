@@ -1,0 +1,106 @@
+//! The flags for a suite, which `test` and `run` share.
+
+use std::num::NonZeroU32;
+
+use testrig_client::Client;
+use testrig_plan::{Adapter, Plan, Schedule, TestFlags, Work};
+use testrig_protocol::RunId;
+use testrig_protocol::suite::Outcome as TestOutcome;
+use testrig_protocol::view::{Kind, RunState};
+
+use crate::failure::{Failure, Outcome};
+
+/// How far back to look for the last run of a suite.
+const RECENT: u32 = 1000;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Tests")]
+pub struct SuiteArgs {
+    /// pytest, cargo, libtest, go or generic [default: chosen from the command]
+    #[arg(long, value_name = "NAME")]
+    adapter: Option<Adapter>,
+    /// balanced, by the durations of earlier runs, or fixed [default: balanced]
+    #[arg(long, value_name = "NAME")]
+    schedule: Option<Schedule>,
+    /// The most tests at once on one agent [default: its slots]
+    #[arg(long, value_name = "N")]
+    slots: Option<NonZeroU32>,
+    /// Try a failed test up to N more times; one that then passes is flaky
+    #[arg(long, value_name = "N")]
+    retries: Option<u32>,
+    /// End the run at the first failure
+    #[arg(long)]
+    fail_fast: bool,
+    /// Rerun failures afterwards, to tell why each failed
+    #[arg(long)]
+    diagnose: bool,
+    /// Write the merged coverage of all agents to lcov.info, in the folder of --out
+    #[arg(long)]
+    coverage: bool,
+    /// Run only the test or the file with this id; may be repeated
+    #[arg(long, value_name = "ID")]
+    only: Vec<String>,
+    /// Run only what failed, or never ran, in an earlier run [default: the last of this name]
+    #[arg(long, value_name = "RUN", conflicts_with = "only")]
+    only_failed: Option<Option<RunId>>,
+}
+
+/// Which run's failures to run again.
+#[derive(Clone, Copy)]
+pub struct Rerun(Option<RunId>);
+
+impl SuiteArgs {
+    pub fn split(self) -> (TestFlags, Option<Rerun>) {
+        let flags = TestFlags {
+            adapter: self.adapter,
+            schedule: self.schedule,
+            slots: self.slots,
+            retries: self.retries,
+            fail_fast: self.fail_fast.then_some(true),
+            diagnose: self.diagnose.then_some(true),
+            coverage: self.coverage.then_some(true),
+            only: Some(self.only).filter(|only| !only.is_empty()),
+            ..TestFlags::default()
+        };
+        (flags, self.only_failed.map(Rerun))
+    }
+}
+
+impl Rerun {
+    pub async fn narrow(self, plan: &mut Plan, client: &mut Client) -> Outcome<()> {
+        let Work::Tests(tests) = &mut plan.work else {
+            return Err(Failure::bad_input(
+                "this plan is a load; leave out --only-failed",
+            ));
+        };
+        let id = match self.0 {
+            Some(id) => client.run(id).await?.id,
+            None => {
+                let mut runs = client.runs(RECENT).await?.into_iter();
+                let last = runs.find(|run| {
+                    (run.kind, run.state, &run.name)
+                        == (Kind::Tests, RunState::Finished, &plan.name)
+                });
+                let none = format!(
+                    "no earlier run is named `{}`; give --only-failed an id from `testrig runs list`",
+                    plan.name
+                );
+                last.ok_or(Failure::bad_input(none))?.id
+            }
+        };
+        // Without those that never ran, a rerun could pass with tests missing.
+        let mut earlier = client.tests(id, &mut 0, false).await?;
+        earlier.retain(|test| {
+            test.outcomes()
+                .into_iter()
+                .any(|outcome| outcome >= TestOutcome::NotExecuted)
+        });
+        if earlier.is_empty() {
+            return Err(Failure::bad_input(format!(
+                "no test failed in run {id}; leave out --only-failed"
+            )));
+        }
+        tests.only = earlier.into_iter().map(|test| test.listed.id).collect();
+        Ok(())
+    }
+}

@@ -1,0 +1,168 @@
+//! Moving files to and from a hub. Only what the other side lacks is sent.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use testrig_files::{Cache, Content, Manifest, Parcel, Piece, pack};
+use testrig_protocol::files::{FileAnswer, FileRequest, MOST_PIECES, Shelf};
+use testrig_protocol::handshake::Door;
+use tokio::time::timeout;
+use tokio_tungstenite::tungstenite::{Bytes, Message};
+
+use crate::{Access, Error, Socket};
+
+/// For one pack, on a slow link.
+const LONGEST_EXCHANGE: Duration = Duration::from_secs(120);
+
+/// It dials when it first must. Its methods tell `progress` how many bytes are done, of how many.
+pub struct Transfer {
+    access: Access,
+    socket: Option<Socket>,
+}
+
+async fn on_disk<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T, Error> {
+    Ok(tokio::task::spawn_blocking(work)
+        .await
+        .map_err(io::Error::other)??)
+}
+
+impl Transfer {
+    pub fn new(access: Access) -> Self {
+        Self {
+            access,
+            socket: None,
+        }
+    }
+
+    /// Returns how many bytes it sent.
+    pub async fn upload(
+        &mut self,
+        shelf: Shelf,
+        parcel: &Arc<Parcel>,
+        mut progress: impl FnMut(u64, u64),
+    ) -> Result<u64, Error> {
+        let mut missing = Vec::new();
+        for pieces in parcel.pieces().chunks(MOST_PIECES) {
+            if let (FileAnswer::Missing(pieces), _) = self
+                .ask(FileRequest::Missing(shelf, pieces.to_vec()), None)
+                .await?
+            {
+                missing.extend(pieces);
+            }
+        }
+        let (mut done, all) = (0, Content::size_of(&missing));
+        for portion in pack::portions(&missing) {
+            progress(done, all);
+            let (parcel, pieces) = (parcel.clone(), portion.to_vec());
+            let pack = on_disk(move || pack::make(&pieces, |piece| parcel.read(piece))).await?;
+            self.ask(FileRequest::Put(shelf), Some(pack)).await?;
+            done += Content::size_of(portion);
+        }
+        Ok(all)
+    }
+
+    /// Returns how many bytes it fetched.
+    pub async fn download(
+        &mut self,
+        shelf: Shelf,
+        mut pieces: Vec<Piece>,
+        cache: &Cache,
+        mut progress: impl FnMut(u64, u64),
+    ) -> Result<u64, Error> {
+        let own = cache.clone();
+        let missing = on_disk(move || {
+            pieces.retain(|&piece| !own.has(piece));
+            Ok(pieces)
+        });
+        let missing = missing.await?;
+        let (mut done, all) = (0, Content::size_of(&missing));
+        for portion in missing
+            .chunks(MOST_PIECES)
+            .flat_map(pack::portions)
+            .collect::<Vec<_>>()
+        {
+            progress(done, all);
+            let (_, pack) = self
+                .ask(FileRequest::Get(shelf, portion.to_vec()), None)
+                .await?;
+            let cache = cache.clone();
+            on_disk(move || pack::open_into(&pack, &cache)).await?;
+            done += Content::size_of(portion);
+        }
+        Ok(all)
+    }
+
+    pub async fn read(
+        &mut self,
+        shelf: Shelf,
+        content: &Content,
+        cache: &Cache,
+    ) -> Result<Vec<u8>, Error> {
+        self.download(shelf, content.0.clone(), cache, |_, _| {})
+            .await?;
+        let (cache, content) = (cache.clone(), content.clone());
+        on_disk(move || cache.read_all(&content)).await
+    }
+
+    /// Makes the folder that a manifest describes. Returns how many bytes it fetched.
+    pub async fn unpack(
+        &mut self,
+        (shelf, manifest): (Shelf, &Content),
+        cache: &Cache,
+        root: &std::path::Path,
+        mut progress: impl FnMut(u64, u64),
+    ) -> Result<u64, Error> {
+        let (mut fetched, mut mended) = (0, false);
+        loop {
+            let attempt = async {
+                let bytes = self.read(shelf, manifest, cache).await?;
+                let manifest: Manifest =
+                    on_disk(move || Ok(serde_json::from_slice(&bytes)?)).await?;
+                fetched += self
+                    .download(shelf, manifest.pieces(), cache, &mut progress)
+                    .await?;
+                let (cache, root) = (cache.clone(), root.to_owned());
+                on_disk(move || manifest.unpack(&cache, &root)).await
+            };
+            match attempt.await {
+                // The cache has dropped the piece that it found damaged.
+                Err(Error::Disk(error))
+                    if error.kind() == io::ErrorKind::InvalidData && !mended =>
+                {
+                    mended = true
+                }
+                unpacked => return unpacked.map(|()| fetched),
+            }
+        }
+    }
+
+    /// A connection that fails, or is given up in the middle, is not used again.
+    async fn ask(
+        &mut self,
+        request: FileRequest,
+        pack: Option<Vec<u8>>,
+    ) -> Result<(FileAnswer, Bytes), Error> {
+        let mut socket = match self.socket.take() {
+            Some(socket) => socket,
+            None => Socket::dial(&self.access, Door::Files).await?,
+        };
+        let exchange = async {
+            socket.send(&request).await?;
+            if let Some(pack) = pack {
+                socket.send_message(Message::binary(pack)).await?;
+            }
+            match socket.receive().await? {
+                FileAnswer::Refused(why) => Err(Error::Refused(why)),
+                FileAnswer::Pack => Ok((FileAnswer::Pack, socket.receive_bytes().await?)),
+                answer => Ok((answer, Bytes::new())),
+            }
+        };
+        let answer = timeout(LONGEST_EXCHANGE, exchange).await;
+        let answer = answer.map_err(|_| socket.lost("it did not answer"))??;
+        self.socket = Some(socket);
+        Ok(answer)
+    }
+}

@@ -1,0 +1,63 @@
+//! The one place where a verdict is decided. It follows from a run's books.
+
+pub(crate) mod load;
+mod suite;
+
+use testrig_plan::Work;
+use testrig_protocol::Verdict;
+use testrig_protocol::record::{Closing, LeaseState};
+use testrig_protocol::view::RunView;
+
+use crate::run::Run;
+
+const MOST_WARNINGS: usize = 50;
+
+/// The verdict of a finished run, and every reason why it is not `passed`.
+pub(crate) fn verdict(run: &Run, view: &RunView) -> (Verdict, Vec<String>) {
+    let mut findings = Vec::from_iter(match &run.record.closed {
+        Some((_, Closing::Stopped)) => Some((Verdict::Stopped, "a person stopped it".into())),
+        Some((_, Closing::GivenUp(why))) => Some((Verdict::Incomplete, why.clone())),
+        Some((_, Closing::Overtaxed(why))) => Some((Verdict::Invalid, why.clone())),
+        _ => None,
+    });
+    if let (Work::Load(asked), Some(made)) = (&run.plan.work, &view.load) {
+        findings.extend(load::findings(run, asked, made));
+    }
+    if let (Some(books), Some(shown)) = (&run.suite, &view.suite) {
+        findings.extend(suite::findings(run, books, shown));
+    }
+    findings.sort_by_key(|(verdict, _)| std::cmp::Reverse(*verdict));
+    let verdict = findings
+        .first()
+        .map_or(Verdict::Passed, |finding| finding.0);
+    (
+        verdict,
+        findings.into_iter().map(|(_, reason)| reason).collect(),
+    )
+}
+
+/// What went wrong without deciding the verdict by itself.
+pub(crate) fn warnings(run: &Run, view: &RunView) -> Vec<String> {
+    let troubles =
+        run.leases
+            .iter()
+            .flat_map(|lease| match (&run.plan.work, &lease.record.state) {
+                // If it never started, its failures are its reasons.
+                (_, LeaseState::Failed(why)) if run.record.started.is_some() => {
+                    vec![format!("agent {} failed: {why}", lease.record.agent)]
+                }
+                (Work::Load(_), _) => load::troubles(lease),
+                (Work::Tests(tests), _) => Vec::from_iter(suite::trouble(lease, tests)),
+            });
+    let mut warnings: Vec<String> = troubles.collect();
+    if warnings.len() > MOST_WARNINGS {
+        let more = warnings.split_off(MOST_WARNINGS).len();
+        warnings.push(format!("and {more} more"));
+    }
+    warnings.extend(run.record.warnings.iter().cloned());
+    warnings.extend(view.load.iter().flat_map(load::warnings));
+    if let (Some(books), Some(shown), Some(_)) = (&run.suite, &view.suite, view.finished_at) {
+        warnings.extend(suite::warnings(run, books, shown));
+    }
+    warnings
+}

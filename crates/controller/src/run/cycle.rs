@@ -1,0 +1,266 @@
+//! The life of a run: wait for agents, prepare them all, work, drain, judge.
+
+use std::time::Duration;
+
+use testrig_plan::{Load, Work};
+use testrig_protocol::record::{Closing, Gap, LeaseState};
+use testrig_protocol::units;
+use testrig_protocol::worker::{JobEnd, Stage};
+
+use super::Run;
+use crate::lease::Lease;
+use crate::rig::Rig;
+use crate::suite::Suite;
+use crate::{load, view};
+
+/// Workers end a timed load by their own clocks. The hub's order to finish is only a backstop.
+const BACKSTOP: Duration = Duration::from_secs(1);
+/// How long the ready agents of a suite wait for the others, which can still join later.
+const STRAGGLERS: Duration = Duration::from_secs(30);
+
+impl Run {
+    /// Does whatever is due.
+    pub fn advance(&mut self, rig: &mut Rig) {
+        self.stale = false;
+        if self.verdict.is_some() {
+            return;
+        }
+        self.expire_leases(rig);
+        self.close_if_due(rig);
+        if self.is_open() {
+            self.work(rig);
+            // The work may have finished an environment, or all of them.
+            self.close_if_due(rig);
+        }
+        if !self.is_open() && self.live().next().is_none() {
+            let result = view::result(self, rig);
+            self.verdict = result.verdict;
+            let batch = &mut rig.journal.changes.batch;
+            batch.results.push(result);
+            self.suite
+                .iter()
+                .for_each(|suite| suite.store_durations(batch));
+        }
+    }
+
+    fn close_if_due(&mut self, rig: &mut Rig) {
+        if let Some(closing) = self.reason_to_close(rig) {
+            self.close(closing, rig);
+        }
+        self.dismiss_agents(rig);
+        self.with_suite(rig, Suite::reclaim);
+    }
+
+    fn expire_leases(&mut self, rig: &mut Rig) {
+        let elapsed = self.elapsed(rig.now);
+        for index in 0..self.leases.len() {
+            let lease = &mut self.leases[index];
+            if lease.record.state == LeaseState::Preparing && lease.is_overdue(rig.now) {
+                let why = format!(
+                    "it was not ready after {}",
+                    units::duration(lease.longest_preparation())
+                );
+                self.release(index, JobEnd::Failed(why), rig);
+                continue;
+            }
+            if !lease.is_live() || !lease.is_binding() || rig.now < lease.expires {
+                continue;
+            }
+            let (users, from) = (lease.record.held.users, lease.record.progress.at);
+            let mut text = format!("{} was lost", lease.record.agent);
+            lease.record.gap = lease.has_worked().then_some(Gap {
+                users,
+                from,
+                to: elapsed,
+            });
+            if self.suite.is_none() && lease.has_worked() {
+                text += &format!(" with {}", units::counted(users, "user"));
+            }
+            lease.end(LeaseState::Lost, rig);
+            self.note(true, text, rig);
+        }
+    }
+
+    fn reason_to_close(&self, rig: &Rig) -> Option<Closing> {
+        let by_its_work = match &self.plan.work {
+            Work::Load(load) => self.reason_to_end_load(load, rig),
+            Work::Tests(_) => self.reason_to_end_suite(rig),
+        };
+        by_its_work.or_else(|| {
+            let (why, wait) = (self.waiting.as_ref()?, self.plan.agents.wait);
+            (rig.now.since(self.waiting_since?) >= wait.get()).then(|| {
+                Closing::GivenUp(format!("gave up waiting for agents after {wait}: {why}"))
+            })
+        })
+    }
+
+    fn reason_to_end_load(&self, load: &Load, rig: &Rig) -> Option<Closing> {
+        let elapsed = self.elapsed(rig.now);
+        if self.is_open()
+            && self.record.started.is_some()
+            && load::is_complete(load, elapsed, &self.leases)
+        {
+            return Some(Closing::Complete);
+        }
+        // The last requests of a complete run are still part of it.
+        let going = match self.record.closed {
+            None => true,
+            Some((_, Closing::Complete)) => {
+                self.live().any(|l| l.record.standing.stage == Stage::Ready)
+            }
+            Some(_) => false,
+        };
+        self.timed_out(elapsed)
+            .filter(|_| going && load.extent.duration().is_none())
+    }
+
+    fn reason_to_end_suite(&self, rig: &Rig) -> Option<Closing> {
+        let (suite, tests) = (self.suite.as_ref()?, self.plan.work.tests()?);
+        let enlisted = self.record.enlisted.filter(|_| self.is_open())?;
+        let timed_out = self.timed_out(rig.now.since(enlisted));
+        let finished = self
+            .record
+            .suite
+            .environments
+            .iter()
+            .all(|one| one.finished);
+        let halted = tests.fail_fast && tests.diagnose == 0 && suite.has_failures();
+        // A timeout that cuts only a diagnosis short must not change the verdict.
+        let complete = finished || halted || timed_out.is_some() && suite.has_all_outcomes();
+        complete.then_some(Closing::Complete).or(timed_out)
+    }
+
+    fn timed_out(&self, elapsed: Duration) -> Option<Closing> {
+        let limit = self
+            .plan
+            .timeouts
+            .run
+            .filter(|limit| elapsed >= limit.get())?;
+        Some(Closing::GivenUp(format!(
+            "the run took longer than timeouts.run, which is {limit}"
+        )))
+    }
+
+    /// Lets go of the agents that should not, or need not, go on.
+    fn dismiss_agents(&mut self, rig: &mut Rig) {
+        let timed = self
+            .plan
+            .work
+            .load()
+            .map(|load| load.extent.duration().is_some());
+        let closing_grace = match (&self.record.closed, timed) {
+            (None, _) => None,
+            (Some((at, Closing::Complete)), Some(true)) if rig.now < *at + BACKSTOP => None,
+            // The last of a number of requests get as long as all the others did.
+            (Some((_, Closing::Complete)), Some(false)) => Some(self.plan.grace_to_hand_over()),
+            _ => Some(self.plan.grace_to_stop()),
+        };
+        for index in 0..self.leases.len() {
+            let lease = &self.leases[index];
+            if !lease.is_live() {
+                continue;
+            }
+            let (wanted, open) = (self.wants(lease, rig), self.is_open());
+            let grace = match closing_grace {
+                _ if lease.record.suite.health.benched => Some(Duration::ZERO),
+                _ if !lease.has_worked() => (!wanted || !open).then_some(Duration::ZERO),
+                grace => grace.or((!wanted).then(|| self.plan.grace_to_hand_over())),
+            };
+            let lease = &mut self.leases[index];
+            match grace {
+                Some(grace) if lease.is_binding() => lease.drain(grace, rig),
+                None if lease.is_binding() || lease.connection(rig).is_some() => {}
+                _ => lease.end(LeaseState::Done, rig),
+            }
+        }
+    }
+
+    fn wants(&self, lease: &Lease, rig: &Rig) -> bool {
+        let environment = self
+            .record
+            .suite
+            .environments
+            .get(lease.record.suite.environment);
+        rig.agents.get(&lease.record.agent).is_some_and(|agent| {
+            !agent.is_withdrawn()
+                && agent.matches(&self.plan.agents.select)
+                && environment.is_none_or(|one| !one.finished && agent.matches(&one.attributes))
+        })
+    }
+
+    fn work(&mut self, rig: &mut Rig) {
+        self.with_suite(rig, Suite::prepare);
+        if self.record.started.is_some() || self.start(rig) {
+            self.with_suite(rig, Suite::work);
+            self.divide_load(rig);
+        }
+        let served = self.live().any(Lease::is_binding) && self.waiting.is_none();
+        self.waiting_since = (!served).then(|| self.waiting_since.unwrap_or(rig.now));
+    }
+
+    fn divide_load(&mut self, rig: &mut Rig) {
+        let Work::Load(load) = &self.plan.work else {
+            return;
+        };
+        let division = match load::rebalance(load, &self.record.total, &mut self.leases, rig) {
+            Ok(division) => division,
+            Err(why) => return self.close(Closing::Overtaxed(why), rig),
+        };
+        let all_in_reach = self.live().all(|lease| lease.connection(rig).is_some());
+        if all_in_reach && !division.is_empty() && division != self.division {
+            self.note(false, format!("users are divided: {division}"), rig);
+            self.division = division;
+        }
+    }
+
+    /// Starts the work once every agent is prepared, so that they all start together.
+    fn start(&mut self, rig: &mut Rig) -> bool {
+        let (mut ready, mut preparing) = (0, 0);
+        for lease in self.live() {
+            match lease.record.state {
+                LeaseState::Ready if self.suite.as_ref().is_none_or(|s| s.has_listing(lease)) => {
+                    ready += 1
+                }
+                LeaseState::Ready | LeaseState::Preparing => preparing += 1,
+                _ => {}
+            }
+        }
+        let needed = self.agents_needed();
+        self.ready_since = (ready >= needed).then(|| self.ready_since.unwrap_or(rig.now));
+        let impatient = self.suite.is_some()
+            && self
+                .ready_since
+                .is_some_and(|at| rig.now >= at + STRAGGLERS);
+        if preparing > 0 && !impatient {
+            return false;
+        }
+        if ready < needed {
+            // A setup is too dear to throw away, so such agents are kept while others are awaited.
+            if ready > 0 && self.plan.deploys() {
+                self.waiting = Some(format!("it needs {needed} agents and has {ready}"));
+            }
+            for lease in self
+                .leases
+                .iter_mut()
+                .filter(|l| l.is_live() && !l.is_binding())
+            {
+                lease.end(LeaseState::Done, rig);
+            }
+            return false;
+        }
+        (self.record.started, self.waiting) = (Some(rig.now), None);
+        let agents = units::counted(ready as u64, "agent");
+        self.note(false, format!("started on {agents}"), rig);
+        true
+    }
+
+    /// How many agents it needs to go on. One that failed does not hold up the others.
+    pub fn agents_needed(&self) -> usize {
+        match self.record.started {
+            Some(_) => 1,
+            None => (self.plan.agents.min.get() as usize)
+                .saturating_sub(self.failures().count())
+                .max(1),
+        }
+    }
+}

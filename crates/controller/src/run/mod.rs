@@ -1,0 +1,389 @@
+//! A run's books: its leases, and what they report. [`cycle`] moves it through its life.
+
+mod cycle;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use testrig_files::Content;
+use testrig_plan::Plan;
+use testrig_protocol::record::{Closing, LeaseState, RunRecord, SavedRun};
+use testrig_protocol::suite::{SuiteRecord, platform};
+use testrig_protocol::tally::Tally;
+use testrig_protocol::view::{Event, RunView};
+use testrig_protocol::worker::{JobEnd, Order, Report, Seat, Stage, Task};
+use testrig_protocol::{AgentName, LeaseId, RunId, Time, Verdict};
+
+use crate::agent::Agent;
+use crate::lease::Lease;
+use crate::rig::Rig;
+use crate::suite::{self, Catalogue, Round, Suite};
+use crate::{Effect, view};
+
+const EVENTS_KEPT: usize = 100;
+const WARNINGS_KEPT: usize = 50;
+const LONGEST_REMARK: usize = 500;
+
+#[derive(Debug)]
+pub(crate) struct Run {
+    pub plan: Arc<Plan>,
+    pub record: RunRecord,
+    /// By their numbers.
+    pub leases: Vec<Lease>,
+    pub suite: Option<Suite>,
+    /// Why it has no agents, and since when it has been without.
+    pub waiting: Option<String>,
+    waiting_since: Option<Time>,
+    /// Since when enough agents have been ready to start, while others were not.
+    ready_since: Option<Time>,
+    /// Something happened that [`advance`](Self::advance) should look at.
+    pub stale: bool,
+    /// Set once it is judged. It is forgotten when that is stored.
+    pub verdict: Option<Verdict>,
+    /// The division of its users that was last announced.
+    division: String,
+}
+
+/// The result of a local run whose command was killed, and its workers with it.
+pub fn abandon(saved: SavedRun) -> RunView {
+    let reported = saved.leases.iter().map(|lease| lease.progress.at).max();
+    let end = saved.record.started.unwrap_or(saved.record.submitted) + reported.unwrap_or_default();
+    let rig = &mut Rig::new(end, Duration::ZERO, Vec::new());
+    let mut run = Run::restore(saved, rig);
+    run.close(
+        Closing::GivenUp("the command that ran it was killed".to_owned()),
+        rig,
+    );
+    for lease in run.leases.iter_mut().filter(|lease| lease.is_live()) {
+        lease.end(LeaseState::Lost, rig);
+    }
+    view::result(&run, rig)
+}
+
+impl Run {
+    pub fn submit(id: RunId, plan: Arc<Plan>, rig: &mut Rig) -> Self {
+        rig.journal.changes.batch.plans.insert(id, plan.clone());
+        let record = RunRecord {
+            id,
+            submitted: rig.now,
+            started: None,
+            closed: None,
+            total: Tally::default(),
+            events: Vec::new(),
+            enlisted: None,
+            warnings: Vec::new(),
+            suite: SuiteRecord::default(),
+        };
+        let (leases, tests) = Default::default();
+        let mut run = Self::restore(
+            SavedRun {
+                plan,
+                record,
+                leases,
+                tests,
+            },
+            rig,
+        );
+        run.note(false, format!("{} was submitted", run.plan.name), rig);
+        run
+    }
+
+    pub fn restore(saved: SavedRun, rig: &mut Rig) -> Self {
+        let leases = saved.leases.into_iter();
+        let run = Self {
+            suite: (saved.plan.work.tests())
+                .map(|_| Suite::restore(&saved.record.suite, saved.tests)),
+            plan: saved.plan,
+            record: saved.record,
+            leases: leases.map(|record| Lease::restore(record, rig)).collect(),
+            waiting: None,
+            waiting_since: Some(rig.now),
+            ready_since: None,
+            stale: true,
+            verdict: None,
+            division: String::new(),
+        };
+        for lease in run.live() {
+            if let Some(agent) = rig.agents.get_mut(&lease.record.agent) {
+                agent.lease = Some(lease.record.id);
+            }
+            // Its term may have grown, and a worker must not hear of that before it is stored.
+            rig.journal.changes.leases.insert(lease.record.id);
+        }
+        rig.reschedule = true;
+        run
+    }
+
+    /// Lets its suite, if it has one, work on it.
+    fn with_suite(&mut self, rig: &mut Rig, work: impl FnOnce(&mut Suite, &mut Round)) {
+        let (Some(suite), Some(tests)) = (&mut self.suite, self.plan.work.tests()) else {
+            return;
+        };
+        let mut round = Round {
+            run: self.record.id,
+            tests,
+            record: &mut self.record.suite,
+            leases: &mut self.leases,
+            rig,
+            warnings: Vec::new(),
+        };
+        work(suite, &mut round);
+        for warning in round.warnings {
+            self.warn(&warning, rig);
+        }
+    }
+
+    /// Whether there is work in it that this agent is fit for.
+    pub fn can_use(&self, agent: &Agent) -> bool {
+        let environments = &self.record.suite.environments;
+        agent.matches(&self.plan.agents.select)
+            && match environments.is_empty() {
+                true => suite::environment_of(agent, &self.plan.agents.matrix).is_some(),
+                false => environments
+                    .iter()
+                    .any(|one| !one.finished && agent.matches(&one.attributes)),
+            }
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = &Lease> {
+        self.leases.iter().filter(|lease| lease.is_live())
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.record.closed.is_none()
+    }
+
+    /// The time since its work began.
+    pub fn elapsed(&self, now: Time) -> Duration {
+        now.since(self.record.started.unwrap_or(now))
+    }
+
+    /// The agents that failed in it, with why. They are not asked again.
+    pub fn failures(&self) -> impl Iterator<Item = (&AgentName, &str)> {
+        self.leases
+            .iter()
+            .filter_map(|Lease { record, .. }| match &record.state {
+                LeaseState::Failed(why) => Some((&record.agent, why.as_str())),
+                _ if record.suite.health.benched => Some((&record.agent, "it was benched")),
+                _ => None,
+            })
+    }
+
+    pub fn note(&mut self, warning: bool, text: String, rig: &mut Rig) {
+        rig.note_about(Some(self.record.id), warning, text.clone());
+        if self.record.events.len() == EVENTS_KEPT {
+            self.record.events.remove(0);
+        }
+        self.record.events.push(Event {
+            at: rig.now,
+            run: None,
+            warning,
+            text,
+        });
+        rig.journal.changes.runs.insert(self.record.id);
+    }
+
+    /// Says it once, now and in the result.
+    fn warn(&mut self, warning: &str, rig: &mut Rig) {
+        let warning: String = warning.chars().take(LONGEST_REMARK).collect();
+        if self.record.warnings.len() < WARNINGS_KEPT && !self.record.warnings.contains(&warning) {
+            self.record.warnings.push(warning.clone());
+            self.note(true, warning, rig);
+        }
+    }
+
+    /// Gives a free agent a lease, and asks it to prepare.
+    pub fn enlist(&mut self, name: &AgentName, rig: &mut Rig) {
+        if self.record.enlisted.is_none() {
+            self.record.enlisted = Some(rig.now);
+            rig.journal.changes.runs.insert(self.record.id);
+            if let Some(suite) = &mut self.suite {
+                self.record.suite.environments = suite::environments(&self.plan.agents, rig);
+                *suite = Suite::restore(&self.record.suite, Vec::new());
+            }
+        }
+        let id = LeaseId {
+            run: self.record.id,
+            number: self.leases.len() as u32,
+        };
+        let agent = &rig.agents[name];
+        let link = agent.link.expect("a free agent is connected");
+        let allowance = self.plan.deploys().then(|| self.plan.timeouts.setup.get());
+        let seat = self.next_seat(agent, link.slots);
+        let mut lease = Lease::new(
+            id,
+            agent,
+            link.instance,
+            seat,
+            allowance.unwrap_or_default(),
+            rig,
+        );
+        let mut environments = self.record.suite.environments.iter();
+        lease.record.suite.environment = environments
+            .position(|one| agent.matches(&one.attributes))
+            .unwrap_or(0);
+        lease.record.suite.platform = platform(&agent.attributes);
+        rig.agents
+            .entry(name.clone())
+            .and_modify(|agent| agent.lease = Some(id));
+        lease.send_order(rig);
+        self.leases.push(lease);
+        (self.waiting, self.stale) = (None, true);
+        rig.reschedule |= self.suite.is_some();
+    }
+
+    /// An id is used again once its agent has left. A slot's number never is.
+    fn next_seat(&self, agent: &Agent, slots: u32) -> Seat {
+        let mut taken: Vec<_> = self.live().map(|lease| lease.record.seat.id).collect();
+        taken.sort();
+        let most = self.plan.work.tests().and_then(|tests| tests.slots);
+        Seat {
+            id: (1..)
+                .zip(taken)
+                .take_while(|(id, taken)| id == taken)
+                .count() as u32
+                + 1,
+            agents: 0,
+            weight: agent.weight(),
+            first_slot: self
+                .leases
+                .last()
+                .map_or(0, |l| l.record.seat.first_slot + l.record.seat.slots),
+            slots: most.map_or(slots, |most| slots.min(most.get())),
+        }
+    }
+
+    pub fn order(&self, lease: &Lease, now: Time) -> Option<Order> {
+        let task = match (&lease.record.state, &self.suite) {
+            (LeaseState::Preparing, _) => Task::Prepare {
+                plan: self.plan.clone(),
+                seat: Seat {
+                    agents: self.live().map(|lease| lease.record.seat.id).max()?,
+                    ..lease.record.seat
+                },
+                build: lease.record.suite.build.clone(),
+            },
+            (LeaseState::Working, Some(suite)) => Task::Tests(suite.order(lease)),
+            (LeaseState::Working, None) => Task::Load {
+                elapsed: self.elapsed(now),
+                share: lease.record.ordered,
+            },
+            (&LeaseState::Draining { grace }, _) => Task::Finish { grace },
+            _ => return None,
+        };
+        Some(Order {
+            lease: lease.record.id,
+            revision: lease.record.revision,
+            task,
+        })
+    }
+
+    pub fn take_listing(
+        &mut self,
+        content: &Content,
+        catalogue: Result<Catalogue, String>,
+        rig: &mut Rig,
+    ) {
+        self.stale = true;
+        let catalogue = catalogue.unwrap_or_else(|why| {
+            for index in 0..self.leases.len() {
+                let lease = &self.leases[index];
+                if lease.is_live() && lease.record.standing.listing.as_ref() == Some(content) {
+                    self.release(
+                        index,
+                        JobEnd::Failed(format!("the hub cannot read its tests: {why}")),
+                        rig,
+                    );
+                }
+            }
+            Catalogue::new()
+        });
+        self.with_suite(rig, |suite, round| suite.merge(content, &catalogue, round));
+    }
+
+    /// Takes a heartbeat, and returns whether the worker is to go on under that lease. A stop
+    /// reaches it this way even while nothing can be stored, and so no order be sent.
+    pub fn renew(&mut self, number: u32, rig: &Rig) -> bool {
+        let lease = &mut self.leases[number as usize];
+        if lease.is_overdue(rig.now) {
+            return false;
+        }
+        lease.renew(rig);
+        !matches!(self.record.closed, Some((_, Closing::Stopped)))
+    }
+
+    /// A run that has already been given up keeps its reason.
+    pub fn close(&mut self, closing: Closing, rig: &mut Rig) {
+        if let Some((_, Closing::GivenUp(_) | Closing::Overtaxed(_))) = self.record.closed {
+            return;
+        }
+        let at = self
+            .record
+            .closed
+            .as_ref()
+            .map_or(rig.now, |closed| closed.0);
+        self.record.closed = Some((at, closing));
+        self.waiting = None;
+        self.stale = true;
+        rig.reschedule = true;
+        rig.journal.changes.runs.insert(self.record.id);
+        rig.journal.now(Effect::Refresh);
+    }
+
+    /// Takes the next report of one of its leases. Measurements are facts, so they count even if
+    /// the lease has run out.
+    pub fn book(&mut self, mut report: Report, rig: &mut Rig) {
+        let index = report.lease.number as usize;
+        let lease = &mut self.leases[index];
+        let before = (lease.record.held, lease.record.progress.using.users);
+        lease.book(&report);
+        self.stale |= report.progress.wants_more || lease.record.held != before.0;
+        if report.progress.using.users != before.1 {
+            rig.journal.now(Effect::Refresh);
+        }
+        let ready = report.news.standing.stage == Stage::Ready && report.end.is_none();
+        if lease.record.state == LeaseState::Preparing && ready {
+            lease.record.state = LeaseState::Ready;
+            self.stale = true;
+        }
+        let changes = &mut rig.journal.changes;
+        changes.leases.insert(report.lease);
+        if !report.seconds.0.is_empty() {
+            report
+                .seconds
+                .0
+                .values()
+                .for_each(|tally| self.record.total.merge(tally));
+            changes.runs.insert(self.record.id);
+            let seconds = changes.batch.seconds.entry(self.record.id).or_default();
+            seconds.merge(report.seconds);
+        }
+        for warning in std::mem::take(&mut report.news.warnings) {
+            self.warn(&warning, rig);
+        }
+        self.stale |= self.suite.is_some();
+        self.with_suite(rig, |suite, round| {
+            suite.book(index as u32, report.revision, report.news, round)
+        });
+        if let Some(end) = report.end {
+            self.release(index, end, rig);
+        }
+    }
+
+    fn release(&mut self, index: usize, end: JobEnd, rig: &mut Rig) {
+        let lease = &mut self.leases[index];
+        if matches!(lease.record.state, LeaseState::Failed(_)) {
+            return;
+        }
+        let name = lease.record.agent.clone();
+        let state = match &end {
+            JobEnd::Done => LeaseState::Done,
+            JobEnd::Failed(why) => LeaseState::Failed(why.chars().take(LONGEST_REMARK).collect()),
+        };
+        lease.end(state.clone(), rig);
+        self.stale = true;
+        if let LeaseState::Failed(why) = state {
+            self.note(true, format!("{name} failed: {why}"), rig);
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! The books of a suite. Every test is pending, held by one lease, or settled.
+//!
+//! The records are the truth, and are what is stored. All else here follows from them: a change
+//! takes a record out of the sums, and puts it back in.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
+
+use testrig_protocol::AgentName;
+use testrig_protocol::suite::{AgentTests, BucketView, Counts, Listed, TestNumber, TestRecord};
+
+#[derive(Debug, Default)]
+pub(super) struct Ledger {
+    tests: Vec<TestRecord>,
+    numbers: HashMap<(usize, String), TestNumber>,
+    pub changed: BTreeSet<TestNumber>,
+    pub environments: Vec<Sums>,
+    /// By the numbers of their leases.
+    hands: BTreeMap<u32, Hand>,
+    pub agents: BTreeMap<AgentName, AgentTests>,
+    pub buckets: BTreeMap<u32, BucketView>,
+    pub inquiries: u32,
+    pub open_inquiries: BTreeSet<TestNumber>,
+    pub output_bytes: i64,
+    attempts: i64,
+    attempt_micros: i64,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Sums {
+    pub listed: u32,
+    /// Of the settled tests.
+    pub counts: Counts,
+    pub pending: BTreeSet<TestNumber>,
+    /// The tests that are not settled: all, those without an estimate, and the others' estimates.
+    pub left: u32,
+    unknown: u32,
+    known_micros: i64,
+}
+
+/// What one lease holds.
+#[derive(Debug, Default)]
+pub(super) struct Hand {
+    /// Each in the order of running: a retry, which is ordered later, comes last.
+    pub strands: BTreeMap<u32, BTreeSet<(u32, TestNumber)>>,
+    pub recalled: BTreeSet<TestNumber>,
+}
+
+impl Hand {
+    pub fn ordered(&self) -> impl DoubleEndedIterator<Item = TestNumber> {
+        self.strands.values().flatten().map(|&(_, test)| test)
+    }
+}
+
+impl std::ops::Index<TestNumber> for Ledger {
+    type Output = TestRecord;
+
+    fn index(&self, test: TestNumber) -> &TestRecord {
+        &self.tests[test.0 as usize]
+    }
+}
+
+impl Ledger {
+    pub fn restore(tests: Vec<TestRecord>, environments: usize) -> Self {
+        let mut ledger = Self::default();
+        ledger.environments.resize_with(environments, Sums::default);
+        tests.into_iter().for_each(|test| ledger.push(test));
+        ledger
+    }
+
+    fn push(&mut self, test: TestRecord) {
+        let number = test.number;
+        self.numbers
+            .insert((test.environment, test.listed.id.clone()), number);
+        self.tests.push(test);
+        self.count(number, 1);
+    }
+
+    /// The number of a test, which is added if it is new.
+    pub fn admit(
+        &mut self,
+        environment: usize,
+        listed: &Listed,
+        estimate: Option<Duration>,
+    ) -> TestNumber {
+        if let Some(&known) = self.numbers.get(&(environment, listed.id.clone())) {
+            return known;
+        }
+        let number = TestNumber(self.tests.len() as u32);
+        self.push(TestRecord {
+            number,
+            listed: listed.clone(),
+            environment,
+            estimate,
+            bucket: None,
+            turn: None,
+            attempts: Vec::new(),
+            settled: false,
+            losses: 0,
+            inquiry: None,
+        });
+        self.changed.insert(number);
+        number
+    }
+
+    pub fn get(&self, test: TestNumber) -> Option<&TestRecord> {
+        self.tests.get(test.0 as usize)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &TestRecord> {
+        self.tests.iter()
+    }
+
+    pub fn update<T>(&mut self, test: TestNumber, change: impl FnOnce(&mut TestRecord) -> T) -> T {
+        self.count(test, -1);
+        let result = change(&mut self.tests[test.0 as usize]);
+        self.count(test, 1);
+        self.changed.insert(test);
+        result
+    }
+
+    pub fn hand(&self, lease: u32) -> &Hand {
+        static EMPTY: Hand = Hand {
+            strands: BTreeMap::new(),
+            recalled: BTreeSet::new(),
+        };
+        self.hands.get(&lease).unwrap_or(&EMPTY)
+    }
+
+    pub fn failures(&self) -> u32 {
+        self.environments
+            .iter()
+            .map(|sums| sums.counts.failures())
+            .sum()
+    }
+
+    /// Of the attempts so far.
+    pub fn mean_time(&self) -> Option<Duration> {
+        Some(Duration::from_micros(
+            self.attempt_micros.checked_div(self.attempts)? as u64,
+        ))
+    }
+
+    /// How long an environment's unsettled tests would take on one slot.
+    pub fn work_left(&self, environment: usize) -> Option<Duration> {
+        let sums = &self.environments[environment];
+        let unknown = match sums.unknown {
+            0 => Duration::ZERO,
+            count => self.mean_time()? * count,
+        };
+        Some(Duration::from_micros(sums.known_micros as u64) + unknown)
+    }
+
+    /// Adds a record to the sums or, with a `sign` of -1, takes it out.
+    fn count(&mut self, number: TestNumber, sign: i32) {
+        let shift = |count: &mut u32| *count = count.saturating_add_signed(sign);
+        let signed = |amount: u128| i64::from(sign) * amount as i64;
+        let test = &self.tests[number.0 as usize];
+        let sums = &mut self.environments[test.environment];
+        shift(&mut sums.listed);
+        if test.settled {
+            let agent = test.valid().next_back().map(|last| last.agent.clone());
+            let mut agent = agent.map(|name| self.agents.entry(name).or_default());
+            for outcome in test.outcomes() {
+                sums.counts.add(outcome, sign);
+                agent
+                    .iter_mut()
+                    .for_each(|agent| agent.counts.add(outcome, sign));
+            }
+        } else {
+            shift(&mut sums.left);
+            match test.estimate {
+                Some(estimate) => sums.known_micros += signed(estimate.as_micros()),
+                None => shift(&mut sums.unknown),
+            }
+            match (&test.turn, &test.bucket) {
+                (None, _) => toggle(&mut sums.pending, number, sign),
+                (_, Some((_, agent))) => {
+                    shift(&mut self.agents.entry(agent.clone()).or_default().left)
+                }
+                _ => {}
+            }
+        }
+        if let Some(turn) = &test.turn {
+            let hand = self.hands.entry(turn.lease).or_default();
+            if turn.recalled.is_some() {
+                toggle(&mut hand.recalled, number, sign);
+            } else {
+                let strand = hand.strands.entry(turn.strand).or_default();
+                toggle(strand, (turn.since, number), sign);
+                if strand.is_empty() {
+                    hand.strands.remove(&turn.strand);
+                }
+            }
+        }
+        if let Some((number, agent)) = &test.bucket {
+            let bucket = self.buckets.entry(*number).or_insert_with(|| BucketView {
+                number: *number,
+                agent: agent.clone(),
+                size: 0,
+                done: 0,
+            });
+            shift(&mut bucket.size);
+            if test.settled {
+                shift(&mut bucket.done);
+            }
+        }
+        for attempt in &test.attempts {
+            let output = attempt.cases.iter().map(|case| case.output.len() as u128);
+            self.output_bytes += signed(output.sum());
+            self.attempts += signed(1);
+            self.attempt_micros += signed(attempt.time.as_micros());
+        }
+        if let Some(inquiry) = &test.inquiry {
+            shift(&mut self.inquiries);
+            if !inquiry.closed {
+                toggle(&mut self.open_inquiries, number, sign);
+            }
+        }
+    }
+}
+
+fn toggle<T: Ord>(set: &mut BTreeSet<T>, member: T, sign: i32) {
+    match sign {
+        1 => set.insert(member),
+        _ => set.remove(&member),
+    };
+}

@@ -1,0 +1,166 @@
+//! The pending tests of one environment, as strands in the order in which to hand them out.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use testrig_plan::Schedule;
+use testrig_protocol::suite::{TestNumber, TestRecord};
+
+use super::ledger::Ledger;
+
+/// For a test that has never run.
+const GUESS: Duration = Duration::from_millis(100);
+/// What it costs to run a test that does nothing.
+const OVERHEAD: Duration = Duration::from_millis(1);
+/// To gain less than this, it is not worth parting the tests of a file.
+pub(super) const WORTH_PARTING: Duration = Duration::from_millis(200);
+
+#[derive(Debug)]
+pub(super) struct Strand {
+    pub tests: Vec<TestNumber>,
+    pub cost: Duration,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Pool {
+    strands: VecDeque<Strand>,
+    tests: usize,
+    cost: Duration,
+    /// How many slots it was arranged for.
+    slots: u32,
+}
+
+fn cost(test: &TestRecord) -> Duration {
+    test.estimate.unwrap_or(GUESS) + OVERHEAD
+}
+
+impl Strand {
+    fn new(tests: Vec<TestNumber>, ledger: &Ledger) -> Self {
+        let cost = tests.iter().map(|&test| cost(&ledger[test])).sum();
+        Self { tests, cost }
+    }
+}
+
+/// Puts together the tests of each group and, if `by_file`, the other tests of each file.
+pub(super) fn gather(
+    tests: impl Iterator<Item = TestNumber>,
+    by_file: bool,
+    ledger: &Ledger,
+) -> Vec<Vec<TestNumber>> {
+    let (mut gathered, mut places) = (Vec::<Vec<_>>::new(), HashMap::new());
+    for test in tests {
+        let listed = &ledger[test].listed;
+        let file = listed
+            .file
+            .as_ref()
+            .filter(|_| by_file && listed.group.is_none());
+        let place = match (&listed.group, file) {
+            (None, None) => gathered.len(),
+            key => *places.entry(key).or_insert(gathered.len()),
+        };
+        match gathered.get_mut(place) {
+            Some(together) => together.push(test),
+            None => gathered.push(vec![test]),
+        }
+    }
+    gathered
+}
+
+impl Pool {
+    /// Tests leave the pending ones only through [`take`](Self::take), so equal numbers mean
+    /// equal sets.
+    pub fn refresh(&mut self, ledger: &Ledger, environment: usize, schedule: Schedule, slots: u32) {
+        let pending = &ledger.environments[environment].pending;
+        if (self.tests, self.slots) == (pending.len(), slots) {
+            return;
+        }
+        let balanced = schedule == Schedule::Balanced;
+        let gathered = gather(pending.iter().copied(), balanced, ledger).into_iter();
+        let mut strands: Vec<_> = gathered.map(|tests| Strand::new(tests, ledger)).collect();
+        (self.tests, self.slots) = (pending.len(), slots);
+        self.cost = strands.iter().map(|strand| strand.cost).sum();
+        // With one slot the order gains nothing, so it stays the framework's own.
+        if balanced && slots > 1 {
+            let fair = self.cost / slots;
+            let mut parts: Vec<_> = strands
+                .into_iter()
+                .flat_map(|strand| cut(strand, fair, ledger))
+                .collect();
+            parts.sort_by_key(|(rank, _)| Reverse(*rank));
+            strands = parts.into_iter().map(|(_, strand)| strand).collect();
+        }
+        self.strands = strands.into();
+    }
+
+    pub fn cost(&self) -> Duration {
+        self.cost
+    }
+
+    pub fn strands(&self) -> usize {
+        self.strands.len()
+    }
+
+    /// Takes from the front what is `known` to an agent, until `enough` says so.
+    pub fn take(
+        &mut self,
+        ledger: &Ledger,
+        known: impl Fn(&TestNumber) -> bool,
+        mut enough: impl FnMut(&Strand) -> bool,
+    ) -> Vec<Vec<TestNumber>> {
+        let (mut taken, mut passed_over) = (Vec::new(), Vec::new());
+        while let Some(strand) = self.strands.pop_front() {
+            let (its, others): (Vec<_>, Vec<_>) = strand.tests.into_iter().partition(&known);
+            if !others.is_empty() {
+                passed_over.push(Strand::new(others, ledger));
+            }
+            if !its.is_empty() {
+                let strand = Strand::new(its, ledger);
+                (self.tests, self.cost) =
+                    (self.tests - strand.tests.len(), self.cost - strand.cost);
+                let enough = enough(&strand);
+                taken.push(strand.tests);
+                if enough {
+                    break;
+                }
+            }
+        }
+        for strand in passed_over.into_iter().rev() {
+            self.strands.push_front(strand);
+        }
+        taken
+    }
+}
+
+/// A file stays whole if it is at most half of a slot's `fair` share of the work. A longer one is
+/// cut into quarters of that share.
+///
+/// Each strand comes with the longest stretch of it that should not be parted. The longest go
+/// first, so the end is left to parts that idle slots can take from at no further cost.
+fn cut(strand: Strand, fair: Duration, ledger: &Ledger) -> Vec<(Duration, Strand)> {
+    if strand.cost <= WORTH_PARTING.max(fair / 2) || ledger[strand.tests[0]].listed.group.is_some()
+    {
+        return vec![(strand.cost, strand)];
+    }
+    let mut parts: Vec<(Duration, Strand)> = Vec::new();
+    for test in strand.tests {
+        let cost = cost(&ledger[test]);
+        match parts
+            .last_mut()
+            .filter(|(_, part)| part.cost + cost <= fair / 4)
+        {
+            Some((longest, part)) => {
+                part.tests.push(test);
+                (*longest, part.cost) = (cost.max(*longest), part.cost + cost);
+            }
+            None => parts.push((
+                cost,
+                Strand {
+                    tests: vec![test],
+                    cost,
+                },
+            )),
+        }
+    }
+    parts
+}

@@ -1,0 +1,198 @@
+//! The controller's state as people see it.
+
+mod load;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use testrig_protocol::AgentName;
+use testrig_protocol::files::Collected;
+use testrig_protocol::record::LeaseState;
+use testrig_protocol::suite::AgentTests;
+use testrig_protocol::view::{AgentOutput, AgentView, LoadView, RunAgent, RunState, RunView};
+use testrig_protocol::worker::Stage;
+
+use crate::agent::Agent;
+use crate::judge;
+use crate::lease::Lease;
+use crate::rig::Rig;
+use crate::run::Run;
+
+const MOST_OUTPUTS: usize = 10;
+/// Charts wait no longer than this for a silent agent's seconds.
+pub(crate) const LONGEST_LAG: u32 = 2;
+
+pub(crate) fn agent(agent: &Agent, lease: Option<&Lease>) -> AgentView {
+    let counters = agent.samples.back().copied();
+    AgentView {
+        name: agent.record.name.clone(),
+        state: agent.state(),
+        draining: lease.is_some() && agent.is_withdrawn(),
+        connected: agent.link.is_some(),
+        weight: agent.weight(),
+        attributes: agent.attributes.clone(),
+        run: agent.lease.map(|lease| lease.run),
+        users: lease.map_or(0, |lease| lease.record.progress.using.users),
+        cpu_percent: counters.map_or(0.0, |counters| counters.cpu_percent),
+        memory_bytes: counters.map_or(0, |counters| counters.memory_bytes),
+        counters,
+    }
+}
+
+/// A run that is not yet known to be finished, without its long lists.
+pub(crate) fn in_brief(run: &Run, rig: &Rig) -> RunView {
+    let mut view = describe(run, rig, false);
+    view.warnings = judge::warnings(run, &view);
+    let open = run
+        .suite
+        .as_ref()
+        .map(|suite| suite.buckets().filter(|one| one.done < one.size));
+    view.buckets = open.map(|open| open.cloned().collect());
+    view
+}
+
+pub(crate) fn so_far(run: &Run, rig: &Rig) -> RunView {
+    in_full(run, in_brief(run, rig))
+}
+
+pub(crate) fn result(run: &Run, rig: &Rig) -> RunView {
+    let mut view = in_full(run, describe(run, rig, true));
+    (view.state, view.ending, view.finished_at) = (RunState::Finished, false, Some(rig.now));
+    let left = run
+        .leases
+        .iter()
+        .map(|l| (l.record.agent.clone(), l.record.standing.collected.clone()));
+    view.belongings = left
+        .filter(|(_, collected)| *collected != Collected::default())
+        .collect();
+    view.warnings = judge::warnings(run, &view);
+    let (verdict, reasons) = judge::verdict(run, &view);
+    (view.verdict, view.reasons) = (Some(verdict), reasons);
+    view
+}
+
+/// Of a run that has not finished.
+pub(crate) fn state(run: &Run) -> RunState {
+    match run.record.started.is_some() || run.live().next().is_some() {
+        true => RunState::Running,
+        false => RunState::Queued,
+    }
+}
+
+fn describe(run: &Run, rig: &Rig, finished: bool) -> RunView {
+    let span = run.elapsed(
+        run.record
+            .closed
+            .as_ref()
+            .map_or(rig.now, |closed| closed.0),
+    );
+    let load = run.plan.work.load().map(|load| match finished {
+        true => load::result(run, load, span),
+        false => load::so_far(run, load, span),
+    });
+    let suite = run
+        .suite
+        .as_ref()
+        .zip(run.plan.work.tests())
+        .map(|(suite, tests)| {
+            let view = suite.so_far(run, tests, span, rig.now);
+            if finished { suite.conclude(view) } else { view }
+        });
+    RunView {
+        id: run.record.id,
+        name: run.plan.name.clone(),
+        kind: (&run.plan.work).into(),
+        state: state(run),
+        verdict: None,
+        reasons: Vec::new(),
+        warnings: Vec::new(),
+        waiting: run.waiting.clone(),
+        ending: !run.is_open(),
+        submitted_at: run.record.submitted,
+        started_at: run.record.started,
+        finished_at: None,
+        agents: agents(run, load.as_ref(), finished),
+        load,
+        suite,
+        buckets: None,
+        outputs: Vec::new(),
+        belongings: Vec::new(),
+        events: Vec::new(),
+    }
+}
+
+fn in_full(run: &Run, view: RunView) -> RunView {
+    let mut by_output: BTreeMap<&String, Vec<AgentName>> = BTreeMap::new();
+    for record in run.leases.iter().map(|lease| &lease.record) {
+        by_output
+            .entry(&record.standing.output)
+            .or_default()
+            .push(record.agent.clone());
+    }
+    let outputs = by_output
+        .into_iter()
+        .filter(|(output, _)| !output.is_empty());
+    let outputs = outputs
+        .take(MOST_OUTPUTS)
+        .map(|(output, agents)| AgentOutput {
+            agents,
+            output: output.clone(),
+        });
+    RunView {
+        buckets: run
+            .suite
+            .as_ref()
+            .map(|suite| suite.buckets().cloned().collect()),
+        outputs: outputs.collect(),
+        events: run.record.events.clone(),
+        ..view
+    }
+}
+
+/// One row for each agent, however many leases it has had.
+fn agents(run: &Run, load: Option<&LoadView>, finished: bool) -> Vec<RunAgent> {
+    let mut by_name: BTreeMap<&AgentName, Vec<&Lease>> = BTreeMap::new();
+    let took_part =
+        |l: &&Lease| l.has_worked() || l.is_live() || l.record.standing.listing.is_some();
+    for lease in run.leases.iter().filter(took_part) {
+        by_name.entry(&lease.record.agent).or_default().push(lease);
+    }
+    let rows = by_name.into_iter().filter_map(|(name, leases)| {
+        let (latest, earlier) = leases.split_last()?;
+        let mut total = Cow::Borrowed(&latest.record.total);
+        earlier
+            .iter()
+            .for_each(|lease| total.to_mut().merge(&lease.record.total));
+        let stage = latest.record.standing.stage;
+        Some(RunAgent {
+            name: name.clone(),
+            weight: latest.record.weight,
+            users: leases.iter().map(|lease| lease.record.peak_users).max()?,
+            requests: total.requests(),
+            failed: total.failed(),
+            rate: load.map_or(0.0, |load| match finished {
+                true => load::rate(&total, Duration::from_secs_f64(load.seconds)),
+                false => leases
+                    .iter()
+                    .map(|l| l.rate(load.whole_seconds))
+                    .sum::<u64>() as f64,
+            }),
+            latency_ms: (&total.latency).into(),
+            lost: leases
+                .iter()
+                .any(|lease| lease.record.state == LeaseState::Lost),
+            stage: (latest.is_live() && run.plan.deploys() && stage != Stage::Ready)
+                .then_some(stage),
+            bytes_fetched: leases
+                .iter()
+                .map(|lease| lease.record.standing.fetched)
+                .sum(),
+            tests: run.suite.as_ref().map(|suite| AgentTests {
+                slots: latest.record.seat.slots,
+                ..suite.part_of(name)
+            }),
+        })
+    });
+    rows.collect()
+}

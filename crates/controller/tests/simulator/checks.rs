@@ -1,0 +1,162 @@
+//! The rules that must always hold.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use testrig_plan::{Load, Tests};
+use testrig_protocol::suite::{Counts, Outcome};
+use testrig_protocol::worker::{Task, ToWorker};
+use testrig_protocol::{RunId, Verdict};
+
+use crate::slots::Model;
+use crate::world::{STEP, World};
+
+impl World {
+    fn load(&self, id: RunId) -> &Load {
+        self.disk.plans[&id].work.load().unwrap()
+    }
+
+    /// Store, then acknowledge.
+    pub fn check_stored(&self, message: &ToWorker) {
+        match message {
+            ToWorker::Stored { lease, sequence } if !self.disk.results.contains_key(&lease.run) => {
+                assert!(
+                    self.disk.leases[lease].sequence >= *sequence,
+                    "acknowledged before stored"
+                );
+            }
+            ToWorker::Order(order) => {
+                let stored = &self.disk.leases[&order.lease];
+                assert_eq!(stored.revision, order.revision, "ordered before stored");
+                match order.task {
+                    Task::Load { share, .. } => assert_eq!(stored.ordered, share),
+                    Task::Prepare { .. } => assert!(!self.disk.agents[&stored.agent].offline),
+                    Task::Tests(ref strands) => {
+                        for turn in strands.iter().flat_map(|strand| &strand.turns) {
+                            let handed =
+                                self.disk.tests[&order.lease.run][&turn.test].turn.as_ref();
+                            assert_eq!(handed.map(|turn| turn.lease), Some(order.lease.number));
+                        }
+                    }
+                    Task::Finish { .. } => {}
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Never more load than was asked for, none after the verdict, and one run to an agent.
+    pub fn check_load(&self) {
+        let mut by_run: BTreeMap<RunId, u32> = BTreeMap::new();
+        for worker in self.machines.iter().flat_map(|machine| &machine.worker) {
+            assert!(
+                worker.users(self.now).count() <= 1,
+                "an agent serves two runs"
+            );
+            for (run, users) in worker.users(self.now).filter(|(_, users)| *users > 0) {
+                *by_run.entry(run).or_default() += users;
+            }
+        }
+        for (run, users) in by_run {
+            let load = self.load(run);
+            assert!(users <= load.users.get(), "run {run} has {users} users");
+            assert!(
+                self.served[&run] <= load.extent.iterations().unwrap_or(u64::MAX),
+                "too many requests"
+            );
+            assert!(
+                !self.disk.results.contains_key(&run),
+                "run {run} goes on after its verdict"
+            );
+        }
+    }
+
+    /// No test runs in two places at once, or after the verdict.
+    pub fn check_tests(&self) {
+        let workers = self.machines.iter().flat_map(|machine| &machine.worker);
+        let mut seen = BTreeSet::new();
+        for (run, test) in workers.flat_map(|worker| worker.tests(self.now)) {
+            assert!(seen.insert((run, test)), "{test:?} of run {run} runs twice");
+            assert!(
+                !self.disk.results.contains_key(&run),
+                "run {run} goes on after its verdict"
+            );
+        }
+    }
+
+    /// Every test has one outcome, which is its true one, and a pass misses none.
+    fn check_suite(&self, id: RunId, tests: &Tests) {
+        let (result, model, mut counts) =
+            (&self.disk.results[&id], Model::of(tests), Counts::default());
+        for test in self.disk.tests_of(id) {
+            let index = test.listed.id[1..].parse().unwrap();
+            let [outcome] = test.outcomes()[..] else {
+                panic!("{test:?} has several outcomes");
+            };
+            counts.add(outcome, 1);
+            assert!(test.valid().count() as u32 <= tests.retries + 1, "{test:?}");
+            assert!(outcome > Outcome::Flaky || !model.fails(index), "{test:?}");
+        }
+        let suite = result.suite.as_ref().unwrap();
+        assert_eq!(suite.counts, counts);
+        assert!(counts.total() % model.count.max(1) == 0);
+        let all_well = counts.total() > 0
+            && counts
+                .present()
+                .all(|(outcome, _)| outcome <= Outcome::Flaky);
+        if result.verdict == Some(Verdict::Passed) {
+            assert!(all_well && result.reasons.is_empty(), "{result:#?}");
+            assert_eq!(
+                counts.total(),
+                model.count * suite.environments.len() as u32
+            );
+            let sizes = result.buckets.iter().flatten().map(|bucket| bucket.size);
+            assert_eq!(sizes.sum::<u32>(), counts.total());
+        }
+    }
+
+    /// The books agree with what the target saw, and the verdict with the books.
+    pub fn check_result(&self, id: RunId) {
+        if let Some(tests) = self.disk.plans[&id].work.tests() {
+            return self.check_suite(id, tests);
+        }
+        let result = &self.disk.results[&id];
+        let (counted, served) = (
+            result.load.as_ref().unwrap().requests,
+            self.served.get(&id).copied().unwrap_or(0),
+        );
+        assert!(counted <= served, "run {id} counts a request twice");
+        assert!(
+            counted == served || !result.load.as_ref().unwrap().exact,
+            "run {id} lost requests silently"
+        );
+        assert_eq!(counted, self.disk.charted.get(&id).copied().unwrap_or(0));
+        assert_eq!(
+            counted,
+            result
+                .agents
+                .iter()
+                .map(|agent| agent.requests)
+                .sum::<u64>()
+        );
+        assert_eq!(
+            result.verdict == Some(Verdict::Passed),
+            result.reasons.is_empty()
+        );
+        if result.verdict == Some(Verdict::Passed) {
+            let load = self.load(id);
+            let steps = load
+                .extent
+                .duration()
+                .unwrap_or_default()
+                .div_duration_f64(STEP);
+            let asked = load
+                .extent
+                .iterations()
+                .map_or(steps * f64::from(load.users.get()), |n| n as f64);
+            assert!(
+                served as f64 >= 0.95 * asked,
+                "run {id} passed with {served} of {asked}"
+            );
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! A model of a suite, and of the slots that run it.
+//!
+//! The words of its command say what it is like: `suite COUNT [TRAIT=N]...`.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use testrig_plan::Tests;
+use testrig_protocol::suite::{Attempt, Case, Listed, Outcome, Strand, TestNumber, Turn};
+use testrig_protocol::worker::News;
+
+use crate::world::STEP;
+
+#[derive(Clone)]
+pub struct Model {
+    pub count: u32,
+    traits: BTreeMap<String, u32>,
+}
+
+impl Model {
+    pub fn of(tests: &Tests) -> Self {
+        let words = &tests.framework.command;
+        let traits = words.iter().filter_map(|word| word.split_once('='));
+        Self {
+            count: words[1].parse().unwrap(),
+            traits: traits
+                .map(|(name, n)| (name.to_owned(), n.parse().unwrap()))
+                .collect(),
+        }
+    }
+
+    fn get(&self, name: &str) -> Option<u32> {
+        self.traits.get(name).copied()
+    }
+
+    pub fn listing(&self) -> impl Iterator<Item = Listed> {
+        (0..self.count).map(|index| Listed {
+            id: format!("t{index}"),
+            file: self.get("per_file").map(|size| (index / size).to_string()),
+            group: (Some(index) < self.get("grouped")).then(|| "group".to_owned()),
+        })
+    }
+
+    /// Those from `slow_from` on take 40 times as long.
+    fn steps(&self, index: u32) -> u32 {
+        self.get("steps").unwrap_or(1)
+            * if self.get("slow_from").is_some_and(|from| index >= from) {
+                40
+            } else {
+                1
+            }
+    }
+
+    pub fn fails(&self, index: u32) -> bool {
+        self.get("fail_every")
+            .is_some_and(|every| index % every == every - 1)
+    }
+}
+
+#[derive(Default)]
+struct Slot {
+    strand: u32,
+    turns: VecDeque<Turn>,
+    /// With the steps that it has left.
+    running: Option<(Turn, u32)>,
+}
+
+pub struct Slots {
+    model: Model,
+    slots: Vec<Slot>,
+    waiting: BTreeMap<u32, VecDeque<Turn>>,
+    revision: u32,
+    attempts: Vec<Attempt>,
+}
+
+impl Slots {
+    pub fn new(model: Model, count: u32) -> Self {
+        Self {
+            model,
+            slots: (0..count).map(|_| Slot::default()).collect(),
+            waiting: BTreeMap::new(),
+            revision: 0,
+            attempts: Vec::new(),
+        }
+    }
+
+    pub fn obey(&mut self, revision: u32, strands: &[Strand]) {
+        let ordered: Vec<_> = strands
+            .iter()
+            .flat_map(|strand| &strand.turns)
+            .map(|turn| turn.test)
+            .collect();
+        for turns in self
+            .waiting
+            .values_mut()
+            .chain(self.slots.iter_mut().map(|slot| &mut slot.turns))
+        {
+            turns.retain(|turn| ordered.contains(&turn.test));
+        }
+        for strand in strands {
+            let new = strand
+                .turns
+                .iter()
+                .filter(|turn| turn.since > self.revision)
+                .cloned();
+            match self
+                .slots
+                .iter_mut()
+                .find(|slot| slot.strand == strand.number)
+            {
+                Some(slot) => slot.turns.extend(new),
+                None => self.waiting.entry(strand.number).or_default().extend(new),
+            }
+        }
+        self.waiting.retain(|_, turns| !turns.is_empty());
+        self.revision = revision;
+    }
+
+    pub fn running(&self) -> impl Iterator<Item = TestNumber> {
+        self.slots
+            .iter()
+            .filter_map(|slot| Some(slot.running.as_ref()?.0.test))
+    }
+
+    /// Ends the running tests without a result. They begin again, unless they are `dropped`.
+    pub fn interrupt(&mut self, dropped: bool) {
+        for slot in &mut self.slots {
+            slot.running = slot.running.take().filter(|_| !dropped);
+            slot.running
+                .iter_mut()
+                .for_each(|(turn, left)| *left = self.model.steps(turn.index));
+        }
+    }
+
+    /// Returns whether there is news.
+    pub fn step(&mut self, may_begin: bool, sick: bool) -> bool {
+        let mut news = false;
+        for (chain, slot) in (0..).zip(&mut self.slots) {
+            slot.running.iter_mut().for_each(|(_, left)| *left -= 1);
+            if let Some((turn, _)) = slot.running.take_if(|(_, left)| *left == 0) {
+                let outcome = if sick || self.model.fails(turn.index) {
+                    Outcome::Failed
+                } else {
+                    Outcome::Passed
+                };
+                self.attempts.push(Attempt {
+                    test: turn.test,
+                    chain,
+                    time: STEP * self.model.steps(turn.index),
+                    cases: vec![Case::new(outcome, "")],
+                    reproduce: None,
+                });
+                news = true;
+            }
+            if slot.running.is_none() && may_begin {
+                if slot.turns.is_empty() {
+                    (slot.strand, slot.turns) = self.waiting.pop_first().unwrap_or_default();
+                }
+                slot.running = slot
+                    .turns
+                    .pop_front()
+                    .map(|turn| (turn.clone(), self.model.steps(turn.index)));
+                news |= slot.running.is_some();
+            }
+        }
+        news
+    }
+
+    pub fn news(&mut self) -> News {
+        News {
+            running: self.running().collect(),
+            attempts: std::mem::take(&mut self.attempts),
+            ..News::default()
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! One behaviour of suites at a time.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use testrig_protocol::client::AgentChange;
+use testrig_protocol::suite::{Diagnosis, Outcome};
+use testrig_protocol::view::RunView;
+use testrig_protocol::{RunId, Verdict};
+
+use crate::world::{LEASE, STEP, World};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+/// Agents `a`, `b` and so on, with two slots each.
+fn lab(agents: usize) -> World {
+    let mut world = World::new(0);
+    for (name, os) in [("a", "os=linux"), ("b", "os=linux"), ("c", "os=mac")]
+        .into_iter()
+        .take(agents)
+    {
+        world.add_machine(name, 100, &[os]);
+    }
+    world.pass(SECOND);
+    world
+}
+
+fn sizes(result: &RunView) -> Vec<u32> {
+    result
+        .buckets
+        .iter()
+        .flatten()
+        .map(|bucket| bucket.size)
+        .collect()
+}
+
+fn running(world: &World, index: usize) -> usize {
+    world.machines[index]
+        .worker
+        .iter()
+        .flat_map(|worker| worker.tests(world.now))
+        .count()
+}
+
+fn count(result: &RunView, outcome: Outcome) -> u32 {
+    result.suite.as_ref().unwrap().counts.of(outcome)
+}
+
+/// The agent and the slot of each test's last attempt.
+fn places(world: &World, run: RunId) -> Vec<(String, u32)> {
+    let last = world
+        .disk
+        .tests_of(run)
+        .map(|test| test.attempts.last().unwrap());
+    last.map(|attempt| (attempt.agent.to_string(), attempt.chain))
+        .collect()
+}
+
+#[test]
+fn fixed_buckets_follow_the_table() {
+    let table: [(u32, &[u32]); 8] = [
+        (250, &[100, 100, 50]),
+        (600, &[100; 6]),
+        (100, &[100]),
+        (34, &[12, 11, 11]),
+        (33, &[11, 11, 11]),
+        (27, &[10, 10, 7]),
+        (10, &[10]),
+        (3, &[3]),
+    ];
+    let mut world = lab(3);
+    for (tests, expected) in table {
+        let run = world.submit_suite(&tests.to_string(), &["tests.schedule=fixed"]);
+        let result = world.result(run);
+        assert_eq!(sizes(&result), expected);
+        let first: BTreeSet<_> = result
+            .buckets
+            .iter()
+            .flatten()
+            .take(3)
+            .map(|bucket| &bucket.agent)
+            .collect();
+        assert_eq!(first.len(), expected.len().min(3));
+    }
+}
+
+#[test]
+fn known_durations_bring_a_run_close_to_the_ideal() {
+    let mut world = lab(2);
+    let ideal = (STEP * (392 + 8 * 40) / 4).as_secs_f64();
+    let [first, second] = [(); 2].map(|()| {
+        let run = world.submit_suite("400 slow_from=392 per_file=400", &[]);
+        world.result(run).suite.unwrap().seconds
+    });
+    assert!(second < ideal * 1.07, "{second} against {ideal}");
+    assert!(
+        first < ideal * 1.25,
+        "idle slots did not take over: {first} against {ideal}"
+    );
+}
+
+#[test]
+fn files_and_groups_stay_on_one_slot() {
+    let mut world = lab(2);
+    let run = world.submit_suite("120 per_file=3 grouped=60", &[]);
+    world.result(run);
+    let places = places(&world, run);
+    let whole = |tests: &[(String, u32)]| tests.iter().all(|place| *place == tests[0]);
+    assert!(whole(&places[..60]));
+    assert!(places[60..].chunks(3).filter(|file| whole(file)).count() >= 18);
+}
+
+#[test]
+fn an_offline_agent_finishes_its_tests_and_hands_back_the_rest() {
+    let mut world = lab(2);
+    let run = world.submit_suite("40 steps=20", &["tests.schedule=fixed"]);
+    world.until(|world| running(world, 0) == 2);
+    world.change("a", AgentChange::Offline);
+    let result = world.result(run);
+    assert_eq!(
+        (result.verdict, sizes(&result)),
+        (Some(Verdict::Passed), vec![2, 20, 18])
+    );
+}
+
+#[test]
+fn a_late_worker_cannot_report_tests_that_were_given_away() {
+    let mut world = lab(2);
+    let run = world.submit_suite("40 steps=10", &[]);
+    world.until(|world| running(world, 0) == 2);
+    world.worker(0).sick = true;
+    world.partition(0, true, false, LEASE * 2);
+    world.pass(LEASE);
+    world.worker(0).sick = false;
+    let result = world.result(run);
+    assert_eq!(count(&result, Outcome::Passed), 40);
+    assert!(result.warnings[0].contains("agent a was lost"));
+}
+
+#[test]
+fn a_test_that_takes_down_two_workers_has_crashed() {
+    let mut world = lab(3);
+    let run = world.submit_suite("1 steps=100", &[]);
+    for index in 0..2 {
+        world.until(|world| running(world, index) == 1);
+        world.pass(STEP * 2);
+        world.kill_worker(index);
+    }
+    assert_eq!(count(&world.result(run), Outcome::Crashed), 1);
+}
+
+#[test]
+fn a_run_whose_workers_all_died_is_not_green() {
+    let mut world = lab(1);
+    let run = world.submit_suite("50 steps=5", &["agents.wait=5s"]);
+    world.pass(SECOND * 2);
+    world.kill_worker(0);
+    let result = world.result(run);
+    assert_eq!(result.verdict, Some(Verdict::Incomplete));
+    assert_eq!(
+        count(&result, Outcome::Passed) + count(&result, Outcome::NotExecuted),
+        50
+    );
+}
+
+#[test]
+fn a_sick_agent_is_benched_but_a_broken_suite_is_not_excused() {
+    let mut world = lab(2);
+    world.worker(0).sick = true;
+    let run = world.submit_suite("200", &[]);
+    let result = world.result(run);
+    assert_eq!(count(&result, Outcome::Passed), 200);
+    assert!(
+        result.warnings[0].contains("agent a was benched"),
+        "{:?}",
+        result.warnings
+    );
+
+    let run = world.submit_suite("200 fail_every=1", &[]);
+    let result = world.result(run);
+    assert_eq!(
+        (count(&result, Outcome::Failed), result.warnings.len()),
+        (200, 0)
+    );
+}
+
+#[test]
+fn a_restarted_hub_runs_no_test_twice() {
+    let mut world = lab(2);
+    let run = world.submit_suite("100 steps=4 fail_every=50", &["tests.diagnose=true"]);
+    while !world.disk.results.contains_key(&run) {
+        world.pass(SECOND);
+        world.kill_hub();
+        world.start_hub();
+    }
+    assert!(
+        world
+            .disk
+            .tests_of(run)
+            .all(|test| test.attempts.len() == 1)
+    );
+    let diagnoses: Vec<_> = world
+        .disk
+        .tests_of(run)
+        .flat_map(|test| test.inquiry.as_ref()?.diagnosis)
+        .collect();
+    assert_eq!(diagnoses, [Diagnosis::Consistent; 2]);
+}
+
+#[test]
+fn a_matrix_waits_for_an_environment_and_does_not_pass_without_it() {
+    let mut world = lab(3);
+    let keys = ["agents.matrix=['os']", "agents.wait=5s"];
+    let run = world.submit_suite("30", &keys);
+    assert_eq!(count(&world.result(run), Outcome::Passed), 60);
+
+    world.kill_worker(2);
+    world.pass(SECOND);
+    let run = world.submit_suite("30", &keys);
+    let result = world.result(run);
+    assert_eq!(result.verdict, Some(Verdict::Incomplete));
+    assert!(
+        result.reasons.contains(&"no test ran on os=mac".to_owned()),
+        "{:?}",
+        result.reasons
+    );
+}
+
+#[test]
+fn a_suite_does_not_wait_long_for_an_agent_that_is_still_setting_up() {
+    let mut world = lab(2);
+    world.worker(1).stuck = true;
+    let run = world.submit_suite("30", &[]);
+    world.until(|world| world.disk.tests_of(run).filter(|test| test.settled).count() == 30);
+    world.worker(1).stuck = false;
+    assert_eq!(world.result(run).verdict, Some(Verdict::Passed));
+}

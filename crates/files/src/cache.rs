@@ -1,0 +1,131 @@
+//! A folder of pieces, each named by its hash. Several processes may share one.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use serde::de::DeserializeOwned;
+
+use crate::{Content, Piece, about, invalid};
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+const KEPT_UNUSED: Duration = Duration::from_secs(14 * DAY.as_secs());
+/// The most that is read into memory as one document.
+const LARGEST_DOCUMENT: u64 = 256 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Cache {
+    folder: PathBuf,
+    durable: bool,
+}
+
+impl Cache {
+    /// The folder is made when it is first written to. A `durable` cache survives a loss of power.
+    pub fn new(folder: PathBuf, durable: bool) -> Self {
+        Self { folder, durable }
+    }
+
+    fn path(&self, piece: Piece) -> PathBuf {
+        self.folder.join(piece.hash.to_string())
+    }
+
+    /// Asking for a piece counts as using it.
+    pub fn has(&self, piece: Piece) -> bool {
+        let touch = |file: File| {
+            file.set_modified(SystemTime::now())?;
+            Ok(file.metadata()?.len() == u64::from(piece.size))
+        };
+        File::open(self.path(piece))
+            .and_then(touch)
+            .unwrap_or(false)
+    }
+
+    pub fn write(&self, bytes: &[u8]) -> io::Result<Piece> {
+        let piece = Piece::of(bytes);
+        let write = || {
+            fs::create_dir_all(&self.folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+            file.write_all(bytes)?;
+            if self.durable {
+                file.as_file().sync_all()?;
+            }
+            file.persist(self.path(piece))?;
+            Ok(piece)
+        };
+        write().map_err(about(&self.folder))
+    }
+
+    /// A damaged piece is removed, so that it will be fetched again.
+    pub fn read(&self, piece: Piece) -> io::Result<Vec<u8>> {
+        let path = self.path(piece);
+        let bytes = fs::read(&path).map_err(about(&path))?;
+        if Piece::of(&bytes) != piece {
+            fs::remove_file(&path).map_err(about(&path))?;
+            return Err(invalid(format!("{} was damaged", path.display())));
+        }
+        Ok(bytes)
+    }
+
+    pub fn read_all(&self, content: &Content) -> io::Result<Vec<u8>> {
+        if content.size() > LARGEST_DOCUMENT {
+            return Err(invalid("a document is larger than 256 MiB".to_owned()));
+        }
+        let mut bytes = Vec::new();
+        for &piece in &content.0 {
+            bytes.append(&mut self.read(piece)?);
+        }
+        Ok(bytes)
+    }
+
+    pub fn read_json<T: DeserializeOwned>(&self, content: &Content) -> io::Result<T> {
+        Ok(serde_json::from_slice(&self.read_all(content)?)?)
+    }
+
+    /// Removes what has not been used for two weeks. It looks once a day at most.
+    pub fn sweep(&self) -> io::Result<()> {
+        let age = |path: &PathBuf| path.metadata().ok()?.modified().ok()?.elapsed().ok();
+        let stamp = self.folder.join("swept");
+        if age(&stamp).is_some_and(|age| age < DAY) {
+            return Ok(());
+        }
+        File::create(&stamp)?.set_modified(SystemTime::now())?;
+        for entry in fs::read_dir(&self.folder)? {
+            let path = entry?.path();
+            if age(&path).is_some_and(|age| age > KEPT_UNUSED) {
+                fs::remove_file(path)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_piece_is_never_returned() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache::new(folder.path().to_owned(), false);
+        let piece = cache.write(b"good").unwrap();
+        fs::write(cache.path(piece), "evil").unwrap();
+        assert!(cache.read(piece).is_err());
+        assert!(!cache.has(piece));
+    }
+
+    #[test]
+    fn a_sweep_keeps_what_was_asked_for_lately() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache::new(folder.path().to_owned(), false);
+        let [used, unused] = [b"a", b"b"].map(|bytes| {
+            let piece = cache.write(bytes).unwrap();
+            let file = File::open(cache.path(piece)).unwrap();
+            file.set_modified(SystemTime::now() - 15 * DAY).unwrap();
+            piece
+        });
+        assert!(cache.has(used));
+        cache.sweep().unwrap();
+        assert_eq!([cache.has(used), cache.has(unused)], [true, false]);
+    }
+}

@@ -1,0 +1,96 @@
+//! What a folder holds, and making such a folder. A manifest may come from anyone.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Cache, Content, Piece, about, invalid};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Manifest(pub BTreeMap<PathBuf, Entry>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    Folder,
+    File { mode: u32, content: Content },
+    Link(PathBuf),
+}
+
+/// Whether a link at `path` leads to somewhere in its folder. It may only climb first: a `..`
+/// after a name would climb from wherever that name leads.
+pub(crate) fn stays_inside(path: &Path, target: &Path) -> bool {
+    let mut steps = target
+        .components()
+        .filter(|step| *step != Component::CurDir);
+    let climbs = steps.clone().take_while(|s| *s == Component::ParentDir);
+    let climbs = climbs.count();
+    climbs < path.components().count() && steps.by_ref().skip(climbs).all(is_name)
+}
+
+fn is_name(step: Component) -> bool {
+    matches!(step, Component::Normal(_))
+}
+
+impl Manifest {
+    pub fn pieces(&self) -> Vec<Piece> {
+        let pieces = self.0.values().flat_map(|entry| match entry {
+            Entry::File { content, .. } => &content.0[..],
+            _ => &[],
+        });
+        Vec::from_iter(pieces.copied().collect::<BTreeSet<_>>())
+    }
+
+    /// Makes its entries under `root`, in place of any that are there. Nothing is written through
+    /// a link, so nothing is written outside.
+    pub fn unpack(&self, cache: &Cache, root: &Path) -> io::Result<()> {
+        fs::create_dir_all(root).map_err(about(root))?;
+        for (path, entry) in &self.0 {
+            let inside = match entry {
+                Entry::Link(target) => stays_inside(path, target),
+                _ => true,
+            };
+            if !inside || path.file_name().is_none() || !path.components().all(is_name) {
+                let path = path.display();
+                return Err(invalid(format!("{path} leads out of its folder")));
+            }
+            make(entry, cache, root, path).map_err(about(path))?;
+        }
+        Ok(())
+    }
+}
+
+fn make(entry: &Entry, cache: &Cache, root: &Path, path: &Path) -> io::Result<()> {
+    let mut place = root.to_owned();
+    for name in path.parent().unwrap_or(Path::new("")) {
+        place.push(name);
+        real_folder(&place)?;
+    }
+    let place = root.join(path);
+    if *entry != Entry::Folder && place.symlink_metadata().is_ok() {
+        fs::remove_file(&place)?;
+    }
+    match entry {
+        Entry::Folder => real_folder(&place),
+        Entry::Link(target) => symlink(target, place),
+        Entry::File { mode, content } => {
+            let mut file = File::create_new(place)?;
+            for &piece in &content.0 {
+                file.write_all(&cache.read(piece)?)?;
+            }
+            file.set_permissions(Permissions::from_mode(mode & 0o777))
+        }
+    }
+}
+
+fn real_folder(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => Ok(()),
+        Ok(_) => Err(ErrorKind::NotADirectory.into()),
+        Err(_) => fs::create_dir(path),
+    }
+}

@@ -1,0 +1,72 @@
+//! The pieces that a sender can offer, and where each one is. Files are not copied into it.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::content::PIECE;
+use crate::{Content, Piece, about, invalid};
+
+#[derive(Debug, Default)]
+pub struct Parcel(BTreeMap<Piece, Origin>);
+
+#[derive(Debug)]
+enum Origin {
+    Memory(Vec<u8>),
+    File { path: Arc<Path>, offset: u64 },
+}
+
+impl Parcel {
+    pub fn add_bytes(&mut self, bytes: &[u8]) -> Content {
+        let pieces = bytes.chunks(PIECE as usize).map(|bytes| {
+            let piece = Piece::of(bytes);
+            self.0.insert(piece, Origin::Memory(bytes.to_vec()));
+            piece
+        });
+        Content(pieces.collect())
+    }
+
+    pub fn add_json(&mut self, document: &impl Serialize) -> io::Result<Content> {
+        Ok(self.add_bytes(&serde_json::to_vec(document)?))
+    }
+
+    pub fn add_file(&mut self, path: &Path) -> io::Result<Content> {
+        let (file, path) = (File::open(path).map_err(about(path))?, Arc::from(path));
+        let (mut content, mut bytes) = (Content::default(), Vec::new());
+        for offset in (0..).step_by(PIECE as usize) {
+            bytes.clear();
+            let read = (&file).take(PIECE).read_to_end(&mut bytes);
+            if read.map_err(about(&path))? == 0 {
+                break;
+            }
+            let (piece, path) = (Piece::of(&bytes), path.clone());
+            self.0.insert(piece, Origin::File { path, offset });
+            content.0.push(piece);
+        }
+        Ok(content)
+    }
+
+    pub fn pieces(&self) -> Vec<Piece> {
+        self.0.keys().copied().collect()
+    }
+
+    pub fn read(&self, piece: Piece) -> io::Result<Vec<u8>> {
+        match self.0.get(&piece).ok_or(io::ErrorKind::NotFound)? {
+            Origin::Memory(bytes) => Ok(bytes.clone()),
+            Origin::File { path, offset } => {
+                let mut bytes = vec![0; piece.size as usize];
+                let file = File::open(path).map_err(about(path))?;
+                if file.read_exact_at(&mut bytes, *offset).is_err() || Piece::of(&bytes) != piece {
+                    let path = path.display();
+                    return Err(invalid(format!("{path} changed while it was being sent")));
+                }
+                Ok(bytes)
+            }
+        }
+    }
+}

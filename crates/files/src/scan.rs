@@ -1,0 +1,152 @@
+//! Finding the files to send.
+
+use std::collections::BTreeMap;
+use std::fs::Metadata;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use ignore::WalkBuilder;
+
+use crate::manifest::stays_inside;
+use crate::{Entry, Manifest, Parcel, about};
+
+/// Paths under one root. Nothing is read until they are [`gather`](Self::gather)ed, so that a
+/// selection which is too large is refused quickly.
+#[derive(Debug)]
+pub struct Selection {
+    root: PathBuf,
+    excluded: Vec<PathBuf>,
+    found: BTreeMap<PathBuf, Metadata>,
+}
+
+impl Selection {
+    /// A walk does not enter the `excluded` folders.
+    pub fn new(root: &Path, excluded: &[PathBuf]) -> Self {
+        Self {
+            root: root.to_owned(),
+            excluded: excluded.to_vec(),
+            found: BTreeMap::new(),
+        }
+    }
+
+    /// Makes one of the root's ancestors the root.
+    pub fn widen(&mut self, root: &Path) {
+        if let Ok(way) = self.root.strip_prefix(root) {
+            let found = std::mem::take(&mut self.found).into_iter();
+            self.found = found.map(|(path, found)| (way.join(path), found)).collect();
+            self.root = root.to_owned();
+        }
+    }
+
+    /// Adds a path under the root, with all that is below it.
+    pub fn add(&mut self, path: &Path) -> io::Result<()> {
+        self.walk(path, false)
+    }
+
+    /// Adds all of the root that git's rules do not ignore.
+    pub fn add_unignored(&mut self) -> io::Result<()> {
+        self.walk(&self.root.clone(), true)
+    }
+
+    fn walk(&mut self, top: &Path, ignoring: bool) -> io::Result<()> {
+        let found = top.symlink_metadata().map_err(about(top))?;
+        if !found.is_dir() {
+            self.note(top, found);
+            return Ok(());
+        }
+        let excluded = self.excluded.clone();
+        let walk = WalkBuilder::new(top)
+            .standard_filters(ignoring)
+            .hidden(false)
+            .ignore(false)
+            .parents(false)
+            .require_git(false)
+            .filter_entry(move |e| {
+                e.file_name() != ".git" && !excluded.iter().any(|x| x == e.path())
+            })
+            .build();
+        for entry in walk {
+            let entry = entry.map_err(io::Error::other)?;
+            self.note(entry.path(), entry.metadata().map_err(io::Error::other)?);
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, path: &Path, found: Metadata) {
+        let relative = path.strip_prefix(&self.root).ok();
+        if let Some(relative) = relative.filter(|path| path.file_name().is_some()) {
+            self.found.insert(relative.to_owned(), found);
+        }
+    }
+
+    pub fn contains(&self, path: &Path) -> bool {
+        path == self.root
+            || path
+                .strip_prefix(&self.root)
+                .is_ok_and(|path| self.found.contains_key(path))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
+    pub fn size(&self) -> u64 {
+        self.files().map(|(_, size)| size).sum()
+    }
+
+    fn files(&self) -> impl Iterator<Item = (&Path, u64)> {
+        let files = self.found.iter().filter(|(_, found)| found.is_file());
+        files.map(|(path, found)| (&**path, found.len()))
+    }
+
+    /// What is directly in the root, the largest first. A folder that is mostly one file goes by
+    /// the name of that file.
+    pub fn largest(&self) -> Vec<(&Path, u64)> {
+        let mut tops: BTreeMap<&Path, (u64, (u64, &Path))> = BTreeMap::new();
+        for (path, size) in self.files() {
+            let top = path.iter().next().map_or(path, Path::new);
+            let (sum, largest) = tops.entry(top).or_insert((0, (size, path)));
+            (*sum, *largest) = (*sum + size, (size, path).max(*largest));
+        }
+        let named = tops
+            .into_iter()
+            .map(|(top, (sum, (size, file)))| match size > sum / 2 {
+                true => (file, size),
+                false => (top, sum),
+            });
+        let mut named: Vec<_> = named.collect();
+        named.sort_by_key(|(_, size)| std::cmp::Reverse(*size));
+        named
+    }
+
+    /// Hashes it all. Also returns what was left out, each with why.
+    pub fn gather(self, parcel: &mut Parcel) -> io::Result<(Manifest, Vec<String>)> {
+        let (mut manifest, mut left_out) = (Manifest::default(), Vec::new());
+        for (path, found) in self.found {
+            let whole = self.root.join(&path);
+            let entry = if path.to_str().is_none() {
+                Err("its name is not UTF-8")
+            } else if found.is_dir() {
+                Ok(Entry::Folder)
+            } else if found.is_file() {
+                let (mode, content) =
+                    (found.permissions().mode() & 0o777, parcel.add_file(&whole)?);
+                Ok(Entry::File { mode, content })
+            } else if found.is_symlink() {
+                let target = whole.read_link().map_err(about(&whole))?;
+                match stays_inside(&path, &target) && target.to_str().is_some() {
+                    true => Ok(Entry::Link(target)),
+                    false => Err("it is a link that is absolute or leads out of the folder"),
+                }
+            } else {
+                Err("it is neither a file nor a folder")
+            };
+            match entry {
+                Ok(entry) => _ = manifest.0.insert(path, entry),
+                Err(why) => left_out.push(format!("{} ({why})", path.display())),
+            }
+        }
+        Ok((manifest, left_out))
+    }
+}

@@ -1,0 +1,32 @@
+//! The descendants of this process.
+
+use std::collections::HashMap;
+use std::fs;
+
+use rustix::process::{Pid, Signal, getpid, kill_process};
+
+pub(super) fn signal_descendants(signal: Signal) {
+    let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
+    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        if let Some((pid, parent)) = lineage(&entry) {
+            children.entry(parent).or_default().push(pid);
+        }
+    }
+    let mut parents = vec![getpid()];
+    while let Some(parent) = parents.pop() {
+        for child in children.remove(&parent).unwrap_or_default() {
+            // It may have ended since.
+            let _ = kill_process(child, signal);
+            parents.push(child);
+        }
+    }
+}
+
+fn lineage(entry: &fs::DirEntry) -> Option<(Pid, Pid)> {
+    let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+    let stat = fs::read(entry.path().join("stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    // The name before them may hold anything, brackets too.
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+    Some((pid, Pid::from_raw(fields.nth(1)?.parse().ok()?)?))
+}

@@ -1,0 +1,220 @@
+//! Commands, and which test framework one belongs to.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use serde::de::{Deserializer, Error, SeqAccess, Visitor};
+use serde::{Deserialize, Serialize};
+
+use crate::error::suggest;
+use crate::{Invalid, written_as_text};
+
+/// A program and its arguments. No shell reads them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Words(Vec<String>);
+
+impl Words {
+    pub fn new(words: Vec<String>) -> Result<Self, Invalid> {
+        if words.first().is_none_or(String::is_empty) || words.concat().contains('\0') {
+            let advice = "start it with a program, as in [\"pytest\", \"tests\"]";
+            return Err(Invalid::new("this command cannot be run", advice));
+        }
+        Ok(Self(words))
+    }
+
+    pub fn mentions(&self, placeholder: &str) -> bool {
+        self.iter().any(|word| word.contains(placeholder))
+    }
+
+    /// Whether a word is one that a shell will read, as in `sh -c WORD`.
+    pub fn is_script(&self, at: usize) -> bool {
+        let flags = at.checked_sub(1).map(|before| self[before].as_str());
+        flags.is_some_and(|flags| flags.starts_with('-') && flags.ends_with('c'))
+            && self[..at].iter().any(|word| is_shell(word))
+    }
+
+    /// Where the first word that names this program is, with or without a folder.
+    pub fn position_of(&self, program: &str) -> Option<usize> {
+        self.iter()
+            .position(|word| word.rsplit('/').next() == Some(program))
+    }
+
+    /// Where `subcommand` is, if it follows `program`.
+    pub fn position_after(&self, program: &str, subcommand: &str) -> Option<usize> {
+        let start = self.position_of(program)?;
+        Some(start + self[start..].iter().position(|word| word == subcommand)?)
+    }
+}
+
+pub(crate) fn is_shell(program: &str) -> bool {
+    matches!(
+        program.rsplit('/').next(),
+        Some("sh" | "bash" | "dash" | "zsh")
+    )
+}
+
+impl std::ops::Deref for Words {
+    type Target = [String];
+
+    fn deref(&self) -> &[String] {
+        &self.0
+    }
+}
+
+impl FromStr for Words {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let open = || Invalid::new("this command has an open quote", "close it");
+        let words = shlex::split(text).ok_or_else(open)?;
+        let operators = ["|", "||", "&&", ";", ">", ">>", "<", "2>&1"];
+        if let Some(operator) = words.iter().find(|word| operators.contains(&word.as_str())) {
+            return Err(Invalid::new(
+                format!("`{operator}` needs a shell, and none reads this command"),
+                "write it as [\"sh\", \"-c\", \"...\"]",
+            ));
+        }
+        Self::new(words)
+    }
+}
+
+/// As it would be typed at a shell.
+impl fmt::Display for Words {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&shlex::try_join(self.iter().map(String::as_str)).unwrap_or_default())
+    }
+}
+
+/// A command as a plan has it.
+#[derive(Debug)]
+pub(crate) enum Written {
+    Text(String),
+    List(Words),
+}
+
+impl<'de> Deserialize<'de> for Written {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        struct Either;
+
+        impl<'de> Visitor<'de> for Either {
+            type Value = Written;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a command, as text in quotes or as a list of words")
+            }
+
+            fn visit_str<E: Error>(self, text: &str) -> Result<Written, E> {
+                Ok(Written::Text(text.to_owned()))
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Written, A::Error> {
+                let mut words = Vec::new();
+                while let Some(word) = list.next_element()? {
+                    words.push(word);
+                }
+                Words::new(words)
+                    .map(Written::List)
+                    .map_err(A::Error::custom)
+            }
+        }
+
+        from.deserialize_any(Either)
+    }
+}
+
+impl<'de> Deserialize<'de> for Words {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        match Written::deserialize(from)? {
+            Written::Text(text) => text.parse().map_err(D::Error::custom),
+            Written::List(words) => Ok(words),
+        }
+    }
+}
+
+/// How tests are listed, run and judged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Adapter {
+    Pytest,
+    Cargo,
+    Libtest,
+    Go,
+    Generic,
+}
+
+impl Adapter {
+    const NAMES: [&str; 5] = ["pytest", "cargo", "libtest", "go", "generic"];
+    const ALL: [Self; 5] = [
+        Self::Pytest,
+        Self::Cargo,
+        Self::Libtest,
+        Self::Go,
+        Self::Generic,
+    ];
+
+    /// Whether its tests are binaries, which are made once and shipped.
+    pub fn builds(self) -> bool {
+        matches!(self, Self::Cargo | Self::Libtest | Self::Go)
+    }
+
+    pub(crate) fn of(command: &Words, folder: &Path) -> Option<Self> {
+        let pytest = ["pytest", "py.test", "pytest-3", "-mpytest"];
+        if command.position_after("cargo", "test").is_some() {
+            Some(Self::Cargo)
+        } else if command.position_after("go", "test").is_some() {
+            Some(Self::Go)
+        } else if pytest
+            .iter()
+            .any(|name| command.position_of(name).is_some())
+        {
+            Some(Self::Pytest)
+        } else {
+            is_libtest(&folder.join(&command[0])).then_some(Self::Libtest)
+        }
+    }
+}
+
+/// Every binary with libtest in it names this variable.
+fn is_libtest(program: &Path) -> bool {
+    let bytes = program
+        .is_file()
+        .then(|| std::fs::read(program).ok())
+        .flatten();
+    bytes.is_some_and(|bytes| {
+        bytes.starts_with(b"\x7fELF")
+            && String::from_utf8_lossy(&bytes).contains("RUST_TEST_THREADS")
+    })
+}
+
+impl FromStr for Adapter {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let found = Self::NAMES
+            .iter()
+            .position(|name| name.eq_ignore_ascii_case(text.trim()));
+        found.map(|index| Self::ALL[index]).ok_or_else(|| {
+            Invalid::new(
+                format!("there is no adapter `{text}`"),
+                suggest(text, &Self::NAMES),
+            )
+        })
+    }
+}
+
+impl fmt::Display for Adapter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(Self::NAMES[*self as usize])
+    }
+}
+
+written_as_text!(Adapter, "an adapter's name in quotes, such as \"pytest\"");
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Framework {
+    pub adapter: Adapter,
+    /// For the generic adapter, with its placeholders.
+    pub command: Words,
+    /// Prints one id a line. Without it, a generic command is one test.
+    pub list: Option<Words>,
+}

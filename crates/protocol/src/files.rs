@@ -1,0 +1,50 @@
+//! The messages that move files to and from a hub. Packs travel as binary messages.
+
+use serde::{Deserialize, Serialize};
+use testrig_files::{Content, Piece};
+
+use crate::AgentName;
+
+/// The most pieces that one question names.
+pub const MOST_PIECES: usize = 10_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shelf {
+    /// What runs need. It is dropped when none has for a while.
+    Inputs,
+    /// What runs leave. It is kept.
+    Results,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileRequest {
+    Missing(Shelf, Vec<Piece>),
+    /// A pack follows.
+    Put(Shelf),
+    /// As many as fit one pack.
+    Get(Shelf, Vec<Piece>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileAnswer {
+    Missing(Vec<Piece>),
+    Stored,
+    /// A pack follows.
+    Pack,
+    Refused(String),
+}
+
+/// What an agent leaves with the hub when it is done.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Collected {
+    /// The manifest of its logs folder.
+    pub artifacts: Option<Content>,
+    /// An lcov file.
+    pub coverage: Option<Content>,
+}
+
+/// The same, in a result.
+pub type Belongings = Vec<(AgentName, Collected)>;

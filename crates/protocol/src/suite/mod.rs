@@ -1,0 +1,91 @@
+//! Test suites: what workers are told and say, what the hub keeps, and what people see.
+//!
+//! A *test* is what an adapter lists and can run by itself. An *attempt* at it gives one or more
+//! *cases*, and each case is a result. A *strand* is tests that run in order on one slot.
+
+mod record;
+mod view;
+mod work;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use record::{
+    Booked, Environment, Handed, Health, Inquiry, Probe, Purpose, Setting, SuiteRecord, TestRecord,
+    Trial,
+};
+pub use view::{AgentTests, BucketView, Counts, EnvironmentView, Running, SuiteView, TestResult};
+pub use work::{Attempt, Build, Case, Listed, Strand, Turn, platform};
+
+/// A test's place in its run. With a matrix, a test has one for each environment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TestNumber(pub u32);
+
+/// From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Skipped,
+    Passed,
+    Flaky,
+    NotExecuted,
+    Failed,
+    TimedOut,
+    Crashed,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 7] = [
+        Self::Passed,
+        Self::Failed,
+        Self::Crashed,
+        Self::TimedOut,
+        Self::Flaky,
+        Self::Skipped,
+        Self::NotExecuted,
+    ];
+
+    pub fn is_failure(self) -> bool {
+        self >= Self::Failed
+    }
+
+    /// Whether people should look at it.
+    pub fn is_notable(self) -> bool {
+        self > Self::Passed
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Skipped => "skipped",
+            Self::Passed => "passed",
+            Self::Flaky => "flaky",
+            Self::NotExecuted => "not executed",
+            Self::Failed => "failed",
+            Self::TimedOut => "timed out",
+            Self::Crashed => "crashed",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Diagnosis {
+    Consistent,
+    Flaky,
+    MachineSpecific,
+    OrderDependent,
+}
+
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Consistent => "consistent",
+            Self::Flaky => "flaky",
+            Self::MachineSpecific => "machine_specific",
+            Self::OrderDependent => "order_dependent",
+        })
+    }
+}

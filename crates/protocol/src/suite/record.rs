@@ -1,0 +1,165 @@
+//! What a hub stores of a suite. Its buckets and counts follow from the records of its tests.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use testrig_files::Content;
+use testrig_plan::Attributes;
+
+use super::{Case, Diagnosis, Listed, Outcome, TestNumber};
+use crate::AgentName;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SuiteRecord {
+    /// Fixed when the run first has an agent. Without a matrix there is one, with no attributes.
+    pub environments: Vec<Environment>,
+    /// What agents have built, by platform.
+    pub builds: BTreeMap<String, Content>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Environment {
+    pub attributes: Attributes,
+    /// How many tests and agents it had when its first bucket was made.
+    pub outset: Option<(u32, u32)>,
+    pub buckets: u32,
+    /// It needs no more agents.
+    pub finished: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TestRecord {
+    pub number: TestNumber,
+    pub listed: Listed,
+    pub environment: usize,
+    /// How long it took in an earlier run.
+    pub estimate: Option<Duration>,
+    /// The last bucket that it was in, and whose that was.
+    pub bucket: Option<(u32, AgentName)>,
+    /// Set while a worker is to run it.
+    pub turn: Option<Handed>,
+    pub attempts: Vec<Booked>,
+    /// It gets no more attempts.
+    pub settled: bool,
+    /// How many workers were lost while they ran it.
+    pub losses: u32,
+    pub inquiry: Option<Inquiry>,
+}
+
+impl TestRecord {
+    /// The attempts that count.
+    pub fn valid(&self) -> impl DoubleEndedIterator<Item = &Booked> {
+        self.attempts.iter().filter(|attempt| !attempt.void)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.valid()
+            .next_back()
+            .is_some_and(|last| last.outcome().is_failure())
+    }
+
+    /// Whether a viewer should hear of it. Once true, it stays so.
+    pub fn is_notable(&self) -> bool {
+        self.attempts
+            .iter()
+            .any(|attempt| attempt.outcome().is_notable())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Handed {
+    pub lease: u32,
+    pub strand: u32,
+    pub index: u32,
+    pub since: u32,
+    pub purpose: Purpose,
+    /// For a trial, the indexes of the tests to run before it.
+    pub after: Vec<u32>,
+    /// The revision that took it back. It is the worker's until that is confirmed.
+    pub recalled: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// To give it an outcome.
+    Attempt,
+    /// To learn whether the agent of this lease is sick.
+    Probe(u32),
+    Diagnosis(Setting),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Booked {
+    pub agent: AgentName,
+    pub lease: u32,
+    /// Counts the attempts of its lease.
+    pub serial: u32,
+    pub chain: u32,
+    pub time: Duration,
+    pub cases: Vec<Case>,
+    /// Its agent turned out to be sick.
+    pub void: bool,
+}
+
+impl Booked {
+    pub fn outcome(&self) -> Outcome {
+        Case::worst(&self.cases)
+    }
+}
+
+/// What is known of whether an agent fails tests by its own fault.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Health {
+    pub attempts: u32,
+    /// The serial of its latest pass.
+    pub last_pass: u32,
+    /// Its failures since, and the last test that failed.
+    pub streak: Option<(u32, TestNumber)>,
+    /// How often a probe has cleared it.
+    pub cleared: u32,
+    pub probe: Option<Probe>,
+    pub benched: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Probe {
+    /// Does this test, which failed here, pass on another agent?
+    Elsewhere(TestNumber),
+    /// Does this test, which passed on another agent, fail here?
+    Control(TestNumber),
+}
+
+/// The reruns of a failure, and what they show.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inquiry {
+    /// The tests that ran before it in its process, in order.
+    pub predecessors: Vec<TestNumber>,
+    pub trials: Vec<Trial>,
+    pub diagnosis: Option<Diagnosis>,
+    /// The ids of the fewest tests that were seen to make it fail.
+    pub polluters: Vec<String>,
+    pub reproduce: Option<String>,
+    pub closed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub setting: Setting,
+    pub agent: AgentName,
+    pub failed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Setting {
+    /// On the agent where it failed.
+    Alone,
+    /// Alone, on another.
+    Elsewhere,
+    /// After these of its predecessors.
+    After(Range<usize>),
+}

@@ -1,0 +1,359 @@
+//! A suite as people and their scripts see it. The field names here are a promise.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::{Deserialize, Serialize};
+use testrig_plan::Attributes;
+
+use super::{Booked, Case, Diagnosis, Inquiry, Outcome, Setting, TestRecord};
+use crate::{AgentName, units};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SuiteView {
+    pub command: String,
+    pub adapter: String,
+    pub schedule: String,
+    /// Since its first test began.
+    pub seconds: f64,
+    /// A guess, once there is something to guess from.
+    pub seconds_left: Option<f64>,
+    /// How many tests were listed, and how many of them have no outcome yet.
+    pub listed: u32,
+    pub left: u32,
+    /// Of results. A listed test may give several.
+    pub counts: Counts,
+    /// How many failures are being diagnosed.
+    pub diagnosing: u32,
+    pub environments: Vec<EnvironmentView>,
+    /// The longest running first.
+    pub running: Vec<Running>,
+}
+
+impl SuiteView {
+    /// From 0 to 1.
+    pub fn progress(&self) -> f64 {
+        f64::from(self.listed - self.left) / f64::from(self.listed.max(1))
+    }
+
+    /// Such as `120 of 250 tests, about 30s left`.
+    pub fn progress_in_words(&self) -> String {
+        let done = units::count((self.listed - self.left).into());
+        let tests = format!("{done} of {}", units::counted(self.listed, "test"));
+        match (self.diagnosing, self.seconds_left) {
+            (0, None) => tests,
+            (0, Some(left)) => format!("{tests}, about {} left", units::seconds(left.ceil())),
+            (failures, _) => format!(
+                "{tests}, diagnosing {}",
+                units::counted(failures, "failure")
+            ),
+        }
+    }
+
+    pub fn is_matrix(&self) -> bool {
+        self.environments
+            .iter()
+            .any(|one| one.attributes != Attributes::default())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EnvironmentView {
+    pub attributes: Attributes,
+    pub counts: Counts,
+    pub left: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Running {
+    pub id: String,
+    pub agent: AgentName,
+    pub seconds: f64,
+}
+
+/// One agent's part in a suite.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AgentTests {
+    pub slots: u32,
+    pub counts: Counts,
+    /// The tests that it holds, and has no outcome for.
+    pub left: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BucketView {
+    /// From 1, in the order handed out.
+    pub number: u32,
+    pub agent: AgentName,
+    /// Less any tests that went on to another bucket.
+    pub size: u32,
+    pub done: u32,
+}
+
+/// How many results have each outcome. Every outcome is there.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Counts(BTreeMap<Outcome, u32>);
+
+impl Default for Counts {
+    fn default() -> Self {
+        Self(Outcome::ALL.map(|outcome| (outcome, 0)).into())
+    }
+}
+
+impl Counts {
+    pub fn of(&self, outcome: Outcome) -> u32 {
+        self.0.get(&outcome).copied().unwrap_or(0)
+    }
+
+    pub fn add(&mut self, outcome: Outcome, change: i32) {
+        self.0
+            .insert(outcome, self.of(outcome).saturating_add_signed(change));
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        other
+            .present()
+            .for_each(|(outcome, count)| self.add(outcome, count as i32));
+    }
+
+    pub fn total(&self) -> u32 {
+        self.0.values().sum()
+    }
+
+    pub fn failures(&self) -> u32 {
+        self.present()
+            .filter(|(outcome, _)| outcome.is_failure())
+            .map(|(_, count)| count)
+            .sum()
+    }
+
+    /// Those that are not zero, in the order that they are shown.
+    pub fn present(&self) -> impl Iterator<Item = (Outcome, u32)> {
+        let counts = Outcome::ALL
+            .into_iter()
+            .map(|outcome| (outcome, self.of(outcome)));
+        counts.filter(|(_, count)| *count > 0)
+    }
+
+    /// Such as `240 passed, 3 failed`.
+    pub fn in_words(&self) -> String {
+        let parts = self
+            .present()
+            .map(|(outcome, count)| format!("{} {outcome}", units::count(count.into())));
+        let words = parts.collect::<Vec<_>>().join(", ");
+        if words.is_empty() {
+            "no results".to_owned()
+        } else {
+            words
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TestResult {
+    pub id: String,
+    pub environment: Attributes,
+    pub agent: Option<AgentName>,
+    pub seconds: f64,
+    pub attempts: u32,
+    pub outcome: Outcome,
+    pub diagnosis: Option<Diagnosis>,
+    /// This and the output are of its last failure, if it had one.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub output: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub polluters: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reproduce: Option<String>,
+}
+
+impl TestResult {
+    pub fn not_executed(id: String) -> Self {
+        Self {
+            id,
+            environment: Attributes::default(),
+            agent: None,
+            seconds: 0.0,
+            attempts: 0,
+            outcome: Outcome::NotExecuted,
+            diagnosis: None,
+            message: String::new(),
+            output: String::new(),
+            evidence: Vec::new(),
+            polluters: Vec::new(),
+            reproduce: None,
+        }
+    }
+
+    /// A name, followed by this result's environment if it has one.
+    pub fn with_environment(&self, name: &str) -> String {
+        match self.environment.to_string() {
+            environment if environment.is_empty() => name.to_owned(),
+            environment => format!("{name} [{environment}]"),
+        }
+    }
+
+    /// Such as `failed: test_cart.py::test_empty, on a`.
+    pub fn headline(&self) -> String {
+        let agent = self.agent.as_ref().map(|agent| format!(", on {agent}"));
+        format!(
+            "{}: {}{}",
+            self.outcome,
+            self.with_environment(&self.id),
+            agent.unwrap_or_default()
+        )
+    }
+
+    /// Its diagnosis and the grounds for it, a line each.
+    pub fn findings(&self) -> Vec<String> {
+        let label = self
+            .diagnosis
+            .map(|diagnosis| format!("diagnosis: {diagnosis}"));
+        let polluters =
+            (!self.polluters.is_empty()).then(|| units::list(self.polluters.clone(), 3));
+        let polluters = polluters.map(|ids| format!("polluted by: {ids}"));
+        let evidence = self.evidence.iter().map(|line| format!("evidence: {line}"));
+        let reproduce = self
+            .reproduce
+            .as_ref()
+            .map(|command| format!("reproduce: {command}"));
+        label
+            .into_iter()
+            .chain(polluters)
+            .chain(evidence)
+            .chain(reproduce)
+            .collect()
+    }
+}
+
+/// What the attempts at a test say of one of its cases.
+struct History<'a> {
+    last: (&'a Booked, &'a Case),
+    failure: Option<&'a Case>,
+    outcome: Outcome,
+}
+
+impl TestRecord {
+    fn histories(&self) -> Vec<History<'_>> {
+        let (mut histories, mut places) = (Vec::<History>::new(), HashMap::new());
+        for attempt in self.valid() {
+            for case in &attempt.cases {
+                let place = *places.entry(&case.id).or_insert(histories.len());
+                let earlier = histories.get(place).and_then(|history| history.failure);
+                let history = History {
+                    last: (attempt, case),
+                    failure: case.outcome.is_failure().then_some(case).or(earlier),
+                    outcome: match (earlier, case.outcome) {
+                        (Some(_), Outcome::Passed) => Outcome::Flaky,
+                        // Only a pass makes up for a failure.
+                        (Some(failure), Outcome::Skipped | Outcome::NotExecuted) => failure.outcome,
+                        (_, outcome) => outcome,
+                    },
+                };
+                match histories.get_mut(place) {
+                    Some(known) => *known = history,
+                    None => histories.push(history),
+                }
+            }
+        }
+        // A crash is a case that the attempt which passes does not have.
+        if let Some(pass) = self
+            .valid()
+            .next_back()
+            .filter(|last| last.outcome() == Outcome::Passed)
+        {
+            let absent = histories
+                .iter_mut()
+                .filter(|one| !std::ptr::eq(one.last.0, pass));
+            absent
+                .filter(|one| one.outcome.is_failure())
+                .for_each(|one| one.outcome = Outcome::Flaky);
+        }
+        histories
+    }
+
+    /// The outcome of each of its results, were it to get no more attempts.
+    pub fn outcomes(&self) -> Vec<Outcome> {
+        match self.histories() {
+            none if none.is_empty() => vec![Outcome::NotExecuted],
+            histories => histories.iter().map(|history| history.outcome).collect(),
+        }
+    }
+
+    pub fn results(&self, environments: &[EnvironmentView]) -> Vec<TestResult> {
+        let environment = environments.get(self.environment);
+        let blank = TestResult {
+            environment: environment
+                .map(|one| one.attributes.clone())
+                .unwrap_or_default(),
+            attempts: self.valid().count() as u32,
+            ..TestResult::not_executed(self.listed.id.clone())
+        };
+        let result = |history: &History| {
+            let (attempt, case) = history.last;
+            let shown = history.failure.unwrap_or(case);
+            let inquiry = self.inquiry.as_ref().filter(|_| history.failure.is_some());
+            TestResult {
+                id: case.id.as_ref().unwrap_or(&self.listed.id).clone(),
+                agent: Some(attempt.agent.clone()),
+                seconds: case.time.as_micros() as f64 / 1e6,
+                outcome: history.outcome,
+                diagnosis: inquiry.and_then(|inquiry| inquiry.diagnosis),
+                message: shown.message.clone(),
+                output: shown.output.clone(),
+                evidence: inquiry.map(Inquiry::evidence).unwrap_or_default(),
+                polluters: inquiry
+                    .map(|inquiry| inquiry.polluters.clone())
+                    .unwrap_or_default(),
+                reproduce: inquiry.and_then(|inquiry| inquiry.reproduce.clone()),
+                ..blank.clone()
+            }
+        };
+        match self.histories() {
+            none if none.is_empty() => vec![blank.clone()],
+            histories => histories.iter().map(result).collect(),
+        }
+    }
+}
+
+impl Inquiry {
+    /// Its trials in words. Of a bisection's, only the one that it ended with.
+    fn evidence(&self) -> Vec<String> {
+        let all = self.predecessors.len();
+        let narrowest = self
+            .trials
+            .iter()
+            .rfind(|trial| trial.failed)
+            .map(|trial| &trial.setting);
+        let runs = self
+            .trials
+            .chunk_by(|a, b| (&a.setting, &a.agent) == (&b.setting, &b.agent));
+        let lines = runs.filter_map(|trials| {
+            let setting = match &trials[0].setting {
+                Setting::Alone | Setting::Elsewhere => "alone".to_owned(),
+                Setting::After(part) if part.len() == all => {
+                    format!("after the {} before it", units::counted(all as u64, "test"))
+                }
+                setting if Some(setting) != narrowest => return None,
+                Setting::After(part) => format!("after only {} of them", part.len()),
+            };
+            let (count, failed) = (
+                trials.len(),
+                trials.iter().filter(|trial| trial.failed).count(),
+            );
+            let (verb, times) = if failed == 0 {
+                ("passed", count)
+            } else {
+                ("failed", failed)
+            };
+            Some(format!(
+                "{verb} {times} of {count} {setting}, on {}",
+                trials[0].agent
+            ))
+        });
+        lines.collect()
+    }
+}

@@ -1,0 +1,133 @@
+//! What a terminal shows of a suite.
+
+use std::collections::BTreeMap;
+
+use anstyle::AnsiColor;
+use testrig_protocol::suite::{Counts, Outcome, SuiteView, TestResult};
+use testrig_protocol::units::{self, NONE, printable};
+use testrig_protocol::view::RunView;
+
+use crate::table::Column::{Number, Text};
+use crate::table::{labelled, quoted, table, table_of};
+
+/// So many get their output, and so many a line. `result.json` has them all.
+const IN_FULL: usize = 10;
+const NAMED: usize = 50;
+
+fn is_worth_a_look(test: &&TestResult) -> bool {
+    test.outcome.is_notable() && test.agent.is_some()
+}
+
+/// A paragraph for each of the first, and one for the rest.
+pub(crate) fn failures(tests: &[TestResult]) -> Vec<String> {
+    let mut tests: Vec<_> = tests.iter().filter(is_worth_a_look).collect();
+    tests.sort_by_key(|test| (test.evidence.is_empty(), !test.outcome.is_failure()));
+    let headline = |test: &TestResult| {
+        let colour = if test.outcome == Outcome::Flaky {
+            AnsiColor::Magenta
+        } else {
+            AnsiColor::Red
+        };
+        let style = colour.on_default().bold();
+        format!("{style}{}{style:#}\n", printable(&test.headline()))
+    };
+    let indented = |line: &String| format!("  {}\n", printable(line));
+    let brief = |test: &TestResult| {
+        let message = Some(&test.message).filter(|message| !message.is_empty());
+        headline(test) + &message.into_iter().map(indented).collect::<String>()
+    };
+    let findings = |test: &TestResult| test.findings().iter().map(indented).collect::<String>();
+    let (first, rest) = tests.split_at(tests.len().min(IN_FULL));
+    let mut parts: Vec<_> = first
+        .iter()
+        .map(|test| brief(test) + &quoted(&test.output) + &findings(test))
+        .collect();
+    parts.push(
+        rest.iter()
+            .take(NAMED - IN_FULL)
+            .map(|test| brief(test) + &findings(test))
+            .collect(),
+    );
+    if tests.len() > NAMED {
+        parts.push(format!(
+            "and {} more, which --out DIR writes to result.json\n",
+            tests.len() - NAMED
+        ));
+    }
+    parts
+}
+
+/// For a matrix: the tests that are worth a look anywhere, by environment.
+pub(crate) fn grid(view: &SuiteView, tests: &[TestResult]) -> String {
+    if !view.is_matrix() {
+        return String::new();
+    }
+    let mut rows: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for test in tests.iter().filter(is_worth_a_look).take(NAMED) {
+        rows.insert(&test.id, vec![NONE.to_owned(); view.environments.len()]);
+    }
+    for test in tests {
+        let column = view
+            .environments
+            .iter()
+            .position(|one| one.attributes == test.environment);
+        if let (Some(row), Some(column)) = (rows.get_mut(test.id.as_str()), column) {
+            row[column] = test.outcome.to_string();
+        }
+    }
+    let titles: Vec<_> = view
+        .environments
+        .iter()
+        .map(|one| one.attributes.to_string())
+        .collect();
+    let columns: Vec<_> = [Text("test")]
+        .into_iter()
+        .chain(titles.iter().map(|title| Text(title)))
+        .collect();
+    let all = (
+        "all",
+        view.environments
+            .iter()
+            .map(|one| one.counts.in_words())
+            .collect(),
+    );
+    let rows = rows
+        .into_iter()
+        .chain([all])
+        .map(|(id, cells)| [vec![id.to_owned()], cells].concat());
+    table_of(&columns, rows)
+}
+
+pub(crate) fn agents(run: &RunView, view: &SuiteView) -> String {
+    let columns = [
+        Text("agent"),
+        Number("slots"),
+        Number("buckets"),
+        Number("tests"),
+        Number("failed"),
+    ];
+    let row = |name, slots: u32, buckets: usize, counts: &Counts| {
+        let [slots, buckets, tests, failed] =
+            [slots, buckets as u32, counts.total(), counts.failures()]
+                .map(|n| units::count(n.into()));
+        [name, slots, buckets, tests, failed]
+    };
+    let buckets = run.buckets.as_deref().unwrap_or_default();
+    let rows = run.agents.iter().filter_map(|agent| {
+        let name = format!("{}{}", agent.name, if agent.lost { " (lost)" } else { "" });
+        let own = buckets
+            .iter()
+            .filter(|bucket| bucket.agent == agent.name)
+            .count();
+        agent
+            .tests
+            .as_ref()
+            .map(|part| row(name, part.slots, own, &part.counts))
+    });
+    let outcome = format!(
+        "{} in {}",
+        view.counts.in_words(),
+        units::seconds(view.seconds)
+    );
+    format!("{}\n{}", table(columns, rows), labelled("tests", [outcome]))
+}

@@ -1,0 +1,110 @@
+//! From a checked plan to one that agents can carry out: build what can be built here, find the
+//! files, and upload what the hub lacks.
+//!
+//! This crate is internal to testrig. Its Rust API is no promise.
+
+mod builds;
+mod selection;
+
+use std::io;
+use std::sync::Arc;
+
+use tempfile::TempDir;
+use testrig_client::{Access, Client, Transfer};
+use testrig_files::Parcel;
+use testrig_plan::{Plan, Site, Sources};
+use testrig_protocol::files::Shelf;
+use testrig_protocol::units;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "the files to deploy come to {size}, and deploy.max_size is {limit}; the largest are {largest}; have git ignore them, name what is needed in deploy.files, or raise the limit"
+    )]
+    TooLarge {
+        size: String,
+        limit: String,
+        largest: String,
+    },
+    #[error("cannot deploy {0}")]
+    File(#[from] io::Error),
+    #[error(transparent)]
+    Hub(#[from] testrig_client::Error),
+}
+
+/// What is going on, for the person who waits.
+#[derive(Debug)]
+pub enum Step {
+    Building,
+    /// Bytes done, of all that the hub lacks.
+    Uploading(u64, u64),
+    Note(String),
+}
+
+/// It must outlive a local run, which may use binaries in it.
+pub struct Shipment {
+    _scratch: Option<TempDir>,
+}
+
+/// Completes the plan's deployment. A `local` rig can use files where they are.
+pub async fn ship(
+    plan: &mut Plan,
+    sources: &Sources,
+    (access, client, local): (&Access, &mut Client, bool),
+    mut tell: impl FnMut(Step),
+) -> Result<Shipment, Error> {
+    let suite = plan.work.tests().is_some();
+    if !suite && !sources.declared {
+        return Ok(Shipment { _scratch: None });
+    }
+    let (mut parcel, in_place) = (Parcel::default(), local && !sources.declared);
+    let mut files = 0;
+    let root = if in_place {
+        let root = selection::project_root(&sources.folder).to_owned();
+        plan.deploy.site = Site::InPlace(root.clone());
+        root
+    } else {
+        let hooks = [&mut plan.deploy.setup, &mut plan.deploy.cleanup];
+        let scripts: Vec<_> = hooks
+            .into_iter()
+            .flatten()
+            .flat_map(|hook| &mut hook.script)
+            .collect();
+        let (root, selection) = selection::select(sources, suite, scripts)?;
+        let (manifest, left_out) = selection.gather(&mut parcel)?;
+        if !left_out.is_empty() {
+            tell(Step::Note(format!(
+                "not deployed: {}",
+                units::list(left_out, 5)
+            )));
+        }
+        files = manifest
+            .0
+            .values()
+            .filter(|entry| **entry != testrig_files::Entry::Folder)
+            .count();
+        plan.deploy.site = Site::Shipped(parcel.add_json(&manifest)?);
+        root
+    };
+    plan.deploy.folder = sources
+        .folder
+        .strip_prefix(&root)
+        .unwrap_or(&root)
+        .to_owned();
+    let scratch = builds::build_here(plan, &root, client, &mut parcel, &mut tell).await?;
+    let (mut transfer, parcel) = (Transfer::new(access.clone()), Arc::new(parcel));
+    let sent = transfer
+        .upload(Shelf::Inputs, &parcel, |done, all| {
+            tell(Step::Uploading(done, all))
+        })
+        .await?;
+    if !in_place {
+        let all = units::bytes(testrig_files::Content::size_of(&parcel.pieces()));
+        let files = units::counted(files as u64, "file");
+        tell(Step::Note(format!(
+            "deploying {files}: {} of {all} was new to the hub",
+            units::bytes(sent)
+        )));
+    }
+    Ok(Shipment { _scratch: scratch })
+}

@@ -1,0 +1,151 @@
+//! What the slots of one agent share: the turns that wait, those that run, and the results.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+
+use testrig_protocol::suite::{Attempt, Strand, TestNumber, Turn};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Gate {
+    #[default]
+    Open,
+    /// The lease has run out. Running tests are ended, and begin again if it is renewed.
+    Paused,
+    /// No test begins any more.
+    Closing,
+    /// Nor does any go on.
+    Closed,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Board {
+    pub gate: Gate,
+    /// A test has failed in a run that fails fast.
+    pub halted: bool,
+    /// The strands that no slot has begun, and the one that each slot has.
+    waiting: BTreeMap<u32, VecDeque<Turn>>,
+    begun: BTreeMap<u32, (u32, VecDeque<Turn>)>,
+    /// They go first: the hub waits for each before it decides on the next.
+    trials: VecDeque<Turn>,
+    /// The latest order's revision, and all its tests.
+    revision: u32,
+    ordered: HashSet<TestNumber>,
+    /// The slots that will take a waiting strand without starting another process.
+    pub standing_by: BTreeSet<u32>,
+    pub running: BTreeSet<TestNumber>,
+    pub attempts: VecDeque<Attempt>,
+    pub late: Vec<Attempt>,
+    pub warnings: Vec<String>,
+    /// There is something to report, and something that should not wait.
+    pub news: bool,
+    pub urgent: bool,
+}
+
+impl Board {
+    pub fn obey(&mut self, revision: u32, strands: &[Strand]) {
+        self.ordered = strands
+            .iter()
+            .flat_map(|strand| &strand.turns)
+            .map(|turn| turn.test)
+            .collect();
+        self.drop_unordered();
+        for strand in strands {
+            for turn in strand
+                .turns
+                .iter()
+                .filter(|turn| turn.since > self.revision)
+            {
+                let begun = self
+                    .begun
+                    .values_mut()
+                    .find(|(number, _)| *number == strand.number);
+                let queue = match begun {
+                    _ if turn.trial.is_some() => &mut self.trials,
+                    Some((_, turns)) => turns,
+                    None => self.waiting.entry(strand.number).or_default(),
+                };
+                queue.push_back(turn.clone());
+            }
+        }
+        self.revision = self.revision.max(revision);
+    }
+
+    fn drop_unordered(&mut self) {
+        let begun = self.begun.values_mut().map(|(_, turns)| turns);
+        for turns in self
+            .waiting
+            .values_mut()
+            .chain(begun)
+            .chain([&mut self.trials])
+        {
+            turns.retain(|turn| self.ordered.contains(&turn.test));
+        }
+        self.waiting.retain(|_, turns| !turns.is_empty());
+    }
+
+    pub fn has_own_work(&self, slot: u32) -> bool {
+        self.begun
+            .get(&slot)
+            .is_some_and(|(_, turns)| !turns.is_empty())
+    }
+
+    pub fn has_work_for(&self, slot: u32) -> bool {
+        let others = if self.standing_by.contains(&slot) {
+            0
+        } else {
+            self.standing_by.len()
+        };
+        let regular = self.has_own_work(slot) || self.waiting.len() > others;
+        self.gate == Gate::Open && (regular && !self.halted || !self.trials.is_empty())
+    }
+
+    pub fn take_trial(&mut self) -> Option<Turn> {
+        let turn = self.trials.pop_front_if(|_| self.gate == Gate::Open)?;
+        self.running.insert(turn.test);
+        self.news = true;
+        Some(turn)
+    }
+
+    /// Up to `most` turns, and the index of the one after them.
+    pub fn take(&mut self, slot: u32, most: usize) -> (Vec<Turn>, Option<u32>) {
+        if self.gate != Gate::Open || self.halted {
+            return Default::default();
+        }
+        if !self.has_own_work(slot) {
+            self.begun
+                .extend(self.waiting.pop_first().map(|strand| (slot, strand)));
+        }
+        let Some((_, turns)) = self.begun.get_mut(&slot) else {
+            return Default::default();
+        };
+        let taken: Vec<_> = turns.drain(..most.min(turns.len())).collect();
+        // Another slot may take the waiting strand. Then a fixture is set up once more than needed.
+        let next = turns
+            .front()
+            .or(self.waiting.values().flatten().next())
+            .map(|turn| turn.index);
+        self.running.extend(taken.iter().map(|turn| turn.test));
+        self.standing_by.remove(&slot);
+        self.news = true;
+        (taken, next)
+    }
+
+    /// For turns that were interrupted. Those that have a result stay done.
+    pub fn put_back(&mut self, slot: u32, turns: Vec<Turn>) {
+        for turn in turns
+            .into_iter()
+            .rev()
+            .filter(|turn| self.running.remove(&turn.test))
+        {
+            match turn.trial {
+                Some(_) => self.trials.push_front(turn),
+                None => self.begun.entry(slot).or_default().1.push_front(turn),
+            }
+        }
+        self.drop_unordered();
+        self.news = true;
+    }
+
+    pub fn is_short_of_work(&self, slot: u32) -> bool {
+        !self.has_own_work(slot) && self.waiting.is_empty()
+    }
+}

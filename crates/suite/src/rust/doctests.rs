@@ -1,0 +1,79 @@
+//! Doctests have no binary to ship, so one agent runs them all with cargo. Each is a case.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use testrig_os::guard::{Event, Exit, Finished, Mode, Program};
+use testrig_protocol::suite::{Case, Outcome};
+use tokio::time::Instant;
+
+use super::arguments::Arguments;
+use crate::{LARGEST_TEXT, Suite, cases};
+
+pub(crate) async fn run(suite: &Suite, base: &Program) -> Vec<Case> {
+    let program = base.with(Arguments::of(&suite.tests.framework.command).doctests());
+    let finished = run_while_it_prints(&program.with(["--color=never"]), suite.limit).await;
+    if let Some(Exit::Unstarted(why)) = &finished.exit {
+        return vec![Case::new(
+            Outcome::NotExecuted,
+            format!("doctests need cargo on the agent ({why})"),
+        )];
+    }
+    let mut outcomes: HashMap<&str, Vec<Outcome>> = HashMap::new();
+    for (name, outcome) in finished.output.lines().rev().filter_map(result_in) {
+        outcomes.entry(name).or_default().push(outcome);
+    }
+    let case = |name: &String| {
+        let outcome = outcomes.get_mut(name.as_str()).and_then(Vec::pop);
+        let output = finished
+            .output
+            .split_once(&format!("---- {name} stdout ----\n"));
+        let output = output
+            .and_then(|(_, rest)| rest.split("\n---- ").next()?.split("\nfailures:\n").next());
+        let mut case = match outcome {
+            Some(outcome) => Case::new(outcome, super::cause(output.unwrap_or_default())),
+            None => Case::new(Outcome::NotExecuted, "cargo gave no result for it"),
+        };
+        (case.id, case.output) = (Some(name.clone()), output.unwrap_or_default().to_owned());
+        case
+    };
+    let mut cases: Vec<_> = suite.built.doctests.iter().map(case).collect();
+    if finished.exit.is_none() || !finished.is_success() && !Case::worst(&cases).is_failure() {
+        cases.push(cases::by_exit_code(finished, suite.limit));
+    }
+    cases
+}
+
+fn result_in(line: &str) -> Option<(&str, Outcome)> {
+    let (name, result) = line.strip_prefix("test ")?.split_once(" ... ")?;
+    let outcome = match result.split(',').next()? {
+        "ok" => Outcome::Passed,
+        "FAILED" => Outcome::Failed,
+        "ignored" => Outcome::Skipped,
+        _ => return None,
+    };
+    // A remark such as ` - compile fail` follows the name here, but not in a listing.
+    Some((&name[..=name.rfind(')')?], outcome))
+}
+
+/// The `limit` is one test's, so it is on the time between two pieces of output.
+async fn run_while_it_prints(program: &Program, limit: Duration) -> Finished {
+    let mut bytes = Vec::new();
+    let exit = match program.start(Mode::Merged) {
+        Err(error) => Some(Exit::Unstarted(error.to_string())),
+        Ok(mut process) => loop {
+            match process.next_before(Instant::now() + limit).await {
+                Some(Event::Exit(exit)) => break Some(exit),
+                Some(Event::Output(more) | Event::Aside(more)) if bytes.len() < LARGEST_TEXT => {
+                    bytes.extend(more)
+                }
+                _ => break None,
+            }
+        },
+    };
+    Finished {
+        exit,
+        output: String::from_utf8_lossy(&bytes).into_owned(),
+        aside: String::new(),
+    }
+}

@@ -1,0 +1,61 @@
+//! From the profiles of instrumented binaries to lcov, with LLVM's own tools.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use testrig_os::guard::Program;
+
+use super::rustc;
+use crate::{Fault, Suite, ask};
+
+pub(crate) async fn coverage(suite: &Suite) -> Result<String, Fault> {
+    let (folder, merged) = (
+        suite.place.coverage(),
+        suite.place.scratch.join("merged.profdata"),
+    );
+    let merge =
+        tool(suite, "llvm-profdata")
+            .await?
+            .with(["merge", "--sparse", "--failure-mode=all", "-o"]);
+    ask("llvm-profdata", &merge.with([&merged, &folder])).await?;
+    let objects = suite.built.objects(&suite.place).into_iter();
+    let export = tool(suite, "llvm-cov")
+        .await?
+        .with(["export", "--format=lcov", "--instr-profile"])
+        .with([merged]);
+    ask(
+        "llvm-cov",
+        &export.with(objects.flat_map(|path| ["--object".into(), path])),
+    )
+    .await
+}
+
+/// A profile can be read only by the version of LLVM that wrote it.
+async fn tool(suite: &Suite, name: &str) -> Result<Program, Fault> {
+    let base = &suite.place.base;
+    let named = base.get(&name.to_uppercase().replace('-', "_")).cloned();
+    let libraries = rustc(base, "--print=target-libdir").await.ok();
+    let rustups = libraries.map(|folder| {
+        Path::new(folder.trim())
+            .with_file_name("bin")
+            .join(name)
+            .into()
+    });
+    let versioned = suite
+        .built
+        .llvm
+        .as_ref()
+        .map(|version| format!("{name}-{version}").into());
+    for path in [named, rustups, versioned, Some(OsString::from(name))]
+        .into_iter()
+        .flatten()
+    {
+        let program = base.with([path]);
+        if ask(name, &program.with(["--help"])).await.is_ok() {
+            return Ok(program);
+        }
+    }
+    Err(Fault::new(format!(
+        "it has no {name}; run `rustup component add llvm-tools` there"
+    )))
+}

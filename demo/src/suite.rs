@@ -1,0 +1,70 @@
+//! A test suite for the shop, in a framework of its own that speaks TAP.
+
+use std::env;
+use std::io::{self, Read, Write};
+use std::net::TcpStream;
+
+/// The text of its plan.
+pub const PLAN: &str = include_str!("../plans/checks.toml");
+
+/// As the shop's owner wrote them down.
+const PRICES: [(&str, u32); 3] = [("kettle", 24), ("teapot", 18), ("mug", 7)];
+const MOST_OF_EACH: u32 = 80;
+const DELIVERY: &str = "delivery::is_estimated";
+
+/// Does not return if this process was started to list the tests, or to run one.
+pub fn serve_if_asked() {
+    let mut words = env::args_os().skip(1);
+    if words.next().is_none_or(|word| word != "demo-suite") {
+        return;
+    }
+    let text = match words.next().map(|id| check(&id.to_string_lossy())) {
+        None => tests().map(|(id, ..)| id + "\n").collect(),
+        Some(Ok(())) => "1..1\nok 1\n".to_owned(),
+        Some(Err(why)) => format!("1..1\nnot ok 1\n# {why}\n"),
+    };
+    std::process::exit(io::stdout().write_all(text.as_bytes()).is_err().into());
+}
+
+/// Each with the path that it asks for, and the answer that it expects.
+fn tests() -> impl Iterator<Item = (String, String, String)> {
+    let quotes = PRICES.into_iter().flat_map(|(item, price)| {
+        (1..=MOST_OF_EACH).map(move |count| {
+            // Every tenth is free.
+            let total = price * (count - count / 10);
+            (
+                format!("quote::{item}[{count}]"),
+                format!("/quote/{item}/{count}"),
+                total.to_string(),
+            )
+        })
+    });
+    [(
+        DELIVERY.to_owned(),
+        "/delivery".to_owned(),
+        "2 days".to_owned(),
+    )]
+    .into_iter()
+    .chain(quotes)
+}
+
+fn check(id: &str) -> Result<(), String> {
+    let (_, path, expected) = tests()
+        .find(|(own, ..)| own == id)
+        .ok_or("there is no such test")?;
+    let response = get(&path).map_err(|error| error.to_string())?;
+    match response.split_once("\r\n\r\n") {
+        Some((_, body)) if body == expected => Ok(()),
+        Some((_, body)) => Err(format!("GET {path} gave {body:?}, not {expected:?}")),
+        None => Err(format!("GET {path} got no answer")),
+    }
+}
+
+fn get(path: &str) -> io::Result<String> {
+    let target = env::var("TESTRIG_TARGET").map_err(io::Error::other)?;
+    let mut shop = TcpStream::connect(target.trim_start_matches("http://"))?;
+    shop.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
+    let mut response = String::new();
+    shop.read_to_string(&mut response)?;
+    Ok(response)
+}

@@ -1,0 +1,157 @@
+//! The panels of a suite that tabs share: bars for agents and buckets, and the running tests.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Padding, Paragraph, Widget};
+use testrig_protocol::suite::{BucketView, SuiteView};
+use testrig_protocol::units;
+use testrig_protocol::view::{RunAgent, RunView};
+
+use super::run_panel;
+use crate::{theme, widgets};
+
+/// Borders and padding.
+const FRAME: usize = 4;
+const WIDEST_NAME: usize = 16;
+const FIGURES: usize = 12;
+
+fn open_buckets(run: &RunView) -> impl Iterator<Item = &BucketView> {
+    let buckets = run
+        .buckets
+        .iter()
+        .flatten()
+        .filter(|_| run.verdict.is_none());
+    buckets.filter(|bucket| bucket.done < bucket.size)
+}
+
+fn bar(done: u32, all: u32, width: usize, style: Style) -> [Span<'static>; 2] {
+    widgets::bar(f64::from(done) / f64::from(all.max(1)), width, style)
+}
+
+fn fraction(done: u32, all: u32) -> String {
+    format!("{}/{}", units::count(done.into()), units::count(all.into()))
+}
+
+/// How many lines [`bars`] has.
+pub(super) fn count_bars(run: &RunView) -> usize {
+    run.agents.len() + open_buckets(run).count()
+}
+
+/// A bar for all that each agent has been given, and under it one for each bucket in hand.
+pub(super) fn bars(run: &RunView, area: Rect, buffer: &mut Buffer) {
+    let block = theme::panel("agents and buckets").padding(Padding::horizontal(1));
+    if run.agents.is_empty() {
+        return widgets::empty(block, "No agent has joined this run.", area, buffer);
+    }
+    let names = run
+        .agents
+        .iter()
+        .map(|agent| Line::raw(agent.name.as_str()).width());
+    let label = names.fold("  bucket 99".len(), usize::max).min(WIDEST_NAME);
+    let width = usize::from(area.width).saturating_sub(FRAME + label + 1 + FIGURES);
+    let row = |name: Span<'_>, rest: Vec<Span<'static>>| {
+        let mut line = widgets::shortened(&name.into(), label);
+        line.push_span(" ".repeat(label + 1 - line.width()));
+        line.extend(rest);
+        line
+    };
+    let measured = |done, all, style| {
+        let figures = format!("{:>FIGURES$}", fraction(done, all));
+        bar(done, all, width, style)
+            .into_iter()
+            .chain([figures.into()])
+            .collect()
+    };
+    let of_agent = |agent: &RunAgent| {
+        let part = agent.tests.clone().unwrap_or_default();
+        let style = if part.counts.failures() > 0 {
+            theme::BAD
+        } else {
+            theme::GOOD
+        };
+        let rest = match agent.stage {
+            Some(stage) => vec![Span::styled(stage.to_string(), theme::ACCENT)],
+            None => measured(part.counts.total(), part.counts.total() + part.left, style),
+        };
+        let lost = if agent.lost { "✗ " } else { "" };
+        row(
+            Span::styled(format!("{lost}{}", agent.name), theme::STRONG),
+            rest,
+        )
+    };
+    let mut lines = Vec::new();
+    // Where room is short, every agent comes before any bucket.
+    let mut room = usize::from(area.height).saturating_sub(2 + run.agents.len());
+    for agent in &run.agents {
+        lines.push(of_agent(agent));
+        for bucket in open_buckets(run)
+            .filter(|bucket| bucket.agent == agent.name)
+            .take(room)
+        {
+            let name = Span::raw(format!("  bucket {}", bucket.number));
+            lines.push(row(name, measured(bucket.done, bucket.size, theme::ACCENT)));
+            room -= 1;
+        }
+    }
+    let block = widgets::note_overflow(block, count_bars(run), area);
+    Paragraph::new(lines).block(block).render(area, buffer);
+}
+
+pub(super) fn running(run: &RunView, suite: &SuiteView, area: Rect, buffer: &mut Buffer) {
+    let block = theme::panel("running").padding(Padding::horizontal(1));
+    if suite.running.is_empty() {
+        let advice = if run.verdict.is_some() {
+            "The run is over."
+        } else {
+            "No test is running."
+        };
+        return widgets::empty(block, advice, area, buffer);
+    }
+    let width = usize::from(area.width).saturating_sub(FRAME);
+    let lines = suite.running.iter().map(|test| {
+        let time = format!("{:>6} ", units::seconds(test.seconds));
+        let agent = Span::styled(format!(" {}", test.agent), theme::QUIET);
+        let room = width.saturating_sub(time.len() + agent.width());
+        let id = widgets::tail(&test.id, room);
+        let padding = " ".repeat(room.saturating_sub(id.width()));
+        Line::from_iter([time.into(), id, padding.into(), agent])
+    });
+    let block = widgets::note_overflow(block, suite.running.len(), area);
+    Paragraph::new(lines.collect::<Vec<_>>())
+        .block(block)
+        .render(area, buffer);
+}
+
+/// A suite in one line, for beside another run.
+pub(super) fn strip(run: &RunView, suite: &SuiteView, width: usize) -> Line<'static> {
+    let title = Line::styled(format!(" run {}: {}", run.id, run.name), theme::STRONG);
+    let mut items = vec![widgets::shortened(&title, width / 3)];
+    items.push(match (run.verdict, suite.counts.failures()) {
+        (Some(verdict), _) => Span::styled(
+            format!("{verdict} ({})", suite.counts.in_words()),
+            theme::of_run(run),
+        )
+        .into(),
+        _ if run.started_at.is_none() => Span::raw(run.phase()).into(),
+        (_, 0) => Span::raw(fraction(suite.listed - suite.left, suite.listed)).into(),
+        (_, failures) => Span::styled(
+            format!(
+                "{} ✗ {failures}",
+                fraction(suite.listed - suite.left, suite.listed)
+            ),
+            theme::BAD,
+        )
+        .into(),
+    });
+    items.extend(open_buckets(run).map(|bucket| {
+        let name = Span::styled(format!("bucket {} ", bucket.number), theme::QUIET);
+        Line::from_iter(
+            [name]
+                .into_iter()
+                .chain(bar(bucket.done, bucket.size, 8, theme::ACCENT)),
+        )
+    }));
+    run_panel::flow(items, 2, width).swap_remove(0)
+}

@@ -1,0 +1,84 @@
+//! What a job is to be doing.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use testrig_load::Steering;
+use testrig_protocol::suite::{Build, Strand};
+use testrig_protocol::worker::{Order, Share, Task};
+
+/// The sum of all that a job has been told.
+#[derive(Clone, Debug)]
+pub(crate) struct Direction {
+    pub revision: u32,
+    /// Counts repeated ones too.
+    pub orders: u64,
+    pub build: Build,
+    pub strands: Arc<[Strand]>,
+    /// When a load began by this machine's clock. Unknown until it is ordered.
+    pub origin: Option<Instant>,
+    share: Share,
+    pub changed: Instant,
+    pub leased_until: Instant,
+    pub give_up_at: Option<Instant>,
+}
+
+impl Direction {
+    pub fn new(leased_until: Instant) -> Self {
+        Self {
+            revision: 0,
+            orders: 0,
+            build: Build::Own,
+            strands: Arc::default(),
+            origin: None,
+            share: Share::default(),
+            changed: Instant::now(),
+            leased_until,
+            give_up_at: None,
+        }
+    }
+
+    pub fn obey(&mut self, order: Order) {
+        self.orders += 1;
+        self.revision = order.revision;
+        self.changed = Instant::now();
+        match order.task {
+            Task::Prepare { build, .. } => self.build = build,
+            Task::Tests(strands) => self.strands = strands.into(),
+            Task::Load { elapsed, share } => {
+                let now = self.changed;
+                self.origin
+                    .get_or_insert(now.checked_sub(elapsed).unwrap_or(now));
+                self.share = share;
+            }
+            Task::Finish { grace } => {
+                self.strands = Arc::default();
+                self.finish(grace);
+            }
+        }
+    }
+
+    pub fn renew(&mut self, until: Instant) {
+        (self.leased_until, self.changed) = (until, Instant::now());
+    }
+
+    /// Returns whether the job now ends sooner.
+    pub fn finish(&mut self, grace: Duration) -> bool {
+        let now = Instant::now();
+        let sooner = self.give_up_at.is_none_or(|at| now + grace < at);
+        if sooner {
+            (self.give_up_at, self.changed) = (Some(now + grace), now);
+        }
+        sooner
+    }
+
+    pub fn steering(&self) -> Option<Steering> {
+        Some(Steering {
+            origin: self.origin?,
+            since: self.changed,
+            share: self.share,
+            leased_until: self.leased_until,
+            give_up_at: self.give_up_at,
+        })
+    }
+}

@@ -1,0 +1,118 @@
+//! A job's files, to and from the hub. A break in the connection is sat out.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use testrig_client::{Backoff, Error};
+use testrig_files::scan::Selection;
+use testrig_files::{Content, Parcel};
+use testrig_protocol::files::{Collected, Shelf};
+use testrig_protocol::units;
+use testrig_protocol::worker::Stage;
+use testrig_suite::Fault;
+use tokio::task::spawn_blocking;
+
+use super::Job;
+
+const LONGEST_BREAK: Duration = Duration::from_secs(120);
+const MOST_ARTIFACTS: u64 = 1_000_000_000;
+/// Progress is reported in steps of this many percent.
+const STEP: u64 = 5;
+
+/// Decides whether to try again.
+#[derive(Default)]
+struct Patience {
+    backoff: Backoff,
+    since: Option<Instant>,
+}
+
+impl Patience {
+    async fn outlasts<T>(&mut self, outcome: Result<T, Error>) -> Result<Option<T>, Error> {
+        match outcome {
+            Err(error)
+                if error.may_pass()
+                    && self.since.get_or_insert_with(Instant::now).elapsed() < LONGEST_BREAK =>
+            {
+                tokio::time::sleep(self.backoff.next(Duration::from_secs(2))).await;
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
+    }
+}
+
+impl Job {
+    pub(super) async fn upload(&mut self, shelf: Shelf, parcel: Parcel) -> Result<(), Error> {
+        let (mut patience, parcel) = (Patience::default(), Arc::new(parcel));
+        while patience
+            .outlasts(self.transfer.upload(shelf, &parcel, |_, _| {}).await)
+            .await?
+            .is_none()
+        {}
+        Ok(())
+    }
+
+    pub(super) async fn fetch(&mut self, content: &Content) -> Result<Vec<u8>, Error> {
+        let mut patience = Patience::default();
+        loop {
+            let read = self
+                .transfer
+                .read(Shelf::Inputs, content, &self.tools.pieces)
+                .await;
+            if let Some(bytes) = patience.outlasts(read).await? {
+                return Ok(bytes);
+            }
+        }
+    }
+
+    pub(super) async fn unpack(&mut self, manifest: &Content, root: &Path) -> Result<(), Error> {
+        let mut patience = Patience::default();
+        loop {
+            let progress = |done: u64, all: u64| {
+                let percent = (100 * done / all.max(1) / STEP * STEP) as u8;
+                self.reporter.enter(Stage::Fetching { percent });
+            };
+            let unpacked = self.transfer.unpack(
+                (Shelf::Inputs, manifest),
+                &self.tools.pieces,
+                root,
+                progress,
+            );
+            if let Some(fetched) = patience.outlasts(unpacked.await).await? {
+                self.reporter.standing.fetched += fetched;
+                return Ok(());
+            }
+        }
+    }
+
+    /// Uploads the logs folder, and the coverage.
+    pub(super) async fn collect(&mut self, logs: &Path, lcov: Option<String>) -> Result<(), Fault> {
+        let logs = logs.to_owned();
+        let gather = spawn_blocking(move || {
+            let (mut parcel, mut collected) = (Parcel::default(), Collected::default());
+            collected.coverage = lcov.map(|lcov| parcel.add_bytes(lcov.as_bytes()));
+            let (mut selection, mut left_out) = (Selection::new(&logs, &[]), Vec::new());
+            selection.add(&logs)?;
+            if selection.size() > MOST_ARTIFACTS {
+                let [size, most] = [selection.size(), MOST_ARTIFACTS].map(units::bytes);
+                left_out.push(format!(
+                    "all of {} ({size}, where {most} is the most)",
+                    logs.display()
+                ));
+            } else if !selection.is_empty() {
+                let manifest;
+                (manifest, left_out) = selection.gather(&mut parcel)?;
+                collected.artifacts = Some(parcel.add_json(&manifest)?);
+            }
+            std::io::Result::Ok((parcel, collected, left_out))
+        });
+        let (parcel, collected, left_out) = gather.await??;
+        if !left_out.is_empty() {
+            self.warn(format!("kept some artifacts: {}", units::list(left_out, 3)));
+        }
+        self.upload(Shelf::Results, parcel).await?;
+        self.reporter.standing.collected = collected;
+        Ok(())
+    }
+}

@@ -1,0 +1,248 @@
+//! The work of one lease: deploy, set up, work, clean up, collect.
+
+mod direction;
+mod files;
+mod load;
+mod reporter;
+mod suite;
+mod workspace;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use testrig_client::{Access, Transfer};
+use testrig_files::Cache;
+use testrig_os::guard::{Excerpt, Mode, Program};
+use testrig_plan::{Plan, Site, Work};
+use testrig_protocol::worker::{JobEnd, News, Seat, Stage};
+use testrig_protocol::{AgentName, LeaseId, units};
+use testrig_suite::{Fault, Place, Suite};
+use tokio::sync::{Mutex, watch};
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio::time::timeout;
+
+pub(crate) use self::direction::Direction;
+pub(crate) use self::reporter::Reporter;
+use self::workspace::Workspace;
+use crate::Config;
+use crate::outbox::Outbox;
+
+/// What every job of a worker uses.
+pub(crate) struct Tools {
+    name: AgentName,
+    access: Access,
+    threads: NonZeroUsize,
+    folder: PathBuf,
+    pieces: Cache,
+    /// A job that was given up may still be cleaning up when the next is ordered.
+    turn: Mutex<()>,
+}
+
+impl Tools {
+    pub fn new(config: &Config) -> Self {
+        let folder = config.data.join(config.name.as_str());
+        Self {
+            name: config.name.clone(),
+            access: config.access.clone(),
+            threads: config.threads,
+            pieces: Cache::new(folder.join("pieces"), false),
+            folder,
+            turn: Mutex::new(()),
+        }
+    }
+}
+
+pub(crate) struct Job {
+    lease: LeaseId,
+    plan: Arc<Plan>,
+    seat: Seat,
+    tools: Arc<Tools>,
+    directions: watch::Receiver<Direction>,
+    reporter: Reporter,
+    transfer: Transfer,
+    /// The files have arrived, so there may be something to clean up.
+    deployed: bool,
+    /// Its processes must end before the cleanup begins.
+    working: Option<Place>,
+    /// What the setup leaves running, such as a database, lasts until the cleanup has ended.
+    setup: Option<Program>,
+    lingering: JoinSet<()>,
+    /// By a setup that is still going.
+    printed: Excerpt,
+}
+
+impl Job {
+    pub fn new(
+        (lease, plan, seat): (LeaseId, Arc<Plan>, Seat),
+        tools: Arc<Tools>,
+        directions: watch::Receiver<Direction>,
+        outbox: Outbox,
+    ) -> Self {
+        Self {
+            lease,
+            plan,
+            seat,
+            transfer: Transfer::new(tools.access.clone()),
+            tools,
+            directions,
+            reporter: Reporter::new(lease, outbox),
+            deployed: false,
+            working: None,
+            printed: Excerpt::default(),
+            setup: None,
+            lingering: JoinSet::new(),
+        }
+    }
+
+    pub async fn run(mut self) {
+        let (run, plan) = (self.lease.run, self.plan.clone());
+        tracing::info!("run {run}: joining {}", units::printable(&plan.name));
+        let outcome = match &plan.work {
+            Work::Load(load) if !plan.deploys() => self.make_load(load).await.map_err(Fault::from),
+            _ => self.work_in_a_folder(&plan).await,
+        };
+        let end = match outcome {
+            Ok(()) => {
+                tracing::info!("run {run}: done");
+                JobEnd::Done
+            }
+            Err(Fault { why, output }) => {
+                tracing::warn!("run {run}: {}", units::printable(&why));
+                self.reporter.standing.output.insert_str(0, &output);
+                JobEnd::Failed(why)
+            }
+        };
+        self.reporter.send(News::default(), Some(end));
+    }
+
+    fn warn(&mut self, what_it_did: String) {
+        self.reporter
+            .warnings
+            .push(format!("agent {} {what_it_did}", self.tools.name));
+    }
+
+    async fn work_in_a_folder(&mut self, plan: &Arc<Plan>) -> Result<(), Fault> {
+        let tools = self.tools.clone();
+        let _turn = tools.turn.lock().await;
+        let (run, seat, own_plan, own_tools) =
+            (self.lease.run, self.seat, plan.clone(), tools.clone());
+        let mut workspace = spawn_blocking(move || {
+            let _ = own_tools.pieces.sweep();
+            Workspace::create(run, &own_plan, seat, &own_tools)
+        })
+        .await??;
+        let (mut directions, limit) = (self.directions.clone(), plan.timeouts.setup);
+        let dismissed = async move {
+            _ = directions
+                .wait_for(|direction| direction.give_up_at.is_some())
+                .await
+        };
+        let prepared = tokio::select! {
+            prepared = timeout(limit.get(), self.prepare(plan, &mut workspace)) => Some(prepared),
+            () = dismissed => None,
+        };
+        let mut suite = None;
+        let outcome = match (prepared, &plan.work) {
+            (None, _) => Ok(()),
+            (Some(Err(_)), _) => Err(Fault {
+                why: format!(
+                    "it was still {} after timeouts.setup, which is {limit}",
+                    self.reporter.standing.stage
+                ),
+                output: self.printed.to_string(),
+            }),
+            (Some(Ok(Err(fault))), _) => Err(fault),
+            (Some(Ok(Ok(_))), Work::Load(load)) => self.make_load(load).await.map_err(Fault::from),
+            (Some(Ok(Ok(listed))), Work::Tests(_)) => {
+                suite = listed;
+                if let Some(suite) = &suite {
+                    self.run_tests(suite).await;
+                }
+                Ok(())
+            }
+        };
+        self.reporter.enter(Stage::Cleanup);
+        if timeout(limit.get(), self.wind_up(plan, &mut workspace, suite))
+            .await
+            .is_err()
+        {
+            self.warn(format!(
+                "was still cleaning up after timeouts.setup, which is {limit}"
+            ));
+        }
+        outcome
+    }
+
+    async fn prepare(
+        &mut self,
+        plan: &Plan,
+        workspace: &mut Workspace,
+    ) -> Result<Option<Arc<Suite>>, Fault> {
+        self.reporter.enter(Stage::Fetching { percent: 0 });
+        if let Site::Shipped(manifest) = &plan.deploy.site {
+            self.unpack(manifest, &workspace.root).await?;
+        }
+        self.deployed = true;
+        if let Some(setup) = &plan.deploy.setup {
+            self.reporter.enter(Stage::Setup);
+            let mut process = self
+                .setup
+                .insert(workspace.hook(setup))
+                .start(Mode::Lingering)?;
+            let finished = process
+                .finish(plan.timeouts.setup.get() * 2, |bytes| {
+                    self.printed.push(bytes)
+                })
+                .await;
+            self.lingering.spawn(process.discard_output());
+            if !finished.is_success() {
+                return Err(Fault::of("its setup", finished));
+            }
+            self.printed = Default::default();
+            workspace.read_variables()?;
+        }
+        let Work::Tests(tests) = &plan.work else {
+            return Ok(None);
+        };
+        let place = self.working.insert(workspace.place()).clone();
+        self.list_tests(tests, place).await.map(Some)
+    }
+
+    async fn wind_up(&mut self, plan: &Plan, workspace: &mut Workspace, suite: Option<Arc<Suite>>) {
+        let mut lcov = None;
+        if let Some(suite) = suite {
+            match suite.coverage().await {
+                Ok(measured) => lcov = measured,
+                Err(fault) => self.complain("has no coverage", fault),
+            }
+        }
+        if let Some(place) = &self.working {
+            place.base.all_ended().await;
+        }
+        if let Some(cleanup) = plan.deploy.cleanup.as_ref().filter(|_| self.deployed) {
+            // A setup that failed halfway may have named what there is to clean up.
+            let _ = workspace.read_variables();
+            // Time is left to collect the logs.
+            let finished = workspace
+                .hook(cleanup)
+                .run(Mode::Merged, plan.timeouts.setup.get() * 9 / 10, |_| {})
+                .await;
+            if !finished.is_success() {
+                self.complain("did not clean up", Fault::of("its cleanup", finished));
+            }
+        }
+        self.lingering.shutdown().await;
+        if let Some(setup) = &self.setup {
+            setup.all_ended().await;
+        }
+        if let Err(fault) = self.collect(&workspace.logs, lcov).await {
+            self.complain("could not send its artifacts", fault);
+        }
+    }
+
+    fn complain(&mut self, what_it_did: &str, fault: Fault) {
+        self.warn(format!("{what_it_did}: {}", fault.why));
+        self.reporter.standing.output += &fault.output;
+    }
+}
