@@ -136,7 +136,9 @@ impl Runner {
             &suite.entries[index as usize],
             suite.tests.framework.adapter,
         ) {
-            (Entry::Known(case), _) => vec![case.clone()],
+            (Entry::Known(case), _) if self.measured => vec![case.clone()],
+            // To repeat a build's result would be no evidence.
+            (Entry::Known(_), _) => vec![Case::new(Outcome::NotExecuted, "")],
             (Entry::Named(name), Adapter::Pytest) => {
                 let (time, case) = self.run_in_session(index, name, next).await;
                 return (time, vec![case]);

@@ -71,6 +71,7 @@ impl Lab {
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), content).unwrap();
     }
 
@@ -89,6 +90,7 @@ impl Lab {
             .args(shlex::split(line).unwrap())
             .current_dir(&self.home)
             .env_clear()
+            .envs(std::env::vars().filter(|(name, _)| is_for_tools(name)))
             .env("TESTRIG_HOME", self.home.path())
             .env("TESTRIG_HUB", &self.url);
         command
@@ -157,4 +159,12 @@ impl Lab {
         self.run(&format!("runs attach {run} --out out")).exits(130);
         self.result()
     }
+}
+
+/// The variables that compilers and package managers need.
+fn is_for_tools(name: &str) -> bool {
+    ["PATH", "HOME", "CARGO_HOME", "SSL_CERT_FILE"].contains(&name)
+        || ["RUSTUP_", "PIP_"]
+            .iter()
+            .any(|start| name.starts_with(start))
 }

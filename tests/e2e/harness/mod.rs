@@ -4,6 +4,7 @@ mod database;
 mod lab;
 mod process;
 mod server;
+mod suite;
 mod terminal;
 
 use std::fmt::Debug;

@@ -17,17 +17,18 @@ const MOST_LOSSES: u32 = 2;
 impl Suite {
     /// Takes the news of a report that was made under the order of `revision`.
     pub fn book(&mut self, lease: u32, revision: u32, news: News, round: &mut Round) {
-        let holder = round.lease(lease);
-        if !holder.is_live() {
+        if !round.lease(lease).is_live() {
             return;
         }
-        if !holder.record.suite.health.benched {
-            news.attempts
-                .into_iter()
-                .for_each(|attempt| self.book_attempt(lease, attempt, round));
-            news.late
-                .into_iter()
-                .for_each(|late| self.amend(lease, late));
+        // One of these attempts may be the one that has its agent benched.
+        let is_believed = |round: &Round| !round.lease(lease).record.suite.health.benched;
+        for attempt in news.attempts {
+            if is_believed(round) {
+                self.book_attempt(lease, attempt, round);
+            }
+        }
+        for late in news.late.into_iter().filter(|_| is_believed(round)) {
+            self.amend(lease, late);
         }
         let before = self.running.remove(&lease).unwrap_or_default();
         let running = news
@@ -108,7 +109,7 @@ impl Suite {
                 if !case.outcome.is_failure() {
                     (case.outcome, case.message) = (late.outcome, late.message);
                 }
-                case.output += &late.output;
+                case.output = format!("{}\n{}", case.output, late.output);
             }
         });
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use testrig_plan::{Load, Tests};
 use testrig_protocol::suite::{Counts, Outcome};
 use testrig_protocol::worker::{Task, ToWorker};
-use testrig_protocol::{RunId, Verdict};
+use testrig_protocol::{LeaseId, RunId, Verdict};
 
 use crate::slots::Model;
 use crate::world::{STEP, World};
@@ -93,6 +93,21 @@ impl World {
                 panic!("{test:?} has several outcomes");
             };
             counts.add(outcome, 1);
+            for attempt in test
+                .valid()
+                .filter(|attempt| attempt.outcome() == Outcome::Failed)
+            {
+                let health = &self.disk.leases[&LeaseId {
+                    run: id,
+                    number: attempt.lease,
+                }]
+                    .suite
+                    .health;
+                assert!(
+                    !health.benched || attempt.serial < health.last_pass,
+                    "{test:?}"
+                );
+            }
             assert!(test.valid().count() as u32 <= tests.retries + 1, "{test:?}");
             assert!(outcome > Outcome::Flaky || !model.fails(index), "{test:?}");
         }

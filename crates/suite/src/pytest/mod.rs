@@ -14,7 +14,6 @@ use testrig_plan::Words;
 use testrig_protocol::suite::Listed;
 
 pub(crate) use self::session::Session;
-use self::session::Verdict;
 use crate::listing::{Entry, Found, found};
 use crate::{Fault, Suite};
 
@@ -35,7 +34,7 @@ pub(crate) struct Pytest {
 struct Collection {
     tests: Vec<Listed>,
     /// Files that could not be imported, or that skipped themselves.
-    known: Vec<(String, Verdict)>,
+    unusable: Vec<String>,
     locations: Vec<String>,
     rootdir: PathBuf,
     notes: Vec<String>,
@@ -54,19 +53,20 @@ impl Pytest {
             rootdir: PathBuf::new(),
         };
         let program = pytest.program(suite, &suite.base(0, true), "list", true);
-        let (session, collection) = Session::start(&program, crate::UNLIMITED).await?;
+        let (session, collection) =
+            Session::start(&program, pytest.folder.path(), crate::UNLIMITED).await?;
         (pytest.locations, pytest.rootdir) = (collection.locations, collection.rootdir);
         (suite.pytest, suite.first_session) = (Some(pytest), Some(session).into());
         suite.notes = collection.notes;
-        let known = collection
-            .known
+        let unusable = collection
+            .unusable
             .into_iter()
-            .map(|(id, verdict)| found(id, Entry::Known(verdict.into())));
+            .map(|id| found(id.clone(), Entry::Named(id)));
         let tests = collection
             .tests
             .into_iter()
             .map(|test| (test.clone(), Entry::Named(test.id)));
-        Ok(known.chain(tests).collect())
+        Ok(unusable.chain(tests).collect())
     }
 
     pub async fn start(
@@ -76,11 +76,13 @@ impl Pytest {
         measured: bool,
     ) -> Result<Session, Fault> {
         let limit = suite.limit.max(session::LEAST_START);
-        Ok(
-            Session::start(&self.program(suite, base, "run", measured), limit)
-                .await?
-                .0,
+        Ok(Session::start(
+            &self.program(suite, base, "run", measured),
+            self.folder.path(),
+            limit,
         )
+        .await?
+        .0)
     }
 
     fn program(&self, suite: &Suite, base: &Program, task: &str, measured: bool) -> Program {

@@ -1,6 +1,9 @@
 //! One pytest process, and the talk with the plugin in it.
 
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::mem::take;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -28,7 +31,7 @@ enum Message {
 }
 
 #[derive(Debug, Deserialize)]
-pub(super) struct Verdict {
+struct Verdict {
     outcome: Outcome,
     seconds: f64,
     message: String,
@@ -60,11 +63,14 @@ pub(crate) struct Session {
     searched: usize,
     /// What escaped pytest's capture, since the last result.
     output: Excerpt,
+    /// The files that pytest captures standard output and error in.
+    captures: [PathBuf; 2],
 }
 
 impl Session {
     pub(super) async fn start(
         program: &Program,
+        folder: &Path,
         limit: Duration,
     ) -> Result<(Self, Collection), Fault> {
         let mut session = Self {
@@ -72,6 +78,10 @@ impl Session {
             heard: Vec::new(),
             searched: 0,
             output: Excerpt::default(),
+            captures: [1, 2].map(|stream| {
+                let slot = program.get("TESTRIG_SLOT").cloned().unwrap_or_default();
+                folder.join(format!("captured-gw{}-{stream}", slot.display()))
+            }),
         };
         match session.hear(Instant::now() + limit).await {
             Ok(Message::Collected(collection)) => {
@@ -81,7 +91,7 @@ impl Session {
             Ok(_) => Err(Fault::new("pytest ran a test before it had collected")),
             Err(finished) if finished.is_success() => Err(Fault {
                 why: "the command ended without collecting tests; it must start pytest, and pass its variables and standard input on".to_owned(),
-                output: finished.output,
+                output: finished.aside,
             }),
             Err(finished) => Err(Fault::of("pytest", finished)),
         }
@@ -175,8 +185,21 @@ impl Session {
         };
         Err(Finished {
             exit,
-            output: self.take_output(),
-            aside: String::new(),
+            output: self
+                .captures
+                .iter()
+                .flat_map(|path| tail_of(path))
+                .collect(),
+            aside: self.take_output(),
         })
     }
+}
+
+/// What a test had printed when its process died.
+fn tail_of(path: &Path) -> std::io::Result<String> {
+    const KEPT: u64 = 8 << 10;
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(KEPT)))?;
+    file.take(KEPT).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -8,7 +8,6 @@ PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import sys
@@ -25,6 +24,7 @@ WORKER = "gw" + os.environ.get("TESTRIG_SLOT", "0")
 RUN = format(zlib.crc32(os.environ.get("TESTRIG_RUN", FOLDER).encode()), "032x")
 # testrig shortens output further, and says so. This only bounds what is sent to it.
 LONGEST_OUTPUT = 4 << 20
+UNKNOWN = "its id differs between processes; if it has parameters, give them fixed ids"
 
 
 def hide_from_children() -> None:
@@ -79,8 +79,7 @@ def judge(reports: list[Any]) -> dict[str, Any]:
     failed = [report for report in reports if report.failed]
     if failed:
         parts = [
-            (f"{report.head_line}\n" if hasattr(report, "context") else "")
-            + report.longreprtext
+            (f"{report.head_line}\n" if hasattr(report, "context") else "") + report.longreprtext
             for report in failed
         ]
         # Each phase's report repeats what the phases before it captured.
@@ -123,7 +122,7 @@ class Slot:
         self.replies = os.fdopen(os.dup(0), "wb")
         self.errors = os.fdopen(os.dup(2), "w", errors="backslashreplace")
         self.pid = os.getpid()
-        self.known: dict[str, Any] = {}
+        self.unusable: dict[str, Any] = {}
         self.notes: list[str] = []
         self.reports: list[pytest.TestReport] = []
         self.last: pytest.Item | None = None
@@ -137,7 +136,7 @@ class Slot:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
-            self.known[text(report.nodeid or "collection")] = judge([report])
+            self.unusable[text(report.nodeid or "collection")] = judge([report])
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.reports.append(report)
@@ -161,7 +160,12 @@ class Slot:
             order = json.loads(line)
             if order is None:
                 break
-            self.run(session, items.get(order[0]), items.get(order[1]))
+            name, following = order
+            if name in items:
+                self.run(session, items[name], items.get(following))
+            else:
+                self.say("began", None)
+                self.say("result", self.unusable.get(name, verdict("not_executed", UNKNOWN)))
         self.tear_down_for(session, None)
         return True
 
@@ -172,20 +176,15 @@ class Slot:
                 {"id": name, "file": name.split("::")[0], "group": group_of(item)}
                 for name, item in items.items()
             ],
-            "known": list(self.known.items()),
+            "unusable": list(self.unusable),
             "locations": [text(word) for word in config.option.file_or_dir or []],
             "rootdir": "" if rootdir == "." else text(rootdir),
             "notes": self.notes,
         }
 
     def run(
-        self, session: pytest.Session, item: pytest.Item | None, following: pytest.Item | None
+        self, session: pytest.Session, item: pytest.Item, following: pytest.Item | None
     ) -> None:
-        if item is None:
-            why = "its id differs between processes; give its parameters fixed ids"
-            self.say("began", None)
-            self.say("result", verdict("not_executed", why))
-            return
         self.tear_down_for(session, item)
         self.say("began", None)
         self.last, self.reports = item, []
@@ -207,10 +206,7 @@ class Slot:
 
     def show_interruption(self, item: pytest.Item) -> None:
         """Says where a test was when its time ran out, and what it had printed."""
-        capture: Any = item.config.pluginmanager.get_plugin("capturemanager")
-        with contextlib.suppress(Exception):
-            self.errors.writelines(content for _, _, content in item._report_sections)
-            self.errors.writelines(capture.read_global_capture())
+        self.errors.writelines(content for _, _, content in item._report_sections)
         kind, error, trace = sys.exc_info()
         plumbing = ("/_pytest/", "/pluggy/", FOLDER)
         frames = traceback.extract_tb(trace)
@@ -264,7 +260,18 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         early_config.add_cleanup(measured.stop)
     elif sources:
         SLOT.notes.append("pytest's --cov is ignored; use --coverage, which merges all agents'")
+    # pytest now starts to capture. In files with names, a test's output outlives its crash.
+    capture: Any = sys.modules["_pytest.capture"]
+    streams, anonymous = iter((1, 2)), capture.TemporaryFile
+
+    def with_name(**options: Any) -> Any:
+        stream = next(streams, None)
+        path = os.path.join(FOLDER, f"captured-{WORKER}-{stream}")
+        return open(path, "w+b", **options) if stream else anonymous(**options)
+
+    capture.TemporaryFile = with_name
     yield
+    capture.TemporaryFile = anonymous
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)

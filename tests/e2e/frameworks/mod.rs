@@ -1,0 +1,47 @@
+//! Each adapter and recipe against its real framework. `.ci/run` installs them.
+
+mod go;
+mod pytest;
+mod recipes;
+mod reports;
+mod rust;
+
+use std::collections::BTreeSet;
+
+use crate::harness::{Lab, Process};
+
+impl Lab {
+    /// Writes the files of a text in which a line `--- NAME` starts each.
+    fn unpack(&self, archive: &str) {
+        for file in archive.split("\n--- ").skip(1) {
+            let (name, content) = file.split_once('\n').unwrap();
+            self.write(name, content.to_owned() + "\n");
+        }
+    }
+
+    /// Starts a shell command where the others run, with their variables.
+    fn shell(&self, line: &str) -> Process {
+        let model = self.command("");
+        let variables = model
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?)));
+        let mut command = std::process::Command::new("sh");
+        Process::start(
+            command
+                .args(["-c", line])
+                .current_dir(self.path(""))
+                .env_clear()
+                .envs(variables),
+        )
+    }
+
+    /// The `FILE:LINE,COUNT` of an lcov file.
+    fn covered(&self, name: &str) -> BTreeSet<String> {
+        let (text, mut file) = (self.read(name), "");
+        let lines = text.lines().filter_map(|line| {
+            file = line.strip_prefix("SF:").unwrap_or(file);
+            Some(format!("{file}:{}", line.strip_prefix("DA:")?))
+        });
+        lines.collect()
+    }
+}
