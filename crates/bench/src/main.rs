@@ -4,6 +4,7 @@ mod idle;
 mod memory;
 mod meter;
 mod speed;
+mod suites;
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -12,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use tempfile::TempDir;
 
-/// Benchmarks of testrig. They need nginx, wrk, top and taskset, and two idle cores.
+/// Benchmarks of testrig. They need nginx, wrk, top, taskset and pytest-xdist, and two idle cores.
 #[derive(Parser)]
 #[command(
     after_help = "Example:\n  cargo build --release --workspace && target/release/testrig-bench"
@@ -20,7 +21,7 @@ use tempfile::TempDir;
 struct Args {
     /// What to measure [default: all]
     benchmarks: Vec<Benchmark>,
-    /// How many times to measure each generator's speed
+    /// How many times to measure each speed
     #[arg(long, default_value_t = 9, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
     /// How long each measurement lasts
@@ -39,6 +40,7 @@ enum Benchmark {
     Speed,
     Memory,
     Idle,
+    Suites,
 }
 
 /// What every benchmark works with.
@@ -99,6 +101,12 @@ fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+fn median(figures: impl Iterator<Item = f64>) -> f64 {
+    let mut figures: Vec<_> = figures.collect();
+    figures.sort_by(f64::total_cmp);
+    figures[(figures.len() - 1) / 2].midpoint(figures[figures.len() / 2])
+}
+
 fn row(measure: &str, ours: f64, peer: &str, theirs: f64, words: fn(f64) -> String) {
     let ratio = ours / theirs;
     println!(
@@ -127,5 +135,6 @@ fn main() -> Result<()> {
         Benchmark::Speed => speed::measure(&bench),
         Benchmark::Memory => memory::measure(&bench),
         Benchmark::Idle => idle::measure(&bench),
+        Benchmark::Suites => suites::measure(&bench),
     })
 }

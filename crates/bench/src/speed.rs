@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::Result;
 use testrig_bench::Nginx;
 
-use crate::{Bench, meter, row, run};
+use crate::{Bench, median, meter, row, run};
 
 const CONNECTIONS: u32 = 64;
 
@@ -58,10 +58,4 @@ fn sample(command: &mut Command, nginx: &Nginx) -> Result<Sample> {
 
 fn efficiency(sample: &Sample) -> f64 {
     sample.requests / sample.cpu_seconds
-}
-
-fn median(figures: impl Iterator<Item = f64>) -> f64 {
-    let mut figures: Vec<_> = figures.collect();
-    figures.sort_by(f64::total_cmp);
-    figures[(figures.len() - 1) / 2].midpoint(figures[figures.len() / 2])
 }
