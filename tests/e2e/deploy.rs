@@ -76,11 +76,12 @@ fn hooks_and_tests_get_the_variables_but_never_the_token() {
         worker.await_text("joined");
         worker
     });
+    lab.write("my.token", &token);
     lab.write("setup.sh", "\u{feff}#!/bin/sh\r\nenv > $TestLogsDir/setup\r\necho 'FROM_SETUP=a b' >> $TESTRIG_ENV\r\n");
     let deploy = "[deploy]\nsetup = 'setup.sh'\ncleanup = 'mkdir $TestLogsDir/z; env > $TestLogsDir/z/cleanup'\nenv = { STAGE = 'qa' }";
     lab.shell_suite(
         "echo $FROM_SETUP; seq 19",
-        "[ ! -e hub ] && env > $TestLogsDir/test",
+        "[ ! -e hub -a ! -e my.token ] && env > $TestLogsDir/test",
         &format!("schedule = 'fixed'\n{deploy}"),
     );
     lab.run("run plan.toml --out out").exits(0);

@@ -80,6 +80,14 @@ impl Selection {
         }
     }
 
+    /// Takes out the files, given by their whole paths and sizes, that are `unfit`. Returns them.
+    pub fn take_out(&mut self, unfit: impl Fn(&Path, u64) -> bool) -> Vec<PathBuf> {
+        let taken = self.found.extract_if(.., |path, found| {
+            found.is_file() && unfit(&self.root.join(path), found.len())
+        });
+        taken.map(|(path, _)| path).collect()
+    }
+
     pub fn contains(&self, path: &Path) -> bool {
         path == self.root
             || path

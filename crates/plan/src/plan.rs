@@ -32,8 +32,8 @@ impl Plan {
     pub fn grace_to_hand_over(&self) -> Duration {
         match self.work {
             Work::Load(_) => self.timeouts.for_last_request(),
-            // The test's own timeout must come first, and give it an outcome.
-            Work::Tests(_) => self.timeouts.test.get() + Duration::from_secs(10),
+            // The timeouts of a test and of its teardown must come first, and give it an outcome.
+            Work::Tests(_) => self.timeouts.test.get() + Duration::from_secs(40),
         }
     }
 

@@ -70,8 +70,10 @@ pub async fn ship(
             .flatten()
             .flat_map(|hook| &mut hook.script)
             .collect();
-        let (root, selection) = selection::select(sources, suite, scripts)?;
-        let (manifest, left_out) = selection.gather(&mut parcel)?;
+        let mut left_out = Vec::new();
+        let (root, selection) = selection::select(sources, suite, scripts, &mut left_out)?;
+        let (manifest, unfit) = selection.gather(&mut parcel)?;
+        left_out.extend(unfit);
         if !left_out.is_empty() {
             tell(Step::Note(format!(
                 "not deployed: {}",

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use testrig_files::scan::Selection;
 use testrig_plan::Sources;
+use testrig_protocol::token::Token;
 use testrig_protocol::units;
 
 use crate::Error;
@@ -24,6 +25,7 @@ pub(crate) fn select(
     sources: &Sources,
     suite: bool,
     scripts: Vec<&mut PathBuf>,
+    left_out: &mut Vec<String>,
 ) -> Result<(PathBuf, Selection), Error> {
     // The hub's tokens and the workers' secrets may be in the project's folder.
     let private: Vec<_> = testrig_os::folders::private()
@@ -41,6 +43,9 @@ pub(crate) fn select(
             add_project(&mut selection, folder)?;
         }
     }
+    let secrets = selection.take_out(is_secret).into_iter();
+    left_out
+        .extend(secrets.map(|path| format!("{} (it holds a secret of testrig's)", path.display())));
     let named: Vec<&Path> = sources
         .files
         .iter()
@@ -78,6 +83,15 @@ pub(crate) fn select(
         });
     }
     Ok((root, selection))
+}
+
+/// A token, or what is beside the lock of a hub's or a worker's data folder.
+fn is_secret(path: &Path, size: u64) -> bool {
+    const LONGEST: u64 = 512;
+    let is_token =
+        || std::fs::read_to_string(path).is_ok_and(|text| text.trim().parse::<Token>().is_ok());
+    let is_beside = |lock| path.with_file_name(lock).exists();
+    size <= LONGEST && (is_token() || is_beside("hub.lock") || is_beside("worker.lock"))
 }
 
 fn add_project(selection: &mut Selection, root: &Path) -> Result<(), Error> {

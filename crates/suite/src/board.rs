@@ -24,7 +24,7 @@ pub(crate) struct Board {
     /// The strands that no slot has begun, and the one that each slot has.
     waiting: BTreeMap<u32, VecDeque<Turn>>,
     begun: BTreeMap<u32, (u32, VecDeque<Turn>)>,
-    /// They go first: the hub waits for each before it decides on the next.
+    /// They go before those strands: the hub waits for each before it decides on the next.
     trials: VecDeque<Turn>,
     /// The latest order's revision, and all its tests.
     revision: u32,
@@ -95,11 +95,18 @@ impl Board {
             self.standing_by.len()
         };
         let regular = self.has_own_work(slot) || self.waiting.len() > others;
-        self.gate == Gate::Open && (regular && !self.halted || !self.trials.is_empty())
+        self.gate == Gate::Open && (regular && !self.halted || self.has_trial_for(slot))
     }
 
-    pub fn take_trial(&mut self) -> Option<Turn> {
-        let turn = self.trials.pop_front_if(|_| self.gate == Gate::Open)?;
+    /// A trial ends its slot's process, which a strand must keep.
+    fn has_trial_for(&self, slot: u32) -> bool {
+        !self.trials.is_empty() && !self.has_own_work(slot)
+    }
+
+    pub fn take_trial(&mut self, slot: u32) -> Option<Turn> {
+        let allowed = self.gate == Gate::Open && self.has_trial_for(slot);
+        let turn = self.trials.pop_front_if(|_| allowed)?;
+        self.standing_by.remove(&slot);
         self.running.insert(turn.test);
         self.news = true;
         Some(turn)
@@ -117,7 +124,14 @@ impl Board {
         let Some((_, turns)) = self.begun.get_mut(&slot) else {
             return Default::default();
         };
-        let taken: Vec<_> = turns.drain(..most.min(turns.len())).collect();
+        // A retry runs alone.
+        let count = turns
+            .iter()
+            .take(most)
+            .take_while(|turn| !turn.retry)
+            .count()
+            .max(1);
+        let taken: Vec<_> = turns.drain(..count.min(turns.len())).collect();
         // Another slot may take the waiting strand. Then a fixture is set up once more than needed.
         let next = turns
             .front()

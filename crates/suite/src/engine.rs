@@ -15,6 +15,8 @@ use crate::runner::{Ran, Runner};
 
 /// A report ends with the attempt that takes it past this.
 const REPORT_BYTES: usize = 256 << 10;
+/// For fixtures, in a run that has been cut short.
+const LAST_TEARDOWN: std::time::Duration = std::time::Duration::from_secs(10);
 
 /// Dropping it ends all its processes.
 pub struct Engine {
@@ -148,7 +150,14 @@ impl Slot {
             }
             self.pass_on(&mut runner);
         }
-        runner.close().await;
+        let cut_short = async {
+            _ = board.wait_for(|board| board.gate == Gate::Closed).await;
+            tokio::time::sleep(LAST_TEARDOWN).await;
+        };
+        tokio::select! {
+            () = runner.close() => {}
+            () = cut_short => runner.warnings.push("a test process was ended while it tore its fixtures down".to_owned()),
+        }
         self.pass_on(&mut runner);
     }
 
@@ -159,8 +168,7 @@ impl Slot {
     }
 
     async fn step(&mut self, runner: &mut Runner) {
-        if let Some(turn) = self.change(Board::take_trial) {
-            self.change(|board| board.standing_by.remove(&self.number));
+        if let Some(turn) = self.change(|board| board.take_trial(self.number)) {
             self.in_hand = vec![turn.clone()];
             // The trial has this slot's number, and so its ports and databases.
             runner.close().await;
@@ -181,6 +189,10 @@ impl Slot {
         self.tests
             .extend(turns.iter().map(|turn| (turn.index, turn.test)));
         self.in_hand = turns;
+        // A retry must not meet what its failure, or any other test, has left behind.
+        if self.in_hand.iter().any(|turn| turn.retry) {
+            runner.refresh().await;
+        }
         runner
             .run(&indexes, next, |ran| self.book(self.attempt(ran)))
             .await;

@@ -1,6 +1,6 @@
 //! A suite as one agent sees it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use testrig_protocol::suite::{Case, Listed, Outcome};
 use testrig_protocol::worker::Seat;
 
 use crate::cases::Ids;
-use crate::pytest::{Pytest, Session};
+use crate::pytest::{Pytest, Session, Starting};
 use crate::{Built, Fault, generic, go, rust};
 
 const MOST_TESTS: usize = 1_000_000;
@@ -73,6 +73,8 @@ pub struct Suite {
     pub(crate) pytest: Option<Pytest>,
     /// The process that listed the tests goes on to run them, in the first slot.
     pub(crate) first_session: Mutex<Option<Session>>,
+    /// Those of the other slots start beside it.
+    pub(crate) early_starts: Mutex<BTreeMap<u32, Starting>>,
 }
 
 impl Suite {
@@ -96,6 +98,7 @@ impl Suite {
             built,
             pytest: None,
             first_session: Mutex::default(),
+            early_starts: Mutex::default(),
         };
         let errors = suite.built.errors.iter();
         let mut all: Found = errors

@@ -1,6 +1,5 @@
 //! What runs tests in one slot, whatever the framework.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,7 +8,7 @@ use testrig_plan::Adapter;
 use testrig_protocol::suite::{Case, Outcome};
 
 use crate::listing::Entry;
-use crate::pytest::Session;
+use crate::pytest::{Session, Starting};
 use crate::{Fault, Suite, cases, generic, go, rust};
 
 /// What came of running the test at an index.
@@ -27,11 +26,11 @@ pub(crate) struct Runner {
     base: Program,
     measured: bool,
     session: Option<Session>,
+    starting: Starting,
     /// Why the last session could not start.
     fault: Option<Fault>,
     process: u32,
-    /// What that process has run, and the last of it.
-    history: HashSet<u32>,
+    /// What that process ran last.
     last: Option<u32>,
     /// Failures that came to light after their tests were reported.
     pub late: Vec<Ran>,
@@ -45,14 +44,21 @@ impl Runner {
             .lock()
             .expect("no holder panics")
             .take_if(|_| slot == 0 && measured);
+        let starting = measured.then(|| {
+            suite
+                .early_starts
+                .lock()
+                .expect("no holder panics")
+                .remove(&slot)
+        });
         Self {
             session,
+            starting: starting.flatten().unwrap_or_default(),
             base: suite.base(slot, measured),
             suite,
             measured,
             fault: None,
             process: 0,
-            history: HashSet::new(),
             last: None,
             late: Vec::new(),
             warnings: Vec::new(),
@@ -66,8 +72,12 @@ impl Runner {
 
     pub async fn warm(&mut self) {
         if let (Some(pytest), false) = (&self.suite.pytest, self.is_warm()) {
-            let started = pytest.start(&self.suite, &self.base, self.measured).await;
-            (self.process, self.last, self.history) = (self.process + 1, None, HashSet::new());
+            let started = match self.starting.join_next().await {
+                // It may have failed only because several started at once.
+                Some(Ok(Ok(session))) => Ok(session),
+                _ => pytest.start(&self.suite, &self.base, self.measured).await,
+            };
+            (self.process, self.last) = (self.process + 1, None);
             match started {
                 Ok(session) => self.session = Some(session),
                 Err(fault) => self.fault = Some(fault),
@@ -80,6 +90,13 @@ impl Runner {
         if let Some(session) = self.session.take() {
             let late = session.close(self.suite.limit).await;
             self.blame_last(late);
+        }
+    }
+
+    /// Makes sure that the next test is the first of its process.
+    pub async fn refresh(&mut self) {
+        if self.last.is_some() {
+            self.close().await;
         }
     }
 
@@ -164,10 +181,6 @@ impl Runner {
         name: &str,
         next: Option<u32>,
     ) -> (Duration, Case) {
-        // A retry must not meet what its own failure left behind.
-        if self.history.contains(&index) {
-            self.close().await;
-        }
         let next = next
             .and_then(|next| self.suite.name_of(next))
             .map(str::to_owned);
@@ -194,7 +207,6 @@ impl Runner {
             // A process that died before this test began is not this test's doing.
             if reply.began || self.last.is_none() {
                 self.session = reply.alive.then_some(session);
-                self.history.insert(index);
                 self.last = Some(index);
                 return (began.elapsed(), reply.case);
             }

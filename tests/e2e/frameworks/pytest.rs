@@ -77,6 +77,20 @@ fn a_suite_for_xdist_works_with_it_and_without_and_pays_for_fixtures_once() {
 
 #[test]
 #[ignore = "needs pytest"]
+fn a_hook_that_fails_the_session_fails_the_run() {
+    let lab = Lab::without_hub();
+    lab.write("test_one.py", "def test_one(): pass");
+    lab.write(
+        "conftest.py",
+        "def pytest_sessionfinish(session): session.exitstatus = 1",
+    );
+    lab.run("test -- pytest")
+        .exits(1)
+        .says("after this test, pytest exited with code 1");
+}
+
+#[test]
+#[ignore = "needs pytest"]
 fn ids_that_differ_between_processes_cost_only_their_own_tests() {
     let lab = Lab::without_hub();
     lab.write(

@@ -49,7 +49,7 @@ fn every_report_of_the_corpus_is_read_rightly() {
 #[ignore = "needs the corpus, and xmllint"]
 fn junit_xml_with_every_outcome_fits_the_schema_of_the_corpus() {
     let lab = Lab::without_hub();
-    let script = r"printf '\033[1m\001\357\277\276<&]]>'; case $1 in 1) ;; 2) [ -e mark ] || ! touch mark;; 3) kill -9 $$;; 4) sleep 600;; 5) printf '\n1..0\n';; *) false;; esac";
+    let script = r"printf '\033[1m\001\357\277\276<&]]>'; case $1 in 1) ;; 2) [ -e mark ] || ! touch mark;; 3) kill -9 $$;; 4) sleep 600;; 5) printf '\n1..0 # SKIP\n';; *) false;; esac";
     lab.shell_suite(r"seq 5; printf '\042\001<\n'", script, "retries = 1\nonly = ['1', '2', '3', '4', '5', \"\\\"\\u0001<\", 'gone']\n[timeouts]\ntest = '1s'");
     lab.run("run plan.toml --out out").exits(1);
     assert_eq!(

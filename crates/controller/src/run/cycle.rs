@@ -153,6 +153,17 @@ impl Run {
             (Some((at, Closing::Complete)), Some(true)) if rig.now < *at + BACKSTOP => None,
             // The last of a number of requests get as long as all the others did.
             (Some((_, Closing::Complete)), Some(false)) => Some(self.plan.grace_to_hand_over()),
+            // No test is running, but fixtures are still to be torn down, and may fail.
+            (Some((_, Closing::Complete)), None)
+                if self
+                    .record
+                    .suite
+                    .environments
+                    .iter()
+                    .all(|one| one.finished) =>
+            {
+                Some(self.plan.grace_to_hand_over())
+            }
             _ => Some(self.plan.grace_to_stop()),
         };
         for index in 0..self.leases.len() {

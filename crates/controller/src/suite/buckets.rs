@@ -5,7 +5,7 @@ use std::time::Duration;
 use testrig_plan::Schedule;
 use testrig_protocol::suite::{Purpose, TestNumber};
 
-use super::pool::{WORTH_PARTING, gather};
+use super::pool::{MOST_TESTS, WORTH_PARTING, divide, gather};
 use super::{Round, Suite};
 
 /// An agent's even share of a small suite must be this large. Otherwise this is the size.
@@ -88,11 +88,9 @@ impl Suite {
             slots => count.div_ceil(slots * STRANDS_PER_SLOT),
         };
         let files = gather(taken.into_iter().flatten(), true, &self.ledger).into_iter();
-        let strands = files.flat_map(|tests| match self.ledger[tests[0]].listed.group {
-            Some(_) => vec![tests],
-            None => tests.chunks(longest).map(<[_]>::to_vec).collect(),
-        });
-        strands.collect()
+        files
+            .flat_map(|tests| divide(tests, longest, &self.ledger))
+            .collect()
     }
 
     /// Half of the agent's share of what is pending. So buckets shrink towards the end, and no
@@ -108,13 +106,14 @@ impl Suite {
         let (pool, listing) = (&mut self.pools[environment], &self.listings[&lease]);
         let share = (pool.cost() * slots / (2 * all_slots)).max(LEAST_WORK * slots);
         let most = pool.strands().div_ceil(unserved);
-        let (mut strands, mut cost) = (0, Duration::ZERO);
+        let (mut strands, mut tests, mut cost) = (0, 0, Duration::ZERO);
         pool.take(
             &self.ledger,
             |test| listing.contains_key(test),
             |strand| {
-                (strands, cost) = (strands + 1, cost + strand.cost);
-                strands >= most || strands >= room && cost >= share
+                (strands, tests, cost) =
+                    (strands + 1, tests + strand.tests.len(), cost + strand.cost);
+                strands >= most || strands >= room && (cost >= share || tests >= MOST_TESTS)
             },
         )
     }

@@ -124,6 +124,7 @@ impl Suite {
                 test,
                 index: handed.index,
                 since: handed.since,
+                retry: self.ledger[test].has_failed(),
                 trial: (handed.purpose != Purpose::Attempt).then(|| handed.after.clone()),
             })
         };

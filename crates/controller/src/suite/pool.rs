@@ -14,7 +14,10 @@ const GUESS: Duration = Duration::from_millis(100);
 /// What it costs to run a test that does nothing.
 const OVERHEAD: Duration = Duration::from_millis(1);
 /// To gain less than this, it is not worth parting the tests of a file.
-pub(super) const WORTH_PARTING: Duration = Duration::from_millis(200);
+pub(super) const WORTH_PARTING: Duration = Duration::from_millis(100);
+
+/// Every order repeats all that an agent holds, so a balanced bucket and its strands end here.
+pub(super) const MOST_TESTS: usize = 2000;
 
 #[derive(Debug)]
 pub(super) struct Strand {
@@ -67,6 +70,14 @@ pub(super) fn gather(
     gathered
 }
 
+/// Into parts of `most` tests, unless they are a group.
+pub(super) fn divide(tests: Vec<TestNumber>, most: usize, ledger: &Ledger) -> Vec<Vec<TestNumber>> {
+    match ledger[tests[0]].listed.group {
+        Some(_) => vec![tests],
+        None => tests.chunks(most).map(<[_]>::to_vec).collect(),
+    }
+}
+
 impl Pool {
     /// Tests leave the pending ones only through [`take`](Self::take), so equal numbers mean
     /// equal sets.
@@ -77,7 +88,8 @@ impl Pool {
         }
         let balanced = schedule == Schedule::Balanced;
         let gathered = gather(pending.iter().copied(), balanced, ledger).into_iter();
-        let mut strands: Vec<_> = gathered.map(|tests| Strand::new(tests, ledger)).collect();
+        let bounded = gathered.flat_map(|tests| divide(tests, MOST_TESTS, ledger));
+        let mut strands: Vec<_> = bounded.map(|tests| Strand::new(tests, ledger)).collect();
         (self.tests, self.slots) = (pending.len(), slots);
         self.cost = strands.iter().map(|strand| strand.cost).sum();
         // With one slot the order gains nothing, so it stays the framework's own.

@@ -259,7 +259,8 @@ impl TestRecord {
                 }
             }
         }
-        // A crash is a case that the attempt which passes does not have.
+        // A crash is a case that the attempt which passes does not have. But a failure with a name of
+        // its own is not made up for by other names that pass.
         if let Some(pass) = self
             .valid()
             .next_back()
@@ -269,7 +270,10 @@ impl TestRecord {
                 .iter_mut()
                 .filter(|one| !std::ptr::eq(one.last.0, pass));
             absent
-                .filter(|one| one.outcome.is_failure())
+                .filter(|one| {
+                    one.outcome.is_failure()
+                        && (one.last.1.id.is_none() || pass.cases[0].id.is_none())
+                })
                 .for_each(|one| one.outcome = Outcome::Flaky);
         }
         histories

@@ -54,6 +54,9 @@ pub struct Turn {
     pub index: u32,
     /// The revision of the first order that had it. A worker has seen it if it has seen that.
     pub since: u32,
+    /// It has failed before, and is to run alone in a new process.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retry: bool,
     /// If set, it runs in a new process, after the tests at these indexes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial: Option<Vec<u32>>,

@@ -195,10 +195,15 @@ pub(crate) async fn run_batch(suite: &Suite, base: &Program, indexes: &[u32]) ->
     };
     let Account { finished, report } = launch(suite, base, &ids).await;
     let mut owned: Vec<Vec<Reported>> = ids.iter().map(|_| Vec::new()).collect();
-    let (mut failed, mut explained) = (!finished.is_success(), false);
+    // The time limit is one test's, and a command line that is too long is no test's fault.
+    let mut failed = !matches!(
+        finished.exit,
+        None | Some(Exit::Unstarted(_) | Exit::Code(0))
+    );
+    let mut explained = false;
     let mut results = Vec::new();
     match report {
-        None if failed => {}
+        None if !finished.is_success() => {}
         None => results.extend(
             indexes
                 .iter()
@@ -235,9 +240,7 @@ pub(crate) async fn run_batch(suite: &Suite, base: &Program, indexes: &[u32]) ->
             }
         }
     }
-    // The time limit is one test's, and a command line that is too long is no test's fault.
-    let excused = matches!(finished.exit, None | Some(Exit::Unstarted(_)))
-        || explained && !results.is_empty();
+    let excused = explained && !results.is_empty();
     let unexplained = (failed && !excused).then(|| Case {
         id: Some(format!("{} to {last}, together", ids[0])),
         output: finished.output + &finished.aside,

@@ -54,7 +54,7 @@ pub(super) fn read(text: &str, cases: &mut Vec<Reported>) -> Result<(), String> 
         (Some((planned, _)), ran) if planned != ran => {
             return Err(format!("it planned {planned} tests and ran {ran}"));
         }
-        (Some((0, why)), _) => cases.push(Reported {
+        (Some((0, why)), _) if !why.trim().is_empty() => cases.push(Reported {
             names: vec!["all".to_owned()],
             case: Case::new(Outcome::Skipped, why.trim()),
         }),
@@ -70,7 +70,7 @@ fn point(ok: bool, rest: &str, number: usize) -> Reported {
             .get(..4)
             .unwrap_or_default()
             .to_lowercase();
-        !rest[..at].ends_with('\\') && ["skip", "todo"].contains(&word.as_str())
+        (at == 0 || rest[..at].ends_with(' ')) && ["skip", "todo"].contains(&word.as_str())
     });
     let (description, directive) = rest.split_at(directive.map_or(rest.len(), |(at, _)| at));
     let directive = directive.trim_start_matches(['#', ' ']);
@@ -99,7 +99,7 @@ mod tests {
 
     #[test]
     fn directives_and_subtests_are_understood() {
-        let tap = "TAP version 14\r\nok 1 - a \\# SKIP\nnot ok 2 b\n# wanted 1\nok # skip no db\n# Subtest: d\n    not ok 1\nnot ok 4 - d # TODO\n1..4\n";
+        let tap = "TAP version 14\r\nok 1 - a \\# SKIP\nnot ok 2 b#skips\n# wanted 1\nok # skip no db\n# Subtest: d\n    not ok 1\nnot ok 4 - d # TODO\n1..4\n";
         let mut cases = Vec::new();
         read(tap, &mut cases).unwrap();
         let seen: Vec<_> = cases
@@ -108,7 +108,12 @@ mod tests {
             .collect();
         assert_eq!(
             seen,
-            ["a # SKIP passed", "b failed", "3 skipped", "d skipped"]
+            [
+                "a # SKIP passed",
+                "b#skips failed",
+                "3 skipped",
+                "d skipped"
+            ]
         );
         assert_eq!(cases[1].case.message, "wanted 1");
     }

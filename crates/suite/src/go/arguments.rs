@@ -87,16 +87,25 @@ impl Arguments {
         }
         arguments
     }
+
+    /// Go reads `A|B/x` as `A`, or else `B/x`.
+    pub fn has_alternative_subtests(&self) -> bool {
+        let (tests, subtests) = &self.run;
+        !subtests.is_empty() && outside_brackets(&format!("{tests}{subtests}"), '|').is_some()
+    }
 }
 
-/// At the first slash that is outside all brackets.
-fn split_pattern(pattern: &str) -> (String, String) {
+fn outside_brackets(pattern: &str, wanted: char) -> Option<usize> {
     let mut depth = 0;
-    let slash = pattern.find(|letter| {
+    pattern.find(|letter| {
         depth += i32::from("([".contains(letter)) - i32::from(")]".contains(letter));
-        letter == '/' && depth == 0
-    });
-    let (tests, subtests) = pattern.split_at(slash.unwrap_or(pattern.len()));
+        letter == wanted && depth == 0
+    })
+}
+
+fn split_pattern(pattern: &str) -> (String, String) {
+    let (tests, subtests) =
+        pattern.split_at(outside_brackets(pattern, '/').unwrap_or(pattern.len()));
     (tests.to_owned(), subtests.to_owned())
 }
 

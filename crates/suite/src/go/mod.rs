@@ -20,6 +20,11 @@ const LONGEST_LINE: usize = 4096;
 
 pub(crate) async fn build(command: &Words, place: &Place) -> Result<Built, Fault> {
     let arguments = Arguments::of(command);
+    if arguments.has_alternative_subtests() {
+        return Err(Fault::new(
+            "-run has both | and /; put the alternatives in brackets, as in '(TestA|TestB)/case'",
+        ));
+    }
     let go = |verb| {
         place
             .base
@@ -106,14 +111,29 @@ pub(crate) async fn list(suite: &Suite, base: &Program) -> Result<Found, Fault> 
                 Entry::Known(cases::by_exit_code(finished, suite.limit)),
             ));
         }
-        let names = text.lines().filter(|line| {
-            ["Test", "Example", "Fuzz"]
-                .iter()
-                .any(|start| line.starts_with(start))
-                && line
-                    .chars()
-                    .all(|letter| letter.is_alphanumeric() || letter == '_')
-        });
+        let mut names = Vec::new();
+        for (line, name) in text
+            .lines()
+            .filter_map(|line| Some((line, name_at_the_end_of(line)?)))
+        {
+            // The first name follows whatever was printed without a line end. It is real if it
+            // is printed when it is asked for, and not otherwise.
+            let times = async |pattern: String| {
+                let list = suite
+                    .built
+                    .program(binary, base, &suite.place)
+                    .with([format!("-test.list={pattern}")]);
+                crate::read(&list.with(&arguments.testing), suite.limit)
+                    .await
+                    .1
+                    .matches(name)
+                    .count()
+            };
+            if line == name || times(format!("^{name}$")).await > times("^$".to_owned()).await {
+                names.push(name);
+            }
+        }
+        let names = names.into_iter();
         all.extend(names.map(|name| {
             found(
                 format!("{}::{name}", binary.name),
@@ -122,6 +142,17 @@ pub(crate) async fn list(suite: &Suite, base: &Program) -> Result<Found, Fault> 
         }));
     }
     Ok(all)
+}
+
+fn name_at_the_end_of(line: &str) -> Option<&str> {
+    let word = line
+        .rsplit(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .next()?;
+    let start = ["Test", "Example", "Fuzz"]
+        .iter()
+        .filter_map(|start| word.find(start))
+        .min()?;
+    (!word.starts_with("Benchmark")).then_some(&word[start..])
 }
 
 /// A name is an identifier, so nothing in it needs escaping.

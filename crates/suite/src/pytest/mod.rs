@@ -6,18 +6,24 @@
 mod session;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use tempfile::TempDir;
 use testrig_os::guard::Program;
 use testrig_plan::Words;
 use testrig_protocol::suite::Listed;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
 
 pub(crate) use self::session::Session;
 use crate::listing::{Entry, Found, found};
 use crate::{Fault, Suite};
 
 const PLUGIN: &str = "testrig_pytest";
+
+/// One process on its way. Dropping it ends that.
+pub(crate) type Starting = JoinSet<Result<Session, Fault>>;
 
 #[derive(Debug)]
 pub(crate) struct Pytest {
@@ -52,6 +58,24 @@ impl Pytest {
             locations: Vec::new(),
             rootdir: PathBuf::new(),
         };
+        // Imports keep a core busy. In turns, the first slots are at work sooner and the last no later.
+        let cores = Arc::new(Semaphore::new(testrig_os::limits::cores().get()));
+        let _core = cores.acquire().await;
+        let others = (1..suite.seat.slots)
+            .filter(|_| suite.tests.only.is_empty())
+            .map(|slot| {
+                let (start, cores, mut starting) = (
+                    pytest.start(suite, &suite.base(slot, true), true),
+                    cores.clone(),
+                    JoinSet::new(),
+                );
+                starting.spawn(async move {
+                    let _core = cores.acquire().await;
+                    start.await
+                });
+                (slot, starting)
+            });
+        suite.early_starts = others.collect::<std::collections::BTreeMap<_, _>>().into();
         let program = pytest.program(suite, &suite.base(0, true), "list", true);
         let (session, collection) =
             Session::start(&program, pytest.folder.path(), crate::UNLIMITED).await?;
@@ -69,20 +93,18 @@ impl Pytest {
         Ok(unusable.chain(tests).collect())
     }
 
-    pub async fn start(
+    pub fn start(
         &self,
         suite: &Suite,
         base: &Program,
         measured: bool,
-    ) -> Result<Session, Fault> {
+    ) -> impl Future<Output = Result<Session, Fault>> + use<> {
+        let (program, folder) = (
+            self.program(suite, base, "run", measured),
+            self.folder.path().to_owned(),
+        );
         let limit = suite.limit.max(session::LEAST_START);
-        Ok(Session::start(
-            &self.program(suite, base, "run", measured),
-            self.folder.path(),
-            limit,
-        )
-        .await?
-        .0)
+        async move { Ok(Session::start(&program, &folder, limit).await?.0) }
     }
 
     fn program(&self, suite: &Suite, base: &Program, task: &str, measured: bool) -> Program {

@@ -17,8 +17,8 @@ use crate::{Fault, cases};
 /// A short timeout for tests says nothing of how long their imports may take.
 pub(super) const LEAST_START: Duration = Duration::from_secs(600);
 const LEAST_CLOSE: Duration = Duration::from_secs(30);
-/// What pytest exits with if a test has failed, or if it has no tests.
-const USUAL_EXITS: [i32; 3] = [0, 1, 5];
+/// What pytest exits with, and what it does if it has no tests. The plugin hides failed tests from it.
+const USUAL_EXITS: [i32; 2] = [0, 5];
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]

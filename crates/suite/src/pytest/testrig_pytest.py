@@ -8,6 +8,7 @@ PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import sys
@@ -167,6 +168,11 @@ class Slot:
                 self.say("began", None)
                 self.say("result", self.unusable.get(name, verdict("not_executed", UNKNOWN)))
         self.tear_down_for(session, None)
+        # They have been reported. An exit code of 1 now means that something else has failed.
+        session.testsfailed = 0
+        # pytest and Python would search all that is left several times more on their way out.
+        gc.collect()
+        getattr(gc, "freeze", gc.collect)()
         return True
 
     def listing(self, config: pytest.Config, items: dict[str, pytest.Item]) -> dict[str, Any]:

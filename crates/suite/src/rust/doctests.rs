@@ -23,13 +23,16 @@ pub(crate) async fn run(suite: &Suite, base: &Program) -> Vec<Case> {
     for (name, outcome) in finished.output.lines().rev().filter_map(result_in) {
         outcomes.entry(name).or_default().push(outcome);
     }
+    let sections = finished
+        .output
+        .split("\n---- ")
+        .filter_map(|section| section.split_once(" stdout ----\n"));
+    let outputs: HashMap<_, _> = sections.collect();
     let case = |name: &String| {
         let outcome = outcomes.get_mut(name.as_str()).and_then(Vec::pop);
-        let output = finished
-            .output
-            .split_once(&format!("---- {name} stdout ----\n"));
-        let output = output
-            .and_then(|(_, rest)| rest.split("\n---- ").next()?.split("\nfailures:\n").next());
+        let output = outputs
+            .get(name.as_str())
+            .and_then(|output| output.split("\nfailures:\n").next());
         let mut case = match outcome {
             Some(outcome) => Case::new(outcome, super::cause(output.unwrap_or_default())),
             None => Case::new(Outcome::NotExecuted, "cargo gave no result for it"),
