@@ -4,11 +4,12 @@ use std::num::NonZeroU32;
 
 use testrig_client::Client;
 use testrig_plan::{Adapter, Plan, Schedule, TestFlags, Work};
-use testrig_protocol::RunId;
 use testrig_protocol::suite::Outcome as TestOutcome;
 use testrig_protocol::view::{Kind, RunState};
+use testrig_protocol::{RunId, units};
 
 use crate::failure::{Failure, Outcome};
+use crate::output::tell;
 
 /// How far back to look for the last run of a suite.
 const RECENT: u32 = 1000;
@@ -100,6 +101,8 @@ impl Rerun {
                 "no test failed in run {id}; leave out --only-failed"
             )));
         }
+        let count = units::counted(earlier.len() as u64, "test");
+        tell(format!("running {count} of run {id} again"));
         tests.only = earlier.into_iter().map(|test| test.listed.id).collect();
         Ok(())
     }

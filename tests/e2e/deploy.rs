@@ -172,3 +172,17 @@ fn a_load_has_files_hooks_and_artifacts_too() {
     assert_eq!(server.seen().requests, 50);
     assert!(!lab.path("out/artifacts/local-2").exists());
 }
+
+#[test]
+fn a_viewer_can_fetch_artifacts_but_send_no_files() {
+    let lab = Lab::with_hub("");
+    let _worker = lab.worker("a", "");
+    lab.shell_suite("echo 1", "echo kept > $TestLogsDir/log", "");
+    let viewer = "--token-file hub/tokens/viewer";
+    lab.run(&format!("run plan.toml {viewer}"))
+        .fails_in_a_sentence(2, "can only watch");
+    assert_eq!(lab.run("run plan.toml --detach").exits(0).stdout, "1\n");
+    lab.run(&format!("runs attach 1 --out out {viewer}"))
+        .exits(0);
+    assert_eq!(lab.read("out/artifacts/a/log"), "kept\n");
+}

@@ -4,8 +4,10 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Color;
+use serde_json::json;
 use testrig_client::{Command, Error, Update};
 use testrig_protocol::client::{Action, AgentChange};
+use testrig_protocol::suite::TestRecord;
 use testrig_protocol::token::Role;
 use testrig_protocol::view::{Point, Snapshot};
 use testrig_protocol::worker::Counters;
@@ -53,6 +55,33 @@ fn app_of(rig: Snapshot, tie: Tie, role: Role) -> App {
 
 fn app() -> App {
     app_of(rig(), Tie::None, Role::Admin)
+}
+
+fn failure(number: u32, id: &str, outcome: &str, output: &str) -> TestRecord {
+    let time = json!({ "secs": 1, "nanos": 0 });
+    let case =
+        json!({ "outcome": outcome, "time": time, "message": "assert 7 == 9", "output": output });
+    let attempt = json!({ "agent": "ash", "lease": 0, "serial": 1, "chain": 0, "time": time, "cases": [case], "void": false });
+    let test = json!({ "number": number, "listed": { "id": id }, "environment": 0, "attempts": [attempt], "settled": true, "losses": 0 });
+    serde_json::from_value(test).unwrap()
+}
+
+/// With a suite as its main run, and the load beside it.
+fn suite_app(output: &str) -> App {
+    let mut rig = rig();
+    rig.runs
+        .insert(0, serde_json::from_str(include_str!("suite.json")).unwrap());
+    let mut app = app_of(rig, Tie::None, Role::Admin);
+    let failures = [
+        (7, "tests/test_cart.py::test_total", "failed"),
+        (9, "tests/test_tax.py::test_rate", "crashed"),
+    ];
+    app.update(Update::Tests(
+        failures
+            .map(|(number, id, outcome)| failure(number, id, outcome, output))
+            .into(),
+    ));
+    app
 }
 
 fn press(app: &mut App, keys: &str) -> Option<Exit> {
@@ -237,4 +266,38 @@ fn control_characters_never_reach_the_terminal_nor_colours_where_they_are_unwant
             .iter()
             .all(|cell| (cell.fg, cell.bg) == (Color::Reset, Color::Reset))
     );
+}
+
+#[test]
+fn each_screen_of_a_suite_at_80_by_24_and_at_any_size() {
+    let output: String = (1..=40)
+        .map(|n| format!("\x1b[31mline {n}\x1b[0m\t長い\n"))
+        .collect();
+    for (name, keys) in [
+        ("suite_overview", "1"),
+        ("tests", "4"),
+        ("test_output", "4\rG"),
+    ] {
+        let mut app = suite_app(&output);
+        press(&mut app, keys);
+        insta::assert_snapshot!(name, text(&app));
+        for (width, height) in [0, 1, 4, 9, 20, 200]
+            .into_iter()
+            .flat_map(|w| [0, 3, 7, 50].map(|h| (w, h)))
+        {
+            picture(&app, width, height, true);
+        }
+    }
+}
+
+#[test]
+fn the_selection_stays_on_its_test_as_failures_come_and_a_filter_finds_others() {
+    let mut app = suite_app("");
+    press(&mut app, "4j");
+    app.update(Update::Tests(vec![failure(1, "earlier", "failed", "")]));
+    assert!(text(&app).contains("▶ tests/test_tax.py::test_rate"));
+    press(&mut app, "/CART\r");
+    assert!(text(&app).contains("▶ tests/test_cart.py") && !text(&app).contains("earlier"));
+    press(&mut app, "o");
+    assert_eq!(actions(&mut app), []);
 }

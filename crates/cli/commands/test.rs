@@ -17,7 +17,7 @@ pub struct Args {
     /// The command that runs the suite, as you would type it, after --
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<String>,
-    /// What to call the run [default: the command]
+    /// What to call the run [default: the folder and the command]
     #[arg(long)]
     name: Option<String>,
     #[command(flatten)]

@@ -1,4 +1,5 @@
 //! From one folder to another, by way of packs and a cache.
+#![cfg(test)]
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};

@@ -15,10 +15,17 @@ use crate::{Invalid, written_as_text};
 pub struct Words(Vec<String>);
 
 impl Words {
-    pub fn new(words: Vec<String>) -> Result<Self, Invalid> {
+    pub fn new(mut words: Vec<String>) -> Result<Self, Invalid> {
         if words.first().is_none_or(String::is_empty) || words.concat().contains('\0') {
             let advice = "start it with a program, as in [\"pytest\", \"tests\"]";
             return Err(Invalid::new("this command cannot be run", advice));
+        }
+        // As in `STAGE=qa pytest`.
+        if words[0]
+            .split_once('=')
+            .is_some_and(|(name, _)| !name.contains('/'))
+        {
+            words.insert(0, "env".to_owned());
         }
         Ok(Self(words))
     }

@@ -52,8 +52,8 @@ pub struct Draft {
 
 #[derive(Debug)]
 enum OpenWork {
-    Load(OpenLoad),
-    Tests(TestFlags),
+    Load(Box<OpenLoad>),
+    Tests(Box<TestFlags>),
 }
 
 impl Default for Agents {
@@ -89,21 +89,26 @@ impl Draft {
         let name = url[url::Position::BeforeHost..url::Position::AfterPath].trim_end_matches('/');
         Self {
             target: url[..url::Position::BeforePath].parse().ok(),
-            ..Self::new(name.to_owned(), OpenWork::Load(OpenLoad::new(step.into())))
+            ..Self::new(
+                name.to_owned(),
+                OpenWork::Load(OpenLoad::new(step.into()).into()),
+            )
         }
     }
 
     /// Starts from a command that runs a suite in the current folder.
     pub fn from_command(command: Words) -> Self {
-        let name = command.to_string();
-        let command = Some(command);
-        Self::new(
-            name,
-            OpenWork::Tests(TestFlags {
-                command,
-                ..TestFlags::default()
-            }),
-        )
+        // Many projects have the same command.
+        let folder = std::env::current_dir().unwrap_or_default();
+        let name = format!(
+            "{}: {command}",
+            folder.file_name().unwrap_or_default().display()
+        );
+        let tests = TestFlags {
+            command: Some(command),
+            ..TestFlags::default()
+        };
+        Self::new(name, OpenWork::Tests(tests.into()))
     }
 
     /// Starts from a plan file.
@@ -126,9 +131,9 @@ impl Draft {
             (Some(_), None) => {
                 let mut step = OpenStep::default();
                 step.place = Some(source.place(source.line_with("[load]")));
-                OpenWork::Load(OpenLoad::new(step))
+                OpenWork::Load(OpenLoad::new(step).into())
             }
-            (None, Some(_)) => OpenWork::Tests(TestFlags::default()),
+            (None, Some(_)) => OpenWork::Tests(Box::default()),
             (None, None) => {
                 let problem = format!("{} does not say what to run", source.name);
                 return Err(Invalid::new(problem, "add a [load] or a [tests] table").into());

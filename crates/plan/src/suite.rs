@@ -161,8 +161,11 @@ impl TestFlags {
             .or(generic)
             .or_else(|| Adapter::of(&command, folder));
         let adapter = adapter.ok_or_else(|| {
+            if command.len() == 1 && command[0].contains(' ') {
+                return Invalid::new(format!("{command} is one word here"), "give each word its own quotes, or leave out the brackets");
+            }
             Invalid::new(
-                format!("`{}` is not pytest, cargo test, go test or a libtest binary", command[0]),
+                format!("`{command}` is not pytest, cargo test, go test or a libtest binary"),
                 "if it starts one of them, name that with --adapter; otherwise give [tests] `list` and `run` in a plan, or run it as one test with --adapter generic",
             )
         })?;

@@ -39,7 +39,7 @@ fn heading(run: &RunView) -> String {
     let suite = run
         .suite
         .iter()
-        .filter(|suite| suite.command != run.name)
+        .filter(|suite| !run.name.ends_with(&suite.command))
         .map(|suite| suite.command.clone());
     let subject: String = load
         .chain(suite)

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 use testrig_plan::Draft;
 use testrig_protocol::record::{Batch, RunRecord};
+use testrig_protocol::suite::TestRecord;
 use testrig_protocol::tally::{Outcome, Tally};
 use testrig_protocol::view::RunState;
 use testrig_protocol::{RunId, Time};
@@ -109,4 +110,43 @@ async fn a_store_from_a_newer_version_is_refused() {
                  VALUES (9999, '', TRUE, x'00', 0)";
     sqlx::query(newer).execute(&db).await.unwrap();
     assert!(matches!(open(&folder).await, Err(Error::Newer)));
+}
+
+fn test(number: u32, id_length: usize) -> (RunId, TestRecord) {
+    let listed = serde_json::json!({ "id": "x".repeat(id_length) });
+    let record = serde_json::json!({ "number": number, "listed": listed, "environment": 0, "attempts": [], "settled": false, "losses": 0 });
+    (RunId(1), serde_json::from_value(record).unwrap())
+}
+
+#[tokio::test]
+async fn tests_come_in_pages_of_bounded_size_and_again_when_they_change() {
+    let folder = TempDir::new().unwrap();
+    let store = open(&folder).await.unwrap();
+    let mut batch = submission(RunId(1));
+    batch.tests = (0..1003)
+        .map(|number| test(number, if number < 3 { 1 << 20 } else { 1 }))
+        .collect();
+    batch.durations = [("it's".to_owned(), Duration::from_micros(7))].into();
+    store.commit(&batch).await.unwrap();
+    let mut cursor = 0;
+    for size in [2, 1000, 1, 0] {
+        let (page, next) = store.tests(RunId(1), cursor, false).await.unwrap();
+        assert_eq!(page.len(), size);
+        cursor = next;
+    }
+    let change = Batch {
+        tests: vec![test(5, 2)],
+        ..Batch::default()
+    };
+    store.commit(&change).await.unwrap();
+    assert_eq!(
+        store.tests(RunId(1), cursor, false).await.unwrap().0,
+        [test(5, 2).1]
+    );
+    assert_eq!(store.tests(RunId(1), 0, true).await.unwrap().0, []);
+    assert_eq!(store.saved().await.unwrap().runs[0].tests.len(), 1003);
+    assert_eq!(
+        Vec::from_iter(store.durations(&["new", "it's"]).await.unwrap()),
+        Vec::from_iter(batch.durations)
+    );
 }

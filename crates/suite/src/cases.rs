@@ -16,12 +16,18 @@ const MOST_BESIDES: usize = 3 << 20;
 /// What a case takes on the wire, besides its texts.
 const FRAME: usize = 100;
 
-pub(crate) fn last_line(output: &str) -> &str {
-    output
-        .lines()
-        .map(str::trim)
-        .rfind(|line| !line.is_empty())
-        .unwrap_or_default()
+/// The line near the end of an output that is likeliest to say what went wrong.
+pub(crate) fn telling_line(output: &str) -> &str {
+    let last = || {
+        output
+            .lines()
+            .rev()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .take(10)
+    };
+    let error = last().find(|line| line.to_lowercase().contains("error:"));
+    error.or(last().next()).unwrap_or_default()
 }
 
 /// The case of a process that gave no result.

@@ -57,7 +57,7 @@ impl Fault {
         let end = finished
             .exit
             .map_or("ran out of time".to_owned(), |exit| exit.to_string());
-        let why = match cases::last_line(&output) {
+        let why = match cases::telling_line(&output) {
             "" => format!("{what} {end}"),
             line => format!("{what} {end}: {line}"),
         };

@@ -15,6 +15,9 @@ use crate::pytest::{Pytest, Session, Starting};
 use crate::{Built, Fault, generic, go, rust};
 
 const MOST_TESTS: usize = 1_000_000;
+/// Flags that ask for something else than to run tests. pytest's plugin tells of its own.
+const IDLE_FLAGS: [(Adapter, &str); 2] =
+    [(Adapter::Cargo, "--no-run"), (Adapter::Go, go::UNSUPPORTED)];
 
 /// Where a suite is built and run.
 #[derive(Clone, Debug)]
@@ -111,6 +114,21 @@ impl Suite {
             Adapter::Go => go::list(&suite, &base).await?,
             Adapter::Generic => generic::list(&tests.framework, &base).await?,
         });
+        let idle = IDLE_FLAGS
+            .iter()
+            .filter(|(adapter, _)| *adapter == tests.framework.adapter);
+        for flag in idle.flat_map(|(_, flags)| flags.split(' ')) {
+            if tests
+                .framework
+                .command
+                .iter()
+                .any(|word| word.split('=').next() == Some(flag))
+            {
+                suite
+                    .notes
+                    .push(format!("{flag} in the command is ignored"));
+            }
+        }
         if all.len() > MOST_TESTS {
             return Err(Fault::new(
                 "the suite has over a million tests; run it in parts",
@@ -119,7 +137,9 @@ impl Suite {
         let mut ids = Ids::default();
         all.iter_mut()
             .for_each(|(listed, _)| listed.id = ids.fit(std::mem::take(&mut listed.id)));
-        (suite.listed, suite.entries) = select(all, &tests.only).into_iter().unzip();
+        (suite.listed, suite.entries) = select(all, &tests.only, &suite.built.doctests)
+            .into_iter()
+            .unzip();
         Ok(suite)
     }
 
@@ -170,18 +190,25 @@ impl Suite {
 
 /// An id stands for a test, or for all those of a file or binary, as after a failure to build it.
 /// One that matches nothing stays, as a test that cannot be run.
-fn select(mut all: Found, only: &[String]) -> Found {
+fn select(mut all: Found, only: &[String], doctests: &[String]) -> Found {
     if only.is_empty() {
         return all;
     }
     let wanted: BTreeSet<&str> = only.iter().map(String::as_str).collect();
     let mut unmatched = wanted.clone();
-    all.retain(|(Listed { id, .. }, _)| {
+    let hint = all
+        .first()
+        .map(|(first, _)| format!("; its ids are like {}", first.id));
+    all.retain(|(Listed { id, .. }, entry)| {
         let ends = id
             .match_indices("::")
-            .chain(id.match_indices('/'))
+            .chain(id.match_indices(['/', '[']))
             .map(|(end, _)| end);
         let names = ends.map(|end| &id[..end]).chain([id.as_str(), rust::BUILD]);
+        let cases = doctests
+            .iter()
+            .take_while(|_| matches!(entry, Entry::Doctests));
+        let names = names.chain(cases.map(String::as_str));
         let names: Vec<&str> = names.filter_map(|name| wanted.get(name).copied()).collect();
         names.iter().for_each(|name| _ = unmatched.remove(name));
         !names.is_empty()
@@ -189,7 +216,10 @@ fn select(mut all: Found, only: &[String]) -> Found {
     let gone = || {
         Entry::Known(Case::new(
             Outcome::NotExecuted,
-            "the suite has no such test",
+            format!(
+                "the suite has no such test{}",
+                hint.as_deref().unwrap_or_default()
+            ),
         ))
     };
     all.extend(unmatched.into_iter().map(|id| found(id.to_owned(), gone())));

@@ -59,7 +59,7 @@ fn a_suite_for_xdist_works_with_it_and_without_and_pays_for_fixtures_once() {
             "test --workers 2 --slots 2 -- python3 -m pytest {flags}"
         ))
         .exits(0)
-        .says("70 passed");
+        .says("74 passed");
         let distinct = |name| {
             lab.await_lines(name, 1)
                 .into_iter()

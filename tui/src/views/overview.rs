@@ -3,6 +3,7 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
+use ratatui::text::Line;
 use ratatui::widgets::Widget;
 
 use super::agent_table::{self, OVERVIEW, SUITE};
@@ -87,7 +88,7 @@ fn draw_beside(app: &App, area: Rect, buffer: &mut Buffer) -> Rect {
             run.phase(),
             load.progress_in_words()
         );
-        words.render(top, buffer);
+        Line::raw(words).render(top, buffer);
     }
     rest
 }

@@ -47,7 +47,7 @@ pub(super) fn draw(app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
         .iter()
         .map(|load| &load.request)
         .chain(run.suite.iter().map(|suite| &suite.command));
-    for subject in subjects.filter(|&subject| *subject != run.name) {
+    for subject in subjects.filter(|&subject| !run.name.ends_with(subject)) {
         block = block.title(Line::styled(format!(" {subject} "), theme::QUIET));
     }
     let others = rig

@@ -15,7 +15,7 @@ pub(super) fn findings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<(Verdi
     if failures > 0 {
         let (count, ids) = (
             units::counted(failures, "test"),
-            suite.examples(Outcome::is_failure),
+            suite.examples(view, Outcome::is_failure),
         );
         findings.push((Verdict::Failed, format!("{count} failed: {ids}")));
     }
@@ -26,7 +26,7 @@ pub(super) fn findings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<(Verdi
             true => format!("{count} did not run, because the run was to fail fast"),
             false => format!(
                 "{count} did not run: {}",
-                suite.examples(|o| o == Outcome::NotExecuted)
+                suite.examples(view, |o| o == Outcome::NotExecuted)
             ),
         };
         findings.push((Verdict::Incomplete, reason));
@@ -64,7 +64,7 @@ pub(super) fn warnings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<String
     if let flaky @ 1.. = view.counts.of(Outcome::Flaky) {
         let (count, ids) = (
             units::counted(flaky, "flaky test"),
-            suite.examples(|o| o == Outcome::Flaky),
+            suite.examples(view, |o| o == Outcome::Flaky),
         );
         warnings.push(format!("{count} passed only on a retry: {ids}"));
     }

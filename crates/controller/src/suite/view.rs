@@ -28,7 +28,7 @@ impl Suite {
             schedule: tests.schedule.to_string(),
             seconds: lasted.as_secs_f64(),
             seconds_left: self
-                .time_left(run)
+                .time_left(run, now)
                 .filter(|_| run.is_open())
                 .map(|left| left.as_secs_f64()),
             listed: self
@@ -59,7 +59,7 @@ impl Suite {
         summed(view)
     }
 
-    fn time_left(&self, run: &Run) -> Option<Duration> {
+    fn time_left(&self, run: &Run, now: Time) -> Option<Duration> {
         let unfinished =
             (0..self.pools.len()).filter(|&one| self.ledger.environments[one].left > 0);
         let times = unfinished.map(|environment| {
@@ -67,8 +67,17 @@ impl Suite {
                 .live()
                 .filter(|lease| lease.record.suite.environment == environment);
             let slots = crew.map(|lease| lease.record.seat.slots).sum::<u32>();
+            let running = self
+                .running
+                .values()
+                .flatten()
+                .map(|(&test, &began)| (&self.ledger[test], began));
+            let running = running.filter(|(test, _)| test.environment == environment);
+            let behind =
+                running.filter_map(|(test, began)| Some(now.since(began).min(test.estimate?)));
             self.ledger
                 .work_left(environment)?
+                .saturating_sub(behind.sum())
                 .checked_div(slots.min(self.ledger.environments[environment].left))
         });
         times.collect::<Option<Vec<_>>>()?.into_iter().max()
@@ -108,15 +117,15 @@ impl Suite {
     }
 
     /// The first few tests that have a result of this kind.
-    pub fn examples(&self, wanted: impl Fn(Outcome) -> bool) -> String {
+    pub fn examples(&self, view: &SuiteView, wanted: impl Fn(Outcome) -> bool) -> String {
         let tests = self
             .ledger
             .all()
             .filter(|test| test.outcomes().into_iter().any(&wanted));
         let results = tests
-            .flat_map(|test| test.results(&[]))
+            .flat_map(|test| test.results(&view.environments))
             .filter(|result| wanted(result.outcome));
-        units::list(results.map(|result| result.id), 3)
+        units::list(results.map(|result| result.with_environment(&result.id)), 3)
     }
 
     /// How many failures were beyond the budget for diagnoses.

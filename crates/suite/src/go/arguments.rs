@@ -16,8 +16,9 @@ const BUILDING_FLAGS: &str = "a asan buildvcs cover linkshared modcacherw msan t
 const TESTING_VALUES: &str = "count cpu parallel shuffle skip";
 const TESTING_FLAGS: &str = "failfast fullpath short";
 /// They say how long to wait, and what to print or write, which is testrig's business.
-const DROPPED_VALUES: &str = "timeout coverprofile cpuprofile memprofile o outputdir";
-const DROPPED_FLAGS: &str = "v json c";
+const DROPPED_VALUES: &str = "timeout o outputdir benchtime fuzztime";
+pub(crate) const UNSUPPORTED: &str = "-bench -fuzz -list -coverprofile -cpuprofile -memprofile -blockprofile -mutexprofile -trace -exec -c";
+const DROPPED_FLAGS: &str = "v json benchmem";
 
 #[derive(Debug, Default)]
 pub(super) struct Arguments {
@@ -56,11 +57,16 @@ impl Arguments {
             let (name, attached) = flag
                 .split_once('=')
                 .map_or((flag, None), |(name, value)| (name, Some(value)));
-            let among = |names: &str| names.split(' ').any(|known| known == name);
+            let among = |names: &str| {
+                names
+                    .split(' ')
+                    .any(|known| known.trim_start_matches('-') == name)
+            };
             let choosing = CHOOSING.iter().find(|(known, _)| *known == name);
             let valued = [BUILDING_VALUES, TESTING_VALUES, DROPPED_VALUES, "run"]
                 .into_iter()
                 .any(among)
+                || among(UNSUPPORTED) && name != "c"
                 || choosing.is_some_and(|(_, valued)| *valued);
             let value = attached
                 .map(str::to_owned)
@@ -78,7 +84,7 @@ impl Arguments {
                 _ if among(TESTING_VALUES) || among(TESTING_FLAGS) => {
                     arguments.testing.push(format!("-test.{whole}"))
                 }
-                _ if among(DROPPED_VALUES) || among(DROPPED_FLAGS) => {}
+                _ if among(DROPPED_VALUES) || among(DROPPED_FLAGS) || among(UNSUPPORTED) => {}
                 _ => {
                     own_flags = true;
                     arguments.testing.push(word);
@@ -115,7 +121,7 @@ mod tests {
 
     #[test]
     fn each_flag_goes_where_go_would_send_it() {
-        let command = "go test -v -tags db -run Cart/empty -count=1 -ldflags -s ./a/... ./b -short -update golden";
+        let command = "go test -v -tags db -run Cart/empty -count=1 -bench . -ldflags -s ./a/... ./b -short -update golden";
         let arguments = Arguments::of(&command.parse().unwrap());
         assert_eq!(
             [arguments.choosing, arguments.building].concat(),

@@ -11,6 +11,7 @@ use testrig_protocol::suite::{Case, Outcome};
 use tokio::task::JoinSet;
 
 use self::arguments::Arguments;
+pub(crate) use self::arguments::UNSUPPORTED;
 use crate::built::Binary;
 use crate::listing::{Entry, Found, found};
 use crate::{Built, Fault, Place, Suite, UNLIMITED, ask, cases};
@@ -234,12 +235,20 @@ fn result_in(line: &str) -> Option<(String, Case)> {
 
 /// The panic, or else the first thing that a test logged.
 fn cause<'a>(output: &'a str, test: &str) -> &'a str {
-    let own = output
-        .split_once(&format!("=== RUN   {test}\n"))
-        .map_or(output, |(_, own)| own);
-    let panic = own.lines().find(|line| line.starts_with("panic: "));
+    // Parallel tests take turns, each after a line such as `=== CONT  TestCart/empty`.
+    let mut speaker = "";
+    let mut own = output.lines().filter(|line| {
+        let heading = line
+            .split_once("=== ")
+            .and_then(|(_, rest)| rest.split_whitespace().nth(1));
+        speaker = heading.unwrap_or(speaker);
+        speaker
+            .strip_prefix(test)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    });
+    let panic = output.lines().find(|line| line.starts_with("panic: "));
     panic
-        .or(own.lines().find(|line| line.contains(".go:")))
+        .or_else(|| own.find(|line| line.contains(".go:")))
         .unwrap_or_default()
 }
 

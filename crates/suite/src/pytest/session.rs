@@ -63,8 +63,8 @@ pub(crate) struct Session {
     searched: usize,
     /// What escaped pytest's capture, since the last result.
     output: Excerpt,
-    /// The files that pytest captures standard output and error in.
-    captures: [PathBuf; 2],
+    /// The files that pytest captures standard output and error in, and prints its own to.
+    captures: [PathBuf; 3],
 }
 
 impl Session {
@@ -78,7 +78,7 @@ impl Session {
             heard: Vec::new(),
             searched: 0,
             output: Excerpt::default(),
-            captures: [1, 2].map(|stream| {
+            captures: [1, 2, 3].map(|stream| {
                 let slot = program.get("TESTRIG_SLOT").cloned().unwrap_or_default();
                 folder.join(format!("captured-gw{}-{stream}", slot.display()))
             }),

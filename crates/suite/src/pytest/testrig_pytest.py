@@ -107,11 +107,15 @@ def cause(report: Any) -> str:
     return str(message if report.when == "call" else f"in {report.when}: {message}")
 
 
-def group_of(item: pytest.Item) -> str | None:
+def group_of(item: pytest.Item, across_files: bool) -> str | None:
     names = {
         text(mark.args[0] if mark.args else mark.kwargs.get("name", "default"))
         for mark in item.iter_markers("xdist_group")
     }
+    # Apart from the tests that they follow, these would be skipped or would fail.
+    for mark in item.iter_markers():
+        if mark.name in ("dependency", "order", "incremental") and not names:
+            return "in order" if across_files else "in " + text(item.nodeid).split("::")[0]
     return "_".join(sorted(names)) or None
 
 
@@ -122,11 +126,13 @@ class Slot:
         self.orders = os.fdopen(os.dup(0), "rb")
         self.replies = os.fdopen(os.dup(0), "wb")
         self.errors = os.fdopen(os.dup(2), "w", errors="backslashreplace")
+        # What pytest and its plugins print is wanted only if the process dies.
+        path = os.path.join(FOLDER, f"captured-{WORKER}-3")
+        self.terminal = open(path, "a", encoding="utf-8", errors="backslashreplace")
         self.pid = os.getpid()
         self.unusable: dict[str, Any] = {}
         self.notes: list[str] = []
         self.reports: list[pytest.TestReport] = []
-        self.last: pytest.Item | None = None
 
     def say(self, kind: str, content: Any) -> None:
         # A test that forks may return twice.
@@ -153,9 +159,8 @@ class Slot:
             items[name] = item
         listing = self.listing(session.config, items) if SETTINGS["task"] == "list" else {}
         reporter: Any = session.config.pluginmanager.get_plugin("terminalreporter")
-        with open(os.devnull, "w", errors="ignore") as nothing:
-            if reporter:
-                reporter._tw._file = os.fdopen(os.dup(nothing.fileno()), "w", errors="ignore")
+        if reporter:
+            reporter._tw._file = self.terminal
         self.say("collected", listing)
         for line in self.orders:
             order = json.loads(line)
@@ -176,10 +181,12 @@ class Slot:
         return True
 
     def listing(self, config: pytest.Config, items: dict[str, pytest.Item]) -> dict[str, Any]:
+        marks = [mark for item in items.values() for mark in item.iter_markers("dependency")]
+        across_files = any(mark.kwargs.get("scope") in ("session", "package") for mark in marks)
         rootdir = os.path.relpath(config.rootpath, config.invocation_params.dir)
         return {
             "tests": [
-                {"id": name, "file": name.split("::")[0], "group": group_of(item)}
+                {"id": name, "file": name.split("::")[0], "group": group_of(item, across_files)}
                 for name, item in items.items()
             ],
             "unusable": list(self.unusable),
@@ -193,12 +200,14 @@ class Slot:
     ) -> None:
         self.tear_down_for(session, item)
         self.say("began", None)
-        self.last, self.reports = item, []
+        self.reports = []
+        self.terminal.truncate(0)
         try:
             # With no word of what follows, the fixtures of its module and class are kept.
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following or item.parent)
         except BaseException:
             self.show_interruption(item)
+            self.silence()
             raise
         self.say("result", judge(self.reports))
 
@@ -209,6 +218,11 @@ class Slot:
         except (Exception, pytest.fail.Exception) as error:
             why = f"in teardown: {type(error).__name__}: {error}"
             self.say("late", verdict("failed", why, traceback.format_exc()))
+
+    def silence(self) -> None:
+        """Keeps pytest's summary of other tests out of this one's output."""
+        self.terminal.flush()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.terminal.fileno())
 
     def show_interruption(self, item: pytest.Item) -> None:
         """Says where a test was when its time ran out, and what it had printed."""
@@ -287,6 +301,10 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, None, None]:
         SLOT.notes.append("pytest's -x and --maxfail are ignored; use --fail-fast")
     if getattr(option, "xmlpath", None):
         SLOT.notes.append("pytest's --junitxml is ignored; --out DIR writes junit.xml")
+    if getattr(option, "htmlpath", None):
+        SLOT.notes.append("pytest's --html sees only the tests of one process")
+    if getattr(option, "cov_fail_under", None):
+        SLOT.notes.append("pytest's --cov-fail-under is ignored; check lcov.info instead")
     option.maxfail, option.xmlpath, option.usepdb = 0, None, False
     option.numprocesses, option.dist, option.tx, option.distload = 0, "no", [], False
     parent = option.basetemp or FOLDER
