@@ -197,6 +197,7 @@ impl Controller {
                 let warning = !matches!(verdict, Verdict::Passed | Verdict::Stopped);
                 self.rig
                     .note_about(Some(id), warning, format!("ended as {verdict}"));
+                self.rig.journal.now(Effect::Finished);
             }
         }
     }

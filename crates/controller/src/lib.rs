@@ -72,4 +72,6 @@ pub enum Effect {
     Log(Event),
     /// Viewers should see the new state without waiting for their next regular snapshot.
     Refresh,
+    /// The same, and at once: a run's result has been stored.
+    Finished,
 }

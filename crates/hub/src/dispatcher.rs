@@ -16,7 +16,7 @@ use crate::clock::Clock;
 use crate::history::History;
 
 const TICK: Duration = Duration::from_millis(100);
-/// The least time between two snapshots, however much happens.
+/// The least time between two snapshots, unless a run has ended.
 const LEAST_GAP: Duration = Duration::from_millis(100);
 /// The time between two snapshots while a run is going on.
 const LIVE_GAP: Duration = Duration::from_millis(500);
@@ -206,11 +206,13 @@ impl Dispatcher {
             Effect::Log(event) if event.warning => tracing::warn!("{event}"),
             Effect::Log(event) => tracing::info!("{event}"),
             Effect::Refresh => self.refresh(),
+            // A command is waiting to exit.
+            Effect::Finished => self.next_snapshot = Instant::now(),
         }
     }
 
     fn refresh(&mut self) {
-        self.next_snapshot = self.earliest_snapshot;
+        self.next_snapshot = self.next_snapshot.min(self.earliest_snapshot);
     }
 
     /// One snapshot is made and serialised for all viewers.

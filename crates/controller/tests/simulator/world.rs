@@ -372,7 +372,7 @@ impl World {
                 let catalogue = known.map(|(took, test)| (test, took)).collect();
                 self.handle(Input::Listing(run, content, Ok(catalogue)));
             }
-            Effect::Log(_) | Effect::Refresh => {}
+            Effect::Log(_) | Effect::Refresh | Effect::Finished => {}
         }
     }
 }
