@@ -24,10 +24,16 @@ fn fill_word(mut word: &str, script: bool, ids: &[&str], report: &str) -> String
         if let Some((name, values)) = found.filter(|_| !(script && filled.ends_with('$'))) {
             // The quotes that the placeholder is in are closed before its values, and opened again.
             let open = String::from_iter(quote);
-            let quoted = values.iter().map(|value| match script && !is_plain(value) {
-                true => format!("{open}'{}'{open}", value.replace('\'', r"'\''")),
-                false => (*value).to_owned(),
-            });
+            // Right after `$NAME`, a bare value would become part of that name.
+            let attached =
+                filled.ends_with(|letter: char| letter.is_alphanumeric() || letter == '_');
+            let quoted =
+                values
+                    .iter()
+                    .map(|value| match script && (attached || !is_plain(value)) {
+                        true => format!("{open}'{}'{open}", value.replace('\'', r"'\''")),
+                        false => (*value).to_owned(),
+                    });
             filled += &quoted.collect::<Vec<_>>().join(" ");
             word = &word[name.len()..];
             continue;
@@ -57,6 +63,18 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn an_id_does_not_run_into_the_name_of_a_variable() {
+        let script = r#"X=a; printf '%s|' $X{id} "$X{id}" '$X{id}'"#;
+        let command = Words::new(["sh", "-c", script].map(String::from).into()).unwrap();
+        let words = fill(&command, &["b"], "r");
+        let output = std::process::Command::new("sh")
+            .args(&words[1..])
+            .output()
+            .unwrap();
+        assert_eq!(output.stdout, b"ab|ab|$Xb|");
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
