@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use testrig_client::{Access, Client, Feed, Follow};
 use testrig_os::process::Signals;
-use testrig_plan::Plan;
+use testrig_plan::{Plan, Secrets};
 use testrig_protocol::view::{RunState, RunView};
 use testrig_protocol::{RunId, Verdict};
 use testrig_report::Folder;
@@ -64,10 +64,16 @@ impl Follower {
         FollowArgs { out, no_tui: true }.prepare(self.tie)
     }
 
-    pub async fn submit(self, access: Access, mut client: Client, plan: Plan) -> Outcome {
+    pub async fn submit(
+        self,
+        access: Access,
+        mut client: Client,
+        plan: Plan,
+        secrets: Secrets,
+    ) -> Outcome {
         // A signal that comes while the plan is on its way waits until there is a run to stop.
         let signals = Signals::listen()?;
-        let id = client.submit(plan).await?;
+        let id = client.submit(plan, secrets).await?;
         self.follow(access, client, id, signals).await
     }
 
@@ -144,8 +150,8 @@ impl Follower {
             run.id
         );
         let results = match run.suite {
-            None => testrig_report::Results::new(run.clone(), &[]),
-            Some(_) => {
+            None if self.folder.is_none() => testrig_report::Results::new(run.clone(), &[]),
+            _ => {
                 let fetch = async {
                     results::fetch(
                         &mut Client::connect(access).await?,

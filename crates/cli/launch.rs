@@ -1,18 +1,18 @@
 //! From a plan in the making to a verdict: what every command that starts a run shares.
 
 use std::num::NonZeroU32;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::value_parser;
 use testrig_client::{Access, Address, Client};
-use testrig_plan::{Agents, Attribute, Draft, Flags, Period, Plan, Sources, Target};
+use testrig_plan::{Agents, Draft, Flags, Period, Plan, Secrets, Sources};
 use testrig_protocol::token::Role;
 use testrig_tui::Tie;
 
 use crate::connection::HubArgs;
 use crate::failure::{Failure, Outcome};
 use crate::follow::{FollowArgs, Follower};
+use crate::layers::{Checked, LayerArgs};
 use crate::local::{LocalRig, LocalWorker};
 use crate::suite_flags::Rerun;
 use crate::{output, shipping};
@@ -25,24 +25,8 @@ pub struct LaunchArgs {
     /// Run on this machine with N workers, whatever hub is set [default: 1 if no hub is set]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=MOST_LOCAL_WORKERS))]
     workers: Option<u32>,
-    /// The server to test, in place of the plan's
-    #[arg(long, value_name = "URL")]
-    target: Option<Target>,
-    /// Use only agents with this attribute; may be repeated
-    #[arg(long, value_name = "K=V")]
-    select: Vec<Attribute>,
-    /// A run configuration to lay over the plan
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Set one key of the plan, as in timeouts.request=2s; may be repeated
-    #[arg(long, value_name = "KEY=VALUE")]
-    set: Vec<String>,
-    /// Accept any certificate from the target
-    #[arg(long, short = 'k')]
-    insecure: bool,
-    /// Also trust the certificates in this PEM file
-    #[arg(long, value_name = "FILE")]
-    cacert: Option<PathBuf>,
+    #[command(flatten)]
+    pub layers: LayerArgs,
     /// Print the run's id, and leave it running on the hub
     #[arg(long, conflicts_with_all = ["workers", "out"])]
     detach: bool,
@@ -62,24 +46,17 @@ impl LaunchArgs {
         rerun: Option<Rerun>,
     ) -> Outcome {
         let mut follower = self.follow.prepare(Tie::Submitted)?;
-        let mut draft = draft?;
-        if let Some(path) = &self.config {
-            draft.configure(path)?;
-        }
-        for assignment in &self.set {
-            draft.set(assignment)?;
-        }
-        draft.apply(Flags {
-            target: self.target.clone(),
-            select: self.select.clone(),
-            insecure: self.insecure,
-            cacert: self.cacert.clone(),
-            ..flags
-        })?;
+        let draft = self.layers.lay(draft?, flags)?;
         let (access, chooses_agents) = (self.access(&draft)?, draft.chooses_agents());
+        let Checked {
+            plan,
+            sources,
+            secrets,
+        } = Checked::new(draft)?.with_enough_rows()?;
         let mut job = Job {
-            sources: draft.sources()?,
-            plan: draft.finish()?,
+            plan,
+            sources,
+            secrets,
             rerun,
         };
         let Some(access) = access else {
@@ -140,6 +117,7 @@ impl LaunchArgs {
 struct Job {
     plan: Plan,
     sources: Sources,
+    secrets: Secrets,
     rerun: Option<Rerun>,
 }
 
@@ -160,10 +138,12 @@ impl Job {
         let _shipment =
             shipping::ship(&mut self.plan, &self.sources, (&access, &mut client, local)).await?;
         let Some(follower) = follower else {
-            output::print(client.submit(self.plan).await?.to_string())?;
+            output::print(client.submit(self.plan, self.secrets).await?.to_string())?;
             return Ok(ExitCode::SUCCESS);
         };
-        follower.submit(access, client, self.plan).await
+        follower
+            .submit(access, client, self.plan, self.secrets)
+            .await
     }
 }
 

@@ -5,7 +5,10 @@ mod connection;
 mod failure;
 mod follow;
 mod launch;
+mod layers;
+mod load_flags;
 mod local;
+mod once;
 mod outage;
 mod output;
 mod plain;
@@ -18,7 +21,9 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tokio::runtime::Builder;
 
-use crate::commands::{agents, completions, demo, hub, load, login, run, runs, test, tui, worker};
+use crate::commands::{
+    agents, check, completions, demo, hub, init, load, login, run, runs, test, tui, worker,
+};
 use crate::failure::{Failure, Outcome};
 
 /// More would only idle: a hub has one dispatcher, and load has threads of its own.
@@ -47,6 +52,8 @@ enum Command {
     Load(Box<load::Args>),
     Test(Box<test::Args>),
     Run(Box<run::Args>),
+    Init(init::Args),
+    Check(Box<check::Args>),
     Tui(tui::Args),
     Agents(agents::Args),
     Runs(runs::Args),
@@ -54,6 +61,7 @@ enum Command {
     Worker(worker::Args),
     Login(login::Args),
     Completions(completions::Args),
+    Schema(init::SchemaArgs),
 }
 
 impl Command {
@@ -63,6 +71,9 @@ impl Command {
             Self::Load(args) => load::run(*args).await,
             Self::Test(args) => test::run(*args).await,
             Self::Run(args) => run::run(*args).await,
+            Self::Init(args) => init::run(args),
+            Self::Check(args) => check::run(*args),
+            Self::Schema(_) => init::schema(),
             Self::Tui(args) => tui::run(args).await,
             Self::Agents(args) => agents::run(args).await,
             Self::Runs(args) => runs::run(args).await,

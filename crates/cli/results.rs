@@ -1,14 +1,17 @@
 //! Fetching all that a run has left with its hub.
 
+use std::collections::BTreeMap;
+
 use testrig_client::{Access, Client, Error, Transfer};
 use testrig_files::Cache;
+use testrig_protocol::client::PAGE;
 use testrig_protocol::files::Shelf;
 use testrig_protocol::view::RunView;
 use testrig_report::{Coverage, Folder, Results};
 
 use crate::output::tell;
 
-/// Unless `whole`, it has only the tests that a summary shows.
+/// Unless `whole`, it has only what a summary shows.
 pub async fn fetch(client: &mut Client, run: &RunView, whole: bool) -> Result<Results, Error> {
     let tests = match &run.suite {
         Some(suite) => {
@@ -18,7 +21,21 @@ pub async fn fetch(client: &mut Client, run: &RunView, whole: bool) -> Result<Re
         }
         None => Vec::new(),
     };
-    Ok(Results::new(run.clone(), &tests))
+    let mut run = run.clone();
+    if let Some(load) = run.load.as_mut().filter(|_| whole) {
+        let (mut points, mut cursor) = (BTreeMap::new(), 0);
+        loop {
+            let (page, next) = client.points(run.id, cursor).await?;
+            let is_last = page.len() < PAGE as usize;
+            points.extend(page.into_iter().map(|point| (point.second, point)));
+            if is_last {
+                break;
+            }
+            cursor = next;
+        }
+        load.timeline = points.into_values().collect();
+    }
+    Ok(Results::new(run, &tests))
 }
 
 /// Writes the artifacts and the coverage.

@@ -15,15 +15,18 @@ use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::extract::{Path, State};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 /// The text of the demo's plan.
-pub const PLAN: &str = include_str!("../plans/browse.toml");
+pub const PLAN: &str = include_str!("../plans/shop.toml");
 
 const CATALOGUE: &str = r#"[{"id":1,"name":"kettle","price":24},{"id":2,"name":"teapot","price":18},{"id":3,"name":"mug","price":7}]"#;
+/// What every token starts with.
+const TOKEN: &str = "welcome-";
 /// The time from one rush hour to the next.
 const DAY: Duration = Duration::from_secs(25);
 
@@ -32,25 +35,75 @@ pub async fn open_shop() -> io::Result<SocketAddr> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let address = listener.local_addr()?;
     let routes = Router::new()
+        .route("/login", post(login))
         .route("/items", get(items))
+        .route("/orders", post(order))
         .route("/quote/{item}/{count}", get(quote))
         .route("/delivery", get(delivery));
     tokio::spawn(axum::serve(listener, routes.with_state(Instant::now())).into_future());
     Ok(address)
 }
 
-async fn items(State(opened): State<Instant>) -> Response {
-    // From 0 in the quiet hours to 1 in the rush.
+/// Takes the time of so many queries, and returns how busy the shop is: 0 when quiet, 1 in the rush.
+async fn ask_database(opened: Instant, queries: f64) -> f64 {
     let rush = (opened.elapsed().div_duration_f64(DAY) * TAU / 2.0)
         .sin()
         .powi(4);
     let long_tail = -(1.0 - rand::random::<f64>()).ln();
-    let milliseconds = 4.0 + (6.0 + 18.0 * rush) * long_tail;
+    let milliseconds = 4.0 * queries + (6.0 + 18.0 * rush) * long_tail;
     tokio::time::sleep(Duration::from_secs_f64(milliseconds / 1e3)).await;
-    if rand::random_bool(0.006 * rush) {
-        return StatusCode::SERVICE_UNAVAILABLE.into_response();
+    rush
+}
+
+fn answer(status: StatusCode, json: impl ToString) -> Response {
+    (
+        status,
+        [(header::CONTENT_TYPE, "application/json")],
+        json.to_string(),
+    )
+        .into_response()
+}
+
+fn field(body: &str, name: &str) -> Option<String> {
+    Some(body.parse::<Value>().ok()?.get(name)?.as_str()?.to_owned())
+}
+
+async fn login(State(opened): State<Instant>, body: String) -> Response {
+    ask_database(opened, 8.0).await;
+    match field(&body, "user") {
+        Some(user) => answer(StatusCode::OK, json!({ "token": format!("{TOKEN}{user}") })),
+        None => answer(StatusCode::BAD_REQUEST, json!({ "error": "name a user" })),
     }
-    ([(header::CONTENT_TYPE, "application/json")], CATALOGUE).into_response()
+}
+
+async fn items(State(opened): State<Instant>) -> Response {
+    match ask_database(opened, 1.0).await {
+        rush if rand::random_bool(0.004 * rush) => answer(
+            StatusCode::SERVICE_UNAVAILABLE,
+            json!({ "error": "the shop is full" }),
+        ),
+        _ => answer(StatusCode::OK, CATALOGUE),
+    }
+}
+
+async fn order(State(opened): State<Instant>, headers: HeaderMap, body: String) -> Response {
+    let bearer = format!("Bearer {TOKEN}");
+    if !headers
+        .get(header::AUTHORIZATION)
+        .is_some_and(|value| value.as_bytes().starts_with(bearer.as_bytes()))
+    {
+        return answer(StatusCode::UNAUTHORIZED, json!({ "error": "log in first" }));
+    }
+    let declined = 0.002 + 0.01 * ask_database(opened, 5.0).await;
+    let state = if rand::random_bool(declined) {
+        "declined"
+    } else {
+        "paid"
+    };
+    answer(
+        StatusCode::CREATED,
+        json!({ "item": field(&body, "item"), "state": state }),
+    )
 }
 
 /// The till is slow, and slower for large orders.

@@ -5,9 +5,10 @@ use std::cmp::Reverse;
 use std::mem::take;
 
 use testrig_client::{Command, Update};
-use testrig_protocol::AgentName;
-use testrig_protocol::client::{Action, AgentChange};
-use testrig_protocol::view::{AgentState, AgentView, RunAgent};
+use testrig_protocol::client::{Action, AgentChange, Scale};
+use testrig_protocol::measures::Sample;
+use testrig_protocol::view::{AgentState, AgentView, LoadView, RunAgent};
+use testrig_protocol::{AgentName, RunId};
 
 use crate::state::{State, TestRow};
 use crate::{Exit, Tie};
@@ -30,7 +31,7 @@ pub(crate) enum Focus {
     Tab,
     /// The selected agent fills the screen.
     Detail,
-    /// The output of the selected test does.
+    /// The output of the selected test does, or the sample of the selected failure.
     Output,
     Filter,
     Help,
@@ -97,6 +98,8 @@ pub(crate) struct App {
     /// By name, so that a new order never moves an action to another agent.
     selected: Option<AgentName>,
     selected_test: Option<String>,
+    /// Among the load's samples, which are only ever added to.
+    selected_sample: usize,
     /// The first line on show of an output. Drawing keeps it within the text.
     pub scroll: Cell<usize>,
     inspected: Option<AgentName>,
@@ -121,6 +124,7 @@ impl App {
             filter: String::new(),
             selected: None,
             selected_test: None,
+            selected_sample: 0,
             scroll: Cell::new(0),
             inspected: None,
             commands: Vec::new(),
@@ -141,10 +145,42 @@ impl App {
         }
         if self.selected_test().is_none() {
             self.selected_test = self.test_rows().first().map(|row| row.worst().id.clone());
-            if self.focus == Focus::Output {
+            if self.focus == Focus::Output && self.tab == Tab::Tests {
                 self.focus = Focus::Tab;
             }
         }
+        if self.selected_sample().is_none() {
+            self.selected_sample = 0;
+            if self.focus == Focus::Output && self.tab == Tab::Load {
+                self.focus = Focus::Tab;
+            }
+        }
+    }
+
+    fn samples(&self) -> &[Sample] {
+        self.state.load().map_or(&[], |(_, load)| &load.samples)
+    }
+
+    pub fn selected_sample(&self) -> Option<(usize, &Sample)> {
+        Some((
+            self.selected_sample,
+            self.samples().get(self.selected_sample)?,
+        ))
+    }
+
+    /// The run that `+` and `-` would scale now.
+    pub fn scalable(&self) -> Option<(RunId, &LoadView)> {
+        let (run, load) = self.state.load()?;
+        let on_show =
+            self.tab == Tab::Load || self.tab == Tab::Overview && self.state.runs[0].id == run.id;
+        let allowed = self.state.may_act && self.state.lost.is_none() && self.focus == Focus::Tab;
+        let is_open = run.verdict.is_none() && !run.ending && load.capacity.is_none();
+        (on_show && allowed && is_open).then_some((run.id, load))
+    }
+
+    pub fn send_scale(&mut self, scale: Scale) {
+        let action = self.scalable().map(|(run, _)| Action::Scale(run, scale));
+        self.commands.extend(action.map(Command::Act));
     }
 
     /// Those of the Tests tab. There, the filter is for tests.
@@ -173,6 +209,7 @@ impl App {
     pub fn selectable(&self) -> usize {
         match self.tab {
             Tab::Tests => self.test_rows().len(),
+            Tab::Load => self.samples().len(),
             _ => self.rows().len(),
         }
     }
@@ -224,6 +261,8 @@ impl App {
         let moved = |index: usize, count: usize| index.saturating_add_signed(by).min(count - 1);
         if self.focus == Focus::Output {
             self.scroll.set(self.scroll.get().saturating_add_signed(by));
+        } else if self.tab == Tab::Load {
+            self.selected_sample = moved(self.selected_sample, self.samples().len().max(1));
         } else if self.tab == Tab::Tests {
             let rows = self.test_rows();
             let row = self

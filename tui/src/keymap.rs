@@ -4,7 +4,7 @@ use crossterm::event::KeyCode::{
     self, BackTab, Backspace, Char, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Up,
 };
 use crossterm::event::{KeyEvent, KeyModifiers};
-use testrig_protocol::client::AgentChange;
+use testrig_protocol::client::{AgentChange, Scale};
 
 use crate::Exit;
 use crate::app::{App, Choice, Focus, Order, Tab, rotate};
@@ -66,6 +66,23 @@ pub(crate) const BINDINGS: &[Binding] = &[
         },
     },
     Binding {
+        keys: &[Char('+'), Char('='), Char('-')],
+        short: "+-",
+        help: Some((
+            "+ -",
+            "a tenth more or fewer users, or the same of the rate",
+        )),
+        word: |app| Some(app.scalable()?.1.asked.rate.map_or("users", |_| "rate")),
+        act: |app, key| {
+            app.send_scale(if key == Char('-') {
+                Scale::Down
+            } else {
+                Scale::Up
+            });
+            None
+        },
+    },
+    Binding {
         keys: &[
             Up,
             Down,
@@ -81,7 +98,7 @@ pub(crate) const BINDINGS: &[Binding] = &[
         short: "↑↓",
         help: Some((
             "↑ ↓ j k PgUp PgDn g G",
-            "select an agent or a test, or scroll",
+            "select an agent, a failure or a test, or scroll",
         )),
         word: |app| match app.focus {
             Focus::Output => Some("scroll"),
@@ -95,7 +112,7 @@ pub(crate) const BINDINGS: &[Binding] = &[
     Binding {
         keys: &[Enter],
         short: "Enter",
-        help: Some(("Enter", "open the agent, or the test's output")),
+        help: Some(("Enter", "open the agent, the failure or the test's output")),
         word: |app| match app.focus {
             Focus::Tab => (app.selectable() > 0).then_some("open"),
             Focus::Filter => Some("keep"),
@@ -104,7 +121,7 @@ pub(crate) const BINDINGS: &[Binding] = &[
         },
         act: |app, _| match app.focus {
             Focus::Leaving(choice) => app.choose(choice),
-            Focus::Tab if app.tab == Tab::Tests => {
+            Focus::Tab if matches!(app.tab, Tab::Load | Tab::Tests) => {
                 app.scroll.set(0);
                 focus(app, Focus::Output)
             }
@@ -169,8 +186,8 @@ pub(crate) const BINDINGS: &[Binding] = &[
                 Some(number) => Tab::ALL[number as usize - 1],
                 None => rotate(&Tab::ALL, app.tab, sideways(key)),
             };
-            // A filter for agents says nothing of tests.
-            if (before == Tab::Tests) != (app.tab == Tab::Tests) {
+            // A filter for agents says nothing of tests, and the Load tab has none.
+            if (before == Tab::Tests) != (app.tab == Tab::Tests) || app.tab == Tab::Load {
                 app.filter.clear();
             }
             focus(app, Focus::Tab)
@@ -180,7 +197,7 @@ pub(crate) const BINDINGS: &[Binding] = &[
         keys: &[Char('/')],
         short: "/",
         help: Some(("/", "filter the agents or the tests")),
-        word: |app| (app.focus == Focus::Tab).then_some("filter"),
+        word: |app| (app.focus == Focus::Tab && app.tab != Tab::Load).then_some("filter"),
         act: |app, _| focus(app, Focus::Filter),
     },
     Binding {
@@ -188,7 +205,9 @@ pub(crate) const BINDINGS: &[Binding] = &[
         short: "s",
         help: Some(("s", "sort agents by the next column")),
         word: |app| {
-            (app.focus == Focus::Tab && app.tab != Tab::Tests && app.rows().len() > 1)
+            (app.focus == Focus::Tab
+                && matches!(app.tab, Tab::Overview | Tab::Agents)
+                && app.rows().len() > 1)
                 .then_some("sort")
         },
         act: |app, _| {

@@ -6,10 +6,10 @@ use ratatui::layout::Rect;
 use ratatui::style::Color;
 use serde_json::json;
 use testrig_client::{Command, Error, Update};
-use testrig_protocol::client::{Action, AgentChange};
+use testrig_protocol::client::{Action, AgentChange, Scale};
 use testrig_protocol::suite::TestRecord;
 use testrig_protocol::token::Role;
-use testrig_protocol::view::{Point, Snapshot};
+use testrig_protocol::view::{Point, Snapshot, Usage};
 use testrig_protocol::worker::Counters;
 
 use crate::app::App;
@@ -29,6 +29,14 @@ fn point(second: u32) -> Point {
         p50: Some(10.0),
         p95: Some(25.0 + wave),
         p99: Some(45.0 + 4.0 * wave),
+        monitors: vec![Usage::of_machine(
+            &"shop".parse().unwrap(),
+            Counters {
+                cpu_percent: 30.0 + 5.0 * wave as f32,
+                memory_bytes: 2 << 30,
+                ..Counters::default()
+            },
+        )],
     }
 }
 
@@ -127,6 +135,7 @@ fn each_screen_at_80_by_24() {
         ("overview", "1"),
         ("agents", "2"),
         ("load", "3"),
+        ("failure", "3\r"),
         ("help", "?"),
         ("leaving", "q"),
     ] {
@@ -143,7 +152,7 @@ fn no_size_makes_any_screen_panic() {
     many.runs[0].warnings = vec!["長い ".repeat(200); 50];
     many.runs[0].name = "n".repeat(70_000);
     for rig in [rig(), many, Snapshot::default()] {
-        for keys in ["1", "2", "3", "G\r", "?", "q", "/zzz"] {
+        for keys in ["1", "2", "3", "3j\r", "G\r", "?", "q", "/zzz"] {
             let mut app = app_of(rig.clone(), Tie::Local, Role::Admin);
             press(&mut app, keys);
             let small = [0, 1, 2, 3, 5, 9, 17, 41].into_iter();
@@ -170,6 +179,18 @@ fn an_action_follows_the_agent_through_a_new_order() {
         actions(&mut app),
         [Action::Agent(birch, AgentChange::Offline)]
     );
+}
+
+#[test]
+fn plus_and_minus_scale_the_load_unless_one_may_only_watch() {
+    let (mut app, mut viewer) = (app(), app_of(rig(), Tie::None, Role::Viewer));
+    press(&mut app, "+3-");
+    press(&mut viewer, "+3-");
+    assert_eq!(
+        actions(&mut app),
+        [Scale::Up, Scale::Down].map(|by| Action::Scale(rig().runs[0].id, by))
+    );
+    assert_eq!(actions(&mut viewer), []);
 }
 
 #[test]

@@ -4,25 +4,48 @@ use std::collections::BTreeMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use sysinfo::{DiskRefreshKind, Disks, MemoryRefreshKind, Networks, System};
-use testrig_protocol::worker::Counters;
+use sysinfo::{
+    DiskRefreshKind, Disks, MemoryRefreshKind, Networks, ProcessRefreshKind, ProcessesToUpdate,
+    System,
+};
+use testrig_protocol::worker::{Counters, ProcessCounters};
 use tokio::sync::watch;
 
 const INTERVAL: Duration = Duration::from_secs(1);
+/// Linux keeps no more of a process's name.
+const LONGEST_NAME: usize = 15;
 
-pub(crate) fn sample() -> watch::Receiver<Option<Counters>> {
-    let (samples, receiver) = watch::channel(None);
+pub(crate) type Sample = (Option<Counters>, Vec<ProcessCounters>);
+
+pub(crate) struct Sampling {
+    pub samples: watch::Receiver<Sample>,
+    /// The programs to sample too.
+    pub names: watch::Sender<Vec<String>>,
+}
+
+pub(crate) fn sample() -> Sampling {
+    let ((sender, samples), (names, wanted)) = (
+        watch::channel(Sample::default()),
+        watch::channel(Vec::new()),
+    );
     thread::spawn(move || {
         let mut sampler = match Sampler::new() {
             Ok(sampler) => sampler,
             Err(error) => return tracing::warn!("cannot read this machine's counters: {error}"),
         };
         thread::sleep(sysinfo::MINIMUM_CPU_UPDATE_INTERVAL);
-        while samples.send(Some(sampler.next())).is_ok() {
-            thread::sleep(INTERVAL);
+        loop {
+            let (counters, names) = (sampler.next(), wanted.borrow().clone());
+            if sender
+                .send((Some(counters), sampler.processes(names)))
+                .is_err()
+            {
+                return;
+            }
+            thread::sleep(INTERVAL.saturating_sub(sampler.taken.elapsed()));
         }
     });
-    receiver
+    Sampling { samples, names }
 }
 
 struct Sampler {
@@ -30,6 +53,8 @@ struct Sampler {
     networks: Networks,
     disks: Disks,
     taken: Instant,
+    /// Set while processes are watched. Their CPU time has its own clock.
+    processes: Option<System>,
 }
 
 fn disk_traffic() -> DiskRefreshKind {
@@ -45,7 +70,42 @@ impl Sampler {
             networks: Networks::new_with_refreshed_list()?,
             disks: Disks::new_with_refreshed_list_specifics(disk_traffic())?,
             taken: Instant::now(),
+            processes: None,
         })
+    }
+
+    /// The first sample gives nothing: a share of the CPU takes two.
+    fn processes(&mut self, names: Vec<String>) -> Vec<ProcessCounters> {
+        let earlier = self.processes.take().filter(|_| !names.is_empty());
+        let is_first = earlier.is_none();
+        self.processes = earlier.or_else(|| names.first().and_then(|_| System::new().ok()));
+        let Some(system) = &mut self.processes else {
+            return Vec::new();
+        };
+        let wanted = ProcessRefreshKind::nothing()
+            .without_tasks()
+            .with_cpu()
+            .with_memory();
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+        let sum = |name: String| {
+            let kept = &name.as_bytes()[..name.len().min(LONGEST_NAME)];
+            let own = system
+                .processes()
+                .values()
+                .filter(|process| process.name().as_encoded_bytes() == kept);
+            let figures = own.map(|process| (process.cpu_usage().max(0.0), process.memory()));
+            let (cpu, memory_bytes) = figures.reduce(|a, b| (a.0 + b.0, a.1 + b.1))?;
+            Some(ProcessCounters {
+                name,
+                cpu_percent: (cpu * 10.0).round() / 10.0,
+                memory_bytes,
+            })
+        };
+        names
+            .into_iter()
+            .filter(|_| !is_first)
+            .filter_map(sum)
+            .collect()
     }
 
     fn next(&mut self) -> Counters {

@@ -66,14 +66,27 @@ impl Desk {
         if self.outbox.is_empty() {
             jobs.retain(|job| !job.direction.is_closed());
         }
-        if let Task::Prepare { plan, seat, .. } = &order.task
+        if let Task::Prepare {
+            plan,
+            seat,
+            addresses,
+            secrets,
+            ..
+        } = &order.task
+            && !self.tools.monitor_only
             && !*self.leaving.borrow()
             && jobs.iter().all(|job| job.lease != order.lease)
         {
             let (direction, directions) = watch::channel(Direction::new(self.leased_until.get()));
             let (lease, plan) = (order.lease, plan.clone());
             let job = job::Job::new(
-                (lease, plan.clone(), *seat),
+                job::Brief {
+                    lease,
+                    plan: plan.clone(),
+                    seat: *seat,
+                    addresses: addresses.clone(),
+                    secrets: secrets.clone(),
+                },
                 self.tools.clone(),
                 directions,
                 self.outbox.clone(),
@@ -92,7 +105,7 @@ impl Desk {
             (Some(job), _) => job.direction.send_modify(|direction| direction.obey(order)),
             // It was never begun, and the hub waits to hear that there is nothing to clean up.
             (None, Task::Finish { .. }) => {
-                Reporter::new(order.lease, self.outbox.clone())
+                Reporter::new(order.lease, self.outbox.clone(), Default::default())
                     .send(News::default(), Some(JobEnd::Done));
             }
             (None, _) => {}

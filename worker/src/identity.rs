@@ -44,6 +44,7 @@ impl Identity {
             weight: config.weight,
             attributes,
             slots: config.slots,
+            monitor_only: config.monitor_only,
         };
         Ok(Self { hello, _lock: lock })
     }

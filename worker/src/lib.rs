@@ -44,6 +44,8 @@ pub struct Config {
     pub data: PathBuf,
     /// If not, the secret behind its name lasts as long as the process.
     pub keeps_secret: bool,
+    /// It reports its counters, and takes no work and no files.
+    pub monitor_only: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -64,7 +66,12 @@ pub enum Error {
 pub async fn run(config: Config, signals: &mut Signals) -> Result<(), Error> {
     testrig_os::limits::raise_descriptor_limit();
     let identity = Identity::new(&config)?;
-    let desk = Desk::new(job::Tools::new(&config));
+    let tools = job::Tools::new(&config);
+    // Without this, the addresses of a process that was killed stay for some seconds more.
+    if let Some(Ok(mut lender)) = config.keeps_secret.then(|| tools.lender()) {
+        let _ = lender.take_back().await;
+    }
+    let desk = Desk::new(tools);
     let mut link = pin!(link::maintain(&config.access, &identity.hello, &desk));
     tokio::select! {
         refusal = &mut link => return Err(refusal.into()),

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use testrig_client::{Access, Backoff, Error, Socket};
 use testrig_protocol::handshake::Door;
-use testrig_protocol::worker::{Counters, FromWorker, Hello, ToWorker};
-use tokio::sync::watch;
+use testrig_protocol::worker::{FromWorker, Hello, ToWorker};
 use tokio::time::{sleep, sleep_until, timeout};
 
+use crate::counters::{Sample, Sampling};
 use crate::desk::Desk;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3);
@@ -60,16 +60,17 @@ async fn converse(
     mut socket: Socket,
     lease: Duration,
     desk: &Desk,
-    samples: &mut watch::Receiver<Option<Counters>>,
+    Sampling { samples, names }: &mut Sampling,
 ) -> Result<Infallible, Error> {
     desk.outbox.rewind();
     let mut leaving = desk.leaving.subscribe();
     let mut said_goodbye = false;
     // A heartbeat's number is when it was sent, so its answer alone says how long the lease runs.
     let epoch = Instant::now();
-    let heartbeat = |counters| FromWorker::Heartbeat {
+    let heartbeat = |(counters, processes): Sample| FromWorker::Heartbeat {
         number: epoch.elapsed().as_micros() as u64,
         counters,
+        processes,
     };
     let (mut next_beat, mut heard) = (epoch, epoch);
     let patience = lease * 2 / 3;
@@ -77,12 +78,13 @@ async fn converse(
         let message = tokio::select! {
             biased;
             _ = leaving.wait_for(|&leaving| leaving), if !said_goodbye => FromWorker::Goodbye,
-            Ok(()) = samples.changed() => heartbeat(*samples.borrow_and_update()),
-            () = sleep_until(next_beat.into()) => heartbeat(None),
+            Ok(()) = samples.changed() => heartbeat(samples.borrow_and_update().clone()),
+            () = sleep_until(next_beat.into()) => heartbeat(Sample::default()),
             message = socket.receive() => {
                 heard = Instant::now();
                 match message? {
-                    ToWorker::Renewed { heartbeat, lease: held } => {
+                    ToWorker::Renewed { heartbeat, lease: held, watch } => {
+                        names.send_replace(watch);
                         let sent = epoch + Duration::from_micros(heartbeat);
                         desk.renew(held, sent.min(heard) + lease);
                     }

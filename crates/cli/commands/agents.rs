@@ -1,10 +1,11 @@
 //! `testrig agents`
 
+use std::net::Ipv4Addr;
 use std::process::ExitCode;
 
 use clap::{ArgGroup, Subcommand};
 use testrig_client::{Client, Feed, Follow, Update};
-use testrig_plan::Attribute;
+use testrig_plan::{Attribute, IpRange, IpSwitching};
 use testrig_protocol::client::{Action, AgentChange};
 use testrig_protocol::view::{AgentView, Snapshot};
 use testrig_protocol::{AgentName, Weight};
@@ -62,10 +63,10 @@ enum Command {
         #[arg(long)]
         wait: bool,
     },
-    /// Set an agent's weight and attributes, in place of its worker's own
+    /// Set an agent's weight, attributes and source addresses
     #[command(
         group = ArgGroup::new("change").required(true).multiple(true),
-        after_help = "Example:\n  testrig agents set lab-3 --weight 50 --attr group=a",
+        after_help = "Examples:\n  testrig agents set lab-3 --weight 50 --attr group=a\n  testrig agents set lab-3 --ip-interface eth0 --ip-range 192.168.0.10-15 --ip-mask 255.255.255.0",
     )]
     Set {
         /// The agent
@@ -76,7 +77,29 @@ enum Command {
         /// An attribute to set; may be repeated
         #[arg(long, value_name = "K=V", group = "change")]
         attr: Vec<Attribute>,
-        /// Go back to the worker's own weight and attributes
+        /// The source addresses that its users take in turn
+        #[arg(
+            long,
+            value_name = "FIRST-LAST",
+            group = "change",
+            requires = "ip_interface"
+        )]
+        ip_range: Option<IpRange>,
+        /// The interface that they are added to while a load runs
+        #[arg(long, value_name = "NAME", group = "change", requires = "ip_range")]
+        ip_interface: Option<String>,
+        /// Their mask
+        #[arg(
+            long,
+            value_name = "MASK",
+            default_value = "255.255.255.0",
+            requires = "ip_range"
+        )]
+        ip_mask: Ipv4Addr,
+        /// Have its users send from the machine's own address again
+        #[arg(long, group = "change", conflicts_with = "ip_range")]
+        no_ip: bool,
+        /// Go back to the worker's own weight, attributes and address
         #[arg(long, group = "change")]
         reset: bool,
     },
@@ -118,19 +141,33 @@ pub async fn run(args: Args) -> Outcome {
             name,
             weight,
             attr,
+            ip_range,
+            ip_interface,
+            ip_mask,
+            no_ip,
             reset,
         } => {
-            let attributes = attr.into_iter().collect();
-            change(
-                client,
-                &[name],
-                AgentChange::Set {
-                    reset,
-                    weight,
-                    attributes,
-                },
-            )
-            .await?;
+            let addresses = ip_interface
+                .zip(ip_range)
+                .map(|(interface, range)| IpSwitching::new(interface, range, ip_mask));
+            let (names, addresses) = ([name], addresses.transpose()?);
+            if !no_ip || reset || weight.is_some() || !attr.is_empty() {
+                let attributes = attr.into_iter().collect();
+                change(
+                    client,
+                    &names,
+                    AgentChange::Set {
+                        reset,
+                        weight,
+                        attributes,
+                        addresses,
+                    },
+                )
+                .await?;
+            }
+            if no_ip {
+                change(client, &names, AgentChange::NoAddresses).await?;
+            }
         }
         Command::Admit { name } => change(client, &[name], AgentChange::Admit).await?,
     }

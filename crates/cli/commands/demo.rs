@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use testrig_client::Client;
-use testrig_plan::{Agents, Draft, Flags, Period, Plan};
+use testrig_plan::{Agents, Draft, Flags, Period, Plan, Secrets};
 use testrig_protocol::client::Action;
 use testrig_tui::Tie;
 
@@ -13,16 +13,17 @@ use crate::launch::local_agents;
 use crate::local::{LocalRig, LocalWorker};
 
 /// Each with its weight and its group.
-const WORKERS: [(&str, u32, &str); 5] = [
+const WORKERS: [(&str, u32, &str); 6] = [
     ("small", 50, "load"),
     ("medium", 100, "load"),
     ("large", 150, "load"),
     ("tests-1", 100, "tests"),
     ("tests-2", 100, "tests"),
+    ("shop", 100, "shop"),
 ];
 const WITHOUT_DASHBOARD: Period = Period::seconds(10);
 
-/// Run a whole rig on this machine: a shop, a hub, five workers, a load and a test suite
+/// Run a whole rig on this machine: a shop, a hub, six workers, a load and a test suite
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -37,7 +38,8 @@ pub async fn run(args: Args) -> Outcome {
     let mut follower = args.follow.prepare(Tie::Demo)?;
     let (dashboard, for_suite) = (follower.has_dashboard(), follower.plain_beside("tests")?);
     let shop = format!("http://{}", testrig_demo::open_shop().await?);
-    let load = plan(testrig_demo::PLAN, "load", &shop, &follower)?;
+    let mut load = plan(testrig_demo::PLAN, "load", &shop, &follower)?;
+    load.agents.monitor = Some(["group=shop".parse()?].into_iter().collect());
     let mut suite = plan(testrig_demo::suite::PLAN, "tests", &shop, &follower)?;
     // The suite's program is this one, under whatever name it has.
     let program = std::env::current_exe()?.display().to_string();
@@ -53,9 +55,14 @@ pub async fn run(args: Args) -> Outcome {
     });
     let (rig, mut client) = LocalRig::start(&workers).await?;
     let both = async |access: testrig_client::Access| {
-        let (suite, mut other) = (client.submit(suite).await?, Client::connect(&access).await?);
+        let (suite, mut other) = (
+            client.submit(suite, Secrets::default()).await?,
+            Client::connect(&access).await?,
+        );
         follower.beside = Some(suite);
-        let code = follower.submit(access.clone(), client, load).await?;
+        let code = follower
+            .submit(access.clone(), client, load, Secrets::default())
+            .await?;
         if !dashboard && code == ExitCode::SUCCESS {
             return for_suite.attach(access, other, suite).await;
         }

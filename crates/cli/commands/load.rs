@@ -3,34 +3,27 @@
 use std::num::NonZeroU64;
 
 use testrig_plan::{
-    Body, Draft, Flags, Header, Invalid, Method, Period, StatusCheck, Step, Target, Think,
-    Threshold, Users,
+    Draft, Flags, Header, Invalid, Link, Method, Period, Request, StatusCheck, Think,
 };
 
 use crate::failure::Outcome;
 use crate::launch::LaunchArgs;
+use crate::load_flags::LoadArgs;
 
 /// Put load on one URL
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:
   testrig load http://127.0.0.1:8080/ --users 50 --duration 30s --threshold 'p95 < 300ms'
   testrig load http://127.0.0.1:8080/cart --requests 1000 --body @cart.json --status 201
+  testrig load 'http://127.0.0.1:8080/items/{{ random.int(1, 500) }}' --rate 2000
+  testrig load http://127.0.0.1:8080/ --find-capacity --threshold 'p99 < 100ms'
   testrig load https://shop.test/ --users 5000 --think 1s..3s --hub wss://lab:7420"#)]
 pub struct Args {
     /// What to request, with http:// or https://
-    url: Target,
-    /// How many users send at once, each on its own connection [default: 10]
-    #[arg(long, short, value_name = "N")]
-    users: Option<Users>,
-    /// How long the load lasts, such as 30s or 5m [default: 10s]
-    #[arg(long, short, value_name = "D")]
-    duration: Option<Period>,
+    url: Link,
     /// Send this many requests in all, however long it takes
     #[arg(long, short = 'n', value_name = "N", conflicts_with = "duration", value_parser = requests)]
     requests: Option<NonZeroU64>,
-    /// What must hold for the run to pass; may be repeated [default: 'failed < 1%']
-    #[arg(long, value_name = "EXPR")]
-    threshold: Vec<Threshold>,
     /// The method [default: GET, or POST with --body]
     #[arg(long, short = 'X')]
     method: Option<Method>,
@@ -53,6 +46,8 @@ pub struct Args {
     #[arg(long)]
     name: Option<String>,
     #[command(flatten)]
+    load: LoadArgs,
+    #[command(flatten)]
     launch: LaunchArgs,
 }
 
@@ -70,33 +65,26 @@ fn status(text: &str) -> Result<i64, Invalid> {
 }
 
 pub async fn run(args: Args) -> Outcome {
-    let body = args.body.map(|text| match text.strip_prefix('@') {
-        Some(path) => Body::read(path.as_ref()),
-        None => Body::new(text.into_bytes()),
-    });
-    let usual = if body.is_some() {
+    let usual = if args.body.is_some() {
         Method::POST
     } else {
         Method::GET
     };
     let draft = || {
-        Ok(Draft::from_step(Step {
+        Ok(Draft::from_request(Request {
             method: args.method.unwrap_or(usual),
-            url: args.url,
+            link: args.url,
             headers: args.header,
-            body: body.transpose()?.unwrap_or_default(),
+            body: args.body,
             status: StatusCheck::new(&args.status)?,
-        }))
+        })?)
     };
     let flags = Flags {
         name: args.name,
         timeout: args.timeout,
-        users: args.users,
-        duration: args.duration,
         iterations: args.requests,
         think: args.think,
-        thresholds: args.threshold,
-        ..Flags::default()
+        ..args.load.into()
     };
     args.launch.launch(draft(), flags, None).await
 }

@@ -1,9 +1,11 @@
 //! One module for each subcommand: its arguments, and a `run` that carries it out.
 
 pub mod agents;
+pub mod check;
 pub mod completions;
 pub mod demo;
 pub mod hub;
+pub mod init;
 pub mod load;
 pub mod login;
 pub mod run;

@@ -6,19 +6,26 @@ use testrig_plan::{Draft, Flags};
 
 use crate::failure::Outcome;
 use crate::launch::LaunchArgs;
+use crate::load_flags::LoadArgs;
 use crate::suite_flags::SuiteArgs;
 
 /// Run a plan
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  testrig run checkout.toml --once
   testrig run checkout.toml --out results
-  testrig run checkout.toml --config staging.toml --set load.users=500 --detach")]
+  testrig run checkout.toml --config staging.toml --users 500 --detach")]
 pub struct Args {
     /// The plan, a TOML file
     plan: PathBuf,
+    /// Take one user through each scenario, from this machine, and print all that happens
+    #[arg(long, conflicts_with_all = ["detach", "out", "find_capacity"])]
+    once: bool,
     #[command(flatten)]
     launch: LaunchArgs,
+    #[command(flatten)]
+    load: LoadArgs,
     #[command(flatten)]
     suite: SuiteArgs,
 }
@@ -26,14 +33,12 @@ pub struct Args {
 pub async fn run(args: Args) -> Outcome {
     let draft = Draft::from_file(&args.plan).map_err(Into::into);
     let (tests, rerun) = args.suite.split();
-    args.launch
-        .launch(
-            draft,
-            Flags {
-                tests,
-                ..Flags::default()
-            },
-            rerun,
-        )
-        .await
+    let flags = Flags {
+        tests,
+        ..args.load.into()
+    };
+    match args.once {
+        true => crate::once::rehearse(args.launch.layers.lay(draft?, flags)?).await,
+        false => args.launch.launch(draft, flags, rerun).await,
+    }
 }

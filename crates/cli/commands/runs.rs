@@ -2,10 +2,11 @@
 
 use std::process::ExitCode;
 
-use clap::Subcommand;
+use clap::{ArgGroup, Subcommand};
 use testrig_client::{Access, Client, Error};
+use testrig_plan::{Rate, Users};
 use testrig_protocol::RunId;
-use testrig_protocol::client::Action;
+use testrig_protocol::client::{Action, Scale};
 use testrig_protocol::token::Role;
 use testrig_tui::Tie;
 
@@ -19,7 +20,7 @@ use crate::results;
 /// The rows of a list for people. A script gets them all.
 const ROWS: u32 = 50;
 
-/// List, show, join and stop runs
+/// List, show, join, scale and stop runs
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -64,6 +65,21 @@ enum Command {
         #[command(flatten)]
         follow: FollowArgs,
     },
+    /// Change the users or the rate of a load, for the rest of it
+    #[command(
+        group = ArgGroup::new("level").required(true),
+        after_help = "Examples:\n  testrig runs scale 12 --users 500\n  testrig runs scale 13 --rate 2000",
+    )]
+    Scale {
+        /// The run
+        id: RunId,
+        /// For a load of users
+        #[arg(long, value_name = "N", group = "level")]
+        users: Option<Users>,
+        /// For a load at a rate: iterations a second
+        #[arg(long, value_name = "N", group = "level")]
+        rate: Option<Rate>,
+    },
     /// Stop a run, and keep its results so far
     #[command(after_help = "Example:\n  testrig runs stop 12")]
     Stop {
@@ -74,9 +90,9 @@ enum Command {
 
 pub async fn run(args: Args) -> Outcome {
     if args.local {
-        if let Command::Stop { .. } = args.command {
+        if let Command::Stop { .. } | Command::Scale { .. } = args.command {
             return Err(Failure::bad_input(
-                "a local run belongs to its command; press Ctrl-C there",
+                "a local run belongs to its command; press Ctrl-C there to stop it, or + and - to scale it",
             ));
         }
         let (rig, client) = LocalRig::start(&[]).await?;
@@ -122,6 +138,14 @@ impl Command {
                     .prepare(Tie::Attached)?
                     .attach(access, client, id)
                     .await;
+            }
+            Self::Scale { id, users, rate } => {
+                let scale = users.map(Scale::Users).or(rate.map(Scale::Rate));
+                print(
+                    client
+                        .act(Action::Scale(id, scale.expect("one of them is required")))
+                        .await?,
+                )?
             }
             Self::Stop { id } => print(client.act(Action::Stop(id)).await?)?,
         }

@@ -25,7 +25,8 @@ const MOST_THREADS: u64 = 1024;
 #[command(after_help = "\
 Examples:
   testrig worker --hub wss://lab:7420 --token-file worker.token
-  testrig worker --name lab-3 --weight 50 --attr group=a")]
+  testrig worker --name lab-3 --weight 50 --attr group=a
+  testrig worker --monitor-only --attr role=server")]
 pub struct Args {
     /// The agent's name [default: the host's]
     #[arg(long)]
@@ -45,6 +46,9 @@ pub struct Args {
     /// The folder for its secret, its caches and the files of runs [default: $TESTRIG_HOME/workers]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// Report this machine's counters, and never take work or files
+    #[arg(long)]
+    monitor_only: bool,
     /// Serve the command that started it: keep no secret and no log, and end with it
     #[arg(long, hide = true)]
     child: bool,
@@ -76,6 +80,7 @@ pub async fn run(args: Args) -> Outcome {
             .unwrap_or_else(limits::cores),
         slots: args.slots.unwrap_or(limits::cores().get() as u32),
         data: args.data.unwrap_or_else(folders::workers),
+        monitor_only: args.monitor_only,
         keeps_secret: !args.child,
     };
     match testrig_worker::run(config, &mut Signals::listen()?).await {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use testrig_protocol::client::{Action, Answer, PAGE, Request, ToClient};
 use testrig_protocol::handshake::Door;
-use testrig_protocol::plan::Plan;
+use testrig_protocol::plan::{Plan, Secrets};
 use testrig_protocol::suite::TestRecord;
 use testrig_protocol::token::Role;
 use testrig_protocol::view::{AgentView, Point, RunSummary, RunView, Snapshot};
@@ -76,11 +76,8 @@ impl Client {
         ask!(self, Request::Run(id), Answer::Run(run) => *run)
     }
 
-    pub(crate) async fn points(
-        &mut self,
-        run: RunId,
-        after: u64,
-    ) -> Result<(Vec<Point>, u64), Error> {
+    /// A page of the seconds that changed after a cursor, and the next cursor.
+    pub async fn points(&mut self, run: RunId, after: u64) -> Result<(Vec<Point>, u64), Error> {
         ask!(self, Request::Points { run, after }, Answer::Points { points, cursor } => (points, cursor))
     }
 
@@ -115,8 +112,8 @@ impl Client {
         ask!(self, Request::Counters(agent), Answer::Counters(samples) => samples)
     }
 
-    pub async fn submit(&mut self, plan: Plan) -> Result<RunId, Error> {
-        ask!(self, Request::Submit(Box::new(plan)), Answer::Submitted(id) => id)
+    pub async fn submit(&mut self, plan: Plan, secrets: Secrets) -> Result<RunId, Error> {
+        ask!(self, Request::Submit(Box::new(plan), secrets), Answer::Submitted(id) => id)
     }
 
     /// Returns what happened, in words, once it is stored.
@@ -150,7 +147,7 @@ impl Client {
             }
         };
         let patience = match request {
-            Request::Submit(_) | Request::Act(_) => LONGEST_ANSWER,
+            Request::Submit(..) | Request::Act(_) => LONGEST_ANSWER,
             _ => LONGEST_SILENCE,
         };
         let answer = timeout(patience, exchange).await;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use testrig_plan::Attributes;
+use testrig_plan::{Agents, Attributes};
 use testrig_protocol::client::AgentChange;
 use testrig_protocol::record::AgentRecord;
 use testrig_protocol::view::AgentState;
@@ -79,6 +79,17 @@ impl Agent {
         self.attributes.lacks(select).is_none()
     }
 
+    pub fn is_monitor_for(&self, wanted: &Agents) -> bool {
+        wanted
+            .monitor
+            .as_ref()
+            .is_some_and(|monitor| self.matches(monitor))
+    }
+
+    pub fn may_work_for(&self, wanted: &Agents) -> bool {
+        !self.record.monitor_only && !self.is_monitor_for(wanted) && self.matches(&wanted.select)
+    }
+
     pub fn sample(&mut self, counters: Counters) {
         if self.samples.len() == SAMPLES_KEPT {
             self.samples.pop_front();
@@ -106,17 +117,28 @@ impl Agent {
                 reset,
                 weight,
                 attributes,
+                addresses,
             } => {
                 let mut record = self.record.clone();
                 if reset {
-                    (record.set_weight, record.set_attributes) = Default::default();
+                    (record.set_weight, record.set_attributes, record.addresses) =
+                        Default::default();
                 }
                 record.set_weight = weight.or(record.set_weight);
+                let switching: String = addresses
+                    .iter()
+                    .map(|all| format!("; its next loads come from {all}"))
+                    .collect();
+                record.addresses = addresses.or(record.addresses);
                 record.set_attributes.overlay(&attributes);
                 self.record = within_limits(record)?;
                 self.merge_attributes();
                 let text = format!("{name} has weight {} {attributes}", self.weight());
-                text.trim_end().to_owned()
+                text.trim_end().to_owned() + &switching
+            }
+            AgentChange::NoAddresses => {
+                self.record.addresses = None;
+                format!("the next loads of {name} come from its own address")
             }
             AgentChange::Admit if self.link.is_some() => {
                 return Err(format!("{name} is connected; stop its worker first"));

@@ -158,6 +158,13 @@ impl Controller {
                 run.note(false, "a person stopped it".to_owned(), &mut self.rig);
                 Ok(format!("run {id} is stopping"))
             }
+            Action::Scale(id, scale) => {
+                let run = self.runs.get_mut(&id).filter(|run| run.is_open());
+                let run = run.ok_or_else(|| {
+                    format!("run {id} is not queued or running; see `testrig runs list`")
+                })?;
+                run.scale(scale, &mut self.rig)
+            }
             Action::Agent(name, change) => {
                 let Some(agent) = self.rig.agents.get_mut(&name) else {
                     return Err(self.no_such_agent(&name));
@@ -233,7 +240,7 @@ impl Controller {
         for id in changes.orders {
             if let Some(lease) = self.lease(id)
                 && let Some(connection) = lease.connection(&self.rig)
-                && let Some(order) = self.runs[&id.run].order(lease, self.rig.now)
+                && let Some(order) = self.runs[&id.run].order(lease, &self.rig)
             {
                 let send = Effect::Send(connection, ToWorker::Order(order));
                 self.rig.journal.once_stored(send);

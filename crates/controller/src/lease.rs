@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use testrig_protocol::record::{LeaseRecord, LeaseState, SuitePart};
+use testrig_protocol::grant::Grant;
+use testrig_protocol::record::{LeaseRecord, LeaseState, LoadPart, SuitePart};
 use testrig_protocol::tally::Tally;
 use testrig_protocol::worker::{Instance, Progress, Report, Seat, Share, Stage, Standing};
 use testrig_protocol::{LeaseId, Time};
@@ -68,6 +69,7 @@ impl Lease {
                 ..Standing::default()
             },
             suite: SuitePart::default(),
+            load: LoadPart::default(),
         };
         Self::restore(record, rig)
     }
@@ -141,15 +143,29 @@ impl Lease {
 
     /// Orders a new share. What is added counts as held at once, and what is taken away stays
     /// held until the worker confirms it.
-    pub fn order(&mut self, share: Share, rig: &mut Rig) {
-        if self.record.state == LeaseState::Working && share == self.record.ordered {
+    pub fn order(&mut self, share: Share, mix: Vec<u32>, grants: Vec<Grant>, rig: &mut Rig) {
+        let LeaseRecord {
+            state,
+            ordered,
+            load,
+            ..
+        } = &self.record;
+        if *state == LeaseState::Working
+            && (share, &mix, &grants) == (*ordered, &load.mix, &load.grants)
+        {
             return;
         }
+        let recalls = grants
+            .iter()
+            .zip(&load.grants)
+            .any(|(new, old)| new.limit < old.limit);
+        let is_cut = recalls || larger(share, *ordered) != share;
         self.revise(rig);
         let record = &mut self.record;
-        if share.users < record.ordered.users || share.iterations < record.ordered.iterations {
+        if is_cut {
             record.lowered_in = record.revision;
         }
+        (record.load.mix, record.load.grants) = (mix, grants);
         record.ordered = share;
         record.held = larger(record.held, share);
     }
@@ -171,7 +187,7 @@ impl Lease {
         self.deadline = Some(rig.now + grace + self.record.term + self.record.allowance);
         self.record.revision += 1;
         self.record.lowered_in = self.record.revision;
-        self.record.ordered = Share::default();
+        (self.record.ordered, self.record.load.mix) = Default::default();
         self.send_order(rig);
     }
 
@@ -180,11 +196,11 @@ impl Lease {
         rig.journal.changes.orders.insert(self.record.id);
     }
 
-    /// Ends it, and frees its users and its agent. Its iterations stay held: only its last report
+    /// Ends it, and frees its share and its agent. Its iterations stay held: only its last report
     /// can say how many were not used.
     pub fn end(&mut self, state: LeaseState, rig: &mut Rig) {
         self.record.state = state;
-        self.record.held.users = 0;
+        (self.record.held.users, self.record.held.rate) = (0, 0);
         if let Some(agent) = rig.agents.get_mut(&self.record.agent) {
             agent.lease.take_if(|lease| *lease == self.record.id);
         }
@@ -199,8 +215,11 @@ impl Lease {
         self.confirmed = report.revision;
         record.standing = report.news.standing.clone();
         record.sequence = report.sequence;
-        record.progress = report.progress;
-        record.peak_users = record.peak_users.max(using.users);
+        record.progress = report.progress.clone();
+        record.peak_users = record
+            .peak_users
+            .max(using.users)
+            .max(report.progress.peak_users);
         if report.end.is_some() {
             record.held.iterations = using.iterations;
         } else if live && report.revision >= record.lowered_in {
@@ -208,9 +227,9 @@ impl Lease {
             record.ordered.iterations = record.ordered.iterations.max(using.iterations);
             record.held = larger(record.ordered, using);
         }
-        for (&second, tally) in &report.seconds.0 {
-            record.total.merge(tally);
-            *self.recent.entry(second).or_default() += tally.requests();
+        for (&second, measures) in &report.seconds {
+            *self.recent.entry(second).or_default() +=
+                measures.steps.values().map(Tally::requests).sum::<u64>();
         }
         let latest = self.whole_seconds();
         self.recent
@@ -235,5 +254,6 @@ fn larger(a: Share, b: Share) -> Share {
     Share {
         users: a.users.max(b.users),
         iterations: a.iterations.max(b.iterations),
+        rate: a.rate.max(b.rate),
     }
 }

@@ -95,11 +95,15 @@ fn all_failed(run: &Run) -> String {
     )
 }
 
-fn no_match(Agents { select, matrix, .. }: &Agents, rig: &Rig) -> String {
+fn no_match(wanted: &Agents, rig: &Rig) -> String {
+    let Agents { select, matrix, .. } = wanted;
     if rig.agents.is_empty() {
         return "this hub has no agents; start one with `testrig worker`".to_owned();
     }
     if rig.agents.values().any(|agent| agent.matches(select)) {
+        if !rig.agents.values().any(|agent| agent.may_work_for(wanted)) {
+            return "every agent that matches is a monitor, and does no work; start another with `testrig worker`".to_owned();
+        }
         let names = matrix.join(" and ");
         return format!("no agent has {names}, which `matrix` names; see `testrig agents list`");
     }

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use testrig_plan::apportion;
+
 /// Divides `total` so that the parts sum to it, and each is within one of its exact share.
 ///
 /// What rounding down leaves goes to the largest remainders, and among equals to the earliest.
@@ -24,12 +26,12 @@ pub(crate) fn divide(total: u64, weights: &[u64]) -> Vec<u64> {
     parts
 }
 
-/// The same, but no part is above its limit: what it cannot take goes to the others. If they
+/// Divides users so that no part is above its limit: what it cannot take goes to the others. If they
 /// cannot either, the parts sum to less than `total`.
 pub(crate) fn divide_within(mut total: u64, weights: &[u64], limits: &[u64]) -> Vec<u64> {
     let (mut weights, mut full) = (weights.to_vec(), vec![0; weights.len()]);
     loop {
-        let parts = divide(total, &weights);
+        let parts = apportion(total, &weights);
         let over: Vec<usize> = (0..parts.len()).filter(|&i| parts[i] > limits[i]).collect();
         if over.is_empty() {
             return parts.into_iter().zip(full).map(|(a, b)| a + b).collect();
@@ -47,11 +49,6 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-
-    #[test]
-    fn weights_50_and_100_divide_1000_users_into_333_and_667() {
-        assert_eq!(divide(1000, &[50, 100]), [333, 667]);
-    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]

@@ -1,10 +1,14 @@
 //! What workers say: who they are, that they are alive, and what they have done.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use testrig_plan::Attributes;
 use testrig_protocol::record::AgentRecord;
-use testrig_protocol::worker::{Counters, FromWorker, Hello, MOST_SLOTS, Report, ToWorker};
+use testrig_protocol::view::Usage;
+use testrig_protocol::worker::{
+    Counters, FromWorker, Hello, MOST_SLOTS, ProcessCounters, Report, ToWorker,
+};
 use testrig_protocol::{AgentName, LeaseId};
 
 use crate::agent::{Agent, Link, within_limits};
@@ -22,8 +26,13 @@ impl Controller {
         self.link(&name).heard = now;
         match message {
             FromWorker::Hello(_) => {}
-            FromWorker::Heartbeat { number, counters } => {
-                self.heartbeat(connection, &name, number, counters);
+            FromWorker::Heartbeat {
+                number,
+                counters,
+                processes,
+            } => {
+                let watch = self.sample(&name, counters, &processes);
+                self.heartbeat(connection, &name, number, watch);
             }
             FromWorker::Report(report) => self.report(connection, report),
             FromWorker::Goodbye => {
@@ -120,6 +129,8 @@ impl Controller {
             offline: known.is_some_and(|known| known.offline),
             weight: hello.weight,
             attributes: hello.attributes,
+            monitor_only: hello.monitor_only,
+            addresses: known.and_then(|known| known.addresses.clone()),
             set_weight: known.and_then(|known| known.set_weight),
             set_attributes: known.map_or_else(Attributes::default, |k| k.set_attributes.clone()),
         })
@@ -156,16 +167,48 @@ impl Controller {
         self.lease(id).and_then(|lease| lease.connection(&self.rig)) == Some(connection)
     }
 
+    /// Gives a sample to the runs that the agent is a monitor for, and returns the programs that they name.
+    fn sample(
+        &mut self,
+        name: &AgentName,
+        counters: Option<Counters>,
+        processes: &[ProcessCounters],
+    ) -> Vec<String> {
+        counters
+            .into_iter()
+            .for_each(|counters| self.agent(name).sample(counters));
+        let mut watch = BTreeSet::new();
+        for run in self
+            .runs
+            .values_mut()
+            .filter(|run| run.plan.agents.monitor.is_some())
+        {
+            if run.live().next().is_none() || !run.monitors(&self.rig.agents[name]) {
+                continue;
+            }
+            let plan = run.plan.clone();
+            watch.extend(plan.agents.processes.iter().cloned());
+            if let Some(counters) = counters {
+                let named = processes
+                    .iter()
+                    .filter(|one| plan.agents.processes.contains(&one.name));
+                let named = named.map(|one| Usage::of_process(name, one));
+                run.monitor(
+                    [Usage::of_machine(name, counters)].into_iter().chain(named),
+                    &mut self.rig,
+                );
+            }
+        }
+        watch.into_iter().collect()
+    }
+
     fn heartbeat(
         &mut self,
         connection: Connection,
         name: &AgentName,
         heartbeat: u64,
-        counters: Option<Counters>,
+        watch: Vec<String>,
     ) {
-        if let Some(counters) = counters {
-            self.agent(name).sample(counters);
-        }
         let held = self.rig.agents[name].lease;
         let held = held.filter(|&id| self.holds(connection, id));
         let lease = held.filter(|id| {
@@ -173,7 +216,11 @@ impl Controller {
                 .get_mut(&id.run)
                 .is_some_and(|run| run.renew(id.number, &self.rig))
         });
-        let renewed = ToWorker::Renewed { heartbeat, lease };
+        let renewed = ToWorker::Renewed {
+            heartbeat,
+            lease,
+            watch,
+        };
         self.rig.journal.now(Effect::Send(connection, renewed));
     }
 

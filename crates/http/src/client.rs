@@ -1,128 +1,208 @@
-//! One user's connection: sending a request on it, and checking the answer.
+//! One user's connections: sending a message on one, and reading the response.
 
 use std::cell::RefCell;
 use std::future::poll_fn;
+use std::net::Ipv4Addr;
 use std::task::{Context, Poll, ready};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use testrig_protocol::tally::{Cause, Outcome};
+use testrig_protocol::tally::Cause;
+use tokio::time::timeout_at;
 
+use crate::Web;
 use crate::codec::{Decoder, Response};
 use crate::deadline::Deadline;
-use crate::endpoint::{Stream, cause};
-use crate::{Endpoint, Request};
+use crate::endpoint::{Endpoint, Stream, cause};
+use crate::message::Message;
+use crate::multiplexed::{Broken, Multiplexed};
+use crate::reply::{Interest, Reply};
 
 thread_local! {
     /// Bytes are decoded as soon as they are read, so all users of a thread share one buffer.
     static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; 64 << 10]);
 }
 
-/// What came of a request.
-#[derive(Clone, Copy, Debug)]
-pub struct Exchange {
-    pub outcome: Outcome,
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
-    /// It was sent a second time.
-    pub retried: bool,
+enum Connection {
+    Serial(Stream),
+    Multiplexed(Box<Multiplexed>),
 }
 
-/// Keeps a connection alive between requests. It must stay within one task.
+/// Keeps a connection to each server alive between requests.
 #[derive(Default)]
-pub struct Client {
-    stream: Option<Stream>,
-    timer: Deadline,
+pub(crate) struct Client {
+    pub source: Option<Ipv4Addr>,
+    /// By their servers.
+    connections: Vec<Option<Connection>>,
+    /// It belongs to one task.
+    pub timer: Deadline,
+}
+
+/// One request on its way out, and its response on its way in.
+pub(crate) struct Transfer<'a> {
+    pub message: &'a Message,
+    pub interest: Interest<'a>,
+    pub reply: Reply,
+    pub sent: u64,
+    pub received: u64,
+    /// It was sent a second time.
+    pub retried: bool,
+    pub connecting: Duration,
+    pub securing: Duration,
+    /// Not taken if the whole response came at once.
+    pub first_byte: Option<Instant>,
 }
 
 impl Client {
-    /// Sends a request, and waits for the whole response until `deadline`, which must be no
-    /// earlier than that of the request before.
+    pub fn hang_up(&mut self) {
+        self.connections.clear();
+    }
+
+    /// Returns the status once the response is whole. `deadline` must be no earlier than that of
+    /// the request before.
     pub async fn send(
         &mut self,
-        endpoint: &Endpoint,
-        request: &Request,
+        web: &Web,
+        transfer: &mut Transfer<'_>,
         deadline: Instant,
-    ) -> Exchange {
-        poll_fn(|context| self.drop_if_closed(context)).await;
-        let mut retried = false;
+    ) -> Result<u16, Cause> {
+        let message = transfer.message;
+        if self.connections.is_empty() {
+            self.connections = web.endpoints.iter().map(|_| None).collect();
+        }
+        let slot = &mut self.connections[message.server];
+        poll_fn(|context| drop_if_closed(slot, context)).await;
         loop {
-            let reused = self.stream.is_some();
-            let mut transfer = Transfer::new(request);
-            let stream = match &mut self.stream {
-                Some(stream) => stream,
-                None => match Box::pin(connect(endpoint, deadline)).await {
-                    Ok(stream) => self.stream.insert(stream),
-                    Err(cause) => return transfer.into_exchange(Err(cause), retried),
-                },
-            };
-            let result = poll_fn(|context| match transfer.poll(stream, context) {
-                Poll::Pending if self.timer.has_passed(deadline, context) => {
-                    Poll::Ready(Err(Cause::Timeout))
+            let reused = slot.is_some();
+            let connection = match slot {
+                Some(connection) => connection,
+                None => {
+                    let endpoint = &web.endpoints[message.server];
+                    slot.insert(Box::pin(connect(endpoint, self.source, transfer, deadline)).await?)
                 }
-                progress => progress,
-            })
-            .await;
-            if !result
-                .is_ok_and(|response| response.reusable && transfer.is_sent && !request.closes)
-            {
-                self.stream = None;
+            };
+            let result = match connection {
+                Connection::Serial(stream) => {
+                    let mut serial = Serial::new(message);
+                    poll_fn(|context| match serial.poll(transfer, stream, context) {
+                        Poll::Pending if self.timer.has_passed(deadline, context) => {
+                            Poll::Ready(Err(Cause::Timeout))
+                        }
+                        progress => progress,
+                    })
+                    .await
+                }
+                Connection::Multiplexed(connection) => {
+                    match Box::pin(timeout_at(deadline.into(), connection.exchange(transfer))).await
+                    {
+                        Ok(Ok(response)) => Ok(response),
+                        Ok(Err(Broken::Unheard)) if reused => {
+                            *slot = None;
+                            continue;
+                        }
+                        Ok(Err(Broken::Unheard)) => Err(Cause::Reset),
+                        Ok(Err(Broken::By(cause))) => Err(cause),
+                        Err(_) => Err(Cause::Timeout),
+                    }
+                }
+            };
+            if !result.is_ok_and(|response| response.reusable && !message.closes) {
+                *slot = None;
             }
             // A server may close an idle connection just as a request sets out. That is no failure.
             let unanswered =
                 transfer.received == 0 && matches!(result, Err(Cause::Closed | Cause::Reset));
-            if !(reused && unanswered && request.is_idempotent) {
-                return transfer.into_exchange(result, retried);
+            if !(reused && unanswered && message.is_idempotent) {
+                return result.map(|response| response.status);
             }
-            retried = true;
+            (transfer.retried, transfer.sent) = (true, 0);
         }
     }
+}
 
-    /// Whatever has come since the last response, such as a 408 for idling, answers no request.
-    /// Looking costs no system call unless something has.
-    fn drop_if_closed(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        self.stream
-            .take_if(|stream| stream.poll_receive(context, &mut [0]).is_ready());
-        Poll::Ready(())
+/// Whatever has come since the last response, such as a 408 for idling, answers no request.
+/// Looking costs no system call unless something has.
+#[inline]
+fn drop_if_closed(slot: &mut Option<Connection>, context: &mut Context<'_>) -> Poll<()> {
+    slot.take_if(|connection| match connection {
+        Connection::Serial(stream) => stream.poll_receive(context, &mut [0]).is_ready(),
+        Connection::Multiplexed(_) => false,
+    });
+    Poll::Ready(())
+}
+
+async fn connect(
+    endpoint: &Endpoint,
+    source: Option<Ipv4Addr>,
+    transfer: &mut Transfer<'_>,
+    deadline: Instant,
+) -> Result<Connection, Cause> {
+    let start = Instant::now();
+    let socket = timeout_at(deadline.into(), endpoint.dial(source)).await;
+    transfer.connecting = start.elapsed();
+    let socket = socket.unwrap_or(Err(Cause::ConnectTimeout))?;
+    let stream = timeout_at(deadline.into(), endpoint.secure(socket)).await;
+    if !matches!(stream, Ok(Ok(Stream::Plain(_)))) {
+        transfer.securing = start.elapsed() - transfer.connecting;
     }
-}
-
-async fn connect(endpoint: &Endpoint, deadline: Instant) -> Result<Stream, Cause> {
-    let connected = tokio::time::timeout_at(deadline.into(), endpoint.connect()).await;
-    connected.unwrap_or(Err(Cause::ConnectTimeout))
-}
-
-/// One request on its way out, and its response on its way in.
-struct Transfer<'a> {
-    request: &'a Request,
-    decoder: Decoder,
-    sent: usize,
-    is_sent: bool,
-    received: u64,
+    let stream = stream.unwrap_or(Err(Cause::ConnectTimeout))?;
+    Ok(match endpoint.multiplexes(&stream) {
+        true => Connection::Multiplexed(Box::pin(Multiplexed::open(stream)).await?.into()),
+        false => Connection::Serial(stream),
+    })
 }
 
 impl<'a> Transfer<'a> {
     #[inline]
-    fn new(request: &'a Request) -> Self {
+    pub fn new(message: &'a Message, interest: Interest<'a>) -> Self {
         Self {
-            request,
-            decoder: Decoder::new(request.is_head),
+            message,
+            interest,
+            reply: Reply::default(),
             sent: 0,
-            is_sent: false,
             received: 0,
+            retried: false,
+            connecting: Duration::ZERO,
+            securing: Duration::ZERO,
+            first_byte: None,
+        }
+    }
+}
+
+/// How far a transfer has got in HTTP/1.1.
+struct Serial {
+    decoder: Decoder,
+    part: usize,
+    /// Of that part.
+    sent: usize,
+}
+
+impl Serial {
+    #[inline]
+    fn new(message: &Message) -> Self {
+        Self {
+            decoder: Decoder::new(message.is_head),
+            part: 0,
+            sent: 0,
         }
     }
 
     #[inline]
     fn poll(
         &mut self,
+        transfer: &mut Transfer<'_>,
         stream: &mut Stream,
         context: &mut Context<'_>,
     ) -> Poll<Result<Response, Cause>> {
         // A server may answer, and close, before it has read a large body. So the answer is read
         // while the sending is stuck or has failed, and a broken connection shows there.
-        if !self.is_sent {
-            let sending = stream.poll_send(context, &self.request.bytes, &mut self.sent);
-            self.is_sent = matches!(sending, Poll::Ready(Ok(())));
+        while let Some(bytes) = transfer.message.part(self.part) {
+            let before = self.sent;
+            let sending = stream.poll_send(context, bytes, &mut self.sent);
+            transfer.sent += (self.sent - before) as u64;
+            if !matches!(sending, Poll::Ready(Ok(()))) {
+                break;
+            }
+            (self.part, self.sent) = (self.part + 1, 0);
         }
         BUFFER.with_borrow_mut(|buffer| {
             loop {
@@ -130,31 +210,16 @@ impl<'a> Transfer<'a> {
                 if bytes.is_empty() {
                     return Poll::Ready(self.decoder.close().ok_or(Cause::Closed));
                 }
-                self.received += bytes.len() as u64;
-                if let Some(response) = self
+                transfer.received += bytes.len() as u64;
+                let fed = self
                     .decoder
-                    .feed(bytes, |_| {})
-                    .map_err(|_| Cause::Malformed)?
-                {
+                    .feed(bytes, |part| transfer.reply.take(part, transfer.interest));
+                if let Some(mut response) = fed.map_err(|_| Cause::Malformed)? {
+                    response.reusable &= transfer.message.part(self.part).is_none();
                     return Poll::Ready(Ok(response));
                 }
+                transfer.first_byte.get_or_insert_with(Instant::now);
             }
         })
-    }
-
-    #[inline]
-    fn into_exchange(self, result: Result<Response, Cause>, retried: bool) -> Exchange {
-        Exchange {
-            outcome: match result {
-                Ok(Response { status, .. }) if self.request.check.accepts(status) => {
-                    Outcome::Accepted(status)
-                }
-                Ok(Response { status, .. }) => Outcome::Rejected(status),
-                Err(cause) => Outcome::Error(cause),
-            },
-            bytes_sent: self.sent as u64,
-            bytes_received: self.received,
-            retried,
-        }
     }
 }

@@ -18,6 +18,14 @@ pub struct Response {
     pub status: u16,
     /// Whether the connection can carry another request.
     pub reusable: bool,
+    pub sets_cookies: bool,
+}
+
+/// What a [`Decoder`] passes on: the final head, and then the body in pieces.
+#[derive(Clone, Copy, Debug)]
+pub enum Part<'a> {
+    Head(&'a [u8], Response),
+    Body(&'a [u8]),
 }
 
 /// Reads one response.
@@ -64,23 +72,23 @@ impl Decoder {
         }
     }
 
-    /// Takes more bytes, and passes those of the body on. Returns the response once it is whole.
+    /// Takes more bytes, and passes their parts on. Returns the response once it is whole.
     #[inline]
     pub fn feed(
         &mut self,
         mut input: &[u8],
-        mut body: impl FnMut(&[u8]),
+        mut pass: impl FnMut(Part<'_>),
     ) -> Result<Option<Response>, Malformed> {
         while !input.is_empty() && self.state != State::Done {
             let used = match self.state {
-                State::Head => self.head(input)?,
+                State::Head => self.head(input, &mut pass)?,
                 State::UntilClose => {
-                    body(input);
+                    pass(Part::Body(input));
                     input.len()
                 }
                 State::Body { left } | State::Chunk { left } => {
                     let taken = left.min(input.len() as u64);
-                    body(&input[..taken as usize]);
+                    pass(Part::Body(&input[..taken as usize]));
                     self.state = match (self.state, left - taken) {
                         (State::Body { .. }, 0) => State::Done,
                         (State::Body { .. }, left) => State::Body { left },
@@ -107,7 +115,7 @@ impl Decoder {
     }
 
     /// Returns how much of `input` belongs to the head.
-    fn head(&mut self, input: &[u8]) -> Result<usize, Malformed> {
+    fn head(&mut self, input: &[u8], pass: &mut impl FnMut(Part<'_>)) -> Result<usize, Malformed> {
         let earlier = self.partial_head.len();
         let within_limit = &input[..input.len().min(LARGEST_HEAD - earlier)];
         let head = if earlier == 0 {
@@ -125,6 +133,14 @@ impl Decoder {
             }
             return Ok(input.len());
         };
+        if state != State::Head {
+            let bytes = if earlier == 0 {
+                input
+            } else {
+                &self.partial_head
+            };
+            pass(Part::Head(&bytes[..length], response));
+        }
         self.partial_head.clear();
         (self.response, self.state) = (response, state);
         Ok(length - earlier)
@@ -145,7 +161,7 @@ fn parse_head(
         return Ok(None);
     };
 
-    let (mut content_length, mut chunked) = (None, None);
+    let (mut content_length, mut chunked, mut sets_cookies) = (None, None, false);
     let (mut keep_alive, mut close) = (head.version == Some(1), false);
     for header in head.headers.iter() {
         let is = |name: &str| header.name.eq_ignore_ascii_case(name);
@@ -174,6 +190,8 @@ fn parse_head(
                 close |= item.eq_ignore_ascii_case(b"close");
                 keep_alive |= item.eq_ignore_ascii_case(b"keep-alive");
             }
+        } else {
+            sets_cookies |= is("set-cookie");
         }
     }
 
@@ -189,7 +207,15 @@ fn parse_head(
         _ => State::UntilClose,
     };
     let reusable = keep_alive && !close && status != 101 && state != State::UntilClose;
-    Ok(Some((length, Response { status, reusable }, state)))
+    Ok(Some((
+        length,
+        Response {
+            status,
+            reusable,
+            sets_cookies,
+        },
+        state,
+    )))
 }
 
 fn decimal(digits: &[u8]) -> Result<u64, Malformed> {

@@ -1,7 +1,7 @@
-//! A server to connect to, and the connections to it.
+//! The servers of a run, and the connections to them.
 
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -10,54 +10,150 @@ use std::time::Duration;
 
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
-use testrig_plan::{Target, Tls};
+use testrig_plan::{Http, Plan, Secrets, Target, Tls, Version};
 use testrig_protocol::tally::Cause;
-use testrig_tls::Trust;
+use testrig_tls::{Identity, Trust};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpStream, lookup_host};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
+use url::{Position, Url};
 
 const LONGEST_LOOKUP: Duration = Duration::from_secs(10);
+/// Time for a lost first packet to be sent again.
+const LONGEST_TRIAL: Duration = Duration::from_secs(4);
 
 #[derive(Debug, thiserror::Error)]
-#[error("the host name {0} cannot be resolved; check its spelling")]
-pub struct Unresolved(String);
+pub enum Unprepared {
+    #[error("the host name {0} cannot be resolved; check its spelling")]
+    Unresolved(String),
+    #[error("the client certificate cannot be used: {0}")]
+    Identity(String),
+}
 
-pub struct Endpoint {
+/// All servers that a run may send requests to, and how it speaks to them.
+pub struct Web {
+    pub(crate) endpoints: Vec<Endpoint>,
+    pub(crate) cookies: bool,
+    pub(crate) timeout: Duration,
+}
+
+impl Web {
+    /// Looks the servers' names up, once.
+    pub async fn prepare(plan: &Plan, http: &Http, secrets: &Secrets) -> Result<Self, Unprepared> {
+        let (mut endpoints, connector) = (Vec::new(), connector(&plan.tls, http.version, secrets)?);
+        for server in &http.servers {
+            endpoints.push(Endpoint::resolve(server, http, &connector).await?);
+        }
+        Ok(Self {
+            endpoints,
+            cookies: http.cookies,
+            timeout: plan.timeouts.request.get(),
+        })
+    }
+
+    /// How many addresses the server with the fewest has.
+    pub fn fewest_addresses(&self) -> usize {
+        self.endpoints
+            .iter()
+            .map(|one| one.addresses.len())
+            .min()
+            .unwrap_or(1)
+    }
+
+    /// The first server that `source`, or else the machine's own address, gets no answer from. A
+    /// refusal is an answer.
+    pub async fn out_of_reach(&self, source: Option<Ipv4Addr>) -> Option<&Url> {
+        for endpoint in &self.endpoints {
+            let dialled = tokio::time::timeout(LONGEST_TRIAL, endpoint.dial(source)).await;
+            if !matches!(dialled, Ok(Ok(_) | Err(Cause::Refused))) {
+                return Some(&endpoint.url);
+            }
+        }
+        None
+    }
+
+    #[inline]
+    pub(crate) fn authority(&self, server: usize) -> &str {
+        self.endpoints[server].url.authority()
+    }
+
+    pub(crate) fn url(&self, server: usize, path: &str) -> Url {
+        let own = &self.endpoints[server].url;
+        let whole = [&own[..Position::BeforePath], path].concat();
+        whole.parse().unwrap_or_else(|_| own.clone())
+    }
+
+    /// The server and the path that a link leads to, from a page.
+    pub(crate) fn resolve(
+        &self,
+        server: usize,
+        page: &str,
+        link: &str,
+    ) -> Result<(usize, String), (Cause, String)> {
+        let found = self.url(server, page).join(link).ok().and_then(|url| {
+            let server = self
+                .endpoints
+                .iter()
+                .position(|one| one.url.origin() == url.origin())?;
+            Some((
+                server,
+                url[Position::BeforePath..Position::AfterQuery].to_owned(),
+            ))
+        });
+        found.ok_or_else(|| (Cause::Elsewhere, format!("it leads to {link}")))
+    }
+}
+
+pub(crate) struct Endpoint {
+    pub url: Url,
     addresses: Vec<SocketAddr>,
-    /// The address that answered last. `localhost` has two, and a server often only one of them.
-    preferred: AtomicUsize,
+    /// Connections take the addresses in turn.
+    turn: AtomicUsize,
     tls: Option<(TlsConnector, ServerName<'static>)>,
+    /// It is spoken to in HTTP/2, without being asked.
+    prior_knowledge: bool,
 }
 
 impl Endpoint {
-    /// Looks the target's name up, once.
-    pub async fn resolve(target: &Target, tls: &Tls) -> Result<Self, Unresolved> {
-        let url = target.url();
+    async fn resolve(
+        server: &Target,
+        http: &Http,
+        connector: &TlsConnector,
+    ) -> Result<Self, Unprepared> {
+        let url = server.url().clone();
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let unresolved = || Unresolved(host.to_owned());
-        let lookup = lookup_host((host, url.port_or_known_default().unwrap_or_default()));
-        let Ok(Ok(addresses)) = tokio::time::timeout(LONGEST_LOOKUP, lookup).await else {
-            return Err(unresolved());
+        let port = url.port_or_known_default().unwrap_or_default();
+        let unresolved = || Unprepared::Unresolved(host.to_owned());
+        let mut addresses: Vec<SocketAddr> = match http.resolve.get(host) {
+            Some(given) => given
+                .iter()
+                .map(|&address| (address, port).into())
+                .collect(),
+            None => match tokio::time::timeout(LONGEST_LOOKUP, lookup_host((host, port))).await {
+                Ok(Ok(addresses)) => addresses.collect(),
+                _ => return Err(unresolved()),
+            },
         };
+        addresses.sort();
+        addresses.dedup();
         let tls = match url.scheme() {
             "https" => Some((
-                connector(tls),
+                connector.clone(),
                 host.to_owned().try_into().map_err(|_| unresolved())?,
             )),
             _ => None,
         };
         Ok(Self {
-            addresses: addresses.collect(),
-            preferred: AtomicUsize::new(0),
+            turn: AtomicUsize::new(rand::random::<u16>().into()),
+            addresses,
             tls,
+            prior_knowledge: http.version == Version::Two,
+            url,
         })
     }
 
-    pub(crate) async fn connect(&self) -> Result<Stream, Cause> {
-        let socket = self.dial().await?;
-        socket.set_nodelay(true).map_err(cause)?;
+    pub async fn secure(&self, socket: TcpStream) -> Result<Stream, Cause> {
         let Some((connector, name)) = &self.tls else {
             return Ok(Stream::Plain(socket));
         };
@@ -65,34 +161,47 @@ impl Endpoint {
         Ok(Stream::Tls(Box::new(stream.map_err(cause)?)))
     }
 
-    async fn dial(&self) -> Result<TcpStream, Cause> {
-        let (first, count) = (self.preferred.load(Relaxed), self.addresses.len());
-        let mut failure = Cause::Other;
-        for index in (first..count).chain(0..first) {
-            match TcpStream::connect(self.addresses[index]).await {
-                Ok(socket) => {
-                    self.preferred.store(index, Relaxed);
-                    return Ok(socket);
+    pub fn multiplexes(&self, stream: &Stream) -> bool {
+        self.prior_knowledge
+            || matches!(stream, Stream::Tls(tls) if tls.get_ref().1.alpn_protocol() == Some(b"h2"))
+    }
+
+    /// An address that refuses is passed over: `localhost` has two, and a server often only one.
+    pub async fn dial(&self, source: Option<Ipv4Addr>) -> Result<TcpStream, Cause> {
+        let usable = self
+            .addresses
+            .iter()
+            .filter(|address| source.is_none() || address.is_ipv4());
+        let (count, mut failure) = (usable.clone().count(), None);
+        let first = self.turn.fetch_add(1, Relaxed) % count.max(1);
+        for &address in usable.cycle().skip(first).take(count) {
+            let connected = match source.map(testrig_os::addresses::socket_from) {
+                None => TcpStream::connect(address).await,
+                Some(Ok(socket)) => socket.connect(address).await,
+                Some(Err(error)) if error.kind() == ErrorKind::AddrNotAvailable => {
+                    return Err(Cause::NoAddress);
                 }
+                Some(Err(error)) => Err(error),
+            };
+            let theirs = match connected {
+                Ok(socket) => return socket.set_nodelay(true).map(|()| socket).map_err(cause),
                 // A machine without IPv6 says this too, and then its ports are not the trouble.
-                Err(error)
-                    if error.kind() == ErrorKind::AddrNotAvailable
-                        && self.addresses[index].is_ipv6() =>
-                {
-                    failure = failure.min(Cause::Unreachable);
+                Err(error) if error.kind() == ErrorKind::AddrNotAvailable && address.is_ipv6() => {
+                    Cause::Unreachable
                 }
                 Err(error) => match cause(error) {
                     // Another address's refusal must not hide that the fault is ours.
                     ours if ours.is_the_rigs() => return Err(ours),
-                    theirs => failure = failure.min(theirs),
+                    theirs => theirs,
                 },
-            }
+            };
+            failure = Some(failure.map_or(theirs, |earlier: Cause| earlier.min(theirs)));
         }
-        Err(failure)
+        Err(failure.unwrap_or(Cause::Unreachable))
     }
 }
 
-fn connector(tls: &Tls) -> TlsConnector {
+fn connector(tls: &Tls, version: Version, secrets: &Secrets) -> Result<TlsConnector, Unprepared> {
     let pem = tls.certificates.as_deref().unwrap_or_default();
     let trust = match tls.insecure {
         true => Trust::Anyone,
@@ -103,8 +212,17 @@ fn connector(tls: &Tls) -> TlsConnector {
         ),
     };
     let mut config = trust.into_config();
-    config.alpn_protocols = vec![b"http/1.1".to_vec()];
-    Arc::new(config).into()
+    if let Some(chain) = &tls.client {
+        let identity =
+            Identity::from_pem(chain, secrets.get(Secrets::CLIENT_KEY).unwrap_or_default());
+        identity
+            .map_err(|why| Unprepared::Identity(why.to_string()))?
+            .add_to(&mut config);
+    }
+    let offers = [(Version::Two, "h2"), (Version::One, "http/1.1")].into_iter();
+    let offers = offers.filter(|&(own, _)| [own, Version::Auto].contains(&version));
+    config.alpn_protocols = offers.map(|(_, name)| name.into()).collect();
+    Ok(Arc::new(config).into())
 }
 
 pub(crate) fn cause(error: io::Error) -> Cause {

@@ -1,17 +1,32 @@
-//! The HTTP/1.1 client that the engines share.
+//! The HTTP client that the engines share: sending a step, and checking its answer.
 //!
-//! A [`Request`] is rendered to bytes once. A [`Client`] holds one user's connection to an
-//! [`Endpoint`], and sends it again and again without allocating. [`codec`] finds where each
-//! response ends.
+//! A [`Web`] is the servers of a run. An [`Action`] is a step, rendered to bytes as far as it can be
+//! ahead of time. A [`Session`] is one user: its variables, cookies and connections. It performs
+//! actions for a [`Driver`], which says when to send and hears what came of it. A step with nothing
+//! to fill in or to read allocates nothing. [`codec`] finds where each HTTP/1.1 response ends.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
+mod action;
+mod checks;
 mod client;
 pub mod codec;
 mod deadline;
 mod endpoint;
-mod request;
+mod escape;
+mod json;
+mod mask;
+mod message;
+mod multiplexed;
+mod record;
+mod reply;
+mod session;
+mod stencil;
+mod values;
 
-pub use client::{Client, Exchange};
-pub use endpoint::{Endpoint, Unresolved};
-pub use request::Request;
+pub use action::Action;
+pub use endpoint::{Unprepared, Web};
+pub use mask::Mask;
+pub use record::{Exchange, Record, Start};
+pub use session::{Driver, Ending, Session};
+pub use values::{Facts, Scope, Value};

@@ -8,7 +8,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use testrig_http::codec::{Decoder, Malformed, Response};
+use testrig_http::codec::{Decoder, Malformed, Part, Response};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 /// Feeds `wire` in pieces of the given sizes, then closes.
@@ -23,7 +23,12 @@ fn ours(
             break;
         }
         let piece = rest.split_off(..size.min(rest.len())).unwrap();
-        if let Some(response) = decoder.feed(piece, |bytes| body.extend(bytes))? {
+        let keep = |part: Part<'_>| {
+            if let Part::Body(bytes) = part {
+                body.extend(bytes);
+            }
+        };
+        if let Some(response) = decoder.feed(piece, keep)? {
             return Ok(Some((response, body)));
         }
     }

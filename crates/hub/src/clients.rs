@@ -4,8 +4,10 @@ use axum::extract::ws::{Utf8Bytes, WebSocket};
 use testrig_controller::Input;
 use testrig_protocol::RunId;
 use testrig_protocol::client::{Answer, Request, ToClient};
+use testrig_protocol::plan::{Plan, Secrets};
 use testrig_protocol::token::Role;
 use tokio::sync::watch;
+use tokio::task::spawn_blocking;
 
 use crate::routes::{Shared, json, receive, send};
 
@@ -46,18 +48,11 @@ async fn answer(
 ) -> Option<Answer> {
     let (dispatcher, store) = (&shared.dispatcher, &shared.history.store);
     Some(match request {
-        Request::Submit(_) | Request::Act(_) if !role.may_act() => Answer::Refused(format!(
+        Request::Submit(..) | Request::Act(_) if !role.may_act() => Answer::Refused(format!(
             "a {} token can only watch; use the hub's admin token",
             role.name()
         )),
-        Request::Submit(plan) => match shared.history.new_run().await {
-            Ok(id) => {
-                dispatcher
-                    .ask(move |ticket| Input::Submit(ticket, id, plan.into()))
-                    .await?
-            }
-            Err(error) => store_failed(error),
-        },
+        Request::Submit(plan, secrets) => submit(plan, secrets, shared).await?,
         Request::Act(action) => dispatcher.ask(|ticket| Input::Act(ticket, action)).await?,
         Request::Watch => {
             *snapshots = Some(dispatcher.watch().await?);
@@ -89,6 +84,30 @@ async fn answer(
             Err(error) => store_failed(error),
         },
     })
+}
+
+async fn submit(plan: Box<Plan>, secrets: Secrets, shared: &Shared) -> Option<Answer> {
+    let id = match shared.history.new_run().await {
+        Ok(id) => id,
+        Err(error) => return Some(store_failed(error)),
+    };
+    let history = shared.history.clone();
+    if let Err(error) = spawn_blocking(move || history.vault.put(id, secrets))
+        .await
+        .ok()?
+    {
+        return Some(Answer::Failed(format!(
+            "the hub cannot keep the run's secrets: {error}"
+        )));
+    }
+    let answer = shared
+        .dispatcher
+        .ask(move |ticket| Input::Submit(ticket, id, plan.into()))
+        .await?;
+    if !matches!(answer, Answer::Submitted(_)) {
+        shared.history.vault.forget(id);
+    }
+    Some(answer)
 }
 
 /// The controller forgets a run only once its result is stored, so one of the two has it.

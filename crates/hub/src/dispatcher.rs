@@ -8,7 +8,7 @@ use axum::extract::ws::Utf8Bytes;
 use testrig_controller::{Connection, Controller, Effect, Input, Ticket};
 use testrig_protocol::client::{Answer, KEEP_ALIVE, ToClient};
 use testrig_protocol::record::{Batch, Saved};
-use testrig_protocol::worker::ToWorker;
+use testrig_protocol::worker::{Order, Task, ToWorker};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until};
 
@@ -175,7 +175,15 @@ impl Dispatcher {
 
     fn carry_out(&mut self, effect: Effect) {
         match effect {
-            Effect::Send(connection, message) => {
+            Effect::Send(connection, mut message) => {
+                if let ToWorker::Order(Order {
+                    lease,
+                    task: Task::Prepare { secrets, .. },
+                    ..
+                }) = &mut message
+                {
+                    *secrets = self.history.vault.get(lease.run);
+                }
                 if self
                     .workers
                     .get(&connection)

@@ -14,10 +14,12 @@ use testrig_store::{Durability, Store};
 
 use crate::Error;
 use crate::files::Shelves;
+use crate::vault::Vault;
 
 pub(crate) struct History {
     pub store: Store,
     pub shelves: Shelves,
+    pub vault: Vault,
     /// Set if other processes use the store too.
     sharing: Option<Sharing>,
 }
@@ -39,8 +41,10 @@ impl History {
     pub async fn own(data: &Path) -> Result<(Self, Saved), Error> {
         let (store, saved) = open(&data.join("store"), Durability::PowerLoss).await?;
         let (shelves, sharing) = (Shelves::new(data, true), None);
+        let secrets = data.join("secrets");
         Ok((
             Self {
+                vault: Vault::open(secrets.clone(), &saved).map_err(Error::about(&secrets))?,
                 store,
                 shelves,
                 sharing,
@@ -72,6 +76,7 @@ impl History {
         }
         let (shelves, sharing) = (Shelves::new(folder, false), Some(sharing));
         Ok(Self {
+            vault: Vault::default(),
             store,
             shelves,
             sharing,
@@ -106,7 +111,12 @@ impl History {
         if self.is_shared() {
             batch.agents.clear();
         }
-        self.store.commit(batch).await
+        self.store.commit(batch).await?;
+        batch
+            .results
+            .iter()
+            .for_each(|result| self.vault.forget(result.id));
+        Ok(())
     }
 
     /// A listing that a worker has uploaded, with what earlier runs tell of its tests.

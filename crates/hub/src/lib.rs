@@ -15,6 +15,7 @@ mod history;
 mod hub;
 mod listener;
 mod routes;
+mod vault;
 mod workers;
 
 pub use error::Error;

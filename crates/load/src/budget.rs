@@ -1,10 +1,9 @@
 //! The iterations that a worker has been granted and has not yet started.
 //!
-//! This one counter is all that threads share per request, and only in a load that has a number
-//! of requests. A portion for each thread would leave the last iterations waiting on a slow one.
+//! Threads share this one counter, in a load that has a number of iterations. A portion for each thread would leave the last iterations waiting on a slow one.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
 #[derive(Debug, Default)]
 pub(crate) struct Budget {
@@ -12,7 +11,6 @@ pub(crate) struct Budget {
     /// Started and available together. Only [`set_limit`](Self::set_limit) changes it.
     granted: AtomicU64,
     low_mark: AtomicU64,
-    wants_more: AtomicBool,
 }
 
 impl Budget {
@@ -26,7 +24,6 @@ impl Budget {
             return false;
         };
         if before == 1 || before - 1 == self.low_mark.load(Relaxed) {
-            self.wants_more.store(true, Relaxed);
             low();
         }
         true
@@ -44,13 +41,13 @@ impl Budget {
         self.low_mark.store(adjust(before) / 2, Relaxed);
     }
 
-    pub fn started(&self) -> u64 {
-        self.granted.load(Relaxed) - self.available.load(Relaxed)
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.available.load(Relaxed) == 0
     }
 
-    /// Whether it has run low since this was last asked.
-    pub fn take_wish(&self) -> bool {
-        self.wants_more.swap(false, Relaxed)
+    pub fn started(&self) -> u64 {
+        self.granted.load(Relaxed) - self.available.load(Relaxed)
     }
 }
 
@@ -77,7 +74,10 @@ mod tests {
     fn more_is_wanted_at_the_half_and_at_the_end() {
         let budget = Budget::default();
         budget.set_limit(4);
-        let wishes = [(); 4].map(|()| budget.take(|| {}) && budget.take_wish());
+        let wishes = [(); 4].map(|()| {
+            let mut wish = false;
+            budget.take(|| wish = true) && wish
+        });
         assert_eq!(wishes, [false, true, false, true]);
     }
 }

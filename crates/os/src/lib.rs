@@ -1,7 +1,9 @@
-//! All that depends on the operating system: limits, private files, folders, processes and terminals.
+//! All that depends on the operating system: limits, addresses, clocks, private files, folders, processes and terminals.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
+pub mod addresses;
+pub mod clock;
 pub mod files;
 pub mod folders;
 pub mod guard;

@@ -19,6 +19,16 @@ pub fn descriptor_limit() -> u64 {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }
 
+/// How many connections one address can make to one other.
+pub fn port_limit() -> u64 {
+    let range =
+        std::fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range").unwrap_or_default();
+    match Vec::from_iter(range.split_whitespace().flat_map(str::parse::<u64>))[..] {
+        [first, last] => (last + 1).saturating_sub(first),
+        _ => u16::MAX.into(),
+    }
+}
+
 /// Whether an error means that this machine has run out of file descriptors.
 pub fn is_out_of_descriptors(error: &io::Error) -> bool {
     matches!(

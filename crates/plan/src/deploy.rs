@@ -28,6 +28,14 @@ pub struct Deploy {
     pub env: BTreeMap<String, String>,
 }
 
+impl Deploy {
+    /// Tells commands which server to test.
+    pub(crate) fn aim(&mut self, target: &crate::Target) {
+        let url = target.to_string().trim_end_matches('/').to_owned();
+        self.env.insert("TESTRIG_TARGET".to_owned(), url);
+    }
+}
+
 /// Where an agent finds the run's files.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -49,7 +57,7 @@ pub struct Hook {
 }
 
 /// What the submitter is to ship.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Sources {
     /// The plan's folder. All paths here are absolute.
     pub folder: PathBuf,
@@ -57,6 +65,8 @@ pub struct Sources {
     pub declared: bool,
     pub files: Option<Vec<PathBuf>>,
     pub max_size: Size,
+    /// In PEM. It travels with the secrets.
+    pub client_key: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]

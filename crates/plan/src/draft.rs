@@ -1,19 +1,25 @@
 //! Lays the sources of a plan over each other, and checks the whole.
 
+use std::collections::BTreeSet;
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::{Path, PathBuf};
 
 use toml::Spanned;
 
+use crate::attachment::Attachments;
+use crate::http::OpenHttp;
 use crate::layer::Layer;
-use crate::load::OpenLoad;
-use crate::source::{Source, read_certificates};
-use crate::step::OpenStep;
+use crate::open_load::OpenLoad;
+use crate::scenario::Setting;
+use crate::source::{Source, read_certificates, read_identity};
+use crate::step::{OpenStep, variables};
 use crate::{
-    Agents, Attribute, Attributes, Deploy, Invalid, Period, Plan, PlanError, Sources, Step, Target,
-    TestFlags, Think, Threshold, Timeouts, Tls, Users, Words, Work,
+    Agents, Attribute, Attributes, Deploy, Invalid, Link, Method, Period, Plan, PlanError, Rate,
+    Request, Scalar, Sources, Target, TestFlags, Think, Threshold, Timeouts, Tls, Users, Version,
+    Words, Work,
 };
 
+const MOST_PROCESSES: usize = 16;
 const LONGEST_NAME: usize = 100;
 
 /// What the command line sets. It is the top layer.
@@ -24,8 +30,18 @@ pub struct Flags {
     pub select: Vec<Attribute>,
     pub insecure: bool,
     pub cacert: Option<PathBuf>,
+    /// A client's certificate, and its key if that is in another file.
+    pub identity: Option<(PathBuf, Option<PathBuf>)>,
+    pub version: Option<Version>,
+    pub new_connections: bool,
     pub timeout: Option<Period>,
     pub users: Option<Users>,
+    pub rate: Option<Rate>,
+    pub poisson: bool,
+    pub max_users: Option<Users>,
+    pub warmup: Option<Period>,
+    pub find_capacity: bool,
+    pub seed: Option<u32>,
     pub duration: Option<Period>,
     pub iterations: Option<NonZeroU64>,
     pub think: Option<Think>,
@@ -34,8 +50,15 @@ pub struct Flags {
     pub tests: TestFlags,
 }
 
+impl Flags {
+    fn shapes_a_load(&self) -> bool {
+        let levels = self.users.is_some() || self.rate.is_some() || self.max_users.is_some();
+        let times = self.duration.is_some() || self.warmup.is_some() || self.seed.is_some();
+        levels || times || self.poisson || self.find_capacity || !self.thresholds.is_empty()
+    }
+}
+
 /// A plan in the making. Add its layers lowest first, then [`finish`](Self::finish) it.
-#[derive(Debug)]
 pub struct Draft {
     name: Option<String>,
     /// What the run is called if no layer names it.
@@ -47,6 +70,9 @@ pub struct Draft {
     tls: Tls,
     deploy: Deploy,
     sources: Sources,
+    http: OpenHttp,
+    variables: Vec<(String, Scalar)>,
+    files: Attachments,
     work: OpenWork,
 }
 
@@ -63,6 +89,8 @@ impl Default for Agents {
             min: NonZeroU32::MIN,
             wait: Period::seconds(600),
             matrix: Vec::new(),
+            monitor: None,
+            processes: Vec::new(),
         }
     }
 }
@@ -79,21 +107,34 @@ impl Draft {
             tls: Tls::default(),
             deploy: Deploy::default(),
             sources: Sources::default(),
+            http: OpenHttp::of_journeys(),
+            variables: Vec::new(),
+            files: Attachments::default(),
             work,
         }
     }
 
     /// Starts from one request. A target set later replaces the URL's server, and keeps its path.
-    pub fn from_step(step: Step) -> Self {
-        let url = step.url.url();
-        let name = url[url::Position::BeforeHost..url::Position::AfterPath].trim_end_matches('/');
-        Self {
-            target: url[..url::Position::BeforePath].parse().ok(),
-            ..Self::new(
-                name.to_owned(),
-                OpenWork::Load(OpenLoad::new(step.into()).into()),
-            )
-        }
+    pub fn from_request(request: Request) -> Result<Self, Invalid> {
+        let (target, mut files) = (request.link.server.clone(), Attachments::default());
+        let host = target
+            .as_ref()
+            .map_or("", |target| target.url().authority());
+        let path = request
+            .link
+            .path
+            .as_str()
+            .split('?')
+            .next()
+            .unwrap_or_default();
+        let name = format!("{host}{}", path.trim_end_matches('/'));
+        let load = OpenLoad::new(OpenStep::of_request(request, &mut files)?);
+        Ok(Self {
+            target,
+            files,
+            http: OpenHttp::default(),
+            ..Self::new(name, OpenWork::Load(load.into()))
+        })
     }
 
     /// Starts from a command that runs a suite in the current folder.
@@ -129,9 +170,11 @@ impl Draft {
         let layer = source.parse()?;
         let work = match (&layer.load, &layer.tests) {
             (Some(_), None) => {
-                let mut step = OpenStep::default();
-                step.place = Some(source.place(source.line_with("[load]")));
-                OpenWork::Load(OpenLoad::new(step).into())
+                let mut step = OpenStep::new(Method::GET, Link::default());
+                step.span = source.line_with("[load]");
+                let mut load = OpenLoad::new(step);
+                load.source = Some(source.clone());
+                OpenWork::Load(load.into())
             }
             (None, Some(_)) => OpenWork::Tests(Box::default()),
             (None, None) => {
@@ -205,8 +248,14 @@ impl Draft {
 
     /// Lays the command line's flags over everything else.
     pub fn apply(&mut self, flags: Flags) -> Result<(), PlanError> {
-        if let OpenWork::Load(load) = &mut self.work {
-            load.apply(&flags);
+        match &mut self.work {
+            OpenWork::Load(load) => load.apply(&flags),
+            OpenWork::Tests(_) if flags.shapes_a_load() => {
+                return Err(
+                    Invalid::new("this plan is a suite", "leave out the flags for loads").into(),
+                );
+            }
+            OpenWork::Tests(_) => {}
         }
         match &mut self.work {
             OpenWork::Tests(tests) => tests.lay(flags.tests),
@@ -231,7 +280,17 @@ impl Draft {
         if let Some(path) = flags.cacert {
             self.tls.certificates = Some(read_certificates(&path)?);
         }
+        if let Some((chain, key)) = flags.identity {
+            self.identify(&chain, key.as_deref())?;
+        }
+        replace(&mut self.http.http.version, flags.version);
+        self.http.http.new_connections |= flags.new_connections;
         replace(&mut self.timeouts.request, flags.timeout);
+        Ok(())
+    }
+
+    fn identify(&mut self, chain: &Path, key: Option<&Path>) -> Result<(), Invalid> {
+        (self.tls.client, self.sources.client_key) = Some(read_identity(chain, key)?).unzip();
         Ok(())
     }
 
@@ -255,6 +314,21 @@ impl Draft {
 
     pub fn finish(mut self) -> Result<Plan, PlanError> {
         let mut name = self.name.filter(|name| !name.trim().is_empty());
+        let mentions = self
+            .deploy
+            .env
+            .values()
+            .flat_map(|text| crate::secrets::placeholders(text));
+        let mut secrets: BTreeSet<_> = mentions.map(|(_, name)| name.to_owned()).collect();
+        let Agents {
+            monitor, processes, ..
+        } = &self.agents;
+        if processes.len() > MOST_PROCESSES || monitor.is_none() && !processes.is_empty() {
+            return Err(Invalid::new(
+                format!("`processes` names up to {MOST_PROCESSES} programs on the machines that `monitor` chooses"),
+                "write both, as in monitor = { role = \"server\" } and processes = [\"nginx\"]",
+            ).into());
+        }
         let work = match self.work {
             OpenWork::Load(_) if !self.agents.matrix.is_empty() => {
                 let advice = "remove it, and choose agents with `select`";
@@ -263,15 +337,27 @@ impl Draft {
                 );
             }
             OpenWork::Load(mut load) => {
-                name = name.or(load.name.take());
-                Work::Load(load.finish(self.target)?)
+                name = name.or(load.name());
+                let source = load.source.take();
+                let setting = Setting {
+                    source: source.as_ref(),
+                    target: self.target.as_ref(),
+                    think: Think::default(),
+                    http: &mut self.http,
+                    files: &mut self.files,
+                    secrets: &mut secrets,
+                };
+                let load = load.finish(self.variables, setting)?;
+                if let Some(target) = self.target.filter(|_| load.runs_commands()) {
+                    self.deploy.aim(&target);
+                }
+                Work::Load(load.into())
             }
             OpenWork::Tests(tests) => {
-                if let Some(target) = self.target {
-                    let url = target.to_string().trim_end_matches('/').to_owned();
-                    self.deploy.env.insert("TESTRIG_TARGET".to_owned(), url);
-                }
-                Work::Tests(tests.finish(&self.sources.folder)?)
+                self.target
+                    .iter()
+                    .for_each(|target| self.deploy.aim(target));
+                Work::Tests(tests.finish(&self.sources.folder)?.into())
             }
         };
         Ok(Plan {
@@ -284,6 +370,8 @@ impl Draft {
             timeouts: self.timeouts,
             tls: self.tls,
             deploy: self.deploy,
+            attachments: self.files.all,
+            secrets,
             work,
         })
     }
@@ -296,6 +384,8 @@ impl Draft {
         replace(&mut self.agents.min, layer.agents.min);
         replace(&mut self.agents.wait, layer.agents.wait);
         replace(&mut self.agents.matrix, layer.agents.matrix);
+        replace(&mut self.agents.processes, layer.agents.processes);
+        self.agents.monitor = layer.agents.monitor.or(self.agents.monitor.take());
         replace(&mut self.timeouts.test, layer.timeouts.test);
         replace(&mut self.timeouts.setup, layer.timeouts.setup);
         self.timeouts.run = layer.timeouts.run.or(self.timeouts.run);
@@ -306,12 +396,33 @@ impl Draft {
             let read = read_certificates(&source.folder.join(path.get_ref()));
             self.tls.certificates = Some(read.map_err(|why| source.fault(path.span(), why))?);
         }
+        let within = |path: &Spanned<PathBuf>| source.folder.join(path.get_ref());
+        match (&layer.tls.cert, &layer.tls.key) {
+            (Some(chain), key) => self
+                .identify(&within(chain), key.as_ref().map(within).as_deref())
+                .map_err(|why| source.fault(chain.span(), why))?,
+            (None, Some(key)) => {
+                let invalid = Invalid::new(
+                    "this key has no certificate",
+                    "name it as `cert`, beside it",
+                );
+                return Err(source.fault(key.span(), invalid));
+            }
+            (None, None) => {}
+        }
+        self.http.lay(source, layer.http)?;
+        for (name, value) in variables(source, layer.variables)? {
+            match self.variables.iter_mut().find(|(known, _)| *known == name) {
+                Some(known) => known.1 = value,
+                None => self.variables.push((name, value)),
+            }
+        }
         if let Some(keys) = layer.deploy {
             keys.lay(source, &mut self.deploy, &mut self.sources)?;
         }
         match (&mut self.work, layer.load, layer.tests) {
             (_, None, None) => {}
-            (OpenWork::Load(load), Some(keys), _) => load.lay(source, keys)?,
+            (OpenWork::Load(load), Some(keys), _) => load.lay(source, keys, &mut self.files)?,
             (OpenWork::Tests(tests), _, Some(keys)) => tests.lay(keys),
             _ => {
                 let invalid = Invalid::new("this key is for another kind of run", "leave it out");

@@ -1,16 +1,16 @@
 //! The keys of a plan file, as they are written. Every key is optional in any one layer.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::num::{NonZeroU32, NonZeroU64};
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use serde::de::{Deserializer, Error, SeqAccess, Visitor};
 use toml::Spanned;
 
 use crate::deploy::DeployKeys;
-use crate::{Attributes, Period, StatusCheck, Target, TestFlags, Think, Threshold, Users};
+use crate::http::HttpKeys;
+use crate::open_load::LoadKeys;
+use crate::{Attributes, Period, Scalar, Target, TestFlags};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,6 +24,10 @@ pub(crate) struct Layer {
     pub timeouts: TimeoutKeys,
     #[serde(default)]
     pub tls: TlsKeys,
+    #[serde(default)]
+    pub http: HttpKeys,
+    #[serde(default)]
+    pub variables: BTreeMap<Spanned<String>, Scalar>,
     pub deploy: Option<DeployKeys>,
     pub load: Option<LoadKeys>,
     pub tests: Option<TestFlags>,
@@ -37,6 +41,8 @@ pub(crate) struct AgentKeys {
     pub min: Option<NonZeroU32>,
     pub wait: Option<Period>,
     pub matrix: Option<Vec<String>>,
+    pub monitor: Option<Attributes>,
+    pub processes: Option<Vec<String>>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -57,81 +63,6 @@ pub(crate) struct TimeoutKeys {
 pub(crate) struct TlsKeys {
     pub insecure: Option<bool>,
     pub cacert: Option<Spanned<PathBuf>>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table, which starts with [load]")]
-pub(crate) struct LoadKeys {
-    pub users: Option<Users>,
-    pub duration: Option<Period>,
-    pub iterations: Option<Spanned<NonZeroU64>>,
-    pub think: Option<Think>,
-    pub thresholds: Option<Vec<Threshold>>,
-    #[serde(default)]
-    pub scenario: Vec<Spanned<ScenarioKeys>>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(
-    deny_unknown_fields,
-    expecting = "a table, which starts with [[load.scenario]]"
-)]
-pub(crate) struct ScenarioKeys {
-    pub name: Option<String>,
-    pub think: Option<Think>,
-    #[serde(default)]
-    pub step: Vec<Spanned<StepKeys>>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(
-    deny_unknown_fields,
-    expecting = "a table, which starts with [[load.scenario.step]]"
-)]
-pub(crate) struct StepKeys {
-    pub name: Option<String>,
-    pub request: Spanned<String>,
-    #[serde(default)]
-    pub headers: BTreeMap<String, Spanned<String>>,
-    pub body: Option<Spanned<String>>,
-    #[serde(default)]
-    pub expect: ExpectKeys,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table, such as { status = 200 }")]
-pub(crate) struct ExpectKeys {
-    #[serde(default, deserialize_with = "one_status_or_several")]
-    pub status: StatusCheck,
-}
-
-fn one_status_or_several<'de, D: Deserializer<'de>>(from: D) -> Result<StatusCheck, D::Error> {
-    struct Statuses;
-
-    impl<'de> Visitor<'de> for Statuses {
-        type Value = StatusCheck;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a status such as 200, or a list such as [200, 404]")
-        }
-
-        fn visit_i64<E: Error>(self, status: i64) -> Result<StatusCheck, E> {
-            StatusCheck::new(&[status]).map_err(E::custom)
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<StatusCheck, A::Error> {
-            let mut statuses = Vec::new();
-            while let Some(status) = list.next_element()? {
-                statuses.push(status);
-            }
-            if statuses.is_empty() {
-                return Err(A::Error::custom(
-                    "no status is listed\nlist one, such as 200",
-                ));
-            }
-            StatusCheck::new(&statuses).map_err(A::Error::custom)
-        }
-    }
-
-    from.deserialize_any(Statuses)
+    pub cert: Option<Spanned<PathBuf>>,
+    pub key: Option<Spanned<PathBuf>>,
 }

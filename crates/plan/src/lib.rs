@@ -5,29 +5,62 @@
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
+mod addresses;
+mod attachment;
 mod attributes;
+mod check;
 mod command;
+mod condition;
 mod deploy;
 mod draft;
 mod error;
+mod http;
+mod journey;
+mod keys;
 mod layer;
 mod load;
+mod open_load;
 mod plan;
 mod request;
+mod scenario;
+mod schema;
+mod secrets;
+mod shape;
+mod shares;
 mod source;
 mod step;
 mod suite;
+mod table;
+mod template;
 mod text;
 mod threshold;
 mod time;
 
+pub use addresses::{IpRange, IpSwitching};
+pub use attachment::Attachment;
 pub use attributes::{Attribute, Attributes};
+pub use check::{
+    Check, Comparison, Expect, Extract, JsonPath, Pattern, Pick, Selector, Subject, Test,
+};
 pub use command::{Adapter, Framework, Words};
+pub use condition::Condition;
 pub use deploy::{Deploy, Hook, Site, Size, Sources};
 pub use draft::{Draft, Flags};
 pub use error::{Invalid, PlanError};
-pub use plan::{Agents, Extent, Load, Plan, Step, Timeouts, Tls, Users, Work};
-pub use request::{Body, Header, Method, StatusCheck, Target};
+pub use journey::{
+    Auth, Data, Http, Json, Payload, Per, RowOrder, Scenario, Step, Upload, Version,
+};
+pub use keys::Scalar;
+pub use load::{Arrivals, Extent, Load, Spacing, Stock};
+pub use plan::{Agents, Plan, Timeouts, Tls, Work};
+pub use request::{Header, Link, Method, StatusCheck, Target};
+pub use schema::SCHEMA;
+pub use secrets::Secrets;
+pub use shape::{Rate, Shape, Users};
+pub use shares::apportion;
+pub use step::Request;
 pub use suite::{Schedule, TestFlags, Tests};
+pub use table::Table;
+pub use template::{Filter, Part, Template, Term, variable_name};
 pub use threshold::{Figure, Threshold, Unit};
 pub use time::{Period, Think};

@@ -1,15 +1,12 @@
 //! A checked plan: what a client submits, a hub stores and a worker carries out.
 
-use std::num::{NonZeroU32, NonZeroU64};
-use std::str::FromStr;
+use std::collections::BTreeSet;
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Attributes, Body, Deploy, Header, Invalid, Method, Period, StatusCheck, Target, Tests, Think,
-    Threshold,
-};
+use crate::{Attachment, Attributes, Deploy, Load, Period, Tests};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -19,21 +16,46 @@ pub struct Plan {
     pub tls: Tls,
     #[serde(default)]
     pub deploy: Deploy,
+    #[serde(default)]
+    pub attachments: Vec<Attachment>,
+    /// The names of its values from the submitter's environment.
+    #[serde(default)]
+    pub secrets: BTreeSet<String>,
     pub work: Work,
 }
 
 impl Plan {
     /// Whether its agents need a folder, and so may take long to get ready and to finish.
     pub fn deploys(&self) -> bool {
-        self.work.tests().is_some() || self.deploy != Deploy::default()
+        self.runs_commands() || self.deploy != Deploy::default() || !self.attachments.is_empty()
+    }
+
+    /// Whether its work is done by the project's own programs.
+    pub fn runs_commands(&self) -> bool {
+        self.work.load().is_none_or(Load::runs_commands)
     }
 
     /// How long work in hand may take when its run goes on without the agent.
     pub fn grace_to_hand_over(&self) -> Duration {
-        match self.work {
+        match &self.work {
+            // A counted iteration is never cut short.
+            Work::Load(load) if load.extent.iterations().is_some() => {
+                load.longest_iteration(&self.timeouts) + Duration::from_secs(1)
+            }
+            Work::Load(load) if load.runs_commands() => {
+                self.timeouts.for_last_request() + self.timeouts.test.get()
+            }
             Work::Load(_) => self.timeouts.for_last_request(),
             // The timeouts of a test and of its teardown must come first, and give it an outcome.
             Work::Tests(_) => self.timeouts.test.get() + Duration::from_secs(40),
+        }
+    }
+
+    /// How long work in hand may take when the time of a load is up.
+    pub fn grace_at_the_end(&self) -> Duration {
+        match self.runs_commands() {
+            true => self.grace_to_hand_over(),
+            false => self.timeouts.drain.get(),
         }
     }
 
@@ -57,6 +79,12 @@ pub struct Agents {
     /// A suite runs once for each combination of values that agents have for these attributes.
     #[serde(default)]
     pub matrix: Vec<String>,
+    /// Agents with these attributes do no work for the run, and report their counters.
+    #[serde(default)]
+    pub monitor: Option<Attributes>,
+    /// Monitors report the counters of the processes with these names too.
+    #[serde(default)]
+    pub processes: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -97,14 +125,17 @@ pub struct Tls {
     pub insecure: bool,
     /// Certificates in PEM, trusted beside the platform's.
     pub certificates: Option<String>,
+    /// The chain that users show, in PEM. Its key is among the secrets.
+    #[serde(default)]
+    pub client: Option<String>,
 }
 
 /// The kind of run, and what is particular to it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Work {
-    Load(Load),
-    Tests(Tests),
+    Load(Box<Load>),
+    Tests(Box<Tests>),
 }
 
 impl Work {
@@ -120,91 +151,5 @@ impl Work {
             Self::Tests(tests) => Some(tests),
             Self::Load(_) => None,
         }
-    }
-}
-
-/// Users who each repeat one request.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Load {
-    pub users: Users,
-    pub extent: Extent,
-    pub think: Think,
-    pub step: Step,
-    pub thresholds: Vec<Threshold>,
-}
-
-/// When a load is over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Extent {
-    Duration(Period),
-    Iterations(NonZeroU64),
-}
-
-impl Extent {
-    pub fn duration(self) -> Option<Duration> {
-        match self {
-            Self::Duration(period) => Some(period.get()),
-            Self::Iterations(_) => None,
-        }
-    }
-
-    pub fn iterations(self) -> Option<u64> {
-        match self {
-            Self::Duration(_) => None,
-            Self::Iterations(count) => Some(count.get()),
-        }
-    }
-}
-
-/// A request, and the check on its response.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Step {
-    pub method: Method,
-    pub url: Target,
-    pub headers: Vec<Header>,
-    pub body: Body,
-    pub status: StatusCheck,
-}
-
-/// The number of users of a load.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "i64")]
-pub struct Users(u32);
-
-impl Users {
-    pub(crate) const DEFAULT: Self = Self(10);
-
-    pub fn get(self) -> u32 {
-        self.0
-    }
-
-    fn refusal(given: impl std::fmt::Display) -> Invalid {
-        Invalid::new(
-            format!("a load cannot have {given} users"),
-            "use a whole number from 1 to 10000000",
-        )
-    }
-}
-
-impl TryFrom<i64> for Users {
-    type Error = Invalid;
-
-    fn try_from(number: i64) -> Result<Self, Invalid> {
-        match u32::try_from(number) {
-            Ok(users @ 1..=10_000_000) => Ok(Self(users)),
-            _ => Err(Self::refusal(number)),
-        }
-    }
-}
-
-impl FromStr for Users {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        let number: i64 = text
-            .parse()
-            .map_err(|_| Self::refusal(format!("`{text}`")))?;
-        number.try_into()
     }
 }

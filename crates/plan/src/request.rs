@@ -1,16 +1,12 @@
 //! The parts of an HTTP request, each checked so that it cannot break out of its place.
 
 use std::fmt;
-use std::io::Read;
-use std::path::Path;
 use std::str::FromStr;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
-use url::Url;
+use url::{Position, Url};
 
-use crate::Invalid;
-use crate::written_as_text;
+use crate::{Invalid, Part, Template, written_as_text};
 
 /// An `http` or `https` URL.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,10 +17,65 @@ impl Target {
         &self.0
     }
 
-    /// This URL with `path` added to its own.
-    pub(crate) fn join(&self, path: &str) -> Result<Self, Invalid> {
-        let base = self.0[..url::Position::AfterPath].trim_end_matches('/');
-        format!("{base}{path}").parse()
+    /// Its scheme, host and port alone.
+    pub fn server(&self) -> Self {
+        let mut url = self.0.clone();
+        url.set_path("/");
+        url.set_query(None);
+        Self(url)
+    }
+
+    /// `path` added to its own. An empty one gives its own with its query, and a link stays as it is.
+    pub(crate) fn join(&self, path: &Template) -> Result<Template, Invalid> {
+        match path.parts().first() {
+            None => self.0[Position::BeforePath..]
+                .replace("{{", "%7B%7B")
+                .parse(),
+            Some(Part::Text(_)) => format!("{}{path}", self.0.path().trim_end_matches('/')).parse(),
+            Some(Part::Placeholder(..)) => Ok(path.clone()),
+        }
+    }
+}
+
+/// A URL whose path and query may have placeholders.
+#[derive(Clone, Debug, Default)]
+pub struct Link {
+    pub(crate) server: Option<Target>,
+    pub(crate) path: Template,
+}
+
+impl Link {
+    pub(crate) fn add_query(&mut self, fields: Vec<(String, Template)>) -> Result<(), Invalid> {
+        let encode =
+            |text: &str| String::from_iter(url::form_urlencoded::byte_serialize(text.as_bytes()));
+        let mut path = self.path.to_string();
+        for (name, value) in fields {
+            path += &format!(
+                "{}{}=",
+                if path.contains('?') { '&' } else { '?' },
+                encode(&name)
+            );
+            path += &value.with_text(encode);
+        }
+        self.path = path.parse()?;
+        Ok(())
+    }
+}
+
+impl FromStr for Link {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let text = text.trim();
+        let host = text.find("://").map_or(text.len(), |at| at + 3);
+        let end = text[host..]
+            .find(['/', '?', '#'])
+            .map_or(text.len(), |at| host + at);
+        let (server, path) = text.split_at(end);
+        Ok(Self {
+            server: Some(server.parse()?),
+            path: format!("{}{path}", if path.starts_with('/') { "" } else { "/" }).parse()?,
+        })
     }
 }
 
@@ -36,6 +87,12 @@ impl FromStr for Target {
         let bad = |why: &str, advice: &str| {
             Invalid::new(format!("`{text}` is not a usable URL: {why}"), advice)
         };
+        if text.contains("{{") {
+            return Err(bad(
+                "a server cannot have a placeholder",
+                "name it with --target, or in a run configuration",
+            ));
+        }
         if !text.contains("://") && text.ends_with(".toml") {
             return Err(bad("it looks like a plan", "run a plan with `testrig run`"));
         }
@@ -50,7 +107,7 @@ impl FromStr for Target {
         if !url.username().is_empty() || url.password().is_some() {
             return Err(Invalid::new(
                 "the URL holds a user name or password, which results would show",
-                "send an Authorization header instead",
+                "send an Authorization header instead, or use `auth` in a plan",
             ));
         }
         url.set_fragment(None);
@@ -107,10 +164,10 @@ impl fmt::Display for Method {
 written_as_text!(Method, "a method in quotes, such as \"GET\"");
 
 /// A request header.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Header {
     name: String,
-    value: String,
+    value: Template,
 }
 
 impl Header {
@@ -136,7 +193,7 @@ impl Header {
         }
         Ok(Self {
             name: name.to_owned(),
-            value: value.to_owned(),
+            value: value.parse()?,
         })
     }
 
@@ -144,8 +201,20 @@ impl Header {
         self.name.eq_ignore_ascii_case(name)
     }
 
-    pub fn value(&self) -> &str {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn value(&self) -> &Template {
         &self.value
+    }
+
+    /// The `upper` ones, after those `lower` ones that they do not replace.
+    pub(crate) fn overlay(lower: &[Self], upper: Vec<Self>) -> Vec<Self> {
+        let kept = lower
+            .iter()
+            .filter(|low| !upper.iter().any(|up| up.is(&low.name)));
+        [kept.cloned().collect(), upper].concat()
     }
 }
 
@@ -168,52 +237,6 @@ impl fmt::Display for Header {
 
 written_as_text!(Header, "a header in quotes, such as \"Accept: */*\"");
 
-/// The bytes of a request body. They travel inside the plan, so their size is bounded.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Body(Vec<u8>);
-
-impl Body {
-    const LARGEST: u64 = 4 << 20;
-
-    pub fn new(bytes: Vec<u8>) -> Result<Self, Invalid> {
-        if bytes.len() as u64 > Self::LARGEST {
-            return Err(Invalid::new(
-                "the request body is too large",
-                "keep it to 4 MiB or less",
-            ));
-        }
-        Ok(Self(bytes))
-    }
-
-    pub fn read(path: &Path) -> Result<Self, Invalid> {
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(Self::LARGEST + 1).read_to_end(&mut bytes))
-            .map_err(|error| crate::source::unreadable(path, &error))?;
-        Self::new(bytes)
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-impl From<Body> for String {
-    fn from(body: Body) -> Self {
-        BASE64_STANDARD.encode(body.0)
-    }
-}
-
-impl TryFrom<String> for Body {
-    type Error = Invalid;
-
-    fn try_from(text: String) -> Result<Self, Invalid> {
-        let bytes = BASE64_STANDARD.decode(text);
-        Self::new(bytes.map_err(|error| Invalid::new(error.to_string(), "send it as base64"))?)
-    }
-}
-
 /// The statuses that count as success. With none listed, every status below 400 does.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StatusCheck(Vec<u16>);
@@ -230,6 +253,11 @@ impl StatusCheck {
         checked.collect::<Result<_, _>>().map(Self)
     }
 
+    pub fn listed(&self) -> &[u16] {
+        &self.0
+    }
+
+    #[inline]
     pub fn accepts(&self, status: u16) -> bool {
         if self.0.is_empty() {
             status < 400
@@ -251,10 +279,12 @@ mod tests {
     }
 
     #[test]
-    fn a_path_is_added_to_the_targets_own_and_cannot_change_the_host() {
-        let joined = |base: &str, path| base.parse::<Target>().unwrap().join(path).unwrap();
-        let api = joined("http://h/api/", "/a b?q=1");
-        assert_eq!(api.to_string(), "http://h/api/a%20b?q=1");
-        assert_eq!(joined("http://h", "//other/x").url().host_str(), Some("h"));
+    fn a_path_is_added_to_the_targets_own() {
+        let target: Target = "http://h/api/?key=1".parse().unwrap();
+        let joined = |path: &str| target.join(&path.parse().unwrap()).unwrap().to_string();
+        assert_eq!(
+            ["/a?q=1", "", "{{ next }}"].map(joined),
+            ["/api/a?q=1", "/api/?key=1", "{{ next }}"]
+        );
     }
 }

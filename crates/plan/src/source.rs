@@ -63,7 +63,24 @@ pub(crate) fn read_certificates(path: &Path) -> Result<String, Invalid> {
     Ok(certificates)
 }
 
-#[derive(Debug)]
+/// Reads a client's certificates and their key, which may be in the same file.
+pub(crate) fn read_identity(chain: &Path, key: Option<&Path>) -> Result<(String, String), Invalid> {
+    let (certificates, key_file) = (read_certificates(chain)?, key.unwrap_or(chain));
+    let key = read_text(key_file)?;
+    testrig_tls::Identity::from_pem(&certificates, &key).map_err(|why| {
+        Invalid::new(
+            format!(
+                "{} has no key for {}: {why}",
+                key_file.display(),
+                chain.display()
+            ),
+            "name the certificate's key, in PEM and with no password, as tls.key or --key",
+        )
+    })?;
+    Ok((certificates, key))
+}
+
+#[derive(Clone, Debug)]
 pub(crate) struct Source {
     pub name: String,
     pub text: String,
@@ -121,23 +138,47 @@ impl Source {
         0..0
     }
 
+    /// Where a variable's placeholder first is from `start` on, or else before it.
+    pub fn placeholder(&self, name: &str, start: usize) -> Option<Range<usize>> {
+        let all = self.text.match_indices("{{").filter_map(|(at, _)| {
+            let (inside, _) = self.text[at + 2..].split_once(['}', '|', '{'])?;
+            (crate::variable_name(inside) == name).then(|| at..at + inside.len() + 4)
+        });
+        all.min_by_key(|span| span.start < start)
+    }
+
+    /// Where a threshold that starts with `text` is.
+    pub fn quoted(&self, text: &str) -> Option<Range<usize>> {
+        let list = self.text.find("thresholds")?;
+        let start = list + self.text[list..].find(&format!("\"{text}"))? + 1;
+        Some(start..start + text.len())
+    }
+
     pub fn fault(&self, span: Range<usize>, invalid: Invalid) -> PlanError {
         PlanError::at(Some(self.place(span)), invalid)
     }
 }
 
 /// Turns serde's wording, which speaks of Rust, into a problem and advice.
-fn reword(message: &str) -> Invalid {
+pub(crate) fn reword(message: &str) -> Invalid {
     let mut quoted = message.split('`').skip(1).step_by(2);
     if message.starts_with("unknown field") {
         let key = quoted.next().unwrap_or_default();
         let known: Vec<_> = quoted.collect();
         let advice = match (home_of(key), table_of(key)) {
+            _ if known.contains(&"equals") => {
+                format!("{}; a JSONPath is one key, in quotes", suggest(key, &known))
+            }
             (Some(home), _) => home.to_owned(),
             (_, Some(table)) => format!("move it under [{table}]"),
             _ => suggest(key, &known),
         };
         return Invalid::new(format!("unknown key `{key}`"), advice);
+    }
+    if message.starts_with("unknown variant") {
+        let word = quoted.next().unwrap_or_default();
+        let advice = suggest(word, &quoted.collect::<Vec<_>>());
+        return Invalid::new(format!("`{word}` is not a choice here"), advice);
     }
     if message.starts_with("missing field") {
         let key = quoted.next().unwrap_or_default();
@@ -153,6 +194,8 @@ fn reword(message: &str) -> Invalid {
     let expected = match expected {
         "i64" | "u32" => "a whole number, without quotes",
         "a nonzero u32" | "a nonzero u64" => "a whole number of 1 or more, without quotes",
+        "u8" => "a whole number from 0 to 255, without quotes",
+        "f64" => "a number, without quotes",
         "a string" | "path string" => "text in quotes",
         "a boolean" => "true or false",
         "a map" => "a table, such as { name = \"value\" }",
@@ -175,12 +218,16 @@ fn reword(message: &str) -> Invalid {
 /// The table that a key belongs to, if people are apt to leave that out.
 pub(crate) fn table_of(key: &str) -> Option<&'static str> {
     Some(match key {
-        "users" | "duration" | "iterations" | "think" | "thresholds" => "load",
+        "users" | "rate" | "stages" | "duration" | "iterations" | "think" | "thresholds"
+        | "warmup" | "arrivals" | "max_users" | "seed" | "find_capacity" => "load",
+        "version" | "cookies" | "compression" | "new_connections" | "other_servers" | "resolve" => {
+            "http"
+        }
         "command" | "adapter" | "schedule" | "bucket_size" | "slots" | "retries" | "fail_fast"
         | "diagnose" | "coverage" => "tests",
         "files" | "setup" | "cleanup" | "env" => "deploy",
-        "select" | "matrix" => "agents",
-        "insecure" | "cacert" => "tls",
+        "select" | "matrix" | "monitor" | "processes" => "agents",
+        "insecure" | "cacert" | "cert" | "key" => "tls",
         _ => return None,
     })
 }
@@ -194,6 +241,12 @@ fn home_of(key: &str) -> Option<&'static str> {
         "step" | "steps" => "start a step with [[load.scenario.step]], after [[load.scenario]]",
         "vus" | "connections" => "use `users`, under [load]",
         "requests" => "for a number of requests, use `iterations` under [load]",
+        "check" | "checks" | "assert" | "status" => {
+            "write it in a step, as in expect = { status = 200 }"
+        }
+        "sleep" | "wait_time" => "use `think`",
+        "pacing" => "use `pace`, under [[load.scenario]]",
+        "when" | "condition" => "use `if`, in a step",
         "url" | "method" => "write both in a step, as in request = \"GET /items\"",
         _ => return None,
     })

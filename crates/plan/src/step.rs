@@ -1,134 +1,410 @@
 //! A step between its keys and the checked plan.
 
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
 use toml::Spanned;
 
-use crate::error::Place;
-use crate::layer::StepKeys;
+use crate::attachment::Attachments;
+use crate::check::{ExpectKeys, ExtractKeys};
+use crate::http::OpenHttp;
+use crate::keys::OneOrMany;
+use crate::request::Link;
 use crate::source::Source;
-use crate::{Body, Header, Invalid, Method, PlanError, StatusCheck, Step, Target};
+use crate::{
+    Auth, Condition, Expect, Header, Invalid, Json, Method, Payload, PlanError, Scalar,
+    StatusCheck, Step, Target, Template, Term, Think, Upload,
+};
 
-/// A step whose URL is not known until every layer has had its say on the target.
+/// How often a step with `until` is tried, unless it has a `repeat`.
+const TRIES: u32 = 10;
+const MOST_CHECKS: usize = 1000;
+/// On the wire each level takes three, and a hub reads 128.
+const DEEPEST_JSON: usize = 32;
+
+type Fields = BTreeMap<String, OneOrMany<Scalar>>;
+
+#[derive(Debug, Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table, which starts with [[load.scenario.step]]"
+)]
+pub(crate) struct StepKeys {
+    name: Option<String>,
+    request: Spanned<String>,
+    #[serde(default)]
+    query: Fields,
+    #[serde(default)]
+    headers: BTreeMap<String, Spanned<Scalar>>,
+    auth: Option<Auth>,
+    body: Option<Template>,
+    json: Option<Spanned<toml::Value>>,
+    form: Option<Fields>,
+    multipart: Option<BTreeMap<String, Spanned<OneOrMany<toml::Value>>>>,
+    file: Option<Spanned<PathBuf>>,
+    redirects: Option<u8>,
+    expect: Option<Spanned<ExpectKeys>>,
+    #[serde(default)]
+    extract: BTreeMap<Spanned<String>, ExtractKeys>,
+    #[serde(default)]
+    set: BTreeMap<Spanned<String>, Scalar>,
+    think: Option<Think>,
+    #[serde(default)]
+    once: bool,
+    #[serde(rename = "if")]
+    conditions: Option<OneOrMany<Condition>>,
+    repeat: Option<NonZeroU32>,
+    until: Option<Spanned<ExpectKeys>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct UploadKeys {
+    file: PathBuf,
+    filename: Option<Template>,
+    #[serde(rename = "type")]
+    content_type: Option<String>,
+}
+
+/// One request, as flags give it.
+#[derive(Debug)]
+pub struct Request {
+    pub method: Method,
+    pub link: Link,
+    pub headers: Vec<Header>,
+    /// A template, or `@` and a file.
+    pub body: Option<String>,
+    pub status: StatusCheck,
+}
+
+/// A step that waits for every layer to have its say on the target, on `[http]` and on thinking.
 #[derive(Debug)]
 pub(crate) struct OpenStep {
-    method: Method,
-    destination: Destination,
-    headers: Vec<Header>,
-    body: Body,
-    status: StatusCheck,
-    /// What to point at if no target is named.
-    pub place: Option<Place>,
-}
-
-#[derive(Debug)]
-enum Destination {
-    Target,
-    Path(String),
-    Url(Target),
-}
-
-impl Default for OpenStep {
-    fn default() -> Self {
-        Self {
-            method: Method::GET,
-            destination: Destination::Target,
-            headers: Vec::new(),
-            body: Body::default(),
-            status: StatusCheck::default(),
-            place: None,
-        }
-    }
-}
-
-impl From<Step> for OpenStep {
-    fn from(step: Step) -> Self {
-        let path = &step.url.url()[url::Position::BeforePath..];
-        Self {
-            method: step.method,
-            destination: Destination::Path(path.to_owned()),
-            headers: step.headers,
-            body: step.body,
-            status: step.status,
-            place: None,
-        }
-    }
+    pub step: Step,
+    link: Link,
+    redirects: Option<u8>,
+    think: Option<Think>,
+    /// Unless a header gives another.
+    content_type: Option<&'static str>,
+    /// Where its request is, in the plan.
+    pub span: std::ops::Range<usize>,
 }
 
 impl OpenStep {
-    pub fn read(source: &Source, step: StepKeys) -> Result<Self, PlanError> {
-        let (method, destination) = parse_at(source, &step.request, request_line)?;
-        let header =
-            |(name, value): (&String, _)| parse_at(source, value, |text| Header::new(name, text));
-        let body = |body| parse_at(source, body, |text| Body::new(text.into()));
-        Ok(Self {
+    /// With an empty link, it goes to the target as that is written.
+    pub fn new(method: Method, link: Link) -> Self {
+        let step = Step {
+            name: String::new(),
             method,
-            destination,
-            headers: step.headers.iter().map(header).collect::<Result<_, _>>()?,
-            body: step
-                .body
-                .as_ref()
-                .map(body)
-                .transpose()?
-                .unwrap_or_default(),
-            status: step.expect.status,
-            place: Some(source.place(step.request.span())),
-        })
-    }
-
-    pub fn close(self, target: Option<Target>) -> Result<Step, PlanError> {
-        let url = match (self.destination, target) {
-            // Load must not go to the very server that a target was given to avoid.
-            (Destination::Url(url), Some(target))
-                if url.url().origin() != target.url().origin() =>
-            {
-                Err(Invalid::new(
-                    format!(
-                        "this request names its own server, so the target {target} would not be used"
-                    ),
-                    "write only its path, as in \"GET /items\"",
-                ))
-            }
-            (Destination::Url(url), _) | (Destination::Target, Some(url)) => Ok(url),
-            (Destination::Path(path), Some(target)) => target.join(&path),
-            (_, None) => Err(Invalid::new(
-                "no server is named for this load",
-                "add target = \"http://HOST:PORT\" at the top of the plan, or pass --target",
-            )),
+            server: 0,
+            path: Template::default(),
+            headers: Vec::new(),
+            auth: None,
+            payload: Payload::None,
+            redirects: 0,
+            expect: Expect::default(),
+            extract: Vec::new(),
+            set: Vec::new(),
+            think: Think::default(),
+            once: false,
+            conditions: Vec::new(),
+            repeat: 1,
+            until: None,
         };
-        Ok(Step {
-            method: self.method,
-            url: url.map_err(|invalid| PlanError::at(self.place, invalid))?,
-            headers: self.headers,
-            body: self.body,
-            status: self.status,
-        })
+        let (redirects, think, content_type, span) = Default::default();
+        Self {
+            step,
+            link,
+            redirects,
+            think,
+            content_type,
+            span,
+        }
+    }
+
+    pub fn of_request(request: Request, files: &mut Attachments) -> Result<Self, Invalid> {
+        let path = Link {
+            server: None,
+            ..request.link
+        };
+        let mut open = Self::new(request.method, path);
+        (open.step.headers, open.step.expect.status) = (request.headers, request.status);
+        open.step.payload = match &request.body {
+            None => Payload::None,
+            Some(text) => match text.strip_prefix('@') {
+                Some(path) => Payload::File(files.add_body(path.as_ref())?),
+                None => Payload::Text(text.parse()?),
+            },
+        };
+        Ok(open)
+    }
+
+    pub fn read(
+        source: &Source,
+        mut keys: StepKeys,
+        files: &mut Attachments,
+    ) -> Result<Self, PlanError> {
+        let span = keys.request.span();
+        let here = |invalid| source.fault(span.clone(), invalid);
+        let (method, link) = request_line(keys.request.get_ref()).map_err(here)?;
+        let mut open = Self::new(method, link);
+        (open.step.payload, open.content_type) = payload(source, &mut keys, files)?;
+        (open.redirects, open.think, open.span) = (keys.redirects, keys.think, span.clone());
+        let step = &mut open.step;
+        step.name = keys.name.unwrap_or_else(|| match keys.query.is_empty() {
+            true => String::new(),
+            false => format!("{} {}", step.method, open.link.path),
+        });
+        open.link.add_query(fields(keys.query)).map_err(here)?;
+        let expect = |keys: Spanned<ExpectKeys>| {
+            let span = keys.span();
+            Expect::try_from(keys.into_inner()).map_err(|why| source.fault(span, why))
+        };
+        step.headers = headers(source, keys.headers)?;
+        step.expect = keys.expect.map(expect).transpose()?.unwrap_or_default();
+        step.until = keys.until.map(expect).transpose()?;
+        for (name, how) in keys.extract {
+            let how = how
+                .try_into()
+                .map_err(|why| source.fault(name.span(), why))?;
+            step.extract.push((variable(source, &name)?, how));
+        }
+        if step.expect.checks.len() + step.extract.len() > MOST_CHECKS {
+            let advice = format!("keep to {MOST_CHECKS} checks and extractions");
+            return Err(here(Invalid::new("this step reads too much", advice)));
+        }
+        step.set = variables(source, keys.set)?;
+        (step.auth, step.once) = (keys.auth, keys.once);
+        step.conditions = keys.conditions.map(|all| all.0).unwrap_or_default();
+        let usual = if step.until.is_some() { TRIES } else { 1 };
+        step.repeat = keys.repeat.map_or(usual, NonZeroU32::get);
+        Ok(open)
+    }
+
+    pub fn close(
+        self,
+        target: Option<&Target>,
+        http: &mut OpenHttp,
+        think: Think,
+    ) -> Result<Step, Invalid> {
+        let (mut step, path) = (self.step, self.link.path);
+        (step.server, step.path) = match (self.link.server, target) {
+            (Some(server), _) => (http.number_of(server)?, path.clone()),
+            (None, Some(target)) => (0, target.join(&path)?),
+            (None, None) => {
+                return Err(Invalid::new(
+                    "no server is named for this load",
+                    "add target = \"http://HOST:PORT\" at the top of the plan, or pass --target",
+                ));
+            }
+        };
+        if step.name.is_empty() {
+            let shown = if path.as_str().is_empty() {
+                &step.path
+            } else {
+                &path
+            };
+            step.name = format!("{} {shown}", step.method);
+        }
+        let offered = http.compression.then_some("gzip, br, zstd");
+        let usual = [
+            ("Accept-Encoding", offered),
+            ("Content-Type", self.content_type),
+        ];
+        let usual = usual
+            .into_iter()
+            .filter_map(|(name, value)| Header::new(name, value?).ok());
+        let mut shared = Header::overlay(&usual.collect::<Vec<_>>(), http.headers.clone());
+        // What a step says of its own body and of who sends it beats what holds for all.
+        if let (Payload::Json(_) | Payload::Form(_), Some(own)) = (&step.payload, self.content_type)
+        {
+            shared = Header::overlay(&shared, vec![Header::new("Content-Type", own)?]);
+        }
+        let signs = |header: &Header| header.is("Authorization");
+        match (step.auth.is_some(), step.headers.iter().any(signs)) {
+            (true, true) => {
+                let problem = "this step has both `auth` and an Authorization header";
+                return Err(Invalid::new(problem, "keep one of them"));
+            }
+            (false, false) => step.auth.clone_from(&http.auth),
+            _ => {}
+        }
+        shared.retain(|header| !(step.auth.is_some() && signs(header)));
+        step.headers = Header::overlay(&shared, step.headers);
+        step.redirects = self.redirects.unwrap_or(http.redirects);
+        step.think = self.think.unwrap_or(think);
+        Ok(step)
     }
 }
 
-fn parse_at<T>(
+pub(crate) fn headers(
     source: &Source,
-    text: &Spanned<String>,
-    parse: impl FnOnce(&str) -> Result<T, Invalid>,
-) -> Result<T, PlanError> {
-    let parsed = if text.get_ref().contains("{{") {
-        let problem = "`{{` is reserved for templates, which this version does not fill in";
-        Err(Invalid::new(problem, "write the value itself"))
-    } else {
-        parse(text.get_ref())
+    written: BTreeMap<String, Spanned<Scalar>>,
+) -> Result<Vec<Header>, PlanError> {
+    let header = |(name, value): (String, Spanned<Scalar>)| {
+        Header::new(&name, value.get_ref().template.as_str())
+            .map_err(|why| source.fault(value.span(), why))
     };
-    parsed.map_err(|invalid| source.fault(text.span(), invalid))
+    written.into_iter().map(header).collect()
 }
 
-fn request_line(text: &str) -> Result<(Method, Destination), Invalid> {
+/// In the order in which they are written, so that one can use another.
+pub(crate) fn variables(
+    source: &Source,
+    written: BTreeMap<Spanned<String>, Scalar>,
+) -> Result<Vec<(String, Scalar)>, PlanError> {
+    let mut written: Vec<_> = written.into_iter().collect();
+    written.sort_by_key(|(name, _)| name.span().start);
+    let named = written.into_iter();
+    named
+        .map(|(name, value)| Ok((variable(source, &name)?, value)))
+        .collect()
+}
+
+fn variable(source: &Source, name: &Spanned<String>) -> Result<String, PlanError> {
+    match name.get_ref().parse() {
+        Ok(Term::Variable(name)) => Ok(name),
+        _ => Err(source.fault(
+            name.span(),
+            Invalid::new(
+                format!("`{}` cannot be the name of a variable", name.get_ref()),
+                "use letters, digits and underscores, as in order_id",
+            ),
+        )),
+    }
+}
+
+fn fields(written: Fields) -> Vec<(String, Template)> {
+    let each = |(name, values): (String, OneOrMany<Scalar>)| {
+        values
+            .0
+            .into_iter()
+            .map(move |value| (name.clone(), value.template))
+    };
+    written.into_iter().flat_map(each).collect()
+}
+
+fn payload(
+    source: &Source,
+    keys: &mut StepKeys,
+    files: &mut Attachments,
+) -> Result<(Payload, Option<&'static str>), PlanError> {
+    let mut all = Vec::from_iter(keys.body.take().map(|text| (Payload::Text(text), None)));
+    if let Some(value) = keys.json.take() {
+        let read = json(value.get_ref(), 0).map_err(|why| source.fault(value.span(), why))?;
+        all.push((Payload::Json(read), Some("application/json")));
+    }
+    if let Some(form) = keys.form.take() {
+        all.push((
+            Payload::Form(fields(form)),
+            Some("application/x-www-form-urlencoded"),
+        ));
+    }
+    if let Some(path) = keys.file.take() {
+        let added = files.add_body(&source.folder.join(path.get_ref()));
+        let added = added.map_err(|why| source.fault(path.span(), why))?;
+        all.push((Payload::File(added), Some(content_type(path.get_ref()))));
+    }
+    if let Some(parts) = keys.multipart.take() {
+        let (mut fields, mut uploads) = (Vec::new(), Vec::new());
+        for (name, values) in parts {
+            let span = values.span();
+            for value in values.into_inner().0 {
+                let read = match value.is_table() {
+                    true => upload(&name, value, source, files).map(|one| uploads.push(one)),
+                    false => {
+                        decode(value).map(|one: Scalar| fields.push((name.clone(), one.template)))
+                    }
+                };
+                read.map_err(|why| source.fault(span.clone(), why))?;
+            }
+        }
+        all.push((Payload::Multipart(fields, uploads), None));
+    }
+    if all.len() > 1 {
+        let advice = "keep one of body, json, form, multipart and file";
+        return Err(source.fault(
+            keys.request.span(),
+            Invalid::new("this step has two bodies", advice),
+        ));
+    }
+    Ok(all.pop().unwrap_or_default())
+}
+
+fn decode<T: serde::de::DeserializeOwned>(value: toml::Value) -> Result<T, Invalid> {
+    value
+        .try_into()
+        .map_err(|error| crate::source::reword(error.message()))
+}
+
+fn upload(
+    field: &str,
+    value: toml::Value,
+    source: &Source,
+    files: &mut Attachments,
+) -> Result<Upload, Invalid> {
+    let keys: UploadKeys = decode(value)?;
+    let own_name = keys.file.file_name().unwrap_or_default().to_string_lossy();
+    let content_type = keys
+        .content_type
+        .unwrap_or(content_type(&keys.file).to_owned());
+    Header::new("Content-Type", &content_type)?;
+    Ok(Upload {
+        field: field.to_owned(),
+        filename: keys.filename.map_or_else(|| own_name.parse(), Ok)?,
+        content_type,
+        attachment: files.add_body(&source.folder.join(&keys.file))?,
+    })
+}
+
+fn content_type(path: &Path) -> &'static str {
+    let guess = mime_guess::from_path(path).first_raw();
+    guess.unwrap_or("application/octet-stream")
+}
+
+fn json(value: &toml::Value, depth: usize) -> Result<Json, Invalid> {
+    let within = |value| json(value, depth + 1);
+    Ok(match value {
+        _ if depth > DEEPEST_JSON => {
+            let problem = format!("this JSON is over {DEEPEST_JSON} levels deep");
+            return Err(Invalid::new(problem, "write it as text, in `body`"));
+        }
+        toml::Value::Array(items) => {
+            Json::List(items.iter().map(within).collect::<Result<_, _>>()?)
+        }
+        toml::Value::Table(table) => {
+            let members = table
+                .iter()
+                .map(|(key, value)| Ok((key.parse()?, within(value)?)));
+            Json::Object(members.collect::<Result<_, Invalid>>()?)
+        }
+        toml::Value::String(text) if depth == 0 && !text.trim_start().starts_with("{{") => {
+            return Err(Invalid::new(
+                "this would send one JSON string",
+                "write a table, as in json = { id = 7 }, or put the text in `body`",
+            ));
+        }
+        toml::Value::Datetime(time) => Json::Scalar(decode(time.to_string().into())?),
+        _ => Json::Scalar(decode(value.clone())?),
+    })
+}
+
+fn request_line(text: &str) -> Result<(Method, Link), Invalid> {
     let malformed = || {
         let problem = format!("`{text}` is not a method and a path");
         Invalid::new(problem, "write it like \"GET /items\"")
     };
     let parts = text.trim().split_once(char::is_whitespace);
     let (method, rest) = parts.ok_or_else(malformed)?;
-    let destination = match rest.trim_start() {
-        path if path.starts_with('/') => Destination::Path(path.to_owned()),
-        url if url.contains("://") => Destination::Url(url.parse()?),
+    let link = match rest.trim_start() {
+        path if path.starts_with('/') || path.starts_with("{{") => Link {
+            server: None,
+            path: path.parse()?,
+        },
+        url if url.contains("://") => url.parse()?,
         _ => return Err(malformed()),
     };
-    Ok((method.parse()?, destination))
+    Ok((method.parse()?, link))
 }

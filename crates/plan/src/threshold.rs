@@ -2,13 +2,14 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Invalid;
 use crate::error::suggest;
 use crate::time::parse_duration;
 use crate::written_as_text;
+use crate::{Comparison, Invalid};
 
 /// What a threshold looks at.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,8 +19,11 @@ pub enum Figure {
     Mean,
     FailedPercent,
     FailedCount,
+    DroppedPercent,
+    DroppedCount,
     Rate,
     Requests,
+    Iterations,
 }
 
 /// What a figure is measured in.
@@ -36,29 +40,32 @@ impl Figure {
     pub fn unit(self) -> Unit {
         match self {
             Self::Percentile(_) | Self::Mean => Unit::Ms,
-            Self::FailedPercent => Unit::Percent,
+            Self::FailedPercent | Self::DroppedPercent => Unit::Percent,
             Self::Rate => Unit::PerSecond,
-            Self::FailedCount | Self::Requests => Unit::Count,
+            Self::FailedCount | Self::DroppedCount | Self::Requests | Self::Iterations => {
+                Unit::Count
+            }
         }
     }
-}
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Comparison {
-    Below,
-    AtMost,
-    Equal,
-    AtLeast,
-    Above,
+    pub fn is_on_failures(self) -> bool {
+        matches!(self, Self::FailedPercent | Self::FailedCount)
+    }
+
+    pub fn is_on_drops(self) -> bool {
+        matches!(self, Self::DroppedPercent | Self::DroppedCount)
+    }
 }
 
 /// A figure, a comparison and a limit.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Threshold {
     expression: String,
+    scope: Option<String>,
     figure: Figure,
     comparison: Comparison,
     limit: f64,
+    aborts_after: Option<Duration>,
 }
 
 impl Threshold {
@@ -66,19 +73,19 @@ impl Threshold {
         self.figure
     }
 
-    /// Whether `value`, in the figure's unit, satisfies it.
-    pub fn holds(&self, value: f64) -> bool {
-        match self.comparison {
-            Comparison::Below => value < self.limit,
-            Comparison::AtMost => value <= self.limit,
-            Comparison::Equal => value == self.limit,
-            Comparison::AtLeast => value >= self.limit,
-            Comparison::Above => value > self.limit,
-        }
+    /// The scenario or step that it is about, unless that is the whole run.
+    pub fn scope(&self) -> Option<&str> {
+        self.scope.as_deref()
     }
 
-    pub(crate) fn is_on_failures(&self) -> bool {
-        matches!(self.figure, Figure::FailedPercent | Figure::FailedCount)
+    /// With this much measured, it ends the run as soon as it does not hold.
+    pub fn aborts_after(&self) -> Option<Duration> {
+        self.aborts_after
+    }
+
+    /// Whether `value`, in the figure's unit, satisfies it.
+    pub fn holds(&self, value: f64) -> bool {
+        self.comparison.of_numbers(value, self.limit)
     }
 }
 
@@ -87,15 +94,21 @@ impl FromStr for Threshold {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let expression = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let lower = expression.to_lowercase();
-        let operators = [
-            ("<=", Comparison::AtMost),
-            (">=", Comparison::AtLeast),
-            ("==", Comparison::Equal),
-            ("<", Comparison::Below),
-            (">", Comparison::Above),
-        ];
-        let ((name, limit), comparison) = operators
+        let (scope, rest) = match expression.rsplit_once(':') {
+            Some((scope, rest)) => (Some(scope.trim().to_owned()), rest),
+            None => (None, &*expression),
+        };
+        let lower = rest.to_lowercase();
+        let (lower, aborts_after) = match lower.split_once("abort") {
+            None => (&*lower, None),
+            Some((before, "")) => (before, Some(Duration::from_secs(1))),
+            Some((before, after)) => (
+                before,
+                Some(parse_duration(after.trim_start_matches(" after"))?),
+            ),
+        };
+        let lower = lower.trim_end_matches([' ', ',']);
+        let ((name, limit), comparison) = Comparison::SIGNS
             .into_iter()
             .find_map(|(sign, comparison)| Some((lower.split_once(sign)?, comparison)))
             .ok_or_else(|| {
@@ -105,11 +118,19 @@ impl FromStr for Threshold {
                 )
             })?;
         let (figure, limit) = figure_and_limit(name.trim(), limit.trim())?;
+        let is_floor = matches!(comparison, Comparison::AtLeast | Comparison::Above)
+            || comparison == Comparison::Equal && limit > 0.0;
+        if aborts_after.is_some() && figure.unit() == Unit::Count && is_floor {
+            let problem = format!("`{expression}` cannot end a run early: a count starts at 0");
+            return Err(Invalid::new(problem, "leave out `abort`"));
+        }
         Ok(Self {
             expression,
+            scope,
             figure,
             comparison,
             limit,
+            aborts_after,
         })
     }
 }
@@ -127,15 +148,20 @@ fn figure_and_limit(name: &str, limit: &str) -> Result<(Figure, f64), Invalid> {
         )),
     };
     let whole = |number: f64| number.fract() == 0.0;
-    let failed = "\"failed < 1%\" or, for a count, \"failed == 0\"";
+    let share = |as_percent, as_count| {
+        let example = format!("\"{name} < 1%\" or, for a count, \"{name} == 0\"");
+        match limit.strip_suffix('%') {
+            Some(percent) => plain(as_percent, percent, &example, |p| p <= 100.0),
+            None => plain(as_count, limit, &example, whole),
+        }
+    };
     match name {
         "min" => latency(Figure::Percentile(0.0)),
         "max" => latency(Figure::Percentile(100.0)),
         "mean" | "avg" => latency(Figure::Mean),
-        "failed" => match limit.strip_suffix('%') {
-            Some(percent) => plain(Figure::FailedPercent, percent, failed, |p| p <= 100.0),
-            None => plain(Figure::FailedCount, limit, failed, whole),
-        },
+        "failed" => share(Figure::FailedPercent, Figure::FailedCount),
+        "dropped" => share(Figure::DroppedPercent, Figure::DroppedCount),
+        "iterations" => plain(Figure::Iterations, limit, "\"iterations >= 1000\"", whole),
         "rate" => {
             let number = limit.trim_end_matches("/s");
             plain(Figure::Rate, number, "\"rate > 500\"", |_| true)
@@ -155,7 +181,17 @@ fn percentile(name: &str) -> Result<f64, Invalid> {
         )),
         None => {
             let known = [
-                "p50", "p95", "p99", "min", "mean", "max", "failed", "rate", "requests",
+                "p50",
+                "p95",
+                "p99",
+                "min",
+                "mean",
+                "max",
+                "failed",
+                "dropped",
+                "rate",
+                "requests",
+                "iterations",
             ];
             let problem = format!("`{name}` is not a figure of a load");
             Err(Invalid::new(problem, suggest(name, &known)))
@@ -186,6 +222,11 @@ mod tests {
             ("failed == 0", Figure::FailedCount, 0.0),
             ("rate > 500/s", Figure::Rate, 500.0),
             ("requests >= 10", Figure::Requests, 10.0),
+            (
+                "GET /a:b: dropped < 1%, abort after 5s",
+                Figure::DroppedPercent,
+                1.0,
+            ),
         ] {
             let threshold: Threshold = text.parse().unwrap();
             assert_eq!(
@@ -216,6 +257,7 @@ mod tests {
             "rate > nan",
             "rate > -1",
             "p95",
+            "requests > 5, abort",
         ] {
             assert!(text.parse::<Threshold>().is_err(), "{text}");
         }

@@ -8,7 +8,7 @@ use crate::Invalid;
 use crate::written_as_text;
 
 /// Long enough for any test, and short enough that no sum of times overflows.
-const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
+pub(crate) const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
 
 pub(crate) fn parse_duration(text: &str) -> Result<Duration, Invalid> {
     let text = text.trim();

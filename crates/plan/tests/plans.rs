@@ -15,6 +15,7 @@ select = { os = "linux" }
 users = 1000
 duration = "2m"
 thresholds = ["p95 < 300ms"]
+seed = 7
 
 [[load.scenario]]
 think = "1s..3s"
@@ -92,7 +93,11 @@ fn flags_beat_the_configuration_which_beats_the_plan() {
     assert_eq!(plan.timeouts.request.to_string(), "2s");
     assert_eq!(plan.timeouts.drain.to_string(), "7s");
     assert_eq!(load(&plan).extent.iterations(), Some(5));
-    assert_eq!(load(&plan).step.url.to_string(), "http://flagged/login");
+    assert_eq!(
+        load(&plan).http.servers,
+        ["http://flagged".parse().unwrap()]
+    );
+    assert_eq!(load(&plan).scenarios[0].steps[0].path.as_str(), "/login");
 }
 
 #[test]
@@ -121,6 +126,19 @@ fn each_fault_is_underlined_with_advice() {
         ("status = 200", "status = 2000"),
         ("[[load.scenario]]", "[load.scenario]"),
         ("think = \"1s..3s\"", "[[load.scenario]]"),
+        ("users = 1000", "users = 1000\nrate = 5"),
+        ("seed = 7", "warmup = \"2m\""),
+        ("p95 < 300ms", "logon: p95 < 300ms"),
+        ("post /login", "GET /{{ random.int(9) }}"),
+        ("status = 200", "json = { \"$.id\" = { equal = 1 } }"),
+        ("status = 200", "json = { id = 1 }"),
+        (
+            "expect = { status = 200 }",
+            "extract = { id = { regex = '(' } }",
+        ),
+        ("expect = { status = 200 }", "json = { id = 1 }"),
+        ("expect = { status = 200 }", "if = \"role == admin\""),
+        ("think = \"1s..3s\"", "data = { file = \"absent.csv\" }"),
     ];
     let messages = faults.map(|(right, wrong)| {
         let error = read(&PLAN.replace(right, wrong)).unwrap_err();

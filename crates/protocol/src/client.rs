@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use testrig_plan::{Attributes, Plan};
+use testrig_plan::{Attributes, IpSwitching, Plan, Rate, Secrets, Users};
 
 use crate::suite::TestRecord;
 use crate::view::{AgentView, Point, RunSummary, RunView, Snapshot};
@@ -40,7 +40,7 @@ pub enum Request {
         notable: bool,
     },
     Counters(AgentName),
-    Submit(Box<Plan>),
+    Submit(Box<Plan>, Secrets),
     Act(Action),
 }
 
@@ -49,7 +49,19 @@ pub enum Request {
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     Stop(RunId),
+    Scale(RunId, Scale),
     Agent(AgentName, AgentChange),
+}
+
+/// What a load is to have from now on, in place of its plan's level or stages.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scale {
+    Users(Users),
+    Rate(Rate),
+    /// A tenth more than it has.
+    Up,
+    Down,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,7 +74,10 @@ pub enum AgentChange {
         reset: bool,
         weight: Option<Weight>,
         attributes: Attributes,
+        addresses: Option<IpSwitching>,
     },
+    /// Its users go back to the machine's own address.
+    NoAddresses,
     /// Give the name to the next worker that claims it.
     Admit,
 }

@@ -4,7 +4,7 @@
 //! other what is wrong.
 
 /// Changes whenever one build could misread another's messages.
-pub const PROTOCOL: &str = "2";
+pub const PROTOCOL: &str = "3";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub const PROTOCOL_HEADER: &str = "testrig-protocol";
@@ -14,7 +14,7 @@ pub const ROLE_HEADER: &str = "testrig-role";
 
 pub const DEFAULT_PORT: u16 = 7420;
 
-/// The largest message that a hub reads. A plan with the largest body fits.
+/// The largest message that a hub reads. The largest plan fits, with its secrets.
 pub const LARGEST_MESSAGE: usize = 8 << 20;
 /// Most messages are small, and a hub has a buffer for every connection.
 pub const READ_BUFFER: usize = 8 << 10;

@@ -4,15 +4,17 @@
 //! - [`worker`], [`client`] and [`files`]: the messages of the three kinds of connection.
 //! - [`suite`]: all of these for test suites.
 //! - [`record`]: what is stored. [`view`]: what people see, `result.json` included.
-//! - [`tally`] and [`histogram`]: measurements, which are only ever added together.
+//! - [`measures`], [`tally`] and [`histogram`]: measurements, which are only ever added together.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 pub mod client;
 pub mod files;
+pub mod grant;
 pub mod handshake;
 pub mod histogram;
 mod ids;
+pub mod measures;
 pub mod record;
 pub mod suite;
 pub mod tally;

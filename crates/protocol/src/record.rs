@@ -3,16 +3,19 @@
 //! Stores outlive versions. A new field needs `#[serde(default)]`, and none may be renamed.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use testrig_plan::{Attributes, Plan};
+use testrig_plan::{Attributes, IpSwitching, Plan, Shape};
 
+use crate::grant::Grant;
+use crate::measures::{Measures, Sample, Strain};
 use crate::suite::{Build, Health, SuiteRecord, TestRecord};
 use crate::tally::{Seconds, Tally};
 use crate::token::Digest;
-use crate::view::{Event, RunView};
+use crate::view::{Event, MonitorView, RunView, Trial, Usage};
 use crate::worker::{Instance, Progress, Seat, Share, Standing};
 use crate::{AgentName, LeaseId, RunId, Time, Weight};
 
@@ -28,6 +31,10 @@ pub struct AgentRecord {
     /// What a person has set, which wins.
     pub set_weight: Option<Weight>,
     pub set_attributes: Attributes,
+    #[serde(default)]
+    pub addresses: Option<IpSwitching>,
+    #[serde(default)]
+    pub monitor_only: bool,
 }
 
 /// A run that has not finished. Its plan is stored once, beside it.
@@ -39,8 +46,6 @@ pub struct RunRecord {
     pub started: Option<Time>,
     /// When and why it was told to end.
     pub closed: Option<(Time, Closing)>,
-    /// The sum of all reports.
-    pub total: Tally,
     pub events: Vec<Event>,
     /// When it first had an agent.
     #[serde(default)]
@@ -50,6 +55,47 @@ pub struct RunRecord {
     pub warnings: Vec<String>,
     #[serde(default)]
     pub suite: SuiteRecord,
+    #[serde(default)]
+    pub load: LoadRecord,
+}
+
+/// What a run has to do with a load.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LoadRecord {
+    /// In place of the plan's, once a person or a search has changed that.
+    pub shape: Option<Shape>,
+    /// The sum of all reports, less the warm-up. In a search, only of the latest trial.
+    pub measures: Measures,
+    /// The same for all steps together.
+    pub total: Tally,
+    pub made: Made,
+    /// What is left of each of the load's stocks.
+    pub stocks: Vec<Vec<Range<u64>>>,
+    pub samples: Vec<Sample>,
+    pub monitors: Vec<MonitorView>,
+    /// Those that have been judged.
+    pub trials: Vec<Trial>,
+    /// The rate of the latest trial, and the second at which it starts.
+    pub trial: Option<(f64, u32)>,
+}
+
+/// How much load there was, with the warm-up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Made {
+    pub user_time: Duration,
+    pub offered: f64,
+    /// Those that ended.
+    pub iterations: u64,
+}
+
+/// What a lease has to do with a load, besides its share.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LoadPart {
+    pub mix: Vec<u32>,
+    pub grants: Vec<Grant>,
+    pub strain: Strain,
 }
 
 /// Why a run takes no more agents and starts no more work.
@@ -63,6 +109,10 @@ pub enum Closing {
     GivenUp(String),
     /// An agent cannot make its share, for this reason.
     Overtaxed(String),
+    /// A threshold did not hold, as this says, and was to end the run.
+    Aborted(String),
+    /// There are no unique rows left, as this says.
+    Exhausted(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,7 +136,7 @@ pub struct LeaseRecord {
     pub sequence: u64,
     pub progress: Progress,
     pub peak_users: u32,
-    /// The sum of its reports.
+    /// The sum of its reports, as far as they are in the run's.
     pub total: Tally,
     /// Set if it ran out, even if its last report came afterwards.
     pub gap: Option<Gap>,
@@ -102,6 +152,8 @@ pub struct LeaseRecord {
     pub standing: Standing,
     #[serde(default)]
     pub suite: SuitePart,
+    #[serde(default)]
+    pub load: LoadPart,
 }
 
 /// What a lease has to do with a suite.
@@ -153,6 +205,8 @@ pub struct Batch {
     pub leases: Vec<LeaseRecord>,
     /// To be added to what is stored for the same seconds.
     pub seconds: BTreeMap<RunId, Seconds>,
+    /// By the second. Each replaces what is stored for the same machine or program.
+    pub usage: BTreeMap<(RunId, u32), Vec<Usage>>,
     pub tests: Vec<(RunId, TestRecord)>,
     /// How long tests took, by their ids, for the runs to come.
     pub durations: BTreeMap<String, Duration>,

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use testrig_plan::Step;
+
 use crate::histogram::Histogram;
 
-/// Why a request got no whole response. The set is closed, so endless error texts cost nothing.
+/// Why a request got no response that could be checked. The set is closed, so endless error texts cost nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
@@ -23,6 +25,14 @@ pub enum Cause {
     Unfinished,
     NoDescriptors,
     NoPorts,
+    NoAddress,
+    Unfilled,
+    Redirects,
+    Elsewhere,
+    TooLarge,
+    Undecodable,
+    Command,
+    CommandTimeout,
     Other,
 }
 
@@ -38,7 +48,7 @@ impl Cause {
 
     /// Whether the agent, not the target, is at fault.
     pub fn is_the_rigs(self) -> bool {
-        matches!(self, Self::NoDescriptors | Self::NoPorts)
+        matches!(self, Self::NoDescriptors | Self::NoPorts | Self::NoAddress)
     }
 
     fn words(self) -> (&'static str, &'static str) {
@@ -68,11 +78,11 @@ impl Cause {
             ),
             Self::Tls => (
                 "TLS error",
-                "check that the server speaks HTTPS on that port",
+                "check that the server speaks HTTPS on that port, and whether it wants a client certificate",
             ),
             Self::Malformed => (
                 "malformed response",
-                "check that the server speaks HTTP/1.1 on that port, or use https://",
+                "check that the server speaks this version of HTTP on that port, or use https://",
             ),
             Self::Unfinished => (
                 "unfinished at the end",
@@ -84,7 +94,36 @@ impl Cause {
             ),
             Self::NoPorts => (
                 "out of local ports",
-                "widen net.ipv4.ip_local_port_range on the worker, or add agents",
+                "widen net.ipv4.ip_local_port_range on the worker, give it more addresses with `agents set --ip-range`, or add agents",
+            ),
+            Self::NoAddress => (
+                "without one of its source addresses",
+                "check what removes addresses from its interface",
+            ),
+            Self::Unfilled => (
+                "request not sent",
+                "a value for it was missing; `testrig run PLAN --once` shows which",
+            ),
+            Self::Redirects => (
+                "too many redirects",
+                "look for a loop, or raise http.redirects",
+            ),
+            Self::Elsewhere => (
+                "led to another server",
+                "to send load there too, list it in http.other_servers",
+            ),
+            Self::TooLarge => (
+                "body too large to check",
+                "a body that is read may have 16 MiB; check its status or headers alone",
+            ),
+            Self::Undecodable => (
+                "body cannot be decompressed",
+                "check the server's Content-Encoding",
+            ),
+            Self::Command => ("command failed", "see its output"),
+            Self::CommandTimeout => (
+                "command timed out",
+                "if it may be this slow, raise timeouts.test",
             ),
             Self::Other => (
                 "network error",
@@ -95,13 +134,60 @@ impl Cause {
 }
 
 /// How a request ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Outcome {
-    /// A response that passed the check.
+    /// A response that passed its checks.
     Accepted(u16),
-    /// A response that failed it.
+    /// A response with the wrong status.
     Rejected(u16),
+    /// One with the right status, and this of its step's faults.
+    Unmet(u16, u16),
     Error(Cause),
+    /// A command that succeeded.
+    Done,
+}
+
+impl Outcome {
+    #[inline]
+    pub fn is_failure(self) -> bool {
+        !matches!(self, Self::Accepted(_) | Self::Done)
+    }
+
+    /// Why it is a failure of `step`, in words.
+    pub fn cause(self, step: Option<&Step>) -> String {
+        match self {
+            Self::Accepted(_) | Self::Done => String::new(),
+            Self::Rejected(status) => format!("status {status}"),
+            Self::Error(cause) => cause.name().to_owned(),
+            Self::Unmet(_, fault) => {
+                let mut faults = step.into_iter().flat_map(Step::faults);
+                faults.nth(fault.into()).unwrap_or_default()
+            }
+        }
+    }
+}
+
+/// Where the time of requests went, in nanoseconds. They add up to their latency.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Phases {
+    /// From the planned start to the real one.
+    pub late: u64,
+    pub connect: u64,
+    pub tls: u64,
+    /// From the start of sending to the first byte of the response.
+    pub waiting: u64,
+    pub reading: u64,
+}
+
+impl Phases {
+    #[inline]
+    pub fn add(&mut self, other: &Self) {
+        self.late = self.late.saturating_add(other.late);
+        self.connect = self.connect.saturating_add(other.connect);
+        self.tls = self.tls.saturating_add(other.tls);
+        self.waiting = self.waiting.saturating_add(other.waiting);
+        self.reading = self.reading.saturating_add(other.reading);
+    }
 }
 
 /// Requests that ended. Each has a latency, the failed ones too.
@@ -111,6 +197,11 @@ pub struct Tally {
     pub accepted: BTreeMap<u16, u64>,
     pub rejected: BTreeMap<u16, u64>,
     pub errors: BTreeMap<Cause, u64>,
+    /// By the fault's place among those of its step. Their statuses are among the accepted.
+    #[serde(default)]
+    pub unmet: BTreeMap<u16, u64>,
+    #[serde(default)]
+    pub phases: Phases,
     pub bytes_sent: u64,
     pub bytes_received: u64,
     /// Those that were sent a second time.
@@ -128,7 +219,12 @@ impl Tally {
         *match outcome {
             Outcome::Accepted(status) => self.accepted.entry(status).or_default(),
             Outcome::Rejected(status) => self.rejected.entry(status).or_default(),
+            Outcome::Unmet(status, fault) => {
+                *self.accepted.entry(status).or_default() += 1;
+                self.unmet.entry(fault).or_default()
+            }
             Outcome::Error(cause) => self.errors.entry(cause).or_default(),
+            Outcome::Done => return,
         } += 1;
     }
 
@@ -142,6 +238,8 @@ impl Tally {
         add(&mut self.accepted, &other.accepted);
         add(&mut self.rejected, &other.rejected);
         add(&mut self.errors, &other.errors);
+        add(&mut self.unmet, &other.unmet);
+        self.phases.add(&other.phases);
         self.bytes_sent += other.bytes_sent;
         self.bytes_received += other.bytes_received;
         self.retried += other.retried;
@@ -154,7 +252,24 @@ impl Tally {
     }
 
     pub fn failed(&self) -> u64 {
-        self.rejected.values().chain(self.errors.values()).sum()
+        self.failures().map(|(_, count)| count).sum()
+    }
+
+    /// Each kind, and how often it came.
+    pub fn failures(&self) -> impl Iterator<Item = (Outcome, u64)> {
+        let errors = self
+            .errors
+            .iter()
+            .map(|(&cause, &n)| (Outcome::Error(cause), n));
+        let statuses = self
+            .rejected
+            .iter()
+            .map(|(&status, &n)| (Outcome::Rejected(status), n));
+        let unmet = self
+            .unmet
+            .iter()
+            .map(|(&fault, &n)| (Outcome::Unmet(0, fault), n));
+        errors.chain(statuses).chain(unmet)
     }
 }
 
@@ -168,11 +283,5 @@ impl Seconds {
             .entry(second)
             .and_modify(|known| known.merge(&tally))
             .or_insert(tally);
-    }
-
-    pub fn merge(&mut self, other: Self) {
-        for (second, tally) in other.0 {
-            self.add(second, tally);
-        }
     }
 }

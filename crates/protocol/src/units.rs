@@ -52,6 +52,14 @@ pub fn rate(per_second: f64) -> String {
     format!("{}/s", digits(per_second))
 }
 
+/// `1,250/s` or `0.5/s`, for a rate that is asked for.
+pub fn exact_rate(per_second: f64) -> String {
+    match per_second < 100.0 {
+        true => format!("{}/s", (per_second * 1e3).round() / 1e3),
+        false => format!("{}/s", count(per_second.round() as u64)),
+    }
+}
+
 /// `1.5 MB`
 pub fn bytes(number: u64) -> String {
     scaled(number as f64, &[" B", " kB", " MB", " GB", " TB"])

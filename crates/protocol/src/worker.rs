@@ -8,11 +8,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use testrig_files::Content;
-use testrig_plan::{Attributes, Plan};
+use testrig_plan::{Attributes, IpSwitching, Plan, Secrets, Shape};
 
 use crate::files::Collected;
+use crate::grant::{Grant, Use};
+use crate::measures::{Readings, Sample};
 use crate::suite::{Attempt, Build, Strand, TestNumber};
-use crate::tally::Seconds;
+use crate::tally::Cause;
 use crate::token::Secret;
 use crate::{AgentName, LeaseId, Weight};
 
@@ -26,6 +28,8 @@ pub enum FromWorker {
     Heartbeat {
         number: u64,
         counters: Option<Counters>,
+        /// Those of the watched programs that are running.
+        processes: Vec<ProcessCounters>,
     },
     Report(Arc<Report>),
     /// The worker is shutting down. It takes no new work, and ends what it has with a report.
@@ -46,6 +50,8 @@ pub enum ToWorker {
     Renewed {
         heartbeat: u64,
         lease: Option<LeaseId>,
+        /// The programs whose counters are wanted.
+        watch: Vec<String>,
     },
     Order(Order),
     /// The reports of this lease are safe, up to and including `sequence`.
@@ -64,6 +70,8 @@ pub struct Hello {
     pub attributes: Attributes,
     /// How many tests it runs at once.
     pub slots: u32,
+    /// It takes no work and no files.
+    pub monitor_only: bool,
 }
 
 /// Tells one process of a worker from the next. A lease belongs to one process.
@@ -82,6 +90,15 @@ pub struct Counters {
     pub network_sent: u64,
     pub disk_read: u64,
     pub disk_written: u64,
+}
+
+/// One second of all the processes that have one name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProcessCounters {
+    pub name: String,
+    /// Of one core.
+    pub cpu_percent: f32,
+    pub memory_bytes: u64,
 }
 
 impl Counters {
@@ -111,11 +128,18 @@ pub enum Task {
         plan: Arc<Plan>,
         seat: Seat,
         build: Build,
+        addresses: Option<IpSwitching>,
+        /// The hub adds them as it sends the order. Its controller never sees them.
+        secrets: Secrets,
     },
     /// Run these, and start no other test.
     Tests(Vec<Strand>),
     /// Make this share of a load that began `elapsed` ago.
-    Load { elapsed: Duration, share: Share },
+    Load {
+        elapsed: Duration,
+        share: Share,
+        allotment: Allotment,
+    },
     /// Start nothing new, give up on what is unfinished after `grace`, and report.
     Finish { grace: Duration },
 }
@@ -138,6 +162,24 @@ pub struct Share {
     pub users: u32,
     /// How many iterations may start under the lease in all. Unused in a load with a duration.
     pub iterations: u64,
+    /// How much of a rate is its own, in [`Share::WHOLE_RATE`] parts.
+    #[serde(default)]
+    pub rate: u32,
+}
+
+impl Share {
+    pub const WHOLE_RATE: u32 = 1_000_000_000;
+}
+
+/// What goes with a share.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Allotment {
+    /// In a load of users, how many of them each scenario has.
+    pub mix: Vec<u32>,
+    /// One for each of the load's stocks.
+    pub grants: Vec<Grant>,
+    /// In a load at a rate, that of the whole rig.
+    pub shape: Option<Shape>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -151,7 +193,8 @@ pub struct Report {
     pub end: Option<JobEnd>,
     pub progress: Progress,
     /// What was measured since the report before.
-    pub seconds: Seconds,
+    pub seconds: Readings,
+    pub samples: Vec<Sample>,
     pub news: News,
 }
 
@@ -217,15 +260,20 @@ pub enum JobEnd {
 }
 
 /// Where a worker stands with its share of a load.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Progress {
     /// How far into the run this is.
     pub at: Duration,
     /// Its users now, and the iterations that it has started.
     pub using: Share,
-    /// How many users it has file descriptors for.
+    pub peak_users: u32,
+    /// How many users it has room for, and what it would then run out of.
     pub most_users: u32,
-    /// It is running out of iterations.
+    pub scarce: Option<Cause>,
+    /// One for each of the load's stocks.
+    pub stocks: Vec<Use>,
+    /// It is running out of iterations, or of a stock.
     pub wants_more: bool,
     /// How long it has been paused because its lease had run out.
     pub paused: Duration,

@@ -47,6 +47,10 @@ pub fn agent_details(agent: &AgentView) -> String {
         labelled("weight", [agent.weight.to_string()]),
         labelled("run", agent.run.map(|run| format!("{run}, with {users}"))),
         labelled("attributes", attributes.map(|(n, v)| format!("{n}={v}"))),
+        labelled(
+            "addresses",
+            agent.ip_switching.iter().map(ToString::to_string),
+        ),
         labelled("cpu", counters.map(|c| c.cpu_in_words())),
         labelled("memory", counters.map(|c| c.memory_in_words())),
         labelled(

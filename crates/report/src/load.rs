@@ -1,10 +1,17 @@
 //! What a terminal shows of a load.
 
-use testrig_protocol::units;
+use testrig_protocol::Verdict;
+use testrig_protocol::measures::{Iterations, Sample};
+use testrig_protocol::tally::Cause;
+use testrig_protocol::units::{self, printable};
 use testrig_protocol::view::{Latency, LoadView, RunView};
 
 use crate::table::Column::{Number, Text};
-use crate::table::{labelled, table};
+use crate::table::{BOLD, labelled, quoted, table};
+
+const SAMPLES_SHOWN: usize = 3;
+/// The width of the bar of the highest p95.
+const BAR: f64 = 16.0;
 
 pub(crate) fn agents(run: &RunView, load: &LoadView) -> String {
     let columns = [
@@ -54,6 +61,170 @@ pub(crate) fn agents(run: &RunView, load: &LoadView) -> String {
     table(columns, agents.chain([total]))
 }
 
+/// Nothing, for a load of one request.
+pub(crate) fn steps(load: &LoadView) -> String {
+    let columns = [
+        Text("step"),
+        Number("requests"),
+        Number("failed"),
+        Number("rate"),
+        Number("p50"),
+        Number("p95"),
+        Number("p99"),
+        Number("max"),
+    ];
+    let rows = load.steps.iter().map(|step| {
+        let Latency {
+            p50, p95, p99, max, ..
+        } = step.latency_ms;
+        let [p50, p95, p99, max] = [p50, p95, p99, max].map(units::latency);
+        let [requests, failed] = [step.requests, step.failed].map(units::count);
+        [
+            format!("{:.60}", load.label(&step.scenario, &step.name)),
+            requests,
+            failed,
+            units::rate(step.rate),
+            p50,
+            p95,
+            p99,
+            max,
+        ]
+    });
+    if load.steps.len() > 1 {
+        table(columns, rows)
+    } else {
+        String::new()
+    }
+}
+
+pub(crate) fn monitors(load: &LoadView) -> String {
+    let columns = [
+        Text("monitor"),
+        Number("mean cpu"),
+        Number("peak cpu"),
+        Number("peak memory"),
+    ];
+    let rows = load.monitors.iter().map(|one| {
+        let [mean, peak] =
+            [one.cpu_percent.mean, one.cpu_percent.max].map(|percent| format!("{percent:.0}%"));
+        [
+            one.label(),
+            mean,
+            peak,
+            units::bytes(one.memory_bytes.max as u64),
+        ]
+    });
+    if load.monitors.is_empty() {
+        String::new()
+    } else {
+        table(columns, rows)
+    }
+}
+
+/// Rate against latency.
+pub(crate) fn capacity(load: &LoadView) -> String {
+    let Some(search) = &load.capacity else {
+        return String::new();
+    };
+    let columns = [
+        Number("rate"),
+        Number("p50"),
+        Number("p95"),
+        Number("p99"),
+        Number("failed"),
+        Number("dropped"),
+        Text("verdict"),
+        Text(""),
+    ];
+    let mut trials: Vec<_> = search.trials.iter().collect();
+    trials.sort_by(|a, b| a.rate.total_cmp(&b.rate));
+    let slowest = trials
+        .iter()
+        .filter_map(|trial| trial.latency_ms.p95)
+        .fold(f64::MIN_POSITIVE, f64::max);
+    let rows = trials.into_iter().map(|trial| {
+        let Latency { p50, p95, p99, .. } = trial.latency_ms;
+        let bar = "#".repeat((BAR * p95.unwrap_or(0.0) / slowest).ceil() as usize);
+        let [p50, p95, p99] = [p50, p95, p99].map(units::latency);
+        let failed = units::share(trial.failed, trial.requests);
+        [
+            units::exact_rate(trial.rate),
+            p50,
+            p95,
+            p99,
+            failed,
+            units::count(trial.dropped),
+            trial.verdict.to_string(),
+            bar,
+        ]
+    });
+    let above = search
+        .trials
+        .iter()
+        .filter(|trial| trial.reason.is_some())
+        .min_by(|a, b| a.rate.total_cmp(&b.rate));
+    let found = search
+        .rate
+        .map(|rate| match above.map(|trial| trial.verdict) {
+            Some(Verdict::Invalid) => format!("at least {}", units::exact_rate(rate)),
+            _ => format!("{}, confirmed", units::exact_rate(rate)),
+        });
+    let limit = above.filter(|trial| found.is_some() && trial.verdict == Verdict::Failed);
+    let limit = limit.and_then(|trial| {
+        Some(format!(
+            "at {}, {}",
+            units::exact_rate(trial.rate),
+            trial.reason.as_ref()?
+        ))
+    });
+    table(columns, rows) + "\n" + &labelled("capacity", found.into_iter().chain(limit))
+}
+
+/// Of a run that failed, the first samples that have a response to show.
+pub(crate) fn samples(run: &RunView, load: &LoadView) -> Vec<String> {
+    let is_telling = |sample: &&Sample| {
+        run.verdict == Some(Verdict::Failed)
+            && (!sample.response.is_empty() || sample.cause == Cause::Unfilled.name())
+    };
+    let shown = load
+        .samples
+        .iter()
+        .filter(is_telling)
+        .take(SAMPLES_SHOWN)
+        .map(|sample| {
+            let heading = printable(&format!(
+                "{}: {}",
+                load.label(&sample.scenario, &sample.step),
+                sample.headline()
+            ));
+            let texts = format!("{}\n\n{}", sample.request.trim_end(), sample.response);
+            format!("{BOLD}{heading}{BOLD:#}\n{}", quoted(&texts))
+        });
+    shown.collect()
+}
+
+fn iterations(load: &LoadView) -> Option<String> {
+    let Iterations {
+        passed,
+        failed,
+        interrupted,
+        dropped,
+    } = load.iterations;
+    let others = [
+        (failed, "failed"),
+        (interrupted, "interrupted"),
+        (dropped, "dropped"),
+    ];
+    let counts = [(passed, "passed")]
+        .into_iter()
+        .chain(others.into_iter().filter(|one| one.0 > 0));
+    let words = units::list(
+        counts.map(|(count, what)| format!("{} {what}", units::count(count))),
+        4,
+    );
+    (load.steps.len() > 1 || load.asked.rate.is_some()).then_some(words)
+}
+
 pub(crate) fn figures(load: &LoadView) -> String {
     let [min, mean, p50, p90, p95, p99, max] = load
         .latency_ms
@@ -63,8 +234,21 @@ pub(crate) fn figures(load: &LoadView) -> String {
         "{} sent and {} received in {}",
         units::bytes(load.bytes_sent),
         units::bytes(load.bytes_received),
-        units::seconds(load.seconds)
+        units::seconds(if load.rate > 0.0 {
+            load.requests as f64 / load.rate + 1e-9
+        } else {
+            load.seconds
+        })
     );
+    let phases = load.time_ms.named().into_iter().filter(|(_, ms)| *ms > 0.0);
+    let phases =
+        Vec::from_iter(phases.map(|(name, ms)| format!("{name} {}", units::latency(Some(ms)))));
+    let warmup = (load.warmup_seconds > 0).then(|| {
+        format!(
+            "the first {} are left out",
+            units::seconds(load.warmup_seconds.into())
+        )
+    });
     let part = |count| {
         format!(
             "{} ({})",
@@ -85,7 +269,10 @@ pub(crate) fn figures(load: &LoadView) -> String {
             "latency",
             [[p50, p90, p95, p99].join("  "), [min, mean, max].join("  ")],
         ),
+        labelled("mean time", (!phases.is_empty()).then(|| phases.join("  "))),
+        labelled("iterations", iterations(load)),
         labelled("transfer", [transfer]),
+        labelled("warm-up", warmup),
         labelled("statuses", statuses),
         labelled("errors", errors),
         labelled("thresholds", thresholds),
@@ -104,5 +291,7 @@ pub(crate) fn progress(run: &RunView, load: &LoadView) -> String {
         Some(error) => format!("{} failed ({})", units::count(load.failed), error.cause),
         None => "0 failed".to_owned(),
     });
+    let dropped = load.iterations.dropped;
+    figures.extend((dropped > 0).then(|| format!("{} dropped", units::count(dropped))));
     figures.join(", ")
 }

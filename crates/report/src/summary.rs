@@ -19,7 +19,13 @@ pub fn summary(results: &Results) -> String {
         ));
     }
     if let Some(load) = run.load.as_ref().filter(|_| !run.agents.is_empty()) {
-        parts.extend([load::agents(run, load), load::figures(load)]);
+        parts.extend(load::samples(run, load));
+        parts.extend([
+            load::agents(run, load),
+            load::steps(load),
+            load::monitors(load),
+        ]);
+        parts.extend([load::figures(load), load::capacity(load)]);
     }
     if let Some(view) = run.suite.as_ref().filter(|view| view.listed > 0) {
         parts.extend(suite::failures(results.tests()));

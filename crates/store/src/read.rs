@@ -82,7 +82,7 @@ impl Store {
 
     /// A page of the seconds that changed after `cursor`, and the cursor to ask with next.
     pub async fn points(&self, run: RunId, mut cursor: u64) -> Result<(Vec<Point>, u64), Error> {
-        let sql = "SELECT revision, second, requests, failed, users, p50_ms, p95_ms, p99_ms \
+        let sql = "SELECT revision, second, requests, failed, users, p50_ms, p95_ms, p99_ms, monitors \
                    FROM seconds WHERE run_id = $1 AND revision > $2 ORDER BY revision LIMIT $3";
         let page = query(sql).bind(run.0).bind(cursor as i64).bind(PAGE);
         let mut points = Vec::new();
@@ -96,6 +96,7 @@ impl Store {
                 p50: row.try_get("p50_ms")?,
                 p95: row.try_get("p95_ms")?,
                 p99: row.try_get("p99_ms")?,
+                monitors: parse(row.try_get("monitors")?)?,
             });
         }
         Ok((points, cursor))

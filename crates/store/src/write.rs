@@ -1,12 +1,12 @@
 //! Changes to the store.
 
-use serde_json::to_string as json;
-use sqlx::{SqliteConnection, query, query_scalar};
+use serde_json::{from_str as parse, to_string as json};
+use sqlx::{SqliteConnection, query, query_as, query_scalar};
 use testrig_protocol::RunId;
 use testrig_protocol::plan::Plan;
 use testrig_protocol::record::{Batch, RunRecord};
 use testrig_protocol::tally::Tally;
-use testrig_protocol::view::{Kind, Point, RunState, RunView};
+use testrig_protocol::view::{Kind, Point, RunState, RunView, Usage};
 
 use crate::{Error, Store, suites};
 
@@ -51,8 +51,11 @@ impl Store {
         }
         for (&run, seconds) in &batch.seconds {
             for (&second, tally) in &seconds.0 {
-                add_second(db, run, second, tally).await?;
+                add_second(db, run, second, tally, &[]).await?;
             }
+        }
+        for (&(run, second), usage) in &batch.usage {
+            add_second(db, run, second, &Tally::default(), usage).await?;
         }
         suites::put_tests(db, &batch.tests).await?;
         suites::put_durations(db, &batch.durations).await?;
@@ -98,14 +101,22 @@ async fn add_second(
     run: RunId,
     second: u32,
     tally: &Tally,
+    usage: &[Usage],
 ) -> Result<(), Error> {
-    let sql = "SELECT tally FROM seconds WHERE run_id = $1 AND second = $2";
-    let stored: Option<String> = query_scalar(sql)
+    let sql = "SELECT tally, monitors FROM seconds WHERE run_id = $1 AND second = $2";
+    let stored: Option<(String, String)> = query_as(sql)
         .bind(run.0)
         .bind(second)
         .fetch_optional(&mut *db)
         .await?;
-    let mut sum = stored.map_or(Ok(Tally::default()), |text| serde_json::from_str(&text))?;
+    let (mut sum, mut monitors): (Tally, Vec<Usage>) = match stored {
+        Some((tally, monitors)) => (parse(&tally)?, parse(&monitors)?),
+        None => Default::default(),
+    };
+    for new in usage {
+        monitors.retain(|old| (&old.agent, &old.process) != (&new.agent, &new.process));
+        monitors.push(new.clone());
+    }
     sum.merge(tally);
     let point = Point::new(second, &sum);
     query(include_str!("sql/put_second.sql"))
@@ -118,6 +129,7 @@ async fn add_second(
         .bind(point.p95)
         .bind(point.p99)
         .bind(json(&sum)?)
+        .bind(json(&monitors)?)
         .execute(db)
         .await?;
     Ok(())

@@ -26,7 +26,7 @@ fn submission(id: RunId) -> Batch {
             submitted: Time(1_700_000_000_123),
             started: None,
             closed: None,
-            total: Tally::default(),
+            load: Default::default(),
             events: Vec::new(),
             enlisted: None,
             warnings: Vec::new(),

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 use testrig_client::{Access, Client, Transfer};
 use testrig_files::Parcel;
-use testrig_plan::{Plan, Site, Sources};
+use testrig_plan::{Attachment, Plan, Site, Sources};
 use testrig_protocol::files::Shelf;
 use testrig_protocol::units;
 
@@ -53,11 +53,19 @@ pub async fn ship(
     (access, client, local): (&Access, &mut Client, bool),
     mut tell: impl FnMut(Step),
 ) -> Result<Shipment, Error> {
-    let suite = plan.work.tests().is_some();
+    let (mut parcel, suite) = (Parcel::default(), plan.runs_commands());
+    for attachment in &mut plan.attachments {
+        if let Attachment::Held(bytes) = attachment {
+            *attachment = Attachment::Shipped(parcel.add_bytes(bytes));
+        }
+    }
     if !suite && !sources.declared {
+        if !plan.attachments.is_empty() {
+            upload(access, parcel, &mut tell).await?;
+        }
         return Ok(Shipment { _scratch: None });
     }
-    let (mut parcel, in_place) = (Parcel::default(), local && !sources.declared);
+    let in_place = local && !sources.declared;
     let mut files = 0;
     let root = if in_place {
         let root = selection::project_root(&sources.folder).to_owned();
@@ -94,14 +102,9 @@ pub async fn ship(
         .unwrap_or(&root)
         .to_owned();
     let scratch = builds::build_here(plan, &root, client, &mut parcel, &mut tell).await?;
-    let (mut transfer, parcel) = (Transfer::new(access.clone()), Arc::new(parcel));
-    let sent = transfer
-        .upload(Shelf::Inputs, &parcel, |done, all| {
-            tell(Step::Uploading(done, all))
-        })
-        .await?;
+    let all = units::bytes(testrig_files::Content::size_of(&parcel.pieces()));
+    let sent = upload(access, parcel, &mut tell).await?;
     if !in_place {
-        let all = units::bytes(testrig_files::Content::size_of(&parcel.pieces()));
         let files = units::counted(files as u64, "file");
         tell(Step::Note(format!(
             "deploying {files}: {} of {all} was new to the hub",
@@ -109,4 +112,16 @@ pub async fn ship(
         )));
     }
     Ok(Shipment { _scratch: scratch })
+}
+
+/// Returns how much of it was new to the hub.
+async fn upload(
+    access: &Access,
+    parcel: Parcel,
+    tell: &mut impl FnMut(Step),
+) -> Result<u64, Error> {
+    let progress = |done, all| tell(Step::Uploading(done, all));
+    Ok(Transfer::new(access.clone())
+        .upload(Shelf::Inputs, &Arc::new(parcel), progress)
+        .await?)
 }

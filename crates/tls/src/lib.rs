@@ -10,8 +10,10 @@ use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_na
 use rustls::crypto::{
     CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature,
 };
+use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{
     ClientConfig, DigitallySignedStruct, Error, RootCertStore, ServerConfig, SignatureScheme,
 };
@@ -57,6 +59,29 @@ pub enum Trust {
     Key([u8; 32]),
     /// These certificates, and those that they have signed.
     Certificates(Vec<CertificateDer<'static>>),
+}
+
+/// What a client shows of itself.
+pub struct Identity(CertifiedKey);
+
+impl Identity {
+    /// It fails if the key is not the first certificate's.
+    pub fn from_pem(chain: &str, key: &str) -> Result<Self, Box<dyn std::error::Error>> {
+        let chain = CertificateDer::pem_slice_iter(chain.as_bytes()).collect::<Result<_, _>>()?;
+        let key = provider()
+            .key_provider
+            .load_private_key(PrivateKeyDer::from_pem_slice(key.as_bytes())?)?;
+        let identity = CertifiedKey::new(chain, key);
+        match identity.keys_match() {
+            Err(error @ Error::InconsistentKeys(_)) => Err(error.into()),
+            // A certificate of version 1, as `openssl x509 -req` makes, is for the server to judge.
+            _ => Ok(Self(identity)),
+        }
+    }
+
+    pub fn add_to(self, config: &mut ClientConfig) {
+        config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(self.0));
+    }
 }
 
 impl Trust {

@@ -71,10 +71,10 @@ fn facts(agent: &AgentView, area: Rect, buffer: &mut Buffer) {
 }
 
 fn charts(samples: &[Counters], latest: &Counters) -> [TimeChart; 4] {
-    let series = |name, style, words: String, value: fn(&Counters) -> f64| {
+    let series = |name: &str, style, words: String, value: fn(&Counters) -> f64| {
         let newest_first = samples.iter().rev().zip((0..=SPAN).rev());
         Series {
-            name,
+            name: name.to_owned(),
             style,
             points: newest_first
                 .map(|(sample, second)| (second as f64, value(sample)))

@@ -8,7 +8,7 @@ use ratatui::text::Line;
 use testrig_protocol::units::{self, NONE};
 use testrig_protocol::view::RunAgent;
 
-use crate::app::{App, Order, Row};
+use crate::app::{App, Order, Row, Tab};
 use crate::widgets::table::{self, Column, FRAME_HEIGHT};
 use crate::{theme, widgets};
 
@@ -135,7 +135,7 @@ pub(super) fn height(app: &App, most: u16) -> u16 {
 
 pub(super) fn draw(app: &App, fields: Fields, area: Rect, buffer: &mut Buffer) {
     let rows = app.rows();
-    let Some(selected) = app.position(&rows) else {
+    let Some(selected) = app.position(&rows).or(rows.first().map(|_| 0)) else {
         return widgets::empty(theme::panel("agents"), &why_empty(app), area, buffer);
     };
     let window = table::window(rows.len(), selected, area);
@@ -166,7 +166,8 @@ pub(super) fn draw(app: &App, fields: Fields, area: Rect, buffer: &mut Buffer) {
     table::draw(
         block,
         columns.collect(),
-        Some(selected.saturating_sub(window.start)),
+        // On the Load tab, it is a failure that is selected.
+        (app.tab != Tab::Load).then_some(selected.saturating_sub(window.start)),
         area,
         buffer,
     );

@@ -1,28 +1,28 @@
-//! The Load tab: larger charts, what the responses were, and each agent's figures.
+//! The Load tab: charts, the figures of each step, where the time goes, and the failures.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
-use ratatui::style::Style;
-use ratatui::text::Line;
-use ratatui::widgets::{Padding, Row, Table, Widget};
-use testrig_protocol::units;
-use testrig_protocol::view::LoadView;
 
 use super::load_charts::{self, Subject};
-use super::{agent_table, quarters, run_panel, side_by_side};
+use super::{agent_table, load_panels, run_panel};
 use crate::app::App;
-use crate::{theme, widgets};
+use crate::widgets::table::FRAME_HEIGHT;
 
-/// From this height on, there is room for the run's panel and for all four charts.
-const TALL: u16 = 36;
+/// From this height on, there is room for the run's panel, two rows of charts and the agents.
+const TALL: u16 = 38;
+/// From this width on, there is room for the status codes.
+const WIDE: u16 = 110;
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let Some((run, load)) = app.state.load() else {
         return run_panel::draw_none(app, "load", area, buffer);
     };
     let tall = area.height >= TALL;
-    let kinds = load.statuses.len().max(load.errors.len()).max(1);
+    let steps = (load.steps.len() as u16).min(area.height / 5) + FRAME_HEIGHT;
+    let kinds = (load.samples.len() as u16)
+        .min(area.height / 8)
+        .max(if tall { 5 } else { 4 });
     let heights = [
         Length(if tall {
             run_panel::height(run, area)
@@ -30,84 +30,50 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
             0
         }),
         Fill(1),
-        Length(kinds.min(usize::from(area.height / 7)) as u16 + 2),
-        Length(agent_table::height(app, area.height / 4 + 1)),
+        Length(steps),
+        Length(kinds + 2),
+        Length(if tall {
+            agent_table::height(app, area.height / 7 + 1)
+        } else {
+            0
+        }),
     ];
-    let [above, charts, responses, agents] = area.layout(&Layout::vertical(heights));
+    let [above, charts, steps, below, agents] = area.layout(&Layout::vertical(heights));
 
     run_panel::draw(app, run, above, buffer);
-    let areas = match tall {
-        true => quarters(charts).to_vec(),
-        false => side_by_side::<2>(charts).to_vec(),
+    // Where there is room, the machines are right under the latency, on the same axis.
+    let rows: &[&[Subject]] = match (tall, load.monitors.is_empty()) {
+        (false, true) => &[&[Subject::Throughput, Subject::Latency]],
+        (false, false) => &[&[Subject::Throughput, Subject::Latency, Subject::Cpu]],
+        (true, true) => &[
+            &[Subject::Throughput, Subject::Latency],
+            &[Subject::Users, Subject::Errors],
+        ],
+        (true, false) => &[
+            &[Subject::Throughput, Subject::Latency, Subject::Errors],
+            &[Subject::Users, Subject::Cpu, Subject::Memory],
+        ],
     };
-    let subjects = [
-        Subject::Throughput,
-        Subject::Latency,
-        Subject::Users,
-        Subject::Errors,
-    ];
-    for (subject, area) in subjects.into_iter().zip(areas) {
-        load_charts::draw(subject, (run, load), &app.state.points, area, buffer);
-    }
-    let [left, right] = responses.layout(&Layout::horizontal([Fill(2), Fill(3)]));
-    statuses(load, left, buffer);
-    let errors = load
-        .errors
+    for (row, &area) in rows
         .iter()
-        .map(|e| (e.cause.clone(), theme::BAD, e.count));
-    counts(
-        "errors",
-        "No request has failed.",
-        errors.collect(),
-        load,
-        right,
-        buffer,
-    );
+        .zip(&*Layout::vertical(vec![Fill(1); rows.len()]).split(charts))
+    {
+        for (&subject, &area) in row
+            .iter()
+            .zip(&*Layout::horizontal(vec![Fill(1); row.len()]).split(area))
+        {
+            load_charts::draw(subject, (run, load), &app.state.points, area, buffer);
+        }
+    }
+    load_panels::steps(load, steps, buffer);
+    let widths = [
+        Length(if area.width >= WIDE { 34 } else { 26 }),
+        Length(if area.width >= WIDE { 28 } else { 0 }),
+        Fill(1),
+    ];
+    let [time, statuses, failures] = below.layout(&Layout::horizontal(widths));
+    load_panels::time(load, time, buffer);
+    load_panels::statuses(load, statuses, buffer);
+    load_panels::failures(app, load, failures, buffer);
     agent_table::draw(app, agent_table::LOAD, agents, buffer);
-}
-
-fn statuses(load: &LoadView, area: Rect, buffer: &mut Buffer) {
-    let statuses = load.statuses.iter().map(|(status, &count)| {
-        let style = match status {
-            ..300 => theme::GOOD,
-            300..400 => theme::SECOND,
-            _ => theme::BAD,
-        };
-        (status.to_string(), style, count)
-    });
-    let mut statuses: Vec<_> = statuses.collect();
-    statuses.sort_by_key(|&(.., count)| std::cmp::Reverse(count));
-    counts(
-        "status codes",
-        "No response yet.",
-        statuses,
-        load,
-        area,
-        buffer,
-    );
-}
-
-/// Kinds of outcome, each with its share of all requests.
-fn counts(
-    title: &str,
-    if_none: &str,
-    kinds: Vec<(String, Style, u64)>,
-    load: &LoadView,
-    area: Rect,
-    buffer: &mut Buffer,
-) {
-    let block = theme::panel(title).padding(Padding::horizontal(1));
-    let Some(&(.., most)) = kinds.first() else {
-        return widgets::empty(block, if_none, area, buffer);
-    };
-    let block = widgets::note_overflow(block, kinds.len(), area);
-    let widths = [Fill(1), Length(units::count(most).len() as u16), Length(7)];
-    let rows = kinds.into_iter().map(|(name, style, count)| {
-        Row::new([
-            Line::styled(name, style),
-            Line::raw(units::count(count)).right_aligned(),
-            Line::raw(units::share(count, load.requests)).right_aligned(),
-        ])
-    });
-    Table::new(rows, widths).block(block).render(area, buffer);
 }

@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::widgets::Widget;
 use testrig_protocol::units;
-use testrig_protocol::view::{LoadView, Point, RunView};
+use testrig_protocol::view::{LoadView, Point, RunView, Usage};
 
 use crate::widgets::chart::{Series, TimeChart};
 use crate::{theme, widgets};
@@ -23,6 +23,9 @@ pub(super) enum Subject {
     Latency,
     Errors,
     Users,
+    /// This and the next are of the monitored machines and programs.
+    Cpu,
+    Memory,
 }
 
 /// How several seconds become one point, once there are more of them than dots.
@@ -33,44 +36,82 @@ enum Blend {
     Worst,
 }
 
-type Measure = (&'static str, Style, fn(&Point) -> Option<f64>);
+type Measure<'a> = (String, Style, Box<dyn Fn(&Point) -> Option<f64> + 'a>);
 
-struct Look {
+struct Look<'a> {
     title: &'static str,
-    measures: &'static [Measure],
+    measures: Vec<Measure<'a>>,
     blend: Blend,
     label: fn(f64) -> String,
     figure: fn(f64) -> String,
 }
 
+fn measure(name: &str, style: Style, value: fn(&Point) -> Option<f64>) -> Measure<'static> {
+    (name.to_owned(), style, Box::new(value))
+}
+
+/// A line for each of the busiest, as far as there are colours.
+fn monitors(load: &LoadView, value: fn(&Usage) -> f64) -> Vec<Measure<'_>> {
+    let styles = [theme::ACCENT, theme::NOTABLE, theme::SECOND, theme::GOOD];
+    let mut busiest: Vec<_> = load.monitors.iter().collect();
+    busiest.sort_by(|a, b| b.cpu_percent.max.total_cmp(&a.cpu_percent.max));
+    busiest.truncate(styles.len());
+    busiest.sort_by_key(|monitor| monitor.label());
+    let each = busiest
+        .into_iter()
+        .zip(styles)
+        .map(|(monitor, style)| -> Measure<'_> {
+            let own = move |point: &Point| {
+                point
+                    .monitors
+                    .iter()
+                    .find(|usage| monitor.is_about(usage))
+                    .map(value)
+            };
+            (monitor.label(), style, Box::new(own))
+        });
+    each.collect()
+}
+
 impl Subject {
-    fn look(self) -> Look {
-        let counts = |title, measures| Look {
+    fn look(self, load: &LoadView) -> Look<'_> {
+        let counts = |title, style, value| Look {
             title,
-            measures,
+            measures: vec![measure("", style, value)],
             blend: Blend::Mean,
             label: units::short,
             figure: units::rate,
         };
+        let usage = |title, value, words| Look {
+            title,
+            measures: monitors(load, value),
+            blend: Blend::Worst,
+            label: words,
+            figure: words,
+        };
         match self {
-            Self::Throughput => counts(
-                "requests/s",
-                const { &[("", theme::ACCENT, |p| Some(p.requests as f64))] },
-            ),
-            Self::Errors => counts(
-                "errors/s",
-                const { &[("", theme::BAD, |p| Some(p.failed as f64))] },
-            ),
+            Self::Throughput => counts("requests/s", theme::ACCENT, |p| Some(p.requests as f64)),
+            Self::Errors => counts("errors/s", theme::BAD, |p| Some(p.failed as f64)),
             Self::Users => Look {
                 figure: |users| units::count(users.round() as u64),
-                ..counts("users", const { &[("", theme::SECOND, |p| Some(p.users))] })
+                ..counts("users", theme::SECOND, |p| Some(p.users))
             },
+            Self::Cpu => usage(
+                "monitored CPU",
+                |one| one.cpu_percent.into(),
+                |percent| format!("{percent:.0}%"),
+            ),
+            Self::Memory => usage(
+                "monitored memory",
+                |one| one.memory_bytes as f64,
+                |bytes| units::bytes(bytes as u64),
+            ),
             Self::Latency => Look {
                 title: "latency",
-                measures: &[
-                    ("p50", theme::GOOD, |point| point.p50),
-                    ("p95", theme::SECOND, |point| point.p95),
-                    ("p99", theme::NOTABLE, |point| point.p99),
+                measures: vec![
+                    measure("p50", theme::GOOD, |point| point.p50),
+                    measure("p95", theme::SECOND, |point| point.p95),
+                    measure("p99", theme::NOTABLE, |point| point.p99),
                 ],
                 blend: Blend::Worst,
                 label: |ms| units::latency(Some(ms)),
@@ -87,7 +128,7 @@ pub(super) fn draw(
     area: Rect,
     buffer: &mut Buffer,
 ) {
-    let (look, seconds) = (subject.look(), load.whole_seconds);
+    let (look, seconds) = (subject.look(load), load.whole_seconds);
     if seconds == 0 {
         let advice = match run.verdict {
             None => "Fills after the first second.",
@@ -97,7 +138,7 @@ pub(super) fn draw(
     }
     let span = span(run, load);
     let stride = span.div_ceil(u32::from(area.width).max(1) * 2);
-    let series = look.measures.iter().map(|&(name, style, value)| {
+    let series = look.measures.into_iter().map(|(name, style, value)| {
         let over = |from: u32, to: u32| {
             let values = points.range(from..to).filter_map(|(_, point)| value(point));
             match look.blend {
@@ -118,7 +159,12 @@ pub(super) fn draw(
             name,
             style,
             points: line,
-            latest: over(seconds - 1, seconds).map_or(units::NONE.to_owned(), look.figure),
+            // A monitor's sample of a second comes up to a second after the load's.
+            latest:
+                (over(seconds - 1, seconds)
+                    .or(over(seconds.saturating_sub(2), seconds)
+                        .filter(|_| !load.monitors.is_empty())))
+                .map_or(units::NONE.to_owned(), look.figure),
         }
     });
     let chart = TimeChart {

@@ -7,7 +7,9 @@ mod events;
 mod frame;
 mod load;
 mod load_charts;
+mod load_panels;
 mod overview;
+mod pager;
 mod popups;
 mod run_panel;
 mod suite_panels;
@@ -33,6 +35,7 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     match (app.focus, app.tab) {
         _ if app.state.snapshot.is_none() => {}
         (Focus::Detail, _) => agent_detail::draw(app, body, buffer),
+        (Focus::Output, Tab::Load) => load_panels::sample(app, body, buffer),
         (Focus::Output, _) => test_output::draw(app, body, buffer),
         (_, Tab::Tests) => tests::draw(app, body, buffer),
         (_, Tab::Overview) => overview::draw(app, body, buffer),

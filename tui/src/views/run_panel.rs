@@ -155,10 +155,25 @@ fn suite_figures(suite: &SuiteView) -> Vec<Line<'static>> {
 
 fn load_figures(run: &RunView, load: &LoadView, users: u64) -> Vec<Line<'static>> {
     let plain = |value, name| figure(value, Style::new(), name);
-    let asked = u64::from(load.asked.users);
-    let users = match run.verdict.is_some() || users == asked {
-        true => units::count(asked),
-        false => format!("{} of {}", units::count(users), units::count(asked)),
+    let asked = if run.verdict.is_some() {
+        load.asked.users.into()
+    } else {
+        load.asked.now as u64
+    };
+    let level = match load.asked.rate {
+        Some(peak) => plain(
+            units::exact_rate(if run.verdict.is_some() {
+                peak
+            } else {
+                load.asked.now
+            }),
+            "asked",
+        ),
+        None if run.verdict.is_some() || users == asked => plain(units::count(asked), "users"),
+        None => plain(
+            format!("{} of {}", units::count(users), units::count(asked)),
+            "users",
+        ),
     };
     let alarm = if load.failed > 0 {
         theme::BAD
@@ -166,7 +181,7 @@ fn load_figures(run: &RunView, load: &LoadView, users: u64) -> Vec<Line<'static>
         Style::new()
     };
     vec![
-        plain(users, "users"),
+        level,
         plain(units::count(load.requests), "requests"),
         plain(
             units::rate(run.rate()),

@@ -13,7 +13,7 @@ use crate::theme;
 const LABEL_WIDTH: usize = 5;
 
 pub(crate) struct Series {
-    pub name: &'static str,
+    pub name: String,
     pub style: Style,
     /// Seconds and values.
     pub points: Vec<(f64, f64)>,

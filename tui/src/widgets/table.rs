@@ -8,7 +8,7 @@ use ratatui::widgets::{Block, HighlightSpacing, Row, StatefulWidget, Table, Tabl
 use super::shortened;
 use crate::theme;
 
-const POINTER: &str = "▶ ";
+pub(crate) const POINTER: &str = "▶ ";
 const GAP: u16 = 2;
 /// The two borders and the titles.
 pub(crate) const FRAME_HEIGHT: u16 = 3;

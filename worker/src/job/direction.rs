@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use testrig_load::Steering;
 use testrig_protocol::suite::{Build, Strand};
-use testrig_protocol::worker::{Order, Share, Task};
+use testrig_protocol::worker::{Allotment, Order, Share, Task};
 
 /// The sum of all that a job has been told.
 #[derive(Clone, Debug)]
@@ -18,6 +18,7 @@ pub(crate) struct Direction {
     /// When a load began by this machine's clock. Unknown until it is ordered.
     pub origin: Option<Instant>,
     share: Share,
+    allotment: Arc<Allotment>,
     pub changed: Instant,
     pub leased_until: Instant,
     pub give_up_at: Option<Instant>,
@@ -32,6 +33,7 @@ impl Direction {
             strands: Arc::default(),
             origin: None,
             share: Share::default(),
+            allotment: Arc::default(),
             changed: Instant::now(),
             leased_until,
             give_up_at: None,
@@ -45,11 +47,15 @@ impl Direction {
         match order.task {
             Task::Prepare { build, .. } => self.build = build,
             Task::Tests(strands) => self.strands = strands.into(),
-            Task::Load { elapsed, share } => {
+            Task::Load {
+                elapsed,
+                share,
+                allotment,
+            } => {
                 let now = self.changed;
                 self.origin
                     .get_or_insert(now.checked_sub(elapsed).unwrap_or(now));
-                self.share = share;
+                (self.share, self.allotment) = (share, allotment.into());
             }
             Task::Finish { grace } => {
                 self.strands = Arc::default();
@@ -77,6 +83,7 @@ impl Direction {
             origin: self.origin?,
             since: self.changed,
             share: self.share,
+            allotment: self.allotment.clone(),
             leased_until: self.leased_until,
             give_up_at: self.give_up_at,
         })

@@ -13,8 +13,10 @@ use std::sync::Arc;
 
 use testrig_client::{Access, Transfer};
 use testrig_files::Cache;
+use testrig_load::Mask;
+use testrig_os::addresses::Lender;
 use testrig_os::guard::{Excerpt, Mode, Program};
-use testrig_plan::{Plan, Site, Work};
+use testrig_plan::{Attachment, IpSwitching, Plan, Secrets, Site, Work};
 use testrig_protocol::worker::{JobEnd, News, Seat, Stage};
 use testrig_protocol::{AgentName, LeaseId, units};
 use testrig_suite::{Fault, Place, Suite};
@@ -33,10 +35,13 @@ pub(crate) struct Tools {
     name: AgentName,
     access: Access,
     threads: NonZeroUsize,
+    pub monitor_only: bool,
     folder: PathBuf,
     pieces: Cache,
     /// A job that was given up may still be cleaning up when the next is ordered.
     turn: Mutex<()>,
+    /// Or still be using its source addresses.
+    addresses: Mutex<()>,
 }
 
 impl Tools {
@@ -46,17 +51,36 @@ impl Tools {
             name: config.name.clone(),
             access: config.access.clone(),
             threads: config.threads,
+            monitor_only: config.monitor_only,
             pieces: Cache::new(folder.join("pieces"), false),
             folder,
             turn: Mutex::new(()),
+            addresses: Mutex::new(()),
         }
     }
+
+    pub fn lender(&self) -> std::io::Result<Lender> {
+        Lender::new(self.name.as_str())
+    }
+}
+
+/// What a job is told once, at its start.
+pub(crate) struct Brief {
+    pub lease: LeaseId,
+    pub plan: Arc<Plan>,
+    pub seat: Seat,
+    pub addresses: Option<IpSwitching>,
+    pub secrets: Secrets,
 }
 
 pub(crate) struct Job {
     lease: LeaseId,
     plan: Arc<Plan>,
     seat: Seat,
+    addresses: Option<IpSwitching>,
+    secrets: Secrets,
+    /// The contents of the plan's, once they are here.
+    attachments: Vec<Vec<u8>>,
     tools: Arc<Tools>,
     directions: watch::Receiver<Direction>,
     reporter: Reporter,
@@ -74,7 +98,13 @@ pub(crate) struct Job {
 
 impl Job {
     pub fn new(
-        (lease, plan, seat): (LeaseId, Arc<Plan>, Seat),
+        Brief {
+            lease,
+            plan,
+            seat,
+            addresses,
+            secrets,
+        }: Brief,
         tools: Arc<Tools>,
         directions: watch::Receiver<Direction>,
         outbox: Outbox,
@@ -86,7 +116,10 @@ impl Job {
             transfer: Transfer::new(tools.access.clone()),
             tools,
             directions,
-            reporter: Reporter::new(lease, outbox),
+            reporter: Reporter::new(lease, outbox, Mask::new(&secrets)),
+            addresses,
+            secrets,
+            attachments: Vec::new(),
             deployed: false,
             working: None,
             printed: Excerpt::default(),
@@ -98,8 +131,12 @@ impl Job {
     pub async fn run(mut self) {
         let (run, plan) = (self.lease.run, self.plan.clone());
         tracing::info!("run {run}: joining {}", units::printable(&plan.name));
+        let is_told = |name: &String| self.secrets.get(name).is_some();
         let outcome = match &plan.work {
-            Work::Load(load) if !plan.deploys() => self.make_load(load).await.map_err(Fault::from),
+            _ if !plan.secrets.iter().all(is_told) => Err(Fault::new(
+                "the hub has lost the run's secrets; submit it again",
+            )),
+            Work::Load(load) if !plan.deploys() => self.make_load(load).await,
             _ => self.work_in_a_folder(&plan).await,
         };
         let end = match outcome {
@@ -107,7 +144,8 @@ impl Job {
                 tracing::info!("run {run}: done");
                 JobEnd::Done
             }
-            Err(Fault { why, output }) => {
+            Err(Fault { mut why, output }) => {
+                self.reporter.mask.apply(&mut why);
                 tracing::warn!("run {run}: {}", units::printable(&why));
                 self.reporter.standing.output.insert_str(0, &output);
                 JobEnd::Failed(why)
@@ -127,9 +165,10 @@ impl Job {
         let _turn = tools.turn.lock().await;
         let (run, seat, own_plan, own_tools) =
             (self.lease.run, self.seat, plan.clone(), tools.clone());
+        let secrets = self.secrets.clone();
         let mut workspace = spawn_blocking(move || {
             let _ = own_tools.pieces.sweep();
-            Workspace::create(run, &own_plan, seat, &own_tools)
+            Workspace::create(run, (&own_plan, &secrets), seat, &own_tools)
         })
         .await??;
         let (mut directions, limit) = (self.directions.clone(), plan.timeouts.setup);
@@ -153,7 +192,7 @@ impl Job {
                 output: self.printed.to_string(),
             }),
             (Some(Ok(Err(fault))), _) => Err(fault),
-            (Some(Ok(Ok(_))), Work::Load(load)) => self.make_load(load).await.map_err(Fault::from),
+            (Some(Ok(Ok(_))), Work::Load(load)) => self.make_load(load).await,
             (Some(Ok(Ok(listed))), Work::Tests(_)) => {
                 suite = listed;
                 if let Some(suite) = &suite {
@@ -183,6 +222,12 @@ impl Job {
         if let Site::Shipped(manifest) = &plan.deploy.site {
             self.unpack(manifest, &workspace.root).await?;
         }
+        for attachment in &plan.attachments {
+            if let Attachment::Shipped(content) = attachment {
+                let bytes = self.fetch(content).await?;
+                self.attachments.push(bytes);
+            }
+        }
         self.deployed = true;
         if let Some(setup) = &plan.deploy.setup {
             self.reporter.enter(Stage::Setup);
@@ -202,10 +247,10 @@ impl Job {
             self.printed = Default::default();
             workspace.read_variables()?;
         }
+        let place = self.working.insert(workspace.place()).clone();
         let Work::Tests(tests) = &plan.work else {
             return Ok(None);
         };
-        let place = self.working.insert(workspace.place()).clone();
         self.list_tests(tests, place).await.map(Some)
     }
 

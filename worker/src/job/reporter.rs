@@ -1,7 +1,8 @@
 //! Numbers a job's reports, and keeps what each of them repeats.
 
+use testrig_load::Mask;
 use testrig_protocol::LeaseId;
-use testrig_protocol::tally::Seconds;
+use testrig_protocol::measures::{Readings, Sample};
 use testrig_protocol::worker::{JobEnd, News, Progress, Report, Stage, Standing};
 
 use crate::outbox::Outbox;
@@ -9,25 +10,29 @@ use crate::outbox::Outbox;
 pub(crate) struct Reporter {
     lease: LeaseId,
     outbox: Outbox,
+    pub mask: Mask,
     sequence: u64,
     pub revision: u32,
     pub progress: Progress,
     pub standing: Standing,
-    /// This and the warnings go with the next report.
-    pub seconds: Seconds,
+    /// These three go with the next report.
+    pub seconds: Readings,
+    pub samples: Vec<Sample>,
     pub warnings: Vec<String>,
 }
 
 impl Reporter {
-    pub fn new(lease: LeaseId, outbox: Outbox) -> Self {
+    pub fn new(lease: LeaseId, outbox: Outbox, mask: Mask) -> Self {
         Self {
             lease,
             outbox,
+            mask,
             sequence: 0,
             revision: 0,
             progress: Progress::default(),
             standing: Standing::default(),
-            seconds: Seconds::default(),
+            seconds: Readings::new(),
+            samples: Vec::new(),
             warnings: Vec::new(),
         }
     }
@@ -39,16 +44,32 @@ impl Reporter {
         }
     }
 
-    pub fn send(&mut self, mut news: News, end: Option<JobEnd>) {
+    pub fn send(&mut self, mut news: News, mut end: Option<JobEnd>) {
         self.sequence += 1;
         news.standing = self.standing.clone();
         news.warnings.append(&mut self.warnings);
+        let mut texts = vec![&mut news.standing.output];
+        texts.extend(&mut news.warnings);
+        for attempt in news.attempts.iter_mut().chain(&mut news.late) {
+            texts.extend(&mut attempt.reproduce);
+            texts.extend(
+                attempt
+                    .cases
+                    .iter_mut()
+                    .flat_map(|case| [&mut case.message, &mut case.output]),
+            );
+        }
+        if let Some(JobEnd::Failed(why)) = &mut end {
+            texts.push(why);
+        }
+        texts.into_iter().for_each(|text| self.mask.apply(text));
         self.outbox.push(Report {
             lease: self.lease,
             sequence: self.sequence,
             revision: self.revision,
             end,
-            progress: self.progress,
+            progress: self.progress.clone(),
+            samples: std::mem::take(&mut self.samples),
             seconds: std::mem::take(&mut self.seconds),
             news,
         });

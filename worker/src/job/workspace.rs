@@ -10,7 +10,7 @@ use testrig_client::{HUB_VARIABLE, TOKEN_VARIABLE};
 use testrig_files::about;
 use testrig_os::files::{self, Lock};
 use testrig_os::guard::Program;
-use testrig_plan::{Hook, Plan, Site};
+use testrig_plan::{Hook, Plan, Secrets, Site};
 use testrig_protocol::RunId;
 use testrig_protocol::worker::Seat;
 use testrig_suite::{Fault, Place};
@@ -30,7 +30,12 @@ pub(super) struct Workspace {
 impl Workspace {
     /// Empties the agent's work folder. Its path is the same from run to run, so that what a setup
     /// has cached can point into it. Only local runs, which may overlap, ever need a second.
-    pub fn create(run: RunId, plan: &Plan, seat: Seat, tools: &Tools) -> io::Result<Self> {
+    pub fn create(
+        run: RunId,
+        (plan, secrets): (&Plan, &Secrets),
+        seat: Seat,
+        tools: &Tools,
+    ) -> io::Result<Self> {
         let cache = tools.folder.join("cache");
         files::create_private_folder(&cache).map_err(about(&cache))?;
         let (home, cache) = (tools.folder.canonicalize()?, cache.canonicalize()?);
@@ -103,7 +108,7 @@ impl Workspace {
         plan.deploy
             .env
             .iter()
-            .for_each(|(name, value)| program.set(name, value));
+            .for_each(|(name, value)| program.set(name, secrets.fill(value)));
         Ok(Self {
             folder,
             root,

@@ -1,21 +1,29 @@
 //! What speaks against a load.
 
-use testrig_plan::{Figure, Load, Threshold};
+use testrig_plan::{Load, apportion};
 use testrig_protocol::record::{Closing, Gap, LeaseState};
-use testrig_protocol::tally::Tally;
-use testrig_protocol::view::{LoadView, ThresholdView};
+use testrig_protocol::tally::Cause;
+use testrig_protocol::view::LoadView;
 use testrig_protocol::{Verdict, units};
 
+use super::{strain, thresholds};
 use crate::lease::Lease;
+use crate::load::{capacity, shape};
 use crate::run::Run;
 
 /// A load that missed more than this percentage of what was asked is incomplete.
 const MOST_MISSED: f64 = 5.0;
+/// The most agents whose strain is spelled out.
+const MOST_NAMED: usize = 5;
 
-pub(super) fn findings(run: &Run, asked: &Load, load: &LoadView) -> Vec<(Verdict, String)> {
-    let mut findings = Vec::new();
-    for cause in run
-        .record
+/// Whether somebody has asked for figures, and not just for all the load there is.
+fn is_exacting(asked: &Load) -> bool {
+    asked.has_own_thresholds || !asked.is_flat_out()
+}
+
+pub(crate) fn findings(run: &Run, asked: &Load, load: &LoadView) -> Vec<(Verdict, String)> {
+    let (mut findings, books) = (Vec::new(), &run.record.load);
+    for cause in books
         .total
         .errors
         .keys()
@@ -29,24 +37,41 @@ pub(super) fn findings(run: &Run, asked: &Load, load: &LoadView) -> Vec<(Verdict
         let reason = format!("{agents} ran {}; {}", cause.name(), cause.advice());
         findings.push((Verdict::Invalid, reason));
     }
+    if is_exacting(asked) {
+        let faults = strain::faults(run, asked, load)
+            .into_iter()
+            .take(MOST_NAMED);
+        findings.extend(faults.map(|reason| (Verdict::Invalid, reason)));
+    }
     if run.leases.iter().any(Lease::has_worked) {
-        // Samples that were lost with their worker say nothing about the target.
-        let all_lost = load.requests == 0 && !load.exact;
-        let blame = if all_lost {
-            Verdict::Incomplete
-        } else {
-            Verdict::Failed
-        };
+        let aborted = matches!(run.record.closed, Some((_, Closing::Aborted(_))));
+        let cut_short = matches!(run.record.closed, Some((_, Closing::Exhausted(_))));
         for (threshold, outcome) in asked.thresholds.iter().zip(&load.thresholds) {
-            if !outcome.passed {
-                findings.push((blame, breach(asked, &run.record.total, threshold, outcome)));
+            // Samples that were lost with their worker, or never taken, say nothing about the target.
+            let unmeasured =
+                load.requests == 0 && !load.exact || cut_short && outcome.value.is_none();
+            let blame = if unmeasured {
+                Verdict::Incomplete
+            } else {
+                Verdict::Failed
+            };
+            let is_told = aborted
+                && threshold.aborts_after().is_some()
+                && !threshold.figure().is_on_failures();
+            if !outcome.passed && !is_told {
+                findings.push((blame, thresholds::breach(threshold, outcome, asked, books)));
             }
         }
     }
-    if run.record.total.stalled > 0 && load.thresholds.iter().any(|outcome| !outcome.passed) {
-        let stalled = units::counted(run.record.total.stalled, "request");
+    if books.total.stalled > 0 && load.thresholds.iter().any(|outcome| !outcome.passed) {
+        let frozen = run
+            .leases
+            .iter()
+            .filter(|lease| lease.record.total.stalled > 0);
+        let agents = units::list(frozen.map(|lease| lease.record.agent.to_string()), 8);
+        let stalled = units::counted(books.total.stalled, "request");
         let reason = format!(
-            "an agent was frozen with {stalled} in flight, so the thresholds may have judged it and not the target"
+            "agent {agents} was frozen with {stalled} in flight, so the thresholds may have judged it and not the target; keep its machine from being paused"
         );
         findings.push((Verdict::Invalid, reason));
     }
@@ -59,73 +84,101 @@ pub(super) fn findings(run: &Run, asked: &Load, load: &LoadView) -> Vec<(Verdict
     findings
 }
 
-fn breach(load: &Load, total: &Tally, threshold: &Threshold, outcome: &ThresholdView) -> String {
-    let breach = format!("`{threshold}` did not hold ({})", outcome.value_in_words());
-    let on_failures = matches!(
-        threshold.figure(),
-        Figure::FailedPercent | Figure::FailedCount
+/// What speaks against a search for capacity that came to its end.
+pub(super) fn finding_of_search(run: &Run, load: &LoadView) -> Option<(Verdict, String)> {
+    let search = load
+        .capacity
+        .as_ref()
+        .filter(|_| matches!(run.record.closed, Some((_, Closing::Complete))))?;
+    let ceiling = capacity::ceiling(&search.trials)?;
+    let (rate, why) = (
+        units::exact_rate(ceiling.rate),
+        ceiling.reason.as_deref().unwrap_or_default(),
     );
-    match commonest_failure(load, total) {
-        Some(cause) if on_failures => format!("{breach}: {cause}"),
-        _ => breach,
-    }
-}
-
-fn commonest_failure(load: &Load, total: &Tally) -> Option<String> {
-    let server = load.step.url.url().authority();
-    let errors = total.errors.iter().map(|(cause, count)| {
-        (
-            count,
-            format!("{} at {server}; {}", cause.name(), cause.advice()),
-        )
-    });
-    let statuses = total.rejected.iter();
-    let statuses =
-        statuses.map(|(status, count)| (count, format!("{server} answered with status {status}")));
-    errors.chain(statuses).max().map(|(_, words)| words)
-}
-
-pub(crate) fn threshold(threshold: &Threshold, total: &Tally, rate: f64) -> ThresholdView {
-    let (requests, failed) = (total.requests() as f64, total.failed() as f64);
-    let value = match threshold.figure() {
-        _ if total.requests() == 0 => None,
-        Figure::Percentile(percent) => total.latency.percentile(percent),
-        Figure::Mean => total.latency.mean(),
-        Figure::FailedPercent => Some(100.0 * failed / requests),
-        Figure::FailedCount => Some(failed),
-        Figure::Rate => Some(rate),
-        Figure::Requests => Some(requests),
-    };
-    ThresholdView {
-        expression: threshold.to_string(),
-        value,
-        unit: threshold.figure().unit(),
-        passed: value.is_some_and(|value| threshold.holds(value)),
+    match (ceiling.verdict, search.rate) {
+        (Verdict::Invalid, _) => Some((
+            Verdict::Invalid,
+            format!("the rig reached its limit before the target did: at {rate}, {why}"),
+        )),
+        (_, None) => Some((
+            Verdict::Failed,
+            format!("no rate was confirmed: even at {rate}, {why}"),
+        )),
+        _ => None,
     }
 }
 
 /// How much of a finished load, which lasted `seconds`, was not made for want of agents.
 pub(crate) fn missed_percent(run: &Run, load: &Load, seconds: f64) -> f64 {
-    let total = &run.record.total;
-    let made = match (load.extent.iterations(), &run.record.closed) {
-        (Some(all), Some((_, Closing::Complete))) => total.requests() as f64 / all as f64,
-        (None, closed) if seconds > 0.0 => {
-            let worked = total.user_time.as_secs_f64() / f64::from(load.users.get());
-            // A stop ends the run by the hub's clock, which is a little ahead of the workers'.
-            let stopped = matches!(closed, Some((_, Closing::Stopped)));
-            if stopped && seconds - worked < 1.0 {
-                1.0
+    let (books, closing) = (
+        &run.record.load,
+        run.record.closed.as_ref().map(|closed| &closed.1),
+    );
+    let shape = shape(load, books);
+    let made = match (load.extent.iterations(), closing) {
+        (Some(all), Some(Closing::Complete)) => books.made.iterations as f64 / all as f64,
+        (Some(_), _) | (_, Some(Closing::Exhausted(_))) => 1.0,
+        // Any other closing ends the run by the hub's clock, which is a little ahead of the workers'.
+        (None, closing) => {
+            let slack = if matches!(closing, None | Some(Closing::Complete)) {
+                0.0
             } else {
-                worked / seconds
+                1.0
+            };
+            let made = load
+                .arrivals
+                .map_or(books.made.user_time.as_secs_f64(), |_| books.made.offered);
+            match made >= shape.area(0.0, seconds - slack) {
+                true => 1.0,
+                false => made / shape.area(0.0, seconds),
             }
         }
-        _ => 1.0,
     };
     (1e5 * (1.0 - made).max(0.0)).round() / 1e3
 }
 
-pub(super) fn warnings(load: &LoadView) -> Vec<String> {
+pub(super) fn warnings(run: &Run, asked: &Load, load: &LoadView, finished: bool) -> Vec<String> {
     let mut warnings = Vec::new();
+    if !asked.finds_capacity && (finished || load.seconds >= f64::from(asked.warmup + 2)) {
+        // While it runs, this is the notice that it may end as invalid.
+        let (faults, is_reason) = (
+            strain::faults(run, asked, load),
+            finished && is_exacting(asked),
+        );
+        if faults.is_empty() && asked.is_flat_out() {
+            warnings.extend(strain::limits(run).take(MOST_NAMED));
+        }
+        warnings.extend(faults.into_iter().filter(|_| !is_reason).take(MOST_NAMED));
+    }
+    if asked.arrivals.is_none() {
+        let users = apportion(load.asked.users.into(), &asked.weights());
+        for (scenario, _) in asked
+            .scenarios
+            .iter()
+            .zip(users)
+            .filter(|(_, users)| *users == 0)
+        {
+            let users = units::counted(load.asked.users, "user");
+            warnings.push(format!(
+                "{} does not run: its weight gives it none of {users}",
+                scenario.name
+            ));
+        }
+    }
+    if finished && run.record.started.is_some() && load.seconds >= 3.0 {
+        let is_seen = |name: &&String| {
+            load.monitors
+                .iter()
+                .any(|one| one.process.as_ref() == Some(name))
+        };
+        let unseen = run
+            .plan
+            .agents
+            .processes
+            .iter()
+            .filter(|name| !is_seen(name));
+        warnings.extend(unseen.map(|name| format!("no monitor saw a process named {name}")));
+    }
     if load.retried > 0 {
         warnings.push(format!(
             "{} had to be sent again, because the server closed a kept connection without answering; it may have seen both",
@@ -142,13 +195,16 @@ pub(super) fn warnings(load: &LoadView) -> Vec<String> {
     warnings
 }
 
-pub(super) fn troubles(lease: &Lease) -> Vec<String> {
+pub(super) fn troubles(lease: &Lease, asked: &Load) -> Vec<String> {
     let (name, paused) = (&lease.record.agent, lease.record.progress.paused);
     let mut troubles = Vec::new();
     if let Some(Gap { users, from, to }) = lease.record.gap {
         troubles.push(format!(
             "agent {name} was lost, which left a gap of {} for up to {}, after {} of the run",
-            units::counted(users, "user"),
+            asked
+                .arrivals
+                .map_or(units::counted(users, "user"), |_| "its share of the rate"
+                    .to_owned()),
             units::duration(to.saturating_sub(from)),
             units::duration(from),
         ));
@@ -161,8 +217,15 @@ pub(super) fn troubles(lease: &Lease) -> Vec<String> {
     let most = lease.record.progress.most_users;
     if lease.has_worked() && lease.record.peak_users >= most {
         let most = units::counted(most, "user");
+        let what = lease
+            .record
+            .progress
+            .scarce
+            .unwrap_or(Cause::NoDescriptors)
+            .name()
+            .trim_start_matches("out of ");
         troubles.push(format!(
-            "agent {name} has file descriptors for only {most}, so it took no more"
+            "agent {name} has {what} for only {most}, so it took no more"
         ));
     }
     if lease.record.state == LeaseState::Lost && lease.has_worked() {

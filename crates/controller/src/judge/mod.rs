@@ -1,7 +1,9 @@
 //! The one place where a verdict is decided. It follows from a run's books.
 
 pub(crate) mod load;
+mod strain;
 mod suite;
+pub(crate) mod thresholds;
 
 use testrig_plan::Work;
 use testrig_protocol::Verdict;
@@ -16,12 +18,18 @@ const MOST_WARNINGS: usize = 50;
 pub(crate) fn verdict(run: &Run, view: &RunView) -> (Verdict, Vec<String>) {
     let mut findings = Vec::from_iter(match &run.record.closed {
         Some((_, Closing::Stopped)) => Some((Verdict::Stopped, "a person stopped it".into())),
-        Some((_, Closing::GivenUp(why))) => Some((Verdict::Incomplete, why.clone())),
+        Some((_, Closing::Aborted(why))) => Some((Verdict::Failed, why.clone())),
+        Some((_, Closing::GivenUp(why) | Closing::Exhausted(why))) => {
+            Some((Verdict::Incomplete, why.clone()))
+        }
         Some((_, Closing::Overtaxed(why))) => Some((Verdict::Invalid, why.clone())),
         _ => None,
     });
     if let (Work::Load(asked), Some(made)) = (&run.plan.work, &view.load) {
-        findings.extend(load::findings(run, asked, made));
+        findings.extend(match asked.finds_capacity {
+            true => Vec::from_iter(load::finding_of_search(run, made)),
+            false => load::findings(run, asked, made),
+        });
     }
     if let (Some(books), Some(shown)) = (&run.suite, &view.suite) {
         findings.extend(suite::findings(run, books, shown));
@@ -46,7 +54,7 @@ pub(crate) fn warnings(run: &Run, view: &RunView) -> Vec<String> {
                 (_, LeaseState::Failed(why)) if run.record.started.is_some() => {
                     vec![format!("agent {} failed: {why}", lease.record.agent)]
                 }
-                (Work::Load(_), _) => load::troubles(lease),
+                (Work::Load(asked), _) => load::troubles(lease, asked),
                 (Work::Tests(tests), _) => Vec::from_iter(suite::trouble(lease, tests)),
             });
     let mut warnings: Vec<String> = troubles.collect();
@@ -55,7 +63,9 @@ pub(crate) fn warnings(run: &Run, view: &RunView) -> Vec<String> {
         warnings.push(format!("and {more} more"));
     }
     warnings.extend(run.record.warnings.iter().cloned());
-    warnings.extend(view.load.iter().flat_map(load::warnings));
+    if let (Work::Load(asked), Some(made)) = (&run.plan.work, &view.load) {
+        warnings.extend(load::warnings(run, asked, made, view.finished_at.is_some()));
+    }
     if let (Some(books), Some(shown), Some(_)) = (&run.suite, &view.suite, view.finished_at) {
         warnings.extend(suite::warnings(run, books, shown));
     }

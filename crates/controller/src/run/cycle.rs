@@ -66,14 +66,22 @@ impl Run {
             if !lease.is_live() || !lease.is_binding() || rig.now < lease.expires {
                 continue;
             }
-            let (users, from) = (lease.record.held.users, lease.record.progress.at);
+            let has_rate = self
+                .plan
+                .work
+                .load()
+                .is_some_and(|load| load.arrivals.is_some());
+            let (users, from) = (
+                if has_rate { 0 } else { lease.record.held.users },
+                lease.record.progress.at,
+            );
             let mut text = format!("{} was lost", lease.record.agent);
             lease.record.gap = lease.has_worked().then_some(Gap {
                 users,
                 from,
                 to: elapsed,
             });
-            if self.suite.is_none() && lease.has_worked() {
+            if users > 0 {
                 text += &format!(" with {}", units::counted(users, "user"));
             }
             lease.end(LeaseState::Lost, rig);
@@ -111,7 +119,7 @@ impl Run {
             Some(_) => false,
         };
         self.timed_out(elapsed)
-            .filter(|_| going && load.extent.duration().is_none())
+            .filter(|_| going && load.duration().is_none())
     }
 
     fn reason_to_end_suite(&self, rig: &Rig) -> Option<Closing> {
@@ -143,16 +151,15 @@ impl Run {
 
     /// Lets go of the agents that should not, or need not, go on.
     fn dismiss_agents(&mut self, rig: &mut Rig) {
-        let timed = self
-            .plan
-            .work
-            .load()
-            .map(|load| load.extent.duration().is_some());
+        let timed = self.plan.work.load().map(|load| load.duration().is_some());
         let closing_grace = match (&self.record.closed, timed) {
             (None, _) => None,
             (Some((at, Closing::Complete)), Some(true)) if rig.now < *at + BACKSTOP => None,
+            (Some((_, Closing::Complete)), Some(true)) => Some(self.plan.grace_at_the_end()),
             // The last of a number of requests get as long as all the others did.
-            (Some((_, Closing::Complete)), Some(false)) => Some(self.plan.grace_to_hand_over()),
+            (Some((_, Closing::Complete | Closing::Exhausted(_))), Some(_)) => {
+                Some(self.plan.grace_to_hand_over())
+            }
             // No test is running, but fixtures are still to be torn down, and may fail.
             (Some((_, Closing::Complete)), None)
                 if self
@@ -194,7 +201,7 @@ impl Run {
             .get(lease.record.suite.environment);
         rig.agents.get(&lease.record.agent).is_some_and(|agent| {
             !agent.is_withdrawn()
-                && agent.matches(&self.plan.agents.select)
+                && agent.may_work_for(&self.plan.agents)
                 && environment.is_none_or(|one| !one.finished && agent.matches(&one.attributes))
         })
     }
@@ -203,25 +210,10 @@ impl Run {
         self.with_suite(rig, Suite::prepare);
         if self.record.started.is_some() || self.start(rig) {
             self.with_suite(rig, Suite::work);
-            self.divide_load(rig);
+            self.work_on_load(rig);
         }
         let served = self.live().any(Lease::is_binding) && self.waiting.is_none();
         self.waiting_since = (!served).then(|| self.waiting_since.unwrap_or(rig.now));
-    }
-
-    fn divide_load(&mut self, rig: &mut Rig) {
-        let Work::Load(load) = &self.plan.work else {
-            return;
-        };
-        let division = match load::rebalance(load, &self.record.total, &mut self.leases, rig) {
-            Ok(division) => division,
-            Err(why) => return self.close(Closing::Overtaxed(why), rig),
-        };
-        let all_in_reach = self.live().all(|lease| lease.connection(rig).is_some());
-        if all_in_reach && !division.is_empty() && division != self.division {
-            self.note(false, format!("users are divided: {division}"), rig);
-            self.division = division;
-        }
     }
 
     /// Starts the work once every agent is prepared, so that they all start together.
@@ -262,6 +254,18 @@ impl Run {
         (self.record.started, self.waiting) = (Some(rig.now), None);
         let agents = units::counted(ready as u64, "agent");
         self.note(false, format!("started on {agents}"), rig);
+        if let Some(wanted) = &self.plan.agents.monitor
+            && self.suite.is_none()
+            && !rig
+                .agents
+                .values()
+                .any(|agent| agent.link.is_some() && self.monitors(agent))
+        {
+            self.warn(
+                &format!("no connected agent matched `monitor` ({wanted}) at the start"),
+                rig,
+            );
+        }
         true
     }
 

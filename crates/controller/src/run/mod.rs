@@ -1,17 +1,17 @@
 //! A run's books: its leases, and what they report. [`cycle`] moves it through its life.
 
 mod cycle;
+mod load;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use testrig_files::Content;
-use testrig_plan::Plan;
-use testrig_protocol::record::{Closing, LeaseState, RunRecord, SavedRun};
+use testrig_plan::{Plan, Secrets};
+use testrig_protocol::record::{Closing, LeaseState, LoadRecord, RunRecord, SavedRun};
 use testrig_protocol::suite::{SuiteRecord, platform};
-use testrig_protocol::tally::Tally;
 use testrig_protocol::view::{Event, RunView};
-use testrig_protocol::worker::{JobEnd, Order, Report, Seat, Stage, Task};
+use testrig_protocol::worker::{Allotment, JobEnd, Order, Report, Seat, Stage, Task};
 use testrig_protocol::{AgentName, LeaseId, RunId, Time, Verdict};
 
 use crate::agent::Agent;
@@ -42,6 +42,8 @@ pub(crate) struct Run {
     pub verdict: Option<Verdict>,
     /// The division of its users that was last announced.
     division: String,
+    /// The second up to which the thresholds that may end it have been looked at.
+    judged_to: u32,
 }
 
 /// The result of a local run whose command was killed, and its workers with it.
@@ -68,11 +70,18 @@ impl Run {
             submitted: rig.now,
             started: None,
             closed: None,
-            total: Tally::default(),
             events: Vec::new(),
             enlisted: None,
             warnings: Vec::new(),
             suite: SuiteRecord::default(),
+            load: LoadRecord {
+                stocks: plan
+                    .work
+                    .load()
+                    .map(crate::load::stocks::full)
+                    .unwrap_or_default(),
+                ..LoadRecord::default()
+            },
         };
         let (leases, tests) = Default::default();
         let mut run = Self::restore(
@@ -102,6 +111,7 @@ impl Run {
             stale: true,
             verdict: None,
             division: String::new(),
+            judged_to: 0,
         };
         for lease in run.live() {
             if let Some(agent) = rig.agents.get_mut(&lease.record.agent) {
@@ -136,13 +146,18 @@ impl Run {
     /// Whether there is work in it that this agent is fit for.
     pub fn can_use(&self, agent: &Agent) -> bool {
         let environments = &self.record.suite.environments;
-        agent.matches(&self.plan.agents.select)
+        agent.may_work_for(&self.plan.agents)
             && match environments.is_empty() {
                 true => suite::environment_of(agent, &self.plan.agents.matrix).is_some(),
                 false => environments
                     .iter()
                     .any(|one| !one.finished && agent.matches(&one.attributes)),
             }
+    }
+
+    /// Whether it wants this agent's counters just now.
+    pub fn monitors(&self, agent: &Agent) -> bool {
+        self.is_open() && self.plan.work.load().is_some() && agent.is_monitor_for(&self.plan.agents)
     }
 
     pub fn live(&self) -> impl Iterator<Item = &Lease> {
@@ -253,7 +268,7 @@ impl Run {
         }
     }
 
-    pub fn order(&self, lease: &Lease, now: Time) -> Option<Order> {
+    pub fn order(&self, lease: &Lease, rig: &Rig) -> Option<Order> {
         let task = match (&lease.record.state, &self.suite) {
             (LeaseState::Preparing, _) => Task::Prepare {
                 plan: self.plan.clone(),
@@ -262,11 +277,24 @@ impl Run {
                     ..lease.record.seat
                 },
                 build: lease.record.suite.build.clone(),
+                addresses: rig
+                    .agents
+                    .get(&lease.record.agent)?
+                    .record
+                    .addresses
+                    .clone(),
+                secrets: Secrets::default(),
             },
             (LeaseState::Working, Some(suite)) => Task::Tests(suite.order(lease)),
             (LeaseState::Working, None) => Task::Load {
-                elapsed: self.elapsed(now),
+                elapsed: self.elapsed(rig.now),
                 share: lease.record.ordered,
+                allotment: Allotment {
+                    mix: lease.record.load.mix.clone(),
+                    grants: lease.record.load.grants.clone(),
+                    shape: (self.plan.work.load().filter(|load| load.arrivals.is_some()))
+                        .map(|load| crate::load::shape(load, &self.record.load).clone()),
+                },
             },
             (&LeaseState::Draining { grace }, _) => Task::Finish { grace },
             _ => return None,
@@ -314,7 +342,9 @@ impl Run {
 
     /// A run that has already been given up keeps its reason.
     pub fn close(&mut self, closing: Closing, rig: &mut Rig) {
-        if let Some((_, Closing::GivenUp(_) | Closing::Overtaxed(_))) = self.record.closed {
+        if let Some((_, Closing::GivenUp(_) | Closing::Overtaxed(_) | Closing::Aborted(_))) =
+            self.record.closed
+        {
             return;
         }
         let at = self
@@ -334,6 +364,7 @@ impl Run {
     /// the lease has run out.
     pub fn book(&mut self, mut report: Report, rig: &mut Rig) {
         let index = report.lease.number as usize;
+        self.book_load(&mut report, rig);
         let lease = &mut self.leases[index];
         let before = (lease.record.held, lease.record.progress.using.users);
         lease.book(&report);
@@ -346,18 +377,7 @@ impl Run {
             lease.record.state = LeaseState::Ready;
             self.stale = true;
         }
-        let changes = &mut rig.journal.changes;
-        changes.leases.insert(report.lease);
-        if !report.seconds.0.is_empty() {
-            report
-                .seconds
-                .0
-                .values()
-                .for_each(|tally| self.record.total.merge(tally));
-            changes.runs.insert(self.record.id);
-            let seconds = changes.batch.seconds.entry(self.record.id).or_default();
-            seconds.merge(report.seconds);
-        }
+        rig.journal.changes.leases.insert(report.lease);
         for warning in std::mem::take(&mut report.news.warnings) {
             self.warn(&warning, rig);
         }

@@ -31,7 +31,7 @@ pub(crate) fn environments(wanted: &Agents, rig: &Rig) -> Vec<Environment> {
     let agents = rig
         .agents
         .values()
-        .filter(|a| !a.record.offline && a.matches(&wanted.select));
+        .filter(|a| !a.record.offline && a.may_work_for(wanted));
     let found = agents.filter_map(|agent| environment_of(agent, &wanted.matrix));
     let distinct: BTreeMap<_, _> = found
         .map(|one| (one.to_string().to_lowercase(), one))

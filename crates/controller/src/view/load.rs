@@ -1,21 +1,27 @@
 //! A load as people see it.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use testrig_plan::Load;
+use testrig_plan::{Load, Step};
+use testrig_protocol::measures::Strain;
 use testrig_protocol::record::{Closing, LeaseState};
 use testrig_protocol::tally::Tally;
-use testrig_protocol::view::{Asked, ErrorCount, LoadView};
+use testrig_protocol::units;
+use testrig_protocol::view::{
+    Asked, Capacity, ErrorCount, LoadView, ScenarioView, StepView, StrainView,
+};
 
 use super::LONGEST_LAG;
 use crate::judge;
 use crate::lease::Lease;
+use crate::load::{capacity, shape, users_at};
 use crate::run::Run;
 
 /// Of a load that began `span` ago.
 pub(super) fn so_far(run: &Run, load: &Load, span: Duration) -> LoadView {
-    let seconds = span.min(load.extent.duration().unwrap_or(Duration::MAX));
+    let seconds = span.min(load.duration().unwrap_or(Duration::MAX));
     // Reports lag behind the clock, so the rate is taken over the time that they cover.
     let reported = run
         .leases
@@ -38,10 +44,10 @@ pub(super) fn so_far(run: &Run, load: &Load, span: Duration) -> LoadView {
     view
 }
 
-pub(super) fn result(run: &Run, load: &Load, span: Duration) -> LoadView {
-    let seconds = match (&run.record.closed, load.extent.duration()) {
+pub(crate) fn result(run: &Run, load: &Load, span: Duration) -> LoadView {
+    let seconds = match (&run.record.closed, load.duration()) {
         (Some((_, Closing::Complete)), Some(duration)) => duration,
-        (Some((_, Closing::Complete)), None) => {
+        (Some((_, Closing::Complete)), None) if !load.finds_capacity => {
             let ends = run
                 .leases
                 .iter()
@@ -56,46 +62,135 @@ pub(super) fn result(run: &Run, load: &Load, span: Duration) -> LoadView {
     }
 }
 
-pub(super) fn rate(total: &Tally, over: Duration) -> f64 {
+pub(crate) fn rate(total: &Tally, over: Duration) -> f64 {
     match over.is_zero() {
         true => 0.0,
         false => total.requests() as f64 / over.as_secs_f64(),
     }
 }
 
-fn describe(run: &Run, load: &Load, seconds: Duration, reported: Duration) -> LoadView {
-    let total = &run.record.total;
-    let rate = rate(total, reported);
-    let mut statuses = total.accepted.clone();
-    statuses.extend(&total.rejected);
-    let rejected = total
-        .rejected
+pub(super) fn strain(leases: &[&Lease]) -> Option<StrainView> {
+    let mut all = Strain::default();
+    leases
         .iter()
-        .map(|(status, count)| (format!("status {status}"), count));
-    let errors = total
-        .errors
-        .iter()
-        .map(|(cause, count)| (cause.name().to_owned(), count));
-    let mut errors: Vec<_> = errors
-        .chain(rejected)
-        .map(|(cause, &count)| ErrorCount { cause, count })
+        .for_each(|lease| all.merge(&lease.record.load.strain));
+    (!all.watched.is_zero()).then(|| StrainView {
+        cpu_percent: all.percent(all.running).round(),
+        waiting_for_cpu_percent: all.percent(all.queued).round(),
+        lateness_ms: (&all.lateness).into(),
+    })
+}
+
+fn statuses(tally: &Tally) -> BTreeMap<u16, u64> {
+    let mut statuses = tally.accepted.clone();
+    for (&status, count) in &tally.rejected {
+        *statuses.entry(status).or_default() += count;
+    }
+    statuses
+}
+
+/// Sums those with the same cause, and puts the commonest first.
+fn errors(all: impl Iterator<Item = (String, u64)>) -> Vec<ErrorCount> {
+    let mut counts: BTreeMap<String, u64> = BTreeMap::new();
+    all.for_each(|(cause, count)| *counts.entry(cause).or_default() += count);
+    let mut errors: Vec<_> = counts
+        .into_iter()
+        .map(|(cause, count)| ErrorCount { cause, count })
         .collect();
     errors.sort_by_key(|error| Reverse(error.count));
+    errors
+}
+
+fn subject(load: &Load) -> String {
+    let server = load
+        .http
+        .servers
+        .first()
+        .map(|one| one.to_string())
+        .unwrap_or_default();
+    let server = server.trim_end_matches('/');
+    let steps = units::counted(load.steps().count() as u64, "step");
+    match (load.only_request(), &load.scenarios[..]) {
+        (Some(Step { method, path, .. }), _) => format!("{method} {server}{path}"),
+        (_, [only]) if let Some(command) = &only.command => command.to_string(),
+        (_, [_]) => format!("{steps} at {server}"),
+        (_, all) => format!("{} scenarios at {server}", all.len())
+            .trim_end_matches(" at ")
+            .to_owned(),
+    }
+}
+
+fn asked(run: &Run, load: &Load, seconds: Duration) -> Asked {
+    let (shape, iterations) = (shape(load, &run.record.load), load.extent.iterations());
+    Asked {
+        users: load.most_users(shape),
+        rate: load.arrivals.map(|_| shape.peak()),
+        now: load
+            .arrivals
+            .map_or(users_at(load, shape, seconds).into(), |_| {
+                shape.level(seconds.as_secs_f64())
+            }),
+        varies: shape.points() > 1,
+        seconds: load.duration().map(|duration| duration.as_secs_f64()),
+        iterations,
+        requests: load.only_request().and(iterations),
+    }
+}
+
+fn describe(run: &Run, load: &Load, seconds: Duration, reported: Duration) -> LoadView {
+    let (books, nothing) = (&run.record.load, Tally::default());
+    let (total, warmup) = (&books.total, Duration::from_secs(load.warmup.into()));
+    let measured = reported.saturating_sub(Duration::from_secs(run.counts_from(load).into()));
+    let measured = measured.min(
+        load.extent
+            .duration()
+            .map_or(Duration::MAX, |all| all.saturating_sub(warmup)),
+    );
+    let steps = (0..).zip(load.steps()).map(|(number, (scenario, step))| {
+        let tally = books.measures.steps.get(&number).unwrap_or(&nothing);
+        StepView {
+            scenario: scenario.name.clone(),
+            name: step.map_or(&scenario.name, |step| &step.name).clone(),
+            requests: tally.requests(),
+            failed: tally.failed(),
+            rate: rate(tally, measured),
+            latency_ms: (&tally.latency).into(),
+            time_ms: tally.into(),
+            statuses: statuses(tally),
+            errors: errors(
+                tally
+                    .failures()
+                    .map(|(outcome, count)| (outcome.cause(step), count)),
+            ),
+        }
+    });
+    let steps: Vec<_> = steps.collect();
+    let scenarios = (0..)
+        .zip(&load.scenarios)
+        .map(|(number, scenario)| ScenarioView {
+            name: scenario.name.clone(),
+            weight: scenario.weight,
+            iterations: books
+                .measures
+                .scenarios
+                .get(&number)
+                .copied()
+                .unwrap_or_default(),
+        });
+    let thresholds = load
+        .thresholds
+        .iter()
+        .map(|one| judge::thresholds::measure(one, load, books, measured));
     LoadView {
-        request: format!("{} {}", load.step.method, load.step.url),
-        asked: Asked {
-            users: load.users.get(),
-            seconds: load
-                .extent
-                .duration()
-                .map(|duration| duration.as_secs_f64()),
-            requests: load.extent.iterations(),
-        },
+        request: subject(load),
+        asked: asked(run, load, seconds),
+        seed: load.seed,
+        warmup_seconds: load.warmup,
         seconds: seconds.as_secs_f64(),
         whole_seconds: seconds.as_secs() as u32,
         requests: total.requests(),
         failed: total.failed(),
-        rate,
+        rate: rate(total, measured),
         bytes_sent: total.bytes_sent,
         bytes_received: total.bytes_received,
         retried: total.retried,
@@ -105,12 +200,27 @@ fn describe(run: &Run, load: &Load, seconds: Duration, reported: Duration) -> Lo
             .any(|l| l.record.state == LeaseState::Lost && l.has_worked()),
         missed_percent: 0.0,
         latency_ms: (&total.latency).into(),
-        thresholds: load
-            .thresholds
-            .iter()
-            .map(|t| judge::load::threshold(t, total, rate))
-            .collect(),
-        statuses,
-        errors,
+        thresholds: thresholds.collect(),
+        statuses: statuses(total),
+        errors: errors(
+            steps
+                .iter()
+                .flat_map(|step| &step.errors)
+                .map(|one| (one.cause.clone(), one.count)),
+        ),
+        iterations: books.measures.iterations(),
+        time_ms: total.into(),
+        scenarios: scenarios.collect(),
+        steps,
+        samples: books.samples.clone(),
+        monitors: books.monitors.clone(),
+        capacity: load.finds_capacity.then(|| Capacity {
+            rate: match capacity::next(load.shape.peak(), &books.trials) {
+                capacity::Step::Confirmed(rate) => Some(rate),
+                _ => None,
+            },
+            trials: books.trials.clone(),
+        }),
+        timeline: Vec::new(),
     }
 }

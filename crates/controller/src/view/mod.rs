@@ -1,10 +1,9 @@
 //! The controller's state as people see it.
 
-mod load;
+pub(crate) mod load;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use testrig_protocol::AgentName;
 use testrig_protocol::files::Collected;
@@ -37,6 +36,8 @@ pub(crate) fn agent(agent: &Agent, lease: Option<&Lease>) -> AgentView {
         cpu_percent: counters.map_or(0.0, |counters| counters.cpu_percent),
         memory_bytes: counters.map_or(0, |counters| counters.memory_bytes),
         counters,
+        monitor_only: agent.record.monitor_only,
+        ip_switching: agent.record.addresses.clone(),
     }
 }
 
@@ -172,7 +173,7 @@ fn agents(run: &Run, load: Option<&LoadView>, finished: bool) -> Vec<RunAgent> {
             requests: total.requests(),
             failed: total.failed(),
             rate: load.map_or(0.0, |load| match finished {
-                true => load::rate(&total, Duration::from_secs_f64(load.seconds)),
+                true => total.requests() as f64 * load.rate / load.requests.max(1) as f64,
                 false => leases
                     .iter()
                     .map(|l| l.rate(load.whole_seconds))
@@ -188,6 +189,7 @@ fn agents(run: &Run, load: Option<&LoadView>, finished: bool) -> Vec<RunAgent> {
                 .iter()
                 .map(|lease| lease.record.standing.fetched)
                 .sum(),
+            strain: load.and_then(|_| load::strain(&leases)),
             tests: run.suite.as_ref().map(|suite| AgentTests {
                 slots: latest.record.seat.slots,
                 ..suite.part_of(name)

@@ -96,13 +96,14 @@ fn disturb(world: &mut World) {
         15 | 16 => change(world, AgentChange::Online),
         17 => {
             let weight = world.random.random_range(1..300_u32).try_into().ok();
-            let (reset, attributes) = Default::default();
+            let (reset, attributes, addresses) = Default::default();
             change(
                 world,
                 AgentChange::Set {
                     reset,
                     weight,
                     attributes,
+                    addresses,
                 },
             );
         }
@@ -123,7 +124,14 @@ fn submit(world: &mut World) {
     let random = &mut world.random;
     let users = random.random_range(1..12);
     let mut keys = vec![
-        format!("load.users={users}"),
+        format!(
+            "load.{}={users}",
+            if random.random_bool(0.25) {
+                "rate"
+            } else {
+                "users"
+            }
+        ),
         format!("agents.min={}", if random.random_bool(0.2) { 2 } else { 1 }),
         "agents.wait=10s".to_owned(),
         match random.random() {
@@ -136,7 +144,14 @@ fn submit(world: &mut World) {
             .random_bool(0.3)
             .then(|| "agents.select.group=a".to_owned()),
     );
-    world.submit(&keys.iter().map(String::as_str).collect::<Vec<_>>());
+    let keys: Vec<_> = keys.iter().map(String::as_str).collect();
+    match random
+        .random_bool(0.4)
+        .then(|| random.random_range(1..users * 250))
+    {
+        Some(rows) => world.submit_with_rows(rows, &keys),
+        None => world.submit(&keys),
+    };
 }
 
 fn submit_suite(world: &mut World) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use testrig_plan::{Load, Tests};
 use testrig_protocol::suite::{Counts, Outcome};
-use testrig_protocol::worker::{Task, ToWorker};
+use testrig_protocol::worker::{Share, Task, ToWorker};
 use testrig_protocol::{LeaseId, RunId, Verdict};
 
 use crate::slots::Model;
@@ -56,9 +56,21 @@ impl World {
                 *by_run.entry(run).or_default() += users;
             }
         }
+        let mut parts: BTreeMap<RunId, u64> = BTreeMap::new();
+        let workers = self.machines.iter().flat_map(|machine| &machine.worker);
+        for (run, rate) in workers.flat_map(|worker| worker.rates(self.now)) {
+            *parts.entry(run).or_default() += u64::from(rate);
+            assert!(
+                parts[&run] <= Share::WHOLE_RATE.into(),
+                "run {run} has more than its rate"
+            );
+        }
         for (run, users) in by_run {
             let load = self.load(run);
-            assert!(users <= load.users.get(), "run {run} has {users} users");
+            assert!(
+                users <= load.most_users(&load.shape),
+                "run {run} has {users} users"
+            );
             assert!(
                 self.served[&run] <= load.extent.iterations().unwrap_or(u64::MAX),
                 "too many requests"
@@ -164,12 +176,14 @@ impl World {
                 .duration()
                 .unwrap_or_default()
                 .div_duration_f64(STEP);
-            let asked = load
-                .extent
-                .iterations()
-                .map_or(steps * f64::from(load.users.get()), |n| n as f64);
+            let asked = load.extent.iterations().map_or(
+                steps * load.arrivals.map_or(load.shape.peak(), |_| 1.0),
+                |n| n as f64,
+            );
+            // A model user that waits for a row makes no request, though it is at work.
+            let waits = load.extent.duration().is_some() && !load.tables.is_empty();
             assert!(
-                served as f64 >= 0.95 * asked,
+                waits || served as f64 >= 0.95 * asked,
                 "run {id} passed with {served} of {asked}"
             );
         }

@@ -80,6 +80,7 @@ fn a_new_weight_or_a_new_agent_changes_the_shares() {
             reset,
             weight,
             attributes,
+            addresses: None,
         },
     );
     world.until(|world| world.users() == [20, 10]);

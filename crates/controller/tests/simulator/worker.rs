@@ -1,16 +1,18 @@
 //! A model of a worker. It follows the protocol, and its users make a request at every step.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
 use testrig_files::Content;
-use testrig_plan::{Extent, Work};
+use testrig_plan::{Load, Per, Work};
+use testrig_protocol::grant::Use;
+use testrig_protocol::measures::Readings;
 use testrig_protocol::suite::TestNumber;
-use testrig_protocol::tally::{Outcome, Seconds};
+use testrig_protocol::tally::Outcome;
 use testrig_protocol::worker::{
-    FromWorker, Hello, JobEnd, Order, Progress, Report, Share, Task, ToWorker,
+    Allotment, FromWorker, Hello, JobEnd, Order, Progress, Report, Share, Task, ToWorker,
 };
 use testrig_protocol::{LeaseId, RunId, Time};
 
@@ -42,7 +44,10 @@ pub struct Worker {
 
 #[derive(Default)]
 struct Job {
-    extent: Option<Extent>,
+    load: Option<Box<Load>>,
+    allotment: Allotment,
+    /// The unique rows that it has used since that was last taken.
+    rows: Vec<u64>,
     slots: Option<Slots>,
     /// When its running tests are ended.
     give_up_at: Option<Time>,
@@ -55,7 +60,7 @@ struct Job {
     lingering: u32,
     progress: Progress,
     low_mark: Option<u64>,
-    seconds: Seconds,
+    seconds: Readings,
     sequence: u64,
     next_report: Time,
 }
@@ -104,6 +109,15 @@ impl Worker {
         jobs.map(|(lease, job)| (lease.run, job.progress.using.users))
     }
 
+    /// The parts of a rate that it may be making now, by run.
+    pub fn rates(&self, now: Time) -> impl Iterator<Item = (RunId, u32)> {
+        let jobs = self
+            .jobs
+            .iter()
+            .filter(move |(_, job)| !job.finishing && now < self.valid_until);
+        jobs.map(|(lease, job)| (lease.run, job.share.rate))
+    }
+
     /// The tests that are running now, by run.
     pub fn tests(&self, now: Time) -> impl Iterator<Item = (RunId, TestNumber)> {
         let jobs = self
@@ -135,7 +149,9 @@ impl Worker {
                     .extend(self.unacknowledged.iter().cloned().map(FromWorker::Report));
             }
             ToWorker::Refused { reason } => self.refusal = Some(reason),
-            ToWorker::Renewed { heartbeat, lease } => {
+            ToWorker::Renewed {
+                heartbeat, lease, ..
+            } => {
                 self.finish_all_but(lease);
                 // A model heartbeat's number is the time at which it was sent.
                 self.valid_until = Time(heartbeat) + self.term.unwrap();
@@ -167,7 +183,10 @@ impl Worker {
         match order.task {
             Task::Prepare { plan, seat, .. } => match &plan.work {
                 Work::Load(load) => {
-                    (job.extent, job.progress.most_users) = (Some(load.extent), 100)
+                    (job.load, job.progress.most_users) = (Some(load.clone()), 100);
+                    job.progress
+                        .stocks
+                        .resize(load.stocks.len(), Use::default());
                 }
                 Work::Tests(tests) => {
                     _ = job
@@ -176,9 +195,13 @@ impl Worker {
                 }
             },
             Task::Tests(strands) => job.slots.as_mut().unwrap().obey(order.revision, &strands),
-            Task::Load { elapsed, share } => {
+            Task::Load {
+                elapsed,
+                share,
+                allotment,
+            } => {
                 assert!(
-                    job.extent.is_some(),
+                    job.load.is_some(),
                     "work was ordered before it was prepared"
                 );
                 job.origin
@@ -187,7 +210,11 @@ impl Worker {
                     .iterations
                     .saturating_sub(job.progress.using.iterations);
                 job.low_mark = (available > 0).then_some(available / 2);
-                job.share = share;
+                (job.share, job.allotment) = (share, allotment);
+                job.progress
+                    .stocks
+                    .iter_mut()
+                    .for_each(|stock| stock.waiting = false);
             }
             Task::Finish { grace } => {
                 (job.finishing, job.give_up_at) = (true, Some(now + grace));
@@ -198,12 +225,21 @@ impl Worker {
         }
     }
 
-    /// Lives one step, and adds the requests that it makes to `served`.
-    pub fn step(&mut self, now: Time, served: &mut BTreeMap<RunId, u64>) {
+    /// Lives one step, and adds the requests that it makes to `served` and the unique rows that it uses to `rows`.
+    pub fn step(
+        &mut self,
+        now: Time,
+        served: &mut BTreeMap<RunId, u64>,
+        rows: &mut BTreeSet<(RunId, u64)>,
+    ) {
         if let Some(term) = self.term.filter(|_| now >= self.next_heartbeat) {
             self.next_heartbeat = now + (term / 4).min(SECOND);
-            let (number, counters) = (now.0, None);
-            self.send(FromWorker::Heartbeat { number, counters });
+            let (number, counters, processes) = (now.0, None, Vec::new());
+            self.send(FromWorker::Heartbeat {
+                number,
+                counters,
+                processes,
+            });
         }
         if self.stuck {
             return;
@@ -211,6 +247,9 @@ impl Worker {
         let mut reports = Vec::new();
         for (&lease, job) in self.jobs.iter_mut().filter(|(_, job)| !job.ended) {
             *served.entry(lease.run).or_default() += job.work(now, now < self.valid_until);
+            for row in job.rows.drain(..) {
+                assert!(rows.insert((lease.run, row)), "row {row} is used twice");
+            }
             job.test(now, now < self.valid_until, self.sick);
             let idle = job.slots.iter().flat_map(Slots::running).count() == 0;
             let end = match job.finishing && idle && job.progress.using.users == 0 {
@@ -242,15 +281,19 @@ impl Job {
     }
 
     fn work(&mut self, now: Time, leased: bool) -> u64 {
-        let (Some(origin), Some(extent)) = (self.origin, self.extent) else {
+        let (Some(origin), Some(load)) = (self.origin, &self.load) else {
             return 0;
         };
-        let progress = &mut self.progress;
+        let (extent, progress) = (load.extent, &mut self.progress);
         progress.at = now.since(origin);
         self.finishing |= extent
             .duration()
             .is_some_and(|duration| progress.at >= duration);
-        let due = if self.finishing { 0 } else { self.share.users };
+        let due = match load.arrivals {
+            _ if self.finishing => 0,
+            Some(_) => self.share.rate.min(1),
+            None => self.share.users,
+        };
         if due < progress.using.users && self.lingering > 0 {
             self.lingering -= 1;
         } else if due != progress.using.users {
@@ -265,12 +308,28 @@ impl Job {
             return 0;
         }
         let mut requests = u64::from(progress.using.users);
-        if extent.iterations().is_some() {
-            let available = self
-                .share
+        let available = extent.iterations().map(|_| {
+            self.share
                 .iterations
-                .saturating_sub(progress.using.iterations);
-            requests = requests.min(available);
+                .saturating_sub(progress.using.iterations)
+        });
+        requests = requests.min(available.unwrap_or(u64::MAX));
+        if let Some(stock) = load.scenarios[0]
+            .data
+            .filter(|data| data.per == Per::Iteration)
+            .and_then(|data| data.stock)
+        {
+            let (grant, state) = (&self.allotment.grants[stock], &mut progress.stocks[stock]);
+            let granted =
+                (state.used..state.used + requests).map_while(|place| grant.number_at(place));
+            self.rows.extend(granted);
+            if (self.rows.len() as u64) < requests && !std::mem::replace(&mut state.waiting, true) {
+                (progress.wants_more, self.next_report) = (true, now);
+            }
+            requests = self.rows.len() as u64;
+            state.used += requests;
+        }
+        if let Some(available) = available {
             progress.using.iterations += requests;
             let left = available - requests;
             if self.low_mark.is_some_and(|mark| left <= mark) {
@@ -279,12 +338,20 @@ impl Job {
                 self.next_report = now;
             }
         }
-        let tally = self
+        let measures = self
             .seconds
-            .0
             .entry(progress.at.as_secs() as u32)
             .or_default();
-        tally.user_time += STEP * progress.using.users;
+        measures.user_time += STEP * progress.using.users;
+        measures.scenarios.entry(0).or_default().passed += requests;
+        if let Some(shape) = &self.allotment.shape {
+            let (at, part) = (
+                progress.at.as_secs_f64(),
+                f64::from(self.share.rate) / f64::from(Share::WHOLE_RATE),
+            );
+            measures.offered += part * shape.area(at, at + STEP.as_secs_f64());
+        }
+        let tally = measures.steps.entry(0).or_default();
         for _ in 0..requests {
             tally.record(Outcome::Accepted(200), Duration::from_micros(5));
             progress.last_request = progress.at;
@@ -297,7 +364,7 @@ impl Job {
         self.next_report = now + SECOND;
         self.ended = end.is_some();
         self.finishing |= self.ended;
-        let progress = self.progress;
+        let progress = self.progress.clone();
         self.progress.wants_more = false;
         let mut news = self.slots.as_mut().map(Slots::news).unwrap_or_default();
         news.standing.listing = self.slots.as_ref().map(|_| Content::default());
@@ -309,6 +376,7 @@ impl Job {
             end,
             progress,
             seconds: take(&mut self.seconds),
+            samples: Vec::new(),
         })
     }
 }

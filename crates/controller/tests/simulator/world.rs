@@ -1,6 +1,6 @@
 //! A hub, its disk, some workers and the wires between them.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -70,6 +70,8 @@ pub struct World {
     pub wires: BTreeMap<Connection, Wire>,
     /// The requests that the target has seen.
     pub served: BTreeMap<RunId, u64>,
+    /// The unique rows that have been used.
+    pub rows: BTreeSet<(RunId, u64)>,
     answers: BTreeMap<Ticket, Answer>,
     committing: Option<(Time, Batch)>,
     serial: u64,
@@ -87,6 +89,7 @@ impl World {
             machines: Vec::new(),
             wires: BTreeMap::new(),
             served: BTreeMap::new(),
+            rows: BTreeSet::new(),
             answers: BTreeMap::new(),
             committing: None,
             serial: 0,
@@ -125,6 +128,7 @@ impl World {
             secret: Secret::generate(),
             instance: Instance(0),
             slots: 2,
+            monitor_only: false,
             weight: weight.try_into().unwrap(),
             attributes: attributes
                 .iter()
@@ -188,6 +192,18 @@ impl World {
     /// Submits a plan whose keys are given as for `--set`.
     pub fn submit(&mut self, keys: &[&str]) -> RunId {
         self.submit_plan("target = 'http://target'\n[load]", keys)
+    }
+
+    /// The same for a load that takes one of so many unique rows for each iteration.
+    pub fn submit_with_rows(&mut self, rows: u64, keys: &[&str]) -> RunId {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("code\n{}", "x\n".repeat(rows as usize))).unwrap();
+        let plan = format!(
+            "target = 'http://target'\n[[load.scenario]]\nstep = [{{ request = 'GET /{{{{ code }}}}' }}]\n\
+             data = {{ file = {:?}, order = 'unique', per = 'iteration' }}",
+            file.path()
+        );
+        self.submit_plan(&plan, keys)
     }
 
     /// The same for a suite, which `model` describes.
@@ -298,7 +314,7 @@ impl World {
             machine.heard = now;
             closed = message.map(|message| worker.hear(now, message)).is_none();
         }
-        worker.step(now, &mut self.served);
+        worker.step(now, &mut self.served, &mut self.rows);
         for message in worker.outgoing.drain(..) {
             let repeat =
                 matches!(message, FromWorker::Report(_)) && self.random.random_bool(self.repeats);

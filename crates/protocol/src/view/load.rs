@@ -7,15 +7,22 @@ use serde::{Deserialize, Serialize};
 use testrig_plan::Unit;
 
 use crate::histogram::Histogram;
+use crate::measures::{Iterations, Sample};
 use crate::tally::Tally;
-use crate::units;
+use crate::{Verdict, units};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+use super::{MonitorView, Usage};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct LoadView {
-    /// The method and the URL.
+    /// The method and the URL, or what the journeys are.
     pub request: String,
     pub asked: Asked,
-    /// How long the load has lasted.
+    pub seed: u64,
+    /// So many seconds at its start are in no figure.
+    pub warmup_seconds: u32,
+    /// How long the load has lasted, with its warm-up.
     pub seconds: f64,
     /// How many of its seconds every connected agent has reported in full.
     pub whole_seconds: u32,
@@ -36,14 +43,103 @@ pub struct LoadView {
     pub statuses: BTreeMap<u16, u64>,
     /// The commonest first.
     pub errors: Vec<ErrorCount>,
+    pub iterations: Iterations,
+    pub time_ms: Timing,
+    pub scenarios: Vec<ScenarioView>,
+    pub steps: Vec<StepView>,
+    pub samples: Vec<Sample>,
+    pub monitors: Vec<MonitorView>,
+    pub capacity: Option<Capacity>,
+    /// Every second, with the warm-up. Only in `result.json`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<Point>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScenarioView {
+    pub name: String,
+    pub weight: u32,
+    pub iterations: Iterations,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StepView {
+    pub scenario: String,
+    pub name: String,
+    pub requests: u64,
+    pub failed: u64,
+    pub rate: f64,
+    pub latency_ms: Latency,
+    pub time_ms: Timing,
+    pub statuses: BTreeMap<u16, u64>,
+    pub errors: Vec<ErrorCount>,
+}
+
+/// Where a request's time goes, on average, in milliseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Timing {
+    /// After its planned start.
+    pub late: f64,
+    pub connect: f64,
+    pub tls: f64,
+    pub waiting: f64,
+    pub reading: f64,
+}
+
+impl Timing {
+    pub fn named(&self) -> [(&'static str, f64); 5] {
+        [
+            ("connect", self.connect),
+            ("TLS", self.tls),
+            ("waiting", self.waiting),
+            ("reading", self.reading),
+            ("late start", self.late),
+        ]
+    }
+}
+
+impl From<&Tally> for Timing {
+    fn from(tally: &Tally) -> Self {
+        let mean = |nanos: u64| (nanos as f64 / tally.requests().max(1) as f64 / 1e3).round() / 1e3;
+        let phases = tally.phases;
+        Self {
+            late: mean(phases.late),
+            connect: mean(phases.connect),
+            tls: mean(phases.tls),
+            waiting: mean(phases.waiting),
+            reading: mean(phases.reading),
+        }
+    }
+}
+
+/// A search for the highest rate at which the thresholds hold.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Capacity {
+    /// Once it is confirmed.
+    pub rate: Option<f64>,
+    /// In the order in which they ran.
+    pub trials: Vec<Trial>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    /// Iterations a second.
+    pub rate: f64,
+    pub verdict: Verdict,
+    /// Why it did not pass.
+    pub reason: Option<String>,
+    pub requests: u64,
+    pub failed: u64,
+    pub dropped: u64,
+    pub latency_ms: Latency,
 }
 
 impl LoadView {
     /// From 0 to 1.
     pub fn progress(&self) -> f64 {
-        let part = match (self.asked.seconds, self.asked.requests) {
+        let part = match (self.asked.seconds, self.asked.iterations) {
             (Some(seconds), _) => self.seconds / seconds,
-            (_, Some(requests)) => self.requests as f64 / requests as f64,
+            (_, Some(all)) => self.iterations.ended() as f64 / all as f64,
             _ => 0.0,
         };
         part.min(1.0)
@@ -51,35 +147,76 @@ impl LoadView {
 
     /// Such as `12s of 2m` or `1,200 of 5,000 requests`.
     pub fn progress_in_words(&self) -> String {
-        match (self.asked.seconds, self.asked.requests) {
-            (Some(all), _) => format!(
-                "{} of {}",
-                units::seconds(self.seconds),
-                units::seconds(all)
+        let (so_far, extent) = (units::seconds(self.seconds), self.asked.extent());
+        let warming = self.seconds > 0.0 && self.seconds < self.warmup_seconds.into();
+        let words = match (&self.capacity, self.asked.seconds) {
+            (
+                Some(Capacity {
+                    rate: Some(rate), ..
+                }),
+                _,
+            ) => return format!("capacity {}", units::exact_rate(*rate)),
+            (Some(search), _) => format!(
+                "{so_far}, {} done",
+                units::counted(search.trials.len() as u64, "trial")
             ),
-            (_, all) => {
-                let all = units::counted(all.unwrap_or_default(), "request");
-                format!("{} of {all}", units::count(self.requests))
-            }
+            (_, Some(_)) => format!("{so_far} of {extent}"),
+            _ => format!("{} of {extent}", units::count(self.iterations.ended())),
+        };
+        words + if warming { ", warming up" } else { "" }
+    }
+
+    /// A step's name, with its scenario's if there are several.
+    pub fn label(&self, scenario: &str, step: &str) -> String {
+        match self.scenarios.len() > 1 && scenario != step {
+            true => format!("{scenario}/{step}"),
+            false => step.to_owned(),
         }
     }
 }
 
-/// What the plan asks for: users, and one of the other two.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// What the load asks for. Of stages, it is the peak.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Asked {
+    /// At a rate, the most that there may be.
     pub users: u32,
+    /// Iterations a second.
+    pub rate: Option<f64>,
+    /// The users or the rate just now.
+    pub now: f64,
+    /// Whether that changes over the run.
+    pub varies: bool,
     pub seconds: Option<f64>,
+    pub iterations: Option<u64>,
+    /// The same, if an iteration is one request.
     pub requests: Option<u64>,
+}
+
+impl Asked {
+    fn extent(&self) -> String {
+        match (self.seconds, self.requests, self.iterations) {
+            (Some(seconds), ..) => units::seconds(seconds),
+            (_, Some(requests), _) => units::counted(requests, "request"),
+            (.., all) => units::counted(all.unwrap_or_default(), "iteration"),
+        }
+    }
 }
 
 impl fmt::Display for Asked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let extent = match self.seconds {
-            Some(seconds) => units::seconds(seconds),
-            None => units::counted(self.requests.unwrap_or_default(), "request"),
-        };
-        write!(f, "{} for {extent}", units::counted(self.users, "user"))
+        if (self.seconds, self.iterations) == (None, None) {
+            return f.write_str("a search for capacity");
+        }
+        let level = self
+            .rate
+            .map_or(units::counted(self.users, "user"), units::exact_rate);
+        write!(
+            f,
+            "{}{level} for {}",
+            if self.varies { "up to " } else { "" },
+            self.extent()
+        )
     }
 }
 
@@ -155,7 +292,7 @@ pub struct ErrorCount {
 }
 
 /// One second of a load, for a chart.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Point {
     pub second: u32,
     pub requests: u64,
@@ -165,6 +302,7 @@ pub struct Point {
     pub p50: Option<f64>,
     pub p95: Option<f64>,
     pub p99: Option<f64>,
+    pub monitors: Vec<Usage>,
 }
 
 impl Point {
@@ -177,6 +315,7 @@ impl Point {
             p50: tally.latency.percentile(50.0),
             p95: tally.latency.percentile(95.0),
             p99: tally.latency.percentile(99.0),
+            monitors: Vec::new(),
         }
     }
 }

@@ -1,13 +1,18 @@
 //! What people and their scripts see. The field names here are a promise.
 
 mod load;
+mod monitor;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use testrig_plan::{Attributes, Work};
+use testrig_plan::{Attributes, IpSwitching, Work};
 
-pub use self::load::{Asked, ErrorCount, Latency, LoadView, Point, ThresholdView};
+pub use self::load::{
+    Asked, Capacity, ErrorCount, Latency, LoadView, Point, ScenarioView, StepView, ThresholdView,
+    Timing, Trial,
+};
+pub use self::monitor::{MonitorView, Spread, Usage};
 use crate::files::Belongings;
 use crate::suite::{AgentTests, BucketView, SuiteView};
 use crate::worker::{Counters, Stage};
@@ -60,6 +65,10 @@ pub struct AgentView {
     pub memory_bytes: u64,
     /// The latest sample, while it is connected.
     pub counters: Option<Counters>,
+    #[serde(default)]
+    pub monitor_only: bool,
+    #[serde(default)]
+    pub ip_switching: Option<IpSwitching>,
 }
 
 /// The attributes that every worker reports of its machine.
@@ -86,6 +95,7 @@ impl AgentView {
     pub fn label(&self) -> &'static str {
         match self.state {
             _ if self.draining => "draining",
+            AgentState::Ready if self.monitor_only => "monitor",
             AgentState::Ready => "ready",
             AgentState::Running => "running",
             AgentState::Disconnected => "disconnected",
@@ -244,4 +254,15 @@ pub struct RunAgent {
     pub bytes_fetched: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tests: Option<AgentTests>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub strain: Option<StrainView>,
+}
+
+/// How hard an agent's load threads had it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StrainView {
+    /// Of the time, on average.
+    pub cpu_percent: f64,
+    pub waiting_for_cpu_percent: f64,
+    pub lateness_ms: Latency,
 }

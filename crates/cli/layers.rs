@@ -1,0 +1,92 @@
+//! What a command line lays over a plan, and the checked whole.
+
+use std::path::PathBuf;
+
+use testrig_plan::{Attribute, Draft, Flags, Invalid, Plan, Secrets, Sources, Target};
+
+use crate::failure::Outcome;
+
+#[derive(clap::Args)]
+pub struct LayerArgs {
+    /// The server to test, in place of the plan's
+    #[arg(long, value_name = "URL")]
+    target: Option<Target>,
+    /// Use only agents with this attribute; may be repeated
+    #[arg(long, value_name = "K=V")]
+    select: Vec<Attribute>,
+    /// A run configuration to lay over the plan
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Set one key of the plan, as in timeouts.request=2s; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Accept any certificate from the target
+    #[arg(long, short = 'k')]
+    insecure: bool,
+    /// Also trust the certificates in this PEM file
+    #[arg(long, value_name = "FILE")]
+    cacert: Option<PathBuf>,
+    /// Show the target the client certificate in this PEM file
+    #[arg(long, value_name = "FILE")]
+    cert: Option<PathBuf>,
+    /// That certificate's key [default: in the same file]
+    #[arg(long, value_name = "FILE", requires = "cert")]
+    key: Option<PathBuf>,
+}
+
+impl LayerArgs {
+    /// Lays the configuration, the keys and the flags over `draft`.
+    pub fn lay(&self, mut draft: Draft, flags: Flags) -> Outcome<Draft> {
+        if let Some(path) = &self.config {
+            draft.configure(path)?;
+        }
+        for assignment in &self.set {
+            draft.set(assignment)?;
+        }
+        draft.apply(Flags {
+            target: self.target.clone(),
+            select: self.select.clone(),
+            insecure: self.insecure,
+            cacert: self.cacert.clone(),
+            identity: self.cert.clone().map(|chain| (chain, self.key.clone())),
+            ..flags
+        })?;
+        Ok(draft)
+    }
+}
+
+/// A plan, and what travels apart from it.
+pub struct Checked {
+    pub plan: Plan,
+    pub sources: Sources,
+    pub secrets: Secrets,
+}
+
+impl Checked {
+    pub fn new(draft: Draft) -> Outcome<Self> {
+        let (sources, plan) = (draft.sources()?, draft.finish()?);
+        let secrets = Secrets::gather(&plan, &sources)?;
+        Ok(Self {
+            plan,
+            sources,
+            secrets,
+        })
+    }
+
+    /// Refuses a load that is certain to run out of unique rows.
+    pub fn with_enough_rows(self) -> Outcome<Self> {
+        match self
+            .plan
+            .work
+            .load()
+            .and_then(|load| load.lack_of_rows(&load.shape))
+        {
+            Some(lack) => Err(Invalid::new(
+                lack,
+                "add rows, ask for less, or take them with order = \"cycle\"",
+            )
+            .into()),
+            None => Ok(self),
+        }
+    }
+}

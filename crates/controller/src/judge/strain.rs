@@ -1,0 +1,164 @@
+//! Whether the rig, and not the target, shaped a load's figures.
+//!
+//! Every sign that is used here is one that a worker sees in itself. A slow target gives none of
+//! them: waiting for it takes no CPU, and makes no alarm late.
+
+use testrig_plan::{Figure, Load, Threshold};
+use testrig_protocol::measures::Strain;
+use testrig_protocol::units;
+use testrig_protocol::view::LoadView;
+
+use super::thresholds;
+use crate::lease::Lease;
+use crate::run::Run;
+
+/// A thread that is on a core, or in line for one, for this percentage of its time has none to spare.
+const SATURATED: f64 = 90.0;
+/// Lateness distorts the latency from this many milliseconds, and this part of the latency, at p90.
+const DISTORTING: (f64, f64) = (25.0, 1.0 / 3.0);
+/// The same for the figure of a threshold that would have held without it.
+const DECIDING: (f64, f64) = (10.0, 0.25);
+/// The percentage of iterations that an agent may drop through its own fault.
+const MOST_DROPPED: f64 = 1.0;
+/// The percentage of its time that a thread may stand still.
+const MOST_STALLED: f64 = 20.0;
+
+fn is_saturated(strain: &Strain) -> bool {
+    strain.percent(strain.running + strain.queued) >= SATURATED
+}
+
+/// The agent, what it did, why, and the cure.
+fn sentence(lease: &Lease, effect: &str) -> String {
+    let strain = &lease.record.load.strain;
+    let [running, queued] = [strain.running, strain.queued].map(|time| strain.percent(time));
+    let cause = if is_saturated(strain) && running >= 2.0 * queued {
+        format!("its load threads were at {running:.0}% CPU; add agents or cores, or ask for less")
+    } else if queued >= MOST_STALLED {
+        format!(
+            "its load threads waited for a CPU {queued:.0}% of the time; move other programs, such as the target, off its machine, or add agents"
+        )
+    } else {
+        "its load threads were held up, by bursts of work or by a pause of the machine; add agents, or give it a machine to itself".to_owned()
+    };
+    format!("agent {} {effect}: {cause}", lease.record.agent)
+}
+
+/// One that was lost is judged as missing.
+fn judged(run: &Run) -> impl Iterator<Item = &Lease> {
+    run.leases
+        .iter()
+        .filter(|lease| lease.has_worked() && lease.record.gap.is_none())
+}
+
+/// For each agent that kept the load from being made, or distorted its latency, why.
+pub(super) fn faults(run: &Run, load: &Load, view: &LoadView) -> Vec<String> {
+    let breaches = load
+        .thresholds
+        .iter()
+        .zip(&view.thresholds)
+        .filter(|(_, outcome)| !outcome.passed);
+    let breaches: Vec<_> = breaches
+        .map(|(threshold, outcome)| (threshold, outcome.value))
+        .collect();
+    let too_many = view.iterations.due() as f64 * MOST_DROPPED / 100.0;
+    let strain = &run.record.load.measures.strain;
+    let dropped_too_many = (strain.skipped + strain.crowded_out) as f64 > too_many
+        || breaches.iter().any(|one| one.0.figure().is_on_drops());
+    let fault = |lease: &Lease| {
+        let (own, progress) = (&lease.record.load.strain, &lease.record.progress);
+        let behind = own.skipped
+            + if is_saturated(own) {
+                own.crowded_out
+            } else {
+                0
+            };
+        if dropped_too_many && behind > 0 && behind * 100 >= view.iterations.dropped {
+            let count = units::counted(behind, "iteration");
+            return Some(sentence(
+                lease,
+                &format!("fell behind the rate, and dropped {count}"),
+            ));
+        }
+        // If the target failed as well, more users would not have saved the run.
+        let only_drops =
+            !breaches.is_empty() && breaches.iter().all(|one| one.0.figure().is_on_drops());
+        if let Some(scarce) = progress.scarce.filter(|_| {
+            only_drops && own.crowded_out > 0 && lease.record.peak_users >= progress.most_users
+        }) {
+            let (name, users) = (
+                &lease.record.agent,
+                units::counted(progress.most_users, "user"),
+            );
+            return Some(format!(
+                "agent {name} ran {} at {users}; {}",
+                scarce.name(),
+                scarce.advice()
+            ));
+        }
+        let (late, latency) = (
+            own.lateness.percentile(90.0),
+            lease.record.total.latency.percentile(90.0),
+        );
+        if late
+            .zip(latency)
+            .is_some_and(|(late, latency)| is_much(late, latency, DISTORTING))
+        {
+            let (late, latency) = (units::latency(late), units::latency(latency));
+            return Some(sentence(
+                lease,
+                &format!("ran {late} late at p90, where the latency is {latency}"),
+            ));
+        }
+        if own.percent(own.stalled) > MOST_STALLED && own.watched.as_secs() > 0 {
+            return Some(sentence(
+                lease,
+                &format!(
+                    "stood still for {:.0}% of the time",
+                    own.percent(own.stalled)
+                ),
+            ));
+        }
+        let decided = breaches.iter().find(|(threshold, value)| {
+            value.is_some_and(|value| decides(run, load, lease, threshold, value))
+        });
+        decided.map(|(threshold, _)| {
+            sentence(lease, &format!("may be why `{threshold}` did not hold"))
+        })
+    };
+    judged(run).filter_map(fault).collect()
+}
+
+fn is_much(late: f64, of: f64, (least, part): (f64, f64)) -> bool {
+    late >= least && late >= of * part
+}
+
+/// Whether a threshold that failed at `value` might have held, but for this agent.
+fn decides(run: &Run, load: &Load, lease: &Lease, threshold: &Threshold, value: f64) -> bool {
+    let strain = &lease.record.load.strain;
+    let late = match threshold.figure() {
+        Figure::Percentile(percent) => strain.lateness.percentile(percent),
+        Figure::Mean => strain.lateness.mean(),
+        Figure::Rate | Figure::Requests | Figure::Iterations => {
+            return load.is_flat_out() && is_saturated(strain) && threshold.holds(f64::INFINITY);
+        }
+        _ => None,
+    };
+    // No lateness excuses a target whose quickest answer was too slow.
+    let quickest = thresholds::tally(threshold, load, &run.record.load)
+        .latency
+        .percentile(0.0);
+    late.zip(quickest).is_some_and(|(late, quickest)| {
+        is_much(late, value, DECIDING) && threshold.holds(quickest.max(value - late))
+    })
+}
+
+/// Of a flat-out load, the agents that set its pace.
+pub(super) fn limits(run: &Run) -> impl Iterator<Item = String> {
+    let saturated = judged(run).filter(|lease| is_saturated(&lease.record.load.strain));
+    saturated.map(|lease| {
+        sentence(
+            lease,
+            "had no time to spare, so the target may be able to take more",
+        )
+    })
+}

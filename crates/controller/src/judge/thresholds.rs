@@ -1,0 +1,135 @@
+//! The figure that a threshold looks at, and why it did not hold.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use testrig_plan::{Figure, Load, Threshold};
+use testrig_protocol::measures::Iterations;
+use testrig_protocol::record::LoadRecord;
+use testrig_protocol::tally::{Cause, Outcome, Tally};
+use testrig_protocol::units;
+use testrig_protocol::view::ThresholdView;
+
+fn steps_of(threshold: &Threshold, load: &Load) -> Vec<usize> {
+    match threshold.scope() {
+        Some(name) => load.steps_named(name),
+        None => (0..load.steps().count()).collect(),
+    }
+}
+
+/// The requests that it is about.
+pub(super) fn tally<'a>(
+    threshold: &Threshold,
+    load: &Load,
+    books: &'a LoadRecord,
+) -> Cow<'a, Tally> {
+    if threshold.scope().is_none() {
+        return Cow::Borrowed(&books.total);
+    }
+    let mut sum = Tally::default();
+    let tallies = steps_of(threshold, load)
+        .into_iter()
+        .filter_map(|step| books.measures.steps.get(&(step as u16)));
+    tallies.for_each(|tally| sum.merge(tally));
+    Cow::Owned(sum)
+}
+
+/// Over the `time` that has been measured.
+pub(crate) fn measure(
+    threshold: &Threshold,
+    load: &Load,
+    books: &LoadRecord,
+    time: Duration,
+) -> ThresholdView {
+    let (tally, steps, mut iterations) = (
+        tally(threshold, load, books),
+        steps_of(threshold, load),
+        Iterations::default(),
+    );
+    for (&number, own) in &books.measures.scenarios {
+        let numbers = load
+            .scenarios
+            .get(usize::from(number))
+            .map(|one| one.step_numbers());
+        if numbers.is_some_and(|numbers| steps.iter().any(|step| numbers.contains(step))) {
+            iterations.merge(own);
+        }
+    }
+    let (requests, failed, dropped) = (
+        tally.requests() as f64,
+        tally.failed() as f64,
+        iterations.dropped as f64,
+    );
+    let value = match threshold.figure() {
+        Figure::DroppedPercent | Figure::DroppedCount if iterations.due() == 0 => None,
+        Figure::DroppedPercent => Some(100.0 * dropped / iterations.due() as f64),
+        Figure::DroppedCount => Some(dropped),
+        _ if tally.requests() == 0 => None,
+        Figure::Percentile(percent) => tally.latency.percentile(percent),
+        Figure::Mean => tally.latency.mean(),
+        Figure::FailedPercent => Some(100.0 * failed / requests),
+        Figure::FailedCount => Some(failed),
+        Figure::Rate => Some(crate::view::load::rate(&tally, time)),
+        Figure::Requests => Some(requests),
+        Figure::Iterations => Some(iterations.ended() as f64),
+    };
+    ThresholdView {
+        expression: threshold.to_string(),
+        value,
+        unit: threshold.figure().unit(),
+        passed: value.is_some_and(|value| threshold.holds(value)),
+    }
+}
+
+pub(super) fn breach(
+    threshold: &Threshold,
+    outcome: &ThresholdView,
+    load: &Load,
+    books: &LoadRecord,
+) -> String {
+    let breach = format!("`{threshold}` did not hold ({})", outcome.value_in_words());
+    let strain = &books.measures.strain;
+    let cause = match load.arrivals {
+        _ if threshold.figure().is_on_failures() => commonest_failure(threshold, load, books),
+        Some(arrivals)
+            if threshold.figure().is_on_drops() && strain.crowded_out > strain.skipped =>
+        {
+            Some(format!(
+                "every user was still busy with an earlier iteration; load.max_users is {}",
+                units::count(arrivals.most_users.into())
+            ))
+        }
+        _ => None,
+    };
+    cause.map_or(breach.clone(), |cause| format!("{breach}: {cause}"))
+}
+
+fn commonest_failure(threshold: &Threshold, load: &Load, books: &LoadRecord) -> Option<String> {
+    let failures = steps_of(threshold, load).into_iter().flat_map(|number| {
+        let tally = books.measures.steps.get(&(number as u16));
+        tally
+            .into_iter()
+            .flat_map(Tally::failures)
+            .map(move |(outcome, count)| (count, number, outcome))
+    });
+    let (_, number, outcome) = failures.max()?;
+    let (scenario, step) = load.steps().nth(number)?;
+    let server = step.map_or("", |step| load.http.servers[step.server].url().authority());
+    let words = match outcome {
+        Outcome::Rejected(status) => format!("{server} answered with status {status}"),
+        Outcome::Error(cause)
+            if cause > Cause::NoAddress && cause != Cause::Other || step.is_none() =>
+        {
+            format!("{}; {}", cause.name(), cause.advice())
+        }
+        Outcome::Error(cause) => format!("{} at {server}; {}", cause.name(), cause.advice()),
+        other => other.cause(step),
+    };
+    Some(match load.only_request() {
+        Some(_) => words,
+        None => format!(
+            "in {}, {words}",
+            step.map_or(&scenario.name, |step| &step.name)
+        ),
+    })
+}

@@ -1,0 +1,221 @@
+//! A step, made ready to be sent again and again.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use testrig_plan::{Auth, Check, Header, Part, Payload, Step, Subject, Template, Upload};
+use testrig_protocol::tally::Cause;
+
+use crate::Web;
+use crate::escape::Escape;
+use crate::message::{Message, Request};
+use crate::reply::Keep;
+use crate::stencil::Stencil;
+use crate::values::Scope;
+
+#[derive(Debug)]
+pub struct Action {
+    pub step: Step,
+    /// Among all steps of the run.
+    pub number: usize,
+    path: Stencil,
+    is_link: bool,
+    headers: Stencil,
+    /// A name and a password.
+    basic: Option<Stencil>,
+    body: Stencil,
+    /// If it has nothing to fill in. The message is for a user with no cookies.
+    pub(crate) ready: Option<(Request, Message)>,
+    pub(crate) keep: Keep,
+    /// A step that expects a redirect gets to see it.
+    pub(crate) follows: bool,
+}
+
+impl Action {
+    pub fn new(step: &Step, number: usize, web: &Web, attachments: &[Bytes]) -> Self {
+        let (mut headers, mut basic) = (Stencil::default(), None);
+        let boundary = format!("testrig-{:032x}", rand::random::<u128>());
+        let is_multipart = matches!(step.payload, Payload::Multipart(..));
+        if !step.headers.iter().any(|header| header.is("User-Agent")) {
+            headers.text(concat!(
+                "User-Agent: testrig/",
+                env!("CARGO_PKG_VERSION"),
+                "\r\n"
+            ));
+        }
+        let mut line = |start: &str, value: &Template| {
+            headers.text(start);
+            headers.template(value.parts(), Escape::None, Escape::Header);
+            headers.text("\r\n");
+        };
+        for header in step
+            .headers
+            .iter()
+            .filter(|header| !(is_multipart && header.is("Content-Type")))
+        {
+            line(&format!("{}: ", header.name()), header.value());
+        }
+        match &step.auth {
+            Some(Auth::Bearer(token)) => {
+                headers.text("Authorization: Bearer ");
+                headers.template(token.parts(), Escape::Header, Escape::Header);
+                headers.text("\r\n");
+            }
+            Some(Auth::Basic { user, password }) => {
+                let pair: &mut Stencil = basic.insert(Stencil::default());
+                pair.template(user.parts(), Escape::None, Escape::None);
+                pair.text(":");
+                pair.template(password.parts(), Escape::None, Escape::None);
+            }
+            None => {}
+        }
+        if is_multipart {
+            headers.text(&format!(
+                "Content-Type: multipart/form-data; boundary={boundary}\r\n"
+            ));
+        }
+        let is_link = matches!(step.path.parts(), [Part::Placeholder(..), ..]);
+        let (mut path, (link, rest)) = (
+            Stencil::default(),
+            step.path.parts().split_at(is_link.into()),
+        );
+        path.template(link, Escape::Url, Escape::Url);
+        path.template(rest, Escape::Url, Escape::Component);
+        let expects = || step.until.iter().chain([&step.expect]);
+        let mut statuses = expects().flat_map(|expect| expect.status.listed());
+        let mut action = Self {
+            step: step.clone(),
+            number,
+            path,
+            is_link,
+            headers,
+            basic,
+            body: body(step, &boundary, attachments),
+            ready: None,
+            keep: keep(step),
+            follows: step.redirects > 0
+                && !statuses.any(|&status| crate::message::is_redirect(status)),
+        };
+        let parts = [&action.path, &action.headers, &action.body]
+            .into_iter()
+            .chain(&action.basic);
+        if { parts }.all(Stencil::is_constant)
+            && let Ok(request) = action.render(web, &Scope::new(Default::default(), 0))
+        {
+            let message = request.to_message(web, "");
+            action.ready = Some((request, message));
+        }
+        action
+    }
+
+    pub(crate) fn render(&self, web: &Web, scope: &Scope) -> Result<Request, (Cause, String)> {
+        let unfilled = |why| (Cause::Unfilled, why);
+        let path = self.path.fill(scope).map_err(unfilled)?;
+        let mut path = String::from_utf8(path).expect("an escaped path is ASCII");
+        path.truncate(path.find('#').unwrap_or(path.len()));
+        let mut headers = self.headers.fill(scope).map_err(unfilled)?;
+        if let Some(pair) = &self.basic {
+            let encoded = BASE64_STANDARD.encode(pair.fill(scope).map_err(unfilled)?);
+            headers.extend(format!("Authorization: Basic {encoded}\r\n").as_bytes());
+        }
+        let (server, path) = match self.is_link {
+            true => web.resolve(self.step.server, "/", &path)?,
+            false => (self.step.server, path),
+        };
+        Ok(Request {
+            server,
+            method: self.step.method.clone(),
+            path,
+            headers,
+            body: self.body.fill_in_parts(scope).map_err(unfilled)?,
+        })
+    }
+}
+
+fn keep(step: &Step) -> Keep {
+    let checks = step
+        .until
+        .iter()
+        .chain([&step.expect])
+        .flat_map(|expect| &expect.checks);
+    let checked = checks.map(|check| match check {
+        Check::Of(subject, _) => Some(subject),
+        Check::Time(_) => None,
+    });
+    let subjects = checked.chain(step.extract.iter().map(|(_, how)| Some(&how.subject)));
+    let needs = subjects.map(|subject| match subject {
+        Some(Subject::Body | Subject::Json(_)) => Keep::All,
+        _ => Keep::Start,
+    });
+    let polls = step.until.is_some().then_some(Keep::Start);
+    needs.chain(polls).max().unwrap_or(Keep::Nothing)
+}
+
+fn body(step: &Step, boundary: &str, attachments: &[Bytes]) -> Stencil {
+    let mut body = Stencil::default();
+    match &step.payload {
+        Payload::None => {}
+        Payload::Text(text) => {
+            body.template(text.parts(), Escape::None, escape_of(text, &step.headers))
+        }
+        Payload::Json(json) => body.json(json),
+        Payload::File(attachment) => body.file(attachments[*attachment].clone()),
+        Payload::Form(fields) => {
+            for (index, (name, value)) in fields.iter().enumerate() {
+                body.text(if index > 0 { "&" } else { "" });
+                body.escaped(name, Escape::Component);
+                body.text("=");
+                body.template(value.parts(), Escape::Component, Escape::Component);
+            }
+        }
+        Payload::Multipart(fields, uploads) => {
+            let open = |body: &mut Stencil, name| {
+                body.text(&format!(
+                    "--{boundary}\r\nContent-Disposition: form-data; name=\""
+                ));
+                body.escaped(name, Escape::Disposition);
+            };
+            for (name, value) in fields {
+                open(&mut body, name);
+                body.text("\"\r\n\r\n");
+                body.template(value.parts(), Escape::None, Escape::None);
+                body.text("\r\n");
+            }
+            for Upload {
+                field,
+                filename,
+                content_type,
+                attachment,
+            } in uploads
+            {
+                open(&mut body, field);
+                body.text("\"; filename=\"");
+                body.template(filename.parts(), Escape::Disposition, Escape::Disposition);
+                body.text(&format!("\"\r\nContent-Type: {content_type}\r\n\r\n"));
+                body.file(attachments[*attachment].clone());
+                body.text("\r\n");
+            }
+            body.text(&format!("--{boundary}--\r\n"));
+        }
+    }
+    body
+}
+
+/// By the Content-Type or, with none, by how the text starts.
+fn escape_of(text: &Template, headers: &[Header]) -> Escape {
+    let declared = headers.iter().find(|header| header.is("Content-Type"));
+    let declared = declared.map(|header| header.value().as_str().to_lowercase());
+    let start = match text.parts() {
+        [Part::Text(start), ..] => start.trim_start().chars().next(),
+        _ => None,
+    };
+    match (declared.as_deref(), start) {
+        // The placeholder is the whole document then.
+        _ if text.parts().len() == 1 => Escape::None,
+        (Some(kind), _) if kind.contains("json") => Escape::Json,
+        (Some(kind), _) if kind.contains("urlencoded") => Escape::Component,
+        (Some(kind), _) if kind.contains("xml") || kind.contains("html") => Escape::Xml,
+        (None, Some('{' | '[')) => Escape::Json,
+        (None, Some('<')) => Escape::Xml,
+        _ => Escape::None,
+    }
+}

@@ -1,0 +1,108 @@
+//! Hides secrets in text that people will see.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use testrig_plan::Secrets;
+
+use crate::escape::Escape;
+
+const HIDDEN: &str = "***";
+
+/// Every spelling that a secret may have been sent in, or be echoed in. The longest is first.
+#[derive(Clone, Default)]
+pub struct Mask(Vec<String>);
+
+impl Mask {
+    pub fn new(secrets: &Secrets) -> Self {
+        let mut mask = Self::default();
+        for secret in secrets.0.values() {
+            for escape in Escape::ALL {
+                let mut bytes = Vec::new();
+                escape.write(secret, &mut bytes);
+                let spelling = String::from_utf8_lossy(&bytes);
+                // As other programs write a form, and JSON; and as a second encoding leaves it.
+                let others = [("%20", "+"), ("/", "\\/"), ("%", "%25"), ("\\", "\\\\")];
+                mask.0
+                    .extend(others.map(|(ours, theirs)| spelling.replace(ours, theirs)));
+                mask.0.push(spelling.trim().to_owned());
+            }
+            mask.0.extend(
+                shlex::try_quote(secret)
+                    .ok()
+                    .map(|quoted| quoted.trim_matches(['\'', '"']).to_owned()),
+            );
+        }
+        mask.tidy()
+    }
+
+    fn tidy(mut self) -> Self {
+        self.0.retain(|spelling| !spelling.trim().is_empty());
+        self.0.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+        self.0.dedup();
+        self
+    }
+
+    /// This one, and the basic credentials in `request` if a secret is among them.
+    pub(crate) fn with_credentials_of(&self, request: &str) -> Self {
+        let encoded = request
+            .lines()
+            .filter_map(|line| line.strip_prefix("Authorization: Basic "));
+        let telling = encoded.filter(|encoded| {
+            let pair = BASE64_STANDARD.decode(encoded).unwrap_or_default();
+            self.0
+                .iter()
+                .any(|secret| memchr::memmem::find(&pair, secret.as_bytes()).is_some())
+        });
+        Self(
+            self.0
+                .iter()
+                .cloned()
+                .chain(telling.map(str::to_owned))
+                .collect(),
+        )
+        .tidy()
+    }
+
+    pub fn apply(&self, text: &mut String) {
+        for spelling in &self.0 {
+            if text.contains(spelling) {
+                *text = text.replace(spelling, HIDDEN);
+            }
+        }
+    }
+
+    /// The first `most` bytes, masked before they are cut so that no part of a secret is left.
+    pub fn excerpt(&self, text: &str, most: usize) -> String {
+        let mut text = text.to_owned();
+        self.apply(&mut text);
+        if text.len() > most {
+            text.truncate(text.floor_char_boundary(most));
+            text += " […]";
+        }
+        text
+    }
+
+    /// How far beyond the end of an excerpt a secret may reach.
+    pub(crate) fn reach(&self) -> usize {
+        self.0.first().map_or(0, String::len)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_spelling_of_a_secret_is_left() {
+        let mask = Mask::new(&Secrets(
+            [
+                ("A".into(), "p@ss \"w/d\"".into()),
+                ("B".into(), String::new()),
+            ]
+            .into(),
+        ));
+        let request = "Authorization: Basic YW5uOnBAc3MgIncvZCI=\r\np%40ss%20%22w%2Fd%22 p%40ss+%22w%2Fd%22 p@ss \\\"w/d\\\"";
+        let shown = mask.with_credentials_of(request).excerpt(request, 100);
+        assert_eq!(shown, "Authorization: Basic ***\r\n*** *** ***");
+        assert_eq!(mask.excerpt("is p@ss \"w/d\" here", 5), "is ** […]");
+    }
+}

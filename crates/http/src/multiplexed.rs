@@ -1,0 +1,132 @@
+//! HTTP/2. A message is translated from its HTTP/1.1 form, and the response into that.
+
+use bytes::Bytes;
+use h2::Reason;
+use h2::client::{Builder, SendRequest};
+use testrig_protocol::tally::Cause;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::client::Transfer;
+use crate::codec::{Part, Response};
+use crate::endpoint::{Stream, cause};
+use crate::message::Message;
+use crate::reply::header_lines;
+
+/// Wide enough that flow control is not what is measured.
+const WINDOW: u32 = 16 << 20;
+const LARGEST_HEAD: u32 = 64 << 10;
+/// RFC 9113 forbids these.
+const OF_CONNECTIONS: [&str; 6] = [
+    "connection",
+    "keep-alive",
+    "proxy-connection",
+    "upgrade",
+    "te",
+    "host",
+];
+
+trait Socket: AsyncRead + AsyncWrite + Unpin + Send {}
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Socket for T {}
+
+/// Its connection closes when it is dropped.
+pub(crate) struct Multiplexed {
+    requests: SendRequest<Bytes>,
+    scheme: &'static str,
+}
+
+pub(crate) enum Broken {
+    /// The server is known not to have acted on the request.
+    Unheard,
+    By(Cause),
+}
+
+impl From<h2::Error> for Broken {
+    fn from(error: h2::Error) -> Self {
+        match (error.reason(), error.is_remote()) {
+            (Some(Reason::NO_ERROR), true) if error.is_go_away() => Self::Unheard,
+            (Some(Reason::REFUSED_STREAM), true) => Self::Unheard,
+            (Some(_), true) => Self::By(Cause::Reset),
+            _ => Self::By(error.into_io().map_or(Cause::Malformed, cause)),
+        }
+    }
+}
+
+impl Multiplexed {
+    pub async fn open(stream: Stream) -> Result<Self, Cause> {
+        let (socket, scheme): (Box<dyn Socket>, _) = match stream {
+            Stream::Plain(socket) => (Box::new(socket), "http"),
+            Stream::Tls(socket) => (socket, "https"),
+        };
+        let mut builder = Builder::new();
+        builder
+            .initial_window_size(WINDOW)
+            .initial_connection_window_size(WINDOW)
+            .max_header_list_size(LARGEST_HEAD)
+            .enable_push(false);
+        let (requests, connection) = builder.handshake(socket).await.map_err(|_| Cause::Closed)?;
+        tokio::spawn(connection);
+        Ok(Self { requests, scheme })
+    }
+
+    pub async fn exchange(&mut self, transfer: &mut Transfer<'_>) -> Result<Response, Broken> {
+        let (head, mut body) = self
+            .translate(transfer.message)
+            .ok_or(Broken::By(Cause::Unfilled))?;
+        let ready = std::future::poll_fn(|context| self.requests.poll_ready(context));
+        ready.await.map_err(|_| Broken::Unheard)?;
+        body.retain(|part| !part.is_empty());
+        let (response, mut outgoing) = self.requests.send_request(head, body.is_empty())?;
+        transfer.sent = transfer.message.parts().map(<[u8]>::len).sum::<usize>() as u64;
+        let count = body.len();
+        for (number, part) in (1..).zip(body) {
+            // A server may answer without reading it all.
+            let _ = outgoing.send_data(part, number == count);
+        }
+        let (head, mut incoming) = response.await?.into_parts();
+        transfer.first_byte = Some(std::time::Instant::now());
+        let mut text = format!("HTTP/2 {}\r\n", head.status).into_bytes();
+        for (name, value) in &head.headers {
+            text.extend([name.as_ref(), b": ".as_slice(), value.as_bytes(), b"\r\n"].concat());
+        }
+        text.extend(b"\r\n");
+        let response = Response {
+            status: head.status.as_u16(),
+            reusable: true,
+            sets_cookies: head.headers.contains_key(http::header::SET_COOKIE),
+        };
+        transfer.received = text.len() as u64;
+        transfer
+            .reply
+            .take(Part::Head(&text, response), transfer.interest);
+        while let Some(data) = incoming.data().await {
+            let data = data.map_err(|error| match error.into() {
+                Broken::Unheard => Broken::By(Cause::Closed),
+                broken => broken,
+            })?;
+            transfer.received += data.len() as u64;
+            transfer.reply.take(Part::Body(&data), transfer.interest);
+            let _ = incoming.flow_control().release_capacity(data.len());
+        }
+        Ok(response)
+    }
+
+    fn translate(&self, message: &Message) -> Option<(http::Request<()>, Vec<Bytes>)> {
+        let (head, body) = message
+            .start
+            .split_at(memchr::memmem::find(&message.start, b"\r\n\r\n")? + 4);
+        let (first, lines) = head.split_at(memchr::memchr(b'\n', head)?);
+        let mut words = first.split(|&byte| byte == b' ');
+        let mut request = http::Request::builder().method(words.next()?);
+        let host = header_lines(lines).find(|line| line.is("host"))?.value;
+        request = request.uri([self.scheme.as_bytes(), b"://", host, words.next()?].concat());
+        for line in
+            header_lines(lines).filter(|line| !OF_CONNECTIONS.iter().any(|name| line.is(name)))
+        {
+            request = request.header(line.name, line.value);
+        }
+        let parts = [Bytes::copy_from_slice(body)]
+            .into_iter()
+            .chain(message.rest.iter().cloned());
+        Some((request.body(()).ok()?, parts.collect()))
+    }
+}

@@ -1,0 +1,157 @@
+//! What came of a request: its figures for a tally, and its texts for people.
+
+use std::time::{Duration, Instant};
+
+use testrig_plan::Step;
+use testrig_protocol::tally::{Cause, Outcome, Phases};
+
+use crate::Mask;
+use crate::client::Transfer;
+use crate::message::Message;
+use crate::reply::Reply;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Start {
+    /// Latency runs from here.
+    pub planned: Instant,
+    pub actual: Instant,
+}
+
+/// What came of a request.
+#[derive(Clone, Copy, Debug)]
+pub struct Exchange {
+    pub outcome: Outcome,
+    pub start: Start,
+    pub end: Instant,
+    pub phases: Phases,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+    /// It was sent a second time.
+    pub retried: bool,
+}
+
+impl Exchange {
+    /// One that moved no bytes, and ends now.
+    pub fn bare(outcome: Outcome, start: Start) -> Self {
+        let end = Instant::now();
+        Self {
+            outcome,
+            start,
+            end,
+            phases: Phases {
+                late: nanos(start.actual - start.planned),
+                waiting: nanos(end - start.actual),
+                ..Phases::default()
+            },
+            bytes_sent: 0,
+            bytes_received: 0,
+            retried: false,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn of(transfer: &Transfer<'_>, result: Result<u16, Cause>, start: Start) -> Self {
+        let mut exchange = Self::bare(result.map_or_else(Outcome::Error, Outcome::Accepted), start);
+        let phases = &mut exchange.phases;
+        (phases.connect, phases.tls) = (nanos(transfer.connecting), nanos(transfer.securing));
+        phases.reading = transfer
+            .first_byte
+            .map_or(0, |first| nanos(exchange.end - first));
+        phases.waiting = phases
+            .waiting
+            .saturating_sub(phases.connect + phases.tls + phases.reading);
+        (exchange.bytes_sent, exchange.bytes_received) = (transfer.sent, transfer.received);
+        exchange.retried = transfer.retried;
+        exchange
+    }
+}
+
+#[inline]
+fn nanos(time: Duration) -> u64 {
+    time.as_nanos() as u64
+}
+
+/// An exchange, and what it was made of.
+pub struct Record<'a> {
+    pub exchange: Exchange,
+    /// More on why it failed.
+    pub(crate) detail: String,
+    /// Each check with whether it held, and each value that was taken.
+    pub notes: Vec<(Option<bool>, String)>,
+    pub(crate) evidence: Evidence<'a>,
+}
+
+pub(crate) enum Evidence<'a> {
+    Http(&'a Message, Reply),
+    Text([String; 2]),
+}
+
+impl Record<'_> {
+    /// Of what is no HTTP exchange. `texts` stand for the request and the response.
+    pub fn of_texts(exchange: Exchange, detail: String, texts: [String; 2]) -> Self {
+        let (notes, evidence) = (Vec::new(), Evidence::Text(texts));
+        Self {
+            exchange,
+            detail,
+            notes,
+            evidence,
+        }
+    }
+
+    /// What was found in place of what `step` expected, or what to do.
+    pub fn detail(&self, step: Option<&Step>) -> String {
+        let listed = step.map_or(&[][..], |step| step.expect.status.listed());
+        match self.exchange.outcome {
+            Outcome::Error(cause) if self.detail.is_empty() => cause.advice().to_owned(),
+            Outcome::Error(cause @ Cause::Elsewhere) => {
+                format!("{}; {}", self.detail, cause.advice())
+            }
+            Outcome::Rejected(_) if listed.is_empty() => "expected one below 400".to_owned(),
+            Outcome::Rejected(_) => {
+                format!(
+                    "expected {}",
+                    Vec::from_iter(listed.iter().map(u16::to_string)).join(" or ")
+                )
+            }
+            _ => self.detail.clone(),
+        }
+    }
+
+    /// The request and the response, each within about `most` bytes. It masks the rest of the record too.
+    pub fn texts(&mut self, mask: &Mask, most: usize) -> [String; 2] {
+        let room = 2 * most + mask.reach();
+        let texts = match &mut self.evidence {
+            Evidence::Text(texts) => std::mem::take(texts),
+            Evidence::Http(message, reply) => {
+                let _ = reply.decompress();
+                let [sent, received]: [Vec<u8>; 2] = [
+                    message.parts().flatten().take(room).copied().collect(),
+                    reply
+                        .head
+                        .iter()
+                        .chain(&reply.body)
+                        .take(room)
+                        .copied()
+                        .collect(),
+                ];
+                [sent, received].map(|bytes| String::from_utf8_lossy(&bytes).replace("\r\n", "\n"))
+            }
+        };
+        let mask = mask.with_credentials_of(&texts[0]);
+        for text in self
+            .notes
+            .iter_mut()
+            .map(|note| &mut note.1)
+            .chain([&mut self.detail])
+        {
+            *text = mask.excerpt(text, 300);
+        }
+        let [request, mut response] = texts;
+        // A program says last why it failed.
+        if matches!(self.evidence, Evidence::Text(_)) {
+            mask.apply(&mut response);
+            response.drain(..response.ceil_char_boundary(response.len().saturating_sub(most)));
+        }
+        [request, response].map(|text| mask.excerpt(&text, most))
+    }
+}

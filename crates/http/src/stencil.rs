@@ -1,0 +1,137 @@
+//! Bytes with holes: all of a request that can be rendered ahead of time, is.
+
+use bytes::Bytes;
+use testrig_plan::{Filter, Json, Part, Template, Term};
+
+use crate::escape::Escape;
+use crate::values::{Scope, Unfilled};
+
+/// Bytes of this size or more are shared between requests, not copied into each.
+pub(crate) const LARGE: usize = 16 << 10;
+
+#[derive(Debug, Default)]
+pub(crate) struct Stencil(Vec<Piece>);
+
+#[derive(Debug)]
+enum Piece {
+    Bytes(Vec<u8>),
+    Shared(Bytes),
+    Hole(Term, Filter, Escape),
+    /// A whole JSON value, of the type that it has.
+    Json(Term, Filter),
+}
+
+impl Stencil {
+    pub fn is_constant(&self) -> bool {
+        self.0
+            .iter()
+            .all(|piece| matches!(piece, Piece::Bytes(_) | Piece::Shared(_)))
+    }
+
+    pub fn text(&mut self, text: &str) {
+        self.escaped(text, Escape::None);
+    }
+
+    pub fn escaped(&mut self, text: &str, escape: Escape) {
+        if !matches!(self.0.last(), Some(Piece::Bytes(_))) {
+            self.0.push(Piece::Bytes(Vec::new()));
+        }
+        if let Some(Piece::Bytes(bytes)) = self.0.last_mut() {
+            escape.write(text, bytes);
+        }
+    }
+
+    pub fn file(&mut self, bytes: Bytes) {
+        self.0.push(Piece::Shared(bytes));
+    }
+
+    /// Its own text is escaped in one way, and its values in another.
+    pub fn template(&mut self, parts: &[Part], own: Escape, values: Escape) {
+        for part in parts {
+            match part {
+                Part::Text(text) => self.escaped(text, own),
+                Part::Placeholder(term, filter) => {
+                    let escape = if *filter == Filter::Raw {
+                        values.raw()
+                    } else {
+                        values
+                    };
+                    self.0.push(Piece::Hole(term.clone(), *filter, escape));
+                }
+            }
+        }
+    }
+
+    fn string(&mut self, template: &Template) {
+        self.text("\"");
+        self.template(template.parts(), Escape::Json, Escape::Json);
+        self.text("\"");
+    }
+
+    pub fn json(&mut self, json: &Json) {
+        match json {
+            Json::Scalar(scalar) => match scalar.template.parts() {
+                _ if scalar.is_json => self.text(scalar.template.as_str()),
+                [Part::Placeholder(term, filter)] => {
+                    self.0.push(Piece::Json(term.clone(), *filter))
+                }
+                _ => self.string(&scalar.template),
+            },
+            Json::List(items) => {
+                self.text("[");
+                for (index, item) in items.iter().enumerate() {
+                    self.text(if index > 0 { "," } else { "" });
+                    self.json(item);
+                }
+                self.text("]");
+            }
+            Json::Object(members) => {
+                self.text("{");
+                for (index, (key, value)) in members.iter().enumerate() {
+                    self.text(if index > 0 { "," } else { "" });
+                    self.string(key);
+                    self.text(":");
+                    self.json(value);
+                }
+                self.text("}");
+            }
+        }
+    }
+
+    /// For one with no file in it.
+    pub fn fill(&self, scope: &Scope) -> Result<Vec<u8>, Unfilled> {
+        self.fill_around(scope, &mut Vec::new())
+    }
+
+    pub fn fill_in_parts(&self, scope: &Scope) -> Result<Vec<Bytes>, Unfilled> {
+        let mut parts = Vec::new();
+        let last = self.fill_around(scope, &mut parts)?;
+        parts.extend((!last.is_empty()).then(|| last.into()));
+        Ok(parts)
+    }
+
+    /// Returns what follows the last large file. All before that goes to `parts`.
+    fn fill_around(&self, scope: &Scope, parts: &mut Vec<Bytes>) -> Result<Vec<u8>, Unfilled> {
+        let mut out = Vec::with_capacity(if self.0.is_empty() { 0 } else { 256 });
+        for piece in &self.0 {
+            match piece {
+                Piece::Bytes(bytes) => out.extend(bytes),
+                Piece::Shared(bytes) if bytes.len() < LARGE => out.extend(&**bytes),
+                Piece::Shared(bytes) => {
+                    parts.extend([std::mem::take(&mut out).into(), bytes.clone()])
+                }
+                Piece::Hole(term, filter, escape) => {
+                    escape.write(&scope.filtered(term, *filter)?.text, &mut out)
+                }
+                Piece::Json(term, filter) => match scope.filtered(term, *filter)? {
+                    value if value.is_json || *filter == Filter::Raw => {
+                        out.extend(value.text.as_bytes())
+                    }
+                    value => serde_json::to_writer(&mut out, &value.text)
+                        .expect("memory can be written to"),
+                },
+            }
+        }
+        Ok(out)
+    }
+}

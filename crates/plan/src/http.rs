@@ -1,0 +1,100 @@
+//! The `[http]` table: what holds for every request.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::draft::replace;
+use crate::keys::OneOrMany;
+use crate::source::Source;
+use crate::step::headers;
+use crate::{Auth, Header, Http, Invalid, PlanError, Scalar, Target, Version};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, which starts with [http]")]
+pub(crate) struct HttpKeys {
+    version: Option<Version>,
+    #[serde(default)]
+    headers: BTreeMap<String, Spanned<Scalar>>,
+    auth: Option<Auth>,
+    cookies: Option<bool>,
+    redirects: Option<u8>,
+    compression: Option<bool>,
+    new_connections: Option<bool>,
+    other_servers: Option<Vec<Target>>,
+    #[serde(default)]
+    resolve: BTreeMap<String, OneOrMany<IpAddr>>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct OpenHttp {
+    pub http: Http,
+    pub headers: Vec<Header>,
+    pub auth: Option<Auth>,
+    pub redirects: u8,
+    pub compression: bool,
+    other_servers: Vec<Target>,
+    /// A step cannot add a server then.
+    has_target: bool,
+}
+
+impl OpenHttp {
+    /// A journey behaves as a browser does. The default is for one URL, which is sent as it is.
+    pub fn of_journeys() -> Self {
+        Self {
+            http: Http {
+                cookies: true,
+                ..Http::default()
+            },
+            redirects: 10,
+            compression: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn lay(&mut self, source: &Source, keys: HttpKeys) -> Result<(), PlanError> {
+        replace(&mut self.http.version, keys.version);
+        replace(&mut self.http.cookies, keys.cookies);
+        replace(&mut self.http.new_connections, keys.new_connections);
+        replace(&mut self.redirects, keys.redirects);
+        replace(&mut self.compression, keys.compression);
+        replace(&mut self.other_servers, keys.other_servers);
+        self.auth = keys.auth.or(self.auth.take());
+        let resolve = keys.resolve.into_iter();
+        (self.http.resolve).extend(resolve.map(|(name, all)| (name.to_lowercase(), all.0)));
+        self.headers = Header::overlay(&self.headers, headers(source, keys.headers)?);
+        Ok(())
+    }
+
+    pub fn aim(&mut self, target: Option<&Target>) {
+        self.has_target = target.is_some();
+        for server in target.into_iter().chain(&self.other_servers) {
+            if !self.http.servers.contains(&server.server()) {
+                self.http.servers.push(server.server());
+            }
+        }
+    }
+
+    /// Load must not go to the very server that a target was given to avoid.
+    pub fn number_of(&mut self, server: Target) -> Result<usize, Invalid> {
+        let servers = &mut self.http.servers;
+        match servers.iter().position(|known| *known == server) {
+            Some(number) => Ok(number),
+            None if self.has_target => Err(Invalid::new(
+                format!(
+                    "this request names its own server, so the target {} would not be used",
+                    servers[0]
+                ),
+                format!(
+                    "write only its path, as in \"GET /items\", or add other_servers = [\"{server}\"] under [http]"
+                ),
+            )),
+            None => {
+                servers.push(server);
+                Ok(servers.len() - 1)
+            }
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Checked scenarios and their steps.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Condition, Expect, Extract, Header, Method, Period, Scalar, Target, Template, Term, Think,
+    Words,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Scenario {
+    pub name: String,
+    pub weight: u32,
+    /// The least time from the start of one of a user's iterations to that of the next.
+    pub pace: Option<Period>,
+    pub data: Option<Data>,
+    pub steps: Vec<Step>,
+    /// In place of steps. Its words are templates.
+    pub command: Option<Words>,
+    /// After the command. Steps have their own.
+    pub think: Think,
+    /// The number of its first step, counted over all scenarios. A command counts as one.
+    pub first_step: usize,
+}
+
+impl Scenario {
+    pub fn step_numbers(&self) -> std::ops::Range<usize> {
+        self.first_step..self.first_step + self.steps.len().max(1)
+    }
+}
+
+/// How a scenario takes rows.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Data {
+    /// Among the load's tables.
+    pub table: usize,
+    pub order: RowOrder,
+    pub per: Per,
+    /// Among the load's stocks, if the hub hands its rows out.
+    pub stock: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RowOrder {
+    #[default]
+    Cycle,
+    Random,
+    Unique,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Per {
+    #[default]
+    User,
+    Iteration,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub name: String,
+    pub method: Method,
+    /// Among [`Http::servers`].
+    pub server: usize,
+    /// With its query. If it starts with a placeholder, it is a link, which may name a server.
+    pub path: Template,
+    pub headers: Vec<Header>,
+    pub auth: Option<Auth>,
+    pub payload: Payload,
+    /// The most that it follows.
+    pub redirects: u8,
+    pub expect: Expect,
+    pub extract: Vec<(String, Extract)>,
+    /// Variables that are set before its request is made.
+    pub set: Vec<(String, Scalar)>,
+    /// After each of its repeats.
+    pub think: Think,
+    /// Each user passes it only once.
+    pub once: bool,
+    /// All must hold, or it is skipped.
+    pub conditions: Vec<Condition>,
+    /// How often it is sent or, with `until`, may be.
+    pub repeat: u32,
+    pub until: Option<Expect>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(
+    rename_all = "snake_case",
+    deny_unknown_fields,
+    expecting = "{ bearer = \"TOKEN\" } or { basic = { user = \"NAME\", password = \"TEXT\" } }"
+)]
+pub enum Auth {
+    Bearer(Template),
+    Basic { user: Template, password: Template },
+}
+
+/// A request's body. Files are among the plan's attachments.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Payload {
+    #[default]
+    None,
+    Text(Template),
+    Json(Json),
+    Form(Vec<(String, Template)>),
+    Multipart(Vec<(String, Template)>, Vec<Upload>),
+    File(usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Json {
+    Scalar(Scalar),
+    List(Vec<Json>),
+    Object(Vec<(Template, Json)>),
+}
+
+/// A file in a multipart body.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Upload {
+    pub field: String,
+    pub filename: Template,
+    pub content_type: String,
+    pub attachment: usize,
+}
+
+impl Json {
+    fn templates(&self) -> Vec<&Template> {
+        match self {
+            Self::Scalar(scalar) => vec![&scalar.template],
+            Self::List(items) => items.iter().flat_map(Self::templates).collect(),
+            Self::Object(members) => members
+                .iter()
+                .flat_map(|(key, value)| value.templates().into_iter().chain([key]))
+                .collect(),
+        }
+    }
+}
+
+impl Step {
+    /// All that it fills in.
+    pub(crate) fn terms(&self) -> impl Iterator<Item = &Term> {
+        let mut all = vec![&self.path];
+        all.extend(self.headers.iter().map(Header::value));
+        match &self.auth {
+            Some(Auth::Bearer(token)) => all.push(token),
+            Some(Auth::Basic { user, password }) => all.extend([user, password]),
+            None => {}
+        }
+        match &self.payload {
+            Payload::Text(text) => all.push(text),
+            Payload::Json(json) => all.extend(json.templates()),
+            Payload::Form(fields) => all.extend(fields.iter().map(|field| &field.1)),
+            Payload::Multipart(fields, uploads) => {
+                all.extend(fields.iter().map(|field| &field.1));
+                all.extend(uploads.iter().map(|upload| &upload.filename));
+            }
+            Payload::None | Payload::File(_) => {}
+        }
+        all.extend(
+            self.until
+                .iter()
+                .chain([&self.expect])
+                .flat_map(Expect::templates),
+        );
+        let defaults = self.extract.iter().flat_map(|(_, how)| &how.default);
+        let values = self.set.iter().map(|(_, value)| value);
+        all.extend(values.chain(defaults).map(|value| &value.template));
+        let conditions = self.conditions.iter().flat_map(Condition::terms);
+        all.into_iter().flat_map(Template::terms).chain(conditions)
+    }
+
+    /// The variables that it sets.
+    pub(crate) fn variables(&self) -> impl Iterator<Item = &String> {
+        let set = self.set.iter().map(|(name, _)| name);
+        set.chain(self.extract.iter().map(|(name, _)| name))
+    }
+
+    /// In words, each reason but its status for which it can fail. A tally counts them by their
+    /// places in this list.
+    pub fn faults(&self) -> Vec<String> {
+        let checks = self
+            .expect
+            .checks
+            .iter()
+            .map(|check| format!("expected {check}"));
+        let extracts = self.extract.iter().map(|(name, how)| match &how.pattern {
+            Some(pattern) => format!("no {name}: nothing matches {pattern}"),
+            None => format!("no {name}: {} is absent", how.subject),
+        });
+        let until = format!("`until` did not hold in {} tries", self.repeat);
+        checks.chain(extracts).chain([until]).collect()
+    }
+
+    /// With its pauses, if every request takes `timeout`.
+    pub(crate) fn longest(&self, timeout: Duration) -> Duration {
+        let once = timeout * (u32::from(self.redirects) + 1) + *self.think.range().end();
+        once.saturating_mul(self.repeat)
+    }
+}
+
+/// How users speak to servers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Http {
+    /// All that may be sent a request, the target first.
+    pub servers: Vec<Target>,
+    /// Addresses to use for names, in place of looking them up.
+    pub resolve: std::collections::BTreeMap<String, Vec<std::net::IpAddr>>,
+    pub version: Version,
+    pub cookies: bool,
+    /// Each iteration makes its own connections.
+    pub new_connections: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Version {
+    /// What the server chooses by ALPN, and HTTP/1.1 without TLS.
+    #[default]
+    Auto,
+    One,
+    Two,
+}
+
+impl std::str::FromStr for Version {
+    type Err = crate::Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.to_lowercase().trim_start_matches("http/") {
+            "auto" => Ok(Self::Auto),
+            "1" | "1.1" => Ok(Self::One),
+            "2" => Ok(Self::Two),
+            _ => Err(crate::Invalid::new(
+                format!("`{text}` is not a version of HTTP that a load speaks"),
+                "use \"auto\", \"1.1\" or \"2\"",
+            )),
+        }
+    }
+}
+
+impl std::fmt::Display for Version {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Auto => "auto",
+            Self::One => "1.1",
+            Self::Two => "2",
+        })
+    }
+}
+
+crate::written_as_text!(Version, "\"auto\", \"1.1\" or \"2\", in quotes");

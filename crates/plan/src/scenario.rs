@@ -1,0 +1,283 @@
+//! Scenarios between their keys and the checked plan: their steps, their data and their variables.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::attachment::Attachments;
+use crate::error::suggest;
+use crate::http::OpenHttp;
+use crate::source::Source;
+use crate::step::{OpenStep, StepKeys};
+use crate::{
+    Data, Invalid, Load, Per, Period, PlanError, RowOrder, Scenario, Stock, Target, Template, Term,
+    Think, Words, table,
+};
+
+/// Each has a histogram in every thread, and a row in every view.
+const MOST_STEPS: usize = 200;
+const LONGEST_NAME: usize = 100;
+
+#[derive(Debug, Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table, which starts with [[load.scenario]]"
+)]
+pub(crate) struct ScenarioKeys {
+    name: Option<String>,
+    weight: Option<std::num::NonZeroU32>,
+    think: Option<Think>,
+    pace: Option<Period>,
+    data: Option<Spanned<DataKeys>>,
+    command: Option<Words>,
+    #[serde(default)]
+    step: Vec<StepKeys>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table, such as { file = \"users.csv\" }"
+)]
+struct DataKeys {
+    file: PathBuf,
+    #[serde(default)]
+    order: RowOrder,
+    #[serde(default)]
+    per: Per,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct OpenScenario {
+    pub name: Option<String>,
+    weight: Option<u32>,
+    pub think: Option<Think>,
+    pace: Option<Period>,
+    data: Option<Spanned<DataKeys>>,
+    command: Option<Words>,
+    words: Vec<Template>,
+    pub steps: Vec<OpenStep>,
+    span: Range<usize>,
+}
+
+/// What scenarios are closed with.
+pub(crate) struct Setting<'a> {
+    /// The text that they are in, unless flags made them.
+    pub source: Option<&'a Source>,
+    pub target: Option<&'a Target>,
+    pub think: Think,
+    pub http: &'a mut OpenHttp,
+    pub files: &'a mut Attachments,
+    pub secrets: &'a mut BTreeSet<String>,
+}
+
+impl Setting<'_> {
+    pub fn fault(&self, span: Range<usize>, invalid: Invalid) -> PlanError {
+        PlanError::at(self.source.map(|source| source.place(span)), invalid)
+    }
+
+    /// Notes the secrets among `terms`, and refuses a variable that is not `known`. They are
+    /// written from `span` on.
+    pub fn vet<'t>(
+        &mut self,
+        terms: impl Iterator<Item = &'t Term>,
+        known: &BTreeSet<String>,
+        span: &Range<usize>,
+    ) -> Result<(), PlanError> {
+        for term in terms {
+            match term {
+                Term::Secret(name) => _ = self.secrets.insert(name.clone()),
+                Term::Variable(name) if !known.contains(name) => {
+                    let advice = match Vec::from_iter(known.iter().map(String::as_str)) {
+                        known if known.is_empty() => {
+                            "give it a value in [variables], in a scenario's `data`, or with `extract`; text in a condition needs quotes".to_owned()
+                        }
+                        known => suggest(name, &known),
+                    };
+                    let problem = format!("nothing gives the variable `{name}` a value");
+                    let found = self
+                        .source
+                        .and_then(|source| source.placeholder(name, span.start));
+                    return Err(
+                        self.fault(found.unwrap_or(span.clone()), Invalid::new(problem, advice))
+                    );
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl OpenScenario {
+    pub fn of_step(step: OpenStep) -> Self {
+        Self {
+            steps: vec![step],
+            ..Self::default()
+        }
+    }
+
+    pub fn read(
+        source: &Source,
+        keys: Spanned<ScenarioKeys>,
+        files: &mut Attachments,
+    ) -> Result<Self, PlanError> {
+        let (span, keys) = (keys.span(), keys.into_inner());
+        let here = |invalid| source.fault(span.clone(), invalid);
+        match (&keys.command, keys.step.is_empty()) {
+            (None, true) => {
+                let advice = "add [[load.scenario.step]] with request = \"GET /\"";
+                return Err(here(Invalid::new("this scenario has no step", advice)));
+            }
+            (Some(_), false) => {
+                let problem = "this scenario has both a command and steps";
+                return Err(here(Invalid::new(problem, "make a scenario for each")));
+            }
+            _ => {}
+        }
+        let words = keys.command.iter().flat_map(|words| words.iter());
+        let steps = keys
+            .step
+            .into_iter()
+            .map(|step| OpenStep::read(source, step, files));
+        Ok(Self {
+            name: keys.name,
+            weight: keys.weight.map(Into::into),
+            think: keys.think,
+            pace: keys.pace,
+            data: keys.data,
+            words: words
+                .map(|word| word.parse())
+                .collect::<Result<_, _>>()
+                .map_err(here)?,
+            command: keys.command,
+            steps: steps.collect::<Result<_, _>>()?,
+            span,
+        })
+    }
+}
+
+/// Adds the scenarios to `load`, with their tables and stocks.
+pub(crate) fn close(
+    all: Vec<OpenScenario>,
+    load: &mut Load,
+    setting: &mut Setting,
+) -> Result<(), PlanError> {
+    let (mut rest, mut wanted, mut count) = (Vec::new(), BTreeSet::new(), 0);
+    for (number, open) in (1..).zip(all) {
+        let think = open.think.unwrap_or(setting.think);
+        let (mut steps, mut spans) = (Vec::new(), Vec::new());
+        for step in open.steps {
+            let span = step.span.clone();
+            let closed = step.close(setting.target, setting.http, think);
+            let mut step = closed.map_err(|why| setting.fault(span.clone(), why))?;
+            step.name = step.name.chars().take(LONGEST_NAME).collect();
+            steps.push(step);
+            spans.push(span);
+        }
+        let name = open.name.unwrap_or(format!("scenario {number}"));
+        let scenario = Scenario {
+            name: name.chars().take(LONGEST_NAME).collect(),
+            weight: open.weight.unwrap_or(1),
+            pace: open.pace,
+            data: None,
+            steps,
+            command: open.command,
+            think,
+            first_step: count,
+        };
+        count = scenario.step_numbers().end;
+        if count > MOST_STEPS {
+            let invalid =
+                Invalid::new(format!("this load has over {MOST_STEPS} steps"), "split it");
+            return Err(setting.fault(open.span, invalid));
+        }
+        if load
+            .scenarios
+            .iter()
+            .any(|other| other.name == scenario.name)
+        {
+            let invalid = Invalid::new(format!("two scenarios are named {name}"), "rename one");
+            return Err(setting.fault(open.span, invalid));
+        }
+        let terms = scenario.steps.iter().flat_map(|step| step.terms());
+        for term in terms.chain(open.words.iter().flat_map(Template::terms)) {
+            if let Term::Variable(name) = term {
+                wanted.insert(name.clone());
+            }
+        }
+        load.scenarios.push(scenario);
+        rest.push((open.data, open.words, open.span, spans));
+    }
+
+    let mut read: Vec<(PathBuf, Vec<String>)> = Vec::new();
+    for (index, (data, words, span, spans)) in rest.into_iter().enumerate() {
+        let mut known: BTreeSet<_> = load
+            .variables
+            .iter()
+            .map(|(name, _)| name.clone())
+            .collect();
+        if let (Some(data), Some(source)) = (data, setting.source) {
+            let (span, keys) = (data.span(), data.into_inner());
+            let path = source.folder.join(&keys.file);
+            let path = path.canonicalize().unwrap_or(path);
+            let table = read
+                .iter()
+                .position(|(known, _)| *known == path)
+                .unwrap_or(read.len());
+            if table == read.len() {
+                let found = table::read((&source.folder, &keys.file), &wanted, setting.files);
+                let (found, header) = found.map_err(|why| source.fault(span, why))?;
+                load.tables.push(found);
+                read.push((path, header));
+            }
+            known.extend(
+                read[table]
+                    .1
+                    .iter()
+                    .filter(|name| !name.is_empty())
+                    .cloned(),
+            );
+            load.scenarios[index].data = Some(take_rows(load, index, table, &keys));
+        }
+        let steps = &load.scenarios[index].steps;
+        known.extend(steps.iter().flat_map(|step| step.variables()).cloned());
+        setting.vet(words.iter().flat_map(Template::terms), &known, &span)?;
+        for (step, span) in steps.iter().zip(&spans) {
+            setting.vet(step.terms(), &known, span)?;
+        }
+    }
+    Ok(())
+}
+
+/// Scenarios that take the same file in the same order share a stock.
+fn take_rows(load: &mut Load, scenario: usize, table: usize, keys: &DataKeys) -> Data {
+    let size = (keys.order == RowOrder::Unique).then_some(load.tables[table].rows);
+    let handed_out = size.is_some() || (keys.order, keys.per) == (RowOrder::Cycle, Per::User);
+    let stock = handed_out.then(|| {
+        let same = |stock: &Stock| (stock.table, stock.size) == (Some(table), size);
+        let number = load
+            .stocks
+            .iter()
+            .position(same)
+            .unwrap_or(load.stocks.len());
+        if number == load.stocks.len() {
+            load.stocks.push(Stock {
+                table: Some(table),
+                size,
+                takers: Vec::new(),
+            });
+        }
+        load.stocks[number].takers.push((scenario, keys.per));
+        number
+    });
+    Data {
+        table,
+        order: keys.order,
+        per: keys.per,
+        stock,
+    }
+}
