@@ -1,10 +1,8 @@
 //! What goes on the wire, and what is made of the answers.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
-use crate::harness::{Authority, Lab, Process, Server, assert_has};
+use crate::harness::{Authority, Lab, Server, assert_has};
 
 /// Runs a local load, and returns the `load` of its result.
 #[track_caller]
@@ -166,15 +164,8 @@ fn https_needs_a_trusted_certificate_or_insecure() {
 #[test]
 fn more_users_than_descriptors_is_the_fault_of_the_rig() {
     let (lab, server) = (Lab::without_hub(), Server::start());
-    let limited = format!(
-        "ulimit -n 100 && exec \"$0\" load {} --users 200",
-        server.url
-    );
-    let mut shell = Command::new("sh");
-    shell
-        .args(["-c", &limited, env!("CARGO_BIN_EXE_testrig")])
-        .env_clear();
-    let output = Process::start(shell.env("TESTRIG_HOME", lab.path(""))).finish();
+    let line = format!("load {} --users 200", server.url);
+    let output = lab.start_under("prlimit --nofile=100", &line).finish();
     output
         .exits(4)
         .says("invalid: there are file descriptors for");

@@ -2,16 +2,25 @@
 #![cfg(test)]
 
 mod access;
+mod addresses;
 mod agents;
 mod bad_input;
 mod dashboard;
+mod data;
 mod deploy;
 mod faults;
 mod frameworks;
 mod harness;
 mod http;
+mod journeys;
 mod load;
 mod local;
+mod monitors;
+mod plans;
 mod runs;
+mod secrets;
+mod shapes;
+mod strain;
 mod suite_faults;
 mod suites;
+mod transports;

@@ -3,6 +3,7 @@
 mod idle;
 mod memory;
 mod meter;
+mod rate;
 mod speed;
 mod suites;
 
@@ -13,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use tempfile::TempDir;
 
-/// Benchmarks of testrig. They need nginx, wrk, top, taskset and pytest-xdist, and two idle cores.
+/// Benchmarks of testrig. They need nginx, wrk, k6, top, taskset and pytest-xdist, and two idle cores.
 #[derive(Parser)]
 #[command(
     after_help = "Example:\n  cargo build --release --workspace && target/release/testrig-bench"
@@ -38,6 +39,8 @@ struct Args {
 #[derive(Clone, Copy, ValueEnum)]
 enum Benchmark {
     Speed,
+    Journey,
+    Rate,
     Memory,
     Idle,
     Suites,
@@ -69,7 +72,7 @@ impl Bench {
     fn testrig_load(&self, url: &str, users: u32) -> Command {
         let mut command = self.pinned(&self.testrig);
         command
-            .args(["load", url, "--status", "200", "--threshold", "failed < 1"])
+            .args(["load", url, "--status", "200"])
             .args(["--users", &users.to_string()])
             .args(["--duration", &format!("{}s", self.args.seconds)]);
         command
@@ -132,7 +135,9 @@ fn main() -> Result<()> {
     };
     println!("| measure | testrig | peer | ratio |\n|---|---|---|---|");
     chosen.iter().try_for_each(|benchmark| match benchmark {
-        Benchmark::Speed => speed::measure(&bench),
+        Benchmark::Speed => speed::of_one_url(&bench),
+        Benchmark::Journey => speed::of_a_journey(&bench),
+        Benchmark::Rate => rate::measure(&bench),
         Benchmark::Memory => memory::measure(&bench),
         Benchmark::Idle => idle::measure(&bench),
         Benchmark::Suites => suites::measure(&bench),

@@ -1,4 +1,4 @@
-//! Requests for each second of CPU, against wrk.
+//! Requests for each second of CPU, against wrk for one URL and against k6 for a journey.
 
 use std::process::Command;
 
@@ -15,18 +15,52 @@ struct Sample {
     cpu_seconds: f64,
 }
 
-pub fn measure(bench: &Bench) -> Result<()> {
+pub fn of_one_url(bench: &Bench) -> Result<()> {
     let nginx = bench.nginx()?;
     let url = nginx.url();
-    let mut commands = [
+    let commands = [
         bench.testrig_load(&url, CONNECTIONS),
         bench.wrk(&url, CONNECTIONS),
     ];
+    compare(bench, &nginx, commands, ("one URL", "wrk"))
+}
+
+pub fn of_a_journey(bench: &Bench) -> Result<()> {
+    let nginx = bench.nginx()?;
+    let [plan, script] = ["journey.toml", "journey.js"].map(|name| bench.home.path().join(name));
+    std::fs::write(&plan, include_str!("journey.toml"))?;
+    std::fs::write(&script, include_str!("journey.js"))?;
+    let (users, duration) = (
+        CONNECTIONS.to_string(),
+        format!("--duration={}s", bench.args.seconds),
+    );
+    let (mut ours, mut theirs) = (bench.pinned(&bench.testrig), bench.pinned("k6"));
+    ours.arg("run")
+        .arg(plan)
+        .args(["--target", &nginx.url(), "--users", &users, &duration]);
+    theirs.arg("run").arg(script).args([
+        "--quiet",
+        "--no-usage-report",
+        "--address=",
+        "--vus",
+        &users,
+        &duration,
+    ]);
+    theirs.args(["--env", &format!("TARGET={}", nginx.url())]);
+    compare(bench, &nginx, [ours, theirs], ("a journey", "k6"))
+}
+
+fn compare(
+    bench: &Bench,
+    nginx: &Nginx,
+    mut commands: [Command; 2],
+    (what, peer): (&str, &str),
+) -> Result<()> {
     let mut samples = [Vec::new(), Vec::new()];
     for round in 0..bench.args.rounds as usize {
         // Each goes first in turn, so that a drift in the machine's speed favours neither.
         for turn in [round % 2, 1 - round % 2] {
-            samples[turn].push(sample(&mut commands[turn], &nginx)?);
+            samples[turn].push(sample(&mut commands[turn], nginx)?);
         }
         let [ours, theirs] = samples.each_ref().map(|all| efficiency(&all[round]));
         eprintln!(
@@ -39,10 +73,22 @@ pub fn measure(bench: &Bench) -> Result<()> {
     let [ours, theirs] = samples
         .each_ref()
         .map(|all| median(all.iter().map(efficiency)));
-    row("requests per CPU-second", ours, "wrk", theirs, whole);
+    row(
+        &format!("{what}: requests per CPU-second"),
+        ours,
+        peer,
+        theirs,
+        whole,
+    );
     let rate = |sample: &Sample| sample.requests / bench.args.seconds as f64;
     let [ours, theirs] = samples.each_ref().map(|all| median(all.iter().map(rate)));
-    row("requests per second", ours, "wrk", theirs, whole);
+    row(
+        &format!("{what}: requests per second"),
+        ours,
+        peer,
+        theirs,
+        whole,
+    );
     Ok(())
 }
 

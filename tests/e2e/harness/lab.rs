@@ -96,6 +96,43 @@ impl Lab {
         command
     }
 
+    /// Starts a command through another, such as `prlimit --nofile=100`.
+    pub fn start_under(&self, wrapper: &str, line: &str) -> Process {
+        let (inner, words) = (self.command(line), shlex::split(wrapper).unwrap());
+        let variables = inner
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?)));
+        let mut command = Command::new(&words[0]);
+        command
+            .args(&words[1..])
+            .arg(inner.get_program())
+            .args(inner.get_args());
+        Process::start(command.current_dir(&self.home).env_clear().envs(variables))
+    }
+
+    /// Writes `plan.toml`. `rest` goes on from its target.
+    pub fn plan(&self, target: &str, rest: &str) {
+        self.write("plan.toml", format!("target = '{target}'\n{rest}"));
+    }
+
+    /// Runs that plan, and returns the `load` of its result.
+    #[track_caller]
+    pub fn run_plan(&self, flags: &str, code: i32) -> Value {
+        self.run(&format!("run plan.toml --out out {flags}"))
+            .exits(code);
+        self.result()["load"].take()
+    }
+
+    /// Starts that plan on the hub, and returns the run's id.
+    #[track_caller]
+    pub fn detach_plan(&self) -> String {
+        self.run("run plan.toml --detach")
+            .exits(0)
+            .stdout
+            .trim()
+            .to_owned()
+    }
+
     pub fn start(&self, line: &str) -> Process {
         Process::start(&mut self.command(line))
     }

@@ -2,8 +2,10 @@
 
 mod database;
 mod lab;
+mod network;
 mod process;
 mod server;
+mod site;
 mod suite;
 mod terminal;
 
@@ -12,9 +14,11 @@ use std::time::{Duration, Instant};
 
 pub use database::{break_store, mend_store};
 pub use lab::Lab;
+pub use network::Network;
 pub use process::{Process, is_alive};
 pub use rustix::process::Signal;
 pub use server::{Authority, Server};
+pub use site::{Reply, Site};
 pub use terminal::Terminal;
 
 /// Only a broken test waits this long.
