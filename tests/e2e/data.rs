@@ -110,7 +110,9 @@ fn too_few_rows_are_an_error_before_the_start_and_incomplete_after_it() {
         (EACH_ONCE, "rate = 10\nduration = '5s'"),
     ] {
         plan(&lab, &site, 40, data, load);
-        lab.run("run plan.toml").exits(2).says("codes.csv has 40");
+        lab.run("run plan.toml")
+            .exits(2)
+            .says("codes.csv has too few rows");
     }
     assert!(site.visits().is_empty());
     plan(&lab, &site, 40, EACH_ONCE, "users = 4\nduration = '10m'");

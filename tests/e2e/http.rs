@@ -28,7 +28,8 @@ fn method_headers_and_body_arrive_as_given_on_one_connection() {
         seen.last_request
             .starts_with("PATCH /cart?a=1 HTTP/1.1\r\n")
     );
-    assert_has(&seen.last_request, "\r\nHost: shop\r\nX-Trace: a: b\r\n");
+    assert_has(&seen.last_request, "\r\nHost: shop\r\n");
+    assert_has(&seen.last_request, "\r\nX-Trace: a: b\r\n");
     assert!(seen.last_request.ends_with("\r\n\r\n{\"item\": \"größe\"}"));
     assert_eq!(seen.last_request.matches("Host:").count(), 1);
     assert_eq!((seen.requests, seen.connections), (5, 1));

@@ -171,6 +171,7 @@ fn catalogue() -> Site {
         reply
             .header("x-next", "/page/2")
             .header("set-cookie", "csrf=k9")
+            .after(Duration::from_millis(2))
     })
 }
 
@@ -218,7 +219,7 @@ fn each_kind_of_check_can_hold_and_can_fail_and_a_failure_ends_the_iteration() {
         ("json = { '$.items' = { count = # } }", "2", "1"),
         ("json = { '$..price' = { below = # } }", "51", "50"),
         ("json = { '$.error' = { exists = # } }", "false", "true"),
-        ("time = '#'", "1m", "1us"),
+        ("time = '#'", "1m", "1ms"),
     ];
     let scenarios = checks.map(|(check, right, wrong)| {
         let [right, wrong] = [right, wrong].map(|value| {
@@ -231,7 +232,7 @@ fn each_kind_of_check_can_hold_and_can_fail_and_a_failure_ends_the_iteration() {
     });
     lab.plan(
         &site.url,
-        &format!("[load]\nrate = 50\niterations = 10\n{}", scenarios.concat()),
+        &format!("[load]\nrate = 50\nmax_users = 100\niterations = 10\n{}", scenarios.concat()),
     );
     let load = lab.run_plan("", 1);
     assert_eq!(of_steps(&load, "requests"), json!([[1, 1, 0]; 10].concat()));

@@ -22,7 +22,7 @@ fn the_demo_ends_by_itself_and_passes_on_three_weighted_workers() {
 
     assert_eq!(
         workers.iter().map(|&id| is_alive(id)).collect::<Vec<_>>(),
-        [false; 5]
+        [false; 6]
     );
     assert_eq!(
         [0, 1, 2].map(|n| lab.result()["agents"][n]["users"].take()),
@@ -37,7 +37,7 @@ fn the_demo_opens_the_dashboard_and_q_ends_it() {
     let mut demo = lab.terminal("demo");
     demo.await_text("small ● running 50 50");
     let workers = children_of(demo.id());
-    assert_eq!(workers.len(), 5);
+    assert_eq!(workers.len(), 6);
     demo.await_text("bucket ");
     demo.press("4");
     demo.await_text("~ flaky");
@@ -53,7 +53,7 @@ fn a_killed_command_leaves_no_process_and_its_run_does_not_pass() {
         "load {} --workers 3 --think 20ms --duration 10m",
         server.url
     );
-    for (line, count) in [("demo --no-tui", 5), (&load, 3)] {
+    for (line, count) in [("demo --no-tui", 6), (&load, 3)] {
         let command = lab.start(line);
         command.await_text("running: ");
         let workers = children_of(command.id());

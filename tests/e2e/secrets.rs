@@ -48,11 +48,13 @@ fn files_that_tell(path: &Path) -> Vec<PathBuf> {
 fn a_secret_is_in_one_private_file_until_its_run_ends_and_nowhere_after() {
     let mut lab = Lab::with_hub("");
     let site = leaky(&lab);
+    let worker = lab.worker("a", "");
+    lab.run("agents offline a").exits(0);
     lab.start_under(WITH_SECRET, "run plan.toml --detach")
         .finish()
         .exits(0);
     lab.restart_hub();
-    let worker = lab.worker("a", "");
+    lab.run("agents online a").exits(0);
     site.await_more(3);
     assert_eq!(site.visits()[0].json()["password"], "hunter 2/\"zebra");
     let kept = lab.path("hub/secrets/1");

@@ -68,10 +68,7 @@ pub(crate) const BINDINGS: &[Binding] = &[
     Binding {
         keys: &[Char('+'), Char('='), Char('-')],
         short: "+-",
-        help: Some((
-            "+ -",
-            "a tenth more or fewer users, or the same of the rate",
-        )),
+        help: Some(("+ -", "raise or lower the users, or the rate, by a tenth")),
         word: |app| Some(app.scalable()?.1.asked.rate.map_or("users", |_| "rate")),
         act: |app, key| {
             app.send_scale(if key == Char('-') {

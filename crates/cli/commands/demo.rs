@@ -79,7 +79,7 @@ fn plan(text: &str, group: &str, shop: &str, follower: &Follower) -> Outcome<Pla
     let mut draft = Draft::from_text("the demo's plan", text)?;
     draft.apply(Flags {
         target: Some(shop.parse()?),
-        duration: (!follower.has_dashboard()).then_some(WITHOUT_DASHBOARD),
+        duration: (group == "load" && !follower.has_dashboard()).then_some(WITHOUT_DASHBOARD),
         ..Flags::default()
     })?;
     let count = WORKERS.iter().filter(|(.., own)| *own == group).count();

@@ -2,12 +2,14 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use testrig_plan::{Auth, Check, Header, Part, Payload, Step, Subject, Template, Upload};
+use testrig_plan::{
+    Auth, Check, Credentials, Header, Part, Payload, Step, Subject, Template, Upload,
+};
 use testrig_protocol::tally::Cause;
 
 use crate::Web;
 use crate::escape::Escape;
-use crate::message::{Message, Request};
+use crate::message::{Message, Request, Unsent};
 use crate::reply::Keep;
 use crate::stencil::Stencil;
 use crate::values::Scope;
@@ -60,7 +62,7 @@ impl Action {
                 headers.template(token.parts(), Escape::Header, Escape::Header);
                 headers.text("\r\n");
             }
-            Some(Auth::Basic { user, password }) => {
+            Some(Auth::Basic(Credentials { user, password })) => {
                 let pair: &mut Stencil = basic.insert(Stencil::default());
                 pair.template(user.parts(), Escape::None, Escape::None);
                 pair.text(":");
@@ -107,7 +109,7 @@ impl Action {
         action
     }
 
-    pub(crate) fn render(&self, web: &Web, scope: &Scope) -> Result<Request, (Cause, String)> {
+    pub(crate) fn render(&self, web: &Web, scope: &Scope) -> Result<Request, Unsent> {
         let unfilled = |why| (Cause::Unfilled, why);
         let path = self.path.fill(scope).map_err(unfilled)?;
         let mut path = String::from_utf8(path).expect("an escaped path is ASCII");

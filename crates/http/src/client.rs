@@ -77,7 +77,8 @@ impl Client {
                 Some(connection) => connection,
                 None => {
                     let endpoint = &web.endpoints[message.server];
-                    slot.insert(Box::pin(connect(endpoint, self.source, transfer, deadline)).await?)
+                    let made = Box::pin(connect(endpoint, self.source, transfer, deadline)).await;
+                    slot.insert(made.map_err(|cause| web.cause_of_silence(message.server, cause))?)
                 }
             };
             let result = match connection {
@@ -111,6 +112,9 @@ impl Client {
             // A server may close an idle connection just as a request sets out. That is no failure.
             let unanswered =
                 transfer.received == 0 && matches!(result, Err(Cause::Closed | Cause::Reset));
+            if let (Err(cause), false, 0) = (result, reused, transfer.received) {
+                return Err(web.cause_of_silence(message.server, cause));
+            }
             if !(reused && unanswered && message.is_idempotent) {
                 return result.map(|response| response.status);
             }

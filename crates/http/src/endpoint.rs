@@ -12,12 +12,14 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use testrig_plan::{Http, Plan, Secrets, Target, Tls, Version};
 use testrig_protocol::tally::Cause;
-use testrig_tls::{Identity, Trust};
+use testrig_tls::{Identity, Passport, Trust};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpStream, lookup_host};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use url::{Position, Url};
+
+use crate::message::Unsent;
 
 const LONGEST_LOOKUP: Duration = Duration::from_secs(10);
 /// Time for a lost first packet to be sent again.
@@ -34,6 +36,7 @@ pub enum Unprepared {
 /// All servers that a run may send requests to, and how it speaks to them.
 pub struct Web {
     pub(crate) endpoints: Vec<Endpoint>,
+    passport: Arc<Passport>,
     pub(crate) cookies: bool,
     pub(crate) timeout: Duration,
 }
@@ -41,12 +44,14 @@ pub struct Web {
 impl Web {
     /// Looks the servers' names up, once.
     pub async fn prepare(plan: &Plan, http: &Http, secrets: &Secrets) -> Result<Self, Unprepared> {
-        let (mut endpoints, connector) = (Vec::new(), connector(&plan.tls, http.version, secrets)?);
+        let (connector, passport) = connector(&plan.tls, http.version, secrets)?;
+        let mut endpoints = Vec::new();
         for server in &http.servers {
             endpoints.push(Endpoint::resolve(server, http, &connector).await?);
         }
         Ok(Self {
             endpoints,
+            passport,
             cookies: http.cookies,
             timeout: plan.timeouts.request.get(),
         })
@@ -73,6 +78,19 @@ impl Web {
         None
     }
 
+    /// In TLS 1.3 a server refuses a client after the handshake, and its reason is often lost in the reset.
+    #[cold]
+    pub(crate) fn cause_of_silence(&self, server: usize, cause: Cause) -> Cause {
+        let is_cut = matches!(
+            cause,
+            Cause::Reset | Cause::Closed | Cause::Tls | Cause::Other
+        );
+        match is_cut && self.endpoints[server].tls.is_some() && self.passport.was_missed() {
+            true => Cause::NoIdentity,
+            false => cause,
+        }
+    }
+
     #[inline]
     pub(crate) fn authority(&self, server: usize) -> &str {
         self.endpoints[server].url.authority()
@@ -90,7 +108,7 @@ impl Web {
         server: usize,
         page: &str,
         link: &str,
-    ) -> Result<(usize, String), (Cause, String)> {
+    ) -> Result<(usize, String), Unsent> {
         let found = self.url(server, page).join(link).ok().and_then(|url| {
             let server = self
                 .endpoints
@@ -201,7 +219,11 @@ impl Endpoint {
     }
 }
 
-fn connector(tls: &Tls, version: Version, secrets: &Secrets) -> Result<TlsConnector, Unprepared> {
+fn connector(
+    tls: &Tls,
+    version: Version,
+    secrets: &Secrets,
+) -> Result<(TlsConnector, Arc<Passport>), Unprepared> {
     let pem = tls.certificates.as_deref().unwrap_or_default();
     let trust = match tls.insecure {
         true => Trust::Anyone,
@@ -212,17 +234,19 @@ fn connector(tls: &Tls, version: Version, secrets: &Secrets) -> Result<TlsConnec
         ),
     };
     let mut config = trust.into_config();
-    if let Some(chain) = &tls.client {
-        let identity =
-            Identity::from_pem(chain, secrets.get(Secrets::CLIENT_KEY).unwrap_or_default());
-        identity
-            .map_err(|why| Unprepared::Identity(why.to_string()))?
-            .add_to(&mut config);
-    }
+    let key = secrets.get(Secrets::CLIENT_KEY).unwrap_or_default();
+    let identity = tls
+        .client
+        .as_ref()
+        .map(|chain| Identity::from_pem(chain, key));
+    let identity = identity
+        .transpose()
+        .map_err(|why| Unprepared::Identity(why.to_string()))?;
+    let passport = Passport::add_to(&mut config, identity);
     let offers = [(Version::Two, "h2"), (Version::One, "http/1.1")].into_iter();
     let offers = offers.filter(|&(own, _)| [own, Version::Auto].contains(&version));
     config.alpn_protocols = offers.map(|(_, name)| name.into()).collect();
-    Ok(Arc::new(config).into())
+    Ok((Arc::new(config).into(), passport))
 }
 
 pub(crate) fn cause(error: io::Error) -> Cause {

@@ -15,14 +15,18 @@ impl Mask {
     pub fn new(secrets: &Secrets) -> Self {
         let mut mask = Self::default();
         for secret in secrets.0.values() {
-            for escape in Escape::ALL {
+            let write = |escape: Escape, text: &str| {
                 let mut bytes = Vec::new();
-                escape.write(secret, &mut bytes);
-                let spelling = String::from_utf8_lossy(&bytes);
-                // As other programs write a form, and JSON; and as a second encoding leaves it.
-                let others = [("%20", "+"), ("/", "\\/"), ("%", "%25"), ("\\", "\\\\")];
+                escape.write(text, &mut bytes);
+                String::from_utf8_lossy(&bytes).into_owned()
+            };
+            for spelling in Escape::ALL.map(|escape| write(escape, secret)) {
+                // As other programs write a form and JSON, and as a server's echo encodes it again.
+                let others = [("%20", "+"), ("/", "\\/")];
                 mask.0
                     .extend(others.map(|(ours, theirs)| spelling.replace(ours, theirs)));
+                mask.0
+                    .extend([Escape::Json, Escape::Component].map(|again| write(again, &spelling)));
                 mask.0.push(spelling.trim().to_owned());
             }
             mask.0.extend(

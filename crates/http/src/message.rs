@@ -10,6 +10,9 @@ use crate::Web;
 use crate::reply::header_lines;
 use crate::stencil::LARGE;
 
+/// Why a request cannot be made, with the details.
+pub(crate) type Unsent = (Cause, String);
+
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
     pub server: usize,
@@ -92,12 +95,7 @@ impl Request {
     }
 
     /// What a browser would send next. Another server is not told who is asking.
-    pub fn redirected(
-        &self,
-        web: &Web,
-        status: u16,
-        location: &str,
-    ) -> Result<Self, (Cause, String)> {
+    pub fn redirected(&self, web: &Web, status: u16, location: &str) -> Result<Self, Unsent> {
         let (server, path) = web.resolve(self.server, &self.path, location)?;
         let becomes_get = match status {
             301 | 302 => self.method == Method::POST,

@@ -10,7 +10,7 @@ use testrig_protocol::tally::{Cause, Outcome};
 
 use crate::checks::Answer;
 use crate::client::{Client, Transfer};
-use crate::message::{Message, Request, is_redirect};
+use crate::message::{Message, Request, Unsent, is_redirect};
 use crate::record::Evidence;
 use crate::reply::{Interest, Keep, Reply};
 use crate::{Action, Exchange, Record, Scope, Start, Web};
@@ -208,7 +208,7 @@ impl Session {
         web: &Web,
         action: &Action,
         redirect: Option<Box<Request>>,
-    ) -> Result<Option<Box<(Request, Message)>>, (Cause, String)> {
+    ) -> Result<Option<Box<(Request, Message)>>, Unsent> {
         if redirect.is_none() {
             self.scope
                 .assign(&action.step.set)

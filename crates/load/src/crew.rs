@@ -78,7 +78,9 @@ pub(crate) struct Crew {
     users: Vec<[Cell<u32>; 2]>,
     active: Cell<u32>,
     peak: Cell<u32>,
-    sampled: RefCell<(BTreeSet<(usize, Outcome)>, Vec<Sample>)>,
+    sampled: RefCell<BTreeSet<(usize, Outcome)>>,
+    /// Those that are not reported yet.
+    samples: RefCell<Vec<Sample>>,
     accounted_to: Cell<Instant>,
     awake_at: Cell<Instant>,
     thawed_at: Cell<Option<Instant>>,
@@ -101,6 +103,7 @@ impl Crew {
             active: Cell::new(0),
             peak: Cell::new(0),
             sampled: RefCell::default(),
+            samples: RefCell::default(),
             accounted_to: Cell::new(duty.since),
             awake_at: Cell::new(duty.since),
             thawed_at: Cell::new(None),
@@ -159,7 +162,7 @@ impl Crew {
     }
 
     fn sample(&self, number: usize, mut record: Record<'_>) {
-        let (kinds, samples) = &mut *self.sampled.borrow_mut();
+        let (mut kinds, mut samples) = (self.sampled.borrow_mut(), self.samples.borrow_mut());
         let (journeys, outcome) = (&self.job.journeys, record.exchange.outcome);
         if kinds.len() < Sample::MOST
             && kinds.insert((number, outcome))
@@ -227,7 +230,7 @@ impl Crew {
         let mut recorder = self.recorder.borrow_mut();
         Harvest {
             seconds: recorder.take(),
-            samples: std::mem::take(&mut self.sampled.borrow_mut().1),
+            samples: self.samples.take(),
             users: self.active.get(),
             peak_users: self.peak.get(),
             paused: self.paused.get(),

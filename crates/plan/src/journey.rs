@@ -95,7 +95,17 @@ pub struct Step {
 )]
 pub enum Auth {
     Bearer(Template),
-    Basic { user: Template, password: Template },
+    Basic(Credentials),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "{ user = \"NAME\", password = \"TEXT\" }"
+)]
+pub struct Credentials {
+    pub user: Template,
+    pub password: Template,
 }
 
 /// A request's body. Files are among the plan's attachments.
@@ -148,7 +158,7 @@ impl Step {
         all.extend(self.headers.iter().map(Header::value));
         match &self.auth {
             Some(Auth::Bearer(token)) => all.push(token),
-            Some(Auth::Basic { user, password }) => all.extend([user, password]),
+            Some(Auth::Basic(Credentials { user, password })) => all.extend([user, password]),
             None => {}
         }
         match &self.payload {

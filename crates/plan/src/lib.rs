@@ -48,7 +48,7 @@ pub use deploy::{Deploy, Hook, Site, Size, Sources};
 pub use draft::{Draft, Flags};
 pub use error::{Invalid, PlanError};
 pub use journey::{
-    Auth, Data, Http, Json, Payload, Per, RowOrder, Scenario, Step, Upload, Version,
+    Auth, Credentials, Data, Http, Json, Payload, Per, RowOrder, Scenario, Step, Upload, Version,
 };
 pub use keys::Scalar;
 pub use load::{Arrivals, Extent, Load, Spacing, Stock};

@@ -21,6 +21,7 @@ pub enum Cause {
     Closed,
     Certificate,
     Tls,
+    NoIdentity,
     Malformed,
     Unfinished,
     NoDescriptors,
@@ -79,6 +80,10 @@ impl Cause {
             Self::Tls => (
                 "TLS error",
                 "check that the server speaks HTTPS on that port, and whether it wants a client certificate",
+            ),
+            Self::NoIdentity => (
+                "closed after asking for a client certificate",
+                "pass one that the server trusts with --cert and --key",
             ),
             Self::Malformed => (
                 "malformed response",

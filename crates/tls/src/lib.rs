@@ -3,8 +3,10 @@
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use rustls::client::ResolvesClientCert;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{
@@ -13,7 +15,7 @@ use rustls::crypto::{
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::sign::CertifiedKey;
 use rustls::{
     ClientConfig, DigitallySignedStruct, Error, RootCertStore, ServerConfig, SignatureScheme,
 };
@@ -22,7 +24,7 @@ use rustls::{
     deprecated,
     reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone"
 )]
-fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
@@ -78,9 +80,39 @@ impl Identity {
             _ => Ok(Self(identity)),
         }
     }
+}
 
-    pub fn add_to(self, config: &mut ClientConfig) {
-        config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(self.0));
+/// Shows an identity, if it has one, and remembers whether a server has asked for it.
+#[derive(Debug)]
+pub struct Passport {
+    key: Option<Arc<CertifiedKey>>,
+    asked: AtomicBool,
+}
+
+impl Passport {
+    pub fn add_to(config: &mut ClientConfig, identity: Option<Identity>) -> Arc<Self> {
+        let passport = Arc::new(Self {
+            key: identity.map(|identity| identity.0.into()),
+            asked: AtomicBool::new(false),
+        });
+        config.client_auth_cert_resolver = passport.clone();
+        passport
+    }
+
+    /// Whether a server has asked, and got none.
+    pub fn was_missed(&self) -> bool {
+        self.key.is_none() && self.asked.load(Relaxed)
+    }
+}
+
+impl ResolvesClientCert for Passport {
+    fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        self.asked.store(true, Relaxed);
+        self.key.clone()
+    }
+
+    fn has_certs(&self) -> bool {
+        self.key.is_some()
     }
 }
 

@@ -116,7 +116,7 @@ impl Site {
     /// It offers HTTP/2, and wants a certificate from the authority of its `clients`, if any.
     pub fn with_tls(own: &Authority, clients: Option<&Authority>) -> Self {
         let certificate = |pem: &str| CertificateDer::from_pem_slice(pem.as_bytes()).unwrap();
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = testrig_tls::provider();
         let verifier = clients.map_or_else(WebPkiClientVerifier::no_client_auth, |clients| {
             let mut roots = RootCertStore::empty();
             roots.add(certificate(&clients.root)).unwrap();

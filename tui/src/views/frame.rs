@@ -44,15 +44,23 @@ pub(super) fn footer(app: &App, width: usize) -> Line<'static> {
     if app.focus == Focus::Filter {
         line.push_span(format!(" /{}▏ ", app.filter));
     }
-    for binding in BINDINGS {
-        let Some(word) = (binding.word)(app) else {
-            continue;
-        };
-        let key = Span::styled(format!(" {}", binding.short), theme::ACCENT.bold());
-        let word = Span::raw(format!(" {word} "));
-        if line.width() + key.width() + word.width() <= width + 1 {
-            line.extend([key, word]);
-        }
+    let mut hints: Vec<_> = BINDINGS
+        .iter()
+        .filter_map(|binding| Some((binding.short, (binding.word)(app)?)))
+        .enumerate()
+        .collect();
+    // The ways to leave and to learn the other keys are the last to give way.
+    hints.sort_by_key(|(_, (key, _))| (*key != "q", *key != "?"));
+    let mut room = (width + 1).saturating_sub(line.width());
+    hints.retain(|(_, (key, word))| {
+        let left = room.checked_sub(key.chars().count() + word.len() + 3);
+        room = left.unwrap_or(room);
+        left.is_some()
+    });
+    hints.sort();
+    for (_, (key, word)) in hints {
+        line.push_span(Span::styled(format!(" {key}"), theme::ACCENT.bold()));
+        line.push_span(format!(" {word} "));
     }
     line
 }

@@ -109,7 +109,9 @@ pub(super) fn faults(run: &Run, load: &Load, view: &LoadView) -> Vec<String> {
                 &format!("ran {late} late at p90, where the latency is {latency}"),
             ));
         }
-        if own.percent(own.stalled) > MOST_STALLED && own.watched.as_secs() > 0 {
+        // A worker that was frozen as a whole reports that time as missed load.
+        let paused = 100.0 * progress.paused.as_secs_f64() / view.seconds.max(1.0);
+        if own.percent(own.stalled) - paused > MOST_STALLED && own.watched.as_secs() > 0 {
             return Some(sentence(
                 lease,
                 &format!(
