@@ -232,7 +232,10 @@ fn each_kind_of_check_can_hold_and_can_fail_and_a_failure_ends_the_iteration() {
     });
     lab.plan(
         &site.url,
-        &format!("[load]\nrate = 50\nmax_users = 100\niterations = 10\n{}", scenarios.concat()),
+        &format!(
+            "[load]\nrate = 50\nmax_users = 100\niterations = 10\n{}",
+            scenarios.concat()
+        ),
     );
     let load = lab.run_plan("", 1);
     assert_eq!(of_steps(&load, "requests"), json!([[1, 1, 0]; 10].concat()));
@@ -354,7 +357,7 @@ fn a_command_is_an_iteration_with_the_timeout_of_a_test() {
         iterations = 3
         [[load.scenario]]
         data = { file = "rows.csv", per = "iteration" }
-        command = ["sh", "-c", "echo {{ word }} | tee -a seen; case {{ word }} in fail) exit 3;; hang) sleep 100;; esac"]
+        command = "echo {{ word }} | tee -a seen; case {{ word }} in fail) exit 3;; hang) sleep 100;; esac"
     "#);
     let load = lab.run_plan("", 1);
     assert_eq!(lab.read("seen"), "$(touch hacked); fine\nfail\nhang\n");
@@ -374,4 +377,15 @@ fn endless_distinct_urls_and_failures_leave_one_step_and_one_sample() {
         ["steps", "errors", "samples"].map(|list| load[list].as_array().unwrap().len()),
         [1; 3]
     );
+}
+
+#[test]
+fn a_step_that_always_fails_is_named_though_few_requests_do() {
+    let (lab, site) = (Lab::without_hub(), Site::plain());
+    let steps = "{ request = 'GET /', repeat = 200 }, { name = 'buy', request = 'GET /', expect = { status = 201 } }, { request = 'GET /bye' }";
+    lab.plan(&site.url, &format!("{ONE_ITERATION}step = [{steps}]"));
+    lab.run("run plan.toml")
+        .exits(0)
+        .says("buy failed in 100% of its iterations")
+        .says("GET /bye was never sent");
 }

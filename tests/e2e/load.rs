@@ -41,7 +41,9 @@ fn a_timed_load_counts_exactly_what_the_server_saw() {
     assert_eq!(result["load"]["requests"], seen);
     assert_eq!(of_agent(0) + of_agent(1), seen);
     assert_eq!(result["load"]["statuses"]["200"], seen);
-    assert_eq!(result["load"]["rate"], seen as f64 / 2.0);
+    // Each user may have had one request in flight at the end.
+    let in_time = (result["load"]["rate"].as_f64().unwrap() * 2.0) as u64;
+    assert!((0..=result["load"]["asked"]["users"].as_u64().unwrap()).contains(&(seen - in_time)));
     assert_eq!((&result["schema"], &result["id"]), (&1.into(), &"1".into()));
     assert_eq!(
         (&result["kind"], &result["verdict"]),

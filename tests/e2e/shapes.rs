@@ -117,10 +117,8 @@ fn the_warm_up_is_in_no_figure() {
     let load = load(&Lab::without_hub(), &site, "--rate 20 -d 4s --warmup 2s", 0);
     let counted = load["requests"].as_u64().unwrap();
     assert!(site.visits().len() == 80 && (40..75).contains(&counted));
-    assert_eq!(
-        (&load["failed"], &load["rate"]),
-        (&json!(0), &json!(counted as f64 / 2.0))
-    );
+    assert_eq!(load["failed"], 0);
+    assert!((10.0..counted as f64 / 2.0).contains(&load["rate"].as_f64().unwrap()));
 }
 
 #[test]
@@ -232,4 +230,20 @@ fn the_capacity_of_a_server_that_admits_100_a_second_is_found() {
         (&json!(160.0), &json!("failed"))
     );
     output.says("160/s").says("p95");
+}
+
+#[test]
+fn requests_that_end_after_the_time_is_up_are_in_no_rate() {
+    let site = Site::start(|_| Reply::ok("{}").after(Duration::from_millis(2500)));
+    let lab = Lab::without_hub();
+    lab.plan(
+        &site.url,
+        "[load]\nrate = 100\nduration = '2s'\nthresholds = ['rate > 50']",
+    );
+    let load = lab.run_plan("", 1);
+    assert_eq!(
+        (load["requests"].as_u64(), load["rate"].as_f64()),
+        (Some(200), Some(0.0))
+    );
+    assert_has(&lab.result()["warnings"], "ended after the time was up");
 }

@@ -29,6 +29,14 @@ impl Mask {
                     .extend([Escape::Json, Escape::Component].map(|again| write(again, &spelling)));
                 mask.0.push(spelling.trim().to_owned());
             }
+            // A server may take a header's bytes for Latin-1, and write JSON in ASCII.
+            for text in [secret.clone(), secret.bytes().map(char::from).collect()] {
+                let json = write(Escape::Json, &text);
+                for spelling in [in_ascii(&json, false), in_ascii(&json, true)] {
+                    mask.0.extend([write(Escape::Json, &spelling), spelling]);
+                }
+                mask.0.push(text);
+            }
             mask.0.extend(
                 shlex::try_quote(secret)
                     .ok()
@@ -91,6 +99,15 @@ impl Mask {
     }
 }
 
+fn in_ascii(json: &str, capitals: bool) -> String {
+    let unit = |unit: u16| match unit {
+        ..0x80 => char::from(unit as u8).to_string(),
+        _ if capitals => format!("\\u{unit:04X}"),
+        _ => format!("\\u{unit:04x}"),
+    };
+    json.encode_utf16().map(unit).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -108,5 +125,14 @@ mod tests {
         let shown = mask.with_credentials_of(request).excerpt(request, 100);
         assert_eq!(shown, "Authorization: Basic ***\r\n*** *** ***");
         assert_eq!(mask.excerpt("is p@ss \"w/d\" here", 5), "is ** […]");
+    }
+
+    #[test]
+    fn a_secret_is_known_in_json_that_is_all_ascii() {
+        let mask = Mask::new(&Secrets([("A".into(), "päss".into())].into()));
+        assert_eq!(
+            mask.excerpt(r"p\u00e4ss p\u00E4ss p\u00c3\u00a4ss", 99),
+            "*** *** ***"
+        );
     }
 }

@@ -237,9 +237,13 @@ impl Scope {
         match filter {
             Filter::None | Filter::Raw => Ok(value),
             Filter::Text => Ok(Value::text(value.text)),
-            Filter::Number => match value.text.trim().parse::<serde_json::Number>() {
-                Ok(_) => Ok(Value::json(value.text.trim().to_owned())),
-                Err(_) => Err(format!("'{}' is not a number", value.text)),
+            Filter::Number => match value.text.trim() {
+                text if text.parse::<serde_json::Number>().is_ok() => {
+                    Ok(Value::json(text.to_owned()))
+                }
+                // As in 007, which JSON does not allow.
+                text if let Ok(whole) = text.parse::<i64>() => Ok(Value::json(whole.to_string())),
+                _ => Err(format!("'{}' is not a number", value.text)),
             },
         }
     }

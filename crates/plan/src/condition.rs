@@ -57,6 +57,12 @@ impl FromStr for Condition {
         let (left, right) =
             match signs.find_map(|(sign, how)| Some((split_outside(text, sign)?, how))) {
                 Some(((left, right), how)) => (left, Some((how, operand(right)?))),
+                None if split_outside(text, "=").is_some() => {
+                    return Err(Invalid::new(
+                        "one = compares nothing",
+                        "write ==, as in if = \"role == 'admin'\"",
+                    ));
+                }
                 None => (text, None),
             };
         Ok(Self {

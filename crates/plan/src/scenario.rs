@@ -8,6 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::attachment::Attachments;
+use crate::command::Written;
 use crate::error::suggest;
 use crate::http::OpenHttp;
 use crate::source::Source;
@@ -32,7 +33,7 @@ pub(crate) struct ScenarioKeys {
     think: Option<Think>,
     pace: Option<Period>,
     data: Option<Spanned<DataKeys>>,
-    command: Option<Words>,
+    command: Option<Written>,
     #[serde(default)]
     step: Vec<StepKeys>,
 }
@@ -138,7 +139,12 @@ impl OpenScenario {
             }
             _ => {}
         }
-        let words = keys.command.iter().flat_map(|words| words.iter());
+        let command = keys.command.map(|written| match written {
+            Written::List(words) => Ok(words),
+            Written::Text(line) => Words::new(vec!["sh".to_owned(), "-c".to_owned(), line]),
+        });
+        let command = command.transpose()?;
+        let words = command.iter().flat_map(|words| words.iter());
         let steps = keys
             .step
             .into_iter()
@@ -153,7 +159,7 @@ impl OpenScenario {
                 .map(|word| word.parse())
                 .collect::<Result<_, _>>()
                 .map_err(here)?,
-            command: keys.command,
+            command,
             steps: steps.collect::<Result<_, _>>()?,
             span,
         })

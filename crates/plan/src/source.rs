@@ -169,6 +169,9 @@ pub(crate) fn reword(message: &str) -> Invalid {
             _ if known.contains(&"equals") => {
                 format!("{}; a JSONPath is one key, in quotes", suggest(key, &known))
             }
+            _ if known.contains(&"over") => {
+                "write a stage like { users = 5, over = \"30s\" }".to_owned()
+            }
             (Some(home), _) => home.to_owned(),
             (_, Some(table)) => format!("move it under [{table}]"),
             _ => suggest(key, &known),

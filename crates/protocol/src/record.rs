@@ -15,7 +15,7 @@ use crate::measures::{Measures, Sample, Strain};
 use crate::suite::{Build, Health, SuiteRecord, TestRecord};
 use crate::tally::{Seconds, Tally};
 use crate::token::Digest;
-use crate::view::{Event, MonitorView, RunView, Trial, Usage};
+use crate::view::{Event, MonitorView, RunView, ThresholdView, Trial, Usage};
 use crate::worker::{Instance, Progress, Seat, Share, Standing};
 use crate::{AgentName, LeaseId, RunId, Time, Weight};
 
@@ -69,7 +69,11 @@ pub struct LoadRecord {
     pub measures: Measures,
     /// The same for all steps together.
     pub total: Tally,
+    /// Of each step, the requests that ended after the load's time was up. They are in no rate.
+    pub overtime: BTreeMap<u16, u64>,
     pub made: Made,
+    /// The threshold that ended the run, as it stood then.
+    pub abort: Option<ThresholdView>,
     /// What is left of each of the load's stocks.
     pub stocks: Vec<Vec<Range<u64>>>,
     pub samples: Vec<Sample>,

@@ -222,7 +222,8 @@ fn iterations(load: &LoadView) -> Option<String> {
         counts.map(|(count, what)| format!("{} {what}", units::count(count))),
         4,
     );
-    (load.steps.len() > 1 || load.asked.rate.is_some()).then_some(words)
+    (load.requests > load.iterations.due() || load.steps.len() > 1 || load.asked.rate.is_some())
+        .then_some(words)
 }
 
 pub(crate) fn figures(load: &LoadView) -> String {

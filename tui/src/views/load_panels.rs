@@ -50,7 +50,7 @@ pub(super) fn steps(load: &LoadView, area: Rect, buffer: &mut Buffer) {
         title: "step".to_owned(),
         alignment: HorizontalAlignment::Left,
         least_width: 16,
-        stretches: true,
+        stretches: area.width < 140,
         spare: 0,
         cells: shown
             .iter()

@@ -179,6 +179,16 @@ pub(super) fn warnings(run: &Run, asked: &Load, load: &LoadView, finished: bool)
             .filter(|name| !is_seen(name));
         warnings.extend(unseen.map(|name| format!("no monitor saw a process named {name}")));
     }
+    if finished && load.requests > 0 {
+        warnings.extend(blind_spots(asked, load).take(MOST_NAMED));
+    }
+    let overtime: u64 = run.record.load.overtime.values().sum();
+    if finished && asked.arrivals.is_some() && overtime * 10 > load.requests.max(100) {
+        warnings.push(format!(
+            "{} of the requests ended after the time was up, and are in no rate; a longer duration shows whether the target keeps up",
+            units::share(overtime, load.requests)
+        ));
+    }
     if load.retried > 0 {
         warnings.push(format!(
             "{} had to be sent again, because the server closed a kept connection without answering; it may have seen both",
@@ -193,6 +203,25 @@ pub(super) fn warnings(run: &Run, asked: &Load, load: &LoadView, finished: bool)
         ));
     }
     warnings
+}
+
+/// Steps whose trouble a threshold on all requests can miss.
+fn blind_spots<'a>(asked: &'a Load, load: &'a LoadView) -> impl Iterator<Item = String> + 'a {
+    let held = load.thresholds.iter().all(|outcome| outcome.passed);
+    let steps = asked.steps().zip(&load.steps).filter(move |_| held);
+    steps.filter_map(|((_, step), made)| {
+        let scenario = load.scenarios.iter().find(|one| one.name == made.scenario)?.iterations;
+        let name = load.label(&made.scenario, &made.name);
+        let is_due = step.is_some_and(|step| step.conditions.is_empty() && !step.once);
+        if made.requests == 0 && is_due && scenario.due() > 0 {
+            return Some(format!("{name} was never sent: no iteration got that far"));
+        }
+        let is_hidden = asked.only_request().is_none() && made.failed * 10 > scenario.ended();
+        is_hidden.then(|| {
+            let share = units::share(made.failed.min(scenario.ended()), scenario.ended());
+            format!("{name} failed in {share} of its iterations; to judge it alone, add the threshold \"{name}: failed == 0\"")
+        })
+    })
 }
 
 pub(super) fn troubles(lease: &Lease, asked: &Load) -> Vec<String> {

@@ -69,7 +69,12 @@ pub(crate) fn measure(
         Figure::Mean => tally.latency.mean(),
         Figure::FailedPercent => Some(100.0 * failed / requests),
         Figure::FailedCount => Some(failed),
-        Figure::Rate => Some(crate::view::load::rate(&tally, time)),
+        Figure::Rate => Some(crate::view::load::rate(
+            tally.requests(),
+            &steps,
+            books,
+            time,
+        )),
         Figure::Requests => Some(requests),
         Figure::Iterations => Some(iterations.ended() as f64),
     };
@@ -90,12 +95,15 @@ pub(super) fn breach(
     let breach = format!("`{threshold}` did not hold ({})", outcome.value_in_words());
     let strain = &books.measures.strain;
     let cause = match load.arrivals {
+        _ if outcome.value.is_none() && books.total.requests() == 0 => {
+            Some("no request ended in the time that is measured; make the load longer, or its warm-up shorter".to_owned())
+        }
         _ if threshold.figure().is_on_failures() => commonest_failure(threshold, load, books),
         Some(arrivals)
             if threshold.figure().is_on_drops() && strain.crowded_out > strain.skipped =>
         {
             Some(format!(
-                "every user was still busy with an earlier iteration; load.max_users is {}",
+                "every user was still busy with an earlier iteration; load.max_users allows {}, if the agents have room for them",
                 units::count(arrivals.most_users.into())
             ))
         }

@@ -10,6 +10,8 @@ const PRECISION: f64 = 0.05;
 const MOST_TRIALS: usize = 40;
 /// If no rate passes, it goes down to the first one divided by this.
 const DEEPEST: f64 = 100.0;
+/// Or until half of a trial would be too few requests to judge.
+const FEWEST_REQUESTS: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Step {
@@ -29,6 +31,7 @@ pub(crate) fn ceiling(trials: &[Trial]) -> Option<&Trial> {
 
 pub(crate) fn next(first: f64, trials: &[Trial]) -> Step {
     let high = ceiling(trials).map(|trial| trial.rate);
+    let is_sparse = ceiling(trials).is_some_and(|trial| trial.requests < FEWEST_REQUESTS);
     let passed = || {
         trials
             .iter()
@@ -37,7 +40,7 @@ pub(crate) fn next(first: f64, trials: &[Trial]) -> Step {
     };
     let rate = match (passed().reduce(f64::max), high) {
         (None, None) => first,
-        (None, Some(high)) if high / 2.0 < (first / DEEPEST).max(Rate::LEAST) => {
+        (None, Some(high)) if high / 2.0 < (first / DEEPEST).max(Rate::LEAST) || is_sparse => {
             return Step::Nothing;
         }
         (None, Some(high)) => round(high / 2.0),
@@ -82,7 +85,7 @@ mod tests {
             } else {
                 Verdict::Failed
             };
-            let (reason, requests, failed, dropped, latency_ms) = Default::default();
+            let (requests, (reason, failed, dropped, latency_ms)) = (100, Default::default());
             trials.push(Trial {
                 rate,
                 verdict,

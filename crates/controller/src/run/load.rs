@@ -31,9 +31,15 @@ impl Run {
 
     /// Call it before the lease books the report, which may end it.
     pub(super) fn book_load(&mut self, report: &mut Report, rig: &mut Rig) {
-        let Some(from) = self.plan.work.load().map(|load| self.counts_from(load)) else {
+        let Some(load) = self.plan.work.load() else {
             return;
         };
+        let from = self.counts_from(load);
+        let length = load
+            .extent
+            .duration()
+            .map(|time| time.as_secs_f64().ceil() as u32);
+        let end = length.map_or(u32::MAX, |length| from - load.warmup + length);
         let (books, lease) = (
             &mut self.record.load,
             &mut self.leases[report.lease.number as usize],
@@ -67,6 +73,9 @@ impl Run {
             books.made.user_time += measures.user_time;
             books.made.offered += measures.offered;
             books.made.iterations += measures.iterations().ended();
+            for (&step, tally) in measures.steps.iter().filter(|_| second >= end) {
+                *books.overtime.entry(step).or_default() += tally.requests();
+            }
             if second >= from {
                 books.measures.merge(measures);
                 books.total.merge(&total);
@@ -247,6 +256,7 @@ impl Run {
                 outcome.value_in_words(),
             );
             (outcome.value.is_some() && !outcome.passed).then(|| {
+                self.record.load.abort = Some(outcome);
                 Closing::Aborted(format!("`{threshold}` ended the run after {at} ({value})"))
             })
         })
@@ -301,7 +311,7 @@ impl Run {
             return Some(Closing::Complete);
         };
         let books = &mut self.record.load;
-        (books.measures, books.total, books.made) = Default::default();
+        (books.measures, books.total, books.overtime, books.made) = Default::default();
         books.trial = Some((rate, start));
         for lease in &mut self.leases {
             (lease.record.total, lease.record.load.strain) = Default::default();

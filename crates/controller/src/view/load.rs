@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use testrig_plan::{Load, Step};
 use testrig_protocol::measures::Strain;
-use testrig_protocol::record::{Closing, LeaseState};
+use testrig_protocol::record::{Closing, LeaseState, LoadRecord};
 use testrig_protocol::tally::Tally;
 use testrig_protocol::units;
 use testrig_protocol::view::{
@@ -62,10 +62,14 @@ pub(crate) fn result(run: &Run, load: &Load, span: Duration) -> LoadView {
     }
 }
 
-pub(crate) fn rate(total: &Tally, over: Duration) -> f64 {
+/// Of the `requests` of these steps, over the time in which they ended.
+pub(crate) fn rate(requests: u64, steps: &[usize], books: &LoadRecord, over: Duration) -> f64 {
+    let overtime = steps
+        .iter()
+        .filter_map(|&step| books.overtime.get(&(step as u16)));
     match over.is_zero() {
         true => 0.0,
-        false => total.requests() as f64 / over.as_secs_f64(),
+        false => requests.saturating_sub(overtime.sum()) as f64 / over.as_secs_f64(),
     }
 }
 
@@ -153,7 +157,7 @@ fn describe(run: &Run, load: &Load, seconds: Duration, reported: Duration) -> Lo
             name: step.map_or(&scenario.name, |step| &step.name).clone(),
             requests: tally.requests(),
             failed: tally.failed(),
-            rate: rate(tally, measured),
+            rate: rate(tally.requests(), &[number.into()], books, measured),
             latency_ms: (&tally.latency).into(),
             time_ms: tally.into(),
             statuses: statuses(tally),
@@ -177,10 +181,10 @@ fn describe(run: &Run, load: &Load, seconds: Duration, reported: Duration) -> Lo
                 .copied()
                 .unwrap_or_default(),
         });
-    let thresholds = load
-        .thresholds
-        .iter()
-        .map(|one| judge::thresholds::measure(one, load, books, measured));
+    let thresholds = load.thresholds.iter().map(|one| match &books.abort {
+        Some(outcome) if outcome.expression == one.to_string() => outcome.clone(),
+        _ => judge::thresholds::measure(one, load, books, measured),
+    });
     LoadView {
         request: subject(load),
         asked: asked(run, load, seconds),
@@ -190,7 +194,7 @@ fn describe(run: &Run, load: &Load, seconds: Duration, reported: Duration) -> Lo
         whole_seconds: seconds.as_secs() as u32,
         requests: total.requests(),
         failed: total.failed(),
-        rate: rate(total, measured),
+        rate: steps.iter().map(|step| step.rate).sum(),
         bytes_sent: total.bytes_sent,
         bytes_received: total.bytes_received,
         retried: total.retried,
