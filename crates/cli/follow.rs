@@ -1,14 +1,15 @@
 //! Staying with a run until it ends, in the dashboard or in plain lines, and giving its result.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use testrig_client::{Access, Client, Feed, Follow};
 use testrig_os::process::Signals;
-use testrig_plan::{Plan, Secrets};
-use testrig_protocol::view::{RunState, RunView};
+use testrig_plan::{Plan, Replay, Secrets};
+use testrig_protocol::view::{Kind, RunState, RunView};
 use testrig_protocol::{RunId, Verdict};
 use testrig_report::Folder;
+use testrig_report::bundle::Bundle;
 use testrig_tui::{Exit, Tie};
 
 use crate::failure::{Failure, Outcome};
@@ -18,7 +19,7 @@ use crate::results;
 
 #[derive(clap::Args)]
 pub struct FollowArgs {
-    /// Write result.json to this folder, with any junit.xml, lcov.info and artifacts
+    /// Write result.json to this folder, with any junit.xml, lcov.info, bundle and artifacts
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Print plain progress, in place of the dashboard
@@ -40,7 +41,7 @@ impl FollowArgs {
             tie,
             dashboard: !self.no_tui && testrig_tui::can_open(),
             folder: folder.transpose()?,
-            beside: None,
+            beside: Vec::new(),
         })
     }
 }
@@ -49,8 +50,8 @@ pub struct Follower {
     pub tie: Tie,
     dashboard: bool,
     folder: Option<Folder>,
-    /// Another run for the dashboard to show.
-    pub beside: Option<RunId>,
+    /// Other runs for the dashboard to show.
+    pub beside: Vec<RunId>,
 }
 
 impl Follower {
@@ -62,6 +63,34 @@ impl Follower {
     pub fn plain_beside(&self, name: &str) -> Outcome<Self> {
         let out = self.folder.as_ref().map(|folder| folder.path().join(name));
         FollowArgs { out, no_tui: true }.prepare(self.tie)
+    }
+
+    /// Where a replay's bundle goes. The demo leaves nothing behind unless it is asked to.
+    fn bundle_folder(&self) -> Option<&Path> {
+        let usual = (self.tie != Tie::Demo).then_some(Path::new(""));
+        self.folder.as_ref().map(Folder::path).or(usual)
+    }
+
+    /// Shows that the bundle can be written, before a run is spent on it.
+    pub fn expect_bundle(&self, replay: &Replay) -> Outcome<()> {
+        let folder = self.bundle_folder().unwrap_or(Path::new(""));
+        tempfile::tempfile_in(Path::new(".").join(folder)).map_err(|error| {
+            Failure::bad_input(format!(
+                "cannot write a bundle here: {}; name a folder with --out",
+                error.kind()
+            ))
+        })?;
+        match replay
+            .testnumber
+            .as_ref()
+            .map(|number| Bundle::new(folder, &replay.testname, number))
+        {
+            Some(bundle) if bundle.exists() => Err(Failure::bad_input(format!(
+                "the bundle {} exists already; choose another --testnumber, or leave it out",
+                bundle.name()
+            ))),
+            _ => Ok(()),
+        }
     }
 
     pub async fn submit(
@@ -92,15 +121,14 @@ impl Follower {
         id: RunId,
         mut signals: Signals,
     ) -> Outcome {
-        let hub = access.hub.clone();
-        let beside = self.beside.filter(|_| self.dashboard);
-        let follow = beside.map_or(Follow::Run(id), |beside| Follow::Pair(id, beside));
+        let beside = self.beside.iter().copied().filter(|_| self.dashboard);
+        let follow = Follow::Runs([id].into_iter().chain(beside).collect());
         let mut feed = Feed::start(access.clone(), client, follow, self.dashboard);
         let mut plain = Plain::new(id, self.tie);
         let mut left = false;
         if self.dashboard {
             plain.quiet = true;
-            let exit = testrig_tui::show(&mut feed, &hub, self.tie, &mut signals).await?;
+            let exit = testrig_tui::show(&mut feed, &access, self.tie, &mut signals).await?;
             left = matches!(exit, Exit::Leave);
             match (exit, self.tie) {
                 (Exit::Finished(run), _) => {
@@ -149,14 +177,15 @@ impl Follower {
             "`testrig runs attach {}{local} --out DIR` fetches them",
             run.id
         );
-        let results = match run.suite {
-            None if self.folder.is_none() => testrig_report::Results::new(run.clone(), &[]),
+        let mut results = match run.kind {
+            Kind::Load if self.folder.is_none() => testrig_report::Results::new(run.clone(), &[]),
             _ => {
                 let fetch = async {
+                    let mut client = Client::connect(access).await?;
                     results::fetch(
-                        &mut Client::connect(access).await?,
+                        (access, &mut client),
                         run,
-                        self.folder.is_some(),
+                        self.folder.is_some() || run.replay.is_some(),
                     )
                     .await
                 };
@@ -165,11 +194,18 @@ impl Follower {
                 })?
             }
         };
-        let mut written = Ok(());
+        let bundled = self.bundle_folder().map_or(Ok(()), |folder| {
+            results::write_bundle(folder, &mut results, local)
+        });
+        let mut written = bundled.map_err(testrig_client::Error::from);
         if let Some(folder) = &self.folder {
-            written = folder.write(&results).map_err(testrig_client::Error::from);
+            written = written.and(folder.write(&results).map_err(testrig_client::Error::from));
             written = written.and(results::download(access, run, folder).await);
-        } else if !run.belongings.is_empty() {
+        } else if run
+            .belongings
+            .iter()
+            .any(|(_, left)| left.artifacts.is_some() || left.coverage.is_some())
+        {
             tell(format!("note: the run has artifacts or coverage; {again}"));
         }
         output::print(testrig_report::summary(&results))?;

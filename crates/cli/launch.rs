@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::value_parser;
 use testrig_client::{Access, Address, Client};
-use testrig_plan::{Agents, Draft, Flags, Period, Plan, Secrets, Sources};
+use testrig_plan::{Agents, Attribute, Draft, Flags, Period, Plan, Secrets, Sources};
 use testrig_protocol::token::Role;
 use testrig_tui::Tie;
 
@@ -25,6 +25,9 @@ pub struct LaunchArgs {
     /// Run on this machine with N workers, whatever hub is set [default: 1 if no hub is set]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=MOST_LOCAL_WORKERS))]
     workers: Option<u32>,
+    /// Use only agents with this attribute; may be repeated
+    #[arg(long, value_name = "K=V")]
+    select: Vec<Attribute>,
     #[command(flatten)]
     pub layers: LayerArgs,
     /// Print the run's id, and leave it running on the hub
@@ -46,13 +49,22 @@ impl LaunchArgs {
         rerun: Option<Rerun>,
     ) -> Outcome {
         let mut follower = self.follow.prepare(Tie::Submitted)?;
-        let draft = self.layers.lay(draft?, flags)?;
+        let draft = self.layers.lay(
+            draft?,
+            Flags {
+                select: self.select.clone(),
+                ..flags
+            },
+        )?;
         let (access, chooses_agents) = (self.access(&draft)?, draft.chooses_agents());
         let Checked {
             plan,
             sources,
             secrets,
         } = Checked::new(draft)?.with_enough_rows()?;
+        if let Some(replay) = plan.work.replay().filter(|_| !self.detach) {
+            follower.expect_bundle(replay)?;
+        }
         let mut job = Job {
             plan,
             sources,

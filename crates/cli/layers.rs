@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use testrig_plan::{Attribute, Draft, Flags, Invalid, Plan, Secrets, Sources, Target};
+use testrig_plan::{Draft, Flags, Invalid, Plan, Secrets, Sources, Target};
+
+use testrig_replay::Document;
 
 use crate::failure::Outcome;
 
@@ -11,9 +13,6 @@ pub struct LayerArgs {
     /// The server to test, in place of the plan's
     #[arg(long, value_name = "URL")]
     target: Option<Target>,
-    /// Use only agents with this attribute; may be repeated
-    #[arg(long, value_name = "K=V")]
-    select: Vec<Attribute>,
     /// A run configuration to lay over the plan
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -35,8 +34,28 @@ pub struct LayerArgs {
 }
 
 impl LayerArgs {
-    /// Lays the configuration, the keys and the flags over `draft`.
+    /// Lays a replay's script and its configuration, and then all of these, over `draft`.
     pub fn lay(&self, mut draft: Draft, flags: Flags) -> Outcome<Draft> {
+        // A key may name another script, which must be known first.
+        for assignment in self
+            .set
+            .iter()
+            .filter(|one| one.trim_start().starts_with("replay."))
+        {
+            draft.set(assignment)?;
+        }
+        if let Some(path) = draft.script() {
+            let mut document = Document::read(path)?;
+            // A script travels further than the file that names its servers.
+            let own = &mut document.script.control.keys.configfile;
+            own.take_if(|file| self.target.is_some() && !path.with_file_name(file).exists());
+            document.give_to(&mut draft, flags.replay.configfile.as_deref())?;
+        }
+        self.lay_settings(draft, flags)
+    }
+
+    /// Lays the configuration, the keys and the flags over `draft`.
+    pub fn lay_settings(&self, mut draft: Draft, flags: Flags) -> Outcome<Draft> {
         if let Some(path) = &self.config {
             draft.configure(path)?;
         }
@@ -45,7 +64,7 @@ impl LayerArgs {
         }
         draft.apply(Flags {
             target: self.target.clone(),
-            select: self.select.clone(),
+
             insecure: self.insecure,
             cacert: self.cacert.clone(),
             identity: self.cert.clone().map(|chain| (chain, self.key.clone())),

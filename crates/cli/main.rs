@@ -12,6 +12,7 @@ mod once;
 mod outage;
 mod output;
 mod plain;
+mod replay_flags;
 mod results;
 mod shipping;
 mod suite_flags;
@@ -22,7 +23,8 @@ use clap::{Parser, Subcommand};
 use tokio::runtime::Builder;
 
 use crate::commands::{
-    agents, check, completions, demo, hub, init, load, login, run, runs, test, tui, worker,
+    agents, check, completions, demo, hub, init, load, login, replay, run, runs, script, test, tui,
+    worker,
 };
 use crate::failure::{Failure, Outcome};
 
@@ -42,6 +44,7 @@ Examples:
   testrig demo
   testrig load http://127.0.0.1:8080/ --users 50 --duration 30s
   testrig test --workers 2 -- pytest tests
+  testrig replay shop.xml --target http://127.0.0.1:8080
 
 Exit codes:
   0 passed, 1 failed, 2 bad input, 3 incomplete, 4 invalid, 130 stopped";
@@ -51,7 +54,9 @@ enum Command {
     Demo(demo::Args),
     Load(Box<load::Args>),
     Test(Box<test::Args>),
+    Replay(Box<replay::Args>),
     Run(Box<run::Args>),
+    Script(Box<script::Args>),
     Init(init::Args),
     Check(Box<check::Args>),
     Tui(tui::Args),
@@ -70,6 +75,8 @@ impl Command {
             Self::Demo(args) => demo::run(args).await,
             Self::Load(args) => load::run(*args).await,
             Self::Test(args) => test::run(*args).await,
+            Self::Replay(args) => replay::run(*args).await,
+            Self::Script(args) => script::run(*args).await,
             Self::Run(args) => run::run(*args).await,
             Self::Init(args) => init::run(args),
             Self::Check(args) => check::run(*args),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anstyle::{AnsiColor, Style};
 use testrig_load::{Inputs, Scene};
 use testrig_os::guard::Program;
-use testrig_plan::{Attachment, Draft};
+use testrig_plan::{Attachment, Draft, Work};
 use testrig_protocol::worker::Seat;
 use testrig_protocol::{Verdict, units};
 
@@ -29,9 +29,11 @@ pub async fn rehearse(draft: Draft) -> Outcome {
             Attachment::Held(bytes) => Arc::unwrap_or_clone(bytes),
             Attachment::Shipped(_) => unreachable!("nothing has been shipped"),
         });
-    let load = plan.work.load().ok_or(Failure::bad_input(
-        "--once is for a load, and this plan is a suite; leave it out",
-    ))?;
+    let Work::Load(load) = &plan.work else {
+        return Err(Failure::bad_input(
+            "--once is for a load, and this plan is none; leave it out",
+        ));
+    };
     if plan.deploy.setup.is_some() {
         tell("note: --once does not run the plan's setup or cleanup");
     }
@@ -51,6 +53,7 @@ pub async fn rehearse(draft: Draft) -> Outcome {
         },
         program: Some(program),
         sources: Vec::new(),
+        replayer: None,
     };
     let mut printed = Ok(());
     let show = |scene: Scene<'_>| {

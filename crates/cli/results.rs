@@ -1,18 +1,25 @@
 //! Fetching all that a run has left with its hub.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
 
 use testrig_client::{Access, Client, Error, Transfer};
 use testrig_files::Cache;
 use testrig_protocol::client::PAGE;
 use testrig_protocol::files::Shelf;
 use testrig_protocol::view::RunView;
+use testrig_report::bundle::Bundle;
 use testrig_report::{Coverage, Folder, Results};
 
 use crate::output::tell;
 
 /// Unless `whole`, it has only what a summary shows.
-pub async fn fetch(client: &mut Client, run: &RunView, whole: bool) -> Result<Results, Error> {
+pub async fn fetch(
+    (access, client): (&Access, &mut Client),
+    run: &RunView,
+    whole: bool,
+) -> Result<Results, Error> {
     let tests = match &run.suite {
         Some(suite) => {
             client
@@ -35,7 +42,40 @@ pub async fn fetch(client: &mut Client, run: &RunView, whole: bool) -> Result<Re
         }
         load.timeline = points.into_values().collect();
     }
-    Ok(Results::new(run, &tests))
+    let papers = match whole && run.replay.is_some() {
+        true => Transfer::new(access.clone()).papers(&run).await?,
+        false => Vec::new(),
+    };
+    let mut results = Results::new(run, &tests);
+    results.add_papers(papers);
+    Ok(results)
+}
+
+/// Writes the bundle of a replay, and says what can be done with it. `local` is the flag that finds the run.
+pub fn write_bundle(folder: &Path, results: &mut Results, local: &str) -> io::Result<()> {
+    let Some(replay) = &mut results.run.replay else {
+        return Ok(());
+    };
+    let (bundle, replay) = (Bundle::claim(folder, replay)?, replay.clone());
+    let ends = bundle.write(results, &replay)?;
+    tell(format!("wrote {}{}", bundle.name(), ends.join(", ")));
+    if replay.counts.mismatched > 0 && replay.script.is_file() {
+        let here = std::env::current_dir().unwrap_or_default();
+        let script = replay
+            .script
+            .strip_prefix(here)
+            .unwrap_or(&replay.script)
+            .to_string_lossy();
+        let script = shlex::try_quote(&script).unwrap_or_default();
+        tell(format!(
+            "if a change is meant: testrig script accept {script} --from {}{local} [--cause TEXT]",
+            results.run.id
+        ));
+        tell(format!(
+            "if a value varies by itself: testrig script learn {script} --target KNOWN_GOOD_URL"
+        ));
+    }
+    Ok(())
 }
 
 /// Writes the artifacts and the coverage.

@@ -1,10 +1,11 @@
-//! A small shop to put load on and to test, with plans for both.
+//! A small shop to put load on, to test and to replay against, with plans and a script.
 //!
 //! The shop behaves like a server with a database behind it: most answers are quick, a few are
 //! slow, its pace drifts, and now and then it turns a customer away.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
+mod showroom;
 pub mod suite;
 
 use std::f64::consts::TAU;
@@ -24,24 +25,38 @@ use tokio::net::TcpListener;
 /// The text of the demo's plan.
 pub const PLAN: &str = include_str!("../plans/shop.toml");
 
+/// What the first version answers.
+pub const SCRIPT: &str = include_str!("../scripts/shop.xml");
+
 const CATALOGUE: &str = r#"[{"id":1,"name":"kettle","price":24},{"id":2,"name":"teapot","price":18},{"id":3,"name":"mug","price":7}]"#;
 /// What every token starts with.
 const TOKEN: &str = "welcome-";
 /// The time from one rush hour to the next.
 const DAY: Duration = Duration::from_secs(25);
 
-/// Opens the shop on a free port of loopback. It serves for as long as the runtime lasts.
-pub async fn open_shop() -> io::Result<SocketAddr> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-    let address = listener.local_addr()?;
-    let routes = Router::new()
-        .route("/login", post(login))
-        .route("/items", get(items))
-        .route("/orders", post(order))
-        .route("/quote/{item}/{count}", get(quote))
-        .route("/delivery", get(delivery));
-    tokio::spawn(axum::serve(listener, routes.with_state(Instant::now())).into_future());
-    Ok(address)
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shop {
+    First,
+    /// Its showroom has regressions.
+    Second,
+}
+
+impl Shop {
+    /// Opens it on a free port of loopback. It serves for as long as the runtime lasts.
+    pub async fn open(self) -> io::Result<SocketAddr> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let (address, opened) = (listener.local_addr()?, Instant::now());
+        let routes = Router::new()
+            .route("/login", post(login))
+            .route("/items", get(items))
+            .route("/orders", post(order))
+            .route("/quote/{item}/{count}", get(quote))
+            .route("/delivery", get(delivery))
+            .with_state(opened)
+            .merge(showroom::routes(self, opened));
+        tokio::spawn(axum::serve(listener, routes).into_future());
+        Ok(address)
+    }
 }
 
 /// Takes the time of so many queries, and returns how busy the shop is: 0 when quiet, 1 in the rush.
@@ -71,7 +86,10 @@ fn field(body: &str, name: &str) -> Option<String> {
 async fn login(State(opened): State<Instant>, body: String) -> Response {
     ask_database(opened, 8.0).await;
     match field(&body, "user") {
-        Some(user) => answer(StatusCode::OK, json!({ "token": format!("{TOKEN}{user}") })),
+        Some(user) => answer(
+            StatusCode::OK,
+            json!({ "token": format!("{TOKEN}{user}-{:08x}", rand::random::<u32>()) }),
+        ),
         None => answer(StatusCode::BAD_REQUEST, json!({ "error": "name a user" })),
     }
 }

@@ -18,11 +18,19 @@ fn the_demo_ends_by_itself_and_passes_on_three_weighted_workers() {
     let demo = lab.start("demo --no-tui --out out");
     demo.await_text("started on 3 agents");
     let workers = children_of(demo.id());
-    demo.finish().exits(0).says("passed");
+    demo.finish()
+        .exits(0)
+        .says("passed")
+        .says("mismatches are expected");
+    let replay: serde_json::Value = lab.read("out/replay/result.json").parse().unwrap();
+    assert_eq!(
+        ["cases", "mismatched", "errors", "blocked"].map(|key| replay["replay"][key].clone()),
+        [44, 16, 0, 2]
+    );
 
     assert_eq!(
         workers.iter().map(|&id| is_alive(id)).collect::<Vec<_>>(),
-        [false; 6]
+        [false; 7]
     );
     assert_eq!(
         [0, 1, 2].map(|n| lab.result()["agents"][n]["users"].take()),
@@ -37,8 +45,9 @@ fn the_demo_opens_the_dashboard_and_q_ends_it() {
     let mut demo = lab.terminal("demo");
     demo.await_text("small ● running 50 50");
     let workers = children_of(demo.id());
-    assert_eq!(workers.len(), 6);
+    assert_eq!(workers.len(), 7);
     demo.await_text("bucket ");
+    demo.await_text("`$.price` went from number to");
     demo.press("4");
     demo.await_text("~ flaky");
     demo.press("q");
@@ -53,7 +62,7 @@ fn a_killed_command_leaves_no_process_and_its_run_does_not_pass() {
         "load {} --workers 3 --think 20ms --duration 10m",
         server.url
     );
-    for (line, count) in [("demo --no-tui", 6), (&load, 3)] {
+    for (line, count) in [("demo --no-tui", 7), (&load, 3)] {
         let command = lab.start(line);
         command.await_text("running: ");
         let workers = children_of(command.id());
@@ -63,7 +72,7 @@ fn a_killed_command_leaves_no_process_and_its_run_does_not_pass() {
         await_deaths(&workers);
     }
     lab.run("runs show 1 --local").exits(0).says("was killed");
-    lab.run("runs attach 3 --local").exits(3).says("was killed");
+    lab.run("runs attach 4 --local").exits(3).says("was killed");
 }
 
 #[test]

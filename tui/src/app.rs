@@ -10,8 +10,13 @@ use testrig_protocol::measures::Sample;
 use testrig_protocol::view::{AgentState, AgentView, LoadView, RunAgent};
 use testrig_protocol::{AgentName, RunId};
 
+use testrig_protocol::replay::Finding;
+
+use crate::Tie;
+use crate::chores::{Chore, News};
+use crate::console::{Console, Field, Outcome, Shown};
+use crate::questions::{Choice, Question};
 use crate::state::{State, TestRow};
-use crate::{Exit, Tie};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Tab {
@@ -19,10 +24,19 @@ pub(crate) enum Tab {
     Agents,
     Load,
     Tests,
+    Replay,
+    Console,
 }
 
 impl Tab {
-    pub const ALL: [Self; 4] = [Self::Overview, Self::Agents, Self::Load, Self::Tests];
+    pub const ALL: [Self; 6] = [
+        Self::Overview,
+        Self::Agents,
+        Self::Load,
+        Self::Tests,
+        Self::Replay,
+        Self::Console,
+    ];
 }
 
 /// What the keys go to.
@@ -31,19 +45,13 @@ pub(crate) enum Focus {
     Tab,
     /// The selected agent fills the screen.
     Detail,
-    /// The output of the selected test does, or the sample of the selected failure.
+    /// The output of the selected test does, the sample of a failure, or the difference of a cause.
     Output,
     Filter,
     Help,
-    Leaving(Choice),
-}
-
-/// What may become of a run when its dashboard is left.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Choice {
-    Cancel,
-    Stop,
-    Detach,
+    /// A field of the Console.
+    Editing,
+    Asking(Question, Choice),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +94,6 @@ pub(crate) struct Row<'a> {
     pub part: Option<&'a RunAgent>,
 }
 
-#[derive(Debug)]
 pub(crate) struct App {
     pub state: State,
     pub hub: String,
@@ -104,6 +111,14 @@ pub(crate) struct App {
     pub scroll: Cell<usize>,
     inspected: Option<AgentName>,
     commands: Vec<Command>,
+    selected_cause: Option<String>,
+    /// The cause that is being asked about. With none, it is all of them.
+    pub accepting: Option<String>,
+    pub console: Console,
+    /// Those to start.
+    pub chores: Vec<Chore>,
+    /// What came of the last one. It stays until the next key.
+    pub told: Option<Outcome>,
 }
 
 /// The item `by` places after `item`, going round.
@@ -128,12 +143,87 @@ impl App {
             scroll: Cell::new(0),
             inspected: None,
             commands: Vec::new(),
+            selected_cause: None,
+            accepting: None,
+            console: Console::default(),
+            chores: Vec::new(),
+            told: None,
         }
     }
 
     pub fn update(&mut self, update: Update) {
         self.state.update(update);
         self.settle();
+    }
+
+    pub fn hear(&mut self, news: News) {
+        match (news, &mut self.console.shown) {
+            (News::Answered(exchange), _) => self.console.receive(*exchange),
+            (News::Began(cases), shown) => *shown = Shown::Cases(Vec::new(), cases),
+            (News::Played(request, played), Shown::Cases(cases, _)) => {
+                cases.push((request, played))
+            }
+            (News::Played(..), _) => {}
+            (News::Ended(outcome), _) => (self.console.is_busy, self.told) = (false, Some(outcome)),
+            (News::Accepted(outcome), _) => self.told = Some(outcome),
+        }
+    }
+
+    /// Starts a chore of the Console, or says why it cannot.
+    pub fn begin(&mut self, chore: Result<Chore, testrig_plan::PlanError>) {
+        match chore {
+            Ok(chore) => {
+                (self.console.is_busy, self.console.shown) = (true, Shown::Nothing);
+                self.scroll.set(0);
+                self.chores.push(chore);
+            }
+            Err(why) => self.told = Some(Err(why.sentence())),
+        }
+    }
+
+    /// Whether the end of its run is to close it. Somebody who is reading or capturing is not interrupted.
+    pub fn may_close(&self) -> bool {
+        let has_causes = self.tab == Tab::Replay && !self.causes().is_empty();
+        self.tie != Tie::None
+            && self.focus != Focus::Output
+            && self.tab != Tab::Console
+            && !has_causes
+            && !self.console.is_unsaved
+    }
+
+    pub fn causes(&self) -> &[Finding] {
+        self.state
+            .replay()
+            .map_or(&[], |(_, replay)| &replay.causes)
+    }
+
+    /// Until a person chooses one, it is the first.
+    pub fn selected_cause(&self) -> Option<(usize, &Finding)> {
+        let chosen = self
+            .causes()
+            .iter()
+            .position(|one| Some(&one.cause) == self.selected_cause.as_ref());
+        self.causes().iter().enumerate().nth(chosen.unwrap_or(0))
+    }
+
+    /// Whether the replay on show has mismatches to accept: the selected cause, or else any.
+    pub fn may_accept(&self, all: bool) -> bool {
+        let is_over = self
+            .state
+            .replay()
+            .is_some_and(|(run, _)| run.verdict.is_some());
+        let is_fit = |one: &Finding| {
+            one.reason.is_mismatch()
+                && (all || one.cause != testrig_protocol::replay::Findings::OTHER)
+        };
+        let has_any = match all {
+            true => self.causes().iter().any(is_fit),
+            false => self.selected_cause().is_some_and(|(_, one)| is_fit(one)),
+        };
+        self.tab == Tab::Replay
+            && matches!(self.focus, Focus::Tab | Focus::Output)
+            && is_over
+            && has_any
     }
 
     /// If the selected agent is not in the table, the first one takes its place.
@@ -148,6 +238,14 @@ impl App {
             if self.focus == Focus::Output && self.tab == Tab::Tests {
                 self.focus = Focus::Tab;
             }
+        }
+        if self.focus == Focus::Output && self.tab == Tab::Replay {
+            // It stays on its cause while the counts put them in another order.
+            self.selected_cause = self.selected_cause().map(|(_, one)| one.cause.clone());
+            self.focus = self
+                .selected_cause
+                .as_ref()
+                .map_or(Focus::Tab, |_| Focus::Output);
         }
         if self.selected_sample().is_none() {
             self.selected_sample = 0;
@@ -210,6 +308,8 @@ impl App {
         match self.tab {
             Tab::Tests => self.test_rows().len(),
             Tab::Load => self.samples().len(),
+            Tab::Replay => self.causes().len(),
+            Tab::Console => Field::ALL.len(),
             _ => self.rows().len(),
         }
     }
@@ -261,6 +361,13 @@ impl App {
         let moved = |index: usize, count: usize| index.saturating_add_signed(by).min(count - 1);
         if self.focus == Focus::Output {
             self.scroll.set(self.scroll.get().saturating_add_signed(by));
+        } else if self.tab == Tab::Console {
+            self.console.field = Field::ALL[moved(self.console.field as usize, Field::ALL.len())];
+        } else if self.tab == Tab::Replay {
+            let index = self
+                .selected_cause()
+                .map(|(index, _)| moved(index, self.causes().len()));
+            self.selected_cause = index.map(|index| self.causes()[index].cause.clone());
         } else if self.tab == Tab::Load {
             self.selected_sample = moved(self.selected_sample, self.samples().len().max(1));
         } else if self.tab == Tab::Tests {
@@ -295,30 +402,6 @@ impl App {
             .toggle()
             .map(|(name, change)| Action::Agent(name, change));
         self.commands.extend(action.map(Command::Act));
-    }
-
-    /// What there is to choose from on leaving. With nothing, there is no need to ask.
-    pub fn choices(&self) -> &'static [Choice] {
-        match self.tie {
-            Tie::None | Tie::Demo => &[],
-            Tie::Attached if !self.state.may_act => &[],
-            Tie::Attached | Tie::Submitted => &[Choice::Cancel, Choice::Stop, Choice::Detach],
-            Tie::Local => &[Choice::Cancel, Choice::Stop],
-        }
-    }
-
-    pub fn leave(&mut self) -> Option<Exit> {
-        self.focus = Focus::Leaving(Choice::Cancel);
-        self.choices().is_empty().then_some(Exit::Leave)
-    }
-
-    pub fn choose(&mut self, choice: Choice) -> Option<Exit> {
-        self.focus = Focus::Tab;
-        match choice {
-            Choice::Cancel => None,
-            Choice::Stop => Some(Exit::Stop),
-            Choice::Detach => Some(Exit::Leave),
-        }
     }
 }
 

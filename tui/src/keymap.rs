@@ -7,9 +7,13 @@ use crossterm::event::{KeyEvent, KeyModifiers};
 use testrig_protocol::client::{AgentChange, Scale};
 
 use crate::Exit;
-use crate::app::{App, Choice, Focus, Order, Tab, rotate};
+use crate::app::{App, Focus, Order, Tab, rotate};
+use crate::chores::Chore;
+use crate::console::Field;
+use crate::questions::{Choice, Question};
 
 const CTRL_C: KeyCode = Char('\u{3}');
+pub(crate) const CTRL_U: KeyCode = Char('\u{15}');
 const PAGE: isize = 10;
 const LONGEST_FILTER: usize = 100;
 
@@ -31,25 +35,127 @@ pub(crate) const BINDINGS: &[Binding] = &[
         short: "s",
         help: None,
         word: |app| offers(app, Choice::Stop).then_some("stop"),
-        act: |app, _| app.choose(Choice::Stop),
+        act: |app, _| choose(app, Choice::Stop),
     },
     Binding {
         keys: &[Char('d')],
         short: "d",
         help: None,
         word: |app| offers(app, Choice::Detach).then_some("detach"),
-        act: |app, _| app.choose(Choice::Detach),
+        act: |app, _| choose(app, Choice::Detach),
+    },
+    Binding {
+        keys: &[Char('y')],
+        short: "y",
+        help: None,
+        word: |app| offers(app, Choice::Yes).then_some("yes"),
+        act: |app, _| choose(app, Choice::Yes),
+    },
+    Binding {
+        keys: &[Char('n')],
+        short: "n",
+        help: None,
+        word: |app| offers(app, Choice::No).then_some("no"),
+        act: |app, _| choose(app, Choice::No),
     },
     Binding {
         keys: &[Left, Right, Char('h'), Char('l'), KeyCode::Tab, BackTab],
         short: "←→",
         help: None,
-        word: |app| offers(app, Choice::Cancel).then_some("move"),
+        word: |app| matches!(app.focus, Focus::Asking(..)).then_some("move"),
         act: |app, key| {
-            if let Focus::Leaving(choice) = app.focus {
-                app.focus = Focus::Leaving(rotate(app.choices(), choice, sideways(key)));
+            if let Focus::Asking(question, choice) = app.focus {
+                app.focus = Focus::Asking(
+                    question,
+                    rotate(app.choices(question), choice, sideways(key)),
+                );
             }
             None
+        },
+    },
+    Binding {
+        keys: &[Char('s')],
+        short: "s",
+        help: Some(("s c", "Console: send the request; capture the exchange")),
+        word: |app| (in_console(app) && !app.console.is_busy).then_some("send"),
+        act: |app, _| {
+            app.begin(app.console.send());
+            None
+        },
+    },
+    Binding {
+        keys: &[Char('c')],
+        short: "c",
+        help: None,
+        word: |app| (in_console(app) && app.console.can_capture()).then_some("capture"),
+        act: |app, _| {
+            app.told = Some(Ok(app.console.capture()));
+            None
+        },
+    },
+    Binding {
+        keys: &[Char('g')],
+        short: "g",
+        help: Some(("g x", "Console: generate a script from the queue; clear it")),
+        word: |app| (in_console(app) && !app.console.queue.is_empty()).then_some("generate"),
+        act: |app, _| app.generate(false),
+    },
+    Binding {
+        keys: &[Char('r')],
+        short: "r",
+        help: Some(("r w", "Console: run the script; save the servers")),
+        word: |app| (in_console(app) && !app.console.is_busy).then_some("run"),
+        act: |app, _| {
+            app.begin(app.console.run());
+            None
+        },
+    },
+    Binding {
+        keys: &[Char('w')],
+        short: "w",
+        help: None,
+        word: |app| in_console(app).then_some("save"),
+        act: |app, _| {
+            app.told = Some(app.console.save_config().map_err(|why| why.sentence()));
+            None
+        },
+    },
+    Binding {
+        keys: &[KeyCode::Tab, BackTab],
+        short: "Tab",
+        help: None,
+        word: |app| (app.focus == Focus::Editing).then_some("next field"),
+        act: |app, key| {
+            app.console.settle();
+            app.console.field = rotate(&Field::ALL, app.console.field, sideways(key));
+            None
+        },
+    },
+    Binding {
+        keys: &[CTRL_U],
+        short: "^U",
+        help: None,
+        word: |app| (app.focus == Focus::Editing).then_some("erase"),
+        act: edit_field,
+    },
+    Binding {
+        keys: &[Char('a')],
+        short: "a",
+        help: Some(("a A", "Replay: accept the cause, or all, as known good")),
+        word: |app| app.may_accept(false).then_some("accept"),
+        act: |app, _| {
+            app.accepting = app.selected_cause().map(|(_, one)| one.cause.clone());
+            app.ask(Question::Accept)
+        },
+    },
+    Binding {
+        keys: &[Char('A')],
+        short: "A",
+        help: None,
+        word: |app| app.may_accept(true).then_some("accept all"),
+        act: |app, _| {
+            app.accepting = None;
+            app.ask(Question::Accept)
         },
     },
     Binding {
@@ -93,32 +199,39 @@ pub(crate) const BINDINGS: &[Binding] = &[
             Char('G'),
         ],
         short: "↑↓",
-        help: Some((
-            "↑ ↓ j k PgUp PgDn g G",
-            "select an agent, a failure or a test, or scroll",
-        )),
+        help: Some(("↑ ↓ j k PgUp PgDn g G", "select, or scroll")),
         word: |app| match app.focus {
             Focus::Output => Some("scroll"),
             _ => (is_browsing(app) && app.selectable() > 1).then_some("select"),
         },
         act: |app, key| {
-            app.step(distance(key));
+            match key {
+                PageUp | PageDown if in_console(app) => app
+                    .scroll
+                    .update(|line| line.saturating_add_signed(distance(key))),
+                _ => app.step(distance(key)),
+            }
             None
         },
     },
     Binding {
         keys: &[Enter],
         short: "Enter",
-        help: Some(("Enter", "open the agent, the failure or the test's output")),
+        help: Some(("Enter", "open what is selected, or edit it")),
         word: |app| match app.focus {
+            Focus::Tab if app.tab == Tab::Console => Some("edit"),
+            Focus::Editing if app.console.field.has_lines() => Some("new line"),
+            Focus::Editing => Some("done"),
             Focus::Tab => (app.selectable() > 0).then_some("open"),
             Focus::Filter => Some("keep"),
-            Focus::Leaving(_) => Some("choose"),
+            Focus::Asking(..) => Some("choose"),
             Focus::Detail | Focus::Output | Focus::Help => None,
         },
         act: |app, _| match app.focus {
-            Focus::Leaving(choice) => app.choose(choice),
-            Focus::Tab if matches!(app.tab, Tab::Load | Tab::Tests) => {
+            Focus::Asking(_, choice) => choose(app, choice),
+            Focus::Editing if app.console.field.has_lines() => edit_field(app, Char('\n')),
+            Focus::Tab if app.tab == Tab::Console => focus(app, Focus::Editing),
+            Focus::Tab if matches!(app.tab, Tab::Load | Tab::Tests | Tab::Replay) => {
                 app.scroll.set(0);
                 focus(app, Focus::Output)
             }
@@ -131,12 +244,21 @@ pub(crate) const BINDINGS: &[Binding] = &[
         short: "Esc",
         help: Some(("Esc", "go back, or clear the filter")),
         word: |app| match app.focus {
+            Focus::Tab if in_console(app) && app.console.is_busy => Some("cancel"),
+            Focus::Editing => Some("done"),
             Focus::Tab if app.filter.is_empty() => None,
             Focus::Tab | Focus::Filter => Some("clear"),
             Focus::Detail | Focus::Output | Focus::Help => Some("back"),
-            Focus::Leaving(_) => Some("cancel"),
+            Focus::Asking(..) => Some("cancel"),
         },
         act: |app, _| {
+            if in_console(app) {
+                (app.console.is_busy, app.told) = (
+                    false,
+                    Some(Err("cancelled; what was sent may have arrived".to_owned())),
+                );
+                app.chores.push(Chore::Cancel);
+            }
             if matches!(app.focus, Focus::Tab | Focus::Filter) {
                 app.filter.clear();
             }
@@ -148,7 +270,7 @@ pub(crate) const BINDINGS: &[Binding] = &[
         short: "q",
         help: Some(("q Ctrl-C", "leave")),
         word: |app| match app.focus {
-            Focus::Leaving(_) | Focus::Filter => None,
+            Focus::Asking(..) | Focus::Filter | Focus::Editing => None,
             _ => Some("quit"),
         },
         act: |app, _| app.leave(),
@@ -169,13 +291,15 @@ pub(crate) const BINDINGS: &[Binding] = &[
             Char('2'),
             Char('3'),
             Char('4'),
+            Char('5'),
+            Char('6'),
             KeyCode::Tab,
             BackTab,
             Left,
             Right,
         ],
         short: "Tab",
-        help: Some(("1 2 3 4 Tab ← →", "switch tabs")),
+        help: Some(("1 to 6 Tab ← →", "switch tabs")),
         word: |app| is_browsing(app).then_some("switch"),
         act: |app, key| {
             let before = app.tab;
@@ -183,10 +307,11 @@ pub(crate) const BINDINGS: &[Binding] = &[
                 Some(number) => Tab::ALL[number as usize - 1],
                 None => rotate(&Tab::ALL, app.tab, sideways(key)),
             };
-            // A filter for agents says nothing of tests, and the Load tab has none.
-            if (before == Tab::Tests) != (app.tab == Tab::Tests) || app.tab == Tab::Load {
+            // A filter for agents says nothing of tests, and the other tabs have none.
+            if (before == Tab::Tests) != (app.tab == Tab::Tests) || !has_filter(app) {
                 app.filter.clear();
             }
+            app.scroll.set(0);
             focus(app, Focus::Tab)
         },
     },
@@ -194,7 +319,7 @@ pub(crate) const BINDINGS: &[Binding] = &[
         keys: &[Char('/')],
         short: "/",
         help: Some(("/", "filter the agents or the tests")),
-        word: |app| (app.focus == Focus::Tab && app.tab != Tab::Load).then_some("filter"),
+        word: |app| (app.focus == Focus::Tab && has_filter(app)).then_some("filter"),
         act: |app, _| focus(app, Focus::Filter),
     },
     Binding {
@@ -212,19 +337,31 @@ pub(crate) const BINDINGS: &[Binding] = &[
             None
         },
     },
+    Binding {
+        keys: &[Char('x')],
+        short: "x",
+        help: None,
+        word: |app| (in_console(app) && !app.console.queue.is_empty()).then_some("clear"),
+        act: |app, _| app.ask(Question::Clear),
+    },
 ];
 
 pub(crate) fn press(app: &mut App, key: KeyEvent) -> Option<Exit> {
     let key = match (key.code, key.modifiers - KeyModifiers::SHIFT) {
         (Char('c'), KeyModifiers::CONTROL) => CTRL_C,
+        (Char('u'), KeyModifiers::CONTROL) => CTRL_U,
         (code, KeyModifiers::NONE) => code,
         _ => return None,
     };
     app.state.outcome = None;
+    // What led to a question is still to be read after it.
+    app.told
+        .take_if(|_| !matches!(app.focus, Focus::Asking(..)));
     let applies = |binding: &&Binding| binding.keys.contains(&key) && (binding.word)(app).is_some();
     let exit = match BINDINGS.iter().find(applies) {
         Some(binding) => (binding.act)(app, key),
         None if app.focus == Focus::Filter => edit_filter(app, key),
+        None if app.focus == Focus::Editing => edit_field(app, key),
         None => None,
     };
     app.settle();
@@ -234,6 +371,7 @@ pub(crate) fn press(app: &mut App, key: KeyEvent) -> Option<Exit> {
 fn edit_filter(app: &mut App, key: KeyCode) -> Option<Exit> {
     match key {
         CTRL_C => return app.leave(),
+        CTRL_U => app.filter.clear(),
         Char(letter) if app.filter.len() < LONGEST_FILTER => app.filter.push(letter),
         Backspace => _ = app.filter.pop(),
         _ => {}
@@ -245,12 +383,37 @@ fn is_browsing(app: &App) -> bool {
     matches!(app.focus, Focus::Tab | Focus::Detail | Focus::Output)
 }
 
+fn edit_field(app: &mut App, key: KeyCode) -> Option<Exit> {
+    if key == CTRL_C {
+        return app.leave();
+    }
+    app.console.fields[app.console.field as usize].press(key);
+    None
+}
+
+fn in_console(app: &App) -> bool {
+    app.focus == Focus::Tab && app.tab == Tab::Console
+}
+
+fn has_filter(app: &App) -> bool {
+    matches!(app.tab, Tab::Overview | Tab::Agents | Tab::Tests)
+}
+
 fn offers(app: &App, choice: Choice) -> bool {
-    matches!(app.focus, Focus::Leaving(_)) && app.choices().contains(&choice)
+    matches!(app.focus, Focus::Asking(question, _) if app.choices(question).contains(&choice))
+}
+
+fn choose(app: &mut App, choice: Choice) -> Option<Exit> {
+    match app.focus {
+        Focus::Asking(question, _) => app.answer(question, choice),
+        _ => None,
+    }
 }
 
 fn focus(app: &mut App, focus: Focus) -> Option<Exit> {
-    app.focus = focus;
+    if std::mem::replace(&mut app.focus, focus) == Focus::Editing {
+        app.console.settle();
+    }
     None
 }
 

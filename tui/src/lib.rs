@@ -2,11 +2,16 @@
 //!
 //! Three things are kept apart: a [`Feed`] is the connection, `state` holds what it has told us,
 //! and `views` draw that. `app` holds what the person has chosen, which `keymap` changes.
+//! `chores` are what it does by itself, for the Console and for scripts.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod app;
+mod chores;
+mod console;
+mod editor;
 mod keymap;
+mod questions;
 mod screen;
 mod state;
 #[cfg(test)]
@@ -17,11 +22,12 @@ mod widgets;
 
 use std::io;
 
-use testrig_client::{Address, Feed};
+use testrig_client::{Access, Feed};
 use testrig_os::process::{Interruption, Signals};
-use testrig_protocol::view::{RunState, RunView};
+use testrig_protocol::view::RunView;
 
 use crate::app::App;
+use crate::chores::Chores;
 use crate::screen::{Input, Screen};
 
 /// What a dashboard has to do with the run that it shows. It decides what leaving means.
@@ -61,19 +67,25 @@ pub fn can_open() -> bool {
 /// Takes the terminal over until the dashboard closes, and then restores it.
 pub async fn show(
     feed: &mut Feed,
-    hub: &Address,
+    access: &Access,
     tie: Tie,
     signals: &mut Signals,
 ) -> io::Result<Exit> {
     signals.include_hang_up()?;
     let mut screen = Screen::open()?;
-    let mut app = App::new(hub.to_string(), tie);
+    let (mut app, mut chores) = (
+        App::new(access.hub.to_string(), tie),
+        Chores::new(access.clone()),
+    );
+    app.console.read_config();
     loop {
         tokio::select! {
             update = feed.next() => app.update(update),
+            Some(news) = chores.news.recv() => app.hear(news),
             input = screen.input() => match input {
                 Input::Key(key) => if let Some(exit) = keymap::press(&mut app, key) {
-                    return Ok(exit);
+                    let finished = app.state.finished().filter(|_| tie != Tie::None);
+                    return Ok(finished.map_or(exit, |run| Exit::Finished(run.clone().into())));
                 },
                 Input::Resized => {}
                 Input::HungUp => return Ok(Exit::HungUp),
@@ -87,16 +99,13 @@ pub async fn show(
         while let Some(update) = feed.ready() {
             app.update(update);
         }
-        // Somebody who is reading a failure is not interrupted.
-        let closes = tie != Tie::None && app.focus != app::Focus::Output;
-        if let Some(run) = app
-            .state
-            .runs
-            .first()
-            .filter(|run| closes && run.state == RunState::Finished)
-        {
-            return Ok(Exit::Finished(Box::new(run.clone())));
+        while let Ok(news) = chores.news.try_recv() {
+            app.hear(news);
         }
+        if let Some(run) = app.state.finished().filter(|_| app.may_close()) {
+            return Ok(Exit::Finished(run.clone().into()));
+        }
+        app.chores.drain(..).for_each(|chore| chores.start(chore));
         app.take_commands()
             .into_iter()
             .for_each(|command| feed.send(command));

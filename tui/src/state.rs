@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use testrig_client::Update;
+use testrig_protocol::replay::ReplayView;
 use testrig_protocol::suite::{Outcome, SuiteView, TestNumber, TestResult};
 use testrig_protocol::view::{LoadView, Point, RunView, Snapshot};
 use testrig_protocol::worker::Counters;
@@ -59,6 +60,17 @@ impl State {
         self.runs
             .iter()
             .find_map(|run| Some((run, run.suite.as_ref()?)))
+    }
+
+    pub fn replay(&self) -> Option<(&RunView, &ReplayView)> {
+        self.runs
+            .iter()
+            .find_map(|run| Some((run, run.replay.as_ref()?)))
+    }
+
+    /// The main run, once it has its result.
+    pub fn finished(&self) -> Option<&RunView> {
+        self.runs.first().filter(|run| run.verdict.is_some())
     }
 
     fn ids(&self) -> [Option<RunId>; 2] {

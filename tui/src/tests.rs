@@ -138,6 +138,7 @@ fn each_screen_at_80_by_24() {
         ("failure", "3\r"),
         ("help", "?"),
         ("leaving", "q"),
+        ("console", "6\rhttp://shop\t"),
     ] {
         let mut app = app_of(rig(), Tie::Submitted, Role::Admin);
         press(&mut app, keys);
@@ -152,7 +153,19 @@ fn no_size_makes_any_screen_panic() {
     many.runs[0].warnings = vec!["長い ".repeat(200); 50];
     many.runs[0].name = "n".repeat(70_000);
     for rig in [rig(), many, Snapshot::default()] {
-        for keys in ["1", "2", "3", "3j\r", "G\r", "?", "q", "/zzz"] {
+        for keys in [
+            "1",
+            "2",
+            "3",
+            "3j\r",
+            "G\r",
+            "?",
+            "q",
+            "/zzz",
+            "5",
+            "6\r長い\t\t\t\t\r\r",
+            "6s",
+        ] {
             let mut app = app_of(rig.clone(), Tie::Local, Role::Admin);
             press(&mut app, keys);
             let small = [0, 1, 2, 3, 5, 9, 17, 41].into_iter();
@@ -321,4 +334,23 @@ fn the_selection_stays_on_its_test_as_failures_come_and_a_filter_finds_others() 
     assert!(text(&app).contains("▶ tests/test_cart.py") && !text(&app).contains("earlier"));
     press(&mut app, "o");
     assert_eq!(actions(&mut app), []);
+}
+
+#[test]
+fn each_screen_of_a_replay_at_80_by_24_and_at_any_size() {
+    for (name, keys) in [("three_runs", "1"), ("replay", "5"), ("difference", "5\r")] {
+        let mut rig = rig();
+        let others = [include_str!("suite.json"), include_str!("replay.json")];
+        rig.runs
+            .extend(others.map(|json| serde_json::from_str(json).unwrap()));
+        let mut app = app_of(rig, Tie::Demo, Role::Admin);
+        press(&mut app, keys);
+        insta::assert_snapshot!(name, text(&app));
+        for (width, height) in [0, 1, 4, 9, 20, 200]
+            .into_iter()
+            .flat_map(|w| [0, 3, 7, 50].map(|h| (w, h)))
+        {
+            picture(&app, width, height, true);
+        }
+    }
 }

@@ -5,6 +5,7 @@ use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType};
 use testrig_protocol::Verdict;
+use testrig_protocol::replay::Reason;
 use testrig_protocol::suite::Outcome;
 use testrig_protocol::view::{AgentState, AgentView, RunView};
 
@@ -61,4 +62,12 @@ pub(crate) fn of_outcome(outcome: Outcome) -> (char, Style) {
 pub(crate) fn outcome(outcome: Outcome) -> Span<'static> {
     let (mark, style) = of_outcome(outcome);
     Span::styled(format!("{mark} {outcome}"), style)
+}
+
+pub(crate) fn of_reason(reason: Option<Reason>) -> (char, Style) {
+    match reason {
+        None => ('✓', GOOD),
+        Some(Reason::Blocked) => ('?', NOTABLE),
+        Some(_) => ('✗', BAD),
+    }
 }

@@ -40,6 +40,7 @@ struct Args {
 enum Benchmark {
     Speed,
     Journey,
+    Replay,
     Rate,
     Memory,
     Idle,
@@ -137,6 +138,7 @@ fn main() -> Result<()> {
     chosen.iter().try_for_each(|benchmark| match benchmark {
         Benchmark::Speed => speed::of_one_url(&bench),
         Benchmark::Journey => speed::of_a_journey(&bench),
+        Benchmark::Replay => speed::of_a_replay(&bench),
         Benchmark::Rate => rate::measure(&bench),
         Benchmark::Memory => memory::measure(&bench),
         Benchmark::Idle => idle::measure(&bench),

@@ -1,6 +1,7 @@
-//! Requests for each second of CPU, against wrk for one URL and against k6 for a journey.
+//! Requests for each second of CPU, against wrk for one URL and a replay, and against k6 for a journey.
 
 use std::process::Command;
+use std::time::Instant;
 
 use anyhow::Result;
 use testrig_bench::Nginx;
@@ -13,6 +14,7 @@ const CONNECTIONS: u32 = 64;
 struct Sample {
     requests: f64,
     cpu_seconds: f64,
+    seconds: f64,
 }
 
 pub fn of_one_url(bench: &Bench) -> Result<()> {
@@ -50,6 +52,34 @@ pub fn of_a_journey(bench: &Bench) -> Result<()> {
     compare(bench, &nginx, [ours, theirs], ("a journey", "k6"))
 }
 
+/// Each answer has a value of its own, so none can be matched by its bytes.
+pub fn of_a_replay(bench: &Bench) -> Result<()> {
+    const CASES: usize = 100;
+    /// About a second's worth.
+    const ITERATIONS: u64 = 15;
+    let (nginx, script) = (bench.nginx()?, bench.home.path().join("bench.xml"));
+    let cases =
+        (0..CASES).map(|number| include_str!("case.xml").replace("@NUMBER@", &number.to_string()));
+    std::fs::write(
+        &script,
+        format!(
+            "<script><rule json='$.request' is='hex'/>{}</script>",
+            String::from_iter(cases)
+        ),
+    )?;
+    let mut ours = bench.pinned(&bench.testrig);
+    ours.current_dir(bench.home.path())
+        .arg("replay")
+        .arg(script)
+        .args([
+            format!("--target={}", nginx.url()),
+            format!("--numthreads={CONNECTIONS}"),
+            format!("--numiterations={}", ITERATIONS * bench.args.seconds),
+        ]);
+    let theirs = bench.wrk(&format!("{}fresh", nginx.url()), CONNECTIONS);
+    compare(bench, &nginx, [ours, theirs], ("a replay", "wrk"))
+}
+
 fn compare(
     bench: &Bench,
     nginx: &Nginx,
@@ -80,7 +110,7 @@ fn compare(
         theirs,
         whole,
     );
-    let rate = |sample: &Sample| sample.requests / bench.args.seconds as f64;
+    let rate = |sample: &Sample| sample.requests / sample.seconds;
     let [ours, theirs] = samples.each_ref().map(|all| median(all.iter().map(rate)));
     row(
         &format!("{what}: requests per second"),
@@ -95,8 +125,10 @@ fn compare(
 /// nginx does the counting, so neither generator is taken at its word.
 fn sample(command: &mut Command, nginx: &Nginx) -> Result<Sample> {
     let (requests, cpu) = (nginx.requests()?, meter::cpu_of_ended_children()?);
+    let start = Instant::now();
     run(command)?;
     Ok(Sample {
+        seconds: start.elapsed().as_secs_f64(),
         requests: (nginx.requests()? - requests - 1) as f64,
         cpu_seconds: meter::cpu_of_ended_children()? - cpu,
     })

@@ -6,36 +6,67 @@ use std::process::ExitCode;
 use testrig_plan::{Draft, Flags, Load, Work};
 use testrig_protocol::units::{self, counted};
 
+use testrig_replay::{Document, Script};
+
 use crate::failure::Outcome;
 use crate::layers::{Checked, LayerArgs};
 use crate::output::print;
 
-/// Check a plan, with its data and its variables, and send nothing
+/// Check a plan, with its data and its variables, or a script, and send nothing
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   testrig check checkout.toml
-  testrig check checkout.toml --config staging.toml")]
+  testrig check checkout.toml --config staging.toml
+  testrig check shop.xml")]
 pub struct Args {
-    /// The plan, a TOML file
+    /// The plan, a TOML file, or the script, an XML file
     file: PathBuf,
     #[command(flatten)]
     layers: LayerArgs,
 }
 
 pub fn run(args: Args) -> Outcome {
-    let draft = args
-        .layers
-        .lay(Draft::from_file(&args.file)?, Flags::default())?;
-    let summary = match Checked::new(draft)?.with_enough_rows()?.plan.work {
-        Work::Load(load) => describe(&load),
-        Work::Tests(tests) => format!("a suite, run by {}", tests.framework.command),
+    let summary = match args
+        .file
+        .extension()
+        .is_some_and(|end| end.eq_ignore_ascii_case("xml"))
+    {
+        true => describe_script(&Document::read(&args.file)?.script),
+        false => {
+            let draft = args
+                .layers
+                .lay(Draft::from_file(&args.file)?, Flags::default())?;
+            match Checked::new(draft)?.with_enough_rows()?.plan.work {
+                Work::Load(load) => describe(&load),
+                Work::Tests(tests) => format!("a suite, run by {}", tests.framework.command),
+                Work::Replay(replay) => format!(
+                    "a replay of {} at {}",
+                    counted(replay.cases, "case"),
+                    replay.target.base()
+                ),
+            }
+        }
     };
     print(units::printable(&format!(
         "{} is fine: {summary}",
         args.file.display()
     )))?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn describe_script(script: &Script) -> String {
+    let (cases, rules) = (
+        counted(script.cases.len() as u64, "case"),
+        counted(script.count_rules() as u64, "rule"),
+    );
+    match script.variables() {
+        variables if variables.is_empty() => format!("a script with {cases} and {rules}"),
+        variables => format!(
+            "a script with {cases} and {rules}, which needs a value for {}",
+            variables.join(", ")
+        ),
+    }
 }
 
 fn describe(load: &Load) -> String {

@@ -32,6 +32,7 @@ pub struct Args {
 enum Kind {
     Load,
     Tests,
+    Replay,
 }
 
 /// Print the JSON Schema of plans and run configurations
@@ -46,6 +47,7 @@ pub fn run(args: Args) -> Outcome {
             include_str!("../starters/load.toml"),
             " --once",
         ),
+        Kind::Replay => ("replay.toml", include_str!("../starters/replay.toml"), ""),
         Kind::Tests => ("tests.toml", include_str!("../starters/tests.toml"), ""),
     };
     let path = args.output.unwrap_or(usual.into());

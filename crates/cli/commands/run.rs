@@ -7,6 +7,7 @@ use testrig_plan::{Draft, Flags};
 use crate::failure::Outcome;
 use crate::launch::LaunchArgs;
 use crate::load_flags::LoadArgs;
+use crate::replay_flags::ReplayArgs;
 use crate::suite_flags::SuiteArgs;
 
 /// Run a plan
@@ -28,15 +29,17 @@ pub struct Args {
     load: LoadArgs,
     #[command(flatten)]
     suite: SuiteArgs,
+    #[command(flatten)]
+    replay: ReplayArgs,
 }
 
 pub async fn run(args: Args) -> Outcome {
     let draft = Draft::from_file(&args.plan).map_err(Into::into);
     let (tests, rerun) = args.suite.split();
-    let flags = Flags {
+    let flags = args.replay.add_to(Flags {
         tests,
         ..args.load.into()
-    };
+    });
     match args.once {
         true => crate::once::rehearse(args.launch.layers.lay(draft?, flags)?).await,
         false => args.launch.launch(draft, flags, rerun).await,

@@ -128,7 +128,7 @@ impl Command {
             },
             Self::Show { id, json } => {
                 let run = client.run(id).await?;
-                match results::fetch(&mut client, &run, json).await? {
+                match results::fetch((&access, &mut client), &run, json).await? {
                     results if json => print_json(&results)?,
                     results => print(testrig_report::summary(&results))?,
                 }

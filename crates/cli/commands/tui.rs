@@ -2,33 +2,52 @@
 
 use std::process::ExitCode;
 
-use testrig_client::{Feed, Follow};
+use testrig_client::{Access, Client, Error, Feed, Follow};
 use testrig_os::process::Signals;
+use testrig_protocol::token::Role;
 use testrig_tui::Tie;
 
 use crate::connection::HubArgs;
 use crate::failure::{Failure, Outcome};
+use crate::local::LocalRig;
 
 /// Open the dashboard of a hub
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   testrig tui
+  testrig tui --local
   testrig tui --hub wss://lab:7420 --token-file viewer.token")]
 pub struct Args {
     #[command(flatten)]
     hub: HubArgs,
+    /// Open it with no hub: for the Console, and the runs that were made on this machine
+    #[arg(long, conflicts_with = "hub")]
+    local: bool,
 }
 
 pub async fn run(args: Args) -> Outcome {
-    let (access, client) = args.hub.connect().await?;
+    if args.local {
+        let (rig, client) = LocalRig::start(&[]).await?;
+        return rig.serve(async |access| show(access, client).await).await;
+    }
+    let access = Access::find(args.hub.named()?, args.hub.token()?, Role::Admin).map_err(
+        |error| match error {
+            Error::NoHub => Failure::from(error).and("for the Console alone, pass --local"),
+            _ => error.into(),
+        },
+    )?;
+    let client = Client::connect(&access).await?;
+    show(access, client).await
+}
+
+async fn show(access: Access, client: Client) -> Outcome {
     if !testrig_tui::can_open() {
         return Err(Failure::bad_input(
             "the dashboard needs a terminal; in a script, use `testrig agents list` and `testrig runs list`",
         ));
     }
-    let hub = access.hub.clone();
-    let mut feed = Feed::start(access, client, Follow::Current, true);
-    testrig_tui::show(&mut feed, &hub, Tie::None, &mut Signals::listen()?).await?;
+    let mut feed = Feed::start(access.clone(), client, Follow::Current, true);
+    testrig_tui::show(&mut feed, &access, Tie::None, &mut Signals::listen()?).await?;
     Ok(ExitCode::SUCCESS)
 }

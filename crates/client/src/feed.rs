@@ -22,12 +22,11 @@ const QUEUE: usize = 16;
 const RECENT: u32 = 20;
 
 /// Which run a feed reports on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Follow {
-    Run(RunId),
-    /// A run, and one of another kind beside it.
-    Pair(RunId, RunId),
-    /// One that is going on, until it ends; with none, the latest. Likewise one beside it.
+    /// A run, and any of other kinds beside it.
+    Runs(Vec<RunId>),
+    /// One that is going on, until it ends; with none, the latest. Likewise one of each other kind.
     Current,
 }
 
@@ -216,10 +215,8 @@ impl Feeder {
     }
 
     async fn choose(&self, client: &mut Client, snapshot: &Snapshot) -> Result<Vec<RunId>, Error> {
-        match self.follow {
-            Follow::Run(id) => return Ok(vec![id]),
-            Follow::Pair(main, beside) => return Ok(vec![main, beside]),
-            Follow::Current => {}
+        if let Follow::Runs(ids) = &self.follow {
+            return Ok(ids.clone());
         }
         let running = || {
             snapshot

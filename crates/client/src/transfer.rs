@@ -7,6 +7,8 @@ use std::time::Duration;
 use testrig_files::{Cache, Content, Manifest, Parcel, Piece, pack};
 use testrig_protocol::files::{FileAnswer, FileRequest, MOST_PIECES, Shelf};
 use testrig_protocol::handshake::Door;
+use testrig_protocol::replay::Papers;
+use testrig_protocol::view::RunView;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::{Bytes, Message};
 
@@ -105,6 +107,23 @@ impl Transfer {
             .await?;
         let (cache, content) = (cache.clone(), content.clone());
         on_disk(move || cache.read_all(&content)).await
+    }
+
+    /// What the agents of a finished replay have left, the earliest first.
+    pub async fn papers(&mut self, run: &RunView) -> Result<Vec<Papers>, Error> {
+        let (pieces, mut all) = (tempfile::tempdir()?, Vec::new());
+        let cache = Cache::new(pieces.path().to_owned(), false);
+        for content in run
+            .belongings
+            .iter()
+            .filter_map(|(_, left)| left.papers.clone())
+        {
+            self.download(Shelf::Results, content.0.clone(), &cache, |_, _| {})
+                .await?;
+            let cache = cache.clone();
+            all.push(on_disk(move || cache.read_json(&content)).await?);
+        }
+        Ok(all)
     }
 
     /// Makes the folder that a manifest describes. Returns how many bytes it fetched.

@@ -70,6 +70,7 @@ impl Lease {
             },
             suite: SuitePart::default(),
             load: LoadPart::default(),
+            replay: Default::default(),
         };
         Self::restore(record, rig)
     }

@@ -49,6 +49,13 @@ impl Web {
         for server in &http.servers {
             endpoints.push(Endpoint::resolve(server, http, &connector).await?);
         }
+        let mut unknown = endpoints.iter().filter(|one| one.addresses.is_empty());
+        // A replay needs only one of its two, and finds the other unreachable.
+        if let Some(one) = unknown.nth(plan.work.replay().map_or(0, |_| endpoints.len() - 1)) {
+            return Err(Unprepared::Unresolved(
+                one.url.host_str().unwrap_or_default().to_owned(),
+            ));
+        }
         Ok(Self {
             endpoints,
             passport,
@@ -61,7 +68,7 @@ impl Web {
     pub fn fewest_addresses(&self) -> usize {
         self.endpoints
             .iter()
-            .map(|one| one.addresses.len())
+            .map(|one| one.addresses.len().max(1))
             .min()
             .unwrap_or(1)
     }
@@ -150,7 +157,7 @@ impl Endpoint {
                 .collect(),
             None => match tokio::time::timeout(LONGEST_LOOKUP, lookup_host((host, port))).await {
                 Ok(Ok(addresses)) => addresses.collect(),
-                _ => return Err(unresolved()),
+                _ => Vec::new(),
             },
         };
         addresses.sort();

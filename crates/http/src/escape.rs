@@ -17,7 +17,7 @@ const NOT_IN_URL: &AsciiSet = &CONTROLS
     .add(b'}');
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Escape {
+pub enum Escape {
     None,
     /// One segment of a path, or one value of a query or a form.
     Component,

@@ -4,10 +4,12 @@
 //! ahead of time. A [`Session`] is one user: its variables, cookies and connections. It performs
 //! actions for a [`Driver`], which says when to send and hears what came of it. A step with nothing
 //! to fill in or to read allocates nothing. [`codec`] finds where each HTTP/1.1 response ends.
+//! A [`Caller`] sends requests that are no steps.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod action;
+mod caller;
 mod checks;
 mod client;
 pub mod codec;
@@ -25,7 +27,9 @@ mod stencil;
 mod values;
 
 pub use action::Action;
+pub use caller::{Caller, Incoming, Outgoing};
 pub use endpoint::{Unprepared, Web};
+pub use escape::Escape;
 pub use mask::Mask;
 pub use record::{Exchange, Record, Start};
 pub use session::{Driver, Ending, Session};

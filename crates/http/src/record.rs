@@ -17,6 +17,16 @@ pub struct Start {
     pub actual: Instant,
 }
 
+impl Start {
+    pub fn now() -> Self {
+        let now = Instant::now();
+        Self {
+            planned: now,
+            actual: now,
+        }
+    }
+}
+
 /// What came of a request.
 #[derive(Clone, Copy, Debug)]
 pub struct Exchange {

@@ -16,6 +16,8 @@ use testrig_protocol::tally::{Cause, Outcome};
 use testrig_protocol::units;
 use testrig_protocol::worker::Seat;
 
+use testrig_replay::{Player, Replayer};
+
 use crate::rows::Rows;
 
 /// What a load needs besides its plan.
@@ -29,6 +31,8 @@ pub struct Inputs {
     pub program: Option<Program>,
     /// Users take these in turn.
     pub sources: Vec<Ipv4Addr>,
+    /// With one, an iteration is a pass of its script.
+    pub replayer: Option<Arc<Replayer>>,
 }
 
 pub(crate) struct Journeys {
@@ -45,6 +49,7 @@ pub(crate) struct Journeys {
     users: AtomicU64,
     program: Option<Program>,
     longest_command: Duration,
+    replayer: Option<Arc<Replayer>>,
 }
 
 impl Journeys {
@@ -84,6 +89,7 @@ impl Journeys {
             sources: inputs.sources,
             users: AtomicU64::new(0),
             program: inputs.program,
+            replayer: inputs.replayer,
             longest_command: plan.timeouts.test.get(),
         })
     }
@@ -113,6 +119,7 @@ pub(crate) struct Traveller {
     pub session: Session,
     /// The numbers of the steps with `once` that it has passed.
     passed: Vec<usize>,
+    player: Option<Box<Player>>,
 }
 
 impl Traveller {
@@ -128,10 +135,15 @@ impl Traveller {
             &journeys.sources,
             journeys.users.fetch_add(1, Relaxed) as usize,
         );
+        let source = sources.get(turn % sources.len().max(1)).copied();
         Self {
             scenario,
-            session: Session::new(scope, sources.get(turn % sources.len().max(1)).copied()),
+            session: Session::new(scope, source),
             passed: Vec::new(),
+            player: journeys
+                .replayer
+                .as_ref()
+                .map(|replayer| Player::new(replayer, source).into()),
         }
     }
 
@@ -142,6 +154,9 @@ impl Traveller {
         row: u64,
         driver: &mut impl Driver,
     ) -> Ending {
+        if let (Some(player), Some(replayer)) = (&mut self.player, &journeys.replayer) {
+            return Box::pin(player.pass(replayer, &journeys.web, driver)).await;
+        }
         self.session.scope.iteration += 1;
         journeys.put_row(self.scenario, Per::Iteration, row, &mut self.session.scope);
         if let Some(command) = &journeys.load.scenarios[self.scenario].command {

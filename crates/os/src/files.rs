@@ -20,6 +20,19 @@ pub fn write_whole(path: &Path, content: &[u8]) -> io::Result<()> {
     replace(path, content, 0o666)
 }
 
+/// The same for a file that people keep: a link stays one, and it is closed to whoever it was.
+pub fn rewrite(path: &Path, content: &[u8]) -> io::Result<()> {
+    match path.metadata() {
+        Ok(old) if old.is_file() => replace(
+            &path.canonicalize()?,
+            content,
+            old.permissions().mode() & 0o777,
+        ),
+        Ok(_) => Err(io::Error::other("it is not an ordinary file")),
+        Err(_) => write_whole(path, content),
+    }
+}
+
 fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     let mut file = tempfile::Builder::new()
         .permissions(Permissions::from_mode(mode))

@@ -67,6 +67,8 @@ pub struct Sources {
     pub max_size: Size,
     /// In PEM. It travels with the secrets.
     pub client_key: Option<String>,
+    /// Those of a script's variables, which do too.
+    pub values: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -10,13 +10,14 @@ use crate::attachment::Attachments;
 use crate::http::OpenHttp;
 use crate::layer::Layer;
 use crate::open_load::OpenLoad;
+use crate::replay::OpenReplay;
 use crate::scenario::Setting;
 use crate::source::{Source, read_certificates, read_identity};
 use crate::step::{OpenStep, variables};
 use crate::{
     Agents, Attribute, Attributes, Deploy, Invalid, Link, Method, Period, Plan, PlanError, Rate,
-    Request, Scalar, Sources, Target, TestFlags, Think, Threshold, Timeouts, Tls, Users, Version,
-    Words, Work,
+    ReplayKeys, Request, Scalar, ScriptFacts, Sources, Supplied, Target, TestFlags, Think,
+    Threshold, Timeouts, Tls, Users, Version, Words, Work,
 };
 
 const MOST_PROCESSES: usize = 16;
@@ -48,6 +49,9 @@ pub struct Flags {
     /// Added to those of the layers below.
     pub thresholds: Vec<Threshold>,
     pub tests: TestFlags,
+    pub replay: ReplayKeys,
+    pub secondary: Option<Target>,
+    pub supplied: Vec<Supplied>,
 }
 
 impl Flags {
@@ -65,6 +69,7 @@ pub struct Draft {
     fallback_name: String,
     hub: Option<String>,
     target: Option<Target>,
+    secondary: Option<Target>,
     agents: Agents,
     timeouts: Timeouts,
     tls: Tls,
@@ -80,6 +85,17 @@ pub struct Draft {
 enum OpenWork {
     Load(Box<OpenLoad>),
     Tests(Box<TestFlags>),
+    Replay(Box<OpenReplay>),
+}
+
+impl OpenWork {
+    fn noun(&self) -> &'static str {
+        match self {
+            Self::Load(_) => "load",
+            Self::Tests(_) => "suite",
+            Self::Replay(_) => "replay",
+        }
+    }
 }
 
 impl Default for Agents {
@@ -102,6 +118,7 @@ impl Draft {
             fallback_name,
             hub: None,
             target: None,
+            secondary: None,
             agents: Agents::default(),
             timeouts: Timeouts::default(),
             tls: Tls::default(),
@@ -152,6 +169,45 @@ impl Draft {
         Self::new(name, OpenWork::Tests(tests.into()))
     }
 
+    /// Starts from a script, which is yet to be [adopted](Self::adopt).
+    pub fn from_script(path: &Path) -> Self {
+        let mut replay = OpenReplay::default();
+        replay.keys.script = Some(path.to_owned());
+        Self::new(String::new(), OpenWork::Replay(replay.into()))
+    }
+
+    /// The script that a replay has so far.
+    pub fn script(&self) -> Option<&Path> {
+        match &self.work {
+            OpenWork::Replay(replay) => replay.keys.script.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Takes what has been read from that script, and lays its run configuration: `configfile`, or
+    /// else its own. The servers that are named so far stay.
+    pub fn adopt(
+        &mut self,
+        facts: ScriptFacts,
+        configfile: Option<&Path>,
+    ) -> Result<(), PlanError> {
+        let OpenWork::Replay(replay) = &mut self.work else {
+            return Ok(());
+        };
+        let named = replay
+            .keys
+            .configfile
+            .as_ref()
+            .or(facts.control.configfile.as_ref());
+        let path = configfile.map(Path::to_owned).or(named.cloned());
+        replay.facts = facts;
+        let (target, secondary) = (self.target.take(), self.secondary.take());
+        path.map_or(Ok(()), |path| self.configure(&path))?;
+        self.target = target.or(self.target.take());
+        self.secondary = secondary.or(self.secondary.take());
+        Ok(())
+    }
+
     /// Starts from a plan file.
     pub fn from_file(path: &Path) -> Result<Self, PlanError> {
         Self::from_source(&Source::read(path)?)
@@ -168,25 +224,26 @@ impl Draft {
 
     fn from_source(source: &Source) -> Result<Self, PlanError> {
         let layer = source.parse()?;
-        let work = match (&layer.load, &layer.tests) {
-            (Some(_), None) => {
+        let work = match layer.kinds()[..] {
+            ["load"] => {
                 let mut step = OpenStep::new(Method::GET, Link::default());
                 step.span = source.line_with("[load]");
                 let mut load = OpenLoad::new(step);
                 load.source = Some(source.clone());
                 OpenWork::Load(load.into())
             }
-            (None, Some(_)) => OpenWork::Tests(Box::default()),
-            (None, None) => {
+            ["tests"] => OpenWork::Tests(Box::default()),
+            [_] => OpenWork::Replay(Box::default()),
+            [] => {
                 let problem = format!("{} does not say what to run", source.name);
-                return Err(Invalid::new(problem, "add a [load] or a [tests] table").into());
-            }
-            (Some(_), Some(_)) => {
-                let invalid = Invalid::new(
-                    "this plan has both [load] and [tests]",
-                    "make a plan for each",
+                return Err(
+                    Invalid::new(problem, "add a [load], a [tests] or a [replay] table").into(),
                 );
-                return Err(source.fault(source.line_with("[tests"), invalid));
+            }
+            [first, second, ..] => {
+                let problem = format!("this plan has both [{first}] and [{second}]");
+                let invalid = Invalid::new(problem, "make a plan for each");
+                return Err(source.fault(source.line_with(&format!("[{second}")), invalid));
             }
         };
         if let Some(hub) = &layer.hub {
@@ -204,11 +261,7 @@ impl Draft {
     pub fn configure(&mut self, path: &Path) -> Result<(), PlanError> {
         let source = Source::read(path)?;
         let layer = source.parse()?;
-        let kinds = [
-            layer.load.as_ref().map(|_| "load"),
-            layer.tests.as_ref().map(|_| "tests"),
-        ];
-        if let Some(kind) = kinds.into_iter().flatten().next() {
+        if let Some(kind) = layer.kinds().first() {
             let invalid = Invalid::new(
                 format!("a run configuration must fit any plan, so it has no [{kind}]"),
                 format!("move these keys to the plan, or use --set {kind}.KEY=VALUE"),
@@ -248,24 +301,28 @@ impl Draft {
 
     /// Lays the command line's flags over everything else.
     pub fn apply(&mut self, flags: Flags) -> Result<(), PlanError> {
+        let is_replays = flags.replay != ReplayKeys::default()
+            || flags.secondary.is_some()
+            || !flags.supplied.is_empty();
+        let given = [
+            (flags.shapes_a_load(), "load", "loads"),
+            (flags.tests != TestFlags::default(), "suite", "tests"),
+            (is_replays, "replay", "replays"),
+        ];
+        let own = self.work.noun();
+        if let Some((.., others)) = given.iter().find(|(any, noun, _)| *any && *noun != own) {
+            let advice = format!("leave out the flags for {others}");
+            return Err(Invalid::new(format!("this plan is a {own}"), advice).into());
+        }
         match &mut self.work {
             OpenWork::Load(load) => load.apply(&flags),
-            OpenWork::Tests(_) if flags.shapes_a_load() => {
-                return Err(
-                    Invalid::new("this plan is a suite", "leave out the flags for loads").into(),
-                );
-            }
-            OpenWork::Tests(_) => {}
-        }
-        match &mut self.work {
             OpenWork::Tests(tests) => tests.lay(flags.tests),
-            OpenWork::Load(_) if flags.tests == TestFlags::default() => {}
-            OpenWork::Load(_) => {
-                return Err(
-                    Invalid::new("this plan is a load", "leave out the flags for tests").into(),
-                );
+            OpenWork::Replay(replay) => {
+                replay.keys = flags.replay.over(std::mem::take(&mut replay.keys));
+                replay.supplied = flags.supplied;
             }
         }
+        self.secondary = flags.secondary.or(self.secondary.take());
         self.name = flags.name.or(self.name.take());
         self.target = flags.target.or(self.target.take());
         let select: Attributes = flags.select.iter().cloned().collect();
@@ -308,6 +365,10 @@ impl Draft {
     pub fn sources(&self) -> Result<Sources, PlanError> {
         Ok(Sources {
             folder: crate::source::whole(&self.sources.folder)?,
+            values: match &self.work {
+                OpenWork::Replay(replay) => replay.values(&self.variables)?,
+                _ => Default::default(),
+            },
             ..self.sources.clone()
         })
     }
@@ -330,11 +391,25 @@ impl Draft {
             ).into());
         }
         let work = match self.work {
-            OpenWork::Load(_) if !self.agents.matrix.is_empty() => {
-                let advice = "remove it, and choose agents with `select`";
-                return Err(
-                    Invalid::new("`matrix` is for tests, and this plan is a load", advice).into(),
+            OpenWork::Load(_) | OpenWork::Replay(_) if !self.agents.matrix.is_empty() => {
+                let problem = format!(
+                    "`matrix` is for tests, and this plan is a {}",
+                    self.work.noun()
                 );
+                return Err(
+                    Invalid::new(problem, "remove it, and choose agents with `select`").into(),
+                );
+            }
+            OpenWork::Replay(replay) => {
+                secrets.extend(replay.facts.variables.iter().cloned());
+                self.target
+                    .iter()
+                    .for_each(|target| self.deploy.aim(target));
+                let (replay, script) =
+                    replay.finish(self.target, self.secondary, self.http.http)?;
+                self.files.add(script);
+                name = name.or(Some(replay.testname.clone()));
+                Work::Replay(replay.into())
             }
             OpenWork::Load(mut load) => {
                 name = name.or(load.name());
@@ -379,6 +454,7 @@ impl Draft {
     fn lay(&mut self, source: &Source, layer: Layer) -> Result<(), PlanError> {
         self.name = layer.name.or(self.name.take());
         self.target = layer.target.or(self.target.take());
+        self.secondary = layer.secondary.or(self.secondary.take());
         self.hub = layer.hub.map(Spanned::into_inner).or(self.hub.take());
         self.agents.select.overlay(&layer.agents.select);
         replace(&mut self.agents.min, layer.agents.min);
@@ -420,10 +496,15 @@ impl Draft {
         if let Some(keys) = layer.deploy {
             keys.lay(source, &mut self.deploy, &mut self.sources)?;
         }
-        match (&mut self.work, layer.load, layer.tests) {
-            (_, None, None) => {}
-            (OpenWork::Load(load), Some(keys), _) => load.lay(source, keys, &mut self.files)?,
-            (OpenWork::Tests(tests), _, Some(keys)) => tests.lay(keys),
+        match (&mut self.work, layer.load, layer.tests, layer.replay) {
+            (_, None, None, None) => {}
+            (OpenWork::Load(load), Some(keys), ..) => load.lay(source, keys, &mut self.files)?,
+            (OpenWork::Tests(tests), _, Some(keys), _) => tests.lay(keys),
+            (OpenWork::Replay(replay), .., Some(keys)) => {
+                replay.keys = keys
+                    .within(&source.folder)
+                    .over(std::mem::take(&mut replay.keys));
+            }
             _ => {
                 let invalid = Invalid::new("this key is for another kind of run", "leave it out");
                 return Err(source.fault(0..source.text.len(), invalid));

@@ -33,7 +33,7 @@ impl Invalid {
 }
 
 /// Advice for a word that is none of the `known` ones.
-pub(crate) fn suggest(word: &str, known: &[&str]) -> String {
+pub fn suggest(word: &str, known: &[&str]) -> String {
     let word = word.to_lowercase();
     let nearest = known
         .iter()
@@ -60,6 +60,27 @@ pub(crate) struct Place {
 }
 
 impl PlanError {
+    /// At `span` in the `text` of a file. Of a long file, only the line's number is kept.
+    pub fn in_text(name: &str, text: &str, span: Range<usize>, invalid: Invalid) -> Self {
+        let span = text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end);
+        if text.len() > 1 << 20 {
+            let line = text[..span.start].matches('\n').count() + 1;
+            let problem = format!("{name}:{line}: {}", invalid.problem);
+            return Invalid::new(problem, invalid.advice).into();
+        }
+        let (name, text) = (name.to_owned(), text.to_owned());
+        Self::at(Some(Place { name, text, span }), invalid)
+    }
+
+    /// On one line.
+    pub fn sentence(&self) -> String {
+        let place = self.place.iter().map(|place| {
+            let line = place.text[..place.span.start].matches('\n').count() + 1;
+            format!("{}:{line}: ", place.name)
+        });
+        String::from_iter(place) + &self.invalid.sentence()
+    }
+
     pub(crate) fn at(place: Option<Place>, invalid: Invalid) -> Self {
         Self {
             invalid,

@@ -10,13 +10,14 @@ use toml::Spanned;
 use crate::deploy::DeployKeys;
 use crate::http::HttpKeys;
 use crate::open_load::LoadKeys;
-use crate::{Attributes, Period, Scalar, Target, TestFlags};
+use crate::{Attributes, Period, ReplayKeys, Scalar, Target, TestFlags};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Layer {
     pub name: Option<String>,
     pub target: Option<Target>,
+    pub secondary: Option<Target>,
     pub hub: Option<Spanned<String>>,
     #[serde(default)]
     pub agents: AgentKeys,
@@ -31,6 +32,19 @@ pub(crate) struct Layer {
     pub deploy: Option<DeployKeys>,
     pub load: Option<LoadKeys>,
     pub tests: Option<TestFlags>,
+    pub replay: Option<ReplayKeys>,
+}
+
+impl Layer {
+    /// Its tables that say what to run.
+    pub fn kinds(&self) -> Vec<&'static str> {
+        let kinds = [
+            self.load.as_ref().map(|_| "load"),
+            self.tests.as_ref().map(|_| "tests"),
+            self.replay.as_ref().map(|_| "replay"),
+        ];
+        kinds.into_iter().flatten().collect()
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]

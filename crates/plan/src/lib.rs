@@ -21,6 +21,7 @@ mod layer;
 mod load;
 mod open_load;
 mod plan;
+mod replay;
 mod request;
 mod scenario;
 mod schema;
@@ -46,13 +47,14 @@ pub use command::{Adapter, Framework, Words};
 pub use condition::Condition;
 pub use deploy::{Deploy, Hook, Site, Size, Sources};
 pub use draft::{Draft, Flags};
-pub use error::{Invalid, PlanError};
+pub use error::{Invalid, PlanError, suggest};
 pub use journey::{
     Auth, Credentials, Data, Http, Json, Payload, Per, RowOrder, Scenario, Step, Upload, Version,
 };
 pub use keys::Scalar;
 pub use load::{Arrivals, Extent, Load, Spacing, Stock};
 pub use plan::{Agents, Plan, Timeouts, Tls, Work};
+pub use replay::{Replay, ReplayKeys, ScriptFacts, Supplied};
 pub use request::{Header, Link, Method, StatusCheck, Target};
 pub use schema::SCHEMA;
 pub use secrets::Secrets;

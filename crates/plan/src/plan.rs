@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Attachment, Attributes, Deploy, Load, Period, Tests};
+use crate::{Attachment, Attributes, Deploy, Load, Period, Replay, Tests};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -48,6 +48,10 @@ impl Plan {
             Work::Load(_) => self.timeouts.for_last_request(),
             // The timeouts of a test and of its teardown must come first, and give it an outcome.
             Work::Tests(_) => self.timeouts.test.get() + Duration::from_secs(40),
+            // Nor is a pass of a script, in which each case may try two servers.
+            Work::Replay(replay) => (self.timeouts.for_last_request())
+                .saturating_mul(2 * replay.cases)
+                .min(crate::time::LONGEST),
         }
     }
 
@@ -62,7 +66,7 @@ impl Plan {
     /// How long work in hand may take when its run has been cut short.
     pub fn grace_to_stop(&self) -> Duration {
         match self.work {
-            Work::Load(_) => self.timeouts.drain.get(),
+            Work::Load(_) | Work::Replay(_) => self.timeouts.drain.get(),
             Work::Tests(_) => Duration::ZERO,
         }
     }
@@ -136,12 +140,15 @@ pub struct Tls {
 pub enum Work {
     Load(Box<Load>),
     Tests(Box<Tests>),
+    Replay(Box<Replay>),
 }
 
 impl Work {
+    /// The users who do it. A replay has them too.
     pub fn load(&self) -> Option<&Load> {
         match self {
             Self::Load(load) => Some(load),
+            Self::Replay(replay) => Some(&replay.load),
             Self::Tests(_) => None,
         }
     }
@@ -149,7 +156,14 @@ impl Work {
     pub fn tests(&self) -> Option<&Tests> {
         match self {
             Self::Tests(tests) => Some(tests),
-            Self::Load(_) => None,
+            _ => None,
+        }
+    }
+
+    pub fn replay(&self) -> Option<&Replay> {
+        match self {
+            Self::Replay(replay) => Some(replay),
+            _ => None,
         }
     }
 }

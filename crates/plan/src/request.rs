@@ -17,6 +17,11 @@ impl Target {
         &self.0
     }
 
+    /// What a path is added to: all of it but its query and its last slash.
+    pub fn base(&self) -> &str {
+        self.0[..Position::AfterPath].trim_end_matches('/')
+    }
+
     /// Its scheme, host and port alone.
     pub fn server(&self) -> Self {
         let mut url = self.0.clone();
@@ -135,6 +140,11 @@ impl Method {
         self.0.as_str()
     }
 
+    /// Whether it only reads.
+    pub fn is_safe(&self) -> bool {
+        self.0.is_safe()
+    }
+
     /// Whether sending it twice does no more than sending it once.
     pub fn is_idempotent(&self) -> bool {
         self.0.is_idempotent()
@@ -148,7 +158,7 @@ impl FromStr for Method {
         match text.to_ascii_uppercase().parse() {
             Ok(method) if method != http::Method::CONNECT => Ok(Self(method)),
             _ => Err(Invalid::new(
-                format!("`{text}` is not a method that a load can use"),
+                format!("`{text}` is not a method that testrig can send"),
                 "use one such as GET, POST, PUT or DELETE",
             )),
         }

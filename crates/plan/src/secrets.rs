@@ -19,12 +19,15 @@ impl Secrets {
     pub fn gather(plan: &Plan, sources: &Sources) -> Result<Self, Invalid> {
         let mut values = BTreeMap::new();
         for name in &plan.secrets {
-            let value = std::env::var(name).map_err(|why| {
-                Invalid::new(
-                    format!("the plan uses {{{{ env.{name} }}}}: {why}"),
-                    format!("set {name} where you start the run"),
-                )
-            })?;
+            let given = sources.values.get(name).cloned();
+            let value = given
+                .map_or_else(|| std::env::var(name), Ok)
+                .map_err(|why| {
+                    Invalid::new(
+                        format!("the plan uses {{{{ env.{name} }}}}: {why}"),
+                        format!("set {name} where you start the run"),
+                    )
+                })?;
             values.insert(name.clone(), value);
         }
         if values.values().map(String::len).sum::<usize>() > Self::LARGEST {

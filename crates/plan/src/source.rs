@@ -228,6 +228,8 @@ pub(crate) fn table_of(key: &str) -> Option<&'static str> {
         }
         "command" | "adapter" | "schedule" | "bucket_size" | "slots" | "retries" | "fail_fast"
         | "diagnose" | "coverage" => "tests",
+        "script" | "configfile" | "testname" | "testnumber" | "ignorecontent" | "numthreads"
+        | "numiterations" => "replay",
         "files" | "setup" | "cleanup" | "env" => "deploy",
         "select" | "matrix" | "monitor" | "processes" => "agents",
         "insecure" | "cacert" | "cert" | "key" => "tls",
@@ -238,7 +240,7 @@ pub(crate) fn table_of(key: &str) -> Option<&'static str> {
 /// Advice for a key that people put in the wrong table, or know by another name.
 fn home_of(key: &str) -> Option<&'static str> {
     Some(match key {
-        "target" | "hub" => "move it to the top of the file, above every table",
+        "target" | "secondary" | "hub" => "move it to the top of the file, above every table",
         "timeout" => "use `request` or `test`, under [timeouts]",
         "think" => "move it under [load] or [[load.scenario]]",
         "step" | "steps" => "start a step with [[load.scenario.step]], after [[load.scenario]]",

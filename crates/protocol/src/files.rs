@@ -44,6 +44,9 @@ pub struct Collected {
     pub artifacts: Option<Content>,
     /// An lcov file.
     pub coverage: Option<Content>,
+    /// Those of a replay, in JSON.
+    #[serde(default)]
+    pub papers: Option<Content>,
 }
 
 /// The same, in a result.

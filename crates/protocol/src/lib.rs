@@ -2,7 +2,7 @@
 //!
 //! - [`handshake`] and [`token`]: how a connection begins.
 //! - [`worker`], [`client`] and [`files`]: the messages of the three kinds of connection.
-//! - [`suite`]: all of these for test suites.
+//! - [`suite`]: all of these for test suites. [`replay`]: for replays.
 //! - [`record`]: what is stored. [`view`]: what people see, `result.json` included.
 //! - [`measures`], [`tally`] and [`histogram`]: measurements, which are only ever added together.
 //!
@@ -16,6 +16,7 @@ pub mod histogram;
 mod ids;
 pub mod measures;
 pub mod record;
+pub mod replay;
 pub mod suite;
 pub mod tally;
 pub mod token;

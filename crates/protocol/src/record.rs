@@ -12,6 +12,7 @@ use testrig_plan::{Attributes, IpSwitching, Plan, Shape};
 
 use crate::grant::Grant;
 use crate::measures::{Measures, Sample, Strain};
+use crate::replay::{Counts, Findings};
 use crate::suite::{Build, Health, SuiteRecord, TestRecord};
 use crate::tally::{Seconds, Tally};
 use crate::token::Digest;
@@ -57,6 +58,8 @@ pub struct RunRecord {
     pub suite: SuiteRecord,
     #[serde(default)]
     pub load: LoadRecord,
+    #[serde(default)]
+    pub replay: Findings,
 }
 
 /// What a run has to do with a load.
@@ -158,6 +161,8 @@ pub struct LeaseRecord {
     pub suite: SuitePart,
     #[serde(default)]
     pub load: LoadPart,
+    #[serde(default)]
+    pub replay: Counts,
 }
 
 /// What a lease has to do with a suite.

@@ -13,6 +13,7 @@ use testrig_plan::{Attributes, IpSwitching, Plan, Secrets, Shape};
 use crate::files::Collected;
 use crate::grant::{Grant, Use};
 use crate::measures::{Readings, Sample};
+use crate::replay::Findings;
 use crate::suite::{Attempt, Build, Strand, TestNumber};
 use crate::tally::Cause;
 use crate::token::Secret;
@@ -209,6 +210,8 @@ pub struct News {
     /// Failures of tests that were already reported, such as a fixture's at the end of its scope.
     pub late: Vec<Attempt>,
     pub warnings: Vec<String>,
+    /// Of a replay, likewise.
+    pub findings: Findings,
 }
 
 /// How far a worker has got with a lease. Each report states all of it.

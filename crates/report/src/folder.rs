@@ -44,7 +44,7 @@ impl Folder {
             agents
                 .iter()
                 .for_each(|agent| _ = fs::remove_dir_all(folder.artifacts(&agent.name)));
-            if kind == Kind::Tests {
+            if kind != Kind::Load {
                 [JUNIT, LCOV]
                     .iter()
                     .for_each(|name| _ = fs::remove_file(path.join(name)));
@@ -68,7 +68,9 @@ impl Folder {
         json.push(b'\n');
         files::write_whole(&self.0.join(RESULT), &json)?;
         match results.run.kind {
-            Kind::Tests => files::write_whole(&self.0.join(JUNIT), &junit::write(results)?),
+            Kind::Tests | Kind::Replay => {
+                files::write_whole(&self.0.join(JUNIT), &junit::write(results)?)
+            }
             Kind::Load => Ok(()),
         }
     }

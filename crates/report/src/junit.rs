@@ -10,10 +10,10 @@ use testrig_protocol::{Verdict, units};
 
 use crate::Results;
 
-type Xml = Writer<Vec<u8>>;
+pub(crate) type Xml = Writer<Vec<u8>>;
 
 /// Without colour codes, and without what XML cannot hold even as a reference.
-fn clean(text: &str) -> String {
+pub(crate) fn clean(text: &str) -> String {
     let allowed = |c: char| matches!(c, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..);
     units::without_colour(text).replace(|c| !allowed(c), "\u{fffd}")
 }
@@ -46,13 +46,14 @@ fn figures(tests: &[&TestResult]) -> [(&'static str, String); 5] {
     ]
 }
 
-fn pairs<'a>(figures: &'a [(&str, String)]) -> impl Iterator<Item = (&'a str, &'a str)> {
+pub(crate) fn pairs<'a>(figures: &'a [(&str, String)]) -> impl Iterator<Item = (&'a str, &'a str)> {
     figures.iter().map(|(name, value)| (*name, value.as_str()))
 }
 
 pub(crate) fn write(results: &Results) -> io::Result<Vec<u8>> {
     let run = &results.run;
-    let mut tests: Vec<_> = results.tests().iter().collect();
+    let cases = crate::replay::as_tests(&results.papers);
+    let mut tests: Vec<_> = results.tests().iter().chain(&cases).collect();
     let silent = run.verdict != Some(Verdict::Passed)
         && tests.iter().all(|test| test.outcome < Outcome::NotExecuted);
     let the_run = TestResult {

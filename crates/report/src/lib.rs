@@ -6,10 +6,12 @@
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod agents;
+pub mod bundle;
 mod folder;
 mod junit;
 mod lcov;
 mod load;
+mod replay;
 mod results;
 mod runs;
 mod suite;

@@ -43,6 +43,11 @@ pub fn progress(run: &RunView) -> String {
         .filter_map(|agent| Some(format!("{} is {}", agent.name, agent.stage?)));
     let details = match (&run.load, &run.suite) {
         _ if run.started_at.is_none() => units::list(stages, 3),
+        _ if let Some(replay) = &run.replay => format!(
+            "{}; {}",
+            replay.progress_in_words(),
+            replay.counts.in_words()
+        ),
         (Some(load), _) => crate::load::progress(run, load),
         (_, Some(suite)) if suite.counts.total() == 0 => suite.progress_in_words(),
         (_, Some(suite)) => format!("{}; {}", suite.progress_in_words(), suite.counts.in_words()),

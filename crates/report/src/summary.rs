@@ -6,7 +6,7 @@ use testrig_protocol::units::{self, printable};
 use testrig_protocol::view::RunView;
 
 use crate::table::{BOLD, labelled, quoted};
-use crate::{Results, load, suite};
+use crate::{Results, load, replay, suite};
 
 pub fn summary(results: &Results) -> String {
     let run = &results.run;
@@ -31,6 +31,15 @@ pub fn summary(results: &Results) -> String {
         parts.extend(suite::failures(results.tests()));
         parts.extend([suite::grid(view, results.tests()), suite::agents(run, view)]);
     }
+    if let Some(view) = run.replay.as_ref().filter(|view| view.counts.cases > 0) {
+        parts.extend([
+            replay::examples(view),
+            replay::agents(run),
+            replay::types(view),
+            replay::causes(view),
+            replay::figures(view),
+        ]);
+    }
     parts.push(labelled("warning", run.warnings.iter().cloned()));
     parts.push(conclusion(run));
     parts.retain(|part| !part.is_empty());
@@ -49,6 +58,7 @@ fn heading(run: &RunView) -> String {
         .map(|suite| suite.command.clone());
     let subject: String = load
         .chain(suite)
+        .chain(run.replay.iter().map(replay::subject))
         .map(|line| printable(&line) + "\n")
         .collect();
     format!(

@@ -115,6 +115,24 @@ impl Lab {
         self.write("plan.toml", format!("target = '{target}'\n{rest}"));
     }
 
+    /// Writes `script.xml`, with these elements.
+    pub fn script(&self, content: &str) {
+        self.write(
+            "script.xml",
+            format!("<script version=\"1\">\n{content}</script>\n"),
+        );
+    }
+
+    /// Replays that script, and returns the `replay` of its result.
+    #[track_caller]
+    pub fn replay(&self, target: &str, flags: &str, code: i32) -> Value {
+        self.run(&format!(
+            "replay script.xml --target {target} --out out {flags}"
+        ))
+        .exits(code);
+        self.result()["replay"].take()
+    }
+
     /// Runs that plan, and returns the `load` of its result.
     #[track_caller]
     pub fn run_plan(&self, flags: &str, code: i32) -> Value {

@@ -5,6 +5,7 @@ mod lab;
 mod network;
 mod process;
 mod server;
+mod shop;
 mod site;
 mod suite;
 mod terminal;
@@ -18,6 +19,7 @@ pub use network::Network;
 pub use process::{Process, is_alive};
 pub use rustix::process::Signal;
 pub use server::{Authority, Server};
+pub use shop::{Shop, browse, case};
 pub use site::{Reply, Site};
 pub use terminal::Terminal;
 

@@ -17,7 +17,11 @@ use crate::{theme, widgets};
 const TOGETHER: Duration = Duration::from_secs(2);
 
 pub(super) fn line(app: &App, width: usize) -> Line<'static> {
-    match (&app.state.lost, &app.state.outcome, &app.state.snapshot) {
+    match (
+        &app.state.lost,
+        app.told.as_ref().or(app.state.outcome.as_ref()),
+        &app.state.snapshot,
+    ) {
         (_, Some(Err(trouble)), _) | (Some(trouble), ..) => {
             Line::styled(format!(" ✗ {trouble}"), theme::BAD)
         }

@@ -10,10 +10,15 @@ use crate::keymap::BINDINGS;
 use crate::{Tie, theme, widgets};
 
 pub(super) fn header(app: &App, area: Rect, buffer: &mut Buffer) {
-    let mut tabs = Line::from(Span::styled(" testrig ", theme::STRONG));
+    let is_wide = area.width >= 110;
+    let mut tabs = Line::from_iter(is_wide.then(|| Span::styled(" testrig ", theme::STRONG)));
     for (number, tab) in (1..).zip(Tab::ALL) {
-        let name = Span::raw(format!(" {number} {tab:?} "));
-        tabs.push_span(" ");
+        let queued =
+            Some(app.console.queue.len()).filter(|&count| count > 0 && tab == Tab::Console);
+        let queued = String::from_iter(queued.map(|count| format!(" ({count})")));
+        let end = if is_wide || tab == app.tab { " " } else { "" };
+        let name = Span::raw(format!(" {number} {tab:?}{queued}{end}"));
+        tabs.extend(is_wide.then_some(" ".into()));
         tabs.push_span(if tab == app.tab {
             name.style(theme::CHOSEN)
         } else {

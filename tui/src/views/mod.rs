@@ -3,6 +3,9 @@
 mod agent_detail;
 mod agent_table;
 mod agents;
+mod beside;
+mod console;
+mod difference;
 mod events;
 mod frame;
 mod load;
@@ -11,6 +14,7 @@ mod load_panels;
 mod overview;
 mod pager;
 mod popups;
+mod replay;
 mod run_panel;
 mod suite_panels;
 mod test_output;
@@ -36,6 +40,9 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         _ if app.state.snapshot.is_none() => {}
         (Focus::Detail, _) => agent_detail::draw(app, body, buffer),
         (Focus::Output, Tab::Load) => load_panels::sample(app, body, buffer),
+        (Focus::Output, Tab::Replay) => difference::draw(app, body, buffer),
+        (_, Tab::Replay) => replay::draw(app, body, buffer),
+        (_, Tab::Console) => console::draw(app, body, buffer),
         (Focus::Output, _) => test_output::draw(app, body, buffer),
         (_, Tab::Tests) => tests::draw(app, body, buffer),
         (_, Tab::Overview) => overview::draw(app, body, buffer),
@@ -43,7 +50,7 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         (_, Tab::Load) => load::draw(app, body, buffer),
     }
     // What is on show is no longer known to be true.
-    if app.state.lost.is_some() {
+    if app.state.lost.is_some() && app.tab != Tab::Console {
         buffer.set_style(body, theme::QUIET);
     }
     let width = event.width.into();
@@ -51,7 +58,7 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     frame::footer(app, footer.width.into()).render(footer, buffer);
     match app.focus {
         Focus::Help => popups::help(body, buffer),
-        Focus::Leaving(choice) => popups::leaving(app, choice, body, buffer),
+        Focus::Asking(question, choice) => popups::question(app, question, choice, body, buffer),
         _ => {}
     }
 }

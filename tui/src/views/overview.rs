@@ -3,13 +3,11 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
-use ratatui::text::Line;
-use ratatui::widgets::Widget;
 
 use super::agent_table::{self, OVERVIEW, SUITE};
 use super::load_charts::{self, Subject};
-use super::{events, run_panel, side_by_side, suite_panels, tests};
-use crate::Tie;
+use super::{beside, events, replay, run_panel, side_by_side, suite_panels, tests};
+
 use crate::app::App;
 
 const LEAST_CHART: u16 = 7;
@@ -18,7 +16,7 @@ const LEAST_EVENTS: u16 = 5;
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let run = app.state.runs.first();
-    let area = draw_beside(app, area, buffer);
+    let area = beside::draw(app, area, buffer);
     let above = run.map_or(0, |run| run_panel::height(run, area));
     let room = area.height.saturating_sub(above);
     let table = agent_table::height(app, room * 2 / 5 + 1);
@@ -49,6 +47,18 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
                     load_charts::draw(subject, (run, load), &app.state.points, area, buffer);
                 }
             }
+            if let Some(view) = &run.replay {
+                let [upper, lower] = middle.layout(&Layout::vertical([
+                    Fill(1),
+                    Length(if middle.height >= 2 * LEAST_CHART - 2 {
+                        middle.height / 2
+                    } else {
+                        0
+                    }),
+                ]));
+                replay::causes(app, view, upper, buffer);
+                replay::types(view, lower, buffer);
+            }
             if let Some(suite) = &run.suite {
                 let failures = if middle.height >= 2 * LEAST_CHART - 2 {
                     middle.height / 2
@@ -68,27 +78,4 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     if let Some(rig) = &app.state.snapshot {
         events::list(rig, below, buffer);
     }
-}
-
-/// Gives the top line to a run of another kind that is going on, and returns the rest.
-fn draw_beside(app: &App, area: Rect, buffer: &mut Buffer) -> Rect {
-    let beside = app.state.runs.get(1);
-    let Some(run) = beside.filter(|run| run.verdict.is_none() || app.tie == Tie::Demo) else {
-        return area;
-    };
-    let [top, rest] = area.layout(&Layout::vertical([Length(1), Fill(1)]));
-    if let Some(suite) = &run.suite {
-        suite_panels::strip(run, suite, top.width.into()).render(top, buffer);
-    }
-    if let Some(load) = &run.load {
-        let words = format!(
-            " run {}: {}  {}, {}",
-            run.id,
-            run.name,
-            run.phase(),
-            load.progress_in_words()
-        );
-        Line::raw(words).render(top, buffer);
-    }
-    rest
 }

@@ -16,13 +16,25 @@ pub(super) fn draw(
     area: Rect,
     buffer: &mut Buffer,
 ) {
-    let title = widgets::tail(title, usize::from(area.width).saturating_sub(4));
-    let mut block = theme::panel(title).padding(Padding::horizontal(1));
-    let inner = block.inner(area);
-    let lines: Vec<_> = lines
-        .flat_map(|(text, style)| fold(&text, style, inner.width.into()))
-        .collect();
-    let room = usize::from(inner.height);
+    let lines = lines.flat_map(|(text, style)| fold(&text, style, width(area)));
+    scroll(app, title, lines.collect(), area, buffer);
+}
+
+/// Of the text in a pager.
+pub(super) fn width(area: Rect) -> usize {
+    usize::from(area.width).saturating_sub(4)
+}
+
+/// For lines that fit its width.
+pub(super) fn scroll(
+    app: &App,
+    title: &str,
+    lines: Vec<Line<'_>>,
+    area: Rect,
+    buffer: &mut Buffer,
+) {
+    let mut block = theme::panel(widgets::tail(title, width(area))).padding(Padding::horizontal(1));
+    let room = usize::from(block.inner(area).height);
     let first = app.scroll.get().min(lines.len().saturating_sub(room));
     app.scroll.set(first);
     if lines.len() > room {
@@ -40,7 +52,7 @@ pub(super) fn draw(
 }
 
 /// Breaks at the edge, not between words: output is laid out by columns.
-fn fold(text: &str, style: Style, width: usize) -> Vec<Line<'static>> {
+pub(super) fn fold(text: &str, style: Style, width: usize) -> Vec<Line<'static>> {
     let (mut lines, mut line, mut used) = (Vec::new(), String::new(), 0);
     for letter in Span::raw(text).styled_graphemes(style) {
         let needed = Span::raw(letter.symbol).width();

@@ -1,4 +1,4 @@
-//! What opens over a tab: the help, and the question on leaving.
+//! What opens over a tab: the help, and questions.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Length;
@@ -6,8 +6,9 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Clear, Padding, Paragraph, Widget};
 
-use crate::app::{App, Choice};
+use crate::app::App;
 use crate::keymap::BINDINGS;
+use crate::questions::{Choice, Question};
 use crate::theme;
 
 pub(super) fn help(area: Rect, buffer: &mut Buffer) {
@@ -23,12 +24,19 @@ pub(super) fn help(area: Rect, buffer: &mut Buffer) {
     popup("keys", lines.collect(), area, buffer);
 }
 
-pub(super) fn leaving(app: &App, chosen: Choice, area: Rect, buffer: &mut Buffer) {
-    let mut text = Text::raw("Stop: end the run now, and keep its results so far.");
-    if app.choices().contains(&Choice::Detach) {
-        text.push_line("Detach: leave it running on the hub.");
-    }
-    let buttons = app.choices().iter().flat_map(|&choice| {
+pub(super) fn question(
+    app: &App,
+    question: Question,
+    chosen: Choice,
+    area: Rect,
+    buffer: &mut Buffer,
+) {
+    let ((title, lines), room) = (
+        app.wording(question),
+        usize::from(area.width).saturating_sub(6),
+    );
+    let mut text = Text::from_iter(lines.iter().map(|line| crate::widgets::tail(line, room)));
+    let buttons = app.choices(question).iter().flat_map(|&choice| {
         let button = match choice == chosen {
             true => Span::styled(format!("[ {choice:?} ]"), theme::CHOSEN),
             false => Span::raw(format!("  {choice:?}  ")),
@@ -36,12 +44,12 @@ pub(super) fn leaving(app: &App, chosen: Choice, area: Rect, buffer: &mut Buffer
         [" ".into(), button, " ".into()]
     });
     text.extend([Line::default(), Line::from_iter(buttons).centered()]);
-    popup("the run is still going", text, area, buffer);
+    popup(title, text, area, buffer);
 }
 
 fn popup(title: &str, text: Text<'_>, area: Rect, buffer: &mut Buffer) {
     let area = area.centered(
-        Length(text.width() as u16 + 6),
+        Length(text.width().max(title.len()) as u16 + 6),
         Length(text.height() as u16 + 4),
     );
     let block = theme::panel(title)

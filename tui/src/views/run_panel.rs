@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Padding, Paragraph, Widget};
+use testrig_protocol::replay::ReplayView;
 use testrig_protocol::suite::SuiteView;
 use testrig_protocol::units;
 use testrig_protocol::view::{LoadView, RunView};
@@ -19,6 +20,7 @@ const FRAME: (u16, u16) = (4, 2);
 pub(super) fn draw_none(app: &App, kind: &str, area: Rect, buffer: &mut Buffer) {
     let command = match kind {
         "suite" => format!("testrig test --hub {} -- pytest", app.hub),
+        "replay" => format!("testrig replay SCRIPT --target URL --hub {}", app.hub),
         _ => format!("testrig load URL --hub {}", app.hub),
     };
     let advice = match app.tie {
@@ -48,6 +50,14 @@ pub(super) fn draw(app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
         .map(|load| &load.request)
         .chain(run.suite.iter().map(|suite| &suite.command));
     for subject in subjects.filter(|&subject| !run.name.ends_with(subject)) {
+        block = block.title(Line::styled(format!(" {subject} "), theme::QUIET));
+    }
+    if let Some(replay) = &run.replay {
+        let subject = if app.tie == Tie::Demo {
+            "these mismatches are expected".to_owned()
+        } else {
+            replay.subject()
+        };
         block = block.title(Line::styled(format!(" {subject} "), theme::QUIET));
     }
     let others = rig
@@ -90,7 +100,28 @@ fn lines(run: &RunView, users: u64, width: u16) -> Vec<Line<'static>> {
         ));
         lines.extend(flow(suite_figures(suite), 3, width));
     }
-    let reasons = run.reasons.iter().map(|why| (why, theme::of_run(run)));
+    if let Some(replay) = &run.replay {
+        lines.push(progress(
+            run,
+            replay.progress(),
+            replay.progress_in_words(),
+            width,
+        ));
+        lines.extend(flow(
+            replay_counts(replay)
+                .into_iter()
+                .chain(replay_figures(replay))
+                .collect(),
+            3,
+            width,
+        ));
+    }
+    // The figures and the causes of a replay say all that its failure does.
+    let reasons = run
+        .reasons
+        .iter()
+        .filter(|_| run.replay.is_none() || run.verdict != Some(testrig_protocol::Verdict::Failed));
+    let reasons = reasons.map(|why| (why, theme::of_run(run)));
     let troubles = run
         .waiting
         .iter()
@@ -119,7 +150,7 @@ pub(super) fn flow(items: Vec<Line<'static>>, gap: usize, width: usize) -> Vec<L
     lines
 }
 
-fn progress(run: &RunView, part: f64, words: String, width: usize) -> Line<'static> {
+pub(super) fn progress(run: &RunView, part: f64, words: String, width: usize) -> Line<'static> {
     let style = theme::of_run(run);
     let phase = Span::styled(format!("{} ", run.phase()), style.bold());
     let words = format!(" {words}");
@@ -135,7 +166,36 @@ fn figure(value: String, style: Style, name: &str) -> Line<'static> {
     ])
 }
 
-fn suite_figures(suite: &SuiteView) -> Vec<Line<'static>> {
+pub(super) fn replay_counts(replay: &ReplayView) -> Vec<Line<'static>> {
+    let counts = replay.counts;
+    let all = [
+        (counts.matched, theme::GOOD, "matched"),
+        (counts.mismatched, theme::BAD, "mismatched"),
+        (counts.errors, theme::BAD, "errors"),
+        (counts.blocked, theme::NOTABLE, "blocked"),
+    ];
+    all.map(|(count, style, name)| {
+        figure(
+            units::count(count),
+            if count > 0 { style } else { Style::new() },
+            name,
+        )
+    })
+    .into()
+}
+
+fn replay_figures(replay: &ReplayView) -> [Line<'static>; 4] {
+    let reasons = replay.counts.by_reason;
+    [
+        (units::count(reasons.result), "by result"),
+        (units::count(reasons.content), "by content"),
+        (units::latency(replay.old_ms), "old mean"),
+        (units::latency(replay.new_ms), "new mean"),
+    ]
+    .map(|(value, name)| figure(value, Style::new(), name))
+}
+
+pub(super) fn suite_figures(suite: &SuiteView) -> Vec<Line<'static>> {
     let counts = suite.counts.present();
     let counts = counts.map(|(outcome, count)| {
         figure(

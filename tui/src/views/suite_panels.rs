@@ -9,7 +9,6 @@ use testrig_protocol::suite::{BucketView, SuiteView};
 use testrig_protocol::units;
 use testrig_protocol::view::{RunAgent, RunView};
 
-use super::run_panel;
 use crate::{theme, widgets};
 
 /// Borders and padding.
@@ -30,7 +29,7 @@ fn bar(done: u32, all: u32, width: usize, style: Style) -> [Span<'static>; 2] {
     widgets::bar(f64::from(done) / f64::from(all.max(1)), width, style)
 }
 
-fn fraction(done: u32, all: u32) -> String {
+pub(super) fn fraction(done: u32, all: u32) -> String {
     format!("{}/{}", units::count(done.into()), units::count(all.into()))
 }
 
@@ -124,34 +123,17 @@ pub(super) fn running(run: &RunView, suite: &SuiteView, area: Rect, buffer: &mut
         .render(area, buffer);
 }
 
-/// A suite in one line, for beside another run.
-pub(super) fn strip(run: &RunView, suite: &SuiteView, width: usize) -> Line<'static> {
-    let title = Line::styled(format!(" run {}: {}", run.id, run.name), theme::STRONG);
-    let mut items = vec![widgets::shortened(&title, width / 3)];
-    items.push(match (run.verdict, suite.counts.failures()) {
-        (Some(verdict), _) => Span::styled(
-            format!("{verdict} ({})", suite.counts.in_words()),
-            theme::of_run(run),
-        )
-        .into(),
-        _ if run.started_at.is_none() => Span::raw(run.phase()).into(),
-        (_, 0) => Span::raw(fraction(suite.listed - suite.left, suite.listed)).into(),
-        (_, failures) => Span::styled(
-            format!(
-                "{} ✗ {failures}",
-                fraction(suite.listed - suite.left, suite.listed)
-            ),
-            theme::BAD,
-        )
-        .into(),
-    });
-    items.extend(open_buckets(run).map(|bucket| {
-        let name = Span::styled(format!("bucket {} ", bucket.number), theme::QUIET);
-        Line::from_iter(
-            [name]
-                .into_iter()
-                .chain(bar(bucket.done, bucket.size, 8, theme::ACCENT)),
-        )
-    }));
-    run_panel::flow(items, 2, width).swap_remove(0)
+/// The buckets in hand alone, for beside another run.
+pub(super) fn bucket_bars(run: &RunView, width: usize) -> impl Iterator<Item = Line<'static>> {
+    open_buckets(run).map(move |bucket| {
+        let name = Span::styled(format!("bucket {:<3}", bucket.number), theme::QUIET);
+        let figures = format!("{:>8}", fraction(bucket.done, bucket.size));
+        let [done, to_do] = bar(
+            bucket.done,
+            bucket.size,
+            width.saturating_sub(name.width() + figures.len()),
+            theme::ACCENT,
+        );
+        Line::from_iter([name, done, to_do, figures.into()])
+    })
 }

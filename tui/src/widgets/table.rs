@@ -26,7 +26,29 @@ pub(crate) struct Column<'a> {
     pub cells: Vec<Line<'a>>,
 }
 
-impl Column<'_> {
+impl<'a> Column<'a> {
+    /// Of words, which takes the room that is left.
+    pub fn wide(title: &str, cells: impl Iterator<Item = Line<'a>>) -> Self {
+        Self {
+            title: title.to_owned(),
+            alignment: HorizontalAlignment::Left,
+            least_width: 12,
+            stretches: true,
+            spare: 0,
+            cells: cells.collect(),
+        }
+    }
+
+    pub fn figures(title: &str, spare: u8, cells: impl Iterator<Item = Line<'a>>) -> Self {
+        Self {
+            alignment: HorizontalAlignment::Right,
+            least_width: 0,
+            stretches: false,
+            spare,
+            ..Self::wide(title, cells)
+        }
+    }
+
     fn width(&self, most: u16) -> u16 {
         if self.stretches {
             return self.least_width;

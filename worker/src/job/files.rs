@@ -86,12 +86,14 @@ impl Job {
         }
     }
 
-    /// Uploads the logs folder, and the coverage.
+    /// Uploads the logs folder, the coverage, and a replay's papers.
     pub(super) async fn collect(&mut self, logs: &Path, lcov: Option<String>) -> Result<(), Fault> {
-        let logs = logs.to_owned();
+        let (logs, replayer) = (logs.to_owned(), self.replayer.take());
         let gather = spawn_blocking(move || {
             let (mut parcel, mut collected) = (Parcel::default(), Collected::default());
             collected.coverage = lcov.map(|lcov| parcel.add_bytes(lcov.as_bytes()));
+            let papers = replayer.and_then(|replayer| replayer.papers());
+            collected.papers = papers.map(|papers| parcel.add_json(&papers)).transpose()?;
             let (mut selection, mut left_out) = (Selection::new(&logs, &[]), Vec::new());
             selection.add(&logs)?;
             if selection.size() > MOST_ARTIFACTS {

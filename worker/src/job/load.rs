@@ -20,6 +20,7 @@ impl Job {
             seat: self.seat,
             program: self.working.as_ref().map(|place| place.base.clone()),
             sources: Vec::new(),
+            replayer: self.replayer.clone(),
         };
         let Some(switching) = self.addresses.clone() else {
             return self.drive(load, inputs).await;
@@ -54,6 +55,11 @@ impl Job {
                 samples,
                 finished,
             } = engine.collect().await?;
+            reporter.findings = self
+                .replayer
+                .as_ref()
+                .map(|replayer| replayer.collect())
+                .unwrap_or_default();
             // A paused job has no news, so a long break does not fill the outbox.
             let same = (direction.revision, progress.using)
                 == (reporter.revision, reporter.progress.using);
@@ -62,6 +68,7 @@ impl Job {
             let news = std::mem::take(&mut first)
                 || !same
                 || !seconds.is_empty()
+                || reporter.findings != Default::default()
                 || progress.wants_more
                 || is_awaited;
             let next_second = Duration::from_secs(progress.at.as_secs() + 1);

@@ -3,6 +3,7 @@
 mod direction;
 mod files;
 mod load;
+mod replay;
 mod reporter;
 mod suite;
 mod workspace;
@@ -19,6 +20,7 @@ use testrig_os::guard::{Excerpt, Mode, Program};
 use testrig_plan::{Attachment, IpSwitching, Plan, Secrets, Site, Work};
 use testrig_protocol::worker::{JobEnd, News, Seat, Stage};
 use testrig_protocol::{AgentName, LeaseId, units};
+use testrig_replay::Replayer;
 use testrig_suite::{Fault, Place, Suite};
 use tokio::sync::{Mutex, watch};
 use tokio::task::{JoinSet, spawn_blocking};
@@ -81,6 +83,7 @@ pub(crate) struct Job {
     secrets: Secrets,
     /// The contents of the plan's, once they are here.
     attachments: Vec<Vec<u8>>,
+    replayer: Option<Arc<Replayer>>,
     tools: Arc<Tools>,
     directions: watch::Receiver<Direction>,
     reporter: Reporter,
@@ -120,6 +123,7 @@ impl Job {
             addresses,
             secrets,
             attachments: Vec::new(),
+            replayer: None,
             deployed: false,
             working: None,
             printed: Excerpt::default(),
@@ -193,6 +197,7 @@ impl Job {
             }),
             (Some(Ok(Err(fault))), _) => Err(fault),
             (Some(Ok(Ok(_))), Work::Load(load)) => self.make_load(load).await,
+            (Some(Ok(Ok(_))), Work::Replay(replay)) => self.replay(replay).await,
             (Some(Ok(Ok(listed))), Work::Tests(_)) => {
                 suite = listed;
                 if let Some(suite) = &suite {

@@ -3,6 +3,7 @@
 use testrig_load::Mask;
 use testrig_protocol::LeaseId;
 use testrig_protocol::measures::{Readings, Sample};
+use testrig_protocol::replay::Findings;
 use testrig_protocol::worker::{JobEnd, News, Progress, Report, Stage, Standing};
 
 use crate::outbox::Outbox;
@@ -15,10 +16,11 @@ pub(crate) struct Reporter {
     pub revision: u32,
     pub progress: Progress,
     pub standing: Standing,
-    /// These three go with the next report.
+    /// These go with the next report.
     pub seconds: Readings,
     pub samples: Vec<Sample>,
     pub warnings: Vec<String>,
+    pub findings: Findings,
 }
 
 impl Reporter {
@@ -34,6 +36,7 @@ impl Reporter {
             seconds: Readings::new(),
             samples: Vec::new(),
             warnings: Vec::new(),
+            findings: Findings::default(),
         }
     }
 
@@ -48,6 +51,7 @@ impl Reporter {
         self.sequence += 1;
         news.standing = self.standing.clone();
         news.warnings.append(&mut self.warnings);
+        news.findings = std::mem::take(&mut self.findings);
         let mut texts = vec![&mut news.standing.output];
         texts.extend(&mut news.warnings);
         for attempt in news.attempts.iter_mut().chain(&mut news.late) {

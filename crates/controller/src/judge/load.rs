@@ -21,7 +21,8 @@ fn is_exacting(asked: &Load) -> bool {
     asked.has_own_thresholds || !asked.is_flat_out()
 }
 
-pub(crate) fn findings(run: &Run, asked: &Load, load: &LoadView) -> Vec<(Verdict, String)> {
+/// What agents ran out of.
+pub(super) fn shortages(run: &Run) -> Vec<(Verdict, String)> {
     let (mut findings, books) = (Vec::new(), &run.record.load);
     for cause in books
         .total
@@ -37,6 +38,11 @@ pub(crate) fn findings(run: &Run, asked: &Load, load: &LoadView) -> Vec<(Verdict
         let reason = format!("{agents} ran {}; {}", cause.name(), cause.advice());
         findings.push((Verdict::Invalid, reason));
     }
+    findings
+}
+
+pub(crate) fn findings(run: &Run, asked: &Load, load: &LoadView) -> Vec<(Verdict, String)> {
+    let (mut findings, books) = (shortages(run), &run.record.load);
     if is_exacting(asked) {
         let faults = strain::faults(run, asked, load)
             .into_iter()

@@ -1,6 +1,7 @@
 //! The one place where a verdict is decided. It follows from a run's books.
 
 pub(crate) mod load;
+mod replay;
 mod strain;
 mod suite;
 pub(crate) mod thresholds;
@@ -34,6 +35,11 @@ pub(crate) fn verdict(run: &Run, view: &RunView) -> (Verdict, Vec<String>) {
     if let (Some(books), Some(shown)) = (&run.suite, &view.suite) {
         findings.extend(suite::findings(run, books, shown));
     }
+    findings.extend(
+        view.replay
+            .iter()
+            .flat_map(|shown| replay::findings(run, shown)),
+    );
     findings.sort_by_key(|(verdict, _)| std::cmp::Reverse(*verdict));
     let verdict = findings
         .first()
@@ -55,6 +61,7 @@ pub(crate) fn warnings(run: &Run, view: &RunView) -> Vec<String> {
                     vec![format!("agent {} failed: {why}", lease.record.agent)]
                 }
                 (Work::Load(asked), _) => load::troubles(lease, asked),
+                (Work::Replay(asked), _) => load::troubles(lease, &asked.load),
                 (Work::Tests(tests), _) => Vec::from_iter(suite::trouble(lease, tests)),
             });
     let mut warnings: Vec<String> = troubles.collect();
@@ -63,6 +70,7 @@ pub(crate) fn warnings(run: &Run, view: &RunView) -> Vec<String> {
         warnings.push(format!("and {more} more"));
     }
     warnings.extend(run.record.warnings.iter().cloned());
+    warnings.extend(view.replay.as_ref().and_then(replay::warning));
     if let (Work::Load(asked), Some(made)) = (&run.plan.work, &view.load) {
         warnings.extend(load::warnings(run, asked, made, view.finished_at.is_some()));
     }

@@ -92,6 +92,7 @@ impl Run {
     fn reason_to_close(&self, rig: &Rig) -> Option<Closing> {
         let by_its_work = match &self.plan.work {
             Work::Load(load) => self.reason_to_end_load(load, rig),
+            Work::Replay(replay) => self.reason_to_end_load(&replay.load, rig),
             Work::Tests(_) => self.reason_to_end_suite(rig),
         };
         by_its_work.or_else(|| {
@@ -255,7 +256,7 @@ impl Run {
         let agents = units::counted(ready as u64, "agent");
         self.note(false, format!("started on {agents}"), rig);
         if let Some(wanted) = &self.plan.agents.monitor
-            && self.suite.is_none()
+            && matches!(self.plan.work, Work::Load(_))
             && !rig
                 .agents
                 .values()

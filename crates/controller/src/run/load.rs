@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use testrig_plan::{Load, Rate, Shape, Users};
+use testrig_plan::{Load, Rate, Shape, Users, Work};
 use testrig_protocol::Verdict;
 use testrig_protocol::client::Scale;
 use testrig_protocol::measures::Sample;
@@ -136,7 +136,9 @@ impl Run {
             self.plan.clone(),
             self.elapsed(rig.now).as_secs_f64(),
         );
-        let load = plan.work.load().ok_or(format!("run {id} is not a load"))?;
+        let Work::Load(load) = &plan.work else {
+            return Err(format!("run {id} is not a load"));
+        };
         let mut shape = load::shape(load, &self.record.load).clone();
         let now = shape.level(at);
         let level = match (scale, load.arrivals.is_some()) {
@@ -224,10 +226,10 @@ impl Run {
         };
         let all_in_reach = self.live().all(|lease| lease.connection(rig).is_some());
         if all_in_reach && !is_ramping && !division.is_empty() && division != self.division {
-            let what = if load.arrivals.is_some() {
-                "the rate is"
-            } else {
-                "users are"
+            let what = match load.arrivals {
+                Some(_) => "the rate is",
+                None if plan.work.replay().is_some() => "threads are",
+                None => "users are",
             };
             self.note(false, format!("{what} divided: {division}"), rig);
             self.division = division;

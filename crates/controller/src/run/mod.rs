@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use testrig_files::Content;
-use testrig_plan::{Plan, Secrets};
+use testrig_plan::{Plan, Secrets, Work};
 use testrig_protocol::record::{Closing, LeaseState, LoadRecord, RunRecord, SavedRun};
 use testrig_protocol::suite::{SuiteRecord, platform};
 use testrig_protocol::view::{Event, RunView};
@@ -74,6 +74,7 @@ impl Run {
             enlisted: None,
             warnings: Vec::new(),
             suite: SuiteRecord::default(),
+            replay: Default::default(),
             load: LoadRecord {
                 stocks: plan
                     .work
@@ -157,7 +158,9 @@ impl Run {
 
     /// Whether it wants this agent's counters just now.
     pub fn monitors(&self, agent: &Agent) -> bool {
-        self.is_open() && self.plan.work.load().is_some() && agent.is_monitor_for(&self.plan.agents)
+        self.is_open()
+            && matches!(self.plan.work, Work::Load(_))
+            && agent.is_monitor_for(&self.plan.agents)
     }
 
     pub fn live(&self) -> impl Iterator<Item = &Lease> {
@@ -368,6 +371,9 @@ impl Run {
         let lease = &mut self.leases[index];
         let before = (lease.record.held, lease.record.progress.using.users);
         lease.book(&report);
+        let findings = std::mem::take(&mut report.news.findings);
+        lease.record.replay.merge(&findings.total().counts);
+        self.record.replay.merge(findings);
         self.stale |= report.progress.wants_more || lease.record.held != before.0;
         if report.progress.using.users != before.1 {
             rig.journal.now(Effect::Refresh);

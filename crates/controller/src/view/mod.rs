@@ -1,13 +1,15 @@
 //! The controller's state as people see it.
 
 pub(crate) mod load;
+mod replay;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use testrig_protocol::AgentName;
 use testrig_protocol::files::Collected;
-use testrig_protocol::record::LeaseState;
+use testrig_protocol::record::{Closing, LeaseState};
+use testrig_protocol::replay::{Counts, ReplayView};
 use testrig_protocol::suite::AgentTests;
 use testrig_protocol::view::{AgentOutput, AgentView, LoadView, RunAgent, RunState, RunView};
 use testrig_protocol::worker::Stage;
@@ -100,6 +102,13 @@ fn describe(run: &Run, rig: &Rig, finished: bool) -> RunView {
             let view = suite.so_far(run, tests, span, rig.now);
             if finished { suite.conclude(view) } else { view }
         });
+    let replay = run
+        .plan
+        .work
+        .replay()
+        .map(|asked| replay::describe(run, asked));
+    // A replay is complete once its last pass has begun, which may be its only one.
+    let is_playing = replay.is_some() && matches!(run.record.closed, Some((_, Closing::Complete)));
     RunView {
         id: run.record.id,
         name: run.plan.name.clone(),
@@ -109,13 +118,14 @@ fn describe(run: &Run, rig: &Rig, finished: bool) -> RunView {
         reasons: Vec::new(),
         warnings: Vec::new(),
         waiting: run.waiting.clone(),
-        ending: !run.is_open(),
+        ending: !run.is_open() && !is_playing,
         submitted_at: run.record.submitted,
         started_at: run.record.started,
         finished_at: None,
         agents: agents(run, load.as_ref(), finished),
-        load,
+        load: load.filter(|_| replay.is_none()),
         suite,
+        replay,
         buckets: None,
         outputs: Vec::new(),
         belongings: Vec::new(),
@@ -146,6 +156,10 @@ fn in_full(run: &Run, view: RunView) -> RunView {
             .as_ref()
             .map(|suite| suite.buckets().cloned().collect()),
         outputs: outputs.collect(),
+        replay: view.replay.map(|replay| ReplayView {
+            mismatches: run.record.replay.mismatches.clone(),
+            ..replay
+        }),
         events: run.record.events.clone(),
         ..view
     }
@@ -176,7 +190,13 @@ fn agents(run: &Run, load: Option<&LoadView>, finished: bool) -> Vec<RunAgent> {
                 true => total.requests() as f64 * load.rate / load.requests.max(1) as f64,
                 false => leases
                     .iter()
-                    .map(|l| l.rate(load.whole_seconds))
+                    .map(|l| {
+                        l.rate(if run.plan.work.replay().is_some() {
+                            l.whole_seconds() * u32::from(l.is_live())
+                        } else {
+                            load.whole_seconds
+                        })
+                    })
                     .sum::<u64>() as f64,
             }),
             latency_ms: (&total.latency).into(),
@@ -189,6 +209,13 @@ fn agents(run: &Run, load: Option<&LoadView>, finished: bool) -> Vec<RunAgent> {
                 .iter()
                 .map(|lease| lease.record.standing.fetched)
                 .sum(),
+            replay: run.plan.work.replay().map(|_| {
+                let mut counts = Counts::default();
+                leases
+                    .iter()
+                    .for_each(|lease| counts.merge(&lease.record.replay));
+                counts
+            }),
             strain: load.and_then(|_| load::strain(&leases)),
             tests: run.suite.as_ref().map(|suite| AgentTests {
                 slots: latest.record.seat.slots,

@@ -182,8 +182,9 @@ impl Worker {
         job.lingering = self.sluggishness;
         match order.task {
             Task::Prepare { plan, seat, .. } => match &plan.work {
-                Work::Load(load) => {
-                    (job.load, job.progress.most_users) = (Some(load.clone()), 100);
+                work @ (Work::Load(_) | Work::Replay(_)) => {
+                    let load = work.load().unwrap();
+                    (job.load, job.progress.most_users) = (Some(load.clone().into()), 100);
                     job.progress
                         .stocks
                         .resize(load.stocks.len(), Use::default());

@@ -14,6 +14,7 @@ pub use self::load::{
 };
 pub use self::monitor::{MonitorView, Spread, Usage};
 use crate::files::Belongings;
+use crate::replay::{Counts, ReplayView};
 use crate::suite::{AgentTests, BucketView, SuiteView};
 use crate::worker::{Counters, Stage};
 use crate::{AgentName, RunId, Time, Verdict, Weight, units};
@@ -136,6 +137,7 @@ impl fmt::Display for RunState {
 pub enum Kind {
     Load,
     Tests,
+    Replay,
 }
 
 impl From<&Work> for Kind {
@@ -143,6 +145,7 @@ impl From<&Work> for Kind {
         match work {
             Work::Load(_) => Self::Load,
             Work::Tests(_) => Self::Tests,
+            Work::Replay(_) => Self::Replay,
         }
     }
 }
@@ -152,6 +155,7 @@ impl fmt::Display for Kind {
         f.pad(match self {
             Self::Load => "load",
             Self::Tests => "tests",
+            Self::Replay => "replay",
         })
     }
 }
@@ -192,6 +196,8 @@ pub struct RunView {
     pub load: Option<LoadView>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suite: Option<SuiteView>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<ReplayView>,
     /// With a suite. A snapshot has only those that are being worked on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub buckets: Option<Vec<BucketView>>,
@@ -254,6 +260,8 @@ pub struct RunAgent {
     pub bytes_fetched: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tests: Option<AgentTests>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Counts>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub strain: Option<StrainView>,
 }

@@ -1,0 +1,135 @@
+//! `testrig script capture`
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use testrig_os::process::Signals;
+use testrig_plan::{Draft, Flags};
+use testrig_replay::{Exchange, Line, Proxy, Recording, record, save};
+use tokio::time::{Instant, sleep_until};
+
+use super::NewFile;
+use crate::failure::{Failure, Outcome};
+use crate::layers::LayerArgs;
+use crate::output::{print, tell};
+
+const LEAST_GAP: Duration = Duration::from_secs(1);
+/// A script may have twice as much, and XML takes some of that.
+const MOST_BYTES: usize = 256 << 20;
+
+/// Record a script: be a reverse proxy for a server until Ctrl-C
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  testrig script capture --listen 127.0.0.1:7421 --target https://shop.example -o shop.xml")]
+pub struct Args {
+    /// The address to open in the browser, or to give the client
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7421")]
+    listen: String,
+    #[command(flatten)]
+    file: NewFile,
+    #[command(flatten)]
+    layers: LayerArgs,
+}
+
+struct Tape {
+    file: NewFile,
+    exchanges: Vec<Exchange>,
+    bytes: usize,
+    /// How many of them the file has.
+    saved: usize,
+}
+
+impl Tape {
+    fn take(&mut self, passage: Result<Exchange, String>) {
+        match passage {
+            Err(why) => tell(format!("not recorded: {why}")),
+            Ok(exchange) => {
+                let Exchange {
+                    request, response, ..
+                } = &exchange;
+                // A query may hold a secret.
+                tell(format!(
+                    "{} {}",
+                    response.status,
+                    request.line().split('?').next().unwrap_or_default()
+                ));
+                self.bytes += request.body.len() + response.bytes().len() + 1000;
+                self.exchanges.push(exchange);
+            }
+        }
+    }
+
+    fn save(&mut self) -> Outcome<Recording> {
+        let purpose = self
+            .file
+            .purpose
+            .as_deref()
+            .unwrap_or("known good, as captured");
+        let recording = record(self.exchanges.clone(), &self.file.name(), purpose);
+        if self.saved == 0 {
+            self.file.back_up()?;
+        }
+        save(&self.file.output, recording.script.to_string().as_bytes())?;
+        self.saved = self.exchanges.len();
+        Ok(recording)
+    }
+}
+
+pub async fn run(args: Args) -> Outcome {
+    args.file.check()?;
+    let line = Line::open(
+        args.layers
+            .lay_settings(Draft::from_script(&args.file.output), Flags::default())?,
+    )
+    .await?;
+    let (target, mut signals) = (line.primary().base().to_owned(), Signals::listen()?);
+    signals.include_hang_up()?;
+    let mut proxy = Proxy::start(&args.listen, line).await.map_err(|error| {
+        Failure::bad_input(format!(
+            "cannot listen on {}: {error}; choose another --listen, such as 127.0.0.1:7422",
+            args.listen
+        ))
+    })?;
+    print(format!("listening on http://{}", proxy.address))?;
+    tell(format!(
+        "use that address in place of {target}; Ctrl-C ends the recording"
+    ));
+    let (mut tape, mut due) = (
+        Tape {
+            file: args.file,
+            exchanges: Vec::new(),
+            bytes: 0,
+            saved: 0,
+        },
+        Instant::now(),
+    );
+    while tape.bytes < MOST_BYTES {
+        tokio::select! {
+            passage = proxy.next() => tape.take(passage),
+            // So that even a process that is killed leaves a script.
+            () = sleep_until(due), if tape.saved < tape.exchanges.len() => {
+                let began = Instant::now();
+                if let Err(failure) = tape.save() {
+                    failure.and("the recording goes on").report();
+                }
+                due = Instant::now() + LEAST_GAP.max(began.elapsed() * 20);
+            }
+            _ = signals.next() => break,
+        }
+    }
+    if tape.bytes >= MOST_BYTES {
+        tell("note: the recording has reached 256 MiB, and ends here");
+    }
+    while let Some(passage) = proxy.ready() {
+        tape.take(passage);
+    }
+    if tape.exchanges.is_empty() {
+        return Err(Failure::incomplete(format!(
+            "no exchange was recorded, so {} was not written",
+            tape.file.output.display()
+        )));
+    }
+    let recording = tape.save()?;
+    tape.file.describe(&recording).map(|()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,147 @@
+//! `testrig script learn`
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use testrig_plan::{Draft, Flags};
+use testrig_protocol::Verdict;
+use testrig_protocol::replay::Reason;
+use testrig_protocol::units::{self, counted, printable};
+use testrig_replay::{Document, Lessons, Script, Solo, save};
+
+use crate::failure::{Failure, Outcome};
+use crate::layers::LayerArgs;
+use crate::output::{print, tell};
+use crate::replay_flags::ScriptArgs;
+
+/// A clock that counts seconds must tick between two passes.
+const TICK: Duration = Duration::from_millis(1100);
+
+/// Replay a script against the known-good server, and write rules for what varies by itself
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  testrig script learn shop.xml --target http://127.0.0.1:8080
+  testrig script learn shop.xml --target http://127.0.0.1:8080 --allow-writes -o learned.xml")]
+pub struct Args {
+    /// The script, an XML file
+    script: PathBuf,
+    /// Write it here [default: in its place]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Repeat requests that change data, without asking
+    #[arg(long)]
+    allow_writes: bool,
+    /// How often to play it; more passes find what varies rarely
+    #[arg(long, value_name = "N", default_value_t = 6, value_parser = clap::value_parser!(u8).range(2..=100))]
+    passes: u8,
+    #[command(flatten)]
+    layers: LayerArgs,
+    #[command(flatten)]
+    values: ScriptArgs,
+}
+
+pub async fn run(args: Args) -> Outcome {
+    let mut flags = args.values.add_to(Flags::default());
+    flags.replay.ignorecontent = Some(false);
+    let mut solo = Solo::new(args.layers.lay(Draft::from_script(&args.script), flags)?).await?;
+    let document = Document::read(&args.script)?;
+    let (cases, may_write) = (
+        &document.script.cases,
+        args.allow_writes || ask(&document.script, args.passes)?,
+    );
+    let (mut lessons, mut unseen) = (Lessons::default(), 0);
+    for pass in 1..=args.passes {
+        tell(format!("pass {pass} of {}", args.passes));
+        solo.begin();
+        unseen = 0;
+        for (number, case) in cases.iter().enumerate() {
+            if !may_write && !case.request.method.is_safe() {
+                solo.skip(number);
+                unseen += 1;
+                continue;
+            }
+            let played = solo.play(number).await;
+            if played.reason == Some(Reason::Error) || played.on_secondary {
+                let why = if played.on_secondary {
+                    "the primary server cannot be reached".to_owned()
+                } else {
+                    played.details.concat()
+                };
+                return Err(
+                    Failure::incomplete(format!("{}: {why}", case.request.line()))
+                        .and("the script is unchanged"),
+                );
+            }
+            unseen += u64::from(played.reason == Some(Reason::Blocked));
+            lessons.take(number, played);
+        }
+        if pass == 1 {
+            tokio::time::sleep(TICK).await;
+        }
+    }
+    let (learned, path) = (
+        lessons.conclude(&document),
+        args.output.as_ref().unwrap_or(&args.script),
+    );
+    if !learned.rules.is_empty() || args.output.is_some() {
+        save(path, &learned.bytes)?;
+    }
+    let mut lines = vec![match learned.rules.len() as u64 {
+        0 => format!("{} needs no new rule", args.script.display()),
+        rules => format!("wrote {} into {}:", counted(rules, "rule"), path.display()),
+    }];
+    lines.extend(learned.rules.iter().map(|rule| format!("  {rule}")));
+    if unseen > 0 {
+        let advice = if may_write {
+            "they need a value from a case that failed"
+        } else {
+            "they change data, or need a value from one that does; pass --allow-writes"
+        };
+        lines.push(format!(
+            "nothing was learned of {}: {advice}",
+            counted(unseen, "case")
+        ));
+    }
+    if !learned.changes.is_empty() {
+        lines.push("no rule explains these, so they still mismatch; replay and accept them, or write a rule:".to_owned());
+        lines.extend(
+            learned
+                .changes
+                .iter()
+                .take(50)
+                .map(|(cause, &cases)| format!("  {cause}, in {}", counted(cases as u64, "case"))),
+        );
+    }
+    lines.iter().try_for_each(|line| print(printable(line)))?;
+    Ok(if learned.changes.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        Verdict::Failed.exit_code().into()
+    })
+}
+
+/// Whether requests that change data may be repeated. Without a terminal, nobody can say so.
+fn ask(script: &Script, passes: u8) -> Outcome<bool> {
+    let writes = Vec::from_iter(
+        script
+            .cases
+            .iter()
+            .filter(|case| !case.request.method.is_safe()),
+    );
+    if writes.is_empty() || !io::stdin().is_terminal() {
+        return Ok(false);
+    }
+    let kinds = std::collections::BTreeSet::from_iter(writes.iter().map(|case| case.kind.clone()));
+    tell(format!(
+        "{} may change data: {}",
+        counted(writes.len() as u64, "request"),
+        units::list(kinds, 8)
+    ));
+    write!(io::stderr(), "send each {passes} times? [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}

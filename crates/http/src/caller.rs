@@ -1,0 +1,103 @@
+//! Requests that are sent as they are, and answers that are read whole: for replays and capture.
+
+use std::net::Ipv4Addr;
+
+use testrig_plan::{Method, StatusCheck};
+use testrig_protocol::tally::Cause;
+
+use crate::client::{Client, Transfer};
+use crate::message::{Message, Request};
+use crate::reply::{Interest, Keep, Reply, header_lines};
+use crate::{Exchange, Start, Web};
+
+/// Ready for the wire.
+#[derive(Debug)]
+pub struct Outgoing(Message);
+
+impl Outgoing {
+    /// `path` must be escaped, and `headers` whole lines. It has no `Content-Length` among them.
+    pub fn new(
+        web: &Web,
+        server: usize,
+        method: &Method,
+        path: String,
+        headers: Vec<u8>,
+        body: Vec<u8>,
+    ) -> Self {
+        let request = Request {
+            server,
+            method: method.clone(),
+            path,
+            headers,
+            body: vec![body.into()],
+        };
+        Self(Message {
+            // A write that may have arrived is never sent again, not even a PUT.
+            is_idempotent: method.is_safe(),
+            ..request.to_message(web, "")
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Incoming {
+    pub status: u16,
+    reply: Reply,
+}
+
+impl Incoming {
+    /// Names and values.
+    pub fn headers(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let first = memchr::memchr(b'\n', &self.reply.head).unwrap_or(0);
+        header_lines(&self.reply.head[first..]).map(|line| (line.name, line.value))
+    }
+
+    pub fn sets_cookies(&self) -> bool {
+        self.reply.sets_cookies
+    }
+
+    /// Decompressed.
+    pub fn take_body(&mut self) -> Result<Vec<u8>, Cause> {
+        self.reply.decompress()?;
+        Ok(std::mem::take(&mut self.reply.body))
+    }
+}
+
+/// One client's connections. It belongs to one task.
+#[derive(Default)]
+pub struct Caller(Client);
+
+impl Caller {
+    pub fn new(source: Option<Ipv4Addr>) -> Self {
+        let mut caller = Self::default();
+        caller.0.source = source;
+        caller
+    }
+
+    pub fn hang_up(&mut self) {
+        self.0.hang_up();
+    }
+
+    /// Unless it `wants_body`, it reads that and drops it.
+    pub async fn call(
+        &mut self,
+        web: &Web,
+        request: &Outgoing,
+        wants_body: bool,
+        start: Start,
+    ) -> (Exchange, Result<Incoming, Cause>) {
+        let interest = Interest {
+            keep: if wants_body { Keep::All } else { Keep::Start },
+            status: &StatusCheck::default(),
+            cookies: true,
+            redirects: false,
+        };
+        let mut transfer = Transfer::new(&request.0, interest);
+        let result = self
+            .0
+            .send(web, &mut transfer, start.actual + web.timeout)
+            .await;
+        let (exchange, reply) = (Exchange::of(&transfer, result, start), transfer.reply);
+        (exchange, result.map(|status| Incoming { status, reply }))
+    }
+}

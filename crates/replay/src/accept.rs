@@ -1,0 +1,148 @@
+//! Takes the differences of a replay as the new known good.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use testrig_plan::{Invalid, PlanError};
+use testrig_protocol::replay::Papers;
+use testrig_protocol::units;
+
+use crate::blanks::{Filter, ORIGIN, StandIns};
+use crate::compare::Lens;
+use crate::{Document, Response, Script};
+
+pub struct Acceptance {
+    /// The script's file as it is to be.
+    pub bytes: Vec<u8>,
+    /// How many cases change.
+    pub cases: usize,
+    /// Each with the number of cases that have it.
+    pub causes: Vec<(String, usize)>,
+}
+
+/// Lets `work` compare a case with `answer`, both with stand-ins for their placeholders.
+fn look<T>(
+    script: &Script,
+    case: usize,
+    (answer, ignore_content): (&Response, bool),
+    work: impl FnOnce(Lens<'_>, [&Response; 2], &StandIns) -> T,
+) -> T {
+    let (case, mut stand_ins) = (&script.cases[case], StandIns::default());
+    let [old, new] =
+        [&case.response, answer].map(|response| response.map(|_, text| stand_ins.put(text)));
+    let origin = crate::blanks::string(stand_ins.put(Filter::None.placeholder(ORIGIN).as_bytes()));
+    let rules = Vec::from_iter(script.rules_of(case));
+    let lens = Lens {
+        rules: &rules,
+        ignore_content,
+        origin: &origin,
+        show: &|text| stand_ins.show(text),
+        most: usize::MAX,
+    };
+    work(lens, [&old, &new], &stand_ins)
+}
+
+/// The scripts with new responses that the agents of a run have left.
+pub fn answers_in(papers: Vec<Papers>) -> Result<Vec<Script>, PlanError> {
+    let texts = papers
+        .into_iter()
+        .map(|papers| papers.answers)
+        .filter(|text| !text.is_empty());
+    texts
+        .map(|text| Ok(Document::parse(Path::new("the run's results"), text)?.script))
+        .collect()
+}
+
+/// `answers` are scripts with new responses. `cause` is one, or enough of its words to tell it from
+/// the others; with none, all are taken.
+pub fn accept(
+    document: &Document,
+    answers: &[Script],
+    cause: Option<&str>,
+) -> Result<Acceptance, Invalid> {
+    let (script, mut by_uuid) = (&document.script, HashMap::new());
+    for answer in answers {
+        let ignore_content = answer.control.keys.ignorecontent.unwrap_or_default();
+        by_uuid.extend(
+            answer
+                .cases
+                .iter()
+                .map(|case| (&case.uuid, (&case.response, ignore_content))),
+        );
+    }
+    let pairs = script
+        .cases
+        .iter()
+        .enumerate()
+        .filter_map(|(number, case)| Some((number, *by_uuid.get(&case.uuid)?)));
+    if !by_uuid.is_empty() && pairs.clone().next().is_none() {
+        let problem = format!(
+            "that replay has none of the cases of {}",
+            document.path.display()
+        );
+        return Err(Invalid::new(problem, "name the script that was replayed"));
+    }
+    let pairs =
+        Vec::from_iter(pairs.filter(|(number, (new, _))| script.cases[*number].response != **new));
+    let mut causes: BTreeMap<String, usize> = BTreeMap::new();
+    for &(number, answer) in &pairs {
+        let found = look(script, number, answer, |lens, [old, new], _| {
+            lens.differences(old, new)
+        });
+        let own = std::collections::BTreeSet::from_iter(found.into_iter().map(|one| one.cause));
+        own.into_iter()
+            .for_each(|cause| *causes.entry(cause).or_default() += 1);
+    }
+    if let Some(words) = cause {
+        let chosen = choose(words, &causes)?;
+        causes.retain(|cause, _| *cause == chosen);
+    }
+    let (mut edits, mut cases) = (Vec::new(), 0);
+    for (number, answer) in pairs {
+        let mended = look(script, number, answer, |lens, [old, new], stand_ins| {
+            let mended =
+                lens.mended(old, new, |own| cause.is_none() || causes.contains_key(own))?;
+            // Patching gives up on a body with very many edits in one place.
+            let is_whole = cause.is_none() && !lens.differences(&mended, new).is_empty();
+            Some(if is_whole { new } else { &mended }.map(|_, text| stand_ins.take_out(text)))
+        });
+        cases += usize::from(mended.is_some());
+        edits.extend(
+            mended
+                .iter()
+                .flat_map(|response| document.answer(number, response)),
+        );
+    }
+    let mut causes = Vec::from_iter(causes);
+    causes.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    Ok(Acceptance {
+        bytes: document.edited(edits),
+        cases,
+        causes,
+    })
+}
+
+fn choose(words: &str, causes: &BTreeMap<String, usize>) -> Result<String, Invalid> {
+    let plain = |text: &str| text.replace('`', "").to_lowercase();
+    let (wanted, all) = (plain(words), causes.keys());
+    let exact = all.clone().find(|cause| plain(cause) == wanted);
+    let fitting = Vec::from_iter(all.clone().filter(|cause| plain(cause).contains(&wanted)));
+    let listed = |causes: &mut dyn Iterator<Item = &String>| {
+        units::list(causes.map(|cause| format!("\"{cause}\"")), 10)
+    };
+    match (exact, &fitting[..]) {
+        (Some(cause), _) | (_, &[cause]) => Ok(cause.clone()),
+        _ if causes.is_empty() => Err(Invalid::new(
+            format!("no difference is left with the cause \"{words}\""),
+            "the script agrees with that replay",
+        )),
+        (_, []) => Err(Invalid::new(
+            format!("no difference has the cause \"{words}\""),
+            format!("choose from {}", listed(&mut all.clone())),
+        )),
+        _ => Err(Invalid::new(
+            format!("several causes have \"{words}\""),
+            format!("choose from {}", listed(&mut fitting.into_iter())),
+        )),
+    }
+}

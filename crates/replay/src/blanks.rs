@@ -1,0 +1,174 @@
+//! Placeholders in a script's texts: `{{ name }}`, `{{ name | url }}`, and `{{ '{{' }}` for the braces.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use percent_encoding::percent_decode_str;
+use regex::bytes::Regex;
+use testrig_http::Escape;
+
+/// The server that is spoken to, as in `http://shop:8080`, and the part after the slashes.
+pub(crate) const ORIGIN: &str = "origin";
+pub(crate) const HOST: &str = "host";
+
+static BLANK: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"\{\{ *(?:'\{\{'|([A-Za-z_][A-Za-z0-9_]*)(?: *\| *(raw|url|decoded))?) *\}\}";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Filter {
+    /// Escaped for where it lands.
+    None,
+    Url,
+    Raw,
+    /// Its percent escapes are undone first, as pages do with a cookie.
+    Decoded,
+}
+
+impl Filter {
+    pub const ALL: [Self; 4] = [Self::None, Self::Url, Self::Raw, Self::Decoded];
+
+    pub fn write(self, value: &str, place: Escape, to: &mut Vec<u8>) {
+        match self {
+            Self::None => place.write(value, to),
+            Self::Url => Escape::Component.write(value, to),
+            Self::Raw => place.raw().write(value, to),
+            Self::Decoded => place.write(&percent_decode_str(value).decode_utf8_lossy(), to),
+        }
+    }
+
+    pub fn placeholder(self, name: &str) -> String {
+        let filter = ["", " | url", " | raw", " | decoded"][self as usize];
+        format!("{{{{ {name}{filter} }}}}")
+    }
+}
+
+pub(crate) struct Blank<'a> {
+    pub span: Range<usize>,
+    /// The braces themselves have none.
+    pub name: Option<&'a str>,
+    pub filter: Filter,
+}
+
+pub(crate) fn find(text: &[u8]) -> impl Iterator<Item = Blank<'_>> {
+    let any = memchr::memmem::find(text, b"{{").map(|_| BLANK.captures_iter(text));
+    any.into_iter().flatten().map(|found| Blank {
+        span: found.get_match().range(),
+        name: found
+            .get(1)
+            .and_then(|name| str::from_utf8(name.as_bytes()).ok()),
+        filter: match found.get(2).map(|filter| filter.as_bytes()) {
+            None => Filter::None,
+            Some(b"url") => Filter::Url,
+            Some(b"raw") => Filter::Raw,
+            Some(_) => Filter::Decoded,
+        },
+    })
+}
+
+pub(crate) fn names(text: &[u8]) -> impl Iterator<Item = &str> {
+    find(text).filter_map(|blank| blank.name)
+}
+
+/// A text in which nothing is a placeholder.
+pub(crate) fn literal(text: &[u8]) -> Vec<u8> {
+    let braces = find(text).map(|blank| (blank.span.start..blank.span.start + 2, "{{ '{{' }}"));
+    splice(text, braces)
+}
+
+/// A name with no value stays as it is written.
+pub(crate) fn fill<'v>(
+    text: &[u8],
+    place: Escape,
+    value_of: impl Fn(&str) -> Option<&'v str>,
+) -> Vec<u8> {
+    let filled = find(text).filter_map(|blank| {
+        let mut bytes = Vec::new();
+        match blank.name {
+            Some(name) => blank.filter.write(value_of(name)?, place, &mut bytes),
+            None => bytes.extend(b"{{"),
+        }
+        Some((blank.span, bytes))
+    });
+    splice(text, filled)
+}
+
+/// Makes the `edits`, which are in order. One that overlaps the one before is left out.
+pub(crate) fn splice<T: AsRef<[u8]>>(
+    text: &[u8],
+    edits: impl IntoIterator<Item = (Range<usize>, T)>,
+) -> Vec<u8> {
+    let (mut spliced, mut done) = (Vec::with_capacity(text.len()), 0);
+    for (span, replacement) in edits {
+        if span.start >= done {
+            spliced.extend(&text[done..span.start]);
+            spliced.extend(replacement.as_ref());
+            done = span.end;
+        }
+    }
+    spliced.extend(&text[done..]);
+    spliced
+}
+
+/// For what is known to be UTF-8, such as a text that has been spliced with other text.
+pub(crate) fn string(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+}
+
+/// Long numbers in place of placeholders. They fit within a JSON string and outside one, so texts
+/// can be compared and patched without their values.
+#[derive(Default)]
+pub(crate) struct StandIns(Vec<String>);
+
+impl StandIns {
+    const START: &str = "7307193551408";
+    const DIGITS: usize = 5;
+
+    pub fn put(&mut self, text: &[u8]) -> Vec<u8> {
+        let numbers = find(text).map(|blank| {
+            let written = blank.name.map_or("{{ '{{' }}".to_owned(), |name| {
+                blank.filter.placeholder(name)
+            });
+            let number = self
+                .0
+                .iter()
+                .position(|known| *known == written)
+                .unwrap_or(self.0.len());
+            self.0.extend((number == self.0.len()).then_some(written));
+            (
+                blank.span,
+                format!("{}{number:0width$}", Self::START, width = Self::DIGITS),
+            )
+        });
+        splice(text, numbers)
+    }
+
+    pub fn take_out(&self, text: &[u8]) -> Vec<u8> {
+        let placeholders = memchr::memmem::find_iter(text, Self::START).filter_map(|start| {
+            let (middle, end) = (
+                start + Self::START.len(),
+                start + Self::START.len() + Self::DIGITS,
+            );
+            let number: usize = str::from_utf8(text.get(middle..end)?).ok()?.parse().ok()?;
+            Some((start..end, self.0.get(number)?))
+        });
+        splice(text, placeholders)
+    }
+
+    pub fn show(&self, text: &str) -> String {
+        string(self.take_out(text.as_bytes()))
+    }
+
+    pub fn is_in(text: &str) -> bool {
+        text.contains(Self::START)
+    }
+}
+
+pub(crate) fn decoded(text: &str) -> Cow<'_, str> {
+    percent_decode_str(text)
+        .decode_utf8()
+        .unwrap_or(text.into())
+}

@@ -1,0 +1,105 @@
+//! Two responses beside each other, for people.
+
+use super::{Lens, as_json, hunks, summary};
+use crate::blanks::StandIns;
+use crate::rules::Rule;
+use crate::{Response, wire};
+
+const CONTEXT: usize = 4;
+const MOST_LINES: usize = 60;
+const WIDEST: usize = 120;
+/// Stands for lines that are left out.
+const SKIP: &str = "⋯";
+
+fn lines(response: &Response) -> Vec<String> {
+    let mut lines = vec![format!("status {}", response.status)];
+    let mut headers = Vec::from_iter(
+        response
+            .headers
+            .iter()
+            .filter(|(name, _)| wire::is_meaningful(name)),
+    );
+    headers.sort_by_key(|(name, _)| name.to_ascii_lowercase());
+    lines.extend(
+        headers
+            .iter()
+            .map(|(name, value)| format!("{}: {value}", name.to_ascii_lowercase())),
+    );
+    lines.push(String::new());
+    let Some(text) = response.text() else {
+        return [lines, vec![format!("({})", summary(response))]].concat();
+    };
+    let json = as_json(response, text).and_then(|json| json.parse::<serde_json::Value>().ok());
+    let text = json.map_or(text.to_owned(), |json| format!("{json:#}"));
+    lines.extend(text.lines().map(str::to_owned));
+    lines
+}
+
+/// The lines around the differences. What the rules allow is shown as it was recorded. Both have
+/// placeholders for their secrets.
+pub(crate) fn side_by_side(
+    old: &Response,
+    new: &Response,
+    rules: &[&Rule],
+) -> Vec<[Option<String>; 2]> {
+    let mut stand_ins = StandIns::default();
+    let [old, new] = [old, new].map(|response| response.map(|_, text| stand_ins.put(text)));
+    let lens = Lens {
+        rules,
+        ignore_content: false,
+        origin: "",
+        show: &str::to_owned,
+        most: 1000,
+    };
+    let (left, right) = (
+        lines(&old),
+        lines(&lens.mended(&old, &new, |_| true).unwrap_or(new)),
+    );
+    let (mut rows, mut done) = (Vec::new(), 0);
+    let same = |line: &String| [Some(line.clone()), Some(line.clone())];
+    let skip = || [Some(SKIP.to_owned()), Some(SKIP.to_owned())];
+    for (gone, come) in hunks(&left, &right).into_iter().take(MOST_LINES) {
+        match &left[done..gone.start] {
+            between if between.len() > 2 * CONTEXT + 1 => {
+                rows.extend(between[..CONTEXT].iter().map(same).chain([skip()]));
+                rows.extend(between[between.len() - CONTEXT..].iter().map(same));
+            }
+            between => rows.extend(between.iter().map(same)),
+        }
+        done = gone.end;
+        let (gone, come) = (&left[gone], &right[come]);
+        let count = gone.len().max(come.len()).min(MOST_LINES);
+        rows.extend((0..count).map(|at| [gone.get(at).cloned(), come.get(at).cloned()]));
+    }
+    rows.extend(left[done..].iter().take(CONTEXT).map(same));
+    if rows.len() > MOST_LINES || left.len() > done + CONTEXT {
+        rows.truncate(MOST_LINES);
+        rows.push(skip());
+    }
+    rows.into_iter()
+        .map(|row| shortened(row.map(|line| line.map(|line| stand_ins.show(&line)))))
+        .collect()
+}
+
+/// Of long lines, the part where they begin to differ.
+fn shortened(row: [Option<String>; 2]) -> [Option<String>; 2] {
+    let start = match &row {
+        [Some(old), Some(new)] if old != new && old.len().max(new.len()) > WIDEST => old
+            .chars()
+            .zip(new.chars())
+            .take_while(|(a, b)| a == b)
+            .count()
+            .saturating_sub(WIDEST / 6),
+        _ => 0,
+    };
+    row.map(|line| {
+        let line = line?;
+        let mut rest = line.chars().skip(start);
+        let kept = String::from_iter(rest.by_ref().take(WIDEST));
+        Some(format!(
+            "{}{kept}{}",
+            if start > 0 { "…" } else { "" },
+            rest.next().map_or("", |_| "…")
+        ))
+    })
+}

@@ -1,0 +1,34 @@
+//! Scripts of known-good HTTP traffic: making them, playing them, and keeping them true.
+//!
+//! A [`Script`] is made by [`record`] from the exchanges of a [`Proxy`], a [`har`] file or a
+//! console. A [`Replayer`] holds one for all threads, and each thread's [`Player`] sends its cases
+//! and compares the answers. [`Lessons`] finds what varies by itself, and [`accept`] takes
+//! differences as the new known good. Both edit a [`Document`] and leave the rest of it alone.
+//!
+//! This crate is internal to testrig. Its Rust API is no promise.
+
+mod accept;
+mod blanks;
+mod compare;
+pub mod har;
+mod journey;
+mod json;
+mod learn;
+mod play;
+mod proxy;
+mod record;
+mod rules;
+mod script;
+mod shapes;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+pub use accept::{Acceptance, accept, answers_in};
+pub use journey::as_plan;
+pub use learn::{Learned, Lessons};
+pub use play::{Played, Player, Replayer, Solo};
+pub use proxy::Proxy;
+pub use record::{Exchange, Recording, record};
+pub use script::{Case, Control, Document, Request, Response, Script, save};
+pub use wire::Line;

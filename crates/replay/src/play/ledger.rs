@@ -1,0 +1,223 @@
+//! The books of one worker's threads. They grow with the script, and never with its passes.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::mem::take;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
+
+use testrig_protocol::replay::{
+    Book, CasePaper, Example, Finding, Findings, Mismatch, Papers, Reason,
+};
+
+use super::{Played, Replayer};
+use crate::compare::side_by_side;
+use crate::script::Body;
+use crate::{Case, Control, Response, Script};
+
+const SHARDS: usize = 32;
+const MOST_DETAILS: usize = 10;
+/// Beyond so many bytes of new responses, only their hashes are kept.
+const MOST_KEPT: usize = 512 << 20;
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// Each core counts in its own.
+    shards: [Shard; SHARDS],
+    notes: Mutex<Notes>,
+}
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Shard(Mutex<Tallies>);
+
+#[derive(Default)]
+struct Tallies {
+    /// By the type. These two are since the last report.
+    books: Vec<Book>,
+    on_secondary: u64,
+    /// How far a pass has got.
+    reached: usize,
+}
+
+#[derive(Default)]
+struct Notes {
+    unreported: Findings,
+    /// Those that have an example.
+    causes: HashSet<String>,
+    troubles: BTreeMap<(usize, Reason), Mismatch>,
+    /// The cases that the hub is told of.
+    listed: HashSet<usize>,
+    answers: HashMap<usize, (Response, Option<f64>)>,
+    kept: usize,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no holder panics")
+}
+
+impl Replayer {
+    #[inline]
+    pub(super) fn book(&self, number: usize, played: Played) {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static OWN: usize = THREADS.fetch_add(1, Relaxed) % SHARDS);
+        let mut tallies = lock(&self.ledger.shards[OWN.with(|own| *own)].0);
+        tallies.books.resize(self.kinds.len(), Book::default());
+        tallies.on_secondary += u64::from(played.on_secondary);
+        tallies.reached = tallies.reached.max(number + 1);
+        let book = &mut tallies.books[self.cues[number].kind];
+        book.counts.add(played.reason);
+        book.new.add(played.elapsed_ms);
+        book.old
+            .add(played.elapsed_ms.and(self.script.cases[number].elapsed_ms));
+        drop(tallies);
+        if played.reason.is_some() || self.keeps_all {
+            self.note(number, played);
+        }
+    }
+
+    fn note(&self, number: usize, mut played: Played) {
+        let (case, notes) = (&self.script.cases[number], &mut *lock(&self.ledger.notes));
+        if let Some(reason) = played.reason {
+            if played.details.len() > MOST_DETAILS {
+                let more = played.details.split_off(MOST_DETAILS).len();
+                played.details.push(format!("and {more} more"));
+            }
+            let causes = played.causes.iter().map(|cause| {
+                let is_new = notes.causes.len() <= Findings::MOST_CAUSES
+                    && notes.causes.insert(cause.clone());
+                let example = is_new.then(|| Example {
+                    uuid: case.uuid.clone(),
+                    request: case.request.line(),
+                    details: played.details.clone(),
+                    lines: played
+                        .answer
+                        .iter()
+                        .flat_map(|new| side_by_side(&case.response, new, &self.rules_of(number)))
+                        .collect(),
+                });
+                Finding {
+                    cause: cause.clone(),
+                    reason,
+                    count: 1,
+                    example,
+                }
+            });
+            let mut news = Findings {
+                causes: causes.collect(),
+                ..Findings::default()
+            };
+            let (uuid, kind) = (case.uuid.clone(), case.kind.clone());
+            let mismatch = Mismatch {
+                number: number as u32 + 1,
+                uuid,
+                kind,
+                reason,
+                count: 1,
+                details: played.details,
+            };
+            if reason.is_mismatch()
+                && (notes.listed.len() < Findings::MOST_MISMATCHES
+                    || notes.listed.contains(&number))
+            {
+                notes.listed.insert(number);
+                // The hub stores its list again with every report, so the details stay here.
+                news.mismatches.push(Mismatch {
+                    details: Vec::new(),
+                    ..mismatch.clone()
+                });
+            }
+            notes.unreported.merge(news);
+            notes
+                .troubles
+                .entry((number, reason))
+                .and_modify(|known| known.count += 1)
+                .or_insert(mismatch);
+        }
+        if self.keeps_all || played.answer.is_some() {
+            notes.kept -= notes
+                .answers
+                .remove(&number)
+                .map_or(0, |(old, _)| old.bytes().len());
+        }
+        if let Some(mut answer) = played.answer {
+            if notes.kept + answer.bytes().len() > MOST_KEPT {
+                answer.body = Body::Hash(testrig_files::Hash::of(answer.bytes()).to_string());
+            }
+            notes.kept += answer.bytes().len();
+            notes.answers.insert(number, (answer, played.elapsed_ms));
+        }
+    }
+
+    /// What has been found since the last call.
+    pub fn collect(&self) -> Findings {
+        let mut findings = take(&mut lock(&self.ledger.notes).unreported);
+        for shard in &self.ledger.shards {
+            let mut tallies = lock(&shard.0);
+            findings.on_secondary += take(&mut tallies.on_secondary);
+            for (kind, book) in self
+                .kinds
+                .iter()
+                .zip(take(&mut tallies.books))
+                .filter(|(_, book)| book.counts.cases > 0)
+            {
+                findings.types.entry(kind.clone()).or_default().merge(&book);
+            }
+        }
+        findings
+    }
+
+    /// For when its threads have ended. `None` if they played nothing.
+    pub fn papers(&self) -> Option<Papers> {
+        let reached = self
+            .ledger
+            .shards
+            .iter()
+            .map(|shard| lock(&shard.0).reached)
+            .max()
+            .filter(|&most| most > 0)?;
+        let Notes {
+            troubles,
+            mut answers,
+            ..
+        } = take(&mut *lock(&self.ledger.notes));
+        let (mut cases, mut answered) = (Vec::new(), Vec::new());
+        for (number, case) in self.script.cases.iter().enumerate() {
+            let answer = answers.remove(&number);
+            cases.push(CasePaper {
+                uuid: case.uuid.clone(),
+                kind: case.kind.clone(),
+                request: case.request.line(),
+                is_played: number < reached,
+                old_ms: case.elapsed_ms,
+                new_ms: answer.as_ref().and_then(|(_, time)| *time),
+            });
+            // One that got no answer keeps the response that it had, with no time.
+            let answer = answer.or(self.keeps_all.then(|| (case.response.clone(), None)));
+            answered.extend(answer.map(|(response, elapsed_ms)| Case {
+                response,
+                elapsed_ms,
+                ..case.clone()
+            }));
+        }
+        let mut control = Control {
+            created: Some(format!("{:.0}", jiff::Timestamp::now())),
+            ..self.script.control.clone()
+        };
+        (control.keys.configfile, control.keys.testnumber) = (None, None);
+        control.keys.ignorecontent = Some(self.ignore_content);
+        let script = Script {
+            control,
+            rules: self.script.rules.clone(),
+            cases: answered,
+        };
+        Some(Papers {
+            cases,
+            troubles: troubles.into_values().collect(),
+            answers: if script.cases.is_empty() {
+                String::new()
+            } else {
+                script.to_string()
+            },
+        })
+    }
+}

@@ -1,0 +1,210 @@
+//! Playing a script: what all threads share, and a way to play it alone.
+
+mod ledger;
+mod pass;
+mod player;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use testrig_http::{Driver, Outgoing, Record, Start, Web};
+use testrig_plan::{Attachment, Draft, PlanError, Replay, Secrets, Target};
+
+use self::ledger::Ledger;
+pub use self::player::{Played, Player};
+use crate::rules::{Part, Rule, Source};
+use crate::{Case, Document, Script, blanks, wire};
+
+/// Further types are counted as one.
+const MOST_TYPES: usize = 500;
+
+pub struct Replayer {
+    pub script: Script,
+    cues: Vec<Cue>,
+    kinds: Vec<String>,
+
+    /// The primary first.
+    targets: Vec<Target>,
+    variables: BTreeMap<String, String>,
+    /// The names of all links.
+    linked: HashSet<String>,
+    ignore_content: bool,
+    new_connections: bool,
+    /// The primary has been out of reach, so a new thread need not wait to find that out.
+    has_failed_over: AtomicBool,
+    ledger: Ledger,
+    /// Every response is kept, and not only those that mismatch.
+    keeps_all: bool,
+}
+
+/// What is worked out once for a case.
+struct Cue {
+    kind: usize,
+    /// Its request has no placeholder. It is then made once, for the primary.
+    ready: Option<OnceLock<Outgoing>>,
+    expects_values: bool,
+    /// Those that its rules and links name.
+    headers: Vec<String>,
+    reads_body: bool,
+    /// Their places among the script's.
+    rules: Vec<usize>,
+}
+
+impl Replayer {
+    /// `script` is the plan's attachment.
+    pub fn new(replay: &Replay, script: Vec<u8>, secrets: &Secrets) -> Result<Self, PlanError> {
+        let script = Document::parse(&replay.script, blanks::string(script))?.script;
+        let links = script.cases.iter().flat_map(|case| &case.links);
+        let mut rules: HashMap<_, Vec<_>> = HashMap::new();
+        (script.rules.iter().enumerate())
+            .for_each(|(at, rule)| rules.entry(rule.kind.clone()).or_default().push(at));
+        let mut replayer = Self {
+            cues: Vec::new(),
+            kinds: Vec::new(),
+            targets: replay.targets(),
+            variables: secrets.0.clone(),
+            linked: links.map(|link| link.name.clone()).collect(),
+            ignore_content: replay.ignore_content,
+            new_connections: replay.load.http.new_connections,
+            has_failed_over: AtomicBool::new(false),
+            ledger: Ledger::default(),
+            keeps_all: replay.threads == 1,
+            script,
+        };
+        let mut kinds = HashMap::new();
+        for case in &replayer.script.cases {
+            let kind = if kinds.len() < MOST_TYPES || kinds.contains_key(&*case.kind) {
+                &case.kind
+            } else {
+                "other types"
+            };
+            let number = *kinds.entry(kind).or_insert_with(|| {
+                replayer.kinds.push(kind.to_owned());
+                replayer.kinds.len() - 1
+            });
+            let own = [None, Some(case.kind.clone())].map(|kind| rules.get(&kind));
+            let cue = replayer.cue(
+                case,
+                number,
+                own.into_iter().flatten().flatten().copied().collect(),
+            );
+            replayer.cues.push(cue);
+        }
+        Ok(replayer)
+    }
+
+    fn cue(&self, case: &Case, kind: usize, mut rules: Vec<usize>) -> Cue {
+        rules.sort();
+        let linked = case.links.iter().filter_map(|link| match &link.source {
+            Source::Part(part, ..) => Some(part),
+            Source::Cookie(_) => None,
+        });
+        let ruled = rules
+            .iter()
+            .map(|&at| &self.script.rules[at])
+            .chain(&case.rules)
+            .map(|rule| &rule.part);
+        let headers = ruled.chain(linked.clone()).filter_map(|part| match part {
+            Part::Header(name) => Some(name.clone()),
+            _ => None,
+        });
+        let is_compared =
+            !self.ignore_content && case.response.body != crate::script::Body::Unknown;
+        Cue {
+            kind,
+            ready: (case.request.texts().flat_map(blanks::find).next().is_none())
+                .then(OnceLock::new),
+            expects_values: case
+                .response
+                .texts()
+                .flat_map(blanks::find)
+                .next()
+                .is_some(),
+            headers: headers.collect(),
+            reads_body: is_compared || linked.clone().any(|part| !matches!(part, Part::Header(_))),
+            rules,
+        }
+    }
+
+    /// Of two for the same part, the later one counts.
+    pub(crate) fn rules_of(&self, case: usize) -> Vec<&Rule> {
+        let shared = self.cues[case]
+            .rules
+            .iter()
+            .map(|&at| &self.script.rules[at]);
+        shared.chain(&self.script.cases[case].rules).collect()
+    }
+}
+
+impl Cue {
+    #[inline]
+    fn wants_header(&self, name: &[u8]) -> bool {
+        wire::is_meaningful(name)
+            || self
+                .headers
+                .iter()
+                .any(|own| own.as_bytes().eq_ignore_ascii_case(name))
+    }
+}
+
+/// One thread on this machine, with no rig around it.
+pub struct Solo {
+    pub replayer: Replayer,
+    web: Web,
+    player: Player,
+}
+
+struct Unhindered;
+
+impl Driver for Unhindered {
+    async fn admit(&mut self, _: usize) -> Option<Start> {
+        Some(Start::now())
+    }
+
+    fn record(&mut self, _: Record<'_>) {}
+
+    async fn pause(&mut self, _: Duration) -> bool {
+        true
+    }
+}
+
+impl Solo {
+    /// From the draft of a replay that has been given its script.
+    pub async fn new(draft: Draft) -> Result<Self, PlanError> {
+        let (mut plan, secrets, web) = wire::connect(draft).await?;
+        let (Some(Attachment::Held(script)), Some(replay)) =
+            (plan.attachments.pop(), plan.work.replay())
+        else {
+            unreachable!("a replay holds its script until it is shipped");
+        };
+        let replayer = Replayer {
+            keeps_all: false,
+            ..Replayer::new(replay, std::sync::Arc::unwrap_or_clone(script), &secrets)?
+        };
+        Ok(Self {
+            player: Player::new(&replayer, None),
+            replayer,
+            web,
+        })
+    }
+
+    /// Forgets the values and cookies of the pass before.
+    pub fn begin(&mut self) {
+        self.player.begin(&self.replayer);
+    }
+
+    pub async fn play(&mut self, case: usize) -> Played {
+        let played = self
+            .player
+            .play(&self.replayer, &self.web, case, &mut Unhindered)
+            .await;
+        played.expect("nothing holds it back")
+    }
+
+    /// Passes over a case, so that those which need its values are blocked.
+    pub fn skip(&mut self, case: usize) {
+        self.player.skip(&self.replayer.script.cases[case]);
+    }
+}

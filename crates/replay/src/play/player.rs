@@ -1,0 +1,278 @@
+//! One thread of a replay: it sends each case, and judges its answer. This is the hot path.
+
+use std::net::Ipv4Addr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use testrig_http::{Caller, Driver, Ending, Incoming, Record, Web};
+use testrig_protocol::replay::Reason;
+use testrig_protocol::tally::{Cause, Outcome};
+
+use super::Replayer;
+use super::pass::{Pass, Scope};
+use crate::compare::{Difference, Lens};
+use crate::{Case, Response, wire};
+
+const MOST_DIFFERENCES: usize = 200;
+
+/// What came of a case.
+#[derive(Debug, Default)]
+pub struct Played {
+    /// With none, it matched.
+    pub reason: Option<Reason>,
+    /// Each once.
+    pub causes: Vec<String>,
+    pub details: Vec<String>,
+    /// If it got an answer.
+    pub elapsed_ms: Option<f64>,
+    pub on_secondary: bool,
+    /// As a script would hold it, if it mismatched or all are kept.
+    pub(crate) answer: Option<Response>,
+}
+
+impl Played {
+    fn unanswered(reason: Reason, cause: String, advice: &str) -> Self {
+        Self {
+            reason: Some(reason),
+            details: vec![format!("{cause}; {advice}")],
+            causes: vec![cause],
+            ..Self::default()
+        }
+    }
+
+    fn error(cause: Cause) -> Self {
+        let advice = match cause {
+            Cause::TooLarge => "a body that is compared may have 16 MiB; remove the case's <body>",
+            _ => cause.advice(),
+        };
+        Self::unanswered(Reason::Error, cause.name().to_owned(), advice)
+    }
+
+    fn blocked(name: &str) -> Self {
+        // The links of a long recording are numbered, and are one cause.
+        let stem = name
+            .trim_end_matches(|letter: char| letter.is_ascii_digit())
+            .trim_end_matches('_');
+        Self::unanswered(
+            Reason::Blocked,
+            format!("an earlier case gave no `{stem}`"),
+            "look at that one first",
+        )
+    }
+}
+
+/// A client with its own connections and cookies.
+pub struct Player {
+    caller: Caller,
+    /// Among the targets.
+    server: usize,
+    pass: Pass,
+}
+
+impl Player {
+    pub fn new(replayer: &Replayer, source: Option<Ipv4Addr>) -> Self {
+        Self {
+            caller: Caller::new(source),
+            server: replayer.has_failed_over.load(Relaxed).into(),
+            pass: Pass::default(),
+        }
+    }
+
+    /// A pass starts as the recording did, with no cookies.
+    pub(super) fn begin(&mut self, replayer: &Replayer) {
+        self.pass = Pass::default();
+        if replayer.new_connections {
+            self.caller.hang_up();
+        }
+    }
+
+    pub(super) fn skip(&mut self, case: &Case) {
+        self.pass.take_links(case, None);
+        self.pass.fail(case);
+    }
+
+    fn scope<'a>(&'a self, replayer: &'a Replayer) -> Scope<'a> {
+        Scope {
+            pass: &self.pass,
+            replayer,
+            target: &replayer.targets[self.server],
+        }
+    }
+
+    /// Plays the whole script once, and books each case.
+    pub async fn pass(
+        &mut self,
+        replayer: &Replayer,
+        web: &Web,
+        driver: &mut impl Driver,
+    ) -> Ending {
+        self.begin(replayer);
+        let mut ending = Ending::Passed;
+        for case in 0..replayer.cues.len() {
+            let Some(played) = self.play(replayer, web, case, driver).await else {
+                return Ending::Interrupted;
+            };
+            if played.reason.is_some() {
+                ending = Ending::Failed;
+            }
+            replayer.book(case, played);
+        }
+        ending
+    }
+
+    /// `None` if the driver would not go on.
+    pub(super) async fn play(
+        &mut self,
+        replayer: &Replayer,
+        web: &Web,
+        number: usize,
+        driver: &mut impl Driver,
+    ) -> Option<Played> {
+        let (case, cue) = (&replayer.script.cases[number], &replayer.cues[number]);
+        if cue.ready.is_none()
+            && let Some(name) = self.scope(replayer).lack(case)
+        {
+            let played = Played::blocked(name);
+            self.skip(case);
+            return Some(played);
+        }
+        let mut start = driver.admit(0).await?;
+        let (mut exchange, answer) = loop {
+            let made;
+            let request = {
+                let scope = self.scope(replayer);
+                let make = || {
+                    wire::outgoing(
+                        web,
+                        (self.server, scope.target),
+                        scope.request(&case.request),
+                    )
+                };
+                match &cue.ready {
+                    Some(ready) if self.server == 0 && !scope.has_jar() => ready.get_or_init(make),
+                    _ => {
+                        made = make();
+                        &made
+                    }
+                }
+            };
+            match self
+                .caller
+                .call(web, request, cue.reads_body || replayer.keeps_all, start)
+                .await
+            {
+                (_, Err(cause))
+                    if wire::is_unreached(cause) && self.server + 1 < replayer.targets.len() =>
+                {
+                    replayer.has_failed_over.store(true, Relaxed);
+                    (self.server, start) = (self.server + 1, testrig_http::Start::now());
+                }
+                ended => break ended,
+            }
+        };
+        let mut played = match answer.and_then(|incoming| self.judge(replayer, number, incoming)) {
+            Ok(played) => Played {
+                elapsed_ms: Some((exchange.end - start.actual).as_secs_f64() * 1e3),
+                ..played
+            },
+            Err(cause) => {
+                exchange.outcome = Outcome::Error(cause);
+                self.skip(case);
+                Played::error(cause)
+            }
+        };
+        if let (Outcome::Accepted(status), Some(_)) = (exchange.outcome, played.reason) {
+            exchange.outcome = Outcome::Rejected(status);
+        }
+        played.on_secondary = self.server > 0;
+        driver.record(Record::of_texts(
+            exchange,
+            String::new(),
+            Default::default(),
+        ));
+        Some(played)
+    }
+
+    fn judge(
+        &mut self,
+        replayer: &Replayer,
+        number: usize,
+        mut incoming: Incoming,
+    ) -> Result<Played, Cause> {
+        let (case, cue) = (&replayer.script.cases[number], &replayer.cues[number]);
+        if incoming.sets_cookies() {
+            self.pass.take_cookies(
+                &incoming,
+                case,
+                (
+                    &replayer.targets[self.server],
+                    !replayer.script.control.lists_cookies,
+                ),
+            );
+        }
+        let mut actual = Response::head_of(&incoming, |name| cue.wants_header(name));
+        match incoming.take_body() {
+            Ok(bytes) => actual.set_body(bytes),
+            Err(cause) if cue.reads_body && actual.status == case.response.status => {
+                return Err(cause);
+            }
+            Err(_) => {}
+        }
+        // An error's `id` is not the one that was meant.
+        let is_fit = actual.status / 100 == case.response.status / 100;
+        let missing = self.pass.take_links(case, is_fit.then_some(&actual));
+        let (scope, rules) = (self.scope(replayer), replayer.rules_of(number));
+        let lens = Lens {
+            rules: &rules,
+            ignore_content: replayer.ignore_content,
+            origin: scope.target.base(),
+            show: &|text| scope.known().show(text),
+            most: MOST_DIFFERENCES,
+        };
+        let expected = scope.expected(number);
+        let mut found = lens.differences(&expected, &actual);
+        if !found.is_empty()
+            && cue.expects_values
+            && let Some(rehomed) = scope.rehomed(&actual)
+        {
+            (found, actual) = (lens.differences(&expected, &rehomed), rehomed);
+        }
+        if found.is_empty() {
+            found.extend(
+                missing.map(|name| Difference::plain(format!("the response gives no `{name}`"))),
+            );
+        }
+        let keep = |actual: Response| {
+            let mut kept = scope.known().blank_response(
+                &actual.trimmed(|name| {
+                    wire::is_meaningful(name) || case.response.header(name).is_some()
+                }),
+                &case.request.path,
+            );
+            if case.response.body == crate::script::Body::Unknown {
+                kept.body = crate::script::Body::Unknown;
+            }
+            kept
+        };
+        let Some(first) = found.first() else {
+            return Ok(Played {
+                answer: replayer.keeps_all.then(|| keep(actual)),
+                ..Played::default()
+            });
+        };
+        let played = scope.excuse(case).map(Played::blocked).unwrap_or_else(|| {
+            let mut causes = Vec::from_iter(found.iter().map(|one| one.cause.clone()));
+            causes.sort();
+            causes.dedup();
+            let details = found.iter().map(|one| one.detail.clone()).collect();
+            Played {
+                reason: Some(first.reason()),
+                causes,
+                details,
+                answer: Some(keep(actual)),
+                ..Played::default()
+            }
+        });
+        self.pass.fail(case);
+        Ok(played)
+    }
+}

@@ -1,0 +1,343 @@
+//! Finds the named values in a request or a response: segments, parameters, members, inputs.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use testrig_http::Escape;
+
+use super::names::singular;
+use crate::blanks::{self, Filter};
+use crate::json::{self, DEEPEST, Kind, Step};
+use crate::rules::Coding;
+use crate::shapes::{self, regex};
+
+/// Keys that say nothing of what is in them.
+const WRAPPERS: [&str; 5] = ["data", "result", "results", "content", "value"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Place<'a> {
+    Path,
+    Header(&'a str),
+    Body(Escape),
+}
+
+impl Place<'_> {
+    pub fn escape(self) -> Escape {
+        match self {
+            Self::Path => Escape::Component,
+            Self::Header(_) => Escape::Header,
+            Self::Body(escape) => escape,
+        }
+    }
+}
+
+pub(super) struct Field<'a> {
+    /// Of its value, as that is written.
+    pub span: Range<usize>,
+    pub value: Cow<'a, str>,
+    pub label: Cow<'a, str>,
+    pub filter: Filter,
+    pub cookie: Option<&'a str>,
+    /// It is a number in JSON.
+    pub is_number: bool,
+    /// The way to it in JSON, and whether a list of several items is on that.
+    pub trail: Option<(&'a [Step<'a>], bool)>,
+    pub clue: Option<Clue<'a>>,
+}
+
+/// How a value is found within its text: by what comes before it and what ends it.
+#[derive(Clone, Copy)]
+pub(super) struct Clue<'a> {
+    pub before: &'a str,
+    /// Other attributes of a tag may follow `before`, and then this one has the value.
+    pub attribute: Option<&'a str>,
+    pub ends: &'static str,
+    pub coding: Option<Coding>,
+}
+
+impl Clue<'_> {
+    pub fn pattern(&self) -> String {
+        let attribute = self
+            .attribute
+            .map(|name| format!("[^>]*?{}", regex::escape(name)));
+        let start = if self.before.is_empty() { "^" } else { "" };
+        format!(
+            "{start}{}{}([^{}]+)",
+            regex::escape(self.before),
+            attribute.unwrap_or_default(),
+            self.ends
+        )
+    }
+}
+
+/// What a request is about: the last word of its path.
+pub(crate) fn subject(path: &str) -> String {
+    let mut segments = path.split('?').next().unwrap_or_default().split('/');
+    let word = segments.rfind(|one| !one.is_empty() && !one.contains("{{") && !shapes::is_id(one));
+    singular(word.unwrap_or_default())
+}
+
+struct Scan<'t, 'v> {
+    text: &'t str,
+    subject: &'t str,
+    visit: &'v mut dyn FnMut(Field<'_>),
+}
+
+pub(super) fn visit(text: &str, place: Place<'_>, subject: &str, visit: &mut dyn FnMut(Field<'_>)) {
+    let mut scan = Scan {
+        text,
+        subject,
+        visit,
+    };
+    let is = |names: &[&str]| matches!(place, Place::Header(name) if names.iter().any(|one| one.eq_ignore_ascii_case(name)));
+    match place {
+        Place::Path => scan.url(text, Filter::None, None),
+        _ if is(&["location", "referer", "content-location"]) => scan.url(text, Filter::Url, None),
+        _ if is(&["cookie", "set-cookie"]) => {
+            for (name, value) in
+                crate::wire::cookies(text).take(if is(&["cookie"]) { usize::MAX } else { 1 })
+            {
+                scan.tell(Field {
+                    cookie: Some(name),
+                    ..scan.field(value, format!("cookie_{name}"))
+                });
+            }
+        }
+        _ if is(&["authorization"]) => scan.tell(match text.split_once(' ') {
+            Some((scheme, value)) if scheme.eq_ignore_ascii_case("bearer") => {
+                scan.field(value.trim(), "token")
+            }
+            Some((scheme, value)) => scan.field(value.trim(), format!("{scheme}_auth")),
+            None => scan.field(text, "authorization"),
+        }),
+        _ if is(&["if-match", "if-range"]) => scan.tell(scan.field(text, "etag")),
+        Place::Header(name) => scan.tell(scan.field(text, name.to_owned())),
+        Place::Body(Escape::Json) if let Some(root) = json::root(text) => {
+            scan.json(root, &mut Vec::new(), false)
+        }
+        Place::Body(Escape::Component) => scan.query(text, subject, Filter::None, None),
+        Place::Body(escape) => scan.prose(escape == Escape::Xml),
+    }
+}
+
+impl<'t> Scan<'t, '_> {
+    /// `written` is a slice of the text.
+    fn field<'a>(&self, written: &'a str, label: impl Into<Cow<'a, str>>) -> Field<'a> {
+        Field {
+            span: json::span(self.text, written),
+            value: written.into(),
+            label: label.into(),
+            filter: Filter::None,
+            cookie: None,
+            is_number: false,
+            trail: None,
+            clue: None,
+        }
+    }
+
+    fn tell(&mut self, field: Field<'_>) {
+        if !field.value.is_empty() {
+            (self.visit)(field);
+        }
+    }
+
+    fn url(&mut self, url: &'t str, filter: Filter, trail: Option<(&[Step<'_>], bool)>) {
+        let url = url.split('#').next().unwrap_or_default();
+        let (path, query) = url.split_once('?').unwrap_or((url, &url[url.len()..]));
+        let path = path.split_once("//").map_or(path, |(_, rest)| {
+            &rest[rest.find('/').unwrap_or(rest.len())..]
+        });
+        let mut segments = path.split('/');
+        let mut before = segments.next().unwrap_or_default();
+        for segment in segments {
+            let start = json::span(path, before).start.saturating_sub(1);
+            let clue = Clue {
+                before: &path[path.floor_char_boundary(start)..json::span(path, segment).start],
+                attribute: None,
+                ends: r#"/?#"'\s"#,
+                coding: Some(Coding::Url),
+            };
+            let field = self.field(segment, format!("{}_id", singular(before)));
+            // The segments under `/session/` or `/auth/` are words of the path, and no secrets.
+            if segment.contains(|letter: char| letter.is_ascii_digit())
+                || shapes::is_generated(segment)
+            {
+                self.tell(Field {
+                    value: blanks::decoded(segment),
+                    filter,
+                    trail,
+                    clue: Some(clue),
+                    ..field
+                });
+            }
+            before = segment;
+        }
+        self.query(query, &subject(path), filter, trail);
+    }
+
+    fn query(
+        &mut self,
+        query: &'t str,
+        subject: &str,
+        filter: Filter,
+        trail: Option<(&[Step<'_>], bool)>,
+    ) {
+        for pair in query.split('&') {
+            let pair = pair.strip_prefix("amp;").unwrap_or(pair);
+            let (Some((written, value)), Some((name, decoded))) = (
+                pair.split_once('='),
+                url::form_urlencoded::parse(pair.as_bytes()).next(),
+            ) else {
+                continue;
+            };
+            let label = if name.eq_ignore_ascii_case("id") {
+                format!("{subject}_id").into()
+            } else {
+                name
+            };
+            let clue = Clue {
+                before: &pair[..=written.len()],
+                attribute: None,
+                ends: r#"&#"'\s"#,
+                coding: Some(Coding::Url),
+            };
+            self.tell(Field {
+                value: decoded,
+                filter,
+                trail,
+                clue: Some(clue),
+                ..self.field(value, label)
+            });
+        }
+    }
+
+    fn json(&mut self, value: &'t str, trail: &mut Vec<Step<'t>>, is_listed: bool) {
+        let children = match Kind::of(value) {
+            _ if trail.len() >= DEEPEST => return,
+            Kind::Object => Vec::from_iter(
+                json::members(value)
+                    .into_iter()
+                    .map(|one| (Step::Key(one.key), one.value)),
+            ),
+            Kind::List => (0..).map(Step::Index).zip(json::items(value)).collect(),
+            Kind::String | Kind::Number => return self.leaf(value, trail, is_listed),
+            _ => return,
+        };
+        let is_listed = is_listed || Kind::of(value) == Kind::List && children.len() > 1;
+        for (step, child) in children {
+            trail.push(step);
+            self.json(child, trail, is_listed);
+            trail.pop();
+        }
+    }
+
+    fn leaf(&mut self, value: &'t str, trail: &[Step<'t>], is_listed: bool) {
+        let mut keys = trail.iter().rev().filter_map(|step| match step {
+            Step::Key(key) => Some(&**key),
+            _ => None,
+        });
+        let label: Cow<'_, str> = match keys.next() {
+            Some(key) if !key.trim_start_matches('_').eq_ignore_ascii_case("id") => key.into(),
+            _ => format!(
+                "{}_id",
+                keys.find(|key| !WRAPPERS.contains(key))
+                    .map_or(self.subject.to_owned(), singular)
+            )
+            .into(),
+        };
+        let (is_number, trail) = (Kind::of(value) == Kind::Number, Some((trail, is_listed)));
+        let written = if is_number {
+            value
+        } else {
+            &value[1..value.len() - 1]
+        };
+        self.tell(Field {
+            value: json::text(value),
+            is_number,
+            trail,
+            ..self.field(written, label)
+        });
+        if (written.starts_with('/') || written.starts_with("http"))
+            && !written.contains(['\\', ' '])
+        {
+            self.url(written, Filter::Url, trail);
+        }
+    }
+
+    /// Pages, XML, multipart forms and plain text.
+    fn prose(&mut self, is_markup: bool) {
+        static PATTERNS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
+            [
+                r#"(?i-u:<(?:input|meta))[ \t\r\n][^>]*>"#,
+                r#"[ \t\r\n](([A-Za-z-]+)[ ]*=[ ]*["'])([^"']*)["']"#,
+                r#"[ \t\r\n](?:href|action|src)=["']([^"' ]+)["']"#,
+                r#"(<([A-Za-z0-9_:-]+)>)([^<\n]{1,4096})</"#,
+                r#"(([A-Za-z_][A-Za-z0-9_-]*)["']?[ ]*[:=][ ]*["'])([0-9A-Za-z_+/=.~%|-]{8,})["']"#,
+                r#"(; name="([^"]+)"\r\n\r\n)([^\r]*)(?:\r\n--)"#,
+            ]
+            .map(regex)
+        });
+        let ([tag, attribute, link, element, assignment, part], text) = (&*PATTERNS, self.text);
+        let coding = is_markup.then_some(Coding::Html);
+        let tell = |scan: &mut Self, written: &'t str, label: &str, clue: Clue<'_>| {
+            let value = coding.map_or(written.into(), |coding| coding.undo(written));
+            scan.tell(Field {
+                value,
+                clue: Some(clue),
+                ..scan.field(written, label)
+            });
+        };
+        let clue = |before, ends| Clue {
+            before,
+            attribute: None,
+            ends,
+            coding,
+        };
+        if text.len() < 4096 && shapes::is_generated(text.trim()) {
+            return tell(self, text.trim(), self.subject, clue("", r"\s"));
+        }
+        let mut plain = vec![(part, r"\r")];
+        if is_markup {
+            plain.extend([(element, "<"), (assignment, r#""'"#)]);
+            for tag in tag.find_iter(text) {
+                let attributes = Vec::from_iter(
+                    attribute
+                        .captures_iter(tag.as_str())
+                        .map(|found| found.extract::<3>()),
+                );
+                let named = |names: &[&str]| {
+                    attributes.iter().find(|(_, [_, name, _])| {
+                        names.iter().any(|one| one.eq_ignore_ascii_case(name))
+                    })
+                };
+                if let (Some((whole, [.., name])), Some((_, [start, _, value]))) =
+                    (named(&["name"]), named(&["value", "content"]))
+                {
+                    let clue = match whole.as_ptr() < start.as_ptr() {
+                        true => Clue {
+                            attribute: Some(start),
+                            ..clue(&whole[1..], r#""'"#)
+                        },
+                        false => clue(
+                            &tag.as_str()[..json::span(tag.as_str(), value).start],
+                            r#""'"#,
+                        ),
+                    };
+                    tell(self, value, name, clue);
+                }
+            }
+            for (_, [url]) in link.captures_iter(text).map(|found| found.extract()) {
+                self.url(url, Filter::Url, None);
+            }
+        }
+        for (pattern, ends) in plain {
+            for (_, [before, label, value]) in
+                pattern.captures_iter(text).map(|found| found.extract())
+            {
+                tell(self, value, label, clue(before, ends));
+            }
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! Values that have names, and how they are taken out of a text.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
+
+use testrig_http::Escape;
+
+use super::fields::{self, Field, Place};
+use super::names::Sense;
+use crate::blanks::{self, Filter, HOST, ORIGIN};
+use crate::script::escape_in;
+use crate::{Request, Response, shapes};
+
+/// A shorter value is known only in a field with a fitting name.
+const SHORTEST_ANYWHERE: usize = 6;
+/// An id this long is the same thing under any name for an id.
+pub(super) const LONG_ID: usize = 5;
+
+/// Things by the values that they are about. `7` is one thing as an order, and another as an item.
+pub(super) struct Index<T>(HashMap<String, Vec<(Sense, T)>>);
+
+impl<T> Default for Index<T> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
+
+impl<T> Index<T> {
+    pub fn insert(&mut self, value: &str, label: &str, thing: T) {
+        let (sense, things) = (
+            Sense::of(label),
+            self.0.entry(value.to_owned()).or_default(),
+        );
+        things.retain(|(other, _)| *other != sense);
+        things.push((sense, thing));
+    }
+
+    /// The latest.
+    pub fn find(&self, value: &str, label: &str) -> Option<&T> {
+        let (things, sense) = (self.0.get(value)?, Sense::of(label));
+        let is_unmistakable = shapes::is_generated(value);
+        let fits = |other: &Sense| {
+            let same_noun = (&other.noun, other.is_id) == (&sense.noun, sense.is_id);
+            is_unmistakable
+                || same_noun
+                || other.is_secret && sense.is_secret
+                || other.is_id && sense.is_id && value.len() >= LONG_ID
+        };
+        things
+            .iter()
+            .rfind(|(other, _)| fits(other))
+            .map(|(_, thing)| thing)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Known {
+    /// Names, each with whether it is the decoded form of its value that is meant.
+    names: Index<(String, bool)>,
+    /// The name and the value for each way in which a long value may be written.
+    spellings: HashMap<Vec<u8>, (String, String)>,
+    /// The lengths of those, by how they start.
+    lengths: HashMap<[u8; SHORTEST_ANYWHERE], BTreeSet<usize>>,
+    origin: String,
+}
+
+impl Known {
+    pub fn set_origin(&mut self, origin: &str) {
+        origin.clone_into(&mut self.origin);
+    }
+
+    /// A `supplied` value, such as a password, is known anywhere unless it is a plain word or number.
+    pub fn add(&mut self, name: &str, value: &str, supplied: bool) {
+        self.names
+            .insert(&blanks::decoded(value), name, (name.to_owned(), true));
+        self.names.insert(value, name, (name.to_owned(), false));
+        let is_plain =
+            value.chars().all(char::is_alphabetic) || value.chars().all(char::is_numeric);
+        if !(shapes::is_generated(value) || supplied && !is_plain && Sense::of(name).is_secret) {
+            return;
+        }
+        for place in [Escape::None, Escape::Component, Escape::Json, Escape::Xml] {
+            for filter in [Filter::None, Filter::Decoded] {
+                let spelling = spelled(filter, value, place);
+                if let Some(start) = spelling.first_chunk() {
+                    self.lengths
+                        .entry(*start)
+                        .or_default()
+                        .insert(spelling.len());
+                    self.spellings
+                        .insert(spelling, (name.to_owned(), value.to_owned()));
+                }
+            }
+        }
+    }
+
+    pub(super) fn placeholder(&self, field: &Field<'_>) -> Option<String> {
+        let (name, is_decoded) = self.names.find(&field.value, &field.label)?;
+        Some(
+            if *is_decoded {
+                Filter::Decoded
+            } else {
+                field.filter
+            }
+            .placeholder(name),
+        )
+    }
+
+    /// Long values, wherever a word starts with one.
+    fn anywhere(&self, text: &[u8], place: Escape, edits: &mut Vec<(Range<usize>, String)>) {
+        let is_start = |&at: &usize| {
+            at == 0
+                || !text[at - 1].is_ascii_alphanumeric()
+                || at >= 3 && text[at - 3] == b'%'
+                || at >= 2 && text[at - 2] == b'\\'
+        };
+        for at in (0..text.len())
+            .filter(|_| !self.lengths.is_empty())
+            .filter(is_start)
+        {
+            let lengths = text[at..]
+                .first_chunk()
+                .and_then(|start| self.lengths.get(start));
+            let found = lengths.into_iter().flatten().rev().find_map(|&length| {
+                let (spelling, next) = (text.get(at..at + length)?, text.get(at + length));
+                self.spellings
+                    .get_key_value(spelling)
+                    .filter(|_| !next.is_some_and(u8::is_ascii_alphanumeric))
+            });
+            if let Some((spelling, (name, value))) = found {
+                let filter = Filter::ALL
+                    .into_iter()
+                    .find(|&filter| spelled(filter, value, place) == *spelling);
+                edits.push((
+                    at..at + spelling.len(),
+                    filter.unwrap_or(Filter::Raw).placeholder(name),
+                ));
+            }
+        }
+    }
+
+    fn origins(&self, text: &[u8], place: Escape, edits: &mut Vec<(Range<usize>, String)>) {
+        let Some(host) = host_of(&self.origin).filter(|_| !self.origin.is_empty()) else {
+            return;
+        };
+        let mut add = |spelling: &[u8],
+                       placeholder: String,
+                       fits: &dyn Fn(&[u8], &[u8]) -> bool| {
+            for at in memchr::memmem::find_iter(text, spelling) {
+                let (before, after) = (&text[..at], &text[at + spelling.len()..]);
+                let goes_on = matches!(after, [b'.' | b':' | b'-', next, ..] | [next, ..] if next.is_ascii_alphanumeric());
+                edits.extend(
+                    (!goes_on && fits(before, after))
+                        .then(|| (at..at + spelling.len(), placeholder.clone())),
+                );
+            }
+        };
+        let plain = if place == Escape::Component {
+            Filter::Raw
+        } else {
+            Filter::None
+        };
+        add(
+            self.origin.as_bytes(),
+            plain.placeholder(ORIGIN),
+            &|_, _| true,
+        );
+        add(
+            &spelled(Filter::Url, &self.origin, place),
+            Filter::Url.placeholder(ORIGIN),
+            &|_, _| true,
+        );
+        // A bare name may be part of a mail address or of prose, which stay as they are on any server.
+        let has_port = host.contains(':');
+        add(
+            host.as_bytes(),
+            plain.placeholder(HOST),
+            &|before, after| {
+                let is_quoted = before.ends_with(b"\"") && after.starts_with(b"\"");
+                before.ends_with(b"//")
+                    || before.ends_with(br"\/\/")
+                    || is_quoted
+                    || has_port
+                        && !before
+                            .last()
+                            .is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'.')
+            },
+        );
+    }
+
+    /// `text` with a placeholder for each value, and with no other.
+    fn blank(&self, text: &[u8], place: Place<'_>, subject: &str) -> Vec<u8> {
+        let (text, mut edits, mut start) = (blanks::literal(text), Vec::new(), 0);
+        for chunk in text.utf8_chunks().filter(|_| !self.names.0.is_empty()) {
+            fields::visit(chunk.valid(), place, subject, &mut |field| {
+                let span = start + field.span.start..start + field.span.end;
+                edits.extend(
+                    self.placeholder(&field)
+                        .map(|placeholder| (span, placeholder)),
+                );
+            });
+            start += chunk.valid().len() + chunk.invalid().len();
+        }
+        self.anywhere(&text, place.escape(), &mut edits);
+        self.origins(&text, place.escape(), &mut edits);
+        edits.sort_by_key(|(span, _)| (span.start, usize::MAX - span.end));
+        blanks::splice(&text, edits)
+    }
+
+    pub fn blank_request(&self, request: &Request) -> Request {
+        let subject = fields::subject(&request.path);
+        let text = |text: &str, place| blanks::string(self.blank(text.as_bytes(), place, &subject));
+        let headers = request
+            .headers
+            .iter()
+            .map(|(name, value)| (name.clone(), text(value, Place::Header(name))));
+        Request {
+            method: request.method.clone(),
+            path: text(&request.path, Place::Path),
+            headers: headers.collect(),
+            body: self.blank(
+                &request.body,
+                Place::Body(escape_in(&request.headers, &request.body)),
+                &subject,
+            ),
+        }
+    }
+
+    /// `path` is that of its request.
+    pub fn blank_response(&self, response: &Response, path: &str) -> Response {
+        let (subject, body) = (
+            fields::subject(path),
+            Place::Body(escape_in(&response.headers, response.bytes())),
+        );
+        response.map(|header, text| match header {
+            None if response.text().is_none() => blanks::literal(text),
+            _ => self.blank(text, header.map_or(body, Place::Header), &subject),
+        })
+    }
+
+    /// A piece of a response, for people.
+    pub fn show(&self, text: &str) -> String {
+        let place = Place::Body(if text.starts_with(['{', '[']) {
+            Escape::Json
+        } else {
+            Escape::Xml
+        });
+        blanks::string(blanks::fill(
+            &self.blank(text.as_bytes(), place, ""),
+            Escape::None,
+            |_| None,
+        ))
+    }
+}
+
+pub(crate) fn host_of(origin: &str) -> Option<&str> {
+    origin.split('/').nth(2)
+}
+
+fn spelled(filter: Filter, value: &str, place: Escape) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    filter.write(value, place, &mut bytes);
+    bytes
+}

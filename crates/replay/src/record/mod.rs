@@ -1,0 +1,146 @@
+//! From exchanges as they happened to a script that holds no secret and names no server.
+
+mod fields;
+mod known;
+mod linker;
+mod names;
+
+use testrig_plan::{ReplayKeys, Supplied};
+
+pub(crate) use self::known::{Known, host_of};
+use self::linker::Linker;
+use crate::{Case, Control, Request, Response, Script, shapes, wire};
+
+/// A request as it was sent and its response as it came, with no placeholders.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Exchange {
+    /// What the request's path was added to.
+    pub origin: String,
+    pub request: Request,
+    pub response: Response,
+    pub elapsed_ms: Option<f64>,
+}
+
+pub struct Recording {
+    pub script: Script,
+    /// Those that a replay must be given.
+    pub variables: Vec<String>,
+    /// What those were. They are in no file.
+    pub supplied: Vec<Supplied>,
+    /// Values that come from its own responses.
+    pub links: usize,
+}
+
+/// It tells an origin, and does not name it.
+pub(crate) fn fingerprint(origin: &str) -> String {
+    format!(
+        "{:.16}",
+        testrig_files::Hash::of(host_of(origin).unwrap_or_default().as_bytes())
+    )
+}
+
+/// Its method and path, with ids folded.
+pub(crate) fn kind_of(request: &Request) -> String {
+    let segments = request
+        .path
+        .split('?')
+        .next()
+        .unwrap_or_default()
+        .split('/');
+    let folded = segments.map(|one| {
+        if one.starts_with("{{") || shapes::is_id(one) {
+            "{id}"
+        } else {
+            one
+        }
+    });
+    format!(
+        "{} {:.180}",
+        request.method,
+        Vec::from_iter(folded).join("/")
+    )
+}
+
+/// Takes out what belongs to one connection or one browser, and makes one header of its cookies.
+fn tidy(request: &mut Request) {
+    let is_cookie = |name: &str| name.eq_ignore_ascii_case("cookie");
+    let cookies = request
+        .headers
+        .iter()
+        .filter(|(name, _)| is_cookie(name))
+        .flat_map(|(_, value)| wire::cookies(value));
+    let cookies = cookies
+        .filter(|(name, _)| !names::is_tracker(name))
+        .map(|(name, value)| format!("{name}={value}"));
+    let cookies = Vec::from_iter(cookies).join("; ");
+    request
+        .headers
+        .retain(|(name, _)| !is_cookie(name) && !wire::is_of_the_wire(name));
+    request
+        .headers
+        .extend((!cookies.is_empty()).then(|| ("Cookie".to_owned(), cookies)));
+}
+
+pub fn record(mut exchanges: Vec<Exchange>, testname: &str, purpose: &str) -> Recording {
+    exchanges
+        .iter_mut()
+        .for_each(|exchange| tidy(&mut exchange.request));
+    let Linker {
+        supplied,
+        mut links,
+        ..
+    } = Linker::over(&exchanges);
+    let mut known = Known::default();
+    supplied
+        .iter()
+        .for_each(|(name, value)| known.add(name, value, true));
+    let control = Control {
+        keys: ReplayKeys {
+            testname: Some(testname.to_owned()),
+            ignorecontent: Some(false),
+            numthreads: 1.try_into().ok(),
+            numiterations: 1.try_into().ok(),
+            ..ReplayKeys::default()
+        },
+        author: Some(std::env::var("USER").unwrap_or_else(|_| testrig_os::process::hostname())),
+        created: Some(format!("{:.0}", jiff::Timestamp::now())),
+        purpose: Some(purpose.to_owned()),
+        recorded_on: exchanges.first().map(|first| fingerprint(&first.origin)),
+        lists_cookies: true,
+    };
+    let cases = exchanges.into_iter().enumerate().map(|(number, exchange)| {
+        known.set_origin(&exchange.origin);
+        let request = known.blank_request(&exchange.request);
+        let own = links.remove(&number).unwrap_or_default();
+        own.iter()
+            .for_each(|(link, value)| known.add(&link.name, value, false));
+        Case {
+            uuid: uuid::Builder::from_random_bytes(rand::random())
+                .into_uuid()
+                .to_string(),
+            kind: kind_of(&request),
+            elapsed_ms: exchange.elapsed_ms,
+            response: known.blank_response(
+                &exchange.response.trimmed(|name| wire::is_meaningful(name)),
+                &request.path,
+            ),
+            request,
+            links: own.into_iter().map(|(link, _)| link).collect(),
+            rules: Vec::new(),
+        }
+    });
+    let script = Script {
+        control,
+        rules: Vec::new(),
+        cases: cases.collect(),
+    };
+    Recording {
+        variables: script.variables(),
+        supplied: supplied
+            .into_iter()
+            .map(|(name, value)| Supplied(name, value))
+            .collect(),
+        links: script.cases.iter().map(|case| case.links.len()).sum(),
+        script,
+    }
+}

@@ -1,0 +1,91 @@
+//! What the name of a field says about its value.
+
+/// Cookies that scripts in a page make for advertising and analytics.
+#[rustfmt::skip]
+const TRACKERS: [&str; 12] = ["_ga", "_gid", "_gcl", "__utm", "_fbp", "_hj", "_ym_", "_pk_", "_uet", "ajs_", "mp_", "__gads"];
+#[rustfmt::skip]
+const SECRET_ENDINGS: [&str; 24] = [
+    "password", "passwd", "passphrase", "passcode", "pwd", "secret", "token", "apikey", "accesskey", "secretkey",
+    "privatekey", "sessionkey", "authkey", "subscriptionkey", "authorization", "session", "sessionid", "sessid", "csrf",
+    "xsrf", "credential", "credentials", "signature", "jwt",
+];
+const SECRET_WORDS: [&str; 7] = ["pass", "pw", "pin", "otp", "sid", "auth", "cvv"];
+/// Such a word only qualifies the one before it, as in `password_confirmation`.
+const QUALIFIERS: [&str; 5] = ["confirm", "confirmation", "again", "repeat", "value"];
+
+/// In small letters. `X-CSRFToken`, `csrfToken` and `user[password]` each have two or more.
+fn words(name: &str) -> Vec<String> {
+    let (mut words, mut before) = (vec![String::new()], ' ');
+    for letter in name.chars().take(100) {
+        let is_start = letter.is_ascii_uppercase() && before.is_ascii_lowercase()
+            || letter.is_ascii_digit() != before.is_ascii_digit();
+        if is_start || !letter.is_ascii_alphanumeric() {
+            words.push(String::new());
+        }
+        if let Some(word) = words.last_mut().filter(|_| letter.is_ascii_alphanumeric()) {
+            word.push(letter.to_ascii_lowercase());
+        }
+        before = letter;
+    }
+    words.retain(|word| !word.is_empty());
+    words
+}
+
+pub(crate) fn is_tracker(cookie: &str) -> bool {
+    TRACKERS.iter().any(|start| cookie.starts_with(start))
+}
+
+/// A name for a placeholder.
+pub(super) fn variable(label: &str) -> String {
+    let name = words(label).join("_");
+    let name = name.strip_prefix("x_").unwrap_or(&name);
+    match name.starts_with(|first: char| first.is_ascii_alphabetic()) {
+        true => name.to_owned(),
+        false => format!("value_{name}").trim_end_matches('_').to_owned(),
+    }
+}
+
+/// What a name says.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Sense {
+    /// `order` for `orders`, `orderId` and `order_id_2`.
+    pub noun: String,
+    pub is_id: bool,
+    pub is_secret: bool,
+}
+
+impl Sense {
+    pub fn of(name: &str) -> Self {
+        let mut words = words(name);
+        while words
+            .pop_if(|last| last.parse::<u64>().is_ok() || QUALIFIERS.contains(&last.as_str()))
+            .is_some()
+        {}
+        let joined = words.concat();
+        let is_secret = SECRET_ENDINGS.iter().any(|ending| joined.ends_with(ending))
+            || words
+                .last()
+                .is_some_and(|last| SECRET_WORDS.contains(&last.as_str()));
+        let is_id = words
+            .pop_if(|last| ["id", "ids", "uuid", "number", "no"].contains(&last.as_str()))
+            .is_some();
+        Self {
+            noun: singular(&words.pop().unwrap_or_default()),
+            is_id,
+            is_secret,
+        }
+    }
+}
+
+pub(super) fn singular(word: &str) -> String {
+    match (
+        word.strip_suffix("ies"),
+        word.strip_suffix("sses"),
+        word.strip_suffix('s'),
+    ) {
+        (Some(stem), ..) => format!("{stem}y"),
+        (_, Some(stem), _) => format!("{stem}ss"),
+        (.., Some(stem)) if !stem.ends_with('s') => stem.to_owned(),
+        _ => word.to_owned(),
+    }
+}

@@ -1,0 +1,229 @@
+//! A script's file, and changes to it that leave all else as it is.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE};
+use testrig_plan::{Draft, Invalid, PlanError, ScriptFacts};
+
+use super::xml::{Element, Elements};
+use super::{Response, Script, read, write};
+use crate::blanks;
+use crate::rules::Rule;
+
+const LARGEST_FILE: u64 = 512 << 20;
+
+type Edit = (Range<usize>, String);
+
+/// The text of a script or a HAR file, and the encoding that its byte order mark names.
+pub(crate) fn read_file(path: &Path) -> Result<(String, Option<&'static Encoding>), Invalid> {
+    let (mut bytes, name) = (Vec::new(), path.display());
+    let size = std::fs::File::open(path).and_then(|file| match file.metadata()?.len() {
+        size if size > LARGEST_FILE => Ok(size),
+        _ => Ok(file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64),
+    });
+    if size
+        .map_err(|error| Invalid::new(format!("cannot read {name}: {error}"), "check the path"))?
+        > LARGEST_FILE
+    {
+        return Err(Invalid::new(
+            format!("{name} is too large"),
+            "keep it to 512 MiB or less",
+        ));
+    }
+    let (text, _, is_broken) = UTF_8.decode(&bytes);
+    if is_broken {
+        let line = text
+            .split('\u{fffd}')
+            .next()
+            .unwrap_or_default()
+            .matches('\n')
+            .count()
+            + 1;
+        return Err(Invalid::new(
+            format!("{name}:{line}: this is not UTF-8"),
+            "save the file as UTF-8",
+        ));
+    }
+    Ok((
+        text.into_owned(),
+        Encoding::for_bom(&bytes).map(|(encoding, _)| encoding),
+    ))
+}
+
+/// Writes a file in one step.
+pub fn save(path: &Path, bytes: &[u8]) -> Result<(), Invalid> {
+    let failed = |error: io::Error| {
+        let why = error.to_string();
+        let why = why.split(" at path").next().unwrap_or_default();
+        Invalid::new(
+            format!("cannot write {}: {why}", path.display()),
+            "choose another file",
+        )
+    };
+    testrig_os::files::rewrite(path, bytes).map_err(failed)
+}
+
+pub struct Document {
+    pub script: Script,
+    pub path: PathBuf,
+    text: String,
+    mark: Option<&'static Encoding>,
+    /// Of the cases.
+    spans: Vec<Range<usize>>,
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self, PlanError> {
+        let (text, mark) = read_file(path)?;
+        Ok(Self {
+            mark,
+            ..Self::parse(path, text)?
+        })
+    }
+
+    pub fn parse(path: &Path, text: String) -> Result<Self, PlanError> {
+        let (script, spans) = read::script(&text)
+            .map_err(|(span, why)| PlanError::in_text(&path.to_string_lossy(), &text, span, why))?;
+        Ok(Self {
+            script,
+            path: path.to_owned(),
+            text,
+            mark: None,
+            spans,
+        })
+    }
+
+    /// Gives a replay's draft this script. `configfile` takes the place of the script's own.
+    pub fn give_to(self, draft: &mut Draft, configfile: Option<&Path>) -> Result<(), PlanError> {
+        let folder = self.path.parent().unwrap_or(Path::new(""));
+        let facts = ScriptFacts {
+            cases: self.script.cases.len() as u32,
+            variables: self.script.variables(),
+            control: self.script.control.keys.within(folder),
+            bytes: self.text.into(),
+        };
+        draft.adopt(facts, configfile)
+    }
+
+    /// Its file with these changes, in the encoding that it had.
+    pub(crate) fn edited(&self, mut edits: Vec<Edit>) -> Vec<u8> {
+        edits.sort_by_key(|(span, _)| (span.start, span.end));
+        let has_returns = self
+            .text
+            .split_once('\n')
+            .is_some_and(|(first, _)| first.ends_with('\r'));
+        let edits = edits.into_iter().map(|(span, text)| {
+            (
+                span,
+                if has_returns {
+                    text.replace('\n', "\r\n")
+                } else {
+                    text
+                },
+            )
+        });
+        let text = blanks::string(blanks::splice(self.text.as_bytes(), edits));
+        let marked = |text| format!("\u{feff}{text}");
+        match self.mark {
+            None => text.into(),
+            Some(mark) if mark == UTF_8 => marked(text).into(),
+            Some(mark) if mark == UTF_16BE => marked(text)
+                .encode_utf16()
+                .flat_map(u16::to_be_bytes)
+                .collect(),
+            Some(_) => marked(text)
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect(),
+        }
+    }
+
+    /// A line break, and the spaces before `at` on its line.
+    fn margin(&self, at: usize) -> String {
+        let before = &self.text[..at];
+        format!(
+            "\n{}",
+            &before[before.trim_end_matches([' ', '\t']).len()..]
+        )
+    }
+
+    /// Puts rules before the first case, and before any comments on it.
+    pub(crate) fn add_rules(&self, rules: &[Rule]) -> Edit {
+        let mut before = self.text[..self.spans[0].start].trim_end();
+        while before.ends_with("-->")
+            && let Some(start) = before.rfind("<!--")
+        {
+            before = before[..start].trim_end();
+        }
+        let margin = self.margin(self.spans[0].start);
+        (
+            before.len()..before.len(),
+            rules.iter().map(|rule| format!("{margin}{rule}")).collect(),
+        )
+    }
+
+    /// Gives a case another response, and touches only what differs.
+    pub(crate) fn answer(&self, case: usize, new: &Response) -> Vec<Edit> {
+        let (offset, old) = (self.spans[case].start, &self.script.cases[case].response);
+        let source = &self.text[self.spans[case].clone()];
+        let mut elements = Elements::new(source);
+        let mut whole = elements
+            .open(None)
+            .ok()
+            .flatten()
+            .expect("it has been read")
+            .0;
+        elements.fill(&mut whole, 2).expect("it has been read");
+        let response = whole
+            .children
+            .iter()
+            .find(|one| one.name == "response")
+            .expect("a case has one");
+        let children =
+            |name: &'static str| response.children.iter().filter(move |one| one.name == name);
+        let margin = self.margin(offset + response.span.start);
+        let with_its_line =
+            |child: &Element| source[..child.span.start].trim_end().len()..child.span.end;
+        let mut edits = Vec::new();
+        for (child, header) in children("header").zip(&old.headers) {
+            match new.header(&header.0) {
+                _ if new.headers.contains(header) => {}
+                Some(value) => edits.push((
+                    child.span.clone(),
+                    write::header(&(header.0.clone(), value.to_owned())),
+                )),
+                None => edits.push((with_its_line(child), String::new())),
+            }
+        }
+        let added = new
+            .headers
+            .iter()
+            .filter(|(name, _)| old.header(name).is_none());
+        let mut added = Vec::from_iter(added.map(write::header));
+        match (children("body").next(), write::body(&new.body)) {
+            _ if old.body == new.body => {}
+            (Some(child), Some(body)) => edits.push((child.span.clone(), body)),
+            (Some(child), None) => edits.push((with_its_line(child), String::new())),
+            (None, body) => added.extend(body),
+        }
+        if old.status != new.status || !added.is_empty() {
+            let added = String::from_iter(added.iter().map(|line| format!("{margin}  {line}")));
+            let end = if response.tag == response.span {
+                format!("{margin}</response>")
+            } else {
+                String::new()
+            };
+            let name = &source[response.tag.start..][.."<response".len()];
+            edits.push((
+                response.tag.clone(),
+                format!("{name} status=\"{}\">{added}{end}", new.status),
+            ));
+        }
+        edits
+            .into_iter()
+            .map(|(span, text)| (offset + span.start..offset + span.end, text))
+            .collect()
+    }
+}

@@ -1,0 +1,188 @@
+//! A script, as plain data. Its texts may have placeholders.
+
+mod document;
+mod read;
+mod write;
+mod xml;
+
+use std::collections::BTreeSet;
+
+use testrig_http::Escape;
+use testrig_plan::{Method, ReplayKeys};
+
+pub(crate) use self::document::read_file;
+pub use self::document::{Document, save};
+use crate::blanks::{self, HOST, ORIGIN};
+use crate::rules::{Link, Rule};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Script {
+    pub control: Control,
+    /// Those that are not within a case.
+    pub(crate) rules: Vec<Rule>,
+    pub cases: Vec<Case>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Control {
+    pub keys: ReplayKeys,
+    pub author: Option<String>,
+    pub created: Option<String>,
+    pub purpose: Option<String>,
+    /// A hash of the recorded origin, which tells it without naming it.
+    pub(crate) recorded_on: Option<String>,
+    /// A case sends only the cookies in its own header, and not all that the client has been given.
+    pub(crate) lists_cookies: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Case {
+    pub uuid: String,
+    pub kind: String,
+    pub elapsed_ms: Option<f64>,
+    pub request: Request,
+    pub response: Response,
+    pub(crate) links: Vec<Link>,
+    pub(crate) rules: Vec<Rule>,
+}
+
+/// Names and values.
+pub(crate) type Headers = Vec<(String, String)>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    pub method: Method,
+    /// With its query.
+    pub path: String,
+    pub headers: Headers,
+    pub body: Vec<u8>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Response {
+    pub status: u16,
+    pub headers: Headers,
+    pub(crate) body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Body {
+    /// It is not compared.
+    Unknown,
+    /// Text is in UTF-8.
+    Bytes(Vec<u8>),
+    /// In BLAKE3.
+    Hash(String),
+}
+
+pub(crate) fn header<'a>(headers: &'a Headers, name: &str) -> Option<&'a str> {
+    let found = headers
+        .iter()
+        .find(|(own, _)| own.eq_ignore_ascii_case(name));
+    found.map(|(_, value)| value.as_str())
+}
+
+/// How values are written in a body: by its type or, with none, by how it starts.
+pub(crate) fn escape_in(headers: &Headers, body: &[u8]) -> Escape {
+    let kind = header(headers, "content-type")
+        .unwrap_or_default()
+        .to_ascii_lowercase();
+    match body.trim_ascii_start() {
+        _ if kind.contains("json") => Escape::Json,
+        [b'{' | b'[', b'"' | b' ' | b'\n' | b'\r', ..] | [b'[', b'{', ..] => Escape::Json,
+        _ if kind.contains("urlencoded") => Escape::Component,
+        _ if kind.contains("xml") || kind.contains("html") => Escape::Xml,
+        _ => Escape::None,
+    }
+}
+
+impl Request {
+    /// Its method and path.
+    pub fn line(&self) -> String {
+        format!("{} {:.200}", self.method, self.path)
+    }
+
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &[u8]> {
+        let headers = self.headers.iter().map(|(_, value)| value.as_bytes());
+        [self.path.as_bytes(), &self.body]
+            .into_iter()
+            .chain(headers)
+    }
+}
+
+impl Response {
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        header(&self.headers, name)
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        match &self.body {
+            Body::Bytes(bytes) => bytes,
+            _ => &[],
+        }
+    }
+
+    /// Its body, if that is text.
+    pub fn text(&self) -> Option<&str> {
+        let Body::Bytes(bytes) = &self.body else {
+            return None;
+        };
+        str::from_utf8(bytes)
+            .ok()
+            .filter(|_| memchr::memchr(0, bytes).is_none())
+    }
+
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &[u8]> {
+        let headers = self.headers.iter().map(|(_, value)| value.as_bytes());
+        headers.chain([self.bytes()])
+    }
+
+    /// With each of its texts changed. `change` is told the name of a header.
+    pub(crate) fn map(&self, mut change: impl FnMut(Option<&str>, &[u8]) -> Vec<u8>) -> Self {
+        let headers = self.headers.iter();
+        let headers = headers.map(|(name, value)| {
+            (
+                name.clone(),
+                blanks::string(change(Some(name), value.as_bytes())),
+            )
+        });
+        Self {
+            status: self.status,
+            headers: headers.collect(),
+            body: match &self.body {
+                Body::Bytes(bytes) => Body::Bytes(change(None, bytes)),
+                other => other.clone(),
+            },
+        }
+    }
+}
+
+impl Script {
+    /// The names that requests use before any link gives them a value.
+    pub fn variables(&self) -> Vec<String> {
+        let (mut known, mut supplied) = (BTreeSet::from([ORIGIN, HOST]), Vec::new());
+        for case in &self.cases {
+            let used = case.request.texts().flat_map(blanks::names);
+            supplied.extend(used.filter(|name| known.insert(name)).map(str::to_owned));
+            known.extend(case.links.iter().map(|link| link.name.as_str()));
+        }
+        supplied
+    }
+
+    /// Those that hold for a case. Of two for the same part, the later one counts.
+    pub(crate) fn rules_of<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = &'a Rule> {
+        let shared = self.rules.iter();
+        shared
+            .filter(|rule| rule.kind.as_ref().is_none_or(|kind| *kind == case.kind))
+            .chain(&case.rules)
+    }
+
+    pub fn count_rules(&self) -> usize {
+        self.rules.len()
+            + self
+                .cases
+                .iter()
+                .map(|case| case.rules.len())
+                .sum::<usize>()
+    }
+}

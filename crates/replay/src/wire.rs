@@ -1,0 +1,259 @@
+//! Between a script's requests and responses and those on a connection.
+
+use encoding_rs::{Encoding, UTF_8};
+use hyper::header::HeaderName;
+use testrig_http::{Caller, Escape, Incoming, Outgoing, Start, Web};
+use testrig_plan::{Draft, Invalid, Plan, PlanError, Replay, Secrets, Target};
+use testrig_protocol::tally::Cause;
+
+use crate::script::{Body, Headers};
+use crate::{Exchange, Request, Response, blanks};
+
+/// The headers of a response that are recorded and compared. Others tell of the server or the moment.
+#[rustfmt::skip]
+const MEANINGFUL: [&str; 7] = [
+    "content-type", "location", "content-disposition", "content-language", "content-range", "allow",
+    "access-control-allow-origin",
+];
+/// These belong to one connection.
+#[rustfmt::skip]
+const OF_THE_WIRE: [&str; 10] = [
+    "host", "content-length", "transfer-encoding", "connection", "keep-alive", "proxy-connection",
+    "proxy-authorization", "te", "upgrade", "expect",
+];
+/// These make the answer depend on the client's cache.
+const OF_CACHES: [&str; 2] = ["if-none-match", "if-modified-since"];
+/// A longer body that is not text is kept as its hash.
+const LONGEST_BINARY: usize = 64 << 10;
+
+fn is_among(names: &[&str], name: &[u8]) -> bool {
+    names
+        .iter()
+        .any(|one| one.as_bytes().eq_ignore_ascii_case(name))
+}
+
+#[inline]
+pub(crate) fn is_meaningful(name: impl AsRef<[u8]>) -> bool {
+    is_among(&MEANINGFUL, name.as_ref())
+}
+
+pub(crate) fn is_of_the_wire(name: &str) -> bool {
+    is_among(&OF_THE_WIRE, name.as_bytes())
+}
+
+pub(crate) fn is_of_caches(name: &str) -> bool {
+    is_among(&OF_CACHES, name.as_bytes())
+}
+
+pub(crate) fn check_header(name: &str, value: &str) -> Result<(), Invalid> {
+    if HeaderName::try_from(name).is_err() {
+        return Err(Invalid::new(
+            format!("{name:?} is not a header name"),
+            "use letters, digits and dashes, as in Content-Type",
+        ));
+    }
+    match value.contains(['\r', '\n']) {
+        true => Err(Invalid::new(
+            format!("the value of {name} holds a line break"),
+            "keep each header on one line",
+        )),
+        false => Ok(()),
+    }
+}
+
+/// The names and values in a `Cookie` header.
+pub(crate) fn cookies(header: &str) -> impl Iterator<Item = (&str, &str)> {
+    header
+        .split(';')
+        .filter_map(|pair| pair.trim().split_once('='))
+}
+
+/// A request with all its values filled in, for `target`, which is the `server` of `web`.
+pub(crate) fn outgoing(
+    web: &Web,
+    (server, target): (usize, &Target),
+    request: Request,
+) -> Outgoing {
+    let mut path = target
+        .url()
+        .path()
+        .trim_end_matches('/')
+        .as_bytes()
+        .to_vec();
+    Escape::Url.write(
+        request.path.split('#').next().unwrap_or_default(),
+        &mut path,
+    );
+    let mut lines = Vec::new();
+    for (name, value) in request
+        .headers
+        .iter()
+        .filter(|(name, _)| !is_of_the_wire(name))
+    {
+        lines.extend([name, ": "].concat().as_bytes());
+        Escape::Header.write(value, &mut lines);
+        lines.extend(b"\r\n");
+    }
+    Outgoing::new(
+        web,
+        server,
+        &request.method,
+        blanks::string(path),
+        lines,
+        request.body,
+    )
+}
+
+/// Whether a request that ended so cannot have arrived.
+pub(crate) fn is_unreached(cause: Cause) -> bool {
+    matches!(
+        cause,
+        Cause::Refused | Cause::Unreachable | Cause::ConnectTimeout
+    )
+}
+
+impl Response {
+    /// With the headers that are `wanted`, and no body yet.
+    #[inline]
+    pub(crate) fn head_of(incoming: &Incoming, wanted: impl Fn(&[u8]) -> bool) -> Self {
+        let text = |bytes: &[u8]| blanks::string(bytes.to_vec());
+        let headers = incoming.headers().filter(|(name, _)| wanted(name));
+        let headers: Headers = headers
+            .map(|(name, value)| (text(name), text(value)))
+            .collect();
+        Self {
+            status: incoming.status,
+            headers,
+            body: Body::Unknown,
+        }
+    }
+
+    /// Takes a body as it came, and turns text in another charset into UTF-8.
+    #[inline]
+    pub(crate) fn set_body(&mut self, bytes: Vec<u8>) {
+        let charset = self.header("content-type").and_then(|kind| {
+            let label = kind.split(';').skip(1).find_map(|parameter| {
+                parameter
+                    .split_once('=')
+                    .filter(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))
+            });
+            Encoding::for_label_no_replacement(label?.1.trim_matches('"').as_bytes())
+        });
+        self.body = Body::Bytes(match charset.filter(|&charset| charset != UTF_8) {
+            Some(charset) => charset.decode(&bytes).0.into_owned().into(),
+            None => bytes,
+        });
+    }
+
+    /// As a script keeps it: with the headers that are `wanted`, and a long binary body as its hash.
+    pub(crate) fn trimmed(mut self, wanted: impl Fn(&str) -> bool) -> Self {
+        self.headers.retain(|(name, _)| wanted(name));
+        if self.bytes().len() > LONGEST_BINARY && self.text().is_none() {
+            self.body = Body::Hash(testrig_files::Hash::of(self.bytes()).to_string());
+        }
+        self
+    }
+}
+
+/// Finishes the draft of a replay that is to be played from this machine.
+pub(crate) async fn connect(draft: Draft) -> Result<(Plan, Secrets, Web), PlanError> {
+    let (sources, plan) = (draft.sources()?, draft.finish()?);
+    let secrets = Secrets::gather(&plan, &sources)?;
+    let replay = plan
+        .work
+        .replay()
+        .ok_or(Invalid::new("this is not a replay", "name a script"))?;
+    let web = Web::prepare(&plan, &replay.load.http, &secrets).await;
+    let web = web.map_err(|why| Invalid::new("the target cannot be used", why.to_string()))?;
+    Ok((plan, secrets, web))
+}
+
+/// A primary server, and perhaps a secondary, for requests that a person sends.
+pub struct Line {
+    web: Web,
+    targets: Vec<Target>,
+}
+
+impl Line {
+    /// From the draft of a replay, which needs no script for this.
+    pub async fn open(draft: Draft) -> Result<Self, PlanError> {
+        let (plan, _, web) = connect(draft).await?;
+        Ok(Self {
+            web,
+            targets: plan.work.replay().map(Replay::targets).unwrap_or_default(),
+        })
+    }
+
+    pub fn primary(&self) -> &Target {
+        &self.targets[0]
+    }
+
+    /// Returns the body as it came, too.
+    pub(crate) async fn send_on(
+        &self,
+        caller: &mut Caller,
+        request: Request,
+    ) -> Result<(Exchange, Vec<u8>), Cause> {
+        let mut failure = Cause::Unreachable;
+        for (server, target) in self.targets.iter().enumerate() {
+            let message = outgoing(&self.web, (server, target), request.clone());
+            match caller.call(&self.web, &message, true, Start::now()).await {
+                (_, Err(cause)) if is_unreached(cause) => failure = cause,
+                (_, Err(cause)) => return Err(cause),
+                (timing, Ok(mut incoming)) => {
+                    let (mut response, body) = (
+                        Response::head_of(&incoming, |_| true),
+                        incoming.take_body()?,
+                    );
+                    response.set_body(body.clone());
+                    let elapsed_ms = Some((timing.end - timing.start.actual).as_secs_f64() * 1e3);
+                    return Ok((
+                        Exchange {
+                            origin: target.base().to_owned(),
+                            request,
+                            response,
+                            elapsed_ms,
+                        },
+                        body,
+                    ));
+                }
+            }
+        }
+        Err(failure)
+    }
+
+    /// On a connection of its own.
+    pub async fn send(&self, request: Request) -> Result<Exchange, Cause> {
+        Ok(self.send_on(&mut Caller::default(), request).await?.0)
+    }
+}
+
+impl Request {
+    /// From what a person has typed: `Name: value` on each line of `headers`.
+    pub fn typed(method: &str, path: &str, headers: &str, body: &str) -> Result<Self, Invalid> {
+        let header = |line: &str| {
+            let (name, value) = line.split_once(':').ok_or(Invalid::new(
+                format!("`{line}` has no colon"),
+                "write Name: value",
+            ))?;
+            check_header(name.trim(), value)
+                .map(|()| (name.trim().to_owned(), value.trim().to_owned()))
+        };
+        if path.contains("://") && !path.starts_with('/') {
+            return Err(Invalid::new(
+                "the path names a server",
+                "write that as the primary, and start the path with /",
+            ));
+        }
+        Ok(Self {
+            method: method.trim().parse()?,
+            path: format!("/{}", path.trim().trim_start_matches('/')),
+            headers: headers
+                .lines()
+                .filter(|line| !line.trim().is_empty())
+                .map(header)
+                .collect::<Result<_, _>>()?,
+            body: body.into(),
+        })
+    }
+}

@@ -1,0 +1,190 @@
+//! What the dashboard does by itself, beside its screen: requests, scripts, and changes to a script.
+
+use std::path::PathBuf;
+
+use testrig_client::{Access, Transfer};
+use testrig_plan::{Draft, Flags, PlanError};
+use testrig_protocol::units::counted;
+use testrig_protocol::view::RunView;
+use testrig_replay::{Document, Exchange, Line, Played, Request, Solo, accept, answers_in, save};
+use tokio::sync::mpsc::{self, Receiver, Sender};
+use tokio::task::JoinSet;
+
+use crate::console::Outcome;
+
+/// When it is full, a script waits for the screen.
+const QUEUE: usize = 256;
+
+pub(crate) enum Chore {
+    Send(Box<Draft>, Request),
+    /// A script, with a run configuration.
+    Run(PathBuf, Option<PathBuf>, Box<Flags>),
+    /// Ends those two.
+    Cancel,
+    /// One cause of a replay, or all.
+    Accept(Box<RunView>, Option<String>),
+}
+
+pub(crate) enum News {
+    Answered(Box<Exchange>),
+    /// A script with so many cases has begun.
+    Began(usize),
+    Played(String, Played),
+    /// The Console's chore has ended.
+    Ended(Outcome),
+    Accepted(Outcome),
+}
+
+pub(crate) struct Chores {
+    access: Access,
+    sender: Sender<News>,
+    pub news: Receiver<News>,
+    of_the_console: JoinSet<()>,
+}
+
+fn sentence(error: impl Into<PlanError>) -> String {
+    error.into().sentence()
+}
+
+impl Chores {
+    pub fn new(access: Access) -> Self {
+        let (sender, news) = mpsc::channel(QUEUE);
+        Self {
+            access,
+            sender,
+            news,
+            of_the_console: JoinSet::new(),
+        }
+    }
+
+    pub fn start(&mut self, chore: Chore) {
+        let (news, access) = (self.sender.clone(), self.access.clone());
+        if !matches!(chore, Chore::Accept(..)) {
+            self.of_the_console = JoinSet::new();
+        }
+        match chore {
+            Chore::Send(draft, request) => {
+                _ = self.of_the_console.spawn(async move {
+                    _ = news
+                        .send(News::Ended(send(*draft, request, &news).await))
+                        .await
+                })
+            }
+            Chore::Run(script, config, flags) => {
+                _ = self.of_the_console.spawn(async move {
+                    _ = news
+                        .send(News::Ended(run(script, config, *flags, &news).await))
+                        .await
+                })
+            }
+            Chore::Cancel => {}
+            Chore::Accept(run, cause) => {
+                _ = tokio::spawn(async move {
+                    _ = news
+                        .send(News::Accepted(take(access, &run, cause).await))
+                        .await
+                })
+            }
+        }
+    }
+}
+
+async fn send(draft: Draft, request: Request, news: &Sender<News>) -> Outcome {
+    let line = Line::open(draft).await.map_err(sentence)?;
+    let exchange = line
+        .send(request)
+        .await
+        .map_err(|cause| format!("{}; {}", cause.name(), cause.advice()))?;
+    let words = match exchange.origin == line.primary().base() {
+        true => format!("{} answered", exchange.origin),
+        false => format!(
+            "the primary cannot be reached, so the secondary {} answered",
+            exchange.origin
+        ),
+    };
+    let _ = news.send(News::Answered(exchange.into())).await;
+    Ok(words)
+}
+
+async fn run(
+    script: PathBuf,
+    config: Option<PathBuf>,
+    flags: Flags,
+    news: &Sender<News>,
+) -> Outcome {
+    let (mut draft, mut document) = (
+        Draft::from_script(&script),
+        Document::read(&script).map_err(sentence)?,
+    );
+    // The servers on the screen are the ones that are meant.
+    document
+        .script
+        .control
+        .keys
+        .configfile
+        .take_if(|_| flags.target.is_some());
+    document
+        .give_to(&mut draft, config.as_deref())
+        .and_then(|()| draft.apply(flags))
+        .map_err(sentence)?;
+    let mut solo = Solo::new(draft).await.map_err(sentence)?;
+    let (cases, mut counts, mut on_secondary) = (
+        solo.replayer.script.cases.len(),
+        testrig_protocol::replay::Counts::default(),
+        false,
+    );
+    let _ = news.send(News::Began(cases)).await;
+    for case in 0..cases {
+        let played = solo.play(case).await;
+        counts.add(played.reason);
+        on_secondary |= played.on_secondary;
+        let _ = news
+            .send(News::Played(
+                solo.replayer.script.cases[case].request.line(),
+                played,
+            ))
+            .await;
+    }
+    let words = format!(
+        "{}: {}{}",
+        script.display(),
+        counts.in_words(),
+        if on_secondary {
+            "; the secondary took over"
+        } else {
+            ""
+        }
+    );
+    if counts.matched == counts.cases {
+        Ok(words)
+    } else {
+        Err(words)
+    }
+}
+
+async fn take(access: Access, run: &RunView, cause: Option<String>) -> Outcome {
+    let path = run
+        .replay
+        .as_ref()
+        .map(|replay| replay.script.clone())
+        .unwrap_or_default();
+    let document = Document::read(&path).map_err(sentence)?;
+    let papers = Transfer::new(access)
+        .papers(run)
+        .await
+        .map_err(|error| error.to_string())?;
+    let taken = accept(
+        &document,
+        &answers_in(papers).map_err(sentence)?,
+        cause.as_deref(),
+    )
+    .map_err(sentence)?;
+    if taken.cases > 0 {
+        save(&path, &taken.bytes).map_err(sentence)?;
+    }
+    Ok(format!(
+        "changed {} in {}",
+        counted(taken.cases as u64, "case"),
+        path.display()
+    ))
+}

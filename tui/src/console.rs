@@ -1,0 +1,299 @@
+//! The Console: a request that a person edits, what came of it, and the queue of captured exchanges.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use testrig_plan::{Draft, Flags, Invalid, PlanError, Supplied, Target};
+use testrig_protocol::units::counted;
+use testrig_replay::{Exchange, Played, Request, record, save};
+
+use crate::chores::Chore;
+use crate::editor::Editor;
+
+/// What to tell the person.
+pub(crate) type Outcome = Result<String, String>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Field {
+    Primary,
+    Secondary,
+    Method,
+    Path,
+    Headers,
+    Body,
+    Script,
+    Config,
+}
+
+impl Field {
+    pub const ALL: [Self; 8] = [
+        Self::Primary,
+        Self::Secondary,
+        Self::Method,
+        Self::Path,
+        Self::Headers,
+        Self::Body,
+        Self::Script,
+        Self::Config,
+    ];
+
+    pub fn has_lines(self) -> bool {
+        matches!(self, Self::Headers | Self::Body)
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) enum Shown {
+    #[default]
+    Nothing,
+    /// With whether it has been captured.
+    Exchange(Box<Exchange>, bool),
+    /// The cases of a script so far, by their requests, and how many it has.
+    Cases(Vec<(String, Played)>, usize),
+}
+
+#[derive(Debug)]
+pub(crate) struct Console {
+    pub fields: [Editor; 8],
+    pub field: Field,
+    pub shown: Shown,
+    pub is_busy: bool,
+    pub queue: Vec<Exchange>,
+    /// The queue has something that no script does.
+    pub is_unsaved: bool,
+    /// They are sent back as a browser would, so that one can log in.
+    cookies: BTreeMap<String, String>,
+    /// The secrets of the latest script, so that it can be run at once.
+    supplied: Vec<Supplied>,
+}
+
+impl Default for Console {
+    fn default() -> Self {
+        Self {
+            fields: ["", "", "GET", "/", "", "", "script.xml", "servers.toml"].map(Editor::of),
+            field: Field::Primary,
+            shown: Shown::Nothing,
+            is_busy: false,
+            queue: Vec::new(),
+            is_unsaved: false,
+            cookies: BTreeMap::new(),
+            supplied: Vec::new(),
+        }
+    }
+}
+
+impl Console {
+    pub fn text(&self, field: Field) -> &str {
+        self.fields[field as usize].text()
+    }
+
+    pub fn path(&self, field: Field) -> &Path {
+        Path::new(self.text(field).trim())
+    }
+
+    fn server(&self, field: Field) -> Result<Option<Target>, Invalid> {
+        Some(self.text(field).trim())
+            .filter(|text| !text.is_empty())
+            .map(str::parse)
+            .transpose()
+    }
+
+    fn primary(&self) -> Result<Target, Invalid> {
+        self.server(Field::Primary)?.ok_or(Invalid::new(
+            "there is no primary server",
+            "select it, press Enter, and type its URL",
+        ))
+    }
+
+    /// Takes the servers from the run configuration, if there is one.
+    pub fn read_config(&mut self) {
+        let keys = std::fs::read_to_string(self.path(Field::Config))
+            .ok()
+            .and_then(|text| text.parse::<toml::Table>().ok());
+        for (field, key) in [(Field::Primary, "target"), (Field::Secondary, "secondary")] {
+            if let Some(keys) = keys.as_ref().filter(|keys| keys.contains_key("target")) {
+                self.fields[field as usize] = Editor::of(
+                    keys.get(key)
+                        .and_then(toml::Value::as_str)
+                        .unwrap_or_default(),
+                );
+            }
+        }
+    }
+
+    /// For when a field has been edited.
+    pub fn settle(&mut self) {
+        match self.field {
+            Field::Config => self.read_config(),
+            // Another server must not be sent this one's.
+            Field::Primary | Field::Secondary => self.cookies.clear(),
+            _ => {}
+        }
+    }
+
+    /// Writes the servers into the run configuration, and leaves its other lines alone.
+    pub fn save_config(&self) -> Result<String, Invalid> {
+        let (path, servers) = (
+            self.path(Field::Config),
+            [
+                ("target", Some(self.primary()?)),
+                ("secondary", self.server(Field::Secondary)?),
+            ],
+        );
+        let old = if path.exists() {
+            std::fs::read_to_string(path).ok()
+        } else {
+            Some(String::new())
+        };
+        let old = old.filter(|text| text.parse::<toml::Table>().is_ok());
+        let old = old.ok_or(Invalid::new(
+            format!("{} is not a run configuration", path.display()),
+            "name another file",
+        ))?;
+        let mut text = String::from_iter(servers.iter().filter_map(|(key, server)| {
+            Some(format!(
+                "{key} = {}\n",
+                toml::Value::from(server.as_ref()?.base())
+            ))
+        }));
+        let mut is_top = true;
+        for line in old.trim_start_matches('\u{feff}').split_inclusive('\n') {
+            is_top &= !line.trim_start().starts_with('[');
+            let is_replaced = is_top
+                && servers
+                    .iter()
+                    .any(|(key, _)| line.split('=').next().map(str::trim) == Some(key));
+            text += if is_replaced { "" } else { line };
+        }
+        save(path, text.as_bytes()).map(|()| format!("saved the servers in {}", path.display()))
+    }
+
+    /// The run configuration, for its other settings, if there is one.
+    fn config(&self) -> Option<PathBuf> {
+        Some(self.path(Field::Config).to_owned()).filter(|path| path.is_file())
+    }
+
+    fn flags(&self) -> Result<Flags, Invalid> {
+        let (target, secondary) = (self.server(Field::Primary)?, self.server(Field::Secondary)?);
+        Ok(Flags {
+            target,
+            secondary,
+            supplied: self.supplied.clone(),
+            ..Flags::default()
+        })
+    }
+
+    pub fn send(&self) -> Result<Chore, PlanError> {
+        self.primary()?;
+        let [method, path, headers, body] =
+            [Field::Method, Field::Path, Field::Headers, Field::Body].map(|field| self.text(field));
+        let (mut request, mut draft) = (
+            Request::typed(method, path, headers, body)?,
+            Draft::from_script(self.path(Field::Script)),
+        );
+        let mut supply = |name: &str, value: String| {
+            if !value.is_empty()
+                && !request
+                    .headers
+                    .iter()
+                    .any(|(own, _)| own.eq_ignore_ascii_case(name))
+            {
+                request.headers.push((name.to_owned(), value));
+            }
+        };
+        supply(
+            "Cookie",
+            Vec::from_iter(
+                self.cookies
+                    .iter()
+                    .map(|(name, value)| format!("{name}={value}")),
+            )
+            .join("; "),
+        );
+        supply(
+            "Content-Type",
+            String::from_iter(
+                body.trim_start()
+                    .starts_with(['{', '['])
+                    .then_some("application/json"),
+            ),
+        );
+        self.config()
+            .map_or(Ok(()), |path| draft.configure(&path))?;
+        draft.apply(self.flags()?)?;
+        Ok(Chore::Send(draft.into(), request))
+    }
+
+    pub fn run(&self) -> Result<Chore, PlanError> {
+        Ok(Chore::Run(
+            self.path(Field::Script).to_owned(),
+            self.config(),
+            self.flags()?.into(),
+        ))
+    }
+
+    pub fn receive(&mut self, exchange: Exchange) {
+        for (_, line) in exchange
+            .response
+            .headers
+            .iter()
+            .filter(|(name, _)| name.eq_ignore_ascii_case("set-cookie"))
+        {
+            let pair = line.split(';').next().and_then(|pair| pair.split_once('='));
+            self.cookies.extend(
+                pair.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())),
+            );
+        }
+        self.cookies.retain(|_, value| !value.is_empty());
+        self.shown = Shown::Exchange(exchange.into(), false);
+    }
+
+    pub fn can_capture(&self) -> bool {
+        matches!(self.shown, Shown::Exchange(_, false)) && !self.is_busy
+    }
+
+    pub fn capture(&mut self) -> String {
+        if let Shown::Exchange(exchange, is_captured) = &mut self.shown {
+            self.queue.push((**exchange).clone());
+            (*is_captured, self.is_unsaved) = (true, true);
+        }
+        format!(
+            "captured; the queue has {}",
+            counted(self.queue.len() as u64, "case")
+        )
+    }
+
+    pub fn generate(&mut self) -> Result<String, Invalid> {
+        let path = self.path(Field::Script).to_owned();
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        let mut recording = record(
+            self.queue.clone(),
+            &name,
+            "known good, as captured in the Console",
+        );
+        recording.script.control.keys.configfile =
+            self.config()
+                .and_then(|config| match config.parent() == path.parent() {
+                    true => config.file_name().map(PathBuf::from),
+                    false => std::path::absolute(config).ok(),
+                });
+        save(&path, recording.script.to_string().as_bytes())?;
+        (self.is_unsaved, self.supplied) = (false, recording.supplied);
+        let needs = String::from_iter((!recording.variables.is_empty()).then(|| {
+            format!(
+                "; a replay needs --var for {}",
+                recording.variables.join(", ")
+            )
+        }));
+        Ok(format!(
+            "wrote {} with {}{needs}",
+            path.display(),
+            counted(self.queue.len() as u64, "case")
+        ))
+    }
+
+    /// The next script starts as a replay does, with no cookies.
+    pub fn clear(&mut self) {
+        (self.queue, self.cookies, self.is_unsaved) = Default::default();
+    }
+}
