@@ -46,7 +46,7 @@ fn a_late_dashboard_shows_the_history_and_outlives_the_hub() {
     lab.kill_hub();
     assert!(
         !terminal
-            .await_text("hub lost, reconnecting")
+            .await_text("hub lost, retrying")
             .contains("o offline")
     );
     lab.restart_hub();

@@ -22,6 +22,7 @@ fn submission(id: RunId) -> Batch {
     Batch {
         plans: [(id, Arc::new(draft.finish().unwrap()))].into(),
         runs: vec![RunRecord {
+            replay: Default::default(),
             id,
             submitted: Time(1_700_000_000_123),
             started: None,

@@ -26,7 +26,7 @@ pub(super) fn header(app: &App, area: Rect, buffer: &mut Buffer) {
         });
     }
     let (mark, style, words) = match (&app.state.lost, app.tie) {
-        (Some(_), _) => ("✗", theme::BAD.bold(), "hub lost, reconnecting".to_owned()),
+        (Some(_), _) => ("✗", theme::BAD.bold(), "hub lost, retrying".to_owned()),
         (_, Tie::Local | Tie::Demo) => ("●", theme::GOOD, "on this machine".to_owned()),
         _ if app.state.may_act => ("●", theme::GOOD, app.hub.clone()),
         _ => ("●", theme::GOOD, format!("{} (view only)", app.hub)),

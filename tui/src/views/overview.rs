@@ -16,10 +16,14 @@ const LEAST_EVENTS: u16 = 5;
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let run = app.state.runs.first();
-    let area = beside::draw(app, area, buffer);
+    let (whole, area) = (area, beside::draw(app, area, buffer));
     let above = run.map_or(0, |run| run_panel::height(run, area));
     let room = area.height.saturating_sub(above);
-    let table = agent_table::height(app, room * 2 / 5 + 1);
+    let most = room * 2 / 5 + 1;
+    // Beside other runs there may be no room for charts, and then the agents have it.
+    let is_tight =
+        area != whole && room.saturating_sub(agent_table::height(app, most)) < LEAST_CHART;
+    let table = agent_table::height(app, if is_tight { room } else { most });
     let spare = room.saturating_sub(table);
     let middle = match (run, spare) {
         (None, _) => spare.min(5),

@@ -64,7 +64,7 @@ pub(super) fn compare(lens: &Lens<'_>, old: &str, new: &str, found: &mut Vec<Dif
         let (was, is) = (plain(&before[left.clone()]), plain(&after[right.clone()]));
         let [from, to] = cores(&was, &is).map(|core| lens.quote(core));
         let cause = match (from.is_empty(), to.is_empty()) {
-            (true, true) => "the spaces or line ends of the text changed".to_owned(),
+            _ if from == to => "the spaces or line ends of the text changed".to_owned(),
             (true, _) => format!("the text has gained `{to}`"),
             (_, true) => format!("the text has lost `{from}`"),
             _ => format!("the text went from `{from}` to `{to}`"),
