@@ -358,3 +358,46 @@ fn the_demos_script_is_what_the_first_shop_answers() {
         [44, 44, 0, 0, 0]
     );
 }
+
+#[test]
+fn accepting_keeps_placeholders_and_takes_in_no_token() {
+    let site = Site::start(|visit| {
+        Reply::ok(format!(
+            r#"{{"n":{0},"hi":"Hello ann","p":2,"new_token":"fresh000{0}"}}"#,
+            visit.earlier
+        ))
+    });
+    let (lab, old) = (
+        Lab::without_hub(),
+        r#"{"n":{{ serial }},"hi":"Hello {{ who }}","p":1}"#,
+    );
+    lab.script(
+        &case("GET /?{{ who }}", 200, old)
+            .replace("</case>", "<link name=\"serial\" json=\"$.n\"/></case>"),
+    );
+    lab.replay(&site.url, "--var who=ann", 1);
+    assert!(!lab.read("out/result.json").contains("fresh000"));
+    lab.run("script accept script.xml --from out").exits(0);
+    assert_has(
+        lab.read("script.xml"),
+        r#"{"n":{{ serial }},"hi":"Hello {{ who }}","p":2,"new_token":"{{ hidden }}"}"#,
+    );
+    lab.replay(&site.url, "--var who=ann", 0);
+}
+
+#[test]
+fn a_failed_login_that_was_to_renew_a_cookie_blocks_what_needs_it() {
+    let site = Site::start(|visit| match visit.line.as_str() {
+        "GET /form" => Reply::ok("").header("set-cookie", "sid=guest"),
+        _ => Reply::ok("").status(403),
+    });
+    let (lab, linked) = (Lab::without_hub(), |line| {
+        case(line, 200, "").replace("</case>", "<link name=\"sid\" cookie=\"sid\"/></case>")
+    });
+    let home = case("GET /home", 200, "").replace(
+        "/><response",
+        "><header name=\"Cookie\">sid={{ sid }}</header></request><response",
+    );
+    lab.script(&[linked("GET /form"), linked("POST /in"), home].concat());
+    assert_eq!(counts(&lab.replay(&site.url, "", 1)), [3, 1, 1, 0, 1]);
+}

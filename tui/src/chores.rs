@@ -182,9 +182,9 @@ async fn take(access: Access, run: &RunView, cause: Option<String>) -> Outcome {
     if taken.cases > 0 {
         save(&path, &taken.bytes).map_err(sentence)?;
     }
-    Ok(format!(
-        "changed {} in {}",
-        counted(taken.cases as u64, "case"),
-        path.display()
-    ))
+    let cases = counted(taken.cases as u64, "case");
+    match taken.warning() {
+        Some(warning) => Err(format!("changed {cases}, but {warning}")),
+        None => Ok(format!("changed {cases} in {}", path.display())),
+    }
 }

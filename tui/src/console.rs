@@ -123,11 +123,15 @@ impl Console {
 
     /// For when a field has been edited.
     pub fn settle(&mut self) {
-        match self.field {
-            Field::Config => self.read_config(),
-            // Another server must not be sent this one's.
-            Field::Primary | Field::Secondary => self.cookies.clear(),
-            _ => {}
+        if self.field == Field::Config {
+            self.read_config();
+        }
+        // Another server must not be sent this one's.
+        if matches!(
+            self.field,
+            Field::Primary | Field::Secondary | Field::Config
+        ) {
+            self.cookies.clear();
         }
     }
 

@@ -18,6 +18,8 @@ pub struct Acceptance {
     pub cases: usize,
     /// Each with the number of cases that have it.
     pub causes: Vec<(String, usize)>,
+    /// Links that requests use, and that the new responses no longer have.
+    lost: Vec<String>,
 }
 
 /// Lets `work` compare a case with `answer`, both with stand-ins for their placeholders.
@@ -40,6 +42,15 @@ fn look<T>(
         most: usize::MAX,
     };
     work(lens, [&old, &new], &stand_ins)
+}
+
+impl Acceptance {
+    pub fn warning(&self) -> Option<String> {
+        let names = units::list(self.lost.iter().cloned(), 5);
+        (!names.is_empty()).then(|| {
+            format!("later cases need {names}, which a new response lacks; correct that <link>")
+        })
+    }
 }
 
 /// The scripts with new responses that the agents of a run have left.
@@ -97,7 +108,7 @@ pub fn accept(
         let chosen = choose(words, &causes)?;
         causes.retain(|cause, _| *cause == chosen);
     }
-    let (mut edits, mut cases) = (Vec::new(), 0);
+    let (mut edits, mut cases, mut lost, used) = (Vec::new(), 0, Vec::new(), script.used());
     for (number, answer) in pairs {
         let mended = look(script, number, answer, |lens, [old, new], stand_ins| {
             let mended =
@@ -107,6 +118,25 @@ pub fn accept(
             Some(if is_whole { new } else { &mended }.map(|_, text| stand_ins.take_out(text)))
         });
         cases += usize::from(mended.is_some());
+        let has = |response: &Response, name: &str| {
+            response
+                .texts()
+                .flat_map(crate::blanks::names)
+                .any(|own| own == name)
+        };
+        let links = script.cases[number]
+            .links
+            .iter()
+            .map(|link| &link.name)
+            .filter(|name| used.contains(name.as_str()));
+        lost.extend(
+            links
+                .filter(|name| {
+                    has(&script.cases[number].response, name)
+                        && mended.as_ref().is_some_and(|new| !has(new, name))
+                })
+                .cloned(),
+        );
         edits.extend(
             mended
                 .iter()
@@ -119,6 +149,7 @@ pub fn accept(
         bytes: document.edited(edits),
         cases,
         causes,
+        lost,
     })
 }
 

@@ -12,8 +12,15 @@ use testrig_http::Escape;
 pub(crate) const ORIGIN: &str = "origin";
 pub(crate) const HOST: &str = "host";
 
+/// In a response, any token under a secret's name.
+pub(crate) const HIDDEN: &str = "hidden";
+/// What stands for that while answers are compared, and for a link with no value. JSON can hold them with or without quotes.
+pub(crate) const HIDDEN_MARK: &str = "7307193551406001";
+pub(crate) const MISSING_MARK: &str = "7307193551407001";
+
 static BLANK: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"\{\{ *(?:'\{\{'|([A-Za-z_][A-Za-z0-9_]*)(?: *\| *(raw|url|decoded))?) *\}\}";
+    let pattern =
+        r"\{\{ *(?:'\{\{'|([A-Za-z_][A-Za-z0-9_]*)(?: *\| *(raw|url|form|decoded))?) *\}\}";
     Regex::new(pattern).expect("the pattern is valid")
 });
 
@@ -22,25 +29,30 @@ pub(crate) enum Filter {
     /// Escaped for where it lands.
     None,
     Url,
+    /// The same, with `+` for a space.
+    Form,
     Raw,
     /// Its percent escapes are undone first, as pages do with a cookie.
     Decoded,
 }
 
 impl Filter {
-    pub const ALL: [Self; 4] = [Self::None, Self::Url, Self::Raw, Self::Decoded];
+    pub const ALL: [Self; 5] = [Self::None, Self::Url, Self::Form, Self::Raw, Self::Decoded];
 
     pub fn write(self, value: &str, place: Escape, to: &mut Vec<u8>) {
         match self {
             Self::None => place.write(value, to),
             Self::Url => Escape::Component.write(value, to),
+            Self::Form => to.extend(
+                url::form_urlencoded::byte_serialize(value.as_bytes()).flat_map(str::bytes),
+            ),
             Self::Raw => place.raw().write(value, to),
             Self::Decoded => place.write(&percent_decode_str(value).decode_utf8_lossy(), to),
         }
     }
 
     pub fn placeholder(self, name: &str) -> String {
-        let filter = ["", " | url", " | raw", " | decoded"][self as usize];
+        let filter = ["", " | url", " | form", " | raw", " | decoded"][self as usize];
         format!("{{{{ {name}{filter} }}}}")
     }
 }
@@ -62,6 +74,7 @@ pub(crate) fn find(text: &[u8]) -> impl Iterator<Item = Blank<'_>> {
         filter: match found.get(2).map(|filter| filter.as_bytes()) {
             None => Filter::None,
             Some(b"url") => Filter::Url,
+            Some(b"form") => Filter::Form,
             Some(b"raw") => Filter::Raw,
             Some(_) => Filter::Decoded,
         },
@@ -110,6 +123,15 @@ pub(crate) fn splice<T: AsRef<[u8]>>(
     }
     spliced.extend(&text[done..]);
     spliced
+}
+
+/// Puts the placeholder where its mark is.
+pub(crate) fn name_hidden(text: &[u8]) -> Vec<u8> {
+    let marks = memchr::memmem::find_iter(text, HIDDEN_MARK);
+    splice(
+        text,
+        marks.map(|at| (at..at + HIDDEN_MARK.len(), Filter::None.placeholder(HIDDEN))),
+    )
 }
 
 /// For what is known to be UTF-8, such as a text that has been spliced with other text.

@@ -28,7 +28,7 @@ struct Log<'a> {
 #[serde(rename_all = "camelCase")]
 struct Entry<'a> {
     started_date_time: Option<String>,
-    time: Option<f64>,
+    time: Option<Number>,
     #[serde(borrow)]
     request: Sent<'a>,
     #[serde(borrow)]
@@ -50,7 +50,7 @@ struct Sent<'a> {
 
 #[derive(Deserialize)]
 struct Received<'a> {
-    status: Option<i64>,
+    status: Option<Number>,
     #[serde(borrow)]
     headers: Option<Vec<Pair<'a>>>,
     #[serde(borrow)]
@@ -67,7 +67,7 @@ struct Content<'a> {
     mime_type: Option<String>,
     text: Option<String>,
     encoding: Option<String>,
-    size: Option<f64>,
+    size: Option<Number>,
     #[serde(borrow)]
     params: Option<Vec<Pair<'a>>>,
 }
@@ -79,6 +79,24 @@ struct Pair<'a> {
     name: Cow<'a, str>,
     value: Option<String>,
     file_name: Option<String>,
+}
+
+/// Some tools write one as text.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+struct Number(f64);
+
+impl TryFrom<serde_json::Value> for Number {
+    type Error = String;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, String> {
+        let number = value
+            .as_f64()
+            .or_else(|| value.as_str()?.trim().parse().ok());
+        number
+            .map(Self)
+            .ok_or_else(|| format!("{:.40} is not a number", value.to_string()))
+    }
 }
 
 impl Pair<'_> {
@@ -305,7 +323,8 @@ fn exchange(entry: Entry<'_>) -> Result<(Url, Exchange, Vec<&'static str>), &'st
     let no_answer = "no response was recorded (status 0)";
     let received = entry.response.ok_or(no_answer)?;
     let (mut headers, mut remarks) = (headers(&received.headers), Vec::new());
-    let status = match received.status {
+    let recorded = received.status.map(|status| status.0 as i64);
+    let status = match recorded {
         _ if header(&headers, "non-authoritative-reason").is_some() => {
             return Err("a redirect that the browser made itself");
         }
@@ -333,8 +352,8 @@ fn exchange(entry: Entry<'_>) -> Result<(Url, Exchange, Vec<&'static str>), &'st
         body: Body::Unknown,
     };
     // Browsers leave the body of a redirect out, and write it as empty.
-    let is_empty =
-        content.size == Some(0.0) && received.status.is_some_and(|status| status / 100 != 3);
+    let is_empty = content.size.is_some_and(|size| size.0 == 0.0)
+        && recorded.is_some_and(|status| status / 100 != 3);
     match content
         .take_bytes()
         .filter(|bytes| !bytes.is_empty() || is_empty)
@@ -348,7 +367,10 @@ fn exchange(entry: Entry<'_>) -> Result<(Url, Exchange, Vec<&'static str>), &'st
         None => remarks.push("with no recorded body, so only the status and headers are compared"),
     }
     let origin = url[..Position::BeforePath].to_owned();
-    let elapsed_ms = entry.time.filter(|time| (0.0..1e12).contains(time));
+    let elapsed_ms = entry
+        .time
+        .map(|time| time.0)
+        .filter(|time| (0.0..1e12).contains(time));
     Ok((
         url,
         Exchange {

@@ -13,12 +13,7 @@ use crate::{Case, Recording, wire};
 /// Returns its text. Variables are taken from the environment, under their names in capitals.
 pub fn as_plan(recording: &Recording, name: &str, origin: &str) -> Result<String, Invalid> {
     let cases = &recording.script.cases;
-    let used = BTreeSet::from_iter(
-        cases
-            .iter()
-            .flat_map(|case| case.request.texts())
-            .flat_map(blanks::names),
-    );
+    let used = recording.script.used();
     let mut plan = format!(
         "name = {}\ntarget = {}\n\n[variables]\n{ORIGIN} = {1}\n{HOST} = {}\n\n[http]\n# Each redirect was recorded as a step of its own.\nredirects = 0\n\n\
          [load]\nusers = 1\nduration = \"10s\"\n\n[[load.scenario]]\nname = \"recorded\"\nthink = \"100ms..300ms\"\n",

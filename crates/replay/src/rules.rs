@@ -74,7 +74,7 @@ impl PartialEq for Pattern {
 pub(crate) enum Demand {
     Shape(Shape),
     Like(Pattern),
-    /// The same items, in any order.
+    /// The same items, or lines, in any order.
     Unordered,
     /// Any number of items, each built like the first that was recorded.
     List,
@@ -152,8 +152,10 @@ impl Rule {
         demand: Demand,
     ) -> Result<Self, Invalid> {
         let Some(text) = text else {
-            if matches!(demand, Demand::Unordered | Demand::List) && !matches!(part, Part::Json(_))
-            {
+            if matches!(
+                (&demand, &part),
+                (Demand::List, Part::Body) | (Demand::Unordered | Demand::List, Part::Header(_))
+            ) {
                 return Err(Invalid::new(
                     "this rule is for a list in JSON",
                     "name one, as in json=\"$.items\"",

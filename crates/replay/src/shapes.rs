@@ -8,12 +8,14 @@ pub(crate) fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
 }
 
-/// In ISO 8601, as HTTP writes it, as a date or a time of day alone, or counted from 1970.
+/// In ISO 8601, as HTTP or people write it, as a date or a time of day alone, or counted from 1970.
 pub(crate) const TIME: &str = concat!(
     r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?:Z| ?[+-][0-9]{2}:?[0-9]{2}| UTC)?)?",
     r"|[A-Z][a-z]{2}, [0-9]{1,2} [A-Z][a-z]{2} [0-9]{4} [0-9:]{8} (?:GMT|UTC|[+-][0-9]{4})",
     r"|[A-Z][a-z]{2} [A-Z][a-z]{2} +[0-9]{1,2} [0-9:]{8} [0-9]{4}",
-    r"|[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?",
+    r"|(?:[0-9]{1,2}[./][0-9]{1,2}[./]|[A-Z][a-z]{2,8} [0-9]{1,2}, |[0-9]{1,2} [A-Z][a-z]{2,8} )(?:19|20)[0-9]{2}",
+    r"(?:,? [0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?(?: [AP]M)?)?",
+    r"|[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?: [AP]M)?",
     r"|(?:1[0-9]|2[01])[0-9]{8}(?:[0-9]{3}){0,3}(?:\.[0-9]+)?",
 );
 pub(crate) const UUID: &str = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}";

@@ -167,7 +167,7 @@ fn learn(old: &str, answers: &[&str]) -> (Script, Vec<String>) {
             },
         );
     }
-    let learned = lessons.conclude(&document);
+    let learned = lessons.conclude(&document).unwrap();
     (
         parse(blanks::string(learned.bytes)).script,
         learned.changes.into_keys().collect(),
@@ -196,6 +196,30 @@ fn what_is_learned_lets_the_next_answer_pass_and_no_changed_price() {
             r#"{"l":[],"p":12}"#,
         ],
         [
+            r#"{"71":"x","p":12}"#,
+            r#"{"72":"x","p":12}"#,
+            r#"{"73":"x","p":12}"#,
+            r#"{"74":"x","p":12}"#,
+        ],
+        [
+            "a\nb\nc\n12\n",
+            "b\nc\na\n12\n",
+            "c\na\nb\n12\n",
+            "b\na\nc\n12\n",
+        ],
+        [
+            "<p>Took 2.30ms</p>\n<p>5.12</p>",
+            "<p>Took 2.41ms</p>\n<p>5.12</p>",
+            "<p>Took 3ms</p>\n<p>5.12</p>",
+            "<p>Took 11.5ms</p>\n<p>5.12</p>",
+        ],
+        [
+            "On 26/12/2026 20:27, 12",
+            "On 26/12/2026 20:28, 12",
+            "On 26/12/2026 20:28, 12",
+            "On 01/01/2027 09:00, 12",
+        ],
+        [
             r#"{"l":["a","b",12]}"#,
             r#"{"l":[12,"b","a"]}"#,
             r#"{"l":["b",12,"a"]}"#,
@@ -220,6 +244,76 @@ fn what_is_learned_lets_the_next_answer_pass_and_no_changed_price() {
         let (start, end) = next.rsplit_once("12").unwrap();
         assert_eq!(causes(&format!("{start}13{end}")).len(), 1, "{script}");
     }
+}
+
+#[test]
+fn a_rule_is_for_one_case_if_others_of_its_type_are_steady() {
+    let dated = |day| format!(r#"{{"made":"2026-01-0{day}"}}"#);
+    let script = record(
+        ["GET /orders/1", "GET /orders/2"]
+            .map(|line| exchange(line, "", "", &dated(1)))
+            .into(),
+        "",
+        "",
+    )
+    .script;
+    let mut lessons = Lessons::default();
+    lessons.take(0, Played::default());
+    lessons.take(
+        1,
+        Played {
+            reason: Some(testrig_protocol::replay::Reason::Content),
+            answer: Some(response(dated(2))),
+            ..Played::default()
+        },
+    );
+    let learned = parse(blanks::string(
+        lessons.conclude(&parse(script.to_string())).unwrap().bytes,
+    ))
+    .script;
+    assert_eq!(
+        [
+            &learned.rules,
+            &learned.cases[0].rules,
+            &learned.cases[1].rules
+        ]
+        .map(Vec::len),
+        [0, 0, 1]
+    );
+}
+
+#[test]
+fn a_secret_is_found_in_a_fragment_a_path_an_element_and_an_undeclared_form() {
+    let mut redirect = exchange(
+        "GET /a;jsessionid=SECRET01",
+        "",
+        "",
+        r#"{"session":"morning","tokens":["SECRET002"]}"#,
+    );
+    redirect
+        .response
+        .headers
+        .push(("Location".into(), "/app#access_token=SECRET003".into()));
+    let exchanges = vec![
+        redirect,
+        exchange(
+            "POST /b",
+            "Content-Type: text/xml",
+            "<w:Password Type=\"t\">SECRET4</w:Password>",
+            "",
+        ),
+        exchange(
+            "POST /c",
+            "",
+            "user=a&pwd=SECRET+5",
+            "<p>pwd=SECRET+5 is wrong</p>",
+        ),
+    ];
+    let text = record(exchanges, "", "").script.to_string();
+    assert!(
+        !text.contains("SECRET") && text.contains("morning") && !text.contains("{{ pwd"),
+        "{text}"
+    );
 }
 
 #[test]

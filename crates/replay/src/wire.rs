@@ -105,11 +105,12 @@ pub(crate) fn outgoing(
 }
 
 /// Whether a request that ended so cannot have arrived.
-pub(crate) fn is_unreached(cause: Cause) -> bool {
-    matches!(
-        cause,
-        Cause::Refused | Cause::Unreachable | Cause::ConnectTimeout
-    )
+pub(crate) fn is_unreached(cause: Cause, exchange: &testrig_http::Exchange) -> bool {
+    exchange.bytes_sent == 0
+        && matches!(
+            cause,
+            Cause::Refused | Cause::Unreachable | Cause::ConnectTimeout
+        )
 }
 
 impl Response {
@@ -198,7 +199,7 @@ impl Line {
         for (server, target) in self.targets.iter().enumerate() {
             let message = outgoing(&self.web, (server, target), request.clone());
             match caller.call(&self.web, &message, true, Start::now()).await {
-                (_, Err(cause)) if is_unreached(cause) => failure = cause,
+                (timing, Err(cause)) if is_unreached(cause, &timing) => failure = cause,
                 (_, Err(cause)) => return Err(cause),
                 (timing, Ok(mut incoming)) => {
                     let (mut response, body) = (

@@ -45,7 +45,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         lines.extend(row(
             [
                 ("known good", ' ', theme::STRONG),
-                ("now", ' ', theme::STRONG),
+                ("now, where it differs", ' ', theme::STRONG),
             ],
             width,
         ));

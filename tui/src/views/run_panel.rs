@@ -107,14 +107,9 @@ fn lines(run: &RunView, users: u64, width: u16) -> Vec<Line<'static>> {
             replay.progress_in_words(),
             width,
         ));
-        lines.extend(flow(
-            replay_counts(replay)
-                .into_iter()
-                .chain(replay_figures(replay))
-                .collect(),
-            3,
-            width,
-        ));
+        let groups = [replay_counts(replay), replay_figures(replay).into()]
+            .map(|group| flow(group, 3, width));
+        lines.extend(flow(groups.concat(), 6, width));
     }
     // The figures and the causes of a replay say all that its failure does.
     let reasons = run

@@ -14,7 +14,7 @@ use testrig_report::bundle::{Bundle, RESULTS};
 use crate::connection::HubArgs;
 use crate::failure::{Failure, Outcome};
 use crate::local::LocalRig;
-use crate::output::print;
+use crate::output::{print, tell};
 
 /// Take what a replay found as the new known good, and leave the rest of the script as it is
 #[derive(clap::Args)]
@@ -120,6 +120,9 @@ impl Args {
             ),
             cases => format!("changed {} in {}:", counted(cases, "case"), path.display()),
         }))?;
+        taken
+            .warning()
+            .inspect(|warning| tell(format!("warning: {warning}")));
         for (cause, cases) in taken.causes.iter().take(50) {
             print(printable(&format!(
                 "  {cause}, in {}",

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
+
 use std::time::Duration;
 
 use testrig_plan::{Draft, Flags};
@@ -83,17 +83,23 @@ pub async fn run(args: Args) -> Outcome {
         }
     }
     let (learned, path) = (
-        lessons.conclude(&document),
+        lessons.conclude(&document)?,
         args.output.as_ref().unwrap_or(&args.script),
     );
     if !learned.rules.is_empty() || args.output.is_some() {
         save(path, &learned.bytes)?;
     }
     let mut lines = vec![match learned.rules.len() as u64 {
-        0 => format!("{} needs no new rule", args.script.display()),
+        0 => format!("found no new rule for {}", args.script.display()),
         rules => format!("wrote {} into {}:", counted(rules, "rule"), path.display()),
     }];
     lines.extend(learned.rules.iter().map(|rule| format!("  {rule}")));
+    if learned.loose > 0 {
+        lines.push(format!(
+            "note: `any` and `list` leave values unchecked; look at the {} with them",
+            counted(learned.loose as u64, "rule")
+        ));
+    }
     if unseen > 0 {
         let advice = if may_write {
             "they need a value from a case that failed"
@@ -116,11 +122,12 @@ pub async fn run(args: Args) -> Outcome {
         );
     }
     lines.iter().try_for_each(|line| print(printable(line)))?;
-    Ok(if learned.changes.is_empty() {
-        ExitCode::SUCCESS
-    } else {
-        Verdict::Failed.exit_code().into()
-    })
+    let verdict = match learned.changes.is_empty() {
+        false => Verdict::Failed,
+        true if unseen == cases.len() as u64 => Verdict::Incomplete,
+        true => Verdict::Passed,
+    };
+    Ok(verdict.exit_code().into())
 }
 
 /// Whether requests that change data may be repeated. Without a terminal, nobody can say so.

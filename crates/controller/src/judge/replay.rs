@@ -1,7 +1,7 @@
 //! What speaks against a replay.
 
 use testrig_protocol::record::Closing;
-use testrig_protocol::replay::{Reason, ReplayView};
+use testrig_protocol::replay::{Findings, Reason, ReplayView};
 use testrig_protocol::{Verdict, units};
 
 use crate::run::Run;
@@ -11,7 +11,12 @@ pub(super) fn findings(run: &Run, replay: &ReplayView) -> Vec<(Verdict, String)>
     let cases = |count: u64| units::counted(count, "case");
     if counts.mismatched > 0 {
         let causes = replay.causes.iter().filter(|one| one.reason.is_mismatch());
-        let causes = units::counted(causes.count() as u64, "cause");
+        let more = if replay.causes.len() > Findings::MOST_CAUSES {
+            " or more"
+        } else {
+            ""
+        };
+        let causes = units::counted(causes.count() as u64, "cause") + more;
         let reason = format!("{} mismatched, with {causes}", cases(counts.mismatched));
         findings.push((Verdict::Failed, reason));
     }

@@ -65,7 +65,7 @@ impl<'a, 'f> Walk<'a, 'f> {
         json::span(self.document, part)
     }
 
-    fn note(&mut self, what: &str, values: [Option<&str>; 2], span: Range<usize>, text: String) {
+    fn note(&mut self, what: &str, values: [Option<&str>; 2], mend: Mend) {
         if self.found.len() >= self.lens.most {
             return;
         }
@@ -76,12 +76,16 @@ impl<'a, 'f> Walk<'a, 'f> {
         self.found.push(Difference {
             cause: format!("`{folded}` {what}"),
             detail: format!("{path}: {before} → {after}"),
-            mend: Mend::Splice(span, text),
+            mend,
         });
     }
 
     fn replace(&mut self, what: &str, old: &str, new: &str) {
-        self.note(what, [Some(old), Some(new)], self.span(old), new.to_owned());
+        self.note(
+            what,
+            [Some(old), Some(new)],
+            Mend::Splice(self.span(old), new.to_owned()),
+        );
     }
 
     fn value(&mut self, old: &'a str, new: &'a str) {
@@ -152,7 +156,11 @@ impl<'a, 'f> Walk<'a, 'f> {
                             }
                             _ => walk.span(member.written).start..walk.span(member.value).end,
                         };
-                        walk.note("is gone", [Some(member.value), None], span, String::new());
+                        walk.note(
+                            "is gone",
+                            [Some(member.value), None],
+                            Mend::Splice(span, String::new()),
+                        );
                     }
                 }
             });
@@ -173,8 +181,7 @@ impl<'a, 'f> Walk<'a, 'f> {
                     walk.note(
                         "is new",
                         [None, Some(member.value)],
-                        span,
-                        format!("{kept}{}:{}", member.written, member.value),
+                        Mend::Member(span, kept, format!("{}:{}", member.written, member.value)),
                     );
                 }
             });
@@ -240,8 +247,7 @@ impl<'a, 'f> Walk<'a, 'f> {
             self.note(
                 what,
                 [Some(&counts[0]), Some(&counts[1])],
-                self.span(list),
-                text,
+                Mend::Splice(self.span(list), text),
             );
         }
         self.pairs(&old, &new, &partners);
@@ -283,7 +289,10 @@ impl<'a, 'f> Walk<'a, 'f> {
     fn like_the_first(&mut self, list: &str, other: &str) {
         fn is_like(model: &str, value: &str, depth: usize) -> bool {
             match (Kind::of(model), Kind::of(value)) {
-                (Kind::Null, _) | (_, Kind::Null) => true,
+                (Kind::Null, _) => true,
+                (Kind::List, Kind::List) if depth < DEEPEST => {
+                    odd_one(model, value, depth + 1).is_none()
+                }
                 (Kind::Object, Kind::Object) if depth < DEEPEST => {
                     let [model, value] = [model, value].map(|object| {
                         BTreeMap::from_iter(
@@ -301,17 +310,23 @@ impl<'a, 'f> Walk<'a, 'f> {
                 (model, value) => model == value,
             }
         }
-        // A recorded list may have several builds of item. Looking at a few bounds the work.
-        let models = json::items(list);
-        let is_odd = |item: &&str| {
-            !models.is_empty() && !models.iter().take(20).any(|model| is_like(model, item, 0))
-        };
-        if let Some(odd) = json::items(other).into_iter().find(is_odd) {
+        /// A recorded list may have several builds of item. Looking at a few bounds the work.
+        fn odd_one<'v>(list: &str, other: &'v str, depth: usize) -> Option<&'v str> {
+            let models = json::items(list);
+            let is_odd = |item: &&str| {
+                !models.is_empty()
+                    && !models
+                        .iter()
+                        .take(20)
+                        .any(|model| is_like(model, item, depth))
+            };
+            json::items(other).into_iter().find(is_odd)
+        }
+        if let Some(odd) = odd_one(list, other, 0) {
             self.note(
                 "has an item of another build",
-                [Some(models[0]), Some(odd)],
-                self.span(list),
-                other.to_owned(),
+                [json::items(list).first().copied(), Some(odd)],
+                Mend::Splice(self.span(list), other.to_owned()),
             );
         }
     }

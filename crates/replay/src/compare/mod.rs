@@ -5,6 +5,7 @@ mod sides;
 mod text;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use testrig_files::Hash;
@@ -13,7 +14,7 @@ use testrig_protocol::units;
 
 pub(crate) use self::json::align;
 pub(crate) use self::sides::side_by_side;
-pub(crate) use self::text::hunks;
+pub(crate) use self::text::{hunks, in_order_of};
 use crate::rules::{Demand, Part, Rule, masked};
 use crate::script::Body;
 use crate::{Response, blanks, wire};
@@ -36,6 +37,8 @@ enum Mend {
     Body,
     /// This text, for that part of the old body.
     Splice(Range<usize>, String),
+    /// For the end of an object: what leads up to any new members, and one of them.
+    Member(Range<usize>, String, String),
 }
 
 impl Difference {
@@ -182,6 +185,7 @@ impl Lens<'_> {
                 break;
             }
             let (response, mut splices) = (mended.get_or_insert_with(|| old.clone()), Vec::new());
+            let mut members = BTreeMap::new();
             for difference in found {
                 match difference.mend {
                     Mend::All => return Some(new.clone()),
@@ -195,8 +199,17 @@ impl Lens<'_> {
                     }
                     Mend::Body => response.body = new.body.clone(),
                     Mend::Splice(span, text) => splices.push((span, text)),
+                    Mend::Member(span, lead, member) => members
+                        .entry((span.start, span.end, lead))
+                        .or_insert_with(Vec::new)
+                        .push(member),
                 }
             }
+            splices.extend(
+                members
+                    .into_iter()
+                    .map(|((start, end, lead), all)| (start..end, lead + &all.join(","))),
+            );
             if let Body::Bytes(bytes) = &mut response.body {
                 splices.sort_by_key(|(span, _)| (span.start, span.end));
                 splices.dedup_by(|next, kept| next.0.start < kept.0.end || next.0 == kept.0);
@@ -225,7 +238,7 @@ fn judge<'r>(
     let rule = rules
         .filter(|rule| rule.text.is_none())
         .last()
-        .filter(|rule| rule.demand != Demand::Same)?;
+        .filter(|rule| !matches!(rule.demand, Demand::Same | Demand::Unordered))?;
     let holds = rule.demand == Demand::Any || value.is_some_and(|value| rule.fits(value));
     Some(if holds { Ok(()) } else { Err(&rule.demand) })
 }
@@ -257,7 +270,7 @@ fn summary(response: &Response) -> String {
         Body::Hash(hash) => format!("hash {hash:.12}"),
         Body::Bytes(bytes) => format!(
             "{}, hash {:.12}",
-            units::bytes(bytes.len() as u64),
+            units::counted(bytes.len() as u64, "byte"),
             Hash::of(bytes)
         ),
     }

@@ -1,6 +1,6 @@
 //! Text, by its lines.
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash, RandomState};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -8,7 +8,7 @@ use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use super::{Difference, Lens, Mend};
 
-use crate::rules::{Part, masked};
+use crate::rules::{Demand, Part, masked};
 
 /// After this long, the rest of two texts counts as one change.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -33,14 +33,45 @@ pub(crate) fn hunks<T: Hash + Ord>(old: &[T], new: &[T]) -> Vec<(Range<usize>, R
     hunks
 }
 
+/// The `new` lines, each where the old one with the same `key` is. Others fill the places that are left.
+pub(crate) fn in_order_of<'a, K: Hash>(
+    old: &[&'a str],
+    new: &[&'a str],
+    key: impl Fn(&'a str) -> K,
+) -> Vec<&'a str> {
+    let hasher = RandomState::new();
+    let prints =
+        [old, new].map(|lines| Vec::from_iter(lines.iter().map(|line| hasher.hash_one(key(line)))));
+    let (partners, mut rest) = (
+        super::align(old, new, prints),
+        Vec::from_iter(new.iter().copied().map(Some)),
+    );
+    let placed = Vec::from_iter(
+        partners
+            .into_iter()
+            .flatten()
+            .filter_map(|partner| rest[partner].take()),
+    );
+    placed
+        .into_iter()
+        .chain(rest.into_iter().flatten())
+        .collect()
+}
+
 pub(super) fn compare(lens: &Lens<'_>, old: &str, new: &str, found: &mut Vec<Difference>) {
-    let lines = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let mut lines = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
     let rules = || {
         lens.rules
             .iter()
             .copied()
             .filter(|rule| rule.part == Part::Body)
     };
+    if rules()
+        .rfind(|rule| rule.text.is_none())
+        .is_some_and(|rule| rule.demand == Demand::Unordered)
+    {
+        lines[1] = in_order_of(&lines[0], &lines[1], |line| masked(line, rules()));
+    }
     let [before, after] = lines
         .each_ref()
         .map(|lines| Vec::from_iter(lines.iter().map(|line| masked(line, rules()))));

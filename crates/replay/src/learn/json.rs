@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
 
 use super::{Spot, Variety, text};
+use crate::blanks::StandIns;
 use crate::compare::align;
 use crate::json::{self, DEEPEST, Kind, Path, Step};
 use crate::rules::Part;
@@ -100,22 +101,37 @@ fn object(old: &str, new: &[&str], depth: usize) -> Found {
         Vec::from_iter(new.iter().map(|one| by_key(one))),
         Found::default(),
     );
-    for key in BTreeSet::from_iter(new.iter().chain([&old]).flat_map(BTreeMap::keys)) {
-        let values = Vec::from_iter(new.iter().filter_map(|one| one.get(key).copied()));
-        // Keys that are ids come and go for ever.
-        let is_passing = values.len() < new.len() && !values.is_empty();
-        let step = if is_passing && crate::shapes::is_id(key) {
+    let keys = BTreeSet::from_iter(new.iter().chain([&old]).flat_map(BTreeMap::keys));
+    let values_of = |key| Vec::from_iter(new.iter().filter_map(|one| one.get(key).copied()));
+    let is_passing = |key| (1..new.len()).contains(&values_of(key).len());
+    // Keys that are ids come and go for ever, so the rule is for all, and the steady ones are taken out of it.
+    let is_open = keys
+        .iter()
+        .any(|key| is_passing(*key) && crate::shapes::is_id(key));
+    if is_open {
+        found.add(&Step::Any, Found::whole(Some(Variety::Any)));
+    }
+    for key in keys {
+        let step = if StandIns::is_in(key) {
             Step::Any
         } else {
             Step::Key(key.to_string().into())
         };
-        found.add(
-            &step,
-            match old.get(key) {
-                Some(old) if values.len() == new.len() => value(old, &values, depth),
-                _ => Found::whole(is_passing.then_some(Variety::Any)),
-            },
-        );
+        let mut inner = match (old.get(key), values_of(key)) {
+            (Some(old), values) if values.len() == new.len() => value(old, &values, depth),
+            _ if is_open => continue,
+            _ => Found::whole(is_passing(key).then_some(Variety::Any)),
+        };
+        if is_open
+            && step != Step::Any
+            && !inner
+                .spots
+                .iter()
+                .any(|(path, text, _)| path.is_empty() && text.is_none())
+        {
+            inner.spots.push((Vec::new(), None, Variety::Same));
+        }
+        found.add(&step, inner);
     }
     found
 }

@@ -3,13 +3,19 @@
 mod json;
 mod text;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use testrig_plan::Invalid;
 
 use crate::blanks::StandIns;
 use crate::compare::{Lens, as_json};
 use crate::rules::{Demand, Part, Rule};
+use crate::script::MOST_RULES;
 use crate::shapes::{self, Shape};
 use crate::{Document, Played, Response, Script};
+
+/// With more cases, a rule is for their whole type.
+const MOST_OWN_RULES: usize = 100;
 
 /// A part of a response and, if only a gap in it varies, the text around that.
 type Spot = (Part, Option<String>);
@@ -22,6 +28,8 @@ enum Variety {
     Unordered,
     List,
     Any,
+    /// It does not, though a wider rule would let it.
+    Same,
 }
 
 impl Variety {
@@ -47,6 +55,8 @@ impl Variety {
     fn join(&mut self, other: Self) {
         match (&mut *self, other) {
             (Self::Shapes(own), Self::Shapes(other)) => own.retain(|shape| other.contains(shape)),
+            (Self::Same, other) => *self = other,
+            (_, Self::Same) => {}
             (Self::Unordered, Self::List) => *self = Self::List,
             (Self::List, Self::Unordered | Self::List) | (Self::Unordered, Self::Unordered) => {}
             _ => *self = Self::Any,
@@ -59,6 +69,7 @@ impl Variety {
             Self::Unordered => Demand::Unordered,
             Self::List => Demand::List,
             Self::Any => Demand::Any,
+            Self::Same => Demand::Same,
         }
     }
 }
@@ -73,17 +84,12 @@ pub struct Lessons {
 pub struct Learned {
     /// As the script has them.
     pub rules: Vec<String>,
+    /// How many of them leave values unchecked.
+    pub loose: usize,
     /// The script's file with those rules.
     pub bytes: Vec<u8>,
     /// The causes of the differences that are left, each with its number of cases.
     pub changes: BTreeMap<String, usize>,
-}
-
-fn add(spots: &mut BTreeMap<Spot, Variety>, spot: Spot, variety: Variety) {
-    spots
-        .entry(spot)
-        .and_modify(|known| known.join(variety.clone()))
-        .or_insert(variety);
 }
 
 impl Lessons {
@@ -117,40 +123,82 @@ impl Lessons {
         }
     }
 
-    pub fn conclude(&self, document: &Document) -> Learned {
-        let (script, mut by_kind) = (&document.script, BTreeMap::<_, BTreeMap<_, _>>::new());
-        self.each(script, |number, old, new, _| {
-            let new = Vec::from_iter(new.iter().filter(|one| one.status == old.status));
-            let spots = by_kind.entry(&script.cases[number].kind).or_default();
-            spots_of(old, &new)
-                .into_iter()
-                .for_each(|(spot, variety)| add(spots, spot, variety));
-        });
-        let mut rules = Vec::new();
-        for (kind, spots) in by_kind {
-            // What a person has written for a spot stands.
-            let is_ruled = |(part, text): &Spot| {
-                let mut own = script
-                    .rules
-                    .iter()
-                    .filter(|rule| rule.kind.as_ref().is_none_or(|own| own == kind));
-                own.any(|rule| {
-                    let covers = matches!((&rule.part, part), (Part::Json(own), Part::Json(path)) if own.matches(&path.0));
-                    (covers || rule.part == *part) && rule.text.as_ref().is_none_or(|own| Some(&own.0) == text.as_ref())
-                })
-            };
-            let spots = spots.into_iter().filter(|(spot, _)| !is_ruled(spot));
-            rules.extend(spots.flat_map(|((part, text), variety)| {
-                Rule::new(Some(kind.clone()), part, text, variety.demand())
-            }));
+    /// The rules for types, and those for single cases.
+    fn rules(&self, script: &Script) -> (Vec<Rule>, BTreeMap<usize, Vec<Rule>>) {
+        let (mut spots, mut peers) = (BTreeMap::new(), BTreeMap::<_, usize>::new());
+        for (&number, _) in self
+            .answers
+            .iter()
+            .filter(|(_, (others, matches))| *matches + others.len() > 0)
+        {
+            *peers
+                .entry((
+                    &script.cases[number].kind,
+                    script.cases[number].response.status,
+                ))
+                .or_default() += 1;
         }
-        let mut changes = BTreeMap::new();
+        self.each(script, |number, old, new, _| {
+        let (case, new) = (&script.cases[number], Vec::from_iter(new.iter().filter(|one| one.status == old.status)));
+        // What a person has written for a spot stands.
+        let is_ruled = |(part, text): &Spot| script.rules_of(case).any(|rule| {
+            let covers = matches!((&rule.part, part), (Part::Json(own), Part::Json(path)) if own.matches(&path.0));
+            (covers || rule.part == *part) && rule.text.as_ref().is_none_or(|own| Some(&own.0) == text.as_ref())
+        });
+        for (spot, variety) in spots_of(old, &new).into_iter().filter(|(spot, _)| !is_ruled(spot)) {
+            let (known, cases) = spots.entry((&case.kind, spot)).or_insert((variety.clone(), BTreeSet::new()));
+            known.join(variety);
+            cases.insert(number);
+        }
+    });
+        let (mut spots, mut shared, mut own) = (
+            Vec::from_iter(spots),
+            Vec::new(),
+            BTreeMap::<_, Vec<_>>::new(),
+        );
+        // A narrower rule must come later to count.
+        spots.sort_by_key(|((kind, _), (variety, _))| (*kind, *variety != Variety::Any));
+        for ((kind, (part, text)), (variety, cases)) in spots {
+            let rule = |kind| Rule::new(kind, part.clone(), text.clone(), variety.demand());
+            // The date of an old order is not to vary because that of a new one does. An order of
+            // items, or one of a few words, can stay the same by chance.
+            let is_sure = !matches!(
+                variety.demand(),
+                Demand::Unordered | Demand::Shape(Shape::Boolean | Shape::Token | Shape::Text)
+            );
+            let all = cases.first().map_or(0, |&first| {
+                peers[&(kind, script.cases[first].response.status)]
+            });
+            match is_sure && cases.len() < all.min(MOST_OWN_RULES) {
+                true => cases
+                    .into_iter()
+                    .for_each(|case| own.entry(case).or_default().extend(rule(None))),
+                false => shared.extend(rule(Some(kind.clone()))),
+            }
+        }
+        (shared, own)
+    }
+
+    pub fn conclude(&self, document: &Document) -> Result<Learned, Invalid> {
+        let (script, mut changes) = (&document.script, BTreeMap::new());
+        let (shared, own) = self.rules(script);
+        if script.rules.len() + shared.len() > MOST_RULES {
+            return Err(Invalid::new(
+                "so much varies that the script would have over 10,000 rules",
+                "write a few wide ones by hand, and learn again",
+            ));
+        }
         self.each(script, |number, old, new, stand_ins| {
             let case = &script.cases[number];
-            let learned = rules
+            let learned = shared
                 .iter()
                 .filter(|rule| rule.kind.as_ref() == Some(&case.kind));
-            let rules = Vec::from_iter(script.rules_of(case).chain(learned));
+            let rules = Vec::from_iter(
+                script
+                    .rules_of(case)
+                    .chain(learned)
+                    .chain(own.get(&number).into_iter().flatten()),
+            );
             let lens = Lens {
                 rules: &rules,
                 ignore_content: false,
@@ -162,15 +210,32 @@ impl Lessons {
                 .iter()
                 .flat_map(|new| lens.differences(old, new))
                 .map(|one| one.cause);
-            std::collections::BTreeSet::from_iter(found)
+            BTreeSet::from_iter(found)
                 .into_iter()
                 .for_each(|cause| *changes.entry(cause).or_default() += 1);
         });
-        Learned {
-            bytes: document.edited(vec![document.add_rules(&rules)]),
-            rules: rules.iter().map(ToString::to_string).collect(),
+        let edits = own
+            .iter()
+            .map(|(&case, rules)| document.add_rules_to(case, rules));
+        let of_cases = own.iter().flat_map(|(&case, rules)| {
+            rules
+                .iter()
+                .map(move |rule| format!("{rule} in {}", script.cases[case].request.line()))
+        });
+        Ok(Learned {
+            bytes: document.edited(edits.chain([document.add_rules(&shared)]).collect()),
+            rules: shared
+                .iter()
+                .map(ToString::to_string)
+                .chain(of_cases)
+                .collect(),
+            loose: shared
+                .iter()
+                .chain(own.values().flatten())
+                .filter(|rule| matches!(rule.demand, Demand::Any | Demand::List))
+                .count(),
             changes,
-        }
+        })
     }
 }
 

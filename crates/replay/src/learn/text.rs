@@ -7,18 +7,34 @@ use regex::Regex;
 
 use super::Variety;
 use crate::blanks::StandIns;
-use crate::compare::hunks;
+use crate::compare::{hunks, in_order_of};
 use crate::rules::{GAP, Part, Rule};
 use crate::shapes::{Shape, TIME, UUID, regex};
 
 /// How many bytes before and after a gap its rule quotes, at most.
 const CONTEXT: [usize; 2] = [30, 12];
+const LEAST_CONTEXT: usize = 3;
+
+/// What may follow a number with no space between.
+const UNIT: &str = "[mµun]?s|[kKMG]?B";
 
 /// A gap with no text around it is the whole.
 pub(super) fn gaps(old: &str, new: &[&str]) -> Vec<(Option<String>, Variety)> {
     let (lines, mut versions) = (Vec::from_iter(old.lines()), BTreeMap::<_, Vec<_>>::new());
+    let mut is_shuffled = false;
     for text in new {
-        let others = Vec::from_iter(text.lines());
+        let mut others = Vec::from_iter(text.lines());
+        let differing = |others: &[&str]| {
+            hunks(&lines, others)
+                .iter()
+                .map(|(left, right)| left.len() + right.len())
+                .sum::<usize>()
+        };
+        let sorted = in_order_of(&lines, &others, |line| line);
+        if others.len() == lines.len() && differing(&sorted) < differing(&others) {
+            (others, is_shuffled) = (sorted, true);
+        }
+
         for (left, right) in hunks(&lines, &others)
             .into_iter()
             .filter(|(left, right)| (left.len(), right.len()) == (1, 1))
@@ -59,16 +75,26 @@ pub(super) fn gaps(old: &str, new: &[&str]) -> Vec<(Option<String>, Variety)> {
                 variety,
             )
         })
+        .chain(is_shuffled.then_some((None, Variety::Unordered)))
         .collect()
 }
 
 fn of_line(old: &str, new: &[&str]) -> Vec<(String, Variety)> {
     static CUTTERS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        let fine = format!(r"(?:{UUID}|{TIME}|[0-9]+\.[0-9]+(?:e-?[0-9]+)?)(?-u:\b)|\w+|(?s:.)");
+        let fine =
+            format!(r"(?:{UUID}|{TIME}|[0-9]+\.[0-9]+(?:e-?[0-9]+|{UNIT})?)(?-u:\b)|\w+|(?s:.)");
         [regex(&fine), regex("[0-9A-Za-z_+/.~-]+=*|(?s:.)")]
     });
+    static MEASURE: LazyLock<Regex> =
+        LazyLock::new(|| regex(&format!(r"^([0-9]+(?:\.[0-9]+)?)({UNIT})$")));
     let cut = |cutter: &Regex, line: &str| {
-        Vec::from_iter(cutter.find_iter(line).map(|word| word.as_str().to_owned()))
+        let words = cutter.find_iter(line).map(|word| word.as_str());
+        let parts = words.flat_map(|word| {
+            MEASURE
+                .captures(word)
+                .map_or([word, ""], |found| found.extract().1)
+        });
+        Vec::from_iter(parts.filter(|part| !part.is_empty()).map(str::to_owned))
     };
     let cut_all = |cutter| Vec::from_iter([old].iter().chain(new).map(|line| cut(cutter, line)));
     let is_even = |all: &Vec<Vec<String>>| {
@@ -89,14 +115,17 @@ fn of_line(old: &str, new: &[&str]) -> Vec<(String, Variety)> {
         .unwrap_or_else(|| as_one_gap(cut_all(&CUTTERS[0])));
     let (words, others) = (&all[0], &all[1..]);
     let differs = |at: usize| others.iter().any(|other| other[at] != words[at]);
-    let context = |places: &mut dyn Iterator<Item = usize>, mut room: usize| {
+    let context = |places: &mut dyn Iterator<Item = usize>, most: usize| {
         let fixed = places.take_while(|&at| {
             !differs(at) && !StandIns::is_in(&words[at]) && !Shape::Time.fits(&words[at])
         });
+        let mut taken = 0;
         let near = fixed.take_while(|&at| {
-            let has_room = room > 0;
-            room = room.saturating_sub(words[at].len());
-            has_room
+            // A rule that quoted a price would stop holding when that is changed.
+            let goes_on =
+                taken < most && (taken < LEAST_CONTEXT || !Shape::Number.fits(&words[at]));
+            taken += words[at].len();
+            goes_on
         });
         Vec::from_iter(near.map(|at| words[at].as_str()))
     };

@@ -82,28 +82,27 @@ impl Replayer {
                 let more = played.details.split_off(MOST_DETAILS).len();
                 played.details.push(format!("and {more} more"));
             }
-            let causes = played.causes.iter().map(|cause| {
-                let is_new = notes.causes.len() <= Findings::MOST_CAUSES
-                    && notes.causes.insert(cause.clone());
-                let example = is_new.then(|| Example {
-                    uuid: case.uuid.clone(),
-                    request: case.request.line(),
-                    details: played.details.clone(),
-                    lines: played
-                        .answer
-                        .iter()
-                        .flat_map(|new| side_by_side(&case.response, new, &self.rules_of(number)))
-                        .collect(),
+            let (mut causes, mut shown) = (BTreeMap::new(), None);
+            for cause in &played.causes {
+                let has_room =
+                    notes.causes.len() < Findings::MOST_CAUSES || notes.causes.contains(cause);
+                let cause = if has_room { cause } else { Findings::OTHER };
+                causes.entry(cause).or_insert_with(|| {
+                    let example = notes.causes.insert(cause.to_owned()).then(|| {
+                        shown
+                            .get_or_insert_with(|| self.example(number, &played))
+                            .clone()
+                    });
+                    Finding {
+                        cause: cause.to_owned(),
+                        reason,
+                        count: 1,
+                        example,
+                    }
                 });
-                Finding {
-                    cause: cause.clone(),
-                    reason,
-                    count: 1,
-                    example,
-                }
-            });
+            }
             let mut news = Findings {
-                causes: causes.collect(),
+                causes: causes.into_values().collect(),
                 ..Findings::default()
             };
             let (uuid, kind) = (case.uuid.clone(), case.kind.clone());
@@ -145,6 +144,20 @@ impl Replayer {
             }
             notes.kept += answer.bytes().len();
             notes.answers.insert(number, (answer, played.elapsed_ms));
+        }
+    }
+
+    fn example(&self, number: usize, played: &Played) -> Example {
+        let case = &self.script.cases[number];
+        let lines = played
+            .answer
+            .iter()
+            .flat_map(|new| side_by_side(&case.response, new, &self.rules_of(number)));
+        Example {
+            uuid: case.uuid.clone(),
+            request: case.request.line(),
+            details: played.details.clone(),
+            lines: lines.collect(),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Playing a script: what all threads share, and a way to play it alone.
 
+mod keep;
 mod ledger;
 mod pass;
 mod player;
@@ -30,6 +31,8 @@ pub struct Replayer {
     variables: BTreeMap<String, String>,
     /// The names of all links.
     linked: HashSet<String>,
+    /// Those that requests have.
+    used: HashSet<String>,
     ignore_content: bool,
     new_connections: bool,
     /// The primary has been out of reach, so a new thread need not wait to find that out.
@@ -66,6 +69,7 @@ impl Replayer {
             targets: replay.targets(),
             variables: secrets.0.clone(),
             linked: links.map(|link| link.name.clone()).collect(),
+            used: script.used().into_iter().map(str::to_owned).collect(),
             ignore_content: replay.ignore_content,
             new_connections: replay.load.http.new_connections,
             has_failed_over: AtomicBool::new(false),
@@ -205,6 +209,6 @@ impl Solo {
 
     /// Passes over a case, so that those which need its values are blocked.
     pub fn skip(&mut self, case: usize) {
-        self.player.skip(&self.replayer.script.cases[case]);
+        self.player.skip(&self.replayer, case);
     }
 }

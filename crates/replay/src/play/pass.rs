@@ -9,6 +9,7 @@ use cookie_store::CookieStore;
 use regex::bytes::Regex;
 use testrig_http::{Escape, Incoming};
 use testrig_plan::Target;
+use testrig_protocol::replay::Reason;
 use url::Url;
 
 use super::Replayer;
@@ -29,6 +30,8 @@ pub(super) struct Pass {
     cookies: HashMap<String, (Option<String>, Option<String>)>,
     /// Cookies that a failed case did not set.
     owed: HashSet<String>,
+    /// The links of cookies that a failed case was to renew. They have the value from before.
+    stale: HashSet<String>,
 }
 
 /// A pass, with all else that gives a placeholder its value.
@@ -52,6 +55,7 @@ impl Pass {
             Some(value) => _ = self.values.insert(name.to_owned(), value),
             None => _ = self.values.remove(name),
         }
+        self.stale.remove(name);
         self.unheard.get_mut().push(name.to_owned());
     }
 
@@ -94,11 +98,12 @@ impl Pass {
     }
 
     /// Gives the links of a case their values, or with no `response` takes them away. Returns the
-    /// first that has none.
+    /// first that has none, of those that are `used`.
     pub fn take_links<'c>(
         &mut self,
         case: &'c Case,
         response: Option<&Response>,
+        used: &HashSet<String>,
     ) -> Option<&'c str> {
         let mut missing = None;
         for link in &case.links {
@@ -110,8 +115,12 @@ impl Pass {
                 }
                 source => response.and_then(|response| source.find(response)),
             };
-            missing = missing.or(value.is_none().then_some(link.name.as_str()));
+            let value = value.filter(|value| !value.is_empty());
+            missing = missing
+                .or((value.is_none() && used.contains(&link.name)).then_some(link.name.as_str()));
             self.set(&link.name, value);
+            self.stale
+                .extend(response.is_none().then(|| link.name.clone()));
         }
         missing
     }
@@ -168,7 +177,7 @@ impl<'a> Scope<'a> {
     }
 
     /// A cookie, or a value of another case, for want of which its answer may differ.
-    pub fn excuse(self, case: &'a Case) -> Option<&'a str> {
+    pub fn excuse(self, case: &'a Case, reason: Reason) -> Option<&'a str> {
         let cookies = header(&case.request.headers, "cookie").map(str::as_bytes);
         let mut names = cookies
             .into_iter()
@@ -176,7 +185,11 @@ impl<'a> Scope<'a> {
             .flat_map(blanks::names);
         let is_own = |name: &str| case.links.iter().any(|link| link.name == name);
         names
-            .find(|name| self.is_missing(name) && !is_own(name))
+            .find(|name| {
+                (self.is_missing(name)
+                    || reason == Reason::Result && self.pass.stale.contains(*name))
+                    && !is_own(name)
+            })
             .or(self.pass.owed.iter().min().map(String::as_str))
     }
 
@@ -229,10 +242,15 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// What is expected. A link with no value is 0, which JSON can hold with or without quotes.
+    /// What is expected.
     pub fn response(self, response: &Response) -> Response {
         let body = escape_in(&response.headers, response.bytes());
-        let value = |name: &str| self.value(name).or(self.is_missing(name).then_some("0"));
+        let mark = |name: &str| {
+            self.is_missing(name)
+                .then_some(blanks::MISSING_MARK)
+                .or((name == blanks::HIDDEN).then_some(blanks::HIDDEN_MARK))
+        };
+        let value = |name: &str| self.value(name).or(mark(name));
         response
             .map(|header, text| blanks::fill(text, header.map_or(body, |_| Escape::Header), value))
     }

@@ -8,9 +8,11 @@ use testrig_protocol::replay::Reason;
 use testrig_protocol::tally::{Cause, Outcome};
 
 use super::Replayer;
+use super::keep::keep;
 use super::pass::{Pass, Scope};
 use crate::compare::{Difference, Lens};
-use crate::{Case, Response, wire};
+use crate::script::Body;
+use crate::{Response, wire};
 
 const MOST_DIFFERENCES: usize = 200;
 
@@ -85,8 +87,9 @@ impl Player {
         }
     }
 
-    pub(super) fn skip(&mut self, case: &Case) {
-        self.pass.take_links(case, None);
+    pub(super) fn skip(&mut self, replayer: &Replayer, number: usize) {
+        let case = &replayer.script.cases[number];
+        self.pass.take_links(case, None, &replayer.used);
         self.pass.fail(case);
     }
 
@@ -132,7 +135,7 @@ impl Player {
             && let Some(name) = self.scope(replayer).lack(case)
         {
             let played = Played::blocked(name);
-            self.skip(case);
+            self.skip(replayer, number);
             return Some(played);
         }
         let mut start = driver.admit(0).await?;
@@ -157,11 +160,17 @@ impl Player {
             };
             match self
                 .caller
-                .call(web, request, cue.reads_body || replayer.keeps_all, start)
+                .call(
+                    web,
+                    request,
+                    cue.reads_body || case.response.body != Body::Unknown,
+                    start,
+                )
                 .await
             {
-                (_, Err(cause))
-                    if wire::is_unreached(cause) && self.server + 1 < replayer.targets.len() =>
+                (exchange, Err(cause))
+                    if wire::is_unreached(cause, &exchange)
+                        && self.server + 1 < replayer.targets.len() =>
                 {
                     replayer.has_failed_over.store(true, Relaxed);
                     (self.server, start) = (self.server + 1, testrig_http::Start::now());
@@ -176,7 +185,7 @@ impl Player {
             },
             Err(cause) => {
                 exchange.outcome = Outcome::Error(cause);
-                self.skip(case);
+                self.skip(replayer, number);
                 Played::error(cause)
             }
         };
@@ -192,6 +201,7 @@ impl Player {
         Some(played)
     }
 
+    /// Takes its cookies and links, and compares it.
     fn judge(
         &mut self,
         replayer: &Replayer,
@@ -219,7 +229,9 @@ impl Player {
         }
         // An error's `id` is not the one that was meant.
         let is_fit = actual.status / 100 == case.response.status / 100;
-        let missing = self.pass.take_links(case, is_fit.then_some(&actual));
+        let missing = self
+            .pass
+            .take_links(case, is_fit.then_some(&actual), &replayer.used);
         let (scope, rules) = (self.scope(replayer), replayer.rules_of(number));
         let lens = Lens {
             rules: &rules,
@@ -236,42 +248,51 @@ impl Player {
         {
             (found, actual) = (lens.differences(&expected, &rehomed), rehomed);
         }
+        if (!found.is_empty() || replayer.keeps_all)
+            && let Some(hidden) = { scope.known().hide(&actual, &expected) }
+        {
+            // A token that is hidden has lost the shape that a rule may have asked for, which is no difference.
+            let (fits, rest): (Vec<_>, Vec<_>) = lens
+                .differences(&expected, &hidden)
+                .into_iter()
+                .partition(|one| found.iter().any(|own| own.cause == one.cause));
+            (found, actual) = (
+                if fits.is_empty() && !found.is_empty() {
+                    rest
+                } else {
+                    fits
+                },
+                hidden,
+            );
+        }
         if found.is_empty() {
             found.extend(
                 missing.map(|name| Difference::plain(format!("the response gives no `{name}`"))),
             );
         }
-        let keep = |actual: Response| {
-            let mut kept = scope.known().blank_response(
-                &actual.trimmed(|name| {
-                    wire::is_meaningful(name) || case.response.header(name).is_some()
-                }),
-                &case.request.path,
-            );
-            if case.response.body == crate::script::Body::Unknown {
-                kept.body = crate::script::Body::Unknown;
-            }
-            kept
-        };
+        let keep = |actual| keep(scope, case, &expected, actual);
         let Some(first) = found.first() else {
             return Ok(Played {
                 answer: replayer.keeps_all.then(|| keep(actual)),
                 ..Played::default()
             });
         };
-        let played = scope.excuse(case).map(Played::blocked).unwrap_or_else(|| {
-            let mut causes = Vec::from_iter(found.iter().map(|one| one.cause.clone()));
-            causes.sort();
-            causes.dedup();
-            let details = found.iter().map(|one| one.detail.clone()).collect();
-            Played {
-                reason: Some(first.reason()),
-                causes,
-                details,
-                answer: Some(keep(actual)),
-                ..Played::default()
-            }
-        });
+        let played = scope
+            .excuse(case, first.reason())
+            .map(Played::blocked)
+            .unwrap_or_else(|| {
+                let mut causes = Vec::from_iter(found.iter().map(|one| one.cause.clone()));
+                causes.sort();
+                causes.dedup();
+                let details = found.iter().map(|one| one.detail.clone()).collect();
+                Played {
+                    reason: Some(first.reason()),
+                    causes,
+                    details,
+                    answer: Some(keep(actual)),
+                    ..Played::default()
+                }
+            });
         self.pass.fail(case);
         Ok(played)
     }

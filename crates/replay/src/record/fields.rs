@@ -118,6 +118,13 @@ pub(super) fn visit(text: &str, place: Place<'_>, subject: &str, visit: &mut dyn
             scan.json(root, &mut Vec::new(), false)
         }
         Place::Body(Escape::Component) => scan.query(text, subject, Filter::None, None),
+        // A form that does not say that it is one.
+        Place::Body(Escape::None)
+            if text.trim_end_matches('=').contains('=')
+                && !text.trim_end().contains(char::is_whitespace) =>
+        {
+            scan.query(text.trim_end(), subject, Filter::Url, None)
+        }
         Place::Body(escape) => scan.prose(escape == Escape::Xml),
     }
 }
@@ -144,7 +151,7 @@ impl<'t> Scan<'t, '_> {
     }
 
     fn url(&mut self, url: &'t str, filter: Filter, trail: Option<(&[Step<'_>], bool)>) {
-        let url = url.split('#').next().unwrap_or_default();
+        let (url, fragment) = url.split_once('#').unwrap_or((url, ""));
         let (path, query) = url.split_once('?').unwrap_or((url, &url[url.len()..]));
         let path = path.split_once("//").map_or(path, |(_, rest)| {
             &rest[rest.find('/').unwrap_or(rest.len())..]
@@ -152,6 +159,9 @@ impl<'t> Scan<'t, '_> {
         let mut segments = path.split('/');
         let mut before = segments.next().unwrap_or_default();
         for segment in segments {
+            // As in `/cart;jsessionid=…`.
+            let (segment, parameter) = segment.split_once(';').unwrap_or((segment, ""));
+            self.query(parameter, "", filter, trail);
             let start = json::span(path, before).start.saturating_sub(1);
             let clue = Clue {
                 before: &path[path.floor_char_boundary(start)..json::span(path, segment).start],
@@ -175,6 +185,7 @@ impl<'t> Scan<'t, '_> {
             before = segment;
         }
         self.query(query, &subject(path), filter, trail);
+        self.query(fragment, "", filter, trail);
     }
 
     fn query(
@@ -273,9 +284,9 @@ impl<'t> Scan<'t, '_> {
                 r#"(?i-u:<(?:input|meta))[ \t\r\n][^>]*>"#,
                 r#"[ \t\r\n](([A-Za-z-]+)[ ]*=[ ]*["'])([^"']*)["']"#,
                 r#"[ \t\r\n](?:href|action|src)=["']([^"' ]+)["']"#,
-                r#"(<([A-Za-z0-9_:-]+)>)([^<\n]{1,4096})</"#,
+                r#"(<([A-Za-z0-9_:-]+)(?: [^<>]*)?>)([^<\n]{1,4096})</"#,
                 r#"(([A-Za-z_][A-Za-z0-9_-]*)["']?[ ]*[:=][ ]*["'])([0-9A-Za-z_+/=.~%|-]{8,})["']"#,
-                r#"(; name="([^"]+)"\r\n\r\n)([^\r]*)(?:\r\n--)"#,
+                r#"(; name="([^"]+)"\r\n(?:[^\r]+\r\n)*\r\n)([^\r]*)(?:\r\n--)"#,
             ]
             .map(regex)
         });

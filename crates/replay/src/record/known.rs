@@ -69,18 +69,20 @@ impl Known {
         origin.clone_into(&mut self.origin);
     }
 
-    /// A `supplied` value, such as a password, is known anywhere unless it is a plain word or number.
+    /// A `supplied` value, such as a password, is known anywhere unless it is a short, plain word or number.
     pub fn add(&mut self, name: &str, value: &str, supplied: bool) {
         self.names
             .insert(&blanks::decoded(value), name, (name.to_owned(), true));
         self.names.insert(value, name, (name.to_owned(), false));
         let is_plain =
             value.chars().all(char::is_alphabetic) || value.chars().all(char::is_numeric);
-        if !(shapes::is_generated(value) || supplied && !is_plain && Sense::of(name).is_secret) {
+        if !(shapes::is_generated(value)
+            || supplied && (!is_plain || value.len() >= 10) && Sense::of(name).is_secret)
+        {
             return;
         }
         for place in [Escape::None, Escape::Component, Escape::Json, Escape::Xml] {
-            for filter in [Filter::None, Filter::Decoded] {
+            for filter in [Filter::None, Filter::Form, Filter::Decoded] {
                 let spelling = spelled(filter, value, place);
                 if let Some(start) = spelling.first_chunk() {
                     self.lengths
@@ -238,18 +240,54 @@ impl Known {
         })
     }
 
+    /// `response` with a mark for each token that has a secret's name, and that neither `expected` nor a name accounts for.
+    pub fn hide(&self, response: &Response, expected: &Response) -> Option<Response> {
+        let body = Place::Body(escape_in(&response.headers, response.bytes()));
+        let hidden = response.map(|header, text| {
+            let (mut edits, place) = (Vec::new(), header.map_or(body, Place::Header));
+            fields::visit(
+                str::from_utf8(text).unwrap_or_default(),
+                place,
+                "",
+                &mut |field| {
+                    let is_token =
+                        shapes::is_generated(&field.value) && Sense::of(&field.label).is_secret;
+                    let is_expected = || {
+                        expected.texts().any(|old| {
+                            memchr::memmem::find(old, &text[field.span.clone()]).is_some()
+                        })
+                    };
+                    if is_token && self.placeholder(&field).is_none() && !is_expected() {
+                        edits.push((field.span, blanks::HIDDEN_MARK));
+                    }
+                },
+            );
+            edits.sort_by_key(|(span, _)| span.start);
+            blanks::splice(text, edits)
+        });
+        (hidden != *response).then_some(hidden)
+    }
+
     /// A piece of a response, for people.
     pub fn show(&self, text: &str) -> String {
+        // A piece has lost its key, so a secret must be known without one.
+        let mut secrets = self
+            .names
+            .0
+            .get(text.trim_matches('"'))
+            .into_iter()
+            .flatten();
+        if let Some((_, (name, _))) = secrets.find(|(sense, _)| sense.is_secret) {
+            return text.replace(text.trim_matches('"'), &Filter::None.placeholder(name));
+        }
         let place = Place::Body(if text.starts_with(['{', '[']) {
             Escape::Json
         } else {
             Escape::Xml
         });
-        blanks::string(blanks::fill(
-            &self.blank(text.as_bytes(), place, ""),
-            Escape::None,
-            |_| None,
-        ))
+        let blanked = blanks::name_hidden(&self.blank(text.as_bytes(), place, ""));
+        blanks::string(blanks::fill(&blanked, Escape::None, |_| None))
+            .replace(blanks::MISSING_MARK, "(a linked value)")
     }
 }
 

@@ -60,7 +60,9 @@ fn of_request(request: &Request, visit: &mut dyn FnMut(Field<'_>)) {
 impl Linker {
     pub fn over(exchanges: &[Exchange]) -> Self {
         let mut linker = Self {
-            names: [ORIGIN, HOST].map(|name| (name.to_owned(), 1)).into(),
+            names: [ORIGIN, HOST, blanks::HIDDEN]
+                .map(|name| (name.to_owned(), 1))
+                .into(),
             ..Self::default()
         };
         for exchange in exchanges {
@@ -151,7 +153,7 @@ impl Linker {
         let is_secret = is_kept
             && sense.is_secret
             && !field.is_number
-            && (is_json || shapes::is_generated(value));
+            && (is_json && sense.is_surely_secret || shapes::is_generated(value));
         // What a list holds may come in another order, and is data that was there before.
         let is_stock = !writes && field.trail.is_some_and(|(_, is_listed)| is_listed);
         let is_fresh =
@@ -176,7 +178,12 @@ impl Linker {
                 (_, Some((trail, _))) => Part::Json(Path::of(trail)),
                 _ => Part::Body,
             },
-            pattern: field.clue.map(|clue| (clue.pattern(), clue.coding)),
+            // No later case would show that an unused token has become an empty text, or an error.
+            pattern: field
+                .clue
+                .map(|clue| (clue.pattern(), clue.coding))
+                .or((!is_wanted && shapes::is_generated(value))
+                    .then(|| (r"^\S{8,}$".to_owned(), None))),
         };
         if is_secret {
             // It is linked even if nothing uses it, so that it is not in the script.

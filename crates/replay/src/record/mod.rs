@@ -47,13 +47,15 @@ pub(crate) fn kind_of(request: &Request) -> String {
         .next()
         .unwrap_or_default()
         .split('/');
-    let folded = segments.map(|one| {
-        if one.starts_with("{{") || shapes::is_id(one) {
-            "{id}"
-        } else {
-            one
-        }
-    });
+    let folded = segments
+        .map(|one| one.split(';').next().unwrap_or_default())
+        .map(|one| {
+            if one.starts_with("{{") || shapes::is_id(one) {
+                "{id}"
+            } else {
+                one
+            }
+        });
     format!(
         "{} {:.180}",
         request.method,

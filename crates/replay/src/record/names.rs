@@ -39,6 +39,8 @@ pub(crate) fn is_tracker(cookie: &str) -> bool {
 pub(super) fn variable(label: &str) -> String {
     let name = words(label).join("_");
     let name = name.strip_prefix("x_").unwrap_or(&name);
+    // The shell would supply a `PWD` of its own.
+    let name = if name == "pwd" { "password" } else { name };
     match name.starts_with(|first: char| first.is_ascii_alphabetic()) {
         true => name.to_owned(),
         false => format!("value_{name}").trim_end_matches('_').to_owned(),
@@ -52,6 +54,8 @@ pub(super) struct Sense {
     pub noun: String,
     pub is_id: bool,
     pub is_secret: bool,
+    /// Unlike `session` or `signature`, it has no everyday meaning.
+    pub is_surely_secret: bool,
 }
 
 impl Sense {
@@ -62,7 +66,11 @@ impl Sense {
             .is_some()
         {}
         let joined = words.concat();
+        let is_surely_secret = ["password", "secret", "token", "key"]
+            .iter()
+            .any(|ending| singular(&joined).ends_with(ending));
         let is_secret = SECRET_ENDINGS.iter().any(|ending| joined.ends_with(ending))
+            || joined == "tokens"
             || words
                 .last()
                 .is_some_and(|last| SECRET_WORDS.contains(&last.as_str()));
@@ -73,6 +81,7 @@ impl Sense {
             noun: singular(&words.pop().unwrap_or_default()),
             is_id,
             is_secret,
+            is_surely_secret: is_secret && is_surely_secret,
         }
     }
 }

@@ -164,6 +164,23 @@ impl Document {
         )
     }
 
+    /// Puts rules at the end of a case.
+    pub(crate) fn add_rules_to(&self, case: usize, rules: &[Rule]) -> Edit {
+        let Range { start, end } = self.spans[case];
+        let (tag, margin) = (
+            self.text[..end].rfind('<').unwrap_or(end),
+            self.margin(start),
+        );
+        let at = self.text[..tag].trim_end().len();
+        (
+            at..at,
+            rules
+                .iter()
+                .map(|rule| format!("{margin}  {rule}"))
+                .collect(),
+        )
+    }
+
     /// Gives a case another response, and touches only what differs.
     pub(crate) fn answer(&self, case: usize, new: &Response) -> Vec<Edit> {
         let (offset, old) = (self.spans[case].start, &self.script.cases[case].response);

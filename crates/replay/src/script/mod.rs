@@ -12,6 +12,7 @@ use testrig_plan::{Method, ReplayKeys};
 
 pub(crate) use self::document::read_file;
 pub use self::document::{Document, save};
+pub(crate) use self::read::MOST_RULES;
 use crate::blanks::{self, HOST, ORIGIN};
 use crate::rules::{Link, Rule};
 
@@ -167,6 +168,15 @@ impl Script {
             known.extend(case.links.iter().map(|link| link.name.as_str()));
         }
         supplied
+    }
+
+    /// The names that its requests have.
+    pub(crate) fn used(&self) -> BTreeSet<&str> {
+        self.cases
+            .iter()
+            .flat_map(|case| case.request.texts())
+            .flat_map(blanks::names)
+            .collect()
     }
 
     /// Those that hold for a case. Of two for the same part, the later one counts.

@@ -13,7 +13,7 @@ use crate::json::Path;
 use crate::rules::{Coding, Demand, Link, Part, Pattern, Rule, Source};
 
 const MOST_CASES: usize = 1_000_000;
-const MOST_RULES: usize = 10_000;
+pub(crate) const MOST_RULES: usize = 10_000;
 const LONGEST_LABEL: usize = 200;
 
 /// Returns where each case is, too.
