@@ -118,10 +118,8 @@ impl Transfer {
             .iter()
             .filter_map(|(_, left)| left.papers.clone())
         {
-            self.download(Shelf::Results, content.0.clone(), &cache, |_, _| {})
-                .await?;
-            let cache = cache.clone();
-            all.push(on_disk(move || cache.read_json(&content)).await?);
+            let json = self.read(Shelf::Results, &content, &cache).await?;
+            all.push(on_disk(move || Ok(serde_json::from_slice(&json)?)).await?);
         }
         Ok(all)
     }

@@ -11,7 +11,7 @@ use crate::{Content, Piece, about, invalid};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const KEPT_UNUSED: Duration = Duration::from_secs(14 * DAY.as_secs());
-/// The most that is read into memory as one document.
+/// The most that is read as one document of JSON.
 const LARGEST_DOCUMENT: u64 = 256 << 20;
 
 #[derive(Clone, Debug)]
@@ -68,9 +68,6 @@ impl Cache {
     }
 
     pub fn read_all(&self, content: &Content) -> io::Result<Vec<u8>> {
-        if content.size() > LARGEST_DOCUMENT {
-            return Err(invalid("a document is larger than 256 MiB".to_owned()));
-        }
         let mut bytes = Vec::new();
         for &piece in &content.0 {
             bytes.append(&mut self.read(piece)?);
@@ -79,6 +76,9 @@ impl Cache {
     }
 
     pub fn read_json<T: DeserializeOwned>(&self, content: &Content) -> io::Result<T> {
+        if content.size() > LARGEST_DOCUMENT {
+            return Err(invalid("a document is larger than 256 MiB".to_owned()));
+        }
         Ok(serde_json::from_slice(&self.read_all(content)?)?)
     }
 
