@@ -12,7 +12,7 @@ use testrig_protocol::Verdict;
 use crate::output;
 
 /// Bad arguments, file or token. The other codes are those of the verdicts.
-const BAD_INPUT: u8 = 2;
+pub const BAD_INPUT: u8 = 2;
 
 pub type Outcome<T = ExitCode> = Result<T, Failure>;
 

@@ -16,6 +16,7 @@ mod replay_flags;
 mod results;
 mod shipping;
 mod suite_flags;
+mod supervisor;
 
 use std::process::ExitCode;
 
@@ -23,8 +24,8 @@ use clap::{Parser, Subcommand};
 use tokio::runtime::Builder;
 
 use crate::commands::{
-    agents, check, completions, demo, hub, init, load, login, replay, run, runs, script, test, tui,
-    worker,
+    actions, agents, check, completions, demo, hub, init, load, login, replay, restart, run, runs,
+    script, test, tokens, tui, worker,
 };
 use crate::failure::{Failure, Outcome};
 
@@ -62,6 +63,9 @@ enum Command {
     Tui(tui::Args),
     Agents(agents::Args),
     Runs(runs::Args),
+    Tokens(tokens::Args),
+    Actions(actions::Args),
+    Restart(restart::Args),
     Hub(hub::Args),
     Worker(worker::Args),
     Login(login::Args),
@@ -84,6 +88,9 @@ impl Command {
             Self::Tui(args) => tui::run(args).await,
             Self::Agents(args) => agents::run(args).await,
             Self::Runs(args) => runs::run(args).await,
+            Self::Tokens(args) => tokens::run(args).await,
+            Self::Actions(args) => actions::run(args).await,
+            Self::Restart(args) => restart::run(args).await,
             Self::Hub(args) => hub::run(args).await,
             Self::Worker(args) => worker::run(args).await,
             Self::Login(args) => login::run(args).await,

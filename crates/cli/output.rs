@@ -19,6 +19,11 @@ pub fn print(text: impl AsRef<str>) -> Outcome<()> {
     }
 }
 
+/// Prints lines that came from another machine.
+pub fn print_lines(text: &str) -> Outcome<()> {
+    print(testrig_protocol::units::printable_lines(text).join("\n"))
+}
+
 /// A terminal that has hung up fails with EIO, which has no kind of its own.
 fn is_gone(error: &io::Error) -> bool {
     error.kind() == ErrorKind::BrokenPipe || testrig_os::terminal::has_hung_up()
@@ -43,7 +48,7 @@ pub fn tell(message: impl AsRef<str>) {
 /// Sends the log of a hub or a worker to standard error.
 pub fn start_log() {
     tracing_subscriber::fmt()
-        .with_writer(io::stderr)
+        .with_writer(|| testrig_worker::Log)
         .with_target(false)
         .log_internal_errors(false)
         .init();

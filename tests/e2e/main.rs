@@ -3,6 +3,8 @@
 
 mod access;
 mod addresses;
+mod admin;
+mod admin_keys;
 mod agents;
 mod bad_input;
 mod console;
@@ -18,7 +20,9 @@ mod load;
 mod local;
 mod monitors;
 mod plans;
+mod queue;
 mod replays;
+mod roles;
 mod runs;
 mod scripts;
 mod secrets;

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::mem::take;
 
 use testrig_client::{Command, Update};
@@ -15,6 +16,7 @@ use testrig_protocol::replay::Finding;
 use crate::Tie;
 use crate::chores::{Chore, News};
 use crate::console::{Console, Field, Outcome, Shown};
+use crate::form::Form;
 use crate::questions::{Choice, Question};
 use crate::state::{State, TestRow};
 
@@ -25,16 +27,18 @@ pub(crate) enum Tab {
     Load,
     Tests,
     Replay,
+    Runs,
     Console,
 }
 
 impl Tab {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Overview,
         Self::Agents,
         Self::Load,
         Self::Tests,
         Self::Replay,
+        Self::Runs,
         Self::Console,
     ];
 }
@@ -51,6 +55,9 @@ pub(crate) enum Focus {
     Help,
     /// A field of the Console.
     Editing,
+    Form,
+    /// A log, or a long answer.
+    Text,
     Asking(Question, Choice),
 }
 
@@ -92,6 +99,7 @@ impl Order {
 pub(crate) struct Row<'a> {
     pub agent: &'a AgentView,
     pub part: Option<&'a RunAgent>,
+    pub is_marked: bool,
 }
 
 pub(crate) struct App {
@@ -119,6 +127,17 @@ pub(crate) struct App {
     pub chores: Vec<Chore>,
     /// What came of the last one. It stays until the next key.
     pub told: Option<Outcome>,
+    pub marked: BTreeSet<AgentName>,
+    pub form: Option<Form>,
+    /// What is being asked about, in words, and what a yes does.
+    pub pending: Option<(Vec<String>, Action)>,
+    /// With its title.
+    pub text: (String, String),
+    pub chosen_run: Option<RunId>,
+    /// The run that is shown in place of the current one.
+    pub opened: Option<RunId>,
+    /// What the feed has been told of that, and whether it sends the history.
+    fed: (Option<RunId>, bool),
 }
 
 /// The item `by` places after `item`, going round.
@@ -148,6 +167,13 @@ impl App {
             console: Console::default(),
             chores: Vec::new(),
             told: None,
+            marked: BTreeSet::new(),
+            form: None,
+            pending: None,
+            text: Default::default(),
+            chosen_run: None,
+            opened: None,
+            fed: (None, false),
         }
     }
 
@@ -165,7 +191,19 @@ impl App {
             }
             (News::Played(..), _) => {}
             (News::Ended(outcome), _) => (self.console.is_busy, self.told) = (false, Some(outcome)),
-            (News::Accepted(outcome), _) => self.told = Some(outcome),
+            (News::Done(outcome), _) => self.told = Some(outcome),
+            // It is not to interrupt a person who has gone on to type or to answer.
+            (News::Text(_, text), _) if !matches!(self.focus, Focus::Tab | Focus::Detail) => {
+                self.told = Some(Ok(text))
+            }
+            (News::Text(title, text), _) => {
+                self.told = None;
+                self.show(title, text);
+            }
+            (News::Log(name, text), _) => {
+                self.hear(News::Text(format!("the log of {name}"), text));
+                self.scroll.set(usize::MAX);
+            }
         }
     }
 
@@ -185,7 +223,7 @@ impl App {
     pub fn may_close(&self) -> bool {
         let has_causes = self.tab == Tab::Replay && !self.causes().is_empty();
         self.tie != Tie::None
-            && self.focus != Focus::Output
+            && !matches!(self.focus, Focus::Output | Focus::Text | Focus::Form)
             && self.tab != Tab::Console
             && !has_causes
             && !self.console.is_unsaved
@@ -233,6 +271,16 @@ impl App {
         {
             self.selected = Some(first.agent.name.clone());
         }
+        if self.tab == Tab::Runs {
+            self.chosen_run = self.selected_run().map(|run| run.id);
+        }
+        if let Some(rig) = &self.state.snapshot {
+            self.marked.retain(|name| {
+                rig.agents
+                    .binary_search_by_key(&name, |agent| &agent.name)
+                    .is_ok()
+            });
+        }
         if self.selected_test().is_none() {
             self.selected_test = self.test_rows().first().map(|row| row.worst().id.clone());
             if self.focus == Focus::Output && self.tab == Tab::Tests {
@@ -271,7 +319,8 @@ impl App {
         let (run, load) = self.state.load()?;
         let on_show =
             self.tab == Tab::Load || self.tab == Tab::Overview && self.state.runs[0].id == run.id;
-        let allowed = self.state.may_act && self.state.lost.is_none() && self.focus == Focus::Tab;
+        let allowed =
+            self.acting().is_some_and(|pass| pass.controls(&run.owner)) && self.focus == Focus::Tab;
         let is_open = run.verdict.is_none() && !run.ending && load.capacity.is_none();
         (on_show && allowed && is_open).then_some((run.id, load))
     }
@@ -310,6 +359,7 @@ impl App {
             Tab::Load => self.samples().len(),
             Tab::Replay => self.causes().len(),
             Tab::Console => Field::ALL.len(),
+            Tab::Runs => self.run_rows().len(),
             _ => self.rows().len(),
         }
     }
@@ -322,6 +372,12 @@ impl App {
             self.inspected.clone_from(&inspected);
             self.commands.push(Command::Inspect(inspected));
         }
+        let (opened, has_history) =
+            std::mem::replace(&mut self.fed, (self.opened, self.tab == Tab::Runs));
+        self.commands
+            .extend((opened != self.fed.0).then_some(Command::Open(self.fed.0)));
+        self.commands
+            .extend((has_history != self.fed.1).then_some(Command::History(self.fed.1)));
         take(&mut self.commands)
     }
 
@@ -337,7 +393,11 @@ impl App {
         let rows = agents.map(|agent| {
             let found = parts.binary_search_by(|part| part.name.cmp(&agent.name));
             let part = found.ok().map(|index| &parts[index]);
-            Row { agent, part }
+            Row {
+                agent,
+                part,
+                is_marked: self.marked.contains(&agent.name),
+            }
         });
         let mut rows: Vec<_> = rows
             .filter(|row| self.tab != Tab::Load || row.part.is_some())
@@ -359,8 +419,12 @@ impl App {
 
     pub fn step(&mut self, by: isize) {
         let moved = |index: usize, count: usize| index.saturating_add_signed(by).min(count - 1);
-        if self.focus == Focus::Output {
+        if matches!(self.focus, Focus::Output | Focus::Text) {
             self.scroll.set(self.scroll.get().saturating_add_signed(by));
+        } else if self.tab == Tab::Runs {
+            let rows = self.run_rows();
+            let index = rows.iter().position(|run| Some(run.id) == self.chosen_run);
+            self.chosen_run = index.map(|index| rows[moved(index, rows.len())].id);
         } else if self.tab == Tab::Console {
             self.console.field = Field::ALL[moved(self.console.field as usize, Field::ALL.len())];
         } else if self.tab == Tab::Replay {
@@ -385,22 +449,24 @@ impl App {
     }
 
     /// What `o` would do now.
-    pub fn toggle(&self) -> Option<(AgentName, AgentChange)> {
-        let allowed = self.state.may_act
-            && self.state.lost.is_none()
-            && matches!(self.tab, Tab::Overview | Tab::Agents);
-        let agent = self.selected().filter(|_| allowed)?.agent;
-        let change = match agent.state {
-            AgentState::Offline => AgentChange::Online,
-            _ => AgentChange::Offline,
+    pub fn toggle(&self) -> Option<(Vec<AgentName>, AgentChange)> {
+        let is_on_agents =
+            self.acting().is_some() && matches!(self.tab, Tab::Overview | Tab::Agents);
+        let names = Some(self.targets()).filter(|names| is_on_agents && !names.is_empty())?;
+        let mut agents = self.state.snapshot.iter().flat_map(|rig| &rig.agents);
+        let change = match agents.any(|agent| {
+            agent.state != AgentState::Offline && names.binary_search(&agent.name).is_ok()
+        }) {
+            true => AgentChange::Offline(String::new()),
+            false => AgentChange::Online,
         };
-        Some((agent.name.clone(), change))
+        Some((names, change))
     }
 
     pub fn send_toggle(&mut self) {
         let action = self
             .toggle()
-            .map(|(name, change)| Action::Agent(name, change));
+            .map(|(names, change)| Action::Agents(names, change));
         self.commands.extend(action.map(Command::Act));
     }
 }
@@ -413,7 +479,7 @@ fn matches(agent: &AgentView, filter: &str) -> bool {
     )
 }
 
-fn has_words(text: &str, filter: &str) -> bool {
+pub(crate) fn has_words(text: &str, filter: &str) -> bool {
     let text = text.to_lowercase();
     filter.split_whitespace().all(|word| text.contains(word))
 }

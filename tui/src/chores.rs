@@ -1,9 +1,11 @@
-//! What the dashboard does by itself, beside its screen: requests, scripts, and changes to a script.
+//! What the dashboard does by itself, beside its screen: requests, scripts, and actions that may take long.
 
 use std::path::PathBuf;
 
-use testrig_client::{Access, Transfer};
+use testrig_client::{Access, Client, HUB_VARIABLE, TOKEN_VARIABLE, Transfer};
 use testrig_plan::{Draft, Flags, PlanError};
+use testrig_protocol::AgentName;
+use testrig_protocol::client::Action;
 use testrig_protocol::units::counted;
 use testrig_protocol::view::RunView;
 use testrig_replay::{Document, Exchange, Line, Played, Request, Solo, accept, answers_in, save};
@@ -23,6 +25,10 @@ pub(crate) enum Chore {
     Cancel,
     /// One cause of a replay, or all.
     Accept(Box<RunView>, Option<String>),
+    Act(Action),
+    Log(AgentName),
+    /// A plan, with a run configuration.
+    Start(String, Option<String>),
 }
 
 pub(crate) enum News {
@@ -32,7 +38,11 @@ pub(crate) enum News {
     Played(String, Played),
     /// The Console's chore has ended.
     Ended(Outcome),
-    Accepted(Outcome),
+    /// Any other has.
+    Done(Outcome),
+    /// The same, with more than a line to say, under a title.
+    Text(String, String),
+    Log(AgentName, String),
 }
 
 pub(crate) struct Chores {
@@ -59,7 +69,7 @@ impl Chores {
 
     pub fn start(&mut self, chore: Chore) {
         let (news, access) = (self.sender.clone(), self.access.clone());
-        if !matches!(chore, Chore::Accept(..)) {
+        if matches!(chore, Chore::Send(..) | Chore::Run(..) | Chore::Cancel) {
             self.of_the_console = JoinSet::new();
         }
         match chore {
@@ -78,14 +88,81 @@ impl Chores {
                 })
             }
             Chore::Cancel => {}
-            Chore::Accept(run, cause) => {
+            Chore::Act(action) => {
                 _ = tokio::spawn(async move {
+                    // The table shows what a change to its agents has done.
+                    let (title, gap) = (
+                        action.to_string(),
+                        if matches!(action, Action::Agents(..)) {
+                            "; "
+                        } else {
+                            "\n"
+                        },
+                    );
+                    let outcome = async { Client::connect(&access).await?.act(action).await }.await;
                     _ = news
-                        .send(News::Accepted(take(access, &run, cause).await))
+                        .send(in_words(title, outcome.map(|text| text.replace('\n', gap))))
                         .await
                 })
             }
+            Chore::Log(name) => {
+                _ = tokio::spawn(async move {
+                    let log =
+                        async { Client::connect(&access).await?.log(name.clone()).await }.await;
+                    _ = news
+                        .send(log.map_or_else(
+                            |why| News::Done(Err(why.to_string())),
+                            |log| News::Log(name, log),
+                        ))
+                        .await
+                })
+            }
+            Chore::Start(plan, config) => {
+                _ = tokio::spawn(async move {
+                    _ = news
+                        .send(in_words(
+                            format!("{plan} did not start"),
+                            start(access, &plan, config).await,
+                        ))
+                        .await
+                })
+            }
+            Chore::Accept(run, cause) => {
+                _ = tokio::spawn(async move {
+                    _ = news.send(News::Done(take(access, &run, cause).await)).await
+                })
+            }
         }
+    }
+}
+
+fn in_words(title: String, outcome: Result<String, impl ToString>) -> News {
+    match outcome.map_err(|why| why.to_string()) {
+        Ok(text) | Err(text) if text.contains('\n') => News::Text(title, text),
+        outcome => News::Done(outcome),
+    }
+}
+
+/// It is the command that does it, so a plan starts just as it would from a shell.
+async fn start(access: Access, plan: &str, config: Option<String>) -> Outcome {
+    let mut command = tokio::process::Command::new("/proc/self/exe");
+    command
+        .args(["run", "--detach"])
+        .args(config.map(|path| format!("--config={path}")))
+        .args(["--", plan]);
+    command
+        .env(HUB_VARIABLE, access.hub.to_string())
+        .env(TOKEN_VARIABLE, access.token.to_string());
+    let output = command
+        .stdin(std::process::Stdio::null())
+        .output()
+        .await
+        .map_err(|error| error.to_string())?;
+    let [id, why] = [output.stdout, output.stderr]
+        .map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned());
+    match output.status.success() {
+        true => Ok(format!("{plan} is submitted as run {id}")),
+        false => Err(why.trim_start_matches("error: ").to_owned()),
     }
 }
 

@@ -6,10 +6,12 @@
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
+mod admin;
 mod app;
 mod chores;
 mod console;
 mod editor;
+mod form;
 mod keymap;
 mod questions;
 mod screen;

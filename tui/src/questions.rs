@@ -19,6 +19,8 @@ pub(crate) enum Question {
     Clear,
     /// The cause that was selected, or all.
     Accept,
+    /// An action on the rig.
+    Act,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,12 +37,21 @@ impl App {
     pub fn choices(&self, question: Question) -> &'static [Choice] {
         match (question, self.tie) {
             (Question::Save, _) => &[Choice::Cancel, Choice::Yes, Choice::No],
-            (Question::Overwrite(_) | Question::Clear | Question::Accept, _) => {
+            (Question::Overwrite(_) | Question::Clear | Question::Accept | Question::Act, _) => {
                 &[Choice::No, Choice::Yes]
             }
             (_, Tie::None | Tie::Demo) => &[],
             _ if self.state.finished().is_some() => &[],
-            (_, Tie::Attached) if !self.state.may_act => &[],
+            (_, Tie::Attached)
+                if !self
+                    .state
+                    .pass
+                    .iter()
+                    .zip(&self.state.runs)
+                    .any(|(pass, run)| pass.controls(&run.owner)) =>
+            {
+                &[]
+            }
             (_, Tie::Attached | Tie::Submitted) => &[Choice::Cancel, Choice::Stop, Choice::Detach],
             (_, Tie::Local) => &[Choice::Cancel, Choice::Stop],
         }
@@ -71,6 +82,13 @@ impl App {
             Question::Clear => (
                 "the queue",
                 vec![format!("Clear the queue of its {cases}?")],
+            ),
+            Question::Act => (
+                "are you sure?",
+                self.pending
+                    .iter()
+                    .flat_map(|(lines, _)| lines.clone())
+                    .collect(),
             ),
             Question::Accept => {
                 let script = self
@@ -129,6 +147,12 @@ impl App {
                         Question::Clear
                     });
                 }
+            }
+            (Question::Act, Choice::Yes) => {
+                return self
+                    .pending
+                    .take()
+                    .and_then(|(_, action)| self.request(action));
             }
             (Question::Clear, Choice::Yes) => self.console.clear(),
             (Question::Accept, Choice::Yes) => {

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use testrig_client::Update;
+use testrig_protocol::client::Deed;
 use testrig_protocol::replay::ReplayView;
 use testrig_protocol::suite::{Outcome, SuiteView, TestNumber, TestResult};
-use testrig_protocol::view::{LoadView, Point, RunView, Snapshot};
+use testrig_protocol::token::Pass;
+use testrig_protocol::view::{LoadView, Point, RunSummary, RunView, Snapshot};
 use testrig_protocol::worker::Counters;
 use testrig_protocol::{AgentName, RunId};
 
@@ -13,7 +15,10 @@ use testrig_protocol::{AgentName, RunId};
 pub(crate) struct State {
     /// Why the hub cannot be reached, while it cannot.
     pub lost: Option<String>,
-    pub may_act: bool,
+    pub pass: Option<Pass>,
+    /// These two are kept fresh only while they are on show. The newest come first.
+    pub history: Vec<RunSummary>,
+    pub deeds: Vec<Deed>,
     /// `None` until the first one has come.
     pub snapshot: Option<Snapshot>,
     /// The runs on show: the main one first, and no two of one kind.
@@ -89,7 +94,8 @@ impl State {
 
     pub fn update(&mut self, update: Update) {
         match update {
-            Update::Connected(role) => (self.lost, self.may_act) = (None, role.may_act()),
+            Update::Connected(pass) => (self.lost, self.pass) = (None, Some(pass)),
+            Update::History(runs, deeds) => (self.history, self.deeds) = (runs, deeds),
             Update::Lost(error) => self.lost = Some(error.to_string()),
             Update::State(snapshot, runs) => {
                 let [load, suite] = self.ids();

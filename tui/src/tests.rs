@@ -8,7 +8,7 @@ use serde_json::json;
 use testrig_client::{Command, Error, Update};
 use testrig_protocol::client::{Action, AgentChange, Scale};
 use testrig_protocol::suite::TestRecord;
-use testrig_protocol::token::Role;
+use testrig_protocol::token::{Pass, Role};
 use testrig_protocol::view::{Point, Snapshot, Usage};
 use testrig_protocol::worker::Counters;
 
@@ -54,7 +54,7 @@ fn app_of(rig: Snapshot, tie: Tie, role: Role) -> App {
         .cycle()
         .take(60)
         .collect();
-    app.update(Update::Connected(role));
+    app.update(Update::Connected(Pass::built_in(role)));
     tell(&mut app, rig);
     app.update(Update::Points((0..24).map(point).collect()));
     app.update(Update::Counters("ash".parse().unwrap(), samples));
@@ -124,7 +124,7 @@ fn actions(app: &mut App) -> Vec<Action> {
     let commands = app.take_commands().into_iter();
     let actions = commands.filter_map(|command| match command {
         Command::Act(action) => Some(action),
-        Command::Inspect(_) => None,
+        _ => None,
     });
     actions.collect()
 }
@@ -134,11 +134,12 @@ fn each_screen_at_80_by_24() {
     for (name, keys) in [
         ("overview", "1"),
         ("agents", "2"),
+        ("form", "2emany\r"),
         ("load", "3"),
         ("failure", "3\r"),
         ("help", "?"),
         ("leaving", "q"),
-        ("console", "6\rhttp://shop\t"),
+        ("console", "7\rhttp://shop\t"),
     ] {
         let mut app = app_of(rig(), Tie::Submitted, Role::Admin);
         press(&mut app, keys);
@@ -163,8 +164,14 @@ fn no_size_makes_any_screen_panic() {
             "q",
             "/zzz",
             "5",
-            "6\r長い\t\t\t\t\r\r",
-            "6s",
+            "7\r長い\t\t\t\t\r\r",
+            "7s",
+            "6",
+            "6n\r",
+            "2e\t\t",
+            "2*O",
+            "2R",
+            "2?",
         ] {
             let mut app = app_of(rig.clone(), Tie::Local, Role::Admin);
             press(&mut app, keys);
@@ -190,7 +197,10 @@ fn an_action_follows_the_agent_through_a_new_order() {
     let birch = "birch".parse().unwrap();
     assert_eq!(
         actions(&mut app),
-        [Action::Agent(birch, AgentChange::Offline)]
+        [Action::Agents(
+            vec![birch],
+            AgentChange::Offline(String::new())
+        )]
     );
 }
 
@@ -217,7 +227,7 @@ fn a_filter_finds_attributes_and_its_letters_are_no_commands() {
     let cedar = "cedar".parse().unwrap();
     assert_eq!(
         actions(&mut app),
-        [Action::Agent(cedar, AgentChange::Online)]
+        [Action::Agents(vec![cedar], AgentChange::Online)]
     );
 }
 
@@ -353,4 +363,34 @@ fn each_screen_of_a_replay_at_80_by_24_and_at_any_size() {
             picture(&app, width, height, true);
         }
     }
+}
+
+#[test]
+fn the_runs_tab_at_80_by_24_keeps_its_selection_as_the_queue_moves() {
+    let run = |id: u32, state: &str, place: Option<u32>| {
+        let (waiting, verdict) = (
+            place.map(|_| "ash is busy with run 12 of ann"),
+            (state == "finished").then_some("failed"),
+        );
+        let summary = json!({ "id": id.to_string(), "name": "nightly", "kind": "tests", "state": state, "verdict": verdict, "waiting": waiting,
+            "submitted_at": rig().now, "owner": "bob", "agents": [], "seconds": null, "place": place });
+        serde_json::from_value(summary).unwrap()
+    };
+    let history = |[first, second]: [u32; 2]| {
+        let runs = vec![
+            run(14, "queued", Some(second)),
+            run(13, "queued", Some(first)),
+            run(12, "running", None),
+            run(11, "finished", None),
+        ];
+        Update::History(runs, Vec::new())
+    };
+    let mut app = app();
+    press(&mut app, "6");
+    app.update(history([1, 2]));
+    press(&mut app, "jj");
+    insta::assert_snapshot!("runs", text(&app));
+    app.update(history([2, 1]));
+    press(&mut app, "x");
+    assert!(text(&app).contains("Stop run 14 of bob"));
 }

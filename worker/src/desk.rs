@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use testrig_plan::Plan;
 use testrig_protocol::LeaseId;
-use testrig_protocol::worker::{JobEnd, News, Order, Task};
-use tokio::sync::watch;
+use testrig_protocol::worker::{Errand, JobEnd, News, Order, Task};
+use tokio::sync::{Notify, watch};
 
 use crate::job::{self, Direction, Reporter, Tools};
 use crate::outbox::Outbox;
@@ -15,6 +15,8 @@ use crate::outbox::Outbox;
 pub(crate) struct Desk {
     pub outbox: Outbox,
     pub leaving: watch::Sender<bool>,
+    /// An admin has asked for that.
+    pub restart: Notify,
     tools: Arc<Tools>,
     leased_until: Cell<Instant>,
     /// A job that has ended is kept until the hub has stored that, so that a repeated order cannot
@@ -41,6 +43,7 @@ impl Desk {
         Self {
             outbox: Outbox::default(),
             leaving: watch::Sender::new(false),
+            restart: Notify::new(),
             tools: Arc::new(tools),
             leased_until: Cell::new(Instant::now()),
             jobs: RefCell::default(),
@@ -109,6 +112,39 @@ impl Desk {
                     .send(News::default(), Some(JobEnd::Done));
             }
             (None, _) => {}
+        }
+    }
+
+    /// It may take long, so it holds nothing of the desk.
+    pub fn run(&self, errand: Errand) -> impl Future<Output = Result<String, String>> + use<> {
+        let (tools, is_busy) = (
+            self.tools.clone(),
+            self.jobs
+                .borrow()
+                .iter()
+                .any(|job| !job.direction.is_closed()),
+        );
+        async move {
+            match errand {
+                Errand::Refresh => Ok(format!(
+                    "it is {}",
+                    if is_busy { "at work" } else { "idle" }
+                )),
+                _ if tools.is_local => {
+                    Err("it is a local worker, which belongs to its command".to_owned())
+                }
+                Errand::Log => Ok(crate::log::latest()),
+                Errand::Restart if is_busy => {
+                    Ok("restarting once it has handed its work over".to_owned())
+                }
+                Errand::Restart => Ok("restarting".to_owned()),
+                Errand::Clean => match tokio::task::spawn_blocking(move || tools.clean()).await {
+                    Ok(cleaned) => {
+                        cleaned.map_err(|error| format!("it cannot delete its files: {error}"))
+                    }
+                    Err(error) => Err(error.to_string()),
+                },
+            }
         }
     }
 

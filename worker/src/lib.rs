@@ -11,6 +11,7 @@ mod desk;
 mod identity;
 mod job;
 mod link;
+mod log;
 mod outbox;
 
 use std::io;
@@ -26,6 +27,7 @@ use testrig_protocol::{AgentName, Weight};
 
 use crate::desk::Desk;
 use crate::identity::Identity;
+pub use crate::log::Log;
 
 /// How long a worker that is shutting down waits for the hub to take its last reports.
 const LAST_REPORTS: Duration = Duration::from_secs(5);
@@ -42,6 +44,8 @@ pub struct Config {
     pub slots: u32,
     /// It keeps its files in a folder here that has its name.
     pub data: PathBuf,
+    /// So many bytes of the folders of earlier runs are kept.
+    pub keep: u64,
     /// If not, the secret behind its name lasts as long as the process.
     pub keeps_secret: bool,
     /// It reports its counters, and takes no work and no files.
@@ -60,10 +64,18 @@ pub enum Error {
     Hub(#[from] testrig_client::Error),
 }
 
-/// Works until a signal comes, or the hub refuses this worker for good.
+/// How a worker has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Stopped,
+    /// An admin wants it started again.
+    Restart,
+}
+
+/// Works until a signal comes, an admin restarts it, or the hub refuses this worker for good.
 ///
 /// On a signal it finishes the work in hand and hands its share back. A second one ends it at once.
-pub async fn run(config: Config, signals: &mut Signals) -> Result<(), Error> {
+pub async fn run(config: Config, signals: &mut Signals) -> Result<Ending, Error> {
     testrig_os::limits::raise_descriptor_limit();
     let identity = Identity::new(&config)?;
     let tools = job::Tools::new(&config);
@@ -73,11 +85,19 @@ pub async fn run(config: Config, signals: &mut Signals) -> Result<(), Error> {
     }
     let desk = Desk::new(tools);
     let mut link = pin!(link::maintain(&config.access, &identity.hello, &desk));
-    tokio::select! {
+    let mut ending = tokio::select! {
         refusal = &mut link => return Err(refusal.into()),
-        _ = signals.next() => {}
-    }
-    tracing::info!("shutting down");
+        _ = signals.next() => Ending::Stopped,
+        () = desk.restart.notified() => Ending::Restart,
+    };
+    tracing::info!(
+        "{}",
+        if ending == Ending::Restart {
+            "restarting, as an admin has asked"
+        } else {
+            "shutting down"
+        }
+    );
     desk.leave();
     let wind_down = async {
         desk.idle().await;
@@ -93,7 +113,7 @@ pub async fn run(config: Config, signals: &mut Signals) -> Result<(), Error> {
         biased;
         _ = &mut link => {}
         () = wind_down => {}
-        _ = signals.next() => {}
+        _ = signals.next() => ending = Ending::Stopped,
     }
-    Ok(())
+    Ok(ending)
 }

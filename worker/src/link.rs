@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use testrig_client::{Access, Backoff, Error, Socket};
 use testrig_protocol::handshake::Door;
-use testrig_protocol::worker::{FromWorker, Hello, ToWorker};
+use testrig_protocol::worker::{Errand, FromWorker, Hello, ToWorker};
+use tokio::task::JoinSet;
 use tokio::time::{sleep, sleep_until, timeout};
 
 use crate::counters::{Sample, Sampling};
@@ -51,6 +52,7 @@ async fn join(access: &Access, hello: &Hello) -> Result<(Socket, Duration), Erro
     match timeout(LONGEST_WELCOME, socket.receive()).await {
         Ok(Ok(ToWorker::Welcome { lease })) => Ok((socket, lease)),
         Ok(Ok(ToWorker::Refused { reason })) => Err(Error::Refused(reason)),
+        Ok(Ok(ToWorker::Barred { reason })) => Err(Error::Failed(reason)),
         Ok(Err(error)) => Err(error),
         _ => Err(socket.lost("it sent no welcome")),
     }
@@ -73,7 +75,9 @@ async fn converse(
         processes,
     };
     let (mut next_beat, mut heard) = (epoch, epoch);
-    let patience = lease * 2 / 3;
+    let (patience, mut errands) = (lease * 2 / 3, JoinSet::new());
+    let interfaces = || FromWorker::Interfaces(testrig_os::addresses::interfaces());
+    socket.send(&interfaces()).await?;
     loop {
         let message = tokio::select! {
             biased;
@@ -91,11 +95,28 @@ async fn converse(
                     ToWorker::Order(order) => desk.obey(order),
                     ToWorker::Stored { lease, sequence } => desk.outbox.acknowledge(lease, sequence),
                     ToWorker::Refused { reason } => return Err(Error::Refused(reason)),
+                    ToWorker::Barred { reason } => return Err(Error::Failed(reason)),
+                    ToWorker::Errand(number, errand) => {
+                        if errand == Errand::Refresh {
+                            samples.mark_changed();
+                            socket.send(&interfaces()).await?;
+                        }
+                        let outcome = desk.run(errand);
+                        errands.spawn(async move { (number, errand, outcome.await) });
+                    }
                     ToWorker::Welcome { .. } => {}
                 }
                 continue;
             }
             () = sleep_until((heard + patience).into()) => return Err(socket.lost("it fell silent")),
+            Some(Ok((number, errand, outcome))) = errands.join_next() => {
+                let restarts = errand == Errand::Restart && outcome.is_ok();
+                socket.send(&FromWorker::Errand(number, outcome)).await?;
+                if restarts {
+                    desk.restart.notify_one();
+                }
+                continue;
+            }
             report = desk.outbox.next() => FromWorker::Report(report),
         };
         match message {

@@ -5,15 +5,15 @@ use std::process::ExitCode;
 
 use clap::{ArgGroup, Subcommand};
 use testrig_client::{Client, Feed, Follow, Update};
-use testrig_plan::{Attribute, IpRange, IpSwitching};
-use testrig_protocol::client::{Action, AgentChange};
+use testrig_plan::{Attribute, Attributes, IpRange, IpSwitching};
+use testrig_protocol::client::{Action, AgentChange, HubAction};
 use testrig_protocol::view::{AgentView, Snapshot};
 use testrig_protocol::{AgentName, Weight};
 
 use crate::connection::HubArgs;
 use crate::failure::{Failure, Outcome};
 use crate::outage::{Outage, PATIENCE};
-use crate::output::{print, print_json, tell};
+use crate::output::{print, print_json, print_lines, tell};
 
 /// List and change a hub's agents
 #[derive(clap::Args)]
@@ -26,6 +26,38 @@ pub struct Args {
     command: Command,
     #[command(flatten)]
     hub: HubArgs,
+}
+
+/// The agents that a change is for.
+#[derive(clap::Args)]
+#[group(required = true)]
+struct Chosen {
+    /// The agents
+    #[arg(value_name = "NAME")]
+    names: Vec<AgentName>,
+    /// All agents with this attribute, in place of names; may be repeated
+    #[arg(long, value_name = "K=V")]
+    select: Vec<Attribute>,
+}
+
+impl Chosen {
+    async fn find(self, client: &mut Client) -> Outcome<Vec<AgentName>> {
+        let (select, agents) = (Attributes::from_iter(self.select), client.agents().await?);
+        if select.is_empty() {
+            self.names
+                .iter()
+                .try_for_each(|name| find(&agents, name).map(drop))?;
+            return Ok(self.names);
+        }
+        let matching = agents
+            .into_iter()
+            .filter(|agent| agent.attributes.lacks(&select).is_none());
+        let names = Some(Vec::from_iter(matching.map(|agent| agent.name)))
+            .filter(|names| !names.is_empty());
+        names.ok_or(Failure::bad_input(format!(
+            "no agent matches {select}; see `testrig agents list`"
+        )))
+    }
 }
 
 #[derive(Subcommand)]
@@ -49,16 +81,22 @@ enum Command {
     /// Give agents work again
     #[command(after_help = "Example:\n  testrig agents online lab-3 lab-4")]
     Online {
-        /// The agents
-        #[arg(required = true, value_name = "NAME")]
-        names: Vec<AgentName>,
+        #[command(flatten)]
+        agents: Chosen,
     },
     /// Give agents no more work; what they have in hand finishes
-    #[command(after_help = "Example:\n  testrig agents offline lab-3 --wait")]
+    #[command(after_help = "Example:\n  testrig agents offline lab-3 --reason 'new disk' --wait")]
     Offline {
-        /// The agents
-        #[arg(required = true, value_name = "NAME")]
-        names: Vec<AgentName>,
+        #[command(flatten)]
+        agents: Chosen,
+        /// Why, for whoever wonders or waits for them
+        #[arg(
+            long,
+            value_name = "TEXT",
+            default_value = "",
+            hide_default_value = true
+        )]
+        reason: String,
         /// Return only when their machines are free
         #[arg(long)]
         wait: bool,
@@ -69,8 +107,8 @@ enum Command {
         after_help = "Examples:\n  testrig agents set lab-3 --weight 50 --attr group=a\n  testrig agents set lab-3 --ip-interface eth0 --ip-range 192.168.0.10-15 --ip-mask 255.255.255.0",
     )]
     Set {
-        /// The agent
-        name: AgentName,
+        #[command(flatten)]
+        agents: Chosen,
         /// Its share of a load, compared with the other agents' weights
         #[arg(long, value_name = "N", group = "change")]
         weight: Option<Weight>,
@@ -103,7 +141,39 @@ enum Command {
         #[arg(long, group = "change")]
         reset: bool,
     },
-    /// Give a name to the next worker that claims it, as after a machine was reinstalled
+    /// Take agents off the list; their workers are refused until they are admitted
+    #[command(after_help = "Example:\n  testrig agents remove lab-3")]
+    Remove {
+        #[command(flatten)]
+        agents: Chosen,
+    },
+    /// Have workers hand their work over, and start again
+    #[command(after_help = "Example:\n  testrig agents restart --select group=a")]
+    Restart {
+        #[command(flatten)]
+        agents: Chosen,
+    },
+    /// Ask workers for their state now
+    #[command(after_help = "Example:\n  testrig agents refresh")]
+    Refresh {
+        /// The agents [default: all]
+        #[arg(value_name = "NAME")]
+        names: Vec<AgentName>,
+    },
+    /// Delete temporary files, and show the space before and after
+    #[command(after_help = "Example:\n  testrig agents clean lab-3")]
+    Clean {
+        /// The agents [default: all, and the hub]
+        #[arg(value_name = "NAME")]
+        names: Vec<AgentName>,
+    },
+    /// Print the latest lines of a worker's log
+    #[command(after_help = "Example:\n  testrig agents log lab-3")]
+    Log {
+        /// The agent
+        name: AgentName,
+    },
+    /// Let a removed agent back in, or give its name to the next worker that claims it
     #[command(after_help = "Example:\n  testrig agents admit lab-3")]
     Admit {
         /// The agent
@@ -126,9 +196,32 @@ pub async fn run(args: Args) -> Outcome {
             agent if json => print_json(agent)?,
             agent => print(testrig_report::agent_details(agent))?,
         },
-        Command::Online { names } => change(client, &names, AgentChange::Online).await?,
-        Command::Offline { names, wait } => {
-            change(client, &names, AgentChange::Offline).await?;
+        Command::Online { agents } => {
+            let names = agents.find(client).await?;
+            change(client, &names, AgentChange::Online).await?
+        }
+        Command::Remove { agents } => {
+            let names = agents.find(client).await?;
+            change(client, &names, AgentChange::Remove).await?
+        }
+        Command::Restart { agents } => {
+            let names = agents.find(client).await?;
+            print_lines(&client.act(Action::Hub(HubAction::Restart(names))).await?)?
+        }
+        Command::Refresh { names } => {
+            print_lines(&client.act(Action::Hub(HubAction::Refresh(names))).await?)?
+        }
+        Command::Clean { names } => {
+            print_lines(&client.act(Action::Hub(HubAction::Clean(names))).await?)?
+        }
+        Command::Log { name } => print_lines(&client.log(name).await?)?,
+        Command::Offline {
+            agents,
+            reason,
+            wait,
+        } => {
+            let names = agents.find(client).await?;
+            change(client, &names, AgentChange::Offline(reason)).await?;
             if wait {
                 await_drain(
                     Feed::start(access, connection, Follow::Current, false),
@@ -138,7 +231,7 @@ pub async fn run(args: Args) -> Outcome {
             }
         }
         Command::Set {
-            name,
+            agents,
             weight,
             attr,
             ip_range,
@@ -150,7 +243,7 @@ pub async fn run(args: Args) -> Outcome {
             let addresses = ip_interface
                 .zip(ip_range)
                 .map(|(interface, range)| IpSwitching::new(interface, range, ip_mask));
-            let (names, addresses) = ([name], addresses.transpose()?);
+            let (names, addresses) = (agents.find(client).await?, addresses.transpose()?);
             if !no_ip || reset || weight.is_some() || !attr.is_empty() {
                 let attributes = attr.into_iter().collect();
                 change(
@@ -186,20 +279,8 @@ fn find<'a>(agents: &'a [AgentView], name: &AgentName) -> Outcome<&'a AgentView>
         .ok_or_else(unknown)
 }
 
-/// A mistyped name changes none of the others.
 async fn change(client: &mut Client, names: &[AgentName], change: AgentChange) -> Outcome<()> {
-    let agents = client.agents().await?;
-    for name in names {
-        find(&agents, name)?;
-    }
-    for name in names {
-        print(
-            client
-                .act(Action::Agent(name.clone(), change.clone()))
-                .await?,
-        )?;
-    }
-    Ok(())
+    print_lines(&client.act(Action::Agents(names.to_vec(), change)).await?)
 }
 
 async fn await_drain(mut feed: Feed, names: &[AgentName]) -> Outcome<()> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use testrig_hub::{Config, Hub};
 use testrig_os::folders;
-use testrig_os::process::{Signals, hostname};
+use testrig_os::process::{Relaunch, Signals, hostname};
 use testrig_plan::{Invalid, Period};
 use testrig_protocol::handshake::DEFAULT_PORT;
 use testrig_protocol::token::Role;
@@ -17,6 +17,9 @@ use crate::output;
 
 /// Below this, a busy machine loses its lease to one late heartbeat.
 const SHORTEST_LEASE: Duration = Duration::from_millis(500);
+
+/// Tells a restarted hub the port that it was given, if it had asked for any.
+const BOUND: &str = "TESTRIG_RESTART_ON";
 
 /// Start a hub, which queues runs, hands out work and stores results
 #[derive(clap::Args)]
@@ -65,22 +68,41 @@ fn lease(text: &str) -> Result<Duration, Invalid> {
 
 pub async fn run(args: Args) -> Outcome {
     output::start_log();
-    let mut signals = Signals::listen()?;
+    let (mut signals, mut relaunch) = (Signals::listen()?, Relaunch::prepare()?);
     let data = args.data.unwrap_or_else(folders::hub);
     let config = Config {
-        listen: args.listen,
+        listen: std::env::var(BOUND)
+            .ok()
+            .and_then(|bound| bound.parse().ok())
+            .unwrap_or(args.listen),
         data: data.clone(),
         lease: args.lease,
         certificate: args.tls_cert.zip(args.tls_key),
     };
     let mut hub = Hub::start(config).await?;
     output::print(greeting(&hub, &path::absolute(data)?))?;
-    tokio::select! {
-        _ = signals.next() => tracing::info!("shutting down"),
+    relaunch.set(BOUND, &hub.address().to_string());
+    let restarts = tokio::select! {
+        _ = signals.next() => false,
+        () = hub.restart_wanted() => true,
         why = hub.failure() => return Err(Failure::incomplete(why)),
-    }
+    };
+    tracing::info!(
+        "{}",
+        if restarts {
+            "restarting"
+        } else {
+            "shutting down"
+        }
+    );
     hub.stop().await;
-    Ok(ExitCode::SUCCESS)
+    match restarts {
+        true => Err(Failure::incomplete(format!(
+            "cannot restart: {}",
+            relaunch.in_place()
+        ))),
+        false => Ok(ExitCode::SUCCESS),
+    }
 }
 
 /// It names the token's file, not the token: a hub's output often ends up in a shared log.

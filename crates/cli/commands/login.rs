@@ -41,6 +41,7 @@ pub async fn run(args: Args) -> Outcome {
     };
     let role = match socket?.role() {
         Role::Admin => "admin",
+        Role::Runner => "runner, who can submit runs",
         Role::Viewer => "viewer, who can only watch",
         Role::Worker => "worker, which only `testrig worker` can use",
     };

@@ -1,5 +1,6 @@
 //! One module for each subcommand: its arguments, and a `run` that carries it out.
 
+pub mod actions;
 pub mod agents;
 pub mod check;
 pub mod completions;
@@ -9,9 +10,11 @@ pub mod init;
 pub mod load;
 pub mod login;
 pub mod replay;
+pub mod restart;
 pub mod run;
 pub mod runs;
 pub mod script;
 pub mod test;
+pub mod tokens;
 pub mod tui;
 pub mod worker;

@@ -6,7 +6,7 @@ use clap::{ArgGroup, Subcommand};
 use testrig_client::{Access, Client, Error};
 use testrig_plan::{Rate, Users};
 use testrig_protocol::RunId;
-use testrig_protocol::client::{Action, Scale};
+use testrig_protocol::client::{Action, HubAction, Scale};
 use testrig_protocol::token::Role;
 use testrig_tui::Tie;
 
@@ -20,7 +20,7 @@ use crate::results;
 /// The rows of a list for people. A script gets them all.
 const ROWS: u32 = 50;
 
-/// List, show, join, scale and stop runs
+/// List, show, join, scale, move up, repeat and stop runs
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -80,6 +80,18 @@ enum Command {
         #[arg(long, value_name = "N", group = "level")]
         rate: Option<Rate>,
     },
+    /// Move a queued run one place up
+    #[command(after_help = "Example:\n  testrig runs promote 12")]
+    Promote {
+        /// The run
+        id: RunId,
+    },
+    /// Submit a run's plan again, with the files that it had
+    #[command(after_help = "Example:\n  testrig runs repeat 12")]
+    Repeat {
+        /// The run
+        id: RunId,
+    },
     /// Stop a run, and keep its results so far
     #[command(after_help = "Example:\n  testrig runs stop 12")]
     Stop {
@@ -90,7 +102,11 @@ enum Command {
 
 pub async fn run(args: Args) -> Outcome {
     if args.local {
-        if let Command::Stop { .. } | Command::Scale { .. } = args.command {
+        if let Command::Stop { .. }
+        | Command::Scale { .. }
+        | Command::Promote { .. }
+        | Command::Repeat { .. } = args.command
+        {
             return Err(Failure::bad_input(
                 "a local run belongs to its command; press Ctrl-C there to stop it, or + and - to scale it",
             ));
@@ -147,6 +163,8 @@ impl Command {
                         .await?,
                 )?
             }
+            Self::Promote { id } => print(client.act(Action::Promote(id)).await?)?,
+            Self::Repeat { id } => print(client.act(Action::Hub(HubAction::Repeat(id))).await?)?,
             Self::Stop { id } => print(client.act(Action::Stop(id)).await?)?,
         }
         Ok(ExitCode::SUCCESS)

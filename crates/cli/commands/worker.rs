@@ -6,17 +6,18 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
-use testrig_os::process::{self, Signals};
+use testrig_os::process::{self, Relaunch, Signals};
 use testrig_os::{folders, limits};
-use testrig_plan::{Attribute, Invalid};
+use testrig_plan::{Attribute, Invalid, Size};
 use testrig_protocol::token::Role;
 use testrig_protocol::worker::MOST_SLOTS;
 use testrig_protocol::{AgentName, Weight};
-use testrig_worker::{Config, Error};
+use testrig_worker::{Config, Ending, Error};
 
 use crate::connection::HubArgs;
 use crate::failure::{Failure, Outcome};
 use crate::output;
+use crate::supervisor::{SUPERVISED, supervise};
 
 const MOST_THREADS: u64 = 1024;
 
@@ -49,6 +50,12 @@ pub struct Args {
     /// Report this machine's counters, and never take work or files
     #[arg(long)]
     monitor_only: bool,
+    /// Start it again after a crash; for running it as a logged-in user, whose display its tests get
+    #[arg(long)]
+    supervise: bool,
+    /// How much of the folders of earlier runs to keep for investigation
+    #[arg(long, value_name = "SIZE", default_value = "2GB")]
+    keep: Size,
     /// Serve the command that started it: keep no secret and no log, and end with it
     #[arg(long, hide = true)]
     child: bool,
@@ -61,6 +68,23 @@ pub async fn run(args: Args) -> Outcome {
         true => process::exit_with_parent(),
         false => output::start_log(),
     }
+    let mut attributes = args.attr;
+    if args.supervise {
+        if std::env::var_os(SUPERVISED).is_none() {
+            return supervise().await;
+        }
+        process::exit_with_parent();
+        let has_display = ["DISPLAY", "WAYLAND_DISPLAY"]
+            .iter()
+            .any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
+        for mark in ["supervised"]
+            .into_iter()
+            .chain(has_display.then_some("desktop"))
+        {
+            attributes.insert(0, Attribute::new(mark, "true")?);
+        }
+    }
+    let relaunch = Relaunch::prepare()?;
     let unfit = |why: Invalid| Failure::bad_input(why.problem).and("choose one with --name");
     let name = match args.name {
         Some(name) => name,
@@ -73,7 +97,8 @@ pub async fn run(args: Args) -> Outcome {
         access: args.hub.access(Role::Worker)?,
         name,
         weight: args.weight,
-        attributes: args.attr.into_iter().collect(),
+        attributes: attributes.into_iter().collect(),
+        keep: args.keep.0,
         threads: args
             .threads
             .and_then(NonZeroUsize::new)
@@ -84,7 +109,11 @@ pub async fn run(args: Args) -> Outcome {
         keeps_secret: !args.child,
     };
     match testrig_worker::run(config, &mut Signals::listen()?).await {
-        Ok(()) => Ok(ExitCode::SUCCESS),
+        Ok(Ending::Stopped) => Ok(ExitCode::SUCCESS),
+        Ok(Ending::Restart) => Err(Failure::incomplete(format!(
+            "cannot restart: {}",
+            relaunch.in_place()
+        ))),
         Err(Error::Hub(error)) => Err(error.into()),
         Err(error) => Err(Failure::bad_input(error)),
     }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use testrig_protocol::client::{Action, Answer, PAGE, Request, ToClient};
+use testrig_protocol::client::{Action, Answer, Deed, PAGE, Request, ToClient};
 use testrig_protocol::handshake::Door;
 use testrig_protocol::plan::{Plan, Secrets};
 use testrig_protocol::suite::TestRecord;
-use testrig_protocol::token::Role;
+use testrig_protocol::token::{Issued, Pass, Role};
 use testrig_protocol::view::{AgentView, Point, RunSummary, RunView, Snapshot};
 use testrig_protocol::worker::Counters;
 use testrig_protocol::{AgentName, RunId};
@@ -110,6 +110,24 @@ impl Client {
 
     pub(crate) async fn counters(&mut self, agent: AgentName) -> Result<Vec<Counters>, Error> {
         ask!(self, Request::Counters(agent), Answer::Counters(samples) => samples)
+    }
+
+    pub async fn pass(&mut self) -> Result<Pass, Error> {
+        ask!(self, Request::Pass, Answer::Pass(pass) => pass)
+    }
+
+    pub async fn tokens(&mut self) -> Result<Vec<Issued>, Error> {
+        ask!(self, Request::Tokens, Answer::Tokens(tokens) => tokens)
+    }
+
+    /// The latest actions, the newest first.
+    pub async fn deeds(&mut self) -> Result<Vec<Deed>, Error> {
+        ask!(self, Request::Deeds, Answer::Deeds(deeds) => deeds)
+    }
+
+    /// The latest lines of a worker's.
+    pub async fn log(&mut self, agent: AgentName) -> Result<String, Error> {
+        ask!(self, Request::Log(agent), Answer::Done(log) => log)
     }
 
     pub async fn submit(&mut self, plan: Plan, secrets: Secrets) -> Result<RunId, Error> {

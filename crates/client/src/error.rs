@@ -22,7 +22,7 @@ pub enum Error {
     )]
     Untrusted(Address),
     #[error(
-        "the hub at {0} refused this token; copy a current one from the `tokens` folder in the hub's data folder"
+        "the hub at {0} refused this token; copy a current one from the `tokens` folder in the hub's data folder, or ask an admin for one"
     )]
     WrongToken(Address),
     #[error("a {role} token cannot be used for this; use the hub's {needed}")]

@@ -4,10 +4,10 @@ use std::convert::Infallible;
 use std::pin::pin;
 use std::time::Duration;
 
-use testrig_protocol::client::{Action, PAGE};
+use testrig_protocol::client::{Action, Deed, PAGE};
 use testrig_protocol::suite::TestRecord;
-use testrig_protocol::token::Role;
-use testrig_protocol::view::{Kind, Point, RunState, RunView, Snapshot};
+use testrig_protocol::token::Pass;
+use testrig_protocol::view::{Kind, Point, RunState, RunSummary, RunView, Snapshot};
 use testrig_protocol::worker::Counters;
 use testrig_protocol::{AgentName, RunId};
 use tokio::sync::mpsc;
@@ -20,6 +20,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 const QUEUE: usize = 16;
 /// How far back to look for the latest run of a kind.
 const RECENT: u32 = 20;
+const HISTORY: u32 = 500;
 
 /// Which run a feed reports on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,7 +33,7 @@ pub enum Follow {
 
 #[derive(Debug)]
 pub enum Update {
-    Connected(Role),
+    Connected(Pass),
     /// The feed keeps trying.
     Lost(Error),
     /// The rig, and the followed runs: the main one first, and no two of one kind.
@@ -42,6 +43,8 @@ pub enum Update {
     /// New or changed tests of its suite: the notable ones or, for a matrix's grid, all.
     Tests(Vec<TestRecord>),
     Counters(AgentName, Vec<Counters>),
+    /// The newest runs, and the latest actions.
+    History(Vec<RunSummary>, Vec<Deed>),
     /// What came of an action.
     Outcome(Result<String, String>),
 }
@@ -51,6 +54,10 @@ pub enum Command {
     Act(Action),
     /// Keep sending this agent's counter history.
     Inspect(Option<AgentName>),
+    /// Whether to keep sending the history.
+    History(bool),
+    /// Make this the main run, in place of whichever is current.
+    Open(Option<RunId>),
 }
 
 /// Dropping it ends its task.
@@ -72,6 +79,8 @@ impl Feed {
             charts,
             followed: Vec::new(),
             inspected: None,
+            wants_history: false,
+            opened: None,
         };
         let task = tokio::spawn(feeder.run(access, client));
         Self {
@@ -113,6 +122,8 @@ struct Feeder {
     /// Each with the cursor of its points or tests.
     followed: Vec<(RunView, u64)>,
     inspected: Option<AgentName>,
+    wants_history: bool,
+    opened: Option<RunId>,
 }
 
 impl Feeder {
@@ -142,35 +153,51 @@ impl Feeder {
         });
         loop {
             tokio::select! {
-                client = &mut dial => return client,
-                Some(command) = self.inlet.recv() => match command {
-                    Command::Inspect(agent) => self.inspected = agent,
-                    Command::Act(_) => {
-                        let refusal = "nothing was changed: the hub cannot be reached".to_owned();
-                        self.tell(Update::Outcome(Err(refusal))).await;
-                    }
-                },
+                            client = &mut dial => return client,
+                            Some(command) = self.inlet.recv() => if self.note(command).is_some() {
+                                let refusal = "nothing was changed: the hub cannot be reached".to_owned();
+                                self.tell(Update::Outcome(Err(refusal))).await;
+                            },
             }
         }
     }
 
+    /// Returns the action, if it is one.
+    fn note(&mut self, command: Command) -> Option<Action> {
+        match command {
+            Command::Act(action) => return Some(action),
+            Command::Inspect(agent) => self.inspected = agent,
+            Command::History(is_wanted) => self.wants_history = is_wanted,
+            Command::Open(run) => self.opened = run,
+        }
+        None
+    }
+
     async fn serve(&mut self, client: &mut Client) -> Result<Infallible, Error> {
         client.watch().await?;
-        self.tell(Update::Connected(client.role())).await;
+        self.tell(Update::Connected(client.pass().await?)).await;
         loop {
             tokio::select! {
-                snapshot = client.snapshot() => self.refresh(client, snapshot?).await?,
-                Some(command) = self.inlet.recv() => match command {
-                    Command::Inspect(agent) => self.inspected = agent,
-                    Command::Act(action) => {
-                        let outcome = client.act(action).await;
-                        // An answer that came late would be taken for that of the next question.
-                        if let Err(lost @ Error::Lost(..)) = outcome {
-                            return Err(lost);
-                        }
-                        self.tell(Update::Outcome(outcome.map_err(|e| e.to_string()))).await;
-                    }
-                },
+                            snapshot = client.snapshot() => self.refresh(client, snapshot?).await?,
+                            Some(command) = self.inlet.recv() => match self.note(command) {
+                                // Watching again brings a snapshot at once.
+                                None => client.watch().await?,
+                                Some(action) => {
+                                    let outcome = client.act(action).await;
+                                    // An answer that came late would be taken for that of the next question.
+                                    if let Err(lost @ Error::Lost(..)) = outcome {
+                                        return Err(lost);
+                                    }
+                                    self.tell(Update::Outcome(outcome.map_err(|e| e.to_string()))).await;
+                                }
+                            },
+            }
+            if self.wants_history {
+                self.tell(Update::History(
+                    client.runs(HISTORY).await?,
+                    client.deeds().await?,
+                ))
+                .await;
             }
             if let Some(agent) = self.inspected.clone() {
                 let samples = client.counters(agent.clone()).await?;
@@ -232,7 +259,20 @@ impl Feeder {
             .chain(running().rev())
             .chain(&snapshot.runs)
             .map(|run| (run.id, run.kind));
-        let live: Vec<_> = live.collect();
+        let mut live: Vec<_> = live.collect();
+        if let Some(id) = self.opened {
+            let known = self
+                .followed
+                .iter()
+                .map(|(run, _)| run)
+                .chain(&snapshot.runs)
+                .find(|run| run.id == id);
+            let kind = match known {
+                Some(run) => run.kind,
+                None => client.run(id).await?.kind,
+            };
+            live.insert(0, (id, kind));
+        }
         // The store is asked, because a short run can come and go between two snapshots.
         let recent = client
             .runs(RECENT)

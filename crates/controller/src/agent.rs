@@ -12,14 +12,16 @@ use testrig_protocol::{LeaseId, Time, Weight};
 use crate::Connection;
 
 const SAMPLES_KEPT: usize = 120;
+const LONGEST_REASON: usize = 200;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Agent {
     pub record: AgentRecord,
     /// The worker's attributes with a person's laid over them.
     pub attributes: Attributes,
     pub link: Option<Link>,
     pub lease: Option<LeaseId>,
+    pub interfaces: Vec<String>,
     /// Since it connected, oldest first.
     pub samples: VecDeque<Counters>,
 }
@@ -42,6 +44,7 @@ impl Agent {
             link: None,
             lease: None,
             samples: VecDeque::new(),
+            interfaces: Vec::new(),
         };
         agent.merge_attributes();
         agent
@@ -67,7 +70,11 @@ impl Agent {
 
     /// Whether it is being taken out of service, by a person or by its own shutdown.
     pub fn is_withdrawn(&self) -> bool {
-        self.record.offline || self.link.is_some_and(|link| link.leaving)
+        self.record.offline || self.record.removed || self.link.is_some_and(|link| link.leaving)
+    }
+
+    pub fn is_barred(&self) -> bool {
+        self.record.removed && self.lease.is_none()
     }
 
     /// Whether it can be given work, now or when its present work is done.
@@ -87,7 +94,10 @@ impl Agent {
     }
 
     pub fn may_work_for(&self, wanted: &Agents) -> bool {
-        !self.record.monitor_only && !self.is_monitor_for(wanted) && self.matches(&wanted.select)
+        !self.record.removed
+            && !self.record.monitor_only
+            && !self.is_monitor_for(wanted)
+            && self.matches(&wanted.select)
     }
 
     pub fn sample(&mut self, counters: Counters) {
@@ -101,13 +111,19 @@ impl Agent {
     pub fn change(&mut self, change: AgentChange) -> Result<String, String> {
         let name = self.record.name.clone();
         Ok(match change {
-            AgentChange::Offline if self.record.offline => format!("{name} stays offline"),
-            AgentChange::Offline => {
-                self.record.offline = true;
-                format!("{name} was taken offline")
+            AgentChange::Offline(reason) => {
+                let was_offline = std::mem::replace(&mut self.record.offline, true);
+                if !reason.trim().is_empty() {
+                    self.record.offline_reason =
+                        reason.trim().chars().take(LONGEST_REASON).collect();
+                }
+                let what = if was_offline { "stays" } else { "was taken" };
+                format!("{name} {what} offline: {}", self.record.offline_reason)
+                    .trim_end_matches(": ")
+                    .to_owned()
             }
             AgentChange::Online => {
-                self.record.offline = false;
+                (self.record.offline, self.record.offline_reason) = Default::default();
                 match self.link {
                     Some(_) => format!("{name} is online"),
                     None => format!("{name} is online, but its worker is not connected"),
@@ -139,6 +155,24 @@ impl Agent {
             AgentChange::NoAddresses => {
                 self.record.addresses = None;
                 format!("the next loads of {name} come from its own address")
+            }
+            AgentChange::Remove => {
+                let record = &mut self.record;
+                (
+                    record.offline,
+                    record.offline_reason,
+                    record.set_weight,
+                    record.addresses,
+                ) = Default::default();
+                record.removed = true;
+                format!(
+                    "{name} was removed; its worker is refused until `testrig agents admit {name}`"
+                )
+            }
+            AgentChange::Admit if self.record.removed => {
+                self.record.removed = false;
+                self.record.secret.take_if(|_| self.link.is_none());
+                format!("{name} is admitted again")
             }
             AgentChange::Admit if self.link.is_some() => {
                 return Err(format!("{name} is connected; stop its worker first"));

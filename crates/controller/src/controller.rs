@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::mem::take;
 use std::time::Duration;
 
-use testrig_protocol::client::{Action, Answer};
+use testrig_plan::Attributes;
+use testrig_protocol::client::{Action, AgentChange, Answer};
 use testrig_protocol::record::{Closing, Saved};
 use testrig_protocol::view::{AgentView, RunSummary, RunView, Snapshot};
 use testrig_protocol::worker::{Counters, ToWorker};
@@ -75,6 +76,7 @@ impl Controller {
             }
             Input::Tick => {
                 self.drop_silent_workers();
+                self.drop_removed_workers();
                 self.runs.values_mut().for_each(|run| run.stale = true);
             }
         }
@@ -103,7 +105,7 @@ impl Controller {
 
     pub fn agents(&self) -> Vec<AgentView> {
         let view = |agent: &Agent| view::agent(agent, agent.lease.and_then(|id| self.lease(id)));
-        self.rig.agents.values().map(view).collect()
+        self.rig.listed().map(view).collect()
     }
 
     /// A run that is queued or running. A finished one is in the store.
@@ -113,12 +115,41 @@ impl Controller {
 
     /// Brings a list from the store up to date.
     pub fn update(&self, mut runs: Vec<RunSummary>) -> Vec<RunSummary> {
+        let queued = queue::waiting(&self.runs);
         for summary in runs.iter_mut().filter(|summary| summary.verdict.is_none()) {
             if let Some(run) = self.runs.get(&summary.id) {
                 (summary.state, summary.waiting) = (view::state(run), run.waiting.clone());
+                summary.agents = run.live().map(|lease| lease.record.agent.clone()).collect();
+                summary.seconds = run
+                    .record
+                    .started
+                    .map(|_| run.elapsed(self.rig.now).as_secs_f64());
+                summary.place = (1..)
+                    .zip(&queued)
+                    .find(|(_, id)| **id == summary.id)
+                    .map(|(place, _)| place);
             }
         }
         runs
+    }
+
+    /// Who submitted a run that is queued or running.
+    pub fn owner(&self, id: RunId) -> Option<String> {
+        Some(self.runs.get(&id)?.plan.owner.clone())
+    }
+
+    /// When the oldest run that is queued or running was submitted.
+    pub fn busy_since(&self) -> Option<Time> {
+        self.runs.values().map(|run| run.record.submitted).min()
+    }
+
+    /// The attributes of every agent, the removed ones too.
+    pub fn attributes(&self, name: &AgentName) -> Option<&Attributes> {
+        Some(&self.rig.agents.get(name)?.attributes)
+    }
+
+    pub fn connection(&self, name: &AgentName) -> Option<Connection> {
+        Some(self.rig.agents.get(name)?.link?.connection)
     }
 
     /// An agent's latest samples, oldest first.
@@ -165,20 +196,44 @@ impl Controller {
                 })?;
                 run.scale(scale, &mut self.rig)
             }
-            Action::Agent(name, change) => {
-                let Some(agent) = self.rig.agents.get_mut(&name) else {
-                    return Err(self.no_such_agent(&name));
-                };
-                let outcome = agent.change(change)?;
-                self.announce(&name, false, outcome.clone());
-                self.rig.journal.changes.agents.insert(name);
-                Ok(outcome)
-            }
+            Action::Promote(id) => queue::promote(&mut self.runs, id, &mut self.rig),
+            Action::Agents(names, change) => self.change_agents(names, change),
+            Action::Hub(_) => Err("that is for the hub to do".to_owned()),
         }
     }
 
+    /// If one of them cannot be changed, none is.
+    fn change_agents(
+        &mut self,
+        names: Vec<AgentName>,
+        change: AgentChange,
+    ) -> Result<String, String> {
+        let mut changed = BTreeMap::new();
+        for name in names {
+            let known = self
+                .rig
+                .agents
+                .get(&name)
+                .filter(|agent| !agent.record.removed || change == AgentChange::Admit);
+            let mut agent = known.ok_or_else(|| self.no_such_agent(&name))?.clone();
+            let outcome = agent.change(change.clone())?;
+            changed.insert(name, (agent, outcome));
+        }
+        let mut outcomes = Vec::new();
+        for (name, (agent, outcome)) in changed {
+            self.rig.agents.insert(name.clone(), agent);
+            self.announce(&name, false, outcome.clone());
+            self.rig.journal.changes.agents.insert(name);
+            outcomes.push(outcome);
+        }
+        Ok(outcomes.join("\n"))
+    }
+
     fn no_such_agent(&self, name: &AgentName) -> String {
-        let known = units::list(self.rig.agents.keys().map(ToString::to_string), 8);
+        let known = units::list(
+            self.rig.listed().map(|agent| agent.record.name.to_string()),
+            8,
+        );
         match known.is_empty() {
             true => format!("no agent is named {name}; this hub has none yet"),
             false => format!("no agent is named {name}; this hub has {known}"),

@@ -1,6 +1,6 @@
 //! Which agent serves which run, and why a run waits.
 //!
-//! A free agent goes to the oldest waiting run that can use it, or else joins a running one.
+//! A free agent goes to the first run in the queue that can use it, or else joins a running one.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,15 +15,60 @@ use crate::run::Run;
 /// The most agents that one sentence names.
 const NAMED: usize = 8;
 
+fn place(run: &Run) -> RunId {
+    run.record.place.unwrap_or(run.record.id)
+}
+
+/// The runs that have no agent, the first in the queue first.
+pub(crate) fn waiting(runs: &BTreeMap<RunId, Run>) -> Vec<RunId> {
+    let mut waiting = Vec::from_iter(
+        runs.values()
+            .filter(|run| run.is_open() && run.live().next().is_none()),
+    );
+    waiting.sort_by_key(|run| place(run));
+    waiting.into_iter().map(|run| run.record.id).collect()
+}
+
+/// Lets a run change places with the one before it.
+pub(crate) fn promote(
+    runs: &mut BTreeMap<RunId, Run>,
+    id: RunId,
+    rig: &mut Rig,
+) -> Result<String, String> {
+    let queue = waiting(runs);
+    let at = queue
+        .iter()
+        .position(|&one| one == id)
+        .ok_or(format!("run {id} is not queued; see `testrig runs list`"))?;
+    let ahead = queue[at
+        .checked_sub(1)
+        .ok_or(format!("run {id} is first in the queue already"))?];
+    for (id, place) in [(id, place(&runs[&ahead])), (ahead, place(&runs[&id]))] {
+        runs.entry(id)
+            .and_modify(|run| run.record.place = Some(place));
+        rig.journal.changes.runs.insert(id);
+    }
+    rig.reschedule = true;
+    rig.note_about(Some(id), false, format!("moved ahead of run {ahead}"));
+    Ok(format!(
+        "run {id} is now number {at} in the queue, ahead of run {ahead}"
+    ))
+}
+
 pub(crate) fn schedule(runs: &mut BTreeMap<RunId, Run>, rig: &mut Rig) {
     let idle = rig
         .agents
         .values()
         .filter(|a| a.is_in_service() && a.lease.is_none());
     let mut free: BTreeSet<AgentName> = idle.map(|agent| agent.record.name.clone()).collect();
+    let owners = BTreeMap::from_iter(runs.iter().map(|(&id, run)| (id, run.plan.clone())));
     let open = runs.values_mut().filter(|run| run.is_open());
-    let (waiting, running): (Vec<_>, Vec<_>) = open.partition(|run| run.live().next().is_none());
+    let (mut waiting, running): (Vec<_>, Vec<_>) =
+        open.partition(|run| run.live().next().is_none());
 
+    waiting.sort_by_key(|run| place(run));
+    // For whom each free agent is kept.
+    let mut kept = BTreeMap::new();
     for run in waiting {
         let usable = usable_for(run, rig);
         let needed = run.agents_needed();
@@ -44,13 +89,24 @@ pub(crate) fn schedule(runs: &mut BTreeMap<RunId, Run>, rig: &mut Rig) {
         {
             enlist_free(run, &mut free, rig);
         } else {
-            let why = why_waiting(&usable, needed, &free);
+            let why = why_waiting(&usable, needed, &free, |agent| {
+                let (what, id) = match agent.lease {
+                    Some(lease) => ("busy with", lease.run),
+                    None => ("kept for", *kept.get(&agent.record.name)?),
+                };
+                Some(match owners.get(&id)?.owner.as_str() {
+                    "" => format!("{what} run {id}"),
+                    owner => format!("{what} run {id} of {owner}"),
+                })
+            });
             // Its agents are kept for it, or small runs would starve it. That would be waste if
             // too few are in service.
             if in_service >= needed {
-                usable
-                    .iter()
-                    .for_each(|agent| _ = free.remove(&agent.record.name));
+                kept.extend(
+                    usable
+                        .iter()
+                        .filter_map(|agent| Some((free.take(&agent.record.name)?, run.record.id))),
+                );
             }
             if run.waiting.replace(why.clone()).is_none() {
                 run.note(false, format!("waiting: {why}"), rig);
@@ -74,9 +130,13 @@ fn enlist_free(run: &mut Run, free: &mut BTreeSet<AgentName>, rig: &mut Rig) {
     if free.is_empty() {
         return;
     }
+    let room = run.plan.agents.max.map_or(usize::MAX, |max| {
+        (max.get() as usize).saturating_sub(run.live().count())
+    });
     let usable = usable_for(run, rig).into_iter();
     let taken: Vec<_> = usable
         .filter_map(|agent| free.take(&agent.record.name))
+        .take(room)
         .collect();
     for name in &taken {
         run.enlist(name, rig);
@@ -97,17 +157,17 @@ fn all_failed(run: &Run) -> String {
 
 fn no_match(wanted: &Agents, rig: &Rig) -> String {
     let Agents { select, matrix, .. } = wanted;
-    if rig.agents.is_empty() {
+    if rig.listed().next().is_none() {
         return "this hub has no agents; start one with `testrig worker`".to_owned();
     }
-    if rig.agents.values().any(|agent| agent.matches(select)) {
+    if rig.listed().any(|agent| agent.matches(select)) {
         if !rig.agents.values().any(|agent| agent.may_work_for(wanted)) {
             return "every agent that matches is a monitor, and does no work; start another with `testrig worker`".to_owned();
         }
         let names = matrix.join(" and ");
         return format!("no agent has {names}, which `matrix` names; see `testrig agents list`");
     }
-    let ruled_out = rig.agents.values().filter_map(|agent| {
+    let ruled_out = rig.listed().filter_map(|agent| {
         let (name, _) = agent.attributes.lacks(select)?;
         Some(match agent.attributes.get(name) {
             Some(own) => format!("{} has {name}={own}", agent.record.name),
@@ -120,18 +180,25 @@ fn no_match(wanted: &Agents, rig: &Rig) -> String {
     )
 }
 
-fn why_waiting(usable: &[&Agent], needed: usize, free: &BTreeSet<AgentName>) -> String {
+fn why_waiting(
+    usable: &[&Agent],
+    needed: usize,
+    free: &BTreeSet<AgentName>,
+    held: impl Fn(&Agent) -> Option<String>,
+) -> String {
     let mut taken = usable.to_vec();
     taken.retain(|agent| !free.contains(&agent.record.name));
     // Those that will be free soon come first.
     taken.sort_by_key(|agent| !agent.is_in_service());
     let obstacles = taken.iter().map(|agent| {
         let name = &agent.record.name;
-        match agent.lease {
+        match held(agent) {
+            _ if !agent.record.offline_reason.is_empty() => {
+                format!("{name} is offline ({})", agent.record.offline_reason)
+            }
             _ if agent.record.offline => format!("{name} is offline"),
             _ if !agent.is_in_service() => format!("{name} is disconnected"),
-            Some(lease) => format!("{name} is busy with run {}", lease.run),
-            None => format!("{name} is kept for an earlier run"),
+            held => format!("{name} is {}", held.as_deref().unwrap_or("busy")),
         }
     });
     let obstacles = units::list(obstacles, NAMED);

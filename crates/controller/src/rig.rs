@@ -38,6 +38,11 @@ impl Rig {
         }
     }
 
+    /// Those that have not been removed.
+    pub fn listed(&self) -> impl Iterator<Item = &Agent> + Clone {
+        self.agents.values().filter(|agent| !agent.record.removed)
+    }
+
     pub fn note(&mut self, warning: bool, text: String) {
         self.note_about(None, warning, text);
     }

@@ -14,6 +14,9 @@ use testrig_protocol::{AgentName, LeaseId};
 use crate::agent::{Agent, Link, within_limits};
 use crate::{Connection, Controller, Effect};
 
+/// Every snapshot lists them.
+const MOST_INTERFACES: usize = 16;
+
 impl Controller {
     pub(crate) fn hear(&mut self, connection: Connection, message: FromWorker) {
         let Some(name) = self.speakers.get(&connection).cloned() else {
@@ -25,7 +28,16 @@ impl Controller {
         let now = self.rig.now;
         self.link(&name).heard = now;
         match message {
-            FromWorker::Hello(_) => {}
+            // The hub takes the answers to its errands itself.
+            FromWorker::Hello(_) | FromWorker::Errand(..) => {}
+            FromWorker::Interfaces(all) => {
+                let kept = all
+                    .into_iter()
+                    .filter(|one| one.len() <= 200)
+                    .take(MOST_INTERFACES);
+                self.agent(&name).interfaces = kept.collect();
+                self.rig.journal.now(Effect::Refresh);
+            }
             FromWorker::Heartbeat {
                 number,
                 counters,
@@ -58,6 +70,9 @@ impl Controller {
 
     fn greet(&mut self, connection: Connection, hello: Hello) {
         let (name, instance, slots) = (hello.name.clone(), hello.instance, hello.slots);
+        if self.rig.agents.get(&name).is_some_and(Agent::is_barred) {
+            return self.bar(connection, &name);
+        }
         let record = match self.identify(hello) {
             Ok(record) => record,
             Err(reason) => {
@@ -127,6 +142,10 @@ impl Controller {
             name,
             secret: Some(secret),
             offline: known.is_some_and(|known| known.offline),
+            offline_reason: known
+                .map(|known| known.offline_reason.clone())
+                .unwrap_or_default(),
+            removed: known.is_some_and(|known| known.removed),
             weight: hello.weight,
             attributes: hello.attributes,
             monitor_only: hello.monitor_only,
@@ -140,6 +159,33 @@ impl Controller {
         let journal = &mut self.rig.journal;
         journal.now(Effect::Send(connection, ToWorker::Refused { reason }));
         journal.now(Effect::Close(connection));
+    }
+
+    /// It tries again every few seconds, so this is no event.
+    fn bar(&mut self, connection: Connection, name: &AgentName) {
+        let reason = format!(
+            "the agent {name} was removed from this hub; an admin can let it back in with `testrig agents admit {name}`"
+        );
+        self.rig
+            .journal
+            .now(Effect::Send(connection, ToWorker::Barred { reason }));
+        self.rig.journal.now(Effect::Close(connection));
+    }
+
+    /// A removed agent first hands its work over, as one that goes offline does.
+    pub(crate) fn drop_removed_workers(&mut self) {
+        let removed = self
+            .rig
+            .agents
+            .values_mut()
+            .filter(|agent| agent.is_barred());
+        let links = Vec::from_iter(
+            removed.filter_map(|agent| Some((agent.link.take()?, agent.record.name.clone()))),
+        );
+        for (link, name) in links {
+            self.speakers.remove(&link.connection);
+            self.bar(link.connection, &name);
+        }
     }
 
     /// A closed socket proves nothing, so the agent keeps its lease.

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
@@ -84,20 +84,32 @@ impl Cache {
 
     /// Removes what has not been used for two weeks. It looks once a day at most.
     pub fn sweep(&self) -> io::Result<()> {
-        let age = |path: &PathBuf| path.metadata().ok()?.modified().ok()?.elapsed().ok();
         let stamp = self.folder.join("swept");
         if age(&stamp).is_some_and(|age| age < DAY) {
             return Ok(());
         }
         File::create(&stamp)?.set_modified(SystemTime::now())?;
-        for entry in fs::read_dir(&self.folder)? {
+        self.drop_unused(KEPT_UNUSED)
+    }
+
+    /// Removes what has not been used for so long.
+    pub fn drop_unused(&self, time: Duration) -> io::Result<()> {
+        for entry in fs::read_dir(&self.folder).into_iter().flatten() {
             let path = entry?.path();
-            if age(&path).is_some_and(|age| age > KEPT_UNUSED) {
+            if time.is_zero() || age(&path).is_some_and(|age| age > time) {
                 fs::remove_file(path)?;
             }
         }
         Ok(())
     }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+}
+
+fn age(path: &Path) -> Option<Duration> {
+    path.metadata().ok()?.modified().ok()?.elapsed().ok()
 }
 
 #[cfg(test)]

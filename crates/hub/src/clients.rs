@@ -3,25 +3,36 @@
 use axum::extract::ws::{Utf8Bytes, WebSocket};
 use testrig_controller::Input;
 use testrig_protocol::RunId;
-use testrig_protocol::client::{Answer, Request, ToClient};
+use testrig_protocol::client::{Action, Answer, Deed, HubAction, Request, ToClient};
 use testrig_protocol::plan::{Plan, Secrets};
-use testrig_protocol::token::Role;
+use testrig_protocol::token::Pass;
+use testrig_protocol::units::printable;
+use testrig_protocol::worker::Errand;
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 
+use crate::clock::Clock;
 use crate::routes::{Shared, json, receive, send};
+use crate::{admin, rights};
 
 type Snapshots = Option<watch::Receiver<Utf8Bytes>>;
 
-pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, role: Role) -> Option<()> {
+pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, pass: &Pass) -> Option<()> {
     let mut snapshots: Snapshots = None;
     loop {
         let text = tokio::select! {
             text = receive(&mut socket) => {
-                let answer = match serde_json::from_str(&text?) {
-                    Ok(request) => answer(request, shared, role, &mut snapshots).await?,
+                let request = serde_json::from_str(&text?);
+                let restarts = matches!(request, Ok(Request::Act(Action::Hub(HubAction::RestartRig))));
+                let answer = match request {
+                    Ok(request) => answer(request, shared, pass, &mut snapshots).await?,
                     Err(error) => Answer::Refused(format!("the hub cannot read this request: {error}")),
                 };
+                if restarts && matches!(answer, Answer::Done(_)) {
+                    let _ = send(&mut socket, json(&ToClient::Answer(answer))).await;
+                    shared.restart.notify_one();
+                    continue;
+                }
                 json(&ToClient::Answer(answer))
             }
             Some(snapshot) = next(&mut snapshots) => snapshot,
@@ -43,17 +54,24 @@ fn store_failed(error: impl std::fmt::Display) -> Answer {
 async fn answer(
     request: Request,
     shared: &Shared,
-    role: Role,
+    pass: &Pass,
     snapshots: &mut Snapshots,
 ) -> Option<Answer> {
     let (dispatcher, store) = (&shared.dispatcher, &shared.history.store);
+    if let Some((need, pass)) = rights::need_of(&request).map(|need| (need, pass.clone()))
+        && let Err(why) = dispatcher
+            .read(move |controller| rights::check(&pass, &need, controller))
+            .await?
+    {
+        return Some(Answer::Refused(why));
+    }
     Some(match request {
-        Request::Submit(..) | Request::Act(_) if !role.may_act() => Answer::Refused(format!(
-            "a {} token can only watch; use the hub's admin token",
-            role.name()
-        )),
-        Request::Submit(plan, secrets) => submit(plan, secrets, shared).await?,
-        Request::Act(action) => dispatcher.ask(|ticket| Input::Act(ticket, action)).await?,
+        Request::Submit(plan, secrets) => submit(plan, secrets, shared, pass).await?,
+        Request::Act(action) => act(action, shared, pass).await?,
+        Request::Pass => Answer::Pass(pass.clone()),
+        Request::Tokens => Answer::Tokens(shared.keyring.list()),
+        Request::Deeds => store.deeds().await.map_or_else(store_failed, Answer::Deeds),
+        Request::Log(name) => admin::errands(vec![name], Errand::Log, shared, pass).await?,
         Request::Watch => {
             *snapshots = Some(dispatcher.watch().await?);
             Answer::Done("watching".to_owned())
@@ -86,7 +104,40 @@ async fn answer(
     })
 }
 
-async fn submit(plan: Box<Plan>, secrets: Secrets, shared: &Shared) -> Option<Answer> {
+/// What is done is logged before it is answered.
+async fn act(action: Action, shared: &Shared, pass: &Pass) -> Option<Answer> {
+    let deed = Deed {
+        at: Clock::start().now(),
+        who: pass.name.clone(),
+        what: action.to_string(),
+    };
+    let answer = match action {
+        Action::Hub(action) => admin::act(action, shared, pass).await?,
+        action => {
+            shared
+                .dispatcher
+                .ask(|ticket| Input::Act(ticket, action))
+                .await?
+        }
+    };
+    if matches!(answer, Answer::Done(_)) {
+        tracing::info!("{} {}", deed.who, printable(&deed.what));
+        if let Err(error) = shared.history.store.add_deed(&deed).await {
+            tracing::warn!("cannot store that action: {error}");
+        }
+    }
+    Some(answer)
+}
+
+pub(crate) async fn submit(
+    mut plan: Box<Plan>,
+    secrets: Secrets,
+    shared: &Shared,
+    pass: &Pass,
+) -> Option<Answer> {
+    if let Err(why) = rights::confine(&mut plan, pass) {
+        return Some(Answer::Refused(why));
+    }
     let id = match shared.history.new_run().await {
         Ok(id) => id,
         Err(error) => return Some(store_failed(error)),

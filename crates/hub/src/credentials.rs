@@ -67,7 +67,7 @@ impl Identity {
     }
 }
 
-/// One token for each role.
+/// The built-in ones.
 #[derive(Debug)]
 pub(crate) struct Tokens([(Role, Token); 3]);
 
@@ -77,7 +77,7 @@ impl Tokens {
             secret,
             fingerprint,
         };
-        Self(Role::ALL.map(|role| (role, token(Secret::generate()))))
+        Self(Role::BUILT_IN.map(|role| (role, token(Secret::generate()))))
     }
 
     /// Reads the tokens in a data folder, and writes those that are missing. If the key has
@@ -110,12 +110,6 @@ impl Tokens {
 
     pub fn of(&self, role: Role) -> Token {
         let found = self.0.iter().find(|(own, _)| *own == role);
-        found.expect("every role has a token").1
-    }
-
-    pub fn role_of(&self, token: &Token) -> Option<Role> {
-        let digest = token.secret.digest();
-        let found = self.0.iter().find(|(_, own)| own.secret.digest() == digest);
-        found.map(|(role, _)| *role)
+        found.expect("only built-in ones are asked for").1
     }
 }

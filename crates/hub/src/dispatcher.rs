@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use axum::extract::ws::Utf8Bytes;
 use testrig_controller::{Connection, Controller, Effect, Input, Ticket};
+use testrig_protocol::AgentName;
 use testrig_protocol::client::{Answer, KEEP_ALIVE, ToClient};
 use testrig_protocol::record::{Batch, Saved};
-use testrig_protocol::worker::{Order, Task, ToWorker};
+use testrig_protocol::worker::{Errand, FromWorker, Order, Task, ToWorker};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until};
 
@@ -79,6 +80,22 @@ impl Handle {
         answer.await.ok()
     }
 
+    /// What came of it. `None` if its worker is not connected, or goes away.
+    pub async fn errand(&self, name: AgentName, errand: Errand) -> Option<Result<String, String>> {
+        let (reply, outcome) = oneshot::channel();
+        let send = self.call(move |dispatcher| {
+            let (connection, number) = (
+                dispatcher.controller.connection(&name)?,
+                dispatcher.next_serial(),
+            );
+            dispatcher.errands.insert((connection, number), reply);
+            dispatcher.carry_out(Effect::Send(connection, ToWorker::Errand(number, errand)));
+            Some(())
+        });
+        send.await??;
+        outcome.await.ok()
+    }
+
     /// Registers a worker's connection. The channel closes when the connection should.
     pub async fn connect(&self) -> Option<(Connection, mpsc::Receiver<ToWorker>)> {
         let connect = self.call(|dispatcher| {
@@ -107,6 +124,7 @@ struct Dispatcher {
     handle: Handle,
     workers: BTreeMap<Connection, mpsc::Sender<ToWorker>>,
     askers: BTreeMap<Ticket, oneshot::Sender<Answer>>,
+    errands: BTreeMap<(Connection, u64), oneshot::Sender<Result<String, String>>>,
     serial: u64,
     snapshots: watch::Sender<Utf8Bytes>,
     /// When the next snapshot may come, and when it must.
@@ -132,6 +150,7 @@ pub(crate) fn start(
         handle: handle.clone(),
         workers: BTreeMap::new(),
         askers: BTreeMap::new(),
+        errands: BTreeMap::new(),
         serial: 0,
         snapshots: watch::Sender::default(),
         earliest_snapshot: Instant::now(),
@@ -167,8 +186,18 @@ impl Dispatcher {
     }
 
     fn handle(&mut self, input: Input) {
-        if let Input::Closed(connection) = &input {
-            self.workers.remove(connection);
+        match &input {
+            Input::Closed(connection) => {
+                self.workers.remove(connection);
+                self.errands.retain(|(own, _), _| own != connection);
+            }
+            Input::Worker(connection, FromWorker::Errand(number, outcome)) => {
+                _ = self
+                    .errands
+                    .remove(&(*connection, *number))
+                    .map(|asker| asker.send(outcome.clone()))
+            }
+            _ => {}
         }
         self.controller.handle(self.clock.now(), input);
     }

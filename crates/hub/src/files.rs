@@ -2,19 +2,27 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::ws::{Message, WebSocket};
-use testrig_files::{Cache, pack};
+use testrig_files::{Cache, Manifest, Piece, pack};
 use testrig_protocol::files::{FileAnswer, FileRequest, Shelf};
+use testrig_protocol::plan::{Attachment, Plan, Site};
 use testrig_protocol::token::Role;
+use testrig_protocol::units;
 use tokio::task::spawn_blocking;
 
 use crate::routes::{json, receive, send, send_message};
+
+const LONGEST_UPLOAD: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
 pub(crate) struct Shelves {
     inputs: Cache,
     pub results: Cache,
+    /// Each open connection has a copy.
+    visits: Arc<()>,
 }
 
 impl Shelves {
@@ -23,7 +31,47 @@ impl Shelves {
         Self {
             inputs: Cache::new(data.join("files/inputs"), false),
             results: Cache::new(data.join("files/results"), durable),
+            visits: Arc::default(),
         }
+    }
+
+    /// Deletes the inputs that no run can need. The oldest unfinished one was submitted `busy` ago,
+    /// and asked for each of its pieces shortly before.
+    pub fn clean(&self, busy: Option<Duration>) -> io::Result<String> {
+        // The hub's own copy, and this one.
+        let is_visited = Arc::strong_count(&self.visits) > 2;
+        let kept = busy
+            .or(is_visited.then_some(Duration::ZERO))
+            .map_or(Duration::ZERO, |busy| busy + LONGEST_UPLOAD);
+        let size = || units::bytes(testrig_os::files::size_of(self.inputs.folder()));
+        let before = size();
+        self.inputs.drop_unused(kept)?;
+        let note = if kept.is_zero() {
+            ""
+        } else {
+            "; recent files stay while runs may need them"
+        };
+        Ok(format!("{before} before, {} after{note}", size()))
+    }
+
+    /// Asking keeps them from being deleted.
+    pub fn has_files_of(&self, plan: &Plan) -> bool {
+        let has = |pieces: &[Piece]| pieces.iter().all(|&piece| self.inputs.has(piece));
+        let has_site = match &plan.deploy.site {
+            Site::Shipped(manifest) => {
+                has(&manifest.0)
+                    && self
+                        .inputs
+                        .read_json(manifest)
+                        .is_ok_and(|all: Manifest| has(&all.pieces()))
+            }
+            _ => true,
+        };
+        has_site
+            && plan
+                .attachments
+                .iter()
+                .all(|one| matches!(one, Attachment::Shipped(content) if has(&content.0)))
     }
 
     fn shelf(&self, shelf: Shelf) -> &Cache {
@@ -55,9 +103,10 @@ impl Shelves {
     }
 }
 
-pub(crate) async fn serve(mut socket: WebSocket, shelves: &Shelves, role: Role) -> Option<()> {
+pub(crate) async fn serve(mut socket: WebSocket, shelves: Shelves, role: Role) -> Option<()> {
     while exchange(&mut socket, shelves.clone(), role).await.is_some() {}
     let inputs = shelves.inputs.clone();
+    drop(shelves);
     spawn_blocking(move || inputs.sweep()).await.ok()?.ok()
 }
 
@@ -68,7 +117,7 @@ async fn exchange(socket: &mut WebSocket, shelves: Shelves, role: Role) -> Optio
         _ => Default::default(),
     };
     if role == Role::Viewer && !matches!(request, FileRequest::Get(Shelf::Results, _)) {
-        let why = "a viewer token can only watch; use the hub's admin token".to_owned();
+        let why = "a viewer token can only watch; ask for a runner's or an admin's".to_owned();
         return send(socket, json(&FileAnswer::Refused(why))).await;
     }
     let answered = spawn_blocking(move || shelves.answer(request, &pack));

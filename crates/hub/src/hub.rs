@@ -16,6 +16,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::credentials::{Identity, Tokens};
 use crate::history::History;
+use crate::keyring::Keyring;
 use crate::routes::{Shared, routes};
 use crate::{Error, dispatcher, listener};
 
@@ -55,7 +56,11 @@ impl Hub {
         let secure = config.certificate.is_some() || !config.listen.ip().is_loopback();
         let tls = secure.then_some(identity.acceptor);
         let (history, saved) = History::own(data).await?;
-        let mut hub = Self::serve(listener, tls, tokens, config.lease, history, saved);
+        let keyring = Keyring::new(
+            tokens,
+            history.store.tokens().await.map_err(Error::about(data))?,
+        );
+        let mut hub = Self::serve(listener, tls, keyring, config.lease, history, saved);
         hub._data = Some(lock);
 
         let mut nearby = hub.address;
@@ -79,7 +84,7 @@ impl Hub {
         Ok(Self::serve(
             listener,
             None,
-            tokens,
+            Keyring::new(tokens, Vec::new()),
             LOCAL_LEASE,
             history,
             Saved::default(),
@@ -89,7 +94,7 @@ impl Hub {
     fn serve(
         (listener, address): (TcpListener, SocketAddr),
         tls: Option<TlsAcceptor>,
-        tokens: Tokens,
+        keyring: Keyring,
         lease: Duration,
         history: History,
         saved: Saved,
@@ -100,7 +105,8 @@ impl Hub {
         let shared = Arc::new(Shared {
             dispatcher,
             history,
-            tokens,
+            keyring,
+            restart: Default::default(),
         });
         let mut hub = Self {
             address,
@@ -124,7 +130,13 @@ impl Hub {
     }
 
     pub fn token(&self, role: Role) -> Token {
-        self.shared.tokens.of(role)
+        self.shared.keyring.built_in.of(role)
+    }
+
+    /// Ends when an admin has asked for the rig to be restarted.
+    pub fn restart_wanted(&self) -> impl Future<Output = ()> + use<> {
+        let shared = self.shared.clone();
+        async move { shared.restart.notified().await }
     }
 
     /// Returns only if the hub cannot go on, and says why.

@@ -5,6 +5,7 @@
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
+mod admin;
 mod clients;
 mod clock;
 mod credentials;
@@ -13,7 +14,9 @@ mod error;
 mod files;
 mod history;
 mod hub;
+mod keyring;
 mod listener;
+mod rights;
 mod routes;
 mod vault;
 mod workers;

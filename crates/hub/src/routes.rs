@@ -15,11 +15,13 @@ use testrig_protocol::handshake::{
     Door, LARGEST_MESSAGE, PROTOCOL, PROTOCOL_HEADER, READ_BUFFER, ROLE_HEADER, VERSION,
     VERSION_HEADER,
 };
-use testrig_protocol::token::{Role, Token};
+use testrig_protocol::token::{Pass, Token};
 
-use crate::credentials::Tokens;
+use tokio::sync::{Notify, watch};
+
 use crate::dispatcher::Handle;
 use crate::history::History;
+use crate::keyring::Keyring;
 use crate::{clients, files, workers};
 
 /// A peer that reads nothing for this long is cut off.
@@ -29,7 +31,9 @@ const LONGEST_SEND: Duration = Duration::from_secs(30);
 pub(crate) struct Shared {
     pub dispatcher: Handle,
     pub history: Arc<History>,
-    pub tokens: Tokens,
+    pub keyring: Keyring,
+    /// An admin has asked for that.
+    pub restart: Notify,
 }
 
 type Upgrade = Result<WebSocketUpgrade, WebSocketUpgradeRejection>;
@@ -53,11 +57,12 @@ fn admit(shared: Arc<Shared>, door: Door, headers: &HeaderMap, upgrade: Upgrade)
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
     let token = header(AUTHORIZATION.as_str()).and_then(|value| value.strip_prefix("Bearer "));
     let token = token.and_then(|text| text.parse::<Token>().ok());
-    let Some(role) = token.and_then(|token| shared.tokens.role_of(&token)) else {
+    let Some((pass, life)) = token.and_then(|token| shared.keyring.pass_of(&token)) else {
         let advice =
             "send a token from the hub's `tokens` folder, as `Authorization: Bearer TOKEN`\n";
         return (StatusCode::UNAUTHORIZED, advice).into_response();
     };
+    let role = pass.role;
     let response = if header(PROTOCOL_HEADER) != Some(PROTOCOL) {
         let [version, protocol] =
             [VERSION_HEADER, PROTOCOL_HEADER].map(|name| header(name).unwrap_or("unknown"));
@@ -70,7 +75,7 @@ fn admit(shared: Arc<Shared>, door: Door, headers: &HeaderMap, upgrade: Upgrade)
         StatusCode::FORBIDDEN.into_response()
     } else {
         upgrade
-            .map(|upgrade| open(shared, door, role, upgrade))
+            .map(|upgrade| open(shared, door, (pass, life), upgrade))
             .into_response()
     };
     (
@@ -80,18 +85,41 @@ fn admit(shared: Arc<Shared>, door: Door, headers: &HeaderMap, upgrade: Upgrade)
         .into_response()
 }
 
-fn open(shared: Arc<Shared>, door: Door, role: Role, upgrade: WebSocketUpgrade) -> Response {
+fn open(
+    shared: Arc<Shared>,
+    door: Door,
+    (pass, mut life): (Pass, watch::Receiver<()>),
+    upgrade: WebSocketUpgrade,
+) -> Response {
     upgrade
         .read_buffer_size(READ_BUFFER)
         .max_message_size(LARGEST_MESSAGE)
         .max_frame_size(LARGEST_MESSAGE)
         .on_upgrade(move |socket| async move {
+            let revoked = async move { _ = life.changed().await };
             match door {
-                Door::Worker => workers::serve(socket, &shared.dispatcher).await,
-                Door::Client => clients::serve(socket, &shared, role).await,
-                Door::Files => files::serve(socket, &shared.history.shelves, role).await,
+                Door::Worker => workers::serve(socket, &shared.dispatcher, &pass, revoked).await,
+                Door::Client => unless(revoked, clients::serve(socket, &shared, &pass)).await,
+                Door::Files => {
+                    unless(
+                        revoked,
+                        files::serve(socket, shared.history.shelves.clone(), pass.role),
+                    )
+                    .await
+                }
             };
         })
+}
+
+pub(crate) async fn unless<T>(
+    revoked: impl Future<Output = ()>,
+    work: impl Future<Output = Option<T>>,
+) -> Option<T> {
+    tokio::select! {
+        biased;
+        () = revoked => None,
+        outcome = work => outcome,
+    }
 }
 
 pub(crate) fn json(message: &impl Serialize) -> Utf8Bytes {

@@ -4,23 +4,34 @@ use std::time::Duration;
 
 use axum::extract::ws::{Utf8Bytes, WebSocket};
 use testrig_controller::{Connection, Input};
+use testrig_protocol::token::Pass;
 use testrig_protocol::units::printable;
 use testrig_protocol::worker::{FromWorker, ToWorker};
 use tokio::sync::mpsc;
 
 use crate::dispatcher::Handle;
-use crate::routes::{json, receive, send};
+use crate::routes::{json, receive, send, unless};
 
 const LONGEST_HELLO: Duration = Duration::from_secs(10);
 
-pub(crate) async fn serve(mut socket: WebSocket, dispatcher: &Handle) -> Option<()> {
-    let first = tokio::time::timeout(LONGEST_HELLO, receive(&mut socket))
+pub(crate) async fn serve(
+    mut socket: WebSocket,
+    dispatcher: &Handle,
+    pass: &Pass,
+    revoked: impl Future<Output = ()>,
+) -> Option<()> {
+    let mut revoked = std::pin::pin!(revoked);
+    let first = tokio::time::timeout(LONGEST_HELLO, unless(&mut revoked, receive(&mut socket)))
         .await
         .ok()??;
-    let hello = parse(&first).filter(|message| matches!(message, FromWorker::Hello(_)))?;
+    let FromWorker::Hello(mut hello) = parse(&first)? else {
+        return None;
+    };
+    hello.attributes.overlay(&pass.select);
+    let hello = FromWorker::Hello(hello);
     let (connection, outbox) = dispatcher.connect().await?;
     dispatcher.tell(Input::Worker(connection, hello)).await?;
-    relay(socket, dispatcher, connection, outbox).await;
+    unless(revoked, relay(socket, dispatcher, connection, outbox)).await;
     dispatcher.tell(Input::Closed(connection)).await
 }
 

@@ -177,3 +177,24 @@ fn plain(error: rtnetlink::Error) -> io::Error {
         other => io::Error::other(other),
     }
 }
+
+/// Each as its name and its IPv4 addresses. Those that have one come first, and loopback is the last of them.
+pub fn interfaces() -> Vec<String> {
+    let mut all = std::collections::BTreeMap::<_, String>::new();
+    for one in nix::ifaddrs::getifaddrs().into_iter().flatten() {
+        let [address, mask] =
+            [one.address, one.netmask].map(|any| Some(any?.as_sockaddr_in()?.ip()));
+        let addresses = all.entry(one.interface_name).or_default();
+        addresses.extend(
+            address
+                .zip(mask)
+                .filter(|_| addresses.len() < 60)
+                .map(|(address, mask)| format!(" {address}/{}", mask.to_bits().count_ones())),
+        );
+    }
+    let mut all = Vec::from_iter(all);
+    all.sort_by_key(|(_, addresses)| (addresses.is_empty(), addresses.starts_with(" 127.")));
+    all.into_iter()
+        .map(|(name, addresses)| name + &addresses)
+        .collect()
+}

@@ -43,6 +43,20 @@ fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     Ok(())
 }
 
+/// The bytes of all the files in a folder. Links are not followed.
+pub fn size_of(folder: &Path) -> u64 {
+    let (mut size, mut folders) = (0, vec![folder.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            match entry.metadata() {
+                Ok(facts) if facts.is_dir() => folders.push(entry.path()),
+                facts => size += facts.map_or(0, |facts| facts.len()),
+            }
+        }
+    }
+    size
+}
+
 /// An exclusive lock on a file. The kernel releases it when its process ends, however it ends.
 #[derive(Debug)]
 pub struct Lock {

@@ -1,6 +1,7 @@
 //! Ties between a process and its parent, and its signals.
 
 use std::io;
+use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -31,6 +32,42 @@ pub fn exit_with_parent() {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         std::process::exit(0);
     });
+}
+
+/// This program's command line, taken at its start, so that an upgrade in its place is what runs next.
+#[derive(Debug)]
+pub struct Relaunch(std::process::Command);
+
+impl Relaunch {
+    pub fn prepare() -> io::Result<Self> {
+        let mut command = std::process::Command::new(std::env::current_exe()?);
+        command.args(std::env::args_os().skip(1));
+        Ok(Self(command))
+    }
+
+    pub fn set(&mut self, variable: &str, value: &str) {
+        self.0.env(variable, value);
+    }
+
+    /// Starts again under the same process id, so that whatever supervises it notices nothing.
+    pub fn in_place(mut self) -> io::Error {
+        self.0.exec()
+    }
+
+    /// For starting it as a child.
+    pub fn into_command(self) -> Command {
+        self.0.into()
+    }
+}
+
+/// Asks a child to end, as SIGTERM does.
+pub fn terminate(child: &Child) {
+    if let Some(id) = child
+        .id()
+        .and_then(|id| rustix::process::Pid::from_raw(id.cast_signed()))
+    {
+        let _ = rustix::process::kill_process(id, rustix::process::Signal::TERM);
+    }
 }
 
 /// How a process was asked to end.

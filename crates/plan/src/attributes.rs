@@ -63,6 +63,10 @@ pub struct Attributes(BTreeMap<String, String>);
 impl Attributes {
     pub const MOST: usize = 256;
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
         let found = self.iter().find(|(known, _)| same(known, name));
         found.map(|(_, value)| value)

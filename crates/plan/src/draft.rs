@@ -103,6 +103,7 @@ impl Default for Agents {
         Self {
             select: Attributes::default(),
             min: NonZeroU32::MIN,
+            max: None,
             wait: Period::seconds(600),
             matrix: Vec::new(),
             monitor: None,
@@ -390,6 +391,13 @@ impl Draft {
                 "write both, as in monitor = { role = \"server\" } and processes = [\"nginx\"]",
             ).into());
         }
+        if let Some(max) = self.agents.max.filter(|&max| max < self.agents.min) {
+            let problem = format!(
+                "agents.min is {}, and agents.max is only {max}",
+                self.agents.min
+            );
+            return Err(Invalid::new(problem, "lower the one, or raise the other").into());
+        }
         let work = match self.work {
             OpenWork::Load(_) | OpenWork::Replay(_) if !self.agents.matrix.is_empty() => {
                 let problem = format!(
@@ -441,6 +449,7 @@ impl Draft {
                 .chars()
                 .take(LONGEST_NAME)
                 .collect(),
+            owner: String::new(),
             agents: self.agents,
             timeouts: self.timeouts,
             tls: self.tls,
@@ -458,6 +467,7 @@ impl Draft {
         self.hub = layer.hub.map(Spanned::into_inner).or(self.hub.take());
         self.agents.select.overlay(&layer.agents.select);
         replace(&mut self.agents.min, layer.agents.min);
+        self.agents.max = layer.agents.max.or(self.agents.max);
         replace(&mut self.agents.wait, layer.agents.wait);
         replace(&mut self.agents.matrix, layer.agents.matrix);
         replace(&mut self.agents.processes, layer.agents.processes);

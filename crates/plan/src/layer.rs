@@ -53,6 +53,7 @@ pub(crate) struct AgentKeys {
     #[serde(default)]
     pub select: Attributes,
     pub min: Option<NonZeroU32>,
+    pub max: Option<NonZeroU32>,
     pub wait: Option<Period>,
     pub matrix: Option<Vec<String>>,
     pub monitor: Option<Attributes>,

@@ -11,6 +11,9 @@ use crate::{Attachment, Attributes, Deploy, Load, Period, Replay, Tests};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub name: String,
+    /// The name of the token that submitted it. The hub fills it in.
+    #[serde(default)]
+    pub owner: String,
     pub agents: Agents,
     pub timeouts: Timeouts,
     pub tls: Tls,
@@ -78,6 +81,9 @@ pub struct Agents {
     pub select: Attributes,
     /// The run starts once this many are free.
     pub min: NonZeroU32,
+    /// It has no more than this many at once.
+    #[serde(default)]
+    pub max: Option<NonZeroU32>,
     /// How long the run may be without them.
     pub wait: Period,
     /// A suite runs once for each combination of values that agents have for these attributes.

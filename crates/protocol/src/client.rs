@@ -1,14 +1,16 @@
 //! The messages between a client (the dashboard or a command) and its hub.
 
+use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use testrig_plan::{Attributes, IpSwitching, Plan, Rate, Secrets, Users};
 
 use crate::suite::TestRecord;
+use crate::token::{Issued, Pass};
 use crate::view::{AgentView, Point, RunSummary, RunView, Snapshot};
 use crate::worker::Counters;
-use crate::{AgentName, RunId, Weight};
+use crate::{AgentName, RunId, Time, Weight, units};
 
 /// A hub sends a watching client a snapshot at least this often, so silence means trouble.
 pub const KEEP_ALIVE: Duration = Duration::from_secs(1);
@@ -40,6 +42,13 @@ pub enum Request {
         notable: bool,
     },
     Counters(AgentName),
+    /// What the connection's token allows.
+    Pass,
+    Tokens,
+    /// The latest actions, the newest first.
+    Deeds,
+    /// The latest lines of a worker's log.
+    Log(AgentName),
     Submit(Box<Plan>, Secrets),
     Act(Action),
 }
@@ -50,7 +59,66 @@ pub enum Request {
 pub enum Action {
     Stop(RunId),
     Scale(RunId, Scale),
-    Agent(AgentName, AgentChange),
+    /// One place up the queue.
+    Promote(RunId),
+    /// All of them, or none.
+    Agents(Vec<AgentName>, AgentChange),
+    Hub(HubAction),
+}
+
+/// One that needs more than the rig's rules: files, processes or tokens.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HubAction {
+    /// Submit a run's plan again.
+    Repeat(RunId),
+    /// With no names, this and the next are for every agent within the token's reach.
+    Refresh(Vec<AgentName>),
+    /// With no names, it is for the hub's files too.
+    Clean(Vec<AgentName>),
+    Restart(Vec<AgentName>),
+    RestartRig,
+    /// Its answer is the token.
+    CreateToken(Pass),
+    RevokeToken(String),
+}
+
+/// An action that was carried out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deed {
+    pub at: Time,
+    /// The name of its token.
+    pub who: String,
+    pub what: String,
+}
+
+/// As the log of actions has it.
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |names: &[AgentName]| match names {
+            [] => "all agents".to_owned(),
+            _ => units::list(names.iter().map(ToString::to_string), 50),
+        };
+        f.write_str(&match self {
+            Self::Stop(run) => format!("stopped run {run}"),
+            Self::Scale(run, _) => format!("scaled run {run}"),
+            Self::Promote(run) => format!("moved run {run} up the queue"),
+            Self::Agents(names, change) => change.in_words(&list(names)),
+            Self::Hub(HubAction::Repeat(run)) => format!("ran run {run} again"),
+            Self::Hub(HubAction::Refresh(names)) => format!("refreshed {}", list(names)),
+            Self::Hub(HubAction::Clean(names)) => {
+                format!("deleted the temporary files of {}", list(names))
+            }
+            Self::Hub(HubAction::Restart(names)) => format!("restarted {}", list(names)),
+            Self::Hub(HubAction::RestartRig) => "restarted the rig".to_owned(),
+            Self::Hub(HubAction::CreateToken(Pass { name, role, select })) => {
+                format!("created the {} token {name} {select}", role.name())
+                    .trim_end()
+                    .to_owned()
+            }
+            Self::Hub(HubAction::RevokeToken(name)) => format!("revoked the token {name}"),
+        })
+    }
 }
 
 /// What a load is to have from now on, in place of its plan's level or stages.
@@ -68,7 +136,8 @@ pub enum Scale {
 #[serde(rename_all = "snake_case")]
 pub enum AgentChange {
     Online,
-    Offline,
+    /// With a reason, which may be empty.
+    Offline(String),
     Set {
         /// First forget all that was set before.
         reset: bool,
@@ -78,8 +147,41 @@ pub enum AgentChange {
     },
     /// Its users go back to the machine's own address.
     NoAddresses,
+    /// Take it off the list, and refuse its worker.
+    Remove,
     /// Give the name to the next worker that claims it.
     Admit,
+}
+
+impl AgentChange {
+    fn in_words(&self, agents: &str) -> String {
+        match self {
+            Self::Online => format!("brought {agents} online"),
+            Self::Offline(reason) => format!("took {agents} offline: {reason:.200}")
+                .trim_end_matches(": ")
+                .to_owned(),
+            Self::Set {
+                reset,
+                weight,
+                attributes,
+                addresses,
+            } => {
+                let parts = [
+                    reset.then(|| "back to the worker's own".to_owned()),
+                    weight.map(|weight| format!("weight {weight}")),
+                    (!attributes.is_empty()).then(|| attributes.to_string()),
+                    addresses.as_ref().map(ToString::to_string),
+                ];
+                format!(
+                    "set {agents}: {}",
+                    units::list(parts.into_iter().flatten(), 4)
+                )
+            }
+            Self::NoAddresses => format!("took the source addresses from {agents}"),
+            Self::Remove => format!("removed {agents}"),
+            Self::Admit => format!("admitted {agents}"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -112,4 +214,7 @@ pub enum Answer {
     },
     /// The latest samples, oldest first.
     Counters(Vec<Counters>),
+    Pass(Pass),
+    Tokens(Vec<Issued>),
+    Deeds(Vec<Deed>),
 }

@@ -36,6 +36,11 @@ pub struct AgentRecord {
     pub addresses: Option<IpSwitching>,
     #[serde(default)]
     pub monitor_only: bool,
+    #[serde(default)]
+    pub offline_reason: String,
+    /// It is in no list, and its worker is refused.
+    #[serde(default)]
+    pub removed: bool,
 }
 
 /// A run that has not finished. Its plan is stored once, beside it.
@@ -60,6 +65,9 @@ pub struct RunRecord {
     pub load: LoadRecord,
     #[serde(default)]
     pub replay: Findings,
+    /// It queues as if it had this id, once it has changed places with another run.
+    #[serde(default)]
+    pub place: Option<RunId>,
 }
 
 /// What a run has to do with a load.

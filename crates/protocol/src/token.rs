@@ -5,24 +5,31 @@ use std::str::FromStr;
 
 use ring::rand::{SecureRandom, SystemRandom};
 use serde::{Deserialize, Serialize};
-use testrig_plan::{Invalid, written_as_text};
+use testrig_plan::{Attributes, Invalid, written_as_text};
 
+use crate::Time;
 use crate::handshake::Door;
 
 /// What a token allows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Role {
     Admin,
+    /// It submits runs, and stops its own.
+    Runner,
     Worker,
     Viewer,
 }
 
 impl Role {
-    pub const ALL: [Self; 3] = [Self::Admin, Self::Worker, Self::Viewer];
+    pub const ALL: [Self; 4] = [Self::Admin, Self::Runner, Self::Worker, Self::Viewer];
+    /// A hub has a token for each of these from the start, under the role's name.
+    pub const BUILT_IN: [Self; 3] = [Self::Admin, Self::Worker, Self::Viewer];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Admin => "admin",
+            Self::Runner => "runner",
             Self::Worker => "worker",
             Self::Viewer => "viewer",
         }
@@ -36,14 +43,57 @@ impl Role {
         match self {
             Self::Admin => true,
             Self::Worker => door != Door::Client,
-            Self::Viewer => door != Door::Worker,
+            Self::Runner | Self::Viewer => door != Door::Worker,
+        }
+    }
+}
+
+/// Who holds a token, and what it allows. The hub and the dashboard ask it the same questions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pass {
+    pub name: String,
+    pub role: Role,
+    /// It reaches only the agents that have these. A worker's gives them to its agent.
+    pub select: Attributes,
+}
+
+impl Pass {
+    pub fn built_in(role: Role) -> Self {
+        Self {
+            name: role.name().to_owned(),
+            role,
+            select: Attributes::default(),
         }
     }
 
-    /// Whether it may submit and stop runs, and change agents.
-    pub fn may_act(self) -> bool {
-        self == Self::Admin
+    /// Whether it may do what concerns every team: tokens, the queue's order, the hub itself.
+    pub fn runs_the_rig(&self) -> bool {
+        self.role == Role::Admin && self.select.is_empty()
     }
+
+    pub fn may_submit(&self) -> bool {
+        matches!(self.role, Role::Admin | Role::Runner)
+    }
+
+    /// Whether it may stop or scale a run of this owner.
+    pub fn controls(&self, owner: &str) -> bool {
+        self.runs_the_rig() || self.may_submit() && owner == self.name
+    }
+
+    /// Whether it may change an agent with these attributes.
+    pub fn manages(&self, attributes: &Attributes) -> bool {
+        self.role == Role::Admin && attributes.lacks(&self.select).is_none()
+    }
+}
+
+/// A token in a list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Issued {
+    #[serde(flatten)]
+    pub pass: Pass,
+    /// A built-in one has neither.
+    pub created_at: Option<Time>,
+    pub created_by: Option<String>,
 }
 
 /// 128 random bits. `Debug` does not show them.

@@ -33,6 +33,10 @@ pub enum FromWorker {
         processes: Vec<ProcessCounters>,
     },
     Report(Arc<Report>),
+    /// Its network interfaces, each as its name and its addresses. They follow its hello, and a refresh.
+    Interfaces(Vec<String>),
+    /// What came of the errand with this number.
+    Errand(u64, Result<String, String>),
     /// The worker is shutting down. It takes no new work, and ends what it has with a report.
     Goodbye,
 }
@@ -47,6 +51,11 @@ pub enum ToWorker {
     Refused {
         reason: String,
     },
+    /// The same, but it should: an admin may let it in.
+    Barred {
+        reason: String,
+    },
+    Errand(u64, Errand),
     /// The answer to a heartbeat. Work under any lease but this one has been given away.
     Renewed {
         heartbeat: u64,
@@ -60,6 +69,18 @@ pub enum ToWorker {
         lease: LeaseId,
         sequence: u64,
     },
+}
+
+/// What an admin asks of a worker, apart from any run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Errand {
+    Refresh,
+    /// Delete temporary files.
+    Clean,
+    /// It answers at once, hands its work over, and starts again.
+    Restart,
+    Log,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -41,12 +41,23 @@ pub fn agent_details(agent: &AgentView) -> String {
         labelled("agent", [agent.name.to_string()]),
         labelled("state", [agent.label().to_owned()]),
         labelled(
+            "reason",
+            Some(agent.offline_reason.clone()).filter(|reason| !reason.is_empty()),
+        ),
+        labelled(
             "connected",
             [if agent.connected { "yes" } else { "no" }.to_owned()],
         ),
-        labelled("weight", [agent.weight.to_string()]),
+        labelled(
+            "weight",
+            [format!("{} ({})", agent.weight, agent.source_of(None))],
+        ),
         labelled("run", agent.run.map(|run| format!("{run}, with {users}"))),
-        labelled("attributes", attributes.map(|(n, v)| format!("{n}={v}"))),
+        labelled(
+            "attributes",
+            attributes.map(|(n, v)| format!("{n}={v} ({})", agent.source_of(Some(n)))),
+        ),
+        labelled("interfaces", agent.interfaces.clone()),
         labelled(
             "addresses",
             agent.ip_switching.iter().map(ToString::to_string),

@@ -17,6 +17,7 @@ mod runs;
 mod suite;
 mod summary;
 mod table;
+mod teams;
 
 pub use agents::{agent_details, agent_list};
 pub use folder::Folder;
@@ -24,3 +25,4 @@ pub use lcov::Coverage;
 pub use results::Results;
 pub use runs::{progress, run_list};
 pub use summary::summary;
+pub use teams::{deed_list, token_list};

@@ -11,7 +11,10 @@ pub fn run_list(runs: &[RunSummary]) -> String {
         Number("id"),
         Text("name"),
         Text("kind"),
+        Text("owner"),
         Text("submitted"),
+        Number("agents"),
+        Number("time"),
         Text("state"),
         Text("verdict"),
     ];
@@ -20,8 +23,13 @@ pub fn run_list(runs: &[RunSummary]) -> String {
             run.id.to_string(),
             run.name.clone(),
             run.kind.to_string(),
+            run.owner.clone(),
             run.submitted_at.to_the_second(),
-            run.state.to_string(),
+            run.agents.len().to_string(),
+            run.seconds.map_or(NONE.to_owned(), units::seconds),
+            run.place.map_or(run.state.to_string(), |place| {
+                format!("{} ({place})", run.state)
+            }),
             match (run.verdict, &run.waiting) {
                 (Some(verdict), _) => verdict.to_string(),
                 (_, Some(why)) => format!("{NONE} (waiting: {why})"),

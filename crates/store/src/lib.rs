@@ -7,6 +7,7 @@
 
 mod read;
 mod suites;
+mod teams;
 mod write;
 
 use std::path::Path;
@@ -16,10 +17,11 @@ use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{SqlSafeStr, SqlitePool};
 
-const MIGRATIONS: [&str; 3] = [
+const MIGRATIONS: [&str; 4] = [
     include_str!("../migrations/1_first.sql"),
     include_str!("../migrations/2_tests.sql"),
     include_str!("../migrations/3_monitors.sql"),
+    include_str!("../migrations/4_teams.sql"),
 ];
 
 #[derive(Debug, thiserror::Error)]

@@ -6,12 +6,13 @@ use sqlx::sqlite::SqliteRow;
 use sqlx::{Row, query, query_as, query_scalar};
 use testrig_protocol::RunId;
 use testrig_protocol::client::PAGE;
+use testrig_protocol::plan::Plan;
 use testrig_protocol::record::{Saved, SavedRun};
 use testrig_protocol::view::{Point, RunSummary, RunView};
 
 use crate::{Error, Store};
 
-fn parse_all<T: DeserializeOwned>(records: Vec<String>) -> serde_json::Result<Vec<T>> {
+pub(crate) fn parse_all<T: DeserializeOwned>(records: Vec<String>) -> serde_json::Result<Vec<T>> {
     records.iter().map(|record| parse(record)).collect()
 }
 
@@ -48,7 +49,7 @@ impl Store {
 
     /// The newest runs whose ids are below `before`, a page at most.
     pub async fn runs(&self, before: Option<RunId>, limit: u32) -> Result<Vec<RunSummary>, Error> {
-        let sql = "SELECT id, name, kind, state, verdict, submitted_at FROM runs \
+        let sql = "SELECT id, name, kind, state, verdict, submitted_at, owner, agents, seconds FROM runs \
                    WHERE id < $1 ORDER BY id DESC LIMIT $2";
         let before = before.map_or(i64::MAX, |id| id.0.into());
         let rows = query(sql)
@@ -65,9 +66,19 @@ impl Store {
                 verdict: word(row, "verdict")?,
                 submitted_at: word(row, "submitted_at")?,
                 waiting: None,
+                owner: row.try_get("owner")?,
+                agents: parse(row.try_get("agents")?)?,
+                seconds: row.try_get("seconds")?,
+                place: None,
             })
         };
         rows.iter().map(summary).collect()
+    }
+
+    pub async fn plan(&self, id: RunId) -> Result<Option<Plan>, Error> {
+        let plan = query_scalar("SELECT plan FROM plans WHERE run_id = $1").bind(id.0);
+        let text: Option<String> = plan.fetch_optional(&self.readers).await?;
+        Ok(text.as_deref().map(parse).transpose()?)
     }
 
     /// The result of a finished run.

@@ -74,12 +74,12 @@ async fn insert_run(db: &mut SqliteConnection, run: &RunRecord, plan: &Plan) -> 
         .execute(&mut *db)
         .await?;
     query(
-        "INSERT INTO runs (id, name, kind, state, submitted_at) VALUES ($1, $2, $3, 'queued', $4)",
+        "INSERT INTO runs (id, name, kind, state, submitted_at, owner) VALUES ($1, $2, $3, 'queued', $4, $5)",
     )
     .bind(run.id.0)
     .bind(&plan.name)
     .bind(Kind::from(&plan.work).to_string())
-    .bind(run.submitted.to_string())
+    .bind(run.submitted.to_string()).bind(&plan.owner)
     .execute(db)
     .await?;
     Ok(())
@@ -137,12 +137,21 @@ async fn add_second(
 
 /// A run keeps its first result.
 async fn finish_run(db: &mut SqliteConnection, result: &RunView) -> Result<(), Error> {
-    let sql = "UPDATE runs SET state = 'finished', verdict = $2, result = $3, record = NULL \
+    let sql = "UPDATE runs SET state = 'finished', verdict = $2, result = $3, record = NULL, agents = $4, seconds = $5 \
                WHERE id = $1 AND result IS NULL";
     query(sql)
         .bind(result.id.0)
         .bind(result.verdict.map(|verdict| verdict.to_string()))
         .bind(json(result)?)
+        .bind(json(&Vec::from_iter(
+            result.agents.iter().map(|agent| &agent.name),
+        ))?)
+        .bind(
+            result
+                .finished_at
+                .zip(result.started_at)
+                .map(|(end, start)| end.since(start).as_secs_f64()),
+        )
         .execute(&mut *db)
         .await?;
     query("DELETE FROM leases WHERE run_id = $1")

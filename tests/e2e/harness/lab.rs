@@ -172,6 +172,29 @@ impl Lab {
         worker
     }
 
+    /// Makes a token, and returns the flag that uses it.
+    #[track_caller]
+    pub fn token(&self, name: &str, flags: &str) -> String {
+        self.write(
+            name,
+            self.run(&format!("tokens create {name} {flags}"))
+                .exits(0)
+                .stdout,
+        );
+        format!("--token-file {name}")
+    }
+
+    /// One field of a run in the list.
+    pub fn listed(&self, run: &str, field: &str) -> Value {
+        let runs = self.run("runs list --json").json();
+        runs.as_array()
+            .unwrap()
+            .iter()
+            .find(|one| one["id"] == run)
+            .unwrap()[field]
+            .clone()
+    }
+
     /// Starts a load on the hub, and returns its id.
     #[track_caller]
     pub fn detach(&self, arguments: &str) -> String {

@@ -22,7 +22,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         let advice = "The selected agent's attributes and counters show here.";
         return widgets::empty(theme::panel("agent"), advice, area, buffer);
     };
-    let width = (area.width / 3).min(44);
+    let width = (area.width * 2 / 5).min(48);
     let [left, right] = area.layout(&Layout::horizontal([Length(width), Fill(1)]));
     facts(row.agent, left, buffer);
     let samples = app.state.counters.as_ref();
@@ -48,19 +48,51 @@ fn facts(agent: &AgentView, area: Rect, buffer: &mut Buffer) {
             value.into(),
         ])
     };
+    let sourced = |mut line: Line<'static>, source: &str| {
+        line.push_span(Span::styled(
+            format!(" ({source})"),
+            if source == "admin" {
+                theme::ACCENT
+            } else {
+                theme::QUIET
+            },
+        ));
+        line
+    };
     let mut state = Line::from(theme::agent_state(agent));
     if agent.state == AgentState::Offline && !agent.connected {
         state.push_span(", not connected");
     }
-    let mut lines = vec![state, fact("weight", agent.weight.to_string())];
+    let mut lines = vec![state];
+    lines.extend(
+        (!agent.offline_reason.is_empty()).then(|| fact("reason", agent.offline_reason.clone())),
+    );
+    lines.push(sourced(
+        fact("weight", agent.weight.to_string()),
+        agent.source_of(None),
+    ));
+    lines.extend(
+        agent
+            .ip_switching
+            .iter()
+            .map(|all| sourced(fact("sends from", all.to_string()), "admin")),
+    );
     let users = units::counted(agent.users, "user");
     lines.extend(agent.run.map(|run| fact("run", format!("{run}, {users}"))));
-    lines.push(Line::default());
+
     lines.extend(
         agent
             .attributes_in_order()
             .into_iter()
-            .map(|(name, value)| fact(name, value.to_owned())),
+            .map(|(name, value)| {
+                sourced(fact(name, value.to_owned()), agent.source_of(Some(name)))
+            }),
+    );
+    lines.extend(
+        agent
+            .interfaces
+            .iter()
+            .map(|one| fact("network", one.clone())),
     );
     let block = theme::panel(&agent.name).padding(Padding::horizontal(1));
     let block = widgets::note_overflow(block, lines.len(), area);

@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::HorizontalAlignment::{self, Left, Right};
 use ratatui::layout::Rect;
 use ratatui::style::Style;
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 use testrig_protocol::units::{self, NONE};
 use testrig_protocol::view::RunAgent;
 
@@ -52,7 +52,12 @@ fn of_part(row: Row<'_>, words: fn(&RunAgent) -> String) -> Option<Line<'_>> {
     Some(words(row.part?).into())
 }
 
-const NAME: Field = text("agent", 6, |row| Some(row.agent.name.as_str().into()));
+const NAME: Field = text("agent", 6, |row| {
+    Some(match row.is_marked {
+        true => Line::styled(format!("✓ {}", row.agent.name), theme::ACCENT),
+        false => row.agent.name.as_str().into(),
+    })
+});
 const STATE: Field = text("state", 10, |row| {
     Some(theme::agent_state(row.agent).into())
 });
@@ -76,7 +81,14 @@ const MEMORY: Field = number("memory", 7, |row| {
     Some(units::bytes(row.agent.counters?.memory_bytes).into())
 });
 const ATTRIBUTES: Field = text("attributes", 16, |row| {
-    Some(row.agent.attributes_in_words().into())
+    let reason = Some(&row.agent.offline_reason).filter(|reason| !reason.is_empty());
+    let reason = reason.map(|reason| Span::styled(format!("({reason}) "), theme::NOTABLE));
+    Some(
+        reason
+            .into_iter()
+            .chain([row.agent.attributes_in_words().into()])
+            .collect(),
+    )
 });
 const REQUESTS: Field = number("requests", 0, |row| {
     of_part(row, |p| units::count(p.requests))
@@ -143,6 +155,7 @@ pub(super) fn draw(app: &App, fields: Fields, area: Rect, buffer: &mut Buffer) {
     if !app.filter.is_empty() {
         notes.push(format!("/{}", app.filter));
     }
+    notes.extend((!app.marked.is_empty()).then(|| format!("{} marked", app.marked.len())));
     if app.order != Order::Name {
         notes.push(format!("by {:?}", app.order).to_lowercase());
     }

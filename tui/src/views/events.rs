@@ -25,7 +25,9 @@ pub(super) fn line(app: &App, width: usize) -> Line<'static> {
         (_, Some(Err(trouble)), _) | (Some(trouble), ..) => {
             Line::styled(format!(" ✗ {trouble}"), theme::BAD)
         }
-        (_, Some(Ok(done)), _) => Line::styled(format!(" ✓ {done}"), theme::GOOD),
+        (_, Some(Ok(done)), _) => {
+            Line::styled(format!(" ✓ {}", done.replace('\n', "; ")), theme::GOOD)
+        }
         (.., Some(rig)) => story(rig, width),
         _ => Line::default(),
     }

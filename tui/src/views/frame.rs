@@ -5,8 +5,10 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
+use testrig_protocol::token::Pass;
+
 use crate::app::{App, Focus, Tab};
-use crate::keymap::BINDINGS;
+use crate::keymap::bindings;
 use crate::{Tie, theme, widgets};
 
 pub(super) fn header(app: &App, area: Rect, buffer: &mut Buffer) {
@@ -25,13 +27,34 @@ pub(super) fn header(app: &App, area: Rect, buffer: &mut Buffer) {
             name
         });
     }
-    let (mark, style, words) = match (&app.state.lost, app.tie) {
-        (Some(_), _) => ("✗", theme::BAD.bold(), "hub lost, retrying".to_owned()),
-        (_, Tie::Local | Tie::Demo) => ("●", theme::GOOD, "on this machine".to_owned()),
-        _ if app.state.may_act => ("●", theme::GOOD, app.hub.clone()),
-        _ => ("●", theme::GOOD, format!("{} (view only)", app.hub)),
+    let pass = app.state.pass.as_ref();
+    let (mark, style, long, short) = match (&app.state.lost, app.tie) {
+        (Some(_), _) => (
+            "✗",
+            theme::BAD.bold(),
+            "hub lost, retrying".to_owned(),
+            "hub lost",
+        ),
+        (_, Tie::Local | Tie::Demo) => ("●", theme::GOOD, "on this machine".to_owned(), "local"),
+        _ if let Some(Pass { name, .. }) = pass.filter(|pass| pass.may_submit()) => (
+            "●",
+            theme::GOOD,
+            format!("{name} at {}", app.hub),
+            name.as_str(),
+        ),
+        _ => (
+            "●",
+            theme::GOOD,
+            format!("{} (view only)", app.hub),
+            "view only",
+        ),
     };
     let room = usize::from(area.width).saturating_sub(tabs.width() + 4);
+    let words = if long.len() > room {
+        short.to_owned()
+    } else {
+        long
+    };
     let emphasis = if app.state.lost.is_some() {
         style
     } else {
@@ -49,13 +72,12 @@ pub(super) fn footer(app: &App, width: usize) -> Line<'static> {
     if app.focus == Focus::Filter {
         line.push_span(format!(" /{}▏ ", app.filter));
     }
-    let mut hints: Vec<_> = BINDINGS
-        .iter()
+    let mut hints: Vec<_> = bindings(app.tab)
         .filter_map(|binding| Some((binding.short, (binding.word)(app)?)))
         .enumerate()
         .collect();
-    // The ways to leave and to learn the other keys are the last to give way.
-    hints.sort_by_key(|(_, (key, _))| (*key != "q", *key != "?"));
+    // The ways to leave, to go back and to learn the other keys are the last to give way.
+    hints.sort_by_key(|(_, (key, _))| (*key != "q", *key != "?", !["o", "Esc"].contains(key)));
     let mut room = (width + 1).saturating_sub(line.width());
     hints.retain(|(_, (key, word))| {
         let left = room.checked_sub(key.chars().count() + word.len() + 3);

@@ -16,6 +16,7 @@ mod pager;
 mod popups;
 mod replay;
 mod run_panel;
+mod runs;
 mod suite_panels;
 mod test_output;
 mod tests;
@@ -39,6 +40,17 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     match (app.focus, app.tab) {
         _ if app.state.snapshot.is_none() => {}
         (Focus::Detail, _) => agent_detail::draw(app, body, buffer),
+        (Focus::Text, _) => {
+            let lines = testrig_protocol::units::printable_lines(&app.text.1).into_iter();
+            pager::draw(
+                app,
+                &app.text.0,
+                lines.map(|line| (line, Default::default())),
+                body,
+                buffer,
+            );
+        }
+        (_, Tab::Runs) => runs::draw(app, body, buffer),
         (Focus::Output, Tab::Load) => load_panels::sample(app, body, buffer),
         (Focus::Output, Tab::Replay) => difference::draw(app, body, buffer),
         (_, Tab::Replay) => replay::draw(app, body, buffer),
@@ -57,7 +69,8 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     widgets::shortened(&events::line(app, width), width).render(event, buffer);
     frame::footer(app, footer.width.into()).render(footer, buffer);
     match app.focus {
-        Focus::Help => popups::help(body, buffer),
+        Focus::Help => popups::help(app, body, buffer),
+        Focus::Form if let Some(form) = app.form() => popups::form(form, body, buffer),
         Focus::Asking(question, choice) => popups::question(app, question, choice, body, buffer),
         _ => {}
     }

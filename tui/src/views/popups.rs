@@ -1,4 +1,4 @@
-//! What opens over a tab: the help, and questions.
+//! What opens over a tab: the help, questions and forms.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Length;
@@ -6,13 +6,30 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Clear, Padding, Paragraph, Widget};
 
-use crate::app::App;
-use crate::keymap::BINDINGS;
+use testrig_protocol::token::{Pass, Role};
+
+use crate::app::{App, Tab};
+use crate::form::Form;
+use crate::keymap::bindings;
 use crate::questions::{Choice, Question};
 use crate::theme;
 
-pub(super) fn help(area: Rect, buffer: &mut Buffer) {
-    let entries = || BINDINGS.iter().filter_map(|binding| binding.help);
+/// The keys of this tab, without those that the person's token does not allow.
+pub(super) fn help(app: &App, area: Rect, buffer: &mut Buffer) {
+    let pass = app.state.pass.as_ref();
+    let is_allowed = |keys: &str| match (app.tab, keys) {
+        (_, "+ -") | (Tab::Runs, "n" | "x" | "r") => pass.is_some_and(Pass::may_submit),
+        (Tab::Runs, "u") => pass.is_some_and(Pass::runs_the_rig),
+        (_, "o") | (Tab::Agents, "e" | "Space *" | "r R" | "l u" | "O" | "x A" | "c") => {
+            pass.is_some_and(|pass| pass.role == Role::Admin)
+        }
+        _ => true,
+    };
+    let entries = || {
+        bindings(app.tab)
+            .filter_map(|binding| binding.help)
+            .filter(|(keys, _)| is_allowed(keys))
+    };
     let width = entries()
         .map(|(keys, _)| keys.chars().count())
         .max()
@@ -47,6 +64,56 @@ pub(super) fn question(
     popup(title, text, area, buffer);
 }
 
+pub(super) fn form(form: &Form, area: Rect, buffer: &mut Buffer) {
+    const LABEL: usize = 13;
+    let width = usize::from(area.width).saturating_sub(6).min(64);
+    let lines = form.fields.iter().enumerate().map(|(at, field)| {
+        let ((before, after), is_current) = (field.editor.halves(), at == form.at);
+        let label = format!(
+            "{:LABEL$}",
+            format!("{} {}", if is_current { '▶' } else { ' ' }, field.label)
+        );
+        let value = match is_current {
+            _ if !field.choices.is_empty() => format!("‹ {before} ›"),
+            true => format!(
+                "{}▏{after}",
+                crate::widgets::tail(before, width.saturating_sub(LABEL + 2))
+            ),
+            false => field.editor.text().to_owned(),
+        };
+        let hint = Span::styled(
+            if field.editor.text().is_empty() {
+                field.hint.as_str()
+            } else {
+                ""
+            },
+            theme::QUIET,
+        );
+        let label = Span::styled(
+            label,
+            if is_current {
+                theme::ACCENT.bold()
+            } else {
+                theme::STRONG
+            },
+        );
+        crate::widgets::shortened(&Line::from_iter([label, value.into(), hint]), width)
+    });
+    let mut text = Text::from_iter(lines.chain([Line::raw(" ".repeat(width))]));
+    let fault = form
+        .fault
+        .iter()
+        .flat_map(|fault| ["✗"].into_iter().chain(fault.split(' ')));
+    text.extend(super::run_panel::flow(
+        fault
+            .map(|word| Span::styled(word.to_owned(), theme::BAD).into())
+            .collect(),
+        1,
+        width,
+    ));
+    popup(&form.title, text, area, buffer);
+}
+
 fn popup(title: &str, text: Text<'_>, area: Rect, buffer: &mut Buffer) {
     let area = area.centered(
         Length(text.width().max(title.len()) as u16 + 6),
@@ -54,7 +121,10 @@ fn popup(title: &str, text: Text<'_>, area: Rect, buffer: &mut Buffer) {
     );
     let block = theme::panel(title)
         .border_style(theme::ACCENT)
-        .padding(Padding::symmetric(2, 1));
+        .padding(Padding::symmetric(
+            2,
+            (usize::from(area.height) >= text.height() + 4).into(),
+        ));
     Clear.render(area, buffer);
     Paragraph::new(text).block(block).render(area, buffer);
 }

@@ -1,5 +1,6 @@
 //! The work of one lease: deploy, set up, work, clean up, collect.
 
+mod attic;
 mod direction;
 mod files;
 mod load;
@@ -40,6 +41,10 @@ pub(crate) struct Tools {
     pub monitor_only: bool,
     folder: PathBuf,
     pieces: Cache,
+    /// So many bytes of earlier runs.
+    keep: u64,
+    /// It belongs to one command, which may share its folder with others.
+    pub is_local: bool,
     /// A job that was given up may still be cleaning up when the next is ordered.
     turn: Mutex<()>,
     /// Or still be using its source addresses.
@@ -56,6 +61,8 @@ impl Tools {
             monitor_only: config.monitor_only,
             pieces: Cache::new(folder.join("pieces"), false),
             folder,
+            keep: if config.keeps_secret { config.keep } else { 0 },
+            is_local: !config.keeps_secret,
             turn: Mutex::new(()),
             addresses: Mutex::new(()),
         }

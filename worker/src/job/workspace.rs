@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+
+use std::path::PathBuf;
 use std::{fs, io};
 
 use testrig_client::{HUB_VARIABLE, TOKEN_VARIABLE};
@@ -47,7 +47,7 @@ impl Workspace {
         let (folder, lock) = locks
             .find_map(Result::transpose)
             .expect("some number is free")?;
-        remove(&folder).map_err(about(&folder))?;
+        tools.put_away(&folder).map_err(about(&folder))?;
         let (logs, root) = match &plan.deploy.site {
             Site::InPlace(root) => (folder.join("logs"), root.clone()),
             _ => (folder.join("logs"), folder.join("files")),
@@ -57,12 +57,14 @@ impl Workspace {
             fs::create_dir_all(needed).map_err(about(needed))?;
         }
         fs::write(folder.join("env"), "")?;
+        super::attic::label(&folder, run)?;
 
         let token = tools.access.token.to_string();
         let mut program = Program::in_folder(&folder);
         program.variables.retain(|name, value| {
             name != HUB_VARIABLE
                 && name != TOKEN_VARIABLE
+                && name != "TESTRIG_SUPERVISED"
                 && !value.to_string_lossy().contains(&token)
         });
         if !matches!(plan.deploy.site, Site::InPlace(_))
@@ -152,24 +154,6 @@ impl Workspace {
         );
         Ok(())
     }
-}
-
-/// Some tools leave folders that cannot be written to, and so not be emptied.
-fn remove(folder: &Path) -> io::Result<()> {
-    if !folder.exists() || fs::remove_dir_all(folder).is_ok() {
-        return Ok(());
-    }
-    let mut closed = vec![folder.to_owned()];
-    while let Some(folder) = closed.pop() {
-        fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
-        let entries = fs::read_dir(folder)?.flatten();
-        closed.extend(
-            entries
-                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-                .map(|entry| entry.path()),
-        );
-    }
-    fs::remove_dir_all(folder)
 }
 
 /// `NAME=value` a line, or `NAME<<END` and lines up to `END`. Nothing in a value is expanded.

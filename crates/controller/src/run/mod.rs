@@ -75,6 +75,7 @@ impl Run {
             warnings: Vec::new(),
             suite: SuiteRecord::default(),
             replay: Default::default(),
+            place: None,
             load: LoadRecord {
                 stocks: plan
                     .work

@@ -40,6 +40,10 @@ pub(crate) fn agent(agent: &Agent, lease: Option<&Lease>) -> AgentView {
         counters,
         monitor_only: agent.record.monitor_only,
         ip_switching: agent.record.addresses.clone(),
+        offline_reason: agent.record.offline_reason.clone(),
+        set_weight: agent.record.set_weight,
+        set_attributes: agent.record.set_attributes.clone(),
+        interfaces: agent.interfaces.clone(),
     }
 }
 
@@ -112,6 +116,7 @@ fn describe(run: &Run, rig: &Rig, finished: bool) -> RunView {
     RunView {
         id: run.record.id,
         name: run.plan.name.clone(),
+        owner: run.plan.owner.clone(),
         kind: (&run.plan.work).into(),
         state: state(run),
         verdict: None,

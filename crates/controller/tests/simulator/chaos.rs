@@ -75,7 +75,8 @@ fn disturb(world: &mut World) {
     let name = world.machines[index].hello.name.clone();
     let length = Duration::from_millis(world.random.random_range(100..5000));
     let alive = world.machines[index].worker.is_some();
-    let change = |world: &mut World, change| _ = world.act(Action::Agent(name.clone(), change));
+    let change =
+        |world: &mut World, change| _ = world.act(Action::Agents(vec![name.clone()], change));
     match world.random.random_range(0..20) {
         0..12 if world.hub.is_none() => world.start_hub(),
         0..8 if !alive => world.start_worker(index),
@@ -92,7 +93,7 @@ fn disturb(world: &mut World) {
             world.partition(index, up, down, length);
         }
         12 | 13 => world.kill_hub(),
-        14 => change(world, AgentChange::Offline),
+        14 => change(world, AgentChange::Offline(String::new())),
         15 | 16 => change(world, AgentChange::Online),
         17 => {
             let weight = world.random.random_range(1..300_u32).try_into().ok();

@@ -57,7 +57,7 @@ fn all_agents_start_together_even_if_one_is_slow_to_prepare() {
 fn an_offline_agent_drains_before_its_users_move() {
     let (mut world, run) = loaded("load.duration=60s");
     world.worker(0).sluggishness = 10;
-    world.change("a", AgentChange::Offline);
+    world.change("a", AgentChange::Offline(String::new()));
     world.pass(SECOND / 4);
     assert_eq!(
         (agent(&world, 0).label(), world.users()[1]),
@@ -91,7 +91,7 @@ fn a_new_weight_or_a_new_agent_changes_the_shares() {
 #[test]
 fn offline_survives_restarts_of_the_worker_and_the_hub() {
     let mut world = lab();
-    world.change("a", AgentChange::Offline);
+    world.change("a", AgentChange::Offline(String::new()));
     world.kill_hub();
     world.start_hub();
     world.start_worker(0);
@@ -171,7 +171,7 @@ fn a_restarted_hub_carries_on_and_reports_the_pause() {
 #[test]
 fn an_agent_that_leaves_returns_its_unused_iterations() {
     let (mut world, run) = loaded("load.iterations=3000");
-    world.change("b", AgentChange::Offline);
+    world.change("b", AgentChange::Offline(String::new()));
     assert_eq!(world.result(run).load.as_ref().unwrap().requests, 3000);
 }
 
@@ -206,7 +206,7 @@ fn small_runs_do_not_starve_one_that_needs_every_agent() {
     let mut world = lab();
     let first = world.submit(&["agents.select.group=x"]);
     let (large, small) = (world.submit(&["agents.min=2"]), world.submit(&[]));
-    let why = format!("a is busy with run {first}, b is kept for an earlier run");
+    let why = format!("a is busy with run {first}, b is kept for run 44");
     assert_eq!(waiting(&mut world, small), why);
     assert!(world.result(large).started_at < world.result(small).started_at);
 }
@@ -332,7 +332,7 @@ fn a_run_waits_for_its_working_agent_although_another_has_failed() {
     world.worker(0).cannot_prepare = true;
     let run = world.submit(&["load.users=30", "load.duration=60s"]);
     world.until(|world| world.users() == [0, 30]);
-    world.change("b", AgentChange::Offline);
+    world.change("b", AgentChange::Offline(String::new()));
     assert_eq!(waiting(&mut world, run), "b is offline");
     world.change("b", AgentChange::Online);
     assert_eq!(world.result(run).verdict, Some(Verdict::Passed));
@@ -352,7 +352,7 @@ fn the_rate_holds_steady_while_users_move() {
     world.pass(SECOND * 3 / 2);
     let rate = |world: &World| world.hub.as_ref().unwrap().run(run).unwrap().rate();
     let steady = rate(&world);
-    world.change("b", AgentChange::Offline);
+    world.change("b", AgentChange::Offline(String::new()));
     for _ in 0..60 {
         world.step();
         assert!(

@@ -115,7 +115,7 @@ fn an_offline_agent_finishes_its_tests_and_hands_back_the_rest() {
     let mut world = lab(2);
     let run = world.submit_suite("40 steps=20", &["tests.schedule=fixed"]);
     world.until(|world| running(world, 0) == 2);
-    world.change("a", AgentChange::Offline);
+    world.change("a", AgentChange::Offline(String::new()));
     let result = world.result(run);
     assert_eq!(
         (result.verdict, sizes(&result)),

@@ -140,6 +140,9 @@ impl Worker {
 
     pub fn hear(&mut self, now: Time, message: ToWorker) {
         match message {
+            ToWorker::Barred { .. } | ToWorker::Errand(..) => {
+                unreachable!("no admin does that here")
+            }
             ToWorker::Welcome { lease } => {
                 self.term = Some(lease);
                 self.next_heartbeat = now;

@@ -231,7 +231,7 @@ impl World {
 
     /// Makes a change to an agent, and waits for the answer.
     pub fn change(&mut self, name: &str, change: AgentChange) -> Answer {
-        let ticket = self.act(Action::Agent(name.parse().unwrap(), change));
+        let ticket = self.act(Action::Agents(vec![name.parse().unwrap()], change));
         self.until(|world| world.answers.contains_key(&ticket));
         self.answers[&ticket].clone()
     }

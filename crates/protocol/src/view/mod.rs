@@ -70,6 +70,16 @@ pub struct AgentView {
     pub monitor_only: bool,
     #[serde(default)]
     pub ip_switching: Option<IpSwitching>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub offline_reason: String,
+    /// This and the next are what an admin has set, in place of the worker's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set_weight: Option<Weight>,
+    #[serde(default, skip_serializing_if = "Attributes::is_empty")]
+    pub set_attributes: Attributes,
+    /// Each as its name and its addresses.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub interfaces: Vec<String>,
 }
 
 /// The attributes that every worker reports of its machine.
@@ -81,6 +91,16 @@ impl AgentView {
         let mut attributes: Vec<_> = self.attributes.iter().collect();
         attributes.sort_by_key(|(name, _)| MACHINE_ATTRIBUTES.iter().position(|own| own == name));
         attributes
+    }
+
+    /// Who gave an attribute its value, or with none, the agent its weight.
+    pub fn source_of(&self, attribute: Option<&str>) -> &'static str {
+        match attribute {
+            None if self.set_weight.is_some() => "admin",
+            Some(name) if self.set_attributes.get(name).is_some() => "admin",
+            Some(name) if MACHINE_ATTRIBUTES.contains(&name) => "machine",
+            _ => "worker",
+        }
     }
 
     /// As `name=value` pairs.
@@ -171,6 +191,12 @@ pub struct RunSummary {
     pub submitted_at: Time,
     /// Why it is waiting for agents.
     pub waiting: Option<String>,
+    pub owner: String,
+    pub agents: Vec<AgentName>,
+    /// How long it has worked.
+    pub seconds: Option<f64>,
+    /// In the queue, from 1.
+    pub place: Option<u32>,
 }
 
 /// A run so far or, once it has finished, its result.
@@ -178,6 +204,9 @@ pub struct RunSummary {
 pub struct RunView {
     pub id: RunId,
     pub name: String,
+    /// The name of the token that submitted it.
+    #[serde(default)]
+    pub owner: String,
     pub kind: Kind,
     pub state: RunState,
     pub verdict: Option<Verdict>,

@@ -1,0 +1,171 @@
+//! What an admin asks that takes more than the rig's rules: errands for workers, files, and tokens.
+
+use std::time::Duration;
+
+use testrig_protocol::client::{Answer, HubAction};
+use testrig_protocol::plan::Secrets;
+use testrig_protocol::token::Pass;
+use testrig_protocol::worker::Errand;
+use testrig_protocol::{AgentName, RunId, units};
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio::time::timeout;
+
+use crate::clients::submit;
+use crate::clock::Clock;
+use crate::routes::Shared;
+
+/// Both are within the time that a client waits.
+const QUICK: Duration = Duration::from_secs(3);
+const SLOW: Duration = Duration::from_secs(20);
+
+type Outcome = Result<String, String>;
+
+pub(crate) async fn act(action: HubAction, shared: &Shared, pass: &Pass) -> Option<Answer> {
+    let store = &shared.history.store;
+    let outcome = match action {
+        HubAction::CreateToken(_) | HubAction::RestartRig if shared.history.is_shared() => {
+            Err("this rig is local, and ends with its command".to_owned())
+        }
+        HubAction::CreateToken(new) => shared
+            .keyring
+            .create(new, pass, store)
+            .await
+            .map(|token| token.to_string()),
+        HubAction::RevokeToken(name) => shared.keyring.revoke(&name, store).await,
+        HubAction::Repeat(run) => return repeat(run, shared, pass).await,
+        HubAction::Refresh(names) => return errands(names, Errand::Refresh, shared, pass).await,
+        HubAction::Restart(names) if names.is_empty() => {
+            Err("name the agents to restart".to_owned())
+        }
+        HubAction::Restart(names) => return errands(names, Errand::Restart, shared, pass).await,
+        HubAction::Clean(names) if names.is_empty() && pass.runs_the_rig() => {
+            let (own, others) = tokio::join!(
+                clean_hub(shared),
+                errands(names, Errand::Clean, shared, pass)
+            );
+            let (Answer::Done(others) | Answer::Failed(others)) = others? else {
+                return None;
+            };
+            own?.map(|own| format!("{own}\n{others}"))
+        }
+        HubAction::Clean(names) => return errands(names, Errand::Clean, shared, pass).await,
+        HubAction::RestartRig => {
+            let (Answer::Done(workers) | Answer::Failed(workers)) =
+                errands(Vec::new(), Errand::Restart, shared, pass).await?
+            else {
+                return None;
+            };
+            Ok(format!("the hub is restarting\n{workers}"))
+        }
+    };
+    Some(outcome.map_or_else(Answer::Refused, Answer::Done))
+}
+
+/// Sends workers on an errand, all at once, and gives a line for each. It has failed if none did it.
+pub(crate) async fn errands(
+    mut names: Vec<AgentName>,
+    errand: Errand,
+    shared: &Shared,
+    pass: &Pass,
+) -> Option<Answer> {
+    let agents = shared
+        .dispatcher
+        .read(|controller| controller.agents())
+        .await?;
+    if let Some(name) = names.iter().find(|name| {
+        agents
+            .binary_search_by_key(name, |agent| &agent.name)
+            .is_err()
+    }) {
+        return Some(Answer::Refused(format!(
+            "no agent is named {name}; see `testrig agents list`"
+        )));
+    }
+    if names.is_empty() {
+        names.extend(
+            agents
+                .into_iter()
+                .filter(|agent| pass.manages(&agent.attributes))
+                .map(|agent| agent.name),
+        );
+    }
+    let asked = names.into_iter().map(|name| {
+        let (dispatcher, patience) = (
+            shared.dispatcher.clone(),
+            if errand == Errand::Clean { SLOW } else { QUICK },
+        );
+        async move {
+            let outcome = match timeout(patience, dispatcher.errand(name.clone(), errand)).await {
+                Ok(outcome) => outcome.unwrap_or(Err("its worker is not connected".to_owned())),
+                Err(_) => Err(format!("no answer within {}", units::duration(patience))),
+            };
+            (name, outcome)
+        }
+    });
+    let mut outcomes = JoinSet::from_iter(asked).join_all().await;
+    // Those that went wrong come first, where they are seen.
+    outcomes.sort_by(|a, b| (a.1.is_ok(), &a.0).cmp(&(b.1.is_ok(), &b.0)));
+    let lines = outcomes.iter().map(|(name, outcome)| match outcome {
+        Ok(log) if errand == Errand::Log => log.clone(),
+        Ok(text) | Err(text) => format!("{name}: {:.300}", units::printable(text)),
+    });
+    let text = Vec::from_iter(lines).join("\n");
+    Some(match outcomes.last() {
+        None => Answer::Done("there are no agents".to_owned()),
+        Some((_, Ok(_))) => Answer::Done(text),
+        Some((_, Err(_))) => Answer::Failed(text),
+    })
+}
+
+async fn clean_hub(shared: &Shared) -> Option<Outcome> {
+    if shared.history.is_shared() {
+        return Some(Ok(
+            "the hub: its files may be those of other local runs, and stay".to_owned(),
+        ));
+    }
+    let since = shared
+        .dispatcher
+        .read(|controller| controller.busy_since())
+        .await?;
+    let (shelves, busy) = (
+        shared.history.shelves.clone(),
+        since.map(|since| Clock::start().now().since(since)),
+    );
+    let cleaned = spawn_blocking(move || shelves.clean(busy)).await.ok()?;
+    Some(
+        cleaned
+            .map(|words| format!("the hub: {words}"))
+            .map_err(|error| format!("the hub cannot delete its files: {error}")),
+    )
+}
+
+async fn repeat(run: RunId, shared: &Shared, pass: &Pass) -> Option<Answer> {
+    let refuse = |why: &str| {
+        Some(Answer::Refused(format!(
+            "run {run} cannot be run again: {why}"
+        )))
+    };
+    let plan = match shared.history.store.plan(run).await {
+        Ok(Some(plan)) => plan,
+        Ok(None) => return refuse("there is no such run"),
+        Err(error) => return refuse(&error.to_string()),
+    };
+    if !plan.secrets.is_empty() || plan.tls.client.is_some() {
+        return refuse("its secrets ended with it; submit its plan again");
+    }
+    let (shelves, own) = (shared.history.shelves.clone(), plan.clone());
+    if !spawn_blocking(move || shelves.has_files_of(&own))
+        .await
+        .ok()?
+    {
+        return refuse("its files have been deleted; submit its plan again");
+    }
+    Some(
+        match submit(plan.into(), Secrets::default(), shared, pass).await? {
+            Answer::Submitted(id) => {
+                Answer::Done(format!("run {run} is submitted again as run {id}"))
+            }
+            other => other,
+        },
+    )
+}

@@ -1,0 +1,100 @@
+//! Whether a token may do what it asks. Every request of a client passes through here.
+
+use testrig_controller::Controller;
+use testrig_protocol::AgentName;
+use testrig_protocol::client::{Action, HubAction, Request};
+use testrig_protocol::plan::Plan;
+use testrig_protocol::token::{Pass, Role};
+
+/// What a request needs.
+pub(crate) enum Need {
+    Submitting,
+    /// That the run is the token's own.
+    Run(testrig_protocol::RunId),
+    /// That it is an admin's, and reaches these.
+    Agents(Vec<AgentName>),
+    TheRig,
+}
+
+/// `None` if anyone who may watch may ask it.
+pub(crate) fn need_of(request: &Request) -> Option<Need> {
+    Some(match request {
+        Request::Watch
+        | Request::Agents
+        | Request::Runs { .. }
+        | Request::Run(_)
+        | Request::Points { .. }
+        | Request::Tests { .. }
+        | Request::Counters(_)
+        | Request::Pass
+        | Request::Deeds => return None,
+        Request::Submit(..) | Request::Act(Action::Hub(HubAction::Repeat(_))) => Need::Submitting,
+        Request::Act(Action::Stop(run) | Action::Scale(run, _)) => Need::Run(*run),
+        Request::Log(name) => Need::Agents(vec![name.clone()]),
+        Request::Act(
+            Action::Agents(names, _)
+            | Action::Hub(
+                HubAction::Refresh(names) | HubAction::Clean(names) | HubAction::Restart(names),
+            ),
+        ) => Need::Agents(names.clone()),
+        Request::Tokens
+        | Request::Act(
+            Action::Promote(_)
+            | Action::Hub(
+                HubAction::RestartRig | HubAction::CreateToken(_) | HubAction::RevokeToken(_),
+            ),
+        ) => Need::TheRig,
+    })
+}
+
+/// A run or an agent that does not exist is left for the action to report.
+pub(crate) fn check(pass: &Pass, need: &Need, controller: &Controller) -> Result<(), String> {
+    let Pass { name, role, select } = pass;
+    Err(match need {
+        _ if !pass.may_submit() => format!(
+            "a {} token can only watch; ask for a runner's or an admin's",
+            role.name()
+        ),
+        Need::Run(run)
+            if let Some(owner) = controller.owner(*run).filter(|owner| !pass.controls(owner)) =>
+        {
+            format!(
+                "the token {name} may not change run {run}, which belongs to {owner}; ask them, or an admin"
+            )
+        }
+        Need::Agents(_) | Need::TheRig if *role != Role::Admin => {
+            format!("the token {name} may not do this; ask an admin")
+        }
+        Need::Agents(names)
+            if let Some(other) = names.iter().find(|one| {
+                controller
+                    .attributes(one)
+                    .is_some_and(|own| !pass.manages(own))
+            }) =>
+        {
+            format!("the token {name} may not change {other}; it reaches only agents with {select}")
+        }
+        Need::TheRig if !pass.runs_the_rig() => {
+            format!("the token {name} may not do this; it reaches only agents with {select}")
+        }
+        _ => return Ok(()),
+    })
+}
+
+/// Makes a plan the token's own, and keeps it to the agents that the token reaches.
+pub(crate) fn confine(plan: &mut Plan, Pass { name, select, .. }: &Pass) -> Result<(), String> {
+    for wanted in [&mut plan.agents.select]
+        .into_iter()
+        .chain(&mut plan.agents.monitor)
+    {
+        let asked = wanted.clone();
+        wanted.overlay(select);
+        if let Some((key, value)) = wanted.lacks(&asked) {
+            return Err(format!(
+                "the token {name} may not use agents with {key}={value}; it reaches only those with {select}"
+            ));
+        }
+    }
+    plan.owner.clone_from(name);
+    Ok(())
+}

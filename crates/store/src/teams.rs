@@ -1,0 +1,51 @@
+//! Tokens, and the log of what their holders have done.
+
+use serde_json::{from_str as parse, to_string as json};
+use sqlx::{query, query_as, query_scalar};
+use testrig_protocol::client::{Deed, PAGE};
+use testrig_protocol::token::{Digest, Issued};
+
+use crate::read::parse_all;
+use crate::{Error, Store};
+
+impl Store {
+    pub async fn tokens(&self) -> Result<Vec<(Digest, Issued)>, Error> {
+        let rows: Vec<(String, String)> = query_as("SELECT digest, record FROM tokens")
+            .fetch_all(&self.readers)
+            .await?;
+        rows.iter()
+            .map(|(digest, record)| Ok((parse(digest)?, parse(record)?)))
+            .collect()
+    }
+
+    /// Returns whether its name was free.
+    pub async fn add_token(&self, digest: &Digest, token: &Issued) -> Result<bool, Error> {
+        let add = query(
+            "INSERT INTO tokens (name, digest, record) VALUES ($1, $2, $3) ON CONFLICT (name) DO NOTHING",
+        );
+        let add = add
+            .bind(&token.pass.name)
+            .bind(json(digest)?)
+            .bind(json(token)?);
+        Ok(add.execute(&self.writer).await?.rows_affected() == 1)
+    }
+
+    /// Returns whether there was one.
+    pub async fn remove_token(&self, name: &str) -> Result<bool, Error> {
+        let remove = query("DELETE FROM tokens WHERE name = $1").bind(name);
+        Ok(remove.execute(&self.writer).await?.rows_affected() == 1)
+    }
+
+    pub async fn add_deed(&self, deed: &Deed) -> Result<(), Error> {
+        let sql = "INSERT INTO actions (number, record) SELECT COALESCE(MAX(number), 0) + 1, $1 FROM actions";
+        query(sql).bind(json(deed)?).execute(&self.writer).await?;
+        Ok(())
+    }
+
+    /// A page of them, the newest first.
+    pub async fn deeds(&self) -> Result<Vec<Deed>, Error> {
+        let latest =
+            query_scalar("SELECT record FROM actions ORDER BY number DESC LIMIT $1").bind(PAGE);
+        Ok(parse_all(latest.fetch_all(&self.readers).await?)?)
+    }
+}

@@ -1,0 +1,84 @@
+//! The keys of the Runs tab.
+
+use crossterm::event::KeyCode::Char;
+use testrig_protocol::client::{Action, HubAction};
+use testrig_protocol::token::Pass;
+use testrig_protocol::view::RunSummary;
+
+use super::Binding;
+use crate::app::{App, Focus};
+use crate::form::Purpose;
+
+fn allows(app: &App, rule: fn(&Pass, &RunSummary) -> bool) -> bool {
+    app.acting()
+        .zip(app.selected_run())
+        .is_some_and(|(pass, run)| rule(pass, run))
+}
+
+pub(super) const KEYS: &[Binding] = &[
+    Binding {
+        keys: &[Char('n')],
+        short: "n",
+        help: Some(("n", "start a plan, by its path")),
+        word: |app| app.acting().filter(|pass| pass.may_submit()).map(|_| "new"),
+        act: |app, _| app.open_form(Purpose::Start),
+    },
+    Binding {
+        keys: &[Char('x')],
+        short: "x",
+        help: Some(("x", "stop the run")),
+        word: |app| {
+            allows(app, |pass, run| {
+                run.verdict.is_none() && pass.controls(&run.owner)
+            })
+            .then_some("stop")
+        },
+        act: |app, _| {
+            let run = app.selected_run()?;
+            app.confirm(
+                format!("Stop run {} of {}, {:.30}?", run.id, run.owner, run.name),
+                "Its results so far are kept.",
+                Action::Stop(run.id),
+            )
+        },
+    },
+    Binding {
+        keys: &[Char('u')],
+        short: "u",
+        help: Some(("u", "move it up the queue")),
+        word: |app| {
+            allows(app, |pass, run| run.place > Some(1) && pass.runs_the_rig()).then_some("move up")
+        },
+        act: |app, _| app.request(Action::Promote(app.selected_run()?.id)),
+    },
+    Binding {
+        keys: &[Char('r')],
+        short: "r",
+        help: Some(("r", "run it again")),
+        word: |app| {
+            allows(app, |pass, run| run.verdict.is_some() && pass.may_submit()).then_some("again")
+        },
+        act: |app, _| {
+            let run = app.selected_run()?;
+            app.confirm(
+                format!("Run {:.40} again?", run.name),
+                "It has the same plan and files.",
+                Action::Hub(HubAction::Repeat(run.id)),
+            )
+        },
+    },
+    Binding {
+        keys: &[Char('l')],
+        short: "l",
+        help: Some(("l", "read the whole log of actions")),
+        word: |app| (app.focus == Focus::Tab && !app.state.deeds.is_empty()).then_some("actions"),
+        act: |app, _| {
+            let lines =
+                app.state.deeds.iter().map(|deed| {
+                    format!("{}  {} {}\n", deed.at.to_the_second(), deed.who, deed.what)
+                });
+            app.show("actions".to_owned(), lines.collect());
+            None
+        },
+    },
+];

@@ -1,0 +1,171 @@
+//! The Runs tab: what is running, the queue and the history, and who did what.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{HorizontalAlignment, Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Padding, Paragraph, Widget, Wrap};
+use testrig_protocol::view::RunSummary;
+use testrig_protocol::{Time, Verdict, units};
+
+use super::run_panel;
+use crate::app::App;
+use crate::widgets::table::{self, Column};
+use crate::{theme, widgets};
+
+pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
+    let now = app
+        .state
+        .snapshot
+        .as_ref()
+        .map(|rig| rig.now)
+        .unwrap_or_default();
+    let [above, middle, below] = area.layout(&Layout::vertical([
+        Fill(1),
+        Length(4),
+        Length((area.height / 4).min(12)),
+    ]));
+    actions(app, now, below, buffer);
+    match app.selected_run() {
+        Some(run) => {
+            list(app, run, now, above, buffer);
+            detail(run, middle, buffer);
+        }
+        None if app.filter.is_empty() => {
+            run_panel::draw_none(app, "run", above.union(middle), buffer)
+        }
+        None => widgets::empty(
+            theme::panel("runs"),
+            &format!("No run matches /{}. Esc clears the filter.", app.filter),
+            above.union(middle),
+            buffer,
+        ),
+    }
+}
+
+fn ago(now: Time, then: Time) -> String {
+    format!("{} ago", units::seconds(now.since(then).as_secs() as f64))
+}
+
+fn state(run: &RunSummary) -> Line<'static> {
+    let (words, style) = match (run.verdict, run.place) {
+        (Some(verdict @ Verdict::Passed), _) => (format!("✓ {verdict}"), theme::GOOD),
+        (Some(verdict @ Verdict::Stopped), _) => (format!("■ {verdict}"), theme::NOTABLE),
+        (Some(verdict), _) => (format!("✗ {verdict}"), theme::BAD),
+        (_, Some(place)) => (format!("○ queued {place}"), theme::NOTABLE),
+        _ => (format!("● {}", run.state), theme::ACCENT),
+    };
+    Line::styled(words, style)
+}
+
+fn list(app: &App, chosen: &RunSummary, now: Time, area: Rect, buffer: &mut Buffer) {
+    let rows = app.run_rows();
+    let selected = rows.iter().position(|run| run.id == chosen.id).unwrap_or(0);
+    let window = table::window(rows.len(), selected, area);
+    let cells = |cell: &dyn Fn(&RunSummary) -> Line<'static>| {
+        Vec::from_iter(rows[window.clone()].iter().map(|run| cell(run))).into_iter()
+    };
+    let words = |title, spare, cell| Column {
+        alignment: HorizontalAlignment::Left,
+        ..Column::figures(title, spare, cells(cell))
+    };
+    let name = |run: &RunSummary| {
+        let why = run
+            .waiting
+            .iter()
+            .map(|why| Span::styled(format!(" · {why}"), theme::QUIET));
+        Line::from_iter([run.name.clone().into()].into_iter().chain(why))
+    };
+    let columns = vec![
+        Column::figures("run", 0, cells(&|run| run.id.to_string().into())),
+        words("state", 0, &state),
+        words("owner", 1, &|run| run.owner.clone().into()),
+        words("kind", 4, &|run| run.kind.to_string().into()),
+        Column::figures(
+            "agents",
+            2,
+            cells(&|run| run.agents.len().to_string().into()),
+        ),
+        Column::figures(
+            "time",
+            2,
+            cells(&|run| {
+                run.seconds
+                    .map_or(units::NONE.to_owned(), units::seconds)
+                    .into()
+            }),
+        ),
+        Column::figures(
+            "submitted",
+            5,
+            cells(&|run| ago(now, run.submitted_at).into()),
+        ),
+        Column {
+            least_width: 22,
+            ..Column::wide("name", cells(&name))
+        },
+    ];
+    let filter = if app.filter.is_empty() {
+        String::new()
+    } else {
+        format!(" /{} ·", app.filter)
+    };
+    let block = theme::panel("runs")
+        .title(Line::raw(format!("{filter} {} of {} ", selected + 1, rows.len())).right_aligned());
+    table::draw(
+        block,
+        columns,
+        Some(selected.saturating_sub(window.start)),
+        area,
+        buffer,
+    );
+}
+
+fn detail(run: &RunSummary, area: Rect, buffer: &mut Buffer) {
+    let submitted = format!(
+        "submitted by {} at {}",
+        run.owner,
+        run.submitted_at.to_the_second()
+    );
+    let (text, style) = match &run.waiting {
+        Some(why) => (format!("waiting: {why}"), theme::NOTABLE),
+        None if run.agents.is_empty() => (submitted, Style::new()),
+        None => (
+            format!(
+                "{submitted}\non {}",
+                units::list(run.agents.iter().map(ToString::to_string), 12)
+            ),
+            Style::new(),
+        ),
+    };
+    let block =
+        theme::panel(format!("run {}: {}", run.id, run.name)).padding(Padding::horizontal(1));
+    Paragraph::new(ratatui::text::Text::styled(text, style))
+        .wrap(Wrap { trim: true })
+        .block(block)
+        .render(area, buffer);
+}
+
+fn actions(app: &App, now: Time, area: Rect, buffer: &mut Buffer) {
+    let (deeds, block) = (&app.state.deeds, theme::panel("actions"));
+    if deeds.is_empty() {
+        return widgets::empty(
+            block,
+            "Who stops a run or changes an agent shows here.",
+            area,
+            buffer,
+        );
+    }
+    let lines = deeds.iter().take(area.height.into()).map(|deed| {
+        let when = Span::styled(format!("{:>12}  ", ago(now, deed.at)), theme::QUIET);
+        Line::from_iter([
+            when,
+            Span::styled(format!("{} ", deed.who), theme::STRONG),
+            deed.what.as_str().into(),
+        ])
+    });
+    Paragraph::new(Vec::from_iter(lines))
+        .block(widgets::note_overflow(block, deeds.len(), area))
+        .render(area, buffer);
+}

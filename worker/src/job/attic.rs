@@ -1,0 +1,98 @@
+//! The folders of earlier runs, which are kept for investigation within a limit.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::{fs, io};
+
+use testrig_os::files::{Lock, size_of};
+use testrig_protocol::{RunId, units};
+
+use super::Tools;
+
+/// In a run's folder: its id and, once it is kept, its size, which would be slow to measure again.
+const RUN: &str = "run";
+const SIZE: &str = "size";
+const KEPT: &str = "runs";
+/// What even an empty folder counts as, so that their number has a bound too.
+const LEAST_SIZE: u64 = 1_000_000;
+
+pub(super) fn label(folder: &Path, run: RunId) -> io::Result<()> {
+    fs::write(folder.join(RUN), run.to_string())
+}
+
+impl Tools {
+    /// Moves what a run has left in `folder` out of the way. The oldest make room for it.
+    pub(super) fn put_away(&self, folder: &Path) -> io::Result<()> {
+        let number = |path: &Path| fs::read_to_string(path).ok()?.parse::<u64>().ok();
+        let (kept, run) = (
+            self.folder.join(KEPT),
+            number(&folder.join(RUN)).filter(|_| self.keep > 0),
+        );
+        let Some((run, size)) = run
+            .map(|run| (run, size_of(folder).max(LEAST_SIZE)))
+            .filter(|(_, size)| *size <= self.keep)
+        else {
+            return remove(folder);
+        };
+        let place = kept.join(run.to_string());
+        remove(&place)?;
+        fs::create_dir_all(&kept)?;
+        fs::write(folder.join(SIZE), size.to_string())?;
+        fs::rename(folder, &place)?;
+        let mut all = Vec::from_iter(kept.read_dir()?.flatten().map(|entry| entry.path()));
+        all.sort_by_cached_key(|path| std::cmp::Reverse((*path == place, number(&path.join(RUN)))));
+        let mut total = 0;
+        for path in all {
+            total += number(&path.join(SIZE)).unwrap_or_else(|| size_of(&path));
+            if total > self.keep {
+                remove(&path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes them all, and unless a run is using them, the last one's and the fetched files.
+    pub fn clean(&self) -> io::Result<String> {
+        let folders = [
+            self.folder.join(KEPT),
+            self.folder.join("work-1"),
+            self.pieces.folder().to_owned(),
+        ];
+        let size = || units::bytes(folders.iter().map(|folder| size_of(folder)).sum());
+        let before = size();
+        // A job that is ordered meanwhile waits for its turn.
+        let turn = self.turn.try_lock().ok();
+        let lock = turn.as_ref().and_then(|_| {
+            Lock::try_take(&folders[1].with_extension("lock"))
+                .ok()
+                .flatten()
+        });
+        folders[..if lock.is_some() { 3 } else { 1 }]
+            .iter()
+            .try_for_each(|folder| remove(folder))?;
+        let note = if lock.is_some() {
+            ""
+        } else {
+            "; the files of its running run stay"
+        };
+        Ok(format!("{before} before, {} after{note}", size()))
+    }
+}
+
+/// Some tools leave folders that cannot be written to, and so not be emptied.
+fn remove(folder: &Path) -> io::Result<()> {
+    if !folder.exists() || fs::remove_dir_all(folder).is_ok() {
+        return Ok(());
+    }
+    let mut closed = vec![folder.to_owned()];
+    while let Some(folder) = closed.pop() {
+        fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
+        let entries = fs::read_dir(folder)?.flatten();
+        closed.extend(
+            entries
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                .map(|entry| entry.path()),
+        );
+    }
+    fs::remove_dir_all(folder)
+}
