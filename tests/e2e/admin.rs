@@ -174,3 +174,21 @@ fn folders_are_kept_within_a_limit_and_cleaning_spares_a_running_run() {
     );
     lab.run("run suite/plan.toml").exits(0);
 }
+
+#[test]
+fn a_worker_restarts_without_its_token_file_and_its_earlier_part_of_a_run_is_not_cleaned() {
+    let lab = Lab::with_hub("");
+    let worker = lab.worker("a", &lab.token("rack", "--role worker"));
+    std::fs::remove_file(lab.path("rack")).unwrap();
+    lab.shell_suite("seq 300", "sleep 0.2", "slots = 1");
+    let run = lab.detach_plan();
+    until(
+        || lab.listed(&run, "seconds"),
+        |seconds| seconds.is_number(),
+    );
+    lab.run("agents restart a").exits(0);
+    until(|| lab.path("workers/a/runs/1").exists(), |&exists| exists);
+    await_joins(&worker, 2);
+    lab.run("agents clean --select os=linux").exits(0);
+    assert!(lab.path("workers/a/runs/1/logs").exists());
+}

@@ -68,6 +68,7 @@ fn runs_are_started_moved_up_stopped_opened_and_repeated() {
     terminal.await_text("a ○ ready");
     terminal.press("6nnone.toml\r");
     terminal.await_text("cannot read none.toml");
+    terminal.press("6");
     for (run, rest) in [(1, "\tsmoke.toml"), (2, ""), (3, "")] {
         terminal.press(&format!("nplan.toml{rest}\r"));
         terminal.await_text(&format!("submitted as run {run}"));

@@ -18,15 +18,25 @@ impl App {
         self.state.pass.as_ref().filter(|_| is_open)
     }
 
-    /// The marked agents or else the selected one, if the person may change them all.
+    /// Whether the keys are for marked agents. One that the filter hides is never acted on.
+    pub fn has_marks(&self) -> bool {
+        self.focus != Focus::Detail
+            && !self.marked.is_empty()
+            && self.rows().iter().any(|row| row.is_marked)
+    }
+
+    /// Those or else the selected one, by name, if the person may change them all.
     pub fn targets(&self) -> Vec<AgentName> {
-        let agents = self.state.snapshot.iter().flat_map(|rig| &rig.agents);
-        let chosen = match self.marked.is_empty() || self.focus == Focus::Detail {
-            true => Vec::from_iter(self.selected().map(|row| row.agent)),
-            false => agents
-                .filter(|agent| self.marked.contains(&agent.name))
-                .collect(),
+        let mut chosen = match self.has_marks() {
+            true => Vec::from_iter(
+                self.rows()
+                    .into_iter()
+                    .filter(|row| row.is_marked)
+                    .map(|row| row.agent),
+            ),
+            false => Vec::from_iter(self.selected().map(|row| row.agent)),
         };
+        chosen.sort_by_key(|agent| &agent.name);
         let is_allowed = self
             .state
             .pass
@@ -63,7 +73,10 @@ impl App {
     }
 
     pub fn show(&mut self, title: String, text: String) {
-        (self.text, self.focus) = ((title, text), Focus::Text);
+        (self.text, self.beneath) = (
+            (title, text),
+            std::mem::replace(&mut self.focus, Focus::Text),
+        );
         self.scroll.set(0);
     }
 

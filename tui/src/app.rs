@@ -133,6 +133,8 @@ pub(crate) struct App {
     pub pending: Option<(Vec<String>, Action)>,
     /// With its title.
     pub text: (String, String),
+    /// Where going back from it leads.
+    pub beneath: Focus,
     pub chosen_run: Option<RunId>,
     /// The run that is shown in place of the current one.
     pub opened: Option<RunId>,
@@ -171,6 +173,7 @@ impl App {
             form: None,
             pending: None,
             text: Default::default(),
+            beneath: Focus::Tab,
             chosen_run: None,
             opened: None,
             fed: (None, false),

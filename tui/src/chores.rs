@@ -16,6 +16,8 @@ use crate::console::Outcome;
 
 /// When it is full, a script waits for the screen.
 const QUEUE: usize = 256;
+/// A longer refusal would lose its advice at the edge of a small screen.
+const LONGEST_LINE: usize = 76;
 
 pub(crate) enum Chore {
     Send(Box<Draft>, Request),
@@ -121,7 +123,7 @@ impl Chores {
                 _ = tokio::spawn(async move {
                     _ = news
                         .send(in_words(
-                            format!("{plan} did not start"),
+                            format!("start {plan}"),
                             start(access, &plan, config).await,
                         ))
                         .await
@@ -139,6 +141,7 @@ impl Chores {
 fn in_words(title: String, outcome: Result<String, impl ToString>) -> News {
     match outcome.map_err(|why| why.to_string()) {
         Ok(text) | Err(text) if text.contains('\n') => News::Text(title, text),
+        Err(why) if why.len() > LONGEST_LINE => News::Text(format!("not done: {title}"), why),
         outcome => News::Done(outcome),
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use testrig_plan::Plan;
-use testrig_protocol::LeaseId;
 use testrig_protocol::worker::{Errand, JobEnd, News, Order, Task};
+use testrig_protocol::{LeaseId, RunId};
 use tokio::sync::{Notify, watch};
 
 use crate::job::{self, Direction, Reporter, Tools};
@@ -116,7 +116,11 @@ impl Desk {
     }
 
     /// It may take long, so it holds nothing of the desk.
-    pub fn run(&self, errand: Errand) -> impl Future<Output = Result<String, String>> + use<> {
+    pub fn run(
+        &self,
+        errand: Errand,
+        unfinished: Vec<RunId>,
+    ) -> impl Future<Output = Result<String, String>> + use<> {
         let (tools, is_busy) = (
             self.tools.clone(),
             self.jobs
@@ -138,12 +142,14 @@ impl Desk {
                     Ok("restarting once it has handed its work over".to_owned())
                 }
                 Errand::Restart => Ok("restarting".to_owned()),
-                Errand::Clean => match tokio::task::spawn_blocking(move || tools.clean()).await {
-                    Ok(cleaned) => {
-                        cleaned.map_err(|error| format!("it cannot delete its files: {error}"))
+                Errand::Clean => {
+                    match tokio::task::spawn_blocking(move || tools.clean(&unfinished)).await {
+                        Ok(cleaned) => {
+                            cleaned.map_err(|error| format!("it cannot delete its files: {error}"))
+                        }
+                        Err(error) => Err(error.to_string()),
                     }
-                    Err(error) => Err(error.to_string()),
-                },
+                }
             }
         }
     }

@@ -96,12 +96,12 @@ async fn converse(
                     ToWorker::Stored { lease, sequence } => desk.outbox.acknowledge(lease, sequence),
                     ToWorker::Refused { reason } => return Err(Error::Refused(reason)),
                     ToWorker::Barred { reason } => return Err(Error::Failed(reason)),
-                    ToWorker::Errand(number, errand) => {
+                    ToWorker::Errand(number, errand, unfinished) => {
                         if errand == Errand::Refresh {
                             samples.mark_changed();
                             socket.send(&interfaces()).await?;
                         }
-                        let outcome = desk.run(errand);
+                        let outcome = desk.run(errand, unfinished);
                         errands.spawn(async move { (number, errand, outcome.await) });
                     }
                     ToWorker::Welcome { .. } => {}

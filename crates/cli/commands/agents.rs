@@ -30,7 +30,7 @@ pub struct Args {
 
 /// The agents that a change is for.
 #[derive(clap::Args)]
-#[group(required = true)]
+#[group(required = true, multiple = false)]
 struct Chosen {
     /// The agents
     #[arg(value_name = "NAME")]
@@ -57,6 +57,28 @@ impl Chosen {
         names.ok_or(Failure::bad_input(format!(
             "no agent matches {select}; see `testrig agents list`"
         )))
+    }
+}
+
+/// The same, where none means all.
+#[derive(clap::Args)]
+struct AnyChosen {
+    /// The agents [default: all]
+    #[arg(value_name = "NAME")]
+    names: Vec<AgentName>,
+    /// All agents with this attribute, in place of names; may be repeated
+    #[arg(long, value_name = "K=V", conflicts_with = "names")]
+    select: Vec<Attribute>,
+}
+
+impl AnyChosen {
+    async fn find(self, client: &mut Client) -> Outcome<Vec<AgentName>> {
+        Chosen {
+            names: self.names,
+            select: self.select,
+        }
+        .find(client)
+        .await
     }
 }
 
@@ -156,16 +178,14 @@ enum Command {
     /// Ask workers for their state now
     #[command(after_help = "Example:\n  testrig agents refresh")]
     Refresh {
-        /// The agents [default: all]
-        #[arg(value_name = "NAME")]
-        names: Vec<AgentName>,
+        #[command(flatten)]
+        agents: AnyChosen,
     },
-    /// Delete temporary files, and show the space before and after
+    /// Delete temporary files, and show the space before and after; for all agents, those of the hub too
     #[command(after_help = "Example:\n  testrig agents clean lab-3")]
     Clean {
-        /// The agents [default: all, and the hub]
-        #[arg(value_name = "NAME")]
-        names: Vec<AgentName>,
+        #[command(flatten)]
+        agents: AnyChosen,
     },
     /// Print the latest lines of a worker's log
     #[command(after_help = "Example:\n  testrig agents log lab-3")]
@@ -208,10 +228,12 @@ pub async fn run(args: Args) -> Outcome {
             let names = agents.find(client).await?;
             print_lines(&client.act(Action::Hub(HubAction::Restart(names))).await?)?
         }
-        Command::Refresh { names } => {
+        Command::Refresh { agents } => {
+            let names = agents.find(client).await?;
             print_lines(&client.act(Action::Hub(HubAction::Refresh(names))).await?)?
         }
-        Command::Clean { names } => {
+        Command::Clean { agents } => {
+            let names = agents.find(client).await?;
             print_lines(&client.act(Action::Hub(HubAction::Clean(names))).await?)?
         }
         Command::Log { name } => print_lines(&client.log(name).await?)?,

@@ -6,10 +6,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
+use testrig_client::Access;
 use testrig_os::process::{self, Relaunch, Signals};
 use testrig_os::{folders, limits};
 use testrig_plan::{Attribute, Invalid, Size};
-use testrig_protocol::token::Role;
+use testrig_protocol::token::{Role, Token};
 use testrig_protocol::worker::MOST_SLOTS;
 use testrig_protocol::{AgentName, Weight};
 use testrig_worker::{Config, Ending, Error};
@@ -20,6 +21,8 @@ use crate::output;
 use crate::supervisor::{SUPERVISED, supervise};
 
 const MOST_THREADS: u64 = 1024;
+/// The token from before a restart, in case its file was a pipe or is gone. Tests never inherit a token.
+const CARRIED: &str = "TESTRIG_RESTART_TOKEN";
 
 /// Lend this machine to a hub
 #[derive(clap::Args)]
@@ -84,17 +87,26 @@ pub async fn run(args: Args) -> Outcome {
             attributes.insert(0, Attribute::new(mark, "true")?);
         }
     }
-    let relaunch = Relaunch::prepare()?;
+    let mut relaunch = Relaunch::prepare()?;
     let unfit = |why: Invalid| Failure::bad_input(why.problem).and("choose one with --name");
     let name = match args.name {
         Some(name) => name,
         None => process::hostname().parse().map_err(unfit)?,
     };
-    if let Some(path) = &args.hub.token_file {
+    let carried = std::env::var(CARRIED)
+        .ok()
+        .and_then(|token| token.parse::<Token>().ok());
+    if let Some(path) = args.hub.token_file.as_ref().filter(|_| carried.is_none()) {
         await_first_start(path).await;
     }
+    let token = args
+        .hub
+        .token()
+        .or_else(|failure| carried.map(Some).ok_or(failure))?;
+    let access = Access::find(args.hub.named()?, token, Role::Worker)?;
+    relaunch.set(CARRIED, &access.token.to_string());
     let config = Config {
-        access: args.hub.access(Role::Worker)?,
+        access,
         name,
         weight: args.weight,
         attributes: attributes.into_iter().collect(),

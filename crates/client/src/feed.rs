@@ -179,10 +179,11 @@ impl Feeder {
         loop {
             tokio::select! {
                             snapshot = client.snapshot() => self.refresh(client, snapshot?).await?,
-                            Some(command) = self.inlet.recv() => match self.note(command) {
-                                // Watching again brings a snapshot at once.
-                                None => client.watch().await?,
-                                Some(action) => {
+                            Some(command) = self.inlet.recv() => match (matches!(command, Command::Open(_)), self.note(command)) {
+                    // Watching again brings a snapshot at once.
+                    (true, _) => client.watch().await?,
+                    (_, None) => {}
+                    (_, Some(action)) => {
                                     let outcome = client.act(action).await;
                                     // An answer that came late would be taken for that of the next question.
                                     if let Err(lost @ Error::Lost(..)) = outcome {

@@ -145,6 +145,19 @@ impl Agent {
                     .iter()
                     .map(|all| format!("; its next loads come from {all}"))
                     .collect();
+                let has = |wanted: &str| {
+                    self.interfaces.is_empty()
+                        || self
+                            .interfaces
+                            .iter()
+                            .any(|one| one.split(' ').next() == Some(wanted))
+                };
+                let switching = switching
+                    + if addresses.iter().all(|all| has(&all.interface)) {
+                        ""
+                    } else {
+                        ", but its worker has told of no such interface"
+                    };
                 record.addresses = addresses.or(record.addresses);
                 record.set_attributes.overlay(&attributes);
                 self.record = within_limits(record)?;
@@ -157,14 +170,7 @@ impl Agent {
                 format!("the next loads of {name} come from its own address")
             }
             AgentChange::Remove => {
-                let record = &mut self.record;
-                (
-                    record.offline,
-                    record.offline_reason,
-                    record.set_weight,
-                    record.addresses,
-                ) = Default::default();
-                record.removed = true;
+                self.record.removed = true;
                 format!(
                     "{name} was removed; its worker is refused until `testrig agents admit {name}`"
                 )

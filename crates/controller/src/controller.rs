@@ -138,6 +138,10 @@ impl Controller {
         Some(self.runs.get(&id)?.plan.owner.clone())
     }
 
+    pub fn unfinished(&self) -> Vec<RunId> {
+        self.runs.keys().copied().collect()
+    }
+
     /// When the oldest run that is queued or running was submitted.
     pub fn busy_since(&self) -> Option<Time> {
         self.runs.values().map(|run| run.record.submitted).min()

@@ -197,6 +197,9 @@ fn why_waiting(
                 format!("{name} is offline ({})", agent.record.offline_reason)
             }
             _ if agent.record.offline => format!("{name} is offline"),
+            _ if agent.link.is_some_and(|link| link.leaving) => {
+                format!("{name} is shutting down or restarting")
+            }
             _ if !agent.is_in_service() => format!("{name} is disconnected"),
             held => format!("{name} is {}", held.as_deref().unwrap_or("busy")),
         }

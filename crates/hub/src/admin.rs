@@ -61,7 +61,8 @@ pub(crate) async fn act(action: HubAction, shared: &Shared, pass: &Pass) -> Opti
     Some(outcome.map_or_else(Answer::Refused, Answer::Done))
 }
 
-/// Sends workers on an errand, all at once, and gives a line for each. It has failed if none did it.
+/// Sends workers on an errand, all at once, and gives a line for each. It has failed if one that
+/// is named did not do it or, with no names, if none did.
 pub(crate) async fn errands(
     mut names: Vec<AgentName>,
     errand: Errand,
@@ -81,7 +82,8 @@ pub(crate) async fn errands(
             "no agent is named {name}; see `testrig agents list`"
         )));
     }
-    if names.is_empty() {
+    let is_for_all = names.is_empty();
+    if is_for_all {
         names.extend(
             agents
                 .into_iter()
@@ -110,11 +112,17 @@ pub(crate) async fn errands(
         Ok(text) | Err(text) => format!("{name}: {:.300}", units::printable(text)),
     });
     let text = Vec::from_iter(lines).join("\n");
-    Some(match outcomes.last() {
-        None => Answer::Done("there are no agents".to_owned()),
-        Some((_, Ok(_))) => Answer::Done(text),
-        Some((_, Err(_))) => Answer::Failed(text),
-    })
+    Some(
+        match if is_for_all {
+            outcomes.last()
+        } else {
+            outcomes.first()
+        } {
+            None => Answer::Done("there are no agents".to_owned()),
+            Some((_, Ok(_))) => Answer::Done(text),
+            Some((_, Err(_))) => Answer::Failed(text),
+        },
+    )
 }
 
 async fn clean_hub(shared: &Shared) -> Option<Outcome> {

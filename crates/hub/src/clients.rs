@@ -1,5 +1,7 @@
 //! Answers one client's requests, and passes snapshots on to it.
 
+use std::sync::Arc;
+
 use axum::extract::ws::{Utf8Bytes, WebSocket};
 use testrig_controller::Input;
 use testrig_protocol::RunId;
@@ -17,7 +19,7 @@ use crate::{admin, rights};
 
 type Snapshots = Option<watch::Receiver<Utf8Bytes>>;
 
-pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, pass: &Pass) -> Option<()> {
+pub(crate) async fn serve(mut socket: WebSocket, shared: &Arc<Shared>, pass: &Pass) -> Option<()> {
     let mut snapshots: Snapshots = None;
     loop {
         let text = tokio::select! {
@@ -53,7 +55,7 @@ fn store_failed(error: impl std::fmt::Display) -> Answer {
 
 async fn answer(
     request: Request,
-    shared: &Shared,
+    shared: &Arc<Shared>,
     pass: &Pass,
     snapshots: &mut Snapshots,
 ) -> Option<Answer> {
@@ -67,7 +69,13 @@ async fn answer(
     }
     Some(match request {
         Request::Submit(plan, secrets) => submit(plan, secrets, shared, pass).await?,
-        Request::Act(action) => act(action, shared, pass).await?,
+        Request::Act(action) => {
+            // It is logged even if it ends this connection, as revoking one's own token does.
+            let (shared, pass) = (shared.clone(), pass.clone());
+            tokio::spawn(async move { act(action, &shared, &pass).await })
+                .await
+                .ok()??
+        }
         Request::Pass => Answer::Pass(pass.clone()),
         Request::Tokens => Answer::Tokens(shared.keyring.list()),
         Request::Deeds => store.deeds().await.map_or_else(store_failed, Answer::Deeds),
@@ -105,8 +113,11 @@ async fn answer(
 }
 
 /// What is done is logged before it is answered.
-async fn act(action: Action, shared: &Shared, pass: &Pass) -> Option<Answer> {
-    let deed = Deed {
+async fn act(mut action: Action, shared: &Shared, pass: &Pass) -> Option<Answer> {
+    if let Err(why) = rights::confine_change(&mut action, pass) {
+        return Some(Answer::Refused(why));
+    }
+    let mut deed = Deed {
         at: Clock::start().now(),
         who: pass.name.clone(),
         what: action.to_string(),
@@ -120,7 +131,14 @@ async fn act(action: Action, shared: &Shared, pass: &Pass) -> Option<Answer> {
                 .await?
         }
     };
-    if matches!(answer, Answer::Done(_)) {
+    // A worker that did not answer in time may still obey.
+    if let Answer::Failed(why) = &answer {
+        deed.what += &format!(
+            ", or tried to ({:.200})",
+            why.lines().next().unwrap_or_default()
+        );
+    }
+    if !matches!(answer, Answer::Refused(_)) {
         tracing::info!("{} {}", deed.who, printable(&deed.what));
         if let Err(error) = shared.history.store.add_deed(&deed).await {
             tracing::warn!("cannot store that action: {error}");

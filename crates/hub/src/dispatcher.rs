@@ -89,7 +89,11 @@ impl Handle {
                 dispatcher.next_serial(),
             );
             dispatcher.errands.insert((connection, number), reply);
-            dispatcher.carry_out(Effect::Send(connection, ToWorker::Errand(number, errand)));
+            let unfinished = dispatcher.controller.unfinished();
+            dispatcher.carry_out(Effect::Send(
+                connection,
+                ToWorker::Errand(number, errand, unfinished),
+            ));
             Some(())
         });
         send.await??;

@@ -2,7 +2,7 @@
 
 use testrig_controller::Controller;
 use testrig_protocol::AgentName;
-use testrig_protocol::client::{Action, HubAction, Request};
+use testrig_protocol::client::{Action, AgentChange, HubAction, Request};
 use testrig_protocol::plan::Plan;
 use testrig_protocol::token::{Pass, Role};
 
@@ -79,6 +79,32 @@ pub(crate) fn check(pass: &Pass, need: &Need, controller: &Controller) -> Result
         }
         _ => return Ok(()),
     })
+}
+
+/// Keeps an agent whose attributes a token sets within its reach, and so out of another team's.
+pub(crate) fn confine_change(
+    action: &mut Action,
+    Pass { name, select, .. }: &Pass,
+) -> Result<(), String> {
+    if let Action::Agents(
+        _,
+        AgentChange::Set {
+            reset, attributes, ..
+        },
+    ) = action
+    {
+        let mut confined = attributes.clone();
+        confined.overlay(select);
+        if let Some((key, value)) = confined.lacks(attributes) {
+            return Err(format!(
+                "the token {name} may not set {key}={value}; it reaches only agents with {select}"
+            ));
+        }
+        if *reset {
+            *attributes = confined;
+        }
+    }
+    Ok(())
 }
 
 /// Makes a plan the token's own, and keeps it to the agents that the token reaches.

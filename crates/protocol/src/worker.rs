@@ -17,7 +17,7 @@ use crate::replay::Findings;
 use crate::suite::{Attempt, Build, Strand, TestNumber};
 use crate::tally::Cause;
 use crate::token::Secret;
-use crate::{AgentName, LeaseId, Weight};
+use crate::{AgentName, LeaseId, RunId, Weight};
 
 pub const MOST_SLOTS: u32 = 1024;
 
@@ -55,7 +55,8 @@ pub enum ToWorker {
     Barred {
         reason: String,
     },
-    Errand(u64, Errand),
+    /// With the runs that have not finished, whose files are to stay.
+    Errand(u64, Errand, Vec<RunId>),
     /// The answer to a heartbeat. Work under any lease but this one has been given away.
     Renewed {
         heartbeat: u64,

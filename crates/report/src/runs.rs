@@ -28,7 +28,7 @@ pub fn run_list(runs: &[RunSummary]) -> String {
             run.agents.len().to_string(),
             run.seconds.map_or(NONE.to_owned(), units::seconds),
             run.place.map_or(run.state.to_string(), |place| {
-                format!("{} ({place})", run.state)
+                format!("{}, place {place}", run.state)
             }),
             match (run.verdict, &run.waiting) {
                 (Some(verdict), _) => verdict.to_string(),

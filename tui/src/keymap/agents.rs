@@ -17,6 +17,10 @@ fn has_targets(app: &App) -> bool {
     app.acting().is_some() && !app.targets().is_empty()
 }
 
+fn cleans_all(app: &App) -> bool {
+    app.focus == Focus::Tab && !app.has_marks()
+}
+
 pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('e')],
@@ -43,7 +47,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('r')],
         short: "r",
-        help: Some(("r R", "restart the worker; or the hub and all workers")),
+        help: Some(("r", "restart the worker")),
         word: |app| has_targets(app).then_some("restart"),
         act: |app, _| {
             app.confirm(
@@ -93,9 +97,9 @@ pub(super) const KEYS: &[Binding] = &[
         keys: &[Char('c')],
         short: "c",
         help: Some(("c", "delete temporary files: of the marked, or all")),
-        word: |app| is_admin(app).then_some("clean"),
+        word: |app| (has_targets(app) || is_admin(app) && cleans_all(app)).then_some("clean"),
         act: |app, _| {
-            let (names, whose) = match app.marked.is_empty() {
+            let (names, whose) = match cleans_all(app) {
                 true => (Vec::new(), "everywhere".to_owned()),
                 false => (app.targets(), format!("of {}", app.targets_in_words())),
             };
@@ -138,7 +142,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('R')],
         short: "R",
-        help: None,
+        help: Some(("R", "restart the hub and all workers")),
         word: |app| {
             app.acting()
                 .filter(|pass| pass.runs_the_rig())

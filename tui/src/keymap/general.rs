@@ -113,6 +113,9 @@ pub(super) const KEYS: &[Binding] = &[
             Focus::Asking(..) | Focus::Form => Some("cancel"),
         },
         act: |app, _| {
+            if app.focus == Focus::Text {
+                return focus(app, app.beneath);
+            }
             if in_console(app) && app.console.is_busy {
                 (app.console.is_busy, app.told) = (
                     false,

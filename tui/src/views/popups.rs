@@ -19,8 +19,8 @@ pub(super) fn help(app: &App, area: Rect, buffer: &mut Buffer) {
     let pass = app.state.pass.as_ref();
     let is_allowed = |keys: &str| match (app.tab, keys) {
         (_, "+ -") | (Tab::Runs, "n" | "x" | "r") => pass.is_some_and(Pass::may_submit),
-        (Tab::Runs, "u") => pass.is_some_and(Pass::runs_the_rig),
-        (_, "o") | (Tab::Agents, "e" | "Space *" | "r R" | "l u" | "O" | "x A" | "c") => {
+        (Tab::Runs, "u") | (Tab::Agents, "R") => pass.is_some_and(Pass::runs_the_rig),
+        (_, "o") | (Tab::Agents, "e" | "Space *" | "r" | "l u" | "O" | "x A" | "c") => {
             pass.is_some_and(|pass| pass.role == Role::Admin)
         }
         _ => true,

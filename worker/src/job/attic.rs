@@ -1,10 +1,10 @@
 //! The folders of earlier runs, which are kept for investigation within a limit.
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use testrig_os::files::{Lock, size_of};
+use testrig_os::files::size_of;
 use testrig_protocol::{RunId, units};
 
 use super::Tools;
@@ -20,10 +20,13 @@ pub(super) fn label(folder: &Path, run: RunId) -> io::Result<()> {
     fs::write(folder.join(RUN), run.to_string())
 }
 
+fn number(path: &Path) -> Option<u64> {
+    fs::read_to_string(path).ok()?.parse().ok()
+}
+
 impl Tools {
     /// Moves what a run has left in `folder` out of the way. The oldest make room for it.
     pub(super) fn put_away(&self, folder: &Path) -> io::Result<()> {
-        let number = |path: &Path| fs::read_to_string(path).ok()?.parse::<u64>().ok();
         let (kept, run) = (
             self.folder.join(KEPT),
             number(&folder.join(RUN)).filter(|_| self.keep > 0),
@@ -34,8 +37,14 @@ impl Tools {
         else {
             return remove(folder);
         };
-        let place = kept.join(run.to_string());
-        remove(&place)?;
+        // An agent can join a run more than once.
+        let names = [run.to_string()]
+            .into_iter()
+            .chain((2..).map(|turn| format!("{run}-{turn}")));
+        let place = names
+            .map(|name| kept.join(name))
+            .find(|place| !place.exists())
+            .expect("some name is free");
         fs::create_dir_all(&kept)?;
         fs::write(folder.join(SIZE), size.to_string())?;
         fs::rename(folder, &place)?;
@@ -51,26 +60,41 @@ impl Tools {
         Ok(())
     }
 
-    /// Deletes them all, and unless a run is using them, the last one's and the fetched files.
-    pub fn clean(&self) -> io::Result<String> {
-        let folders = [
+    /// Deletes them, the last run's and the fetched files, except what an `unfinished` run has or is using.
+    pub fn clean(&self, unfinished: &[RunId]) -> io::Result<String> {
+        let [kept, last, pieces] = [
             self.folder.join(KEPT),
             self.folder.join("work-1"),
             self.pieces.folder().to_owned(),
         ];
-        let size = || units::bytes(folders.iter().map(|folder| size_of(folder)).sum());
-        let before = size();
+        let size = || {
+            units::bytes(
+                [&kept, &last, &pieces]
+                    .into_iter()
+                    .map(|folder| size_of(folder))
+                    .sum(),
+            )
+        };
+        let (before, mut folders) = (
+            size(),
+            Vec::from_iter(
+                kept.read_dir()
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|entry| entry.path()),
+            ),
+        );
         // A job that is ordered meanwhile waits for its turn.
         let turn = self.turn.try_lock().ok();
-        let lock = turn.as_ref().and_then(|_| {
-            Lock::try_take(&folders[1].with_extension("lock"))
-                .ok()
-                .flatten()
-        });
-        folders[..if lock.is_some() { 3 } else { 1 }]
-            .iter()
-            .try_for_each(|folder| remove(folder))?;
-        let note = if lock.is_some() {
+        folders.extend(turn.iter().flat_map(|_| [last.clone(), pieces.clone()]));
+        let is_spared = |folder: &PathBuf| {
+            number(&folder.join(RUN))
+                .is_some_and(|run| unfinished.iter().any(|id| u64::from(id.0) == run))
+        };
+        let (spared, rest): (Vec<_>, Vec<_>) = folders.into_iter().partition(is_spared);
+        rest.iter().try_for_each(|folder| remove(folder))?;
+        let note = if turn.is_some() && spared.is_empty() {
             ""
         } else {
             "; the files of its running run stay"
