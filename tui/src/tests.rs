@@ -110,6 +110,14 @@ fn picture(app: &App, width: u16, height: u16, colours: bool) -> Buffer {
     buffer
 }
 
+fn draws_at_any_size(app: &App) {
+    for width in [0, 1, 4, 9, 20, 200] {
+        for height in [0, 3, 7, 50] {
+            assert_eq!(picture(app, width, height, true).area.height, height);
+        }
+    }
+}
+
 fn text(app: &App) -> String {
     let cells = picture(app, 80, 24, true).content;
     let line =
@@ -325,12 +333,7 @@ fn each_screen_of_a_suite_at_80_by_24_and_at_any_size() {
         let mut app = suite_app(&output);
         press(&mut app, keys);
         insta::assert_snapshot!(name, text(&app));
-        for (width, height) in [0, 1, 4, 9, 20, 200]
-            .into_iter()
-            .flat_map(|w| [0, 3, 7, 50].map(|h| (w, h)))
-        {
-            picture(&app, width, height, true);
-        }
+        draws_at_any_size(&app);
     }
 }
 
@@ -356,12 +359,7 @@ fn each_screen_of_a_replay_at_80_by_24_and_at_any_size() {
         let mut app = app_of(rig, Tie::Demo, Role::Admin);
         press(&mut app, keys);
         insta::assert_snapshot!(name, text(&app));
-        for (width, height) in [0, 1, 4, 9, 20, 200]
-            .into_iter()
-            .flat_map(|w| [0, 3, 7, 50].map(|h| (w, h)))
-        {
-            picture(&app, width, height, true);
-        }
+        draws_at_any_size(&app);
     }
 }
 
