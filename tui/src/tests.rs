@@ -338,6 +338,14 @@ fn each_screen_of_a_suite_at_80_by_24_and_at_any_size() {
 }
 
 #[test]
+fn a_panel_counts_the_runs_that_are_not_on_the_screen() {
+    let mut app = suite_app("");
+    assert!(!text(&app).contains("other run"));
+    press(&mut app, "4");
+    assert!(text(&app).contains("1 other run queued or running"));
+}
+
+#[test]
 fn the_selection_stays_on_its_test_as_failures_come_and_a_filter_finds_others() {
     let mut app = suite_app("");
     press(&mut app, "4j");

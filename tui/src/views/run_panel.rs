@@ -10,7 +10,7 @@ use testrig_protocol::suite::SuiteView;
 use testrig_protocol::units;
 use testrig_protocol::view::{LoadView, RunView};
 
-use crate::app::App;
+use crate::app::{App, Tab};
 use crate::{Tie, theme, widgets};
 
 /// Its borders and padding, across and down.
@@ -60,9 +60,11 @@ pub(super) fn draw(app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
         };
         block = block.title(Line::styled(format!(" {subject} "), theme::QUIET));
     }
+    // Overview gives each followed run a panel of its own.
+    let beside = |id| app.tab == Tab::Overview && app.state.runs.iter().any(|one| one.id == id);
     let others = rig
         .flat_map(|rig| &rig.runs)
-        .filter(|other| app.state.runs.iter().all(|shown| shown.id != other.id))
+        .filter(|other| other.id != run.id && !beside(other.id))
         .count();
     if others > 0 {
         let others = units::counted(others as u64, "other run");
