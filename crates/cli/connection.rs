@@ -30,6 +30,10 @@ impl HubArgs {
         }
     }
 
+    pub fn name(&mut self, hub: Address) {
+        self.hub = Some(hub);
+    }
+
     pub fn token(&self) -> Outcome<Option<Token>> {
         token(self.token_file.as_ref())
     }

@@ -12,6 +12,7 @@ use testrig_report::Folder;
 use testrig_report::bundle::Bundle;
 use testrig_tui::{Exit, Tie};
 
+use crate::driver::Driver;
 use crate::failure::{Failure, Outcome};
 use crate::output::{self, tell};
 use crate::plain::Plain;
@@ -19,7 +20,7 @@ use crate::results;
 
 #[derive(clap::Args)]
 pub struct FollowArgs {
-    /// Write result.json to this folder, with any junit.xml, lcov.info, bundle and artifacts
+    /// Write result.json to this folder, with any junit.xml, lcov.info, bundle, graph, walks and artifacts
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Print plain progress, in place of the dashboard
@@ -42,6 +43,7 @@ impl FollowArgs {
             dashboard: !self.no_tui && testrig_tui::can_open(),
             folder: folder.transpose()?,
             beside: Vec::new(),
+            driver: None,
         })
     }
 }
@@ -52,6 +54,8 @@ pub struct Follower {
     folder: Option<Folder>,
     /// Other runs for the dashboard to show.
     pub beside: Vec<RunId>,
+    /// It executes the model that is submitted.
+    pub driver: Option<Driver>,
 }
 
 impl Follower {
@@ -94,7 +98,7 @@ impl Follower {
     }
 
     pub async fn submit(
-        self,
+        mut self,
         access: Access,
         mut client: Client,
         plan: Plan,
@@ -103,7 +107,12 @@ impl Follower {
         // A signal that comes while the plan is on its way waits until there is a run to stop.
         let signals = Signals::listen()?;
         let id = client.submit(plan, secrets).await?;
-        self.follow(access, client, id, signals).await
+        let (driver, is_quiet) = (self.driver.take(), self.dashboard);
+        let follow = self.follow(access.clone(), client, id, signals);
+        match driver {
+            Some(driver) => driver.drive(&access, id, is_quiet, follow).await,
+            None => follow.await,
+        }
     }
 
     pub async fn attach(self, access: Access, mut client: Client, id: RunId) -> Outcome {
@@ -201,6 +210,7 @@ impl Follower {
         if let Some(folder) = &self.folder {
             written = written.and(folder.write(&results).map_err(testrig_client::Error::from));
             written = written.and(results::download(access, run, folder).await);
+            written = written.and(results::write_walks(access, run, folder).await);
         } else if run
             .belongings
             .iter()

@@ -5,11 +5,14 @@ use std::process::ExitCode;
 
 use clap::value_parser;
 use testrig_client::{Access, Address, Client};
-use testrig_plan::{Agents, Attribute, Draft, Flags, Period, Plan, Secrets, Sources};
+use testrig_plan::{
+    Agents, Attribute, Draft, Executors, Flags, ModelFacts, Period, Plan, Secrets, Sources,
+};
 use testrig_protocol::token::Role;
 use testrig_tui::Tie;
 
 use crate::connection::HubArgs;
+use crate::driver::Driver;
 use crate::failure::{Failure, Outcome};
 use crate::follow::{FollowArgs, Follower};
 use crate::layers::{Checked, LayerArgs};
@@ -32,11 +35,14 @@ pub struct LaunchArgs {
     pub layers: LayerArgs,
     /// Print the run's id, and leave it running on the hub
     #[arg(long, conflicts_with_all = ["workers", "out"])]
-    detach: bool,
+    pub detach: bool,
     #[command(flatten)]
     follow: FollowArgs,
     #[command(flatten)]
     hub: HubArgs,
+    /// The command to run here as a model's executor.
+    #[arg(skip)]
+    pub driver: Option<testrig_plan::Words>,
 }
 
 impl LaunchArgs {
@@ -65,6 +71,20 @@ impl LaunchArgs {
         if let Some(replay) = plan.work.replay().filter(|_| !self.detach) {
             follower.expect_bundle(replay)?;
         }
+        if let (Some(model), Some(command)) = (plan.work.model(), &self.driver) {
+            let driver = follower
+                .driver
+                .insert(Driver::new(command, &model.names.name)?);
+            driver.brief(&plan, &secrets);
+            driver.count = self.workers.unwrap_or(1) * model.per_agent;
+            if sources.declared && (plan.deploy.setup.is_some() || plan.deploy.cleanup.is_some())
+                || chooses_agents
+            {
+                output::tell(
+                    "note: the executor runs here, so no agent is chosen and no setup or cleanup is run",
+                );
+            }
+        }
         let mut job = Job {
             plan,
             sources,
@@ -77,13 +97,24 @@ impl LaunchArgs {
                     "--detach needs a hub, because a local run ends with its command; pass --hub URL",
                 ));
             }
+            if job
+                .plan
+                .work
+                .model()
+                .is_some_and(|model| model.executors == Executors::Attached)
+            {
+                return Err(Failure::bad_input(
+                    "this model has no executor, and none can attach to a local run; give it a command or steps, or pass --hub URL",
+                ));
+            }
             if let (None, Some(own)) = (self.workers, Access::default_hub(Role::Admin)) {
                 output::tell(format!(
                     "note: this run is local; for this machine's hub, pass --hub {}",
                     own.hub
                 ));
             }
-            if chooses_agents {
+            let needs_agents = job.plan.needs_agents();
+            if chooses_agents && needs_agents {
                 output::tell("note: this run is local, so --select and [agents] are ignored");
             }
             let slots = job
@@ -97,7 +128,7 @@ impl LaunchArgs {
                 flags: Vec::new(),
                 slots,
             });
-            let workers: Vec<_> = workers.collect();
+            let workers: Vec<_> = workers.filter(|_| needs_agents).collect();
             follower.tie = Tie::Local;
             job.plan.agents = local_agents(workers.len(), &follower);
             let (rig, client) = LocalRig::start(&workers).await?;
@@ -108,6 +139,27 @@ impl LaunchArgs {
         let client = Client::connect(&access).await?;
         job.submit(access, client, Some(follower).filter(|_| !self.detach))
             .await
+    }
+
+    /// A model that the hub keeps. The run then goes to that hub.
+    pub async fn stored_model(&mut self, name: &str) -> Outcome<ModelFacts> {
+        let no_file = |why: &dyn std::fmt::Display| {
+            Failure::bad_input(format!("there is no file {name}, and {why}"))
+        };
+        let access = match Access::find(self.hub.named()?, self.hub.token()?, Role::Admin) {
+            Err(testrig_client::Error::NoHub) => {
+                return Err(no_file(
+                    &"no hub is set that could have such a model; check the path",
+                ));
+            }
+            access => access?,
+        };
+        let (names, graph) = match Client::connect(&access).await?.model(name.to_owned()).await {
+            Err(testrig_client::Error::Refused(why)) => return Err(no_file(&why)),
+            found => found?,
+        };
+        self.hub.name(access.hub);
+        Ok(testrig_model::Document::stored(&names, &graph)?.facts())
     }
 
     /// `None` if the run is to be local.

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use testrig_plan::{Draft, Flags, Invalid, Plan, Secrets, Sources, Target};
+use testrig_plan::{Draft, Flags, Invalid, Plan, Secrets, Sources, Target, Work};
 
 use testrig_replay::Document;
 
 use crate::failure::Outcome;
+use crate::model_flags;
 
 #[derive(clap::Args)]
 pub struct LayerArgs {
@@ -34,14 +35,14 @@ pub struct LayerArgs {
 }
 
 impl LayerArgs {
-    /// Lays a replay's script and its configuration, and then all of these, over `draft`.
+    /// Lays a model's files, or a replay's script and its configuration, and then all of these, over `draft`.
     pub fn lay(&self, mut draft: Draft, flags: Flags) -> Outcome<Draft> {
-        // A key may name another script, which must be known first.
-        for assignment in self
-            .set
-            .iter()
-            .filter(|one| one.trim_start().starts_with("replay."))
-        {
+        // A key may name another file, which must be known first.
+        for assignment in self.set.iter().filter(|one| {
+            ["replay.", "model.file"]
+                .iter()
+                .any(|key| one.trim_start().starts_with(key))
+        }) {
             draft.set(assignment)?;
         }
         if let Some(path) = draft.script() {
@@ -50,6 +51,9 @@ impl LayerArgs {
             let own = &mut document.script.control.keys.configfile;
             own.take_if(|file| self.target.is_some() && !path.with_file_name(file).exists());
             document.give_to(&mut draft, flags.replay.configfile.as_deref())?;
+        }
+        if let files @ [_, ..] = draft.model_files() {
+            draft.adopt_model(testrig_model::Document::read(files)?.facts());
         }
         self.lay_settings(draft, flags)
     }
@@ -83,7 +87,11 @@ pub struct Checked {
 
 impl Checked {
     pub fn new(draft: Draft) -> Outcome<Self> {
-        let (sources, plan) = (draft.sources()?, draft.finish()?);
+        let (sources, mut plan) = (draft.sources()?, draft.finish()?);
+        if let Work::Model(model) = &mut plan.work {
+            testrig_model::vet(&testrig_model::Graph::of(model)?.into(), model)?;
+            model.again = model_flags::command_line();
+        }
         let secrets = Secrets::gather(&plan, &sources)?;
         Ok(Self {
             plan,

@@ -37,7 +37,7 @@ pub struct LoadArgs {
     find_capacity: bool,
     /// The seed of random values [default: a new one]
     #[arg(long, value_name = "N")]
-    seed: Option<u32>,
+    seed: Option<u64>,
     /// 1.1, 2 (without TLS, by prior knowledge) or auto (by ALPN) [default: auto]
     #[arg(long, value_name = "VERSION")]
     http: Option<Version>,

@@ -2,12 +2,14 @@
 
 mod commands;
 mod connection;
+mod driver;
 mod failure;
 mod follow;
 mod launch;
 mod layers;
 mod load_flags;
 mod local;
+mod model_flags;
 mod once;
 mod outage;
 mod output;
@@ -24,8 +26,8 @@ use clap::{Parser, Subcommand};
 use tokio::runtime::Builder;
 
 use crate::commands::{
-    actions, agents, check, completions, demo, hub, init, load, login, replay, restart, run, runs,
-    script, test, tokens, tui, worker,
+    actions, agents, check, completions, demo, hub, init, load, login, model, replay, restart, run,
+    runs, script, test, tokens, tui, worker,
 };
 use crate::failure::{Failure, Outcome};
 
@@ -46,6 +48,7 @@ Examples:
   testrig load http://127.0.0.1:8080/ --users 50 --duration 30s
   testrig test --workers 2 -- pytest tests
   testrig replay shop.xml --target http://127.0.0.1:8080
+  testrig model drive shop.json -- python3 executor.py
 
 Exit codes:
   0 passed, 1 failed, 2 bad input, 3 incomplete, 4 invalid, 130 stopped";
@@ -56,6 +59,7 @@ enum Command {
     Load(Box<load::Args>),
     Test(Box<test::Args>),
     Replay(Box<replay::Args>),
+    Model(Box<model::Args>),
     Run(Box<run::Args>),
     Script(Box<script::Args>),
     Init(init::Args),
@@ -80,6 +84,7 @@ impl Command {
             Self::Load(args) => load::run(*args).await,
             Self::Test(args) => test::run(*args).await,
             Self::Replay(args) => replay::run(*args).await,
+            Self::Model(args) => model::run(*args).await,
             Self::Script(args) => script::run(*args).await,
             Self::Run(args) => run::run(*args).await,
             Self::Init(args) => init::run(args),

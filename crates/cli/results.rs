@@ -1,13 +1,16 @@
 //! Fetching all that a run has left with its hub.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 
 use testrig_client::{Access, Client, Error, Transfer};
 use testrig_files::Cache;
+use testrig_model::{Document, Graph};
+use testrig_protocol::RunId;
 use testrig_protocol::client::PAGE;
 use testrig_protocol::files::Shelf;
+use testrig_protocol::model::ModelView;
 use testrig_protocol::view::RunView;
 use testrig_report::bundle::Bundle;
 use testrig_report::{Coverage, Folder, Results};
@@ -42,6 +45,14 @@ pub async fn fetch(
         }
         load.timeline = points.into_values().collect();
     }
+    if let Some(model) = run.model.as_mut().filter(|_| whole) {
+        model.elements = graph_of(client, run.id).await?.describe_all(model);
+        model.visits.clear();
+        model
+            .failure
+            .iter_mut()
+            .for_each(|failure| failure.trail.clear());
+    }
     let papers = match whole && run.replay.is_some() {
         true => Transfer::new(access.clone()).papers(&run).await?,
         false => Vec::new(),
@@ -49,6 +60,40 @@ pub async fn fetch(
     let mut results = Results::new(run, &tests);
     results.add_papers(papers);
     Ok(results)
+}
+
+async fn graph_of(client: &mut Client, run: RunId) -> Result<Graph, Error> {
+    let (names, graph) = client.model_of(run).await?;
+    let graph = Document::stored(&names, &graph).and_then(|document| Ok(Graph::new(document)?));
+    graph.map_err(|why| Error::Failed(why.sentence()))
+}
+
+/// Writes a model's graph, coloured by coverage, and a line for each step of each walk.
+pub async fn write_walks(access: &Access, run: &RunView, folder: &Folder) -> Result<(), Error> {
+    let Some(model) = &run.model else {
+        return Ok(());
+    };
+    let mut client = Client::connect(access).await?;
+    let (graph, blank) = (graph_of(&mut client, run.id).await?, ModelView::default());
+    folder.write_graph(&testrig_model::dot(&graph, Some(model)))?;
+    let (mut file, mut cursor) = (folder.create_walks()?, 0);
+    loop {
+        let (stretches, next) = client.walks(run.id, cursor).await?;
+        if std::mem::replace(&mut cursor, next) == next {
+            return Ok(file.flush()?);
+        }
+        for stretch in stretches {
+            for &id in stretch
+                .elements
+                .iter()
+                .filter(|&&id| graph.has(id) && !graph[id].name().is_empty())
+            {
+                let one = graph.describe(id, &blank);
+                let line = serde_json::json!({ "walk": stretch.walk, "executor": stretch.executor, "shrinking": stretch.is_trial, "model": one.model, "id": one.id, "name": one.name, "kind": one.kind });
+                writeln!(file, "{line}")?;
+            }
+        }
+    }
 }
 
 /// Writes the bundle of a replay, and says what can be done with it. `local` is the flag that finds the run.

@@ -1,10 +1,11 @@
-//! A small shop to put load on, to test and to replay against, with plans and a script.
+//! A small shop to put load on, to test, to replay against and to walk, with plans, a script and a model.
 //!
 //! The shop behaves like a server with a database behind it: most answers are quick, a few are
 //! slow, its pace drifts, and now and then it turns a customer away.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
+mod cart;
 mod showroom;
 pub mod suite;
 
@@ -28,6 +29,10 @@ pub const PLAN: &str = include_str!("../plans/shop.toml");
 /// What the first version answers.
 pub const SCRIPT: &str = include_str!("../scripts/shop.xml");
 
+/// The model of the shop, and the plan that walks it.
+pub const MODEL: &str = include_str!("../models/shop.json");
+pub const WALK: &str = include_str!("../plans/walk.toml");
+
 const CATALOGUE: &str = r#"[{"id":1,"name":"kettle","price":24},{"id":2,"name":"teapot","price":18},{"id":3,"name":"mug","price":7}]"#;
 /// What every token starts with.
 const TOKEN: &str = "welcome-";
@@ -37,14 +42,14 @@ const DAY: Duration = Duration::from_secs(25);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shop {
     First,
-    /// Its showroom has regressions.
+    /// Its showroom and its cart have regressions.
     Second,
 }
 
 impl Shop {
-    /// Opens it on a free port of loopback. It serves for as long as the runtime lasts.
-    pub async fn open(self) -> io::Result<SocketAddr> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    /// Opens it on a port of loopback, or with 0 on a free one. It serves for as long as the runtime lasts.
+    pub async fn open(self, port: u16) -> io::Result<SocketAddr> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
         let (address, opened) = (listener.local_addr()?, Instant::now());
         let routes = Router::new()
             .route("/login", post(login))
@@ -53,7 +58,8 @@ impl Shop {
             .route("/quote/{item}/{count}", get(quote))
             .route("/delivery", get(delivery))
             .with_state(opened)
-            .merge(showroom::routes(self, opened));
+            .merge(showroom::routes(self, opened))
+            .merge(cart::routes(self));
         tokio::spawn(axum::serve(listener, routes).into_future());
         Ok(address)
     }

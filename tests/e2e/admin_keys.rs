@@ -48,7 +48,7 @@ fn marked_agents_go_offline_with_a_reason_and_removing_asks_first() {
     terminal.press("y");
     lab.await_states(["ready"]);
     terminal.await_text("b was removed");
-    terminal.press("6");
+    terminal.press("7");
     assert_has(
         terminal.await_text("admin removed b, c"),
         "admin took b, c offline: new disk",
@@ -66,9 +66,9 @@ fn runs_are_started_moved_up_stopped_opened_and_repeated() {
     lab.write("smoke.toml", "name = 'smoke'");
     let mut terminal = lab.terminal("tui");
     terminal.await_text("a ○ ready");
-    terminal.press("6nnone.toml\r");
+    terminal.press("7nnone.toml\r");
     terminal.await_text("cannot read none.toml");
-    terminal.press("6");
+    terminal.press("7");
     for (run, rest) in [(1, "\tsmoke.toml"), (2, ""), (3, "")] {
         terminal.press(&format!("nplan.toml{rest}\r"));
         terminal.await_text(&format!("submitted as run {run}"));
@@ -99,7 +99,7 @@ fn a_viewer_sees_no_key_that_it_may_not_use() {
     lab.detach(&format!("{} --users 1 --think 50ms -d 10m", server.url));
     let mut terminal = lab.terminal("tui --token-file hub/tokens/viewer");
     terminal.await_text("view only");
-    for (tab, sign) in [("2", "weight 100"), ("6", "1 ● running")] {
+    for (tab, sign) in [("2", "weight 100"), ("7", "1 ● running")] {
         terminal.press(tab);
         terminal.await_text(sign);
         terminal.press("exrncoOR");

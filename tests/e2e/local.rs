@@ -62,7 +62,7 @@ fn a_killed_command_leaves_no_process_and_its_run_does_not_pass() {
         "load {} --workers 3 --think 20ms --duration 10m",
         server.url
     );
-    for (line, count) in [("demo --no-tui", 7), (&load, 3)] {
+    for (line, count) in [("demo --no-tui", 8), (&load, 3)] {
         let command = lab.start(line);
         command.await_text("running: ");
         let workers = children_of(command.id());

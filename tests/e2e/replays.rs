@@ -351,7 +351,7 @@ fn a_killed_hub_loses_no_case_and_counts_none_twice() {
 #[test]
 fn the_demos_script_is_what_the_first_shop_answers() {
     let (lab, runtime) = (Lab::without_hub(), tokio::runtime::Runtime::new().unwrap());
-    let shop = runtime.block_on(testrig_demo::Shop::First.open()).unwrap();
+    let shop = runtime.block_on(testrig_demo::Shop::First.open(0)).unwrap();
     lab.write("script.xml", testrig_demo::SCRIPT);
     assert_eq!(
         counts(&lab.replay(&format!("http://{shop}"), "", 0)),

@@ -96,9 +96,23 @@ impl App {
     }
 
     pub fn apply_form(&mut self) -> Option<Exit> {
-        self.chores.push(self.form.as_mut()?.check()?);
+        let form = self.form.as_mut()?;
+        let chore = form.check()?;
+        if let Chore::Execute(doing, _) = &chore {
+            self.last_execution = [0, 1].map(|at| form.fields[at].editor.text().to_owned());
+            (self.executing, self.opened) = (Some(doing.clone()), None);
+        }
+        self.chores.push(chore);
         (self.focus, self.told) = (Focus::Tab, Some(Ok("asking the hub".to_owned())));
         None
+    }
+
+    /// Whether Execute and Attach can be used.
+    pub fn may_execute(&self) -> bool {
+        self.tie == Tie::None
+            && self.executing.is_none()
+            && self.state.lost.is_none()
+            && self.state.pass.as_ref().is_some_and(Pass::may_submit)
     }
 
     /// Those of the Runs tab: what is running, the queue in its order, and then the history.
@@ -147,6 +161,7 @@ impl App {
             Kind::Load => Tab::Load,
             Kind::Tests => Tab::Tests,
             Kind::Replay => Tab::Replay,
+            Kind::Model => Tab::Model,
         };
         None
     }
@@ -157,7 +172,7 @@ impl App {
             && self.tie == Tie::None
             && matches!(
                 self.tab,
-                Tab::Overview | Tab::Load | Tab::Tests | Tab::Replay
+                Tab::Overview | Tab::Load | Tab::Tests | Tab::Replay | Tab::Model
             );
         let main = self
             .opened

@@ -27,17 +27,19 @@ pub(crate) enum Tab {
     Load,
     Tests,
     Replay,
+    Model,
     Runs,
     Console,
 }
 
 impl Tab {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Overview,
         Self::Agents,
         Self::Load,
         Self::Tests,
         Self::Replay,
+        Self::Model,
         Self::Runs,
         Self::Console,
     ];
@@ -135,6 +137,10 @@ pub(crate) struct App {
     pub text: (String, String),
     /// Where going back from it leads.
     pub beneath: Focus,
+    /// What Execute or Attach has started, in words, until its execution ends.
+    pub executing: Option<String>,
+    /// What was last typed into their forms.
+    pub last_execution: [String; 2],
     pub chosen_run: Option<RunId>,
     /// The run that is shown in place of the current one.
     pub opened: Option<RunId>,
@@ -174,6 +180,8 @@ impl App {
             pending: None,
             text: Default::default(),
             beneath: Focus::Tab,
+            executing: None,
+            last_execution: Default::default(),
             chosen_run: None,
             opened: None,
             fed: (None, false),
@@ -194,6 +202,10 @@ impl App {
             }
             (News::Played(..), _) => {}
             (News::Ended(outcome), _) => (self.console.is_busy, self.told) = (false, Some(outcome)),
+            (News::Executed(news), _) => {
+                self.executing = None;
+                self.hear(*news);
+            }
             (News::Done(outcome), _) => self.told = Some(outcome),
             // It is not to interrupt a person who has gone on to type or to answer.
             (News::Text(_, text), _) if !matches!(self.focus, Focus::Tab | Focus::Detail) => {
@@ -224,7 +236,14 @@ impl App {
 
     /// Whether the end of its run is to close it. Somebody who is reading or capturing is not interrupted.
     pub fn may_close(&self) -> bool {
-        let has_causes = self.tab == Tab::Replay && !self.causes().is_empty();
+        let has_causes = match self.tab {
+            Tab::Replay => !self.causes().is_empty(),
+            Tab::Model => self
+                .state
+                .model()
+                .is_some_and(|(_, model)| model.failure.is_some()),
+            _ => false,
+        };
         self.tie != Tie::None
             && !matches!(self.focus, Focus::Output | Focus::Text | Focus::Form)
             && self.tab != Tab::Console
@@ -361,6 +380,9 @@ impl App {
             Tab::Tests => self.test_rows().len(),
             Tab::Load => self.samples().len(),
             Tab::Replay => self.causes().len(),
+            Tab::Model => self.state.model().map_or(0, |(_, model)| {
+                usize::from(model.failure.is_some() || !model.uncovered.is_empty())
+            }),
             Tab::Console => Field::ALL.len(),
             Tab::Runs => self.run_rows().len(),
             _ => self.rows().len(),

@@ -1,8 +1,10 @@
 //! What the dashboard does by itself, beside its screen: requests, scripts, and actions that may take long.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use testrig_client::{Access, Client, HUB_VARIABLE, TOKEN_VARIABLE, Transfer};
+use testrig_os::guard::{Exit, Mode, Program};
 use testrig_plan::{Draft, Flags, PlanError};
 use testrig_protocol::AgentName;
 use testrig_protocol::client::Action;
@@ -10,6 +12,7 @@ use testrig_protocol::units::counted;
 use testrig_protocol::view::RunView;
 use testrig_replay::{Document, Exchange, Line, Played, Request, Solo, accept, answers_in, save};
 use tokio::sync::mpsc::{self, Receiver, Sender};
+use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
 use crate::console::Outcome;
@@ -31,6 +34,10 @@ pub(crate) enum Chore {
     Log(AgentName),
     /// A plan, with a run configuration.
     Start(String, Option<String>),
+    /// What it does, and the words of the command that does it.
+    Execute(String, Vec<String>),
+    /// Ends that.
+    StopExecuting,
 }
 
 pub(crate) enum News {
@@ -40,6 +47,8 @@ pub(crate) enum News {
     Played(String, Played),
     /// The Console's chore has ended.
     Ended(Outcome),
+    /// The command of an execution has.
+    Executed(Box<News>),
     /// Any other has.
     Done(Outcome),
     /// The same, with more than a line to say, under a title.
@@ -52,6 +61,8 @@ pub(crate) struct Chores {
     sender: Sender<News>,
     pub news: Receiver<News>,
     of_the_console: JoinSet<()>,
+    /// Dropping it ends the execution that the dashboard has started.
+    executing: Option<oneshot::Sender<()>>,
 }
 
 fn sentence(error: impl Into<PlanError>) -> String {
@@ -66,6 +77,7 @@ impl Chores {
             sender,
             news,
             of_the_console: JoinSet::new(),
+            executing: None,
         }
     }
 
@@ -90,6 +102,18 @@ impl Chores {
                 })
             }
             Chore::Cancel => {}
+            Chore::StopExecuting => self.executing = None,
+            Chore::Execute(doing, words) => {
+                let (stop, stopped) = oneshot::channel();
+                self.executing = Some(stop);
+                tokio::spawn(async move {
+                    _ = news
+                        .send(News::Executed(
+                            in_words(doing, execute(access, words, stopped).await).into(),
+                        ))
+                        .await
+                });
+            }
             Chore::Act(action) => {
                 _ = tokio::spawn(async move {
                     // The table shows what a change to its agents has done.
@@ -166,6 +190,29 @@ async fn start(access: Access, plan: &str, config: Option<String>) -> Outcome {
     match output.status.success() {
         true => Ok(format!("{plan} is submitted as run {id}")),
         false => Err(why.trim_start_matches("error: ").to_owned()),
+    }
+}
+
+/// Likewise, and under a guard, so that it cannot outlive the dashboard.
+async fn execute(access: Access, words: Vec<String>, stopped: oneshot::Receiver<()>) -> Outcome {
+    let mut program = Program::in_folder(&std::env::current_dir().unwrap_or_default())
+        .with(["/proc/self/exe"])
+        .with(words);
+    program.set(HUB_VARIABLE, access.hub.to_string());
+    program.set(TOKEN_VARIABLE, access.token.to_string());
+    let finished = tokio::select! {
+     finished = program.run(Mode::Split, Duration::from_secs(366 * 24 * 3600), |_| {}) => finished,
+     _ = stopped => return Ok("the execution was ended here".to_owned()),
+    };
+    match finished
+        .aside
+        .rsplit_once("error: ")
+        .filter(|_| finished.output.is_empty())
+    {
+        Some((_, why)) => Err(why.trim().to_owned()),
+        None if finished.is_success() => Ok("the execution has passed".to_owned()),
+        None if finished.exit == Some(Exit::Code(1)) => Err("the execution has failed".to_owned()),
+        None => Err("the execution has ended short of its goal".to_owned()),
     }
 }
 

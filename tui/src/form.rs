@@ -1,7 +1,7 @@
 //! A dialog with fields, which checks them before anything is sent.
 
 use crossterm::event::KeyCode;
-use testrig_plan::{Attribute, Invalid, IpSwitching};
+use testrig_plan::{Attribute, Invalid, IpSwitching, Words};
 use testrig_protocol::AgentName;
 use testrig_protocol::client::{Action, AgentChange};
 use testrig_protocol::view::AgentView;
@@ -16,6 +16,9 @@ pub(crate) enum Purpose {
     Offline(Vec<AgentName>),
     Admit,
     Start,
+    /// Each with a model and a command to begin with.
+    Execute([String; 2]),
+    Attach([String; 2]),
 }
 
 pub(crate) struct Entry {
@@ -126,6 +129,34 @@ impl Form {
                 "admit an agent".to_owned(),
                 vec![entry("name", None, "of a removed or reinstalled machine")],
             ),
+            (Purpose::Execute([model, command]), _) => (
+                "execute a model".to_owned(),
+                vec![
+                    entry(
+                        "model",
+                        Some(model.clone()),
+                        "its name on the hub, its files, or a plan",
+                    ),
+                    entry(
+                        "executor",
+                        Some(command.clone()),
+                        "a command to run here; or others attach",
+                    ),
+                    entry("generator", None, "the model's own"),
+                    entry("seed", None, "a new one"),
+                ],
+            ),
+            (Purpose::Attach([model, command]), _) => (
+                "attach to a model".to_owned(),
+                vec![
+                    entry(
+                        "model",
+                        Some(model.clone()),
+                        "the name of one that is running",
+                    ),
+                    entry("executor", Some(command.clone()), "a command to run here"),
+                ],
+            ),
             (Purpose::Start, _) => (
                 "start a plan".to_owned(),
                 vec![
@@ -187,6 +218,15 @@ impl Form {
                     self.text(1).map(str::to_owned),
                 ));
             }
+            Purpose::Execute(_) => return self.execution(needed(0)?),
+            Purpose::Attach(_) => {
+                let (model, command) = (needed(0)?, needed(1).and_then(|_| self.words(1))?);
+                let words = ["model", "attach", model, "--"].map(str::to_owned);
+                return Ok(Chore::Execute(
+                    format!("attached to {model}"),
+                    [&words[..], &command].concat(),
+                ));
+            }
             Purpose::Admit => (
                 vec![needed(0)?.parse().map_err(|why| (0, why))?],
                 AgentChange::Admit,
@@ -220,6 +260,53 @@ impl Form {
             }
         };
         Ok(Chore::Act(Action::Agents(names, change)))
+    }
+
+    fn words(&self, field: usize) -> Result<Vec<String>, (usize, Invalid)> {
+        let words = self
+            .text(field)
+            .map(str::parse::<Words>)
+            .transpose()
+            .map_err(|why| (field, why))?;
+        Ok(words.map_or(Vec::new(), |words| words.to_vec()))
+    }
+
+    fn execution(&self, model: &str) -> Result<Chore, (usize, Invalid)> {
+        let (named, command) = (self.words(0)?, self.words(1)?);
+        let is_files = named.iter().all(|word| word.ends_with(".json"));
+        let mut words = match model.ends_with(".toml") {
+            true if !command.is_empty() => {
+                return Err((
+                    1,
+                    Invalid::new("a plan has its own executors", "erase this one"),
+                ));
+            }
+            true => vec!["run".to_owned()],
+            false => vec!["model".to_owned(), "drive".to_owned()],
+        };
+        words.extend(if is_files {
+            named
+        } else {
+            vec![model.to_owned()]
+        });
+        if self
+            .text(3)
+            .is_some_and(|seed| seed.parse::<u64>().is_err())
+        {
+            return Err((3, Invalid::new("this is not a seed", "type a whole number")));
+        }
+        words.extend(
+            [(2, "generator"), (3, "seed")]
+                .into_iter()
+                .filter_map(|(at, flag)| Some(format!("--{flag}={}", self.text(at)?))),
+        );
+        words.extend(
+            (!command.is_empty())
+                .then(|| "--".to_owned())
+                .into_iter()
+                .chain(command),
+        );
+        Ok(Chore::Execute(format!("executing {model}"), words))
     }
 
     fn switching(&self) -> Result<Option<IpSwitching>, (usize, Invalid)> {

@@ -19,6 +19,8 @@ pub(crate) enum Question {
     Clear,
     /// The cause that was selected, or all.
     Accept,
+    /// What Execute or Attach has started.
+    StopExecuting,
     /// An action on the rig.
     Act,
 }
@@ -37,9 +39,15 @@ impl App {
     pub fn choices(&self, question: Question) -> &'static [Choice] {
         match (question, self.tie) {
             (Question::Save, _) => &[Choice::Cancel, Choice::Yes, Choice::No],
-            (Question::Overwrite(_) | Question::Clear | Question::Accept | Question::Act, _) => {
-                &[Choice::No, Choice::Yes]
-            }
+            (
+                Question::Overwrite(_)
+                | Question::Clear
+                | Question::Accept
+                | Question::Act
+                | Question::StopExecuting,
+                _,
+            ) => &[Choice::No, Choice::Yes],
+            _ if self.executing.is_some() => &[Choice::Cancel, Choice::Stop],
             (_, Tie::None | Tie::Demo) => &[],
             _ if self.state.finished().is_some() => &[],
             (_, Tie::Attached)
@@ -51,6 +59,9 @@ impl App {
                     .any(|(pass, run)| pass.controls(&run.owner)) =>
             {
                 &[]
+            }
+            (_, Tie::Submitted) if self.state.model().is_some_and(|(_, model)| model.driven) => {
+                &[Choice::Cancel, Choice::Stop]
             }
             (_, Tie::Attached | Tie::Submitted) => &[Choice::Cancel, Choice::Stop, Choice::Detach],
             (_, Tie::Local) => &[Choice::Cancel, Choice::Stop],
@@ -64,6 +75,13 @@ impl App {
             counted(self.console.queue.len() as u64, "case"),
         );
         match question {
+            Question::Leave if let Some(doing) = &self.executing => (
+                "the execution is still going",
+                vec![
+                    format!("This dashboard is {doing:.40}."),
+                    "Stop: end that now, and leave.".to_owned(),
+                ],
+            ),
             Question::Leave => {
                 let detach = self
                     .choices(question)
@@ -82,6 +100,16 @@ impl App {
             Question::Clear => (
                 "the queue",
                 vec![format!("Clear the queue of its {cases}?")],
+            ),
+            Question::StopExecuting => (
+                "are you sure?",
+                vec![
+                    format!(
+                        "This dashboard is {:.40}. End that?",
+                        self.executing.as_deref().unwrap_or_default()
+                    ),
+                    "The results so far are kept.".to_owned(),
+                ],
             ),
             Question::Act => (
                 "are you sure?",
@@ -154,6 +182,7 @@ impl App {
                     .take()
                     .and_then(|(_, action)| self.request(action));
             }
+            (Question::StopExecuting, Choice::Yes) => self.chores.push(Chore::StopExecuting),
             (Question::Clear, Choice::Yes) => self.console.clear(),
             (Question::Accept, Choice::Yes) => {
                 let run = self.state.replay().map(|(run, _)| Box::new(run.clone()));

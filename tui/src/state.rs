@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use testrig_client::Update;
 use testrig_protocol::client::Deed;
+use testrig_protocol::model::ModelView;
 use testrig_protocol::replay::ReplayView;
 use testrig_protocol::suite::{Outcome, SuiteView, TestNumber, TestResult};
 use testrig_protocol::token::Pass;
@@ -71,6 +72,12 @@ impl State {
         self.runs
             .iter()
             .find_map(|run| Some((run, run.replay.as_ref()?)))
+    }
+
+    pub fn model(&self) -> Option<(&RunView, &ModelView)> {
+        self.runs
+            .iter()
+            .find_map(|run| Some((run, run.model.as_ref()?)))
     }
 
     /// The main run, once it has its result.

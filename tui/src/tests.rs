@@ -147,7 +147,7 @@ fn each_screen_at_80_by_24() {
         ("failure", "3\r"),
         ("help", "?"),
         ("leaving", "q"),
-        ("console", "7\rhttp://shop\t"),
+        ("console", "8\rhttp://shop\t"),
     ] {
         let mut app = app_of(rig(), Tie::Submitted, Role::Admin);
         press(&mut app, keys);
@@ -172,10 +172,10 @@ fn no_size_makes_any_screen_panic() {
             "q",
             "/zzz",
             "5",
-            "7\r長い\t\t\t\t\r\r",
-            "7s",
-            "6",
-            "6n\r",
+            "8\r長い\t\t\t\t\r\r",
+            "8s",
+            "7",
+            "7n\r",
             "2e\t\t",
             "2*O",
             "2R",
@@ -392,11 +392,28 @@ fn the_runs_tab_at_80_by_24_keeps_its_selection_as_the_queue_moves() {
         Update::History(runs, Vec::new())
     };
     let mut app = app();
-    press(&mut app, "6");
+    press(&mut app, "7");
     app.update(history([1, 2]));
     press(&mut app, "jj");
     insta::assert_snapshot!("runs", text(&app));
     app.update(history([2, 1]));
     press(&mut app, "x");
     assert!(text(&app).contains("Stop run 14 of bob"));
+}
+
+#[test]
+fn each_screen_of_a_model_at_80_by_24_and_at_any_size() {
+    let mut rig = rig();
+    rig.runs = vec![serde_json::from_str(include_str!("model.json")).unwrap()];
+    for (name, keys, role) in [
+        ("model", "6", Role::Admin),
+        ("model_failure", "6\r", Role::Admin),
+        ("model_overview", "1", Role::Admin),
+        ("model_watched", "6ea", Role::Viewer),
+    ] {
+        let mut app = app_of(rig.clone(), Tie::None, role);
+        press(&mut app, keys);
+        insta::assert_snapshot!(name, text(&app));
+        draws_at_any_size(&app);
+    }
 }

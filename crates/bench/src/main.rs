@@ -3,6 +3,7 @@
 mod idle;
 mod memory;
 mod meter;
+mod models;
 mod rate;
 mod speed;
 mod suites;
@@ -34,6 +35,9 @@ struct Args {
     /// The core for the generators
     #[arg(long, default_value_t = 1)]
     generator_core: u32,
+    /// GraphWalker's SuperLarge.json
+    #[arg(long, default_value = "../shared/corpus/models/SuperLarge.json")]
+    model: PathBuf,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -45,6 +49,7 @@ enum Benchmark {
     Memory,
     Idle,
     Suites,
+    Models,
 }
 
 /// What every benchmark works with.
@@ -143,5 +148,6 @@ fn main() -> Result<()> {
         Benchmark::Memory => memory::measure(&bench),
         Benchmark::Idle => idle::measure(&bench),
         Benchmark::Suites => suites::measure(&bench),
+        Benchmark::Models => models::measure(&bench),
     })
 }

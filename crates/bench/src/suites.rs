@@ -34,7 +34,7 @@ fn command(bench: &Bench, folder: &Path, line: &str) -> Command {
 }
 
 /// The median wall time of each, after one round that warms caches and stores durations.
-fn race<const N: usize>(bench: &Bench, folder: &Path, lines: [&str; N]) -> Result<[f64; N]> {
+pub fn race<const N: usize>(bench: &Bench, folder: &Path, lines: [&str; N]) -> Result<[f64; N]> {
     let mut times = lines.map(|_| Vec::new());
     for round in 0..=bench.args.rounds as usize {
         for turn in (0..N).map(|turn| (turn + round) % N) {

@@ -12,7 +12,7 @@ use crate::failure::Outcome;
 use crate::layers::{Checked, LayerArgs};
 use crate::output::print;
 
-/// Check a plan, with its data and its variables, or a script, and send nothing
+/// Check a plan, with its data and its variables, a script or a model, and send nothing
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -20,18 +20,22 @@ Examples:
   testrig check checkout.toml --config staging.toml
   testrig check shop.xml")]
 pub struct Args {
-    /// The plan, a TOML file, or the script, an XML file
+    /// The plan, a TOML file, the script, an XML file, or the model, a JSON file
     file: PathBuf,
     #[command(flatten)]
     layers: LayerArgs,
 }
 
 pub fn run(args: Args) -> Outcome {
-    let summary = match args
-        .file
-        .extension()
-        .is_some_and(|end| end.eq_ignore_ascii_case("xml"))
-    {
+    let has_end = |end: &str| {
+        args.file
+            .extension()
+            .is_some_and(|own| own.eq_ignore_ascii_case(end))
+    };
+    if has_end("json") {
+        return super::model::check(&[args.file], None, false);
+    }
+    let summary = match has_end("xml") {
         true => describe_script(&Document::read(&args.file)?.script),
         false => {
             let draft = args
@@ -40,6 +44,7 @@ pub fn run(args: Args) -> Outcome {
             match Checked::new(draft)?.with_enough_rows()?.plan.work {
                 Work::Load(load) => describe(&load),
                 Work::Tests(tests) => format!("a suite, run by {}", tests.framework.command),
+                Work::Model(model) => format!("an execution of the model {}", model.names.name),
                 Work::Replay(replay) => format!(
                     "a replay of {} at {}",
                     counted(replay.cases, "case"),

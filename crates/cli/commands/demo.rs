@@ -5,12 +5,13 @@ use std::process::ExitCode;
 
 use testrig_client::Client;
 use testrig_demo::Shop;
-use testrig_plan::{Agents, Draft, Flags, Period, Plan, Secrets, Sources};
+use testrig_os::process::Signals;
+use testrig_plan::{Agents, Draft, Flags, Names, Period, Plan, Secrets, Sources, Work};
 use testrig_protocol::client::Action;
 use testrig_replay::Document;
 use testrig_tui::Tie;
 
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::follow::{FollowArgs, Follower};
 use crate::launch::local_agents;
 use crate::local::{LocalRig, LocalWorker};
@@ -18,37 +19,87 @@ use crate::output::print;
 use crate::shipping;
 
 /// Each with its weight and its group.
-const WORKERS: [(&str, u32, &str); 7] = [
+const WORKERS: [(&str, u32, &str); 8] = [
     ("small", 50, "load"),
     ("medium", 100, "load"),
     ("large", 150, "load"),
     ("tests-1", 100, "tests"),
     ("tests-2", 100, "tests"),
     ("replay", 100, "replay"),
+    ("walker", 100, "model"),
     ("shop", 100, "shop"),
 ];
-const EXPECTED: &str = "The replay's mismatches are expected: the shop's second version has regressions for it to find.";
+const EXPECTED: &str = "The replay's mismatches are expected, and so is the model's failure: the shop's second version has regressions for them to find.";
 const WITHOUT_DASHBOARD: Period = Period::seconds(10);
 
-/// Run a whole rig on this machine: a shop, a hub, seven workers, a load, a test suite and a replay
+/// Run a whole rig on this machine: a shop, a hub, eight workers, a load, a test suite, a replay and a model
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   testrig demo
-  testrig demo --no-tui --out results")]
+  testrig demo --no-tui --out results
+  testrig demo --shop 2")]
 pub struct Args {
     #[command(flatten)]
     follow: FollowArgs,
+    /// Only serve this version of the shop, until Ctrl-C. The second has regressions
+    #[arg(long, value_name = "1|2", value_parser = clap::value_parser!(u8).range(1..=2), conflicts_with = "out")]
+    shop: Option<u8>,
+    /// Its port on loopback
+    #[arg(long, default_value_t = 8080, requires = "shop")]
+    port: u16,
+}
+
+async fn serve(shop: Shop, port: u16) -> Outcome {
+    let mut signals = Signals::listen()?;
+    let address = shop.open(port).await.map_err(|error| {
+        Failure::bad_input(format!(
+            "cannot listen on port {port}: {error}; choose another with --port"
+        ))
+    })?;
+    print(format!("http://{address}"))?;
+    signals.next().await;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Its seed is one whose walk takes hundreds of steps to fail.
+fn walk(shop: SocketAddr, follower: &Follower) -> Outcome<Plan> {
+    let mut draft = Draft::from_text("the demo's plan", testrig_demo::WALK)?;
+    let names = Names {
+        name: "shop".to_owned(),
+        aliases: Vec::new(),
+    };
+    draft.adopt_model(testrig_model::Document::stored(&names, testrig_demo::MODEL)?.facts());
+    draft.set("model.seed=1")?;
+    let mut plan = plan(draft, "model", shop, follower)?;
+    if let Work::Model(model) = &mut plan.work {
+        model.again[0] = ["testrig", "run", "demo/plans/walk.toml"]
+            .map(str::to_owned)
+            .into();
+    }
+    Ok(plan)
 }
 
 pub async fn run(args: Args) -> Outcome {
+    if let Some(version) = args.shop {
+        return serve(
+            if version == 1 {
+                Shop::First
+            } else {
+                Shop::Second
+            },
+            args.port,
+        )
+        .await;
+    }
     let mut follower = args.follow.prepare(Tie::Demo)?;
     let dashboard = follower.has_dashboard();
-    let (for_suite, for_replay) = (
+    let (for_suite, for_replay, for_model) = (
         follower.plain_beside("tests")?,
         follower.plain_beside("replay")?,
+        follower.plain_beside("model")?,
     );
-    let (shop, next) = (Shop::First.open().await?, Shop::Second.open().await?);
+    let (shop, next) = (Shop::First.open(0).await?, Shop::Second.open(0).await?);
     let from_text = |text| Draft::from_text("the demo's plan", text);
     let mut load = plan(from_text(testrig_demo::PLAN)?, "load", shop, &follower)?;
     load.agents.monitor = Some(["group=shop".parse()?].into_iter().collect());
@@ -71,6 +122,7 @@ pub async fn run(args: Args) -> Outcome {
         "replay.numiterations=1"
     })?;
     let mut replay = plan(draft, "replay", next, &follower)?;
+    let walk = walk(next, &follower)?;
     // The suite's program is this one, under whatever name it has.
     let program = std::env::current_exe()?.display().to_string();
     suite.deploy.env.insert("TESTRIG_DEMO".to_owned(), program);
@@ -93,8 +145,9 @@ pub async fn run(args: Args) -> Outcome {
         .await?;
         let suite = client.submit(suite, Secrets::default()).await?;
         let replay = client.submit(replay, Secrets::default()).await?;
+        let walk = client.submit(walk, Secrets::default()).await?;
         let mut other = Client::connect(&access).await?;
-        follower.beside = vec![suite, replay];
+        follower.beside = vec![suite, replay, walk];
         let mut code = follower
             .submit(access.clone(), client, load, Secrets::default())
             .await?;
@@ -108,11 +161,19 @@ pub async fn run(args: Args) -> Outcome {
                 .attach(access.clone(), Client::connect(&access).await?, replay)
                 .await?;
             let found = other.run(replay).await?.replay.unwrap_or_default();
-            if found.counts.cases == found.asked && found.counts.errors == 0 {
+            for_model
+                .attach(access.clone(), Client::connect(&access).await?, walk)
+                .await?;
+            let has_failed = other
+                .run(walk)
+                .await?
+                .model
+                .is_some_and(|model| model.failure.is_some());
+            if found.counts.cases == found.asked && found.counts.errors == 0 && has_failed {
                 return print(format!("\n{EXPECTED}")).map(|()| ExitCode::SUCCESS);
             }
         }
-        for run in [suite, replay] {
+        for run in [suite, replay, walk] {
             // It is refused if the run has ended already.
             let _ = other.act(Action::Stop(run)).await;
         }

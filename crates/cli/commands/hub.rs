@@ -20,13 +20,15 @@ const SHORTEST_LEASE: Duration = Duration::from_millis(500);
 
 /// Tells a restarted hub the port that it was given, if it had asked for any.
 const BOUND: &str = "TESTRIG_RESTART_ON";
+const MBT_BOUND: &str = "TESTRIG_RESTART_MBT_ON";
 
 /// Start a hub, which queues runs, hands out work and stores results
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   testrig hub
-  testrig hub --listen 0.0.0.0:7420 --data /var/lib/testrig")]
+  testrig hub --listen 0.0.0.0:7420 --data /var/lib/testrig
+  testrig hub --mbt-listen 127.0.0.1:8888")]
 pub struct Args {
     /// Where to listen. Any address but loopback gets TLS
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7420", value_parser = address)]
@@ -43,6 +45,17 @@ pub struct Args {
     /// The key of that certificate, in PEM
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
+    /// Also serve TestOptimal's agent protocol here. It has no TLS, and its agents no credentials
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    mbt_listen: Option<SocketAddr>,
+    /// The addresses besides loopback that may use it, with commas between
+    #[arg(
+        long,
+        value_name = "IP",
+        value_delimiter = ',',
+        requires = "mbt_listen"
+    )]
+    mbt_allow: Vec<IpAddr>,
 }
 
 fn address(text: &str) -> Result<SocketAddr, Invalid> {
@@ -70,11 +83,16 @@ pub async fn run(args: Args) -> Outcome {
     output::start_log();
     let (mut signals, mut relaunch) = (Signals::listen()?, Relaunch::prepare()?);
     let data = args.data.unwrap_or_else(folders::hub);
-    let config = Config {
-        listen: std::env::var(BOUND)
+    let bound = |name| {
+        std::env::var(name)
             .ok()
             .and_then(|bound| bound.parse().ok())
-            .unwrap_or(args.listen),
+    };
+    let config = Config {
+        listen: bound(BOUND).unwrap_or(args.listen),
+        mbt: args
+            .mbt_listen
+            .map(|address| (bound(MBT_BOUND).unwrap_or(address), args.mbt_allow)),
         data: data.clone(),
         lease: args.lease,
         certificate: args.tls_cert.zip(args.tls_key),
@@ -82,6 +100,9 @@ pub async fn run(args: Args) -> Outcome {
     let mut hub = Hub::start(config).await?;
     output::print(greeting(&hub, &path::absolute(data)?))?;
     relaunch.set(BOUND, &hub.address().to_string());
+    hub.mbt_address()
+        .iter()
+        .for_each(|address| relaunch.set(MBT_BOUND, &address.to_string()));
     let restarts = tokio::select! {
         _ = signals.next() => false,
         () = hub.restart_wanted() => true,
@@ -126,5 +147,11 @@ fn greeting(hub: &Hub, data: &Path) -> String {
         true => "for workers on other machines, start the hub with --listen 0.0.0.0:7420",
         false => "on another machine, copy that token file there first",
     };
-    format!("listening on {scheme}://{address}\njoin a worker with:\n  {command}\n{elsewhere}")
+    let agents = String::from_iter(
+        hub.mbt_address()
+            .map(|address| format!("serving agents of models at http://{address}/MbtSvr/\n")),
+    );
+    format!(
+        "listening on {scheme}://{address}\n{agents}join a worker with:\n  {command}\n{elsewhere}"
+    )
 }

@@ -33,6 +33,7 @@ enum Kind {
     Load,
     Tests,
     Replay,
+    Model,
 }
 
 /// Print the JSON Schema of plans and run configurations
@@ -48,6 +49,7 @@ pub fn run(args: Args) -> Outcome {
             " --once",
         ),
         Kind::Replay => ("replay.toml", include_str!("../starters/replay.toml"), ""),
+        Kind::Model => ("model.toml", include_str!("../starters/model.toml"), ""),
         Kind::Tests => ("tests.toml", include_str!("../starters/tests.toml"), ""),
     };
     let path = args.output.unwrap_or(usual.into());

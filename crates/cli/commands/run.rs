@@ -7,6 +7,7 @@ use testrig_plan::{Draft, Flags};
 use crate::failure::Outcome;
 use crate::launch::LaunchArgs;
 use crate::load_flags::LoadArgs;
+use crate::model_flags::WalkArgs;
 use crate::replay_flags::ReplayArgs;
 use crate::suite_flags::SuiteArgs;
 
@@ -31,6 +32,8 @@ pub struct Args {
     suite: SuiteArgs,
     #[command(flatten)]
     replay: ReplayArgs,
+    #[command(flatten)]
+    walk: WalkArgs,
 }
 
 pub async fn run(args: Args) -> Outcome {
@@ -38,6 +41,7 @@ pub async fn run(args: Args) -> Outcome {
     let (tests, rerun) = args.suite.split();
     let flags = args.replay.add_to(Flags {
         tests,
+        model: args.walk.into(),
         ..args.load.into()
     });
     match args.once {

@@ -27,11 +27,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Outcome {
-    let command = match &args.command[..] {
-        // A whole command in quotes.
-        [one] if !std::path::Path::new(one).exists() => one.parse(),
-        _ => Words::new(args.command),
-    };
+    let command = Words::typed(args.command);
     let (tests, rerun) = args.suite.split();
     let flags = Flags {
         name: args.name,

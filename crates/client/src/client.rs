@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use testrig_protocol::client::{Action, Answer, Deed, PAGE, Request, ToClient};
 use testrig_protocol::handshake::Door;
-use testrig_protocol::plan::{Plan, Secrets};
+use testrig_protocol::model::{StoredModel, Stretch};
+use testrig_protocol::plan::{Names, Plan, Secrets};
 use testrig_protocol::suite::TestRecord;
 use testrig_protocol::token::{Issued, Pass, Role};
 use testrig_protocol::view::{AgentView, Point, RunSummary, RunView, Snapshot};
@@ -106,6 +107,25 @@ impl Client {
                 return Ok(changed.into_values().collect());
             }
         }
+    }
+
+    /// A page of a run's walks, and the next cursor. The page after the last is empty.
+    pub async fn walks(&mut self, run: RunId, after: u64) -> Result<(Vec<Stretch>, u64), Error> {
+        ask!(self, Request::Walks { run, after }, Answer::Walks { stretches, cursor } => (stretches, cursor))
+    }
+
+    /// The names and the graph of a run's model.
+    pub async fn model_of(&mut self, run: RunId) -> Result<(Names, String), Error> {
+        ask!(self, Request::ModelOf(run), Answer::Model(names, graph) => (names, graph))
+    }
+
+    /// Likewise of one that the hub keeps.
+    pub async fn model(&mut self, name: String) -> Result<(Names, String), Error> {
+        ask!(self, Request::Model(name), Answer::Model(names, graph) => (names, graph))
+    }
+
+    pub async fn models(&mut self) -> Result<Vec<StoredModel>, Error> {
+        ask!(self, Request::Models, Answer::Models(models) => models)
     }
 
     pub(crate) async fn counters(&mut self, agent: AgentName) -> Result<Vec<Counters>, Error> {

@@ -156,6 +156,7 @@ fn refusal(hub: Address, door: Door, response: &Response) -> Error {
             role: header(response, handshake::ROLE_HEADER),
             needed: match door {
                 Door::Worker => "worker token",
+                Door::Executor => "admin token, or a runner's",
                 Door::Client | Door::Files => "admin token, or its viewer token to watch",
             },
         },

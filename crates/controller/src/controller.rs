@@ -8,7 +8,7 @@ use testrig_plan::Attributes;
 use testrig_protocol::client::{Action, AgentChange, Answer};
 use testrig_protocol::record::{Closing, Saved};
 use testrig_protocol::view::{AgentView, RunSummary, RunView, Snapshot};
-use testrig_protocol::worker::{Counters, ToWorker};
+use testrig_protocol::worker::{Counters, Instance, ToWorker};
 use testrig_protocol::{AgentName, LeaseId, RunId, Time, Verdict, units};
 
 use crate::agent::Agent;
@@ -68,6 +68,14 @@ impl Controller {
                 if let Some(run) = self.runs.get_mut(&id).filter(|run| run.is_open()) {
                     run.take_listing(&content, catalogue, &mut self.rig);
                 }
+            }
+            Input::Bulletin(ticket, id, bulletin) => {
+                if let Some(run) = self.runs.get_mut(&id).filter(|run| run.verdict.is_none()) {
+                    run.take_bulletin(*bulletin, &mut self.rig);
+                }
+                self.rig
+                    .journal
+                    .once_stored(Effect::Answer(ticket, Answer::Done(String::new())));
             }
             Input::Stored => self.stored(),
             Input::StoreFailed(why) => {
@@ -136,6 +144,19 @@ impl Controller {
     /// Who submitted a run that is queued or running.
     pub fn owner(&self, id: RunId) -> Option<String> {
         Some(self.runs.get(&id)?.plan.owner.clone())
+    }
+
+    /// Whether a run has not been closed.
+    pub fn is_open(&self, id: RunId) -> bool {
+        self.runs.get(&id).is_some_and(Run::is_open)
+    }
+
+    /// The agent of a lease that is live, and belongs to this process.
+    pub fn holder(&self, id: LeaseId, instance: Instance) -> Option<AgentName> {
+        let lease = self
+            .lease(id)
+            .filter(|lease| lease.is_live() && lease.record.instance == instance)?;
+        Some(lease.record.agent.clone())
     }
 
     pub fn unfinished(&self) -> Vec<RunId> {

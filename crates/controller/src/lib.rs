@@ -26,6 +26,7 @@ use testrig_files::Content;
 use testrig_plan::Plan;
 use testrig_protocol::RunId;
 use testrig_protocol::client::{Action, Answer};
+use testrig_protocol::model::{Books, Bulletin};
 use testrig_protocol::record::Batch;
 use testrig_protocol::view::Event;
 use testrig_protocol::worker::{FromWorker, ToWorker};
@@ -51,6 +52,8 @@ pub enum Input {
     Act(Ticket, Action),
     /// What came of an [`Effect::ReadListing`].
     Listing(RunId, Content, Result<Catalogue, String>),
+    /// News from a run's execution. It is answered once it is stored.
+    Bulletin(Ticket, RunId, Box<Bulletin>),
     /// The batch of the last [`Effect::Store`] is safe.
     Stored,
     /// It cannot be stored yet, for this reason. The hub keeps trying.
@@ -69,9 +72,24 @@ pub enum Effect {
     Store(Batch),
     /// Read this listing, which a worker has uploaded, and look up its tests' durations.
     ReadListing(RunId, Content),
+    /// Have a run's model executed, on a thread of its own. It comes again whenever it changes.
+    Execute(Assignment),
     Log(Event),
     /// Viewers should see the new state without waiting for their next regular snapshot.
     Refresh,
     /// The same, and at once: a run's result has been stored.
     Finished,
+}
+
+/// All that an execution should be doing.
+#[derive(Debug)]
+pub struct Assignment {
+    pub run: RunId,
+    pub plan: Arc<Plan>,
+    /// What it is to go on from, if it has to be started.
+    pub books: Option<Box<Books>>,
+    /// The numbers of the leases whose executors may walk.
+    pub leases: Vec<u32>,
+    /// Its run has been closed.
+    pub is_halted: bool,
 }

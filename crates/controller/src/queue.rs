@@ -23,7 +23,7 @@ fn place(run: &Run) -> RunId {
 pub(crate) fn waiting(runs: &BTreeMap<RunId, Run>) -> Vec<RunId> {
     let mut waiting = Vec::from_iter(
         runs.values()
-            .filter(|run| run.is_open() && run.live().next().is_none()),
+            .filter(|run| run.takes_agents() && run.live().next().is_none()),
     );
     waiting.sort_by_key(|run| place(run));
     waiting.into_iter().map(|run| run.record.id).collect()
@@ -62,7 +62,7 @@ pub(crate) fn schedule(runs: &mut BTreeMap<RunId, Run>, rig: &mut Rig) {
         .filter(|a| a.is_in_service() && a.lease.is_none());
     let mut free: BTreeSet<AgentName> = idle.map(|agent| agent.record.name.clone()).collect();
     let owners = BTreeMap::from_iter(runs.iter().map(|(&id, run)| (id, run.plan.clone())));
-    let open = runs.values_mut().filter(|run| run.is_open());
+    let open = runs.values_mut().filter(|run| run.takes_agents());
     let (mut waiting, running): (Vec<_>, Vec<_>) =
         open.partition(|run| run.live().next().is_none());
 

@@ -171,6 +171,10 @@ impl Scope {
         found.map(|(_, value)| value.borrowed())
     }
 
+    pub fn json_of(&self, name: &str) -> Option<serde_json::Value> {
+        self.get(name)?.to_json().parse().ok()
+    }
+
     pub fn draw<T>(&self, draw: impl FnOnce(&mut ChaCha8Rng) -> T) -> T {
         draw(self.random.borrow_mut().get_or_insert_with(|| {
             let mut random = ChaCha8Rng::seed_from_u64(self.facts.seed);

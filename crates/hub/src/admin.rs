@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use testrig_protocol::client::{Answer, HubAction};
-use testrig_protocol::plan::Secrets;
+use testrig_protocol::plan::{Executors, Secrets};
 use testrig_protocol::token::Pass;
 use testrig_protocol::worker::Errand;
 use testrig_protocol::{AgentName, RunId, units};
@@ -12,6 +12,7 @@ use tokio::time::timeout;
 
 use crate::clients::submit;
 use crate::clock::Clock;
+use crate::models;
 use crate::routes::Shared;
 
 /// Both are within the time that a client waits.
@@ -32,6 +33,8 @@ pub(crate) async fn act(action: HubAction, shared: &Shared, pass: &Pass) -> Opti
             .await
             .map(|token| token.to_string()),
         HubAction::RevokeToken(name) => shared.keyring.revoke(&name, store).await,
+        HubAction::AddModel(names, graph) => models::add(names, graph, pass, store).await,
+        HubAction::RemoveModel(name) => models::remove(&name, pass, store).await,
         HubAction::Repeat(run) => return repeat(run, shared, pass).await,
         HubAction::Refresh(names) => return errands(names, Errand::Refresh, shared, pass).await,
         HubAction::Restart(names) if names.is_empty() => {
@@ -158,6 +161,13 @@ async fn repeat(run: RunId, shared: &Shared, pass: &Pass) -> Option<Answer> {
         Ok(None) => return refuse("there is no such run"),
         Err(error) => return refuse(&error.to_string()),
     };
+    if plan
+        .work
+        .model()
+        .is_some_and(|model| model.executors == Executors::Driven)
+    {
+        return refuse("its executor was that of `testrig model drive`; type that command again");
+    }
     if !plan.secrets.is_empty() || plan.tls.client.is_some() {
         return refuse("its secrets ended with it; submit its plan again");
     }

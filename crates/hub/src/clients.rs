@@ -6,7 +6,7 @@ use axum::extract::ws::{Utf8Bytes, WebSocket};
 use testrig_controller::Input;
 use testrig_protocol::RunId;
 use testrig_protocol::client::{Action, Answer, Deed, HubAction, Request, ToClient};
-use testrig_protocol::plan::{Plan, Secrets};
+use testrig_protocol::plan::{Plan, Secrets, Work};
 use testrig_protocol::token::Pass;
 use testrig_protocol::units::printable;
 use testrig_protocol::worker::Errand;
@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 
 use crate::clock::Clock;
 use crate::routes::{Shared, json, receive, send};
-use crate::{admin, rights};
+use crate::{admin, models, rights};
 
 type Snapshots = Option<watch::Receiver<Utf8Bytes>>;
 
@@ -105,6 +105,30 @@ async fn answer(
             Ok((tests, cursor)) => Answer::Tests { tests, cursor },
             Err(error) => store_failed(error),
         },
+        Request::Walks { run, after } => {
+            store
+                .stretches(run, after)
+                .await
+                .map_or_else(store_failed, |(stretches, cursor)| Answer::Walks {
+                    stretches,
+                    cursor,
+                })
+        }
+        Request::Models => store
+            .models()
+            .await
+            .map_or_else(store_failed, Answer::Models),
+        Request::Model(name) => models::fetch(&name, store)
+            .await
+            .map_or_else(Answer::Refused, |(names, graph)| {
+                Answer::Model(names, graph)
+            }),
+        Request::ModelOf(run) => match store.plan(run).await.map(|plan| plan.map(|plan| plan.work))
+        {
+            Ok(Some(Work::Model(model))) => Answer::Model(model.names, model.graph),
+            Ok(_) => Answer::Refused(format!("run {run} has no model; see `testrig runs list`")),
+            Err(error) => store_failed(error),
+        },
         Request::Points { run, after } => match store.points(run, after).await {
             Ok((points, cursor)) => Answer::Points { points, cursor },
             Err(error) => store_failed(error),
@@ -113,7 +137,7 @@ async fn answer(
 }
 
 /// What is done is logged before it is answered.
-async fn act(mut action: Action, shared: &Shared, pass: &Pass) -> Option<Answer> {
+pub(crate) async fn act(mut action: Action, shared: &Shared, pass: &Pass) -> Option<Answer> {
     if let Err(why) = rights::confine_change(&mut action, pass) {
         return Some(Answer::Refused(why));
     }
@@ -180,7 +204,7 @@ pub(crate) async fn submit(
 }
 
 /// The controller forgets a run only once its result is stored, so one of the two has it.
-async fn run(id: RunId, shared: &Shared) -> Option<Answer> {
+pub(crate) async fn run(id: RunId, shared: &Shared) -> Option<Answer> {
     let found = match shared
         .dispatcher
         .read(move |controller| controller.run(id))

@@ -14,6 +14,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until};
 
 use crate::clock::Clock;
+use crate::executions::Executions;
 use crate::history::History;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -49,6 +50,10 @@ impl Handle {
             .await
             .ok()?;
         result.await.ok()
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.inbox.is_closed()
     }
 
     pub async fn tell(&self, input: Input) -> Option<()> {
@@ -125,6 +130,7 @@ struct Dispatcher {
     controller: Controller,
     clock: Clock,
     history: Arc<History>,
+    executions: Executions,
     handle: Handle,
     workers: BTreeMap<Connection, mpsc::Sender<ToWorker>>,
     askers: BTreeMap<Ticket, oneshot::Sender<Answer>>,
@@ -144,6 +150,7 @@ pub(crate) fn start(
     lease: Duration,
     saved: Saved,
     history: Arc<History>,
+    executions: Executions,
 ) -> (Handle, impl Future<Output = String>) {
     let (inbox, calls) = mpsc::channel(INBOX);
     let (handle, clock) = (Handle { inbox }, Clock::start());
@@ -151,6 +158,7 @@ pub(crate) fn start(
         controller: Controller::new(clock.now(), lease, saved),
         clock,
         history,
+        executions,
         handle: handle.clone(),
         workers: BTreeMap::new(),
         askers: BTreeMap::new(),
@@ -244,6 +252,7 @@ impl Dispatcher {
                     dispatcher.tell(Input::Listing(run, listing, read)).await
                 });
             }
+            Effect::Execute(assignment) => self.executions.assign(assignment, &self.handle),
             Effect::Log(event) if event.warning => tracing::warn!("{event}"),
             Effect::Log(event) => tracing::info!("{event}"),
             Effect::Refresh => self.refresh(),

@@ -1,7 +1,7 @@
 //! Starting and stopping a hub.
 
 use std::io::ErrorKind;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,10 +15,11 @@ use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
 use crate::credentials::{Identity, Tokens};
+use crate::executions::Executions;
 use crate::history::History;
 use crate::keyring::Keyring;
 use crate::routes::{Shared, routes};
-use crate::{Error, dispatcher, listener};
+use crate::{Error, dispatcher, listener, mbt};
 
 /// Room for a whole lab that reconnects at once.
 const BACKLOG: u32 = 4096;
@@ -31,10 +32,13 @@ pub struct Config {
     pub lease: Duration,
     /// A certificate chain and its key, in PEM files.
     pub certificate: Option<(PathBuf, PathBuf)>,
+    /// Where to serve TestOptimal's protocol, and to whom besides loopback.
+    pub mbt: Option<(SocketAddr, Vec<IpAddr>)>,
 }
 
 pub struct Hub {
     address: SocketAddr,
+    mbt_address: Option<SocketAddr>,
     tls: bool,
     shared: Arc<Shared>,
     tasks: JoinSet<String>,
@@ -45,6 +49,10 @@ impl Hub {
     /// Starts a hub that lasts: it carries on from what its data folder holds.
     pub async fn start(config: Config) -> Result<Self, Error> {
         let (listener, data) = (bind(config.listen)?, &config.data);
+        let for_agents = config
+            .mbt
+            .map(|(address, allowed)| Ok::<_, Error>((bind(address)?, allowed)))
+            .transpose()?;
         files::create_private_folder(data).map_err(Error::about(data))?;
         let lock = Lock::try_take(&data.join("hub.lock")).map_err(Error::about(data))?;
         let lock = lock.ok_or_else(|| Error::FolderInUse(data.clone()))?;
@@ -62,6 +70,11 @@ impl Hub {
         );
         let mut hub = Self::serve(listener, tls, keyring, config.lease, history, saved);
         hub._data = Some(lock);
+        if let Some(((listener, address), allowed)) = for_agents {
+            hub.mbt_address = Some(address);
+            hub.tasks
+                .spawn(mbt::serve(listener, allowed, hub.shared.clone()));
+        }
 
         let mut nearby = hub.address;
         match nearby {
@@ -101,15 +114,19 @@ impl Hub {
     ) -> Self {
         testrig_os::limits::raise_descriptor_limit();
         let history = Arc::new(history);
-        let (dispatcher, dispatching) = dispatcher::start(lease, saved, history.clone());
+        let executions = Executions::default();
+        let (dispatcher, dispatching) =
+            dispatcher::start(lease, saved, history.clone(), executions.clone());
         let shared = Arc::new(Shared {
             dispatcher,
             history,
+            executions,
             keyring,
             restart: Default::default(),
         });
         let mut hub = Self {
             address,
+            mbt_address: None,
             tls: tls.is_some(),
             shared,
             tasks: JoinSet::new(),
@@ -123,6 +140,10 @@ impl Hub {
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    pub fn mbt_address(&self) -> Option<SocketAddr> {
+        self.mbt_address
     }
 
     pub fn scheme(&self) -> &'static str {

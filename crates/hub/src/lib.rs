@@ -1,7 +1,7 @@
 //! The controller's I/O: the listener, tokens, TLS and the store.
 //!
 //! One task, the dispatcher, owns the controller. A task for each connection passes it messages,
-//! and another commits its batches.
+//! and another commits its batches. Each execution of a model has a thread.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
@@ -11,11 +11,15 @@ mod clock;
 mod credentials;
 mod dispatcher;
 mod error;
+mod executions;
+mod executors;
 mod files;
 mod history;
 mod hub;
 mod keyring;
 mod listener;
+mod mbt;
+mod models;
 mod rights;
 mod routes;
 mod vault;

@@ -25,10 +25,17 @@ pub(crate) fn need_of(request: &Request) -> Option<Need> {
         | Request::Run(_)
         | Request::Points { .. }
         | Request::Tests { .. }
+        | Request::Walks { .. }
+        | Request::ModelOf(_)
+        | Request::Model(_)
+        | Request::Models
         | Request::Counters(_)
         | Request::Pass
         | Request::Deeds => return None,
-        Request::Submit(..) | Request::Act(Action::Hub(HubAction::Repeat(_))) => Need::Submitting,
+        Request::Submit(..)
+        | Request::Act(Action::Hub(
+            HubAction::Repeat(_) | HubAction::AddModel(..) | HubAction::RemoveModel(_),
+        )) => Need::Submitting,
         Request::Act(Action::Stop(run) | Action::Scale(run, _)) => Need::Run(*run),
         Request::Log(name) => Need::Agents(vec![name.clone()]),
         Request::Act(

@@ -20,9 +20,10 @@ use testrig_protocol::token::{Pass, Token};
 use tokio::sync::{Notify, watch};
 
 use crate::dispatcher::Handle;
+use crate::executions::Executions;
 use crate::history::History;
 use crate::keyring::Keyring;
-use crate::{clients, files, workers};
+use crate::{clients, executors, files, workers};
 
 /// A peer that reads nothing for this long is cut off.
 const LONGEST_SEND: Duration = Duration::from_secs(30);
@@ -31,6 +32,7 @@ const LONGEST_SEND: Duration = Duration::from_secs(30);
 pub(crate) struct Shared {
     pub dispatcher: Handle,
     pub history: Arc<History>,
+    pub executions: Executions,
     pub keyring: Keyring,
     /// An admin has asked for that.
     pub restart: Notify,
@@ -39,7 +41,7 @@ pub(crate) struct Shared {
 type Upgrade = Result<WebSocketUpgrade, WebSocketUpgradeRejection>;
 
 pub(crate) fn routes(shared: &Arc<Shared>) -> Router {
-    [Door::Worker, Door::Client, Door::Files]
+    [Door::Worker, Door::Client, Door::Files, Door::Executor]
         .into_iter()
         .fold(Router::new(), |router, door| {
             let shared = shared.clone();
@@ -100,6 +102,7 @@ fn open(
             match door {
                 Door::Worker => workers::serve(socket, &shared.dispatcher, &pass, revoked).await,
                 Door::Client => unless(revoked, clients::serve(socket, &shared, &pass)).await,
+                Door::Executor => unless(revoked, executors::serve(socket, &shared, &pass)).await,
                 Door::Files => {
                     unless(
                         revoked,

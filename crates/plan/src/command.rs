@@ -30,6 +30,14 @@ impl Words {
         Ok(Self(words))
     }
 
+    /// From a command line, where the whole command may be in quotes.
+    pub fn typed(words: Vec<String>) -> Result<Self, Invalid> {
+        match &words[..] {
+            [one] if !Path::new(one).exists() => one.parse(),
+            _ => Self::new(words),
+        }
+    }
+
     pub fn mentions(&self, placeholder: &str) -> bool {
         self.iter().any(|word| word.contains(placeholder))
     }

@@ -9,15 +9,16 @@ use toml::Spanned;
 use crate::attachment::Attachments;
 use crate::http::OpenHttp;
 use crate::layer::Layer;
+use crate::model::OpenModel;
 use crate::open_load::OpenLoad;
 use crate::replay::OpenReplay;
 use crate::scenario::Setting;
 use crate::source::{Source, read_certificates, read_identity};
 use crate::step::{OpenStep, variables};
 use crate::{
-    Agents, Attribute, Attributes, Deploy, Invalid, Link, Method, Period, Plan, PlanError, Rate,
-    ReplayKeys, Request, Scalar, ScriptFacts, Sources, Supplied, Target, TestFlags, Think,
-    Threshold, Timeouts, Tls, Users, Version, Words, Work,
+    Agents, Attribute, Attributes, Deploy, Invalid, Link, Method, ModelFacts, ModelFlags, Period,
+    Plan, PlanError, Rate, ReplayKeys, Request, Scalar, ScriptFacts, Sources, Supplied, Target,
+    TestFlags, Think, Threshold, Timeouts, Tls, Users, Version, Words, Work,
 };
 
 const MOST_PROCESSES: usize = 16;
@@ -42,7 +43,7 @@ pub struct Flags {
     pub max_users: Option<Users>,
     pub warmup: Option<Period>,
     pub find_capacity: bool,
-    pub seed: Option<u32>,
+    pub seed: Option<u64>,
     pub duration: Option<Period>,
     pub iterations: Option<NonZeroU64>,
     pub think: Option<Think>,
@@ -52,6 +53,7 @@ pub struct Flags {
     pub replay: ReplayKeys,
     pub secondary: Option<Target>,
     pub supplied: Vec<Supplied>,
+    pub model: ModelFlags,
 }
 
 impl Flags {
@@ -86,6 +88,7 @@ enum OpenWork {
     Load(Box<OpenLoad>),
     Tests(Box<TestFlags>),
     Replay(Box<OpenReplay>),
+    Model(Box<OpenModel>),
 }
 
 impl OpenWork {
@@ -94,6 +97,7 @@ impl OpenWork {
             Self::Load(_) => "load",
             Self::Tests(_) => "suite",
             Self::Replay(_) => "replay",
+            Self::Model(_) => "model",
         }
     }
 }
@@ -209,6 +213,27 @@ impl Draft {
         Ok(())
     }
 
+    /// Starts from a model that has been read.
+    pub fn from_model(facts: ModelFacts) -> Self {
+        let mut draft = Self::new(facts.names.name.clone(), OpenWork::Model(Box::default()));
+        draft.adopt_model(facts);
+        draft
+    }
+
+    /// Those that a `[model]` names, which are yet to be [adopted](Self::adopt_model).
+    pub fn model_files(&self) -> &[PathBuf] {
+        match &self.work {
+            OpenWork::Model(model) => &model.files,
+            _ => &[],
+        }
+    }
+
+    pub fn adopt_model(&mut self, facts: ModelFacts) {
+        if let OpenWork::Model(model) = &mut self.work {
+            model.facts = facts;
+        }
+    }
+
     /// Starts from a plan file.
     pub fn from_file(path: &Path) -> Result<Self, PlanError> {
         Self::from_source(&Source::read(path)?)
@@ -234,12 +259,15 @@ impl Draft {
                 OpenWork::Load(load.into())
             }
             ["tests"] => OpenWork::Tests(Box::default()),
+            ["model"] => OpenWork::Model(Box::default()),
             [_] => OpenWork::Replay(Box::default()),
             [] => {
                 let problem = format!("{} does not say what to run", source.name);
-                return Err(
-                    Invalid::new(problem, "add a [load], a [tests] or a [replay] table").into(),
-                );
+                return Err(Invalid::new(
+                    problem,
+                    "add a [load], a [tests], a [replay] or a [model] table",
+                )
+                .into());
             }
             [first, second, ..] => {
                 let problem = format!("this plan has both [{first}] and [{second}]");
@@ -301,7 +329,10 @@ impl Draft {
     }
 
     /// Lays the command line's flags over everything else.
-    pub fn apply(&mut self, flags: Flags) -> Result<(), PlanError> {
+    pub fn apply(&mut self, mut flags: Flags) -> Result<(), PlanError> {
+        if matches!(self.work, OpenWork::Model(_)) {
+            flags.model.seed = flags.seed.take().or(flags.model.seed);
+        }
         let is_replays = flags.replay != ReplayKeys::default()
             || flags.secondary.is_some()
             || !flags.supplied.is_empty();
@@ -309,6 +340,7 @@ impl Draft {
             (flags.shapes_a_load(), "load", "loads"),
             (flags.tests != TestFlags::default(), "suite", "tests"),
             (is_replays, "replay", "replays"),
+            (flags.model != ModelFlags::default(), "model", "models"),
         ];
         let own = self.work.noun();
         if let Some((.., others)) = given.iter().find(|(any, noun, _)| *any && *noun != own) {
@@ -318,6 +350,7 @@ impl Draft {
         match &mut self.work {
             OpenWork::Load(load) => load.apply(&flags),
             OpenWork::Tests(tests) => tests.lay(flags.tests),
+            OpenWork::Model(model) => model.apply(flags.model),
             OpenWork::Replay(replay) => {
                 replay.keys = flags.replay.over(std::mem::take(&mut replay.keys));
                 replay.supplied = flags.supplied;
@@ -398,8 +431,18 @@ impl Draft {
             );
             return Err(Invalid::new(problem, "lower the one, or raise the other").into());
         }
+        let setting = Setting {
+            source: None,
+            target: self.target.as_ref(),
+            think: Think::default(),
+            http: &mut self.http,
+            files: &mut self.files,
+            secrets: &mut secrets,
+        };
         let work = match self.work {
-            OpenWork::Load(_) | OpenWork::Replay(_) if !self.agents.matrix.is_empty() => {
+            OpenWork::Load(_) | OpenWork::Replay(_) | OpenWork::Model(_)
+                if !self.agents.matrix.is_empty() =>
+            {
                 let problem = format!(
                     "`matrix` is for tests, and this plan is a {}",
                     self.work.noun()
@@ -424,17 +467,24 @@ impl Draft {
                 let source = load.source.take();
                 let setting = Setting {
                     source: source.as_ref(),
-                    target: self.target.as_ref(),
-                    think: Think::default(),
-                    http: &mut self.http,
-                    files: &mut self.files,
-                    secrets: &mut secrets,
+                    ..setting
                 };
                 let load = load.finish(self.variables, setting)?;
                 if let Some(target) = self.target.filter(|_| load.runs_commands()) {
                     self.deploy.aim(&target);
                 }
                 Work::Load(load.into())
+            }
+            OpenWork::Model(mut model) => {
+                self.target
+                    .iter()
+                    .for_each(|target| self.deploy.aim(target));
+                let source = model.source.take();
+                let setting = Setting {
+                    source: source.as_ref(),
+                    ..setting
+                };
+                Work::Model(model.finish(self.variables, setting)?.into())
             }
             OpenWork::Tests(tests) => {
                 self.target
@@ -506,15 +556,22 @@ impl Draft {
         if let Some(keys) = layer.deploy {
             keys.lay(source, &mut self.deploy, &mut self.sources)?;
         }
-        match (&mut self.work, layer.load, layer.tests, layer.replay) {
-            (_, None, None, None) => {}
+        match (
+            &mut self.work,
+            layer.load,
+            layer.tests,
+            layer.replay,
+            layer.model,
+        ) {
+            (_, None, None, None, None) => {}
             (OpenWork::Load(load), Some(keys), ..) => load.lay(source, keys, &mut self.files)?,
-            (OpenWork::Tests(tests), _, Some(keys), _) => tests.lay(keys),
-            (OpenWork::Replay(replay), .., Some(keys)) => {
+            (OpenWork::Tests(tests), _, Some(keys), ..) => tests.lay(keys),
+            (OpenWork::Replay(replay), .., Some(keys), _) => {
                 replay.keys = keys
                     .within(&source.folder)
                     .over(std::mem::take(&mut replay.keys));
             }
+            (OpenWork::Model(model), .., Some(keys)) => model.lay(source, keys, &mut self.files)?,
             _ => {
                 let invalid = Invalid::new("this key is for another kind of run", "leave it out");
                 return Err(source.fault(0..source.text.len(), invalid));

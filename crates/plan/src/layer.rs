@@ -9,6 +9,7 @@ use toml::Spanned;
 
 use crate::deploy::DeployKeys;
 use crate::http::HttpKeys;
+use crate::model::ModelKeys;
 use crate::open_load::LoadKeys;
 use crate::{Attributes, Period, ReplayKeys, Scalar, Target, TestFlags};
 
@@ -33,6 +34,7 @@ pub(crate) struct Layer {
     pub load: Option<LoadKeys>,
     pub tests: Option<TestFlags>,
     pub replay: Option<ReplayKeys>,
+    pub model: Option<ModelKeys>,
 }
 
 impl Layer {
@@ -42,6 +44,7 @@ impl Layer {
             self.load.as_ref().map(|_| "load"),
             self.tests.as_ref().map(|_| "tests"),
             self.replay.as_ref().map(|_| "replay"),
+            self.model.as_ref().map(|_| "model"),
         ];
         kinds.into_iter().flatten().collect()
     }

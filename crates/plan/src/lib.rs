@@ -19,6 +19,7 @@ mod journey;
 mod keys;
 mod layer;
 mod load;
+mod model;
 mod open_load;
 mod plan;
 mod replay;
@@ -53,6 +54,10 @@ pub use journey::{
 };
 pub use keys::Scalar;
 pub use load::{Arrivals, Extent, Load, Spacing, Stock};
+pub use model::{
+    ABORT, Dialect, Executors, HttpSteps, LAUNCH, MOST_EXECUTORS, Model, ModelFacts, ModelFlags,
+    Names, placeholder_of,
+};
 pub use plan::{Agents, Plan, Timeouts, Tls, Work};
 pub use replay::{Replay, ReplayKeys, ScriptFacts, Supplied};
 pub use request::{Header, Link, Method, StatusCheck, Target};

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Attachment, Attributes, Deploy, Load, Period, Replay, Tests};
+use crate::{Attachment, Attributes, Deploy, Executors, Load, Model, Period, Replay, Tests};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -30,12 +30,23 @@ pub struct Plan {
 impl Plan {
     /// Whether its agents need a folder, and so may take long to get ready and to finish.
     pub fn deploys(&self) -> bool {
-        self.runs_commands() || self.deploy != Deploy::default() || !self.attachments.is_empty()
+        self.runs_commands()
+            || self.work.model().is_some()
+            || self.deploy != Deploy::default()
+            || !self.attachments.is_empty()
     }
 
     /// Whether its work is done by the project's own programs.
     pub fn runs_commands(&self) -> bool {
-        self.work.load().is_none_or(Load::runs_commands)
+        match &self.work {
+            Work::Model(model) => matches!(model.executors, Executors::Command(..)),
+            work => work.load().is_none_or(Load::runs_commands),
+        }
+    }
+
+    /// A model's executors may all come from elsewhere.
+    pub fn needs_agents(&self) -> bool {
+        self.work.model().is_none_or(Model::needs_agents)
     }
 
     /// How long work in hand may take when its run goes on without the agent.
@@ -51,7 +62,9 @@ impl Plan {
             Work::Load(_) => self.timeouts.for_last_request(),
             // The timeouts of a test and of its teardown must come first, and give it an outcome.
             Work::Tests(_) => self.timeouts.test.get() + Duration::from_secs(40),
-            // Nor is a pass of a script, in which each case may try two servers.
+            // The step in hand, and the last.
+            Work::Model(_) => self.timeouts.test.get() * 2,
+            // A pass of a script is not cut short, and in it each case may try two servers.
             Work::Replay(replay) => (self.timeouts.for_last_request())
                 .saturating_mul(2 * replay.cases)
                 .min(crate::time::LONGEST),
@@ -69,7 +82,7 @@ impl Plan {
     /// How long work in hand may take when its run has been cut short.
     pub fn grace_to_stop(&self) -> Duration {
         match self.work {
-            Work::Load(_) | Work::Replay(_) => self.timeouts.drain.get(),
+            Work::Load(_) | Work::Replay(_) | Work::Model(_) => self.timeouts.drain.get(),
             Work::Tests(_) => Duration::ZERO,
         }
     }
@@ -147,6 +160,7 @@ pub enum Work {
     Load(Box<Load>),
     Tests(Box<Tests>),
     Replay(Box<Replay>),
+    Model(Box<Model>),
 }
 
 impl Work {
@@ -155,13 +169,20 @@ impl Work {
         match self {
             Self::Load(load) => Some(load),
             Self::Replay(replay) => Some(&replay.load),
-            Self::Tests(_) => None,
+            Self::Tests(_) | Self::Model(_) => None,
         }
     }
 
     pub fn tests(&self) -> Option<&Tests> {
         match self {
             Self::Tests(tests) => Some(tests),
+            _ => None,
+        }
+    }
+
+    pub fn model(&self) -> Option<&Model> {
+        match self {
+            Self::Model(model) => Some(model),
             _ => None,
         }
     }

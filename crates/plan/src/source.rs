@@ -195,7 +195,7 @@ pub(crate) fn reword(message: &str) -> Invalid {
         return Invalid::new(message, "correct this value");
     };
     let expected = match expected {
-        "i64" | "u32" => "a whole number, without quotes",
+        "i64" | "u32" | "u64" => "a whole number, without quotes",
         "a nonzero u32" | "a nonzero u64" => "a whole number of 1 or more, without quotes",
         "u8" => "a whole number from 0 to 255, without quotes",
         "f64" => "a number, without quotes",
@@ -230,6 +230,7 @@ pub(crate) fn table_of(key: &str) -> Option<&'static str> {
         | "diagnose" | "coverage" => "tests",
         "script" | "configfile" | "testname" | "testnumber" | "ignorecontent" | "numthreads"
         | "numiterations" => "replay",
+        "generator" | "executors" | "protocol" | "shrink_walks" | "shrink_time" => "model",
         "files" | "setup" | "cleanup" | "env" => "deploy",
         "select" | "matrix" | "monitor" | "processes" => "agents",
         "insecure" | "cacert" | "cert" | "key" => "tls",

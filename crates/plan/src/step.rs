@@ -29,7 +29,7 @@ type Fields = BTreeMap<String, OneOrMany<Scalar>>;
 #[derive(Debug, Deserialize)]
 #[serde(
     deny_unknown_fields,
-    expecting = "a table, which starts with [[load.scenario.step]]"
+    expecting = "a table, which starts with [[load.scenario.step]] or [[model.step]]"
 )]
 pub(crate) struct StepKeys {
     name: Option<String>,
@@ -195,7 +195,7 @@ impl OpenStep {
             (None, Some(target)) => (0, target.join(&path)?),
             (None, None) => {
                 return Err(Invalid::new(
-                    "no server is named for this load",
+                    "no server is named for this request",
                     "add target = \"http://HOST:PORT\" at the top of the plan, or pass --target",
                 ));
             }

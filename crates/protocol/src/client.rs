@@ -4,8 +4,9 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use testrig_plan::{Attributes, IpSwitching, Plan, Rate, Secrets, Users};
+use testrig_plan::{Attributes, IpSwitching, Names, Plan, Rate, Secrets, Users};
 
+use crate::model::{StoredModel, Stretch};
 use crate::suite::TestRecord;
 use crate::token::{Issued, Pass};
 use crate::view::{AgentView, Point, RunSummary, RunView, Snapshot};
@@ -41,6 +42,16 @@ pub enum Request {
         after: u64,
         notable: bool,
     },
+    /// Likewise the walks of its model.
+    Walks {
+        run: RunId,
+        after: u64,
+    },
+    /// The model that it has walked.
+    ModelOf(RunId),
+    /// One that the hub keeps, by its name.
+    Model(String),
+    Models,
     Counters(AgentName),
     /// What the connection's token allows.
     Pass,
@@ -81,6 +92,9 @@ pub enum HubAction {
     /// Its answer is the token.
     CreateToken(Pass),
     RevokeToken(String),
+    /// With its graph. It replaces one of the same name.
+    AddModel(Names, String),
+    RemoveModel(String),
 }
 
 /// An action that was carried out.
@@ -116,6 +130,10 @@ impl fmt::Display for Action {
                     .trim_end()
                     .to_owned()
             }
+            Self::Hub(HubAction::AddModel(names, _)) => {
+                format!("stored the model {:.200}", names.name)
+            }
+            Self::Hub(HubAction::RemoveModel(name)) => format!("removed the model {name:.200}"),
             Self::Hub(HubAction::RevokeToken(name)) => format!("revoked the token {name}"),
         })
     }
@@ -212,6 +230,13 @@ pub enum Answer {
         tests: Vec<TestRecord>,
         cursor: u64,
     },
+    Walks {
+        stretches: Vec<Stretch>,
+        cursor: u64,
+    },
+    /// With its graph.
+    Model(Names, String),
+    Models(Vec<StoredModel>),
     /// The latest samples, oldest first.
     Counters(Vec<Counters>),
     Pass(Pass),

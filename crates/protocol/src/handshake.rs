@@ -4,7 +4,7 @@
 //! other what is wrong.
 
 /// Changes whenever one build could misread another's messages.
-pub const PROTOCOL: &str = "4";
+pub const PROTOCOL: &str = "5";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub const PROTOCOL_HEADER: &str = "testrig-protocol";
@@ -26,6 +26,8 @@ pub enum Door {
     Client,
     /// Files have connections of their own, so that nothing else waits behind them.
     Files,
+    /// So has each executor of a model.
+    Executor,
 }
 
 impl Door {
@@ -34,6 +36,7 @@ impl Door {
             Self::Worker => "/worker",
             Self::Client => "/client",
             Self::Files => "/files",
+            Self::Executor => "/executor",
         }
     }
 }

@@ -1,8 +1,8 @@
 //! What hubs, workers and clients say to each other and what a hub stores, as plain data.
 //!
 //! - [`handshake`] and [`token`]: how a connection begins.
-//! - [`worker`], [`client`] and [`files`]: the messages of the three kinds of connection.
-//! - [`suite`]: all of these for test suites. [`replay`]: for replays.
+//! - [`worker`], [`client`] and [`files`]: the messages of those kinds of connection.
+//! - [`suite`]: all of these for test suites. [`replay`]: for replays. [`model`]: for models.
 //! - [`record`]: what is stored. [`view`]: what people see, `result.json` included.
 //! - [`measures`], [`tally`] and [`histogram`]: measurements, which are only ever added together.
 //!
@@ -15,6 +15,7 @@ pub mod handshake;
 pub mod histogram;
 mod ids;
 pub mod measures;
+pub mod model;
 pub mod record;
 pub mod replay;
 pub mod suite;

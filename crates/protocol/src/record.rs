@@ -12,6 +12,7 @@ use testrig_plan::{Attributes, IpSwitching, Plan, Shape};
 
 use crate::grant::Grant;
 use crate::measures::{Measures, Sample, Strain};
+use crate::model::{Books, Stretch};
 use crate::replay::{Counts, Findings};
 use crate::suite::{Build, Health, SuiteRecord, TestRecord};
 use crate::tally::{Seconds, Tally};
@@ -65,6 +66,9 @@ pub struct RunRecord {
     pub load: LoadRecord,
     #[serde(default)]
     pub replay: Findings,
+    /// From the first bulletin of its execution on.
+    #[serde(default)]
+    pub model: Option<Box<Books>>,
     /// It queues as if it had this id, once it has changed places with another run.
     #[serde(default)]
     pub place: Option<RunId>,
@@ -225,6 +229,7 @@ pub struct Batch {
     /// By the second. Each replaces what is stored for the same machine or program.
     pub usage: BTreeMap<(RunId, u32), Vec<Usage>>,
     pub tests: Vec<(RunId, TestRecord)>,
+    pub stretches: Vec<(RunId, Stretch)>,
     /// How long tests took, by their ids, for the runs to come.
     pub durations: BTreeMap<String, Duration>,
     /// Each replaces its run's record and leases.

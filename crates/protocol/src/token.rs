@@ -43,7 +43,8 @@ impl Role {
         match self {
             Self::Admin => true,
             Self::Worker => door != Door::Client,
-            Self::Runner | Self::Viewer => door != Door::Worker,
+            Self::Runner => door != Door::Worker,
+            Self::Viewer => matches!(door, Door::Client | Door::Files),
         }
     }
 }
@@ -140,7 +141,7 @@ impl fmt::Debug for Secret {
 written_as_text!(Secret, "32 hexadecimal digits");
 
 /// The SHA-256 of a [`Secret`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Digest(String);
 
 /// One string with which a machine proves itself to a hub, and knows that hub's key.

@@ -157,6 +157,8 @@ pub enum Task {
     },
     /// Run these, and start no other test.
     Tests(Vec<Strand>),
+    /// Attach executors to the run's execution, and show this.
+    Walk(Instance),
     /// Make this share of a load that began `elapsed` ago.
     Load {
         elapsed: Duration,

@@ -14,6 +14,8 @@ use crate::{Results, junit};
 const RESULT: &str = "result.json";
 const JUNIT: &str = "junit.xml";
 const LCOV: &str = "lcov.info";
+const GRAPH: &str = "model.dot";
+const WALKS: &str = "walks.jsonl";
 
 pub struct Folder(PathBuf);
 
@@ -44,6 +46,11 @@ impl Folder {
             agents
                 .iter()
                 .for_each(|agent| _ = fs::remove_dir_all(folder.artifacts(&agent.name)));
+            if kind == Kind::Model {
+                [GRAPH, WALKS]
+                    .iter()
+                    .for_each(|name| _ = fs::remove_file(path.join(name)));
+            }
             if kind != Kind::Load {
                 [JUNIT, LCOV]
                     .iter()
@@ -68,11 +75,20 @@ impl Folder {
         json.push(b'\n');
         files::write_whole(&self.0.join(RESULT), &json)?;
         match results.run.kind {
-            Kind::Tests | Kind::Replay => {
+            Kind::Tests | Kind::Replay | Kind::Model => {
                 files::write_whole(&self.0.join(JUNIT), &junit::write(results)?)
             }
             Kind::Load => Ok(()),
         }
+    }
+
+    pub fn write_graph(&self, dot: &str) -> io::Result<()> {
+        files::write_whole(&self.0.join(GRAPH), dot.as_bytes())
+    }
+
+    /// The file for a model's walks, which may be too long to hold in memory.
+    pub fn create_walks(&self) -> io::Result<io::BufWriter<fs::File>> {
+        fs::File::create(self.0.join(WALKS)).map(io::BufWriter::new)
     }
 
     pub fn write_coverage(&self, coverage: &crate::Coverage) -> io::Result<PathBuf> {

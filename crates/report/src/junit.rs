@@ -52,7 +52,8 @@ pub(crate) fn pairs<'a>(figures: &'a [(&str, String)]) -> impl Iterator<Item = (
 
 pub(crate) fn write(results: &Results) -> io::Result<Vec<u8>> {
     let run = &results.run;
-    let cases = crate::replay::as_tests(&results.papers);
+    let mut cases = crate::replay::as_tests(&results.papers);
+    cases.extend(run.model.iter().flat_map(crate::model::as_tests));
     let mut tests: Vec<_> = results.tests().iter().chain(&cases).collect();
     let silent = run.verdict != Some(Verdict::Passed)
         && tests.iter().all(|test| test.outcome < Outcome::NotExecuted);

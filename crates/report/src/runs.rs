@@ -21,7 +21,7 @@ pub fn run_list(runs: &[RunSummary]) -> String {
     let row = |run: &RunSummary| {
         [
             run.id.to_string(),
-            run.name.clone(),
+            run.title(),
             run.kind.to_string(),
             run.owner.clone(),
             run.submitted_at.to_the_second(),
@@ -56,6 +56,7 @@ pub fn progress(run: &RunView) -> String {
             replay.progress_in_words(),
             replay.counts.in_words()
         ),
+        _ if let Some(model) = &run.model => crate::model::progress(model),
         (Some(load), _) => crate::load::progress(run, load),
         (_, Some(suite)) if suite.counts.total() == 0 => suite.progress_in_words(),
         (_, Some(suite)) => format!("{}; {}", suite.progress_in_words(), suite.counts.in_words()),

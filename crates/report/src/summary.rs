@@ -2,11 +2,12 @@
 
 use anstyle::AnsiColor;
 use testrig_protocol::Verdict;
+use testrig_protocol::model::ModelView;
 use testrig_protocol::units::{self, printable};
 use testrig_protocol::view::RunView;
 
 use crate::table::{BOLD, labelled, quoted};
-use crate::{Results, load, replay, suite};
+use crate::{Results, load, model, replay, suite};
 
 pub fn summary(results: &Results) -> String {
     let run = &results.run;
@@ -40,6 +41,13 @@ pub fn summary(results: &Results) -> String {
             replay::figures(view),
         ]);
     }
+    if let Some(view) = run.model.as_ref().filter(|view| !view.executors.is_empty()) {
+        parts.extend([
+            model::executors(view),
+            model::figures(view),
+            model::failure(view),
+        ]);
+    }
     parts.push(labelled("warning", run.warnings.iter().cloned()));
     parts.push(conclusion(run));
     parts.retain(|part| !part.is_empty());
@@ -59,6 +67,8 @@ fn heading(run: &RunView) -> String {
     let subject: String = load
         .chain(suite)
         .chain(run.replay.iter().map(replay::subject))
+        .chain(run.model.iter().map(ModelView::subject))
+        .chain(Some(run.description.clone()).filter(|text| !text.is_empty()))
         .map(|line| printable(&line) + "\n")
         .collect();
     format!(

@@ -1,10 +1,11 @@
-//! The hub's database: agents, runs, and their seconds and tests, in SQLite.
+//! The hub's database: agents, models, runs, and their seconds, tests and walks, in SQLite.
 //!
 //! A released migration is never edited; a change is a new file in `migrations`. The SQL keeps to
 //! what PostgreSQL accepts too.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
+mod models;
 mod read;
 mod suites;
 mod teams;
@@ -17,11 +18,12 @@ use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{SqlSafeStr, SqlitePool};
 
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: [&str; 5] = [
     include_str!("../migrations/1_first.sql"),
     include_str!("../migrations/2_tests.sql"),
     include_str!("../migrations/3_monitors.sql"),
     include_str!("../migrations/4_teams.sql"),
+    include_str!("../migrations/5_models.sql"),
 ];
 
 #[derive(Debug, thiserror::Error)]

@@ -49,7 +49,7 @@ impl Store {
 
     /// The newest runs whose ids are below `before`, a page at most.
     pub async fn runs(&self, before: Option<RunId>, limit: u32) -> Result<Vec<RunSummary>, Error> {
-        let sql = "SELECT id, name, kind, state, verdict, submitted_at, owner, agents, seconds FROM runs \
+        let sql = "SELECT id, name, description, kind, state, verdict, submitted_at, owner, agents, seconds FROM runs \
                    WHERE id < $1 ORDER BY id DESC LIMIT $2";
         let before = before.map_or(i64::MAX, |id| id.0.into());
         let rows = query(sql)
@@ -61,6 +61,7 @@ impl Store {
             Ok(RunSummary {
                 id: RunId(row.try_get("id")?),
                 name: row.try_get("name")?,
+                description: row.try_get("description")?,
                 kind: word(row, "kind")?,
                 state: word(row, "state")?,
                 verdict: word(row, "verdict")?,
@@ -83,12 +84,18 @@ impl Store {
 
     /// The result of a finished run.
     pub async fn result(&self, id: RunId) -> Result<Option<RunView>, Error> {
-        let sql = "SELECT result FROM runs WHERE id = $1 AND result IS NOT NULL";
-        let text: Option<String> = query_scalar(sql)
+        let sql = "SELECT result, description FROM runs WHERE id = $1 AND result IS NOT NULL";
+        let row: Option<(String, String)> = query_as(sql)
             .bind(id.0)
             .fetch_optional(&self.readers)
             .await?;
-        Ok(text.as_deref().map(parse).transpose()?)
+        row.map(|(result, description)| {
+            Ok(RunView {
+                description,
+                ..parse(&result)?
+            })
+        })
+        .transpose()
     }
 
     /// A page of the seconds that changed after `cursor`, and the cursor to ask with next.

@@ -8,7 +8,7 @@ use testrig_protocol::record::{Batch, RunRecord};
 use testrig_protocol::tally::Tally;
 use testrig_protocol::view::{Kind, Point, RunState, RunView, Usage};
 
-use crate::{Error, Store, suites};
+use crate::{Error, Store, models, suites};
 
 impl Store {
     /// An id that no run has had, also among processes that share the store.
@@ -57,6 +57,7 @@ impl Store {
         for (&(run, second), usage) in &batch.usage {
             add_second(db, run, second, &Tally::default(), usage).await?;
         }
+        models::put_stretches(db, &batch.stretches).await?;
         suites::put_tests(db, &batch.tests).await?;
         suites::put_durations(db, &batch.durations).await?;
         for result in &batch.results {

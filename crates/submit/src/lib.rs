@@ -59,7 +59,7 @@ pub async fn ship(
             *attachment = Attachment::Shipped(parcel.add_bytes(bytes));
         }
     }
-    if !suite && !sources.declared {
+    if !suite && !sources.declared || !plan.needs_agents() {
         if !plan.attachments.is_empty() {
             upload(access, parcel, &mut tell).await?;
         }

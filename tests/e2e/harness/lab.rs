@@ -53,6 +53,10 @@ impl Lab {
         greeting
     }
 
+    pub fn hub_log(&self) -> String {
+        self.hub.as_ref().unwrap().await_text("").stderr
+    }
+
     pub fn kill_hub(&mut self) {
         self.hub = None;
     }

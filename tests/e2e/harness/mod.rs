@@ -2,6 +2,7 @@
 
 mod database;
 mod lab;
+mod model;
 mod network;
 mod process;
 mod server;

@@ -91,7 +91,7 @@ pub(super) const KEYS: &[Binding] = &[
             }
             Focus::Editing if app.console.field.has_lines() => edit_field(app, Char('\n')),
             Focus::Tab if app.tab == Tab::Console => focus(app, Focus::Editing),
-            Focus::Tab if matches!(app.tab, Tab::Load | Tab::Tests | Tab::Replay) => {
+            Focus::Tab if matches!(app.tab, Tab::Load | Tab::Tests | Tab::Replay | Tab::Model) => {
                 app.scroll.set(0);
                 focus(app, Focus::Output)
             }
@@ -164,13 +164,14 @@ pub(super) const KEYS: &[Binding] = &[
             Char('5'),
             Char('6'),
             Char('7'),
+            Char('8'),
             KeyCode::Tab,
             BackTab,
             Left,
             Right,
         ],
         short: "Tab",
-        help: Some(("1 to 7 Tab ← →", "switch tabs")),
+        help: Some(("1 to 8 Tab ← →", "switch tabs")),
         word: |app| is_browsing(app).then_some("switch"),
         act: |app, key| {
             let before = app.tab;

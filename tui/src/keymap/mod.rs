@@ -3,6 +3,7 @@
 mod agents;
 mod console;
 mod general;
+mod model;
 mod prompts;
 mod replay;
 mod runs;
@@ -37,6 +38,7 @@ pub(crate) fn bindings(tab: Tab) -> impl Iterator<Item = &'static Binding> + Clo
     let own = match tab {
         Tab::Agents => agents::KEYS,
         Tab::Replay => replay::KEYS,
+        Tab::Model => model::KEYS,
         Tab::Runs => runs::KEYS,
         Tab::Console => console::KEYS,
         Tab::Overview | Tab::Load | Tab::Tests => &[],

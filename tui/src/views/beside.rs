@@ -12,10 +12,23 @@ use super::{pager, run_panel, suite_panels};
 use crate::app::App;
 use crate::{Tie, theme, widgets};
 
-/// Takes the top of `area` for those that are going on, and returns the rest.
-pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) -> Rect {
+const LEAST_WIDTH: u16 = 38;
+
+/// Those that are going on, as far as there is room.
+pub(super) fn shown(app: &App, area: Rect) -> Vec<&RunView> {
     let is_shown = |run: &&RunView| run.verdict.is_none() || app.tie == Tie::Demo;
-    let runs = Vec::from_iter(app.state.runs.iter().skip(1).filter(is_shown));
+    app.state
+        .runs
+        .iter()
+        .skip(1)
+        .filter(is_shown)
+        .take((area.width / LEAST_WIDTH).max(1).into())
+        .collect()
+}
+
+/// Takes the top of `area` for them, and returns the rest.
+pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) -> Rect {
+    let runs = shown(app, area);
     let height = if runs.is_empty() {
         0
     } else {
@@ -28,10 +41,13 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) -> Rect {
     {
         let mut block =
             theme::panel(format!("run {}: {}", run.id, run.name)).padding(Padding::horizontal(1));
-        if app.tie == Tie::Demo && run.replay.is_some() {
-            block = block.title_bottom(
-                Line::styled(" these mismatches are expected ", theme::QUIET).right_aligned(),
-            );
+        let expected = run
+            .replay
+            .as_ref()
+            .map(|_| " these mismatches are expected ")
+            .or(run.model.as_ref().map(|_| " its failure is expected "));
+        if let Some(note) = expected.filter(|_| app.tie == Tie::Demo) {
+            block = block.title_bottom(Line::styled(note, theme::QUIET).right_aligned());
         }
         let width = pager::width(area);
         let lines = lines(run, width)
@@ -83,6 +99,25 @@ fn lines(run: &RunView, width: usize) -> Vec<Line<'static>> {
                 .take(1),
         );
         lines.extend(suite_panels::bucket_bars(run, width));
+    }
+    if let Some(model) = &run.model {
+        lines.push(run_panel::progress(
+            run,
+            model.progress,
+            units::counted(model.steps, "step"),
+            width,
+        ));
+        lines.extend(
+            run_panel::flow(run_panel::model_figures(model), 2, width)
+                .into_iter()
+                .take(1),
+        );
+        for failure in model.failure.iter() {
+            lines.extend([
+                Line::styled(format!("✗ {}", failure.step), theme::BAD),
+                failure.shrinking_in_words().into(),
+            ]);
+        }
     }
     if let Some(replay) = &run.replay {
         let words = format!(

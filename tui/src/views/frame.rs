@@ -11,22 +11,33 @@ use crate::app::{App, Focus, Tab};
 use crate::keymap::bindings;
 use crate::{Tie, theme, widgets};
 
-pub(super) fn header(app: &App, area: Rect, buffer: &mut Buffer) {
-    let is_wide = area.width >= 110;
+fn tabs(app: &App, is_wide: bool, is_tight: bool) -> Line<'static> {
     let mut tabs = Line::from_iter(is_wide.then(|| Span::styled(" testrig ", theme::STRONG)));
     for (number, tab) in (1..).zip(Tab::ALL) {
         let queued =
             Some(app.console.queue.len()).filter(|&count| count > 0 && tab == Tab::Console);
-        let queued = String::from_iter(queued.map(|count| format!(" ({count})")));
-        let end = if is_wide || tab == app.tab { " " } else { "" };
-        let name = Span::raw(format!(" {number} {tab:?}{queued}{end}"));
-        tabs.extend(is_wide.then_some(" ".into()));
-        tabs.push_span(if tab == app.tab {
-            name.style(theme::CHOSEN)
+        let (name, queued) = (
+            format!("{tab:?}"),
+            String::from_iter(queued.map(|count| format!(" ({count})"))),
+        );
+        let name = if is_tight && tab != app.tab && name.len() > 6 {
+            format!("{name:.4}…")
         } else {
             name
+        };
+        tabs.extend(is_wide.then_some(" ".into()));
+        tabs.push_span(match tab == app.tab {
+            true => Span::styled(format!(" {number} {name}{queued} "), theme::CHOSEN),
+            false => Span::raw(format!(
+                " {number} {name}{queued}{}",
+                if is_wide { " " } else { "" }
+            )),
         });
     }
+    tabs
+}
+
+pub(super) fn header(app: &App, area: Rect, buffer: &mut Buffer) {
     let pass = app.state.pass.as_ref();
     let (mark, style, long, short) = match (&app.state.lost, app.tie) {
         (Some(_), _) => (
@@ -49,7 +60,13 @@ pub(super) fn header(app: &App, area: Rect, buffer: &mut Buffer) {
             "view only",
         ),
     };
-    let room = usize::from(area.width).saturating_sub(tabs.width() + 4);
+    let room = |tabs: &Line<'_>| usize::from(area.width).saturating_sub(tabs.width() + 4);
+    // The other tabs' names give way before the hub's state does.
+    let is_wide = area.width >= 115;
+    let tabs = Some(tabs(app, is_wide, false))
+        .filter(|whole| room(whole) >= short.len().min(9))
+        .unwrap_or_else(|| tabs(app, is_wide, true));
+    let room = room(&tabs);
     let words = if long.len() > room {
         short.to_owned()
     } else {

@@ -11,6 +11,7 @@ mod frame;
 mod load;
 mod load_charts;
 mod load_panels;
+mod model;
 mod overview;
 mod pager;
 mod popups;
@@ -54,6 +55,8 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         (Focus::Output, Tab::Load) => load_panels::sample(app, body, buffer),
         (Focus::Output, Tab::Replay) => difference::draw(app, body, buffer),
         (_, Tab::Replay) => replay::draw(app, body, buffer),
+        (Focus::Output, Tab::Model) => model::details(app, body, buffer),
+        (_, Tab::Model) => model::draw(app, body, buffer),
         (_, Tab::Console) => console::draw(app, body, buffer),
         (Focus::Output, _) => test_output::draw(app, body, buffer),
         (_, Tab::Tests) => tests::draw(app, body, buffer),

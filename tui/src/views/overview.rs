@@ -6,7 +6,7 @@ use ratatui::layout::{Layout, Rect};
 
 use super::agent_table::{self, OVERVIEW, SUITE};
 use super::load_charts::{self, Subject};
-use super::{beside, events, replay, run_panel, side_by_side, suite_panels, tests};
+use super::{beside, events, model, replay, run_panel, side_by_side, suite_panels, tests};
 
 use crate::app::App;
 
@@ -62,6 +62,11 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
                 ]));
                 replay::causes(app, view, upper, buffer);
                 replay::types(view, lower, buffer);
+            }
+            if let Some(view) = &run.model {
+                let [left, right] = side_by_side(middle);
+                model::chart(view, left, buffer);
+                model::walks(run, view, right, buffer);
             }
             if let Some(suite) = &run.suite {
                 let failures = if middle.height >= 2 * LEAST_CHART - 2 {

@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Padding, Paragraph, Widget};
+use testrig_protocol::model::ModelView;
 use testrig_protocol::replay::ReplayView;
 use testrig_protocol::suite::SuiteView;
 use testrig_protocol::units;
@@ -21,6 +22,7 @@ pub(super) fn draw_none(app: &App, kind: &str, area: Rect, buffer: &mut Buffer) 
     let command = match kind {
         "suite" => format!("testrig test --hub {} -- pytest", app.hub),
         "replay" => format!("testrig replay SCRIPT --target URL --hub {}", app.hub),
+        "model" => format!("testrig model drive FILE --hub {} -- COMMAND", app.hub),
         _ => format!("testrig load URL --hub {}", app.hub),
     };
     let advice = match app.tie {
@@ -60,8 +62,20 @@ pub(super) fn draw(app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
         };
         block = block.title(Line::styled(format!(" {subject} "), theme::QUIET));
     }
-    // Overview gives each followed run a panel of its own.
-    let beside = |id| app.tab == Tab::Overview && app.state.runs.iter().any(|one| one.id == id);
+    if let Some(model) = &run.model {
+        let subject = if app.tie == Tie::Demo {
+            "its failure is expected".to_owned()
+        } else {
+            format!("{:.60}", model.subject())
+        };
+        block = block.title(Line::styled(format!(" {subject} "), theme::QUIET));
+    }
+    let beside = |id| {
+        app.tab == Tab::Overview
+            && super::beside::shown(app, area)
+                .iter()
+                .any(|one| one.id == id)
+    };
     let others = rig
         .flat_map(|rig| &rig.runs)
         .filter(|other| other.id != run.id && !beside(other.id))
@@ -112,6 +126,15 @@ fn lines(run: &RunView, users: u64, width: u16) -> Vec<Line<'static>> {
         let groups = [replay_counts(replay), replay_figures(replay).into()]
             .map(|group| flow(group, 3, width));
         lines.extend(flow(groups.concat(), 6, width));
+    }
+    if let Some(model) = &run.model {
+        lines.push(progress(
+            run,
+            model.progress,
+            model.progress_in_words(),
+            width,
+        ));
+        lines.extend(flow(model_figures(model), 3, width));
     }
     // The figures and the causes of a replay say all that its failure does.
     let reasons = run
@@ -190,6 +213,31 @@ fn replay_figures(replay: &ReplayView) -> [Line<'static>; 4] {
         (units::latency(replay.new_ms), "new mean"),
     ]
     .map(|(value, name)| figure(value, Style::new(), name))
+}
+
+pub(super) fn model_figures(model: &ModelView) -> Vec<Line<'static>> {
+    let covered = model.coverage.parts().map(|(noun, covered, all)| {
+        figure(
+            format!(
+                "{}/{}",
+                units::count(covered.into()),
+                units::count(all.into())
+            ),
+            if covered == all {
+                theme::GOOD
+            } else {
+                Style::new()
+            },
+            noun,
+        )
+    });
+    covered
+        .chain([figure(
+            units::seconds(model.seconds),
+            Style::new(),
+            "elapsed",
+        )])
+        .collect()
 }
 
 pub(super) fn suite_figures(suite: &SuiteView) -> Vec<Line<'static>> {

@@ -75,7 +75,7 @@ fn list(app: &App, chosen: &RunSummary, now: Time, area: Rect, buffer: &mut Buff
             .waiting
             .iter()
             .map(|why| Span::styled(format!(" · {why}"), theme::QUIET));
-        Line::from_iter([run.name.clone().into()].into_iter().chain(why))
+        Line::from_iter([run.title().into()].into_iter().chain(why))
     };
     let columns = vec![
         Column::figures("run", 0, cells(&|run| run.id.to_string().into())),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use testrig_load::Steering;
 use testrig_protocol::suite::{Build, Strand};
-use testrig_protocol::worker::{Allotment, Order, Share, Task};
+use testrig_protocol::worker::{Allotment, Instance, Order, Share, Task};
 
 /// The sum of all that a job has been told.
 #[derive(Clone, Debug)]
@@ -15,6 +15,8 @@ pub(crate) struct Direction {
     pub orders: u64,
     pub build: Build,
     pub strands: Arc<[Strand]>,
+    /// What executors show to attach, once they are ordered to.
+    pub walking: Option<Instance>,
     /// When a load began by this machine's clock. Unknown until it is ordered.
     pub origin: Option<Instant>,
     share: Share,
@@ -31,6 +33,7 @@ impl Direction {
             orders: 0,
             build: Build::Own,
             strands: Arc::default(),
+            walking: None,
             origin: None,
             share: Share::default(),
             allotment: Arc::default(),
@@ -47,6 +50,7 @@ impl Direction {
         match order.task {
             Task::Prepare { build, .. } => self.build = build,
             Task::Tests(strands) => self.strands = strands.into(),
+            Task::Walk(instance) => self.walking = Some(instance),
             Task::Load {
                 elapsed,
                 share,

@@ -4,6 +4,7 @@ mod attic;
 mod direction;
 mod files;
 mod load;
+mod model;
 mod replay;
 mod reporter;
 mod suite;
@@ -205,6 +206,7 @@ impl Job {
             (Some(Ok(Err(fault))), _) => Err(fault),
             (Some(Ok(Ok(_))), Work::Load(load)) => self.make_load(load).await,
             (Some(Ok(Ok(_))), Work::Replay(replay)) => self.replay(replay).await,
+            (Some(Ok(Ok(_))), Work::Model(model)) => self.execute(model).await,
             (Some(Ok(Ok(listed))), Work::Tests(_)) => {
                 suite = listed;
                 if let Some(suite) = &suite {

@@ -1,6 +1,7 @@
 //! The one place where a verdict is decided. It follows from a run's books.
 
 pub(crate) mod load;
+mod model;
 mod replay;
 mod strain;
 mod suite;
@@ -40,6 +41,11 @@ pub(crate) fn verdict(run: &Run, view: &RunView) -> (Verdict, Vec<String>) {
             .iter()
             .flat_map(|shown| replay::findings(run, shown)),
     );
+    findings.extend(
+        view.model
+            .as_ref()
+            .and_then(|shown| model::finding(run, shown)),
+    );
     findings.sort_by_key(|(verdict, _)| std::cmp::Reverse(*verdict));
     let verdict = findings
         .first()
@@ -62,6 +68,7 @@ pub(crate) fn warnings(run: &Run, view: &RunView) -> Vec<String> {
                 }
                 (Work::Load(asked), _) => load::troubles(lease, asked),
                 (Work::Replay(asked), _) => load::troubles(lease, &asked.load),
+                (Work::Model(_), _) => Vec::from_iter(model::trouble(lease)),
                 (Work::Tests(tests), _) => Vec::from_iter(suite::trouble(lease, tests)),
             });
     let mut warnings: Vec<String> = troubles.collect();

@@ -32,7 +32,8 @@ impl Run {
             // The work may have finished an environment, or all of them.
             self.close_if_due(rig);
         }
-        if !self.is_open() && self.live().next().is_none() {
+        self.assign_execution(rig);
+        if !self.is_open() && self.live().next().is_none() && !self.is_executing() {
             let result = view::result(self, rig);
             self.verdict = result.verdict;
             let batch = &mut rig.journal.changes.batch;
@@ -94,6 +95,7 @@ impl Run {
             Work::Load(load) => self.reason_to_end_load(load, rig),
             Work::Replay(replay) => self.reason_to_end_load(&replay.load, rig),
             Work::Tests(_) => self.reason_to_end_suite(rig),
+            Work::Model(_) => self.reason_to_end_execution(rig),
         };
         by_its_work.or_else(|| {
             let (why, wait) = (self.waiting.as_ref()?, self.plan.agents.wait);
@@ -139,7 +141,7 @@ impl Run {
         complete.then_some(Closing::Complete).or(timed_out)
     }
 
-    fn timed_out(&self, elapsed: Duration) -> Option<Closing> {
+    pub(super) fn timed_out(&self, elapsed: Duration) -> Option<Closing> {
         let limit = self
             .plan
             .timeouts
@@ -212,6 +214,7 @@ impl Run {
         if self.record.started.is_some() || self.start(rig) {
             self.with_suite(rig, Suite::work);
             self.work_on_load(rig);
+            self.work_on_model(rig);
         }
         let served = self.live().any(Lease::is_binding) && self.waiting.is_none();
         self.waiting_since = (!served).then(|| self.waiting_since.unwrap_or(rig.now));
@@ -253,8 +256,8 @@ impl Run {
             return false;
         }
         (self.record.started, self.waiting) = (Some(rig.now), None);
-        let agents = units::counted(ready as u64, "agent");
-        self.note(false, format!("started on {agents}"), rig);
+        let agents = (ready > 0).then(|| format!(" on {}", units::counted(ready as u64, "agent")));
+        self.note(false, format!("started{}", String::from_iter(agents)), rig);
         if let Some(wanted) = &self.plan.agents.monitor
             && matches!(self.plan.work, Work::Load(_))
             && !rig
@@ -273,6 +276,7 @@ impl Run {
     /// How many agents it needs to go on. One that failed does not hold up the others.
     pub fn agents_needed(&self) -> usize {
         match self.record.started {
+            _ if !self.plan.needs_agents() => 0,
             Some(_) => 1,
             None => (self.plan.agents.min.get() as usize)
                 .saturating_sub(self.failures().count())

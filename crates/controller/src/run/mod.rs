@@ -2,6 +2,7 @@
 
 mod cycle;
 mod load;
+mod model;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -44,6 +45,8 @@ pub(crate) struct Run {
     division: String,
     /// The second up to which the thresholds that may end it have been looked at.
     judged_to: u32,
+    /// The leases of its execution's latest assignment, and whether that halted it.
+    assigned: Option<(Vec<u32>, bool)>,
 }
 
 /// The result of a local run whose command was killed, and its workers with it.
@@ -75,6 +78,7 @@ impl Run {
             warnings: Vec::new(),
             suite: SuiteRecord::default(),
             replay: Default::default(),
+            model: None,
             place: None,
             load: LoadRecord {
                 stocks: plan
@@ -114,6 +118,7 @@ impl Run {
             verdict: None,
             division: String::new(),
             judged_to: 0,
+            assigned: None,
         };
         for lease in run.live() {
             if let Some(agent) = rig.agents.get_mut(&lease.record.agent) {
@@ -170,6 +175,10 @@ impl Run {
 
     pub fn is_open(&self) -> bool {
         self.record.closed.is_none()
+    }
+
+    pub fn takes_agents(&self) -> bool {
+        self.is_open() && self.plan.needs_agents()
     }
 
     /// The time since its work began.
@@ -290,6 +299,9 @@ impl Run {
                 secrets: Secrets::default(),
             },
             (LeaseState::Working, Some(suite)) => Task::Tests(suite.order(lease)),
+            (LeaseState::Working, None) if self.plan.work.model().is_some() => {
+                Task::Walk(lease.record.instance)
+            }
             (LeaseState::Working, None) => Task::Load {
                 elapsed: self.elapsed(rig.now),
                 share: lease.record.ordered,

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use testrig_protocol::AgentName;
 use testrig_protocol::files::Collected;
+use testrig_protocol::model::ModelView;
 use testrig_protocol::record::{Closing, LeaseState};
 use testrig_protocol::replay::{Counts, ReplayView};
 use testrig_protocol::suite::AgentTests;
@@ -116,6 +117,7 @@ fn describe(run: &Run, rig: &Rig, finished: bool) -> RunView {
     RunView {
         id: run.record.id,
         name: run.plan.name.clone(),
+        description: String::new(),
         owner: run.plan.owner.clone(),
         kind: (&run.plan.work).into(),
         state: state(run),
@@ -131,6 +133,12 @@ fn describe(run: &Run, rig: &Rig, finished: bool) -> RunView {
         load: load.filter(|_| replay.is_none()),
         suite,
         replay,
+        model: run.plan.work.model().map(|asked| {
+            run.record
+                .model
+                .as_ref()
+                .map_or_else(|| ModelView::of(asked), |books| books.view.in_brief())
+        }),
         buckets: None,
         outputs: Vec::new(),
         belongings: Vec::new(),
@@ -165,6 +173,12 @@ fn in_full(run: &Run, view: RunView) -> RunView {
             mismatches: run.record.replay.mismatches.clone(),
             ..replay
         }),
+        model: run
+            .record
+            .model
+            .as_ref()
+            .map(|books| books.view.clone())
+            .or(view.model),
         events: run.record.events.clone(),
         ..view
     }

@@ -109,8 +109,11 @@ fn start(mode: Mode, words: &[OsString]) -> io::Result<Pid> {
     if mode != Mode::Split {
         command.stderr(copy(io::stdout())?);
     }
-    if mode == Mode::Talking {
+    if mode.has_input() {
         command.stdin(copy(io::stderr())?);
+    }
+    if mode == Mode::Answering {
+        command.stdout(copy(io::stderr())?);
     }
     Ok(Pid::from_child(&command.spawn()?))
 }

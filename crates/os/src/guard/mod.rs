@@ -27,12 +27,24 @@ pub enum Mode {
     /// Standard input is a socket, and what the program writes to it comes as [`Event::Aside`].
     /// It is ended with SIGINT, so that it can say where it was.
     Talking,
+    /// Standard input and output are such a socket, and only standard error is its output.
+    Answering,
     /// What the program leaves running lives until the [`Process`] is dropped.
     Lingering,
 }
 
 impl Mode {
-    const ALL: [Self; 4] = [Self::Merged, Self::Split, Self::Talking, Self::Lingering];
+    const ALL: [Self; 5] = [
+        Self::Merged,
+        Self::Split,
+        Self::Talking,
+        Self::Answering,
+        Self::Lingering,
+    ];
+
+    fn has_input(self) -> bool {
+        matches!(self, Self::Talking | Self::Answering)
+    }
 }
 
 /// How a program ended.

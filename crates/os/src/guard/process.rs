@@ -76,9 +76,9 @@ impl Program {
     pub fn start(&self, mode: Mode) -> io::Result<Process> {
         let (keeper, theirs) = UnixStream::pair()?;
         let (output, their_output) = io::pipe()?;
-        let (aside, their_aside): (OwnedFd, OwnedFd) = match mode {
-            Mode::Talking => UnixStream::pair().map(|(a, b)| (a.into(), b.into()))?,
-            _ => io::pipe().map(|(a, b)| (a.into(), b.into()))?,
+        let (aside, their_aside): (OwnedFd, OwnedFd) = match mode.has_input() {
+            true => UnixStream::pair().map(|(a, b)| (a.into(), b.into()))?,
+            false => io::pipe().map(|(a, b)| (a.into(), b.into()))?,
         };
         // This path works even after the binary has been replaced by an upgrade.
         let mut child = tokio::process::Command::new("/proc/self/exe")
@@ -98,7 +98,7 @@ impl Program {
         tokio::spawn(async move { (child.wait().await, drop(alive)) });
         let input = || pipe::Sender::from_owned_fd_unchecked(aside.try_clone()?);
         Ok(Process {
-            input: (mode == Mode::Talking).then(input).transpose()?,
+            input: mode.has_input().then(input).transpose()?,
             streams: [
                 Stream::new(output.into())?,
                 Stream::new(aside)?,
@@ -192,10 +192,17 @@ impl Process {
         self.streams[0].read_now()
     }
 
-    /// Writes to a program in [`Mode::Talking`].
+    /// Writes to a program in [`Mode::Talking`] or [`Mode::Answering`].
     pub async fn say(&mut self, bytes: &[u8]) -> io::Result<()> {
         let input = self.input.as_mut().ok_or(io::ErrorKind::Unsupported)?;
         input.write_all(bytes).await
+    }
+
+    /// Lets such a program read to the end of its input.
+    pub fn hush(&mut self) {
+        if let Some(input) = self.input.take() {
+            let _ = rustix::net::shutdown(input, rustix::net::Shutdown::Write);
+        }
     }
 
     /// Ends it. Its last output and its exit still come as events.

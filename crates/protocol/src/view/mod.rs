@@ -14,6 +14,7 @@ pub use self::load::{
 };
 pub use self::monitor::{MonitorView, Spread, Usage};
 use crate::files::Belongings;
+use crate::model::ModelView;
 use crate::replay::{Counts, ReplayView};
 use crate::suite::{AgentTests, BucketView, SuiteView};
 use crate::worker::{Counters, Stage};
@@ -158,6 +159,7 @@ pub enum Kind {
     Load,
     Tests,
     Replay,
+    Model,
 }
 
 impl From<&Work> for Kind {
@@ -166,6 +168,7 @@ impl From<&Work> for Kind {
             Work::Load(_) => Self::Load,
             Work::Tests(_) => Self::Tests,
             Work::Replay(_) => Self::Replay,
+            Work::Model(_) => Self::Model,
         }
     }
 }
@@ -176,6 +179,7 @@ impl fmt::Display for Kind {
             Self::Load => "load",
             Self::Tests => "tests",
             Self::Replay => "replay",
+            Self::Model => "model",
         })
     }
 }
@@ -185,6 +189,9 @@ impl fmt::Display for Kind {
 pub struct RunSummary {
     pub id: RunId,
     pub name: String,
+    /// What a model's statistics were saved under.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub description: String,
     pub kind: Kind,
     pub state: RunState,
     pub verdict: Option<Verdict>,
@@ -199,11 +206,24 @@ pub struct RunSummary {
     pub place: Option<u32>,
 }
 
+impl RunSummary {
+    /// Its name, with any description.
+    pub fn title(&self) -> String {
+        match self.description.as_str() {
+            "" => self.name.clone(),
+            more => format!("{} ({more})", self.name),
+        }
+    }
+}
+
 /// A run so far or, once it has finished, its result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunView {
     pub id: RunId,
     pub name: String,
+    /// What a model's statistics were saved under.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub description: String,
     /// The name of the token that submitted it.
     #[serde(default)]
     pub owner: String,
@@ -227,6 +247,8 @@ pub struct RunView {
     pub suite: Option<SuiteView>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay: Option<ReplayView>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelView>,
     /// With a suite. A snapshot has only those that are being worked on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub buckets: Option<Vec<BucketView>>,

@@ -1,0 +1,122 @@
+//! The executors that a command runs where it was typed.
+
+use std::path::Path;
+use std::time::Duration;
+
+use testrig_client::{Access, Client, HUB_VARIABLE, TOKEN_VARIABLE};
+use testrig_executor::{Brief, Crew, Method};
+use testrig_load::Mask;
+use testrig_os::guard::Program;
+use testrig_os::process::hostname;
+use testrig_plan::{Dialect, Plan, Secrets, Words};
+use testrig_protocol::RunId;
+use testrig_protocol::client::Action;
+use testrig_protocol::model::Sought;
+
+use crate::failure::{Failure, Outcome};
+use crate::output::tell;
+
+/// How long the step in hand and the last one may take once the command is ending.
+const LAST_STEPS: Duration = Duration::from_secs(10);
+
+pub struct Driver {
+    program: Program,
+    dialect: Dialect,
+    model: String,
+    mask: Mask,
+    pub count: u32,
+}
+
+impl Driver {
+    /// It refuses a program that is not there, before a run is spent on it.
+    pub fn new(command: &Words, model: &str) -> Outcome<Self> {
+        let folders = std::env::var_os("PATH").unwrap_or_default();
+        let name = &command[0];
+        let is_there = match name.contains('/') {
+            true => Path::new(name).is_file(),
+            false => std::env::split_paths(&folders).any(|folder| folder.join(name).is_file()),
+        };
+        if !is_there {
+            return Err(Failure::bad_input(format!(
+                "there is no program {name}; give the executor's command after --, as in -- python3 executor.py"
+            )));
+        }
+        let mut program = Program::in_folder(&std::env::current_dir()?).with(command.iter());
+        program
+            .variables
+            .retain(|name, _| name != HUB_VARIABLE && name != TOKEN_VARIABLE);
+        Ok(Self {
+            program,
+            dialect: Dialect::of(command),
+            model: model.to_owned(),
+            mask: Mask::default(),
+            count: 1,
+        })
+    }
+
+    /// Gives it the plan's variables.
+    pub fn brief(&mut self, plan: &Plan, secrets: &Secrets) {
+        plan.deploy
+            .env
+            .iter()
+            .for_each(|(name, value)| self.program.set(name, secrets.fill(value)));
+        self.mask = Mask::new(secrets);
+    }
+
+    /// Unless it `is_quiet`, what its executors log goes to standard error.
+    pub fn start(self, access: &Access, sought: Sought, is_quiet: bool) -> Outcome<Crew> {
+        let log: fn(&str) = if is_quiet {
+            |_| {}
+        } else {
+            |text| tell(testrig_protocol::units::without_colour(text))
+        };
+        let method = Method::Command {
+            program: self.program,
+            dialect: self.dialect,
+            model: self.model,
+            log,
+        };
+        Ok(Crew::start(Brief {
+            access: access.clone(),
+            sought,
+            name: hostname(),
+            count: self.count,
+            method,
+            mask: self.mask,
+        })?)
+    }
+
+    /// Executes a run that has just been submitted, while it is being followed.
+    pub async fn drive(
+        self,
+        access: &Access,
+        run: RunId,
+        is_quiet: bool,
+        follow: impl Future<Output = Outcome>,
+    ) -> Outcome {
+        let mut crew = self.start(access, Sought::Run(run), is_quiet)?;
+        // The hub tells of an executor that breaks, but would wait for one that never came.
+        let never_came = async {
+            match (crew.run().await, crew.outcome().await) {
+                (None, Err(fault)) => fault.why,
+                _ => std::future::pending().await,
+            }
+        };
+        let outcome = tokio::select! {
+            outcome = follow => outcome,
+            why = never_came => {
+                let _ = Client::connect(access).await?.act(Action::Stop(run)).await;
+                Err(Failure::incomplete(format!("the executor cannot start: {why}")))
+            }
+        };
+        wind_down(crew).await;
+        outcome
+    }
+}
+
+/// Gives executors their last step, and leaves no process of theirs.
+pub async fn wind_down(mut crew: Crew) {
+    crew.leave();
+    let _ = tokio::time::timeout(LAST_STEPS, crew.outcome()).await;
+    let _ = crew.end().await;
+}

@@ -1,0 +1,85 @@
+//! A run of a model. Its execution keeps the books, on a thread of the hub, and sends them here.
+
+use testrig_protocol::model::{Bulletin, Ending};
+use testrig_protocol::record::{Closing, LeaseState};
+
+use super::Run;
+use crate::rig::Rig;
+use crate::{Assignment, Effect};
+
+impl Run {
+    fn ending(&self) -> Option<&Ending> {
+        self.record.model.as_ref()?.ending.as_ref()
+    }
+
+    /// Whether its books may still change.
+    pub(super) fn is_executing(&self) -> bool {
+        self.plan.work.model().is_some() && self.record.started.is_some() && self.ending().is_none()
+    }
+
+    pub fn take_bulletin(
+        &mut self,
+        Bulletin {
+            books,
+            stretches,
+            events,
+        }: Bulletin,
+        rig: &mut Rig,
+    ) {
+        let id = self.record.id;
+        for (is_warning, text) in events {
+            match is_warning {
+                true => self.warn(&text, rig),
+                false => self.note(false, text, rig),
+            }
+        }
+        (self.record.model, self.stale) = (Some(books.into()), true);
+        let changes = &mut rig.journal.changes;
+        changes.runs.insert(id);
+        changes
+            .batch
+            .stretches
+            .extend(stretches.into_iter().map(|stretch| (id, stretch)));
+    }
+
+    pub(super) fn reason_to_end_execution(&self, rig: &Rig) -> Option<Closing> {
+        match self.ending() {
+            _ if !self.is_open() => None,
+            Some(Ending::GivenUp(why)) => Some(Closing::GivenUp(why.clone())),
+            Some(_) => Some(Closing::Complete),
+            None => self.timed_out(self.elapsed(rig.now)),
+        }
+    }
+
+    /// Has each agent that is ready start its executors.
+    pub(super) fn work_on_model(&mut self, rig: &mut Rig) {
+        if self.is_executing() {
+            let ready = self
+                .leases
+                .iter_mut()
+                .filter(|lease| lease.record.state == LeaseState::Ready);
+            ready.for_each(|lease| _ = lease.revise(rig));
+        }
+    }
+
+    pub(super) fn assign_execution(&mut self, rig: &mut Rig) {
+        if !self.is_executing() {
+            return;
+        }
+        let now = (
+            Vec::from_iter(self.live().map(|lease| lease.record.id.number)),
+            !self.is_open(),
+        );
+        if self.assigned.replace(now.clone()).as_ref() != Some(&now) {
+            let (leases, is_halted) = now;
+            let assignment = Assignment {
+                run: self.record.id,
+                plan: self.plan.clone(),
+                books: self.record.model.clone(),
+                leases,
+                is_halted,
+            };
+            rig.journal.once_stored(Effect::Execute(assignment));
+        }
+    }
+}

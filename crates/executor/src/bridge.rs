@@ -1,0 +1,102 @@
+//! A command that asks for its steps in TestOptimal's protocol, from a listener of its own on loopback.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use testrig_os::guard::{Mode, Program};
+use testrig_plan::Dialect;
+use testrig_protocol::model::{ABORT, Answer, Status, Step, Turn};
+use testrig_protocol::token::Secret;
+use tokio::net::TcpListener;
+use tokio::sync::{Mutex, mpsc};
+use tokio::task::JoinSet;
+
+use crate::Fault;
+use crate::child::Child;
+use crate::mbt::{self, Call, Relay};
+
+pub(crate) struct Bridge {
+    child: Child,
+    turns: mpsc::UnboundedSender<Turn>,
+    answers: mpsc::UnboundedReceiver<Answer>,
+    _listener: JoinSet<String>,
+}
+
+impl Bridge {
+    /// The command gets the server, the port and the model where it names them, or else at its end.
+    pub async fn open(mut program: Program, model: &str, log: fn(&str)) -> Result<Self, Fault> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let values = [
+            Ipv4Addr::LOCALHOST.to_string(),
+            listener.local_addr()?.port().to_string(),
+            model.to_owned(),
+        ];
+        let mut words = Vec::from_iter(
+            program
+                .words
+                .iter()
+                .map(|word| word.to_string_lossy().into_owned()),
+        );
+        if !words.iter().any(|word| word.contains("{port}")) {
+            words.extend(Dialect::PARAMETERS.map(str::to_owned));
+        }
+        let command = testrig_plan::Words::new(words)?;
+        let filled = command.iter().enumerate().map(|(at, word)| {
+            let pairs = Dialect::PARAMETERS.iter().zip(&values);
+            pairs.fold(word.clone(), |word, (name, value)| {
+                word.replace(
+                    name,
+                    &if command.is_script(at) {
+                        shlex::try_quote(value).unwrap_or_default()
+                    } else {
+                        value.into()
+                    },
+                )
+            })
+        });
+        program.words = filled.map(Into::into).collect();
+
+        let ((turns, steps), (answer, answers)) =
+            (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let relay = Arc::new(Mutex::new(Relay::new(steps, move |said| {
+            _ = answer.send(said)
+        })));
+        let id = Secret::generate().to_string();
+        let serving = mbt::serve(listener, Vec::new(), move |_, call| {
+            let (relay, id) = (relay.clone(), id.clone());
+            async move {
+                match call {
+                    Call::Register { .. } => Ok(id),
+                    Call::Next { agent, answer } if agent == id => {
+                        relay.lock().await.next(answer).await
+                    }
+                    Call::Next { .. } => Err(mbt::Refusal::unknown_agent()),
+                    _ => Ok("OK: the run is started, ended and kept by its plan".to_owned()),
+                }
+            }
+        });
+        Ok(Self {
+            child: Child::start(&program, Mode::Merged, log)?,
+            turns,
+            answers,
+            _listener: JoinSet::from_iter([serving]),
+        })
+    }
+
+    pub async fn perform(&mut self, step: &Step) -> Result<Answer, Fault> {
+        let _ = self.turns.send(Turn::Step(step.clone(), 0));
+        tokio::select! {
+            biased;
+            Some(answer) = self.answers.recv() => {
+                let output = Some(self.child.take_log()).filter(|_| answer.status == Status::Fail).unwrap_or_default();
+                Ok(Answer { output, ..answer })
+            }
+            Err(exit) = self.child.next() => step.is(ABORT).then(Answer::default).ok_or_else(|| self.child.fault_of(&exit)),
+        }
+    }
+
+    pub async fn finish(self) {
+        let _ = self.turns.send(Turn::Done);
+        self.child.finish().await;
+    }
+}

@@ -1,0 +1,203 @@
+//! Executors that are started and ended together.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use testrig_client::Access;
+use testrig_http::{Facts, Mask};
+use testrig_os::guard::Program;
+use testrig_plan::{Dialect, Plan};
+use testrig_protocol::RunId;
+use testrig_protocol::model::{Answer, Sought, Step};
+use tokio::sync::watch;
+
+use crate::Fault;
+use crate::bridge::Bridge;
+use crate::lines::Lines;
+use crate::link::Link;
+use crate::requests::{Requests, Script};
+
+/// How steps are carried out.
+pub enum Method {
+    Command {
+        program: Program,
+        dialect: Dialect,
+        model: String,
+        /// It hears all that the command logs.
+        log: fn(&str),
+    },
+    /// By the plan's steps, with the contents of its attachments.
+    Requests(Arc<Plan>, Facts, Vec<Vec<u8>>),
+}
+
+pub struct Brief {
+    pub access: Access,
+    pub sought: Sought,
+    pub name: String,
+    pub count: u32,
+    pub method: Method,
+    pub mask: Mask,
+}
+
+pub(crate) enum Performer {
+    Lines(Box<Lines>),
+    Bridge(Box<Bridge>),
+    Requests(Box<Requests>),
+}
+
+impl Performer {
+    pub async fn perform(&mut self, step: &Step, walk: u32) -> Result<Answer, Fault> {
+        match self {
+            Self::Lines(lines) => lines.perform(step).await,
+            Self::Bridge(bridge) => bridge.perform(step).await,
+            Self::Requests(requests) => Ok(requests.perform(step, walk).await),
+        }
+    }
+
+    /// Gives a command a moment to exit by itself.
+    pub async fn finish(self) {
+        match self {
+            Self::Lines(mut lines) => lines.finish().await,
+            Self::Bridge(bridge) => bridge.finish().await,
+            Self::Requests(_) => {}
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Order {
+    Work,
+    /// After the step in hand, and the last.
+    Leave,
+    End,
+}
+
+/// Dropping it ends its executors.
+pub struct Crew {
+    order: watch::Sender<Order>,
+    run: watch::Receiver<Option<RunId>>,
+    outcome: watch::Receiver<Option<Result<(), Fault>>>,
+}
+
+impl Crew {
+    pub fn start(brief: Brief) -> std::io::Result<Self> {
+        let (order, orders) = watch::channel(Order::Work);
+        let ((joined, run), (ended, outcome)) = (watch::channel(None), watch::channel(None));
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        std::thread::Builder::new()
+            .name("executors".to_owned())
+            .spawn(move || {
+                let program = match &brief.method {
+                    Method::Command { program, .. } => Some(program.clone()),
+                    Method::Requests(..) => None,
+                };
+                runtime.block_on(async {
+                    let mut last = orders.clone();
+                    let outcome = tokio::select! {
+                        outcome = work(brief, orders, &joined) => outcome,
+                        _ = last.wait_for(|order| *order == Order::End) => Ok(()),
+                    };
+                    if let Some(program) = program {
+                        program.all_ended().await;
+                    }
+                    ended.send_replace(Some(outcome));
+                });
+            })?;
+        Ok(Self {
+            order,
+            run,
+            outcome,
+        })
+    }
+
+    /// The run that they have attached to. `None` if they have ended without one.
+    pub async fn run(&mut self) -> Option<RunId> {
+        *self.run.wait_for(Option::is_some).await.ok()?
+    }
+
+    pub fn leave(&self) {
+        self.order.send_replace(Order::Leave);
+    }
+
+    /// Waits until no process of theirs is left. It is safe to cancel, and to call again.
+    pub async fn outcome(&mut self) -> Result<(), Fault> {
+        let outcome = self
+            .outcome
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|outcome| outcome.clone());
+        outcome.unwrap_or_else(|| {
+            Err(Fault::new(
+                "the executors crashed; this is a bug in testrig",
+            ))
+        })
+    }
+
+    /// Ends them where they are.
+    pub async fn end(&mut self) -> Result<(), Fault> {
+        self.order.send_replace(Order::End);
+        self.outcome().await
+    }
+}
+
+/// It fails only if they all do: the hub tells of each that it drops.
+async fn work(
+    brief: Brief,
+    orders: watch::Receiver<Order>,
+    joined: &watch::Sender<Option<RunId>>,
+) -> Result<(), Fault> {
+    let mut performers = Vec::new();
+    match brief.method {
+        Method::Requests(plan, facts, attachments) => {
+            let script = Rc::new(Script::prepare(&plan, facts, attachments).await?);
+            performers.extend(
+                (0..brief.count).map(|_| Performer::Requests(Requests::new(script.clone()).into())),
+            );
+        }
+        Method::Command {
+            program,
+            dialect,
+            model,
+            log,
+        } => {
+            for number in 1..=brief.count {
+                let mut program = program.clone();
+                program.set("TESTRIG_EXECUTOR", number.to_string());
+                // Otherwise its answers would wait in a buffer.
+                program.set("PYTHONUNBUFFERED", "1");
+                performers.push(match dialect {
+                    Dialect::Json => Performer::Lines(Lines::new(program, log).into()),
+                    Dialect::Mbt => {
+                        Performer::Bridge(Bridge::open(program, &model, log).await?.into())
+                    }
+                });
+            }
+        }
+    }
+    let each = (1..).zip(performers).map(|(number, performer): (u32, _)| {
+        let name = if brief.count == 1 {
+            brief.name.clone()
+        } else {
+            format!("{}/{number}", brief.name)
+        };
+        Link {
+            access: &brief.access,
+            sought: brief.sought.clone(),
+            name,
+            mask: &brief.mask,
+            orders: orders.clone(),
+            joined,
+            unheard: None,
+        }
+        .serve(performer)
+    });
+    join_all(each)
+        .await
+        .into_iter()
+        .reduce(|first, next| first.or_else(|fault| next.map_err(|_| fault)))
+        .unwrap_or(Ok(()))
+}

@@ -1,0 +1,113 @@
+//! A command that reads a step from each line of its input, and writes a line to answer it.
+//!
+//! Each walk has a process of its own, so that nothing is left over from the one before.
+
+use serde_json::Value;
+use testrig_os::guard::{Mode, Program};
+use testrig_protocol::model::{ABORT, Answer, LAUNCH, Status, Step};
+
+use crate::Fault;
+use crate::child::Child;
+
+const LONGEST_LINE: usize = 1 << 20;
+const ADVICE: &str =
+    r#"answer each step with one line such as {"status": "pass"}, and log to standard error"#;
+
+pub(crate) struct Lines {
+    program: Program,
+    log: fn(&str),
+    /// With what it has written that is not yet a whole line.
+    child: Option<(Child, Vec<u8>)>,
+}
+
+fn parse(line: &str) -> Option<Answer> {
+    let value: Value = line.trim_start_matches('\u{feff}').parse().ok()?;
+    let text = |key| match &value[key] {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    let data = match &value["data"] {
+        Value::Null => Default::default(),
+        data => data.as_object()?.clone(),
+    };
+    Some(Answer {
+        status: text("status").parse().ok()?,
+        result: text("result"),
+        cause: text("cause"),
+        data,
+        output: String::new(),
+    })
+}
+
+impl Lines {
+    pub fn new(program: Program, log: fn(&str)) -> Self {
+        Self {
+            program,
+            log,
+            child: None,
+        }
+    }
+
+    pub async fn perform(&mut self, step: &Step) -> Result<Answer, Fault> {
+        if step.is(LAUNCH) {
+            // How a walk that is over was cleaned up decides nothing.
+            let _ = self.ask(&Step::control(&step.model, ABORT)).await;
+            self.finish().await;
+            self.child = Some((
+                Child::start(&self.program, Mode::Answering, self.log)?,
+                Vec::new(),
+            ));
+        }
+        self.ask(step).await
+    }
+
+    async fn ask(&mut self, step: &Step) -> Result<Answer, Fault> {
+        let Some((child, written)) = &mut self.child else {
+            return step
+                .is(ABORT)
+                .then(Answer::default)
+                .ok_or(Fault::new("it was given a step before its first"));
+        };
+        // A line too many would be taken for the answer to this step.
+        if !written.trim_ascii().is_empty() {
+            return Err(child.fault(format!(
+                "its command wrote more than its answer: {:.100}; {ADVICE}",
+                String::from_utf8_lossy(written.trim_ascii())
+            )));
+        }
+        // One that has exited says so in its next event.
+        let _ = child
+            .process
+            .say((serde_json::to_string(step)? + "\n").as_bytes())
+            .await;
+        let line = loop {
+            let start = written.len() - written.trim_ascii_start().len();
+            if let Some(length) = written[start..].iter().position(|&byte| byte == b'\n') {
+                break Vec::from_iter(written.drain(..=start + length));
+            }
+            match child.next().await {
+                Ok(_) if written.len() > LONGEST_LINE => {
+                    return Err(child.fault("its command wrote a line of over 1 MiB".to_owned()));
+                }
+                Ok(bytes) => written.extend(bytes),
+                Err(_) if start < written.len() => written.push(b'\n'),
+                Err(_) if step.is(ABORT) => return Ok(Answer::default()),
+                Err(exit) => return Err(child.fault_of(&exit)),
+            }
+        };
+        let line = String::from_utf8_lossy(line.trim_ascii());
+        let mut answer = parse(&line)
+            .ok_or_else(|| child.fault(format!("its command answered `{line:.100}`; {ADVICE}")))?;
+        answer.output = Some(child.take_log())
+            .filter(|_| answer.status == Status::Fail)
+            .unwrap_or_default();
+        Ok(answer)
+    }
+
+    pub async fn finish(&mut self) {
+        if let Some((child, _)) = self.child.take() {
+            child.finish().await;
+        }
+    }
+}

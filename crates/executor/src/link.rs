@@ -1,0 +1,139 @@
+//! One executor's connection to its hub. If it breaks, the executor attaches again and starts a new walk.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use testrig_client::{Access, Backoff, Error, Socket};
+use testrig_http::Mask;
+use testrig_protocol::handshake::Door;
+use testrig_protocol::model::{Answer, Attach, FromExecutor, Sought, Status, Turn};
+use testrig_protocol::{RunId, units};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::Fault;
+use crate::crew::{Order, Performer};
+
+/// How long a hub may be away, or think about the next step.
+const PATIENCE: Duration = Duration::from_secs(60);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
+/// It is the hub that times a step. This is for when the hub is gone.
+const MARGIN: Duration = Duration::from_secs(5);
+
+pub(crate) struct Link<'a> {
+    pub access: &'a Access,
+    pub sought: Sought,
+    pub name: String,
+    pub mask: &'a Mask,
+    pub orders: watch::Receiver<Order>,
+    pub joined: &'a watch::Sender<Option<RunId>>,
+    /// The hub stores a failure before it says anything more, so until then it may be lost.
+    pub unheard: Option<(String, Answer)>,
+}
+
+enum Break {
+    Hub(Error),
+    Own(Fault),
+}
+
+impl From<Error> for Break {
+    fn from(error: Error) -> Self {
+        Self::Hub(error)
+    }
+}
+
+async fn hear(socket: &mut Socket, patience: Duration) -> Result<Turn, Error> {
+    let turn = timeout(patience, socket.receive()).await;
+    turn.map_err(|_| socket.lost("it fell silent"))?
+}
+
+impl Link<'_> {
+    pub async fn serve(mut self, mut performer: Performer) -> Result<(), Fault> {
+        let (mut backoff, mut heard) = (Backoff::default(), Instant::now());
+        loop {
+            match self.converse(&mut performer, &mut heard).await {
+                Ok(()) => break,
+                Err(Break::Own(fault)) => return Err(fault),
+                Err(Break::Hub(_)) if *self.orders.borrow() != Order::Work => break,
+                Err(Break::Hub(error)) if !error.may_pass() || heard.elapsed() > PATIENCE => {
+                    return Err(error.into());
+                }
+                Err(Break::Hub(_)) => sleep(backoff.next(LONGEST_BACKOFF)).await,
+            }
+        }
+        performer.finish().await;
+        Ok(())
+    }
+
+    async fn converse(
+        &mut self,
+        performer: &mut Performer,
+        heard: &mut Instant,
+    ) -> Result<(), Break> {
+        let mut socket = Socket::dial(self.access, Door::Executor).await?;
+        socket
+            .send(&Attach {
+                sought: self.sought.clone(),
+                name: self.name.clone(),
+                unheard: self.unheard.clone(),
+            })
+            .await?;
+        let (mut step_limit, mut patience) = (Duration::ZERO, PATIENCE);
+        if let Sought::Model(_, wait) = self.sought {
+            patience += wait;
+        }
+        loop {
+            let (step, walk) = match hear(&mut socket, patience).await? {
+                Turn::Step(step, walk) => (step, walk),
+                Turn::Done => return Ok(()),
+                Turn::Dismissed(why) => return Err(Break::Own(Fault::new(why))),
+                Turn::Welcome(run, limit) => {
+                    if let Sought::Model(..) = self.sought {
+                        self.sought = Sought::Run(run);
+                    }
+                    self.joined.send_replace(Some(run));
+                    (step_limit, patience) = (limit, PATIENCE);
+                    continue;
+                }
+            };
+            self.unheard = None;
+            let mut work = pin!(timeout(step_limit + MARGIN, performer.perform(&step, walk)));
+            let outcome = tokio::select! {
+                outcome = &mut work => outcome,
+                turn = socket.receive() => match turn {
+                    Ok(Turn::Dismissed(why)) => return Err(Break::Own(Fault::new(why))),
+                    // A step is not cut short for a connection, nor is the last for being late.
+                    _ => work.await,
+                },
+            };
+            *heard = Instant::now();
+            let late = |_| {
+                Fault::new(format!(
+                    "it did not answer {} within {}",
+                    step.name,
+                    units::duration(step_limit)
+                ))
+            };
+            match outcome.map_err(late).flatten() {
+                Ok(mut answer) => {
+                    [&mut answer.result, &mut answer.cause, &mut answer.output]
+                        .into_iter()
+                        .for_each(|text| self.mask.apply(text));
+                    self.unheard = (answer.status == Status::Fail)
+                        .then(|| (step.name.clone(), answer.clone()));
+                    let is_leaving = *self.orders.borrow() != Order::Work;
+                    socket
+                        .send(&FromExecutor::Answer(answer, is_leaving))
+                        .await?;
+                }
+                Err(mut fault) => {
+                    [&mut fault.why, &mut fault.output]
+                        .into_iter()
+                        .for_each(|text| self.mask.apply(text));
+                    let _ = socket.send(&FromExecutor::Broken(fault.why.clone())).await;
+                    return Err(Break::Own(fault));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! TestOptimal's agent protocol: parameters after `/MbtSvr/`, and replies in plain text.
+//!
+//! A hub serves it, and so does a bridge. Nothing here is logged, because a request may hold a password.
+
+use std::convert::Infallible;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use testrig_protocol::model::{Answer, Turn};
+use tokio::net::TcpListener;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::task::JoinSet;
+
+const PREFIX: &str = "/MbtSvr/";
+const MOST_CONNECTIONS: usize = 1024;
+/// Of a request's head, and of its body.
+const LARGEST_PART: usize = 64 << 10;
+const LONGEST_HEAD: Duration = Duration::from_secs(60);
+const ACTIONS: &str = "use exec, regAgent, nextCmd, stop, summary, saveStat or close";
+
+pub enum Call {
+    Exec {
+        password: String,
+        model: String,
+    },
+    Register {
+        model: String,
+    },
+    /// An agent that reports no status has nothing wrong to report.
+    Next {
+        agent: String,
+        answer: Answer,
+    },
+    Stop,
+    Summary,
+    Save {
+        description: String,
+    },
+    Close,
+}
+
+/// Its text is never empty, so that an empty reply only ever means finished.
+#[derive(Clone, Debug)]
+pub struct Refusal(pub StatusCode, pub String);
+
+impl Refusal {
+    pub fn unknown_agent() -> Self {
+        Self(
+            StatusCode::NOT_FOUND,
+            "no agent has this agentID; get one with regAgent".to_owned(),
+        )
+    }
+}
+
+pub type Reply = Result<String, Refusal>;
+
+impl Call {
+    /// From a request's path with its query, and its body.
+    fn parse(target: &str, body: &[u8]) -> Result<Self, Refusal> {
+        let bad = |why: String| Refusal(StatusCode::BAD_REQUEST, why);
+        let name = PREFIX.trim_end_matches('/');
+        let rest = target
+            .split_at_checked(name.len())
+            .filter(|(start, _)| start.eq_ignore_ascii_case(name));
+        let (_, rest) = rest.ok_or(Refusal(
+            StatusCode::NOT_FOUND,
+            format!("parameters follow {PREFIX}"),
+        ))?;
+        let parts = [rest.trim_start_matches(['/', '?']).as_bytes(), body];
+        let pairs = Vec::from_iter(parts.into_iter().flat_map(url::form_urlencoded::parse));
+        let given = |key: &str| {
+            pairs
+                .iter()
+                .find(|(own, _)| own.eq_ignore_ascii_case(key))
+                .map(|(_, value)| value.trim().to_owned())
+                .filter(|value| !value.is_empty())
+        };
+        let needed =
+            |key: &str| given(key).ok_or_else(|| bad(format!("the parameter {key} is missing")));
+        Ok(match needed("action")?.to_lowercase().as_str() {
+            "exec" => Self::Exec {
+                password: given("password").unwrap_or_default(),
+                model: needed("model")?,
+            },
+            "regagent" => Self::Register {
+                model: needed("mbtFile")?,
+            },
+            "nextcmd" => {
+                let status = given("status").map(|status| status.parse()).transpose();
+                let status = status.map_err(|why: testrig_plan::Invalid| bad(why.sentence()))?;
+                let answer = Answer {
+                    status: status.unwrap_or_default(),
+                    result: given("result").unwrap_or_default(),
+                    ..Answer::default()
+                };
+                Self::Next {
+                    agent: needed("agentID")?,
+                    answer,
+                }
+            }
+            "stop" => Self::Stop,
+            "summary" => Self::Summary,
+            "savestat" => Self::Save {
+                description: needed("desc")?,
+            },
+            "close" => Self::Close,
+            _ => return Err(bad(format!("there is no such action; {ACTIONS}"))),
+        })
+    }
+
+    async fn read(request: Request<Incoming>) -> Result<Self, Refusal> {
+        // A HEAD would use up a step.
+        if ![Method::GET, Method::POST].contains(request.method()) {
+            return Err(Refusal(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "use GET or POST".to_owned(),
+            ));
+        }
+        let (head, body) = request.into_parts();
+        let body =
+            tokio::time::timeout(LONGEST_HEAD, Limited::new(body, LARGEST_PART).collect()).await;
+        let body = body.ok().and_then(Result::ok).ok_or(Refusal(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "keep a request to 64 KiB".to_owned(),
+        ))?;
+        Self::parse(
+            head.uri
+                .path_and_query()
+                .map_or("", |target| target.as_str()),
+            &body.to_bytes(),
+        )
+    }
+}
+
+/// Serves loopback and the `allowed` addresses, until it is dropped.
+pub async fn serve<F: Future<Output = Reply> + Send + 'static>(
+    listener: TcpListener,
+    allowed: Vec<IpAddr>,
+    answer: impl Fn(IpAddr, Call) -> F + Send + Sync + 'static,
+) -> String {
+    let (answer, mut connections) = (Arc::new(answer), JoinSet::new());
+    loop {
+        while connections.try_join_next().is_some() {}
+        if connections.len() >= MOST_CONNECTIONS {
+            connections.join_next().await;
+        }
+        let Ok((socket, peer)) = listener.accept().await else {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            continue;
+        };
+        let (answer, peer) = (answer.clone(), peer.ip().to_canonical());
+        let is_admitted = peer.is_loopback() || allowed.contains(&peer);
+        let service = service_fn(move |request| {
+            let answer = answer.clone();
+            async move {
+                let reply = async {
+                    match is_admitted {
+                        true => answer(peer, Call::read(request).await?).await,
+                        false => Err(Refusal(
+                            StatusCode::FORBIDDEN,
+                            format!("{peer} is not among the hub's --mbt-allow"),
+                        )),
+                    }
+                };
+                Ok::<_, Infallible>(respond(reply.await))
+            }
+        });
+        let _ = socket.set_nodelay(true);
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new())
+            .header_read_timeout(if is_admitted {
+                LONGEST_HEAD
+            } else {
+                Duration::from_secs(1)
+            });
+        connections.spawn(
+            http.keep_alive(is_admitted)
+                .max_buf_size(LARGEST_PART)
+                .serve_connection(TokioIo::new(socket), service),
+        );
+    }
+}
+
+fn respond(reply: Reply) -> Response<Full<Bytes>> {
+    let (status, text) = reply.map_or_else(
+        |Refusal(status, why)| (status, format!("error: {why}\n")),
+        |text| (StatusCode::OK, text),
+    );
+    let response = Response::builder()
+        .status(status)
+        .header("content-type", "text/plain; charset=utf-8")
+        .header("x-content-type-options", "nosniff")
+        .header("cache-control", "no-store");
+    response.body(text.into()).expect("its headers are valid")
+}
+
+/// One agent's `nextCmd`.
+pub struct Relay {
+    turns: UnboundedReceiver<Turn>,
+    report: Box<dyn Fn(Answer) + Send + Sync>,
+    /// It has been sent a step.
+    owes: bool,
+    end: Option<Reply>,
+}
+
+impl Relay {
+    pub fn new(
+        turns: UnboundedReceiver<Turn>,
+        report: impl Fn(Answer) + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            turns,
+            report: Box::new(report),
+            owes: false,
+            end: None,
+        }
+    }
+
+    /// It is safe to cancel: an agent that gave up waiting asks again, and is not taken to have
+    /// answered a step that it never saw.
+    pub async fn next(&mut self, answer: Answer) -> Reply {
+        if std::mem::take(&mut self.owes) {
+            (self.report)(answer);
+        }
+        loop {
+            if let Some(end) = &self.end {
+                return end.clone();
+            }
+            self.end = match self.turns.recv().await {
+                Some(Turn::Step(step, _)) if self.turns.is_empty() => {
+                    self.owes = true;
+                    return Ok(step.name);
+                }
+                Some(Turn::Welcome(..) | Turn::Step(..)) => None,
+                Some(Turn::Done) => Some(Ok(String::new())),
+                Some(Turn::Dismissed(why)) => Some(Err(Refusal(StatusCode::GONE, why))),
+                None => Some(Err(Refusal(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "the execution has gone; register again".to_owned(),
+                ))),
+            };
+        }
+    }
+}

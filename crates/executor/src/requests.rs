@@ -1,0 +1,181 @@
+//! A plan's HTTP steps as an executor. Each walk is a new user, with its own cookies and variables.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use testrig_http::{
+    Action, Driver, Ending, Facts, Mask, Record, Scope, Session, Start, Value, Web,
+};
+use testrig_plan::{Executors, Plan, Scalar, placeholder_of};
+use testrig_protocol::model::{Answer, LAUNCH, Status, Step};
+
+use crate::Fault;
+
+const LONGEST_TEXT: usize = 3000;
+
+/// What a crew's executors share.
+pub(crate) struct Script {
+    web: Web,
+    actions: Vec<Action>,
+    variables: Vec<(String, Scalar)>,
+    facts: Arc<Facts>,
+    mask: Mask,
+}
+
+impl Script {
+    pub async fn prepare(
+        plan: &Plan,
+        facts: Facts,
+        attachments: Vec<Vec<u8>>,
+    ) -> Result<Self, Fault> {
+        let Some(Executors::Steps(steps)) = plan.work.model().map(|model| &model.executors) else {
+            return Err(Fault::new("the plan has no steps"));
+        };
+        let web = Web::prepare(plan, &steps.http, &facts.secrets).await?;
+        let attachments = Vec::from_iter(attachments.into_iter().map(Bytes::from));
+        let actions = steps
+            .steps
+            .iter()
+            .enumerate()
+            .map(|(number, step)| Action::new(step, number, &web, &attachments));
+        Ok(Self {
+            actions: actions.collect(),
+            web,
+            variables: steps.variables.clone(),
+            mask: Mask::new(&facts.secrets),
+            facts: facts.into(),
+        })
+    }
+
+    fn session(&self, walk: u32) -> Session {
+        let mut scope = Scope::new(self.facts.clone(), walk.into());
+        // One that cannot be filled in has no value, which fails the step that needs it.
+        self.variables
+            .chunks(1)
+            .for_each(|variable| _ = scope.assign(variable));
+        Session::new(scope, None)
+    }
+}
+
+pub(crate) struct Requests {
+    script: Rc<Script>,
+    session: Session,
+    /// The numbers of the steps with `once` that this walk has passed.
+    passed: Vec<usize>,
+}
+
+/// Keeps the failure of a step.
+struct Witness<'a> {
+    action: &'a Action,
+    mask: &'a Mask,
+    answer: Answer,
+}
+
+impl Driver for Witness<'_> {
+    async fn admit(&mut self, _: usize) -> Option<Start> {
+        Some(Start::now())
+    }
+
+    fn record(&mut self, mut record: Record<'_>) {
+        let (outcome, step) = (record.exchange.outcome, Some(&self.action.step));
+        if outcome.is_failure() {
+            let texts = record.texts(self.mask, LONGEST_TEXT);
+            self.answer.output = texts.map(|text| text.trim_end().to_owned()).join("\n\n");
+            self.answer.result = [outcome.cause(step), record.detail(step)]
+                .join("; ")
+                .trim_end_matches("; ")
+                .to_owned();
+            self.answer.cause = format!("{} {}", self.action.number, outcome.cause(step));
+        }
+    }
+
+    async fn pause(&mut self, time: Duration) -> bool {
+        tokio::time::sleep(time).await;
+        true
+    }
+}
+
+/// A check names the model's variables, and a person needs their values too.
+fn explained(mut answer: Answer, step: &Step) -> Answer {
+    let named = answer.result.replace(' ', "");
+    let used = step.data.iter().filter(|(name, _)| {
+        named.contains(&format!("{{{{{name}}}}}"))
+            || named.contains(&format!("{{{{{}}}}}", placeholder_of(name)))
+    });
+    answer
+        .result
+        .extend(used.map(|(name, value)| format!("; {name} is {:.100}", value.to_string())));
+    Answer {
+        status: Status::Fail,
+        ..answer
+    }
+}
+
+impl Requests {
+    pub fn new(script: Rc<Script>) -> Self {
+        Self {
+            session: script.session(0),
+            script,
+            passed: Vec::new(),
+        }
+    }
+
+    pub async fn perform(&mut self, step: &Step, walk: u32) -> Answer {
+        let (script, mut answer) = (&*self.script, Answer::default());
+        if step.is(LAUNCH) {
+            (self.session, self.passed) = (script.session(walk), Vec::new());
+        }
+        self.session.scope.iteration += 1;
+        for (name, value) in &step.data {
+            self.session.scope.set(
+                &placeholder_of(name),
+                Some(Value::read(&value.to_string()).into_owned()),
+            );
+        }
+        for action in script
+            .actions
+            .iter()
+            .filter(|action| action.step.name == step.name)
+        {
+            if self.passed.contains(&action.number) {
+                continue;
+            }
+            let mut witness = Witness {
+                action,
+                mask: &script.mask,
+                answer: Answer::default(),
+            };
+            match self
+                .session
+                .perform(&script.web, action, &mut witness)
+                .await
+            {
+                None => continue,
+                Some(Ending::Passed) => self
+                    .passed
+                    .extend(action.step.once.then_some(action.number)),
+                Some(_) => return explained(witness.answer, step),
+            }
+            // What is extracted into one of the model's own variables goes back to it.
+            for name in step.data.keys() {
+                let own = placeholder_of(name);
+                if action
+                    .step
+                    .extract
+                    .iter()
+                    .any(|(extracted, _)| *extracted == own)
+                {
+                    answer.data.extend(
+                        self.session
+                            .scope
+                            .json_of(&own)
+                            .map(|value| (name.clone(), value)),
+                    );
+                }
+            }
+        }
+        answer
+    }
+}

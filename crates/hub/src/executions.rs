@@ -1,0 +1,328 @@
+//! The thread of each execution, and the way to it for executors.
+//!
+//! A model's JavaScript runs only here, so a guard that loops holds up nothing but its own run.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use testrig_controller::{Assignment, Input};
+use testrig_model::{Execution, ExecutorId};
+use testrig_protocol::RunId;
+use testrig_protocol::model::{Answer, Books, Bulletin, Ending, ModelView, Turn};
+use testrig_protocol::plan::Plan;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::{oneshot, watch};
+use tokio::task::JoinHandle;
+
+use crate::dispatcher::Handle;
+
+const TICK: Duration = Duration::from_millis(100);
+const BULLETIN_GAP: Duration = Duration::from_millis(250);
+/// Walks pause when the store is this far behind, so that their record cannot fill the memory.
+const LONGEST_LAG: Duration = Duration::from_secs(5);
+const STACK: usize = 8 << 20;
+
+/// An executor has one step at a time, which bounds these and its turns.
+enum Call {
+    Assign(Vec<u32>, bool),
+    Attach(ExecutorId, Guest, String, Option<(String, Answer)>),
+    Answer(ExecutorId, Answer, bool),
+    /// It is answered once the books are stored as they are now.
+    Inquire(oneshot::Sender<bool>),
+    /// With why, and whether it may come back.
+    Leave(ExecutorId, String, bool),
+}
+
+struct Guest {
+    turns: UnboundedSender<Turn>,
+    lease: Option<u32>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Entrance {
+    pub run: RunId,
+    pub plan: Arc<Plan>,
+    calls: mpsc::Sender<Call>,
+}
+
+/// An executor's place at an execution. Dropping it takes the executor out.
+pub(crate) struct Seat {
+    id: ExecutorId,
+    calls: mpsc::Sender<Call>,
+}
+
+impl Entrance {
+    /// Whether it has more to do than to give executors their last step. The controller has its books by then.
+    pub async fn is_walking(&self) -> bool {
+        let (reply, answer) = oneshot::channel();
+        self.calls.send(Call::Inquire(reply)).is_ok() && answer.await == Ok(true)
+    }
+
+    /// Its turns end with [`Turn::Done`] or [`Turn::Dismissed`], unless the hub stops.
+    pub fn attach(
+        &self,
+        name: String,
+        lease: Option<u32>,
+        unheard: Option<(String, Answer)>,
+    ) -> (Seat, UnboundedReceiver<Turn>) {
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let (id, (turns, theirs)) = (
+            ExecutorId(SERIAL.fetch_add(1, Relaxed)),
+            unbounded_channel(),
+        );
+        let _ = turns.send(Turn::Welcome(self.run, self.plan.timeouts.test.get()));
+        if let Err(mpsc::SendError(Call::Attach(_, guest, ..))) =
+            self.calls
+                .send(Call::Attach(id, Guest { turns, lease }, name, unheard))
+        {
+            let _ = guest.turns.send(Turn::Done);
+        }
+        (
+            Seat {
+                id,
+                calls: self.calls.clone(),
+            },
+            theirs,
+        )
+    }
+}
+
+impl Seat {
+    pub fn answer(&self, answer: Answer, is_leaving: bool) {
+        let _ = self.calls.send(Call::Answer(self.id, answer, is_leaving));
+    }
+
+    pub fn give_up(self, why: String) {
+        let _ = self.calls.send(Call::Leave(self.id, why, false));
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        let _ = self.calls.send(Call::Leave(
+            self.id,
+            "its connection closed".to_owned(),
+            true,
+        ));
+    }
+}
+
+/// Those that are going on.
+#[derive(Clone, Default)]
+pub(crate) struct Executions(watch::Sender<BTreeMap<RunId, Entrance>>);
+
+impl Executions {
+    pub fn assign(&self, assignment: Assignment, dispatcher: &Handle) {
+        let (run, call) = (
+            assignment.run,
+            Call::Assign(assignment.leases, assignment.is_halted),
+        );
+        if let Some(entrance) = self.0.borrow().get(&run) {
+            return drop(entrance.calls.send(call));
+        }
+        let ((calls, inbox), plan) = (mpsc::channel(), assignment.plan.clone());
+        let _ = calls.send(call);
+        self.0
+            .send_modify(|all| _ = all.insert(run, Entrance { run, plan, calls }));
+        let mut host = Host {
+            run,
+            inbox,
+            guests: BTreeMap::new(),
+            dispatcher: dispatcher.clone(),
+            runtime: tokio::runtime::Handle::current(),
+            storing: None,
+            inquirers: Vec::new(),
+            books: assignment.books.map(|books| *books),
+        };
+        let all = self.clone();
+        let thread = std::thread::Builder::new()
+            .name(format!("model-{run}"))
+            .stack_size(STACK);
+        let started = thread.spawn(move || {
+            host.run(&assignment.plan);
+            all.0.send_modify(|all| _ = all.remove(&run));
+            host.dismiss_all();
+        });
+        if let Err(error) = started {
+            self.0.send_modify(|all| _ = all.remove(&run));
+            let ending = Some(Ending::GivenUp(format!(
+                "the hub cannot start a thread: {error}"
+            )));
+            tokio::spawn(store(
+                dispatcher.clone(),
+                run,
+                Bulletin {
+                    books: Books {
+                        ending,
+                        ..Books::default()
+                    },
+                    ..Bulletin::default()
+                },
+            ));
+        }
+    }
+
+    /// The first that `choose` finds among them, the newest first.
+    pub fn find(&self, choose: impl Fn(Vec<&Entrance>) -> Option<&Entrance>) -> Option<Entrance> {
+        choose(self.0.borrow().values().rev().collect()).cloned()
+    }
+
+    /// Waits until one begins or ends, but not for long.
+    pub async fn change(&self) {
+        let _ = tokio::time::timeout(TICK, self.0.subscribe().changed()).await;
+    }
+}
+
+async fn store(dispatcher: Handle, run: RunId, bulletin: Bulletin) -> Option<()> {
+    dispatcher
+        .ask(move |ticket| Input::Bulletin(ticket, run, bulletin.into()))
+        .await
+        .map(drop)
+}
+
+struct Host {
+    run: RunId,
+    inbox: mpsc::Receiver<Call>,
+    guests: BTreeMap<ExecutorId, Guest>,
+    dispatcher: Handle,
+    runtime: tokio::runtime::Handle,
+    storing: Option<JoinHandle<Option<()>>>,
+    inquirers: Vec<oneshot::Sender<bool>>,
+    /// As they were last sent.
+    books: Option<Books>,
+}
+
+impl Host {
+    fn run(&mut self, plan: &Plan) {
+        let Some(model) = plan.work.model() else {
+            return;
+        };
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            let execution = Execution::new(plan, model, self.books.clone())?;
+            self.serve(execution);
+            Ok(())
+        }));
+        if let Err(why) = outcome.unwrap_or(Err(
+            "its execution crashed; this is a bug in testrig".to_owned()
+        )) {
+            let books = self.books.take().unwrap_or(Books {
+                view: ModelView::of(model),
+                ..Books::default()
+            });
+            self.send(Bulletin {
+                books: Books {
+                    ending: Some(Ending::GivenUp(why)),
+                    ..books
+                },
+                ..Bulletin::default()
+            });
+            self.wait_until_stored();
+        }
+    }
+
+    /// Ends with the execution, or with the hub.
+    fn serve(&mut self, mut execution: Execution) -> Option<()> {
+        let began = Instant::now();
+        let (mut sent, mut has_news, mut is_final) = (None::<Instant>, true, false);
+        while !execution.is_over() {
+            let first = self.inbox.recv_timeout(if execution.is_thinking() {
+                Duration::ZERO
+            } else {
+                TICK
+            });
+            execution.set_time(began.elapsed());
+            for call in Vec::from_iter(first.into_iter().chain(self.inbox.try_iter())) {
+                self.take(call, &mut execution);
+            }
+            let turns = execution.poll();
+            has_news |= !turns.is_empty() || !self.guests.is_empty();
+            let since = sent.map_or(BULLETIN_GAP, |at| at.elapsed());
+            let is_free =
+                self.storing.as_ref().is_none_or(JoinHandle::is_finished) || since > LONGEST_LAG;
+            let is_urgent = execution.is_urgent || !self.inquirers.is_empty();
+            if !is_final && (is_urgent || has_news && since >= BULLETIN_GAP && is_free) {
+                let bulletin = execution.bulletin();
+                (sent, has_news, is_final) =
+                    (Some(Instant::now()), false, bulletin.books.ending.is_some());
+                self.send(bulletin)?;
+                if is_urgent {
+                    self.wait_until_stored()?;
+                }
+            }
+            if self.dispatcher.has_stopped() {
+                self.guests.clear();
+                return None;
+            }
+            self.inquirers
+                .drain(..)
+                .for_each(|reply| _ = reply.send(execution.is_walking()));
+            turns.into_iter().for_each(|(id, turn)| self.tell(id, turn));
+        }
+        Some(())
+    }
+
+    fn take(&mut self, call: Call, execution: &mut Execution) {
+        match call {
+            Call::Attach(id, guest, name, unheard) => {
+                self.guests.insert(id, guest);
+                execution.attach(id, &name, unheard);
+            }
+            Call::Inquire(reply) => self.inquirers.push(reply),
+            Call::Answer(id, answer, is_leaving) => execution.answer(id, &answer, is_leaving),
+            Call::Leave(id, why, may_return) => execution.drop_executor(id, &why, may_return),
+            Call::Assign(leases, is_halted) => {
+                let lost = self
+                    .guests
+                    .iter()
+                    .filter(|(_, guest)| guest.lease.is_some_and(|lease| !leases.contains(&lease)));
+                lost.for_each(|(&id, _)| execution.drop_executor(id, "its agent was lost", true));
+                if is_halted {
+                    execution.halt();
+                }
+            }
+        }
+    }
+
+    fn tell(&mut self, id: ExecutorId, turn: Turn) {
+        let is_last = !matches!(turn, Turn::Step(..));
+        let _ = self.guests.get(&id).map(|guest| guest.turns.send(turn));
+        if is_last {
+            self.guests.remove(&id);
+        }
+    }
+
+    fn send(&mut self, bulletin: Bulletin) -> Option<()> {
+        self.wait_until_stored()?;
+        self.books = Some(bulletin.books.clone());
+        self.storing = Some(
+            self.runtime
+                .spawn(store(self.dispatcher.clone(), self.run, bulletin)),
+        );
+        Some(())
+    }
+
+    fn wait_until_stored(&mut self) -> Option<()> {
+        self.storing
+            .take()
+            .map_or(Some(()), |storing| self.runtime.block_on(storing).ok()?)
+    }
+
+    /// Those that came as it ended. A hub that stops says nothing, so that they try again.
+    fn dismiss_all(self) {
+        let late = self.inbox.try_iter().filter_map(|call| match call {
+            Call::Attach(_, guest, ..) => Some(guest),
+            _ => None,
+        });
+        for guest in self
+            .guests
+            .into_values()
+            .chain(late)
+            .filter(|_| !self.dispatcher.has_stopped())
+        {
+            let _ = guest.turns.send(Turn::Done);
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Finds an executor its execution, and carries steps and answers between them.
+
+use std::time::Duration;
+
+use axum::extract::ws::WebSocket;
+use testrig_protocol::RunId;
+use testrig_protocol::model::{Attach, FromExecutor, Sought, Turn};
+use testrig_protocol::plan::{Model, Names};
+use testrig_protocol::token::Pass;
+use tokio::time::{Instant, timeout};
+
+use crate::executions::Entrance;
+use crate::routes::{Shared, json, receive, send};
+
+const LONGEST_HELLO: Duration = Duration::from_secs(10);
+
+pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, pass: &Pass) -> Option<()> {
+    let first = timeout(LONGEST_HELLO, receive(&mut socket)).await.ok()??;
+    let Attach {
+        sought,
+        name,
+        unheard,
+    } = serde_json::from_str(&first).ok()?;
+    let found = tokio::select! {
+        found = seek(sought, name, shared, pass) => found?,
+        _ = receive(&mut socket) => return None,
+    };
+    let (seat, mut turns) = match found {
+        Ok((entrance, name, lease)) => entrance.attach(name, lease, unheard),
+        Err(turn) => return send(&mut socket, json(&turn)).await,
+    };
+    let mut owes = false;
+    loop {
+        tokio::select! {
+            turn = turns.recv() => {
+                let turn = turn?;
+                owes = matches!(turn, Turn::Step(..));
+                send(&mut socket, json(&turn)).await?;
+            }
+            text = receive(&mut socket) => match serde_json::from_str(&text?).ok()? {
+                FromExecutor::Answer(answer, is_leaving) => if std::mem::take(&mut owes) {
+                    seat.answer(answer, is_leaving);
+                },
+                FromExecutor::Broken(why) => {
+                    seat.give_up(why);
+                    return None;
+                }
+            },
+        }
+    }
+}
+
+/// The execution, with the executor's name and lease, or else what to tell it.
+async fn seek(
+    sought: Sought,
+    name: String,
+    shared: &Shared,
+    pass: &Pass,
+) -> Option<Result<(Entrance, String, Option<u32>), Turn>> {
+    let refuse = |why: String| Some(Err(Turn::Dismissed(why)));
+    let reaches = |entrance: &Entrance| entrance.plan.agents.select.lacks(&pass.select).is_none();
+    match sought {
+        Sought::Lease(lease, instance) => {
+            let Some(agent) = shared
+                .dispatcher
+                .read(move |controller| controller.holder(lease, instance))
+                .await?
+            else {
+                return refuse("its lease has ended".to_owned());
+            };
+            let name = format!("{agent}{}", name.find('/').map_or("", |at| &name[at..]));
+            Some(
+                of_run(lease.run, shared)
+                    .await
+                    .ok_or(Turn::Done)
+                    .map(|entrance| (entrance, name, Some(lease.number))),
+            )
+        }
+        _ if !pass.may_submit() => {
+            refuse("only a runner's or an admin's token can attach".to_owned())
+        }
+        Sought::Run(run) => match of_run(run, shared).await {
+            Some(entrance) if !reaches(&entrance) => refuse(format!("run {run} is another team's")),
+            found => Some(
+                found
+                    .ok_or(Turn::Done)
+                    .map(|entrance| (entrance, name, None)),
+            ),
+        },
+        Sought::Model(model, wait) => match of_model(&model, wait, reaches, shared).await {
+            Some(entrance) => Some(Ok((entrance, name, None))),
+            None => refuse(format!(
+                "no execution of {model:.200} is going on; start one with `testrig model drive`, or pass a longer --wait"
+            )),
+        },
+    }
+}
+
+/// Waits for one that is about to start. `None` if it has ended.
+pub(crate) async fn of_run(run: RunId, shared: &Shared) -> Option<Entrance> {
+    loop {
+        let found = shared
+            .executions
+            .find(|all| all.into_iter().find(|one| one.run == run));
+        if found.is_some()
+            || !shared
+                .dispatcher
+                .read(move |controller| controller.is_open(run))
+                .await?
+        {
+            return found;
+        }
+        shared.executions.change().await;
+    }
+}
+
+/// The newest of a model, or the first to start within `wait`.
+pub(crate) async fn of_model(
+    name: &str,
+    wait: Duration,
+    fits: impl Fn(&Entrance) -> bool,
+    shared: &Shared,
+) -> Option<Entrance> {
+    let began = Instant::now();
+    loop {
+        let open = shared
+            .dispatcher
+            .read(|controller| {
+                Vec::from_iter(
+                    controller
+                        .unfinished()
+                        .into_iter()
+                        .filter(|&run| controller.is_open(run)),
+                )
+            })
+            .await?;
+        let found = shared.executions.find(|all| {
+            let all = all
+                .into_iter()
+                .filter(|one| fits(one) && open.contains(&one.run));
+            let models = all.filter_map(|one| Some((one, one.plan.work.model()?)));
+            Names::find(models, |(_, model): &(_, &Model)| &model.names, name).map(|(one, _)| one)
+        });
+        if found.is_some() || began.elapsed() >= wait {
+            return found;
+        }
+        shared.executions.change().await;
+    }
+}

@@ -1,0 +1,320 @@
+//! The hub's side of TestOptimal's protocol: its agents, and the execution that each address has open.
+//!
+//! Both are kept only in memory. After a restart, an agent registers again.
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::IpAddr;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use testrig_executor::mbt::{self, Call, Refusal, Relay, Reply};
+use testrig_model::Document;
+use testrig_protocol::client::{Action, Answer};
+use testrig_protocol::model::{self, Turn};
+use testrig_protocol::plan::{Draft, Names, Plan, PlanError, Secrets, Work};
+use testrig_protocol::token::{Digest, Pass, Secret, Token};
+use testrig_protocol::view::RunView;
+use testrig_protocol::{RunId, units};
+use tokio::net::TcpListener;
+use tokio::task::spawn_blocking;
+use tokio::time::Instant;
+
+use crate::routes::Shared;
+use crate::{clients, executors, models};
+
+/// Beyond so many, the one that has been silent longest is forgotten.
+const MOST_AGENTS: usize = 4096;
+/// For a model that has not been started.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+/// For the verdict of a run that is ending.
+const LONGEST_ENDING: Duration = Duration::from_secs(10);
+
+struct Agent {
+    model: String,
+    address: IpAddr,
+    /// The execution that was open when it registered.
+    run: Option<RunId>,
+    relay: Option<Relay>,
+}
+
+/// An execution that an address has started.
+#[derive(Clone)]
+struct Opened {
+    run: RunId,
+    names: Names,
+    pass: Pass,
+}
+
+/// With when it was last heard.
+type Registered = (Instant, Arc<tokio::sync::Mutex<Agent>>);
+
+struct Desk {
+    shared: Arc<Shared>,
+    agents: Mutex<HashMap<Digest, Registered>>,
+    opened: tokio::sync::Mutex<BTreeMap<IpAddr, Opened>>,
+}
+
+pub(crate) fn serve(
+    listener: TcpListener,
+    allowed: Vec<IpAddr>,
+    shared: Arc<Shared>,
+) -> impl Future<Output = String> {
+    let desk = Arc::new(Desk {
+        shared,
+        agents: Mutex::default(),
+        opened: Default::default(),
+    });
+    mbt::serve(listener, allowed, move |address, call| {
+        let desk = desk.clone();
+        async move {
+            match call {
+                Call::Next { agent, answer } => desk.next(&agent, answer).await,
+                Call::Register { model } => desk.register(address, model).await,
+                // A caller that hangs up must not leave a run that nobody can close.
+                Call::Exec { password, model } => {
+                    tokio::spawn(async move { desk.start(address, &password, &model).await })
+                        .await
+                        .unwrap_or_else(|_| Err(stopping()))
+                }
+                call => desk.manage(address, call).await,
+            }
+        }
+    })
+}
+
+fn stopping() -> Refusal {
+    Refusal(
+        StatusCode::SERVICE_UNAVAILABLE,
+        "the hub is stopping".to_owned(),
+    )
+}
+
+fn refusal(answer: Option<Answer>) -> Refusal {
+    match answer {
+        Some(Answer::Refused(why)) => Refusal(StatusCode::CONFLICT, why),
+        Some(Answer::Failed(why)) => Refusal(StatusCode::SERVICE_UNAVAILABLE, why),
+        _ => stopping(),
+    }
+}
+
+fn plan_of(names: &Names, graph: &str) -> Result<Plan, PlanError> {
+    let mut plan = Draft::from_model(Document::stored(names, graph)?.facts()).finish()?;
+    if let Work::Model(model) = &mut plan.work {
+        testrig_model::vet(&testrig_model::Graph::of(model)?.into(), model)?;
+        model.again = [
+            &["testrig", "model", "drive", &names.name][..],
+            &["--", "COMMAND"],
+        ]
+        .map(|words| words.iter().map(|&word| word.to_owned()).collect());
+    }
+    Ok(plan)
+}
+
+impl Desk {
+    fn agents(&self) -> MutexGuard<'_, HashMap<Digest, Registered>> {
+        self.agents.lock().expect("no holder panics")
+    }
+
+    async fn start(&self, address: IpAddr, password: &str, model: &str) -> Reply {
+        let pass = password
+            .parse::<Token>()
+            .ok()
+            .and_then(|token| self.shared.keyring.pass_of(&token));
+        let (pass, _) = pass.ok_or(Refusal(
+            StatusCode::UNAUTHORIZED,
+            "the password must be one of this hub's tokens".to_owned(),
+        ))?;
+        if !pass.may_submit() {
+            return Err(Refusal(
+                StatusCode::FORBIDDEN,
+                format!(
+                    "a {} token cannot start a model; use a runner's or an admin's",
+                    pass.role.name()
+                ),
+            ));
+        }
+        let mut opened = self.opened.lock().await;
+        if let Some(Opened { run, .. }) = opened.get(&address) {
+            return Err(Refusal(
+                StatusCode::CONFLICT,
+                format!("{address} has run {run} open; release it with action=close"),
+            ));
+        }
+        let (names, graph) = models::fetch(model, &self.shared.history.store)
+            .await
+            .map_err(|why| Refusal(StatusCode::NOT_FOUND, why))?;
+        let own = names.clone();
+        let plan = spawn_blocking(move || plan_of(&own, &graph))
+            .await
+            .map_err(|_| stopping())?;
+        let plan = plan.map_err(|why| Refusal(StatusCode::UNPROCESSABLE_ENTITY, why.sentence()))?;
+        match clients::submit(plan.into(), Secrets::default(), &self.shared, &pass).await {
+            Some(Answer::Submitted(run)) => {
+                opened.insert(address, Opened { run, names, pass });
+                Ok(format!("OK: started run {run}"))
+            }
+            other => Err(refusal(other)),
+        }
+    }
+
+    /// The run of this model that an address has open, even if that has finished.
+    async fn own_run(&self, address: IpAddr, model: &str) -> Option<RunId> {
+        let opened = self.opened.lock().await;
+        Names::find(opened.get(&address), |one| &one.names, model).map(|one| one.run)
+    }
+
+    async fn register(&self, address: IpAddr, model: String) -> Reply {
+        let running = executors::of_model(&model, Duration::ZERO, |_| true, &self.shared).await;
+        let own = self.own_run(address, &model).await;
+        let is_own_going = self
+            .shared
+            .dispatcher
+            .read(move |controller| own.is_some_and(|run| controller.is_open(run)))
+            .await
+            == Some(true);
+        let run = own
+            .filter(|_| is_own_going)
+            .or(running.map(|entrance| entrance.run))
+            .or(own);
+        if run.is_none() {
+            models::find(&model, &self.shared.history.store)
+                .await
+                .map_err(|why| Refusal(StatusCode::NOT_FOUND, why))?;
+        }
+        let (id, mut agents) = (Secret::generate(), self.agents());
+        if agents.len() >= MOST_AGENTS
+            && let Some(oldest) = agents
+                .iter()
+                .min_by_key(|(_, (heard, _))| *heard)
+                .map(|(id, _)| id.clone())
+        {
+            agents.remove(&oldest);
+        }
+        agents.insert(
+            id.digest(),
+            (
+                Instant::now(),
+                Arc::new(
+                    Agent {
+                        model,
+                        address,
+                        run,
+                        relay: None,
+                    }
+                    .into(),
+                ),
+            ),
+        );
+        Ok(id.to_string())
+    }
+
+    async fn next(&self, id: &str, answer: model::Answer) -> Reply {
+        let known = id.parse::<Secret>().ok().and_then(|id| {
+            let mut agents = self.agents();
+            let (heard, agent) = agents.get_mut(&id.digest())?;
+            *heard = Instant::now();
+            Some(agent.clone())
+        });
+        let agent = known.ok_or_else(Refusal::unknown_agent)?;
+        let mut agent = agent.lock().await;
+        if let Some(relay) = &mut agent.relay {
+            return relay.next(answer).await;
+        }
+        let entrance = match agent
+            .run
+            .or(self.own_run(agent.address, &agent.model).await)
+        {
+            Some(run) => executors::of_run(run, &self.shared).await,
+            None => {
+                let found =
+                    executors::of_model(&agent.model, LONGEST_WAIT, |_| true, &self.shared).await;
+                Some(found.ok_or(Refusal(
+                    StatusCode::GATEWAY_TIMEOUT,
+                    "the model has not been started in 10m; ask again".to_owned(),
+                ))?)
+            }
+        };
+        let relay =
+            match entrance.map(|entrance| entrance.attach(agent.address.to_string(), None, None)) {
+                Some((seat, turns)) => Relay::new(turns, move |answer| seat.answer(answer, false)),
+                None if self.shared.dispatcher.has_stopped() => return Err(stopping()),
+                None => {
+                    let (done, turns) = tokio::sync::mpsc::unbounded_channel();
+                    let _ = done.send(Turn::Done);
+                    Relay::new(turns, drop)
+                }
+            };
+        agent.relay.insert(relay).next(answer).await
+    }
+
+    async fn manage(&self, address: IpAddr, call: Call) -> Reply {
+        let opened = self.opened.lock().await.get(&address).cloned();
+        let Opened { run, pass, .. } = opened.ok_or(Refusal(
+            StatusCode::CONFLICT,
+            format!("{address} has no execution open; start one with action=exec"),
+        ))?;
+        let view = self.view(run).await?;
+        match call {
+            Call::Summary => Ok(units::without_colour(&testrig_report::summary(
+                &testrig_report::Results::new(view, &[]),
+            ))),
+            Call::Save { description } => {
+                let saved = self
+                    .shared
+                    .history
+                    .store
+                    .describe(run, &format!("{description:.200}"))
+                    .await;
+                saved.map_err(|error| {
+                    Refusal(
+                        StatusCode::SERVICE_UNAVAILABLE,
+                        format!("the hub's database failed: {error}"),
+                    )
+                })?;
+                Ok(format!("OK: saved run {run}"))
+            }
+            _ => {
+                if view.verdict.is_none()
+                    && let failed @ (None | Some(Answer::Failed(_))) =
+                        clients::act(Action::Stop(run), &self.shared, &pass).await
+                {
+                    return Err(refusal(failed));
+                }
+                if matches!(call, Call::Close) {
+                    self.opened.lock().await.remove(&address);
+                }
+                Ok(format!(
+                    "OK: run {run} has ended as {}",
+                    self.view(run).await?.phase()
+                ))
+            }
+        }
+    }
+
+    /// A run whose walks are over is waited for, so that a stop cannot take its verdict away.
+    async fn view(&self, run: RunId) -> Result<RunView, Refusal> {
+        let began = Instant::now();
+        loop {
+            let entrance = self
+                .shared
+                .executions
+                .find(|all| all.into_iter().find(|one| one.run == run));
+            let is_walking = match entrance {
+                Some(entrance) => entrance.is_walking().await,
+                None => false,
+            };
+            match clients::run(run, &self.shared).await {
+                Some(Answer::Run(view))
+                    if view.verdict.is_some()
+                        || is_walking && !view.ending
+                        || began.elapsed() > LONGEST_ENDING =>
+                {
+                    return Ok(*view);
+                }
+                Some(Answer::Run(_)) => self.shared.executions.change().await,
+                other => return Err(refusal(other)),
+            }
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! An execution's failure, and the trials that shrink it.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use testrig_plan::Words;
+use testrig_protocol::model::{Answer, ElementId, Ending, Failure, Step};
+
+use super::{Execution, Executor, ExecutorId};
+use crate::guide::Route;
+use crate::path;
+use crate::script::Fault;
+use crate::shrink::{Advice, Shrinker};
+
+/// How long the next trial is sought before other things get their turn.
+const LONGEST_THOUGHT: Duration = Duration::from_millis(50);
+const LONGEST_TEXT: usize = 4000;
+/// A longer path would not fit a command line.
+const LONGEST_TYPED: usize = 2000;
+
+pub(super) struct Shrinking {
+    /// A failure may depend on its machine.
+    pub executor: ExecutorId,
+    shrinker: Shrinker,
+    until: Duration,
+}
+
+fn failure_of(step: &str, executor: &str, answer: &Answer) -> Failure {
+    Failure {
+        step: format!("{step:.200}"),
+        executor: executor.to_owned(),
+        result: format!("{:.LONGEST_TEXT$}", answer.result),
+        output: format!("{:.1$}", answer.output, 4 * LONGEST_TEXT),
+        ..Failure::default()
+    }
+}
+
+impl Execution {
+    /// Returns whether it is the first.
+    fn book(&mut self, failure: Failure) -> bool {
+        let is_first = self.books.view.failure.is_none() && self.books.ending.is_none();
+        self.note(
+            !is_first,
+            if is_first {
+                failure.headline()
+            } else {
+                format!("also, {}", failure.headline())
+            },
+        );
+        if is_first {
+            (self.books.view.failure, self.is_urgent) = (Some(failure), true);
+            self.close(Ending::Complete);
+        }
+        is_first
+    }
+
+    pub(super) fn fail_outside_a_walk(&mut self, step: &str, executor: &str, answer: &Answer) {
+        let failure = failure_of(step, executor, answer);
+        let path = vec![failure.step.clone()];
+        self.book(Failure {
+            shrunk: path.clone(),
+            shrunk_steps: 1,
+            path,
+            path_steps: 1,
+            ..failure
+        });
+    }
+
+    pub(super) fn fail(&mut self, id: ExecutorId, executor: &Executor, answer: &Answer) {
+        let path = self.guide.graph.names(&executor.trail);
+        let failure = failure_of(
+            path.last().map_or("", String::as_str),
+            &executor.name,
+            answer,
+        );
+        let shrinking = self.model.shrink_walks > 0;
+        if self.book(Failure {
+            path_steps: path.len(),
+            path,
+            shrinking,
+            ..failure
+        }) {
+            self.show_shortest(&executor.trail, answer);
+            self.shrinking = shrinking.then(|| Shrinking {
+                executor: id,
+                shrinker: Shrinker::new(self.guide.graph.clone(), executor.trail.clone(), answer),
+                until: self.now + self.model.shrink_time.get(),
+            });
+        }
+    }
+
+    fn show_shortest(&mut self, walk: &[ElementId], answer: &Answer) {
+        let (graph, [before, after]) = (&self.guide.graph, &self.model.again);
+        let mut words = before.clone();
+        match walk.len() <= LONGEST_TYPED {
+            true => words.extend(["--path".to_owned(), path::write(graph, walk).join(",")]),
+            false => words.extend(
+                self.model
+                    .generator
+                    .iter()
+                    .map(|generator| format!("--generator={generator}")),
+            ),
+        }
+        words.extend(
+            ["--seed".to_owned(), self.model.seed.to_string()]
+                .into_iter()
+                .chain(after.iter().cloned()),
+        );
+        if let Some(failure) = &mut self.books.view.failure {
+            let Failure { result, output, .. } = failure_of("", "", answer);
+            (failure.result, failure.output, failure.shrunk) = (result, output, graph.names(walk));
+            failure.shrunk_steps = failure.shrunk.len();
+            failure.trail = BTreeSet::from_iter(walk)
+                .into_iter()
+                .chain(walk.last())
+                .copied()
+                .collect();
+            failure.replay = Words::new(words)
+                .map(|words| words.to_string())
+                .unwrap_or_default();
+        }
+    }
+
+    pub(super) fn is_shrinking_on(&self, id: ExecutorId) -> bool {
+        self.shrinking
+            .as_ref()
+            .is_some_and(|shrinking| shrinking.executor == id)
+    }
+
+    pub(super) fn stop_shrinking_on(&mut self, id: ExecutorId) {
+        if let Some(shrinking) = self.shrinking.take_if(|shrinking| shrinking.executor == id) {
+            self.conclude(&shrinking);
+        }
+    }
+
+    pub(super) fn conclude(&mut self, Shrinking { shrinker, .. }: &Shrinking) {
+        if let Some(failure) = &mut self.books.view.failure {
+            (failure.shrinking, failure.minimal, failure.reproduced) =
+                (false, shrinker.is_minimal(), shrinker.reproduced);
+        }
+    }
+
+    /// `None` if there is none yet.
+    pub(super) fn next_of_trial(&mut self, executor: &mut Executor) -> Result<Option<Step>, Fault> {
+        let began = Instant::now();
+        while let (Some(shrinking), Some(failure)) =
+            (&mut self.shrinking, &mut self.books.view.failure)
+            && began.elapsed() < LONGEST_THOUGHT
+        {
+            let (id, is_out_of_time) = (
+                shrinking.executor,
+                executor.is_leaving || self.now >= shrinking.until,
+            );
+            let Some(walk) = executor.walk.as_mut().filter(|_| !is_out_of_time) else {
+                let is_spent = is_out_of_time || failure.trials >= self.model.shrink_walks;
+                match if is_spent {
+                    Advice::Done
+                } else {
+                    shrinking.shrinker.advise(&mut self.guide.scout)
+                } {
+                    Advice::Pass => {}
+                    Advice::Done => self.stop_shrinking_on(id),
+                    Advice::Try(walk) => {
+                        failure.trials += 1;
+                        let mut route = Route::default();
+                        route.ahead = walk.into();
+                        return self.launch(executor, route).map(Some);
+                    }
+                }
+                continue;
+            };
+            // The scout can be wrong, and a walk that breaks a guard proves nothing.
+            match walk.route.ahead.front().copied() {
+                Some(next)
+                    if walk.variables.allow(next) == Ok(true) && walk.enter(next).is_ok() =>
+                {
+                    if !self.guide.graph[next].name().is_empty() {
+                        return self.step_of(executor).map(Some);
+                    }
+                    self.pass(executor, true);
+                }
+                _ => self.end_trial(executor, None),
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn end_trial(&mut self, executor: &mut Executor, failure: Option<&Answer>) {
+        executor.walk = None;
+        let is_same = self
+            .shrinking
+            .as_mut()
+            .is_some_and(|shrinking| shrinking.shrinker.hear(&executor.trail, failure));
+        if let Some(answer) = failure.filter(|_| is_same) {
+            self.show_shortest(&executor.trail, answer);
+        }
+    }
+}

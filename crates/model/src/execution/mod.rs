@@ -1,0 +1,324 @@
+//! One execution of a model: its executors, their walks, and its books.
+//!
+//! Tell it what executors do, and [`poll`](Execution::poll) it for what to tell them. The first
+//! failure ends every other walk, and the executor that met it shrinks it.
+
+mod failure;
+mod turns;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use testrig_plan::{Executors, MOST_EXECUTORS, Model, Plan};
+use testrig_protocol::model::{
+    ABORT, Answer, Books, Bulletin, ElementId, Ending, ExecutorView, ModelView, Stretch, Turn,
+};
+use testrig_protocol::units;
+
+use self::failure::Shrinking;
+use crate::Graph;
+use crate::guide::{Guide, Walk};
+
+/// How long the answer to the last step is awaited. Some executors never give one.
+const LAST_ANSWER: Duration = Duration::from_secs(5);
+/// How long a driver whose connection broke has to come back.
+const RECONNECTION: Duration = Duration::from_secs(60);
+const MOST_DEPARTED: usize = 50;
+const MOST_EVENTS: usize = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ExecutorId(pub u64);
+
+struct Executor {
+    name: String,
+    steps: u64,
+    walk: Option<Walk>,
+    /// The elements of its walk that it has answered for.
+    trail: Vec<ElementId>,
+    /// The name of the step that it has been given, and when its answer is due.
+    owes: Option<(String, Duration)>,
+    /// It gets, or has got, its last step.
+    is_leaving: bool,
+    has_last_step: bool,
+}
+
+pub struct Execution {
+    model: Model,
+    guide: Guide,
+    /// For a step, and for being without executors.
+    step_limit: Duration,
+    longest_wait: Duration,
+    /// The time, as the latest call gave it.
+    now: Duration,
+    executors: BTreeMap<ExecutorId, Executor>,
+    departed: Vec<ExecutorView>,
+    /// When it is to be given up for want of an executor, and why.
+    deserted: (Duration, String),
+    /// No walk goes on, but some executors may still have steps in hand.
+    closing: Option<Ending>,
+    shrinking: Option<Shrinking>,
+    books: Books,
+    /// These three wait to be taken. A stretch is found by its walk.
+    stretches: BTreeMap<u32, Stretch>,
+    events: Vec<(bool, String)>,
+    turns: Vec<(ExecutorId, Turn)>,
+    /// The books have news that must be stored before any executor goes on.
+    pub is_urgent: bool,
+}
+
+impl Execution {
+    /// Goes on from its `earlier` books, if it has any. Times are counted from this call.
+    pub fn new(plan: &Plan, model: &Model, earlier: Option<Books>) -> Result<Self, String> {
+        let graph = Rc::new(Graph::of(model).map_err(|why| why.sentence())?);
+        let warning = crate::vet(&graph, model).map_err(|why| why.sentence())?;
+        let mut books = earlier.unwrap_or_else(|| Books {
+            view: ModelView::of(model),
+            ..Books::default()
+        });
+        let guide = Guide::new(graph, model, &books)?;
+        books.view.generator = guide.goals.in_words();
+        books
+            .view
+            .failure
+            .iter_mut()
+            .for_each(|failure| failure.shrinking = false);
+        let mut departed = std::mem::take(&mut books.view.executors);
+        for one in departed.iter_mut().filter(|one| one.state != "done") {
+            one.state = "dropped".to_owned();
+        }
+        let wait = plan.agents.wait;
+        Ok(Self {
+            model: model.clone(),
+            closing: (books.view.failure.is_some() || guide.goals.are_met())
+                .then_some(Ending::Complete),
+            guide,
+            step_limit: plan.timeouts.test.get(),
+            longest_wait: wait.get(),
+            now: Duration::ZERO,
+            executors: BTreeMap::new(),
+            departed,
+            deserted: (wait.get(), format!("no executor attached within {wait}")),
+            shrinking: None,
+            books,
+            stretches: BTreeMap::new(),
+            events: Vec::from_iter(warning.map(|text| (true, text))),
+            turns: Vec::new(),
+            is_urgent: false,
+        })
+    }
+
+    /// Only time with an executor counts towards a goal.
+    pub fn set_time(&mut self, now: Duration) {
+        if !self.executors.is_empty() && self.books.ending.is_none() && self.closing.is_none() {
+            self.guide.goals.extent.1 += now.saturating_sub(self.now).as_secs_f64();
+        }
+        self.now = now;
+    }
+
+    fn note(&mut self, is_warning: bool, text: String) {
+        if self.events.len() < MOST_EVENTS {
+            self.events.push((is_warning, text));
+        }
+    }
+
+    /// `unheard` is a step that it saw fail, and could not report.
+    pub fn attach(&mut self, id: ExecutorId, name: &str, unheard: Option<(String, Answer)>) {
+        if let Some((step, answer)) = unheard.filter(|_| self.books.ending.is_none()) {
+            self.fail_outside_a_walk(&step, name, &answer);
+        }
+        if self.closing.is_some() {
+            return self.turns.push((id, Turn::Done));
+        }
+        if self.executors.len() >= MOST_EXECUTORS as usize {
+            return self.turns.push((
+                id,
+                Turn::Dismissed(format!(
+                    "the execution has {MOST_EXECUTORS} executors, and takes no more"
+                )),
+            ));
+        }
+        let base = format!("{name:.80}");
+        let mut names = [base.clone()]
+            .into_iter()
+            .chain((2..).map(|number| format!("{base}#{number}")));
+        let name = names
+            .find(|name| self.executors.values().all(|other| other.name != *name))
+            .unwrap_or_default();
+        self.note(false, format!("executor {name} attached"));
+        self.executors.insert(
+            id,
+            Executor {
+                name,
+                steps: 0,
+                walk: None,
+                trail: Vec::new(),
+                owes: None,
+                is_leaving: false,
+                has_last_step: false,
+            },
+        );
+    }
+
+    /// Takes an executor out. Its step in hand does not count. One that `may_return` lost only its connection.
+    pub fn drop_executor(&mut self, id: ExecutorId, why: &str, may_return: bool) {
+        let Some(executor) = self.executors.remove(&id) else {
+            return;
+        };
+        if executor.has_last_step {
+            return self.release(id, executor);
+        }
+        let step = executor.owes.map(|(step, _)| step);
+        let place = String::from_iter(step.iter().map(|step| format!(" at {step}")));
+        let text = format!("executor {} was dropped{place}: {why:.300}", executor.name);
+        self.turns.push((id, Turn::Dismissed(text.clone())));
+        self.note(true, text.clone());
+        self.depart(
+            ExecutorView {
+                name: executor.name,
+                steps: executor.steps,
+                step,
+                state: "dropped".to_owned(),
+            },
+            text,
+            may_return,
+        );
+        self.stop_shrinking_on(id);
+    }
+
+    fn release(&mut self, id: ExecutorId, executor: Executor) {
+        self.turns.push((id, Turn::Done));
+        let text = format!("executor {} left before the goal was met", executor.name);
+        self.depart(
+            ExecutorView {
+                name: executor.name,
+                steps: executor.steps,
+                step: None,
+                state: "done".to_owned(),
+            },
+            text,
+            false,
+        );
+    }
+
+    fn depart(&mut self, view: ExecutorView, text: String, may_return: bool) {
+        if self.departed.len() >= MOST_DEPARTED + MOST_EXECUTORS as usize {
+            self.departed.remove(0);
+        }
+        self.departed.push(view);
+        let patience = match self.model.executors {
+            Executors::Driven if may_return => RECONNECTION.min(self.longest_wait),
+            Executors::Driven => Duration::ZERO,
+            _ => self.longest_wait,
+        };
+        self.deserted = (self.now + patience, text);
+    }
+
+    /// Its run has been closed. Its books are final at once, and its executors still get their last step.
+    pub fn halt(&mut self) {
+        self.close(Ending::Halted);
+        self.shrinking
+            .take()
+            .into_iter()
+            .for_each(|shrinking| self.conclude(&shrinking));
+        self.end();
+    }
+
+    fn close(&mut self, ending: Ending) {
+        self.closing.get_or_insert(ending);
+    }
+
+    fn end(&mut self) {
+        if self.books.ending.is_none() {
+            (self.books.ending, self.is_urgent) = (self.closing.clone(), true);
+        }
+    }
+
+    /// What to tell executors now. It is to be called again soon while [`is_thinking`](Self::is_thinking).
+    pub fn poll(&mut self) -> Vec<(ExecutorId, Turn)> {
+        for id in Vec::from_iter(self.executors.keys().copied()) {
+            match &self.executors[&id].owes {
+                Some((_, due)) if self.now >= *due => {
+                    let why = format!(
+                        "it was silent past timeouts.test, which is {}",
+                        units::duration(self.step_limit)
+                    );
+                    self.drop_executor(id, &why, false);
+                }
+                Some(_) => {}
+                None => self.take_turn(id),
+            }
+        }
+        // Agents that are lost are the queue's to replace.
+        if self.executors.is_empty() && self.now >= self.deserted.0 && !self.model.needs_agents() {
+            self.close(Ending::GivenUp(self.deserted.1.clone()));
+        }
+        if self.executors.is_empty() && self.closing.is_some() {
+            self.end();
+        }
+        std::mem::take(&mut self.turns)
+    }
+
+    /// An executor is waiting while the next walk for it is sought.
+    pub fn is_thinking(&self) -> bool {
+        self.executors
+            .values()
+            .any(|executor| executor.owes.is_none())
+    }
+
+    /// Whether it has more to do than to end its walks.
+    pub fn is_walking(&self) -> bool {
+        self.closing.is_none() || self.shrinking.is_some()
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.books.ending.is_some() && self.executors.is_empty()
+    }
+
+    pub fn bulletin(&mut self) -> Bulletin {
+        let Guide {
+            goals,
+            visits,
+            graph,
+            ..
+        } = &self.guide;
+        let view = &mut self.books.view;
+        if view.seconds < goals.extent.1 || view.timeline.is_empty() {
+            visits.mark(&mut view.timeline, goals.extent.1);
+        }
+        (view.length, view.seconds) = goals.extent;
+        (view.progress, view.coverage, view.uncovered) =
+            (goals.progress(), visits.coverage, visits.uncovered(graph));
+        view.visits.clone_from(&visits.counts);
+        let is_over = self.books.ending.is_some();
+        let present = self.executors.iter().map(|(&id, executor)| ExecutorView {
+            name: executor.name.clone(),
+            steps: executor.steps,
+            step: executor
+                .owes
+                .clone()
+                .map(|(step, _)| step)
+                .filter(|_| !is_over),
+            state: match &self.shrinking {
+                _ if is_over
+                    || executor
+                        .owes
+                        .as_ref()
+                        .is_some_and(|(step, _)| step == ABORT) =>
+                {
+                    "done"
+                }
+                Some(shrinking) if shrinking.executor == id => "shrinking",
+                _ => "walking",
+            }
+            .to_owned(),
+        });
+        view.executors = present.chain(self.departed.iter().cloned()).collect();
+        (self.books.legs, self.is_urgent) = (goals.legs(), false);
+        Bulletin {
+            books: self.books.clone(),
+            stretches: std::mem::take(&mut self.stretches).into_values().collect(),
+            events: std::mem::take(&mut self.events),
+        }
+    }
+}

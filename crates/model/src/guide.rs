@@ -1,0 +1,478 @@
+//! Where each walk goes next.
+
+use std::collections::{HashSet, VecDeque};
+use std::rc::Rc;
+use std::time::Instant;
+
+use rand::SeedableRng;
+use rand::seq::IndexedRandom;
+use rand_chacha::ChaCha8Rng;
+use testrig_plan::Model;
+use testrig_protocol::model::{Books, Data, ElementId};
+
+use crate::coverage::Visits;
+use crate::generator::Manner;
+use crate::goal::Goals;
+use crate::scout::{Scout, Search};
+use crate::script::{Fault, Variables};
+use crate::{Graph, tour};
+
+/// A random walk that has met nothing wanted in so many elements is steered to the nearest that is.
+const PATIENCE: u32 = 1000;
+/// The scout cannot foresee everything, so where it finds no way a walk goes on at random for so
+/// many choices. After so many misses in a row, what is wanted is given up.
+const WANDERING: u32 = 30;
+const MOST_MISSES: u32 = 8;
+
+/// What a route is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Aim {
+    /// Its last element.
+    #[default]
+    Arrival,
+    Tour,
+    /// The predefined path of this goal.
+    Path(usize),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Route {
+    pub ahead: VecDeque<ElementId>,
+    aim: Aim,
+    /// It is dropped when a generator stops.
+    epoch: u32,
+}
+
+pub(crate) struct Walk {
+    pub number: u32,
+    /// The element that it is on, which may not be confirmed yet.
+    pub at: Option<ElementId>,
+    before: Option<ElementId>,
+    pub route: Route,
+    pub variables: Variables,
+    random: ChaCha8Rng,
+    wandering: u32,
+    /// A guard has broken its tour.
+    is_off_tour: bool,
+}
+
+impl Walk {
+    pub fn enter(&mut self, id: ElementId) -> Result<(), Fault> {
+        self.route.ahead.pop_front();
+        self.before = self.at.replace(id);
+        self.variables.enter(id)
+    }
+}
+
+pub(crate) enum Move {
+    To(ElementId),
+    /// The goals are met.
+    End,
+    /// This walk can do no more, and a new one is to take this route.
+    Anew(Route),
+}
+
+pub(crate) struct Guide {
+    pub graph: Rc<Graph>,
+    pub goals: Goals,
+    pub scout: Scout,
+    pub visits: Visits,
+    seed: u64,
+    epoch: u32,
+    /// These two are since a goal last came nearer.
+    idle: u32,
+    misses: u32,
+}
+
+impl Guide {
+    pub fn new(graph: Rc<Graph>, model: &Model, earlier: &Books) -> Result<Self, Fault> {
+        let mut goals = Goals::new(&graph, model.generator.as_deref(), &model.path)
+            .map_err(|why| why.sentence())?;
+        let visits = Visits::new(&graph, &earlier.view.visits);
+        goals.restore(
+            &earlier.legs,
+            graph.ids().filter(|id| visits.counts[id.index()] > 0),
+        );
+        goals.extent = (earlier.view.length, earlier.view.seconds);
+        Ok(Self {
+            scout: Scout::new(&graph, model.seed)?,
+            graph,
+            goals,
+            visits,
+            seed: model.seed,
+            epoch: 0,
+            idle: 0,
+            misses: 0,
+        })
+    }
+
+    /// Each walk has its own stream of the seed.
+    pub fn begin(&self, number: u32, route: Route) -> Result<Walk, Fault> {
+        let mut random = ChaCha8Rng::seed_from_u64(self.seed);
+        random.set_stream(number.into());
+        let variables = Variables::new(&self.graph, self.seed)?;
+        Ok(Walk {
+            number,
+            at: None,
+            before: None,
+            route,
+            variables,
+            random,
+            wandering: 0,
+            is_off_tour: false,
+        })
+    }
+
+    /// Takes the variables that an executor has set at the element that a walk is on.
+    pub fn hear(&mut self, walk: &mut Walk, data: &Data) -> Result<(), Fault> {
+        let id = walk.at.unwrap_or(self.graph.starts[0]);
+        walk.at
+            .into_iter()
+            .for_each(|id| self.scout.learn(id, data));
+        walk.variables.assign(self.graph[id].model, data)?;
+        if walk.at.is_none() && !data.is_empty() {
+            self.scout.start.1 = walk.variables.save()?.into();
+        }
+        Ok(())
+    }
+
+    /// Counts the element that a walk is on as covered.
+    pub fn confirm(&mut self, walk: &Walk) {
+        let Some(id) = walk.at else { return };
+        let mut is_nearer = false;
+        for id in self.graph[id].origin.into_iter().chain([id]) {
+            self.visits.add(&self.graph, id, 1);
+            is_nearer |= self.goals.cover(id);
+        }
+        self.goals.extent.0 += 1;
+        if let Aim::Path(goal) = walk.route.aim
+            && walk.route.ahead.is_empty()
+            && walk.route.epoch == self.epoch
+        {
+            self.goals.end_path(goal);
+        }
+        // What an edge has done is checked at the vertex after it.
+        if !self.graph[id].is_edge() && self.goals.advance() {
+            (is_nearer, self.epoch) = (true, self.epoch + 1);
+        }
+        (self.idle, self.misses) = if is_nearer {
+            (0, 0)
+        } else {
+            (self.idle.saturating_add(1), self.misses)
+        };
+    }
+
+    /// `others` are the walks that are going on beside it. It fails if the goals cannot be met.
+    pub fn next(&mut self, walk: &mut Walk, others: &[&Walk]) -> Result<Move, Fault> {
+        let graph = self.graph.clone();
+        if let Some((_, target)) = walk.at.and_then(|id| graph[id].ends) {
+            return Ok(Move::To(target));
+        }
+        let Some((goal, manner)) = self
+            .goals
+            .leading(graph[walk.at.unwrap_or(graph.starts[0])].model)
+        else {
+            return Ok(Move::End);
+        };
+        let mut open = Vec::new();
+        for id in graph.after(walk.at) {
+            open.extend(walk.variables.allow(id)?.then_some(id));
+        }
+        if let Some(id) = self.follow(walk, &open)? {
+            return Ok(Move::To(id));
+        }
+        walk.route = Route::default();
+        if manner == Manner::Predefined {
+            return self.take_path(walk, goal, &open);
+        }
+        let is_random = matches!(manner, Manner::Random | Manner::Weighted)
+            && others.is_empty()
+            && self.idle < PATIENCE;
+        walk.wandering = walk.wandering.saturating_sub(1);
+        if self.goals.want_any()
+            && self.misses < MOST_MISSES
+            && (open.is_empty() || !is_random && walk.wandering == 0)
+        {
+            if let Some(found) = self.steer(walk, manner, others, &open)? {
+                return Ok(found);
+            }
+            (self.misses, walk.wandering) = (self.misses + 1, WANDERING);
+        }
+        if self.misses >= MOST_MISSES && !self.goals.can_do_without() {
+            return Err(self.why_not());
+        }
+        match (self.pick(walk, manner, &open), walk.at) {
+            (Some(id), _) => Ok(Move::To(id)),
+            (None, Some(_)) => Ok(Move::Anew(Route::default())),
+            (None, None) => Err(format!(
+                "the guard of the start element, {}, does not hold",
+                graph.label(graph.starts[0])
+            )),
+        }
+    }
+
+    /// The next element of a walk's route, if that is still good.
+    fn follow(&mut self, walk: &mut Walk, open: &[ElementId]) -> Result<Option<ElementId>, Fault> {
+        let Route { ahead, aim, epoch } = &walk.route;
+        let (Some(&next), Some(&last)) = (ahead.front(), ahead.back()) else {
+            return Ok(None);
+        };
+        match aim {
+            _ if *epoch != self.epoch => {}
+            Aim::Arrival if !self.goals.want(last) => {}
+            _ if open.contains(&next) => return Ok(Some(next)),
+            Aim::Path(_) => {
+                return Err(format!(
+                    "the path goes on with {}, whose guard does not hold",
+                    self.graph.label(next)
+                ));
+            }
+            Aim::Tour => walk.is_off_tour = true,
+            Aim::Arrival => (self.misses, walk.wandering) = (self.misses + 1, WANDERING),
+        }
+        Ok(None)
+    }
+
+    fn route(&self, ahead: Vec<ElementId>, aim: Aim) -> Route {
+        Route {
+            ahead: ahead.into(),
+            aim,
+            epoch: self.epoch,
+        }
+    }
+
+    fn take_path(
+        &mut self,
+        walk: &mut Walk,
+        goal: usize,
+        open: &[ElementId],
+    ) -> Result<Move, Fault> {
+        let path = self
+            .goals
+            .path(goal)
+            .ok_or("the predefined path has ended before its stop condition held")?;
+        for (from, is_anew) in [
+            ((walk.at, walk.variables.save()?.into()), false),
+            (self.scout.start.clone(), true),
+        ] {
+            if let Ok(way) = self
+                .scout
+                .find_shortest(&mut Search::new(from, &|id| id == path[0]))
+            {
+                let route = self.route([&way, &path[1..]].concat(), Aim::Path(goal));
+                if is_anew && walk.at.is_some() {
+                    return Ok(Move::Anew(route));
+                }
+                walk.route = route;
+                return self
+                    .follow(walk, open)
+                    .map(|next| next.map_or(Move::End, Move::To));
+            }
+        }
+        Err(format!(
+            "guards keep every walk from {}, where the path begins",
+            self.graph.label(path[0])
+        ))
+    }
+
+    /// Gives a walk a route to something that is wanted.
+    fn steer(
+        &mut self,
+        walk: &mut Walk,
+        manner: Manner,
+        others: &[&Walk],
+        open: &[ElementId],
+    ) -> Result<Option<Move>, Fault> {
+        let (graph, goals) = (self.graph.clone(), &self.goals);
+        let wanted =
+            |id| goals.want(id) || graph[id].origin.is_some_and(|origin| goals.want(origin));
+        if let Some(at) = walk
+            .at
+            .filter(|_| manner == Manner::Tour && others.is_empty() && !walk.is_off_tour)
+        {
+            let tour = tour::plan(&graph, at, wanted);
+            walk.is_off_tour = tour.first().is_some_and(|first| !open.contains(first));
+            if let Some(&first) = tour.first().filter(|_| !walk.is_off_tour) {
+                walk.route = self.route(tour, Aim::Tour);
+                return Ok(Some(Move::To(first)));
+            }
+        }
+        let taken = HashSet::<_>::from_iter(
+            others
+                .iter()
+                .flat_map(|other| other.route.ahead.iter().copied().chain(other.at)),
+        );
+        let free = |id| wanted(id) && !taken.contains(&id);
+        let (here, component) = (
+            (walk.at, walk.variables.save()?.into()),
+            walk.at.map(|id| graph[id].component),
+        );
+        // What cannot be come back to goes first. An executor that is on its way may never arrive,
+        // so what others have taken is not left to them in the end.
+        let tries: [(&dyn Fn(ElementId) -> bool, _, bool); 5] = [
+            (&free, component, false),
+            (&free, None, false),
+            (&free, None, true),
+            (&wanted, None, false),
+            (&wanted, None, true),
+        ];
+        for (is_goal, within, is_anew) in tries {
+            let is_there = |id: ElementId| {
+                within.is_none_or(|own| graph[id].component == own)
+                    && graph[id].is_reachable
+                    && is_goal(id)
+            };
+            if is_anew && walk.at.is_none()
+                || !open.iter().copied().chain(graph.ids()).any(is_there)
+            {
+                continue;
+            }
+            let from = if is_anew { &self.scout.start } else { &here };
+            let mut search = Search {
+                from: from.clone(),
+                is_goal,
+                within,
+                random: Some(&mut walk.random),
+            };
+            let way = match manner {
+                Manner::AStar => self.scout.find_shortest(&mut search).ok(),
+                _ => self.scout.find(&mut search),
+            };
+            match way {
+                Some(way) if is_anew => {
+                    // A new walk that gets no further must not lead to another for ever.
+                    self.misses += u32::from(others.is_empty());
+                    return Ok(Some(Move::Anew(self.route(way, Aim::Arrival))));
+                }
+                Some(way) if open.contains(&way[0]) => {
+                    walk.route = self.route(way, Aim::Arrival);
+                    return Ok(Some(Move::To(walk.route.ahead[0])));
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// By chance. A shared state is left for each other model as often as by its own edges.
+    fn pick(&self, walk: &mut Walk, manner: Manner, open: &[ElementId]) -> Option<ElementId> {
+        let graph = &self.graph;
+        if walk.at.is_none() {
+            return open.first().copied();
+        }
+        let (edges, mut partners): (Vec<_>, Vec<_>) =
+            open.iter().copied().partition(|&id| graph[id].is_edge());
+        let has_crossed = walk.before.is_some_and(|id| !graph[id].is_edge());
+        if has_crossed && !edges.is_empty() {
+            partners.clear();
+        }
+        let sides = Vec::from_iter(
+            partners
+                .into_iter()
+                .map(Some)
+                .chain(edges.first().map(|_| None)),
+        );
+        if let Some(partner) = *sides.choose(&mut walk.random)? {
+            return Some(partner);
+        }
+        // Weights are chances, and the edges that have none share what is left.
+        let weights = || edges.iter().map(|&id| graph[id].item.weight);
+        let rest = (1.0 - weights().sum::<f64>()).max(0.0)
+            / weights().filter(|&weight| weight == 0.0).count() as f64;
+        let fewest = edges
+            .iter()
+            .map(|id| self.visits.counts[id.index()])
+            .min()?;
+        let chance = |id: &ElementId| match (manner, graph[*id].item.weight) {
+            (Manner::Random, _) => 1.0,
+            (Manner::Weighted, 0.0) => rest,
+            (Manner::Weighted, weight) => weight.min(1e9),
+            _ => f64::from(self.visits.counts[id.index()] == fewest),
+        };
+        edges
+            .choose_weighted(&mut walk.random, chance)
+            .ok()
+            .copied()
+    }
+
+    fn why_not(&self) -> Fault {
+        let mut missing = Vec::from_iter(self.graph.ids().filter(|&id| self.goals.want(id)));
+        missing.sort_by_key(|&id| self.graph[id].item.guard.is_empty());
+        let guard = missing
+            .first()
+            .map(|&id| &self.graph[id].item.guard)
+            .filter(|guard| !guard.is_empty());
+        let cause = match (self.scout.faults.values().next(), guard) {
+            (Some(fault), _) => fault.clone(),
+            (_, Some(guard)) => format!("the guard `{guard:.80}` never held"),
+            _ => "guards are in the way".to_owned(),
+        };
+        format!(
+            "the goal cannot be reached: no walk was found to {}; {cause}",
+            self.graph.labels(missing)
+        )
+    }
+}
+
+/// Makes a walk in which every step passes, and gives their names to `step` while that returns true.
+/// An empty name comes before a walk from another model's start.
+pub fn walk(graph: Graph, model: &Model, mut step: impl FnMut(&str) -> bool) -> Result<(), Fault> {
+    let (graph, began) = (Rc::new(graph), Instant::now());
+    let mut guide = Guide::new(graph.clone(), model, &Books::default())?;
+    let (mut walk, mut silence) = (guide.begin(1, Route::default())?, Silence::default());
+    loop {
+        match (guide.next(&mut walk, &[])?, walk.at) {
+            (Move::To(id), _) => {
+                walk.enter(id)?;
+                guide.goals.extent.1 = began.elapsed().as_secs_f64();
+                guide.confirm(&walk);
+                if silence.is_broken_by(&graph, id)? && !step(graph[id].name()) {
+                    return Ok(());
+                }
+            }
+            (Move::Anew(route), _)
+                if route
+                    .ahead
+                    .front()
+                    .is_some_and(|id| guide.visits.counts[id.index()] == 0) =>
+            {
+                step("");
+                walk = guide.begin(walk.number + 1, route)?;
+            }
+            (Move::Anew(route), Some(at)) => {
+                let lack = String::from_iter(
+                    route
+                        .ahead
+                        .back()
+                        .map(|&id| format!(" to {}", graph.label(id))),
+                );
+                return Err(format!(
+                    "the goal cannot be reached in this walk: there is no way on from {}{lack}; an execution would start another walk there",
+                    graph.label(at)
+                ));
+            }
+            _ => return Ok(()),
+        }
+    }
+}
+
+/// Counts unnamed elements in a row. They are no steps, so nothing else would end a ring of them.
+#[derive(Default)]
+pub(crate) struct Silence(usize);
+
+impl Silence {
+    pub fn is_broken_by(&mut self, graph: &Graph, id: ElementId) -> Result<bool, Fault> {
+        self.0 = if graph[id].name().is_empty() {
+            self.0 + 1
+        } else {
+            0
+        };
+        match self.0 > 10_000 + graph.len() {
+            true => Err(format!(
+                "the walk is caught among unnamed elements, such as {}",
+                graph.label(id)
+            )),
+            false => Ok(self.0 == 0),
+        }
+    }
+}

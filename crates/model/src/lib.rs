@@ -1,0 +1,31 @@
+//! Graph models: reading and checking them, walking them towards a goal, and shrinking a failure.
+//!
+//! A [`Document`] is GraphWalker's JSON, and a [`Graph`] the same, checked and joined. An
+//! [`Execution`] hands steps to executors and keeps the books. It does no I/O, but it runs the
+//! model's JavaScript, so it needs a thread of its own. [`walk`] makes one walk with no executor.
+//!
+//! This crate is internal to testrig. Its Rust API is no promise.
+
+mod check;
+mod coverage;
+mod document;
+mod dot;
+mod execution;
+mod generator;
+mod goal;
+mod graph;
+mod guide;
+mod path;
+mod scout;
+mod script;
+mod shrink;
+#[cfg(test)]
+mod tests;
+mod tour;
+
+pub use check::{Findings, check, vet};
+pub use document::Document;
+pub use dot::dot;
+pub use execution::{Execution, ExecutorId};
+pub use graph::Graph;
+pub use guide::walk;

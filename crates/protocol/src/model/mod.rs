@@ -1,0 +1,90 @@
+//! Model-based tests: what executors are told, what a hub stores, and what people see.
+
+mod steps;
+mod view;
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::steps::{
+    ABORT, Answer, Attach, Data, FromExecutor, LAUNCH, Sought, Status, Step, StepKind, Turn,
+};
+pub use self::view::{Coverage, ElementView, ExecutorView, Failure, ModelView, Moment};
+use crate::Time;
+
+/// A vertex or an edge, by its place among all those of a graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ElementId(pub u32);
+
+impl ElementId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// All that an execution needs to go on after a restart, and all that it shows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Books {
+    pub view: ModelView,
+    /// One for each goal.
+    pub legs: Vec<Leg>,
+    pub ending: Option<Ending>,
+}
+
+/// How far a goal has got through its generators.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Leg {
+    /// How many of them are done.
+    pub done: usize,
+    /// The length of all walks, and their seconds, when the next one began.
+    pub since: (u64, f64),
+    /// What it was to reach, and has reached since then.
+    pub reached: BTreeSet<ElementId>,
+    /// A walk has gone its predefined path to the end.
+    pub has_path: bool,
+}
+
+/// Why an execution is over.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// Its goal is met, or a step has failed.
+    Complete,
+    /// Its run was closed.
+    Halted,
+    GivenUp(String),
+}
+
+/// What an execution tells the controller.
+#[derive(Clone, Debug, Default)]
+pub struct Bulletin {
+    pub books: Books,
+    /// This and the next are since the bulletin before.
+    pub stretches: Vec<Stretch>,
+    /// Each with whether it is a warning.
+    pub events: Vec<(bool, String)>,
+}
+
+/// Elements that a walk went through in a row, and that its executor has answered for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stretch {
+    /// From 1.
+    pub walk: u32,
+    pub executor: String,
+    /// It was made to shrink a failure.
+    pub is_trial: bool,
+    pub elements: Vec<ElementId>,
+}
+
+/// A model that a hub keeps.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredModel {
+    #[serde(flatten)]
+    pub names: testrig_plan::Names,
+    pub vertices: usize,
+    pub edges: usize,
+    pub owner: String,
+    pub added_at: Time,
+}

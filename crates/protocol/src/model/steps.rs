@@ -1,0 +1,138 @@
+//! Steps and their answers, and the messages that carry them between a hub and an executor.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use testrig_plan::{Invalid, written_as_text};
+
+use crate::worker::Instance;
+use crate::{LeaseId, RunId};
+
+pub use testrig_plan::{ABORT, LAUNCH};
+
+/// A walk's variables. Those that all its models share are named `global.NAME`.
+pub type Data = serde_json::Map<String, serde_json::Value>;
+
+/// As an executor reads it. The field names are a promise.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub model: String,
+    pub id: String,
+    pub name: String,
+    pub kind: StepKind,
+    pub data: Data,
+}
+
+impl Step {
+    /// [`LAUNCH`] or [`ABORT`].
+    pub fn control(model: &str, name: &str) -> Self {
+        Self {
+            model: model.to_owned(),
+            id: name.to_owned(),
+            name: name.to_owned(),
+            kind: StepKind::Control,
+            data: Data::new(),
+        }
+    }
+
+    pub fn is(&self, control: &str) -> bool {
+        self.kind == StepKind::Control && self.name == control
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepKind {
+    Vertex,
+    Edge,
+    Control,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Status {
+    #[default]
+    Pass,
+    Fail,
+}
+
+impl FromStr for Status {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        match text.trim().to_lowercase().as_str() {
+            "pass" | "passed" | "success" | "ok" | "true" => Ok(Self::Pass),
+            "fail" | "failed" | "failure" | "error" | "false" => Ok(Self::Fail),
+            _ => Err(Invalid::new(
+                format!("`{text:.40}` is no status"),
+                "use pass or fail",
+            )),
+        }
+    }
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+        })
+    }
+}
+
+written_as_text!(Status, "\"pass\" or \"fail\"");
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub status: Status,
+    pub result: String,
+    /// Variables to set.
+    pub data: Data,
+    /// What two failures share if they are the same one, where the result does not show it.
+    pub cause: String,
+    /// What the executor logged during a step that failed.
+    pub output: String,
+}
+
+/// Which execution an executor wants.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sought {
+    Run(RunId),
+    /// The newest of this model, or the next to start within so long.
+    Model(String, Duration),
+    /// That of a worker's lease. Only the worker and its hub know the instance.
+    Lease(LeaseId, Instance),
+}
+
+/// The first message of an executor's connection.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attach {
+    pub sought: Sought,
+    pub name: String,
+    /// A step that failed as an earlier connection broke, which the hub may not have heard of.
+    pub unheard: Option<(String, Answer)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FromExecutor {
+    /// With whether it wants to leave.
+    Answer(Answer, bool),
+    /// It cannot go on, for this reason.
+    Broken(String),
+}
+
+/// What a hub tells an executor.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Turn {
+    /// With how long a step may take.
+    Welcome(RunId, Duration),
+    /// With the number of its walk.
+    Step(Step, u32),
+    /// There is nothing more to do.
+    Done,
+    /// It was refused, or has been dropped, for this reason.
+    Dismissed(String),
+}

@@ -1,0 +1,208 @@
+//! An execution as people see it. The field names are a promise.
+
+use serde::{Deserialize, Serialize};
+use testrig_plan::{Executors, Model};
+
+use super::{ElementId, StepKind};
+use crate::units;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ModelView {
+    pub name: String,
+    pub generator: String,
+    pub seed: u64,
+    /// It ends with the command that started it, whose executor it has.
+    pub driven: bool,
+    /// Those that were answered, without those of shrinking.
+    pub steps: u64,
+    /// Elements that were passed, the unnamed ones too.
+    pub length: u64,
+    pub walks: u32,
+    pub seconds: f64,
+    /// Towards the goal, from 0 to 1.
+    pub progress: f64,
+    #[serde(flatten)]
+    pub coverage: Coverage,
+    pub executors: Vec<ExecutorView>,
+    /// The first few: edges, then vertices, then requirements.
+    pub uncovered: Vec<String>,
+    pub timeline: Vec<Moment>,
+    pub failure: Option<Failure>,
+    /// How often each element was passed. In `result.json`, `elements` takes its place.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub visits: Vec<u32>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub elements: Vec<ElementView>,
+}
+
+/// Blocked elements are in none of these.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Coverage {
+    pub edges: u32,
+    pub edges_covered: u32,
+    pub vertices: u32,
+    pub vertices_covered: u32,
+    pub requirements: u32,
+    pub requirements_covered: u32,
+}
+
+impl Coverage {
+    /// Each by its noun, with how many are covered and how many there are, if there are any.
+    pub fn parts(self) -> impl Iterator<Item = (&'static str, u32, u32)> {
+        let all = [
+            ("edges", self.edges_covered, self.edges),
+            ("vertices", self.vertices_covered, self.vertices),
+            ("requirements", self.requirements_covered, self.requirements),
+        ];
+        all.into_iter().filter(|part| part.2 > 0)
+    }
+
+    pub fn uncovered(self) -> u32 {
+        self.parts().map(|(_, covered, all)| all - covered).sum()
+    }
+
+    pub fn in_words(self) -> String {
+        let part = |(noun, covered, all): (&str, u32, u32)| {
+            format!(
+                "{} of {} {noun}",
+                units::count(covered.into()),
+                units::count(all.into())
+            )
+        };
+        Vec::from_iter(self.parts().map(part)).join(", ")
+    }
+}
+
+/// How much was covered after so many seconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Moment {
+    pub seconds: f64,
+    pub edges: u32,
+    pub vertices: u32,
+    pub requirements: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ExecutorView {
+    pub name: String,
+    pub steps: u64,
+    /// The one that it is on, or was on when it was dropped.
+    pub step: Option<String>,
+    /// `walking`, `shrinking`, `done` or `dropped`.
+    pub state: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ElementView {
+    pub model: String,
+    pub id: String,
+    pub name: String,
+    pub kind: StepKind,
+    pub visits: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requirements: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Failure {
+    pub step: String,
+    pub executor: String,
+    /// This and the next are of the shortest walk.
+    pub result: String,
+    pub output: String,
+    /// The steps of the walk that failed, and their number: a snapshot has only the last few.
+    pub path: Vec<String>,
+    pub path_steps: usize,
+    /// Likewise, the shortest that is known to fail in the same way.
+    pub shrunk: Vec<String>,
+    pub shrunk_steps: usize,
+    /// How many walks were made to find it.
+    pub trials: u32,
+    /// Whether any of them failed in the same way. `None` if that is not known.
+    pub reproduced: Option<bool>,
+    /// Every shorter walk to that step has been tried.
+    pub minimal: bool,
+    pub shrinking: bool,
+    /// A command that makes the shortest walk again.
+    pub replay: String,
+    /// The elements of the shortest walk, without repeats but with the failed one last.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub trail: Vec<ElementId>,
+}
+
+impl Failure {
+    pub fn headline(&self) -> String {
+        let result = self.result.lines().find(|line| !line.trim().is_empty());
+        let result = String::from_iter(result.map(|line| format!(": {line:.200}")));
+        format!("{} failed on {}{result}", self.step, self.executor)
+    }
+
+    /// What came of shrinking.
+    pub fn shrinking_in_words(&self) -> String {
+        let steps = |count: usize| units::counted(count as u64, "step");
+        let (from, trials) = (steps(self.path_steps), units::counted(self.trials, "walk"));
+        match self.reproduced {
+            _ if self.shrinking => format!(
+                "shrinking from {from}: {} after {trials}",
+                self.shrunk_steps
+            ),
+            Some(false) => format!("{from}; the same walk did not fail in that way again"),
+            _ if self.minimal && self.shrunk_steps == self.path_steps => {
+                format!("{from}; no shorter walk fails so")
+            }
+            _ if self.minimal => format!(
+                "shrunk from {from} to {} in {trials}; no shorter walk fails so",
+                self.shrunk_steps
+            ),
+            _ if self.shrunk_steps < self.path_steps => {
+                format!("shrunk from {from} to {} in {trials}", self.shrunk_steps)
+            }
+            _ if self.trials > 0 => format!("{from}; {trials} found none shorter"),
+            _ => from,
+        }
+    }
+}
+
+impl ModelView {
+    /// Before its execution has begun.
+    pub fn of(model: &Model) -> Self {
+        Self {
+            name: model.names.name.clone(),
+            generator: model.generator.clone().unwrap_or_default(),
+            seed: model.seed,
+            driven: model.executors == Executors::Driven,
+            ..Self::default()
+        }
+    }
+
+    /// Without its long lists.
+    pub fn in_brief(&self) -> Self {
+        const STEPS: usize = 200;
+        let last = |names: &[String]| names[names.len().saturating_sub(STEPS)..].to_vec();
+        let mut brief = self.clone();
+        brief.visits = Vec::new();
+        if let Some(failure) = &mut brief.failure {
+            (failure.path, failure.shrunk, failure.trail) =
+                (Vec::new(), last(&failure.shrunk), Vec::new());
+        }
+        brief
+    }
+
+    pub fn subject(&self) -> String {
+        format!("{}, seed {}", self.generator, self.seed)
+            .trim_start_matches(", ")
+            .to_owned()
+    }
+
+    pub fn progress_in_words(&self) -> String {
+        match &self.failure {
+            Some(failure) if failure.shrinking => failure.shrinking_in_words(),
+            _ => units::counted(self.steps, "step"),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The models that a hub keeps, and the walks of their runs.
+
+use serde_json::to_string as json;
+use sqlx::{SqliteConnection, query, query_scalar};
+use testrig_protocol::RunId;
+use testrig_protocol::model::{StoredModel, Stretch};
+
+use crate::read::parse_all;
+use crate::{Error, Store};
+
+/// A stretch may have thousands of elements.
+const STRETCHES: u32 = 100;
+
+pub(crate) async fn put_stretches(
+    db: &mut SqliteConnection,
+    all: &[(RunId, Stretch)],
+) -> Result<(), Error> {
+    for (run, stretch) in all {
+        let sql = "INSERT INTO walks (run_id, number, record) \
+                   SELECT $1, COALESCE(MAX(number), 0) + 1, $2 FROM walks WHERE run_id = $1";
+        query(sql)
+            .bind(run.0)
+            .bind(json(stretch)?)
+            .execute(&mut *db)
+            .await?;
+    }
+    Ok(())
+}
+
+impl Store {
+    /// A page of those after `cursor`, and the cursor to ask with next.
+    pub async fn stretches(&self, run: RunId, cursor: u64) -> Result<(Vec<Stretch>, u64), Error> {
+        let page = query_scalar(
+            "SELECT record FROM walks WHERE run_id = $1 AND number > $2 ORDER BY number LIMIT $3",
+        );
+        let page = page
+            .bind(run.0)
+            .bind(cursor as i64)
+            .bind(STRETCHES)
+            .fetch_all(&self.readers)
+            .await?;
+        let next = cursor.saturating_add(page.len() as u64);
+        Ok((parse_all(page)?, next))
+    }
+
+    pub async fn describe(&self, run: RunId, description: &str) -> Result<(), Error> {
+        let change = query("UPDATE runs SET description = $2 WHERE id = $1")
+            .bind(run.0)
+            .bind(description);
+        Ok(change.execute(&self.writer).await.map(drop)?)
+    }
+
+    pub async fn models(&self) -> Result<Vec<StoredModel>, Error> {
+        let all = query_scalar("SELECT record FROM models ORDER BY name");
+        Ok(parse_all(all.fetch_all(&self.readers).await?)?)
+    }
+
+    pub async fn graph(&self, name: &str) -> Result<Option<String>, Error> {
+        let graph = query_scalar("SELECT graph FROM models WHERE name = $1").bind(name);
+        Ok(graph.fetch_optional(&self.readers).await?)
+    }
+
+    pub async fn put_model(&self, model: &StoredModel, graph: &str) -> Result<(), Error> {
+        let sql = "INSERT INTO models (name, record, graph) VALUES ($1, $2, $3) \
+                   ON CONFLICT (name) DO UPDATE SET record = excluded.record, graph = excluded.graph";
+        let put = query(sql)
+            .bind(&model.names.name)
+            .bind(json(model)?)
+            .bind(graph);
+        Ok(put.execute(&self.writer).await.map(drop)?)
+    }
+
+    pub async fn remove_model(&self, name: &str) -> Result<(), Error> {
+        let remove = query("DELETE FROM models WHERE name = $1").bind(name);
+        Ok(remove.execute(&self.writer).await.map(drop)?)
+    }
+}

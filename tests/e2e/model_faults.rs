@@ -1,0 +1,128 @@
+//! Executions whose executors, workers, guards and hub go wrong.
+
+use serde_json::json;
+
+use crate::harness::{Lab, Signal, assert_has, until};
+
+const HELD: &str = r#"[ $name != e_Open ] || until [ -e "$TESTRIG_HOME/go" ]; do sleep 0.01; done"#;
+
+#[test]
+fn an_executor_that_breaks_makes_the_run_incomplete_and_its_step_is_not_covered() {
+    for (rule, says) in [
+        ("exit 0", "exited with code 0"),
+        ("echo hello", "answered `hello`"),
+        ("sleep 600", "silent past timeouts.test"),
+    ] {
+        let lab = Lab::without_hub();
+        lab.door(&format!("[ $name != e_Open ] || {rule}"));
+        lab.run("model drive door.json --set timeouts.test=2s --out out -- sh run.sh")
+            .exits(3)
+            .says("dropped at e_Open")
+            .says(says);
+        assert_has(&lab.result()["model"]["uncovered"], "e_Open");
+        assert_has(lab.read("out/junit.xml"), r#"errors="1""#);
+        assert!(lab.survivors("pids").is_empty());
+    }
+}
+
+#[test]
+fn another_executor_covers_what_a_killed_one_was_given() {
+    let lab = Lab::with_hub("");
+    lab.door(HELD);
+    lab.run("model drive door.json --detach").exits(0);
+    let first = lab.start("model attach Door -- sh run.sh");
+    until(
+        || lab.execution("1"),
+        |model| model["executors"][0]["step"] == "e_Open",
+    );
+    first.signal(Signal::KILL);
+    lab.await_executors("1", &["dropped"]);
+    assert_eq!(lab.execution("1")["edges_covered"], 2);
+    until(|| lab.survivors("pids"), Vec::is_empty);
+    lab.write("go", "");
+    lab.run("model attach Door -- sh run.sh")
+        .exits(0)
+        .says("was dropped at e_Open");
+}
+
+#[test]
+fn a_lost_workers_executor_is_dropped_and_another_worker_goes_on() {
+    let lab = Lab::with_hub("--lease 1s");
+    let first = lab.worker("a", "");
+    lab.door(HELD);
+    lab.write(
+        "plan.toml",
+        "[deploy]\nfiles = ['run.sh']\n[model]\nfile = 'door.json'\ncommand = 'sh run.sh'",
+    );
+    let run = lab.start("run plan.toml");
+    run.await_text("attached");
+    until(
+        || lab.execution("1"),
+        |model| model["executors"][0]["step"] == "e_Open",
+    );
+    first.freeze();
+    lab.await_executors("1", &["dropped"]);
+    lab.write("go", "");
+    let _second = lab.worker("b", "");
+    run.finish().exits(0).says("agent a was lost");
+}
+
+#[test]
+fn a_restarted_hub_keeps_its_coverage_and_hears_of_a_failure_that_it_missed() {
+    for (rule, code) in [
+        ("", 0),
+        ("[ $name != e_Open ] || ! mkdir once || status=fail", 1),
+    ] {
+        let mut lab = Lab::with_hub("");
+        lab.door(&format!("{HELD}; {rule}"));
+        let drive = lab.start("model drive door.json --out out -- sh run.sh");
+        drive.await_text("attached");
+        until(
+            || lab.execution("1"),
+            |model| model["executors"][0]["step"] == "e_Open",
+        );
+        // An action is answered once all before it is stored.
+        lab.run("runs promote 1").exits(2);
+        lab.kill_hub();
+        lab.write("go", "");
+        lab.restart_hub();
+        drive.finish().exits(code);
+        let model = lab.result()["model"].take();
+        let wanted = if code == 0 {
+            json!([2, 5, null])
+        } else {
+            json!([1, 2, "e_Open"])
+        };
+        assert_eq!(
+            json!([
+                model["walks"],
+                model["edges_covered"],
+                model["failure"]["step"]
+            ]),
+            wanted
+        );
+    }
+}
+
+#[test]
+fn a_guard_that_loops_ends_its_own_run_and_no_other() {
+    let lab = Lab::with_hub("");
+    lab.door("");
+    let endless = lab.start("model drive door.json --generator random(never) -- sh run.sh");
+    endless.await_text("attached");
+    lab.write(
+        "loop.json",
+        lab.read("door.json")
+            .replace("knocks > 0", "for (;;) try { for (;;); } catch {}"),
+    );
+    lab.run("model drive loop.json -- LOG=loop sh run.sh")
+        .exits(3)
+        .says("still running after 1s");
+    endless.signal(Signal::INT);
+    endless.finish().exits(130).says("5 of 5 edges");
+    assert!(
+        ["steps", "loop"]
+            .iter()
+            .all(|log| lab.read(log).ends_with("abortAUT\n"))
+    );
+}

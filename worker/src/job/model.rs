@@ -1,0 +1,83 @@
+//! Starts a model's executors, and ends them with the lease.
+
+use std::time::Instant;
+
+use testrig_executor::{Brief, Crew, Method};
+use testrig_http::Facts;
+use testrig_plan::{Executors, Model};
+use testrig_protocol::model::Sought;
+use testrig_protocol::worker::{Instance, Stage};
+use testrig_suite::Fault;
+use tokio::time::sleep_until;
+
+use super::Job;
+
+impl Job {
+    pub(super) async fn execute(&mut self, model: &Model) -> Result<(), Fault> {
+        self.reporter.enter(Stage::Ready);
+        let (mut crew, mut is_done) = (None::<Crew>, false);
+        loop {
+            let (direction, now) = (self.directions.borrow_and_update().clone(), Instant::now());
+            self.reporter.revision = direction.revision;
+            let until = direction
+                .give_up_at
+                .map_or(direction.leased_until, |at| at.min(direction.leased_until));
+            match (&mut crew, direction.give_up_at) {
+                // They start new walks if the lease is renewed.
+                (Some(working), _) if now >= until => {
+                    let _ = working.end().await;
+                    crew = None;
+                    continue;
+                }
+                (Some(working), Some(_)) => working.leave(),
+                (None, Some(_)) => return Ok(()),
+                (None, None) if now < until && !is_done => {
+                    crew = direction
+                        .walking
+                        .map(|instance| self.start_crew(model, instance))
+                        .transpose()?;
+                }
+                _ => {}
+            }
+            let is_working = crew.is_some();
+            tokio::select! {
+                changed = self.directions.changed() => if changed.is_err() {
+                    return Ok(());
+                },
+                () = sleep_until(until.into()), if is_working => {}
+                Some(outcome) = async { Some(crew.as_mut()?.outcome().await) } => {
+                    outcome.map_err(|fault| Fault { why: fault.why, output: fault.output })?;
+                    (crew, is_done) = (None, true);
+                }
+            }
+        }
+    }
+
+    fn start_crew(&self, model: &Model, instance: Instance) -> std::io::Result<Crew> {
+        let method = match (&model.executors, &self.working) {
+            (Executors::Command(words, dialect), Some(place)) => Method::Command {
+                program: place.base.with(words.iter()),
+                dialect: *dialect,
+                model: model.names.name.clone(),
+                log: |_| {},
+            },
+            _ => {
+                let facts = Facts {
+                    secrets: self.secrets.clone(),
+                    seed: model.seed,
+                    agent_id: self.seat.id,
+                    agent_name: self.tools.name.to_string(),
+                };
+                Method::Requests(self.plan.clone(), facts, self.attachments.clone())
+            }
+        };
+        Crew::start(Brief {
+            access: self.tools.access.clone(),
+            sought: Sought::Lease(self.lease, instance),
+            name: self.tools.name.to_string(),
+            count: model.per_agent,
+            method,
+            mask: self.reporter.mask.clone(),
+        })
+    }
+}
