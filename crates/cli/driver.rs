@@ -9,9 +9,9 @@ use testrig_load::Mask;
 use testrig_os::guard::Program;
 use testrig_os::process::hostname;
 use testrig_plan::{Dialect, Plan, Secrets, Words};
-use testrig_protocol::RunId;
 use testrig_protocol::client::Action;
 use testrig_protocol::model::Sought;
+use testrig_protocol::{RunId, Verdict};
 
 use crate::failure::{Failure, Outcome};
 use crate::output::tell;
@@ -109,14 +109,19 @@ impl Driver {
                 Err(Failure::incomplete(format!("the executor cannot start: {why}")))
             }
         };
-        wind_down(crew).await;
-        outcome
+        wind_down(crew, outcome).await
     }
 }
 
 /// Gives executors their last step, and leaves no process of theirs.
-pub async fn wind_down(mut crew: Crew) {
+pub async fn wind_down(mut crew: Crew, outcome: Outcome) -> Outcome {
     crew.leave();
     let _ = tokio::time::timeout(LAST_STEPS, crew.outcome()).await;
-    let _ = crew.end().await;
+    match crew.end().await {
+        Err(fault) if fault.is_unreported_failure => {
+            tell(format!("failed: {}", fault.why));
+            Ok(Verdict::Failed.exit_code().into())
+        }
+        _ => outcome,
+    }
 }

@@ -4,7 +4,7 @@ use crate::harness::{Lab, Reply, Site, Terminal, assert_has, case};
 
 fn console(lab: &Lab, site: &Site) -> Terminal {
     let mut terminal = lab.terminal("tui --local");
-    terminal.await_text("8 Cons");
+    terminal.await_text("8 Console");
     terminal.press(&format!("8\r{}\rjjj\rquiz\rs", site.url));
     terminal.await_text("200 in ");
     terminal.press("c");

@@ -21,7 +21,8 @@ fn the_demo_ends_by_itself_and_passes_on_three_weighted_workers() {
     demo.finish()
         .exits(0)
         .says("passed")
-        .says("mismatches are expected");
+        .says("mismatches are expected")
+        .says("steps to 10 in");
     let replay: serde_json::Value = lab.read("out/replay/result.json").parse().unwrap();
     assert_eq!(
         ["cases", "mismatched", "errors", "blocked"].map(|key| replay["replay"][key].clone()),
@@ -30,7 +31,7 @@ fn the_demo_ends_by_itself_and_passes_on_three_weighted_workers() {
 
     assert_eq!(
         workers.iter().map(|&id| is_alive(id)).collect::<Vec<_>>(),
-        [false; 7]
+        [false; 8]
     );
     assert_eq!(
         [0, 1, 2].map(|n| lab.result()["agents"][n]["users"].take()),
@@ -45,7 +46,7 @@ fn the_demo_opens_the_dashboard_and_q_ends_it() {
     let mut demo = lab.terminal("demo");
     demo.await_text("small ● running 50 50");
     let workers = children_of(demo.id());
-    assert_eq!(workers.len(), 7);
+    assert_eq!(workers.len(), 8);
     demo.await_text("bucket ");
     demo.await_text("`$.price` went from number to");
     demo.press("4");

@@ -118,6 +118,19 @@ fn a_guard_that_loops_ends_its_own_run_and_no_other() {
     lab.run("model drive loop.json -- LOG=loop sh run.sh")
         .exits(3)
         .says("still running after 1s");
+    lab.write(
+        "stuck.json",
+        lab.read("door.json")
+            .replace("knocks > 0", "[].reverse.call({ length: 1e15 })"),
+    );
+    for (line, code) in [
+        ("check stuck.json", 1),
+        ("drive stuck.json -- LOG=stuck sh run.sh", 3),
+    ] {
+        lab.run(&format!("model {line}"))
+            .exits(code)
+            .says("stuck in a built-in function");
+    }
     endless.signal(Signal::INT);
     endless.finish().exits(130).says("5 of 5 edges");
     assert!(
@@ -125,4 +138,18 @@ fn a_guard_that_loops_ends_its_own_run_and_no_other() {
             .iter()
             .all(|log| lab.read(log).ends_with("abortAUT\n"))
     );
+}
+
+#[test]
+fn no_part_of_a_secret_is_shown_where_an_executors_words_are_cut() {
+    let lab = Lab::without_hub();
+    lab.door("echo $KEY >&2; printf '%090d%s\\n' 0 $KEY");
+    lab.write("secret.toml", "[deploy]\nenv = { KEY = '{{ env.KEY }}' }");
+    let line = "model drive door.json --config secret.toml --out out -- sh run.sh";
+    let output = lab
+        .start_under("env KEY=swordfish-and-then-some-more", line)
+        .finish()
+        .exits(3)
+        .says("000***");
+    assert!(!(output.stdout + &output.stderr + &lab.read("out/result.json")).contains("sword"));
 }

@@ -3,10 +3,9 @@
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::rc::Rc;
 
 use clap::Subcommand;
-use testrig_model::{Document, Graph};
+use testrig_model::{Document, Findings, Graph, watched};
 use testrig_plan::{Draft, Flags, ModelFlags, Period, Words, Work};
 use testrig_protocol::Verdict;
 use testrig_protocol::client::{Action, HubAction};
@@ -209,8 +208,13 @@ pub fn check(files: &[PathBuf], generator: Option<&str>, dot: bool) -> Outcome {
             counted(edges as u64, "edge")
         ),
     );
-    let graph = Rc::new(Graph::new(document)?);
-    let found = testrig_model::check(&graph, generator);
+    let (graph, generator) = (Graph::new(document)?, generator.map(str::to_owned));
+    let drawing = dot.then(|| testrig_model::dot(&graph, None));
+    let found = watched(move || testrig_model::check(&graph.into(), generator.as_deref()));
+    let found = found.unwrap_or_else(|fault| Findings {
+        faults: vec![fault],
+        notes: Vec::new(),
+    });
     let last = match found.faults.len() {
         0 => format!("{name} is fine: {size}"),
         faults => format!("{name} has {}: {size}", counted(faults as u64, "fault")),
@@ -225,8 +229,8 @@ pub fn check(files: &[PathBuf], generator: Option<&str>, dot: bool) -> Outcome {
             .chain([last])
             .map(|line| printable(&line) + "\n"),
     );
-    if dot {
-        print(testrig_model::dot(&graph, None))?;
+    if let Some(drawing) = drawing {
+        print(drawing)?;
         tell(text);
     } else {
         print(text)?;
@@ -256,12 +260,17 @@ fn paths(files: &[PathBuf], flags: ModelFlags) -> Outcome {
     if !is_seeded {
         tell(format!("seed {}", model.seed));
     }
-    let (mut stdout, mut written) = (BufWriter::new(std::io::stdout().lock()), Ok(()));
-    let walked = testrig_model::walk(Graph::new(document)?, &model, |name| {
-        written = writeln!(stdout, "{}", printable(name));
-        written.is_ok()
-    });
-    match written.and(stdout.flush()) {
+    let graph = Graph::new(document)?;
+    let (walked, written) = watched(move || {
+        let (mut stdout, mut written) = (BufWriter::new(std::io::stdout()), Ok(()));
+        let walked = testrig_model::walk(graph, &model, |name| {
+            written = writeln!(stdout, "{}", printable(name));
+            written.is_ok()
+        });
+        (walked, written.and(stdout.flush()))
+    })
+    .map_err(Failure::incomplete)?;
+    match written {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
         _ => walked
             .map(|()| ExitCode::SUCCESS)
@@ -348,6 +357,5 @@ async fn attach(args: AttachArgs) -> Outcome {
         outcome = follower.attach(access, client, run) => outcome,
         failure = broken => Err(failure),
     };
-    wind_down(crew).await;
-    outcome
+    wind_down(crew, outcome).await
 }

@@ -70,12 +70,17 @@ impl Controller {
                 }
             }
             Input::Bulletin(ticket, id, bulletin) => {
-                if let Some(run) = self.runs.get_mut(&id).filter(|run| run.verdict.is_none()) {
+                if let Some(run) = self.runs.get_mut(&id).filter(|run| run.is_executing()) {
                     run.take_bulletin(*bulletin, &mut self.rig);
                 }
                 self.rig
                     .journal
                     .once_stored(Effect::Answer(ticket, Answer::Done(String::new())));
+            }
+            Input::ExecutionFailed(id, why) => {
+                if let Some(run) = self.runs.get_mut(&id) {
+                    run.lose_execution(why, &mut self.rig);
+                }
             }
             Input::Stored => self.stored(),
             Input::StoreFailed(why) => {

@@ -54,6 +54,8 @@ pub enum Input {
     Listing(RunId, Content, Result<Catalogue, String>),
     /// News from a run's execution. It is answered once it is stored.
     Bulletin(Ticket, RunId, Box<Bulletin>),
+    /// It has crashed or is stuck, as this says.
+    ExecutionFailed(RunId, String),
     /// The batch of the last [`Effect::Store`] is safe.
     Stored,
     /// It cannot be stored yet, for this reason. The hub keeps trying.

@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinSet;
 
 use crate::Fault;
-use crate::child::Child;
+use crate::child::{Child, Log};
 use crate::mbt::{self, Call, Relay};
 
 pub(crate) struct Bridge {
@@ -24,7 +24,7 @@ pub(crate) struct Bridge {
 
 impl Bridge {
     /// The command gets the server, the port and the model where it names them, or else at its end.
-    pub async fn open(mut program: Program, model: &str, log: fn(&str)) -> Result<Self, Fault> {
+    pub async fn open(mut program: Program, model: &str, log: Log) -> Result<Self, Fault> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let values = [
             Ipv4Addr::LOCALHOST.to_string(),

@@ -2,34 +2,70 @@
 
 use std::time::Duration;
 
+use testrig_http::Mask;
 use testrig_os::guard::{Event, Excerpt, Exit, Mode, Process, Program};
 use testrig_protocol::units;
 
 use crate::Fault;
 
 /// How long a command has to exit after its last step.
-const LAST_WORDS: Duration = Duration::from_secs(5);
+pub(crate) const LAST_WORDS: Duration = Duration::from_secs(5);
 const LONGEST_LOG: usize = 8 << 10;
+pub(crate) const LONGEST_LINE: usize = 1 << 20;
+
+/// Where a command's log goes. Secrets are masked before any text is cut, or a part of one would stay.
+#[derive(Clone)]
+pub(crate) struct Log {
+    pub tell: fn(&str),
+    pub mask: Mask,
+}
 
 pub(crate) struct Child {
     pub process: Process,
     /// Since the step in hand began.
     logged: Excerpt,
-    log: fn(&str),
+    log: Log,
+    /// The start of a line.
+    pending: Vec<u8>,
 }
 
 impl Child {
-    pub fn start(program: &Program, mode: Mode, log: fn(&str)) -> Result<Self, Fault> {
+    pub fn start(program: &Program, mode: Mode, log: Log) -> Result<Self, Fault> {
         Ok(Self {
             process: program.start(mode)?,
             logged: Excerpt::new(LONGEST_LOG),
             log,
+            pending: Vec::new(),
         })
     }
 
     fn hear(&mut self, bytes: &[u8]) {
-        (self.log)(&String::from_utf8_lossy(bytes));
-        self.logged.push(bytes);
+        self.pending.extend(bytes);
+        let lines = self
+            .pending
+            .iter()
+            .rposition(|&byte| byte == b'\n')
+            .map_or(0, |end| end + 1);
+        self.pass_on(if self.pending.len() > LONGEST_LINE {
+            self.pending.len()
+        } else {
+            lines
+        });
+    }
+
+    fn pass_on(&mut self, length: usize) {
+        let mut text =
+            String::from_utf8_lossy(self.pending.drain(..length).as_slice()).into_owned();
+        self.log.mask.apply(&mut text);
+        (self.log.tell)(&text);
+        self.logged.push(text.as_bytes());
+    }
+
+    /// The start of something that it has written.
+    pub fn quote(&self, bytes: &[u8]) -> String {
+        self.log
+            .mask
+            .excerpt(&String::from_utf8_lossy(bytes.trim_ascii()), 100)
     }
 
     /// What it writes beside its log, or how it ended. It is safe to cancel.
@@ -52,13 +88,14 @@ impl Child {
                 .iter()
                 .for_each(|bytes| self.hear(bytes));
         }
+        self.pass_on(self.pending.len());
         std::mem::replace(&mut self.logged, Excerpt::new(LONGEST_LOG)).to_string()
     }
 
     pub fn fault(&mut self, why: String) -> Fault {
         Fault {
-            why,
             output: self.take_log(),
+            ..Fault::new(why)
         }
     }
 

@@ -9,11 +9,13 @@ use testrig_http::{Facts, Mask};
 use testrig_os::guard::Program;
 use testrig_plan::{Dialect, Plan};
 use testrig_protocol::RunId;
-use testrig_protocol::model::{Answer, Sought, Step};
+use testrig_protocol::model::{Answer, Introduction, Sought, Step};
+use testrig_protocol::worker::Instance;
 use tokio::sync::watch;
 
 use crate::Fault;
 use crate::bridge::Bridge;
+use crate::child::Log;
 use crate::lines::Lines;
 use crate::link::Link;
 use crate::requests::{Requests, Script};
@@ -144,7 +146,7 @@ impl Crew {
     }
 }
 
-/// It fails only if they all do: the hub tells of each that it drops.
+/// It fails only if they all do, or one has news that the hub lacks: the hub tells of each that it drops.
 async fn work(
     brief: Brief,
     orders: watch::Receiver<Order>,
@@ -165,7 +167,13 @@ async fn work(
             log,
         } => {
             for number in 1..=brief.count {
-                let mut program = program.clone();
+                let (mut program, log) = (
+                    program.clone(),
+                    Log {
+                        tell: log,
+                        mask: brief.mask.clone(),
+                    },
+                );
                 program.set("TESTRIG_EXECUTOR", number.to_string());
                 // Otherwise its answers would wait in a buffer.
                 program.set("PYTHONUNBUFFERED", "1");
@@ -187,17 +195,23 @@ async fn work(
         Link {
             access: &brief.access,
             sought: brief.sought.clone(),
-            name,
+            introduction: Introduction {
+                name,
+                key: Some(Instance(rand::random())),
+                unheard: None,
+            },
             mask: &brief.mask,
             orders: orders.clone(),
             joined,
-            unheard: None,
         }
         .serve(performer)
     });
-    join_all(each)
-        .await
-        .into_iter()
-        .reduce(|first, next| first.or_else(|fault| next.map_err(|_| fault)))
-        .unwrap_or(Ok(()))
+    let mut outcomes = join_all(each).await;
+    outcomes.sort_by_key(|outcome| {
+        outcome.as_ref().map_or_else(
+            |fault| if fault.is_unreported_failure { 0 } else { 2 },
+            |()| 1,
+        )
+    });
+    outcomes.into_iter().next().unwrap_or(Ok(()))
 }

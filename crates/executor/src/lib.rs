@@ -21,6 +21,8 @@ pub struct Fault {
     pub why: String,
     /// The last of what its command logged.
     pub output: String,
+    /// A step failed, and its run ended without hearing of that.
+    pub is_unreported_failure: bool,
 }
 
 impl<E: std::error::Error> From<E> for Fault {
@@ -34,6 +36,7 @@ impl Fault {
         Self {
             why: why.into(),
             output: String::new(),
+            is_unreported_failure: false,
         }
     }
 }

@@ -5,19 +5,21 @@
 use serde_json::Value;
 use testrig_os::guard::{Mode, Program};
 use testrig_protocol::model::{ABORT, Answer, LAUNCH, Status, Step};
+use tokio::time::timeout;
 
 use crate::Fault;
-use crate::child::Child;
+use crate::child::{Child, LAST_WORDS, LONGEST_LINE, Log};
 
-const LONGEST_LINE: usize = 1 << 20;
 const ADVICE: &str =
     r#"answer each step with one line such as {"status": "pass"}, and log to standard error"#;
 
 pub(crate) struct Lines {
     program: Program,
-    log: fn(&str),
+    log: Log,
     /// With what it has written that is not yet a whole line.
     child: Option<(Child, Vec<u8>)>,
+    /// In this walk.
+    has_failed: bool,
 }
 
 fn parse(line: &str) -> Option<Answer> {
@@ -41,25 +43,38 @@ fn parse(line: &str) -> Option<Answer> {
 }
 
 impl Lines {
-    pub fn new(program: Program, log: fn(&str)) -> Self {
+    pub fn new(program: Program, log: Log) -> Self {
         Self {
             program,
             log,
             child: None,
+            has_failed: false,
         }
     }
 
     pub async fn perform(&mut self, step: &Step) -> Result<Answer, Fault> {
         if step.is(LAUNCH) {
-            // How a walk that is over was cleaned up decides nothing.
-            let _ = self.ask(&Step::control(&step.model, ABORT)).await;
+            let last = timeout(LAST_WORDS, self.ask(&Step::control(&step.model, ABORT))).await;
             self.finish().await;
+            // After a failure, an application may well be unable to close.
+            if let Ok(Ok(answer)) = last
+                && answer.status == Status::Fail
+                && !self.has_failed
+            {
+                return Ok(Answer {
+                    result: format!("{ABORT} failed after the walk before: {}", answer.result),
+                    ..answer
+                });
+            }
+            self.has_failed = false;
             self.child = Some((
-                Child::start(&self.program, Mode::Answering, self.log)?,
+                Child::start(&self.program, Mode::Answering, self.log.clone())?,
                 Vec::new(),
             ));
         }
-        self.ask(step).await
+        let answer = self.ask(step).await?;
+        self.has_failed |= answer.status == Status::Fail;
+        Ok(answer)
     }
 
     async fn ask(&mut self, step: &Step) -> Result<Answer, Fault> {
@@ -72,8 +87,8 @@ impl Lines {
         // A line too many would be taken for the answer to this step.
         if !written.trim_ascii().is_empty() {
             return Err(child.fault(format!(
-                "its command wrote more than its answer: {:.100}; {ADVICE}",
-                String::from_utf8_lossy(written.trim_ascii())
+                "its command wrote more than its answer: {}; {ADVICE}",
+                child.quote(written)
             )));
         }
         // One that has exited says so in its next event.
@@ -96,9 +111,13 @@ impl Lines {
                 Err(exit) => return Err(child.fault_of(&exit)),
             }
         };
-        let line = String::from_utf8_lossy(line.trim_ascii());
-        let mut answer = parse(&line)
-            .ok_or_else(|| child.fault(format!("its command answered `{line:.100}`; {ADVICE}")))?;
+
+        let mut answer = parse(&String::from_utf8_lossy(line.trim_ascii())).ok_or_else(|| {
+            child.fault(format!(
+                "its command answered `{}`; {ADVICE}",
+                child.quote(&line)
+            ))
+        })?;
         answer.output = Some(child.take_log())
             .filter(|_| answer.status == Status::Fail)
             .unwrap_or_default();

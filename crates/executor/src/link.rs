@@ -6,7 +6,7 @@ use std::time::Duration;
 use testrig_client::{Access, Backoff, Error, Socket};
 use testrig_http::Mask;
 use testrig_protocol::handshake::Door;
-use testrig_protocol::model::{Answer, Attach, FromExecutor, Sought, Status, Turn};
+use testrig_protocol::model::{Attach, FromExecutor, Introduction, Sought, Status, Turn};
 use testrig_protocol::{RunId, units};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
@@ -23,12 +23,12 @@ const MARGIN: Duration = Duration::from_secs(5);
 pub(crate) struct Link<'a> {
     pub access: &'a Access,
     pub sought: Sought,
-    pub name: String,
+
     pub mask: &'a Mask,
     pub orders: watch::Receiver<Order>,
     pub joined: &'a watch::Sender<Option<RunId>>,
     /// The hub stores a failure before it says anything more, so until then it may be lost.
-    pub unheard: Option<(String, Answer)>,
+    pub introduction: Introduction,
 }
 
 enum Break {
@@ -54,7 +54,12 @@ impl Link<'_> {
             match self.converse(&mut performer, &mut heard).await {
                 Ok(()) => break,
                 Err(Break::Own(fault)) => return Err(fault),
-                Err(Break::Hub(_)) if *self.orders.borrow() != Order::Work => break,
+                Err(Break::Hub(_))
+                    if *self.orders.borrow() != Order::Work
+                        && self.introduction.unheard.is_none() =>
+                {
+                    break;
+                }
                 Err(Break::Hub(error)) if !error.may_pass() || heard.elapsed() > PATIENCE => {
                     return Err(error.into());
                 }
@@ -63,6 +68,18 @@ impl Link<'_> {
         }
         performer.finish().await;
         Ok(())
+    }
+
+    fn unreported(&self) -> Option<Fault> {
+        let (step, answer) = self.introduction.unheard.as_ref()?;
+        let why = format!(
+            "{step} failed here ({:.200}), but the run had ended before its hub could be told",
+            answer.result
+        );
+        Some(Fault {
+            is_unreported_failure: true,
+            ..Fault::new(why)
+        })
     }
 
     async fn converse(
@@ -74,8 +91,7 @@ impl Link<'_> {
         socket
             .send(&Attach {
                 sought: self.sought.clone(),
-                name: self.name.clone(),
-                unheard: self.unheard.clone(),
+                introduction: self.introduction.clone(),
             })
             .await?;
         let (mut step_limit, mut patience) = (Duration::ZERO, PATIENCE);
@@ -86,6 +102,11 @@ impl Link<'_> {
             let (step, walk) = match hear(&mut socket, patience).await? {
                 Turn::Step(step, walk) => (step, walk),
                 Turn::Done => return Ok(()),
+                Turn::TooLate => {
+                    return Err(Break::Own(
+                        self.unreported().unwrap_or(Fault::new("it came too late")),
+                    ));
+                }
                 Turn::Dismissed(why) => return Err(Break::Own(Fault::new(why))),
                 Turn::Welcome(run, limit) => {
                     if let Sought::Model(..) = self.sought {
@@ -96,7 +117,7 @@ impl Link<'_> {
                     continue;
                 }
             };
-            self.unheard = None;
+            self.introduction.unheard = None;
             let mut work = pin!(timeout(step_limit + MARGIN, performer.perform(&step, walk)));
             let outcome = tokio::select! {
                 outcome = &mut work => outcome,
@@ -119,7 +140,7 @@ impl Link<'_> {
                     [&mut answer.result, &mut answer.cause, &mut answer.output]
                         .into_iter()
                         .for_each(|text| self.mask.apply(text));
-                    self.unheard = (answer.status == Status::Fail)
+                    self.introduction.unheard = (answer.status == Status::Fail)
                         .then(|| (step.name.clone(), answer.clone()));
                     let is_leaving = *self.orders.borrow() != Order::Work;
                     socket

@@ -240,7 +240,7 @@ impl Relay {
                     return Ok(step.name);
                 }
                 Some(Turn::Welcome(..) | Turn::Step(..)) => None,
-                Some(Turn::Done) => Some(Ok(String::new())),
+                Some(Turn::Done | Turn::TooLate) => Some(Ok(String::new())),
                 Some(Turn::Dismissed(why)) => Some(Err(Refusal(StatusCode::GONE, why))),
                 None => Some(Err(Refusal(
                     StatusCode::SERVICE_UNAVAILABLE,

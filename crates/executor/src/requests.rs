@@ -98,15 +98,15 @@ impl Driver for Witness<'_> {
 }
 
 /// A check names the model's variables, and a person needs their values too.
-fn explained(mut answer: Answer, step: &Step) -> Answer {
+fn explained(mut answer: Answer, step: &Step, mask: &Mask) -> Answer {
     let named = answer.result.replace(' ', "");
     let used = step.data.iter().filter(|(name, _)| {
         named.contains(&format!("{{{{{name}}}}}"))
             || named.contains(&format!("{{{{{}}}}}", placeholder_of(name)))
     });
-    answer
-        .result
-        .extend(used.map(|(name, value)| format!("; {name} is {:.100}", value.to_string())));
+    answer.result.extend(
+        used.map(|(name, value)| format!("; {name} is {}", mask.excerpt(&value.to_string(), 100))),
+    );
     Answer {
         status: Status::Fail,
         ..answer
@@ -156,7 +156,7 @@ impl Requests {
                 Some(Ending::Passed) => self
                     .passed
                     .extend(action.step.once.then_some(action.number)),
-                Some(_) => return explained(witness.answer, step),
+                Some(_) => return explained(witness.answer, step, &script.mask),
             }
             // What is extracted into one of the model's own variables goes back to it.
             for name in step.data.keys() {

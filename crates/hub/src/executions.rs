@@ -3,15 +3,15 @@
 //! A model's JavaScript runs only here, so a guard that loops holds up nothing but its own run.
 
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::time::{Duration, Instant};
 
 use testrig_controller::{Assignment, Input};
-use testrig_model::{Execution, ExecutorId};
+use testrig_model::{Execution, ExecutorId, watched};
 use testrig_protocol::RunId;
-use testrig_protocol::model::{Answer, Books, Bulletin, Ending, ModelView, Turn};
+use testrig_protocol::model::{Answer, Books, Bulletin, Introduction, Turn};
 use testrig_protocol::plan::Plan;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{oneshot, watch};
@@ -23,12 +23,11 @@ const TICK: Duration = Duration::from_millis(100);
 const BULLETIN_GAP: Duration = Duration::from_millis(250);
 /// Walks pause when the store is this far behind, so that their record cannot fill the memory.
 const LONGEST_LAG: Duration = Duration::from_secs(5);
-const STACK: usize = 8 << 20;
 
 /// An executor has one step at a time, which bounds these and its turns.
 enum Call {
     Assign(Vec<u32>, bool),
-    Attach(ExecutorId, Guest, String, Option<(String, Answer)>),
+    Attach(ExecutorId, Introduction),
     Answer(ExecutorId, Answer, bool),
     /// It is answered once the books are stored as they are now.
     Inquire(oneshot::Sender<bool>),
@@ -41,10 +40,21 @@ struct Guest {
     lease: Option<u32>,
 }
 
+/// `None` once the execution is gone. They are kept apart from its thread, which may get stuck.
+#[derive(Clone)]
+struct Guests(Arc<Mutex<Option<BTreeMap<ExecutorId, Guest>>>>);
+
+impl Guests {
+    fn lock(&self) -> MutexGuard<'_, Option<BTreeMap<ExecutorId, Guest>>> {
+        self.0.lock().expect("no holder panics")
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Entrance {
     pub run: RunId,
     pub plan: Arc<Plan>,
+    guests: Guests,
     calls: mpsc::Sender<Call>,
 }
 
@@ -58,15 +68,17 @@ impl Entrance {
     /// Whether it has more to do than to give executors their last step. The controller has its books by then.
     pub async fn is_walking(&self) -> bool {
         let (reply, answer) = oneshot::channel();
-        self.calls.send(Call::Inquire(reply)).is_ok() && answer.await == Ok(true)
+        self.calls.send(Call::Inquire(reply)).is_ok()
+            && tokio::time::timeout(LONGEST_LAG, answer)
+                .await
+                .is_ok_and(|answer| answer == Ok(true))
     }
 
     /// Its turns end with [`Turn::Done`] or [`Turn::Dismissed`], unless the hub stops.
     pub fn attach(
         &self,
-        name: String,
+        introduction: Introduction,
         lease: Option<u32>,
-        unheard: Option<(String, Answer)>,
     ) -> (Seat, UnboundedReceiver<Turn>) {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let (id, (turns, theirs)) = (
@@ -74,12 +86,11 @@ impl Entrance {
             unbounded_channel(),
         );
         let _ = turns.send(Turn::Welcome(self.run, self.plan.timeouts.test.get()));
-        if let Err(mpsc::SendError(Call::Attach(_, guest, ..))) =
-            self.calls
-                .send(Call::Attach(id, Guest { turns, lease }, name, unheard))
-        {
-            let _ = guest.turns.send(Turn::Done);
+        match &mut *self.guests.lock() {
+            Some(guests) => _ = guests.insert(id, Guest { turns, lease }),
+            None => _ = turns.send(Turn::Done),
         }
+        let _ = self.calls.send(Call::Attach(id, introduction));
         (
             Seat {
                 id,
@@ -125,44 +136,55 @@ impl Executions {
         }
         let ((calls, inbox), plan) = (mpsc::channel(), assignment.plan.clone());
         let _ = calls.send(call);
-        self.0
-            .send_modify(|all| _ = all.insert(run, Entrance { run, plan, calls }));
-        let mut host = Host {
+        let guests = Guests(Arc::new(Some(BTreeMap::new()).into()));
+        self.0.send_modify(|all| {
+            _ = all.insert(
+                run,
+                Entrance {
+                    run,
+                    plan,
+                    calls,
+                    guests: guests.clone(),
+                },
+            )
+        });
+        let (all, dispatcher, runtime) = (
+            self.clone(),
+            dispatcher.clone(),
+            tokio::runtime::Handle::current(),
+        );
+        let host = Host {
             run,
             inbox,
-            guests: BTreeMap::new(),
+            guests: guests.clone(),
             dispatcher: dispatcher.clone(),
-            runtime: tokio::runtime::Handle::current(),
+            runtime,
             storing: None,
             inquirers: Vec::new(),
-            books: assignment.books.map(|books| *books),
         };
-        let all = self.clone();
-        let thread = std::thread::Builder::new()
-            .name(format!("model-{run}"))
-            .stack_size(STACK);
-        let started = thread.spawn(move || {
-            host.run(&assignment.plan);
-            all.0.send_modify(|all| _ = all.remove(&run));
-            host.dismiss_all();
+        let (ended, outcome) = oneshot::channel();
+        let _ = std::thread::Builder::new().spawn(move || {
+            ended.send(watched(move || host.run(&assignment.plan, assignment.books)).flatten())
         });
-        if let Err(error) = started {
-            self.0.send_modify(|all| _ = all.remove(&run));
-            let ending = Some(Ending::GivenUp(format!(
-                "the hub cannot start a thread: {error}"
-            )));
-            tokio::spawn(store(
-                dispatcher.clone(),
-                run,
-                Bulletin {
-                    books: Books {
-                        ending,
-                        ..Books::default()
-                    },
-                    ..Bulletin::default()
-                },
-            ));
-        }
+        tokio::spawn(async move {
+            if let Err(why) = outcome
+                .await
+                .unwrap_or(Err("the hub cannot start a thread".to_owned()))
+            {
+                dispatcher.tell(Input::ExecutionFailed(run, why)).await;
+            }
+            all.0.send_modify(|all| _ = all.remove(&run));
+            // A hub that stops says nothing, so that its executors try again.
+            for guest in guests
+                .lock()
+                .take()
+                .into_iter()
+                .flat_map(BTreeMap::into_values)
+                .filter(|_| !dispatcher.has_stopped())
+            {
+                let _ = guest.turns.send(Turn::Done);
+            }
+        });
     }
 
     /// The first that `choose` finds among them, the newest first.
@@ -186,41 +208,18 @@ async fn store(dispatcher: Handle, run: RunId, bulletin: Bulletin) -> Option<()>
 struct Host {
     run: RunId,
     inbox: mpsc::Receiver<Call>,
-    guests: BTreeMap<ExecutorId, Guest>,
+    guests: Guests,
     dispatcher: Handle,
     runtime: tokio::runtime::Handle,
     storing: Option<JoinHandle<Option<()>>>,
     inquirers: Vec<oneshot::Sender<bool>>,
-    /// As they were last sent.
-    books: Option<Books>,
 }
 
 impl Host {
-    fn run(&mut self, plan: &Plan) {
-        let Some(model) = plan.work.model() else {
-            return;
-        };
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            let execution = Execution::new(plan, model, self.books.clone())?;
-            self.serve(execution);
-            Ok(())
-        }));
-        if let Err(why) = outcome.unwrap_or(Err(
-            "its execution crashed; this is a bug in testrig".to_owned()
-        )) {
-            let books = self.books.take().unwrap_or(Books {
-                view: ModelView::of(model),
-                ..Books::default()
-            });
-            self.send(Bulletin {
-                books: Books {
-                    ending: Some(Ending::GivenUp(why)),
-                    ..books
-                },
-                ..Bulletin::default()
-            });
-            self.wait_until_stored();
-        }
+    fn run(mut self, plan: &Plan, earlier: Option<Box<Books>>) -> Result<(), String> {
+        let model = plan.work.model().ok_or("the plan has no model")?;
+        self.serve(Execution::new(plan, model, earlier.map(|books| *books))?);
+        Ok(())
     }
 
     /// Ends with the execution, or with the hub.
@@ -238,7 +237,12 @@ impl Host {
                 self.take(call, &mut execution);
             }
             let turns = execution.poll();
-            has_news |= !turns.is_empty() || !self.guests.is_empty();
+            has_news |= !turns.is_empty()
+                || self
+                    .guests
+                    .lock()
+                    .as_ref()
+                    .is_some_and(|all| !all.is_empty());
             let since = sent.map_or(BULLETIN_GAP, |at| at.elapsed());
             let is_free =
                 self.storing.as_ref().is_none_or(JoinHandle::is_finished) || since > LONGEST_LAG;
@@ -253,7 +257,6 @@ impl Host {
                 }
             }
             if self.dispatcher.has_stopped() {
-                self.guests.clear();
                 return None;
             }
             self.inquirers
@@ -266,19 +269,16 @@ impl Host {
 
     fn take(&mut self, call: Call, execution: &mut Execution) {
         match call {
-            Call::Attach(id, guest, name, unheard) => {
-                self.guests.insert(id, guest);
-                execution.attach(id, &name, unheard);
-            }
+            Call::Attach(id, introduction) => execution.attach(id, introduction),
             Call::Inquire(reply) => self.inquirers.push(reply),
             Call::Answer(id, answer, is_leaving) => execution.answer(id, &answer, is_leaving),
             Call::Leave(id, why, may_return) => execution.drop_executor(id, &why, may_return),
             Call::Assign(leases, is_halted) => {
-                let lost = self
-                    .guests
-                    .iter()
-                    .filter(|(_, guest)| guest.lease.is_some_and(|lease| !leases.contains(&lease)));
-                lost.for_each(|(&id, _)| execution.drop_executor(id, "its agent was lost", true));
+                for (&id, guest) in self.guests.lock().iter().flatten() {
+                    if guest.lease.is_some_and(|lease| !leases.contains(&lease)) {
+                        execution.drop_executor(id, "its agent was lost", false);
+                    }
+                }
                 if is_halted {
                     execution.halt();
                 }
@@ -288,15 +288,17 @@ impl Host {
 
     fn tell(&mut self, id: ExecutorId, turn: Turn) {
         let is_last = !matches!(turn, Turn::Step(..));
-        let _ = self.guests.get(&id).map(|guest| guest.turns.send(turn));
-        if is_last {
-            self.guests.remove(&id);
+        if let Some(guests) = &mut *self.guests.lock() {
+            let _ = guests.get(&id).map(|guest| guest.turns.send(turn));
+            if is_last {
+                guests.remove(&id);
+            }
         }
     }
 
     fn send(&mut self, bulletin: Bulletin) -> Option<()> {
         self.wait_until_stored()?;
-        self.books = Some(bulletin.books.clone());
+
         self.storing = Some(
             self.runtime
                 .spawn(store(self.dispatcher.clone(), self.run, bulletin)),
@@ -308,21 +310,5 @@ impl Host {
         self.storing
             .take()
             .map_or(Some(()), |storing| self.runtime.block_on(storing).ok()?)
-    }
-
-    /// Those that came as it ended. A hub that stops says nothing, so that they try again.
-    fn dismiss_all(self) {
-        let late = self.inbox.try_iter().filter_map(|call| match call {
-            Call::Attach(_, guest, ..) => Some(guest),
-            _ => None,
-        });
-        for guest in self
-            .guests
-            .into_values()
-            .chain(late)
-            .filter(|_| !self.dispatcher.has_stopped())
-        {
-            let _ = guest.turns.send(Turn::Done);
-        }
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::extract::ws::WebSocket;
 use testrig_protocol::RunId;
-use testrig_protocol::model::{Attach, FromExecutor, Sought, Turn};
+use testrig_protocol::model::{Attach, FromExecutor, Introduction, Sought, Turn};
 use testrig_protocol::plan::{Model, Names};
 use testrig_protocol::token::Pass;
 use tokio::time::{Instant, timeout};
@@ -18,15 +18,23 @@ pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, pass: &Pass) -
     let first = timeout(LONGEST_HELLO, receive(&mut socket)).await.ok()??;
     let Attach {
         sought,
-        name,
-        unheard,
+        introduction,
     } = serde_json::from_str(&first).ok()?;
     let found = tokio::select! {
-        found = seek(sought, name, shared, pass) => found?,
+        found = seek(sought, introduction.name.clone(), shared, pass) => found?,
         _ = receive(&mut socket) => return None,
     };
     let (seat, mut turns) = match found {
-        Ok((entrance, name, lease)) => entrance.attach(name, lease, unheard),
+        Ok((entrance, name, lease)) => entrance.attach(
+            Introduction {
+                name,
+                ..introduction
+            },
+            lease,
+        ),
+        Err(Turn::Done) if introduction.unheard.is_some() => {
+            return send(&mut socket, json(&Turn::TooLate)).await;
+        }
         Err(turn) => return send(&mut socket, json(&turn)).await,
     };
     let mut owes = false;

@@ -11,7 +11,7 @@ use axum::http::StatusCode;
 use testrig_executor::mbt::{self, Call, Refusal, Relay, Reply};
 use testrig_model::Document;
 use testrig_protocol::client::{Action, Answer};
-use testrig_protocol::model::{self, Turn};
+use testrig_protocol::model::{self, Introduction, Turn};
 use testrig_protocol::plan::{Draft, Names, Plan, PlanError, Secrets, Work};
 use testrig_protocol::token::{Digest, Pass, Secret, Token};
 use testrig_protocol::view::RunView;
@@ -235,16 +235,23 @@ impl Desk {
                 ))?)
             }
         };
-        let relay =
-            match entrance.map(|entrance| entrance.attach(agent.address.to_string(), None, None)) {
-                Some((seat, turns)) => Relay::new(turns, move |answer| seat.answer(answer, false)),
-                None if self.shared.dispatcher.has_stopped() => return Err(stopping()),
-                None => {
-                    let (done, turns) = tokio::sync::mpsc::unbounded_channel();
-                    let _ = done.send(Turn::Done);
-                    Relay::new(turns, drop)
-                }
-            };
+        let relay = match entrance.map(|entrance| {
+            entrance.attach(
+                Introduction {
+                    name: agent.address.to_string(),
+                    ..Introduction::default()
+                },
+                None,
+            )
+        }) {
+            Some((seat, turns)) => Relay::new(turns, move |answer| seat.answer(answer, false)),
+            None if self.shared.dispatcher.has_stopped() => return Err(stopping()),
+            None => {
+                let (done, turns) = tokio::sync::mpsc::unbounded_channel();
+                let _ = done.send(Turn::Done);
+                Relay::new(turns, drop)
+            }
+        };
         agent.relay.insert(relay).next(answer).await
     }
 

@@ -29,6 +29,7 @@ pub fn check(graph: &Rc<Graph>, generator: Option<&str>) -> Findings {
             units::counted(blocked as u64, "element")
         )
     }));
+    found.notes.extend(graph.lone_states());
     let is_whole = !graph.starts.is_empty();
     for id in graph
         .ids()

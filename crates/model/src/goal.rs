@@ -270,7 +270,9 @@ impl Goal {
                         "it cannot end, because no walk leads to {}",
                         graph.labels(lost)
                     ),
-                    "connect or block that, or ask for less",
+                    graph
+                        .lone_states()
+                        .unwrap_or("connect or block that, or ask for less".to_owned()),
                 ));
             }
             if has_path {
@@ -456,6 +458,7 @@ impl Goals {
     /// Whether time and length alone can stop the generators that are at work.
     pub fn can_do_without(&self) -> bool {
         let mut current = self.all.iter().filter_map(Goal::current);
-        current.all(|(_, stop)| stop.can_hold(|quota| quota.have, true))
+        current
+            .all(|(manner, stop)| stop.can_hold(|quota| quota.have, *manner == Manner::Predefined))
     }
 }

@@ -288,6 +288,21 @@ impl Graph {
             .filter(move |&other| self[other].model != self[id].model)
     }
 
+    /// Names the shared states that lead nowhere, if there are models to lead to. One may be misspelt.
+    pub(crate) fn lone_states(&self) -> Option<String> {
+        let lone = self.ids().filter(|&id| {
+            self.models.len() > 1
+                && self[id].group.is_none()
+                && !self[id].item.shared_state.is_empty()
+        });
+        let states = units::list(
+            lone.map(|id| format!("`{}`", self[id].item.shared_state)),
+            8,
+        );
+        (!states.is_empty())
+            .then(|| format!("no second model has the shared state {states}, spelt just so"))
+    }
+
     /// Where a walk can go next if every guard holds. `None` is before its start.
     pub(crate) fn after(&self, at: Option<ElementId>) -> impl Iterator<Item = ElementId> {
         let own = at.map_or(&self.starts, |id| &self[id].next);
@@ -315,15 +330,6 @@ impl Graph {
 
     pub(crate) fn labels(&self, ids: impl IntoIterator<Item = ElementId>) -> String {
         units::list(ids.into_iter().map(|id| self.label(id)), 8)
-    }
-
-    /// The steps of a walk.
-    pub(crate) fn names(&self, walk: &[ElementId]) -> Vec<String> {
-        let names = walk.iter().map(|&id| self[id].name());
-        names
-            .filter(|name| !name.is_empty())
-            .map(str::to_owned)
-            .collect()
     }
 
     pub fn describe(&self, id: ElementId, view: &ModelView) -> ElementView {

@@ -20,7 +20,7 @@ use crate::{Graph, tour};
 /// A random walk that has met nothing wanted in so many elements is steered to the nearest that is.
 const PATIENCE: u32 = 1000;
 /// The scout cannot foresee everything, so where it finds no way a walk goes on at random for so
-/// many choices. After so many misses in a row, what is wanted is given up.
+/// many choices. After so many misses in a row by one walk, what is wanted is given up.
 const WANDERING: u32 = 30;
 const MOST_MISSES: u32 = 8;
 
@@ -52,11 +52,18 @@ pub(crate) struct Walk {
     pub variables: Variables,
     random: ChaCha8Rng,
     wandering: u32,
+    misses: u32,
     /// A guard has broken its tour.
     is_off_tour: bool,
 }
 
 impl Walk {
+    /// With the origin of a start edge.
+    fn edge_before(&self, graph: &Graph) -> impl Iterator<Item = ElementId> + use<> {
+        let edge = self.before.filter(|&id| graph[id].is_edge());
+        edge.and_then(|id| graph[id].origin).into_iter().chain(edge)
+    }
+
     pub fn enter(&mut self, id: ElementId) -> Result<(), Fault> {
         self.route.ahead.pop_front();
         self.before = self.at.replace(id);
@@ -119,6 +126,7 @@ impl Guide {
             variables,
             random,
             wandering: 0,
+            misses: self.misses,
             is_off_tour: false,
         })
     }
@@ -136,12 +144,22 @@ impl Guide {
         Ok(())
     }
 
-    /// Counts the element that a walk is on as covered.
+    /// Counts the edge before a vertex that has failed.
+    pub fn count_checked_edge(&mut self, walk: &Walk) {
+        walk.edge_before(&self.graph)
+            .for_each(|id| self.visits.add(&self.graph, id, 1));
+    }
+
+    /// Takes it that the element that a walk is on has passed. What an edge has done is checked at
+    /// the vertex after it, so it is covered only with that.
     pub fn confirm(&mut self, walk: &Walk) {
         let Some(id) = walk.at else { return };
-        let mut is_nearer = false;
-        for id in self.graph[id].origin.into_iter().chain([id]) {
-            self.visits.add(&self.graph, id, 1);
+        let (mut is_nearer, graph) = (false, self.graph.clone());
+        for id in walk
+            .edge_before(&graph)
+            .chain(walk.at.filter(|&id| !graph[id].is_edge()))
+        {
+            self.visits.add(&graph, id, 1);
             is_nearer |= self.goals.cover(id);
         }
         self.goals.extent.0 += 1;
@@ -151,7 +169,6 @@ impl Guide {
         {
             self.goals.end_path(goal);
         }
-        // What an edge has done is checked at the vertex after it.
         if !self.graph[id].is_edge() && self.goals.advance() {
             (is_nearer, self.epoch) = (true, self.epoch + 1);
         }
@@ -196,7 +213,7 @@ impl Guide {
             if let Some(found) = self.steer(walk, manner, others, &open)? {
                 return Ok(found);
             }
-            (self.misses, walk.wandering) = (self.misses + 1, WANDERING);
+            self.miss(walk);
         }
         if self.misses >= MOST_MISSES && !self.goals.can_do_without() {
             return Err(self.why_not());
@@ -209,6 +226,11 @@ impl Guide {
                 graph.label(graph.starts[0])
             )),
         }
+    }
+
+    fn miss(&mut self, walk: &mut Walk) {
+        (walk.misses, walk.wandering) = (walk.misses.min(self.misses) + 1, WANDERING);
+        self.misses = self.misses.max(walk.misses);
     }
 
     /// The next element of a walk's route, if that is still good.
@@ -228,7 +250,7 @@ impl Guide {
                 ));
             }
             Aim::Tour => walk.is_off_tour = true,
-            Aim::Arrival => (self.misses, walk.wandering) = (self.misses + 1, WANDERING),
+            Aim::Arrival => self.miss(walk),
         }
         Ok(None)
     }
@@ -297,11 +319,15 @@ impl Guide {
                 return Ok(Some(Move::To(first)));
             }
         }
-        let taken = HashSet::<_>::from_iter(
-            others
+        let taken = HashSet::<_>::from_iter(others.iter().flat_map(|other| {
+            other
+                .route
+                .ahead
                 .iter()
-                .flat_map(|other| other.route.ahead.iter().copied().chain(other.at)),
-        );
+                .copied()
+                .chain(other.at)
+                .chain(other.before)
+        }));
         let free = |id| wanted(id) && !taken.contains(&id);
         let (here, component) = (
             (walk.at, walk.variables.save()?.into()),
@@ -340,8 +366,6 @@ impl Guide {
             };
             match way {
                 Some(way) if is_anew => {
-                    // A new walk that gets no further must not lead to another for ever.
-                    self.misses += u32::from(others.is_empty());
                     return Ok(Some(Move::Anew(self.route(way, Aim::Arrival))));
                 }
                 Some(way) if open.contains(&way[0]) => {
@@ -402,7 +426,10 @@ impl Guide {
             .first()
             .map(|&id| &self.graph[id].item.guard)
             .filter(|guard| !guard.is_empty());
-        let cause = match (self.scout.faults.values().next(), guard) {
+        let cause = match (
+            missing.iter().find_map(|id| self.scout.faults.get(id)),
+            guard,
+        ) {
             (Some(fault), _) => fault.clone(),
             (_, Some(guard)) => format!("the guard `{guard:.80}` never held"),
             _ => "guards are in the way".to_owned(),

@@ -12,7 +12,7 @@ use rand_chacha::ChaCha8Rng;
 use testrig_protocol::model::{Data, ElementId};
 
 use crate::Graph;
-use crate::script::{Fault, Variables};
+use crate::script::{Fault, TOO_SLOW, Variables};
 
 /// A wide search looks at about so many pairs of an element and a state.
 const WIDE: usize = 30_000;
@@ -100,7 +100,11 @@ impl Scout {
             return known.clone();
         }
         // One that loops would cost a second in every state.
-        if self.faults.contains_key(&id) {
+        if self
+            .faults
+            .get(&id)
+            .is_some_and(|fault| fault.ends_with(TOO_SLOW))
+        {
             return None;
         }
         let after = self.try_to_enter(id, state).unwrap_or_else(|fault| {

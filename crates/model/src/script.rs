@@ -13,9 +13,10 @@ use rquickjs::function::IntoArgs;
 use rquickjs::{Coerced, Context, Ctx, FromJs, Function, Object, Persistent, Runtime, Value};
 use testrig_protocol::model::{Data, ElementId};
 
-use crate::Graph;
+use crate::{Graph, watchdog};
 
-pub(crate) const LONGEST_SCRIPT: Duration = Duration::from_secs(1);
+const LONGEST_SCRIPT: Duration = Duration::from_secs(1);
+pub(crate) const TOO_SLOW: &str = "it was still running after 1s";
 const MOST_MEMORY: usize = 32 << 20;
 /// They go with every step.
 const LARGEST_VARIABLES: usize = 1 << 20;
@@ -43,7 +44,10 @@ pub(crate) struct Variables {
 fn eval<'js, T: FromJs<'js>>(ctx: &Ctx<'js>, source: &str) -> rquickjs::Result<T> {
     let mut options = EvalOptions::default();
     options.strict = false;
-    ctx.eval_with_options(source, options)
+    watchdog::note(Some(source));
+    let outcome = ctx.eval_with_options(source, options);
+    watchdog::note(None);
+    outcome
 }
 
 fn call<'js, T: FromJs<'js>>(
@@ -51,7 +55,11 @@ fn call<'js, T: FromJs<'js>>(
     name: &str,
     arguments: impl IntoArgs<'js>,
 ) -> rquickjs::Result<T> {
-    tools.get::<_, Function>(name)?.call(arguments)
+    let tool: Function = tools.get(name)?;
+    watchdog::note(Some("JSON.stringify(variables)"));
+    let outcome = tool.call(arguments);
+    watchdog::note(None);
+    outcome
 }
 
 /// An action runs many times, and only `var` may be declared twice or be seen from outside.
@@ -135,9 +143,7 @@ impl Variables {
                 let thrown = error.is_exception().then(|| ctx.catch());
                 let thrown = thrown.and_then(|value: Value| value.get::<Coerced<String>>().ok());
                 match thrown.map(|text| text.0) {
-                    _ if Instant::now() > self.deadline.get() => {
-                        "it was still running after 1s".to_owned()
-                    }
+                    _ if Instant::now() > self.deadline.get() => TOO_SLOW.to_owned(),
                     Some(text) if text == "null" => "it ran out of memory".to_owned(),
                     thrown => format!("{:.200}", thrown.unwrap_or(error.to_string())),
                 }

@@ -6,6 +6,7 @@
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use testrig_protocol::model::{Answer, ElementId};
 
@@ -17,6 +18,8 @@ const FEW: usize = 24;
 /// The most walks that are tried to prove that none is shorter, and the most ways looked at for them.
 const MOST_SHORTER: usize = 200;
 const MOST_BRANCHES: usize = 20_000;
+/// Only slow scripts take this long.
+const LONGEST_MENDING: Duration = Duration::from_secs(5);
 
 /// What is left of a failure's words without those that vary from walk to walk: numbers, ids, and
 /// whatever is in brackets.
@@ -207,21 +210,18 @@ impl Shrinker {
         edges: impl Iterator<Item = ElementId>,
         scout: &mut Scout,
     ) -> Option<Vec<ElementId>> {
-        let (mut walk, mut at) = (Vec::new(), scout.start.clone());
+        let (mut walk, mut at, began) = (Vec::new(), scout.start.clone(), Instant::now());
         for edge in edges.map(Some).chain([None]) {
             let is_goal = |id| edge.map_or_else(|| self.is_culprit(id), |edge| id == edge);
             // An edge that cannot be come to any more is left out too.
-            let Some(way) = scout
+            let way = scout
                 .find(&mut Search::new(at.clone(), &is_goal))
-                .or(edge.map(|_| Vec::new()))
-            else {
-                return None;
-            };
+                .or(edge.map(|_| Vec::new()))?;
             for id in way {
                 at = (Some(id), scout.enter(id, &at.1)?);
                 walk.push(id);
             }
-            if walk.len() >= self.best.len() {
+            if walk.len() >= self.best.len() || began.elapsed() > LONGEST_MENDING {
                 return None;
             }
         }
@@ -267,6 +267,8 @@ impl Shrinker {
     /// Returns whether it failed in the same way.
     pub fn hear(&mut self, walk: &[ElementId], failure: Option<&Answer>) -> bool {
         let idea = self.ideas.pop();
+        // One that could not even be launched has shown nothing.
+        self.is_exhaustive &= !walk.is_empty();
         let is_same = walk.last().zip(failure).is_some_and(|(&last, answer)| {
             self.is_culprit(last) && likeness(answer) == self.likeness
         });

@@ -8,8 +8,9 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use testrig_plan::{Draft, Flags, ModelFlags, Names, Plan};
 use testrig_protocol::model::{
-    ABORT, Answer, Books, ElementId, Ending, LAUNCH, Status, Step, Turn,
+    ABORT, Answer, Books, ElementId, Ending, Introduction, LAUNCH, Status, Step, Turn,
 };
+use testrig_protocol::worker::Instance;
 
 use crate::{Document, Execution, ExecutorId, Graph, check, path};
 
@@ -64,9 +65,17 @@ fn walk(edges: &str, generator: &str) -> String {
     walk_of(&[model("m", edges)], generator, 1).map_or_else(|why| why, |names| names.join(" "))
 }
 
+fn known(key: u64) -> Introduction {
+    Introduction {
+        name: "x".to_owned(),
+        key: Some(Instance(key)),
+        unheard: None,
+    }
+}
+
 fn start(plan: &Plan, earlier: Option<Books>, executors: u64) -> Execution {
     let mut execution = Execution::new(plan, plan.work.model().unwrap(), earlier).unwrap();
-    (0..executors).for_each(|id| execution.attach(ExecutorId(id), "x", None));
+    (0..executors).for_each(|id| execution.attach(ExecutorId(id), known(id)));
     execution
 }
 
@@ -321,6 +330,7 @@ fn a_silent_executors_step_is_not_covered_and_another_takes_it() {
     execution.poll();
     execution.answer(ExecutorId(0), &Answer::default(), false);
     assert!(matches!(&execution.poll()[..], [(_, Turn::Step(step, _))] if step.name == "in"));
+    execution.set_time(Duration::ZERO);
     execution.set_time(plan.timeouts.test.get());
     assert!(
         matches!(&execution.poll()[..], [(_, Turn::Dismissed(why))] if why.contains("dropped at in"))
@@ -339,6 +349,71 @@ fn a_silent_executors_step_is_not_covered_and_another_takes_it() {
             .uncovered(),
         0
     );
+}
+
+#[test]
+fn a_guard_may_need_what_an_executor_has_yet_to_say_however_many_there_are() {
+    let plan = plan(
+        &[model(
+            "m",
+            "in >a /user = null\n poll a>b\n again b>a\n go b>c [user.tries > 20]",
+        )],
+        "quick_random(edge_coverage(100))",
+        1,
+    );
+    let tell = |walk: &[Step]| Answer {
+        data: json!({ "user": { "tries": walk.len() } })
+            .as_object()
+            .filter(|_| walk.len() > 3)
+            .cloned()
+            .unwrap_or_default(),
+        ..Answer::default()
+    };
+    for executors in [1, 12] {
+        assert_eq!(
+            finish(start(&plan, None, executors), tell).0.ending,
+            Some(Ending::Complete)
+        );
+    }
+}
+
+#[test]
+fn an_edge_is_not_covered_until_the_vertex_after_it_has_answered() {
+    let mut execution = start(&plan(&[model("m", RING)], "", 1), None, 1);
+    for edges in [0, 0, 1] {
+        execution.poll();
+        execution.answer(ExecutorId(0), &Answer::default(), false);
+        assert_eq!(
+            execution.bulletin().books.view.coverage.edges_covered,
+            edges
+        );
+    }
+}
+
+#[test]
+fn after_a_restart_no_run_passes_before_each_executor_is_back_or_overdue() {
+    let plan = plan(&[model("m", RING)], "", 1);
+    for is_back in [true, false] {
+        let mut execution = start(&plan, Some(start(&plan, None, 2).bulletin().books), 1);
+        while !execution.poll().is_empty() {
+            execution.answer(ExecutorId(0), &Answer::default(), false);
+        }
+        assert!(!execution.is_walking() && !execution.is_over());
+        match is_back {
+            true => execution.attach(
+                ExecutorId(9),
+                Introduction {
+                    unheard: Some(("ab".to_owned(), fail("late"))),
+                    ..known(1)
+                },
+            ),
+            false => execution.set_time(2 * plan.timeouts.test.get()),
+        }
+        execution.poll();
+        assert!(
+            execution.is_over() && execution.bulletin().books.view.failure.is_some() == is_back
+        );
+    }
 }
 
 #[test]

@@ -87,12 +87,14 @@ pub(crate) fn figures(model: &ModelView) -> String {
 
 /// The end of the shortest walk, numbered.
 fn walk(failure: &Failure) -> Vec<String> {
-    let skipped = failure.shrunk.len().saturating_sub(MOST_STEPS);
-    let width = failure.shrunk.len().to_string().len();
-    let steps = (1..)
-        .zip(&failure.shrunk)
-        .skip(skipped)
-        .map(|(number, name): (usize, _)| format!("{number:>width$} {name}"));
+    let shown = &failure.shrunk[failure.shrunk.len().saturating_sub(MOST_STEPS)..];
+    let (skipped, width) = (
+        failure.shrunk_steps.saturating_sub(shown.len()),
+        failure.shrunk_steps.to_string().len(),
+    );
+    let steps = (skipped + 1..)
+        .zip(shown)
+        .map(|(number, name)| format!("{number:>width$} {name}"));
     (skipped > 0)
         .then(|| format!("[{skipped} steps before these]"))
         .into_iter()

@@ -23,6 +23,7 @@ fn submission(id: RunId) -> Batch {
         plans: [(id, Arc::new(draft.finish().unwrap()))].into(),
         runs: vec![RunRecord {
             replay: Default::default(),
+            model: None,
             place: None,
             id,
             submitted: Time(1_700_000_000_123),

@@ -13,6 +13,7 @@ use crate::{Tie, theme, widgets};
 
 fn tabs(app: &App, is_wide: bool, is_tight: bool) -> Line<'static> {
     let mut tabs = Line::from_iter(is_wide.then(|| Span::styled(" testrig ", theme::STRONG)));
+    let gap = if is_tight { "" } else { " " };
     for (number, tab) in (1..).zip(Tab::ALL) {
         let queued =
             Some(app.console.queue.len()).filter(|&count| count > 0 && tab == Tab::Console);
@@ -20,16 +21,11 @@ fn tabs(app: &App, is_wide: bool, is_tight: bool) -> Line<'static> {
             format!("{tab:?}"),
             String::from_iter(queued.map(|count| format!(" ({count})"))),
         );
-        let name = if is_tight && tab != app.tab && name.len() > 6 {
-            format!("{name:.4}…")
-        } else {
-            name
-        };
         tabs.extend(is_wide.then_some(" ".into()));
         tabs.push_span(match tab == app.tab {
             true => Span::styled(format!(" {number} {name}{queued} "), theme::CHOSEN),
             false => Span::raw(format!(
-                " {number} {name}{queued}{}",
+                " {number}{gap}{name}{queued}{}",
                 if is_wide { " " } else { "" }
             )),
         });
@@ -61,7 +57,7 @@ pub(super) fn header(app: &App, area: Rect, buffer: &mut Buffer) {
         ),
     };
     let room = |tabs: &Line<'_>| usize::from(area.width).saturating_sub(tabs.width() + 4);
-    // The other tabs' names give way before the hub's state does.
+    // The spaces within the other tabs' labels give way before the hub's state does.
     let is_wide = area.width >= 115;
     let tabs = Some(tabs(app, is_wide, false))
         .filter(|whole| room(whole) >= short.len().min(9))

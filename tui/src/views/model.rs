@@ -6,7 +6,7 @@ use ratatui::layout::{HorizontalAlignment, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Padding, Paragraph, Widget};
-use testrig_protocol::model::{Failure, ModelView, Moment};
+use testrig_protocol::model::{ExecutorState, Failure, ModelView, Moment};
 use testrig_protocol::units;
 use testrig_protocol::view::RunView;
 
@@ -130,17 +130,15 @@ fn executors(run: &RunView, model: &ModelView, area: Rect, buffer: &mut Buffer) 
         return widgets::empty(block, &advice, area, buffer);
     }
     let shown = || model.executors.iter().take(area.height.into());
-    let doing = shown().map(|one| match (one.state.as_str(), one.step.as_deref()) {
-        ("dropped", step) => Line::styled(
+    let doing = shown().map(|one| match (one.state, one.step.as_deref()) {
+        (ExecutorState::Dropped, step) => Line::styled(
             format!(
                 "✗ dropped{}",
                 String::from_iter(step.map(|step| format!(" at {step}")))
             ),
             theme::BAD,
         ),
-        ("walking" | "shrinking", Some(step)) => {
-            Line::from_iter([Span::styled("● ", theme::GOOD), step.into()])
-        }
+        (_, Some(step)) => Line::from_iter([Span::styled("● ", theme::GOOD), step.into()]),
         (state, _) => Line::styled(format!("○ {state}"), theme::QUIET),
     });
     let names = shown().map(|one| widgets::tail(&one.name, usize::from(area.width / 4)).into());

@@ -1,6 +1,6 @@
 //! A run of a model. Its execution keeps the books, on a thread of the hub, and sends them here.
 
-use testrig_protocol::model::{Bulletin, Ending};
+use testrig_protocol::model::{Books, Bulletin, Ending, ModelView};
 use testrig_protocol::record::{Closing, LeaseState};
 
 use super::Run;
@@ -13,7 +13,7 @@ impl Run {
     }
 
     /// Whether its books may still change.
-    pub(super) fn is_executing(&self) -> bool {
+    pub fn is_executing(&self) -> bool {
         self.plan.work.model().is_some() && self.record.started.is_some() && self.ending().is_none()
     }
 
@@ -40,6 +40,25 @@ impl Run {
             .batch
             .stretches
             .extend(stretches.into_iter().map(|stretch| (id, stretch)));
+    }
+
+    /// Its latest books become its last.
+    pub fn lose_execution(&mut self, why: String, rig: &mut Rig) {
+        if let Some(model) = self.plan.work.model().filter(|_| self.is_executing()) {
+            let blank = || Books {
+                view: ModelView::of(model),
+                ..Books::default()
+            };
+            let mut books = self.record.model.take().map_or_else(blank, |books| *books);
+            books.ending = Some(Ending::GivenUp(why));
+            self.take_bulletin(
+                Bulletin {
+                    books,
+                    ..Bulletin::default()
+                },
+                rig,
+            );
+        }
     }
 
     pub(super) fn reason_to_end_execution(&self, rig: &Rig) -> Option<Closing> {

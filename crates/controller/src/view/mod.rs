@@ -71,6 +71,10 @@ pub(crate) fn result(run: &Run, rig: &Rig) -> RunView {
         .leases
         .iter()
         .map(|l| (l.record.agent.clone(), l.record.standing.collected.clone()));
+    // An execution that was cut off could not say that it had ended.
+    if let Some(model) = &mut view.model {
+        model.settle();
+    }
     view.belongings = left
         .filter(|(_, collected)| *collected != Collected::default())
         .collect();

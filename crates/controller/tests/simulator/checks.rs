@@ -37,7 +37,7 @@ impl World {
                             assert_eq!(handed.map(|turn| turn.lease), Some(order.lease.number));
                         }
                     }
-                    Task::Finish { .. } => {}
+                    Task::Finish { .. } | Task::Walk(_) => {}
                 }
             }
             _ => {}

@@ -192,12 +192,14 @@ impl Worker {
                         .stocks
                         .resize(load.stocks.len(), Use::default());
                 }
+                Work::Model(_) => unreachable!("no model is simulated"),
                 Work::Tests(tests) => {
                     _ = job
                         .slots
                         .get_or_insert(Slots::new(Model::of(tests), seat.slots))
                 }
             },
+            Task::Walk(_) => unreachable!("no model is simulated"),
             Task::Tests(strands) => job.slots.as_mut().unwrap().obey(order.revision, &strands),
             Task::Load {
                 elapsed,

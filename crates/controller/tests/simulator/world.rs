@@ -388,6 +388,7 @@ impl World {
                 let catalogue = known.map(|(took, test)| (test, took)).collect();
                 self.handle(Input::Listing(run, content, Ok(catalogue)));
             }
+            Effect::Execute(_) => unreachable!("no model is simulated"),
             Effect::Log(_) | Effect::Refresh | Effect::Finished => {}
         }
     }

@@ -8,15 +8,17 @@ use testrig_protocol::model::{Answer, ElementId, Ending, Failure, Step};
 
 use super::{Execution, Executor, ExecutorId};
 use crate::guide::Route;
-use crate::path;
 use crate::script::Fault;
 use crate::shrink::{Advice, Shrinker};
+use crate::{Graph, path};
 
 /// How long the next trial is sought before other things get their turn.
 const LONGEST_THOUGHT: Duration = Duration::from_millis(50);
 const LONGEST_TEXT: usize = 4000;
-/// A longer path would not fit a command line.
-const LONGEST_TYPED: usize = 2000;
+/// In bytes. A longer path would not fit one argument.
+const LONGEST_TYPED: usize = 120 << 10;
+/// Of a longer walk, a result names only the last.
+const MOST_NAMES: usize = 10_000;
 
 pub(super) struct Shrinking {
     /// A failure may depend on its machine.
@@ -33,6 +35,22 @@ fn failure_of(step: &str, executor: &str, answer: &Answer) -> Failure {
         output: format!("{:.1$}", answer.output, 4 * LONGEST_TEXT),
         ..Failure::default()
     }
+}
+
+/// With how many there are in all.
+fn last_names(graph: &Graph, walk: &[ElementId]) -> (Vec<String>, usize) {
+    let steps = Vec::from_iter(
+        walk.iter()
+            .map(|&id| graph[id].name())
+            .filter(|name| !name.is_empty()),
+    );
+    (
+        steps[steps.len().saturating_sub(MOST_NAMES)..]
+            .iter()
+            .map(|&name| name.to_owned())
+            .collect(),
+        steps.len(),
+    )
 }
 
 impl Execution {
@@ -67,7 +85,7 @@ impl Execution {
     }
 
     pub(super) fn fail(&mut self, id: ExecutorId, executor: &Executor, answer: &Answer) {
-        let path = self.guide.graph.names(&executor.trail);
+        let (path, path_steps) = last_names(&self.guide.graph, &executor.trail);
         let failure = failure_of(
             path.last().map_or("", String::as_str),
             &executor.name,
@@ -75,7 +93,7 @@ impl Execution {
         );
         let shrinking = self.model.shrink_walks > 0;
         if self.book(Failure {
-            path_steps: path.len(),
+            path_steps,
             path,
             shrinking,
             ..failure
@@ -91,31 +109,31 @@ impl Execution {
 
     fn show_shortest(&mut self, walk: &[ElementId], answer: &Answer) {
         let (graph, [before, after]) = (&self.guide.graph, &self.model.again);
-        let mut words = before.clone();
-        match walk.len() <= LONGEST_TYPED {
-            true => words.extend(["--path".to_owned(), path::write(graph, walk).join(",")]),
-            false => words.extend(
-                self.model
-                    .generator
-                    .iter()
-                    .map(|generator| format!("--generator={generator}")),
-            ),
-        }
-        words.extend(
-            ["--seed".to_owned(), self.model.seed.to_string()]
-                .into_iter()
-                .chain(after.iter().cloned()),
-        );
+        let path = path::write(graph, walk).join(",");
+        let is_typable = path.len() <= LONGEST_TYPED;
+        let words = [
+            &before[..],
+            &[
+                "--path".to_owned(),
+                path,
+                "--seed".to_owned(),
+                self.model.seed.to_string(),
+            ],
+            after,
+        ]
+        .concat();
         if let Some(failure) = &mut self.books.view.failure {
             let Failure { result, output, .. } = failure_of("", "", answer);
-            (failure.result, failure.output, failure.shrunk) = (result, output, graph.names(walk));
-            failure.shrunk_steps = failure.shrunk.len();
+            (failure.result, failure.output) = (result, output);
+            (failure.shrunk, failure.shrunk_steps) = last_names(graph, walk);
             failure.trail = BTreeSet::from_iter(walk)
                 .into_iter()
                 .chain(walk.last())
                 .copied()
                 .collect();
             failure.replay = Words::new(words)
+                .ok()
+                .filter(|_| is_typable)
                 .map(|words| words.to_string())
                 .unwrap_or_default();
         }

@@ -12,9 +12,11 @@ use std::time::Duration;
 
 use testrig_plan::{Executors, MOST_EXECUTORS, Model, Plan};
 use testrig_protocol::model::{
-    ABORT, Answer, Books, Bulletin, ElementId, Ending, ExecutorView, ModelView, Stretch, Turn,
+    Books, Bulletin, ElementId, Ending, ExecutorState, ExecutorView, Introduction, ModelView,
+    Stretch, Turn,
 };
 use testrig_protocol::units;
+use testrig_protocol::worker::Instance;
 
 use self::failure::Shrinking;
 use crate::Graph;
@@ -24,6 +26,8 @@ use crate::guide::{Guide, Walk};
 const LAST_ANSWER: Duration = Duration::from_secs(5);
 /// How long a driver whose connection broke has to come back.
 const RECONNECTION: Duration = Duration::from_secs(60);
+/// How long the end waits for one whose connection closed while the hub was up. Most likely it has died.
+const SHORT_ABSENCE: Duration = Duration::from_secs(10);
 const MOST_DEPARTED: usize = 50;
 const MOST_EVENTS: usize = 100;
 
@@ -32,12 +36,15 @@ pub struct ExecutorId(pub u64);
 
 struct Executor {
     name: String,
+    key: Option<Instance>,
     steps: u64,
     walk: Option<Walk>,
     /// The elements of its walk that it has answered for.
     trail: Vec<ElementId>,
-    /// The name of the step that it has been given, and when its answer is due.
-    owes: Option<(String, Duration)>,
+    /// The name of the step that it has been given.
+    owes: Option<String>,
+    /// When its answer is due. That is set once the step has gone out.
+    due: Option<Duration>,
     /// It gets, or has got, its last step.
     is_leaving: bool,
     has_last_step: bool,
@@ -53,6 +60,8 @@ pub struct Execution {
     now: Duration,
     executors: BTreeMap<ExecutorId, Executor>,
     departed: Vec<ExecutorView>,
+    /// Those that were cut off with a step in hand, and until when the end waits for each.
+    awaited: Vec<(Instance, Duration)>,
     /// When it is to be given up for want of an executor, and why.
     deserted: (Duration, String),
     /// No walk goes on, but some executors may still have steps in hand.
@@ -78,15 +87,8 @@ impl Execution {
         });
         let guide = Guide::new(graph, model, &books)?;
         books.view.generator = guide.goals.in_words();
-        books
-            .view
-            .failure
-            .iter_mut()
-            .for_each(|failure| failure.shrinking = false);
-        let mut departed = std::mem::take(&mut books.view.executors);
-        for one in departed.iter_mut().filter(|one| one.state != "done") {
-            one.state = "dropped".to_owned();
-        }
+        books.view.settle();
+        let departed = std::mem::take(&mut books.view.executors);
         let wait = plan.agents.wait;
         Ok(Self {
             model: model.clone(),
@@ -98,6 +100,11 @@ impl Execution {
             now: Duration::ZERO,
             executors: BTreeMap::new(),
             departed,
+            awaited: books
+                .awaited
+                .iter()
+                .map(|&key| (key, plan.timeouts.test.get() + SHORT_ABSENCE))
+                .collect(),
             deserted: (wait.get(), format!("no executor attached within {wait}")),
             shrinking: None,
             books,
@@ -114,6 +121,18 @@ impl Execution {
             self.guide.goals.extent.1 += now.saturating_sub(self.now).as_secs_f64();
         }
         self.now = now;
+        for executor in self
+            .executors
+            .values_mut()
+            .filter(|executor| executor.owes.is_some())
+        {
+            let limit = if executor.has_last_step {
+                self.step_limit.min(LAST_ANSWER)
+            } else {
+                self.step_limit
+            };
+            executor.due.get_or_insert(now + limit);
+        }
     }
 
     fn note(&mut self, is_warning: bool, text: String) {
@@ -122,10 +141,14 @@ impl Execution {
         }
     }
 
-    /// `unheard` is a step that it saw fail, and could not report.
-    pub fn attach(&mut self, id: ExecutorId, name: &str, unheard: Option<(String, Answer)>) {
-        if let Some((step, answer)) = unheard.filter(|_| self.books.ending.is_none()) {
-            self.fail_outside_a_walk(&step, name, &answer);
+    pub fn attach(&mut self, id: ExecutorId, Introduction { name, key, unheard }: Introduction) {
+        self.awaited.retain(|(own, _)| Some(*own) != key);
+        match unheard {
+            Some(_) if self.books.ending.is_some() => return self.turns.push((id, Turn::TooLate)),
+            Some((step, answer)) => {
+                self.fail_outside_a_walk(&step, &format!("{name:.80}"), &answer)
+            }
+            None => {}
         }
         if self.closing.is_some() {
             return self.turns.push((id, Turn::Done));
@@ -146,10 +169,14 @@ impl Execution {
             .find(|name| self.executors.values().all(|other| other.name != *name))
             .unwrap_or_default();
         self.note(false, format!("executor {name} attached"));
+        // A restarted hub must know whom to wait for.
+        self.is_urgent = true;
         self.executors.insert(
             id,
             Executor {
                 name,
+                key,
+                due: None,
                 steps: 0,
                 walk: None,
                 trail: Vec::new(),
@@ -168,7 +195,14 @@ impl Execution {
         if executor.has_last_step {
             return self.release(id, executor);
         }
-        let step = executor.owes.map(|(step, _)| step);
+        let until = self.now + SHORT_ABSENCE.min(self.step_limit);
+        self.awaited.extend(
+            executor
+                .key
+                .filter(|_| may_return && executor.owes.is_some())
+                .map(|key| (key, until)),
+        );
+        let step = executor.owes;
         let place = String::from_iter(step.iter().map(|step| format!(" at {step}")));
         let text = format!("executor {} was dropped{place}: {why:.300}", executor.name);
         self.turns.push((id, Turn::Dismissed(text.clone())));
@@ -178,7 +212,7 @@ impl Execution {
                 name: executor.name,
                 steps: executor.steps,
                 step,
-                state: "dropped".to_owned(),
+                state: ExecutorState::Dropped,
             },
             text,
             may_return,
@@ -194,7 +228,7 @@ impl Execution {
                 name: executor.name,
                 steps: executor.steps,
                 step: None,
-                state: "done".to_owned(),
+                state: ExecutorState::Done,
             },
             text,
             false,
@@ -216,7 +250,7 @@ impl Execution {
 
     /// Its run has been closed. Its books are final at once, and its executors still get their last step.
     pub fn halt(&mut self) {
-        self.close(Ending::Halted);
+        self.closing.get_or_insert(Ending::Halted);
         self.shrinking
             .take()
             .into_iter()
@@ -225,7 +259,12 @@ impl Execution {
     }
 
     fn close(&mut self, ending: Ending) {
-        self.closing.get_or_insert(ending);
+        // A fault after the goal is met must not pass unseen.
+        if self.closing.is_none()
+            || self.closing == Some(Ending::Complete) && self.books.view.failure.is_none()
+        {
+            self.closing = Some(ending);
+        }
     }
 
     fn end(&mut self) {
@@ -237,8 +276,9 @@ impl Execution {
     /// What to tell executors now. It is to be called again soon while [`is_thinking`](Self::is_thinking).
     pub fn poll(&mut self) -> Vec<(ExecutorId, Turn)> {
         for id in Vec::from_iter(self.executors.keys().copied()) {
-            match &self.executors[&id].owes {
-                Some((_, due)) if self.now >= *due => {
+            let Executor { owes, due, .. } = &self.executors[&id];
+            match owes {
+                Some(_) if due.is_some_and(|due| self.now >= due) => {
                     let why = format!(
                         "it was silent past timeouts.test, which is {}",
                         units::duration(self.step_limit)
@@ -250,10 +290,20 @@ impl Execution {
             }
         }
         // Agents that are lost are the queue's to replace.
-        if self.executors.is_empty() && self.now >= self.deserted.0 && !self.model.needs_agents() {
+        if self.executors.is_empty()
+            && self.closing.is_none()
+            && self.now >= self.deserted.0
+            && !self.model.needs_agents()
+        {
             self.close(Ending::GivenUp(self.deserted.1.clone()));
         }
-        if self.executors.is_empty() && self.closing.is_some() {
+        let could_pass =
+            self.closing == Some(Ending::Complete) && self.books.view.failure.is_none();
+        self.awaited.retain(|(_, until)| self.now < *until);
+        if self.executors.is_empty()
+            && self.closing.is_some()
+            && (self.awaited.is_empty() || !could_pass)
+        {
             self.end();
         }
         std::mem::take(&mut self.turns)
@@ -294,26 +344,21 @@ impl Execution {
         let present = self.executors.iter().map(|(&id, executor)| ExecutorView {
             name: executor.name.clone(),
             steps: executor.steps,
-            step: executor
-                .owes
-                .clone()
-                .map(|(step, _)| step)
-                .filter(|_| !is_over),
+            step: executor.owes.clone().filter(|_| !is_over),
             state: match &self.shrinking {
-                _ if is_over
-                    || executor
-                        .owes
-                        .as_ref()
-                        .is_some_and(|(step, _)| step == ABORT) =>
-                {
-                    "done"
-                }
-                Some(shrinking) if shrinking.executor == id => "shrinking",
-                _ => "walking",
-            }
-            .to_owned(),
+                _ if is_over => ExecutorState::Done,
+                Some(shrinking) if shrinking.executor == id => ExecutorState::Shrinking,
+                _ if executor.has_last_step => ExecutorState::Done,
+                _ => ExecutorState::Walking,
+            },
         });
         view.executors = present.chain(self.departed.iter().cloned()).collect();
+        self.books.awaited = self
+            .executors
+            .values()
+            .filter_map(|executor| executor.key)
+            .chain(self.awaited.iter().map(|(key, _)| *key))
+            .collect();
         (self.books.legs, self.is_urgent) = (goals.legs(), false);
         Bulletin {
             books: self.books.clone(),

@@ -2,7 +2,7 @@
 
 use testrig_protocol::model::{ABORT, Answer, Data, Ending, LAUNCH, Status, Step, Stretch, Turn};
 
-use super::{Execution, Executor, ExecutorId, LAST_ANSWER};
+use super::{Execution, Executor, ExecutorId};
 use crate::guide::{Move, Route, Silence};
 use crate::script::Fault;
 
@@ -35,12 +35,7 @@ impl Execution {
             };
             if let Some(step) = step {
                 executor.has_last_step = step.is(ABORT);
-                let limit = if executor.has_last_step {
-                    execution.step_limit.min(LAST_ANSWER)
-                } else {
-                    execution.step_limit
-                };
-                executor.owes = Some((step.name.clone(), execution.now + limit));
+                (executor.owes, executor.due) = (Some(step.name.clone()), None);
                 execution.turns.push((
                     id,
                     Turn::Step(step, executor.walk.as_ref().map_or(0, |walk| walk.number)),
@@ -65,11 +60,9 @@ impl Execution {
             if executor.is_leaving || self.closing.is_some() && !is_checking {
                 return Ok(Step::control(&self.model.names.name, ABORT));
             }
-            let Some(walk) = executor
-                .walk
-                .as_mut()
-                .filter(|_| is_on_edge || executor.trail.len() < LONGEST_WALK)
-            else {
+            let Some(walk) = executor.walk.as_mut().filter(|walk| {
+                is_on_edge || executor.trail.len() < LONGEST_WALK || !walk.route.ahead.is_empty()
+            }) else {
                 return self.launch(executor, Route::default());
             };
             let others = Vec::from_iter(
@@ -154,7 +147,7 @@ impl Execution {
 
     /// With `is_leaving`, its next step is its last.
     pub fn answer(&mut self, id: ExecutorId, answer: &Answer, is_leaving: bool) {
-        let Some((step, _)) = self
+        let Some(step) = self
             .executors
             .get_mut(&id)
             .and_then(|executor| executor.owes.take())
@@ -192,7 +185,13 @@ impl Execution {
             execution.record(executor, is_trial);
             match (is_trial, is_element) {
                 (true, _) => execution.end_trial(executor, Some(answer)),
-                (false, true) => execution.fail(id, executor, answer),
+                (false, true) => {
+                    executor
+                        .walk
+                        .iter()
+                        .for_each(|walk| execution.guide.count_checked_edge(walk));
+                    execution.fail(id, executor, answer);
+                }
                 (false, false) => execution.fail_outside_a_walk(&step, &executor.name, answer),
             }
             executor.walk = None;

@@ -8,10 +8,14 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 pub use self::steps::{
-    ABORT, Answer, Attach, Data, FromExecutor, LAUNCH, Sought, Status, Step, StepKind, Turn,
+    ABORT, Answer, Attach, Data, FromExecutor, Introduction, LAUNCH, Sought, Status, Step,
+    StepKind, Turn,
 };
-pub use self::view::{Coverage, ElementView, ExecutorView, Failure, ModelView, Moment};
+pub use self::view::{
+    Coverage, ElementView, ExecutorState, ExecutorView, Failure, ModelView, Moment,
+};
 use crate::Time;
+use crate::worker::Instance;
 
 /// A vertex or an edge, by its place among all those of a graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -30,6 +34,8 @@ pub struct Books {
     pub view: ModelView,
     /// One for each goal.
     pub legs: Vec<Leg>,
+    /// The executors that may have a step in hand, and come back to say that it failed.
+    pub awaited: Vec<Instance>,
     pub ending: Option<Ending>,
 }
 

@@ -109,7 +109,14 @@ pub enum Sought {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Attach {
     pub sought: Sought,
+    pub introduction: Introduction,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Introduction {
     pub name: String,
+    /// It is the same each time that the executor attaches. One without cannot come back.
+    pub key: Option<Instance>,
     /// A step that failed as an earlier connection broke, which the hub may not have heard of.
     pub unheard: Option<(String, Answer)>,
 }
@@ -133,6 +140,8 @@ pub enum Turn {
     Step(Step, u32),
     /// There is nothing more to do.
     Done,
+    /// The same, and the failure that it came with is too late for the result.
+    TooLate,
     /// It was refused, or has been dropped, for this reason.
     Dismissed(String),
 }

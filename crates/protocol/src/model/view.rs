@@ -84,14 +84,33 @@ pub struct Moment {
     pub requirements: u32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ExecutorView {
     pub name: String,
     pub steps: u64,
     /// The one that it is on, or was on when it was dropped.
     pub step: Option<String>,
-    /// `walking`, `shrinking`, `done` or `dropped`.
-    pub state: String,
+    pub state: ExecutorState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ExecutorState {
+    Walking,
+    Shrinking,
+    Done,
+    Dropped,
+}
+
+impl std::fmt::Display for ExecutorState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Walking => "walking",
+            Self::Shrinking => "shrinking",
+            Self::Done => "done",
+            Self::Dropped => "dropped",
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -115,7 +134,7 @@ pub struct Failure {
     /// This and the next are of the shortest walk.
     pub result: String,
     pub output: String,
-    /// The steps of the walk that failed, and their number: a snapshot has only the last few.
+    /// The steps of the walk that failed, or of a long one the last, and their number.
     pub path: Vec<String>,
     pub path_steps: usize,
     /// Likewise, the shortest that is known to fail in the same way.
@@ -177,6 +196,20 @@ impl ModelView {
             seed: model.seed,
             driven: model.executors == Executors::Driven,
             ..Self::default()
+        }
+    }
+
+    /// For when none of its executors is there any more.
+    pub fn settle(&mut self) {
+        self.failure
+            .iter_mut()
+            .for_each(|failure| failure.shrinking = false);
+        for one in self
+            .executors
+            .iter_mut()
+            .filter(|one| one.state != ExecutorState::Done)
+        {
+            one.state = ExecutorState::Dropped;
         }
     }
 
