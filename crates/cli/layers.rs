@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use testrig_plan::{Draft, Flags, Invalid, Plan, Secrets, Sources, Target, Work};
+use testrig_plan::{Draft, Executors, Flags, Invalid, Plan, Secrets, Sources, Target, Work};
 
 use testrig_replay::Document;
 
@@ -91,6 +91,11 @@ impl Checked {
         if let Work::Model(model) = &mut plan.work {
             testrig_model::vet(&testrig_model::Graph::of(model)?.into(), model)?;
             model.again = model_flags::command_line();
+            if model.executors == Executors::Attached
+                && model.again[0].iter().any(|word| word == "drive")
+            {
+                model.again[1] = vec!["--".to_owned(), "COMMAND".to_owned()];
+            }
         }
         let secrets = Secrets::gather(&plan, &sources)?;
         Ok(Self {

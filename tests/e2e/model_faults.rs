@@ -153,3 +153,18 @@ fn no_part_of_a_secret_is_shown_where_an_executors_words_are_cut() {
         .says("000***");
     assert!(!(output.stdout + &output.stderr + &lab.read("out/result.json")).contains("sword"));
 }
+
+#[test]
+fn the_last_step_may_be_answered_by_exiting_and_fails_if_that_is_a_crash() {
+    for (rule, code) in [("exit 0", 0), ("continue", 0), ("exit 7", 1)] {
+        let lab = Lab::without_hub();
+        lab.door(&format!("[ $name != abortAUT ] || {rule}"));
+        let output = lab
+            .run("model drive door.json -- sh -c 'true\n. ./run.sh'")
+            .exits(code);
+        assert_eq!(
+            output.stdout.contains(r"-- sh -c $'true\x0a. ./run.sh'"),
+            code == 1
+        );
+    }
+}

@@ -213,9 +213,10 @@ pub fn check(files: &[PathBuf], generator: Option<&str>, dot: bool) -> Outcome {
     let found = watched(move || testrig_model::check(&graph.into(), generator.as_deref()));
     let found = found.unwrap_or_else(|fault| Findings {
         faults: vec![fault],
-        notes: Vec::new(),
+        ..Findings::default()
     });
     let last = match found.faults.len() {
+        0 if found.is_doubtful => format!("{name} may be fine: {size}"),
         0 => format!("{name} is fine: {size}"),
         faults => format!("{name} has {}: {size}", counted(faults as u64, "fault")),
     };
@@ -292,6 +293,11 @@ async fn drive(
         let facts = match &model[..] {
             [name] if !name.is_file() && name.extension().is_none_or(|end| end != "json") => {
                 launch.stored_model(&name.to_string_lossy()).await?
+            }
+            [_, more @ ..] if command.is_empty() && more.iter().any(|word| !word.is_file()) => {
+                return Err(Failure::bad_input(
+                    "not all of these are files; put -- before the executor's command, as in model.json -- python3 executor.py",
+                ));
             }
             files => Document::read(files)?.facts(),
         };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use testrig_os::guard::{Mode, Program};
 use testrig_plan::Dialect;
-use testrig_protocol::model::{ABORT, Answer, Status, Step, Turn};
+use testrig_protocol::model::{Answer, Status, Step, Turn};
 use testrig_protocol::token::Secret;
 use tokio::net::TcpListener;
 use tokio::sync::{Mutex, mpsc};
@@ -91,7 +91,7 @@ impl Bridge {
                 let output = Some(self.child.take_log()).filter(|_| answer.status == Status::Fail).unwrap_or_default();
                 Ok(Answer { output, ..answer })
             }
-            Err(exit) = self.child.next() => step.is(ABORT).then(Answer::default).ok_or_else(|| self.child.fault_of(&exit)),
+            Err(exit) = self.child.next() => self.child.answer_of(&exit, step),
         }
     }
 

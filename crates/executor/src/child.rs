@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use testrig_http::Mask;
 use testrig_os::guard::{Event, Excerpt, Exit, Mode, Process, Program};
+use testrig_protocol::model::{ABORT, Answer, Status, Step};
 use testrig_protocol::units;
 
 use crate::Fault;
 
 /// How long a command has to exit after its last step.
-pub(crate) const LAST_WORDS: Duration = Duration::from_secs(5);
+const LAST_WORDS: Duration = Duration::from_secs(5);
 const LONGEST_LOG: usize = 8 << 10;
 pub(crate) const LONGEST_LINE: usize = 1 << 20;
 
@@ -99,13 +100,23 @@ impl Child {
         }
     }
 
-    pub fn fault_of(&mut self, exit: &Exit) -> Fault {
+    /// Exiting is a way to answer the last step, and no other.
+    pub fn answer_of(&mut self, exit: &Exit, step: &Step) -> Result<Answer, Fault> {
         let mut fault = self.fault(format!("its command {exit}"));
         let last = units::printable_lines(&fault.output)
             .into_iter()
             .rfind(|line| !line.trim().is_empty());
         fault.why.extend(last.map(|line| format!(": {line:.200}")));
-        fault
+        match exit {
+            Exit::Code(0) if step.is(ABORT) => Ok(Answer::default()),
+            Exit::Code(_) | Exit::Signal(_) if step.is(ABORT) => Ok(Answer {
+                status: Status::Fail,
+                result: fault.why,
+                output: fault.output,
+                ..Answer::default()
+            }),
+            _ => Err(fault),
+        }
     }
 
     pub async fn finish(mut self) {

@@ -5,13 +5,11 @@
 use serde_json::Value;
 use testrig_os::guard::{Mode, Program};
 use testrig_protocol::model::{ABORT, Answer, LAUNCH, Status, Step};
-use tokio::time::timeout;
 
 use crate::Fault;
-use crate::child::{Child, LAST_WORDS, LONGEST_LINE, Log};
+use crate::child::{Child, LONGEST_LINE, Log};
 
-const ADVICE: &str =
-    r#"answer each step with one line such as {"status": "pass"}, and log to standard error"#;
+const ADVICE: &str = r#"answer each step with one line such as {"status": "pass"}, with any "data" as an object, and log to standard error"#;
 
 pub(crate) struct Lines {
     program: Program,
@@ -54,10 +52,10 @@ impl Lines {
 
     pub async fn perform(&mut self, step: &Step) -> Result<Answer, Fault> {
         if step.is(LAUNCH) {
-            let last = timeout(LAST_WORDS, self.ask(&Step::control(&step.model, ABORT))).await;
+            let last = self.ask(&Step::control(&step.model, ABORT)).await;
             self.finish().await;
             // After a failure, an application may well be unable to close.
-            if let Ok(Ok(answer)) = last
+            if let Ok(answer) = last
                 && answer.status == Status::Fail
                 && !self.has_failed
             {
@@ -96,6 +94,9 @@ impl Lines {
             .process
             .say((serde_json::to_string(step)? + "\n").as_bytes())
             .await;
+        if step.is(ABORT) {
+            child.process.hush();
+        }
         let line = loop {
             let start = written.len() - written.trim_ascii_start().len();
             if let Some(length) = written[start..].iter().position(|&byte| byte == b'\n') {
@@ -107,8 +108,7 @@ impl Lines {
                 }
                 Ok(bytes) => written.extend(bytes),
                 Err(_) if start < written.len() => written.push(b'\n'),
-                Err(_) if step.is(ABORT) => return Ok(Answer::default()),
-                Err(exit) => return Err(child.fault_of(&exit)),
+                Err(exit) => return child.answer_of(&exit, step),
             }
         };
 

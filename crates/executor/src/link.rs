@@ -120,13 +120,14 @@ impl Link<'_> {
             self.introduction.unheard = None;
             let mut work = pin!(timeout(step_limit + MARGIN, performer.perform(&step, walk)));
             let outcome = tokio::select! {
-                outcome = &mut work => outcome,
-                turn = socket.receive() => match turn {
-                    Ok(Turn::Dismissed(why)) => return Err(Break::Own(Fault::new(why))),
-                    // A step is not cut short for a connection, nor is the last for being late.
-                    _ => work.await,
-                },
-            };
+                            outcome = &mut work => outcome,
+                            turn = socket.receive() => match turn {
+                                Ok(Turn::Dismissed(why)) => return Err(Break::Own(Fault::new(why))),
+                                Ok(Turn::Done) => return Ok(()),
+            // A step is not cut short for a broken connection.
+                                _ => work.await,
+                            },
+                        };
             *heard = Instant::now();
             let late = |_| {
                 Fault::new(format!(

@@ -42,7 +42,7 @@ fn check_owner(model: &StoredModel, pass: &Pass) -> Result<(), String> {
 }
 
 pub(crate) async fn add(
-    names: Names,
+    mut names: Names,
     graph: String,
     pass: &Pass,
     store: &Store,
@@ -53,7 +53,12 @@ pub(crate) async fn add(
         return Err("that name is empty or too long; choose another with --name".to_owned());
     }
     let all = store.models().await.map_err(failed)?;
-    let earlier = all.iter().find(|one| one.names.name == names.name);
+    let earlier = all
+        .iter()
+        .find(|one| one.names.name.to_lowercase() == names.name.to_lowercase());
+    earlier
+        .iter()
+        .for_each(|earlier| names.name.clone_from(&earlier.names.name));
     earlier.map_or(Ok(()), |earlier| check_owner(earlier, pass))?;
     if earlier.is_none() && all.len() >= MOST_MODELS {
         return Err(format!(

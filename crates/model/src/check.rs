@@ -15,12 +15,14 @@ pub struct Findings {
     pub faults: Vec<String>,
     /// What may be meant.
     pub notes: Vec<String>,
+    /// A guard may never hold.
+    pub is_doubtful: bool,
 }
 
 pub fn check(graph: &Rc<Graph>, generator: Option<&str>) -> Findings {
     let mut found = Findings {
         faults: Variables::blank(graph, 0).syntax_faults(),
-        notes: Vec::new(),
+        ..Findings::default()
     };
     let blocked = graph.len() - graph.ids().count();
     found.notes.extend((blocked > 0).then(|| {
@@ -30,6 +32,9 @@ pub fn check(graph: &Rc<Graph>, generator: Option<&str>) -> Findings {
         )
     }));
     found.notes.extend(graph.lone_states());
+    found
+        .faults
+        .extend(namelessness(graph).map(|why| why.sentence()));
     let is_whole = !graph.starts.is_empty();
     for id in graph
         .ids()
@@ -78,8 +83,8 @@ pub fn check(graph: &Rc<Graph>, generator: Option<&str>) -> Findings {
         };
         for id in graph.ids().filter(is_shut) {
             let (guard, label) = (&graph[id].item.guard, graph.label(id));
-            match survey.is_complete {
-                true => found.faults.push(format!("{label} is unreachable: its guard `{guard:.80}` never holds, unless an executor sets its variables")),
+            found.is_doubtful = true;
+            match survey.is_complete && !graph.is_random { true => found.faults.push(format!("{label} is unreachable: its guard `{guard:.80}` never holds, unless an executor sets its variables")),
                 false => found.notes.push(format!("no walk was found in which the guard `{guard:.80}` of {label} holds")),
             }
         }
@@ -89,6 +94,15 @@ pub fn check(graph: &Rc<Graph>, generator: Option<&str>) -> Findings {
         .into_values()
         .for_each(|fault| found.add(fault));
     found
+}
+
+fn namelessness(graph: &Graph) -> Option<Invalid> {
+    graph.ids().all(|id| graph[id].name().is_empty()).then(|| {
+        Invalid::new(
+            "no element has a name, so there is no step to execute",
+            "give vertices and edges a `name`",
+        )
+    })
 }
 
 impl Findings {
@@ -116,12 +130,7 @@ pub fn vet(graph: &Rc<Graph>, model: &Model) -> Result<Option<String>, Invalid> 
     {
         return Err(Invalid::new(fault, "guards and actions are JavaScript"));
     }
-    if graph.ids().all(|id| graph[id].name().is_empty()) {
-        return Err(Invalid::new(
-            "no element has a name, so there is no step to execute",
-            "give vertices and edges a `name`",
-        ));
-    }
+    namelessness(graph).map_or(Ok(()), Err)?;
     let Executors::Steps(http) = &model.executors else {
         return Ok(None);
     };

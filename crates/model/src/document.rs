@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 use testrig_plan::{Invalid, ModelFacts, Names, PlanError};
+use testrig_protocol::units::printable;
 
 const LARGEST_FILE: u64 = 16 << 20;
 /// Without its layout. It travels in one message, with its plan.
@@ -96,7 +97,7 @@ impl<'a> Fields<'a> {
 
     /// It goes on a line of its own to executors and terminals.
     fn name(&self, key: &str) -> Result<String, Invalid> {
-        let name = Vec::from_iter(self.text(key)?.split_whitespace()).join(" ");
+        let name = printable(&Vec::from_iter(self.text(key)?.split_whitespace()).join(" "));
         (name.len() <= LONGEST_NAME)
             .then_some(name)
             .ok_or_else(|| self.unfit(key, &format!("{LONGEST_NAME} bytes or fewer")))
@@ -216,8 +217,11 @@ fn read_text(path: &Path) -> Result<String, Invalid> {
 
 impl Document {
     pub fn read(paths: &[PathBuf]) -> Result<Self, PlanError> {
-        let mut document = Self::default();
-        for path in paths {
+        let (mut document, mut seen) = (Self::default(), BTreeSet::new());
+        for path in paths
+            .iter()
+            .filter(|&path| seen.insert(path.canonicalize().unwrap_or(path.clone())))
+        {
             document.add(path, &read_text(path)?)?;
         }
         document.finish()

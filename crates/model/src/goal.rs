@@ -323,7 +323,11 @@ impl Goals {
                 let model = String::from_iter(
                     model.map(|model| format!("model {}: ", graph.models[model].name)),
                 );
-                let subject = if words.is_empty() { text } else { "the path" };
+                let subject = match text.trim() {
+                    _ if !words.is_empty() => "the path",
+                    "" => "the generator",
+                    text => text,
+                };
                 Invalid::new(
                     format!("{model}{subject:.100}: {}", why.problem),
                     why.advice,

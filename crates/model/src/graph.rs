@@ -19,6 +19,8 @@ pub struct Graph {
     pub(crate) starts: Vec<ElementId>,
     /// The vertices that have one shared state.
     groups: Vec<Vec<ElementId>>,
+    /// A script may use `Math.random`.
+    pub(crate) is_random: bool,
 }
 
 /// One model.
@@ -90,8 +92,14 @@ impl Graph {
             elements,
             starts,
             groups,
+            is_random: false,
         };
         for model in document.models {
+            let items = model.vertices.iter().chain(&model.edges);
+            let scripts = items
+                .flat_map(|item| item.actions.iter().chain([&item.guard]))
+                .chain(&model.actions);
+            graph.is_random |= scripts.into_iter().any(|script| script.contains("random"));
             let name = model.name.clone();
             graph.add(model).map_err(|why| {
                 Invalid::new(format!("model {name}: {}", why.problem), why.advice)

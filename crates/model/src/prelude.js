@@ -1,11 +1,11 @@
 // Runs once in each model's context. It returns the functions that read and write its variables.
-(function (shared, seed) {
+(function (shared) {
   const { parse, stringify } = JSON;
   const { keys, defineProperty } = Object;
   defineProperty(globalThis, "global", { value: shared });
   const given = new Set(keys(globalThis));
 
-  // The same seed must give the same walk.
+  let seed = 0;
   Math.random = () => {
     seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0;
     return seed / 2 ** 32;
@@ -36,6 +36,7 @@
       }
       for (const name of keys(all)) scope[name] = all[name];
     },
+    reseed: (value) => void (seed = value),
     compile: (source) => void new Function(source),
   };
 })

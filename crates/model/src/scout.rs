@@ -35,6 +35,8 @@ pub(crate) struct Scout {
     bytes: usize,
     answers: HashMap<ElementId, Data>,
     pub faults: BTreeMap<ElementId, Fault>,
+    /// It takes every guard to hold.
+    is_blind: bool,
 }
 
 /// What a search is for.
@@ -76,6 +78,7 @@ impl Scout {
             bytes: 0,
             answers: HashMap::new(),
             faults: BTreeMap::new(),
+            is_blind: false,
         })
     }
 
@@ -89,10 +92,25 @@ impl Scout {
         }
     }
 
+    /// Whether guards may depend on what it cannot foresee.
+    pub fn is_unsure(&self) -> bool {
+        self.graph.is_random || !self.answers.is_empty()
+    }
+
+    /// Does some work as if every guard held.
+    pub fn blindly<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.is_blind = true;
+        let outcome = work(self);
+        self.is_blind = false;
+        outcome
+    }
+
     /// The state after an element, unless its guard does not hold.
     pub fn enter(&mut self, id: ElementId, state: &State) -> Option<State> {
         let item = &self.graph[id].item;
-        if item.guard.is_empty() && item.actions.is_empty() && !self.answers.contains_key(&id) {
+        if self.is_blind
+            || item.guard.is_empty() && item.actions.is_empty() && !self.answers.contains_key(&id)
+        {
             return Some(state.clone());
         }
         let key = (id, state.clone());

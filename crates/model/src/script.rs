@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 use rquickjs::context::EvalOptions;
 use rquickjs::function::IntoArgs;
 use rquickjs::{Coerced, Context, Ctx, FromJs, Function, Object, Persistent, Runtime, Value};
@@ -37,6 +39,8 @@ struct Realm {
 pub(crate) struct Variables {
     graph: Rc<Graph>,
     seed: u64,
+    /// How many elements have been entered.
+    entered: u64,
     realms: BTreeMap<usize, Realm>,
     deadline: Rc<Cell<Instant>>,
 }
@@ -76,6 +80,7 @@ impl Variables {
         Self {
             graph: graph.clone(),
             seed,
+            entered: 0,
             realms: BTreeMap::new(),
             deadline: Rc::new(Cell::new(Instant::now())),
         }
@@ -85,12 +90,13 @@ impl Variables {
     pub fn new(graph: &Rc<Graph>, seed: u64) -> Result<Self, Fault> {
         let mut variables = Self::blank(graph, seed);
         for (number, model) in graph.models.iter().enumerate() {
+            variables.reseed(number, [u64::MAX, number as u64])?;
             variables.run(number, &model.actions, || format!("model {}", model.name))?;
         }
         Ok(variables)
     }
 
-    fn realm(&self, model: usize) -> rquickjs::Result<Realm> {
+    fn realm(&self) -> rquickjs::Result<Realm> {
         let first = self.realms.values().next();
         let runtime =
             first.map_or_else(Runtime::new, |realm| Ok(realm.context.runtime().clone()))?;
@@ -103,13 +109,8 @@ impl Variables {
                 || Object::new(ctx.clone()),
                 |realm| realm.shared.clone().restore(&ctx),
             )?;
-            let seed = (self
-                .seed
-                .wrapping_add(model as u64)
-                .wrapping_mul(0x9e37_79b9_7f4a_7c15)
-                >> 32) as u32;
             let tools: Object =
-                eval::<Function>(&ctx, include_str!("prelude.js"))?.call((shared.clone(), seed))?;
+                eval::<Function>(&ctx, include_str!("prelude.js"))?.call((shared.clone(),))?;
             rquickjs::Result::Ok((
                 Persistent::save(&ctx, tools),
                 Persistent::save(&ctx, shared),
@@ -129,7 +130,7 @@ impl Variables {
     ) -> Result<T, Fault> {
         self.deadline.set(Instant::now() + LONGEST_SCRIPT);
         if !self.realms.contains_key(&model) {
-            let realm = self.realm(model).map_err(|error| error.to_string())?;
+            let realm = self.realm().map_err(|error| error.to_string())?;
             self.realms.insert(model, realm);
         }
         let realm = &self.realms[&model];
@@ -151,6 +152,21 @@ impl Variables {
         })
     }
 
+    /// What a script draws depends only on the seed and on where in its walk it is, so a walk can
+    /// be made again whichever other guards were asked on the way.
+    fn reseed(&mut self, model: usize, place: [u64; 2]) -> Result<(), Fault> {
+        if !self.graph.is_random {
+            return Ok(());
+        }
+        let mut key = [0; 32];
+        let numbers = [self.seed, self.entered, place[0], place[1]];
+        key.chunks_mut(8)
+            .zip(numbers)
+            .for_each(|(part, number)| part.copy_from_slice(&number.to_le_bytes()));
+        let seed: u32 = ChaCha8Rng::from_seed(key).random();
+        self.within(model, |_, tools| call(tools, "reseed", (seed,)))
+    }
+
     fn run(
         &mut self,
         model: usize,
@@ -170,6 +186,7 @@ impl Variables {
         if guard.is_empty() {
             return Ok(true);
         }
+        self.reseed(graph[id].model, [id.0.into(), 0])?;
         let held = self.within(graph[id].model, |ctx, _| eval::<Coerced<bool>>(ctx, guard));
         held.map(|held| held.0)
             .map_err(|why| blame("guard", guard, &graph.label(id), &why))
@@ -177,6 +194,8 @@ impl Variables {
 
     pub fn enter(&mut self, id: ElementId) -> Result<(), Fault> {
         let graph = self.graph.clone();
+        self.entered += 1;
+        self.reseed(graph[id].model, [id.0.into(), 1])?;
         self.run(graph[id].model, &graph[id].item.actions, || graph.label(id))
     }
 

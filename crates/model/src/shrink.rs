@@ -173,11 +173,23 @@ impl Shrinker {
             Some(Idea::Without(gaps)) => {
                 let edges = self.edges().into_iter().enumerate();
                 let kept = edges.filter(|(at, _)| gaps.iter().all(|gap| !gap.contains(at)));
-                self.mend(kept.map(|(_, id)| id), scout)
+                let kept = Vec::from_iter(kept.map(|(_, id)| id));
+                let mend = |scout: &mut Scout| {
+                    self.mend(kept.iter().copied(), scout)
+                        .filter(|walk| self.is_untried(walk))
+                };
+                // The trial itself asks each guard, so a wrong guess costs only a walk.
+                match scout.is_unsure() {
+                    true => scout.blindly(mend),
+                    false => mend(scout),
+                }
             }
             Some(Idea::Exactly(walk)) => Some(walk.clone()),
             Some(Idea::AllShorter) => {
-                let shorter = self.all_shorter(scout);
+                let shorter = match scout.is_unsure() {
+                    true => scout.blindly(|scout| self.all_shorter(scout)),
+                    false => self.all_shorter(scout),
+                };
                 self.is_exhaustive = shorter.is_some();
                 self.ideas = shorter
                     .into_iter()

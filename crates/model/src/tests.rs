@@ -490,6 +490,52 @@ fn a_failure_that_does_not_come_again_still_fails() {
     );
 }
 
+#[test]
+fn a_walk_shrinks_through_guards_that_depend_on_an_executor_or_on_chance() {
+    let polled = model(
+        "m",
+        "in >a /ready = false\n poll a>a\n away a>n\n back n>a\n go a>b [ready]",
+    );
+    let tell = |walk: &[Step]| match has(walk, &["b"]) {
+        true => fail("bug"),
+        false => Answer {
+            data: json!({ "ready": walk.iter().filter(|step| step.name == "poll").count() > 2 })
+                .as_object()
+                .unwrap()
+                .clone(),
+            ..Answer::default()
+        },
+    };
+    for seed in 0..8 {
+        let failure = |model: &Value| {
+            finish(
+                start(
+                    &plan(std::slice::from_ref(model), "random(never)", seed),
+                    None,
+                    1,
+                ),
+                tell,
+            )
+            .0
+            .view
+            .failure
+            .unwrap()
+        };
+        assert_eq!(
+            failure(&polled).shrunk.join(" "),
+            "in a poll a poll a poll a go b"
+        );
+        assert_eq!(
+            failure(&model(
+                "m",
+                "in >a\n stay a>a\n go a>b [Math.random() < 0.3]"
+            ))
+            .reproduced,
+            Some(true)
+        );
+    }
+}
+
 /// A ring with chords, so that every edge can be reached from every other.
 fn graphs() -> impl Strategy<Value = String> {
     (

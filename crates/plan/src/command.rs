@@ -62,6 +62,25 @@ impl Words {
     }
 }
 
+/// As they would be typed at a shell, on one line and with no control character.
+pub fn quote_words(words: &[String]) -> String {
+    let escape = |letter: char| match letter {
+        '\\' | '\'' => format!("\\{letter}"),
+        _ if letter.is_control() => String::from_iter(
+            letter
+                .to_string()
+                .bytes()
+                .map(|byte| format!("\\x{byte:02x}")),
+        ),
+        _ => letter.to_string(),
+    };
+    let quote = |word: &String| match shlex::try_quote(word) {
+        Ok(quoted) if !word.contains(char::is_control) => quoted.into_owned(),
+        _ => format!("$'{}'", String::from_iter(word.chars().map(escape))),
+    };
+    Vec::from_iter(words.iter().map(quote)).join(" ")
+}
+
 pub(crate) fn is_shell(program: &str) -> bool {
     matches!(
         program.rsplit('/').next(),

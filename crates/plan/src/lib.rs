@@ -44,7 +44,7 @@ pub use attributes::{Attribute, Attributes};
 pub use check::{
     Check, Comparison, Expect, Extract, JsonPath, Pattern, Pick, Selector, Subject, Test,
 };
-pub use command::{Adapter, Framework, Words};
+pub use command::{Adapter, Framework, Words, quote_words};
 pub use condition::Condition;
 pub use deploy::{Deploy, Hook, Site, Size, Sources};
 pub use draft::{Draft, Flags};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use testrig_plan::Words;
+use testrig_plan::quote_words;
 use testrig_protocol::model::{Answer, ElementId, Ending, Failure, Step};
 
 use super::{Execution, Executor, ExecutorId};
@@ -72,14 +72,25 @@ impl Execution {
         is_first
     }
 
-    pub(super) fn fail_outside_a_walk(&mut self, step: &str, executor: &str, answer: &Answer) {
-        let failure = failure_of(step, executor, answer);
-        let path = vec![failure.step.clone()];
+    /// At a step that is no element, after any `walk`.
+    pub(super) fn fail_outside_a_walk(
+        &mut self,
+        walk: &[ElementId],
+        step: &str,
+        executor: &str,
+        answer: &Answer,
+    ) {
+        let (failure, (mut path, steps)) = (
+            failure_of(step, executor, answer),
+            last_names(&self.guide.graph, walk),
+        );
+        path.push(failure.step.clone());
         self.book(Failure {
             shrunk: path.clone(),
-            shrunk_steps: 1,
+            shrunk_steps: steps + 1,
             path,
-            path_steps: 1,
+            path_steps: steps + 1,
+            replay: self.replay_of(walk),
             ..failure
         });
     }
@@ -107,21 +118,26 @@ impl Execution {
         }
     }
 
+    /// The command that makes a walk again, if there is one.
+    fn replay_of(&self, walk: &[ElementId]) -> String {
+        let (path, [before, after]) = (
+            path::write(&self.guide.graph, walk).join(","),
+            &self.model.again,
+        );
+        if !(1..=LONGEST_TYPED).contains(&path.len()) {
+            return String::new();
+        }
+        let own = [
+            "--path".to_owned(),
+            path,
+            "--seed".to_owned(),
+            self.model.seed.to_string(),
+        ];
+        quote_words(&[&before[..], &own, after].concat())
+    }
+
     fn show_shortest(&mut self, walk: &[ElementId], answer: &Answer) {
-        let (graph, [before, after]) = (&self.guide.graph, &self.model.again);
-        let path = path::write(graph, walk).join(",");
-        let is_typable = path.len() <= LONGEST_TYPED;
-        let words = [
-            &before[..],
-            &[
-                "--path".to_owned(),
-                path,
-                "--seed".to_owned(),
-                self.model.seed.to_string(),
-            ],
-            after,
-        ]
-        .concat();
+        let (graph, replay) = (&self.guide.graph, self.replay_of(walk));
         if let Some(failure) = &mut self.books.view.failure {
             let Failure { result, output, .. } = failure_of("", "", answer);
             (failure.result, failure.output) = (result, output);
@@ -131,11 +147,7 @@ impl Execution {
                 .chain(walk.last())
                 .copied()
                 .collect();
-            failure.replay = Words::new(words)
-                .ok()
-                .filter(|_| is_typable)
-                .map(|words| words.to_string())
-                .unwrap_or_default();
+            failure.replay = replay;
         }
     }
 

@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use testrig_plan::{Executors, MOST_EXECUTORS, Model, Plan};
 use testrig_protocol::model::{
-    Books, Bulletin, ElementId, Ending, ExecutorState, ExecutorView, Introduction, ModelView,
-    Stretch, Turn,
+    ABORT, Books, Bulletin, ElementId, Ending, ExecutorState, ExecutorView, Introduction,
+    ModelView, Stretch, Turn,
 };
 use testrig_protocol::units;
 use testrig_protocol::worker::Instance;
@@ -22,7 +22,7 @@ use self::failure::Shrinking;
 use crate::Graph;
 use crate::guide::{Guide, Walk};
 
-/// How long the answer to the last step is awaited. Some executors never give one.
+/// How long an agent with no connection has to answer its last step. Many just stop asking.
 const LAST_ANSWER: Duration = Duration::from_secs(5);
 /// How long a driver whose connection broke has to come back.
 const RECONNECTION: Duration = Duration::from_secs(60);
@@ -126,7 +126,7 @@ impl Execution {
             .values_mut()
             .filter(|executor| executor.owes.is_some())
         {
-            let limit = if executor.has_last_step {
+            let limit = if executor.has_last_step && executor.key.is_none() {
                 self.step_limit.min(LAST_ANSWER)
             } else {
                 self.step_limit
@@ -146,7 +146,7 @@ impl Execution {
         match unheard {
             Some(_) if self.books.ending.is_some() => return self.turns.push((id, Turn::TooLate)),
             Some((step, answer)) => {
-                self.fail_outside_a_walk(&step, &format!("{name:.80}"), &answer)
+                self.fail_outside_a_walk(&[], &step, &format!("{name:.80}"), &answer)
             }
             None => {}
         }
@@ -193,6 +193,15 @@ impl Execution {
             return;
         };
         if executor.has_last_step {
+            if executor.key.is_some() {
+                self.note(
+                    true,
+                    format!(
+                        "executor {} did not answer {ABORT}: {why:.300}",
+                        executor.name
+                    ),
+                );
+            }
             return self.release(id, executor);
         }
         let until = self.now + SHORT_ABSENCE.min(self.step_limit);

@@ -161,7 +161,7 @@ impl Execution {
             .next()
         {
             if answer.status == Status::Fail {
-                self.fail_outside_a_walk(&step, &executor.name, answer);
+                self.fail_outside_a_walk(&executor.trail, &step, &executor.name, answer);
             }
             return self.release(id, executor);
         }
@@ -192,7 +192,7 @@ impl Execution {
                         .for_each(|walk| execution.guide.count_checked_edge(walk));
                     execution.fail(id, executor, answer);
                 }
-                (false, false) => execution.fail_outside_a_walk(&step, &executor.name, answer),
+                (false, false) => execution.fail_outside_a_walk(&[], &step, &executor.name, answer),
             }
             executor.walk = None;
             Ok(())

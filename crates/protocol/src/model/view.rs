@@ -181,7 +181,9 @@ impl Failure {
             _ if self.shrunk_steps < self.path_steps => {
                 format!("shrunk from {from} to {} in {trials}", self.shrunk_steps)
             }
-            _ if self.trials > 0 => format!("{from}; {trials} found none shorter"),
+            _ if self.trials > 0 => {
+                format!("{from}; shrinking ended after {trials}, with none shorter")
+            }
             _ => from,
         }
     }
