@@ -102,8 +102,12 @@ impl App {
             self.last_execution = [0, 1].map(|at| form.fields[at].editor.text().to_owned());
             (self.executing, self.opened) = (Some(doing.clone()), None);
         }
+        let is_brief = !matches!(chore, Chore::Execute(..));
         self.chores.push(chore);
-        (self.focus, self.told) = (Focus::Tab, Some(Ok("asking the hub".to_owned())));
+        (self.focus, self.told) = (
+            Focus::Tab,
+            is_brief.then(|| Ok("asking the hub".to_owned())),
+        );
         None
     }
 

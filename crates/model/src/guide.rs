@@ -2,7 +2,6 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::rc::Rc;
-use std::time::Instant;
 
 use rand::SeedableRng;
 use rand::seq::IndexedRandom;
@@ -53,8 +52,8 @@ pub(crate) struct Walk {
     random: ChaCha8Rng,
     wandering: u32,
     misses: u32,
-    /// A guard has broken its tour.
-    is_off_tour: bool,
+    /// The component and the epoch of its latest tour. One that a guard breaks is not planned again.
+    toured: Option<(usize, u32)>,
 }
 
 impl Walk {
@@ -127,7 +126,7 @@ impl Guide {
             random,
             wandering: 0,
             misses: self.misses,
-            is_off_tour: false,
+            toured: None,
         })
     }
 
@@ -249,7 +248,7 @@ impl Guide {
                     self.graph.label(next)
                 ));
             }
-            Aim::Tour => walk.is_off_tour = true,
+            Aim::Tour => {}
             Aim::Arrival => self.miss(walk),
         }
         Ok(None)
@@ -310,11 +309,12 @@ impl Guide {
             |id| goals.want(id) || graph[id].origin.is_some_and(|origin| goals.want(origin));
         if let Some(at) = walk
             .at
-            .filter(|_| manner == Manner::Tour && others.is_empty() && !walk.is_off_tour)
+            .filter(|_| manner == Manner::Tour && others.is_empty())
+            && let place = (graph[at].component, self.epoch)
+            && walk.toured.replace(place) != Some(place)
         {
             let tour = tour::plan(&graph, at, wanted);
-            walk.is_off_tour = tour.first().is_some_and(|first| !open.contains(first));
-            if let Some(&first) = tour.first().filter(|_| !walk.is_off_tour) {
+            if let Some(&first) = tour.first().filter(|first| open.contains(first)) {
                 walk.route = self.route(tour, Aim::Tour);
                 return Ok(Some(Move::To(first)));
             }
@@ -348,9 +348,7 @@ impl Guide {
                     && graph[id].is_reachable
                     && is_goal(id)
             };
-            if is_anew && walk.at.is_none()
-                || !open.iter().copied().chain(graph.ids()).any(is_there)
-            {
+            if is_anew && walk.at.is_none() {
                 continue;
             }
             let from = if is_anew { &self.scout.start } else { &here };
@@ -360,9 +358,11 @@ impl Guide {
                 within,
                 random: Some(&mut walk.random),
             };
-            let way = match manner {
-                Manner::AStar => self.scout.find_shortest(&mut search).ok(),
-                _ => self.scout.find(&mut search),
+            // Trying many states is dear, and so is asking whether that could help.
+            let way = match self.scout.glance(&mut search) {
+                Ok(way) if manner != Manner::AStar => Some(way),
+                Err(survey) if survey.is_complete || !graph.ids().any(is_there) => None,
+                glimpse => self.scout.find_shortest(&mut search).or(glimpse).ok(),
             };
             match way {
                 Some(way) if is_anew => {
@@ -438,48 +438,6 @@ impl Guide {
             "the goal cannot be reached: no walk was found to {}; {cause}",
             self.graph.labels(missing)
         )
-    }
-}
-
-/// Makes a walk in which every step passes, and gives their names to `step` while that returns true.
-/// An empty name comes before a walk from another model's start.
-pub fn walk(graph: Graph, model: &Model, mut step: impl FnMut(&str) -> bool) -> Result<(), Fault> {
-    let (graph, began) = (Rc::new(graph), Instant::now());
-    let mut guide = Guide::new(graph.clone(), model, &Books::default())?;
-    let (mut walk, mut silence) = (guide.begin(1, Route::default())?, Silence::default());
-    loop {
-        match (guide.next(&mut walk, &[])?, walk.at) {
-            (Move::To(id), _) => {
-                walk.enter(id)?;
-                guide.goals.extent.1 = began.elapsed().as_secs_f64();
-                guide.confirm(&walk);
-                if silence.is_broken_by(&graph, id)? && !step(graph[id].name()) {
-                    return Ok(());
-                }
-            }
-            (Move::Anew(route), _)
-                if route
-                    .ahead
-                    .front()
-                    .is_some_and(|id| guide.visits.counts[id.index()] == 0) =>
-            {
-                step("");
-                walk = guide.begin(walk.number + 1, route)?;
-            }
-            (Move::Anew(route), Some(at)) => {
-                let lack = String::from_iter(
-                    route
-                        .ahead
-                        .back()
-                        .map(|&id| format!(" to {}", graph.label(id))),
-                );
-                return Err(format!(
-                    "the goal cannot be reached in this walk: there is no way on from {}{lack}; an execution would start another walk there",
-                    graph.label(at)
-                ));
-            }
-            _ => return Ok(()),
-        }
     }
 }
 

@@ -7,6 +7,7 @@
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod check;
+mod condition;
 mod coverage;
 mod document;
 mod dot;
@@ -15,6 +16,7 @@ mod generator;
 mod goal;
 mod graph;
 mod guide;
+mod offline;
 mod path;
 mod scout;
 mod script;
@@ -29,5 +31,5 @@ pub use document::Document;
 pub use dot::dot;
 pub use execution::{Execution, ExecutorId};
 pub use graph::Graph;
-pub use guide::walk;
+pub use offline::walk;
 pub use watchdog::watched;

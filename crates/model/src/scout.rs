@@ -151,11 +151,16 @@ impl Scout {
 
     /// A short way, found quickly: other states are tried only if the first at each element fails.
     pub fn find(&mut self, search: &mut Search<'_>) -> Option<Vec<ElementId>> {
-        match self.spread(search, 1) {
+        match self.glance(search) {
             Ok(way) => Some(way),
             Err(survey) if survey.is_complete => None,
             Err(_) => self.find_shortest(search).ok(),
         }
+    }
+
+    /// It looks at each element in one state only.
+    pub fn glance(&mut self, search: &mut Search<'_>) -> Result<Vec<ElementId>, Survey> {
+        self.spread(search, 1)
     }
 
     pub fn find_shortest(&mut self, search: &mut Search<'_>) -> Result<Vec<ElementId>, Survey> {

@@ -57,7 +57,8 @@ impl Widget for TimeChart {
             1 => GraphType::Area,
             _ => GraphType::Line,
         };
-        let lines = self.series.iter().map(|series| {
+        // The first is drawn last, over the others.
+        let lines = self.series.iter().rev().map(|series| {
             Dataset::default()
                 .data(&series.points)
                 .marker(Marker::Braille)

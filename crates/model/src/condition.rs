@@ -1,0 +1,217 @@
+//! A stop condition over the elements of a graph, and how near it is to holding.
+
+use std::collections::{BTreeMap, HashMap};
+
+use testrig_plan::{Invalid, suggest};
+use testrig_protocol::model::{ElementId, Leg};
+
+use crate::Graph;
+use crate::generator::Stop;
+use crate::graph::Element;
+
+/// The length of all walks so far, and their seconds.
+pub(crate) type Extent = (u64, f64);
+
+/// So many of a set of things must be done, and an element does some of them.
+#[derive(Debug)]
+pub(crate) struct Quota {
+    things_of: HashMap<ElementId, Vec<usize>>,
+    done: Vec<bool>,
+    pub have: usize,
+    need: usize,
+    /// How many a walk can do, if every guard holds.
+    pub possible: usize,
+    /// What was covered before its generator began does not count.
+    is_arrival: bool,
+}
+
+impl Quota {
+    fn new<K: Ord>(
+        graph: &Graph,
+        things: impl Iterator<Item = (ElementId, K)>,
+        percent: f64,
+    ) -> Self {
+        let (mut numbers, mut things_of, mut reachable) =
+            (BTreeMap::new(), HashMap::<_, Vec<_>>::new(), Vec::new());
+        for (id, key) in things {
+            let next = numbers.len();
+            let number = *numbers.entry(key).or_insert(next);
+            reachable.resize(numbers.len(), false);
+            reachable[number] |= graph[id].is_reachable;
+            things_of.entry(id).or_default().push(number);
+        }
+        Self {
+            things_of,
+            done: vec![false; numbers.len()],
+            have: 0,
+            need: (numbers.len() as f64 * percent / 100.0 - 1e-9).ceil() as usize,
+            possible: reachable.into_iter().filter(|&is| is).count(),
+            is_arrival: false,
+        }
+    }
+
+    pub fn wants(&self, id: ElementId) -> bool {
+        self.things_of
+            .get(&id)
+            .is_some_and(|things| things.iter().any(|&thing| !self.done[thing]))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Condition {
+    Quota(Quota),
+    Seconds(f64),
+    Length(u64),
+    Never,
+    EndOfPath,
+    All(Vec<Condition>),
+    Any(Vec<Condition>),
+}
+
+/// Where a goal stands.
+#[derive(Clone, Copy)]
+pub(crate) struct Standing<'a> {
+    pub leg: &'a Leg,
+    pub extent: Extent,
+}
+
+impl Condition {
+    pub fn new(stop: &Stop, graph: &Graph, model: Option<usize>) -> Result<Self, Invalid> {
+        let scope = || {
+            graph
+                .ids()
+                .filter(|&id| model.is_none_or(|model| graph[id].model == model))
+        };
+        let each = |fits: &dyn Fn(&Element) -> bool, percent| {
+            Quota::new(
+                graph,
+                scope().filter(|&id| fits(&graph[id])).map(|id| (id, id)),
+                percent,
+            )
+        };
+        let some = |quota: Quota, what: &str| match quota.done.is_empty() {
+            true => Err(Invalid::new(
+                format!("no element has {what}"),
+                "add that, or choose another stop condition",
+            )),
+            false => Ok(quota),
+        };
+        let arrival = |noun: &str, wanted: &String, names: fn(&Element) -> Option<[&str; 2]>| {
+            // A model may wait for an element of another, but its own come first.
+            let is_it = |id: &ElementId| {
+                !wanted.is_empty()
+                    && names(&graph[*id]).is_some_and(|own| own.contains(&wanted.as_str()))
+            };
+            let own = Some(Vec::from_iter(scope().filter(is_it))).filter(|own| !own.is_empty());
+            let found = own.unwrap_or_else(|| graph.ids().filter(is_it).collect());
+            if found.is_empty() {
+                let known =
+                    Vec::from_iter(graph.ids().filter_map(|id| {
+                        Some(names(&graph[id])?[0]).filter(|name| !name.is_empty())
+                    }));
+                return Err(Invalid::new(
+                    format!("no unblocked {noun} is named `{wanted}`"),
+                    format!("{:.300}", suggest(wanted, &known)),
+                ));
+            }
+            Ok(Quota {
+                is_arrival: true,
+                ..Quota::new(graph, found.into_iter().map(|id| (id, ())), 100.0)
+            })
+        };
+        let all = |stops: &[Stop]| {
+            stops
+                .iter()
+                .map(|stop| Self::new(stop, graph, model))
+                .collect::<Result<_, _>>()
+        };
+        Ok(Self::Quota(match stop {
+            Stop::Edges(percent) => each(&Element::is_edge, *percent),
+            Stop::Vertices(percent) => each(&|one| !one.is_edge(), *percent),
+            Stop::Requirements(percent) => {
+                let named = scope().flat_map(|id| {
+                    graph[id]
+                        .item
+                        .requirements
+                        .iter()
+                        .map(move |name| (id, name))
+                });
+                some(Quota::new(graph, named, *percent), "a requirement")?
+            }
+            Stop::Dependency(least) => some(
+                each(&|one| one.is_edge() && one.item.dependency >= *least, 100.0),
+                &format!("a dependency of {least} or more"),
+            )?,
+            Stop::Vertex(name) => arrival("vertex", name, |one| {
+                (!one.is_edge()).then_some([&one.item.name, &one.item.id])
+            })?,
+            Stop::Edge(name) => arrival("edge", name, |one| {
+                one.is_edge().then_some([&one.item.name, &one.item.id])
+            })?,
+            Stop::SharedState(name) => arrival("shared state", name, |one| {
+                Some([&one.item.shared_state; 2])
+            })?,
+            Stop::Time(time) => return Ok(Self::Seconds(time.as_secs_f64())),
+            Stop::Length(length) => return Ok(Self::Length(*length)),
+            Stop::Never => return Ok(Self::Never),
+            Stop::EndOfPath => return Ok(Self::EndOfPath),
+            Stop::All(stops) => return all(stops).map(Self::All),
+            Stop::Any(stops) => return all(stops).map(Self::Any),
+        }))
+    }
+
+    /// From 0, and exactly 1 once it is met.
+    pub fn progress(&self, at: Standing<'_>) -> f64 {
+        let part = |have: f64, need: f64| if have >= need { 1.0 } else { have / need };
+        match self {
+            Self::Quota(quota) => part(quota.have as f64, quota.need as f64),
+            Self::Seconds(seconds) => part(at.extent.1 - at.leg.since.1, *seconds),
+            Self::Length(length) => part((at.extent.0 - at.leg.since.0) as f64, *length as f64),
+            Self::Never => 0.0,
+            Self::EndOfPath => f64::from(at.leg.has_path),
+            Self::All(all) => all.iter().map(|one| one.progress(at)).fold(1.0, f64::min),
+            Self::Any(all) => all.iter().map(|one| one.progress(at)).fold(0.0, f64::max),
+        }
+    }
+
+    /// Whether `test` holds for a quota that would bring it nearer.
+    pub fn lacks(&self, at: Standing<'_>, test: &impl Fn(&Quota) -> bool) -> bool {
+        match self {
+            Self::Quota(quota) => quota.have < quota.need && test(quota),
+            Self::All(all) => all.iter().any(|one| one.lacks(at, test)),
+            Self::Any(all) => all.iter().any(|one| one.lacks(at, test)) && self.progress(at) < 1.0,
+            _ => false,
+        }
+    }
+
+    /// Whether it can come true, if each quota can reach `most`. Only a person ends `never`.
+    pub fn can_hold(&self, most: fn(&Quota) -> usize, has_path: bool) -> bool {
+        match self {
+            Self::Quota(quota) => most(quota) >= quota.need,
+            Self::EndOfPath => has_path,
+            Self::All(all) => all.iter().all(|one| one.can_hold(most, has_path)),
+            Self::Any(all) => all.iter().any(|one| one.can_hold(most, has_path)),
+            _ => true,
+        }
+    }
+
+    /// Returns whether that was news.
+    pub fn cover(&mut self, id: ElementId, mut reached: Option<&mut Leg>) -> bool {
+        match self {
+            Self::Quota(quota) if !quota.is_arrival || reached.is_some() => {
+                let before = quota.have;
+                for &thing in quota.things_of.get(&id).into_iter().flatten() {
+                    quota.have += usize::from(!std::mem::replace(&mut quota.done[thing], true));
+                }
+                if let Some(leg) = reached.filter(|_| quota.is_arrival && quota.have > before) {
+                    leg.reached.insert(id);
+                }
+                quota.have > before
+            }
+            Self::All(all) | Self::Any(all) => all.iter_mut().fold(false, |news, one| {
+                one.cover(id, reached.as_deref_mut()) | news
+            }),
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! One walk, with no executor.
+
+use std::rc::Rc;
+use std::time::Instant;
+
+use testrig_plan::Model;
+use testrig_protocol::model::Books;
+
+use crate::Graph;
+use crate::guide::{Guide, Move, Route, Silence};
+use crate::script::Fault;
+
+/// Makes a walk in which every step passes, and gives their names to `step` while that returns true.
+/// An empty name comes before a walk from another model's start.
+pub fn walk(graph: Graph, model: &Model, mut step: impl FnMut(&str) -> bool) -> Result<(), Fault> {
+    let (graph, began) = (Rc::new(graph), Instant::now());
+    let mut guide = Guide::new(graph.clone(), model, &Books::default())?;
+    let (mut walk, mut silence) = (guide.begin(1, Route::default())?, Silence::default());
+    loop {
+        match (guide.next(&mut walk, &[])?, walk.at) {
+            (Move::To(id), _) => {
+                walk.enter(id)?;
+                guide.goals.extent.1 = began.elapsed().as_secs_f64();
+                guide.confirm(&walk);
+                if silence.is_broken_by(&graph, id)? && !step(graph[id].name()) {
+                    return Ok(());
+                }
+            }
+            (Move::Anew(route), _)
+                if route
+                    .ahead
+                    .front()
+                    .is_some_and(|id| guide.visits.counts[id.index()] == 0) =>
+            {
+                step("");
+                walk = guide.begin(walk.number + 1, route)?;
+            }
+            (Move::Anew(route), Some(at)) => {
+                let lack = String::from_iter(
+                    route
+                        .ahead
+                        .back()
+                        .map(|&id| format!(" to {}", graph.label(id))),
+                );
+                return Err(format!(
+                    "the goal cannot be reached in this walk: there is no way on from {}{lack}; an execution would start another walk there",
+                    graph.label(at)
+                ));
+            }
+            _ => return Ok(()),
+        }
+    }
+}
