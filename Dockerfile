@@ -1,0 +1,31 @@
+# One image for the hub, the workers and CI jobs:
+#   docker build --build-arg TESTRIG_COMMIT="$(git rev-parse --short HEAD)" -t testrig .
+FROM rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+# What `testrig --version` shows. The build cannot ask git, since .git is not copied.
+ARG TESTRIG_COMMIT
+RUN --mount=type=cache,target=/usr/local/cargo/registry \
+    --mount=type=cache,target=/src/target \
+    cargo build --release --locked \
+    && strip -o /testrig target/release/testrig
+
+FROM debian:bookworm-slim
+# Debian drops a version when it fixes it, so a pinned one would break the build.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates tini \
+    && rm -rf /var/lib/apt/lists/* \
+    && groupadd --gid 10001 testrig \
+    && useradd --no-log-init --uid 10001 --gid 10001 --home-dir /var/lib/testrig testrig \
+    && install -d -o testrig -g testrig /var/lib/testrig
+COPY --from=build /testrig /usr/local/bin/testrig
+COPY LICENSE-MIT LICENSE-APACHE /usr/share/doc/testrig/
+COPY crates/report/assets/uplot/LICENSE /usr/share/doc/testrig/LICENSE-uPlot
+ENV TESTRIG_HOME=/var/lib/testrig
+WORKDIR /var/lib/testrig
+USER 10001:10001
+EXPOSE 7420
+# tini reaps orphans, and passes a signal to testrig alone, so a worker's running tests can finish.
+ENTRYPOINT ["tini", "--", "testrig"]
+CMD ["--help"]
