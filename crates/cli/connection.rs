@@ -59,7 +59,7 @@ pub fn token(file: Option<&PathBuf>) -> Outcome<Option<Token>> {
 }
 
 /// An empty variable counts as unset, as CI systems leave them.
-fn variable<T: FromStr<Err = Invalid>>(name: &str) -> Outcome<Option<T>> {
+pub fn variable<T: FromStr<Err = Invalid>>(name: &str) -> Outcome<Option<T>> {
     let value = env::var_os(name).filter(|value| !value.is_empty());
     let parsed = value
         .map(|value| value.to_string_lossy().parse())

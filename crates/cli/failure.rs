@@ -57,7 +57,10 @@ impl Failure {
     }
 
     pub fn report(self) -> ExitCode {
-        output::tell(format!("error: {}", self.message));
+        match crate::log::is_json() {
+            true => tracing::error!("{}", self.message),
+            false => output::tell(format!("error: {}", self.message)),
+        }
         self.code.into()
     }
 }
@@ -76,7 +79,11 @@ impl From<PlanError> for Failure {
 
 impl From<testrig_hub::Error> for Failure {
     fn from(error: testrig_hub::Error) -> Self {
-        Self::bad_input(error)
+        if error.may_pass() {
+            Self::incomplete(error)
+        } else {
+            Self::bad_input(error)
+        }
     }
 }
 

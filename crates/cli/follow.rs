@@ -20,7 +20,7 @@ use crate::results;
 
 #[derive(clap::Args)]
 pub struct FollowArgs {
-    /// Write result.json to this folder, with any junit.xml, lcov.info, bundle, graph, walks and artifacts
+    /// Write result.json, junit.xml, report.html and summary.md to this folder, with any lcov.info, bundle, graph, walks and artifacts
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Print plain progress, in place of the dashboard

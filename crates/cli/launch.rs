@@ -11,6 +11,7 @@ use testrig_plan::{
 use testrig_protocol::token::Role;
 use testrig_tui::Tie;
 
+use crate::baseline::BaselineArgs;
 use crate::connection::HubArgs;
 use crate::driver::Driver;
 use crate::failure::{Failure, Outcome};
@@ -33,6 +34,11 @@ pub struct LaunchArgs {
     select: Vec<Attribute>,
     #[command(flatten)]
     pub layers: LayerArgs,
+    /// A label to find the run by, such as ticket=1234; may be repeated
+    #[arg(long, value_name = "K=V")]
+    label: Vec<Attribute>,
+    #[command(flatten)]
+    baseline: BaselineArgs,
     /// Print the run's id, and leave it running on the hub
     #[arg(long, conflicts_with_all = ["workers", "out"])]
     pub detach: bool,
@@ -59,6 +65,7 @@ impl LaunchArgs {
             draft?,
             Flags {
                 select: self.select.clone(),
+                labels: self.label.clone(),
                 ..flags
             },
         )?;
@@ -90,6 +97,7 @@ impl LaunchArgs {
             sources,
             secrets,
             rerun,
+            baseline: self.baseline,
         };
         let Some(access) = access else {
             if self.detach {
@@ -183,6 +191,7 @@ struct Job {
     sources: Sources,
     secrets: Secrets,
     rerun: Option<Rerun>,
+    baseline: BaselineArgs,
 }
 
 impl Job {
@@ -196,6 +205,8 @@ impl Job {
         if let Some(rerun) = self.rerun {
             rerun.narrow(&mut self.plan, &mut client).await?;
         }
+        self.plan.baseline = self.baseline.find(&self.plan, &mut client).await?;
+        testrig_submit::trace(&mut self.plan.origin, &self.sources.folder).await;
         let local = follower
             .as_ref()
             .is_some_and(|follower| follower.tie == Tie::Local);

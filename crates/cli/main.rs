@@ -1,5 +1,7 @@
 //! The `testrig` command: it parses arguments and prints. The work is done in the other crates.
 
+mod baseline;
+mod choices;
 mod commands;
 mod connection;
 mod driver;
@@ -9,6 +11,7 @@ mod launch;
 mod layers;
 mod load_flags;
 mod local;
+mod log;
 mod model_flags;
 mod once;
 mod outage;
@@ -16,6 +19,7 @@ mod output;
 mod plain;
 mod replay_flags;
 mod results;
+mod retention_flags;
 mod shipping;
 mod suite_flags;
 mod supervisor;
@@ -26,8 +30,8 @@ use clap::{Parser, Subcommand};
 use tokio::runtime::Builder;
 
 use crate::commands::{
-    actions, agents, check, completions, demo, hub, init, load, login, model, replay, restart, run,
-    runs, script, test, tokens, tui, worker,
+    actions, agents, check, completions, demo, hub, init, load, login, manual, model, replay,
+    restart, run, runs, script, test, tokens, tui, worker,
 };
 use crate::failure::{Failure, Outcome};
 
@@ -36,7 +40,7 @@ const MOST_THREADS: usize = 8;
 
 /// Turns a team's spare machines into one shared test rig.
 #[derive(Parser)]
-#[command(name = "testrig", version, max_term_width = 100, after_help = EXAMPLES)]
+#[command(name = "testrig", version = env!("TESTRIG_BUILD"), max_term_width = 100, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -66,14 +70,15 @@ enum Command {
     Check(Box<check::Args>),
     Tui(tui::Args),
     Agents(agents::Args),
-    Runs(runs::Args),
+    Runs(Box<runs::Args>),
     Tokens(tokens::Args),
     Actions(actions::Args),
     Restart(restart::Args),
-    Hub(hub::Args),
+    Hub(Box<hub::Args>),
     Worker(worker::Args),
     Login(login::Args),
     Completions(completions::Args),
+    Manual(manual::Args),
     Schema(init::SchemaArgs),
 }
 
@@ -92,14 +97,15 @@ impl Command {
             Self::Schema(_) => init::schema(),
             Self::Tui(args) => tui::run(args).await,
             Self::Agents(args) => agents::run(args).await,
-            Self::Runs(args) => runs::run(args).await,
+            Self::Runs(args) => runs::run(*args).await,
             Self::Tokens(args) => tokens::run(args).await,
             Self::Actions(args) => actions::run(args).await,
             Self::Restart(args) => restart::run(args).await,
-            Self::Hub(args) => hub::run(args).await,
+            Self::Hub(args) => hub::run(*args).await,
             Self::Worker(args) => worker::run(args).await,
             Self::Login(args) => login::run(args).await,
             Self::Completions(args) => completions::run(args),
+            Self::Manual(args) => manual::run(args),
         }
     }
 }

@@ -44,12 +44,3 @@ pub fn tell(message: impl AsRef<str>) {
     let lines = message.as_ref().lines().map(|line| printable(line) + "\n");
     let _ = io::stderr().write_all(lines.collect::<String>().as_bytes());
 }
-
-/// Sends the log of a hub or a worker to standard error.
-pub fn start_log() {
-    tracing_subscriber::fmt()
-        .with_writer(|| testrig_worker::Log)
-        .with_target(false)
-        .log_internal_errors(false)
-        .init();
-}

@@ -15,6 +15,7 @@ use testrig_protocol::view::RunView;
 use testrig_report::bundle::Bundle;
 use testrig_report::{Coverage, Folder, Results};
 
+use crate::baseline::{compare, unless_pruned};
 use crate::output::tell;
 
 /// Unless `whole`, it has only what a summary shows.
@@ -32,6 +33,13 @@ pub async fn fetch(
         None => Vec::new(),
     };
     let mut run = run.clone();
+    if let Some(baseline) = run
+        .baseline
+        .filter(|_| run.comparison.is_none() && run.verdict.is_some())
+        && let Some(before) = unless_pruned(client.run(baseline).await)?
+    {
+        run.comparison = Some(compare(client, [&before, &run], None).await?);
+    }
     if let Some(load) = run.load.as_mut().filter(|_| whole) {
         let (mut points, mut cursor) = (BTreeMap::new(), 0);
         loop {

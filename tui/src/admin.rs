@@ -124,7 +124,8 @@ impl App {
         let filter = self.filter.to_lowercase();
         let words = |run: &RunSummary| {
             format!(
-                "{} {} {} {} {}",
+                "{} {} {} {} {} {}",
+                run.origin.in_brief(),
                 run.id,
                 run.name,
                 run.kind,

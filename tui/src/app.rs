@@ -142,6 +142,8 @@ pub(crate) struct App {
     /// What was last typed into their forms.
     pub last_execution: [String; 2],
     pub chosen_run: Option<RunId>,
+    /// The one that others are compared with.
+    pub marked_run: Option<RunId>,
     /// The run that is shown in place of the current one.
     pub opened: Option<RunId>,
     /// What the feed has been told of that, and whether it sends the history.
@@ -183,6 +185,7 @@ impl App {
             executing: None,
             last_execution: Default::default(),
             chosen_run: None,
+            marked_run: None,
             opened: None,
             fed: (None, false),
         }

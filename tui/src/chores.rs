@@ -34,6 +34,8 @@ pub(crate) enum Chore {
     Log(AgentName),
     /// A plan, with a run configuration.
     Start(String, Option<String>),
+    /// A title, and the words of a command whose output is to be shown.
+    Show(String, Vec<String>),
     /// What it does, and the words of the command that does it.
     Execute(String, Vec<String>),
     /// Ends that.
@@ -153,6 +155,16 @@ impl Chores {
                         .await
                 })
             }
+            Chore::Show(title, words) => {
+                _ = tokio::spawn(async move {
+                    _ = news
+                        .send(match command(access, words).await {
+                            Ok(text) => News::Text(title, text),
+                            refusal => in_words(title, refusal),
+                        })
+                        .await
+                })
+            }
             Chore::Accept(run, cause) => {
                 _ = tokio::spawn(async move {
                     _ = news.send(News::Done(take(access, &run, cause).await)).await
@@ -172,11 +184,21 @@ fn in_words(title: String, outcome: Result<String, impl ToString>) -> News {
 
 /// It is the command that does it, so a plan starts just as it would from a shell.
 async fn start(access: Access, plan: &str, config: Option<String>) -> Outcome {
+    let words = ["run", "--detach"]
+        .map(str::to_owned)
+        .into_iter()
+        .chain(config.map(|path| format!("--config={path}")))
+        .chain(["--", plan].map(str::to_owned));
+    Ok(format!(
+        "{plan} is submitted as run {}",
+        command(access, words.collect()).await?
+    ))
+}
+
+/// What one of this program's commands prints.
+async fn command(access: Access, words: Vec<String>) -> Outcome {
     let mut command = tokio::process::Command::new("/proc/self/exe");
-    command
-        .args(["run", "--detach"])
-        .args(config.map(|path| format!("--config={path}")))
-        .args(["--", plan]);
+    command.args(words);
     command
         .env(HUB_VARIABLE, access.hub.to_string())
         .env(TOKEN_VARIABLE, access.token.to_string());
@@ -185,10 +207,10 @@ async fn start(access: Access, plan: &str, config: Option<String>) -> Outcome {
         .output()
         .await
         .map_err(|error| error.to_string())?;
-    let [id, why] = [output.stdout, output.stderr]
-        .map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned());
+    let [text, why] = [output.stdout, output.stderr]
+        .map(|bytes| String::from_utf8_lossy(&bytes).trim_end().to_owned());
     match output.status.success() {
-        true => Ok(format!("{plan} is submitted as run {id}")),
+        true => Ok(text),
         false => Err(why.trim_start_matches("error: ").to_owned()),
     }
 }

@@ -22,6 +22,7 @@ fn rig() -> Snapshot {
 fn point(second: u32) -> Point {
     let wave = f64::from(second % 8);
     Point {
+        agents: Vec::new(),
         second,
         requests: 900 + 20 * wave as u64,
         failed: u64::from(second.is_multiple_of(5)),

@@ -45,6 +45,7 @@ impl Identity {
             attributes,
             slots: config.slots,
             monitor_only: config.monitor_only,
+            ephemeral: config.ephemeral,
         };
         Ok(Self { hello, _lock: lock })
     }

@@ -50,6 +50,8 @@ pub struct Config {
     pub keeps_secret: bool,
     /// It reports its counters, and takes no work and no files.
     pub monitor_only: bool,
+    /// Its agent leaves the list when it goes.
+    pub ephemeral: bool,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -5,15 +5,20 @@ use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use testrig_hub::{Config, Hub};
+use testrig_hub::{Config, Hub, Server, Webhook, WebhookUrl};
 use testrig_os::folders;
 use testrig_os::process::{Relaunch, Signals, hostname};
 use testrig_plan::{Invalid, Period};
+use testrig_protocol::Verdict;
 use testrig_protocol::handshake::DEFAULT_PORT;
 use testrig_protocol::token::Role;
 
+use crate::choices::one_of;
+use crate::connection::variable;
 use crate::failure::{Failure, Outcome};
+use crate::log::LogArgs;
 use crate::output;
+use crate::retention_flags::RetentionArgs;
 
 /// Below this, a busy machine loses its lease to one late heartbeat.
 const SHORTEST_LEASE: Duration = Duration::from_millis(500);
@@ -28,6 +33,7 @@ const MBT_BOUND: &str = "TESTRIG_RESTART_MBT_ON";
 Examples:
   testrig hub
   testrig hub --listen 0.0.0.0:7420 --data /var/lib/testrig
+  testrig hub --db postgres://testrig@db/testrig --keep-for 90d
   testrig hub --mbt-listen 127.0.0.1:8888")]
 pub struct Args {
     /// Where to listen. Any address but loopback gets TLS
@@ -56,6 +62,36 @@ pub struct Args {
         requires = "mbt_listen"
     )]
     mbt_allow: Vec<IpAddr>,
+    /// A PostgreSQL database, as postgres://USER@HOST/NAME, in place of SQLite in the data folder [default: $TESTRIG_DB]
+    #[arg(long, value_name = "URL")]
+    db: Option<Server>,
+    #[command(flatten)]
+    retention: RetentionArgs,
+    /// Post JSON here when a run ends. $TESTRIG_WEBHOOK_AUTH is its Authorization header [default: $TESTRIG_WEBHOOK]
+    #[arg(long, value_name = "URL")]
+    webhook: Option<WebhookUrl>,
+    /// Post only for these verdicts, with commas between
+    #[arg(long, value_name = "VERDICT", value_delimiter = ',', ignore_case = true, value_parser = one_of(Verdict::ALL))]
+    webhook_on: Vec<Verdict>,
+    #[command(flatten)]
+    log: LogArgs,
+}
+
+fn webhook(url: Option<WebhookUrl>, verdicts: Vec<Verdict>) -> Outcome<Option<Webhook>> {
+    let Some(url) = url.map_or_else(|| variable("TESTRIG_WEBHOOK"), |url| Ok(Some(url)))? else {
+        return if verdicts.is_empty() {
+            Ok(None)
+        } else {
+            Err(Failure::bad_input(
+                "--webhook-on needs a webhook; name it with --webhook",
+            ))
+        };
+    };
+    let authorization = std::env::var("TESTRIG_WEBHOOK_AUTH")
+        .ok()
+        .filter(|value| !value.is_empty());
+    let webhook = Webhook::new(url, verdicts, authorization.as_deref());
+    webhook.map(Some).ok_or_else(|| Failure::bad_input("TESTRIG_WEBHOOK_AUTH cannot be the value of a header; write one line, such as `Bearer TOKEN`"))
 }
 
 fn address(text: &str) -> Result<SocketAddr, Invalid> {
@@ -80,7 +116,7 @@ fn lease(text: &str) -> Result<Duration, Invalid> {
 }
 
 pub async fn run(args: Args) -> Outcome {
-    output::start_log();
+    args.log.start();
     let (mut signals, mut relaunch) = (Signals::listen()?, Relaunch::prepare()?);
     let data = args.data.unwrap_or_else(folders::hub);
     let bound = |name| {
@@ -96,7 +132,17 @@ pub async fn run(args: Args) -> Outcome {
         data: data.clone(),
         lease: args.lease,
         certificate: args.tls_cert.zip(args.tls_key),
+        database: args
+            .db
+            .map_or_else(|| variable("TESTRIG_DB"), |db| Ok(Some(db)))?,
+        retention: args.retention.into(),
+        webhook: webhook(args.webhook, args.webhook_on)?,
     };
+    if config.retention.runs == Some(0) {
+        return Err(Failure::bad_input(
+            "with --keep-runs 0, no result could be read; keep at least one",
+        ));
+    }
     let mut hub = Hub::start(config).await?;
     output::print(greeting(&hub, &path::absolute(data)?))?;
     relaunch.set(BOUND, &hub.address().to_string());

@@ -9,6 +9,7 @@ pub mod hub;
 pub mod init;
 pub mod load;
 pub mod login;
+pub mod manual;
 pub mod model;
 pub mod replay;
 pub mod restart;

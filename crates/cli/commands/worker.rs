@@ -17,7 +17,7 @@ use testrig_worker::{Config, Ending, Error};
 
 use crate::connection::HubArgs;
 use crate::failure::{Failure, Outcome};
-use crate::output;
+use crate::log::LogArgs;
 use crate::supervisor::{SUPERVISED, supervise};
 
 const MOST_THREADS: u64 = 1024;
@@ -53,6 +53,9 @@ pub struct Args {
     /// Report this machine's counters, and never take work or files
     #[arg(long)]
     monitor_only: bool,
+    /// Leave the list of agents when this worker goes, as a container should
+    #[arg(long)]
+    ephemeral: bool,
     /// Start it again after a crash; for running it as a logged-in user, whose display its tests get
     #[arg(long)]
     supervise: bool,
@@ -64,12 +67,14 @@ pub struct Args {
     child: bool,
     #[command(flatten)]
     hub: HubArgs,
+    #[command(flatten)]
+    log: LogArgs,
 }
 
 pub async fn run(args: Args) -> Outcome {
     match args.child {
         true => process::exit_with_parent(),
-        false => output::start_log(),
+        false => args.log.start(),
     }
     let mut attributes = args.attr;
     if args.supervise {
@@ -118,6 +123,7 @@ pub async fn run(args: Args) -> Outcome {
         slots: args.slots.unwrap_or(limits::cores().get() as u32),
         data: args.data.unwrap_or_else(folders::workers),
         monitor_only: args.monitor_only,
+        ephemeral: args.ephemeral,
         keeps_secret: !args.child,
     };
     match testrig_worker::run(config, &mut Signals::listen()?).await {

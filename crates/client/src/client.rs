@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use testrig_protocol::client::{Action, Answer, Deed, PAGE, Request, ToClient};
+use testrig_protocol::client::{Action, Answer, Deed, PAGE, Request, Retention, ToClient};
 use testrig_protocol::handshake::Door;
 use testrig_protocol::model::{StoredModel, Stretch};
 use testrig_protocol::plan::{Names, Plan, Secrets};
-use testrig_protocol::suite::TestRecord;
+use testrig_protocol::suite::{TestRecord, TestResult};
 use testrig_protocol::token::{Issued, Pass, Role};
 use testrig_protocol::view::{AgentView, Point, RunSummary, RunView, Snapshot};
 use testrig_protocol::worker::Counters;
@@ -58,16 +58,24 @@ impl Client {
 
     /// The newest runs, the newest first.
     pub async fn runs(&mut self, most: u32) -> Result<Vec<RunSummary>, Error> {
-        let mut runs: Vec<RunSummary> = Vec::new();
+        self.runs_where(most, None, |_| true).await
+    }
+
+    /// Likewise of those that are `wanted`, and whose ids are below `before`.
+    pub async fn runs_where(
+        &mut self,
+        most: u32,
+        mut before: Option<RunId>,
+        wanted: impl Fn(&RunSummary) -> bool,
+    ) -> Result<Vec<RunSummary>, Error> {
+        let (mut runs, mut limit) = (Vec::new(), PAGE.min(most));
         loop {
-            let (before, limit) = (
-                runs.last().map(|run| run.id),
-                PAGE.min(most - runs.len() as u32),
-            );
             let page = ask!(self, Request::Runs { before, limit }, Answer::Runs(page) => page)?;
-            let last = page.len() < PAGE as usize;
-            runs.extend(page.into_iter().take(limit as usize));
-            if last {
+            let is_last = page.len() < limit as usize;
+            (before, limit) = (page.last().map(|run| run.id), PAGE);
+            runs.extend(page.into_iter().filter(&wanted));
+            if is_last || runs.len() >= most as usize {
+                runs.truncate(most as usize);
                 return Ok(runs);
             }
         }
@@ -107,6 +115,23 @@ impl Client {
                 return Ok(changed.into_values().collect());
             }
         }
+    }
+
+    /// Of the tests of a finished run.
+    pub async fn results(&mut self, run: RunId) -> Result<Vec<TestResult>, Error> {
+        let (mut all, mut after) = (Vec::new(), 0);
+        loop {
+            let (tests, next) = ask!(self, Request::Results { run, after }, Answer::Results { tests, cursor } => (tests, cursor))?;
+            all.extend(tests);
+            if std::mem::replace(&mut after, next) == next {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// What a pruning would delete, in words.
+    pub async fn expired(&mut self, retention: Retention) -> Result<String, Error> {
+        ask!(self, Request::Expired(retention), Answer::Done(words) => words)
     }
 
     /// A page of a run's walks, and the next cursor. The page after the last is empty.

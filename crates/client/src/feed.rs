@@ -214,7 +214,11 @@ impl Feeder {
             let settled = known.filter(|(run, _)| run.state == RunState::Finished);
             let run = match (settled, snapshot.runs.iter().find(|run| run.id == id)) {
                 (Some((run, _)), _) | (_, Some(run)) => run.clone(),
-                _ => client.run(id).await?,
+                _ => match client.run(id).await {
+                    // It has been pruned.
+                    Err(Error::Refused(_)) if self.follow == Follow::Current => continue,
+                    run => run?,
+                },
             };
             followed.push((run, known.map_or(0, |(_, cursor)| *cursor)));
             changing.push(settled.is_none());
@@ -269,10 +273,12 @@ impl Feeder {
                 .chain(&snapshot.runs)
                 .find(|run| run.id == id);
             let kind = match known {
-                Some(run) => run.kind,
-                None => client.run(id).await?.kind,
+                Some(run) => Ok(run.kind),
+                None => client.run(id).await.map(|run| run.kind),
             };
-            live.insert(0, (id, kind));
+            if !matches!(kind, Err(Error::Refused(_))) {
+                live.insert(0, (id, kind?));
+            }
         }
         // The store is asked, because a short run can come and go between two snapshots.
         let recent = client

@@ -21,6 +21,8 @@ pub(crate) struct Agent {
     pub attributes: Attributes,
     pub link: Option<Link>,
     pub lease: Option<LeaseId>,
+    /// How long an ephemeral one stays in the list without its worker.
+    pub awaited_until: Time,
     pub interfaces: Vec<String>,
     /// Since it connected, oldest first.
     pub samples: VecDeque<Counters>,
@@ -37,12 +39,13 @@ pub(crate) struct Link {
 }
 
 impl Agent {
-    pub fn new(record: AgentRecord) -> Self {
+    pub fn new(record: AgentRecord, awaited_until: Time) -> Self {
         let mut agent = Self {
             record,
             attributes: Attributes::default(),
             link: None,
             lease: None,
+            awaited_until,
             samples: VecDeque::new(),
             interfaces: Vec::new(),
         };

@@ -90,6 +90,7 @@ impl Controller {
             Input::Tick => {
                 self.drop_silent_workers();
                 self.drop_removed_workers();
+                self.forget_ephemeral_agents();
                 self.runs.values_mut().for_each(|run| run.stale = true);
             }
         }

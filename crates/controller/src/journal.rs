@@ -50,6 +50,8 @@ impl Journal {
             && batch.runs.is_empty()
             && batch.leases.is_empty()
             && batch.tests.is_empty()
+            && batch.usage.is_empty()
+            && batch.forgotten.is_empty()
             && batch.results.is_empty();
         if unchanged {
             self.ready.append(&mut self.held);

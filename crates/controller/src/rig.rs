@@ -27,7 +27,7 @@ pub(crate) struct Rig {
 
 impl Rig {
     pub fn new(now: Time, term: Duration, agents: Vec<AgentRecord>) -> Self {
-        let named = |record: AgentRecord| (record.name.clone(), Agent::new(record));
+        let named = |record: AgentRecord| (record.name.clone(), Agent::new(record, now + term));
         Self {
             now,
             term,

@@ -82,7 +82,7 @@ impl Controller {
             }
         };
         let entry = self.rig.agents.entry(name.clone());
-        let agent = entry.or_insert_with(|| Agent::new(record.clone()));
+        let agent = entry.or_insert_with(|| Agent::new(record.clone(), self.rig.now));
         agent.record = record;
         agent.merge_attributes();
         let link = Link {
@@ -121,7 +121,11 @@ impl Controller {
         let name = hello.name;
         let known = self.rig.agents.get(&name);
         let secret = hello.secret.digest();
+        // A container that starts again has its name, but maybe not its data folder.
+        let is_vacated =
+            |agent: &Agent| agent.record.ephemeral && hello.ephemeral && agent.link.is_none();
         if let Some(agent) = known
+            && !is_vacated(agent)
             && agent
                 .record
                 .secret
@@ -149,6 +153,7 @@ impl Controller {
             weight: hello.weight,
             attributes: hello.attributes,
             monitor_only: hello.monitor_only,
+            ephemeral: hello.ephemeral,
             addresses: known.and_then(|known| known.addresses.clone()),
             set_weight: known.and_then(|known| known.set_weight),
             set_attributes: known.map_or_else(Attributes::default, |k| k.set_attributes.clone()),
@@ -193,10 +198,30 @@ impl Controller {
         let Some(name) = self.speakers.remove(&connection) else {
             return;
         };
+        let (now, term) = (self.rig.now, self.rig.term);
         let agent = self.agent(&name);
         let expected = agent.link.take().is_some_and(|link| link.leaving);
+        agent.awaited_until = if expected { now } else { now + term };
         agent.samples.clear();
         self.announce(&name, !expected, format!("{name} disconnected"));
+    }
+
+    /// One that was removed is remembered, so that its worker stays refused.
+    pub(crate) fn forget_ephemeral_agents(&mut self) {
+        let now = self.rig.now;
+        let is_gone = |_: &AgentName, agent: &mut Agent| {
+            agent.record.ephemeral
+                && !agent.record.removed
+                && agent.link.is_none()
+                && agent.lease.is_none()
+                && now >= agent.awaited_until
+        };
+        for (name, _) in Vec::from_iter(self.rig.agents.extract_if(.., is_gone)) {
+            self.rig.note(false, format!("{name} has left the list"));
+            self.rig.reschedule = true;
+            self.rig.journal.changes.agents.remove(&name);
+            self.rig.journal.changes.batch.forgotten.push(name);
+        }
     }
 
     pub(crate) fn drop_silent_workers(&mut self) {
@@ -223,6 +248,15 @@ impl Controller {
         counters
             .into_iter()
             .for_each(|counters| self.agent(name).sample(counters));
+        if let (Some(counters), Some(lease)) = (counters, self.rig.agents[name].lease)
+            && let Some(run) = self.runs.get(&lease.run)
+        {
+            run.chart(
+                lease.number,
+                Usage::of_machine(name, counters),
+                &mut self.rig,
+            );
+        }
         let mut watch = BTreeSet::new();
         for run in self
             .runs

@@ -1,5 +1,6 @@
 //! A folder of pieces, each named by its hash. Several processes may share one.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -101,6 +102,26 @@ impl Cache {
             }
         }
         Ok(())
+    }
+
+    /// Removes what is not `kept` and has not been used since `before`, and returns its size.
+    pub fn drop_all_but(&self, kept: &BTreeSet<Piece>, before: SystemTime) -> io::Result<u64> {
+        let (kept, mut freed) = (
+            BTreeSet::from_iter(kept.iter().map(|&piece| self.path(piece))),
+            0,
+        );
+        for entry in fs::read_dir(&self.folder).into_iter().flatten() {
+            let path = entry?.path();
+            // One that is being written is renamed at any moment.
+            if let Ok(file) = path.metadata()
+                && !kept.contains(&path)
+                && file.modified()? < before
+            {
+                fs::remove_file(&path).map_err(about(&path))?;
+                freed += file.len();
+            }
+        }
+        Ok(freed)
     }
 
     pub fn folder(&self) -> &Path {

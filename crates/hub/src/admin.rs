@@ -12,8 +12,8 @@ use tokio::time::timeout;
 
 use crate::clients::submit;
 use crate::clock::Clock;
-use crate::models;
 use crate::routes::Shared;
+use crate::{models, pruning};
 
 /// Both are within the time that a client waits.
 const QUICK: Duration = Duration::from_secs(3);
@@ -35,6 +35,12 @@ pub(crate) async fn act(action: HubAction, shared: &Shared, pass: &Pass) -> Opti
         HubAction::RevokeToken(name) => shared.keyring.revoke(&name, store).await,
         HubAction::AddModel(names, graph) => models::add(names, graph, pass, store).await,
         HubAction::RemoveModel(name) => models::remove(&name, pass, store).await,
+        HubAction::Prune(retention) => {
+            return Some(match pruning::prune(retention, &shared.history).await {
+                Ok(words) => Answer::Done(words),
+                Err(error) => Answer::Failed(format!("the pruning was cut short: {error}")),
+            });
+        }
         HubAction::Repeat(run) => return repeat(run, shared, pass).await,
         HubAction::Refresh(names) => return errands(names, Errand::Refresh, shared, pass).await,
         HubAction::Restart(names) if names.is_empty() => {

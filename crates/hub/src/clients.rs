@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 
 use crate::clock::Clock;
 use crate::routes::{Shared, json, receive, send};
-use crate::{admin, models, rights};
+use crate::{admin, models, pruning, rights};
 
 type Snapshots = Option<watch::Receiver<Utf8Bytes>>;
 
@@ -51,6 +51,10 @@ async fn next(snapshots: &mut Snapshots) -> Option<Utf8Bytes> {
 
 fn store_failed(error: impl std::fmt::Display) -> Answer {
     Answer::Failed(format!("the hub's database failed: {error}"))
+}
+
+fn no_such_run(id: RunId) -> Answer {
+    Answer::Refused(format!("there is no run {id}; see `testrig runs list`"))
 }
 
 async fn answer(
@@ -105,6 +109,15 @@ async fn answer(
             Ok((tests, cursor)) => Answer::Tests { tests, cursor },
             Err(error) => store_failed(error),
         },
+        Request::Results { run, after } => results(run, after, shared).await?,
+        Request::Plan(id) => match store.plan(id).await {
+            Ok(Some(plan)) => Answer::Plan(plan.into()),
+            Ok(None) => no_such_run(id),
+            Err(error) => store_failed(error),
+        },
+        Request::Expired(retention) => pruning::rehearse(retention, &shared.history)
+            .await
+            .map_or_else(store_failed, Answer::Done),
         Request::Walks { run, after } => {
             store
                 .stretches(run, after)
@@ -215,10 +228,35 @@ pub(crate) async fn run(id: RunId, shared: &Shared) -> Option<Answer> {
     };
     Some(match found {
         Ok(Some(run)) => Answer::Run(Box::new(run)),
-        Ok(None) if shared.history.is_shared() => Answer::Refused(format!(
-            "run {id} has no result here; a local run can be followed only by its own command"
-        )),
-        Ok(None) => Answer::Refused(format!("there is no run {id}; see `testrig runs list`")),
+        Ok(None)
+            if shared.history.is_shared()
+                && matches!(shared.history.store.plan(id).await, Ok(Some(_))) =>
+        {
+            Answer::Refused(format!(
+                "run {id} has no result here; a local run can be followed only by its own command"
+            ))
+        }
+        Ok(None) => no_such_run(id),
+        Err(error) => store_failed(error),
+    })
+}
+
+async fn results(id: RunId, after: u64, shared: &Shared) -> Option<Answer> {
+    let environments = match run(id, shared).await? {
+        Answer::Run(run) => run
+            .suite
+            .map(|suite| suite.environments)
+            .unwrap_or_default(),
+        refusal => return Some(refusal),
+    };
+    Some(match shared.history.store.tests(id, after, false).await {
+        Ok((tests, cursor)) => Answer::Results {
+            tests: tests
+                .iter()
+                .flat_map(|test| test.results(&environments))
+                .collect(),
+            cursor,
+        },
         Err(error) => store_failed(error),
     })
 }

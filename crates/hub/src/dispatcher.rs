@@ -253,8 +253,10 @@ impl Dispatcher {
                 });
             }
             Effect::Execute(assignment) => self.executions.assign(assignment, &self.handle),
-            Effect::Log(event) if event.warning => tracing::warn!("{event}"),
-            Effect::Log(event) => tracing::info!("{event}"),
+            Effect::Log(event) if event.warning => {
+                tracing::warn!(run = event.run.map(|run| run.0), "{event}")
+            }
+            Effect::Log(event) => tracing::info!(run = event.run.map(|run| run.0), "{event}"),
             Effect::Refresh => self.refresh(),
             // A command is waiting to exit.
             Effect::Finished => self.next_snapshot = Instant::now(),

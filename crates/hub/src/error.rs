@@ -14,9 +14,16 @@ pub enum Error {
     FolderInUse(PathBuf),
     #[error("cannot use {}: {}", .0.display(), .1)]
     File(PathBuf, String),
+    #[error("cannot use {0}: {1}")]
+    Store(String, testrig_store::Error),
 }
 
 impl Error {
+    /// Whether the same command may work later.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Store(_, testrig_store::Error::Unreachable(_)))
+    }
+
     /// Makes any error into one about `path`.
     pub(crate) fn about<E: ToString>(path: &Path) -> impl Fn(E) -> Self {
         move |error| Self::File(path.to_owned(), error.to_string())

@@ -1,13 +1,14 @@
 //! The hub's shelves of files, and a connection that fills or reads them.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use axum::extract::ws::{Message, WebSocket};
 use testrig_files::{Cache, Manifest, Piece, pack};
-use testrig_protocol::files::{FileAnswer, FileRequest, Shelf};
+use testrig_protocol::files::{Belongings, FileAnswer, FileRequest, Shelf};
 use testrig_protocol::plan::{Attachment, Plan, Site};
 use testrig_protocol::token::Role;
 use testrig_protocol::units;
@@ -52,6 +53,30 @@ impl Shelves {
             "; recent files stay while runs may need them"
         };
         Ok(format!("{before} before, {} after{note}", size()))
+    }
+
+    /// Deletes what runs have left, unless it is `needed` or has been used since `before`. Returns its size.
+    pub fn drop_results_but(&self, needed: &Belongings, before: SystemTime) -> io::Result<u64> {
+        let mut pieces = BTreeSet::new();
+        for (_, left) in needed {
+            pieces.extend(
+                [&left.artifacts, &left.coverage, &left.papers]
+                    .into_iter()
+                    .flatten()
+                    .flat_map(|content| &content.0),
+            );
+            match left
+                .artifacts
+                .as_ref()
+                .map(|manifest| self.results.read_json::<Manifest>(manifest))
+                .transpose()
+            {
+                // Without their manifest, its files are of no use.
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                manifest => pieces.extend(manifest?.iter().flat_map(Manifest::pieces)),
+            }
+        }
+        self.results.drop_all_but(&pieces, before)
     }
 
     /// Asking keeps them from being deleted.

@@ -1,8 +1,11 @@
 //! The store as a hub uses it: alone, or shared among the runs that have no hub.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use testrig_controller::Catalogue;
 use testrig_files::Content;
@@ -10,11 +13,16 @@ use testrig_os::files::{self, Lock};
 use testrig_protocol::RunId;
 use testrig_protocol::record::{Batch, Saved};
 use testrig_protocol::suite::Listed;
-use testrig_store::{Durability, Store};
+use testrig_store::{Durability, Location, Server, Store};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
 
 use crate::Error;
 use crate::files::Shelves;
 use crate::vault::Vault;
+
+const CHECK_EVERY: Duration = Duration::from_secs(2);
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 pub(crate) struct History {
     pub store: Store,
@@ -22,6 +30,12 @@ pub(crate) struct History {
     pub vault: Vault,
     /// Set if other processes use the store too.
     sharing: Option<Sharing>,
+    /// Whether a webhook is to hear of the runs that end.
+    pub announces: bool,
+    /// How many runs have ended since the start, by kind and verdict. It changes once each is stored.
+    pub ended: watch::Sender<BTreeMap<[String; 2], u64>>,
+    commit_fails: AtomicBool,
+    check_fails: AtomicBool,
 }
 
 /// A process holds a lock file for each run of its own. A run whose lock is free has lost its owner.
@@ -37,25 +51,43 @@ impl Sharing {
 }
 
 impl History {
+    fn new(store: Store, shelves: Shelves, vault: Vault, sharing: Option<Sharing>) -> Self {
+        Self {
+            store,
+            shelves,
+            vault,
+            sharing,
+            announces: false,
+            ended: Default::default(),
+            commit_fails: false.into(),
+            check_fails: false.into(),
+        }
+    }
+
     /// Opens a hub's own store, and returns what it was doing.
-    pub async fn own(data: &Path) -> Result<(Self, Saved), Error> {
-        let (store, saved) = open(&data.join("store"), Durability::PowerLoss).await?;
-        let (shelves, sharing) = (Shelves::new(data, true), None);
-        let secrets = data.join("secrets");
+    pub async fn own(data: &Path, server: Option<Server>) -> Result<(Self, Saved), Error> {
+        // A store deletes the files that it does not know, so each kind has its own.
+        let (folder, (store, saved)) = match server {
+            Some(server) => (
+                data.join("postgres"),
+                open(&Location::Server(server)).await?,
+            ),
+            None => (
+                data.to_owned(),
+                open_in(&data.join("store"), Durability::PowerLoss).await?,
+            ),
+        };
+        let secrets = folder.join("secrets");
+        let vault = Vault::open(secrets.clone(), &saved).map_err(Error::about(&secrets))?;
         Ok((
-            Self {
-                vault: Vault::open(secrets.clone(), &saved).map_err(Error::about(&secrets))?,
-                store,
-                shelves,
-                sharing,
-            },
+            Self::new(store, Shelves::new(&folder, true), vault, None),
             saved,
         ))
     }
 
     /// Opens the shared store, and gives a result to each run whose command was killed.
     pub async fn shared(folder: &Path) -> Result<Self, Error> {
-        let (store, saved) = open(folder, Durability::Crash).await?;
+        let (store, saved) = open_in(folder, Durability::Crash).await?;
         let sharing = Sharing {
             folder: folder.to_owned(),
             owned: Mutex::default(),
@@ -74,13 +106,12 @@ impl History {
                 let _ = fs::remove_file(path);
             }
         }
-        let (shelves, sharing) = (Shelves::new(folder, false), Some(sharing));
-        Ok(Self {
-            vault: Vault::default(),
+        Ok(Self::new(
             store,
-            shelves,
-            sharing,
-        })
+            Shelves::new(folder, false),
+            Vault::default(),
+            Some(sharing),
+        ))
     }
 
     pub fn is_shared(&self) -> bool {
@@ -111,12 +142,40 @@ impl History {
         if self.is_shared() {
             batch.agents.clear();
         }
-        self.store.commit(batch).await?;
-        batch
-            .results
-            .iter()
-            .for_each(|result| self.vault.forget(result.id));
+        batch.announces = self.announces;
+        let outcome = self.store.commit(batch).await;
+        self.commit_fails.store(outcome.is_err(), Relaxed);
+        outcome?;
+        for result in &batch.results {
+            self.vault.forget(result.id);
+            self.ended.send_modify(|ended| {
+                *ended
+                    .entry([result.kind.to_string(), result.phase()])
+                    .or_default() += 1
+            });
+        }
         Ok(())
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        !self.commit_fails.load(Relaxed) && !self.check_fails.load(Relaxed)
+    }
+
+    /// Keeps an eye on a database server, and returns only if another hub has it.
+    pub async fn hold(&self) -> String {
+        loop {
+            sleep(CHECK_EVERY).await;
+            let trouble = match timeout(LONGEST_WAIT, self.store.hold()).await {
+                Ok(Err(error @ testrig_store::Error::Displaced)) => return error.to_string(),
+                Ok(outcome) => outcome.err().map(|error| error.to_string()),
+                Err(_) => Some("it does not answer".to_owned()),
+            };
+            match (self.check_fails.swap(trouble.is_some(), Relaxed), trouble) {
+                (false, Some(why)) => tracing::warn!("the database is out of reach: {why}"),
+                (true, None) => tracing::info!("the database is back"),
+                _ => {}
+            }
+        }
     }
 
     /// A listing that a worker has uploaded, with what earlier runs tell of its tests.
@@ -134,7 +193,7 @@ impl History {
     }
 
     pub async fn close(&self) {
-        self.store.close().await;
+        let _ = timeout(LONGEST_WAIT, self.store.close()).await;
         if let Some(sharing) = &self.sharing {
             for (path, _lock) in sharing.owned.lock().expect("no holder panics").drain(..) {
                 let _ = fs::remove_file(path);
@@ -143,13 +202,15 @@ impl History {
     }
 }
 
-async fn open(folder: &Path, durability: Durability) -> Result<(Store, Saved), Error> {
+async fn open_in(folder: &Path, durability: Durability) -> Result<(Store, Saved), Error> {
     files::create_private_folder(folder).map_err(Error::about(folder))?;
     let _migrating = Lock::wait_for(&folder.join("open.lock")).map_err(Error::about(folder))?;
-    let path = folder.join("testrig.db");
-    let store = Store::open(&path, durability)
-        .await
-        .map_err(Error::about(&path))?;
-    let saved = store.saved().await.map_err(Error::about(&path))?;
+    open(&Location::File(folder.join("testrig.db"), durability)).await
+}
+
+async fn open(location: &Location) -> Result<(Store, Saved), Error> {
+    let failed = |error| Error::Store(location.to_string(), error);
+    let store = Store::open(location).await.map_err(failed)?;
+    let saved = store.saved().await.map_err(failed)?;
     Ok((store, saved))
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use testrig_os::files::{self, Lock};
 use testrig_os::folders;
+use testrig_protocol::client::Retention;
 use testrig_protocol::record::Saved;
 use testrig_protocol::token::{Role, Token};
 use tokio::net::{TcpListener, TcpSocket};
@@ -19,7 +20,7 @@ use crate::executions::Executions;
 use crate::history::History;
 use crate::keyring::Keyring;
 use crate::routes::{Shared, routes};
-use crate::{Error, dispatcher, listener, mbt};
+use crate::{Error, Server, Webhook, dispatcher, listener, mbt, pruning};
 
 /// Room for a whole lab that reconnects at once.
 const BACKLOG: u32 = 4096;
@@ -34,6 +35,10 @@ pub struct Config {
     pub certificate: Option<(PathBuf, PathBuf)>,
     /// Where to serve TestOptimal's protocol, and to whom besides loopback.
     pub mbt: Option<(SocketAddr, Vec<IpAddr>)>,
+    /// In place of SQLite in the data folder.
+    pub database: Option<Server>,
+    pub retention: Retention,
+    pub webhook: Option<Webhook>,
 }
 
 pub struct Hub {
@@ -63,13 +68,25 @@ impl Hub {
         let tokens = Tokens::in_folder(data, identity.fingerprint)?;
         let secure = config.certificate.is_some() || !config.listen.ip().is_loopback();
         let tls = secure.then_some(identity.acceptor);
-        let (history, saved) = History::own(data).await?;
+        let (mut history, saved) = History::own(data, config.database).await?;
+        history.announces = config.webhook.is_some();
         let keyring = Keyring::new(
             tokens,
             history.store.tokens().await.map_err(Error::about(data))?,
         );
         let mut hub = Self::serve(listener, tls, keyring, config.lease, history, saved);
         hub._data = Some(lock);
+        let history = hub.shared.history.clone();
+        hub.tasks.spawn(async move { history.hold().await });
+        if config.retention != Retention::default() {
+            hub.tasks.spawn(pruning::enforce(
+                config.retention,
+                hub.shared.history.clone(),
+            ));
+        }
+        if let Some(webhook) = config.webhook {
+            hub.tasks.spawn(webhook.serve(hub.shared.clone()));
+        }
         if let Some(((listener, address), allowed)) = for_agents {
             hub.mbt_address = Some(address);
             hub.tasks
@@ -123,6 +140,7 @@ impl Hub {
             executions,
             keyring,
             restart: Default::default(),
+            deliveries: Default::default(),
         });
         let mut hub = Self {
             address,

@@ -19,11 +19,16 @@ mod hub;
 mod keyring;
 mod listener;
 mod mbt;
+mod metrics;
 mod models;
+mod pruning;
 mod rights;
 mod routes;
 mod vault;
+mod webhook;
 mod workers;
 
 pub use error::Error;
 pub use hub::{Config, Hub};
+pub use testrig_store::Server;
+pub use webhook::{Webhook, WebhookUrl};

@@ -25,6 +25,7 @@ pub(crate) fn need_of(request: &Request) -> Option<Need> {
         | Request::Run(_)
         | Request::Points { .. }
         | Request::Tests { .. }
+        | Request::Results { .. }
         | Request::Walks { .. }
         | Request::ModelOf(_)
         | Request::Model(_)
@@ -33,6 +34,7 @@ pub(crate) fn need_of(request: &Request) -> Option<Need> {
         | Request::Pass
         | Request::Deeds => return None,
         Request::Submit(..)
+        | Request::Plan(_)
         | Request::Act(Action::Hub(
             HubAction::Repeat(_) | HubAction::AddModel(..) | HubAction::RemoveModel(_),
         )) => Need::Submitting,
@@ -45,10 +47,14 @@ pub(crate) fn need_of(request: &Request) -> Option<Need> {
             ),
         ) => Need::Agents(names.clone()),
         Request::Tokens
+        | Request::Expired(_)
         | Request::Act(
             Action::Promote(_)
             | Action::Hub(
-                HubAction::RestartRig | HubAction::CreateToken(_) | HubAction::RevokeToken(_),
+                HubAction::RestartRig
+                | HubAction::Prune(_)
+                | HubAction::CreateToken(_)
+                | HubAction::RevokeToken(_),
             ),
         ) => Need::TheRig,
     })
@@ -129,5 +135,5 @@ pub(crate) fn confine(plan: &mut Plan, Pass { name, select, .. }: &Pass) -> Resu
         }
     }
     plan.owner.clone_from(name);
-    Ok(())
+    plan.origin.check().map_err(|why| why.sentence())
 }

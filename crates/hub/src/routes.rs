@@ -1,12 +1,14 @@
 //! The hub's doors, and the check of token and version at each.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use axum::Router;
+use axum::extract::State;
 use axum::extract::ws::rejection::WebSocketUpgradeRejection;
 use axum::extract::ws::{Message, Utf8Bytes, WebSocket, WebSocketUpgrade};
-use axum::http::header::AUTHORIZATION;
+use axum::http::header::{AUTHORIZATION, CONNECTION, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -23,10 +25,16 @@ use crate::dispatcher::Handle;
 use crate::executions::Executions;
 use crate::history::History;
 use crate::keyring::Keyring;
-use crate::{clients, executors, files, workers};
+use crate::{clients, executors, files, metrics, workers};
 
 /// A peer that reads nothing for this long is cut off.
 const LONGEST_SEND: Duration = Duration::from_secs(30);
+
+const NO_TOKEN: (StatusCode, &str) = (
+    StatusCode::UNAUTHORIZED,
+    "send a token from the hub's `tokens` folder, as `Authorization: Bearer TOKEN`\n",
+);
+const LONGEST_CHECK: Duration = Duration::from_secs(2);
 
 /// What every connection can reach.
 pub(crate) struct Shared {
@@ -36,14 +44,31 @@ pub(crate) struct Shared {
     pub keyring: Keyring,
     /// An admin has asked for that.
     pub restart: Notify,
+    /// How many runs the webhook has heard of, and how many it has not.
+    pub deliveries: [AtomicU64; 2],
 }
 
 type Upgrade = Result<WebSocketUpgrade, WebSocketUpgradeRejection>;
 
 pub(crate) fn routes(shared: &Arc<Shared>) -> Router {
+    // The listener gives a connection only so long, so none is kept for a second request.
+    let close = [(CONNECTION, "close")];
+    let plain = Router::new()
+        .route(
+            "/healthz",
+            get({
+                let close = close.clone();
+                async |shared| (close, health(shared).await)
+            }),
+        )
+        .route(
+            "/metrics",
+            get(async |shared, headers| (close, scrape(shared, headers).await)),
+        )
+        .with_state(shared.clone());
     [Door::Worker, Door::Client, Door::Files, Door::Executor]
         .into_iter()
-        .fold(Router::new(), |router, door| {
+        .fold(plain, |router, door| {
             let shared = shared.clone();
             let answer = move |headers: HeaderMap, upgrade: Upgrade| async move {
                 (
@@ -55,17 +80,63 @@ pub(crate) fn routes(shared: &Arc<Shared>) -> Router {
         })
 }
 
+/// It needs no token, so it says no more than this.
+async fn health(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
+    match tokio::time::timeout(LONGEST_CHECK, shared.dispatcher.read(|_| ())).await {
+        Ok(Some(())) if shared.history.is_healthy() => (StatusCode::OK, "ok\n"),
+        Ok(Some(())) => (StatusCode::SERVICE_UNAVAILABLE, "the database is failing\n"),
+        _ => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the hub is stuck or stopping\n",
+        ),
+    }
+}
+
+async fn scrape(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Response {
+    match identify(&shared, &headers) {
+        None => return NO_TOKEN.into_response(),
+        Some((pass, _)) if !pass.role.may_use(Door::Client) => {
+            return (
+                StatusCode::FORBIDDEN,
+                "a worker's token cannot watch; use a viewer's\n",
+            )
+                .into_response();
+        }
+        Some(_) => {}
+    }
+    match shared
+        .dispatcher
+        .read(|controller| controller.snapshot())
+        .await
+        .map(|rig| metrics::render(&rig, &shared))
+    {
+        Some(Ok(text)) => (
+            [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
+            text,
+        )
+            .into_response(),
+        _ => StatusCode::SERVICE_UNAVAILABLE.into_response(),
+    }
+}
+
+fn identify(shared: &Shared, headers: &HeaderMap) -> Option<(Pass, watch::Receiver<()>)> {
+    let token = headers
+        .get(AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .strip_prefix("Bearer ")?;
+    shared.keyring.pass_of(&token.parse::<Token>().ok()?)
+}
+
 fn admit(shared: Arc<Shared>, door: Door, headers: &HeaderMap, upgrade: Upgrade) -> Response {
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
-    let token = header(AUTHORIZATION.as_str()).and_then(|value| value.strip_prefix("Bearer "));
-    let token = token.and_then(|text| text.parse::<Token>().ok());
-    let Some((pass, life)) = token.and_then(|token| shared.keyring.pass_of(&token)) else {
-        let advice =
-            "send a token from the hub's `tokens` folder, as `Authorization: Bearer TOKEN`\n";
-        return (StatusCode::UNAUTHORIZED, advice).into_response();
+    let Some((pass, life)) = identify(&shared, headers) else {
+        return NO_TOKEN.into_response();
     };
+    // A client that names no protocol keeps to the documented messages, which every version speaks.
+    let is_guest = door == Door::Client && header(PROTOCOL_HEADER).is_none();
     let role = pass.role;
-    let response = if header(PROTOCOL_HEADER) != Some(PROTOCOL) {
+    let response = if header(PROTOCOL_HEADER) != Some(PROTOCOL) && !is_guest {
         let [version, protocol] =
             [VERSION_HEADER, PROTOCOL_HEADER].map(|name| header(name).unwrap_or("unknown"));
         let advice = format!(

@@ -30,7 +30,7 @@ impl Attribute {
         };
         if !usable(name) || !usable(value) {
             return Err(Invalid::new(
-                format!("the attribute {name:?} = {value:?} cannot be used"),
+                format!("the pair {name:.250?} = {value:.250?} cannot be used"),
                 format!("give a name and a value of 1 to {LONGEST} printable characters each"),
             ));
         }

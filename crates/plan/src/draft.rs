@@ -16,9 +16,9 @@ use crate::scenario::Setting;
 use crate::source::{Source, read_certificates, read_identity};
 use crate::step::{OpenStep, variables};
 use crate::{
-    Agents, Attribute, Attributes, Deploy, Invalid, Link, Method, ModelFacts, ModelFlags, Period,
-    Plan, PlanError, Rate, ReplayKeys, Request, Scalar, ScriptFacts, Sources, Supplied, Target,
-    TestFlags, Think, Threshold, Timeouts, Tls, Users, Version, Words, Work,
+    Agents, Attribute, Attributes, Deploy, Invalid, Link, Method, ModelFacts, ModelFlags, Origin,
+    Period, Plan, PlanError, Rate, ReplayKeys, Request, Scalar, ScriptFacts, Sources, Supplied,
+    Target, TestFlags, Think, Threshold, Timeouts, Tls, Users, Version, Words, Work,
 };
 
 const MOST_PROCESSES: usize = 16;
@@ -30,6 +30,7 @@ pub struct Flags {
     pub name: Option<String>,
     pub target: Option<Target>,
     pub select: Vec<Attribute>,
+    pub labels: Vec<Attribute>,
     pub insecure: bool,
     pub cacert: Option<PathBuf>,
     /// A client's certificate, and its key if that is in another file.
@@ -69,6 +70,7 @@ pub struct Draft {
     name: Option<String>,
     /// What the run is called if no layer names it.
     fallback_name: String,
+    labels: Attributes,
     hub: Option<String>,
     target: Option<Target>,
     secondary: Option<Target>,
@@ -121,6 +123,7 @@ impl Draft {
         Self {
             name: None,
             fallback_name,
+            labels: Attributes::default(),
             hub: None,
             target: None,
             secondary: None,
@@ -367,6 +370,7 @@ impl Draft {
             }
         }
         self.agents.select.overlay(&select);
+        self.labels.overlay(&flags.labels.into_iter().collect());
         self.tls.insecure |= flags.insecure;
         if let Some(path) = flags.cacert {
             self.tls.certificates = Some(read_certificates(&path)?);
@@ -493,6 +497,11 @@ impl Draft {
                 Work::Tests(tests.finish(&self.sources.folder)?.into())
             }
         };
+        let origin = Origin {
+            labels: self.labels,
+            ..Origin::default()
+        };
+        origin.check()?;
         Ok(Plan {
             name: name
                 .unwrap_or(self.fallback_name)
@@ -500,6 +509,8 @@ impl Draft {
                 .take(LONGEST_NAME)
                 .collect(),
             owner: String::new(),
+            origin,
+            baseline: None,
             agents: self.agents,
             timeouts: self.timeouts,
             tls: self.tls,
@@ -515,6 +526,7 @@ impl Draft {
         self.target = layer.target.or(self.target.take());
         self.secondary = layer.secondary.or(self.secondary.take());
         self.hub = layer.hub.map(Spanned::into_inner).or(self.hub.take());
+        self.labels.overlay(&layer.labels);
         self.agents.select.overlay(&layer.agents.select);
         replace(&mut self.agents.min, layer.agents.min);
         self.agents.max = layer.agents.max.or(self.agents.max);

@@ -21,6 +21,8 @@ pub(crate) struct Layer {
     pub secondary: Option<Target>,
     pub hub: Option<Spanned<String>>,
     #[serde(default)]
+    pub labels: Attributes,
+    #[serde(default)]
     pub agents: AgentKeys,
     #[serde(default)]
     pub timeouts: TimeoutKeys,

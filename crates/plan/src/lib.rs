@@ -8,6 +8,7 @@
 mod addresses;
 mod attachment;
 mod attributes;
+mod baseline;
 mod check;
 mod command;
 mod condition;
@@ -21,6 +22,7 @@ mod layer;
 mod load;
 mod model;
 mod open_load;
+mod origin;
 mod plan;
 mod replay;
 mod request;
@@ -41,6 +43,7 @@ mod time;
 pub use addresses::{IpRange, IpSwitching};
 pub use attachment::Attachment;
 pub use attributes::{Attribute, Attributes};
+pub use baseline::{Baseline, Mark, Measure, Tolerance};
 pub use check::{
     Check, Comparison, Expect, Extract, JsonPath, Pattern, Pick, Selector, Subject, Test,
 };
@@ -58,6 +61,7 @@ pub use model::{
     ABORT, Dialect, Executors, HttpSteps, LAUNCH, MOST_EXECUTORS, Model, ModelFacts, ModelFlags,
     Names, placeholder_of,
 };
+pub use origin::{Git, Origin};
 pub use plan::{Agents, Plan, Timeouts, Tls, Work};
 pub use replay::{Replay, ReplayKeys, ScriptFacts, Supplied};
 pub use request::{Header, Link, Method, StatusCheck, Target};

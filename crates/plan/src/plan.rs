@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Attachment, Attributes, Deploy, Executors, Load, Model, Period, Replay, Tests};
+use crate::{
+    Attachment, Attributes, Baseline, Deploy, Executors, Load, Model, Origin, Period, Replay, Tests,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -14,6 +16,10 @@ pub struct Plan {
     /// The name of the token that submitted it. The hub fills it in.
     #[serde(default)]
     pub owner: String,
+    #[serde(default)]
+    pub origin: Origin,
+    #[serde(default)]
+    pub baseline: Option<Baseline>,
     pub agents: Agents,
     pub timeouts: Timeouts,
     pub tls: Tls,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use testrig_plan::{Attributes, IpSwitching, Names, Plan, Rate, Secrets, Users};
 
 use crate::model::{StoredModel, Stretch};
-use crate::suite::TestRecord;
+use crate::suite::{TestRecord, TestResult};
 use crate::token::{Issued, Pass};
 use crate::view::{AgentView, Point, RunSummary, RunView, Snapshot};
 use crate::worker::Counters;
@@ -18,7 +18,7 @@ pub const KEEP_ALIVE: Duration = Duration::from_secs(1);
 /// The most runs, points or tests in one answer.
 pub const PAGE: u32 = 1000;
 
-/// A hub answers the requests of one connection in their order.
+/// A hub answers the requests of one connection in their order. Those in `docs/api.md` are a promise.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
@@ -42,11 +42,20 @@ pub enum Request {
         after: u64,
         notable: bool,
     },
+    /// Likewise what has come of its tests.
+    Results {
+        run: RunId,
+        after: u64,
+    },
     /// Likewise the walks of its model.
     Walks {
         run: RunId,
         after: u64,
     },
+    /// Its plan, as it can be submitted again.
+    Plan(RunId),
+    /// What a pruning would delete, in words.
+    Expired(Retention),
     /// The model that it has walked.
     ModelOf(RunId),
     /// One that the hub keeps, by its name.
@@ -95,6 +104,27 @@ pub enum HubAction {
     /// With its graph. It replaces one of the same name.
     AddModel(Names, String),
     RemoveModel(String),
+    Prune(Retention),
+}
+
+/// Which finished runs stay. One that is past either limit goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Retention {
+    /// So many of those that ended last.
+    pub runs: Option<u32>,
+    /// Since their end.
+    pub age: Option<Duration>,
+}
+
+impl fmt::Display for Retention {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let limits = [
+            self.runs.map(|runs| format!("beyond the last {runs}")),
+            self.age
+                .map(|age| format!("older than {}", units::duration(age))),
+        ];
+        f.write_str(&Vec::from_iter(limits.into_iter().flatten()).join(" or "))
+    }
 }
 
 /// An action that was carried out.
@@ -134,6 +164,7 @@ impl fmt::Display for Action {
                 format!("stored the model {:.200}", names.name)
             }
             Self::Hub(HubAction::RemoveModel(name)) => format!("removed the model {name:.200}"),
+            Self::Hub(HubAction::Prune(retention)) => format!("deleted the runs {retention}"),
             Self::Hub(HubAction::RevokeToken(name)) => format!("revoked the token {name}"),
         })
     }
@@ -230,6 +261,11 @@ pub enum Answer {
         tests: Vec<TestRecord>,
         cursor: u64,
     },
+    Results {
+        tests: Vec<TestResult>,
+        cursor: u64,
+    },
+    Plan(Box<Plan>),
     Walks {
         stretches: Vec<Stretch>,
         cursor: u64,

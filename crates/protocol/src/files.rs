@@ -13,7 +13,7 @@ pub const MOST_PIECES: usize = 10_000;
 pub enum Shelf {
     /// What runs need. It is dropped when none has for a while.
     Inputs,
-    /// What runs leave. It is kept.
+    /// What runs leave. It is kept as long as they are.
     Results,
 }
 

@@ -3,12 +3,13 @@
 //! - [`handshake`] and [`token`]: how a connection begins.
 //! - [`worker`], [`client`] and [`files`]: the messages of those kinds of connection.
 //! - [`suite`]: all of these for test suites. [`replay`]: for replays. [`model`]: for models.
-//! - [`record`]: what is stored. [`view`]: what people see, `result.json` included.
+//! - [`record`]: what is stored. [`view`]: what people see, `result.json` included. [`comparison`]: of two runs.
 //! - [`measures`], [`tally`] and [`histogram`]: measurements, which are only ever added together.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 pub mod client;
+pub mod comparison;
 pub mod files;
 pub mod grant;
 pub mod handshake;

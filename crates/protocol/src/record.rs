@@ -42,6 +42,9 @@ pub struct AgentRecord {
     /// It is in no list, and its worker is refused.
     #[serde(default)]
     pub removed: bool,
+    /// It is forgotten when its worker goes.
+    #[serde(default)]
+    pub ephemeral: bool,
 }
 
 /// A run that has not finished. Its plan is stored once, beside it.
@@ -220,6 +223,8 @@ pub struct Gap {
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub agents: Vec<AgentRecord>,
+    /// To be deleted, before those are stored.
+    pub forgotten: Vec<AgentName>,
     /// Runs that are new to the store.
     pub plans: BTreeMap<RunId, Arc<Plan>>,
     pub runs: Vec<RunRecord>,
@@ -227,13 +232,22 @@ pub struct Batch {
     /// To be added to what is stored for the same seconds.
     pub seconds: BTreeMap<RunId, Seconds>,
     /// By the second. Each replaces what is stored for the same machine or program.
-    pub usage: BTreeMap<(RunId, u32), Vec<Usage>>,
+    pub usage: BTreeMap<(RunId, u32), Machines>,
     pub tests: Vec<(RunId, TestRecord)>,
     pub stretches: Vec<(RunId, Stretch)>,
     /// How long tests took, by their ids, for the runs to come.
     pub durations: BTreeMap<String, Duration>,
     /// Each replaces its run's record and leases.
     pub results: Vec<RunView>,
+    /// Whether a webhook is to hear of those.
+    pub announces: bool,
+}
+
+/// The counters of one second of a load.
+#[derive(Clone, Debug, Default)]
+pub struct Machines {
+    pub monitors: Vec<Usage>,
+    pub agents: Vec<Usage>,
 }
 
 /// What a store holds of the agents and of the runs that have not finished.

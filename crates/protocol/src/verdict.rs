@@ -21,6 +21,14 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    pub const ALL: [Self; 5] = [
+        Self::Passed,
+        Self::Failed,
+        Self::Incomplete,
+        Self::Invalid,
+        Self::Stopped,
+    ];
+
     /// The exit code of the command that ran it. Code 2 is for bad input, where nothing ran.
     pub fn exit_code(self) -> u8 {
         match self {

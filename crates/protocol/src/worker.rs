@@ -95,6 +95,8 @@ pub struct Hello {
     pub slots: u32,
     /// It takes no work and no files.
     pub monitor_only: bool,
+    /// Its agent leaves the list when it goes.
+    pub ephemeral: bool,
 }
 
 /// Tells one process of a worker from the next. A lease belongs to one process.

@@ -30,7 +30,7 @@ pub fn agent_list(agents: &[AgentView]) -> String {
             agent.attributes_in_words(),
         ]
     };
-    table(columns, agents.iter().map(row))
+    table(columns, agents.iter().map(row)).to_string()
 }
 
 pub fn agent_details(agent: &AgentView) -> String {
@@ -43,6 +43,12 @@ pub fn agent_details(agent: &AgentView) -> String {
         labelled(
             "reason",
             Some(agent.offline_reason.clone()).filter(|reason| !reason.is_empty()),
+        ),
+        labelled(
+            "ephemeral",
+            agent
+                .ephemeral
+                .then(|| "it leaves the list when its worker goes".to_owned()),
         ),
         labelled(
             "connected",

@@ -9,10 +9,16 @@ use testrig_os::files;
 use testrig_protocol::AgentName;
 use testrig_protocol::view::Kind;
 
-use crate::{Results, junit};
+use crate::{Format, Results};
 
 const RESULT: &str = "result.json";
-const JUNIT: &str = "junit.xml";
+/// Every run writes these. The first tells the next run what to remove.
+const REPORTS: [(&str, Format); 4] = [
+    (RESULT, Format::Json),
+    ("junit.xml", Format::Junit),
+    ("report.html", Format::Html),
+    ("summary.md", Format::Markdown),
+];
 const LCOV: &str = "lcov.info";
 const GRAPH: &str = "model.dot";
 const WALKS: &str = "walks.jsonl";
@@ -51,11 +57,12 @@ impl Folder {
                     .iter()
                     .for_each(|name| _ = fs::remove_file(path.join(name)));
             }
-            if kind != Kind::Load {
-                [JUNIT, LCOV]
-                    .iter()
-                    .for_each(|name| _ = fs::remove_file(path.join(name)));
+            if kind == Kind::Tests {
+                _ = fs::remove_file(path.join(LCOV));
             }
+            REPORTS
+                .iter()
+                .for_each(|(name, _)| _ = fs::remove_file(path.join(name)));
         }
         fs::File::create(&result)?;
         fs::remove_file(&result)?;
@@ -71,15 +78,9 @@ impl Folder {
     }
 
     pub fn write(&self, results: &Results) -> io::Result<()> {
-        let mut json = serde_json::to_vec_pretty(results)?;
-        json.push(b'\n');
-        files::write_whole(&self.0.join(RESULT), &json)?;
-        match results.run.kind {
-            Kind::Tests | Kind::Replay | Kind::Model => {
-                files::write_whole(&self.0.join(JUNIT), &junit::write(results)?)
-            }
-            Kind::Load => Ok(()),
-        }
+        REPORTS.iter().try_for_each(|(name, format)| {
+            files::write_whole(&self.0.join(name), &format.write(results)?)
+        })
     }
 
     pub fn write_graph(&self, dot: &str) -> io::Result<()> {

@@ -54,9 +54,16 @@ pub(crate) fn write(results: &Results) -> io::Result<Vec<u8>> {
     let run = &results.run;
     let mut cases = crate::replay::as_tests(&results.papers);
     cases.extend(run.model.iter().flat_map(crate::model::as_tests));
+    cases.extend(
+        run.load
+            .iter()
+            .flat_map(|load| crate::load::as_tests(run, load)),
+    );
     let mut tests: Vec<_> = results.tests().iter().chain(&cases).collect();
-    let silent = run.verdict != Some(Verdict::Passed)
-        && tests.iter().all(|test| test.outcome < Outcome::NotExecuted);
+    // The thresholds of an invalid load would blame the target.
+    let silent = run.verdict == Some(Verdict::Invalid)
+        || run.verdict != Some(Verdict::Passed)
+            && tests.iter().all(|test| test.outcome < Outcome::NotExecuted);
     let the_run = TestResult {
         message: format!("{}: {}", run.phase(), run.reasons.join("; ")),
         output: run.outputs.iter().map(|one| one.output.as_str()).collect(),

@@ -1,19 +1,21 @@
-//! What a terminal shows of a load.
+//! The tables and figures of a load, and its thresholds as tests.
 
 use testrig_protocol::Verdict;
+use testrig_protocol::comparison::Drift;
 use testrig_protocol::measures::{Iterations, Sample};
+use testrig_protocol::suite::{Outcome, TestResult};
 use testrig_protocol::tally::Cause;
 use testrig_protocol::units::{self, printable};
 use testrig_protocol::view::{Latency, LoadView, RunView};
 
 use crate::table::Column::{Number, Text};
-use crate::table::{BOLD, labelled, quoted, table};
+use crate::table::{BOLD, Fact, Table, fact, quoted, table};
 
 const SAMPLES_SHOWN: usize = 3;
 /// The width of the bar of the highest p95.
 const BAR: f64 = 16.0;
 
-pub(crate) fn agents(run: &RunView, load: &LoadView) -> String {
+pub(crate) fn agents(run: &RunView, load: &LoadView) -> Table {
     let columns = [
         Text("agent"),
         Number("weight"),
@@ -62,7 +64,7 @@ pub(crate) fn agents(run: &RunView, load: &LoadView) -> String {
 }
 
 /// Nothing, for a load of one request.
-pub(crate) fn steps(load: &LoadView) -> String {
+pub(crate) fn steps(load: &LoadView) -> Option<Table> {
     let columns = [
         Text("step"),
         Number("requests"),
@@ -90,14 +92,10 @@ pub(crate) fn steps(load: &LoadView) -> String {
             max,
         ]
     });
-    if load.steps.len() > 1 {
-        table(columns, rows)
-    } else {
-        String::new()
-    }
+    (load.steps.len() > 1).then(|| table(columns, rows))
 }
 
-pub(crate) fn monitors(load: &LoadView) -> String {
+pub(crate) fn monitors(load: &LoadView) -> Option<Table> {
     let columns = [
         Text("monitor"),
         Number("mean cpu"),
@@ -114,18 +112,12 @@ pub(crate) fn monitors(load: &LoadView) -> String {
             units::bytes(one.memory_bytes.max as u64),
         ]
     });
-    if load.monitors.is_empty() {
-        String::new()
-    } else {
-        table(columns, rows)
-    }
+    (!load.monitors.is_empty()).then(|| table(columns, rows))
 }
 
 /// Rate against latency.
-pub(crate) fn capacity(load: &LoadView) -> String {
-    let Some(search) = &load.capacity else {
-        return String::new();
-    };
+pub(crate) fn capacity(load: &LoadView) -> Option<(Table, Fact)> {
+    let search = load.capacity.as_ref()?;
     let columns = [
         Number("rate"),
         Number("p50"),
@@ -177,7 +169,10 @@ pub(crate) fn capacity(load: &LoadView) -> String {
             trial.reason.as_ref()?
         ))
     });
-    table(columns, rows) + "\n" + &labelled("capacity", found.into_iter().chain(limit))
+    Some((
+        table(columns, rows),
+        fact("capacity", found.into_iter().chain(limit)),
+    ))
 }
 
 /// Of a run that failed, the first samples that have a response to show.
@@ -226,7 +221,7 @@ fn iterations(load: &LoadView) -> Option<String> {
         .then_some(words)
 }
 
-pub(crate) fn figures(load: &LoadView) -> String {
+pub(crate) fn figures(load: &LoadView) -> [Fact; 8] {
     let [min, mean, p50, p90, p95, p99, max] = load
         .latency_ms
         .named()
@@ -266,19 +261,18 @@ pub(crate) fn figures(load: &LoadView) -> String {
         format!("{mark} {} ({value})", threshold.expression)
     });
     [
-        labelled(
+        fact(
             "latency",
             [[p50, p90, p95, p99].join("  "), [min, mean, max].join("  ")],
         ),
-        labelled("mean time", (!phases.is_empty()).then(|| phases.join("  "))),
-        labelled("iterations", iterations(load)),
-        labelled("transfer", [transfer]),
-        labelled("warm-up", warmup),
-        labelled("statuses", statuses),
-        labelled("errors", errors),
-        labelled("thresholds", thresholds),
+        fact("mean time", (!phases.is_empty()).then(|| phases.join("  "))),
+        fact("iterations", iterations(load)),
+        fact("transfer", [transfer]),
+        fact("warm-up", warmup),
+        fact("statuses", statuses),
+        fact("errors", errors),
+        fact("thresholds", thresholds),
     ]
-    .concat()
 }
 
 pub(crate) fn progress(run: &RunView, load: &LoadView) -> String {
@@ -295,4 +289,38 @@ pub(crate) fn progress(run: &RunView, load: &LoadView) -> String {
     let dropped = load.iterations.dropped;
     figures.extend((dropped > 0).then(|| format!("{} dropped", units::count(dropped))));
     figures.join(", ")
+}
+
+/// One for each threshold, and one for the baseline.
+pub(crate) fn as_tests(run: &RunView, load: &LoadView) -> Vec<TestResult> {
+    let test = |id, outcome, message| TestResult {
+        outcome,
+        message,
+        ..TestResult::not_executed(id)
+    };
+    let thresholds = load.thresholds.iter().map(|one| {
+        let outcome = match one.passed {
+            _ if run.started_at.is_none() => Outcome::NotExecuted,
+            true => Outcome::Passed,
+            false => Outcome::Failed,
+        };
+        test(
+            format!("thresholds::{}", one.expression.replace("::", ": :")),
+            outcome,
+            format!("{} ({})", one.expression, one.value_in_words()),
+        )
+    });
+    let baseline = run.comparison.iter().map(|one| {
+        let outcome = match one.conclusion {
+            Drift::Worse => Outcome::Failed,
+            Drift::Unclear => Outcome::Skipped,
+            _ => Outcome::Passed,
+        };
+        test(
+            "baseline::no regression".to_owned(),
+            outcome,
+            one.headline(),
+        )
+    });
+    thresholds.chain(baseline).collect()
 }

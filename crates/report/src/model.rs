@@ -1,11 +1,11 @@
-//! What a terminal shows of an execution, and its elements as tests.
+//! The tables and figures of an execution, and its elements as tests.
 
 use testrig_protocol::model::{Failure, ModelView, StoredModel};
 use testrig_protocol::suite::{Outcome, TestResult};
 use testrig_protocol::units::{self, printable};
 
 use crate::table::Column::{Number, Text};
-use crate::table::{BOLD, labelled, quoted, table};
+use crate::table::{BOLD, Fact, Table, fact, labelled, quoted, table};
 
 const MOST_UNCOVERED: usize = 10;
 const MOST_STEPS: usize = 40;
@@ -29,7 +29,7 @@ pub fn model_list(models: &[StoredModel]) -> String {
             model.added_at.to_the_second(),
         ]
     };
-    table(columns, models.iter().map(row))
+    table(columns, models.iter().map(row)).to_string()
 }
 
 pub(crate) fn progress(model: &ModelView) -> String {
@@ -43,7 +43,7 @@ pub(crate) fn progress(model: &ModelView) -> String {
     }
 }
 
-pub(crate) fn executors(model: &ModelView) -> String {
+pub(crate) fn executors(model: &ModelView) -> Table {
     let rows = model.executors.iter().map(|one| {
         let place = String::from_iter(one.step.iter().map(|step| format!(" at {step}")));
         [
@@ -55,7 +55,7 @@ pub(crate) fn executors(model: &ModelView) -> String {
     table([Text("executor"), Number("steps"), Text("state")], rows)
 }
 
-pub(crate) fn figures(model: &ModelView) -> String {
+pub(crate) fn figures(model: &ModelView) -> [Fact; 3] {
     let steps = format!(
         "{} in {}, {}",
         units::count(model.steps),
@@ -75,19 +75,18 @@ pub(crate) fn figures(model: &ModelView) -> String {
         .filter(|&more| more > 0);
     let uncovered = model.uncovered.iter().take(MOST_UNCOVERED).cloned();
     [
-        labelled("steps", [steps]),
-        labelled("covered", covered),
-        labelled(
+        fact("steps", [steps]),
+        fact("covered", covered),
+        fact(
             "uncovered",
             uncovered.chain(more.map(|more| format!("and {} more", units::count(more as u64)))),
         ),
     ]
-    .concat()
 }
 
 /// The end of the shortest walk, numbered.
-fn walk(failure: &Failure) -> Vec<String> {
-    let shown = &failure.shrunk[failure.shrunk.len().saturating_sub(MOST_STEPS)..];
+pub(crate) fn walk(failure: &Failure, most: usize) -> Vec<String> {
+    let shown = &failure.shrunk[failure.shrunk.len().saturating_sub(most)..];
     let (skipped, width) = (
         failure.shrunk_steps.saturating_sub(shown.len()),
         failure.shrunk_steps.to_string().len(),
@@ -121,7 +120,7 @@ pub(crate) fn failure(model: &ModelView) -> String {
             "walk",
             [failure.shrinking_in_words()]
                 .into_iter()
-                .chain(walk(failure)),
+                .chain(walk(failure, MOST_STEPS)),
         ),
         labelled(
             "replay",
@@ -138,7 +137,7 @@ pub(crate) fn as_tests(model: &ModelView) -> Vec<TestResult> {
         message: failure.headline(),
         output: [
             failure.shrinking_in_words(),
-            walk(failure).join("\n"),
+            walk(failure, MOST_STEPS).join("\n"),
             failure.replay.clone(),
             failure.result.clone(),
             failure.output.clone(),

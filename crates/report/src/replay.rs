@@ -1,4 +1,4 @@
-//! What a terminal shows of a replay, and its cases as tests.
+//! The tables and figures of a replay, and its cases as tests.
 
 use testrig_protocol::replay::{Counts, Papers, Reason, ReplayView};
 use testrig_protocol::suite::{Outcome, TestResult};
@@ -6,9 +6,9 @@ use testrig_protocol::units::{self, printable};
 use testrig_protocol::view::RunView;
 
 use crate::table::Column::{Number, Text};
-use crate::table::{BOLD, labelled, quoted, table};
+use crate::table::{BOLD, Fact, Table, fact, quoted, table};
 
-const MOST_TYPES: usize = 15;
+pub(crate) const MOST_TYPES: usize = 15;
 const MOST_EXAMPLES: usize = 5;
 
 pub(crate) fn subject(replay: &ReplayView) -> String {
@@ -54,7 +54,7 @@ fn counts(counts: Counts) -> [String; 4] {
     .map(units::count)
 }
 
-pub(crate) fn types(replay: &ReplayView) -> String {
+pub(crate) fn types(replay: &ReplayView, most: usize) -> Table {
     let columns = [
         Text("type"),
         Number("cases"),
@@ -76,7 +76,7 @@ pub(crate) fn types(replay: &ReplayView) -> String {
             units::latency(new),
         ]
     };
-    let rows = replay.types.iter().take(MOST_TYPES).map(|one| {
+    let rows = replay.types.iter().take(most).map(|one| {
         row(
             format!("{:.50}", one.kind),
             one.counts,
@@ -85,7 +85,7 @@ pub(crate) fn types(replay: &ReplayView) -> String {
         )
     });
     let total = match replay.types.len() {
-        ..=MOST_TYPES => "total".to_owned(),
+        all if all <= most => "total".to_owned(),
         all => format!("total of {all} types"),
     };
     table(
@@ -95,7 +95,7 @@ pub(crate) fn types(replay: &ReplayView) -> String {
 }
 
 /// Nothing, for one agent.
-pub(crate) fn agents(run: &RunView) -> String {
+pub(crate) fn agents(run: &RunView) -> Option<Table> {
     let columns = [
         Text("agent"),
         Number("threads"),
@@ -118,14 +118,10 @@ pub(crate) fn agents(run: &RunView) -> String {
             units::latency(agent.latency_ms.p95),
         ]
     });
-    if run.agents.len() > 1 {
-        table(columns, rows)
-    } else {
-        String::new()
-    }
+    (run.agents.len() > 1).then(|| table(columns, rows))
 }
 
-pub(crate) fn causes(replay: &ReplayView) -> String {
+pub(crate) fn causes(replay: &ReplayView) -> Option<Table> {
     let rows = replay.causes.iter().map(|one| {
         [
             units::count(one.count),
@@ -133,14 +129,12 @@ pub(crate) fn causes(replay: &ReplayView) -> String {
             one.cause.clone(),
         ]
     });
-    match replay.causes.is_empty() {
-        true => String::new(),
-        false => table([Number("cases"), Text("reason"), Text("cause")], rows),
-    }
+    (!replay.causes.is_empty())
+        .then(|| table([Number("cases"), Text("reason"), Text("cause")], rows))
 }
 
-pub(crate) fn figures(replay: &ReplayView) -> String {
-    labelled(
+pub(crate) fn figures(replay: &ReplayView) -> Fact {
+    fact(
         "cases",
         [format!(
             "{}, in {}",

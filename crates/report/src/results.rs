@@ -60,7 +60,7 @@ impl Results {
         (replay.mismatches, self.papers) = (mismatches, papers);
     }
 
-    pub(crate) fn tests(&self) -> &[TestResult] {
+    pub fn tests(&self) -> &[TestResult] {
         self.tests.as_deref().unwrap_or_default()
     }
 }

@@ -4,7 +4,7 @@ use testrig_protocol::units::{self, NONE};
 use testrig_protocol::view::{RunSummary, RunView};
 
 use crate::table::Column::{Number, Text};
-use crate::table::table;
+use crate::table::{Fact, fact, table};
 
 pub fn run_list(runs: &[RunSummary]) -> String {
     let columns = [
@@ -17,6 +17,7 @@ pub fn run_list(runs: &[RunSummary]) -> String {
         Number("time"),
         Text("state"),
         Text("verdict"),
+        Text("origin"),
     ];
     let row = |run: &RunSummary| {
         [
@@ -35,9 +36,12 @@ pub fn run_list(runs: &[RunSummary]) -> String {
                 (_, Some(why)) => format!("{NONE} (waiting: {why})"),
                 _ => NONE.to_owned(),
             },
+            run.origin.in_brief(),
         ]
     };
     table(columns, runs.iter().map(row))
+        .without_blanks()
+        .to_string()
 }
 
 /// How far a run that has not finished has got.
@@ -66,4 +70,25 @@ pub fn progress(run: &RunView) -> String {
         true => run.phase(),
         false => format!("{}: {details}", run.phase()),
     }
+}
+
+/// Where a run came from.
+pub(crate) fn origin(run: &RunView) -> Vec<Fact> {
+    let origin = &run.origin;
+    let commit = origin.git.iter().map(|git| {
+        let branch = String::from_iter(git.branch.iter().map(|branch| format!(" on {branch}")));
+        format!(
+            "{:.12}{branch}{}",
+            git.commit,
+            if git.dirty { ", with changes" } else { "" }
+        )
+    });
+    vec![
+        fact("commit", commit),
+        fact("build", origin.build_url.clone()),
+        fact(
+            "labels",
+            (!origin.labels.is_empty()).then(|| origin.labels.to_string()),
+        ),
+    ]
 }

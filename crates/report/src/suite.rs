@@ -1,14 +1,13 @@
-//! What a terminal shows of a suite.
+//! The tables and figures of a suite.
 
 use std::collections::BTreeMap;
 
-use anstyle::AnsiColor;
-use testrig_protocol::suite::{Counts, Outcome, SuiteView, TestResult};
+use testrig_protocol::suite::{Counts, SuiteView, TestResult};
 use testrig_protocol::units::{self, NONE, printable};
 use testrig_protocol::view::RunView;
 
-use crate::table::Column::{Number, Text};
-use crate::table::{labelled, quoted, table, table_of};
+use crate::table::Column::{Number, State, Text};
+use crate::table::{Fact, Table, fact, quoted, style_of, table, table_of};
 
 /// So many get their output, and so many a line. `result.json` has them all.
 const IN_FULL: usize = 10;
@@ -18,17 +17,18 @@ fn is_worth_a_look(test: &&TestResult) -> bool {
     test.outcome.is_notable() && test.agent.is_some()
 }
 
-/// A paragraph for each of the first, and one for the rest.
-pub(crate) fn failures(tests: &[TestResult]) -> Vec<String> {
+/// Those with a diagnosis come first, and the flaky ones last.
+pub(crate) fn worth_a_look(tests: &[TestResult]) -> Vec<&TestResult> {
     let mut tests: Vec<_> = tests.iter().filter(is_worth_a_look).collect();
     tests.sort_by_key(|test| (test.evidence.is_empty(), !test.outcome.is_failure()));
+    tests
+}
+
+/// A paragraph for each of the first, and one for the rest.
+pub(crate) fn failures(tests: &[TestResult]) -> Vec<String> {
+    let tests = worth_a_look(tests);
     let headline = |test: &TestResult| {
-        let colour = if test.outcome == Outcome::Flaky {
-            AnsiColor::Magenta
-        } else {
-            AnsiColor::Red
-        };
-        let style = colour.on_default().bold();
+        let style = style_of(&test.outcome.to_string()).bold();
         format!("{style}{}{style:#}\n", printable(&test.headline()))
     };
     let indented = |line: &String| format!("  {}\n", printable(line));
@@ -58,9 +58,9 @@ pub(crate) fn failures(tests: &[TestResult]) -> Vec<String> {
 }
 
 /// For a matrix: the tests that are worth a look anywhere, by environment.
-pub(crate) fn grid(view: &SuiteView, tests: &[TestResult]) -> String {
+pub(crate) fn grid(view: &SuiteView, tests: &[TestResult]) -> Option<Table> {
     if !view.is_matrix() {
-        return String::new();
+        return None;
     }
     let mut rows: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for test in tests.iter().filter(is_worth_a_look).take(NAMED) {
@@ -82,7 +82,7 @@ pub(crate) fn grid(view: &SuiteView, tests: &[TestResult]) -> String {
         .collect();
     let columns: Vec<_> = [Text("test")]
         .into_iter()
-        .chain(titles.iter().map(|title| Text(title)))
+        .chain(titles.iter().map(|title| State(title)))
         .collect();
     let all = (
         "all",
@@ -95,10 +95,10 @@ pub(crate) fn grid(view: &SuiteView, tests: &[TestResult]) -> String {
         .into_iter()
         .chain([all])
         .map(|(id, cells)| [vec![id.to_owned()], cells].concat());
-    table_of(&columns, rows)
+    Some(table_of(&columns, rows))
 }
 
-pub(crate) fn agents(run: &RunView, view: &SuiteView) -> String {
+pub(crate) fn agents(run: &RunView) -> Table {
     let columns = [
         Text("agent"),
         Number("slots"),
@@ -124,10 +124,14 @@ pub(crate) fn agents(run: &RunView, view: &SuiteView) -> String {
             .as_ref()
             .map(|part| row(name, part.slots, own, &part.counts))
     });
+    table(columns, rows)
+}
+
+pub(crate) fn figures(view: &SuiteView) -> Fact {
     let outcome = format!(
         "{} in {}",
         view.counts.in_words(),
         units::seconds(view.seconds)
     );
-    format!("{}\n{}", table(columns, rows), labelled("tests", [outcome]))
+    fact("tests", [outcome])
 }

@@ -1,12 +1,10 @@
 //! What a terminal shows of a run. The verdict comes last, where the eye rests.
 
-use anstyle::AnsiColor;
-use testrig_protocol::Verdict;
 use testrig_protocol::model::ModelView;
 use testrig_protocol::units::{self, printable};
 use testrig_protocol::view::RunView;
 
-use crate::table::{BOLD, labelled, quoted};
+use crate::table::{BOLD, labelled, quoted, style_of, text};
 use crate::{Results, load, model, replay, suite};
 
 pub fn summary(results: &Results) -> String {
@@ -22,39 +20,46 @@ pub fn summary(results: &Results) -> String {
     if let Some(load) = run.load.as_ref().filter(|_| !run.agents.is_empty()) {
         parts.extend(load::samples(run, load));
         parts.extend([
-            load::agents(run, load),
-            load::steps(load),
-            load::monitors(load),
+            text([load::agents(run, load)]),
+            text(load::steps(load)),
+            text(load::monitors(load)),
+            text(load::figures(load)),
         ]);
-        parts.extend([load::figures(load), load::capacity(load)]);
+        parts.extend(load::capacity(load).map(|(trials, found)| format!("{trials}\n{found}")));
     }
     if let Some(view) = run.suite.as_ref().filter(|view| view.listed > 0) {
         parts.extend(suite::failures(results.tests()));
-        parts.extend([suite::grid(view, results.tests()), suite::agents(run, view)]);
+        parts.extend([
+            text(suite::grid(view, results.tests())),
+            text([suite::agents(run)]),
+            text([suite::figures(view)]),
+        ]);
     }
     if let Some(view) = run.replay.as_ref().filter(|view| view.counts.cases > 0) {
         parts.extend([
             replay::examples(view),
-            replay::agents(run),
-            replay::types(view),
-            replay::causes(view),
-            replay::figures(view),
+            text(replay::agents(run)),
+            text([replay::types(view, replay::MOST_TYPES)]),
+            text(replay::causes(view)),
+            text([replay::figures(view)]),
         ]);
     }
     if let Some(view) = run.model.as_ref().filter(|view| !view.executors.is_empty()) {
         parts.extend([
-            model::executors(view),
-            model::figures(view),
+            text([model::executors(view)]),
+            text(model::figures(view)),
             model::failure(view),
         ]);
     }
+    parts.extend(run.comparison.as_ref().map(crate::comparison::in_a_summary));
     parts.push(labelled("warning", run.warnings.iter().cloned()));
     parts.push(conclusion(run));
     parts.retain(|part| !part.is_empty());
     parts.join("\n")
 }
 
-fn heading(run: &RunView) -> String {
+/// What it does, a line each.
+pub(crate) fn subject(run: &RunView) -> Vec<String> {
     let load = run
         .load
         .iter()
@@ -64,13 +69,17 @@ fn heading(run: &RunView) -> String {
         .iter()
         .filter(|suite| !run.name.ends_with(&suite.command))
         .map(|suite| suite.command.clone());
-    let subject: String = load
-        .chain(suite)
+    load.chain(suite)
         .chain(run.replay.iter().map(replay::subject))
         .chain(run.model.iter().map(ModelView::subject))
         .chain(Some(run.description.clone()).filter(|text| !text.is_empty()))
-        .map(|line| printable(&line) + "\n")
-        .collect();
+        .map(|line| printable(&line))
+        .collect()
+}
+
+fn heading(run: &RunView) -> String {
+    let subject = String::from_iter(subject(run).into_iter().map(|line| line + "\n"))
+        + &text(crate::runs::origin(run));
     format!(
         "{BOLD}run {}: {}{BOLD:#}\n{subject}",
         run.id,
@@ -82,12 +91,7 @@ fn conclusion(run: &RunView) -> String {
     let Some(verdict) = run.verdict else {
         return crate::progress(run) + "\n";
     };
-    let colour = match verdict {
-        Verdict::Passed => AnsiColor::Green,
-        Verdict::Stopped => AnsiColor::Magenta,
-        _ => AnsiColor::Red,
-    };
-    let style = colour.on_default().bold();
+    let style = style_of(&verdict.to_string()).bold();
     let reasons = run.reasons.iter().map(|reason| printable(reason));
     let reasons: String = match run.reasons.len() {
         0 | 1 => reasons.map(|reason| format!(": {reason}")).collect(),

@@ -27,9 +27,10 @@ pub fn token_list(tokens: &[Issued]) -> String {
         ["token", "role", "agents", "created", "by"].map(Text),
         tokens.iter().map(row),
     )
+    .to_string()
 }
 
 pub fn deed_list(deeds: &[Deed]) -> String {
     let row = |deed: &Deed| [deed.at.to_the_second(), deed.who.clone(), deed.what.clone()];
-    table(["when", "who", "action"].map(Text), deeds.iter().map(row))
+    table(["when", "who", "action"].map(Text), deeds.iter().map(row)).to_string()
 }

@@ -1,76 +1,98 @@
-//! The hub's database: agents, models, runs, and their seconds, tests and walks, in SQLite.
+//! The hub's database: agents, models, runs, and their seconds, tests and walks, in SQLite or PostgreSQL.
 //!
-//! A released migration is never edited; a change is a new file in `migrations`. The SQL keeps to
-//! what PostgreSQL accepts too.
+//! Both get the same SQL. A released migration is never edited; a change is a new file in `migrations`.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
+mod announcements;
+mod location;
 mod models;
+mod prune;
 mod read;
 mod suites;
 mod teams;
+mod tenancy;
 mod write;
 
-use std::path::Path;
-use std::time::Duration;
+use std::sync::Arc;
 
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{SqlSafeStr, SqlitePool};
+use sqlx::{AnyPool, SqlSafeStr};
+use testrig_protocol::RunId;
 
-const MIGRATIONS: [&str; 5] = [
+pub use crate::location::{Durability, Location, Server};
+use crate::tenancy::Tenancy;
+
+const MIGRATIONS: [&str; 6] = [
     include_str!("../migrations/1_first.sql"),
     include_str!("../migrations/2_tests.sql"),
     include_str!("../migrations/3_monitors.sql"),
     include_str!("../migrations/4_teams.sql"),
     include_str!("../migrations/5_models.sql"),
+    include_str!("../migrations/6_history.sql"),
 ];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("it was written by a newer testrig; upgrade this one")]
     Newer,
+    #[error("another hub is running on it; stop that, or choose another database with --db")]
+    InUse,
+    #[error("another hub has taken the database over")]
+    Displaced,
+    #[error("{0}; check that the server runs, and its address")]
+    Unreachable(String),
     #[error(transparent)]
     Migration(MigrateError),
-    #[error(transparent)]
+    #[error("{}", words_of(.0))]
     Database(#[from] sqlx::Error),
     #[error("a stored record cannot be read: {0}")]
     Record(#[from] serde_json::Error),
 }
 
-/// What a commit must survive.
-#[derive(Clone, Copy, Debug)]
-pub enum Durability {
-    PowerLoss,
-    /// Quicker. Enough where the workers would lose their power too.
-    Crash,
+/// Without the line of the server's own source, which sqlx adds.
+fn words_of(error: &sqlx::Error) -> String {
+    match error {
+        sqlx::Error::Database(error) => error.message().to_owned(),
+        sqlx::Error::PoolTimedOut => "the database does not answer".to_owned(),
+        error => error.to_string(),
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Store {
-    writer: SqlitePool,
+    writer: AnyPool,
     /// Viewers have connections of their own, so a commit never waits for one.
-    readers: SqlitePool,
+    readers: AnyPool,
+    /// Of a server's database. A file is guarded by a lock on its folder.
+    tenancy: Option<Arc<Tenancy>>,
 }
 
 impl Store {
-    /// Opens the database, and creates or migrates it. Only one process may do that at a time.
-    pub async fn open(path: &Path, durability: Durability) -> Result<Self, Error> {
-        let options = SqliteConnectOptions::new()
-            .filename(path)
-            .create_if_missing(true)
-            .journal_mode(SqliteJournalMode::Wal)
-            .busy_timeout(Duration::from_secs(10))
-            .synchronous(match durability {
-                Durability::PowerLoss => SqliteSynchronous::Full,
-                Durability::Crash => SqliteSynchronous::Normal,
-            });
-        let pool = |size| {
-            SqlitePoolOptions::new()
-                .max_connections(size)
-                .test_before_acquire(false)
+    /// Opens the database, and creates or migrates its tables. For a file, only one process may do that at a time.
+    pub async fn open(location: &Location) -> Result<Self, Error> {
+        let (writer, readers) = location.pools().await?;
+        let mut store = Self {
+            writer,
+            readers,
+            tenancy: None,
         };
-        let writer = pool(1).connect_with(options.clone()).await?;
+        match store
+            .settle_in(matches!(location, Location::Server(_)))
+            .await
+        {
+            Ok(()) => Ok(store),
+            Err(error) => {
+                store.close().await;
+                Err(error)
+            }
+        }
+    }
+
+    async fn settle_in(&mut self, is_server: bool) -> Result<(), Error> {
+        if is_server {
+            tenancy::lock(&self.writer).await?;
+        }
         let migrations = (1..).zip(MIGRATIONS).map(|(version, sql)| {
             Migration::new(
                 version,
@@ -81,18 +103,35 @@ impl Store {
             )
         });
         match Migrator::with_migrations(migrations.collect())
-            .run(&writer)
+            .run(&self.writer)
             .await
         {
             Err(MigrateError::VersionMissing(_)) => return Err(Error::Newer),
+            Err(MigrateError::Execute(error)) => return Err(error.into()),
             migrated => migrated.map_err(Error::Migration)?,
         }
-        let readers = pool(2).connect_lazy_with(options);
-        Ok(Self { writer, readers })
+        if is_server {
+            self.tenancy = Some(Tenancy::begin(&self.writer).await?.into());
+        }
+        Ok(())
     }
 
     pub async fn close(&self) {
         self.readers.close().await;
         self.writer.close().await;
     }
+}
+
+/// Both databases have only signed numbers.
+fn id(run: RunId) -> i64 {
+    run.0.into()
+}
+
+fn run_id(id: i64) -> RunId {
+    RunId(id as u32)
+}
+
+/// PostgreSQL refuses a NUL, and a batch that can never be stored would stop the hub.
+fn text(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
 }

@@ -1,7 +1,7 @@
 //! The models that a hub keeps, and the walks of their runs.
 
 use serde_json::to_string as json;
-use sqlx::{SqliteConnection, query, query_scalar};
+use sqlx::{AnyConnection, query, query_scalar};
 use testrig_protocol::RunId;
 use testrig_protocol::model::{StoredModel, Stretch};
 
@@ -12,14 +12,14 @@ use crate::{Error, Store};
 const STRETCHES: u32 = 100;
 
 pub(crate) async fn put_stretches(
-    db: &mut SqliteConnection,
+    db: &mut AnyConnection,
     all: &[(RunId, Stretch)],
 ) -> Result<(), Error> {
     for (run, stretch) in all {
         let sql = "INSERT INTO walks (run_id, number, record) \
                    SELECT $1, COALESCE(MAX(number), 0) + 1, $2 FROM walks WHERE run_id = $1";
         query(sql)
-            .bind(run.0)
+            .bind(crate::id(*run))
             .bind(json(stretch)?)
             .execute(&mut *db)
             .await?;
@@ -34,9 +34,9 @@ impl Store {
             "SELECT record FROM walks WHERE run_id = $1 AND number > $2 ORDER BY number LIMIT $3",
         );
         let page = page
-            .bind(run.0)
+            .bind(crate::id(run))
             .bind(cursor as i64)
-            .bind(STRETCHES)
+            .bind(i64::from(STRETCHES))
             .fetch_all(&self.readers)
             .await?;
         let next = cursor.saturating_add(page.len() as u64);
@@ -45,8 +45,8 @@ impl Store {
 
     pub async fn describe(&self, run: RunId, description: &str) -> Result<(), Error> {
         let change = query("UPDATE runs SET description = $2 WHERE id = $1")
-            .bind(run.0)
-            .bind(description);
+            .bind(crate::id(run))
+            .bind(crate::text(description));
         Ok(change.execute(&self.writer).await.map(drop)?)
     }
 
@@ -56,7 +56,8 @@ impl Store {
     }
 
     pub async fn graph(&self, name: &str) -> Result<Option<String>, Error> {
-        let graph = query_scalar("SELECT graph FROM models WHERE name = $1").bind(name);
+        let graph =
+            query_scalar("SELECT graph FROM models WHERE name = $1").bind(crate::text(name));
         Ok(graph.fetch_optional(&self.readers).await?)
     }
 
@@ -64,14 +65,14 @@ impl Store {
         let sql = "INSERT INTO models (name, record, graph) VALUES ($1, $2, $3) \
                    ON CONFLICT (name) DO UPDATE SET record = excluded.record, graph = excluded.graph";
         let put = query(sql)
-            .bind(&model.names.name)
+            .bind(crate::text(&model.names.name))
             .bind(json(model)?)
             .bind(graph);
         Ok(put.execute(&self.writer).await.map(drop)?)
     }
 
     pub async fn remove_model(&self, name: &str) -> Result<(), Error> {
-        let remove = query("DELETE FROM models WHERE name = $1").bind(name);
+        let remove = query("DELETE FROM models WHERE name = $1").bind(crate::text(name));
         Ok(remove.execute(&self.writer).await.map(drop)?)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::from_str as parse;
-use sqlx::sqlite::SqliteRow;
+use sqlx::any::AnyRow;
 use sqlx::{Row, query, query_as, query_scalar};
 use testrig_protocol::RunId;
 use testrig_protocol::client::PAGE;
@@ -17,7 +17,7 @@ pub(crate) fn parse_all<T: DeserializeOwned>(records: Vec<String>) -> serde_json
 }
 
 /// Reads a column that holds a word such as `running`.
-fn word<T: DeserializeOwned>(row: &SqliteRow, column: &str) -> Result<T, Error> {
+fn word<T: DeserializeOwned>(row: &AnyRow, column: &str) -> Result<T, Error> {
     let text: Option<String> = row.try_get(column)?;
     Ok(serde_json::from_value(text.into())?)
 }
@@ -31,7 +31,7 @@ impl Store {
             .await?;
         let sql = "SELECT id, plan, record FROM runs JOIN plans ON run_id = id \
                    WHERE state IN ('queued', 'running') ORDER BY id";
-        let unfinished: Vec<(u32, String, String)> = query_as(sql).fetch_all(&mut *db).await?;
+        let unfinished: Vec<(i64, String, String)> = query_as(sql).fetch_all(&mut *db).await?;
         let mut runs = Vec::new();
         for (id, plan, record) in unfinished {
             let sql = "SELECT record FROM leases WHERE run_id = $1 ORDER BY number";
@@ -49,17 +49,17 @@ impl Store {
 
     /// The newest runs whose ids are below `before`, a page at most.
     pub async fn runs(&self, before: Option<RunId>, limit: u32) -> Result<Vec<RunSummary>, Error> {
-        let sql = "SELECT id, name, description, kind, state, verdict, submitted_at, owner, agents, seconds FROM runs \
+        let sql = "SELECT id, name, description, kind, state, verdict, submitted_at, owner, agents, seconds, origin FROM runs \
                    WHERE id < $1 ORDER BY id DESC LIMIT $2";
         let before = before.map_or(i64::MAX, |id| id.0.into());
         let rows = query(sql)
             .bind(before)
-            .bind(limit.min(PAGE))
+            .bind(i64::from(limit.min(PAGE)))
             .fetch_all(&self.readers)
             .await?;
-        let summary = |row: &SqliteRow| {
+        let summary = |row: &AnyRow| {
             Ok(RunSummary {
-                id: RunId(row.try_get("id")?),
+                id: crate::run_id(row.try_get("id")?),
                 name: row.try_get("name")?,
                 description: row.try_get("description")?,
                 kind: word(row, "kind")?,
@@ -71,13 +71,14 @@ impl Store {
                 agents: parse(row.try_get("agents")?)?,
                 seconds: row.try_get("seconds")?,
                 place: None,
+                origin: parse(row.try_get("origin")?)?,
             })
         };
         rows.iter().map(summary).collect()
     }
 
     pub async fn plan(&self, id: RunId) -> Result<Option<Plan>, Error> {
-        let plan = query_scalar("SELECT plan FROM plans WHERE run_id = $1").bind(id.0);
+        let plan = query_scalar("SELECT plan FROM plans WHERE run_id = $1").bind(crate::id(id));
         let text: Option<String> = plan.fetch_optional(&self.readers).await?;
         Ok(text.as_deref().map(parse).transpose()?)
     }
@@ -86,7 +87,7 @@ impl Store {
     pub async fn result(&self, id: RunId) -> Result<Option<RunView>, Error> {
         let sql = "SELECT result, description FROM runs WHERE id = $1 AND result IS NOT NULL";
         let row: Option<(String, String)> = query_as(sql)
-            .bind(id.0)
+            .bind(crate::id(id))
             .fetch_optional(&self.readers)
             .await?;
         row.map(|(result, description)| {
@@ -100,21 +101,25 @@ impl Store {
 
     /// A page of the seconds that changed after `cursor`, and the cursor to ask with next.
     pub async fn points(&self, run: RunId, mut cursor: u64) -> Result<(Vec<Point>, u64), Error> {
-        let sql = "SELECT revision, second, requests, failed, users, p50_ms, p95_ms, p99_ms, monitors \
+        let sql = "SELECT revision, second, requests, failed, users, p50_ms, p95_ms, p99_ms, monitors, agents \
                    FROM seconds WHERE run_id = $1 AND revision > $2 ORDER BY revision LIMIT $3";
-        let page = query(sql).bind(run.0).bind(cursor as i64).bind(PAGE);
+        let page = query(sql)
+            .bind(crate::id(run))
+            .bind(cursor as i64)
+            .bind(i64::from(PAGE));
         let mut points = Vec::new();
         for row in page.fetch_all(&self.readers).await? {
-            cursor = row.try_get("revision")?;
+            cursor = row.try_get::<i64, _>("revision")? as u64;
             points.push(Point {
-                second: row.try_get("second")?,
-                requests: row.try_get("requests")?,
-                failed: row.try_get("failed")?,
+                second: row.try_get::<i64, _>("second")? as u32,
+                requests: row.try_get::<i64, _>("requests")? as u64,
+                failed: row.try_get::<i64, _>("failed")? as u64,
                 users: row.try_get("users")?,
                 p50: row.try_get("p50_ms")?,
                 p95: row.try_get("p95_ms")?,
                 p99: row.try_get("p99_ms")?,
                 monitors: parse(row.try_get("monitors")?)?,
+                agents: parse(row.try_get("agents")?)?,
             });
         }
         Ok((points, cursor))

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use sqlx::{QueryBuilder, SqliteConnection, query_as, query_scalar};
+use sqlx::{AnyConnection, AssertSqlSafe, query, query_as, query_scalar};
 use testrig_protocol::RunId;
 use testrig_protocol::client::PAGE;
 use testrig_protocol::suite::TestRecord;
@@ -22,49 +22,86 @@ fn statements<T>(mut rows: &[T]) -> impl Iterator<Item = &[T]> {
     })
 }
 
+/// `before` and `after` around the placeholders of so many rows. The two databases share no other way to write them.
+fn with_rows(
+    before: &'static str,
+    (rows, width): (usize, usize),
+    after: &'static str,
+) -> AssertSqlSafe<String> {
+    let row = |row| {
+        format!(
+            "({})",
+            Vec::from_iter((1..=width).map(|column| format!("${}", row * width + column)))
+                .join(", ")
+        )
+    };
+    AssertSqlSafe(format!(
+        "{before} {} {after}",
+        Vec::from_iter((0..rows).map(row)).join(", ")
+    ))
+}
+
+/// PostgreSQL takes no NUL, and no key beyond a third of a page. Such a test goes without an estimate.
+fn is_fit_for_a_key(id: &str) -> bool {
+    id.len() <= 2000 && !id.contains('\0')
+}
+
 pub(crate) async fn put_tests(
-    db: &mut SqliteConnection,
+    db: &mut AnyConnection,
     tests: &[(RunId, TestRecord)],
 ) -> Result<(), Error> {
     for tests in tests.chunk_by(|a, b| a.0 == b.0) {
-        let run = tests[0].0.0;
+        let run = crate::id(tests[0].0);
         let sql = "SELECT COALESCE(MAX(revision), 0) FROM tests WHERE run_id = $1";
         let latest: i64 = query_scalar(sql).bind(run).fetch_one(&mut *db).await?;
         let rows = (latest + 1..)
             .zip(tests)
             .map(|(revision, (_, test))| Ok((revision, test, serde_json::to_string(test)?)));
         for rows in statements(&rows.collect::<Result<Vec<_>, Error>>()?) {
-            QueryBuilder::new("INSERT INTO tests (run_id, number, revision, notable, record) ")
-                .push_values(rows, |mut row, (revision, test, record)| {
-                    row.push_bind(run)
-                        .push_bind(test.number.0)
-                        .push_bind(revision);
-                    row.push_bind(i64::from(test.is_notable()))
-                        .push_bind(record);
-                })
-                .push(" ON CONFLICT (run_id, number) DO UPDATE SET revision = excluded.revision,")
-                .push(" notable = excluded.notable, record = excluded.record")
-                .build()
-                .execute(&mut *db)
-                .await?;
+            let update = "ON CONFLICT (run_id, number) DO UPDATE SET revision = excluded.revision, notable = excluded.notable, record = excluded.record";
+            let mut put = query(with_rows(
+                "INSERT INTO tests (run_id, number, revision, notable, record) VALUES",
+                (rows.len(), 5),
+                update,
+            ));
+            for (revision, test, record) in rows {
+                put = put
+                    .bind(run)
+                    .bind(i64::from(test.number.0))
+                    .bind(revision)
+                    .bind(i64::from(test.is_notable()))
+                    .bind(record);
+            }
+            put.execute(&mut *db).await?;
         }
     }
     Ok(())
 }
 
 pub(crate) async fn put_durations(
-    db: &mut SqliteConnection,
+    db: &mut AnyConnection,
     durations: &BTreeMap<String, Duration>,
 ) -> Result<(), Error> {
-    for rows in statements(&Vec::from_iter(durations)) {
-        QueryBuilder::new("INSERT INTO durations (test, micros) ")
-            .push_values(rows, |mut row, (test, time)| {
-                _ = row.push_bind(*test).push_bind(time.as_micros() as i64)
-            })
-            .push(" ON CONFLICT (test) DO UPDATE SET micros = excluded.micros")
-            .build()
-            .execute(&mut *db)
-            .await?;
+    if durations.is_empty() {
+        return Ok(());
+    }
+    let newest: i64 = query_scalar("SELECT value FROM counters WHERE name = 'run'")
+        .fetch_one(&mut *db)
+        .await?;
+    for rows in statements(&Vec::from_iter(
+        durations.iter().filter(|(id, _)| is_fit_for_a_key(id)),
+    )) {
+        let update =
+            "ON CONFLICT (test) DO UPDATE SET micros = excluded.micros, run_id = excluded.run_id";
+        let mut put = query(with_rows(
+            "INSERT INTO durations (test, micros, run_id) VALUES",
+            (rows.len(), 3),
+            update,
+        ));
+        for (test, time) in rows {
+            put = put.bind(*test).bind(time.as_micros() as i64).bind(newest);
+        }
+        put.execute(&mut *db).await?;
     }
     Ok(())
 }
@@ -78,9 +115,12 @@ impl Store {
         notable: bool,
     ) -> Result<(Vec<TestRecord>, u64), Error> {
         let page = query_as(include_str!("sql/tests_page.sql"))
-            .bind(run.0)
+            .bind(crate::id(run))
             .bind(cursor as i64);
-        let page = page.bind(i64::from(notable)).bind(PAGE).bind(PAGE_BYTES);
+        let page = page
+            .bind(i64::from(notable))
+            .bind(i64::from(PAGE))
+            .bind(PAGE_BYTES);
         let rows: Vec<(i64, String)> = page.fetch_all(&self.readers).await?;
         let tests = rows.iter().map(|(_, record)| serde_json::from_str(record));
         Ok((
@@ -92,14 +132,17 @@ impl Store {
     /// How long those of these tests took that have run before.
     pub async fn durations(&self, ids: &[&str]) -> Result<HashMap<String, Duration>, Error> {
         let mut found = HashMap::new();
-        for ids in statements(ids) {
-            let mut question =
-                QueryBuilder::new("SELECT test, micros FROM durations WHERE test IN (");
-            let mut list = question.separated(", ");
-            ids.iter().for_each(|id| _ = list.push_bind(*id));
-            let rows: Vec<(String, i64)> = question
-                .push(")")
-                .build_query_as()
+        for ids in statements(&Vec::from_iter(
+            ids.iter().filter(|id| is_fit_for_a_key(id)),
+        )) {
+            let question = query_as(with_rows(
+                "SELECT test, micros FROM durations WHERE test IN",
+                (1, ids.len()),
+                "",
+            ));
+            let rows: Vec<(String, i64)> = ids
+                .iter()
+                .fold(question, |question, id| question.bind(**id))
                 .fetch_all(&self.readers)
                 .await?;
             found.extend(

@@ -32,7 +32,7 @@ impl Store {
 
     /// Returns whether there was one.
     pub async fn remove_token(&self, name: &str) -> Result<bool, Error> {
-        let remove = query("DELETE FROM tokens WHERE name = $1").bind(name);
+        let remove = query("DELETE FROM tokens WHERE name = $1").bind(crate::text(name));
         Ok(remove.execute(&self.writer).await?.rows_affected() == 1)
     }
 
@@ -44,8 +44,8 @@ impl Store {
 
     /// A page of them, the newest first.
     pub async fn deeds(&self) -> Result<Vec<Deed>, Error> {
-        let latest =
-            query_scalar("SELECT record FROM actions ORDER BY number DESC LIMIT $1").bind(PAGE);
+        let latest = query_scalar("SELECT record FROM actions ORDER BY number DESC LIMIT $1")
+            .bind(i64::from(PAGE));
         Ok(parse_all(latest.fetch_all(&self.readers).await?)?)
     }
 }

@@ -1,12 +1,12 @@
 //! Changes to the store.
 
 use serde_json::{from_str as parse, to_string as json};
-use sqlx::{SqliteConnection, query, query_as, query_scalar};
+use sqlx::{Any, AnyConnection, Transaction, query, query_as, query_scalar};
 use testrig_protocol::RunId;
 use testrig_protocol::plan::Plan;
-use testrig_protocol::record::{Batch, RunRecord};
+use testrig_protocol::record::{Batch, Machines, RunRecord};
 use testrig_protocol::tally::Tally;
-use testrig_protocol::view::{Kind, Point, RunState, RunView, Usage};
+use testrig_protocol::view::{Kind, Point, RunState, RunView};
 
 use crate::{Error, Store, models, suites};
 
@@ -17,79 +17,120 @@ impl Store {
         let mut transaction = self.writer.begin().await?;
         let id = query_scalar(sql).fetch_one(&mut *transaction).await?;
         transaction.commit().await?;
-        Ok(RunId(id))
+        Ok(crate::run_id(id))
     }
 
-    /// Stores all of a batch, or none of it.
+    pub(crate) async fn begin(&self) -> Result<Transaction<'static, Any>, Error> {
+        // In SQLite, a deferred transaction that reads first cannot wait for another process's write.
+        Ok(self
+            .writer
+            .begin_with(if self.tenancy.is_some() {
+                "BEGIN"
+            } else {
+                "BEGIN IMMEDIATE"
+            })
+            .await?)
+    }
+
+    /// Stores all of a batch, or none of it. After an error, the next call must be for the same batch.
     pub async fn commit(&self, batch: &Batch) -> Result<(), Error> {
-        // A deferred transaction that reads first cannot wait for another process's write.
-        let mut transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;
-        let db = &mut *transaction;
-        for agent in &batch.agents {
-            let sql = "INSERT INTO agents (name, record) VALUES ($1, $2) \
-                       ON CONFLICT (name) DO UPDATE SET record = excluded.record";
-            query(sql)
-                .bind(agent.name.as_str())
-                .bind(json(agent)?)
-                .execute(&mut *db)
-                .await?;
+        let mut transaction = self.begin().await?;
+        let is_new = match &self.tenancy {
+            Some(tenancy) => tenancy.admit_batch(&mut transaction).await?,
+            None => true,
+        };
+        if is_new {
+            put_batch(&mut transaction, batch).await?;
         }
-        for run in &batch.runs {
-            if let Some(plan) = batch.plans.get(&run.id) {
-                insert_run(db, run, plan).await?;
-            }
-            update_run(db, run).await?;
-        }
-        for lease in &batch.leases {
-            let sql = "INSERT INTO leases (run_id, number, record) VALUES ($1, $2, $3) \
-                       ON CONFLICT (run_id, number) DO UPDATE SET record = excluded.record";
-            let put = query(sql)
-                .bind(lease.id.run.0)
-                .bind(lease.id.number)
-                .bind(json(lease)?);
-            put.execute(&mut *db).await?;
-        }
-        for (&run, seconds) in &batch.seconds {
-            for (&second, tally) in &seconds.0 {
-                add_second(db, run, second, tally, &[]).await?;
-            }
-        }
-        for (&(run, second), usage) in &batch.usage {
-            add_second(db, run, second, &Tally::default(), usage).await?;
-        }
-        models::put_stretches(db, &batch.stretches).await?;
-        suites::put_tests(db, &batch.tests).await?;
-        suites::put_durations(db, &batch.durations).await?;
-        for result in &batch.results {
-            finish_run(db, result).await?;
-        }
-        Ok(transaction.commit().await?)
+        transaction.commit().await?;
+        self.tenancy
+            .iter()
+            .for_each(|tenancy| tenancy.count_batch());
+        Ok(())
     }
 }
 
-async fn insert_run(db: &mut SqliteConnection, run: &RunRecord, plan: &Plan) -> Result<(), Error> {
+async fn put_batch(db: &mut AnyConnection, batch: &Batch) -> Result<(), Error> {
+    for name in &batch.forgotten {
+        query("DELETE FROM agents WHERE name = $1")
+            .bind(name.as_str())
+            .execute(&mut *db)
+            .await?;
+    }
+    for agent in &batch.agents {
+        let sql = "INSERT INTO agents (name, record) VALUES ($1, $2) \
+                       ON CONFLICT (name) DO UPDATE SET record = excluded.record";
+        query(sql)
+            .bind(agent.name.as_str())
+            .bind(json(agent)?)
+            .execute(&mut *db)
+            .await?;
+    }
+    for run in &batch.runs {
+        if let Some(plan) = batch.plans.get(&run.id) {
+            insert_run(db, run, plan).await?;
+        }
+        update_run(db, run).await?;
+    }
+    for lease in &batch.leases {
+        let sql = "INSERT INTO leases (run_id, number, record) VALUES ($1, $2, $3) \
+                       ON CONFLICT (run_id, number) DO UPDATE SET record = excluded.record";
+        let put = query(sql)
+            .bind(crate::id(lease.id.run))
+            .bind(i64::from(lease.id.number))
+            .bind(json(lease)?);
+        put.execute(&mut *db).await?;
+    }
+    for (&run, seconds) in &batch.seconds {
+        for (&second, tally) in &seconds.0 {
+            add_second(db, run, second, tally, &Machines::default()).await?;
+        }
+    }
+    for (&(run, second), usage) in &batch.usage {
+        add_second(db, run, second, &Tally::default(), usage).await?;
+    }
+    models::put_stretches(db, &batch.stretches).await?;
+    suites::put_tests(db, &batch.tests).await?;
+    suites::put_durations(db, &batch.durations).await?;
+    for result in &batch.results {
+        finish_run(db, result).await?;
+        if batch.announces {
+            query("INSERT INTO announcements (run_id) VALUES ($1) ON CONFLICT DO NOTHING")
+                .bind(crate::id(result.id))
+                .execute(&mut *db)
+                .await?;
+        }
+    }
+    Ok(())
+}
+
+async fn insert_run(db: &mut AnyConnection, run: &RunRecord, plan: &Plan) -> Result<(), Error> {
     let sql = "INSERT INTO plans (run_id, plan) VALUES ($1, $2)";
     query(sql)
-        .bind(run.id.0)
+        .bind(crate::id(run.id))
         .bind(json(plan)?)
         .execute(&mut *db)
         .await?;
     query(
-        "INSERT INTO runs (id, name, kind, state, submitted_at, owner) VALUES ($1, $2, $3, 'queued', $4, $5)",
+        "INSERT INTO runs (id, name, kind, state, submitted_at, owner, origin, kept) \
+         VALUES ($1, $2, $3, 'queued', $4, $5, $6, $7)",
     )
-    .bind(run.id.0)
-    .bind(&plan.name)
+    .bind(crate::id(run.id))
+    .bind(crate::text(&plan.name))
     .bind(Kind::from(&plan.work).to_string())
-    .bind(run.submitted.to_string()).bind(&plan.owner)
+    .bind(run.submitted.to_string())
+    .bind(&plan.owner)
+    .bind(json(&plan.origin)?)
+    .bind(i64::from(plan.origin.is_kept()))
     .execute(db)
     .await?;
     Ok(())
 }
 
-async fn update_run(db: &mut SqliteConnection, run: &RunRecord) -> Result<(), Error> {
+async fn update_run(db: &mut AnyConnection, run: &RunRecord) -> Result<(), Error> {
     let state = run.started.map_or(RunState::Queued, |_| RunState::Running);
     query("UPDATE runs SET state = $2, record = $3 WHERE id = $1 AND result IS NULL")
-        .bind(run.id.0)
+        .bind(crate::id(run.id))
         .bind(state.to_string())
         .bind(json(run)?)
         .execute(db)
@@ -98,31 +139,42 @@ async fn update_run(db: &mut SqliteConnection, run: &RunRecord) -> Result<(), Er
 }
 
 async fn add_second(
-    db: &mut SqliteConnection,
+    db: &mut AnyConnection,
     run: RunId,
     second: u32,
     tally: &Tally,
-    usage: &[Usage],
+    usage: &Machines,
 ) -> Result<(), Error> {
-    let sql = "SELECT tally, monitors FROM seconds WHERE run_id = $1 AND second = $2";
-    let stored: Option<(String, String)> = query_as(sql)
-        .bind(run.0)
-        .bind(second)
+    let sql = "SELECT tally, monitors, agents FROM seconds WHERE run_id = $1 AND second = $2";
+    let stored: Option<(String, String, String)> = query_as(sql)
+        .bind(crate::id(run))
+        .bind(i64::from(second))
         .fetch_optional(&mut *db)
         .await?;
-    let (mut sum, mut monitors): (Tally, Vec<Usage>) = match stored {
-        Some((tally, monitors)) => (parse(&tally)?, parse(&monitors)?),
+    let (mut sum, mut machines): (Tally, _) = match stored {
+        Some((tally, monitors, agents)) => (
+            parse(&tally)?,
+            Machines {
+                monitors: parse(&monitors)?,
+                agents: parse(&agents)?,
+            },
+        ),
         None => Default::default(),
     };
-    for new in usage {
-        monitors.retain(|old| (&old.agent, &old.process) != (&new.agent, &new.process));
-        monitors.push(new.clone());
+    for (known, news) in [
+        (&mut machines.monitors, &usage.monitors),
+        (&mut machines.agents, &usage.agents),
+    ] {
+        for new in news {
+            known.retain(|old| (&old.agent, &old.process) != (&new.agent, &new.process));
+            known.push(new.clone());
+        }
     }
     sum.merge(tally);
     let point = Point::new(second, &sum);
     query(include_str!("sql/put_second.sql"))
-        .bind(run.0)
-        .bind(second)
+        .bind(crate::id(run))
+        .bind(i64::from(second))
         .bind(point.requests as i64)
         .bind(point.failed as i64)
         .bind(point.users)
@@ -130,18 +182,19 @@ async fn add_second(
         .bind(point.p95)
         .bind(point.p99)
         .bind(json(&sum)?)
-        .bind(json(&monitors)?)
+        .bind(json(&machines.monitors)?)
+        .bind(json(&machines.agents)?)
         .execute(db)
         .await?;
     Ok(())
 }
 
 /// A run keeps its first result.
-async fn finish_run(db: &mut SqliteConnection, result: &RunView) -> Result<(), Error> {
-    let sql = "UPDATE runs SET state = 'finished', verdict = $2, result = $3, record = NULL, agents = $4, seconds = $5 \
+async fn finish_run(db: &mut AnyConnection, result: &RunView) -> Result<(), Error> {
+    let sql = "UPDATE runs SET state = 'finished', verdict = $2, result = $3, record = NULL, agents = $4, seconds = $5, finished_at = $6 \
                WHERE id = $1 AND result IS NULL";
     query(sql)
-        .bind(result.id.0)
+        .bind(crate::id(result.id))
         .bind(result.verdict.map(|verdict| verdict.to_string()))
         .bind(json(result)?)
         .bind(json(&Vec::from_iter(
@@ -153,10 +206,11 @@ async fn finish_run(db: &mut SqliteConnection, result: &RunView) -> Result<(), E
                 .zip(result.started_at)
                 .map(|(end, start)| end.since(start).as_secs_f64()),
         )
+        .bind(result.finished_at.map(|end| end.to_string()))
         .execute(&mut *db)
         .await?;
     query("DELETE FROM leases WHERE run_id = $1")
-        .bind(result.id.0)
+        .bind(crate::id(result.id))
         .execute(db)
         .await?;
     Ok(())

@@ -4,6 +4,7 @@
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod builds;
+mod origin;
 mod selection;
 
 use std::io;
@@ -15,6 +16,8 @@ use testrig_files::Parcel;
 use testrig_plan::{Attachment, Plan, Site, Sources};
 use testrig_protocol::files::Shelf;
 use testrig_protocol::units;
+
+pub use origin::trace;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

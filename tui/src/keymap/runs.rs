@@ -6,13 +6,27 @@ use testrig_protocol::token::Pass;
 use testrig_protocol::view::RunSummary;
 
 use super::Binding;
+use crate::Exit;
 use crate::app::{App, Focus};
+use crate::chores::Chore;
 use crate::form::Purpose;
 
 fn allows(app: &App, rule: fn(&Pass, &RunSummary) -> bool) -> bool {
     app.acting()
         .zip(app.selected_run())
         .is_some_and(|(pass, run)| rule(pass, run))
+}
+
+fn has_ended(app: &App) -> bool {
+    app.focus == Focus::Tab && app.selected_run().is_some_and(|run| run.verdict.is_some())
+}
+
+fn show(app: &mut App, title: String, command: String) -> Option<Exit> {
+    app.chores.push(Chore::Show(
+        title,
+        command.split(' ').map(str::to_owned).collect(),
+    ));
+    None
 }
 
 pub(super) const KEYS: &[Binding] = &[
@@ -64,6 +78,66 @@ pub(super) const KEYS: &[Binding] = &[
                 format!("Run {:.40} again?", run.name),
                 "It has the same plan and files.",
                 Action::Hub(HubAction::Repeat(run.id)),
+            )
+        },
+    },
+    Binding {
+        keys: &[Char('c')],
+        short: "c",
+        help: Some((
+            "c",
+            "compare it with the marked run, or else the one before",
+        )),
+        word: |app| has_ended(app).then_some("compare"),
+        act: |app, _| {
+            let run = app.selected_run()?;
+            let is_earlier = |one: &&RunSummary| {
+                one.id < run.id
+                    && one.verdict.is_some()
+                    && (&one.name, one.kind) == (&run.name, run.kind)
+            };
+            match app.marked_run.filter(|&marked| marked != run.id).or(app
+                .state
+                .history
+                .iter()
+                .find(is_earlier)
+                .map(|one| one.id))
+            {
+                Some(before) => show(
+                    app,
+                    format!("from run {before} to run {}", run.id),
+                    format!("runs compare {before} {}", run.id),
+                ),
+                None => {
+                    app.told = Some(Err(
+                        "no earlier run has this name; mark one with Space".to_owned()
+                    ));
+                    None
+                }
+            }
+        },
+    },
+    Binding {
+        keys: &[Char(' ')],
+        short: "Space",
+        help: Some(("Space", "mark it, to compare others with")),
+        word: |app| has_ended(app).then_some("mark"),
+        act: |app, _| {
+            let run = app.selected_run()?.id;
+            app.marked_run = (app.marked_run != Some(run)).then_some(run);
+            None
+        },
+    },
+    Binding {
+        keys: &[Char('t')],
+        short: "t",
+        help: Some(("t", "the trend of its plan")),
+        word: |app| has_ended(app).then_some("trend"),
+        act: |app, _| {
+            show(
+                app,
+                "trend".to_owned(),
+                format!("runs trend {}", app.selected_run()?.id),
             )
         },
     },

@@ -46,7 +46,9 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
             pager::draw(
                 app,
                 &app.text.0,
-                lines.map(|line| (line, Default::default())),
+                lines
+                    .map(|line| (runs::style_of_finding(&line), line))
+                    .map(|(style, line)| (line, style)),
                 body,
                 buffer,
             );

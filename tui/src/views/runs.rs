@@ -78,7 +78,22 @@ fn list(app: &App, chosen: &RunSummary, now: Time, area: Rect, buffer: &mut Buff
         Line::from_iter([run.title().into()].into_iter().chain(why))
     };
     let columns = vec![
-        Column::figures("run", 0, cells(&|run| run.id.to_string().into())),
+        Column::figures(
+            "run",
+            0,
+            cells(&|run| {
+                format!(
+                    "{}{}",
+                    if app.marked_run == Some(run.id) {
+                        "✓ "
+                    } else {
+                        ""
+                    },
+                    run.id
+                )
+                .into()
+            }),
+        ),
         words("state", 0, &state),
         words("owner", 1, &|run| run.owner.clone().into()),
         words("kind", 4, &|run| run.kind.to_string().into()),
@@ -124,10 +139,13 @@ fn list(app: &App, chosen: &RunSummary, now: Time, area: Rect, buffer: &mut Buff
 
 fn detail(run: &RunSummary, area: Rect, buffer: &mut Buffer) {
     let submitted = format!(
-        "submitted by {} at {}",
+        "submitted by {} at {} · {}",
         run.owner,
-        run.submitted_at.to_the_second()
-    );
+        run.submitted_at.to_the_second(),
+        run.origin.in_brief()
+    )
+    .trim_end_matches(" · ")
+    .to_owned();
     let (text, style) = match &run.waiting {
         Some(why) => (format!("waiting: {why}"), theme::NOTABLE),
         None if run.agents.is_empty() => (submitted, Style::new()),
@@ -168,4 +186,14 @@ fn actions(app: &App, now: Time, area: Rect, buffer: &mut Buffer) {
     Paragraph::new(Vec::from_iter(lines))
         .block(widgets::note_overflow(block, deeds.len(), area))
         .render(area, buffer);
+}
+
+/// For a line of a comparison, whose last column is its finding.
+pub(super) fn style_of_finding(line: &str) -> Style {
+    match line.rsplit("  ").next() {
+        Some("worse") => theme::BAD,
+        Some("better") => theme::GOOD,
+        Some("cannot tell") => theme::NOTABLE,
+        _ => Style::new(),
+    }
 }

@@ -9,6 +9,7 @@ pub(crate) mod thresholds;
 
 use testrig_plan::Work;
 use testrig_protocol::Verdict;
+use testrig_protocol::comparison::Drift;
 use testrig_protocol::record::{Closing, LeaseState};
 use testrig_protocol::view::RunView;
 
@@ -16,8 +17,37 @@ use crate::run::Run;
 
 const MOST_WARNINGS: usize = 50;
 
-/// The verdict of a finished run, and every reason why it is not `passed`.
-pub(crate) fn verdict(run: &Run, view: &RunView) -> (Verdict, Vec<String>) {
+/// Gives a finished run its verdict, every reason why that is not `passed`, and its warnings.
+pub(crate) fn conclude(run: &Run, view: &mut RunView) {
+    view.warnings = warnings(run, view);
+    let mut findings = findings(run, view);
+    let gravest = |findings: &[(Verdict, String)]| {
+        findings
+            .iter()
+            .map(|finding| finding.0)
+            .max()
+            .or(Some(Verdict::Passed))
+    };
+    // The figures of a run that is not whole cannot be compared.
+    view.verdict = gravest(&findings);
+    view.comparison = run
+        .plan
+        .baseline
+        .as_ref()
+        .and_then(|baseline| testrig_compare::compare_load(baseline, view));
+    match &view.comparison {
+        Some(one) if one.conclusion == Drift::Worse => {
+            findings.push((Verdict::Failed, one.headline()))
+        }
+        Some(one) if one.conclusion == Drift::Unclear => view.warnings.push(one.headline()),
+        _ => {}
+    }
+    findings.sort_by_key(|(verdict, _)| std::cmp::Reverse(*verdict));
+    view.verdict = gravest(&findings);
+    view.reasons = findings.into_iter().map(|(_, reason)| reason).collect();
+}
+
+fn findings(run: &Run, view: &RunView) -> Vec<(Verdict, String)> {
     let mut findings = Vec::from_iter(match &run.record.closed {
         Some((_, Closing::Stopped)) => Some((Verdict::Stopped, "a person stopped it".into())),
         Some((_, Closing::Aborted(why))) => Some((Verdict::Failed, why.clone())),
@@ -46,14 +76,7 @@ pub(crate) fn verdict(run: &Run, view: &RunView) -> (Verdict, Vec<String>) {
             .as_ref()
             .and_then(|shown| model::finding(run, shown)),
     );
-    findings.sort_by_key(|(verdict, _)| std::cmp::Reverse(*verdict));
-    let verdict = findings
-        .first()
-        .map_or(Verdict::Passed, |finding| finding.0);
-    (
-        verdict,
-        findings.into_iter().map(|(_, reason)| reason).collect(),
-    )
+    findings
 }
 
 /// What went wrong without deciding the verdict by itself.

@@ -23,6 +23,9 @@ const MOST_POINTS: usize = 20_000;
 /// Every snapshot lists them.
 const MOST_MONITORS: usize = 200;
 
+/// So many agents have their counters kept for each second.
+const CHARTED_AGENTS: u32 = 16;
+
 impl Run {
     /// The second from which on its measures count.
     pub fn counts_from(&self, load: &Load) -> u32 {
@@ -98,15 +101,40 @@ impl Run {
         }
     }
 
-    /// Takes a monitor's sample, which is of the second that has just passed.
+    /// The second that a sample is of, which is the one that has just passed.
+    fn sampled_second(&self, rig: &Rig) -> Option<u32> {
+        Some(
+            self.elapsed(rig.now)
+                .checked_sub(Duration::from_millis(500))?
+                .as_secs() as u32,
+        )
+    }
+
+    /// Takes the sample of the agent that holds a lease.
+    pub fn chart(&self, lease: u32, usage: Usage, rig: &mut Rig) {
+        let record = &self.leases[lease as usize].record;
+        let is_charted = matches!(self.plan.work, Work::Load(_))
+            && self.is_open()
+            && record.state == LeaseState::Working
+            && record.seat.id <= CHARTED_AGENTS;
+        if let Some(second) = self.sampled_second(rig).filter(|_| is_charted) {
+            rig.journal
+                .changes
+                .batch
+                .usage
+                .entry((self.record.id, second))
+                .or_default()
+                .agents
+                .push(usage);
+        }
+    }
+
+    /// Takes a monitor's sample.
     pub fn monitor(&mut self, samples: impl Iterator<Item = Usage>, rig: &mut Rig) {
-        let Some(middle) = self
-            .elapsed(rig.now)
-            .checked_sub(Duration::from_millis(500))
-        else {
+        let Some(second) = self.sampled_second(rig) else {
             return;
         };
-        let (second, monitors) = (middle.as_secs() as u32, &mut self.record.load.monitors);
+        let monitors = &mut self.record.load.monitors;
         for usage in samples {
             let index = monitors
                 .iter()
@@ -123,6 +151,7 @@ impl Run {
                 .usage
                 .entry((self.record.id, second))
                 .or_default()
+                .monitors
                 .push(usage);
         }
         monitors.sort_by_key(MonitorView::label);

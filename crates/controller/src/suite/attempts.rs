@@ -78,6 +78,7 @@ impl Suite {
             serial: super::health::note(&mut holder.record.suite.health, number, outcome),
             chain: attempt.chain,
             time: attempt.time,
+            at: Some(round.rig.now),
             cases: attempt.cases,
             void: false,
         };
@@ -150,6 +151,7 @@ impl Suite {
                     serial: 0,
                     chain: 0,
                     time: Duration::ZERO,
+                    at: None,
                     cases: vec![Case::new(Outcome::Crashed, why)],
                     void: false,
                 });

@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
-use testrig_protocol::AgentName;
 use testrig_protocol::suite::{AgentTests, BucketView, Counts, Listed, TestNumber, TestRecord};
+use testrig_protocol::{AgentName, Time};
 
 #[derive(Debug, Default)]
 pub(super) struct Ledger {
@@ -199,10 +199,27 @@ impl Ledger {
                 agent: agent.clone(),
                 size: 0,
                 done: 0,
+                failed: 0,
+                started_at: None,
+                ended_at: None,
             });
             shift(&mut bucket.size);
             if test.settled {
                 shift(&mut bucket.done);
+                if test.has_failed() {
+                    shift(&mut bucket.failed);
+                }
+            }
+            for attempt in test
+                .attempts
+                .iter()
+                .filter(|attempt| attempt.agent == *agent)
+            {
+                let began = attempt
+                    .at
+                    .map(|at| Time(at.0.saturating_sub(attempt.time.as_millis() as u64)));
+                bucket.started_at = bucket.started_at.into_iter().chain(began).min();
+                bucket.ended_at = bucket.ended_at.max(attempt.at);
             }
         }
         for attempt in &test.attempts {

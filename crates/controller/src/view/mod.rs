@@ -6,7 +6,6 @@ mod replay;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use testrig_protocol::AgentName;
 use testrig_protocol::files::Collected;
 use testrig_protocol::model::ModelView;
 use testrig_protocol::record::{Closing, LeaseState};
@@ -14,6 +13,7 @@ use testrig_protocol::replay::{Counts, ReplayView};
 use testrig_protocol::suite::AgentTests;
 use testrig_protocol::view::{AgentOutput, AgentView, LoadView, RunAgent, RunState, RunView};
 use testrig_protocol::worker::Stage;
+use testrig_protocol::{AgentName, RunId};
 
 use crate::agent::Agent;
 use crate::judge;
@@ -40,6 +40,7 @@ pub(crate) fn agent(agent: &Agent, lease: Option<&Lease>) -> AgentView {
         memory_bytes: counters.map_or(0, |counters| counters.memory_bytes),
         counters,
         monitor_only: agent.record.monitor_only,
+        ephemeral: agent.record.ephemeral,
         ip_switching: agent.record.addresses.clone(),
         offline_reason: agent.record.offline_reason.clone(),
         set_weight: agent.record.set_weight,
@@ -78,9 +79,7 @@ pub(crate) fn result(run: &Run, rig: &Rig) -> RunView {
     view.belongings = left
         .filter(|(_, collected)| *collected != Collected::default())
         .collect();
-    view.warnings = judge::warnings(run, &view);
-    let (verdict, reasons) = judge::verdict(run, &view);
-    (view.verdict, view.reasons) = (Some(verdict), reasons);
+    judge::conclude(run, &mut view);
     view
 }
 
@@ -123,6 +122,7 @@ fn describe(run: &Run, rig: &Rig, finished: bool) -> RunView {
         name: run.plan.name.clone(),
         description: String::new(),
         owner: run.plan.owner.clone(),
+        origin: run.plan.origin.clone(),
         kind: (&run.plan.work).into(),
         state: state(run),
         verdict: None,
@@ -144,6 +144,12 @@ fn describe(run: &Run, rig: &Rig, finished: bool) -> RunView {
                 .map_or_else(|| ModelView::of(asked), |books| books.view.in_brief())
         }),
         buckets: None,
+        baseline: run
+            .plan
+            .baseline
+            .as_ref()
+            .map(|baseline| RunId(baseline.run)),
+        comparison: None,
         outputs: Vec::new(),
         belongings: Vec::new(),
         events: Vec::new(),

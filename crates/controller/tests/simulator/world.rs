@@ -129,6 +129,7 @@ impl World {
             instance: Instance(0),
             slots: 2,
             monitor_only: false,
+            ephemeral: false,
             weight: weight.try_into().unwrap(),
             attributes: attributes
                 .iter()

@@ -54,11 +54,9 @@ impl Outcome {
     pub fn is_notable(self) -> bool {
         self > Self::Passed
     }
-}
 
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
+    pub fn name(self) -> &'static str {
+        match self {
             Self::Skipped => "skipped",
             Self::Passed => "passed",
             Self::Flaky => "flaky",
@@ -66,7 +64,13 @@ impl fmt::Display for Outcome {
             Self::Failed => "failed",
             Self::TimedOut => "timed out",
             Self::Crashed => "crashed",
-        })
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
     }
 }
 

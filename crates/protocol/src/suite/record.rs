@@ -9,7 +9,7 @@ use testrig_files::Content;
 use testrig_plan::Attributes;
 
 use super::{Case, Diagnosis, Listed, Outcome, TestNumber};
-use crate::AgentName;
+use crate::{AgentName, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SuiteRecord {
@@ -99,6 +99,9 @@ pub struct Booked {
     pub serial: u32,
     pub chain: u32,
     pub time: Duration,
+    /// When the hub heard of it.
+    #[serde(default)]
+    pub at: Option<Time>,
     pub cases: Vec<Case>,
     /// Its agent turned out to be sick.
     pub void: bool,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use testrig_plan::Attributes;
 
 use super::{Booked, Case, Diagnosis, Inquiry, Outcome, Setting, TestRecord};
-use crate::{AgentName, units};
+use crate::{AgentName, Time, units};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SuiteView {
@@ -87,6 +87,13 @@ pub struct BucketView {
     /// Less any tests that went on to another bucket.
     pub size: u32,
     pub done: u32,
+    #[serde(default)]
+    pub failed: u32,
+    /// When its first test began and its last one ended, as the hub heard of it.
+    #[serde(default)]
+    pub started_at: Option<Time>,
+    #[serde(default)]
+    pub ended_at: Option<Time>,
 }
 
 /// How many results have each outcome. Every outcome is there.
@@ -148,7 +155,7 @@ impl Counts {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TestResult {
     pub id: String,
     pub environment: Attributes,
@@ -158,15 +165,15 @@ pub struct TestResult {
     pub outcome: Outcome,
     pub diagnosis: Option<Diagnosis>,
     /// This and the output are of its last failure, if it had one.
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output: String,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub evidence: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub polluters: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduce: Option<String>,
 }
 

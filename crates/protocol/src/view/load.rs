@@ -194,6 +194,17 @@ pub struct Asked {
 }
 
 impl Asked {
+    /// Such as `50 users` or `up to 200/s`.
+    pub fn level(&self) -> String {
+        if (self.seconds, self.iterations) == (None, None) {
+            return "a search for capacity".to_owned();
+        }
+        let level = self
+            .rate
+            .map_or(units::counted(self.users, "user"), units::exact_rate);
+        format!("{}{level}", if self.varies { "up to " } else { "" })
+    }
+
     fn extent(&self) -> String {
         match (self.seconds, self.requests, self.iterations) {
             (Some(seconds), ..) => units::seconds(seconds),
@@ -205,18 +216,10 @@ impl Asked {
 
 impl fmt::Display for Asked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if (self.seconds, self.iterations) == (None, None) {
-            return f.write_str("a search for capacity");
+        match (self.seconds, self.iterations) {
+            (None, None) => f.write_str(&self.level()),
+            _ => write!(f, "{} for {}", self.level(), self.extent()),
         }
-        let level = self
-            .rate
-            .map_or(units::counted(self.users, "user"), units::exact_rate);
-        write!(
-            f,
-            "{}{level} for {}",
-            if self.varies { "up to " } else { "" },
-            self.extent()
-        )
     }
 }
 
@@ -303,6 +306,9 @@ pub struct Point {
     pub p95: Option<f64>,
     pub p99: Option<f64>,
     pub monitors: Vec<Usage>,
+    /// The machines of the first few agents that make the load.
+    #[serde(default)]
+    pub agents: Vec<Usage>,
 }
 
 impl Point {
@@ -316,6 +322,7 @@ impl Point {
             p95: tally.latency.percentile(95.0),
             p99: tally.latency.percentile(99.0),
             monitors: Vec::new(),
+            agents: Vec::new(),
         }
     }
 }

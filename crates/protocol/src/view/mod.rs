@@ -6,13 +6,14 @@ mod monitor;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use testrig_plan::{Attributes, IpSwitching, Work};
+use testrig_plan::{Attributes, IpSwitching, Origin, Work};
 
 pub use self::load::{
     Asked, Capacity, ErrorCount, Latency, LoadView, Point, ScenarioView, StepView, ThresholdView,
     Timing, Trial,
 };
 pub use self::monitor::{MonitorView, Spread, Usage};
+use crate::comparison::Comparison;
 use crate::files::Belongings;
 use crate::model::ModelView;
 use crate::replay::{Counts, ReplayView};
@@ -69,6 +70,9 @@ pub struct AgentView {
     pub counters: Option<Counters>,
     #[serde(default)]
     pub monitor_only: bool,
+    /// It leaves the list when its worker goes.
+    #[serde(default)]
+    pub ephemeral: bool,
     #[serde(default)]
     pub ip_switching: Option<IpSwitching>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -162,6 +166,10 @@ pub enum Kind {
     Model,
 }
 
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::Load, Self::Tests, Self::Replay, Self::Model];
+}
+
 impl From<&Work> for Kind {
     fn from(work: &Work) -> Self {
         match work {
@@ -204,6 +212,8 @@ pub struct RunSummary {
     pub seconds: Option<f64>,
     /// In the queue, from 1.
     pub place: Option<u32>,
+    #[serde(flatten)]
+    pub origin: Origin,
 }
 
 impl RunSummary {
@@ -227,6 +237,8 @@ pub struct RunView {
     /// The name of the token that submitted it.
     #[serde(default)]
     pub owner: String,
+    #[serde(flatten)]
+    pub origin: Origin,
     pub kind: Kind,
     pub state: RunState,
     pub verdict: Option<Verdict>,
@@ -252,6 +264,12 @@ pub struct RunView {
     /// With a suite. A snapshot has only those that are being worked on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub buckets: Option<Vec<BucketView>>,
+    /// The run that it is held against.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<RunId>,
+    /// With that run. The hub has it only for a load.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Comparison>,
     /// What was printed by each setup, listing or cleanup that failed. Not in a snapshot.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub outputs: Vec<AgentOutput>,

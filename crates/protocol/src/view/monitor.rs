@@ -21,6 +21,10 @@ pub struct Usage {
 }
 
 impl Usage {
+    pub fn label(&self) -> String {
+        label(&self.agent, self.process.as_deref())
+    }
+
     pub fn of_machine(agent: &AgentName, counters: Counters) -> Self {
         Self {
             agent: agent.clone(),
@@ -92,9 +96,10 @@ impl MonitorView {
 
     /// Such as `db-1` or `db-1/postgres`.
     pub fn label(&self) -> String {
-        match &self.process {
-            Some(process) => format!("{}/{process}", self.agent),
-            None => self.agent.to_string(),
-        }
+        label(&self.agent, self.process.as_deref())
     }
+}
+
+fn label(agent: &AgentName, process: Option<&str>) -> String {
+    process.map_or(agent.to_string(), |process| format!("{agent}/{process}"))
 }

@@ -1,26 +1,34 @@
 //! `testrig runs`
 
+mod export;
+mod filter;
+mod history;
+
 use std::process::ExitCode;
 
 use clap::{ArgGroup, Subcommand};
 use testrig_client::{Access, Client, Error};
+use testrig_compare::TestHistories;
 use testrig_plan::{Rate, Users};
 use testrig_protocol::RunId;
 use testrig_protocol::client::{Action, HubAction, Scale};
 use testrig_protocol::token::Role;
 use testrig_tui::Tie;
 
+use self::filter::Filter;
+use self::history::Series;
 use crate::connection::HubArgs;
 use crate::failure::{Failure, Outcome};
 use crate::follow::FollowArgs;
 use crate::local::LocalRig;
 use crate::output::{print, print_json, tell};
 use crate::results;
+use crate::retention_flags::RetentionArgs;
 
 /// The rows of a list for people. A script gets them all.
 const ROWS: u32 = 50;
 
-/// List, show, join, scale, move up, repeat and stop runs
+/// List, show, export, compare, steer and prune runs
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -39,7 +47,9 @@ pub struct Args {
 #[derive(Subcommand)]
 enum Command {
     /// List the runs, the newest first
-    #[command(after_help = "Example:\n  testrig runs list --limit 5 --json")]
+    #[command(
+        after_help = "Examples:\n  testrig runs list --limit 5 --json\n  testrig runs list --branch main --label ticket=1234"
+    )]
     List {
         /// The most runs to list [default: 50, or all with --json]
         #[arg(long, value_name = "N")]
@@ -47,6 +57,8 @@ enum Command {
         /// Print JSON
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        filter: Filter,
     },
     /// Show a run's result, or how far it has got
     #[command(after_help = "Example:\n  testrig runs show 12")]
@@ -98,6 +110,45 @@ enum Command {
         /// The run
         id: RunId,
     },
+    Export(export::Args),
+    Compare(history::Compare),
+    /// Show a plan's figures over its latest runs
+    #[command(
+        after_help = "Examples:\n  testrig runs trend checkout\n  testrig runs trend 12 --branch main --json"
+    )]
+    Trend {
+        /// Its name, or the id of one of its runs [default: that of the latest run]
+        plan: Option<String>,
+        #[command(flatten)]
+        series: Series,
+    },
+    /// List the tests that have been flaky most often
+    #[command(after_help = "Example:\n  testrig runs flaky --last 50 --branch main")]
+    Flaky {
+        /// The most tests to list
+        #[arg(long, value_name = "N", default_value_t = 20)]
+        limit: usize,
+        #[command(flatten)]
+        series: Series,
+    },
+    /// List the tests that take longest
+    #[command(after_help = "Example:\n  testrig runs slowest --limit 5")]
+    Slowest {
+        /// The most tests to list
+        #[arg(long, value_name = "N", default_value_t = 20)]
+        limit: usize,
+        #[command(flatten)]
+        series: Series,
+    },
+    /// Delete old runs, with their artifacts
+    #[command(group = ArgGroup::new("limit").args(["keep_runs", "keep_for"]).required(true).multiple(true), after_help = "Examples:\n  testrig runs prune --keep-for 90d --dry-run\n  testrig runs prune --keep-runs 100 --local")]
+    Prune {
+        #[command(flatten)]
+        retention: RetentionArgs,
+        /// Only say which would go
+        #[arg(long)]
+        dry_run: bool,
+    },
 }
 
 pub async fn run(args: Args) -> Outcome {
@@ -128,10 +179,20 @@ pub async fn run(args: Args) -> Outcome {
 impl Command {
     async fn run(self, access: Access, mut client: Client) -> Outcome {
         match self {
-            Self::List { limit, json: true } => {
-                print_json(&client.runs(limit.unwrap_or(u32::MAX)).await?)?
-            }
-            Self::List { limit, .. } => match client.runs(limit.unwrap_or(ROWS)).await? {
+            Self::List {
+                limit,
+                json,
+                filter,
+            } => match client
+                .runs_where(
+                    limit.unwrap_or(if json { u32::MAX } else { ROWS }),
+                    None,
+                    |run| filter.admits(run),
+                )
+                .await?
+            {
+                runs if json => print_json(&runs)?,
+                runs if runs.is_empty() && filter != Filter::default() => tell("no run matches"),
                 runs if runs.is_empty() => {
                     tell("there are no runs here; those without a hub are listed by --local")
                 }
@@ -166,6 +227,38 @@ impl Command {
             Self::Promote { id } => print(client.act(Action::Promote(id)).await?)?,
             Self::Repeat { id } => print(client.act(Action::Hub(HubAction::Repeat(id))).await?)?,
             Self::Stop { id } => print(client.act(Action::Stop(id)).await?)?,
+            Self::Export(export) => export.run(&access, &mut client).await?,
+            Self::Compare(compare) => compare.run(&mut client).await?,
+            Self::Trend { plan, series } => series.trend(&mut client, plan).await?,
+            Self::Flaky { limit, series } => {
+                series
+                    .tests(
+                        &mut client,
+                        limit,
+                        TestHistories::flakiest,
+                        "no test was flaky",
+                    )
+                    .await?
+            }
+            Self::Slowest { limit, series } => {
+                series
+                    .tests(
+                        &mut client,
+                        limit,
+                        TestHistories::slowest,
+                        "no test was executed",
+                    )
+                    .await?
+            }
+            Self::Prune {
+                retention,
+                dry_run: true,
+            } => print(client.expired(retention.into()).await?)?,
+            Self::Prune { retention, .. } => print(
+                client
+                    .act(Action::Hub(HubAction::Prune(retention.into())))
+                    .await?,
+            )?,
         }
         Ok(ExitCode::SUCCESS)
     }

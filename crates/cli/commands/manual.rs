@@ -1,0 +1,148 @@
+//! `testrig manual`
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Arg, Command, CommandFactory};
+
+use crate::failure::{Failure, Outcome};
+use crate::{Cli, output};
+
+/// Flags under these headings are the same for every command that has them, and are listed once.
+const SHARED: [&str; 8] = [
+    "Run", "Load", "Tests", "Replay", "Model", "Hub", "Filter", "Log",
+];
+
+/// Print the reference of all commands in Markdown, or write man pages
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  testrig manual\n  testrig manual --man ~/.local/share/man/man1"
+)]
+pub struct Args {
+    /// Write a man page for each command into this folder
+    #[arg(long, value_name = "DIR")]
+    man: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> Outcome {
+    match args.man {
+        Some(folder) => fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+            .map_err(|error| {
+                Failure::bad_input(format!(
+                    "cannot write to {}: {error}; choose another --man",
+                    folder.display()
+                ))
+            })?,
+        None => output::print(reference())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// By heading, with each of its rows once.
+type Shared = BTreeMap<&'static str, Vec<String>>;
+
+fn reference() -> String {
+    let (mut root, mut shared) = (Cli::command().disable_help_subcommand(true), Shared::new());
+    root.build();
+    let mut text =
+        "# Commands\n\n`testrig manual` writes this page. Every `--help` also has examples.\n"
+            .to_owned();
+    root.get_subcommands()
+        .for_each(|command| describe(command, &mut text, &mut shared));
+    for (heading, rows) in shared {
+        text += &format!("\n## {heading} flags\n{}", table(&rows));
+    }
+    text
+}
+
+fn describe(command: &Command, text: &mut String, shared: &mut Shared) {
+    if command.has_subcommands() {
+        return command
+            .get_subcommands()
+            .for_each(|command| describe(command, text, shared));
+    }
+    let usage = command.clone().render_usage().to_string();
+    let usage = usage
+        .trim_start_matches("Usage: ")
+        .lines()
+        .next()
+        .unwrap_or_default();
+    let (mut own, mut groups) = (Vec::new(), Vec::new());
+    for argument in command
+        .get_arguments()
+        .filter(|one| !one.is_hide_set() && one.get_id() != "help")
+    {
+        match SHARED.into_iter().find(|&heading| {
+            argument.get_help_heading() == Some(heading) && !argument.is_positional()
+        }) {
+            Some(heading) => {
+                let (rows, row) = (shared.entry(heading).or_default(), row(argument));
+                rows.extend((!rows.contains(&row)).then_some(row));
+                groups.extend((!groups.contains(&heading)).then_some(heading));
+            }
+            None => own.push(row(argument)),
+        }
+    }
+    let groups = Vec::from_iter(
+        groups
+            .iter()
+            .map(|heading| format!("[{heading}](#{}-flags)", heading.to_lowercase())),
+    );
+    let groups = String::from_iter(
+        (!groups.is_empty()).then(|| format!(" Shared flags: {}.", groups.join(", "))),
+    );
+    let (name, about) = (
+        command.get_bin_name().unwrap_or_default(),
+        command.get_about().unwrap_or_default(),
+    );
+    *text += &format!(
+        "\n## {name}\n\n`{usage}`\n\n{about}.{groups}\n{}",
+        table(&own)
+    );
+}
+
+fn row(argument: &Arg) -> String {
+    let mut notes = vec![argument.get_help().unwrap_or_default().to_string()];
+    let values = Vec::from_iter(
+        argument
+            .get_possible_values()
+            .iter()
+            .map(|value| value.get_name().to_owned()),
+    );
+    if argument.get_action().takes_values() {
+        notes.extend((!values.is_empty()).then(|| format!("[one of: {}]", values.join(", "))));
+        notes.extend(
+            argument
+                .get_default_values()
+                .iter()
+                .map(|value| format!("[default: {}]", value.display())),
+        );
+    }
+    notes.extend(
+        argument
+            .get_env()
+            .map(|name| format!("[or ${}]", name.display())),
+    );
+    let short = argument
+        .get_short()
+        .filter(|_| argument.get_long().is_some())
+        .map(|letter| format!("-{letter}, "));
+    let cells = [
+        format!("`{}{argument}`", String::from_iter(short)),
+        notes.join(" ").replace('<', "\\<").replace('$', "\\$"),
+    ];
+    format!(
+        "| {} |\n",
+        cells.map(|cell| cell.replace('|', "\\|")).join(" | ")
+    )
+}
+
+fn table(rows: &[String]) -> String {
+    String::from_iter(
+        (!rows.is_empty())
+            .then(|| format!("\n| argument | meaning |\n|---|---|\n{}", rows.concat())),
+    )
+}

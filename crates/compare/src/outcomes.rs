@@ -1,0 +1,169 @@
+//! What has changed between two suites, replays or executions of a model.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use testrig_protocol::comparison::{Change, Comparison, Drift, Reading};
+use testrig_protocol::model::ModelView;
+use testrig_protocol::plan::Measure;
+use testrig_protocol::replay::ReplayView;
+use testrig_protocol::suite::{Outcome, TestResult};
+use testrig_protocol::view::RunView;
+
+use crate::flaw;
+
+/// A test's time is mentioned if it has doubled or halved, by at least this many seconds.
+const NOTABLE_SECONDS: f64 = 0.5;
+
+/// Each run comes with the results of its tests. Only what has changed is listed, the worst first.
+pub fn compare_outcomes(
+    (before, old): (&RunView, &[TestResult]),
+    (after, new): (&RunView, &[TestResult]),
+) -> Comparison {
+    let mut changes = tests([old, new]);
+    if let (Some(old), Some(new)) = (&before.replay, &after.replay) {
+        changes.extend(causes([old, new]));
+    }
+    if let (Some(old), Some(new)) = (&before.model, &after.model) {
+        changes.extend(models([old, new]));
+    }
+    changes.sort_by_key(|change| Reverse(change.finding));
+    let notes = Vec::from_iter([before, after].into_iter().filter_map(flaw));
+    let doubt = if notes.is_empty() {
+        Drift::Same
+    } else {
+        Drift::Unclear
+    };
+    let conclusion = changes
+        .first()
+        .map_or(doubt, |worst| worst.finding.max(doubt));
+    Comparison {
+        before: before.id,
+        after: after.id,
+        conclusion,
+        notes,
+        changes,
+    }
+}
+
+/// Every name of either side, with what each side has for it.
+fn paired<T: Copy>(
+    sides: [BTreeMap<String, T>; 2],
+) -> impl Iterator<Item = (String, [Option<T>; 2])> {
+    let names = BTreeSet::from_iter(sides.iter().flat_map(|side| side.keys().cloned()));
+    names.into_iter().map(move |name| {
+        let pair = sides.each_ref().map(|side| side.get(&name).copied());
+        (name, pair)
+    })
+}
+
+fn tests(sides: [&[TestResult]; 2]) -> Vec<Change> {
+    let sides = sides.map(|all| {
+        // Of results with one name, the worst stands.
+        let mut all = Vec::from_iter(all);
+        all.sort_by_key(|test| test.outcome);
+        BTreeMap::from_iter(
+            all.into_iter()
+                .map(|test| (test.with_environment(&test.id), test)),
+        )
+    });
+    let changes = paired(sides).filter_map(|(name, pair)| {
+        let outcomes = pair.map(|test| test.map(|test| test.outcome));
+        let trouble = outcomes.map(|outcome| {
+            outcome
+                .filter(|outcome| outcome.is_notable())
+                .map(Outcome::is_failure)
+        });
+        let finding = match (pair, outcomes) {
+            ([Some(old), Some(new)], _) if old.outcome == new.outcome => {
+                let (low, high) = (old.seconds.min(new.seconds), old.seconds.max(new.seconds));
+                let times = [old, new].map(|test| Some(Reading::Figure(test.seconds)));
+                return (high >= 2.0 * low && high - low >= NOTABLE_SECONDS)
+                    .then(|| Change::new(name, Measure::Seconds, times, Drift::Changed));
+            }
+            (_, [Some(Outcome::NotExecuted), _] | [_, Some(Outcome::NotExecuted)]) => {
+                Drift::Unclear
+            }
+            _ if trouble[1] > trouble[0] => Drift::Worse,
+            (_, [_, Some(Outcome::Passed | Outcome::Flaky)]) if trouble[1] < trouble[0] => {
+                Drift::Better
+            }
+            _ => Drift::Changed,
+        };
+        Some(Change::new(
+            name,
+            Measure::Outcome,
+            outcomes.map(|outcome| outcome.map(|outcome| Reading::Word(outcome.to_string()))),
+            finding,
+        ))
+    });
+    changes.collect()
+}
+
+/// Counts are for one pass of the script, so that threads and iterations play no part.
+fn causes(sides: [&ReplayView; 2]) -> impl Iterator<Item = Change> {
+    let sides = sides.map(|replay| {
+        let passes = (f64::from(replay.numthreads) * f64::from(replay.numiterations)).max(1.0);
+        BTreeMap::from_iter(
+            replay
+                .causes
+                .iter()
+                .map(|one| (one.cause.clone(), one.count as f64 / passes)),
+        )
+    });
+    paired(sides)
+        .filter(|(_, [old, new])| old != new)
+        .map(|(cause, counts)| {
+            let finding = match counts {
+                [None, _] => Drift::Worse,
+                [_, None] => Drift::Better,
+                _ => Drift::Changed,
+            };
+            Change::new(
+                cause,
+                Measure::Cases,
+                counts.map(|count| Some(Reading::Figure(count.unwrap_or(0.0)))),
+                finding,
+            )
+        })
+}
+
+fn models(sides: [&ModelView; 2]) -> Vec<Change> {
+    let failed = sides.map(|model| {
+        BTreeMap::from_iter(
+            model
+                .failure
+                .iter()
+                .map(|failure| (failure.step.clone(), ())),
+        )
+    });
+    let failures = paired(failed)
+        .filter(|(_, [old, new])| old != new)
+        .map(|(step, pair)| {
+            let words =
+                pair.map(|failed| failed.map(|()| Reading::Word(Outcome::Failed.to_string())));
+            // A walk ends at its first failure, which may hide the old one.
+            let finding = match (pair, &sides[1].failure) {
+                ([None, _], _) => Drift::Worse,
+                (_, None) => Drift::Better,
+                _ => Drift::Unclear,
+            };
+            Change::new(step, Measure::Outcome, words, finding)
+        });
+    let shares = sides.map(|model| {
+        BTreeMap::from_iter(model.coverage.parts().map(|(noun, covered, all)| {
+            (noun.to_owned(), 100.0 * f64::from(covered) / f64::from(all))
+        }))
+    });
+    let coverage = paired(shares).filter(|(_, [old, new])| old != new);
+    failures
+        .chain(coverage.map(|(noun, shares)| {
+            Change::new(
+                noun,
+                Measure::Covered,
+                shares.map(|share| share.map(Reading::Figure)),
+                Drift::Changed,
+            )
+        }))
+        .collect()
+}

@@ -1,0 +1,112 @@
+//! What many runs of suites say of each test.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Serialize;
+use testrig_protocol::RunId;
+use testrig_protocol::plan::Attributes;
+use testrig_protocol::suite::{Diagnosis, Outcome, TestResult};
+use testrig_protocol::view::RunSummary;
+
+/// The field names are a promise.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct TestHistory {
+    /// Of its runs.
+    pub name: String,
+    pub id: String,
+    pub environment: Attributes,
+    /// Those in which it was executed.
+    pub runs: u32,
+    pub failed: u32,
+    /// Those in which it passed on a retry or was diagnosed as flaky, or failed on a clean commit on which it has also passed.
+    pub flaky: u32,
+    pub last_flaky: Option<RunId>,
+    pub mean_seconds: f64,
+    pub max_seconds: f64,
+}
+
+#[derive(Default)]
+pub struct TestHistories {
+    tests: BTreeMap<(String, String), Books>,
+    /// Numbered, because a name for each test would take much memory.
+    commits: HashMap<String, usize>,
+}
+
+#[derive(Default)]
+struct Books {
+    history: TestHistory,
+    /// The clean commits on which it has passed, and those on which it has failed, with the run.
+    passes: Vec<usize>,
+    failures: Vec<(usize, RunId)>,
+}
+
+impl TestHistories {
+    pub fn add(&mut self, run: &RunSummary, tests: Vec<TestResult>) {
+        let (clean, next) = (
+            run.origin.git.as_ref().filter(|git| !git.dirty),
+            self.commits.len(),
+        );
+        let commit = clean.map(|git| *self.commits.entry(git.commit.clone()).or_insert(next));
+        for test in tests
+            .into_iter()
+            .filter(|test| !matches!(test.outcome, Outcome::Skipped | Outcome::NotExecuted))
+        {
+            let Books {
+                history,
+                passes,
+                failures,
+            } = self
+                .tests
+                .entry((run.name.clone(), test.with_environment(&test.id)))
+                .or_default();
+            history.runs += 1;
+            history.failed += u32::from(test.outcome.is_failure());
+            history.mean_seconds += (test.seconds - history.mean_seconds) / f64::from(history.runs);
+            history.max_seconds = history.max_seconds.max(test.seconds);
+            if test.outcome == Outcome::Flaky || test.diagnosis == Some(Diagnosis::Flaky) {
+                (history.flaky, history.last_flaky) =
+                    (history.flaky + 1, history.last_flaky.max(Some(run.id)));
+            } else if test.outcome.is_failure() {
+                failures.extend(commit.map(|commit| (commit, run.id)));
+            }
+            passes.extend(commit.filter(|_| !test.outcome.is_failure()));
+            (history.id, history.environment) = (test.id, test.environment);
+        }
+    }
+
+    fn all(self) -> impl Iterator<Item = TestHistory> {
+        self.tests.into_iter().map(
+            |(
+                (name, _),
+                Books {
+                    mut history,
+                    passes,
+                    failures,
+                },
+            )| {
+                for (_, run) in failures
+                    .into_iter()
+                    .filter(|(commit, _)| passes.contains(commit))
+                {
+                    (history.flaky, history.last_flaky) =
+                        (history.flaky + 1, history.last_flaky.max(Some(run)));
+                }
+                TestHistory { name, ..history }
+            },
+        )
+    }
+
+    /// Those that have been flaky, the most often first.
+    pub fn flakiest(self) -> Vec<TestHistory> {
+        let mut tests = Vec::from_iter(self.all().filter(|test| test.flaky > 0));
+        tests.sort_by_key(|test| (Reverse(test.flaky), test.runs));
+        tests
+    }
+
+    pub fn slowest(self) -> Vec<TestHistory> {
+        let mut tests = Vec::from_iter(self.all());
+        tests.sort_by(|a, b| b.mean_seconds.total_cmp(&a.mean_seconds));
+        tests
+    }
+}

@@ -1,0 +1,79 @@
+//! An earlier run that a new one is held against. It has all that the hub needs, so that run may be pruned.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Invalid;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Baseline {
+    pub run: u32,
+    /// This and the rest are only of a load. It is its users or its rate, in words.
+    pub level: String,
+    pub agents: Vec<String>,
+    /// Why its figures cannot be relied on.
+    pub flaw: Option<String>,
+    /// How many runs the noise is known from.
+    pub runs: u32,
+    pub tolerance: Option<Tolerance>,
+    pub marks: Vec<Mark>,
+}
+
+/// One figure of a load.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    /// Its scenario and its name, or `None` for all steps together.
+    pub step: Option<(String, String)>,
+    pub measure: Measure,
+    pub value: f64,
+    pub requests: u64,
+    /// How far two runs may be apart by chance: the logarithm of a ratio or, for a share, points.
+    pub noise: Option<f64>,
+}
+
+/// What runs are compared by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Measure {
+    Capacity,
+    Rate,
+    P50,
+    P95,
+    P99,
+    Failed,
+    Outcome,
+    Seconds,
+    Cases,
+    Covered,
+}
+
+impl fmt::Display for Measure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// The greatest change that does not count, in percent.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tolerance(pub f64);
+
+impl FromStr for Tolerance {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        match text
+            .trim()
+            .strip_suffix('%')
+            .map(|number| number.trim().parse())
+        {
+            Some(Ok(percent @ 0.1..=1000.0)) => Ok(Self(percent)),
+            _ => Err(Invalid::new(
+                format!("`{text}` is not a tolerance"),
+                "write a percentage from 0.1% to 1000%, such as 15%",
+            )),
+        }
+    }
+}

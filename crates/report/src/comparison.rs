@@ -1,0 +1,114 @@
+//! What has changed between two runs, as a table.
+
+use std::collections::BTreeMap;
+
+use testrig_protocol::comparison::{Change, Comparison, Drift};
+use testrig_protocol::units::{self, printable};
+
+use crate::table::Column::{Number, State, Text};
+use crate::table::{Table, labelled, style_of, table};
+
+/// `--json` has them all.
+const MOST_ROWS: usize = 200;
+const IN_A_SUMMARY: usize = 20;
+
+/// With a note on those that are left out. A subject is cut to `width`, at its start.
+pub(crate) fn changes(
+    comparison: &Comparison,
+    wanted: fn(&Change) -> bool,
+    most: usize,
+    width: usize,
+) -> (Option<Table>, Vec<String>) {
+    let [before, after] = [comparison.before, comparison.after].map(|run| format!("run {run}"));
+    let columns = [
+        Text("what"),
+        Text("measure"),
+        Number(&before),
+        Number(&after),
+        Number("change"),
+        Number("limit"),
+        State("finding"),
+    ];
+    let row = |change: &Change| {
+        let [before, after] = change.sides();
+        let subject = match change.subject.char_indices().rev().nth(width) {
+            Some((at, letter)) => format!("…{}", &change.subject[at + letter.len_utf8()..]),
+            None => change.subject.clone(),
+        };
+        [
+            subject,
+            change.measure.to_string(),
+            before,
+            after,
+            change.difference(),
+            change.limit_in_words(),
+            change.finding.to_string(),
+        ]
+    };
+    let mut shown = Vec::from_iter(comparison.changes.iter().filter(|change| wanted(change)));
+    let more = shown
+        .len()
+        .checked_sub(most)
+        .filter(|&more| more > 0)
+        .map(|more| {
+            shown.sort_by_key(|change| std::cmp::Reverse(change.finding));
+            format!(
+                "{} are left out; `testrig runs compare {} {} --json` has all",
+                units::count(more as u64),
+                comparison.before,
+                comparison.after
+            )
+        });
+    let table = (!shown.is_empty())
+        .then(|| table(columns, shown.into_iter().take(most).map(row)).without_blanks());
+    let mut doubts: BTreeMap<&String, Vec<String>> = BTreeMap::new();
+    for change in &comparison.changes {
+        change.reason.iter().for_each(|reason| {
+            doubts
+                .entry(reason)
+                .or_default()
+                .push(format!("{:.40} {}", change.subject, change.measure))
+        });
+    }
+    let doubts = doubts
+        .into_iter()
+        .map(|(reason, figures)| format!("{reason} for {}", units::list(figures, 2)));
+    (
+        table,
+        comparison
+            .notes
+            .iter()
+            .cloned()
+            .chain(doubts)
+            .chain(more)
+            .collect(),
+    )
+}
+
+fn in_text(comparison: &Comparison, wanted: fn(&Change) -> bool, most: usize) -> String {
+    let (table, notes) = changes(comparison, wanted, most, 70);
+    String::from_iter(table.map(|table| format!("{table}\n"))) + &labelled("note", notes)
+}
+
+pub fn comparison(comparison: &Comparison) -> String {
+    let (style, headline) = (
+        style_of(&comparison.conclusion.to_string()).bold(),
+        printable(&comparison.headline()),
+    );
+    format!(
+        "{}{style}{headline}{style:#}",
+        in_text(comparison, |_| true, MOST_ROWS)
+    )
+}
+
+pub(crate) fn in_a_summary(comparison: &Comparison) -> String {
+    let is_news = |change: &Change| !matches!(change.finding, Drift::Same | Drift::Unclear);
+    in_text(comparison, is_news, IN_A_SUMMARY)
+        + &labelled(
+            "baseline",
+            [format!(
+                "run {}: {}",
+                comparison.before, comparison.conclusion
+            )],
+        )
+}

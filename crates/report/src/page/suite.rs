@@ -1,0 +1,175 @@
+//! A suite's part of a page.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use testrig_protocol::suite::{SuiteView, TestResult};
+use testrig_protocol::view::RunView;
+use testrig_protocol::{AgentName, units};
+
+use super::{Block, Excerpt, Page, bounded};
+use crate::suite;
+use crate::table::Column::{Number, State, Text};
+use crate::table::{Table, fact, table};
+
+/// So many failures get their output.
+const IN_FULL: usize = 200;
+const SLOWEST: usize = 10;
+
+/// The buckets of each agent, in time.
+#[derive(Serialize)]
+pub(crate) struct Lanes {
+    /// Each with its rows. Buckets that overlap are in different ones.
+    agents: Vec<(String, Vec<Vec<Bar>>)>,
+    /// At equal steps.
+    ticks: Vec<String>,
+}
+
+/// Its place is in percent of the run.
+#[derive(Serialize)]
+struct Bar {
+    left: f64,
+    width: f64,
+    size: u32,
+    has_failed: bool,
+    title: String,
+}
+
+impl Page {
+    pub(super) fn add_suite(&mut self, run: &RunView, view: &SuiteView, tests: &[TestResult]) {
+        self.tiles
+            .push(fact("tests", [units::count(view.counts.total().into())]));
+        self.tiles.extend(
+            view.counts
+                .present()
+                .map(|(outcome, count)| fact(outcome.name(), [units::count(count.into())])),
+        );
+        self.tiles
+            .push(fact("time", [units::seconds(view.seconds)]));
+        let notable = suite::worth_a_look(tests);
+        let (first, rest) = notable.split_at(notable.len().min(IN_FULL));
+        let failures = first.iter().map(|test| {
+            let diagnosis =
+                String::from_iter(test.diagnosis.map(|diagnosis| format!(" ({diagnosis})")));
+            Excerpt::new(
+                &(test.headline() + &diagnosis),
+                [test.message.clone()].into_iter().chain(test.findings()),
+                &test.output,
+            )
+        });
+        self.add(
+            "Failures",
+            [Block::Excerpts(failures.collect())]
+                .into_iter()
+                .chain(bounded(list(rest.iter().copied()))),
+        );
+        self.add(
+            "Not executed",
+            bounded(list(tests.iter().filter(|test| test.agent.is_none()))),
+        );
+        self.add("Environments", suite::grid(view, tests).map(Block::Table));
+        self.add("Buckets over time", lanes(run).map(Block::Lanes));
+        self.add("Agents", bounded(suite::agents(run)));
+        let mut slowest = Vec::from_iter(tests);
+        slowest.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+        self.add_detail(
+            "Slowest tests",
+            [Block::Table(list(slowest.into_iter().take(SLOWEST)))],
+        );
+        self.add_detail("All tests", bounded(list(tests.iter())));
+    }
+}
+
+fn list<'a>(tests: impl Iterator<Item = &'a TestResult>) -> Table {
+    let row = |test: &TestResult| {
+        let (agent, time) = test
+            .agent
+            .as_ref()
+            .map(|agent| (agent.to_string(), units::seconds(test.seconds)))
+            .unwrap_or_default();
+        [
+            test.outcome.to_string(),
+            test.with_environment(&test.id),
+            agent,
+            time,
+            String::from_iter(test.diagnosis.map(|one| one.to_string())),
+        ]
+    };
+    table(
+        [
+            State("outcome"),
+            Text("test"),
+            Text("agent"),
+            Number("time"),
+            Text("diagnosis"),
+        ],
+        tests.map(row),
+    )
+    .without_blanks()
+}
+
+fn lanes(run: &RunView) -> Option<Lanes> {
+    let start = run.started_at?;
+    let spans = run.buckets.iter().flatten().filter_map(|bucket| {
+        Some((
+            bucket,
+            [bucket.started_at?, bucket.ended_at?].map(|at| at.since(start).as_secs_f64()),
+        ))
+    });
+    let mut spans = Vec::from_iter(spans);
+    spans.sort_by(|a, b| a.1[0].total_cmp(&b.1[0]));
+    let end = spans
+        .iter()
+        .map(|span| span.1[1])
+        .reduce(f64::max)?
+        .max(1e-3);
+    let mut agents: BTreeMap<&AgentName, Vec<Vec<Bar>>> = run
+        .agents
+        .iter()
+        .map(|agent| (&agent.name, Vec::new()))
+        .collect();
+    for (bucket, [from, to]) in spans {
+        let percent = |seconds: f64| (1e4 * seconds / end).round() / 100.0;
+        let title = format!(
+            "bucket {}: {}, {} failed, from {} to {}",
+            bucket.number,
+            units::counted(bucket.size, "test"),
+            bucket.failed,
+            units::seconds(from),
+            units::seconds(to)
+        );
+        let bar = Bar {
+            left: percent(from),
+            width: percent(to - from),
+            size: bucket.size,
+            has_failed: bucket.failed > 0,
+            title,
+        };
+        let rows = agents.entry(&bucket.agent).or_default();
+        // Times are those at which reports came, so neighbours may touch.
+        match rows.iter_mut().find(|row| {
+            row.last()
+                .is_some_and(|last| last.left + last.width <= bar.left + 0.5)
+        }) {
+            Some(row) => row.push(bar),
+            None => rows.push(vec![bar]),
+        }
+    }
+    let is_lost = |name: &AgentName| {
+        run.agents
+            .iter()
+            .any(|agent| agent.lost && agent.name == *name)
+    };
+    let agents = agents.into_iter().map(|(name, rows)| {
+        (
+            format!("{name}{}", if is_lost(name) { " (lost)" } else { "" }),
+            rows,
+        )
+    });
+    Some(Lanes {
+        agents: agents.collect(),
+        ticks: (0..=4)
+            .map(|step| units::seconds(end * f64::from(step) / 4.0))
+            .collect(),
+    })
+}

@@ -1,0 +1,87 @@
+//! One hub to a PostgreSQL database, and each of its batches stored once.
+//!
+//! An advisory lock turns a second hub away. That lock ends with its connection, so each hub also
+//! takes a number, and can commit only while its number is the latest. A commit whose answer was
+//! lost is tried again, so batches are numbered too.
+
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
+
+use sqlx::{AnyConnection, AnyPool, query, query_scalar};
+
+use crate::{Error, Store};
+
+const LOCK: &str =
+    "SELECT pg_try_advisory_lock(hashtext('testrig'), hashtext(COALESCE(current_schema(), '')))";
+/// The server takes a moment to notice that a hub has been killed.
+const TRIES: u32 = 20;
+const PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Debug)]
+pub(crate) struct Tenancy {
+    hub: i64,
+    batches: AtomicI64,
+}
+
+pub(crate) async fn lock(writer: &AnyPool) -> Result<(), Error> {
+    for _ in 0..TRIES {
+        if query_scalar(LOCK).fetch_one(writer).await? {
+            return Ok(());
+        }
+        tokio::time::sleep(PAUSE).await;
+    }
+    Err(Error::InUse)
+}
+
+impl Tenancy {
+    pub async fn begin(writer: &AnyPool) -> Result<Self, Error> {
+        let hub = query_scalar(
+            "UPDATE counters SET value = value + 1 WHERE name = 'hub' RETURNING value",
+        )
+        .fetch_one(writer)
+        .await?;
+        query("UPDATE counters SET value = 0 WHERE name = 'batch'")
+            .execute(writer)
+            .await?;
+        Ok(Self {
+            hub,
+            batches: 0.into(),
+        })
+    }
+
+    /// Inside a transaction, it also keeps the next hub waiting until that has ended.
+    pub async fn confirm(&self, db: &mut AnyConnection) -> Result<(), Error> {
+        let latest: i64 = query_scalar("SELECT value FROM counters WHERE name = 'hub' FOR SHARE")
+            .fetch_one(db)
+            .await?;
+        if latest == self.hub {
+            Ok(())
+        } else {
+            Err(Error::Displaced)
+        }
+    }
+
+    /// Whether the batch in hand has yet to be stored.
+    pub async fn admit_batch(&self, db: &mut AnyConnection) -> Result<bool, Error> {
+        self.confirm(db).await?;
+        let count = query("UPDATE counters SET value = $1 + 1 WHERE name = 'batch' AND value = $1")
+            .bind(self.batches.load(Ordering::Relaxed));
+        Ok(count.execute(db).await?.rows_affected() == 1)
+    }
+
+    pub fn count_batch(&self) {
+        self.batches.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+impl Store {
+    /// Checks that a server answers and is still this hub's, and takes the lock again if its connection is new.
+    pub async fn hold(&self) -> Result<(), Error> {
+        if let Some(tenancy) = &self.tenancy {
+            let mut db = self.writer.acquire().await?;
+            tenancy.confirm(&mut db).await?;
+            query(LOCK).execute(&mut *db).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! Finding the commit and the CI build that a run comes from.
+
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use testrig_plan::{Git, Origin};
+use tokio::process::Command;
+
+const LONGEST_GIT: Duration = Duration::from_secs(10);
+const LONGEST_VALUE: usize = 500;
+/// CI systems check a commit out without its branch. A pull request's own comes before its target's.
+const BRANCHES: [&str; 7] = [
+    "GITHUB_HEAD_REF",
+    "GITHUB_REF_NAME",
+    "CI_COMMIT_REF_NAME",
+    "CHANGE_BRANCH",
+    "BRANCH_NAME",
+    "BUILDKITE_BRANCH",
+    "CIRCLE_BRANCH",
+];
+const BUILDS: [&str; 4] = [
+    "CI_JOB_URL",
+    "BUILD_URL",
+    "BUILDKITE_BUILD_URL",
+    "CIRCLE_BUILD_URL",
+];
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name)
+        .ok()
+        .filter(|value| (1..=LONGEST_VALUE).contains(&value.len()))
+}
+
+/// Outside a repository, or without git, a run has no commit.
+pub async fn trace(origin: &mut Origin, folder: &Path) {
+    let github = || {
+        Some(format!(
+            "{}/{}/actions/runs/{}",
+            variable("GITHUB_SERVER_URL")?,
+            variable("GITHUB_REPOSITORY")?,
+            variable("GITHUB_RUN_ID")?
+        ))
+    };
+    origin.build_url = variable("TESTRIG_BUILD_URL")
+        .or_else(github)
+        .or_else(|| BUILDS.into_iter().find_map(variable));
+    origin.git = tokio::time::timeout(LONGEST_GIT, git(folder))
+        .await
+        .ok()
+        .flatten();
+}
+
+async fn git(folder: &Path) -> Option<Git> {
+    let mut status = Command::new("git");
+    status.args([
+        "--no-optional-locks",
+        "status",
+        "--porcelain=v2",
+        "--branch",
+        "--no-ahead-behind",
+        "--untracked-files=normal",
+    ]);
+    let output = status
+        .current_dir(folder)
+        .stdin(Stdio::null())
+        .kill_on_drop(true)
+        .output()
+        .await
+        .ok()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    let header = |name, none| {
+        text.lines()
+            .find_map(|line| line.strip_prefix(name))
+            .filter(|value| *value != none)
+            .map(|value| format!("{value:.LONGEST_VALUE$}"))
+    };
+    Some(Git {
+        commit: header("# branch.oid ", "(initial)")?,
+        branch: header("# branch.head ", "(detached)")
+            .or_else(|| BRANCHES.into_iter().find_map(variable)),
+        dirty: text.lines().any(|line| !line.starts_with('#')),
+    })
+}
