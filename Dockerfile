@@ -11,10 +11,11 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     && strip -o /testrig target/release/testrig
 
 FROM debian:bookworm-slim
+# In a CI job, testrig asks git for the commit and the files to send.
 # Debian drops a version when it fixes it, so a pinned one would break the build.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates tini \
+    && apt-get install -y --no-install-recommends ca-certificates git tini \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 testrig \
     && useradd --no-log-init --uid 10001 --gid 10001 --home-dir /var/lib/testrig testrig \

@@ -12,6 +12,9 @@ testrig:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_COMMIT_BRANCH == "main"
   timeout: 30m
+  before_script:
+    # testrig asks git for the commit, and git refuses a checkout that another user owns.
+    - git config --global --add safe.directory "$CI_PROJECT_DIR"
   script:
     # Anyone can choose a branch's name, so it stays in a quoted variable.
     # With --hub, an empty variable is an error.
