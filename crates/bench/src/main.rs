@@ -5,6 +5,7 @@ mod memory;
 mod meter;
 mod models;
 mod rate;
+mod regressions;
 mod speed;
 mod suites;
 
@@ -50,6 +51,7 @@ enum Benchmark {
     Idle,
     Suites,
     Models,
+    Regressions,
 }
 
 /// What every benchmark works with.
@@ -149,5 +151,6 @@ fn main() -> Result<()> {
         Benchmark::Idle => idle::measure(&bench),
         Benchmark::Suites => suites::measure(&bench),
         Benchmark::Models => models::measure(&bench),
+        Benchmark::Regressions => regressions::measure(&bench),
     })
 }

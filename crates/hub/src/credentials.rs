@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rcgen::{CertificateParams, KeyPair};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use testrig_os::{files, folders};
 use testrig_protocol::plan::Invalid;
 use testrig_protocol::token::{Role, Secret, Token};
@@ -34,8 +34,13 @@ impl Identity {
         let certificate = CertificateParams::new(["testrig-hub".to_owned()])
             .and_then(|parameters| parameters.self_signed(&key))
             .map_err(Error::about(&path))?;
-        let key = PrivatePkcs8KeyDer::from(key.serialize_der());
-        Self::new(vec![certificate.der().clone()], key.into()).map_err(Error::about(&path))
+        // Other programs are given this file to trust, so it stays for as long as its key does.
+        let files = (data.join("certificate.pem"), path);
+        Self::from_files(&files).or_else(|_| {
+            files::write_whole(&files.0, certificate.pem().as_bytes())
+                .map_err(Error::about(&files.0))?;
+            Self::from_files(&files)
+        })
     }
 
     pub fn from_files((chain_path, key_path): &(PathBuf, PathBuf)) -> Result<Self, Error> {

@@ -12,6 +12,9 @@ use crate::routes::Shared;
 
 type Samples<const N: usize> = Vec<([String; N], f64)>;
 
+/// Of a run, each with the value of a third label.
+type Parts = Vec<(String, f64)>;
+
 /// A name that ends in `_total` is a counter's.
 fn add<const N: usize>(
     to: &Registry,
@@ -166,7 +169,7 @@ fn of_runs(all: &Registry, runs: &[&RunView]) -> Result<()> {
                 .filter_map(|run| Some(([run.id.to_string(), run.name.clone()], value(run)?))),
         )
     };
-    let split = |parts: fn(&RunView) -> Option<Vec<(String, f64)>>| {
+    let split = |parts: fn(&RunView) -> Option<Parts>| {
         let parts = runs.iter().flat_map(|run| {
             parts(run)
                 .into_iter()

@@ -78,7 +78,7 @@
           { ...axis, size: 28, space: 70, incrs: STEPS, values: (_, ticks) => ticks.map(time) },
           { ...axis, size: 64, space: 26, values: (_, ticks) => ticks.map(PRINT[unit]) },
         ],
-        series: [{ label: "time", value: (_, value) => (value == null ? "" : time(value)) }, ...series.map(line)],
+        series: [{ label: " ", value: (_, value) => (value == null ? "" : time(value)) }, ...series.map(line)],
         hooks: { draw: [drawMarks(marks)] },
       };
       return new uPlot(options, [seconds, ...series.map((one) => one.values)], holder);

@@ -19,6 +19,13 @@ const BRANCHES: [&str; 7] = [
     "BUILDKITE_BRANCH",
     "CIRCLE_BRANCH",
 ];
+const COMMITS: [&str; 5] = [
+    "GITHUB_SHA",
+    "CI_COMMIT_SHA",
+    "GIT_COMMIT",
+    "BUILDKITE_COMMIT",
+    "CIRCLE_SHA1",
+];
 const BUILDS: [&str; 4] = [
     "CI_JOB_URL",
     "BUILD_URL",
@@ -32,7 +39,6 @@ fn variable(name: &str) -> Option<String> {
         .filter(|value| (1..=LONGEST_VALUE).contains(&value.len()))
 }
 
-/// Outside a repository, or without git, a run has no commit.
 pub async fn trace(origin: &mut Origin, folder: &Path) {
     let github = || {
         Some(format!(
@@ -49,6 +55,15 @@ pub async fn trace(origin: &mut Origin, folder: &Path) {
         .await
         .ok()
         .flatten();
+    // A job's image may have no git, or a checkout that git distrusts for its owner.
+    let of_ci = || {
+        Some(Git {
+            commit: COMMITS.into_iter().find_map(variable)?,
+            branch: BRANCHES.into_iter().find_map(variable),
+            dirty: false,
+        })
+    };
+    origin.git = origin.git.take().or_else(of_ci);
 }
 
 async fn git(folder: &Path) -> Option<Git> {

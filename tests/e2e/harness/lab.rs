@@ -57,6 +57,10 @@ impl Lab {
         self.hub.as_ref().unwrap().await_text("").stderr
     }
 
+    pub fn take_hub(&mut self) -> Process {
+        self.hub.take().unwrap()
+    }
+
     pub fn kill_hub(&mut self) {
         self.hub = None;
     }

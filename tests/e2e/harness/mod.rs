@@ -1,5 +1,6 @@
 //! What the tests are written with.
 
+mod browser;
 mod database;
 mod lab;
 mod model;
@@ -14,7 +15,7 @@ mod terminal;
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
-pub use database::{break_store, mend_store};
+pub use database::{break_store, execute, mend_store, postgres, sqlite};
 pub use lab::Lab;
 pub use network::Network;
 pub use process::{Process, is_alive};

@@ -82,7 +82,7 @@ impl Process {
 
 #[derive(Debug)]
 pub struct Output {
-    code: Option<i32>,
+    pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }

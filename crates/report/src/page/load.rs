@@ -61,7 +61,8 @@ impl Page {
                 &format!("{}\n\n{}", sample.request.trim_end(), sample.response),
             )
         });
-        self.add("Samples of failures", [Block::Excerpts(samples.collect())]);
+        // They may hold session tokens, which are not for a pull request.
+        self.add_detail("Samples of failures", [Block::Excerpts(samples.collect())]);
         self.add(
             "Figures",
             [Block::Facts(facts(
@@ -80,15 +81,13 @@ impl Page {
 }
 
 fn charts(run: &RunView, load: &LoadView) -> Option<Charts> {
-    // A last second that is cut short would look like a collapse, so it is shown only if something failed in it.
-    let last_failure = load
+    // A last second that is cut short would look like a collapse, so only its failures are shown.
+    let whole = (load.seconds as u32).max(load.timeline.first()?.second + 1);
+    let end = load
         .timeline
         .iter()
         .rfind(|point| point.failed > 0)
-        .map_or(0, |point| point.second + 1);
-    let end = (load.seconds as u32)
-        .max(last_failure)
-        .max(load.timeline.first()?.second + 1);
+        .map_or(whole, |point| whole.max(point.second + 1));
     let width = end.div_ceil(MOST_POINTS);
     let starts = Vec::from_iter((0..end).step_by(width as usize));
     let at = |second: u32| {
@@ -110,6 +109,7 @@ fn charts(run: &RunView, load: &LoadView) -> Option<Charts> {
             }),
         )
     };
+    let level = |label, value| mean(label, value).cut(whole.div_ceil(width) as usize);
     let worst = |label, value: fn(&Point) -> Option<f64>| {
         Series::new(
             label,
@@ -151,7 +151,7 @@ fn charts(run: &RunView, load: &LoadView) -> Option<Charts> {
         (
             "Requests a second",
             "count",
-            vec![mean("requests", |point| point.requests as f64)],
+            vec![level("requests", |point| point.requests as f64)],
         ),
         (
             "Latency",
@@ -167,7 +167,7 @@ fn charts(run: &RunView, load: &LoadView) -> Option<Charts> {
             "failures",
             vec![mean("failed", |point| point.failed as f64)],
         ),
-        ("Users", "count", vec![mean("users", |point| point.users)]),
+        ("Users", "count", vec![level("users", |point| point.users)]),
         (
             "CPU",
             "percent",
