@@ -10,7 +10,6 @@ use testrig_protocol::view::{Kind, RunState, RunSummary, RunView};
 use testrig_protocol::{RunId, Verdict};
 
 use crate::failure::{Failure, Outcome};
-use crate::output::tell;
 
 /// So many runs of the same name are read, to find those of the same plan.
 const MOST_READ: u32 = 100;
@@ -53,7 +52,7 @@ fn has_passed(run: &RunSummary, name: &str, kind: Kind) -> bool {
 }
 
 impl BaselineArgs {
-    pub async fn find(&self, plan: &Plan, client: &mut Client) -> Outcome<Option<Baseline>> {
+    pub async fn find(&self, plan: &mut Plan, client: &mut Client) -> Outcome<Option<Baseline>> {
         let kind = Kind::from(&plan.work);
         let id = match &self.baseline {
             None => return Ok(None),
@@ -66,8 +65,8 @@ impl BaselineArgs {
                 let Some(latest) = client.runs_where(1, None, fits).await?.pop() else {
                     let place =
                         String::from_iter(branch.iter().map(|branch| format!(" on {branch}")));
-                    tell(format!(
-                        "note: no run named {} has passed{place}, so this one has no baseline",
+                    plan.warnings.push(format!(
+                        "no run named {} has passed{place}, so this one has no baseline",
                         plan.name
                     ));
                     return Ok(None);
@@ -76,10 +75,15 @@ impl BaselineArgs {
             }
         };
         let run = finished(client, id).await?;
-        if run.kind != kind || !matches!(run.verdict, Some(Verdict::Passed | Verdict::Failed)) {
+        if run.kind != kind {
             return Err(Failure::bad_input(format!(
-                "run {id} is of the kind {} and {}; choose a baseline of the kind {kind} that has passed or failed",
-                run.kind,
+                "run {id} is of the kind {}; choose a baseline of the kind {kind}",
+                run.kind
+            )));
+        }
+        if !matches!(run.verdict, Some(Verdict::Passed | Verdict::Failed)) {
+            return Err(Failure::bad_input(format!(
+                "run {id} is {}; choose a baseline that has passed or failed",
                 run.phase()
             )));
         }

@@ -83,6 +83,7 @@ impl Driver {
             count: self.count,
             method,
             mask: self.mask,
+            memory: Default::default(),
         })?)
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use testrig_client::{Access, Client, Feed, Follow};
 use testrig_os::process::Signals;
@@ -14,9 +15,13 @@ use testrig_tui::{Exit, Tie};
 
 use crate::driver::Driver;
 use crate::failure::{Failure, Outcome};
+use crate::outage::persist;
 use crate::output::{self, tell};
 use crate::plain::Plain;
 use crate::results;
+
+/// A result that is there within this time is not given up for a signal.
+const QUICK: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct FollowArgs {
@@ -161,7 +166,7 @@ impl Follower {
         Ok(if left { ExitCode::SUCCESS } else { code })
     }
 
-    /// Fetching artifacts can take long, and signals no longer end this process by themselves.
+    /// Fetching artifacts or waiting for the hub can take long, and signals no longer end this process by themselves.
     async fn conclude_unless(
         &self,
         access: &Access,
@@ -171,7 +176,7 @@ impl Follower {
         tokio::select! {
             biased;
             code = self.conclude(access, run) => code,
-            _ = signals.next(), if !run.belongings.is_empty() => Ok(Verdict::Stopped.exit_code().into()),
+            _ = async { tokio::time::sleep(if run.belongings.is_empty() { QUICK } else { Duration::ZERO }).await; signals.next().await } => Ok(Verdict::Stopped.exit_code().into()),
         }
     }
 
@@ -189,7 +194,7 @@ impl Follower {
         let mut results = match run.kind {
             Kind::Load if self.folder.is_none() => testrig_report::Results::new(run.clone(), &[]),
             _ => {
-                let fetch = async {
+                let fetch = persist(async || {
                     let mut client = Client::connect(access).await?;
                     results::fetch(
                         (access, &mut client),
@@ -197,7 +202,7 @@ impl Follower {
                         self.folder.is_some() || run.replay.is_some(),
                     )
                     .await
-                };
+                });
                 fetch.await.map_err(|error| {
                     Failure::incomplete(format!("cannot read the results: {error}")).and(&again)
                 })?
@@ -210,7 +215,8 @@ impl Follower {
         if let Some(folder) = &self.folder {
             written = written.and(folder.write(&results).map_err(testrig_client::Error::from));
             written = written.and(results::download(access, run, folder).await);
-            written = written.and(results::write_walks(access, run, folder).await);
+            written = written
+                .and(persist(async || results::write_walks(access, run, folder).await).await);
         } else if run
             .belongings
             .iter()

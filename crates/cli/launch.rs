@@ -205,7 +205,7 @@ impl Job {
         if let Some(rerun) = self.rerun {
             rerun.narrow(&mut self.plan, &mut client).await?;
         }
-        self.plan.baseline = self.baseline.find(&self.plan, &mut client).await?;
+        self.plan.baseline = self.baseline.find(&mut self.plan, &mut client).await?;
         testrig_submit::trace(&mut self.plan.origin, &self.sources.folder).await;
         let local = follower
             .as_ref()

@@ -2,13 +2,23 @@
 
 use std::time::{Duration, Instant};
 
-use testrig_client::Update;
+use testrig_client::{Error, Patience, Update};
 
 use crate::failure::{Failure, Outcome};
 use crate::output::tell;
 
-/// Enough for a machine to restart its hub.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Patience::OF_A_COMMAND;
+
+/// Does what can be repeated, until the hub is there for it.
+pub async fn persist<T>(mut attempt: impl AsyncFnMut() -> Result<T, Error>) -> Result<T, Error> {
+    let mut patience = Patience::default();
+    loop {
+        match attempt().await {
+            Err(error) => patience.bear(error).await?,
+            done => return done,
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Outage {

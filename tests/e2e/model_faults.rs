@@ -168,3 +168,21 @@ fn the_last_step_may_be_answered_by_exiting_and_fails_if_that_is_a_crash() {
         );
     }
 }
+
+#[test]
+fn a_failure_outlasts_a_lease_that_ran_out_while_the_hub_was_away() {
+    let mut lab = Lab::with_hub("--lease 4s");
+    let _worker = lab.worker("a", "");
+    lab.door("cd $TESTRIG_HOME; if [ $name = e_Open ] && mkdir once 2>&-; then echo >> waits; until [ -e go ]; do sleep 0.05; done; status=fail; fi");
+    lab.write(
+        "plan.toml",
+        "[model]\nfile = 'door.json'\ncommand = ['sh', 'run.sh']\n[deploy]\nfiles = ['run.sh']",
+    );
+    let command = lab.start("run plan.toml");
+    lab.await_lines("waits", 1);
+    lab.kill_hub();
+    lab.write("go", "");
+    until(|| lab.survivors("pids"), Vec::is_empty);
+    lab.restart_hub();
+    command.finish().exits(1).says("e_Open failed on a");
+}

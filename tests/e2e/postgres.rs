@@ -76,6 +76,11 @@ fn a_database_that_cannot_be_used_is_named_without_its_password() {
             2,
             "percent-encoded",
         ),
+        (
+            format!("postgres://ann:hunter2@{closed}/rig?ssl_mode=require"),
+            2,
+            "`ssl_mode` is unknown",
+        ),
     ] {
         let output = lab.run(&format!("hub --listen 127.0.0.1:0 --db {url}"));
         assert!(!output.stderr.contains("hunter2"), "{output:?}");

@@ -23,20 +23,15 @@ fn it_is_tried_again_until_it_is_heard_and_only_for_the_verdicts_asked_for() {
             site.url
         ),
     );
-    lab.url = hub
-        .await_text("--token-file")
-        .stdout
-        .split_whitespace()
-        .nth(2)
-        .unwrap()
-        .to_owned();
+    lab.adopt_hub(hub);
     end_a_run(&lab, &site);
     let _worker = lab.worker("a", "");
     lab.shell_suite("echo broken", "echo the reason; exit 1", "");
     lab.write("project/plan.toml", lab.read("plan.toml"));
     lab.run("run project/plan.toml --label ticket=7").exits(1);
     assert!(
-        !hub.await_text("the webhook has heard of run 2")
+        !lab.hub()
+            .await_text("the webhook has heard of run 2")
             .stderr
             .contains("hunter2")
     );

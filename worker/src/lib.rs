@@ -80,7 +80,7 @@ pub enum Ending {
 pub async fn run(config: Config, signals: &mut Signals) -> Result<Ending, Error> {
     testrig_os::limits::raise_descriptor_limit();
     let identity = Identity::new(&config)?;
-    let tools = job::Tools::new(&config);
+    let tools = job::Tools::new(&config, identity.hello.instance);
     // Without this, the addresses of a process that was killed stay for some seconds more.
     if let Some(Ok(mut lender)) = config.keeps_secret.then(|| tools.lender()) {
         let _ = lender.take_back().await;

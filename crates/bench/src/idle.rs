@@ -1,13 +1,13 @@
 //! The CPU that a worker, a dashboard and a hub use while nothing runs, against top.
 
-use std::io::{self, BufRead, BufReader};
+use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use portable_pty::{Child, CommandBuilder, MasterPty, PtySize};
-use testrig_bench::Owned;
+use portable_pty::CommandBuilder;
+use testrig_bench::{InTerminal, Owned};
 
 use crate::{Bench, meter, row};
 
@@ -52,40 +52,4 @@ pub fn measure(bench: &Bench) -> Result<()> {
         });
     }
     Ok(())
-}
-
-struct InTerminal {
-    child: Box<dyn Child + Send + Sync>,
-    _terminal: Box<dyn MasterPty + Send>,
-}
-
-impl InTerminal {
-    fn start(mut command: CommandBuilder) -> Result<Self> {
-        let size = PtySize {
-            rows: 48,
-            cols: 160,
-            ..PtySize::default()
-        };
-        let pair = portable_pty::native_pty_system().openpty(size)?;
-        command.env("TERM", "xterm-256color");
-        command.env_remove("TESTRIG_HUB");
-        command.env_remove("TESTRIG_TOKEN");
-        let mut screen = pair.master.try_clone_reader()?;
-        thread::spawn(move || io::copy(&mut screen, &mut io::sink()));
-        Ok(Self {
-            child: pair.slave.spawn_command(command)?,
-            _terminal: pair.master,
-        })
-    }
-
-    fn id(&self) -> Result<u32> {
-        self.child.process_id().context("the process has no id")
-    }
-}
-
-impl Drop for InTerminal {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
 }

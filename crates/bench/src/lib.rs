@@ -5,6 +5,8 @@
 
 mod nginx;
 mod process;
+mod terminal;
 
 pub use nginx::{Logging, Nginx};
 pub use process::{Owned, children_of};
+pub use terminal::InTerminal;

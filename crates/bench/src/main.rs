@@ -5,6 +5,7 @@ mod memory;
 mod meter;
 mod models;
 mod rate;
+mod readers;
 mod regressions;
 mod speed;
 mod suites;
@@ -16,7 +17,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use tempfile::TempDir;
 
-/// Benchmarks of testrig. They need nginx, wrk, k6, top, taskset and pytest-xdist, and two idle cores.
+/// Benchmarks of testrig. They need nginx, wrk, k6, top, time, taskset and pytest-xdist, and two idle cores.
 #[derive(Parser)]
 #[command(
     after_help = "Example:\n  cargo build --release --workspace && target/release/testrig-bench"
@@ -51,6 +52,7 @@ enum Benchmark {
     Idle,
     Suites,
     Models,
+    Readers,
     Regressions,
 }
 
@@ -151,6 +153,7 @@ fn main() -> Result<()> {
         Benchmark::Idle => idle::measure(&bench),
         Benchmark::Suites => suites::measure(&bench),
         Benchmark::Models => models::measure(&bench),
+        Benchmark::Readers => readers::measure(&bench),
         Benchmark::Regressions => regressions::measure(&bench),
     })
 }

@@ -237,7 +237,10 @@ impl Feeder {
             }
             let mut more = self.charts && run.kind == Kind::Load;
             while more {
-                let (points, next) = client.points(run.id, *cursor).await?;
+                let (points, next) = match client.points(run.id, *cursor).await {
+                    Err(Error::Refused(_)) => break,
+                    page => page?,
+                };
                 (more, *cursor) = (points.len() == PAGE as usize, next);
                 self.tell(Update::Points(points)).await;
             }

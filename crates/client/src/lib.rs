@@ -13,6 +13,7 @@ mod backoff;
 mod client;
 mod error;
 mod feed;
+mod patience;
 mod socket;
 mod transfer;
 
@@ -22,5 +23,6 @@ pub use backoff::Backoff;
 pub use client::Client;
 pub use error::Error;
 pub use feed::{Command, Feed, Follow, Update};
+pub use patience::Patience;
 pub use socket::Socket;
 pub use transfer::Transfer;

@@ -12,15 +12,19 @@ use testrig_protocol::view::RunView;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::{Bytes, Message};
 
-use crate::{Access, Error, Socket};
+use crate::{Access, Error, Patience, Socket};
+use testrig_protocol::LeaseId;
+use testrig_protocol::worker::Instance;
 
 /// For one pack, on a slow link.
 const LONGEST_EXCHANGE: Duration = Duration::from_secs(120);
 
-/// It dials when it first must. Its methods tell `progress` how many bytes are done, of how many.
+/// It dials when it first must, and sits out a break in the connection. Its methods tell `progress` how many bytes are done, of how many.
 pub struct Transfer {
     access: Access,
     socket: Option<Socket>,
+    /// That of a worker.
+    lease: Option<(LeaseId, Instance)>,
 }
 
 async fn on_disk<T: Send + 'static>(
@@ -36,6 +40,14 @@ impl Transfer {
         Self {
             access,
             socket: None,
+            lease: None,
+        }
+    }
+
+    pub fn for_lease(access: Access, lease: LeaseId, instance: Instance) -> Self {
+        Self {
+            lease: Some((lease, instance)),
+            ..Self::new(access)
         }
     }
 
@@ -103,10 +115,39 @@ impl Transfer {
         content: &Content,
         cache: &Cache,
     ) -> Result<Vec<u8>, Error> {
-        self.download(shelf, content.0.clone(), cache, |_, _| {})
+        self.fill(shelf, content.0.clone(), cache, |_, _| {}, {
+            let (cache, content) = (cache.clone(), content.clone());
+            move || cache.read_all(&content)
+        })
+        .await
+        .map(|(bytes, _)| bytes)
+    }
+
+    /// Downloads pieces and does `work` with them, once more if the cache had any damaged. Returns the bytes fetched too.
+    async fn fill<T: Send + 'static>(
+        &mut self,
+        shelf: Shelf,
+        pieces: Vec<Piece>,
+        cache: &Cache,
+        mut progress: impl FnMut(u64, u64),
+        work: impl Fn() -> io::Result<T> + Clone + Send + 'static,
+    ) -> Result<(T, u64), Error> {
+        let fetched = self
+            .download(shelf, pieces.clone(), cache, &mut progress)
             .await?;
-        let (cache, content) = (cache.clone(), content.clone());
-        on_disk(move || cache.read_all(&content)).await
+        match on_disk(work.clone()).await {
+            Err(Error::Disk(error)) if error.kind() == io::ErrorKind::InvalidData => {
+                let own = cache.clone();
+                on_disk(move || {
+                    own.scrub();
+                    Ok(())
+                })
+                .await?;
+                let again = self.download(shelf, pieces, cache, progress).await?;
+                Ok((on_disk(work).await?, fetched + again))
+            }
+            outcome => Ok((outcome?, fetched)),
+        }
     }
 
     /// What the agents of a finished replay have left, the earliest first.
@@ -130,49 +171,63 @@ impl Transfer {
         (shelf, manifest): (Shelf, &Content),
         cache: &Cache,
         root: &std::path::Path,
-        mut progress: impl FnMut(u64, u64),
+        progress: impl FnMut(u64, u64),
     ) -> Result<u64, Error> {
-        let (mut fetched, mut mended) = (0, false);
-        loop {
-            let attempt = async {
-                let bytes = self.read(shelf, manifest, cache).await?;
-                let manifest: Manifest =
-                    on_disk(move || Ok(serde_json::from_slice(&bytes)?)).await?;
-                fetched += self
-                    .download(shelf, manifest.pieces(), cache, &mut progress)
-                    .await?;
-                let (cache, root) = (cache.clone(), root.to_owned());
-                on_disk(move || manifest.unpack(&cache, &root)).await
-            };
-            match attempt.await {
-                // The cache has dropped the piece that it found damaged.
-                Err(Error::Disk(error))
-                    if error.kind() == io::ErrorKind::InvalidData && !mended =>
-                {
-                    mended = true
-                }
-                unpacked => return unpacked.map(|()| fetched),
-            }
-        }
+        let bytes = self.read(shelf, manifest, cache).await?;
+        let manifest: Arc<Manifest> = on_disk(move || Ok(serde_json::from_slice(&bytes)?)).await?;
+        let (pieces, own, root) = (manifest.pieces(), cache.clone(), root.to_owned());
+        Ok(self
+            .fill(shelf, pieces, cache, progress, move || {
+                manifest.unpack(&own, &root)
+            })
+            .await?
+            .1)
     }
 
-    /// A connection that fails, or is given up in the middle, is not used again.
+    /// Every request can be repeated. A worker also waits for a hub whose disk is full, where a person is told at once.
     async fn ask(
         &mut self,
         request: FileRequest,
         pack: Option<Vec<u8>>,
     ) -> Result<(FileAnswer, Bytes), Error> {
-        let mut socket = match self.socket.take() {
-            Some(socket) => socket,
-            None => Socket::dial(&self.access, Door::Files).await?,
+        let (mut patience, pack) = (
+            if self.lease.is_some() {
+                Patience::of_a_worker()
+            } else {
+                Patience::default()
+            },
+            pack.map(Bytes::from),
+        );
+        loop {
+            match self.attempt(&request, pack.clone()).await {
+                Err(error) => patience.bear(error).await?,
+                answer => return answer,
+            }
+        }
+    }
+
+    /// A connection that fails, or is given up in the middle, is not used again.
+    async fn attempt(
+        &mut self,
+        request: &FileRequest,
+        pack: Option<Bytes>,
+    ) -> Result<(FileAnswer, Bytes), Error> {
+        let (mut socket, claim) = match self.socket.take() {
+            Some(socket) => (socket, None),
+            None => (Socket::dial(&self.access, Door::Files).await?, self.lease),
         };
         let exchange = async {
-            socket.send(&request).await?;
+            if let Some((lease, instance)) = claim {
+                socket.send(&FileRequest::Claim(lease, instance)).await?;
+                socket.receive::<FileAnswer>().await?;
+            }
+            socket.send(request).await?;
             if let Some(pack) = pack {
                 socket.send_message(Message::binary(pack)).await?;
             }
             match socket.receive().await? {
                 FileAnswer::Refused(why) => Err(Error::Refused(why)),
+                FileAnswer::Failed(why) => Err(Error::Failed(why)),
                 FileAnswer::Pack => Ok((FileAnswer::Pack, socket.receive_bytes().await?)),
                 answer => Ok((answer, Bytes::new())),
             }

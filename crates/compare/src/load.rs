@@ -168,7 +168,15 @@ pub fn baseline(run: &RunView, others: &[RunView], tolerance: Option<Tolerance>)
 /// The finding, the change that it takes to count, and why it cannot be told.
 fn weigh(old: &Mark, new: &Mark, tolerance: Option<Tolerance>) -> (Drift, f64, Option<String>) {
     let (measure, stated) = (old.measure, tolerance.map(|stated| stated.0));
-    let (rule, requests) = (rule(measure), old.requests.min(new.requests));
+    // If only one run has few requests, that is itself the change of the rate.
+    let (rule, requests) = (
+        rule(measure),
+        if measure == Measure::Rate {
+            old.requests.max(new.requests)
+        } else {
+            old.requests.min(new.requests)
+        },
+    );
     let matters = width(measure, stated.unwrap_or(USUAL_TOLERANCE));
     let limit = old.noise.map_or(matters, |noise| {
         noise.max(width(measure, stated.unwrap_or(USUAL_TOLERANCE / 2.0)))
@@ -215,7 +223,7 @@ fn basis(baseline: &Baseline) -> Vec<String> {
         )],
         runs => vec![
             format!("the limits follow from a tolerance of {tolerance}"),
-            format!("to know the noise takes {FEWEST_RUNS} earlier runs of this plan, not {runs}"),
+            format!("with {FEWEST_RUNS} earlier runs, their spread is used; this plan has {runs}"),
         ],
     }
 }

@@ -79,6 +79,18 @@ fn an_earlier_regression_does_not_hide_the_next() {
 }
 
 #[test]
+fn a_slowdown_that_starves_the_run_of_requests_is_worse() {
+    let mut starved = load(2, 5000.0);
+    starved.load.as_mut().unwrap().requests = 10;
+    assert_eq!(
+        compare_load(&baseline(&load(1, 10.0), &[], None), &starved)
+            .unwrap()
+            .conclusion,
+        Drift::Worse
+    );
+}
+
+#[test]
 fn another_level_or_an_invalid_run_cannot_be_told() {
     let (base, mut more, mut invalid) = (
         baseline(&load(1, 10.0), &[], None),

@@ -34,6 +34,9 @@ pub(crate) struct Link {
     pub instance: Instance,
     pub slots: u32,
     pub heard: Time,
+    /// The connection of another process that had the name. It is refused once this one speaks again:
+    /// until then, this may be the late hello of a process that has died.
+    pub displaced: Option<Connection>,
     /// It has said goodbye.
     pub leaving: bool,
 }

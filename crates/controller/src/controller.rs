@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::mem::take;
+use std::sync::Arc;
 use std::time::Duration;
 
-use testrig_plan::Attributes;
+use testrig_plan::{Attributes, Plan};
 use testrig_protocol::client::{Action, AgentChange, Answer};
 use testrig_protocol::record::{Closing, Saved};
 use testrig_protocol::view::{AgentView, RunSummary, RunView, Snapshot};
@@ -15,7 +16,7 @@ use crate::agent::Agent;
 use crate::lease::Lease;
 use crate::rig::Rig;
 use crate::run::Run;
-use crate::{Connection, Effect, Input, queue, view};
+use crate::{Connection, Effect, Holding, Input, queue, view};
 
 /// The most runs that may be queued or running. Every snapshot lists them all.
 const MOST_RUNS: usize = 1000;
@@ -35,7 +36,9 @@ impl Controller {
         let mut runs = BTreeMap::new();
         for saved in saved.runs {
             let mut run = Run::restore(saved, &mut rig);
-            run.note(true, "the hub was restarted".to_owned(), &mut rig);
+            match run.record.started {
+Some(_) => run.warn(&format!("the hub was restarted {} into the run, and the work may have paused until then", units::duration(run.elapsed(now))), &mut rig),
+None => run.note(true, "the hub was restarted".to_owned(), &mut rig), }
             runs.insert(run.record.id, run);
         }
         let speakers = BTreeMap::new();
@@ -163,6 +166,25 @@ impl Controller {
             .lease(id)
             .filter(|lease| lease.is_live() && lease.record.instance == instance)?;
         Some(lease.record.agent.clone())
+    }
+
+    /// What a lease of this process lets it do with files. One that has ended may still leave its results.
+    pub fn holding(&self, id: LeaseId, instance: Instance) -> Option<Holding> {
+        let (run, lease) = (
+            self.runs.get(&id.run)?,
+            self.lease(id)
+                .filter(|lease| lease.record.instance == instance)?,
+        );
+        Some(Holding {
+            plan: run.plan.clone(),
+            builds: run.record.suite.builds.values().cloned().collect(),
+            is_live: lease.is_live(),
+        })
+    }
+
+    /// Of the runs that are queued or running.
+    pub fn plans(&self) -> Vec<Arc<Plan>> {
+        self.runs.values().map(|run| run.plan.clone()).collect()
     }
 
     pub fn unfinished(&self) -> Vec<RunId> {

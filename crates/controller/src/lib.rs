@@ -95,3 +95,11 @@ pub struct Assignment {
     /// Its run has been closed.
     pub is_halted: bool,
 }
+
+/// The files that a lease may fetch are those of its plan and of these builds.
+#[derive(Debug)]
+pub struct Holding {
+    pub plan: Arc<Plan>,
+    pub builds: Vec<Content>,
+    pub is_live: bool,
+}

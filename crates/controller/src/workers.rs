@@ -27,6 +27,9 @@ impl Controller {
         };
         let now = self.rig.now;
         self.link(&name).heard = now;
+        if let Some(old) = self.link(&name).displaced.take() {
+            self.refuse(old, format!("another process has joined as {name} with a copy of this worker's data folder; give one of them another --name"));
+        }
         match message {
             // The hub takes the answers to its errands itself.
             FromWorker::Hello(_) | FromWorker::Errand(..) => {}
@@ -85,7 +88,11 @@ impl Controller {
         let agent = entry.or_insert_with(|| Agent::new(record.clone(), self.rig.now));
         agent.record = record;
         agent.merge_attributes();
+        let old = agent.link;
         let link = Link {
+            displaced: old
+                .filter(|old| old.instance != instance)
+                .map(|old| old.connection),
             connection,
             instance,
             slots: slots.clamp(1, MOST_SLOTS),
@@ -94,15 +101,15 @@ impl Controller {
         };
         let lease = agent.lease;
         // The hub may not have noticed yet that the old connection is dead.
-        if let Some(old) = agent.link.replace(link) {
+        agent.link = Some(link);
+        if let Some(old) = old {
             self.speakers.remove(&old.connection);
-            if old.instance == instance {
-                self.rig.journal.now(Effect::Close(old.connection));
-            } else {
-                let reason = format!(
-                    "another process has joined as {name} with a copy of this worker's data folder; give one of them another --name"
-                );
-                self.refuse(old.connection, reason);
+            for stale in old
+                .displaced
+                .into_iter()
+                .chain(link.displaced.is_none().then_some(old.connection))
+            {
+                self.rig.journal.now(Effect::Close(stale));
             }
         }
         self.speakers.insert(connection, name.clone());
@@ -200,9 +207,13 @@ impl Controller {
         };
         let (now, term) = (self.rig.now, self.rig.term);
         let agent = self.agent(&name);
-        let expected = agent.link.take().is_some_and(|link| link.leaving);
+        let link = agent.link.take();
+        let expected = link.is_some_and(|link| link.leaving);
         agent.awaited_until = if expected { now } else { now + term };
         agent.samples.clear();
+        if let Some(old) = link.and_then(|link| link.displaced) {
+            self.rig.journal.now(Effect::Close(old));
+        }
         self.announce(&name, !expected, format!("{name} disconnected"));
     }
 

@@ -1,7 +1,8 @@
 //! Executors that are started and ended together.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use futures_util::future::join_all;
 use testrig_client::Access;
@@ -40,6 +41,23 @@ pub struct Brief {
     pub count: u32,
     pub method: Method,
     pub mask: Mask,
+    pub memory: Memory,
+}
+
+/// What executors know of themselves, by their numbers. A crew that follows another under one
+/// lease goes on from it, so that the hub knows them again and no failure is forgotten.
+#[derive(Clone, Default)]
+pub struct Memory(Arc<Mutex<BTreeMap<u32, Introduction>>>);
+
+impl Memory {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, BTreeMap<u32, Introduction>> {
+        self.0.lock().expect("no holder panics")
+    }
+
+    /// A failure that the hub has not been told of.
+    pub fn unreported(&self) -> Option<Fault> {
+        self.lock().values().find_map(crate::link::unreported)
+    }
 }
 
 pub(crate) enum Performer {
@@ -152,6 +170,7 @@ async fn work(
     orders: watch::Receiver<Order>,
     joined: &watch::Sender<Option<RunId>>,
 ) -> Result<(), Fault> {
+    testrig_os::process::crash_point("model");
     let mut performers = Vec::new();
     match brief.method {
         Method::Requests(plan, facts, attachments) => {
@@ -192,19 +211,24 @@ async fn work(
         } else {
             format!("{}/{number}", brief.name)
         };
-        Link {
+        let link = Link {
             access: &brief.access,
             sought: brief.sought.clone(),
-            introduction: Introduction {
-                name,
-                key: Some(Instance(rand::random())),
-                unheard: None,
-            },
+            memory: (&brief.memory, number),
+            introduction: brief
+                .memory
+                .lock()
+                .remove(&number)
+                .unwrap_or_else(|| Introduction {
+                    name,
+                    key: Some(Instance(rand::random())),
+                    ..Introduction::default()
+                }),
             mask: &brief.mask,
             orders: orders.clone(),
             joined,
-        }
-        .serve(performer)
+        };
+        link.serve(performer)
     });
     let mut outcomes = join_all(each).await;
     outcomes.sort_by_key(|outcome| {

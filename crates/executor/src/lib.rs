@@ -13,7 +13,7 @@ mod link;
 pub mod mbt;
 mod requests;
 
-pub use crew::{Brief, Crew, Method};
+pub use crew::{Brief, Crew, Memory, Method};
 
 /// Why an executor cannot go on.
 #[derive(Clone, Debug)]

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::Fault;
-use crate::crew::{Order, Performer};
+use crate::crew::{Memory, Order, Performer};
 
 /// How long a hub may be away, or think about the next step.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -29,6 +29,29 @@ pub(crate) struct Link<'a> {
     pub joined: &'a watch::Sender<Option<RunId>>,
     /// The hub stores a failure before it says anything more, so until then it may be lost.
     pub introduction: Introduction,
+    /// Where that goes in the end, and under which number.
+    pub memory: (&'a Memory, u32),
+}
+
+impl Drop for Link<'_> {
+    fn drop(&mut self) {
+        self.memory
+            .0
+            .lock()
+            .insert(self.memory.1, std::mem::take(&mut self.introduction));
+    }
+}
+
+pub(crate) fn unreported(introduction: &Introduction) -> Option<Fault> {
+    let (step, answer) = introduction.unheard.as_ref()?;
+    let why = format!(
+        "{step} failed here ({:.200}), but the run had ended before its hub could be told",
+        answer.result
+    );
+    Some(Fault {
+        is_unreported_failure: true,
+        ..Fault::new(why)
+    })
 }
 
 enum Break {
@@ -70,18 +93,6 @@ impl Link<'_> {
         Ok(())
     }
 
-    fn unreported(&self) -> Option<Fault> {
-        let (step, answer) = self.introduction.unheard.as_ref()?;
-        let why = format!(
-            "{step} failed here ({:.200}), but the run had ended before its hub could be told",
-            answer.result
-        );
-        Some(Fault {
-            is_unreported_failure: true,
-            ..Fault::new(why)
-        })
-    }
-
     async fn converse(
         &mut self,
         performer: &mut Performer,
@@ -101,10 +112,13 @@ impl Link<'_> {
         loop {
             let (step, walk) = match hear(&mut socket, patience).await? {
                 Turn::Step(step, walk) => (step, walk),
-                Turn::Done => return Ok(()),
+                Turn::Done => {
+                    self.introduction.unheard = None;
+                    return Ok(());
+                }
                 Turn::TooLate => {
                     return Err(Break::Own(
-                        self.unreported().unwrap_or(Fault::new("it came too late")),
+                        unreported(&self.introduction).unwrap_or(Fault::new("it came too late")),
                     ));
                 }
                 Turn::Dismissed(why) => return Err(Break::Own(Fault::new(why))),

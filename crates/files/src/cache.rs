@@ -68,6 +68,22 @@ impl Cache {
         Ok(bytes)
     }
 
+    /// Removes every damaged piece. It reads them all, so it is for when one has been found.
+    pub fn scrub(&self) {
+        for entry in fs::read_dir(&self.folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|entry| entry.file_name().len() == 2 * blake3::OUT_LEN)
+        {
+            if fs::read(entry.path())
+                .is_ok_and(|bytes| self.path(Piece::of(&bytes)) != entry.path())
+            {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+
     pub fn read_all(&self, content: &Content) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         for &piece in &content.0 {
@@ -83,13 +99,14 @@ impl Cache {
         Ok(serde_json::from_slice(&self.read_all(content)?)?)
     }
 
-    /// Removes what has not been used for two weeks. It looks once a day at most.
-    pub fn sweep(&self) -> io::Result<()> {
+    /// Removes what has not been used for two weeks. It looks once a day at most, and `first` asks for what must stay.
+    pub fn sweep(&self, first: impl FnOnce()) -> io::Result<()> {
         let stamp = self.folder.join("swept");
         if age(&stamp).is_some_and(|age| age < DAY) {
             return Ok(());
         }
         File::create(&stamp)?.set_modified(SystemTime::now())?;
+        first();
         self.drop_unused(KEPT_UNUSED)
     }
 
@@ -158,7 +175,7 @@ mod tests {
             piece
         });
         assert!(cache.has(used));
-        cache.sweep().unwrap();
+        cache.sweep(|| ()).unwrap();
         assert_eq!([cache.has(used), cache.has(unused)], [true, false]);
     }
 }

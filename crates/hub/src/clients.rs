@@ -143,6 +143,9 @@ async fn answer(
             Err(error) => store_failed(error),
         },
         Request::Points { run, after } => match store.points(run, after).await {
+            Ok((_, 0)) if let Answer::Refused(why) = self::run(run, shared).await? => {
+                Answer::Refused(why)
+            }
             Ok((points, cursor)) => Answer::Points { points, cursor },
             Err(error) => store_failed(error),
         },

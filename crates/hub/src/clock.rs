@@ -3,6 +3,7 @@
 use std::time::{Instant, SystemTime};
 
 use testrig_protocol::Time;
+use testrig_protocol::record::Saved;
 
 /// Reads the wall clock once, and counts from there, so a jump cannot end a lease or a run.
 #[derive(Debug)]
@@ -17,6 +18,28 @@ impl Clock {
         Self {
             started: Instant::now(),
             offset: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+        }
+    }
+
+    /// For a hub with runs in hand. If the wall clock has been set back meanwhile, they would stand still until it had caught up.
+    pub fn resume(saved: &Saved) -> Self {
+        let moments = saved.runs.iter().flat_map(|run| {
+            let reported = run
+                .leases
+                .iter()
+                .filter_map(|lease| Some(run.record.started? + lease.progress.at));
+            run.record
+                .events
+                .iter()
+                .map(|event| event.at)
+                .chain(reported)
+        });
+        let clock = Self::start();
+        Self {
+            offset: clock
+                .offset
+                .max(moments.max().unwrap_or_default().since(Time(0))),
+            ..clock
         }
     }
 

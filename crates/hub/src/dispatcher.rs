@@ -153,7 +153,7 @@ pub(crate) fn start(
     executions: Executions,
 ) -> (Handle, impl Future<Output = String>) {
     let (inbox, calls) = mpsc::channel(INBOX);
-    let (handle, clock) = (Handle { inbox }, Clock::start());
+    let (handle, clock) = (Handle { inbox }, Clock::resume(&saved));
     let dispatcher = Dispatcher {
         controller: Controller::new(clock.now(), lease, saved),
         clock,

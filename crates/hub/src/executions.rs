@@ -35,17 +35,14 @@ enum Call {
     Leave(ExecutorId, String, bool),
 }
 
-struct Guest {
-    turns: UnboundedSender<Turn>,
-    lease: Option<u32>,
-}
+type Outlets = BTreeMap<ExecutorId, UnboundedSender<Turn>>;
 
 /// `None` once the execution is gone. They are kept apart from its thread, which may get stuck.
 #[derive(Clone)]
-struct Guests(Arc<Mutex<Option<BTreeMap<ExecutorId, Guest>>>>);
+struct Guests(Arc<Mutex<Option<Outlets>>>);
 
 impl Guests {
-    fn lock(&self) -> MutexGuard<'_, Option<BTreeMap<ExecutorId, Guest>>> {
+    fn lock(&self) -> MutexGuard<'_, Option<Outlets>> {
         self.0.lock().expect("no holder panics")
     }
 }
@@ -75,11 +72,7 @@ impl Entrance {
     }
 
     /// Its turns end with [`Turn::Done`] or [`Turn::Dismissed`], unless the hub stops.
-    pub fn attach(
-        &self,
-        introduction: Introduction,
-        lease: Option<u32>,
-    ) -> (Seat, UnboundedReceiver<Turn>) {
+    pub fn attach(&self, introduction: Introduction) -> (Seat, UnboundedReceiver<Turn>) {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let (id, (turns, theirs)) = (
             ExecutorId(SERIAL.fetch_add(1, Relaxed)),
@@ -87,7 +80,7 @@ impl Entrance {
         );
         let _ = turns.send(Turn::Welcome(self.run, self.plan.timeouts.test.get()));
         match &mut *self.guests.lock() {
-            Some(guests) => _ = guests.insert(id, Guest { turns, lease }),
+            Some(guests) => _ = guests.insert(id, turns),
             None => _ = turns.send(Turn::Done),
         }
         let _ = self.calls.send(Call::Attach(id, introduction));
@@ -182,7 +175,7 @@ impl Executions {
                 .flat_map(BTreeMap::into_values)
                 .filter(|_| !dispatcher.has_stopped())
             {
-                let _ = guest.turns.send(Turn::Done);
+                let _ = guest.send(Turn::Done);
             }
         });
     }
@@ -274,11 +267,7 @@ impl Host {
             Call::Answer(id, answer, is_leaving) => execution.answer(id, &answer, is_leaving),
             Call::Leave(id, why, may_return) => execution.drop_executor(id, &why, may_return),
             Call::Assign(leases, is_halted) => {
-                for (&id, guest) in self.guests.lock().iter().flatten() {
-                    if guest.lease.is_some_and(|lease| !leases.contains(&lease)) {
-                        execution.drop_executor(id, "its agent was lost", false);
-                    }
-                }
+                execution.keep_leases(&leases);
                 if is_halted {
                     execution.halt();
                 }
@@ -289,7 +278,7 @@ impl Host {
     fn tell(&mut self, id: ExecutorId, turn: Turn) {
         let is_last = !matches!(turn, Turn::Step(..));
         if let Some(guests) = &mut *self.guests.lock() {
-            let _ = guests.get(&id).map(|guest| guest.turns.send(turn));
+            let _ = guests.get(&id).map(|guest| guest.send(turn));
             if is_last {
                 guests.remove(&id);
             }

@@ -25,13 +25,11 @@ pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, pass: &Pass) -
         _ = receive(&mut socket) => return None,
     };
     let (seat, mut turns) = match found {
-        Ok((entrance, name, lease)) => entrance.attach(
-            Introduction {
-                name,
-                ..introduction
-            },
+        Ok((entrance, name, lease)) => entrance.attach(Introduction {
+            name,
             lease,
-        ),
+            ..introduction
+        }),
         Err(Turn::Done) if introduction.unheard.is_some() => {
             return send(&mut socket, json(&Turn::TooLate)).await;
         }

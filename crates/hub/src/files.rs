@@ -1,161 +1,160 @@
-//! The hub's shelves of files, and a connection that fills or reads them.
+//! A connection that fills or reads the hub's shelves, as far as its token and its lease allow.
 
-use std::collections::BTreeSet;
-use std::io;
-use std::path::Path;
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
 use axum::extract::ws::{Message, WebSocket};
-use testrig_files::{Cache, Manifest, Piece, pack};
-use testrig_protocol::files::{Belongings, FileAnswer, FileRequest, Shelf};
-use testrig_protocol::plan::{Attachment, Plan, Site};
+use testrig_controller::Holding;
+use testrig_files::pack;
+use testrig_protocol::LeaseId;
+use testrig_protocol::files::{FileAnswer, FileRequest, Shelf};
 use testrig_protocol::token::Role;
-use testrig_protocol::units;
+use testrig_protocol::worker::Instance;
 use tokio::task::spawn_blocking;
 
-use crate::routes::{json, receive, send, send_message};
+use crate::routes::{Shared, json, receive, send, send_message};
+use crate::shelves::{Pieces, Shelves};
 
-const LONGEST_UPLOAD: Duration = Duration::from_secs(3600);
-
-#[derive(Clone)]
-pub(crate) struct Shelves {
-    inputs: Cache,
-    pub results: Cache,
-    /// Each open connection has a copy.
-    visits: Arc<()>,
+struct Visit {
+    shelves: Shelves,
+    role: Role,
+    claim: Option<(LeaseId, Instance)>,
+    /// What that lease may fetch.
+    reach: Arc<Pieces>,
 }
 
-impl Shelves {
-    /// Inputs need not be `durable`: whoever needs them sends them again.
-    pub fn new(data: &Path, durable: bool) -> Self {
-        Self {
-            inputs: Cache::new(data.join("files/inputs"), false),
-            results: Cache::new(data.join("files/results"), durable),
-            visits: Arc::default(),
-        }
+pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, role: Role) -> Option<()> {
+    let mut visit = Visit {
+        shelves: shared.history.shelves.clone(),
+        role,
+        claim: None,
+        reach: Arc::default(),
+    };
+    while let Some(next) = visit.exchange(&mut socket, shared).await {
+        visit = next;
     }
+    // A run may wait longer than files are kept, and a wall clock may jump.
+    let (shelves, plans) = (
+        shared.history.shelves.clone(),
+        shared
+            .dispatcher
+            .read(|controller| controller.plans())
+            .await?,
+    );
+    let inputs = shelves.shelf(Shelf::Inputs).clone();
+    spawn_blocking(move || {
+        inputs.sweep(move || plans.iter().for_each(|plan| _ = shelves.has_files_of(plan)))
+    })
+    .await
+    .ok()?
+    .ok()
+}
 
-    /// Deletes the inputs that no run can need. The oldest unfinished one was submitted `busy` ago,
-    /// and asked for each of its pieces shortly before.
-    pub fn clean(&self, busy: Option<Duration>) -> io::Result<String> {
-        // The hub's own copy, and this one.
-        let is_visited = Arc::strong_count(&self.visits) > 2;
-        let kept = busy
-            .or(is_visited.then_some(Duration::ZERO))
-            .map_or(Duration::ZERO, |busy| busy + LONGEST_UPLOAD);
-        let size = || units::bytes(testrig_os::files::size_of(self.inputs.folder()));
-        let before = size();
-        self.inputs.drop_unused(kept)?;
-        let note = if kept.is_zero() {
-            ""
-        } else {
-            "; recent files stay while runs may need them"
+impl Visit {
+    async fn exchange(mut self, socket: &mut WebSocket, shared: &Shared) -> Option<Self> {
+        let request = serde_json::from_str(&receive(socket).await?).ok()?;
+        let pack = match request {
+            FileRequest::Put(_) => socket.recv().await?.ok()?.into_data(),
+            _ => Default::default(),
         };
-        Ok(format!("{before} before, {} after{note}", size()))
-    }
-
-    /// Deletes what runs have left, unless it is `needed` or has been used since `before`. Returns its size.
-    pub fn drop_results_but(&self, needed: &Belongings, before: SystemTime) -> io::Result<u64> {
-        let mut pieces = BTreeSet::new();
-        for (_, left) in needed {
-            pieces.extend(
-                [&left.artifacts, &left.coverage, &left.papers]
-                    .into_iter()
-                    .flatten()
-                    .flat_map(|content| &content.0),
-            );
-            match left
-                .artifacts
-                .as_ref()
-                .map(|manifest| self.results.read_json::<Manifest>(manifest))
-                .transpose()
+        let holding = match self.claim {
+            Some((lease, instance)) => {
+                shared
+                    .dispatcher
+                    .read(move |controller| controller.holding(lease, instance))
+                    .await?
+            }
+            None => None,
+        };
+        let is_put = matches!(request, FileRequest::Put(_));
+        let (answered, visit) = spawn_blocking(move || {
+            let answered = self.answer(request, &pack, holding);
+            // Where one is damaged, others may be. The next submission then sends them all.
+            if !is_put
+                && answered
+                    .as_ref()
+                    .is_err_and(|error| error.kind() == ErrorKind::InvalidData)
             {
-                // Without their manifest, its files are of no use.
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                manifest => pieces.extend(manifest?.iter().flat_map(Manifest::pieces)),
+                self.shelves.shelf(Shelf::Inputs).scrub();
             }
+            (answered, self)
+        })
+        .await
+        .ok()?;
+        let (answer, pack) = answered.unwrap_or_else(|error| match error.kind() {
+            ErrorKind::InvalidData | ErrorKind::NotFound if !is_put => (
+                FileAnswer::Refused(format!(
+                    "the hub has lost a file: {error}; submit the run again"
+                )),
+                None,
+            ),
+            _ => (
+                FileAnswer::Failed(format!("the hub's files failed: {error}")),
+                None,
+            ),
+        });
+        send(socket, json(&answer)).await?;
+        if let Some(pack) = pack {
+            send_message(socket, Message::Binary(pack.into())).await?;
         }
-        self.results.drop_all_but(&pieces, before)
+        Some(visit)
     }
 
-    /// Asking keeps them from being deleted.
-    pub fn has_files_of(&self, plan: &Plan) -> bool {
-        let has = |pieces: &[Piece]| pieces.iter().all(|&piece| self.inputs.has(piece));
-        let has_site = match &plan.deploy.site {
-            Site::Shipped(manifest) => {
-                has(&manifest.0)
-                    && self
-                        .inputs
-                        .read_json(manifest)
-                        .is_ok_and(|all: Manifest| has(&all.pieces()))
+    /// Why it is not allowed.
+    fn objection(
+        &mut self,
+        request: &FileRequest,
+        holding: Option<Holding>,
+    ) -> io::Result<Option<&'static str>> {
+        Ok(match (self.role, request, self.claim.zip(holding)) {
+            (Role::Viewer, FileRequest::Get(Shelf::Results, _), _) => None,
+            (Role::Viewer, ..) => {
+                Some("a viewer token can only watch; ask for a runner's or an admin's")
             }
-            _ => true,
-        };
-        has_site
-            && plan
-                .attachments
-                .iter()
-                .all(|one| matches!(one, Attachment::Shipped(content) if has(&content.0)))
-    }
-
-    fn shelf(&self, shelf: Shelf) -> &Cache {
-        match shelf {
-            Shelf::Inputs => &self.inputs,
-            Shelf::Results => &self.results,
-        }
+            (Role::Admin | Role::Runner, ..) | (_, FileRequest::Claim(..), _) => None,
+            (Role::Worker, _, None) => Some("this worker has no lease in a run that is going on"),
+            (_, FileRequest::Get(shelf, pieces), Some(((lease, _), holding))) => {
+                self.reach = self.shelves.reach_of(lease.run, &holding)?;
+                let is_its_own = holding.is_live
+                    && *shelf == Shelf::Inputs
+                    && pieces.iter().all(|piece| self.reach.contains(piece));
+                (!is_its_own).then_some(
+                    "a worker may fetch only the files of the run that it is working for",
+                )
+            }
+            _ => None,
+        })
     }
 
     fn answer(
-        &self,
+        &mut self,
         request: FileRequest,
         pack: &[u8],
+        holding: Option<Holding>,
     ) -> io::Result<(FileAnswer, Option<Vec<u8>>)> {
+        if let Some(why) = self.objection(&request, holding)? {
+            return Ok((FileAnswer::Refused(why.to_owned()), None));
+        }
         Ok(match request {
+            FileRequest::Claim(lease, instance) => {
+                self.claim = Some((lease, instance));
+                (FileAnswer::Stored, None)
+            }
             FileRequest::Missing(shelf, mut pieces) => {
-                pieces.retain(|&piece| !self.shelf(shelf).has(piece));
+                pieces.retain(|&piece| !self.shelves.shelf(shelf).has(piece));
                 (FileAnswer::Missing(pieces), None)
             }
             FileRequest::Put(shelf) => {
-                pack::open_into(pack, self.shelf(shelf))?;
+                pack::open_into(pack, self.shelves.shelf(shelf))?;
                 (FileAnswer::Stored, None)
             }
             FileRequest::Get(shelf, pieces) => {
-                let pack = pack::make(&pieces, |piece| self.shelf(shelf).read(piece))?;
-                (FileAnswer::Pack, Some(pack))
+                let shelf = self.shelves.shelf(shelf);
+                (
+                    FileAnswer::Pack,
+                    Some(pack::make(&pieces, |piece| shelf.read(piece))?),
+                )
             }
         })
-    }
-}
-
-pub(crate) async fn serve(mut socket: WebSocket, shelves: Shelves, role: Role) -> Option<()> {
-    while exchange(&mut socket, shelves.clone(), role).await.is_some() {}
-    let inputs = shelves.inputs.clone();
-    drop(shelves);
-    spawn_blocking(move || inputs.sweep()).await.ok()?.ok()
-}
-
-async fn exchange(socket: &mut WebSocket, shelves: Shelves, role: Role) -> Option<()> {
-    let request = serde_json::from_str(&receive(socket).await?).ok()?;
-    let pack = match request {
-        FileRequest::Put(_) => socket.recv().await?.ok()?.into_data(),
-        _ => Default::default(),
-    };
-    if role == Role::Viewer && !matches!(request, FileRequest::Get(Shelf::Results, _)) {
-        let why = "a viewer token can only watch; ask for a runner's or an admin's".to_owned();
-        return send(socket, json(&FileAnswer::Refused(why))).await;
-    }
-    let answered = spawn_blocking(move || shelves.answer(request, &pack));
-    let failed = |error| {
-        (
-            FileAnswer::Refused(format!("the hub's files failed: {error}")),
-            None,
-        )
-    };
-    let (answer, pack) = answered.await.ok()?.unwrap_or_else(failed);
-    send(socket, json(&answer)).await?;
-    match pack {
-        Some(pack) => send_message(socket, Message::Binary(pack.into())).await,
-        None => Some(()),
     }
 }

@@ -18,7 +18,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use crate::Error;
-use crate::files::Shelves;
+use crate::shelves::Shelves;
 use crate::vault::Vault;
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);
@@ -66,17 +66,14 @@ impl History {
 
     /// Opens a hub's own store, and returns what it was doing.
     pub async fn own(data: &Path, server: Option<Server>) -> Result<(Self, Saved), Error> {
-        // A store deletes the files that it does not know, so each kind has its own.
-        let (folder, (store, saved)) = match server {
-            Some(server) => (
-                data.join("postgres"),
-                open(&Location::Server(server)).await?,
-            ),
-            None => (
-                data.to_owned(),
-                open_in(&data.join("store"), Durability::PowerLoss).await?,
-            ),
+        let (store, saved) = match server {
+            Some(server) => open(&Location::Server(server)).await?,
+            None => open_in(&data.join("store"), Durability::PowerLoss).await?,
         };
+        // A pruning deletes the files that its store does not know, so each store has its own.
+        let folder = store.identity().map_or(data.to_owned(), |identity| {
+            data.join(format!("postgres/{identity}"))
+        });
         let secrets = folder.join("secrets");
         let vault = Vault::open(secrets.clone(), &saved).map_err(Error::about(&secrets))?;
         Ok((
@@ -161,12 +158,14 @@ impl History {
         !self.commit_fails.load(Relaxed) && !self.check_fails.load(Relaxed)
     }
 
-    /// Keeps an eye on a database server, and returns only if another hub has it.
+    /// Keeps an eye on a database server, and returns only if it is no longer what this hub knows.
     pub async fn hold(&self) -> String {
         loop {
             sleep(CHECK_EVERY).await;
             let trouble = match timeout(LONGEST_WAIT, self.store.hold()).await {
-                Ok(Err(error @ testrig_store::Error::Displaced)) => return error.to_string(),
+                Ok(Err(
+                    error @ (testrig_store::Error::Displaced | testrig_store::Error::SetBack),
+                )) => return error.to_string(),
                 Ok(outcome) => outcome.err().map(|error| error.to_string()),
                 Err(_) => Some("it does not answer".to_owned()),
             };

@@ -24,6 +24,7 @@ mod models;
 mod pruning;
 mod rights;
 mod routes;
+mod shelves;
 mod vault;
 mod webhook;
 mod workers;

@@ -236,13 +236,10 @@ impl Desk {
             }
         };
         let relay = match entrance.map(|entrance| {
-            entrance.attach(
-                Introduction {
-                    name: agent.address.to_string(),
-                    ..Introduction::default()
-                },
-                None,
-            )
+            entrance.attach(Introduction {
+                name: agent.address.to_string(),
+                ..Introduction::default()
+            })
         }) {
             Some((seat, turns)) => Relay::new(turns, move |answer| seat.answer(answer, false)),
             None if self.shared.dispatcher.has_stopped() => return Err(stopping()),

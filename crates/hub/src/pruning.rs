@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use testrig_protocol::client::Retention;
-use testrig_protocol::{RunId, units};
+use testrig_protocol::{RunId, Time, units};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout};
 
@@ -43,7 +43,7 @@ pub(crate) async fn rehearse(retention: Retention, history: &History) -> Outcome
 }
 
 pub(crate) async fn prune(retention: Retention, history: &History) -> Outcome<String> {
-    let (deleted, left) = delete_runs(retention, history).await?;
+    let (deleted, left) = delete_runs(retention, history, Clock::start().now()).await?;
     let freed = units::bytes(sweep(history).await?);
     let more = (left > 0).then(|| format!("; {left} more are to go, so run this again"));
     Ok(format!(
@@ -55,11 +55,13 @@ pub(crate) async fn prune(retention: Retention, history: &History) -> Outcome<St
 
 /// Keeps to a hub's own retention, for ever.
 pub(crate) async fn enforce(retention: Retention, history: Arc<History>) -> String {
+    // A wall clock that jumps must not make every run old.
+    let clock = Clock::start();
     let (mut ended, mut next_sweep, mut has_litter) =
         (history.ended.subscribe(), Instant::now(), false);
     loop {
         let round = async {
-            let (deleted, _) = delete_runs(retention, &history).await?;
+            let (deleted, _) = delete_runs(retention, &history, clock.now()).await?;
             if !deleted.is_empty() {
                 tracing::info!("deleted {}: {retention}", in_words(&deleted));
                 has_litter = true;
@@ -80,9 +82,13 @@ pub(crate) async fn enforce(retention: Retention, history: Arc<History>) -> Stri
 }
 
 /// Returns those that it has deleted, and how many it had no time for.
-async fn delete_runs(retention: Retention, history: &History) -> Outcome<(Vec<RunId>, usize)> {
+async fn delete_runs(
+    retention: Retention,
+    history: &History,
+    now: Time,
+) -> Outcome<(Vec<RunId>, usize)> {
     let (store, deadline) = (&history.store, Instant::now() + LONGEST_PRUNING);
-    let mut runs = store.expired(retention, Clock::start().now()).await?;
+    let mut runs = store.expired(retention, now).await?;
     if history.announces {
         let awaited = store.unannounced().await?;
         runs.retain(|run| awaited.binary_search(run).is_err());

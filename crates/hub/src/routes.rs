@@ -65,6 +65,11 @@ pub(crate) fn routes(shared: &Arc<Shared>) -> Router {
             "/metrics",
             get(async |shared, headers| (close, scrape(shared, headers).await)),
         )
+        .fallback(async |State(shared): State<Arc<Shared>>, headers| {
+            identify(&shared, &headers)
+                .map(|_| StatusCode::NOT_FOUND)
+                .ok_or(NO_TOKEN)
+        })
         .with_state(shared.clone());
     [Door::Worker, Door::Client, Door::Files, Door::Executor]
         .into_iter()
@@ -174,13 +179,7 @@ fn open(
                 Door::Worker => workers::serve(socket, &shared.dispatcher, &pass, revoked).await,
                 Door::Client => unless(revoked, clients::serve(socket, &shared, &pass)).await,
                 Door::Executor => unless(revoked, executors::serve(socket, &shared, &pass)).await,
-                Door::Files => {
-                    unless(
-                        revoked,
-                        files::serve(socket, shared.history.shelves.clone(), pass.role),
-                    )
-                    .await
-                }
+                Door::Files => unless(revoked, files::serve(socket, &shared, pass.role)).await,
             };
         })
 }

@@ -113,11 +113,22 @@ impl Webhook {
                 self.verdicts.is_empty()
                     || run.verdict.is_some_and(|own| self.verdicts.contains(&own))
             }) {
-                let (failures, _) = store.tests(id, 0, true).await?;
+                // The grid of a matrix also shows where a test has passed.
+                let (mut tests, mut cursor, notable) = (
+                    Vec::new(),
+                    0,
+                    !run.suite.as_ref().is_some_and(|suite| suite.is_matrix()),
+                );
+                while let (page, next) = store.tests(id, cursor, notable).await?
+                    && !page.is_empty()
+                {
+                    tests.extend(page);
+                    cursor = next;
+                }
                 let outcome = self
                     .deliver(
                         id,
-                        &testrig_report::announcement(&Results::new(run, &failures)),
+                        &testrig_report::announcement(&Results::new(run, &tests)),
                     )
                     .await;
                 match &outcome {

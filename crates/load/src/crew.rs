@@ -201,6 +201,7 @@ impl Crew {
     }
 
     fn steer(self: &Rc<Self>, duty: &Duty, give_up_at: Option<Instant>, users: &mut JoinSet<()>) {
+        testrig_os::process::crash_point("load");
         self.account(duty.since);
         self.duty.replace(duty.clone().into());
         self.leased_until.set(duty.leased_until);

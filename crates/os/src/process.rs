@@ -128,3 +128,12 @@ impl Signals {
         }
     }
 }
+
+/// In a debug build, panics if `$TESTRIG_CRASH_IN` names this place. Tests have no other way to a panic.
+pub fn crash_point(place: &str) {
+    assert!(
+        !cfg!(debug_assertions)
+            || std::env::var_os("TESTRIG_CRASH_IN").is_none_or(|wanted| wanted != place),
+        "a planned crash"
+    );
+}

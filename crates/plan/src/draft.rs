@@ -511,6 +511,7 @@ impl Draft {
             owner: String::new(),
             origin,
             baseline: None,
+            warnings: Vec::new(),
             agents: self.agents,
             timeouts: self.timeouts,
             tls: self.tls,

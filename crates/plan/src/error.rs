@@ -21,8 +21,8 @@ pub struct Invalid {
 impl Invalid {
     pub fn new(problem: impl Into<String>, advice: impl Into<String>) -> Self {
         Self {
-            problem: problem.into(),
-            advice: advice.into(),
+            problem: shortened(problem.into()),
+            advice: shortened(advice.into()),
         }
     }
 
@@ -30,6 +30,18 @@ impl Invalid {
     pub fn sentence(&self) -> String {
         format!("{}; {}", self.problem, self.advice)
     }
+}
+
+/// It may quote all that a file holds.
+fn shortened(mut text: String) -> String {
+    const HALF: usize = 400;
+    if text.len() > 3 * HALF {
+        text.replace_range(
+            text.floor_char_boundary(HALF)..text.ceil_char_boundary(text.len() - HALF),
+            "…",
+        );
+    }
+    text
 }
 
 /// Advice for a word that is none of the `known` ones.

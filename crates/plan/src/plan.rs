@@ -20,6 +20,9 @@ pub struct Plan {
     pub origin: Origin,
     #[serde(default)]
     pub baseline: Option<Baseline>,
+    /// What its submitter has to warn of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     pub agents: Agents,
     pub timeouts: Timeouts,
     pub tls: Tls,

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use testrig_files::{Content, Piece};
 
-use crate::AgentName;
+use crate::worker::Instance;
+use crate::{AgentName, LeaseId};
 
 /// The most pieces that one question names.
 pub const MOST_PIECES: usize = 10_000;
@@ -20,6 +21,8 @@ pub enum Shelf {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FileRequest {
+    /// A worker says this first. Only it and its hub know the instance.
+    Claim(LeaseId, Instance),
     Missing(Shelf, Vec<Piece>),
     /// A pack follows.
     Put(Shelf),
@@ -35,6 +38,8 @@ pub enum FileAnswer {
     /// A pack follows.
     Pack,
     Refused(String),
+    /// It may work later.
+    Failed(String),
 }
 
 /// What an agent leaves with the hub when it is done.

@@ -23,6 +23,13 @@ const SCRIPT: &str = concat!(
 pub(crate) fn write(page: &Page) -> Result<String, Error> {
     let mut templates = Environment::new();
     templates.add_filter("tone", |state: String| tone(&state).to_owned());
+    // Of the parts, every second one was between backticks.
+    templates.add_filter("parts", |text: String| {
+        match text.matches('`').count() % 2 {
+            0 => Vec::from_iter(text.split('`').map(str::to_owned)),
+            _ => vec![text],
+        }
+    });
     let [style, script] = [STYLE, SCRIPT].map(|own| Value::from_safe_string(own.to_owned()));
     let values = context! { page => Value::from(Serde(page)), has_charts => page.has_charts(), version => VERSION, style, script };
     templates.render_named_str("report.html", include_str!("../assets/report.html"), values)

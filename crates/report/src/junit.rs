@@ -65,7 +65,9 @@ pub(crate) fn write(results: &Results) -> io::Result<Vec<u8>> {
         || run.verdict != Some(Verdict::Passed)
             && tests.iter().all(|test| test.outcome < Outcome::NotExecuted);
     let the_run = TestResult {
-        message: format!("{}: {}", run.phase(), run.reasons.join("; ")),
+        message: format!("{}: {}", run.phase(), run.reasons.join("; "))
+            .trim_end_matches(": ")
+            .to_owned(),
         output: run.outputs.iter().map(|one| one.output.as_str()).collect(),
         ..TestResult::not_executed("testrig::the run".to_owned())
     };

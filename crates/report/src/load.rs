@@ -8,7 +8,7 @@ use testrig_protocol::tally::Cause;
 use testrig_protocol::units::{self, printable};
 use testrig_protocol::view::{Latency, LoadView, RunView};
 
-use crate::table::Column::{Number, Text};
+use crate::table::Column::{Number, State, Text};
 use crate::table::{BOLD, Fact, Table, fact, quoted, table};
 
 const SAMPLES_SHOWN: usize = 3;
@@ -125,7 +125,7 @@ pub(crate) fn capacity(load: &LoadView) -> Option<(Table, Fact)> {
         Number("p99"),
         Number("failed"),
         Number("dropped"),
-        Text("verdict"),
+        State("verdict"),
         Text(""),
     ];
     let mut trials: Vec<_> = search.trials.iter().collect();

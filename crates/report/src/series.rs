@@ -19,7 +19,6 @@ const BAR: f64 = 16.0;
 /// Its key in JSON, its title, its value, and how that is printed.
 type Figure = (&'static str, &'static str, Option<f64>, fn(f64) -> String);
 
-/// The last one gets a bar.
 fn figures(run: &RunView) -> Vec<Figure> {
     let count = |key, count: u64| -> Figure {
         (key, key, Some(count as f64), |count| {
@@ -27,7 +26,9 @@ fn figures(run: &RunView) -> Vec<Figure> {
         })
     };
     let ms = |key, title, ms| -> Figure { (key, title, ms, |ms| units::latency(Some(ms))) };
-    if let Some(load) = &run.load {
+    if let Some(search) = run.load.as_ref().and_then(|load| load.capacity.as_ref()) {
+        vec![("capacity", "capacity", search.rate, units::exact_rate)]
+    } else if let Some(load) = &run.load {
         let (latency, failed) = (
             load.latency_ms,
             (load.requests > 0).then(|| 100.0 * load.failed as f64 / load.requests as f64),
@@ -36,8 +37,8 @@ fn figures(run: &RunView) -> Vec<Figure> {
             ("rate", "rate", Some(load.rate), units::rate),
             ("failed_percent", "failed", failed, units::percent),
             ms("p50_ms", "p50", latency.p50),
-            ms("p99_ms", "p99", latency.p99),
             ms("p95_ms", "p95", latency.p95),
+            ms("p99_ms", "p99", latency.p99),
         ]
     } else if let Some(suite) = &run.suite {
         let counts = &suite.counts;
@@ -98,10 +99,26 @@ impl<'a> From<&'a RunView> for TrendRow<'a> {
     }
 }
 
-/// The runs are all of one kind.
+/// The runs all have the same figures.
 pub fn trend(runs: &[RunView]) -> String {
     let all = Vec::from_iter(runs.iter().map(figures));
-    let last = |figures: &[Figure]| figures.last().and_then(|figure| figure.2).unwrap_or(0.0);
+    // p95 gets the bar, or else the last figure.
+    let barred = all
+        .first()
+        .and_then(|figures| {
+            figures
+                .iter()
+                .find(|figure| figure.1 == "p95")
+                .or(figures.last())
+        })
+        .map_or("", |figure| figure.1);
+    let last = |figures: &[Figure]| {
+        figures
+            .iter()
+            .find(|figure| figure.1 == barred)
+            .and_then(|figure| figure.2)
+            .unwrap_or(0.0)
+    };
     let most = all
         .iter()
         .map(|figures| last(figures))
@@ -120,7 +137,7 @@ pub fn trend(runs: &[RunView]) -> String {
     ]
     .into_iter()
     .chain(titles)
-    .chain([Text("")])
+    .chain([Text(barred)])
     .collect();
     let asked = |run: &RunView| String::from_iter(run.load.iter().map(|load| load.asked.level()));
     let levels_differ = runs.iter().any(|run| asked(run) != asked(&runs[0]));

@@ -40,8 +40,18 @@ pub enum Error {
     InUse,
     #[error("another hub has taken the database over")]
     Displaced,
+    #[error(
+        "the database has lost what this hub had stored, as after a restore or a failover; start the hub again, to go on from what is left"
+    )]
+    SetBack,
     #[error("{0}; check that the server runs, and its address")]
     Unreachable(String),
+    #[error(
+        "{0}; use the name in the server's certificate, and give its authority as ?sslrootcert=FILE"
+    )]
+    Untrusted(String),
+    #[error("{}; the hub needs a database of its own, in which its user may create tables", words_of(.0))]
+    Unfit(sqlx::Error),
     #[error(transparent)]
     Migration(MigrateError),
     #[error("{}", words_of(.0))]
@@ -107,7 +117,13 @@ impl Store {
             .await
         {
             Err(MigrateError::VersionMissing(_)) => return Err(Error::Newer),
-            Err(MigrateError::Execute(error)) => return Err(error.into()),
+            Err(MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _)) => {
+                return Err(if is_server {
+                    Error::Unfit(error)
+                } else {
+                    error.into()
+                });
+            }
             migrated => migrated.map_err(Error::Migration)?,
         }
         if is_server {

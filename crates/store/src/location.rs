@@ -17,6 +17,20 @@ const LONGEST_CONNECT: Duration = Duration::from_secs(10);
 const KEEP_ALIVE: &str =
     "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3";
 
+const PARAMETERS: [&str; 11] = [
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "host",
+    "port",
+    "dbname",
+    "user",
+    "password",
+    "application_name",
+    "options",
+];
+
 #[derive(Clone, Debug)]
 pub enum Location {
     File(PathBuf, Durability),
@@ -45,9 +59,27 @@ impl FromStr for Server {
                 && !url.path().contains('@')
                 && url.fragment().is_none()
         };
-        Url::parse(text.trim()).ok().filter(is_fit).map(Self).ok_or_else(|| {
-            Invalid::new("this is not the URL of a PostgreSQL database", "write postgres://USER:PASSWORD@HOST/DATABASE, with any sign in the password percent-encoded; without it, the hub uses SQLite")
-        })
+        let server = Url::parse(text.trim()).ok().filter(is_fit).map(Self).ok_or_else(|| {
+            Invalid::new("this is not the URL of a PostgreSQL database", "write postgres://USER:PASSWORD@HOST/DATABASE, with any sign in the password percent-encoded; without it, the hub uses SQLite") })?;
+        // The driver ignores what it does not know, so a mistyped `sslmode` would check nothing.
+        for (name, value) in server.0.query_pairs() {
+            if !PARAMETERS.contains(&&*name) {
+                return Err(Invalid::new(
+                    format!("the parameter `{name:.30}` is unknown"),
+                    format!("use {}", PARAMETERS.join(", ")),
+                ));
+            }
+            if name.starts_with("ssl")
+                && name != "sslmode"
+                && let Err(error) = std::fs::File::open(&*value)
+            {
+                return Err(Invalid::new(
+                    format!("cannot read {value}: {error}"),
+                    format!("check `{name}`"),
+                ));
+            }
+        }
+        Ok(server)
     }
 }
 
@@ -109,6 +141,9 @@ impl Location {
         // A pool tries again until its time is up, and then no longer says why.
         match tokio::time::timeout(LONGEST_CONNECT, options.connect()).await {
             Err(_) => Err(Error::Unreachable("it does not answer".to_owned())),
+            Ok(Err(sqlx::Error::Io(error))) if error.kind() == std::io::ErrorKind::InvalidData => {
+                Err(Error::Untrusted(error.to_string()))
+            }
             Ok(Err(sqlx::Error::Io(error))) if is_server => {
                 Err(Error::Unreachable(error.to_string()))
             }

@@ -59,9 +59,9 @@ impl Store {
         Ok(db.commit().await?)
     }
 
-    /// Deletes the durations that no run since `newest` has measured, and the oldest actions.
+    /// Deletes the durations that were measured up to `newest` and before any run that is left, and the oldest actions.
     pub async fn trim(&self, newest: RunId) -> Result<(), Error> {
-        query("DELETE FROM durations WHERE run_id <= $1")
+        query("DELETE FROM durations WHERE run_id <= $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE kept = 0 AND id <= run_id)")
             .bind(id(newest))
             .execute(&self.writer)
             .await?;

@@ -19,6 +19,8 @@ const PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub(crate) struct Tenancy {
+    /// Tells this database from any other.
+    store: i64,
     hub: i64,
     batches: AtomicI64,
 }
@@ -43,30 +45,37 @@ impl Tenancy {
         query("UPDATE counters SET value = 0 WHERE name = 'batch'")
             .execute(writer)
             .await?;
+        query("INSERT INTO counters (name, value) VALUES ('store', FLOOR(RANDOM() * 1e15)) ON CONFLICT DO NOTHING").execute(writer).await?;
+        let store = query_scalar("SELECT value FROM counters WHERE name = 'store'")
+            .fetch_one(writer)
+            .await?;
         Ok(Self {
+            store,
             hub,
             batches: 0.into(),
         })
     }
 
-    /// Inside a transaction, it also keeps the next hub waiting until that has ended.
-    pub async fn confirm(&self, db: &mut AnyConnection) -> Result<(), Error> {
-        let latest: i64 = query_scalar("SELECT value FROM counters WHERE name = 'hub' FOR SHARE")
-            .fetch_one(db)
-            .await?;
-        if latest == self.hub {
-            Ok(())
-        } else {
-            Err(Error::Displaced)
+    /// Whether the batch in hand is stored already. Inside a transaction, it also keeps the next hub waiting.
+    async fn confirm(&self, db: &mut AnyConnection) -> Result<bool, Error> {
+        let known = self.batches.load(Ordering::Relaxed);
+        let counts: Vec<i64> = query_scalar("SELECT value FROM counters WHERE name IN ('hub', 'batch') ORDER BY name DESC FOR UPDATE").fetch_all(db).await?;
+        match counts[..] {
+            [hub, _] if hub > self.hub => Err(Error::Displaced),
+            [hub, stored] if hub == self.hub && stored >= known => Ok(stored > known),
+            _ => Err(Error::SetBack),
         }
     }
 
     /// Whether the batch in hand has yet to be stored.
     pub async fn admit_batch(&self, db: &mut AnyConnection) -> Result<bool, Error> {
-        self.confirm(db).await?;
-        let count = query("UPDATE counters SET value = $1 + 1 WHERE name = 'batch' AND value = $1")
-            .bind(self.batches.load(Ordering::Relaxed));
-        Ok(count.execute(db).await?.rows_affected() == 1)
+        let is_new = !self.confirm(db).await?;
+        if is_new {
+            query("UPDATE counters SET value = value + 1 WHERE name = 'batch'")
+                .execute(db)
+                .await?;
+        }
+        Ok(is_new)
     }
 
     pub fn count_batch(&self) {
@@ -75,6 +84,11 @@ impl Tenancy {
 }
 
 impl Store {
+    /// Of a server's database.
+    pub fn identity(&self) -> Option<i64> {
+        Some(self.tenancy.as_ref()?.store)
+    }
+
     /// Checks that a server answers and is still this hub's, and takes the lock again if its connection is new.
     pub async fn hold(&self) -> Result<(), Error> {
         if let Some(tenancy) = &self.tenancy {

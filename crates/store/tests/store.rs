@@ -430,7 +430,7 @@ async fn a_second_hub_is_refused_or_else_the_first_can_store_no_more() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn a_batch_whose_answer_was_lost_is_not_stored_again() {
+async fn a_batch_whose_answer_was_lost_is_not_stored_again_and_a_lost_commit_is_noticed() {
     let place = Place::postgres().await;
     let store = place.open().await.unwrap();
     // As the server has it after a commit that the hub did not hear of.
@@ -440,4 +440,13 @@ async fn a_batch_whose_answer_was_lost_is_not_stored_again() {
     store.commit(&requests(0, 5, 1)).await.unwrap();
     store.commit(&requests(0, 7, 1)).await.unwrap();
     assert_eq!(place.sql("SELECT requests FROM seconds").await, [7]);
+
+    place
+        .sql("UPDATE counters SET value = 0 WHERE name = 'batch'")
+        .await;
+    assert!(matches!(
+        store.commit(&requests(0, 1, 1)).await,
+        Err(Error::SetBack)
+    ));
+    assert!(matches!(store.hold().await, Err(Error::SetBack)));
 }

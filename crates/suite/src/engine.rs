@@ -85,7 +85,12 @@ impl Engine {
 
     /// Waits until every slot has stopped. It is safe to cancel.
     pub async fn stopped(&mut self) {
-        while self.slots.join_next().await.is_some() {}
+        while let Some(ended) = self.slots.join_next().await {
+            // The other slots would wait for its tests for ever.
+            if let Err(Ok(panic)) = ended.map_err(|error| error.try_into_panic()) {
+                std::panic::resume_unwind(panic);
+            }
+        }
     }
 
     pub fn has_results(&self) -> bool {
@@ -185,6 +190,7 @@ impl Slot {
             }
         }
         let (turns, next) = self.change(|board| board.take(self.number, self.suite.batch_size()));
+        testrig_os::process::crash_point("tests");
         let indexes: Vec<_> = turns.iter().map(|turn| turn.index).collect();
         self.tests
             .extend(turns.iter().map(|turn| (turn.index, turn.test)));

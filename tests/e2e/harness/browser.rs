@@ -33,7 +33,7 @@ impl Lab {
         let (mut socket, mut answer) = (TcpStream::connect(self.address()).unwrap(), String::new());
         write!(
             socket,
-            "GET {path} HTTP/1.1\r\nHost: hub\r\n{}\r\n",
+            "GET {path} HTTP/1.1\r\nHost: hub\r\nConnection: close\r\n{}\r\n",
             String::from_iter(token)
         )
         .unwrap();

@@ -16,6 +16,8 @@ pub struct Lab {
     hub: Option<Process>,
     /// Its hub's address, which commands get as `TESTRIG_HUB`.
     pub url: String,
+    /// More variables for every command.
+    pub environment: Vec<(&'static str, String)>,
 }
 
 impl Lab {
@@ -24,24 +26,32 @@ impl Lab {
             home: tempfile::tempdir().unwrap(),
             hub: None,
             url: String::new(),
+            environment: Vec::new(),
         }
     }
 
     /// Each hub has a loopback address of its own, so that its port is still free for a restart.
-    pub fn with_hub(flags: &str) -> Self {
+    pub fn own_address() -> String {
         static HUBS: AtomicU8 = AtomicU8::new(2);
-        let (suite, host) = (
+        format!(
+            "127.1.{}.{}:0",
             std::process::id() % 256,
-            HUBS.fetch_add(1, Ordering::Relaxed),
-        );
+            HUBS.fetch_add(1, Ordering::Relaxed)
+        )
+    }
+
+    pub fn with_hub(flags: &str) -> Self {
         let mut lab = Self::without_hub();
-        lab.start_hub(&format!("--listen 127.1.{suite}.{host}:0 {flags}"));
+        lab.start_hub(&format!("--listen {} {flags}", Self::own_address()));
         lab
     }
 
     /// Returns what the hub printed.
     pub fn start_hub(&mut self, flags: &str) -> String {
-        let hub = self.start(&format!("hub {flags}"));
+        self.adopt_hub(self.start(&format!("hub {flags}")))
+    }
+
+    pub fn adopt_hub(&mut self, hub: Process) -> String {
         let greeting = hub.await_text("--token-file").stdout;
         let url = greeting
             .lines()
@@ -55,6 +65,10 @@ impl Lab {
 
     pub fn hub_log(&self) -> String {
         self.hub.as_ref().unwrap().await_text("").stderr
+    }
+
+    pub fn hub(&self) -> &Process {
+        self.hub.as_ref().unwrap()
     }
 
     pub fn take_hub(&mut self) -> Process {
@@ -99,6 +113,7 @@ impl Lab {
             .current_dir(&self.home)
             .env_clear()
             .envs(std::env::vars().filter(|(name, _)| is_for_tools(name)))
+            .envs(self.environment.iter().cloned())
             .env("TESTRIG_HOME", self.home.path())
             .env("TESTRIG_HUB", &self.url);
         command

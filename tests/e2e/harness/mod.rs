@@ -3,6 +3,7 @@
 mod browser;
 mod database;
 mod lab;
+mod mix;
 mod model;
 mod network;
 mod process;
@@ -15,9 +16,10 @@ mod terminal;
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
-pub use database::{break_store, execute, mend_store, postgres, sqlite};
+pub use database::{Cluster, break_store, execute, mend_store, postgres, sqlite};
 pub use lab::Lab;
-pub use network::Network;
+pub use mix::{Loss, Mix};
+pub use network::{Network, Wire};
 pub use process::{Process, is_alive};
 pub use rustix::process::Signal;
 pub use server::{Authority, Server};

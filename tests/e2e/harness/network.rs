@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::fd::AsFd;
+use std::path::PathBuf;
 use std::process::Command;
 
 use rustix::thread::move_into_link_name_space;
@@ -47,5 +48,39 @@ impl Network {
             network.ip(&format!("address add {address} dev eth0"));
             network.ip("link set eth0 up");
         }
+    }
+}
+
+/// A cable between two networks that can delay, lose and cut. It is `wire` at both ends.
+pub struct Wire {
+    _relay: Process,
+    settings: PathBuf,
+}
+
+impl Wire {
+    /// Its ends are 10.2.0.1 and 10.2.0.2. This thread is left in the `near` network.
+    pub fn lay(near: &Network, far: &Network, settings: PathBuf) -> Self {
+        near.enter();
+        fs::write(&settings, "{}").unwrap();
+        let relay = Process::start(
+            Command::new("python3")
+                .args(["-c", include_str!("wire.py")])
+                .arg(&settings),
+        );
+        relay.await_text("ready");
+        near.ip(&format!("link set far netns {} name wire", far.0.id()));
+        for (network, address) in [(far, "10.2.0.2/24"), (near, "10.2.0.1/24")] {
+            network.ip(&format!("address add {address} dev wire"));
+            network.ip("link set wire up");
+        }
+        Self {
+            _relay: relay,
+            settings,
+        }
+    }
+
+    /// As `wire.py` describes them.
+    pub fn set(&self, settings: serde_json::Value) {
+        testrig_os::files::write_whole(&self.settings, settings.to_string().as_bytes()).unwrap();
     }
 }

@@ -140,7 +140,7 @@ impl Site {
         site
     }
 
-    fn listen(
+    pub fn listen(
         address: &str,
         tls: Option<TlsAcceptor>,
         script: impl Fn(&Visit) -> Reply + Send + Sync + 'static,

@@ -85,7 +85,7 @@ fn list(app: &App, chosen: &RunSummary, now: Time, area: Rect, buffer: &mut Buff
                 format!(
                     "{}{}",
                     if app.marked_run == Some(run.id) {
-                        "✓ "
+                        "◆ "
                     } else {
                         ""
                     },

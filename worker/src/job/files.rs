@@ -1,10 +1,9 @@
-//! A job's files, to and from the hub. A break in the connection is sat out.
+//! A job's files, to and from the hub.
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use testrig_client::{Backoff, Error};
+use testrig_client::Error;
 use testrig_files::scan::Selection;
 use testrig_files::{Content, Parcel};
 use testrig_protocol::files::{Collected, Shelf};
@@ -15,75 +14,40 @@ use tokio::task::spawn_blocking;
 
 use super::Job;
 
-const LONGEST_BREAK: Duration = Duration::from_secs(120);
 const MOST_ARTIFACTS: u64 = 1_000_000_000;
 /// Progress is reported in steps of this many percent.
 const STEP: u64 = 5;
 
-/// Decides whether to try again.
-#[derive(Default)]
-struct Patience {
-    backoff: Backoff,
-    since: Option<Instant>,
-}
-
-impl Patience {
-    async fn outlasts<T>(&mut self, outcome: Result<T, Error>) -> Result<Option<T>, Error> {
-        match outcome {
-            Err(error)
-                if error.may_pass()
-                    && self.since.get_or_insert_with(Instant::now).elapsed() < LONGEST_BREAK =>
-            {
-                tokio::time::sleep(self.backoff.next(Duration::from_secs(2))).await;
-                Ok(None)
-            }
-            outcome => outcome.map(Some),
-        }
-    }
-}
-
 impl Job {
     pub(super) async fn upload(&mut self, shelf: Shelf, parcel: Parcel) -> Result<(), Error> {
-        let (mut patience, parcel) = (Patience::default(), Arc::new(parcel));
-        while patience
-            .outlasts(self.transfer.upload(shelf, &parcel, |_, _| {}).await)
-            .await?
-            .is_none()
-        {}
-        Ok(())
+        self.transfer
+            .upload(shelf, &Arc::new(parcel), |_, _| {})
+            .await
+            .map(drop)
     }
 
     pub(super) async fn fetch(&mut self, content: &Content) -> Result<Vec<u8>, Error> {
-        let mut patience = Patience::default();
-        loop {
-            let read = self
-                .transfer
-                .read(Shelf::Inputs, content, &self.tools.pieces)
-                .await;
-            if let Some(bytes) = patience.outlasts(read).await? {
-                return Ok(bytes);
-            }
-        }
+        self.transfer
+            .read(Shelf::Inputs, content, &self.tools.pieces)
+            .await
     }
 
     pub(super) async fn unpack(&mut self, manifest: &Content, root: &Path) -> Result<(), Error> {
-        let mut patience = Patience::default();
-        loop {
-            let progress = |done: u64, all: u64| {
-                let percent = (100 * done / all.max(1) / STEP * STEP) as u8;
-                self.reporter.enter(Stage::Fetching { percent });
-            };
-            let unpacked = self.transfer.unpack(
+        let progress = |done: u64, all: u64| {
+            let percent = (100 * done / all.max(1) / STEP * STEP) as u8;
+            self.reporter.enter(Stage::Fetching { percent });
+        };
+        let fetched = self
+            .transfer
+            .unpack(
                 (Shelf::Inputs, manifest),
                 &self.tools.pieces,
                 root,
                 progress,
-            );
-            if let Some(fetched) = patience.outlasts(unpacked.await).await? {
-                self.reporter.standing.fetched += fetched;
-                return Ok(());
-            }
-        }
+            )
+            .await?;
+        self.reporter.standing.fetched += fetched;
+        Ok(())
     }
 
     /// Uploads the logs folder, the coverage, and a replay's papers.

@@ -11,16 +11,18 @@ mod suite;
 mod workspace;
 
 use std::num::NonZeroUsize;
+use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use testrig_client::{Access, Transfer};
 use testrig_files::Cache;
 use testrig_load::Mask;
 use testrig_os::addresses::Lender;
 use testrig_os::guard::{Excerpt, Mode, Program};
 use testrig_plan::{Attachment, IpSwitching, Plan, Secrets, Site, Work};
-use testrig_protocol::worker::{JobEnd, News, Seat, Stage};
+use testrig_protocol::worker::{Instance, JobEnd, News, Seat, Stage};
 use testrig_protocol::{AgentName, LeaseId, units};
 use testrig_replay::Replayer;
 use testrig_suite::{Fault, Place, Suite};
@@ -38,6 +40,7 @@ use crate::outbox::Outbox;
 pub(crate) struct Tools {
     name: AgentName,
     access: Access,
+    instance: Instance,
     threads: NonZeroUsize,
     pub monitor_only: bool,
     folder: PathBuf,
@@ -53,11 +56,12 @@ pub(crate) struct Tools {
 }
 
 impl Tools {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: &Config, instance: Instance) -> Self {
         let folder = config.data.join(config.name.as_str());
         Self {
             name: config.name.clone(),
             access: config.access.clone(),
+            instance,
             threads: config.threads,
             monitor_only: config.monitor_only,
             pieces: Cache::new(folder.join("pieces"), false),
@@ -124,7 +128,7 @@ impl Job {
             lease,
             plan,
             seat,
-            transfer: Transfer::new(tools.access.clone()),
+            transfer: Transfer::for_lease(tools.access.clone(), lease, tools.instance),
             tools,
             directions,
             reporter: Reporter::new(lease, outbox, Mask::new(&secrets)),
@@ -148,8 +152,8 @@ impl Job {
             _ if !plan.secrets.iter().all(is_told) => Err(Fault::new(
                 "the hub has lost the run's secrets; submit it again",
             )),
-            Work::Load(load) if !plan.deploys() => self.make_load(load).await,
-            _ => self.work_in_a_folder(&plan).await,
+            Work::Load(load) if !plan.deploys() => contained(self.make_load(load)).await,
+            _ => contained(self.work_in_a_folder(&plan)).await,
         };
         let end = match outcome {
             Ok(()) => {
@@ -179,7 +183,7 @@ impl Job {
             (self.lease.run, self.seat, plan.clone(), tools.clone());
         let secrets = self.secrets.clone();
         let mut workspace = spawn_blocking(move || {
-            let _ = own_tools.pieces.sweep();
+            let _ = own_tools.pieces.sweep(|| ());
             Workspace::create(run, (&own_plan, &secrets), seat, &own_tools)
         })
         .await??;
@@ -190,7 +194,7 @@ impl Job {
                 .await
         };
         let prepared = tokio::select! {
-            prepared = timeout(limit.get(), self.prepare(plan, &mut workspace)) => Some(prepared),
+            prepared = timeout(limit.get(), contained(self.prepare(plan, &mut workspace))) => Some(prepared),
             () = dismissed => None,
         };
         let mut suite = None;
@@ -204,15 +208,12 @@ impl Job {
                 output: self.printed.to_string(),
             }),
             (Some(Ok(Err(fault))), _) => Err(fault),
-            (Some(Ok(Ok(_))), Work::Load(load)) => self.make_load(load).await,
-            (Some(Ok(Ok(_))), Work::Replay(replay)) => self.replay(replay).await,
-            (Some(Ok(Ok(_))), Work::Model(model)) => self.execute(model).await,
-            (Some(Ok(Ok(listed))), Work::Tests(_)) => {
-                suite = listed;
-                if let Some(suite) = &suite {
-                    self.run_tests(suite).await;
-                }
-                Ok(())
+            (Some(Ok(Ok(_))), Work::Load(load)) => contained(self.make_load(load)).await,
+            (Some(Ok(Ok(_))), Work::Replay(replay)) => contained(self.replay(replay)).await,
+            (Some(Ok(Ok(_))), Work::Model(model)) => contained(self.execute(model)).await,
+            (Some(Ok(Ok(None))), Work::Tests(_)) => Ok(()),
+            (Some(Ok(Ok(Some(listed)))), Work::Tests(_)) => {
+                contained(self.run_tests(suite.insert(listed))).await
             }
         };
         self.reporter.enter(Stage::Cleanup);
@@ -304,4 +305,12 @@ impl Job {
         self.warn(format!("{what_it_did}: {}", fault.why));
         self.reporter.standing.output += &fault.output;
     }
+}
+
+/// A panic must end the job, with its cleanup and a last report. Otherwise the hub would wait for ever.
+async fn contained<T>(work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    AssertUnwindSafe(work)
+        .catch_unwind()
+        .await
+        .unwrap_or_else(|_| Err(Fault::new("its engine crashed; this is a bug in testrig")))
 }

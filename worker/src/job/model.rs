@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use testrig_executor::{Brief, Crew, Method};
+use testrig_executor::{Brief, Crew, Memory, Method};
 use testrig_http::Facts;
 use testrig_plan::{Executors, Model};
 use testrig_protocol::model::Sought;
@@ -15,7 +15,7 @@ use super::Job;
 impl Job {
     pub(super) async fn execute(&mut self, model: &Model) -> Result<(), Fault> {
         self.reporter.enter(Stage::Ready);
-        let (mut crew, mut is_done) = (None::<Crew>, false);
+        let (mut crew, mut is_done, memory) = (None::<Crew>, false, Memory::default());
         loop {
             let (direction, now) = (self.directions.borrow_and_update().clone(), Instant::now());
             self.reporter.revision = direction.revision;
@@ -30,11 +30,15 @@ impl Job {
                     continue;
                 }
                 (Some(working), Some(_)) => working.leave(),
-                (None, Some(_)) => return Ok(()),
+                (None, Some(_)) => {
+                    return memory
+                        .unreported()
+                        .map_or(Ok(()), |fault| Err(Fault::new(fault.why)));
+                }
                 (None, None) if now < until && !is_done => {
                     crew = direction
                         .walking
-                        .map(|instance| self.start_crew(model, instance))
+                        .map(|instance| self.start_crew(model, instance, memory.clone()))
                         .transpose()?;
                 }
                 _ => {}
@@ -53,7 +57,12 @@ impl Job {
         }
     }
 
-    fn start_crew(&self, model: &Model, instance: Instance) -> std::io::Result<Crew> {
+    fn start_crew(
+        &self,
+        model: &Model,
+        instance: Instance,
+        memory: Memory,
+    ) -> std::io::Result<Crew> {
         let method = match (&model.executors, &self.working) {
             (Executors::Command(words, dialect), Some(place)) => Method::Command {
                 program: place.base.with(words.iter()),
@@ -78,6 +87,7 @@ impl Job {
             count: model.per_agent,
             method,
             mask: self.reporter.mask.clone(),
+            memory,
         })
     }
 }

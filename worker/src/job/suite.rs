@@ -79,7 +79,7 @@ impl Job {
         Ok(built)
     }
 
-    pub(super) async fn run_tests(&mut self, suite: &Arc<Suite>) {
+    pub(super) async fn run_tests(&mut self, suite: &Arc<Suite>) -> Result<(), Fault> {
         let mut engine = Engine::start(suite);
         let (mut orders, mut due, mut quiet_until) = (0, false, Instant::now());
         loop {
@@ -114,7 +114,7 @@ impl Job {
         loop {
             self.reporter.send(engine.collect(), None);
             if !engine.has_results() {
-                return;
+                return Ok(());
             }
         }
     }

@@ -37,7 +37,7 @@ impl Args {
         let run = client.run(self.id).await?;
         if format == Format::Timeline && run.load.is_none() {
             return Err(Failure::bad_input(format!(
-                "only a load has a timeline, and run {} is none; use --format csv",
+                "only a load has a timeline, and run {} is not a load; use --format csv",
                 run.id
             )));
         }

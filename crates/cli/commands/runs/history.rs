@@ -4,7 +4,7 @@ use clap::value_parser;
 use testrig_client::Client;
 use testrig_compare::{TestHistories, TestHistory};
 use testrig_plan::Tolerance;
-use testrig_protocol::view::{Kind, RunSummary};
+use testrig_protocol::view::{Kind, RunSummary, RunView};
 use testrig_protocol::{RunId, units};
 use testrig_report::TrendRow;
 
@@ -43,9 +43,27 @@ impl Compare {
                 before.id, before.kind, after.id, after.kind
             )));
         }
-        match compare(client, [&before, &after], self.tolerance).await? {
-            comparison if self.json => print_json(&comparison),
-            comparison => print(testrig_report::comparison(&comparison)),
+        let mut comparison = compare(client, [&before, &after], self.tolerance).await?;
+        let [old, new] = [&before, &after].map(|run| {
+            run.load.iter().fold(run.name.clone(), |name, load| {
+                format!("{name} ({}, {})", load.request, load.asked)
+            })
+        });
+        comparison.notes.extend(
+            (old != new)
+                .then(|| {
+                    [
+                        format!("run {} is {old}", before.id),
+                        format!("run {} is {new}", after.id),
+                    ]
+                })
+                .into_iter()
+                .flatten(),
+        );
+        if self.json {
+            print_json(&comparison)
+        } else {
+            print(testrig_report::comparison(&comparison))
         }
     }
 }
@@ -99,6 +117,14 @@ impl Series {
         {
             runs.extend(unless_pruned(client.run(run.id).await)?);
         }
+        // A search for capacity has other figures than a load of the same name.
+        let is_search = |run: &RunView| {
+            run.load
+                .as_ref()
+                .is_some_and(|load| load.capacity.is_some())
+        };
+        let wanted = runs.last().map(is_search);
+        runs.retain(|run| Some(is_search(run)) == wanted);
         if self.json {
             return print_json(&Vec::from_iter(runs.iter().map(TrendRow::from)));
         }
@@ -129,12 +155,14 @@ impl Series {
             );
         }
         let tests = rank(histories);
-        let (shown, runs) = (
+        let (shown, has_runs, runs) = (
             &tests[..tests.len().min(limit)],
+            !runs.is_empty(),
             units::counted(runs.len() as u64, "run"),
         );
         match shown {
             _ if self.json => print_json(&shown)?,
+            [] if !has_runs => tell("no finished run of a suite matches"),
             [] => tell(format!("{none} in {runs} of suites")),
             _ => {
                 print(testrig_report::test_histories(shown))?;

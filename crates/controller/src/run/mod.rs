@@ -100,6 +100,11 @@ impl Run {
             rig,
         );
         run.note(false, format!("{} was submitted", run.plan.name), rig);
+        run.plan
+            .clone()
+            .warnings
+            .iter()
+            .for_each(|warning| run.warn(warning, rig));
         run
     }
 
@@ -212,7 +217,7 @@ impl Run {
     }
 
     /// Says it once, now and in the result.
-    fn warn(&mut self, warning: &str, rig: &mut Rig) {
+    pub fn warn(&mut self, warning: &str, rig: &mut Rig) {
         let warning: String = warning.chars().take(LONGEST_REMARK).collect();
         if self.record.warnings.len() < WARNINGS_KEPT && !self.record.warnings.contains(&warning) {
             self.record.warnings.push(warning.clone());

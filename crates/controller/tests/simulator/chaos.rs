@@ -7,11 +7,13 @@ use rand::RngExt;
 use testrig_protocol::Verdict;
 use testrig_protocol::client::{Action, AgentChange};
 
+use testrig_protocol::view::Kind;
+
 use crate::world::World;
 
 #[test]
 fn the_rules_hold_under_any_faults() {
-    let seeds = std::env::var("SIMULATOR_SEEDS").unwrap_or("0..200".to_owned());
+    let seeds = std::env::var("SIMULATOR_SEEDS").unwrap_or("0..400".to_owned());
     let (first, end) = seeds.split_once("..").expect("a range such as 0..1000");
     let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
     let mut verdicts = BTreeSet::new();
@@ -22,13 +24,18 @@ fn the_rules_hold_under_any_faults() {
         }
     }
     if seeds.count() >= 100 {
-        for verdict in [Verdict::Passed, Verdict::Incomplete, Verdict::Stopped] {
-            assert!(verdicts.contains(&verdict), "no run was {verdict}");
+        for (kind, verdict) in Kind::ALL.into_iter().flat_map(|kind| {
+            [Verdict::Passed, Verdict::Incomplete, Verdict::Stopped].map(|verdict| (kind, verdict))
+        }) {
+            assert!(
+                verdicts.contains(&format!("{kind} {verdict}")),
+                "no run of the kind {kind} was {verdict}"
+            );
         }
     }
 }
 
-fn simulate(seed: u64) -> Vec<Verdict> {
+fn simulate(seed: u64) -> Vec<String> {
     let mut world = World::new(seed);
     world.delay = [0, 30, 200][world.random.random_range(0..3)];
     world.repeats = 0.05;
@@ -38,6 +45,8 @@ fn simulate(seed: u64) -> Vec<Verdict> {
             ["group=a", "group=b"][index % 2],
         );
         world.add_machine(&format!("w{index}"), weight, &[group]);
+        world.machines[index].hello.ephemeral = world.random.random_bool(0.25);
+        world.start_worker(index);
     }
     let calm = world.random.random_range(200..6000);
     for _ in 0..world.random.random_range(5..30) {
@@ -66,7 +75,7 @@ fn simulate(seed: u64) -> Vec<Verdict> {
         .disk
         .results
         .values()
-        .filter_map(|result| result.verdict)
+        .map(|result| format!("{} {}", result.kind, result.phase()))
         .collect()
 }
 
@@ -80,8 +89,14 @@ fn disturb(world: &mut World) {
     match world.random.random_range(0..20) {
         0..12 if world.hub.is_none() => world.start_hub(),
         0..8 if !alive => world.start_worker(index),
-        0..2 => submit_suite(world),
-        2..5 => submit(world),
+        0..5 => [
+            submit,
+            submit,
+            submit_suite,
+            submit_suite,
+            submit_replay,
+            submit_model,
+        ][world.random.random_range(0..6)](world),
         5 => world.hang_up(index),
         6 => world.worker(index).frozen_until = world.now + length,
         7 => world.worker(index).say_goodbye(),
@@ -194,4 +209,26 @@ fn submit_suite(world: &mut World) {
         .collect();
     keys.push("agents.wait=10s");
     world.submit_suite(&model, &keys);
+}
+
+fn submit_replay(world: &mut World) {
+    let [cases, threads, iterations] = [4, 8, 100].map(|most| world.random.random_range(1..most));
+    world.submit_replay(
+        cases,
+        &[
+            &format!("replay.numthreads={threads}"),
+            &format!("replay.numiterations={iterations}"),
+            "agents.wait=10s",
+            "timeouts.request=1s",
+        ],
+    );
+}
+
+fn submit_model(world: &mut World) {
+    let [seed, length] = [1000, 80].map(|most| world.random.random_range(1..most));
+    world.submit_model(&[
+        &format!("model.seed={seed}"),
+        &format!("model.generator=random(edge_coverage(100) and length({length}))"),
+        "agents.wait=10s",
+    ]);
 }

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testrig_plan::{Load, Tests};
+use testrig_plan::{Load, Replay, Tests, Work};
 use testrig_protocol::suite::{Counts, Outcome};
 use testrig_protocol::worker::{Share, Task, ToWorker};
 use testrig_protocol::{LeaseId, RunId, Verdict};
 
+use crate::executions::{EDGES, Truth};
 use crate::slots::Model;
 use crate::world::{STEP, World};
 
@@ -141,10 +142,64 @@ impl World {
         }
     }
 
+    /// No case counts twice, a pass has played each once, and a mismatch is never missed.
+    fn check_replay(&self, id: RunId, asked: &Replay) {
+        let result = &self.disk.results[&id];
+        let (counts, played) = (
+            result.replay.as_ref().unwrap().counts,
+            self.served.get(&id).copied().unwrap_or(0) * u64::from(asked.cases),
+        );
+        assert!(
+            counts.cases <= played && played <= asked.asked(),
+            "run {id} counts {counts:?} of {played}"
+        );
+        assert_eq!(
+            counts.cases,
+            result
+                .agents
+                .iter()
+                .map(|agent| agent.replay.unwrap().cases)
+                .sum::<u64>()
+        );
+        assert!(
+            counts.cases == played || result.agents.iter().any(|agent| agent.lost),
+            "run {id} lost cases silently"
+        );
+        match result.verdict.unwrap() {
+            Verdict::Passed => assert!(
+                counts.matched == asked.asked() && asked.cases % 2 == 1,
+                "{result:#?}"
+            ),
+            Verdict::Stopped => {}
+            verdict => assert_eq!(
+                verdict == Verdict::Failed,
+                counts.mismatched > 0,
+                "{result:#?}"
+            ),
+        }
+    }
+
+    /// A pass has walked every edge, a failure has really happened, and none that the hub has taken is lost.
+    fn check_model(&self, id: RunId) {
+        let (result, nothing) = (&self.disk.results[&id], Truth::default());
+        let truth = self.truths.get(&id).unwrap_or(&nothing);
+        match result.verdict.unwrap() {
+            Verdict::Passed => assert!(
+                EDGES.iter().all(|&edge| truth.passed.contains(edge)) && !truth.failure_was_taken,
+                "{result:#?}"
+            ),
+            Verdict::Failed => assert!(truth.has_failed, "{result:#?}"),
+            _ => {}
+        }
+    }
+
     /// The books agree with what the target saw, and the verdict with the books.
     pub fn check_result(&self, id: RunId) {
-        if let Some(tests) = self.disk.plans[&id].work.tests() {
-            return self.check_suite(id, tests);
+        match &self.disk.plans[&id].work {
+            Work::Tests(tests) => return self.check_suite(id, tests),
+            Work::Replay(replay) => return self.check_replay(id, replay),
+            Work::Model(_) => return self.check_model(id),
+            Work::Load(_) => {}
         }
         let result = &self.disk.results[&id];
         let (counted, served) = (

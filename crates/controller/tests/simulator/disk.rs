@@ -25,6 +25,8 @@ pub struct Disk {
 
 impl Disk {
     pub fn commit(&mut self, batch: Batch) {
+        self.agents
+            .retain(|name, _| !batch.forgotten.contains(name));
         self.agents.extend(
             batch
                 .agents

@@ -7,6 +7,7 @@
 mod chaos;
 mod checks;
 mod disk;
+mod executions;
 mod rules;
 mod slots;
 mod suite_rules;

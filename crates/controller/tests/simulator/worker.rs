@@ -16,6 +16,9 @@ use testrig_protocol::worker::{
 };
 use testrig_protocol::{LeaseId, RunId, Time};
 
+use testrig_protocol::replay::{Book, Counts, Reason};
+
+use crate::executions::Executor;
 use crate::slots::{Model, Slots};
 use crate::world::STEP;
 
@@ -49,6 +52,12 @@ struct Job {
     /// The unique rows that it has used since that was last taken.
     rows: Vec<u64>,
     slots: Option<Slots>,
+    /// Of a replay: the cases of its script, and what its passes have found since its last report.
+    cases: u32,
+    found: Counts,
+    is_walking: bool,
+    is_leased: bool,
+    executor: Option<Executor>,
     /// When its running tests are ended.
     give_up_at: Option<Time>,
     origin: Option<Time>,
@@ -132,6 +141,13 @@ impl Worker {
         })
     }
 
+    pub fn executor(&mut self, run: RunId) -> Option<(LeaseId, &mut Executor)> {
+        self.jobs
+            .iter_mut()
+            .filter(|(lease, job)| lease.run == run && job.is_leased)
+            .find_map(|(lease, job)| Some((*lease, job.executor.as_mut()?)))
+    }
+
     fn send(&mut self, message: FromWorker) {
         if self.term.is_some() {
             self.outgoing.push(message);
@@ -187,19 +203,20 @@ impl Worker {
             Task::Prepare { plan, seat, .. } => match &plan.work {
                 work @ (Work::Load(_) | Work::Replay(_)) => {
                     let load = work.load().unwrap();
+                    job.cases = work.replay().map_or(0, |replay| replay.cases);
                     (job.load, job.progress.most_users) = (Some(load.clone().into()), 100);
                     job.progress
                         .stocks
                         .resize(load.stocks.len(), Use::default());
                 }
-                Work::Model(_) => unreachable!("no model is simulated"),
+                Work::Model(_) => {}
                 Work::Tests(tests) => {
                     _ = job
                         .slots
                         .get_or_insert(Slots::new(Model::of(tests), seat.slots))
                 }
             },
-            Task::Walk(_) => unreachable!("no model is simulated"),
+            Task::Walk(_) => job.is_walking = true,
             Task::Tests(strands) => job.slots.as_mut().unwrap().obey(order.revision, &strands),
             Task::Load {
                 elapsed,
@@ -257,6 +274,17 @@ impl Worker {
                 assert!(rows.insert((lease.run, row)), "row {row} is used twice");
             }
             job.test(now, now < self.valid_until, self.sick);
+            job.executor = (job.is_walking && !job.finishing && !self.cannot_prepare)
+                .then(|| job.executor.take().unwrap_or_default());
+            job.is_leased = now < self.valid_until;
+            job.executor
+                .iter_mut()
+                .filter(|_| !job.is_leased)
+                .for_each(Executor::end);
+            job.finishing |= job
+                .executor
+                .as_ref()
+                .is_some_and(|executor| executor.is_done);
             let idle = job.slots.iter().flat_map(Slots::running).count() == 0;
             let end = match job.finishing && idle && job.progress.using.users == 0 {
                 _ if self.cannot_prepare => Some(JobEnd::Failed("no such host".to_owned())),
@@ -361,6 +389,10 @@ impl Job {
         for _ in 0..requests {
             tally.record(Outcome::Accepted(200), Duration::from_micros(5));
             progress.last_request = progress.at;
+            (1..=self.cases).for_each(|case| {
+                self.found
+                    .add((case == self.cases && case % 2 == 0).then_some(Reason::Content))
+            });
         }
         requests
     }
@@ -373,6 +405,15 @@ impl Job {
         let progress = self.progress.clone();
         self.progress.wants_more = false;
         let mut news = self.slots.as_mut().map(Slots::news).unwrap_or_default();
+        news.findings.types.extend((self.found.cases > 0).then(|| {
+            (
+                String::new(),
+                Book {
+                    counts: take(&mut self.found),
+                    ..Book::default()
+                },
+            )
+        }));
         news.standing.listing = self.slots.as_ref().map(|_| Content::default());
         Arc::new(Report {
             news,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use testrig_controller::{Connection, Controller, Effect, Input, Ticket};
-use testrig_plan::Draft;
+use testrig_plan::{Draft, Names, ScriptFacts};
 use testrig_protocol::client::{Action, AgentChange, Answer};
 use testrig_protocol::record::Batch;
 use testrig_protocol::token::Secret;
@@ -16,6 +16,7 @@ use testrig_protocol::worker::{FromWorker, Hello, Instance, ToWorker};
 use testrig_protocol::{RunId, Time};
 
 use crate::disk::Disk;
+use crate::executions::{GRAPH, Host, Truth};
 use crate::slots::Model;
 use crate::worker::Worker;
 
@@ -72,7 +73,9 @@ pub struct World {
     pub served: BTreeMap<RunId, u64>,
     /// The unique rows that have been used.
     pub rows: BTreeSet<(RunId, u64)>,
-    answers: BTreeMap<Ticket, Answer>,
+    pub hosts: BTreeMap<RunId, Host>,
+    pub truths: BTreeMap<RunId, Truth>,
+    pub answers: BTreeMap<Ticket, Answer>,
     committing: Option<(Time, Batch)>,
     serial: u64,
 }
@@ -91,6 +94,8 @@ impl World {
             served: BTreeMap::new(),
             rows: BTreeSet::new(),
             answers: BTreeMap::new(),
+            hosts: BTreeMap::new(),
+            truths: BTreeMap::new(),
             committing: None,
             serial: 0,
         };
@@ -98,7 +103,7 @@ impl World {
         world
     }
 
-    fn next_serial(&mut self) -> u64 {
+    pub fn next_serial(&mut self) -> u64 {
         self.serial += 1;
         self.serial
     }
@@ -113,6 +118,7 @@ impl World {
 
     pub fn kill_hub(&mut self) {
         self.hub = None;
+        self.hosts.clear();
         if let Some((_, batch)) = self.committing.take().filter(|_| self.random.random()) {
             self.disk.commit(batch);
         }
@@ -184,7 +190,7 @@ impl World {
         self.machines[index].worker.as_mut().unwrap()
     }
 
-    fn handle(&mut self, input: Input) {
+    pub fn handle(&mut self, input: Input) {
         if let Some(hub) = &mut self.hub {
             hub.handle(self.now, input);
         }
@@ -212,8 +218,47 @@ impl World {
         self.submit_plan(&format!("[tests]\nrun = 'suite {model}'"), keys)
     }
 
+    /// The same for a replay. With an even number of cases, the last one mismatches.
+    pub fn submit_replay(&mut self, cases: u32, keys: &[&str]) -> RunId {
+        let mut draft = Draft::from_text(
+            "plan",
+            "target = 'http://target'\n[replay]\nscript = 'script.xml'",
+        )
+        .unwrap();
+        draft
+            .adopt(
+                ScriptFacts {
+                    cases,
+                    ..ScriptFacts::default()
+                },
+                None,
+            )
+            .unwrap();
+        self.submit_draft(draft, keys)
+    }
+
+    /// The same for a model, one in a hundred of whose steps fails.
+    pub fn submit_model(&mut self, keys: &[&str]) -> RunId {
+        let mut draft = Draft::from_model(
+            testrig_model::Document::stored(&Names::default(), GRAPH)
+                .unwrap()
+                .facts(),
+        );
+        [
+            "model.command=['executor']",
+            "model.shrink_walks=3",
+            "timeouts.test=4s",
+        ]
+        .iter()
+        .for_each(|key| draft.set(key).unwrap());
+        self.submit_draft(draft, keys)
+    }
+
     fn submit_plan(&mut self, text: &str, keys: &[&str]) -> RunId {
-        let mut draft = Draft::from_text("plan", text).unwrap();
+        self.submit_draft(Draft::from_text("plan", text).unwrap(), keys)
+    }
+
+    fn submit_draft(&mut self, mut draft: Draft, keys: &[&str]) -> RunId {
         keys.iter().for_each(|key| draft.set(key).unwrap());
         let id = RunId(self.next_serial() as u32);
         self.handle(Input::Submit(
@@ -288,6 +333,7 @@ impl World {
             }
         }
         inputs.into_iter().for_each(|input| self.handle(input));
+        self.step_executions();
         self.run_hub();
         self.check_load();
         self.check_tests();
@@ -389,7 +435,7 @@ impl World {
                 let catalogue = known.map(|(took, test)| (test, took)).collect();
                 self.handle(Input::Listing(run, content, Ok(catalogue)));
             }
-            Effect::Execute(_) => unreachable!("no model is simulated"),
+            Effect::Execute(assignment) => self.assign(assignment),
             Effect::Log(_) | Effect::Refresh | Effect::Finished => {}
         }
     }

@@ -141,7 +141,18 @@ impl Execution {
         }
     }
 
-    pub fn attach(&mut self, id: ExecutorId, Introduction { name, key, unheard }: Introduction) {
+    pub fn attach(
+        &mut self,
+        id: ExecutorId,
+        Introduction {
+            name,
+            key,
+            unheard,
+            lease,
+        }: Introduction,
+    ) {
+        self.books.leases.retain(|(own, _)| Some(*own) != key);
+        self.books.leases.extend(key.zip(lease));
         self.awaited.retain(|(own, _)| Some(*own) != key);
         match unheard {
             Some(_) if self.books.ending.is_some() => return self.turns.push((id, Turn::TooLate)),
@@ -187,6 +198,24 @@ impl Execution {
         );
     }
 
+    /// Takes out the executors of all other leases, and waits for them no more.
+    pub fn keep_leases(&mut self, live: &[u32]) {
+        for (key, _) in Vec::from_iter(
+            self.books
+                .leases
+                .extract_if(.., |(_, lease)| !live.contains(lease)),
+        ) {
+            self.awaited.retain(|(own, _)| *own != key);
+            let seated = self
+                .executors
+                .iter()
+                .filter(|(_, executor)| executor.key == Some(key));
+            for id in Vec::from_iter(seated.map(|(&id, _)| id)) {
+                self.drop_executor(id, "its agent was lost", false);
+            }
+        }
+    }
+
     /// Takes an executor out. Its step in hand does not count. One that `may_return` lost only its connection.
     pub fn drop_executor(&mut self, id: ExecutorId, why: &str, may_return: bool) {
         let Some(executor) = self.executors.remove(&id) else {
@@ -230,6 +259,8 @@ impl Execution {
     }
 
     fn release(&mut self, id: ExecutorId, executor: Executor) {
+        // A restarted hub must not wait for it.
+        self.is_urgent = true;
         self.turns.push((id, Turn::Done));
         let text = format!("executor {} left before the goal was met", executor.name);
         self.depart(

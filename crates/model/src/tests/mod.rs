@@ -70,6 +70,7 @@ fn walk(edges: &str, generator: &str) -> String {
 
 fn known(key: u64) -> Introduction {
     Introduction {
+        lease: None,
         name: "x".to_owned(),
         key: Some(Instance(key)),
         unheard: None,

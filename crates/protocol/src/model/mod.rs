@@ -36,6 +36,8 @@ pub struct Books {
     pub legs: Vec<Leg>,
     /// The executors that may have a step in hand, and come back to say that it failed.
     pub awaited: Vec<Instance>,
+    /// The leases of those that workers have started.
+    pub leases: Vec<(Instance, u32)>,
     pub ending: Option<Ending>,
 }
 

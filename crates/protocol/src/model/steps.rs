@@ -119,6 +119,9 @@ pub struct Introduction {
     pub key: Option<Instance>,
     /// A step that failed as an earlier connection broke, which the hub may not have heard of.
     pub unheard: Option<(String, Answer)>,
+    /// The number of its worker's lease. The hub fills it in.
+    #[serde(skip)]
+    pub lease: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -26,15 +26,6 @@ pub(super) struct Series {
 }
 
 impl Series {
-    /// Leaves a gap from this point on.
-    pub fn cut(mut self, at: usize) -> Self {
-        self.values
-            .iter_mut()
-            .skip(at)
-            .for_each(|value| *value = None);
-        self
-    }
-
     pub fn new(label: &str, values: impl Iterator<Item = Option<f64>>) -> Self {
         Self {
             label: printable(label),

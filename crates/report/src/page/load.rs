@@ -25,8 +25,19 @@ impl Page {
             ("p95", units::latency(ms.p95)),
             ("p99", units::latency(ms.p99)),
         ];
-        self.tiles
-            .extend(tiles.map(|(label, value)| fact(label, [value])));
+        self.tiles = match &view.capacity {
+            // Its other figures are those of its last trial.
+            Some(search) => vec![
+                fact(
+                    "capacity",
+                    [search
+                        .rate
+                        .map_or(units::NONE.to_owned(), units::exact_rate)],
+                ),
+                fact("trials", [search.trials.len().to_string()]),
+            ],
+            None => tiles.map(|(label, value)| fact(label, [value])).into(),
+        };
         let thresholds = view.thresholds.iter().map(|one| {
             [
                 if one.passed { "held" } else { "failed" }.to_owned(),
@@ -41,10 +52,19 @@ impl Page {
                 thresholds,
             ))],
         );
-        if let Some((trials, found)) = load::capacity(view) {
+        if let Some((mut trials, found)) = load::capacity(view) {
+            // Its bars are for a terminal.
+            trials
+                .rows
+                .iter_mut()
+                .flat_map(|row| row.last_mut())
+                .for_each(String::clear);
             self.add(
                 "Capacity",
-                [Block::Facts(facts([found])), Block::Table(trials)],
+                [
+                    Block::Facts(facts([found])),
+                    Block::Table(trials.without_blanks()),
+                ],
             );
         }
         self.add("Over time", charts(run, view).map(Block::Charts));
@@ -81,13 +101,8 @@ impl Page {
 }
 
 fn charts(run: &RunView, load: &LoadView) -> Option<Charts> {
-    // A last second that is cut short would look like a collapse, so only its failures are shown.
-    let whole = (load.seconds as u32).max(load.timeline.first()?.second + 1);
-    let end = load
-        .timeline
-        .iter()
-        .rfind(|point| point.failed > 0)
-        .map_or(whole, |point| whole.max(point.second + 1));
+    // A last second that is cut short would look like a collapse. Its failures go to the one before.
+    let end = Some(load.seconds as u32).filter(|&end| end >= 2 && !load.timeline.is_empty())?;
     let width = end.div_ceil(MOST_POINTS);
     let starts = Vec::from_iter((0..end).step_by(width as usize));
     let at = |second: u32| {
@@ -109,7 +124,6 @@ fn charts(run: &RunView, load: &LoadView) -> Option<Charts> {
             }),
         )
     };
-    let level = |label, value| mean(label, value).cut(whole.div_ceil(width) as usize);
     let worst = |label, value: fn(&Point) -> Option<f64>| {
         Series::new(
             label,
@@ -147,11 +161,22 @@ fn charts(run: &RunView, load: &LoadView) -> Option<Charts> {
                 .map(|((_, label), values)| Series::new(&label, values.into_iter())),
         )
     };
+    let late: u64 = load.timeline[at(end)..]
+        .iter()
+        .map(|point| point.failed)
+        .sum();
+    let failures = (1..).zip(&spans).map(|(number, (points, seconds))| {
+        Some(
+            (points.iter().map(|point| point.failed).sum::<u64>()
+                + if number == spans.len() { late } else { 0 }) as f64
+                / seconds,
+        )
+    });
     let charts = [
         (
             "Requests a second",
             "count",
-            vec![level("requests", |point| point.requests as f64)],
+            vec![mean("requests", |point| point.requests as f64)],
         ),
         (
             "Latency",
@@ -165,9 +190,9 @@ fn charts(run: &RunView, load: &LoadView) -> Option<Charts> {
         (
             "Failed requests a second",
             "failures",
-            vec![mean("failed", |point| point.failed as f64)],
+            vec![Series::new("failed", failures)],
         ),
-        ("Users", "count", vec![level("users", |point| point.users)]),
+        ("Users", "count", vec![mean("users", |point| point.users)]),
         (
             "CPU",
             "percent",

@@ -1,0 +1,179 @@
+//! One run of some kind, and its books against what really happened.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use testrig_bench::Owned;
+
+use crate::rig::{Rig, until};
+use crate::target::Target;
+
+const REQUESTS: u64 = 300;
+const TESTS: usize = 90;
+
+const MODEL: &str = r#"{"models": [{"name": "m", "startElementId": "a", "vertices": [{"id": "a", "name": "v_a"}, {"id": "b", "name": "v_b"}],
+    "edges": [{"id": "1", "name": "e_on", "sourceVertexId": "a", "targetVertexId": "b"}, {"id": "2", "name": "e_back", "sourceVertexId": "b", "targetVertexId": "a"}]}]}"#;
+
+pub struct Run {
+    number: u32,
+    /// Its target has a fault that the run must not miss.
+    is_faulty: bool,
+    command: Owned,
+}
+
+impl Run {
+    /// Returns once the hub has it.
+    pub fn start(number: u32, rig: &Rig, target: &Target) -> Result<Self> {
+        let (folder, is_faulty) = (
+            rig.home().join(format!("run-{number}")),
+            number % 5 > 1 && number.is_multiple_of(3),
+        );
+        let trace = folder.join("trace").display().to_string();
+        let load = |extent: &str| {
+            format!(
+                "[load]\nusers = 6\n{extent}\n[[load.scenario]]\nstep = [{{ request = 'GET /{number}' }}]"
+            )
+        };
+        let work = match number % 5 {
+            0 => load("duration = '3s'"),
+            1 => load(&format!("iterations = {REQUESTS}")),
+            2 => format!("[tests]\nlist = ['seq', '{TESTS}']\nrun = ['sh', '-c', 'sleep 0.1; echo $0 >> {trace}; [ $0 != {} ]', '{{id}}']", if is_faulty { 45 } else { 0 }),
+            3 => format!("[replay]\nscript = 'script.xml'\nnumthreads = 6\nnumiterations = {}", REQUESTS / 6),
+            _ => "[model]\nfile = 'model.json'\ncommand = ['sh', 'executor.sh']\ngenerator = 'random(edge_coverage(100) and length(150))'\nshrink_walks = 2".to_owned(),
+        };
+        let script = format!(
+            r#"<script version="1"><case uuid="1"><request method="GET" path="/{number}"/><response status="200"><body>{}</body></response></case></script>"#,
+            if is_faulty { "no" } else { "ok" }
+        );
+        let executor = format!(
+            r#"while read -r step; do sleep 0.04; echo "$step" >> {trace}; case $step in *e_back*) is={};; *) is=pass;; esac; echo "{{\"status\": \"$is\"}}"; done"#,
+            if is_faulty { "fail" } else { "pass" }
+        );
+        fs::create_dir_all(folder.join("project"))?;
+        for (name, text) in [
+            ("plan.toml", format!("target = '{}'\n{work}", target.url)),
+            ("script.xml", script),
+            ("model.json", MODEL.to_owned()),
+            ("executor.sh", executor),
+        ] {
+            fs::write(folder.join("project").join(name), text)?;
+        }
+        let mut command = Owned(
+            rig.command(
+                &format!("run run-{number}/project/plan.toml --out run-{number}/out"),
+                &format!("run-{number}/log"),
+            )?
+            .spawn()?,
+        );
+        until("the run to be submitted", || {
+            Ok(
+                (fs::read_to_string(folder.join("log"))?.contains("was submitted")
+                    || command.0.try_wait()?.is_some())
+                .then_some(()),
+            )
+        })?;
+        Ok(Self {
+            number,
+            is_faulty,
+            command,
+        })
+    }
+
+    /// Waits for its end, and returns its kind and verdict.
+    pub fn check(&mut self, rig: &Rig, target: &Target) -> Result<String> {
+        let (status, folder) = (
+            until("the run to end", || Ok(self.command.0.try_wait()?))?,
+            rig.home().join(format!("run-{}", self.number)),
+        );
+        let result: Value = serde_json::from_slice(
+            &fs::read(folder.join("out/result.json"))
+                .with_context(|| format!("no result after {status}"))?,
+        )?;
+        let [kind, verdict] =
+            ["kind", "verdict"].map(|key| result[key].as_str().unwrap_or_default());
+        let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
+        let count = |value: &Value| value.as_u64().unwrap_or(0);
+        ensure!(
+            status.code().and_then(
+                |code| ["passed", "failed", "", "incomplete", "invalid"].get(code as usize)
+            ) == Some(&verdict),
+            "{verdict} with {status}"
+        );
+        ensure!((verdict == "failed") == self.is_faulty, "it is {verdict}");
+
+        let (seen, trace) = (
+            target.seen(&format!("/{}", self.number)),
+            fs::read_to_string(folder.join("trace")).unwrap_or_default(),
+        );
+        let (is_exact, has_passed) = (
+            list(&result["agents"])
+                .iter()
+                .all(|agent| agent["lost"] == false),
+            verdict == "passed",
+        );
+        match kind {
+            "load" => {
+                let (load, sum) = (&result["load"], |all: &Value| {
+                    list(all)
+                        .iter()
+                        .map(|one| count(&one["requests"]))
+                        .sum::<u64>()
+                });
+                let counted = count(&load["requests"]);
+                ensure!(
+                    counted == seen || counted < seen && load["exact"] == false,
+                    "it counts {counted} of {seen}"
+                );
+                ensure!(
+                    [sum(&load["timeline"]), sum(&result["agents"])] == [counted; 2],
+                    "its parts do not add up to {counted}"
+                );
+                ensure!(
+                    load["asked"]["iterations"].is_null()
+                        || seen <= REQUESTS && (!has_passed || 100 * seen >= 95 * REQUESTS),
+                    "it made {seen} requests"
+                );
+            }
+            "replay" => {
+                let counted = count(&result["replay"]["cases"]);
+                ensure!(
+                    seen <= REQUESTS && (counted == seen || counted < seen && !is_exact),
+                    "it counts {counted} of {seen}"
+                );
+                ensure!(
+                    !has_passed || counted == REQUESTS,
+                    "it passed with {counted} cases"
+                );
+            }
+            "tests" => {
+                let (tests, ran) = (list(&result["tests"]), BTreeSet::from_iter(trace.lines()));
+                let ids = BTreeSet::from_iter(tests.iter().filter_map(|test| test["id"].as_str()));
+                ensure!(
+                    tests.len() == TESTS && ids.len() == TESTS && ids == ran,
+                    "{} results, and {} tests ran",
+                    tests.len(),
+                    ran.len()
+                );
+                ensure!(
+                    tests
+                        .iter()
+                        .filter(|test| test["outcome"] != "passed")
+                        .count()
+                        == usize::from(self.is_faulty),
+                    "a test has a wrong outcome"
+                );
+            }
+            _ => ensure!(
+                self.is_faulty
+                    || has_passed
+                        && trace.contains("e_back")
+                        && count(&result["model"]["steps"]) as usize <= trace.lines().count(),
+                "its steps were not taken"
+            ),
+        }
+        fs::remove_dir_all(folder)?;
+        Ok(format!("{kind} {verdict}"))
+    }
+}

@@ -1,0 +1,135 @@
+//! Whether the time and the memory of each reader grow in proportion to its input.
+
+use std::fs;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+use crate::{Bench, row, run};
+
+/// Its name, a usual number of items, its command, and its file for so many.
+type Reader = (&'static str, usize, &'static str, fn(usize) -> String);
+
+fn each(count: usize, between: &str, item: impl Fn(usize) -> String) -> String {
+    Vec::from_iter((0..count).map(item)).join(between)
+}
+
+const READERS: [Reader; 7] = [
+    ("stages of a plan", 1000, "check input.toml", |count| {
+        format!(
+            "target = 'http://127.0.0.1:1'\n[load]\nstages = [{}]",
+            each(count, ",\n", |n| format!("{{ users = {n}, over = '1s' }}"))
+        )
+    }),
+    ("CSV rows", 100_000, "check rows.toml", |count| {
+        format!(
+            "user,code\n{}",
+            each(count, "\n", |n| format!("user{n},{n}"))
+        )
+    }),
+    ("cases of a script", 10_000, "check input.xml", |count| {
+        format!(
+            "<script version=\"1\">{}</script>",
+            each(count, "\n", |n| format!(
+                r#"<case uuid="{n}"><request method="GET" path="/items/{n}"/><response status="200"><body>{{"id": {n}}}</body></response></case>"#
+            ))
+        )
+    }),
+    (
+        "HAR entries",
+        2000,
+        "script import input.har -o new.xml",
+        |count| {
+            format!(
+                r#"{{"log": {{"entries": [{}]}}}}"#,
+                each(count, ",", |n| format!(
+                    r#"{{"request": {{"method": "GET", "url": "http://shop.test/items/{n}", "headers": []}}, "response": {{"status": 200, "headers": [], "content": {{"mimeType": "application/json", "text": "{{\"id\": {n}}}"}}}}}}"#
+                ))
+            )
+        },
+    ),
+    (
+        "edges of a model",
+        2000,
+        "model check input.json",
+        |count| {
+            format!(
+                r#"{{"models": [{{"name": "m", "startElementId": "v0", "generator": "random(edge_coverage(100))", "vertices": [{}], "edges": [{}]}}]}}"#,
+                each(count, ",", |n| format!(
+                    r#"{{"id": "v{n}", "name": "v_{n}"}}"#
+                )),
+                each(count, ",", |n| format!(
+                    r#"{{"id": "e{n}", "name": "e_{n}", "sourceVertexId": "v{n}", "targetVertexId": "v{}"}}"#,
+                    (n + 1) % count
+                ))
+            )
+        },
+    ),
+    ("JUnit cases", 1000, "run report.toml", |count| {
+        format!(
+            "<testsuite>{}</testsuite>",
+            each(count, "\n", |n| format!(
+                r#"<testcase classname="c" name="t{n}" time="0.1"/>"#
+            ))
+        )
+    }),
+    ("TAP points", 1000, "run report.toml", |count| {
+        format!(
+            "1..{count}\n{}\n",
+            each(count, "\n", |n| format!("ok {} - t{n}", n + 1))
+        )
+    }),
+];
+
+pub fn measure(bench: &Bench) -> Result<()> {
+    let folder = bench.home.path().join("readers");
+    fs::create_dir_all(&folder)?;
+    fs::write(
+        folder.join("rows.toml"),
+        "target = 'http://127.0.0.1:1'\n[[load.scenario]]\ndata = { file = 'input' }\nstep = [{ request = 'GET /{{ code }}' }]",
+    )?;
+    fs::write(
+        folder.join("report.toml"),
+        "[tests]\nrun = ['cp', 'input', '{report}']",
+    )?;
+    for (name, usual, line, make) in READERS {
+        let read = |count| -> Result<[f64; 2]> {
+            fs::write(
+                folder.join(
+                    line.split(' ')
+                        .find(|word| word.starts_with("input"))
+                        .unwrap_or("input"),
+                ),
+                make(count),
+            )?;
+            let _ = fs::remove_file(folder.join("new.xml"));
+            let start = Instant::now();
+            run(bench
+                .pinned("time")
+                .args(["--format=%M", "--output=peak"])
+                .arg(&bench.testrig)
+                .args(line.split(' '))
+                .current_dir(&folder))
+            .context(name)?;
+            Ok([
+                start.elapsed().as_secs_f64(),
+                fs::read_to_string(folder.join("peak"))?
+                    .trim()
+                    .parse::<f64>()?
+                    * 1.024e-3,
+            ])
+        };
+        let (small, large) = (read(usual)?, read(10 * usual)?);
+        row(
+            &format!("reading {} {name}", 10 * usual),
+            large[0],
+            "a tenth",
+            small[0],
+            |time| format!("{time:.3} s"),
+        );
+        row("its memory", large[1], "a tenth", small[1], |size| {
+            format!("{size:.0} MB")
+        });
+    }
+    Ok(())
+}

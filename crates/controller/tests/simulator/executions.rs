@@ -1,0 +1,220 @@
+//! Runs of a model: the real execution, hosted as a hub does, and executors that are models.
+//!
+//! An executor's connection shares the fate of its worker's.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rand::RngExt;
+use testrig_controller::{Assignment, Connection, Input, Ticket};
+use testrig_model::{Execution, ExecutorId};
+use testrig_protocol::model::{Answer, Introduction, Status, Turn};
+use testrig_protocol::worker::Instance;
+use testrig_protocol::{LeaseId, RunId, Time};
+
+use crate::world::{STEP, World};
+
+pub const GRAPH: &str = r#"{"models": [{"name": "ring", "startElementId": "a",
+    "vertices": [{"id": "a", "name": "v_a"}, {"id": "b", "name": "v_b"}, {"id": "c", "name": "v_c"}],
+    "edges": [{"id": "ab", "name": "e_ab", "sourceVertexId": "a", "targetVertexId": "b"}, {"id": "bc", "name": "e_bc", "sourceVertexId": "b", "targetVertexId": "c"},
+              {"id": "ca", "name": "e_ca", "sourceVertexId": "c", "targetVertexId": "a"}, {"id": "ba", "name": "e_ba", "sourceVertexId": "b", "targetVertexId": "a"}]}]}"#;
+pub const EDGES: [&str; 4] = ["e_ab", "e_bc", "e_ca", "e_ba"];
+
+/// It dies with its hub.
+pub struct Host {
+    execution: Execution,
+    began: Time,
+    guests: BTreeMap<ExecutorId, (usize, Connection, LeaseId)>,
+    /// They go out once the books that they depend on are stored.
+    turns: Vec<(ExecutorId, Turn)>,
+    storing: Option<Ticket>,
+    next_bulletin: Time,
+    is_final: bool,
+}
+
+/// One that a job has started.
+#[derive(Default)]
+pub struct Executor {
+    key: Option<Instance>,
+    seat: Option<(ExecutorId, Connection)>,
+    /// With when it ends.
+    step: Option<(String, Time)>,
+    unheard: Option<(String, Answer)>,
+    pub is_done: bool,
+}
+
+impl Executor {
+    /// The next under the same lease has its key, and any failure that it could not tell of.
+    pub fn end(&mut self) {
+        (self.seat, self.step) = (None, None);
+    }
+}
+
+/// What really happened in a run.
+#[derive(Default)]
+pub struct Truth {
+    pub passed: BTreeSet<String>,
+    pub has_failed: bool,
+    /// An executor was told to go on after a failure, and so has forgotten it.
+    pub failure_was_taken: bool,
+}
+
+impl World {
+    pub fn assign(&mut self, assignment: Assignment) {
+        let Assignment {
+            run,
+            plan,
+            books,
+            leases,
+            is_halted,
+        } = assignment;
+        let host = self.hosts.entry(run).or_insert_with(|| Host {
+            execution: Execution::new(&plan, plan.work.model().unwrap(), books.map(|books| *books))
+                .unwrap(),
+            began: self.now,
+            guests: BTreeMap::new(),
+            turns: Vec::new(),
+            storing: None,
+            next_bulletin: self.now,
+            is_final: false,
+        });
+        host.execution.keep_leases(&leases);
+        if is_halted {
+            host.execution.halt();
+        }
+    }
+
+    pub fn step_executions(&mut self) {
+        for (run, mut host) in std::mem::take(&mut self.hosts) {
+            if host
+                .storing
+                .is_none_or(|ticket| self.answers.contains_key(&ticket))
+            {
+                self.tell_executors(run, &mut host);
+                host.execution.set_time(self.now.since(host.began));
+                (0..self.machines.len())
+                    .for_each(|index| self.hear_executor(run, index, &mut host));
+                host.turns = host.execution.poll();
+                self.send_bulletin(run, &mut host);
+            }
+            self.hosts.insert(run, host);
+        }
+        self.hosts
+            .retain(|_, host| !host.execution.is_over() || !host.turns.is_empty());
+    }
+
+    fn executor(&mut self, index: usize, lease: LeaseId) -> Option<&mut Executor> {
+        self.machines[index]
+            .worker
+            .as_mut()?
+            .executor(lease.run)
+            .filter(|own| own.0 == lease)
+            .map(|own| own.1)
+    }
+
+    fn tell_executors(&mut self, run: RunId, host: &mut Host) {
+        for (id, turn) in std::mem::take(&mut host.turns) {
+            let Some(&(index, connection, lease)) = host.guests.get(&id) else {
+                continue;
+            };
+            if !matches!(turn, Turn::Step(..)) {
+                host.guests.remove(&id);
+            }
+            let arrives = self.machines[index].connection == Some(connection)
+                && !self.wires[&connection].down.blocked;
+            let ends = self.now + STEP * self.random.random_range(0..6);
+            let Some(executor) = self
+                .executor(index, lease)
+                .filter(|one| arrives && one.seat == Some((id, connection)))
+            else {
+                continue;
+            };
+            let is_taken =
+                matches!(turn, Turn::Step(..) | Turn::Done) && executor.unheard.take().is_some();
+            match turn {
+                Turn::Step(step, _) => executor.step = Some((step.name, ends)),
+                _ => executor.is_done = true,
+            }
+            self.truths.entry(run).or_default().failure_was_taken |= is_taken;
+        }
+    }
+
+    fn hear_executor(&mut self, run: RunId, index: usize, host: &mut Host) {
+        let (now, serial, fails) = (self.now, self.next_serial(), self.random.random_bool(0.01));
+        let machine = &mut self.machines[index];
+        let connection = machine
+            .connection
+            .filter(|connection| !self.wires[connection].up.blocked);
+        let worker = machine.worker.as_mut().map(|worker| {
+            (
+                worker.hello.instance,
+                worker.frozen_until > now,
+                worker.executor(run),
+            )
+        });
+        let seat = worker
+            .as_ref()
+            .and_then(|worker| worker.2.as_ref()?.1.seat)
+            .filter(|seat| Some(seat.1) == machine.connection);
+        // A closed connection is noticed at once, and a cut one by the time limit of its step.
+        let is_closed = |&id: &ExecutorId, guest: &mut (usize, Connection, LeaseId)| {
+            guest.0 == index
+                && seat.is_none_or(|seat| seat.0 != id)
+                && !self.wires[&guest.1].up.blocked
+        };
+        for (id, _) in host.guests.extract_if(.., is_closed) {
+            host.execution
+                .drop_executor(id, "its connection closed", true);
+        }
+        let Some((instance, false, Some((lease, executor)))) = worker else {
+            return;
+        };
+        if let Some((name, _)) = executor.step.take_if(|(_, ends)| *ends <= now) {
+            let answer = Answer {
+                status: if fails { Status::Fail } else { Status::Pass },
+                ..Answer::default()
+            };
+            let truth = self.truths.entry(run).or_default();
+            truth.has_failed |= fails;
+            truth.passed.extend((!fails).then(|| name.clone()));
+            executor.unheard = fails.then(|| (name, answer.clone()));
+            if let (Some((id, _)), Some(_)) = (seat, connection) {
+                host.execution.answer(id, &answer, false);
+            }
+        }
+        if let (None, None, false, Some(connection)) =
+            (seat, &executor.step, executor.is_done, connection)
+        {
+            let Some(name) = self.hub.as_ref().unwrap().holder(lease, instance) else {
+                return executor.is_done = true;
+            };
+            let (id, key) = (
+                ExecutorId(serial),
+                *executor.key.get_or_insert(Instance(serial)),
+            );
+            executor.seat = Some((id, connection));
+            host.guests.insert(id, (index, connection, lease));
+            host.execution.attach(
+                id,
+                Introduction {
+                    name: name.to_string(),
+                    key: Some(key),
+                    unheard: executor.unheard.clone(),
+                    lease: Some(lease.number),
+                },
+            );
+        }
+    }
+
+    fn send_bulletin(&mut self, run: RunId, host: &mut Host) {
+        let is_urgent = host.execution.is_urgent;
+        if !host.is_final && (is_urgent || self.now >= host.next_bulletin) {
+            let (bulletin, ticket) = (host.execution.bulletin(), Ticket(self.next_serial()));
+            (host.is_final, host.next_bulletin, host.storing) = (
+                bulletin.books.ending.is_some(),
+                self.now + STEP * 5,
+                is_urgent.then_some(ticket),
+            );
+            self.handle(Input::Bulletin(ticket, run, bulletin.into()));
+        }
+    }
+}

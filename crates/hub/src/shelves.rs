@@ -1,0 +1,152 @@
+//! The hub's files: what runs need, and what they leave.
+
+use serde::Deserialize;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, SystemTime};
+use testrig_controller::Holding;
+use testrig_protocol::RunId;
+
+use testrig_files::{Cache, Content, Manifest, Piece};
+use testrig_protocol::files::{Belongings, Shelf};
+use testrig_protocol::plan::{Attachment, Plan, Site};
+use testrig_protocol::units;
+
+const LONGEST_UPLOAD: Duration = Duration::from_secs(3600);
+
+#[derive(Clone)]
+pub(crate) struct Shelves {
+    inputs: Cache,
+    pub results: Cache,
+    /// Each open connection has a copy.
+    visits: Arc<()>,
+    /// By run and number of builds. All the workers of a run share one, while any is connected.
+    reaches: Arc<Mutex<Reaches>>,
+}
+
+pub(crate) type Pieces = BTreeSet<Piece>;
+type Reaches = BTreeMap<(RunId, usize), Weak<Pieces>>;
+
+/// As much of a build as names other files.
+#[derive(Deserialize)]
+struct Build {
+    files: Option<Content>,
+}
+
+impl Shelves {
+    /// Inputs need not be `durable`: whoever needs them sends them again.
+    pub fn new(data: &Path, durable: bool) -> Self {
+        Self {
+            inputs: Cache::new(data.join("files/inputs"), false),
+            results: Cache::new(data.join("files/results"), durable),
+            visits: Arc::default(),
+            reaches: Arc::default(),
+        }
+    }
+
+    /// Deletes the inputs that no run can need. The oldest unfinished one was submitted `busy` ago,
+    /// and asked for each of its pieces shortly before.
+    pub fn clean(&self, busy: Option<Duration>) -> io::Result<String> {
+        // The hub's own copy, and this one.
+        let is_visited = Arc::strong_count(&self.visits) > 2;
+        let kept = busy
+            .or(is_visited.then_some(Duration::ZERO))
+            .map_or(Duration::ZERO, |busy| busy + LONGEST_UPLOAD);
+        let size = || units::bytes(testrig_os::files::size_of(self.inputs.folder()));
+        let before = size();
+        self.inputs.drop_unused(kept)?;
+        let note = if kept.is_zero() {
+            ""
+        } else {
+            "; recent files stay while runs may need them"
+        };
+        Ok(format!("{before} before, {} after{note}", size()))
+    }
+
+    /// Deletes what runs have left, unless it is `needed` or has been used since `before`. Returns its size.
+    pub fn drop_results_but(&self, needed: &Belongings, before: SystemTime) -> io::Result<u64> {
+        let mut pieces = BTreeSet::new();
+        for (_, left) in needed {
+            pieces.extend(
+                [&left.artifacts, &left.coverage, &left.papers]
+                    .into_iter()
+                    .flatten()
+                    .flat_map(|content| &content.0),
+            );
+            match left
+                .artifacts
+                .as_ref()
+                .map(|manifest| self.results.read_json::<Manifest>(manifest))
+                .transpose()
+            {
+                // Without their manifest, its files are of no use.
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                manifest => pieces.extend(manifest?.iter().flat_map(Manifest::pieces)),
+            }
+        }
+        self.results.drop_all_but(&pieces, before)
+    }
+
+    /// All that a plan's agents fetch, given the builds that they have made.
+    fn pieces_of(&self, plan: &Plan, builds: &[Content]) -> io::Result<Pieces> {
+        let (mut manifests, mut pieces) = (Vec::new(), Pieces::new());
+        if let Site::Shipped(manifest) = &plan.deploy.site {
+            manifests.push(manifest.clone());
+        }
+        for build in plan
+            .work
+            .tests()
+            .iter()
+            .flat_map(|tests| tests.builds.values())
+            .chain(builds)
+        {
+            manifests.extend(self.inputs.read_json::<Build>(build)?.files);
+            pieces.extend(&build.0);
+        }
+        for manifest in manifests {
+            pieces.extend(
+                self.inputs
+                    .read_json::<Manifest>(&manifest)?
+                    .pieces()
+                    .into_iter()
+                    .chain(manifest.0),
+            );
+        }
+        for attachment in &plan.attachments {
+            if let Attachment::Shipped(content) = attachment {
+                pieces.extend(&content.0);
+            }
+        }
+        Ok(pieces)
+    }
+
+    /// Asking keeps them from being deleted.
+    pub fn has_files_of(&self, plan: &Plan) -> bool {
+        self.pieces_of(plan, &[])
+            .is_ok_and(|pieces| pieces.into_iter().all(|piece| self.inputs.has(piece)))
+    }
+
+    /// What the holder of a lease may fetch.
+    pub fn reach_of(&self, run: RunId, holding: &Holding) -> io::Result<Arc<Pieces>> {
+        let (mut reaches, key) = (
+            self.reaches.lock().expect("no holder panics"),
+            (run, holding.builds.len()),
+        );
+        if let Some(known) = reaches.get(&key).and_then(Weak::upgrade) {
+            return Ok(known);
+        }
+        let pieces = Arc::new(self.pieces_of(&holding.plan, &holding.builds)?);
+        reaches.retain(|_, reach| reach.strong_count() > 0);
+        reaches.insert(key, Arc::downgrade(&pieces));
+        Ok(pieces)
+    }
+
+    pub fn shelf(&self, shelf: Shelf) -> &Cache {
+        match shelf {
+            Shelf::Inputs => &self.inputs,
+            Shelf::Results => &self.results,
+        }
+    }
+}
