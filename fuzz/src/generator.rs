@@ -22,6 +22,12 @@ thread_local! {
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     READY.with(|(graph, model)| {
-        let _ = testrig_model::vet(graph, &Model { generator: Some(text.to_owned()), ..model.clone() });
+        let _ = testrig_model::vet(
+            graph,
+            &Model {
+                generator: Some(text.to_owned()),
+                ..model.clone()
+            },
+        );
     });
 });

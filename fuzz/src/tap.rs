@@ -6,12 +6,20 @@ mod tap;
 
 use testrig_protocol::suite::{Case, Outcome};
 
-struct Reported { names: Vec<String>, case: Case }
+struct Reported {
+    names: Vec<String>,
+    case: Case,
+}
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let mut cases = Vec::new();
     assert!(tap::read(text, &mut cases).is_err() || tap::is_tap(text));
-    let passes = cases.iter().filter(|one| one.case.outcome == Outcome::Passed).count();
+    let passes = cases
+        .iter()
+        .filter(|one| one.case.outcome == Outcome::Passed)
+        .count();
     assert!(passes <= text.lines().filter(|line| line.starts_with("ok")).count());
-    assert!(cases.len() <= text.lines().count() && cases.iter().all(|one| !one.names[0].is_empty()));
+    assert!(
+        cases.len() <= text.lines().count() && cases.iter().all(|one| !one.names[0].is_empty())
+    );
 });

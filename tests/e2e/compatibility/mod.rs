@@ -1,0 +1,80 @@
+//! What version 0.1 has stored opens whole. The files beside this one are never written again: a
+//! later format gets a folder of its own.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::harness::{Lab, Process, assert_has};
+
+fn copy_into(lab: &Lab) {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/compatibility/0.1/.");
+    Process::start(Command::new("cp").args(["-r", folder]).arg(lab.path("")))
+        .finish()
+        .exits(0);
+}
+
+/// Later versions may add fields, and change nothing else.
+#[track_caller]
+fn assert_within(old: &Value, new: &Value, path: &str) {
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => old.iter().for_each(|(key, value)| {
+            assert_within(
+                value,
+                new.get(key)
+                    .unwrap_or_else(|| panic!("{path}.{key} is gone")),
+                &format!("{path}.{key}"),
+            )
+        }),
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => old
+            .iter()
+            .zip(new)
+            .for_each(|(old, new)| assert_within(old, new, &format!("{path}[]"))),
+        _ => assert_eq!(old, new, "{path}"),
+    }
+}
+
+#[test]
+fn its_store_gives_the_same_results_and_its_runs_go_on() {
+    let mut lab = Lab::without_hub();
+    copy_into(&lab);
+    lab.start_hub(&format!("--listen {}", Lab::own_address()));
+    for (run, code) in (1..).zip([0, 0, 1, 1, 1]) {
+        lab.run(&format!("runs attach {run} --out out")).exits(code);
+        let mut old: Value = lab.read(&format!("result-{run}.json")).parse().unwrap();
+        // It is chosen anew for each bundle.
+        old.pointer_mut("/replay")
+            .into_iter()
+            .for_each(|replay| _ = replay.as_object_mut().unwrap().remove("testnumber"));
+        assert_within(&old, &lab.result(), "");
+        assert!(run != 3 || lab.read("out/artifacts/old/fails") == "fails\n");
+    }
+    assert_eq!(lab.agents("weight"), [50]);
+    for (line, words) in [
+        ("tokens list", "ann"),
+        ("model list", "shop"),
+        ("actions", "set old: weight 50"),
+        ("runs list --label ticket=1234", "checkout"),
+    ] {
+        assert_has(lab.run(line).exits(0).stdout.to_lowercase(), words);
+    }
+
+    let _worker = lab.worker("new", "");
+    lab.run("runs attach 6 --out out").exits(0);
+    assert_eq!(lab.tally("agent"), "3 new, 3 old");
+    lab.run("runs attach 7").exits(1).says("1 passed, 1 failed");
+}
+
+#[test]
+fn its_plan_and_its_script_still_run() {
+    let (lab, runtime) = (Lab::without_hub(), tokio::runtime::Runtime::new().unwrap());
+    copy_into(&lab);
+    let shop = format!(
+        "http://{}",
+        runtime.block_on(testrig_demo::Shop::First.open(0)).unwrap()
+    );
+    lab.run(&format!("run plan.toml --once --target {shop}"))
+        .exits(0)
+        .says("Bearer welcome-ann");
+    assert_eq!(lab.replay(&shop, "", 0)["matched"], 44);
+}
