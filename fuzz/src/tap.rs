@@ -11,6 +11,11 @@ struct Reported {
     case: Case,
 }
 
+fn keep(reported: Reported, cases: &mut Vec<Reported>) -> Result<(), String> {
+    cases.push(reported);
+    Ok(())
+}
+
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let mut cases = Vec::new();
     assert!(tap::read(text, &mut cases).is_err() || tap::is_tap(text));

@@ -60,7 +60,63 @@ fn no_route_but_health_answers_without_a_token() {
         "/healthz/../metrics",
     ] {
         assert_eq!(lab.get(path, None).0, 401, "{path}");
+        assert_has(status_of(&lab, &format!("POST {path} HTTP/1.1\r\n")), "401");
     }
+}
+
+fn status_of(lab: &Lab, head: &str) -> String {
+    let (mut stream, mut line) = (TcpStream::connect(lab.address()).unwrap(), [0; 12]);
+    stream
+        .write_all(format!("{head}Host: hub\r\n\r\n").as_bytes())
+        .unwrap();
+    stream.read_exact(&mut line).unwrap();
+    String::from_utf8_lossy(&line).into_owned()
+}
+
+#[test]
+fn a_head_or_a_message_is_taken_up_to_its_limit_and_no_further() {
+    let (lab, runtime) = (Lab::with_hub(""), Runtime::new().unwrap());
+    for (size, status) in [(15 << 10, "200"), (33 << 10, "431")] {
+        assert_has(
+            status_of(
+                &lab,
+                &format!("GET /healthz HTTP/1.1\r\nPadding: {}\r\n", "x".repeat(size)),
+            ),
+            status,
+        );
+    }
+    for (size, fits) in [((8 << 20) - 100, true), (8 << 20, false)] {
+        let answer = runtime.block_on(async {
+            let mut socket = Socket::dial(&access(&lab, "admin"), Door::Client)
+                .await
+                .unwrap();
+            socket
+                .send(&json!({ "runs": { "limit": 1, "padding": "x".repeat(size) } }))
+                .await?;
+            socket.receive::<Value>().await
+        });
+        assert_eq!(
+            answer.ok(),
+            fits.then(|| json!({ "answer": { "runs": [] } }))
+        );
+    }
+}
+
+#[test]
+fn a_client_that_stops_reading_is_cut_off_and_holds_up_no_other() {
+    let (lab, runtime) = (Lab::with_hub("--lease 10m"), Runtime::new().unwrap());
+    let agents = (0..100).map(|number| join(access(&lab, "worker"), hello(&format!("w{number}"))));
+    let _agents = runtime.block_on(async { JoinSet::from_iter(agents).join_all().await });
+    let mut socket = runtime
+        .block_on(Socket::dial(&access(&lab, "admin"), Door::Client))
+        .unwrap();
+    // Their answers are more than the kernel holds.
+    (0..1000).for_each(|_| runtime.block_on(socket.send(&"agents")).unwrap());
+    lab.await_states(["ready"; 100]);
+    until(
+        || runtime.block_on(socket.send(&"pass")).is_err(),
+        |&is_cut_off| is_cut_off,
+    );
 }
 
 #[test]

@@ -132,9 +132,11 @@ fn nesting_that_is_too_deep_is_refused() {
     }
     lab.write(
         "deep.har",
-        format!("{{\"log\": {{\"entries\": {}}}}}", nested("[", "]")),
-    );
-    assert_refused(&lab, "script import deep.har -o new.xml", "deep.har");
+        format!(r#"{{"log": {{"_more": {}, "entries": [{{"request": {{"method": "GET", "url": "http://shop.test/", "headers": []}}, "response": {{"status": 200, "headers": [], "content": {{}}}}}}]}}}}"#, nested("[", "]")), );
+    // What is not needed is passed over, however deep it is.
+    lab.start_under(CAP, "script import deep.har -o new.xml")
+        .finish()
+        .exits(0);
 }
 
 #[test]
@@ -147,16 +149,21 @@ fn a_report_or_a_listing_beyond_the_limits_passes_nothing() {
             nested("<testsuite>", "</testsuite>")
         ),
     );
-    let script = "case $1 in deep) cp deep.xml $2;; large) truncate -s 3G $2;; esac";
-    lab.write("plan.toml", format!("[tests]\nlist = ['printf', 'deep\\nlarge\\n']\nrun = ['sh', '-c', '{script}', 'sh', '{{id}}', '{{report}}']"));
+    let script = "case $1 in deep) cp deep.xml $2;; large) truncate -s 3G $2;; many) yes ok | head -n 9000000 | sed 1i1..9000000 > $2;; esac";
+    lab.write("plan.toml", format!("[tests]\nlist = ['printf', 'deep\\nlarge\\nmany\\n']\nrun = ['sh', '-c', '{script}', 'sh', '{{id}}', '{{report}}']"));
     lab.start_under("prlimit --data=500000000", "run plan.toml --out out")
         .finish()
         .exits(1);
     assert_has(&lab.test("deep")["message"], "nested");
     assert_has(&lab.test("large")["message"], "64 MiB");
+    assert_has(&lab.test("many")["message"], "too many");
     lab.shell_suite("head -c 300M /dev/zero", "true", "");
     lab.start_under("prlimit --data=500000000", "run plan.toml")
         .finish()
         .exits(3)
         .says("64 MiB");
+    lab.shell_suite("seq 1000001", "true", "");
+    lab.run("run plan.toml")
+        .exits(3)
+        .says("over a million tests");
 }

@@ -186,3 +186,31 @@ fn a_failure_outlasts_a_lease_that_ran_out_while_the_hub_was_away() {
     lab.restart_hub();
     command.finish().exits(1).says("e_Open failed on a");
 }
+
+#[test]
+fn a_failure_that_comes_after_its_lease_was_given_away_makes_the_run_incomplete() {
+    let mut lab = Lab::with_hub("--lease 4s");
+    let worker = lab.worker("a", "");
+    lab.door("cd $TESTRIG_HOME; if [ $name = e_Open ]; then echo >> waits; if mkdir once 2>&-; then file=go status=fail; else file=end; fi; until [ -e $file ]; do sleep 0.05; done; fi");
+    lab.write(
+        "plan.toml",
+        "[model]\nfile = 'door.json'\ncommand = ['sh', 'run.sh']\n[deploy]\nfiles = ['run.sh']",
+    );
+    let command = lab.start("run plan.toml");
+    lab.await_lines("waits", 1);
+    lab.kill_hub();
+    lab.write("go", "");
+    until(|| lab.survivors("pids"), Vec::is_empty);
+    worker.freeze();
+    lab.restart_hub();
+    let _other = lab.worker("b", "");
+    command.await_text("a was lost");
+    lab.await_lines("waits", 2);
+    worker.signal(Signal::CONT);
+    command.await_text("a failed");
+    lab.write("end", "");
+    command
+        .finish()
+        .exits(3)
+        .says("a step failed on agent a while it was cut off");
+}

@@ -30,7 +30,7 @@ fn leaky(lab: &Lab) -> Site {
 
 fn tells(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
-    text.contains("zebra") || text.contains("YW5uOmh1bnRl")
+    text.contains("zebra") || text.contains("0hunter") || text.contains("YW5uOmh1bnRl")
 }
 
 fn files_that_tell(path: &Path) -> Vec<PathBuf> {
@@ -85,6 +85,8 @@ fn a_secret_is_masked_in_a_rehearsal_and_in_what_commands_print() {
     for rest in [
         "setup = 'echo \"is $P\"; false'\n[tests]\nrun = ['true']",
         "[tests]\nrun = ['sh', '-c', 'echo \"is $P\"; false']",
+        "[tests]\nlist = ['sh', '-c', 'echo \"is $P\"']\nrun = ['sh', '-c', 'false', '{id}']",
+        "[tests]\nrun = ['sh', '-c', 'printf \"1..2\\\\nok 1\\\\nnot ok 2 is $P\\\\n# %0290d$P\\\\n\" 0']",
         "[load]\niterations = 1\n[[load.scenario]]\ncommand = ['sh', '-c', 'echo \"is $P\"; false']",
     ] {
         lab.write("plan.toml", format!("{deploy}{rest}"));

@@ -93,7 +93,7 @@ fn an_engine_that_panics_ends_its_run_on_that_agent_and_not_its_worker() {
     lab.environment.clear();
     let mix = Mix::start(&lab);
     mix.await_text("this is a bug in testrig");
-    mix.finish(&lab, Loss::Nothing);
+    assert_eq!(mix.finish(&lab, Loss::Requests)[0]["load"]["exact"], false);
     assert!(a.iter_mut().all(Process::is_running));
     lab.await_states(["ready"; 8]);
 }
@@ -239,7 +239,8 @@ fn the_wall_clock_jumps_ahead_and_then_back_across_a_restart() {
     );
     mix.await_progress();
     set_clock(&lab, -10);
-    lab.restart_hub();
+    lab.kill_hub();
+    lab.start_hub(&format!("--listen {} --keep-for 1h", lab.address()));
     mix.finish(&lab, Loss::Nothing);
     lab.run(&format!("runs attach {timed} --out out"));
     let result = lab.result();

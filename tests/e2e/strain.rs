@@ -2,8 +2,8 @@
 
 use crate::harness::{Lab, Signal, Site, assert_has};
 
-/// Each request costs the worker far more than the server.
-const COSTLY: &str = "[[load.scenario]]\nstep = [{ request = 'GET /', set = { waste = '{{ random.string(300000) }}' } }]";
+/// Each request costs the worker far more than the server, but a turn of all users is too short to be taken for a freeze.
+const COSTLY: &str = "[[load.scenario]]\nstep = [{ request = 'GET /', set = { waste = '{{ random.string(50000) }}' } }]";
 
 #[test]
 fn a_rate_that_the_agent_cannot_make_is_invalid_with_agent_cause_and_cure() {
@@ -22,10 +22,10 @@ fn a_flat_out_load_gets_a_warning_unless_it_has_thresholds() {
     let (lab, site) = (Lab::with_hub(""), Site::plain());
     let _worker = lab.worker("puny", "");
     lab.plan(&site.url, COSTLY);
-    lab.run_plan("-u 16 -d 3s --set timeouts.drain=1m", 0);
+    lab.run_plan("-u 8 -d 3s --set timeouts.drain=1m", 0);
     assert_has(&lab.result()["warnings"], "agent puny");
     lab.run_plan(
-        "-u 16 -d 3s --set timeouts.drain=1m --threshold 'rate > 1000000'",
+        "-u 8 -d 3s --set timeouts.drain=1m --threshold 'rate > 1000000'",
         4,
     );
 }

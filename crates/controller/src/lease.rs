@@ -6,7 +6,7 @@ use std::time::Duration;
 use testrig_protocol::grant::Grant;
 use testrig_protocol::record::{LeaseRecord, LeaseState, LoadPart, SuitePart};
 use testrig_protocol::tally::Tally;
-use testrig_protocol::worker::{Instance, Progress, Report, Seat, Share, Stage, Standing};
+use testrig_protocol::worker::{Instance, JobEnd, Progress, Report, Seat, Share, Stage, Standing};
 use testrig_protocol::{LeaseId, Time};
 
 use crate::Connection;
@@ -119,6 +119,11 @@ impl Lease {
         self.record.worked
     }
 
+    /// Whether it ended with work that its worker may not have reported.
+    pub fn is_unaccounted(&self) -> bool {
+        self.has_worked() && matches!(self.record.state, LeaseState::Lost | LeaseState::Failed(_))
+    }
+
     /// Whether its worker may have work in hand, or a setup to undo. If not, it can be dropped at
     /// no cost.
     pub fn is_binding(&self) -> bool {
@@ -221,9 +226,10 @@ impl Lease {
             .peak_users
             .max(using.users)
             .max(report.progress.peak_users);
-        if report.end.is_some() {
+        // An engine that has failed may have used more than it last said.
+        if report.end == Some(JobEnd::Done) {
             record.held.iterations = using.iterations;
-        } else if live && report.revision >= record.lowered_in {
+        } else if live && report.end.is_none() && report.revision >= record.lowered_in {
             // A cut can arrive after its iterations have started.
             record.ordered.iterations = record.ordered.iterations.max(using.iterations);
             record.held = larger(record.ordered, using);

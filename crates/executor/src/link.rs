@@ -45,7 +45,7 @@ impl Drop for Link<'_> {
 pub(crate) fn unreported(introduction: &Introduction) -> Option<Fault> {
     let (step, answer) = introduction.unheard.as_ref()?;
     let why = format!(
-        "{step} failed here ({:.200}), but the run had ended before its hub could be told",
+        "{step} failed here ({:.200}), but its hub could not be told in time",
         answer.result
     );
     Some(Fault {

@@ -61,9 +61,16 @@ impl Cache {
     pub fn read(&self, piece: Piece) -> io::Result<Vec<u8>> {
         let path = self.path(piece);
         let bytes = fs::read(&path).map_err(about(&path))?;
-        if Piece::of(&bytes) != piece {
+        let found = Piece::of(&bytes);
+        if found.hash != piece.hash {
             fs::remove_file(&path).map_err(about(&path))?;
             return Err(invalid(format!("{} was damaged", path.display())));
+        }
+        if found != piece {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidInput,
+                "a piece was asked for with a wrong size",
+            ));
         }
         Ok(bytes)
     }
@@ -162,6 +169,15 @@ mod tests {
         fs::write(cache.path(piece), "evil").unwrap();
         assert!(cache.read(piece).is_err());
         assert!(!cache.has(piece));
+    }
+
+    #[test]
+    fn asking_for_a_wrong_size_removes_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache::new(folder.path().to_owned(), false);
+        let piece = cache.write(b"good").unwrap();
+        assert!(cache.read(Piece { size: 5, ..piece }).is_err());
+        assert!(cache.has(piece));
     }
 
     #[test]

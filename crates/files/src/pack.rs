@@ -29,7 +29,10 @@ pub fn make(pieces: &[Piece], read: impl Fn(Piece) -> io::Result<Vec<u8>>) -> io
         plain.extend(piece.size.to_le_bytes());
         plain.append(&mut read(piece)?);
         if plain.len() > LARGEST {
-            return Err(invalid("too much was asked for at once".to_owned()));
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidInput,
+                "too much was asked for at once",
+            ));
         }
     }
     zstd::bulk::compress(&plain, LEVEL)

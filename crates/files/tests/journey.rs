@@ -82,3 +82,16 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_pack_that_swells_beyond_its_limit_is_refused() {
+    let top = tempfile::tempdir().unwrap();
+    let cache = Cache::new(top.path().into(), false);
+    for (size, fits) in [((2 << 20) - 4, true), (2 << 20, false)] {
+        let plain = [&u32::to_le_bytes(size)[..], &vec![0; size as usize]].concat();
+        assert_eq!(
+            pack::open_into(&zstd::bulk::compress(&plain, 1).unwrap(), &cache).is_ok(),
+            fits
+        );
+    }
+}

@@ -74,6 +74,17 @@ impl Mask {
         .tidy()
     }
 
+    /// For names, in which a short secret such as `test` would turn up by chance.
+    pub fn of_long_secrets(&self) -> Self {
+        Self(
+            self.0
+                .iter()
+                .filter(|spelling| spelling.len() >= 8)
+                .cloned()
+                .collect(),
+        )
+    }
+
     pub fn apply(&self, text: &mut String) {
         for spelling in &self.0 {
             if text.contains(spelling) {

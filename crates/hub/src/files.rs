@@ -88,6 +88,7 @@ impl Visit {
                 )),
                 None,
             ),
+            ErrorKind::InvalidInput => (FileAnswer::Refused(error.to_string()), None),
             _ => (
                 FileAnswer::Failed(format!("the hub's files failed: {error}")),
                 None,

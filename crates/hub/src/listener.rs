@@ -15,7 +15,8 @@ use tokio_rustls::TlsAcceptor;
 
 /// More connections than this wait in the kernel's queue until a handshake ends.
 const MOST_HANDSHAKES: usize = 512;
-const LONGEST_HANDSHAKE: Duration = Duration::from_secs(10);
+/// Half of what a caller waits, so one that is queued behind idle connections still gets in.
+const LONGEST_HANDSHAKE: Duration = Duration::from_secs(5);
 const LARGEST_HEAD: usize = 16 << 10;
 
 pub(crate) async fn serve(

@@ -65,12 +65,7 @@ pub(crate) fn routes(shared: &Arc<Shared>) -> Router {
             "/metrics",
             get(async |shared, headers| (close, scrape(shared, headers).await)),
         )
-        .fallback(async |State(shared): State<Arc<Shared>>, headers| {
-            identify(&shared, &headers)
-                .map(|_| StatusCode::NOT_FOUND)
-                .ok_or(NO_TOKEN)
-        })
-        .with_state(shared.clone());
+        .fallback(async |shared, headers| decline(shared, &headers, StatusCode::NOT_FOUND));
     [Door::Worker, Door::Client, Door::Files, Door::Executor]
         .into_iter()
         .fold(plain, |router, door| {
@@ -83,6 +78,18 @@ pub(crate) fn routes(shared: &Arc<Shared>) -> Router {
             };
             router.route(door.path(), get(answer))
         })
+        .method_not_allowed_fallback(async |shared, headers| {
+            decline(shared, &headers, StatusCode::METHOD_NOT_ALLOWED)
+        })
+        .with_state(shared.clone())
+}
+
+/// Only a caller with a token learns which routes there are.
+fn decline(State(shared): State<Arc<Shared>>, headers: &HeaderMap, status: StatusCode) -> Response {
+    identify(&shared, headers)
+        .map(|_| status)
+        .ok_or(NO_TOKEN)
+        .into_response()
 }
 
 /// It needs no token, so it says no more than this.

@@ -201,7 +201,6 @@ impl Crew {
     }
 
     fn steer(self: &Rc<Self>, duty: &Duty, give_up_at: Option<Instant>, users: &mut JoinSet<()>) {
-        testrig_os::process::crash_point("load");
         self.account(duty.since);
         self.duty.replace(duty.clone().into());
         self.leased_until.set(duty.leased_until);
@@ -229,6 +228,9 @@ impl Crew {
     fn harvest(&self, is_idle: bool) -> Harvest {
         self.account(Instant::now());
         let mut recorder = self.recorder.borrow_mut();
+        if !recorder.last_request().is_zero() {
+            testrig_os::process::crash_point("load");
+        }
         Harvest {
             seconds: recorder.take(),
             samples: self.samples.take(),

@@ -252,6 +252,9 @@ pub struct Standing {
     pub collected: Collected,
     /// Of a setup, listing or cleanup that failed.
     pub output: String,
+    /// A step of a model failed, and the execution would no longer hear of it.
+    #[serde(default)]
+    pub has_unheard_failure: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

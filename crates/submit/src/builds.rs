@@ -42,6 +42,7 @@ pub(crate) async fn build_here(
     }
     let scratch = tempfile::Builder::new().prefix("testrig-").tempdir()?;
     let mut place = Place {
+        mask: Default::default(),
         base: Program::in_folder(&root.join(&deploy.folder)),
         root: root.to_owned(),
         scratch: scratch.path().to_owned(),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use testrig_files::Hash;
+use testrig_http::Mask;
 use testrig_os::guard::{Excerpt, Exit, Finished};
 use testrig_protocol::suite::{Case, Outcome};
 use testrig_protocol::units;
@@ -11,10 +12,12 @@ use testrig_protocol::units;
 const LONGEST_ID: usize = 1000;
 const LONGEST_MESSAGE: usize = 300;
 /// For the cases of one attempt: their outputs, and all the rest of them.
-const MOST_OUTPUT: usize = 512 << 10;
+pub(crate) const MOST_OUTPUT: usize = 512 << 10;
 const MOST_BESIDES: usize = 3 << 20;
 /// What a case takes on the wire, besides its texts.
 const FRAME: usize = 100;
+/// More than these cannot fit, so they need not be read.
+pub(crate) const MOST_CASES: usize = MOST_BESIDES / FRAME;
 
 /// The line near the end of an output that is likeliest to say what went wrong.
 pub(crate) fn telling_line(output: &str) -> &str {
@@ -68,12 +71,22 @@ pub(crate) fn failed(fault: crate::Fault) -> Case {
     }
 }
 
-/// Makes ids short enough to show, and distinct.
-#[derive(Default)]
-pub(crate) struct Ids(HashMap<String, u32>);
+/// Makes ids free of secrets, short enough to show, and distinct.
+pub(crate) struct Ids {
+    mask: Mask,
+    seen: HashMap<String, u32>,
+}
 
 impl Ids {
+    pub fn new(mask: &Mask) -> Self {
+        Self {
+            mask: mask.of_long_secrets(),
+            seen: HashMap::new(),
+        }
+    }
+
     pub fn fit(&mut self, mut id: String) -> String {
+        self.mask.apply(&mut id);
         if id.len() > LONGEST_ID {
             let hash = Hash::of(id.as_bytes());
             id = format!(
@@ -81,7 +94,7 @@ impl Ids {
                 &id[..id.floor_char_boundary(LONGEST_ID - 15)]
             );
         }
-        let count = self.0.entry(id.clone()).or_default();
+        let count = self.seen.entry(id.clone()).or_default();
         *count += 1;
         match *count {
             1 => id,
@@ -91,13 +104,14 @@ impl Ids {
 }
 
 /// Makes the cases of an attempt that took `time` ready to send.
-pub(crate) fn tidy(mut cases: Vec<Case>, time: Duration) -> Vec<Case> {
-    let (mut ids, mut output, mut besides) = (Ids::default(), 0, 0);
+pub(crate) fn tidy(mut cases: Vec<Case>, time: Duration, mask: &Mask) -> Vec<Case> {
+    let (mut ids, mut output, mut besides) = (Ids::new(mask), 0, 0);
     for case in &mut cases {
         case.id = case.id.take().map(|id| ids.fit(id));
         if case.id.is_none() && case.time.is_zero() {
             case.time = time;
         }
+        mask.apply(&mut case.message);
         let line = case
             .message
             .lines()
@@ -147,7 +161,7 @@ mod tests {
             &format!("{long}2"),
         ]
         .map(String::from);
-        let mut ids = Ids::default();
+        let mut ids = Ids::new(&Mask::default());
         let fitted: std::collections::BTreeSet<_> =
             given.into_iter().map(|id| ids.fit(id)).collect();
         assert_eq!(fitted.len(), 6);

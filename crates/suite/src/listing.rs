@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use testrig_http::Mask;
 use testrig_os::guard::Program;
 use testrig_plan::{Adapter, Tests};
 use testrig_protocol::suite::{Case, Listed, Outcome};
@@ -20,7 +21,7 @@ const IDLE_FLAGS: [(Adapter, &str); 2] =
     [(Adapter::Cargo, "--no-run"), (Adapter::Go, go::UNSUPPORTED)];
 
 /// Where a suite is built and run.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Place {
     /// With the folder and the variables that every command gets.
     pub base: Program,
@@ -28,6 +29,7 @@ pub struct Place {
     pub root: PathBuf,
     /// A folder for this run and this agent alone.
     pub scratch: PathBuf,
+    pub mask: Mask,
 }
 
 impl Place {
@@ -61,7 +63,6 @@ pub(crate) fn found(id: String, entry: Entry) -> (Listed, Entry) {
     (Listed { id, file, group }, entry)
 }
 
-#[derive(Debug)]
 pub struct Suite {
     pub listed: Vec<Listed>,
     /// What people should know, such as that a flag has no effect.
@@ -134,7 +135,7 @@ impl Suite {
                 "the suite has over a million tests; run it in parts",
             ));
         }
-        let mut ids = Ids::default();
+        let mut ids = Ids::new(&suite.place.mask);
         all.iter_mut()
             .for_each(|(listed, _)| listed.id = ids.fit(std::mem::take(&mut listed.id)));
         (suite.listed, suite.entries) = select(all, &tests.only, &suite.built.doctests)

@@ -106,7 +106,7 @@ impl Runner {
                 index,
                 process: self.process,
                 time: Duration::ZERO,
-                cases: cases::tidy(vec![late], Duration::ZERO),
+                cases: cases::tidy(vec![late], Duration::ZERO, &self.suite.place.mask),
             });
         }
     }
@@ -143,7 +143,7 @@ impl Runner {
             index,
             process: self.process,
             time,
-            cases: cases::tidy(cases, time),
+            cases: cases::tidy(cases, time, &self.suite.place.mask),
         }
     }
 

@@ -14,6 +14,8 @@ use super::{Process, Terminal, until};
 pub struct Lab {
     home: TempDir,
     hub: Option<Process>,
+    /// Its hub's, besides the address.
+    flags: String,
     /// Its hub's address, which commands get as `TESTRIG_HUB`.
     pub url: String,
     /// More variables for every command.
@@ -25,6 +27,7 @@ impl Lab {
         Self {
             home: tempfile::tempdir().unwrap(),
             hub: None,
+            flags: String::new(),
             url: String::new(),
             environment: Vec::new(),
         }
@@ -43,6 +46,7 @@ impl Lab {
     pub fn with_hub(flags: &str) -> Self {
         let mut lab = Self::without_hub();
         lab.start_hub(&format!("--listen {} {flags}", Self::own_address()));
+        lab.flags = flags.to_owned();
         lab
     }
 
@@ -81,7 +85,7 @@ impl Lab {
 
     pub fn restart_hub(&mut self) {
         self.kill_hub();
-        self.start_hub(&format!("--listen {}", self.address()));
+        self.start_hub(&format!("--listen {} {}", self.address(), self.flags));
     }
 
     pub fn address(&self) -> &str {

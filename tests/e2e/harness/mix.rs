@@ -183,7 +183,8 @@ impl Mix {
                 .as_array()
                 .unwrap()
                 .iter()
-                .all(|agent| agent["lost"] == false);
+                .all(|agent| agent["lost"] == false)
+                && !result["warnings"].to_string().contains("bug in testrig");
             assert!(
                 counted <= seen && seen <= REQUESTS && (counted == seen || !is_exact),
                 "{counted} of {seen}: {result:#}"

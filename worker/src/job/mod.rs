@@ -262,7 +262,10 @@ impl Job {
             self.printed = Default::default();
             workspace.read_variables()?;
         }
-        let place = self.working.insert(workspace.place()).clone();
+        let place = self
+            .working
+            .insert(workspace.place(self.reporter.mask.clone()))
+            .clone();
         let Work::Tests(tests) = &plan.work else {
             return Ok(None);
         };

@@ -33,7 +33,7 @@ impl Job {
                 (None, Some(_)) => {
                     return memory
                         .unreported()
-                        .map_or(Ok(()), |fault| Err(Fault::new(fault.why)));
+                        .map_or(Ok(()), |fault| Err(self.own(fault)));
                 }
                 (None, None) if now < until && !is_done => {
                     crew = direction
@@ -50,10 +50,18 @@ impl Job {
                 },
                 () = sleep_until(until.into()), if is_working => {}
                 Some(outcome) = async { Some(crew.as_mut()?.outcome().await) } => {
-                    outcome.map_err(|fault| Fault { why: fault.why, output: fault.output })?;
+                    outcome.map_err(|fault| self.own(fault))?;
                     (crew, is_done) = (None, true);
                 }
             }
+        }
+    }
+
+    fn own(&mut self, fault: testrig_executor::Fault) -> Fault {
+        self.reporter.standing.has_unheard_failure = fault.is_unreported_failure;
+        Fault {
+            why: fault.why,
+            output: fault.output,
         }
     }
 

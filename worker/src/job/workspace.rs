@@ -8,6 +8,7 @@ use std::{fs, io};
 
 use testrig_client::{HUB_VARIABLE, TOKEN_VARIABLE};
 use testrig_files::about;
+use testrig_http::Mask;
 use testrig_os::files::{self, Lock};
 use testrig_os::guard::Program;
 use testrig_plan::{Hook, Plan, Secrets, Site};
@@ -134,8 +135,9 @@ impl Workspace {
             .with(hook.script.iter().map(|script| self.root.join(script)))
     }
 
-    pub fn place(&self) -> Place {
+    pub fn place(&self, mask: Mask) -> Place {
         Place {
+            mask,
             base: self.program(),
             root: self.root.clone(),
             scratch: self.folder.join("scratch"),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use testrig_plan::{Load, Step};
 use testrig_protocol::measures::Strain;
-use testrig_protocol::record::{Closing, LeaseState, LoadRecord};
+use testrig_protocol::record::{Closing, LoadRecord};
 use testrig_protocol::tally::Tally;
 use testrig_protocol::units;
 use testrig_protocol::view::{
@@ -198,10 +198,7 @@ fn describe(run: &Run, load: &Load, seconds: Duration, reported: Duration) -> Lo
         bytes_sent: total.bytes_sent,
         bytes_received: total.bytes_received,
         retried: total.retried,
-        exact: !run
-            .leases
-            .iter()
-            .any(|l| l.record.state == LeaseState::Lost && l.has_worked()),
+        exact: !run.leases.iter().any(Lease::is_unaccounted),
         missed_percent: 0.0,
         latency_ms: (&total.latency).into(),
         thresholds: thresholds.collect(),

@@ -7,9 +7,11 @@ use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use testrig_protocol::suite::{Case, Outcome};
 
-use super::Reported;
+use super::{Reported, keep};
 
 const DEEPEST: usize = 1000;
+/// Of a suite, which is copied to each of its cases.
+const LONGEST_NAME: usize = 1000;
 
 fn attribute(element: &BytesStart, name: &str) -> String {
     let mut attributes = element.attributes();
@@ -54,7 +56,9 @@ pub(super) fn read(xml: &str, cases: &mut Vec<Reported>) -> Result<(), String> {
                 {
                     note(&element, &mut reported.case);
                 }
-                open.push(attribute(&element, "name"));
+                let mut name = attribute(&element, "name");
+                name.truncate(name.floor_char_boundary(LONGEST_NAME));
+                open.push(name);
             }
             Event::End(_) => {
                 open.pop();
@@ -62,11 +66,9 @@ pub(super) fn read(xml: &str, cases: &mut Vec<Reported>) -> Result<(), String> {
                     .into_iter()
                     .filter(|text| !text.is_empty())
                     .for_each(|text| text.push('\n'));
-                cases.extend(
-                    current
-                        .take_if(|(depth, _)| *depth == open.len())
-                        .map(finish),
-                );
+                if let Some(ended) = current.take_if(|(depth, _)| *depth == open.len()) {
+                    keep(finish(ended), cases)?;
+                }
             }
             Event::Text(text) if text.trim_ascii().is_empty() && text.contains(&b'\n') => {}
             Event::Text(text) => output

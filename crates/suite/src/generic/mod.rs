@@ -25,6 +25,14 @@ struct Reported {
     case: Case,
 }
 
+fn keep(reported: Reported, cases: &mut Vec<Reported>) -> Result<(), String> {
+    if cases.len() == cases::MOST_CASES {
+        return Err("it has too many results for one id; list smaller parts".to_owned());
+    }
+    cases.push(reported);
+    Ok(())
+}
+
 pub(crate) async fn list(framework: &Framework, base: &Program) -> Result<Found, Fault> {
     let Some(list) = &framework.list else {
         let id = framework.command.to_string();
@@ -64,12 +72,12 @@ async fn launch(suite: &Suite, base: &Program, ids: &[&str]) -> Account {
     let _ = fs::remove_file(&report).or_else(|_| fs::remove_dir_all(&report));
     let program = base.with(command::fill(command, ids, &report.to_string_lossy()));
     let mut printed = Vec::new();
-    let keep = |more: &[u8]| {
+    let gather = |more: &[u8]| {
         if printed.len() <= LARGEST_TEXT {
             printed.extend(more);
         }
     };
-    let finished = program.run(Mode::Split, suite.limit, keep).await;
+    let finished = program.run(Mode::Split, suite.limit, gather).await;
     let in_file = command.mentions("{report}");
     let read = tokio::task::spawn_blocking(move || {
         let (mut cases, printed) = (Vec::new(), String::from_utf8_lossy(&printed));
@@ -132,18 +140,23 @@ fn read_path(path: &Path, cases: &mut Vec<Reported>) -> Result<(), String> {
 /// The cases of one id. If it has only one, that is the test itself.
 fn name_cases(suite: &Suite, id: &str, reported: Vec<Reported>, finished: &Finished) -> Vec<Case> {
     let (several, listed) = (reported.len() > 1, suite.tests.framework.list.is_some());
+    let mut copied = 0;
     let name = |Reported {
                     mut names,
                     mut case,
                 }| {
         let own = names.swap_remove(0);
         case.id = several.then(|| if listed { format!("{id}::{own}") } else { own });
-        if case.outcome.is_failure() && (!several || case.output.is_empty()) {
+        if case.outcome.is_failure()
+            && (!several || case.output.is_empty())
+            && copied <= cases::MOST_OUTPUT
+        {
             if finished.output.contains(&case.output) {
                 case.output.clear();
             }
             case.output
                 .extend([finished.output.as_str(), &finished.aside]);
+            copied += case.output.len();
         }
         case
     };

@@ -2,7 +2,7 @@
 
 use testrig_protocol::suite::{Case, Outcome};
 
-use super::Reported;
+use super::{Reported, keep};
 
 pub(super) fn is_tap(text: &str) -> bool {
     let numbered = |rest: &str| rest.starts_with(|letter: char| letter.is_ascii_digit());
@@ -35,7 +35,7 @@ pub(super) fn read(text: &str, cases: &mut Vec<Reported>) -> Result<(), String> 
         } else if let Some((ok, rest)) = point_in(line) {
             let mut reported = point(ok, rest, cases.len() - first + 1);
             reported.case.output = std::mem::take(&mut before);
-            cases.push(reported);
+            keep(reported, cases)?;
         } else if let Some(last) = cases[first..]
             .last_mut()
             .filter(|_| before.is_empty() && !line.trim_start().starts_with("# Subtest"))

@@ -1,9 +1,9 @@
 //! The memory, descriptors and threads of a rig's processes, between runs.
 
-use std::fs;
 use std::time::{Duration, Instant};
+use std::{fmt, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use portable_pty::CommandBuilder;
 use testrig_bench::InTerminal;
 
@@ -15,10 +15,36 @@ pub struct Gauges {
     dashboard: InTerminal,
     began: Instant,
     length: Duration,
-    taken: u32,
+    taken: Vec<[Usage; 3]>,
 }
 
-fn of(process: u32) -> Result<String> {
+#[derive(Clone, Copy)]
+struct Usage {
+    megabytes: f64,
+    descriptors: usize,
+    threads: f64,
+}
+
+impl Usage {
+    /// Pools of threads and connections come and go, and an allocator keeps some of what was freed.
+    fn is_level_with(self, early: Self) -> bool {
+        self.megabytes <= 1.25 * early.megabytes + 2.0
+            && self.descriptors <= early.descriptors + 8
+            && self.threads <= early.threads + 8.0
+    }
+}
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{:.1} MB, {}, {}",
+            self.megabytes, self.descriptors, self.threads
+        )
+    }
+}
+
+fn of(process: u32) -> Result<Usage> {
     let status = fs::read_to_string(format!("/proc/{process}/status"))?;
     let field = |name| {
         status
@@ -32,12 +58,11 @@ fn of(process: u32) -> Result<String> {
             })
             .context("the process has ended")
     };
-    Ok(format!(
-        "{:.1} MB, {}, {}",
-        field("RssAnon:")? * 1.024e-3,
-        fs::read_dir(format!("/proc/{process}/fd"))?.count(),
-        field("Threads:")?
-    ))
+    Ok(Usage {
+        megabytes: field("RssAnon:")? * 1.024e-3,
+        descriptors: fs::read_dir(format!("/proc/{process}/fd"))?.count(),
+        threads: field("Threads:")?,
+    })
 }
 
 impl Gauges {
@@ -51,28 +76,32 @@ impl Gauges {
             dashboard: InTerminal::start(dashboard)?,
             began: Instant::now(),
             length,
-            taken: 0,
+            taken: Vec::new(),
         })
     }
 
-    /// Prints a row if one is due. Returns whether there is time left.
+    /// Prints a row if one is due, and fails if it shows growth. Returns whether there is time left.
     pub fn read(&mut self, rig: &Rig, runs: u32) -> Result<bool> {
-        if self.began.elapsed() >= self.length * (self.taken + 1) / READINGS {
-            self.taken += 1;
+        if self.began.elapsed() >= self.length * (self.taken.len() as u32 + 1) / READINGS {
             let [hub, worker, dashboard] = [
                 rig.processes[0].0.id(),
                 rig.processes[1].0.id(),
                 self.dashboard.id()?,
             ]
             .map(of);
+            let now @ [hub, worker, dashboard] = [hub?, worker?, dashboard?];
             println!(
-                "| {} | {runs} | {} | {} | {} |",
-                self.began.elapsed().as_secs() / 60,
-                hub?,
-                worker?,
-                dashboard?
+                "| {} | {runs} | {hub} | {worker} | {dashboard} |",
+                self.began.elapsed().as_secs() / 60
             );
+            // By the second reading, the bounded lists of runs and events are full.
+            let mut pairs = self.taken.get(1).into_iter().flatten().zip(now);
+            ensure!(
+                pairs.all(|(&early, now)| now.is_level_with(early)),
+                "a process keeps growing"
+            );
+            self.taken.push(now);
         }
-        Ok(self.taken < READINGS)
+        Ok(self.taken.len() < READINGS as usize)
     }
 }

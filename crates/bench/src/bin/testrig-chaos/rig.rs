@@ -165,11 +165,15 @@ impl Rig {
                 == WORKERS)
                 .then_some(()))
         })?;
-        until("the workers' children to end", || {
-            Ok(self
-                .processes
-                .iter()
-                .all(|one| testrig_bench::children_of(one.0.id()).is_empty())
+        // Those of a killed worker are no longer its children, but still work in its folder.
+        until("the processes of tests to end", || {
+            let folders = fs::read_dir("/proc")?
+                .flatten()
+                .flat_map(|process| fs::read_link(process.path().join("cwd")));
+            Ok((folders
+                .filter(|folder| folder.starts_with(self.home().join("workers")))
+                .count()
+                == 0)
                 .then_some(()))
         })?;
         self.processes.iter_mut().try_for_each(|one| {
