@@ -188,7 +188,7 @@ fn json(text: &str, wanted: &BTreeSet<String>) -> Result<Rows, Invalid> {
         let mut objects = serde_json::Deserializer::from_str(text).into_iter();
         objects.try_for_each(|object| object.map(&mut *take))
     };
-    let advice = "write one JSON object on each line";
+    let advice = "write a list of objects, or one on each line, with no comments and no comma before a closing bracket";
     let invalid = |error: serde_json::Error| Invalid::new(error.to_string(), advice);
     let mut names = BTreeSet::new();
     each(&mut |object| names.extend(object.keys().map(|key| variable_name(key))))

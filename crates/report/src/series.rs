@@ -14,7 +14,7 @@ use crate::table::Column::{self, Number, State, Text};
 use crate::table::{table, table_of};
 
 /// The width of the longest bar.
-const BAR: f64 = 16.0;
+const BAR: f64 = 12.0;
 
 /// Its key in JSON, its title, its value, and how that is printed.
 type Figure = (&'static str, &'static str, Option<f64>, fn(f64) -> String);
@@ -130,7 +130,7 @@ pub fn trend(runs: &[RunView]) -> String {
         .map(|figure| Number(figure.1));
     let columns: Vec<Column> = [
         Number("run"),
-        Text("submitted"),
+        Text("day"),
         Text("commit"),
         State("verdict"),
         Text("load"),
@@ -149,7 +149,7 @@ pub fn trend(runs: &[RunView]) -> String {
             .map(|git| format!("{:.8}{}", git.commit, if git.dirty { "+" } else { "" }));
         let start = [
             run.id.to_string(),
-            run.submitted_at.to_the_second(),
+            format!("{:.10}", run.submitted_at.to_the_second()),
             commit.collect(),
             run.phase(),
             if levels_differ {

@@ -41,7 +41,10 @@ pub(crate) async fn list(framework: &Framework, base: &Program) -> Result<Found,
     let text = ask("`list`", &base.with(list.iter())).await?;
     // Each agent has the files in a folder of its own, and ids must be the same on all.
     let folder = format!("{}/", base.folder.display());
-    let ids = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let ids = text
+        .trim_start_matches('\u{feff}')
+        .split(['\n', '\r'])
+        .map(str::trim);
     let mut seen = HashSet::new();
     let ids = ids
         .map(|id| id.strip_prefix(&folder).unwrap_or(id))
@@ -84,7 +87,8 @@ async fn launch(suite: &Suite, base: &Program, ids: &[&str]) -> Account {
         let whole = match in_file {
             true => read_path(&report, &mut cases),
             false
-                if printed.contains("<testsuite") && is_xml(&printed) || tap::is_tap(&printed) =>
+                if printed.contains("<testsuite") && is_xml(&printed)
+                    || tap::is_tap(&uncoloured(&printed)) =>
             {
                 read_text(&printed, &mut cases)
             }
@@ -104,13 +108,19 @@ fn is_xml(text: &str) -> bool {
         .starts_with('<')
 }
 
+fn uncoloured(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
+}
+
 fn read_text(text: &str, cases: &mut Vec<Reported>) -> Result<(), String> {
     let text = text.trim_start_matches('\u{feff}');
     match text {
         _ if text.len() > LARGEST_TEXT => Err("it is larger than 64 MiB".to_owned()),
         _ if is_xml(text) => junit::read(text, cases),
-        _ if tap::is_tap(text) => tap::read(text, cases),
-        _ => Err("it is neither JUnit XML nor TAP, in UTF-8".to_owned()),
+        _ => match uncoloured(text) {
+            text if tap::is_tap(&text) => tap::read(&text, cases),
+            _ => Err("it is neither JUnit XML nor TAP, in UTF-8".to_owned()),
+        },
     }
 }
 
@@ -270,4 +280,19 @@ pub(crate) async fn run_batch(suite: &Suite, base: &Program, indexes: &[u32]) ->
 
 pub(crate) fn reproduction(framework: &Framework, ids: &[&str]) -> String {
     crate::typed(&command::fill(&framework.command, ids, "report.xml"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tap_may_be_in_colour() {
+        let mut cases = Vec::new();
+        read_text("1..1\n\x1b[31mnot ok\x1b[0m 1 - red\n", &mut cases).unwrap();
+        assert_eq!(
+            (&*cases[0].names[0], cases[0].case.outcome),
+            ("red", Outcome::Failed)
+        );
+    }
 }
