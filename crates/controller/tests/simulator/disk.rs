@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use testrig_plan::Plan;
-use testrig_protocol::record::{AgentRecord, Batch, LeaseRecord, RunRecord, Saved, SavedRun};
+use testrig_protocol::record::{
+    AgentRecord, Batch, LeaseRecord, LeaseState, RunRecord, Saved, SavedRun,
+};
 use testrig_protocol::suite::{TestNumber, TestRecord};
 use testrig_protocol::view::RunView;
 use testrig_protocol::{AgentName, LeaseId, RunId};
@@ -24,7 +26,32 @@ pub struct Disk {
 }
 
 impl Disk {
+    /// An outcome is refused under a lease that was given up before.
+    fn check_leases_of_outcomes(&self, batch: &Batch) {
+        for &(run, ref test) in &batch.tests {
+            let stored = self
+                .tests
+                .get(&run)
+                .and_then(|tests| tests.get(&test.number));
+            for attempt in test
+                .attempts
+                .iter()
+                .skip(stored.map_or(0, |test| test.attempts.len()))
+            {
+                let lease = self.leases.get(&LeaseId {
+                    run,
+                    number: attempt.lease,
+                });
+                assert!(
+                    lease.is_none_or(|lease| lease.state != LeaseState::Lost),
+                    "an outcome was taken under a stale lease"
+                );
+            }
+        }
+    }
+
     pub fn commit(&mut self, batch: Batch) {
+        self.check_leases_of_outcomes(&batch);
         self.agents
             .retain(|name, _| !batch.forgotten.contains(name));
         self.agents.extend(
