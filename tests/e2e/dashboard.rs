@@ -44,7 +44,10 @@ fn a_late_dashboard_shows_the_history_and_outlives_the_hub() {
     until(|| terminal.screen(), |screen| has_lines(screen));
 
     lab.kill_hub();
-    assert!(!terminal.await_text("hub lost").contains("o offline"));
+    until(
+        || terminal.screen(),
+        |screen| screen.contains("hub lost") && !screen.contains("o offline"),
+    );
     lab.restart_hub();
     terminal.await_text("a ○ ready");
     terminal.await_text("o offline");

@@ -255,7 +255,12 @@ fn the_model_tab_executes_and_attaches_and_greys_both_out_meanwhile() {
     terminal.await_text("the execution has passed");
 }
 
-fn shrinks_the_shops_bug(command: &str) {
+/// A seed, and how many steps it takes to meet the bug.
+const LONG_WALK: (u32, u64) = (1, 634);
+/// For an executor that starts programs in every step.
+const SHORT_WALK: (u32, u64) = (5, 18);
+
+fn shrinks_the_shops_bug(command: &str, (seed, steps): (u32, u64)) {
     let lab = Lab::without_hub();
     let shops = [1, 2].map(|version| lab.start(&format!("demo --shop {version} --port 0")));
     let [first, second] = shops
@@ -266,10 +271,10 @@ fn shrinks_the_shops_bug(command: &str) {
         "--target {first} --generator quick_random(edge_coverage(100))"
     )))
     .exits(0);
-    lab.run(&line(format!("--target {second} --seed 1 --out out")))
+    lab.run(&line(format!("--target {second} --seed {seed} --out out")))
         .exits(1);
     let failure = lab.result()["model"]["failure"].take();
-    assert!(failure["path_steps"].as_u64() > Some(200), "{failure}");
+    assert_eq!(failure["path_steps"], steps);
     assert_eq!(
         names(&failure["shrunk"]),
         "e_Enter v_Home e_OpenProduct v_Product e_Add v_Cart e_UseCoupon v_Cart e_Remove v_Cart"
@@ -278,7 +283,7 @@ fn shrinks_the_shops_bug(command: &str) {
 
 #[test]
 fn the_demos_plan_shrinks_the_shops_bug() {
-    shrinks_the_shops_bug("run DEMO/plans/walk.toml FLAGS");
+    shrinks_the_shops_bug("run DEMO/plans/walk.toml FLAGS", LONG_WALK);
 }
 
 #[test]
@@ -286,11 +291,15 @@ fn the_demos_plan_shrinks_the_shops_bug() {
 fn the_demos_python_executor_shrinks_the_shops_bug() {
     shrinks_the_shops_bug(
         "model drive DEMO/models/shop.json FLAGS -- python3 DEMO/executors/shop.py",
+        LONG_WALK,
     );
 }
 
 #[test]
 #[ignore = "needs curl and jq"]
 fn the_demos_shell_executor_shrinks_the_shops_bug() {
-    shrinks_the_shops_bug("model drive DEMO/models/shop.json FLAGS -- sh DEMO/executors/shop.sh");
+    shrinks_the_shops_bug(
+        "model drive DEMO/models/shop.json FLAGS -- sh DEMO/executors/shop.sh",
+        SHORT_WALK,
+    );
 }
