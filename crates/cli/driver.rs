@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use testrig_client::{Access, Client, HUB_VARIABLE, TOKEN_VARIABLE};
 use testrig_executor::{Brief, Crew, Method};
-use testrig_load::Mask;
+use testrig_http::Mask;
 use testrig_os::guard::Program;
 use testrig_os::process::hostname;
 use testrig_plan::{Dialect, Plan, Secrets, Words};

@@ -18,6 +18,7 @@ use crate::failure::{Failure, Outcome};
 use crate::follow::{FollowArgs, Follower};
 use crate::layers::{Checked, LayerArgs};
 use crate::local::{LocalRig, LocalWorker};
+use crate::outage::persist;
 use crate::suite_flags::Rerun;
 use crate::{output, shipping};
 
@@ -92,7 +93,7 @@ impl LaunchArgs {
                 );
             }
         }
-        let mut job = Job {
+        let job = Job {
             plan,
             sources,
             secrets,
@@ -105,43 +106,8 @@ impl LaunchArgs {
                     "--detach needs a hub, because a local run ends with its command; pass --hub URL",
                 ));
             }
-            if job
-                .plan
-                .work
-                .model()
-                .is_some_and(|model| model.executors == Executors::Attached)
-            {
-                return Err(Failure::bad_input(
-                    "this model has no executor, and none can attach to a local run; give it a command or steps, or pass --hub URL",
-                ));
-            }
-            if let (None, Some(own)) = (self.workers, Access::default_hub(Role::Admin)) {
-                output::tell(format!(
-                    "note: this run is local; for this machine's hub, pass --hub {}",
-                    own.hub
-                ));
-            }
-            let needs_agents = job.plan.needs_agents();
-            if chooses_agents && needs_agents {
-                output::tell("note: this run is local, so --select and [agents] are ignored");
-            }
-            let slots = job
-                .plan
-                .work
-                .tests()
-                .and_then(|tests| tests.slots)
-                .map(NonZeroU32::get);
-            let workers = (1..=self.workers.unwrap_or(1)).map(|number| LocalWorker {
-                name: format!("local-{number}"),
-                flags: Vec::new(),
-                slots,
-            });
-            let workers: Vec<_> = workers.filter(|_| needs_agents).collect();
-            follower.tie = Tie::Local;
-            job.plan.agents = local_agents(workers.len(), &follower);
-            let (rig, client) = LocalRig::start(&workers).await?;
-            return rig
-                .serve(async |access| job.submit(access, client, Some(follower)).await)
+            return job
+                .run_locally(self.workers, chooses_agents, follower)
                 .await;
         };
         let client = Client::connect(&access).await?;
@@ -195,6 +161,52 @@ struct Job {
 }
 
 impl Job {
+    /// `workers` is how many were asked for.
+    async fn run_locally(
+        mut self,
+        workers: Option<u32>,
+        chooses_agents: bool,
+        mut follower: Follower,
+    ) -> Outcome {
+        if self
+            .plan
+            .work
+            .model()
+            .is_some_and(|model| model.executors == Executors::Attached)
+        {
+            return Err(Failure::bad_input(
+                "this model has no executor, and none can attach to a local run; give it a command or steps, or pass --hub URL",
+            ));
+        }
+        if let (None, Some(own)) = (workers, Access::default_hub(Role::Admin)) {
+            output::tell(format!(
+                "note: this run is local; for this machine's hub, pass --hub {}",
+                own.hub
+            ));
+        }
+        let needs_agents = self.plan.needs_agents();
+        if chooses_agents && needs_agents {
+            output::tell("note: this run is local, so --select and [agents] are ignored");
+        }
+        let slots = self
+            .plan
+            .work
+            .tests()
+            .and_then(|tests| tests.slots)
+            .map(NonZeroU32::get);
+        let workers = (1..=workers.unwrap_or(1)).map(|number| LocalWorker {
+            name: format!("local-{number}"),
+            flags: Vec::new(),
+            slots,
+        });
+        let workers: Vec<_> = workers.filter(|_| needs_agents).collect();
+        follower.tie = Tie::Local;
+        self.plan.agents = local_agents(workers.len(), &follower);
+        let (rig, client) = LocalRig::start(&workers).await?;
+        rig.serve(async |access| self.submit(access, client, Some(follower)).await)
+            .await
+    }
+
     /// With no follower, it prints the run's id.
     async fn submit(
         mut self,
@@ -212,6 +224,10 @@ impl Job {
             .is_some_and(|follower| follower.tie == Tie::Local);
         let _shipment =
             shipping::ship(&mut self.plan, &self.sources, (&access, &mut client, local)).await?;
+        // An upload outlasts a restart of the hub, which this connection does not.
+        if !local && client.pass().await.is_err() {
+            client = persist(async || Client::connect(&access).await).await?;
+        }
         let Some(follower) = follower else {
             output::print(client.submit(self.plan, self.secrets).await?.to_string())?;
             return Ok(ExitCode::SUCCESS);

@@ -99,9 +99,14 @@ impl Plain {
         };
         let id = self.id;
         let advice = format!("run {id} may go on when it is back: see `testrig runs show {id}`");
-        self.outage
-            .bear(update, patience)
-            .map_err(|failure| failure.and(advice))
+        let is_away = matches!(&update, Update::Lost(error) if error.may_pass());
+        self.outage.bear(update, patience).map_err(|failure| {
+            if is_away {
+                failure.and(advice)
+            } else {
+                failure
+            }
+        })
     }
 
     fn announce(&mut self, tests: &[TestRecord]) {

@@ -1,7 +1,7 @@
 //! A threshold travels as its text, so what is printed must be read back as the same.
 #![no_main]
 
-use testrig_protocol::plan::Threshold;
+use testrig_plan::Threshold;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(threshold) = text.parse::<Threshold>() {

@@ -171,3 +171,40 @@ fn the_target_is_not_blamed_for_requests_that_a_frozen_worker_held() {
         .exits(4)
         .says("frozen with 2 requests in flight");
 }
+
+#[test]
+fn a_command_does_not_take_the_verdict_of_another_run_that_has_got_its_id() {
+    let mut lab = Lab::with_hub("");
+    lab.shell_suite("echo 1", "true", "");
+    let command = lab.start("run plan.toml");
+    command.await_text("waiting");
+    command.freeze();
+    lab.kill_hub();
+    std::fs::remove_dir_all(lab.path("hub/store")).unwrap();
+    lab.restart_hub();
+    let _worker = lab.worker("a", "");
+    lab.run("run plan.toml --name other")
+        .exits(0)
+        .says("run 1: other");
+    command.signal(Signal::CONT);
+    command
+        .finish()
+        .exits(3)
+        .says("given the id to another run");
+}
+
+#[test]
+fn a_worker_that_dies_in_its_setup_or_its_cleanup_is_said_to_have() {
+    for (hook, words) in [
+        ("setup", "before it had begun"),
+        ("cleanup", "may not have cleaned up"),
+    ] {
+        let (lab, server) = (Lab::with_hub("--lease 4s"), Server::start());
+        let (a, _b) = (lab.worker("a", ""), lab.worker("b", ""));
+        lab.plan(&server.url, &format!("[load]\nusers = 2\niterations = 2\n[deploy]\nfiles = ['plan.toml']\n{hook} = '[ $AgentName = b ] || {{ echo >> $TESTRIG_HOME/held; sleep 600; }}'"));
+        let command = lab.start("run plan.toml");
+        lab.await_lines("held", 1);
+        drop(a);
+        command.finish().exits(0).says(words);
+    }
+}

@@ -257,7 +257,7 @@ fn the_model_tab_executes_and_attaches_and_greys_both_out_meanwhile() {
 
 /// A seed, and how many steps it takes to meet the bug.
 const LONG_WALK: (u32, u64) = (1, 634);
-/// For an executor that starts programs in every step.
+/// For an executor that takes long to start, or to take a step.
 const SHORT_WALK: (u32, u64) = (5, 18);
 
 fn shrinks_the_shops_bug(command: &str, (seed, steps): (u32, u64)) {
@@ -291,7 +291,7 @@ fn the_demos_plan_shrinks_the_shops_bug() {
 fn the_demos_python_executor_shrinks_the_shops_bug() {
     shrinks_the_shops_bug(
         "model drive DEMO/models/shop.json FLAGS -- python3 DEMO/executors/shop.py",
-        LONG_WALK,
+        SHORT_WALK,
     );
 }
 

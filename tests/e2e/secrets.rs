@@ -84,6 +84,7 @@ fn a_secret_is_masked_in_a_rehearsal_and_in_what_commands_print() {
     let deploy = "[deploy]\nenv = { P = '{{ env.PASSWORD }}' }\n";
     for rest in [
         "setup = 'echo \"is $P\"; false'\n[tests]\nrun = ['true']",
+        "setup = 'echo Q=$P >> $TESTRIG_ENV'\n[tests]\nrun = ['sh', '-c', 'echo \"is $Q\"; false']",
         "[tests]\nrun = ['sh', '-c', 'echo \"is $P\"; false']",
         "[tests]\nlist = ['sh', '-c', 'echo \"is $P\"']\nrun = ['sh', '-c', 'false', '{id}']",
         "[tests]\nrun = ['sh', '-c', 'printf \"1..2\\\\nok 1\\\\nnot ok 2 is $P\\\\n# %0290d$P\\\\n\" 0']",
@@ -106,4 +107,20 @@ fn a_missing_variable_is_an_error_before_anything_is_sent() {
             .fails_in_a_sentence(2, "set PASSWORD");
     }
     assert!(site.visits().is_empty());
+}
+
+#[test]
+fn a_damaged_file_of_secrets_costs_only_its_run() {
+    let mut lab = Lab::with_hub("");
+    let _site = leaky(&lab);
+    lab.start_under(WITH_SECRET, "run plan.toml --detach")
+        .finish()
+        .exits(0);
+    lab.kill_hub();
+    lab.write("hub/secrets/1", "{\"PASS");
+    let _worker = lab.start("worker --name a");
+    lab.restart_hub();
+    lab.run("runs attach 1")
+        .exits(3)
+        .says("lost the run's secrets");
 }

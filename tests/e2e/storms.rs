@@ -178,6 +178,20 @@ fn in_namespaces_a_worker_with_a_full_disk_leaves_the_run_to_the_others() {
 }
 
 #[test]
+fn a_hub_that_is_killed_during_an_upload_still_gets_the_run() {
+    let mut lab = Lab::with_hub("");
+    suite_with_files(&lab, 24);
+    let command = lab.start("run project/plan.toml");
+    until(
+        || lab.path("hub/files/inputs").exists(),
+        |&has_begun| has_begun,
+    );
+    lab.restart_hub();
+    let _worker = lab.worker("a", "");
+    command.finish().exits(0);
+}
+
+#[test]
 fn damaged_files_in_a_cache_are_never_used() {
     let lab = Lab::with_hub("");
     let _worker = lab.worker("a", "");

@@ -6,7 +6,6 @@
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
-mod admin;
 mod app;
 mod chores;
 mod console;

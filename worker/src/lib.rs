@@ -97,7 +97,7 @@ pub async fn run(config: Config, signals: &mut Signals) -> Result<Ending, Error>
         if ending == Ending::Restart {
             "restarting, as an admin has asked"
         } else {
-            "shutting down"
+            "shutting down once its work is handed over; a second signal ends it at once, with no cleanup"
         }
     );
     desk.leave();
@@ -107,7 +107,7 @@ pub async fn run(config: Config, signals: &mut Signals) -> Result<Ending, Error>
             .await
             .is_err()
         {
-            tracing::warn!("the hub did not take the last reports, so its counts will be short");
+            tracing::warn!("the hub did not take the last reports, so what they held is lost");
         }
     };
     tokio::select! {

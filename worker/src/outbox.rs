@@ -7,7 +7,7 @@ use testrig_protocol::LeaseId;
 use testrig_protocol::worker::Report;
 use tokio::sync::watch;
 
-/// With this many waiting, about ten minutes' worth, the lease is not renewed and the load pauses.
+/// With this many waiting, the lease is not renewed and the work pauses.
 const FULL: usize = 600;
 
 #[derive(Clone, Debug, Default)]

@@ -24,6 +24,9 @@ pub struct Args {
     /// Take one user through each scenario, from this machine, and print all that happens
     #[arg(long, conflicts_with_all = ["detach", "out", "find_capacity"])]
     once: bool,
+    /// What to call the run [default: the plan's name]
+    #[arg(long)]
+    name: Option<String>,
     #[command(flatten)]
     launch: LaunchArgs,
     #[command(flatten)]
@@ -40,6 +43,7 @@ pub async fn run(args: Args) -> Outcome {
     let draft = Draft::from_file(&args.plan).map_err(Into::into);
     let (tests, rerun) = args.suite.split();
     let flags = args.replay.add_to(Flags {
+        name: args.name,
         tests,
         model: args.walk.into(),
         ..args.load.into()

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use testrig_os::{files, folders};
-use testrig_protocol::plan::Invalid;
+use testrig_plan::Invalid;
 use testrig_protocol::token::{Role, Token};
 
 use crate::{Address, Error};

@@ -4,8 +4,8 @@ use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 
+use testrig_plan::{Invalid, written_as_text};
 use testrig_protocol::handshake::DEFAULT_PORT;
-use testrig_protocol::plan::{Invalid, written_as_text};
 use url::Url;
 
 /// A hub's host and port. Only one on loopback can be without TLS.

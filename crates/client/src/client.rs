@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use testrig_plan::{Names, Plan, Secrets};
 use testrig_protocol::client::{Action, Answer, Deed, PAGE, Request, Retention, ToClient};
 use testrig_protocol::handshake::Door;
 use testrig_protocol::model::{StoredModel, Stretch};
-use testrig_protocol::plan::{Names, Plan, Secrets};
 use testrig_protocol::suite::{TestRecord, TestResult};
 use testrig_protocol::token::{Issued, Pass, Role};
 use testrig_protocol::view::{AgentView, Point, RunSummary, RunView, Snapshot};

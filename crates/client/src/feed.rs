@@ -153,11 +153,11 @@ impl Feeder {
         });
         loop {
             tokio::select! {
-                            client = &mut dial => return client,
-                            Some(command) = self.inlet.recv() => if self.note(command).is_some() {
-                                let refusal = "nothing was changed: the hub cannot be reached".to_owned();
-                                self.tell(Update::Outcome(Err(refusal))).await;
-                            },
+                client = &mut dial => return client,
+                Some(command) = self.inlet.recv() => if self.note(command).is_some() {
+                    let refusal = "nothing was changed: the hub cannot be reached".to_owned();
+                    self.tell(Update::Outcome(Err(refusal))).await;
+                },
             }
         }
     }
@@ -178,20 +178,8 @@ impl Feeder {
         self.tell(Update::Connected(client.pass().await?)).await;
         loop {
             tokio::select! {
-                            snapshot = client.snapshot() => self.refresh(client, snapshot?).await?,
-                            Some(command) = self.inlet.recv() => match (matches!(command, Command::Open(_)), self.note(command)) {
-                    // Watching again brings a snapshot at once.
-                    (true, _) => client.watch().await?,
-                    (_, None) => {}
-                    (_, Some(action)) => {
-                                    let outcome = client.act(action).await;
-                                    // An answer that came late would be taken for that of the next question.
-                                    if let Err(lost @ Error::Lost(..)) = outcome {
-                                        return Err(lost);
-                                    }
-                                    self.tell(Update::Outcome(outcome.map_err(|e| e.to_string()))).await;
-                                }
-                            },
+                snapshot = client.snapshot() => self.refresh(client, snapshot?).await?,
+                Some(command) = self.inlet.recv() => self.obey(client, command).await?,
             }
             if self.wants_history {
                 self.tell(Update::History(
@@ -207,6 +195,24 @@ impl Feeder {
         }
     }
 
+    async fn obey(&mut self, client: &mut Client, command: Command) -> Result<(), Error> {
+        let opens = matches!(command, Command::Open(_));
+        match self.note(command) {
+            // Watching again brings a snapshot at once.
+            None if opens => client.watch().await?,
+            None => {}
+            Some(action) => match client.act(action).await {
+                // An answer that came late would be taken for that of the next question.
+                Err(lost @ Error::Lost(..)) => return Err(lost),
+                outcome => {
+                    self.tell(Update::Outcome(outcome.map_err(|why| why.to_string())))
+                        .await
+                }
+            },
+        }
+        Ok(())
+    }
+
     async fn refresh(&mut self, client: &mut Client, snapshot: Snapshot) -> Result<(), Error> {
         let (mut followed, mut changing) = (Vec::new(), Vec::new());
         for id in self.choose(client, &snapshot).await? {
@@ -219,6 +225,15 @@ impl Feeder {
                     Err(Error::Refused(_)) if self.follow == Follow::Current => continue,
                     run => run?,
                 },
+            };
+            let known = match known {
+                Some((old, _)) if old.submitted_at == run.submitted_at => known,
+                Some(_) if self.follow != Follow::Current => {
+                    return Err(Error::Refused(format!(
+                        "the hub has lost run {id} with its database, and has given the id to another run; submit it again"
+                    )));
+                }
+                _ => None,
             };
             followed.push((run, known.map_or(0, |(_, cursor)| *cursor)));
             changing.push(settled.is_none());

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use testrig_plan::{Baseline, Mark, Measure, Tolerance};
 use testrig_protocol::comparison::{Change, Comparison, Drift, Reading};
-use testrig_protocol::plan::{Baseline, Mark, Measure, Tolerance};
 use testrig_protocol::view::{Latency, LoadView, RunView};
 use testrig_protocol::{RunId, Verdict, units};
 

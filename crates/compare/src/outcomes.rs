@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use testrig_plan::Measure;
 use testrig_protocol::comparison::{Change, Comparison, Drift, Reading};
 use testrig_protocol::model::ModelView;
-use testrig_protocol::plan::Measure;
 use testrig_protocol::replay::ReplayView;
 use testrig_protocol::suite::{Outcome, TestResult};
 use testrig_protocol::view::RunView;

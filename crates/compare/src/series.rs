@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
+use testrig_plan::Attributes;
 use testrig_protocol::RunId;
-use testrig_protocol::plan::Attributes;
 use testrig_protocol::suite::{Diagnosis, Outcome, TestResult};
 use testrig_protocol::view::RunSummary;
 

@@ -3,9 +3,9 @@ use proptest::test_runner::RngSeed;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;
+use testrig_plan::Tolerance;
 use testrig_protocol::Verdict;
 use testrig_protocol::comparison::{Comparison, Drift};
-use testrig_protocol::plan::Tolerance;
 use testrig_protocol::suite::{Outcome, TestResult};
 use testrig_protocol::view::RunView;
 

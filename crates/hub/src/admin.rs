@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use testrig_plan::{Executors, Secrets};
 use testrig_protocol::client::{Answer, HubAction};
-use testrig_protocol::plan::{Executors, Secrets};
 use testrig_protocol::token::Pass;
 use testrig_protocol::worker::Errand;
 use testrig_protocol::{AgentName, RunId, units};

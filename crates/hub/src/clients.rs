@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use axum::extract::ws::{Utf8Bytes, WebSocket};
 use testrig_controller::Input;
+use testrig_plan::{Plan, Secrets, Work};
 use testrig_protocol::RunId;
 use testrig_protocol::client::{Action, Answer, Deed, HubAction, Request, ToClient};
-use testrig_protocol::plan::{Plan, Secrets, Work};
 use testrig_protocol::token::Pass;
 use testrig_protocol::units::printable;
 use testrig_protocol::worker::Errand;

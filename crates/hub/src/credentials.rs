@@ -8,7 +8,7 @@ use rcgen::{CertificateParams, KeyPair};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use testrig_os::{files, folders};
-use testrig_protocol::plan::Invalid;
+use testrig_plan::Invalid;
 use testrig_protocol::token::{Role, Secret, Token};
 use tokio_rustls::TlsAcceptor;
 

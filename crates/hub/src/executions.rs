@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use testrig_controller::{Assignment, Input};
 use testrig_model::{Execution, ExecutorId, watched};
+use testrig_plan::Plan;
 use testrig_protocol::RunId;
 use testrig_protocol::model::{Answer, Books, Bulletin, Introduction, Turn};
-use testrig_protocol::plan::Plan;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;

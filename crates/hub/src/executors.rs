@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use axum::extract::ws::WebSocket;
+use testrig_plan::{Model, Names};
 use testrig_protocol::RunId;
 use testrig_protocol::model::{Attach, FromExecutor, Introduction, Sought, Turn};
-use testrig_protocol::plan::{Model, Names};
 use testrig_protocol::token::Pass;
 use tokio::time::{Instant, timeout};
 

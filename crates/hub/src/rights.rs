@@ -1,9 +1,9 @@
 //! Whether a token may do what it asks. Every request of a client passes through here.
 
 use testrig_controller::Controller;
+use testrig_plan::Plan;
 use testrig_protocol::AgentName;
 use testrig_protocol::client::{Action, AgentChange, HubAction, Request};
-use testrig_protocol::plan::Plan;
 use testrig_protocol::token::{Pass, Role};
 
 /// What a request needs.

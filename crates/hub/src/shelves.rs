@@ -10,8 +10,8 @@ use testrig_controller::Holding;
 use testrig_protocol::RunId;
 
 use testrig_files::{Cache, Content, Manifest, Piece};
+use testrig_plan::{Attachment, Plan, Site};
 use testrig_protocol::files::{Belongings, Shelf};
-use testrig_protocol::plan::{Attachment, Plan, Site};
 use testrig_protocol::units;
 
 const LONGEST_UPLOAD: Duration = Duration::from_secs(3600);

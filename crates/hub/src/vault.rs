@@ -6,8 +6,8 @@ use std::sync::{Mutex, MutexGuard};
 use std::{fs, io};
 
 use testrig_os::files;
+use testrig_plan::Secrets;
 use testrig_protocol::RunId;
-use testrig_protocol::plan::Secrets;
 use testrig_protocol::record::Saved;
 
 /// The default is for a hub that ends with its command, and needs no file.
@@ -25,8 +25,10 @@ impl Vault {
         for entry in fs::read_dir(&folder)? {
             let path = entry?.path();
             let mut ids = saved.runs.iter().map(|run| run.record.id);
-            match ids.find(|id| path.ends_with(id.to_string())) {
-                Some(id) => _ = held.insert(id, serde_json::from_slice(&fs::read(&path)?)?),
+            let id = ids.find(|id| path.ends_with(id.to_string()));
+            // A damaged file is as good as none: its run ends, and asks to be submitted again.
+            match id.zip(serde_json::from_slice(&fs::read(&path)?).ok()) {
+                Some((id, secrets)) => _ = held.insert(id, secrets),
                 None => fs::remove_file(&path)?,
             }
         }

@@ -11,8 +11,8 @@ use axum::http::header::{AUTHORIZATION, CONNECTION, CONTENT_TYPE, HOST, USER_AGE
 use axum::http::{HeaderValue, Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::ServerName;
+use testrig_plan::Invalid;
 use testrig_protocol::handshake::VERSION;
-use testrig_protocol::plan::Invalid;
 use testrig_protocol::{RunId, Verdict};
 use testrig_report::Results;
 use testrig_tls::Trust;

@@ -24,4 +24,3 @@ mod watch;
 pub use engine::{Collected, Engine, Error, Steering};
 pub use journey::Inputs;
 pub use rehearsal::{Scene, rehearse};
-pub use testrig_http::Mask;

@@ -1,4 +1,4 @@
-//! Commands, and which test framework one belongs to.
+//! Commands, as lists of words.
 
 use std::fmt;
 use std::path::Path;
@@ -7,8 +7,7 @@ use std::str::FromStr;
 use serde::de::{Deserializer, Error, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
-use crate::error::suggest;
-use crate::{Invalid, written_as_text};
+use crate::Invalid;
 
 /// A program and its arguments. No shell reads them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -164,91 +163,4 @@ impl<'de> Deserialize<'de> for Words {
             Written::List(words) => Ok(words),
         }
     }
-}
-
-/// How tests are listed, run and judged.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Adapter {
-    Pytest,
-    Cargo,
-    Libtest,
-    Go,
-    Generic,
-}
-
-impl Adapter {
-    const NAMES: [&str; 5] = ["pytest", "cargo", "libtest", "go", "generic"];
-    const ALL: [Self; 5] = [
-        Self::Pytest,
-        Self::Cargo,
-        Self::Libtest,
-        Self::Go,
-        Self::Generic,
-    ];
-
-    /// Whether its tests are binaries, which are made once and shipped.
-    pub fn builds(self) -> bool {
-        matches!(self, Self::Cargo | Self::Libtest | Self::Go)
-    }
-
-    pub(crate) fn of(command: &Words, folder: &Path) -> Option<Self> {
-        let pytest = ["pytest", "py.test", "pytest-3", "-mpytest"];
-        if command.position_after("cargo", "test").is_some() {
-            Some(Self::Cargo)
-        } else if command.position_after("go", "test").is_some() {
-            Some(Self::Go)
-        } else if pytest
-            .iter()
-            .any(|name| command.position_of(name).is_some())
-        {
-            Some(Self::Pytest)
-        } else {
-            is_libtest(&folder.join(&command[0])).then_some(Self::Libtest)
-        }
-    }
-}
-
-/// Every binary with libtest in it names this variable.
-fn is_libtest(program: &Path) -> bool {
-    let bytes = program
-        .is_file()
-        .then(|| std::fs::read(program).ok())
-        .flatten();
-    bytes.is_some_and(|bytes| {
-        bytes.starts_with(b"\x7fELF")
-            && String::from_utf8_lossy(&bytes).contains("RUST_TEST_THREADS")
-    })
-}
-
-impl FromStr for Adapter {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        let found = Self::NAMES
-            .iter()
-            .position(|name| name.eq_ignore_ascii_case(text.trim()));
-        found.map(|index| Self::ALL[index]).ok_or_else(|| {
-            Invalid::new(
-                format!("there is no adapter `{text}`"),
-                suggest(text, &Self::NAMES),
-            )
-        })
-    }
-}
-
-impl fmt::Display for Adapter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(Self::NAMES[*self as usize])
-    }
-}
-
-written_as_text!(Adapter, "an adapter's name in quotes, such as \"pytest\"");
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Framework {
-    pub adapter: Adapter,
-    /// For the generic adapter, with its placeholders.
-    pub command: Words,
-    /// Prints one id a line. Without it, a generic command is one test.
-    pub list: Option<Words>,
 }

@@ -5,10 +5,12 @@
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
+mod adapter;
 mod addresses;
 mod attachment;
 mod attributes;
 mod baseline;
+mod certificates;
 mod check;
 mod command;
 mod condition;
@@ -39,7 +41,9 @@ mod template;
 mod text;
 mod threshold;
 mod time;
+mod wording;
 
+pub use adapter::{Adapter, Framework};
 pub use addresses::{IpRange, IpSwitching};
 pub use attachment::Attachment;
 pub use attributes::{Attribute, Attributes};
@@ -47,7 +51,7 @@ pub use baseline::{Baseline, Mark, Measure, Tolerance};
 pub use check::{
     Check, Comparison, Expect, Extract, JsonPath, Pattern, Pick, Selector, Subject, Test,
 };
-pub use command::{Adapter, Framework, Words, quote_words};
+pub use command::{Words, quote_words};
 pub use condition::Condition;
 pub use deploy::{Deploy, Hook, Site, Size, Sources};
 pub use draft::{Draft, Flags};

@@ -203,3 +203,17 @@ impl Work {
         }
     }
 }
+
+impl Default for Agents {
+    fn default() -> Self {
+        Self {
+            select: Attributes::default(),
+            min: NonZeroU32::MIN,
+            max: None,
+            wait: Period::seconds(600),
+            matrix: Vec::new(),
+            monitor: None,
+            processes: Vec::new(),
+        }
+    }
+}

@@ -117,15 +117,6 @@ impl Template {
         }
         changed
     }
-
-    /// Its text, if that is always the same.
-    pub fn constant(&self) -> Option<&str> {
-        match &self.parts[..] {
-            [] => Some(""),
-            [Part::Text(text)] => Some(text),
-            _ => None,
-        }
-    }
 }
 
 impl FromStr for Template {

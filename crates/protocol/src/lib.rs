@@ -28,5 +28,4 @@ pub mod view;
 pub mod worker;
 
 pub use ids::{AgentName, LeaseId, RunId, Time, Weight};
-pub use testrig_plan as plan;
 pub use verdict::Verdict;

@@ -6,6 +6,7 @@ use std::io;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use testrig_protocol::suite::{Outcome, TestResult};
+use testrig_protocol::view::WorkView;
 use testrig_protocol::{Verdict, units};
 
 use crate::Results;
@@ -52,13 +53,12 @@ pub(crate) fn pairs<'a>(figures: &'a [(&str, String)]) -> impl Iterator<Item = (
 
 pub(crate) fn write(results: &Results) -> io::Result<Vec<u8>> {
     let run = &results.run;
-    let mut cases = crate::replay::as_tests(&results.papers);
-    cases.extend(run.model.iter().flat_map(crate::model::as_tests));
-    cases.extend(
-        run.load
-            .iter()
-            .flat_map(|load| crate::load::as_tests(run, load)),
-    );
+    let cases = match run.work() {
+        None | Some(WorkView::Tests(_)) => Vec::new(),
+        Some(WorkView::Load(load)) => Vec::from_iter(crate::load::as_tests(run, load)),
+        Some(WorkView::Replay(_)) => crate::replay::as_tests(&results.papers),
+        Some(WorkView::Model(model)) => Vec::from_iter(crate::model::as_tests(model)),
+    };
     let mut tests: Vec<_> = results.tests().iter().chain(&cases).collect();
     // The thresholds of an invalid load would blame the target.
     let silent = run.verdict == Some(Verdict::Invalid)

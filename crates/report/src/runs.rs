@@ -1,7 +1,7 @@
 //! Runs, each in one line.
 
 use testrig_protocol::units::{self, NONE};
-use testrig_protocol::view::{RunSummary, RunView};
+use testrig_protocol::view::{RunSummary, RunView, WorkView};
 
 use crate::table::Column::{Number, Text};
 use crate::table::{Fact, fact, table};
@@ -53,18 +53,20 @@ pub fn progress(run: &RunView) -> String {
         .agents
         .iter()
         .filter_map(|agent| Some(format!("{} is {}", agent.name, agent.stage?)));
-    let details = match (&run.load, &run.suite) {
+    let details = match run.work() {
         _ if run.started_at.is_none() => units::list(stages, 3),
-        _ if let Some(replay) = &run.replay => format!(
+        None => String::new(),
+        Some(WorkView::Load(load)) => crate::load::progress(run, load),
+        Some(WorkView::Tests(suite)) if suite.counts.total() == 0 => suite.progress_in_words(),
+        Some(WorkView::Tests(suite)) => {
+            format!("{}; {}", suite.progress_in_words(), suite.counts.in_words())
+        }
+        Some(WorkView::Replay(replay)) => format!(
             "{}; {}",
             replay.progress_in_words(),
             replay.counts.in_words()
         ),
-        _ if let Some(model) = &run.model => crate::model::progress(model),
-        (Some(load), _) => crate::load::progress(run, load),
-        (_, Some(suite)) if suite.counts.total() == 0 => suite.progress_in_words(),
-        (_, Some(suite)) => format!("{}; {}", suite.progress_in_words(), suite.counts.in_words()),
-        _ => String::new(),
+        Some(WorkView::Model(model)) => crate::model::progress(model),
     };
     match details.is_empty() {
         true => run.phase(),

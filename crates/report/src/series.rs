@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use testrig_compare::TestHistory;
-use testrig_protocol::plan::Origin;
+use testrig_plan::Origin;
 use testrig_protocol::suite::Outcome;
 use testrig_protocol::units::{self, NONE};
 use testrig_protocol::view::RunView;

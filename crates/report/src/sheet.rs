@@ -3,8 +3,9 @@
 use std::io;
 
 use csv::Writer;
+use testrig_protocol::model::ModelView;
 use testrig_protocol::units::printable;
-use testrig_protocol::view::Latency;
+use testrig_protocol::view::{Latency, LoadView, WorkView};
 
 use crate::Results;
 
@@ -40,105 +41,115 @@ fn sheet<const N: usize>(
 
 /// A row for each step, test, case or element.
 pub(crate) fn items(results: &Results) -> io::Result<Vec<u8>> {
-    let run = &results.run;
-    if let Some(load) = &run.load {
-        let row =
-            |scenario: &str, step: &str, requests: u64, failed: u64, rate: f64, ms: Latency| {
-                let [min, mean, p50, p90, p95, p99, max] = ms.named().map(|(_, ms)| any(ms));
-                [
-                    text(scenario),
-                    text(step),
-                    text(requests),
-                    text(failed),
-                    format!("{rate:.3}"),
-                    min,
-                    mean,
-                    p50,
-                    p90,
-                    p95,
-                    p99,
-                    max,
-                ]
-            };
-        let steps = load.steps.iter().map(|step| {
-            row(
-                &step.scenario,
-                &step.name,
-                step.requests,
-                step.failed,
-                step.rate,
-                step.latency_ms,
-            )
-        });
-        let titles = [
-            "scenario", "step", "requests", "failed", "rate", "min_ms", "mean_ms", "p50_ms",
-            "p90_ms", "p95_ms", "p99_ms", "max_ms",
-        ];
-        return sheet(
-            titles,
-            steps.chain([row(
-                "",
-                "total",
-                load.requests,
-                load.failed,
-                load.rate,
-                load.latency_ms,
-            )]),
-        );
+    match results.run.work() {
+        Some(WorkView::Load(load)) => steps(load),
+        Some(WorkView::Tests(_)) | None => tests(results),
+        Some(WorkView::Replay(_)) => cases(results),
+        Some(WorkView::Model(model)) => elements(model),
     }
-    if let Some(model) = &run.model {
-        let rows = model.elements.iter().map(|one| {
-            [
-                text(&one.model),
-                text(&one.id),
-                text(&one.name),
-                format!("{:?}", one.kind).to_lowercase(),
-                text(one.visits),
-                text(one.failed),
-                text(one.requirements.join(", ")),
-            ]
-        });
-        return sheet(
-            [
-                "model",
-                "id",
-                "name",
-                "kind",
-                "visits",
-                "failed",
-                "requirements",
-            ],
-            rows,
+}
+
+fn steps(load: &LoadView) -> io::Result<Vec<u8>> {
+    let row = |scenario: &str, step: &str, requests: u64, failed: u64, rate: f64, ms: Latency| {
+        let [min, mean, p50, p90, p95, p99, max] = ms.named().map(|(_, ms)| any(ms));
+        [
+            text(scenario),
+            text(step),
+            text(requests),
+            text(failed),
+            format!("{rate:.3}"),
+            min,
+            mean,
+            p50,
+            p90,
+            p95,
+            p99,
+            max,
+        ]
+    };
+    let steps = load.steps.iter().map(|step| {
+        row(
+            &step.scenario,
+            &step.name,
+            step.requests,
+            step.failed,
+            step.rate,
+            step.latency_ms,
+        )
+    });
+    let titles = [
+        "scenario", "step", "requests", "failed", "rate", "min_ms", "mean_ms", "p50_ms", "p90_ms",
+        "p95_ms", "p99_ms", "max_ms",
+    ];
+    sheet(
+        titles,
+        steps.chain([row(
+            "",
+            "total",
+            load.requests,
+            load.failed,
+            load.rate,
+            load.latency_ms,
+        )]),
+    )
+}
+
+fn elements(model: &ModelView) -> io::Result<Vec<u8>> {
+    let rows = model.elements.iter().map(|one| {
+        [
+            text(&one.model),
+            text(&one.id),
+            text(&one.name),
+            format!("{:?}", one.kind).to_lowercase(),
+            text(one.visits),
+            text(one.failed),
+            text(one.requirements.join(", ")),
+        ]
+    });
+    sheet(
+        [
+            "model",
+            "id",
+            "name",
+            "kind",
+            "visits",
+            "failed",
+            "requirements",
+        ],
+        rows,
+    )
+}
+
+fn cases(results: &Results) -> io::Result<Vec<u8>> {
+    let rows = results.papers.by_case().map(|(case, troubles)| {
+        let outcome = troubles.first().map_or(
+            if case.is_played {
+                "matched"
+            } else {
+                "not_played"
+            }
+            .to_owned(),
+            |one| one.reason.to_string(),
         );
-    }
-    if run.replay.is_some() {
-        let rows = results.papers.by_case().map(|(case, troubles)| {
-            let outcome = troubles.first().map_or(
-                if case.is_played {
-                    "matched"
-                } else {
-                    "not_played"
-                }
-                .to_owned(),
-                |one| one.reason.to_string(),
-            );
-            [
-                text(&case.uuid),
-                text(&case.kind),
-                text(&case.request),
-                outcome,
-                any(case.old_ms),
-                any(case.new_ms),
-                any(troubles.first().and_then(|one| one.details.first())),
-            ]
-        });
-        return sheet(
-            [
-                "uuid", "type", "request", "outcome", "old_ms", "new_ms", "detail",
-            ],
-            rows,
-        );
-    }
+        [
+            text(&case.uuid),
+            text(&case.kind),
+            text(&case.request),
+            outcome,
+            any(case.old_ms),
+            any(case.new_ms),
+            any(troubles.first().and_then(|one| one.details.first())),
+        ]
+    });
+    sheet(
+        [
+            "uuid", "type", "request", "outcome", "old_ms", "new_ms", "detail",
+        ],
+        rows,
+    )
+}
+
+fn tests(results: &Results) -> io::Result<Vec<u8>> {
     let rows = results.tests().iter().map(|test| {
         [
             text(&test.id),

@@ -1,8 +1,7 @@
 //! What a terminal shows of a run. The verdict comes last, where the eye rests.
 
-use testrig_protocol::model::ModelView;
 use testrig_protocol::units::{self, printable};
-use testrig_protocol::view::RunView;
+use testrig_protocol::view::{RunView, WorkView};
 
 use crate::table::{BOLD, labelled, quoted, style_of, text};
 use crate::{Results, load, model, replay, suite};
@@ -17,40 +16,11 @@ pub fn summary(results: &Results) -> String {
             quoted(&one.output)
         ));
     }
-    if let Some(load) = run.load.as_ref().filter(|_| !run.agents.is_empty()) {
-        parts.extend(load::samples(run, load));
-        parts.extend([
-            text([load::agents(run, load)]),
-            text(load::steps(load)),
-            text(load::monitors(load)),
-            text(load::figures(load)),
-        ]);
-        parts.extend(load::capacity(load).map(|(trials, found)| format!("{trials}\n{found}")));
-    }
-    if let Some(view) = run.suite.as_ref().filter(|view| view.listed > 0) {
-        parts.extend(suite::failures(results.tests()));
-        parts.extend([
-            text(suite::grid(view, results.tests())),
-            text([suite::agents(run)]),
-            text([suite::figures(view)]),
-        ]);
-    }
-    if let Some(view) = run.replay.as_ref().filter(|view| view.counts.cases > 0) {
-        parts.extend([
-            replay::examples(view),
-            text(replay::agents(run)),
-            text([replay::types(view, replay::MOST_TYPES)]),
-            text(replay::causes(view)),
-            text([replay::figures(view)]),
-        ]);
-    }
-    if let Some(view) = run.model.as_ref().filter(|view| !view.executors.is_empty()) {
-        parts.extend([
-            text([model::executors(view)]),
-            text(model::figures(view)),
-            model::failure(view),
-        ]);
-    }
+    parts.extend(
+        run.work()
+            .into_iter()
+            .flat_map(|work| of_work(results, work)),
+    );
     parts.extend(run.comparison.as_ref().map(crate::comparison::in_a_summary));
     parts.push(labelled("warning", run.warnings.iter().cloned()));
     parts.push(conclusion(run));
@@ -58,20 +28,59 @@ pub fn summary(results: &Results) -> String {
     parts.join("\n")
 }
 
+/// Nothing, for work that has not begun.
+fn of_work(results: &Results, work: WorkView<'_>) -> Vec<String> {
+    let (run, mut parts) = (&results.run, Vec::new());
+    match work {
+        WorkView::Load(_) if run.agents.is_empty() => {}
+        WorkView::Load(load) => {
+            parts.extend(load::samples(run, load));
+            parts.extend([
+                text([load::agents(run, load)]),
+                text(load::steps(load)),
+                text(load::monitors(load)),
+                text(load::figures(load)),
+            ]);
+            parts.extend(load::capacity(load).map(|(trials, found)| format!("{trials}\n{found}")));
+        }
+        WorkView::Tests(view) if view.listed == 0 => {}
+        WorkView::Tests(view) => {
+            parts.extend(suite::failures(results.tests()));
+            parts.extend([
+                text(suite::grid(view, results.tests())),
+                text([suite::agents(run)]),
+                text([suite::figures(view)]),
+            ]);
+        }
+        WorkView::Replay(view) if view.counts.cases == 0 => {}
+        WorkView::Replay(view) => parts.extend([
+            replay::examples(view),
+            text(replay::agents(run)),
+            text([replay::types(view, replay::MOST_TYPES)]),
+            text(replay::causes(view)),
+            text([replay::figures(view)]),
+        ]),
+        WorkView::Model(view) if view.executors.is_empty() => {}
+        WorkView::Model(view) => parts.extend([
+            text([model::executors(view)]),
+            text(model::figures(view)),
+            model::failure(view),
+        ]),
+    }
+    parts
+}
+
 /// What it does, a line each.
 pub(crate) fn subject(run: &RunView) -> Vec<String> {
-    let load = run
-        .load
-        .iter()
-        .map(|load| format!("{}, {}", load.request, load.asked));
-    let suite = run
-        .suite
-        .iter()
-        .filter(|suite| !run.name.ends_with(&suite.command))
-        .map(|suite| suite.command.clone());
-    load.chain(suite)
-        .chain(run.replay.iter().map(replay::subject))
-        .chain(run.model.iter().map(ModelView::subject))
+    let own = run.work().and_then(|work| match work {
+        WorkView::Load(load) => Some(format!("{}, {}", load.request, load.asked)),
+        WorkView::Tests(suite) => {
+            Some(suite.command.clone()).filter(|command| !run.name.ends_with(command))
+        }
+        WorkView::Replay(replay) => Some(replay::subject(replay)),
+        WorkView::Model(model) => Some(model.subject()),
+    });
+    own.into_iter()
         .chain(Some(run.description.clone()).filter(|text| !text.is_empty()))
         .map(|line| printable(&line))
         .collect()

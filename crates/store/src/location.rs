@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions, install_default_drivers};
 use sqlx::{AnyPool, ConnectOptions, Connection, Executor};
-use testrig_protocol::plan::Invalid;
+use testrig_plan::Invalid;
 use url::Url;
 
 use crate::Error;

@@ -4,9 +4,9 @@ use serde::de::DeserializeOwned;
 use serde_json::from_str as parse;
 use sqlx::any::AnyRow;
 use sqlx::{Row, query, query_as, query_scalar};
+use testrig_plan::Plan;
 use testrig_protocol::RunId;
 use testrig_protocol::client::PAGE;
-use testrig_protocol::plan::Plan;
 use testrig_protocol::record::{Saved, SavedRun};
 use testrig_protocol::view::{Point, RunSummary, RunView};
 

@@ -2,8 +2,8 @@
 
 use serde_json::{from_str as parse, to_string as json};
 use sqlx::{Any, AnyConnection, Transaction, query, query_as, query_scalar};
+use testrig_plan::Plan;
 use testrig_protocol::RunId;
-use testrig_protocol::plan::Plan;
 use testrig_protocol::record::{Batch, Machines, RunRecord};
 use testrig_protocol::tally::Tally;
 use testrig_protocol::view::{Kind, Point, RunState, RunView};

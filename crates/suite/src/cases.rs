@@ -19,20 +19,6 @@ const FRAME: usize = 100;
 /// More than these cannot fit, so they need not be read.
 pub(crate) const MOST_CASES: usize = MOST_BESIDES / FRAME;
 
-/// The line near the end of an output that is likeliest to say what went wrong.
-pub(crate) fn telling_line(output: &str) -> &str {
-    let last = || {
-        output
-            .lines()
-            .rev()
-            .map(str::trim)
-            .filter(|line| !line.is_empty())
-            .take(10)
-    };
-    let error = last().find(|line| line.to_lowercase().contains("error:"));
-    error.or(last().next()).unwrap_or_default()
-}
-
 /// The case of a process that gave no result.
 pub(crate) fn unfinished(finished: Finished, limit: Duration) -> Case {
     let (outcome, message) = match finished.exit {

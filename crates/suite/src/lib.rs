@@ -19,51 +19,14 @@ mod rust;
 
 use std::time::Duration;
 
-use testrig_os::guard::{Exit, Finished, Mode, Program};
+use testrig_os::guard::{Exit, Fault, Finished, Mode, Program, UNLIMITED};
 
 pub use built::{Built, build};
 pub use engine::Engine;
 pub use listing::{Place, Suite};
 
-/// For steps whose time the caller limits.
-const UNLIMITED: Duration = Duration::from_secs(366 * 24 * 3600);
 /// The most that is read of a listing or a report.
 const LARGEST_TEXT: usize = 64 << 20;
-
-/// Why an agent cannot run the suite.
-#[derive(Debug)]
-pub struct Fault {
-    pub why: String,
-    pub output: String,
-}
-
-impl<E: std::error::Error> From<E> for Fault {
-    fn from(error: E) -> Self {
-        Self::new(error.to_string())
-    }
-}
-
-impl Fault {
-    pub fn new(why: impl Into<String>) -> Self {
-        Self {
-            why: why.into(),
-            output: String::new(),
-        }
-    }
-
-    /// Of a program, called `what`, that did not succeed.
-    pub fn of(what: &str, finished: Finished) -> Self {
-        let output = finished.output + &finished.aside;
-        let end = finished
-            .exit
-            .map_or("ran out of time".to_owned(), |exit| exit.to_string());
-        let why = match cases::telling_line(&output) {
-            "" => format!("{what} {end}"),
-            line => format!("{what} {end}: {line}"),
-        };
-        Self { why, output }
-    }
-}
 
 /// Runs a program, and returns its whole standard output too. With too much of it, it has failed.
 async fn read(program: &Program, limit: Duration) -> (Finished, String) {

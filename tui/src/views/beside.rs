@@ -5,10 +5,11 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Padding, Paragraph, Widget};
+use testrig_protocol::replay::ReplayView;
 use testrig_protocol::units;
-use testrig_protocol::view::RunView;
+use testrig_protocol::view::{RunView, WorkView};
 
-use super::{pager, run_panel, suite_panels};
+use super::{figures, pager, run_panel, suite_panels};
 use crate::app::App;
 use crate::{Tie, theme, widgets};
 
@@ -41,13 +42,9 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) -> Rect {
     {
         let mut block =
             theme::panel(format!("run {}: {}", run.id, run.name)).padding(Padding::horizontal(1));
-        let expected = run
-            .replay
-            .as_ref()
-            .map(|_| " these mismatches are expected ")
-            .or(run.model.as_ref().map(|_| " its failure is expected "));
-        if let Some(note) = expected.filter(|_| app.tie == Tie::Demo) {
-            block = block.title_bottom(Line::styled(note, theme::QUIET).right_aligned());
+        if let Some(note) = run_panel::expected(app, run) {
+            block =
+                block.title_bottom(Line::styled(format!(" {note} "), theme::QUIET).right_aligned());
         }
         let width = pager::width(area);
         let lines = lines(run, width)
@@ -61,89 +58,61 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) -> Rect {
 }
 
 fn lines(run: &RunView, width: usize) -> Vec<Line<'static>> {
-    let mut lines = Vec::new();
-    if let Some(load) = &run.load {
-        lines.push(run_panel::progress(
-            run,
-            load.progress(),
-            load.progress_in_words(),
-            width,
-        ));
-        lines.push(
-            format!(
-                "{}, {} failed",
-                units::counted(load.requests, "request"),
-                units::count(load.failed)
-            )
-            .into(),
-        );
-        lines.push(
-            format!(
-                "{}, p95 {}",
-                units::rate(run.rate()),
-                units::latency(load.latency_ms.p95)
-            )
-            .into(),
-        );
-    }
-    if let Some(suite) = &run.suite {
-        lines.push(run_panel::progress(
-            run,
-            suite.progress(),
-            suite_panels::fraction(suite.listed - suite.left, suite.listed),
-            width,
-        ));
-        lines.extend(
-            run_panel::flow(run_panel::suite_figures(suite), 2, width)
-                .into_iter()
-                .take(1),
-        );
-        lines.extend(suite_panels::bucket_bars(run, width));
-    }
-    if let Some(model) = &run.model {
-        lines.push(run_panel::progress(
-            run,
-            model.progress,
-            units::counted(model.steps, "step"),
-            width,
-        ));
-        lines.extend(
-            run_panel::flow(run_panel::model_figures(model), 2, width)
-                .into_iter()
-                .take(1),
-        );
-        for failure in model.failure.iter() {
-            lines.extend([
-                Line::styled(format!("✗ {}", failure.step), theme::BAD),
-                failure.shrinking_in_words().into(),
-            ]);
+    let Some(work) = run.work() else {
+        return Vec::new();
+    };
+    let (part, words) = work.progress();
+    let first = |figures| widgets::flow(figures, 2, width).into_iter().take(1);
+    let (words, rest): (_, Vec<_>) = match work {
+        WorkView::Load(load) => {
+            let requests = units::counted(load.requests, "request");
+            let counts = format!("{requests}, {} failed", units::count(load.failed));
+            let p95 = units::latency(load.latency_ms.p95);
+            let pace = format!("{}, p95 {p95}", units::rate(run.rate()));
+            (words, vec![counts.into(), pace.into()])
         }
-    }
-    if let Some(replay) = &run.replay {
-        let words = format!(
-            "{}/{}",
-            units::count(replay.counts.cases),
-            units::count(replay.asked)
+        WorkView::Tests(suite) => (
+            suite_panels::fraction(suite.listed - suite.left, suite.listed),
+            first(figures::suite_figures(suite))
+                .chain(suite_panels::bucket_bars(run, width))
+                .collect(),
+        ),
+        WorkView::Replay(replay) => {
+            let [done, all] = [replay.counts.cases, replay.asked].map(units::count);
+            let counts = first(figures::replay_counts(replay));
+            (
+                format!("{done}/{all}"),
+                counts.chain(causes(replay)).collect(),
+            )
+        }
+        WorkView::Model(model) => {
+            let failure = model.failure.iter().flat_map(|failure| {
+                [
+                    Line::styled(format!("✗ {}", failure.step), theme::BAD),
+                    failure.shrinking_in_words().into(),
+                ]
+            });
+            let figures = first(figures::model_figures(model));
+            (
+                units::counted(model.steps, "step"),
+                figures.chain(failure).collect(),
+            )
+        }
+    };
+    [vec![run_panel::progress(run, part, words, width)], rest].concat()
+}
+
+fn causes(replay: &ReplayView) -> impl Iterator<Item = Line<'static>> {
+    let counts = replay
+        .causes
+        .iter()
+        .map(|one| units::count(one.count).len());
+    let widest = counts.max().unwrap_or(0);
+    replay.causes.iter().map(move |one| {
+        let count = Span::styled(
+            format!("{:>widest$} ", units::count(one.count)),
+            theme::of_reason(Some(one.reason)).1,
         );
-        lines.push(run_panel::progress(run, replay.progress(), words, width));
-        lines.extend(
-            run_panel::flow(run_panel::replay_counts(replay), 2, width)
-                .into_iter()
-                .take(1),
-        );
-        let widest = replay
-            .causes
-            .iter()
-            .map(|one| units::count(one.count).len())
-            .max()
-            .unwrap_or(0);
-        lines.extend(replay.causes.iter().map(|one| {
-            let count = Span::styled(
-                format!("{:>widest$} ", units::count(one.count)),
-                theme::of_reason(Some(one.reason)).1,
-            );
-            Line::from_iter([count, one.cause.clone().into()])
-        }));
-    }
-    lines
+        Line::from_iter([count, one.cause.clone().into()])
+    })
 }

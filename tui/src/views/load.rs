@@ -3,6 +3,7 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
+use testrig_protocol::view::Kind;
 
 use super::load_charts::{self, Subject};
 use super::{agent_table, load_panels, run_panel};
@@ -16,7 +17,7 @@ const WIDE: u16 = 110;
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let Some((run, load)) = app.state.load() else {
-        return run_panel::draw_none(app, "load", area, buffer);
+        return run_panel::draw_none(app, Some(Kind::Load), area, buffer);
     };
     let tall = area.height >= TALL;
     let steps = (load.steps.len() as u16).min(area.height / 5) + FRAME_HEIGHT;

@@ -7,6 +7,7 @@ mod beside;
 mod console;
 mod difference;
 mod events;
+mod figures;
 mod frame;
 mod load;
 mod load_charts;

@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Padding, Paragraph, Widget};
 use testrig_protocol::model::{ExecutorState, Failure, ModelView, Moment};
 use testrig_protocol::units;
-use testrig_protocol::view::RunView;
+use testrig_protocol::view::{Kind, RunView};
 
 use super::{pager, run_panel, side_by_side};
 use crate::app::App;
@@ -23,7 +23,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     ]));
     widgets::shortened(&buttons(app), top.width.into()).render(top, buffer);
     let Some((run, model)) = app.state.model() else {
-        return run_panel::draw_none(app, "model", area, buffer);
+        return run_panel::draw_none(app, Some(Kind::Model), area, buffer);
     };
     let [above, rest] = area.layout(&Layout::vertical([
         Length(run_panel::height(run, area)),

@@ -3,6 +3,7 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
+use testrig_protocol::view::{RunView, WorkView};
 
 use super::agent_table::{self, OVERVIEW, SUITE};
 use super::load_charts::{self, Subject};
@@ -41,50 +42,45 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let [above, middle, table, below] = area.layout(&Layout::vertical(heights));
 
     match run {
-        None => run_panel::draw_none(app, "run", middle, buffer),
+        None => run_panel::draw_none(app, None, middle, buffer),
         Some(run) => {
             run_panel::draw(app, run, above, buffer);
-            // The middle of the screen belongs to the kind of run.
-            if let Some(load) = &run.load {
-                let subjects = [Subject::Throughput, Subject::Latency, Subject::Errors];
-                for (subject, area) in subjects.into_iter().zip(side_by_side::<3>(middle)) {
-                    load_charts::draw(subject, (run, load), &app.state.points, area, buffer);
-                }
-            }
-            if let Some(view) = &run.replay {
-                let [upper, lower] = middle.layout(&Layout::vertical([
-                    Fill(1),
-                    Length(if middle.height >= 2 * LEAST_CHART - 2 {
-                        middle.height / 2
-                    } else {
-                        0
-                    }),
-                ]));
-                replay::causes(app, view, upper, buffer);
-                replay::types(view, lower, buffer);
-            }
-            if let Some(view) = &run.model {
-                let [left, right] = side_by_side(middle);
-                model::chart(view, left, buffer);
-                model::walks(run, view, right, buffer);
-            }
-            if let Some(suite) = &run.suite {
-                let failures = if middle.height >= 2 * LEAST_CHART - 2 {
-                    middle.height / 2
-                } else {
-                    0
-                };
-                let [upper, lower] = middle.layout(&Layout::vertical([Fill(1), Length(failures)]));
-                let [left, right] = side_by_side(upper);
-                suite_panels::bars(run, left, buffer);
-                suite_panels::running(run, suite, right, buffer);
-                tests::results(app, suite, lower, buffer);
-            }
+            draw_work(app, run, middle, buffer);
         }
     }
     let is_suite = run.is_some_and(|run| run.suite.is_some());
     agent_table::draw(app, if is_suite { SUITE } else { OVERVIEW }, table, buffer);
     if let Some(rig) = &app.state.snapshot {
         events::list(rig, below, buffer);
+    }
+}
+
+/// The middle of the screen belongs to the kind of run.
+fn draw_work(app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
+    let half = Some(area.height / 2).filter(|&half| half >= LEAST_CHART - 1);
+    let [upper, lower] = area.layout(&Layout::vertical([Fill(1), Length(half.unwrap_or(0))]));
+    match run.work() {
+        None => {}
+        Some(WorkView::Load(load)) => {
+            let subjects = [Subject::Throughput, Subject::Latency, Subject::Errors];
+            for (subject, area) in subjects.into_iter().zip(side_by_side::<3>(area)) {
+                load_charts::draw(subject, (run, load), &app.state.points, area, buffer);
+            }
+        }
+        Some(WorkView::Tests(suite)) => {
+            let [left, right] = side_by_side(upper);
+            suite_panels::bars(run, left, buffer);
+            suite_panels::running(run, suite, right, buffer);
+            tests::results(app, suite, lower, buffer);
+        }
+        Some(WorkView::Replay(view)) => {
+            replay::causes(app, view, upper, buffer);
+            replay::types(view, lower, buffer);
+        }
+        Some(WorkView::Model(view)) => {
+            let [left, right] = side_by_side(area);
+            model::chart(view, left, buffer);
+            model::walks(run, view, right, buffer);
+        }
     }
 }

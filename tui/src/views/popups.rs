@@ -104,7 +104,7 @@ pub(super) fn form(form: &Form, area: Rect, buffer: &mut Buffer) {
         .fault
         .iter()
         .flat_map(|fault| ["✗"].into_iter().chain(fault.split(' ')));
-    text.extend(super::run_panel::flow(
+    text.extend(crate::widgets::flow(
         fault
             .map(|word| Span::styled(word.to_owned(), theme::BAD).into())
             .collect(),

@@ -7,7 +7,7 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 use testrig_protocol::replay::{Counts, ReplayView, TypeView};
 use testrig_protocol::units;
-use testrig_protocol::view::RunView;
+use testrig_protocol::view::{Kind, RunView};
 
 use super::run_panel;
 use crate::app::{App, Tab};
@@ -19,7 +19,7 @@ const WIDE: u16 = 130;
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let Some((run, replay)) = app.state.replay() else {
-        return run_panel::draw_none(app, "replay", area, buffer);
+        return run_panel::draw_none(app, Some(Kind::Replay), area, buffer);
     };
     let above = run_panel::height(run, area);
     let height = |rows: usize, share: u16| {

@@ -33,7 +33,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
             detail(run, middle, buffer);
         }
         None if app.filter.is_empty() => {
-            run_panel::draw_none(app, "run", above.union(middle), buffer)
+            run_panel::draw_none(app, None, above.union(middle), buffer)
         }
         None => widgets::empty(
             theme::panel("runs"),

@@ -7,6 +7,7 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 use testrig_protocol::suite::SuiteView;
 use testrig_protocol::units::NONE;
+use testrig_protocol::view::Kind;
 
 use super::{run_panel, side_by_side, suite_panels};
 use crate::app::{App, Tab};
@@ -16,7 +17,7 @@ use crate::{theme, widgets};
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let Some((run, suite)) = app.state.suite() else {
-        return run_panel::draw_none(app, "suite", area, buffer);
+        return run_panel::draw_none(app, Some(Kind::Tests), area, buffer);
     };
     // From the agents alone, so that the panels stay still while buckets come and go.
     let bars = (run.agents.len() * 3).clamp(3, 100) as u16 + 2;

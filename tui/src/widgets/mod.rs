@@ -66,3 +66,18 @@ pub(crate) fn tail(text: &str, width: usize) -> Span<'static> {
     let kept = &letters[letters.len() - fitting.count()..];
     Span::raw(if cut && width > 0 { "…" } else { "" }.to_owned() + &kept.concat())
 }
+
+/// Puts as many items on each line as fit, `gap` apart.
+pub(crate) fn flow(items: Vec<Line<'static>>, gap: usize, width: usize) -> Vec<Line<'static>> {
+    let mut lines: Vec<Line<'static>> = Vec::new();
+    for item in items {
+        match lines.last_mut() {
+            Some(line) if line.width() + gap + item.width() <= width => {
+                line.push_span(" ".repeat(gap));
+                line.extend(item);
+            }
+            _ => lines.push(item),
+        }
+    }
+    lines
+}

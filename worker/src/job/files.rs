@@ -6,10 +6,10 @@ use std::sync::Arc;
 use testrig_client::Error;
 use testrig_files::scan::Selection;
 use testrig_files::{Content, Parcel};
+use testrig_os::guard::Fault;
 use testrig_protocol::files::{Collected, Shelf};
 use testrig_protocol::units;
 use testrig_protocol::worker::Stage;
-use testrig_suite::Fault;
 use tokio::task::spawn_blocking;
 
 use super::Job;

@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use testrig_load::{Collected, Engine, Inputs};
+use testrig_os::guard::Fault;
 use testrig_plan::Load;
 use testrig_protocol::worker::{News, Stage};
-use testrig_suite::Fault;
 use tokio::time::sleep_until;
 
 use super::Job;

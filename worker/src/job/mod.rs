@@ -8,75 +8,30 @@ mod model;
 mod replay;
 mod reporter;
 mod suite;
+mod tools;
 mod workspace;
 
-use std::num::NonZeroUsize;
 use std::panic::AssertUnwindSafe;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use testrig_client::{Access, Transfer};
-use testrig_files::Cache;
-use testrig_load::Mask;
-use testrig_os::addresses::Lender;
-use testrig_os::guard::{Excerpt, Mode, Program};
+use testrig_client::Transfer;
+use testrig_http::Mask;
+use testrig_os::guard::{Excerpt, Fault, Mode, Program};
 use testrig_plan::{Attachment, IpSwitching, Plan, Secrets, Site, Work};
-use testrig_protocol::worker::{Instance, JobEnd, News, Seat, Stage};
-use testrig_protocol::{AgentName, LeaseId, units};
+use testrig_protocol::worker::{JobEnd, News, Seat, Stage};
+use testrig_protocol::{LeaseId, units};
 use testrig_replay::Replayer;
-use testrig_suite::{Fault, Place, Suite};
-use tokio::sync::{Mutex, watch};
+use testrig_suite::{Place, Suite};
+use tokio::sync::watch;
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::timeout;
 
 pub(crate) use self::direction::Direction;
 pub(crate) use self::reporter::Reporter;
+pub(crate) use self::tools::Tools;
 use self::workspace::Workspace;
-use crate::Config;
 use crate::outbox::Outbox;
-
-/// What every job of a worker uses.
-pub(crate) struct Tools {
-    name: AgentName,
-    access: Access,
-    instance: Instance,
-    threads: NonZeroUsize,
-    pub monitor_only: bool,
-    folder: PathBuf,
-    pieces: Cache,
-    /// So many bytes of earlier runs.
-    keep: u64,
-    /// It belongs to one command, which may share its folder with others.
-    pub is_local: bool,
-    /// A job that was given up may still be cleaning up when the next is ordered.
-    turn: Mutex<()>,
-    /// Or still be using its source addresses.
-    addresses: Mutex<()>,
-}
-
-impl Tools {
-    pub fn new(config: &Config, instance: Instance) -> Self {
-        let folder = config.data.join(config.name.as_str());
-        Self {
-            name: config.name.clone(),
-            access: config.access.clone(),
-            instance,
-            threads: config.threads,
-            monitor_only: config.monitor_only,
-            pieces: Cache::new(folder.join("pieces"), false),
-            folder,
-            keep: if config.keeps_secret { config.keep } else { 0 },
-            is_local: !config.keeps_secret,
-            turn: Mutex::new(()),
-            addresses: Mutex::new(()),
-        }
-    }
-
-    pub fn lender(&self) -> std::io::Result<Lender> {
-        Lender::new(self.name.as_str())
-    }
-}
 
 /// What a job is told once, at its start.
 pub(crate) struct Brief {
@@ -194,27 +149,13 @@ impl Job {
                 .await
         };
         let prepared = tokio::select! {
-            prepared = timeout(limit.get(), contained(self.prepare(plan, &mut workspace))) => Some(prepared),
-            () = dismissed => None,
+                    prepared = self.prepare_in_time(plan, &mut workspace) => Some(prepared),
+                    () = dismissed => None,
         };
-        let mut suite = None;
-        let outcome = match (prepared, &plan.work) {
-            (None, _) => Ok(()),
-            (Some(Err(_)), _) => Err(Fault {
-                why: format!(
-                    "it was still {} after timeouts.setup, which is {limit}",
-                    self.reporter.standing.stage
-                ),
-                output: self.printed.to_string(),
-            }),
-            (Some(Ok(Err(fault))), _) => Err(fault),
-            (Some(Ok(Ok(_))), Work::Load(load)) => contained(self.make_load(load)).await,
-            (Some(Ok(Ok(_))), Work::Replay(replay)) => contained(self.replay(replay)).await,
-            (Some(Ok(Ok(_))), Work::Model(model)) => contained(self.execute(model)).await,
-            (Some(Ok(Ok(None))), Work::Tests(_)) => Ok(()),
-            (Some(Ok(Ok(Some(listed)))), Work::Tests(_)) => {
-                contained(self.run_tests(suite.insert(listed))).await
-            }
+        let (outcome, suite) = match prepared {
+            None => (Ok(()), None),
+            Some(Err(fault)) => (Err(fault), None),
+            Some(Ok(suite)) => (contained(self.work(plan, suite.as_ref())).await, suite),
         };
         self.reporter.enter(Stage::Cleanup);
         if timeout(limit.get(), self.wind_up(plan, &mut workspace, suite))
@@ -226,6 +167,36 @@ impl Job {
             ));
         }
         outcome
+    }
+
+    async fn work(&mut self, plan: &Plan, suite: Option<&Arc<Suite>>) -> Result<(), Fault> {
+        match &plan.work {
+            Work::Load(load) => self.make_load(load).await,
+            Work::Tests(_) => {
+                self.run_tests(suite.expect("preparing has listed it"))
+                    .await
+            }
+            Work::Replay(replay) => self.replay(replay).await,
+            Work::Model(model) => self.execute(model).await,
+        }
+    }
+
+    async fn prepare_in_time(
+        &mut self,
+        plan: &Plan,
+        workspace: &mut Workspace,
+    ) -> Result<Option<Arc<Suite>>, Fault> {
+        let limit = plan.timeouts.setup;
+        let prepared = timeout(limit.get(), contained(self.prepare(plan, workspace))).await;
+        prepared.unwrap_or_else(|_| {
+            Err(Fault {
+                why: format!(
+                    "it was still {} after timeouts.setup, which is {limit}",
+                    self.reporter.standing.stage
+                ),
+                output: self.printed.to_string(),
+            })
+        })
     }
 
     async fn prepare(

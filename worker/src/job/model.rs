@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use testrig_executor::{Brief, Crew, Memory, Method};
 use testrig_http::Facts;
+use testrig_os::guard::Fault;
 use testrig_plan::{Executors, Model};
 use testrig_protocol::model::Sought;
 use testrig_protocol::worker::{Instance, Stage};
-use testrig_suite::Fault;
 use tokio::time::sleep_until;
 
 use super::Job;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use testrig_os::guard::Fault;
 use testrig_plan::Replay;
 use testrig_replay::Replayer;
-use testrig_suite::Fault;
 use tokio::task::spawn_blocking;
 
 use super::Job;

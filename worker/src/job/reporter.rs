@@ -1,6 +1,6 @@
 //! Numbers a job's reports, and keeps what each of them repeats.
 
-use testrig_load::Mask;
+use testrig_http::Mask;
 use testrig_protocol::LeaseId;
 use testrig_protocol::measures::{Readings, Sample};
 use testrig_protocol::replay::Findings;

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use testrig_files::{Content, Parcel};
+use testrig_os::guard::Fault;
 use testrig_plan::Tests;
 use testrig_protocol::files::Shelf;
 use testrig_protocol::suite::Build;
 use testrig_protocol::worker::Stage;
-use testrig_suite::{Built, Engine, Fault, Place, Suite};
+use testrig_suite::{Built, Engine, Place, Suite};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep_until;
 

@@ -10,11 +10,12 @@ use testrig_client::{HUB_VARIABLE, TOKEN_VARIABLE};
 use testrig_files::about;
 use testrig_http::Mask;
 use testrig_os::files::{self, Lock};
+use testrig_os::guard::Fault;
 use testrig_os::guard::Program;
 use testrig_plan::{Hook, Plan, Secrets, Site};
 use testrig_protocol::RunId;
 use testrig_protocol::worker::Seat;
-use testrig_suite::{Fault, Place};
+use testrig_suite::Place;
 
 use super::Tools;
 
@@ -25,7 +26,17 @@ pub(super) struct Workspace {
     pub logs: PathBuf,
     commands_folder: PathBuf,
     variables: BTreeMap<OsString, OsString>,
+    has_secrets: bool,
     _lock: Lock,
+}
+
+impl Drop for Workspace {
+    /// The folder is kept, and a setup may have handed a secret on.
+    fn drop(&mut self) {
+        if self.has_secrets {
+            let _ = fs::remove_file(self.folder.join("env"));
+        }
+    }
 }
 
 impl Workspace {
@@ -118,6 +129,7 @@ impl Workspace {
             logs,
             commands_folder,
             variables: program.variables,
+            has_secrets: !secrets.0.is_empty(),
             _lock: lock,
         })
     }

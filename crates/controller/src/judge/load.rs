@@ -51,7 +51,10 @@ pub(crate) fn findings(run: &Run, asked: &Load, load: &LoadView) -> Vec<(Verdict
     }
     if run.leases.iter().any(Lease::has_worked) {
         let aborted = matches!(run.record.closed, Some((_, Closing::Aborted(_))));
-        let cut_short = matches!(run.record.closed, Some((_, Closing::Exhausted(_))));
+        let cut_short = matches!(
+            run.record.closed,
+            Some((_, Closing::Exhausted(_) | Closing::GivenUp(_)))
+        );
         for (threshold, outcome) in asked.thresholds.iter().zip(&load.thresholds) {
             // Samples that were lost with their worker, or never taken, say nothing about the target.
             let unmeasured =

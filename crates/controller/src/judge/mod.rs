@@ -12,6 +12,7 @@ use testrig_protocol::Verdict;
 use testrig_protocol::comparison::Drift;
 use testrig_protocol::record::{Closing, LeaseState};
 use testrig_protocol::view::RunView;
+use testrig_protocol::worker::Stage;
 
 use crate::run::Run;
 
@@ -89,7 +90,13 @@ pub(crate) fn warnings(run: &Run, view: &RunView) -> Vec<String> {
                 (_, LeaseState::Failed(why)) if run.record.started.is_some() => {
                     vec![format!("agent {} failed: {why}", lease.record.agent)]
                 }
-                (Work::Load(asked), _) => load::troubles(lease, asked),
+                (_, LeaseState::Lost) if lease.record.standing.stage == Stage::Cleanup => {
+vec![format!("agent {} was lost after its work, so it has sent no artifacts and may not have cleaned up", lease.record.agent)]
+}
+(Work::Load(_) | Work::Replay(_), LeaseState::Lost) if !lease.has_worked() => {
+vec![format!("agent {} was lost before it had begun", lease.record.agent)]
+}
+(Work::Load(asked), _) => load::troubles(lease, asked),
                 (Work::Replay(asked), _) => load::troubles(lease, &asked.load),
                 (Work::Model(_), _) => Vec::from_iter(model::trouble(lease)),
                 (Work::Tests(tests), _) => Vec::from_iter(suite::trouble(lease, tests)),

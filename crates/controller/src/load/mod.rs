@@ -3,6 +3,7 @@
 //! Shares shrink before others grow. Nothing is handed out while some worker may still be using
 //! it, so the rig never makes more load than was asked for.
 
+mod blocks;
 pub(crate) mod capacity;
 mod mix;
 pub(crate) mod stocks;
@@ -15,13 +16,11 @@ use testrig_protocol::tally::Cause;
 use testrig_protocol::units;
 use testrig_protocol::worker::Share;
 
+use self::blocks::{LEAST_BLOCK_PER_USER, block_sizes, blocks};
 use crate::lease::Lease;
 use crate::rig::Rig;
 use crate::shares::{divide, divide_within};
 
-/// A worker is given iterations for about this long. It is what a lost worker takes with it.
-const BLOCK: Duration = Duration::from_secs(2);
-const LEAST_BLOCK_PER_USER: f64 = 4.0;
 /// A ramp of users moves in steps of this many seconds.
 const RAMP_STEP: f64 = 0.2;
 
@@ -60,44 +59,8 @@ pub(crate) fn rebalance(
     members.sort_by(|a, b| a.record.agent.cmp(&b.record.agent));
 
     let asked = u64::from(users_at(load, shape(load, books), elapsed));
-    // A worker that cannot be reached goes on with its share until its lease ends.
-    let out_of_reach = |all: u64, part: fn(Share) -> u32| {
-        let live = others.iter().filter(|lease| lease.is_live());
-        all.saturating_sub(
-            live.map(|lease| u64::from(part(lease.record.ordered)))
-                .sum(),
-        )
-    };
-    let each = |figure: fn(&Lease) -> u32| {
-        Vec::from_iter(members.iter().map(|one| u64::from(figure(one))))
-    };
-    let (mut weights, limits) = (
-        each(|m| m.record.weight.get()),
-        each(|m| m.record.progress.most_users),
-    );
-    let (needed, most) = (
-        out_of_reach(asked, |share| share.users),
-        limits.iter().sum(),
-    );
-    let preparing = others
-        .iter()
-        .any(|l| l.record.state == LeaseState::Preparing);
-    let least = if load.arrivals.is_some() {
-        needed.min(1)
-    } else {
-        needed
-    };
-    if least > most && !members.is_empty() && !preparing {
-        return Err(Closing::Overtaxed(no_room(&members, least, most)));
-    }
-    let dues = divide_within(needed, &weights, &limits);
-    weights
-        .iter_mut()
-        .zip(&dues)
-        .filter(|(_, due)| **due == 0)
-        .for_each(|(weight, _)| *weight = 0);
     let whole = load.arrivals.map_or(0, |_| u64::from(Share::WHOLE_RATE));
-    let rates = divide(out_of_reach(whole, |share| share.rate), &weights);
+    let (dues, rates) = dues(load, (asked, whole), &members, &others)?;
 
     let (sizes, portions) = match load.arrivals {
         Some(_) => (
@@ -157,6 +120,43 @@ pub(crate) fn rebalance(
     ))
 }
 
+/// Each member's due of the `asked` users, and of the `whole` rate.
+fn dues(
+    load: &Load,
+    (asked, whole): (u64, u64),
+    members: &[&mut Lease],
+    others: &[&mut Lease],
+) -> Result<(Vec<u64>, Vec<u64>), Closing> {
+    // A worker that cannot be reached goes on with its share until its lease ends.
+    let within_reach = |all: u64, part: fn(Share) -> u32| {
+        let live = others.iter().filter(|lease| lease.is_live());
+        all.saturating_sub(
+            live.map(|lease| u64::from(part(lease.record.ordered)))
+                .sum(),
+        )
+    };
+    let each = |figure: fn(&Lease) -> u32| {
+        Vec::from_iter(members.iter().map(|one| u64::from(figure(one))))
+    };
+    let mut weights = each(|m| m.record.weight.get());
+    let limits = each(|m| m.record.progress.most_users);
+    let needed = within_reach(asked, |share| share.users);
+    let least = load.arrivals.map_or(needed, |_| needed.min(1));
+    let most = limits.iter().sum();
+    let is_preparing = |lease: &&mut Lease| lease.record.state == LeaseState::Preparing;
+    if least > most && !members.is_empty() && !others.iter().any(is_preparing) {
+        return Err(Closing::Overtaxed(no_room(members, least, most)));
+    }
+    let users = divide_within(needed, &weights, &limits);
+    for (weight, _) in weights.iter_mut().zip(&users).filter(|(_, due)| **due == 0) {
+        *weight = 0;
+    }
+    Ok((
+        users,
+        divide(within_reach(whole, |share| share.rate), &weights),
+    ))
+}
+
 fn no_room(members: &[&mut Lease], needed: u64, most: u64) -> String {
     let names = units::list(members.iter().map(|m| m.record.agent.to_string()), 5);
     let (needed, most) = (units::count(needed), units::count(most));
@@ -171,47 +171,11 @@ fn no_room(members: &[&mut Lease], needed: u64, most: u64) -> String {
     )
 }
 
-/// How many iterations each member is to have in hand, if each of its `units` makes `pace` a second.
-fn block_sizes(pace: f64, units: &[u64], least_per_unit: f64) -> Vec<u64> {
-    let per_unit = (pace * BLOCK.as_secs_f64()).max(least_per_unit);
-    let size =
-        |&units: &u64| (per_unit * units as f64).max(LEAST_BLOCK_PER_USER * units.min(1) as f64);
-    units.iter().map(|units| size(units) as u64).collect()
-}
-
 /// As much of `wanted` as is `held` already or fits in `room`.
 fn take(wanted: u64, held: u64, room: &mut u64) -> u64 {
     let more = wanted.saturating_sub(held).min(*room);
     *room -= more;
     wanted.min(held + more)
-}
-
-/// How many iterations each member may start in all, out of the `available` ones.
-fn blocks(available: u64, members: &[&mut Lease], weights: &[u64], sizes: &[u64]) -> Vec<u64> {
-    let started = |lease: &Lease| lease.record.progress.using.iterations;
-    let unstarted = available.saturating_sub(members.iter().map(|m| started(m)).sum());
-    let portions = divide(unstarted, weights);
-    let mut pool = available.saturating_sub(members.iter().map(|m| m.record.held.iterations).sum());
-
-    let mut short = false;
-    let mut limits = Vec::with_capacity(members.len());
-    for ((member, &portion), &size) in members.iter().zip(&portions).zip(sizes) {
-        let block = portion.min(size);
-        let mut limit = member.record.ordered.iterations;
-        if limit.saturating_sub(started(member)) < block.div_ceil(2) {
-            let wanted = started(member) + block;
-            limit = take(wanted, member.record.held.iterations, &mut pool);
-            short |= limit < wanted;
-        }
-        limits.push(limit);
-    }
-    // Call back what others have beyond their portion, or one slow agent would hold up the end.
-    if short {
-        for ((limit, member), portion) in limits.iter_mut().zip(members).zip(portions) {
-            *limit = (*limit).min(started(member) + portion);
-        }
-    }
-    limits
 }
 
 /// Whether a load has nothing more to start, `elapsed` into it.

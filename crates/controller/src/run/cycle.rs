@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use testrig_plan::{Load, Work};
+use testrig_plan::Work;
 use testrig_protocol::record::{Closing, Gap, LeaseState};
 use testrig_protocol::units;
-use testrig_protocol::worker::{JobEnd, Stage};
+use testrig_protocol::worker::JobEnd;
 
 use super::Run;
 use crate::lease::Lease;
 use crate::rig::Rig;
 use crate::suite::Suite;
-use crate::{load, view};
+use crate::view;
 
 /// Workers end a timed load by their own clocks. The hub's order to finish is only a backstop.
 const BACKSTOP: Duration = Duration::from_secs(1);
@@ -105,42 +105,6 @@ impl Run {
         })
     }
 
-    fn reason_to_end_load(&self, load: &Load, rig: &Rig) -> Option<Closing> {
-        let elapsed = self.elapsed(rig.now);
-        if self.is_open()
-            && self.record.started.is_some()
-            && load::is_complete(load, elapsed, &self.leases)
-        {
-            return Some(Closing::Complete);
-        }
-        // The last requests of a complete run are still part of it.
-        let going = match self.record.closed {
-            None => true,
-            Some((_, Closing::Complete)) => {
-                self.live().any(|l| l.record.standing.stage == Stage::Ready)
-            }
-            Some(_) => false,
-        };
-        self.timed_out(elapsed)
-            .filter(|_| going && load.duration().is_none())
-    }
-
-    fn reason_to_end_suite(&self, rig: &Rig) -> Option<Closing> {
-        let (suite, tests) = (self.suite.as_ref()?, self.plan.work.tests()?);
-        let enlisted = self.record.enlisted.filter(|_| self.is_open())?;
-        let timed_out = self.timed_out(rig.now.since(enlisted));
-        let finished = self
-            .record
-            .suite
-            .environments
-            .iter()
-            .all(|one| one.finished);
-        let halted = tests.fail_fast && tests.diagnose == 0 && suite.has_failures();
-        // A timeout that cuts only a diagnosis short must not change the verdict.
-        let complete = finished || halted || timed_out.is_some() && suite.has_all_outcomes();
-        complete.then_some(Closing::Complete).or(timed_out)
-    }
-
     pub(super) fn timed_out(&self, elapsed: Duration) -> Option<Closing> {
         let limit = self
             .plan
@@ -164,14 +128,7 @@ impl Run {
                 Some(self.plan.grace_to_hand_over())
             }
             // No test is running, but fixtures are still to be torn down, and may fail.
-            (Some((_, Closing::Complete)), None)
-                if self
-                    .record
-                    .suite
-                    .environments
-                    .iter()
-                    .all(|one| one.finished) =>
-            {
+            (Some((_, Closing::Complete)), None) if self.record.suite.is_finished() => {
                 Some(self.plan.grace_to_hand_over())
             }
             _ => Some(self.plan.grace_to_stop()),
@@ -258,18 +215,7 @@ impl Run {
         (self.record.started, self.waiting) = (Some(rig.now), None);
         let agents = (ready > 0).then(|| format!(" on {}", units::counted(ready as u64, "agent")));
         self.note(false, format!("started{}", String::from_iter(agents)), rig);
-        if let Some(wanted) = &self.plan.agents.monitor
-            && matches!(self.plan.work, Work::Load(_))
-            && !rig
-                .agents
-                .values()
-                .any(|agent| agent.link.is_some() && self.monitors(agent))
-        {
-            self.warn(
-                &format!("no connected agent matched `monitor` ({wanted}) at the start"),
-                rig,
-            );
-        }
+        self.warn_if_unmonitored(rig);
         true
     }
 

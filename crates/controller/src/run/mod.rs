@@ -3,22 +3,25 @@
 mod cycle;
 mod load;
 mod model;
+mod monitors;
+mod orders;
+mod scale;
+mod search;
+mod suite;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use testrig_files::Content;
-use testrig_plan::{Plan, Secrets, Work};
+use testrig_plan::Plan;
 use testrig_protocol::record::{Closing, LeaseState, LoadRecord, RunRecord, SavedRun};
-use testrig_protocol::suite::{SuiteRecord, platform};
+use testrig_protocol::suite::SuiteRecord;
 use testrig_protocol::view::{Event, RunView};
-use testrig_protocol::worker::{Allotment, JobEnd, Order, Report, Seat, Stage, Task};
-use testrig_protocol::{AgentName, LeaseId, RunId, Time, Verdict};
+use testrig_protocol::worker::{JobEnd, Report, Stage};
+use testrig_protocol::{AgentName, RunId, Time, Verdict};
 
-use crate::agent::Agent;
 use crate::lease::Lease;
 use crate::rig::Rig;
-use crate::suite::{self, Catalogue, Round, Suite};
+use crate::suite::Suite;
 use crate::{Effect, view};
 
 const EVENTS_KEPT: usize = 100;
@@ -136,44 +139,6 @@ impl Run {
         run
     }
 
-    /// Lets its suite, if it has one, work on it.
-    fn with_suite(&mut self, rig: &mut Rig, work: impl FnOnce(&mut Suite, &mut Round)) {
-        let (Some(suite), Some(tests)) = (&mut self.suite, self.plan.work.tests()) else {
-            return;
-        };
-        let mut round = Round {
-            run: self.record.id,
-            tests,
-            record: &mut self.record.suite,
-            leases: &mut self.leases,
-            rig,
-            warnings: Vec::new(),
-        };
-        work(suite, &mut round);
-        for warning in round.warnings {
-            self.warn(&warning, rig);
-        }
-    }
-
-    /// Whether there is work in it that this agent is fit for.
-    pub fn can_use(&self, agent: &Agent) -> bool {
-        let environments = &self.record.suite.environments;
-        agent.may_work_for(&self.plan.agents)
-            && match environments.is_empty() {
-                true => suite::environment_of(agent, &self.plan.agents.matrix).is_some(),
-                false => environments
-                    .iter()
-                    .any(|one| !one.finished && agent.matches(&one.attributes)),
-            }
-    }
-
-    /// Whether it wants this agent's counters just now.
-    pub fn monitors(&self, agent: &Agent) -> bool {
-        self.is_open()
-            && matches!(self.plan.work, Work::Load(_))
-            && agent.is_monitor_for(&self.plan.agents)
-    }
-
     pub fn live(&self) -> impl Iterator<Item = &Lease> {
         self.leases.iter().filter(|lease| lease.is_live())
     }
@@ -223,131 +188,6 @@ impl Run {
             self.record.warnings.push(warning.clone());
             self.note(true, warning, rig);
         }
-    }
-
-    /// Gives a free agent a lease, and asks it to prepare.
-    pub fn enlist(&mut self, name: &AgentName, rig: &mut Rig) {
-        if self.record.enlisted.is_none() {
-            self.record.enlisted = Some(rig.now);
-            rig.journal.changes.runs.insert(self.record.id);
-            if let Some(suite) = &mut self.suite {
-                self.record.suite.environments = suite::environments(&self.plan.agents, rig);
-                *suite = Suite::restore(&self.record.suite, Vec::new());
-            }
-        }
-        let id = LeaseId {
-            run: self.record.id,
-            number: self.leases.len() as u32,
-        };
-        let agent = &rig.agents[name];
-        let link = agent.link.expect("a free agent is connected");
-        let allowance = self.plan.deploys().then(|| self.plan.timeouts.setup.get());
-        let seat = self.next_seat(agent, link.slots);
-        let mut lease = Lease::new(
-            id,
-            agent,
-            link.instance,
-            seat,
-            allowance.unwrap_or_default(),
-            rig,
-        );
-        let mut environments = self.record.suite.environments.iter();
-        lease.record.suite.environment = environments
-            .position(|one| agent.matches(&one.attributes))
-            .unwrap_or(0);
-        lease.record.suite.platform = platform(&agent.attributes);
-        rig.agents
-            .entry(name.clone())
-            .and_modify(|agent| agent.lease = Some(id));
-        lease.send_order(rig);
-        self.leases.push(lease);
-        (self.waiting, self.stale) = (None, true);
-        rig.reschedule |= self.suite.is_some();
-    }
-
-    /// An id is used again once its agent has left. A slot's number never is.
-    fn next_seat(&self, agent: &Agent, slots: u32) -> Seat {
-        let mut taken: Vec<_> = self.live().map(|lease| lease.record.seat.id).collect();
-        taken.sort();
-        let most = self.plan.work.tests().and_then(|tests| tests.slots);
-        Seat {
-            id: (1..)
-                .zip(taken)
-                .take_while(|(id, taken)| id == taken)
-                .count() as u32
-                + 1,
-            agents: 0,
-            weight: agent.weight(),
-            first_slot: self
-                .leases
-                .last()
-                .map_or(0, |l| l.record.seat.first_slot + l.record.seat.slots),
-            slots: most.map_or(slots, |most| slots.min(most.get())),
-        }
-    }
-
-    pub fn order(&self, lease: &Lease, rig: &Rig) -> Option<Order> {
-        let task = match (&lease.record.state, &self.suite) {
-            (LeaseState::Preparing, _) => Task::Prepare {
-                plan: self.plan.clone(),
-                seat: Seat {
-                    agents: self.live().map(|lease| lease.record.seat.id).max()?,
-                    ..lease.record.seat
-                },
-                build: lease.record.suite.build.clone(),
-                addresses: rig
-                    .agents
-                    .get(&lease.record.agent)?
-                    .record
-                    .addresses
-                    .clone(),
-                secrets: Secrets::default(),
-            },
-            (LeaseState::Working, Some(suite)) => Task::Tests(suite.order(lease)),
-            (LeaseState::Working, None) if self.plan.work.model().is_some() => {
-                Task::Walk(lease.record.instance)
-            }
-            (LeaseState::Working, None) => Task::Load {
-                elapsed: self.elapsed(rig.now),
-                share: lease.record.ordered,
-                allotment: Allotment {
-                    mix: lease.record.load.mix.clone(),
-                    grants: lease.record.load.grants.clone(),
-                    shape: (self.plan.work.load().filter(|load| load.arrivals.is_some()))
-                        .map(|load| crate::load::shape(load, &self.record.load).clone()),
-                },
-            },
-            (&LeaseState::Draining { grace }, _) => Task::Finish { grace },
-            _ => return None,
-        };
-        Some(Order {
-            lease: lease.record.id,
-            revision: lease.record.revision,
-            task,
-        })
-    }
-
-    pub fn take_listing(
-        &mut self,
-        content: &Content,
-        catalogue: Result<Catalogue, String>,
-        rig: &mut Rig,
-    ) {
-        self.stale = true;
-        let catalogue = catalogue.unwrap_or_else(|why| {
-            for index in 0..self.leases.len() {
-                let lease = &self.leases[index];
-                if lease.is_live() && lease.record.standing.listing.as_ref() == Some(content) {
-                    self.release(
-                        index,
-                        JobEnd::Failed(format!("the hub cannot read its tests: {why}")),
-                        rig,
-                    );
-                }
-            }
-            Catalogue::new()
-        });
-        self.with_suite(rig, |suite, round| suite.merge(content, &catalogue, round));
     }
 
     /// Takes a heartbeat, and returns whether the worker is to go on under that lease. A stop

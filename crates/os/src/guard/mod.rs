@@ -5,16 +5,23 @@
 //! ends every descendant, also those that left their process group or session.
 
 mod excerpt;
+mod fault;
 mod keeper;
 mod process;
 mod tree;
 
 use std::fmt;
+use std::time::Duration;
 
 pub use excerpt::Excerpt;
+pub use fault::{Fault, telling_line};
 pub use keeper::serve_if_asked;
 pub use process::{Event, Finished, Process, Program};
 
+/// It leads there even after the file has been replaced.
+pub const THIS_BINARY: &str = "/proc/self/exe";
+/// For a program whose time the caller limits.
+pub const UNLIMITED: Duration = Duration::from_secs(366 * 24 * 3600);
 /// The first argument of a keeper.
 const KEEPER: &str = "guard";
 

@@ -81,7 +81,7 @@ impl Program {
             false => io::pipe().map(|(a, b)| (a.into(), b.into()))?,
         };
         // This path works even after the binary has been replaced by an upgrade.
-        let mut child = tokio::process::Command::new("/proc/self/exe")
+        let mut child = tokio::process::Command::new(super::THIS_BINARY)
             .arg0("testrig")
             .args([KEEPER, &format!("{mode:?}")])
             .args(&self.words)

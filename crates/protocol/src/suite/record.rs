@@ -166,3 +166,9 @@ pub enum Setting {
     /// After these of its predecessors.
     After(Range<usize>),
 }
+
+impl SuiteRecord {
+    pub fn is_finished(&self) -> bool {
+        self.environments.iter().all(|one| one.finished)
+    }
+}

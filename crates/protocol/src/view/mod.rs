@@ -286,7 +286,37 @@ pub struct AgentOutput {
     pub output: String,
 }
 
+/// The part of a run that is particular to its kind.
+#[derive(Clone, Copy)]
+pub enum WorkView<'a> {
+    Load(&'a LoadView),
+    Tests(&'a SuiteView),
+    Replay(&'a ReplayView),
+    Model(&'a ModelView),
+}
+
+impl WorkView<'_> {
+    /// From 0 to 1, and in words.
+    pub fn progress(self) -> (f64, String) {
+        match self {
+            Self::Load(load) => (load.progress(), load.progress_in_words()),
+            Self::Tests(suite) => (suite.progress(), suite.progress_in_words()),
+            Self::Replay(replay) => (replay.progress(), replay.progress_in_words()),
+            Self::Model(model) => (model.progress, model.progress_in_words()),
+        }
+    }
+}
+
 impl RunView {
+    pub fn work(&self) -> Option<WorkView<'_>> {
+        match self.kind {
+            Kind::Load => self.load.as_ref().map(WorkView::Load),
+            Kind::Tests => self.suite.as_ref().map(WorkView::Tests),
+            Kind::Replay => self.replay.as_ref().map(WorkView::Replay),
+            Kind::Model => self.model.as_ref().map(WorkView::Model),
+        }
+    }
+
     /// Where it stands, in a word.
     pub fn phase(&self) -> String {
         match self.verdict {

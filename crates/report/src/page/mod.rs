@@ -5,10 +5,11 @@ mod load;
 mod model;
 mod replay;
 mod suite;
+mod timeline;
 
 use serde::Serialize;
 use testrig_protocol::units::{self, printable};
-use testrig_protocol::view::RunView;
+use testrig_protocol::view::{RunView, WorkView};
 
 use self::charts::Charts;
 use crate::table::Column::{Number, Text};
@@ -167,15 +168,12 @@ impl Page {
                 .chain(changes.map(Block::Table)),
             );
         }
-        if run.started_at.is_some() {
-            run.load.iter().for_each(|view| page.add_load(run, view));
-            run.suite
-                .iter()
-                .for_each(|view| page.add_suite(run, view, results.tests()));
-            run.replay
-                .iter()
-                .for_each(|view| page.add_replay(run, view));
-            run.model.iter().for_each(|view| page.add_model(view));
+        match run.work().filter(|_| run.started_at.is_some()) {
+            None => {}
+            Some(WorkView::Load(view)) => page.add_load(run, view),
+            Some(WorkView::Tests(view)) => page.add_suite(run, view, results.tests()),
+            Some(WorkView::Replay(view)) => page.add_replay(run, view),
+            Some(WorkView::Model(view)) => page.add_model(view),
         }
         page.add_detail("Events", [Block::Table(events(run))]);
         page

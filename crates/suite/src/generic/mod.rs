@@ -13,6 +13,7 @@ use std::path::Path;
 use testrig_os::guard::{Exit, Finished, Mode, Program};
 use testrig_plan::Framework;
 use testrig_protocol::suite::{Case, Outcome};
+use testrig_protocol::units::without_colour;
 
 use crate::listing::{Entry, Found, found};
 use crate::{Fault, LARGEST_TEXT, Suite, ask, cases};
@@ -88,7 +89,7 @@ async fn launch(suite: &Suite, base: &Program, ids: &[&str]) -> Account {
             true => read_path(&report, &mut cases),
             false
                 if printed.contains("<testsuite") && is_xml(&printed)
-                    || tap::is_tap(&uncoloured(&printed)) =>
+                    || tap::is_tap(&without_colour(&printed)) =>
             {
                 read_text(&printed, &mut cases)
             }
@@ -108,16 +109,12 @@ fn is_xml(text: &str) -> bool {
         .starts_with('<')
 }
 
-fn uncoloured(text: &str) -> String {
-    anstream::adapter::strip_str(text).to_string()
-}
-
 fn read_text(text: &str, cases: &mut Vec<Reported>) -> Result<(), String> {
     let text = text.trim_start_matches('\u{feff}');
     match text {
         _ if text.len() > LARGEST_TEXT => Err("it is larger than 64 MiB".to_owned()),
         _ if is_xml(text) => junit::read(text, cases),
-        _ => match uncoloured(text) {
+        _ => match without_colour(text) {
             text if tap::is_tap(&text) => tap::read(&text, cases),
             _ => Err("it is neither JUnit XML nor TAP, in UTF-8".to_owned()),
         },

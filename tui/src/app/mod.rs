@@ -1,24 +1,25 @@
 //! What the person has chosen: the tab, the agent, the order, and what is open over them.
 
+mod admin;
+mod agents;
+mod runs;
+mod work;
+
 use std::cell::Cell;
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::mem::take;
 
 use testrig_client::{Command, Update};
-use testrig_protocol::client::{Action, AgentChange, Scale};
-use testrig_protocol::measures::Sample;
-use testrig_protocol::view::{AgentState, AgentView, LoadView, RunAgent};
+use testrig_protocol::client::Action;
 use testrig_protocol::{AgentName, RunId};
 
-use testrig_protocol::replay::Finding;
-
+pub(crate) use self::agents::{Order, Row};
 use crate::Tie;
 use crate::chores::{Chore, News};
 use crate::console::{Console, Field, Outcome, Shown};
 use crate::form::Form;
 use crate::questions::{Choice, Question};
-use crate::state::{State, TestRow};
+use crate::state::State;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Tab {
@@ -61,47 +62,6 @@ pub(crate) enum Focus {
     /// A log, or a long answer.
     Text,
     Asking(Question, Choice),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Order {
-    Name,
-    State,
-    Weight,
-    Users,
-    Cpu,
-    Memory,
-}
-
-impl Order {
-    pub const ALL: [Self; 6] = [
-        Self::Name,
-        Self::State,
-        Self::Weight,
-        Self::Users,
-        Self::Cpu,
-        Self::Memory,
-    ];
-
-    /// The greatest figure comes first. Ties keep the order of the names.
-    fn key(self, agent: &AgentView) -> Reverse<u64> {
-        Reverse(match self {
-            Self::Name => 0,
-            Self::State => u64::MAX - agent.state as u64,
-            Self::Weight => agent.weight.get().into(),
-            Self::Users => agent.users.into(),
-            Self::Cpu => (agent.cpu_percent * 10.0) as u64,
-            Self::Memory => agent.memory_bytes,
-        })
-    }
-}
-
-/// An agent in a table, with its part in the run on show.
-#[derive(Clone, Copy)]
-pub(crate) struct Row<'a> {
-    pub agent: &'a AgentView,
-    pub part: Option<&'a RunAgent>,
-    pub is_marked: bool,
 }
 
 pub(crate) struct App {
@@ -254,41 +214,6 @@ impl App {
             && !self.console.is_unsaved
     }
 
-    pub fn causes(&self) -> &[Finding] {
-        self.state
-            .replay()
-            .map_or(&[], |(_, replay)| &replay.causes)
-    }
-
-    /// Until a person chooses one, it is the first.
-    pub fn selected_cause(&self) -> Option<(usize, &Finding)> {
-        let chosen = self
-            .causes()
-            .iter()
-            .position(|one| Some(&one.cause) == self.selected_cause.as_ref());
-        self.causes().iter().enumerate().nth(chosen.unwrap_or(0))
-    }
-
-    /// Whether the replay on show has mismatches to accept: the selected cause, or else any.
-    pub fn may_accept(&self, all: bool) -> bool {
-        let is_over = self
-            .state
-            .replay()
-            .is_some_and(|(run, _)| run.verdict.is_some());
-        let is_fit = |one: &Finding| {
-            one.reason.is_mismatch()
-                && (all || one.cause != testrig_protocol::replay::Findings::OTHER)
-        };
-        let has_any = match all {
-            true => self.causes().iter().any(is_fit),
-            false => self.selected_cause().is_some_and(|(_, one)| is_fit(one)),
-        };
-        self.tab == Tab::Replay
-            && matches!(self.focus, Focus::Tab | Focus::Output)
-            && is_over
-            && has_any
-    }
-
     /// If the selected agent is not in the table, the first one takes its place.
     pub fn settle(&mut self) {
         if self.selected().is_none()
@@ -328,55 +253,6 @@ impl App {
         }
     }
 
-    fn samples(&self) -> &[Sample] {
-        self.state.load().map_or(&[], |(_, load)| &load.samples)
-    }
-
-    pub fn selected_sample(&self) -> Option<(usize, &Sample)> {
-        Some((
-            self.selected_sample,
-            self.samples().get(self.selected_sample)?,
-        ))
-    }
-
-    /// The run that `+` and `-` would scale now.
-    pub fn scalable(&self) -> Option<(RunId, &LoadView)> {
-        let (run, load) = self.state.load()?;
-        let on_show =
-            self.tab == Tab::Load || self.tab == Tab::Overview && self.state.runs[0].id == run.id;
-        let allowed =
-            self.acting().is_some_and(|pass| pass.controls(&run.owner)) && self.focus == Focus::Tab;
-        let is_open = run.verdict.is_none() && !run.ending && load.capacity.is_none();
-        (on_show && allowed && is_open).then_some((run.id, load))
-    }
-
-    pub fn send_scale(&mut self, scale: Scale) {
-        let action = self.scalable().map(|(run, _)| Action::Scale(run, scale));
-        self.commands.extend(action.map(Command::Act));
-    }
-
-    /// Those of the Tests tab. There, the filter is for tests.
-    pub fn test_rows(&self) -> Vec<TestRow<'_>> {
-        let filter = if self.tab == Tab::Tests {
-            self.filter.to_lowercase()
-        } else {
-            String::new()
-        };
-        let wanted =
-            |row: &TestRow<'_>| filter.is_empty() || has_words(&row.worst().headline(), &filter);
-        self.state.test_rows().filter(wanted).collect()
-    }
-
-    pub fn test_position(&self, rows: &[TestRow<'_>]) -> Option<usize> {
-        let id = self.selected_test.as_ref()?;
-        rows.iter().position(|row| row.worst().id == *id)
-    }
-
-    pub fn selected_test(&self) -> Option<TestRow<'_>> {
-        let rows = self.test_rows();
-        Some(rows[self.test_position(&rows)?])
-    }
-
     /// How many things there are to select from.
     pub fn selectable(&self) -> usize {
         match self.tab {
@@ -388,7 +264,7 @@ impl App {
             }),
             Tab::Console => Field::ALL.len(),
             Tab::Runs => self.run_rows().len(),
-            _ => self.rows().len(),
+            Tab::Overview | Tab::Agents => self.rows().len(),
         }
     }
 
@@ -409,102 +285,46 @@ impl App {
         take(&mut self.commands)
     }
 
-    /// The agents of this tab's table, in their order.
-    pub fn rows(&self) -> Vec<Row<'_>> {
-        let run = match self.tab {
-            Tab::Load => self.state.load().map(|(run, _)| run),
-            _ => self.state.runs.first(),
-        };
-        let parts = run.map_or(&[][..], |run| &run.agents);
-        let agents = self.state.snapshot.iter().flat_map(|rig| &rig.agents);
-        let filter = self.filter.to_lowercase();
-        let rows = agents.map(|agent| {
-            let found = parts.binary_search_by(|part| part.name.cmp(&agent.name));
-            let part = found.ok().map(|index| &parts[index]);
-            Row {
-                agent,
-                part,
-                is_marked: self.marked.contains(&agent.name),
-            }
-        });
-        let mut rows: Vec<_> = rows
-            .filter(|row| self.tab != Tab::Load || row.part.is_some())
-            .filter(|row| filter.is_empty() || matches(row.agent, &filter))
-            .collect();
-        rows.sort_by_key(|row| self.order.key(row.agent));
-        rows
-    }
-
-    pub fn position(&self, rows: &[Row<'_>]) -> Option<usize> {
-        let name = self.selected.as_ref()?;
-        rows.iter().position(|row| row.agent.name == *name)
-    }
-
-    pub fn selected(&self) -> Option<Row<'_>> {
-        let rows = self.rows();
-        Some(rows[self.position(&rows)?])
-    }
-
     pub fn step(&mut self, by: isize) {
         let moved = |index: usize, count: usize| index.saturating_add_signed(by).min(count - 1);
         if matches!(self.focus, Focus::Output | Focus::Text) {
             self.scroll.set(self.scroll.get().saturating_add_signed(by));
-        } else if self.tab == Tab::Runs {
-            let rows = self.run_rows();
-            let index = rows.iter().position(|run| Some(run.id) == self.chosen_run);
-            self.chosen_run = index.map(|index| rows[moved(index, rows.len())].id);
-        } else if self.tab == Tab::Console {
-            self.console.field = Field::ALL[moved(self.console.field as usize, Field::ALL.len())];
-        } else if self.tab == Tab::Replay {
-            let index = self
-                .selected_cause()
-                .map(|(index, _)| moved(index, self.causes().len()));
-            self.selected_cause = index.map(|index| self.causes()[index].cause.clone());
-        } else if self.tab == Tab::Load {
-            self.selected_sample = moved(self.selected_sample, self.samples().len().max(1));
-        } else if self.tab == Tab::Tests {
-            let rows = self.test_rows();
-            let row = self
-                .test_position(&rows)
-                .map(|index| rows[moved(index, rows.len())]);
-            self.selected_test = row.map(|row| row.worst().id.clone());
-        } else {
-            let rows = self.rows();
-            if let Some(index) = self.position(&rows) {
-                self.selected = Some(rows[moved(index, rows.len())].agent.name.clone());
+            return;
+        }
+        match self.tab {
+            Tab::Overview | Tab::Agents | Tab::Model => {
+                let rows = self.rows();
+                if let Some(index) = self.position(&rows) {
+                    self.selected = Some(rows[moved(index, rows.len())].agent.name.clone());
+                }
+            }
+            Tab::Load => {
+                self.selected_sample = moved(self.selected_sample, self.samples().len().max(1))
+            }
+            Tab::Tests => {
+                let rows = self.test_rows();
+                let row = self
+                    .test_position(&rows)
+                    .map(|index| rows[moved(index, rows.len())]);
+                self.selected_test = row.map(|row| row.worst().id.clone());
+            }
+            Tab::Replay => {
+                let index = self
+                    .selected_cause()
+                    .map(|(index, _)| moved(index, self.causes().len()));
+                self.selected_cause = index.map(|index| self.causes()[index].cause.clone());
+            }
+            Tab::Runs => {
+                let rows = self.run_rows();
+                let index = rows.iter().position(|run| Some(run.id) == self.chosen_run);
+                self.chosen_run = index.map(|index| rows[moved(index, rows.len())].id);
+            }
+            Tab::Console => {
+                self.console.field =
+                    Field::ALL[moved(self.console.field as usize, Field::ALL.len())]
             }
         }
     }
-
-    /// What `o` would do now.
-    pub fn toggle(&self) -> Option<(Vec<AgentName>, AgentChange)> {
-        let is_on_agents =
-            self.acting().is_some() && matches!(self.tab, Tab::Overview | Tab::Agents);
-        let names = Some(self.targets()).filter(|names| is_on_agents && !names.is_empty())?;
-        let mut agents = self.state.snapshot.iter().flat_map(|rig| &rig.agents);
-        let change = match agents.any(|agent| {
-            agent.state != AgentState::Offline && names.binary_search(&agent.name).is_ok()
-        }) {
-            true => AgentChange::Offline(String::new()),
-            false => AgentChange::Online,
-        };
-        Some((names, change))
-    }
-
-    pub fn send_toggle(&mut self) {
-        let action = self
-            .toggle()
-            .map(|(names, change)| Action::Agents(names, change));
-        self.commands.extend(action.map(Command::Act));
-    }
-}
-
-/// Every word of the filter must be in the agent's name, state or attributes.
-fn matches(agent: &AgentView, filter: &str) -> bool {
-    has_words(
-        &format!("{} {} {}", agent.name, agent.label(), agent.attributes),
-        filter,
-    )
 }
 
 pub(crate) fn has_words(text: &str, filter: &str) -> bool {

@@ -1,0 +1,62 @@
+//! `testrig model attach`
+
+use testrig_plan::{Period, Words};
+use testrig_protocol::model::Sought;
+use testrig_tui::Tie;
+
+use crate::connection::HubArgs;
+use crate::driver::{Driver, wind_down};
+use crate::failure::{Failure, Outcome};
+use crate::follow::FollowArgs;
+
+/// Run a command here as one more executor of a model that is running, or about to
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  testrig model attach shop --wait 5m -- python3 executor.py")]
+pub(super) struct AttachArgs {
+    /// The model
+    name: String,
+    /// The executor, after --
+    #[arg(last = true, required = true)]
+    command: Vec<String>,
+    /// How long to wait for the model to be started
+    #[arg(long, value_name = "D", default_value = "30s")]
+    wait: Period,
+    #[command(flatten)]
+    follow: FollowArgs,
+    #[command(flatten)]
+    hub: HubArgs,
+}
+
+pub(super) async fn attach(args: AttachArgs) -> Outcome {
+    let (follower, driver) = (
+        args.follow.prepare(Tie::Attached)?,
+        Driver::new(&Words::typed(args.command)?, &args.name)?,
+    );
+    let (access, client) = args.hub.connect().await?;
+    let mut crew = driver.start(
+        &access,
+        Sought::Model(args.name, args.wait.get()),
+        follower.has_dashboard(),
+    )?;
+    let Some(run) = crew.run().await else {
+        return Err(Failure::incomplete(
+            crew.outcome()
+                .await
+                .err()
+                .map(|fault| fault.why)
+                .unwrap_or_default(),
+        ));
+    };
+    let broken = async {
+        match crew.outcome().await {
+            Err(fault) => Failure::incomplete(fault.why)
+                .and(format!("run {run} may go on with other executors")),
+            Ok(()) => std::future::pending().await,
+        }
+    };
+    let outcome = tokio::select! {
+        outcome = follower.attach(access, client, run) => outcome,
+        failure = broken => Err(failure),
+    };
+    wind_down(crew, outcome).await
+}

@@ -1,0 +1,52 @@
+//! A load's iterations, granted in blocks ahead of need.
+
+use std::time::Duration;
+
+use super::take;
+use crate::lease::Lease;
+use crate::shares::divide;
+
+/// A worker is given iterations for about this long. It is what a lost worker takes with it.
+const BLOCK: Duration = Duration::from_secs(2);
+pub(super) const LEAST_BLOCK_PER_USER: f64 = 4.0;
+
+/// How many iterations each member is to have in hand, if each of its `units` makes `pace` a second.
+pub(super) fn block_sizes(pace: f64, units: &[u64], least_per_unit: f64) -> Vec<u64> {
+    let per_unit = (pace * BLOCK.as_secs_f64()).max(least_per_unit);
+    let size =
+        |&units: &u64| (per_unit * units as f64).max(LEAST_BLOCK_PER_USER * units.min(1) as f64);
+    units.iter().map(|units| size(units) as u64).collect()
+}
+
+/// How many iterations each member may start in all, out of the `available` ones.
+pub(super) fn blocks(
+    available: u64,
+    members: &[&mut Lease],
+    weights: &[u64],
+    sizes: &[u64],
+) -> Vec<u64> {
+    let started = |lease: &Lease| lease.record.progress.using.iterations;
+    let unstarted = available.saturating_sub(members.iter().map(|m| started(m)).sum());
+    let portions = divide(unstarted, weights);
+    let mut pool = available.saturating_sub(members.iter().map(|m| m.record.held.iterations).sum());
+
+    let mut short = false;
+    let mut limits = Vec::with_capacity(members.len());
+    for ((member, &portion), &size) in members.iter().zip(&portions).zip(sizes) {
+        let block = portion.min(size);
+        let mut limit = member.record.ordered.iterations;
+        if limit.saturating_sub(started(member)) < block.div_ceil(2) {
+            let wanted = started(member) + block;
+            limit = take(wanted, member.record.held.iterations, &mut pool);
+            short |= limit < wanted;
+        }
+        limits.push(limit);
+    }
+    // Call back what others have beyond their portion, or one slow agent would hold up the end.
+    if short {
+        for ((limit, member), portion) in limits.iter_mut().zip(members).zip(portions) {
+            *limit = (*limit).min(started(member) + portion);
+        }
+    }
+    limits
+}

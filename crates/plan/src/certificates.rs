@@ -1,0 +1,45 @@
+//! Reading certificates and keys.
+
+use std::path::Path;
+
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+
+use crate::Invalid;
+use crate::source::read_text;
+
+/// Reads a PEM file. Only its certificates are kept: a private key beside them stays here.
+pub(crate) fn read_certificates(path: &Path) -> Result<String, Invalid> {
+    const END: &str = "-----END CERTIFICATE-----";
+    let text = read_text(path)?;
+    let blocks = text.split_inclusive(END).filter_map(|block| {
+        let block = &block[block.rfind("-----BEGIN CERTIFICATE-----")?..];
+        CertificateDer::from_pem_slice(block.as_bytes()).ok()?;
+        Some(format!("{block}\n"))
+    });
+    let certificates: String = blocks.collect();
+    if certificates.is_empty() {
+        return Err(Invalid::new(
+            format!("{} holds no certificate", path.display()),
+            "give a PEM file, which starts with -----BEGIN CERTIFICATE-----",
+        ));
+    }
+    Ok(certificates)
+}
+
+/// Reads a client's certificates and their key, which may be in the same file.
+pub(crate) fn read_identity(chain: &Path, key: Option<&Path>) -> Result<(String, String), Invalid> {
+    let (certificates, key_file) = (read_certificates(chain)?, key.unwrap_or(chain));
+    let key = read_text(key_file)?;
+    testrig_tls::Identity::from_pem(&certificates, &key).map_err(|why| {
+        Invalid::new(
+            format!(
+                "{} has no key for {}: {why}",
+                key_file.display(),
+                chain.display()
+            ),
+            "name the certificate's key, in PEM and with no password, as tls.key or --key",
+        )
+    })?;
+    Ok((certificates, key))
+}

@@ -1,0 +1,119 @@
+//! Checks what only the whole of a plan can show.
+
+use std::collections::BTreeSet;
+
+use super::{Draft, OpenWork};
+use crate::scenario::Setting;
+use crate::{Agents, Invalid, Origin, Plan, PlanError, Think, Work};
+
+const MOST_PROCESSES: usize = 16;
+const LONGEST_NAME: usize = 100;
+
+impl Draft {
+    pub fn finish(mut self) -> Result<Plan, PlanError> {
+        let mut name = self.name.filter(|name| !name.trim().is_empty());
+        let mentions = self
+            .deploy
+            .env
+            .values()
+            .flat_map(|text| crate::secrets::placeholders(text));
+        let mut secrets: BTreeSet<_> = mentions.map(|(_, name)| name.to_owned()).collect();
+        check(&self.agents, &self.work)?;
+        // A load needs that only if it runs commands.
+        if let Some(target) = &self.target
+            && !matches!(self.work, OpenWork::Load(_))
+        {
+            self.deploy.aim(target);
+        }
+        let setting = Setting {
+            source: None,
+            target: self.target.as_ref(),
+            think: Think::default(),
+            http: &mut self.http,
+            files: &mut self.files,
+            secrets: &mut secrets,
+        };
+        let work = match self.work {
+            OpenWork::Replay(replay) => {
+                secrets.extend(replay.facts.variables.iter().cloned());
+
+                let (replay, script) =
+                    replay.finish(self.target, self.secondary, self.http.http)?;
+                self.files.add(script);
+                name = name.or(Some(replay.testname.clone()));
+                Work::Replay(replay.into())
+            }
+            OpenWork::Load(mut load) => {
+                name = name.or(load.name());
+                let source = load.source.take();
+                let setting = Setting {
+                    source: source.as_ref(),
+                    ..setting
+                };
+                let load = load.finish(self.variables, setting)?;
+                if let Some(target) = self.target.filter(|_| load.runs_commands()) {
+                    self.deploy.aim(&target);
+                }
+                Work::Load(load.into())
+            }
+            OpenWork::Model(mut model) => {
+                let source = model.source.take();
+                let setting = Setting {
+                    source: source.as_ref(),
+                    ..setting
+                };
+                Work::Model(model.finish(self.variables, setting)?.into())
+            }
+            OpenWork::Tests(tests) => Work::Tests(tests.finish(&self.sources.folder)?.into()),
+        };
+        let origin = Origin {
+            labels: self.labels,
+            ..Origin::default()
+        };
+        origin.check()?;
+        Ok(Plan {
+            name: name
+                .unwrap_or(self.fallback_name)
+                .chars()
+                .take(LONGEST_NAME)
+                .collect(),
+            owner: String::new(),
+            origin,
+            baseline: None,
+            warnings: Vec::new(),
+            agents: self.agents,
+            timeouts: self.timeouts,
+            tls: self.tls,
+            deploy: self.deploy,
+            attachments: self.files.all,
+            secrets,
+            work,
+        })
+    }
+}
+
+fn check(agents: &Agents, work: &OpenWork) -> Result<(), Invalid> {
+    let Agents {
+        monitor, processes, ..
+    } = agents;
+    if processes.len() > MOST_PROCESSES || monitor.is_none() && !processes.is_empty() {
+        return Err(Invalid::new(
+            format!(
+                "`processes` names up to {MOST_PROCESSES} programs on the machines that `monitor` chooses"
+            ),
+            "write both, as in monitor = { role = \"server\" } and processes = [\"nginx\"]",
+        ));
+    }
+    if let Some(max) = agents.max.filter(|&max| max < agents.min) {
+        let problem = format!("agents.min is {}, and agents.max is only {max}", agents.min);
+        return Err(Invalid::new(problem, "lower the one, or raise the other"));
+    }
+    if !agents.matrix.is_empty() && !matches!(work, OpenWork::Tests(_)) {
+        let problem = format!("`matrix` is for tests, and this plan is a {}", work.noun());
+        return Err(Invalid::new(
+            problem,
+            "remove it, and choose agents with `select`",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,265 @@
+//! A plan in the making, and the sources that it can start from.
+
+mod finish;
+mod flags;
+mod lay;
+
+use std::path::{Path, PathBuf};
+
+pub use self::flags::Flags;
+use crate::attachment::Attachments;
+use crate::certificates::read_identity;
+use crate::http::OpenHttp;
+use crate::model::OpenModel;
+use crate::open_load::OpenLoad;
+use crate::replay::OpenReplay;
+use crate::source::Source;
+use crate::step::OpenStep;
+use crate::{
+    Agents, Attributes, Deploy, Invalid, Link, Method, ModelFacts, PlanError, Request, Scalar,
+    ScriptFacts, Sources, Target, TestFlags, Timeouts, Tls, Words,
+};
+
+/// A plan in the making. Add its layers lowest first, then [`finish`](Self::finish) it.
+pub struct Draft {
+    name: Option<String>,
+    /// What the run is called if no layer names it.
+    fallback_name: String,
+    labels: Attributes,
+    hub: Option<String>,
+    target: Option<Target>,
+    secondary: Option<Target>,
+    agents: Agents,
+    timeouts: Timeouts,
+    tls: Tls,
+    deploy: Deploy,
+    sources: Sources,
+    http: OpenHttp,
+    variables: Vec<(String, Scalar)>,
+    files: Attachments,
+    work: OpenWork,
+}
+
+#[derive(Debug)]
+enum OpenWork {
+    Load(Box<OpenLoad>),
+    Tests(Box<TestFlags>),
+    Replay(Box<OpenReplay>),
+    Model(Box<OpenModel>),
+}
+
+impl OpenWork {
+    fn noun(&self) -> &'static str {
+        match self {
+            Self::Load(_) => "load",
+            Self::Tests(_) => "suite",
+            Self::Replay(_) => "replay",
+            Self::Model(_) => "model",
+        }
+    }
+}
+
+impl Draft {
+    fn new(fallback_name: String, work: OpenWork) -> Self {
+        Self {
+            name: None,
+            fallback_name,
+            labels: Attributes::default(),
+            hub: None,
+            target: None,
+            secondary: None,
+            agents: Agents::default(),
+            timeouts: Timeouts::default(),
+            tls: Tls::default(),
+            deploy: Deploy::default(),
+            sources: Sources::default(),
+            http: OpenHttp::of_journeys(),
+            variables: Vec::new(),
+            files: Attachments::default(),
+            work,
+        }
+    }
+
+    /// Starts from one request. A target set later replaces the URL's server, and keeps its path.
+    pub fn from_request(request: Request) -> Result<Self, Invalid> {
+        let (target, mut files) = (request.link.server.clone(), Attachments::default());
+        let host = target
+            .as_ref()
+            .map_or("", |target| target.url().authority());
+        let path = request
+            .link
+            .path
+            .as_str()
+            .split('?')
+            .next()
+            .unwrap_or_default();
+        let name = format!("{host}{}", path.trim_end_matches('/'));
+        let load = OpenLoad::new(OpenStep::of_request(request, &mut files)?);
+        Ok(Self {
+            target,
+            files,
+            http: OpenHttp::default(),
+            ..Self::new(name, OpenWork::Load(load.into()))
+        })
+    }
+
+    /// Starts from a command that runs a suite in the current folder.
+    pub fn from_command(command: Words) -> Self {
+        // Many projects have the same command.
+        let folder = std::env::current_dir().unwrap_or_default();
+        let name = format!(
+            "{}: {command}",
+            folder.file_name().unwrap_or_default().display()
+        );
+        let tests = TestFlags {
+            command: Some(command),
+            ..TestFlags::default()
+        };
+        Self::new(name, OpenWork::Tests(tests.into()))
+    }
+
+    /// Starts from a script, which is yet to be [adopted](Self::adopt).
+    pub fn from_script(path: &Path) -> Self {
+        let mut replay = OpenReplay::default();
+        replay.keys.script = Some(path.to_owned());
+        Self::new(String::new(), OpenWork::Replay(replay.into()))
+    }
+
+    /// The script that a replay has so far.
+    pub fn script(&self) -> Option<&Path> {
+        match &self.work {
+            OpenWork::Replay(replay) => replay.keys.script.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Takes what has been read from that script, and lays its run configuration: `configfile`, or
+    /// else its own. The servers that are named so far stay.
+    pub fn adopt(
+        &mut self,
+        facts: ScriptFacts,
+        configfile: Option<&Path>,
+    ) -> Result<(), PlanError> {
+        let OpenWork::Replay(replay) = &mut self.work else {
+            return Ok(());
+        };
+        let named = replay
+            .keys
+            .configfile
+            .as_ref()
+            .or(facts.control.configfile.as_ref());
+        let path = configfile.map(Path::to_owned).or(named.cloned());
+        replay.facts = facts;
+        let (target, secondary) = (self.target.take(), self.secondary.take());
+        path.map_or(Ok(()), |path| self.configure(&path))?;
+        self.target = target.or(self.target.take());
+        self.secondary = secondary.or(self.secondary.take());
+        Ok(())
+    }
+
+    /// Starts from a model that has been read.
+    pub fn from_model(facts: ModelFacts) -> Self {
+        let mut draft = Self::new(facts.names.name.clone(), OpenWork::Model(Box::default()));
+        draft.adopt_model(facts);
+        draft
+    }
+
+    /// Those that a `[model]` names, which are yet to be [adopted](Self::adopt_model).
+    pub fn model_files(&self) -> &[PathBuf] {
+        match &self.work {
+            OpenWork::Model(model) => &model.files,
+            _ => &[],
+        }
+    }
+
+    pub fn adopt_model(&mut self, facts: ModelFacts) {
+        if let OpenWork::Model(model) = &mut self.work {
+            model.facts = facts;
+        }
+    }
+
+    /// Starts from a plan file.
+    pub fn from_file(path: &Path) -> Result<Self, PlanError> {
+        Self::from_source(&Source::read(path)?)
+    }
+
+    /// Starts from the text of a plan. Errors call it `name`.
+    pub fn from_text(name: &str, text: &str) -> Result<Self, PlanError> {
+        Self::from_source(&Source {
+            name: name.to_owned(),
+            text: text.to_owned(),
+            folder: PathBuf::new(),
+        })
+    }
+
+    fn from_source(source: &Source) -> Result<Self, PlanError> {
+        let layer = source.parse()?;
+        let work = match layer.kinds()[..] {
+            ["load"] => {
+                let mut step = OpenStep::new(Method::GET, Link::default());
+                step.span = source.line_with("[load]");
+                let mut load = OpenLoad::new(step);
+                load.source = Some(source.clone());
+                OpenWork::Load(load.into())
+            }
+            ["tests"] => OpenWork::Tests(Box::default()),
+            ["model"] => OpenWork::Model(Box::default()),
+            [_] => OpenWork::Replay(Box::default()),
+            [] => {
+                let problem = format!("{} does not say what to run", source.name);
+                return Err(Invalid::new(
+                    problem,
+                    "add a [load], a [tests], a [replay] or a [model] table",
+                )
+                .into());
+            }
+            [first, second, ..] => {
+                let problem = format!("this plan has both [{first}] and [{second}]");
+                let invalid = Invalid::new(problem, "make a plan for each");
+                return Err(source.fault(source.line_with(&format!("[{second}")), invalid));
+            }
+        };
+        if let Some(hub) = &layer.hub {
+            let advice = "name it with --hub, or in a run configuration";
+            return Err(source.fault(hub.span(), Invalid::new("a plan cannot name a hub", advice)));
+        }
+        let stem = Path::new(&source.name).file_stem().unwrap_or_default();
+        let mut draft = Self::new(stem.to_string_lossy().into_owned(), work);
+        draft.sources.folder = source.folder.clone();
+        draft.lay(source, layer)?;
+        Ok(draft)
+    }
+
+    fn identify(&mut self, chain: &Path, key: Option<&Path>) -> Result<(), Invalid> {
+        (self.tls.client, self.sources.client_key) = Some(read_identity(chain, key)?).unzip();
+        Ok(())
+    }
+
+    /// The hub that a layer names.
+    pub fn hub(&self) -> Option<&str> {
+        self.hub.as_deref()
+    }
+
+    /// Whether a layer says anything about agents.
+    pub fn chooses_agents(&self) -> bool {
+        self.agents != Agents::default()
+    }
+
+    /// What is to be shipped with the plan.
+    pub fn sources(&self) -> Result<Sources, PlanError> {
+        Ok(Sources {
+            folder: crate::source::whole(&self.sources.folder)?,
+            values: match &self.work {
+                OpenWork::Replay(replay) => replay.values(&self.variables)?,
+                _ => Default::default(),
+            },
+            ..self.sources.clone()
+        })
+    }
+}
+
+pub(crate) fn replace<T>(value: &mut T, newer: Option<T>) {
+    if let Some(newer) = newer {
+        *value = newer;
+    }
+}
