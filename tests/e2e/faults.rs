@@ -176,8 +176,11 @@ fn the_target_is_not_blamed_for_requests_that_a_frozen_worker_held() {
 fn a_command_does_not_take_the_verdict_of_another_run_that_has_got_its_id() {
     let mut lab = Lab::with_hub("");
     lab.shell_suite("echo 1", "true", "");
+    let worker = lab.worker("a", "");
+    lab.run("agents offline a").exits(0);
     let command = lab.start("run plan.toml");
     command.await_text("waiting");
+    drop(worker);
     command.freeze();
     lab.kill_hub();
     std::fs::remove_dir_all(lab.path("hub/store")).unwrap();

@@ -112,14 +112,15 @@ fn a_missing_variable_is_an_error_before_anything_is_sent() {
 #[test]
 fn a_damaged_file_of_secrets_costs_only_its_run() {
     let mut lab = Lab::with_hub("");
-    let _site = leaky(&lab);
+    let (_site, _worker) = (leaky(&lab), lab.worker("a", ""));
+    lab.run("agents offline a").exits(0);
     lab.start_under(WITH_SECRET, "run plan.toml --detach")
         .finish()
         .exits(0);
     lab.kill_hub();
     lab.write("hub/secrets/1", "{\"PASS");
-    let _worker = lab.start("worker --name a");
     lab.restart_hub();
+    lab.run("agents online a").exits(0);
     lab.run("runs attach 1")
         .exits(3)
         .says("lost the run's secrets");

@@ -81,6 +81,15 @@ pub struct Suite {
     pub(crate) early_starts: Mutex<BTreeMap<u32, Starting>>,
 }
 
+pub(crate) fn check_count(tests: usize) -> Result<(), Fault> {
+    match tests > MOST_TESTS {
+        true => Err(Fault::new(
+            "the suite has over a million tests; run it in parts",
+        )),
+        false => Ok(()),
+    }
+}
+
 impl Suite {
     /// Lists the tests. The caller limits the time.
     pub async fn list(
@@ -130,11 +139,7 @@ impl Suite {
                     .push(format!("{flag} in the command is ignored"));
             }
         }
-        if all.len() > MOST_TESTS {
-            return Err(Fault::new(
-                "the suite has over a million tests; run it in parts",
-            ));
-        }
+        check_count(all.len())?;
         let mut ids = Ids::new(&suite.place.mask);
         all.iter_mut()
             .for_each(|(listed, _)| listed.id = ids.fit(std::mem::take(&mut listed.id)));

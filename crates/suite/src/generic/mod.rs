@@ -15,7 +15,7 @@ use testrig_plan::Framework;
 use testrig_protocol::suite::{Case, Outcome};
 use testrig_protocol::units::without_colour;
 
-use crate::listing::{Entry, Found, found};
+use crate::listing::{Entry, Found, check_count, found};
 use crate::{Fault, LARGEST_TEXT, Suite, ask, cases};
 
 pub(crate) const LARGEST_BATCH: usize = 100;
@@ -40,6 +40,7 @@ pub(crate) async fn list(framework: &Framework, base: &Program) -> Result<Found,
         return Ok(vec![found(id.clone(), Entry::Named(id))]);
     };
     let text = ask("`list`", &base.with(list.iter())).await?;
+    check_count(text.lines().filter(|line| !line.is_empty()).count())?;
     // Each agent has the files in a folder of its own, and ids must be the same on all.
     let folder = format!("{}/", base.folder.display());
     let ids = text
