@@ -154,7 +154,14 @@ pub async fn download(access: &Access, run: &RunView, folder: &Folder) -> Result
         }
         if let (Some(lcov), Some(suite)) = (&collected.coverage, &run.suite) {
             let lcov = transfer.read(Shelf::Results, lcov, &cache).await?;
-            let merged = coverage.get_or_insert_with(|| Coverage::new(suite.adapter != "pytest"));
+            let merged = coverage.get_or_insert_with(|| {
+                Coverage::new(
+                    suite
+                        .adapter
+                        .parse()
+                        .is_ok_and(testrig_plan::Adapter::builds),
+                )
+            });
             merged.add(&String::from_utf8_lossy(&lcov));
         }
     }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Lab, Signal, assert_has, until};
+use crate::harness::{Lab, Process, Signal, assert_has, until};
 
 const HELD: &str = r#"[ $name != e_Open ] || until [ -e "$TESTRIG_HOME/go" ]; do sleep 0.01; done"#;
 
@@ -169,11 +169,8 @@ fn the_last_step_may_be_answered_by_exiting_and_fails_if_that_is_a_crash() {
     }
 }
 
-#[test]
-fn a_failure_outlasts_a_lease_that_ran_out_while_the_hub_was_away() {
-    let mut lab = Lab::with_hub("--lease 4s");
-    let _worker = lab.worker("a", "");
-    lab.door("cd $TESTRIG_HOME; if [ $name = e_Open ] && mkdir once 2>&-; then echo >> waits; until [ -e go ]; do sleep 0.05; done; status=fail; fi");
+/// Returns the run's command, once its executor has ended.
+fn fail_while_the_hub_is_away(lab: &mut Lab) -> Process {
     lab.write(
         "plan.toml",
         "[model]\nfile = 'door.json'\ncommand = ['sh', 'run.sh']\n[deploy]\nfiles = ['run.sh']",
@@ -183,6 +180,15 @@ fn a_failure_outlasts_a_lease_that_ran_out_while_the_hub_was_away() {
     lab.kill_hub();
     lab.write("go", "");
     until(|| lab.survivors("pids"), Vec::is_empty);
+    command
+}
+
+#[test]
+fn a_failure_outlasts_a_lease_that_ran_out_while_the_hub_was_away() {
+    let mut lab = Lab::with_hub("--lease 4s");
+    let _worker = lab.worker("a", "");
+    lab.door("cd $TESTRIG_HOME; if [ $name = e_Open ] && mkdir once 2>&-; then echo >> waits; until [ -e go ]; do sleep 0.05; done; status=fail; fi");
+    let command = fail_while_the_hub_is_away(&mut lab);
     lab.restart_hub();
     command.finish().exits(1).says("e_Open failed on a");
 }
@@ -192,15 +198,7 @@ fn a_failure_that_comes_after_its_lease_was_given_away_makes_the_run_incomplete(
     let mut lab = Lab::with_hub("--lease 4s");
     let worker = lab.worker("a", "");
     lab.door("cd $TESTRIG_HOME; if [ $name = e_Open ]; then echo >> waits; if mkdir once 2>&-; then file=go status=fail; else file=end; fi; until [ -e $file ]; do sleep 0.05; done; fi");
-    lab.write(
-        "plan.toml",
-        "[model]\nfile = 'door.json'\ncommand = ['sh', 'run.sh']\n[deploy]\nfiles = ['run.sh']",
-    );
-    let command = lab.start("run plan.toml");
-    lab.await_lines("waits", 1);
-    lab.kill_hub();
-    lab.write("go", "");
-    until(|| lab.survivors("pids"), Vec::is_empty);
+    let command = fail_while_the_hub_is_away(&mut lab);
     worker.freeze();
     lab.restart_hub();
     let _other = lab.worker("b", "");

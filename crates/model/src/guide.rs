@@ -1,6 +1,6 @@
 //! Where each walk goes next.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use rand::SeedableRng;
@@ -14,6 +14,7 @@ use crate::generator::Manner;
 use crate::goal::Goals;
 use crate::scout::{Scout, Search};
 use crate::script::{Fault, Variables};
+use crate::walk::{Aim, Route, Walk};
 use crate::{Graph, tour};
 
 /// A random walk that has met nothing wanted in so many elements is steered to the nearest that is.
@@ -22,53 +23,6 @@ const PATIENCE: u32 = 1000;
 /// many choices. After so many misses in a row by one walk, what is wanted is given up.
 const WANDERING: u32 = 30;
 const MOST_MISSES: u32 = 8;
-
-/// What a route is for.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum Aim {
-    /// Its last element.
-    #[default]
-    Arrival,
-    Tour,
-    /// The predefined path of this goal.
-    Path(usize),
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Route {
-    pub ahead: VecDeque<ElementId>,
-    aim: Aim,
-    /// It is dropped when a generator stops.
-    epoch: u32,
-}
-
-pub(crate) struct Walk {
-    pub number: u32,
-    /// The element that it is on, which may not be confirmed yet.
-    pub at: Option<ElementId>,
-    before: Option<ElementId>,
-    pub route: Route,
-    pub variables: Variables,
-    random: ChaCha8Rng,
-    wandering: u32,
-    misses: u32,
-    /// The component and the epoch of its latest tour. One that a guard breaks is not planned again.
-    toured: Option<(usize, u32)>,
-}
-
-impl Walk {
-    /// With the origin of a start edge.
-    fn edge_before(&self, graph: &Graph) -> impl Iterator<Item = ElementId> + use<> {
-        let edge = self.before.filter(|&id| graph[id].is_edge());
-        edge.and_then(|id| graph[id].origin).into_iter().chain(edge)
-    }
-
-    pub fn enter(&mut self, id: ElementId) -> Result<(), Fault> {
-        self.route.ahead.pop_front();
-        self.before = self.at.replace(id);
-        self.variables.enter(id)
-    }
-}
 
 pub(crate) enum Move {
     To(ElementId),
@@ -438,26 +392,5 @@ impl Guide {
             "the goal cannot be reached: no walk was found to {}; {cause}",
             self.graph.labels(missing)
         )
-    }
-}
-
-/// Counts unnamed elements in a row. They are no steps, so nothing else would end a ring of them.
-#[derive(Default)]
-pub(crate) struct Silence(usize);
-
-impl Silence {
-    pub fn is_broken_by(&mut self, graph: &Graph, id: ElementId) -> Result<bool, Fault> {
-        self.0 = if graph[id].name().is_empty() {
-            self.0 + 1
-        } else {
-            0
-        };
-        match self.0 > 10_000 + graph.len() {
-            true => Err(format!(
-                "the walk is caught among unnamed elements, such as {}",
-                graph.label(id)
-            )),
-            false => Ok(self.0 == 0),
-        }
     }
 }

@@ -24,6 +24,7 @@ mod shrink;
 #[cfg(test)]
 mod tests;
 mod tour;
+mod walk;
 mod watchdog;
 
 pub use check::{Findings, check, vet};

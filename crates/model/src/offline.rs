@@ -7,8 +7,9 @@ use testrig_plan::Model;
 use testrig_protocol::model::Books;
 
 use crate::Graph;
-use crate::guide::{Guide, Move, Route, Silence};
+use crate::guide::{Guide, Move};
 use crate::script::Fault;
+use crate::walk::{Route, Silence};
 
 /// Makes a walk in which every step passes, and gives their names to `step` while that returns true.
 /// An empty name comes before a walk from another model's start.

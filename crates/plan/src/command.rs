@@ -61,7 +61,12 @@ impl Words {
     }
 }
 
-/// As they would be typed at a shell, on one line and with no control character.
+/// As they would be typed at a shell.
+pub fn typed<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
+    shlex::try_join(words.into_iter().map(String::as_str)).unwrap_or_default()
+}
+
+/// The same on one line and with no control character.
 pub fn quote_words(words: &[String]) -> String {
     let escape = |letter: char| match letter {
         '\\' | '\'' => format!("\\{letter}"),
@@ -115,7 +120,7 @@ impl FromStr for Words {
 /// As it would be typed at a shell.
 impl fmt::Display for Words {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&shlex::try_join(self.iter().map(String::as_str)).unwrap_or_default())
+        f.write_str(&typed(self.iter()))
     }
 }
 

@@ -51,7 +51,7 @@ pub use baseline::{Baseline, Mark, Measure, Tolerance};
 pub use check::{
     Check, Comparison, Expect, Extract, JsonPath, Pattern, Pick, Selector, Subject, Test,
 };
-pub use command::{Words, quote_words};
+pub use command::{Words, quote_words, typed};
 pub use condition::Condition;
 pub use deploy::{Deploy, Hook, Site, Size, Sources};
 pub use draft::{Draft, Flags};
@@ -76,6 +76,7 @@ pub use shares::apportion;
 pub use step::Request;
 pub use suite::{Schedule, TestFlags, Tests};
 pub use table::Table;
-pub use template::{Filter, Part, Template, Term, variable_name};
+use template::variable_name;
+pub use template::{Filter, Part, Template, Term};
 pub use threshold::{Figure, Threshold, Unit};
 pub use time::{Period, Think};

@@ -27,7 +27,7 @@ pub enum Term {
     Text(String),
     /// A number, `true`, `false` or `null`.
     Json(String),
-    /// By its [`variable_name`].
+    /// By its name, as `variable_name` spells it.
     Variable(String),
     Secret(String),
     UserId,
@@ -59,7 +59,7 @@ pub enum Filter {
 }
 
 /// Makes `First Name` in a spreadsheet and `first_name` in a plan the same.
-pub fn variable_name(written: &str) -> String {
+pub(crate) fn variable_name(written: &str) -> String {
     let words = written.split(|c: char| c.is_whitespace() || c == '-' || c == '_');
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     words.join("_").to_lowercase()

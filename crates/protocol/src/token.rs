@@ -69,7 +69,11 @@ impl Pass {
 
     /// Whether it may do what concerns every team: tokens, the queue's order, the hub itself.
     pub fn runs_the_rig(&self) -> bool {
-        self.role == Role::Admin && self.select.is_empty()
+        self.is_admin() && self.select.is_empty()
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.role == Role::Admin
     }
 
     pub fn may_submit(&self) -> bool {
@@ -83,7 +87,7 @@ impl Pass {
 
     /// Whether it may change an agent with these attributes.
     pub fn manages(&self, attributes: &Attributes) -> bool {
-        self.role == Role::Admin && attributes.lacks(&self.select).is_none()
+        self.is_admin() && attributes.lacks(&self.select).is_none()
     }
 }
 

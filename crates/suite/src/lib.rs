@@ -53,8 +53,3 @@ async fn ask(what: &str, program: &Program) -> Result<String, Fault> {
         (finished, _) => Err(Fault::of(what, finished)),
     }
 }
-
-/// As it would be typed at a shell.
-fn typed<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
-    shlex::try_join(words.into_iter().map(String::as_str)).unwrap_or_default()
-}

@@ -160,17 +160,21 @@ impl Runner {
                 let (time, case) = self.run_in_session(index, name, next).await;
                 return (time, vec![case]);
             }
-            (Entry::Named(id), _) => generic::run(&suite, &self.base, id).await,
+            (Entry::Named(id), Adapter::Generic) => generic::run(&suite, &self.base, id).await,
             (Entry::InBinary(binary, name), Adapter::Go) => {
                 go::run(&suite, &self.base, *binary, name).await
             }
-            (Entry::InBinary(binary, name), _) => {
+            (Entry::InBinary(binary, name), Adapter::Cargo | Adapter::Libtest) => {
                 vec![rust::run(&suite, &self.base, *binary, Some(name)).await]
             }
             (Entry::WholeBinary(binary), _) => {
                 vec![rust::run(&suite, &self.base, *binary, None).await]
             }
             (Entry::Doctests, _) => rust::run_doctests(&suite, &self.base).await,
+            (Entry::Named(_), Adapter::Cargo | Adapter::Libtest | Adapter::Go)
+            | (Entry::InBinary(..), Adapter::Pytest | Adapter::Generic) => {
+                unreachable!("its adapter lists no such entry")
+            }
         };
         (began.elapsed(), cases)
     }

@@ -44,6 +44,11 @@ impl Tab {
         Self::Runs,
         Self::Console,
     ];
+
+    /// The digit that opens it. `ALL` is in the order of the variants.
+    pub fn number(self) -> usize {
+        self as usize + 1
+    }
 }
 
 /// What the keys go to.

@@ -2,15 +2,15 @@
 
 use crossterm::event::KeyCode::Char;
 use testrig_protocol::client::{Action, AgentChange, HubAction};
-use testrig_protocol::token::Role;
+use testrig_protocol::token::Pass;
 
-use super::Binding;
+use super::{Binding, Help};
 use crate::app::{App, Focus};
 use crate::chores::Chore;
 use crate::form::Purpose;
 
 fn is_admin(app: &App) -> bool {
-    app.acting().is_some_and(|pass| pass.role == Role::Admin)
+    app.acting().is_some_and(Pass::is_admin)
 }
 
 fn has_targets(app: &App) -> bool {
@@ -25,14 +25,22 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('e')],
         short: "e",
-        help: Some(("e", "edit the weight, attributes and IP switching")),
+        help: Help::only_if(
+            Pass::is_admin,
+            "e",
+            "edit the weight, attributes and IP switching",
+        ),
         word: |app| has_targets(app).then_some("edit"),
         act: |app, _| app.open_form(Purpose::Edit(app.targets())),
     },
     Binding {
         keys: &[Char(' ')],
         short: "Space",
-        help: Some(("Space *", "mark it, or all on show, to act on several")),
+        help: Help::only_if(
+            Pass::is_admin,
+            "Space *",
+            "mark it, or all on show, to act on several",
+        ),
         word: |app| {
             (is_admin(app) && app.focus == Focus::Tab && app.selected().is_some()).then_some("mark")
         },
@@ -47,7 +55,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('r')],
         short: "r",
-        help: Some(("r", "restart the worker")),
+        help: Help::only_if(Pass::is_admin, "r", "restart the worker"),
         word: |app| has_targets(app).then_some("restart"),
         act: |app, _| {
             app.confirm(
@@ -60,7 +68,11 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('l')],
         short: "l",
-        help: Some(("l u", "read the worker's log; refresh all workers")),
+        help: Help::only_if(
+            Pass::is_admin,
+            "l u",
+            "read the worker's log; refresh all workers",
+        ),
         word: |app| {
             app.acting()
                 .zip(app.selected())
@@ -76,14 +88,18 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('O')],
         short: "O",
-        help: Some(("O", "take it offline, with a reason")),
+        help: Help::only_if(Pass::is_admin, "O", "take it offline, with a reason"),
         word: |app| has_targets(app).then_some("maintenance"),
         act: |app, _| app.open_form(Purpose::Offline(app.targets())),
     },
     Binding {
         keys: &[Char('x')],
         short: "x",
-        help: Some(("x A", "remove it; admit a removed or reinstalled one")),
+        help: Help::only_if(
+            Pass::is_admin,
+            "x A",
+            "remove it; admit a removed or reinstalled one",
+        ),
         word: |app| has_targets(app).then_some("remove"),
         act: |app, _| {
             app.confirm(
@@ -96,7 +112,11 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('c')],
         short: "c",
-        help: Some(("c", "delete temporary files: of the marked, or all")),
+        help: Help::only_if(
+            Pass::is_admin,
+            "c",
+            "delete temporary files: of the marked, or all",
+        ),
         word: |app| (has_targets(app) || is_admin(app) && cleans_all(app)).then_some("clean"),
         act: |app, _| {
             let (names, whose) = match cleans_all(app) {
@@ -142,7 +162,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('R')],
         short: "R",
-        help: Some(("R", "restart the hub and all workers")),
+        help: Help::only_if(Pass::runs_the_rig, "R", "restart the hub and all workers"),
         word: |app| {
             app.acting()
                 .filter(|pass| pass.runs_the_rig())

@@ -2,7 +2,7 @@
 
 use crossterm::event::KeyCode::{self, BackTab, Char};
 
-use super::{Binding, CTRL_U, edit_field, in_console, sideways};
+use super::{Binding, CTRL_U, Help, edit_field, in_console, sideways};
 use crate::app::{Focus, rotate};
 use crate::console::Field;
 use crate::questions::Question;
@@ -11,7 +11,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('s')],
         short: "s",
-        help: Some(("s c", "send the request; capture the exchange")),
+        help: Help::of("s c", "send the request; capture the exchange"),
         word: |app| (in_console(app) && !app.console.is_busy).then_some("send"),
         act: |app, _| {
             app.begin(app.console.send());
@@ -31,14 +31,14 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('g')],
         short: "g",
-        help: Some(("g x", "generate a script from the queue; clear it")),
+        help: Help::of("g x", "generate a script from the queue; clear it"),
         word: |app| (in_console(app) && !app.console.queue.is_empty()).then_some("generate"),
         act: |app, _| app.generate(false),
     },
     Binding {
         keys: &[Char('r')],
         short: "r",
-        help: Some(("r w", "run the script; save the servers")),
+        help: Help::of("r w", "run the script; save the servers"),
         word: |app| (in_console(app) && !app.console.is_busy).then_some("run"),
         act: |app, _| {
             app.begin(app.console.run());

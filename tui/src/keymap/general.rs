@@ -4,10 +4,11 @@ use crossterm::event::KeyCode::{
     self, BackTab, Char, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Up,
 };
 use testrig_protocol::client::{AgentChange, Scale};
+use testrig_protocol::token::Pass;
 
 use super::{
-    Binding, CTRL_C, choose, distance, edit_field, focus, has_filter, in_console, is_browsing,
-    sideways,
+    Binding, CTRL_C, Help, choose, distance, edit_field, focus, has_filter, in_console,
+    is_browsing, sideways,
 };
 use crate::app::{Focus, Order, Tab, rotate};
 use crate::chores::Chore;
@@ -16,7 +17,11 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('o')],
         short: "o",
-        help: Some(("o", "take the agent offline, or bring it online")),
+        help: Help::only_if(
+            Pass::is_admin,
+            "o",
+            "take the agent offline, or bring it online",
+        ),
         word: |app| match app.toggle().filter(|_| is_browsing(app))? {
             (_, AgentChange::Online) => Some("online"),
             _ => Some("offline"),
@@ -29,7 +34,11 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('+'), Char('='), Char('-')],
         short: "+-",
-        help: Some(("+ -", "raise or lower the users, or the rate, by a tenth")),
+        help: Help::only_if(
+            Pass::may_submit,
+            "+ -",
+            "raise or lower the users, or the rate, by a tenth",
+        ),
         word: |app| Some(app.scalable()?.1.asked.rate.map_or("users", |_| "rate")),
         act: |app, key| {
             app.send_scale(if key == Char('-') {
@@ -54,7 +63,7 @@ pub(super) const KEYS: &[Binding] = &[
             Char('G'),
         ],
         short: "↑↓",
-        help: Some(("↑ ↓ j k PgUp PgDn g G", "select, or scroll")),
+        help: Help::of("↑ ↓ j k PgUp PgDn g G", "select, or scroll"),
         word: |app| match app.focus {
             Focus::Output | Focus::Text => Some("scroll"),
             _ => (is_browsing(app) && app.selectable() > 1).then_some("select"),
@@ -72,7 +81,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Enter],
         short: "Enter",
-        help: Some(("Enter", "open what is selected, or edit it")),
+        help: Help::of("Enter", "open what is selected, or edit it"),
         word: |app| match app.focus {
             Focus::Tab if app.tab == Tab::Console => Some("edit"),
             Focus::Editing if app.console.field.has_lines() => Some("new line"),
@@ -102,7 +111,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Esc],
         short: "Esc",
-        help: Some(("Esc", "go back; clear the filter, marks or opened run")),
+        help: Help::of("Esc", "go back; clear the filter, marks or opened run"),
         word: |app| match app.focus {
             Focus::Tab if in_console(app) && app.console.is_busy => Some("cancel"),
             Focus::Editing => Some("done"),
@@ -138,7 +147,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('q'), CTRL_C],
         short: "q",
-        help: Some(("q Ctrl-C", "leave")),
+        help: Help::of("q Ctrl-C", "leave"),
         word: |app| match app.focus {
             Focus::Asking(..) | Focus::Filter | Focus::Editing | Focus::Form => None,
             _ => Some("quit"),
@@ -148,7 +157,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('?')],
         short: "?",
-        help: Some(("?", "show or hide this help")),
+        help: Help::of("?", "show or hide this help"),
         word: |app| (is_browsing(app) || app.focus == Focus::Help).then_some("help"),
         act: |app, _| match app.focus {
             Focus::Help => focus(app, Focus::Tab),
@@ -171,7 +180,7 @@ pub(super) const KEYS: &[Binding] = &[
             Right,
         ],
         short: "Tab",
-        help: Some(("1 to 8 Tab ← →", "switch tabs")),
+        help: Help::of("1 to 8 Tab ← →", "switch tabs"),
         word: |app| is_browsing(app).then_some("switch"),
         act: |app, key| {
             let before = app.tab;
@@ -194,7 +203,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char(']')],
         short: "]",
-        help: Some(("]", "switch to the next running run")),
+        help: Help::of("]", "switch to the next running run"),
         word: |app| app.next_run().map(|_| "next run"),
         act: |app, _| {
             let (id, kind) = app.next_run()?;
@@ -209,14 +218,14 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('/')],
         short: "/",
-        help: Some(("/", "filter the agents, the tests or the runs")),
+        help: Help::of("/", "filter the agents, the tests or the runs"),
         word: |app| (app.focus == Focus::Tab && has_filter(app)).then_some("filter"),
         act: |app, _| focus(app, Focus::Filter),
     },
     Binding {
         keys: &[Char('s')],
         short: "s",
-        help: Some(("s", "sort agents by the next column")),
+        help: Help::of("s", "sort agents by the next column"),
         word: |app| {
             (app.focus == Focus::Tab
                 && matches!(app.tab, Tab::Overview | Tab::Agents)

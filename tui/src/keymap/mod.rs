@@ -12,6 +12,7 @@ use crossterm::event::KeyCode::{
     self, BackTab, Backspace, Char, End, Home, Left, PageDown, PageUp, Up,
 };
 use crossterm::event::{KeyEvent, KeyModifiers};
+use testrig_protocol::token::Pass;
 
 use crate::Exit;
 use crate::app::{App, Focus, Tab};
@@ -26,11 +27,45 @@ pub(crate) struct Binding {
     keys: &'static [KeyCode],
     /// The keys as the footer writes them.
     pub short: &'static str,
-    /// The keys and their meaning as the help writes them. A prompt's own keys need none.
-    pub help: Option<(&'static str, &'static str)>,
+    /// A prompt's own keys need none.
+    pub help: Option<Help>,
     /// The footer's word for what it does now. With none, it does nothing.
     pub word: fn(&App) -> Option<&'static str>,
     act: fn(&mut App, KeyCode) -> Option<Exit>,
+}
+
+/// A line of the help.
+#[derive(Clone, Copy)]
+pub(crate) struct Help {
+    pub keys: &'static str,
+    pub meaning: &'static str,
+    needs: Option<fn(&Pass) -> bool>,
+}
+
+impl Help {
+    const fn of(keys: &'static str, meaning: &'static str) -> Option<Self> {
+        Some(Self {
+            keys,
+            meaning,
+            needs: None,
+        })
+    }
+
+    const fn only_if(
+        needs: fn(&Pass) -> bool,
+        keys: &'static str,
+        meaning: &'static str,
+    ) -> Option<Self> {
+        Some(Self {
+            keys,
+            meaning,
+            needs: Some(needs),
+        })
+    }
+
+    pub fn is_for(&self, pass: Option<&Pass>) -> bool {
+        self.needs.is_none_or(|needs| pass.is_some_and(needs))
+    }
 }
 
 /// Those of a tab. The first that applies wins, and the footer has them in this order, as far as it has room.

@@ -2,7 +2,7 @@
 
 use crossterm::event::KeyCode::Char;
 
-use super::Binding;
+use super::{Binding, Help};
 use crate::app::Focus;
 use crate::form::Purpose;
 use crate::questions::Question;
@@ -11,14 +11,14 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('e')],
         short: "e",
-        help: Some(("e", "start a model, with an executor here")),
+        help: Help::of("e", "start a model, with an executor here"),
         word: |app| (app.focus == Focus::Tab && app.may_execute()).then_some("execute"),
         act: |app, _| app.open_form(Purpose::Execute(app.last_execution.clone())),
     },
     Binding {
         keys: &[Char('a')],
         short: "a",
-        help: Some(("a", "attach an executor here to a running model")),
+        help: Help::of("a", "attach an executor here to a running model"),
         word: |app| (app.focus == Focus::Tab && app.may_execute()).then_some("attach"),
         act: |app, _| {
             let running = app.state.model().filter(|(run, _)| run.verdict.is_none());
@@ -31,7 +31,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('x')],
         short: "x",
-        help: Some(("x", "end what either has started")),
+        help: Help::of("x", "end what either has started"),
         word: |app| (app.focus == Focus::Tab && app.executing.is_some()).then_some("stop"),
         act: |app, _| app.ask(Question::StopExecuting),
     },

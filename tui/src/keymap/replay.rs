@@ -2,14 +2,14 @@
 
 use crossterm::event::KeyCode::Char;
 
-use super::Binding;
+use super::{Binding, Help};
 use crate::questions::Question;
 
 pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('a')],
         short: "a",
-        help: Some(("a A", "accept the cause, or all, as known good")),
+        help: Help::of("a A", "accept the cause, or all, as known good"),
         word: |app| app.may_accept(false).then_some("accept"),
         act: |app, _| {
             app.accepting = app.selected_cause().map(|(_, one)| one.cause.clone());

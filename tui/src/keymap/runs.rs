@@ -5,7 +5,7 @@ use testrig_protocol::client::{Action, HubAction};
 use testrig_protocol::token::Pass;
 use testrig_protocol::view::RunSummary;
 
-use super::Binding;
+use super::{Binding, Help};
 use crate::Exit;
 use crate::app::{App, Focus};
 use crate::chores::Chore;
@@ -33,14 +33,14 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('n')],
         short: "n",
-        help: Some(("n", "start a plan, by its path")),
+        help: Help::only_if(Pass::may_submit, "n", "start a plan, by its path"),
         word: |app| app.acting().filter(|pass| pass.may_submit()).map(|_| "new"),
         act: |app, _| app.open_form(Purpose::Start),
     },
     Binding {
         keys: &[Char('x')],
         short: "x",
-        help: Some(("x", "stop the run")),
+        help: Help::only_if(Pass::may_submit, "x", "stop the run"),
         word: |app| {
             allows(app, |pass, run| {
                 run.verdict.is_none() && pass.controls(&run.owner)
@@ -59,7 +59,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('u')],
         short: "u",
-        help: Some(("u", "move it up the queue")),
+        help: Help::only_if(Pass::runs_the_rig, "u", "move it up the queue"),
         word: |app| {
             allows(app, |pass, run| run.place > Some(1) && pass.runs_the_rig()).then_some("move up")
         },
@@ -68,7 +68,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('r')],
         short: "r",
-        help: Some(("r", "run it again")),
+        help: Help::only_if(Pass::may_submit, "r", "run it again"),
         word: |app| {
             allows(app, |pass, run| run.verdict.is_some() && pass.may_submit()).then_some("again")
         },
@@ -84,10 +84,10 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('c')],
         short: "c",
-        help: Some((
+        help: Help::of(
             "c",
             "compare it with the marked run, or else the one before",
-        )),
+        ),
         word: |app| has_ended(app).then_some("compare"),
         act: |app, _| {
             let run = app.selected_run()?;
@@ -120,7 +120,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char(' ')],
         short: "Space",
-        help: Some(("Space", "mark it, to compare others with")),
+        help: Help::of("Space", "mark it, to compare others with"),
         word: |app| has_ended(app).then_some("mark"),
         act: |app, _| {
             let run = app.selected_run()?.id;
@@ -131,7 +131,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('t')],
         short: "t",
-        help: Some(("t", "the trend of its plan")),
+        help: Help::of("t", "the trend of its plan"),
         word: |app| has_ended(app).then_some("trend"),
         act: |app, _| {
             show(
@@ -144,7 +144,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('l')],
         short: "l",
-        help: Some(("l", "read the whole log of actions")),
+        help: Help::of("l", "read the whole log of actions"),
         word: |app| (app.focus == Focus::Tab && !app.state.deeds.is_empty()).then_some("actions"),
         act: |app, _| {
             let lines =

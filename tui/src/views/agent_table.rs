@@ -41,10 +41,8 @@ const fn number(
     cell: fn(Row<'_>) -> Option<Line<'_>>,
 ) -> Field {
     Field {
-        title,
         alignment: Right,
-        least_width,
-        cell,
+        ..text(title, least_width, cell)
     }
 }
 

@@ -14,7 +14,8 @@ use crate::{Tie, theme, widgets};
 fn tabs(app: &App, is_wide: bool, is_tight: bool) -> Line<'static> {
     let mut tabs = Line::from_iter(is_wide.then(|| Span::styled(" testrig ", theme::STRONG)));
     let gap = if is_tight { "" } else { " " };
-    for (number, tab) in (1..).zip(Tab::ALL) {
+    for tab in Tab::ALL {
+        let number = tab.number();
         let queued =
             Some(app.console.queue.len()).filter(|&count| count > 0 && tab == Tab::Console);
         let (name, queued) = (

@@ -6,35 +6,25 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Clear, Padding, Paragraph, Widget};
 
-use testrig_protocol::token::{Pass, Role};
-
-use crate::app::{App, Tab};
+use crate::app::App;
 use crate::form::Form;
-use crate::keymap::bindings;
+use crate::keymap::{Help, bindings};
 use crate::questions::{Choice, Question};
 use crate::theme;
 
 /// The keys of this tab, without those that the person's token does not allow.
 pub(super) fn help(app: &App, area: Rect, buffer: &mut Buffer) {
     let pass = app.state.pass.as_ref();
-    let is_allowed = |keys: &str| match (app.tab, keys) {
-        (_, "+ -") | (Tab::Runs, "n" | "x" | "r") => pass.is_some_and(Pass::may_submit),
-        (Tab::Runs, "u") | (Tab::Agents, "R") => pass.is_some_and(Pass::runs_the_rig),
-        (_, "o") | (Tab::Agents, "e" | "Space *" | "r" | "l u" | "O" | "x A" | "c") => {
-            pass.is_some_and(|pass| pass.role == Role::Admin)
-        }
-        _ => true,
-    };
     let entries = || {
         bindings(app.tab)
             .filter_map(|binding| binding.help)
-            .filter(|(keys, _)| is_allowed(keys))
+            .filter(|help| help.is_for(pass))
     };
     let width = entries()
-        .map(|(keys, _)| keys.chars().count())
+        .map(|help| help.keys.chars().count())
         .max()
         .unwrap_or(0);
-    let lines = entries().map(|(keys, meaning)| {
+    let lines = entries().map(|Help { keys, meaning, .. }| {
         let keys = Span::styled(format!("{keys:>width$}  "), theme::ACCENT.bold());
         Line::from_iter([keys, meaning.into()])
     });

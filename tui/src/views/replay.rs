@@ -71,7 +71,11 @@ pub(super) fn causes(app: &App, replay: &ReplayView, area: Rect, buffer: &mut Bu
     ];
     let note = match own_tab {
         true => format!(" {} of {} ", selected + 1, replay.causes.len()),
-        false => format!(" {}, all on tab 5 ", replay.causes.len()),
+        false => format!(
+            " {}, all on tab {} ",
+            replay.causes.len(),
+            Tab::Replay.number()
+        ),
     };
     table::draw(
         block.title(Line::raw(note).right_aligned()),

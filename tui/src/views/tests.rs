@@ -53,7 +53,7 @@ pub(super) fn results(app: &App, suite: &SuiteView, area: Rect, buffer: &mut Buf
     };
     let window = table::window(rows.len(), selected, area);
     let note = match own_tab {
-        false => format!(" {}, all on tab 4 ", rows.len()),
+        false => format!(" {}, all on tab {} ", rows.len(), Tab::Tests.number()),
         true if app.filter.is_empty() => format!(" {} of {} ", selected + 1, rows.len()),
         true => format!(" /{} · {} of {} ", app.filter, selected + 1, rows.len()),
     };

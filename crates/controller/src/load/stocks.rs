@@ -67,95 +67,117 @@ pub(super) fn hand_out(
     mixes: &[Vec<u32>],
     sizes: &[u64],
 ) -> Result<Vec<Vec<Grant>>, String> {
-    let grant_of = |lease: &Lease, stock: usize| {
-        lease
+    let (mut all, mut stocks_after) = (vec![Vec::new(); members.len()], stocks.to_vec());
+    for (number, (stock, free)) in load.stocks.iter().zip(&mut stocks_after).enumerate() {
+        let claims = members.iter().zip(mixes).zip(sizes);
+        let claims = claims.map(|((lease, mix), &size)| Claim::new(lease, number, mix, size));
+        let mut claims: Vec<_> = claims.collect();
+        let live = members.iter().chain(others).filter(|lease| lease.is_live());
+        let out = live.filter_map(|lease| lease.record.load.grants.get(number));
+        if let Some(table) = stock.table.map(|table| &load.tables[table])
+            && claims.iter().any(|claim| claim.is_starving)
+            && count(free) + out.map(|grant| count(&grant.ranges)).sum::<u64>() == 0
+        {
+            let (name, rows) = (&table.name, units::count(table.rows));
+            return Err(format!(
+                "the {rows} unique rows of {name} ran out; add rows, or take them with order = \"cycle\""
+            ));
+        }
+        meet(&mut claims, load, stock, free);
+        all.iter_mut()
+            .zip(claims)
+            .for_each(|(own, claim)| own.push(claim.grant));
+    }
+    stocks.clone_from_slice(&stocks_after);
+    Ok(all)
+}
+
+/// What one member has of one stock, and what it is about to do.
+struct Claim<'a> {
+    lease: &'a Lease,
+    grant: Grant,
+    mix: &'a [u32],
+    /// Of a block of its iterations.
+    size: u64,
+    /// A user waits, and the grant is used up.
+    is_starving: bool,
+}
+
+impl<'a> Claim<'a> {
+    fn new(lease: &'a Lease, stock: usize, mix: &'a [u32], size: u64) -> Self {
+        let grant = lease
             .record
             .load
             .grants
             .get(stock)
             .cloned()
-            .unwrap_or_default()
-    };
-    let ahead = |grant: &Grant| grant.limit - grant.used;
-    let (mut all, mut stocks_after) = (vec![Vec::new(); members.len()], stocks.to_vec());
-    for (number, (stock, free)) in load.stocks.iter().zip(&mut stocks_after).enumerate() {
-        let mut grants: Vec<_> = members
-            .iter()
-            .map(|member| grant_of(member, number))
-            .collect();
-        let is_starving = |(member, grant): (&&mut Lease, &Grant)| {
-            let state = member.record.progress.stocks.get(number);
-            state.is_some_and(|&Use { used, waiting }| waiting && used == grant.limit)
-        };
-        let starving: Vec<bool> = members.iter().zip(&grants).map(is_starving).collect();
-        let hungry = starving.iter().filter(|&&one| one).count() as u64;
-        let abroad = others
-            .iter()
-            .filter(|lease| lease.is_live())
-            .map(|lease| grant_of(lease, number));
-        let out: u64 = grants
-            .iter()
-            .cloned()
-            .chain(abroad)
-            .map(|grant| count(&grant.ranges))
-            .sum();
-        if let Some(table) = stock.table.filter(|_| hungry > 0 && count(free) + out == 0) {
-            let (name, rows) = (
-                &load.tables[table].name,
-                units::count(load.tables[table].rows),
-            );
-            return Err(format!(
-                "the {rows} unique rows of {name} ran out; add rows, or take them with order = \"cycle\""
-            ));
+            .unwrap_or_default();
+        let state = lease.record.progress.stocks.get(stock);
+        let is_starving =
+            state.is_some_and(|&Use { used, waiting }| waiting && used == grant.limit);
+        Self {
+            lease,
+            grant,
+            mix,
+            size,
+            is_starving,
         }
-        let users_of =
-            |mix: &[u32], scenario: usize| u64::from(mix.get(scenario).copied().unwrap_or(0));
-        let is_exact =
-            load.arrivals.is_none() && stock.takers.iter().all(|taker| taker.1 == Per::User);
-        let takes = |mix: &[u32]| {
-            mix.is_empty() || stock.takers.iter().any(|taker| users_of(mix, taker.0) > 0)
-        };
-        let weights: Vec<u64> = sizes
-            .iter()
-            .zip(mixes)
-            .map(|(&size, mix)| size * u64::from(takes(mix)))
-            .collect();
-        let (left, portions) = (
-            count(free),
-            divide(
-                count(free) + grants.iter().map(ahead).sum::<u64>(),
-                &weights,
-            ),
-        );
-        for (index, grant) in grants.iter_mut().enumerate() {
-            let block = portions[index].min(sizes[index]);
-            let more = match starving[index] {
-                true => left.div_ceil(hungry).min(sizes[index].max(1)),
-                false if hungry > 0 && stock.size.is_some() => {
-                    // Call back half of what it has in hand, if that is the only way to feed another.
-                    grant.limit -= if left == 0 && !members[index].owes_confirmation() {
-                        ahead(grant).div_ceil(2)
-                    } else {
-                        0
-                    };
-                    0
-                }
-                false if is_exact => {
-                    let (old, new) = (&members[index].record.load.mix, &mixes[index]);
-                    let growth = |&(scenario, _): &(usize, Per)| {
-                        users_of(new, scenario).saturating_sub(users_of(old, scenario))
-                    };
-                    stock.takers.iter().map(growth).sum()
-                }
-                false if ahead(grant) <= block / 2 => block - ahead(grant),
-                false => 0,
-            };
-            raise(grant, more, free);
-        }
-        all.iter_mut()
-            .zip(grants)
-            .for_each(|(own, grant)| own.push(grant));
     }
-    stocks.clone_from_slice(&stocks_after);
-    Ok(all)
+
+    fn in_hand(&self) -> u64 {
+        self.grant.limit - self.grant.used
+    }
+
+    fn weight(&self, stock: &Stock) -> u64 {
+        let takes = self.mix.is_empty()
+            || stock
+                .takers
+                .iter()
+                .any(|taker| users_of(self.mix, taker.0) > 0);
+        self.size * u64::from(takes)
+    }
+
+    /// How many more of its users are to take from the stock.
+    fn growth(&self, stock: &Stock) -> u64 {
+        let old = &self.lease.record.load.mix;
+        let growth = |&(scenario, _): &(usize, Per)| {
+            users_of(self.mix, scenario).saturating_sub(users_of(old, scenario))
+        };
+        stock.takers.iter().map(growth).sum()
+    }
+}
+
+fn users_of(mix: &[u32], scenario: usize) -> u64 {
+    mix.get(scenario).copied().unwrap_or(0).into()
+}
+
+/// Those that starve come first. The others are topped up, within their portions of what is left.
+fn meet(claims: &mut [Claim], load: &Load, stock: &Stock, free: &mut Free) {
+    let starving = claims.iter().filter(|claim| claim.is_starving).count() as u64;
+    let is_exact = load.arrivals.is_none() && stock.takers.iter().all(|taker| taker.1 == Per::User);
+    let (left, weights) = (
+        count(free),
+        Vec::from_iter(claims.iter().map(|claim| claim.weight(stock))),
+    );
+    let portions = divide(
+        left + claims.iter().map(Claim::in_hand).sum::<u64>(),
+        &weights,
+    );
+    for (claim, portion) in claims.iter_mut().zip(portions) {
+        let block = portion.min(claim.size);
+        let more = match claim.is_starving {
+            true => left.div_ceil(starving).min(claim.size.max(1)),
+            false if starving > 0 && stock.size.is_some() => {
+                // Call back half of what it has in hand, if that is the only way to feed another.
+                if left == 0 && !claim.lease.owes_confirmation() {
+                    claim.grant.limit -= claim.in_hand().div_ceil(2);
+                }
+                0
+            }
+            false if is_exact => claim.growth(stock),
+            false if claim.in_hand() <= block / 2 => block - claim.in_hand(),
+            false => 0,
+        };
+        raise(&mut claim.grant, more, free);
+    }
 }

@@ -7,9 +7,9 @@ use testrig_plan::quote_words;
 use testrig_protocol::model::{Answer, ElementId, Ending, Failure, Step};
 
 use super::{Execution, Executor, ExecutorId};
-use crate::guide::Route;
 use crate::script::Fault;
 use crate::shrink::{Advice, Shrinker};
+use crate::walk::Route;
 use crate::{Graph, path};
 
 /// How long the next trial is sought before other things get their turn.

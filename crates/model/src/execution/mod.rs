@@ -20,7 +20,8 @@ use testrig_protocol::worker::Instance;
 
 use self::failure::Shrinking;
 use crate::Graph;
-use crate::guide::{Guide, Walk};
+use crate::guide::Guide;
+use crate::walk::Walk;
 
 /// How long an agent with no connection has to answer its last step. Many just stop asking.
 const LAST_ANSWER: Duration = Duration::from_secs(5);

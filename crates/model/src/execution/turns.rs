@@ -3,8 +3,9 @@
 use testrig_protocol::model::{ABORT, Answer, Data, Ending, LAUNCH, Status, Step, Stretch, Turn};
 
 use super::{Execution, Executor, ExecutorId};
-use crate::guide::{Move, Route, Silence};
+use crate::guide::Move;
 use crate::script::Fault;
+use crate::walk::{Route, Silence};
 
 /// A walk is kept in memory in case it fails. After so many elements, a new one begins.
 const LONGEST_WALK: usize = 100_000;

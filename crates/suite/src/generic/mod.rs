@@ -277,7 +277,7 @@ pub(crate) async fn run_batch(suite: &Suite, base: &Program, indexes: &[u32]) ->
 }
 
 pub(crate) fn reproduction(framework: &Framework, ids: &[&str]) -> String {
-    crate::typed(&command::fill(&framework.command, ids, "report.xml"))
+    testrig_plan::typed(&command::fill(&framework.command, ids, "report.xml"))
 }
 
 #[cfg(test)]

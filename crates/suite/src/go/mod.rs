@@ -259,7 +259,7 @@ pub(crate) fn reproduction(suite: &Suite, binary: usize, name: &str) -> String {
         ["-count=1".into(), "-run".into(), pattern(name, &arguments)],
     );
     let selector = &suite.built.binaries[binary].selector;
-    crate::typed(
+    testrig_plan::typed(
         &[
             &arguments.go[..],
             &test,

@@ -153,6 +153,6 @@ impl Pytest {
             ids.iter()
                 .map(|id| self.rootdir.join(id).display().to_string()),
         );
-        crate::typed(&words)
+        testrig_plan::typed(&words)
     }
 }

@@ -156,7 +156,7 @@ pub(crate) fn reproduction(suite: &Suite, binary: Option<usize>, name: Option<&s
     let command = &suite.tests.framework.command;
     let arguments = Arguments::of(command);
     let Some(binary) = binary.map(|index| &suite.built.binaries[index]) else {
-        return crate::typed(&arguments.doctests());
+        return testrig_plan::typed(&arguments.doctests());
     };
     let mut words = match suite.tests.framework.adapter {
         Adapter::Cargo => [&arguments.test()[..], &binary.selector, &["--".to_owned()]].concat(),
@@ -167,5 +167,5 @@ pub(crate) fn reproduction(suite: &Suite, binary: Option<usize>, name: Option<&s
             .flat_map(|name| ["--exact", name])
             .map(String::from),
     );
-    crate::typed(words.iter().chain(&arguments.harness))
+    testrig_plan::typed(words.iter().chain(&arguments.harness))
 }
