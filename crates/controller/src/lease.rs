@@ -23,8 +23,14 @@ pub(crate) struct Lease {
     deadline: Option<Time>,
     /// The revision of its latest report.
     confirmed: u32,
-    /// Requests in each of its latest seconds.
-    recent: BTreeMap<u32, u64>,
+    /// What it made in each of its latest seconds.
+    recent: BTreeMap<u32, Made>,
+}
+
+#[derive(Debug, Default)]
+struct Made {
+    requests: u64,
+    iterations: u64,
 }
 
 /// Several times what looking up a name may take.
@@ -235,8 +241,9 @@ impl Lease {
             record.held = larger(record.ordered, using);
         }
         for (&second, measures) in &report.seconds {
-            *self.recent.entry(second).or_default() +=
-                measures.steps.values().map(Tally::requests).sum::<u64>();
+            let made = self.recent.entry(second).or_default();
+            made.requests += measures.steps.values().map(Tally::requests).sum::<u64>();
+            made.iterations += measures.iterations().ended();
         }
         let latest = self.whole_seconds();
         self.recent
@@ -250,10 +257,19 @@ impl Lease {
 
     /// Its requests in the last of the run's first `seconds`, if that is recent.
     pub fn rate(&self, seconds: u32) -> u64 {
-        let requests = seconds
+        let made = seconds
             .checked_sub(1)
             .and_then(|last| self.recent.get(&last));
-        requests.copied().unwrap_or_default()
+        made.map_or(0, |made| made.requests)
+    }
+
+    /// The most iterations that it has ended in one of its latest seconds.
+    pub fn recent_pace(&self) -> u64 {
+        self.recent
+            .values()
+            .map(|made| made.iterations)
+            .max()
+            .unwrap_or(0)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::shares::divide;
 
 /// A worker is given iterations for about this long. It is what a lost worker takes with it.
 const BLOCK: Duration = Duration::from_secs(2);
-pub(super) const LEAST_BLOCK_PER_USER: f64 = 4.0;
+const LEAST_BLOCK_PER_USER: f64 = 4.0;
 
 /// How many iterations each member is to have in hand, if each of its `units` makes `pace` a second.
 pub(super) fn block_sizes(pace: f64, units: &[u64], least_per_unit: f64) -> Vec<u64> {
@@ -16,6 +16,21 @@ pub(super) fn block_sizes(pace: f64, units: &[u64], least_per_unit: f64) -> Vec<
     let size =
         |&units: &u64| (per_unit * units as f64).max(LEAST_BLOCK_PER_USER * units.min(1) as f64);
     units.iter().map(|units| size(units) as u64).collect()
+}
+
+/// The same for members with so many `users`, who have made `pace` each over the whole run.
+///
+/// That average is slow to follow a target that has become quicker, and until it did the hub's
+/// answers would set the pace. So what a member has made lately counts too.
+pub(super) fn block_sizes_of_users(pace: f64, users: &[u64], members: &[&mut Lease]) -> Vec<u64> {
+    let sizes = block_sizes(pace, users, LEAST_BLOCK_PER_USER)
+        .into_iter()
+        .zip(members);
+    let size = |(usual, member): (u64, &&mut Lease)| match usual {
+        0 => 0,
+        _ => usual.max(member.recent_pace() * BLOCK.as_secs()),
+    };
+    sizes.map(size).collect()
 }
 
 /// How many iterations each member may start in all, out of the `available` ones.

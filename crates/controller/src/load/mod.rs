@@ -16,7 +16,7 @@ use testrig_protocol::tally::Cause;
 use testrig_protocol::units;
 use testrig_protocol::worker::Share;
 
-use self::blocks::{LEAST_BLOCK_PER_USER, block_sizes, blocks};
+use self::blocks::{block_sizes, block_sizes_of_users, blocks};
 use crate::lease::Lease;
 use crate::rig::Rig;
 use crate::shares::{divide, divide_within};
@@ -69,7 +69,7 @@ pub(crate) fn rebalance(
         ),
         None => {
             let pace = books.made.iterations as f64 / books.made.user_time.as_secs_f64().max(1e-3);
-            (block_sizes(pace, &dues, LEAST_BLOCK_PER_USER), &dues)
+            (block_sizes_of_users(pace, &dues, &members), &dues)
         }
     };
     let iterations = match load.extent.iterations() {

@@ -169,6 +169,24 @@ fn a_restarted_hub_carries_on_and_reports_the_pause() {
 }
 
 #[test]
+fn blocks_soon_keep_up_with_a_target_that_has_become_quicker() {
+    let mut world = lab();
+    let run = world.submit(&["load.users=2", "load.iterations=1000000"]);
+    world.pass(100 * SECOND);
+    world.delay = 300;
+    (0..2).for_each(|index| world.worker(index).haste = 30);
+    world.pass(10 * SECOND);
+    let before = world.served[&run];
+    world.pass(10 * SECOND);
+    // Two users, with 30 iterations in each of 20 steps a second.
+    assert!(
+        world.served[&run] - before > 12_000 * 95 / 100,
+        "{}",
+        world.served[&run] - before
+    );
+}
+
+#[test]
 fn an_agent_that_leaves_returns_its_unused_iterations() {
     let (mut world, run) = loaded("load.iterations=3000");
     world.change("b", AgentChange::Offline(String::new()));

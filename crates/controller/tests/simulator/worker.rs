@@ -28,6 +28,8 @@ pub struct Worker {
     pub hello: Hello,
     /// How many steps a user takes to stop.
     pub sluggishness: u32,
+    /// How many iterations a user makes in a step.
+    pub haste: u64,
     pub cannot_prepare: bool,
     /// It fails every test.
     pub sick: bool,
@@ -79,6 +81,7 @@ impl Worker {
         Self {
             hello,
             sluggishness: 0,
+            haste: 1,
             cannot_prepare: false,
             sick: false,
             stuck: false,
@@ -269,7 +272,8 @@ impl Worker {
         }
         let mut reports = Vec::new();
         for (&lease, job) in self.jobs.iter_mut().filter(|(_, job)| !job.ended) {
-            *served.entry(lease.run).or_default() += job.work(now, now < self.valid_until);
+            *served.entry(lease.run).or_default() +=
+                job.work(now, now < self.valid_until, self.haste);
             for row in job.rows.drain(..) {
                 assert!(rows.insert((lease.run, row)), "row {row} is used twice");
             }
@@ -314,7 +318,7 @@ impl Job {
         }
     }
 
-    fn work(&mut self, now: Time, leased: bool) -> u64 {
+    fn work(&mut self, now: Time, leased: bool, haste: u64) -> u64 {
         let (Some(origin), Some(load)) = (self.origin, &self.load) else {
             return 0;
         };
@@ -341,7 +345,7 @@ impl Job {
             progress.paused += STEP;
             return 0;
         }
-        let mut requests = u64::from(progress.using.users);
+        let mut requests = u64::from(progress.using.users) * haste;
         let available = extent.iterations().map(|_| {
             self.share
                 .iterations
