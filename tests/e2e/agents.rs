@@ -108,7 +108,8 @@ fn going_offline_drains_and_wait_returns_when_the_machine_is_free() {
     offline.finish().exits(0).says("a is free");
     assert_eq!(lab.agents("users")[0], 0);
     lab.await_users([0, 4]);
-    assert_eq!(lab.stop(&run)["load"]["failed"], 0);
+    // The stop may cut a request of the other agent short.
+    assert_eq!(lab.stop(&run)["agents"][0]["failed"], 0);
 }
 
 #[test]

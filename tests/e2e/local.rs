@@ -52,7 +52,7 @@ fn the_demo_opens_the_dashboard_and_q_ends_it() {
     demo.press("4");
     demo.await_text("~ flaky");
     demo.press("q");
-    assert_has(demo.exits(0), "total 300");
+    assert_has(demo.exits(0), "log in 300");
     assert!(!workers.into_iter().any(is_alive));
 }
 

@@ -3,7 +3,7 @@
 use crate::harness::{Lab, Signal, Site, assert_has};
 
 /// Each request costs the worker far more than the server, but a turn of all users is too short to be taken for a freeze.
-const COSTLY: &str = "[[load.scenario]]\nstep = [{ request = 'GET /', set = { waste = '{{ random.string(50000) }}' } }]";
+const COSTLY: &str = "[[load.scenario]]\nstep = [{ request = 'GET /', set = { waste = '{{ random.string(10000) }}' } }]";
 
 #[test]
 fn a_rate_that_the_agent_cannot_make_is_invalid_with_agent_cause_and_cure() {

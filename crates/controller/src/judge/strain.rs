@@ -64,6 +64,10 @@ pub(super) fn faults(run: &Run, load: &Load, view: &LoadView) -> Vec<String> {
     let strain = &run.record.load.measures.strain;
     let dropped_too_many = (strain.skipped + strain.crowded_out) as f64 > too_many
         || breaches.iter().any(|one| one.0.figure().is_on_drops());
+    // If the target failed as well, more users would not have saved the run.
+    let only_drops =
+        !breaches.is_empty() && breaches.iter().all(|one| one.0.figure().is_on_drops());
+    let shortage = |lease: &Lease| ran_short(lease).filter(|_| only_drops);
     let fault = |lease: &Lease| {
         let (own, progress) = (&lease.record.load.strain, &lease.record.progress);
         let behind = own.skipped
@@ -79,21 +83,8 @@ pub(super) fn faults(run: &Run, load: &Load, view: &LoadView) -> Vec<String> {
                 &format!("fell behind the rate, and dropped {count}"),
             ));
         }
-        // If the target failed as well, more users would not have saved the run.
-        let only_drops =
-            !breaches.is_empty() && breaches.iter().all(|one| one.0.figure().is_on_drops());
-        if let Some(scarce) = progress.scarce.filter(|_| {
-            only_drops && own.crowded_out > 0 && lease.record.peak_users >= progress.most_users
-        }) {
-            let (name, users) = (
-                &lease.record.agent,
-                units::counted(progress.most_users, "user"),
-            );
-            return Some(format!(
-                "agent {name} ran {} at {users}; {}",
-                scarce.name(),
-                scarce.advice()
-            ));
+        if shortage(lease).is_some() {
+            return None;
         }
         let (late, latency) = (
             own.lateness.percentile(90.0),
@@ -127,7 +118,25 @@ pub(super) fn faults(run: &Run, load: &Load, view: &LoadView) -> Vec<String> {
             sentence(lease, &format!("may be why `{threshold}` did not hold"))
         })
     };
-    judged(run).filter_map(fault).collect()
+    judged(run)
+        .flat_map(|lease| [fault(lease), shortage(lease)])
+        .flatten()
+        .collect()
+}
+
+/// What it had too few of for more users, if it dropped iterations for want of them.
+fn ran_short(lease: &Lease) -> Option<String> {
+    let (record, most) = (&lease.record, lease.record.progress.most_users);
+    let scarce = record.progress.scarce?;
+    (record.load.strain.crowded_out > 0 && record.peak_users >= most).then(|| {
+        let users = units::counted(most, "user");
+        format!(
+            "agent {} ran {} at {users}; {}",
+            record.agent,
+            scarce.name(),
+            scarce.advice()
+        )
+    })
 }
 
 fn is_much(late: f64, of: f64, (least, part): (f64, f64)) -> bool {
