@@ -107,6 +107,11 @@ None => run.note(true, "the hub was restarted".to_owned(), &mut rig), }
             self.decide();
             self.begin_batch();
         }
+        self.poll_ready()
+    }
+
+    /// As much of that as needs no decision and no new batch, such as the answers to heartbeats.
+    pub fn poll_ready(&mut self) -> Vec<Effect> {
         self.rig.journal.take_ready()
     }
 

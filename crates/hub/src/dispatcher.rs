@@ -22,6 +22,15 @@ const TICK: Duration = Duration::from_millis(100);
 const LEAST_GAP: Duration = Duration::from_millis(100);
 /// The time between two snapshots while a run is going on.
 const LIVE_GAP: Duration = Duration::from_millis(500);
+/// In a large rig that grows to this many times what a snapshot takes to make, as far as viewers
+/// will wait, and the least time to a fifth of it.
+const GAP_PER_COST: u32 = 50;
+const LONGEST_GAP: Duration = Duration::from_secs(3);
+/// A round of decisions looks at every agent, and its batch costs much the same whatever is in it.
+/// So each worker beyond a small rig's adds to the least time between two.
+const SMALL_RIG: usize = 100;
+const ROUND_PER_WORKER: Duration = Duration::from_micros(250);
+const LONGEST_ROUND: Duration = Duration::from_millis(400);
 /// When the inbox is full, connections stop reading, and TCP slows their peers.
 const INBOX: usize = 1024;
 /// A worker with this many unsent messages is cut off. It reconnects and loses nothing.
@@ -176,20 +185,36 @@ impl Dispatcher {
     async fn run(mut self, mut inbox: mpsc::Receiver<Call>) -> String {
         let mut ticks = interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut calls = Vec::new();
+        let (mut calls, mut next_round, mut is_put_off) = (Vec::new(), Instant::now(), false);
         loop {
             tokio::select! {
                 _ = inbox.recv_many(&mut calls, INBOX) => calls.drain(..).for_each(|call| call(&mut self)),
                 _ = ticks.tick() => self.handle(Input::Tick),
+                () = sleep_until(next_round), if is_put_off => {}
                 () = sleep_until(self.next_snapshot), if !self.snapshots.is_closed() => self.publish(),
             }
             if let Some(why) = self.fatal {
                 return why;
             }
-            for effect in self.controller.poll() {
-                self.carry_out(effect);
-            }
+            let now = Instant::now();
+            // A client that has asked for something is not kept waiting.
+            is_put_off = now < next_round && self.askers.is_empty();
+            let effects = match is_put_off {
+                true => self.controller.poll_ready(),
+                false => {
+                    next_round = now + self.round();
+                    self.controller.poll()
+                }
+            };
+            effects
+                .into_iter()
+                .for_each(|effect| self.carry_out(effect));
         }
+    }
+
+    fn round(&self) -> Duration {
+        let beyond = self.workers.len().saturating_sub(SMALL_RIG);
+        (ROUND_PER_WORKER * beyond as u32).min(LONGEST_ROUND)
     }
 
     fn next_serial(&mut self) -> u64 {
@@ -270,15 +295,16 @@ impl Dispatcher {
     /// One snapshot is made and serialised for all viewers.
     fn publish(&mut self) {
         let (now, snapshot) = (Instant::now(), self.controller.snapshot());
-        self.earliest_snapshot = now + LEAST_GAP;
-        self.next_snapshot = now
-            + if snapshot.runs.is_empty() {
-                KEEP_ALIVE
-            } else {
-                LIVE_GAP
-            };
+        let usual = if snapshot.runs.is_empty() {
+            KEEP_ALIVE
+        } else {
+            LIVE_GAP
+        };
         self.snapshots
             .send_replace(crate::routes::json(&ToClient::Snapshot(snapshot)));
+        let affordable = (now.elapsed() * GAP_PER_COST).min(LONGEST_GAP);
+        self.earliest_snapshot = now + LEAST_GAP.max(affordable / 5);
+        self.next_snapshot = now + usual.max(affordable);
     }
 }
 

@@ -41,12 +41,15 @@ impl Measures {
 
     /// Of all steps together.
     pub fn total(&self) -> Tally {
-        let mut total = Tally {
-            user_time: self.user_time,
-            ..Tally::default()
-        };
-        self.steps.values().for_each(|tally| total.merge(tally));
+        let mut total = Tally::default();
+        self.add_to(&mut total);
         total
+    }
+
+    /// Adds all steps to one sum.
+    pub fn add_to(&self, sum: &mut Tally) {
+        sum.user_time += self.user_time;
+        self.steps.values().for_each(|tally| sum.merge(tally));
     }
 
     pub fn iterations(&self) -> Iterations {

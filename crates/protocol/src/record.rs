@@ -15,7 +15,7 @@ use crate::measures::{Measures, Sample, Strain};
 use crate::model::{Books, Stretch};
 use crate::replay::{Counts, Findings};
 use crate::suite::{Build, Health, SuiteRecord, TestRecord};
-use crate::tally::{Seconds, Tally};
+use crate::tally::Tally;
 use crate::token::Digest;
 use crate::view::{Event, MonitorView, RunView, ThresholdView, Trial, Usage};
 use crate::worker::{Instance, Progress, Seat, Share, Standing};
@@ -230,7 +230,7 @@ pub struct Batch {
     pub runs: Vec<RunRecord>,
     pub leases: Vec<LeaseRecord>,
     /// To be added to what is stored for the same seconds.
-    pub seconds: BTreeMap<RunId, Seconds>,
+    pub seconds: BTreeMap<(RunId, u32), Tally>,
     /// By the second. Each replaces what is stored for the same machine or program.
     pub usage: BTreeMap<(RunId, u32), Machines>,
     pub tests: Vec<(RunId, TestRecord)>,

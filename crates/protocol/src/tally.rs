@@ -277,16 +277,3 @@ impl Tally {
         errors.chain(statuses).chain(unmet)
     }
 }
-
-/// Tallies by the second of the run in which their requests ended. A second may come in parts.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Seconds(pub BTreeMap<u32, Tally>);
-
-impl Seconds {
-    pub fn add(&mut self, second: u32, tally: Tally) {
-        self.0
-            .entry(second)
-            .and_modify(|known| known.merge(&tally))
-            .or_insert(tally);
-    }
-}

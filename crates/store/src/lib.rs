@@ -9,6 +9,7 @@ mod location;
 mod models;
 mod prune;
 mod read;
+mod rows;
 mod suites;
 mod teams;
 mod tenancy;

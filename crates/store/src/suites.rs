@@ -3,43 +3,16 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use sqlx::{AnyConnection, AssertSqlSafe, query, query_as, query_scalar};
+use sqlx::{AnyConnection, query, query_as, query_scalar};
 use testrig_protocol::RunId;
 use testrig_protocol::client::PAGE;
 use testrig_protocol::suite::TestRecord;
 
+use crate::rows::{statements, with_rows};
 use crate::{Error, Store};
 
-/// Few sizes of statement are used, so that they stay prepared.
-const ROWS: [usize; 3] = [256, 16, 1];
 /// A page ends with the record that takes it past this.
 const PAGE_BYTES: i64 = 2 << 20;
-
-fn statements<T>(mut rows: &[T]) -> impl Iterator<Item = &[T]> {
-    std::iter::from_fn(move || {
-        let size = ROWS.into_iter().find(|&size| size <= rows.len())?;
-        rows.split_off(..size)
-    })
-}
-
-/// `before` and `after` around the placeholders of so many rows. The two databases share no other way to write them.
-fn with_rows(
-    before: &'static str,
-    (rows, width): (usize, usize),
-    after: &'static str,
-) -> AssertSqlSafe<String> {
-    let row = |row| {
-        format!(
-            "({})",
-            Vec::from_iter((1..=width).map(|column| format!("${}", row * width + column)))
-                .join(", ")
-        )
-    };
-    AssertSqlSafe(format!(
-        "{before} {} {after}",
-        Vec::from_iter((0..rows).map(row)).join(", ")
-    ))
-}
 
 /// PostgreSQL takes no NUL, and no key beyond a third of a page. Such a test goes without an estimate.
 fn is_fit_for_a_key(id: &str) -> bool {
@@ -57,7 +30,7 @@ pub(crate) async fn put_tests(
         let rows = (latest + 1..)
             .zip(tests)
             .map(|(revision, (_, test))| Ok((revision, test, serde_json::to_string(test)?)));
-        for rows in statements(&rows.collect::<Result<Vec<_>, Error>>()?) {
+        for rows in statements(db, &rows.collect::<Result<Vec<_>, Error>>()?) {
             let update = "ON CONFLICT (run_id, number) DO UPDATE SET revision = excluded.revision, notable = excluded.notable, record = excluded.record";
             let mut put = query(with_rows(
                 "INSERT INTO tests (run_id, number, revision, notable, record) VALUES",
@@ -88,9 +61,10 @@ pub(crate) async fn put_durations(
     let newest: i64 = query_scalar("SELECT value FROM counters WHERE name = 'run'")
         .fetch_one(&mut *db)
         .await?;
-    for rows in statements(&Vec::from_iter(
-        durations.iter().filter(|(id, _)| is_fit_for_a_key(id)),
-    )) {
+    for rows in statements(
+        db,
+        &Vec::from_iter(durations.iter().filter(|(id, _)| is_fit_for_a_key(id))),
+    ) {
         let update =
             "ON CONFLICT (test) DO UPDATE SET micros = excluded.micros, run_id = excluded.run_id";
         let mut put = query(with_rows(
@@ -131,10 +105,11 @@ impl Store {
 
     /// How long those of these tests took that have run before.
     pub async fn durations(&self, ids: &[&str]) -> Result<HashMap<String, Duration>, Error> {
-        let mut found = HashMap::new();
-        for ids in statements(&Vec::from_iter(
-            ids.iter().filter(|id| is_fit_for_a_key(id)),
-        )) {
+        let (mut found, mut db) = (HashMap::new(), self.readers.acquire().await?);
+        for ids in statements(
+            &db,
+            &Vec::from_iter(ids.iter().filter(|id| is_fit_for_a_key(id))),
+        ) {
             let question = query_as(with_rows(
                 "SELECT test, micros FROM durations WHERE test IN",
                 (1, ids.len()),
@@ -143,7 +118,7 @@ impl Store {
             let rows: Vec<(String, i64)> = ids
                 .iter()
                 .fold(question, |question, id| question.bind(**id))
-                .fetch_all(&self.readers)
+                .fetch_all(&mut *db)
                 .await?;
             found.extend(
                 rows.into_iter()

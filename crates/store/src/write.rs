@@ -4,10 +4,11 @@ use serde_json::{from_str as parse, to_string as json};
 use sqlx::{Any, AnyConnection, Transaction, query, query_as, query_scalar};
 use testrig_plan::Plan;
 use testrig_protocol::RunId;
-use testrig_protocol::record::{Batch, Machines, RunRecord};
+use testrig_protocol::record::{Batch, LeaseRecord, Machines, RunRecord};
 use testrig_protocol::tally::Tally;
 use testrig_protocol::view::{Kind, Point, RunState, RunView};
 
+use crate::rows::{statements, with_rows};
 use crate::{Error, Store, models, suites};
 
 impl Store {
@@ -72,19 +73,9 @@ async fn put_batch(db: &mut AnyConnection, batch: &Batch) -> Result<(), Error> {
         }
         update_run(db, run).await?;
     }
-    for lease in &batch.leases {
-        let sql = "INSERT INTO leases (run_id, number, record) VALUES ($1, $2, $3) \
-                       ON CONFLICT (run_id, number) DO UPDATE SET record = excluded.record";
-        let put = query(sql)
-            .bind(crate::id(lease.id.run))
-            .bind(i64::from(lease.id.number))
-            .bind(json(lease)?);
-        put.execute(&mut *db).await?;
-    }
-    for (&run, seconds) in &batch.seconds {
-        for (&second, tally) in &seconds.0 {
-            add_second(db, run, second, tally, &Machines::default()).await?;
-        }
+    put_leases(db, &batch.leases).await?;
+    for (&(run, second), tally) in &batch.seconds {
+        add_second(db, run, second, tally, &Machines::default()).await?;
     }
     for (&(run, second), usage) in &batch.usage {
         add_second(db, run, second, &Tally::default(), usage).await?;
@@ -100,6 +91,24 @@ async fn put_batch(db: &mut AnyConnection, batch: &Batch) -> Result<(), Error> {
                 .execute(&mut *db)
                 .await?;
         }
+    }
+    Ok(())
+}
+
+async fn put_leases(db: &mut AnyConnection, leases: &[LeaseRecord]) -> Result<(), Error> {
+    for leases in statements(db, leases) {
+        let mut put = query(with_rows(
+            "INSERT INTO leases (run_id, number, record) VALUES",
+            (leases.len(), 3),
+            "ON CONFLICT (run_id, number) DO UPDATE SET record = excluded.record",
+        ));
+        for lease in leases {
+            put = put
+                .bind(crate::id(lease.id.run))
+                .bind(i64::from(lease.id.number))
+                .bind(json(lease)?);
+        }
+        put.execute(&mut *db).await?;
     }
     Ok(())
 }

@@ -133,11 +133,7 @@ fn requests(second: u32, count: usize, millis: u64) -> Batch {
     let mut tally = Tally::default();
     (0..count).for_each(|_| tally.record(Outcome::Accepted(200), Duration::from_millis(millis)));
     let mut batch = Batch::default();
-    batch
-        .seconds
-        .entry(RunId(1))
-        .or_default()
-        .add(second, tally);
+    batch.seconds.insert((RunId(1), second), tally);
     batch
 }
 

@@ -14,6 +14,10 @@ use crate::lease::Lease;
 use crate::load::{self, stocks};
 use crate::rig::Rig;
 
+/// In a run with more leases, each agent's own percentiles are coarser. Their histograms are most
+/// of what a hub holds and stores for a load.
+const MOST_FINE_LEASES: usize = 100;
+
 impl Run {
     /// The second from which on its measures count.
     pub fn counts_from(&self, load: &Load) -> u32 {
@@ -31,6 +35,7 @@ impl Run {
             .duration()
             .map(|time| time.as_secs_f64().ceil() as u32);
         let end = length.map_or(u32::MAX, |length| from - load.warmup + length);
+        let is_crowded = self.leases.len() > MOST_FINE_LEASES;
         let (books, lease) = (
             &mut self.record.load,
             &mut self.leases[report.lease.number as usize],
@@ -57,10 +62,13 @@ impl Run {
             self.stale |= confirmed && grant.limit < grant.held() || state.waiting;
             stocks::settle(grant, state.used, confirmed, free);
         }
+        if is_crowded {
+            record.total.latency.coarsen();
+            record.load.strain.lateness.coarsen();
+        }
         let changes = &mut rig.journal.changes;
         changes.runs.insert(self.record.id);
         for (&second, measures) in &report.seconds {
-            let total = measures.total();
             books.made.user_time += measures.user_time;
             books.made.offered += measures.offered;
             books.made.iterations += measures.iterations().ended();
@@ -69,16 +77,17 @@ impl Run {
             }
             if second >= from {
                 books.measures.merge(measures);
-                books.total.merge(&total);
-                record.total.merge(&total);
+                measures.add_to(&mut books.total);
+                measures.add_to(&mut record.total);
                 record.load.strain.merge(&measures.strain);
             }
-            changes
-                .batch
-                .seconds
-                .entry(self.record.id)
-                .or_default()
-                .add(second, total);
+            measures.add_to(
+                changes
+                    .batch
+                    .seconds
+                    .entry((self.record.id, second))
+                    .or_default(),
+            );
         }
         for sample in std::mem::take(&mut report.samples) {
             if books.samples.len() < Sample::MOST

@@ -1,11 +1,12 @@
 //! A load as people see it.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use testrig_plan::{Load, Step};
-use testrig_protocol::measures::Strain;
+
 use testrig_protocol::record::{Closing, LoadRecord};
 use testrig_protocol::tally::Tally;
 use testrig_protocol::units;
@@ -74,10 +75,11 @@ pub(crate) fn rate(requests: u64, steps: &[usize], books: &LoadRecord, over: Dur
 }
 
 pub(super) fn strain(leases: &[&Lease]) -> Option<StrainView> {
-    let mut all = Strain::default();
-    leases
+    let (latest, earlier) = leases.split_last()?;
+    let mut all = Cow::Borrowed(&latest.record.load.strain);
+    earlier
         .iter()
-        .for_each(|lease| all.merge(&lease.record.load.strain));
+        .for_each(|lease| all.to_mut().merge(&lease.record.load.strain));
     (!all.watched.is_zero()).then(|| StrainView {
         cpu_percent: all.percent(all.running).round(),
         waiting_for_cpu_percent: all.percent(all.queued).round(),

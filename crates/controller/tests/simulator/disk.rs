@@ -65,10 +65,9 @@ impl Disk {
             .extend(batch.runs.into_iter().map(|run| (run.id, run)));
         self.leases
             .extend(batch.leases.into_iter().map(|lease| (lease.id, lease)));
-        for (run, seconds) in batch.seconds {
+        for ((run, _), tally) in batch.seconds {
             assert!(!self.results.contains_key(&run), "a finished run changed");
-            *self.charted.entry(run).or_default() +=
-                seconds.0.values().map(|t| t.requests()).sum::<u64>();
+            *self.charted.entry(run).or_default() += tally.requests();
         }
         for (run, test) in batch.tests {
             assert!(!self.results.contains_key(&run), "a finished run changed");

@@ -1,33 +1,21 @@
 //! Latencies, kept so that those of many agents and seconds add up without loss.
 
+mod counts;
+
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use hdrhistogram::serialization::{Deserializer, Serializer, V2Serializer};
 use serde::{Deserialize, Serialize};
 
-/// Percentiles are right to 0.1%.
-const SIGNIFICANT_DIGITS: u8 = 3;
+use self::counts::Counts;
 
-/// An HDR histogram of microseconds, with the exact least, greatest and sum beside it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// An HDR histogram of microseconds, with the exact least, greatest and sum beside it. Its
+/// percentiles are right to 0.1%.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Histogram {
-    #[serde(serialize_with = "encode", deserialize_with = "decode")]
-    counts: hdrhistogram::Histogram<u64>,
+    counts: Counts,
     min: u64,
     max: u64,
     sum: u64,
-}
-
-impl Default for Histogram {
-    fn default() -> Self {
-        Self {
-            counts: hdrhistogram::Histogram::new(SIGNIFICANT_DIGITS).expect("3 digits are allowed"),
-            min: 0,
-            max: 0,
-            sum: 0,
-        }
-    }
 }
 
 impl Histogram {
@@ -35,7 +23,7 @@ impl Histogram {
     pub fn record(&mut self, latency: Duration) {
         let micros = latency.as_micros() as u64;
         self.widen(micros, micros, micros);
-        let recorded = self.counts.record(micros);
+        let recorded = self.counts.buckets_mut().record(micros);
         recorded.expect("the histogram grows to hold any value");
     }
 
@@ -44,8 +32,12 @@ impl Histogram {
             return;
         }
         self.widen(other.min, other.max, other.sum);
-        let added = self.counts.add(&other.counts);
-        added.expect("the histogram grows to hold any value");
+        self.counts.add(&other.counts);
+    }
+
+    /// From now on its percentiles are right to 1%, and it takes an eighth of the room.
+    pub fn coarsen(&mut self) {
+        self.counts.coarsen();
     }
 
     #[inline]
@@ -64,7 +56,7 @@ impl Histogram {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.counts.is_empty()
+        self.len() == 0
     }
 
     /// In milliseconds. Percentiles 0 and 100 are the exact least and greatest.
@@ -72,7 +64,8 @@ impl Histogram {
         let micros = match percent {
             _ if self.is_empty() => return None,
             0.0 => self.min,
-            _ => self.counts.value_at_percentile(percent),
+            100.0 => self.max,
+            _ => self.counts.buckets().value_at_percentile(percent),
         };
         Some(micros.max(self.min).min(self.max) as f64 / 1e3)
     }
@@ -81,28 +74,6 @@ impl Histogram {
     pub fn mean(&self) -> Option<f64> {
         (!self.is_empty()).then(|| (self.sum as f64 / self.len() as f64).round() / 1e3)
     }
-}
-
-fn encode<S: serde::Serializer>(
-    counts: &hdrhistogram::Histogram<u64>,
-    to: S,
-) -> Result<S::Ok, S::Error> {
-    let mut bytes = Vec::new();
-    let written = V2Serializer::new().serialize(counts, &mut bytes);
-    written.map_err(serde::ser::Error::custom)?;
-    to.serialize_str(&BASE64_STANDARD.encode(bytes))
-}
-
-fn decode<'de, D: serde::Deserializer<'de>>(
-    from: D,
-) -> Result<hdrhistogram::Histogram<u64>, D::Error> {
-    use serde::de::Error;
-    let text = String::deserialize(from)?;
-    let bytes = BASE64_STANDARD.decode(text).map_err(D::Error::custom)?;
-    let read = Deserializer::new().deserialize(&mut &bytes[..]);
-    let mut counts: hdrhistogram::Histogram<u64> = read.map_err(D::Error::custom)?;
-    counts.auto(true);
-    Ok(counts)
 }
 
 #[cfg(test)]
