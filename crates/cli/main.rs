@@ -120,7 +120,10 @@ fn try_main() -> Outcome {
     let command = Cli::try_parse().map_err(Failure::of_arguments)?.command;
     // A command runs on this thread and its hub on others, so a stuck terminal holds up no run.
     let mut builder = match command {
-        Command::Worker(_) => Builder::new_current_thread(),
+        Command::Worker(_) => {
+            testrig_os::limits::reserve_descriptors();
+            Builder::new_current_thread()
+        }
         _ => Builder::new_multi_thread(),
     };
     let threads = testrig_os::limits::cores().get().min(MOST_THREADS);

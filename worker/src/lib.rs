@@ -78,7 +78,6 @@ pub enum Ending {
 ///
 /// On a signal it finishes the work in hand and hands its share back. A second one ends it at once.
 pub async fn run(config: Config, signals: &mut Signals) -> Result<Ending, Error> {
-    testrig_os::limits::raise_descriptor_limit();
     let identity = Identity::new(&config)?;
     let tools = job::Tools::new(&config, identity.hello.instance);
     // Without this, the addresses of a process that was killed stay for some seconds more.

@@ -12,10 +12,11 @@ use tokio::time::timeout_at;
 use crate::Web;
 use crate::codec::{Decoder, Response};
 use crate::deadline::Deadline;
-use crate::endpoint::{Endpoint, Stream, cause};
+use crate::endpoint::{Endpoint, cause};
 use crate::message::Message;
 use crate::multiplexed::{Broken, Multiplexed};
 use crate::reply::{Interest, Reply};
+use crate::stream::Stream;
 
 thread_local! {
     /// Bytes are decoded as soon as they are read, so all users of a thread share one buffer.
@@ -84,25 +85,27 @@ impl Client {
             let result = match connection {
                 Connection::Serial(stream) => {
                     let mut serial = Serial::new(message);
-                    poll_fn(|context| match serial.poll(transfer, stream, context) {
-                        Poll::Pending if self.timer.has_passed(deadline, context) => {
-                            Poll::Ready(Err(Cause::Timeout))
-                        }
-                        progress => progress,
-                    })
-                    .await
+                    let response = self
+                        .timer
+                        .bound(deadline, |context| serial.poll(transfer, stream, context));
+                    response.await.unwrap_or(Err(Cause::Timeout))
                 }
                 Connection::Multiplexed(connection) => {
-                    match Box::pin(timeout_at(deadline.into(), connection.exchange(transfer))).await
+                    let mut exchange = Box::pin(connection.exchange(transfer));
+                    match self
+                        .timer
+                        .bound(deadline, |context| exchange.as_mut().poll(context))
+                        .await
                     {
-                        Ok(Ok(response)) => Ok(response),
-                        Ok(Err(Broken::Unheard)) if reused => {
+                        Some(Ok(response)) => Ok(response),
+                        Some(Err(Broken::Unheard)) if reused => {
+                            drop(exchange);
                             *slot = None;
                             continue;
                         }
-                        Ok(Err(Broken::Unheard)) => Err(Cause::Reset),
-                        Ok(Err(Broken::By(cause))) => Err(cause),
-                        Err(_) => Err(Cause::Timeout),
+                        Some(Err(Broken::Unheard)) => Err(Cause::Reset),
+                        Some(Err(Broken::By(cause))) => Err(cause),
+                        None => Err(Cause::Timeout),
                     }
                 }
             };
@@ -124,11 +127,10 @@ impl Client {
 }
 
 /// Whatever has come since the last response, such as a 408 for idling, answers no request.
-/// Looking costs no system call unless something has.
 #[inline]
 fn drop_if_closed(slot: &mut Option<Connection>, context: &mut Context<'_>) -> Poll<()> {
     slot.take_if(|connection| match connection {
-        Connection::Serial(stream) => stream.poll_receive(context, &mut [0]).is_ready(),
+        Connection::Serial(stream) => stream.has_news(context),
         Connection::Multiplexed(_) => false,
     });
     Poll::Ready(())

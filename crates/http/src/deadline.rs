@@ -1,7 +1,8 @@
 //! Timeouts that cost no timer insertion per request.
 
+use std::future::poll_fn;
 use std::pin::{Pin, pin};
-use std::task::Context;
+use std::task::{Context, Poll};
 use std::time::Instant;
 
 use tokio::task::unconstrained;
@@ -17,9 +18,22 @@ pub(crate) struct Deadline {
 }
 
 impl Deadline {
+    /// Polls until there is an outcome, or `deadline` has passed.
+    #[inline]
+    pub fn bound<T>(
+        &mut self,
+        deadline: Instant,
+        mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
+    ) -> impl Future<Output = Option<T>> {
+        poll_fn(move |context| match poll(context) {
+            Poll::Pending if self.has_passed(deadline, context) => Poll::Ready(None),
+            progress => progress.map(Some),
+        })
+    }
+
     /// If `deadline` has not passed, the task will be woken no later than when it does.
     #[inline]
-    pub fn has_passed(&mut self, deadline: Instant, context: &mut Context<'_>) -> bool {
+    fn has_passed(&mut self, deadline: Instant, context: &mut Context<'_>) -> bool {
         match &self.timer {
             Some(timer) if !timer.is_elapsed() => false,
             _ => self.set(deadline, context),

@@ -2,10 +2,8 @@
 
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use rustls::pki_types::pem::PemObject;
@@ -13,13 +11,12 @@ use rustls::pki_types::{CertificateDer, ServerName};
 use testrig_plan::{Http, Plan, Secrets, Target, Tls, Version};
 use testrig_protocol::tally::Cause;
 use testrig_tls::{Identity, Passport, Trust};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpStream, lookup_host};
 use tokio_rustls::TlsConnector;
-use tokio_rustls::client::TlsStream;
 use url::{Position, Url};
 
 use crate::message::Unsent;
+use crate::stream::Stream;
 
 const LONGEST_LOOKUP: Duration = Duration::from_secs(10);
 /// Time for a lost first packet to be sent again.
@@ -270,55 +267,5 @@ pub(crate) fn cause(error: io::Error) -> Cause {
         (_, ErrorKind::AddrNotAvailable) => Cause::NoPorts,
         _ if testrig_os::limits::is_out_of_descriptors(&error) => Cause::NoDescriptors,
         _ => Cause::Other,
-    }
-}
-
-pub(crate) enum Stream {
-    Plain(TcpStream),
-    Tls(Box<TlsStream<TcpStream>>),
-}
-
-impl Stream {
-    /// Sends what is left of `bytes` after the `sent` ones.
-    #[inline]
-    pub fn poll_send(
-        &mut self,
-        context: &mut Context<'_>,
-        bytes: &[u8],
-        sent: &mut usize,
-    ) -> Poll<io::Result<()>> {
-        while *sent < bytes.len() {
-            *sent += ready!(match self {
-                Self::Plain(stream) => Pin::new(stream).poll_write(context, &bytes[*sent..]),
-                Self::Tls(stream) => Pin::new(stream).poll_write(context, &bytes[*sent..]),
-            })?;
-        }
-        match self {
-            Self::Plain(_) => Poll::Ready(Ok(())),
-            Self::Tls(stream) => Pin::new(stream).poll_flush(context),
-        }
-    }
-
-    /// Returns what has arrived, which is nothing at the end of the stream.
-    ///
-    /// After a read that does not fill `buffer`, tokio waits for the next event without trying
-    /// again. That saves a system call on every request, which `try_read` would not.
-    #[inline]
-    pub fn poll_receive<'a>(
-        &mut self,
-        context: &mut Context<'_>,
-        buffer: &'a mut [u8],
-    ) -> Poll<io::Result<&'a [u8]>> {
-        let mut filled = ReadBuf::new(buffer);
-        let read = ready!(match self {
-            Self::Plain(stream) => Pin::new(stream).poll_read(context, &mut filled),
-            Self::Tls(stream) => Pin::new(stream).poll_read(context, &mut filled),
-        });
-        let length = filled.filled().len();
-        Poll::Ready(match read {
-            // Many servers close without TLS's close_notify. HTTP's framing shows a cut response.
-            Err(error) if error.kind() != ErrorKind::UnexpectedEof => Err(error),
-            _ => Ok(&buffer[..length]),
-        })
     }
 }

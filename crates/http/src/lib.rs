@@ -24,6 +24,7 @@ mod record;
 mod reply;
 mod session;
 mod stencil;
+mod stream;
 mod values;
 
 pub use action::Action;

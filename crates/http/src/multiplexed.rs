@@ -8,9 +8,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::client::Transfer;
 use crate::codec::{Part, Response};
-use crate::endpoint::{Stream, cause};
+use crate::endpoint::cause;
 use crate::message::Message;
 use crate::reply::header_lines;
+use crate::stream::Stream;
 
 /// Wide enough that flow control is not what is measured.
 const WINDOW: u32 = 16 << 20;
@@ -84,11 +85,19 @@ impl Multiplexed {
         }
         let (head, mut incoming) = response.await?.into_parts();
         transfer.first_byte = Some(std::time::Instant::now());
-        let mut text = format!("HTTP/2 {}\r\n", head.status).into_bytes();
+        let mut text = Vec::with_capacity(512);
+        let mut put = |parts: [&[u8]; 4]| parts.iter().for_each(|part| text.extend(*part));
+        let reason = head.status.canonical_reason().unwrap_or_default();
+        put([
+            b"HTTP/2 ",
+            head.status.as_str().as_bytes(),
+            b" ",
+            reason.as_bytes(),
+        ]);
         for (name, value) in &head.headers {
-            text.extend([name.as_ref(), b": ".as_slice(), value.as_bytes(), b"\r\n"].concat());
+            put([b"\r\n", name.as_ref(), b": ", value.as_bytes()]);
         }
-        text.extend(b"\r\n");
+        text.extend(b"\r\n\r\n");
         let response = Response {
             status: head.status.as_u16(),
             reusable: true,

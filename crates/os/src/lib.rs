@@ -9,4 +9,5 @@ pub mod folders;
 pub mod guard;
 pub mod limits;
 pub mod process;
+pub mod socket;
 pub mod terminal;

@@ -14,6 +14,17 @@ pub fn raise_descriptor_limit() {
     let _ = setrlimit(Resource::Nofile, limit);
 }
 
+/// Raises the limit, and has the kernel make room for many descriptors. Call it before there is a second thread.
+///
+/// It doubles its table whenever that is full, and in a process with several threads each doubling
+/// stops the thread that asked for tens of milliseconds. In a load, that would count as latency.
+pub fn reserve_descriptors() {
+    const RESERVED: u64 = 32_768;
+    raise_descriptor_limit();
+    let last = descriptor_limit().min(RESERVED).saturating_sub(1);
+    let _ = rustix::io::fcntl_dupfd_cloexec(io::stderr(), last as i32);
+}
+
 /// How many files this process may have open.
 pub fn descriptor_limit() -> u64 {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)

@@ -1,0 +1,57 @@
+//! Reads and writes for the hot path of a load.
+//!
+//! They go straight to the kernel. The C library's wrappers mark each call as one where a thread
+//! may be cancelled, which testrig never does, at a cost of some percent of a request.
+
+use std::io::{self, ErrorKind};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, SendFlags, recv, send};
+use tokio::io::{AsyncWrite, Interest};
+use tokio::net::TcpStream;
+
+/// There is nearly always room, so it tries before it asks.
+#[inline]
+pub fn poll_write(
+    socket: &mut TcpStream,
+    context: &mut Context<'_>,
+    bytes: &[u8],
+) -> Poll<io::Result<usize>> {
+    match send(&*socket, bytes, SendFlags::NOSIGNAL) {
+        Err(Errno::AGAIN) => Pin::new(socket).poll_write(context, bytes),
+        sent => Poll::Ready(sent.map_err(io::Error::from)),
+    }
+}
+
+#[inline]
+pub fn poll_read(
+    socket: &TcpStream,
+    context: &mut Context<'_>,
+    buffer: &mut [u8],
+) -> Poll<io::Result<usize>> {
+    loop {
+        ready!(socket.poll_read_ready(context))?;
+        if let Some(read) = try_read(socket, buffer) {
+            return Poll::Ready(read);
+        }
+    }
+}
+
+/// `None` if nothing has come. Finding that out takes no system call, and leaves no waker.
+#[inline]
+pub fn try_read(socket: &TcpStream, buffer: &mut [u8]) -> Option<io::Result<usize>> {
+    let (room, mut outcome) = (buffer.len(), None);
+    let _ = socket.try_io(Interest::READABLE, || {
+        let read = recv(socket, buffer, RecvFlags::empty()).map(|(length, _)| length);
+        outcome = Some(read).filter(|read| *read != Err(Errno::AGAIN));
+        // A read that leaves room has emptied the socket. Saying so saves the call that would find it empty.
+        match read {
+            Ok(length) if length == 0 || length == room => Ok(()),
+            Ok(_) | Err(Errno::AGAIN) => Err(ErrorKind::WouldBlock.into()),
+            Err(_) => Ok(()),
+        }
+    });
+    outcome.map(|read| read.map_err(io::Error::from))
+}
