@@ -1,6 +1,6 @@
 //! Load across a hub's agents: shares and counts.
 
-use testrig_bench::{Logging, Nginx};
+use testrig_bench::{Dialect, Logging, Nginx};
 
 use crate::harness::{Lab, Server, assert_has};
 
@@ -88,7 +88,7 @@ fn the_requests_reported_equal_the_lines_in_the_access_log_of_nginx() {
         "--duration 1s -X HEAD",
         "--requests 999 --body {}",
     ] {
-        let nginx = Nginx::start(Logging::On).unwrap();
+        let nginx = Nginx::start(Logging::On, Dialect::Plain).unwrap();
         lab.run(&format!(
             "load {} --users 64 {extent} --out out",
             nginx.url()

@@ -7,6 +7,6 @@ mod nginx;
 mod process;
 mod terminal;
 
-pub use nginx::{Logging, Nginx};
+pub use nginx::{Dialect, Logging, Nginx};
 pub use process::{Owned, children_of};
 pub use terminal::InTerminal;

@@ -1,35 +1,46 @@
-//! Measures testrig beside its peers, and prints the rows of `docs/performance.md`.
+//! Measures testrig beside its peers, and prints the tables of `docs/performance.md`.
 
+mod accuracy;
+mod crowd;
+mod deployment;
+mod hub;
 mod idle;
+mod lab;
+mod large;
 mod memory;
 mod meter;
 mod models;
 mod rate;
 mod readers;
 mod regressions;
+mod rounds;
+mod server;
+mod setting;
 mod speed;
+mod start;
 mod suites;
+mod table;
 
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::{Parser, ValueEnum};
-use tempfile::TempDir;
 
-/// Benchmarks of testrig. They need nginx, wrk, k6, top, time, taskset and pytest-xdist, and two idle cores.
+use crate::setting::Bench;
+
+/// Benchmarks of testrig. They need two idle cores, and the programs that docs/performance.md names.
 #[derive(Parser)]
 #[command(
     after_help = "Example:\n  cargo build --release --workspace && target/release/testrig-bench"
 )]
 struct Args {
-    /// What to measure [default: all]
+    /// What to measure [default: all but readers and regressions, which have tables of their own]
     benchmarks: Vec<Benchmark>,
-    /// How many times to measure each speed
-    #[arg(long, default_value_t = 9, value_parser = clap::value_parser!(u32).range(1..))]
+    /// How many times to measure each speed; what takes long gets three at most
+    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
-    /// How long each measurement lasts
-    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..))]
+    /// How long each measurement of a speed lasts
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..))]
     seconds: u64,
     /// The core for nginx
     #[arg(long, default_value_t = 0)]
@@ -37,123 +48,80 @@ struct Args {
     /// The core for the generators
     #[arg(long, default_value_t = 1)]
     generator_core: u32,
-    /// GraphWalker's SuperLarge.json
-    #[arg(long, default_value = "../shared/corpus/models/SuperLarge.json")]
-    model: PathBuf,
+    /// The sizes of rig to measure a hub at
+    #[arg(long, value_delimiter = ',', default_value = "100,1000,5000")]
+    agents: Vec<u32>,
+    /// GraphWalker's SuperLarge.json [default: the models are left out]
+    #[arg(long)]
+    model: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, PartialOrd, ValueEnum)]
 enum Benchmark {
     Speed,
+    Tls,
+    Http2,
     Journey,
     Replay,
-    Rate,
     Memory,
-    Idle,
+    Rate,
+    Accuracy,
+    Start,
     Suites,
+    Hub,
+    Large,
+    Deployment,
+    Idle,
     Models,
     Readers,
     Regressions,
 }
 
-/// What every benchmark works with.
-struct Bench {
-    args: Args,
-    /// The binary beside this one.
-    testrig: PathBuf,
-    home: TempDir,
-}
-
-impl Bench {
-    /// A command on the generators' core, which leaves the user's own testrig files alone.
-    fn pinned(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let mut command = Command::new("taskset");
-        command
-            .args(["-c", &self.args.generator_core.to_string()])
-            .arg(program)
-            .env("TESTRIG_HOME", self.home.path())
-            .env_remove("TESTRIG_HUB")
-            .env_remove("TESTRIG_TOKEN")
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        command
+impl Benchmark {
+    fn is_in_the_main_table(self) -> bool {
+        self < Self::Readers
     }
 
-    fn testrig_load(&self, url: &str, users: u32) -> Command {
-        let mut command = self.pinned(&self.testrig);
-        command
-            .args(["load", url, "--status", "200"])
-            .args(["--users", &users.to_string()])
-            .args(["--duration", &format!("{}s", self.args.seconds)]);
-        command
+    fn measure(self, bench: &Bench) -> Result<()> {
+        match self {
+            Self::Speed => speed::of_one_url(bench),
+            Self::Tls => speed::over_tls(bench),
+            Self::Http2 => speed::in_http2(bench),
+            Self::Journey => speed::of_a_journey(bench),
+            Self::Replay => speed::of_a_replay(bench),
+            Self::Memory => memory::measure(bench),
+            Self::Rate => rate::measure(bench),
+            Self::Accuracy => accuracy::measure(bench),
+            Self::Start => start::measure(bench),
+            Self::Suites => suites::measure(bench),
+            Self::Hub => hub::measure(bench),
+            Self::Large => large::measure(bench),
+            Self::Deployment => deployment::measure(bench),
+            Self::Idle => idle::measure(bench),
+            Self::Models => models::measure(bench),
+            Self::Readers => readers::measure(bench),
+            Self::Regressions => regressions::measure(bench),
+        }
     }
-
-    fn wrk(&self, url: &str, connections: u32) -> Command {
-        let mut command = self.pinned("wrk");
-        command
-            .args([url, "--threads", "1"])
-            .args(["--connections", &connections.to_string()])
-            .args(["--duration", &format!("{}s", self.args.seconds)]);
-        command
-    }
-
-    fn nginx(&self) -> Result<testrig_bench::Nginx> {
-        let nginx = testrig_bench::Nginx::start(testrig_bench::Logging::Off)?;
-        let id = nginx.worker().context("nginx has no worker")?.to_string();
-        let core = self.args.server_core.to_string();
-        run(Command::new("taskset")
-            .args(["-pc", &core, &id])
-            .stdout(Stdio::null()))?;
-        Ok(nginx)
-    }
-}
-
-fn run(command: &mut Command) -> Result<()> {
-    let status = command.status().with_context(|| format!("{command:?}"))?;
-    ensure!(status.success(), "{command:?}: {status}");
-    Ok(())
-}
-
-fn median(figures: impl Iterator<Item = f64>) -> f64 {
-    let mut figures: Vec<_> = figures.collect();
-    figures.sort_by(f64::total_cmp);
-    figures[(figures.len() - 1) / 2].midpoint(figures[figures.len() / 2])
-}
-
-fn row(measure: &str, ours: f64, peer: &str, theirs: f64, words: fn(f64) -> String) {
-    let ratio = ours / theirs;
-    println!(
-        "| {measure} | {} | {peer}: {} | {ratio:.2} |",
-        words(ours),
-        words(theirs)
-    );
 }
 
 fn main() -> Result<()> {
-    let bench = Bench {
-        args: Args::parse(),
-        testrig: std::env::current_exe()?.with_file_name("testrig"),
-        home: tempfile::tempdir()?,
-    };
-    ensure!(
-        bench.testrig.exists(),
-        "build testrig first: cargo build --release --workspace"
-    );
-    let chosen = match &bench.args.benchmarks[..] {
-        [] => Benchmark::value_variants(),
-        chosen => chosen,
-    };
-    println!("| measure | testrig | peer | ratio |\n|---|---|---|---|");
-    chosen.iter().try_for_each(|benchmark| match benchmark {
-        Benchmark::Speed => speed::of_one_url(&bench),
-        Benchmark::Journey => speed::of_a_journey(&bench),
-        Benchmark::Replay => speed::of_a_replay(&bench),
-        Benchmark::Rate => rate::measure(&bench),
-        Benchmark::Memory => memory::measure(&bench),
-        Benchmark::Idle => idle::measure(&bench),
-        Benchmark::Suites => suites::measure(&bench),
-        Benchmark::Models => models::measure(&bench),
-        Benchmark::Readers => readers::measure(&bench),
-        Benchmark::Regressions => regressions::measure(&bench),
-    })
+    let args = Args::parse();
+    testrig_os::limits::raise_descriptor_limit();
+    let all = Benchmark::value_variants()
+        .iter()
+        .filter(|one| match &args.benchmarks[..] {
+            [] => {
+                one.is_in_the_main_table() && (**one != Benchmark::Models || args.model.is_some())
+            }
+            named => named.contains(one),
+        });
+    let mut chosen = all.peekable();
+    if chosen
+        .peek()
+        .is_some_and(|first| first.is_in_the_main_table())
+    {
+        table::begin();
+    }
+    chosen.try_for_each(|benchmark| benchmark.measure(&Bench::new(&args)?))
 }

@@ -2,27 +2,35 @@
 
 use std::collections::BTreeMap;
 use std::process::Command;
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
 use anyhow::{Result, ensure};
-use testrig_bench::{Nginx, Owned, children_of};
+use testrig_bench::{Dialect, Nginx, Owned, children_of};
 
-use crate::{Bench, meter, row};
+use crate::table::{KILOBYTES, Target, row};
+use crate::{Bench, meter};
 
 const USERS: u32 = 10_000;
 
 pub fn measure(bench: &Bench) -> Result<()> {
-    let nginx = bench.nginx()?;
-    let (url, script) = (nginx.url(), bench.home.path().join("think.lua"));
-    fs::write(&script, "function delay() return 1000 end")?;
-    let ours = per_user(
-        bench.testrig_load(&url, USERS).args(["--think", "1s"]),
-        &nginx,
-    )?;
-    let theirs = per_user(bench.wrk(&url, USERS).arg("--script").arg(script), &nginx)?;
-    let kilobytes = |bytes: f64| format!("{:.1} KB", bytes / 1e3);
-    row("memory per user, at 10,000", ours, "wrk", theirs, kilobytes);
+    let nginx = bench.nginx(Dialect::Plain)?;
+    bench.write("think.lua", "function delay() return 1000 end")?;
+    let [ours, theirs] = [
+        format!(
+            "testrig load {} --status 200 -u {USERS} -d 10s --think 1s",
+            nginx.url()
+        ),
+        format!(
+            "wrk {} -t 1 -c {USERS} -d 10s --script think.lua",
+            nginx.url()
+        ),
+    ]
+    .map(|line| per_user(&mut bench.pinned(&line), &nginx));
+    row("memory per user, at 10,000", ours?, KILOBYTES)
+        .beside("wrk", theirs?)
+        .target(Target::Under(8e3))
+        .print();
     Ok(())
 }
 

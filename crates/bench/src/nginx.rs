@@ -21,14 +21,22 @@ pub enum Logging {
     On,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Plain,
+    /// TLS 1.3 with a self-signed certificate, and HTTP/2 for a client that offers it.
+    Tls,
+}
+
 pub struct Nginx {
+    dialect: Dialect,
     process: Child,
     address: SocketAddr,
     folder: TempDir,
 }
 
 impl Nginx {
-    pub fn start(logging: Logging) -> Result<Self> {
+    pub fn start(logging: Logging, dialect: Dialect) -> Result<Self> {
         testrig_os::limits::raise_descriptor_limit();
         let (folder, listener) = (tempfile::tempdir()?, TcpListener::bind("127.0.0.1:0")?);
         listener.set_nonblocking(true)?;
@@ -37,7 +45,20 @@ impl Nginx {
             Logging::Off => ("off", "1000000000"),
             Logging::On => ("access.log", "100"),
         };
+        let made = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
+        fs::write(
+            folder.path().join("both.pem"),
+            made.cert.pem() + &made.signing_key.serialize_pem(),
+        )?;
         let config = include_str!("nginx.conf")
+            .replace(
+                "@DIALECT@",
+                if dialect == Dialect::Tls {
+                    "ssl http2"
+                } else {
+                    ""
+                },
+            )
             .replace("@ADDRESS@", &address.to_string())
             .replace("@ACCESS_LOG@", log)
             .replace("@REQUESTS_PER_CONNECTION@", per_connection);
@@ -51,6 +72,7 @@ impl Nginx {
             .spawn()
             .context("cannot start nginx; install nginx-light, and put /usr/sbin in PATH")?;
         let nginx = Self {
+            dialect,
             process,
             address,
             folder,
@@ -65,7 +87,12 @@ impl Nginx {
     }
 
     pub fn url(&self) -> String {
-        format!("http://{}/", self.address)
+        let scheme = if self.dialect == Dialect::Tls {
+            "https"
+        } else {
+            "http"
+        };
+        format!("{scheme}://{}/", self.address)
     }
 
     /// How many requests it has had, with this one.

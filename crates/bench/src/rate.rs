@@ -1,52 +1,52 @@
-//! How closely a fixed rate is held.
-
-use std::fs;
+//! How closely a fixed rate is held, and how late its requests start.
 
 use anyhow::{Context, Result};
-use serde_json::Value;
+use testrig_bench::Dialect;
 
-use crate::{Bench, row, run};
+use crate::Bench;
+use crate::rounds::{median, time};
+use crate::setting::figure;
+use crate::table::{MILLISECONDS, Target, WHOLE, row};
 
-const RATES: [u32; 3] = [100, 5_000, 25_000];
+const RATE: f64 = 20_000.0;
+const SECONDS: usize = 10;
 
 pub fn measure(bench: &Bench) -> Result<()> {
-    let (nginx, out) = (bench.nginx()?, bench.home.path().join("rate"));
-    let seconds = bench.args.seconds;
-    for rate in RATES {
-        let (before, mut command) = (nginx.requests()?, bench.pinned(&bench.testrig));
-        command.args([
-            "load",
-            &nginx.url(),
-            &format!("--rate={rate}"),
-            &format!("--duration={seconds}s"),
-        ]);
-        run(command.arg("--out").arg(&out))?;
-        let (asked, served) = (f64::from(rate), (nginx.requests()? - before - 1) as f64);
-        let whole = |figure| format!("{figure:.0}");
-        row(
-            &format!("at {rate}/s: requests per second"),
-            served / seconds as f64,
-            "asked",
-            asked,
-            whole,
-        );
-
-        let result: Value = serde_json::from_slice(&fs::read(out.join("result.json"))?)?;
-        let timeline = result["load"]["timeline"]
-            .as_array()
-            .context("no timeline")?;
-        let counts = timeline
-            .iter()
-            .take(seconds as usize)
-            .filter_map(|second| second["requests"].as_f64());
-        let worst = counts.max_by(|a, b| (a - asked).abs().total_cmp(&(b - asked).abs()));
-        row(
-            "the same, in its worst second",
-            worst.unwrap_or(0.0),
-            "asked",
-            asked,
-            whole,
-        );
+    let nginx = bench.nginx(Dialect::Plain)?;
+    let line = format!(
+        "testrig load {} --rate {RATE} -d {SECONDS}s --out out",
+        nginx.url()
+    );
+    let (mut rates, mut seconds, mut lateness) = (Vec::new(), Vec::new(), Vec::new());
+    for _ in 0..bench.few_rounds() {
+        let before = nginx.requests()?;
+        time(&mut bench.pinned(&line))?;
+        rates.push((nginx.requests()? - before - 1) as f64 / SECONDS as f64);
+        let result = bench.result()?;
+        for second in 0..SECONDS {
+            seconds.push(figure(
+                &result,
+                &format!("/load/timeline/{second}/requests"),
+            )?);
+        }
+        lateness.push(figure(&result, "/agents/0/strain/lateness_ms/p99")?);
     }
+    eprintln!("p99 lateness by round: {lateness:?}");
+    let worst = |all: Vec<f64>| {
+        let furthest = all
+            .into_iter()
+            .max_by(|a, b| (a - RATE).abs().total_cmp(&(b - RATE).abs()));
+        furthest.context("there is a round")
+    };
+    row("a fixed rate: requests per second", worst(rates)?, WHOLE)
+        .beside("asked", RATE)
+        .target(Target::Within(RATE / 1000.0))
+        .print();
+    row("the same, in its worst second", worst(seconds)?, WHOLE)
+        .beside("asked", RATE)
+        .print();
+    row("its p99 lateness", median(&lateness), MILLISECONDS)
+        .target(Target::Under(2.0))
+        .print();
     Ok(())
 }

@@ -1,11 +1,12 @@
 //! Whether the time and the memory of each reader grow in proportion to its input.
 
 use std::fs;
-use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use crate::{Bench, row, run};
+use crate::Bench;
+use crate::rounds::time;
+use crate::table::{MEGABYTES, WHOLE};
 
 /// Its name, a usual number of items, its command, and its file for so many.
 type Reader = (&'static str, usize, &'static str, fn(usize) -> String);
@@ -82,54 +83,32 @@ const READERS: [Reader; 7] = [
 ];
 
 pub fn measure(bench: &Bench) -> Result<()> {
-    let folder = bench.home.path().join("readers");
-    fs::create_dir_all(&folder)?;
-    fs::write(
-        folder.join("rows.toml"),
+    println!("\n| input | usual | ten times that |\n|---|---|---|");
+    bench.write("rows.toml",
         "target = 'http://127.0.0.1:1'\n[[load.scenario]]\ndata = { file = 'input' }\nstep = [{ request = 'GET /{{ code }}' }]",
     )?;
-    fs::write(
-        folder.join("report.toml"),
-        "[tests]\nrun = ['cp', 'input', '{report}']",
-    )?;
+    bench.write("report.toml", "[tests]\nrun = ['cp', 'input', '{report}']")?;
     for (name, usual, line, make) in READERS {
-        let read = |count| -> Result<[f64; 2]> {
-            fs::write(
-                folder.join(
-                    line.split(' ')
-                        .find(|word| word.starts_with("input"))
-                        .unwrap_or("input"),
-                ),
-                make(count),
-            )?;
-            let _ = fs::remove_file(folder.join("new.xml"));
-            let start = Instant::now();
-            run(bench
-                .pinned("time")
-                .args(["--format=%M", "--output=peak"])
-                .arg(&bench.testrig)
-                .args(line.split(' '))
-                .current_dir(&folder))
-            .context(name)?;
-            Ok([
-                start.elapsed().as_secs_f64(),
-                fs::read_to_string(folder.join("peak"))?
-                    .trim()
-                    .parse::<f64>()?
-                    * 1.024e-3,
-            ])
+        let input = line.split(' ').find(|word| word.starts_with("input"));
+        let read = |count| -> Result<String> {
+            bench.write(input.unwrap_or("input"), make(count))?;
+            let _ = fs::remove_file(bench.path("new.xml"));
+            let mut command =
+                bench.pinned(&format!("time --format=%M --output=peak testrig {line}"));
+            let seconds = time(&mut command).context(name)?;
+            let kibibytes: f64 = fs::read_to_string(bench.path("peak"))?.trim().parse()?;
+            Ok(format!(
+                "{:.0} ms, {}",
+                seconds * 1e3,
+                MEGABYTES(kibibytes * 1024.0)
+            ))
         };
-        let (small, large) = (read(usual)?, read(10 * usual)?);
-        row(
-            &format!("reading {} {name}", 10 * usual),
-            large[0],
-            "a tenth",
-            small[0],
-            |time| format!("{time:.3} s"),
+        println!(
+            "| {} {name} | {} | {} |",
+            WHOLE(usual as f64),
+            read(usual)?,
+            read(10 * usual)?
         );
-        row("its memory", large[1], "a tenth", small[1], |size| {
-            format!("{size:.0} MB")
-        });
     }
     Ok(())
 }

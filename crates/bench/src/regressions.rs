@@ -1,16 +1,14 @@
 //! How often `--baseline` flags a server that has not changed, and one that has become a fifth slower.
 
 use std::hint::black_box;
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
 use anyhow::Result;
 
-use crate::Bench;
+use crate::{Bench, server};
 
 const ROUNDS: usize = 20;
 /// So many runs come first, for the noise to be known from.
@@ -32,62 +30,29 @@ fn compute(percent: u32) {
     );
 }
 
-fn answer(stream: &TcpStream, work: Work, percent: &AtomicU32) -> std::io::Result<()> {
-    for line in BufReader::new(stream).lines() {
-        if line?.is_empty() {
-            work(percent.load(Relaxed));
-            { stream }.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")?;
-        }
-    }
-    Ok(())
-}
-
 pub fn measure(bench: &Bench) -> Result<()> {
     println!(
         "\n| server | judged by | unchanged: worse, cannot tell | 20% slower: worse, cannot tell |\n|---|---|---|---|"
     );
-    for (server, work, users) in [("waits", wait as Work, "8"), ("computes", compute, "1")] {
-        let (listener, percent) = (
-            TcpListener::bind("127.0.0.1:0")?,
-            Arc::new(AtomicU32::new(USUAL)),
-        );
-        let (url, shared) = (
-            format!("http://{}/", listener.local_addr()?),
-            percent.clone(),
-        );
-        thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let percent = shared.clone();
-                thread::spawn(move || answer(&stream, work, &percent));
-            }
-        });
-        let out = bench.home.path().join("out");
+    for (kind, work, users) in [("waits", wait as Work, "8"), ("computes", compute, "1")] {
+        let percent = Arc::new(AtomicU32::new(USUAL));
+        let shared = percent.clone();
+        let url = server::serve(move || work(shared.load(Relaxed)))?;
         let run = |name: &str, at: u32, flags: &[&str]| -> Result<[bool; 2]> {
             percent.store(at, Relaxed);
+            let line = format!("testrig load {url} -u {users} -d 3s --out out");
             bench
-                .pinned(&bench.testrig)
-                .args([
-                    "load",
-                    &url,
-                    "--users",
-                    users,
-                    "--duration",
-                    "3s",
-                    "--name",
-                    name,
-                ])
+                .pinned(&line)
+                .args(["--name", name])
                 .args(flags)
-                .arg("--out")
-                .arg(&out)
                 .status()?;
-            let result: serde_json::Value =
-                serde_json::from_slice(&fs::read(out.join("result.json"))?)?;
+            let result = bench.result()?;
             Ok(["worse", "unclear"].map(|word| result["comparison"]["conclusion"] == word))
         };
         for (basis, has_history) in [("earlier runs", true), ("the tolerance", false)] {
             let mut counts = [[0; 2]; 2];
             for round in 0..ROUNDS {
-                let name = format!("{server} {}", if has_history { 0 } else { round + 1 });
+                let name = format!("{kind} {}", if has_history { 0 } else { round + 1 });
                 let first = if has_history {
                     HISTORY * usize::from(round == 0)
                 } else {
@@ -114,7 +79,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
             }
             let [usual, slow] =
                 counts.map(|[worse, unclear]| format!("{worse}, {unclear} of {ROUNDS}"));
-            println!("| {server} | {basis} | {usual} | {slow} |");
+            println!("| {kind} | {basis} | {usual} | {slow} |");
         }
     }
     Ok(())
@@ -122,8 +87,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
 
 fn last_usual(bench: &Bench, name: &str) -> Result<String> {
     let list = bench
-        .pinned(&bench.testrig)
-        .args(["runs", "list", "--local", "--json", "--verdict", "passed"])
+        .command("testrig runs list --local --json --verdict passed")
         .stdout(std::process::Stdio::piped())
         .output()?;
     let runs: Vec<serde_json::Value> = serde_json::from_slice(&list.stdout)?;

@@ -1,139 +1,142 @@
-//! Requests for each second of CPU, against wrk for one URL and a replay, and against k6 for a journey.
+//! Requests for each second of CPU, beside other generators of load.
 
-use std::process::Command;
-use std::time::Instant;
+use anyhow::{Result, ensure};
+use testrig_bench::{Dialect, Nginx};
 
-use anyhow::Result;
-use testrig_bench::Nginx;
+use crate::rounds::{median, take_turns, time};
+use crate::table::{Target, WHOLE, row};
+use crate::{Bench, meter};
 
-use crate::{Bench, median, meter, row, run};
-
-const CONNECTIONS: u32 = 64;
-
-#[derive(Clone, Copy)]
-struct Sample {
-    requests: f64,
-    cpu_seconds: f64,
-    seconds: f64,
-}
+const USERS: u32 = 64;
 
 pub fn of_one_url(bench: &Bench) -> Result<()> {
-    let nginx = bench.nginx()?;
-    let url = nginx.url();
-    let commands = [
-        bench.testrig_load(&url, CONNECTIONS),
-        bench.wrk(&url, CONNECTIONS),
+    let nginx = bench.nginx(Dialect::Plain)?;
+    let rivals = [(load(bench, &nginx), 1.0), (wrk(bench, &nginx.url()), 1.15)];
+    compare(bench, &nginx, "one URL", rivals)
+}
+
+pub fn over_tls(bench: &Bench) -> Result<()> {
+    let nginx = bench.nginx(Dialect::Tls)?;
+    let ours = load(bench, &nginx) + " --insecure --http 1.1";
+    compare(
+        bench,
+        &nginx,
+        "over TLS",
+        [(ours, 1.0), (wrk(bench, &nginx.url()), 1.1)],
+    )
+}
+
+/// Each connection has one request in flight, as a user has.
+pub fn in_http2(bench: &Bench) -> Result<()> {
+    let nginx = bench.nginx(Dialect::Tls)?;
+    let (url, seconds) = (nginx.url(), bench.args.seconds);
+    let rivals = [
+        (load(bench, &nginx) + " --insecure --http 2", 1.0),
+        (
+            format!("h2load {url} -t 1 -c {USERS} -m 1 -D {seconds}"),
+            0.8,
+        ),
+        (
+            format!("oha {url} --http2 --insecure --no-tui -c {USERS} -p 1 -z {seconds}s"),
+            1.0,
+        ),
     ];
-    compare(bench, &nginx, commands, ("one URL", "wrk"))
+    compare(bench, &nginx, "HTTP/2 over TLS", rivals)
 }
 
 pub fn of_a_journey(bench: &Bench) -> Result<()> {
-    let nginx = bench.nginx()?;
-    let [plan, script] = ["journey.toml", "journey.js"].map(|name| bench.home.path().join(name));
-    std::fs::write(&plan, include_str!("journey.toml"))?;
-    std::fs::write(&script, include_str!("journey.js"))?;
-    let (users, duration) = (
-        CONNECTIONS.to_string(),
-        format!("--duration={}s", bench.args.seconds),
-    );
-    let (mut ours, mut theirs) = (bench.pinned(&bench.testrig), bench.pinned("k6"));
-    ours.arg("run")
-        .arg(plan)
-        .args(["--target", &nginx.url(), "--users", &users, &duration]);
-    theirs.arg("run").arg(script).args([
-        "--quiet",
-        "--no-usage-report",
-        "--address=",
-        "--vus",
-        &users,
-        &duration,
-    ]);
-    theirs.args(["--env", &format!("TARGET={}", nginx.url())]);
-    compare(bench, &nginx, [ours, theirs], ("a journey", "k6"))
+    let nginx = bench.nginx(Dialect::Plain)?;
+    let (url, seconds) = (nginx.url(), bench.args.seconds);
+    bench.write("journey.toml", include_str!("journey.toml"))?;
+    bench.write("journey.js", include_str!("journey.js"))?;
+    bench.write("journey.py", include_str!("journey.py"))?;
+    let rivals = [
+        (
+            format!("testrig run journey.toml --target {url} -u {USERS} -d {seconds}s"),
+            1.0,
+        ),
+        (
+            format!(
+                "k6 run journey.js --quiet --no-usage-report --address= -e TARGET={url} -u {USERS} -d {seconds}s"
+            ),
+            12.0,
+        ),
+        (
+            format!(
+                "locust -f journey.py --headless --only-summary -H {} -u {USERS} -r {USERS} -t {seconds}s",
+                url.trim_end_matches('/')
+            ),
+            20.0,
+        ),
+    ];
+    compare(bench, &nginx, "a journey", rivals)
 }
 
 /// Each answer has a value of its own, so none can be matched by its bytes.
 pub fn of_a_replay(bench: &Bench) -> Result<()> {
     const CASES: usize = 100;
     /// About a second's worth.
-    const ITERATIONS: u64 = 15;
-    let (nginx, script) = (bench.nginx()?, bench.home.path().join("bench.xml"));
-    let cases =
-        (0..CASES).map(|number| include_str!("case.xml").replace("@NUMBER@", &number.to_string()));
-    std::fs::write(
-        &script,
-        format!(
-            "<script><rule json='$.request' is='hex'/>{}</script>",
-            String::from_iter(cases)
-        ),
+    const ITERATIONS: u64 = 12;
+    let nginx = bench.nginx(Dialect::Plain)?;
+    let (url, iterations) = (nginx.url(), ITERATIONS * bench.args.seconds);
+    let case = |number: usize| include_str!("case.xml").replace("@NUMBER@", &number.to_string());
+    let cases = String::from_iter((0..CASES).map(case));
+    bench.write(
+        "bench.xml",
+        format!("<script><rule json='$.request' is='hex'/>{cases}</script>"),
     )?;
-    let mut ours = bench.pinned(&bench.testrig);
-    ours.current_dir(bench.home.path())
-        .arg("replay")
-        .arg(script)
-        .args([
-            format!("--target={}", nginx.url()),
-            format!("--numthreads={CONNECTIONS}"),
-            format!("--numiterations={}", ITERATIONS * bench.args.seconds),
-        ]);
-    let theirs = bench.wrk(&format!("{}fresh", nginx.url()), CONNECTIONS);
-    compare(bench, &nginx, [ours, theirs], ("a replay", "wrk"))
+    let rivals = [
+        (
+            format!(
+                "testrig replay bench.xml --target={url} --numthreads={USERS} --numiterations={iterations}"
+            ),
+            1.0,
+        ),
+        (wrk(bench, &format!("{url}fresh")), 0.7),
+    ];
+    compare(bench, &nginx, "a replay", rivals)
 }
 
-fn compare(
+fn load(bench: &Bench, nginx: &Nginx) -> String {
+    format!(
+        "testrig load {} --status 200 -u {USERS} -d {}s",
+        nginx.url(),
+        bench.args.seconds
+    )
+}
+
+fn wrk(bench: &Bench, url: &str) -> String {
+    format!("wrk {url} -t 1 -c {USERS} -d {}s", bench.args.seconds)
+}
+
+/// `rivals` are commands, with testrig's first, and the ratio to each that it should reach.
+fn compare<const N: usize>(
     bench: &Bench,
     nginx: &Nginx,
-    mut commands: [Command; 2],
-    (what, peer): (&str, &str),
+    what: &str,
+    rivals: [(String, f64); N],
 ) -> Result<()> {
-    let mut samples = [Vec::new(), Vec::new()];
-    for round in 0..bench.args.rounds as usize {
-        // Each goes first in turn, so that a drift in the machine's speed favours neither.
-        for turn in [round % 2, 1 - round % 2] {
-            samples[turn].push(sample(&mut commands[turn], nginx)?);
-        }
-        let [ours, theirs] = samples.each_ref().map(|all| efficiency(&all[round]));
-        eprintln!(
-            "round {}: {ours:.0} to {theirs:.0}, or {:.2}",
-            round + 1,
-            ours / theirs
-        );
+    let figures = take_turns::<N>(bench.args.rounds, |rival| {
+        efficiency(bench, &rivals[rival].0, nginx)
+    })?;
+    for ((line, least), theirs) in rivals.iter().zip(&figures).skip(1) {
+        row(
+            format!("{what}: requests per CPU-second"),
+            median(&figures[0]),
+            WHOLE,
+        )
+        .beside(line.split(' ').next().unwrap_or_default(), median(theirs))
+        .target(Target::AtLeast(*least))
+        .print();
     }
-    let whole = |figure| format!("{figure:.0}");
-    let [ours, theirs] = samples
-        .each_ref()
-        .map(|all| median(all.iter().map(efficiency)));
-    row(
-        &format!("{what}: requests per CPU-second"),
-        ours,
-        peer,
-        theirs,
-        whole,
-    );
-    let rate = |sample: &Sample| sample.requests / sample.seconds;
-    let [ours, theirs] = samples.each_ref().map(|all| median(all.iter().map(rate)));
-    row(
-        &format!("{what}: requests per second"),
-        ours,
-        peer,
-        theirs,
-        whole,
-    );
     Ok(())
 }
 
-/// nginx does the counting, so neither generator is taken at its word.
-fn sample(command: &mut Command, nginx: &Nginx) -> Result<Sample> {
-    let (requests, cpu) = (nginx.requests()?, meter::cpu_of_ended_children()?);
-    let start = Instant::now();
-    run(command)?;
-    Ok(Sample {
-        seconds: start.elapsed().as_secs_f64(),
-        requests: (nginx.requests()? - requests - 1) as f64,
-        cpu_seconds: meter::cpu_of_ended_children()? - cpu,
-    })
-}
-
-fn efficiency(sample: &Sample) -> f64 {
-    sample.requests / sample.cpu_seconds
+/// nginx does the counting, so no generator is taken at its word.
+fn efficiency(bench: &Bench, line: &str, nginx: &Nginx) -> Result<f64> {
+    let (before, cpu) = (nginx.requests()?, meter::cpu_of_ended_children()?);
+    time(&mut bench.pinned(line))?;
+    let requests = nginx.requests()? - before - 1;
+    ensure!(requests > USERS.into(), "`{line}` sent too little");
+    Ok(requests as f64 / (meter::cpu_of_ended_children()? - cpu))
 }

@@ -1,14 +1,13 @@
 //! Test suites, beside pytest-xdist with as many processes.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{Bench, median, row, run};
+use crate::Bench;
+use crate::rounds::{race, time};
+use crate::table::{SECONDS, Target, WHOLE, row};
 
 const TRIVIAL: &str = "import pytest\n\
     @pytest.mark.parametrize('n', range(100))\n\
@@ -19,103 +18,55 @@ const SKEWED: &str = "import time, pytest\n\
 const IDEAL: f64 = (392.0 * 0.04 + 8.0 * 2.0) / 4.0;
 const BOLTONS: &str = "boltons-26.2.0";
 
-fn command(bench: &Bench, folder: &Path, line: &str) -> Command {
-    let mut words = line.split(' ');
-    let mut command = match words.next() {
-        Some("testrig") => Command::new(&bench.testrig),
-        program => Command::new(program.unwrap_or_default()),
-    };
-    command
-        .args(words)
-        .current_dir(folder)
-        .env("TESTRIG_HOME", bench.home.path());
-    command.stdout(Stdio::null()).stderr(Stdio::null());
+fn command(bench: &Bench, folder: &str, line: &str) -> Command {
+    let mut command = bench.command(line);
+    command.current_dir(bench.path(folder));
     command
 }
 
-/// The median wall time of each, after one round that warms caches and stores durations.
-pub fn race<const N: usize>(bench: &Bench, folder: &Path, lines: [&str; N]) -> Result<[f64; N]> {
-    let mut times = lines.map(|_| Vec::new());
-    for round in 0..=bench.args.rounds as usize {
-        for turn in (0..N).map(|turn| (turn + round) % N) {
-            let began = Instant::now();
-            run(&mut command(bench, folder, lines[turn]))?;
-            times[turn].push(began.elapsed().as_secs_f64());
-        }
-        eprintln!(
-            "round {round}: {:.2?}",
-            times.each_ref().map(|all| all[round])
-        );
-    }
-    Ok(times.map(|all| median(all.into_iter().skip(1))))
-}
-
-fn project(bench: &Bench, name: &str, files: u32, text: &str) -> Result<PathBuf> {
-    let folder = bench.home.path().join(name);
-    fs::create_dir(&folder)?;
-    (0..files).try_for_each(|n| fs::write(folder.join(format!("test_{n}.py")), text))?;
-    Ok(folder)
+/// The times of testrig, of xdist with as many `slots`, and of a `third` command.
+fn times(bench: &Bench, folder: &str, slots: u32, third: &str) -> Result<[f64; 3]> {
+    let ours = format!("testrig test --workers 1 --slots {slots} -- pytest -q");
+    let lines = [&ours, &format!("pytest -q -n {slots}"), third];
+    race(
+        bench.few_rounds(),
+        lines.map(|line| command(bench, folder, line)),
+    )
 }
 
 pub fn measure(bench: &Bench) -> Result<()> {
-    let seconds = |time| format!("{time:.2} s");
-    let lines = [
-        "testrig test --workers 1 --slots 2 -- pytest -q",
-        "pytest -q -n 2",
-        "pytest -q",
-    ];
-    let [ours, xdist, plain] = race(bench, &project(bench, "trivial", 50, TRIVIAL)?, lines)?;
-    row(
-        "5,000 trivial tests, 2 slots",
-        ours,
-        "xdist",
-        xdist,
-        seconds,
-    );
-    row("the same", ours, "plain pytest", plain, seconds);
+    (0..50).try_for_each(|n| bench.write(format!("trivial/test_{n}.py"), TRIVIAL))?;
+    let [ours, xdist, plain] = times(bench, "trivial", 2, "pytest -q")?;
+    row("5,000 trivial tests, 2 slots", ours, SECONDS)
+        .beside("xdist", xdist)
+        .target(Target::AtMost(0.7))
+        .print();
+    row("the same", ours, SECONDS)
+        .beside("plain pytest", plain)
+        .print();
 
-    let lines = [
-        "testrig test --workers 1 --slots 4 -- pytest -q",
-        "pytest -q -n 4",
-        "pytest -q --collect-only",
-    ];
-    let [ours, xdist, start] = race(bench, &project(bench, "skewed", 1, SKEWED)?, lines)?;
-    row(
-        "392 short tests and 8 long, 4 slots",
-        ours,
-        "xdist",
-        xdist,
-        seconds,
-    );
-    row(
-        "the same",
-        ours,
-        "the ideal and pytest's start",
-        IDEAL + start,
-        seconds,
-    );
+    bench.write("skewed/test_0.py", SKEWED)?;
+    let [ours, xdist, start] = times(bench, "skewed", 4, "pytest -q --collect-only")?;
+    row("392 short tests and 8 long, 4 slots", ours, SECONDS)
+        .beside("xdist", xdist)
+        .print();
+    row("the same", ours, SECONDS)
+        .beside("the ideal and pytest's start", IDEAL + start)
+        .print();
     compare_outcomes(bench)
 }
 
 /// Test by test, on a real project.
 fn compare_outcomes(bench: &Bench) -> Result<()> {
-    let home = bench.home.path();
     let fetch = format!(
         "python3 -m pip download --no-deps --no-binary boltons {}",
         BOLTONS.replace('-', "==")
     );
-    run(&mut command(bench, home, &fetch))?;
-    run(&mut command(
-        bench,
-        home,
-        &format!("tar xf {BOLTONS}.tar.gz"),
-    ))?;
-    let (folder, suite) = (
-        home.join(BOLTONS),
-        "python3 -m pytest --doctest-modules boltons tests",
-    );
+    time(&mut bench.command(&fetch))?;
+    time(&mut bench.command(&format!("tar xf {BOLTONS}.tar.gz")))?;
+    let suite = "python3 -m pytest --doctest-modules boltons tests";
 
-    let plain = command(bench, &folder, &format!("{suite} -v"))
+    let plain = command(bench, BOLTONS, &format!("{suite} -v"))
         .stdout(Stdio::piped())
         .output()?;
     let words = [
@@ -137,12 +88,11 @@ fn compare_outcomes(bench: &Bench) -> Result<()> {
 
     command(
         bench,
-        &folder,
-        &format!("testrig test --workers 2 --slots 2 --out out -- {suite}"),
+        BOLTONS,
+        &format!("testrig test --workers 2 --slots 2 --out ../out -- {suite}"),
     )
     .status()?;
-    let result: serde_json::Value =
-        serde_json::from_slice(&fs::read(folder.join("out/result.json"))?)?;
+    let result = bench.result()?;
     let tests = result["tests"]
         .as_array()
         .context("the result has no tests")?
@@ -160,12 +110,8 @@ fn compare_outcomes(bench: &Bench) -> Result<()> {
         differing.is_empty() && !ours.is_empty(),
         "outcomes differ: {differing:?}"
     );
-    row(
-        "equal outcomes in boltons' suite",
-        ours.len() as f64,
-        "plain pytest",
-        theirs.len() as f64,
-        |count| count.to_string(),
-    );
+    row("equal outcomes in boltons' suite", ours.len() as f64, WHOLE)
+        .beside("plain pytest", theirs.len() as f64)
+        .print();
     Ok(())
 }

@@ -82,16 +82,12 @@ impl Transfer {
     pub async fn download(
         &mut self,
         shelf: Shelf,
-        mut pieces: Vec<Piece>,
+        pieces: Vec<Piece>,
         cache: &Cache,
         mut progress: impl FnMut(u64, u64),
     ) -> Result<u64, Error> {
         let own = cache.clone();
-        let missing = on_disk(move || {
-            pieces.retain(|&piece| !own.has(piece));
-            Ok(pieces)
-        });
-        let missing = missing.await?;
+        let missing = on_disk(move || Ok(own.missing(pieces))).await?;
         let (mut done, all) = (0, Content::size_of(&missing));
         for portion in missing
             .chunks(MOST_PIECES)

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 
 use crate::{Content, Piece, about, invalid};
@@ -40,6 +41,12 @@ impl Cache {
         File::open(self.path(piece))
             .and_then(touch)
             .unwrap_or(false)
+    }
+
+    /// Those that it lacks, in their order. The others count as used.
+    pub fn missing(&self, pieces: Vec<Piece>) -> Vec<Piece> {
+        let pieces = pieces.into_par_iter().with_min_len(256);
+        pieces.filter(|&piece| !self.has(piece)).collect()
     }
 
     pub fn write(&self, bytes: &[u8]) -> io::Result<Piece> {

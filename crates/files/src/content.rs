@@ -1,8 +1,13 @@
 //! Names for bytes. A file is cut into pieces, so that no message or buffer grows with it.
 
 use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+
+use crate::about;
 
 pub(crate) const PIECE: u64 = 1 << 20;
 
@@ -41,6 +46,22 @@ impl Piece {
 pub struct Content(pub Vec<Piece>);
 
 impl Content {
+    pub(crate) fn of_file(path: &Path) -> io::Result<Self> {
+        let file = File::open(path).map_err(about(path))?;
+        let (mut pieces, mut bytes) = (Vec::new(), Vec::with_capacity(64 << 10));
+        loop {
+            bytes.clear();
+            let length = (&file)
+                .take(PIECE)
+                .read_to_end(&mut bytes)
+                .map_err(about(path))?;
+            pieces.extend((length > 0).then(|| Piece::of(&bytes)));
+            if (length as u64) < PIECE {
+                return Ok(Self(pieces));
+            }
+        }
+    }
+
     pub fn size(&self) -> u64 {
         Self::size_of(&self.0)
     }

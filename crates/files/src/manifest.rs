@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{Cache, Content, Piece, about, invalid};
@@ -49,6 +50,7 @@ impl Manifest {
     /// a link, so nothing is written outside.
     pub fn unpack(&self, cache: &Cache, root: &Path) -> io::Result<()> {
         fs::create_dir_all(root).map_err(about(root))?;
+        let (mut files, mut checked) = (Vec::new(), Path::new(""));
         for (path, entry) in &self.0 {
             let inside = match entry {
                 Entry::Link(target) => stays_inside(path, target),
@@ -58,33 +60,50 @@ impl Manifest {
                 let path = path.display();
                 return Err(invalid(format!("{path} leads out of its folder")));
             }
-            make(entry, cache, root, path).map_err(about(path))?;
+            let parent = path.parent().unwrap_or(Path::new(""));
+            if std::mem::replace(&mut checked, parent) != parent {
+                real_folders(root, parent).map_err(about(path))?;
+            }
+            let place = root.join(path);
+            match entry {
+                Entry::Folder => real_folder(&place).map_err(about(path))?,
+                Entry::Link(target) => {
+                    replacing(&place, |place| symlink(target, place)).map_err(about(path))?
+                }
+                Entry::File { mode, content } => files.push((path, *mode, content)),
+            }
         }
-        Ok(())
+        // Nothing takes the place of a folder, so those that were checked stay real.
+        files.into_par_iter().try_for_each(|(path, mode, content)| {
+            write(&root.join(path), mode, content, cache).map_err(about(path))
+        })
     }
 }
 
-fn make(entry: &Entry, cache: &Cache, root: &Path, path: &Path) -> io::Result<()> {
-    let mut place = root.to_owned();
-    for name in path.parent().unwrap_or(Path::new("")) {
-        place.push(name);
-        real_folder(&place)?;
+fn write(place: &Path, mode: u32, content: &Content, cache: &Cache) -> io::Result<()> {
+    let mut file = replacing(place, |place| File::create_new(place))?;
+    for &piece in &content.0 {
+        file.write_all(&cache.read(piece)?)?;
     }
-    let place = root.join(path);
-    if *entry != Entry::Folder && place.symlink_metadata().is_ok() {
-        fs::remove_file(&place)?;
-    }
-    match entry {
-        Entry::Folder => real_folder(&place),
-        Entry::Link(target) => symlink(target, place),
-        Entry::File { mode, content } => {
-            let mut file = File::create_new(place)?;
-            for &piece in &content.0 {
-                file.write_all(&cache.read(piece)?)?;
-            }
-            file.set_permissions(Permissions::from_mode(mode & 0o777))
+    file.set_permissions(Permissions::from_mode(mode & 0o777))
+}
+
+/// Makes something in place of a file or a link that may be there.
+fn replacing<T>(place: &Path, make: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
+    match make(place) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            fs::remove_file(place).and_then(|()| make(place))
         }
+        made => made,
     }
+}
+
+fn real_folders(root: &Path, way: &Path) -> io::Result<()> {
+    let mut place = root.to_owned();
+    way.iter().try_for_each(|name| {
+        place.push(name);
+        real_folder(&place)
+    })
 }
 
 fn real_folder(path: &Path) -> io::Result<()> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -36,19 +36,17 @@ impl Parcel {
     }
 
     pub fn add_file(&mut self, path: &Path) -> io::Result<Content> {
-        let (file, path) = (File::open(path).map_err(about(path))?, Arc::from(path));
-        let (mut content, mut bytes) = (Content::default(), Vec::new());
-        for offset in (0..).step_by(PIECE as usize) {
-            bytes.clear();
-            let read = (&file).take(PIECE).read_to_end(&mut bytes);
-            if read.map_err(about(&path))? == 0 {
-                break;
-            }
-            let (piece, path) = (Piece::of(&bytes), path.clone());
-            self.0.insert(piece, Origin::File { path, offset });
-            content.0.push(piece);
-        }
+        let content = Content::of_file(path)?;
+        self.add_known_file(path, &content);
         Ok(content)
+    }
+
+    pub(crate) fn add_known_file(&mut self, path: &Path, content: &Content) {
+        let path = Arc::<Path>::from(path);
+        for (offset, &piece) in (0..).step_by(PIECE as usize).zip(&content.0) {
+            let path = path.clone();
+            self.0.insert(piece, Origin::File { path, offset });
+        }
     }
 
     pub fn pieces(&self) -> Vec<Piece> {

@@ -7,9 +7,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use ignore::WalkBuilder;
+use rayon::prelude::*;
 
 use crate::manifest::stays_inside;
-use crate::{Entry, Manifest, Parcel, about};
+use crate::{Content, Entry, Manifest, Parcel, about};
 
 /// Paths under one root. Nothing is read until they are [`gather`](Self::gather)ed, so that a
 /// selection which is too large is refused quickly.
@@ -128,33 +129,44 @@ impl Selection {
         named
     }
 
-    /// Hashes it all. Also returns what was left out, each with why.
+    /// Hashes it all, on every core. Also returns what was left out, each with why.
     pub fn gather(self, parcel: &mut Parcel) -> io::Result<(Manifest, Vec<String>)> {
-        let (mut manifest, mut left_out) = (Manifest::default(), Vec::new());
-        for (path, found) in self.found {
-            let whole = self.root.join(&path);
-            let entry = if path.to_str().is_none() {
-                Err("its name is not UTF-8")
-            } else if found.is_dir() {
-                Ok(Entry::Folder)
-            } else if found.is_file() {
-                let (mode, content) =
-                    (found.permissions().mode() & 0o777, parcel.add_file(&whole)?);
-                Ok(Entry::File { mode, content })
-            } else if found.is_symlink() {
-                let target = whole.read_link().map_err(about(&whole))?;
-                match stays_inside(&path, &target) && target.to_str().is_some() {
-                    true => Ok(Entry::Link(target)),
-                    false => Err("it is a link that is absolute or leads out of the folder"),
-                }
-            } else {
-                Err("it is neither a file nor a folder")
-            };
+        let found = Vec::from_iter(self.found).into_par_iter();
+        let entries = found.map(|(path, found)| Ok((entry(&self.root, &path, &found)?, path)));
+        let (mut kept, mut left_out) = (Vec::new(), Vec::new());
+        for (entry, path) in entries.collect::<io::Result<Vec<_>>>()? {
+            if let Ok(Entry::File { content, .. }) = &entry {
+                parcel.add_known_file(&self.root.join(&path), content);
+            }
             match entry {
-                Ok(entry) => _ = manifest.0.insert(path, entry),
+                Ok(entry) => kept.push((path, entry)),
                 Err(why) => left_out.push(format!("{} ({why})", path.display())),
             }
         }
-        Ok((manifest, left_out))
+        Ok((Manifest(BTreeMap::from_iter(kept)), left_out))
     }
+}
+
+/// Or why it is left out.
+fn entry(root: &Path, path: &Path, found: &Metadata) -> io::Result<Result<Entry, &'static str>> {
+    let whole = root.join(path);
+    Ok(if path.to_str().is_none() {
+        Err("its name is not UTF-8")
+    } else if found.is_dir() {
+        Ok(Entry::Folder)
+    } else if found.is_file() {
+        let (mode, content) = (
+            found.permissions().mode() & 0o777,
+            Content::of_file(&whole)?,
+        );
+        Ok(Entry::File { mode, content })
+    } else if found.is_symlink() {
+        let target = whole.read_link().map_err(about(&whole))?;
+        match stays_inside(path, &target) && target.to_str().is_some() {
+            true => Ok(Entry::Link(target)),
+            false => Err("it is a link that is absolute or leads out of the folder"),
+        }
+    } else {
+        Err("it is neither a file nor a folder")
+    })
 }

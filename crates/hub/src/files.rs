@@ -141,10 +141,10 @@ impl Visit {
                 self.claim = Some((lease, instance));
                 (FileAnswer::Stored, None)
             }
-            FileRequest::Missing(shelf, mut pieces) => {
-                pieces.retain(|&piece| !self.shelves.shelf(shelf).has(piece));
-                (FileAnswer::Missing(pieces), None)
-            }
+            FileRequest::Missing(shelf, pieces) => (
+                FileAnswer::Missing(self.shelves.shelf(shelf).missing(pieces)),
+                None,
+            ),
             FileRequest::Put(shelf) => {
                 pack::open_into(pack, self.shelves.shelf(shelf))?;
                 (FileAnswer::Stored, None)

@@ -1,0 +1,227 @@
+//! Stand-ins for more workers than a machine could run. Each has its own connection, and says what
+//! a worker says in a load, but sends no request.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use testrig_client::{Access, Socket};
+use testrig_protocol::handshake::Door;
+use testrig_protocol::measures::Measures;
+use testrig_protocol::tally::Outcome;
+use testrig_protocol::token::Secret;
+use testrig_protocol::worker::{
+    Counters, FromWorker, Hello, Instance, JobEnd, News, Order, Progress, Report, Task, ToWorker,
+};
+use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, interval_at, sleep_until};
+
+const SECOND: Duration = Duration::from_secs(1);
+/// So many dial together.
+const AT_ONCE: u32 = 200;
+/// Of each agent in each second.
+const REQUESTS: u64 = 1000;
+
+/// Seconds to choose from. Their latencies have a median of 10 ms, and a tail up to a second.
+static SECONDS: LazyLock<Vec<Measures>> = LazyLock::new(|| {
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    let second = |_| {
+        let mut measures = Measures::default();
+        for _ in 0..REQUESTS {
+            let odds = 1.0 / random.random_range(0.0001..1.0_f64) - 1.0;
+            let latency = Duration::from_secs_f64(0.01 * odds.sqrt());
+            measures
+                .steps
+                .entry(0)
+                .or_default()
+                .record(Outcome::Accepted(200), latency);
+        }
+        for _ in 0..50 {
+            measures
+                .strain
+                .lateness
+                .record(Duration::from_micros(random.random_range(20..500)));
+        }
+        measures.scenarios.entry(0).or_default().passed = REQUESTS;
+        (measures.strain.watched, measures.strain.running) = (SECOND, SECOND / 50);
+        measures
+    };
+    (0..61).map(second).collect()
+});
+
+/// Dropping it ends them.
+pub struct Crowd {
+    agents: JoinSet<Result<()>>,
+    requests: Arc<AtomicU64>,
+    _runtime: Runtime,
+}
+
+impl Crowd {
+    /// Returns once all are welcome.
+    pub fn join(access: &Access, size: u32) -> Result<Self> {
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()?;
+        let (mut agents, requests) = (JoinSet::new(), Arc::<AtomicU64>::default());
+        for first in (0..size).step_by(AT_ONCE as usize) {
+            let mut greetings = JoinSet::new();
+            for number in first..size.min(first + AT_ONCE) {
+                greetings.spawn_on(
+                    Agent::greet(access.clone(), number, requests.clone()),
+                    runtime.handle(),
+                );
+            }
+            for agent in runtime.block_on(greetings.join_all()) {
+                agents.spawn_on(agent?.serve(), runtime.handle());
+            }
+        }
+        Ok(Self {
+            agents,
+            requests,
+            _runtime: runtime,
+        })
+    }
+
+    /// How many they have reported. It is an error if one has lost its connection.
+    pub fn requests(&mut self) -> Result<u64> {
+        if let Some(ended) = self.agents.try_join_next() {
+            ended??;
+        }
+        Ok(self.requests.load(Relaxed))
+    }
+}
+
+struct Agent {
+    socket: Socket,
+    number: u32,
+    /// The latest of its lease.
+    report: Option<Report>,
+    /// Of the load, while it makes it.
+    origin: Option<Instant>,
+    requests: Arc<AtomicU64>,
+}
+
+impl Agent {
+    async fn greet(access: Access, number: u32, requests: Arc<AtomicU64>) -> Result<Self> {
+        let mut socket = Socket::dial(&access, Door::Worker).await?;
+        let attributes = serde_json::json!({
+            "os": "linux", "arch": "x86_64", "cores": "8", "hostname": format!("host-{number}"), "rack": (number / 40).to_string(),
+        });
+        let hello = Hello {
+            name: format!("agent-{number:05}")
+                .parse()
+                .ok()
+                .context("the name is unfit")?,
+            secret: Secret::generate(),
+            instance: Instance(number.into()),
+            weight: Default::default(),
+            attributes: serde_json::from_value(attributes)?,
+            slots: 8,
+            monitor_only: false,
+            ephemeral: false,
+        };
+        socket.send(&FromWorker::Hello(hello)).await?;
+        let ToWorker::Welcome { .. } = socket.receive().await? else {
+            bail!("agent {number} is not welcome");
+        };
+        let interfaces = ["lo 127.0.0.1/8", "eth0 192.0.2.1/24"].map(String::from);
+        socket
+            .send(&FromWorker::Interfaces(interfaces.into()))
+            .await?;
+        Ok(Self {
+            socket,
+            number,
+            report: None,
+            origin: None,
+            requests,
+        })
+    }
+
+    /// Heartbeats are spread over the second. Reports all come at its end, as those of workers do.
+    async fn serve(mut self) -> Result<()> {
+        let first = Instant::now() + Duration::from_millis(u64::from(self.number) * 617 % 1000);
+        let mut beats = interval_at(first, SECOND);
+        loop {
+            let due = self.origin.zip(self.report.as_ref());
+            let due = due.map(|(origin, report)| origin + report.progress.at + SECOND);
+            tokio::select! {
+                _ = beats.tick() => self.beat().await?,
+                () = sleep_until(due.unwrap_or(first)), if due.is_some() => self.measure().await?,
+                message = self.socket.receive() => if let ToWorker::Order(order) = message? {
+                    self.obey(order).await?;
+                },
+            }
+        }
+    }
+
+    async fn beat(&mut self) -> Result<()> {
+        let counters = Counters {
+            cpu_percent: rand::random_range(0.0..30.0),
+            memory_bytes: rand::random_range(1 << 30..2 << 30),
+            memory_total_bytes: 16 << 30,
+            network_received: rand::random_range(0..1 << 20),
+            network_sent: rand::random_range(0..1 << 20),
+            ..Counters::default()
+        };
+        let heartbeat = FromWorker::Heartbeat {
+            number: 0,
+            counters: Some(counters),
+            processes: Vec::new(),
+        };
+        Ok(self.socket.send(&heartbeat).await?)
+    }
+
+    async fn obey(&mut self, order: Order) -> Result<()> {
+        let report = self.report.get_or_insert_with(|| Report {
+            lease: order.lease,
+            sequence: 0,
+            revision: 0,
+            end: None,
+            progress: Progress {
+                most_users: 10_000,
+                ..Progress::default()
+            },
+            seconds: Default::default(),
+            samples: Vec::new(),
+            news: News::default(),
+        });
+        report.revision = order.revision;
+        match order.task {
+            Task::Load { elapsed, share, .. } => {
+                self.origin.get_or_insert(Instant::now() - elapsed);
+                report.progress.using = share;
+            }
+            Task::Finish { .. } => (self.origin, report.end) = (None, Some(JobEnd::Done)),
+            _ => {}
+        }
+        self.send().await
+    }
+
+    async fn measure(&mut self) -> Result<()> {
+        let report = self.report.as_mut().context("it has no lease")?;
+        let second = report.progress.at.as_secs() as u32;
+        let mut measures = SECONDS[(self.number + second) as usize % SECONDS.len()].clone();
+        measures.user_time = SECOND * report.progress.using.users;
+        report.seconds.insert(second, measures);
+        report.progress.at += SECOND;
+        report.progress.last_request = report.progress.at;
+        self.requests.fetch_add(REQUESTS, Relaxed);
+        self.send().await
+    }
+
+    async fn send(&mut self) -> Result<()> {
+        let report = self.report.as_mut().context("it has no lease")?;
+        report.sequence += 1;
+        let seconds = std::mem::take(&mut report.seconds);
+        let report = Report {
+            seconds,
+            ..report.clone()
+        };
+        Ok(self.socket.send(&FromWorker::Report(report.into())).await?)
+    }
+}

@@ -1,0 +1,76 @@
+//! A hub as a lab has it, with TLS and a durable store, and a dashboard to press keys in.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use anyhow::{Context, Result};
+use portable_pty::CommandBuilder;
+use testrig_bench::{InTerminal, Owned};
+use testrig_client::{Access, read_token};
+
+use crate::Bench;
+
+/// No part of a second, so that the presses meet every moment of the hub's.
+const BETWEEN_KEYS: Duration = Duration::from_millis(137);
+
+/// The bench's commands find it as their default hub.
+pub fn hub(bench: &Bench) -> Result<Owned> {
+    let made = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
+    bench.write("cert.pem", made.cert.pem())?;
+    bench.write("key.pem", made.signing_key.serialize_pem())?;
+    let mut command =
+        bench.command("testrig hub --listen 127.0.0.1:0 --tls-cert cert.pem --tls-key key.pem");
+    let mut hub = Owned(command.stdout(Stdio::piped()).spawn()?);
+    let greeting = hub.0.stdout.as_mut().context("the hub has no output")?;
+    BufReader::new(greeting).read_line(&mut String::new())?;
+    Ok(hub)
+}
+
+pub fn access_of_workers(bench: &Bench) -> Result<Access> {
+    let address = fs::read_to_string(bench.path("home/hub/address"))?;
+    Ok(Access {
+        hub: address
+            .parse()
+            .ok()
+            .context("the hub's address is unreadable")?,
+        token: read_token(&bench.path("home/hub/tokens/worker"))?,
+    })
+}
+
+/// The flag that sends a run to the hub.
+pub fn flag(bench: &Bench) -> Result<String> {
+    Ok(format!("--hub {}", access_of_workers(bench)?.hub))
+}
+
+pub struct Dashboard(pub InTerminal);
+
+impl Dashboard {
+    /// On the tab with this digit.
+    pub fn open(bench: &Bench, tab: &str) -> Result<Self> {
+        let mut command = CommandBuilder::new(&bench.testrig);
+        command.arg("tui");
+        command.env("TESTRIG_HOME", bench.path("home"));
+        let mut terminal = InTerminal::start(command)?;
+        terminal.until(|screen| screen.contains("Overview"))?;
+        terminal.press(tab)?;
+        Ok(Self(terminal))
+    }
+
+    /// Opens and closes the help, under which the tab is drawn too, until `is_over`. Returns the
+    /// milliseconds that the slowest press took to show.
+    pub fn slowest_key(&mut self, mut is_over: impl FnMut() -> Result<bool>) -> Result<f64> {
+        let (mut slowest, mut is_open) = (Duration::ZERO, false);
+        while !is_over()? {
+            let began = Instant::now();
+            is_open = !is_open;
+            self.0.press("?")?;
+            self.0
+                .until(|screen| screen.contains(" keys ─") == is_open)?;
+            slowest = slowest.max(began.elapsed());
+            thread::sleep(BETWEEN_KEYS);
+        }
+        Ok(slowest.as_secs_f64() * 1e3)
+    }
+}

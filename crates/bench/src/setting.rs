@@ -1,0 +1,97 @@
+//! What every benchmark works with: the binary, a folder, and commands.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use tempfile::TempDir;
+use testrig_bench::{Dialect, Logging, Nginx};
+
+use crate::Args;
+use crate::rounds::time;
+
+/// Each benchmark has its own, so none finds another's history.
+pub struct Bench<'a> {
+    pub args: &'a Args,
+    /// The binary beside this one.
+    pub testrig: PathBuf,
+    home: TempDir,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(args: &'a Args) -> Result<Self> {
+        let testrig = std::env::current_exe()?.with_file_name("testrig");
+        ensure!(
+            testrig.exists(),
+            "build testrig first: cargo build --release --workspace"
+        );
+        Ok(Self {
+            args,
+            testrig,
+            home: tempfile::tempdir()?,
+        })
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.home.path().join(name)
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().context("a file is in a folder")?)?;
+        Ok(fs::write(path, contents)?)
+    }
+
+    /// Of the run that had `--out out`.
+    pub fn result(&self) -> Result<Value> {
+        Ok(serde_json::from_slice(&fs::read(
+            self.path("out/result.json"),
+        )?)?)
+    }
+
+    /// Of what takes many seconds, and varies little.
+    pub fn few_rounds(&self) -> u32 {
+        self.args.rounds.min(3)
+    }
+
+    /// It runs in the folder, and leaves the user's own testrig files alone. Spaces part its words.
+    pub fn command(&self, line: &str) -> Command {
+        let mut words = line.split(' ').map(|word| match word {
+            "testrig" => self.testrig.as_os_str(),
+            _ => OsStr::new(word),
+        });
+        let mut command = Command::new(words.next().unwrap_or_default());
+        command
+            .args(words)
+            .current_dir(self.home.path())
+            .env("TESTRIG_HOME", self.path("home"))
+            .env_remove("TESTRIG_HUB")
+            .env_remove("TESTRIG_TOKEN")
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        command
+    }
+
+    /// The same on the generators' core.
+    pub fn pinned(&self, line: &str) -> Command {
+        self.command(&format!("taskset -c {} {line}", self.args.generator_core))
+    }
+
+    /// On the servers' core.
+    pub fn nginx(&self, dialect: Dialect) -> Result<Nginx> {
+        let nginx = Nginx::start(Logging::Off, dialect)?;
+        let id = nginx.worker().context("nginx has no worker")?;
+        time(&mut self.command(&format!("taskset -pc {} {id}", self.args.server_core)))?;
+        Ok(nginx)
+    }
+}
+
+/// A figure of a result.
+pub fn figure(result: &Value, pointer: &str) -> Result<f64> {
+    let found = result.pointer(pointer).and_then(Value::as_f64);
+    found.with_context(|| format!("the result has no {pointer}"))
+}
