@@ -1,11 +1,12 @@
 //! Stand-ins for more workers than a machine could run. Each has its own connection, and says what
 //! a worker says in a load, but sends no request.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use testrig_client::{Access, Socket};
@@ -53,10 +54,17 @@ static SECONDS: LazyLock<Vec<Measures>> = LazyLock::new(|| {
     (0..61).map(second).collect()
 });
 
+#[derive(Default)]
+struct Books {
+    requests: AtomicU64,
+    /// Microseconds from a report to word that it is stored.
+    longest_wait: AtomicU64,
+}
+
 /// Dropping it ends them.
 pub struct Crowd {
     agents: JoinSet<Result<()>>,
-    requests: Arc<AtomicU64>,
+    books: Arc<Books>,
     _runtime: Runtime,
 }
 
@@ -67,12 +75,12 @@ impl Crowd {
             .worker_threads(1)
             .enable_all()
             .build()?;
-        let (mut agents, requests) = (JoinSet::new(), Arc::<AtomicU64>::default());
+        let (mut agents, books) = (JoinSet::new(), Arc::<Books>::default());
         for first in (0..size).step_by(AT_ONCE as usize) {
             let mut greetings = JoinSet::new();
             for number in first..size.min(first + AT_ONCE) {
                 greetings.spawn_on(
-                    Agent::greet(access.clone(), number, requests.clone()),
+                    Agent::greet(access.clone(), number, books.clone()),
                     runtime.handle(),
                 );
             }
@@ -82,9 +90,14 @@ impl Crowd {
         }
         Ok(Self {
             agents,
-            requests,
+            books,
             _runtime: runtime,
         })
+    }
+
+    /// The milliseconds that the slowest report took to be acknowledged, since this was last asked.
+    pub fn longest_wait(&self) -> f64 {
+        self.books.longest_wait.swap(0, Relaxed) as f64 / 1e3
     }
 
     /// How many they have reported. It is an error if one has lost its connection.
@@ -92,7 +105,7 @@ impl Crowd {
         if let Some(ended) = self.agents.try_join_next() {
             ended??;
         }
-        Ok(self.requests.load(Relaxed))
+        Ok(self.books.requests.load(Relaxed))
     }
 }
 
@@ -103,11 +116,13 @@ struct Agent {
     report: Option<Report>,
     /// Of the load, while it makes it.
     origin: Option<Instant>,
-    requests: Arc<AtomicU64>,
+    /// When each report was sent that the hub has not acknowledged.
+    unstored: VecDeque<Instant>,
+    books: Arc<Books>,
 }
 
 impl Agent {
-    async fn greet(access: Access, number: u32, requests: Arc<AtomicU64>) -> Result<Self> {
+    async fn greet(access: Access, number: u32, books: Arc<Books>) -> Result<Self> {
         let mut socket = Socket::dial(&access, Door::Worker).await?;
         let attributes = serde_json::json!({
             "os": "linux", "arch": "x86_64", "cores": "8", "hostname": format!("host-{number}"), "rack": (number / 40).to_string(),
@@ -138,7 +153,8 @@ impl Agent {
             number,
             report: None,
             origin: None,
-            requests,
+            unstored: VecDeque::new(),
+            books,
         })
     }
 
@@ -152,9 +168,7 @@ impl Agent {
             tokio::select! {
                 _ = beats.tick() => self.beat().await?,
                 () = sleep_until(due.unwrap_or(first)), if due.is_some() => self.measure().await?,
-                message = self.socket.receive() => if let ToWorker::Order(order) = message? {
-                    self.obey(order).await?;
-                },
+                message = self.socket.receive() => self.hear(message?).await?,
             }
         }
     }
@@ -174,6 +188,27 @@ impl Agent {
             processes: Vec::new(),
         };
         Ok(self.socket.send(&heartbeat).await?)
+    }
+
+    async fn hear(&mut self, message: ToWorker) -> Result<()> {
+        match message {
+            ToWorker::Order(order) => self.obey(order).await?,
+            ToWorker::Stored { .. } => {
+                let wait = self
+                    .unstored
+                    .pop_front()
+                    .context("it has sent no report")?
+                    .elapsed();
+                self.books
+                    .longest_wait
+                    .fetch_max(wait.as_micros() as u64, Relaxed);
+            }
+            ToWorker::Renewed { lease, .. } => {
+                ensure!(lease.is_some() || self.origin.is_none(), "a lease was lost")
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     async fn obey(&mut self, order: Order) -> Result<()> {
@@ -210,13 +245,14 @@ impl Agent {
         report.seconds.insert(second, measures);
         report.progress.at += SECOND;
         report.progress.last_request = report.progress.at;
-        self.requests.fetch_add(REQUESTS, Relaxed);
+        self.books.requests.fetch_add(REQUESTS, Relaxed);
         self.send().await
     }
 
     async fn send(&mut self) -> Result<()> {
         let report = self.report.as_mut().context("it has no lease")?;
         report.sequence += 1;
+        self.unstored.push_back(Instant::now());
         let seconds = std::mem::take(&mut report.seconds);
         let report = Report {
             seconds,

@@ -40,9 +40,10 @@ fn with_agents(bench: &Bench, size: u32) -> Result<()> {
     }
     thread::sleep(SETTLE);
     let (id, began) = (hub.0.id(), Instant::now());
-    let before = meter::cpu_of(id)?;
+    let (before, _) = (meter::cpu_of(id)?, crowd.longest_wait());
     let key = dashboard.slowest_key(|| Ok(began.elapsed() > MEASURED))?;
     let percent = 100.0 * (meter::cpu_of(id)? - before) / began.elapsed().as_secs_f64();
+    let wait = crowd.longest_wait();
     ensure!(
         run.0.wait()?.success(),
         "`{line}` did not pass: {}",
@@ -65,6 +66,12 @@ fn with_agents(bench: &Bench, size: u32) -> Result<()> {
     row("its memory", memory, MEGABYTES)
         .target(under(300e6))
         .print();
+    row(
+        "its slowest acknowledgement of a report",
+        wait,
+        MILLISECONDS,
+    )
+    .print();
     row("its dashboard's slowest key press", key, MILLISECONDS)
         .target(under(100.0))
         .print();

@@ -27,7 +27,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
     let ids = [worker.0.id(), dashboard.id()?, hub.0.id(), top.id()?];
     let read = || {
         ids.into_iter()
-            .map(meter::cpu_of)
+            .map(meter::cpu_of_threads)
             .collect::<Result<Vec<_>>>()
     };
     let (start, before) = (Instant::now(), read()?);

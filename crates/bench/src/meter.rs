@@ -6,16 +6,25 @@ use anyhow::{Context, Result};
 
 /// User and system seconds of all the descendants that have ended and been waited for.
 pub fn cpu_of_ended_children() -> Result<f64> {
-    let stat = fs::read_to_string("/proc/self/stat")?;
+    seconds_in_stat("self", 16)
+}
+
+/// Those of a running process, with its threads that have ended. They are counted in hundredths.
+pub fn cpu_of(process: u32) -> Result<f64> {
+    seconds_in_stat(&process.to_string(), 14)
+}
+
+/// The sum of two fields of proc_pid_stat(5), where the name is field 2.
+fn seconds_in_stat(process: &str, first: usize) -> Result<f64> {
+    let stat = fs::read_to_string(format!("/proc/{process}/stat"))?;
     let (_, after_name) = stat.rsplit_once(')').context("no name in stat")?;
-    // Fields 16 and 17 of proc_pid_stat(5), where the name is field 2.
-    let ticks = after_name.split_whitespace().skip(13).take(2);
+    let ticks = after_name.split_whitespace().skip(first - 3).take(2);
     let ticks: u64 = ticks.map(str::parse::<u64>).sum::<Result<_, _>>()?;
     Ok(ticks as f64 / rustix::param::clock_ticks_per_second() as f64)
 }
 
-/// The seconds that the threads of a running process have spent on a core.
-pub fn cpu_of(process: u32) -> Result<f64> {
+/// The seconds that the present threads of a process have spent on a core, to the nanosecond.
+pub fn cpu_of_threads(process: u32) -> Result<f64> {
     let mut nanoseconds = 0;
     for thread in fs::read_dir(format!("/proc/{process}/task"))? {
         let stat = fs::read_to_string(thread?.path().join("schedstat"))?;

@@ -24,7 +24,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
         |count| format!("testrig model drive {walk} --workers {count} -- python3 executor.py");
     let lines = [format!("testrig model paths {walk}"), drive(1), drive(4)];
     let [alone, one, four] = lines.map(|line| time(&mut bench.command(&line)));
-    row("a walk over all 1,550 edges of a model", alone?, SECONDS)
+    row("a walk over all edges of a model", alone?, SECONDS)
         .target(Target::Under(1.0))
         .print();
     row("the same at 10 ms a step, 4 executors", four?, SECONDS)

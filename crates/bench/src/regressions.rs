@@ -41,6 +41,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
         let run = |name: &str, at: u32, flags: &[&str]| -> Result<[bool; 2]> {
             percent.store(at, Relaxed);
             let line = format!("testrig load {url} -u {users} -d 3s --out out");
+            let _ = std::fs::remove_file(bench.path("out/result.json"));
             bench
                 .pinned(&line)
                 .args(["--name", name])

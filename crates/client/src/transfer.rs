@@ -87,7 +87,7 @@ impl Transfer {
         mut progress: impl FnMut(u64, u64),
     ) -> Result<u64, Error> {
         let own = cache.clone();
-        let missing = on_disk(move || Ok(own.missing(pieces))).await?;
+        let missing = on_disk(move || own.missing(pieces)).await?;
         let (mut done, all) = (0, Content::size_of(&missing));
         for portion in missing
             .chunks(MOST_PIECES)

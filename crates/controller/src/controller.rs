@@ -103,7 +103,7 @@ None => run.note(true, "the hub was restarted".to_owned(), &mut rig), }
     pub fn poll(&mut self) -> Vec<Effect> {
         // Decisions wait while a batch is being stored. They could not be sent sooner anyway,
         // and this way one pass serves many reports.
-        if !self.rig.journal.is_storing() {
+        if !self.is_storing() {
             self.decide();
             self.begin_batch();
         }
@@ -113,6 +113,15 @@ None => run.note(true, "the hub was restarted".to_owned(), &mut rig), }
     /// As much of that as needs no decision and no new batch, such as the answers to heartbeats.
     pub fn poll_ready(&mut self) -> Vec<Effect> {
         self.rig.journal.take_ready()
+    }
+
+    pub fn is_storing(&self) -> bool {
+        self.rig.journal.is_storing()
+    }
+
+    /// How many the unfinished runs have given.
+    pub fn leases(&self) -> usize {
+        self.runs.values().map(|run| run.leases.len()).sum()
     }
 
     pub fn snapshot(&self) -> Snapshot {

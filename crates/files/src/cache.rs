@@ -6,10 +6,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 
-use crate::{Content, Piece, about, invalid};
+use crate::{Content, Piece, about, in_parallel, invalid};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const KEPT_UNUSED: Duration = Duration::from_secs(14 * DAY.as_secs());
@@ -44,9 +43,9 @@ impl Cache {
     }
 
     /// Those that it lacks, in their order. The others count as used.
-    pub fn missing(&self, pieces: Vec<Piece>) -> Vec<Piece> {
-        let pieces = pieces.into_par_iter().with_min_len(256);
-        pieces.filter(|&piece| !self.has(piece)).collect()
+    pub fn missing(&self, pieces: Vec<Piece>) -> io::Result<Vec<Piece>> {
+        let missing = in_parallel(pieces, |piece| Ok((!self.has(piece)).then_some(piece)))?;
+        Ok(missing.into_iter().flatten().collect())
     }
 
     pub fn write(&self, bytes: &[u8]) -> io::Result<Piece> {

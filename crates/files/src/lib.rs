@@ -15,6 +15,9 @@ pub mod scan;
 use std::io;
 use std::path::Path;
 
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
+
 pub use cache::Cache;
 pub use content::{Content, Hash, Piece};
 pub use manifest::{Entry, Manifest};
@@ -23,6 +26,17 @@ pub use parcel::Parcel;
 /// Makes an error say which path it is about.
 pub fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
+/// Does `work` for each item on up to eight cores, and keeps their order. The threads end with it.
+fn in_parallel<T: Send, U: Send>(
+    items: Vec<T>,
+    work: impl Fn(T) -> io::Result<U> + Send + Sync,
+) -> io::Result<Vec<U>> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let pool = ThreadPoolBuilder::new().num_threads(cores.min(items.len()).clamp(1, 8));
+    let pool = pool.build().map_err(io::Error::other)?;
+    pool.install(|| items.into_par_iter().map(work).collect())
 }
 
 fn invalid(why: String) -> io::Error {

@@ -6,10 +6,9 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cache, Content, Piece, about, invalid};
+use crate::{Cache, Content, Piece, about, in_parallel, invalid};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Manifest(pub BTreeMap<PathBuf, Entry>);
@@ -74,9 +73,10 @@ impl Manifest {
             }
         }
         // Nothing takes the place of a folder, so those that were checked stay real.
-        files.into_par_iter().try_for_each(|(path, mode, content)| {
+        in_parallel(files, |(path, mode, content)| {
             write(&root.join(path), mode, content, cache).map_err(about(path))
         })
+        .map(drop)
     }
 }
 

@@ -7,10 +7,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use ignore::WalkBuilder;
-use rayon::prelude::*;
 
 use crate::manifest::stays_inside;
-use crate::{Content, Entry, Manifest, Parcel, about};
+use crate::{Content, Entry, Manifest, Parcel, about, in_parallel};
 
 /// Paths under one root. Nothing is read until they are [`gather`](Self::gather)ed, so that a
 /// selection which is too large is refused quickly.
@@ -129,12 +128,13 @@ impl Selection {
         named
     }
 
-    /// Hashes it all, on every core. Also returns what was left out, each with why.
+    /// Hashes it all. Also returns what was left out, each with why.
     pub fn gather(self, parcel: &mut Parcel) -> io::Result<(Manifest, Vec<String>)> {
-        let found = Vec::from_iter(self.found).into_par_iter();
-        let entries = found.map(|(path, found)| Ok((entry(&self.root, &path, &found)?, path)));
+        let entries = in_parallel(Vec::from_iter(self.found), |(path, found)| {
+            Ok((entry(&self.root, &path, &found)?, path))
+        })?;
         let (mut kept, mut left_out) = (Vec::new(), Vec::new());
-        for (entry, path) in entries.collect::<io::Result<Vec<_>>>()? {
+        for (entry, path) in entries {
             if let Ok(Entry::File { content, .. }) = &entry {
                 parcel.add_known_file(&self.root.join(&path), content);
             }

@@ -147,3 +147,12 @@ fn contradictions_overflows_and_endless_heads_are_malformed() {
         assert_eq!(whole(wire), Err(Malformed), "{:.80}", wire);
     }
 }
+
+#[test]
+fn a_head_that_comes_again_is_read_for_its_own_request() {
+    let wire = b"HTTP/1.1 200 \r\nContent-Length: 2\r\n\r\nok";
+    for to_head in [false, false, true, true, false] {
+        let (_, body) = ours(wire, to_head, &[usize::MAX]).unwrap().unwrap();
+        assert_eq!(body.is_empty(), to_head);
+    }
+}

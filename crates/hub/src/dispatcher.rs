@@ -22,14 +22,14 @@ const TICK: Duration = Duration::from_millis(100);
 const LEAST_GAP: Duration = Duration::from_millis(100);
 /// The time between two snapshots while a run is going on.
 const LIVE_GAP: Duration = Duration::from_millis(500);
-/// In a large rig that grows to this many times what a snapshot takes to make, as far as viewers
-/// will wait, and the least time to a fifth of it.
+/// In a large rig that grows to this many times what a snapshot takes to make, up to
+/// `KEEP_ALIVE`, and the least time to a fifth of it.
 const GAP_PER_COST: u32 = 50;
-const LONGEST_GAP: Duration = Duration::from_secs(3);
-/// A round of decisions looks at every agent, and its batch costs much the same whatever is in it.
-/// So each worker beyond a small rig's adds to the least time between two.
+
+/// A round of decisions looks at every lease, and its batch costs much the same whatever is in it.
+/// So each agent at work beyond a small rig's adds to the least time between two.
 const SMALL_RIG: usize = 100;
-const ROUND_PER_WORKER: Duration = Duration::from_micros(250);
+const ROUND_PER_AGENT: Duration = Duration::from_micros(250);
 const LONGEST_ROUND: Duration = Duration::from_millis(400);
 /// When the inbox is full, connections stop reading, and TCP slows their peers.
 const INBOX: usize = 1024;
@@ -201,6 +201,7 @@ impl Dispatcher {
             is_put_off = now < next_round && self.askers.is_empty();
             let effects = match is_put_off {
                 true => self.controller.poll_ready(),
+                false if self.controller.is_storing() => self.controller.poll_ready(),
                 false => {
                     next_round = now + self.round();
                     self.controller.poll()
@@ -213,8 +214,8 @@ impl Dispatcher {
     }
 
     fn round(&self) -> Duration {
-        let beyond = self.workers.len().saturating_sub(SMALL_RIG);
-        (ROUND_PER_WORKER * beyond as u32).min(LONGEST_ROUND)
+        let beyond = self.controller.leases().saturating_sub(SMALL_RIG);
+        (ROUND_PER_AGENT * beyond as u32).min(LONGEST_ROUND)
     }
 
     fn next_serial(&mut self) -> u64 {
@@ -302,7 +303,7 @@ impl Dispatcher {
         };
         self.snapshots
             .send_replace(crate::routes::json(&ToClient::Snapshot(snapshot)));
-        let affordable = (now.elapsed() * GAP_PER_COST).min(LONGEST_GAP);
+        let affordable = (now.elapsed() * GAP_PER_COST).min(KEEP_ALIVE);
         self.earliest_snapshot = now + LEAST_GAP.max(affordable / 5);
         self.next_snapshot = now + usual.max(affordable);
     }

@@ -142,7 +142,7 @@ impl Visit {
                 (FileAnswer::Stored, None)
             }
             FileRequest::Missing(shelf, pieces) => (
-                FileAnswer::Missing(self.shelves.shelf(shelf).missing(pieces)),
+                FileAnswer::Missing(self.shelves.shelf(shelf).missing(pieces)?),
                 None,
             ),
             FileRequest::Put(shelf) => {

@@ -146,7 +146,13 @@ mod tests {
         recorder.credit(2, at(500), at(2250));
         let seconds = recorder.take().into_iter();
         let seen: Vec<_> = seconds
-            .map(|(n, all)| (n, all.total().requests(), all.user_time.as_millis()))
+            .map(|(n, all)| {
+                (
+                    n,
+                    all.steps.values().map(Tally::requests).sum::<u64>(),
+                    all.user_time.as_millis(),
+                )
+            })
             .collect();
         assert_eq!(seen, [(0, 1, 1000), (1, 0, 2000), (2, 1, 500)]);
         assert_eq!(recorder.take(), Readings::new());

@@ -2,7 +2,7 @@
 //!
 //! A [`Document`] is GraphWalker's JSON, and a [`Graph`] the same, checked and joined. An
 //! [`Execution`] hands steps to executors and keeps the books. It does no I/O, but it runs the
-//! model's JavaScript, so it needs a thread that is [`watched`]. [`walk`] makes one walk with no executor.
+//! model's JavaScript, so it needs a thread that is [`watched`]. [`walk()`] makes one walk with no executor.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 

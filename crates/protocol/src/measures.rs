@@ -39,13 +39,6 @@ impl Measures {
         self.strain.merge(&other.strain);
     }
 
-    /// Of all steps together.
-    pub fn total(&self) -> Tally {
-        let mut total = Tally::default();
-        self.add_to(&mut total);
-        total
-    }
-
     /// Adds all steps to one sum.
     pub fn add_to(&self, sum: &mut Tally) {
         sum.user_time += self.user_time;

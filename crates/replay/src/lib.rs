@@ -1,8 +1,8 @@
 //! Scripts of known-good HTTP traffic: making them, playing them, and keeping them true.
 //!
-//! A [`Script`] is made by [`record`] from the exchanges of a [`Proxy`], a [`har`] file or a
+//! A [`Script`] is made by [`record()`] from the exchanges of a [`Proxy`], a [`har`] file or a
 //! console. A [`Replayer`] holds one for all threads, and each thread's [`Player`] sends its cases
-//! and compares the answers. [`Lessons`] finds what varies by itself, and [`accept`] takes
+//! and compares the answers. [`Lessons`] finds what varies by itself, and [`accept()`] takes
 //! differences as the new known good. Both edit a [`Document`] and leave the rest of it alone.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.

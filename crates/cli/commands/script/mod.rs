@@ -50,7 +50,7 @@ struct NewFile {
     /// The file to write; one that exists is kept as FILE.bak
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
-    /// Why it is recorded, for its <control>
+    /// Why it is recorded, for its control element
     #[arg(long, value_name = "TEXT")]
     purpose: Option<String>,
 }

@@ -39,6 +39,7 @@ fn simulate(seed: u64) -> Vec<String> {
     let mut world = World::new(seed);
     world.delay = [0, 30, 200][world.random.random_range(0..3)];
     world.repeats = 0.05;
+    world.hesitation = if seed % 5 == 4 { 0.75 } else { 0.0 };
     for index in 0..world.random.random_range(1..=4) {
         let (weight, group) = (
             world.random.random_range(1..=200),

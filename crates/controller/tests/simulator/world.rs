@@ -65,6 +65,8 @@ pub struct World {
     /// The longest that a message or a commit takes, in milliseconds.
     pub delay: u64,
     pub repeats: f64,
+    /// The chance that decisions are put off for another step, as in a large rig.
+    pub hesitation: f64,
     pub hub: Option<Controller>,
     pub disk: Disk,
     pub machines: Vec<Machine>,
@@ -87,6 +89,7 @@ impl World {
             random: ChaCha8Rng::seed_from_u64(seed),
             delay: 0,
             repeats: 0.0,
+            hesitation: 0.0,
             hub: None,
             disk: Disk::default(),
             machines: Vec::new(),
@@ -383,7 +386,11 @@ impl World {
 
     fn run_hub(&mut self) {
         loop {
-            for effect in self.hub.as_mut().map(Controller::poll).unwrap_or_default() {
+            let poll = match self.hesitation > 0.0 && self.random.random_bool(self.hesitation) {
+                true => Controller::poll_ready,
+                false => Controller::poll,
+            };
+            for effect in self.hub.as_mut().map(poll).unwrap_or_default() {
                 self.carry_out(effect);
             }
             let Some((_, batch)) = self.committing.take_if(|(due, _)| *due <= self.now) else {

@@ -114,10 +114,15 @@ impl Counts {
     fn decode(bytes: &[u8]) -> Option<Self> {
         const COOKIE: [u8; 4] = [0x1c, 0x84, 0x93, 0x13];
         let (header, mut rest) = bytes.split_at_checked(40)?;
+        let length = u32::try_from(rest.len()).ok()?.to_be_bytes();
+        // The least value that it tells from 0 comes after the digits.
+        if header[..4] != COOKIE || header[4..8] != length || header[16..24] != 1_u64.to_be_bytes()
+        {
+            return None;
+        }
         let digits = header[15];
         // The first two runs of this many buckets have a width of 1, and each later run doubles it.
         let run: u64 = match digits {
-            _ if header[..4] != COOKIE => return None,
             FINE => 1024,
             COARSE => 128,
             _ => return None,
@@ -210,7 +215,10 @@ mod tests {
 
         #[test]
         fn any_bytes_are_refused_or_can_be_added(body in vec(any::<u8>(), 0..12)) {
-            if let Some(read) = Counts::decode(&[&encode(&empty(FINE))[..40], &body].concat()) {
+            let mut bytes = [&encode(&empty(FINE))[..40], &body].concat();
+            bytes[7] = body.len() as u8;
+            prop_assert!(Counts::decode(&bytes[..bytes.len() - 1]).is_none());
+            if let Some(read) = Counts::decode(&bytes) {
                 prop_assert_eq!(read.buckets().len(), read.len());
             }
         }

@@ -61,13 +61,22 @@ impl Histogram {
 
     /// In milliseconds. Percentiles 0 and 100 are the exact least and greatest.
     pub fn percentile(&self, percent: f64) -> Option<f64> {
-        let micros = match percent {
-            _ if self.is_empty() => return None,
-            0.0 => self.min,
-            100.0 => self.max,
-            _ => self.counts.buckets().value_at_percentile(percent),
-        };
-        Some(micros.max(self.min).min(self.max) as f64 / 1e3)
+        self.percentiles([percent])[0]
+    }
+
+    pub fn percentiles<const N: usize>(&self, percents: [f64; N]) -> [Option<f64>; N] {
+        if self.is_empty() {
+            return [None; N];
+        }
+        let buckets = self.counts.buckets();
+        percents.map(|percent| {
+            let micros = match percent {
+                0.0 => self.min,
+                100.0 => self.max,
+                _ => buckets.value_at_percentile(percent),
+            };
+            Some(micros.max(self.min).min(self.max) as f64 / 1e3)
+        })
     }
 
     /// In milliseconds.

@@ -251,14 +251,16 @@ impl Latency {
 
 impl From<&Histogram> for Latency {
     fn from(histogram: &Histogram) -> Self {
+        let [min, p50, p90, p95, p99, max] =
+            histogram.percentiles([0.0, 50.0, 90.0, 95.0, 99.0, 100.0]);
         Self {
-            min: histogram.percentile(0.0),
+            min,
             mean: histogram.mean(),
-            p50: histogram.percentile(50.0),
-            p90: histogram.percentile(90.0),
-            p95: histogram.percentile(95.0),
-            p99: histogram.percentile(99.0),
-            max: histogram.percentile(100.0),
+            p50,
+            p90,
+            p95,
+            p99,
+            max,
         }
     }
 }
