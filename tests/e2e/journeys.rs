@@ -171,7 +171,7 @@ fn catalogue() -> Site {
         reply
             .header("x-next", "/page/2")
             .header("set-cookie", "csrf=k9")
-            .after(Duration::from_millis(2))
+            .after(Site::CALM)
     })
 }
 

@@ -21,6 +21,7 @@ mod history;
 mod hostile;
 mod http;
 mod journeys;
+mod large_rig;
 mod limits;
 mod load;
 mod local;

@@ -54,3 +54,12 @@ fn a_rate_that_needs_more_descriptors_than_there_are_is_invalid() {
         .says("out of file descriptors")
         .says("ulimit");
 }
+
+#[test]
+fn a_worker_has_room_for_its_descriptors_before_it_makes_load() {
+    let lab = Lab::with_hub("");
+    let worker = lab.start_under("prlimit --nofile=100:1000", "worker");
+    worker.await_text("joined");
+    let status = std::fs::read_to_string(format!("/proc/{}/status", worker.id())).unwrap();
+    assert_has(status, "FDSize:\t1024");
+}

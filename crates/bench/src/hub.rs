@@ -4,9 +4,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use testrig_bench::Owned;
+use testrig_bench::{Crowd, Owned};
 
-use crate::crowd::Crowd;
 use crate::lab::{self, Dashboard};
 use crate::setting::figure;
 use crate::table::{MEGABYTES, MILLISECONDS, PERCENT, Target, WHOLE, row};

@@ -1,12 +1,14 @@
-//! What the benchmarks share with the end-to-end tests: an nginx of their own, and processes that
-//! do not outlive them.
+//! What the benchmarks share with the end-to-end tests: an nginx of their own, stand-ins for
+//! workers, and processes that do not outlive them.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
+mod crowd;
 mod nginx;
 mod process;
 mod terminal;
 
+pub use crowd::Crowd;
 pub use nginx::{Dialect, Logging, Nginx};
 pub use process::{Owned, children_of};
 pub use terminal::InTerminal;

@@ -1,7 +1,7 @@
 //! Measures testrig beside its peers, and prints the tables of `docs/performance.md`.
 
 mod accuracy;
-mod crowd;
+
 mod deployment;
 mod hub;
 mod idle;

@@ -27,8 +27,8 @@ pub use shop::{Shop, browse, case};
 pub use site::{Reply, Site};
 pub use terminal::Terminal;
 
-/// Only a broken test waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// Only a broken test waits this long, even on a machine that has a fraction of a core for it.
+const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Looks until what it sees is `wanted`, and returns that.
 #[track_caller]
