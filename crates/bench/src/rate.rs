@@ -1,10 +1,12 @@
 //! How closely a fixed rate is held, and how late its requests start.
 
+use std::process::Stdio;
+
 use anyhow::{Context, Result};
 use testrig_bench::Dialect;
 
 use crate::Bench;
-use crate::rounds::{median, time};
+use crate::rounds::{median, take_turns, time};
 use crate::setting::figure;
 use crate::table::{MILLISECONDS, Target, WHOLE, row};
 
@@ -17,10 +19,16 @@ pub fn measure(bench: &Bench) -> Result<()> {
         "testrig load {} --rate {RATE} -d {SECONDS}s --out out",
         nginx.url()
     );
-    let (mut rates, mut seconds, mut lateness) = (Vec::new(), Vec::new(), Vec::new());
-    for _ in 0..bench.few_rounds() {
+    let (mut rates, mut seconds, mut latencies) = (Vec::new(), Vec::new(), Vec::new());
+    let [apart, together, oha] = take_turns(bench.few_rounds(), |rival| {
         let before = nginx.requests()?;
-        time(&mut bench.pinned(&line))?;
+        match rival {
+            0 => time(&mut bench.pinned(&line))?,
+            1 => {
+                time(&mut bench.command(&format!("taskset -c {} {line}", bench.args.server_core)))?
+            }
+            _ => return p99_of_oha(bench, &nginx.url()),
+        };
         rates.push((nginx.requests()? - before - 1) as f64 / SECONDS as f64);
         let result = bench.result()?;
         for second in 0..SECONDS {
@@ -29,9 +37,11 @@ pub fn measure(bench: &Bench) -> Result<()> {
                 &format!("/load/timeline/{second}/requests"),
             )?);
         }
-        lateness.push(figure(&result, "/agents/0/strain/lateness_ms/p99")?);
-    }
-    eprintln!("p99 lateness by round: {lateness:?}");
+        if rival == 0 {
+            latencies.push(figure(&result, "/load/latency_ms/p99")?);
+        }
+        figure(&result, "/agents/0/strain/lateness_ms/p99")
+    })?;
     let worst = |all: Vec<f64>| {
         let furthest = all
             .into_iter()
@@ -45,8 +55,30 @@ pub fn measure(bench: &Bench) -> Result<()> {
     row("the same, in its worst second", worst(seconds)?, WHOLE)
         .beside("asked", RATE)
         .print();
-    row("its p99 lateness", median(&lateness), MILLISECONDS)
+    row(
+        "its p99 latency, from the planned time",
+        median(&latencies),
+        MILLISECONDS,
+    )
+    .beside("oha", median(&oha))
+    .print();
+    row("its p99 lateness", median(&apart), MILLISECONDS)
         .target(Target::Under(2.0))
         .print();
+    row(
+        "the same, on the server's core",
+        median(&together),
+        MILLISECONDS,
+    )
+    .print();
     Ok(())
+}
+
+fn p99_of_oha(bench: &Bench, url: &str) -> Result<f64> {
+    let line = format!(
+        "oha {url} -q {RATE} -z {SECONDS}s -c 64 --latency-correction --no-tui --output-format json"
+    );
+    let output = bench.pinned(&line).stdout(Stdio::piped()).output()?;
+    let report = serde_json::from_slice(&output.stdout).context("oha gave no report")?;
+    Ok(figure(&report, "/latencyPercentiles/p99")? * 1e3)
 }

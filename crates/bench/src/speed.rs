@@ -46,7 +46,8 @@ pub fn in_http2(bench: &Bench) -> Result<()> {
 
 pub fn of_a_journey(bench: &Bench) -> Result<()> {
     let nginx = bench.nginx(Dialect::Plain)?;
-    let (url, seconds) = (nginx.url(), bench.args.seconds);
+    // Longer, as these peers take a while to start.
+    let (url, seconds) = (nginx.url(), 2 * bench.args.seconds);
     bench.write("journey.toml", include_str!("journey.toml"))?;
     bench.write("journey.js", include_str!("journey.js"))?;
     bench.write("journey.py", include_str!("journey.py"))?;

@@ -154,16 +154,28 @@ type Head = (usize, Response, State);
 /// Under load, most heads are the same as the one before, byte for byte. Comparing is quicker than parsing.
 #[inline]
 fn recall_or_parse_head(bytes: &[u8], to_head_request: bool) -> Result<Option<Head>, Malformed> {
-    thread_local! {
-        static LATEST: RefCell<(Vec<u8>, Option<(bool, Head)>)> = const { RefCell::new((Vec::new(), None)) };
+    struct Known {
+        text: Vec<u8>,
+        to_head_request: bool,
+        head: Head,
     }
-    LATEST.with_borrow_mut(|(text, known)| match *known {
-        Some((to_head, head)) if to_head == to_head_request && bytes.starts_with(text) => {
-            Ok(Some(head))
+    thread_local! {
+        static LATEST: RefCell<Option<Known>> = const { RefCell::new(None) };
+    }
+    LATEST.with_borrow_mut(|latest| match latest {
+        Some(known)
+            if known.to_head_request == to_head_request && bytes.starts_with(&known.text) =>
+        {
+            Ok(Some(known.head))
         }
         _ => Ok(parse_head(bytes, to_head_request)?.inspect(|&head| {
-            bytes[..head.0].clone_into(text);
-            *known = Some((to_head_request, head));
+            let mut text = latest.take().map(|known| known.text).unwrap_or_default();
+            bytes[..head.0].clone_into(&mut text);
+            *latest = Some(Known {
+                text,
+                to_head_request,
+                head,
+            });
         })),
     })
 }

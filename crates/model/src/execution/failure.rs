@@ -192,8 +192,10 @@ impl Execution {
                     Advice::Done => self.stop_shrinking_on(id),
                     Advice::Try(walk) => {
                         failure.trials += 1;
-                        let mut route = Route::default();
-                        route.ahead = walk.into();
+                        let route = Route {
+                            ahead: walk.into(),
+                            ..Route::default()
+                        };
                         return self.launch(executor, route).map(Some);
                     }
                 }
