@@ -119,9 +119,8 @@ None => run.note(true, "the hub was restarted".to_owned(), &mut rig), }
         self.rig.journal.is_storing()
     }
 
-    /// How many the unfinished runs have given.
-    pub fn leases(&self) -> usize {
-        self.runs.values().map(|run| run.leases.len()).sum()
+    pub fn live_leases(&self) -> usize {
+        self.runs.values().map(|run| run.live().count()).sum()
     }
 
     pub fn snapshot(&self) -> Snapshot {

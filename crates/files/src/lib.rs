@@ -23,6 +23,9 @@ pub use content::{Content, Hash, Piece};
 pub use manifest::{Entry, Manifest};
 pub use parcel::Parcel;
 
+/// For fewer, a thread is not worth starting.
+const ITEMS_PER_THREAD: usize = 4;
+
 /// Makes an error say which path it is about.
 pub fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
@@ -34,8 +37,14 @@ fn in_parallel<T: Send, U: Send>(
     work: impl Fn(T) -> io::Result<U> + Send + Sync,
 ) -> io::Result<Vec<U>> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let pool = ThreadPoolBuilder::new().num_threads(cores.min(items.len()).clamp(1, 8));
-    let pool = pool.build().map_err(io::Error::other)?;
+    let threads = cores.min(items.len() / ITEMS_PER_THREAD).min(8);
+    if threads < 2 {
+        return items.into_iter().map(work).collect();
+    }
+    let pool = ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build()
+        .map_err(io::Error::other)?;
     pool.install(|| items.into_par_iter().map(work).collect())
 }
 

@@ -87,8 +87,11 @@ impl Handle {
         let (reply, answer) = oneshot::channel();
         let ask = self.call(|dispatcher| {
             let ticket = Ticket(dispatcher.next_serial());
+            let input = input(ticket);
+            // An execution's bulletins come all the time, and nobody watches for their answers.
+            dispatcher.is_hurried |= !matches!(input, Input::Bulletin(..));
             dispatcher.askers.insert(ticket, reply);
-            dispatcher.handle(input(ticket));
+            dispatcher.handle(input);
         });
         ask.await?;
         answer.await.ok()
@@ -143,6 +146,8 @@ struct Dispatcher {
     handle: Handle,
     workers: BTreeMap<Connection, mpsc::Sender<ToWorker>>,
     askers: BTreeMap<Ticket, oneshot::Sender<Answer>>,
+    /// A client has asked for something, so the next round is not put off.
+    is_hurried: bool,
     errands: BTreeMap<(Connection, u64), oneshot::Sender<Result<String, String>>>,
     serial: u64,
     snapshots: watch::Sender<Utf8Bytes>,
@@ -171,6 +176,7 @@ pub(crate) fn start(
         handle: handle.clone(),
         workers: BTreeMap::new(),
         askers: BTreeMap::new(),
+        is_hurried: false,
         errands: BTreeMap::new(),
         serial: 0,
         snapshots: watch::Sender::default(),
@@ -197,13 +203,12 @@ impl Dispatcher {
                 return why;
             }
             let now = Instant::now();
-            // A client that has asked for something is not kept waiting.
-            is_put_off = now < next_round && self.askers.is_empty();
+            is_put_off = now < next_round && !self.is_hurried;
             let effects = match is_put_off {
                 true => self.controller.poll_ready(),
                 false if self.controller.is_storing() => self.controller.poll_ready(),
                 false => {
-                    next_round = now + self.round();
+                    (next_round, self.is_hurried) = (now + self.round(), false);
                     self.controller.poll()
                 }
             };
@@ -214,7 +219,7 @@ impl Dispatcher {
     }
 
     fn round(&self) -> Duration {
-        let beyond = self.controller.leases().saturating_sub(SMALL_RIG);
+        let beyond = self.controller.live_leases().saturating_sub(SMALL_RIG);
         (ROUND_PER_AGENT * beyond as u32).min(LONGEST_ROUND)
     }
 
