@@ -154,14 +154,7 @@ pub async fn download(access: &Access, run: &RunView, folder: &Folder) -> Result
         }
         if let (Some(lcov), Some(suite)) = (&collected.coverage, &run.suite) {
             let lcov = transfer.read(Shelf::Results, lcov, &cache).await?;
-            let merged = coverage.get_or_insert_with(|| {
-                Coverage::new(
-                    suite
-                        .adapter
-                        .parse()
-                        .is_ok_and(testrig_plan::Adapter::builds),
-                )
-            });
+            let merged = coverage.get_or_insert_with(|| Coverage::new(suite.adapter.builds()));
             merged.add(&String::from_utf8_lossy(&lcov));
         }
     }

@@ -1,7 +1,6 @@
 //! Measures testrig beside its peers, and prints the tables of `docs/performance.md`.
 
 mod accuracy;
-
 mod deployment;
 mod hub;
 mod idle;

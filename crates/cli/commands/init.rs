@@ -5,9 +5,9 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::ValueEnum;
-use testrig_plan::SCHEMA;
+use testrig_plan::{Kind, SCHEMA};
 
+use crate::choices::one_of;
 use crate::failure::{Failure, Outcome};
 use crate::output::{print, tell};
 
@@ -22,18 +22,11 @@ Examples:
   testrig init tests -o nightly.toml")]
 pub struct Args {
     /// The kind of run
+    #[arg(ignore_case = true, value_parser = one_of(Kind::ALL))]
     kind: Kind,
     /// The file to write, or - to print the plan [default: KIND.toml]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Kind {
-    Load,
-    Tests,
-    Replay,
-    Model,
 }
 
 /// Print the JSON Schema of plans and run configurations
@@ -42,17 +35,13 @@ enum Kind {
 pub struct SchemaArgs {}
 
 pub fn run(args: Args) -> Outcome {
-    let (usual, text, flag) = match args.kind {
-        Kind::Load => (
-            "load.toml",
-            include_str!("../starters/load.toml"),
-            " --once",
-        ),
-        Kind::Replay => ("replay.toml", include_str!("../starters/replay.toml"), ""),
-        Kind::Model => ("model.toml", include_str!("../starters/model.toml"), ""),
-        Kind::Tests => ("tests.toml", include_str!("../starters/tests.toml"), ""),
+    let (text, flag) = match args.kind {
+        Kind::Load => (include_str!("../starters/load.toml"), " --once"),
+        Kind::Tests => (include_str!("../starters/tests.toml"), ""),
+        Kind::Replay => (include_str!("../starters/replay.toml"), ""),
+        Kind::Model => (include_str!("../starters/model.toml"), ""),
     };
-    let path = args.output.unwrap_or(usual.into());
+    let path = args.output.unwrap_or(format!("{}.toml", args.kind).into());
     if path.as_os_str() == "-" {
         return print(text).map(|()| ExitCode::SUCCESS);
     }

@@ -36,9 +36,17 @@ impl Controller {
         let mut runs = BTreeMap::new();
         for saved in saved.runs {
             let mut run = Run::restore(saved, &mut rig);
-            match run.record.started {
-Some(_) => run.warn(&format!("the hub was restarted {} into the run, and the work may have paused until then", units::duration(run.elapsed(now))), &mut rig),
-None => run.note(true, "the hub was restarted".to_owned(), &mut rig), }
+            let restart = "the hub was restarted";
+            if run.record.started.is_some() {
+                let time = units::duration(run.elapsed(now));
+                let pause = "the work may have paused until then";
+                run.warn(
+                    &format!("{restart} {time} into the run, and {pause}"),
+                    &mut rig,
+                );
+            } else {
+                run.note(true, restart.to_owned(), &mut rig);
+            }
             runs.insert(run.record.id, run);
         }
         let speakers = BTreeMap::new();

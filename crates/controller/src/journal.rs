@@ -46,14 +46,7 @@ impl Journal {
     }
 
     pub fn begin(&mut self, batch: Batch) {
-        let unchanged = batch.agents.is_empty()
-            && batch.runs.is_empty()
-            && batch.leases.is_empty()
-            && batch.tests.is_empty()
-            && batch.usage.is_empty()
-            && batch.forgotten.is_empty()
-            && batch.results.is_empty();
-        if unchanged {
+        if batch.is_empty() {
             self.ready.append(&mut self.held);
         } else {
             let finished = batch.results.iter().map(|result| result.id).collect();

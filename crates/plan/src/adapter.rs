@@ -21,7 +21,6 @@ pub enum Adapter {
 }
 
 impl Adapter {
-    const NAMES: [&str; 5] = ["pytest", "cargo", "libtest", "go", "generic"];
     const ALL: [Self; 5] = [
         Self::Pytest,
         Self::Cargo,
@@ -30,9 +29,22 @@ impl Adapter {
         Self::Generic,
     ];
 
+    fn name(self) -> &'static str {
+        match self {
+            Self::Pytest => "pytest",
+            Self::Cargo => "cargo",
+            Self::Libtest => "libtest",
+            Self::Go => "go",
+            Self::Generic => "generic",
+        }
+    }
+
     /// Whether its tests are binaries, which are made once and shipped.
     pub fn builds(self) -> bool {
-        matches!(self, Self::Cargo | Self::Libtest | Self::Go)
+        match self {
+            Self::Cargo | Self::Libtest | Self::Go => true,
+            Self::Pytest | Self::Generic => false,
+        }
     }
 
     pub(crate) fn of(command: &Words, folder: &Path) -> Option<Self> {
@@ -68,13 +80,13 @@ impl FromStr for Adapter {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let found = Self::NAMES
-            .iter()
-            .position(|name| name.eq_ignore_ascii_case(text.trim()));
-        found.map(|index| Self::ALL[index]).ok_or_else(|| {
+        let found = Self::ALL
+            .into_iter()
+            .find(|one| one.name().eq_ignore_ascii_case(text.trim()));
+        found.ok_or_else(|| {
             Invalid::new(
                 format!("there is no adapter `{text}`"),
-                suggest(text, &Self::NAMES),
+                suggest(text, &Self::ALL.map(Self::name)),
             )
         })
     }
@@ -82,7 +94,7 @@ impl FromStr for Adapter {
 
 impl fmt::Display for Adapter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(Self::NAMES[*self as usize])
+        f.pad(self.name())
     }
 }
 

@@ -11,7 +11,7 @@ use crate::deploy::DeployKeys;
 use crate::http::HttpKeys;
 use crate::model::ModelKeys;
 use crate::open_load::LoadKeys;
-use crate::{Attributes, Period, ReplayKeys, Scalar, Target, TestFlags};
+use crate::{Attributes, Kind, Period, ReplayKeys, Scalar, Target, TestFlags};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -41,12 +41,12 @@ pub(crate) struct Layer {
 
 impl Layer {
     /// Its tables that say what to run.
-    pub fn kinds(&self) -> Vec<&'static str> {
+    pub fn kinds(&self) -> Vec<Kind> {
         let kinds = [
-            self.load.as_ref().map(|_| "load"),
-            self.tests.as_ref().map(|_| "tests"),
-            self.replay.as_ref().map(|_| "replay"),
-            self.model.as_ref().map(|_| "model"),
+            self.load.as_ref().map(|_| Kind::Load),
+            self.tests.as_ref().map(|_| Kind::Tests),
+            self.replay.as_ref().map(|_| Kind::Replay),
+            self.model.as_ref().map(|_| Kind::Model),
         ];
         kinds.into_iter().flatten().collect()
     }

@@ -20,6 +20,7 @@ mod error;
 mod http;
 mod journey;
 mod keys;
+mod kind;
 mod layer;
 mod load;
 mod model;
@@ -60,6 +61,7 @@ pub use journey::{
     Auth, Credentials, Data, Http, Json, Payload, Per, RowOrder, Scenario, Step, Upload, Version,
 };
 pub use keys::Scalar;
+pub use kind::Kind;
 pub use load::{Arrivals, Extent, Load, Spacing, Stock};
 pub use model::{
     ABORT, Dialect, Executors, HttpSteps, LAUNCH, MOST_EXECUTORS, Model, ModelFacts, ModelFlags,

@@ -273,11 +273,7 @@ fn close(
     variables: Vec<(String, Scalar)>,
     setting: &mut Setting,
 ) -> Result<HttpSteps, PlanError> {
-    let mut known = BTreeSet::new();
-    for (name, value) in &variables {
-        setting.vet(value.template.terms(), &known, &(0..0))?;
-        known.insert(name.clone());
-    }
+    let mut known = setting.vet_variables(&variables)?;
     known.extend(facts.variables.iter().map(|name| placeholder_of(name)));
     known.extend(open.iter().flat_map(|open| open.step.variables()).cloned());
     setting.http.aim(setting.target);

@@ -1,6 +1,5 @@
 //! The `[load]` table, in the making.
 
-use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 use std::time::Duration;
 
@@ -274,11 +273,7 @@ impl OpenLoad {
             let warmup = humantime::format_duration(self.warmup);
             return Err(Invalid::new(format!("the warm-up cannot last {warmup}"), advice).into());
         }
-        let mut known = BTreeSet::new();
-        for (name, value) in &variables {
-            setting.vet(value.template.terms(), &known, &(0..0))?;
-            known.insert(name.clone());
-        }
+        setting.vet_variables(&variables)?;
         let everyone = (0..self.scenarios.len()).map(|scenario| (scenario, Per::User));
         let mut load = Load {
             shape,

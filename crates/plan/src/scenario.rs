@@ -14,8 +14,8 @@ use crate::http::OpenHttp;
 use crate::source::Source;
 use crate::step::{OpenStep, StepKeys};
 use crate::{
-    Data, Invalid, Load, Per, Period, PlanError, RowOrder, Scenario, Stock, Target, Template, Term,
-    Think, Words, table,
+    Data, Invalid, Load, Per, Period, PlanError, RowOrder, Scalar, Scenario, Stock, Target,
+    Template, Term, Think, Words, table,
 };
 
 /// Each has a histogram in every thread, and a row in every view.
@@ -78,6 +78,19 @@ pub(crate) struct Setting<'a> {
 impl Setting<'_> {
     pub fn fault(&self, span: Range<usize>, invalid: Invalid) -> PlanError {
         PlanError::at(self.source.map(|source| source.place(span)), invalid)
+    }
+
+    /// Each may use those before it. Returns their names.
+    pub fn vet_variables(
+        &mut self,
+        variables: &[(String, Scalar)],
+    ) -> Result<BTreeSet<String>, PlanError> {
+        let mut known = BTreeSet::new();
+        for (name, value) in variables {
+            self.vet(value.template.terms(), &known, &(0..0))?;
+            known.insert(name.clone());
+        }
+        Ok(known)
     }
 
     /// Notes the secrets among `terms`, and refuses a variable that is not `known`. They are

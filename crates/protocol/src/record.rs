@@ -243,6 +243,39 @@ pub struct Batch {
     pub announces: bool,
 }
 
+impl Batch {
+    pub fn is_empty(&self) -> bool {
+        let Self {
+            agents,
+            forgotten,
+            plans,
+            runs,
+            leases,
+            seconds,
+            usage,
+            tests,
+            stretches,
+            durations,
+            results,
+            announces: _,
+        } = self;
+        let parts = [
+            agents.len(),
+            forgotten.len(),
+            plans.len(),
+            runs.len(),
+            leases.len(),
+            seconds.len(),
+            usage.len(),
+            tests.len(),
+            stretches.len(),
+            durations.len(),
+            results.len(),
+        ];
+        parts.iter().all(|&length| length == 0)
+    }
+}
+
 /// The counters of one second of a load.
 #[derive(Clone, Debug, Default)]
 pub struct Machines {

@@ -246,12 +246,14 @@ impl Suite {
         let one = |&index: &u32| match (&self.entries[index as usize], framework.adapter) {
             (Entry::Named(id), _) => generic::reproduction(framework, &[id]),
             (Entry::InBinary(binary, name), Adapter::Go) => go::reproduction(self, *binary, name),
-            (Entry::InBinary(binary, name), _) => {
+            (Entry::InBinary(binary, name), Adapter::Cargo | Adapter::Libtest) => {
                 rust::reproduction(self, Some(*binary), Some(name))
             }
             (Entry::WholeBinary(binary), _) => rust::reproduction(self, Some(*binary), None),
             (Entry::Doctests, _) => rust::reproduction(self, None, None),
-            (Entry::Known(_), _) => framework.command.to_string(),
+            (Entry::InBinary(..), Adapter::Pytest | Adapter::Generic) | (Entry::Known(_), _) => {
+                framework.command.to_string()
+            }
         };
         match &self.pytest {
             _ if indexes.len() > MOST_NAMED => framework.command.to_string(),

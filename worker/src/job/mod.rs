@@ -149,8 +149,8 @@ impl Job {
                 .await
         };
         let prepared = tokio::select! {
-                    prepared = self.prepare_in_time(plan, &mut workspace) => Some(prepared),
-                    () = dismissed => None,
+            prepared = self.prepare_in_time(plan, &mut workspace) => Some(prepared),
+            () = dismissed => None,
         };
         let (outcome, suite) = match prepared {
             None => (Ok(()), None),

@@ -14,6 +14,7 @@ use testrig_protocol::record::{Closing, LeaseState};
 use testrig_protocol::view::RunView;
 use testrig_protocol::worker::Stage;
 
+use crate::lease::Lease;
 use crate::run::Run;
 
 const MOST_WARNINGS: usize = 50;
@@ -58,61 +59,66 @@ fn findings(run: &Run, view: &RunView) -> Vec<(Verdict, String)> {
         Some((_, Closing::Overtaxed(why))) => Some((Verdict::Invalid, why.clone())),
         _ => None,
     });
-    if let (Work::Load(asked), Some(made)) = (&run.plan.work, &view.load) {
-        findings.extend(match asked.finds_capacity {
-            true => Vec::from_iter(load::finding_of_search(run, made)),
-            false => load::findings(run, asked, made),
-        });
-    }
-    if let (Some(books), Some(shown)) = (&run.suite, &view.suite) {
-        findings.extend(suite::findings(run, books, shown));
-    }
-    findings.extend(
-        view.replay
-            .iter()
-            .flat_map(|shown| replay::findings(run, shown)),
-    );
-    findings.extend(
-        view.model
-            .as_ref()
-            .and_then(|shown| model::finding(run, shown)),
-    );
+    findings.extend(findings_of_work(run, view).unwrap_or_default());
     findings
+}
+
+/// `None` if the work never came to have books.
+fn findings_of_work(run: &Run, view: &RunView) -> Option<Vec<(Verdict, String)>> {
+    Some(match &run.plan.work {
+        Work::Load(asked) if asked.finds_capacity => {
+            Vec::from_iter(load::finding_of_search(run, view.load.as_ref()?))
+        }
+        Work::Load(asked) => load::findings(run, asked, view.load.as_ref()?),
+        Work::Tests(_) => suite::findings(run, run.suite.as_ref()?, view.suite.as_ref()?),
+        Work::Replay(_) => replay::findings(run, view.replay.as_ref()?),
+        Work::Model(_) => Vec::from_iter(model::finding(run, view.model.as_ref()?)),
+    })
 }
 
 /// What went wrong without deciding the verdict by itself.
 pub(crate) fn warnings(run: &Run, view: &RunView) -> Vec<String> {
-    let troubles =
-        run.leases
-            .iter()
-            .flat_map(|lease| match (&run.plan.work, &lease.record.state) {
-                // If it never started, its failures are its reasons.
-                (_, LeaseState::Failed(why)) if run.record.started.is_some() => {
-                    vec![format!("agent {} failed: {why}", lease.record.agent)]
-                }
-                (_, LeaseState::Lost) if lease.record.standing.stage == Stage::Cleanup => {
-vec![format!("agent {} was lost after its work, so it has sent no artifacts and may not have cleaned up", lease.record.agent)]
-}
-(Work::Load(_) | Work::Replay(_), LeaseState::Lost) if !lease.has_worked() => {
-vec![format!("agent {} was lost before it had begun", lease.record.agent)]
-}
-(Work::Load(asked), _) => load::troubles(lease, asked),
-                (Work::Replay(asked), _) => load::troubles(lease, &asked.load),
-                (Work::Model(_), _) => Vec::from_iter(model::trouble(lease)),
-                (Work::Tests(tests), _) => Vec::from_iter(suite::trouble(lease, tests)),
-            });
-    let mut warnings: Vec<String> = troubles.collect();
+    let mut warnings = Vec::from_iter(run.leases.iter().flat_map(|lease| troubles(run, lease)));
     if warnings.len() > MOST_WARNINGS {
         let more = warnings.split_off(MOST_WARNINGS).len();
         warnings.push(format!("and {more} more"));
     }
     warnings.extend(run.record.warnings.iter().cloned());
-    warnings.extend(view.replay.as_ref().and_then(replay::warning));
-    if let (Work::Load(asked), Some(made)) = (&run.plan.work, &view.load) {
-        warnings.extend(load::warnings(run, asked, made, view.finished_at.is_some()));
-    }
-    if let (Some(books), Some(shown), Some(_)) = (&run.suite, &view.suite, view.finished_at) {
-        warnings.extend(suite::warnings(run, books, shown));
-    }
+    warnings.extend(warnings_of_work(run, view).unwrap_or_default());
     warnings
+}
+
+fn warnings_of_work(run: &Run, view: &RunView) -> Option<Vec<String>> {
+    let is_finished = view.finished_at.is_some();
+    Some(match &run.plan.work {
+        Work::Load(asked) => load::warnings(run, asked, view.load.as_ref()?, is_finished),
+        Work::Tests(_) if is_finished => {
+            suite::warnings(run, run.suite.as_ref()?, view.suite.as_ref()?)
+        }
+        Work::Replay(_) => Vec::from_iter(replay::warning(view.replay.as_ref()?)),
+        Work::Tests(_) | Work::Model(_) => Vec::new(),
+    })
+}
+
+fn troubles(run: &Run, lease: &Lease) -> Vec<String> {
+    let agent = &lease.record.agent;
+    match (&run.plan.work, &lease.record.state) {
+        // If it never started, its failures are its reasons.
+        (_, LeaseState::Failed(why)) if run.record.started.is_some() => {
+            vec![format!("agent {agent} failed: {why}")]
+        }
+        (_, LeaseState::Lost) if lease.record.standing.stage == Stage::Cleanup => {
+            let outcome = "it has sent no artifacts and may not have cleaned up";
+            vec![format!(
+                "agent {agent} was lost after its work, so {outcome}"
+            )]
+        }
+        (Work::Load(_) | Work::Replay(_), LeaseState::Lost) if !lease.has_worked() => {
+            vec![format!("agent {agent} was lost before it had begun")]
+        }
+        (Work::Load(asked), _) => load::troubles(lease, asked),
+        (Work::Replay(asked), _) => load::troubles(lease, &asked.load),
+        (Work::Model(_), _) => Vec::from_iter(model::trouble(lease)),
+        (Work::Tests(tests), _) => Vec::from_iter(suite::trouble(lease, tests)),
+    }
 }

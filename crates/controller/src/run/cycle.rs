@@ -169,9 +169,11 @@ impl Run {
     fn work(&mut self, rig: &mut Rig) {
         self.with_suite(rig, Suite::prepare);
         if self.record.started.is_some() || self.start(rig) {
-            self.with_suite(rig, Suite::work);
-            self.work_on_load(rig);
-            self.work_on_model(rig);
+            match self.plan.work {
+                Work::Load(_) | Work::Replay(_) => self.work_on_load(rig),
+                Work::Tests(_) => self.with_suite(rig, Suite::work),
+                Work::Model(_) => self.work_on_model(rig),
+            }
         }
         let served = self.live().any(Lease::is_binding) && self.waiting.is_none();
         self.waiting_since = (!served).then(|| self.waiting_since.unwrap_or(rig.now));

@@ -24,7 +24,7 @@ impl Suite {
         });
         let view = SuiteView {
             command: tests.framework.command.to_string(),
-            adapter: tests.framework.adapter.to_string(),
+            adapter: tests.framework.adapter,
             schedule: tests.schedule.to_string(),
             seconds: lasted.as_secs_f64(),
             seconds_left: self

@@ -16,8 +16,8 @@ use crate::replay::OpenReplay;
 use crate::source::Source;
 use crate::step::OpenStep;
 use crate::{
-    Agents, Attributes, Deploy, Invalid, Link, Method, ModelFacts, PlanError, Request, Scalar,
-    ScriptFacts, Sources, Target, TestFlags, Timeouts, Tls, Words,
+    Agents, Attributes, Deploy, Invalid, Kind, Link, Method, ModelFacts, PlanError, Request,
+    Scalar, ScriptFacts, Sources, Target, TestFlags, Timeouts, Tls, Words,
 };
 
 /// A plan in the making. Add its layers lowest first, then [`finish`](Self::finish) it.
@@ -195,16 +195,16 @@ impl Draft {
     fn from_source(source: &Source) -> Result<Self, PlanError> {
         let layer = source.parse()?;
         let work = match layer.kinds()[..] {
-            ["load"] => {
+            [Kind::Load] => {
                 let mut step = OpenStep::new(Method::GET, Link::default());
                 step.span = source.line_with("[load]");
                 let mut load = OpenLoad::new(step);
                 load.source = Some(source.clone());
                 OpenWork::Load(load.into())
             }
-            ["tests"] => OpenWork::Tests(Box::default()),
-            ["model"] => OpenWork::Model(Box::default()),
-            [_] => OpenWork::Replay(Box::default()),
+            [Kind::Tests] => OpenWork::Tests(Box::default()),
+            [Kind::Model] => OpenWork::Model(Box::default()),
+            [Kind::Replay] => OpenWork::Replay(Box::default()),
             [] => {
                 let problem = format!("{} does not say what to run", source.name);
                 return Err(Invalid::new(

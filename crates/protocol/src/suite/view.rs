@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
-use testrig_plan::Attributes;
+use testrig_plan::{Adapter, Attributes};
 
 use super::{Booked, Case, Diagnosis, Inquiry, Outcome, Setting, TestRecord};
 use crate::{AgentName, Time, units};
@@ -11,7 +11,7 @@ use crate::{AgentName, Time, units};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SuiteView {
     pub command: String,
-    pub adapter: String,
+    pub adapter: Adapter,
     pub schedule: String,
     /// Since its first test began.
     pub seconds: f64,

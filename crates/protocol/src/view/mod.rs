@@ -6,7 +6,8 @@ mod monitor;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use testrig_plan::{Attributes, IpSwitching, Origin, Work};
+pub use testrig_plan::Kind;
+use testrig_plan::{Attributes, IpSwitching, Origin};
 
 pub use self::load::{
     Asked, Capacity, ErrorCount, Latency, LoadView, Point, ScenarioView, StepView, ThresholdView,
@@ -153,41 +154,6 @@ impl fmt::Display for RunState {
             Self::Queued => "queued",
             Self::Running => "running",
             Self::Finished => "finished",
-        })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Load,
-    Tests,
-    Replay,
-    Model,
-}
-
-impl Kind {
-    pub const ALL: [Self; 4] = [Self::Load, Self::Tests, Self::Replay, Self::Model];
-}
-
-impl From<&Work> for Kind {
-    fn from(work: &Work) -> Self {
-        match work {
-            Work::Load(_) => Self::Load,
-            Work::Tests(_) => Self::Tests,
-            Work::Replay(_) => Self::Replay,
-            Work::Model(_) => Self::Model,
-        }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Load => "load",
-            Self::Tests => "tests",
-            Self::Replay => "replay",
-            Self::Model => "model",
         })
     }
 }
