@@ -58,8 +58,10 @@ fn a_rate_that_needs_more_descriptors_than_there_are_is_invalid() {
 #[test]
 fn a_worker_has_room_for_its_descriptors_before_it_makes_load() {
     let lab = Lab::with_hub("");
-    let worker = lab.start_under("prlimit --nofile=100:1000", "worker");
+    let worker = lab.start_under("prlimit --nofile=100:4096", "worker");
     worker.await_text("joined");
     let status = std::fs::read_to_string(format!("/proc/{}/status", worker.id())).unwrap();
-    assert_has(status, "FDSize:\t1024");
+    let size = status.lines().find_map(|line| line.strip_prefix("FDSize:"));
+    // It may have inherited a larger table from this process.
+    assert!(size.unwrap().trim().parse::<u32>().unwrap() >= 4096);
 }
