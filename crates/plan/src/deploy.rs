@@ -125,7 +125,7 @@ fn variable(name: &str, value: &toml::Value) -> Result<String, Invalid> {
         _ => {
             return Err(Invalid::new(
                 format!("the value of {name} is not text"),
-                "put it in quotes",
+                "put it in quotes; in a shell, like --set 'deploy.env.SHARE=\"0.5\"'",
             ));
         }
     };

@@ -87,6 +87,19 @@ impl Setting<'_> {
     ) -> Result<BTreeSet<String>, PlanError> {
         let mut known = BTreeSet::new();
         for (name, value) in variables {
+            let is_later = |used: &String| {
+                !known.contains(used) && variables.iter().any(|(name, _)| name == used)
+            };
+            for term in value.template.terms() {
+                if let Term::Variable(used) = term
+                    && is_later(used)
+                {
+                    let problem = format!("`{name}` needs `{used}` before that has a value");
+                    let advice = "a variable can use only those above it in [variables]";
+                    let found = self.source.and_then(|source| source.placeholder(used, 0));
+                    return Err(self.fault(found.unwrap_or(0..0), Invalid::new(problem, advice)));
+                }
+            }
             self.vet(value.template.terms(), &known, &(0..0))?;
             known.insert(name.clone());
         }

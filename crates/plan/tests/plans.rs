@@ -147,6 +147,14 @@ fn each_fault_is_underlined_with_advice() {
     insta::assert_snapshot!(messages.join("\n\n"));
 }
 
+#[test]
+fn a_variable_can_use_only_those_above_it() {
+    let with = |lines: &str| read(&format!("{PLAN}[variables]\n{lines}"));
+    with("z = 'x'\na = '{{ z }}'").unwrap();
+    let message = with("a = '{{ z }}'\nz = 'x'").unwrap_err().to_string();
+    assert!(message.contains("`a` needs `z` before"), "{message}");
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
