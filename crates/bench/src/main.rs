@@ -115,12 +115,19 @@ fn main() -> Result<()> {
             }
             named => named.contains(one),
         });
-    let mut chosen = all.peekable();
-    if chosen
-        .peek()
-        .is_some_and(|first| first.is_in_the_main_table())
-    {
+    let (main, others): (Vec<Benchmark>, Vec<_>) = all.partition(|one| one.is_in_the_main_table());
+    let measure = |benchmark: &Benchmark| benchmark.measure(&Bench::new(&args)?);
+    if !main.is_empty() {
         table::begin();
+        let (ticks, stolen) = meter::ticks_and_stolen()?;
+        main.iter().try_for_each(measure)?;
+        let (ticks_after, stolen_after) = meter::ticks_and_stolen()?;
+        table::row(
+            "the cores' time that their host withheld",
+            100.0 * (stolen_after - stolen) as f64 / (ticks_after - ticks) as f64,
+            table::PERCENT,
+        )
+        .print();
     }
-    chosen.try_for_each(|benchmark| benchmark.measure(&Bench::new(&args)?))
+    others.iter().try_for_each(measure)
 }

@@ -33,6 +33,16 @@ pub fn cpu_of_threads(process: u32) -> Result<f64> {
     Ok(nanoseconds as f64 / 1e9)
 }
 
+/// The ticks of all cores since the machine started, and those of them in which a virtual core had
+/// work but its host ran something else.
+pub fn ticks_and_stolen() -> Result<(u64, u64)> {
+    let stat = fs::read_to_string("/proc/stat")?;
+    // In proc_stat(5), steal is the eighth figure, and those after it are parts of earlier ones.
+    let ticks = stat.split_whitespace().skip(1).take(8).map(str::parse);
+    let ticks: Vec<u64> = ticks.collect::<Result<_, _>>()?;
+    Ok((ticks.iter().sum(), *ticks.get(7).context("no steal time")?))
+}
+
 /// The most bytes that a running process has had resident.
 pub fn peak_memory_of(process: u32) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
