@@ -4,8 +4,10 @@ use std::str::FromStr;
 
 use testrig_client::{Client, Error};
 use testrig_compare::{MOST_RUNS, baseline, compare_load, compare_outcomes};
-use testrig_plan::{Baseline, Invalid, Plan, Tolerance};
+use testrig_plan::{Baseline, Invalid, Latest, Plan, Tolerance};
+use testrig_protocol::client::BaselineQuery;
 use testrig_protocol::comparison::Comparison;
+use testrig_protocol::conditions::Conditions;
 use testrig_protocol::view::{Kind, RunState, RunSummary, RunView};
 use testrig_protocol::{RunId, Verdict};
 
@@ -16,7 +18,7 @@ const MOST_READ: u32 = 100;
 
 #[derive(clap::Args)]
 pub struct BaselineArgs {
-    /// Fail on a regression from this run: an id, `last` for the latest passed run of this name, or branch:NAME for the latest on a branch
+    /// Fail on a regression from this run: an id, `last` for the latest sound run of this name, target and level, or branch:NAME for the latest on a branch
     #[arg(long, value_name = "RUN")]
     baseline: Option<Choice>,
     /// A change of a load from its baseline that does not count, such as 15%
@@ -27,8 +29,7 @@ pub struct BaselineArgs {
 #[derive(Clone)]
 enum Choice {
     Run(RunId),
-    /// With the branch, if it matters.
-    Latest(Option<String>),
+    Latest(Latest),
 }
 
 impl FromStr for Choice {
@@ -37,8 +38,10 @@ impl FromStr for Choice {
     fn from_str(text: &str) -> Result<Self, Invalid> {
         match (text.parse(), text.strip_prefix("branch:")) {
             (Ok(id), _) => Ok(Self::Run(id)),
-            (_, Some(branch)) if !branch.is_empty() => Ok(Self::Latest(Some(branch.to_owned()))),
-            _ if text.eq_ignore_ascii_case("last") => Ok(Self::Latest(None)),
+            (_, Some(branch)) if !branch.is_empty() => Ok(Self::Latest(Latest {
+                branch: Some(branch.to_owned()),
+            })),
+            _ if text.eq_ignore_ascii_case("last") => Ok(Self::Latest(Latest { branch: None })),
             _ => Err(Invalid::new(
                 format!("`{text}` names no run"),
                 "write an id from `testrig runs list`, last, or branch:NAME",
@@ -52,29 +55,22 @@ fn has_passed(run: &RunSummary, name: &str, kind: Kind) -> bool {
 }
 
 impl BaselineArgs {
-    pub async fn find(&self, plan: &mut Plan, client: &mut Client) -> Outcome<Option<Baseline>> {
-        let kind = Kind::from(&plan.work);
-        let id = match &self.baseline {
-            None => return Ok(None),
-            Some(Choice::Run(id)) => *id,
-            Some(Choice::Latest(branch)) => {
-                let fits = |run: &RunSummary| {
-                    has_passed(run, &plan.name, kind)
-                        && (branch.is_none() || run.origin.branch() == branch.as_deref())
-                };
-                let Some(latest) = client.runs_where(1, None, fits).await?.pop() else {
-                    let place =
-                        String::from_iter(branch.iter().map(|branch| format!(" on {branch}")));
-                    plan.warnings.push(format!(
-                        "no run named {} has passed{place}, so this one has no baseline",
-                        plan.name
-                    ));
-                    return Ok(None);
-                };
-                latest.id
-            }
+    pub async fn find(
+        &self,
+        plan: &mut Plan,
+        client: &mut Client,
+        is_local: bool,
+    ) -> Outcome<Option<Baseline>> {
+        let found = match &self.baseline {
+            None => None,
+            Some(Choice::Run(id)) => Some(self.named(*id, plan, client).await?),
+            Some(Choice::Latest(latest)) => self.latest(latest, plan, client).await?,
         };
-        let run = finished(client, id).await?;
+        Ok(found.map(|found| Baseline { is_local, ..found }))
+    }
+
+    async fn named(&self, id: RunId, plan: &Plan, client: &mut Client) -> Outcome<Baseline> {
+        let (run, kind) = (finished(client, id).await?, Kind::from(&plan.work));
         if run.kind != kind {
             return Err(Failure::bad_input(format!(
                 "run {id} is of the kind {}; choose a baseline of the kind {kind}",
@@ -87,12 +83,64 @@ impl BaselineArgs {
                 run.phase()
             )));
         }
-        Ok(Some(baseline(
-            &run,
-            &earlier(client, &run, None).await?,
-            self.tolerance,
-        )))
+        let others = earlier(client, &run, None).await?;
+        Ok(baseline(&run, &others, self.tolerance))
     }
+
+    /// If there is none, the plan gets a warning.
+    async fn latest(
+        &self,
+        latest: &Latest,
+        plan: &mut Plan,
+        client: &mut Client,
+    ) -> Outcome<Option<Baseline>> {
+        let mut query = BaselineQuery {
+            name: plan.name.clone(),
+            conditions: Conditions::of(plan, false),
+            latest: latest.clone(),
+            tolerance: self.tolerance,
+        };
+        let found = match Kind::from(&plan.work) {
+            Kind::Load => client.baseline(query.clone()).await?,
+            kind => latest_passed(client, &query, kind).await?,
+        };
+        if found.is_none() {
+            let place = latest.branch.iter().map(|branch| format!(" on {branch}"));
+            // On a branch, any target would have done.
+            query.conditions.target.take_if(|_| latest.branch.is_some());
+            plan.warnings.push(format!(
+                "no run named {} has passed{}{}, so this one has no baseline",
+                plan.name,
+                String::from_iter(place),
+                query.conditions
+            ));
+        }
+        Ok(found)
+    }
+}
+
+/// For a kind that is no load. On a branch that has none with the target, it is the latest of all.
+async fn latest_passed(
+    client: &mut Client,
+    query: &BaselineQuery,
+    kind: Kind,
+) -> Result<Option<Baseline>, Error> {
+    let branch = query.latest.branch.as_deref();
+    let fits = |run: &RunSummary| {
+        has_passed(run, &query.name, kind) && (branch.is_none() || run.origin.branch() == branch)
+    };
+    let mut fallback = None;
+    for summary in client.runs_where(MOST_READ, None, fits).await? {
+        let Some(run) = unless_pruned(client.run(summary.id).await)? else {
+            continue;
+        };
+        let found = Some(baseline(&run, &[], None));
+        if run.conditions.unwrap_or_default().target == query.conditions.target {
+            return Ok(found);
+        }
+        fallback = fallback.or(found.filter(|_| branch.is_some()));
+    }
+    Ok(fallback)
 }
 
 pub async fn finished(client: &mut Client, id: RunId) -> Outcome<RunView> {

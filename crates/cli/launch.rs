@@ -217,11 +217,14 @@ impl Job {
         if let Some(rerun) = self.rerun {
             rerun.narrow(&mut self.plan, &mut client).await?;
         }
-        self.plan.baseline = self.baseline.find(&mut self.plan, &mut client).await?;
         testrig_submit::trace(&mut self.plan.origin, &self.sources.folder).await;
         let local = follower
             .as_ref()
             .is_some_and(|follower| follower.tie == Tie::Local);
+        self.plan.baseline = self
+            .baseline
+            .find(&mut self.plan, &mut client, local)
+            .await?;
         let _shipment =
             shipping::ship(&mut self.plan, &self.sources, (&access, &mut client, local)).await?;
         // An upload outlasts a restart of the hub, which this connection does not.

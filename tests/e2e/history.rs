@@ -178,6 +178,59 @@ fn a_load_that_is_worse_than_its_baseline_fails_on_the_hub() {
 }
 
 #[test]
+fn a_slowdown_fails_until_its_owner_accepts_it() {
+    let (lab, slowness) = (Lab::with_hub(""), Arc::new(AtomicU32::new(1)));
+    let shared = slowness.clone();
+    let site = Site::start(move |_| Reply::ok("{}").after(Site::CALM * shared.load(Relaxed)));
+    let _worker = lab.worker("a", "");
+    let [ann, bob] = ["ann", "bob"].map(|name| lab.token(name, "--role runner"));
+    let load = format!("load {} --users 20 --requests 20 {ann}", site.url);
+    let judged = format!("{load} --tolerance 200% --baseline last");
+    lab.run(&load).exits(0);
+    slowness.store(8, Relaxed);
+    lab.run(&load).exits(0);
+    lab.run("runs prune --keep-runs 0").exits(0);
+    lab.run(&judged)
+        .exits(1)
+        .says("failed: worse than run 1")
+        .says("run `testrig runs accept 3`");
+
+    lab.run(&format!("runs accept 3 {bob}"))
+        .fails_in_a_sentence(2, "belongs to ann");
+    lab.run(&format!("runs accept 3 {ann}"))
+        .exits(0)
+        .says("run 3 is now the baseline");
+    lab.run("actions").says("accepted run 3 as the baseline");
+    lab.run("runs repeat 3").exits(0);
+    lab.run("runs attach 4").exits(0).says("run 3: no change");
+}
+
+#[test]
+fn only_an_id_or_a_branch_names_a_run_against_another_target() {
+    let (lab, sites) = (Lab::without_hub(), [(); 3].map(|()| Site::calm()));
+    let run = |site: &Site, baseline: &str| {
+        let flags = "--name shop --users 20 --requests 20 --tolerance 1000% --out out";
+        lab.start_under(
+            "env GITHUB_SHA=abc GITHUB_REF_NAME=main",
+            &format!("load {} {flags} --baseline {baseline}", site.url),
+        )
+        .finish()
+        .exits(0)
+    };
+    run(&sites[0], "last");
+    run(&sites[1], "last").says("this one has no baseline");
+    run(&sites[0], "last").says("run 1: no change");
+    for (baseline, id) in [("branch:main", 3), ("2", 2)] {
+        let words = format!("run {id} had another target");
+        run(&sites[2], baseline).says(&words);
+        assert_has(lab.read("out/report.html"), &words);
+        assert_has(lab.read("out/summary.md"), &words);
+        assert_eq!(lab.result()["comparison"]["targets"][1], sites[2].url);
+    }
+    lab.run("runs accept 2 --local").exits(0);
+}
+
+#[test]
 fn replays_and_models_are_compared_by_cause_and_failure() {
     let (lab, site) = (Lab::without_hub(), Site::plain());
     for (status, code) in [(200, 0), (404, 1)] {

@@ -60,7 +60,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
                     1
                 };
                 (0..first).try_for_each(|_| run(&name, USUAL, &[]).map(drop))?;
-                // A slow run that passed would be the next one's baseline, so its id is not left to `last`.
+                // Each run is held against one usual run by its id, so that no anchor plays a part.
                 for (counts, at) in counts.iter_mut().zip([USUAL, SLOW]) {
                     let found = run(
                         &name,

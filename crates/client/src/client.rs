@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use testrig_plan::{Names, Plan, Secrets};
-use testrig_protocol::client::{Action, Answer, Deed, PAGE, Request, Retention, ToClient};
+use testrig_plan::{Baseline, Names, Plan, Secrets};
+use testrig_protocol::client::{
+    Action, Answer, BaselineQuery, Deed, PAGE, Request, Retention, ToClient,
+};
 use testrig_protocol::handshake::Door;
 use testrig_protocol::model::{StoredModel, Stretch};
 use testrig_protocol::suite::{TestRecord, TestResult};
@@ -129,6 +131,11 @@ impl Client {
         }
     }
 
+    /// `None` if no run fits.
+    pub async fn baseline(&mut self, query: BaselineQuery) -> Result<Option<Baseline>, Error> {
+        ask!(self, Request::Baseline(query), Answer::Baseline(found) => found.map(|one| *one))
+    }
+
     /// What a pruning would delete, in words.
     pub async fn expired(&mut self, retention: Retention) -> Result<String, Error> {
         ask!(self, Request::Expired(retention), Answer::Done(words) => words)
@@ -210,7 +217,7 @@ impl Client {
             }
         };
         let patience = match request {
-            Request::Submit(..) | Request::Act(_) => LONGEST_ANSWER,
+            Request::Submit(..) | Request::Act(_) | Request::Baseline(_) => LONGEST_ANSWER,
             _ => LONGEST_SILENCE,
         };
         let answer = timeout(patience, exchange).await;

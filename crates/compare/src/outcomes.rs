@@ -41,9 +41,11 @@ pub fn compare_outcomes(
         before: before.id,
         after: after.id,
         conclusion,
+        targets: None,
         notes,
         changes,
     }
+    .against([before, after].map(|run| run.conditions.clone()?.target))
 }
 
 /// Every name of either side, with what each side has for it.

@@ -10,10 +10,10 @@ use testrig_protocol::{AgentName, RunId, units};
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::timeout;
 
-use crate::clients::submit;
+use crate::clients::{store_failed, submit};
 use crate::clock::Clock;
 use crate::routes::Shared;
-use crate::{models, pruning};
+use crate::{baselines, models, pruning};
 
 /// Both are within the time that a client waits.
 const QUICK: Duration = Duration::from_secs(3);
@@ -42,6 +42,7 @@ pub(crate) async fn act(action: HubAction, shared: &Shared, pass: &Pass) -> Opti
             });
         }
         HubAction::Repeat(run) => return repeat(run, shared, pass).await,
+        HubAction::Accept(run) => return baselines::accept(run, shared, pass).await,
         HubAction::Refresh(names) => return errands(names, Errand::Refresh, shared, pass).await,
         HubAction::Restart(names) if names.is_empty() => {
             Err("name the agents to restart".to_owned())
@@ -162,7 +163,7 @@ async fn repeat(run: RunId, shared: &Shared, pass: &Pass) -> Option<Answer> {
             "run {run} cannot be run again: {why}"
         )))
     };
-    let plan = match shared.history.store.plan(run).await {
+    let mut plan = match shared.history.store.plan(run).await {
         Ok(Some(plan)) => plan,
         Ok(None) => return refuse("there is no such run"),
         Err(error) => return refuse(&error.to_string()),
@@ -183,6 +184,9 @@ async fn repeat(run: RunId, shared: &Shared, pass: &Pass) -> Option<Answer> {
         .ok()?
     {
         return refuse("its files have been deleted; submit its plan again");
+    }
+    if let Err(error) = baselines::renew(&mut plan, &shared.history.store).await {
+        return Some(store_failed(error));
     }
     Some(
         match submit(plan.into(), Secrets::default(), shared, pass).await? {

@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 
 use crate::clock::Clock;
 use crate::routes::{Shared, json, receive, send};
-use crate::{admin, models, pruning, rights};
+use crate::{admin, baselines, models, pruning, rights};
 
 type Snapshots = Option<watch::Receiver<Utf8Bytes>>;
 
@@ -49,7 +49,7 @@ async fn next(snapshots: &mut Snapshots) -> Option<Utf8Bytes> {
     Some(snapshots.borrow_and_update().clone())
 }
 
-fn store_failed(error: impl std::fmt::Display) -> Answer {
+pub(crate) fn store_failed(error: impl std::fmt::Display) -> Answer {
     Answer::Failed(format!("the hub's database failed: {error}"))
 }
 
@@ -115,6 +115,9 @@ async fn answer(
             Ok(None) => no_such_run(id),
             Err(error) => store_failed(error),
         },
+        Request::Baseline(query) => baselines::choose(query, store)
+            .await
+            .map_or_else(store_failed, |found| Answer::Baseline(found.map(Box::new))),
         Request::Expired(retention) => pruning::rehearse(retention, &shared.history)
             .await
             .map_or_else(store_failed, Answer::Done),

@@ -6,6 +6,7 @@
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod admin;
+mod baselines;
 mod clients;
 mod clock;
 mod credentials;

@@ -35,9 +35,12 @@ pub(crate) fn need_of(request: &Request) -> Option<Need> {
         | Request::Deeds => return None,
         Request::Submit(..)
         | Request::Plan(_)
+        | Request::Baseline(_)
         | Request::Act(Action::Hub(
             HubAction::Repeat(_) | HubAction::AddModel(..) | HubAction::RemoveModel(_),
         )) => Need::Submitting,
+        // The controller has forgotten a finished run, so the action itself checks the owner.
+        Request::Act(Action::Hub(HubAction::Accept(_))) => Need::Submitting,
         Request::Act(Action::Stop(run) | Action::Scale(run, _)) => Need::Run(*run),
         Request::Log(name) => Need::Agents(vec![name.clone()]),
         Request::Act(

@@ -13,6 +13,9 @@ pub struct Baseline {
     pub run: u32,
     /// This and the rest are only of a load. It is its users or its rate, in words.
     pub level: String,
+    /// Its level with its stages and pauses.
+    pub exact_level: Option<String>,
+    pub target: Option<String>,
     pub agents: Vec<String>,
     /// Why its figures cannot be relied on.
     pub flaw: Option<String>,
@@ -20,16 +23,38 @@ pub struct Baseline {
     pub runs: u32,
     pub tolerance: Option<Tolerance>,
     pub marks: Vec<Mark>,
+    /// `None` if the run was named by its id. It then has no `previous` marks, `anchors` or `notes`.
+    pub latest: Option<Latest>,
+    /// The figures of the trusted run before it, which show whether it was only lucky.
+    pub previous: Vec<Mark>,
+    /// The figures that drift is measured from.
+    pub anchors: Vec<Mark>,
+    /// How it was chosen.
+    pub notes: Vec<String>,
+    /// It is in the history of local runs, which commands reach with `--local`.
+    pub is_local: bool,
+}
+
+/// The choice of a baseline by `last` or `branch:NAME`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Latest {
+    pub branch: Option<String>,
 }
 
 /// One figure of a load.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mark {
+    /// The run that measured it.
+    #[serde(default)]
+    pub run: u32,
     /// Its scenario and its name, or `None` for all steps together.
     pub step: Option<(String, String)>,
     pub measure: Measure,
     pub value: f64,
     pub requests: u64,
+    /// For a percentile, the times of the fastest and the slowest request.
+    #[serde(default)]
+    pub range: Option<(f64, f64)>,
     /// How far two runs may be apart by chance: the logarithm of a ratio or, for a share, points.
     pub noise: Option<f64>,
 }

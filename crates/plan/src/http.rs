@@ -70,6 +70,7 @@ impl OpenHttp {
 
     pub fn aim(&mut self, target: Option<&Target>) {
         self.has_target = target.is_some();
+        self.http.base_path = target.map(|target| target.url().path().to_owned());
         for server in target.into_iter().chain(&self.other_servers) {
             if !self.http.servers.contains(&server.server()) {
                 self.http.servers.push(server.server());

@@ -218,6 +218,9 @@ impl Step {
 pub struct Http {
     /// All that may be sent a request, the target first.
     pub servers: Vec<Target>,
+    /// The target's own path, which the paths of the steps already have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_path: Option<String>,
     /// Addresses to use for names, in place of looking them up.
     pub resolve: std::collections::BTreeMap<String, Vec<std::net::IpAddr>>,
     pub version: Version,

@@ -48,7 +48,7 @@ pub use adapter::{Adapter, Framework};
 pub use addresses::{IpRange, IpSwitching};
 pub use attachment::Attachment;
 pub use attributes::{Attribute, Attributes};
-pub use baseline::{Baseline, Mark, Measure, Tolerance};
+pub use baseline::{Baseline, Latest, Mark, Measure, Tolerance};
 pub use check::{
     Check, Comparison, Expect, Extract, JsonPath, Pattern, Pick, Selector, Subject, Test,
 };

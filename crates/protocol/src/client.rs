@@ -4,8 +4,11 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use testrig_plan::{Attributes, IpSwitching, Names, Plan, Rate, Secrets, Users};
+use testrig_plan::{
+    Attributes, Baseline, IpSwitching, Latest, Names, Plan, Rate, Secrets, Tolerance, Users,
+};
 
+use crate::conditions::Conditions;
 use crate::model::{StoredModel, Stretch};
 use crate::suite::{TestRecord, TestResult};
 use crate::token::{Issued, Pass};
@@ -54,6 +57,8 @@ pub enum Request {
     },
     /// Its plan, as it can be submitted again.
     Plan(RunId),
+    /// What a new load is to be held against.
+    Baseline(BaselineQuery),
     /// What a pruning would delete, in words.
     Expired(Retention),
     /// The model that it has walked.
@@ -71,6 +76,15 @@ pub enum Request {
     Log(AgentName),
     Submit(Box<Plan>, Secrets),
     Act(Action),
+}
+
+/// The load that a baseline is wanted for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BaselineQuery {
+    pub name: String,
+    pub conditions: Conditions,
+    pub latest: Latest,
+    pub tolerance: Option<Tolerance>,
 }
 
 /// A change that a person makes.
@@ -92,6 +106,8 @@ pub enum Action {
 pub enum HubAction {
     /// Submit a run's plan again.
     Repeat(RunId),
+    /// Make a load the baseline of those that follow.
+    Accept(RunId),
     /// With no names, this and the next are for every agent within the token's reach.
     Refresh(Vec<AgentName>),
     /// With no names, it is for the hub's files too.
@@ -149,6 +165,7 @@ impl fmt::Display for Action {
             Self::Promote(run) => format!("moved run {run} up the queue"),
             Self::Agents(names, change) => change.in_words(&list(names)),
             Self::Hub(HubAction::Repeat(run)) => format!("ran run {run} again"),
+            Self::Hub(HubAction::Accept(run)) => format!("accepted run {run} as the baseline"),
             Self::Hub(HubAction::Refresh(names)) => format!("refreshed {}", list(names)),
             Self::Hub(HubAction::Clean(names)) => {
                 format!("deleted the temporary files of {}", list(names))
@@ -266,6 +283,7 @@ pub enum Answer {
         cursor: u64,
     },
     Plan(Box<Plan>),
+    Baseline(Option<Box<Baseline>>),
     Walks {
         stretches: Vec<Stretch>,
         cursor: u64,

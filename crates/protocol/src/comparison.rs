@@ -12,6 +12,9 @@ pub struct Comparison {
     pub before: RunId,
     pub after: RunId,
     pub conclusion: Drift,
+    /// The targets of `before` and `after`, if they differ.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub targets: Option<[String; 2]>,
     /// How a change was told from noise, and what stood in the way.
     pub notes: Vec<String>,
     pub changes: Vec<Change>,
@@ -54,6 +57,9 @@ pub struct Change {
     pub finding: Drift,
     /// Why it cannot be told.
     pub reason: Option<String>,
+    /// For drift, the earlier run that `before` is from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<RunId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,6 +84,7 @@ impl Change {
             limit: None,
             finding,
             reason: None,
+            since: None,
         }
     }
 
@@ -131,8 +138,9 @@ impl Change {
     /// Such as `login p95 went from 10ms to 14ms (+40%)`.
     pub fn in_words(&self) -> String {
         let [before, after] = self.sides();
+        let since = String::from_iter(self.since.map(|run| format!(" in run {run}")));
         format!(
-            "{} {} went from {before} to {after} ({})",
+            "{} {} went from {before}{since} to {after} ({})",
             self.subject,
             self.measure,
             self.difference()
@@ -143,6 +151,31 @@ impl Change {
 }
 
 impl Comparison {
+    /// Notes the targets of the two runs, if both have one and they differ.
+    pub fn against(mut self, targets: [Option<String>; 2]) -> Self {
+        if let [Some(old), Some(new)] = targets
+            && old != new
+        {
+            self.targets = Some([old, new]);
+            self.notes.extend(self.other_target());
+        }
+        self
+    }
+
+    /// That the runs had different targets, in words.
+    pub fn other_target(&self) -> Option<String> {
+        let [old, new] = self.targets.as_ref()?;
+        Some(format!(
+            "run {} had another target than run {}: {old}, not {new}",
+            self.before, self.after
+        ))
+    }
+
+    /// The conclusion rests on drift alone: no figure is worse than in `before` itself.
+    pub fn is_drift(&self) -> bool {
+        self.conclusion == Drift::Worse && self.with(Drift::Worse).all(|one| one.since.is_some())
+    }
+
     pub fn with(&self, finding: Drift) -> impl Iterator<Item = &Change> {
         self.changes
             .iter()
@@ -167,7 +200,12 @@ impl Comparison {
             Drift::Unclear => "the change from",
             Drift::Same | Drift::Changed => "from",
         };
-        format!("{} {link} run {}: {grounds}", self.conclusion, self.before)
+        let before = match self.is_drift() {
+            true => "earlier runs, by drift".to_owned(),
+            false => format!("run {}", self.before),
+        };
+        let aside = self.targets.as_ref().map_or("", |_| " (another target)");
+        format!("{} {link} {before}{aside}: {grounds}", self.conclusion)
             .trim_end_matches(": ")
             .to_owned()
     }

@@ -3,13 +3,14 @@
 //! - [`handshake`] and [`token`]: how a connection begins.
 //! - [`worker`], [`client`] and [`files`]: the messages of those kinds of connection.
 //! - [`suite`]: all of these for test suites. [`replay`]: for replays. [`model`]: for models.
-//! - [`record`]: what is stored. [`view`]: what people see, `result.json` included. [`comparison`]: of two runs.
+//! - [`record`]: what is stored. [`view`]: what people see, `result.json` included. [`comparison`]: of two runs, and [`conditions`]: what they must share.
 //! - [`measures`], [`tally`] and [`histogram`]: measurements, which are only ever added together.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 pub mod client;
 pub mod comparison;
+pub mod conditions;
 pub mod files;
 pub mod grant;
 pub mod handshake;

@@ -35,8 +35,9 @@ pub(crate) fn changes(
             Some((at, letter)) => format!("…{}", &change.subject[at + letter.len_utf8()..]),
             None => change.subject.clone(),
         };
+        let since = change.since.map(|run| format!(" since run {run}"));
         [
-            subject,
+            subject + &String::from_iter(since),
             change.measure.to_string(),
             before,
             after,
@@ -101,14 +102,17 @@ pub fn comparison(comparison: &Comparison) -> String {
     )
 }
 
-pub(crate) fn in_a_summary(comparison: &Comparison) -> String {
+/// A note that is among the run's `warnings` is left to them.
+pub(crate) fn in_a_summary(comparison: &Comparison, warnings: &[String]) -> String {
     let is_news = |change: &Change| !matches!(change.finding, Drift::Same | Drift::Unclear);
-    in_text(comparison, is_news, IN_A_SUMMARY)
-        + &labelled(
-            "baseline",
-            [format!(
-                "run {}: {}",
-                comparison.before, comparison.conclusion
-            )],
-        )
+    let mut comparison = comparison.clone();
+    comparison.notes.retain(|note| !warnings.contains(note));
+    let (before, conclusion) = (comparison.before, comparison.conclusion);
+    let cause = if comparison.is_drift() {
+        ", by drift"
+    } else {
+        ""
+    };
+    in_text(&comparison, is_news, IN_A_SUMMARY)
+        + &labelled("baseline", [format!("run {before}: {conclusion}{cause}")])
 }

@@ -21,7 +21,8 @@ pub fn summary(results: &Results) -> String {
             .into_iter()
             .flat_map(|work| of_work(results, work)),
     );
-    parts.extend(run.comparison.as_ref().map(crate::comparison::in_a_summary));
+    let comparison = run.comparison.iter();
+    parts.extend(comparison.map(|one| crate::comparison::in_a_summary(one, &run.warnings)));
     parts.push(labelled("warning", run.warnings.iter().cloned()));
     parts.push(conclusion(run));
     parts.retain(|part| !part.is_empty());

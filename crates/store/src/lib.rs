@@ -1,10 +1,11 @@
-//! The hub's database: agents, models, runs, and their seconds, tests and walks, in SQLite or PostgreSQL.
+//! The hub's database: agents, models, baselines, runs, and their seconds, tests and walks, in SQLite or PostgreSQL.
 //!
 //! Both get the same SQL. A released migration is never edited; a change is a new file in `migrations`.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod announcements;
+mod baselines;
 mod location;
 mod models;
 mod prune;
@@ -24,13 +25,14 @@ use testrig_protocol::RunId;
 pub use crate::location::{Durability, Location, Server};
 use crate::tenancy::Tenancy;
 
-const MIGRATIONS: [&str; 6] = [
+const MIGRATIONS: [&str; 7] = [
     include_str!("../migrations/1_first.sql"),
     include_str!("../migrations/2_tests.sql"),
     include_str!("../migrations/3_monitors.sql"),
     include_str!("../migrations/4_teams.sql"),
     include_str!("../migrations/5_models.sql"),
     include_str!("../migrations/6_history.sql"),
+    include_str!("../migrations/7_baselines.sql"),
 ];
 
 #[derive(Debug, thiserror::Error)]

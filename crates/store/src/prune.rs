@@ -8,6 +8,7 @@ use testrig_protocol::files::Belongings;
 use testrig_protocol::view::RunView;
 use testrig_protocol::{RunId, Time};
 
+use crate::baselines::BASELINES_KEPT;
 use crate::{Error, Store, id, run_id};
 
 const ACTIONS_KEPT: i64 = 10_000;
@@ -41,8 +42,13 @@ impl Store {
         Ok(ids.into_iter().map(run_id).collect())
     }
 
-    /// Deletes all of a finished run, or nothing.
+    /// Deletes all of a finished run, or nothing. What baselines need of it stays.
     pub async fn remove_run(&self, run: RunId) -> Result<(), Error> {
+        let sql = "SELECT name FROM runs WHERE id = $1 AND in_baselines = 0 AND kind = 'load'";
+        let name = query_scalar::<_, String>(sql).bind(id(run));
+        if let Some(name) = name.fetch_optional(&self.readers).await? {
+            self.update_baselines(&name).await?;
+        }
         let mut db = self.begin().await?;
         let finished = query("DELETE FROM runs WHERE id = $1 AND state = 'finished'").bind(id(run));
         if finished.execute(&mut *db).await?.rows_affected() == 1 {
@@ -59,7 +65,7 @@ impl Store {
         Ok(db.commit().await?)
     }
 
-    /// Deletes the durations that were measured up to `newest` and before any run that is left, and the oldest actions.
+    /// Deletes the durations that were measured up to `newest` and before any run that is left, and the oldest actions and baselines.
     pub async fn trim(&self, newest: RunId) -> Result<(), Error> {
         query("DELETE FROM durations WHERE run_id <= $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE kept = 0 AND id <= run_id)")
             .bind(id(newest))
@@ -67,6 +73,10 @@ impl Store {
             .await?;
         query("DELETE FROM actions WHERE number <= (SELECT MAX(number) FROM actions) - $1")
             .bind(ACTIONS_KEPT)
+            .execute(&self.writer)
+            .await?;
+        query("DELETE FROM baselines WHERE run_id < (SELECT run_id FROM baselines ORDER BY run_id DESC LIMIT 1 OFFSET $1)")
+            .bind(BASELINES_KEPT)
             .execute(&self.writer)
             .await?;
         Ok(())

@@ -4,9 +4,10 @@ use serde::de::DeserializeOwned;
 use serde_json::from_str as parse;
 use sqlx::any::AnyRow;
 use sqlx::{Row, query, query_as, query_scalar};
-use testrig_plan::Plan;
+use testrig_plan::{Load, Plan};
 use testrig_protocol::RunId;
 use testrig_protocol::client::PAGE;
+use testrig_protocol::conditions::Conditions;
 use testrig_protocol::record::{Saved, SavedRun};
 use testrig_protocol::view::{Point, RunSummary, RunView};
 
@@ -20,6 +21,15 @@ pub(crate) fn parse_all<T: DeserializeOwned>(records: Vec<String>) -> serde_json
 fn word<T: DeserializeOwned>(row: &AnyRow, column: &str) -> Result<T, Error> {
     let text: Option<String> = row.try_get(column)?;
     Ok(serde_json::from_value(text.into())?)
+}
+
+/// Completes a result that was stored without its conditions.
+pub(crate) fn add_conditions(run: &mut RunView, plan: &Plan) {
+    let is_flat = |load: &Load| load.shape.points() == 1 && !load.finds_capacity;
+    let has_varied = run.load.as_ref().is_some_and(|load| load.asked.varies);
+    let scaled = has_varied && plan.work.load().is_some_and(is_flat);
+    run.conditions
+        .get_or_insert_with(|| Conditions::of(plan, scaled));
 }
 
 impl Store {
@@ -90,13 +100,19 @@ impl Store {
             .bind(crate::id(id))
             .fetch_optional(&self.readers)
             .await?;
-        row.map(|(result, description)| {
-            Ok(RunView {
-                description,
-                ..parse(&result)?
-            })
-        })
-        .transpose()
+        let Some((result, description)) = row else {
+            return Ok(None);
+        };
+        let mut run = RunView {
+            description,
+            ..parse(&result)?
+        };
+        if run.conditions.is_none()
+            && let Ok(Some(plan)) = self.plan(id).await
+        {
+            add_conditions(&mut run, &plan);
+        }
+        Ok(Some(run))
     }
 
     /// A page of the seconds that changed after `cursor`, and the cursor to ask with next.

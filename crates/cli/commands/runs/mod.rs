@@ -10,9 +10,9 @@ use clap::{ArgGroup, Subcommand};
 use testrig_client::{Access, Client, Error};
 use testrig_compare::TestHistories;
 use testrig_plan::{Rate, Users};
-use testrig_protocol::RunId;
 use testrig_protocol::client::{Action, HubAction, Scale};
 use testrig_protocol::token::Role;
+use testrig_protocol::{RunId, units};
 use testrig_tui::Tie;
 
 use self::filter::Filter;
@@ -28,7 +28,7 @@ use crate::retention_flags::RetentionArgs;
 /// The rows of a list for people. A script gets them all.
 const ROWS: u32 = 50;
 
-/// List, show, export, compare, steer and prune runs
+/// List, show, export, compare, accept, steer and prune runs
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -112,6 +112,12 @@ enum Command {
     },
     Export(export::Args),
     Compare(history::Compare),
+    /// Make a load the new baseline, after a slowdown that is intended
+    #[command(after_help = "Examples:\n  testrig runs accept 12\n  testrig runs accept 12 --local")]
+    Accept {
+        /// A load that has passed, or failed only by its baseline
+        id: RunId,
+    },
     /// Show a plan's figures over its latest runs
     #[command(
         after_help = "Examples:\n  testrig runs trend checkout\n  testrig runs trend 12 --branch main --json"
@@ -227,6 +233,9 @@ impl Command {
             Self::Promote { id } => print(client.act(Action::Promote(id)).await?)?,
             Self::Repeat { id } => print(client.act(Action::Hub(HubAction::Repeat(id))).await?)?,
             Self::Stop { id } => print(client.act(Action::Stop(id)).await?)?,
+            Self::Accept { id } => print(units::printable(
+                &client.act(Action::Hub(HubAction::Accept(id))).await?,
+            ))?,
             Self::Export(export) => export.run(&access, &mut client).await?,
             Self::Compare(compare) => compare.run(&mut client).await?,
             Self::Trend { plan, series } => series.trend(&mut client, plan).await?,

@@ -7,7 +7,7 @@ mod strain;
 mod suite;
 pub(crate) mod thresholds;
 
-use testrig_plan::Work;
+use testrig_plan::{Baseline, Work};
 use testrig_protocol::Verdict;
 use testrig_protocol::comparison::Drift;
 use testrig_protocol::record::{Closing, LeaseState};
@@ -32,21 +32,39 @@ pub(crate) fn conclude(run: &Run, view: &mut RunView) {
     };
     // The figures of a run that is not whole cannot be compared.
     view.verdict = gravest(&findings);
-    view.comparison = run
-        .plan
-        .baseline
-        .as_ref()
-        .and_then(|baseline| testrig_compare::compare_load(baseline, view));
-    match &view.comparison {
-        Some(one) if one.conclusion == Drift::Worse => {
-            findings.push((Verdict::Failed, one.headline()))
-        }
-        Some(one) if one.conclusion == Drift::Unclear => view.warnings.push(one.headline()),
-        _ => {}
+    if let Some(baseline) = &run.plan.baseline {
+        findings.extend(hold_against(baseline, view));
     }
     findings.sort_by_key(|(verdict, _)| std::cmp::Reverse(*verdict));
     view.verdict = gravest(&findings);
     view.reasons = findings.into_iter().map(|(_, reason)| reason).collect();
+}
+
+/// Gives a load its comparison, with the warnings of that. Returns the regression, if there is one.
+fn hold_against(baseline: &Baseline, view: &mut RunView) -> Option<(Verdict, String)> {
+    let comparison = testrig_compare::compare_load(baseline, view)?;
+    view.warnings.extend(comparison.other_target());
+    let (conclusion, headline) = (comparison.conclusion, comparison.headline());
+    view.comparison = Some(comparison);
+    let local = if baseline.is_local { " --local" } else { "" };
+    let command = format!("`testrig runs accept {}{local}`", view.id);
+    let is_scaled = view.conditions.as_ref().is_some_and(|own| own.scaled);
+    let can_be_accepted = view.verdict == Some(Verdict::Passed) && !is_scaled;
+    let advice = match (conclusion, &baseline.latest) {
+        _ if !can_be_accepted => String::new(),
+        (Drift::Worse, Some(_)) => format!("; if that is intended, run {command}"),
+        (Drift::Worse, None) => {
+            format!("; if that is intended, run {command} and use --baseline last")
+        }
+        (_, Some(_)) => format!("; it is not the next baseline unless you run {command}"),
+        (_, None) => String::new(),
+    };
+    match conclusion {
+        Drift::Worse => return Some((Verdict::Failed, headline + &advice)),
+        Drift::Unclear => view.warnings.push(headline + &advice),
+        _ => {}
+    }
+    None
 }
 
 fn findings(run: &Run, view: &RunView) -> Vec<(Verdict, String)> {

@@ -6,6 +6,7 @@ mod replay;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use testrig_protocol::conditions::Conditions;
 use testrig_protocol::files::Collected;
 use testrig_protocol::model::ModelView;
 use testrig_protocol::record::{Closing, LeaseState};
@@ -79,6 +80,10 @@ pub(crate) fn result(run: &Run, rig: &Rig) -> RunView {
     view.belongings = left
         .filter(|(_, collected)| *collected != Collected::default())
         .collect();
+    // A search sets its own rate.
+    let is_search = run.plan.work.load().is_some_and(|load| load.finds_capacity);
+    let scaled = run.record.load.shape.is_some() && !is_search;
+    view.conditions = Some(Conditions::of(&run.plan, scaled));
     judge::conclude(run, &mut view);
     view
 }
@@ -144,6 +149,7 @@ fn describe(run: &Run, rig: &Rig, finished: bool) -> RunView {
                 .map_or_else(|| ModelView::of(asked), |books| books.view.in_brief())
         }),
         buckets: None,
+        conditions: None,
         baseline: run
             .plan
             .baseline

@@ -15,6 +15,7 @@ pub use self::load::{
 };
 pub use self::monitor::{MonitorView, Spread, Usage};
 use crate::comparison::Comparison;
+use crate::conditions::Conditions;
 use crate::files::Belongings;
 use crate::model::ModelView;
 use crate::replay::{Counts, ReplayView};
@@ -230,6 +231,9 @@ pub struct RunView {
     /// With a suite. A snapshot has only those that are being worked on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub buckets: Option<Vec<BucketView>>,
+    /// Its target and its level. Only in a result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conditions: Option<Conditions>,
     /// The run that it is held against.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<RunId>,

@@ -2,6 +2,8 @@
 //! `$TESTRIG_TEST_POSTGRES` names.
 #![cfg(test)]
 
+mod baselines;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +20,11 @@ use testrig_protocol::token::{Issued, Pass, Role, Secret};
 use testrig_protocol::view::RunState;
 use testrig_protocol::{RunId, Time};
 use testrig_store::{Durability, Error, Location, Store};
+
+use crate::baselines::{
+    a_branch_prefers_its_own_target_and_takes_an_accepted_run,
+    a_reference_is_of_one_target_and_outlasts_its_runs,
+};
 
 /// An empty database.
 struct Place {
@@ -103,6 +110,8 @@ on_both! {
     tests_come_in_pages_of_bounded_size_and_again_when_they_change,
     pruning_goes_by_the_end_and_spares_kept_and_unfinished_runs,
     durations_go_with_the_last_run_that_measured_them,
+    a_reference_is_of_one_target_and_outlasts_its_runs,
+    a_branch_prefers_its_own_target_and_takes_an_accepted_run,
     no_name_keeps_a_batch_from_being_stored,
     tokens_actions_models_and_walks_come_back_as_they_were_put,
 }

@@ -1,3 +1,6 @@
+mod rare_steps;
+mod references;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::{RngExt, SeedableRng};
@@ -6,8 +9,9 @@ use serde_json::json;
 use testrig_plan::Tolerance;
 use testrig_protocol::Verdict;
 use testrig_protocol::comparison::{Comparison, Drift};
+use testrig_protocol::conditions::Conditions;
 use testrig_protocol::suite::{Outcome, TestResult};
-use testrig_protocol::view::RunView;
+use testrig_protocol::view::{RunView, Timing};
 
 use crate::{baseline, compare_load, compare_outcomes};
 
@@ -17,6 +21,23 @@ fn load(id: usize, ms: f64) -> RunView {
     let run = json!({ "id": id.to_string(), "name": "shop", "kind": "load", "state": "finished", "verdict": "passed", "reasons": [], "warnings": [], "ending": false,
         "submitted_at": "2026-01-01T00:00:00Z", "agents": [], "events": [], "load": load });
     serde_json::from_value(run).unwrap()
+}
+
+/// Each step is its name, its requests and its usual time.
+fn with_steps(mut run: RunView, steps: &[(&str, u64, f64)]) -> RunView {
+    let steps = steps.iter().map(|&(name, requests, ms)| {
+        let latency = json!({ "min": 0.9 * ms, "p50": ms, "p95": 1.1 * ms, "max": 1.2 * ms });
+        let step = json!({ "scenario": "buy", "name": name, "requests": requests, "failed": 0, "rate": 1.0,
+            "latency_ms": latency, "time_ms": Timing::default(), "statuses": {}, "errors": [] });
+        serde_json::from_value(step).unwrap()
+    });
+    run.load.as_mut().unwrap().steps = steps.collect();
+    run
+}
+
+/// A factor with a spread of 2.5%. Twelve uniform numbers sum to a normal one.
+fn jitter(random: &mut ChaCha8Rng) -> f64 {
+    (0.025 * (0..12).map(|_| random.random::<f64>() - 0.5).sum::<f64>()).exp()
 }
 
 /// Holds a run against the last of `earlier`.
@@ -109,11 +130,40 @@ fn another_level_or_an_invalid_run_cannot_be_told() {
 }
 
 #[test]
+fn another_target_is_compared_and_named_but_other_pauses_cannot_be_told() {
+    let run = |id, target: &str, level: &str| RunView {
+        conditions: Some(Conditions {
+            target: Some(target.to_owned()),
+            level: Some(level.to_owned()),
+            scaled: false,
+        }),
+        ..load(id, 10.0)
+    };
+    let base = baseline(&run(1, "http://a", "10 users"), &[], None);
+    let elsewhere = compare_load(&base, &run(2, "http://b", "10 users")).unwrap();
+    assert_eq!(
+        elsewhere.headline(),
+        "no change from run 1 (another target)"
+    );
+    assert_eq!(
+        elsewhere.notes.last().unwrap(),
+        "run 1 had another target than run 2: http://a, not http://b"
+    );
+    let gentler = compare_load(&base, &run(2, "http://a", "10 users, think 1s")).unwrap();
+    assert_eq!(gentler.conclusion, Drift::Unclear);
+}
+
+#[test]
+fn a_creep_since_a_named_baseline_does_not_widen_its_limits() {
+    let runs = Vec::from_iter((0..10).map(|id| load(id, 100.0 + 2.0 * id as f64)));
+    let comparison = compare_load(&baseline(&runs[0], &runs, None), &load(10, 120.0));
+    assert_eq!(comparison.unwrap().conclusion, Drift::Worse);
+}
+
+#[test]
 fn chance_is_rarely_flagged_and_a_fifth_more_nearly_always() {
     let mut random = ChaCha8Rng::seed_from_u64(1);
-    // Twelve uniform numbers sum to a normal one, here with a spread of 2.5%.
-    let mut run =
-        |ms: f64| ms * (0.025 * (0..12).map(|_| random.random::<f64>() - 0.5).sum::<f64>()).exp();
+    let mut run = |ms: f64| ms * jitter(&mut random);
     let mut flagged = [0, 0];
     for _ in 0..500 {
         let earlier = [10.0; 10].map(&mut run);
