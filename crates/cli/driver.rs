@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use testrig_client::{Access, Client, HUB_VARIABLE, TOKEN_VARIABLE};
 use testrig_executor::{Brief, Crew, Method};
-use testrig_http::Mask;
 use testrig_os::guard::Program;
 use testrig_os::process::hostname;
 use testrig_plan::{Dialect, Plan, Secrets, Words};
 use testrig_protocol::client::Action;
 use testrig_protocol::model::Sought;
 use testrig_protocol::{RunId, Verdict};
+use testrig_secrets::Mask;
 
 use crate::failure::{Failure, Outcome};
 use crate::output::tell;
@@ -56,11 +56,13 @@ impl Driver {
 
     /// Gives it the plan's variables.
     pub fn brief(&mut self, plan: &Plan, secrets: &Secrets) {
-        plan.deploy
+        let typed = secrets.unseal(plan);
+        typed
+            .deploy
             .env
             .iter()
             .for_each(|(name, value)| self.program.set(name, secrets.fill(value)));
-        self.mask = Mask::new(secrets);
+        self.mask = secrets.mask();
     }
 
     /// Unless it `is_quiet`, what its executors log goes to standard error.

@@ -62,7 +62,7 @@ impl LaunchArgs {
         rerun: Option<Rerun>,
     ) -> Outcome {
         let mut follower = self.follow.prepare(Tie::Submitted)?;
-        let draft = self.layers.lay(
+        let mut draft = self.layers.lay(
             draft?,
             Flags {
                 select: self.select.clone(),
@@ -71,11 +71,14 @@ impl LaunchArgs {
             },
         )?;
         let (access, chooses_agents) = (self.access(&draft)?, draft.chooses_agents());
+        if access.is_none() {
+            draft.find_proxies_by(testrig_http::proxy_from_environment);
+        }
         let Checked {
             plan,
             sources,
             secrets,
-        } = Checked::new(draft)?.with_enough_rows()?;
+        } = Checked::new(draft)?.within_reach()?;
         if let Some(replay) = plan.work.replay().filter(|_| !self.detach) {
             follower.expect_bundle(replay)?;
         }
@@ -225,8 +228,12 @@ impl Job {
             .baseline
             .find(&mut self.plan, &mut client, local)
             .await?;
-        let _shipment =
-            shipping::ship(&mut self.plan, &self.sources, (&access, &mut client, local)).await?;
+        let _shipment = shipping::ship(
+            (&mut self.plan, &mut self.secrets),
+            &self.sources,
+            (&access, &mut client, local),
+        )
+        .await?;
         // An upload outlasts a restart of the hub, which this connection does not.
         if !local && client.pass().await.is_err() {
             client = persist(async || Client::connect(&access).await).await?;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use testrig_plan::{Draft, Executors, Flags, Invalid, Plan, Secrets, Sources, Target, Work};
+use testrig_plan::{Draft, Executors, Flags, Load, Plan, Secrets, Sources, Target, Work};
 
 use testrig_replay::Document;
 
@@ -20,6 +20,9 @@ pub struct LayerArgs {
     /// Set one key of the plan, as in timeouts.request=2s; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+    /// Send requests through this HTTP proxy [default: in a local run, HTTP_PROXY or HTTPS_PROXY]
+    #[arg(long, value_name = "URL")]
+    proxy: Option<String>,
     /// Accept any certificate from the target
     #[arg(long, short = 'k')]
     insecure: bool,
@@ -68,7 +71,7 @@ impl LayerArgs {
         }
         draft.apply(Flags {
             target: self.target.clone(),
-
+            proxy: self.proxy.as_deref().map(Target::of_proxy).transpose()?,
             insecure: self.insecure,
             cacert: self.cacert.clone(),
             identity: self.cert.clone().map(|chain| (chain, self.key.clone())),
@@ -87,7 +90,7 @@ pub struct Checked {
 
 impl Checked {
     pub fn new(draft: Draft) -> Outcome<Self> {
-        let (sources, mut plan) = (draft.sources()?, draft.finish()?);
+        let (mut plan, mut sources) = draft.finish_with_sources()?;
         if let Work::Model(model) = &mut plan.work {
             testrig_model::vet(&testrig_model::Graph::of(model)?.into(), model)?;
             model.again = model_flags::command_line();
@@ -97,7 +100,7 @@ impl Checked {
                 model.again[1] = vec!["--".to_owned(), "COMMAND".to_owned()];
             }
         }
-        let secrets = Secrets::gather(&plan, &sources)?;
+        let secrets = Secrets::take_from(&mut plan, &mut sources)?;
         Ok(Self {
             plan,
             sources,
@@ -105,20 +108,9 @@ impl Checked {
         })
     }
 
-    /// Refuses a load that is certain to run out of unique rows.
-    pub fn with_enough_rows(self) -> Outcome<Self> {
-        match self
-            .plan
-            .work
-            .load()
-            .and_then(|load| load.lack_of_rows(&load.shape))
-        {
-            Some(lack) => Err(Invalid::new(
-                lack,
-                "add rows, ask for less, or take them with order = \"cycle\"",
-            )
-            .into()),
-            None => Ok(self),
-        }
+    /// Refuses a load that is certain to leave a part of itself out.
+    pub fn within_reach(self) -> Outcome<Self> {
+        self.plan.work.load().map_or(Ok(()), Load::vet_reach)?;
+        Ok(self)
     }
 }

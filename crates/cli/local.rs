@@ -18,6 +18,11 @@ const LONGEST_START: Duration = Duration::from_secs(30);
 const ELSEWHERE: &str = "set TESTRIG_HOME to keep the history of local runs elsewhere";
 const ROLL_CALL: Duration = Duration::from_millis(3);
 
+/// Where local workers keep their folders.
+pub fn workers_folder() -> std::path::PathBuf {
+    folders::local().join("workers")
+}
+
 pub struct LocalWorker {
     pub name: String,
     /// Besides its name and its share of the cores.
@@ -62,7 +67,7 @@ impl LocalRig {
             .args(["worker", "--child", "--name", &worker.name])
             .args(&worker.flags)
             .arg("--data")
-            .arg(folders::local().join("workers"))
+            .arg(workers_folder())
             .args([
                 "--slots",
                 &worker

@@ -1,67 +1,125 @@
 //! `testrig run PLAN --once`
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anstyle::{AnsiColor, Style};
+use testrig_files::Parcel;
 use testrig_load::{Inputs, Scene};
-use testrig_os::guard::Program;
-use testrig_plan::{Attachment, Draft, Work};
+use testrig_os::guard::Fault;
+use testrig_os::process::Signals;
+use testrig_plan::{Attachment, Draft, Plan, Work};
 use testrig_protocol::worker::Seat;
 use testrig_protocol::{Verdict, units};
+use testrig_submit::Step;
+use testrig_worker::Rehearsal;
 
 use crate::failure::{Failure, Outcome};
 use crate::layers::Checked;
+use crate::local::workers_folder;
 use crate::output::{print, tell};
 
+/// It shares what its setup has cached with local runs.
+const AGENT: &str = "local-1";
+/// Of a failure's request, and of its response, unless all is asked for.
+const MOST_LINES: usize = 30;
 const BOLD: Style = Style::new().bold();
 const GOOD: Style = AnsiColor::Green.on_default();
 const BAD: Style = AnsiColor::Red.on_default();
 
-pub async fn rehearse(draft: Draft) -> Outcome {
+pub async fn rehearse(mut draft: Draft, is_verbose: bool) -> Outcome {
+    draft.find_proxies_by(testrig_http::proxy_from_environment);
     let Checked {
         mut plan,
         sources,
-        secrets,
+        mut secrets,
     } = Checked::new(draft)?;
+    if !matches!(plan.work, Work::Load(_)) {
+        return Err(Failure::bad_input(
+            "--once is for a load, and this plan is none; leave it out",
+        ));
+    }
+    let mut parcel = Parcel::default();
+    let mut note = |step| {
+        if let Step::Note(note) = step {
+            tell(note);
+        }
+    };
+    let packed = testrig_submit::pack(
+        (&mut plan, &mut secrets),
+        &sources,
+        true,
+        &mut parcel,
+        &mut note,
+    )
+    .map_err(Failure::bad_input)?;
+    secrets.add_salt();
+    let mask = secrets.mask();
+    let in_words = |fault: Fault| {
+        mask.applied(&fault.why)
+            + &behind(
+                '|',
+                &mask.applied(&units::without_colour(&fault.output)),
+                usize::MAX,
+            )
+    };
+    let unready =
+        |fault| Failure::incomplete(format!("the load cannot start: {}", in_words(fault)));
+    let seat = Seat {
+        id: 1,
+        agents: 1,
+        slots: 1,
+        ..Seat::default()
+    };
+    let folder = packed
+        .map(|_| Rehearsal::deploy((&plan, &secrets), &parcel, (&workers_folder(), AGENT), seat));
+    let (mut folder, mut signals) = (folder.transpose().map_err(unready)?, Signals::listen()?);
     let attachments = std::mem::take(&mut plan.attachments)
         .into_iter()
         .map(|one| match one {
             Attachment::Held(bytes) => Arc::unwrap_or_clone(bytes),
             Attachment::Shipped(_) => unreachable!("nothing has been shipped"),
         });
-    let Work::Load(load) = &plan.work else {
-        return Err(Failure::bad_input(
-            "--once is for a load, and this plan is none; leave it out",
-        ));
-    };
-    if plan.deploy.setup.is_some() {
-        tell("note: --once does not run the plan's setup or cleanup");
-    }
-    let mut program = Program::in_folder(&sources.folder);
-    plan.deploy
-        .env
-        .iter()
-        .for_each(|(name, value)| program.set(name, secrets.fill(value)));
-    let inputs = Inputs {
+    let mut inputs = Inputs {
         secrets,
         attachments: attachments.collect(),
-        agent: testrig_os::process::hostname(),
-        seat: Seat {
-            id: 1,
-            agents: 1,
-            ..Seat::default()
-        },
-        program: Some(program),
+        agent: AGENT.to_owned(),
+        seat,
+        program: None,
         sources: Vec::new(),
         replayer: None,
     };
+    let work = async {
+        if let Some(folder) = &mut folder {
+            inputs.program = Some(folder.set_up().await.map_err(unready)?);
+        }
+        narrate(&plan, inputs, is_verbose).await
+    };
+    let outcome = tokio::select! {
+        outcome = work => outcome,
+        _ = signals.next() => Ok(Verdict::Stopped.exit_code().into()),
+    };
+    if let Some(folder) = folder {
+        tokio::select! {
+            cleaned = folder.clean_up() => cleaned.unwrap_or_else(|fault| tell(format!("warning: {}", in_words(fault)))),
+            _ = signals.next() => {}
+        }
+    }
+    outcome
+}
+
+async fn narrate(plan: &Plan, inputs: Inputs, is_verbose: bool) -> Outcome {
+    let load = plan.work.load().expect("it is a load");
+    for proxy in BTreeSet::from_iter(load.http.proxies.iter().map(|(_, proxy)| proxy.base())) {
+        print(format!("through the proxy {proxy}\n"))?;
+    }
     let mut printed = Ok(());
     let show = |scene: Scene<'_>| {
         if printed.is_ok() && (load.scenarios.len() > 1 || !matches!(scene, Scene::Scenario(_))) {
-            printed = print(describe(scene)).and_then(|()| print(""));
+            printed = print(describe(scene, is_verbose)).and_then(|()| print(""));
         }
     };
-    let passed = testrig_load::rehearse(&plan, load, inputs, show)
+    let passed = testrig_load::rehearse(plan, load, inputs, show)
         .await
         .map_err(Failure::incomplete)?;
     let (verdict, style) = if passed {
@@ -74,12 +132,16 @@ pub async fn rehearse(draft: Draft) -> Outcome {
     Ok(verdict.exit_code().into())
 }
 
-fn describe(scene: Scene<'_>) -> String {
+/// The first `most` lines, each on a new line behind a margin.
+fn behind(margin: char, text: &str, most: usize) -> String {
+    let lines = units::printable_lines(text).into_iter().take(most);
+    lines
+        .map(|line| format!("\n{margin} {line}").trim_end().to_owned())
+        .collect()
+}
+
+fn describe(scene: Scene<'_>, is_verbose: bool) -> String {
     let title = |name: &str| format!("{BOLD}{}{BOLD:#}", units::printable(name));
-    let behind = |margin: char, text: &str| {
-        let lines = units::printable_lines(text).into_iter();
-        String::from_iter(lines.map(|line| format!("\n{margin} {line}").trim_end().to_owned()))
-    };
     match scene {
         Scene::Scenario(name) => title(&format!("== {name} ==")),
         Scene::Skipped { step, conditions } => {
@@ -94,6 +156,7 @@ fn describe(scene: Scene<'_>) -> String {
             request,
             response,
             time,
+            has_failed,
             notes,
         } => {
             let notes =
@@ -104,10 +167,24 @@ fn describe(scene: Scene<'_>) -> String {
                         (Some(false), text) => format!("\n{BAD}✗ {text}{BAD:#}"),
                         (None, text) => format!("\n  {text}"),
                     });
+            let most = match (is_verbose, has_failed) {
+                (true, _) => usize::MAX,
+                (_, true) => MOST_LINES,
+                _ => 1,
+            };
+            let is_cut = has_failed
+                && [&request, &response]
+                    .iter()
+                    .any(|text| text.lines().count() > most);
+            let hint = if is_cut {
+                "\n  --verbose shows more"
+            } else {
+                ""
+            };
             let time = units::latency(Some(time.as_secs_f64() * 1e3));
-            let (request, response) = (behind('>', &request), behind('<', &response));
+            let (request, response) = (behind('>', &request, most), behind('<', &response, most));
             format!(
-                "{} ({time}){request}{response}{}",
+                "{} ({time}){request}{response}{hint}{}",
                 title(step),
                 String::from_iter(notes)
             )

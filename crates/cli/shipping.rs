@@ -2,7 +2,7 @@
 
 use indicatif::{ProgressBar, ProgressStyle};
 use testrig_client::{Access, Client};
-use testrig_plan::{Plan, Sources};
+use testrig_plan::{Plan, Secrets, Sources};
 use testrig_submit::{Error, Shipment, Step};
 
 use crate::failure::{Failure, Outcome};
@@ -11,7 +11,7 @@ use crate::output::tell;
 const TEMPLATE: &str = "uploading {wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left";
 
 pub async fn ship(
-    plan: &mut Plan,
+    plan: (&mut Plan, &mut Secrets),
     sources: &Sources,
     rig: (&Access, &mut Client, bool),
 ) -> Outcome<Shipment> {

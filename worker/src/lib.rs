@@ -27,6 +27,7 @@ use testrig_protocol::{AgentName, Weight};
 
 use crate::desk::Desk;
 use crate::identity::Identity;
+pub use crate::job::Rehearsal;
 pub use crate::log::Log;
 
 /// How long a worker that is shutting down waits for the hub to take its last reports.

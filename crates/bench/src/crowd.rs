@@ -12,7 +12,7 @@ use rand_chacha::ChaCha8Rng;
 use testrig_client::{Access, Socket};
 use testrig_protocol::handshake::Door;
 use testrig_protocol::measures::Measures;
-use testrig_protocol::tally::Outcome;
+use testrig_protocol::tally::{Outcome, RequestKind};
 use testrig_protocol::token::Secret;
 use testrig_protocol::worker::{
     Counters, FromWorker, Hello, Instance, JobEnd, News, Order, Progress, Report, Task, ToWorker,
@@ -35,11 +35,11 @@ static SECONDS: LazyLock<Vec<Measures>> = LazyLock::new(|| {
         for _ in 0..REQUESTS {
             let odds = 1.0 / random.random_range(0.0001..1.0_f64) - 1.0;
             let latency = Duration::from_secs_f64(0.01 * odds.sqrt());
-            measures
-                .steps
-                .entry(0)
-                .or_default()
-                .record(Outcome::Accepted(200), latency);
+            measures.steps.entry(0).or_default().record(
+                Outcome::Accepted(200),
+                RequestKind::Final,
+                latency,
+            );
         }
         for _ in 0..50 {
             measures

@@ -41,7 +41,7 @@ pub fn run(args: Args) -> Outcome {
             let draft = args
                 .layers
                 .lay(Draft::from_file(&args.file)?, Flags::default())?;
-            match Checked::new(draft)?.with_enough_rows()?.plan.work {
+            match Checked::new(draft)?.within_reach()?.plan.work {
                 Work::Load(load) => describe(&load),
                 Work::Tests(tests) => format!("a suite, run by {}", tests.framework.command),
                 Work::Model(model) => format!("an execution of the model {}", model.names.name),

@@ -138,7 +138,7 @@ pub async fn run(args: Args) -> Outcome {
     let (rig, mut client) = LocalRig::start(&workers).await?;
     let all = async |access: testrig_client::Access| {
         shipping::ship(
-            &mut replay,
+            (&mut replay, &mut Secrets::default()),
             &Sources::default(),
             (&access, &mut client, true),
         )

@@ -21,9 +21,12 @@ Examples:
 pub struct Args {
     /// The plan, a TOML file
     plan: PathBuf,
-    /// Take one user through each scenario, from this machine, and print all that happens
+    /// Take one user through each scenario, from this machine, and print each step
     #[arg(long, conflicts_with_all = ["detach", "out", "find_capacity"])]
     once: bool,
+    /// With --once, print every request and response, and not only those that fail
+    #[arg(long, short, requires = "once")]
+    verbose: bool,
     /// What to call the run [default: the plan's name]
     #[arg(long)]
     name: Option<String>,
@@ -49,7 +52,7 @@ pub async fn run(args: Args) -> Outcome {
         ..args.load.into()
     });
     match args.once {
-        true => crate::once::rehearse(args.launch.layers.lay(draft?, flags)?).await,
+        true => crate::once::rehearse(args.launch.layers.lay(draft?, flags)?, args.verbose).await,
         false => args.launch.launch(draft, flags, rerun).await,
     }
 }

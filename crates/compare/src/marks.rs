@@ -84,13 +84,13 @@ fn marks(run: u32, load: &LoadView) -> Vec<Mark> {
             Some((step.scenario.clone(), name)),
             step.latency_ms,
             step.failed,
-            step.requests,
+            step.outcomes.unwrap_or(step.requests),
         )
     });
     let rate = mark(&None, load.requests, (Measure::Rate, Some(load.rate)));
     [rate]
         .into_iter()
-        .chain(of(None, load.latency_ms, load.failed, load.requests))
+        .chain(of(None, load.latency_ms, load.failed, load.outcomes()))
         .chain(steps)
         .flatten()
         .collect()

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use testrig_http::Mask;
 use testrig_os::guard::{Event, Excerpt, Exit, Mode, Process, Program};
 use testrig_protocol::model::{ABORT, Answer, Status, Step};
 use testrig_protocol::units;
+use testrig_secrets::Mask;
 
 use crate::Fault;
 

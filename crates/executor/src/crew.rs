@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use futures_util::future::join_all;
 use testrig_client::Access;
-use testrig_http::{Facts, Mask};
+use testrig_http::Facts;
 use testrig_os::guard::Program;
 use testrig_plan::{Dialect, Plan};
 use testrig_protocol::RunId;
 use testrig_protocol::model::{Answer, Introduction, Sought, Step};
 use testrig_protocol::worker::Instance;
+use testrig_secrets::Mask;
 use tokio::sync::watch;
 
 use crate::Fault;

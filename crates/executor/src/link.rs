@@ -4,10 +4,10 @@ use std::pin::pin;
 use std::time::Duration;
 
 use testrig_client::{Access, Backoff, Error, Socket};
-use testrig_http::Mask;
 use testrig_protocol::handshake::Door;
 use testrig_protocol::model::{Attach, FromExecutor, Introduction, Sought, Status, Turn};
 use testrig_protocol::{RunId, units};
+use testrig_secrets::Mask;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use testrig_http::{
-    Action, Driver, Ending, Facts, Mask, Record, Scope, Session, Start, Value, Web,
-};
+use testrig_http::{Action, Driver, Ending, Facts, Record, Scope, Session, Start, Value, Web};
 use testrig_plan::{Executors, Plan, Scalar, placeholder_of};
 use testrig_protocol::model::{Answer, LAUNCH, Status, Step};
+use testrig_secrets::Mask;
 
 use crate::Fault;
 
@@ -35,16 +34,11 @@ impl Script {
         };
         let web = Web::prepare(plan, &steps.http, &facts.secrets).await?;
         let attachments = Vec::from_iter(attachments.into_iter().map(Bytes::from));
-        let actions = steps
-            .steps
-            .iter()
-            .enumerate()
-            .map(|(number, step)| Action::new(step, number, &web, &attachments));
         Ok(Self {
-            actions: actions.collect(),
+            actions: Action::in_any_order(&steps.steps, &web, &attachments),
             web,
             variables: steps.variables.clone(),
-            mask: Mask::new(&facts.secrets),
+            mask: facts.secrets.mask(),
             facts: facts.into(),
         })
     }
@@ -83,11 +77,12 @@ impl Driver for Witness<'_> {
         if outcome.is_failure() {
             let texts = record.texts(self.mask, LONGEST_TEXT);
             self.answer.output = texts.map(|text| text.trim_end().to_owned()).join("\n\n");
-            self.answer.result = [outcome.cause(step), record.detail(step)]
+            let cause = self.mask.applied(&outcome.cause(step));
+            self.answer.result = [cause.clone(), record.detail(step)]
                 .join("; ")
                 .trim_end_matches("; ")
                 .to_owned();
-            self.answer.cause = format!("{} {}", self.action.number, outcome.cause(step));
+            self.answer.cause = format!("{} {cause}", self.action.number);
         }
     }
 

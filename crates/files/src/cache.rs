@@ -81,6 +81,14 @@ impl Cache {
         Ok(bytes)
     }
 
+    /// Removes as much of it as it can.
+    pub fn remove(&self, content: &Content) {
+        content
+            .0
+            .iter()
+            .for_each(|&piece| _ = fs::remove_file(self.path(piece)));
+    }
+
     /// Removes every damaged piece. It reads them all, so it is for when one has been found.
     pub fn scrub(&self) {
         for entry in fs::read_dir(&self.folder)

@@ -2,17 +2,17 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use testrig_plan::{
-    Auth, Check, Credentials, Header, Part, Payload, Step, Subject, Template, Upload,
-};
+use testrig_plan::{Auth, Check, Credentials, Header, Part, Payload, Step, Subject, Template};
 use testrig_protocol::tally::Cause;
 
 use crate::Web;
 use crate::escape::Escape;
-use crate::message::{Message, Request, Unsent};
+use crate::graphql::GraphQl;
+use crate::login::{self, Standing};
+use crate::message::{Message, Request, Unsent, host_among};
 use crate::reply::Keep;
 use crate::stencil::Stencil;
-use crate::values::Scope;
+use crate::values::{Scope, starts_with_variable};
 
 #[derive(Debug)]
 pub struct Action {
@@ -30,10 +30,58 @@ pub struct Action {
     pub(crate) keep: Keep,
     /// A step that expects a redirect gets to see it.
     pub(crate) follows: bool,
+    /// `None` if a login page is no failure of it.
+    pub(crate) login: Option<Standing>,
+    /// `None` if its answer is not searched for GraphQL errors.
+    pub(crate) graphql: Option<GraphQl>,
+    /// It extracts what may be a link, so the URL of its page is kept.
+    pub(crate) finds_links: bool,
 }
 
 impl Action {
-    pub fn new(step: &Step, number: usize, web: &Web, attachments: &[Bytes]) -> Self {
+    /// Of steps that a user takes in their order, and that are numbered from `first`.
+    pub fn in_order(steps: &[Step], first: usize, web: &Web, attachments: &[Bytes]) -> Vec<Self> {
+        let mut actions = Self::in_any_order(steps, web, attachments);
+        let requests = Vec::from_iter(
+            actions
+                .iter()
+                .map(|one| login::Purpose::of(&one.step, &one.body.outline())),
+        );
+        for (action, standing) in actions.iter_mut().zip(login::standings(&requests)) {
+            action.number += first;
+            action.login = standing.filter(|_| !login::is_read_by(&action.step));
+            if action.login == Some(Standing::SigningIn) {
+                action.keep = action.keep.max(Keep::Document);
+            }
+        }
+        actions
+    }
+
+    /// Of steps that may come in any order, so that it is not known where a user is signed in.
+    pub fn in_any_order(steps: &[Step], web: &Web, attachments: &[Bytes]) -> Vec<Self> {
+        let texts = steps.iter().flat_map(|step| {
+            step.set
+                .iter()
+                .map(|(_, value)| &value.template)
+                .chain([&step.path])
+        });
+        let has_links = steps
+            .iter()
+            .any(|step| matches!(step.path.parts(), [Part::Placeholder(..), ..]));
+        let is_link = |name: &str| {
+            has_links
+                && texts
+                    .clone()
+                    .any(|text| starts_with_variable(text.parts(), name))
+        };
+        let action = |(number, step): (usize, &Step)| Self {
+            finds_links: step.extract.iter().any(|(name, _)| is_link(name)),
+            ..Self::new(step, number, web, attachments)
+        };
+        steps.iter().enumerate().map(action).collect()
+    }
+
+    fn new(step: &Step, number: usize, web: &Web, attachments: &[Bytes]) -> Self {
         let (mut headers, mut basic) = (Stencil::default(), None);
         let boundary = format!("testrig-{:032x}", rand::random::<u128>());
         let is_multipart = matches!(step.payload, Payload::Multipart(..));
@@ -84,6 +132,8 @@ impl Action {
         path.template(rest, Escape::Url, Escape::Component);
         let expects = || step.until.iter().chain([&step.expect]);
         let mut statuses = expects().flat_map(|expect| expect.status.listed());
+        let body = body(step, &boundary, attachments);
+        let graphql = GraphQl::of(step, &body.outline());
         let mut action = Self {
             step: step.clone(),
             number,
@@ -91,9 +141,12 @@ impl Action {
             is_link,
             headers,
             basic,
-            body: body(step, &boundary, attachments),
+            body,
             ready: None,
-            keep: keep(step),
+            keep: keep(step).max(graphql.map_or(Keep::Nothing, |_| Keep::Document)),
+            login: None,
+            graphql,
+            finds_links: false,
             follows: step.redirects > 0
                 && !statuses.any(|&status| crate::message::is_redirect(status)),
         };
@@ -103,7 +156,7 @@ impl Action {
         if { parts }.all(Stencil::is_constant)
             && let Ok(request) = action.render(web, &Scope::new(Default::default(), 0))
         {
-            let message = request.to_message(web, "");
+            let message = request.to_message(web, &[]);
             action.ready = Some((request, message));
         }
         action
@@ -120,7 +173,12 @@ impl Action {
             headers.extend(format!("Authorization: Basic {encoded}\r\n").as_bytes());
         }
         let (server, path) = match self.is_link {
-            true => web.resolve(self.step.server, "/", &path)?,
+            true => {
+                let page = scope
+                    .page_of(self.step.path.parts())
+                    .unwrap_or(&web.endpoints[self.step.server].url);
+                web.resolve(page, &path, (self.step.server, host_among(&headers)))?
+            }
             false => (self.step.server, path),
         };
         Ok(Request {
@@ -129,6 +187,7 @@ impl Action {
             path,
             headers,
             body: self.body.fill_in_parts(scope).map_err(unfilled)?,
+            has_own_cookies: self.step.has_own_cookies,
         })
     }
 }
@@ -176,25 +235,31 @@ fn body(step: &Step, boundary: &str, attachments: &[Bytes]) -> Stencil {
                 ));
                 body.escaped(name, Escape::Disposition);
             };
-            for (name, value) in fields {
-                open(&mut body, name);
-                body.text("\"\r\n\r\n");
-                body.template(value.parts(), Escape::None, Escape::None);
-                body.text("\r\n");
-            }
-            for Upload {
-                field,
-                filename,
-                content_type,
-                attachment,
-            } in uploads
-            {
-                open(&mut body, field);
-                body.text("\"; filename=\"");
-                body.template(filename.parts(), Escape::Disposition, Escape::Disposition);
-                body.text(&format!("\"\r\nContent-Type: {content_type}\r\n\r\n"));
-                body.file(attachments[*attachment].clone());
-                body.text("\r\n");
+            for number in 0..=fields.len() {
+                for upload in uploads
+                    .iter()
+                    .filter(|upload| upload.before.unwrap_or(fields.len()) == number)
+                {
+                    open(&mut body, &upload.field);
+                    body.text("\"; filename=\"");
+                    body.template(
+                        upload.filename.parts(),
+                        Escape::Disposition,
+                        Escape::Disposition,
+                    );
+                    body.text(&format!(
+                        "\"\r\nContent-Type: {}\r\n\r\n",
+                        upload.content_type
+                    ));
+                    body.file(attachments[upload.attachment].clone());
+                    body.text("\r\n");
+                }
+                if let Some((name, value)) = fields.get(number) {
+                    open(&mut body, name);
+                    body.text("\"\r\n\r\n");
+                    body.template(value.parts(), Escape::None, Escape::None);
+                    body.text("\r\n");
+                }
             }
             body.text(&format!("--{boundary}--\r\n"));
         }

@@ -30,11 +30,12 @@ impl Outgoing {
             path,
             headers,
             body: vec![body.into()],
+            has_own_cookies: true,
         };
         Self(Message {
             // A write that may have arrived is never sent again, not even a PUT.
             is_idempotent: method.is_safe(),
-            ..request.to_message(web, "")
+            ..request.to_message(web, &[])
         })
     }
 }

@@ -6,6 +6,7 @@ use std::net::Ipv4Addr;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
+use h2::Reason;
 use testrig_protocol::tally::Cause;
 use tokio::time::timeout_at;
 
@@ -17,6 +18,9 @@ use crate::message::Message;
 use crate::multiplexed::{Broken, Multiplexed};
 use crate::reply::{Interest, Reply};
 use crate::stream::Stream;
+
+/// A connection that closes later than this after a request was not idle: the server has dropped the request.
+const LONGEST_CROSSING: Duration = Duration::from_secs(1);
 
 thread_local! {
     /// Bytes are decoded as soon as they are read, so all users of a thread share one buffer.
@@ -51,6 +55,8 @@ pub(crate) struct Transfer<'a> {
     pub securing: Duration,
     /// Not taken if the whole response came at once.
     pub first_byte: Option<Instant>,
+    /// More on why it failed.
+    pub detail: String,
 }
 
 impl Client {
@@ -79,49 +85,68 @@ impl Client {
                 None => {
                     let endpoint = &web.endpoints[message.server];
                     let made = Box::pin(connect(endpoint, self.source, transfer, deadline)).await;
-                    slot.insert(made.map_err(|cause| web.cause_of_silence(message.server, cause))?)
+                    slot.insert(made.map_err(|cause| endpoint.cause_of_silence(cause))?)
                 }
             };
-            let result = match connection {
+            let (result, is_answered) = match connection {
                 Connection::Serial(stream) => {
                     let mut serial = Serial::new(message);
                     let response = self
                         .timer
                         .bound(deadline, |context| serial.poll(transfer, stream, context));
-                    response.await.unwrap_or(Err(Cause::Timeout))
+                    (
+                        response.await.unwrap_or(Err(Cause::Timeout)),
+                        transfer.received > 0,
+                    )
                 }
                 Connection::Multiplexed(connection) => {
                     let mut exchange = Box::pin(connection.exchange(transfer));
-                    match self
+                    let ended = self
                         .timer
                         .bound(deadline, |context| exchange.as_mut().poll(context))
-                        .await
-                    {
+                        .await;
+                    drop(exchange);
+                    connection.count(transfer);
+                    let mut reset = |reason: Reason| {
+                        transfer.detail = format!("the server sent {reason:?}");
+                        Err(Cause::StreamReset)
+                    };
+                    let result = match ended {
                         Some(Ok(response)) => Ok(response),
-                        Some(Err(Broken::Unheard)) if reused => {
-                            drop(exchange);
+                        Some(Err(broken @ (Broken::Unheard | Broken::Refused))) if reused => {
+                            transfer.retried |= matches!(broken, Broken::Refused);
                             *slot = None;
                             continue;
                         }
                         Some(Err(Broken::Unheard)) => Err(Cause::Reset),
+                        Some(Err(Broken::Refused)) => reset(Reason::REFUSED_STREAM),
+                        Some(Err(Broken::Reset(reason))) => reset(reason),
                         Some(Err(Broken::By(cause))) => Err(cause),
                         None => Err(Cause::Timeout),
-                    }
+                    };
+                    (result, transfer.first_byte.is_some())
                 }
             };
-            if !result.is_ok_and(|response| response.reusable && !message.closes) {
-                *slot = None;
-            }
+            let cause = match result {
+                Ok(response) => {
+                    if !response.reusable || message.closes {
+                        *slot = None;
+                    }
+                    return Ok(response.status);
+                }
+                Err(cause) => cause,
+            };
+            *slot = None;
             // A server may close an idle connection just as a request sets out. That is no failure.
-            let unanswered =
-                transfer.received == 0 && matches!(result, Err(Cause::Closed | Cause::Reset));
-            if let (Err(cause), false, 0) = (result, reused, transfer.received) {
-                return Err(web.cause_of_silence(message.server, cause));
+            let has_crossed = matches!(cause, Cause::Closed | Cause::Reset)
+                && Instant::now() + web.timeout < deadline + LONGEST_CROSSING;
+            match (is_answered, reused) {
+                (false, false) => return Err(web.endpoints[message.server].cause_of_silence(cause)),
+                (false, true) if has_crossed && message.is_idempotent => {
+                    (transfer.retried, transfer.sent) = (true, 0)
+                }
+                _ => return Err(cause),
             }
-            if !(reused && unanswered && message.is_idempotent) {
-                return result.map(|response| response.status);
-            }
-            (transfer.retried, transfer.sent) = (true, 0);
         }
     }
 }
@@ -143,10 +168,18 @@ async fn connect(
     deadline: Instant,
 ) -> Result<Connection, Cause> {
     let start = Instant::now();
-    let socket = timeout_at(deadline.into(), endpoint.dial(source)).await;
+    let socket = timeout_at(
+        deadline.into(),
+        endpoint.reach(source, &mut transfer.detail),
+    )
+    .await;
     transfer.connecting = start.elapsed();
     let socket = socket.unwrap_or(Err(Cause::ConnectTimeout))?;
-    let stream = timeout_at(deadline.into(), endpoint.secure(socket)).await;
+    let stream = timeout_at(
+        deadline.into(),
+        endpoint.secure(socket, transfer.message, &mut transfer.detail),
+    )
+    .await;
     if !matches!(stream, Ok(Ok(Stream::Plain(_)))) {
         transfer.securing = start.elapsed() - transfer.connecting;
     }
@@ -170,6 +203,7 @@ impl<'a> Transfer<'a> {
             connecting: Duration::ZERO,
             securing: Duration::ZERO,
             first_byte: None,
+            detail: String::new(),
         }
     }
 }

@@ -6,8 +6,8 @@
 use std::cell::RefCell;
 use std::mem::MaybeUninit;
 
-const LARGEST_HEAD: usize = 64 << 10;
-const MOST_HEADERS: usize = 256;
+const LARGEST_HEAD: usize = 256 << 10;
+const MOST_HEADERS: usize = 1024;
 
 /// The bytes are not an HTTP/1 response, or its head is over the limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -185,6 +185,10 @@ fn parse_head(bytes: &[u8], to_head_request: bool) -> Result<Option<Head>, Malfo
     let mut head = httparse::Response::new(&mut []);
     let parsed = httparse::ParserConfig::default()
         .allow_obsolete_multiline_headers_in_responses(true)
+        .allow_spaces_after_header_name_in_responses(true)
+        .allow_multiple_spaces_in_response_status_delimiters(true)
+        .allow_space_before_first_header_name(true)
+        .ignore_invalid_headers_in_responses(true)
         .parse_response_with_uninit_headers(&mut head, bytes, &mut headers);
     let httparse::Status::Complete(length) = parsed.map_err(|_| Malformed)? else {
         return Ok(None);
@@ -212,7 +216,7 @@ fn parse_head(bytes: &[u8], to_head_request: bool) -> Result<Option<Head>, Malfo
             }
         } else if is("transfer-encoding") {
             chunked = items()
-                .next_back()
+                .rfind(|item| !item.is_empty() && !item.eq_ignore_ascii_case(b"identity"))
                 .map(|last| last.eq_ignore_ascii_case(b"chunked"));
         } else if is("connection") {
             for item in items() {

@@ -32,16 +32,6 @@ pub enum Escape {
 }
 
 impl Escape {
-    pub const ALL: [Self; 7] = [
-        Self::None,
-        Self::Component,
-        Self::Url,
-        Self::Header,
-        Self::Json,
-        Self::Xml,
-        Self::Disposition,
-    ];
-
     /// What is left of it for a value that is marked `raw`. No value can end a line of the head.
     pub fn raw(self) -> Self {
         match self {

@@ -5,8 +5,10 @@ use std::io::Write;
 use bytes::Bytes;
 use testrig_plan::Method;
 use testrig_protocol::tally::Cause;
+use url::{Position, Url};
 
 use crate::Web;
+use crate::cookies::Pair;
 use crate::reply::header_lines;
 use crate::stencil::LARGE;
 
@@ -21,6 +23,8 @@ pub(crate) struct Request {
     /// Whole lines.
     pub headers: Vec<u8>,
     pub body: Vec<Bytes>,
+    /// A cookie in its headers beats one of the same name in the jar.
+    pub has_own_cookies: bool,
 }
 
 /// In HTTP/1.1.
@@ -41,40 +45,85 @@ pub(crate) fn is_redirect(status: u16) -> bool {
 }
 
 impl Request {
-    /// `cookies` join any that it has in a header.
-    pub fn to_message(&self, web: &Web, cookies: &str) -> Message {
+    /// That of its headers, if it has one.
+    pub fn host(&self) -> Option<&str> {
+        host_among(&self.headers)
+    }
+
+    pub fn url_for_cookies(&self, web: &Web) -> Url {
+        web.url_for_cookies(self.server, self.host(), &self.path)
+    }
+
+    /// One line with the cookies of its headers and of the `jar`, each name from only one of the two.
+    fn write_cookies(&self, jar: &[Pair<'_>], to: &mut Vec<u8>) {
+        let lines = header_lines(&self.headers).filter(|line| line.is("cookie"));
+        let written = lines
+            .flat_map(|line| line.value.split(|&byte| byte == b';'))
+            .map(<[u8]>::trim_ascii);
+        let mut written = Vec::from_iter(written.filter(|pair| !pair.is_empty()));
+        let is_named = |pair: &[u8], name: &[u8]| {
+            pair.strip_prefix(name)
+                .is_some_and(|rest| rest.starts_with(b"="))
+        };
+        written.retain(|pair| {
+            self.has_own_cookies || !jar.iter().any(|[name, _]| is_named(pair, name))
+        });
+        let kept = jar
+            .iter()
+            .filter(|[name, _]| !written.iter().any(|pair| is_named(pair, name)));
+        let pairs = written
+            .iter()
+            .map(|pair| [*pair, b"", b""])
+            .chain(kept.map(|[name, value]| [name, &b"="[..], value]));
+        for (number, parts) in pairs.enumerate() {
+            to.extend(if number == 0 { "Cookie: " } else { "; " }.as_bytes());
+            parts.iter().for_each(|part| to.extend(*part));
+        }
+        to.extend(b"\r\n");
+    }
+
+    /// `jar` has the cookies that the user sends there.
+    pub fn to_message(&self, web: &Web, jar: &[Pair<'_>]) -> Message {
         let (method, length) = (
             self.method.as_str(),
             self.body.iter().map(Bytes::len).sum::<usize>(),
         );
         let inline = if length < LARGE { length } else { 0 };
-        let mut start =
-            Vec::with_capacity(128 + self.path.len() + self.headers.len() + cookies.len() + inline);
-        let own = |name| header_lines(&self.headers).find(|line| line.is(name));
-        let host = own("host").map_or(web.authority(self.server).as_bytes(), |line| line.value);
-        let (mut jar, mut closes) = (
-            Some(cookies.as_bytes()).filter(|all| !all.is_empty()),
-            false,
+        let mut start = Vec::with_capacity(
+            128 + self.path.len() + self.headers.len() + 64 * jar.len() + inline,
         );
+        let endpoint = &web.endpoints[self.server];
+        let proxy = endpoint.proxy.as_ref().filter(|proxy| !proxy.tunnels);
+        let origin = proxy.map_or("", |_| &endpoint.url[..Position::BeforePath]);
+        let host = self.host().unwrap_or_else(|| endpoint.url.authority());
+        let (mut credentials, mut closes) = (endpoint.credentials.as_ref(), false);
         let mut put = |parts: &[&[u8]]| parts.iter().for_each(|part| start.extend(*part));
         put(&[
-            method.as_bytes(),
-            b" ",
-            self.path.as_bytes(),
-            b" HTTP/1.1\r\nHost: ",
+            method,
+            " ",
+            origin,
+            &self.path,
+            " HTTP/1.1\r\nHost: ",
             host,
-            b"\r\n",
-        ]);
-        for line in header_lines(&self.headers).filter(|line| !line.is("host")) {
+            "\r\n",
+        ]
+        .map(str::as_bytes));
+        for line in header_lines(&self.headers)
+            .filter(|line| !line.is("host") && (jar.is_empty() || !line.is("cookie")))
+        {
             closes |= line.is("connection") && line.value.eq_ignore_ascii_case(b"close");
-            put(&[line.name, b": ", line.value]);
-            jar.take_if(|_| line.is("cookie"))
-                .into_iter()
-                .for_each(|all| put(&[b"; ", all]));
-            put(&[b"\r\n"]);
+            credentials.take_if(|_| line.is("authorization"));
+            put(&[line.name, b": ", line.value, b"\r\n"]);
         }
-        jar.into_iter()
-            .for_each(|all| put(&[b"Cookie: ", all, b"\r\n"]));
+        if let Some(credentials) = credentials {
+            put(&[b"Authorization: Basic ", credentials.as_bytes(), b"\r\n"]);
+        }
+        if let Some(proxy) = proxy {
+            put(&[proxy.authorization.as_bytes()]);
+        }
+        if !jar.is_empty() {
+            self.write_cookies(jar, &mut start);
+        }
         if length > 0 || matches!(method, "POST" | "PUT" | "PATCH") {
             write!(start, "Content-Length: {length}\r\n").expect("memory can be written to");
         }
@@ -96,7 +145,11 @@ impl Request {
 
     /// What a browser would send next. Another server is not told who is asking.
     pub fn redirected(&self, web: &Web, status: u16, location: &str) -> Result<Self, Unsent> {
-        let (server, path) = web.resolve(self.server, &self.path, location)?;
+        let (server, path) = web.resolve(
+            &web.url(self.server, &self.path),
+            location,
+            (self.server, self.host()),
+        )?;
         let becomes_get = match status {
             301 | 302 => self.method == Method::POST,
             _ => status == 303 && self.method.as_str() != "HEAD",
@@ -126,11 +179,20 @@ impl Request {
             } else {
                 self.body.clone()
             },
+            has_own_cookies: self.has_own_cookies,
         })
     }
 }
 
+pub(crate) fn host_among(lines: &[u8]) -> Option<&str> {
+    str::from_utf8(header_lines(lines).find(|line| line.is("host"))?.value).ok()
+}
+
 impl Message {
+    pub fn host(&self) -> &str {
+        host_among(&self.start).unwrap_or_default()
+    }
+
     pub fn parts(&self) -> impl Iterator<Item = &[u8]> {
         [&self.start[..]]
             .into_iter()

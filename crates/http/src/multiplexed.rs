@@ -1,5 +1,8 @@
 //! HTTP/2. A message is translated from its HTTP/1.1 form, and the response into that.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
 use bytes::Bytes;
 use h2::Reason;
 use h2::client::{Builder, SendRequest};
@@ -8,6 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::client::Transfer;
 use crate::codec::{Part, Response};
+use crate::counted::{Counted, Counts};
 use crate::endpoint::cause;
 use crate::message::Message;
 use crate::reply::header_lines;
@@ -15,7 +19,7 @@ use crate::stream::Stream;
 
 /// Wide enough that flow control is not what is measured.
 const WINDOW: u32 = 16 << 20;
-const LARGEST_HEAD: u32 = 64 << 10;
+const LARGEST_HEAD: u32 = 256 << 10;
 /// RFC 9113 forbids these.
 const OF_CONNECTIONS: [&str; 6] = [
     "connection",
@@ -33,11 +37,16 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Socket for T {}
 pub(crate) struct Multiplexed {
     requests: SendRequest<Bytes>,
     scheme: &'static str,
+    counts: Arc<Counts>,
 }
 
 pub(crate) enum Broken {
     /// The server is known not to have acted on the request.
     Unheard,
+    /// Likewise, but it has seen the request.
+    Refused,
+    /// The server has ended the stream, or the connection, with this error.
+    Reset(Reason),
     By(Cause),
 }
 
@@ -45,8 +54,8 @@ impl From<h2::Error> for Broken {
     fn from(error: h2::Error) -> Self {
         match (error.reason(), error.is_remote()) {
             (Some(Reason::NO_ERROR), true) if error.is_go_away() => Self::Unheard,
-            (Some(Reason::REFUSED_STREAM), true) => Self::Unheard,
-            (Some(_), true) => Self::By(Cause::Reset),
+            (Some(Reason::REFUSED_STREAM), true) => Self::Refused,
+            (Some(reason), true) => Self::Reset(reason),
             _ => Self::By(error.into_io().map_or(Cause::Malformed, cause)),
         }
     }
@@ -64,9 +73,24 @@ impl Multiplexed {
             .initial_connection_window_size(WINDOW)
             .max_header_list_size(LARGEST_HEAD)
             .enable_push(false);
+        let counts = Arc::<Counts>::default();
+        let socket = Counted {
+            socket,
+            counts: counts.clone(),
+        };
         let (requests, connection) = builder.handshake(socket).await.map_err(|_| Cause::Closed)?;
         tokio::spawn(connection);
-        Ok(Self { requests, scheme })
+        Ok(Self {
+            requests,
+            scheme,
+            counts,
+        })
+    }
+
+    /// Adds the frames that have gone and come since the last call.
+    pub fn count(&self, transfer: &mut Transfer<'_>) {
+        transfer.sent += self.counts.sent.swap(0, Relaxed);
+        transfer.received += self.counts.received.swap(0, Relaxed);
     }
 
     pub async fn exchange(&mut self, transfer: &mut Transfer<'_>) -> Result<Response, Broken> {
@@ -77,7 +101,6 @@ impl Multiplexed {
         ready.await.map_err(|_| Broken::Unheard)?;
         body.retain(|part| !part.is_empty());
         let (response, mut outgoing) = self.requests.send_request(head, body.is_empty())?;
-        transfer.sent = transfer.message.parts().map(<[u8]>::len).sum::<usize>() as u64;
         let count = body.len();
         for (number, part) in (1..).zip(body) {
             // A server may answer without reading it all.
@@ -103,16 +126,15 @@ impl Multiplexed {
             reusable: true,
             sets_cookies: head.headers.contains_key(http::header::SET_COOKIE),
         };
-        transfer.received = text.len() as u64;
         transfer
             .reply
             .take(Part::Head(&text, response), transfer.interest);
         while let Some(data) = incoming.data().await {
             let data = data.map_err(|error| match error.into() {
                 Broken::Unheard => Broken::By(Cause::Closed),
+                Broken::Refused => Broken::Reset(Reason::REFUSED_STREAM),
                 broken => broken,
             })?;
-            transfer.received += data.len() as u64;
             transfer.reply.take(Part::Body(&data), transfer.interest);
             let _ = incoming.flow_control().release_capacity(data.len());
         }

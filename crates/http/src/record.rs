@@ -3,12 +3,16 @@
 use std::time::{Duration, Instant};
 
 use testrig_plan::Step;
-use testrig_protocol::tally::{Cause, Outcome, Phases};
+use testrig_protocol::tally::{Cause, Outcome, Phases, RequestKind};
+use testrig_secrets::Mask;
 
-use crate::Mask;
 use crate::client::Transfer;
 use crate::message::Message;
 use crate::reply::Reply;
+use crate::{Jar, Scope, text};
+
+/// So much of a request or a response is masked. It is far more than is shown, so no secret is cut in two.
+const MASKED: usize = 32 << 10;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Start {
@@ -31,6 +35,8 @@ impl Start {
 #[derive(Clone, Copy, Debug)]
 pub struct Exchange {
     pub outcome: Outcome,
+    pub kind: RequestKind,
+    /// The planned one is that of the first request in a chain of redirects.
     pub start: Start,
     pub end: Instant,
     pub phases: Phases,
@@ -46,6 +52,7 @@ impl Exchange {
         let end = Instant::now();
         Self {
             outcome,
+            kind: RequestKind::Final,
             start,
             end,
             phases: Phases {
@@ -89,6 +96,8 @@ pub struct Record<'a> {
     /// Each check with whether it held, and each value that was taken.
     pub notes: Vec<(Option<bool>, String)>,
     pub(crate) evidence: Evidence<'a>,
+    /// The variables and the cookies of its user, among which are secrets.
+    pub user: Option<(&'a Scope, Option<&'a Jar>)>,
 }
 
 pub(crate) enum Evidence<'a> {
@@ -105,6 +114,7 @@ impl Record<'_> {
             detail,
             notes,
             evidence,
+            user: None,
         }
     }
 
@@ -113,8 +123,14 @@ impl Record<'_> {
         let listed = step.map_or(&[][..], |step| step.expect.status.listed());
         match self.exchange.outcome {
             Outcome::Error(cause) if self.detail.is_empty() => cause.advice().to_owned(),
-            Outcome::Error(cause @ Cause::Elsewhere) => {
-                format!("{}; {}", self.detail, cause.advice())
+            Outcome::Error(Cause::Unfilled | Cause::Command) => self.detail.clone(),
+            Outcome::Error(cause) => format!("{}; {}", self.detail, cause.advice()),
+            Outcome::Unmet(_, fault)
+                if let Some(advice) = step.and_then(|step| step.how_to_expect(fault)) =>
+            {
+                format!("{}; {advice}", self.detail)
+                    .trim_start_matches("; ")
+                    .to_owned()
             }
             Outcome::Rejected(_) if listed.is_empty() => "expected one below 400".to_owned(),
             Outcome::Rejected(_) => {
@@ -129,25 +145,25 @@ impl Record<'_> {
 
     /// The request and the response, each within about `most` bytes. It masks the rest of the record too.
     pub fn texts(&mut self, mask: &Mask, most: usize) -> [String; 2] {
-        let room = 2 * most + mask.reach();
         let texts = match &mut self.evidence {
             Evidence::Text(texts) => std::mem::take(texts),
             Evidence::Http(message, reply) => {
                 let _ = reply.decompress();
-                let [sent, received]: [Vec<u8>; 2] = [
-                    message.parts().flatten().take(room).copied().collect(),
-                    reply
-                        .head
-                        .iter()
-                        .chain(&reply.body)
-                        .take(room)
-                        .copied()
-                        .collect(),
-                ];
-                [sent, received].map(|bytes| String::from_utf8_lossy(&bytes).replace("\r\n", "\n"))
+                let sent = Vec::from_iter(message.parts().flatten().take(MASKED).copied());
+                let body = &reply.body[..reply.body.len().min(MASKED)];
+                let received =
+                    text::of_header(&reply.head) + text::of_body(&reply.content_type(), body);
+                [String::from_utf8_lossy(&sent), received].map(|text| text.replace("\r\n", "\n"))
             }
         };
-        let mask = mask.with_credentials_of(&texts[0]);
+        let mut mask = mask.clone();
+        if let Some((scope, jar)) = self.user {
+            scope.teach(&mut mask);
+            jar.into_iter()
+                .flat_map(Jar::all)
+                .for_each(|[name, value]| mask.add_cookie(&name, &value));
+        }
+        texts.iter().for_each(|text| mask.learn(text));
         for text in self
             .notes
             .iter_mut()

@@ -1,5 +1,6 @@
 //! As much of a response as its step needs.
 
+use std::borrow::Cow;
 use std::io::{self, Read};
 
 use testrig_plan::StatusCheck;
@@ -7,6 +8,7 @@ use testrig_protocol::tally::Cause;
 
 use crate::codec::{Part, Response};
 use crate::message::is_redirect;
+use crate::text;
 
 /// Of a body that is checked, before and after it is decompressed.
 const LARGEST_BODY: usize = 16 << 20;
@@ -19,6 +21,8 @@ pub(crate) enum Keep {
     Nothing,
     /// The head, and a glimpse of the body.
     Start,
+    /// All of a page or of JSON, to see whether it only looks like success.
+    Document,
     All,
 }
 
@@ -60,7 +64,7 @@ pub(crate) fn header_lines(lines: &[u8]) -> impl Iterator<Item = Line<'_>> {
         let line = &lines[std::mem::replace(&mut start, end + 1)..end];
         let (name, value) = line.split_at(line.iter().position(|&byte| byte == b':')?);
         Some(Line {
-            name,
+            name: name.trim_ascii(),
             value: value[1..].trim_ascii(),
         })
     })
@@ -83,11 +87,12 @@ impl Reply {
                     !interest.status.accepts(status) || interest.redirects && is_redirect(status);
                 self.room = match interest.keep {
                     Keep::All => LARGEST_BODY,
+                    Keep::Document if is_document(head) => LARGEST_BODY,
                     Keep::Nothing if !matters => 0,
                     _ => GLIMPSE,
                 };
                 if self.room > 0 || self.sets_cookies {
-                    self.head = head.to_vec();
+                    self.head = unfolded(head);
                 }
             }
             Part::Body(bytes) => {
@@ -104,6 +109,13 @@ impl Reply {
         header_lines(&self.head)
             .filter(|line| line.is(name))
             .map(|line| line.value)
+    }
+
+    pub fn content_type(&self) -> Cow<'_, str> {
+        self.headers("content-type")
+            .last()
+            .map(text::of_header)
+            .unwrap_or_default()
     }
 
     /// Undoes the Content-Encoding. After a fault, the body is as much as could be made of it.
@@ -124,11 +136,10 @@ impl Reply {
         };
         for coding in codings.iter().rev().filter(|_| self.length > 0) {
             let mut plain = Vec::new();
-            let read = decoder(coding, &self.body)
-                .and_then(|decoder| decoder.take(self.room as u64 + 1).read_to_end(&mut plain));
+            let read = decode(coding, &self.body, self.room + 1, &mut plain);
             outcome = outcome.and(match read {
-                Ok(length) if length > self.room => Err(Cause::TooLarge),
-                Ok(_) => Ok(()),
+                Ok(()) if plain.len() > self.room => Err(Cause::TooLarge),
+                Ok(()) => Ok(()),
                 Err(_) => Err(Cause::Undecodable),
             });
             if outcome.is_ok() || !plain.is_empty() {
@@ -139,13 +150,53 @@ impl Reply {
     }
 }
 
-fn decoder<'a>(coding: &[u8], bytes: &'a [u8]) -> io::Result<Box<dyn Read + 'a>> {
-    Ok(match coding {
-        b"gzip" | b"x-gzip" => Box::new(flate2::bufread::MultiGzDecoder::new(bytes)),
-        b"deflate" => Box::new(flate2::bufread::ZlibDecoder::new(bytes)),
-        b"br" => Box::new(brotli_decompressor::Decompressor::new(bytes, 4096)),
-        b"zstd" => Box::new(zstd::Decoder::with_buffer(bytes)?),
-        b"identity" | b"" => Box::new(bytes),
-        _ => return Err(io::ErrorKind::Unsupported.into()),
-    })
+fn is_document(head: &[u8]) -> bool {
+    let kind = header_lines(head).find(|line| line.is("content-type"));
+    kind.is_none_or(|line| text::is_textual(&text::of_header(line.value)))
+}
+
+/// With each header on one line.
+fn unfolded(head: &[u8]) -> Vec<u8> {
+    let (mut joined, mut done) = (Vec::with_capacity(head.len()), 0);
+    // A space before the first header continues nothing.
+    for end in memchr::memchr_iter(b'\n', head).skip(1) {
+        let indent = head[end + 1..]
+            .iter()
+            .take_while(|byte| b" \t".contains(byte))
+            .count();
+        if indent > 0 {
+            joined.extend(head[done..end].trim_ascii_end());
+            joined.push(b' ');
+            done = end + 1 + indent;
+        }
+    }
+    joined.extend(&head[done..]);
+    joined
+}
+
+/// As browsers do, it ignores what follows the end of a stream, and a coding that it does not know.
+fn decode(coding: &[u8], mut bytes: &[u8], most: usize, plain: &mut Vec<u8>) -> io::Result<()> {
+    use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
+
+    let mut read = |decoder: &mut dyn Read| {
+        decoder
+            .take((most - plain.len()) as u64)
+            .read_to_end(plain)
+            .map(|_| plain.len() < most)
+    };
+    match (coding, bytes) {
+        (b"gzip" | b"x-gzip", _) => {
+            while read(&mut GzDecoder::new(&mut bytes))? && bytes.starts_with(&[0x1f, 0x8b]) {}
+        }
+        (b"deflate", &[method, flags, ..])
+            if method & 15 == 8 && u16::from_be_bytes([method, flags]) % 31 == 0 =>
+        {
+            _ = read(&mut ZlibDecoder::new(bytes))?
+        }
+        (b"deflate", _) => _ = read(&mut DeflateDecoder::new(bytes))?,
+        (b"br", _) => _ = read(&mut brotli_decompressor::Decompressor::new(bytes, 4096))?,
+        (b"zstd", _) => _ = read(&mut zstd::Decoder::with_buffer(bytes)?)?,
+        _ => _ = read(&mut bytes)?,
+    }
+    Ok(())
 }

@@ -3,17 +3,18 @@
 use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
-use cookie_store::CookieStore;
+use percent_encoding::{CONTROLS, percent_encode};
 use rand::RngExt;
-use testrig_plan::{Expect, Think};
-use testrig_protocol::tally::{Cause, Outcome};
+use testrig_plan::Think;
+use testrig_protocol::tally::{Cause, Outcome, RequestKind};
 
 use crate::checks::Answer;
 use crate::client::{Client, Transfer};
+use crate::examine::{Examination, Failure};
 use crate::message::{Message, Request, Unsent, is_redirect};
 use crate::record::Evidence;
 use crate::reply::{Interest, Keep, Reply};
-use crate::{Action, Exchange, Record, Scope, Start, Web};
+use crate::{Action, Exchange, Jar, Record, Scope, Start, Web};
 
 /// Whoever a session works for.
 #[expect(async_fn_in_trait, reason = "sessions stay on one thread")]
@@ -60,11 +61,23 @@ struct Try<'a> {
     began: Option<Instant>,
 }
 
+impl Try<'_> {
+    /// How much of its next response is needed.
+    #[inline]
+    fn keep(&self, traces: bool) -> Keep {
+        match self.redirects > 0 && self.action.login.is_some() {
+            true => self.action.keep.max(Keep::Document),
+            false if traces => self.action.keep.max(Keep::Start),
+            false => self.action.keep,
+        }
+    }
+}
+
 pub struct Session {
     pub scope: Scope,
     /// What it is to think before its next request.
     pub thinking: Duration,
-    cookies: Option<Box<CookieStore>>,
+    cookies: Option<Box<Jar>>,
     client: Client,
 }
 
@@ -151,13 +164,17 @@ impl Session {
         let Some(start) = driver.admit(action.number).await else {
             return Next::End(Ending::Interrupted);
         };
-        attempt.began.get_or_insert(start.planned);
+        let began = *attempt.began.get_or_insert(start.planned);
         let made = match self.compose(web, action, redirect) {
             Ok(made) => made,
             Err((cause, detail)) => {
                 let exchange = Exchange::bare(Outcome::Error(cause), start);
                 let written = format!("{} {}", action.step.method, action.step.path);
-                driver.record(Record::of_texts(exchange, detail, [written, String::new()]));
+                let user = Some((&self.scope, self.cookies.as_deref()));
+                driver.record(Record {
+                    user,
+                    ..Record::of_texts(exchange, detail, [written, String::new()])
+                });
                 return Next::End(Ending::Failed);
             }
         };
@@ -166,14 +183,10 @@ impl Session {
             .or(action.ready.as_ref())
             .expect("it is made if it is not ready");
         let interest = Interest {
-            keep: if D::TRACES {
-                action.keep.max(Keep::Start)
-            } else {
-                action.keep
-            },
+            keep: attempt.keep(D::TRACES),
             status: &action.step.expect.status,
             cookies: web.cookies,
-            redirects: action.follows,
+            redirects: action.follows || action.login.is_some(),
         };
         let mut transfer = Transfer::new(message, interest);
         let result = self
@@ -185,18 +198,21 @@ impl Session {
             detail: String::new(),
             notes: Vec::new(),
             evidence: Evidence::Http(message, Reply::default()),
+            user: None,
         };
+        record.exchange.start.planned = began;
         let next = match result {
             Ok(status) => {
                 self.judge::<D>(attempt, request, status, &mut transfer.reply, &mut record)
             }
-            Err(cause) => Err((Outcome::Error(cause), String::new())),
+            Err(cause) => Err((Outcome::Error(cause), std::mem::take(&mut transfer.detail))),
         };
         let next = next.unwrap_or_else(|(outcome, detail)| {
             (record.exchange.outcome, record.detail) = (outcome, detail);
             Next::End(Ending::Failed)
         });
         record.evidence = Evidence::Http(message, transfer.reply);
+        record.user = Some((&self.scope, self.cookies.as_deref()));
         driver.record(record);
         next
     }
@@ -220,12 +236,11 @@ impl Session {
             (None, Some((request, _))) => request.clone(),
             (None, None) => action.render(web, &self.scope)?,
         };
-        let mut cookies = String::new();
-        if let Some(jar) = &self.cookies {
-            for (name, value) in jar.get_request_values(&web.url(request.server, &request.path)) {
-                cookies.extend([if cookies.is_empty() { "" } else { "; " }, name, "=", value]);
-            }
-        }
+        let cookies = self
+            .cookies
+            .as_ref()
+            .map(|jar| jar.sent_to(&request.url_for_cookies(web)))
+            .unwrap_or_default();
         let message = request.to_message(web, &cookies);
         Ok(Some((request, message).into()))
     }
@@ -238,114 +253,85 @@ impl Session {
         status: u16,
         reply: &mut Reply,
         record: &mut Record<'_>,
-    ) -> Result<Next, (Outcome, String)> {
+    ) -> Result<Next, Failure> {
         let Try { web, action, .. } = *attempt;
         if reply.sets_cookies {
             let (url, jar) = (
-                web.url(request.server, &request.path),
+                request.url_for_cookies(web),
                 self.cookies.get_or_insert_default(),
             );
-            for line in reply.headers("set-cookie") {
-                // A browser ignores a cookie that it cannot take, too.
-                let _ = jar.parse(&String::from_utf8_lossy(line), &url);
-            }
+            reply
+                .headers("set-cookie")
+                .for_each(|line| jar.take(line, &url));
         }
-        if action.follows
-            && is_redirect(status)
-            && let Some(location) = reply.headers("location").next()
+        if is_redirect(status) {
+            if action.follows
+                && let Some(location) = reply.headers("location").next()
+            {
+                let mut next = follow(attempt, request, status, location)?;
+                next.has_own_cookies &= !reply.sets_cookies;
+                record.exchange.kind = RequestKind::Redirect;
+                return Ok(Next::Follow(next));
+            }
+        } else if attempt.keep(D::TRACES) == Keep::Nothing
+            && action.step.expect.status.accepts(status)
         {
-            if attempt.redirects == action.step.redirects {
-                return Err((Outcome::Error(Cause::Redirects), String::new()));
-            }
-            attempt.redirects += 1;
-            let next = request.redirected(web, status, &String::from_utf8_lossy(location));
-            return next
-                .map(|next| Next::Follow(next.into()))
-                .map_err(|(cause, why)| (Outcome::Error(cause), why));
+            return Ok(Next::End(Ending::Passed));
         }
-        match action.keep {
-            Keep::Nothing if !D::TRACES && action.step.expect.status.accepts(status) => {
-                Ok(Next::End(Ending::Passed))
-            }
-            _ => self.examine(attempt, status, reply, record, D::TRACES),
-        }
+        self.examine(attempt, (request, status), reply, record, D::TRACES)
     }
 
     fn examine(
         &mut self,
         attempt: &Try<'_>,
-        status: u16,
+        (request, status): (&Request, u16),
         reply: &mut Reply,
         record: &mut Record<'_>,
         traces: bool,
-    ) -> Result<Next, (Outcome, String)> {
-        let step = &attempt.action.step;
-        let mut note =
-            |held, words: &dyn Fn() -> String| record.notes.extend(traces.then(|| (held, words())));
-        let decompressed = if attempt.action.keep == Keep::All {
+    ) -> Result<Next, Failure> {
+        let (action, exchange) = (attempt.action, &mut record.exchange);
+        let decompressed = if attempt.keep(traces) >= Keep::Document {
             reply.decompress()
         } else {
             Ok(())
         };
-        let cookies = |name: &str| {
-            let mut all = self.cookies.iter().flat_map(|jar| jar.iter_unexpired());
-            all.find(|cookie| cookie.name() == name)
-                .map(|cookie| cookie.value().to_owned())
+        let mut examination = Examination {
+            action,
+            request,
+            status,
+            answer: Answer::new(
+                reply,
+                exchange.end - exchange.start.planned,
+                self.cookies.as_deref(),
+            ),
+            was_redirected: attempt.redirects > 0,
+            notes: traces.then_some(&mut record.notes),
         };
-        let answer = Answer {
-            body: String::from_utf8_lossy(&reply.body),
-            reply,
-            time: record.exchange.end - attempt.began.unwrap_or(record.exchange.end),
-            cookies: &cookies,
-        };
-        let unmet = |fault: usize, why| Err((Outcome::Unmet(status, fault as u16), why));
-        if let Some(Expect {
-            status: awaited,
-            checks,
-        }) = &step.until
-        {
-            // A step that waits for a status takes any other as "not yet".
-            let is_awaited = awaited.listed().is_empty() || awaited.accepts(status);
-            let is_fine = step.expect.status.accepts(status) || awaited.listed().contains(&status);
-            let pending = match is_awaited {
-                true => checks
-                    .iter()
-                    .find_map(|check| answer.check(check, &self.scope).err()),
-                false => Some(format!("the status was {status}")),
-            };
-            match pending {
-                _ if is_awaited && !is_fine => {
-                    return Err((Outcome::Rejected(status), String::new()));
-                }
-                Some(why) if attempt.is_last => {
-                    return unmet(step.expect.checks.len() + step.extract.len(), why);
-                }
-                Some(why) => {
-                    note(None, &|| format!("`until` does not hold yet: {why}"));
-                    return Ok(Next::Again);
-                }
-                None => note(Some(true), &|| "until".to_owned()),
-            }
-        } else if !step.expect.status.accepts(status) {
-            return Err((Outcome::Rejected(status), String::new()));
+        if !examination.is_awaited(&self.scope, attempt.is_last)? {
+            exchange.kind = RequestKind::Poll;
+            return Ok(Next::Again);
         }
-        note(Some(true), &|| format!("status {status}"));
-        decompressed.map_err(|cause| (Outcome::Error(cause), String::new()))?;
-        for (index, check) in step.expect.checks.iter().enumerate() {
-            if let Err(why) = answer.check(check, &self.scope) {
-                return unmet(index, why);
-            }
-            note(Some(true), &|| check.to_string());
+        if let (Err(cause), Keep::All) = (decompressed, action.keep) {
+            return Err((Outcome::Error(cause), String::new()));
         }
-        for (index, (name, how)) in step.extract.iter().enumerate() {
-            match answer.extract(how, &self.scope) {
-                Ok(value) => {
-                    note(None, &|| format!("{name} = {}", value.to_json()));
-                    self.scope.set(name, Some(value));
-                }
-                Err(why) => return unmet(step.expect.checks.len() + index, why),
-            }
-        }
+        examination.conclude(attempt.web, &mut self.scope)?;
         Ok(Next::End(Ending::Passed))
     }
+}
+
+fn follow(
+    attempt: &mut Try<'_>,
+    request: &Request,
+    status: u16,
+    location: &[u8],
+) -> Result<Box<Request>, Failure> {
+    if attempt.redirects == attempt.action.step.redirects {
+        return Err((Outcome::Error(Cause::Redirects), String::new()));
+    }
+    attempt.redirects += 1;
+    // Its bytes go back as they came, in whatever charset they are.
+    let location = percent_encode(location, CONTROLS).to_string();
+    let next = request.redirected(attempt.web, status, &location);
+    next.map(Box::new)
+        .map_err(|(cause, why)| (Outcome::Error(cause), why))
 }

@@ -28,6 +28,16 @@ impl Stencil {
             .all(|piece| matches!(piece, Piece::Bytes(_) | Piece::Shared(_)))
     }
 
+    /// Its start, with `{{}}` for each hole.
+    pub fn outline(&self) -> Vec<u8> {
+        let pieces = self.0.iter().flat_map(|piece| match piece {
+            Piece::Bytes(bytes) => &bytes[..],
+            Piece::Shared(bytes) => bytes,
+            Piece::Hole(..) | Piece::Json(..) => b"{{}}",
+        });
+        pieces.take(4 * LARGE).copied().collect()
+    }
+
     pub fn text(&mut self, text: &str) {
         self.escaped(text, Escape::None);
     }

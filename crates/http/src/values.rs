@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -10,6 +11,8 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::value::RawValue;
 use testrig_plan::{Comparison, Condition, Filter, Part, Scalar, Secrets, Template, Term};
+use testrig_secrets::Mask;
+use url::Url;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Value<'a> {
@@ -101,6 +104,10 @@ impl<'a> Value<'a> {
         }
     }
 
+    pub(crate) fn is_null(&self) -> bool {
+        self.is_json && self.text == "null"
+    }
+
     fn is_true(&self) -> bool {
         let text = self.text.trim();
         !["", "false", "null", "0", "[]"]
@@ -113,6 +120,8 @@ impl<'a> Value<'a> {
 #[derive(Debug, Default)]
 pub struct Facts {
     pub secrets: Secrets,
+    /// Those that a plan uses as credentials.
+    pub secret_variables: BTreeSet<String>,
     pub seed: u64,
     pub agent_id: u32,
     pub agent_name: String,
@@ -129,6 +138,8 @@ pub struct Scope {
     pub iteration: u64,
     /// They are few, so a search is quicker than a map.
     variables: Vec<(Box<str>, Value<'static>)>,
+    /// The pages that links were found on, by the variables that hold them.
+    pages: Vec<(Box<str>, Url)>,
     /// Made on first use. Each user has its own stream of the run's seed.
     random: RefCell<Option<Box<ChaCha8Rng>>>,
 }
@@ -140,6 +151,7 @@ impl Scope {
             user,
             iteration: 0,
             variables: Vec::new(),
+            pages: Vec::new(),
             random: RefCell::default(),
         }
     }
@@ -162,8 +174,35 @@ impl Scope {
     pub fn assign(&mut self, variables: &[(String, Scalar)]) -> Result<(), Unfilled> {
         for (name, scalar) in variables {
             self.set(name, Some(self.scalar(scalar)?.into_owned()));
+            if !self.pages.is_empty() {
+                self.set_page(name, self.page_of(scalar.template.parts()).cloned());
+            }
         }
         Ok(())
+    }
+
+    pub(crate) fn set_page(&mut self, name: &str, page: Option<Url>) {
+        self.pages.retain(|(known, _)| **known != *name);
+        self.pages.extend(page.map(|page| (name.into(), page)));
+    }
+
+    /// The page on which the link was found that a text starts with.
+    pub(crate) fn page_of(&self, parts: &[Part]) -> Option<&Url> {
+        let found = self
+            .pages
+            .iter()
+            .find(|(name, _)| starts_with_variable(parts, name));
+        found.map(|(_, page)| page)
+    }
+
+    /// Tells a mask of the variables that are secret by their use, their name or their shape.
+    pub(crate) fn teach(&self, mask: &mut Mask) {
+        for (name, value) in &self.variables {
+            match self.facts.secret_variables.contains(&**name) {
+                true => mask.add_credential(&value.text),
+                false => mask.add_field(name, &value.text),
+            }
+        }
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<Value<'_>> {
@@ -302,6 +341,11 @@ impl Scope {
         };
         holds != condition.negated
     }
+}
+
+pub(crate) fn starts_with_variable(parts: &[Part], name: &str) -> bool {
+    let is_it = |leaf: &Term| matches!(leaf, Term::Variable(own) if own == name);
+    matches!(parts, [Part::Placeholder(term, _), ..] if term.leaves().iter().any(is_it))
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use testrig_controller::Catalogue;
 use testrig_files::Content;
 use testrig_os::files::{self, Lock};
 use testrig_protocol::RunId;
+use testrig_protocol::files::Shelf;
 use testrig_protocol::record::{Batch, Saved};
 use testrig_protocol::suite::Listed;
 use testrig_store::{Durability, Location, Server, Store};
@@ -144,6 +145,9 @@ impl History {
         self.commit_fails.store(outcome.is_err(), Relaxed);
         outcome?;
         for result in &batch.results {
+            if self.vault.get(result.id).file_key().is_some() {
+                self.drop_secret_files(result.id).await;
+            }
             self.vault.forget(result.id);
             self.ended.send_modify(|ended| {
                 *ended
@@ -152,6 +156,14 @@ impl History {
             });
         }
         Ok(())
+    }
+
+    /// One that stays is of no use, since its key is forgotten.
+    async fn drop_secret_files(&self, run: RunId) {
+        if let Ok(Some(plan)) = self.store.plan(run).await {
+            plan.secret_contents()
+                .for_each(|content| self.shelves.shelf(Shelf::Inputs).remove(content));
+        }
     }
 
     pub fn is_healthy(&self) -> bool {

@@ -119,6 +119,7 @@ impl Shelves {
                 pieces.extend(&content.0);
             }
         }
+        pieces.extend(plan.secret_contents().flat_map(|content| &content.0));
         Ok(pieces)
     }
 

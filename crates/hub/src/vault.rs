@@ -42,11 +42,11 @@ impl Vault {
         self.held.lock().expect("no holder panics")
     }
 
-    pub fn put(&self, run: RunId, secrets: Secrets) -> io::Result<()> {
-        if secrets.0.is_empty() {
-            return Ok(());
-        }
-        if let Some(folder) = &self.folder {
+    pub fn put(&self, run: RunId, mut secrets: Secrets) -> io::Result<()> {
+        // A salt alone needs no file: without it, the agents that join after a restart show no tags.
+        let folder = self.folder.as_ref().filter(|_| !secrets.0.is_empty());
+        secrets.add_salt();
+        if let Some(folder) = folder {
             files::write_private(
                 &folder.join(run.to_string()),
                 &serde_json::to_vec(&secrets)?,
@@ -63,6 +63,7 @@ impl Vault {
     pub fn forget(&self, run: RunId) {
         if let (Some(_), Some(folder)) = (self.held().remove(&run), &self.folder)
             && let Err(error) = fs::remove_file(folder.join(run.to_string()))
+            && error.kind() != io::ErrorKind::NotFound
         {
             tracing::warn!("cannot remove the secrets of run {run}: {error}");
         }

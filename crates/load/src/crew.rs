@@ -18,6 +18,7 @@ use tokio::time::{MissedTickBehavior, interval, sleep_until};
 use crate::job::Job;
 use crate::recorder::Recorder;
 use crate::user::User;
+use crate::window::Window;
 use crate::{arrivals, watch};
 
 /// A thread accounts for its time at least this often.
@@ -91,7 +92,13 @@ impl Crew {
     fn new(job: Arc<Job>, duty: &Duty) -> Self {
         let load = &job.journeys.load;
         Self {
-            recorder: Recorder::new(duty.origin, load.scenarios.len(), load.steps().count()).into(),
+            recorder: Recorder::new(
+                duty.origin,
+                Window::new(load, duty.origin),
+                load.scenarios.len(),
+                load.steps().count(),
+            )
+            .into(),
             origin: duty.origin,
             end: load.duration().map(|duration| duty.origin + duration),
             duty: Rc::new(duty.clone()).into(),

@@ -96,7 +96,10 @@ impl Engine {
             journeys: Journeys::prepare(plan, load, inputs).await?,
             timeout: plan.timeouts.request.get(),
             drain: plan.grace_at_the_end(),
-            budget: load.extent.iterations().map(|_| Budget::default()),
+            budget: load
+                .extent
+                .iterations()
+                .map(|_| Budget::new(load.scenarios.len())),
             supplies: load.stocks.iter().map(|_| Mutex::default()).collect(),
             wants_more: AtomicBool::new(false),
             attention: Notify::new(),
@@ -121,6 +124,7 @@ impl Engine {
         } = steering;
         self.origin = Some(steering.origin);
         if let Some(budget) = &self.job.budget {
+            budget.set_mix(&allotment.mix);
             budget.set_limit(share.iterations);
         }
         (allotment.grants.iter().enumerate())

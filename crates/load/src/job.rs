@@ -74,7 +74,10 @@ impl Job {
             Some(rows) => rows.peek(ask)?,
             None => 0,
         };
-        let is_taken = self.budget.as_ref().is_none_or(|budget| budget.take(ask));
+        let is_taken = self
+            .budget
+            .as_ref()
+            .is_none_or(|budget| budget.take(scenario, ask));
         rows.iter_mut()
             .filter(|_| is_taken)
             .for_each(|rows| rows.take(ask));

@@ -8,15 +8,16 @@ use std::time::Duration;
 use bytes::Bytes;
 use rand::RngExt;
 use testrig_http::{
-    Action, Driver, Ending, Exchange, Facts, Mask, Record, Scope, Session, Unprepared, Web,
+    Action, Driver, Ending, Exchange, Facts, Record, Scope, Session, Unprepared, Web,
 };
 use testrig_os::guard::{Mode, Program};
-use testrig_plan::{Load, Per, Plan, RowOrder, Scenario, Secrets, Template, Words};
+use testrig_plan::{Load, Per, Plan, RowOrder, Scalar, Scenario, Secrets, Template, Words};
 use testrig_protocol::tally::{Cause, Outcome};
 use testrig_protocol::units;
 use testrig_protocol::worker::Seat;
 
 use testrig_replay::{Player, Replayer};
+use testrig_secrets::Mask;
 
 use crate::rows::Rows;
 
@@ -36,7 +37,9 @@ pub struct Inputs {
 }
 
 pub(crate) struct Journeys {
+    /// With its credentials sealed, so its words can be shown.
     pub load: Load,
+    variables: Vec<(String, Scalar)>,
     pub web: Web,
     pub mask: Mask,
     pub sources: Vec<Ipv4Addr>,
@@ -56,11 +59,10 @@ impl Journeys {
     pub async fn prepare(plan: &Plan, load: &Load, inputs: Inputs) -> Result<Self, Unprepared> {
         let web = Web::prepare(plan, &load.http, &inputs.secrets).await?;
         let attachments: Vec<Bytes> = inputs.attachments.into_iter().map(Bytes::from).collect();
+        let unsealed = inputs.secrets.unseal(plan);
+        let typed = unsealed.work.load().unwrap_or(load);
         let actions = |scenario: &Scenario| {
-            let steps = scenario.steps.iter().zip(scenario.step_numbers());
-            steps
-                .map(|(step, number)| Action::new(step, number, &web, &attachments))
-                .collect()
+            Action::in_order(&scenario.steps, scenario.first_step, &web, &attachments)
         };
         let words = |scenario: &Scenario| {
             let words = scenario.command.iter().flat_map(|words| words.iter());
@@ -74,12 +76,14 @@ impl Journeys {
             (rows, AtomicU64::new(first))
         });
         Ok(Self {
-            actions: load.scenarios.iter().map(actions).collect(),
-            words: load.scenarios.iter().map(words).collect(),
+            variables: typed.variables.clone(),
+            actions: typed.scenarios.iter().map(actions).collect(),
+            words: typed.scenarios.iter().map(words).collect(),
             tables: tables.collect(),
-            mask: Mask::new(&inputs.secrets),
+            mask: inputs.secrets.mask(),
             facts: Arc::new(Facts {
                 secrets: inputs.secrets,
+                secret_variables: plan.secret_variables.clone(),
                 seed: load.seed,
                 agent_id: id,
                 agent_name: inputs.agent,
@@ -126,7 +130,7 @@ impl Traveller {
     /// `id` counts from 0, and `row` is the number from its scenario's stock, if that is per user.
     pub fn new(journeys: &Journeys, scenario: usize, id: u64, row: u64) -> Self {
         let mut scope = Scope::new(journeys.facts.clone(), id + 1);
-        for variable in journeys.load.variables.chunks(1) {
+        for variable in journeys.variables.chunks(1) {
             // One that cannot be filled in has no value, which fails the step that needs it.
             let _ = scope.assign(variable);
         }
@@ -223,11 +227,9 @@ impl Traveller {
                     )
                 }
             };
-        driver.record(Record::of_texts(
-            Exchange::bare(outcome, start),
-            detail,
-            texts,
-        ));
+        let mut record = Record::of_texts(Exchange::bare(outcome, start), detail, texts);
+        record.user = Some((scope, None));
+        driver.record(record);
         self.session.think(scenario.think);
         if outcome.is_failure() {
             Ending::Failed

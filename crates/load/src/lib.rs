@@ -20,6 +20,7 @@ mod rows;
 mod supply;
 mod user;
 mod watch;
+mod window;
 
 pub use engine::{Collected, Engine, Error, Steering};
 pub use journey::Inputs;

@@ -7,11 +7,14 @@ use testrig_http::Exchange;
 use testrig_protocol::measures::{Iterations, Measures, Readings};
 use testrig_protocol::tally::Tally;
 
+use crate::window::Window;
+
 const SECOND: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(crate) struct Recorder {
     origin: Instant,
+    window: Window,
     /// The present second is kept out of the map for speed, and its steps and scenarios out of it.
     second: u32,
     second_ends: Instant,
@@ -23,9 +26,10 @@ pub(crate) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(origin: Instant, scenarios: usize, steps: usize) -> Self {
+    pub fn new(origin: Instant, window: Window, scenarios: usize, steps: usize) -> Self {
         Self {
             origin,
+            window,
             second: 0,
             second_ends: origin + SECOND,
             present: Measures::default(),
@@ -58,12 +62,25 @@ impl Recorder {
         self.at(exchange.end);
         self.last_request = exchange.end;
         let tally = self.steps[step].get_or_insert_default();
-        tally.record(exchange.outcome, exchange.end - exchange.start.planned);
+        tally.record(
+            exchange.outcome,
+            exchange.kind,
+            exchange.end - exchange.start.planned,
+        );
+        if let Some(part) = self.window.part_outside(step, exchange) {
+            tally.outside += part;
+        }
         tally.phases.add(&exchange.phases);
         tally.bytes_sent += exchange.bytes_sent;
         tally.bytes_received += exchange.bytes_received;
         tally.retried += u64::from(exchange.retried);
         tally
+    }
+
+    /// Notes a step whose `if` did not hold.
+    pub fn skip(&mut self, step: usize, now: Instant) {
+        self.at(now);
+        self.steps[step].get_or_insert_default().skipped += 1;
     }
 
     /// Notes that `users` were at work between two moments.
@@ -140,7 +157,7 @@ mod tests {
                 },
             )
         };
-        let mut recorder = Recorder::new(origin, 1, 2);
+        let mut recorder = Recorder::new(origin, Window::Unbounded, 1, 2);
         recorder.record(0, &ended(999));
         recorder.record(1, &ended(2000));
         recorder.credit(2, at(500), at(2250));

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use testrig_http::{Action, Driver, Ending, Record, Start};
 use testrig_plan::{Load, Plan};
+use testrig_protocol::tally::RequestKind;
 
 use crate::journey::{Journeys, Traveller};
 use crate::{Error, Inputs};
@@ -24,6 +25,7 @@ pub enum Scene<'a> {
         request: String,
         response: String,
         time: Duration,
+        has_failed: bool,
         /// Each check with whether it held, and each value that was taken.
         notes: Vec<(Option<bool>, String)>,
     },
@@ -55,8 +57,7 @@ impl<F: FnMut(Scene<'_>)> Driver for Narrator<'_, F> {
         };
         let [request, response] = record.texts(&self.journeys.mask, LONGEST_TEXT);
         let exchange = record.exchange;
-        let has_passed = record.notes.iter().any(|(held, _)| held.is_some());
-        self.polling = step.is_some_and(|step| step.until.is_some()) && !has_passed;
+        self.polling = exchange.kind == RequestKind::Poll;
         if exchange.outcome.is_failure() {
             let (cause, detail) = (exchange.outcome.cause(step), record.detail(step));
             record.notes.push((
@@ -69,6 +70,7 @@ impl<F: FnMut(Scene<'_>)> Driver for Narrator<'_, F> {
             request,
             response,
             time: exchange.end - exchange.start.actual,
+            has_failed: exchange.outcome.is_failure(),
             notes: record.notes,
         });
     }
@@ -86,7 +88,7 @@ impl<F: FnMut(Scene<'_>)> Driver for Narrator<'_, F> {
             .step
             .conditions
             .iter()
-            .map(ToString::to_string)
+            .map(|one| self.journeys.mask.applied(&one.to_string()))
             .collect();
         (self.tell)(Scene::Skipped {
             step: &action.step.name,

@@ -4,7 +4,7 @@ use std::mem::take;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use testrig_http::{Driver, Ending, Exchange, Record, Start};
+use testrig_http::{Action, Driver, Ending, Exchange, Record, Start};
 use testrig_protocol::tally::{Cause, Outcome};
 use tokio::time::sleep_until;
 
@@ -256,6 +256,13 @@ impl Driver for User {
         (self.latest, self.has_sent) = (end, bytes_sent > 0 || outcome == Outcome::Done);
         nap::request_ended(end - start.actual);
         self.crew.record(step, record);
+    }
+
+    fn skip(&mut self, action: &Action) {
+        self.crew
+            .recorder
+            .borrow_mut()
+            .skip(action.number, self.latest);
     }
 
     /// A user that is not wanted leaves where it would think, unless iterations are counted.

@@ -27,6 +27,10 @@ pub enum Attachment {
 pub(crate) struct Attachments {
     pub all: Vec<Attachment>,
     bodies: BTreeMap<PathBuf, usize>,
+    /// The file that each was made from.
+    pub origins: Vec<(PathBuf, usize)>,
+    /// Data files with such a column, whether or not the plan uses it.
+    pub with_secret_columns: Vec<PathBuf>,
 }
 
 impl Attachments {
@@ -41,6 +45,7 @@ impl Attachments {
         }
         let number = self.add(read(path)?);
         self.bodies.insert(path.to_owned(), number);
+        self.origins.push((path.to_owned(), number));
         Ok(number)
     }
 }

@@ -1,13 +1,11 @@
 //! What a step reads from a response: to check it, or to keep it in a variable.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::keys::{OneOrMany, Scalar};
-use crate::{Invalid, Period, StatusCheck, Template, written_as_text};
+use crate::{Invalid, Period, Scalar, StatusCheck, Template, written_as_text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -173,6 +171,34 @@ pub enum Test {
     Exists(bool),
     /// Of the matches, or of the items of the only one.
     Count(usize),
+    /// One of the matches, or of the items of the only one, passes all of these.
+    Any(Vec<Test>),
+}
+
+impl Test {
+    /// Itself, or what it asks of one value.
+    pub fn leaves(&self) -> &[Self] {
+        match self {
+            Self::Any(tests) => tests,
+            _ => std::slice::from_ref(self),
+        }
+    }
+}
+
+impl fmt::Display for Test {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Compare(how, value) => write!(f, "{how} {value}"),
+            Self::Matches(pattern) => write!(f, "matches {pattern}"),
+            Self::Exists(true) => f.write_str("exists"),
+            Self::Exists(false) => f.write_str("is absent"),
+            Self::Count(count) => write!(f, "counts {count}"),
+            Self::Any(tests) => {
+                let each = Vec::from_iter(tests.iter().map(Self::to_string));
+                write!(f, "has one that {}", each.join(" and "))
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -186,11 +212,7 @@ impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Time(limit) => write!(f, "time < {limit}"),
-            Self::Of(subject, Test::Compare(how, value)) => write!(f, "{subject} {how} {value}"),
-            Self::Of(subject, Test::Matches(pattern)) => write!(f, "{subject} matches {pattern}"),
-            Self::Of(subject, Test::Exists(true)) => write!(f, "{subject} exists"),
-            Self::Of(subject, Test::Exists(false)) => write!(f, "{subject} is absent"),
-            Self::Of(subject, Test::Count(count)) => write!(f, "{subject} counts {count}"),
+            Self::Of(subject, test) => write!(f, "{subject} {test}"),
         }
     }
 }
@@ -203,110 +225,19 @@ pub struct Expect {
 
 impl Expect {
     pub(crate) fn templates(&self) -> impl Iterator<Item = &Template> {
-        self.checks.iter().filter_map(|check| match check {
-            Check::Of(_, Test::Compare(_, value)) => Some(&value.template),
+        self.tests().filter_map(|(_, test)| match test {
+            Test::Compare(_, value) => Some(&value.template),
             _ => None,
         })
     }
-}
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table, such as { status = 200 }")]
-pub(crate) struct ExpectKeys {
-    status: Option<OneOrMany<i64>>,
-    #[serde(default)]
-    headers: BTreeMap<String, Wanted>,
-    body: Option<OneOrMany<Wanted>>,
-    #[serde(default)]
-    json: BTreeMap<String, Wanted>,
-    time: Option<Period>,
-}
-
-/// A value, or a table of tests.
-#[derive(Debug, Deserialize)]
-#[serde(try_from = "toml::Value")]
-enum Wanted {
-    Plain(Scalar),
-    Tests(Vec<Test>),
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct TestKeys {
-    equals: Option<Scalar>,
-    not: Option<Scalar>,
-    contains: Option<Scalar>,
-    lacks: Option<Scalar>,
-    below: Option<Scalar>,
-    at_most: Option<Scalar>,
-    at_least: Option<Scalar>,
-    above: Option<Scalar>,
-    matches: Option<Pattern>,
-    exists: Option<bool>,
-    count: Option<u32>,
-}
-
-impl TryFrom<toml::Value> for Wanted {
-    type Error = String;
-
-    fn try_from(value: toml::Value) -> Result<Self, String> {
-        let reworded = |error: toml::de::Error| error.message().to_owned();
-        match &value {
-            toml::Value::Table(table) if table.is_empty() => {
-                return Err("this tests nothing\nwrite it like { exists = true }".into());
-            }
-            toml::Value::Table(_) => {}
-            _ => return value.try_into().map(Self::Plain).map_err(reworded),
-        }
-        let keys: TestKeys = value.try_into().map_err(reworded)?;
-        let comparisons = [
-            (Comparison::Equal, keys.equals),
-            (Comparison::Unequal, keys.not),
-            (Comparison::Contains, keys.contains),
-            (Comparison::Lacks, keys.lacks),
-            (Comparison::Below, keys.below),
-            (Comparison::AtMost, keys.at_most),
-            (Comparison::AtLeast, keys.at_least),
-            (Comparison::Above, keys.above),
-        ];
-        let tests = comparisons
-            .into_iter()
-            .filter_map(|(how, value)| Some(Test::Compare(how, value?)))
-            .chain(keys.matches.map(Test::Matches))
-            .chain(keys.exists.map(Test::Exists))
-            .chain(keys.count.map(|count| Test::Count(count as usize)));
-        Ok(Self::Tests(tests.collect()))
-    }
-}
-
-impl TryFrom<ExpectKeys> for Expect {
-    type Error = Invalid;
-
-    fn try_from(keys: ExpectKeys) -> Result<Self, Invalid> {
-        let mut checks = Vec::new();
-        let mut add = |subject: Subject, usual, wanted| {
-            let tests = match wanted {
-                Wanted::Plain(value) => vec![Test::Compare(usual, value)],
-                Wanted::Tests(tests) => tests,
-            };
-            checks.extend(
-                tests
-                    .into_iter()
-                    .map(|test| Check::Of(subject.clone(), test)),
-            );
-        };
-        for (name, wanted) in keys.headers {
-            add(Subject::Header(name), Comparison::Contains, wanted);
-        }
-        for wanted in keys.body.into_iter().flat_map(|all| all.0) {
-            add(Subject::Body, Comparison::Contains, wanted);
-        }
-        for (path, wanted) in keys.json {
-            add(Subject::Json(path.parse()?), Comparison::Equal, wanted);
-        }
-        checks.extend(keys.time.map(Check::Time));
-        let status = StatusCheck::new(&keys.status.map(|all| all.0).unwrap_or_default())?;
-        Ok(Self { status, checks })
+    /// All that it asks of the parts of a response.
+    pub fn tests(&self) -> impl Iterator<Item = (&Subject, &Test)> {
+        let parts = self.checks.iter().filter_map(|check| match check {
+            Check::Of(subject, test) => Some((subject, test)),
+            Check::Time(_) => None,
+        });
+        parts.flat_map(|(subject, test)| test.leaves().iter().map(move |leaf| (subject, leaf)))
     }
 }
 
@@ -331,44 +262,4 @@ pub enum Pick {
     Random,
     /// As a JSON list.
     All,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(
-    deny_unknown_fields,
-    expecting = "a table, such as { json = \"$.token\" }"
-)]
-pub(crate) struct ExtractKeys {
-    json: Option<JsonPath>,
-    regex: Option<Pattern>,
-    header: Option<String>,
-    cookie: Option<String>,
-    #[serde(default)]
-    pick: Pick,
-    default: Option<Scalar>,
-}
-
-impl TryFrom<ExtractKeys> for Extract {
-    type Error = Invalid;
-
-    fn try_from(keys: ExtractKeys) -> Result<Self, Invalid> {
-        let subject = match (keys.json, keys.header, keys.cookie) {
-            (Some(path), None, None) => Subject::Json(path),
-            (None, Some(name), None) => Subject::Header(name),
-            (None, None, Some(name)) => Subject::Cookie(name),
-            (None, None, None) if keys.regex.is_some() => Subject::Body,
-            _ => {
-                return Err(Invalid::new(
-                    "a value is extracted from one place",
-                    "name one of json, regex, header and cookie",
-                ));
-            }
-        };
-        Ok(Self {
-            subject,
-            pattern: keys.regex,
-            pick: keys.pick,
-            default: keys.default,
-        })
-    }
 }

@@ -37,6 +37,10 @@ impl Words {
         }
     }
 
+    pub(crate) fn words_mut(&mut self) -> &mut [String] {
+        &mut self.0
+    }
+
     pub fn mentions(&self, placeholder: &str) -> bool {
         self.iter().any(|word| word.contains(placeholder))
     }

@@ -1,6 +1,6 @@
 //! The `[deploy]` table: what reaches each agent, and what runs there before and after the work.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
@@ -26,12 +26,15 @@ pub struct Deploy {
     pub setup: Option<Hook>,
     pub cleanup: Option<Hook>,
     pub env: BTreeMap<String, String>,
+    /// Files of the site that hold secrets. They are encrypted, and last only as long as the run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secret_files: Vec<(PathBuf, Content)>,
 }
 
 impl Deploy {
     /// Tells commands which server to test.
     pub(crate) fn aim(&mut self, target: &crate::Target) {
-        let url = target.to_string().trim_end_matches('/').to_owned();
+        let url = target.as_typed().trim_end_matches('/').to_owned();
         self.env.insert("TESTRIG_TARGET".to_owned(), url);
     }
 }
@@ -69,6 +72,12 @@ pub struct Sources {
     pub client_key: Option<String>,
     /// Those of a script's variables, which do too.
     pub values: BTreeMap<String, String>,
+    /// The plan's file and its run configurations.
+    pub(crate) layers: Vec<PathBuf>,
+    /// The files that attachments were made from, with the attachments' numbers.
+    pub(crate) attached: Vec<(PathBuf, usize)>,
+    /// Those that are known to hold a secret.
+    pub secret_files: BTreeSet<PathBuf>,
 }
 
 #[derive(Debug, Deserialize)]

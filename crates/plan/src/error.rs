@@ -6,6 +6,7 @@ use std::ops::Range;
 use miette::{
     GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report,
 };
+use testrig_secrets::{Mask, blot};
 
 /// A value that cannot be used.
 ///
@@ -21,7 +22,7 @@ pub struct Invalid {
 impl Invalid {
     pub fn new(problem: impl Into<String>, advice: impl Into<String>) -> Self {
         Self {
-            problem: shortened(problem.into()),
+            problem: shortened(Mask::default().applied(&problem.into())),
             advice: shortened(advice.into()),
         }
     }
@@ -116,6 +117,7 @@ impl fmt::Display for PlanError {
             return f.write_str(&self.invalid.sentence());
         };
         let Place { name, text, span } = &**place;
+        let text = &blot(text);
         let line = text[..span.start].matches('\n').count();
         let mut shown = text.lines().skip(line.saturating_sub(1)).take(3);
         if shown.any(|line| line.len() > LONGEST_SHOWN_LINE) {

@@ -1,8 +1,8 @@
 //! The `[http]` table: what holds for every request.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -17,7 +17,7 @@ use crate::{Auth, Header, Http, Invalid, PlanError, Scalar, Target, Version};
 pub(crate) struct HttpKeys {
     version: Option<Version>,
     #[serde(default)]
-    headers: BTreeMap<String, Spanned<Scalar>>,
+    headers: IndexMap<String, Spanned<Scalar>>,
     auth: Option<Auth>,
     cookies: Option<bool>,
     redirects: Option<u8>,
@@ -25,8 +25,11 @@ pub(crate) struct HttpKeys {
     new_connections: Option<bool>,
     other_servers: Option<Vec<Target>>,
     #[serde(default)]
-    resolve: BTreeMap<String, OneOrMany<IpAddr>>,
+    resolve: IndexMap<String, OneOrMany<IpAddr>>,
+    proxy: Option<Spanned<String>>,
 }
+
+pub type FindProxy = fn(&Target) -> Result<Option<Target>, Invalid>;
 
 #[derive(Debug, Default)]
 pub(crate) struct OpenHttp {
@@ -36,6 +39,9 @@ pub(crate) struct OpenHttp {
     pub redirects: u8,
     pub compression: bool,
     other_servers: Vec<Target>,
+    pub proxy: Option<Target>,
+    /// Without that, it names the proxy for each server.
+    pub find_proxy: Option<FindProxy>,
     /// A step cannot add a server then.
     has_target: bool,
 }
@@ -61,6 +67,10 @@ impl OpenHttp {
         replace(&mut self.redirects, keys.redirects);
         replace(&mut self.compression, keys.compression);
         replace(&mut self.other_servers, keys.other_servers);
+        if let Some(url) = keys.proxy {
+            let proxy = Target::of_proxy(url.get_ref());
+            self.proxy = Some(proxy.map_err(|why| source.fault(url.span(), why))?);
+        }
         self.auth = keys.auth.or(self.auth.take());
         let resolve = keys.resolve.into_iter();
         (self.http.resolve).extend(resolve.map(|(name, all)| (name.to_lowercase(), all.0)));
@@ -78,11 +88,30 @@ impl OpenHttp {
         }
     }
 
+    /// Once all its servers are known.
+    pub fn close(&self) -> Result<Http, Invalid> {
+        let mut http = self.http.clone();
+        for (number, server) in self.http.servers.iter().enumerate() {
+            let proxy = match (&self.proxy, self.find_proxy) {
+                (None, Some(find)) => find(server)?,
+                (named, _) => named.clone(),
+            };
+            http.proxies
+                .extend(proxy.map(|proxy| (number, proxy.server())));
+        }
+        Ok(http)
+    }
+
     /// Load must not go to the very server that a target was given to avoid.
     pub fn number_of(&mut self, server: Target) -> Result<usize, Invalid> {
         let servers = &mut self.http.servers;
         match servers.iter().position(|known| *known == server) {
-            Some(number) => Ok(number),
+            Some(number) => {
+                if server.basic_credentials().is_some() {
+                    servers[number] = server;
+                }
+                Ok(number)
+            }
             None if self.has_target => Err(Invalid::new(
                 format!(
                     "this request names its own server, so the target {} would not be used",

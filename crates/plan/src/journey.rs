@@ -68,6 +68,9 @@ pub struct Step {
     /// With its query. If it starts with a placeholder, it is a link, which may name a server.
     pub path: Template,
     pub headers: Vec<Header>,
+    /// Its Cookie header is its own, and so beats the user's jar. The jar beats one from `[http]`.
+    #[serde(default)]
+    pub has_own_cookies: bool,
     pub auth: Option<Auth>,
     pub payload: Payload,
     /// The most that it follows.
@@ -133,6 +136,9 @@ pub enum Json {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Upload {
     pub field: String,
+    /// The number of the plain field that follows it.
+    #[serde(default)]
+    pub before: Option<usize>,
     pub filename: Template,
     pub content_type: String,
     pub attachment: usize,
@@ -152,8 +158,8 @@ impl Json {
 }
 
 impl Step {
-    /// All that it fills in.
-    pub(crate) fn terms(&self) -> impl Iterator<Item = &Term> {
+    /// What its request and its checks cannot do without.
+    pub(crate) fn needs(&self) -> impl Iterator<Item = &Term> {
         let mut all = vec![&self.path];
         all.extend(self.headers.iter().map(Header::value));
         match &self.auth {
@@ -177,33 +183,24 @@ impl Step {
                 .chain([&self.expect])
                 .flat_map(Expect::templates),
         );
+        all.into_iter().flat_map(Template::terms)
+    }
+
+    /// All that it fills in.
+    pub(crate) fn terms(&self) -> impl Iterator<Item = &Term> {
         let defaults = self.extract.iter().flat_map(|(_, how)| &how.default);
         let values = self.set.iter().map(|(_, value)| value);
-        all.extend(values.chain(defaults).map(|value| &value.template));
+        let values = values
+            .chain(defaults)
+            .flat_map(|value| value.template.terms());
         let conditions = self.conditions.iter().flat_map(Condition::terms);
-        all.into_iter().flat_map(Template::terms).chain(conditions)
+        self.needs().chain(values).chain(conditions)
     }
 
     /// The variables that it sets.
     pub(crate) fn variables(&self) -> impl Iterator<Item = &String> {
         let set = self.set.iter().map(|(name, _)| name);
         set.chain(self.extract.iter().map(|(name, _)| name))
-    }
-
-    /// In words, each reason but its status for which it can fail. A tally counts them by their
-    /// places in this list.
-    pub fn faults(&self) -> Vec<String> {
-        let checks = self
-            .expect
-            .checks
-            .iter()
-            .map(|check| format!("expected {check}"));
-        let extracts = self.extract.iter().map(|(name, how)| match &how.pattern {
-            Some(pattern) => format!("no {name}: nothing matches {pattern}"),
-            None => format!("no {name}: {} is absent", how.subject),
-        });
-        let until = format!("`until` did not hold in {} tries", self.repeat);
-        checks.chain(extracts).chain([until]).collect()
     }
 
     /// With its pauses, if every request takes `timeout`.
@@ -223,6 +220,9 @@ pub struct Http {
     pub base_path: Option<String>,
     /// Addresses to use for names, in place of looking them up.
     pub resolve: std::collections::BTreeMap<String, Vec<std::net::IpAddr>>,
+    /// Each with the number of the server that is reached through it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub proxies: Vec<(usize, Target)>,
     pub version: Version,
     pub cookies: bool,
     /// Each iteration makes its own connections.

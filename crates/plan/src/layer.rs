@@ -1,9 +1,9 @@
 //! The keys of a plan file, as they are written. Every key is optional in any one layer.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
+use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -31,7 +31,7 @@ pub(crate) struct Layer {
     #[serde(default)]
     pub http: HttpKeys,
     #[serde(default)]
-    pub variables: BTreeMap<Spanned<String>, Scalar>,
+    pub variables: IndexMap<Spanned<String>, Scalar>,
     pub deploy: Option<DeployKeys>,
     pub load: Option<LoadKeys>,
     pub tests: Option<TestFlags>,

@@ -300,7 +300,7 @@ fn close(
         steps.push(step);
     }
     Ok(HttpSteps {
-        http: setting.http.http.clone(),
+        http: setting.http.close()?,
         variables,
         steps,
     })

@@ -297,7 +297,7 @@ impl OpenLoad {
         setting.think = self.think;
         setting.http.aim(setting.target);
         scenario::close(self.scenarios, &mut load, &mut setting)?;
-        load.http = setting.http.http.clone();
+        load.http = setting.http.close()?;
         for threshold in &load.thresholds {
             vet_threshold(threshold, &load).map_err(|why| {
                 let written = threshold.scope().unwrap_or("dropped");

@@ -5,9 +5,11 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use testrig_files::Content;
 
 use crate::{
-    Attachment, Attributes, Baseline, Deploy, Executors, Load, Model, Origin, Period, Replay, Tests,
+    Attachment, Attributes, Baseline, Deploy, Executors, Http, Load, Model, Origin, Period, Replay,
+    Tests,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,9 +32,15 @@ pub struct Plan {
     pub deploy: Deploy,
     #[serde(default)]
     pub attachments: Vec<Attachment>,
-    /// The names of its values from the submitter's environment.
+    /// The names of the values that travel apart from it.
     #[serde(default)]
     pub secrets: BTreeSet<String>,
+    /// The variables whose values are sent as credentials.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub secret_variables: BTreeSet<String>,
+    /// The numbers of the attachments that are shipped encrypted.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub secret_attachments: BTreeSet<usize>,
     pub work: Work,
 }
 
@@ -43,6 +51,17 @@ impl Plan {
             || self.work.model().is_some()
             || self.deploy != Deploy::default()
             || !self.attachments.is_empty()
+    }
+
+    /// Its files that hold secrets, once they are shipped. Nobody keeps them after its run.
+    pub fn secret_contents(&self) -> impl Iterator<Item = &Content> {
+        let attached = self.secret_attachments.iter().filter_map(|&number| {
+            match self.attachments.get(number)? {
+                Attachment::Shipped(content) => Some(content),
+                Attachment::Held(_) => None,
+            }
+        });
+        attached.chain(self.deploy.secret_files.iter().map(|(_, content)| content))
     }
 
     /// Whether its work is done by the project's own programs.
@@ -179,6 +198,14 @@ impl Work {
             Self::Load(load) => Some(load),
             Self::Replay(replay) => Some(&replay.load),
             Self::Tests(_) | Self::Model(_) => None,
+        }
+    }
+
+    /// How it speaks to servers, if testrig itself sends its requests.
+    pub fn http(&self) -> Option<&Http> {
+        match self.model().map(|model| &model.executors) {
+            Some(Executors::Steps(steps)) => Some(&steps.http),
+            _ => self.load().map(|load| &load.http),
         }
     }
 

@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::http::OpenHttp;
 use crate::{
     Extent, Http, Invalid, Load, Per, Scalar, Scenario, Shape, Stock, Target, Think, Users,
 };
@@ -164,7 +165,7 @@ impl OpenReplay {
         self,
         target: Option<Target>,
         secondary: Option<Target>,
-        http: Http,
+        mut http: OpenHttp,
     ) -> Result<(Replay, Vec<u8>), Invalid> {
         let keys = self.keys.over(self.facts.control);
         let script = keys.script.ok_or(Invalid::new(
@@ -182,13 +183,10 @@ impl OpenReplay {
         let testname = keys.testname.filter(|name| !name.trim().is_empty());
         let testname = testname.unwrap_or(stem.into_owned());
         let servers = [&target].into_iter().chain(&secondary);
-        let http = Http {
-            servers: servers.map(Target::server).collect(),
-            ..http
-        };
+        http.http.servers = servers.map(Target::server).collect();
         let passes = NonZeroU64::from(threads).saturating_mul(iterations.into());
         let replay = Replay {
-            load: passes_as_load(threads.get(), passes, http),
+            load: passes_as_load(threads.get(), passes, http.close()?),
             script: std::path::absolute(&script).unwrap_or(script),
             cases: self.facts.cases,
             target,

@@ -4,129 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use url::{Position, Url};
 
-use crate::{Invalid, Part, Template, written_as_text};
-
-/// An `http` or `https` URL.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Target(Url);
-
-impl Target {
-    pub fn url(&self) -> &Url {
-        &self.0
-    }
-
-    /// What a path is added to: all of it but its query and its last slash.
-    pub fn base(&self) -> &str {
-        self.0[..Position::AfterPath].trim_end_matches('/')
-    }
-
-    /// Its scheme, host and port alone.
-    pub fn server(&self) -> Self {
-        let mut url = self.0.clone();
-        url.set_path("/");
-        url.set_query(None);
-        Self(url)
-    }
-
-    /// `path` added to its own. An empty one gives its own with its query, and a link stays as it is.
-    pub(crate) fn join(&self, path: &Template) -> Result<Template, Invalid> {
-        match path.parts().first() {
-            None => self.0[Position::BeforePath..]
-                .replace("{{", "%7B%7B")
-                .parse(),
-            Some(Part::Text(_)) => format!("{}{path}", self.0.path().trim_end_matches('/')).parse(),
-            Some(Part::Placeholder(..)) => Ok(path.clone()),
-        }
-    }
-}
-
-/// A URL whose path and query may have placeholders.
-#[derive(Clone, Debug, Default)]
-pub struct Link {
-    pub(crate) server: Option<Target>,
-    pub(crate) path: Template,
-}
-
-impl Link {
-    pub(crate) fn add_query(&mut self, fields: Vec<(String, Template)>) -> Result<(), Invalid> {
-        let encode =
-            |text: &str| String::from_iter(url::form_urlencoded::byte_serialize(text.as_bytes()));
-        let mut path = self.path.to_string();
-        for (name, value) in fields {
-            path += &format!(
-                "{}{}=",
-                if path.contains('?') { '&' } else { '?' },
-                encode(&name)
-            );
-            path += &value.with_text(encode);
-        }
-        self.path = path.parse()?;
-        Ok(())
-    }
-}
-
-impl FromStr for Link {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        let text = text.trim();
-        let host = text.find("://").map_or(text.len(), |at| at + 3);
-        let end = text[host..]
-            .find(['/', '?', '#'])
-            .map_or(text.len(), |at| host + at);
-        let (server, path) = text.split_at(end);
-        Ok(Self {
-            server: Some(server.parse()?),
-            path: format!("{}{path}", if path.starts_with('/') { "" } else { "/" }).parse()?,
-        })
-    }
-}
-
-impl FromStr for Target {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        let text = text.trim();
-        let bad = |why: &str, advice: &str| {
-            Invalid::new(format!("`{text}` is not a usable URL: {why}"), advice)
-        };
-        if text.contains("{{") {
-            return Err(bad(
-                "a server cannot have a placeholder",
-                "name it with --target, or in a run configuration",
-            ));
-        }
-        if !text.contains("://") && text.ends_with(".toml") {
-            return Err(bad("it looks like a plan", "run a plan with `testrig run`"));
-        }
-        if !text.contains("://") {
-            return Err(bad("it has no scheme", "start it with http:// or https://"));
-        }
-        let example = "write it like http://127.0.0.1:8080/path";
-        let mut url = Url::parse(text).map_err(|error| bad(&error.to_string(), example))?;
-        if !matches!(url.scheme(), "http" | "https") {
-            return Err(bad("only HTTP is spoken", "use http:// or https://"));
-        }
-        if !url.username().is_empty() || url.password().is_some() {
-            return Err(Invalid::new(
-                "the URL holds a user name or password, which results would show",
-                "send an Authorization header instead, or use `auth` in a plan",
-            ));
-        }
-        url.set_fragment(None);
-        Ok(Self(url))
-    }
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-written_as_text!(Target, "a URL in quotes, such as \"http://127.0.0.1:8080\"");
+use crate::{Invalid, Template, written_as_text};
 
 /// A request method, in capitals.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -219,6 +98,10 @@ impl Header {
         &self.value
     }
 
+    pub(crate) fn parts_mut(&mut self) -> (&str, &mut Template) {
+        (&self.name, &mut self.value)
+    }
+
     /// The `upper` ones, after those `lower` ones that they do not replace.
     pub(crate) fn overlay(lower: &[Self], upper: Vec<Self>) -> Vec<Self> {
         let kept = lower
@@ -286,15 +169,5 @@ mod tests {
         assert!("A: b\r\nC: d".parse::<Header>().is_err());
         assert!("A\r\nC: d".parse::<Header>().is_err());
         assert!("Content-Length: 3".parse::<Header>().is_err());
-    }
-
-    #[test]
-    fn a_path_is_added_to_the_targets_own() {
-        let target: Target = "http://h/api/?key=1".parse().unwrap();
-        let joined = |path: &str| target.join(&path.parse().unwrap()).unwrap().to_string();
-        assert_eq!(
-            ["/a?q=1", "", "{{ next }}"].map(joined),
-            ["/api/a?q=1", "/api/?key=1", "{{ next }}"]
-        );
     }
 }

@@ -11,6 +11,7 @@ use crate::attachment::Attachments;
 use crate::command::Written;
 use crate::error::suggest;
 use crate::http::OpenHttp;
+use crate::reach::first_unset;
 use crate::source::Source;
 use crate::step::{OpenStep, StepKeys};
 use crate::{
@@ -276,10 +277,23 @@ pub(crate) fn close(
             load.scenarios[index].data = Some(take_rows(load, index, table, &keys));
         }
         let steps = &load.scenarios[index].steps;
+        let at_the_start = known.clone();
         known.extend(steps.iter().flat_map(|step| step.variables()).cloned());
         setting.vet(words.iter().flat_map(Template::terms), &known, &span)?;
         for (step, span) in steps.iter().zip(&spans) {
             setting.vet(step.terms(), &known, span)?;
+        }
+        if let Some((step, name)) = first_unset(steps, at_the_start) {
+            let invalid = Invalid::new(
+                format!("this step needs `{name}` before any step has set it"),
+                format!(
+                    "move the step that sets it up, give it a first value in [variables], or add if = \"{name}\""
+                ),
+            );
+            let found = setting
+                .source
+                .and_then(|source| source.placeholder(name, spans[step].start));
+            return Err(setting.fault(found.unwrap_or(spans[step].clone()), invalid));
         }
     }
     Ok(())

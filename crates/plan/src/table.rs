@@ -6,6 +6,7 @@ use std::path::Path;
 use csv::{ReaderBuilder, StringRecord};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use testrig_secrets::Secrecy;
 
 use crate::attachment::{self, Attachments};
 use crate::{Invalid, variable_name};
@@ -80,6 +81,14 @@ pub(crate) fn read(
         rows: rows.count,
         attachment: files.add(rows.lines),
     };
+    files.origins.push((folder.join(path), table.attachment));
+    if rows
+        .header
+        .iter()
+        .any(|name| Secrecy::of(name) >= Secrecy::Likely)
+    {
+        files.with_secret_columns.push(folder.join(path));
+    }
     Ok((table, rows.header))
 }
 

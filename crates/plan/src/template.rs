@@ -1,6 +1,7 @@
 //! Text with placeholders, such as `/items/{{ item }}`.
 
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 use std::time::UNIX_EPOCH;
 
@@ -99,23 +100,28 @@ impl Template {
         })
     }
 
-    /// As it is written, but with all that is no placeholder changed.
-    pub(crate) fn with_text(&self, change: impl Fn(&str) -> String) -> String {
-        let (mut changed, mut rest) = (String::new(), self.written.as_str());
-        for part in &self.parts {
-            let length = match part {
+    /// Each part, with its place in what is written.
+    pub(crate) fn places(&self) -> impl Iterator<Item = (Range<usize>, &Part)> {
+        let mut end = 0;
+        self.parts.iter().map(move |part| {
+            let (start, rest) = (end, &self.written[end..]);
+            end += match part {
                 Part::Text(text) => text.len(),
                 Part::Placeholder(..) => {
                     rest.len() - split_outside(rest, "}}").unwrap_or_default().1.len()
                 }
             };
-            match part {
-                Part::Text(text) => changed += &change(text),
-                Part::Placeholder(..) => changed += &rest[..length],
-            }
-            rest = &rest[length..];
-        }
-        changed
+            (start..end, part)
+        })
+    }
+
+    /// As it is written, but with all that is no placeholder changed.
+    pub(crate) fn with_text(&self, change: impl Fn(&str) -> String) -> String {
+        let changed = self.places().map(|(place, part)| match part {
+            Part::Text(text) => change(text),
+            Part::Placeholder(..) => self.written[place].to_owned(),
+        });
+        changed.collect()
     }
 }
 
@@ -188,7 +194,7 @@ const FUNCTIONS: [&str; 4] = [
 
 impl Term {
     /// Itself, or what it chooses from.
-    pub(crate) fn leaves(&self) -> &[Self] {
+    pub fn leaves(&self) -> &[Self] {
         match self {
             Self::Choice(terms) => terms,
             _ => std::slice::from_ref(self),

@@ -78,6 +78,32 @@ impl Threshold {
         self.scope.as_deref()
     }
 
+    /// The same about another scenario or step. It never ends a run.
+    pub fn about(&self, scope: &str) -> Self {
+        let own = self.expression.rsplit(':').next().unwrap_or_default();
+        let end = own.to_ascii_lowercase().find("abort").unwrap_or(own.len());
+        Self {
+            expression: format!("{scope}: {}", own[..end].trim_matches([' ', ','])),
+            scope: Some(scope.to_owned()),
+            aborts_after: None,
+            ..*self
+        }
+    }
+
+    pub(crate) fn rename_scope(&mut self, rename: impl Fn(&str) -> String) {
+        if let Some(scope) = &mut self.scope {
+            let newer = rename(scope);
+            self.expression = self.expression.replacen(&*scope, &newer, 1);
+            *scope = newer;
+        }
+    }
+
+    /// Whether it keeps its figure low.
+    pub fn is_ceiling(&self) -> bool {
+        matches!(self.comparison, Comparison::Below | Comparison::AtMost)
+            || self.comparison == Comparison::Equal && self.limit == 0.0
+    }
+
     /// With this much measured, it ends the run as soon as it does not hold.
     pub fn aborts_after(&self) -> Option<Duration> {
         self.aborts_after

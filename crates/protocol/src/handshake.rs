@@ -4,7 +4,7 @@
 //! other what is wrong.
 
 /// Changes whenever one build could misread another's messages.
-pub const PROTOCOL: &str = "6";
+pub const PROTOCOL: &str = "7";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub const PROTOCOL_HEADER: &str = "testrig-protocol";

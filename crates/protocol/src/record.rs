@@ -2,7 +2,7 @@
 //!
 //! Stores outlive versions. A new field needs `#[serde(default)]`, and none may be renamed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -87,8 +87,11 @@ pub struct LoadRecord {
     pub measures: Measures,
     /// The same for all steps together.
     pub total: Tally,
-    /// Of each step, the requests that ended after the load's time was up. They are in no rate.
+    /// Of each step, the requests that ended after a trial's time was up. They are in no rate.
     pub overtime: BTreeMap<u16, u64>,
+    /// The steps that users came to in the earlier trials of a search.
+    #[serde(default)]
+    pub reached: BTreeSet<u16>,
     pub made: Made,
     /// The threshold that ended the run, as it stood then.
     pub abort: Option<ThresholdView>,

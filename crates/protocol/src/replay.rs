@@ -194,6 +194,20 @@ impl Findings {
     /// Stands for all causes beyond the most.
     pub const OTHER: &str = "other causes";
 
+    /// All that it quotes of requests and responses.
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let examples = self.causes.iter_mut().flat_map(|one| &mut one.example);
+        let shown = examples.flat_map(|one| {
+            one.lines
+                .iter_mut()
+                .flatten()
+                .flatten()
+                .chain(&mut one.details)
+                .chain([&mut one.request])
+        });
+        shown.chain(self.mismatches.iter_mut().flat_map(|one| &mut one.details))
+    }
+
     pub fn total(&self) -> Book {
         let mut total = Book::default();
         self.types.values().for_each(|book| total.merge(book));

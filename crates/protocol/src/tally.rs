@@ -18,15 +18,19 @@ pub enum Cause {
     ConnectTimeout,
     Timeout,
     Reset,
+    StreamReset,
     Closed,
     Certificate,
     Tls,
+    Ciphers,
     NoIdentity,
     Malformed,
     Unfinished,
     NoDescriptors,
     NoPorts,
     NoAddress,
+    Proxy,
+    Tunnel,
     Unfilled,
     Redirects,
     Elsewhere,
@@ -72,6 +76,7 @@ impl Cause {
                 "if the server may be this slow, raise timeouts.request",
             ),
             Self::Reset => ("connection reset", logs),
+            Self::StreamReset => ("HTTP/2 stream reset", logs),
             Self::Closed => ("connection closed early", logs),
             Self::Certificate => (
                 "certificate not trusted",
@@ -80,6 +85,10 @@ impl Cause {
             Self::Tls => (
                 "TLS error",
                 "check that the server speaks HTTPS on that port, and whether it wants a client certificate",
+            ),
+            Self::Ciphers => (
+                "no TLS version or cipher in common",
+                "testrig speaks TLS 1.2 and 1.3, with ECDHE and AES-GCM or ChaCha20; enable one of these ciphers on the server, and check that it knows the host name",
             ),
             Self::NoIdentity => (
                 "closed after asking for a client certificate",
@@ -104,6 +113,14 @@ impl Cause {
             Self::NoAddress => (
                 "without one of its source addresses",
                 "check what removes addresses from its interface",
+            ),
+            Self::Proxy => (
+                "proxy unreachable",
+                "check the proxy that the summary names, or list the server in NO_PROXY",
+            ),
+            Self::Tunnel => (
+                "proxy refused the tunnel",
+                "check the proxy's credentials and rules, and that it reaches the server",
             ),
             Self::Unfilled => (
                 "request not sent",
@@ -164,12 +181,20 @@ impl Outcome {
             Self::Accepted(_) | Self::Done => String::new(),
             Self::Rejected(status) => format!("status {status}"),
             Self::Error(cause) => cause.name().to_owned(),
-            Self::Unmet(_, fault) => {
-                let mut faults = step.into_iter().flat_map(Step::faults);
-                faults.nth(fault.into()).unwrap_or_default()
-            }
+            Self::Unmet(_, fault) => step.and_then(|step| step.fault(fault)).unwrap_or_default(),
         }
     }
+}
+
+/// What a request is to its step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RequestKind {
+    /// It passes or fails the step.
+    Final,
+    /// Its redirect is followed. Its time is in the latency of the request that ends the chain.
+    Redirect,
+    /// The step's `until` does not hold yet.
+    Poll,
 }
 
 /// Where the time of requests went, in nanoseconds. They add up to their latency.
@@ -195,7 +220,7 @@ impl Phases {
     }
 }
 
-/// Requests that ended. Each has a latency, the failed ones too.
+/// Requests that ended. Each chain of redirects has one latency, a failed one too.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     pub latency: Histogram,
@@ -209,6 +234,18 @@ pub struct Tally {
     pub phases: Phases,
     pub bytes_sent: u64,
     pub bytes_received: u64,
+    /// Those with [`RequestKind::Redirect`].
+    #[serde(default)]
+    pub redirects: u64,
+    /// Those with [`RequestKind::Poll`].
+    #[serde(default)]
+    pub polls: u64,
+    /// How often a step was left out, because its `if` did not hold.
+    #[serde(default)]
+    pub skipped: u64,
+    /// How many were made outside the time that is measured, and so are in no rate. A part of one counts.
+    #[serde(default)]
+    pub outside: f64,
     /// Those that were sent a second time.
     pub retried: u64,
     /// Those that were in flight while their worker was frozen.
@@ -219,8 +256,12 @@ pub struct Tally {
 
 impl Tally {
     #[inline]
-    pub fn record(&mut self, outcome: Outcome, latency: Duration) {
-        self.latency.record(latency);
+    pub fn record(&mut self, outcome: Outcome, kind: RequestKind, latency: Duration) {
+        match kind {
+            RequestKind::Redirect => self.redirects += 1,
+            _ => self.latency.record(latency),
+        }
+        self.polls += u64::from(kind == RequestKind::Poll);
         *match outcome {
             Outcome::Accepted(status) => self.accepted.entry(status).or_default(),
             Outcome::Rejected(status) => self.rejected.entry(status).or_default(),
@@ -247,13 +288,27 @@ impl Tally {
         self.phases.add(&other.phases);
         self.bytes_sent += other.bytes_sent;
         self.bytes_received += other.bytes_received;
+        self.redirects += other.redirects;
+        self.polls += other.polls;
+        self.skipped += other.skipped;
+        self.outside += other.outside;
         self.retried += other.retried;
         self.stalled += other.stalled;
         self.user_time += other.user_time;
     }
 
     pub fn requests(&self) -> u64 {
-        self.latency.len()
+        self.latency.len() + self.redirects
+    }
+
+    /// How often a step passed or failed. A share of failures is taken of this.
+    pub fn outcomes(&self) -> u64 {
+        self.latency.len().saturating_sub(self.polls)
+    }
+
+    /// Whether a user came to the end of the step, or left it out by its `if`.
+    pub fn is_reached(&self) -> bool {
+        self.outcomes() + self.skipped > 0
     }
 
     pub fn failed(&self) -> u64 {

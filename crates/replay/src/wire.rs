@@ -1,8 +1,7 @@
 //! Between a script's requests and responses and those on a connection.
 
-use encoding_rs::{Encoding, UTF_8};
 use hyper::header::HeaderName;
-use testrig_http::{Caller, Escape, Incoming, Outgoing, Start, Web};
+use testrig_http::{Caller, Escape, Incoming, Outgoing, Start, Web, text};
 use testrig_plan::{Draft, Invalid, Plan, PlanError, Replay, Secrets, Target};
 use testrig_protocol::tally::Cause;
 
@@ -109,7 +108,7 @@ pub(crate) fn is_unreached(cause: Cause, exchange: &testrig_http::Exchange) -> b
     exchange.bytes_sent == 0
         && matches!(
             cause,
-            Cause::Refused | Cause::Unreachable | Cause::ConnectTimeout
+            Cause::Refused | Cause::Unreachable | Cause::ConnectTimeout | Cause::Tunnel
         )
 }
 
@@ -117,7 +116,7 @@ impl Response {
     /// With the headers that are `wanted`, and no body yet.
     #[inline]
     pub(crate) fn head_of(incoming: &Incoming, wanted: impl Fn(&[u8]) -> bool) -> Self {
-        let text = |bytes: &[u8]| blanks::string(bytes.to_vec());
+        let text = |bytes: &[u8]| text::of_header(bytes).into_owned();
         let headers = incoming.headers().filter(|(name, _)| wanted(name));
         let headers: Headers = headers
             .map(|(name, value)| (text(name), text(value)))
@@ -132,18 +131,20 @@ impl Response {
     /// Takes a body as it came, and turns text in another charset into UTF-8.
     #[inline]
     pub(crate) fn set_body(&mut self, bytes: Vec<u8>) {
-        let charset = self.header("content-type").and_then(|kind| {
-            let label = kind.split(';').skip(1).find_map(|parameter| {
-                parameter
-                    .split_once('=')
-                    .filter(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))
-            });
-            Encoding::for_label_no_replacement(label?.1.trim_matches('"').as_bytes())
-        });
-        self.body = Body::Bytes(match charset.filter(|&charset| charset != UTF_8) {
-            Some(charset) => charset.decode(&bytes).0.into_owned().into(),
-            None => bytes,
-        });
+        let content_type = self.header("content-type").unwrap_or_default();
+        self.body =
+            Body::Bytes(text::to_utf8(content_type, &bytes).map_or(bytes, String::into_bytes));
+    }
+
+    /// A script may have a body with a byte order mark, or in the charset that its page names, as bytes.
+    pub(crate) fn decode_stored_body(&mut self) {
+        match &self.body {
+            Body::Bytes(bytes) if let Some(rest) = bytes.strip_prefix("\u{feff}".as_bytes()) => {
+                self.body = Body::Bytes(rest.to_vec())
+            }
+            Body::Bytes(bytes) if str::from_utf8(bytes).is_err() => self.set_body(bytes.clone()),
+            _ => {}
+        }
     }
 
     /// As a script keeps it: with the headers that are `wanted`, and a long binary body as its hash.
@@ -157,9 +158,10 @@ impl Response {
 }
 
 /// Finishes the draft of a replay that is to be played from this machine.
-pub(crate) async fn connect(draft: Draft) -> Result<(Plan, Secrets, Web), PlanError> {
-    let (sources, plan) = (draft.sources()?, draft.finish()?);
-    let secrets = Secrets::gather(&plan, &sources)?;
+pub(crate) async fn connect(mut draft: Draft) -> Result<(Plan, Secrets, Web), PlanError> {
+    draft.find_proxies_by(testrig_http::proxy_from_environment);
+    let (mut plan, mut sources) = draft.finish_with_sources()?;
+    let secrets = Secrets::take_from(&mut plan, &mut sources)?;
     let replay = plan
         .work
         .replay()

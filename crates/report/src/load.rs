@@ -138,7 +138,7 @@ pub(crate) fn capacity(load: &LoadView) -> Option<(Table, Fact)> {
         let Latency { p50, p95, p99, .. } = trial.latency_ms;
         let bar = "#".repeat((BAR * p95.unwrap_or(0.0) / slowest).ceil() as usize);
         let [p50, p95, p99] = [p50, p95, p99].map(units::latency);
-        let failed = units::share(trial.failed, trial.requests);
+        let failed = units::share(trial.failed, trial.outcomes.unwrap_or(trial.requests));
         [
             units::exact_rate(trial.rate),
             p50,
@@ -230,11 +230,10 @@ pub(crate) fn figures(load: &LoadView) -> [Fact; 8] {
         "{} sent and {} received in {}",
         units::bytes(load.bytes_sent),
         units::bytes(load.bytes_received),
-        units::seconds(if load.rate > 0.0 {
-            load.requests as f64 / load.rate + 1e-9
-        } else {
-            load.seconds
-        })
+        units::seconds(
+            load.transfer_seconds
+                .unwrap_or((load.seconds - f64::from(load.warmup_seconds)).max(0.0))
+        )
     );
     let phases = load.time_ms.named().into_iter().filter(|(_, ms)| *ms > 0.0);
     let phases =
@@ -245,17 +244,13 @@ pub(crate) fn figures(load: &LoadView) -> [Fact; 8] {
             units::seconds(load.warmup_seconds.into())
         )
     });
-    let part = |count| {
-        format!(
-            "{} ({})",
-            units::count(count),
-            units::share(count, load.requests)
-        )
-    };
+    let part = |count, all| format!("{} ({})", units::count(count), units::share(count, all));
     let statuses = load.statuses.iter();
-    let statuses = statuses.map(|(status, &count)| format!("{status}: {}", part(count)));
+    let statuses =
+        statuses.map(|(status, &count)| format!("{status}: {}", part(count, load.requests)));
     let errors = load.errors.iter();
-    let errors = errors.map(|error| format!("{}: {}", error.cause, part(error.count)));
+    let errors =
+        errors.map(|error| format!("{}: {}", error.cause, part(error.count, load.outcomes())));
     let thresholds = load.thresholds.iter().map(|threshold| {
         let (mark, value) = (threshold.mark(), threshold.value_in_words());
         format!("{mark} {} ({value})", threshold.expression)

@@ -31,7 +31,7 @@ fn figures(run: &RunView) -> Vec<Figure> {
     } else if let Some(load) = &run.load {
         let (latency, failed) = (
             load.latency_ms,
-            (load.requests > 0).then(|| 100.0 * load.failed as f64 / load.requests as f64),
+            (load.outcomes() > 0).then(|| 100.0 * load.failed as f64 / load.outcomes() as f64),
         );
         vec![
             ("rate", "rate", Some(load.rate), units::rate),

@@ -81,7 +81,12 @@ pub(crate) fn subject(run: &RunView) -> Vec<String> {
         WorkView::Replay(replay) => Some(replay::subject(replay)),
         WorkView::Model(model) => Some(model.subject()),
     });
+    let proxies = run
+        .proxies
+        .iter()
+        .map(|proxy| format!("through the proxy {proxy}"));
     own.into_iter()
+        .chain(proxies)
         .chain(Some(run.description.clone()).filter(|text| !text.is_empty()))
         .map(|line| printable(&line))
         .collect()

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use testrig_client::Client;
 use testrig_files::Parcel;
 use testrig_os::guard::Program;
-use testrig_plan::{Adapter, Plan, Site, Work};
+use testrig_plan::{Adapter, Plan, Secrets, Site, Work};
 use testrig_protocol::suite::platform;
 use testrig_suite::Place;
 
@@ -16,13 +16,16 @@ use crate::{Error, Step};
 
 /// What is not built here is left to an agent.
 pub(crate) async fn build_here(
-    plan: &mut Plan,
+    (plan, secrets): (&mut Plan, &Secrets),
     root: &Path,
     client: &mut Client,
     parcel: &mut Parcel,
     tell: &mut impl FnMut(Step),
 ) -> Result<Option<TempDir>, Error> {
-    let (Work::Tests(tests), deploy) = (&mut plan.work, &plan.deploy) else {
+    let typed = secrets.unseal(plan);
+    let (Work::Tests(sealed), Work::Tests(tests), deploy) =
+        (&mut plan.work, &typed.work, &typed.deploy)
+    else {
         return Ok(None);
     };
     let adapter = tests.framework.adapter;
@@ -42,7 +45,7 @@ pub(crate) async fn build_here(
     }
     let scratch = tempfile::Builder::new().prefix("testrig-").tempdir()?;
     let mut place = Place {
-        mask: Default::default(),
+        mask: secrets.mask(),
         base: Program::in_folder(&root.join(&deploy.folder)),
         root: root.to_owned(),
         scratch: scratch.path().to_owned(),
@@ -50,7 +53,7 @@ pub(crate) async fn build_here(
     deploy
         .env
         .iter()
-        .for_each(|(name, value)| place.base.set(name, value));
+        .for_each(|(name, value)| place.base.set(name, secrets.fill(value)));
     tell(Step::Building);
     let why = match testrig_suite::build(tests, &place).await {
         Ok(built) if built.has_errors() && deploy.setup.is_some() => {
@@ -62,7 +65,7 @@ pub(crate) async fn build_here(
                 built.pack(parcel)?;
             }
             let content = parcel.add_json(&built)?;
-            tests.builds = platforms
+            sealed.builds = platforms
                 .into_iter()
                 .map(|platform| (platform, content.clone()))
                 .collect();
@@ -70,7 +73,8 @@ pub(crate) async fn build_here(
         }
     };
     tell(Step::Note(format!(
-        "the build is left to an agent, because it failed here: {why}"
+        "the build is left to an agent, because it failed here: {}",
+        place.mask.applied(&why)
     )));
     Ok(None)
 }

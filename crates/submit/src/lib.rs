@@ -8,12 +8,13 @@ mod origin;
 mod selection;
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tempfile::TempDir;
 use testrig_client::{Access, Client, Transfer};
 use testrig_files::Parcel;
-use testrig_plan::{Attachment, Plan, Site, Sources};
+use testrig_plan::{Attachment, Plan, Secrets, Site, Sources};
 use testrig_protocol::files::Shelf;
 use testrig_protocol::units;
 
@@ -51,29 +52,71 @@ pub struct Shipment {
 
 /// Completes the plan's deployment. A `local` rig can use files where they are.
 pub async fn ship(
-    plan: &mut Plan,
+    (plan, secrets): (&mut Plan, &mut Secrets),
     sources: &Sources,
     (access, client, local): (&Access, &mut Client, bool),
     mut tell: impl FnMut(Step),
 ) -> Result<Shipment, Error> {
-    let (mut parcel, suite) = (Parcel::default(), plan.runs_commands());
-    for attachment in &mut plan.attachments {
+    let mut parcel = Parcel::default();
+    let key = (!plan.secret_attachments.is_empty()).then(|| secrets.make_file_key(plan));
+    for (number, attachment) in plan.attachments.iter_mut().enumerate() {
         if let Attachment::Held(bytes) = attachment {
-            *attachment = Attachment::Shipped(parcel.add_bytes(bytes));
+            *attachment = Attachment::Shipped(
+                match key
+                    .as_ref()
+                    .filter(|_| plan.secret_attachments.contains(&number))
+                {
+                    Some(key) => parcel.add_bytes(&key.encrypt(bytes.to_vec())),
+                    None => parcel.add_bytes(bytes),
+                },
+            );
         }
     }
-    if !suite && !sources.declared || !plan.needs_agents() {
+    let Some(Packed { root, files }) =
+        pack((plan, secrets), sources, local, &mut parcel, &mut tell)?
+    else {
         if !plan.attachments.is_empty() {
             upload(access, parcel, &mut tell).await?;
         }
         return Ok(Shipment { _scratch: None });
+    };
+    let scratch =
+        builds::build_here((plan, secrets), &root, client, &mut parcel, &mut tell).await?;
+    let all = units::bytes(testrig_files::Content::size_of(&parcel.pieces()));
+    let sent = upload(access, parcel, &mut tell).await?;
+    if let Some(files) = files {
+        let files = units::counted(files as u64, "file");
+        tell(Step::Note(format!(
+            "deploying {files}: {} of {all} was new to the hub",
+            units::bytes(sent)
+        )));
     }
-    let in_place = local && !sources.declared;
-    let mut files = 0;
-    let root = if in_place {
+    Ok(Shipment { _scratch: scratch })
+}
+
+/// The files that a plan deploys.
+pub struct Packed {
+    root: PathBuf,
+    /// How many are copied, unless they are used where they are.
+    files: Option<usize>,
+}
+
+/// Puts the files that a plan deploys into `parcel`, and names them in the plan. `None` if it needs no folder.
+pub fn pack(
+    (plan, secrets): (&mut Plan, &mut Secrets),
+    sources: &Sources,
+    local: bool,
+    parcel: &mut Parcel,
+    tell: &mut impl FnMut(Step),
+) -> Result<Option<Packed>, Error> {
+    let suite = plan.runs_commands();
+    if !suite && !sources.declared || !plan.needs_agents() {
+        return Ok(None);
+    }
+    let (root, files) = if local && !sources.declared {
         let root = selection::project_root(&sources.folder).to_owned();
         plan.deploy.site = Site::InPlace(root.clone());
-        root
+        (root, None)
     } else {
         let hooks = [&mut plan.deploy.setup, &mut plan.deploy.cleanup];
         let scripts: Vec<_> = hooks
@@ -82,8 +125,20 @@ pub async fn ship(
             .flat_map(|hook| &mut hook.script)
             .collect();
         let mut left_out = Vec::new();
-        let (root, selection) = selection::select(sources, suite, scripts, &mut left_out)?;
-        let (manifest, unfit) = selection.gather(&mut parcel)?;
+        let (root, mut selection) = selection::select(sources, suite, scripts, &mut left_out)?;
+        let names = Vec::from_iter(sources.secret_files.iter().map(|path| path.file_name()));
+        let is_secret = |path: &std::path::Path, _| {
+            names.contains(&path.file_name())
+                && path
+                    .canonicalize()
+                    .is_ok_and(|real| sources.secret_files.contains(&real))
+        };
+        for path in selection.take_out(is_secret) {
+            let bytes = std::fs::read(root.join(&path)).map_err(testrig_files::about(&path))?;
+            let content = parcel.add_bytes(&secrets.make_file_key(plan).encrypt(bytes));
+            plan.deploy.secret_files.push((path, content));
+        }
+        let (manifest, unfit) = selection.gather(parcel)?;
         left_out.extend(unfit);
         if !left_out.is_empty() {
             tell(Step::Note(format!(
@@ -91,30 +146,19 @@ pub async fn ship(
                 units::list(left_out, 5)
             )));
         }
-        files = manifest
+        let files = manifest
             .0
             .values()
-            .filter(|entry| **entry != testrig_files::Entry::Folder)
-            .count();
+            .filter(|entry| **entry != testrig_files::Entry::Folder);
         plan.deploy.site = Site::Shipped(parcel.add_json(&manifest)?);
-        root
+        (root, Some(files.count() + plan.deploy.secret_files.len()))
     };
     plan.deploy.folder = sources
         .folder
         .strip_prefix(&root)
         .unwrap_or(&root)
         .to_owned();
-    let scratch = builds::build_here(plan, &root, client, &mut parcel, &mut tell).await?;
-    let all = units::bytes(testrig_files::Content::size_of(&parcel.pieces()));
-    let sent = upload(access, parcel, &mut tell).await?;
-    if !in_place {
-        let files = units::counted(files as u64, "file");
-        tell(Step::Note(format!(
-            "deploying {files}: {} of {all} was new to the hub",
-            units::bytes(sent)
-        )));
-    }
-    Ok(Shipment { _scratch: scratch })
+    Ok(Some(Packed { root, files }))
 }
 
 /// Returns how much of it was new to the hub.

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use testrig_files::Hash;
-use testrig_http::Mask;
 use testrig_os::guard::{Excerpt, Exit, Finished};
 use testrig_protocol::suite::{Case, Outcome};
 use testrig_protocol::units;
+use testrig_secrets::Mask;
 
 const LONGEST_ID: usize = 1000;
 const LONGEST_MESSAGE: usize = 300;
@@ -66,7 +66,7 @@ pub(crate) struct Ids {
 impl Ids {
     pub fn new(mask: &Mask) -> Self {
         Self {
-            mask: mask.of_long_secrets(),
+            mask: mask.for_names(),
             seen: HashMap::new(),
         }
     }

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use testrig_http::Mask;
 use testrig_os::guard::Program;
 use testrig_plan::{Adapter, Tests};
 use testrig_protocol::suite::{Case, Listed, Outcome};
 use testrig_protocol::worker::Seat;
+use testrig_secrets::Mask;
 
 use crate::cases::Ids;
 use crate::pytest::{Pytest, Session, Starting};

@@ -8,6 +8,7 @@ use testrig_os::files::size_of;
 use testrig_protocol::{RunId, units};
 
 use super::Tools;
+use super::tools::Home;
 
 /// In a run's folder: its id and, once it is kept, its size, which would be slow to measure again.
 const RUN: &str = "run";
@@ -24,7 +25,7 @@ fn number(path: &Path) -> Option<u64> {
     fs::read_to_string(path).ok()?.parse().ok()
 }
 
-impl Tools {
+impl Home {
     /// Moves what a run has left in `folder` out of the way. The oldest make room for it.
     pub(super) fn put_away(&self, folder: &Path) -> io::Result<()> {
         let (kept, run) = (
@@ -59,12 +60,14 @@ impl Tools {
         }
         Ok(())
     }
+}
 
+impl Tools {
     /// Deletes them, the last run's and the fetched files, except what an `unfinished` run has or is using.
     pub fn clean(&self, unfinished: &[RunId]) -> io::Result<String> {
         let [kept, last, pieces] = [
-            self.folder.join(KEPT),
-            self.folder.join("work-1"),
+            self.home.folder.join(KEPT),
+            self.home.folder.join("work-1"),
             self.pieces.folder().to_owned(),
         ];
         let size = || {

@@ -7,6 +7,7 @@ use testrig_client::Error;
 use testrig_files::scan::Selection;
 use testrig_files::{Content, Parcel};
 use testrig_os::guard::Fault;
+use testrig_plan::Secrets;
 use testrig_protocol::files::{Collected, Shelf};
 use testrig_protocol::units;
 use testrig_protocol::worker::Stage;
@@ -17,6 +18,11 @@ use super::Job;
 const MOST_ARTIFACTS: u64 = 1_000_000_000;
 /// Progress is reported in steps of this many percent.
 const STEP: u64 = 5;
+
+pub(super) fn decrypt(bytes: Vec<u8>, secrets: &Secrets) -> Result<Vec<u8>, Fault> {
+    let plain = secrets.file_key().and_then(|key| key.decrypt(bytes));
+    plain.ok_or_else(|| Fault::new("a file with secrets cannot be decrypted; submit the run again"))
+}
 
 impl Job {
     pub(super) async fn upload(&mut self, shelf: Shelf, parcel: Parcel) -> Result<(), Error> {
@@ -30,6 +36,13 @@ impl Job {
         self.transfer
             .read(Shelf::Inputs, content, &self.tools.pieces)
             .await
+    }
+
+    /// Decrypts a file that holds secrets, and keeps no copy of it.
+    pub(super) async fn fetch_secret(&mut self, content: &Content) -> Result<Vec<u8>, Fault> {
+        let fetched = self.fetch(content).await;
+        self.tools.pieces.remove(content);
+        decrypt(fetched?, &self.secrets)
     }
 
     pub(super) async fn unpack(&mut self, manifest: &Content, root: &Path) -> Result<(), Error> {

@@ -12,7 +12,12 @@ use super::Job;
 
 impl Job {
     /// Its last measurements are left for the report that comes next.
-    pub(super) async fn make_load(&mut self, load: &Load) -> Result<(), Fault> {
+    pub(super) async fn make_load(&mut self) -> Result<(), Fault> {
+        let plan = self.sealed.clone();
+        let load = plan
+            .work
+            .load()
+            .expect("only a load or a replay makes load");
         let mut inputs = Inputs {
             secrets: self.secrets.clone(),
             attachments: std::mem::take(&mut self.attachments),
@@ -44,7 +49,7 @@ impl Job {
     }
 
     async fn drive(&mut self, load: &Load, inputs: Inputs) -> Result<(), Fault> {
-        let mut engine = Engine::prepare(&self.plan, load, inputs, self.tools.threads).await?;
+        let mut engine = Engine::prepare(&self.sealed, load, inputs, self.tools.threads).await?;
         let (mut direction, mut first) = (self.directions.borrow_and_update().clone(), true);
         let reporter = &mut self.reporter;
         reporter.standing.stage = Stage::Ready;

@@ -1,10 +1,12 @@
 //! The work of one lease: deploy, set up, work, clean up, collect.
 
+mod assignments;
 mod attic;
 mod direction;
 mod files;
 mod load;
 mod model;
+mod rehearsal;
 mod replay;
 mod reporter;
 mod suite;
@@ -16,18 +18,18 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use testrig_client::Transfer;
-use testrig_http::Mask;
-use testrig_os::guard::{Excerpt, Fault, Mode, Program};
+use testrig_os::guard::Fault;
 use testrig_plan::{Attachment, IpSwitching, Plan, Secrets, Site, Work};
 use testrig_protocol::worker::{JobEnd, News, Seat, Stage};
 use testrig_protocol::{LeaseId, units};
 use testrig_replay::Replayer;
 use testrig_suite::{Place, Suite};
 use tokio::sync::watch;
-use tokio::task::{JoinSet, spawn_blocking};
+use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 pub(crate) use self::direction::Direction;
+pub use self::rehearsal::Rehearsal;
 pub(crate) use self::reporter::Reporter;
 pub(crate) use self::tools::Tools;
 use self::workspace::Workspace;
@@ -44,7 +46,10 @@ pub(crate) struct Brief {
 
 pub(crate) struct Job {
     lease: LeaseId,
+    /// With its credentials put back.
     plan: Arc<Plan>,
+    /// As the hub has it.
+    sealed: Arc<Plan>,
     seat: Seat,
     addresses: Option<IpSwitching>,
     secrets: Secrets,
@@ -59,11 +64,6 @@ pub(crate) struct Job {
     deployed: bool,
     /// Its processes must end before the cleanup begins.
     working: Option<Place>,
-    /// What the setup leaves running, such as a database, lasts until the cleanup has ended.
-    setup: Option<Program>,
-    lingering: JoinSet<()>,
-    /// By a setup that is still going.
-    printed: Excerpt,
 }
 
 impl Job {
@@ -81,21 +81,19 @@ impl Job {
     ) -> Self {
         Self {
             lease,
-            plan,
+            plan: secrets.unseal(&plan).into(),
+            sealed: plan,
             seat,
             transfer: Transfer::for_lease(tools.access.clone(), lease, tools.instance),
             tools,
             directions,
-            reporter: Reporter::new(lease, outbox, Mask::new(&secrets)),
+            reporter: Reporter::new(lease, outbox, secrets.mask()),
             addresses,
             secrets,
             attachments: Vec::new(),
             replayer: None,
             deployed: false,
             working: None,
-            printed: Excerpt::default(),
-            setup: None,
-            lingering: JoinSet::new(),
         }
     }
 
@@ -107,7 +105,7 @@ impl Job {
             _ if !plan.secrets.iter().all(is_told) => Err(Fault::new(
                 "the hub has lost the run's secrets; submit it again",
             )),
-            Work::Load(load) if !plan.deploys() => contained(self.make_load(load)).await,
+            Work::Load(_) if !plan.deploys() => contained(self.make_load()).await,
             _ => contained(self.work_in_a_folder(&plan)).await,
         };
         let end = match outcome {
@@ -139,7 +137,7 @@ impl Job {
         let secrets = self.secrets.clone();
         let mut workspace = spawn_blocking(move || {
             let _ = own_tools.pieces.sweep(|| ());
-            Workspace::create(run, (&own_plan, &secrets), seat, &own_tools)
+            Workspace::create(run, (&own_plan, &secrets), seat, &own_tools.home)
         })
         .await??;
         let (mut directions, limit) = (self.directions.clone(), plan.timeouts.setup);
@@ -171,7 +169,7 @@ impl Job {
 
     async fn work(&mut self, plan: &Plan, suite: Option<&Arc<Suite>>) -> Result<(), Fault> {
         match &plan.work {
-            Work::Load(load) => self.make_load(load).await,
+            Work::Load(_) => self.make_load().await,
             Work::Tests(_) => {
                 self.run_tests(suite.expect("preparing has listed it"))
                     .await
@@ -194,7 +192,7 @@ impl Job {
                     "it was still {} after timeouts.setup, which is {limit}",
                     self.reporter.standing.stage
                 ),
-                output: self.printed.to_string(),
+                output: workspace.printed.to_string(),
             })
         })
     }
@@ -208,31 +206,24 @@ impl Job {
         if let Site::Shipped(manifest) = &plan.deploy.site {
             self.unpack(manifest, &workspace.root).await?;
         }
-        for attachment in &plan.attachments {
+        for (path, content) in &plan.deploy.secret_files {
+            let bytes = self.fetch_secret(content).await?;
+            workspace.add_secret_file(path, &bytes, &self.tools.pieces)?;
+        }
+        for (number, attachment) in plan.attachments.iter().enumerate() {
             if let Attachment::Shipped(content) = attachment {
-                let bytes = self.fetch(content).await?;
+                let bytes = match plan.secret_attachments.contains(&number) {
+                    true => self.fetch_secret(content).await?,
+                    false => self.fetch(content).await?,
+                };
                 self.attachments.push(bytes);
             }
         }
         self.deployed = true;
-        if let Some(setup) = &plan.deploy.setup {
+        if plan.deploy.setup.is_some() {
             self.reporter.enter(Stage::Setup);
-            let mut process = self
-                .setup
-                .insert(workspace.hook(setup))
-                .start(Mode::Lingering)?;
-            let finished = process
-                .finish(plan.timeouts.setup.get() * 2, |bytes| {
-                    self.printed.push(bytes)
-                })
-                .await;
-            self.lingering.spawn(process.discard_output());
-            if !finished.is_success() {
-                return Err(Fault::of("its setup", finished));
-            }
-            self.printed = Default::default();
-            workspace.read_variables()?;
         }
+        workspace.set_up(plan).await?;
         let place = self
             .working
             .insert(workspace.place(self.reporter.mask.clone()))
@@ -254,21 +245,10 @@ impl Job {
         if let Some(place) = &self.working {
             place.base.all_ended().await;
         }
-        if let Some(cleanup) = plan.deploy.cleanup.as_ref().filter(|_| self.deployed) {
-            // A setup that failed halfway may have named what there is to clean up.
-            let _ = workspace.read_variables();
-            // Time is left to collect the logs.
-            let finished = workspace
-                .hook(cleanup)
-                .run(Mode::Merged, plan.timeouts.setup.get() * 9 / 10, |_| {})
-                .await;
-            if !finished.is_success() {
-                self.complain("did not clean up", Fault::of("its cleanup", finished));
-            }
-        }
-        self.lingering.shutdown().await;
-        if let Some(setup) = &self.setup {
-            setup.all_ended().await;
+        if self.deployed
+            && let Err(fault) = workspace.clean_up(plan).await
+        {
+            self.complain("did not clean up", fault);
         }
         if let Err(fault) = self.collect(&workspace.logs, lcov).await {
             self.complain("could not send its artifacts", fault);

@@ -81,6 +81,7 @@ impl Job {
             _ => {
                 let facts = Facts {
                     secrets: self.secrets.clone(),
+                    secret_variables: self.plan.secret_variables.clone(),
                     seed: model.seed,
                     agent_id: self.seat.id,
                     agent_name: self.tools.name.to_string(),

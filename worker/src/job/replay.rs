@@ -17,6 +17,6 @@ impl Job {
         self.replayer = Some(Arc::new(
             replayer.map_err(|why| Fault::new(why.sentence()))?,
         ));
-        self.make_load(&replay.load).await
+        self.make_load().await
     }
 }

@@ -1,10 +1,10 @@
 //! Numbers a job's reports, and keeps what each of them repeats.
 
-use testrig_http::Mask;
 use testrig_protocol::LeaseId;
 use testrig_protocol::measures::{Readings, Sample};
 use testrig_protocol::replay::Findings;
 use testrig_protocol::worker::{JobEnd, News, Progress, Report, Stage, Standing};
+use testrig_secrets::Mask;
 
 use crate::outbox::Outbox;
 
@@ -54,6 +54,7 @@ impl Reporter {
         news.findings = std::mem::take(&mut self.findings);
         let mut texts = vec![&mut news.standing.output];
         texts.extend(&mut news.warnings);
+        texts.extend(news.findings.texts_mut());
         for attempt in news.attempts.iter_mut().chain(&mut news.late) {
             texts.extend(&mut attempt.reproduce);
             texts.extend(

@@ -12,16 +12,24 @@ use tokio::sync::Mutex;
 
 use crate::Config;
 
+/// Where an agent keeps the folders of its runs, and what their commands are told of it.
+#[derive(Clone)]
+pub(super) struct Home {
+    pub name: String,
+    pub folder: PathBuf,
+    /// So many bytes of earlier runs are kept.
+    pub keep: u64,
+    pub access: Option<Access>,
+}
+
 pub(crate) struct Tools {
     pub(super) name: AgentName,
     pub(super) access: Access,
     pub(super) instance: Instance,
     pub(super) threads: NonZeroUsize,
     pub monitor_only: bool,
-    pub(super) folder: PathBuf,
+    pub(super) home: Home,
     pub(super) pieces: Cache,
-    /// So many bytes of earlier runs.
-    pub(super) keep: u64,
     /// It belongs to one command, which may share its folder with others.
     pub is_local: bool,
     /// A job that was given up may still be cleaning up when the next is ordered.
@@ -40,8 +48,12 @@ impl Tools {
             threads: config.threads,
             monitor_only: config.monitor_only,
             pieces: Cache::new(folder.join("pieces"), false),
-            folder,
-            keep: if config.keeps_secret { config.keep } else { 0 },
+            home: Home {
+                name: config.name.to_string(),
+                folder,
+                keep: if config.keeps_secret { config.keep } else { 0 },
+                access: Some(config.access.clone()),
+            },
             is_local: !config.keeps_secret,
             turn: Mutex::new(()),
             addresses: Mutex::new(()),

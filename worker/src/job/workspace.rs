@@ -3,21 +3,22 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use testrig_client::{HUB_VARIABLE, TOKEN_VARIABLE};
-use testrig_files::about;
-use testrig_http::Mask;
+use testrig_files::{Cache, Content, Entry, Manifest, about};
 use testrig_os::files::{self, Lock};
-use testrig_os::guard::Fault;
-use testrig_os::guard::Program;
+use testrig_os::guard::{Excerpt, Fault, Mode, Program};
 use testrig_plan::{Hook, Plan, Secrets, Site};
 use testrig_protocol::RunId;
 use testrig_protocol::worker::Seat;
+use testrig_secrets::Mask;
 use testrig_suite::Place;
+use tokio::task::JoinSet;
 
-use super::Tools;
+use super::assignments::assignments;
+use super::tools::Home;
 
 pub(super) struct Workspace {
     folder: PathBuf,
@@ -26,15 +27,21 @@ pub(super) struct Workspace {
     pub logs: PathBuf,
     commands_folder: PathBuf,
     variables: BTreeMap<OsString, OsString>,
-    has_secrets: bool,
+    /// Deployed files that hold secrets.
+    secret_files: Vec<PathBuf>,
+    /// What the setup leaves running, such as a database, lasts until the cleanup has ended.
+    setup: Option<Program>,
+    lingering: JoinSet<()>,
+    /// By a setup that is still going.
+    pub printed: Excerpt,
     _lock: Lock,
 }
 
 impl Drop for Workspace {
     /// The folder is kept, and a setup may have handed a secret on.
     fn drop(&mut self) {
-        if self.has_secrets {
-            let _ = fs::remove_file(self.folder.join("env"));
+        for path in self.secret_files.iter().chain([&self.folder.join("env")]) {
+            let _ = fs::remove_file(path);
         }
     }
 }
@@ -46,11 +53,11 @@ impl Workspace {
         run: RunId,
         (plan, secrets): (&Plan, &Secrets),
         seat: Seat,
-        tools: &Tools,
+        agent: &Home,
     ) -> io::Result<Self> {
-        let cache = tools.folder.join("cache");
+        let cache = agent.folder.join("cache");
         files::create_private_folder(&cache).map_err(about(&cache))?;
-        let (home, cache) = (tools.folder.canonicalize()?, cache.canonicalize()?);
+        let (home, cache) = (agent.folder.canonicalize()?, cache.canonicalize()?);
         let mut locks = (1..).map(|number| {
             let folder = home.join(format!("work-{number}"));
             let lock = Lock::try_take(&folder.with_extension("lock")).map_err(about(&folder))?;
@@ -59,7 +66,7 @@ impl Workspace {
         let (folder, lock) = locks
             .find_map(Result::transpose)
             .expect("some number is free")?;
-        tools.put_away(&folder).map_err(about(&folder))?;
+        agent.put_away(&folder).map_err(about(&folder))?;
         let (logs, root) = match &plan.deploy.site {
             Site::InPlace(root) => (folder.join("logs"), root.clone()),
             _ => (folder.join("logs"), folder.join("files")),
@@ -71,13 +78,15 @@ impl Workspace {
         fs::write(folder.join("env"), "")?;
         super::attic::label(&folder, run)?;
 
-        let token = tools.access.token.to_string();
+        let token = agent.access.as_ref().map(|access| access.token.to_string());
         let mut program = Program::in_folder(&folder);
         program.variables.retain(|name, value| {
             name != HUB_VARIABLE
                 && name != TOKEN_VARIABLE
                 && name != "TESTRIG_SUPERVISED"
-                && !value.to_string_lossy().contains(&token)
+                && !token
+                    .as_ref()
+                    .is_some_and(|token| value.to_string_lossy().contains(token))
         });
         if !matches!(plan.deploy.site, Site::InPlace(_))
             && program.get("CARGO_TARGET_DIR").is_none()
@@ -93,9 +102,12 @@ impl Workspace {
             (
                 "ControllerName",
                 "CONTROLLER_NAME",
-                tools.access.hub.host().into(),
+                agent
+                    .access
+                    .as_ref()
+                    .map_or("localhost".into(), |access| access.hub.host().into()),
             ),
-            ("AgentName", "AGENT_NAME", tools.name.as_str().into()),
+            ("AgentName", "AGENT_NAME", agent.name.as_str().into()),
             ("AgentId", "AGENT_ID", seat.id.to_string().into()),
             (
                 "AgentWeighting",
@@ -129,7 +141,10 @@ impl Workspace {
             logs,
             commands_folder,
             variables: program.variables,
-            has_secrets: !secrets.0.is_empty(),
+            secret_files: Vec::new(),
+            setup: None,
+            lingering: JoinSet::new(),
+            printed: Excerpt::default(),
             _lock: lock,
         })
     }
@@ -141,7 +156,7 @@ impl Workspace {
         program
     }
 
-    pub fn hook(&self, hook: &Hook) -> Program {
+    fn hook(&self, hook: &Hook) -> Program {
         self.program()
             .with(&hook.words)
             .with(hook.script.iter().map(|script| self.root.join(script)))
@@ -156,8 +171,61 @@ impl Workspace {
         }
     }
 
+    /// Deploys a file that is deleted with this.
+    pub fn add_secret_file(&mut self, path: &Path, bytes: &[u8], pieces: &Cache) -> io::Result<()> {
+        // Unpacking refuses a path that leads out of the root.
+        let empty = Entry::File {
+            mode: 0o600,
+            content: Content(Vec::new()),
+        };
+        Manifest([(path.to_owned(), empty)].into()).unpack(pieces, &self.root)?;
+        self.secret_files.push(self.root.join(path));
+        fs::write(self.root.join(path), bytes).map_err(about(path))
+    }
+
+    pub async fn set_up(&mut self, plan: &Plan) -> Result<(), Fault> {
+        let Some(setup) = plan.deploy.setup.as_ref().map(|setup| self.hook(setup)) else {
+            return Ok(());
+        };
+        let mut process = self.setup.insert(setup).start(Mode::Lingering)?;
+        // The caller's limit comes first, and says more.
+        let finished = process
+            .finish(plan.timeouts.setup.get() * 2, |bytes| {
+                self.printed.push(bytes)
+            })
+            .await;
+        self.lingering.spawn(process.discard_output());
+        if !finished.is_success() {
+            return Err(Fault::of("its setup", finished));
+        }
+        self.printed = Excerpt::default();
+        self.read_variables()
+    }
+
+    /// Runs the cleanup, and then ends what the setup has left running.
+    pub async fn clean_up(&mut self, plan: &Plan) -> Result<(), Fault> {
+        let mut outcome = Ok(());
+        if let Some(cleanup) = &plan.deploy.cleanup {
+            // A setup that failed halfway may have named what there is to clean up.
+            let _ = self.read_variables();
+            // Time is left to collect the logs.
+            let finished = self
+                .hook(cleanup)
+                .run(Mode::Merged, plan.timeouts.setup.get() * 9 / 10, |_| {})
+                .await;
+            if !finished.is_success() {
+                outcome = Err(Fault::of("its cleanup", finished));
+            }
+        }
+        self.lingering.shutdown().await;
+        if let Some(setup) = &self.setup {
+            setup.all_ended().await;
+        }
+        outcome
+    }
+
     /// Takes on what has been written to `$TESTRIG_ENV`.
-    pub fn read_variables(&mut self) -> Result<(), Fault> {
+    fn read_variables(&mut self) -> Result<(), Fault> {
         let path = self.folder.join("env");
         let bytes = fs::read(&path).map_err(about(&path))?;
         let variables = assignments(&String::from_utf8_lossy(&bytes))?;
@@ -167,70 +235,5 @@ impl Workspace {
                 .map(|(name, value)| (name.into(), value.into())),
         );
         Ok(())
-    }
-}
-
-/// `NAME=value` a line, or `NAME<<END` and lines up to `END`. Nothing in a value is expanded.
-fn assignments(text: &str) -> Result<Vec<(String, String)>, Fault> {
-    let (mut lines, mut found) = (
-        (1..).zip(text.trim_start_matches('\u{feff}').lines()),
-        Vec::new(),
-    );
-    while let Some((number, line)) =
-        lines.find(|(_, line)| !line.trim().is_empty() && !line.trim().starts_with('#'))
-    {
-        let line = line.trim_start().strip_prefix("export ").unwrap_or(line);
-        let (name, rest) = line.split_at(line.find(['=', '<']).unwrap_or(0));
-        let value = match (rest.strip_prefix('='), rest.strip_prefix("<<")) {
-            _ if name.trim().is_empty() || name.trim().contains(' ') => None,
-            (Some(value), _) => {
-                let value = if name.ends_with(' ') {
-                    value.trim_start()
-                } else {
-                    value
-                };
-                let unquoted = |quote| {
-                    value
-                        .strip_prefix(quote)?
-                        .strip_suffix(quote)
-                        .filter(|v| !v.contains(quote))
-                };
-                Some(unquoted('"').or(unquoted('\'')).unwrap_or(value).to_owned())
-            }
-            (_, Some(end)) => {
-                let body = lines
-                    .by_ref()
-                    .map(|(_, line)| line)
-                    .take_while(|line| *line != end);
-                Some(body.collect::<Vec<_>>().join("\n"))
-            }
-            _ => None,
-        };
-        let why = format!("line {number} of $TESTRIG_ENV is not NAME=value");
-        found.push((name.trim().to_owned(), value.ok_or(Fault::new(why))?));
-    }
-    Ok(found)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn variables_are_read_however_a_script_writes_them() {
-        let text =
-            "\u{feff}A=1=2\r\n\n# note\nexport B=\"x y\"\nC = $D\nE<<END\none\ntwo\nEND\nF=\n";
-        let read: Vec<_> = assignments(text)
-            .unwrap()
-            .into_iter()
-            .map(|(n, v)| format!("{n}:{v}"))
-            .collect();
-        assert_eq!(read, ["A:1=2", "B:x y", "C:$D", "E:one\ntwo", "F:"]);
-        assert!(
-            assignments("A=1\njust words\n")
-                .unwrap_err()
-                .why
-                .contains("line 2")
-        );
     }
 }

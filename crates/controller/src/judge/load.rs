@@ -1,12 +1,12 @@
 //! What speaks against a load.
 
-use testrig_plan::{Load, apportion};
+use testrig_plan::Load;
 use testrig_protocol::record::{Closing, Gap, LeaseState};
 use testrig_protocol::tally::Cause;
 use testrig_protocol::view::LoadView;
 use testrig_protocol::{Verdict, units};
 
-use super::{strain, thresholds};
+use super::{parts, strain, thresholds};
 use crate::lease::Lease;
 use crate::load::{capacity, shape};
 use crate::run::Run;
@@ -71,6 +71,8 @@ pub(crate) fn findings(run: &Run, asked: &Load, load: &LoadView) -> Vec<(Verdict
                 findings.push((blame, thresholds::breach(threshold, outcome, asked, books)));
             }
         }
+        let breaches = parts::breaches(asked, books, &load.thresholds).into_iter();
+        findings.extend(breaches.map(|breach| (Verdict::Failed, breach.reason)));
     }
     if books.total.stalled > 0 && load.thresholds.iter().any(|outcome| !outcome.passed) {
         let frozen = run
@@ -89,6 +91,23 @@ pub(crate) fn findings(run: &Run, asked: &Load, load: &LoadView) -> Vec<(Verdict
         let reason =
             format!("{missed} of the load was not made, because agents were missing or paused");
         findings.push((Verdict::Incomplete, reason));
+    }
+    findings
+}
+
+/// Adds what never ran in a load that came to its end. A failure explains that by itself.
+pub(super) fn with_unreached(
+    mut findings: Vec<(Verdict, String)>,
+    run: &Run,
+    asked: &Load,
+) -> Vec<(Verdict, String)> {
+    let is_complete = matches!(run.record.closed, Some((_, Closing::Complete)));
+    if is_complete && findings.is_empty() {
+        findings.extend(
+            parts::unreached(asked, &run.record.load)
+                .into_iter()
+                .map(|reason| (Verdict::Incomplete, reason)),
+        );
     }
     findings
 }
@@ -159,21 +178,6 @@ pub(super) fn warnings(run: &Run, asked: &Load, load: &LoadView, finished: bool)
         }
         warnings.extend(faults.into_iter().filter(|_| !is_reason).take(MOST_NAMED));
     }
-    if asked.arrivals.is_none() {
-        let users = apportion(load.asked.users.into(), &asked.weights());
-        for (scenario, _) in asked
-            .scenarios
-            .iter()
-            .zip(users)
-            .filter(|(_, users)| *users == 0)
-        {
-            let users = units::counted(load.asked.users, "user");
-            warnings.push(format!(
-                "{} does not run: its weight gives it none of {users}",
-                scenario.name
-            ));
-        }
-    }
     if finished && run.record.started.is_some() && load.seconds >= 3.0 {
         let is_seen = |name: &&String| {
             load.monitors
@@ -188,10 +192,12 @@ pub(super) fn warnings(run: &Run, asked: &Load, load: &LoadView, finished: bool)
             .filter(|name| !is_seen(name));
         warnings.extend(unseen.map(|name| format!("no monitor saw a process named {name}")));
     }
-    if finished && load.requests > 0 {
-        warnings.extend(blind_spots(asked, load).take(MOST_NAMED));
-    }
-    let overtime: u64 = run.record.load.overtime.values().sum();
+    let repeated = asked
+        .steps()
+        .enumerate()
+        .filter(|(_, (_, step))| !step.is_some_and(|step| step.once));
+    let overtime =
+        crate::view::load::outside(repeated.map(|(number, _)| number), &run.record.load) as u64;
     if finished && asked.arrivals.is_some() && overtime * 10 > load.requests.max(100) {
         warnings.push(format!(
             "{} of the requests ended after the time was up, and are in no rate; a longer duration shows whether the target keeps up",
@@ -212,25 +218,6 @@ pub(super) fn warnings(run: &Run, asked: &Load, load: &LoadView, finished: bool)
         ));
     }
     warnings
-}
-
-/// Steps whose trouble a threshold on all requests can miss.
-fn blind_spots<'a>(asked: &'a Load, load: &'a LoadView) -> impl Iterator<Item = String> + 'a {
-    let held = load.thresholds.iter().all(|outcome| outcome.passed);
-    let steps = asked.steps().zip(&load.steps).filter(move |_| held);
-    steps.filter_map(|((_, step), made)| {
-        let scenario = load.scenarios.iter().find(|one| one.name == made.scenario)?.iterations;
-        let name = load.label(&made.scenario, &made.name);
-        let is_due = step.is_some_and(|step| step.conditions.is_empty() && !step.once);
-        if made.requests == 0 && is_due && scenario.due() > 0 {
-            return Some(format!("{name} was never sent: no iteration got that far"));
-        }
-        let is_hidden = asked.only_request().is_none() && made.failed * 10 > scenario.ended();
-        is_hidden.then(|| {
-            let share = units::share(made.failed.min(scenario.ended()), scenario.ended());
-            format!("{name} failed in {share} of its iterations; to judge it alone, add the threshold \"{name}: failed == 0\"")
-        })
-    })
 }
 
 pub(super) fn troubles(lease: &Lease, asked: &Load) -> Vec<String> {

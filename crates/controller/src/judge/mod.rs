@@ -2,6 +2,7 @@
 
 pub(crate) mod load;
 mod model;
+pub(crate) mod parts;
 mod replay;
 mod strain;
 mod suite;
@@ -85,9 +86,12 @@ fn findings(run: &Run, view: &RunView) -> Vec<(Verdict, String)> {
 fn findings_of_work(run: &Run, view: &RunView) -> Option<Vec<(Verdict, String)>> {
     Some(match &run.plan.work {
         Work::Load(asked) if asked.finds_capacity => {
-            Vec::from_iter(load::finding_of_search(run, view.load.as_ref()?))
+            let found = Vec::from_iter(load::finding_of_search(run, view.load.as_ref()?));
+            load::with_unreached(found, run, asked)
         }
-        Work::Load(asked) => load::findings(run, asked, view.load.as_ref()?),
+        Work::Load(asked) => {
+            load::with_unreached(load::findings(run, asked, view.load.as_ref()?), run, asked)
+        }
         Work::Tests(_) => suite::findings(run, run.suite.as_ref()?, view.suite.as_ref()?),
         Work::Replay(_) => replay::findings(run, view.replay.as_ref()?),
         Work::Model(_) => Vec::from_iter(model::finding(run, view.model.as_ref()?)),

@@ -10,7 +10,7 @@ use testrig_protocol::tally::{Cause, Outcome, Tally};
 use testrig_protocol::units;
 use testrig_protocol::view::ThresholdView;
 
-fn steps_of(threshold: &Threshold, load: &Load) -> Vec<usize> {
+pub(super) fn steps_of(threshold: &Threshold, load: &Load) -> Vec<usize> {
     match threshold.scope() {
         Some(name) => load.steps_named(name),
         None => (0..load.steps().count()).collect(),
@@ -67,22 +67,31 @@ pub(crate) fn measure(
         _ if tally.requests() == 0 => None,
         Figure::Percentile(percent) => tally.latency.percentile(percent),
         Figure::Mean => tally.latency.mean(),
-        Figure::FailedPercent => Some(100.0 * failed / requests),
+        Figure::FailedPercent => {
+            (tally.outcomes() > 0).then(|| 100.0 * failed / tally.outcomes() as f64)
+        }
         Figure::FailedCount => Some(failed),
-        Figure::Rate => Some(crate::view::load::rate(
-            tally.requests(),
-            &steps,
-            books,
-            time,
-        )),
+        Figure::Rate => Some(crate::view::load::rate(&steps, books, time)),
         Figure::Requests => Some(requests),
-        Figure::Iterations => Some(iterations.ended() as f64),
+        Figure::Iterations if threshold.is_ceiling() => Some(iterations.ended() as f64),
+        Figure::Iterations => Some(iterations.passed as f64),
+    };
+    // The users of a search pass a step with `once` in its first trials, and keep what it gave them.
+    let is_behind_them = |&number: &usize| {
+        books.reached.contains(&(number as u16))
+            && load
+                .steps()
+                .nth(number)
+                .is_some_and(|(_, step)| step.is_some_and(|step| step.once))
     };
     ThresholdView {
         expression: threshold.to_string(),
         value,
         unit: threshold.figure().unit(),
-        passed: value.is_some_and(|value| threshold.holds(value)),
+        passed: value.map_or_else(
+            || steps.iter().all(is_behind_them),
+            |value| threshold.holds(value),
+        ),
     }
 }
 
@@ -98,7 +107,7 @@ pub(super) fn breach(
         _ if outcome.value.is_none() && books.total.requests() == 0 => {
             Some("no request ended in the time that is measured; make the load longer, or its warm-up shorter".to_owned())
         }
-        _ if threshold.figure().is_on_failures() => commonest_failure(threshold, load, books),
+        _ if threshold.figure().is_on_failures() => commonest_failure(&steps_of(threshold, load), load, books),
         Some(arrivals)
             if threshold.figure().is_on_drops() && strain.crowded_out > strain.skipped =>
         {
@@ -112,8 +121,12 @@ pub(super) fn breach(
     cause.map_or(breach.clone(), |cause| format!("{breach}: {cause}"))
 }
 
-fn commonest_failure(threshold: &Threshold, load: &Load, books: &LoadRecord) -> Option<String> {
-    let failures = steps_of(threshold, load).into_iter().flat_map(|number| {
+pub(super) fn commonest_failure(
+    steps: &[usize],
+    load: &Load,
+    books: &LoadRecord,
+) -> Option<String> {
+    let failures = steps.iter().flat_map(|&number| {
         let tally = books.measures.steps.get(&(number as u16));
         tally
             .into_iter()
@@ -131,11 +144,16 @@ fn commonest_failure(threshold: &Threshold, load: &Load, books: &LoadRecord) -> 
             format!("{}; {}", cause.name(), cause.advice())
         }
         Outcome::Error(cause) => format!("{} at {server}; {}", cause.name(), cause.advice()),
+        Outcome::Unmet(_, fault)
+            if let Some(advice) = step.and_then(|step| step.how_to_expect(fault)) =>
+        {
+            format!("{}; {advice}", outcome.cause(step))
+        }
         other => other.cause(step),
     };
-    Some(match load.only_request() {
-        Some(_) => words,
-        None => format!(
+    Some(match steps.len() {
+        1 => words,
+        _ => format!(
             "in {}, {words}",
             step.map_or(&scenario.name, |step| &step.name)
         ),

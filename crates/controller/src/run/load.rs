@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use testrig_plan::Load;
-use testrig_protocol::measures::Sample;
+use testrig_protocol::measures::{Measures, Sample};
 use testrig_protocol::record::Closing;
 use testrig_protocol::units;
 use testrig_protocol::worker::{Allotment, JobEnd, Report, Stage, Task};
@@ -17,6 +17,20 @@ use crate::rig::Rig;
 /// In a run with more leases, each agent's own percentiles are coarser. Their histograms are most
 /// of what a hub holds and stores for a load.
 const MOST_FINE_LEASES: usize = 100;
+
+/// Users pass a step with `once` in the warm-up or never, so its own figures have that too.
+fn book_once_steps(load: &Load, warming: &Measures, books: &mut Measures) {
+    for (number, _) in (0..)
+        .zip(load.steps())
+        .filter(|(_, (_, step))| step.is_some_and(|step| step.once))
+    {
+        if let Some(tally) = warming.steps.get(&number) {
+            let own = books.steps.entry(number).or_default();
+            own.merge(tally);
+            own.outside += tally.requests() as f64 - tally.outside;
+        }
+    }
+}
 
 impl Run {
     /// The second from which on its measures count.
@@ -33,6 +47,7 @@ impl Run {
         let length = load
             .extent
             .duration()
+            .filter(|_| load.finds_capacity)
             .map(|time| time.as_secs_f64().ceil() as u32);
         let end = length.map_or(u32::MAX, |length| from - load.warmup + length);
         let is_crowded = self.leases.len() > MOST_FINE_LEASES;
@@ -80,6 +95,8 @@ impl Run {
                 measures.add_to(&mut books.total);
                 measures.add_to(&mut record.total);
                 record.load.strain.merge(&measures.strain);
+            } else if second + load.warmup >= from {
+                book_once_steps(load, measures, &mut books.measures);
             }
             measures.add_to(
                 changes

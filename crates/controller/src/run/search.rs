@@ -53,6 +53,7 @@ impl Run {
                 verdict,
                 reason,
                 requests: made.requests,
+                outcomes: made.outcomes,
                 failed: made.failed,
                 dropped: made.iterations.dropped,
                 latency_ms: made.latency_ms,
@@ -64,6 +65,12 @@ impl Run {
             return Some(Closing::Complete);
         };
         let books = &mut self.record.load;
+        let reached = books
+            .measures
+            .steps
+            .iter()
+            .filter(|(_, tally)| tally.is_reached());
+        books.reached.extend(reached.map(|(number, _)| number));
         (books.measures, books.total, books.overtime, books.made) = Default::default();
         books.trial = Some((rate, start));
         for lease in &mut self.leases {

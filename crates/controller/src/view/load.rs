@@ -63,15 +63,33 @@ pub(crate) fn result(run: &Run, load: &Load, span: Duration) -> LoadView {
     }
 }
 
-/// Of the `requests` of these steps, over the time in which they ended.
-pub(crate) fn rate(requests: u64, steps: &[usize], books: &LoadRecord, over: Duration) -> f64 {
-    let overtime = steps
+/// How many requests of these steps were not made in the time that is measured.
+pub(crate) fn outside(steps: impl Iterator<Item = usize>, books: &LoadRecord) -> f64 {
+    let of = |step: u16| {
+        books.overtime.get(&step).map_or(0.0, |&count| count as f64)
+            + books
+                .measures
+                .steps
+                .get(&step)
+                .map_or(0.0, |tally| tally.outside)
+    };
+    steps.map(|step| of(step as u16)).sum()
+}
+
+/// Of these steps, `over` the time that is measured.
+pub(crate) fn rate(steps: &[usize], books: &LoadRecord, over: Duration) -> f64 {
+    let tallies = steps
         .iter()
-        .filter_map(|&step| books.overtime.get(&(step as u16)));
+        .filter_map(|&step| books.measures.steps.get(&(step as u16)));
+    let requests = tallies.map(Tally::requests).sum::<u64>() as f64;
     match over.is_zero() {
         true => 0.0,
-        false => requests.saturating_sub(overtime.sum()) as f64 / over.as_secs_f64(),
+        false => (requests - outside(steps.iter().copied(), books)).max(0.0) / over.as_secs_f64(),
     }
+}
+
+fn outcomes(tally: &Tally) -> Option<u64> {
+    Some(tally.outcomes()).filter(|&outcomes| outcomes != tally.requests())
 }
 
 pub(super) fn strain(leases: &[&Lease]) -> Option<StrainView> {
@@ -146,7 +164,14 @@ fn asked(run: &Run, load: &Load, seconds: Duration) -> Asked {
 fn describe(run: &Run, load: &Load, seconds: Duration, reported: Duration) -> LoadView {
     let (books, nothing) = (&run.record.load, Tally::default());
     let (total, warmup) = (&books.total, Duration::from_secs(load.warmup.into()));
-    let measured = reported.saturating_sub(Duration::from_secs(run.counts_from(load).into()));
+    let from = Duration::from_secs(run.counts_from(load).into());
+    let last_request = run
+        .leases
+        .iter()
+        .map(|lease| lease.record.progress.last_request)
+        .max()
+        .unwrap_or_default();
+    let measured = reported.saturating_sub(from);
     let measured = measured.min(
         load.extent
             .duration()
@@ -158,8 +183,9 @@ fn describe(run: &Run, load: &Load, seconds: Duration, reported: Duration) -> Lo
             scenario: scenario.name.clone(),
             name: step.map_or(&scenario.name, |step| &step.name).clone(),
             requests: tally.requests(),
+            outcomes: outcomes(tally),
             failed: tally.failed(),
-            rate: rate(tally.requests(), &[number.into()], books, measured),
+            rate: rate(&[number.into()], books, measured),
             latency_ms: (&tally.latency).into(),
             time_ms: tally.into(),
             statuses: statuses(tally),
@@ -187,6 +213,12 @@ fn describe(run: &Run, load: &Load, seconds: Duration, reported: Duration) -> Lo
         Some(outcome) if outcome.expression == one.to_string() => outcome.clone(),
         _ => judge::thresholds::measure(one, load, books, measured),
     });
+    let mut thresholds = Vec::from_iter(thresholds);
+    thresholds.extend(
+        judge::parts::breaches(load, books, &thresholds)
+            .into_iter()
+            .map(|breach| breach.outcome),
+    );
     LoadView {
         request: subject(load),
         asked: asked(run, load, seconds),
@@ -195,7 +227,14 @@ fn describe(run: &Run, load: &Load, seconds: Duration, reported: Duration) -> Lo
         seconds: seconds.as_secs_f64(),
         whole_seconds: seconds.as_secs() as u32,
         requests: total.requests(),
+        outcomes: outcomes(total),
         failed: total.failed(),
+        transfer_seconds: Some(
+            last_request
+                .saturating_sub(from)
+                .max(measured)
+                .as_secs_f64(),
+        ),
         rate: steps.iter().map(|step| step.rate).sum(),
         bytes_sent: total.bytes_sent,
         bytes_received: total.bytes_received,
@@ -203,7 +242,7 @@ fn describe(run: &Run, load: &Load, seconds: Duration, reported: Duration) -> Lo
         exact: !run.leases.iter().any(Lease::is_unaccounted),
         missed_percent: 0.0,
         latency_ms: (&total.latency).into(),
-        thresholds: thresholds.collect(),
+        thresholds,
         statuses: statuses(total),
         errors: errors(
             steps

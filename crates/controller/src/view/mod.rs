@@ -4,7 +4,7 @@ pub(crate) mod load;
 mod replay;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use testrig_protocol::conditions::Conditions;
 use testrig_protocol::files::Collected;
@@ -89,6 +89,12 @@ pub(crate) fn result(run: &Run, rig: &Rig) -> RunView {
 }
 
 /// Of a run that has not finished.
+fn proxies(plan: &testrig_plan::Plan) -> Vec<String> {
+    let all = plan.work.http().into_iter().flat_map(|http| &http.proxies);
+    let names = all.map(|(_, proxy)| proxy.base().to_owned());
+    BTreeSet::from_iter(names).into_iter().collect()
+}
+
 pub(crate) fn state(run: &Run) -> RunState {
     match run.record.started.is_some() || run.live().next().is_some() {
         true => RunState::Running,
@@ -149,6 +155,7 @@ fn describe(run: &Run, rig: &Rig, finished: bool) -> RunView {
                 .map_or_else(|| ModelView::of(asked), |books| books.view.in_brief())
         }),
         buckets: None,
+        proxies: proxies(&run.plan),
         conditions: None,
         baseline: run
             .plan

@@ -10,7 +10,7 @@ use testrig_plan::{Load, Per, Work};
 use testrig_protocol::grant::Use;
 use testrig_protocol::measures::Readings;
 use testrig_protocol::suite::TestNumber;
-use testrig_protocol::tally::Outcome;
+use testrig_protocol::tally::{Outcome, RequestKind};
 use testrig_protocol::worker::{
     Allotment, FromWorker, Hello, JobEnd, Order, Progress, Report, Share, Task, ToWorker,
 };
@@ -391,7 +391,11 @@ impl Job {
         }
         let tally = measures.steps.entry(0).or_default();
         for _ in 0..requests {
-            tally.record(Outcome::Accepted(200), Duration::from_micros(5));
+            tally.record(
+                Outcome::Accepted(200),
+                RequestKind::Final,
+                Duration::from_micros(5),
+            );
             progress.last_request = progress.at;
             (1..=self.cases).for_each(|case| {
                 self.found

@@ -4,13 +4,24 @@ use std::collections::BTreeSet;
 
 use super::{Draft, OpenWork};
 use crate::scenario::Setting;
-use crate::{Agents, Invalid, Origin, Plan, PlanError, Think, Work};
+use crate::{Agents, Invalid, Origin, Plan, PlanError, Sources, Think, Work};
 
 const MOST_PROCESSES: usize = 16;
 const LONGEST_NAME: usize = 100;
 
 impl Draft {
-    pub fn finish(mut self) -> Result<Plan, PlanError> {
+    /// For a plan that has no files to ship and no secrets.
+    pub fn finish(self) -> Result<Plan, PlanError> {
+        self.close(&mut Sources::default())
+    }
+
+    /// Also returns what is to be shipped with the plan.
+    pub fn finish_with_sources(self) -> Result<(Plan, Sources), PlanError> {
+        let mut sources = self.sources()?;
+        Ok((self.close(&mut sources)?, sources))
+    }
+
+    fn close(mut self, sources: &mut Sources) -> Result<Plan, PlanError> {
         let mut name = self.name.filter(|name| !name.trim().is_empty());
         let mentions = self
             .deploy
@@ -37,8 +48,7 @@ impl Draft {
             OpenWork::Replay(replay) => {
                 secrets.extend(replay.facts.variables.iter().cloned());
 
-                let (replay, script) =
-                    replay.finish(self.target, self.secondary, self.http.http)?;
+                let (replay, script) = replay.finish(self.target, self.secondary, self.http)?;
                 self.files.add(script);
                 name = name.or(Some(replay.testname.clone()));
                 Work::Replay(replay.into())
@@ -71,6 +81,8 @@ impl Draft {
             ..Origin::default()
         };
         origin.check()?;
+        sources.attached.extend(self.files.origins);
+        sources.secret_files.extend(self.files.with_secret_columns);
         Ok(Plan {
             name: name
                 .unwrap_or(self.fallback_name)
@@ -87,6 +99,8 @@ impl Draft {
             deploy: self.deploy,
             attachments: self.files.all,
             secrets,
+            secret_variables: BTreeSet::new(),
+            secret_attachments: BTreeSet::new(),
             work,
         })
     }

@@ -23,6 +23,7 @@ pub struct Flags {
     pub identity: Option<(PathBuf, Option<PathBuf>)>,
     pub version: Option<Version>,
     pub new_connections: bool,
+    pub proxy: Option<Target>,
     pub timeout: Option<Period>,
     pub users: Option<Users>,
     pub rate: Option<Rate>,
@@ -100,6 +101,7 @@ impl Draft {
             self.identify(&chain, key.as_deref())?;
         }
         replace(&mut self.http.http.version, flags.version);
+        self.http.proxy = flags.proxy.or(self.http.proxy.take());
         self.http.http.new_connections |= flags.new_connections;
         replace(&mut self.timeouts.request, flags.timeout);
         Ok(())

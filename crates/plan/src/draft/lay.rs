@@ -16,6 +16,7 @@ impl Draft {
     pub fn configure(&mut self, path: &Path) -> Result<(), PlanError> {
         let source = Source::read(path)?;
         let layer = source.parse()?;
+        self.sources.layers.push(path.to_owned());
         if let Some(kind) = layer.kinds().first() {
             let invalid = Invalid::new(
                 format!("a run configuration must fit any plan, so it has no [{kind}]"),

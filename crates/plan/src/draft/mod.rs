@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 pub use self::flags::Flags;
 use crate::attachment::Attachments;
 use crate::certificates::read_identity;
-use crate::http::OpenHttp;
+use crate::http::{FindProxy, OpenHttp};
 use crate::model::OpenModel;
 use crate::open_load::OpenLoad;
 use crate::replay::OpenReplay;
@@ -180,7 +180,9 @@ impl Draft {
 
     /// Starts from a plan file.
     pub fn from_file(path: &Path) -> Result<Self, PlanError> {
-        Self::from_source(&Source::read(path)?)
+        let mut draft = Self::from_source(&Source::read(path)?)?;
+        draft.sources.layers.push(path.to_owned());
+        Ok(draft)
     }
 
     /// Starts from the text of a plan. Errors call it `name`.
@@ -232,7 +234,15 @@ impl Draft {
 
     fn identify(&mut self, chain: &Path, key: Option<&Path>) -> Result<(), Invalid> {
         (self.tls.client, self.sources.client_key) = Some(read_identity(chain, key)?).unzip();
+        self.sources
+            .secret_files
+            .insert(key.unwrap_or(chain).to_owned());
         Ok(())
+    }
+
+    /// If no layer names a proxy, `find` does so for each server.
+    pub fn find_proxies_by(&mut self, find: FindProxy) {
+        self.http.find_proxy = Some(find);
     }
 
     /// The hub that a layer names.
@@ -245,8 +255,7 @@ impl Draft {
         self.agents != Agents::default()
     }
 
-    /// What is to be shipped with the plan.
-    pub fn sources(&self) -> Result<Sources, PlanError> {
+    fn sources(&self) -> Result<Sources, PlanError> {
         Ok(Sources {
             folder: crate::source::whole(&self.sources.folder)?,
             values: match &self.work {

@@ -1,26 +1,26 @@
 //! A step between its keys and the checked plan.
 
 mod payload;
+mod reading;
 
-use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
+use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::Spanned;
 
 #[cfg(test)]
 pub(crate) use self::payload::UploadKeys;
 use self::payload::{Fields, fields, payload};
+use self::reading::{ExpectKeys, ExtractKeys};
 use crate::attachment::Attachments;
-use crate::check::{ExpectKeys, ExtractKeys};
 use crate::http::OpenHttp;
 use crate::keys::OneOrMany;
-use crate::request::Link;
 use crate::source::Source;
 use crate::{
-    Auth, Condition, Expect, Header, Invalid, Method, Payload, PlanError, Scalar, StatusCheck,
-    Step, Target, Template, Term, Think,
+    Auth, Condition, Expect, Header, Invalid, Link, Method, Payload, PlanError, Scalar,
+    StatusCheck, Step, Target, Template, Term, Think,
 };
 
 /// How often a step with `until` is tried, unless it has a `repeat`.
@@ -38,19 +38,19 @@ pub(crate) struct StepKeys {
     #[serde(default)]
     query: Fields,
     #[serde(default)]
-    headers: BTreeMap<String, Spanned<Scalar>>,
+    headers: IndexMap<String, Spanned<Scalar>>,
     auth: Option<Auth>,
     body: Option<Template>,
     json: Option<Spanned<toml::Value>>,
     form: Option<Fields>,
-    multipart: Option<BTreeMap<String, Spanned<OneOrMany<toml::Value>>>>,
+    multipart: Option<IndexMap<String, Spanned<OneOrMany<toml::Value>>>>,
     file: Option<Spanned<PathBuf>>,
     redirects: Option<u8>,
     expect: Option<Spanned<ExpectKeys>>,
     #[serde(default)]
-    extract: BTreeMap<Spanned<String>, ExtractKeys>,
+    extract: IndexMap<Spanned<String>, ExtractKeys>,
     #[serde(default)]
-    set: BTreeMap<Spanned<String>, Scalar>,
+    set: IndexMap<Spanned<String>, Scalar>,
     think: Option<Think>,
     #[serde(default)]
     once: bool,
@@ -93,6 +93,7 @@ impl OpenStep {
             server: 0,
             path: Template::default(),
             headers: Vec::new(),
+            has_own_cookies: false,
             auth: None,
             payload: Payload::None,
             redirects: 0,
@@ -224,6 +225,7 @@ impl OpenStep {
             _ => {}
         }
         shared.retain(|header| !(step.auth.is_some() && signs(header)));
+        step.has_own_cookies = step.headers.iter().any(|header| header.is("Cookie"));
         step.headers = Header::overlay(&shared, step.headers);
         step.redirects = self.redirects.unwrap_or(http.redirects);
         step.think = self.think.unwrap_or(think);
@@ -233,7 +235,7 @@ impl OpenStep {
 
 pub(crate) fn headers(
     source: &Source,
-    written: BTreeMap<String, Spanned<Scalar>>,
+    written: IndexMap<String, Spanned<Scalar>>,
 ) -> Result<Vec<Header>, PlanError> {
     let header = |(name, value): (String, Spanned<Scalar>)| {
         Header::new(&name, value.get_ref().template.as_str())
@@ -245,10 +247,8 @@ pub(crate) fn headers(
 /// In the order in which they are written, so that one can use another.
 pub(crate) fn variables(
     source: &Source,
-    written: BTreeMap<Spanned<String>, Scalar>,
+    written: IndexMap<Spanned<String>, Scalar>,
 ) -> Result<Vec<(String, Scalar)>, PlanError> {
-    let mut written: Vec<_> = written.into_iter().collect();
-    written.sort_by_key(|(name, _)| name.span().start);
     let named = written.into_iter();
     named
         .map(|(name, value)| Ok((variable(source, &name)?, value)))

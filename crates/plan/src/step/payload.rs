@@ -1,8 +1,8 @@
 //! The body of a step, from its keys.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::StepKeys;
@@ -14,7 +14,7 @@ use crate::{Header, Invalid, Json, Payload, PlanError, Scalar, Template, Upload}
 /// On the wire each level takes three, and a hub reads 128.
 const DEEPEST_JSON: usize = 32;
 
-pub(super) type Fields = BTreeMap<String, OneOrMany<Scalar>>;
+pub(super) type Fields = IndexMap<String, OneOrMany<Scalar>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -62,7 +62,8 @@ pub(super) fn payload(
             let span = values.span();
             for value in values.into_inner().0 {
                 let read = match value.is_table() {
-                    true => upload(&name, value, source, files).map(|one| uploads.push(one)),
+                    true => upload((&name, fields.len()), value, source, files)
+                        .map(|one| uploads.push(one)),
                     false => {
                         decode(value).map(|one: Scalar| fields.push((name.clone(), one.template)))
                     }
@@ -89,7 +90,7 @@ fn decode<T: serde::de::DeserializeOwned>(value: toml::Value) -> Result<T, Inval
 }
 
 fn upload(
-    field: &str,
+    (field, before): (&str, usize),
     value: toml::Value,
     source: &Source,
     files: &mut Attachments,
@@ -102,6 +103,7 @@ fn upload(
     Header::new("Content-Type", &content_type)?;
     Ok(Upload {
         field: field.to_owned(),
+        before: Some(before),
         filename: keys.filename.map_or_else(|| own_name.parse(), Ok)?,
         content_type,
         attachment: files.add_body(&source.folder.join(&keys.file))?,

@@ -28,8 +28,14 @@ pub struct LoadView {
     pub whole_seconds: u32,
     /// All that ended, the failed ones too.
     pub requests: u64,
+    /// How often a step passed or failed, if that is not once for each request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcomes: Option<u64>,
     pub failed: u64,
     pub rate: f64,
+    /// From the end of the warm-up to that of the last request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transfer_seconds: Option<f64>,
     pub bytes_sent: u64,
     pub bytes_received: u64,
     /// Those that were sent a second time, because a kept connection closed without an answer.
@@ -67,6 +73,9 @@ pub struct StepView {
     pub scenario: String,
     pub name: String,
     pub requests: u64,
+    /// How often a step passed or failed, if that is not once for each request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcomes: Option<u64>,
     pub failed: u64,
     pub rate: f64,
     pub latency_ms: Latency,
@@ -100,7 +109,8 @@ impl Timing {
 
 impl From<&Tally> for Timing {
     fn from(tally: &Tally) -> Self {
-        let mean = |nanos: u64| (nanos as f64 / tally.requests().max(1) as f64 / 1e3).round() / 1e3;
+        let mean =
+            |nanos: u64| (nanos as f64 / tally.latency.len().max(1) as f64 / 1e3).round() / 1e3;
         let phases = tally.phases;
         Self {
             late: mean(phases.late),
@@ -129,12 +139,20 @@ pub struct Trial {
     /// Why it did not pass.
     pub reason: Option<String>,
     pub requests: u64,
+    /// How often a step passed or failed, if that is not once for each request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcomes: Option<u64>,
     pub failed: u64,
     pub dropped: u64,
     pub latency_ms: Latency,
 }
 
 impl LoadView {
+    /// What a share of failures is taken of.
+    pub fn outcomes(&self) -> u64 {
+        self.outcomes.unwrap_or(self.requests)
+    }
+
     /// From 0 to 1.
     pub fn progress(&self) -> f64 {
         let part = match (self.asked.seconds, self.asked.iterations) {

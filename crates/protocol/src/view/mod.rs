@@ -231,6 +231,9 @@ pub struct RunView {
     /// With a suite. A snapshot has only those that are being worked on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub buckets: Option<Vec<BucketView>>,
+    /// Those that its requests go through.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub proxies: Vec<String>,
     /// Its target and its level. Only in a result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conditions: Option<Conditions>,

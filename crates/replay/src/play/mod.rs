@@ -58,7 +58,11 @@ struct Cue {
 impl Replayer {
     /// `script` is the plan's attachment.
     pub fn new(replay: &Replay, script: Vec<u8>, secrets: &Secrets) -> Result<Self, PlanError> {
-        let script = Document::parse(&replay.script, blanks::string(script))?.script;
+        let mut script = Document::parse(&replay.script, blanks::string(script))?.script;
+        script
+            .cases
+            .iter_mut()
+            .for_each(|case| case.response.decode_stored_body());
         let links = script.cases.iter().flat_map(|case| &case.links);
         let mut rules: HashMap<_, Vec<_>> = HashMap::new();
         (script.rules.iter().enumerate())
@@ -67,7 +71,10 @@ impl Replayer {
             cues: Vec::new(),
             kinds: Vec::new(),
             targets: replay.targets(),
-            variables: secrets.0.clone(),
+            variables: secrets
+                .variables()
+                .map(|(name, value)| (name.clone(), value.clone()))
+                .collect(),
             linked: links.map(|link| link.name.clone()).collect(),
             used: script.used().into_iter().map(str::to_owned).collect(),
             ignore_content: replay.ignore_content,

@@ -5,9 +5,8 @@ use std::cell::{Ref, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
-use cookie_store::CookieStore;
 use regex::bytes::Regex;
-use testrig_http::{Escape, Incoming};
+use testrig_http::{Escape, Incoming, Jar, text};
 use testrig_plan::Target;
 use testrig_protocol::replay::Reason;
 use url::Url;
@@ -25,7 +24,7 @@ pub(super) struct Pass {
     /// The names of those that `known` has yet to hear of. It is needed only to show or keep a response.
     unheard: RefCell<Vec<String>>,
     known: RefCell<Option<Known>>,
-    jar: Option<Box<CookieStore>>,
+    jar: Option<Box<Jar>>,
     /// The latest value of each cookie, whatever its path, and the link that follows it.
     cookies: HashMap<String, (Option<String>, Option<String>)>,
     /// Cookies that a failed case did not set.
@@ -70,14 +69,12 @@ impl Pass {
             .headers()
             .filter(|(name, _)| name.eq_ignore_ascii_case(b"set-cookie"))
         {
-            let line = String::from_utf8_lossy(line);
             if uses_jar {
-                // A browser ignores a cookie that it cannot take, too.
-                let _ = self
-                    .jar
+                self.jar
                     .get_or_insert_default()
-                    .parse(&line, &url_of(target, &case.request.path));
+                    .take(line, &url_of(target, &case.request.path));
             }
+            let line = text::of_header(line);
             let Some((name, value)) = wire::cookies(&line)
                 .next()
                 .filter(|(_, value)| !value.is_empty())
@@ -201,15 +198,13 @@ impl<'a> Scope<'a> {
         let fill = |text: &[u8], place| blanks::fill(text, place, |name| self.value(name));
         let path = blanks::string(fill(request.path.as_bytes(), Escape::Component));
         let (mut headers, mut cookies) = (Vec::new(), Vec::new());
-        let url = self
+        let stored = self
             .pass
             .jar
-            .as_ref()
-            .map(|jar| (jar, url_of(self.target, &path)));
-        let stored = Vec::from_iter(
-            url.iter()
-                .flat_map(|(jar, url)| jar.get_request_values(url)),
-        );
+            .iter()
+            .flat_map(|jar| jar.sent_to(&url_of(self.target, &path)));
+        let stored =
+            Vec::from_iter(stored.map(|pair| pair.map(|part| text::of_header(&part).into_owned())));
         for (name, value) in &request.headers {
             if !name.eq_ignore_ascii_case("cookie") {
                 headers.push((
@@ -225,14 +220,14 @@ impl<'a> Scope<'a> {
             let is_stale = |pair: &str| {
                 stored
                     .iter()
-                    .any(|(name, _)| pair.split('=').next() == Some(name))
+                    .any(|[name, _]| pair.split('=').next() == Some(name))
             };
             let pairs = pairs.filter(|pair| {
                 !is_stale(pair) && !blanks::names(pair.as_bytes()).any(|name| self.is_missing(name))
             });
             cookies.extend(pairs.map(|pair| blanks::string(fill(pair.as_bytes(), Escape::Header))));
         }
-        cookies.extend(stored.iter().map(|(name, value)| format!("{name}={value}")));
+        cookies.extend(stored.iter().map(|[name, value]| format!("{name}={value}")));
         headers.extend((!cookies.is_empty()).then(|| ("Cookie".to_owned(), cookies.join("; "))));
         Request {
             method: request.method.clone(),

@@ -221,6 +221,10 @@ impl Player {
         }
         let mut actual = Response::head_of(&incoming, |name| cue.wants_header(name));
         match incoming.take_body() {
+            // A hash is of the bytes as they came.
+            Ok(bytes) if matches!(case.response.body, Body::Hash(_)) => {
+                actual.body = Body::Bytes(bytes)
+            }
             Ok(bytes) => actual.set_body(bytes),
             Err(cause) if cue.reads_body && actual.status == case.response.status => {
                 return Err(cause);

@@ -1,35 +1,12 @@
 //! What the name of a field says about its value.
 
+use testrig_secrets::{Secrecy, words};
+
 /// Cookies that scripts in a page make for advertising and analytics.
 #[rustfmt::skip]
 const TRACKERS: [&str; 12] = ["_ga", "_gid", "_gcl", "__utm", "_fbp", "_hj", "_ym_", "_pk_", "_uet", "ajs_", "mp_", "__gads"];
-#[rustfmt::skip]
-const SECRET_ENDINGS: [&str; 24] = [
-    "password", "passwd", "passphrase", "passcode", "pwd", "secret", "token", "apikey", "accesskey", "secretkey",
-    "privatekey", "sessionkey", "authkey", "subscriptionkey", "authorization", "session", "sessionid", "sessid", "csrf",
-    "xsrf", "credential", "credentials", "signature", "jwt",
-];
-const SECRET_WORDS: [&str; 7] = ["pass", "pw", "pin", "otp", "sid", "auth", "cvv"];
 /// Such a word only qualifies the one before it, as in `password_confirmation`.
 const QUALIFIERS: [&str; 5] = ["confirm", "confirmation", "again", "repeat", "value"];
-
-/// In small letters. `X-CSRFToken`, `csrfToken` and `user[password]` each have two or more.
-fn words(name: &str) -> Vec<String> {
-    let (mut words, mut before) = (vec![String::new()], ' ');
-    for letter in name.chars().take(100) {
-        let is_start = letter.is_ascii_uppercase() && before.is_ascii_lowercase()
-            || letter.is_ascii_digit() != before.is_ascii_digit();
-        if is_start || !letter.is_ascii_alphanumeric() {
-            words.push(String::new());
-        }
-        if let Some(word) = words.last_mut().filter(|_| letter.is_ascii_alphanumeric()) {
-            word.push(letter.to_ascii_lowercase());
-        }
-        before = letter;
-    }
-    words.retain(|word| !word.is_empty());
-    words
-}
 
 pub(crate) fn is_tracker(cookie: &str) -> bool {
     TRACKERS.iter().any(|start| cookie.starts_with(start))
@@ -69,11 +46,7 @@ impl Sense {
         let is_surely_secret = ["password", "secret", "token", "key"]
             .iter()
             .any(|ending| singular(&joined).ends_with(ending));
-        let is_secret = SECRET_ENDINGS.iter().any(|ending| joined.ends_with(ending))
-            || joined == "tokens"
-            || words
-                .last()
-                .is_some_and(|last| SECRET_WORDS.contains(&last.as_str()));
+        let is_secret = Secrecy::of(name) >= Secrecy::Likely;
         let is_id = words
             .pop_if(|last| ["id", "ids", "uuid", "number", "no"].contains(&last.as_str()))
             .is_some();

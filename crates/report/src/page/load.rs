@@ -15,7 +15,7 @@ impl Page {
         let tiles = [
             ("requests", units::count(view.requests)),
             ("rate", units::rate(view.rate)),
-            ("failed", units::share(view.failed, view.requests)),
+            ("failed", units::share(view.failed, view.outcomes())),
             ("p50", units::latency(ms.p50)),
             ("p95", units::latency(ms.p95)),
             ("p99", units::latency(ms.p99)),
@@ -76,7 +76,6 @@ impl Page {
                 &format!("{}\n\n{}", sample.request.trim_end(), sample.response),
             )
         });
-        // They may hold session tokens, which are not for a pull request.
         self.add_detail("Samples of failures", [Block::Excerpts(samples.collect())]);
         self.add(
             "Figures",

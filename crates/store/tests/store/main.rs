@@ -15,8 +15,8 @@ use testrig_protocol::client::{Deed, Retention};
 use testrig_protocol::model::{StoredModel, Stretch};
 use testrig_protocol::record::{Batch, RunRecord};
 use testrig_protocol::suite::TestRecord;
-use testrig_protocol::tally::{Outcome, Tally};
-use testrig_protocol::token::{Issued, Pass, Role, Secret};
+use testrig_protocol::tally::{Outcome, Role, Tally};
+use testrig_protocol::token::{Issued, Pass, RequestKind, Secret};
 use testrig_protocol::view::RunState;
 use testrig_protocol::{RunId, Time};
 use testrig_store::{Durability, Error, Location, Store};
@@ -140,7 +140,13 @@ fn submission(id: RunId) -> Batch {
 
 fn requests(second: u32, count: usize, millis: u64) -> Batch {
     let mut tally = Tally::default();
-    (0..count).for_each(|_| tally.record(Outcome::Accepted(200), Duration::from_millis(millis)));
+    (0..count).for_each(|_| {
+        tally.record(
+            Outcome::Accepted(200),
+            RequestKind::Final,
+            Duration::from_millis(millis),
+        )
+    });
     let mut batch = Batch::default();
     batch.seconds.insert((RunId(1), second), tally);
     batch

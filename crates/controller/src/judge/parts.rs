@@ -1,0 +1,187 @@
+//! The steps and scenarios of a load, each by itself: many good requests hide nothing of them.
+
+use testrig_plan::{Figure, Load, Threshold, Unit};
+use testrig_protocol::record::LoadRecord;
+use testrig_protocol::tally::Tally;
+use testrig_protocol::units;
+use testrig_protocol::view::ThresholdView;
+
+use super::thresholds::{commonest_failure, steps_of};
+
+/// A limit on failures that holds for all requests together, and not for a part of them.
+pub(crate) struct Breach {
+    pub outcome: ThresholdView,
+    pub reason: String,
+}
+
+struct Part {
+    /// As a threshold names it.
+    name: String,
+    steps: Vec<usize>,
+}
+
+/// Each step, in order.
+fn steps(load: &Load) -> impl Iterator<Item = Part> {
+    load.steps()
+        .enumerate()
+        .map(|(number, (scenario, step))| Part {
+            name: match step {
+                None => scenario.name.clone(),
+                Some(step)
+                    if load
+                        .steps_named(&step.name)
+                        .iter()
+                        .all(|one| scenario.step_numbers().contains(one)) =>
+                {
+                    step.name.clone()
+                }
+                Some(step) => format!("{}/{}", scenario.name, step.name),
+            },
+            steps: vec![number],
+        })
+}
+
+impl Part {
+    /// The thresholds on failures that are nearest to it: its own, its scenario's or the run's.
+    /// They are none if they are its own, or if they expect failures.
+    fn inherited<'a>(&self, load: &'a Load) -> Vec<&'a Threshold> {
+        let all = load
+            .thresholds
+            .iter()
+            .filter(|one| one.figure().is_on_failures());
+        let mut around = Vec::from_iter(all.map(|one| (steps_of(one, load), one)));
+        around.retain(|(steps, _)| self.steps.iter().all(|step| steps.contains(step)));
+        let distance =
+            |(steps, one): &(Vec<usize>, &Threshold)| (steps.len(), one.scope().is_none());
+        let nearest = around.iter().map(distance).min();
+        around.retain(|one| Some(distance(one)) == nearest);
+        // Steps that share a name have its threshold together.
+        let is_own = |(steps, one): &(Vec<usize>, &Threshold)| {
+            steps.len() == self.steps.len() || one.scope() == Some(&self.name)
+        };
+        match around.iter().any(|one| is_own(one) || !one.1.is_ceiling()) {
+            true => Vec::new(),
+            false => around.into_iter().map(|(_, one)| one).collect(),
+        }
+    }
+
+    fn breach(&self, load: &Load, books: &LoadRecord) -> Option<Breach> {
+        let tallies = self
+            .steps
+            .iter()
+            .filter_map(|&step| books.measures.steps.get(&(step as u16)));
+        let (failed, all) = tallies.fold((0, 0), |(failed, all), tally| {
+            (failed + tally.failed(), all + tally.outcomes())
+        });
+        let limits = (failed > 0).then(|| self.inherited(load))?;
+        let share = |count: u64| 100.0 * count as f64 / all as f64;
+        // One stray failure is forgiven, however rare the step is.
+        let counted = if failed == all { failed } else { failed - 1 };
+        let expression = limits.into_iter().find_map(|limit| match limit.figure() {
+            Figure::FailedPercent => (counted > 0 && !limit.holds(share(counted)))
+                .then(|| limit.about(&self.name).to_string()),
+            _ => (failed == all).then(|| format!("{}: failed < 100%", self.name)),
+        })?;
+        let cause = commonest_failure(&self.steps, load, books).unwrap_or_default();
+        Some(Breach {
+            reason: format!(
+                "`{expression}` did not hold ({} of {}): {cause}",
+                units::count(failed),
+                units::count(all)
+            ),
+            outcome: ThresholdView {
+                expression,
+                value: Some(share(failed)),
+                unit: Unit::Percent,
+                passed: false,
+            },
+        })
+    }
+}
+
+/// `outcomes` start with those of the load's own thresholds. If one on failures did not hold, that says it all.
+pub(crate) fn breaches(load: &Load, books: &LoadRecord, outcomes: &[ThresholdView]) -> Vec<Breach> {
+    let mut own = load.thresholds.iter().zip(outcomes);
+    let has_failures = books
+        .measures
+        .steps
+        .values()
+        .any(|tally| tally.failed() > 0);
+    if !has_failures || own.any(|(one, outcome)| one.figure().is_on_failures() && !outcome.passed) {
+        return Vec::new();
+    }
+    let mut of_steps = Vec::from_iter(steps(load).map(|step| step.breach(load, books)));
+    let scenarios = (0..)
+        .zip(&load.scenarios)
+        .filter(|(_, one)| of_steps[one.step_numbers()].iter().all(Option::is_none));
+    let of_scenarios = Vec::from_iter(scenarios.map(|(number, scenario)| {
+        let part = Part {
+            name: scenario.name.clone(),
+            steps: scenario.step_numbers().collect(),
+        };
+        part.breach(load, books)
+            .or_else(|| never_passed(&part, number, load, books))
+    }));
+    of_steps.extend(of_scenarios);
+    of_steps.into_iter().flatten().collect()
+}
+
+/// Each of a scenario's steps may have failed just once, and yet no user got through it.
+fn never_passed(part: &Part, number: u16, load: &Load, books: &LoadRecord) -> Option<Breach> {
+    let iterations = books.measures.scenarios.get(&number)?;
+    let is_expected = |one: &Threshold| {
+        let is_within = one.scope().is_some()
+            && steps_of(one, load)
+                .iter()
+                .any(|step| part.steps.contains(step));
+        one.figure().is_on_failures()
+            && (is_within
+                || !one.is_ceiling()
+                || one.figure() == Figure::FailedPercent && one.holds(100.0))
+    };
+    if iterations.passed > 0
+        || iterations.failed <= iterations.interrupted
+        || load.thresholds.iter().any(is_expected)
+    {
+        return None;
+    }
+    let expression = format!("{}: iterations > 0", part.name);
+    Some(Breach {
+        reason: format!(
+            "no iteration of {} passed: {}",
+            part.name,
+            commonest_failure(&part.steps, load, books)?
+        ),
+        outcome: ThresholdView {
+            expression,
+            value: Some(0.0),
+            unit: Unit::Count,
+            passed: false,
+        },
+    })
+}
+
+/// For each scenario that did not wholly run, what is missing.
+pub(super) fn unreached(load: &Load, books: &LoadRecord) -> Vec<String> {
+    let tally = |number: usize| books.measures.steps.get(&(number as u16));
+    let is_reached = |number: usize| {
+        books.reached.contains(&(number as u16)) || tally(number).is_some_and(Tally::is_reached)
+    };
+    let names = Vec::from_iter(steps(load).map(|step| step.name));
+    let after = if load.warmup > 0 {
+        " after the warm-up"
+    } else {
+        ""
+    };
+    let lacks = load.scenarios.iter().filter_map(|scenario| {
+        let first = scenario.step_numbers().find(|&number| !is_reached(number))?;
+        Some(match tally(first) {
+            Some(_) => format!("no user came to the end of the step {}{after}; make the load longer", names[first]),
+            None if scenario.step_numbers().any(is_reached) => {
+                format!("no user reached the step {}{after}; make the load longer, or the thinking before it shorter", names[first])
+            }
+            None => format!("the scenario {} never ran{after}; ask for more load, or raise its weight", scenario.name),
+        })
+    });
+    lacks.collect()
+}

@@ -1,0 +1,136 @@
+//! Reads a response's bytes as text, by the web's rules.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use regex::bytes::Regex;
+
+/// Browsers look for a page's charset in its first 1,024 bytes, and start anew if they meet one later.
+const SEARCHED: usize = 16 << 10;
+
+/// A header's value is UTF-8 if it can be, and otherwise Latin-1.
+pub fn of_header(value: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(value).map_or_else(|_| encoding_rs::mem::decode_latin1(value), Cow::Borrowed)
+}
+
+fn has(content_type: &str, word: &str) -> bool {
+    (content_type.as_bytes().windows(word.len()))
+        .any(|part| part.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+pub(crate) fn is_textual(content_type: &str) -> bool {
+    ["text/", "json", "/xml", "+xml", "script", "charset"]
+        .iter()
+        .any(|word| has(content_type, word))
+}
+
+/// Whether a body is HTML or XML.
+pub(crate) fn is_markup(content_type: &str, body: &str) -> bool {
+    has(content_type, "html")
+        || has(content_type, "xml")
+        || content_type.is_empty() && body.trim_start().starts_with('<')
+}
+
+fn is_utf8(body: &[u8]) -> bool {
+    // The body may have been cut in the middle of a character.
+    str::from_utf8(body)
+        .err()
+        .is_none_or(|error| error.error_len().is_none())
+}
+
+/// The charset that a byte order mark, the Content-Type, or the start of a document names, in that order.
+fn declared_charset(content_type: &str, body: &[u8]) -> Option<&'static Encoding> {
+    static IN_DOCUMENT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?is-u)<!--.*?-->|<(?:meta\b[^>]*?charset|\?xml\b[^>]*?encoding)\s*=\s*["']?\s*([\w:.-]+)"#).expect("the pattern is valid")
+    });
+    if !content_type.is_empty() && !is_textual(content_type) {
+        return None;
+    }
+    let in_header = || {
+        let mut parameters = content_type
+            .split(';')
+            .filter_map(|one| one.split_once('='));
+        let (_, label) =
+            parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?;
+        Encoding::for_label_no_replacement(label.trim().trim_matches(['"', '\'']).as_bytes())
+    };
+    let in_document = || {
+        let start = Some(&body[..body.len().min(SEARCHED)])
+            .filter(|_| is_markup(content_type, "<") && !is_utf8(body))?;
+        let mut labels = IN_DOCUMENT
+            .captures_iter(start)
+            .filter_map(|groups| groups.get(1));
+        // What could be read this far is not UTF-16.
+        labels
+            .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
+            .map(Encoding::output_encoding)
+    };
+    Encoding::for_bom(body)
+        .map(|(charset, _)| charset)
+        .or_else(in_header)
+        .or_else(in_document)
+}
+
+/// A body that names its charset, in UTF-8. `None` if it is that already, or names none.
+pub fn to_utf8(content_type: &str, body: &[u8]) -> Option<String> {
+    let charset = declared_charset(content_type, body)
+        .filter(|&charset| charset != UTF_8 || Encoding::for_bom(body).is_some())?;
+    Some(charset.decode_with_bom_removal(body).0.into_owned())
+}
+
+pub(crate) fn of_body<'a>(content_type: &str, body: &'a [u8]) -> Cow<'a, str> {
+    let is_json = has(content_type, "json");
+    let charset = match declared_charset(content_type, body) {
+        // JSON is UTF-8, whatever charset a server adds to all of its types.
+        Some(charset) if !(is_json && charset.is_ascii_compatible() && is_utf8(body)) => charset,
+        _ if is_json || is_utf8(body) => UTF_8,
+        _ => WINDOWS_1252,
+    };
+    charset.decode_with_bom_removal(body).0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_body_is_read_in_the_charset_that_a_browser_would_take() {
+        let cases: [(&str, &[u8], &str); 9] = [
+            ("text/html; Charset=\"ISO-8859-1\"", b"refus\xe9", "refusé"),
+            ("text/html", b"refus\xe9.", "refusé."),
+            ("text/html", "refusé".as_bytes(), "refusé"),
+            ("text/plain; charset=latin1", b"\xef\xbb\xbf\xc3\xa9", "é"),
+            ("application/json", b"\xff\xfe1\0", "1"),
+            (
+                "application/json; charset=latin1",
+                "\"é\"".as_bytes(),
+                "\"é\"",
+            ),
+            (
+                "text/html",
+                b"<!-- <meta charset=koi8-r> --><META charset='cp1251'>\xc4\xe0",
+                "Да",
+            ),
+            (
+                "text/html",
+                b"<meta content=\"text/html; charset=sjis\">\x82\xa0",
+                "あ",
+            ),
+            (
+                "application/xml",
+                b"<?xml version='1.0' encoding='cp1251'?>\xc4\xe0",
+                "Да",
+            ),
+        ];
+        for (content_type, body, end) in cases {
+            let text = of_body(content_type, body);
+            assert_eq!(text.rsplit('>').next(), Some(end), "{content_type}");
+        }
+    }
+
+    #[test]
+    fn a_binary_body_has_no_charset_whatever_it_starts_with() {
+        assert_eq!(declared_charset("audio/mpeg", b"\xff\xfe\x90\x00"), None);
+    }
+}

@@ -1,0 +1,124 @@
+//! The servers of a run.
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use testrig_plan::{Http, Plan, Secrets};
+use testrig_protocol::tally::Cause;
+use url::{Position, Url};
+
+use crate::endpoint::{Endpoint, host_of};
+use crate::message::Unsent;
+
+/// Time for a lost first packet to be sent again.
+const LONGEST_TRIAL: Duration = Duration::from_secs(4);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unprepared {
+    #[error("the host name {0} cannot be resolved; check its spelling")]
+    Unresolved(String),
+    #[error("the client certificate cannot be used: {0}")]
+    Identity(String),
+}
+
+/// All servers that a run may send requests to, and how it speaks to them.
+pub struct Web {
+    pub(crate) endpoints: Vec<Endpoint>,
+    pub(crate) cookies: bool,
+    pub(crate) timeout: Duration,
+}
+
+impl Web {
+    /// Looks the servers' names up, once.
+    pub async fn prepare(plan: &Plan, http: &Http, secrets: &Secrets) -> Result<Self, Unprepared> {
+        let mut endpoints = Vec::new();
+        for (number, server) in http.servers.iter().enumerate() {
+            let proxy = http
+                .proxies
+                .iter()
+                .find(|(own, _)| *own == number)
+                .map(|(_, proxy)| proxy);
+            endpoints.push(Endpoint::prepare((server, proxy), (http, &plan.tls), secrets).await?);
+        }
+        let mut unknown = endpoints.iter().filter(|one| one.addresses.is_empty());
+        // A replay needs only one of its two, and finds the other unreachable.
+        if let Some(one) = unknown.nth(plan.work.replay().map_or(0, |_| endpoints.len() - 1)) {
+            let whose = one.proxy.as_ref().map_or("", |_| " of the proxy");
+            return Err(Unprepared::Unresolved(format!(
+                "{}{whose}",
+                host_of(one.first_hop())
+            )));
+        }
+        Ok(Self {
+            endpoints,
+            cookies: http.cookies,
+            timeout: plan.timeouts.request.get(),
+        })
+    }
+
+    /// How many addresses the server with the fewest has.
+    pub fn fewest_addresses(&self) -> usize {
+        self.endpoints
+            .iter()
+            .map(|one| one.addresses.len().max(1))
+            .min()
+            .unwrap_or(1)
+    }
+
+    /// The first server that `source`, or else the machine's own address, gets no answer from. A
+    /// refusal is an answer.
+    pub async fn out_of_reach(&self, source: Option<Ipv4Addr>) -> Option<&Url> {
+        for endpoint in &self.endpoints {
+            let dialled = tokio::time::timeout(LONGEST_TRIAL, endpoint.dial(source)).await;
+            if !matches!(dialled, Ok(Ok(_) | Err(Cause::Refused))) {
+                return Some(endpoint.first_hop());
+            }
+        }
+        None
+    }
+
+    pub(crate) fn url(&self, server: usize, path: &str) -> Url {
+        let own = &self.endpoints[server].url;
+        let whole = [&own[..Position::BeforePath], path].concat();
+        whole.parse().unwrap_or_else(|_| own.clone())
+    }
+
+    /// The URL that a request with this `host` header has in the eyes of a cookie.
+    pub(crate) fn url_for_cookies(&self, server: usize, host: Option<&str>, path: &str) -> Url {
+        let endpoint = &self.endpoints[server];
+        // Browsers take loopback for secure.
+        let scheme = if endpoint.is_loopback {
+            "https"
+        } else {
+            endpoint.url.scheme()
+        };
+        let renamed = host.and_then(|host| format!("{scheme}://{host}{path}").parse().ok());
+        renamed.unwrap_or_else(|| self.url(server, path))
+    }
+
+    /// The server and the path that a link on `page` leads to. A `host` header is another name of the server `own`.
+    pub(crate) fn resolve(
+        &self,
+        page: &Url,
+        link: &str,
+        (own, host): (usize, Option<&str>),
+    ) -> Result<(usize, String), Unsent> {
+        let found = page.join(link).ok().and_then(|url| {
+            let named = self
+                .endpoints
+                .iter()
+                .position(|one| one.url.origin() == url.origin());
+            let renamed = || {
+                let real = &self.endpoints[own].url;
+                let alias = Url::parse(&format!("{}://{}", real.scheme(), host?)).ok()?;
+                let is_same = (url.scheme(), url.host()) == (alias.scheme(), alias.host());
+                (is_same && [alias.port(), real.port()].contains(&url.port())).then_some(own)
+            };
+            Some((
+                named.or_else(renamed)?,
+                url[Position::BeforePath..Position::AfterQuery].to_owned(),
+            ))
+        });
+        found.ok_or_else(|| (Cause::Elsewhere, format!("it leads to {link}")))
+    }
+}

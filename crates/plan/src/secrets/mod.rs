@@ -1,0 +1,162 @@
+//! The values that travel apart from a plan: those from the submitter's environment, and the
+//! credentials that were typed in it.
+//!
+//! A typed credential is *sealed*: a numbered mark takes its place in the plan. The hub stores and
+//! shows that plan, and only a worker that is about to carry it out puts the values back.
+
+mod files;
+mod seal;
+mod texts;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use testrig_secrets::{FileKey, Mask};
+
+use crate::{Invalid, Plan, Sources, Target};
+
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Secrets(pub BTreeMap<String, String>);
+
+impl Secrets {
+    /// No variable has this name.
+    pub const CLIENT_KEY: &str = "tls.key";
+    /// The names that testrig makes up start with this, as no variable's does.
+    const OWN: char = '#';
+    const SALT: &str = "#salt";
+    const FILE_KEY: &str = "#files";
+    const LARGEST: usize = 1 << 20;
+
+    /// Reads all that a plan names, seals what was typed in it, and notes which of its files hold secrets.
+    pub fn take_from(plan: &mut Plan, sources: &mut Sources) -> Result<Self, Invalid> {
+        let (mut secrets, mut typed) = (Self::gather(plan, sources)?, seal::seal(plan));
+        for http in plan.work.http().iter() {
+            let servers = http
+                .servers
+                .iter()
+                .chain(http.proxies.iter().map(|(_, proxy)| proxy));
+            typed.extend(
+                servers
+                    .filter_map(|one| Some((name_of_credentials(one), one.basic_credentials()?))),
+            );
+        }
+        files::mark(plan, sources, !typed.is_empty());
+        plan.secrets
+            .extend(typed.iter().map(|(name, _)| name.clone()));
+        secrets.0.extend(typed);
+        Ok(secrets)
+    }
+
+    fn gather(plan: &Plan, sources: &Sources) -> Result<Self, Invalid> {
+        let mut values = BTreeMap::new();
+        for name in &plan.secrets {
+            let given = sources.values.get(name).cloned();
+            let value = given
+                .map_or_else(|| std::env::var(name), Ok)
+                .map_err(|why| {
+                    Invalid::new(
+                        format!("the plan uses {{{{ env.{name} }}}}: {why}"),
+                        format!("set {name} where you start the run"),
+                    )
+                })?;
+            values.insert(name.clone(), value);
+        }
+        if values.values().map(String::len).sum::<usize>() > Self::LARGEST {
+            let problem = "the plan's values from the environment are too large";
+            return Err(Invalid::new(problem, "keep them to 1 MiB in all"));
+        }
+        let key = sources.client_key.iter();
+        values.extend(key.map(|key| (Self::CLIENT_KEY.to_owned(), key.clone())));
+        Ok(Self(values))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// Those that have a variable's name.
+    pub fn variables(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.0
+            .iter()
+            .filter(|(name, _)| !name.starts_with(Self::OWN))
+    }
+
+    /// Those that the URL of a server or a proxy was typed with, in base64.
+    pub fn basic_credentials(&self, server: &Target) -> Option<&str> {
+        self.get(&name_of_credentials(server))
+    }
+
+    /// Lets all agents of a run give equal values equal tags.
+    pub fn add_salt(&mut self) {
+        self.0.insert(Self::SALT.to_owned(), random_text());
+    }
+
+    /// The key of the plan's files that hold secrets. It is made on first use.
+    pub fn make_file_key(&mut self, plan: &mut Plan) -> FileKey {
+        plan.secrets.insert(Self::FILE_KEY.to_owned());
+        FileKey::new(
+            self.0
+                .entry(Self::FILE_KEY.to_owned())
+                .or_insert_with(random_text),
+        )
+    }
+
+    pub fn file_key(&self) -> Option<FileKey> {
+        self.get(Self::FILE_KEY).map(FileKey::new)
+    }
+
+    pub fn mask(&self) -> Mask {
+        let mut mask = self.get(Self::SALT).map(Mask::salted).unwrap_or_default();
+        for (name, value) in &self.0 {
+            match name.as_str() {
+                Self::SALT | Self::FILE_KEY => {}
+                _ if name.starts_with(Self::OWN) => mask.add_credential(value),
+                _ => mask.add(value),
+            }
+        }
+        mask
+    }
+
+    /// Fills the secrets of a text in, and leaves all other braces alone.
+    pub fn fill(&self, text: &str) -> String {
+        let (mut filled, mut done) = (String::new(), 0);
+        for (span, name) in placeholders(text) {
+            filled += &text[done..span.start];
+            filled += self.get(name).unwrap_or_default();
+            done = span.end;
+        }
+        filled + &text[done..]
+    }
+}
+
+fn name_of_credentials(server: &Target) -> String {
+    format!("{}basic {}", Secrets::OWN, server.server())
+}
+
+fn random_text() -> String {
+    format!(
+        "{:032x}{:032x}",
+        rand::random::<u128>(),
+        rand::random::<u128>()
+    )
+}
+
+/// Each `{{ env.NAME }}` in a text that is no template otherwise.
+pub(crate) fn placeholders(text: &str) -> impl Iterator<Item = (std::ops::Range<usize>, &str)> {
+    let mut from = 0;
+    text.match_indices("}}").filter_map(move |(end, _)| {
+        let since = std::mem::replace(&mut from, end + 2);
+        let start = since + text[since..end].rfind("{{")?;
+        Some((
+            start..end + 2,
+            text[start + 2..end].trim().strip_prefix("env.")?,
+        ))
+    })
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}

@@ -1,0 +1,189 @@
+//! One walk over every text of a plan in which a credential can be typed.
+
+use crate::{
+    Auth, Check, Executors, Json, Payload, Plan, Scalar, Selector, Step, Subject, Template, Test,
+    Work,
+};
+
+/// Where a text stands.
+#[derive(Clone, Copy)]
+pub(super) enum Place<'a> {
+    /// It is the value of a header or a field with this name, which may be empty.
+    Field(&'a str),
+    /// It is the value of a user's variable.
+    Variable(&'a str),
+    /// It is a word of a command, after this one.
+    Word(&'a str),
+}
+
+/// `change` returns what is to stand in a text's place, if anything. It leaves placeholders whole.
+pub(super) fn walk(plan: &mut Plan, change: impl FnMut(Place<'_>, &str) -> Option<String>) {
+    let mut walk = Walk(change);
+    for (name, value) in &mut plan.deploy.env {
+        walk.text(Place::Field(name), value);
+    }
+    for hook in plan.deploy.setup.iter_mut().chain(&mut plan.deploy.cleanup) {
+        walk.words(&mut hook.words);
+    }
+    match &mut plan.work {
+        Work::Load(load) => {
+            walk.variables(&mut load.variables);
+            for scenario in &mut load.scenarios {
+                scenario
+                    .command
+                    .iter_mut()
+                    .for_each(|command| walk.words(command.words_mut()));
+                scenario.steps.iter_mut().for_each(|step| walk.step(step));
+            }
+        }
+        Work::Tests(tests) => {
+            walk.words(tests.framework.command.words_mut());
+            tests
+                .framework
+                .list
+                .iter_mut()
+                .for_each(|command| walk.words(command.words_mut()));
+        }
+        Work::Model(model) => {
+            model.again.iter_mut().for_each(|words| walk.words(words));
+            match &mut model.executors {
+                Executors::Command(command, _) => walk.words(command.words_mut()),
+                Executors::Steps(http) => {
+                    walk.variables(&mut http.variables);
+                    http.steps.iter_mut().for_each(|step| walk.step(step));
+                }
+                Executors::Attached | Executors::Driven => {}
+            }
+        }
+        Work::Replay(_) => {}
+    }
+}
+
+struct Walk<F>(F);
+
+impl<F: FnMut(Place<'_>, &str) -> Option<String>> Walk<F> {
+    fn text(&mut self, place: Place<'_>, text: &mut String) {
+        if let Some(newer) = self.0(place, text) {
+            *text = newer;
+        }
+    }
+
+    fn words(&mut self, words: &mut [String]) {
+        let mut before = String::new();
+        for word in words {
+            let flag = std::mem::replace(&mut before, word.clone());
+            self.text(Place::Word(&flag), word);
+        }
+    }
+
+    fn template(&mut self, place: Place<'_>, template: &mut Template) {
+        if let Some(Ok(newer)) = self.0(place, template.as_str()).map(|text| text.parse()) {
+            *template = newer;
+        }
+    }
+
+    fn scalar(&mut self, place: Place<'_>, scalar: &mut Scalar) {
+        if !scalar.is_json {
+            return self.template(place, &mut scalar.template);
+        }
+        // A mark is no JSON, so a filter keeps what it stands for a number.
+        let marked = self.0(place, scalar.template.as_str());
+        if let Some(Ok(template)) =
+            marked.map(|mark| format!("{{{{ '{mark}' | number }}}}").parse())
+        {
+            *scalar = Scalar {
+                template,
+                is_json: false,
+            };
+        }
+    }
+
+    fn variables(&mut self, variables: &mut [(String, Scalar)]) {
+        for (name, value) in variables {
+            self.scalar(Place::Variable(name), value);
+        }
+    }
+
+    fn json(&mut self, name: &str, json: &mut Json) {
+        match json {
+            Json::Scalar(scalar) => self.scalar(Place::Field(name), scalar),
+            Json::List(items) => items.iter_mut().for_each(|item| self.json(name, item)),
+            Json::Object(members) => {
+                // As in { name = "password", value = "…" }.
+                let label = members
+                    .iter()
+                    .find_map(|(key, value)| match (key.as_str(), value) {
+                        ("name" | "key", Json::Scalar(label)) => Some(label.template.to_string()),
+                        _ => None,
+                    });
+                for (key, value) in members {
+                    match key.as_str() {
+                        "value" => self.json(label.as_deref().unwrap_or(name), value),
+                        key => self.json(&format!("{name}.{key}"), value),
+                    }
+                }
+            }
+        }
+    }
+
+    fn step(&mut self, step: &mut Step) {
+        self.template(Place::Field(""), &mut step.path);
+        for (name, value) in step.headers.iter_mut().map(|header| header.parts_mut()) {
+            self.template(Place::Field(name), value);
+        }
+        let secret = match &mut step.auth {
+            Some(Auth::Bearer(token)) => Some(token),
+            // Some services take their key as the user's name.
+            Some(Auth::Basic(pair)) if pair.password.as_str().is_empty() => Some(&mut pair.user),
+            Some(Auth::Basic(pair)) => Some(&mut pair.password),
+            None => None,
+        };
+        secret
+            .into_iter()
+            .for_each(|secret| self.template(Place::Field("password"), secret));
+        match &mut step.payload {
+            Payload::Text(text) => self.template(Place::Field(""), text),
+            Payload::Json(json) => self.json("", json),
+            Payload::Form(fields) | Payload::Multipart(fields, _) => {
+                for (name, value) in fields {
+                    self.template(Place::Field(name), value);
+                }
+            }
+            Payload::None | Payload::File(_) => {}
+        }
+        self.variables(&mut step.set);
+        for (name, how) in &mut step.extract {
+            how.default
+                .iter_mut()
+                .for_each(|value| self.scalar(Place::Variable(name), value));
+        }
+        for check in step
+            .until
+            .iter_mut()
+            .chain([&mut step.expect])
+            .flat_map(|expect| &mut expect.checks)
+        {
+            if let Check::Of(subject, test) = check {
+                self.test(name_of(subject), test);
+            }
+        }
+    }
+
+    fn test(&mut self, name: &str, test: &mut Test) {
+        match test {
+            Test::Compare(_, value) => self.scalar(Place::Field(name), value),
+            Test::Any(tests) => tests.iter_mut().for_each(|test| self.test(name, test)),
+            Test::Matches(_) | Test::Exists(_) | Test::Count(_) => {}
+        }
+    }
+}
+
+/// A check on a header mostly looks for a word such as `HttpOnly`, so its name says nothing.
+fn name_of(subject: &Subject) -> &str {
+    match subject {
+        Subject::Json(path) if let Some([.., Selector::Name(name)]) = path.selectors.as_deref() => {
+            name
+        }
+        _ => "",
+    }
+}

@@ -1,0 +1,167 @@
+//! A step's checks and extractions, from their keys.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use crate::keys::OneOrMany;
+use crate::{
+    Check, Comparison, Expect, Extract, Invalid, JsonPath, Pattern, Period, Pick, Scalar,
+    StatusCheck, Subject, Test,
+};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, such as { status = 200 }")]
+pub(crate) struct ExpectKeys {
+    status: Option<OneOrMany<i64>>,
+    #[serde(default)]
+    headers: IndexMap<String, Wanted>,
+    body: Option<OneOrMany<Wanted>>,
+    #[serde(default)]
+    json: IndexMap<String, Wanted>,
+    time: Option<Period>,
+}
+
+/// A value, or a table of tests.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+enum Wanted {
+    Plain(Scalar),
+    /// With what is wanted of any one value.
+    Tests(Vec<Test>, Option<Box<Wanted>>),
+}
+
+impl Wanted {
+    /// A plain value is compared in the `usual` way.
+    fn into_tests(self, usual: Comparison) -> Vec<Test> {
+        match self {
+            Self::Plain(value) => vec![Test::Compare(usual, value)],
+            Self::Tests(mut tests, any) => {
+                tests.extend(any.map(|any| Test::Any(any.into_tests(usual))));
+                tests
+            }
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TestKeys {
+    equals: Option<Scalar>,
+    not: Option<Scalar>,
+    contains: Option<Scalar>,
+    lacks: Option<Scalar>,
+    below: Option<Scalar>,
+    at_most: Option<Scalar>,
+    at_least: Option<Scalar>,
+    above: Option<Scalar>,
+    matches: Option<Pattern>,
+    exists: Option<bool>,
+    count: Option<u32>,
+    any: Option<Box<Wanted>>,
+}
+
+impl TryFrom<toml::Value> for Wanted {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let reworded = |error: toml::de::Error| error.message().to_owned();
+        match &value {
+            toml::Value::Table(table) if table.is_empty() => {
+                return Err("this tests nothing\nwrite it like { exists = true }".into());
+            }
+            toml::Value::Table(_) => {}
+            _ => return value.try_into().map(Self::Plain).map_err(reworded),
+        }
+        let keys: TestKeys = value.try_into().map_err(reworded)?;
+        let is_of_all = |test: &Test| matches!(test, Test::Exists(_) | Test::Count(_));
+        if let Some(Self::Tests(tests, inner)) = keys.any.as_deref()
+            && (inner.is_some() || tests.iter().any(is_of_all))
+        {
+            return Err(
+                "`any` tests one value, so it has no exists, count or any\nwrite that beside it"
+                    .into(),
+            );
+        }
+        let comparisons = [
+            (Comparison::Equal, keys.equals),
+            (Comparison::Unequal, keys.not),
+            (Comparison::Contains, keys.contains),
+            (Comparison::Lacks, keys.lacks),
+            (Comparison::Below, keys.below),
+            (Comparison::AtMost, keys.at_most),
+            (Comparison::AtLeast, keys.at_least),
+            (Comparison::Above, keys.above),
+        ];
+        let tests = comparisons
+            .into_iter()
+            .filter_map(|(how, value)| Some(Test::Compare(how, value?)))
+            .chain(keys.matches.map(Test::Matches))
+            .chain(keys.exists.map(Test::Exists))
+            .chain(keys.count.map(|count| Test::Count(count as usize)));
+        Ok(Self::Tests(tests.collect(), keys.any))
+    }
+}
+
+impl TryFrom<ExpectKeys> for Expect {
+    type Error = Invalid;
+
+    fn try_from(keys: ExpectKeys) -> Result<Self, Invalid> {
+        let mut checks = Vec::new();
+        let mut add = |subject: Subject, usual, wanted: Wanted| {
+            let tests = wanted.into_tests(usual).into_iter();
+            checks.extend(tests.map(|test| Check::Of(subject.clone(), test)));
+        };
+        for (name, wanted) in keys.headers {
+            add(Subject::Header(name), Comparison::Contains, wanted);
+        }
+        for wanted in keys.body.into_iter().flat_map(|all| all.0) {
+            add(Subject::Body, Comparison::Contains, wanted);
+        }
+        for (path, wanted) in keys.json {
+            add(Subject::Json(path.parse()?), Comparison::Equal, wanted);
+        }
+        checks.extend(keys.time.map(Check::Time));
+        let status = StatusCheck::new(&keys.status.map(|all| all.0).unwrap_or_default())?;
+        Ok(Self { status, checks })
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table, such as { json = \"$.token\" }"
+)]
+pub(crate) struct ExtractKeys {
+    json: Option<JsonPath>,
+    regex: Option<Pattern>,
+    header: Option<String>,
+    cookie: Option<String>,
+    #[serde(default)]
+    pick: Pick,
+    default: Option<Scalar>,
+}
+
+impl TryFrom<ExtractKeys> for Extract {
+    type Error = Invalid;
+
+    fn try_from(keys: ExtractKeys) -> Result<Self, Invalid> {
+        let subject = match (keys.json, keys.header, keys.cookie) {
+            (Some(path), None, None) => Subject::Json(path),
+            (None, Some(name), None) => Subject::Header(name),
+            (None, None, Some(name)) => Subject::Cookie(name),
+            (None, None, None) if keys.regex.is_some() => Subject::Body,
+            _ => {
+                return Err(Invalid::new(
+                    "a value is extracted from one place",
+                    "name one of json, regex, header and cookie",
+                ));
+            }
+        };
+        Ok(Self {
+            subject,
+            pattern: keys.regex,
+            pick: keys.pick,
+            default: keys.default,
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! Finds the values in a text that are secret by their name or their shape.
+
+use std::ops::Range;
+
+use crate::escapes::{Layer, layers};
+use crate::{HIDDEN, Secrecy, pairs, shapes};
+
+/// A shorter cookie, such as `lang=en`, would turn up elsewhere by chance.
+const SHORTEST_SESSION: usize = 8;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Found {
+    pub range: Range<usize>,
+    /// False for a short cookie with an everyday name, which is masked only in its header.
+    pub is_credential: bool,
+}
+
+impl Found {
+    pub(crate) fn credential(range: Range<usize>) -> Self {
+        Self {
+            range,
+            is_credential: true,
+        }
+    }
+}
+
+pub(crate) fn is_session(name: &str, value: &[u8]) -> bool {
+    value.len() >= SHORTEST_SESSION || Secrecy::of(name) >= Secrecy::Likely
+}
+
+/// In order, and apart from each other.
+pub fn find(text: &str) -> Vec<Found> {
+    in_layers(text, &layers(text.as_bytes()))
+}
+
+/// The same for the `value` of a header, a field or a variable that has this `name`.
+pub fn find_in_field(name: &str, value: &str) -> Vec<Found> {
+    let mut found = find(value);
+    pairs::add_value(name, value.as_bytes(), 0..value.len(), &mut found);
+    joined(value, found)
+}
+
+pub(crate) fn in_layers(text: &str, layers: &[Layer]) -> Vec<Found> {
+    let mut all = Vec::new();
+    for layer in layers {
+        let mut found = Vec::new();
+        pairs::find(&layer.text, &mut found);
+        shapes::find(&layer.text, &mut found);
+        all.extend(found.into_iter().map(|one| Found {
+            range: layer.trace(one.range),
+            ..one
+        }));
+    }
+    joined(text, all)
+}
+
+/// Makes one of those that overlap, and drops what is masked already.
+fn joined(text: &str, mut found: Vec<Found>) -> Vec<Found> {
+    for Found { range, .. } in &mut found {
+        *range = text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end);
+    }
+    found.retain(|one| !one.range.is_empty() && !is_masked(&text[one.range.clone()]));
+    found.sort_by_key(|one| one.range.start);
+    found.dedup_by(|later, earlier| {
+        let overlaps = later.range.start < earlier.range.end;
+        if overlaps {
+            earlier.range.end = earlier.range.end.max(later.range.end);
+            earlier.is_credential |= later.is_credential;
+        }
+        overlaps
+    });
+    found
+}
+
+fn is_masked(value: &str) -> bool {
+    let tag = value
+        .strip_prefix(HIDDEN)
+        .map(|rest| rest.trim_matches('*'));
+    tag.is_some_and(|tag| tag.len() <= 4 && tag.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
