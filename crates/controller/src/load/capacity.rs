@@ -87,6 +87,7 @@ mod tests {
             };
             let (requests, (reason, failed, dropped, latency_ms)) = (100, Default::default());
             trials.push(Trial {
+                outcomes: None,
                 rate,
                 verdict,
                 reason,
