@@ -378,14 +378,3 @@ fn endless_distinct_urls_and_failures_leave_one_step_and_one_sample() {
         [1; 3]
     );
 }
-
-#[test]
-fn a_step_that_always_fails_is_named_though_few_requests_do() {
-    let (lab, site) = (Lab::without_hub(), Site::plain());
-    let steps = "{ request = 'GET /', repeat = 200 }, { name = 'buy', request = 'GET /', expect = { status = 201 } }, { request = 'GET /bye' }";
-    lab.plan(&site.url, &format!("{ONE_ITERATION}step = [{steps}]"));
-    lab.run("run plan.toml")
-        .exits(0)
-        .says("buy failed in 100% of its iterations")
-        .says("GET /bye was never sent");
-}

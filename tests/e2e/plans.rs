@@ -52,7 +52,17 @@ fn once_prints_each_request_response_check_and_value() {
             { request = "GET /never" },
         ]
     "#);
-    let output = lab.run("run plan.toml --once").exits(1);
+    let brief = lab
+        .run("run plan.toml --once")
+        .exits(1)
+        .says("> POST /login")
+        .says("< content-length: 34");
+    assert_eq!(
+        brief.stdout.matches("> Host:").count(),
+        1,
+        "only a failure is shown whole"
+    );
+    let output = lab.run("run plan.toml --once --verbose").exits(1);
     let mut rest = &*output.stdout;
     for part in [
         "> POST /login HTTP/1.1",
@@ -72,5 +82,5 @@ fn once_prints_each_request_response_check_and_value() {
             .1;
     }
     assert!(!output.stdout.contains('\x7f'));
-    assert_eq!(site.lines(), ["POST /login", "GET /cart/t7"]);
+    assert_eq!(site.lines(), ["POST /login", "GET /cart/t7"].repeat(2));
 }

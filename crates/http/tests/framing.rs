@@ -141,8 +141,8 @@ fn contradictions_overflows_and_endless_heads_are_malformed() {
         "HTTP/1.1 200 \r\nContent-Length: 99999999999999999999\r\n\r\n",
         "HTTP/1.1 200 \r\nTransfer-Encoding: chunked\r\n\r\nfffffffffffffffff\r\n",
         "HTTP/1.1 200 \r\nTransfer-Encoding: chunked\r\n\r\n1\r\ntoo long\r\n",
-        &format!("HTTP/1.1 200 \r\nA: {}", "a".repeat(70_000)),
-        &format!("HTTP/1.1 200 \r\n{}", "A: b\r\n".repeat(300)),
+        &format!("HTTP/1.1 200 \r\nA: {}", "a".repeat(270_000)),
+        &format!("HTTP/1.1 200 \r\n{}", "A: b\r\n".repeat(1100)),
     ] {
         assert_eq!(whole(wire), Err(Malformed), "{:.80}", wire);
     }

@@ -64,15 +64,25 @@ pub(crate) fn layers(text: &[u8]) -> Vec<Layer> {
         text: text.to_vec(),
         starts: Vec::new(),
     }];
-    // A value may hold what looks like an escape of another kind, so each kind is also undone alone.
-    let mut alone = Vec::from_iter(STARTS.iter().filter_map(|&one| layers[0].unescaped(&[one])));
+    // A value may hold what looks like an escape of another kind, so one or two kinds are also undone alone.
+    let each_kind = |layer: &Layer| {
+        STARTS
+            .map(|one| layer.unescaped(&[one]))
+            .into_iter()
+            .flatten()
+    };
+    let mut alone = Vec::from_iter(each_kind(&layers[0]));
+    alone.extend(Vec::from_iter(alone.iter().flat_map(each_kind)));
     while layers.len() <= DEEPEST
         && let Some(plainer) = layers.last().and_then(|last| last.unescaped(&STARTS))
     {
         layers.push(plainer);
     }
-    alone.retain(|one| one.text != layers[1].text);
-    layers.splice(1..1, alone);
+    for one in alone {
+        if layers.iter().all(|known| known.text != one.text) {
+            layers.insert(1, one);
+        }
+    }
     layers
 }
 

@@ -73,8 +73,9 @@ fn its_plan_and_its_script_still_run() {
         "http://{}",
         runtime.block_on(testrig_demo::Shop::First.open(0)).unwrap()
     );
-    lab.run(&format!("run plan.toml --once --target {shop}"))
+    lab.run(&format!("run plan.toml --once --verbose --target {shop}"))
         .exits(0)
-        .says("Bearer welcome-ann");
+        .says("Authorization: Bearer ***")
+        .says("201 Created");
     assert_eq!(lab.replay(&shop, "", 0)["matched"], 44);
 }

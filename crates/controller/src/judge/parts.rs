@@ -111,9 +111,9 @@ pub(crate) fn breaches(load: &Load, books: &LoadRecord, outcomes: &[ThresholdVie
         return Vec::new();
     }
     let mut of_steps = Vec::from_iter(steps(load).map(|step| step.breach(load, books)));
-    let scenarios = (0..)
-        .zip(&load.scenarios)
-        .filter(|(_, one)| of_steps[one.step_numbers()].iter().all(Option::is_none));
+    let scenarios = (0..).zip(&load.scenarios).filter(|(_, one)| {
+        one.steps.len() > 1 && of_steps[one.step_numbers()].iter().all(Option::is_none)
+    });
     let of_scenarios = Vec::from_iter(scenarios.map(|(number, scenario)| {
         let part = Part {
             name: scenario.name.clone(),
