@@ -9,29 +9,17 @@ use serde_json::json;
 
 use crate::harness::{Authority, Lab, Reply, Site, assert_has};
 
-fn steps(lab: &Lab, site: &Site, top: &str, steps: &str) {
-    lab.plan(
-        &site.url,
-        &format!("{top}\n[load]\nusers = 1\niterations = 1\n[[load.scenario]]\nstep = [{steps}]"),
-    );
-}
-
-fn redirect(status: u16, to: &str) -> Reply {
-    Reply::ok("").status(status).header("location", to)
-}
-
 #[test]
 fn redirects_are_followed_as_a_browser_would_and_each_is_counted() {
     let site = Site::start(|visit| match &*visit.line {
-        "POST /a/old" => redirect(307, "new").header("set-cookie", "sid=1; Path=/"),
-        "POST /a/new" => redirect(303, "/done?x=1"),
-        "GET /loop" => redirect(302, "/loop"),
+        "POST /a/old" => Reply::redirect(307, "new").header("set-cookie", "sid=1; Path=/"),
+        "POST /a/new" => Reply::redirect(303, "/done?x=1"),
+        "GET /loop" => Reply::redirect(302, "/loop"),
         _ => Reply::ok("thanks"),
     });
     let lab = Lab::without_hub();
-    steps(
-        &lab,
-        &site,
+    lab.steps(
+        &site.url,
         "",
         "
         { request = 'POST /a/old', body = 'x', expect = { body = 'thanks' } },
@@ -64,15 +52,14 @@ fn redirects_are_followed_as_a_browser_would_and_each_is_counted() {
 fn a_redirect_leaves_the_target_only_for_a_listed_server_and_without_credentials() {
     let (lab, other) = (Lab::without_hub(), Site::plain());
     let url = other.url.clone();
-    let site = Site::start(move |_| redirect(302, &url));
+    let site = Site::start(move |_| Reply::redirect(302, &url));
     let step = "{ request = 'GET /', auth = { basic = { user = 'ann', password = 'p:w' } } }";
-    steps(&lab, &site, "", step);
+    lab.steps(&site.url, "", step);
     assert_has(&lab.run_plan("", 1)["samples"], "other_servers");
     assert!(other.visits().is_empty());
 
-    steps(
-        &lab,
-        &site,
+    lab.steps(
+        &site.url,
         &format!("http.other_servers = ['{}']", other.url),
         step,
     );
@@ -110,9 +97,8 @@ fn compressed_bodies_are_checked_as_what_they_hold() {
             "{{ request = 'GET /{path}', expect = {{ json = {{ '$.word' = {{ contains = 'squeezed' }} }} }} }}"
         )
     };
-    steps(
-        &lab,
-        &site,
+    lab.steps(
+        &site.url,
         "",
         &["gzip", "br", "zstd", "bomb"].map(step).join(","),
     );
@@ -175,9 +161,8 @@ fn a_journey_in_http_2_has_its_cookies_checks_and_timeouts() {
     });
     let lab = Lab::without_hub();
     let all = "{ request = 'GET /' }, { request = 'GET /', expect = { body = 'a=1' } }, { request = 'GET /held' }";
-    steps(
-        &lab,
-        &site,
+    lab.steps(
+        &site.url,
         "http.version = '2'\ntimeouts.request = '2s'",
         all,
     );
@@ -193,9 +178,8 @@ fn each_iteration_can_make_its_own_connection_and_that_time_is_shown() {
         Lab::without_hub(),
         Site::with_tls(&Authority::generate(), None),
     );
-    steps(
-        &lab,
-        &site,
+    lab.steps(
+        &site.url,
         "tls.insecure = true",
         "{ request = 'GET /a' }, { request = 'GET /b' }",
     );

@@ -142,6 +142,16 @@ impl Lab {
         self.write("plan.toml", format!("target = '{target}'\n{rest}"));
     }
 
+    /// Writes a plan in which one user takes these steps once. `top` has its other keys.
+    pub fn steps(&self, target: &str, top: &str, steps: &str) {
+        self.plan(
+            target,
+            &format!(
+                "{top}\n[load]\nusers = 1\niterations = 1\n[[load.scenario]]\nstep = [{steps}]"
+            ),
+        );
+    }
+
     /// Writes `script.xml`, with these elements.
     pub fn script(&self, content: &str) {
         self.write(

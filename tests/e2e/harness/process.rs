@@ -88,7 +88,7 @@ pub struct Output {
 }
 
 impl Output {
-    fn both(&self) -> String {
+    pub fn both(&self) -> String {
         format!("{}{}", self.stdout, self.stderr)
     }
 

@@ -62,6 +62,14 @@ impl Reply {
         }
     }
 
+    pub fn page(html: &'static str) -> Self {
+        Self::ok(html).header("content-type", "text/html")
+    }
+
+    pub fn redirect(status: u16, to: &str) -> Self {
+        Self::ok("").status(status).header("location", to)
+    }
+
     pub fn status(mut self, status: u16) -> Self {
         *self.response.status_mut() = status.try_into().unwrap();
         self

@@ -66,9 +66,20 @@ impl Part {
     }
 
     fn breach(&self, load: &Load, books: &LoadRecord) -> Option<Breach> {
+        let has_own_limit = |step: usize| {
+            let mut own = load
+                .thresholds
+                .iter()
+                .filter(|one| one.figure().is_on_failures())
+                .map(|one| steps_of(one, load));
+            own.any(|steps| {
+                steps.contains(&step) && !self.steps.iter().all(|one| steps.contains(one))
+            })
+        };
         let tallies = self
             .steps
             .iter()
+            .filter(|&&step| !has_own_limit(step))
             .filter_map(|&step| books.measures.steps.get(&(step as u16)));
         let (failed, all) = tallies.fold((0, 0), |(failed, all), tally| {
             (failed + tally.failed(), all + tally.outcomes())
@@ -184,4 +195,116 @@ pub(super) fn unreached(load: &Load, books: &LoadRecord) -> Vec<String> {
         })
     });
     lacks.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use testrig_plan::Draft;
+    use testrig_protocol::measures::Iterations;
+    use testrig_protocol::tally::{Outcome, RequestKind};
+
+    use super::*;
+    use crate::judge::thresholds::measure;
+
+    /// `browse` has the step `list`, and `buy` has `cart` and `pay`. Each has passed and failed so often.
+    fn books_of(thresholds: &str, counts: [[u64; 2]; 3]) -> (Load, LoadRecord) {
+        let text = format!(
+            "target = 'http://127.0.0.1'\n[load]\nthresholds = [{thresholds}]\nscenario = [
+                {{ name = 'browse', step = [{{ name = 'list', request = 'GET /' }}] }},
+                {{ name = 'buy', step = [{{ name = 'cart', request = 'GET /' }}, {{ name = 'pay', request = 'GET /' }}] }}]"
+        );
+        let plan = Draft::from_text("plan", &text)
+            .and_then(Draft::finish)
+            .unwrap();
+        let mut books = LoadRecord::default();
+        for (step, [passed, failed]) in (0..).zip(counts).filter(|(_, counts)| *counts != [0, 0]) {
+            let tally = books.measures.steps.entry(step).or_default();
+            for (outcome, count) in [
+                (Outcome::Accepted(200), passed),
+                (Outcome::Rejected(500), failed),
+            ] {
+                (0..count).for_each(|_| tally.record(outcome, RequestKind::Final, Duration::ZERO));
+            }
+        }
+        let (passed, failed) = (counts[2][0], counts[1][1] + counts[2][1]);
+        books.measures.scenarios.insert(
+            1,
+            Iterations {
+                passed,
+                failed,
+                ..Iterations::default()
+            },
+        );
+        books.measures.add_to(&mut books.total);
+        (plan.work.load().unwrap().clone(), books)
+    }
+
+    fn breached(thresholds: &str, [cart, pay]: [[u64; 2]; 2]) -> Vec<String> {
+        let (load, books) = books_of(thresholds, [[20_000, 0], cart, pay]);
+        let outcomes = Vec::from_iter(
+            load.thresholds
+                .iter()
+                .map(|one| measure(one, &load, &books, Duration::ZERO)),
+        );
+        assert!(outcomes.iter().all(|one| one.passed), "{outcomes:?}");
+        breaches(&load, &books, &outcomes)
+            .into_iter()
+            .map(|one| one.outcome.expression)
+            .collect()
+    }
+
+    #[test]
+    fn the_runs_limit_holds_for_each_step_but_for_one_stray_failure() {
+        assert!(breached("", [[5, 0], [4, 1]]).is_empty());
+        assert!(breached("", [[1000, 0], [992, 8]]).is_empty());
+        assert_eq!(breached("", [[50, 0], [48, 2]]), ["pay: failed < 1%"]);
+        assert!(breached("'failed < 5%'", [[50, 0], [48, 2]]).is_empty());
+    }
+
+    #[test]
+    fn a_step_that_never_succeeds_fails_under_any_limit_that_is_not_its_own() {
+        assert_eq!(breached("", [[1, 0], [0, 1]]), ["pay: failed < 1%"]);
+        assert_eq!(
+            breached("'failed < 10'", [[3, 0], [0, 3]]),
+            ["pay: failed < 100%"]
+        );
+        assert_eq!(
+            breached("'buy: failed < 60%'", [[3, 0], [0, 3]]),
+            ["pay: failed < 60%"]
+        );
+        assert_eq!(
+            breached("'pay: p95 < 1s'", [[3, 0], [0, 3]]),
+            ["pay: failed < 1%"]
+        );
+        assert!(breached("'pay: failed <= 100%'", [[3, 0], [0, 3]]).is_empty());
+    }
+
+    #[test]
+    fn a_step_with_a_limit_of_its_own_does_not_fail_its_scenario() {
+        assert!(breached("'pay: failed < 60%'", [[50, 0], [25, 25]]).is_empty());
+        assert_eq!(
+            breached("'pay: failed < 60%'", [[50, 10], [25, 25]]),
+            ["cart: failed < 1%"]
+        );
+    }
+
+    #[test]
+    fn stray_failures_of_several_steps_add_up_in_their_scenario() {
+        assert_eq!(breached("", [[9, 1], [8, 1]]), ["buy: failed < 1%"]);
+    }
+
+    #[test]
+    fn a_step_is_reached_if_it_ended_or_was_skipped() {
+        let (load, mut books) = books_of("", [[0, 0], [1, 0], [0, 0]]);
+        let lacks = unreached(&load, &books);
+        assert!(
+            lacks[0].contains("browse never ran") && lacks[1].contains("reached the step pay"),
+            "{lacks:?}"
+        );
+        books.measures.steps.entry(2).or_default().skipped = 1;
+        books.reached.insert(0);
+        assert!(unreached(&load, &books).is_empty());
+    }
 }
