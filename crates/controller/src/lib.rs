@@ -72,8 +72,8 @@ pub enum Effect {
     Answer(Ticket, Answer),
     /// Store this in one transaction. No other batch comes until it is stored.
     Store(Batch),
-    /// Read this listing, which a worker has uploaded, and look up its tests' durations.
-    ReadListing(RunId, Content),
+    /// Read this listing, which a worker has uploaded, and look up its tests' durations in this project.
+    ReadListing(RunId, String, Content),
     /// Have a run's model executed, on a thread of its own. It comes again whenever it changes.
     Execute(Assignment),
     Log(Event),
@@ -96,7 +96,7 @@ pub struct Assignment {
     pub is_halted: bool,
 }
 
-/// The files that a lease may fetch are those of its plan and of these builds.
+/// The files that a lease may fetch are those of its plan, and of these builds and other agents' evidence.
 #[derive(Debug)]
 pub struct Holding {
     pub plan: Arc<Plan>,

@@ -273,11 +273,11 @@ impl Dispatcher {
             Effect::Store(batch) => {
                 _ = tokio::spawn(commit(batch, self.history.clone(), self.handle.clone()))
             }
-            Effect::ReadListing(run, listing) => {
+            Effect::ReadListing(run, project, listing) => {
                 let (history, dispatcher) = (self.history.clone(), self.handle.clone());
                 tokio::spawn(async move {
                     let read = history
-                        .catalogue(listing.clone())
+                        .catalogue(&project, listing.clone())
                         .await
                         .map_err(|error| error.to_string());
                     dispatcher.tell(Input::Listing(run, listing, read)).await

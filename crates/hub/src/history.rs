@@ -192,13 +192,14 @@ impl History {
     /// A listing that a worker has uploaded, with what earlier runs tell of its tests.
     pub async fn catalogue(
         &self,
+        project: &str,
         listing: Content,
     ) -> Result<Catalogue, Box<dyn std::error::Error + Send + Sync>> {
         let shelf = self.shelves.results.clone();
         let listed: Vec<Listed> =
             tokio::task::spawn_blocking(move || shelf.read_json(&listing)).await??;
         let ids: Vec<_> = listed.iter().map(|test| test.id.as_str()).collect();
-        let durations = self.store.durations(&ids).await?;
+        let durations = self.store.durations(project, &ids).await?;
         let took: Vec<_> = ids.iter().map(|&id| durations.get(id).copied()).collect();
         Ok(listed.into_iter().zip(took).collect())
     }

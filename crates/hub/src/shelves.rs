@@ -29,7 +29,7 @@ pub(crate) struct Shelves {
 pub(crate) type Pieces = BTreeSet<Piece>;
 type Reaches = BTreeMap<(RunId, usize), Weak<Pieces>>;
 
-/// As much of a build as names other files.
+/// As much of a build, or of an agent's evidence, as names other files.
 #[derive(Deserialize)]
 struct Build {
     files: Option<Content>,

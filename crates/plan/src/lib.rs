@@ -5,7 +5,6 @@
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
-mod adapter;
 mod addresses;
 mod attachment;
 mod attributes;
@@ -47,7 +46,6 @@ mod threshold;
 mod time;
 mod wording;
 
-pub use adapter::{Adapter, Framework};
 pub use addresses::{IpRange, IpSwitching};
 pub use attachment::Attachment;
 pub use attributes::{Attribute, Attributes};
@@ -80,7 +78,7 @@ pub use secrets::Secrets;
 pub use shape::{Rate, Shape, Users};
 pub use shares::apportion;
 pub use step::Request;
-pub use suite::{Schedule, TestFlags, Tests};
+pub use suite::{Framework, Schedule, Split, TestFlags, Tests};
 pub use table::Table;
 pub use target::{Link, Target};
 use template::variable_name;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use testrig_files::Content;
 
 use crate::draft::replace;
 use crate::error::suggest;
-use crate::{Adapter, Framework, Invalid, Words, written_as_text};
+use crate::{Invalid, Words, written_as_text};
 
 const BUCKET_SIZE: NonZeroU32 = NonZeroU32::new(100).expect("it is not zero");
 const DIAGNOSED: u32 = 10;
@@ -20,8 +20,10 @@ const MOST_RETRIES: u32 = 100;
 pub struct Tests {
     pub framework: Framework,
     pub schedule: Schedule,
+    #[serde(default)]
+    pub split: Option<Split>,
     pub bucket_size: NonZeroU32,
-    /// The most tests at once on one agent.
+    /// The most test processes at once on one agent.
     pub slots: Option<NonZeroU32>,
     pub retries: u32,
     pub fail_fast: bool,
@@ -34,7 +36,70 @@ pub struct Tests {
     pub only: Vec<String>,
     /// What the submitter built, by platform.
     pub builds: BTreeMap<String, Content>,
+    /// Whose history of durations it shares.
+    #[serde(default)]
+    pub project: String,
+    /// The submitter's copy of the deployed files, which the command may name.
+    #[serde(default)]
+    pub root: PathBuf,
+    /// In a run that works in place, a temporary folder that all its workers share.
+    #[serde(default)]
+    pub common: Option<PathBuf>,
 }
+
+impl Tests {
+    /// Whether the tests of a unit may run apart. The command may have asked for that itself.
+    pub fn splits(&self, by_command: bool) -> bool {
+        match self.split {
+            Some(split) => split == Split::Test,
+            None => by_command || self.schedule == Schedule::Fixed,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Framework {
+    /// The name of its adapter. It is empty until one is chosen from the command.
+    pub adapter: String,
+    /// For the generic adapter, with its placeholders.
+    pub command: Words,
+    /// Prints one id a line. Without it, a generic command is one test.
+    pub list: Option<Words>,
+}
+
+/// The smallest part of a suite that goes to a slot by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Split {
+    /// A pytest file, a Rust test binary or a Go package.
+    Unit,
+    Test,
+}
+
+impl FromStr for Split {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        match text.trim().to_lowercase().as_str() {
+            "unit" => Ok(Self::Unit),
+            "test" => Ok(Self::Test),
+            _ => Err(Invalid::new(
+                format!("a suite cannot be split by `{text}`"),
+                "write `test`, or `unit` for a file, a test binary or a package",
+            )),
+        }
+    }
+}
+
+impl std::fmt::Display for Split {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Unit => "unit",
+            Self::Test => "test",
+        })
+    }
+}
+
+written_as_text!(Split, "\"unit\" or \"test\"");
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Schedule {
@@ -74,10 +139,11 @@ written_as_text!(Schedule, "\"balanced\" or \"fixed\"");
 #[serde(deny_unknown_fields, expecting = "a table, which starts with [tests]")]
 pub struct TestFlags {
     pub command: Option<Words>,
-    pub adapter: Option<Adapter>,
+    pub adapter: Option<String>,
     pub list: Option<Words>,
     pub run: Option<Words>,
     pub schedule: Option<Schedule>,
+    pub split: Option<Split>,
     pub bucket_size: Option<NonZeroU32>,
     pub slots: Option<NonZeroU32>,
     pub retries: Option<u32>,
@@ -97,20 +163,12 @@ impl TestFlags {
                 $(replace(&mut self.$key, $key.map(Some));)*
             };
         }
-        lay!(command adapter list run schedule bucket_size slots retries fail_fast diagnose
+        lay!(command adapter list run schedule split bucket_size slots retries fail_fast diagnose
             diagnose_limit coverage build_once only);
     }
 
-    /// Programs are looked for in `folder`.
-    pub(crate) fn finish(self, folder: &Path) -> Result<Tests, Invalid> {
-        let framework = self.framework(folder)?;
-        let (coverage, adapter) = (self.coverage.unwrap_or(false), framework.adapter);
-        if coverage && matches!(adapter, Adapter::Go | Adapter::Generic) {
-            return Err(Invalid::new(
-                format!("the {adapter} adapter cannot measure coverage"),
-                "have the tests write their own data to $TestLogsDir, which is collected",
-            ));
-        }
+    pub(crate) fn finish(self) -> Result<Tests, Invalid> {
+        let framework = self.framework()?;
         if self.retries > Some(MOST_RETRIES) {
             return Err(Invalid::new(
                 "that is too many retries",
@@ -126,6 +184,7 @@ impl TestFlags {
         Ok(Tests {
             framework,
             schedule: self.schedule.unwrap_or_default(),
+            split: self.split,
             bucket_size: self.bucket_size.unwrap_or(BUCKET_SIZE),
             slots: self.slots,
             retries: self.retries.unwrap_or(0),
@@ -134,14 +193,17 @@ impl TestFlags {
                 Some(true) => self.diagnose_limit.unwrap_or(DIAGNOSED),
                 _ => 0,
             },
-            coverage,
+            coverage: self.coverage.unwrap_or(false),
             build_once: self.build_once.unwrap_or(true),
             only: self.only.unwrap_or_default(),
             builds: BTreeMap::new(),
+            project: String::new(),
+            root: PathBuf::new(),
+            common: None,
         })
     }
 
-    fn framework(&self, folder: &Path) -> Result<Framework, Invalid> {
+    fn framework(&self) -> Result<Framework, Invalid> {
         let command = match (&self.command, &self.run) {
             (Some(command), None) | (None, Some(command)) => command.clone(),
             (None, None) => {
@@ -155,67 +217,11 @@ impl TestFlags {
                 ));
             }
         };
-        let generic = (self.run.is_some() || self.list.is_some()).then_some(Adapter::Generic);
-        let adapter = self
-            .adapter
-            .or(generic)
-            .or_else(|| Adapter::of(&command, folder));
-        let adapter = adapter.ok_or_else(|| {
-            if command.len() == 1 && command[0].contains(' ') {
-                return Invalid::new(format!("{command} is one word here"), "give each word its own quotes, or leave out the brackets");
-            }
-            Invalid::new(
-                format!("`{command}` is not pytest, cargo test, go test or a libtest binary"),
-                "if it starts one of them, name that with --adapter; otherwise give [tests] `list` and `run` in a plan, or run it as one test with --adapter generic",
-            )
-        })?;
-        let framework = Framework {
-            adapter,
+        let generic = (self.run.is_some() || self.list.is_some()).then(|| "generic".to_owned());
+        Ok(Framework {
+            adapter: self.adapter.clone().or(generic).unwrap_or_default(),
             command,
             list: self.list.clone(),
-        };
-        fault(&framework).map_or(Ok(framework), |(problem, advice)| {
-            Err(Invalid::new(problem, advice))
         })
     }
-}
-
-fn fault(
-    Framework {
-        adapter,
-        command,
-        list,
-    }: &Framework,
-) -> Option<(&'static str, &'static str)> {
-    let (one, several) = (command.mentions("{id}"), command.mentions("{ids}"));
-    let inside = |at: usize| command[at].contains("{ids}") && command[at] != "{ids}";
-    Some(match adapter {
-        Adapter::Generic if one && several => ("`run` has both {id} and {ids}", "keep one of them"),
-        Adapter::Generic if list.is_some() && !one && !several => (
-            "`run` has neither {id} nor {ids}, so it would run the whole suite for each test",
-            "add one, as in run = [\"./check\", \"{id}\"]",
-        ),
-        Adapter::Generic if list.is_none() && (one || several) => (
-            "`run` takes ids, and nothing lists them",
-            "add list = [...], a command that prints one id a line",
-        ),
-        Adapter::Generic if (0..command.len()).any(|at| inside(at) && !command.is_script(at)) => (
-            "{ids} becomes several arguments, so it cannot be part of one",
-            "make it a word of its own, or use {id}",
-        ),
-        Adapter::Generic => return None,
-        _ if list.is_some() => (
-            "only the generic adapter takes `list`",
-            "remove `list` or `adapter`",
-        ),
-        Adapter::Cargo if command.position_after("cargo", "test").is_none() => (
-            "the cargo adapter needs `cargo test` in its command",
-            "for a test binary, use the libtest adapter",
-        ),
-        Adapter::Go if command.position_after("go", "test").is_none() => (
-            "the go adapter needs `go test` in its command",
-            "write it as in `go test ./...`",
-        ),
-        _ => return None,
-    })
 }

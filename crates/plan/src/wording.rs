@@ -71,7 +71,7 @@ pub(crate) fn table_of(key: &str) -> Option<&'static str> {
             "http"
         }
         "command" | "adapter" | "schedule" | "bucket_size" | "slots" | "retries" | "fail_fast"
-        | "diagnose" | "coverage" => "tests",
+        | "diagnose" | "coverage" | "split" => "tests",
         "script" | "configfile" | "testname" | "testnumber" | "ignorecontent" | "numthreads"
         | "numiterations" => "replay",
         "generator" | "executors" | "protocol" | "shrink_walks" | "shrink_time" => "model",

@@ -52,6 +52,13 @@ pub struct Collected {
     /// Those of a replay, in JSON.
     #[serde(default)]
     pub papers: Option<Content>,
+    /// The manifest of the files that a suite's command has asked for. It is among the inputs,
+    /// which no viewer can read.
+    #[serde(default)]
+    pub reports: Option<Content>,
+    /// Those files are about the whole suite, so they take the place of other agents'.
+    #[serde(default)]
+    pub concluded: bool,
 }
 
 /// The same, in a result.

@@ -192,6 +192,9 @@ pub struct SuitePart {
     /// How many it has been given.
     pub strands: u32,
     pub health: Health,
+    /// It has ended without leaving its evidence, and its passes have been made pending again.
+    #[serde(default)]
+    pub redone: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -238,8 +241,8 @@ pub struct Batch {
     pub usage: BTreeMap<(RunId, u32), Machines>,
     pub tests: Vec<(RunId, TestRecord)>,
     pub stretches: Vec<(RunId, Stretch)>,
-    /// How long tests took, by their ids, for the runs to come.
-    pub durations: BTreeMap<String, Duration>,
+    /// How long tests took, by their projects and ids, for the runs to come.
+    pub durations: BTreeMap<(String, String), Duration>,
     /// Each replaces its run's record and leases.
     pub results: Vec<RunView>,
     /// Whether a webhook is to hear of those.

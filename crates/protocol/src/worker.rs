@@ -14,7 +14,7 @@ use crate::files::Collected;
 use crate::grant::{Grant, Use};
 use crate::measures::{Readings, Sample};
 use crate::replay::Findings;
-use crate::suite::{Attempt, Build, Strand, TestNumber};
+use crate::suite::{Attempt, Build, Conclusion, Gathered, Rules, Strand, TestNumber};
 use crate::tally::Cause;
 use crate::token::Secret;
 use crate::{AgentName, LeaseId, RunId, Weight};
@@ -157,8 +157,10 @@ pub enum Task {
         /// The hub adds them as it sends the order. Its controller never sees them.
         secrets: Secrets,
     },
-    /// Run these, and start no other test.
-    Tests(Vec<Strand>),
+    /// Run these, and start no other test. A unit in hand goes on, unless the suite is `halted`.
+    Tests { strands: Vec<Strand>, halted: bool },
+    /// All tests have run: let the framework have its last word.
+    Conclude(Gathered),
     /// Attach executors to the run's execution, and show this.
     Walk(Instance),
     /// Make this share of a load that began `elapsed` ago.
@@ -249,6 +251,16 @@ pub struct Standing {
     /// What it has built for the others.
     pub built: Option<Content>,
     pub listing: Option<Content>,
+    #[serde(default)]
+    pub rules: Rules,
+    /// Why the framework wants no more tests run.
+    #[serde(default)]
+    pub halt: Option<String>,
+    /// What it has left for the agent that concludes the suite.
+    #[serde(default)]
+    pub evidence: Option<Content>,
+    #[serde(default)]
+    pub conclusion: Option<Conclusion>,
     pub collected: Collected,
     /// Of a setup, listing or cleanup that failed.
     pub output: String,

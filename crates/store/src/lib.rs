@@ -25,7 +25,7 @@ use testrig_protocol::RunId;
 pub use crate::location::{Durability, Location, Server};
 use crate::tenancy::Tenancy;
 
-const MIGRATIONS: [&str; 7] = [
+const MIGRATIONS: [&str; 8] = [
     include_str!("../migrations/1_first.sql"),
     include_str!("../migrations/2_tests.sql"),
     include_str!("../migrations/3_monitors.sql"),
@@ -33,6 +33,7 @@ const MIGRATIONS: [&str; 7] = [
     include_str!("../migrations/5_models.sql"),
     include_str!("../migrations/6_history.sql"),
     include_str!("../migrations/7_baselines.sql"),
+    include_str!("../migrations/8_projects.sql"),
 ];
 
 #[derive(Debug, thiserror::Error)]

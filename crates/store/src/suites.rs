@@ -53,7 +53,7 @@ pub(crate) async fn put_tests(
 
 pub(crate) async fn put_durations(
     db: &mut AnyConnection,
-    durations: &BTreeMap<String, Duration>,
+    durations: &BTreeMap<(String, String), Duration>,
 ) -> Result<(), Error> {
     if durations.is_empty() {
         return Ok(());
@@ -63,17 +63,17 @@ pub(crate) async fn put_durations(
         .await?;
     for rows in statements(
         db,
-        &Vec::from_iter(durations.iter().filter(|(id, _)| is_fit_for_a_key(id))),
+        &Vec::from_iter(durations.iter().filter(|((project, id), _)| is_fit_for_a_key(&format!("{project}{id}")))),
     ) {
         let update =
-            "ON CONFLICT (test) DO UPDATE SET micros = excluded.micros, run_id = excluded.run_id";
+            "ON CONFLICT (project, test) DO UPDATE SET micros = excluded.micros, run_id = excluded.run_id";
         let mut put = query(with_rows(
-            "INSERT INTO durations (test, micros, run_id) VALUES",
-            (rows.len(), 3),
+            "INSERT INTO durations (project, test, micros, run_id) VALUES",
+            (rows.len(), 4),
             update,
         ));
-        for (test, time) in rows {
-            put = put.bind(*test).bind(time.as_micros() as i64).bind(newest);
+        for ((project, test), time) in rows {
+            put = put.bind(project).bind(test).bind(time.as_micros() as i64).bind(newest);
         }
         put.execute(&mut *db).await?;
     }
@@ -103,8 +103,8 @@ impl Store {
         ))
     }
 
-    /// How long those of these tests took that have run before.
-    pub async fn durations(&self, ids: &[&str]) -> Result<HashMap<String, Duration>, Error> {
+    /// How long those of a project's tests took that have run before.
+    pub async fn durations(&self, project: &str, ids: &[&str]) -> Result<HashMap<String, Duration>, Error> {
         let (mut found, mut db) = (HashMap::new(), self.readers.acquire().await?);
         for ids in statements(
             &db,
@@ -113,11 +113,12 @@ impl Store {
             let question = query_as(with_rows(
                 "SELECT test, micros FROM durations WHERE test IN",
                 (1, ids.len()),
-                "",
+                &format!("AND project = ${}", ids.len() + 1),
             ));
             let rows: Vec<(String, i64)> = ids
                 .iter()
                 .fold(question, |question, id| question.bind(**id))
+                .bind(project)
                 .fetch_all(&mut *db)
                 .await?;
             found.extend(

@@ -19,8 +19,12 @@ pub(crate) enum Gate {
 #[derive(Debug, Default)]
 pub(crate) struct Board {
     pub gate: Gate,
-    /// A test has failed in a run that fails fast.
+    /// No test begins any more, not even in a unit that is in hand. Trials still do.
     pub halted: bool,
+    /// Why the framework itself has halted.
+    pub halt: Option<String>,
+    /// The tests that have failed, and will not be tried again.
+    pub failures: u32,
     /// The strands that no slot has begun, and the one that each slot has.
     waiting: BTreeMap<u32, VecDeque<Turn>>,
     begun: BTreeMap<u32, (u32, VecDeque<Turn>)>,
@@ -31,6 +35,7 @@ pub(crate) struct Board {
     ordered: HashSet<TestNumber>,
     /// The slots that will take a waiting strand without starting another process.
     pub standing_by: BTreeSet<u32>,
+    /// A slot that has turns in hand always has one of them here.
     pub running: BTreeSet<TestNumber>,
     pub attempts: VecDeque<Attempt>,
     pub late: Vec<Attempt>,
@@ -112,8 +117,9 @@ impl Board {
         Some(turn)
     }
 
-    /// Up to `most` turns, and the index of the one after them.
-    pub fn take(&mut self, slot: u32, most: usize) -> (Vec<Turn>, Option<u32>) {
+    /// The turns that run together, and the index of the one after them. `joins` says whether an
+    /// index may follow a first one and so many in all.
+    pub fn take(&mut self, slot: u32, joins: impl Fn(u32, u32, usize) -> bool) -> (Vec<Turn>, Option<u32>) {
         if self.gate != Gate::Open || self.halted {
             return Default::default();
         }
@@ -125,10 +131,8 @@ impl Board {
             return Default::default();
         };
         // A retry runs alone.
-        let count = turns
-            .iter()
-            .take(most)
-            .take_while(|turn| !turn.retry)
+        let count = (turns.iter().enumerate())
+            .take_while(|(count, turn)| !turn.retry && joins(turns[0].index, turn.index, *count))
             .count()
             .max(1);
         let taken: Vec<_> = turns.drain(..count.min(turns.len())).collect();
@@ -137,25 +141,23 @@ impl Board {
             .front()
             .or(self.waiting.values().flatten().next())
             .map(|turn| turn.index);
-        self.running.extend(taken.iter().map(|turn| turn.test));
+        self.running.extend(taken.first().map(|turn| turn.test));
         self.standing_by.remove(&slot);
         self.news = true;
         (taken, next)
     }
 
-    /// For turns that were interrupted. Those that have a result stay done.
+    /// For turns that were taken, and have got no result.
     pub fn put_back(&mut self, slot: u32, turns: Vec<Turn>) {
-        for turn in turns
-            .into_iter()
-            .rev()
-            .filter(|turn| self.running.remove(&turn.test))
-        {
+        for turn in turns.into_iter().rev() {
+            self.running.remove(&turn.test);
             match turn.trial {
                 Some(_) => self.trials.push_front(turn),
                 None => self.begun.entry(slot).or_default().1.push_front(turn),
             }
         }
         self.drop_unordered();
+        // The hub may be waiting to hear that they are free.
         self.news = true;
     }
 

@@ -1,6 +1,8 @@
 //! Making cases, and keeping them to a size that a report can carry.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use testrig_files::Hash;
@@ -11,13 +13,13 @@ use testrig_secrets::Mask;
 
 const LONGEST_ID: usize = 1000;
 const LONGEST_MESSAGE: usize = 300;
-/// For the cases of one attempt: their outputs, and all the rest of them.
+/// For the outputs of the cases of one attempt.
 pub(crate) const MOST_OUTPUT: usize = 512 << 10;
-const MOST_BESIDES: usize = 3 << 20;
-/// What a case takes on the wire, besides its texts.
+/// For saying that there is no room for more.
+const MOST_REMARKS: usize = 64 << 10;
+/// For all the rest of the cases in one report, and what each takes on the wire besides its texts.
+const MOST_BESIDES: usize = 1 << 20;
 const FRAME: usize = 100;
-/// More than these cannot fit, so they need not be read.
-pub(crate) const MOST_CASES: usize = MOST_BESIDES / FRAME;
 
 /// The case of a process that gave no result.
 pub(crate) fn unfinished(finished: Finished, limit: Duration) -> Case {
@@ -91,7 +93,7 @@ impl Ids {
 
 /// Makes the cases of an attempt that took `time` ready to send.
 pub(crate) fn tidy(mut cases: Vec<Case>, time: Duration, mask: &Mask) -> Vec<Case> {
-    let (mut ids, mut output, mut besides) = (Ids::new(mask), 0, 0);
+    let (mut ids, mut output) = (Ids::new(mask), 0);
     for case in &mut cases {
         case.id = case.id.take().map(|id| ids.fit(id));
         if case.id.is_none() && case.time.is_zero() {
@@ -109,6 +111,7 @@ pub(crate) fn tidy(mut cases: Vec<Case>, time: Duration, mask: &Mask) -> Vec<Cas
             .take(LONGEST_MESSAGE)
             .collect();
         case.output = match case.outcome.is_notable() {
+            true if output > MOST_OUTPUT + MOST_REMARKS => String::new(),
             true if output > MOST_OUTPUT => {
                 "[the cases before this one have too much output]".to_owned()
             }
@@ -116,19 +119,42 @@ pub(crate) fn tidy(mut cases: Vec<Case>, time: Duration, mask: &Mask) -> Vec<Cas
             false => String::new(),
         };
         output += case.output.len();
-        besides += FRAME + case.message.len() + case.id.as_ref().map_or(0, String::len);
-    }
-    if besides > MOST_BESIDES {
-        let why = format!(
-            "its {} results are too many for one id; list smaller parts",
-            cases.len()
-        );
-        return vec![Case::new(
-            Case::worst(&cases).max(Outcome::NotExecuted),
-            why,
-        )];
     }
     cases
+}
+
+fn size(case: &Case) -> usize {
+    FRAME + case.message.len() + case.id.as_ref().map_or(0, String::len)
+}
+
+/// Divides the cases of attempts that are too large for one report.
+#[derive(Default)]
+pub(crate) struct Parts {
+    /// By the test, the ids of the cases that have failed. Only the first part is compared with a retry's.
+    failed: Mutex<HashMap<u32, HashSet<Option<String>>>>,
+}
+
+impl Parts {
+    /// The first part has the worst cases.
+    pub fn divide(&self, test: u32, mut cases: Vec<Case>) -> Vec<Vec<Case>> {
+        if cases.iter().map(size).sum::<usize>() <= MOST_BESIDES {
+            return vec![cases];
+        }
+        let mut failed = self.failed.lock().expect("no holder panics");
+        let failed = failed.entry(test).or_default();
+        cases.sort_by_cached_key(|case| Reverse((case.outcome.max(Outcome::Passed), failed.contains(&case.id))));
+        failed.extend(cases.iter().filter(|case| case.outcome.is_failure()).map(|case| case.id.clone()));
+        let (mut parts, mut room) = (Vec::<Vec<Case>>::new(), 0);
+        for case in cases {
+            if size(&case) > room {
+                parts.push(Vec::new());
+                room = MOST_BESIDES;
+            }
+            room -= size(&case);
+            parts.last_mut().expect("it has room").push(case);
+        }
+        parts
+    }
 }
 
 #[cfg(test)]

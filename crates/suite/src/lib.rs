@@ -1,32 +1,49 @@
 //! The engine that runs test suites, and an adapter for each framework.
 //!
-//! [`build`] makes test binaries where a framework needs them. A [`Suite`] is the tests as one
-//! agent lists them. An [`Engine`] runs those that it is ordered to, each slot with a runner of
-//! its own. No adapter gives a pass unless the framework has said so.
+//! For the command as it is typed, the verdict is the framework's. [`choose`] finds the framework
+//! of a command, and [`build`] makes test binaries where it needs them. A [`Suite`] is the tests
+//! as one agent lists them. An [`Engine`] runs those that it is ordered to, each slot with a
+//! runner of its own. No adapter gives a pass unless the framework has said so.
+//!
+//! Only `framework.rs` knows which frameworks there are.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
+mod binaries;
 mod board;
-mod built;
 mod cases;
 mod engine;
+mod framework;
+mod fresh;
 mod generic;
 mod go;
-mod listing;
+mod lines;
+mod place;
+mod plugin;
 mod pytest;
-mod runner;
+pub mod reports;
+mod results;
 mod rust;
+mod selection;
+mod slot;
+mod suite;
+mod units;
 
 use std::time::Duration;
 
 use testrig_os::guard::{Exit, Fault, Finished, Mode, Program, UNLIMITED};
 
-pub use built::{Built, build};
+pub use binaries::Built;
 pub use engine::Engine;
-pub use listing::{Place, Suite};
+pub use framework::{Evidence, build, choose, counts_hits, is_prebuilt, needs_binaries};
+pub use go::serve_if_asked;
+pub use place::Place;
+pub use suite::Suite;
 
-/// The most that is read of a listing or a report.
+/// The most that is read of a listing.
 const LARGEST_TEXT: usize = 64 << 20;
+/// The most tests of a suite, and the most results of one command.
+const MOST_TESTS: usize = 1_000_000;
 
 /// Runs a program, and returns its whole standard output too. With too much of it, it has failed.
 async fn read(program: &Program, limit: Duration) -> (Finished, String) {
@@ -51,5 +68,14 @@ async fn ask(what: &str, program: &Program) -> Result<String, Fault> {
     match read(program, UNLIMITED).await {
         (finished, text) if finished.is_success() => Ok(text),
         (finished, _) => Err(Fault::of(what, finished)),
+    }
+}
+
+fn check_count(tests: usize) -> Result<(), Fault> {
+    match tests > MOST_TESTS {
+        true => Err(Fault::new(
+            "the suite has over a million tests; run it in parts",
+        )),
+        false => Ok(()),
     }
 }

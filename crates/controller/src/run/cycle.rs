@@ -38,9 +38,9 @@ impl Run {
             self.verdict = result.verdict;
             let batch = &mut rig.journal.changes.batch;
             batch.results.push(result);
-            self.suite
-                .iter()
-                .for_each(|suite| suite.store_durations(batch));
+            if let (Some(suite), Some(tests)) = (&self.suite, self.plan.work.tests()) {
+                suite.store_durations(&tests.project, batch);
+            }
         }
     }
 
@@ -162,7 +162,10 @@ impl Run {
         rig.agents.get(&lease.record.agent).is_some_and(|agent| {
             !agent.is_withdrawn()
                 && agent.may_work_for(&self.plan.agents)
-                && environment.is_none_or(|one| !one.finished && agent.matches(&one.attributes))
+                && environment.is_none_or(|one| {
+                    let stays = |(concluder, _)| concluder == lease.record.id.number;
+                    !one.finished && one.concluder.is_none_or(stays) && agent.matches(&one.attributes)
+                })
         })
     }
 

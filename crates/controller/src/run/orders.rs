@@ -21,7 +21,7 @@ impl Run {
                 true => suite::environment_of(agent, &self.plan.agents.matrix).is_some(),
                 false => environments
                     .iter()
-                    .any(|one| !one.finished && agent.matches(&one.attributes)),
+                    .any(|one| !one.finished && one.concluder.is_none() && agent.matches(&one.attributes)),
             }
     }
 
@@ -106,7 +106,7 @@ impl Run {
             LeaseState::Working => match &self.plan.work {
                 Work::Load(load) => self.task_of_load(load, lease, rig),
                 Work::Replay(replay) => self.task_of_load(&replay.load, lease, rig),
-                Work::Tests(_) => Task::Tests(self.suite.as_ref()?.order(lease)),
+                Work::Tests(_) => self.suite.as_ref()?.task(lease, self),
                 Work::Model(_) => Task::Walk(lease.record.instance),
             },
             LeaseState::Draining { grace } => Task::Finish { grace },

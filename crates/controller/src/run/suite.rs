@@ -28,6 +28,11 @@ impl Run {
         }
     }
 
+    /// Whether its framework has a last word on the whole suite.
+    pub fn concludes(&self) -> bool {
+        self.leases.iter().any(|lease| lease.record.standing.rules.concludes)
+    }
+
     pub fn take_listing(
         &mut self,
         content: &Content,
@@ -56,7 +61,8 @@ impl Run {
         let enlisted = self.record.enlisted.filter(|_| self.is_open())?;
         let timed_out = self.timed_out(rig.now.since(enlisted));
 
-        let halted = tests.fail_fast && tests.diagnose == 0 && suite.has_failures();
+        let has_more_to_do = tests.diagnose > 0 || self.concludes();
+        let halted = tests.fail_fast && !has_more_to_do && suite.has_failures();
         // A timeout that cuts only a diagnosis short must not change the verdict.
         let complete = self.record.suite.is_finished()
             || halted

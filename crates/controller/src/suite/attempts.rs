@@ -1,5 +1,6 @@
 //! Booking what workers say of tests.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use testrig_protocol::record::{LeaseRecord, LeaseState};
@@ -17,18 +18,22 @@ const MOST_LOSSES: u32 = 2;
 impl Suite {
     /// Takes the news of a report that was made under the order of `revision`.
     pub fn book(&mut self, lease: u32, revision: u32, news: News, round: &mut Round) {
-        if !round.lease(lease).is_live() {
-            return;
-        }
         // One of these attempts may be the one that has its agent benched.
         let is_believed = |round: &Round| !round.lease(lease).record.suite.health.benched;
         for attempt in news.attempts {
-            if is_believed(round) {
-                self.book_attempt(lease, attempt, round);
+            match is_believed(round) {
+                true if round.lease(lease).is_live() && self.is_held_by(attempt.test, lease) => {
+                    self.book_attempt(lease, attempt, round)
+                }
+                true => self.book_late_failure(lease, attempt, round),
+                false => {}
             }
         }
         for late in news.late.into_iter().filter(|_| is_believed(round)) {
-            self.amend(lease, late);
+            self.amend(lease, late, round);
+        }
+        if !round.lease(lease).is_live() {
+            return;
         }
         let before = self.running.remove(&lease).unwrap_or_default();
         let running = news
@@ -38,7 +43,13 @@ impl Suite {
         let running =
             running.map(|test| (test, before.get(&test).copied().unwrap_or(round.rig.now)));
         self.running.insert(lease, running.collect());
+        // A unit that has begun goes on to its end.
+        let begun = self.running[&lease].keys();
+        let begun = BTreeSet::from_iter(begun.filter_map(|&test| self.ledger[test].listed.group.clone()));
         for test in self.ledger.hand(lease).recalled.clone() {
+            if self.ledger[test].listed.group.as_ref().is_some_and(|unit| begun.contains(unit)) {
+                continue;
+            }
             let recalled = self.ledger[test]
                 .turn
                 .as_ref()
@@ -54,10 +65,10 @@ impl Suite {
         turn.is_some_and(|turn| turn.lease == lease)
     }
 
-    fn book_attempt(&mut self, lease: u32, mut attempt: Attempt, round: &mut Round) {
+    fn book_attempt(&mut self, lease: u32, attempt: Attempt, round: &mut Round) {
         let number = attempt.test;
-        if !self.is_held_by(number, lease) {
-            return;
+        if let Some(part @ 1..) = attempt.part {
+            return self.book_part(lease, part, attempt, round);
         }
         let Some(mut turn) = self.ledger.update(number, |test| test.turn.take()) else {
             return;
@@ -70,20 +81,12 @@ impl Suite {
                 return self.book_trial(setting, &round.lease(lease).record.agent, attempt);
             }
         }
-        self.trim(&mut attempt.cases);
+        let has_parts = attempt.part.is_some();
+        let mut booked = self.booked(lease, attempt, round);
         let holder = &mut round.leases[lease as usize];
-        let booked = Booked {
-            agent: holder.record.agent.clone(),
-            lease,
-            serial: super::health::note(&mut holder.record.suite.health, number, outcome),
-            chain: attempt.chain,
-            time: attempt.time,
-            at: Some(round.rig.now),
-            cases: attempt.cases,
-            void: false,
-        };
+        booked.serial = super::health::note(&mut holder.record.suite.health, number, outcome);
         let again = outcome.is_failure()
-            && (self.ledger[number].valid().count() as u32) < round.tests.retries;
+            && (self.ledger[number].timely().count() as u32) < round.tests.retries;
         // A retry stays on its agent if it can, or a fault of the machine would pass for flakiness.
         let here = again && holder.record.state == LeaseState::Working;
         if here {
@@ -93,26 +96,80 @@ impl Suite {
             test.attempts.push(booked);
             (test.settled, test.turn) = (!again, here.then_some(turn));
         });
+        self.settle_parts(number, has_parts);
     }
 
-    fn amend(&mut self, lease: u32, mut late: Attempt) {
-        if self.ledger.get(late.test).is_none() {
-            return;
+    /// Keeps the cases that go ahead of an attempt. The first part replaces all of an earlier one's.
+    fn book_part(&mut self, lease: u32, part: u32, attempt: Attempt, round: &Round) {
+        for earlier in self.ledger.parts_of(attempt.test).into_iter().filter(|_| part == 1) {
+            self.ledger.update(earlier, |record| record.attempts.clear());
         }
+        let holder = self.ledger.part(attempt.test, part);
+        let booked = self.booked(lease, attempt, round);
+        self.ledger.update(holder, |record| (record.attempts, record.settled) = (vec![booked], false));
+    }
+
+    /// Makes the parts count as their test does, or drops them if they are of an earlier attempt.
+    fn settle_parts(&mut self, test: TestNumber, has_parts: bool) {
+        let settled = self.ledger[test].settled;
+        for part in self.ledger.parts_of(test) {
+            self.ledger.update(part, |record| {
+                record.settled = settled;
+                record.attempts.retain(|_| has_parts);
+            });
+        }
+    }
+
+    /// With a pass elsewhere, such a test is flaky. Anything but a failure is dropped.
+    fn book_late_failure(&mut self, lease: u32, mut attempt: Attempt, round: &Round) {
+        let (test, is_trial) = (attempt.test, attempt.reproduce.is_some());
+        attempt.cases.retain(|case| case.outcome.is_failure());
+        let is_part = attempt.part.is_some_and(|part| part > 0);
+        if !is_trial && !is_part && !attempt.cases.is_empty() && self.ledger.get(test).is_some() {
+            let booked = Booked {
+                late: true,
+                ..self.booked(lease, attempt, round)
+            };
+            self.ledger.update(test, |test| test.attempts.insert(0, booked));
+        }
+    }
+
+    /// Adds a failure to an attempt that is booked already.
+    fn amend(&mut self, lease: u32, mut late: Attempt, round: &Round) {
+        let is_it = |one: &Booked| (one.lease, one.chain, one.void) == (lease, late.chain, false);
+        let test = self.ledger.get(late.test);
+        let Some(place) = test.and_then(|test| test.attempts.iter().rposition(is_it)) else {
+            return self.book_late_failure(lease, late, round);
+        };
         self.trim(&mut late.cases);
         self.ledger.update(late.test, |test| {
-            let attempt = test
-                .attempts
-                .iter_mut()
-                .rfind(|a| (a.lease, a.chain) == (lease, late.chain));
-            let case = attempt.and_then(|attempt| attempt.cases.last_mut());
-            if let (Some(case), Some(late)) = (case, late.cases.pop()) {
+            let cases = &mut test.attempts[place].cases;
+            for late in late.cases {
+                let Some(case) = cases.iter_mut().find(|case| case.id == late.id) else {
+                    cases.push(late);
+                    continue;
+                };
                 if !case.outcome.is_failure() {
                     (case.outcome, case.message) = (late.outcome, late.message);
                 }
                 case.output = format!("{}\n{}", case.output, late.output);
             }
         });
+    }
+
+    fn booked(&self, lease: u32, mut attempt: Attempt, round: &Round) -> Booked {
+        self.trim(&mut attempt.cases);
+        Booked {
+            agent: round.lease(lease).record.agent.clone(),
+            lease,
+            serial: 0,
+            chain: attempt.chain,
+            time: attempt.time,
+            at: Some(round.rig.now),
+            cases: attempt.cases,
+            void: false,
+            late: false,
+        }
     }
 
     fn trim(&self, cases: &mut [Case]) {
@@ -154,6 +211,7 @@ impl Suite {
                     at: None,
                     cases: vec![Case::new(Outcome::Crashed, why)],
                     void: false,
+                    late: false,
                 });
             }
         });

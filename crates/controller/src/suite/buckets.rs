@@ -1,5 +1,6 @@
 //! Making buckets, by either schedule, and taking unstarted tests back for idle slots.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use testrig_plan::Schedule;
@@ -61,7 +62,11 @@ impl Suite {
         match round.tests.schedule {
             _ if round.lease(lease).record.suite.health.probe.is_some() => 0,
             Schedule::Fixed => usize::from(hand.strands.is_empty()),
-            Schedule::Balanced => slots.saturating_sub(hand.strands.len() + hand.recalled.len()),
+            Schedule::Balanced => {
+                let recalled = hand.recalled.iter().flat_map(|&test| &self.ledger[test].turn);
+                let recalled = BTreeSet::from_iter(recalled.map(|turn| turn.strand));
+                slots.saturating_sub(hand.strands.len() + recalled.len())
+            }
         }
     }
 
@@ -160,32 +165,33 @@ impl Suite {
     fn spare(&self, victim: u32, thief: u32, round: &Round) -> (Duration, Vec<TestNumber>) {
         let (hand, slots) = (self.ledger.hand(victim), round.slots(victim));
         let running = self.running.get(&victim);
-        let heads = hand
-            .strands
-            .values()
-            .take(slots as usize)
-            .flat_map(|strand| strand.first());
-        let heads: Vec<_> = heads.map(|&(_, test)| test).collect();
-        let waiting = hand.ordered().rev().filter(|test| {
-            let record = &self.ledger[*test];
-            !heads.contains(test)
-                && !running.is_some_and(|running| running.contains_key(test))
-                && record.listed.group.is_none()
-                && record.attempts.iter().all(|attempt| attempt.void)
+        let is_free = |test: &TestNumber| {
+            !running.is_some_and(|running| running.contains_key(test))
+                && self.ledger[*test].timely().next().is_none()
                 && self.listings[&thief].contains_key(test)
-        });
-        let usual = self.ledger.mean_time().unwrap_or_default();
-        let cost = |test: TestNumber| {
-            self.ledger[test].estimate.unwrap_or(usual) + Duration::from_micros(1)
         };
-        let mut tests: Vec<_> = waiting.collect();
-        let all: Duration = tests.iter().map(|&test| cost(test)).sum();
-        let mut sum = Duration::ZERO;
-        tests.retain(|&test| {
-            let wanted = sum < all / 2;
-            sum += cost(test);
-            wanted
-        });
+        // A unit that has not begun goes whole, and any other test by itself.
+        let mut pieces = Vec::new();
+        for (place, strand) in hand.strands.values().enumerate() {
+            let tests = Vec::from_iter(strand.iter().map(|&(_, test)| test));
+            let has_begun = place < slots as usize;
+            match self.ledger[tests[0]].listed.group {
+                Some(_) if has_begun => {}
+                Some(_) => pieces.push(tests),
+                None => pieces.extend(tests.iter().skip(has_begun.into()).map(|&test| vec![test])),
+            }
+        }
+        pieces.retain(|piece| piece.iter().all(is_free));
+        let usual = self.ledger.mean_time().unwrap_or_default();
+        let cost = |test: &TestNumber| {
+            self.ledger[*test].estimate.unwrap_or(usual) + Duration::from_micros(1)
+        };
+        let all: Duration = pieces.iter().flatten().map(cost).sum();
+        let (mut tests, mut sum) = (Vec::new(), Duration::ZERO);
+        while let Some(piece) = pieces.pop_if(|_| sum < all / 2) {
+            sum += piece.iter().map(cost).sum();
+            tests.extend(piece);
+        }
         // A test that has run for long will likely go on, whatever was estimated.
         let began = running.and_then(|running| running.values().min());
         let held_up = began

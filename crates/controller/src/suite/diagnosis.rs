@@ -20,7 +20,7 @@ const SLOW: Duration = Duration::from_secs(10);
 /// It is read from the top each time, so that the trials are all the state there is.
 fn infer(
     trials: &[Trial],
-    predecessors: usize,
+    (neighbours, predecessors): (usize, usize),
     repeats: u32,
 ) -> Result<(Diagnosis, Range<usize>), Setting> {
     let mut trials = trials.iter();
@@ -44,11 +44,19 @@ fn infer(
         }
         return blameless(Diagnosis::MachineSpecific);
     }
-    let mut suspects = 0..predecessors;
-    let mut fails_after = |suspects: &Range<usize>| fails(Setting::After(suspects.clone()));
-    if suspects.is_empty() || !fails_after(&suspects)? || !fails_after(&suspects)? {
-        return blameless(Diagnosis::Flaky);
+    let mut twice = |setting: Setting| Ok::<_, Setting>(fails(setting.clone())? && fails(setting)?);
+    let mut suspects = neighbours..predecessors;
+    if suspects.is_empty() || !twice(Setting::After(suspects.clone()))? {
+        // To run all that its agent ran is dear, so first comes a sign that files are to blame.
+        if !twice(Setting::Littered)? {
+            return blameless(Diagnosis::Flaky);
+        }
+        suspects = 0..predecessors;
+        if neighbours == 0 || !fails(Setting::After(suspects.clone()))? {
+            return blameless(Diagnosis::OrderDependent);
+        }
     }
+    let mut fails_after = |suspects: &Range<usize>| fails(Setting::After(suspects.clone()));
     while suspects.len() > 1 {
         let middle = suspects.start + suspects.len() / 2;
         suspects = match (suspects.start..middle, middle..suspects.end) {
@@ -92,6 +100,7 @@ impl Suite {
             test.environment == environment
                 && test.settled
                 && test.inquiry.is_none()
+                && test.part_of.is_none()
                 && test.losses < 2
         });
         let failed =
@@ -102,9 +111,10 @@ impl Suite {
         let chosen: Vec<_> = chosen
             .map(|(_, test, failure)| (test, self.predecessors(failure)))
             .collect();
-        for (test, predecessors) in chosen {
+        for (test, (neighbours, predecessors)) in chosen {
             let inquiry = Inquiry {
                 predecessors,
+                neighbours,
                 ..Inquiry::default()
             };
             self.ledger
@@ -112,17 +122,17 @@ impl Suite {
         }
     }
 
-    fn predecessors(&self, failure: &Booked) -> Vec<TestNumber> {
-        let before = |a: &&Booked| {
-            (a.lease, a.chain) == (failure.lease, failure.chain) && a.serial < failure.serial
-        };
-        let found = self
-            .ledger
-            .all()
-            .filter_map(|test| Some((test.attempts.iter().find(before)?.serial, test.number)));
+    /// The tests that its lease ran before a failure, after how many of them were in other processes.
+    fn predecessors(&self, failure: &Booked) -> (usize, Vec<TestNumber>) {
+        let before = |one: &&Booked| one.lease == failure.lease && (1..failure.serial).contains(&one.serial);
+        let found = self.ledger.all().filter_map(|test| {
+            let attempt = test.attempts.iter().find(before)?;
+            Some((attempt.chain == failure.chain, attempt.serial, test.number))
+        });
         let mut found: Vec<_> = found.collect();
         found.sort();
-        found.into_iter().map(|(_, test)| test).collect()
+        let neighbours = found.partition_point(|(is_own, ..)| !is_own);
+        (neighbours, found.into_iter().map(|(.., test)| test).collect())
     }
 
     /// Orders the next trial, or closes the inquiry.
@@ -142,7 +152,7 @@ impl Suite {
             .or(able().next());
         let repeats =
             REPEATS[usize::from(failure.time >= SLOW || failure.outcome() == Outcome::TimedOut)];
-        let setting = match infer(&inquiry.trials, inquiry.predecessors.len(), repeats) {
+        let setting = match infer(&inquiry.trials, (inquiry.neighbours, inquiry.predecessors.len()), repeats) {
             Ok((diagnosis, suspects)) => {
                 // Passes on other agents cannot tell a flaky test from a fault of the one that has left.
                 let telling = inquiry
@@ -227,11 +237,19 @@ mod tests {
 
     fn diagnose(
         predecessors: usize,
+        fails: impl FnMut(&Setting) -> bool,
+    ) -> (Diagnosis, Range<usize>, usize) {
+        diagnose_among(0, predecessors, fails)
+    }
+
+    fn diagnose_among(
+        neighbours: usize,
+        predecessors: usize,
         mut fails: impl FnMut(&Setting) -> bool,
     ) -> (Diagnosis, Range<usize>, usize) {
         let mut trials = Vec::new();
         loop {
-            match infer(&trials, predecessors, 5) {
+            match infer(&trials, (neighbours, predecessors), 5) {
                 Ok((diagnosis, suspects)) => return (diagnosis, suspects, trials.len()),
                 Err(setting) => trials.push(Trial {
                     failed: fails(&setting),
@@ -268,6 +286,14 @@ mod tests {
             );
             assert!(trials <= 5 + 2 + 2 * 6);
         }
+    }
+
+    #[test]
+    fn a_test_of_another_process_is_blamed_for_what_it_leaves_in_the_folder() {
+        let fails = |setting: &Setting| *setting == Setting::Littered || after(&[2])(setting);
+        let (diagnosis, suspects, _) = diagnose_among(5, 8, fails);
+        assert_eq!((diagnosis, suspects), (Diagnosis::OrderDependent, 2..3));
+        assert_eq!(diagnose_among(5, 8, |_| false).2, 5 + 1 + 1);
     }
 
     #[test]

@@ -121,7 +121,7 @@ impl Suite {
                     let failure = attempt.cases.iter().find(|case| case.outcome.is_failure());
                     cause = failure.map(|case| case.message.clone()).unwrap_or_default();
                 }
-                test.settled &= test.valid().next_back().is_some() && !test.has_failed();
+                test.settled &= test.timely().next_back().is_some() && !test.has_failed();
             });
         }
         round.warnings.push(format!(

@@ -13,6 +13,7 @@ use testrig_protocol::{AgentName, Time};
 pub(super) struct Ledger {
     tests: Vec<TestRecord>,
     numbers: HashMap<(usize, String), TestNumber>,
+    parts: BTreeMap<(TestNumber, u32), TestNumber>,
     pub changed: BTreeSet<TestNumber>,
     pub environments: Vec<Sums>,
     /// By the numbers of their leases.
@@ -47,6 +48,10 @@ pub(super) struct Hand {
 }
 
 impl Hand {
+    pub fn is_empty(&self) -> bool {
+        self.strands.is_empty() && self.recalled.is_empty()
+    }
+
     pub fn ordered(&self) -> impl DoubleEndedIterator<Item = TestNumber> {
         self.strands.values().flatten().map(|&(_, test)| test)
     }
@@ -70,8 +75,10 @@ impl Ledger {
 
     fn push(&mut self, test: TestRecord) {
         let number = test.number;
-        self.numbers
-            .insert((test.environment, test.listed.id.clone()), number);
+        match test.part_of {
+            Some(part) => self.parts.insert(part, number),
+            None => self.numbers.insert((test.environment, test.listed.id.clone()), number),
+        };
         self.tests.push(test);
         self.count(number, 1);
     }
@@ -86,10 +93,25 @@ impl Ledger {
         if let Some(&known) = self.numbers.get(&(environment, listed.id.clone())) {
             return known;
         }
+        self.add(environment, listed.clone(), estimate, None)
+    }
+
+    /// The record that holds this part of a test's cases, which is added if it is new.
+    pub fn part(&mut self, test: TestNumber, part: u32) -> TestNumber {
+        let known = self.parts.get(&(test, part)).copied();
+        let (environment, listed) = (self[test].environment, self[test].listed.clone());
+        known.unwrap_or_else(|| self.add(environment, listed, None, Some((test, part))))
+    }
+
+    pub fn parts_of(&self, test: TestNumber) -> Vec<TestNumber> {
+        self.parts.range((test, 0)..=(test, u32::MAX)).map(|(_, &part)| part).collect()
+    }
+
+    fn add(&mut self, environment: usize, listed: Listed, estimate: Option<Duration>, part_of: Option<(TestNumber, u32)>) -> TestNumber {
         let number = TestNumber(self.tests.len() as u32);
         self.push(TestRecord {
             number,
-            listed: listed.clone(),
+            listed,
             environment,
             estimate,
             bucket: None,
@@ -98,6 +120,7 @@ impl Ledger {
             settled: false,
             losses: 0,
             inquiry: None,
+            part_of,
         });
         self.changed.insert(number);
         number
@@ -157,7 +180,9 @@ impl Ledger {
         let signed = |amount: u128| i64::from(sign) * amount as i64;
         let test = &self.tests[number.0 as usize];
         let sums = &mut self.environments[test.environment];
-        shift(&mut sums.listed);
+        if test.part_of.is_none() {
+            shift(&mut sums.listed);
+        }
         if test.settled {
             let agent = test.valid().next_back().map(|last| last.agent.clone());
             let mut agent = agent.map(|name| self.agents.entry(name).or_default());
@@ -167,7 +192,7 @@ impl Ledger {
                     .iter_mut()
                     .for_each(|agent| agent.counts.add(outcome, sign));
             }
-        } else {
+        } else if test.part_of.is_none() {
             shift(&mut sums.left);
             match test.estimate {
                 Some(estimate) => sums.known_micros += signed(estimate.as_micros()),
@@ -225,8 +250,10 @@ impl Ledger {
         for attempt in &test.attempts {
             let output = attempt.cases.iter().map(|case| case.output.len() as u128);
             self.output_bytes += signed(output.sum());
-            self.attempts += signed(1);
-            self.attempt_micros += signed(attempt.time.as_micros());
+            if test.part_of.is_none() {
+                self.attempts += signed(1);
+                self.attempt_micros += signed(attempt.time.as_micros());
+            }
         }
         if let Some(inquiry) = &test.inquiry {
             shift(&mut self.inquiries);

@@ -2,10 +2,12 @@
 //!
 //! Every agent lists the tests, and the suite is the union of their listings. A test is held by
 //! one lease at a time, and only that lease can give it an outcome. It comes back when the worker
-//! confirms that it has not begun, or when the lease has ended.
+//! confirms that it has not begun, or when the lease has ended. A failure counts under any lease.
 
 mod attempts;
 mod buckets;
+mod conclusion;
+mod long_unit;
 mod diagnosis;
 mod health;
 mod ledger;
@@ -20,13 +22,15 @@ use std::sync::Arc;
 use testrig_files::Content;
 use testrig_plan::{Schedule, Tests};
 use testrig_protocol::record::{Batch, LeaseState};
-use testrig_protocol::suite::{Handed, Purpose, Strand, SuiteRecord, TestNumber, TestRecord, Turn};
-use testrig_protocol::{RunId, Time};
+use testrig_protocol::suite::{Handed, Purpose, Setting, Strand, SuiteRecord, TestNumber, TestRecord, Turn};
+use testrig_protocol::worker::Task;
+use testrig_protocol::{RunId, Time, units};
 
 use self::ledger::Ledger;
 use self::pool::Pool;
 use crate::lease::Lease;
 use crate::rig::Rig;
+use crate::run::Run;
 
 pub use self::preparation::Catalogue;
 pub(crate) use self::preparation::{environment_of, environments};
@@ -57,13 +61,19 @@ pub(crate) struct Round<'a> {
     pub warnings: Vec<String>,
 }
 
+/// As many of its slots as the command lets it use.
+pub(crate) fn slots_of(lease: &Lease) -> u32 {
+    let most = lease.record.standing.rules.at_once;
+    lease.record.seat.slots.min(most.unwrap_or(u32::MAX)).max(1)
+}
+
 impl Round<'_> {
     fn lease(&self, number: u32) -> &Lease {
         &self.leases[number as usize]
     }
 
     fn slots(&self, lease: u32) -> u32 {
-        self.lease(lease).record.seat.slots
+        slots_of(self.lease(lease))
     }
 
     fn live_in(&self, environment: usize) -> impl Iterator<Item = &Lease> {
@@ -92,11 +102,12 @@ impl Suite {
     }
 
     /// Keeps how long its tests took, for the runs to come.
-    pub fn store_durations(&self, batch: &mut Batch) {
+    pub fn store_durations(&self, project: &str, batch: &mut Batch) {
         let timed = self
             .ledger
             .all()
-            .filter_map(|test| Some((test.listed.id.clone(), test.valid().next()?.time)));
+            .filter(|test| test.part_of.is_none())
+            .filter_map(|test| Some(((project.to_owned(), test.listed.id.clone()), test.timely().next()?.time)));
         batch.durations.extend(timed);
     }
 
@@ -117,7 +128,18 @@ impl Suite {
             .all(|sums| sums.listed > 0 && sums.left == 0)
     }
 
-    pub fn order(&self, lease: &Lease) -> Vec<Strand> {
+    pub fn task(&self, lease: &Lease, run: &Run) -> Task {
+        let environment = &run.record.suite.environments[lease.record.suite.environment];
+        match environment.concluder == Some((lease.record.id.number, true)) {
+            true => Task::Conclude(self.gather(lease, &run.leases)),
+            false => Task::Tests {
+                strands: self.strands(lease),
+                halted: environment.halt.is_some(),
+            },
+        }
+    }
+
+    fn strands(&self, lease: &Lease) -> Vec<Strand> {
         let turn = |&(_, test): &(u32, TestNumber)| {
             let handed = self.ledger[test].turn.as_ref()?;
             Some(Turn {
@@ -126,6 +148,7 @@ impl Suite {
                 since: handed.since,
                 retry: self.ledger[test].has_failed(),
                 trial: (handed.purpose != Purpose::Attempt).then(|| handed.after.clone()),
+                fresh: matches!(&handed.purpose, Purpose::Diagnosis(setting) if *setting != Setting::Littered),
             })
         };
         let strands = self.ledger.hand(lease.record.id.number).strands.iter();
@@ -152,11 +175,16 @@ impl Suite {
 
     /// Returns whether nothing is left to do there.
     fn work_in(&mut self, environment: usize, round: &mut Round) -> bool {
+        self.note_halt(environment, round);
+        if self.follow_conclusion(environment, round) {
+            return round.record.environments[environment].conclusion.is_some();
+        }
         let steerable = round
             .live_in(environment)
             .filter(|l| l.can_be_steered(round.rig) && self.has_listing(l));
-        let crew: Vec<u32> = steerable.map(|lease| lease.record.id.number).collect();
-        let halted = round.tests.fail_fast && self.has_failures();
+        let mut crew: Vec<u32> = steerable.map(|lease| lease.record.id.number).collect();
+        crew.sort_by_key(|&lease| !round.lease(lease).record.standing.rules.leads);
+        let halted = round.record.environments[environment].halt.is_some();
         let outset = &mut round.record.environments[environment].outset;
         if !crew.is_empty() {
             outset.get_or_insert((
@@ -166,7 +194,8 @@ impl Suite {
         } else if outset.is_none() {
             return halted;
         }
-        let probing = self.examine(&crew, round);
+        let working = self.at_work(environment, &crew, round);
+        let probing = self.examine(&working, round);
         if halted {
             for &lease in &crew {
                 let mut tests: Vec<_> = self.ledger.hand(lease).ordered().collect();
@@ -174,9 +203,9 @@ impl Suite {
                 self.recall(lease, &tests, round);
             }
         } else {
-            let idle = self.deal(environment, &crew, round);
+            let idle = self.deal(environment, &working, round);
             if round.tests.schedule == Schedule::Balanced {
-                self.share_out(&idle, &crew, round);
+                self.share_out(&idle, &working, round);
             }
         }
         let sums = &self.ledger.environments[environment];
@@ -184,7 +213,39 @@ impl Suite {
         let none_held = sums.left as usize == sums.pending.len();
         let no_others = !crew.is_empty() && round.live_in(environment).count() == crew.len();
         let over = none_held && !probing && (sums.pending.is_empty() || halted || no_others);
-        over && self.diagnose(environment, &crew, round)
+        over && self.diagnose(environment, &working, round)
+            && self.ask_for_conclusion(environment, &crew, round)
+    }
+
+    /// Those of a crew that may be given tests: only one, if the command runs one process at a time.
+    fn at_work(&self, environment: usize, crew: &[u32], round: &Round) -> Vec<u32> {
+        let live = || round.live_in(environment);
+        if live().all(|lease| lease.record.standing.rules.at_once != Some(1)) {
+            return crew.to_vec();
+        }
+        let mut numbers = live().map(|lease| lease.record.id.number);
+        let holder = numbers.find(|&lease| !self.ledger.hand(lease).is_empty());
+        let chosen = crew.iter().filter(|&&lease| holder.is_none_or(|one| one == lease));
+        chosen.copied().take(1).collect()
+    }
+
+    /// Halts an environment once a failure, a limit on failures or its framework says so.
+    fn note_halt(&self, environment: usize, round: &mut Round) {
+        let failures = self.ledger.environments[environment].counts.failures();
+        let leases = round.leases.iter().map(|lease| &lease.record);
+        let mut own = leases.filter(|lease| lease.suite.environment == environment);
+        let reason = match round.tests.fail_fast && self.has_failures() {
+            true => Some("the run was to fail fast".to_owned()),
+            false => own.find_map(|lease| {
+                let most = lease.standing.rules.most_failures;
+                let reached = most.filter(|&most| failures >= most).map(|most| {
+                    format!("the command stops after {}", units::counted(most, "failure"))
+                });
+                lease.standing.halt.clone().or(reached)
+            }),
+        };
+        let halt = &mut round.record.environments[environment].halt;
+        *halt = halt.take().or(reason);
     }
 
     /// Orders a lease to run these as one strand.

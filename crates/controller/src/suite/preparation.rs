@@ -46,7 +46,7 @@ pub(crate) fn environments(wanted: &Agents, rig: &Rig) -> Vec<Environment> {
 impl Suite {
     /// Does what is due for the agents that are not yet at work.
     pub fn prepare(&mut self, round: &mut Round) {
-        if round.tests.framework.adapter.builds() && round.tests.build_once {
+        if round.tests.build_once {
             direct_builds(round);
         }
         for lease in round.leases.iter().filter(|lease| lease.is_live()) {
@@ -57,7 +57,7 @@ impl Suite {
                 round
                     .rig
                     .journal
-                    .now(Effect::ReadListing(round.run, listing.clone()));
+                    .now(Effect::ReadListing(round.run, round.tests.project.clone(), listing.clone()));
             }
         }
     }
@@ -78,7 +78,7 @@ impl Suite {
                 let numbers = catalogue.iter().map(|(listed, took)| self.ledger.admit(environment, listed, *took));
                 let listing: HashMap<TestNumber, u32> = numbers.zip(0..).collect();
                 let odd = self.ledger.all().filter(|test| {
-                    test.environment == environment && (test.number.0 >= before || !listing.contains_key(&test.number))
+                    test.environment == environment && test.part_of.is_none() && (test.number.0 >= before || !listing.contains_key(&test.number))
                 });
                 let odd = units::list(odd.filter(|_| known > 0).map(|test| test.listed.id.clone()), 3);
                 if !odd.is_empty() {

@@ -8,7 +8,7 @@ use testrig_protocol::suite::{
 };
 use testrig_protocol::{AgentName, Time, units};
 
-use super::Suite;
+use super::{Suite, slots_of};
 use crate::run::Run;
 
 const MOST_RUNNING: usize = 50;
@@ -24,7 +24,7 @@ impl Suite {
         });
         let view = SuiteView {
             command: tests.framework.command.to_string(),
-            adapter: tests.framework.adapter,
+            adapter: tests.framework.adapter.clone(),
             schedule: tests.schedule.to_string(),
             seconds: lasted.as_secs_f64(),
             seconds_left: self
@@ -42,12 +42,14 @@ impl Suite {
             diagnosing: self.ledger.open_inquiries.len() as u32,
             environments: environments.collect(),
             running: self.running_now(run, now),
+            summary: String::new(),
+            long_unit: None,
         };
         summed(view)
     }
 
     /// In a result, a test that is not settled has the outcome of its attempts so far, or none.
-    pub fn conclude(&self, mut view: SuiteView) -> SuiteView {
+    pub fn conclude(&self, run: &Run, mut view: SuiteView) -> SuiteView {
         for test in self.ledger.all().filter(|test| !test.settled) {
             let environment = &mut view.environments[test.environment];
             environment.left = 0;
@@ -56,6 +58,16 @@ impl Suite {
                 .for_each(|outcome| environment.counts.add(outcome, 1));
         }
         (view.seconds_left, view.diagnosing, view.running) = Default::default();
+        view.long_unit = self.long_unit(&run.leases, view.seconds);
+        for environment in &run.record.suite.environments {
+            let printed = environment.conclusion.iter().map(|one| &one.summary);
+            for summary in printed.filter(|summary| !summary.is_empty()) {
+                if view.is_matrix() {
+                    view.summary += &format!("on {}:\n", environment.attributes);
+                }
+                view.summary += summary;
+            }
+        }
         summed(view)
     }
 
@@ -66,7 +78,7 @@ impl Suite {
             let crew = run
                 .live()
                 .filter(|lease| lease.record.suite.environment == environment);
-            let slots = crew.map(|lease| lease.record.seat.slots).sum::<u32>();
+            let slots = crew.map(slots_of).sum::<u32>();
             let running = self
                 .running
                 .values()
@@ -132,7 +144,7 @@ impl Suite {
     pub fn undiagnosed(&self) -> u64 {
         self.ledger
             .all()
-            .filter(|test| test.has_failed() && test.inquiry.is_none())
+            .filter(|test| test.has_failed() && test.part_of.is_none() && test.inquiry.is_none())
             .count() as u64
     }
 }

@@ -74,7 +74,7 @@ impl Draft {
                 };
                 Work::Model(model.finish(self.variables, setting)?.into())
             }
-            OpenWork::Tests(tests) => Work::Tests(tests.finish(&self.sources.folder)?.into()),
+            OpenWork::Tests(tests) => Work::Tests(tests.finish()?.into()),
         };
         let origin = Origin {
             labels: self.labels,

@@ -15,7 +15,7 @@ impl Draft {
     /// Lays a run configuration over the plan.
     pub fn configure(&mut self, path: &Path) -> Result<(), PlanError> {
         let source = Source::read(path)?;
-        let layer = source.parse()?;
+        let mut layer = source.parse()?;
         self.sources.layers.push(path.to_owned());
         if let Some(kind) = layer.kinds().first() {
             let invalid = Invalid::new(
@@ -23,6 +23,10 @@ impl Draft {
                 format!("move these keys to the plan, or use --set {kind}.KEY=VALUE"),
             );
             return Err(source.fault(source.line_with(&format!("[{kind}")), invalid));
+        }
+        // It fits any plan, so it may have variables that this one has no use for.
+        if matches!(self.work, OpenWork::Tests(_)) {
+            layer.variables.clear();
         }
         self.lay(&source, layer)
     }
@@ -93,6 +97,13 @@ impl Draft {
             (None, None) => {}
         }
         self.http.lay(source, layer.http)?;
+        if let (OpenWork::Tests(_), Some(name)) = (&self.work, layer.variables.keys().next()) {
+            let invalid = Invalid::new(
+                "a suite has no use for [variables]",
+                "move this under [deploy.env], which gives the tests a variable of their environment",
+            );
+            return Err(source.fault(name.span(), invalid));
+        }
         for (name, value) in variables(source, layer.variables)? {
             match self.variables.iter_mut().find(|(known, _)| *known == name) {
                 Some(known) => known.1 = value,

@@ -1,9 +1,11 @@
 //! Test suites: what workers are told and say, what the hub keeps, and what people see.
 //!
 //! A *test* is what an adapter lists and can run by itself. An *attempt* at it gives one or more
-//! *cases*, and each case is a result. A *strand* is tests that run in order on one slot.
+//! *cases*, and each case is a result. A *strand* is tests that run in order on one slot. A *unit*
+//! is tests that must share a process, which is what their `group` says.
 
 mod record;
+mod runs;
 mod view;
 mod work;
 
@@ -15,8 +17,8 @@ pub use record::{
     Booked, Environment, Handed, Health, Inquiry, Probe, Purpose, Setting, SuiteRecord, TestRecord,
     Trial,
 };
-pub use view::{AgentTests, BucketView, Counts, EnvironmentView, Running, SuiteView, TestResult};
-pub use work::{Attempt, Build, Case, Listed, Strand, Turn, platform};
+pub use view::{AgentTests, BucketView, Counts, EnvironmentView, LongUnit, Running, SuiteView, TestResult};
+pub use work::{Attempt, Build, Case, Conclusion, Gathered, Listed, Rules, Ruling, Strand, Turn, platform};
 
 /// A test's place in its run. With a matrix, a test has one for each environment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use testrig_files::Content;
 use testrig_plan::Attributes;
 
-use super::{Case, Diagnosis, Listed, Outcome, TestNumber};
+use super::{Case, Conclusion, Diagnosis, Listed, Outcome, TestNumber};
 use crate::{AgentName, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +25,14 @@ pub struct Environment {
     /// How many tests and agents it had when its first bucket was made.
     pub outset: Option<(u32, u32)>,
     pub buckets: u32,
+    /// Why its framework has ended it early.
+    #[serde(default)]
+    pub halt: Option<String>,
+    /// The lease that stays to conclude it, and whether the others have left it their evidence.
+    #[serde(default)]
+    pub concluder: Option<(u32, bool)>,
+    #[serde(default)]
+    pub conclusion: Option<Conclusion>,
     /// It needs no more agents.
     pub finished: bool,
 }
@@ -46,6 +54,9 @@ pub struct TestRecord {
     /// How many workers were lost while they ran it.
     pub losses: u32,
     pub inquiry: Option<Inquiry>,
+    /// If set, it is no test: it holds this part of the cases of that test's latest attempt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part_of: Option<(TestNumber, u32)>,
 }
 
 impl TestRecord {
@@ -54,8 +65,13 @@ impl TestRecord {
         self.attempts.iter().filter(|attempt| !attempt.void)
     }
 
+    /// Those of them that were made under the lease that held it.
+    pub fn timely(&self) -> impl DoubleEndedIterator<Item = &Booked> {
+        self.valid().filter(|attempt| !attempt.late)
+    }
+
     pub fn has_failed(&self) -> bool {
-        self.valid()
+        self.timely()
             .next_back()
             .is_some_and(|last| last.outcome().is_failure())
     }
@@ -103,8 +119,11 @@ pub struct Booked {
     #[serde(default)]
     pub at: Option<Time>,
     pub cases: Vec<Case>,
-    /// Its agent turned out to be sick.
+    /// Its agent turned out to be sick, or its evidence was lost.
     pub void: bool,
+    /// A failure that arrived after the test was given away. It comes before all other attempts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub late: bool,
 }
 
 impl Booked {
@@ -139,8 +158,11 @@ pub enum Probe {
 /// The reruns of a failure, and what they show.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Inquiry {
-    /// The tests that ran before it in its process, in order.
+    /// The tests that ran before it on its agent: those of other processes, and then those of its own.
     pub predecessors: Vec<TestNumber>,
+    /// How many of them ran in other processes.
+    #[serde(default)]
+    pub neighbours: usize,
     pub trials: Vec<Trial>,
     pub diagnosis: Option<Diagnosis>,
     /// The ids of the fewest tests that were seen to make it fail.
@@ -163,6 +185,8 @@ pub enum Setting {
     Alone,
     /// Alone, on another.
     Elsewhere,
+    /// Alone, in the folder as the suite left it. All other settings have a fresh copy.
+    Littered,
     /// After these of its predecessors.
     After(Range<usize>),
 }

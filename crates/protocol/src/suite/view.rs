@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
-use testrig_plan::{Adapter, Attributes};
+use testrig_plan::Attributes;
 
 use super::{Booked, Case, Diagnosis, Inquiry, Outcome, Setting, TestRecord};
 use crate::{AgentName, Time, units};
@@ -11,7 +11,7 @@ use crate::{AgentName, Time, units};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SuiteView {
     pub command: String,
-    pub adapter: Adapter,
+    pub adapter: String,
     pub schedule: String,
     /// Since its first test began.
     pub seconds: f64,
@@ -27,6 +27,20 @@ pub struct SuiteView {
     pub environments: Vec<EnvironmentView>,
     /// The longest running first.
     pub running: Vec<Running>,
+    /// What the framework has printed at its end, such as a table of coverage.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub summary: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub long_unit: Option<LongUnit>,
+}
+
+/// A unit that has set the length of its run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LongUnit {
+    pub name: String,
+    pub seconds: f64,
+    /// About how much sooner the run would have ended with its tests spread over all slots.
+    pub seconds_to_save: f64,
 }
 
 impl SuiteView {
@@ -289,7 +303,7 @@ impl TestRecord {
     /// The outcome of each of its results, were it to get no more attempts.
     pub fn outcomes(&self) -> Vec<Outcome> {
         match self.histories() {
-            none if none.is_empty() => vec![Outcome::NotExecuted],
+            none if none.is_empty() && self.part_of.is_none() => vec![Outcome::NotExecuted],
             histories => histories.iter().map(|history| history.outcome).collect(),
         }
     }
@@ -324,7 +338,7 @@ impl TestRecord {
             }
         };
         match self.histories() {
-            none if none.is_empty() => vec![blank.clone()],
+            none if none.is_empty() && self.part_of.is_none() => vec![blank.clone()],
             histories => histories.iter().map(result).collect(),
         }
     }
@@ -345,8 +359,10 @@ impl Inquiry {
         let lines = runs.filter_map(|trials| {
             let setting = match &trials[0].setting {
                 Setting::Alone | Setting::Elsewhere => "alone".to_owned(),
-                Setting::After(part) if part.len() == all => {
-                    format!("after the {} before it", units::counted(all as u64, "test"))
+                Setting::Littered => "alone in the folder as the suite left it".to_owned(),
+                Setting::After(part) if [0..all, self.neighbours..all].contains(part) => {
+                    let tests = units::counted(part.len() as u64, "test");
+                    format!("after the {tests} before it")
                 }
                 setting if Some(setting) != narrowest => return None,
                 Setting::After(part) => format!("after only {} of them", part.len()),

@@ -20,6 +20,62 @@ pub struct Listed {
     pub group: Option<String>,
 }
 
+impl Listed {
+    /// One that is in no file and no group.
+    pub fn alone(id: String) -> Self {
+        let (file, group) = (None, None);
+        Self { id, file, group }
+    }
+}
+
+/// How a suite's command wants it run, as an agent has learned from the framework.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rules {
+    /// The most processes at once on an agent. If it is 1, that holds for the whole rig.
+    pub at_once: Option<u32>,
+    /// No test begins after so many have failed.
+    pub most_failures: Option<u32>,
+    /// The framework has a last step, for which one agent needs the evidence of all.
+    pub concludes: bool,
+    /// This agent should be that one, because it has begun the session that others share.
+    pub leads: bool,
+    /// `tests.split` could take its units apart.
+    pub can_split: bool,
+}
+
+/// What the other agents have left for the one that concludes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Gathered {
+    pub evidence: Vec<Content>,
+    /// The id and the message of each failure whose evidence was lost with its agent.
+    pub failures: Vec<(String, String)>,
+}
+
+/// The framework's last word on the whole suite.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Conclusion {
+    pub ruling: Ruling,
+    /// What it has printed besides results, such as a table of coverage.
+    pub summary: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ruling {
+    /// The outcomes of the tests decide.
+    #[default]
+    None,
+    /// It fails the suite because tests have failed.
+    TestsFailed,
+    /// It has found no test to run.
+    Empty,
+    /// It fails the suite for this reason of its own.
+    Failed(String),
+    /// It passes the suite, although a test has failed or none has run.
+    Passed,
+}
+
 /// Which agents can run each other's binaries.
 pub fn platform(attributes: &Attributes) -> String {
     let parts = ["os", "arch"].map(|name| attributes.get(name).unwrap_or_default());
@@ -43,6 +99,7 @@ pub enum Build {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Strand {
     pub number: u32,
+    #[serde(with = "super::runs")]
     pub turns: Vec<Turn>,
 }
 
@@ -60,6 +117,9 @@ pub struct Turn {
     /// If set, it runs in a new process, after the tests at these indexes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial: Option<Vec<u32>>,
+    /// That trial has a fresh copy of the folder.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fresh: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,6 +129,10 @@ pub struct Attempt {
     pub chain: u32,
     pub time: Duration,
     pub cases: Vec<Case>,
+    /// Cases that do not fit one report go ahead of the rest, in parts that are numbered from 1.
+    /// The rest is then part 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<u32>,
     /// For a trial, a command that does the same without testrig.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduce: Option<String>,

@@ -1,158 +1,229 @@
-//! pytest, through a plugin that takes orders: one long-lived process for each slot.
+//! pytest, through a plugin that takes orders.
 //!
-//! Orders and replies are lines of JSON on the process's standard input, which is a socket. That
-//! survives wrappers such as `uv run`, and no id ever goes on a command line.
+//! Each copy of the project has a *controller*, which runs the start hooks before any test and the
+//! finish hooks after all. Each slot has a long-lived *worker*, as under xdist. With a single slot
+//! the controller runs the tests itself, and is then a plain pytest.
 
-mod session;
+mod processes;
+mod runner;
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use serde::Deserialize;
-use tempfile::TempDir;
-use testrig_os::guard::Program;
-use testrig_plan::Words;
-use testrig_protocol::suite::Listed;
+use async_trait::async_trait;
+use testrig_os::guard::{Exit, Finished};
+use testrig_plan::{Invalid, Schedule, Split, Tests, Words};
+use testrig_protocol::suite::{Conclusion, Listed, Rules, Ruling};
+use testrig_protocol::units::without_colour;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-pub(crate) use self::session::Session;
-use crate::listing::{Entry, Found, found};
-use crate::{Fault, Suite};
+use self::processes::{Process, Processes};
+use self::runner::PytestRunner;
+use crate::framework::{Framework, Key, Launcher, Listing, Runner, Setting, Slot, refuse};
+use crate::plugin::{Collection, Ending, Message, Order, Parked, Wishes};
+use crate::{Evidence, Fault, UNLIMITED, units};
 
-const PLUGIN: &str = "testrig_pytest";
+const NAME: &str = "pytest";
+/// The plugin refuses them too, wherever they come from.
+const REFUSED: [(&str, &str); 3] = [
+    ("--pdb --trace --looponfail", "needs a person at a terminal, and an agent has none"),
+    ("--collect-only --collectonly --co --setup-only --setup-plan --fixtures --markers", "runs no tests"),
+    ("--tx", "chooses machines, which the hub does"),
+];
+const NO_TESTS: i32 = 5;
 
 /// One process on its way. Dropping it ends that.
-pub(crate) type Starting = JoinSet<Result<Session, Fault>>;
+type Starting = JoinSet<Result<Process, Fault>>;
 
-#[derive(Debug)]
-pub(crate) struct Pytest {
-    /// Holds the plugin, and the tests' `tmp_path`. Its path is short, for their sockets' sake.
-    folder: TempDir,
-    /// The words of the command that say where tests are, and the way to where ids start from.
-    locations: Vec<String>,
-    rootdir: PathBuf,
-}
+pub(crate) struct Pytest;
 
-/// What a process says once it has collected.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-struct Collection {
-    tests: Vec<Listed>,
-    /// Files that could not be imported, or that skipped themselves.
-    unusable: Vec<String>,
-    locations: Vec<String>,
-    rootdir: PathBuf,
-    notes: Vec<String>,
-}
+#[async_trait]
+impl Framework for Pytest {
+    fn name(&self) -> &'static str {
+        NAME
+    }
 
-impl Pytest {
-    pub async fn list(suite: &mut Suite) -> Result<Found, Fault> {
-        let folder = tempfile::Builder::new().prefix("testrig-").tempdir()?;
-        std::fs::write(
-            folder.path().join(format!("{PLUGIN}.py")),
-            include_str!("testrig_pytest.py"),
-        )?;
-        let mut pytest = Self {
-            folder,
-            locations: Vec::new(),
-            rootdir: PathBuf::new(),
+    fn recognises(&self, command: &Words, _folder: &Path) -> bool {
+        let names = ["pytest", "py.test", "pytest-3", "-mpytest"];
+        names.iter().any(|name| command.position_of(name).is_some())
+    }
+
+    fn check(&self, tests: &Tests) -> Result<(), Invalid> {
+        refuse(tests.framework.command.iter(), &REFUSED)
+    }
+
+    fn variables(&self) -> &'static [&'static str] {
+        &["PYTEST_ADDOPTS"]
+    }
+
+    async fn list(&self, setting: Arc<Setting>) -> Result<Listing, Fault> {
+        let processes = Arc::new(Processes::new(setting.clone())?);
+        let (tests, seat, first_slot) = (&setting.tests, setting.seat, setting.slot(0));
+        let is_single = seat.slots * seat.agents == 1;
+        let early = match () {
+            () if is_single => 0,
+            () if tests.only.is_empty() => seat.slots,
+            () => 1,
         };
-        // Imports keep a core busy. In turns, the first slots are at work sooner and the last no later.
-        let cores = Arc::new(Semaphore::new(testrig_os::limits::cores().get()));
-        let _core = cores.acquire().await;
-        let others = (1..suite.seat.slots)
-            .filter(|_| suite.tests.only.is_empty())
-            .map(|slot| {
-                let (start, cores, mut starting) = (
-                    pytest.start(suite, &suite.base(slot, true), true),
-                    cores.clone(),
-                    JoinSet::new(),
-                );
-                starting.spawn(async move {
-                    let _core = cores.acquire().await;
-                    start.await
-                });
-                (slot, starting)
-            });
-        suite.early_starts = others.collect::<std::collections::BTreeMap<_, _>>().into();
-        let program = pytest.program(suite, &suite.base(0, true), "list", true);
-        let (session, collection) =
-            Session::start(&program, pytest.folder.path(), crate::UNLIMITED).await?;
-        (pytest.locations, pytest.rootdir) = (collection.locations, collection.rootdir);
-        (suite.pytest, suite.first_session) = (Some(pytest), Some(session).into());
-        suite.notes = collection.notes;
-        let unusable = collection
-            .unusable
-            .into_iter()
-            .map(|id| found(id.clone(), Entry::Named(id)));
-        let tests = collection
-            .tests
-            .into_iter()
-            .map(|test| (test.clone(), Entry::Named(test.id)));
-        Ok(unusable.chain(tests).collect())
-    }
-
-    pub fn start(
-        &self,
-        suite: &Suite,
-        base: &Program,
-        measured: bool,
-    ) -> impl Future<Output = Result<Session, Fault>> + use<> {
-        let (program, folder) = (
-            self.program(suite, base, "run", measured),
-            self.folder.path().to_owned(),
-        );
-        let limit = suite.limit.max(session::LEAST_START);
-        async move { Ok(Session::start(&program, &folder, limit).await?.0) }
-    }
-
-    fn program(&self, suite: &Suite, base: &Program, task: &str, measured: bool) -> Program {
-        let mut program = base.with(suite.tests.framework.command.iter());
-        let text = |name| base.get(name).map(|value| value.to_string_lossy());
-        let settings = serde_json::json!({
-            "task": task,
-            "coverage": (suite.tests.coverage && measured).then(|| suite.place.coverage().display().to_string()),
-            "slots": suite.seat.slots * suite.seat.agents,
-            "restore": { "PYTHONPATH": text("PYTHONPATH"), "PYTEST_PLUGINS": text("PYTEST_PLUGINS") },
-        });
-        program.set("TESTRIG_PYTEST", settings.to_string());
-        program.prepend("PYTHONPATH", self.folder.path());
-        let others = text("PYTEST_PLUGINS").filter(|others| !others.is_empty());
-        program.set(
-            "PYTEST_PLUGINS",
-            others.map_or(PLUGIN.to_owned(), |others| format!("{PLUGIN},{others}")),
-        );
-        // Parameters that come from a set must be in the same order in every process.
-        if text("PYTHONHASHSEED").is_none_or(|seed| seed.parse::<u32>().is_err()) {
-            program.set("PYTHONHASHSEED", "0");
+        let mut starting = start_workers(&processes, early);
+        let mut controller = processes.lead().await?;
+        let leads = controller.is_some();
+        let runs_alone = |one: &mut Process| {
+            !one.wishes.is_parallel && (is_single || one.wishes.needs_one_process.is_some())
+        };
+        let mut first = match controller.take_if(runs_alone) {
+            Some(controller) => controller,
+            None => processes.worker_from(starting.remove(&first_slot.number), &first_slot).await?,
+        };
+        let listed = |message| match message {
+            Message::Listed(collection) => Some(collection),
+            _ => None,
+        };
+        let mut collection = first.session.ask(NAME, (Some(Order::List(())), UNLIMITED), listed).await?;
+        let wishes = first.wishes.clone();
+        let need = wishes.needs_one_process.clone().or(collection.needs_one_process.take());
+        if let Some(controller) = controller.take_if(|_| need.is_some()) {
+            first = controller;
         }
-        program
+        let at_once = if need.is_some() { Some(1) } else { wishes.at_once };
+        starting.retain(|slot, _| at_once.is_none_or(|most| slot - seat.first_slot < most));
+        let listed = group(&mut collection, &wishes, tests)?;
+        Ok(Listing {
+            known: Vec::new(),
+            rules: Rules {
+                at_once,
+                most_failures: wishes.most_failures,
+                concludes: true,
+                leads,
+                can_split: wishes.splits.is_none() && !tests.splits(false),
+            },
+            notes: Vec::from_iter(need.iter().map(|need| format!("{need} needs all tests in one process, so they ran on one slot"))),
+            patience: wishes.seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            launcher: Arc::new(Shared {
+                processes,
+                names: listed.iter().map(|test| test.id.clone()).collect(),
+                is_plain: first.is_controller || need.is_some(),
+                collection,
+                words: wishes.words,
+                controller: controller.map(|one| one.session.park()).into(),
+                first: Some(first).into(),
+                starting: starting.into(),
+            }),
+            tests: listed,
+        })
+    }
+}
+
+/// They wait for the controller, while Python and pytest load.
+fn start_workers(processes: &Arc<Processes>, count: u32) -> BTreeMap<u32, Starting> {
+    // Imports keep a core busy. In turns, the first slots are at work sooner and the last no later.
+    let cores = Arc::new(Semaphore::new(testrig_os::limits::cores().get()));
+    let start = |slot: Slot| {
+        let (processes, cores, number, mut starting) = (processes.clone(), cores.clone(), slot.number, JoinSet::new());
+        starting.spawn(async move {
+            let _core = cores.acquire().await;
+            processes.worker(&slot).await
+        });
+        (number, starting)
+    };
+    (0..count).map(|number| start(processes.setting.slot(number))).collect()
+}
+
+fn group(collection: &mut Collection, wishes: &Wishes, tests: &Tests) -> Result<Vec<Listed>, Fault> {
+    let mut listed = std::mem::take(&mut collection.tests);
+    if wishes.splits == Some(false) && tests.split == Some(Split::Test) && tests.schedule != Schedule::Fixed {
+        return Err(Fault::new("pytest's --dist keeps tests together, and --split test parts them; leave one out"));
+    }
+    if wishes.splits.is_some_and(|splits| !splits) || !tests.splits(wishes.splits.is_some()) {
+        units::keep_files_together(&mut listed);
+    }
+    let unusable = collection.unusable.drain(..).map(Listed::alone);
+    Ok(unusable.chain(listed).collect())
+}
+
+/// What the slots of one agent share.
+struct Shared {
+    processes: Arc<Processes>,
+    /// By their keys.
+    names: Vec<String>,
+    /// The controller runs the tests itself.
+    is_plain: bool,
+    collection: Collection,
+    words: Vec<String>,
+    /// Unless a slot has it, or another worker in the same folder.
+    controller: Mutex<Option<Parked>>,
+    /// The process that listed the tests goes on to run them, in the first slot.
+    first: Mutex<Option<Process>>,
+    starting: Mutex<BTreeMap<u32, Starting>>,
+}
+
+#[async_trait]
+impl Launcher for Shared {
+    fn runner(self: Arc<Self>, slot: Slot) -> Box<dyn Runner> {
+        Box::new(PytestRunner::new(self, slot))
     }
 
-    /// The suite's own command is used, because only that is known to start the right Python.
-    pub async fn coverage(&self, suite: &Suite) -> Result<String, Fault> {
-        crate::ask(
-            "coverage.py",
-            &self.program(suite, &suite.place.base, "lcov", true),
-        )
-        .await?;
-        Ok(std::fs::read_to_string(
-            suite.place.coverage().join("lcov"),
-        )?)
-    }
-
-    pub fn reproduction(&self, command: &Words, ids: &[&str]) -> String {
-        let mut words = command.to_vec();
-        for location in &self.locations {
+    fn reproduction(&self, keys: &[Key]) -> String {
+        let mut words = self.processes.setting.tests.framework.command.to_vec();
+        for location in &self.collection.locations {
             if let Some(at @ 1..) = words.iter().rposition(|word| word == location) {
                 words.remove(at);
             }
         }
-        words.extend(
-            ids.iter()
-                .map(|id| self.rootdir.join(id).display().to_string()),
-        );
+        let ids = keys.iter().map(|&key| self.collection.rootdir.join(&self.names[key]));
+        words.extend(ids.map(|id| id.display().to_string()));
         testrig_plan::typed(&words)
+    }
+
+    fn further_words(&self) -> &[String] {
+        &self.words
+    }
+
+    async fn finish(&self, others: Option<Evidence>) -> Result<Conclusion, Fault> {
+        let controller = match (self.take_controller().await, &others) {
+            (Some(controller), _) => controller,
+            (None, Some(_)) => self.processes.controller().await?.session,
+            (None, None) => return Ok(Conclusion::default()),
+        };
+        let Evidence { folders, failures } = others.unwrap_or_default();
+        for (id, message) in failures {
+            self.processes.record_failure("lost", &id, &message)?;
+        }
+        Ok(conclusion(controller.finish(&folders, UNLIMITED).await))
+    }
+
+    async fn coverage(&self) -> Result<Option<String>, Fault> {
+        let lcov: PathBuf = self.processes.lcov();
+        Ok(lcov.exists().then(|| std::fs::read_to_string(lcov)).transpose()?)
+    }
+}
+
+impl Shared {
+    async fn take_controller(&self) -> Option<crate::plugin::Session> {
+        let parked = self.controller.lock().expect("no holder panics").take();
+        parked?.wake().await
+    }
+}
+
+fn conclusion(Ending { expected, finished, .. }: Ending) -> Conclusion {
+    let Finished { exit, aside, .. } = finished;
+    let summary = without_colour(&aside).trim_matches('\n').to_owned();
+    let ruling = match (exit.unwrap_or(Exit::Unknown), expected) {
+        (Exit::Code(0), Some(0)) => Ruling::None,
+        (Exit::Code(0), Some(_)) => Ruling::Passed,
+        (Exit::Code(NO_TESTS), _) => Ruling::Empty,
+        (Exit::Code(code), Some(expected)) if code == expected => Ruling::TestsFailed,
+        (exit, _) => {
+            let is_telling = |line: &&str| ["ERROR", "FAIL", "!!!", "Exit:"].iter().any(|start| line.starts_with(start)) || line.contains("Error: ");
+            let cause = summary.lines().rfind(is_telling).map(|line| format!(": {}", line.trim_matches(['!', ' '])));
+            Ruling::Failed(format!("pytest {exit} at the end of its session{}", cause.unwrap_or_default()))
+        }
+    };
+    Conclusion {
+        ruling,
+        summary: if summary.trim().is_empty() { String::new() } else { summary + "\n" },
     }
 }

@@ -1,0 +1,286 @@
+//! What testrig needs to know of a test framework, and the table of those that it knows.
+//!
+//! A [`Framework`] is recognised, builds and lists. Listing gives a [`Launcher`], which stands for
+//! the suite on one agent and gives each slot a [`Runner`]. They know a test by its [`Key`].
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use testrig_plan::{Invalid, Plan, Tests, Words, Work, suggest};
+use testrig_protocol::suite::{Case, Conclusion, Listed, Rules};
+use testrig_protocol::worker::Seat;
+
+use crate::results::Results;
+use crate::{Built, Fault, Place, generic, go, pytest, rust};
+
+/// The first that recognises a command gets it.
+const FRAMEWORKS: [&dyn Framework; 5] = [
+    &rust::Cargo,
+    &go::Go,
+    &pytest::Pytest,
+    &rust::Libtest,
+    &generic::Generic,
+];
+
+/// A test's place in the [`Listing`] of its framework.
+pub(crate) type Key = usize;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Binaries {
+    None,
+    /// They are made once for each platform, and shipped.
+    Built,
+    /// The command names one, which is for whichever platform its owner made it.
+    Given,
+}
+
+#[async_trait]
+pub(crate) trait Framework: Sync {
+    fn name(&self) -> &'static str;
+
+    /// Programs are looked for in `folder`.
+    fn recognises(&self, command: &Words, folder: &Path) -> bool;
+
+    /// Refuses the flags and settings that it cannot honour.
+    fn check(&self, tests: &Tests) -> Result<(), Invalid>;
+
+    /// The variables that are as good as flags, so that the submitter's go with the command.
+    fn variables(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn binaries(&self) -> Binaries {
+        Binaries::None
+    }
+
+    /// A fault of the sources is no `Fault`, but a test that fails.
+    async fn build(&self, _tests: &Tests, _place: &Place) -> Result<Built, Fault> {
+        Ok(Built::default())
+    }
+
+    async fn list(&self, setting: Arc<Setting>) -> Result<Listing, Fault>;
+}
+
+/// What a suite has to work with on one agent.
+pub(crate) struct Setting {
+    pub tests: Tests,
+    pub place: Place,
+    pub seat: Seat,
+    pub built: Built,
+    /// Of one test.
+    pub limit: Duration,
+}
+
+impl Setting {
+    /// The slot with this number on its agent.
+    pub fn slot(&self, number: u32) -> Slot {
+        let (mut place, number) = (self.place.clone(), self.seat.first_slot + number);
+        place.base.set("TESTRIG_SLOT", number.to_string());
+        Slot {
+            number,
+            place,
+            limit: self.limit,
+            is_trial: false,
+        }
+    }
+}
+
+/// Where a runner's processes run.
+#[derive(Clone)]
+pub(crate) struct Slot {
+    /// No other slot in the run has it.
+    pub number: u32,
+    pub place: Place,
+    /// Of one test.
+    pub limit: Duration,
+    /// What it runs counts for no report and no coverage.
+    pub is_trial: bool,
+}
+
+pub(crate) struct Listing {
+    /// The members of a group are in the order in which they run.
+    pub tests: Vec<Listed>,
+    /// The results that were plain from the start, as that of a package which does not compile.
+    pub known: Vec<(String, Case)>,
+    pub rules: Rules,
+    /// What people should know.
+    pub notes: Vec<String>,
+    /// How long the command itself lets a test take.
+    pub patience: Option<Duration>,
+    pub launcher: Arc<dyn Launcher>,
+}
+
+/// What the other agents have left for the one that concludes.
+#[derive(Default)]
+pub struct Evidence {
+    /// Each is a copy of one agent's [`Place::evidence`].
+    pub folders: Vec<PathBuf>,
+    /// The id and the message of each failure that has no evidence.
+    pub failures: Vec<(String, String)>,
+}
+
+#[async_trait]
+pub(crate) trait Launcher: Send + Sync {
+    fn runner(self: Arc<Self>, slot: Slot) -> Box<dyn Runner>;
+
+    /// How many tests that are in no unit a runner takes at once.
+    fn batch_size(&self) -> usize {
+        1
+    }
+
+    /// A command that runs these tests in this order, without testrig.
+    fn reproduction(&self, keys: &[Key]) -> String;
+
+    /// Whether a test gives the result with this id, which does not begin with its own.
+    fn gives(&self, _key: Key, _id: &str) -> bool {
+        false
+    }
+
+    /// Words that are as good as the command's, and may name a file to write.
+    fn further_words(&self) -> &[String] {
+        &[]
+    }
+
+    /// Comes once, after all runners are closed, if the rules say that it concludes. Only the one
+    /// agent that has the `others`' evidence is listened to; the rest just tidy up.
+    async fn finish(&self, _others: Option<Evidence>) -> Result<Conclusion, Fault> {
+        Ok(Conclusion::default())
+    }
+
+    /// An lcov file of what this agent has measured, with whole paths or paths from the command's folder.
+    async fn coverage(&self) -> Result<Option<String>, Fault> {
+        Ok(None)
+    }
+}
+
+/// Its methods may be cancelled, which ends the process that they were using.
+#[async_trait]
+pub(crate) trait Runner: Send {
+    /// Whether it could begin a test at once.
+    fn is_warm(&self) -> bool {
+        true
+    }
+
+    async fn warm(&mut self) {}
+
+    /// Runs these in order, in one process if it can, and gives each a result unless the suite is
+    /// halted. `next` is likely to follow.
+    async fn run(&mut self, keys: &[Key], next: Option<Key>, results: &mut Results);
+
+    /// Makes sure that the next test is the first of its process.
+    async fn refresh(&mut self, _results: &mut Results) {}
+
+    /// Ends its process in good order, so that fixtures are torn down.
+    async fn close(&mut self, _results: &mut Results) {}
+}
+
+fn named(name: &str) -> Result<&'static dyn Framework, Invalid> {
+    let mut all = FRAMEWORKS.into_iter();
+    all.find(|one| one.name().eq_ignore_ascii_case(name.trim()))
+        .ok_or_else(|| {
+            let advice = suggest(name, &FRAMEWORKS.map(Framework::name));
+            Invalid::new(format!("there is no adapter `{name}`"), advice)
+        })
+}
+
+pub(crate) fn of(tests: &Tests) -> Result<&'static dyn Framework, Fault> {
+    named(&tests.framework.adapter).map_err(|invalid| Fault::new(invalid.sentence()))
+}
+
+fn recognise(command: &Words, folder: &Path) -> Result<&'static dyn Framework, Invalid> {
+    let found = FRAMEWORKS.into_iter().find(|one| one.recognises(command, folder));
+    found.ok_or_else(|| match &command[..] {
+        [one] if one.contains(' ') => Invalid::new(
+            format!("{command} is one word here"),
+            "give each word its own quotes, or leave out the brackets",
+        ),
+        _ => Invalid::new(
+            format!("`{command}` is not pytest, cargo test, go test or a libtest binary"),
+            "if it starts one of them, name that with --adapter; otherwise give [tests] `list` and `run` in a plan, or run it as one test with --adapter generic",
+        ),
+    })
+}
+
+/// Gives a suite's plan its adapter, and checks it against that. Its command starts in `folder`.
+pub fn choose(plan: &mut Plan, folder: &Path) -> Result<(), Invalid> {
+    let Work::Tests(tests) = &mut plan.work else {
+        return Ok(());
+    };
+    let framework = match tests.framework.adapter.as_str() {
+        "" => recognise(&tests.framework.command, folder)?,
+        name => named(name)?,
+    };
+    if tests.framework.list.is_some() && framework.name() != generic::Generic.name() {
+        return Err(Invalid::new(
+            "only the generic adapter takes `list`",
+            "remove `list` or `adapter`",
+        ));
+    }
+    framework.name().clone_into(&mut tests.framework.adapter);
+    tests.build_once &= framework.binaries() != Binaries::None;
+    for &name in framework.variables() {
+        if let Ok(value) = std::env::var(name) {
+            plan.deploy.env.entry(name.to_owned()).or_insert(value);
+        }
+    }
+    framework.check(tests)
+}
+
+/// Refuses the first of `flags` that is in a table of flags, each with the reason against it.
+pub(crate) fn refuse<'a>(flags: impl IntoIterator<Item = &'a String>, refused: &[(&str, &str)]) -> Result<(), Invalid> {
+    for flag in flags.into_iter().filter_map(|word| word.split('=').next()) {
+        let mut rows = refused.iter();
+        if let Some((_, why)) = rows.find(|(names, _)| names.split(' ').any(|name| name == flag)) {
+            return Err(Invalid::new(
+                format!("{flag} {why}"),
+                "leave it out, or run that command without testrig",
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn binaries_of(adapter: &str) -> Binaries {
+    named(adapter).map_or(Binaries::None, Framework::binaries)
+}
+
+pub fn needs_binaries(tests: &Tests) -> bool {
+    binaries_of(&tests.framework.adapter) != Binaries::None
+}
+
+/// Whether its binaries are there already, so that they are for any platform.
+pub fn is_prebuilt(tests: &Tests) -> bool {
+    binaries_of(&tests.framework.adapter) == Binaries::Given
+}
+
+/// Whether an adapter's coverage says how often a line ran, and not only that it did.
+pub fn counts_hits(adapter: &str) -> bool {
+    binaries_of(adapter) != Binaries::None
+}
+
+/// Makes a suite's binaries in `place`.
+pub async fn build(tests: &Tests, place: &Place) -> Result<Built, Fault> {
+    let mut built = of(tests)?.build(tests, place).await?;
+    built.root.clone_from(&place.root);
+    Ok(built)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_schema_of_plans_names_every_adapter() {
+        let schema: serde_json::Value = serde_json::from_str(testrig_plan::SCHEMA).unwrap();
+        let named = &schema["properties"]["tests"]["properties"]["adapter"]["enum"];
+        let (mut named, mut known) = (
+            Vec::from_iter(named.as_array().unwrap().iter().flat_map(|name| name.as_str())),
+            FRAMEWORKS.map(Framework::name),
+        );
+        named.sort();
+        known.sort();
+        assert_eq!(named, known);
+    }
+}

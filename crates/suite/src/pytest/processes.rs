@@ -1,0 +1,176 @@
+//! Starting pytest with the plugin in it, as a controller or as a worker.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use serde_json::json;
+use tempfile::TempDir;
+use testrig_files::Hash;
+use testrig_os::files::Lock;
+
+use super::{NAME, Starting};
+use crate::Fault;
+use crate::framework::{Setting, Slot};
+use crate::plugin::{Message, Order, Session, Wishes};
+
+const PLUGIN: &str = "testrig_pytest";
+macro_rules! modules {
+    ($($name:literal)*) => { [$(($name, include_str!(concat!("testrig_pytest/", $name)))),*] };
+}
+const MODULES: [(&str, &str); 9] = modules!("__init__.py" "controller.py" "link.py" "measuring.py" "options.py" "records.py" "session.py" "verdicts.py" "worker.py");
+/// A short timeout for tests says nothing of how long their imports may take.
+const LEAST_START: Duration = Duration::from_secs(1800);
+const LOCK_PAUSE: Duration = Duration::from_millis(10);
+
+pub(super) struct Process {
+    pub session: Session,
+    pub wishes: Wishes,
+    pub is_controller: bool,
+    /// The file that it leaves its evidence in.
+    pub records: PathBuf,
+}
+
+pub(super) struct Processes {
+    pub setting: Arc<Setting>,
+    /// Holds the plugin, and the tests' `tmp_path`. Its path is short, for their sockets' sake.
+    folder: TempDir,
+    started: AtomicU32,
+}
+
+impl Processes {
+    pub fn new(setting: Arc<Setting>) -> io::Result<Self> {
+        let folder = tempfile::Builder::new().prefix("testrig-").tempdir()?;
+        let package = folder.path().join(PLUGIN);
+        fs::create_dir(&package)?;
+        MODULES.iter().try_for_each(|(name, code)| fs::write(package.join(name), code))?;
+        Ok(Self {
+            setting,
+            folder,
+            started: AtomicU32::new(0),
+        })
+    }
+
+    fn evidence(&self) -> PathBuf {
+        self.setting.place.evidence(&self.setting.tests)
+    }
+
+    /// Where the controller leaves each worker's `workerinput`. It may hold secrets, so it is no evidence.
+    fn inputs(&self) -> PathBuf {
+        self.setting.tests.common.as_deref().unwrap_or(self.folder.path()).join("inputs")
+    }
+
+    pub fn lcov(&self) -> PathBuf {
+        self.setting.place.scratch.join("lcov")
+    }
+
+    /// Starts the controller, unless another worker in the same folder has.
+    pub async fn lead(&self) -> Result<Option<Process>, Fault> {
+        let _turn = loop {
+            match Lock::try_take(&self.inputs().with_extension("lock"))? {
+                Some(lock) => break lock,
+                None => tokio::time::sleep(LOCK_PAUSE).await,
+            }
+        };
+        match self.inputs().exists() {
+            true => Ok(None),
+            false => self.controller().await.map(Some),
+        }
+    }
+
+    /// It has run its start hooks.
+    pub async fn controller(&self) -> Result<Process, Fault> {
+        self.start(&self.setting.slot(0), true).await
+    }
+
+    /// It has collected.
+    pub async fn worker(&self, slot: &Slot) -> Result<Process, Fault> {
+        let mut worker = self.start(slot, false).await?;
+        await_collection(&mut worker.session).await?;
+        Ok(worker)
+    }
+
+    /// The one that is `starting`, or a new one.
+    pub async fn worker_from(&self, mut starting: Option<Starting>, slot: &Slot) -> Result<Process, Fault> {
+        match starting.get_or_insert_default().join_next().await {
+            Some(Ok(Ok(worker))) => Ok(worker),
+            // It may have failed only because several started at once.
+            _ => self.worker(slot).await,
+        }
+    }
+
+    async fn start(&self, slot: &Slot, is_controller: bool) -> Result<Process, Fault> {
+        let Setting { tests, seat, .. } = &*self.setting;
+        let mut program = slot.place.base.with(slot.place.command(tests).iter());
+        let text = |name| slot.place.base.get(name).map(|value| value.to_string_lossy());
+        let name = match is_controller {
+            true => "main".to_owned(),
+            false => format!("gw{}", slot.number),
+        };
+        let label = format!("{}-{}", slot.number, self.started.fetch_add(1, Ordering::Relaxed));
+        let own = if slot.is_trial { self.folder.path().to_owned() } else { self.evidence() };
+        let (records, data) = (own.join(format!("{label}.jsonl")), own.join(format!("coverage-{label}_")));
+        // The workers of a local run share its controller, and have equally many slots.
+        let firsts = match tests.common {
+            Some(_) => Vec::from_iter((0..seat.agents).map(|agent| agent * seat.slots)),
+            None => vec![seat.first_slot],
+        };
+        let slots = |first: &u32| Vec::from_iter((0..seat.slots).map(|number| format!("gw{}", first + number)));
+        let run = format!("{}{}", text("TESTRIG_RUN").unwrap_or_default(), tests.project);
+        let settings = json!({
+            "leads": is_controller,
+            "name": name,
+            "run": format!("{:.32}", Hash::of(run.as_bytes())),
+            "slots": seat.slots * seat.agents,
+            "agents": Vec::from_iter(firsts.iter().map(slots)),
+            "retries": tests.retries,
+            "is_trial": slot.is_trial,
+            "root": slot.place.root.to_string_lossy(),
+            "submitted_from": tests.root.to_string_lossy(),
+            "inputs": self.inputs().to_string_lossy(),
+            "evidence": self.evidence().to_string_lossy(),
+            "records": records.to_string_lossy(),
+            "data": data.to_string_lossy(),
+            "coverage": (tests.coverage && !slot.is_trial).then(|| self.lcov().display().to_string()),
+            "own_variables": serde_json::Map::from_iter(text("COVERAGE_FILE").map(|file| ("COVERAGE_FILE".into(), file.into()))),
+        });
+        program.set("TESTRIG_PYTEST", settings.to_string());
+        program.prepend("PYTHONPATH", self.folder.path());
+        let others = text("PYTEST_PLUGINS").filter(|others| !others.is_empty());
+        program.set("PYTEST_PLUGINS", others.map_or(PLUGIN.to_owned(), |others| format!("{PLUGIN},{others}")));
+        if !is_controller {
+            program.set("COVERAGE_FILE", data);
+        }
+        // Parameters that come from a set must be in the same order in every process.
+        if text("PYTHONHASHSEED").is_none_or(|seed| seed.parse::<u32>().is_err()) {
+            program.set("PYTHONHASHSEED", "0");
+        }
+        let captures = [1, 2, 3].map(|stream| self.folder.path().join(format!("captured-{name}-{stream}")));
+        let mut session = Session::start(&program, captures.into())?;
+        let started = |message| match message {
+            Message::Started(wishes) => Some(wishes),
+            _ => None,
+        };
+        Ok(Process {
+            wishes: session.ask(NAME, (None, LEAST_START), started).await?,
+            session,
+            is_controller,
+            records,
+        })
+    }
+
+    /// Tells the controller of a failure that pytest has made no report of. No two writers share a `source`.
+    pub fn record_failure(&self, source: &str, id: &str, error: &str) -> io::Result<()> {
+        let path = self.evidence().join(format!("failures-{source}.jsonl"));
+        let line = json!({ "id": id, "failed": true, "error": error }).to_string() + "\n";
+        File::options().create(true).append(true).open(path)?.write_all(line.as_bytes())
+    }
+}
+
+pub(super) async fn await_collection(session: &mut Session) -> Result<(), Fault> {
+    let is_idle = |message| matches!(message, Message::Idle(())).then_some(());
+    session.ask(NAME, (Some(Order::Rest(())), LEAST_START), is_idle).await
+}

@@ -1,0 +1,176 @@
+//! The files that a command asks for, on their way from an agent to where the command named them.
+//!
+//! An agent returns what its tests have written to a new path that the command names. The one that
+//! concludes also returns all that the framework writes at its end. They travel as one folder, with
+//! those of the project under `inside`, and each named path beyond it under `outside`.
+
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+use std::{fs, io};
+
+use testrig_files::{Hash, about};
+use testrig_plan::Tests;
+use testrig_secrets::Mask;
+
+use crate::Place;
+
+/// A named folder beyond the project that has more than these is somebody else's.
+const MOST_OUTSIDE: usize = 10_000;
+const LEFT_ALONE: [&str; 5] = [".git", "__pycache__", ".pytest_cache", "node_modules", ".hypothesis"];
+
+type Stamps = HashMap<PathBuf, (u64, Option<SystemTime>)>;
+
+/// The parts of a word that may be a path, as in `--cov-report=xml:out/coverage.xml`.
+pub(crate) fn paths_in(word: &str) -> impl Iterator<Item = &str> {
+    let ends = word.match_indices(['=', ':']).map(|(at, _)| &word[at + 1..]);
+    [word].into_iter().chain(ends).filter(|path| !path.is_empty() && !path.starts_with('-'))
+}
+
+/// What `words` may name, each as it is typed and as a whole path.
+fn named<'a>(words: &'a [String], folder: &'a Path) -> impl Iterator<Item = (&'a str, PathBuf)> {
+    // Temporary files are no report.
+    let pairs = words.windows(2).filter(|pair| pair[0] != "--basetemp" && !pair[1].starts_with("--basetemp="));
+    pairs.flat_map(|pair| paths_in(&pair[1])).map(move |text| {
+        let mut whole = PathBuf::new();
+        for step in folder.join(text).components() {
+            match step {
+                Component::ParentDir => _ = whole.pop(),
+                step => whole.push(step),
+            }
+        }
+        (text, whole)
+    })
+}
+
+fn place_outside(text: &str) -> PathBuf {
+    Path::new("outside").join(format!("{:.16}", Hash::of(text.as_bytes())))
+}
+
+/// The files at or under `top`. Links are not followed. `None` if there are more than `most`.
+fn stamps(top: &Path, most: usize) -> Option<Stamps> {
+    let (mut found, mut paths) = (Stamps::new(), vec![top.to_owned()]);
+    while let Some(path) = paths.pop() {
+        match path.symlink_metadata() {
+            _ if LEFT_ALONE.iter().any(|name| path.ends_with(name)) => {}
+            Ok(facts) if facts.is_dir() => paths.extend(path.read_dir().into_iter().flatten().flatten().map(|one| one.path())),
+            Ok(facts) if facts.is_file() => _ = found.insert(path, (facts.len(), facts.modified().ok())),
+            _ => {}
+        }
+        if found.len() + paths.len() > most {
+            return None;
+        }
+    }
+    Some(found)
+}
+
+/// An agent's folder before its framework has started.
+pub(crate) struct Outputs {
+    root: PathBuf,
+    folder: PathBuf,
+    words: Vec<String>,
+    at_first: Stamps,
+    /// The named paths beyond the project that were not there.
+    absent: Vec<PathBuf>,
+}
+
+/// The same after the tests, and before the framework's end.
+pub(crate) struct Look {
+    /// Each with its place among what is returned, and with its files.
+    tops: Vec<(PathBuf, PathBuf, Stamps)>,
+    /// The named paths that are the work of this run.
+    new: Vec<PathBuf>,
+}
+
+impl Outputs {
+    /// `None` for a run that works in place.
+    pub fn watch(tests: &Tests, place: &Place) -> Option<Self> {
+        tests.common.is_none().then(|| {
+            let (words, folder) = (place.command(tests).to_vec(), place.base.folder.clone());
+            let absent = named(&words, &folder).map(|(_, path)| path);
+            Self {
+                absent: absent.filter(|path| !path.exists()).collect(),
+                at_first: stamps(&place.root, usize::MAX).unwrap_or_default(),
+                root: place.root.clone(),
+                folder,
+                words,
+            }
+        })
+    }
+
+    /// `further` words count as the command's, within the project.
+    pub fn look(&self, further: &[String]) -> Look {
+        let inside = stamps(&self.root, usize::MAX).unwrap_or_default();
+        let mut tops = vec![(self.root.clone(), "inside".into(), inside)];
+        for (text, path) in named(&self.words, &self.folder) {
+            if !path.starts_with(&self.root) && !self.root.starts_with(&path) {
+                tops.extend(stamps(&path, MOST_OUTSIDE).map(|found| (path, place_outside(text), found)));
+            }
+        }
+        let words = [&self.words, further].concat();
+        let mut new = Vec::from_iter(named(&words, &self.folder).map(|(_, path)| path));
+        new.retain(|path| match path.starts_with(&self.root) {
+            true => !self.at_first.keys().any(|file| file.starts_with(path)),
+            false => self.absent.contains(path),
+        });
+        Look { tops, new }
+    }
+}
+
+impl Look {
+    /// Copies what is to go back into `reports`. What has changed since only counts if it `is_whole`.
+    pub fn copy(self, is_whole: bool, reports: &Path, mask: &Mask) -> io::Result<()> {
+        for (top, place, before) in &self.tops {
+            for (path, stamp) in stamps(top, usize::MAX).unwrap_or_default() {
+                let is_wanted = match before.get(&path) == Some(&stamp) {
+                    true => self.new.iter().any(|named| path.starts_with(named)),
+                    false => is_whole,
+                };
+                if is_wanted {
+                    copy_within(&path, top, &reports.join(place))?;
+                }
+            }
+        }
+        mask_files(reports, mask)
+    }
+}
+
+/// Copies a file that is at or under `from` to the same place at or under `to`.
+fn copy_within(file: &Path, from: &Path, to: &Path) -> io::Result<PathBuf> {
+    let inside = file.strip_prefix(from).map_err(io::Error::other)?;
+    let copy: PathBuf = to.join(inside).components().collect();
+    copy.parent().map_or(Ok(()), fs::create_dir_all).map_err(about(&copy))?;
+    fs::copy(file, &copy).map_err(about(&copy))?;
+    Ok(copy)
+}
+
+/// Masks the run's own secrets in the text files of a folder that is to go to the hub.
+pub(crate) fn mask_files(folder: &Path, mask: &Mask) -> io::Result<()> {
+    let mask = mask.for_names();
+    for path in stamps(folder, usize::MAX).unwrap_or_default().into_keys() {
+        let text = String::from_utf8(fs::read(&path)?).ok();
+        if let Some(text) = text.filter(|text| !text.contains('\0'))
+            && let masked = mask.applied(&text)
+            && masked != text
+        {
+            fs::write(path, masked)?;
+        }
+    }
+    Ok(())
+}
+
+/// Puts the files that were `returned` where the submitter's own command names them, from `folder`.
+/// Returns their paths.
+pub fn deliver(returned: &Path, tests: &Tests, folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let outside = named(&tests.framework.command, folder).map(|(text, path)| (place_outside(text), path));
+    let mut written = Vec::new();
+    for (place, home) in [("inside".into(), tests.root.clone())].into_iter().chain(outside) {
+        let top = returned.join(place);
+        for file in stamps(&top, usize::MAX).unwrap_or_default().into_keys() {
+            written.push(copy_within(&file, &top, &home)?);
+        }
+    }
+    written.sort();
+    written.dedup();
+    Ok(written)
+}

@@ -1,0 +1,126 @@
+//! The life of one slot: take turns from the board, and have its runner run them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use testrig_protocol::suite::{Attempt, Case, Outcome, Turn};
+use tokio::sync::watch;
+use tokio::task::spawn_blocking;
+
+use crate::Suite;
+use crate::board::{Board, Gate};
+use crate::framework::{Runner, Slot};
+use crate::results::Results;
+
+/// For fixtures, in a run that has been cut short.
+const LAST_TEARDOWN: Duration = Duration::from_secs(10);
+
+pub(crate) async fn work(number: u32, suite: Arc<Suite>, sender: watch::Sender<Board>, mut runner: Box<dyn Runner>) {
+    let (mut board, mut results) = (sender.subscribe(), Results::new(number, suite, sender));
+    let is_over = |board: &Board| matches!(board.gate, Gate::Closing | Gate::Closed);
+    while board
+        .wait_for(|b| is_over(b) || b.has_work_for(number))
+        .await
+        .is_ok_and(|b| !is_over(&b))
+    {
+        let interrupted = async {
+            _ = board
+                .wait_for(|board| matches!(board.gate, Gate::Paused | Gate::Closed))
+                .await;
+        };
+        tokio::select! {
+            biased;
+            () = interrupted => {}
+            () = step(&mut *runner, &mut results) => {}
+        }
+        let (left, is_warm) = (results.give_up(), runner.is_warm());
+        results.change(|board| {
+            if !left.is_empty() {
+                board.put_back(number, left);
+            }
+            match is_warm && !board.has_own_work(number) {
+                true => board.standing_by.insert(number),
+                false => board.standing_by.remove(&number),
+            };
+        });
+    }
+    let cut_short = async {
+        _ = board.wait_for(|board| board.gate == Gate::Closed).await;
+        tokio::time::sleep(LAST_TEARDOWN).await;
+    };
+    tokio::select! {
+        () = runner.close(&mut results) => {}
+        () = cut_short => results.warn("a test process was ended while it tore its fixtures down".to_owned()),
+    }
+}
+
+async fn step(runner: &mut dyn Runner, results: &mut Results) {
+    let (number, suite) = (results.slot, results.suite.clone());
+    if let Some(turn) = results.change(|board| board.take_trial(number)) {
+        results.hold_trial(turn.clone());
+        // The trial has this slot's number, and so its ports and databases.
+        runner.close(results).await;
+        let attempt = trial(&turn, results).await;
+        return results.book_trial(attempt);
+    }
+    if !runner.is_warm() {
+        results.change(|board| board.has_own_work(number) || board.standing_by.insert(number));
+        let mut board = results.subscribe();
+        tokio::select! {
+            () = runner.warm() => {}
+            () = async { _ = board.wait_for(|board| board.gate != Gate::Open).await } => return,
+        }
+    }
+    let (turns, next) = results.change(|board| board.take(number, |first, other, count| suite.joins(first, other, count)));
+    testrig_os::process::crash_point("tests");
+    let (mut indexes, is_retry) = (Vec::from_iter(turns.iter().map(|turn| turn.index)), turns.iter().any(|turn| turn.retry));
+    results.hold(turns);
+    match is_retry {
+        // A retry must not meet what its failure, or any other test, has left behind.
+        true => runner.refresh(results).await,
+        false => indexes = suite.with_predecessors(&indexes),
+    }
+    let keys = Vec::from_iter(indexes.into_iter().filter_map(|index| suite.key(index)));
+    if !keys.is_empty() {
+        runner.run(&keys, next.and_then(|next| suite.key(next)), results).await;
+    }
+    results.settle();
+}
+
+async fn trial(turn: &Turn, own: &Results) -> Attempt {
+    let suite = &own.suite;
+    let indexes = turn.trial.iter().flatten().chain([&turn.index]);
+    let keys = Vec::from_iter(indexes.filter_map(|&index| suite.key(index)));
+    let mut slot = Slot {
+        is_trial: true,
+        ..suite.slot(own.slot)
+    };
+    let mut copy = None;
+    if let Some(pristine) = suite.pristine.clone().filter(|_| turn.fresh) {
+        let mut place = slot.place.clone();
+        if let Ok(Ok((folder, place))) = spawn_blocking(move || pristine.lend(&mut place).map(|folder| (folder, place))).await {
+            (copy, slot.place) = (Some(folder), place);
+        }
+    }
+    // Its results go to a board of their own.
+    let board = watch::Sender::new(Board::default());
+    // To repeat a build's result would be no evidence.
+    if suite.key(turn.index).is_some() {
+        let (mut results, mut runner) = (Results::new(own.slot, suite.clone(), board.clone()), suite.launcher.clone().runner(slot));
+        results.hold(vec![turn.clone()]);
+        runner.run(&keys, None, &mut results).await;
+        runner.close(&mut results).await;
+    }
+    _ = spawn_blocking(move || drop(copy)).await;
+    let board = board.borrow();
+    let attempts = || board.attempts.iter().chain(&board.late);
+    let worst = attempts().map(|attempt| Case::worst(&attempt.cases)).max();
+    Attempt {
+        test: turn.test,
+        chain: 0,
+        time: attempts().map(|attempt| attempt.time).max().unwrap_or_default(),
+        cases: vec![Case::new(worst.unwrap_or(Outcome::NotExecuted), "")],
+        part: None,
+        reproduce: Some(suite.reproduction(&keys)),
+    }
+}

@@ -1,0 +1,194 @@
+//! A suite as one agent sees it.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use testrig_plan::{Tests, Timeouts};
+use testrig_protocol::suite::{Case, Conclusion, Listed, Rules, Ruling};
+use testrig_protocol::worker::Seat;
+use tokio::task::spawn_blocking;
+
+use crate::cases::{Ids, Parts};
+use crate::framework::{self, Key, Launcher, Setting, Slot};
+use crate::fresh::Pristine;
+use crate::reports::Outputs;
+use crate::selection::Selection;
+use crate::{Built, Evidence, Fault, Place, check_count};
+
+/// A command to reproduce a failure names no more tests than these.
+const MOST_NAMED: usize = 20;
+
+/// How to come by the result of a listed test.
+#[derive(Debug)]
+pub(crate) enum Entry {
+    Known(Case),
+    Run(Key),
+}
+
+pub struct Suite {
+    pub listed: Vec<Listed>,
+    pub rules: Rules,
+    /// What people should know.
+    pub notes: Vec<String>,
+    /// This and the next are by the indexes of `listed`.
+    pub(crate) entries: Vec<Entry>,
+    units: HashMap<String, Vec<u32>>,
+    pub(crate) selection: Selection,
+    pub(crate) setting: Arc<Setting>,
+    pub(crate) launcher: Arc<dyn Launcher>,
+    pub(crate) pristine: Option<Arc<Pristine>>,
+    pub(crate) parts: Parts,
+    limit: Duration,
+    outputs: Option<Arc<Outputs>>,
+}
+
+impl Suite {
+    /// Lists the tests. `limit` is on one test; the caller limits this.
+    pub async fn list(tests: &Tests, limit: Duration, place: Place, seat: Seat, built: Built) -> Result<Self, Fault> {
+        let framework = framework::of(tests)?;
+        std::fs::create_dir_all(place.evidence(tests))?;
+        let setting = Arc::new(Setting {
+            tests: tests.clone(),
+            place,
+            seat,
+            built,
+            limit,
+        });
+        let own = setting.clone();
+        let outputs = spawn_blocking(move || Outputs::watch(&own.tests, &own.place)).await?;
+        let listing = framework.list(setting.clone()).await?;
+        let known = setting.built.errors.iter().cloned().chain(listing.known);
+        let known = known.map(|(id, case)| (Listed::alone(id), Entry::Known(case)));
+        let runnable = listing.tests.into_iter().zip((0..).map(Entry::Run));
+        let (mut all, mut ids) = (Vec::from_iter(known.chain(runnable)), Ids::new(&setting.place.mask));
+        check_count(all.len())?;
+        for (listed, _) in &mut all {
+            listed.id = ids.fit(std::mem::take(&mut listed.id));
+        }
+        let selection = Selection::narrow(&mut all, &tests.only, &*listing.launcher);
+        let (listed, entries): (Vec<Listed>, _) = all.into_iter().unzip();
+        let mut units = HashMap::<String, Vec<u32>>::new();
+        for (index, listed) in (0..).zip(&listed) {
+            if let Some(unit) = &listed.group {
+                units.entry(unit.clone()).or_default().push(index);
+            }
+        }
+        let is_default = limit == Timeouts::default().test.get();
+        let mut suite = Self {
+            listed,
+            rules: listing.rules,
+            notes: listing.notes,
+            entries,
+            units,
+            selection,
+            launcher: listing.launcher,
+            pristine: None,
+            parts: Parts::default(),
+            limit: limit.max(listing.patience.filter(|_| is_default).unwrap_or_default()),
+            outputs: outputs.map(Arc::new),
+            setting,
+        };
+        if tests.diagnose > 0 {
+            let place = suite.setting.place.clone();
+            match spawn_blocking(move || Pristine::keep(&place)).await? {
+                Ok(pristine) => suite.pristine = Some(pristine.into()),
+                Err(why) => suite.notes.push(format!("diagnosis uses the folder as the suite leaves it, because it cannot be copied: {why}")),
+            }
+        }
+        Ok(suite)
+    }
+
+    pub(crate) fn slots(&self) -> u32 {
+        self.setting.seat.slots.min(self.rules.at_once.unwrap_or(u32::MAX)).max(1)
+    }
+
+    pub(crate) fn slot(&self, number: u32) -> Slot {
+        Slot {
+            limit: self.limit,
+            ..self.setting.slot(number)
+        }
+    }
+
+    pub(crate) fn key(&self, index: u32) -> Option<Key> {
+        match self.entries.get(index as usize)? {
+            Entry::Run(key) => Some(*key),
+            Entry::Known(_) => None,
+        }
+    }
+
+    pub(crate) fn unit(&self, index: u32) -> Option<&String> {
+        self.listed.get(index as usize)?.group.as_ref()
+    }
+
+    /// Whether the test at `other` may join `count` others in a batch that begins with `first`.
+    pub(crate) fn joins(&self, first: u32, other: u32, count: usize) -> bool {
+        let has_room = self.unit(first).is_some() || count < self.launcher.batch_size();
+        has_room && self.unit(first) == self.unit(other)
+    }
+
+    /// What must run for the sake of a batch. A unit that another process has left unfinished
+    /// begins again, because its tests may count on those before them.
+    pub(crate) fn with_predecessors(&self, indexes: &[u32]) -> Vec<u32> {
+        let last = indexes.iter().max();
+        match last.and_then(|&last| self.unit(last)) {
+            Some(unit) => Vec::from_iter(self.units[unit].iter().take_while(|index| Some(*index) <= last).copied()),
+            None => indexes.to_vec(),
+        }
+    }
+
+    /// A command that runs these tests in this order, without testrig.
+    pub(crate) fn reproduction(&self, keys: &[Key]) -> String {
+        match keys.len() {
+            1..=MOST_NAMED => self.launcher.reproduction(keys),
+            _ => self.setting.tests.framework.command.to_string(),
+        }
+    }
+
+    /// Ends the framework's session, once the engine has stopped. With the `others`' evidence, this
+    /// is its last word on the whole suite. The files that are to go back are put in `reports`.
+    pub async fn finish(&self, others: Option<Evidence>, reports: &Path) -> Result<Conclusion, Fault> {
+        let (outputs, is_whole) = (self.outputs.clone(), others.is_some());
+        let words = self.launcher.further_words().to_vec();
+        let before = spawn_blocking(move || outputs.map(|outputs| outputs.look(&words))).await?;
+        let finished = self.launcher.finish(others).await;
+        if let Some(before) = before {
+            let (reports, mask) = (reports.to_owned(), self.setting.place.mask.clone());
+            spawn_blocking(move || before.copy(is_whole, &reports, &mask)).await??;
+        }
+        match finished {
+            Err(fault) if is_whole => Ok(Conclusion {
+                ruling: Ruling::Failed(fault.why),
+                summary: fault.output,
+            }),
+            finished => finished,
+        }
+    }
+
+    /// What this agent leaves for the one that concludes, unless they share the folder.
+    pub fn evidence(&self) -> Result<Option<std::path::PathBuf>, Fault> {
+        let Setting { tests, place, .. } = &*self.setting;
+        let folder = tests.common.is_none().then(|| place.evidence(tests));
+        folder.iter().try_for_each(|folder| crate::reports::mask_files(folder, &place.mask))?;
+        Ok(folder)
+    }
+
+    /// An lcov file of all that has run, once it has finished.
+    pub async fn coverage(&self) -> Result<Option<String>, Fault> {
+        let Setting { tests, place, built, .. } = &*self.setting;
+        let lcov = match tests.coverage {
+            true => self.launcher.coverage().await?,
+            false => None,
+        };
+        // Paths must be the same on every agent, and what is not the project's is left out.
+        let own = |record: &str| {
+            let (path, rest) = record.split_once("SF:")?.1.split_once('\n')?;
+            let path = place.base.folder.join(path);
+            let inside = path.strip_prefix(&place.root).ok().or_else(|| built.within_sources(&path));
+            let inside = inside.filter(|_| !path.starts_with(&place.scratch))?;
+            Some(format!("SF:{}\n{rest}", inside.display()))
+        };
+        Ok(lcov.map(|lcov| lcov.split_inclusive("end_of_record\n").filter_map(own).collect()))
+    }
+}
