@@ -49,6 +49,7 @@ impl FollowArgs {
             folder: folder.transpose()?,
             beside: Vec::new(),
             driver: None,
+            submitted: None,
         })
     }
 }
@@ -61,6 +62,8 @@ pub struct Follower {
     pub beside: Vec<RunId>,
     /// It executes the model that is submitted.
     pub driver: Option<Driver>,
+    /// The plan of a suite, as it was typed. Only the command that submits it writes to the paths that it names.
+    submitted: Option<Plan>,
 }
 
 impl Follower {
@@ -111,6 +114,7 @@ impl Follower {
     ) -> Outcome {
         // A signal that comes while the plan is on its way waits until there is a run to stop.
         let signals = Signals::listen()?;
+        self.submitted = plan.work.tests().map(|_| secrets.unseal(&plan));
         let id = client.submit(plan, secrets).await?;
         let (driver, is_quiet) = (self.driver.take(), self.dashboard);
         let follow = self.follow(access.clone(), client, id, signals);
@@ -212,6 +216,9 @@ impl Follower {
             results::write_bundle(folder, &mut results, local)
         });
         let mut written = bundled.map_err(testrig_client::Error::from);
+        if let Some(plan) = &self.submitted {
+            written = written.and(results::deliver_reports(access, run, plan).await);
+        }
         if let Some(folder) = &self.folder {
             written = written.and(folder.write(&results).map_err(testrig_client::Error::from));
             written = written.and(results::download(access, run, folder).await);

@@ -100,6 +100,7 @@ impl Checked {
                 model.again[1] = vec!["--".to_owned(), "COMMAND".to_owned()];
             }
         }
+        testrig_suite::choose(&mut plan, &sources.folder)?;
         let secrets = Secrets::take_from(&mut plan, &mut sources)?;
         Ok(Self {
             plan,

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use testrig_client::Client;
-use testrig_plan::{Adapter, Plan, Schedule, TestFlags, Work};
+use testrig_plan::{Plan, Schedule, Split, TestFlags, Work};
 use testrig_protocol::suite::Outcome as TestOutcome;
 use testrig_protocol::view::{Kind, RunState};
 use testrig_protocol::{RunId, units};
@@ -19,11 +19,14 @@ const RECENT: u32 = 1000;
 pub struct SuiteArgs {
     /// pytest, cargo, libtest, go or generic [default: chosen from the command]
     #[arg(long, value_name = "NAME")]
-    adapter: Option<Adapter>,
+    adapter: Option<String>,
     /// balanced, by the durations of earlier runs, or fixed [default: balanced]
     #[arg(long, value_name = "NAME")]
     schedule: Option<Schedule>,
-    /// The most tests at once on one agent [default: its slots]
+    /// test, to spread the tests of a file, a test binary or a package over slots [default: unit]
+    #[arg(long, value_name = "BY")]
+    split: Option<Split>,
+    /// The most test processes at once on one agent [default: its slots]
     #[arg(long, value_name = "N")]
     slots: Option<NonZeroU32>,
     /// Try a failed test up to N more times; one that then passes is flaky
@@ -38,7 +41,7 @@ pub struct SuiteArgs {
     /// Write the merged coverage of all agents to lcov.info, in the folder of --out
     #[arg(long)]
     coverage: bool,
-    /// Run only the test or the file with this id; may be repeated
+    /// Run only the result, the test or the file with this id; may be repeated
     #[arg(long, value_name = "ID")]
     only: Vec<String>,
     /// Run only what failed, or never ran, in an earlier run [default: the last of this name]
@@ -55,6 +58,7 @@ impl SuiteArgs {
         let flags = TestFlags {
             adapter: self.adapter,
             schedule: self.schedule,
+            split: self.split,
             slots: self.slots,
             retries: self.retries,
             fail_fast: self.fail_fast.then_some(true),
@@ -103,7 +107,14 @@ impl Rerun {
         }
         let count = units::counted(earlier.len() as u64, "test");
         tell(format!("running {count} of run {id} again"));
-        tests.only = earlier.into_iter().map(|test| test.listed.id).collect();
+        tests.only.clear();
+        for test in earlier {
+            // A failure of a whole process has an id of its own, which stands for all that it ran.
+            let cases = test.valid().flat_map(|attempt| &attempt.cases);
+            let failed = cases.filter(|case| case.outcome.is_failure()).filter_map(|case| case.id.clone());
+            tests.only.extend(failed.filter(|id| !id.starts_with(&test.listed.id) || id.ends_with(", together")).take(1));
+            tests.only.push(test.listed.id);
+        }
         Ok(())
     }
 }

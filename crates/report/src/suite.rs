@@ -7,7 +7,7 @@ use testrig_protocol::units::{self, NONE, printable};
 use testrig_protocol::view::RunView;
 
 use crate::table::Column::{Number, State, Text};
-use crate::table::{Fact, Table, fact, quoted, style_of, table, table_of};
+use crate::table::{BOLD, Fact, Table, fact, quoted, style_of, table, table_of};
 
 /// So many get their output, and so many a line. `result.json` has them all.
 const IN_FULL: usize = 10;
@@ -125,6 +125,21 @@ pub(crate) fn agents(run: &RunView) -> Table {
             .map(|part| row(name, part.slots, own, &part.counts))
     });
     table(columns, rows)
+}
+
+/// What the framework has printed at its end.
+pub(crate) fn summary(view: &SuiteView) -> String {
+    match view.summary.is_empty() {
+        true => String::new(),
+        false => format!("{BOLD}{} says{BOLD:#}\n{}", view.adapter, view.summary.lines().map(|line| format!("  {}\n", printable(line))).collect::<String>()),
+    }
+}
+
+pub(crate) fn long_unit(view: &SuiteView) -> Option<Fact> {
+    let unit = view.long_unit.as_ref()?;
+    let [took, saving] = [unit.seconds, unit.seconds_to_save].map(units::seconds);
+    let name = printable(&unit.name);
+    Some(fact("longest", [format!("{name} took {took} on one slot; --split test would save about {saving}, if its tests can run apart")]))
 }
 
 pub(crate) fn figures(view: &SuiteView) -> Fact {

@@ -44,13 +44,14 @@ fn of_work(results: &Results, work: WorkView<'_>) -> Vec<String> {
             ]);
             parts.extend(load::capacity(load).map(|(trials, found)| format!("{trials}\n{found}")));
         }
-        WorkView::Tests(view) if view.listed == 0 => {}
+        WorkView::Tests(view) if view.listed == 0 => parts.push(suite::summary(view)),
         WorkView::Tests(view) => {
             parts.extend(suite::failures(results.tests()));
             parts.extend([
+                suite::summary(view),
                 text(suite::grid(view, results.tests())),
                 text([suite::agents(run)]),
-                text([suite::figures(view)]),
+                text([suite::figures(view)].into_iter().chain(suite::long_unit(view))),
             ]);
         }
         WorkView::Replay(view) if view.counts.cases == 0 => {}

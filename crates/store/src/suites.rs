@@ -111,14 +111,13 @@ impl Store {
             &Vec::from_iter(ids.iter().filter(|id| is_fit_for_a_key(id))),
         ) {
             let question = query_as(with_rows(
-                "SELECT test, micros FROM durations WHERE test IN",
-                (1, ids.len()),
-                &format!("AND project = ${}", ids.len() + 1),
+                "SELECT test, micros FROM durations WHERE (project, test) IN (VALUES",
+                (ids.len(), 2),
+                ")",
             ));
             let rows: Vec<(String, i64)> = ids
                 .iter()
-                .fold(question, |question, id| question.bind(**id))
-                .bind(project)
+                .fold(question, |question, id| question.bind(project).bind(**id))
                 .fetch_all(&mut *db)
                 .await?;
             found.extend(

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use testrig_client::Client;
 use testrig_files::Parcel;
 use testrig_os::guard::Program;
-use testrig_plan::{Adapter, Plan, Secrets, Site, Work};
+use testrig_plan::{Plan, Secrets, Site, Work};
 use testrig_protocol::suite::platform;
 use testrig_suite::Place;
 
@@ -28,8 +28,7 @@ pub(crate) async fn build_here(
     else {
         return Ok(None);
     };
-    let adapter = tests.framework.adapter;
-    if !adapter.builds() || !tests.build_once {
+    if !tests.build_once {
         return Ok(None);
     }
     let mut agents = client.agents().await?;
@@ -39,7 +38,7 @@ pub(crate) async fn build_here(
         .map(|agent| platform(&agent.attributes))
         .collect();
     // A bare binary is for whichever platform its owner made it.
-    platforms.retain(|one| adapter == Adapter::Libtest || *one == format!("{OS}/{ARCH}"));
+    platforms.retain(|one| testrig_suite::is_prebuilt(tests) || *one == format!("{OS}/{ARCH}"));
     if platforms.is_empty() {
         return Ok(None);
     }

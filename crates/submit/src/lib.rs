@@ -14,7 +14,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 use testrig_client::{Access, Client, Transfer};
 use testrig_files::Parcel;
-use testrig_plan::{Attachment, Plan, Secrets, Site, Sources};
+use testrig_plan::{Attachment, Plan, Secrets, Site, Sources, Work};
 use testrig_protocol::files::Shelf;
 use testrig_protocol::units;
 
@@ -45,9 +45,9 @@ pub enum Step {
     Note(String),
 }
 
-/// It must outlive a local run, which may use binaries in it.
+/// It must outlive a local run, which may use the folders in it.
 pub struct Shipment {
-    _scratch: Option<TempDir>,
+    _folders: Vec<TempDir>,
 }
 
 /// Completes the plan's deployment. A `local` rig can use files where they are.
@@ -78,10 +78,19 @@ pub async fn ship(
         if !plan.attachments.is_empty() {
             upload(access, parcel, &mut tell).await?;
         }
-        return Ok(Shipment { _scratch: None });
+        return Ok(Shipment { _folders: Vec::new() });
     };
-    let scratch =
-        builds::build_here((plan, secrets), &root, client, &mut parcel, &mut tell).await?;
+    let mut folders = Vec::new();
+    if let Work::Tests(tests) = &mut plan.work {
+        tests.project = origin::project(&sources.folder).await;
+        tests.root.clone_from(&root);
+        if files.is_none() {
+            let common = TempDir::with_prefix("testrig-")?;
+            tests.common = Some(common.path().to_owned());
+            folders.push(common);
+        }
+    }
+    folders.extend(builds::build_here((plan, secrets), &root, client, &mut parcel, &mut tell).await?);
     let all = units::bytes(testrig_files::Content::size_of(&parcel.pieces()));
     let sent = upload(access, parcel, &mut tell).await?;
     if let Some(files) = files {
@@ -91,7 +100,7 @@ pub async fn ship(
             units::bytes(sent)
         )));
     }
-    Ok(Shipment { _scratch: scratch })
+    Ok(Shipment { _folders: folders })
 }
 
 /// The files that a plan deploys.

@@ -64,6 +64,10 @@ fn stamps(top: &Path, most: usize) -> Option<Stamps> {
     Some(found)
 }
 
+pub(crate) fn files_under(top: &Path) -> Vec<PathBuf> {
+    stamps(top, usize::MAX).unwrap_or_default().into_keys().collect()
+}
+
 /// An agent's folder before its framework has started.
 pub(crate) struct Outputs {
     root: PathBuf,
@@ -147,7 +151,7 @@ fn copy_within(file: &Path, from: &Path, to: &Path) -> io::Result<PathBuf> {
 /// Masks the run's own secrets in the text files of a folder that is to go to the hub.
 pub(crate) fn mask_files(folder: &Path, mask: &Mask) -> io::Result<()> {
     let mask = mask.for_names();
-    for path in stamps(folder, usize::MAX).unwrap_or_default().into_keys() {
+    for path in files_under(folder) {
         let text = String::from_utf8(fs::read(&path)?).ok();
         if let Some(text) = text.filter(|text| !text.contains('\0'))
             && let masked = mask.applied(&text)
@@ -166,7 +170,7 @@ pub fn deliver(returned: &Path, tests: &Tests, folder: &Path) -> io::Result<Vec<
     let mut written = Vec::new();
     for (place, home) in [("inside".into(), tests.root.clone())].into_iter().chain(outside) {
         let top = returned.join(place);
-        for file in stamps(&top, usize::MAX).unwrap_or_default().into_keys() {
+        for file in files_under(&top) {
             written.push(copy_within(&file, &top, &home)?);
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use testrig_load::Steering;
-use testrig_protocol::suite::{Build, Strand};
+use testrig_protocol::suite::{Build, Gathered, Strand};
 use testrig_protocol::worker::{Allotment, Instance, Order, Share, Task};
 
 /// The sum of all that a job has been told.
@@ -15,6 +15,10 @@ pub(crate) struct Direction {
     pub orders: u64,
     pub build: Build,
     pub strands: Arc<[Strand]>,
+    /// No test of the suite is to begin any more.
+    pub halted: bool,
+    /// Set once it is to conclude the suite.
+    pub gathered: Option<Arc<Gathered>>,
     /// What executors show to attach, once they are ordered to.
     pub walking: Option<Instance>,
     /// When a load began by this machine's clock. Unknown until it is ordered.
@@ -33,6 +37,8 @@ impl Direction {
             orders: 0,
             build: Build::Own,
             strands: Arc::default(),
+            halted: false,
+            gathered: None,
             walking: None,
             origin: None,
             share: Share::default(),
@@ -49,7 +55,8 @@ impl Direction {
         self.changed = Instant::now();
         match order.task {
             Task::Prepare { build, .. } => self.build = build,
-            Task::Tests(strands) => self.strands = strands.into(),
+            Task::Tests { strands, halted } => (self.strands, self.halted) = (strands.into(), halted),
+            Task::Conclude(gathered) => (self.strands, self.gathered) = (Arc::default(), Some(gathered.into())),
             Task::Walk(instance) => self.walking = Some(instance),
             Task::Load {
                 elapsed,

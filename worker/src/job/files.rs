@@ -8,7 +8,7 @@ use testrig_files::scan::Selection;
 use testrig_files::{Content, Parcel};
 use testrig_os::guard::Fault;
 use testrig_plan::Secrets;
-use testrig_protocol::files::{Collected, Shelf};
+use testrig_protocol::files::Shelf;
 use testrig_protocol::units;
 use testrig_protocol::worker::Stage;
 use tokio::task::spawn_blocking;
@@ -66,8 +66,9 @@ impl Job {
     /// Uploads the logs folder, the coverage, and a replay's papers.
     pub(super) async fn collect(&mut self, logs: &Path, lcov: Option<String>) -> Result<(), Fault> {
         let (logs, replayer) = (logs.to_owned(), self.replayer.take());
+        let mut collected = self.reporter.standing.collected.clone();
         let gather = spawn_blocking(move || {
-            let (mut parcel, mut collected) = (Parcel::default(), Collected::default());
+            let mut parcel = Parcel::default();
             collected.coverage = lcov.map(|lcov| parcel.add_bytes(lcov.as_bytes()));
             let papers = replayer.and_then(|replayer| replayer.papers());
             collected.papers = papers.map(|papers| parcel.add_json(&papers)).transpose()?;

@@ -2,6 +2,7 @@
 
 mod assignments;
 mod attic;
+mod conclusion;
 mod direction;
 mod files;
 mod load;

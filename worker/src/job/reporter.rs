@@ -53,6 +53,7 @@ impl Reporter {
         news.warnings.append(&mut self.warnings);
         news.findings = std::mem::take(&mut self.findings);
         let mut texts = vec![&mut news.standing.output];
+        texts.extend(&mut news.standing.halt);
         texts.extend(&mut news.warnings);
         texts.extend(news.findings.texts_mut());
         for attempt in news.attempts.iter_mut().chain(&mut news.late) {

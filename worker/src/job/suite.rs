@@ -24,7 +24,7 @@ impl Job {
         tests: &Tests,
         place: Place,
     ) -> Result<Arc<Suite>, Fault> {
-        let built = match tests.framework.adapter.builds() {
+        let built = match testrig_suite::needs_binaries(tests) {
             true => self.come_by_binaries(tests, &place).await?,
             false => Built::default(),
         };
@@ -41,6 +41,7 @@ impl Job {
         let listing = parcel.add_json(&suite.listed)?;
         self.upload(Shelf::Results, parcel).await?;
         self.reporter.warnings.extend(suite.notes.iter().cloned());
+        self.reporter.standing.rules = suite.rules.clone();
         self.reporter.standing.listing = Some(listing);
         self.reporter.enter(Stage::Ready);
         Ok(Arc::new(suite))
@@ -53,7 +54,7 @@ impl Job {
             .wait_for(|direction| direction.build != Build::Await);
         let build = build.await?.build.clone();
         if let Build::Use(content) = build {
-            return self.fetch_binaries(&content, place).await;
+            return self.fetch_binaries(&content, (tests, place)).await;
         }
         let mut built = testrig_suite::build(tests, place).await?;
         if build == Build::Share {
@@ -72,12 +73,13 @@ impl Job {
         Ok(built)
     }
 
-    async fn fetch_binaries(&mut self, content: &Content, place: &Place) -> Result<Built, Fault> {
+    async fn fetch_binaries(&mut self, content: &Content, (tests, place): (&Tests, &Place)) -> Result<Built, Fault> {
         let built: Built = serde_json::from_slice(&self.fetch(content).await?)?;
-        if let Some(manifest) = &built.files {
-            self.unpack(manifest, &place.products()).await?;
-        }
-        Ok(built)
+        let Some(manifest) = built.files.clone() else {
+            return Ok(built);
+        };
+        let unpack = async { Ok(self.unpack(&manifest, &place.products()).await?) };
+        built.adopt((tests, place), unpack).await
     }
 
     pub(super) async fn run_tests(&mut self, suite: &Arc<Suite>) -> Result<(), Fault> {
@@ -86,15 +88,16 @@ impl Job {
         loop {
             let (direction, now) = (self.directions.borrow_and_update().clone(), Instant::now());
             engine.set_leased(now < direction.leased_until);
-            if let Some(at) = direction.give_up_at {
-                engine.finish(now >= at);
+            if direction.give_up_at.is_some() || direction.gathered.is_some() {
+                engine.finish(direction.give_up_at.is_some_and(|at| now >= at));
             }
             // The hub takes a report under a revision as word that the order is in force.
             if std::mem::replace(&mut orders, direction.orders) != orders {
-                engine.obey(direction.revision, &direction.strands);
+                engine.obey(direction.revision, &direction.strands, direction.halted);
                 (self.reporter.revision, due) = (direction.revision, true);
             }
             if std::mem::take(&mut due) {
+                self.reporter.standing.halt = engine.halt();
                 self.reporter.send(engine.collect(), None);
                 quiet_until = now + REPORT_GAP;
             }
@@ -112,11 +115,14 @@ impl Job {
                 () = engine.stopped() => break,
             }
         }
-        loop {
+        self.reporter.standing.halt = engine.halt();
+        self.reporter.send(engine.collect(), None);
+        while engine.has_results() {
             self.reporter.send(engine.collect(), None);
-            if !engine.has_results() {
-                return Ok(());
-            }
+        }
+        match self.working.clone().filter(|_| suite.rules.concludes) {
+            Some(place) => self.end_session(suite, &place).await,
+            None => Ok(()),
         }
     }
 }

@@ -21,7 +21,7 @@ impl Suite {
     fn long_unit_in(&self, environment: usize, leases: &[Lease], lasted: f64) -> Option<LongUnit> {
         let able = leases.iter().filter(|lease| {
             let rules = &lease.record.standing.rules;
-            lease.record.suite.environment == environment && rules.can_split && rules.at_once != Some(1)
+            lease.record.suite.environment == environment && rules.can_split && !rules.is_serial
         });
         let slots = BTreeMap::from_iter(able.map(|lease| (&lease.record.agent, slots_of(lease))));
         let (mut work, mut longest_test) = (Duration::ZERO, Duration::ZERO);

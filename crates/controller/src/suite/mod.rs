@@ -220,7 +220,7 @@ impl Suite {
     /// Those of a crew that may be given tests: only one, if the command runs one process at a time.
     fn at_work(&self, environment: usize, crew: &[u32], round: &Round) -> Vec<u32> {
         let live = || round.live_in(environment);
-        if live().all(|lease| lease.record.standing.rules.at_once != Some(1)) {
+        if live().all(|lease| !lease.record.standing.rules.is_serial) {
             return crew.to_vec();
         }
         let mut numbers = live().map(|lease| lease.record.id.number);

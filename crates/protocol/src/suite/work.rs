@@ -32,8 +32,10 @@ impl Listed {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Rules {
-    /// The most processes at once on an agent. If it is 1, that holds for the whole rig.
+    /// The most processes at once on an agent.
     pub at_once: Option<u32>,
+    /// Only one agent may be at work at a time, as the tests may share something beyond it.
+    pub is_serial: bool,
     /// No test begins after so many have failed.
     pub most_failures: Option<u32>,
     /// The framework has a last step, for which one agent needs the evidence of all.

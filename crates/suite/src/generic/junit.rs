@@ -1,5 +1,6 @@
 //! Reading JUnit XML as tools really write it. Only elements count, never a header's figures.
 
+use std::io::BufRead;
 use std::time::Duration;
 
 use quick_xml::Reader;
@@ -7,7 +8,7 @@ use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use testrig_protocol::suite::{Case, Outcome};
 
-use super::{Reported, keep};
+use super::report::{Cases, Reported};
 
 const DEEPEST: usize = 1000;
 /// Of a suite, which is copied to each of its cases.
@@ -29,14 +30,15 @@ fn plain(bytes: &[u8]) -> String {
 }
 
 /// Adds the cases of a report, as far as it can be read.
-pub(super) fn read(xml: &str, cases: &mut Vec<Reported>) -> Result<(), String> {
-    let mut reader = Reader::from_str(xml);
+pub(super) fn read(xml: impl BufRead, cases: &mut Cases) -> Result<(), String> {
+    let (mut reader, mut buffer) = (Reader::from_reader(xml), Vec::new());
     reader.config_mut().expand_empty_elements = true;
     reader.config_mut().allow_dangling_amp = true;
     // The `name` of each open element, and the case that is being read, with its depth.
     let (mut open, mut current) = (Vec::<String>::new(), None::<(usize, Reported)>);
     loop {
-        let event = reader.read_event().map_err(|error| error.to_string())?;
+        buffer.clear();
+        let event = reader.read_event_into(&mut buffer).map_err(|error| error.to_string())?;
         let output = current
             .as_mut()
             .map(|(_, reported)| &mut reported.case.output);
@@ -67,7 +69,7 @@ pub(super) fn read(xml: &str, cases: &mut Vec<Reported>) -> Result<(), String> {
                     .filter(|text| !text.is_empty())
                     .for_each(|text| text.push('\n'));
                 if let Some(ended) = current.take_if(|(depth, _)| *depth == open.len()) {
-                    keep(finish(ended), cases)?;
+                    cases.keep(finish(ended))?;
                 }
             }
             Event::Text(text) if text.trim_ascii().is_empty() && text.contains(&b'\n') => {}
@@ -151,6 +153,7 @@ fn finish((_, mut reported): (usize, Reported)) -> Reported {
             .unwrap_or_default()
             .to_owned();
     }
+    reported.names.dedup();
     reported
 }
 
@@ -168,8 +171,9 @@ mod tests {
 
     #[test]
     fn elements_count_whatever_the_header_says() {
-        let mut cases = Vec::new();
-        read(REPORT, &mut cases).unwrap();
+        let mut cases = Cases::default();
+        read(REPORT.as_bytes(), &mut cases).unwrap();
+        let cases = cases.all;
         let seen: Vec<_> = cases
             .iter()
             .map(|one| format!("{} {}", one.names[0], one.case.outcome))
@@ -191,7 +195,7 @@ mod tests {
     #[test]
     fn a_report_that_is_cut_anywhere_is_never_taken_for_whole() {
         for end in REPORT.find("<testsuites").unwrap() + 1..REPORT.len() {
-            assert!(read(&REPORT[..end], &mut Vec::new()).is_err(), "{end}");
+            assert!(read(&REPORT.as_bytes()[..end], &mut Cases::default()).is_err(), "{end}");
         }
     }
 }

@@ -3,294 +3,142 @@
 
 mod command;
 mod junit;
+mod report;
+mod runner;
 mod tap;
 
 use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use testrig_os::guard::{Exit, Finished, Mode, Program};
-use testrig_plan::Framework;
-use testrig_protocol::suite::{Case, Outcome};
-use testrig_protocol::units::without_colour;
+use async_trait::async_trait;
+use testrig_plan::{Invalid, Tests, Words};
+use testrig_protocol::suite::{Listed, Rules};
 
-use crate::listing::{Entry, Found, check_count, found};
-use crate::{Fault, LARGEST_TEXT, Suite, ask, cases};
+use self::runner::GenericRunner;
+use crate::framework::{Framework, Key, Launcher, Listing, Runner, Setting, Slot};
+use crate::{Fault, ask, check_count};
 
-pub(crate) const LARGEST_BATCH: usize = 100;
+const LARGEST_BATCH: usize = 100;
 
-/// A case of a report, with each name that an id may know it by. The first is its own.
-struct Reported {
-    names: Vec<String>,
-    case: Case,
-}
+pub(crate) struct Generic;
 
-fn keep(reported: Reported, cases: &mut Vec<Reported>) -> Result<(), String> {
-    if cases.len() == cases::MOST_CASES {
-        return Err("it has too many results for one id; list smaller parts".to_owned());
+#[async_trait]
+impl Framework for Generic {
+    fn name(&self) -> &'static str {
+        "generic"
     }
-    cases.push(reported);
-    Ok(())
+
+    /// Any command would do, so it must be asked for.
+    fn recognises(&self, _command: &Words, _folder: &Path) -> bool {
+        false
+    }
+
+    fn check(&self, tests: &Tests) -> Result<(), Invalid> {
+        let (command, is_listed) = (&tests.framework.command, tests.framework.list.is_some());
+        let (one, several) = (command.mentions("{id}"), command.mentions("{ids}"));
+        let inside = |at: usize| command[at].contains("{ids}") && command[at] != "{ids}";
+        let (problem, advice) = match () {
+            () if tests.coverage => (
+                "the generic adapter cannot measure coverage",
+                "have the tests write their own data to $TestLogsDir, which is collected",
+            ),
+            () if one && several => ("`run` has both {id} and {ids}", "keep one of them"),
+            () if is_listed && !one && !several => (
+                "`run` has neither {id} nor {ids}, so it would run the whole suite for each test",
+                "add one, as in run = [\"./check\", \"{id}\"]",
+            ),
+            () if !is_listed && (one || several) => (
+                "`run` takes ids, and nothing lists them",
+                "add list = [...], a command that prints one id a line",
+            ),
+            () if (0..command.len()).any(|at| inside(at) && !command.is_script(at)) => (
+                "{ids} becomes several arguments, so it cannot be part of one",
+                "make it a word of its own, or use {id}",
+            ),
+            () => return Ok(()),
+        };
+        Err(Invalid::new(problem, advice))
+    }
+
+    async fn list(&self, setting: Arc<Setting>) -> Result<Listing, Fault> {
+        let framework = &setting.tests.framework;
+        let ids = match &framework.list {
+            Some(list) => ids_of(list, &setting.slot(0)).await?,
+            None => vec![framework.command.to_string()],
+        };
+        let listed = ids.iter().map(|id| Listed {
+            // Tests that can share a process are cheaper together, as those of one file are.
+            file: framework.command.mentions("{ids}").then(String::new),
+            ..Listed::alone(id.clone())
+        });
+        Ok(Listing {
+            tests: listed.collect(),
+            known: Vec::new(),
+            rules: Rules::default(),
+            notes: Vec::new(),
+            patience: None,
+            launcher: Arc::new(Shared {
+                gives_reports: framework.command.mentions("{report}").into(),
+                setting,
+                ids,
+            }),
+        })
+    }
 }
 
-pub(crate) async fn list(framework: &Framework, base: &Program) -> Result<Found, Fault> {
-    let Some(list) = &framework.list else {
-        let id = framework.command.to_string();
-        return Ok(vec![found(id.clone(), Entry::Named(id))]);
-    };
+async fn ids_of(list: &Words, slot: &Slot) -> Result<Vec<String>, Fault> {
+    let base = &slot.place.base;
     let text = ask("`list`", &base.with(list.iter())).await?;
     check_count(text.lines().filter(|line| !line.is_empty()).count())?;
     // Each agent has the files in a folder of its own, and ids must be the same on all.
-    let folder = format!("{}/", base.folder.display());
-    let ids = text
-        .trim_start_matches('\u{feff}')
-        .split(['\n', '\r'])
-        .map(str::trim);
-    let mut seen = HashSet::new();
-    let ids = ids
-        .map(|id| id.strip_prefix(&folder).unwrap_or(id))
-        .filter(|id| !id.is_empty() && seen.insert(*id));
-    let listed = ids.map(|id| {
-        let (mut listed, entry) = found(id.to_owned(), Entry::Named(id.to_owned()));
-        // Tests that can share a process are cheaper together, as those of one file are.
-        listed.file = framework.command.mentions("{ids}").then(String::new);
-        (listed, entry)
-    });
-    Ok(listed.collect())
+    let (folder, mut seen) = (format!("{}/", base.folder.display()), HashSet::new());
+    let ids = text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim);
+    let ids = ids.map(|id| id.strip_prefix(&folder).unwrap_or(id));
+    Ok(ids.filter(|id| !id.is_empty() && seen.insert(*id)).map(str::to_owned).collect())
 }
 
-/// What one process gave.
-struct Account {
-    finished: Finished,
-    /// `None` if its exit code is all there is to judge it by.
-    report: Option<(Vec<Reported>, Result<(), String>)>,
+/// The suite on one agent.
+struct Shared {
+    setting: Arc<Setting>,
+    /// By their keys.
+    ids: Vec<String>,
+    /// Whether the command is known to say which tests it has run. Until then, each runs alone.
+    gives_reports: AtomicBool,
 }
 
-async fn launch(suite: &Suite, base: &Program, ids: &[&str]) -> Account {
-    let command = &suite.tests.framework.command;
-    let slot = base.get("TESTRIG_SLOT").cloned().unwrap_or_default();
-    let report = suite
-        .place
-        .scratch
-        .join(format!("report-{}.xml", slot.display()));
-    let _ = fs::remove_file(&report).or_else(|_| fs::remove_dir_all(&report));
-    let program = base.with(command::fill(command, ids, &report.to_string_lossy()));
-    let mut printed = Vec::new();
-    let gather = |more: &[u8]| {
-        if printed.len() <= LARGEST_TEXT {
-            printed.extend(more);
+/// The id of a failure that only a batch shows.
+fn batch_id(first: &str, last: &str) -> String {
+    format!("{first} to {last}, together")
+}
+
+impl Launcher for Shared {
+    fn runner(self: Arc<Self>, slot: Slot) -> Box<dyn Runner> {
+        Box::new(GenericRunner { shared: self, slot })
+    }
+
+    fn batch_size(&self) -> usize {
+        match self.setting.tests.framework.command.mentions("{ids}") {
+            true => LARGEST_BATCH,
+            false => 1,
         }
-    };
-    let finished = program.run(Mode::Split, suite.limit, gather).await;
-    let in_file = command.mentions("{report}");
-    let read = tokio::task::spawn_blocking(move || {
-        let (mut cases, printed) = (Vec::new(), String::from_utf8_lossy(&printed));
-        let whole = match in_file {
-            true => read_path(&report, &mut cases),
-            false
-                if printed.contains("<testsuite") && is_xml(&printed)
-                    || tap::is_tap(&without_colour(&printed)) =>
-            {
-                read_text(&printed, &mut cases)
-            }
-            false => return None,
+    }
+
+    fn reproduction(&self, keys: &[Key]) -> String {
+        let one = |keys: &[Key]| {
+            let ids = Vec::from_iter(keys.iter().map(|&key| self.ids[key].as_str()));
+            testrig_plan::typed(&command::fill(&self.setting.tests.framework.command, &ids, "report.xml"))
         };
-        Some((cases, whole))
-    });
-    let report = read
-        .await
-        .unwrap_or_else(|error| Some((Vec::new(), Err(error.to_string()))));
-    Account { finished, report }
-}
-
-fn is_xml(text: &str) -> bool {
-    text.trim_start_matches('\u{feff}')
-        .trim_start()
-        .starts_with('<')
-}
-
-fn read_text(text: &str, cases: &mut Vec<Reported>) -> Result<(), String> {
-    let text = text.trim_start_matches('\u{feff}');
-    match text {
-        _ if text.len() > LARGEST_TEXT => Err("it is larger than 64 MiB".to_owned()),
-        _ if is_xml(text) => junit::read(text, cases),
-        _ => match without_colour(text) {
-            text if tap::is_tap(&text) => tap::read(&text, cases),
-            _ => Err("it is neither JUnit XML nor TAP, in UTF-8".to_owned()),
-        },
+        Vec::from_iter(keys.chunks(self.batch_size()).map(one)).join("; ")
     }
-}
 
-/// Some tools take `{report}` for a folder, and write a file for each class.
-fn read_path(path: &Path, cases: &mut Vec<Reported>) -> Result<(), String> {
-    if let Ok(entries) = fs::read_dir(path) {
-        let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
-        paths.retain(|path| {
-            path.extension()
-                .is_some_and(|end| end == "xml" || end == "tap")
-        });
-        paths.sort();
-        return paths.iter().try_for_each(|path| read_path(path, cases));
-    }
-    let mut bytes = Vec::new();
-    match File::open(path)
-        .and_then(|file| file.take(LARGEST_TEXT as u64 + 4).read_to_end(&mut bytes))
-    {
-        Ok(_) => read_text(&String::from_utf8_lossy(&bytes), cases),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            Err("it was not written".to_owned())
-        }
-        Err(error) => Err(error.to_string()),
-    }
-}
-
-/// The cases of one id. If it has only one, that is the test itself.
-fn name_cases(suite: &Suite, id: &str, reported: Vec<Reported>, finished: &Finished) -> Vec<Case> {
-    let (several, listed) = (reported.len() > 1, suite.tests.framework.list.is_some());
-    let mut copied = 0;
-    let name = |Reported {
-                    mut names,
-                    mut case,
-                }| {
-        let own = names.swap_remove(0);
-        case.id = several.then(|| if listed { format!("{id}::{own}") } else { own });
-        if case.outcome.is_failure()
-            && (!several || case.output.is_empty())
-            && copied <= cases::MOST_OUTPUT
-        {
-            if finished.output.contains(&case.output) {
-                case.output.clear();
-            }
-            case.output
-                .extend([finished.output.as_str(), &finished.aside]);
-            copied += case.output.len();
-        }
-        case
-    };
-    reported.into_iter().map(name).collect()
-}
-
-pub(crate) async fn run(suite: &Suite, base: &Program, id: &str) -> Vec<Case> {
-    let Account { finished, report } = launch(suite, base, &[id]).await;
-    let Some((reported, whole)) = report else {
-        return vec![cases::by_exit_code(finished, suite.limit)];
-    };
-    let mut cases = name_cases(suite, id, reported, &finished);
-    let trouble = match (whole, &finished.exit) {
-        (Err(why), Some(exit @ Exit::Code(_))) => Case {
-            output: finished.output.clone() + &finished.aside,
-            ..Case::new(
-                Outcome::Crashed,
-                format!("its process {exit}, and its report cannot be used: {why}"),
-            )
-        },
-        (Ok(()), Some(Exit::Code(0))) if cases.is_empty() => {
-            Case::new(Outcome::NotExecuted, "its report has no test")
-        }
-        (Ok(()), Some(Exit::Code(code))) if *code == 0 || Case::worst(&cases).is_failure() => {
-            return cases;
-        }
-        _ => cases::by_exit_code(finished, suite.limit),
-    };
-    cases.retain(|case| case.id.is_some());
-    cases.push(trouble);
-    cases
-}
-
-#[derive(Default)]
-pub(crate) struct Batch {
-    /// The tests that are not among these must be run alone.
-    pub results: Vec<(u32, Vec<Case>)>,
-    /// A failure of the process that none of the results accounts for.
-    pub unexplained: Option<Case>,
-}
-
-pub(crate) async fn run_batch(suite: &Suite, base: &Program, indexes: &[u32]) -> Batch {
-    let named = indexes
-        .iter()
-        .filter_map(|&index| Some((index, suite.name_of(index)?)));
-    let (indexes, ids): (Vec<_>, Vec<_>) = named.unzip();
-    let Some(last) = ids.last() else {
-        return Batch::default();
-    };
-    let Account { finished, report } = launch(suite, base, &ids).await;
-    let mut owned: Vec<Vec<Reported>> = ids.iter().map(|_| Vec::new()).collect();
-    // The time limit is one test's, and a command line that is too long is no test's fault.
-    let mut failed = !matches!(
-        finished.exit,
-        None | Some(Exit::Unstarted(_) | Exit::Code(0))
-    );
-    let mut explained = false;
-    let mut results = Vec::new();
-    match report {
-        None if !finished.is_success() => {}
-        None => results.extend(
-            indexes
-                .iter()
-                .map(|&index| (index, vec![Case::new(Outcome::Passed, "")])),
-        ),
-        Some((reported, whole)) => {
-            let mut usable = whole.is_ok();
-            for one in reported {
-                failed |= one.case.outcome.is_failure();
-                match one
-                    .names
-                    .iter()
-                    .find_map(|name| ids.iter().position(|id| id == name))
-                {
-                    Some(owner) => owned[owner].push(one),
-                    None => usable = false,
-                }
-            }
-            explained = usable
-                && owned
-                    .iter()
-                    .flatten()
-                    .any(|one| one.case.outcome.is_failure());
-            // After a crash, the cases that an id has may not be all of them.
-            if usable && matches!(finished.exit, Some(Exit::Code(_))) && failed == explained {
-                let found = indexes
-                    .iter()
-                    .zip(&ids)
-                    .zip(owned)
-                    .filter(|(_, own)| !own.is_empty());
-                results.extend(
-                    found.map(|((&index, id), own)| (index, name_cases(suite, id, own, &finished))),
-                );
-            }
-        }
-    }
-    let excused = explained && !results.is_empty();
-    let unexplained = (failed && !excused).then(|| Case {
-        id: Some(format!("{} to {last}, together", ids[0])),
-        output: finished.output + &finished.aside,
-        ..Case::new(
-            Outcome::Failed,
-            "these tests failed in one process, and each passed alone",
-        )
-    });
-    Batch {
-        results,
-        unexplained,
-    }
-}
-
-pub(crate) fn reproduction(framework: &Framework, ids: &[&str]) -> String {
-    testrig_plan::typed(&command::fill(&framework.command, ids, "report.xml"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn tap_may_be_in_colour() {
-        let mut cases = Vec::new();
-        read_text("1..1\n\x1b[31mnot ok\x1b[0m 1 - red\n", &mut cases).unwrap();
-        assert_eq!(
-            (&*cases[0].names[0], cases[0].case.outcome),
-            ("red", Outcome::Failed)
-        );
+    fn gives(&self, key: Key, id: &str) -> bool {
+        let Some(range) = id.strip_suffix(", together") else {
+            return self.setting.tests.framework.list.is_none();
+        };
+        let near = key.saturating_sub(LARGEST_BATCH)..self.ids.len().min(key + LARGEST_BATCH);
+        let mut firsts = (near.start..=key).filter(|&first| range.starts_with(&self.ids[first]));
+        firsts.any(|first| (key..near.end).any(|last| batch_id(&self.ids[first], &self.ids[last]) == id))
     }
 }

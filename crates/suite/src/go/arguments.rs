@@ -1,118 +1,102 @@
-//! Taking a `go test` command apart.
+//! Taking a `go test` command apart, as far as testrig must. Go itself says what it would give each binary.
 
-use testrig_plan::Words;
+use testrig_plan::{Invalid, Words};
 
-/// Build flags that also decide which files a package has, with whether each takes a value.
-const CHOOSING: [(&str, bool); 6] = [
-    ("C", true),
-    ("tags", true),
-    ("mod", true),
-    ("modfile", true),
-    ("overlay", true),
-    ("race", false),
+use crate::framework::refuse;
+
+/// The flags of go's that take a value. Any other that it knows takes none.
+const VALUED: &str = "C asmflags bench benchtime blockprofile blockprofilerate buildmode compiler count covermode coverpkg coverprofile \
+    cpu cpuprofile exec fuzz fuzzminimizetime fuzztime gccgoflags gcflags installsuffix ldflags list memprofile memprofilerate mod \
+    modfile mutexprofile mutexprofilefraction o outputdir overlay p parallel pgo pkgdir run shuffle skip tags timeout toolexec trace vet";
+const PLAIN: &str = "a artifacts asan benchmem buildvcs c cover failfast fullpath h help json linkshared modcacherw msan n race short trimpath v work x";
+const REFUSED: [(&str, &str); 3] = [
+    ("-c -o -n -list -h -help", "runs no tests"),
+    ("-bench -fuzz", "measures or searches on one machine, and gives no verdict to share out"),
+    ("-cpuprofile -memprofile -blockprofile -mutexprofile -trace", "profiles one process on one machine"),
 ];
-const BUILDING_VALUES: &str = "asmflags buildmode compiler covermode coverpkg gccgoflags gcflags installsuffix ldflags p pgo pkgdir toolexec vet";
-const BUILDING_FLAGS: &str = "a asan buildvcs cover linkshared modcacherw msan trimpath work x";
-const TESTING_VALUES: &str = "count cpu parallel shuffle skip";
-const TESTING_FLAGS: &str = "failfast fullpath short";
-/// They say how long to wait, and what to print or write, which is testrig's business.
-const DROPPED_VALUES: &str = "timeout o outputdir benchtime fuzztime";
-pub(crate) const UNSUPPORTED: &str = "-bench -fuzz -list -coverprofile -cpuprofile -memprofile -blockprofile -mutexprofile -trace -exec -c";
-const DROPPED_FLAGS: &str = "v json benchmem";
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Flag {
+    /// With one dash, and without `test.`.
+    pub name: String,
+    pub value: String,
+    /// As it was typed.
+    pub words: Vec<String>,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Arguments {
-    /// The words before `test`.
+    /// The words up to and with `test`.
     pub go: Vec<String>,
-    pub choosing: Vec<String>,
-    pub building: Vec<String>,
+    pub flags: Vec<Flag>,
     pub packages: Vec<String>,
-    /// Of `-run`: the pattern for tests, and what follows it for their subtests.
-    pub run: (String, String),
-    /// For the test binary.
-    pub testing: Vec<String>,
+    /// From the first word on that only the tests know, less go's flags among them.
+    pub tail: Vec<String>,
+    /// Those of `GOFLAGS`, which the command's take the place of.
+    pub defaults: Vec<Flag>,
 }
 
 impl Arguments {
-    pub fn of(command: &Words) -> Self {
-        let test = command.position_after("go", "test").unwrap_or(0);
-        let mut arguments = Self {
-            go: command[..test].to_vec(),
-            ..Self::default()
-        };
-        let mut words = command[test + 1..].iter().cloned();
-        let mut own_flags = false;
+    pub fn of(command: &Words, goflags: &str) -> Self {
+        let start = command.position_after("go", "test").unwrap_or(0) + 1;
+        Self {
+            go: command[..start].to_vec(),
+            defaults: Self::read(&shlex::split(goflags).unwrap_or_default()).flags,
+            ..Self::read(&command[start..])
+        }
+    }
+
+    fn read(words: &[String]) -> Self {
+        let (mut arguments, mut words) = (Self::default(), words.iter().cloned());
+        // A flag that only the tests know may take the word after it.
+        let mut may_be_value = false;
         while let Some(word) = words.next() {
-            let Some(flag) = word.strip_prefix("--").or(word.strip_prefix('-')) else {
-                // As in go itself, no package follows a flag that only the tests know.
-                (if own_flags {
-                    &mut arguments.testing
-                } else {
-                    &mut arguments.packages
-                })
-                .push(word);
-                continue;
-            };
-            let flag = flag.strip_prefix("test.").unwrap_or(flag);
-            let (name, attached) = flag
-                .split_once('=')
-                .map_or((flag, None), |(name, value)| (name, Some(value)));
-            let among = |names: &str| {
-                names
-                    .split(' ')
-                    .any(|known| known.trim_start_matches('-') == name)
-            };
-            let choosing = CHOOSING.iter().find(|(known, _)| *known == name);
-            let valued = [BUILDING_VALUES, TESTING_VALUES, DROPPED_VALUES, "run"]
-                .into_iter()
-                .any(among)
-                || among(UNSUPPORTED) && name != "c"
-                || choosing.is_some_and(|(_, valued)| *valued);
-            let value = attached
-                .map(str::to_owned)
-                .or_else(|| valued.then(|| words.next()).flatten());
-            let whole = value
-                .as_ref()
-                .map_or(name.to_owned(), |value| format!("{name}={value}"));
+            let flag = word.strip_prefix("--").or(word.strip_prefix('-'));
+            let flag = flag.map(|flag| flag.strip_prefix("test.").unwrap_or(flag));
+            let name = flag.and_then(|flag| flag.split('=').next());
+            let is_among = |names: &str| names.split_whitespace().any(|known| Some(known) == name);
+            let was_open = std::mem::take(&mut may_be_value);
             match name {
-                "args" => arguments.testing.extend(&mut words),
-                "run" => arguments.run = split_pattern(&value.unwrap_or_default()),
-                _ if choosing.is_some() => arguments.choosing.push(format!("-{whole}")),
-                _ if among(BUILDING_VALUES) || among(BUILDING_FLAGS) => {
-                    arguments.building.push(format!("-{whole}"))
+                None if arguments.tail.is_empty() => arguments.packages.push(word),
+                None if was_open => arguments.tail.push(word),
+                None | Some("" | "args") => arguments.tail.extend([word].into_iter().chain(&mut words)),
+                Some(name) if is_among(VALUED) || is_among(PLAIN) => {
+                    let attached = word.split_once('=').map(|(_, value)| value.to_owned());
+                    let apart = (attached.is_none() && is_among(VALUED)).then(|| words.next()).flatten();
+                    arguments.flags.push(Flag {
+                        name: format!("-{name}"),
+                        value: attached.or(apart.clone()).unwrap_or("true".to_owned()),
+                        words: [word].into_iter().chain(apart).collect(),
+                    });
                 }
-                _ if among(TESTING_VALUES) || among(TESTING_FLAGS) => {
-                    arguments.testing.push(format!("-test.{whole}"))
-                }
-                _ if among(DROPPED_VALUES) || among(DROPPED_FLAGS) || among(UNSUPPORTED) => {}
-                _ => {
-                    own_flags = true;
-                    arguments.testing.push(word);
+                Some(_) => {
+                    may_be_value = !word.contains('=');
+                    arguments.tail.push(word);
                 }
             }
         }
         arguments
     }
 
-    /// Go reads `A|B/x` as `A`, or else `B/x`.
-    pub fn has_alternative_subtests(&self) -> bool {
-        let (tests, subtests) = &self.run;
-        !subtests.is_empty() && outside_brackets(&format!("{tests}{subtests}"), '|').is_some()
+    pub fn value(&self, name: &str) -> Option<&str> {
+        let last = self.defaults.iter().chain(&self.flags).rfind(|flag| flag.name == name);
+        last.map(|flag| flag.value.as_str()).filter(|value| !["", "false"].contains(value))
     }
-}
 
-fn outside_brackets(pattern: &str, wanted: char) -> Option<usize> {
-    let mut depth = 0;
-    pattern.find(|letter| {
-        depth += i32::from("([".contains(letter)) - i32::from(")]".contains(letter));
-        letter == wanted && depth == 0
-    })
-}
+    /// The command's flags but for these.
+    pub fn flags_without(&self, names: &[&str]) -> impl Iterator<Item = &String> {
+        let kept = self.flags.iter().filter(|flag| !names.contains(&flag.name.as_str()));
+        Vec::from_iter(kept.flat_map(|flag| &flag.words)).into_iter()
+    }
 
-fn split_pattern(pattern: &str) -> (String, String) {
-    let (tests, subtests) =
-        pattern.split_at(outside_brackets(pattern, '/').unwrap_or(pattern.len()));
-    (tests.to_owned(), subtests.to_owned())
+    pub fn check(&self) -> Result<(), Invalid> {
+        let names = self.defaults.iter().chain(&self.flags).map(|flag| &flag.name);
+        refuse(names.filter(|name| self.value(name).is_some()), &REFUSED)
+    }
+
+    pub fn measures_coverage(&self) -> bool {
+        ["-cover", "-coverprofile", "-covermode", "-coverpkg"].iter().any(|name| self.value(name).is_some())
+    }
 }
 
 #[cfg(test)]
@@ -120,18 +104,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_flag_goes_where_go_would_send_it() {
-        let command = "go test -v -tags db -run Cart/empty -count=1 -bench . -ldflags -s ./a/... ./b -short -update golden";
-        let arguments = Arguments::of(&command.parse().unwrap());
-        assert_eq!(
-            [arguments.choosing, arguments.building].concat(),
-            ["-tags=db", "-ldflags=-s"]
-        );
+    fn packages_are_told_from_values_and_from_the_tests_own_flags() {
+        let command = "go test -v -tags db -ldflags -s ./a/... ./b -update golden --count=2 -args -p 9";
+        let arguments = Arguments::of(&command.parse().unwrap(), "-p=1 -count=5 -mod=mod");
         assert_eq!(arguments.packages, ["./a/...", "./b"]);
-        assert_eq!(arguments.run, ("Cart".to_owned(), "/empty".to_owned()));
-        assert_eq!(
-            arguments.testing,
-            ["-test.count=1", "-test.short", "-update", "golden"]
-        );
+        assert_eq!(arguments.tail, ["-update", "golden", "-args", "-p", "9"]);
+        assert_eq!(["-p", "-count", "-ldflags"].map(|name| arguments.value(name).unwrap()), ["1", "2", "-s"]);
     }
 }

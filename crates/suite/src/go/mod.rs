@@ -1,274 +1,246 @@
-//! Go: a binary for each package, and a process for each test. Subtests are cases.
+//! Go: a binary for each package, which runs its tests within one `TestMain`.
 
 mod arguments;
+mod build;
+mod output;
+mod patterns;
+mod profile;
 
-use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+use async_trait::async_trait;
 use testrig_os::guard::{Exit, Mode, Program};
-use testrig_plan::Words;
-use testrig_protocol::suite::{Case, Outcome};
-use tokio::task::JoinSet;
+use testrig_plan::{Invalid, Period, Tests, Words};
+use testrig_protocol::suite::{Conclusion, Rules};
 
 use self::arguments::Arguments;
-pub(crate) use self::arguments::UNSUPPORTED;
-use crate::built::Binary;
-use crate::listing::{Entry, Found, found};
-use crate::{Built, Fault, Place, Suite, UNLIMITED, ask, cases};
+pub use self::build::serve_if_asked;
+use self::patterns::Pattern;
+use self::profile::Profile;
+use crate::binaries::{Binary, Harness, Named, Reader, UnitRunner};
+use crate::framework::{Binaries, Framework, Key, Launcher, Listing, Runner, Setting, Slot};
+use crate::{Built, Evidence, Fault, Place, cases};
 
-/// A result's line is no longer, so no more is kept of any line.
-const LONGEST_LINE: usize = 4096;
+const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
+/// Go's own timeout says where each goroutine was, so it is to strike first.
+const TIME_TO_PANIC: Duration = Duration::from_secs(10);
 
-pub(crate) async fn build(command: &Words, place: &Place) -> Result<Built, Fault> {
-    let arguments = Arguments::of(command);
-    if arguments.has_alternative_subtests() {
-        return Err(Fault::new(
-            "-run has both | and /; put the alternatives in brackets, as in '(TestA|TestB)/case'",
-        ));
-    }
-    let go = |verb| {
-        place
-            .base
-            .with(&arguments.go)
-            .with([verb])
-            .with(&arguments.choosing)
-    };
-    let list = go("list")
-        .with(["-e", "-f", "{{.ImportPath}}\t{{.Dir}}"])
-        .with(&arguments.packages);
-    let packages = ask("go list", &list).await?;
-    let mut built = Built {
-        target: place.scratch.join("go"),
-        ..Built::default()
-    };
-    let (mut building, mut done) = (JoinSet::new(), Vec::new());
-    for (number, (package, folder)) in packages
-        .lines()
-        .filter_map(|line| line.split_once('\t'))
-        .enumerate()
-    {
-        let binary = Binary {
-            name: package.to_owned(),
-            program: built.target.join(format!("{number}.test")),
-            folder: folder.into(),
-            // Files that are named on the command line make a package that has no path.
-            selector: match package {
-                "command-line-arguments" => arguments.packages.clone(),
-                _ if package.starts_with("_/") => vec![package[1..].to_owned()],
-                _ => vec![package.to_owned()],
-            },
-            ..Binary::default()
-        };
-        let build = go("test")
-            .with(&arguments.building)
-            .with(["-c", "-o"])
-            .with([&binary.program])
-            .with(&binary.selector);
-        if building.len() >= testrig_os::limits::cores().get() {
-            done.extend(building.join_next().await.transpose()?);
-        }
-        building.spawn(async move {
-            (
-                number,
-                binary,
-                build.run(Mode::Merged, UNLIMITED, |_| {}).await,
-            )
-        });
-    }
-    done.extend(building.join_all().await);
-    done.sort_by_key(|(number, ..)| *number);
-    for (_, binary, finished) in done {
-        if !finished.is_success() {
-            built
-                .errors
-                .push((binary.name, cases::failed(Fault::of("its build", finished))));
-        } else if binary.program.exists() {
-            built.binaries.push(binary);
-        }
-    }
-    Ok(built)
-}
+pub(crate) struct Go;
 
-pub(crate) async fn list(suite: &Suite, base: &Program) -> Result<Found, Fault> {
-    let (arguments, mut all) = (Arguments::of(&suite.tests.framework.command), Found::new());
-    let pattern = if arguments.run.0.is_empty() {
-        "."
-    } else {
-        &arguments.run.0
-    };
-    for (index, binary) in suite.built.binaries.iter().enumerate() {
-        let list = suite
-            .built
-            .program(binary, base, &suite.place)
-            .with([format!("-test.list={pattern}")]);
-        let (finished, text) = crate::read(&list.with(&arguments.testing), suite.limit).await;
-        if let Some(Exit::Unstarted(_)) = finished.exit {
-            return Err(Fault::of(&binary.name, finished));
-        }
-        // `init` and `TestMain` run before the listing, and may fail or print.
-        if !finished.is_success() {
-            all.push(found(
-                binary.name.clone(),
-                Entry::Known(cases::by_exit_code(finished, suite.limit)),
+#[async_trait]
+impl Framework for Go {
+    fn name(&self) -> &'static str {
+        "go"
+    }
+
+    fn recognises(&self, command: &Words, _folder: &Path) -> bool {
+        command.position_after("go", "test").is_some()
+    }
+
+    fn check(&self, tests: &Tests) -> Result<(), Invalid> {
+        if !self.recognises(&tests.framework.command, Path::new("")) {
+            return Err(Invalid::new(
+                "the go adapter needs `go test` in its command",
+                "write it as in `go test ./...`",
             ));
         }
-        let mut names = Vec::new();
-        for (line, name) in text
-            .lines()
-            .filter_map(|line| Some((line, name_at_the_end_of(line)?)))
-        {
-            // The first name follows whatever was printed without a line end. It is real if it
-            // is printed when it is asked for, and not otherwise.
-            let times = async |pattern: String| {
-                let list = suite
-                    .built
-                    .program(binary, base, &suite.place)
-                    .with([format!("-test.list={pattern}")]);
-                crate::read(&list.with(&arguments.testing), suite.limit)
-                    .await
-                    .1
-                    .matches(name)
-                    .count()
-            };
-            if line == name || times(format!("^{name}$")).await > times("^$".to_owned()).await {
-                names.push(name);
-            }
-        }
-        let names = names.into_iter();
-        all.extend(names.map(|name| {
-            found(
-                format!("{}::{name}", binary.name),
-                Entry::InBinary(index, name.to_owned()),
-            )
-        }));
+        Arguments::of(&tests.framework.command, &std::env::var("GOFLAGS").unwrap_or_default()).check()
     }
-    Ok(all)
-}
 
-fn name_at_the_end_of(line: &str) -> Option<&str> {
-    let word = line
-        .rsplit(|letter: char| !letter.is_alphanumeric() && letter != '_')
-        .next()?;
-    let start = ["Test", "Example", "Fuzz"]
-        .iter()
-        .filter_map(|start| word.find(start))
-        .min()?;
-    (!word.starts_with("Benchmark")).then_some(&word[start..])
-}
+    fn variables(&self) -> &'static [&'static str] {
+        &["GOFLAGS", "CGO_ENABLED", "GOEXPERIMENT", "GODEBUG", "GORACE"]
+    }
 
-/// A name is an identifier, so nothing in it needs escaping.
-fn pattern(name: &str, arguments: &Arguments) -> String {
-    format!("^{name}${}", arguments.run.1)
-}
+    fn binaries(&self) -> Binaries {
+        Binaries::Built
+    }
 
-pub(crate) async fn run(suite: &Suite, base: &Program, binary: usize, name: &str) -> Vec<Case> {
-    let (arguments, binary) = (
-        Arguments::of(&suite.tests.framework.command),
-        &suite.built.binaries[binary],
-    );
-    let program = suite.built.program(binary, base, &suite.place);
-    let program = program
-        .with(["-test.v", "-test.run", &pattern(name, &arguments)])
-        .with(&arguments.testing);
-    let (mut results, mut line) = (BTreeMap::<String, Case>::new(), Vec::new());
-    let read = |bytes: &[u8]| {
-        for part in bytes.split_inclusive(|&byte| byte == b'\n') {
-            line.extend(part);
-            line.drain(..line.len().saturating_sub(LONGEST_LINE));
-            if part.ends_with(b"\n")
-                && let Some((test, case)) =
-                    result_in(&String::from_utf8_lossy(&std::mem::take(&mut line)))
-                && test.split('/').next() == Some(name)
-                && results
-                    .get(&test)
-                    .is_none_or(|earlier| earlier.outcome < case.outcome)
-            {
-                results.insert(test, case);
+    async fn build(&self, tests: &Tests, place: &Place) -> Result<Built, Fault> {
+        build::build(tests, place).await
+    }
+
+    async fn list(&self, setting: Arc<Setting>) -> Result<Listing, Fault> {
+        let command = setting.place.command(&setting.tests);
+        let mut shared = Shared {
+            arguments: Arguments::of(&command, &setting.built.goflags),
+            command,
+            setting: setting.clone(),
+            tests: Vec::new(),
+            processes: AtomicU32::new(0),
+        };
+        let (run, skip) = (shared.run_pattern(), shared.arguments.value("-skip").map(Pattern::new));
+        let is_chosen = |name: &&String| !run.for_test(name).is_empty() && !skip.as_ref().is_some_and(|skip| skip.skips(name));
+        let mut known = Vec::new();
+        for (index, binary) in setting.built.binaries.iter().enumerate() {
+            let before = shared.tests.len();
+            let names = binary.tests.iter().filter(is_chosen);
+            shared.tests.extend(names.map(|name| Named { binary: index, name: name.clone() }));
+            // Go runs a package's `init` and `TestMain` even if it has no test to run.
+            if shared.tests.len() == before && setting.tests.only.iter().all(|id| *id == binary.name) {
+                let finished = shared.program(binary, &setting.slot(0), None).run(Mode::Merged, setting.limit, |_| {}).await;
+                match finished.exit {
+                    Some(Exit::Code(0)) => {}
+                    Some(Exit::Unstarted(_)) => return Err(Fault::of(&binary.name, finished)),
+                    _ => known.push((binary.name.clone(), cases::by_exit_code(finished, setting.limit))),
+                }
             }
         }
-    };
-    let finished = program.run(Mode::Merged, suite.limit, read).await;
-    let output = finished.output.clone();
-    let own = match (results.remove(name), &finished.exit) {
-        (Some(own), Some(Exit::Code(code))) if *code == 0 || own.outcome == Outcome::Failed => own,
-        (Some(_), _) => cases::by_exit_code(finished, suite.limit),
-        (None, Some(Exit::Code(0))) if output.contains("testing: warning: no tests to run") => {
-            Case::new(Outcome::Skipped, "the command's flags leave it out")
-        }
-        (None, _) => cases::unfinished(finished, suite.limit),
-    };
-    let subtests = results
-        .into_iter()
-        .map(|(test, case)| (Some(format!("{}::{test}", binary.name)), test, case));
-    let all = [(None, name.to_owned(), own)].into_iter().chain(subtests);
-    let complete = |(id, test, mut case): (_, String, Case)| {
-        if case.message.is_empty() && case.outcome != Outcome::Passed {
-            case.message = cause(&output, &test).to_owned();
-        }
-        if case.outcome.is_failure() {
-            case.output.clone_from(&output);
-        }
-        Case { id, ..case }
-    };
-    all.map(complete).collect()
+        let at_once = shared.arguments.value("-p").and_then(|count| count.parse().ok());
+        // With a process for each test, only fewer slots can keep tests from running side by side.
+        let parallel = shared.arguments.value("-parallel").and_then(|count| count.parse().ok());
+        let splits = setting.tests.splits(false);
+        let timeout = shared.arguments.value("-timeout").and_then(|time| time.parse::<Period>().ok());
+        Ok(Listing {
+            tests: shared.tests.iter().map(|test| test.listed(&setting)).collect(),
+            known,
+            rules: Rules {
+                at_once: at_once.into_iter().chain(parallel.filter(|_| splits)).min(),
+                is_serial: at_once == Some(1),
+                most_failures: shared.arguments.value("-failfast").map(|_| 1),
+                concludes: shared.arguments.measures_coverage(),
+                can_split: !splits,
+                ..Rules::default()
+            },
+            notes: Vec::new(),
+            patience: match shared.arguments.value("-timeout") {
+                Some("0" | "0s") => Some(crate::UNLIMITED),
+                _ => Some(timeout.map_or(USUAL_TIMEOUT, Period::get) + TIME_TO_PANIC),
+            },
+            launcher: Arc::new(shared),
+        })
+    }
 }
 
-/// Reads a line such as `--- PASS: TestCart/empty (0.02s)`, which may follow unfinished output.
-fn result_in(line: &str) -> Option<(String, Case)> {
-    let (result, rest) = line.rsplit_once("--- ")?.1.split_once(": ")?;
-    let outcome = match result {
-        "PASS" => Outcome::Passed,
-        "FAIL" => Outcome::Failed,
-        "SKIP" => Outcome::Skipped,
-        _ => return None,
-    };
-    let (test, time) = rest.trim_end().strip_suffix("s)")?.rsplit_once(" (")?;
-    let time = Duration::try_from_secs_f64(time.parse().ok()?).ok()?;
-    Some((
-        test.to_owned(),
-        Case {
-            time,
-            ..Case::new(outcome, "")
-        },
-    ))
+/// The suite on one agent.
+struct Shared {
+    setting: Arc<Setting>,
+    command: Words,
+    arguments: Arguments,
+    tests: Vec<Named>,
+    /// Counts those that have written a profile.
+    processes: AtomicU32,
 }
 
-/// The panic, or else the first thing that a test logged.
-fn cause<'a>(output: &'a str, test: &str) -> &'a str {
-    // Parallel tests take turns, each after a line such as `=== CONT  TestCart/empty`.
-    let mut speaker = "";
-    let mut own = output.lines().filter(|line| {
-        let heading = line
-            .split_once("=== ")
-            .and_then(|(_, rest)| rest.split_whitespace().nth(1));
-        speaker = heading.unwrap_or(speaker);
-        speaker
-            .strip_prefix(test)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-    });
-    let panic = output.lines().find(|line| line.starts_with("panic: "));
-    panic
-        .or_else(|| own.find(|line| line.contains(".go:")))
-        .unwrap_or_default()
+impl Shared {
+    fn run_pattern(&self) -> Pattern {
+        Pattern::new(self.arguments.value("-run").unwrap_or_default())
+    }
+
+    /// A `-run` for only these tests, and for the subtests that the command's own has chosen.
+    fn pattern_of(&self, keys: &[Key]) -> String {
+        let run = self.run_pattern();
+        Vec::from_iter(keys.iter().flat_map(|&key| run.for_test(&self.tests[key].name))).join("|")
+    }
+
+    /// The start of the names of this agent's profiles. Local workers share the folder.
+    fn own_profiles(&self) -> String {
+        format!("profile-{}-", self.setting.seat.first_slot)
+    }
+
+    fn program(&self, binary: &Binary, slot: &Slot, run: Option<String>) -> Program {
+        let (tests, mut own) = (&self.setting.tests, Vec::new());
+        if self.setting.built.profile.is_some() && !slot.is_trial {
+            let name = format!("{}{}", self.own_profiles(), self.processes.fetch_add(1, Ordering::Relaxed));
+            own.push(format!("-test.coverprofile={}", slot.place.evidence(tests).join(name).display()));
+        }
+        own.extend((tests.fail_fast && tests.retries == 0 && !slot.is_trial).then(|| "-test.failfast".to_owned()));
+        let mut given = build::arguments_of(binary, &self.command);
+        if let Some(run) = run {
+            given.retain(|word| !word.starts_with("-test.run="));
+            own.push(format!("-test.run={run}"));
+        }
+        self.setting.built.program(binary, &slot.place, true).with(own).with(given)
+    }
+
+    /// All the profiles in `folders` whose names have this `start`.
+    fn profile(&self, folders: &[PathBuf], start: &str) -> Result<Profile, Fault> {
+        let mut profile = Profile::default();
+        profile.add(self.setting.built.profile.as_deref().unwrap_or_default());
+        for entry in folders.iter().flat_map(fs::read_dir).flatten() {
+            let entry = entry?;
+            if entry.file_name().to_string_lossy().starts_with(start) {
+                profile.add(&fs::read_to_string(entry.path())?);
+            }
+        }
+        Ok(profile)
+    }
+
+    /// Where a file is that a profile names by its package. The folders of packages follow their paths.
+    fn find(&self, file: &str) -> Option<PathBuf> {
+        let Setting { built, place, .. } = &*self.setting;
+        built.binaries.iter().find_map(|binary| {
+            let mut pairs = Path::new(&binary.name).ancestors().zip(binary.folder.ancestors());
+            pairs.find_map(|(package, folder)| {
+                let path = folder.join(Path::new(file).strip_prefix(package).ok()?);
+                Some(built.locate(&path, place)).filter(|path| path.is_file())
+            })
+        })
+    }
 }
 
-pub(crate) fn reproduction(suite: &Suite, binary: usize, name: &str) -> String {
-    let arguments = Arguments::of(&suite.tests.framework.command);
-    let (test, run) = (
-        ["test".to_owned()],
-        ["-count=1".into(), "-run".into(), pattern(name, &arguments)],
-    );
-    let selector = &suite.built.binaries[binary].selector;
-    testrig_plan::typed(
-        &[
-            &arguments.go[..],
-            &test,
-            &arguments.choosing,
-            &arguments.building,
-            &run,
-            selector,
-            &arguments.testing,
-        ]
-        .concat(),
-    )
+impl Harness for Shared {
+    fn setting(&self) -> &Setting {
+        &self.setting
+    }
+
+    fn tests(&self) -> &[Named] {
+        &self.tests
+    }
+
+    fn prepare(&self, keys: &[Key], all: bool, slot: &Slot) -> (Program, Box<dyn Reader>) {
+        let binary = &self.setting.built.binaries[self.tests[keys[0]].binary];
+        let names = keys.iter().map(|&key| (key, self.tests[key].name.clone()));
+        let repeats = self.arguments.value("-count").is_some_and(|count| count != "1") || self.arguments.value("-cpu").is_some();
+        (
+            self.program(binary, slot, (!all).then(|| self.pattern_of(keys))),
+            Box::new(output::Output::new(&binary.name, names, repeats)),
+        )
+    }
+}
+
+#[async_trait]
+impl Launcher for Shared {
+    fn runner(self: Arc<Self>, slot: Slot) -> Box<dyn Runner> {
+        Box::new(UnitRunner { harness: self, slot })
+    }
+
+    fn reproduction(&self, keys: &[Key]) -> String {
+        let arguments = Arguments::of(&self.setting.tests.framework.command, "");
+        let one = |keys: &[Key]| {
+            let count = arguments.value("-count").is_none().then(|| "-count=1".to_owned());
+            let own = Vec::from_iter(count.into_iter().chain(["-run".to_owned(), self.pattern_of(keys)]));
+            let selector = &self.setting.built.binaries[self.tests[keys[0]].binary].selector;
+            let flags = arguments.go.iter().chain(arguments.flags_without(&["-run", "-coverprofile"]));
+            testrig_plan::typed(flags.chain(&own).chain(selector).chain(&arguments.tail))
+        };
+        Vec::from_iter(keys.chunk_by(|&a, &b| self.tests[a].binary == self.tests[b].binary).map(one)).join("; ")
+    }
+
+    async fn finish(&self, others: Option<Evidence>) -> Result<Conclusion, Fault> {
+        let (Some(Evidence { mut folders, .. }), place) = (others, &self.setting.place) else {
+            return Ok(Conclusion::default());
+        };
+        folders.push(place.evidence(&self.setting.tests));
+        let profile = self.profile(&folders, "profile-")?;
+        if self.arguments.value("-coverprofile").is_some() {
+            let steps = ["-C", "-outputdir", "-coverprofile"].into_iter().filter_map(|flag| self.arguments.value(flag));
+            let path = steps.fold(place.base.folder.clone(), |path, step| path.join(step));
+            // Its folder may be one that git ignores, and so was not deployed.
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::write(&path, profile.text()).map_err(testrig_files::about(&path))?;
+        }
+        Ok(Conclusion {
+            summary: profile.summary(),
+            ..Conclusion::default()
+        })
+    }
+
+    async fn coverage(&self) -> Result<Option<String>, Fault> {
+        let folder = self.setting.place.evidence(&self.setting.tests);
+        Ok(Some(self.profile(&[folder], &self.own_profiles())?.lcov(|file| self.find(file))))
+    }
 }

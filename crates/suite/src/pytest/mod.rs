@@ -95,6 +95,7 @@ impl Framework for Pytest {
             known: Vec::new(),
             rules: Rules {
                 at_once,
+                is_serial: at_once == Some(1),
                 most_failures: wishes.most_failures,
                 concludes: true,
                 leads,

@@ -1,6 +1,8 @@
 //! Taking a `cargo test` or libtest command apart.
 
-use testrig_plan::Words;
+use testrig_plan::{Invalid, Words};
+
+use crate::framework::refuse;
 
 const CARGO_VALUES: [&str; 7] = [
     "-F",
@@ -22,15 +24,17 @@ const TARGETS: [&str; 6] = [
     "--benches",
     "--all-targets",
 ];
-/// They say how to run and to print, which is testrig's business.
-const HARNESS_VALUES: [&str; 4] = ["--test-threads", "--format", "--color", "--logfile"];
-const HARNESS_FLAGS: [&str; 5] = [
-    "-q",
-    "--quiet",
-    "--nocapture",
-    "--no-capture",
-    "--show-output",
+/// They only say how to print, and testrig prints the results itself.
+const PRINTING_VALUES: [&str; 2] = ["--format", "--color"];
+const PRINTING_FLAGS: [&str; 3] = ["-q", "--quiet", "--show-output"];
+const REFUSED: [(&str, &str); 2] = [
+    ("--no-run --list --help -h", "runs no tests"),
+    ("--logfile", "would be written by each test binary anew; --out DIR writes junit.xml"),
 ];
+
+pub(super) fn check(command: &Words) -> Result<(), Invalid> {
+    refuse(command.iter(), &REFUSED)
+}
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Arguments {
@@ -44,6 +48,10 @@ pub(super) struct Arguments {
     /// The harness's arguments that choose tests, and its others.
     pub filters: Vec<String>,
     pub harness: Vec<String>,
+    pub threads: Option<u32>,
+    pub no_capture: bool,
+    /// All that cargo passes on to a binary, as it was typed.
+    pub typed: Vec<String>,
 }
 
 impl Arguments {
@@ -55,6 +63,7 @@ impl Arguments {
             arguments.cargo = command[..test].to_vec();
             arguments.read_cargo(&mut words);
         }
+        arguments.typed = arguments.filters.iter().cloned().chain(words.clone()).collect();
         arguments.read_harness(&mut words);
         arguments
     }
@@ -67,7 +76,7 @@ impl Arguments {
                     self.only_doctests = true;
                     continue;
                 }
-                "--no-run" | "--no-fail-fast" | "-q" | "--quiet" => continue,
+                "--no-fail-fast" | "-q" | "--quiet" => continue,
                 "--message-format" => (&mut Vec::new(), true),
                 "--manifest-path" => (&mut self.manifest, true),
                 _ if PACKAGES.contains(&name) => {
@@ -91,11 +100,24 @@ impl Arguments {
         while let Some(word) = words.next() {
             let name = word.split('=').next().unwrap_or_default();
             let (kind, valued) = match name {
-                _ if HARNESS_FLAGS.contains(&name) => continue,
-                _ if HARNESS_VALUES.contains(&name) => (&mut Vec::new(), true),
+                "--nocapture" | "--no-capture" => {
+                    self.no_capture = true;
+                    continue;
+                }
+                "--test-threads" => {
+                    let value = word.split_once('=').map(|(_, value)| value.to_owned());
+                    let value = value.or_else(|| words.next()).unwrap_or_default();
+                    self.threads = value.parse().ok().filter(|&threads| threads > 0);
+                    // libtest says what is wrong with it.
+                    let wrong = self.threads.is_none().then(|| format!("{name}={value}"));
+                    self.harness.extend(wrong);
+                    continue;
+                }
+                _ if PRINTING_FLAGS.contains(&name) => continue,
+                _ if PRINTING_VALUES.contains(&name) => (&mut Vec::new(), true),
                 "--skip" => (&mut self.filters, true),
                 "--exact" => (&mut self.filters, false),
-                _ if name.starts_with('-') => (&mut self.harness, name == "-Z"),
+                _ if name.starts_with('-') => (&mut self.harness, ["-Z", "--shuffle-seed"].contains(&name)),
                 _ => (&mut self.filters, false),
             };
             let value = (valued && name == word).then(|| words.next()).flatten();
@@ -123,8 +145,19 @@ impl Arguments {
             &flags,
             &self.filters,
             &self.harness,
+            &Vec::from_iter(self.threads.map(|threads| format!("--test-threads={threads}"))),
         ]
         .concat()
+    }
+
+    /// The values of its `--config` flags.
+    pub fn configurations(&self) -> Vec<String> {
+        let words = [&self.cargo[..], &self.options].concat();
+        let values = words.windows(2).filter_map(|pair| match pair[0].as_str() {
+            "--config" => Some(pair[1].as_str()),
+            _ => pair[1].strip_prefix("--config="),
+        });
+        values.map(str::to_owned).collect()
     }
 }
 
@@ -146,5 +179,6 @@ mod tests {
         );
         assert_eq!(arguments.filters, ["cart", "--skip", "slow"]);
         assert_eq!(arguments.harness, ["--ignored"]);
+        assert_eq!(arguments.threads, Some(1));
     }
 }

@@ -6,19 +6,22 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use cargo_metadata::{Artifact, BuildScript, Message, MetadataCommand, Package, TargetKind};
-use testrig_os::guard::{Exit, Finished, Program};
-use testrig_plan::Words;
+use testrig_os::guard::{Exit, Finished, Mode, Program};
+use testrig_plan::Tests;
+use testrig_protocol::units::without_colour;
 
 use super::arguments::Arguments;
-use super::{BUILD, names_in, rustc};
-use crate::built::Binary;
+use super::{configuration, names_in, rustc};
+use crate::binaries::{Binary, has_in_its_data};
+use crate::lines::Lines;
+use crate::selection::WHOLE_BUILDS;
 use crate::{Built, Fault, Place, UNLIMITED, ask, cases, read};
 
 /// As a wrapper it instruments the workspace's crates alone, and leaves the user's flags be.
 const INSTRUMENT: &str = "#!/bin/sh\nexec \"$@\" -Cinstrument-coverage\n";
 
-pub(crate) async fn build(command: &Words, coverage: bool, place: &Place) -> Result<Built, Fault> {
-    let (arguments, mut base) = (Arguments::of(command), place.base.clone());
+pub(super) async fn build(tests: &Tests, place: &Place) -> Result<Built, Fault> {
+    let (arguments, mut base) = (Arguments::of(&place.command(tests)), place.base.clone());
     let describe =
         base.with(&arguments.cargo)
             .with(["metadata", "--no-deps", "--format-version=1"]);
@@ -26,11 +29,13 @@ pub(crate) async fn build(command: &Words, coverage: bool, place: &Place) -> Res
         MetadataCommand::parse(ask("cargo metadata", &describe.with(&arguments.manifest)).await?)?;
     let mut built = Built {
         target: metadata.target_directory.clone().into(),
+        usual_target: Some(metadata.workspace_root.join("target").into()),
+        configured: configuration::variables(&arguments.configurations(), place),
         ..Built::default()
     };
     if !arguments.only_doctests {
         let mut build = base.clone();
-        if coverage {
+        if tests.coverage {
             instrument(&mut build, &mut built, place).await?;
         }
         let build = build
@@ -43,10 +48,12 @@ pub(crate) async fn build(command: &Words, coverage: bool, place: &Place) -> Res
         )
         .await;
         if !finished.is_success() {
-            return fail(built, BUILD, finished);
+            return fail(built, WHOLE_BUILDS[0], finished);
         }
         let messages: Vec<_> = Message::parse_stream(json.as_bytes()).collect::<Result<_, _>>()?;
         gather(&mut built, &messages, &metadata.packages, &base).await?;
+        configuration::add_runners(&mut built.binaries, &commands_of(&build).await);
+        built.has_fixed_paths = tests.common.is_none() && has_fixed_paths(&built, &place.root)?;
     }
     let mut targets = metadata
         .packages
@@ -61,6 +68,37 @@ pub(crate) async fn build(command: &Words, coverage: bool, place: &Place) -> Res
         }
     }
     Ok(built)
+}
+
+/// What cargo would run, which it only shows to people.
+async fn commands_of(build: &Program) -> String {
+    let (mut lines, mut commands, mut show) = (Lines::default(), String::new(), build.with(["--no-run", "--verbose"]));
+    show.set("CARGO_TERM_COLOR", "never");
+    let keep = |bytes: &[u8]| {
+        lines.push(bytes, |line| {
+            if line.contains("Executable") {
+                commands.extend([&without_colour(line), "\n"]);
+            }
+        })
+    };
+    show.run(Mode::Merged, UNLIMITED, keep).await;
+    commands
+}
+
+/// An optimised program may have such a path in its instructions, so rustc's notes are read too.
+fn has_fixed_paths(built: &Built, root: &Path) -> std::io::Result<bool> {
+    let programs = built.binaries.iter().map(|binary| &binary.program);
+    for program in programs.chain(&built.companions) {
+        let notes = fs::read_to_string(program.with_extension("d")).unwrap_or_default();
+        let is_used = |name: &&str| notes.contains(&format!("# env-dep:{name}"));
+        if ["CARGO_MANIFEST_DIR=", "CARGO_BIN_EXE_", "CARGO="].iter().any(is_used)
+            || has_in_its_data(program, root)?
+            || has_in_its_data(program, &built.target)?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn fail(mut built: Built, id: &str, mut finished: Finished) -> Result<Built, Fault> {
@@ -154,6 +192,10 @@ async fn gather(
         .collect();
     built.library_folders.dedup();
     built.companions.extend(libraries);
+    // Tests may read what their package's build script has written.
+    let own = scripts.iter().filter(|script| packages.iter().any(|package| package.id == script.package_id));
+    let generated = own.flat_map(|script| crate::reports::files_under(script.out_dir.as_ref()));
+    built.companions.extend(generated.filter(|path| path.extension().is_none_or(|end| end != "o")));
     Ok(())
 }
 
@@ -196,6 +238,7 @@ fn binary(
         folder,
         selector: vec!["-p".into(), package.name.to_string(), format!("--{kind}")],
         opaque: !has_harness(&fs::read_to_string(manifest)?.parse()?, kind, target),
+        ..Binary::default()
     };
     if !is_library(artifact) {
         binary.name += &format!(":{kind}:{target}");
@@ -255,43 +298,4 @@ fn variables(package: &Package) -> BTreeMap<String, String> {
     values
         .map(|(name, value)| (format!("CARGO_PKG_{name}"), value))
         .into()
-}
-
-/// Adds `CARGO`, and the `[env]` tables of the configuration files that came with the sources.
-pub(super) fn add_configured_variables(program: &mut Program, place: &Place) {
-    if program.get("CARGO").is_none() {
-        program.set("CARGO", "cargo");
-    }
-    for folder in place
-        .base
-        .folder
-        .ancestors()
-        .take_while(|folder| folder.starts_with(&place.root))
-    {
-        let text = fs::read_to_string(folder.join(".cargo/config.toml")).unwrap_or_default();
-        let config: toml::Table = text.parse().unwrap_or_default();
-        for (name, entry) in config
-            .get("env")
-            .and_then(toml::Value::as_table)
-            .into_iter()
-            .flatten()
-        {
-            let is = |flag| entry.get(flag) == Some(&true.into());
-            let value = entry
-                .get("value")
-                .unwrap_or(entry)
-                .as_str()
-                .unwrap_or_default();
-            if program.get(name).is_none() || is("force") {
-                program.set(
-                    name,
-                    if is("relative") {
-                        folder.join(value)
-                    } else {
-                        value.into()
-                    },
-                );
-            }
-        }
-    }
 }

@@ -8,11 +8,12 @@ use testrig_protocol::suite::{Case, Outcome};
 use tokio::time::Instant;
 
 use super::arguments::Arguments;
-use crate::{LARGEST_TEXT, Suite, cases};
+use crate::framework::Slot;
+use crate::{LARGEST_TEXT, cases};
 
-pub(crate) async fn run(suite: &Suite, base: &Program) -> Vec<Case> {
-    let program = base.with(Arguments::of(&suite.tests.framework.command).doctests());
-    let finished = run_while_it_prints(&program.with(["--color=never"]), suite.limit).await;
+pub(super) async fn run(arguments: &Arguments, names: &[String], slot: &Slot) -> Vec<Case> {
+    let program = slot.place.base.with(arguments.doctests());
+    let finished = run_while_it_prints(&program.with(["--color=never"]), slot.limit).await;
     if let Some(Exit::Unstarted(why)) = &finished.exit {
         return vec![Case::new(
             Outcome::NotExecuted,
@@ -40,9 +41,9 @@ pub(crate) async fn run(suite: &Suite, base: &Program) -> Vec<Case> {
         (case.id, case.output) = (Some(name.clone()), output.unwrap_or_default().to_owned());
         case
     };
-    let mut cases: Vec<_> = suite.built.doctests.iter().map(case).collect();
+    let mut cases: Vec<_> = names.iter().map(case).collect();
     if finished.exit.is_none() || !finished.is_success() && !Case::worst(&cases).is_failure() {
-        cases.push(cases::by_exit_code(finished, suite.limit));
+        cases.push(cases::by_exit_code(finished, slot.limit));
     }
     cases
 }

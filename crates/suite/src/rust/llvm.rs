@@ -1,25 +1,33 @@
 //! From the profiles of instrumented binaries to lcov, with LLVM's own tools.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use testrig_os::guard::Program;
 
 use super::rustc;
-use crate::{Fault, Suite, ask};
+use crate::framework::Setting;
+use crate::{Fault, Place, ask};
 
-pub(crate) async fn coverage(suite: &Suite) -> Result<String, Fault> {
+pub(super) fn profiles(place: &Place) -> PathBuf {
+    place.scratch.join("profiles")
+}
+
+pub(super) async fn coverage(setting: &Setting) -> Result<Option<String>, Fault> {
     let (folder, merged) = (
-        suite.place.coverage(),
-        suite.place.scratch.join("merged.profdata"),
+        profiles(&setting.place),
+        setting.place.scratch.join("merged.profdata"),
     );
+    if !folder.exists() {
+        return Ok(None);
+    }
     let merge =
-        tool(suite, "llvm-profdata")
+        tool(setting, "llvm-profdata")
             .await?
             .with(["merge", "--sparse", "--failure-mode=all", "-o"]);
     ask("llvm-profdata", &merge.with([&merged, &folder])).await?;
-    let objects = suite.built.objects(&suite.place).into_iter();
-    let export = tool(suite, "llvm-cov")
+    let objects = setting.built.objects(&setting.place).into_iter();
+    let export = tool(setting, "llvm-cov")
         .await?
         .with(["export", "--format=lcov", "--instr-profile"])
         .with([merged]);
@@ -28,11 +36,12 @@ pub(crate) async fn coverage(suite: &Suite) -> Result<String, Fault> {
         &export.with(objects.flat_map(|path| ["--object".into(), path])),
     )
     .await
+    .map(Some)
 }
 
 /// A profile can be read only by the version of LLVM that wrote it.
-async fn tool(suite: &Suite, name: &str) -> Result<Program, Fault> {
-    let base = &suite.place.base;
+async fn tool(setting: &Setting, name: &str) -> Result<Program, Fault> {
+    let base = &setting.place.base;
     let named = base.get(&name.to_uppercase().replace('-', "_")).cloned();
     let libraries = rustc(base, "--print=target-libdir").await.ok();
     let rustups = libraries.map(|folder| {
@@ -41,7 +50,7 @@ async fn tool(suite: &Suite, name: &str) -> Result<Program, Fault> {
             .join(name)
             .into()
     });
-    let versioned = suite
+    let versioned = setting
         .built
         .llvm
         .as_ref()

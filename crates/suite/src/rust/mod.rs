@@ -1,44 +1,119 @@
-//! Rust: libtest binaries, from cargo or bare. Each test gets a process of its own.
+//! Rust: libtest binaries, from cargo or bare. A binary runs its tests on threads of its own.
 
 mod arguments;
 mod cargo;
+mod configuration;
 mod doctests;
+mod libtest;
 mod llvm;
 
-use testrig_os::guard::{Exit, Mode, Program};
-use testrig_plan::{Adapter, Words};
-use testrig_protocol::suite::{Case, Outcome};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use async_trait::async_trait;
+use testrig_os::guard::{Mode, Program};
+use testrig_plan::{Invalid, Tests, Words};
+use testrig_protocol::suite::{Listed, Rules};
 
 use self::arguments::Arguments;
-pub(crate) use self::cargo::build;
-pub(crate) use self::doctests::run as run_doctests;
-pub(crate) use self::llvm::coverage;
-use crate::built::Binary;
-use crate::listing::{Entry, Found, found};
-use crate::{Built, Fault, Place, Suite, UNLIMITED, ask, cases};
+use crate::binaries::{Binary, Harness, Named, Reader, UnitRunner, has_in_its_data};
+use crate::framework::{Binaries, Framework, Key, Launcher, Listing, Runner, Setting, Slot};
+use crate::results::Results;
+use crate::{Built, Fault, Place, UNLIMITED, ask, cases};
 
-/// The id of a failure to build. It stands for every test.
-pub(crate) const BUILD: &str = "cargo build";
 const DOCTESTS: &str = "doctests";
+const THREADS: &str = "RUST_TEST_THREADS";
+
+pub(crate) struct Cargo;
+pub(crate) struct Libtest;
+
+#[async_trait]
+impl Framework for Cargo {
+    fn name(&self) -> &'static str {
+        "cargo"
+    }
+
+    fn recognises(&self, command: &Words, _folder: &Path) -> bool {
+        command.position_after("cargo", "test").is_some()
+    }
+
+    fn check(&self, tests: &Tests) -> Result<(), Invalid> {
+        if !self.recognises(&tests.framework.command, Path::new("")) {
+            return Err(Invalid::new(
+                "the cargo adapter needs `cargo test` in its command",
+                "for a test binary, use the libtest adapter",
+            ));
+        }
+        arguments::check(&tests.framework.command)
+    }
+
+    fn variables(&self) -> &'static [&'static str] {
+        &[THREADS, "RUST_MIN_STACK", "RUSTFLAGS", "RUSTDOCFLAGS"]
+    }
+
+    fn binaries(&self) -> Binaries {
+        Binaries::Built
+    }
+
+    async fn build(&self, tests: &Tests, place: &Place) -> Result<Built, Fault> {
+        cargo::build(tests, place).await
+    }
+
+    async fn list(&self, setting: Arc<Setting>) -> Result<Listing, Fault> {
+        if setting.tests.common.is_none() {
+            setting.built.link_target(&setting.place)?;
+        }
+        list(setting).await
+    }
+}
+
+#[async_trait]
+impl Framework for Libtest {
+    fn name(&self) -> &'static str {
+        "libtest"
+    }
+
+    /// Every binary with libtest in it names that variable.
+    fn recognises(&self, command: &Words, folder: &Path) -> bool {
+        let program = folder.join(&command[0]);
+        program.is_file() && has_in_its_data(&program, THREADS.as_ref()).unwrap_or(false)
+    }
+
+    fn check(&self, tests: &Tests) -> Result<(), Invalid> {
+        arguments::check(&tests.framework.command)
+    }
+
+    fn variables(&self) -> &'static [&'static str] {
+        &[THREADS, "RUST_MIN_STACK"]
+    }
+
+    fn binaries(&self) -> Binaries {
+        Binaries::Given
+    }
+
+    async fn build(&self, tests: &Tests, place: &Place) -> Result<Built, Fault> {
+        let path = place.base.folder.join(&tests.framework.command[0]);
+        let program = path.canonicalize().map_err(testrig_files::about(&path))?;
+        Ok(Built {
+            target: program.parent().unwrap_or(&program).to_owned(),
+            binaries: vec![Binary {
+                program,
+                folder: place.base.folder.clone(),
+                ..Binary::default()
+            }],
+            ..Built::default()
+        })
+    }
+
+    async fn list(&self, setting: Arc<Setting>) -> Result<Listing, Fault> {
+        list(setting).await
+    }
+}
 
 async fn rustc(base: &Program, question: &str) -> Result<String, Fault> {
     let rustc = base.get("RUSTC").cloned().unwrap_or("rustc".into());
     ask("rustc", &base.with([rustc]).with([question])).await
-}
-
-/// Takes a binary that is there already.
-pub(crate) fn adopt(command: &Words, place: &Place) -> Result<Built, Fault> {
-    let path = place.base.folder.join(&command[0]);
-    let program = path.canonicalize().map_err(testrig_files::about(&path))?;
-    Ok(Built {
-        target: program.parent().unwrap_or(&program).to_owned(),
-        binaries: vec![Binary {
-            program,
-            folder: place.base.folder.clone(),
-            ..Binary::default()
-        }],
-        ..Built::default()
-    })
 }
 
 fn names_in(listing: &str) -> Vec<String> {
@@ -49,94 +124,200 @@ fn names_in(listing: &str) -> Vec<String> {
     names.map(str::to_owned).collect()
 }
 
-fn program(suite: &Suite, base: &Program, binary: usize) -> Program {
-    let mut program = suite
-        .built
-        .program(&suite.built.binaries[binary], base, &suite.place);
-    if suite.tests.framework.adapter == Adapter::Cargo {
-        cargo::add_configured_variables(&mut program, &suite.place);
-    }
-    program
+/// The suite on one agent. Keys count its `tests`, then its `opaque` binaries, and then the doctests.
+struct Shared {
+    setting: Arc<Setting>,
+    arguments: Arguments,
+    tests: Vec<Named>,
+    opaque: Vec<usize>,
+    /// How many tests a binary may run at once, if anything says so.
+    threads: Option<u32>,
 }
 
-pub(crate) async fn list(suite: &Suite, base: &Program) -> Result<Found, Fault> {
-    let (arguments, mut all) = (Arguments::of(&suite.tests.framework.command), Found::new());
-    for (index, binary) in suite.built.binaries.iter().enumerate() {
+enum Test<'a> {
+    Named(&'a Binary, &'a str),
+    Opaque(&'a Binary),
+    Doctests,
+}
+
+async fn list(setting: Arc<Setting>) -> Result<Listing, Fault> {
+    let mut shared = Shared {
+        arguments: Arguments::of(&setting.place.command(&setting.tests)),
+        setting: setting.clone(),
+        tests: Vec::new(),
+        opaque: Vec::new(),
+        threads: None,
+    };
+    let slot = Slot {
+        is_trial: true,
+        ..setting.slot(0)
+    };
+    for (index, binary) in setting.built.binaries.iter().enumerate() {
+        let variable = shared.program(binary, &slot, true).get(THREADS).cloned();
+        let variable = variable.and_then(|threads| threads.to_str()?.parse().ok());
+        shared.threads = shared.arguments.threads.or(variable);
         if binary.opaque {
-            all.push(found(binary.name.clone(), Entry::WholeBinary(index)));
+            shared.opaque.push(index);
             continue;
         }
-        let list = program(suite, base, index)
-            .with(["--list"])
-            .with(&arguments.filters);
-        let (finished, text) = crate::read(&list.with(&arguments.harness), UNLIMITED).await;
-        if !finished.is_success() {
-            let mut fault = Fault::of(
-                &format!(
-                    "listing {}",
-                    binary.program.file_name().unwrap_or_default().display()
-                ),
-                finished,
-            );
-            fault.why += "; if this agent cannot run another machine's binaries, set tests.build_once = false";
-            return Err(fault);
-        }
-        all.extend(names_in(&text).into_iter().map(|name| {
-            let id = if binary.name.is_empty() {
-                name.clone()
-            } else {
-                format!("{}::{name}", binary.name)
-            };
-            found(id, Entry::InBinary(index, name))
-        }));
+        let names = shared.names(binary, &slot).await?.into_iter();
+        shared.tests.extend(names.map(|name| Named { binary: index, name }));
     }
-    all.extend(
-        (!suite.built.doctests.is_empty()).then(|| found(DOCTESTS.to_owned(), Entry::Doctests)),
-    );
-    Ok(all)
+    let whole = shared.opaque.iter().map(|&index| setting.built.binaries[index].name.clone());
+    let whole = whole.chain((!setting.built.doctests.is_empty()).then(|| DOCTESTS.to_owned()));
+    let named = shared.tests.iter().map(|test| test.listed(&setting));
+    let splits = setting.tests.splits(false);
+    Ok(Listing {
+        tests: named.chain(whole.map(Listed::alone)).collect(),
+        known: Vec::new(),
+        rules: Rules {
+            // Cargo runs one binary after the other, so the limit on threads is one on all tests.
+            at_once: shared.threads.map(|threads| if splits { threads } else { 1 }),
+            is_serial: shared.threads == Some(1),
+            can_split: !splits,
+            ..Rules::default()
+        },
+        notes: Vec::new(),
+        patience: None,
+        launcher: Arc::new(shared),
+    })
 }
 
-/// Runs one test or, without a name, a binary that has no harness.
-pub(crate) async fn run(suite: &Suite, base: &Program, binary: usize, name: Option<&str>) -> Case {
-    let (arguments, program) = (
-        Arguments::of(&suite.tests.framework.command),
-        program(suite, base, binary),
-    );
-    let Some(name) = name else {
-        let program = program.with(&arguments.filters).with(&arguments.harness);
-        return cases::by_exit_code(
-            program.run(Mode::Merged, suite.limit, |_| {}).await,
-            suite.limit,
-        );
-    };
-    // Output that libtest captured would be lost in a crash.
-    let program = program
-        .with(["--exact", name, "--nocapture", "--color=never"])
-        .with(&arguments.harness);
-    let finished = program.run(Mode::Merged, suite.limit, |_| {}).await;
-    let summary = finished
-        .output
-        .rsplit_once("\ntest result: ")
-        .and_then(|(_, rest)| rest.lines().next());
-    let says = |count| summary.is_some_and(|summary| summary.contains(count));
-    let (outcome, message) = match finished.exit {
-        Some(Exit::Code(0)) if says(". 1 passed") => (Outcome::Passed, ""),
-        Some(Exit::Code(0)) if says("; 1 ignored") => {
-            let reason = finished.output.split_once("... ignored, ");
-            (
-                Outcome::Skipped,
-                reason.map_or("ignored", |(_, reason)| reason),
-            )
+impl Shared {
+    fn test(&self, key: Key) -> Test<'_> {
+        let binaries = &self.setting.built.binaries;
+        match (self.tests.get(key), key.checked_sub(self.tests.len()).and_then(|at| self.opaque.get(at))) {
+            (Some(test), _) => Test::Named(&binaries[test.binary], &test.name),
+            (_, Some(&index)) => Test::Opaque(&binaries[index]),
+            _ => Test::Doctests,
         }
-        Some(Exit::Code(0)) if says("; 0 failed") => {
-            (Outcome::NotExecuted, "its binary ran no test of this name")
+    }
+
+    fn program(&self, binary: &Binary, slot: &Slot, tests: bool) -> Program {
+        let mut program = self.setting.built.program(binary, &slot.place, tests);
+        if !self.arguments.cargo.is_empty() && program.get("CARGO").is_none() {
+            program.set("CARGO", "cargo");
         }
-        Some(Exit::Code(_)) if says("; 1 failed") => (Outcome::Failed, cause(&finished.output)),
-        _ => return cases::unfinished(finished, suite.limit),
-    };
-    Case {
-        output: finished.output.clone(),
-        ..Case::new(outcome, message)
+        if self.setting.tests.coverage {
+            let folder = if slot.is_trial { slot.place.scratch.clone() } else { llvm::profiles(&slot.place) };
+            program.set("LLVM_PROFILE_FILE", folder.join(format!("{}-%m.profraw", slot.number)));
+        }
+        program
+    }
+
+    /// A runner may judge what a binary does, so it is only asked if the binary cannot do without.
+    async fn names(&self, binary: &Binary, slot: &Slot) -> Result<Vec<String>, Fault> {
+        let list = async |with_runner| {
+            let list = self.program(binary, slot, with_runner).with(["--list"]);
+            crate::read(&list.with(&self.arguments.filters).with(&self.arguments.harness), UNLIMITED).await
+        };
+        let (mut finished, mut text) = list(false).await;
+        if !finished.is_success() && !binary.runner.is_empty() {
+            (finished, text) = list(true).await;
+        }
+        let name = binary.program.file_name().unwrap_or_default().display();
+        match finished.is_success() {
+            true => Ok(names_in(&text)),
+            false => Err(Fault::of(&format!("listing {name}"), finished)),
+        }
+    }
+}
+
+impl Harness for Shared {
+    fn setting(&self) -> &Setting {
+        &self.setting
+    }
+
+    fn tests(&self) -> &[Named] {
+        &self.tests
+    }
+
+    fn prepare(&self, keys: &[Key], all: bool, slot: &Slot) -> (Program, Box<dyn Reader>) {
+        let names = Vec::from_iter(keys.iter().map(|&key| (key, self.tests[key].name.clone())));
+        let mut program = self.program(&self.setting.built.binaries[self.tests[keys[0]].binary], slot, true);
+        program = match all {
+            true => program.with(&self.arguments.filters),
+            false => program.with(["--exact"]).with(names.iter().map(|(_, name)| name)),
+        };
+        // A trial is about order.
+        let threads = if slot.is_trial && keys.len() > 1 { Some(1) } else { self.threads };
+        program = program.with(&self.arguments.harness).with(["--color=never"]);
+        program = program.with(threads.map(|threads| format!("--test-threads={threads}")));
+        // Output that libtest captured would be lost in a crash.
+        if keys.len() == 1 || self.arguments.no_capture {
+            program = program.with(["--nocapture"]);
+        }
+        let threads = threads.map_or(testrig_os::limits::cores().get(), |threads| threads as usize);
+        (program, Box::new(libtest::Output::new(names, threads)))
+    }
+}
+
+#[async_trait]
+impl Launcher for Shared {
+    fn runner(self: Arc<Self>, slot: Slot) -> Box<dyn Runner> {
+        Box::new(RustRunner {
+            units: UnitRunner {
+                harness: self.clone(),
+                slot,
+            },
+            shared: self,
+        })
+    }
+
+    fn reproduction(&self, keys: &[Key]) -> String {
+        let arguments = Arguments::of(&self.setting.tests.framework.command);
+        let is_same = |&a: &Key, &b: &Key| matches!((self.tests.get(a), self.tests.get(b)), (Some(a), Some(b)) if a.binary == b.binary);
+        let one = |keys: &[Key]| {
+            let (Test::Named(binary, _) | Test::Opaque(binary)) = self.test(keys[0]) else {
+                return testrig_plan::typed(&arguments.doctests());
+            };
+            let mut words = match arguments.cargo.is_empty() {
+                true => self.setting.tests.framework.command[..1].to_vec(),
+                false => [&arguments.test()[..], &binary.selector, &["--".to_owned()]].concat(),
+            };
+            if !binary.opaque {
+                words.extend((keys.len() > 1).then(|| "--test-threads=1".to_owned()));
+                words.push("--exact".to_owned());
+                words.extend(keys.iter().map(|&key| self.tests[key].name.clone()));
+            }
+            testrig_plan::typed(words.iter().chain(&arguments.harness))
+        };
+        Vec::from_iter(keys.chunk_by(is_same).map(one)).join("; ")
+    }
+
+    fn gives(&self, key: Key, id: &str) -> bool {
+        matches!(self.test(key), Test::Doctests) && self.setting.built.doctests.iter().any(|one| one == id)
+    }
+
+    async fn coverage(&self) -> Result<Option<String>, Fault> {
+        llvm::coverage(&self.setting).await
+    }
+}
+
+struct RustRunner {
+    shared: Arc<Shared>,
+    units: UnitRunner,
+}
+
+#[async_trait]
+impl Runner for RustRunner {
+    async fn run(&mut self, keys: &[Key], next: Option<Key>, results: &mut Results) {
+        let (shared, slot) = (self.shared.clone(), self.units.slot.clone());
+        for keys in keys.chunk_by(|a, b| *a.max(b) < shared.tests.len()) {
+            let began = Instant::now();
+            let cases = match shared.test(keys[0]) {
+                Test::Named(..) => {
+                    self.units.run(keys, next, results).await;
+                    continue;
+                }
+                Test::Opaque(binary) => {
+                    let program = shared.program(binary, &slot, true).with(&shared.arguments.typed);
+                    vec![cases::by_exit_code(program.run(Mode::Merged, slot.limit, |_| {}).await, slot.limit)]
+                }
+                Test::Doctests => doctests::run(&shared.arguments, &shared.setting.built.doctests, &slot).await,
+            };
+            results.give(keys[0], began.elapsed(), cases);
+        }
     }
 }
 
@@ -149,23 +330,4 @@ fn cause(output: &str) -> &str {
         .or(after("note: "))
         .or(after("error: "))
         .unwrap_or_default()
-}
-
-/// For a test, a binary or, with neither, the doctests.
-pub(crate) fn reproduction(suite: &Suite, binary: Option<usize>, name: Option<&str>) -> String {
-    let command = &suite.tests.framework.command;
-    let arguments = Arguments::of(command);
-    let Some(binary) = binary.map(|index| &suite.built.binaries[index]) else {
-        return testrig_plan::typed(&arguments.doctests());
-    };
-    let mut words = match suite.tests.framework.adapter {
-        Adapter::Cargo => [&arguments.test()[..], &binary.selector, &["--".to_owned()]].concat(),
-        _ => command[..1].to_vec(),
-    };
-    words.extend(
-        name.into_iter()
-            .flat_map(|name| ["--exact", name])
-            .map(String::from),
-    );
-    testrig_plan::typed(words.iter().chain(&arguments.harness))
 }

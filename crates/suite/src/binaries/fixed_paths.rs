@@ -1,0 +1,84 @@
+//! Paths of the builder's that are compiled into binaries, as by `env!` or `runtime.Caller`.
+//!
+//! A text in a binary has a fixed length. So such a path can only be replaced by one that is just
+//! as long: a link, with a random name, that leads to the right folder on this machine.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::{FileExt, symlink};
+use std::path::{Path, PathBuf};
+
+use memchr::memmem;
+use object::{Object, ObjectSection, ReadCache, SectionKind};
+use tempfile::TempPath;
+use testrig_files::about;
+
+use super::Built;
+use crate::Place;
+
+const HOME_OF_LINKS: &str = "/tmp/";
+/// A shorter path could be part of other texts, and leaves too few names for links.
+const SHORTEST: usize = 8;
+
+#[derive(Debug)]
+pub(crate) struct Alias {
+    pub stands_for: PathBuf,
+    pub link: TempPath,
+}
+
+pub(super) fn is_program(path: &Path) -> bool {
+    let mut start = [0; 4];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"\x7fELF"
+}
+
+/// The places in a program's data where `path` is. Debugging information always has it, and does not count.
+fn places(program: &Path, path: &Path) -> io::Result<Vec<u64>> {
+    let file = ReadCache::new(File::open(program).map_err(about(program))?);
+    let (Ok(object), mut found) = (object::File::parse(&file), Vec::new()) else {
+        return Ok(Vec::new());
+    };
+    for section in object.sections() {
+        let is_data = matches!(
+            section.kind(),
+            SectionKind::Data | SectionKind::ReadOnlyData | SectionKind::ReadOnlyDataWithRel | SectionKind::ReadOnlyString
+        );
+        if let Some((start, _)) = section.file_range().filter(|_| is_data) {
+            let data = section.data().map_err(io::Error::other)?;
+            let within = memmem::find_iter(data, path.as_os_str().as_encoded_bytes());
+            found.extend(within.map(|at| start + at as u64));
+        }
+    }
+    Ok(found)
+}
+
+pub(crate) fn has_in_its_data(program: &Path, path: &Path) -> io::Result<bool> {
+    Ok(!places(program, path)?.is_empty())
+}
+
+/// Rewrites the shipped binaries, so that the builder's paths lead to this machine's folders.
+pub(super) fn relocate(built: &mut Built, place: &Place) -> io::Result<()> {
+    // The products may be among the sources, so they come first.
+    let products = built.usual_target.is_some().then(|| (built.target.clone(), place.products()));
+    let objects = built.objects(place);
+    for (old, new) in products.into_iter().chain([(built.root.clone(), place.root.clone())]) {
+        let places = objects.iter().map(|object| Ok((object, places(object, &old)?)));
+        let mut places = places.collect::<io::Result<Vec<_>>>()?;
+        places.retain(|(_, places)| !places.is_empty());
+        let length = old.as_os_str().len();
+        if places.is_empty() || length < SHORTEST && !built.has_fixed_paths {
+            continue;
+        } else if length < SHORTEST {
+            return Err(io::Error::other(format!("{} is too short", old.display())));
+        }
+        let mut name = tempfile::Builder::new();
+        let name = name.prefix("").rand_bytes(length - HOME_OF_LINKS.len());
+        let link = name.make_in(HOME_OF_LINKS, |link| symlink(&new, link))?.into_temp_path();
+        for (object, places) in places {
+            let file = File::options().write(true).open(object).map_err(about(object))?;
+            let bytes = link.as_os_str().as_encoded_bytes();
+            places.into_iter().try_for_each(|at| file.write_all_at(bytes, at))?;
+        }
+        built.aliases.push(Alias { stands_for: old, link });
+    }
+    Ok(())
+}

@@ -1,0 +1,163 @@
+//! Test binaries: making them once, carrying them to other machines, and running each as a unit.
+
+mod fixed_paths;
+mod launch;
+mod shipping;
+mod unit;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use testrig_files::Content;
+use testrig_os::guard::Program;
+use testrig_protocol::suite::Case;
+
+pub(crate) use self::fixed_paths::has_in_its_data;
+pub(crate) use self::launch::{Ending, Progress, Reader};
+pub(crate) use self::unit::{Harness, Named, UnitRunner};
+use crate::Place;
+
+/// What a build gave. Its paths are all the builder's.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Built {
+    /// The builder's copy of the sources.
+    pub(crate) root: PathBuf,
+    /// Where its products are.
+    pub(crate) target: PathBuf,
+    /// Where they would be without any setting, if tests may look there.
+    pub(crate) usual_target: Option<PathBuf>,
+    pub(crate) binaries: Vec<Binary>,
+    /// Other programs, libraries and generated files that the tests need.
+    pub(crate) companions: Vec<PathBuf>,
+    pub(crate) library_folders: Vec<PathBuf>,
+    /// What the framework's configuration gives every test.
+    pub(crate) configured: Vec<Configured>,
+    /// What did not build, by an id for it.
+    pub(crate) errors: Vec<(String, Case)>,
+    pub(crate) doctests: Vec<String>,
+    /// The major version of the LLVM that instrumented it.
+    pub(crate) llvm: Option<String>,
+    /// The flags that go adds to every command.
+    pub(crate) goflags: String,
+    /// If it is instrumented by Go, the profile of the packages that have no tests.
+    pub(crate) profile: Option<String>,
+    /// Whether the tests may use a path of the builder's that was compiled into them.
+    pub(crate) has_fixed_paths: bool,
+    /// The manifest of its products, if they were shipped.
+    pub files: Option<Content>,
+    /// What stands for the sources' folder in shipped binaries, and any other such links.
+    #[serde(skip)]
+    pub(crate) aliases: Vec<fixed_paths::Alias>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Binary {
+    /// What the ids of its tests start with.
+    pub name: String,
+    /// The program that its framework starts it through, with that one's arguments.
+    pub runner: Vec<String>,
+    pub program: PathBuf,
+    /// Those that its framework gives it.
+    pub arguments: Vec<String>,
+    pub folder: PathBuf,
+    pub variables: BTreeMap<String, String>,
+    /// Variables whose values are paths.
+    pub paths: BTreeMap<String, PathBuf>,
+    /// The arguments that make the framework's command run only this binary.
+    pub selector: Vec<String>,
+    /// The names of its tests, if the build has shown them.
+    pub tests: Vec<String>,
+    /// It has a `main` of its own, so it is one test.
+    pub opaque: bool,
+}
+
+/// A variable from a file of configuration.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Configured {
+    pub name: String,
+    pub value: String,
+    /// It holds even if the variable is set already.
+    pub is_forced: bool,
+}
+
+impl Built {
+    pub fn has_errors(&self) -> bool {
+        !self.errors.is_empty()
+    }
+
+    /// Products keep their places beside each other, because tests find programs that way.
+    fn shipped_as(&self, path: &Path) -> PathBuf {
+        path.strip_prefix(&self.target).map_or_else(
+            |_| Path::new("outside").join(path.strip_prefix("/").unwrap_or(path)),
+            Path::to_owned,
+        )
+    }
+
+    fn products(&self) -> impl Iterator<Item = &PathBuf> {
+        let programs = self.binaries.iter().map(|binary| &binary.program);
+        programs.chain(&self.companions)
+    }
+
+    /// Where a product, or a folder of them, is on this machine.
+    pub(crate) fn product(&self, path: &Path, place: &Place) -> PathBuf {
+        match self.files {
+            Some(_) => place.products().join(self.shipped_as(path)),
+            None => path.to_owned(),
+        }
+    }
+
+    /// Where a path of the builder's is on this machine, if it is among the sources or the products.
+    pub(crate) fn locate(&self, path: &Path, place: &Place) -> PathBuf {
+        match path.strip_prefix(&self.root) {
+            _ if path.starts_with(&self.target) => self.product(path, place),
+            Ok(inside) => place.root.join(inside).components().collect(),
+            Err(_) => path.to_owned(),
+        }
+    }
+
+    /// The path from the sources' root of one that a binary has named.
+    pub(crate) fn within_sources<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        let aliases = self.aliases.iter().filter(|alias| alias.stands_for == self.root);
+        let mut roots = aliases.map(|alias| &*alias.link).chain([&*self.root]);
+        roots.find_map(|root| path.strip_prefix(root).ok()).filter(|inside| inside.is_relative())
+    }
+
+    /// The programs and libraries that it has made.
+    pub(crate) fn objects(&self, place: &Place) -> Vec<PathBuf> {
+        let own = self.products().filter(|path| path.starts_with(&self.target));
+        let here = own.map(|path| self.product(path, place));
+        here.filter(|path| fixed_paths::is_program(path)).collect()
+    }
+
+    /// A binary as its framework would start it, but for its arguments. Unless it is to run `tests`, no runner is used.
+    pub(crate) fn program(&self, binary: &Binary, place: &Place, tests: bool) -> Program {
+        let located = |word: &String| match Path::new(word) {
+            path if path.is_absolute() => self.locate(path, place),
+            path => path.to_owned(),
+        };
+        let runner = binary.runner.iter().filter(|_| tests).map(located);
+        let mut program = place.base.with(runner.chain([self.product(&binary.program, place)]));
+        program.folder = match binary.folder.strip_prefix(&self.root) {
+            Ok(inside) => place.root.join(inside).components().collect(),
+            Err(_) => binary.folder.clone(),
+        };
+        for one in &self.configured {
+            if one.is_forced || place.base.get(&one.name).is_none() {
+                program.set(&one.name, located(&one.value));
+            }
+        }
+        for (name, value) in &binary.variables {
+            program.set(name, located(value));
+        }
+        for (name, path) in &binary.paths {
+            program.set(name, self.locate(path, place));
+        }
+        for folder in &self.library_folders {
+            program.prepend("LD_LIBRARY_PATH", &self.product(folder, place));
+        }
+        program
+    }
+}

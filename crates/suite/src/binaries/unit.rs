@@ -1,0 +1,194 @@
+//! Running the tests of a binary in one process, and finding which is to blame if that breaks off.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use testrig_os::guard::{Exit, Finished, Program};
+use testrig_protocol::suite::{Case, Listed, Outcome};
+
+use super::Binary;
+use super::launch::{Ending, Launched, Reader, launch};
+use crate::cases;
+use crate::framework::{Key, Runner, Setting, Slot};
+use crate::results::Results;
+
+/// A command line has room for so many names.
+const MOST_NAMED: usize = 500;
+
+/// A test of the binary with this index.
+pub(crate) struct Named {
+    pub binary: usize,
+    pub name: String,
+}
+
+impl Named {
+    pub fn listed(&self, setting: &Setting) -> Listed {
+        let Binary { name: unit, program, .. } = &setting.built.binaries[self.binary];
+        let (id, unit) = match unit.as_str() {
+            "" => (self.name.clone(), program.file_name().unwrap_or_default().display().to_string()),
+            _ => (format!("{unit}::{}", self.name), unit.clone()),
+        };
+        let group = Some(unit).filter(|_| !setting.tests.splits(false));
+        Listed {
+            id,
+            file: group.clone(),
+            group,
+        }
+    }
+}
+
+/// A kind of test binary.
+pub(crate) trait Harness: Send + Sync {
+    fn setting(&self) -> &Setting;
+
+    /// By their keys. Those of a binary are neighbours.
+    fn tests(&self) -> &[Named];
+
+    /// A process for these tests of one binary. If they are `all` that it has, it needs no names.
+    fn prepare(&self, keys: &[Key], all: bool, slot: &Slot) -> (Program, Box<dyn Reader>);
+}
+
+pub(crate) struct UnitRunner {
+    pub harness: Arc<dyn Harness>,
+    pub slot: Slot,
+}
+
+type Ended = BTreeMap<Key, (Duration, Vec<Case>)>;
+
+#[async_trait]
+impl Runner for UnitRunner {
+    async fn run(&mut self, keys: &[Key], _next: Option<Key>, results: &mut Results) {
+        let tests = self.harness.tests();
+        for keys in keys.chunk_by(|&a, &b| tests[a].binary == tests[b].binary) {
+            let mut rest = keys.to_vec();
+            rest.sort();
+            while !rest.is_empty() && !results.is_halted() {
+                let count = if self.is_all(&rest) { rest.len() } else { rest.len().min(MOST_NAMED) };
+                let later = rest.split_off(count);
+                rest = [self.run_together(&rest, results).await, later].concat();
+            }
+        }
+    }
+}
+
+impl UnitRunner {
+    fn is_all(&self, keys: &[Key]) -> bool {
+        let (tests, [first, last]) = (self.harness.tests(), [keys[0], keys[keys.len() - 1]]);
+        let is_other = |key: Option<Key>| key.and_then(|key| tests.get(key)).is_none_or(|one| one.binary != tests[first].binary);
+        keys.len() == last - first + 1 && is_other(first.checked_sub(1)) && is_other(Some(last + 1))
+    }
+
+    /// Returns the tests that are yet to run, which are fewer than were given.
+    async fn run_together(&self, keys: &[Key], results: &mut Results) -> Vec<Key> {
+        if keys.len() > 1 {
+            results.new_process();
+        }
+        let process = self.harness.prepare(keys, self.is_all(keys), &self.slot);
+        let launched = launch(process, self.slot.limit, Some(results)).await;
+        let given = launched.progress.given.clone();
+        let (mut ended, mut trouble) = match keys {
+            &[key] => (Ended::from([(key, self.alone(key, launched))]), None),
+            _ => self.account_for(launched).await,
+        };
+        let mut rest = keys.to_vec();
+        rest.retain(|key| !given.contains(key) && !ended.contains_key(key));
+        if rest.len() == keys.len() {
+            let nothing = || (Duration::ZERO, vec![Case::new(Outcome::NotExecuted, "its binary gave no result for it")]);
+            ended.extend(rest.drain(..).map(|key| (key, nothing())));
+        }
+        let has_failed = |cases: &[Case]| Case::worst(cases).is_failure();
+        // A failure of a test that runs only for the sake of others is reported by nobody.
+        let is_explained = ended.iter().any(|(&key, (_, cases))| has_failed(cases) && (results.wants(key) || given.contains(&key)));
+        trouble.take_if(|(_, is_echo)| *is_echo && is_explained);
+        if let Some((mut case, _)) = trouble {
+            let binary = &self.harness.setting().built.binaries[self.harness.tests()[keys[0]].binary];
+            case.id = Some(binary.name.clone()).filter(|name| !name.is_empty());
+            match ended.iter_mut().rfind(|(key, _)| results.wants(**key)) {
+                Some((_, (_, cases))) => add(cases, case),
+                None => _ = given.last().map(|&key| results.give(key, Duration::ZERO, vec![case])),
+            }
+        }
+        // Passes go first, so that they count as having come before the failures.
+        let (failed, others): (Vec<_>, Vec<_>) = ended.into_iter().partition(|(_, (_, cases))| has_failed(cases));
+        for (key, (time, cases)) in others.into_iter().chain(failed) {
+            results.give(key, time, cases);
+        }
+        rest
+    }
+
+    /// The results of a process for several tests. With them comes any failure of the process itself,
+    /// and whether that is only an exit code, which any failed test explains.
+    async fn account_for(&self, launched: Launched) -> (Ended, Option<(Case, bool)>) {
+        let Launched { progress, finished, ending } = launched;
+        let (mut ended, limit) = (progress.ended, self.slot.limit);
+        let suspects = match ending {
+            Ending::Whole if finished.is_success() => return (ended, None),
+            Ending::Whole | Ending::Blamed => {
+                let is_echo = matches!(finished.exit, Some(Exit::Code(_)));
+                return (ended, Some((by_exit(finished, limit), is_echo)));
+            }
+            Ending::Broken => progress.running,
+        };
+        // A harness that prints failures at its end has taken their output with it.
+        for (&key, (_, cases)) in &mut ended {
+            if cases.iter().any(|case| case.outcome.is_failure() && case.output.is_empty()) {
+                let (_, again) = self.run_alone(key).await;
+                if Case::worst(&again) == Outcome::Failed {
+                    *cases = again;
+                }
+            }
+        }
+        let mut trouble = Some(match suspects.is_empty() && matches!(finished.exit, Some(Exit::Code(1..))) {
+            true => by_exit(finished, limit),
+            false => cases::unfinished(finished, limit),
+        });
+        for (&key, began) in &suspects {
+            let result = match suspects.len() {
+                1 => (began.elapsed(), Vec::from_iter(trouble.clone())),
+                _ => self.run_alone(key).await,
+            };
+            trouble.take_if(|_| Case::worst(&result.1) > Outcome::Failed);
+            ended.insert(key, result);
+        }
+        if let Some(trouble) = trouble.as_mut().filter(|_| !suspects.is_empty()) {
+            let names = suspects.keys().map(|&key| self.harness.tests()[key].name.clone());
+            let names = testrig_protocol::units::list(names, 3);
+            trouble.message += &format!("; it was running {names}, and none does that alone");
+        }
+        (ended, trouble.map(|case| (case, false)))
+    }
+
+    async fn run_alone(&self, key: Key) -> (Duration, Vec<Case>) {
+        let process = self.harness.prepare(&[key], false, &self.slot);
+        self.alone(key, launch(process, self.slot.limit, None).await)
+    }
+
+    /// Whatever a process for one test does is that test's doing.
+    fn alone(&self, key: Key, Launched { mut progress, finished, .. }: Launched) -> (Duration, Vec<Case>) {
+        let time = progress.stop(key);
+        match progress.ended.remove(&key) {
+            None => (time, vec![cases::unfinished(finished, self.slot.limit)]),
+            Some((time, mut cases)) => {
+                if !finished.is_success() && !Case::worst(&cases).is_failure() {
+                    add(&mut cases, cases::by_exit_code(finished, self.slot.limit));
+                }
+                (time, cases)
+            }
+        }
+    }
+}
+
+fn by_exit(finished: Finished, limit: Duration) -> Case {
+    match finished.exit {
+        Some(Exit::Code(_)) => cases::failed(crate::Fault::of("its process", finished)),
+        _ => cases::unfinished(finished, limit),
+    }
+}
+
+/// It takes the place of a case with the same id.
+fn add(cases: &mut Vec<Case>, case: Case) {
+    cases.retain(|other| other.id != case.id);
+    cases.push(case);
+}

@@ -1,0 +1,175 @@
+//! Running a command for one id or for a batch. No evidence, no pass.
+
+use std::fs;
+use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use async_trait::async_trait;
+use testrig_os::guard::{Exit, Finished, Mode};
+use testrig_protocol::suite::{Case, Outcome};
+
+use super::report::{self, Cases, Reported};
+use super::{Shared, batch_id, command};
+use crate::cases;
+use crate::framework::{Key, Launcher, Runner, Slot};
+use crate::results::Results;
+
+pub(super) struct GenericRunner {
+    pub shared: Arc<Shared>,
+    pub slot: Slot,
+}
+
+/// What one process gave.
+struct Account {
+    finished: Finished,
+    /// `None` if its exit code is all there is to judge it by.
+    report: Option<(Vec<Reported>, Result<(), String>)>,
+}
+
+#[derive(Default)]
+struct Batch {
+    /// The tests that are not among these must be run alone.
+    results: Vec<(Key, Vec<Case>)>,
+    /// A failure of the process that none of the results accounts for.
+    unexplained: Option<Case>,
+}
+
+#[async_trait]
+impl Runner for GenericRunner {
+    async fn run(&mut self, keys: &[Key], _next: Option<Key>, results: &mut Results) {
+        let mut rest = keys;
+        while !rest.is_empty() && !results.is_halted() {
+            let is_known = self.shared.gives_reports.load(Ordering::Relaxed);
+            let count = if is_known { self.shared.batch_size() } else { 1 };
+            let (now, later) = rest.split_at(count.min(rest.len()));
+            self.run_some(now, results).await;
+            rest = later;
+        }
+    }
+}
+
+impl GenericRunner {
+    async fn run_some(&self, keys: &[Key], results: &mut Results) {
+        let (mut rest, mut together) = (keys.to_vec(), None);
+        keys.iter().for_each(|&key| results.began(key));
+        if keys.len() > 1 {
+            results.new_process();
+            let began = Instant::now();
+            let batch = self.run_batch(keys).await;
+            let time = began.elapsed() / keys.len() as u32;
+            for (key, cases) in batch.results {
+                rest.retain(|&other| other != key);
+                results.give(key, time, cases);
+            }
+            together = batch.unexplained;
+        }
+        for (place, &key) in rest.iter().enumerate() {
+            let began = Instant::now();
+            let mut cases = self.run_alone(&self.shared.ids[key]).await;
+            together.take_if(|_| Case::worst(&cases).is_failure());
+            // A failure must not vanish because no test shows it alone.
+            cases.extend(together.take_if(|_| place + 1 == rest.len()));
+            results.give(key, began.elapsed(), cases);
+        }
+    }
+
+    async fn launch(&self, ids: &[&str]) -> Account {
+        let Slot { number, place, limit, .. } = &self.slot;
+        let command = place.command(&self.shared.setting.tests);
+        let path = place.scratch.join(format!("report-{number}.xml"));
+        let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+        let program = place.base.with(command::fill(&command, ids, &path.to_string_lossy()));
+        // Output of any size is read to its end, so it waits in a file.
+        let (mut printed, in_file) = (None, command.mentions("{report}"));
+        let keep = |bytes: &[u8]| {
+            if !in_file {
+                let file = printed.take().unwrap_or_else(|| tempfile::tempfile_in(&place.scratch));
+                printed = Some(file.and_then(|mut file| file.write_all(bytes).map(|()| file)));
+            }
+        };
+        let finished = program.run(Mode::Split, *limit, keep).await;
+        let read = tokio::task::spawn_blocking(move || {
+            let mut cases = Cases::default();
+            let whole = match printed {
+                _ if in_file => report::read_path(&path, &mut cases),
+                Some(Err(error)) => Err(format!("its output could not be kept: {error}")),
+                printed => report::read_file(printed?.ok()?, true, &mut cases)?,
+            };
+            Some((cases.all, whole))
+        });
+        let report = read.await.unwrap_or_else(|error| Some((Vec::new(), Err(error.to_string()))));
+        self.shared.gives_reports.fetch_or(report.is_some(), Ordering::Relaxed);
+        Account { finished, report }
+    }
+
+    /// The cases of one id. If it has only one, that is the test itself.
+    fn name_cases(&self, id: &str, reported: Vec<Reported>, finished: &Finished) -> Vec<Case> {
+        let (several, listed) = (reported.len() > 1, self.shared.setting.tests.framework.list.is_some());
+        let mut copied = 0;
+        let name = |Reported { mut names, mut case }| {
+            let own = names.swap_remove(0);
+            case.id = several.then(|| if listed { format!("{id}::{own}") } else { own });
+            if case.outcome.is_failure() && (!several || case.output.is_empty()) && copied <= cases::MOST_OUTPUT {
+                if finished.output.contains(&case.output) {
+                    case.output.clear();
+                }
+                case.output.extend([finished.output.as_str(), &finished.aside]);
+                copied += case.output.len();
+            }
+            case
+        };
+        reported.into_iter().map(name).collect()
+    }
+
+    async fn run_alone(&self, id: &str) -> Vec<Case> {
+        let Account { finished, report } = self.launch(&[id]).await;
+        let Some((reported, whole)) = report else {
+            return vec![cases::by_exit_code(finished, self.slot.limit)];
+        };
+        let mut cases = self.name_cases(id, reported, &finished);
+        let trouble = match (whole, &finished.exit) {
+            (Err(why), Some(exit @ Exit::Code(_))) => Case {
+                output: finished.output.clone() + &finished.aside,
+                ..Case::new(Outcome::Crashed, format!("its process {exit}, and its report cannot be used: {why}"))
+            },
+            (Ok(()), Some(Exit::Code(0))) if cases.is_empty() => Case::new(Outcome::NotExecuted, "its report has no test"),
+            (Ok(()), Some(Exit::Code(code))) if *code == 0 || Case::worst(&cases).is_failure() => return cases,
+            _ => cases::by_exit_code(finished, self.slot.limit),
+        };
+        cases.retain(|case| case.id.is_some());
+        cases.push(trouble);
+        cases
+    }
+
+    async fn run_batch(&self, keys: &[Key]) -> Batch {
+        let ids = Vec::from_iter(keys.iter().map(|&key| self.shared.ids[key].as_str()));
+        let Account { finished, report } = self.launch(&ids).await;
+        let mut owned: Vec<Vec<Reported>> = ids.iter().map(|_| Vec::new()).collect();
+        // The time limit is one test's, and a command line that is too long is no test's fault.
+        let mut failed = !matches!(finished.exit, None | Some(Exit::Unstarted(_) | Exit::Code(0)));
+        let (reported, whole) = report.unwrap_or((Vec::new(), Ok(())));
+        let mut usable = whole.is_ok();
+        for one in reported {
+            failed |= one.case.outcome.is_failure();
+            match one.names.iter().find_map(|name| ids.iter().position(|id| id == name)) {
+                Some(owner) => owned[owner].push(one),
+                None => usable = false,
+            }
+        }
+        let explained = usable && owned.iter().flatten().any(|one| one.case.outcome.is_failure());
+        let mut batch = Batch::default();
+        // After a crash, the cases that an id has may not be all of them.
+        if usable && matches!(finished.exit, Some(Exit::Code(_))) && failed == explained {
+            let found = keys.iter().zip(&ids).zip(owned).filter(|(_, own)| !own.is_empty());
+            batch.results.extend(found.map(|((&key, id), own)| (key, self.name_cases(id, own, &finished))));
+        }
+        batch.unexplained = (failed && batch.results.is_empty()).then(|| Case {
+            id: Some(batch_id(ids[0], ids[ids.len() - 1])),
+            output: finished.output + &finished.aside,
+            ..Case::new(Outcome::Failed, "these tests failed in one process, and each passed alone")
+        });
+        batch
+    }
+}

@@ -1,0 +1,112 @@
+//! The end of a framework's session: leaving evidence for the agent that concludes, or being that agent.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use testrig_files::scan::Selection;
+use testrig_files::{Content, Parcel};
+use testrig_os::guard::Fault;
+use testrig_protocol::files::Shelf;
+use testrig_protocol::suite::{Conclusion, Gathered, Ruling};
+use testrig_protocol::worker::News;
+use testrig_suite::{Evidence, Place, Suite};
+use tokio::task::spawn_blocking;
+use tokio::time::{sleep_until, timeout};
+
+use super::Job;
+
+/// For a session's finish hooks, in a run that has been cut short.
+const LAST_HOOKS: Duration = Duration::from_secs(10);
+
+/// The hub reads it too, to learn which files a worker may fetch.
+#[derive(Serialize, Deserialize)]
+struct Packed {
+    files: Option<Content>,
+}
+
+impl Job {
+    /// Comes when the engine has stopped.
+    pub(super) async fn end_session(&mut self, suite: &Suite, place: &Place) -> Result<(), Fault> {
+        let (gathered, mut directions) = (self.directions.borrow().gathered.clone(), self.directions.clone());
+        let cut_short = async move {
+            loop {
+                let at = directions.borrow_and_update().give_up_at.map(|at| at + LAST_HOOKS);
+                tokio::select! {
+                    Ok(()) = directions.changed() => {}
+                    () = async { sleep_until(at.expect("it is set").into()).await }, if at.is_some() => break,
+                    else => break,
+                }
+            }
+        };
+        let ended = async {
+            match gathered {
+                Some(gathered) => self.conclude(suite, place, &gathered).await,
+                None => self.leave_evidence(suite, place).await,
+            }
+        };
+        tokio::select! {
+            ended = ended => ended?,
+            () = cut_short => {}
+        }
+        self.reporter.send(News::default(), None);
+        Ok(())
+    }
+
+    async fn leave_evidence(&mut self, suite: &Suite, place: &Place) -> Result<(), Fault> {
+        let reports = place.scratch.join("reports");
+        suite.finish(None, &reports).await?;
+        self.reporter.standing.collected.reports = self.upload_folder(Some(reports)).await?;
+        let (files, mut parcel) = (self.upload_folder(suite.evidence()?).await?, Parcel::default());
+        let evidence = parcel.add_json(&Packed { files })?;
+        self.upload(Shelf::Inputs, parcel).await?;
+        self.reporter.standing.evidence = Some(evidence);
+        Ok(())
+    }
+
+    async fn conclude(&mut self, suite: &Suite, place: &Place, gathered: &Gathered) -> Result<(), Fault> {
+        let mut others = Evidence {
+            folders: Vec::new(),
+            failures: gathered.failures.clone(),
+        };
+        for (number, content) in gathered.evidence.iter().enumerate() {
+            if let Some(files) = serde_json::from_slice::<Packed>(&self.fetch(content).await?)?.files {
+                let folder = place.scratch.join(format!("evidence-{number}"));
+                self.transfer.unpack((Shelf::Inputs, &files), &self.tools.pieces, &folder, |_, _| {}).await?;
+                others.folders.push(folder);
+            }
+        }
+        let (reports, limit) = (place.scratch.join("reports"), self.plan.timeouts.setup);
+        let late = || Conclusion {
+            ruling: Ruling::Failed(format!("the session was still ending after timeouts.setup, which is {limit}")),
+            summary: String::new(),
+        };
+        let mut conclusion = timeout(limit.get(), suite.finish(Some(others), &reports)).await.unwrap_or_else(|_| Ok(late()))?;
+        self.reporter.mask.apply(&mut conclusion.summary);
+        if let Ruling::Failed(why) = &mut conclusion.ruling {
+            self.reporter.mask.apply(why);
+        }
+        self.reporter.standing.collected.reports = self.upload_folder(Some(reports)).await?;
+        self.reporter.standing.collected.concluded = true;
+        self.reporter.standing.conclusion = Some(conclusion);
+        Ok(())
+    }
+
+    /// Returns its manifest, unless there is no such folder.
+    async fn upload_folder(&mut self, folder: Option<PathBuf>) -> Result<Option<Content>, Fault> {
+        let Some(folder) = folder.filter(|folder| folder.exists()) else {
+            return Ok(None);
+        };
+        let (parcel, manifest) = spawn_blocking(move || pack(&folder)).await??;
+        self.upload(Shelf::Inputs, parcel).await?;
+        Ok(Some(manifest))
+    }
+}
+
+fn pack(folder: &Path) -> std::io::Result<(Parcel, Content)> {
+    let (mut selection, mut parcel) = (Selection::new(folder, &[]), Parcel::default());
+    selection.add(folder)?;
+    let (manifest, _) = selection.gather(&mut parcel)?;
+    let manifest = parcel.add_json(&manifest)?;
+    Ok((parcel, manifest))
+}
