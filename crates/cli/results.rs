@@ -9,11 +9,11 @@ use testrig_client::{Access, Client, Error, Transfer};
 use testrig_files::Cache;
 use testrig_model::{Document, Graph};
 use testrig_plan::Plan;
-use testrig_protocol::{RunId, units};
 use testrig_protocol::client::PAGE;
 use testrig_protocol::files::Shelf;
 use testrig_protocol::model::ModelView;
 use testrig_protocol::view::RunView;
+use testrig_protocol::{RunId, units};
 use testrig_report::bundle::Bundle;
 use testrig_report::{Coverage, Folder, Results};
 
@@ -136,27 +136,46 @@ pub fn write_bundle(folder: &Path, results: &mut Results, local: &str) -> io::Re
 /// Fetches the files that a suite's command has asked for, as they left the agents. The folder has them
 /// in the place of each other's, unless there are none.
 async fn fetch_reports(access: &Access, run: &RunView) -> Result<Option<TempDir>, Error> {
-    let mut all = Vec::from_iter(run.belongings.iter().filter_map(|(_, left)| Some((left.concluded, left.reports.as_ref()?))));
+    let mut all = Vec::from_iter(
+        run.belongings
+            .iter()
+            .filter_map(|(_, left)| Some((left.concluded, left.reports.as_ref()?))),
+    );
     if all.is_empty() {
         return Ok(None);
     }
     all.sort_by_key(|(is_whole, _)| *is_whole);
-    let (folder, mut transfer) = (TempDir::with_prefix("testrig-")?, Transfer::new(access.clone()));
+    let (folder, mut transfer) = (
+        TempDir::with_prefix("testrig-")?,
+        Transfer::new(access.clone()),
+    );
     let cache = Cache::new(folder.path().join("pieces"), false);
     for (_, manifest) in all {
-        transfer.unpack((Shelf::Inputs, manifest), &cache, folder.path(), |_, _| {}).await?;
+        transfer
+            .unpack((Shelf::Inputs, manifest), &cache, folder.path(), |_, _| {})
+            .await?;
     }
     Ok(Some(folder))
 }
 
 /// Writes those files where the command of the plan that was submitted from here has named them.
 pub async fn deliver_reports(access: &Access, run: &RunView, plan: &Plan) -> Result<(), Error> {
-    let (Some(tests), Some(returned)) = (plan.work.tests(), fetch_reports(access, run).await?) else {
+    let (Some(tests), Some(returned)) = (plan.work.tests(), fetch_reports(access, run).await?)
+    else {
         return Ok(());
     };
-    let written = testrig_suite::reports::deliver(returned.path(), tests, &tests.root.join(&plan.deploy.folder))?;
+    let written = testrig_suite::reports::deliver(
+        returned.path(),
+        tests,
+        &tests.root.join(&plan.deploy.folder),
+    )?;
     let here = std::env::current_dir().unwrap_or_default();
-    let names = written.iter().map(|path| path.strip_prefix(&here).unwrap_or(path).display().to_string());
+    let names = written.iter().map(|path| {
+        path.strip_prefix(&here)
+            .unwrap_or(path)
+            .display()
+            .to_string()
+    });
     tell(format!("wrote {}", units::list(names, 5)));
     Ok(())
 }
@@ -175,7 +194,10 @@ pub async fn download(access: &Access, run: &RunView, folder: &Folder) -> Result
         if let Some(manifest) = &collected.reports {
             let place = folder.artifacts(agent).join("reports");
             // A viewer may not have them, and the hub drops them sooner than the run.
-            match transfer.unpack((Shelf::Inputs, manifest), &cache, &place, |_, _| {}).await {
+            match transfer
+                .unpack((Shelf::Inputs, manifest), &cache, &place, |_, _| {})
+                .await
+            {
                 Err(Error::Refused(_)) => {}
                 fetched => _ = fetched?,
             }
@@ -192,7 +214,8 @@ pub async fn download(access: &Access, run: &RunView, folder: &Folder) -> Result
         }
         if let (Some(lcov), Some(suite)) = (&collected.coverage, &run.suite) {
             let lcov = transfer.read(Shelf::Results, lcov, &cache).await?;
-            let merged = coverage.get_or_insert_with(|| Coverage::new(testrig_suite::counts_hits(&suite.adapter)));
+            let merged = coverage
+                .get_or_insert_with(|| Coverage::new(testrig_suite::counts_hits(&suite.adapter)));
             merged.add(&String::from_utf8_lossy(&lcov));
         }
     }

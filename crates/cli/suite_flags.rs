@@ -111,8 +111,14 @@ impl Rerun {
         for test in earlier {
             // A failure of a whole process has an id of its own, which stands for all that it ran.
             let cases = test.valid().flat_map(|attempt| &attempt.cases);
-            let failed = cases.filter(|case| case.outcome.is_failure()).filter_map(|case| case.id.clone());
-            tests.only.extend(failed.filter(|id| !id.starts_with(&test.listed.id) || id.ends_with(", together")).take(1));
+            let failed = cases
+                .filter(|case| case.outcome.is_failure())
+                .filter_map(|case| case.id.clone());
+            tests.only.extend(
+                failed
+                    .filter(|id| !id.starts_with(&test.listed.id) || id.ends_with(", together"))
+                    .take(1),
+            );
             tests.only.push(test.listed.id);
         }
         Ok(())

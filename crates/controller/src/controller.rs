@@ -196,10 +196,20 @@ impl Controller {
             self.lease(id)
                 .filter(|lease| lease.record.instance == instance)?,
         );
-        let evidence = run.leases.iter().flat_map(|one| &one.record.standing.evidence);
+        let evidence = run
+            .leases
+            .iter()
+            .flat_map(|one| &one.record.standing.evidence);
         Some(Holding {
             plan: run.plan.clone(),
-            builds: run.record.suite.builds.values().chain(evidence).cloned().collect(),
+            builds: run
+                .record
+                .suite
+                .builds
+                .values()
+                .chain(evidence)
+                .cloned()
+                .collect(),
             is_live: lease.is_live(),
         })
     }

@@ -131,7 +131,14 @@ pub(crate) fn agents(run: &RunView) -> Table {
 pub(crate) fn summary(view: &SuiteView) -> String {
     match view.summary.is_empty() {
         true => String::new(),
-        false => format!("{BOLD}{} says{BOLD:#}\n{}", view.adapter, view.summary.lines().map(|line| format!("  {}\n", printable(line))).collect::<String>()),
+        false => format!(
+            "{BOLD}{} says{BOLD:#}\n{}",
+            view.adapter,
+            view.summary
+                .lines()
+                .map(|line| format!("  {}\n", printable(line)))
+                .collect::<String>()
+        ),
     }
 }
 
@@ -139,7 +146,12 @@ pub(crate) fn long_unit(view: &SuiteView) -> Option<Fact> {
     let unit = view.long_unit.as_ref()?;
     let [took, saving] = [unit.seconds, unit.seconds_to_save].map(units::seconds);
     let name = printable(&unit.name);
-    Some(fact("longest", [format!("{name} took {took} on one slot; --split test would save about {saving}, if its tests can run apart")]))
+    Some(fact(
+        "longest",
+        [format!(
+            "{name} took {took} on one slot; --split test would save about {saving}, if its tests can run apart"
+        )],
+    ))
 }
 
 pub(crate) fn figures(view: &SuiteView) -> Fact {

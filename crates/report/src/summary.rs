@@ -51,7 +51,11 @@ fn of_work(results: &Results, work: WorkView<'_>) -> Vec<String> {
                 suite::summary(view),
                 text(suite::grid(view, results.tests())),
                 text([suite::agents(run)]),
-                text([suite::figures(view)].into_iter().chain(suite::long_unit(view))),
+                text(
+                    [suite::figures(view)]
+                        .into_iter()
+                        .chain(suite::long_unit(view)),
+                ),
             ]);
         }
         WorkView::Replay(view) if view.counts.cases == 0 => {}

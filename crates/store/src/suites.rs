@@ -63,17 +63,24 @@ pub(crate) async fn put_durations(
         .await?;
     for rows in statements(
         db,
-        &Vec::from_iter(durations.iter().filter(|((project, id), _)| is_fit_for_a_key(&format!("{project}{id}")))),
+        &Vec::from_iter(
+            durations
+                .iter()
+                .filter(|((project, id), _)| is_fit_for_a_key(&format!("{project}{id}"))),
+        ),
     ) {
-        let update =
-            "ON CONFLICT (project, test) DO UPDATE SET micros = excluded.micros, run_id = excluded.run_id";
+        let update = "ON CONFLICT (project, test) DO UPDATE SET micros = excluded.micros, run_id = excluded.run_id";
         let mut put = query(with_rows(
             "INSERT INTO durations (project, test, micros, run_id) VALUES",
             (rows.len(), 4),
             update,
         ));
         for ((project, test), time) in rows {
-            put = put.bind(project).bind(test).bind(time.as_micros() as i64).bind(newest);
+            put = put
+                .bind(project)
+                .bind(test)
+                .bind(time.as_micros() as i64)
+                .bind(newest);
         }
         put.execute(&mut *db).await?;
     }
@@ -104,7 +111,11 @@ impl Store {
     }
 
     /// How long those of a project's tests took that have run before.
-    pub async fn durations(&self, project: &str, ids: &[&str]) -> Result<HashMap<String, Duration>, Error> {
+    pub async fn durations(
+        &self,
+        project: &str,
+        ids: &[&str],
+    ) -> Result<HashMap<String, Duration>, Error> {
         let (mut found, mut db) = (HashMap::new(), self.readers.acquire().await?);
         for ids in statements(
             &db,

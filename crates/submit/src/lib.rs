@@ -78,7 +78,9 @@ pub async fn ship(
         if !plan.attachments.is_empty() {
             upload(access, parcel, &mut tell).await?;
         }
-        return Ok(Shipment { _folders: Vec::new() });
+        return Ok(Shipment {
+            _folders: Vec::new(),
+        });
     };
     let mut folders = Vec::new();
     if let Work::Tests(tests) = &mut plan.work {
@@ -90,7 +92,8 @@ pub async fn ship(
             folders.push(common);
         }
     }
-    folders.extend(builds::build_here((plan, secrets), &root, client, &mut parcel, &mut tell).await?);
+    folders
+        .extend(builds::build_here((plan, secrets), &root, client, &mut parcel, &mut tell).await?);
     let all = units::bytes(testrig_files::Content::size_of(&parcel.pieces()));
     let sent = upload(access, parcel, &mut tell).await?;
     if let Some(files) = files {

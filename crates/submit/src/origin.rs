@@ -70,17 +70,38 @@ pub async fn trace(origin: &mut Origin, folder: &Path) {
 pub(crate) async fn project(folder: &Path) -> String {
     let root = crate::selection::project_root(folder);
     let mut remote = Command::new("git");
-    let remote = remote.args(["config", "--file", ".git/config", "remote.origin.url"]).current_dir(root);
-    let output = tokio::time::timeout(LONGEST_GIT, remote.stdin(Stdio::null()).kill_on_drop(true).output()).await;
-    let url = output.into_iter().flatten().flat_map(|output| String::from_utf8(output.stdout)).next();
+    let remote = remote
+        .args(["config", "--file", ".git/config", "remote.origin.url"])
+        .current_dir(root);
+    let output = tokio::time::timeout(
+        LONGEST_GIT,
+        remote.stdin(Stdio::null()).kill_on_drop(true).output(),
+    )
+    .await;
+    let url = output
+        .into_iter()
+        .flatten()
+        .flat_map(|output| String::from_utf8(output.stdout))
+        .next();
     let inside = folder.strip_prefix(root).unwrap_or(folder);
-    let name = url.as_deref().and_then(repository).map_or(folder.to_owned(), |name| Path::new(&name).join(inside));
-    format!("{:.LONGEST_VALUE$}", name.to_string_lossy().trim_end_matches('/'))
+    let name = url
+        .as_deref()
+        .and_then(repository)
+        .map_or(folder.to_owned(), |name| Path::new(&name).join(inside));
+    format!(
+        "{:.LONGEST_VALUE$}",
+        name.to_string_lossy().trim_end_matches('/')
+    )
 }
 
 /// Such as `team/shop`, however it is reached. The rest of a URL may hold a password.
 fn repository(url: &str) -> Option<String> {
-    let path = url.trim().trim_end_matches('/').trim_end_matches(".git").rsplit('@').next()?;
+    let path = url
+        .trim()
+        .trim_end_matches('/')
+        .trim_end_matches(".git")
+        .rsplit('@')
+        .next()?;
     let mut names = path.rsplit(['/', ':']);
     let (name, owner) = (names.next()?, names.next()?);
     Some(format!("{owner}/{name}"))
@@ -122,7 +143,10 @@ async fn git(folder: &Path) -> Option<Git> {
 mod tests {
     #[test]
     fn a_repository_has_one_name_however_it_is_reached() {
-        for url in ["git@example.com:team/shop.git\n", "https://ci:secret@example.com/team/shop/"] {
+        for url in [
+            "git@example.com:team/shop.git\n",
+            "https://ci:secret@example.com/team/shop/",
+        ] {
             assert_eq!(super::repository(url).unwrap(), "team/shop");
         }
     }

@@ -119,7 +119,11 @@ impl Board {
 
     /// The turns that run together, and the index of the one after them. `joins` says whether an
     /// index may follow a first one and so many in all.
-    pub fn take(&mut self, slot: u32, joins: impl Fn(u32, u32, usize) -> bool) -> (Vec<Turn>, Option<u32>) {
+    pub fn take(
+        &mut self,
+        slot: u32,
+        joins: impl Fn(u32, u32, usize) -> bool,
+    ) -> (Vec<Turn>, Option<u32>) {
         if self.gate != Gate::Open || self.halted {
             return Default::default();
         }

@@ -142,8 +142,15 @@ impl Parts {
         }
         let mut failed = self.failed.lock().expect("no holder panics");
         let failed = failed.entry(test).or_default();
-        cases.sort_by_cached_key(|case| Reverse((case.outcome.max(Outcome::Passed), failed.contains(&case.id))));
-        failed.extend(cases.iter().filter(|case| case.outcome.is_failure()).map(|case| case.id.clone()));
+        cases.sort_by_cached_key(|case| {
+            Reverse((case.outcome.max(Outcome::Passed), failed.contains(&case.id)))
+        });
+        failed.extend(
+            cases
+                .iter()
+                .filter(|case| case.outcome.is_failure())
+                .map(|case| case.id.clone()),
+        );
         let (mut parts, mut room) = (Vec::<Vec<Case>>::new(), 0);
         for case in cases {
             if size(&case) > room {

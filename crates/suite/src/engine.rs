@@ -26,7 +26,12 @@ impl Engine {
         for number in 0..suite.slots() {
             let runner = suite.launcher.clone().runner(suite.slot(number));
             board.send_modify(|board| board.standing_by.extend(runner.is_warm().then_some(number)));
-            slots.spawn(crate::slot::work(number, suite.clone(), board.clone(), runner));
+            slots.spawn(crate::slot::work(
+                number,
+                suite.clone(),
+                board.clone(),
+                runner,
+            ));
         }
         Self { board, slots }
     }

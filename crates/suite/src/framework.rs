@@ -190,7 +190,9 @@ pub(crate) fn of(tests: &Tests) -> Result<&'static dyn Framework, Fault> {
 }
 
 fn recognise(command: &Words, folder: &Path) -> Result<&'static dyn Framework, Invalid> {
-    let found = FRAMEWORKS.into_iter().find(|one| one.recognises(command, folder));
+    let found = FRAMEWORKS
+        .into_iter()
+        .find(|one| one.recognises(command, folder));
     found.ok_or_else(|| match &command[..] {
         [one] if one.contains(' ') => Invalid::new(
             format!("{command} is one word here"),
@@ -229,7 +231,10 @@ pub fn choose(plan: &mut Plan, folder: &Path) -> Result<(), Invalid> {
 }
 
 /// Refuses the first of `flags` that is in a table of flags, each with the reason against it.
-pub(crate) fn refuse<'a>(flags: impl IntoIterator<Item = &'a String>, refused: &[(&str, &str)]) -> Result<(), Invalid> {
+pub(crate) fn refuse<'a>(
+    flags: impl IntoIterator<Item = &'a String>,
+    refused: &[(&str, &str)],
+) -> Result<(), Invalid> {
     for flag in flags.into_iter().filter_map(|word| word.split('=').next()) {
         let mut rows = refused.iter();
         if let Some((_, why)) = rows.find(|(names, _)| names.split(' ').any(|name| name == flag)) {
@@ -276,7 +281,13 @@ mod tests {
         let schema: serde_json::Value = serde_json::from_str(testrig_plan::SCHEMA).unwrap();
         let named = &schema["properties"]["tests"]["properties"]["adapter"]["enum"];
         let (mut named, mut known) = (
-            Vec::from_iter(named.as_array().unwrap().iter().flat_map(|name| name.as_str())),
+            Vec::from_iter(
+                named
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .flat_map(|name| name.as_str()),
+            ),
             FRAMEWORKS.map(Framework::name),
         );
         named.sort();

@@ -20,7 +20,7 @@ pub(crate) struct Pristine {
 impl Pristine {
     pub fn keep(place: &Place) -> io::Result<Self> {
         let folder = place.scratch.join("pristine");
-        let mut shared = testrig_os::folders::private();
+        let mut shared = testrig_os::folders::private().to_vec();
         shared.push(place.scratch.clone());
         let shared = Vec::from_iter(shared.iter().flat_map(|path| path.canonicalize()));
         let copied = copy(&place.root, &folder, &shared, &mut 0);
@@ -33,7 +33,12 @@ impl Pristine {
     /// Moves `place` to a new copy, which lasts as long as what is returned.
     pub fn lend(&self, place: &mut Place) -> io::Result<TempDir> {
         let holder = TempDir::with_prefix_in("trial-", &place.scratch)?;
-        let (old, new) = (place.root.clone(), holder.path().join(place.root.file_name().unwrap_or("files".as_ref())));
+        let (old, new) = (
+            place.root.clone(),
+            holder
+                .path()
+                .join(place.root.file_name().unwrap_or("files".as_ref())),
+        );
         copy(&self.folder, &new, &[], &mut 0)?;
         let moved = |path: &Path| match path.strip_prefix(&old) {
             Ok(inside) if new.join(inside).exists() => new.join(inside).components().collect(),
@@ -41,7 +46,10 @@ impl Pristine {
         };
         for (name, value) in &mut place.base.variables {
             let name = name.to_string_lossy();
-            if name.ends_with("PATH") || name == "TestDeploymentDir" || name == "TESTRIG_TEST_DEPLOYMENT_DIR" {
+            if name.ends_with("PATH")
+                || name == "TestDeploymentDir"
+                || name == "TESTRIG_TEST_DEPLOYMENT_DIR"
+            {
                 let paths = std::env::split_paths(value).map(|path| moved(&path));
                 *value = std::env::join_paths(paths).map_err(io::Error::other)?;
             }

@@ -25,13 +25,19 @@ impl Place {
 
     /// Where test processes leave what the conclusion needs. Workers that share a project's folder share this too.
     pub fn evidence(&self, tests: &Tests) -> PathBuf {
-        tests.common.as_ref().unwrap_or(&self.scratch).join("evidence")
+        tests
+            .common
+            .as_ref()
+            .unwrap_or(&self.scratch)
+            .join("evidence")
     }
 
     /// The command, in which a path in the submitter's project has become the one in this copy.
     pub(crate) fn command(&self, tests: &Tests) -> Words {
         let command = &tests.framework.command;
-        let words = command.iter().map(|word| moved(word, &tests.root, &self.root));
+        let words = command
+            .iter()
+            .map(|word| moved(word, &tests.root, &self.root));
         Words::new(words.collect()).unwrap_or_else(|_| command.clone())
     }
 }
@@ -44,7 +50,9 @@ fn moved(word: &str, from: &Path, to: &Path) -> String {
         let flag = &word[..word.len() - path.len()];
         (new.exists() || !Path::new(path).exists()).then(|| format!("{flag}{}", new.display()))
     });
-    moved.filter(|_| from != to).unwrap_or_else(|| word.to_owned())
+    moved
+        .filter(|_| from != to)
+        .unwrap_or_else(|| word.to_owned())
 }
 
 #[cfg(test)]
@@ -54,13 +62,19 @@ mod tests {
     #[test]
     fn only_a_path_in_the_submitters_project_is_moved() {
         for (word, expected) in [
-            ("--junitxml=/no/shop/out/a.xml", "--junitxml=/agent/out/a.xml"),
+            (
+                "--junitxml=/no/shop/out/a.xml",
+                "--junitxml=/agent/out/a.xml",
+            ),
             ("xml:/no/shop/c.xml", "xml:/agent/c.xml"),
             ("/no/shop/test_a.py::test_b", "/agent/test_a.py::test_b"),
             ("/no/shopping", "/no/shopping"),
             ("tests", "tests"),
         ] {
-            assert_eq!(moved(word, Path::new("/no/shop"), Path::new("/agent")), expected);
+            assert_eq!(
+                moved(word, Path::new("/no/shop"), Path::new("/agent")),
+                expected
+            );
         }
     }
 }

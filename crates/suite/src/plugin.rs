@@ -172,10 +172,14 @@ impl Session {
             match self.hear(deadline).await.map(&mut wanted) {
                 Ok(Some(answer)) => break Ok(answer),
                 Ok(None) => {}
-                Err(finished) if finished.is_success() => break Err(Fault {
-                    why: format!("the command ended without collecting tests; it must start {name}, and pass its variables and standard input on"),
-                    output: finished.aside,
-                }),
+                Err(finished) if finished.is_success() => {
+                    break Err(Fault {
+                        why: format!(
+                            "the command ended without collecting tests; it must start {name}, and pass its variables and standard input on"
+                        ),
+                        output: finished.aside,
+                    });
+                }
                 Err(finished) => break Err(Fault::of(name, finished)),
             }
         }
@@ -184,15 +188,20 @@ impl Session {
     pub async fn run(&mut self, order: Order<'_>, limit: Duration) -> Reply {
         self.take_output();
         self.say(&order).await;
-        let (mut reply, mut deadline) = (Reply::default(), Instant::now() + limit.max(LEAST_TEARDOWN));
+        let (mut reply, mut deadline) =
+            (Reply::default(), Instant::now() + limit.max(LEAST_TEARDOWN));
         while reply.case.is_none() && (reply.began || reply.halt.is_none()) {
             match self.hear(deadline).await {
                 Ok(Message::Late(verdict)) => reply.late = Some(verdict.into()),
                 Ok(Message::Began(())) => (reply.began, deadline) = (true, Instant::now() + limit),
                 Ok(Message::Halt(why)) => reply.halt = Some(why),
-                Ok(Message::Result(verdict)) => reply.case.insert(verdict.into()).output += &self.take_output(),
+                Ok(Message::Result(verdict)) => {
+                    reply.case.insert(verdict.into()).output += &self.take_output()
+                }
                 Ok(_) => {}
-                Err(finished) => (reply.case, reply.has_died) = (Some(cases::unfinished(finished, limit)), true),
+                Err(finished) => {
+                    (reply.case, reply.has_died) = (Some(cases::unfinished(finished, limit)), true)
+                }
             }
         }
         reply
@@ -207,7 +216,13 @@ impl Session {
                 Ok(Message::Late(verdict)) => late = Some(verdict.into()),
                 Ok(Message::Expected(code)) => expected = Some(code),
                 Ok(_) => {}
-                Err(finished) => break Ending { late, expected, finished },
+                Err(finished) => {
+                    break Ending {
+                        late,
+                        expected,
+                        finished,
+                    };
+                }
             }
         }
     }
@@ -264,7 +279,11 @@ impl Session {
         };
         Err(Finished {
             exit,
-            output: self.captures.iter().flat_map(|path| tail_of(path)).collect(),
+            output: self
+                .captures
+                .iter()
+                .flat_map(|path| tail_of(path))
+                .collect(),
             aside: take(&mut self.output).to_string(),
         })
     }

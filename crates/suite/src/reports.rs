@@ -17,20 +17,33 @@ use crate::Place;
 
 /// A named folder beyond the project that has more than these is somebody else's.
 const MOST_OUTSIDE: usize = 10_000;
-const LEFT_ALONE: [&str; 5] = [".git", "__pycache__", ".pytest_cache", "node_modules", ".hypothesis"];
+const LEFT_ALONE: [&str; 5] = [
+    ".git",
+    "__pycache__",
+    ".pytest_cache",
+    "node_modules",
+    ".hypothesis",
+];
 
 type Stamps = HashMap<PathBuf, (u64, Option<SystemTime>)>;
 
 /// The parts of a word that may be a path, as in `--cov-report=xml:out/coverage.xml`.
 pub(crate) fn paths_in(word: &str) -> impl Iterator<Item = &str> {
-    let ends = word.match_indices(['=', ':']).map(|(at, _)| &word[at + 1..]);
-    [word].into_iter().chain(ends).filter(|path| !path.is_empty() && !path.starts_with('-'))
+    let ends = word
+        .match_indices(['=', ':'])
+        .map(|(at, _)| &word[at + 1..]);
+    [word]
+        .into_iter()
+        .chain(ends)
+        .filter(|path| !path.is_empty() && !path.starts_with('-'))
 }
 
 /// What `words` may name, each as it is typed and as a whole path.
 fn named<'a>(words: &'a [String], folder: &'a Path) -> impl Iterator<Item = (&'a str, PathBuf)> {
     // Temporary files are no report.
-    let pairs = words.windows(2).filter(|pair| pair[0] != "--basetemp" && !pair[1].starts_with("--basetemp="));
+    let pairs = words
+        .windows(2)
+        .filter(|pair| pair[0] != "--basetemp" && !pair[1].starts_with("--basetemp="));
     pairs.flat_map(|pair| paths_in(&pair[1])).map(move |text| {
         let mut whole = PathBuf::new();
         for step in folder.join(text).components() {
@@ -53,8 +66,16 @@ fn stamps(top: &Path, most: usize) -> Option<Stamps> {
     while let Some(path) = paths.pop() {
         match path.symlink_metadata() {
             _ if LEFT_ALONE.iter().any(|name| path.ends_with(name)) => {}
-            Ok(facts) if facts.is_dir() => paths.extend(path.read_dir().into_iter().flatten().flatten().map(|one| one.path())),
-            Ok(facts) if facts.is_file() => _ = found.insert(path, (facts.len(), facts.modified().ok())),
+            Ok(facts) if facts.is_dir() => paths.extend(
+                path.read_dir()
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|one| one.path()),
+            ),
+            Ok(facts) if facts.is_file() => {
+                _ = found.insert(path, (facts.len(), facts.modified().ok()))
+            }
             _ => {}
         }
         if found.len() + paths.len() > most {
@@ -65,7 +86,10 @@ fn stamps(top: &Path, most: usize) -> Option<Stamps> {
 }
 
 pub(crate) fn files_under(top: &Path) -> Vec<PathBuf> {
-    stamps(top, usize::MAX).unwrap_or_default().into_keys().collect()
+    stamps(top, usize::MAX)
+        .unwrap_or_default()
+        .into_keys()
+        .collect()
 }
 
 /// An agent's folder before its framework has started.
@@ -108,7 +132,9 @@ impl Outputs {
         let mut tops = vec![(self.root.clone(), "inside".into(), inside)];
         for (text, path) in named(&self.words, &self.folder) {
             if !path.starts_with(&self.root) && !self.root.starts_with(&path) {
-                tops.extend(stamps(&path, MOST_OUTSIDE).map(|found| (path, place_outside(text), found)));
+                tops.extend(
+                    stamps(&path, MOST_OUTSIDE).map(|found| (path, place_outside(text), found)),
+                );
             }
         }
         let words = [&self.words, further].concat();
@@ -143,7 +169,9 @@ impl Look {
 fn copy_within(file: &Path, from: &Path, to: &Path) -> io::Result<PathBuf> {
     let inside = file.strip_prefix(from).map_err(io::Error::other)?;
     let copy: PathBuf = to.join(inside).components().collect();
-    copy.parent().map_or(Ok(()), fs::create_dir_all).map_err(about(&copy))?;
+    copy.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .map_err(about(&copy))?;
     fs::copy(file, &copy).map_err(about(&copy))?;
     Ok(copy)
 }
@@ -166,9 +194,13 @@ pub(crate) fn mask_files(folder: &Path, mask: &Mask) -> io::Result<()> {
 /// Puts the files that were `returned` where the submitter's own command names them, from `folder`.
 /// Returns their paths.
 pub fn deliver(returned: &Path, tests: &Tests, folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let outside = named(&tests.framework.command, folder).map(|(text, path)| (place_outside(text), path));
+    let outside =
+        named(&tests.framework.command, folder).map(|(text, path)| (place_outside(text), path));
     let mut written = Vec::new();
-    for (place, home) in [("inside".into(), tests.root.clone())].into_iter().chain(outside) {
+    for (place, home) in [("inside".into(), tests.root.clone())]
+        .into_iter()
+        .chain(outside)
+    {
         let top = returned.join(place);
         for file in files_under(&top) {
             written.push(copy_within(&file, &top, &home)?);

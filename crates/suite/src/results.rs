@@ -155,7 +155,10 @@ impl Results {
     /// Lets go of the turns that have no result.
     pub(crate) fn give_up(&mut self) -> Vec<Turn> {
         self.begun.clear();
-        take(&mut self.in_hand).into_values().chain(self.trial.take()).collect()
+        take(&mut self.in_hand)
+            .into_values()
+            .chain(self.trial.take())
+            .collect()
     }
 
     fn chain(&self) -> u32 {
@@ -176,7 +179,9 @@ impl Results {
     fn book(&self, turn: &Turn, time: Duration, cases: Vec<Case>) {
         let (suite, tests) = (&self.suite, &self.suite.setting.tests);
         let mut cases = cases::tidy(cases, time, &suite.setting.place.mask);
-        suite.selection.apply(&suite.listed[turn.index as usize].id, &mut cases);
+        suite
+            .selection
+            .apply(&suite.listed[turn.index as usize].id, &mut cases);
         let failed = Case::worst(&cases).is_failure();
         let parts = suite.parts.divide(turn.index, cases);
         let has_parts = parts.len() > 1;
@@ -187,11 +192,16 @@ impl Results {
         let mut parts = Vec::from_iter(parts);
         parts.rotate_left(1);
         let most = tests.fail_fast.then_some(1).or(suite.rules.most_failures);
-        let following = self.in_hand.values().next().filter(|_| self.begun.is_empty());
+        let following = self
+            .in_hand
+            .values()
+            .next()
+            .filter(|_| self.begun.is_empty());
         self.change(|board| {
             board.failures += u32::from(failed && tests.retries == 0);
             board.halted |= most.is_some_and(|most| board.failures >= most);
-            board.urgent |= failed && most.is_some() || self.in_hand.is_empty() && board.is_short_of_work(self.slot);
+            board.urgent |= failed && most.is_some()
+                || self.in_hand.is_empty() && board.is_short_of_work(self.slot);
             board.running.remove(&turn.test);
             board.running.extend(following.map(|turn| turn.test));
             board.attempts.extend(parts);

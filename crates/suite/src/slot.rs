@@ -15,7 +15,12 @@ use crate::results::Results;
 /// For fixtures, in a run that has been cut short.
 const LAST_TEARDOWN: Duration = Duration::from_secs(10);
 
-pub(crate) async fn work(number: u32, suite: Arc<Suite>, sender: watch::Sender<Board>, mut runner: Box<dyn Runner>) {
+pub(crate) async fn work(
+    number: u32,
+    suite: Arc<Suite>,
+    sender: watch::Sender<Board>,
+    mut runner: Box<dyn Runner>,
+) {
     let (mut board, mut results) = (sender.subscribe(), Results::new(number, suite, sender));
     let is_over = |board: &Board| matches!(board.gate, Gate::Closing | Gate::Closed);
     while board
@@ -71,9 +76,16 @@ async fn step(runner: &mut dyn Runner, results: &mut Results) {
             () = async { _ = board.wait_for(|board| board.gate != Gate::Open).await } => return,
         }
     }
-    let (turns, next) = results.change(|board| board.take(number, |first, other, count| suite.joins(first, other, count)));
+    let (turns, next) = results.change(|board| {
+        board.take(number, |first, other, count| {
+            suite.joins(first, other, count)
+        })
+    });
     testrig_os::process::crash_point("tests");
-    let (mut indexes, is_retry) = (Vec::from_iter(turns.iter().map(|turn| turn.index)), turns.iter().any(|turn| turn.retry));
+    let (mut indexes, is_retry) = (
+        Vec::from_iter(turns.iter().map(|turn| turn.index)),
+        turns.iter().any(|turn| turn.retry),
+    );
     results.hold(turns);
     match is_retry {
         // A retry must not meet what its failure, or any other test, has left behind.
@@ -82,7 +94,9 @@ async fn step(runner: &mut dyn Runner, results: &mut Results) {
     }
     let keys = Vec::from_iter(indexes.into_iter().filter_map(|index| suite.key(index)));
     if !keys.is_empty() {
-        runner.run(&keys, next.and_then(|next| suite.key(next)), results).await;
+        runner
+            .run(&keys, next.and_then(|next| suite.key(next)), results)
+            .await;
     }
     results.settle();
 }
@@ -98,7 +112,9 @@ async fn trial(turn: &Turn, own: &Results) -> Attempt {
     let mut copy = None;
     if let Some(pristine) = suite.pristine.clone().filter(|_| turn.fresh) {
         let mut place = slot.place.clone();
-        if let Ok(Ok((folder, place))) = spawn_blocking(move || pristine.lend(&mut place).map(|folder| (folder, place))).await {
+        if let Ok(Ok((folder, place))) =
+            spawn_blocking(move || pristine.lend(&mut place).map(|folder| (folder, place))).await
+        {
             (copy, slot.place) = (Some(folder), place);
         }
     }
@@ -106,7 +122,10 @@ async fn trial(turn: &Turn, own: &Results) -> Attempt {
     let board = watch::Sender::new(Board::default());
     // To repeat a build's result would be no evidence.
     if suite.key(turn.index).is_some() {
-        let (mut results, mut runner) = (Results::new(own.slot, suite.clone(), board.clone()), suite.launcher.clone().runner(slot));
+        let (mut results, mut runner) = (
+            Results::new(own.slot, suite.clone(), board.clone()),
+            suite.launcher.clone().runner(slot),
+        );
         results.hold(vec![turn.clone()]);
         runner.run(&keys, None, &mut results).await;
         runner.close(&mut results).await;
@@ -118,7 +137,10 @@ async fn trial(turn: &Turn, own: &Results) -> Attempt {
     Attempt {
         test: turn.test,
         chain: 0,
-        time: attempts().map(|attempt| attempt.time).max().unwrap_or_default(),
+        time: attempts()
+            .map(|attempt| attempt.time)
+            .max()
+            .unwrap_or_default(),
         cases: vec![Case::new(worst.unwrap_or(Outcome::NotExecuted), "")],
         part: None,
         reproduce: Some(suite.reproduction(&keys)),

@@ -46,7 +46,13 @@ pub struct Suite {
 
 impl Suite {
     /// Lists the tests. `limit` is on one test; the caller limits this.
-    pub async fn list(tests: &Tests, limit: Duration, place: Place, seat: Seat, built: Built) -> Result<Self, Fault> {
+    pub async fn list(
+        tests: &Tests,
+        limit: Duration,
+        place: Place,
+        seat: Seat,
+        built: Built,
+    ) -> Result<Self, Fault> {
         let framework = framework::of(tests)?;
         std::fs::create_dir_all(place.evidence(tests))?;
         let setting = Arc::new(Setting {
@@ -62,7 +68,10 @@ impl Suite {
         let known = setting.built.errors.iter().cloned().chain(listing.known);
         let known = known.map(|(id, case)| (Listed::alone(id), Entry::Known(case)));
         let runnable = listing.tests.into_iter().zip((0..).map(Entry::Run));
-        let (mut all, mut ids) = (Vec::from_iter(known.chain(runnable)), Ids::new(&setting.place.mask));
+        let (mut all, mut ids) = (
+            Vec::from_iter(known.chain(runnable)),
+            Ids::new(&setting.place.mask),
+        );
         check_count(all.len())?;
         for (listed, _) in &mut all {
             listed.id = ids.fit(std::mem::take(&mut listed.id));
@@ -101,7 +110,11 @@ impl Suite {
     }
 
     pub(crate) fn slots(&self) -> u32 {
-        self.setting.seat.slots.min(self.rules.at_once.unwrap_or(u32::MAX)).max(1)
+        self.setting
+            .seat
+            .slots
+            .min(self.rules.at_once.unwrap_or(u32::MAX))
+            .max(1)
     }
 
     pub(crate) fn slot(&self, number: u32) -> Slot {
@@ -133,7 +146,12 @@ impl Suite {
     pub(crate) fn with_predecessors(&self, indexes: &[u32]) -> Vec<u32> {
         let last = indexes.iter().max();
         match last.and_then(|&last| self.unit(last)) {
-            Some(unit) => Vec::from_iter(self.units[unit].iter().take_while(|index| Some(*index) <= last).copied()),
+            Some(unit) => Vec::from_iter(
+                self.units[unit]
+                    .iter()
+                    .take_while(|index| Some(*index) <= last)
+                    .copied(),
+            ),
             None => indexes.to_vec(),
         }
     }
@@ -148,7 +166,11 @@ impl Suite {
 
     /// Ends the framework's session, once the engine has stopped. With the `others`' evidence, this
     /// is its last word on the whole suite. The files that are to go back are put in `reports`.
-    pub async fn finish(&self, others: Option<Evidence>, reports: &Path) -> Result<Conclusion, Fault> {
+    pub async fn finish(
+        &self,
+        others: Option<Evidence>,
+        reports: &Path,
+    ) -> Result<Conclusion, Fault> {
         let (outputs, is_whole) = (self.outputs.clone(), others.is_some());
         let words = self.launcher.further_words().to_vec();
         let before = spawn_blocking(move || outputs.map(|outputs| outputs.look(&words))).await?;
@@ -170,13 +192,20 @@ impl Suite {
     pub fn evidence(&self) -> Result<Option<std::path::PathBuf>, Fault> {
         let Setting { tests, place, .. } = &*self.setting;
         let folder = tests.common.is_none().then(|| place.evidence(tests));
-        folder.iter().try_for_each(|folder| crate::reports::mask_files(folder, &place.mask))?;
+        folder
+            .iter()
+            .try_for_each(|folder| crate::reports::mask_files(folder, &place.mask))?;
         Ok(folder)
     }
 
     /// An lcov file of all that has run, once it has finished.
     pub async fn coverage(&self) -> Result<Option<String>, Fault> {
-        let Setting { tests, place, built, .. } = &*self.setting;
+        let Setting {
+            tests,
+            place,
+            built,
+            ..
+        } = &*self.setting;
         let lcov = match tests.coverage {
             true => self.launcher.coverage().await?,
             false => None,
@@ -185,10 +214,17 @@ impl Suite {
         let own = |record: &str| {
             let (path, rest) = record.split_once("SF:")?.1.split_once('\n')?;
             let path = place.base.folder.join(path);
-            let inside = path.strip_prefix(&place.root).ok().or_else(|| built.within_sources(&path));
+            let inside = path
+                .strip_prefix(&place.root)
+                .ok()
+                .or_else(|| built.within_sources(&path));
             let inside = inside.filter(|_| !path.starts_with(&place.scratch))?;
             Some(format!("SF:{}\n{rest}", inside.display()))
         };
-        Ok(lcov.map(|lcov| lcov.split_inclusive("end_of_record\n").filter_map(own).collect()))
+        Ok(lcov.map(|lcov| {
+            lcov.split_inclusive("end_of_record\n")
+                .filter_map(own)
+                .collect()
+        }))
     }
 }

@@ -35,13 +35,23 @@ mod tests {
 
     #[test]
     fn a_group_joins_the_files_that_it_spans() {
-        let given = [("a", ""), ("b", ""), ("c", "db"), ("c", ""), ("a", "db"), ("d", "a")];
+        let given = [
+            ("a", ""),
+            ("b", ""),
+            ("c", "db"),
+            ("c", ""),
+            ("a", "db"),
+            ("d", "a"),
+        ];
         let mut tests = given.map(|(file, group)| Listed {
             id: String::new(),
             file: Some(file.to_owned()),
             group: Some(group.to_owned()).filter(|group| !group.is_empty()),
         });
         keep_files_together(&mut tests);
-        assert_eq!(tests.map(|test| test.group.unwrap()), ["a", "b", "a", "a", "a", "d"]);
+        assert_eq!(
+            tests.map(|test| test.group.unwrap()),
+            ["a", "b", "a", "a", "a", "d"]
+        );
     }
 }

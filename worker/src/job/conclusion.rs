@@ -28,10 +28,16 @@ struct Packed {
 impl Job {
     /// Comes when the engine has stopped.
     pub(super) async fn end_session(&mut self, suite: &Suite, place: &Place) -> Result<(), Fault> {
-        let (gathered, mut directions) = (self.directions.borrow().gathered.clone(), self.directions.clone());
+        let (gathered, mut directions) = (
+            self.directions.borrow().gathered.clone(),
+            self.directions.clone(),
+        );
         let cut_short = async move {
             loop {
-                let at = directions.borrow_and_update().give_up_at.map(|at| at + LAST_HOOKS);
+                let at = directions
+                    .borrow_and_update()
+                    .give_up_at
+                    .map(|at| at + LAST_HOOKS);
                 tokio::select! {
                     Ok(()) = directions.changed() => {}
                     () = async { sleep_until(at.expect("it is set").into()).await }, if at.is_some() => break,
@@ -57,31 +63,52 @@ impl Job {
         let reports = place.scratch.join("reports");
         suite.finish(None, &reports).await?;
         self.reporter.standing.collected.reports = self.upload_folder(Some(reports)).await?;
-        let (files, mut parcel) = (self.upload_folder(suite.evidence()?).await?, Parcel::default());
+        let (files, mut parcel) = (
+            self.upload_folder(suite.evidence()?).await?,
+            Parcel::default(),
+        );
         let evidence = parcel.add_json(&Packed { files })?;
         self.upload(Shelf::Inputs, parcel).await?;
         self.reporter.standing.evidence = Some(evidence);
         Ok(())
     }
 
-    async fn conclude(&mut self, suite: &Suite, place: &Place, gathered: &Gathered) -> Result<(), Fault> {
+    async fn conclude(
+        &mut self,
+        suite: &Suite,
+        place: &Place,
+        gathered: &Gathered,
+    ) -> Result<(), Fault> {
         let mut others = Evidence {
             folders: Vec::new(),
             failures: gathered.failures.clone(),
         };
         for (number, content) in gathered.evidence.iter().enumerate() {
-            if let Some(files) = serde_json::from_slice::<Packed>(&self.fetch(content).await?)?.files {
+            if let Some(files) =
+                serde_json::from_slice::<Packed>(&self.fetch(content).await?)?.files
+            {
                 let folder = place.scratch.join(format!("evidence-{number}"));
-                self.transfer.unpack((Shelf::Inputs, &files), &self.tools.pieces, &folder, |_, _| {}).await?;
+                self.transfer
+                    .unpack(
+                        (Shelf::Inputs, &files),
+                        &self.tools.pieces,
+                        &folder,
+                        |_, _| {},
+                    )
+                    .await?;
                 others.folders.push(folder);
             }
         }
         let (reports, limit) = (place.scratch.join("reports"), self.plan.timeouts.setup);
         let late = || Conclusion {
-            ruling: Ruling::Failed(format!("the session was still ending after timeouts.setup, which is {limit}")),
+            ruling: Ruling::Failed(format!(
+                "the session was still ending after timeouts.setup, which is {limit}"
+            )),
             summary: String::new(),
         };
-        let mut conclusion = timeout(limit.get(), suite.finish(Some(others), &reports)).await.unwrap_or_else(|_| Ok(late()))?;
+        let mut conclusion = timeout(limit.get(), suite.finish(Some(others), &reports))
+            .await
+            .unwrap_or_else(|_| Ok(late()))?;
         self.reporter.mask.apply(&mut conclusion.summary);
         if let Ruling::Failed(why) = &mut conclusion.ruling {
             self.reporter.mask.apply(why);

@@ -55,8 +55,12 @@ impl Direction {
         self.changed = Instant::now();
         match order.task {
             Task::Prepare { build, .. } => self.build = build,
-            Task::Tests { strands, halted } => (self.strands, self.halted) = (strands.into(), halted),
-            Task::Conclude(gathered) => (self.strands, self.gathered) = (Arc::default(), Some(gathered.into())),
+            Task::Tests { strands, halted } => {
+                (self.strands, self.halted) = (strands.into(), halted)
+            }
+            Task::Conclude(gathered) => {
+                (self.strands, self.gathered) = (Arc::default(), Some(gathered.into()))
+            }
             Task::Walk(instance) => self.walking = Some(instance),
             Task::Load {
                 elapsed,

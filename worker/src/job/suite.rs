@@ -73,7 +73,11 @@ impl Job {
         Ok(built)
     }
 
-    async fn fetch_binaries(&mut self, content: &Content, (tests, place): (&Tests, &Place)) -> Result<Built, Fault> {
+    async fn fetch_binaries(
+        &mut self,
+        content: &Content,
+        (tests, place): (&Tests, &Place),
+    ) -> Result<Built, Fault> {
         let built: Built = serde_json::from_slice(&self.fetch(content).await?)?;
         let Some(manifest) = built.files.clone() else {
             return Ok(built);

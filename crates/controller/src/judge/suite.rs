@@ -22,20 +22,30 @@ pub(super) fn findings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<(Verdi
             true => format!(" on {}", environment.attributes),
             false => String::new(),
         };
-        let (is_empty, has_failures) = (environment.counts.total() == 0, environment.counts.failures() > 0);
-        let no_tests = (Verdict::Incomplete, format!("`{}` found no tests{place}", view.command));
+        let (is_empty, has_failures) = (
+            environment.counts.total() == 0,
+            environment.counts.failures() > 0,
+        );
+        let no_tests = (
+            Verdict::Incomplete,
+            format!("`{}` found no tests{place}", view.command),
+        );
         findings.extend(match record.conclusion.as_ref().map(|one| &one.ruling) {
             Some(Ruling::Failed(why)) => Some((Verdict::Failed, format!("{why}{place}"))),
-            Some(Ruling::TestsFailed) if !has_failures => {
-                Some((Verdict::Failed, format!("{} reports failed tests{place}", view.adapter)))
-            }
+            Some(Ruling::TestsFailed) if !has_failures => Some((
+                Verdict::Failed,
+                format!("{} reports failed tests{place}", view.adapter),
+            )),
             Some(Ruling::Empty) if !has_failures => Some(no_tests),
-            _ if is_empty && view.is_matrix() => Some((Verdict::Incomplete, format!("no test ran{place}"))),
+            _ if is_empty && view.is_matrix() => {
+                Some((Verdict::Incomplete, format!("no test ran{place}")))
+            }
             _ if !is_complete => None,
             _ if is_empty => Some(no_tests),
-            None if run.concludes() => {
-                Some((Verdict::Incomplete, format!("{} did not finish its session{place}", view.adapter)))
-            }
+            None if run.concludes() => Some((
+                Verdict::Incomplete,
+                format!("{} did not finish its session{place}", view.adapter),
+            )),
             _ => None,
         });
     }
@@ -48,9 +58,12 @@ pub(super) fn findings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<(Verdi
     }
     if let left @ 1.. = counts.of(Outcome::NotExecuted) {
         let count = units::counted(left, "test");
-        let has_failed_fast = counts.failures() > 0 && run.plan.work.tests().is_some_and(|tests| tests.fail_fast);
+        let has_failed_fast =
+            counts.failures() > 0 && run.plan.work.tests().is_some_and(|tests| tests.fail_fast);
         let reason = match halt {
-            _ if has_failed_fast => format!("{count} did not run, because the run was to fail fast"),
+            _ if has_failed_fast => {
+                format!("{count} did not run, because the run was to fail fast")
+            }
             Some(why) => format!("{count} did not run, because {why}"),
             None => format!(
                 "{count} did not run: {}",
@@ -65,7 +78,10 @@ pub(super) fn findings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<(Verdi
 /// Whether the framework passes an environment against its outcomes. It cannot excuse a test that
 /// would have taken it down, or one that it has not itself left out.
 fn is_excused(record: &Environment, view: &EnvironmentView) -> bool {
-    let is_passed = record.conclusion.as_ref().is_some_and(|one| one.ruling == Ruling::Passed);
+    let is_passed = record
+        .conclusion
+        .as_ref()
+        .is_some_and(|one| one.ruling == Ruling::Passed);
     is_passed
         && view.counts.failures() == view.counts.of(Outcome::Failed)
         && (record.halt.is_some() || view.counts.of(Outcome::NotExecuted) == 0)
@@ -75,7 +91,9 @@ pub(super) fn trouble(lease: &Lease, tests: &Tests) -> Option<String> {
     let also = match (&lease.record.state, tests.coverage) {
         (LeaseState::Lost, _) if lease.record.suite.redone => {
             let agent = &lease.record.agent;
-            return Some(format!("agent {agent} was lost, with its artifacts and reports; its tests were left to others"));
+            return Some(format!(
+                "agent {agent} was lost, with its artifacts and reports; its tests were left to others"
+            ));
         }
         (LeaseState::Lost, true) => ", with its artifacts and coverage",
         (LeaseState::Lost, false) => ", with its artifacts",
@@ -92,7 +110,10 @@ pub(super) fn warnings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<String
     for (record, environment) in run.record.suite.environments.iter().zip(&view.environments) {
         if is_excused(record, environment) {
             let counts = environment.counts.in_words();
-            warnings.push(format!("{} exits with 0 for {counts}, so the run has passed", view.adapter));
+            warnings.push(format!(
+                "{} exits with 0 for {counts}, so the run has passed",
+                view.adapter
+            ));
         }
     }
     if let flaky @ 1.. = view.counts.of(Outcome::Flaky) {

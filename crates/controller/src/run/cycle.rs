@@ -164,7 +164,9 @@ impl Run {
                 && agent.may_work_for(&self.plan.agents)
                 && environment.is_none_or(|one| {
                     let stays = |(concluder, _)| concluder == lease.record.id.number;
-                    !one.finished && one.concluder.is_none_or(stays) && agent.matches(&one.attributes)
+                    !one.finished
+                        && one.concluder.is_none_or(stays)
+                        && agent.matches(&one.attributes)
                 })
         })
     }

@@ -19,9 +19,9 @@ impl Run {
         agent.may_work_for(&self.plan.agents)
             && match environments.is_empty() {
                 true => suite::environment_of(agent, &self.plan.agents.matrix).is_some(),
-                false => environments
-                    .iter()
-                    .any(|one| !one.finished && one.concluder.is_none() && agent.matches(&one.attributes)),
+                false => environments.iter().any(|one| {
+                    !one.finished && one.concluder.is_none() && agent.matches(&one.attributes)
+                }),
             }
     }
 

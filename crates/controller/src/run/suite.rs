@@ -30,7 +30,9 @@ impl Run {
 
     /// Whether its framework has a last word on the whole suite.
     pub fn concludes(&self) -> bool {
-        self.leases.iter().any(|lease| lease.record.standing.rules.concludes)
+        self.leases
+            .iter()
+            .any(|lease| lease.record.standing.rules.concludes)
     }
 
     pub fn take_listing(

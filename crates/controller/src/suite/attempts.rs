@@ -45,9 +45,15 @@ impl Suite {
         self.running.insert(lease, running.collect());
         // A unit that has begun goes on to its end.
         let begun = self.running[&lease].keys();
-        let begun = BTreeSet::from_iter(begun.filter_map(|&test| self.ledger[test].listed.group.clone()));
+        let begun =
+            BTreeSet::from_iter(begun.filter_map(|&test| self.ledger[test].listed.group.clone()));
         for test in self.ledger.hand(lease).recalled.clone() {
-            if self.ledger[test].listed.group.as_ref().is_some_and(|unit| begun.contains(unit)) {
+            if self.ledger[test]
+                .listed
+                .group
+                .as_ref()
+                .is_some_and(|unit| begun.contains(unit))
+            {
                 continue;
             }
             let recalled = self.ledger[test]
@@ -101,12 +107,20 @@ impl Suite {
 
     /// Keeps the cases that go ahead of an attempt. The first part replaces all of an earlier one's.
     fn book_part(&mut self, lease: u32, part: u32, attempt: Attempt, round: &Round) {
-        for earlier in self.ledger.parts_of(attempt.test).into_iter().filter(|_| part == 1) {
-            self.ledger.update(earlier, |record| record.attempts.clear());
+        for earlier in self
+            .ledger
+            .parts_of(attempt.test)
+            .into_iter()
+            .filter(|_| part == 1)
+        {
+            self.ledger
+                .update(earlier, |record| record.attempts.clear());
         }
         let holder = self.ledger.part(attempt.test, part);
         let booked = self.booked(lease, attempt, round);
-        self.ledger.update(holder, |record| (record.attempts, record.settled) = (vec![booked], false));
+        self.ledger.update(holder, |record| {
+            (record.attempts, record.settled) = (vec![booked], false)
+        });
     }
 
     /// Makes the parts count as their test does, or drops them if they are of an earlier attempt.
@@ -130,7 +144,8 @@ impl Suite {
                 late: true,
                 ..self.booked(lease, attempt, round)
             };
-            self.ledger.update(test, |test| test.attempts.insert(0, booked));
+            self.ledger
+                .update(test, |test| test.attempts.insert(0, booked));
         }
     }
 

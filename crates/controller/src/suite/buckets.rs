@@ -63,7 +63,10 @@ impl Suite {
             _ if round.lease(lease).record.suite.health.probe.is_some() => 0,
             Schedule::Fixed => usize::from(hand.strands.is_empty()),
             Schedule::Balanced => {
-                let recalled = hand.recalled.iter().flat_map(|&test| &self.ledger[test].turn);
+                let recalled = hand
+                    .recalled
+                    .iter()
+                    .flat_map(|&test| &self.ledger[test].turn);
                 let recalled = BTreeSet::from_iter(recalled.map(|turn| turn.strand));
                 slots.saturating_sub(hand.strands.len() + recalled.len())
             }
@@ -189,7 +192,7 @@ impl Suite {
         let all: Duration = pieces.iter().flatten().map(cost).sum();
         let (mut tests, mut sum) = (Vec::new(), Duration::ZERO);
         while let Some(piece) = pieces.pop_if(|_| sum < all / 2) {
-            sum += piece.iter().map(cost).sum();
+            sum += piece.iter().map(cost).sum::<Duration>();
             tests.extend(piece);
         }
         // A test that has run for long will likely go on, whatever was estimated.

@@ -35,7 +35,11 @@ impl Suite {
         let halted = record.halt.is_some();
         for lease in round.leases.iter_mut().filter(|_| !halted) {
             let part = &lease.record.suite;
-            if part.environment == environment && !part.redone && !lease.is_live() && owes_evidence(lease) {
+            if part.environment == environment
+                && !part.redone
+                && !lease.is_live()
+                && owes_evidence(lease)
+            {
                 lease.record.suite.redone = true;
                 round.rig.journal.changes.leases.insert(lease.record.id);
                 self.redo(lease.record.id.number);
@@ -46,18 +50,33 @@ impl Suite {
 
     fn redo(&mut self, lease: u32) {
         let is_its = |one: &Booked| one.lease == lease && !one.outcome().is_failure();
-        let passed = self.ledger.all().filter(|test| test.valid().next_back().is_some_and(is_its));
+        let passed = self
+            .ledger
+            .all()
+            .filter(|test| test.valid().next_back().is_some_and(is_its));
         for test in Vec::from_iter(passed.map(|test| test.number)) {
             self.ledger.update(test, |test| {
-                test.attempts.iter_mut().for_each(|one| one.void |= is_its(one));
+                test.attempts
+                    .iter_mut()
+                    .for_each(|one| one.void |= is_its(one));
                 test.settled = false;
             });
         }
     }
 
     /// For an environment whose tests have run. Returns whether it needs no conclusion.
-    pub(super) fn ask_for_conclusion(&mut self, environment: usize, crew: &[u32], round: &mut Round) -> bool {
-        let own = || round.leases.iter().filter(|lease| lease.record.suite.environment == environment);
+    pub(super) fn ask_for_conclusion(
+        &mut self,
+        environment: usize,
+        crew: &[u32],
+        round: &mut Round,
+    ) -> bool {
+        let own = || {
+            round
+                .leases
+                .iter()
+                .filter(|lease| lease.record.suite.environment == environment)
+        };
         if !own().any(|lease| lease.record.standing.rules.concludes) {
             return true;
         }
@@ -77,16 +96,27 @@ impl Suite {
 
     pub(super) fn gather(&self, concluder: &Lease, leases: &[Lease]) -> Gathered {
         let environment = concluder.record.suite.environment;
-        let own = leases.iter().filter(|lease| lease.record.suite.environment == environment);
-        let failed = self.ledger.all().filter(|test| test.environment == environment && test.has_failed());
+        let own = leases
+            .iter()
+            .filter(|lease| lease.record.suite.environment == environment);
+        let failed = self
+            .ledger
+            .all()
+            .filter(|test| test.environment == environment && test.has_failed());
         let failures = failed.filter_map(|test| {
             let attempt = test.valid().next_back()?;
             let lease = &leases[attempt.lease as usize];
-            let case = attempt.cases.iter().find(|case| case.outcome.is_failure())?;
-            (!lease.is_live() && owes_evidence(lease)).then(|| (test.listed.id.clone(), case.message.clone()))
+            let case = attempt
+                .cases
+                .iter()
+                .find(|case| case.outcome.is_failure())?;
+            (!lease.is_live() && owes_evidence(lease))
+                .then(|| (test.listed.id.clone(), case.message.clone()))
         });
         Gathered {
-            evidence: own.filter_map(|lease| lease.record.standing.evidence.clone()).collect(),
+            evidence: own
+                .filter_map(|lease| lease.record.standing.evidence.clone())
+                .collect(),
             failures: failures.take(MOST_FAILURES).collect(),
         }
     }

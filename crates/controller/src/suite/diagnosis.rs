@@ -124,7 +124,8 @@ impl Suite {
 
     /// The tests that its lease ran before a failure, after how many of them were in other processes.
     fn predecessors(&self, failure: &Booked) -> (usize, Vec<TestNumber>) {
-        let before = |one: &&Booked| one.lease == failure.lease && (1..failure.serial).contains(&one.serial);
+        let before =
+            |one: &&Booked| one.lease == failure.lease && (1..failure.serial).contains(&one.serial);
         let found = self.ledger.all().filter_map(|test| {
             let attempt = test.attempts.iter().find(before)?;
             Some((attempt.chain == failure.chain, attempt.serial, test.number))
@@ -132,7 +133,10 @@ impl Suite {
         let mut found: Vec<_> = found.collect();
         found.sort();
         let neighbours = found.partition_point(|(is_own, ..)| !is_own);
-        (neighbours, found.into_iter().map(|(.., test)| test).collect())
+        (
+            neighbours,
+            found.into_iter().map(|(.., test)| test).collect(),
+        )
     }
 
     /// Orders the next trial, or closes the inquiry.
@@ -152,7 +156,11 @@ impl Suite {
             .or(able().next());
         let repeats =
             REPEATS[usize::from(failure.time >= SLOW || failure.outcome() == Outcome::TimedOut)];
-        let setting = match infer(&inquiry.trials, (inquiry.neighbours, inquiry.predecessors.len()), repeats) {
+        let setting = match infer(
+            &inquiry.trials,
+            (inquiry.neighbours, inquiry.predecessors.len()),
+            repeats,
+        ) {
             Ok((diagnosis, suspects)) => {
                 // Passes on other agents cannot tell a flaky test from a fault of the one that has left.
                 let telling = inquiry

@@ -77,7 +77,9 @@ impl Ledger {
         let number = test.number;
         match test.part_of {
             Some(part) => self.parts.insert(part, number),
-            None => self.numbers.insert((test.environment, test.listed.id.clone()), number),
+            None => self
+                .numbers
+                .insert((test.environment, test.listed.id.clone()), number),
         };
         self.tests.push(test);
         self.count(number, 1);
@@ -104,10 +106,19 @@ impl Ledger {
     }
 
     pub fn parts_of(&self, test: TestNumber) -> Vec<TestNumber> {
-        self.parts.range((test, 0)..=(test, u32::MAX)).map(|(_, &part)| part).collect()
+        self.parts
+            .range((test, 0)..=(test, u32::MAX))
+            .map(|(_, &part)| part)
+            .collect()
     }
 
-    fn add(&mut self, environment: usize, listed: Listed, estimate: Option<Duration>, part_of: Option<(TestNumber, u32)>) -> TestNumber {
+    fn add(
+        &mut self,
+        environment: usize,
+        listed: Listed,
+        estimate: Option<Duration>,
+        part_of: Option<(TestNumber, u32)>,
+    ) -> TestNumber {
         let number = TestNumber(self.tests.len() as u32);
         self.push(TestRecord {
             number,

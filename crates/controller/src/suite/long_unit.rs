@@ -27,7 +27,11 @@ impl Suite {
         let (mut work, mut longest_test) = (Duration::ZERO, Duration::ZERO);
         // Each unit's tests may have run side by side, so it lasted from the first start to the last end.
         let mut spans = BTreeMap::<&str, (u64, u64)>::new();
-        for test in self.ledger.all().filter(|test| test.environment == environment && test.part_of.is_none()) {
+        for test in self
+            .ledger
+            .all()
+            .filter(|test| test.environment == environment && test.part_of.is_none())
+        {
             let Some(attempt) = test.timely().next() else {
                 continue;
             };
@@ -38,7 +42,9 @@ impl Suite {
                 *span = (span.0.min(start), span.1.max(end.0));
             }
         }
-        let lengths = spans.into_iter().map(|(name, (start, end))| (end - start, name));
+        let lengths = spans
+            .into_iter()
+            .map(|(name, (start, end))| (end - start, name));
         let (millis, name) = lengths.max()?;
         let seconds = (millis as f64 / 1e3).min(lasted);
         let ideal = work.checked_div(slots.values().sum())?.max(longest_test);

@@ -7,10 +7,10 @@
 mod attempts;
 mod buckets;
 mod conclusion;
-mod long_unit;
 mod diagnosis;
 mod health;
 mod ledger;
+mod long_unit;
 mod pool;
 mod preparation;
 mod view;
@@ -22,7 +22,9 @@ use std::sync::Arc;
 use testrig_files::Content;
 use testrig_plan::{Schedule, Tests};
 use testrig_protocol::record::{Batch, LeaseState};
-use testrig_protocol::suite::{Handed, Purpose, Setting, Strand, SuiteRecord, TestNumber, TestRecord, Turn};
+use testrig_protocol::suite::{
+    Handed, Purpose, Setting, Strand, SuiteRecord, TestNumber, TestRecord, Turn,
+};
 use testrig_protocol::worker::Task;
 use testrig_protocol::{RunId, Time, units};
 
@@ -107,7 +109,12 @@ impl Suite {
             .ledger
             .all()
             .filter(|test| test.part_of.is_none())
-            .filter_map(|test| Some(((project.to_owned(), test.listed.id.clone()), test.timely().next()?.time)));
+            .filter_map(|test| {
+                Some((
+                    (project.to_owned(), test.listed.id.clone()),
+                    test.timely().next()?.time,
+                ))
+            });
         batch.durations.extend(timed);
     }
 
@@ -225,7 +232,9 @@ impl Suite {
         }
         let mut numbers = live().map(|lease| lease.record.id.number);
         let holder = numbers.find(|&lease| !self.ledger.hand(lease).is_empty());
-        let chosen = crew.iter().filter(|&&lease| holder.is_none_or(|one| one == lease));
+        let chosen = crew
+            .iter()
+            .filter(|&&lease| holder.is_none_or(|one| one == lease));
         chosen.copied().take(1).collect()
     }
 
@@ -239,7 +248,10 @@ impl Suite {
             false => own.find_map(|lease| {
                 let most = lease.standing.rules.most_failures;
                 let reached = most.filter(|&most| failures >= most).map(|most| {
-                    format!("the command stops after {}", units::counted(most, "failure"))
+                    format!(
+                        "the command stops after {}",
+                        units::counted(most, "failure")
+                    )
                 });
                 lease.standing.halt.clone().or(reached)
             }),

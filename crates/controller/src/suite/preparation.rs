@@ -54,10 +54,11 @@ impl Suite {
                 && !self.has_listing(lease)
                 && self.asked.insert(listing.clone())
             {
-                round
-                    .rig
-                    .journal
-                    .now(Effect::ReadListing(round.run, round.tests.project.clone(), listing.clone()));
+                round.rig.journal.now(Effect::ReadListing(
+                    round.run,
+                    round.tests.project.clone(),
+                    listing.clone(),
+                ));
             }
         }
     }

@@ -119,7 +119,11 @@ fn describe(run: &Run, rig: &Rig, finished: bool) -> RunView {
         .zip(run.plan.work.tests())
         .map(|(suite, tests)| {
             let view = suite.so_far(run, tests, span, rig.now);
-            if finished { suite.conclude(run, view) } else { view }
+            if finished {
+                suite.conclude(run, view)
+            } else {
+                view
+            }
         });
     let replay = run
         .plan

@@ -183,6 +183,11 @@ fn submit_suite(world: &mut World) {
         ("grouped", 20),
         ("fail_every", 30),
         ("slow_from", 400),
+        ("per_unit", 40),
+        ("concludes", 2),
+        ("concludes", 2),
+        ("maxfail", 4),
+        ("at_once", 4),
     ] {
         if random.random_bool(0.3) {
             model += &format!(

@@ -31,14 +31,14 @@ impl World {
                 match order.task {
                     Task::Load { share, .. } => assert_eq!(stored.ordered, share),
                     Task::Prepare { .. } => assert!(!self.disk.agents[&stored.agent].offline),
-                    Task::Tests(ref strands) => {
+                    Task::Tests { ref strands, .. } => {
                         for turn in strands.iter().flat_map(|strand| &strand.turns) {
                             let handed =
                                 self.disk.tests[&order.lease.run][&turn.test].turn.as_ref();
                             assert_eq!(handed.map(|turn| turn.lease), Some(order.lease.number));
                         }
                     }
-                    Task::Finish { .. } | Task::Walk(_) => {}
+                    Task::Finish { .. } | Task::Walk(_) | Task::Conclude(_) => {}
                 }
             }
             _ => {}
@@ -107,7 +107,7 @@ impl World {
             };
             counts.add(outcome, 1);
             for attempt in test
-                .valid()
+                .timely()
                 .filter(|attempt| attempt.outcome() == Outcome::Failed)
             {
                 let health = &self.disk.leases[&LeaseId {
@@ -121,7 +121,10 @@ impl World {
                     "{test:?}"
                 );
             }
-            assert!(test.valid().count() as u32 <= tests.retries + 1, "{test:?}");
+            assert!(
+                test.timely().count() as u32 <= tests.retries + 1,
+                "{test:?}"
+            );
             assert!(outcome > Outcome::Flaky || !model.fails(index), "{test:?}");
         }
         let suite = result.suite.as_ref().unwrap();
@@ -137,6 +140,24 @@ impl World {
                 counts.total(),
                 model.count * suite.environments.len() as u32
             );
+            // What the framework concludes from is the evidence of every pass.
+            if model.rules().concludes {
+                assert!(!suite.summary.is_empty(), "{result:#?}");
+                for attempt in self
+                    .disk
+                    .tests_of(id)
+                    .flat_map(|test| test.valid().next_back())
+                {
+                    let lease = &self.disk.leases[&LeaseId {
+                        run: id,
+                        number: attempt.lease,
+                    }];
+                    assert!(
+                        lease.standing.evidence.is_some() || lease.standing.conclusion.is_some(),
+                        "{lease:?}"
+                    );
+                }
+            }
             let sizes = result.buckets.iter().flatten().map(|bucket| bucket.size);
             assert_eq!(sizes.sum::<u32>(), counts.total());
         }

@@ -21,7 +21,7 @@ pub struct Disk {
     /// The requests in all the stored seconds of each run.
     pub charted: BTreeMap<RunId, u64>,
     pub tests: BTreeMap<RunId, BTreeMap<TestNumber, TestRecord>>,
-    pub durations: BTreeMap<String, Duration>,
+    pub durations: BTreeMap<(String, String), Duration>,
     runs: BTreeMap<RunId, RunRecord>,
 }
 

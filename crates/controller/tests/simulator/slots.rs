@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use testrig_plan::Tests;
-use testrig_protocol::suite::{Attempt, Case, Listed, Outcome, Strand, TestNumber, Turn};
+use testrig_protocol::suite::{Attempt, Case, Listed, Outcome, Rules, Strand, TestNumber, Turn};
 use testrig_protocol::worker::News;
 
 use crate::world::STEP;
@@ -36,8 +36,23 @@ impl Model {
         (0..self.count).map(|index| Listed {
             id: format!("t{index}"),
             file: self.get("per_file").map(|size| (index / size).to_string()),
-            group: (Some(index) < self.get("grouped")).then(|| "group".to_owned()),
+            group: (Some(index) < self.get("grouped"))
+                .then(|| "group".to_owned())
+                .or(self
+                    .get("per_unit")
+                    .map(|size| format!("unit {}", index / size))),
         })
+    }
+
+    pub fn rules(&self) -> Rules {
+        Rules {
+            at_once: self.get("at_once"),
+            is_serial: self.get("at_once") == Some(1),
+            most_failures: self.get("maxfail"),
+            concludes: self.get("concludes").is_some(),
+            can_split: self.get("per_unit").is_some(),
+            ..Rules::default()
+        }
     }
 
     /// Those from `slow_from` on take 40 times as long.
@@ -65,7 +80,7 @@ struct Slot {
 }
 
 pub struct Slots {
-    model: Model,
+    pub model: Model,
     slots: Vec<Slot>,
     waiting: BTreeMap<u32, VecDeque<Turn>>,
     revision: u32,
@@ -147,7 +162,8 @@ impl Slots {
                     chain,
                     time: STEP * self.model.steps(turn.index),
                     cases: vec![Case::new(outcome, "")],
-                    reproduce: None,
+                    part: None,
+                    reproduce: turn.trial.map(|_| String::new()),
                 });
                 news = true;
             }

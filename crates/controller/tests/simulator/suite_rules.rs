@@ -124,17 +124,89 @@ fn an_offline_agent_finishes_its_tests_and_hands_back_the_rest() {
 }
 
 #[test]
-fn a_late_worker_cannot_report_tests_that_were_given_away() {
+fn a_failure_that_arrives_after_its_test_was_given_away_makes_it_flaky() {
     let mut world = lab(2);
-    let run = world.submit_suite("40 steps=10", &[]);
+    let run = world.submit_suite("40 steps=40", &[]);
     world.until(|world| running(world, 0) == 2);
     world.worker(0).sick = true;
     world.partition(0, true, false, LEASE * 2);
     world.pass(LEASE);
     world.worker(0).sick = false;
     let result = world.result(run);
-    assert_eq!(count(&result, Outcome::Passed), 40);
+    let flaky = count(&result, Outcome::Flaky);
+    assert!(flaky >= 2, "{result:#?}");
+    assert_eq!(
+        (result.verdict, count(&result, Outcome::Passed)),
+        (Some(Verdict::Passed), 40 - flaky)
+    );
     assert!(result.warnings[0].contains("agent a was lost"));
+}
+
+#[test]
+fn units_stay_whole_and_one_that_sets_the_length_of_a_run_is_named() {
+    let mut world = lab(2);
+    let run = world.submit_suite("120 per_unit=10", &[]);
+    assert_eq!(world.result(run).suite.unwrap().long_unit, None);
+    assert!(
+        places(&world, run)
+            .chunks(10)
+            .all(|unit| unit.iter().all(|place| *place == unit[0]))
+    );
+
+    let run = world.submit_suite("44 per_unit=40 steps=4", &[]);
+    let unit = world.result(run).suite.unwrap().long_unit.unwrap();
+    let [whole, spread] = [40, 11].map(|tests| (STEP * 4 * tests).as_secs_f64());
+    assert_eq!(unit.name, "unit 0");
+    assert!(
+        (unit.seconds_to_save - (whole - spread)).abs() < 0.5,
+        "{unit:?}"
+    );
+}
+
+#[test]
+fn a_command_for_one_process_at_a_time_has_one_in_the_whole_rig() {
+    let mut world = lab(3);
+    let run = world.submit_suite("30 per_unit=3 at_once=1", &[]);
+    assert_eq!(count(&world.result(run), Outcome::Passed), 30);
+    assert_eq!(
+        BTreeSet::from_iter(places(&world, run).into_iter().map(|(agent, _)| agent)).len(),
+        1
+    );
+}
+
+#[test]
+fn a_limit_on_failures_ends_the_tests_and_the_framework_still_concludes() {
+    let mut world = lab(2);
+    let run = world.submit_suite("400 fail_every=10 maxfail=3 concludes=1", &[]);
+    let result = world.result(run);
+    assert!(count(&result, Outcome::Failed) >= 3 && count(&result, Outcome::NotExecuted) > 300);
+    assert!(result.reasons[1].ends_with("because the command stops after 3 failures"));
+    assert_eq!(result.suite.unwrap().summary, "1 others, 0 failures");
+}
+
+#[test]
+fn what_passed_on_a_lost_agent_runs_again_for_the_conclusion_and_what_failed_stays_failed() {
+    let mut world = lab(3);
+    let run = world.submit_suite("300 fail_every=2 concludes=1", &[]);
+    let failures_on_a = |world: &World| {
+        let attempts = world.disk.tests_of(run).flat_map(|test| &test.attempts);
+        attempts
+            .filter(|one| one.lease == 0 && one.outcome().is_failure())
+            .count()
+    };
+    world.until(|world| failures_on_a(world) > 2);
+    world.kill_worker(0);
+    let result = world.result(run);
+    assert_eq!(
+        [Outcome::Passed, Outcome::Failed].map(|outcome| count(&result, outcome)),
+        [150, 150]
+    );
+    let passes = places(&world, run).into_iter().step_by(2);
+    assert_eq!(passes.filter(|(agent, _)| agent == "a").count(), 0);
+    assert_eq!(
+        result.suite.unwrap().summary,
+        format!("1 others, {} failures", failures_on_a(&world))
+    );
 }
 
 #[test]

@@ -9,7 +9,7 @@ use testrig_files::Content;
 use testrig_plan::{Load, Per, Work};
 use testrig_protocol::grant::Use;
 use testrig_protocol::measures::Readings;
-use testrig_protocol::suite::TestNumber;
+use testrig_protocol::suite::{Conclusion, Gathered, TestNumber};
 use testrig_protocol::tally::{Outcome, RequestKind};
 use testrig_protocol::worker::{
     Allotment, FromWorker, Hello, JobEnd, Order, Progress, Report, Share, Task, ToWorker,
@@ -54,6 +54,7 @@ struct Job {
     /// The unique rows that it has used since that was last taken.
     rows: Vec<u64>,
     slots: Option<Slots>,
+    gathered: Option<Gathered>,
     /// Of a replay: the cases of its script, and what its passes have found since its last report.
     cases: u32,
     found: Counts,
@@ -220,7 +221,10 @@ impl Worker {
                 }
             },
             Task::Walk(_) => job.is_walking = true,
-            Task::Tests(strands) => job.slots.as_mut().unwrap().obey(order.revision, &strands),
+            Task::Tests { strands, .. } => {
+                job.slots.as_mut().unwrap().obey(order.revision, &strands)
+            }
+            Task::Conclude(gathered) => (job.gathered, job.finishing) = (Some(gathered), true),
             Task::Load {
                 elapsed,
                 share,
@@ -423,6 +427,22 @@ impl Job {
             )
         }));
         news.standing.listing = self.slots.as_ref().map(|_| Content::default());
+        news.standing.rules = self
+            .slots
+            .as_ref()
+            .map(|slots| slots.model.rules())
+            .unwrap_or_default();
+        if news.standing.rules.concludes && self.ended {
+            news.standing.evidence = self.gathered.is_none().then(Content::default);
+            news.standing.conclusion = self.gathered.as_ref().map(|gathered| Conclusion {
+                summary: format!(
+                    "{} others, {} failures",
+                    gathered.evidence.len(),
+                    gathered.failures.len()
+                ),
+                ..Conclusion::default()
+            });
+        }
         Arc::new(Report {
             news,
             lease,

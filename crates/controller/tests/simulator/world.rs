@@ -434,11 +434,17 @@ impl World {
                     "two batches at once"
                 );
             }
-            Effect::ReadListing(run, content) => {
+            Effect::ReadListing(run, project, content) => {
                 let model = Model::of(self.disk.plans[&run].work.tests().unwrap());
-                let known = model
-                    .listing()
-                    .map(|test| (self.disk.durations.get(&test.id).copied(), test));
+                let known = model.listing().map(|test| {
+                    (
+                        self.disk
+                            .durations
+                            .get(&(project.clone(), test.id.clone()))
+                            .copied(),
+                        test,
+                    )
+                });
                 let catalogue = known.map(|(took, test)| (test, took)).collect();
                 self.handle(Input::Listing(run, content, Ok(catalogue)));
             }

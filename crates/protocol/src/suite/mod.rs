@@ -17,8 +17,12 @@ pub use record::{
     Booked, Environment, Handed, Health, Inquiry, Probe, Purpose, Setting, SuiteRecord, TestRecord,
     Trial,
 };
-pub use view::{AgentTests, BucketView, Counts, EnvironmentView, LongUnit, Running, SuiteView, TestResult};
-pub use work::{Attempt, Build, Case, Conclusion, Gathered, Listed, Rules, Ruling, Strand, Turn, platform};
+pub use view::{
+    AgentTests, BucketView, Counts, EnvironmentView, LongUnit, Running, SuiteView, TestResult,
+};
+pub use work::{
+    Attempt, Build, Case, Conclusion, Gathered, Listed, Rules, Ruling, Strand, Turn, platform,
+};
 
 /// A test's place in its run. With a matrix, a test has one for each environment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -67,6 +67,11 @@ impl Page {
             "Not executed",
             bounded(list(tests.iter().filter(|test| test.agent.is_none()))),
         );
+        let said = Excerpt::new(&format!("{} says", view.adapter), [], &view.summary);
+        self.add(
+            "At its end",
+            (!view.summary.is_empty()).then(|| Block::Excerpts(vec![said])),
+        );
         self.add("Environments", suite::grid(view, tests).map(Block::Table));
         self.add("Buckets over time", lanes(run).map(Block::Lanes));
         self.add("Agents", bounded(suite::agents(run)));

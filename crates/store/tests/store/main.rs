@@ -224,7 +224,11 @@ async fn tests_come_in_pages_of_bounded_size_and_again_when_they_change(place: P
     batch.tests = (0..1003)
         .map(|number| test(number, if number < 3 { 1 << 20 } else { 1 }))
         .collect();
-    batch.durations = [("it's".to_owned(), Duration::from_micros(7))].into();
+    batch.durations = [(
+        ("shop".to_owned(), "it's".to_owned()),
+        Duration::from_micros(7),
+    )]
+    .into();
     store.commit(&batch).await.unwrap();
     let mut cursor = 0;
     for size in [2, 1000, 1, 0] {
@@ -244,9 +248,10 @@ async fn tests_come_in_pages_of_bounded_size_and_again_when_they_change(place: P
     assert_eq!(store.tests(RunId(1), 0, true).await.unwrap().0, []);
     assert_eq!(store.saved().await.unwrap().runs[0].tests.len(), 1003);
     assert_eq!(
-        Vec::from_iter(store.durations(&["new", "it's"]).await.unwrap()),
-        Vec::from_iter(batch.durations)
+        Vec::from_iter(store.durations("shop", &["new", "it's"]).await.unwrap()),
+        [("it's".to_owned(), Duration::from_micros(7))]
     );
+    assert!(store.durations("blog", &["it's"]).await.unwrap().is_empty());
 }
 
 /// A run that has ended so many minutes into 1970.
@@ -327,7 +332,7 @@ async fn durations_go_with_the_last_run_that_measured_them(place: Place) {
         store.next_run_id().await.unwrap();
         store
             .commit(&Batch {
-                durations: [(test.to_owned(), Duration::ZERO)].into(),
+                durations: [((String::new(), test.to_owned()), Duration::ZERO)].into(),
                 ..Batch::default()
             })
             .await
@@ -335,7 +340,13 @@ async fn durations_go_with_the_last_run_that_measured_them(place: Place) {
     }
     store.trim(RunId(1)).await.unwrap();
     assert_eq!(
-        Vec::from_iter(store.durations(&["old", "new"]).await.unwrap().into_keys()),
+        Vec::from_iter(
+            store
+                .durations("", &["old", "new"])
+                .await
+                .unwrap()
+                .into_keys()
+        ),
         ["new"]
     );
 }
@@ -348,11 +359,17 @@ async fn no_name_keeps_a_batch_from_being_stored(place: Place) {
     );
     Arc::make_mut(batch.plans.get_mut(&RunId(1)).unwrap()).name = "a\0b".to_owned();
     batch.durations = ["a\0b", &long]
-        .map(|id| (id.to_owned(), Duration::ZERO))
+        .map(|id| ((String::new(), id.to_owned()), Duration::ZERO))
         .into();
     store.commit(&batch).await.unwrap();
     assert_eq!(store.saved().await.unwrap().runs[0].plan.name, "a\0b");
-    assert!(store.durations(&["a\0b", &long]).await.unwrap().is_empty());
+    assert!(
+        store
+            .durations("", &["a\0b", &long])
+            .await
+            .unwrap()
+            .is_empty()
+    );
 }
 
 async fn tokens_actions_models_and_walks_come_back_as_they_were_put(place: Place) {

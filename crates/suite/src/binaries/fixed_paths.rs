@@ -28,7 +28,10 @@ pub(crate) struct Alias {
 
 pub(super) fn is_program(path: &Path) -> bool {
     let mut start = [0; 4];
-    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"\x7fELF"
+    File::open(path)
+        .and_then(|mut file| file.read_exact(&mut start))
+        .is_ok()
+        && start == *b"\x7fELF"
 }
 
 /// The places in a program's data where `path` is. Debugging information always has it, and does not count.
@@ -40,7 +43,10 @@ fn places(program: &Path, path: &Path) -> io::Result<Vec<u64>> {
     for section in object.sections() {
         let is_data = matches!(
             section.kind(),
-            SectionKind::Data | SectionKind::ReadOnlyData | SectionKind::ReadOnlyDataWithRel | SectionKind::ReadOnlyString
+            SectionKind::Data
+                | SectionKind::ReadOnlyData
+                | SectionKind::ReadOnlyDataWithRel
+                | SectionKind::ReadOnlyString
         );
         if let Some((start, _)) = section.file_range().filter(|_| is_data) {
             let data = section.data().map_err(io::Error::other)?;
@@ -58,10 +64,18 @@ pub(crate) fn has_in_its_data(program: &Path, path: &Path) -> io::Result<bool> {
 /// Rewrites the shipped binaries, so that the builder's paths lead to this machine's folders.
 pub(super) fn relocate(built: &mut Built, place: &Place) -> io::Result<()> {
     // The products may be among the sources, so they come first.
-    let products = built.usual_target.is_some().then(|| (built.target.clone(), place.products()));
+    let products = built
+        .usual_target
+        .is_some()
+        .then(|| (built.target.clone(), place.products()));
     let objects = built.objects(place);
-    for (old, new) in products.into_iter().chain([(built.root.clone(), place.root.clone())]) {
-        let places = objects.iter().map(|object| Ok((object, places(object, &old)?)));
+    for (old, new) in products
+        .into_iter()
+        .chain([(built.root.clone(), place.root.clone())])
+    {
+        let places = objects
+            .iter()
+            .map(|object| Ok((object, places(object, &old)?)));
         let mut places = places.collect::<io::Result<Vec<_>>>()?;
         places.retain(|(_, places)| !places.is_empty());
         let length = old.as_os_str().len();
@@ -72,13 +86,23 @@ pub(super) fn relocate(built: &mut Built, place: &Place) -> io::Result<()> {
         }
         let mut name = tempfile::Builder::new();
         let name = name.prefix("").rand_bytes(length - HOME_OF_LINKS.len());
-        let link = name.make_in(HOME_OF_LINKS, |link| symlink(&new, link))?.into_temp_path();
+        let link = name
+            .make_in(HOME_OF_LINKS, |link| symlink(&new, link))?
+            .into_temp_path();
         for (object, places) in places {
-            let file = File::options().write(true).open(object).map_err(about(object))?;
+            let file = File::options()
+                .write(true)
+                .open(object)
+                .map_err(about(object))?;
             let bytes = link.as_os_str().as_encoded_bytes();
-            places.into_iter().try_for_each(|at| file.write_all_at(bytes, at))?;
+            places
+                .into_iter()
+                .try_for_each(|at| file.write_all_at(bytes, at))?;
         }
-        built.aliases.push(Alias { stands_for: old, link });
+        built.aliases.push(Alias {
+            stands_for: old,
+            link,
+        });
     }
     Ok(())
 }

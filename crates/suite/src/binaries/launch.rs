@@ -35,7 +35,10 @@ impl Progress {
     /// Returns for how long it has run.
     pub fn stop(&mut self, key: Key) -> Duration {
         self.has_moved = true;
-        self.running.remove(&key).map(|began| began.elapsed()).unwrap_or_default()
+        self.running
+            .remove(&key)
+            .map(|began| began.elapsed())
+            .unwrap_or_default()
     }
 
     /// Gives a test a result that need not wait for the end of the process.
@@ -78,7 +81,8 @@ pub(super) async fn launch(
     limit: Duration,
     mut results: Option<&mut Results>,
 ) -> Launched {
-    let (mut progress, mut lines, mut output) = (Progress::default(), Lines::default(), Excerpt::default());
+    let (mut progress, mut lines, mut output) =
+        (Progress::default(), Lines::default(), Excerpt::default());
     let exit = match program.start(Mode::Merged) {
         Err(error) => Some(Exit::Unstarted(error.to_string())),
         Ok(mut process) => {
@@ -98,7 +102,9 @@ pub(super) async fn launch(
                     }
                     Some(Event::Exit(exit)) => break Some(exit),
                     None => {
-                        process.finish(Duration::ZERO, |bytes| output.push(bytes)).await;
+                        process
+                            .finish(Duration::ZERO, |bytes| output.push(bytes))
+                            .await;
                         break None;
                     }
                 }

@@ -120,14 +120,21 @@ impl Built {
 
     /// The path from the sources' root of one that a binary has named.
     pub(crate) fn within_sources<'a>(&self, path: &'a Path) -> Option<&'a Path> {
-        let aliases = self.aliases.iter().filter(|alias| alias.stands_for == self.root);
+        let aliases = self
+            .aliases
+            .iter()
+            .filter(|alias| alias.stands_for == self.root);
         let mut roots = aliases.map(|alias| &*alias.link).chain([&*self.root]);
-        roots.find_map(|root| path.strip_prefix(root).ok()).filter(|inside| inside.is_relative())
+        roots
+            .find_map(|root| path.strip_prefix(root).ok())
+            .filter(|inside| inside.is_relative())
     }
 
     /// The programs and libraries that it has made.
     pub(crate) fn objects(&self, place: &Place) -> Vec<PathBuf> {
-        let own = self.products().filter(|path| path.starts_with(&self.target));
+        let own = self
+            .products()
+            .filter(|path| path.starts_with(&self.target));
         let here = own.map(|path| self.product(path, place));
         here.filter(|path| fixed_paths::is_program(path)).collect()
     }
@@ -139,7 +146,9 @@ impl Built {
             path => path.to_owned(),
         };
         let runner = binary.runner.iter().filter(|_| tests).map(located);
-        let mut program = place.base.with(runner.chain([self.product(&binary.program, place)]));
+        let mut program = place
+            .base
+            .with(runner.chain([self.product(&binary.program, place)]));
         program.folder = match binary.folder.strip_prefix(&self.root) {
             Ok(inside) => place.root.join(inside).components().collect(),
             Err(_) => binary.folder.clone(),

@@ -23,7 +23,9 @@ impl Built {
         for path in self.products() {
             let mode = path.metadata().map_err(about(path))?.permissions().mode() & 0o777;
             let content = parcel.add_file(path)?;
-            manifest.0.insert(self.shipped_as(path), Entry::File { mode, content });
+            manifest
+                .0
+                .insert(self.shipped_as(path), Entry::File { mode, content });
         }
         self.files = Some(parcel.add_json(&manifest)?);
         Ok(())
@@ -65,10 +67,13 @@ impl Built {
                     Err(why) => why,
                 },
             };
-            return Err(Fault::new(format!("it cannot run the shipped binaries ({lack}), nor build its own: {why}")));
+            return Err(Fault::new(format!(
+                "it cannot run the shipped binaries ({lack}), nor build its own: {why}"
+            )));
         }
         let place = place.clone();
-        let relocated = spawn_blocking(move || fixed_paths::relocate(&mut self, &place).map(|()| self)).await?;
+        let relocated =
+            spawn_blocking(move || fixed_paths::relocate(&mut self, &place).map(|()| self)).await?;
         relocated.map_err(|error| {
             let why = obstacle.unwrap_or_default();
             Fault::new(format!("the tests have the builder's paths in them, which cannot be rewritten ({error}), and it cannot build its own: {why}"))
@@ -77,16 +82,23 @@ impl Built {
 
     /// What the builder's own configuration has set, and that of an agent's `own` build has not.
     fn configured_elsewhere(&self, own: &Self) -> Vec<super::Configured> {
-        let is_new = |one: &&super::Configured| own.configured.iter().all(|other| other.name != one.name);
+        let is_new =
+            |one: &&super::Configured| own.configured.iter().all(|other| other.name != one.name);
         self.configured.iter().filter(is_new).cloned().collect()
     }
 
     /// The runner may come from a file that only the `first` builder has.
     fn with_runners_of(mut self, first: &Self, place: &Place) -> Self {
-        for binary in self.binaries.iter_mut().filter(|binary| binary.runner.is_empty()) {
+        for binary in self
+            .binaries
+            .iter_mut()
+            .filter(|binary| binary.runner.is_empty())
+        {
             let same = first.binaries.iter().filter(|one| one.name == binary.name);
             let words = same.flat_map(|one| &one.runner);
-            binary.runner = words.map(|word| first.locate(word.as_ref(), place).display().to_string()).collect();
+            binary.runner = words
+                .map(|word| first.locate(word.as_ref(), place).display().to_string())
+                .collect();
         }
         self
     }
@@ -103,14 +115,22 @@ impl Built {
                 }
             })
         };
-        ldd.with(self.objects(place)).run(Mode::Merged, LONGEST_LDD, read).await;
+        ldd.with(self.objects(place))
+            .run(Mode::Merged, LONGEST_LDD, read)
+            .await;
         lines.1
     }
 
     /// Makes the products show where tests would look for them, in an agent's copy of the sources.
     pub(crate) fn link_target(&self, place: &Place) -> io::Result<()> {
-        let usual = self.usual_target.iter().flat_map(|path| path.strip_prefix(&self.root));
-        let (real, mut links) = (self.product(&self.target, place), usual.map(|inside| place.root.join(inside)));
+        let usual = self
+            .usual_target
+            .iter()
+            .flat_map(|path| path.strip_prefix(&self.root));
+        let (real, mut links) = (
+            self.product(&self.target, place),
+            usual.map(|inside| place.root.join(inside)),
+        );
         std::fs::create_dir_all(real.join("tmp"))?;
         match links.find(|link| link.symlink_metadata().is_err()) {
             Some(link) => symlink(real, link),

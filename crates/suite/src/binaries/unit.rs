@@ -25,9 +25,20 @@ pub(crate) struct Named {
 
 impl Named {
     pub fn listed(&self, setting: &Setting) -> Listed {
-        let Binary { name: unit, program, .. } = &setting.built.binaries[self.binary];
+        let Binary {
+            name: unit,
+            program,
+            ..
+        } = &setting.built.binaries[self.binary];
         let (id, unit) = match unit.as_str() {
-            "" => (self.name.clone(), program.file_name().unwrap_or_default().display().to_string()),
+            "" => (
+                self.name.clone(),
+                program
+                    .file_name()
+                    .unwrap_or_default()
+                    .display()
+                    .to_string(),
+            ),
             _ => (format!("{unit}::{}", self.name), unit.clone()),
         };
         let group = Some(unit).filter(|_| !setting.tests.splits(false));
@@ -65,7 +76,11 @@ impl Runner for UnitRunner {
             let mut rest = keys.to_vec();
             rest.sort();
             while !rest.is_empty() && !results.is_halted() {
-                let count = if self.is_all(&rest) { rest.len() } else { rest.len().min(MOST_NAMED) };
+                let count = if self.is_all(&rest) {
+                    rest.len()
+                } else {
+                    rest.len().min(MOST_NAMED)
+                };
                 let later = rest.split_off(count);
                 rest = [self.run_together(&rest, results).await, later].concat();
             }
@@ -76,7 +91,10 @@ impl Runner for UnitRunner {
 impl UnitRunner {
     fn is_all(&self, keys: &[Key]) -> bool {
         let (tests, [first, last]) = (self.harness.tests(), [keys[0], keys[keys.len() - 1]]);
-        let is_other = |key: Option<Key>| key.and_then(|key| tests.get(key)).is_none_or(|one| one.binary != tests[first].binary);
+        let is_other = |key: Option<Key>| {
+            key.and_then(|key| tests.get(key))
+                .is_none_or(|one| one.binary != tests[first].binary)
+        };
         keys.len() == last - first + 1 && is_other(first.checked_sub(1)) && is_other(Some(last + 1))
     }
 
@@ -95,23 +113,40 @@ impl UnitRunner {
         let mut rest = keys.to_vec();
         rest.retain(|key| !given.contains(key) && !ended.contains_key(key));
         if rest.len() == keys.len() {
-            let nothing = || (Duration::ZERO, vec![Case::new(Outcome::NotExecuted, "its binary gave no result for it")]);
+            let nothing = || {
+                (
+                    Duration::ZERO,
+                    vec![Case::new(
+                        Outcome::NotExecuted,
+                        "its binary gave no result for it",
+                    )],
+                )
+            };
             ended.extend(rest.drain(..).map(|key| (key, nothing())));
         }
         let has_failed = |cases: &[Case]| Case::worst(cases).is_failure();
         // A failure of a test that runs only for the sake of others is reported by nobody.
-        let is_explained = ended.iter().any(|(&key, (_, cases))| has_failed(cases) && (results.wants(key) || given.contains(&key)));
+        let is_explained = ended.iter().any(|(&key, (_, cases))| {
+            has_failed(cases) && (results.wants(key) || given.contains(&key))
+        });
         trouble.take_if(|(_, is_echo)| *is_echo && is_explained);
         if let Some((mut case, _)) = trouble {
-            let binary = &self.harness.setting().built.binaries[self.harness.tests()[keys[0]].binary];
+            let binary =
+                &self.harness.setting().built.binaries[self.harness.tests()[keys[0]].binary];
             case.id = Some(binary.name.clone()).filter(|name| !name.is_empty());
             match ended.iter_mut().rfind(|(key, _)| results.wants(**key)) {
                 Some((_, (_, cases))) => add(cases, case),
-                None => _ = given.last().map(|&key| results.give(key, Duration::ZERO, vec![case])),
+                None => {
+                    _ = given
+                        .last()
+                        .map(|&key| results.give(key, Duration::ZERO, vec![case]))
+                }
             }
         }
         // Passes go first, so that they count as having come before the failures.
-        let (failed, others): (Vec<_>, Vec<_>) = ended.into_iter().partition(|(_, (_, cases))| has_failed(cases));
+        let (failed, others): (Vec<_>, Vec<_>) = ended
+            .into_iter()
+            .partition(|(_, (_, cases))| has_failed(cases));
         for (key, (time, cases)) in others.into_iter().chain(failed) {
             results.give(key, time, cases);
         }
@@ -121,7 +156,11 @@ impl UnitRunner {
     /// The results of a process for several tests. With them comes any failure of the process itself,
     /// and whether that is only an exit code, which any failed test explains.
     async fn account_for(&self, launched: Launched) -> (Ended, Option<(Case, bool)>) {
-        let Launched { progress, finished, ending } = launched;
+        let Launched {
+            progress,
+            finished,
+            ending,
+        } = launched;
         let (mut ended, limit) = (progress.ended, self.slot.limit);
         let suspects = match ending {
             Ending::Whole if finished.is_success() => return (ended, None),
@@ -133,17 +172,22 @@ impl UnitRunner {
         };
         // A harness that prints failures at its end has taken their output with it.
         for (&key, (_, cases)) in &mut ended {
-            if cases.iter().any(|case| case.outcome.is_failure() && case.output.is_empty()) {
+            if cases
+                .iter()
+                .any(|case| case.outcome.is_failure() && case.output.is_empty())
+            {
                 let (_, again) = self.run_alone(key).await;
                 if Case::worst(&again) == Outcome::Failed {
                     *cases = again;
                 }
             }
         }
-        let mut trouble = Some(match suspects.is_empty() && matches!(finished.exit, Some(Exit::Code(1..))) {
-            true => by_exit(finished, limit),
-            false => cases::unfinished(finished, limit),
-        });
+        let mut trouble = Some(
+            match suspects.is_empty() && matches!(finished.exit, Some(Exit::Code(1..))) {
+                true => by_exit(finished, limit),
+                false => cases::unfinished(finished, limit),
+            },
+        );
         for (&key, began) in &suspects {
             let result = match suspects.len() {
                 1 => (began.elapsed(), Vec::from_iter(trouble.clone())),
@@ -153,7 +197,9 @@ impl UnitRunner {
             ended.insert(key, result);
         }
         if let Some(trouble) = trouble.as_mut().filter(|_| !suspects.is_empty()) {
-            let names = suspects.keys().map(|&key| self.harness.tests()[key].name.clone());
+            let names = suspects
+                .keys()
+                .map(|&key| self.harness.tests()[key].name.clone());
             let names = testrig_protocol::units::list(names, 3);
             trouble.message += &format!("; it was running {names}, and none does that alone");
         }
@@ -166,7 +212,15 @@ impl UnitRunner {
     }
 
     /// Whatever a process for one test does is that test's doing.
-    fn alone(&self, key: Key, Launched { mut progress, finished, .. }: Launched) -> (Duration, Vec<Case>) {
+    fn alone(
+        &self,
+        key: Key,
+        Launched {
+            mut progress,
+            finished,
+            ..
+        }: Launched,
+    ) -> (Duration, Vec<Case>) {
         let time = progress.stop(key);
         match progress.ended.remove(&key) {
             None => (time, vec![cases::unfinished(finished, self.slot.limit)]),

@@ -38,7 +38,9 @@ pub(super) fn read(xml: impl BufRead, cases: &mut Cases) -> Result<(), String> {
     let (mut open, mut current) = (Vec::<String>::new(), None::<(usize, Reported)>);
     loop {
         buffer.clear();
-        let event = reader.read_event_into(&mut buffer).map_err(|error| error.to_string())?;
+        let event = reader
+            .read_event_into(&mut buffer)
+            .map_err(|error| error.to_string())?;
         let output = current
             .as_mut()
             .map(|(_, reported)| &mut reported.case.output);
@@ -195,7 +197,10 @@ mod tests {
     #[test]
     fn a_report_that_is_cut_anywhere_is_never_taken_for_whole() {
         for end in REPORT.find("<testsuites").unwrap() + 1..REPORT.len() {
-            assert!(read(&REPORT.as_bytes()[..end], &mut Cases::default()).is_err(), "{end}");
+            assert!(
+                read(&REPORT.as_bytes()[..end], &mut Cases::default()).is_err(),
+                "{end}"
+            );
         }
     }
 }

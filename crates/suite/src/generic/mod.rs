@@ -94,9 +94,15 @@ async fn ids_of(list: &Words, slot: &Slot) -> Result<Vec<String>, Fault> {
     check_count(text.lines().filter(|line| !line.is_empty()).count())?;
     // Each agent has the files in a folder of its own, and ids must be the same on all.
     let (folder, mut seen) = (format!("{}/", base.folder.display()), HashSet::new());
-    let ids = text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim);
+    let ids = text
+        .trim_start_matches('\u{feff}')
+        .split(['\n', '\r'])
+        .map(str::trim);
     let ids = ids.map(|id| id.strip_prefix(&folder).unwrap_or(id));
-    Ok(ids.filter(|id| !id.is_empty() && seen.insert(*id)).map(str::to_owned).collect())
+    Ok(ids
+        .filter(|id| !id.is_empty() && seen.insert(*id))
+        .map(str::to_owned)
+        .collect())
 }
 
 /// The suite on one agent.
@@ -128,7 +134,11 @@ impl Launcher for Shared {
     fn reproduction(&self, keys: &[Key]) -> String {
         let one = |keys: &[Key]| {
             let ids = Vec::from_iter(keys.iter().map(|&key| self.ids[key].as_str()));
-            testrig_plan::typed(&command::fill(&self.setting.tests.framework.command, &ids, "report.xml"))
+            testrig_plan::typed(&command::fill(
+                &self.setting.tests.framework.command,
+                &ids,
+                "report.xml",
+            ))
         };
         Vec::from_iter(keys.chunks(self.batch_size()).map(one)).join("; ")
     }
@@ -139,6 +149,8 @@ impl Launcher for Shared {
         };
         let near = key.saturating_sub(LARGEST_BATCH)..self.ids.len().min(key + LARGEST_BATCH);
         let mut firsts = (near.start..=key).filter(|&first| range.starts_with(&self.ids[first]));
-        firsts.any(|first| (key..near.end).any(|last| batch_id(&self.ids[first], &self.ids[last]) == id))
+        firsts.any(|first| {
+            (key..near.end).any(|last| batch_id(&self.ids[first], &self.ids[last]) == id)
+        })
     }
 }

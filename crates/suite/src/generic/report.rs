@@ -58,7 +58,11 @@ fn each_line(file: &mut File, mut read: impl FnMut(&str)) -> io::Result<()> {
 }
 
 /// `None` if it is neither. Among other output, XML only counts if it has a `testsuite`.
-pub(super) fn read_file(mut file: File, is_output: bool, cases: &mut Cases) -> Option<Result<(), String>> {
+pub(super) fn read_file(
+    mut file: File,
+    is_output: bool,
+    cases: &mut Cases,
+) -> Option<Result<(), String>> {
     let (mut is_xml, mut has_suite, mut is_tap) = (None, false, false);
     let scanned = each_line(&mut file, |line| {
         is_xml = is_xml.or(line.trim_start().chars().next().map(|first| first == '<'));
@@ -66,7 +70,8 @@ pub(super) fn read_file(mut file: File, is_output: bool, cases: &mut Cases) -> O
         is_tap |= tap::is_tap(line);
     });
     let read = if is_xml == Some(true) && (has_suite || !is_output) {
-        file.rewind().map(|()| junit::read(BufReader::new(file), cases))
+        file.rewind()
+            .map(|()| junit::read(BufReader::new(file), cases))
     } else if is_tap {
         let mut stream = tap::Stream::default();
         each_line(&mut file, |line| stream.read(line, cases)).map(|()| stream.end(cases))
@@ -80,13 +85,19 @@ pub(super) fn read_file(mut file: File, is_output: bool, cases: &mut Cases) -> O
 pub(super) fn read_path(path: &Path, cases: &mut Cases) -> Result<(), String> {
     if let Ok(entries) = fs::read_dir(path) {
         let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
-        paths.retain(|path| path.extension().is_some_and(|end| end == "xml" || end == "tap"));
+        paths.retain(|path| {
+            path.extension()
+                .is_some_and(|end| end == "xml" || end == "tap")
+        });
         paths.sort();
         return paths.iter().try_for_each(|path| read_path(path, cases));
     }
     match File::open(path) {
-        Ok(file) => read_file(file, false, cases).unwrap_or(Err("it is neither JUnit XML nor TAP, in UTF-8".to_owned())),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Err("it was not written".to_owned()),
+        Ok(file) => read_file(file, false, cases)
+            .unwrap_or(Err("it is neither JUnit XML nor TAP, in UTF-8".to_owned())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            Err("it was not written".to_owned())
+        }
         Err(error) => Err(error.to_string()),
     }
 }

@@ -42,7 +42,11 @@ impl Runner for GenericRunner {
         let mut rest = keys;
         while !rest.is_empty() && !results.is_halted() {
             let is_known = self.shared.gives_reports.load(Ordering::Relaxed);
-            let count = if is_known { self.shared.batch_size() } else { 1 };
+            let count = if is_known {
+                self.shared.batch_size()
+            } else {
+                1
+            };
             let (now, later) = rest.split_at(count.min(rest.len()));
             self.run_some(now, results).await;
             rest = later;
@@ -76,16 +80,25 @@ impl GenericRunner {
     }
 
     async fn launch(&self, ids: &[&str]) -> Account {
-        let Slot { number, place, limit, .. } = &self.slot;
+        let Slot {
+            number,
+            place,
+            limit,
+            ..
+        } = &self.slot;
         let command = place.command(&self.shared.setting.tests);
         let path = place.scratch.join(format!("report-{number}.xml"));
         let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
-        let program = place.base.with(command::fill(&command, ids, &path.to_string_lossy()));
+        let program = place
+            .base
+            .with(command::fill(&command, ids, &path.to_string_lossy()));
         // Output of any size is read to its end, so it waits in a file.
         let (mut printed, in_file) = (None, command.mentions("{report}"));
         let keep = |bytes: &[u8]| {
             if !in_file {
-                let file = printed.take().unwrap_or_else(|| tempfile::tempfile_in(&place.scratch));
+                let file = printed
+                    .take()
+                    .unwrap_or_else(|| tempfile::tempfile_in(&place.scratch));
                 printed = Some(file.and_then(|mut file| file.write_all(bytes).map(|()| file)));
             }
         };
@@ -99,23 +112,37 @@ impl GenericRunner {
             };
             Some((cases.all, whole))
         });
-        let report = read.await.unwrap_or_else(|error| Some((Vec::new(), Err(error.to_string()))));
-        self.shared.gives_reports.fetch_or(report.is_some(), Ordering::Relaxed);
+        let report = read
+            .await
+            .unwrap_or_else(|error| Some((Vec::new(), Err(error.to_string()))));
+        self.shared
+            .gives_reports
+            .fetch_or(report.is_some(), Ordering::Relaxed);
         Account { finished, report }
     }
 
     /// The cases of one id. If it has only one, that is the test itself.
     fn name_cases(&self, id: &str, reported: Vec<Reported>, finished: &Finished) -> Vec<Case> {
-        let (several, listed) = (reported.len() > 1, self.shared.setting.tests.framework.list.is_some());
+        let (several, listed) = (
+            reported.len() > 1,
+            self.shared.setting.tests.framework.list.is_some(),
+        );
         let mut copied = 0;
-        let name = |Reported { mut names, mut case }| {
+        let name = |Reported {
+                        mut names,
+                        mut case,
+                    }| {
             let own = names.swap_remove(0);
             case.id = several.then(|| if listed { format!("{id}::{own}") } else { own });
-            if case.outcome.is_failure() && (!several || case.output.is_empty()) && copied <= cases::MOST_OUTPUT {
+            if case.outcome.is_failure()
+                && (!several || case.output.is_empty())
+                && copied <= cases::MOST_OUTPUT
+            {
                 if finished.output.contains(&case.output) {
                     case.output.clear();
                 }
-                case.output.extend([finished.output.as_str(), &finished.aside]);
+                case.output
+                    .extend([finished.output.as_str(), &finished.aside]);
                 copied += case.output.len();
             }
             case
@@ -132,10 +159,17 @@ impl GenericRunner {
         let trouble = match (whole, &finished.exit) {
             (Err(why), Some(exit @ Exit::Code(_))) => Case {
                 output: finished.output.clone() + &finished.aside,
-                ..Case::new(Outcome::Crashed, format!("its process {exit}, and its report cannot be used: {why}"))
+                ..Case::new(
+                    Outcome::Crashed,
+                    format!("its process {exit}, and its report cannot be used: {why}"),
+                )
             },
-            (Ok(()), Some(Exit::Code(0))) if cases.is_empty() => Case::new(Outcome::NotExecuted, "its report has no test"),
-            (Ok(()), Some(Exit::Code(code))) if *code == 0 || Case::worst(&cases).is_failure() => return cases,
+            (Ok(()), Some(Exit::Code(0))) if cases.is_empty() => {
+                Case::new(Outcome::NotExecuted, "its report has no test")
+            }
+            (Ok(()), Some(Exit::Code(code))) if *code == 0 || Case::worst(&cases).is_failure() => {
+                return cases;
+            }
             _ => cases::by_exit_code(finished, self.slot.limit),
         };
         cases.retain(|case| case.id.is_some());
@@ -148,27 +182,47 @@ impl GenericRunner {
         let Account { finished, report } = self.launch(&ids).await;
         let mut owned: Vec<Vec<Reported>> = ids.iter().map(|_| Vec::new()).collect();
         // The time limit is one test's, and a command line that is too long is no test's fault.
-        let mut failed = !matches!(finished.exit, None | Some(Exit::Unstarted(_) | Exit::Code(0)));
+        let mut failed = !matches!(
+            finished.exit,
+            None | Some(Exit::Unstarted(_) | Exit::Code(0))
+        );
         let (reported, whole) = report.unwrap_or((Vec::new(), Ok(())));
         let mut usable = whole.is_ok();
         for one in reported {
             failed |= one.case.outcome.is_failure();
-            match one.names.iter().find_map(|name| ids.iter().position(|id| id == name)) {
+            match one
+                .names
+                .iter()
+                .find_map(|name| ids.iter().position(|id| id == name))
+            {
                 Some(owner) => owned[owner].push(one),
                 None => usable = false,
             }
         }
-        let explained = usable && owned.iter().flatten().any(|one| one.case.outcome.is_failure());
+        let explained = usable
+            && owned
+                .iter()
+                .flatten()
+                .any(|one| one.case.outcome.is_failure());
         let mut batch = Batch::default();
         // After a crash, the cases that an id has may not be all of them.
         if usable && matches!(finished.exit, Some(Exit::Code(_))) && failed == explained {
-            let found = keys.iter().zip(&ids).zip(owned).filter(|(_, own)| !own.is_empty());
-            batch.results.extend(found.map(|((&key, id), own)| (key, self.name_cases(id, own, &finished))));
+            let found = keys
+                .iter()
+                .zip(&ids)
+                .zip(owned)
+                .filter(|(_, own)| !own.is_empty());
+            batch
+                .results
+                .extend(found.map(|((&key, id), own)| (key, self.name_cases(id, own, &finished))));
         }
         batch.unexplained = (failed && batch.results.is_empty()).then(|| Case {
             id: Some(batch_id(ids[0], ids[ids.len() - 1])),
             output: finished.output + &finished.aside,
-            ..Case::new(Outcome::Failed, "these tests failed in one process, and each passed alone")
+            ..Case::new(
+                Outcome::Failed,
+                "these tests failed in one process, and each passed alone",
+            )
         });
         batch
     }

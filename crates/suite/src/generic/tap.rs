@@ -35,7 +35,8 @@ struct Point<'a> {
 fn point_in(line: &str) -> Option<Point<'_>> {
     let negated = line.strip_prefix("not ");
     let rest = negated.unwrap_or(line).strip_prefix("ok")?;
-    let rest = (!rest.starts_with(|next: char| next.is_alphanumeric() || next == '_')).then(|| rest.trim())?;
+    let rest = (!rest.starts_with(|next: char| next.is_alphanumeric() || next == '_'))
+        .then(|| rest.trim())?;
     let after = rest.trim_start_matches(|letter: char| letter.is_ascii_digit());
     let mut is_escaped = false;
     let hash = after.find(|letter| {
@@ -43,11 +44,18 @@ fn point_in(line: &str) -> Option<Point<'_>> {
         is_escaped = letter == '\\' && !is_escaped;
         is_hash
     });
-    let directive = hash.map(|at| (at, after[at + 1..].trim_start())).filter(|(_, directive)| {
-        let word = directive.split(|letter: char| !letter.is_alphanumeric()).next().unwrap_or_default().to_lowercase();
-        // Only a word of its own can excuse a failure.
-        ["skip", "todo"].contains(&word.as_str()) || negated.is_none() && word.starts_with("skip")
-    });
+    let directive = hash
+        .map(|at| (at, after[at + 1..].trim_start()))
+        .filter(|(_, directive)| {
+            let word = directive
+                .split(|letter: char| !letter.is_alphanumeric())
+                .next()
+                .unwrap_or_default()
+                .to_lowercase();
+            // Only a word of its own can excuse a failure.
+            ["skip", "todo"].contains(&word.as_str())
+                || negated.is_none() && word.starts_with("skip")
+        });
     let (end, directive) = directive.unwrap_or((after.len(), ""));
     let description = after[..end].trim();
     Some(Point {
@@ -93,9 +101,15 @@ impl Level {
     fn fault(self) -> Option<String> {
         self.fault.or_else(|| match self.plan {
             None => Some("it has no plan, so it may have been cut short".to_owned()),
-            Some((planned, _)) if planned != self.points => Some(format!("it planned {planned} tests and ran {}", self.points)),
+            Some((planned, _)) if planned != self.points => Some(format!(
+                "it planned {planned} tests and ran {}",
+                self.points
+            )),
             Some((planned, _)) => {
-                let odd = self.numbers.iter().find(|number| !(1..=planned).contains(number))?;
+                let odd = self
+                    .numbers
+                    .iter()
+                    .find(|number| !(1..=planned).contains(number))?;
                 Some(format!("it planned {planned} tests and has test {odd}"))
             }
         })
@@ -122,18 +136,25 @@ pub(super) struct Stream {
 impl Stream {
     pub fn read(&mut self, line: &str, cases: &mut Cases) {
         let text = line.trim_start_matches(' ');
-        let (indent, follows_point) = (line.len() - text.len(), std::mem::take(&mut self.follows_point));
+        let (indent, follows_point) = (
+            line.len() - text.len(),
+            std::mem::take(&mut self.follows_point),
+        );
         let depth = (indent % INDENT == 0 && indent / INDENT <= DEEPEST).then_some(indent / INDENT);
         if let Some(open) = self.yaml.filter(|&open| indent >= open || text.is_empty()) {
-            self.yaml.take_if(|_| indent == open && text.trim_end() == "...");
+            self.yaml
+                .take_if(|_| indent == open && text.trim_end() == "...");
             return self.note(line);
         }
         self.yaml = None;
         if self.has_bailed_out {
         } else if follows_point && indent > 0 && text.trim_end() == "---" {
             self.yaml = Some(indent);
-        } else if text.get(..9).is_some_and(|start| start == "Bail out!" || self.version >= 14 && start.eq_ignore_ascii_case("Bail out!")) {
-            (self.top.fault, self.has_bailed_out) = (Some(format!("it bailed out: {}", text[9..].trim())), true);
+        } else if text.get(..9).is_some_and(|start| {
+            start == "Bail out!" || self.version >= 14 && start.eq_ignore_ascii_case("Bail out!")
+        }) {
+            (self.top.fault, self.has_bailed_out) =
+                (Some(format!("it bailed out: {}", text[9..].trim())), true);
         } else if let Some((depth, point)) = depth.zip(point_in(text)) {
             self.add(depth, &point, cases);
         } else if let Some((depth, (count, remark))) = depth.zip(plan_in(text)) {
@@ -142,19 +163,25 @@ impl Stream {
                 level.complain("it has two plans".to_owned());
             }
             remark.clone_into(&mut self.skip_reason);
-        } else if let Some(version) = line.strip_prefix("TAP version ").and_then(|rest| rest.trim().parse().ok()) {
+        } else if let Some(version) = line
+            .strip_prefix("TAP version ")
+            .and_then(|rest| rest.trim().parse().ok())
+        {
             if self.version > 0 || self.top.plan.is_some() || self.top.points > 0 || version < 13 {
-                self.top.complain("its version is not its first line, or is below 13".to_owned());
+                self.top
+                    .complain("its version is not its first line, or is below 13".to_owned());
             }
             self.version = version;
         } else if let Some(names) = line.strip_prefix("pragma ").filter(|_| self.version >= 13) {
-            self.is_strict = names.contains("+strict") || self.is_strict && !names.contains("-strict");
+            self.is_strict =
+                names.contains("+strict") || self.is_strict && !names.contains("-strict");
         } else if text.starts_with("# Subtest") {
             self.keep_latest(cases);
             self.is_announced = true;
         } else {
             if self.is_strict && !text.is_empty() && !text.starts_with('#') {
-                self.top.complain(format!("it is strict, and this is not TAP: {text:.100}"));
+                self.top
+                    .complain(format!("it is strict, and this is not TAP: {text:.100}"));
             }
             self.note(line);
         }
@@ -175,7 +202,9 @@ impl Stream {
                 ..Level::default()
             });
         }
-        depth.checked_sub(1).map_or(&mut self.top, |at| &mut self.subtests[at])
+        depth
+            .checked_sub(1)
+            .map_or(&mut self.top, |at| &mut self.subtests[at])
     }
 
     fn add(&mut self, depth: usize, point: &Point<'_>, cases: &mut Cases) {
@@ -207,11 +236,23 @@ impl Stream {
                 names.truncate(1);
                 names.push(name.clone());
             }
-            if let Some(fault) = own.is_announced.then(|| own.fault()).flatten().filter(|_| point.directive.is_empty()) {
+            if let Some(fault) = own
+                .is_announced
+                .then(|| own.fault())
+                .flatten()
+                .filter(|_| point.directive.is_empty())
+            {
                 case = Case::new(Outcome::Failed, fault);
             }
         }
-        (self.latest, self.follows_point, self.is_announced) = (Some(Reported { names: vec![name], case }), true, false);
+        (self.latest, self.follows_point, self.is_announced) = (
+            Some(Reported {
+                names: vec![name],
+                case,
+            }),
+            true,
+            false,
+        );
     }
 
     fn keep_latest(&mut self, cases: &mut Cases) {
@@ -221,9 +262,18 @@ impl Stream {
         let (case, output) = (&mut latest.case, std::mem::take(&mut self.output));
         if case.outcome.is_failure() {
             case.output = output.to_string();
-            let lines = || case.output.lines().map(|line| line.trim_start_matches(['#', ' ']));
-            let told = lines().find_map(|line| line.strip_prefix("error: ").or(line.strip_prefix("message: ")));
-            let first = told.filter(|text| !text.starts_with(['|', '>'])).or(lines().find(|line| !line.is_empty()));
+            let lines = || {
+                case.output
+                    .lines()
+                    .map(|line| line.trim_start_matches(['#', ' ']))
+            };
+            let told = lines().find_map(|line| {
+                line.strip_prefix("error: ")
+                    .or(line.strip_prefix("message: "))
+            });
+            let first = told
+                .filter(|text| !text.starts_with(['|', '>']))
+                .or(lines().find(|line| !line.is_empty()));
             if case.message.is_empty() {
                 case.message = first.unwrap_or_default().to_owned();
             }
@@ -262,14 +312,24 @@ mod tests {
         let (mut stream, mut cases) = (Stream::default(), Cases::default());
         tap.lines().for_each(|line| stream.read(line, &mut cases));
         stream.end(&mut cases)?;
-        let shown = |one: &Reported| format!("{} {} {}", one.names[0], one.case.outcome, one.case.message).trim().to_owned();
+        let shown = |one: &Reported| {
+            format!("{} {} {}", one.names[0], one.case.outcome, one.case.message)
+                .trim()
+                .to_owned()
+        };
         Ok(cases.all.iter().map(shown).collect())
     }
 
     #[test]
     fn directives_are_read_as_prove_reads_them() {
         let tap = "ok 1 - a \\# SKIP\nnot ok 2 b#skips\n# wanted 1\nok # skip no db\nnot ok 4 - d # TODO\nnot ok 5 e # SKIP\n1..5\n";
-        let expected = ["a # SKIP passed", "b#skips failed wanted 1", "3 skipped skip no db", "d skipped TODO", "e failed SKIP"];
+        let expected = [
+            "a # SKIP passed",
+            "b#skips failed wanted 1",
+            "3 skipped skip no db",
+            "d skipped TODO",
+            "e failed SKIP",
+        ];
         assert_eq!(read(tap).unwrap(), expected);
         assert_eq!(read("1..0").unwrap(), ["all skipped"]);
     }
@@ -279,9 +339,19 @@ mod tests {
         let tap = "TAP version 13\n# Subtest: cart\n    # Subtest: tax\n        not ok 1 - low\n          ---\n          error: 'off'\n\
             \x20           ok 9 - quoted\n          Bail out!\n          ...\n        1..1\n    not ok 1 - tax\n    1..1\nnot ok 1 - cart\n\
             # Subtest: later\n    not ok 1\n    1..1\nnot ok 2 - later # TODO\n    not ok 1 - noise\nok 3\n1..3";
-        let expected = ["cart::tax::low failed 'off'", "cart::tax failed", "cart failed", "later::1 skipped TODO", "later skipped TODO", "3 passed"];
+        let expected = [
+            "cart::tax::low failed 'off'",
+            "cart::tax failed",
+            "cart failed",
+            "later::1 skipped TODO",
+            "later skipped TODO",
+            "3 passed",
+        ];
         assert_eq!(read(tap).unwrap(), expected);
-        assert_eq!(read("# Subtest: a\n    1..2\n    ok 1\nok 1 - a\n1..1").unwrap()[1], "a failed it planned 2 tests and ran 1");
+        assert_eq!(
+            read("# Subtest: a\n    1..2\n    ok 1\nok 1 - a\n1..1").unwrap()[1],
+            "a failed it planned 2 tests and ran 1"
+        );
     }
 
     #[test]

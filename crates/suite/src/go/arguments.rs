@@ -11,8 +11,14 @@ const VALUED: &str = "C asmflags bench benchtime blockprofile blockprofilerate b
 const PLAIN: &str = "a artifacts asan benchmem buildvcs c cover failfast fullpath h help json linkshared modcacherw msan n race short trimpath v work x";
 const REFUSED: [(&str, &str); 3] = [
     ("-c -o -n -list -h -help", "runs no tests"),
-    ("-bench -fuzz", "measures or searches on one machine, and gives no verdict to share out"),
-    ("-cpuprofile -memprofile -blockprofile -mutexprofile -trace", "profiles one process on one machine"),
+    (
+        "-bench -fuzz",
+        "measures or searches on one machine, and gives no verdict to share out",
+    ),
+    (
+        "-cpuprofile -memprofile -blockprofile -mutexprofile -trace",
+        "profiles one process on one machine",
+    ),
 ];
 
 #[derive(Debug, PartialEq)]
@@ -59,10 +65,14 @@ impl Arguments {
             match name {
                 None if arguments.tail.is_empty() => arguments.packages.push(word),
                 None if was_open => arguments.tail.push(word),
-                None | Some("" | "args") => arguments.tail.extend([word].into_iter().chain(&mut words)),
+                None | Some("" | "args") => {
+                    arguments.tail.extend([word].into_iter().chain(&mut words))
+                }
                 Some(name) if is_among(VALUED) || is_among(PLAIN) => {
                     let attached = word.split_once('=').map(|(_, value)| value.to_owned());
-                    let apart = (attached.is_none() && is_among(VALUED)).then(|| words.next()).flatten();
+                    let apart = (attached.is_none() && is_among(VALUED))
+                        .then(|| words.next())
+                        .flatten();
                     arguments.flags.push(Flag {
                         name: format!("-{name}"),
                         value: attached.or(apart.clone()).unwrap_or("true".to_owned()),
@@ -79,23 +89,37 @@ impl Arguments {
     }
 
     pub fn value(&self, name: &str) -> Option<&str> {
-        let last = self.defaults.iter().chain(&self.flags).rfind(|flag| flag.name == name);
-        last.map(|flag| flag.value.as_str()).filter(|value| !["", "false"].contains(value))
+        let last = self
+            .defaults
+            .iter()
+            .chain(&self.flags)
+            .rfind(|flag| flag.name == name);
+        last.map(|flag| flag.value.as_str())
+            .filter(|value| !["", "false"].contains(value))
     }
 
     /// The command's flags but for these.
     pub fn flags_without(&self, names: &[&str]) -> impl Iterator<Item = &String> {
-        let kept = self.flags.iter().filter(|flag| !names.contains(&flag.name.as_str()));
+        let kept = self
+            .flags
+            .iter()
+            .filter(|flag| !names.contains(&flag.name.as_str()));
         Vec::from_iter(kept.flat_map(|flag| &flag.words)).into_iter()
     }
 
     pub fn check(&self) -> Result<(), Invalid> {
-        let names = self.defaults.iter().chain(&self.flags).map(|flag| &flag.name);
+        let names = self
+            .defaults
+            .iter()
+            .chain(&self.flags)
+            .map(|flag| &flag.name);
         refuse(names.filter(|name| self.value(name).is_some()), &REFUSED)
     }
 
     pub fn measures_coverage(&self) -> bool {
-        ["-cover", "-coverprofile", "-covermode", "-coverpkg"].iter().any(|name| self.value(name).is_some())
+        ["-cover", "-coverprofile", "-covermode", "-coverpkg"]
+            .iter()
+            .any(|name| self.value(name).is_some())
     }
 }
 
@@ -105,10 +129,14 @@ mod tests {
 
     #[test]
     fn packages_are_told_from_values_and_from_the_tests_own_flags() {
-        let command = "go test -v -tags db -ldflags -s ./a/... ./b -update golden --count=2 -args -p 9";
+        let command =
+            "go test -v -tags db -ldflags -s ./a/... ./b -update golden --count=2 -args -p 9";
         let arguments = Arguments::of(&command.parse().unwrap(), "-p=1 -count=5 -mod=mod");
         assert_eq!(arguments.packages, ["./a/...", "./b"]);
         assert_eq!(arguments.tail, ["-update", "golden", "-args", "-p", "9"]);
-        assert_eq!(["-p", "-count", "-ldflags"].map(|name| arguments.value(name).unwrap()), ["1", "2", "-s"]);
+        assert_eq!(
+            ["-p", "-count", "-ldflags"].map(|name| arguments.value(name).unwrap()),
+            ["1", "2", "-s"]
+        );
     }
 }

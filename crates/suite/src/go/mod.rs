@@ -48,11 +48,21 @@ impl Framework for Go {
                 "write it as in `go test ./...`",
             ));
         }
-        Arguments::of(&tests.framework.command, &std::env::var("GOFLAGS").unwrap_or_default()).check()
+        Arguments::of(
+            &tests.framework.command,
+            &std::env::var("GOFLAGS").unwrap_or_default(),
+        )
+        .check()
     }
 
     fn variables(&self) -> &'static [&'static str] {
-        &["GOFLAGS", "CGO_ENABLED", "GOEXPERIMENT", "GODEBUG", "GORACE"]
+        &[
+            "GOFLAGS",
+            "CGO_ENABLED",
+            "GOEXPERIMENT",
+            "GODEBUG",
+            "GORACE",
+        ]
     }
 
     fn binaries(&self) -> Binaries {
@@ -72,30 +82,59 @@ impl Framework for Go {
             tests: Vec::new(),
             processes: AtomicU32::new(0),
         };
-        let (run, skip) = (shared.run_pattern(), shared.arguments.value("-skip").map(Pattern::new));
-        let is_chosen = |name: &&String| !run.for_test(name).is_empty() && !skip.as_ref().is_some_and(|skip| skip.skips(name));
+        let (run, skip) = (
+            shared.run_pattern(),
+            shared.arguments.value("-skip").map(Pattern::new),
+        );
+        let is_chosen = |name: &&String| {
+            !run.for_test(name).is_empty() && !skip.as_ref().is_some_and(|skip| skip.skips(name))
+        };
         let mut known = Vec::new();
         for (index, binary) in setting.built.binaries.iter().enumerate() {
             let before = shared.tests.len();
             let names = binary.tests.iter().filter(is_chosen);
-            shared.tests.extend(names.map(|name| Named { binary: index, name: name.clone() }));
+            shared.tests.extend(names.map(|name| Named {
+                binary: index,
+                name: name.clone(),
+            }));
             // Go runs a package's `init` and `TestMain` even if it has no test to run.
-            if shared.tests.len() == before && setting.tests.only.iter().all(|id| *id == binary.name) {
-                let finished = shared.program(binary, &setting.slot(0), None).run(Mode::Merged, setting.limit, |_| {}).await;
+            if shared.tests.len() == before
+                && setting.tests.only.iter().all(|id| *id == binary.name)
+            {
+                let finished = shared
+                    .program(binary, &setting.slot(0), None)
+                    .run(Mode::Merged, setting.limit, |_| {})
+                    .await;
                 match finished.exit {
                     Some(Exit::Code(0)) => {}
                     Some(Exit::Unstarted(_)) => return Err(Fault::of(&binary.name, finished)),
-                    _ => known.push((binary.name.clone(), cases::by_exit_code(finished, setting.limit))),
+                    _ => known.push((
+                        binary.name.clone(),
+                        cases::by_exit_code(finished, setting.limit),
+                    )),
                 }
             }
         }
-        let at_once = shared.arguments.value("-p").and_then(|count| count.parse().ok());
+        let at_once = shared
+            .arguments
+            .value("-p")
+            .and_then(|count| count.parse().ok());
         // With a process for each test, only fewer slots can keep tests from running side by side.
-        let parallel = shared.arguments.value("-parallel").and_then(|count| count.parse().ok());
+        let parallel = shared
+            .arguments
+            .value("-parallel")
+            .and_then(|count| count.parse().ok());
         let splits = setting.tests.splits(false);
-        let timeout = shared.arguments.value("-timeout").and_then(|time| time.parse::<Period>().ok());
+        let timeout = shared
+            .arguments
+            .value("-timeout")
+            .and_then(|time| time.parse::<Period>().ok());
         Ok(Listing {
-            tests: shared.tests.iter().map(|test| test.listed(&setting)).collect(),
+            tests: shared
+                .tests
+                .iter()
+                .map(|test| test.listed(&setting))
+                .collect(),
             known,
             rules: Rules {
                 at_once: at_once.into_iter().chain(parallel.filter(|_| splits)).min(),
@@ -133,7 +172,11 @@ impl Shared {
     /// A `-run` for only these tests, and for the subtests that the command's own has chosen.
     fn pattern_of(&self, keys: &[Key]) -> String {
         let run = self.run_pattern();
-        Vec::from_iter(keys.iter().flat_map(|&key| run.for_test(&self.tests[key].name))).join("|")
+        Vec::from_iter(
+            keys.iter()
+                .flat_map(|&key| run.for_test(&self.tests[key].name)),
+        )
+        .join("|")
     }
 
     /// The start of the names of this agent's profiles. Local workers share the folder.
@@ -144,16 +187,30 @@ impl Shared {
     fn program(&self, binary: &Binary, slot: &Slot, run: Option<String>) -> Program {
         let (tests, mut own) = (&self.setting.tests, Vec::new());
         if self.setting.built.profile.is_some() && !slot.is_trial {
-            let name = format!("{}{}", self.own_profiles(), self.processes.fetch_add(1, Ordering::Relaxed));
-            own.push(format!("-test.coverprofile={}", slot.place.evidence(tests).join(name).display()));
+            let name = format!(
+                "{}{}",
+                self.own_profiles(),
+                self.processes.fetch_add(1, Ordering::Relaxed)
+            );
+            own.push(format!(
+                "-test.coverprofile={}",
+                slot.place.evidence(tests).join(name).display()
+            ));
         }
-        own.extend((tests.fail_fast && tests.retries == 0 && !slot.is_trial).then(|| "-test.failfast".to_owned()));
+        own.extend(
+            (tests.fail_fast && tests.retries == 0 && !slot.is_trial)
+                .then(|| "-test.failfast".to_owned()),
+        );
         let mut given = build::arguments_of(binary, &self.command);
         if let Some(run) = run {
             given.retain(|word| !word.starts_with("-test.run="));
             own.push(format!("-test.run={run}"));
         }
-        self.setting.built.program(binary, &slot.place, true).with(own).with(given)
+        self.setting
+            .built
+            .program(binary, &slot.place, true)
+            .with(own)
+            .with(given)
     }
 
     /// All the profiles in `folders` whose names have this `start`.
@@ -173,7 +230,9 @@ impl Shared {
     fn find(&self, file: &str) -> Option<PathBuf> {
         let Setting { built, place, .. } = &*self.setting;
         built.binaries.iter().find_map(|binary| {
-            let mut pairs = Path::new(&binary.name).ancestors().zip(binary.folder.ancestors());
+            let mut pairs = Path::new(&binary.name)
+                .ancestors()
+                .zip(binary.folder.ancestors());
             pairs.find_map(|(package, folder)| {
                 let path = folder.join(Path::new(file).strip_prefix(package).ok()?);
                 Some(built.locate(&path, place)).filter(|path| path.is_file())
@@ -194,7 +253,11 @@ impl Harness for Shared {
     fn prepare(&self, keys: &[Key], all: bool, slot: &Slot) -> (Program, Box<dyn Reader>) {
         let binary = &self.setting.built.binaries[self.tests[keys[0]].binary];
         let names = keys.iter().map(|&key| (key, self.tests[key].name.clone()));
-        let repeats = self.arguments.value("-count").is_some_and(|count| count != "1") || self.arguments.value("-cpu").is_some();
+        let repeats = self
+            .arguments
+            .value("-count")
+            .is_some_and(|count| count != "1")
+            || self.arguments.value("-cpu").is_some();
         (
             self.program(binary, slot, (!all).then(|| self.pattern_of(keys))),
             Box::new(output::Output::new(&binary.name, names, repeats)),
@@ -205,19 +268,36 @@ impl Harness for Shared {
 #[async_trait]
 impl Launcher for Shared {
     fn runner(self: Arc<Self>, slot: Slot) -> Box<dyn Runner> {
-        Box::new(UnitRunner { harness: self, slot })
+        Box::new(UnitRunner {
+            harness: self,
+            slot,
+        })
     }
 
     fn reproduction(&self, keys: &[Key]) -> String {
         let arguments = Arguments::of(&self.setting.tests.framework.command, "");
         let one = |keys: &[Key]| {
-            let count = arguments.value("-count").is_none().then(|| "-count=1".to_owned());
-            let own = Vec::from_iter(count.into_iter().chain(["-run".to_owned(), self.pattern_of(keys)]));
+            let count = arguments
+                .value("-count")
+                .is_none()
+                .then(|| "-count=1".to_owned());
+            let own = Vec::from_iter(
+                count
+                    .into_iter()
+                    .chain(["-run".to_owned(), self.pattern_of(keys)]),
+            );
             let selector = &self.setting.built.binaries[self.tests[keys[0]].binary].selector;
-            let flags = arguments.go.iter().chain(arguments.flags_without(&["-run", "-coverprofile"]));
+            let flags = arguments
+                .go
+                .iter()
+                .chain(arguments.flags_without(&["-run", "-coverprofile"]));
             testrig_plan::typed(flags.chain(&own).chain(selector).chain(&arguments.tail))
         };
-        Vec::from_iter(keys.chunk_by(|&a, &b| self.tests[a].binary == self.tests[b].binary).map(one)).join("; ")
+        Vec::from_iter(
+            keys.chunk_by(|&a, &b| self.tests[a].binary == self.tests[b].binary)
+                .map(one),
+        )
+        .join("; ")
     }
 
     async fn finish(&self, others: Option<Evidence>) -> Result<Conclusion, Fault> {
@@ -227,7 +307,9 @@ impl Launcher for Shared {
         folders.push(place.evidence(&self.setting.tests));
         let profile = self.profile(&folders, "profile-")?;
         if self.arguments.value("-coverprofile").is_some() {
-            let steps = ["-C", "-outputdir", "-coverprofile"].into_iter().filter_map(|flag| self.arguments.value(flag));
+            let steps = ["-C", "-outputdir", "-coverprofile"]
+                .into_iter()
+                .filter_map(|flag| self.arguments.value(flag));
             let path = steps.fold(place.base.folder.clone(), |path, step| path.join(step));
             // Its folder may be one that git ignores, and so was not deployed.
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
@@ -241,6 +323,9 @@ impl Launcher for Shared {
 
     async fn coverage(&self) -> Result<Option<String>, Fault> {
         let folder = self.setting.place.evidence(&self.setting.tests);
-        Ok(Some(self.profile(&[folder], &self.own_profiles())?.lcov(|file| self.find(file))))
+        Ok(Some(
+            self.profile(&[folder], &self.own_profiles())?
+                .lcov(|file| self.find(file)),
+        ))
     }
 }

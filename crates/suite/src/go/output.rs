@@ -49,7 +49,15 @@ fn result_in(line: &str) -> Option<(&str, Case)> {
     let (name, time) = rest.trim_end().strip_suffix("s)")?.rsplit_once(" (")?;
     let time = Duration::try_from_secs_f64(time.parse().ok()?).ok()?;
     // An indented line about a whole test is one that a test has logged.
-    (name.contains('/') || !line.starts_with(' ')).then(|| (name, Case { time, ..Case::new(outcome, "") }))
+    (name.contains('/') || !line.starts_with(' ')).then(|| {
+        (
+            name,
+            Case {
+                time,
+                ..Case::new(outcome, "")
+            },
+        )
+    })
 }
 
 /// Reads a line such as `=== CONT  TestCart/empty`.
@@ -82,7 +90,13 @@ impl Output {
 
     /// Passes on the test whose results are all there, unless it has failed or will run again.
     fn close(&mut self, progress: &mut Progress) {
-        let is_done = |key: &Key| !self.repeats && self.tests[key].results.values().all(|(case, _)| !case.outcome.is_failure());
+        let is_done = |key: &Key| {
+            !self.repeats
+                && self.tests[key]
+                    .results
+                    .values()
+                    .all(|(case, _)| !case.outcome.is_failure())
+        };
         if let Some(key) = self.closing.take().filter(is_done)
             && let Some(test) = self.tests.remove(&key)
         {
@@ -109,25 +123,46 @@ impl Output {
             match (case.outcome.is_failure() && has_passed, is_still_failing) {
                 (false, _) => {}
                 (true, false) => case.outcome = Outcome::Flaky,
-                (true, true) => case = Case::new(Outcome::Skipped, "it failed, but its TestMain exits with 0"),
+                (true, true) => {
+                    case = Case::new(Outcome::Skipped, "it failed, but its TestMain exits with 0")
+                }
             }
             case.id = (name != test.name).then(|| format!("{}::{name}", self.package));
             case
         };
-        (time.unwrap_or_default(), test.results.into_iter().map(case).collect())
+        (
+            time.unwrap_or_default(),
+            test.results.into_iter().map(case).collect(),
+        )
     }
 }
 
 impl Reader for Output {
     fn read(&mut self, line: &str, progress: &mut Progress) {
-        let result = result_in(line).and_then(|(name, case)| Some((self.key_of(name)?, name, case)));
-        if !result.as_ref().is_some_and(|(_, name, _)| name.contains('/')) && !line.starts_with(' ') {
+        let result =
+            result_in(line).and_then(|(name, case)| Some((self.key_of(name)?, name, case)));
+        if !result
+            .as_ref()
+            .is_some_and(|(_, name, _)| name.contains('/'))
+            && !line.starts_with(' ')
+        {
             self.close(progress);
         }
         if let Some((key, name, case)) = result {
             let is_failure = case.outcome.is_failure();
-            let known = self.test(key, name).results.entry(name.to_owned()).or_insert((case.clone(), is_failure));
-            *known = (if case.outcome > known.0.outcome { case } else { known.0.clone() }, is_failure);
+            let known = self
+                .test(key, name)
+                .results
+                .entry(name.to_owned())
+                .or_insert((case.clone(), is_failure));
+            *known = (
+                if case.outcome > known.0.outcome {
+                    case
+                } else {
+                    known.0.clone()
+                },
+                is_failure,
+            );
             if !name.contains('/') {
                 progress.stop(key);
                 (self.closing, self.just_failed) = (Some(key), is_failure.then_some(key));
@@ -138,7 +173,9 @@ impl Reader for Output {
             (self.just_failed, self.has_ended) = (None, false);
             match (event, self.keys.get(name)) {
                 ("PAUSE", Some(&key)) => _ = progress.stop(key),
-                ("RUN" | "CONT", Some(&key)) if !progress.running.contains_key(&key) => progress.begin(key),
+                ("RUN" | "CONT", Some(&key)) if !progress.running.contains_key(&key) => {
+                    progress.begin(key)
+                }
                 _ => {}
             }
         } else if line.starts_with("panic: ") && self.panic.is_none() {
@@ -152,19 +189,30 @@ impl Reader for Output {
             test.output.push(line.as_bytes());
             test.output.push(b"\n");
             if line.contains(".go:") {
-                test.logged.entry(name).or_insert_with(|| line.chars().take(1000).collect());
+                test.logged
+                    .entry(name)
+                    .or_insert_with(|| line.chars().take(1000).collect());
             }
         }
     }
 
     fn end(&mut self, finished: &Finished, progress: &mut Progress) -> Ending {
         let ending = match &self.panic {
-            _ if progress.running.is_empty() && (self.has_ended || finished.is_success()) => Ending::Whole,
-            Some((line, _)) if line.contains("test timed out after") && !progress.running.is_empty() => {
+            _ if progress.running.is_empty() && (self.has_ended || finished.is_success()) => {
+                Ending::Whole
+            }
+            Some((line, _))
+                if line.contains("test timed out after") && !progress.running.is_empty() =>
+            {
                 for (key, began) in std::mem::take(&mut progress.running) {
-                    let case = Case::new(Outcome::TimedOut, line.replace("panic: test", "its package"));
+                    let case = Case::new(
+                        Outcome::TimedOut,
+                        line.replace("panic: test", "its package"),
+                    );
                     let output = finished.output.clone();
-                    progress.ended.insert(key, (began.elapsed(), vec![Case { output, ..case }]));
+                    progress
+                        .ended
+                        .insert(key, (began.elapsed(), vec![Case { output, ..case }]));
                     self.tests.remove(&key);
                 }
                 Ending::Blamed
@@ -174,15 +222,23 @@ impl Reader for Output {
         };
         for (key, test) in std::mem::take(&mut self.tests) {
             if test.results.contains_key(&test.name) {
-                progress.ended.insert(key, self.cases(test, finished.is_success()));
+                progress
+                    .ended
+                    .insert(key, self.cases(test, finished.is_success()));
             }
         }
         let left_out = match finished.is_success() {
             true => Case::new(Outcome::Skipped, "its package passed without a word of it"),
-            false => Case::new(Outcome::NotExecuted, "its package failed without a word of it"),
+            false => Case::new(
+                Outcome::NotExecuted,
+                "its package failed without a word of it",
+            ),
         };
         for &key in self.keys.values().filter(|_| ending == Ending::Whole) {
-            progress.ended.entry(key).or_insert_with(|| (Duration::ZERO, vec![left_out.clone()]));
+            progress
+                .ended
+                .entry(key)
+                .or_insert_with(|| (Duration::ZERO, vec![left_out.clone()]));
         }
         ending
     }

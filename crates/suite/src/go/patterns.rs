@@ -38,13 +38,21 @@ impl Pattern {
     /// As `-run`: the alternatives that mean the same for this test alone. A name is an identifier,
     /// so nothing in it needs escaping.
     pub fn for_test(&self, name: &str) -> Vec<String> {
-        let matching = self.alternatives.iter().filter(|(tests, _)| tests.as_ref().is_none_or(|tests| tests.is_match(name)));
-        matching.map(|(_, subtests)| format!("^{name}${subtests}")).collect()
+        let matching = self
+            .alternatives
+            .iter()
+            .filter(|(tests, _)| tests.as_ref().is_none_or(|tests| tests.is_match(name)));
+        matching
+            .map(|(_, subtests)| format!("^{name}${subtests}"))
+            .collect()
     }
 
     /// As `-skip`.
     pub fn skips(&self, name: &str) -> bool {
-        let mut whole = self.alternatives.iter().filter(|(_, subtests)| subtests.is_empty());
+        let mut whole = self
+            .alternatives
+            .iter()
+            .filter(|(_, subtests)| subtests.is_empty());
         whole.any(|(tests, _)| tests.as_ref().is_some_and(|tests| tests.is_match(name)))
     }
 }
@@ -57,7 +65,10 @@ mod tests {
     fn alternatives_keep_their_own_subtests() {
         let pattern = Pattern::new("A$|(B|C)/x[/|]|C/y");
         let of = |name| pattern.for_test(name).join("|");
-        assert_eq!(["TestA", "TestC", "TestD"].map(of), ["^TestA$", "^TestC$/x[/|]|^TestC$/y", ""]);
+        assert_eq!(
+            ["TestA", "TestC", "TestD"].map(of),
+            ["^TestA$", "^TestC$/x[/|]|^TestC$/y", ""]
+        );
         assert!(pattern.skips("TestA") && !pattern.skips("TestB"));
     }
 }

@@ -29,8 +29,14 @@ use crate::{Evidence, Fault, UNLIMITED, units};
 const NAME: &str = "pytest";
 /// The plugin refuses them too, wherever they come from.
 const REFUSED: [(&str, &str); 3] = [
-    ("--pdb --trace --looponfail", "needs a person at a terminal, and an agent has none"),
-    ("--collect-only --collectonly --co --setup-only --setup-plan --fixtures --markers", "runs no tests"),
+    (
+        "--pdb --trace --looponfail",
+        "needs a person at a terminal, and an agent has none",
+    ),
+    (
+        "--collect-only --collectonly --co --setup-only --setup-plan --fixtures --markers",
+        "runs no tests",
+    ),
     ("--tx", "chooses machines, which the hub does"),
 ];
 const NO_TESTS: i32 = 5;
@@ -76,19 +82,33 @@ impl Framework for Pytest {
         };
         let mut first = match controller.take_if(runs_alone) {
             Some(controller) => controller,
-            None => processes.worker_from(starting.remove(&first_slot.number), &first_slot).await?,
+            None => {
+                processes
+                    .worker_from(starting.remove(&first_slot.number), &first_slot)
+                    .await?
+            }
         };
         let listed = |message| match message {
             Message::Listed(collection) => Some(collection),
             _ => None,
         };
-        let mut collection = first.session.ask(NAME, (Some(Order::List(())), UNLIMITED), listed).await?;
+        let mut collection = first
+            .session
+            .ask(NAME, (Some(Order::List(())), UNLIMITED), listed)
+            .await?;
         let wishes = first.wishes.clone();
-        let need = wishes.needs_one_process.clone().or(collection.needs_one_process.take());
+        let need = wishes
+            .needs_one_process
+            .clone()
+            .or(collection.needs_one_process.take());
         if let Some(controller) = controller.take_if(|_| need.is_some()) {
             first = controller;
         }
-        let at_once = if need.is_some() { Some(1) } else { wishes.at_once };
+        let at_once = if need.is_some() {
+            Some(1)
+        } else {
+            wishes.at_once
+        };
         starting.retain(|slot, _| at_once.is_none_or(|most| slot - seat.first_slot < most));
         let listed = group(&mut collection, &wishes, tests)?;
         Ok(Listing {
@@ -101,8 +121,12 @@ impl Framework for Pytest {
                 leads,
                 can_split: wishes.splits.is_none() && !tests.splits(false),
             },
-            notes: Vec::from_iter(need.iter().map(|need| format!("{need} needs all tests in one process, so they ran on one slot"))),
-            patience: wishes.seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            notes: Vec::from_iter(need.iter().map(|need| {
+                format!("{need} needs all tests in one process, so they ran on one slot")
+            })),
+            patience: wishes
+                .seconds
+                .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
             launcher: Arc::new(Shared {
                 processes,
                 names: listed.iter().map(|test| test.id.clone()).collect(),
@@ -123,20 +147,36 @@ fn start_workers(processes: &Arc<Processes>, count: u32) -> BTreeMap<u32, Starti
     // Imports keep a core busy. In turns, the first slots are at work sooner and the last no later.
     let cores = Arc::new(Semaphore::new(testrig_os::limits::cores().get()));
     let start = |slot: Slot| {
-        let (processes, cores, number, mut starting) = (processes.clone(), cores.clone(), slot.number, JoinSet::new());
+        let (processes, cores, number, mut starting) = (
+            processes.clone(),
+            cores.clone(),
+            slot.number,
+            JoinSet::new(),
+        );
         starting.spawn(async move {
             let _core = cores.acquire().await;
             processes.worker(&slot).await
         });
         (number, starting)
     };
-    (0..count).map(|number| start(processes.setting.slot(number))).collect()
+    (0..count)
+        .map(|number| start(processes.setting.slot(number)))
+        .collect()
 }
 
-fn group(collection: &mut Collection, wishes: &Wishes, tests: &Tests) -> Result<Vec<Listed>, Fault> {
+fn group(
+    collection: &mut Collection,
+    wishes: &Wishes,
+    tests: &Tests,
+) -> Result<Vec<Listed>, Fault> {
     let mut listed = std::mem::take(&mut collection.tests);
-    if wishes.splits == Some(false) && tests.split == Some(Split::Test) && tests.schedule != Schedule::Fixed {
-        return Err(Fault::new("pytest's --dist keeps tests together, and --split test parts them; leave one out"));
+    if wishes.splits == Some(false)
+        && tests.split == Some(Split::Test)
+        && tests.schedule != Schedule::Fixed
+    {
+        return Err(Fault::new(
+            "pytest's --dist keeps tests together, and --split test parts them; leave one out",
+        ));
     }
     if wishes.splits.is_some_and(|splits| !splits) || !tests.splits(wishes.splits.is_some()) {
         units::keep_files_together(&mut listed);
@@ -174,7 +214,9 @@ impl Launcher for Shared {
                 words.remove(at);
             }
         }
-        let ids = keys.iter().map(|&key| self.collection.rootdir.join(&self.names[key]));
+        let ids = keys
+            .iter()
+            .map(|&key| self.collection.rootdir.join(&self.names[key]));
         words.extend(ids.map(|id| id.display().to_string()));
         testrig_plan::typed(&words)
     }
@@ -198,7 +240,10 @@ impl Launcher for Shared {
 
     async fn coverage(&self) -> Result<Option<String>, Fault> {
         let lcov: PathBuf = self.processes.lcov();
-        Ok(lcov.exists().then(|| std::fs::read_to_string(lcov)).transpose()?)
+        Ok(lcov
+            .exists()
+            .then(|| std::fs::read_to_string(lcov))
+            .transpose()?)
     }
 }
 
@@ -209,7 +254,11 @@ impl Shared {
     }
 }
 
-fn conclusion(Ending { expected, finished, .. }: Ending) -> Conclusion {
+fn conclusion(
+    Ending {
+        expected, finished, ..
+    }: Ending,
+) -> Conclusion {
     let Finished { exit, aside, .. } = finished;
     let summary = without_colour(&aside).trim_matches('\n').to_owned();
     let ruling = match (exit.unwrap_or(Exit::Unknown), expected) {
@@ -218,13 +267,28 @@ fn conclusion(Ending { expected, finished, .. }: Ending) -> Conclusion {
         (Exit::Code(NO_TESTS), _) => Ruling::Empty,
         (Exit::Code(code), Some(expected)) if code == expected => Ruling::TestsFailed,
         (exit, _) => {
-            let is_telling = |line: &&str| ["ERROR", "FAIL", "!!!", "Exit:"].iter().any(|start| line.starts_with(start)) || line.contains("Error: ");
-            let cause = summary.lines().rfind(is_telling).map(|line| format!(": {}", line.trim_matches(['!', ' '])));
-            Ruling::Failed(format!("pytest {exit} at the end of its session{}", cause.unwrap_or_default()))
+            let is_telling = |line: &&str| {
+                ["ERROR", "FAIL", "!!!", "Exit:"]
+                    .iter()
+                    .any(|start| line.starts_with(start))
+                    || line.contains("Error: ")
+            };
+            let cause = summary
+                .lines()
+                .rfind(is_telling)
+                .map(|line| format!(": {}", line.trim_matches(['!', ' '])));
+            Ruling::Failed(format!(
+                "pytest {exit} at the end of its session{}",
+                cause.unwrap_or_default()
+            ))
         }
     };
     Conclusion {
         ruling,
-        summary: if summary.trim().is_empty() { String::new() } else { summary + "\n" },
+        summary: if summary.trim().is_empty() {
+            String::new()
+        } else {
+            summary + "\n"
+        },
     }
 }

@@ -46,7 +46,9 @@ impl Processes {
         let folder = tempfile::Builder::new().prefix("testrig-").tempdir()?;
         let package = folder.path().join(PLUGIN);
         fs::create_dir(&package)?;
-        MODULES.iter().try_for_each(|(name, code)| fs::write(package.join(name), code))?;
+        MODULES
+            .iter()
+            .try_for_each(|(name, code)| fs::write(package.join(name), code))?;
         Ok(Self {
             setting,
             folder,
@@ -60,7 +62,12 @@ impl Processes {
 
     /// Where the controller leaves each worker's `workerinput`. It may hold secrets, so it is no evidence.
     fn inputs(&self) -> PathBuf {
-        self.setting.tests.common.as_deref().unwrap_or(self.folder.path()).join("inputs")
+        self.setting
+            .tests
+            .common
+            .as_deref()
+            .unwrap_or(self.folder.path())
+            .join("inputs")
     }
 
     pub fn lcov(&self) -> PathBuf {
@@ -94,7 +101,11 @@ impl Processes {
     }
 
     /// The one that is `starting`, or a new one.
-    pub async fn worker_from(&self, mut starting: Option<Starting>, slot: &Slot) -> Result<Process, Fault> {
+    pub async fn worker_from(
+        &self,
+        mut starting: Option<Starting>,
+        slot: &Slot,
+    ) -> Result<Process, Fault> {
         match starting.get_or_insert_default().join_next().await {
             Some(Ok(Ok(worker))) => Ok(worker),
             // It may have failed only because several started at once.
@@ -105,21 +116,43 @@ impl Processes {
     async fn start(&self, slot: &Slot, is_controller: bool) -> Result<Process, Fault> {
         let Setting { tests, seat, .. } = &*self.setting;
         let mut program = slot.place.base.with(slot.place.command(tests).iter());
-        let text = |name| slot.place.base.get(name).map(|value| value.to_string_lossy());
+        let text = |name| {
+            slot.place
+                .base
+                .get(name)
+                .map(|value| value.to_string_lossy())
+        };
         let name = match is_controller {
             true => "main".to_owned(),
             false => format!("gw{}", slot.number),
         };
-        let label = format!("{}-{}", slot.number, self.started.fetch_add(1, Ordering::Relaxed));
-        let own = if slot.is_trial { self.folder.path().to_owned() } else { self.evidence() };
-        let (records, data) = (own.join(format!("{label}.jsonl")), own.join(format!("coverage-{label}_")));
+        let label = format!(
+            "{}-{}",
+            slot.number,
+            self.started.fetch_add(1, Ordering::Relaxed)
+        );
+        let own = if slot.is_trial {
+            self.folder.path().to_owned()
+        } else {
+            self.evidence()
+        };
+        let (records, data) = (
+            own.join(format!("{label}.jsonl")),
+            own.join(format!("coverage-{label}_")),
+        );
         // The workers of a local run share its controller, and have equally many slots.
         let firsts = match tests.common {
             Some(_) => Vec::from_iter((0..seat.agents).map(|agent| agent * seat.slots)),
             None => vec![seat.first_slot],
         };
-        let slots = |first: &u32| Vec::from_iter((0..seat.slots).map(|number| format!("gw{}", first + number)));
-        let run = format!("{}{}", text("TESTRIG_RUN").unwrap_or_default(), tests.project);
+        let slots = |first: &u32| {
+            Vec::from_iter((0..seat.slots).map(|number| format!("gw{}", first + number)))
+        };
+        let run = format!(
+            "{}{}",
+            text("TESTRIG_RUN").unwrap_or_default(),
+            tests.project
+        );
         let settings = json!({
             "leads": is_controller,
             "name": name,
@@ -140,7 +173,10 @@ impl Processes {
         program.set("TESTRIG_PYTEST", settings.to_string());
         program.prepend("PYTHONPATH", self.folder.path());
         let others = text("PYTEST_PLUGINS").filter(|others| !others.is_empty());
-        program.set("PYTEST_PLUGINS", others.map_or(PLUGIN.to_owned(), |others| format!("{PLUGIN},{others}")));
+        program.set(
+            "PYTEST_PLUGINS",
+            others.map_or(PLUGIN.to_owned(), |others| format!("{PLUGIN},{others}")),
+        );
         if !is_controller {
             program.set("COVERAGE_FILE", data);
         }
@@ -148,7 +184,8 @@ impl Processes {
         if text("PYTHONHASHSEED").is_none_or(|seed| seed.parse::<u32>().is_err()) {
             program.set("PYTHONHASHSEED", "0");
         }
-        let captures = [1, 2, 3].map(|stream| self.folder.path().join(format!("captured-{name}-{stream}")));
+        let captures =
+            [1, 2, 3].map(|stream| self.folder.path().join(format!("captured-{name}-{stream}")));
         let mut session = Session::start(&program, captures.into())?;
         let started = |message| match message {
             Message::Started(wishes) => Some(wishes),
@@ -166,11 +203,17 @@ impl Processes {
     pub fn record_failure(&self, source: &str, id: &str, error: &str) -> io::Result<()> {
         let path = self.evidence().join(format!("failures-{source}.jsonl"));
         let line = json!({ "id": id, "failed": true, "error": error }).to_string() + "\n";
-        File::options().create(true).append(true).open(path)?.write_all(line.as_bytes())
+        File::options()
+            .create(true)
+            .append(true)
+            .open(path)?
+            .write_all(line.as_bytes())
     }
 }
 
 pub(super) async fn await_collection(session: &mut Session) -> Result<(), Fault> {
     let is_idle = |message| matches!(message, Message::Idle(())).then_some(());
-    session.ask(NAME, (Some(Order::Rest(())), LEAST_START), is_idle).await
+    session
+        .ask(NAME, (Some(Order::Rest(())), LEAST_START), is_idle)
+        .await
 }

@@ -30,10 +30,18 @@ pub(super) struct PytestRunner {
 impl PytestRunner {
     pub fn new(shared: Arc<Shared>, slot: Slot) -> Self {
         let is_first = slot.number == shared.processes.setting.seat.first_slot && !slot.is_trial;
-        let first = shared.first.lock().expect("no holder panics").take_if(|_| is_first);
+        let first = shared
+            .first
+            .lock()
+            .expect("no holder panics")
+            .take_if(|_| is_first);
         let starting = match slot.is_trial {
             true => None,
-            false => shared.starting.lock().expect("no holder panics").remove(&slot.number),
+            false => shared
+                .starting
+                .lock()
+                .expect("no holder panics")
+                .remove(&slot.number),
         };
         Self {
             process: first.map(Ok),
@@ -48,7 +56,9 @@ impl PytestRunner {
     async fn start(&mut self) -> Result<Process, Fault> {
         let processes = &self.shared.processes;
         if self.is_apart || !self.shared.is_plain {
-            return processes.worker_from(self.starting.take(), &self.slot).await;
+            return processes
+                .worker_from(self.starting.take(), &self.slot)
+                .await;
         }
         if let Some(session) = self.shared.take_controller().await {
             return Ok(Process {
@@ -76,30 +86,49 @@ impl PytestRunner {
             self.warm().await;
             let mut process = match self.process.take().expect("it is warm") {
                 Ok(process) => process,
-                Err(fault) => break (Duration::ZERO, Case { outcome: Outcome::Crashed, ..cases::failed(fault) }, true),
+                Err(fault) => {
+                    break (
+                        Duration::ZERO,
+                        Case {
+                            outcome: Outcome::Crashed,
+                            ..cases::failed(fault)
+                        },
+                        true,
+                    );
+                }
             };
             if self.last.is_none() {
                 results.new_process();
             }
             results.began(key);
             let (began, next) = (Instant::now(), next.map(|next| shared.names[next].as_str()));
-            let reply = process.session.run(Order::Run { id, next, counts }, self.slot.limit).await;
+            let reply = process
+                .session
+                .run(Order::Run { id, next, counts }, self.slot.limit)
+                .await;
             self.process = (!reply.has_died).then_some(Ok(process));
             self.blame_last(reply.late, results);
             reply.halt.into_iter().for_each(|why| results.halt(why));
             if reply.has_died && shared.processes.setting.tests.coverage && !self.slot.is_trial {
-                results.warn("a test process ended early, so coverage may lack what it had run".to_owned());
+                results.warn(
+                    "a test process ended early, so coverage may lack what it had run".to_owned(),
+                );
             }
             match reply.case {
                 None => return,
-                Some(case) if reply.began || self.last.is_none() => break (began.elapsed(), case, reply.has_died),
+                Some(case) if reply.began || self.last.is_none() => {
+                    break (began.elapsed(), case, reply.has_died);
+                }
                 // A process that died before this test began is not this test's doing.
                 case => self.blame_last(case, results),
             }
         };
         self.last = Some(key);
         if has_died && counts && !self.slot.is_trial {
-            let (source, error) = (self.slot.number.to_string(), format!("{}\n{}", case.message, case.output));
+            let (source, error) = (
+                self.slot.number.to_string(),
+                format!("{}\n{}", case.message, case.output),
+            );
             if let Err(error) = shared.processes.record_failure(&source, id, &error) {
                 results.warn(format!("pytest's reports lack {id}: {error}"));
             }
@@ -118,7 +147,13 @@ impl PytestRunner {
             ..self.slot.clone()
         };
         match self.shared.processes.worker(&slot).await {
-            Ok(worker) => !is_usual(&worker.session.finish(&[records], self.longest_teardown()).await.finished),
+            Ok(worker) => !is_usual(
+                &worker
+                    .session
+                    .finish(&[records], self.longest_teardown())
+                    .await
+                    .finished,
+            ),
             Err(_) => false,
         }
     }
@@ -149,7 +184,8 @@ impl Runner for PytestRunner {
     async fn run(&mut self, keys: &[Key], next: Option<Key>, results: &mut Results) {
         for (place, &key) in keys.iter().enumerate() {
             if !results.is_halted() {
-                self.run_one(key, keys.get(place + 1).copied().or(next), results).await;
+                self.run_one(key, keys.get(place + 1).copied().or(next), results)
+                    .await;
             }
         }
         if std::mem::replace(&mut self.is_apart, self.slot.is_trial) && self.shared.is_plain {
@@ -174,8 +210,15 @@ impl Runner for PytestRunner {
                 Message::Late(verdict) => late.replace(verdict.into()).and(None),
                 message => matches!(message, Message::Idle(())).then_some(()),
             };
-            match process.session.ask(NAME, (Some(Order::Rest(())), limit), is_idle).await {
-                Ok(()) => *self.shared.controller.lock().expect("no holder panics") = Some(process.session.park()),
+            match process
+                .session
+                .ask(NAME, (Some(Order::Rest(())), limit), is_idle)
+                .await
+            {
+                Ok(()) => {
+                    *self.shared.controller.lock().expect("no holder panics") =
+                        Some(process.session.park())
+                }
                 Err(fault) => late = Some(cases::failed(fault)),
             }
             return self.blame_last(late, results);
@@ -183,7 +226,10 @@ impl Runner for PytestRunner {
         let ending = process.session.finish(&[], limit).await;
         self.blame_last(ending.late, results);
         let has_code = matches!(ending.finished.exit, Some(Exit::Code(_)));
-        if self.last.is_some() && !is_usual(&ending.finished) && !(has_code && self.fails_by_its_reports(process.records).await) {
+        if self.last.is_some()
+            && !is_usual(&ending.finished)
+            && !(has_code && self.fails_by_its_reports(process.records).await)
+        {
             let fault = Fault::of("after this test, pytest", ending.finished);
             self.blame_last(Some(cases::failed(fault)), results);
         }

@@ -29,7 +29,10 @@ const PRINTING_VALUES: [&str; 2] = ["--format", "--color"];
 const PRINTING_FLAGS: [&str; 3] = ["-q", "--quiet", "--show-output"];
 const REFUSED: [(&str, &str); 2] = [
     ("--no-run --list --help -h", "runs no tests"),
-    ("--logfile", "would be written by each test binary anew; --out DIR writes junit.xml"),
+    (
+        "--logfile",
+        "would be written by each test binary anew; --out DIR writes junit.xml",
+    ),
 ];
 
 pub(super) fn check(command: &Words) -> Result<(), Invalid> {
@@ -63,7 +66,12 @@ impl Arguments {
             arguments.cargo = command[..test].to_vec();
             arguments.read_cargo(&mut words);
         }
-        arguments.typed = arguments.filters.iter().cloned().chain(words.clone()).collect();
+        arguments.typed = arguments
+            .filters
+            .iter()
+            .cloned()
+            .chain(words.clone())
+            .collect();
         arguments.read_harness(&mut words);
         arguments
     }
@@ -117,7 +125,9 @@ impl Arguments {
                 _ if PRINTING_VALUES.contains(&name) => (&mut Vec::new(), true),
                 "--skip" => (&mut self.filters, true),
                 "--exact" => (&mut self.filters, false),
-                _ if name.starts_with('-') => (&mut self.harness, ["-Z", "--shuffle-seed"].contains(&name)),
+                _ if name.starts_with('-') => {
+                    (&mut self.harness, ["-Z", "--shuffle-seed"].contains(&name))
+                }
                 _ => (&mut self.filters, false),
             };
             let value = (valued && name == word).then(|| words.next()).flatten();
@@ -145,7 +155,10 @@ impl Arguments {
             &flags,
             &self.filters,
             &self.harness,
-            &Vec::from_iter(self.threads.map(|threads| format!("--test-threads={threads}"))),
+            &Vec::from_iter(
+                self.threads
+                    .map(|threads| format!("--test-threads={threads}")),
+            ),
         ]
         .concat()
     }

@@ -30,7 +30,7 @@ pub(super) async fn build(tests: &Tests, place: &Place) -> Result<Built, Fault> 
     let mut built = Built {
         target: metadata.target_directory.clone().into(),
         usual_target: Some(metadata.workspace_root.join("target").into()),
-        configured: configuration::variables(&arguments.configurations(), place),
+        configured: configuration::variables(&arguments.configurations(), place, true),
         ..Built::default()
     };
     if !arguments.only_doctests {
@@ -72,7 +72,11 @@ pub(super) async fn build(tests: &Tests, place: &Place) -> Result<Built, Fault> 
 
 /// What cargo would run, which it only shows to people.
 async fn commands_of(build: &Program) -> String {
-    let (mut lines, mut commands, mut show) = (Lines::default(), String::new(), build.with(["--no-run", "--verbose"]));
+    let (mut lines, mut commands, mut show) = (
+        Lines::default(),
+        String::new(),
+        build.with(["--no-run", "--verbose"]),
+    );
     show.set("CARGO_TERM_COLOR", "never");
     let keep = |bytes: &[u8]| {
         lines.push(bytes, |line| {
@@ -91,7 +95,9 @@ fn has_fixed_paths(built: &Built, root: &Path) -> std::io::Result<bool> {
     for program in programs.chain(&built.companions) {
         let notes = fs::read_to_string(program.with_extension("d")).unwrap_or_default();
         let is_used = |name: &&str| notes.contains(&format!("# env-dep:{name}"));
-        if ["CARGO_MANIFEST_DIR=", "CARGO_BIN_EXE_", "CARGO="].iter().any(is_used)
+        if ["CARGO_MANIFEST_DIR=", "CARGO_BIN_EXE_", "CARGO="]
+            .iter()
+            .any(is_used)
             || has_in_its_data(program, root)?
             || has_in_its_data(program, &built.target)?
         {
@@ -193,9 +199,15 @@ async fn gather(
     built.library_folders.dedup();
     built.companions.extend(libraries);
     // Tests may read what their package's build script has written.
-    let own = scripts.iter().filter(|script| packages.iter().any(|package| package.id == script.package_id));
+    let own = scripts.iter().filter(|script| {
+        packages
+            .iter()
+            .any(|package| package.id == script.package_id)
+    });
     let generated = own.flat_map(|script| crate::reports::files_under(script.out_dir.as_ref()));
-    built.companions.extend(generated.filter(|path| path.extension().is_none_or(|end| end != "o")));
+    built
+        .companions
+        .extend(generated.filter(|path| path.extension().is_none_or(|end| end != "o")));
     Ok(())
 }
 

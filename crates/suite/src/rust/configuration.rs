@@ -14,10 +14,15 @@ const DEEPEST_INCLUDE: usize = 10;
 /// Gives each binary the runner that cargo has shown before it, in a line such as
 /// ``Executable `valgrind -q target/debug/deps/shop-1a2b` ``.
 pub(super) fn add_runners(binaries: &mut [Binary], printed: &str) {
-    let commands = printed.lines().filter_map(|line| line.trim().strip_prefix("Executable `")?.strip_suffix('`'));
+    let commands = printed
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("Executable `")?.strip_suffix('`'));
     for mut words in commands.filter_map(shlex::split) {
         for binary in &mut *binaries {
-            if let Some(at) = words.iter().position(|word| Path::new(word) == binary.program) {
+            if let Some(at) = words
+                .iter()
+                .position(|word| Path::new(word) == binary.program)
+            {
                 words.truncate(at);
                 binary.runner = std::mem::take(&mut words);
             }
@@ -25,27 +30,37 @@ pub(super) fn add_runners(binaries: &mut [Binary], printed: &str) {
     }
 }
 
-/// The `[env]` of every file that cargo reads, and of its `--config` flags.
-pub(super) fn variables(flags: &[String], place: &Place) -> Vec<Configured> {
+/// The `[env]` of every file that cargo reads, and of its `--config` flags. Those that are to
+/// `travel` with a build have no secret from beyond the project.
+pub(super) fn variables(flags: &[String], place: &Place, travel: bool) -> Vec<Configured> {
     let mut found = Vec::new();
     // From the weakest to the strongest.
-    let folders = place.base.folder.ancestors().map(|folder| folder.join(".cargo"));
+    let folders = place
+        .base
+        .folder
+        .ancestors()
+        .map(|folder| folder.join(".cargo"));
     let mut folders = Vec::from_iter(folders.chain(home(&place.base)));
     folders.reverse();
     for folder in folders {
-        let mut files = ["config", "config.toml"].into_iter().map(|name| folder.join(name));
+        let mut files = ["config", "config.toml"]
+            .into_iter()
+            .map(|name| folder.join(name));
         if let Some(file) = files.find(|file| file.is_file()) {
             read_file(&file, 0, &mut found);
-            // A build travels to the hub, and what is beyond the project has not been offered to it.
-            if !file.starts_with(&place.root) {
+            if travel && !file.starts_with(&place.root) {
                 found.retain(|one| Secrecy::of(&one.name) < Secrecy::Likely);
             }
         }
     }
-    for flag in flags {
+    for flag in flags.iter().filter(|_| !travel) {
         match place.base.folder.join(flag) {
             file if file.is_file() => read_file(&file, 0, &mut found),
-            _ => add(&flag.parse().unwrap_or_default(), &place.base.folder, &mut found),
+            _ => add(
+                &flag.parse().unwrap_or_default(),
+                &place.base.folder,
+                &mut found,
+            ),
         }
     }
     found
@@ -58,11 +73,22 @@ fn home(base: &Program) -> Option<PathBuf> {
 
 /// Cargo has read the same file without complaint.
 fn read_file(file: &Path, depth: usize, found: &mut Vec<Configured>) {
-    let table: toml::Table = fs::read_to_string(file).unwrap_or_default().parse().unwrap_or_default();
+    let table: toml::Table = fs::read_to_string(file)
+        .unwrap_or_default()
+        .parse()
+        .unwrap_or_default();
     let folder = file.parent().unwrap_or(file);
-    let includes = table.get("include").and_then(toml::Value::as_array).into_iter().flatten();
+    let includes = table
+        .get("include")
+        .and_then(toml::Value::as_array)
+        .into_iter()
+        .flatten();
     for include in includes.filter(|_| depth < DEEPEST_INCLUDE) {
-        let path = include.get("path").unwrap_or(include).as_str().unwrap_or_default();
+        let path = include
+            .get("path")
+            .unwrap_or(include)
+            .as_str()
+            .unwrap_or_default();
         read_file(&folder.join(path), depth + 1, found);
     }
     add(&table, folder.parent().unwrap_or(folder), found);
@@ -70,13 +96,26 @@ fn read_file(file: &Path, depth: usize, found: &mut Vec<Configured>) {
 
 /// A relative value starts from `folder`.
 fn add(table: &toml::Table, folder: &Path, found: &mut Vec<Configured>) {
-    for (name, entry) in table.get("env").and_then(toml::Value::as_table).into_iter().flatten() {
+    for (name, entry) in table
+        .get("env")
+        .and_then(toml::Value::as_table)
+        .into_iter()
+        .flatten()
+    {
         let is = |flag| entry.get(flag) == Some(&true.into());
-        let value = entry.get("value").unwrap_or(entry).as_str().unwrap_or_default();
+        let value = entry
+            .get("value")
+            .unwrap_or(entry)
+            .as_str()
+            .unwrap_or_default();
         found.retain(|one| one.name != *name);
         found.push(Configured {
             name: name.clone(),
-            value: if is("relative") { folder.join(value).display().to_string() } else { value.to_owned() },
+            value: if is("relative") {
+                folder.join(value).display().to_string()
+            } else {
+                value.to_owned()
+            },
             is_forced: is("force"),
         });
     }

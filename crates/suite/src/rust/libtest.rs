@@ -44,7 +44,9 @@ struct Counts {
 /// Of a line such as `test result: ok. 2 passed; 0 failed; 1 ignored; 0 measured; 0 filtered out`.
 fn counts_in(line: &str) -> Option<Counts> {
     let (_, figures) = line.split_once("test result: ")?.1.split_once(". ")?;
-    let mut figures = figures.split("; ").map(|part| part.split(' ').next()?.parse::<usize>().ok());
+    let mut figures = figures
+        .split("; ")
+        .map(|part| part.split(' ').next()?.parse::<usize>().ok());
     let [passed, failed, ignored, measured] = [(); 4].map(|()| figures.next().flatten());
     Some(Counts {
         all: passed? + failed? + ignored? + measured?,
@@ -76,7 +78,11 @@ impl Output {
     /// The test that a line such as `test cart::adds ... ok` is about, and the rest of the line.
     fn test_in<'a>(&self, line: &'a str) -> Option<(Key, &'a str)> {
         line.match_indices(" ... ").find_map(|(at, dots)| {
-            let name = line[..at].trim_end().trim_end_matches(" - should panic").rsplit_once("test ")?.1;
+            let name = line[..at]
+                .trim_end()
+                .trim_end_matches(" - should panic")
+                .rsplit_once("test ")?
+                .1;
             Some((*self.keys.get(name)?, &line[at + dots.len()..]))
         })
     }
@@ -93,7 +99,10 @@ impl Output {
     }
 
     fn failure(&self, key: Key, whole_output: &str) -> Case {
-        let output = self.sections.get(&key).map_or_else(|| whole_output.to_owned(), Excerpt::to_string);
+        let output = self
+            .sections
+            .get(&key)
+            .map_or_else(|| whole_output.to_owned(), Excerpt::to_string);
         Case {
             output: output.trim_matches('\n').to_owned(),
             ..Case::new(Outcome::Failed, cause(&output))
@@ -103,13 +112,18 @@ impl Output {
 
 impl Reader for Output {
     fn begin(&mut self, progress: &mut Progress) {
-        while let Some(key) = self.waiting.pop_front_if(|_| progress.running.len() < self.threads) {
+        while let Some(key) = self
+            .waiting
+            .pop_front_if(|_| progress.running.len() < self.threads)
+        {
             progress.begin(key);
         }
     }
 
     fn read(&mut self, line: &str, progress: &mut Progress) {
-        let heading = line.strip_prefix("---- ").and_then(|rest| self.keys.get(rest.strip_suffix(" stdout ----")?));
+        let heading = line
+            .strip_prefix("---- ")
+            .and_then(|rest| self.keys.get(rest.strip_suffix(" stdout ----")?));
         if let Some(&key) = heading {
             self.section = Some(key).filter(|_| self.sections.len() < MOST_SECTIONS);
         } else if line == "failures:" {
@@ -120,9 +134,15 @@ impl Reader for Output {
             section.push(b"\n");
         } else if let Some(counts) = counts_in(line) {
             self.counts = Some(counts);
-        } else if let Some(key) = line.strip_prefix("    ").and_then(|name| self.keys.get(name)) {
+        } else if let Some(key) = line
+            .strip_prefix("    ")
+            .and_then(|name| self.keys.get(name))
+        {
             self.listed.insert(*key);
-        } else if let Some((key, rest)) = self.test_in(line).filter(|(key, _)| !self.seen.contains_key(key)) {
+        } else if let Some((key, rest)) = self
+            .test_in(line)
+            .filter(|(key, _)| !self.seen.contains_key(key))
+        {
             // With one thread, the test before has ended, however its line did.
             if let Some(earlier) = self.open.filter(|&open| open != key && self.threads == 1) {
                 progress.stop(earlier);
@@ -138,20 +158,40 @@ impl Reader for Output {
     }
 
     fn end(&mut self, finished: &Finished, progress: &mut Progress) -> Ending {
-        let is_own = |counts: &Counts| counts.all == self.keys.len() && counts.failed == self.listed.len();
+        let is_own =
+            |counts: &Counts| counts.all == self.keys.len() && counts.failed == self.listed.len();
         let Some(counts) = self.counts.filter(is_own) else {
-            for (&key, &(time, _)) in self.seen.iter().filter(|(_, (_, outcome))| outcome.is_failure()) {
+            for (&key, &(time, _)) in self
+                .seen
+                .iter()
+                .filter(|(_, (_, outcome))| outcome.is_failure())
+            {
                 let why = "its binary ended before it had printed why";
-                progress.ended.insert(key, (time, vec![Case::new(Outcome::Failed, why)]));
+                progress
+                    .ended
+                    .insert(key, (time, vec![Case::new(Outcome::Failed, why)]));
             }
             if self.counts.is_some_and(|counts| counts.all == 0) && finished.is_success() {
-                let case = || vec![Case::new(Outcome::NotExecuted, "its binary ran no test of this name")];
-                progress.ended.extend(self.keys.values().map(|&key| (key, (Duration::ZERO, case()))));
+                let case = || {
+                    vec![Case::new(
+                        Outcome::NotExecuted,
+                        "its binary ran no test of this name",
+                    )]
+                };
+                progress.ended.extend(
+                    self.keys
+                        .values()
+                        .map(|&key| (key, (Duration::ZERO, case()))),
+                );
                 return Ending::Whole;
             }
             return Ending::Broken;
         };
-        let ignored = self.seen.values().filter(|(_, outcome)| *outcome == Outcome::Skipped).count();
+        let ignored = self
+            .seen
+            .values()
+            .filter(|(_, outcome)| *outcome == Outcome::Skipped)
+            .count();
         for &key in self.keys.values() {
             let seen = self.seen.get(&key).copied();
             let case = match seen {
@@ -181,13 +221,31 @@ mod tests {
 
     fn read(threads: usize, code: i32, text: &str) -> (Ending, String, Vec<Key>) {
         let names = ["a", "b", "c"].map(String::from);
-        let (mut output, mut progress) = (Output::new((0..).zip(names).collect(), threads), Progress::default());
+        let (mut output, mut progress) = (
+            Output::new((0..).zip(names).collect(), threads),
+            Progress::default(),
+        );
         output.begin(&mut progress);
-        text.lines().for_each(|line| output.read(line, &mut progress));
+        text.lines()
+            .for_each(|line| output.read(line, &mut progress));
         let (exit, [all, aside]) = (Some(Exit::Code(code)), [text, ""].map(String::from));
-        let ending = output.end(&Finished { exit, output: all, aside }, &mut progress);
-        let ended = progress.ended.iter().map(|(key, (_, cases))| format!("{key} {}", cases[0].outcome));
-        (ending, Vec::from_iter(ended).join(", "), progress.running.into_keys().collect())
+        let ending = output.end(
+            &Finished {
+                exit,
+                output: all,
+                aside,
+            },
+            &mut progress,
+        );
+        let ended = progress
+            .ended
+            .iter()
+            .map(|(key, (_, cases))| format!("{key} {}", cases[0].outcome));
+        (
+            ending,
+            Vec::from_iter(ended).join(", "),
+            progress.running.into_keys().collect(),
+        )
     }
 
     #[test]
@@ -195,13 +253,19 @@ mod tests {
         let text = "test a ... okhello\ntest b ... ok\ntest c ... ignored, slow\ntest b ... FAILED\n\nfailures:\n\n---- b stdout ----\n\
             test a ... FAILED\n\nfailures:\n    b\n\ntest result: FAILED. 1 passed; 1 failed; 1 ignored; 0 measured; 0 filtered out";
         let (ending, ended, _) = read(2, 101, text);
-        assert_eq!((ending, &*ended), (Ending::Whole, "0 passed, 1 failed, 2 skipped"));
+        assert_eq!(
+            (ending, &*ended),
+            (Ending::Whole, "0 passed, 1 failed, 2 skipped")
+        );
     }
 
     #[test]
     fn the_counts_of_a_child_are_not_taken_for_the_end() {
         let text = "test a ... ok\ntest b ... \ntest result: ok. 1 passed; 0 failed; 0 ignored; 0 measured; 2 filtered out";
-        assert_eq!(read(1, 0, text), (Ending::Broken, "0 passed".to_owned(), vec![1]));
+        assert_eq!(
+            read(1, 0, text),
+            (Ending::Broken, "0 passed".to_owned(), vec![1])
+        );
         assert_eq!(read(2, 0, text).2, [1, 2]);
     }
 }

@@ -21,10 +21,12 @@ pub(super) async fn coverage(setting: &Setting) -> Result<Option<String>, Fault>
     if !folder.exists() {
         return Ok(None);
     }
-    let merge =
-        tool(setting, "llvm-profdata")
-            .await?
-            .with(["merge", "--sparse", "--failure-mode=all", "-o"]);
+    let merge = tool(setting, "llvm-profdata").await?.with([
+        "merge",
+        "--sparse",
+        "--failure-mode=all",
+        "-o",
+    ]);
     ask("llvm-profdata", &merge.with([&merged, &folder])).await?;
     let objects = setting.built.objects(&setting.place).into_iter();
     let export = tool(setting, "llvm-cov")

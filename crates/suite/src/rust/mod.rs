@@ -17,7 +17,7 @@ use testrig_plan::{Invalid, Tests, Words};
 use testrig_protocol::suite::{Listed, Rules};
 
 use self::arguments::Arguments;
-use crate::binaries::{Binary, Harness, Named, Reader, UnitRunner, has_in_its_data};
+use crate::binaries::{Binary, Configured, Harness, Named, Reader, UnitRunner, has_in_its_data};
 use crate::framework::{Binaries, Framework, Key, Launcher, Listing, Runner, Setting, Slot};
 use crate::results::Results;
 use crate::{Built, Fault, Place, UNLIMITED, ask, cases};
@@ -130,19 +130,26 @@ struct Shared {
     arguments: Arguments,
     tests: Vec<Named>,
     opaque: Vec<usize>,
+    /// What cargo's configuration on this agent sets.
+    configured: Vec<Configured>,
     /// How many tests a binary may run at once, if anything says so.
     threads: Option<u32>,
 }
 
 enum Test<'a> {
-    Named(&'a Binary, &'a str),
+    Named(&'a Binary),
     Opaque(&'a Binary),
     Doctests,
 }
 
 async fn list(setting: Arc<Setting>) -> Result<Listing, Fault> {
+    let arguments = Arguments::of(&setting.place.command(&setting.tests));
     let mut shared = Shared {
-        arguments: Arguments::of(&setting.place.command(&setting.tests)),
+        configured: match arguments.cargo.is_empty() {
+            true => Vec::new(),
+            false => configuration::variables(&arguments.configurations(), &setting.place, false),
+        },
+        arguments,
         setting: setting.clone(),
         tests: Vec::new(),
         opaque: Vec::new(),
@@ -161,9 +168,15 @@ async fn list(setting: Arc<Setting>) -> Result<Listing, Fault> {
             continue;
         }
         let names = shared.names(binary, &slot).await?.into_iter();
-        shared.tests.extend(names.map(|name| Named { binary: index, name }));
+        shared.tests.extend(names.map(|name| Named {
+            binary: index,
+            name,
+        }));
     }
-    let whole = shared.opaque.iter().map(|&index| setting.built.binaries[index].name.clone());
+    let whole = shared
+        .opaque
+        .iter()
+        .map(|&index| setting.built.binaries[index].name.clone());
     let whole = whole.chain((!setting.built.doctests.is_empty()).then(|| DOCTESTS.to_owned()));
     let named = shared.tests.iter().map(|test| test.listed(&setting));
     let splits = setting.tests.splits(false);
@@ -172,7 +185,9 @@ async fn list(setting: Arc<Setting>) -> Result<Listing, Fault> {
         known: Vec::new(),
         rules: Rules {
             // Cargo runs one binary after the other, so the limit on threads is one on all tests.
-            at_once: shared.threads.map(|threads| if splits { threads } else { 1 }),
+            at_once: shared
+                .threads
+                .map(|threads| if splits { threads } else { 1 }),
             is_serial: shared.threads == Some(1),
             can_split: !splits,
             ..Rules::default()
@@ -186,8 +201,12 @@ async fn list(setting: Arc<Setting>) -> Result<Listing, Fault> {
 impl Shared {
     fn test(&self, key: Key) -> Test<'_> {
         let binaries = &self.setting.built.binaries;
-        match (self.tests.get(key), key.checked_sub(self.tests.len()).and_then(|at| self.opaque.get(at))) {
-            (Some(test), _) => Test::Named(&binaries[test.binary], &test.name),
+        match (
+            self.tests.get(key),
+            key.checked_sub(self.tests.len())
+                .and_then(|at| self.opaque.get(at)),
+        ) {
+            (Some(test), _) => Test::Named(&binaries[test.binary]),
             (_, Some(&index)) => Test::Opaque(&binaries[index]),
             _ => Test::Doctests,
         }
@@ -195,12 +214,24 @@ impl Shared {
 
     fn program(&self, binary: &Binary, slot: &Slot, tests: bool) -> Program {
         let mut program = self.setting.built.program(binary, &slot.place, tests);
+        for one in &self.configured {
+            if one.is_forced || slot.place.base.get(&one.name).is_none() {
+                program.set(&one.name, &one.value);
+            }
+        }
         if !self.arguments.cargo.is_empty() && program.get("CARGO").is_none() {
             program.set("CARGO", "cargo");
         }
         if self.setting.tests.coverage {
-            let folder = if slot.is_trial { slot.place.scratch.clone() } else { llvm::profiles(&slot.place) };
-            program.set("LLVM_PROFILE_FILE", folder.join(format!("{}-%m.profraw", slot.number)));
+            let folder = if slot.is_trial {
+                slot.place.scratch.clone()
+            } else {
+                llvm::profiles(&slot.place)
+            };
+            program.set(
+                "LLVM_PROFILE_FILE",
+                folder.join(format!("{}-%m.profraw", slot.number)),
+            );
         }
         program
     }
@@ -209,7 +240,13 @@ impl Shared {
     async fn names(&self, binary: &Binary, slot: &Slot) -> Result<Vec<String>, Fault> {
         let list = async |with_runner| {
             let list = self.program(binary, slot, with_runner).with(["--list"]);
-            crate::read(&list.with(&self.arguments.filters).with(&self.arguments.harness), UNLIMITED).await
+            crate::read(
+                &list
+                    .with(&self.arguments.filters)
+                    .with(&self.arguments.harness),
+                UNLIMITED,
+            )
+            .await
         };
         let (mut finished, mut text) = list(false).await;
         if !finished.is_success() && !binary.runner.is_empty() {
@@ -234,20 +271,34 @@ impl Harness for Shared {
 
     fn prepare(&self, keys: &[Key], all: bool, slot: &Slot) -> (Program, Box<dyn Reader>) {
         let names = Vec::from_iter(keys.iter().map(|&key| (key, self.tests[key].name.clone())));
-        let mut program = self.program(&self.setting.built.binaries[self.tests[keys[0]].binary], slot, true);
+        let mut program = self.program(
+            &self.setting.built.binaries[self.tests[keys[0]].binary],
+            slot,
+            true,
+        );
         program = match all {
             true => program.with(&self.arguments.filters),
-            false => program.with(["--exact"]).with(names.iter().map(|(_, name)| name)),
+            false => program
+                .with(["--exact"])
+                .with(names.iter().map(|(_, name)| name)),
         };
         // A trial is about order.
-        let threads = if slot.is_trial && keys.len() > 1 { Some(1) } else { self.threads };
-        program = program.with(&self.arguments.harness).with(["--color=never"]);
+        let threads = if slot.is_trial && keys.len() > 1 {
+            Some(1)
+        } else {
+            self.threads
+        };
+        program = program
+            .with(&self.arguments.harness)
+            .with(["--color=never"]);
         program = program.with(threads.map(|threads| format!("--test-threads={threads}")));
         // Output that libtest captured would be lost in a crash.
         if keys.len() == 1 || self.arguments.no_capture {
             program = program.with(["--nocapture"]);
         }
-        let threads = threads.map_or(testrig_os::limits::cores().get(), |threads| threads as usize);
+        let threads = threads.map_or(testrig_os::limits::cores().get(), |threads| {
+            threads as usize
+        });
         (program, Box::new(libtest::Output::new(names, threads)))
     }
 }
@@ -268,7 +319,7 @@ impl Launcher for Shared {
         let arguments = Arguments::of(&self.setting.tests.framework.command);
         let is_same = |&a: &Key, &b: &Key| matches!((self.tests.get(a), self.tests.get(b)), (Some(a), Some(b)) if a.binary == b.binary);
         let one = |keys: &[Key]| {
-            let (Test::Named(binary, _) | Test::Opaque(binary)) = self.test(keys[0]) else {
+            let (Test::Named(binary) | Test::Opaque(binary)) = self.test(keys[0]) else {
                 return testrig_plan::typed(&arguments.doctests());
             };
             let mut words = match arguments.cargo.is_empty() {
@@ -286,7 +337,8 @@ impl Launcher for Shared {
     }
 
     fn gives(&self, key: Key, id: &str) -> bool {
-        matches!(self.test(key), Test::Doctests) && self.setting.built.doctests.iter().any(|one| one == id)
+        matches!(self.test(key), Test::Doctests)
+            && self.setting.built.doctests.iter().any(|one| one == id)
     }
 
     async fn coverage(&self) -> Result<Option<String>, Fault> {
@@ -306,15 +358,22 @@ impl Runner for RustRunner {
         for keys in keys.chunk_by(|a, b| *a.max(b) < shared.tests.len()) {
             let began = Instant::now();
             let cases = match shared.test(keys[0]) {
-                Test::Named(..) => {
+                Test::Named(_) => {
                     self.units.run(keys, next, results).await;
                     continue;
                 }
                 Test::Opaque(binary) => {
-                    let program = shared.program(binary, &slot, true).with(&shared.arguments.typed);
-                    vec![cases::by_exit_code(program.run(Mode::Merged, slot.limit, |_| {}).await, slot.limit)]
+                    let program = shared
+                        .program(binary, &slot, true)
+                        .with(&shared.arguments.typed);
+                    vec![cases::by_exit_code(
+                        program.run(Mode::Merged, slot.limit, |_| {}).await,
+                        slot.limit,
+                    )]
                 }
-                Test::Doctests => doctests::run(&shared.arguments, &shared.setting.built.doctests, &slot).await,
+                Test::Doctests => {
+                    doctests::run(&shared.arguments, &shared.setting.built.doctests, &slot).await
+                }
             };
             results.give(keys[0], began.elapsed(), cases);
         }
