@@ -78,7 +78,7 @@ fn a_chain_of_redirects_has_one_latency_and_one_outcome() {
     let lab = Lab::without_hub();
     lab.steps(&site.url, "", "{ request = 'GET /a' }");
     let load = lab.run_plan(
-        "--requests 4 --threshold 'failed < 40%' --threshold 'iterations >= 4'",
+        r#"--set load.iterations=4 --set 'load.thresholds=["failed < 40%", "iterations >= 4"]'"#,
         1,
     );
     assert_eq!(

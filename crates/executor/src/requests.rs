@@ -38,7 +38,7 @@ impl Script {
             actions: Action::in_any_order(&steps.steps, &web, &attachments),
             web,
             variables: steps.variables.clone(),
-            mask: facts.secrets.mask(),
+            mask: facts.secrets.mask_with(plan, &attachments),
             facts: facts.into(),
         })
     }

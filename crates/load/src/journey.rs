@@ -80,7 +80,7 @@ impl Journeys {
             actions: typed.scenarios.iter().map(actions).collect(),
             words: typed.scenarios.iter().map(words).collect(),
             tables: tables.collect(),
-            mask: inputs.secrets.mask(),
+            mask: inputs.secrets.mask_with(plan, &attachments),
             facts: Arc::new(Facts {
                 secrets: inputs.secrets,
                 secret_variables: plan.secret_variables.clone(),

@@ -1,9 +1,11 @@
 //! Which of a plan's files hold secrets.
 
-use serde_json::Value;
-use testrig_secrets::{Secrecy, find, find_in_field};
+use std::borrow::Cow;
 
-use crate::{Attachment, Plan, Sources, Table};
+use serde_json::Value;
+use testrig_secrets::{Mask, Secrecy, find, find_in_field};
+
+use crate::{Attachment, Plan, Secrets, Sources, Table};
 
 /// So much of a body is searched, and so many rows of a table.
 const SEARCHED_BYTES: usize = 1 << 20;
@@ -19,7 +21,7 @@ pub(super) fn mark(plan: &mut Plan, sources: &mut Sources, has_typed: bool) {
         let is_secret = match tables.find(|table| table.attachment == *number) {
             Some(table) => has_secret_column(plan, table, bytes),
             None => {
-                let start = String::from_utf8_lossy(&bytes[..bytes.len().min(SEARCHED_BYTES)]);
+                let start = start_of(bytes);
                 !start.contains('\0') && find(&start).iter().any(|one| one.is_credential)
             }
         };
@@ -36,6 +38,25 @@ pub(super) fn mark(plan: &mut Plan, sources: &mut Sources, has_typed: bool) {
         .iter()
         .flat_map(|path| path.canonicalize())
         .collect();
+}
+
+fn start_of(body: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(&body[..body.len().min(SEARCHED_BYTES)])
+}
+
+impl Secrets {
+    /// Also knows the credentials in the plan's bodies, which a server may echo at any later step.
+    pub fn mask_with(&self, plan: &Plan, attachments: &[impl AsRef<[u8]>]) -> Mask {
+        let mut mask = self.mask();
+        for body in plan
+            .secret_attachments
+            .iter()
+            .filter_map(|&number| attachments.get(number))
+        {
+            mask.learn(&start_of(body.as_ref()));
+        }
+        mask
+    }
 }
 
 fn has_secret_column(plan: &Plan, table: &Table, lines: &[u8]) -> bool {
