@@ -26,7 +26,9 @@ fn assert_each(site: &Site, cases: &[(&str, Option<&str>)]) {
 fn shop() -> Site {
     Site::start(|visit| match (&*visit.line, &*visit.body) {
         ("POST /login", b"password=right") => Reply::redirect(302, "/home"),
-        ("GET /account" | "POST /logout", _) => Reply::redirect(302, "/login?next=/account"),
+        ("GET /account" | "POST /logout" | "GET /login-history" | "GET /blog/logout-tips", _) => {
+            Reply::redirect(302, "/login?next=/account")
+        }
         ("GET /orders", _) => Reply::redirect(302, "/gate"),
         ("GET /app", _) => Reply::redirect(302, "/app/sign-in"),
         ("GET /old", _) => Reply::redirect(301, "/shop"),
@@ -51,6 +53,20 @@ fn a_user_who_is_sent_back_to_the_login_fails() {
                 form,
             ),
             ("{ request = 'GET /orders' }", form),
+            (
+                "SIGN_IN, { request = 'GET /account', extract.csrf.regex = 'value=\"(.*?)\"' }",
+                form,
+            ),
+            ("SIGN_IN, { request = 'GET /login-history' }", form),
+            ("SIGN_IN, { request = 'GET /blog/logout-tips' }", form),
+            (
+                "{ request = 'GET /account', auth.bearer = 'abc' }, { request = 'POST /home', json.password = 'x' }",
+                form,
+            ),
+            (
+                "{ request = 'POST /login', form = { password = 'wrong' }, extract.csrf.regex = 'value=\"(.*?)\"' }",
+                Some("answered with the login form again"),
+            ),
             ("{ request = 'GET /app' }", form),
             ("SIGN_IN, { request = 'GET /old' }", form),
             (
@@ -146,6 +162,10 @@ fn graphql_errors_fail_a_step_that_does_not_ask_for_them() {
             ),
             (
                 "{ request = 'GET /api', query.query = '{ cart }' }",
+                failure,
+            ),
+            (
+                "{ request = 'POST /api', json.query = '{ cart }', expect.json = { '$.errors[*].message' = { lacks = 'slow' } } }",
                 failure,
             ),
             ("{ request = 'POST /v1/graphql', json.id = 7 }", failure),

@@ -13,9 +13,9 @@ use serde_json::json;
 use crate::harness::{Lab, Reply, Site, assert_has, until};
 
 #[rustfmt::skip]
-const PLACES: [&str; 17] = [
+const PLACES: [&str; 19] = [
     "env", "header", "query", "form", "json", "nested", "graphql", "basic", "url", "column", "variable", "file", "flag",
-    "cookie", "extracted", "jwt", "deployed",
+    "cookie", "extracted", "jwt", "deployed", "bound", "renamed",
 ];
 /// Each step fails with the secrets in one of these. Failures with other statuses keep their own samples.
 const ENCODINGS: [fn(&str) -> String; 6] = [
@@ -127,21 +127,23 @@ const PLAN: &str = r#"
     request = "POST /start?api_key=<query>"
     auth.basic = { user = "ann", password = "<basic>" }
     form = { password = "<form>", note = "{{ env.NOTE }}", again_password = "{{ word }}" }
-    extract = { access_token = { json = "$.a" }, anything = { json = "$.b" } }
+    extract = { access_token = { json = "$.a" }, anything = { json = "$.b" }, t = { json = "$.id_token" } }
     [[load.scenario.step]]
     request = "POST /upload"
     file = "body.json"
     [[load.scenario.step]]
     request = "POST /echo/{{ iteration.id }}"
-    json = { item = "tea", a = [{ client_secret = "<json>" }], b = '{"password": "<nested>"}', query = 'mutation { login(password: "<graphql>") }', c = "{{ password }}" }
+    json = { item = "tea", a = [{ client_secret = "<json>" }], b = '{"password": "<nested>"}', query = 'mutation { login(password: "<graphql>", pin: $p) }', variables = { p = "<bound>" }, c = "{{ password }}" }
 "#;
 
 fn plant(lab: &mut Lab, seed: u64) -> (Planted, Site) {
     let planted = Planted::new(seed);
     let own = planted.clone();
     let site = Site::start(move |visit| match visit.line.strip_prefix("POST /echo/") {
-        None => Reply::ok(own.fill(r#"{"a": "<extracted>", "b": "<jwt>"}"#))
-            .header("set-cookie", &own.fill("state=<cookie>; Path=/")),
+        None => {
+            Reply::ok(own.fill(r#"{"a": "<extracted>", "b": "<jwt>", "id_token": "<renamed>"}"#))
+                .header("set-cookie", &own.fill("state=<cookie>; Path=/"))
+        }
         Some(number) => {
             let number = number.parse::<u16>().unwrap() - 1;
             let echoes = Vec::from_iter(
@@ -195,7 +197,7 @@ fn a_local_run_leaves_no_planted_secret() {
         let sent = planted.found_in(format!("{:?}", site.visits()).as_bytes());
         assert_eq!(
             Vec::from_iter(PLACES.into_iter().filter(|place| !sent.contains(place))),
-            ["extracted", "jwt", "deployed"]
+            ["extracted", "jwt", "deployed", "renamed"]
         );
         assert_eq!(
             lab.result()["load"]["samples"].as_array().unwrap().len(),

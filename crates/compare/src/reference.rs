@@ -5,7 +5,7 @@
 //! first run, or in the one that a person accepted. By itself it only ever moves for the better.
 
 use serde::{Deserialize, Serialize};
-use testrig_plan::{Baseline, Mark, Tolerance};
+use testrig_plan::{Baseline, Mark, Measure, Tolerance};
 use testrig_protocol::comparison::Drift;
 use testrig_protocol::view::RunView;
 use testrig_protocol::{Verdict, units};
@@ -86,6 +86,7 @@ impl Reference {
             None => *known = Some(Self::new(figures, false)),
             // It was under way while a later run was accepted.
             Some(known) if known.is_accepted && figures.run <= known.first.run => {}
+            Some(known) if known.is_outgrown_by(&figures) => *known = Self::new(figures, false),
             Some(known) => {
                 if !is_unclear {
                     known.move_anchors(&figures);
@@ -98,6 +99,27 @@ impl Reference {
                 known.recent.drain(..surplus);
             }
         }
+    }
+
+    /// Whether it rests on a run too short to compare with, and this one is long enough and no slower.
+    fn is_outgrown_by(&self, run: &Baseline) -> bool {
+        let new = by_key(&run.marks);
+        let medians = self
+            .anchors
+            .iter()
+            .filter(|anchor| anchor.measure == Measure::P50);
+        let Some(pairs) = medians
+            .map(|anchor| Some((anchor, *new.get(&key(anchor))?)))
+            .collect::<Option<Vec<_>>>()
+        else {
+            return false;
+        };
+        let is_no_slower = |&(old, new): &(&Mark, &Mark)| {
+            !has_enough_requests(old) && harm(old, new) <= width(Measure::P50, or_usual(None))
+        };
+        pairs.iter().all(is_no_slower)
+            && pairs.iter().any(|(_, new)| has_enough_requests(new))
+            && !is_worse(&self.anchors, run, None)
     }
 
     /// Each figure moves alone, so that a gain in one step does not forgive a loss in another.

@@ -47,9 +47,9 @@ impl Action {
                 .iter()
                 .map(|one| login::Purpose::of(&one.step, &one.body.outline())),
         );
-        for (action, standing) in actions.iter_mut().zip(login::standings(&requests)) {
+        for (action, standing) in actions.iter_mut().zip(login::standings(steps, &requests)) {
             action.number += first;
-            action.login = standing.filter(|_| !login::is_read_by(&action.step));
+            action.login = standing;
             if action.login == Some(Standing::SigningIn) {
                 action.keep = action.keep.max(Keep::Document);
             }

@@ -66,8 +66,7 @@ impl<'a> Answer<'a> {
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || b" _-.,:".contains(&byte));
         has(&self.body)
-            || !is_plain
-                && !(wanted.contains(['<', '>']) && self.is_markup())
+            || !(is_plain || wanted.contains(['<', '>']) && self.is_markup())
                 && self
                     .unescaped
                     .get_or_init(unescape)

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 use serde_json::Value;
-use testrig_plan::{Step, Subject};
+use testrig_plan::{Comparison, Step, Subject, Test};
 
 /// How sure it is that a request is GraphQL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +31,16 @@ impl GraphQl {
             .iter()
             .chain([&step.expect])
             .flat_map(|expect| expect.tests());
-        let mut subjects = checked.map(|(subject, _)| subject);
+        // What errors must lack does not ask for any.
+        let is_negative = |test: &Test| {
+            matches!(
+                test,
+                Test::Compare(Comparison::Lacks | Comparison::Unequal, _)
+            )
+        };
+        let mut subjects = checked
+            .filter(|(_, test)| !is_negative(test))
+            .map(|(subject, _)| subject);
         let is_declared = |header: &testrig_plan::Header| {
             header.is("Content-Type") && header.value().as_str().contains("graphql")
         };

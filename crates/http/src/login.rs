@@ -19,15 +19,17 @@ macro_rules! patterns {
     };
 }
 
-// These four are matched against words with one space between them.
+// These five are matched against words with one space between them.
 patterns! {
     SIGN_IN = r"\b((log|sign) ?(in|on)|authenticate|anmelden|anmeldung|connexion|j security check)\b";
     SIGN_OUT = r"\b((log|sign) ?(out|off)|abmelden|deconnexion)\b";
     /// After these, a user is asked to sign in.
     ACCOUNT_CHANGE = r"\b(sign ?up|register|registration|activate|(reset|forgot|change) password|password (reset|change)|(delete|close) account)\b";
+    /// The same for a link that is only followed.
+    ACCOUNT_LINK = r"\b(activate|reset password|password reset)\b";
     SESSION = r"\b(sessions?|auth)( new)?$";
     /// The last part of a path that is a login page's.
-    LOGIN_PATH = r"(^|/)(wp-|user_?)?((log|sign)[-_]?(in|on)|sessions?/new)(\.\w+)?/?(;[^/]*)?$";
+    LOGIN_PATH = r"(^|/)(wp-|user_?)?((log|sign)[-_]?(in|on)|sessions?/new)(/(identifier|email|username))?(\.\w+)?/?(;[^/]*)?$";
     WAY_BACK = r"[?&](next|return_?(to|url)|redirect_?(to|url|uri)?|continue|back_?url|came_from)=";
     PASSWORD_FIELD = r#"(^|[&"])([\w.%-]*(password|passwd)[\w%]*|pass|pwd?)("\s*:|=|"\r\n)"#;
     PASSWORD_INPUT = r#"type\s*=\s*["']?\s*password"#;
@@ -37,6 +39,14 @@ patterns! {
 
 fn mentions(text: &str, pattern: &Regex) -> bool {
     pattern.is_match(&words(text).join(" "))
+}
+
+/// Its last words, but for an ending such as `.php`.
+fn ends_with(part: &str, pattern: &Regex) -> bool {
+    let words = words(part.rsplit_once('.').map_or(part, |(stem, _)| stem)).join(" ");
+    pattern
+        .find_iter(&words)
+        .any(|found| found.end() == words.len())
 }
 
 /// Without its server, query and fragment.
@@ -64,22 +74,32 @@ impl Purpose {
     pub fn of(step: &Step, body: &[u8]) -> Self {
         let (whole, writes) = (step.path.as_str(), !step.method.is_safe());
         let path = path_of(whole);
-        // By default a step's name is its request, whose query may name any page.
+        // A page that is read is only about what its name ends with: `/login-history` is no login.
+        let is_at = |link: &str, pattern: &Regex| match writes {
+            true => mentions(link, pattern),
+            false => link
+                .split(['/', '?', '&', ';'])
+                .any(|part| ends_with(part, pattern)),
+        };
+        // By default a step's name is its request.
         let is_called = |pattern: &Regex| {
-            mentions(path, pattern)
-                || mentions(step.name.split('?').next().unwrap_or_default(), pattern)
+            is_at(path, pattern) || !step.name.contains('/') && mentions(&step.name, pattern)
         };
         let has_password = PASSWORD_FIELD.is_match(&String::from_utf8_lossy(body));
-        if mentions(whole, &SIGN_OUT)
+        if is_at(whole, &SIGN_OUT)
             || is_called(&SIGN_OUT)
             || step.method.as_str() == "DELETE" && mentions(path, &SESSION)
         {
             Self::SignsOut
-        } else if is_called(&ACCOUNT_CHANGE) {
+        } else if is_called(if writes {
+            &ACCOUNT_CHANGE
+        } else {
+            &ACCOUNT_LINK
+        }) {
             Self::LeadsToLogin
         } else if writes && (is_called(&SIGN_IN) || has_password && mentions(path, &SESSION)) {
             Self::SignsIn
-        } else if mentions(path, &SIGN_IN) || LOGIN_PATH.is_match(path) {
+        } else if is_at(path, &SIGN_IN) || LOGIN_PATH.is_match(path) {
             Self::LeadsToLogin
         } else if writes && has_password {
             Self::SendsPassword
@@ -99,8 +119,8 @@ pub(crate) enum Standing {
 }
 
 /// For each step of a scenario, `None` if a login page may be its answer.
-pub(crate) fn standings(steps: &[Purpose]) -> Vec<Option<Standing>> {
-    let mut steps = steps.to_vec();
+pub(crate) fn standings(all: &[Step], purposes: &[Purpose]) -> Vec<Option<Standing>> {
+    let mut steps = purposes.to_vec();
     if !steps.contains(&Purpose::SignsIn)
         && let Some(first) = steps
             .iter_mut()
@@ -109,27 +129,41 @@ pub(crate) fn standings(steps: &[Purpose]) -> Vec<Option<Standing>> {
         *first = Purpose::SignsIn;
     }
     let mut standing = (!steps.contains(&Purpose::SignsIn)).then_some(Standing::Unknown);
-    let at = |(number, step): (usize, &Purpose)| match step {
-        Purpose::SignsIn => {
-            standing = Some(Standing::SignedIn);
-            // A login may take the name first, and then the password.
-            let next = steps[number + 1..]
-                .iter()
-                .find(|next| **next != Purpose::LeadsToLogin);
-            (next != Some(&Purpose::SignsIn)).then_some(Standing::SigningIn)
-        }
-        Purpose::SignsOut => {
-            standing = None;
-            None
-        }
-        Purpose::LeadsToLogin => None,
-        Purpose::SendsPassword | Purpose::Other => standing,
+    let mut has_signed_in = false;
+    let at = |(number, step): (usize, &Step)| {
+        let mut later = steps[number + 1..].iter();
+        let precedes_sign_in =
+            later.find(|next| **next != Purpose::LeadsToLogin) == Some(&Purpose::SignsIn);
+        let own = match steps[number] {
+            Purpose::SignsIn => {
+                (standing, has_signed_in) = (Some(Standing::SignedIn), true);
+                // A login may take the name first, and then the password.
+                return (!precedes_sign_in).then_some(Standing::SigningIn);
+            }
+            Purpose::SignsOut => {
+                standing = None;
+                None
+            }
+            Purpose::LeadsToLogin => None,
+            Purpose::SendsPassword | Purpose::Other => standing
+                .or((has_own_credentials(step) && !has_signed_in).then_some(Standing::Unknown)),
+        };
+        // A login form has a CSRF token like any other, so to find one excuses no user who is signed in.
+        own.filter(|own| !is_read_by(step) || *own == Standing::SignedIn && !precedes_sign_in)
     };
-    steps.iter().enumerate().map(at).collect()
+    all.iter().enumerate().map(at).collect()
+}
+
+fn has_own_credentials(step: &Step) -> bool {
+    step.auth.is_some()
+        || step
+            .headers
+            .iter()
+            .any(|one| one.is("Cookie") || one.is("Authorization"))
 }
 
 /// Whether a step cannot pass without taking something from its page.
-pub(crate) fn is_read_by(step: &Step) -> bool {
+fn is_read_by(step: &Step) -> bool {
     step.extract
         .iter()
         .any(|(_, how)| how.subject == Subject::Body && how.default.is_none())

@@ -92,6 +92,8 @@ pub struct LoadRecord {
     /// The steps that users came to in the earlier trials of a search.
     #[serde(default)]
     pub reached: BTreeSet<u16>,
+    /// Of each step, how many outcomes in the warm-up were failures, and how many there were.
+    pub warming: BTreeMap<u16, (u64, u64)>,
     pub made: Made,
     /// The threshold that ended the run, as it stood then.
     pub abort: Option<ThresholdView>,

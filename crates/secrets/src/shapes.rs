@@ -17,7 +17,7 @@ const SHAPES: [&str; 6] = [
 ];
 
 /// The first group of each is a name, and the last one that matches is its value.
-const NAMED: [&str; 6] = [
+const NAMED: [&str; 7] = [
     // An XML element.
     r"<(?:\w+:)?([\w.-]+)(?:\s[^<>]*)?>(?:<!\[CDATA\[([^\n]*?)\]\]>|([^<>]+))</",
     // An <input> or a <meta>, with its attributes in either order.
@@ -28,6 +28,8 @@ const NAMED: [&str; 6] = [
     r#""(?:name|key)"\s*:\s*"([^"]+)"\s*,\s*"value"\s*:\s*"((?:[^"\\]|\\.)*)""#,
     // A flag and its argument.
     r#"(?:^|\s)--?([A-Za-z][\w.-]+) +(?:'([^']*)'|"([^"]*)"|([^\s'"-]\S*))"#,
+    // A row of a table, as on a page for debugging.
+    r#"<t[dh](?:\s[^<>]*)?>([\w.-]+)</t[dh]>\s*<td(?:\s[^<>]*)?>(?:<pre>)?['"]?([^<>'"\s]+)['"]?<"#,
     // A session in a path.
     r";((?i:jsessionid))=([\w.!-]+)",
 ];
@@ -42,7 +44,7 @@ fn compile(pattern: &str) -> Regex {
 
 pub(crate) fn find(text: &[u8], found: &mut Vec<Found>) {
     static BY_SHAPE: LazyLock<[Regex; 6]> = LazyLock::new(|| SHAPES.map(compile));
-    static BY_NAME: LazyLock<[Regex; 6]> = LazyLock::new(|| NAMED.map(compile));
+    static BY_NAME: LazyLock<[Regex; 7]> = LazyLock::new(|| NAMED.map(compile));
     static REVERSED: LazyLock<Regex> = LazyLock::new(|| compile(VALUE_BEFORE_NAME));
     // No secret with its name or its shape is shorter. Most fields of a plan need no pattern compiled.
     if text.len() < 8 {

@@ -187,6 +187,17 @@ fn a_short_first_run_does_not_blind_the_anchor() {
 }
 
 #[test]
+fn a_baseline_too_short_to_compare_with_gives_way_only_to_a_run_that_is_no_slower() {
+    let (mut history, mut short) = (History::default(), load(1, 100.0));
+    short.load.as_mut().unwrap().requests = 10;
+    history.add(short);
+    assert_eq!(
+        [150.0, 100.0, 150.0].map(|ms| history.run(ms)),
+        [(1, Drift::Unclear), (1, Drift::Unclear), (3, Drift::Worse)]
+    );
+}
+
+#[test]
 fn an_accepted_run_is_the_baseline_and_the_anchor() {
     let mut history = History::of(&[100.0; 6]);
     assert_eq!(history.run(200.0), (6, Drift::Worse));

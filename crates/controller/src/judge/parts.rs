@@ -80,10 +80,8 @@ impl Part {
             .steps
             .iter()
             .filter(|&&step| !has_own_limit(step))
-            .filter_map(|&step| books.measures.steps.get(&(step as u16)));
-        let (failed, all) = tallies.fold((0, 0), |(failed, all), tally| {
-            (failed + tally.failed(), all + tally.outcomes())
-        });
+            .map(|&step| counts_of(step, books));
+        let (failed, all) = tallies.fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
         let limits = (failed > 0).then(|| self.inherited(load))?;
         let share = |count: u64| 100.0 * count as f64 / all as f64;
         // One stray failure is forgiven, however rare the step is.
@@ -93,7 +91,8 @@ impl Part {
                 .then(|| limit.about(&self.name).to_string()),
             _ => (failed == all).then(|| format!("{}: failed < 100%", self.name)),
         })?;
-        let cause = commonest_failure(&self.steps, load, books).unwrap_or_default();
+        let cause = commonest_failure(&self.steps, load, books)
+            .unwrap_or("it ran only in the warm-up".to_owned());
         Some(Breach {
             reason: format!(
                 "`{expression}` did not hold ({} of {}): {cause}",
@@ -110,14 +109,24 @@ impl Part {
     }
 }
 
+/// How often a step has failed, and how often it has ended. The warm-up counts for one that has ended nowhere else.
+fn counts_of(step: usize, books: &LoadRecord) -> (u64, u64) {
+    let tally = books
+        .measures
+        .steps
+        .get(&(step as u16))
+        .filter(|tally| tally.outcomes() > 0);
+    let warming = || books.warming.get(&(step as u16)).copied();
+    tally
+        .map(|tally| (tally.failed(), tally.outcomes()))
+        .or_else(warming)
+        .unwrap_or_default()
+}
+
 /// `outcomes` start with those of the load's own thresholds. If one on failures did not hold, that says it all.
 pub(crate) fn breaches(load: &Load, books: &LoadRecord, outcomes: &[ThresholdView]) -> Vec<Breach> {
     let mut own = load.thresholds.iter().zip(outcomes);
-    let has_failures = books
-        .measures
-        .steps
-        .values()
-        .any(|tally| tally.failed() > 0);
+    let has_failures = (0..load.steps().count()).any(|step| counts_of(step, books).0 > 0);
     if !has_failures || own.any(|(one, outcome)| one.figure().is_on_failures() && !outcome.passed) {
         return Vec::new();
     }
@@ -293,6 +302,17 @@ mod tests {
     #[test]
     fn stray_failures_of_several_steps_add_up_in_their_scenario() {
         assert_eq!(breached("", [[9, 1], [8, 1]]), ["buy: failed < 1%"]);
+    }
+
+    #[test]
+    fn a_step_that_ran_only_in_the_warm_up_is_judged_by_that() {
+        let (load, mut books) = books_of("", [[500, 0], [500, 0], [0, 0]]);
+        books.warming.extend([(1, (9, 9)), (2, (3, 3))]);
+        let found = breaches(&load, &books, &[]);
+        assert_eq!(
+            Vec::from_iter(found.iter().map(|one| &one.outcome.expression)),
+            ["pay: failed < 1%"]
+        );
     }
 
     #[test]

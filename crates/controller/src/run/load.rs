@@ -97,6 +97,10 @@ impl Run {
                 record.load.strain.merge(&measures.strain);
             } else if second + load.warmup >= from {
                 book_once_steps(load, measures, &mut books.measures);
+                for (&step, tally) in &measures.steps {
+                    let (failed, all) = books.warming.entry(step).or_default();
+                    (*failed, *all) = (*failed + tally.failed(), *all + tally.outcomes());
+                }
             }
             measures.add_to(
                 changes

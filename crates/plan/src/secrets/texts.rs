@@ -59,6 +59,20 @@ pub(super) fn walk(plan: &mut Plan, change: impl FnMut(Place<'_>, &str) -> Optio
     }
 }
 
+/// The arguments that a GraphQL query gives a variable to, as in `login(password: $p)`.
+fn arguments_with<'a>(query: &'a str, variable: &'a str) -> impl Iterator<Item = &'a str> {
+    let is_sign = |letter: char| !letter.is_alphanumeric() && letter != '_';
+    query.match_indices('$').filter_map(move |(at, _)| {
+        let name = query[..at]
+            .trim_end()
+            .strip_suffix(':')?
+            .trim_end()
+            .rsplit(is_sign)
+            .next();
+        name.filter(|_| query[at + 1..].split(is_sign).next() == Some(variable))
+    })
+}
+
 struct Walk<F>(F);
 
 impl<F: FnMut(Place<'_>, &str) -> Option<String>> Walk<F> {
@@ -116,7 +130,20 @@ impl<F: FnMut(Place<'_>, &str) -> Option<String>> Walk<F> {
                         ("name" | "key", Json::Scalar(label)) => Some(label.template.to_string()),
                         _ => None,
                     });
+                let query = members
+                    .iter()
+                    .find_map(|(key, value)| match (key.as_str(), value) {
+                        ("query", Json::Scalar(query)) => Some(query.template.to_string()),
+                        _ => None,
+                    });
                 for (key, value) in members {
+                    if let (Some(query), "variables", Json::Object(variables)) =
+                        (&query, key.as_str(), &mut *value)
+                    {
+                        for (variable, value) in variables {
+                            arguments_with(query, variable).for_each(|name| self.json(name, value));
+                        }
+                    }
                     match key.as_str() {
                         "value" => self.json(label.as_deref().unwrap_or(name), value),
                         key => self.json(&format!("{name}.{key}"), value),
@@ -153,6 +180,11 @@ impl<F: FnMut(Place<'_>, &str) -> Option<String>> Walk<F> {
         }
         self.variables(&mut step.set);
         for (name, how) in &mut step.extract {
+            // What is taken from a field with a secret's name is one under any name.
+            self.0(
+                Place::Field(name_of(&how.subject)),
+                &format!("{{{{ {name} }}}}"),
+            );
             how.default
                 .iter_mut()
                 .for_each(|value| self.scalar(Place::Variable(name), value));
