@@ -141,7 +141,8 @@ impl<F: FnMut(Place<'_>, &str) -> Option<String>> Walk<F> {
                         (&query, key.as_str(), &mut *value)
                     {
                         for (variable, value) in variables {
-                            arguments_with(query, variable).for_each(|name| self.json(name, value));
+                            arguments_with(query, variable.as_str())
+                                .for_each(|name| self.json(name, value));
                         }
                     }
                     match key.as_str() {
