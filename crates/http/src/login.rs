@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexBuilder};
+use regex::bytes::{Regex, RegexBuilder};
 use testrig_plan::{Step, Subject};
 use testrig_secrets::words;
 
@@ -14,7 +14,7 @@ const FEWEST_WORDS: usize = 12;
 macro_rules! patterns {
     ($($(#[$doc:meta])* $name:ident = $pattern:literal;)*) => {
         $($(#[$doc])* static $name: LazyLock<Regex> = LazyLock::new(|| {
-            RegexBuilder::new($pattern).case_insensitive(true).build().expect("the pattern is valid")
+            RegexBuilder::new($pattern).case_insensitive(true).unicode(false).build().expect("the pattern is valid")
         });)*
     };
 }
@@ -38,14 +38,14 @@ patterns! {
 }
 
 fn mentions(text: &str, pattern: &Regex) -> bool {
-    pattern.is_match(&words(text).join(" "))
+    pattern.is_match(words(text).join(" ").as_bytes())
 }
 
 /// Its last words, but for an ending such as `.php`.
 fn ends_with(part: &str, pattern: &Regex) -> bool {
     let words = words(part.rsplit_once('.').map_or(part, |(stem, _)| stem)).join(" ");
     pattern
-        .find_iter(&words)
+        .find_iter(words.as_bytes())
         .any(|found| found.end() == words.len())
 }
 
@@ -85,7 +85,7 @@ impl Purpose {
         let is_called = |pattern: &Regex| {
             is_at(path, pattern) || !step.name.contains('/') && mentions(&step.name, pattern)
         };
-        let has_password = PASSWORD_FIELD.is_match(&String::from_utf8_lossy(body));
+        let has_password = writes && PASSWORD_FIELD.is_match(body);
         if is_at(whole, &SIGN_OUT)
             || is_called(&SIGN_OUT)
             || step.method.as_str() == "DELETE" && mentions(path, &SESSION)
@@ -99,9 +99,9 @@ impl Purpose {
             Self::LeadsToLogin
         } else if writes && (is_called(&SIGN_IN) || has_password && mentions(path, &SESSION)) {
             Self::SignsIn
-        } else if is_at(path, &SIGN_IN) || LOGIN_PATH.is_match(path) {
+        } else if is_at(path, &SIGN_IN) || is_login_link(path) {
             Self::LeadsToLogin
-        } else if writes && has_password {
+        } else if has_password {
             Self::SendsPassword
         } else {
             Self::Other
@@ -171,16 +171,16 @@ fn is_read_by(step: &Step) -> bool {
 
 /// Whether a check that looks for this text expects a user to be turned away.
 pub(crate) fn is_refusal(text: &str) -> bool {
-    REFUSAL.is_match(text)
+    REFUSAL.is_match(text.as_bytes())
 }
 
 pub(crate) fn is_login_link(link: &str) -> bool {
-    LOGIN_PATH.is_match(path_of(link))
+    LOGIN_PATH.is_match(path_of(link).as_bytes())
 }
 
 /// The form of the page at `link`, if that page is there to sign in. Many a page has such a form at its side.
 pub(crate) fn form(page: &str, link: &str, standing: Standing) -> Option<Form> {
-    PASSWORD_INPUT.find(page)?;
+    PASSWORD_INPUT.find(page.as_bytes())?;
     let outline = Outline::of(page);
     let is_sign_out = |link: &String| mentions(link, &SIGN_OUT);
     let is_signed_in = outline.links.iter().any(is_sign_out);
@@ -188,8 +188,9 @@ pub(crate) fn form(page: &str, link: &str, standing: Standing) -> Option<Form> {
         .headings
         .iter()
         .any(|heading| mentions(heading, &SIGN_IN));
-    let is_for_that =
-        is_titled || WAY_BACK.is_match(link) || outline.words_outside_forms < FEWEST_WORDS;
+    let is_for_that = is_titled
+        || WAY_BACK.is_match(link.as_bytes())
+        || outline.words_outside_forms < FEWEST_WORDS;
     outline.forms.into_iter().find(|form| {
         let leads_to_login = mentions(path_of(&form.action), &SIGN_IN);
         // Some login forms claim to want a new password, to keep browsers from filling them in.

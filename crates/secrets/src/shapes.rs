@@ -1,65 +1,86 @@
 //! Values that are secret by their own form, and named ones in markup and in commands.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
-use regex::bytes::Regex;
+use memchr::memmem;
+use regex::bytes::{Captures, Regex};
 
 use crate::{Found, pairs};
 
 /// The first group of each is the secret.
-const SHAPES: [&str; 6] = [
-    r"(eyJ[\w-]{6,}\.[\w-]*\.[\w-]*(?:\.[\w-]+\.[\w-]+)?)",
-    r#"://[^\s/?#@:"'<>]*:([^\s/?#"<>]+)@"#,
-    r"\bBearer +([\w~+/.=-]*[0-9_~+/=-][\w~+/.=-]{6,})",
-    r"PRIVATE KEY-----\s+([\w+/=\s]{16,})",
-    r"\b((?:gh[pousr]_|github_pat_|glpat-|[sr]k_(?:live|test)_|xox[abprs]-)[\w-]{16,})",
-    r#"(?:^|\s)(?:-u|--user|--proxy-user)[ =]['"]?[^\s:'"]+:([^\s'"]*[^\s'"0-9][^\s'"]*)"#,
+#[rustfmt::skip]
+static SHAPES: [Pattern; 6] = [
+    Pattern::new(&["eyJ"], r"(eyJ[\w-]{6,}\.[\w-]*\.[\w-]*(?:\.[\w-]+\.[\w-]+)?)"),
+    Pattern::new(&["@"], r#"://[^\s/?#@:"'<>]*:([^\s/?#"<>]+)@"#),
+    Pattern::new(&["Bearer"], r"\bBearer +([\w~+/.=-]*[0-9_~+/=-][\w~+/.=-]{6,})"),
+    Pattern::new(&["PRIVATE KEY"], r"PRIVATE KEY-----\s+([\w+/=\s]{16,})"),
+    Pattern::new(&["_", "glpat-", "xox"], r"\b((?:gh[pousr]_|github_pat_|glpat-|[sr]k_(?:live|test)_|xox[abprs]-)[\w-]{16,})"),
+    Pattern::new(&["-u"], r#"(?:^|\s)(?:-u|--user|--proxy-user)[ =]['"]?[^\s:'"]+:([^\s'"]*[^\s'"0-9][^\s'"]*)"#),
 ];
 
 /// The first group of each is a name, and the last one that matches is its value.
-const NAMED: [&str; 7] = [
+#[rustfmt::skip]
+static NAMED: [Pattern; 7] = [
     // An XML element.
-    r"<(?:\w+:)?([\w.-]+)(?:\s[^<>]*)?>(?:<!\[CDATA\[([^\n]*?)\]\]>|([^<>]+))</",
+    Pattern::new(&["</"], r"<(?:\w+:)?([\w.-]+)(?:\s[^<>]*)?>(?:<!\[CDATA\[([^\n]*?)\]\]>|([^<>]+))</"),
     // An <input> or a <meta>, with its attributes in either order.
-    r#"\sname=["']?([^\s"'<>]+)["']?[^<>]*?\s(?:value|content)=(?:"([^"]*)"|'([^']*)'|([^\s"'<>]+))"#,
+    Pattern::new(&["name="], r#"\sname=["']?([^\s"'<>]+)["']?[^<>]*?\s(?:value|content)=(?:"([^"]*)"|'([^']*)'|([^\s"'<>]+))"#),
     // A part of a multipart body.
-    r#"; name="([^"]+)"\r?\n(?:[^\r\n]+\r?\n)*\r?\n([^\r\n]+)"#,
+    Pattern::new(&["name="], r#"; name="([^"]+)"\r?\n(?:[^\r\n]+\r?\n)*\r?\n([^\r\n]+)"#),
     // A field as a JSON object.
-    r#""(?:name|key)"\s*:\s*"([^"]+)"\s*,\s*"value"\s*:\s*"((?:[^"\\]|\\.)*)""#,
+    Pattern::new(&[r#""value""#], r#""(?:name|key)"\s*:\s*"([^"]+)"\s*,\s*"value"\s*:\s*"((?:[^"\\]|\\.)*)""#),
     // A flag and its argument.
-    r#"(?:^|\s)--?([A-Za-z][\w.-]+) +(?:'([^']*)'|"([^"]*)"|([^\s'"-]\S*))"#,
+    Pattern::new(&["-"], r#"(?:^|\s)--?([A-Za-z][\w.-]+) +(?:'([^']*)'|"([^"]*)"|([^\s'"-]\S*))"#),
     // A row of a table, as on a page for debugging.
-    r#"<t[dh](?:\s[^<>]*)?>([\w.-]+)</t[dh]>\s*<td(?:\s[^<>]*)?>(?:<pre>)?['"]?([^<>'"\s]+)['"]?<"#,
+    Pattern::new(&["</t"], r#"<t[dh](?:\s[^<>]*)?>([\w.-]+)</t[dh]>\s*<td(?:\s[^<>]*)?>(?:<pre>)?['"]?([^<>'"\s]+)['"]?<"#),
     // A session in a path.
-    r";((?i:jsessionid))=([\w.!-]+)",
+    Pattern::new(&[";"], r";((?i:jsessionid))=([\w.!-]+)"),
 ];
-const VALUE_BEFORE_NAME: &str =
-    r#"\s(?:value|content)=["']([^"']*)["'][^<>]*?\sname=["']?([^\s"'<>]+)"#;
+static VALUE_BEFORE_NAME: Pattern = Pattern::new(
+    &["name="],
+    r#"\s(?:value|content)=["']([^"']*)["'][^<>]*?\sname=["']?([^\s"'<>]+)"#,
+);
 /// A flag that starts with one of these takes no argument, as in `--no-password`.
 const SWITCHES: [&str; 6] = ["no-", "ask-", "with-", "without-", "skip-", "use-"];
 
-fn compile(pattern: &str) -> Regex {
-    Regex::new(&format!("(?-u){pattern}")).expect("the pattern is valid")
+/// It is compiled when a text first has one of its `signs`. Most runs need none, and they take megabytes.
+struct Pattern {
+    signs: &'static [&'static str],
+    text: &'static str,
+    compiled: OnceLock<Regex>,
+}
+
+impl Pattern {
+    const fn new(signs: &'static [&'static str], text: &'static str) -> Self {
+        Self {
+            signs,
+            text,
+            compiled: OnceLock::new(),
+        }
+    }
+
+    fn matches<'a>(&'static self, text: &'a [u8]) -> impl Iterator<Item = Captures<'a>> {
+        let has_sign = self
+            .signs
+            .iter()
+            .any(|sign| memmem::find(text, sign.as_bytes()).is_some());
+        let compile = || Regex::new(&format!("(?-u){}", self.text)).expect("the pattern is valid");
+        has_sign
+            .then(|| self.compiled.get_or_init(compile).captures_iter(text))
+            .into_iter()
+            .flatten()
+    }
 }
 
 pub(crate) fn find(text: &[u8], found: &mut Vec<Found>) {
-    static BY_SHAPE: LazyLock<[Regex; 6]> = LazyLock::new(|| SHAPES.map(compile));
-    static BY_NAME: LazyLock<[Regex; 7]> = LazyLock::new(|| NAMED.map(compile));
-    static REVERSED: LazyLock<Regex> = LazyLock::new(|| compile(VALUE_BEFORE_NAME));
-    // No secret with its name or its shape is shorter. Most fields of a plan need no pattern compiled.
-    if text.len() < 8 {
-        return;
-    }
-    let matches = BY_SHAPE.iter().flat_map(|shape| shape.captures_iter(text));
+    let matches = SHAPES.iter().flat_map(|shape| shape.matches(text));
     let values = matches.filter_map(|groups| groups.get(1));
     found.extend(values.map(|value| {
         Found::credential(value.start()..value.start() + value.as_bytes().trim_ascii_end().len())
     }));
-    let named = BY_NAME
-        .iter()
-        .flat_map(|pattern| pattern.captures_iter(text));
+    let named = NAMED.iter().flat_map(|pattern| pattern.matches(text));
     let named = named.map(|groups| (groups.get(1), groups.iter().flatten().last()));
-    let reversed = REVERSED.captures_iter(text);
+    let reversed = VALUE_BEFORE_NAME.matches(text);
     for (name, value) in named.chain(reversed.map(|groups| (groups.get(2), groups.get(1)))) {
         if let Some((name, value)) = name.zip(value) {
             let name = String::from_utf8_lossy(name.as_bytes());
