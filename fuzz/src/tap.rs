@@ -1,30 +1,35 @@
-//! A stream has no more points than lines, and none passes without an `ok`.
+//! A stream has no more results than lines, and none passes without an `ok`.
 #![no_main]
 
 #[path = "../../crates/suite/src/generic/tap.rs"]
 mod tap;
 
-use testrig_protocol::suite::{Case, Outcome};
+mod report {
+    pub struct Reported {
+        pub names: Vec<String>,
+        pub case: testrig_protocol::suite::Case,
+    }
 
-struct Reported {
-    names: Vec<String>,
-    case: Case,
+    #[derive(Default)]
+    pub struct Cases {
+        pub all: Vec<Reported>,
+    }
+
+    impl Cases {
+        pub fn keep(&mut self, reported: Reported) -> Result<(), String> {
+            self.all.push(reported);
+            Ok(())
+        }
+    }
 }
 
-fn keep(reported: Reported, cases: &mut Vec<Reported>) -> Result<(), String> {
-    cases.push(reported);
-    Ok(())
-}
+use testrig_protocol::suite::Outcome;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let mut cases = Vec::new();
-    assert!(tap::read(text, &mut cases).is_err() || tap::is_tap(text));
-    let passes = cases
-        .iter()
-        .filter(|one| one.case.outcome == Outcome::Passed)
-        .count();
-    assert!(passes <= text.lines().filter(|line| line.starts_with("ok")).count());
-    assert!(
-        cases.len() <= text.lines().count() && cases.iter().all(|one| !one.names[0].is_empty())
-    );
+    let (mut stream, mut cases) = (tap::Stream::default(), report::Cases::default());
+    text.lines().for_each(|line| stream.read(line, &mut cases));
+    assert!(stream.end(&mut cases).is_err() || text.lines().any(tap::is_tap));
+    let passes = cases.all.iter().filter(|one| one.case.outcome == Outcome::Passed);
+    assert!(passes.count() <= text.lines().filter(|line| line.trim_start().starts_with("ok")).count());
+    assert!(cases.all.len() <= text.lines().count() && cases.all.iter().all(|one| !one.names[0].is_empty()));
 });

@@ -74,7 +74,7 @@ fn a_pass_on_retry_is_flaky_and_only_failures_can_be_run_again() {
     lab.shell_suite("printf 'good\\nflaky\\nbroken\\n'", script, "");
     lab.run("run plan.toml --retries 2 --out out")
         .exits(1)
-        .says("1 flaky test passed only on a retry");
+        .says("1 flaky test passed only on another try");
     lab.assert_outcomes("passed good\nflaky flaky\nfailed broken");
     assert_eq!(
         ["good", "flaky", "broken"].map(|id| lab.test(id)["attempts"].take()),
@@ -238,7 +238,7 @@ fn bad_plans_and_commands_say_what_to_do() {
         .fails_in_a_sentence(2, "did you mean `pytest`?");
     lab.run("test --set retries=1 -- pytest")
         .fails_in_a_sentence(2, "--set tests.retries=1");
-    lab.run("test --coverage -- go test")
+    lab.run("test --coverage --adapter generic -- true")
         .fails_in_a_sentence(2, "cannot measure coverage");
     lab.run("test -- no-such-folder/pytest")
         .exits(3)

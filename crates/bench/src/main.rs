@@ -1,6 +1,7 @@
 //! Measures testrig beside its peers, and prints the tables of `docs/performance.md`.
 
 mod accuracy;
+mod agreement;
 mod deployment;
 mod hub;
 mod idle;
@@ -33,7 +34,7 @@ use crate::setting::Bench;
     after_help = "Example:\n  cargo build --release --workspace && target/release/testrig-bench"
 )]
 struct Args {
-    /// What to measure [default: all but readers and regressions, which have tables of their own]
+    /// What to measure [default: all but readers, regressions and agreement, which have tables of their own]
     benchmarks: Vec<Benchmark>,
     /// How many times to measure each speed; what takes long gets three at most
     #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
@@ -53,6 +54,9 @@ struct Args {
     /// GraphWalker's SuperLarge.json [default: the models are left out]
     #[arg(long)]
     model: Option<PathBuf>,
+    /// For agreement, only the suites with this in their names; may be repeated
+    #[arg(long)]
+    suite: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, ValueEnum)]
@@ -74,6 +78,7 @@ enum Benchmark {
     Models,
     Readers,
     Regressions,
+    Agreement,
 }
 
 impl Benchmark {
@@ -100,6 +105,7 @@ impl Benchmark {
             Self::Models => models::measure(bench),
             Self::Readers => readers::measure(bench),
             Self::Regressions => regressions::measure(bench),
+            Self::Agreement => agreement::measure(bench),
         }
     }
 }

@@ -1,14 +1,17 @@
 //! Each adapter and recipe against its real framework. `.ci/run` installs them.
 
+mod generic;
 mod go;
 mod pytest;
+mod pytest_session;
 mod recipes;
 mod reports;
 mod rust;
+mod shipping;
 
 use std::collections::BTreeSet;
 
-use crate::harness::{Lab, Process};
+use crate::harness::{Lab, Output, Process};
 
 impl Lab {
     /// Writes the files of a text in which a line `--- NAME` starts each.
@@ -17,6 +20,15 @@ impl Lab {
             let (name, content) = file.split_once('\n').unwrap();
             self.write(name, content.to_owned() + "\n");
         }
+    }
+
+    /// Writes these files, and runs a suite with `--out out`.
+    #[track_caller]
+    fn try_suite(&self, files: &[(&str, &str)], line: &str, code: i32) -> Output {
+        files
+            .iter()
+            .for_each(|(name, content)| self.write(name, content));
+        self.run(&format!("test --out out {line}")).exits(code)
     }
 
     /// Starts a shell command where the others run, with their variables.

@@ -7,9 +7,8 @@ use crate::harness::{Lab, assert_has};
 fn every_kind_of_outcome_is_right_and_a_crash_blames_only_its_test() {
     let lab = Lab::without_hub();
     lab.unpack(include_str!("projects/outcomes.txt"));
-    lab.run("test --slots 1 --set timeouts.test=3s --out out -- pytest -x tests")
-        .exits(1)
-        .says("use --fail-fast");
+    lab.run("test --slots 1 --set timeouts.test=3s --out out -- pytest tests")
+        .exits(1);
     lab.assert_outcomes(
         "failed tests/test_broken.py
         skipped tests/test_optional.py
@@ -86,7 +85,7 @@ fn a_hook_that_fails_the_session_fails_the_run() {
     );
     lab.run("test -- pytest")
         .exits(1)
-        .says("after this test, pytest exited with code 1");
+        .says("pytest exited with code 1 at the end of its session");
 }
 
 #[test]
@@ -154,7 +153,8 @@ fn merged_coverage_equals_that_of_coverage_py_alone() {
     lab.write("shop.py", format!("def price(n):\n{branches}"));
     lab.write("test_shop.py", "import pytest, shop\n@pytest.mark.parametrize('n', range(20))\ndef test_price(n): assert shop.price(n) == n\n");
     lab.run("test --coverage --schedule fixed --out out -- pytest --cov-fail-under=100 --cov")
-        .exits(0)
+        .exits(1)
+        .says("Required test coverage of 100% not reached")
         .says("coverage: 9");
     assert_eq!(lab.tally("agent"), "10 a, 10 b");
     lab.shell("coverage run -m pytest test_shop.py && coverage lcov -o alone.info")
@@ -162,4 +162,13 @@ fn merged_coverage_equals_that_of_coverage_py_alone() {
         .exits(0);
     assert_eq!(lab.covered("out/lcov.info"), lab.covered("alone.info"));
     assert!(lab.covered("out/lcov.info").contains("shop.py:43,0"));
+    lab.run("test --coverage --schedule fixed --out out -- pytest")
+        .exits(0);
+    assert_eq!(lab.covered("out/lcov.info"), lab.covered("alone.info"));
+    lab.run("test --schedule fixed -- coverage run -m pytest")
+        .exits(0);
+    lab.shell("coverage lcov -o returned.info")
+        .finish()
+        .exits(0);
+    assert_eq!(lab.covered("returned.info"), lab.covered("alone.info"));
 }

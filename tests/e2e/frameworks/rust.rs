@@ -104,3 +104,63 @@ fn merged_coverage_equals_a_single_machines() {
         "{merged:?}"
     );
 }
+
+#[test]
+fn a_binary_shares_its_memory_and_one_thread_means_one_test_in_the_rig() {
+    let lab = Lab::without_hub();
+    let hold = "fn hold() { std::fs::File::create_new(\"lock\").unwrap(); std::thread::sleep(std::time::Duration::from_millis(200)); std::fs::remove_file(\"lock\").unwrap() }\n";
+    let tests = |turn: &str| {
+        format!(
+            "{hold}static DB: std::sync::Mutex<()> = std::sync::Mutex::new(());\n#[test] fn a() {{ {turn} hold() }}\n#[test] fn b() {{ {turn} hold() }}"
+        )
+    };
+    lab.try_suite(
+        &[
+            ("Cargo.toml", MANIFEST),
+            ("src/lib.rs", &tests("let _turn = DB.lock();")),
+        ],
+        "--workers 2 -- cargo test",
+        0,
+    );
+    lab.try_suite(
+        &[("tests/api.rs", &tests(""))],
+        "--workers 2 --slots 2 -- cargo test -- --test-threads=1",
+        0,
+    )
+    .says("4 passed");
+}
+
+#[test]
+fn among_threads_a_crash_or_a_hang_is_blamed_on_its_own_test() {
+    let lab = Lab::without_hub();
+    let source = "#[test] fn a_fails() { panic!(\"wrong total\") }
+        #[test] fn b_hangs() { loop { std::thread::park() } }
+        #[test] fn c_aborts() { std::process::abort() }
+        #[test] fn d_prints() { std::process::Command::new(\"printf\").arg(\"test d_prints ... FAILED\").status().unwrap(); }
+        #[test] fn e_passes() {}";
+    lab.try_suite(
+        &[("Cargo.toml", MANIFEST), ("src/lib.rs", source)],
+        "--set timeouts.test=2s -- cargo test -- --test-threads 2",
+        1,
+    );
+    lab.assert_outcomes("failed shop::a_fails\ntimed_out shop::b_hangs\ncrashed shop::c_aborts\npassed shop::d_prints\npassed shop::e_passes");
+    assert_has(&lab.test("shop::a_fails")["message"], "wrong total");
+}
+
+#[test]
+fn the_runner_and_the_variables_of_cargos_configuration_count_on_an_agent() {
+    let lab = Lab::with_hub("");
+    let _worker = lab.worker("a", "");
+    lab.write(".cargo/config.toml", "[env]\nLEAK = 'leak'");
+    lab.write(
+        "shop/.cargo/config.toml",
+        "[target.'cfg(unix)']\nrunner = ['sh', 'check.sh']",
+    );
+    lab.write("shop/check.sh", "\"$@\" && [ ! -e leak ]");
+    lab.write("shop/.gitignore", "target");
+    lab.write("shop/Cargo.toml", MANIFEST);
+    lab.write("shop/src/lib.rs", "#[test] fn a() { std::fs::write(std::env::var(\"LEAK\").unwrap(), \"\").unwrap() }\n#[test] fn b() {}");
+    lab.write("shop/plan.toml", "[tests]\ncommand = 'cargo test'");
+    lab.run("run shop/plan.toml --out out").exits(1);
+    lab.assert_outcomes("passed shop::a\npassed shop::b\nfailed shop");
+}

@@ -21,7 +21,7 @@ pub use database::{Cluster, break_store, execute, mend_store, postgres, sqlite};
 pub use lab::Lab;
 pub use mix::{Loss, Mix};
 pub use network::{Network, Wire};
-pub use process::{Process, is_alive};
+pub use process::{Output, Process, is_alive};
 pub use raw::Raw;
 pub use rustix::process::Signal;
 pub use server::{Authority, Server};

@@ -26,7 +26,11 @@ class Node:
     def __init__(self, config: pytest.Config, name: str) -> None:
         self.config = config
         self.gateway = SimpleNamespace(id=name)
-        self.workerinfo = {"id": name, "sysplatform": sys.platform, "version_info": sys.version_info}
+        self.workerinfo = {
+            "id": name,
+            "sysplatform": sys.platform,
+            "version_info": sys.version_info,
+        }
         self.workerinfo["executable"] = sys.executable
         self.workeroutput: dict[str, Any] = {}
         self.workerinput = {
@@ -93,13 +97,15 @@ class Controller(Session):
                 self.take(session, record, holds=SETTINGS["retries"] > 0)
 
     def keep(self, session: pytest.Session, record: Record) -> None:
-        """For a test that has run here. Only a controller that follows a crash needs the evidence."""
+        """For a test that has run here. Its evidence is for a controller that follows a crash."""
         super().keep(session, record)
         if "stop" in record:
             self.stop = self.stop or record
         else:
             self.told[record["id"]] = record["failed"]
-            self.weights[record["id"]] = sum(one["outcome"] == "failed" for one in record["reports"])
+            self.weights[record["id"]] = sum(
+                one["outcome"] == "failed" for one in record["reports"]
+            )
 
     def take(self, session: pytest.Session, record: Record, holds: bool) -> None:
         name = record.get("id")
@@ -186,7 +192,9 @@ class Controller(Session):
             if "code" in stop:
                 pytest.exit(stop["why"], stop["code"])
             raise session.Interrupted(stop["why"])
-        is_lenient = self.wishes["is_parallel"] or session.config.option.continue_on_collection_errors
+        is_lenient = (
+            self.wishes["is_parallel"] or session.config.option.continue_on_collection_errors
+        )
         if broken and not is_lenient:
             self.link.say("expected", pytest.ExitCode.INTERRUPTED)
             raise session.Interrupted("errors during collection")

@@ -33,7 +33,7 @@ class Session:
         self.wishes: dict[str, Any] = {}
         self.items: dict[str, pytest.Item] = {}
         self.unusable: dict[str, pytest.CollectReport] = {}
-        # Of the test that is running: the reports that were logged, all that were made, and its warnings.
+        # Of the running test: the reports that were logged, all that were made, and its warnings.
         self.reports: list[Any] = []
         self.made: list[Any] = []
         self.warnings: list[Any] = []
@@ -62,7 +62,9 @@ class Session:
 
         def with_name(**settings: Any) -> Any:
             stream = next(streams, None)
-            return open(capture_file(stream), "w+b", **settings) if stream else anonymous(**settings)
+            return (
+                open(capture_file(stream), "w+b", **settings) if stream else anonymous(**settings)
+            )
 
         capture.TemporaryFile = with_name
         yield

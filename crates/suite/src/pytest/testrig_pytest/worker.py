@@ -23,7 +23,7 @@ class Worker(Session):
         os.environ["PYTEST_XDIST_TESTRUNUID"] = SETTINGS["run"]
 
     def before_conftests(self, config: Any) -> None:
-        # Python and pytest have loaded while the controller was starting. The project's code must wait.
+        # Python and pytest have loaded beside the controller. The project's code must wait.
         while not os.path.exists(SETTINGS["inputs"]):
             time.sleep(0.005)
         with open(SETTINGS["inputs"], encoding="utf-8") as file:
@@ -50,7 +50,9 @@ class Worker(Session):
         for path in evidence:
             for record in records.Reader().news(path):
                 if "id" in record:
-                    records.log(session.config.hook, record, records.unpacked(session.config, record))
+                    records.log(
+                        session.config.hook, record, records.unpacked(session.config, record)
+                    )
         # They have been reported. An exit code of 1 now means that something else has failed.
         session.testsfailed = 0
 
