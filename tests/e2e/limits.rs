@@ -149,14 +149,14 @@ fn a_report_or_a_listing_beyond_the_limits_passes_nothing() {
             nested("<testsuite>", "</testsuite>")
         ),
     );
-    let script = "case $1 in deep) cp deep.xml $2;; large) truncate -s 3G $2;; many) yes ok | head -n 9000000 | sed 1i1..9000000 > $2;; esac";
+    let script = "case $1 in deep) cp deep.xml $2;; large) truncate -s 600M $2;; many) yes ok | head -n 1000001 | sed 1i1..1000001 > $2;; esac";
     lab.write("plan.toml", format!("[tests]\nlist = ['printf', 'deep\\nlarge\\nmany\\n']\nrun = ['sh', '-c', '{script}', 'sh', '{{id}}', '{{report}}']"));
     lab.start_under("prlimit --data=500000000", "run plan.toml --out out")
         .finish()
         .exits(1);
     assert_has(&lab.test("deep")["message"], "nested");
-    assert_has(&lab.test("large")["message"], "64 MiB");
-    assert_has(&lab.test("many")["message"], "too many");
+    assert_has(&lab.test("large")["message"], "neither JUnit XML nor TAP");
+    assert_has(&lab.test("many")["message"], "over a million results");
     lab.shell_suite("head -c 300M /dev/zero", "true", "");
     lab.start_under("prlimit --data=500000000", "run plan.toml")
         .finish()

@@ -109,7 +109,7 @@ fn each_failure_is_diagnosed_and_the_verdict_stays() {
         r#"
         for id; do case $id in
             always) bad=1;;
-            once) [ -e mark ] || { touch mark; bad=1; };;
+            once) [ -e $TESTRIG_HOME/mark ] || { touch $TESTRIG_HOME/mark; bad=1; };;
             here) [ $AgentName = local-2 ] || bad=1;;
             polluter) dirty=1;;
             victim) bad=$dirty;;

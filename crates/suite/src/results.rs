@@ -72,6 +72,9 @@ impl Results {
     /// Gives a test its result. If it has one already, a failure is added to that. Returns whether
     /// the cases have been taken.
     pub fn give(&mut self, key: Key, time: Duration, mut cases: Vec<Case>) -> bool {
+        cases
+            .iter_mut()
+            .for_each(|case| self.suite.setting.built.restore_paths(case));
         if let Some(turn) = self.in_hand.remove(&key) {
             self.begun.remove(&key);
             self.book(&turn, time, cases);

@@ -106,8 +106,11 @@ fn flags_mean_what_go_makes_of_them_wherever_they_are_given() {
     module(&lab, &[("a", source)]);
     lab.environment
         .push(("GOFLAGS", "-short -count=2".to_owned()));
-    lab.try_suite(&[], "-- go test ./... -race -timeout 3s -args hang", 1);
-    lab.assert_outcomes("skipped shop/a::TestShort\nfailed shop/a::TestSecond\nfailed shop/a::TestRace\ntimed_out shop/a::TestHang");
+    lab.try_suite(&[], "-- go test ./... -timeout 3s -run Hang -args hang", 1);
+    lab.assert_outcomes("timed_out shop/a::TestHang");
+    lab.try_suite(&[], "-- go test ./... -race", 1)
+        .says("race detected");
+    lab.assert_outcomes("skipped shop/a::TestShort\nfailed shop/a::TestSecond\nfailed shop/a::TestRace\npassed shop/a::TestHang");
     lab.try_suite(&[], "-- go test -count=1 -exec false ./...", 1);
     lab.run("test -- go test -bench . ./...")
         .fails_in_a_sentence(2, "-bench measures");

@@ -65,7 +65,7 @@ fn a_suite_for_xdist_works_with_it_and_without_and_pays_for_fixtures_once() {
                 .collect::<std::collections::BTreeSet<_>>()
                 .len()
         };
-        assert!(lab.read("processes").lines().count() <= 4);
+        assert!(lab.read("processes").lines().count() <= 1 + 4);
         assert_eq!(
             (distinct("grouped"), lab.read("grouped").lines().count()),
             (1, 10)

@@ -188,11 +188,20 @@ fn a_short_first_run_does_not_blind_the_anchor() {
 
 #[test]
 fn a_baseline_too_short_to_compare_with_gives_way_only_to_a_run_that_is_no_slower() {
-    let (mut history, mut short) = (History::default(), load(1, 100.0));
-    short.load.as_mut().unwrap().requests = 10;
-    history.add(short);
+    let mut history = History::default();
+    let at_a_rate = |history: &History, ms, requests| {
+        let mut run = history.next(ms);
+        let load = run.load.as_mut().unwrap();
+        (load.requests, load.rate) = (requests, 100.0);
+        run
+    };
+    history.add(at_a_rate(&history, 100.0, 10));
+    let judge = |ms| {
+        let comparison = history.judge(at_a_rate(&history, ms, 5000));
+        (comparison.before.0, comparison.conclusion)
+    };
     assert_eq!(
-        [150.0, 100.0, 150.0].map(|ms| history.run(ms)),
+        [150.0, 100.0, 150.0].map(judge),
         [(1, Drift::Unclear), (1, Drift::Unclear), (3, Drift::Worse)]
     );
 }

@@ -126,7 +126,7 @@ fn an_offline_agent_finishes_its_tests_and_hands_back_the_rest() {
 #[test]
 fn a_failure_that_arrives_after_its_test_was_given_away_makes_it_flaky() {
     let mut world = lab(2);
-    let run = world.submit_suite("40 steps=40", &[]);
+    let run = world.submit_suite("160 steps=10", &[]);
     world.until(|world| running(world, 0) == 2);
     world.worker(0).sick = true;
     world.partition(0, true, false, LEASE * 2);
@@ -137,7 +137,7 @@ fn a_failure_that_arrives_after_its_test_was_given_away_makes_it_flaky() {
     assert!(flaky >= 2, "{result:#?}");
     assert_eq!(
         (result.verdict, count(&result, Outcome::Passed)),
-        (Some(Verdict::Passed), 40 - flaky)
+        (Some(Verdict::Passed), 160 - flaky)
     );
     assert!(result.warnings[0].contains("agent a was lost"));
 }

@@ -130,6 +130,16 @@ impl Built {
             .filter(|inside| inside.is_relative())
     }
 
+    /// Puts the builder's paths back in what a shipped binary has printed.
+    pub(crate) fn restore_paths(&self, case: &mut Case) {
+        for alias in &self.aliases {
+            let [link, path] = [&*alias.link, &alias.stands_for].map(Path::to_string_lossy);
+            for text in [&mut case.message, &mut case.output] {
+                *text = text.replace(&*link, &path);
+            }
+        }
+    }
+
     /// The programs and libraries that it has made.
     pub(crate) fn objects(&self, place: &Place) -> Vec<PathBuf> {
         let own = self

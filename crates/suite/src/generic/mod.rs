@@ -10,7 +10,6 @@ mod tap;
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use async_trait::async_trait;
 use testrig_plan::{Invalid, Tests, Words};
@@ -79,11 +78,7 @@ impl Framework for Generic {
             rules: Rules::default(),
             notes: Vec::new(),
             patience: None,
-            launcher: Arc::new(Shared {
-                gives_reports: framework.command.mentions("{report}").into(),
-                setting,
-                ids,
-            }),
+            launcher: Arc::new(Shared { setting, ids }),
         })
     }
 }
@@ -110,8 +105,6 @@ struct Shared {
     setting: Arc<Setting>,
     /// By their keys.
     ids: Vec<String>,
-    /// Whether the command is known to say which tests it has run. Until then, each runs alone.
-    gives_reports: AtomicBool,
 }
 
 /// The id of a failure that only a batch shows.

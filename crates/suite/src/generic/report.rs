@@ -21,6 +21,7 @@ pub(super) struct Reported {
 #[derive(Default)]
 pub(super) struct Cases {
     pub all: Vec<Reported>,
+    pub is_overfull: bool,
     output: usize,
 }
 
@@ -28,6 +29,7 @@ impl Cases {
     /// Only as much output is kept as an attempt can have, so memory does not grow with a report's size.
     pub fn keep(&mut self, mut reported: Reported) -> Result<(), String> {
         if self.all.len() == MOST_TESTS {
+            self.is_overfull = true;
             return Err("it has over a million results; list smaller parts".to_owned());
         }
         let output = std::mem::take(&mut reported.case.output);
@@ -43,7 +45,7 @@ impl Cases {
 /// Gives `read` each line of a file, from its start, without colour.
 fn each_line(file: &mut File, mut read: impl FnMut(&str)) -> io::Result<()> {
     file.rewind()?;
-    let (mut bytes, mut lines) = (BufReader::new(file), Lines::default());
+    let (mut bytes, mut lines) = (BufReader::with_capacity(1 << 16, file), Lines::default());
     let mut read = |line: &str| match line.trim_start_matches('\u{feff}') {
         line if line.contains('\x1b') => read(&without_colour(line)),
         line => read(line),

@@ -3,7 +3,6 @@
 use std::fs;
 use std::io::Write;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use async_trait::async_trait;
@@ -39,17 +38,8 @@ struct Batch {
 #[async_trait]
 impl Runner for GenericRunner {
     async fn run(&mut self, keys: &[Key], _next: Option<Key>, results: &mut Results) {
-        let mut rest = keys;
-        while !rest.is_empty() && !results.is_halted() {
-            let is_known = self.shared.gives_reports.load(Ordering::Relaxed);
-            let count = if is_known {
-                self.shared.batch_size()
-            } else {
-                1
-            };
-            let (now, later) = rest.split_at(count.min(rest.len()));
-            self.run_some(now, results).await;
-            rest = later;
+        for keys in keys.chunks(self.shared.batch_size()) {
+            self.run_some(keys, results).await;
         }
     }
 }
@@ -70,6 +60,9 @@ impl GenericRunner {
             together = batch.unexplained;
         }
         for (place, &key) in rest.iter().enumerate() {
+            if results.is_halted() {
+                break;
+            }
             let began = Instant::now();
             let mut cases = self.run_alone(&self.shared.ids[key]).await;
             together.take_if(|_| Case::worst(&cases).is_failure());
@@ -110,14 +103,12 @@ impl GenericRunner {
                 Some(Err(error)) => Err(format!("its output could not be kept: {error}")),
                 printed => report::read_file(printed?.ok()?, true, &mut cases)?,
             };
+            cases.all.retain(|_| !cases.is_overfull);
             Some((cases.all, whole))
         });
         let report = read
             .await
             .unwrap_or_else(|error| Some((Vec::new(), Err(error.to_string()))));
-        self.shared
-            .gives_reports
-            .fetch_or(report.is_some(), Ordering::Relaxed);
         Account { finished, report }
     }
 

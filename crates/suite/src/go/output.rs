@@ -16,7 +16,7 @@ struct Test {
     /// The worst result of itself and of each subtest, and whether its latest is a failure.
     results: BTreeMap<String, (Case, bool)>,
     /// The first thing that each of them has logged.
-    logged: HashMap<String, String>,
+    logged: BTreeMap<String, String>,
 }
 
 #[derive(Default)]
@@ -114,7 +114,13 @@ impl Output {
             if case.outcome != Outcome::Passed && case.message.is_empty() {
                 let panic = output.lines().find(|line| line.starts_with("panic: "));
                 let logged = test.logged.get(&name).map(String::as_str);
-                let any = || output.lines().find(|line| line.contains(".go:"));
+                let below = format!("{name}/");
+                let any = || {
+                    test.logged
+                        .iter()
+                        .find(|(other, _)| other.starts_with(&below))
+                        .map(|(_, line)| line.as_str())
+                };
                 case.message = panic.or(logged).or_else(any).unwrap_or_default().to_owned();
             }
             if case.outcome.is_failure() && copied <= crate::cases::MOST_OUTPUT {
@@ -188,7 +194,12 @@ impl Reader for Output {
             let test = self.test(key, &name);
             test.output.push(line.as_bytes());
             test.output.push(b"\n");
-            if line.contains(".go:") {
+            // A line of a stack trace begins otherwise than `    cart_test.go:21: wrong total`.
+            if line
+                .split_whitespace()
+                .next()
+                .is_some_and(|word| word.contains(".go:") && word.ends_with(':'))
+            {
                 test.logged
                     .entry(name)
                     .or_insert_with(|| line.chars().take(1000).collect());

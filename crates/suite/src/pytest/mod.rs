@@ -20,7 +20,7 @@ use testrig_protocol::units::without_colour;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use self::processes::{Process, Processes};
+use self::processes::{Process, Processes, await_collection};
 use self::runner::PytestRunner;
 use crate::framework::{Framework, Key, Launcher, Listing, Runner, Setting, Slot, refuse};
 use crate::plugin::{Collection, Ending, Message, Order, Parked, Wishes};
@@ -80,14 +80,19 @@ impl Framework for Pytest {
         let runs_alone = |one: &mut Process| {
             !one.wishes.is_parallel && (is_single || one.wishes.needs_one_process.is_some())
         };
-        let mut first = match controller.take_if(runs_alone) {
-            Some(controller) => controller,
+        let first = match controller.take_if(runs_alone) {
+            Some(controller) => Ok(controller),
             None => {
                 processes
                     .worker_from(starting.remove(&first_slot.number), &first_slot)
-                    .await?
+                    .await
             }
         };
+        // A worker may have failed only because the controller has.
+        if let Some(controller) = controller.as_mut().filter(|_| first.is_err()) {
+            await_collection(&mut controller.session).await?;
+        }
+        let mut first = first?;
         let listed = |message| match message {
             Message::Listed(collection) => Some(collection),
             _ => None,

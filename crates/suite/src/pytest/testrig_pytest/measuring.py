@@ -86,28 +86,49 @@ def gather(config: pytest.Config, folders: list[str]) -> None:
                 part = coverage.CoverageData(path)
                 part.read()
                 whole.update(part, mover)
+    # pytest-cov is about to stop and report. Anything else goes on measuring the finish hooks.
+    if config.pluginmanager.hasplugin("_cov"):
+        measured.stop()
+        tidy(measured)
     config.add_cleanup(lambda: hand_over(config, measured))
 
 
-def hand_over(config: pytest.Config, measured: Any) -> None:
-    """Writes the lcov file, and makes the data that goes back to the submitter name its files."""
+def tidy(measured: Any, move: bool = False) -> None:
+    """Drops this plugin's files and other agents' temporary ones, which coverage has no call for.
+
+    To `move` is to make the paths of the project's files the submitter's, who gets this data.
+    """
     import sqlite3
 
+    ours, theirs = places()[0] + os.sep, os.path.join(SETTINGS["submitted_from"], "")
+    database = sqlite3.connect(measured.get_data().data_filename())
+    with database:
+        for number, path in database.execute("SELECT id, path FROM file").fetchall():
+            if "/testrig_pytest/" in path or "/testrig-" in path and not os.path.exists(path):
+                for table in ("line_bits", "arc", "tracer"):
+                    database.execute(f"DELETE FROM {table} WHERE file_id = ?", (number,))
+                database.execute("DELETE FROM file WHERE id = ?", (number,))
+            elif move and path.startswith(ours):
+                moved = theirs + path[len(ours) :]
+                database.execute("UPDATE OR IGNORE file SET path = ? WHERE id = ?", (moved, number))
+    database.close()
+
+
+def hand_over(config: pytest.Config, measured: Any) -> None:
     import coverage
 
     plugin = config.pluginmanager.get_plugin("_cov")
     measured.stop()
     measured = getattr(getattr(plugin, "cov_controller", None), "cov", measured)
     measured.save()
+    tidy(measured)
     if SETTINGS["coverage"]:
+        data, settings = measured.get_data().data_filename(), measured.config.config_file
+        whole = coverage.Coverage(data_file=data, config_file=settings or False)
+        whole.set_option("run:parallel", False)
+        whole.load()
         try:
-            measured.lcov_report(outfile=SETTINGS["coverage"], ignore_errors=True)
+            whole.lcov_report(outfile=SETTINGS["coverage"], ignore_errors=True)
         except coverage.CoverageException as error:
             print(f"no lcov.info: {error}")
-    ours, theirs = places()[0] + os.sep, os.path.join(SETTINGS["submitted_from"], "")
-    if ours != theirs:
-        database = sqlite3.connect(measured.get_data().data_filename())
-        with database:
-            move = "UPDATE OR IGNORE file SET path = ? || substr(path, ?) WHERE instr(path, ?) = 1"
-            database.execute(move, (theirs, len(ours) + 1, ours))
-        database.close()
+    tidy(measured, move=True)
