@@ -32,6 +32,10 @@ impl Progress {
         self.has_moved = true;
     }
 
+    pub fn has_reached(&self, key: Key) -> bool {
+        self.running.contains_key(&key) || self.ended.contains_key(&key)
+    }
+
     /// Returns for how long it has run.
     pub fn stop(&mut self, key: Key) -> Duration {
         self.has_moved = true;
