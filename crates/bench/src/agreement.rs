@@ -26,7 +26,7 @@ const SUITES: [(Source, &str, &str, &str); 13] = [
     (Source::PyPi, "boltons", "26.2.0", "pytest --doctest-modules boltons tests"),
     (Source::PyPi, "flask", "3.1.3", "pytest --cov=flask --cov-fail-under=80 --junitxml=report.xml"),
     (Source::PyPi, "click", "8.5.1", "pytest --cov=click --cov-fail-under=100 --timeout=60"),
-    (Source::PyPi, "structlog", "26.1.0", "pytest -p randomly --html=report.html"),
+    (Source::PyPi, "structlog", "26.1.0", "pytest --html=report.html"),
     (Source::PyPi, "attrs", "26.1.0", "pytest -n 2 --dist loadfile"),
     (Source::PyPi, "django_filter", "26.2", "pytest --ds=tests.settings tests"),
     (Source::CratesIo, "hexyl", "0.17.0", "cargo test --no-fail-fast"),
@@ -38,9 +38,8 @@ const SUITES: [(Source, &str, &str, &str); 13] = [
     (Source::Debian("github.com/BurntSushi/toml"), "golang-github-burntsushi-toml-dev", "", "go test -p 1 ./..."),
 ];
 /// They are installed for every Python suite, whether it uses them or not.
-const PLUGINS: &str = "pytest pytest-xdist pytest-cov pytest-rerunfailures pytest-timeout pytest-asyncio pytest-django pytest-html pytest-benchmark hypothesis";
-const NEEDED: &str =
-    "asgiref cloudpickle djangorestframework pretend pympler python-dotenv simplejson time-machine";
+const PLUGINS: &str = "pytest pytest-xdist pytest-cov pytest-rerunfailures pytest-timeout pytest-django pytest-html pytest-benchmark hypothesis";
+const NEEDED: &str = "asgiref cloudpickle djangorestframework pretend pympler python-dotenv pytz simplejson time-machine";
 
 /// How often each id has each outcome. Two Rust binaries may have tests of one name.
 type Outcomes = BTreeMap<(String, String), u32>;
@@ -125,10 +124,12 @@ fn fetch(bench: &Bench, source: Source, name: &str, version: &str) -> Result<Str
             ))?;
             run(format!("tar xf {folder}.tar.gz"))?;
             run(format!("venv/bin/pip install {name}=={version}"))?;
-            // It is in use wherever it is installed.
+            // These are in use wherever they are installed.
             match name {
-                "structlog" => run("venv/bin/pip install pytest-randomly".to_owned())?,
-                _ => run("venv/bin/pip uninstall --yes pytest-randomly".to_owned())?,
+                "structlog" => {
+                    run("venv/bin/pip install pytest-asyncio pytest-randomly".to_owned())?
+                }
+                _ => run("venv/bin/pip uninstall --yes pytest-asyncio pytest-randomly".to_owned())?,
             }
         }
         Source::CratesIo => shell(format!(
@@ -159,6 +160,7 @@ fn counted(results: impl IntoIterator<Item = (String, String)>) -> Outcomes {
 
 /// The outcomes, and whether the framework passes.
 fn natively(bench: &Bench, source: Source, folder: &str, line: &str) -> Result<(Outcomes, bool)> {
+    let _ = fs::remove_file(bench.path("outcomes.json"));
     let mut command = within(bench, folder, line);
     match source {
         // testrig sets the seed, so that ids are the same in every process.

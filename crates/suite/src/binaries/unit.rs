@@ -107,7 +107,9 @@ impl UnitRunner {
         let launched = launch(process, self.slot.limit, Some(results)).await;
         let given = launched.progress.given.clone();
         let (mut ended, mut trouble) = match keys {
-            &[key] if launched.progress.has_reached(key) => (Ended::from([(key, self.alone(key, launched))]), None),
+            &[key] if launched.progress.has_reached(key) => {
+                (Ended::from([(key, self.alone(key, launched))]), None)
+            }
             _ => self.account_for(launched).await,
         };
         let mut rest = keys.to_vec();
