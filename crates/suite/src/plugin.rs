@@ -25,6 +25,8 @@ pub(crate) const LEAST_TEARDOWN: Duration = Duration::from_secs(30);
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Order<'a> {
+    /// The first order to a controller: whether it is to collect tests itself.
+    Collect(bool),
     /// Answered by `Listed`.
     List(()),
     /// Answered by `Began` and `Result`, or by `Halt` alone. The test `next` is likely to follow.
@@ -82,6 +84,8 @@ pub(crate) struct Collection {
     pub unusable: Vec<String>,
     /// What only works in one process, if anything does.
     pub needs_one_process: Option<String>,
+    /// The project has hooks of its own on the session, which may look at the tests that it has collected.
+    pub has_own_hooks: bool,
     /// The words of the command that say where tests are, and the way to where ids start from.
     pub locations: Vec<String>,
     pub rootdir: PathBuf,
@@ -241,7 +245,7 @@ impl Session {
     }
 
     /// A process that cannot be told shows as one that has ended.
-    async fn say(&mut self, order: &Order<'_>) {
+    pub async fn say(&mut self, order: &Order<'_>) {
         let line = serde_json::to_string(order).unwrap_or_default() + "\n";
         let _ = self.process.say(line.as_bytes()).await;
     }

@@ -65,7 +65,11 @@ impl Results {
         if let Some(test) = self.in_hand.get(&key).map(|turn| turn.test)
             && self.begun.insert(key)
         {
-            self.change(|board| board.news |= board.running.insert(test));
+            self.board.send_if_modified(|board| {
+                let is_new = board.running.insert(test);
+                board.news |= is_new;
+                is_new
+            });
         }
     }
 

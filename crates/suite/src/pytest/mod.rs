@@ -20,7 +20,7 @@ use testrig_protocol::units::without_colour;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use self::processes::{Process, Processes, await_collection};
+use self::processes::{Process, Processes};
 use self::runner::PytestRunner;
 use crate::framework::{Framework, Key, Launcher, Listing, Runner, Setting, Slot, refuse};
 use crate::plugin::{Collection, Ending, Message, Order, Parked, Wishes};
@@ -80,19 +80,14 @@ impl Framework for Pytest {
         let runs_alone = |one: &mut Process| {
             !one.wishes.is_parallel && (is_single || one.wishes.needs_one_process.is_some())
         };
-        let first = match controller.take_if(runs_alone) {
-            Some(controller) => Ok(controller),
+        let mut first = match controller.take_if(runs_alone) {
+            Some(controller) => controller.collecting(true).await,
             None => {
                 processes
                     .worker_from(starting.remove(&first_slot.number), &first_slot)
-                    .await
+                    .await?
             }
         };
-        // A worker may have failed only because the controller has.
-        if let Some(controller) = controller.as_mut().filter(|_| first.is_err()) {
-            await_collection(&mut controller.session).await?;
-        }
-        let mut first = first?;
         let listed = |message| match message {
             Message::Listed(collection) => Some(collection),
             _ => None,
@@ -106,8 +101,13 @@ impl Framework for Pytest {
             .needs_one_process
             .clone()
             .or(collection.needs_one_process.take());
-        if let Some(controller) = controller.take_if(|_| need.is_some()) {
-            first = controller;
+        if let Some(waiting) = controller.take() {
+            // A suite that asks for xdist may count on its tests being imported by workers alone.
+            let collects = need.is_some() || collection.has_own_hooks && !wishes.is_parallel;
+            match waiting.collecting(collects).await {
+                own if need.is_some() => first = own,
+                own => controller = Some(own),
+            }
         }
         let at_once = if need.is_some() {
             Some(1)
@@ -136,6 +136,7 @@ impl Framework for Pytest {
                 processes,
                 names: listed.iter().map(|test| test.id.clone()).collect(),
                 is_plain: first.is_controller || need.is_some(),
+                collects: !wishes.is_parallel,
                 collection,
                 words: wishes.words,
                 controller: controller.map(|one| one.session.park()).into(),
@@ -197,6 +198,8 @@ struct Shared {
     names: Vec<String>,
     /// The controller runs the tests itself.
     is_plain: bool,
+    /// Whether a controller that takes the place of one which has ended is to collect.
+    collects: bool,
     collection: Collection,
     words: Vec<String>,
     /// Unless a slot has it, or another worker in the same folder.
@@ -233,7 +236,14 @@ impl Launcher for Shared {
     async fn finish(&self, others: Option<Evidence>) -> Result<Conclusion, Fault> {
         let controller = match (self.take_controller().await, &others) {
             (Some(controller), _) => controller,
-            (None, Some(_)) => self.processes.controller().await?.session,
+            (None, Some(_)) => {
+                self.processes
+                    .controller()
+                    .await?
+                    .collecting(self.collects)
+                    .await
+                    .session
+            }
             (None, None) => return Ok(Conclusion::default()),
         };
         let Evidence { folders, failures } = others.unwrap_or_default();

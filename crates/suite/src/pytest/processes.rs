@@ -34,6 +34,14 @@ pub(super) struct Process {
     pub records: PathBuf,
 }
 
+impl Process {
+    /// Lets a controller go on from its start hooks.
+    pub async fn collecting(mut self, collects: bool) -> Self {
+        self.session.say(&Order::Collect(collects)).await;
+        self
+    }
+}
+
 pub(super) struct Processes {
     pub setting: Arc<Setting>,
     /// Holds the plugin, and the tests' `tmp_path`. Its path is short, for their sockets' sake.

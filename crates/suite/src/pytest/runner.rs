@@ -68,7 +68,7 @@ impl PytestRunner {
                 records: PathBuf::new(),
             });
         }
-        let mut controller = processes.controller().await?;
+        let mut controller = processes.controller().await?.collecting(true).await;
         await_collection(&mut controller.session).await?;
         Ok(controller)
     }

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from . import measuring, records
+from . import measuring, options, records
 from .link import SETTINGS, Link
 from .records import Record
 from .session import Session, exited, halt, wish_to_stop
@@ -51,11 +51,15 @@ def tell(config: pytest.Config, name: str, **arguments: Any) -> None:
         config.pluginmanager.subset_hook_caller(name, list(left_out))(**arguments)
 
 
-class NoCollection:
-    """A suite that asks for xdist may count on its tests being imported by workers alone."""
+class Collection:
+    """Like xdist's, a controller collects nothing unless it is told to."""
 
-    def pytest_collection(self) -> bool:
-        return True
+    def __init__(self, controller: Controller) -> None:
+        self.controller = controller
+
+    def pytest_collection(self) -> bool | None:
+        _, self.controller.collects = self.controller.link.next_order()
+        return None if self.controller.collects else True
 
 
 class Controller(Session):
@@ -72,18 +76,21 @@ class Controller(Session):
         self.weights: dict[str, int] = {}
         self.outputs: list[Record] = []
         self.stop: Record | None = None
+        self.collects = False
+        # The files that could not be collected, and that the run has come to.
+        self.broken: set[str] = set()
 
     def adjust(self, config: pytest.Config) -> None:
         super().adjust(config)
-        if self.wishes["is_parallel"]:
-            config.pluginmanager.register(NoCollection())
+        config.pluginmanager.register(Collection(self))
 
     def begin(self, session: pytest.Session) -> None:
         for slots in SETTINGS["agents"]:
             for name in slots[: self.wishes["at_once"]]:
                 tell(session.config, "pytest_configure_node", node=self.node(session, name))
         inputs = {name: node.workerinput for name, node in self.nodes.items()}
-        records.write_whole(SETTINGS["inputs"], repr(inputs))
+        wanted = options.hears_every_phase(session.config)
+        records.write_whole(SETTINGS["inputs"], repr((inputs, wanted)))
         super().begin(session)
 
     def node(self, session: pytest.Session, name: str) -> Node:
@@ -111,7 +118,7 @@ class Controller(Session):
         name = record.get("id")
         if "stop" in record:
             self.stop = self.stop or record
-        elif "collected" in record and self.wishes["is_parallel"]:
+        elif "collected" in record and not self.collects:
             session.testscollected = record["collected"]
         elif "output" in record:
             self.outputs.append(record)
@@ -132,10 +139,12 @@ class Controller(Session):
     def log(self, session: pytest.Session, record: Record) -> None:
         name, config = record["id"], session.config
         self.told[name] = record["failed"]
+        file, reports = name.split("::")[0], records.unpacked(config, record)
+        if any(isinstance(report, pytest.CollectReport) and report.failed for report in reports):
+            self.broken.add(name)
         # This process has made the same report, if it has collected.
         if name in self.unusable:
             return
-        file, reports = name.split("::")[0], records.unpacked(config, record)
         if file not in self.hooks:
             self.hooks[file] = self.items[name].ihook if name in self.items else config.hook
         for report in reports if self.wishes["is_parallel"] else ():
@@ -182,10 +191,10 @@ class Controller(Session):
                 setattr(reporter, part, lambda: None)
 
     def end_as_pytest_would(self, session: pytest.Session) -> None:
-        broken = [name for name, report in self.unusable.items() if report.failed]
+        own = {name for name, report in self.unusable.items() if report.failed}
         # A file that `--only` has left out is none of this run's business.
-        session.testsfailed -= sum(name not in self.told for name in broken)
-        broken = [name for name in broken if name in self.told]
+        session.testsfailed -= len(own - self.told.keys())
+        broken = self.broken or own & self.told.keys()
         stop = self.stop or {"stop": ""}
         if stop["stop"] in ("pytest.exit", "session.shouldstop"):
             self.link.say("expected", CUT_SHORT)

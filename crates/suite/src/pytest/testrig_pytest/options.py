@@ -22,6 +22,25 @@ REFUSED = [
     ("showfixtures", "--fixtures", IDLE),
     ("tx", "--tx", "chooses machines, which the hub does"),
 ]
+LOG_HOOKS = ["pytest_runtest_logstart", "pytest_runtest_logreport", "pytest_runtest_logfinish"]
+SESSION_HOOKS = [
+    *LOG_HOOKS,
+    "pytest_runtestloop",
+    "pytest_warning_recorded",
+    "pytest_sessionfinish",
+    "pytest_terminal_summary",
+    "pytest_unconfigure",
+]
+# These look only at calls and at failures.
+DEAF = {
+    "_pytest.cacheprovider",
+    "_pytest.logging",
+    "_pytest.main",
+    "_pytest.runner",
+    "_pytest.terminal",
+    "pytest_rerunfailures",
+    "testrig_pytest.session",
+}
 # What these gather is in the memory of the process that runs the tests.
 FOR_ONE_PROCESS = ["stepwise", "stepwise_skip", "benchmark_only"]
 
@@ -117,9 +136,26 @@ def listing(
             for name, item in items.items()
         ],
         "needs_one_process": "pytest-benchmark" if measures(config, items, wishes) else None,
+        "has_own_hooks": has_own_hooks(config),
         "locations": [text(word) for word in config.option.file_or_dir or []],
         "rootdir": "" if rootdir == "." else text(rootdir),
     }
+
+
+def has_own_hooks(config: pytest.Config) -> bool:
+    """Whether the project's own code follows the session. Installed plugins are used to xdist."""
+    plugins = [plugin for plugin, _ in config.pluginmanager.list_plugin_distinfo()]
+    known = {getattr(plugin, "__name__", "").split(".")[0] for plugin in plugins}
+    hooks = [hook for name in SESSION_HOOKS for hook in getattr(config.hook, name).get_hookimpls()]
+    packages = {str(getattr(hook.function, "__module__", "")).split(".")[0] for hook in hooks}
+    return bool(packages - known - {"_pytest", "testrig_pytest"})
+
+
+def hears_every_phase(config: pytest.Config) -> bool:
+    """Whether anything may want the report of a setup or a teardown that has nothing to say."""
+    hooks = [hook for name in LOG_HOOKS for hook in getattr(config.hook, name).get_hookimpls()]
+    modules = {str(getattr(hook.function, "__module__", "")) for hook in hooks}
+    return getattr(config.option, "durations", None) is not None or bool(modules - DEAF)
 
 
 def measures(config: pytest.Config, items: dict[str, pytest.Item], wishes: dict[str, Any]) -> bool:

@@ -27,9 +27,10 @@ HALT = os.path.join(SETTINGS["evidence"], "halt")
 class Writer:
     def __init__(self) -> None:
         self.file = open(SETTINGS["records"], "ab", buffering=0)
+        self.encode = json.JSONEncoder(default=str, skipkeys=True, separators=(",", ":")).encode
 
     def add(self, record: Record) -> None:
-        self.file.write(json.dumps(record, default=str, skipkeys=True).encode() + b"\n")
+        self.file.write(self.encode(record).encode() + b"\n")
 
 
 class Reader:

@@ -18,6 +18,8 @@ from .verdicts import judge, standing, verdict
 
 UNKNOWN = "its id differs between processes; if it has parameters, give them fixed ids"
 
+USUAL_FIELDS = vars(pytest.TestReport("", ("", 0, ""), {}, "passed", None, "setup")).keys()
+
 
 def capture_file(stream: int) -> str:
     return os.path.join(FOLDER, f"captured-{SETTINGS['name']}-{stream}")
@@ -38,6 +40,7 @@ class Session:
         self.made: list[Any] = []
         self.warnings: list[Any] = []
         self.last = ""
+        self.keeps_every_phase = True
 
     def wait_for_orders(self, session: pytest.Session) -> None:
         """Does what there is to do until an order comes."""
@@ -119,6 +122,8 @@ class Session:
         reporter: Any = session.config.pluginmanager.get_plugin("terminalreporter")
         if reporter:
             self.screen, reporter._tw._file = reporter._tw._file, self.terminal
+            # Nobody sees its progress, which takes time for each test.
+            reporter._show_progress_info, reporter._showfspath = False, False
         while True:
             self.wait_for_orders(session)
             kind, content = self.link.next_order()
@@ -158,11 +163,12 @@ class Session:
         result = judge(reports, self.made) if item or reports else verdict("not_executed", UNKNOWN)
         self.link.end_if_forked()
         if counts:
+            kept = [one for one in reports if self.keeps_every_phase or not is_blank(one)]
             record = {
                 "id": name,
                 "failed": result["outcome"] == "failed",
                 "worker": SETTINGS["name"],
-                "reports": records.packed(session.config, reports),
+                "reports": records.packed(session.config, kept),
                 "warnings": self.warnings,
             }
             self.keep(session, record)
@@ -209,6 +215,12 @@ class Session:
         # pytest's summary of other tests is to stay out of this one's output.
         self.terminal.flush()
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.terminal.fileno())
+
+
+def is_blank(report: Any) -> bool:
+    """Whether it is of a setup or a teardown that has passed, and that no plugin has added to."""
+    is_plain = report.passed and report.when != "call" and not report.sections
+    return bool(is_plain and vars(report).keys() <= USUAL_FIELDS)
 
 
 def exited(error: Any) -> records.Record:

@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from . import measuring, records
+from . import measuring, options, records
 from .link import SETTINGS, Link
 from .session import Session
 
@@ -27,7 +27,7 @@ class Worker(Session):
         while not os.path.exists(SETTINGS["inputs"]):
             time.sleep(0.005)
         with open(SETTINGS["inputs"], encoding="utf-8") as file:
-            inputs = ast.literal_eval(file.read())
+            inputs, self.keeps_every_phase = ast.literal_eval(file.read())
         config.workeroutput = {}
         config.workerinput = {
             **inputs.get(SETTINGS["name"], next(iter(inputs.values()))),
@@ -45,6 +45,15 @@ class Worker(Session):
     def begin(self, session: pytest.Session) -> None:
         measuring.restore_variable()
         super().begin(session)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.keeps_every_phase |= options.has_own_hooks(session.config)
+        # Otherwise nothing reads what the terminal reporter counts here, and that takes time.
+        reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+        for name in options.LOG_HOOKS if not self.keeps_every_phase else ():
+            for hook in getattr(session.config.hook, name).get_hookimpls():
+                if hook.plugin is reporter:
+                    hook.function = lambda *_: None
 
     def finish(self, session: pytest.Session, evidence: list[str]) -> None:
         for path in evidence:
