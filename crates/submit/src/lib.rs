@@ -130,11 +130,13 @@ pub fn pack(
         plan.deploy.site = Site::InPlace(root.clone());
         (root, None)
     } else {
+        let mut inputs = plan.work.tests().map_or(Vec::new(), |tests| testrig_suite::inputs(tests, &sources.folder));
         let hooks = [&mut plan.deploy.setup, &mut plan.deploy.cleanup];
         let scripts: Vec<_> = hooks
             .into_iter()
             .flatten()
             .flat_map(|hook| &mut hook.script)
+            .chain(&mut inputs)
             .collect();
         let mut left_out = Vec::new();
         let (root, mut selection) = selection::select(sources, suite, scripts, &mut left_out)?;

@@ -51,6 +51,11 @@ pub(crate) trait Framework: Sync {
         &[]
     }
 
+    /// The files beside the command that it reads, and that git is likely to ignore.
+    fn inputs(&self, _command: &Words) -> &'static [&'static str] {
+        &[]
+    }
+
     fn binaries(&self) -> Binaries {
         Binaries::None
     }
@@ -245,6 +250,12 @@ pub(crate) fn refuse<'a>(
         }
     }
     Ok(())
+}
+
+/// Those that are there in `folder`, to be deployed whether git ignores them or not.
+pub fn inputs(tests: &Tests, folder: &Path) -> Vec<PathBuf> {
+    let names = of(tests).map_or(&[][..], |framework| framework.inputs(&tests.framework.command));
+    names.iter().map(|name| folder.join(name)).filter(|path| path.is_file()).collect()
 }
 
 fn binaries_of(adapter: &str) -> Binaries {

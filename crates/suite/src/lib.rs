@@ -35,7 +35,7 @@ use testrig_os::guard::{Exit, Fault, Finished, Mode, Program, UNLIMITED};
 
 pub use binaries::Built;
 pub use engine::Engine;
-pub use framework::{Evidence, build, choose, counts_hits, is_prebuilt, needs_binaries};
+pub use framework::{Evidence, build, choose, counts_hits, inputs, is_prebuilt, needs_binaries};
 pub use go::serve_if_asked;
 pub use place::Place;
 pub use suite::Suite;

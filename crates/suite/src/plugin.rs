@@ -84,6 +84,8 @@ pub(crate) struct Collection {
     pub unusable: Vec<String>,
     /// What only works in one process, if anything does.
     pub needs_one_process: Option<String>,
+    /// What would see only a part of the suite in several, unless the user knows better.
+    pub prefers_one_process: Option<String>,
     /// The project has hooks of its own on the session, which may look at the tests that it has collected.
     pub has_own_hooks: bool,
     /// The words of the command that say where tests are, and the way to where ids start from.

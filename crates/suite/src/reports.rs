@@ -1,6 +1,6 @@
 //! The files that a command asks for, on their way from an agent to where the command named them.
 //!
-//! An agent returns what its tests have written to a new path that the command names. The one that
+//! An agent returns what its tests have written to a file or a new folder that the command names. The one that
 //! concludes also returns all that the framework writes at its end. They travel as one folder, with
 //! those of the project under `inside`, and each named path beyond it under `outside`.
 
@@ -140,7 +140,10 @@ impl Outputs {
         let words = [&self.words, further].concat();
         let mut new = Vec::from_iter(named(&words, &self.folder).map(|(_, path)| path));
         new.retain(|path| match path.starts_with(&self.root) {
-            true => !self.at_first.keys().any(|file| file.starts_with(path)),
+            true => match self.at_first.get(path) {
+                Some(stamp) => tops[0].2.get(path) != Some(stamp),
+                None => !self.at_first.keys().any(|file| file.starts_with(path)),
+            },
             false => self.absent.contains(path),
         });
         Look { tops, new }

@@ -82,16 +82,14 @@ async fn step(runner: &mut dyn Runner, results: &mut Results) {
         })
     });
     testrig_os::process::crash_point("tests");
-    let (mut indexes, is_retry) = (
-        Vec::from_iter(turns.iter().map(|turn| turn.index)),
-        turns.iter().any(|turn| turn.retry),
-    );
+    let retry = turns.iter().find(|turn| turn.retry).map(|turn| suite.tests_of(turn));
+    let indexes = Vec::from_iter(turns.iter().map(|turn| turn.index));
     results.hold(turns);
-    match is_retry {
-        // A retry must not meet what its failure, or any other test, has left behind.
-        true => runner.refresh(results).await,
-        false => indexes = suite.with_predecessors(&indexes),
+    // A retry must not meet what its failure, or any other test, has left behind.
+    if retry.is_some() {
+        runner.refresh(results).await;
     }
+    let indexes = retry.unwrap_or_else(|| suite.with_predecessors(&indexes));
     let keys = Vec::from_iter(indexes.into_iter().filter_map(|index| suite.key(index)));
     if !keys.is_empty() {
         runner
@@ -103,7 +101,9 @@ async fn step(runner: &mut dyn Runner, results: &mut Results) {
 
 async fn trial(turn: &Turn, own: &Results) -> Attempt {
     let suite = &own.suite;
-    let indexes = turn.trial.iter().flatten().chain([&turn.index]);
+    let tests = suite.tests_of(turn);
+    let before = turn.trial.iter().flatten().filter(|index| !tests.contains(index));
+    let indexes = before.chain(&tests);
     let keys = Vec::from_iter(indexes.filter_map(|&index| suite.key(index)));
     let mut slot = Slot {
         is_trial: true,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use testrig_plan::{Tests, Timeouts};
-use testrig_protocol::suite::{Case, Conclusion, Listed, Rules, Ruling};
+use testrig_protocol::suite::{Case, Conclusion, Listed, Rules, Ruling, Turn};
 use testrig_protocol::worker::Seat;
 use tokio::task::spawn_blocking;
 
@@ -153,6 +153,14 @@ impl Suite {
                     .copied(),
             ),
             None => indexes.to_vec(),
+        }
+    }
+
+    /// The test of a turn, with all of its unit if that is what has failed.
+    pub(crate) fn tests_of(&self, turn: &Turn) -> Vec<u32> {
+        match self.unit(turn.index).filter(|_| turn.with_unit) {
+            Some(unit) => self.units[unit].clone(),
+            None => vec![turn.index],
         }
     }
 

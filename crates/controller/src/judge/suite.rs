@@ -127,9 +127,10 @@ pub(super) fn warnings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<String
         && let left @ 1.. = suite.undiagnosed()
     {
         let left = units::counted(left, "failure");
-        warnings.push(format!(
-            "{left} got no diagnosis; tests.diagnose_limit is {limit}"
-        ));
+        warnings.push(match suite.inquiries() < limit {
+            true => format!("{left} came to light too late for a diagnosis"),
+            false => format!("{left} got no diagnosis; tests.diagnose_limit is {limit}"),
+        });
     }
     warnings
 }

@@ -154,6 +154,7 @@ impl Suite {
                 index: handed.index,
                 since: handed.since,
                 retry: self.ledger[test].has_failed(),
+                with_unit: self.ledger[test].has_failed_with_its_unit(),
                 trial: (handed.purpose != Purpose::Attempt).then(|| handed.after.clone()),
                 fresh: matches!(&handed.purpose, Purpose::Diagnosis(setting) if *setting != Setting::Littered),
             })

@@ -140,6 +140,10 @@ impl Suite {
         units::list(results.map(|result| result.with_environment(&result.id)), 3)
     }
 
+    pub fn inquiries(&self) -> u32 {
+        self.ledger.inquiries
+    }
+
     /// How many failures were beyond the budget for diagnoses.
     pub fn undiagnosed(&self) -> u64 {
         self.ledger

@@ -37,6 +37,7 @@ mod tests {
             index: number + u32::from(number > 50),
             since: 1,
             retry: number == 7,
+            with_unit: false,
             trial: None,
             fresh: false,
         };

@@ -295,6 +295,8 @@ impl TestRecord {
                     one.outcome.is_failure()
                         && (one.last.1.id.is_none() || pass.cases[0].id.is_none())
                 })
+                // A batch's failure is not made up for by one of its tests alone.
+                .filter(|one| !one.last.1.id.as_ref().is_some_and(|id| id.ends_with(", together")))
                 .for_each(|one| one.outcome = Outcome::Flaky);
         }
         histories

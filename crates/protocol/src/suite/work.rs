@@ -116,6 +116,9 @@ pub struct Turn {
     /// It has failed before, and is to run alone in a new process.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retry: bool,
+    /// What has failed is its unit as a whole, so all of that runs with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub with_unit: bool,
     /// If set, it runs in a new process, after the tests at these indexes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial: Option<Vec<u32>>,

@@ -24,24 +24,20 @@ pub(crate) struct Named {
 }
 
 impl Named {
+    fn unit(&self, setting: &Setting) -> String {
+        let Binary { name, program, .. } = &setting.built.binaries[self.binary];
+        match name.as_str() {
+            "" => program.file_name().unwrap_or_default().display().to_string(),
+            name => name.to_owned(),
+        }
+    }
+
     pub fn listed(&self, setting: &Setting) -> Listed {
-        let Binary {
-            name: unit,
-            program,
-            ..
-        } = &setting.built.binaries[self.binary];
-        let (id, unit) = match unit.as_str() {
-            "" => (
-                self.name.clone(),
-                program
-                    .file_name()
-                    .unwrap_or_default()
-                    .display()
-                    .to_string(),
-            ),
-            _ => (format!("{unit}::{}", self.name), unit.clone()),
+        let id = match setting.built.binaries[self.binary].name.as_str() {
+            "" => self.name.clone(),
+            binary => format!("{binary}::{}", self.name),
         };
-        let group = Some(unit).filter(|_| !setting.tests.splits(false));
+        let group = Some(self.unit(setting)).filter(|_| !setting.tests.splits(false));
         Listed {
             id,
             file: group.clone(),
@@ -133,9 +129,7 @@ impl UnitRunner {
         });
         trouble.take_if(|(_, is_echo)| *is_echo && is_explained);
         if let Some((mut case, _)) = trouble {
-            let binary =
-                &self.harness.setting().built.binaries[self.harness.tests()[keys[0]].binary];
-            case.id = Some(binary.name.clone()).filter(|name| !name.is_empty());
+            case.id = Some(self.harness.tests()[keys[0]].unit(self.harness.setting()));
             match ended.iter_mut().rfind(|(key, _)| results.wants(**key)) {
                 Some((_, (_, cases))) => add(cases, case),
                 None => {

@@ -69,7 +69,9 @@ pub(super) fn read_file(
     let scanned = each_line(&mut file, |line| {
         is_xml = is_xml.or(line.trim_start().chars().next().map(|first| first == '<'));
         has_suite |= line.contains("<testsuite");
-        is_tap |= tap::is_tap(line);
+        // `prove -v` shows many streams, and has judged them itself.
+        let is_judged = is_output && line.starts_with("Files=") && line.contains(", Tests=");
+        is_tap = !is_judged && (is_tap || tap::is_tap(line));
     });
     let read = if is_xml == Some(true) && (has_suite || !is_output) {
         file.rewind()

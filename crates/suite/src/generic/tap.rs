@@ -14,8 +14,10 @@ const INDENT: usize = 4;
 
 /// Whether a line shows that a stream is TAP.
 pub(super) fn is_tap(line: &str) -> bool {
-    let is_numbered = point_in(line).is_some_and(|point| point.number.is_some());
-    line.starts_with("TAP version ") || plan_in(line).is_some() || is_numbered
+    // Many a program prints a bare `ok`.
+    let is_point = point_in(line).is_some_and(|point| point.number.is_some() || !point.is_ok);
+    let is_marked = ["TAP version ", "Bail out!", "ok - "].iter().any(|start| line.starts_with(start));
+    is_marked || is_point || plan_in(line).is_some()
 }
 
 fn plan_in(line: &str) -> Option<(u64, &str)> {
@@ -359,6 +361,9 @@ mod tests {
         for tap in [
             "1..2\nok 1",
             "ok 1",
+            "ok - a",
+            "not ok",
+            "Bail out! no database",
             "1..1\nok 1\nBail out! no disk",
             "1..1\n    Bail out!\nok 1",
             "1..2\nok 1\nok 3",

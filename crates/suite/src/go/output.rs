@@ -156,6 +156,10 @@ impl Reader for Output {
         }
         if let Some((key, name, case)) = result {
             let is_failure = case.outcome.is_failure();
+            // A second result for one run shows that the first was of a child, which the test has started.
+            if !name.contains('/') && !progress.running.contains_key(&key) {
+                self.test(key, name).results.clear();
+            }
             let known = self
                 .test(key, name)
                 .results

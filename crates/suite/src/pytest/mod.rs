@@ -65,6 +65,10 @@ impl Framework for Pytest {
         &["PYTEST_ADDOPTS"]
     }
 
+    fn inputs(&self, command: &Words) -> &'static [&'static str] {
+        if command.mentions("--cov-append") { &[".coverage"] } else { &[] }
+    }
+
     async fn list(&self, setting: Arc<Setting>) -> Result<Listing, Fault> {
         let processes = Arc::new(Processes::new(setting.clone())?);
         let (tests, seat, first_slot) = (&setting.tests, setting.seat, setting.slot(0));
@@ -101,6 +105,10 @@ impl Framework for Pytest {
             .needs_one_process
             .clone()
             .or(collection.needs_one_process.take());
+        let may_choose = !is_single && tests.split.is_none() && !tests.splits(wishes.splits.is_some());
+        let preference = collection.prefers_one_process.take().filter(|_| may_choose && need.is_none());
+        let advice = preference.as_ref().map_or("", |_| "; --split unit spreads them all the same");
+        let need = need.or(preference);
         if let Some(waiting) = controller.take() {
             // A suite that asks for xdist may count on its tests being imported by workers alone.
             let collects = need.is_some() || collection.has_own_hooks && !wishes.is_parallel;
@@ -127,7 +135,7 @@ impl Framework for Pytest {
                 can_split: wishes.splits.is_none() && !tests.splits(false),
             },
             notes: Vec::from_iter(need.iter().map(|need| {
-                format!("{need} needs all tests in one process, so they ran on one slot")
+                format!("{need} needs all tests in one process, so they ran on one slot{advice}")
             })),
             patience: wishes
                 .seconds

@@ -21,7 +21,7 @@ const PLUGIN: &str = "testrig_pytest";
 macro_rules! modules {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("testrig_pytest/", $name)))),*] };
 }
-const MODULES: [(&str, &str); 9] = modules!("__init__.py" "controller.py" "link.py" "measuring.py" "options.py" "records.py" "session.py" "verdicts.py" "worker.py");
+const MODULES: [(&str, &str); 10] = modules!("__init__.py" "controller.py" "hooks.py" "link.py" "measuring.py" "options.py" "records.py" "session.py" "verdicts.py" "worker.py");
 /// A short timeout for tests says nothing of how long their imports may take.
 const LEAST_START: Duration = Duration::from_secs(1800);
 const LOCK_PAUSE: Duration = Duration::from_millis(10);
@@ -168,6 +168,7 @@ impl Processes {
             "slots": seat.slots * seat.agents,
             "agents": Vec::from_iter(firsts.iter().map(slots)),
             "retries": tests.retries,
+            "is_in_place": tests.common.is_some(),
             "is_trial": slot.is_trial,
             "root": slot.place.root.to_string_lossy(),
             "submitted_from": tests.root.to_string_lossy(),

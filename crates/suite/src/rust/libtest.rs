@@ -29,8 +29,10 @@ pub(super) struct Output {
     /// The captured output of each failure, and whose is being printed.
     sections: HashMap<Key, Excerpt>,
     section: Option<Key>,
-    /// The names under the latest `failures:`, and the latest counts.
+    /// The names under a `failures:` that no counts have followed yet.
     listed: BTreeSet<Key>,
+    /// The latest counts, and the names before them. A test's child may have printed earlier ones.
+    failed: BTreeSet<Key>,
     counts: Option<Counts>,
 }
 
@@ -133,7 +135,7 @@ impl Reader for Output {
             section.push(line.as_bytes());
             section.push(b"\n");
         } else if let Some(counts) = counts_in(line) {
-            self.counts = Some(counts);
+            (self.counts, self.failed) = (Some(counts), std::mem::take(&mut self.listed));
         } else if let Some(key) = line
             .strip_prefix("    ")
             .and_then(|name| self.keys.get(name))
@@ -159,7 +161,7 @@ impl Reader for Output {
 
     fn end(&mut self, finished: &Finished, progress: &mut Progress) -> Ending {
         let is_own =
-            |counts: &Counts| counts.all == self.keys.len() && counts.failed == self.listed.len();
+            |counts: &Counts| counts.all == self.keys.len() && counts.failed == self.failed.len();
         let Some(counts) = self.counts.filter(is_own) else {
             for (&key, &(time, _)) in self
                 .seen
@@ -196,10 +198,10 @@ impl Reader for Output {
             let seen = self.seen.get(&key).copied();
             let case = match seen {
                 // A runner has the last word.
-                _ if self.listed.contains(&key) && finished.is_success() => {
+                _ if self.failed.contains(&key) && finished.is_success() => {
                     Case::new(Outcome::Skipped, "it failed, but its process exits with 0")
                 }
-                _ if self.listed.contains(&key) => self.failure(key, &finished.output),
+                _ if self.failed.contains(&key) => self.failure(key, &finished.output),
                 Some((_, Outcome::Passed | Outcome::Skipped)) => continue,
                 _ if ignored == counts.ignored => Case::new(Outcome::Passed, ""),
                 _ if self.keys.len() == 1 => Case::new(Outcome::Skipped, "ignored"),
@@ -257,6 +259,13 @@ mod tests {
             (ending, &*ended),
             (Ending::Whole, "0 passed, 1 failed, 2 skipped")
         );
+    }
+
+    #[test]
+    fn a_test_may_run_itself_again_and_expect_that_to_fail() {
+        let text = "test a ... FAILED\nfailures:\n    a\ntest result: FAILED. 0 passed; 1 failed; 0 ignored; 0 measured; 2 filtered out\n\
+            test a ... ok\ntest b ... ok\ntest c ... ok\ntest result: ok. 3 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out";
+        assert_eq!(read(2, 0, text).1, "0 passed, 1 passed, 2 passed");
     }
 
     #[test]

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from . import measuring, options, records
+from . import hooks, measuring, records
 from .link import SETTINGS, Link
 from .records import Record
 from .session import Session, exited, halt, wish_to_stop
@@ -89,7 +89,7 @@ class Controller(Session):
             for name in slots[: self.wishes["at_once"]]:
                 tell(session.config, "pytest_configure_node", node=self.node(session, name))
         inputs = {name: node.workerinput for name, node in self.nodes.items()}
-        wanted = options.hears_every_phase(session.config)
+        wanted = hooks.hear_every_phase(session.config)
         records.write_whole(SETTINGS["inputs"], repr((inputs, wanted)))
         super().begin(session)
 

@@ -40,7 +40,7 @@ class Link:
             with open(os.devnull, "rb") as nothing:
                 os.dup2(nothing.fileno(), 0)
         self.descriptor = int(os.environ[OWNER].split()[1])
-        self.orders = os.fdopen(self.descriptor, "rb", closefd=False)
+        self.heard = b""
         self.messages = os.fdopen(self.descriptor, "wb", closefd=False)
         self.errors = os.fdopen(os.dup(2), "w", errors="backslashreplace")
 
@@ -64,9 +64,11 @@ class Link:
             os._exit(0)
 
     def has_order(self, seconds: float) -> bool:
-        """No order comes before the last is answered, so none can be waiting in the buffer."""
-        return bool(select.select([self.descriptor], [], [], seconds)[0])
+        return bool(self.heard or select.select([self.descriptor], [], [], seconds)[0])
 
     def next_order(self) -> tuple[str, Any]:
-        order: dict[str, Any] = json.loads(self.orders.readline() or '{"finish": []}')
+        while b"\n" not in self.heard:
+            self.heard += os.read(self.descriptor, 1 << 16) or b'{"finish": []}\n'
+        line, self.heard = self.heard.split(b"\n", 1)
+        order: dict[str, Any] = json.loads(line)
         return order.popitem()

@@ -89,27 +89,29 @@ def gather(config: pytest.Config, folders: list[str]) -> None:
     # pytest-cov is about to stop and report. Anything else goes on measuring the finish hooks.
     if config.pluginmanager.hasplugin("_cov"):
         measured.stop()
-        tidy(measured)
+        tidy(measured.get_data().data_filename())
+        if config.option.cov_append and os.path.exists(measured.config.data_file):
+            tidy(measured.config.data_file, move=(SETTINGS["submitted_from"], places()[0]))
     config.add_cleanup(lambda: hand_over(config, measured))
 
 
-def tidy(measured: Any, move: bool = False) -> None:
-    """Drops this plugin's files and other agents' temporary ones, which coverage has no call for.
+def tidy(data: str, move: tuple[str, str] | None = None) -> None:
+    """Drops this plugin's files and other agents' temporary ones.
 
-    To `move` is to make the paths of the project's files the submitter's, who gets this data.
+    It may `move` the project's files from one root to another, as the data goes between machines.
     """
     import sqlite3
 
-    ours, theirs = places()[0] + os.sep, os.path.join(SETTINGS["submitted_from"], "")
-    database = sqlite3.connect(measured.get_data().data_filename())
+    old, new = (os.path.join(root, "") for root in move or ("", ""))
+    database = sqlite3.connect(data)
     with database:
         for number, path in database.execute("SELECT id, path FROM file").fetchall():
             if "/testrig_pytest/" in path or "/testrig-" in path and not os.path.exists(path):
                 for table in ("line_bits", "arc", "tracer"):
                     database.execute(f"DELETE FROM {table} WHERE file_id = ?", (number,))
                 database.execute("DELETE FROM file WHERE id = ?", (number,))
-            elif move and path.startswith(ours):
-                moved = theirs + path[len(ours) :]
+            elif move and path.startswith(old):
+                moved = new + path[len(old) :]
                 database.execute("UPDATE OR IGNORE file SET path = ? WHERE id = ?", (moved, number))
     database.close()
 
@@ -121,9 +123,9 @@ def hand_over(config: pytest.Config, measured: Any) -> None:
     measured.stop()
     measured = getattr(getattr(plugin, "cov_controller", None), "cov", measured)
     measured.save()
-    tidy(measured)
+    data, settings = measured.get_data().data_filename(), measured.config.config_file
+    tidy(data)
     if SETTINGS["coverage"]:
-        data, settings = measured.get_data().data_filename(), measured.config.config_file
         whole = coverage.Coverage(data_file=data, config_file=settings or False)
         whole.set_option("run:parallel", False)
         whole.load()
@@ -131,4 +133,4 @@ def hand_over(config: pytest.Config, measured: Any) -> None:
             whole.lcov_report(outfile=SETTINGS["coverage"], ignore_errors=True)
         except coverage.CoverageException as error:
             print(f"no lcov.info: {error}")
-    tidy(measured, move=True)
+    tidy(data, move=(places()[0], SETTINGS["submitted_from"]))

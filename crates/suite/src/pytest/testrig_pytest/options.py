@@ -8,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from . import hooks
 from .link import SETTINGS, text
 
 INTERACTIVE = "needs a person at a terminal, and an agent has none"
@@ -22,25 +23,6 @@ REFUSED = [
     ("showfixtures", "--fixtures", IDLE),
     ("tx", "--tx", "chooses machines, which the hub does"),
 ]
-LOG_HOOKS = ["pytest_runtest_logstart", "pytest_runtest_logreport", "pytest_runtest_logfinish"]
-SESSION_HOOKS = [
-    *LOG_HOOKS,
-    "pytest_runtestloop",
-    "pytest_warning_recorded",
-    "pytest_sessionfinish",
-    "pytest_terminal_summary",
-    "pytest_unconfigure",
-]
-# These look only at calls and at failures.
-DEAF = {
-    "_pytest.cacheprovider",
-    "_pytest.logging",
-    "_pytest.main",
-    "_pytest.runner",
-    "_pytest.terminal",
-    "pytest_rerunfailures",
-    "testrig_pytest.session",
-}
 # What these gather is in the memory of the process that runs the tests.
 FOR_ONE_PROCESS = ["stepwise", "stepwise_skip", "benchmark_only"]
 
@@ -76,6 +58,8 @@ def take_wishes(config: pytest.Config) -> dict[str, Any]:
     for name, flag, why in REFUSED:
         if given.get(name):
             raise pytest.UsageError(f"{flag} {why}; leave it out")
+    if given.get("lf") and not SETTINGS["is_in_place"]:
+        raise pytest.UsageError("--lf needs pytest's cache, which no agent has; use --only-failed")
     dist = "load" if given.get("distload") else given.get("dist") or "no"
     if dist == "each":
         raise pytest.UsageError("--dist each is not for testrig; use agents.matrix")
@@ -136,26 +120,11 @@ def listing(
             for name, item in items.items()
         ],
         "needs_one_process": "pytest-benchmark" if measures(config, items, wishes) else None,
-        "has_own_hooks": has_own_hooks(config),
+        "has_own_hooks": bool(hooks.own(config)),
+        "prefers_one_process": None if wishes["is_parallel"] else hooks.needing_one_process(config),
         "locations": [text(word) for word in config.option.file_or_dir or []],
         "rootdir": "" if rootdir == "." else text(rootdir),
     }
-
-
-def has_own_hooks(config: pytest.Config) -> bool:
-    """Whether the project's own code follows the session. Installed plugins are used to xdist."""
-    plugins = [plugin for plugin, _ in config.pluginmanager.list_plugin_distinfo()]
-    known = {getattr(plugin, "__name__", "").split(".")[0] for plugin in plugins}
-    hooks = [hook for name in SESSION_HOOKS for hook in getattr(config.hook, name).get_hookimpls()]
-    packages = {str(getattr(hook.function, "__module__", "")).split(".")[0] for hook in hooks}
-    return bool(packages - known - {"_pytest", "testrig_pytest"})
-
-
-def hears_every_phase(config: pytest.Config) -> bool:
-    """Whether anything may want the report of a setup or a teardown that has nothing to say."""
-    hooks = [hook for name in LOG_HOOKS for hook in getattr(config.hook, name).get_hookimpls()]
-    modules = {str(getattr(hook.function, "__module__", "")) for hook in hooks}
-    return getattr(config.option, "durations", None) is not None or bool(modules - DEAF)
 
 
 def measures(config: pytest.Config, items: dict[str, pytest.Item], wishes: dict[str, Any]) -> bool:

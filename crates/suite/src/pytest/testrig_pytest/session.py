@@ -40,6 +40,8 @@ class Session:
         self.made: list[Any] = []
         self.warnings: list[Any] = []
         self.last = ""
+        # How many failed reports pytest has counted.
+        self.failures = 0
         self.keeps_every_phase = True
 
     def wait_for_orders(self, session: pytest.Session) -> None:
@@ -95,10 +97,12 @@ class Session:
         yield
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self.failures += report.failed
         if not report.passed:
             self.unusable[text(report.nodeid or "collection")] = report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.failures += report.failed
         self.reports.append(report)
 
     @pytest.hookimpl(hookwrapper=True)

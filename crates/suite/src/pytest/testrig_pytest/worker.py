@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from . import measuring, options, records
+from . import hooks, measuring, records
 from .link import SETTINGS, Link
 from .session import Session
 
@@ -47,13 +47,12 @@ class Worker(Session):
         super().begin(session)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self.keeps_every_phase |= options.has_own_hooks(session.config)
+        self.keeps_every_phase |= bool(hooks.own(session.config))
         # Otherwise nothing reads what the terminal reporter counts here, and that takes time.
         reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-        for name in options.LOG_HOOKS if not self.keeps_every_phase else ():
-            for hook in getattr(session.config.hook, name).get_hookimpls():
-                if hook.plugin is reporter:
-                    hook.function = lambda *_: None
+        for hook in hooks.of(session.config, hooks.LOGGING):
+            if hook.plugin is reporter and not self.keeps_every_phase:
+                hook.function = lambda *_: None
 
     def finish(self, session: pytest.Session, evidence: list[str]) -> None:
         for path in evidence:
@@ -62,8 +61,8 @@ class Worker(Session):
                     records.log(
                         session.config.hook, record, records.unpacked(session.config, record)
                     )
-        # They have been reported. An exit code of 1 now means that something else has failed.
-        session.testsfailed = 0
+        # Those have been reported. An exit code of 1 now means that something else has failed.
+        session.testsfailed = max(0, session.testsfailed - self.failures)
 
     @pytest.hookimpl(trylast=True)
     def pytest_unconfigure(self, config: Any) -> None:
