@@ -29,7 +29,19 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let (mut stream, mut cases) = (tap::Stream::default(), report::Cases::default());
     text.lines().for_each(|line| stream.read(line, &mut cases));
     assert!(stream.end(&mut cases).is_err() || text.lines().any(tap::is_tap));
-    let passes = cases.all.iter().filter(|one| one.case.outcome == Outcome::Passed);
-    assert!(passes.count() <= text.lines().filter(|line| line.trim_start().starts_with("ok")).count());
-    assert!(cases.all.len() <= text.lines().count() && cases.all.iter().all(|one| !one.names[0].is_empty()));
+    let passes = cases
+        .all
+        .iter()
+        .filter(|one| one.case.outcome == Outcome::Passed);
+    assert!(
+        passes.count()
+            <= text
+                .lines()
+                .filter(|line| line.trim_start().starts_with("ok"))
+                .count()
+    );
+    assert!(
+        cases.all.len() <= text.lines().count()
+            && cases.all.iter().all(|one| !one.names[0].is_empty())
+    );
 });

@@ -130,7 +130,9 @@ pub fn pack(
         plan.deploy.site = Site::InPlace(root.clone());
         (root, None)
     } else {
-        let mut inputs = plan.work.tests().map_or(Vec::new(), |tests| testrig_suite::inputs(tests, &sources.folder));
+        let mut inputs = plan.work.tests().map_or(Vec::new(), |tests| {
+            testrig_suite::inputs(tests, &sources.folder)
+        });
         let hooks = [&mut plan.deploy.setup, &mut plan.deploy.cleanup];
         let scripts: Vec<_> = hooks
             .into_iter()

@@ -254,8 +254,14 @@ pub(crate) fn refuse<'a>(
 
 /// Those that are there in `folder`, to be deployed whether git ignores them or not.
 pub fn inputs(tests: &Tests, folder: &Path) -> Vec<PathBuf> {
-    let names = of(tests).map_or(&[][..], |framework| framework.inputs(&tests.framework.command));
-    names.iter().map(|name| folder.join(name)).filter(|path| path.is_file()).collect()
+    let names = of(tests).map_or(&[][..], |framework| {
+        framework.inputs(&tests.framework.command)
+    });
+    names
+        .iter()
+        .map(|name| folder.join(name))
+        .filter(|path| path.is_file())
+        .collect()
 }
 
 fn binaries_of(adapter: &str) -> Binaries {

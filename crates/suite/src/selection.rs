@@ -37,7 +37,9 @@ impl Selection {
         let wanted = BTreeSet::from_iter(only.iter().map(String::as_str));
         let (mut unmatched, mut is_kept) = (wanted.clone(), Vec::new());
         for (listed, _) in all.iter() {
-            let names = wholes(&listed.id).chain(WHOLE_BUILDS).chain(listed.file.as_deref());
+            let names = wholes(&listed.id)
+                .chain(WHOLE_BUILDS)
+                .chain(listed.file.as_deref());
             let names = names.filter(|name| wanted.contains(name));
             is_kept.push(names.map(|name| unmatched.remove(name)).count() > 0);
         }

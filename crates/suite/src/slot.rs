@@ -82,7 +82,10 @@ async fn step(runner: &mut dyn Runner, results: &mut Results) {
         })
     });
     testrig_os::process::crash_point("tests");
-    let retry = turns.iter().find(|turn| turn.retry).map(|turn| suite.tests_of(turn));
+    let retry = turns
+        .iter()
+        .find(|turn| turn.retry)
+        .map(|turn| suite.tests_of(turn));
     let indexes = Vec::from_iter(turns.iter().map(|turn| turn.index));
     results.hold(turns);
     // A retry must not meet what its failure, or any other test, has left behind.
@@ -102,7 +105,11 @@ async fn step(runner: &mut dyn Runner, results: &mut Results) {
 async fn trial(turn: &Turn, own: &Results) -> Attempt {
     let suite = &own.suite;
     let tests = suite.tests_of(turn);
-    let before = turn.trial.iter().flatten().filter(|index| !tests.contains(index));
+    let before = turn
+        .trial
+        .iter()
+        .flatten()
+        .filter(|index| !tests.contains(index));
     let indexes = before.chain(&tests);
     let keys = Vec::from_iter(indexes.filter_map(|&index| suite.key(index)));
     let mut slot = Slot {

@@ -92,7 +92,12 @@ fn a_package_runs_within_one_testmain_which_has_the_last_word() {
     assert_eq!(lab.path("once").read_dir().unwrap().count(), 2);
     let leak = "var leak bool\nfunc TestMain(m *testing.M) { m.Run(); if leak { os.Exit(1) } }\nfunc TestA(t *testing.T) { leak = true }\nfunc TestB(t *testing.T) {}";
     module(&lab, &[("leaks", leak)]);
-    lab.try_suite(&[], "--retries 1 --diagnose --only shop/leaks -- go test ./...", 1).says("diagnosis: consistent");
+    lab.try_suite(
+        &[],
+        "--retries 1 --diagnose --only shop/leaks -- go test ./...",
+        1,
+    )
+    .says("diagnosis: consistent");
     assert_eq!(lab.tally("outcome"), "1 failed, 2 passed");
 }
 

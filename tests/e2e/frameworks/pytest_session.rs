@@ -79,25 +79,51 @@ fn a_finish_hook_that_judges_what_its_own_process_saw_counts_too() {
     for slots in SLOTS {
         Lab::without_hub().try_suite(&files, &format!("{slots} --split unit -- pytest"), 1);
     }
-    let counts = [("test_a.py", "def test_it(request): request.session.testsfailed += 1")];
+    let counts = [(
+        "test_a.py",
+        "def test_it(request): request.session.testsfailed += 1",
+    )];
     Lab::without_hub().try_suite(&counts, "--slots 2 -- pytest", 1);
 }
 
 #[test]
 #[ignore = "needs pytest"]
 fn a_finish_hook_that_reads_what_all_tests_have_gathered_gets_one_process() {
-    let gate = |state| format!("def pytest_sessionfinish(session):\n    if len({state}) != 4: session.exitstatus = 1\n");
-    let fixture = |state| format!("import pytest\n@pytest.fixture(autouse=True)\ndef note(request): {state}.append(1)\n");
+    let gate = |state| {
+        format!(
+            "def pytest_sessionfinish(session):\n    if len({state}) != 4: session.exitstatus = 1\n"
+        )
+    };
+    let fixture = |state| {
+        format!(
+            "import pytest\n@pytest.fixture(autouse=True)\ndef note(request): {state}.append(1)\n"
+        )
+    };
     for conftest in [
         fixture("seen") + "seen = []\n" + &gate("seen"),
-        fixture("request.config.seen") + "def pytest_configure(config): config.seen = []\n" + &gate("session.config.seen"),
+        fixture("request.config.seen")
+            + "def pytest_configure(config): config.seen = []\n"
+            + &gate("session.config.seen"),
     ] {
-        let files = [("conftest.py", &*conftest), ("test_a.py", TWO), ("test_b.py", TWO)];
-        Lab::without_hub().try_suite(&files, "--workers 2 -- pytest", 0).says("which reads `seen`");
+        let files = [
+            ("conftest.py", &*conftest),
+            ("test_a.py", TWO),
+            ("test_b.py", TWO),
+        ];
+        Lab::without_hub()
+            .try_suite(&files, "--workers 2 -- pytest", 0)
+            .says("which reads `seen`");
     }
-    let conftest = "seen = []\ndef pytest_runtest_logstart(): seen.append(1)\n".to_owned() + &gate("seen");
-    let files = [("conftest.py", &*conftest), ("test_a.py", TWO), ("test_b.py", TWO)];
-    let printed = Lab::without_hub().try_suite(&files, "--workers 2 -- pytest", 0).both();
+    let conftest =
+        "seen = []\ndef pytest_runtest_logstart(): seen.append(1)\n".to_owned() + &gate("seen");
+    let files = [
+        ("conftest.py", &*conftest),
+        ("test_a.py", TWO),
+        ("test_b.py", TWO),
+    ];
+    let printed = Lab::without_hub()
+        .try_suite(&files, "--workers 2 -- pytest", 0)
+        .both();
     assert!(!printed.contains("one slot"), "{printed}");
 }
 
@@ -107,14 +133,27 @@ fn coverage_is_appended_to_the_submitters_on_a_lab() {
     let lab = Lab::with_hub("");
     let _worker = lab.worker("a", "--slots 2");
     lab.write(".gitignore", ".coverage");
-    lab.write("shop.py", "def a():\n    return 1\ndef b():\n    return 2\n");
+    lab.write(
+        "shop.py",
+        "def a():\n    return 1\ndef b():\n    return 2\n",
+    );
     for name in ["a", "b"] {
-        lab.write(&format!("test_{name}.py"), format!("import shop\ndef test_it(): shop.{name}()"));
+        lab.write(
+            &format!("test_{name}.py"),
+            format!("import shop\ndef test_it(): shop.{name}()"),
+        );
     }
     lab.shell("pytest --cov=shop test_a.py").finish().exits(0);
-    lab.try_suite(&[], "-- pytest --cov=shop --cov-append --cov-fail-under=100 test_b.py", 0);
-    lab.shell("coverage report --fail-under=100").finish().exits(0);
-    lab.try_suite(&[], "-- pytest --lf", 3).says("use --only-failed");
+    lab.try_suite(
+        &[],
+        "-- pytest --cov=shop --cov-append --cov-fail-under=100 test_b.py",
+        0,
+    );
+    lab.shell("coverage report --fail-under=100")
+        .finish()
+        .exits(0);
+    lab.try_suite(&[], "-- pytest --lf", 3)
+        .says("use --only-failed");
 }
 
 #[test]

@@ -79,7 +79,9 @@ impl TestRecord {
     /// Whether an attempt has carried a failure of its whole unit, such as of a check for leaks.
     pub fn has_failed_with_its_unit(&self) -> bool {
         let mut cases = self.valid().flat_map(|attempt| &attempt.cases);
-        cases.any(|case| case.id.is_some() && case.id == self.listed.group && case.outcome.is_failure())
+        cases.any(|case| {
+            case.id.is_some() && case.id == self.listed.group && case.outcome.is_failure()
+        })
     }
 
     /// Whether a viewer should hear of it. Once true, it stays so.

@@ -296,7 +296,13 @@ impl TestRecord {
                         && (one.last.1.id.is_none() || pass.cases[0].id.is_none())
                 })
                 // A batch's failure is not made up for by one of its tests alone.
-                .filter(|one| !one.last.1.id.as_ref().is_some_and(|id| id.ends_with(", together")))
+                .filter(|one| {
+                    !one.last
+                        .1
+                        .id
+                        .as_ref()
+                        .is_some_and(|id| id.ends_with(", together"))
+                })
                 .for_each(|one| one.outcome = Outcome::Flaky);
         }
         histories

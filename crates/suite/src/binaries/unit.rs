@@ -27,7 +27,11 @@ impl Named {
     fn unit(&self, setting: &Setting) -> String {
         let Binary { name, program, .. } = &setting.built.binaries[self.binary];
         match name.as_str() {
-            "" => program.file_name().unwrap_or_default().display().to_string(),
+            "" => program
+                .file_name()
+                .unwrap_or_default()
+                .display()
+                .to_string(),
             name => name.to_owned(),
         }
     }

@@ -16,7 +16,9 @@ const INDENT: usize = 4;
 pub(super) fn is_tap(line: &str) -> bool {
     // Many a program prints a bare `ok`.
     let is_point = point_in(line).is_some_and(|point| point.number.is_some() || !point.is_ok);
-    let is_marked = ["TAP version ", "Bail out!", "ok - "].iter().any(|start| line.starts_with(start));
+    let is_marked = ["TAP version ", "Bail out!", "ok - "]
+        .iter()
+        .any(|start| line.starts_with(start));
     is_marked || is_point || plan_in(line).is_some()
 }
 

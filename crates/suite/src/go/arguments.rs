@@ -94,8 +94,10 @@ impl Arguments {
             .iter()
             .chain(&self.flags)
             .rfind(|flag| flag.name == name);
-        last.map(|flag| flag.value.as_str())
-            .filter(|value| !["", "false"].contains(value))
+        last.map(|flag| flag.value.as_str()).filter(|value| {
+            !value.is_empty()
+                && (*value != "false" || VALUED.split_whitespace().any(|known| known == &name[1..]))
+        })
     }
 
     /// The command's flags but for these.

@@ -66,7 +66,11 @@ impl Framework for Pytest {
     }
 
     fn inputs(&self, command: &Words) -> &'static [&'static str] {
-        if command.mentions("--cov-append") { &[".coverage"] } else { &[] }
+        if command.mentions("--cov-append") {
+            &[".coverage"]
+        } else {
+            &[]
+        }
     }
 
     async fn list(&self, setting: Arc<Setting>) -> Result<Listing, Fault> {
@@ -105,9 +109,15 @@ impl Framework for Pytest {
             .needs_one_process
             .clone()
             .or(collection.needs_one_process.take());
-        let may_choose = !is_single && tests.split.is_none() && !tests.splits(wishes.splits.is_some());
-        let preference = collection.prefers_one_process.take().filter(|_| may_choose && need.is_none());
-        let advice = preference.as_ref().map_or("", |_| "; --split unit spreads them all the same");
+        let may_choose =
+            !is_single && tests.split.is_none() && !tests.splits(wishes.splits.is_some());
+        let preference = collection
+            .prefers_one_process
+            .take()
+            .filter(|_| may_choose && need.is_none());
+        let advice = preference
+            .as_ref()
+            .map_or("", |_| "; --split unit spreads them all the same");
         let need = need.or(preference);
         if let Some(waiting) = controller.take() {
             // A suite that asks for xdist may count on its tests being imported by workers alone.
