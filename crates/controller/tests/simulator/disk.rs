@@ -8,7 +8,7 @@ use testrig_plan::Plan;
 use testrig_protocol::record::{
     AgentRecord, Batch, LeaseRecord, LeaseState, RunRecord, Saved, SavedRun,
 };
-use testrig_protocol::suite::{TestNumber, TestRecord};
+use testrig_protocol::suite::{Booked, TestNumber, TestRecord};
 use testrig_protocol::view::RunView;
 use testrig_protocol::{AgentName, LeaseId, RunId};
 
@@ -26,18 +26,21 @@ pub struct Disk {
 }
 
 impl Disk {
-    /// An outcome is refused under a lease that was given up before.
+    /// Under a lease that was given up before, only a failure is taken, and marked as late.
     fn check_leases_of_outcomes(&self, batch: &Batch) {
         for &(run, ref test) in &batch.tests {
             let stored = self
                 .tests
                 .get(&run)
                 .and_then(|tests| tests.get(&test.number));
-            for attempt in test
-                .attempts
-                .iter()
-                .skip(stored.map_or(0, |test| test.attempts.len()))
-            {
+            let is_timely = |attempt: &&Booked| !attempt.late;
+            assert!(
+                test.attempts
+                    .iter()
+                    .all(|one| !one.late || one.outcome().is_failure())
+            );
+            let known = stored.map_or(0, |test| test.attempts.iter().filter(is_timely).count());
+            for attempt in test.attempts.iter().filter(is_timely).skip(known) {
                 let lease = self.leases.get(&LeaseId {
                     run,
                     number: attempt.lease,
