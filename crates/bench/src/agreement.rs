@@ -124,6 +124,9 @@ fn fetch(bench: &Bench, source: Source, name: &str, version: &str) -> Result<Str
             ))?;
             run(format!("tar xf {folder}.tar.gz"))?;
             run(format!("venv/bin/pip install {name}=={version}"))?;
+            // Flask's tests use a name that later versions have dropped.
+            let pytest = if name == "flask" { "8.4.2" } else { "9.2.0" };
+            run(format!("venv/bin/pip install pytest=={pytest}"))?;
             // These are in use wherever they are installed.
             match name {
                 "structlog" => {

@@ -76,6 +76,8 @@ def gather(config: pytest.Config, folders: list[str]) -> None:
 
     with open(os.path.join(SETTINGS["evidence"], "places"), "w", encoding="utf-8") as file:
         json.dump(places(), file)
+    # That this process has measured nothing is no news.
+    measured._warn_no_data = measured._warn_unimported_source = False
     whole = measured.get_data()
     coverage.CoverageData(SETTINGS["data"] + "-own").update(whole)
     for folder in folders:
