@@ -2,7 +2,7 @@
 //! is first seen and before that is printed, sent or stored.
 //!
 //! A secret is known in three ways. A caller tells a [`Mask`] of a value whose *origin* makes it
-//! secret, such as the environment or a cookie. [`find`] knows a value by the *name* beside it, and by
+//! secret, such as the environment or a cookie. [`find()`] knows a value by the *name* beside it, and by
 //! its *shape*. Both look through the escapes that programs put around a value, so a server's echo
 //! is masked too. Files that hold secrets travel under a [`FileKey`].
 //!

@@ -23,7 +23,7 @@ const SHORTEST_NON_WORD: usize = 12;
 /// So many secrets of one text are looked for in the rest of it. Further ones are masked where they are named.
 const MOST_LEARNED: usize = 200;
 
-/// Masks the values that it has been told of, and those that [`find`] finds.
+/// Masks the values that it has been told of, and those that [`find()`] finds.
 #[derive(Clone, Default)]
 pub struct Mask {
     salt: Option<[u8; 32]>,
