@@ -29,6 +29,6 @@ pub use journey::as_plan;
 pub use learn::{Learned, Lessons};
 pub use play::{Played, Player, Replayer, Solo};
 pub use proxy::Proxy;
-pub use record::{Exchange, Recording, record};
+pub use record::{Exchange, Recording, record, record_with_secrets};
 pub use script::{Case, Control, Document, Request, Response, Script, save};
 pub use wire::Line;

@@ -147,10 +147,27 @@ impl Response {
         }
     }
 
+    /// Cuts its body where `start` ends: after as many lines, and as much of the last one.
+    pub(crate) fn cut_like(&mut self, start: &[u8]) {
+        let (bytes, is_text) = (self.bytes(), self.text().is_some());
+        let ends = |text| memchr::memchr_iter(b'\n', text).filter(|_| is_text);
+        let last = ends(start).enumerate().last();
+        let own = last.and_then(|(count, at)| Some(ends(bytes).nth(count)? + start.len() - at));
+        let end = own.unwrap_or(start.len()).min(bytes.len());
+        let end = self
+            .text()
+            .map_or(end, |text| text.floor_char_boundary(end));
+        self.body = Body::Start(bytes[..end].to_vec());
+    }
+
     /// As a script keeps it: with the headers that are `wanted`, and a long binary body as its hash.
     pub(crate) fn trimmed(mut self, wanted: impl Fn(&str) -> bool) -> Self {
         self.headers.retain(|(name, _)| wanted(name));
-        if self.bytes().len() > LONGEST_BINARY && self.text().is_none() {
+        if let Body::Start(bytes) = &self.body {
+            if self.text().is_none() {
+                self.body = Body::Start(bytes[..bytes.len().min(LONGEST_BINARY)].to_vec());
+            }
+        } else if self.bytes().len() > LONGEST_BINARY && self.text().is_none() {
             self.body = Body::Hash(testrig_files::Hash::of(self.bytes()).to_string());
         }
         self

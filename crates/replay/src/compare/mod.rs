@@ -210,7 +210,7 @@ impl Lens<'_> {
                     .into_iter()
                     .map(|((start, end, lead), all)| (start..end, lead + &all.join(","))),
             );
-            if let Body::Bytes(bytes) = &mut response.body {
+            if let Body::Bytes(bytes) | Body::Start(bytes) = &mut response.body {
                 splices.sort_by_key(|(span, _)| (span.start, span.end));
                 splices.dedup_by(|next, kept| next.0.start < kept.0.end || next.0 == kept.0);
                 *bytes = blanks::splice(bytes, splices);
@@ -268,7 +268,7 @@ fn summary(response: &Response) -> String {
     match &response.body {
         Body::Unknown => "not recorded".to_owned(),
         Body::Hash(hash) => format!("hash {hash:.12}"),
-        Body::Bytes(bytes) => format!(
+        Body::Bytes(bytes) | Body::Start(bytes) => format!(
             "{}, hash {:.12}",
             units::counted(bytes.len() as u64, "byte"),
             Hash::of(bytes)

@@ -245,6 +245,9 @@ impl Player {
             most: MOST_DIFFERENCES,
         };
         let expected = scope.expected(number);
+        if let Body::Start(start) = &expected.body {
+            actual.cut_like(start);
+        }
         let mut found = lens.differences(&expected, &actual);
         if !found.is_empty()
             && cue.expects_values

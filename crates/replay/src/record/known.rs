@@ -61,6 +61,8 @@ pub(crate) struct Known {
     spellings: HashMap<Vec<u8>, (String, String)>,
     /// The lengths of those, by how they start.
     lengths: HashMap<[u8; SHORTEST_ANYWHERE], BTreeSet<usize>>,
+    /// Names, by their values.
+    declared: HashMap<String, String>,
     origin: String,
 }
 
@@ -81,6 +83,17 @@ impl Known {
         {
             return;
         }
+        self.add_spellings(name, value);
+    }
+
+    /// Adds a value that is said to be secret. It is known in any field, under any name.
+    pub(super) fn add_declared(&mut self, name: &str, value: &str) {
+        self.declared.insert(value.to_owned(), name.to_owned());
+        self.add(name, value, true);
+        self.add_spellings(name, value);
+    }
+
+    fn add_spellings(&mut self, name: &str, value: &str) {
         for place in [Escape::None, Escape::Component, Escape::Json, Escape::Xml] {
             for filter in [Filter::None, Filter::Form, Filter::Decoded] {
                 let spelling = spelled(filter, value, place);
@@ -97,6 +110,9 @@ impl Known {
     }
 
     pub(super) fn placeholder(&self, field: &Field<'_>) -> Option<String> {
+        if let Some(name) = self.declared.get(&*field.value) {
+            return Some(field.filter.placeholder(name));
+        }
         let (name, is_decoded) = self.names.find(&field.value, &field.label)?;
         Some(
             if *is_decoded {

@@ -29,6 +29,8 @@ struct Offer {
 pub(super) struct Linker {
     /// Names and values.
     pub supplied: Vec<(String, String)>,
+    /// So many of those, from the first on, were said to be secret.
+    pub declared: usize,
     /// By their cases, with their values.
     pub links: HashMap<usize, Vec<(Link, String)>>,
     known: Known,
@@ -58,13 +60,19 @@ fn of_request(request: &Request, visit: &mut dyn FnMut(Field<'_>)) {
 }
 
 impl Linker {
-    pub fn over(exchanges: &[Exchange]) -> Self {
+    pub fn over(exchanges: &[Exchange], secrets: &[(String, String)]) -> Self {
         let mut linker = Self {
             names: [ORIGIN, HOST, blanks::HIDDEN]
                 .map(|name| (name.to_owned(), 1))
                 .into(),
             ..Self::default()
         };
+        for (label, value) in secrets.iter().filter(|(_, value)| !value.is_empty()) {
+            let name = linker.name(label);
+            linker.known.add_declared(&name, value);
+            linker.supplied.push((name, value.clone()));
+            linker.declared += 1;
+        }
         for exchange in exchanges {
             of_request(&exchange.request, &mut |field| {
                 _ = linker.wanted.insert(field.value.into_owned())

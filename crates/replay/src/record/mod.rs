@@ -83,19 +83,33 @@ fn tidy(request: &mut Request) {
         .extend((!cookies.is_empty()).then(|| ("Cookie".to_owned(), cookies)));
 }
 
-pub fn record(mut exchanges: Vec<Exchange>, testname: &str, purpose: &str) -> Recording {
+pub fn record(exchanges: Vec<Exchange>, testname: &str, purpose: &str) -> Recording {
+    record_with_secrets(exchanges, Vec::new(), testname, purpose)
+}
+
+/// `secrets` are names and values that become variables, whatever they look like.
+pub fn record_with_secrets(
+    mut exchanges: Vec<Exchange>,
+    secrets: Vec<(String, String)>,
+    testname: &str,
+    purpose: &str,
+) -> Recording {
     exchanges
         .iter_mut()
         .for_each(|exchange| tidy(&mut exchange.request));
     let Linker {
         supplied,
+        declared,
         mut links,
         ..
-    } = Linker::over(&exchanges);
+    } = Linker::over(&exchanges, &secrets);
     let mut known = Known::default();
     supplied
         .iter()
         .for_each(|(name, value)| known.add(name, value, true));
+    for (name, value) in &supplied[..declared] {
+        known.add_declared(name, value);
+    }
     let control = Control {
         keys: ReplayKeys {
             testname: Some(testname.to_owned()),

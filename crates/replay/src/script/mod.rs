@@ -72,6 +72,8 @@ pub(crate) enum Body {
     Unknown,
     /// Text is in UTF-8.
     Bytes(Vec<u8>),
+    /// How it starts. A tool has cut off the rest, which is not compared.
+    Start(Vec<u8>),
     /// In BLAKE3.
     Hash(String),
 }
@@ -118,14 +120,14 @@ impl Response {
 
     pub fn bytes(&self) -> &[u8] {
         match &self.body {
-            Body::Bytes(bytes) => bytes,
+            Body::Bytes(bytes) | Body::Start(bytes) => bytes,
             _ => &[],
         }
     }
 
     /// Its body, if that is text.
     pub fn text(&self) -> Option<&str> {
-        let Body::Bytes(bytes) = &self.body else {
+        let (Body::Bytes(bytes) | Body::Start(bytes)) = &self.body else {
             return None;
         };
         str::from_utf8(bytes)
@@ -152,6 +154,7 @@ impl Response {
             headers: headers.collect(),
             body: match &self.body {
                 Body::Bytes(bytes) => Body::Bytes(change(None, bytes)),
+                Body::Start(bytes) => Body::Start(change(None, bytes)),
                 other => other.clone(),
             },
         }

@@ -174,7 +174,7 @@ fn request(element: &mut Element) -> Result<Request, Fault> {
         (headers, Body::Unknown) => (headers, Vec::new()),
         _ => {
             return Err(element.fault(Invalid::new(
-                "a hash cannot be sent",
+                "a hash or a part of a body cannot be sent",
                 "give the request its body",
             )));
         }
@@ -230,16 +230,23 @@ fn content(element: &mut Element) -> Result<(Headers, Body), Fault> {
 }
 
 fn body(element: &mut Element) -> Result<Body, Fault> {
-    element.allow(&["encoding", "placeholders", "blake3"], &["#text"])?;
+    element.allow(
+        &["encoding", "placeholders", "partial", "blake3"],
+        &["#text"],
+    )?;
     if let Some(hash) = element.take("blake3") {
         return Ok(Body::Hash(hash.trim().to_ascii_lowercase()));
     }
+    let body = match element.parse("partial", "true or false", truth)? {
+        Some(true) => Body::Start,
+        _ => Body::Bytes,
+    };
     let is_base64 = |text: &str| text.eq_ignore_ascii_case("base64").then_some(());
     if element
         .parse("encoding", "base64, or leave it out", is_base64)?
         .is_none()
     {
-        return Ok(Body::Bytes(std::mem::take(&mut element.text).into()));
+        return Ok(body(std::mem::take(&mut element.text).into()));
     }
     element.text.retain(|letter| !letter.is_whitespace());
     let bytes = BASE64_STANDARD.decode(&element.text).map_err(|error| {
@@ -248,7 +255,7 @@ fn body(element: &mut Element) -> Result<Body, Fault> {
             "correct it, or leave `encoding` out",
         ))
     })?;
-    Ok(Body::Bytes(
+    Ok(body(
         match element.parse("placeholders", "true or false", truth)? {
             Some(true) => bytes,
             _ => blanks::literal(&bytes),

@@ -43,10 +43,12 @@ pub(super) fn header((name, value): &(String, String)) -> String {
 }
 
 pub(super) fn body(body: &Body) -> Option<String> {
+    let partial = given("partial", matches!(body, Body::Start(_)).then_some(true));
+    let start = tag("body", [partial.clone()]);
     let bytes = match body {
         Body::Unknown => return None,
         Body::Hash(hash) => return Some(tag("body", [given("blake3", Some(hash))]) + "/>"),
-        Body::Bytes(bytes) => bytes,
+        Body::Bytes(bytes) | Body::Start(bytes) => bytes,
     };
     Some(
         match str::from_utf8(bytes)
@@ -56,12 +58,15 @@ pub(super) fn body(body: &Body) -> Option<String> {
             Some(text)
                 if text.contains(['<', '&']) && !text.contains('\r') && !text.contains("]]>") =>
             {
-                format!("<body><![CDATA[{text}]]></body>")
+                format!("{start}><![CDATA[{text}]]></body>")
             }
-            Some(text) => format!("<body>{}</body>", escaped(text)),
+            Some(text) => format!("{start}>{}</body>", escaped(text)),
             None => {
                 let placeholders = given("placeholders", blanks::find(bytes).next().map(|_| true));
-                let start = tag("body", [given("encoding", Some("base64")), placeholders]);
+                let start = tag(
+                    "body",
+                    [given("encoding", Some("base64")), placeholders, partial],
+                );
                 format!("{start}>{}</body>", BASE64_STANDARD.encode(bytes))
             }
         },
