@@ -13,12 +13,15 @@ pub struct Found {
     pub range: Range<usize>,
     /// False for a short cookie with an everyday name, which is masked only in its header.
     pub is_credential: bool,
+    /// The name beside it, or a word for its shape.
+    pub name: String,
 }
 
 impl Found {
-    pub(crate) fn credential(range: Range<usize>) -> Self {
+    pub(crate) fn credential(name: &str, range: Range<usize>) -> Self {
         Self {
             range,
+            name: name.to_owned(),
             is_credential: true,
         }
     }
@@ -66,6 +69,9 @@ fn joined(text: &str, mut found: Vec<Found>) -> Vec<Found> {
         if overlaps {
             earlier.range.end = earlier.range.end.max(later.range.end);
             earlier.is_credential |= later.is_credential;
+            if Secrecy::of(&later.name) > Secrecy::of(&earlier.name) {
+                earlier.name = std::mem::take(&mut later.name);
+            }
         }
         overlaps
     });

@@ -11,14 +11,16 @@ const SHORTEST_IN_BASE64: usize = 5;
 /// A line of a longer value, such as a key in PEM, is known alone from this length on.
 const SHORTEST_LINE: usize = 16;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Known {
     /// The same for all spellings of the value.
     pub plainest: Vec<u8>,
     /// It is too ordinary to be looked for within a longer word.
     pub is_word: bool,
-    spellings: Vec<Vec<u8>>,
-    in_base64: Vec<Vec<u8>>,
+    /// It is a setting such as `1` or `true`, which only its origin makes a secret.
+    pub is_setting: bool,
+    pub spellings: Vec<Vec<u8>>,
+    pub in_base64: Vec<Vec<u8>>,
 }
 
 /// A form writes a space as `+`, so the two are not told apart.
@@ -73,6 +75,7 @@ impl Known {
         Self {
             plainest: plainest(value),
             is_word,
+            is_setting: false,
             spellings,
             in_base64,
         }
@@ -89,7 +92,13 @@ impl Known {
             (text.get(at)).is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
         };
         let plain = each(&self.spellings).filter(move |place| {
-            !self.is_word || !is_letter(place.start.wrapping_sub(1)) && !is_letter(place.end)
+            // Digits beside a decimal point are a part of a measure.
+            let is_digit = |at: usize| text.get(at).is_some_and(u8::is_ascii_digit);
+            let is_point = |at: usize| {
+                text.get(at) == Some(&b'.') && is_digit(at.wrapping_sub(1)) && is_digit(at + 1)
+            };
+            let goes_on = |at: usize| is_letter(at) || is_point(at);
+            !self.is_word || !goes_on(place.start.wrapping_sub(1)) && !goes_on(place.end)
         });
         // The letter on each side has a few bits of the value.
         let encoded = each(&self.in_base64).map(move |place| {

@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crate::escapes::{Layer, layers};
 use crate::find::{in_layers, is_session};
 use crate::known::{Known, plainest, without_plus};
-use crate::{Found, find, find_in_field};
+use crate::{Found, Secrecy, find, find_in_field};
 
 /// What stands for a secret. A salted mask adds a tag.
 pub const HIDDEN: &str = "***";
@@ -69,7 +69,9 @@ impl Mask {
 
     fn know(&mut self, value: &str, is_word: bool) {
         let plain = plainest(value);
-        if !(self.known.iter()).any(|one| one.plainest == plain && one.is_word <= is_word) {
+        let covers =
+            |one: &Arc<Known>| one.plainest == plain && one.is_word <= is_word && !one.is_setting;
+        if !self.known.iter().any(covers) {
             self.known.push(Known::new(value, is_word).into());
         }
     }
@@ -79,6 +81,20 @@ impl Mask {
         self.know(value, value.len() < SHORTEST_ECHO);
         // A URL has a password, and a header a token.
         self.learn(value);
+    }
+
+    /// The same, for the value of a variable that has this `name`.
+    pub fn add_variable(&mut self, name: &str, value: &str) {
+        let is_plain = value.len() < SHORTEST_ECHO
+            || value.len() < SHORTEST_IN_NAME && value.parse::<f64>().is_ok()
+            || value.to_ascii_lowercase().parse::<bool>().is_ok();
+        if !is_plain || Secrecy::of(name) > Secrecy::None {
+            return self.add(value);
+        }
+        self.known.push(Arc::new(Known {
+            is_setting: true,
+            ..Known::new(value, value.len() < SHORTEST_ECHO)
+        }));
     }
 
     /// Adds a value that stood where a credential does.
@@ -130,6 +146,25 @@ impl Mask {
         }
     }
 
+    /// One for the ids of tests, and for reports that other programs read. It masks only what it has
+    /// been told of, and a short word or number only where that stands alone.
+    pub fn for_ids(&self) -> Self {
+        let secrets = self.known.iter().filter(|one| !one.is_setting);
+        let known = secrets.map(|one| {
+            let all = |class: fn(&u8) -> bool| one.plainest.iter().all(class);
+            let is_plain = all(u8::is_ascii_alphabetic) || all(u8::is_ascii_digit);
+            Arc::new(Known {
+                is_word: one.is_word || is_plain && one.plainest.len() < SHORTEST_IN_NAME,
+                ..Known::clone(one)
+            })
+        });
+        Self {
+            salt: None,
+            known: known.collect(),
+            only_known: true,
+        }
+    }
+
     pub fn apply(&self, text: &mut String) {
         if text.is_empty() || self.only_known && self.known.is_empty() {
             return;
@@ -137,17 +172,25 @@ impl Mask {
         let (mut masked, mut done) = (String::new(), 0);
         for (range, value) in self.places(text) {
             if range.start >= done {
-                masked.extend([&text[done..range.start], HIDDEN]);
-                let tag = self
-                    .salt
-                    .map(|salt| blake3::keyed_hash(&salt, &value).to_hex());
-                masked.extend(tag.as_ref().map(|tag| &tag[..TAG_LENGTH]));
+                masked.extend([&text[done..range.start], &self.stars(&value)]);
             }
             done = done.max(range.end);
         }
         if done > 0 {
             *text = masked + &text[done..];
         }
+    }
+
+    /// What it would put in the place of `value`.
+    pub fn in_place_of(&self, value: &str) -> String {
+        self.stars(&plainest(value))
+    }
+
+    fn stars(&self, plainest: &[u8]) -> String {
+        let tag = self
+            .salt
+            .map(|salt| blake3::keyed_hash(&salt, plainest).to_hex());
+        [HIDDEN, tag.as_ref().map_or("", |tag| &tag[..TAG_LENGTH])].concat()
     }
 
     /// Each secret's place and plainest spelling, in order. Of two that start together, the longer is first.

@@ -229,6 +229,7 @@ pub(crate) fn add_value(name: &str, text: &[u8], value: Range<usize>, found: &mu
             found.push(Found {
                 range: at..at + content.len(),
                 is_credential: is_session(&own, content),
+                name: format!("cookie_{}", own.trim_end_matches('=')),
             });
             start += pair.len() + 1;
         }
@@ -236,7 +237,7 @@ pub(crate) fn add_value(name: &str, text: &[u8], value: Range<usize>, found: &mu
     }
     let value = without_scheme(text, value);
     if Secrecy::of(name).covers(&text[value.clone()]) && !is_reference(&text[value.clone()]) {
-        found.push(Found::credential(value));
+        found.push(Found::credential(name, value));
     }
 }
 

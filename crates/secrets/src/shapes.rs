@@ -9,13 +9,13 @@ use crate::{Found, pairs};
 
 /// The first group of each is the secret.
 #[rustfmt::skip]
-static SHAPES: [Pattern; 6] = [
-    Pattern::new(&["eyJ"], r"(eyJ[\w-]{6,}\.[\w-]*\.[\w-]*(?:\.[\w-]+\.[\w-]+)?)"),
-    Pattern::new(&["@"], r#"://[^\s/?#@:"'<>]*:([^\s/?#"<>]+)@"#),
-    Pattern::new(&["Bearer"], r"\bBearer +([\w~+/.=-]*[0-9_~+/=-][\w~+/.=-]{6,})"),
-    Pattern::new(&["PRIVATE KEY"], r"PRIVATE KEY-----\s+([\w+/=\s]{16,})"),
-    Pattern::new(&["_", "glpat-", "xox"], r"\b((?:gh[pousr]_|github_pat_|glpat-|[sr]k_(?:live|test)_|xox[abprs]-)[\w-]{16,})"),
-    Pattern::new(&["-u"], r#"(?:^|\s)(?:-u|--user|--proxy-user)[ =]['"]?[^\s:'"]+:([^\s'"]*[^\s'"0-9][^\s'"]*)"#),
+static SHAPES: [(&str, Pattern); 6] = [
+    ("jwt", Pattern::new(&["eyJ"], r"(eyJ[\w-]{6,}\.[\w-]*\.[\w-]*(?:\.[\w-]+\.[\w-]+)?)")),
+    ("password", Pattern::new(&["@"], r#"://[^\s/?#@:"'<>]*:([^\s/?#"<>]+)@"#)),
+    ("bearer", Pattern::new(&["Bearer"], r"\bBearer +([\w~+/.=-]*[0-9_~+/=-][\w~+/.=-]{6,})")),
+    ("private_key", Pattern::new(&["PRIVATE KEY"], r"PRIVATE KEY-----\s+([\w+/=\s]{16,})")),
+    ("api_key", Pattern::new(&["_", "glpat-", "xox"], r"\b((?:gh[pousr]_|github_pat_|glpat-|[sr]k_(?:live|test)_|xox[abprs]-)[\w-]{16,})")),
+    ("password", Pattern::new(&["-u"], r#"(?:^|\s)(?:-u|--user|--proxy-user)[ =]['"]?[^\s:'"]+:([^\s'"]*[^\s'"0-9][^\s'"]*)"#)),
 ];
 
 /// The first group of each is a name, and the last one that matches is its value.
@@ -73,11 +73,13 @@ impl Pattern {
 }
 
 pub(crate) fn find(text: &[u8], found: &mut Vec<Found>) {
-    let matches = SHAPES.iter().flat_map(|shape| shape.matches(text));
-    let values = matches.filter_map(|groups| groups.get(1));
-    found.extend(values.map(|value| {
-        Found::credential(value.start()..value.start() + value.as_bytes().trim_ascii_end().len())
-    }));
+    for (name, shape) in &SHAPES {
+        let values = shape.matches(text).filter_map(|groups| groups.get(1));
+        found.extend(values.map(|value| {
+            let length = value.as_bytes().trim_ascii_end().len();
+            Found::credential(name, value.start()..value.start() + length)
+        }));
+    }
     let named = NAMED.iter().flat_map(|pattern| pattern.matches(text));
     let named = named.map(|groups| (groups.get(1), groups.iter().flatten().last()));
     let reversed = VALUE_BEFORE_NAME.matches(text);

@@ -113,6 +113,20 @@ fn an_ordinary_word_as_a_password_spares_longer_words_and_names() {
 }
 
 #[test]
+fn a_short_secret_is_masked_in_an_id_and_a_setting_is_not() {
+    let mut mask = Mask::default();
+    #[rustfmt::skip]
+    let given = [("PASSWORD", "plum"), ("PIN", "417"), ("DB", "s3cr3t"), ("CI", "1"), ("DEBUG", "true")];
+    for (name, value) in given {
+        mask.add_variable(name, value);
+    }
+    assert_eq!(
+        (mask.for_ids()).applied("test_plumb[plum-417-as_s3cr3t-1-true] 0.417"),
+        "test_plumb[***-***-as_***-1-true] 0.417"
+    );
+}
+
+#[test]
 fn the_password_within_basic_authentication_is_known_alone() {
     let text = format!(
         "Authorization: Basic {}\n\nwrong: plum-93",

@@ -68,7 +68,7 @@ pub(crate) struct Ids {
 impl Ids {
     pub fn new(mask: &Mask) -> Self {
         Self {
-            mask: mask.for_names(),
+            mask: mask.for_ids(),
             seen: HashMap::new(),
         }
     }

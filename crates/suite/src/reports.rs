@@ -180,8 +180,8 @@ fn copy_within(file: &Path, from: &Path, to: &Path) -> io::Result<PathBuf> {
 }
 
 /// Masks the run's own secrets in the text files of a folder that is to go to the hub.
-pub(crate) fn mask_files(folder: &Path, mask: &Mask) -> io::Result<()> {
-    let mask = mask.for_names();
+fn mask_files(folder: &Path, mask: &Mask) -> io::Result<()> {
+    let mask = mask.for_ids();
     for path in files_under(folder) {
         let text = String::from_utf8(fs::read(&path)?).ok();
         if let Some(text) = text.filter(|text| !text.contains('\0'))
@@ -192,6 +192,17 @@ pub(crate) fn mask_files(folder: &Path, mask: &Mask) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Changes the bytes of each file in a folder.
+pub fn rewrite_files(
+    folder: &Path,
+    change: impl Fn(Vec<u8>) -> io::Result<Vec<u8>>,
+) -> io::Result<()> {
+    files_under(folder).iter().try_for_each(|path| {
+        let bytes = change(fs::read(path).map_err(about(path))?)?;
+        fs::write(path, bytes).map_err(about(path))
+    })
 }
 
 /// Puts the files that were `returned` where the submitter's own command names them, from `folder`.

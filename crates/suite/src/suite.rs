@@ -197,13 +197,9 @@ impl Suite {
     }
 
     /// What this agent leaves for the one that concludes, unless they share the folder.
-    pub fn evidence(&self) -> Result<Option<std::path::PathBuf>, Fault> {
+    pub fn evidence(&self) -> Option<std::path::PathBuf> {
         let Setting { tests, place, .. } = &*self.setting;
-        let folder = tests.common.is_none().then(|| place.evidence(tests));
-        folder
-            .iter()
-            .try_for_each(|folder| crate::reports::mask_files(folder, &place.mask))?;
-        Ok(folder)
+        tests.common.is_none().then(|| place.evidence(tests))
     }
 
     /// An lcov file of all that has run, once it has finished.

@@ -271,6 +271,32 @@ fn a_labs_reports_have_every_test_and_no_secret_and_arrive_where_they_were_named
 
 #[test]
 #[ignore = "needs pytest"]
+fn a_short_password_is_in_no_id_and_in_no_file_that_the_hub_keeps() {
+    let mut lab = Lab::with_hub("");
+    let _workers = ["a", "b"].map(|name| lab.worker(name, "--slots 1"));
+    let given = [("PASSWORD", "plumjam"), ("SHARD", "1")];
+    lab.environment
+        .extend(given.map(|(name, value)| (name, value.to_owned())));
+    let file = "import os, pytest\n@pytest.mark.parametrize('word', [os.environ['KEY'], 1])\ndef test_it(word): print(word)";
+    (0..6).for_each(|n| lab.write(&format!("shop/test_{n}.py"), file));
+    lab.write(
+        "shop/plan.toml",
+        "deploy.env = { KEY = '{{ env.PASSWORD }}', SHARD = '{{ env.SHARD }}' }\nagents.min = 2\n[tests]\ncommand = 'pytest --junitxml=r.xml'",
+    );
+    lab.run("run shop/plan.toml --out out").exits(0);
+    assert!(lab.tally("agent").contains(','));
+    let report = lab.read("shop/r.xml");
+    for part in [r#"tests="12""#, "test_it[***]", "test_it[1]"] {
+        assert_has(&*report, part);
+    }
+    assert_has(&*lab.read("out/junit.xml"), "test_it[***]");
+    for folder in ["hub", "out", "shop"] {
+        assert_eq!(lab.files_with(folder, "plumjam"), [""; 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs pytest"]
 fn a_lost_agents_file_runs_again_from_its_start_so_that_a_gate_sees_it_all() {
     let lab = Lab::with_hub("--lease 2s");
     let first = lab.worker("a", "--slots 1");

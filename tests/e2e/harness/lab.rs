@@ -105,6 +105,19 @@ impl Lab {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// The files at or under `name` that hold `text`.
+    pub fn files_with(&self, name: &str, text: &str) -> Vec<String> {
+        let path = self.path(name);
+        if let Ok(entries) = fs::read_dir(&path) {
+            let inner = entries.map(|entry| entry.unwrap().path().display().to_string());
+            return inner
+                .flat_map(|name| self.files_with(&name, text))
+                .collect();
+        }
+        let has = String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).contains(text);
+        Vec::from_iter(has.then(|| name.to_owned()))
+    }
+
     /// What `--out out` wrote.
     pub fn result(&self) -> Value {
         serde_json::from_str(&self.read("out/result.json")).unwrap()

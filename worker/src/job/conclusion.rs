@@ -1,5 +1,6 @@
 //! The end of a framework's session: leaving evidence for the agent that concludes, or being that agent.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use testrig_os::guard::Fault;
 use testrig_protocol::files::Shelf;
 use testrig_protocol::suite::{Conclusion, Gathered, Ruling};
 use testrig_protocol::worker::News;
+use testrig_suite::reports::rewrite_files;
 use testrig_suite::{Evidence, Place, Suite};
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep_until, timeout};
@@ -63,10 +65,13 @@ impl Job {
         let reports = place.scratch.join("reports");
         suite.finish(None, &reports).await?;
         self.reporter.standing.collected.reports = self.upload_folder(Some(reports)).await?;
-        let (files, mut parcel) = (
-            self.upload_folder(suite.evidence()?).await?,
-            Parcel::default(),
-        );
+        let folder = suite.evidence();
+        // Masking could change what a gate makes of it, so it travels under a key that ends with the run.
+        if let Some((folder, key)) = folder.clone().zip(self.secrets.file_key()) {
+            spawn_blocking(move || rewrite_files(&folder, |bytes| Ok(key.encrypt(bytes))))
+                .await??;
+        }
+        let (files, mut parcel) = (self.upload_folder(folder).await?, Parcel::default());
         let evidence = parcel.add_json(&Packed { files })?;
         self.upload(Shelf::Inputs, parcel).await?;
         self.reporter.standing.evidence = Some(evidence);
@@ -96,6 +101,13 @@ impl Job {
                         |_, _| {},
                     )
                     .await?;
+                if let Some(key) = self.secrets.file_key() {
+                    let damaged = || io::Error::other("another agent's evidence is damaged");
+                    let (folder, open) = (folder.clone(), move |bytes| {
+                        key.decrypt(bytes).ok_or_else(damaged)
+                    });
+                    spawn_blocking(move || rewrite_files(&folder, open)).await??;
+                }
                 others.folders.push(folder);
             }
         }
@@ -130,7 +142,7 @@ impl Job {
     }
 }
 
-fn pack(folder: &Path) -> std::io::Result<(Parcel, Content)> {
+fn pack(folder: &Path) -> io::Result<(Parcel, Content)> {
     let (mut selection, mut parcel) = (Selection::new(folder, &[]), Parcel::default());
     selection.add(folder)?;
     let (manifest, _) = selection.gather(&mut parcel)?;

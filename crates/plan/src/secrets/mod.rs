@@ -45,6 +45,10 @@ impl Secrets {
         plan.secrets
             .extend(typed.iter().map(|(name, _)| name.clone()));
         secrets.0.extend(typed);
+        // What a suite's agents leave for each other on the hub may quote a secret.
+        if plan.work.tests().is_some() && !secrets.0.is_empty() {
+            secrets.make_file_key(plan);
+        }
         Ok(secrets)
     }
 
@@ -112,7 +116,7 @@ impl Secrets {
             match name.as_str() {
                 Self::SALT | Self::FILE_KEY => {}
                 _ if name.starts_with(Self::OWN) => mask.add_credential(value),
-                _ => mask.add(value),
+                _ => mask.add_variable(name, value),
             }
         }
         mask
