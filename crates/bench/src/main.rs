@@ -7,6 +7,7 @@ mod hub;
 mod idle;
 mod lab;
 mod large;
+mod learning;
 mod memory;
 mod meter;
 mod models;
@@ -34,7 +35,7 @@ use crate::setting::Bench;
     after_help = "Example:\n  cargo build --release --workspace && target/release/testrig-bench"
 )]
 struct Args {
-    /// What to measure [default: all but readers, regressions and agreement, which have tables of their own]
+    /// What to measure [default: all but readers, regressions, agreement and learning, which have tables of their own]
     benchmarks: Vec<Benchmark>,
     /// How many times to measure each speed; what takes long gets three at most
     #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
@@ -57,6 +58,15 @@ struct Args {
     /// For agreement, only the suites with this in their names; may be repeated
     #[arg(long)]
     suite: Vec<String>,
+    /// For learning, only this application [default: both]
+    #[arg(long)]
+    application: Option<learning::Application>,
+    /// The testrig to measure [default: the one beside this program]
+    #[arg(long, value_name = "FILE")]
+    testrig: Option<PathBuf>,
+    /// Keep each benchmark's working folder, and print its path
+    #[arg(long)]
+    keep: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, ValueEnum)]
@@ -79,6 +89,7 @@ enum Benchmark {
     Readers,
     Regressions,
     Agreement,
+    Learning,
 }
 
 impl Benchmark {
@@ -106,6 +117,7 @@ impl Benchmark {
             Self::Readers => readers::measure(bench),
             Self::Regressions => regressions::measure(bench),
             Self::Agreement => agreement::measure(bench),
+            Self::Learning => learning::measure(bench),
         }
     }
 }

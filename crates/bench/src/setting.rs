@@ -16,22 +16,30 @@ use crate::rounds::time;
 /// Each benchmark has its own, so none finds another's history.
 pub struct Bench<'a> {
     pub args: &'a Args,
-    /// The binary beside this one.
+    /// The binary that is measured.
     pub testrig: PathBuf,
     home: TempDir,
 }
 
 impl<'a> Bench<'a> {
     pub fn new(args: &'a Args) -> Result<Self> {
-        let testrig = std::env::current_exe()?.with_file_name("testrig");
+        let testrig = match &args.testrig {
+            Some(path) => fs::canonicalize(path).with_context(|| path.display().to_string())?,
+            None => std::env::current_exe()?.with_file_name("testrig"),
+        };
         ensure!(
             testrig.exists(),
             "build testrig first: cargo build --release --workspace"
         );
+        let mut home = tempfile::tempdir()?;
+        if args.keep {
+            home.disable_cleanup(true);
+            eprintln!("the working folder is {}", home.path().display());
+        }
         Ok(Self {
             args,
             testrig,
-            home: tempfile::tempdir()?,
+            home,
         })
     }
 

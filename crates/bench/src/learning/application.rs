@@ -1,0 +1,157 @@
+//! The two applications: their files, their packages, their visits and their regressions.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fmt, fs};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+
+use crate::Bench;
+use crate::rounds::time;
+
+/// Of every user in the seeds.
+pub const PASSWORD: &str = "plum-Tractor-58";
+const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/applications");
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Application {
+    Django,
+    JsonServer,
+}
+
+/// What happens to the database between the passes of `learn`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Way {
+    Grow,
+    Reset,
+}
+
+pub struct Visit {
+    pub name: &'static str,
+    /// In `applications/visits`.
+    program: &'static str,
+    arguments: &'static [&'static str],
+    /// A visit that cannot be repeated is learned only with a reset.
+    pub ways: &'static [Way],
+}
+
+impl Visit {
+    /// What follows `python3`.
+    pub fn arguments(&self, url: &str) -> Vec<String> {
+        let program = format!("{SOURCES}/visits/{}", self.program);
+        let words = ["-B", &program, url, PASSWORD];
+        Vec::from_iter(
+            words
+                .iter()
+                .chain(self.arguments)
+                .map(|&word| word.to_owned()),
+        )
+    }
+}
+
+impl Application {
+    pub fn visits(self) -> &'static [Visit] {
+        match self {
+            Self::Django => &[Visit {
+                name: "clerk",
+                program: "clerk.py",
+                arguments: &[],
+                ways: &[Way::Grow, Way::Reset],
+            }],
+            Self::JsonServer => &[
+                Visit {
+                    name: "customer",
+                    program: "customer.py",
+                    arguments: &[],
+                    ways: &[Way::Grow],
+                },
+                Visit {
+                    name: "newcomer",
+                    program: "customer.py",
+                    arguments: &["sign-up"],
+                    ways: &[Way::Reset],
+                },
+            ],
+        }
+    }
+
+    /// Each with its name, which `REGRESSION` takes, and its description.
+    pub fn regressions(self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let list = match self {
+            Self::Django => include_str!("../../applications/django/regressions.txt"),
+            Self::JsonServer => include_str!("../../applications/json-server/regressions.txt"),
+        };
+        list.lines().map(|line| {
+            line.split_once(": ")
+                .expect("a line has a name and a description")
+        })
+    }
+
+    /// The packages stay in Cargo's target folder, for the next run.
+    fn packages(self) -> Result<PathBuf> {
+        let program = env::current_exe()?;
+        let target = program
+            .ancestors()
+            .nth(2)
+            .context("this program is not in a target folder")?;
+        Ok(target.join(format!("applications/{self}")))
+    }
+
+    /// Copies the shop into the working folder, and installs the packages that it pins.
+    pub fn install(self, bench: &Bench) -> Result<()> {
+        let (shop, packages) = (bench.path(self.to_string()), self.packages()?);
+        time(
+            bench
+                .command("cp -r")
+                .arg(format!("{SOURCES}/{self}"))
+                .arg(&shop),
+        )?;
+        let (pins, script) = match self {
+            Self::Django => (
+                "requirements.txt",
+                "python3 -m venv . && bin/pip install -r requirements.txt",
+            ),
+            Self::JsonServer => ("package.json", "npm install --ignore-scripts --no-audit"),
+        };
+        let (wanted, installed) = (fs::read(shop.join(pins))?, packages.join("installed"));
+        if fs::read(&installed).is_ok_and(|installed| installed == wanted) {
+            return Ok(());
+        }
+        fs::create_dir_all(&packages)?;
+        fs::write(packages.join(pins), &wanted)?;
+        time(bench.command("sh -c").arg(script).current_dir(&packages))?;
+        Ok(fs::write(installed, wanted)?)
+    }
+
+    pub fn server(self, bench: &Bench) -> Result<Command> {
+        let (shop, packages) = (bench.path(self.to_string()), self.packages()?);
+        let (program, main) = match self {
+            Self::Django => (packages.join("bin/python"), "server.py"),
+            Self::JsonServer => ("node".into(), "server.js"),
+        };
+        let mut command = Command::new(program);
+        command
+            .arg(shop.join(main))
+            .env("NODE_PATH", packages.join("node_modules"));
+        Ok(command)
+    }
+}
+
+impl fmt::Display for Application {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::Django => "django",
+            Self::JsonServer => "json-server",
+        })
+    }
+}
+
+impl fmt::Display for Way {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::Grow => "growing",
+            Self::Reset => "reset",
+        })
+    }
+}
