@@ -72,11 +72,18 @@ fn declared_charset(content_type: &str, body: &[u8]) -> Option<&'static Encoding
         .or_else(in_document)
 }
 
-/// A body that names its charset, in UTF-8. `None` if it is that already, or names none.
+/// A body that is text, in UTF-8. `None` if it is that already, or is no text.
 pub fn to_utf8(content_type: &str, body: &[u8]) -> Option<String> {
-    let charset = declared_charset(content_type, body)
-        .filter(|&charset| charset != UTF_8 || Encoding::for_bom(body).is_some())?;
-    Some(charset.decode_with_bom_removal(body).0.into_owned())
+    // A server may call any file text. With bytes that stand for no letter, it is compared as it is.
+    let is_text = || {
+        declared_charset(content_type, body).is_some()
+            || is_textual(content_type) && !body.contains(&0)
+    };
+    let text = is_text().then(|| of_body(content_type, body))?;
+    let is_lossy = str::from_utf8(body).is_err()
+        && text.contains('\u{fffd}')
+        && declared_charset(content_type, body).is_none_or(|own| own == UTF_8);
+    (text.as_bytes() != body && !is_lossy).then(|| text.into_owned())
 }
 
 pub(crate) fn of_body<'a>(content_type: &str, body: &'a [u8]) -> Cow<'a, str> {

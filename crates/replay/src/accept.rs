@@ -7,8 +7,11 @@ use testrig_plan::{Invalid, PlanError};
 use testrig_protocol::replay::Papers;
 use testrig_protocol::units;
 
-use crate::blanks::{Filter, ORIGIN, StandIns};
+use crate::blanks::{self, StandIns};
 use crate::compare::Lens;
+use crate::json::{self, Step};
+use crate::record::unseal;
+use crate::rules::{Part, Rule};
 use crate::{Document, Response, Script};
 
 pub struct Acceptance {
@@ -29,17 +32,17 @@ fn look<T>(
     (answer, ignore_content): (&Response, bool),
     work: impl FnOnce(Lens<'_>, [&Response; 2], &StandIns) -> T,
 ) -> T {
-    let (case, mut stand_ins) = (&script.cases[case], StandIns::default());
+    let rules = Vec::from_iter(script.placed_rules(case).map(|(_, rule)| rule));
+    let (case, stand_ins) = (&script.cases[case], StandIns::default());
+    let answer = &unseal(answer, &case.response);
     let [old, new] =
         [&case.response, answer].map(|response| response.map(|_, text| stand_ins.put(text)));
-    let origin = crate::blanks::string(stand_ins.put(Filter::None.placeholder(ORIGIN).as_bytes()));
-    let rules = Vec::from_iter(script.rules_of(case));
     let lens = Lens {
-        rules: &rules,
         ignore_content,
-        origin: &origin,
+        origin: &stand_ins.origin(),
         show: &|text| stand_ins.show(text),
-        most: usize::MAX,
+        fill: &|text| blanks::string(stand_ins.put(text.as_bytes())),
+        ..Lens::plain(&rules)
     };
     work(lens, [&old, &new], &stand_ins)
 }
@@ -137,6 +140,14 @@ pub fn accept(
                 })
                 .cloned(),
         );
+        if let Some(new) = &mended {
+            let own = script
+                .placed_rules(number)
+                .filter(|(place, _)| place.case.is_some());
+            let astray = own
+                .filter(|(_, rule)| has_lost_its_item(rule, [&script.cases[number].response, new]));
+            edits.extend(astray.map(|(place, _)| document.replace_rule(place, None)));
+        }
         edits.extend(
             mended
                 .iter()
@@ -150,6 +161,25 @@ pub fn accept(
         cases,
         causes,
         lost,
+    })
+}
+
+/// Whether a rule for one place in a list would now be for another item, and could hide a change of that.
+fn has_lost_its_item(rule: &Rule, responses: [&Response; 2]) -> bool {
+    let Part::Json(json::Path(steps)) = &rule.part else {
+        return false;
+    };
+    let stand_ins = StandIns::default();
+    let texts = responses.map(|one| blanks::string(stand_ins.put(one.bytes())));
+    steps.iter().enumerate().any(|(depth, step)| {
+        let (Step::Index(at), list) = (step, json::Path(steps[..depth].to_vec())) else {
+            return false;
+        };
+        let [old, new] = texts
+            .each_ref()
+            .map(|text| list.find(text).map(json::items).unwrap_or_default());
+        old.get(*at) != new.get(*at)
+            && (old.len() != new.len() || old.get(*at).is_some_and(|item| new.contains(item)))
     })
 }
 

@@ -1,6 +1,7 @@
 //! Placeholders in a script's texts: `{{ name }}`, `{{ name | url }}`, and `{{ '{{' }}` for the braces.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -17,16 +18,18 @@ pub(crate) const HIDDEN: &str = "hidden";
 /// What stands for that while answers are compared, and for a link with no value. JSON can hold them with or without quotes.
 pub(crate) const HIDDEN_MARK: &str = "7307193551406001";
 pub(crate) const MISSING_MARK: &str = "7307193551407001";
+/// How people see the second.
+pub(crate) const MISSING: &str = "(a linked value)";
 
 static BLANK: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern =
-        r"\{\{ *(?:'\{\{'|([A-Za-z_][A-Za-z0-9_]*)(?: *\| *(raw|url|form|decoded))?) *\}\}";
+    let pattern = r"\{\{ *(?:'\{\{'|([A-Za-z_][A-Za-z0-9_]*)(?: *\| *(raw|url *\| *url|url|form|decoded|json(?: *\| *json){0,2}))?) *\}\}";
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Filter {
     /// Escaped for where it lands.
+    #[default]
     None,
     Url,
     /// The same, with `+` for a space.
@@ -34,10 +37,21 @@ pub(crate) enum Filter {
     Raw,
     /// Its percent escapes are undone first, as pages do with a cookie.
     Decoded,
+    /// For a URL that is itself within a query or a form.
+    UrlInUrl,
+    /// For a string in JSON or GraphQL that is so many strings deep within its place.
+    Json(u8),
 }
 
 impl Filter {
-    pub const ALL: [Self; 5] = [Self::None, Self::Url, Self::Form, Self::Raw, Self::Decoded];
+    pub const ALL: [Self; 6] = [
+        Self::None,
+        Self::Url,
+        Self::Form,
+        Self::Raw,
+        Self::Decoded,
+        Self::Json(1),
+    ];
 
     pub fn write(self, value: &str, place: Escape, to: &mut Vec<u8>) {
         match self {
@@ -48,11 +62,32 @@ impl Filter {
             ),
             Self::Raw => place.raw().write(value, to),
             Self::Decoded => place.write(&percent_decode_str(value).decode_utf8_lossy(), to),
+            Self::UrlInUrl => Self::Url.write(&Self::Url.written(value, place), place, to),
+            Self::Json(depth) => {
+                let quoted = (0..depth).fold(value.to_owned(), |value, _| {
+                    Self::None.written(&value, Escape::Json)
+                });
+                place.write(&quoted, to);
+            }
         }
     }
 
+    pub fn written(self, value: &str, place: Escape) -> String {
+        let mut bytes = Vec::new();
+        self.write(value, place, &mut bytes);
+        string(bytes)
+    }
+
     pub fn placeholder(self, name: &str) -> String {
-        let filter = ["", " | url", " | form", " | raw", " | decoded"][self as usize];
+        let filter = match self {
+            Self::None => "",
+            Self::Url => " | url",
+            Self::Form => " | form",
+            Self::Raw => " | raw",
+            Self::Decoded => " | decoded",
+            Self::UrlInUrl => " | url | url",
+            Self::Json(depth) => &" | json".repeat(depth.into()),
+        };
         format!("{{{{ {name}{filter} }}}}")
     }
 }
@@ -76,7 +111,9 @@ pub(crate) fn find(text: &[u8]) -> impl Iterator<Item = Blank<'_>> {
             Some(b"url") => Filter::Url,
             Some(b"form") => Filter::Form,
             Some(b"raw") => Filter::Raw,
-            Some(_) => Filter::Decoded,
+            Some(b"decoded") => Filter::Decoded,
+            Some([b'u', ..]) => Filter::UrlInUrl,
+            Some(all) => Filter::Json(all.split(|&byte| byte == b'|').count() as u8),
         },
     })
 }
@@ -143,23 +180,25 @@ pub(crate) fn string(bytes: Vec<u8>) -> String {
 /// Long numbers in place of placeholders. They fit within a JSON string and outside one, so texts
 /// can be compared and patched without their values.
 #[derive(Default)]
-pub(crate) struct StandIns(Vec<String>);
+pub(crate) struct StandIns(RefCell<Vec<String>>);
 
 impl StandIns {
     const START: &str = "7307193551408";
     const DIGITS: usize = 5;
 
-    pub fn put(&mut self, text: &[u8]) -> Vec<u8> {
+    pub fn put(&self, text: &[u8]) -> Vec<u8> {
+        let mut known = self.0.borrow_mut();
         let numbers = find(text).map(|blank| {
             let written = blank.name.map_or("{{ '{{' }}".to_owned(), |name| {
                 blank.filter.placeholder(name)
             });
-            let number = self
-                .0
+            let number = known
                 .iter()
-                .position(|known| *known == written)
-                .unwrap_or(self.0.len());
-            self.0.extend((number == self.0.len()).then_some(written));
+                .position(|one| *one == written)
+                .unwrap_or(known.len());
+            if number == known.len() {
+                known.push(written);
+            }
             (
                 blank.span,
                 format!("{}{number:0width$}", Self::START, width = Self::DIGITS),
@@ -175,13 +214,22 @@ impl StandIns {
                 start + Self::START.len() + Self::DIGITS,
             );
             let number: usize = str::from_utf8(text.get(middle..end)?).ok()?.parse().ok()?;
-            Some((start..end, self.0.get(number)?))
+            Some((start..end, self.0.borrow().get(number)?.clone()))
         });
         splice(text, placeholders)
     }
 
     pub fn show(&self, text: &str) -> String {
         string(self.take_out(text.as_bytes()))
+    }
+
+    /// The one for `{{ origin }}`.
+    pub fn origin(&self) -> String {
+        string(self.put(Filter::None.placeholder(ORIGIN).as_bytes()))
+    }
+
+    pub fn is_one(text: &str) -> bool {
+        text.len() == Self::START.len() + Self::DIGITS && text.starts_with(Self::START)
     }
 
     pub fn is_in(text: &str) -> bool {

@@ -16,7 +16,7 @@ use testrig_plan::Invalid;
 /// What is nested deeper is taken as one value.
 pub(crate) const DEEPEST: usize = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Kind {
     Object,
     List,
@@ -85,6 +85,26 @@ pub(crate) fn items(list: &str) -> Vec<&str> {
     items.into_iter().map(RawValue::get).collect()
 }
 
+/// How many items or members it has.
+pub(crate) fn size(value: &str) -> usize {
+    match Kind::of(value) {
+        Kind::Object => members(value).len(),
+        _ => items(value).len(),
+    }
+}
+
+/// Whether a key names one of many things, and no field of a record.
+pub(crate) fn is_entry(key: &str) -> bool {
+    crate::shapes::is_id(key) || crate::shapes::Shape::of_time(key).is_some()
+}
+
+/// A value on one line.
+pub(crate) fn compact(value: &str) -> String {
+    static SPACE: LazyLock<Regex> =
+        LazyLock::new(|| crate::shapes::regex(r#"("(?:[^"\\]|\\.)*")|\s+"#));
+    SPACE.replace_all(value, "$1").into()
+}
+
 /// What a string says, or any other value as it is written.
 pub(crate) fn text(value: &str) -> Cow<'_, str> {
     match value
@@ -121,9 +141,11 @@ pub(crate) fn span(whole: &str, part: &str) -> Range<usize> {
 pub(crate) enum Step<'a> {
     Key(Cow<'a, str>),
     Index(usize),
+    /// An item or an entry beyond those that were recorded, and which kind of those it is, from 0 on.
+    Further(usize),
     /// Only in a pattern: any one step.
     Any,
-    /// Likewise: any number of them.
+    /// Only in a pattern: any number of steps.
     Below,
 }
 
@@ -136,6 +158,7 @@ impl Path {
         let owned = |step: &Step<'_>| match step {
             Step::Key(key) => Step::Key(key.to_string().into()),
             Step::Index(index) => Step::Index(*index),
+            Step::Further(kind) => Step::Further(*kind),
             Step::Any => Step::Any,
             Step::Below => Step::Below,
         };
@@ -152,25 +175,20 @@ impl Path {
     }
 
     pub fn matches(&self, trail: &[Step<'_>]) -> bool {
-        fn from(pattern: &[Step<'_>], trail: &[Step<'_>]) -> bool {
-            match (pattern, trail) {
-                ([Step::Below, rest @ ..], _) => {
-                    (0..trail.len()).any(|at| from(rest, &trail[at..]))
-                }
-                ([own, rest @ ..], [step, below @ ..]) => {
-                    (*own == Step::Any || own == step) && from(rest, below)
-                }
-                _ => pattern.is_empty() && trail.is_empty(),
-            }
-        }
-        from(&self.0, trail)
+        matches(&self.0, trail)
+    }
+
+    /// Its last step, if those before that match `trail`.
+    pub fn step_from(&self, trail: &[Step<'_>]) -> Option<&Step<'static>> {
+        let (last, before) = self.0.split_last()?;
+        (matches(before, trail) || before == [Step::Below]).then_some(last)
     }
 
     pub fn is_single(&self) -> bool {
         !self
             .0
             .iter()
-            .any(|step| matches!(step, Step::Any | Step::Below))
+            .any(|step| matches!(step, Step::Further(_) | Step::Any | Step::Below))
     }
 
     /// The value that a single path leads to.
@@ -185,6 +203,31 @@ impl Path {
             Step::Index(index) => items(value).get(*index).copied(),
             _ => None,
         })
+    }
+
+    /// The values that a path without `..` leads to, in their order.
+    pub fn find_all<'a>(&self, value: &'a str) -> Vec<&'a str> {
+        self.0.iter().fold(vec![value], |values, step| {
+            let within = |value| match step {
+                Step::Any => members(value)
+                    .into_iter()
+                    .map(|one| one.value)
+                    .chain(items(value))
+                    .collect(),
+                step => Vec::from_iter(Self(vec![step.clone()]).find(value)),
+            };
+            values.into_iter().flat_map(within).collect()
+        })
+    }
+}
+
+fn matches(pattern: &[Step<'_>], trail: &[Step<'_>]) -> bool {
+    match (pattern, trail) {
+        ([Step::Below, rest @ ..], _) => (0..trail.len()).any(|at| matches(rest, &trail[at..])),
+        ([own, rest @ ..], [step, below @ ..]) => {
+            (*own == Step::Any || own == step) && matches(rest, below)
+        }
+        _ => pattern.is_empty() && trail.is_empty(),
     }
 }
 
@@ -201,6 +244,8 @@ impl fmt::Display for Path {
                 Step::Key(key) if is_word(key) => format!(".{key}"),
                 Step::Key(key) => format!("[{}]", serde_json::Value::from(&**key)),
                 Step::Index(index) => format!("[{index}]"),
+                Step::Further(0) => "[+]".to_owned(),
+                Step::Further(kind) => format!("[+{}]", kind + 1),
                 Step::Any => "[*]".to_owned(),
                 Step::Below => "..".to_owned(),
             };
@@ -215,7 +260,7 @@ impl FromStr for Path {
     fn from_str(written: &str) -> Result<Self, Invalid> {
         static STEP: LazyLock<Regex> = LazyLock::new(|| {
             crate::shapes::regex(
-                r#"^(\.\.)?(?:\.?(\*|\[\*\])|\.?([^.\[\]*\s]+)|\[(\d+)\]|\[("(?:[^"\\]|\\.)*"|'[^']*')\])"#,
+                r#"^(\.\.)?(?:\.?(\*|\[\*\])|\.?([^.\[\]*\s]+)|\[(\d+)\]|\[("(?:[^"\\]|\\.)*"|'[^']*')\]|\[\+([1-9]\d{0,3}|)\])"#,
             )
         });
         let bad = || {
@@ -248,6 +293,9 @@ impl FromStr for Path {
                         Step::Key(text(quoted).into_owned().into())
                     }
                     [.., Some(quoted)] => Step::Key(quoted.trim_matches('\'').to_owned().into()),
+                    _ if let Some(kind) = found.get(6) => {
+                        Step::Further(kind.as_str().parse().unwrap_or(1) - 1)
+                    }
                     _ => Step::Any,
                 },
             );

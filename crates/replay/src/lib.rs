@@ -11,6 +11,7 @@ mod accept;
 mod blanks;
 mod compare;
 pub mod har;
+mod headers;
 mod journey;
 mod json;
 mod learn;
@@ -22,11 +23,12 @@ mod script;
 mod shapes;
 #[cfg(test)]
 mod tests;
+mod times;
 mod wire;
 
 pub use accept::{Acceptance, accept, answers_in};
 pub use journey::as_plan;
-pub use learn::{Learned, Lessons};
+pub use learn::{Learned, Lesson, Lessons};
 pub use play::{Played, Player, Replayer, Solo};
 pub use proxy::Proxy;
 pub use record::{Exchange, Recording, record, record_with_secrets};

@@ -1,15 +1,18 @@
 //! The shapes that a value may be held to, in place of its recorded text.
 
-use std::sync::LazyLock;
+use std::fmt;
+use std::sync::{LazyLock, OnceLock};
 
 use regex::Regex;
+
+use crate::times;
 
 pub(crate) fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
 }
 
 /// In ISO 8601, as HTTP or people write it, as a date or a time of day alone, or counted from 1970.
-pub(crate) const TIME: &str = concat!(
+const TIME: &str = concat!(
     r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?:Z| ?[+-][0-9]{2}:?[0-9]{2}| UTC)?)?",
     r"|[A-Z][a-z]{2}, [0-9]{1,2} [A-Z][a-z]{2} [0-9]{4} [0-9:]{8} (?:GMT|UTC|[+-][0-9]{4})",
     r"|[A-Z][a-z]{2} [A-Z][a-z]{2} +[0-9]{1,2} [0-9:]{8} [0-9]{4}",
@@ -19,55 +22,135 @@ pub(crate) const TIME: &str = concat!(
     r"|(?:1[0-9]|2[01])[0-9]{8}(?:[0-9]{3}){0,3}(?:\.[0-9]+)?",
 );
 pub(crate) const UUID: &str = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}";
+const TOKEN: &str = "[0-9A-Za-z_+/=.~-]+";
+/// What programs print where they have no value.
+#[rustfmt::skip]
+const NO_VALUES: [&str; 8] = ["", "none", "null", "nil", "undefined", "nan", "invalid date", "[object object]"];
 
-/// The strictest comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Shape {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Family {
     Uuid,
     Time,
     Boolean,
     Number,
-    Hex,
     Token,
     Text,
 }
 
-impl Shape {
-    pub const ALL: [Self; 7] = [
-        Self::Uuid,
-        Self::Time,
-        Self::Boolean,
-        Self::Number,
-        Self::Hex,
-        Self::Token,
-        Self::Text,
-    ];
+struct Entry {
+    name: &'static str,
+    family: Family,
+    pattern: String,
+    whole: OnceLock<Regex>,
+}
 
-    pub fn name(self) -> &'static str {
-        ["uuid", "time", "boolean", "number", "hex", "token", "text"][self as usize]
+/// The strictest comes first.
+static SHAPES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+    let entry = |(name, family, pattern): (_, _, &str)| Entry {
+        name,
+        family,
+        pattern: pattern.to_owned(),
+        whole: OnceLock::new(),
+    };
+    let formats = times::formats();
+    let times = formats
+        .iter()
+        .map(|(name, pattern)| (*name, Family::Time, &**pattern));
+    let others = [
+        ("time", Family::Time, TIME),
+        ("uuid", Family::Uuid, UUID),
+        ("boolean", Family::Boolean, "true|false"),
+        ("whole", Family::Number, "[0-9]+"),
+        (
+            "number",
+            Family::Number,
+            r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?",
+        ),
+        ("hex", Family::Token, "[0-9a-fA-F]+"),
+        ("word", Family::Token, TOKEN),
+        ("token", Family::Token, TOKEN),
+        ("words", Family::Text, "[^<>]+?"),
+        ("text", Family::Text, "(?s:.*?)"),
+    ];
+    times.chain(others).map(entry).collect()
+});
+
+/// The stricter of two is the lesser.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Shape(usize);
+
+impl Shape {
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..SHAPES.len()).map(Self)
     }
 
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().find(|shape| shape.name() == name)
+    }
+
+    /// The strictest that all `values` have.
+    pub fn of<'a>(values: impl Iterator<Item = &'a str> + Clone) -> Self {
+        let found = Self::all().find(|shape| values.clone().all(|value| shape.fits(value)));
+        found.expect("the last one holds for any text")
+    }
+
+    /// The format of a time since the year 2000.
+    pub fn of_time(text: &str) -> Option<Self> {
+        let may_be = text.len() < 100
+            && text
+                .bytes()
+                .any(|byte| byte.is_ascii_digit() || byte == b' ');
+        let mut formats = Self::all().take_while(|shape| may_be && shape.name() != "time");
+        formats.find(|shape| shape.fits(text))
+    }
+
+    pub fn name(self) -> &'static str {
+        SHAPES[self.0].name
+    }
+
+    pub fn family(self) -> Family {
+        SHAPES[self.0].family
+    }
+
+    /// It has no groups that capture.
     pub fn pattern(self) -> &'static str {
-        match self {
-            Self::Uuid => UUID,
-            Self::Time => TIME,
-            Self::Boolean => "true|false",
-            Self::Number => r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?",
-            Self::Hex => "[0-9a-fA-F]+",
-            Self::Token => "[0-9A-Za-z_+/=.~-]+",
-            Self::Text => "(?s:.*)",
-        }
+        &SHAPES[self.0].pattern
+    }
+
+    /// Whether such values are made afresh by their nature.
+    pub fn is_evident(self) -> bool {
+        matches!(self.family(), Family::Uuid | Family::Time)
     }
 
     pub fn fits(self, text: &str) -> bool {
-        static WHOLE: LazyLock<[Regex; 7]> =
-            LazyLock::new(|| Shape::ALL.map(|shape| regex(&format!("^(?:{})$", shape.pattern()))));
-        WHOLE[self as usize].is_match(text)
+        let whole = || regex(&format!("^(?:{})$", self.pattern()));
+        SHAPES[self.0].whole.get_or_init(whole).is_match(text) && !self.refuses(text)
+    }
+
+    /// Whether a text that its pattern matches is still not of this shape.
+    pub fn refuses(self, text: &str) -> bool {
+        ["word", "words"].contains(&self.name())
+            && NO_VALUES
+                .iter()
+                .any(|word| text.trim().eq_ignore_ascii_case(word))
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name() {
+            "hex" => f.write_str("hexadecimal"),
+            "whole" => f.write_str("a whole number"),
+            "words" => f.write_str("a few words"),
+            name if self.family() == Family::Time && name != "time" => write!(f, "a time ({name})"),
+            name => write!(f, "a {name}"),
+        }
     }
 }
 
 /// Whether a machine made it up, so that it is the same thing wherever it is seen.
 pub(crate) fn is_generated(text: &str) -> bool {
+    static IS_TIME: LazyLock<Regex> = LazyLock::new(|| regex(&format!("^(?:{TIME})$")));
     let has = |class: fn(&u8) -> bool| text.as_bytes().iter().any(class);
     let is_mixed = has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic);
     let is_jumbled = text.len() >= 20 && has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
@@ -77,7 +160,7 @@ pub(crate) fn is_generated(text: &str) -> bool {
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || b"_+/=.~-%|".contains(&byte))
         && !(text.starts_with('/') && text.len() < 20)
-        && !Shape::Time.fits(text)
+        && !IS_TIME.is_match(text)
 }
 
 /// Whether a segment of a path, or a key, names one of many.

@@ -8,12 +8,6 @@ use testrig_protocol::tally::Cause;
 use crate::script::{Body, Headers};
 use crate::{Exchange, Request, Response, blanks};
 
-/// The headers of a response that are recorded and compared. Others tell of the server or the moment.
-#[rustfmt::skip]
-const MEANINGFUL: [&str; 7] = [
-    "content-type", "location", "content-disposition", "content-language", "content-range", "allow",
-    "access-control-allow-origin",
-];
 /// These belong to one connection.
 #[rustfmt::skip]
 const OF_THE_WIRE: [&str; 10] = [
@@ -29,11 +23,6 @@ fn is_among(names: &[&str], name: &[u8]) -> bool {
     names
         .iter()
         .any(|one| one.as_bytes().eq_ignore_ascii_case(name))
-}
-
-#[inline]
-pub(crate) fn is_meaningful(name: impl AsRef<[u8]>) -> bool {
-    is_among(&MEANINGFUL, name.as_ref())
 }
 
 pub(crate) fn is_of_the_wire(name: &str) -> bool {
@@ -161,8 +150,8 @@ impl Response {
     }
 
     /// As a script keeps it: with the headers that are `wanted`, and a long binary body as its hash.
-    pub(crate) fn trimmed(mut self, wanted: impl Fn(&str) -> bool) -> Self {
-        self.headers.retain(|(name, _)| wanted(name));
+    pub(crate) fn trimmed(mut self, wanted: impl Fn(&str, &str) -> bool) -> Self {
+        self.headers.retain(|(name, value)| wanted(name, value));
         if let Body::Start(bytes) = &self.body {
             if self.text().is_none() {
                 self.body = Body::Start(bytes[..bytes.len().min(LONGEST_BINARY)].to_vec());

@@ -2,14 +2,14 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-
-use std::time::Duration;
+use std::process::Stdio;
+use std::time::{Duration, SystemTime};
 
 use testrig_plan::{Draft, Flags};
 use testrig_protocol::Verdict;
 use testrig_protocol::replay::Reason;
 use testrig_protocol::units::{self, counted, printable};
-use testrig_replay::{Document, Lessons, Script, Solo, save};
+use testrig_replay::{Document, Lesson, Lessons, Script, Solo, save};
 
 use crate::failure::{Failure, Outcome};
 use crate::layers::LayerArgs;
@@ -24,7 +24,7 @@ const TICK: Duration = Duration::from_millis(1100);
 #[command(after_help = "\
 Examples:
   testrig script learn shop.xml --target http://127.0.0.1:8080
-  testrig script learn shop.xml --target http://127.0.0.1:8080 --allow-writes -o learned.xml")]
+  testrig script learn shop.xml --target http://127.0.0.1:8080 --allow-writes --reset ./restore-db.sh")]
 pub struct Args {
     /// The script, an XML file
     script: PathBuf,
@@ -34,6 +34,9 @@ pub struct Args {
     /// Repeat requests that change data, without asking
     #[arg(long)]
     allow_writes: bool,
+    /// A shell command that restores the server's data; it runs before each pass, and after the last
+    #[arg(long, value_name = "COMMAND")]
+    reset: Option<String>,
     /// How often to play it; more passes find what varies rarely
     #[arg(long, value_name = "N", default_value_t = 6, value_parser = clap::value_parser!(u8).range(2..=100))]
     passes: u8,
@@ -55,6 +58,8 @@ pub async fn run(args: Args) -> Outcome {
     let (mut lessons, mut unseen) = (Lessons::default(), 0);
     for pass in 1..=args.passes {
         tell(format!("pass {pass} of {}", args.passes));
+        reset(args.reset.as_deref()).await?;
+        lessons.note_time(SystemTime::now());
         solo.begin();
         unseen = 0;
         for (number, case) in cases.iter().enumerate() {
@@ -82,23 +87,33 @@ pub async fn run(args: Args) -> Outcome {
             tokio::time::sleep(TICK).await;
         }
     }
+    lessons.note_time(SystemTime::now());
+    reset(args.reset.as_deref()).await?;
     let (learned, path) = (
         lessons.conclude(&document)?,
         args.output.as_ref().unwrap_or(&args.script),
     );
-    if !learned.rules.is_empty() || args.output.is_some() {
+    if !learned.added.is_empty() || !learned.removed.is_empty() || args.output.is_some() {
         save(path, &learned.bytes)?;
     }
-    let mut lines = vec![match learned.rules.len() as u64 {
+    let told = |one: &Lesson| {
+        [
+            format!("  {}", one.rule),
+            format!("    cannot catch {}", one.blind_spot),
+        ]
+    };
+    let mut lines = vec![match learned.added.len() as u64 {
         0 => format!("found no new rule for {}", args.script.display()),
         rules => format!("wrote {} into {}:", counted(rules, "rule"), path.display()),
     }];
-    lines.extend(learned.rules.iter().map(|rule| format!("  {rule}")));
-    if learned.loose > 0 {
-        lines.push(format!(
-            "note: `any` and `list` leave values unchecked; look at the {} with them",
-            counted(learned.loose as u64, "rule")
-        ));
+    lines.extend(learned.added.iter().flat_map(told));
+    if !learned.removed.is_empty() {
+        lines.push("took these out, which allowed more than was seen:".to_owned());
+        lines.extend(learned.removed.iter().map(|rule| format!("  {rule}")));
+    }
+    if !learned.blind.is_empty() {
+        lines.push("kept these, as the passes showed nothing to put in their place:".to_owned());
+        lines.extend(learned.blind.iter().flat_map(told));
     }
     if unseen > 0 {
         let advice = if may_write {
@@ -120,6 +135,12 @@ pub async fn run(args: Args) -> Outcome {
                 .take(50)
                 .map(|(cause, &cases)| format!("  {cause}, in {}", counted(cases as u64, "case"))),
         );
+        if may_write
+            && args.reset.is_none()
+            && cases.iter().any(|case| !case.request.method.is_safe())
+        {
+            lines.push("if a write cannot be repeated, as a sign-up cannot, restore the server with --reset COMMAND".to_owned());
+        }
     }
     lines.iter().try_for_each(|line| print(printable(line)))?;
     let verdict = match learned.changes.is_empty() {
@@ -128,6 +149,25 @@ pub async fn run(args: Args) -> Outcome {
         true => Verdict::Passed,
     };
     Ok(verdict.exit_code().into())
+}
+
+/// It may leave a server running. What it prints is progress, and no result.
+async fn reset(command: Option<&str>) -> Outcome<()> {
+    let Some(command) = command else {
+        return Ok(());
+    };
+    let mut shell = tokio::process::Command::new("sh");
+    shell
+        .args(["-c", command])
+        .stdin(Stdio::null())
+        .stdout(io::stderr());
+    match shell.status().await? {
+        status if status.success() => Ok(()),
+        status => Err(
+            Failure::incomplete(format!("the command of --reset failed ({status})"))
+                .and("the script is unchanged"),
+        ),
+    }
 }
 
 /// Whether requests that change data may be repeated. Without a terminal, nobody can say so.

@@ -1,10 +1,12 @@
 //! What differs between a known-good response and a new one, and how to make the first agree.
 
+mod headers;
 mod json;
+mod lists;
+mod pairing;
 mod sides;
 mod text;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -12,12 +14,13 @@ use testrig_files::Hash;
 use testrig_protocol::replay::Reason;
 use testrig_protocol::units;
 
-pub(crate) use self::json::align;
+pub(crate) use self::lists::{align, alike};
+pub(crate) use self::pairing::Pairing;
 pub(crate) use self::sides::side_by_side;
 pub(crate) use self::text::{hunks, in_order_of};
-use crate::rules::{Demand, Part, Rule, masked};
+use crate::rules::{Demand, Part, Rule};
 use crate::script::Body;
-use crate::{Response, blanks, wire};
+use crate::{Response, blanks};
 
 const LONGEST_QUOTE: usize = 60;
 
@@ -66,16 +69,39 @@ pub(crate) struct Lens<'a> {
     pub ignore_content: bool,
     /// A link that starts with it is the same as one that does not.
     pub origin: &'a str,
-    /// Takes the secrets out of a text that is to be shown.
+    /// The recording was made over TLS, and this answer was not.
+    pub has_lost_tls: bool,
+    /// Puts names in place of the values of links and variables, in a text that is to be shown.
     pub show: &'a dyn Fn(&str) -> String,
+    /// Gives the placeholders in a rule's JSON their values.
+    pub fill: &'a dyn Fn(&str) -> String,
     /// It stops looking after so many differences.
     pub most: usize,
 }
 
-impl Lens<'_> {
+impl<'a> Lens<'a> {
+    /// One for texts with no placeholders.
+    pub fn plain(rules: &'a [&'a Rule]) -> Self {
+        Self {
+            rules,
+            ignore_content: false,
+            origin: "",
+            has_lost_tls: false,
+            show: &str::to_owned,
+            fill: &str::to_owned,
+            most: usize::MAX,
+        }
+    }
+
     fn quote(&self, text: &str) -> String {
+        self.quote_field("", text)
+    }
+
+    /// `name` is that of the header or the member whose value it is.
+    fn quote_field(&self, name: &str, text: &str) -> String {
         // Secrets go first, or the start of one would be left.
         let mut shown = (self.show)(&text[..text.floor_char_boundary(16 << 10)]);
+        shown = crate::record::masked_field(name, &shown);
         shown = shown.split_whitespace().collect::<Vec<_>>().join(" ");
         if shown.len() > LONGEST_QUOTE {
             shown.replace_range(shown.floor_char_boundary(LONGEST_QUOTE).., "…");
@@ -93,46 +119,17 @@ impl Lens<'_> {
         }
         let mut found = Vec::new();
         if !self.ignore_content {
-            found.extend(
-                old.headers
-                    .iter()
-                    .filter_map(|(name, _)| self.header(name, old, new)),
-            );
+            self.headers(old, new, &mut found);
             if old.body != new.body {
                 self.body(old, new, &mut found);
             }
+            found.extend(
+                self.rules
+                    .iter()
+                    .filter_map(|rule| miscount(rule, old, new)),
+            );
         }
         found
-    }
-
-    fn header(&self, name: &str, old: &Response, new: &Response) -> Option<Difference> {
-        let (before, after) = (old.header(name)?, new.header(name));
-        let rules = || {
-            self.rules.iter().copied().filter(
-                |rule| matches!(&rule.part, Part::Header(own) if own.eq_ignore_ascii_case(name)),
-            )
-        };
-        if Some(before) == after || !wire::is_meaningful(name) && rules().next().is_none() {
-            return None;
-        }
-        let name = name.to_ascii_lowercase();
-        let plain = |value| normal(&name, masked(value, rules()), self.origin);
-        let what = match (judge(rules(), after), after) {
-            (Some(Ok(())), _) => return None,
-            (_, None) => "is gone".to_owned(),
-            (Some(Err(demand)), _) => format!("is no longer {demand}"),
-            (_, Some(after)) if plain(before) == plain(after) => return None,
-            _ => "changed".to_owned(),
-        };
-        Some(Difference {
-            cause: format!("the header {name} {what}"),
-            detail: format!(
-                "{name}: {} → {}",
-                self.quote(before),
-                after.map_or("nothing".to_owned(), |text| self.quote(text))
-            ),
-            mend: Mend::Header(name),
-        })
     }
 
     fn body(&self, old: &Response, new: &Response, found: &mut Vec<Difference>) {
@@ -142,11 +139,19 @@ impl Lens<'_> {
             .copied()
             .filter(|rule| rule.part == Part::Body);
         let whole = |cause: &str| Difference::plain(cause.to_owned());
-        match (&old.body, judge(rules, new.text().map(str::trim))) {
-            (Body::Unknown, _) | (_, Some(Ok(()))) => return,
+        let verdict = match rules.clone().rfind(|rule| rule.is_for_whole()) {
+            Some(rule) if let Demand::Starts(start) = &rule.demand => {
+                let holds =
+                    new.bytes().starts_with(start) && rule.bounds.hold(new.bytes().len() as f64);
+                Some(if holds { Ok(rule) } else { Err(rule) })
+            }
+            _ => judge(rules, new.text().map(str::trim)),
+        };
+        match (&old.body, verdict) {
+            (Body::Unknown, _) | (_, Some(Ok(_))) => return,
             _ if new.body == Body::Unknown => return,
-            (_, Some(Err(demand))) => {
-                return found.push(whole(&format!("the body is no longer {demand}")));
+            (_, Some(Err(rule))) => {
+                return found.push(whole(&format!("the body is no longer {}", rule.wants())));
             }
             (Body::Hash(hash), _) if *hash == Hash::of(new.bytes()).to_string() => return,
             _ => {}
@@ -193,9 +198,11 @@ impl Lens<'_> {
                         response
                             .headers
                             .retain(|(own, _)| !own.eq_ignore_ascii_case(&name));
-                        response
+                        let lines = new
                             .headers
-                            .extend(new.header(&name).map(|value| (name, value.to_owned())));
+                            .iter()
+                            .filter(|(own, _)| own.eq_ignore_ascii_case(&name));
+                        response.headers.extend(lines.cloned());
                     }
                     Mend::Body => response.body = new.body.clone(),
                     Mend::Splice(span, text) => splices.push((span, text)),
@@ -230,37 +237,54 @@ pub(crate) fn as_json<'t>(response: &Response, text: &'t str) -> Option<&'t str>
     crate::json::root(text).filter(|root| root.starts_with(['{', '[']) || is_said())
 }
 
-/// What the last rule for a whole value says of it, unless that leaves it to be compared.
+/// The last rule for a whole value, and whether that holds, unless it leaves the value to be compared.
 fn judge<'r>(
     rules: impl Iterator<Item = &'r Rule>,
     value: Option<&str>,
-) -> Option<Result<(), &'r Demand>> {
-    let rule = rules
-        .filter(|rule| rule.text.is_none())
-        .last()
-        .filter(|rule| !matches!(rule.demand, Demand::Same | Demand::Unordered))?;
+) -> Option<Result<&'r Rule, &'r Rule>> {
+    let rule = rules.filter(|rule| rule.is_for_whole()).last();
+    let rule = rule.filter(|rule| !matches!(rule.demand, Demand::Same | Demand::Unordered))?;
     let holds = rule.demand == Demand::Any || value.is_some_and(|value| rule.fits(value));
-    Some(if holds { Ok(()) } else { Err(&rule.demand) })
+    Some(if holds { Ok(rule) } else { Err(rule) })
 }
 
-/// A header's value without what does not change its meaning.
-fn normal(name: &str, value: Cow<'_, str>, origin: &str) -> String {
-    match name {
-        "content-type" => {
-            let value = value.to_ascii_lowercase().replace([' ', '"'], "");
-            let kept = value.split(';').filter(|one| {
-                !one.is_empty() && *one != "charset=utf-8" && !one.starts_with("boundary=")
-            });
-            kept.collect::<Vec<_>>().join(";")
-        }
-        "location" => value.strip_prefix(origin).unwrap_or(&value).to_owned(),
-        "allow" => {
-            let mut methods = Vec::from_iter(value.split(',').map(str::trim));
-            methods.sort();
-            methods.join(",")
-        }
-        _ => value.into_owned(),
+/// The whole number that a header or a value in JSON is.
+pub(crate) fn count_at(part: &Part, response: &Response) -> Option<u64> {
+    match part {
+        Part::Header(name) => response.header(name)?.parse().ok(),
+        Part::Json(path) => crate::json::text(path.find(response.text()?)?).parse().ok(),
+        Part::Body => None,
     }
+}
+
+/// If a count and the list that a rule ties it to have come apart.
+fn miscount(rule: &Rule, old: &Response, new: &Response) -> Option<Difference> {
+    let Demand::Counts(list, page) = &rule.demand else {
+        return None;
+    };
+    let both = |one: &Response| {
+        Some((
+            count_at(&rule.part, one)?,
+            crate::json::size(list.find(one.text()?)?) as u64,
+        ))
+    };
+    let (count, length) = both(new).filter(|pair| both(old) != Some(*pair))?;
+    let is_right = count == length || count > length && page.is_some_and(|page| length >= page);
+    let (name, mend) = match &rule.part {
+        Part::Header(name) => (
+            format!("the header {}", name.to_ascii_lowercase()),
+            Mend::Header(name.clone()),
+        ),
+        part => (format!("`{}`", part.attribute()?.1), Mend::Body),
+    };
+    (!is_right).then(|| Difference {
+        cause: format!("{name} is no longer {}", rule.wants()),
+        detail: format!(
+            "{name} is {count}, and `{list}` has {}",
+            units::counted(length, "item")
+        ),
+        mend,
+    })
 }
 
 /// Of a body that cannot be shown.

@@ -2,8 +2,9 @@
 
 use super::{Lens, as_json, hunks, summary};
 use crate::blanks::StandIns;
+use crate::record::masked_field;
 use crate::rules::Rule;
-use crate::{Response, wire};
+use crate::{Response, blanks};
 
 const CONTEXT: usize = 4;
 const MOST_LINES: usize = 60;
@@ -13,12 +14,7 @@ const SKIP: &str = "⋯";
 
 fn lines(response: &Response) -> Vec<String> {
     let mut lines = vec![format!("status {}", response.status)];
-    let mut headers = Vec::from_iter(
-        response
-            .headers
-            .iter()
-            .filter(|(name, _)| wire::is_meaningful(name)),
-    );
+    let mut headers = Vec::from_iter(&response.headers);
     headers.sort_by_key(|(name, _)| name.to_ascii_lowercase());
     lines.extend(
         headers
@@ -42,14 +38,12 @@ pub(crate) fn side_by_side(
     new: &Response,
     rules: &[&Rule],
 ) -> Vec<[Option<String>; 2]> {
-    let mut stand_ins = StandIns::default();
+    let stand_ins = StandIns::default();
     let [old, new] = [old, new].map(|response| response.map(|_, text| stand_ins.put(text)));
     let lens = Lens {
-        rules,
-        ignore_content: false,
-        origin: "",
-        show: &str::to_owned,
+        fill: &|text| blanks::string(stand_ins.put(text.as_bytes())),
         most: 1000,
+        ..Lens::plain(rules)
     };
     let (left, right) = (
         lines(&old),
@@ -77,7 +71,9 @@ pub(crate) fn side_by_side(
         rows.push(skip());
     }
     rows.into_iter()
-        .map(|row| shortened(row.map(|line| line.map(|line| stand_ins.show(&line)))))
+        .map(|row| {
+            shortened(row.map(|line| line.map(|line| masked_field("", &stand_ins.show(&line)))))
+        })
         .collect()
 }
 

@@ -1,36 +1,21 @@
 //! Text, by its lines.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash, RandomState};
-use std::ops::Range;
-use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
-
+use super::pairing::{Run, runs};
 use super::{Difference, Lens, Mend};
-
-use crate::rules::{Demand, Part, masked};
-
-/// After this long, the rest of two texts counts as one change.
-const PATIENCE: Duration = Duration::from_millis(500);
+use crate::json;
+use crate::rules::{Demand, Part, Role, Rule, masked, template};
 
 /// The runs of old and new lines that differ. Runs of the same length come line by line.
-pub(crate) fn hunks<T: Hash + Ord>(old: &[T], new: &[T]) -> Vec<(Range<usize>, Range<usize>)> {
-    let steps =
-        capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE));
-    let mut hunks = Vec::new();
-    // The steps cover both texts in order, so their lengths say where each is.
-    let (mut left, mut right) = (0, 0);
-    for (tag, before, after) in steps.iter().map(|step| step.as_tag_tuple()) {
-        match tag {
-            DiffTag::Equal => {}
-            _ if before.len() == after.len() => hunks.extend(
-                (0..before.len()).map(|n| (left + n..left + n + 1, right + n..right + n + 1)),
-            ),
-            _ => hunks.push((left..left + before.len(), right..right + after.len())),
-        }
-        (left, right) = (left + before.len(), right + after.len());
-    }
-    hunks
+pub(crate) fn hunks<T: Hash + Ord>(old: &[T], new: &[T]) -> Vec<Run> {
+    let apart = |(left, right): Run| match left.len() == right.len() {
+        true => left.zip(right).map(|(a, b)| (a..a + 1, b..b + 1)).collect(),
+        false => vec![(left, right)],
+    };
+    runs(old, new).into_iter().flat_map(apart).collect()
 }
 
 /// The `new` lines, each where the old one with the same `key` is. Others fill the places that are left.
@@ -58,41 +43,76 @@ pub(crate) fn in_order_of<'a, K: Hash>(
         .collect()
 }
 
+/// The number of the first rule that gives a line this `role`.
+fn rule_for(rules: &[&Rule], role: Role, line: &str) -> Option<usize> {
+    (rules.iter()).position(|rule| matches!(&rule.demand, Demand::Line(own, template) if *own == role && template.fits(line)))
+}
+
 pub(super) fn compare(lens: &Lens<'_>, old: &str, new: &str, found: &mut Vec<Difference>) {
-    let mut lines = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
-    let rules = || {
+    let rules = Vec::from_iter(
         lens.rules
             .iter()
             .copied()
-            .filter(|rule| rule.part == Part::Body)
-    };
-    if rules()
-        .rfind(|rule| rule.text.is_none())
+            .filter(|rule| rule.part == Part::Body),
+    );
+    let has_lines = rules
+        .iter()
+        .any(|rule| matches!(rule.demand, Demand::Line(..) | Demand::Size));
+    let mut lines = [old, new].map(|text| match has_lines {
+        true => template::lines(text),
+        false => text.split_inclusive('\n').collect(),
+    });
+    if rules
+        .iter()
+        .rfind(|rule| rule.is_for_whole())
         .is_some_and(|rule| rule.demand == Demand::Unordered)
     {
-        lines[1] = in_order_of(&lines[0], &lines[1], |line| masked(line, rules()));
+        lines = [old, new].map(template::lines);
+        lines[1] = in_order_of(&lines[0], &lines[1], |line| key(&rules, line));
     }
-    let [before, after] = lines
-        .each_ref()
-        .map(|lines| Vec::from_iter(lines.iter().map(|line| masked(line, rules()))));
-    if before == after {
-        return;
-    }
-    let (mut start, mut passed) = (0, 0);
-    for (left, right) in hunks(&before, &after).into_iter().take(lens.most) {
-        start += lines[0][passed..left.start]
-            .iter()
-            .map(|line| line.len())
-            .sum::<usize>();
-        passed = left.start;
+    let (count, sizes) = (found.len(), lines.each_ref().map(Vec::len));
+    let (optional, needed): (Vec<_>, Vec<_>) = (lines[0].iter().copied())
+        .partition(|line| rule_for(&rules, Role::Optional, line).is_some());
+    let mut spare = HashMap::<_, usize>::new();
+    optional
+        .iter()
+        .for_each(|line| *spare.entry(key(&rules, line)).or_default() += 1);
+    let [before, after] = [&needed, &lines[1]]
+        .map(|lines| Vec::from_iter(lines.iter().map(|line| key(&rules, line))));
+    let mut place = (0, 1);
+    for (left, right) in if before == after {
+        Vec::new()
+    } else {
+        hunks(&before, &after)
+    } {
+        let is_allowed = |&at: &usize| match spare.get_mut(&after[at]).filter(|left| **left > 0) {
+            Some(left) => {
+                *left -= 1;
+                true
+            }
+            None => rule_for(&rules, Role::Extra, lines[1][at]).is_some(),
+        };
+        let (_, come): (Vec<_>, Vec<_>) = right.partition(is_allowed);
+        if left.is_empty() && come.is_empty() || found.len() >= lens.most {
+            continue;
+        }
+        let start = needed
+            .get(left.start)
+            .map_or(old.len(), |line| json::span(old, line).start);
+        let end = needed[left.clone()]
+            .last()
+            .map_or(start, |line| json::span(old, line).end);
+        place = (start, place.1 + old[place.0..start].matches('\n').count());
         let (gone, come) = (
-            lines[0][left.clone()].concat(),
-            lines[1][right.clone()].concat(),
+            needed[left].to_vec(),
+            Vec::from_iter(come.into_iter().map(|at| lines[1][at])),
         );
         // With placeholders for values, the cause is the same in every pass.
-        let plain =
-            |lines: &[std::borrow::Cow<'_, str>]| (lens.show)(&lines.concat()).replace('\0', "…");
-        let (was, is) = (plain(&before[left.clone()]), plain(&after[right.clone()]));
+        let [was, is] = [&gone, &come].map(|lines| {
+            let text =
+                String::from_iter(lines.iter().map(|line| masked(line, rules.iter().copied())));
+            crate::record::masked_field("", &(lens.show)(&text).replace('\0', "…"))
+        });
         let [from, to] = cores(&was, &is).map(|core| lens.quote(core));
         let cause = match (from.is_empty(), to.is_empty()) {
             _ if from == to => "the spaces or line ends of the text changed".to_owned(),
@@ -101,10 +121,29 @@ pub(super) fn compare(lens: &Lens<'_>, old: &str, new: &str, found: &mut Vec<Dif
             _ => format!("the text went from `{from}` to `{to}`"),
         };
         found.push(Difference {
-            detail: format!("line {}: {cause}", left.start + 1),
+            detail: format!("line {}: {cause}", place.1),
             cause,
-            mend: Mend::Splice(start..start + gone.len(), come),
+            mend: Mend::Splice(start..end, come.concat()),
         });
+    }
+    if let Some(rule) = rules.iter().rfind(|rule| rule.demand == Demand::Size)
+        && found.len() == count
+        && sizes[0] != sizes[1]
+        && !rule.bounds.hold(sizes[1] as f64)
+    {
+        let what = if sizes[1] < sizes[0] { "few" } else { "many" };
+        found.push(Difference {
+            detail: format!("the text: {} lines → {}", sizes[0], sizes[1]),
+            ..Difference::plain(format!("the text has too {what} lines"))
+        });
+    }
+}
+
+/// The same for lines that do not differ, given the rules.
+fn key<'a>(rules: &[&Rule], line: &'a str) -> Cow<'a, str> {
+    match rule_for(rules, Role::Varying, line) {
+        Some(rule) => format!("\0{rule}").into(),
+        None => masked(line, rules.iter().copied()),
     }
 }
 

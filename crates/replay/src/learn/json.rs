@@ -2,202 +2,306 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{BuildHasher, RandomState};
 
-use super::{Spot, Variety, text};
+use super::values::{Proposal, Values, names_count, size_rule};
+use super::{gaps, groups, lists};
 use crate::blanks::StandIns;
-use crate::compare::align;
 use crate::json::{self, DEEPEST, Kind, Path, Step};
-use crate::rules::Part;
-use crate::shapes::Shape;
+use crate::rules::{Bounds, Demand, Part};
+use crate::shapes::{Family, Shape};
+use crate::times::Clock;
+
+/// A value that was seen so often, and always alike, is taken to be steady.
+const ENOUGH: usize = 3;
+
+/// How a spot varies.
+#[derive(Clone, Debug)]
+pub(super) enum Variety {
+    /// Its whole value does, or a gap in this text.
+    Values(Option<String>, Values),
+    /// An example of each kind that it has had, and the kinds that were recorded.
+    Kinds(BTreeSet<(Kind, String)>, BTreeSet<Kind>),
+    /// The sizes of a list or an object.
+    Sizes(Vec<usize>),
+    /// Beyond the recording, there was something like this.
+    Like(String),
+    Absent,
+    Unordered,
+}
+
+impl Variety {
+    /// Two with the same can be joined.
+    pub fn key(&self) -> String {
+        match self {
+            Self::Values(text, _) => format!("values {text:?}"),
+            Self::Kinds(..) => "kinds".to_owned(),
+            other => format!("{other:?}"),
+        }
+    }
+
+    pub fn join(&mut self, other: Self) {
+        match (self, other) {
+            (Self::Values(_, own), Self::Values(_, other)) => own.join(other),
+            (Self::Kinds(examples, recorded), Self::Kinds(more, others)) => {
+                examples.extend(more);
+                recorded.extend(others);
+            }
+            _ => {}
+        }
+    }
+
+    fn proposals(self, path: Path) -> Vec<Proposal> {
+        let is_count = matches!(path.0.last(), Some(Step::Key(key)) if names_count(key));
+        let part = Part::Json(path);
+        let plain = |demand| Proposal::of(&part, None, demand, Bounds::default());
+        match self {
+            Self::Values(None, ref values) if let Some(choices) = values.choices() => {
+                let others = choices
+                    .into_iter()
+                    .filter(|one| values.recorded.iter().any(|own| own != one));
+                let quoted = others.map(|one| serde_json::Value::from(one).to_string());
+                quoted.filter_map(|one| plain(Demand::Or(one))).collect()
+            }
+            Self::Values(text, values) => {
+                values.propose(&part, text, is_count).into_iter().collect()
+            }
+            Self::Kinds(examples, recorded) => {
+                let others = examples
+                    .into_iter()
+                    .filter(|(kind, _)| recorded.iter().any(|own| own != kind));
+                others
+                    .filter_map(|(_, example)| plain(Demand::Or(example)))
+                    .collect()
+            }
+            Self::Sizes(sizes) => size_rule(&part, &sizes).into_iter().collect(),
+            Self::Like(example) => plain(Demand::Or(example)).into_iter().collect(),
+            Self::Absent => plain(Demand::Absent).into_iter().collect(),
+            Self::Unordered => plain(Demand::Unordered).into_iter().collect(),
+        }
+    }
+}
 
 /// What varies within a value. The paths are from that value, and backwards.
 #[derive(Default)]
-struct Found {
-    spots: Vec<(Vec<Step<'static>>, Option<String>, Variety)>,
+pub(super) struct Found {
+    pub spots: Vec<(Vec<Step<'static>>, Variety)>,
     /// How many values differ, whether or not they vary.
-    differing: usize,
+    pub differing: usize,
 }
 
 impl Found {
-    fn whole(variety: Option<Variety>) -> Self {
+    pub fn whole(variety: Option<Variety>) -> Self {
         Self {
-            spots: Vec::from_iter(variety.map(|variety| (Vec::new(), None, variety))),
+            spots: Vec::from_iter(variety.map(|variety| (Vec::new(), variety))),
             differing: 1,
         }
     }
 
-    fn add(&mut self, step: &Step<'static>, mut inner: Self) {
-        inner
-            .spots
-            .iter_mut()
-            .for_each(|(path, ..)| path.push(step.clone()));
+    pub fn add(&mut self, step: Option<Step<'static>>, mut inner: Self) {
+        (inner.spots.iter_mut()).for_each(|(path, _)| path.extend(step.clone()));
         self.spots.extend(inner.spots);
         self.differing += inner.differing;
     }
 }
 
-pub(super) fn spots(old: &str, new: &[&str]) -> impl Iterator<Item = (Spot, Variety)> + use<> {
-    let spots = value(old, new, 0).spots.into_iter();
-    spots.map(|(path, text, variety)| {
-        (
-            (Part::Json(Path(path.into_iter().rev().collect())), text),
-            variety,
-        )
-    })
+pub(super) fn proposals(old: &str, new: &[&str], clock: &Clock) -> Vec<Proposal> {
+    let study = Study {
+        clock,
+        depth: 0,
+        guesses: false,
+    };
+    let mut joined = BTreeMap::<_, Variety>::new();
+    for (path, variety) in study.value(old, new).spots {
+        let key = (Path(path.into_iter().rev().collect()), variety.key());
+        joined
+            .entry(key)
+            .and_modify(|known| known.join(variety.clone()))
+            .or_insert(variety);
+    }
+    let mut proposals = Vec::from_iter(
+        joined
+            .into_iter()
+            .flat_map(|((path, _), variety)| variety.proposals(path)),
+    );
+    // Where a shape says what a number or a string may be, one example of it is enough.
+    let shaped = proposals
+        .iter()
+        .filter(|one| one.rule.is_for_whole() && matches!(one.rule.demand, Demand::Shape(_)));
+    let (shaped, mut seen) = (
+        BTreeMap::from_iter(shaped.map(|one| (one.rule.part.clone(), one.rule.clone()))),
+        BTreeSet::new(),
+    );
+    proposals.retain(
+        |Proposal { rule, .. }| match (&rule.demand, shaped.get(&rule.part)) {
+            (Demand::Or(model), Some(shape))
+                if !model.starts_with(['{', '[']) && shape.fits(&json::text(model)) =>
+            {
+                seen.insert((rule.part.clone(), Kind::of(model)))
+            }
+            _ => true,
+        },
+    );
+    proposals
 }
 
-fn varies<T: PartialEq>(mut all: impl Iterator<Item = T>) -> bool {
+pub(super) fn varies<T: PartialEq>(mut all: impl Iterator<Item = T>) -> bool {
     all.next()
         .is_some_and(|first| all.any(|other| other != first))
 }
 
-fn value(old: &str, new: &[&str], depth: usize) -> Found {
-    let kind = Kind::of(old);
-    match kind {
-        _ if new.iter().all(|one| *one == old) || depth >= DEEPEST => Found::default(),
-        _ if new.iter().any(|one| Kind::of(one) != kind) => {
-            Found::whole(varies(new.iter().map(|one| Kind::of(one))).then_some(Variety::Any))
-        }
-        Kind::Object => object(old, new, depth + 1),
-        Kind::List => list(old, new, depth + 1),
-        _ => {
-            let (old, new) = (
-                json::canonical(old),
-                Vec::from_iter(new.iter().map(|one| json::canonical(one))),
-            );
-            let new = Vec::from_iter(new.iter().map(|one| &**one));
-            match Variety::of_values(&old, &new) {
-                _ if new.iter().all(|one| *one == old) => Found::default(),
-                Some(Variety::Shapes(shapes))
-                    if shapes[0] < Shape::Token
-                        || shapes[0] == Shape::Token && !old.contains('/') =>
-                {
-                    Found::whole(Some(Variety::Shapes(shapes)))
-                }
-                _ if kind != Kind::String => Found::whole(None),
-                // Of a sentence or a link, only some words may vary.
-                _ => Found {
-                    spots: text::gaps(&old, &new)
-                        .into_iter()
-                        .map(|(text, variety)| (Vec::new(), text, variety))
-                        .collect(),
-                    differing: 1,
-                },
+#[derive(Clone, Copy)]
+pub(super) struct Study<'a> {
+    clock: &'a Clock,
+    pub depth: usize,
+    /// The value was seen too seldom to tell what in it is steady. Its numbers and times are taken to vary.
+    guesses: bool,
+}
+
+impl Study<'_> {
+    pub fn value(self, old: &str, new: &[&str]) -> Found {
+        let (kind, is_steady) = (Kind::of(old), new.iter().all(|one| *one == old));
+        let within = Self {
+            depth: self.depth + 1,
+            ..self
+        };
+        match kind {
+            _ if self.depth >= DEEPEST
+                || is_steady && !self.guesses && !self.clock.shows_in(old) =>
+            {
+                Found::default()
             }
+            _ if new.iter().any(|one| Kind::of(one) != kind) => self.kinds(old, new),
+            Kind::Object => within.object(old, new),
+            Kind::List => lists::list(within, old, new),
+            _ => self.leaf(old, new),
         }
     }
-}
 
-fn object(old: &str, new: &[&str], depth: usize) -> Found {
-    fn by_key(object: &str) -> BTreeMap<Cow<'_, str>, &str> {
-        json::members(object)
-            .into_iter()
-            .map(|one| (one.key, one.value))
-            .collect()
+    /// What varies among `examples` of a thing that the recording lacks. The first is the model for the rest.
+    pub fn among(self, examples: &[&str], times_seen: usize) -> Found {
+        let guesses = self.guesses || times_seen < ENOUGH && !varies(examples.iter());
+        Self { guesses, ..self }.value(examples[0], examples)
     }
-    let (old, new, mut found) = (
-        by_key(old),
-        Vec::from_iter(new.iter().map(|one| by_key(one))),
-        Found::default(),
-    );
-    let keys = BTreeSet::from_iter(new.iter().chain([&old]).flat_map(BTreeMap::keys));
-    let values_of = |key| Vec::from_iter(new.iter().filter_map(|one| one.get(key).copied()));
-    let is_passing = |key| (1..new.len()).contains(&values_of(key).len());
-    // Keys that are ids come and go for ever, so the rule is for all, and the steady ones are taken out of it.
-    let is_open = keys
-        .iter()
-        .any(|key| is_passing(*key) && crate::shapes::is_id(key));
-    if is_open {
-        found.add(&Step::Any, Found::whole(Some(Variety::Any)));
+
+    /// The same, with the model.
+    pub fn model(self, examples: &[&str], times_seen: usize) -> Found {
+        let mut found = self.among(examples, times_seen);
+        found
+            .spots
+            .push((Vec::new(), Variety::Like(json::compact(examples[0]))));
+        found
     }
-    for key in keys {
-        let step = if StandIns::is_in(key) {
-            Step::Any
-        } else {
-            Step::Key(key.to_string().into())
-        };
-        let mut inner = match (old.get(key), values_of(key)) {
-            (Some(old), values) if values.len() == new.len() => value(old, &values, depth),
-            _ if is_open => continue,
-            _ => Found::whole(is_passing(key).then_some(Variety::Any)),
-        };
-        if is_open
-            && step != Step::Any
-            && !inner
-                .spots
-                .iter()
-                .any(|(path, text, _)| path.is_empty() && text.is_none())
-        {
-            inner.spots.push((Vec::new(), None, Variety::Same));
+
+    fn kinds(self, old: &str, new: &[&str]) -> Found {
+        if !varies(new.iter().map(|one| Kind::of(one))) {
+            return Found::whole(None);
         }
-        found.add(&step, inner);
+        let mut by_kind = BTreeMap::<_, Vec<_>>::new();
+        for one in [old].iter().chain(new) {
+            by_kind.entry(Kind::of(one)).or_default().push(*one);
+        }
+        let examples = by_kind
+            .iter()
+            .map(|(kind, all)| (*kind, json::compact(all[0])));
+        let mut found = Found::whole(Some(Variety::Kinds(
+            examples.collect(),
+            [Kind::of(old)].into(),
+        )));
+        for all in by_kind.values() {
+            found.spots.extend(self.among(all, all.len()).spots);
+        }
+        // A rule cannot say whether its size is that of the list or of the object.
+        if by_kind.contains_key(&Kind::List) && by_kind.contains_key(&Kind::Object) {
+            found.spots.retain(|(path, variety)| {
+                !path.is_empty() || !matches!(variety, Variety::Sizes(_))
+            });
+        }
+        found
     }
-    found
-}
 
-fn list(old: &str, new: &[&str], depth: usize) -> Found {
-    let (old, new) = (
-        json::items(old),
-        Vec::from_iter(new.iter().map(|one| json::items(one))),
-    );
-    if new.iter().any(|items| items.len() != old.len()) {
-        return Found::whole(varies(new.iter().map(Vec::len)).then_some(Variety::List));
+    fn leaf(self, written: &str, new: &[&str]) -> Found {
+        let old = json::canonical(written);
+        let new = Vec::from_iter(new.iter().map(|one| json::canonical(one)));
+        let new = Vec::from_iter(new.iter().map(|one| &**one));
+        let is_guessed =
+            || Kind::of(written) == Kind::Number || Shape::of([&*old].into_iter()).is_evident();
+        let is_fresh = self.clock.is_followed(&old, "") || self.guesses && is_guessed();
+        let spots = match Values::of(&old, &new, is_fresh) {
+            // Of a sentence or a link, only some words may vary.
+            Some(values)
+                if values.choices().is_some()
+                    || values.shape().family() != Family::Text
+                        && (values.shape().is_evident() || !old.contains('/')) =>
+            {
+                vec![(None, values)]
+            }
+            _ if Kind::of(written) == Kind::String => gaps::in_value(&old, &new, self.clock),
+            _ => Vec::new(),
+        };
+        Found {
+            differing: usize::from(!spots.is_empty() || new.iter().any(|one| *one != old)),
+            spots: spots
+                .into_iter()
+                .map(|(text, values)| (Vec::new(), Variety::Values(text, values)))
+                .collect(),
+        }
     }
-    let hasher = RandomState::new();
-    let prints = |items: &[&str]| Vec::from_iter(items.iter().map(|item| hasher.hash_one(item)));
-    let sorted = new.iter().map(|items| {
-        let partners = align(&old, items, [prints(&old), prints(items)]);
-        Vec::from_iter(partners.into_iter().flatten().map(|partner| items[partner]))
-    });
-    let (sorted, in_order) = (Vec::from_iter(sorted), items(&old, &new, depth));
-    // Lists within lists are each looked at twice, which must end somewhere.
-    if sorted == new || depth > 12 {
-        return in_order;
-    }
-    let mut shuffled = items(&old, &sorted, depth);
-    shuffled.spots.push((Vec::new(), None, Variety::Unordered));
-    // Numbers that vary can look moved by chance, and then sorting them explains little.
-    if shuffled.differing * 4 <= in_order.differing * 3 {
-        shuffled
-    } else {
-        in_order
-    }
-}
 
-/// A spot is for all items only if it varies in all. Otherwise a rule for one could hide a price in another.
-fn items(old: &[&str], new: &[Vec<&str>], depth: usize) -> Found {
-    let (mut found, mut by_spot) = (Found::default(), BTreeMap::<_, Vec<_>>::new());
-    for (index, item) in old.iter().enumerate() {
-        let inner = value(
-            item,
-            &Vec::from_iter(new.iter().map(|items| items[index])),
-            depth,
+    fn object(self, old: &str, new: &[&str]) -> Found {
+        fn by_key(object: &str) -> BTreeMap<Cow<'_, str>, &str> {
+            json::members(object)
+                .into_iter()
+                .map(|one| (one.key, one.value))
+                .collect()
+        }
+        let (old, new) = (
+            by_key(old),
+            Vec::from_iter(new.iter().map(|one| by_key(one))),
         );
-        found.differing += inner.differing;
-        for (path, text, variety) in inner.spots {
-            by_spot
-                .entry((path, text))
-                .or_default()
-                .push((index, variety));
+        let keys = BTreeSet::from_iter(new.iter().chain([&old]).flat_map(BTreeMap::keys));
+        let values_of = |key| Vec::from_iter(new.iter().filter_map(|one| one.get(key).copied()));
+        let is_passing = |key| (1..new.len()).contains(&values_of(key).len());
+        // Keys that are ids come and go for ever, as the items of a list do.
+        let is_open = keys
+            .iter()
+            .any(|key| is_passing(*key) && json::is_entry(key));
+        let mut found = Found::default();
+        for key in keys {
+            let step = match StandIns::is_in(key) {
+                true => Step::Any,
+                false => Step::Key(key.to_string().into()),
+            };
+            let (values, is_entry) = (values_of(key), is_open && json::is_entry(key));
+            let inner = match old.get(key) {
+                Some(old) if values.len() == new.len() => self.value(old, &values),
+                Some(old) if is_passing(key) || is_entry => {
+                    let mut inner = self.value(old, &[&[*old], &values[..]].concat());
+                    inner.add(None, Found::whole(Some(Variety::Absent)));
+                    inner
+                }
+                None if is_entry => continue,
+                None if is_passing(key) => self.model(&values, values.len()),
+                _ => Found::whole(None),
+            };
+            found.add(Some(step), inner);
         }
-    }
-    for ((path, text), mut each) in by_spot {
-        let spot = |step, variety| ([&path[..], &[step]].concat(), text.clone(), variety);
-        // Chance keeps some values, and some short lists, as they were.
-        let is_common = each.len() == old.len()
-            || each.len() > 2 && each.len() * 4 >= old.len() * 3
-            || each[0].1 == Variety::Unordered;
-        match each.pop_if(|_| is_common) {
-            Some((_, mut variety)) => {
-                each.into_iter().for_each(|(_, other)| variety.join(other));
-                found.spots.push(spot(Step::Any, variety));
+        if is_open {
+            let further = |members: &BTreeMap<Cow<'_, str>, _>| {
+                let entries = members
+                    .iter()
+                    .filter(|(key, _)| !old.contains_key(*key) && json::is_entry(key));
+                Vec::from_iter(entries.map(|(_, value)| (0, *value)))
+            };
+            let gained = Vec::from_iter(new.iter().map(further));
+            for (number, group) in groups::groups(&gained, lists::build).iter().enumerate() {
+                found.add(
+                    Some(Step::Further(number)),
+                    self.model(&group.members, ENOUGH),
+                );
             }
-            None => found.spots.extend(
-                each.into_iter()
-                    .map(|(index, variety)| spot(Step::Index(index), variety)),
-            ),
+            let sizes = [&old].into_iter().chain(&new).map(BTreeMap::len);
+            found.add(None, Found::whole(Some(Variety::Sizes(sizes.collect()))));
         }
+        found
     }
-    found
 }

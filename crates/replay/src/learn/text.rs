@@ -1,166 +1,267 @@
-//! What varies in text: gaps in its lines, each known by the words around it.
+//! What varies in a page or another text: gaps in its lines, their order, and which lines it has.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Variety;
-use crate::blanks::StandIns;
-use crate::compare::{hunks, in_order_of};
-use crate::rules::{GAP, Part, Rule};
-use crate::shapes::{Shape, TIME, UUID, regex};
+use super::gaps::{Gaps, Line, is_exact};
+use super::groups::{groups, outline};
+use super::json::varies;
+use super::values::{Proposal, size_rule};
+use crate::compare::{Pairing, in_order_of};
+use crate::rules::template::{self, Template};
+use crate::rules::{Bounds, Demand, GAP, Part, Role};
+use crate::shapes::{Family, regex};
+use crate::times::Clock;
 
-/// How many bytes before and after a gap its rule quotes, at most.
-const CONTEXT: [usize; 2] = [30, 12];
-const LEAST_CONTEXT: usize = 3;
+/// A recorded text, and what each pass had.
+struct Page<'a> {
+    old: Vec<&'a str>,
+    new: Vec<Vec<&'a str>>,
+    pairings: Vec<Pairing>,
+    clock: &'a Clock,
+    /// By the role and the text, so that each is there once.
+    lines: BTreeMap<(Role, String), Template>,
+}
 
-/// What may follow a number with no space between.
-const UNIT: &str = "[mµun]?s|[kKMG]?B";
-
-/// A gap with no text around it is the whole.
-pub(super) fn gaps(old: &str, new: &[&str]) -> Vec<(Option<String>, Variety)> {
-    let (lines, mut versions) = (Vec::from_iter(old.lines()), BTreeMap::<_, Vec<_>>::new());
-    let mut is_shuffled = false;
-    for text in new {
-        let mut others = Vec::from_iter(text.lines());
-        let differing = |others: &[&str]| {
-            hunks(&lines, others)
-                .iter()
-                .map(|(left, right)| left.len() + right.len())
-                .sum::<usize>()
-        };
-        let sorted = in_order_of(&lines, &others, |line| line);
-        if others.len() == lines.len() && differing(&sorted) < differing(&others) {
-            (others, is_shuffled) = (sorted, true);
-        }
-
-        for (left, right) in hunks(&lines, &others)
-            .into_iter()
-            .filter(|(left, right)| (left.len(), right.len()) == (1, 1))
-        {
-            versions
-                .entry(left.start)
-                .or_default()
-                .push(others[right.start]);
-        }
-    }
-    let mut found = BTreeMap::<String, (Variety, usize)>::new();
-    for (number, mut versions) in versions {
-        versions.resize(new.len(), lines[number]);
-        for (text, variety) in of_line(lines[number], &versions) {
-            let (known, count) = found.entry(text).or_insert((variety.clone(), 0));
-            known.join(variety);
-            *count += 1;
-        }
-    }
-    // A rule that would cover other places too, such as every cell of a table, could hide a change.
-    let is_exact = |text: &str, variety: &Variety, count: usize| {
-        let rule = Rule::new(None, Part::Body, Some(text.to_owned()), variety.demand());
-        let places = rule.ok().and_then(|rule| rule.text).map(|(_, pattern)| {
-            lines
-                .iter()
-                .map(|line| pattern.regex.find_iter(line).count())
-                .sum()
-        });
-        variety.is_evident() || places == Some(count)
+pub(super) fn proposals(old: &str, new: &[&str], clock: &Clock) -> Vec<Proposal> {
+    let (old, new) = (
+        template::lines(old),
+        Vec::from_iter(new.iter().map(|one| template::lines(one))),
+    );
+    let sizes = Vec::from_iter([old.len()].into_iter().chain(new.iter().map(Vec::len)));
+    let (new, is_shuffled) = unshuffled(&old, new);
+    let mut page = Page {
+        pairings: paired(&old, &new),
+        lines: BTreeMap::new(),
+        old,
+        new,
+        clock,
     };
-    let exact = found
+    page.comings_and_goings();
+    let mut proposals = page.gaps();
+    let plain = |demand| Proposal::of(&Part::Body, None, demand, Bounds::default());
+    if page.lines.keys().any(|(role, _)| *role == Role::Optional) {
+        proposals.extend(size_rule(&Part::Body, &sizes));
+    }
+    let lines = page
+        .lines
         .into_iter()
-        .filter(|(text, (variety, count))| is_exact(text, variety, *count));
-    exact
-        .map(|(text, (variety, _))| {
-            (
-                Some(text).filter(|text| text != GAP || lines.len() > 1),
-                variety,
-            )
-        })
-        .chain(is_shuffled.then_some((None, Variety::Unordered)))
+        .map(|((role, _), template)| Demand::Line(role, template));
+    proposals.extend(
+        lines
+            .chain(is_shuffled.then_some(Demand::Unordered))
+            .filter_map(plain),
+    );
+    proposals
+}
+
+/// The passes' lines in the recorded order, if they have them in several.
+fn unshuffled<'a>(old: &[&'a str], new: Vec<Vec<&'a str>>) -> (Vec<Vec<&'a str>>, bool) {
+    let places = |lines: &[&'a str]| {
+        let mut places = BTreeMap::new();
+        for (at, line) in lines.iter().enumerate() {
+            places
+                .entry(line.trim())
+                .and_modify(|own| *own = None)
+                .or_insert(Some(at));
+        }
+        places
+    };
+    // A line that stands in many places, as `</li>` does, says nothing of an order.
+    let recorded = places(old);
+    let order = |lines: &Vec<&'a str>| {
+        let own = places(lines);
+        let once = lines
+            .iter()
+            .map(|line| line.trim())
+            .filter(|line| own[line].is_some());
+        Vec::from_iter(once.filter_map(|line| *recorded.get(line)?))
+    };
+    let orders = Vec::from_iter(new.iter().map(order));
+    match orders.iter().any(|order| !order.is_sorted()) && varies(orders.iter()) {
+        true => (
+            new.iter()
+                .map(|lines| in_order_of(old, lines, |line| line))
+                .collect(),
+            true,
+        ),
+        false => (new, false),
+    }
+}
+
+static TAG: LazyLock<Regex> = LazyLock::new(|| regex("<(/?[A-Za-z0-9]*)[^<>]*>"));
+
+/// A line's tags.
+fn build(line: &str) -> String {
+    TAG.captures_iter(line)
+        .map(|tag| format!("<{}>", &tag[1]))
         .collect()
 }
 
-fn of_line(old: &str, new: &[&str]) -> Vec<(String, Variety)> {
-    static CUTTERS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        let fine =
-            format!(r"(?:{UUID}|{TIME}|[0-9]+\.[0-9]+(?:e-?[0-9]+|{UNIT})?)(?-u:\b)|\w+|(?s:.)");
-        [regex(&fine), regex("[0-9A-Za-z_+/.~-]+=*|(?s:.)")]
-    });
-    static MEASURE: LazyLock<Regex> =
-        LazyLock::new(|| regex(&format!(r"^([0-9]+(?:\.[0-9]+)?)({UNIT})$")));
-    let cut = |cutter: &Regex, line: &str| {
-        let words = cutter.find_iter(line).map(|word| word.as_str());
-        let parts = words.flat_map(|word| {
-            MEASURE
-                .captures(word)
-                .map_or([word, ""], |found| found.extract().1)
-        });
-        Vec::from_iter(parts.filter(|part| !part.is_empty()).map(str::to_owned))
-    };
-    let cut_all = |cutter| Vec::from_iter([old].iter().chain(new).map(|line| cut(cutter, line)));
-    let is_even = |all: &Vec<Vec<String>>| {
-        let is_word = |word: &String| word.contains(char::is_alphanumeric);
-        let fits = |words: &Vec<String>| {
-            words
-                .iter()
-                .zip(&all[0])
-                .all(|(a, b)| a == b || is_word(a) && is_word(b))
-        };
-        all.iter()
-            .all(|words| words.len() == all[0].len() && fits(words))
-    };
-    let all = CUTTERS
+/// Where lines come and go, one stands for another only if they differ in numbers, times and tokens.
+fn paired(old: &[&str], new: &[Vec<&str>]) -> Vec<Pairing> {
+    let mut pairings = Vec::from_iter(new.iter().map(|lines| Pairing::in_order(old, lines)));
+    let is_even = pairings
         .iter()
-        .map(cut_all)
-        .find(is_even)
-        .unwrap_or_else(|| as_one_gap(cut_all(&CUTTERS[0])));
-    let (words, others) = (&all[0], &all[1..]);
-    let differs = |at: usize| others.iter().any(|other| other[at] != words[at]);
-    let context = |places: &mut dyn Iterator<Item = usize>, most: usize| {
-        let fixed = places.take_while(|&at| {
-            !differs(at) && !StandIns::is_in(&words[at]) && !Shape::Time.fits(&words[at])
-        });
-        let mut taken = 0;
-        let near = fixed.take_while(|&at| {
-            // A rule that quoted a price would stop holding when that is changed.
-            let goes_on =
-                taken < most && (taken < LEAST_CONTEXT || !Shape::Number.fits(&words[at]));
-            taken += words[at].len();
-            goes_on
-        });
-        Vec::from_iter(near.map(|at| words[at].as_str()))
-    };
-    let gaps = (0..words.len()).filter(|&at| differs(at)).filter_map(|at| {
-        let variety = Variety::of_values(
-            &words[at],
-            &Vec::from_iter(others.iter().map(|other| other[at].as_str())),
-        )?;
-        let before = String::from_iter(context(&mut (0..at).rev(), CONTEXT[0]).into_iter().rev());
-        let after = context(&mut (at + 1..words.len()), CONTEXT[1]).concat();
-        let before = before.rsplit(GAP).next().unwrap_or_default();
-        let margin = if before.trim().is_empty() {
-            before
-        } else {
-            before.trim_start()
-        };
-        Some((format!("{margin}{GAP}{after}"), variety))
-    });
-    gaps.collect()
+        .flat_map(|one| &one.runs)
+        .all(|(left, right)| left.len() == right.len());
+    for (pairing, lines) in pairings.iter_mut().zip(new) {
+        pairing.in_place([old, lines], |line| (!is_even).then(|| outline(line)));
+    }
+    pairings
 }
 
-/// Joins the words between those that all start and end with.
-fn as_one_gap(mut all: Vec<Vec<String>>) -> Vec<Vec<String>> {
-    let shortest = all.iter().map(Vec::len).min().unwrap_or(0);
-    let start = (0..shortest)
-        .take_while(|&at| all.iter().all(|words| words[at] == all[0][at]))
-        .count();
-    let is_shared = |back: &usize| {
-        all.iter()
-            .all(|words| words[words.len() - back] == all[0][all[0].len() - back])
-    };
-    let end = (1..=shortest - start).take_while(is_shared).count();
-    for words in &mut all {
-        let middle = String::from_iter(words.drain(start..words.len() - end));
-        words.insert(start, middle);
+impl<'a> Page<'a> {
+    fn add(&mut self, role: Role, template: Option<Template>) {
+        self.lines
+            .extend(template.map(|template| ((role, template.written.clone()), template)));
     }
-    all
+
+    /// Lets the recorded line at `at` be missing.
+    fn add_optional(&mut self, at: usize) {
+        let line = Line::of(self.old[at], &[], &Clock::at(Vec::new()));
+        self.add(Role::Optional, line.template());
+    }
+
+    fn comings_and_goings(&mut self) {
+        // The lines that every pass had, and that are more than layout, cut the text into stretches.
+        let is_kept = |at: usize| self.pairings.iter().all(|one| one.partners[at].is_some());
+        let (mut stretches, mut count) = (Vec::new(), 0);
+        for at in 0..=self.old.len() {
+            stretches.push(count);
+            count += usize::from(
+                at < self.old.len()
+                    && is_kept(at)
+                    && TAG
+                        .replace_all(self.old[at], "")
+                        .contains(char::is_alphanumeric),
+            );
+        }
+        let mut changes = BTreeMap::<usize, Vec<(Vec<usize>, Vec<(usize, &str)>)>>::new();
+        for (pass, (pairing, lines)) in self.pairings.iter().zip(&self.new).enumerate() {
+            let empty = || vec![Default::default(); self.new.len()];
+            for (left, right) in pairing.runs.iter().cloned() {
+                for at in right.filter(|&at| pairing.is_free(at)) {
+                    changes.entry(stretches[left.start]).or_insert_with(empty)[pass]
+                        .1
+                        .push((left.start, lines[at].trim()));
+                }
+                for at in left.filter(|&at| pairing.partners[at].is_none()) {
+                    changes.entry(stretches[at]).or_insert_with(empty)[pass]
+                        .0
+                        .push(at);
+                }
+            }
+        }
+        // What is the same in every pass may be a real change, unless newer lines have pushed it off the page.
+        let is_window = self.new.iter().all(|lines| lines.len() == self.old.len())
+            && changes.values().any(|passes| varies(passes.iter()));
+        changes.retain(|_, passes| varies(passes.iter()) || is_window && passes[0].1.is_empty());
+        let gained = (0..self.new.len()).map(|pass| {
+            Vec::from_iter(
+                changes
+                    .values()
+                    .flat_map(|passes| passes[pass].1.iter().copied()),
+            )
+        });
+        let mut optional = BTreeSet::from_iter(
+            changes
+                .values()
+                .flatten()
+                .flat_map(|(lost, _)| lost.iter().copied()),
+        );
+        for group in groups(&Vec::from_iter(gained), build) {
+            let Some(template) = Line::of(group.members[0], &group.members, self.clock).template()
+            else {
+                continue;
+            };
+            // On a fresh database, the line that the recording added is made anew, with another time or token.
+            if template
+                .gaps()
+                .iter()
+                .any(|gap| gap.is_evident() || gap.family() == Family::Token)
+            {
+                let alike =
+                    Vec::from_iter((0..self.old.len()).filter(|&at| template.fits(self.old[at])));
+                match group.own(alike.clone()) {
+                    own if own.len() < alike.len() => optional.extend(own),
+                    own => self.add(Role::Varying, (!own.is_empty()).then(|| template.clone())),
+                }
+            }
+            self.add(Role::Extra, Some(template));
+        }
+        optional.into_iter().for_each(|at| self.add_optional(at));
+    }
+
+    /// A gap gets a rule that quotes the words around it. If other places have those words, a rule quotes its whole
+    /// line, and if other lines are like that, a rule names the very line.
+    fn gaps(&mut self) -> Vec<Proposal> {
+        let (mut gaps, mut varying) = (Gaps::default(), Vec::new());
+        let bare = |line: &'a str| line.trim_end_matches(['\r', '\n']);
+        for (at, old) in self.old.iter().enumerate() {
+            let versions = self
+                .pairings
+                .iter()
+                .zip(&self.new)
+                .filter_map(|(one, lines)| Some(bare(lines[one.partners[at]?])));
+            let versions = Vec::from_iter(versions);
+            if versions.iter().any(|one| *one != bare(old)) || self.clock.shows_in(old) {
+                let line = Line::of(bare(old), &versions, self.clock);
+                gaps.add(&line);
+                varying.push((at, line));
+            }
+        }
+        let inexact = gaps
+            .0
+            .iter()
+            .filter(|(text, values)| !is_exact(text, values, &self.old));
+        let (inexact, mut unquoted) = (
+            BTreeSet::from_iter(inexact.map(|(text, _)| text.clone())),
+            BTreeSet::new(),
+        );
+        let places = BTreeSet::from_iter(varying.iter().map(|(at, _)| *at));
+        let mut is_own = BTreeMap::new();
+        for (at, line) in varying {
+            let texts = Vec::from_iter(
+                line.gaps()
+                    .into_iter()
+                    .map(|(text, _)| text)
+                    .filter(|text| inexact.contains(text)),
+            );
+            let Some(template) = (!texts.is_empty()).then(|| line.template()).flatten() else {
+                unquoted.extend(texts);
+                continue;
+            };
+            let fits_no_other = || {
+                (0..self.old.len())
+                    .all(|other| places.contains(&other) || !template.fits(self.old[other]))
+            };
+            if *is_own
+                .entry(template.written.clone())
+                .or_insert_with(fits_no_other)
+            {
+                self.add(Role::Varying, Some(template));
+            } else {
+                self.add(Role::Extra, Some(template));
+                self.add_optional(at);
+            }
+        }
+        gaps.0.retain(|text, values| {
+            !inexact.contains(text) || unquoted.contains(text) && values.shape().is_evident()
+        });
+        let proposals = gaps.0.into_iter().filter_map(|(text, values)| {
+            let after = text.split_once(GAP).map_or("", |(_, after)| after);
+            let is_count = after
+                .strip_prefix(' ')
+                .is_some_and(|noun| noun.starts_with(char::is_alphabetic));
+            values.propose(
+                &Part::Body,
+                Some(text).filter(|text| text != GAP || self.old.len() > 1),
+                is_count,
+            )
+        });
+        proposals.collect()
+    }
 }

@@ -8,21 +8,27 @@ use crate::blanks::{self, StandIns};
 use crate::compare::as_json;
 use crate::json::{self, DEEPEST, Kind};
 use crate::script::Body;
-use crate::{Case, Response, wire};
+use crate::{Case, Response, headers};
 
 /// Whatever is still as it was `expected` keeps its recorded placeholder. Other values get one if they are known.
 pub(super) fn keep(
     scope: Scope<'_>,
     case: &Case,
     expected: &Response,
-    actual: Response,
+    mut actual: Response,
 ) -> Response {
-    let mut actual =
-        actual.trimmed(|name| wire::is_meaningful(name) || case.response.header(name).is_some());
+    (actual.headers).retain(|(name, value)| {
+        headers::is_recorded(name, value)
+            || case.response.header(name).is_some() && !headers::is_compared(name)
+    });
+    // Learning looks at the bytes of a file that varies.
+    if !scope.replayer.is_learning {
+        actual = actual.trimmed(|_, _| true);
+    }
     if case.response.body == Body::Unknown {
         actual.body = Body::Unknown;
     }
-    let mut stand_ins = StandIns::default();
+    let stand_ins = StandIns::default();
     let recorded = case.response.map(|_, text| stand_ins.put(text));
     let restored = actual.map(|header, bytes| {
         let texts = [&recorded, expected, &actual]

@@ -11,6 +11,7 @@ use testrig_protocol::replay::{
 
 use super::{Played, Replayer};
 use crate::compare::side_by_side;
+use crate::record::{seal, without_secrets};
 use crate::script::Body;
 use crate::{Case, Control, Response, Script};
 
@@ -207,7 +208,8 @@ impl Replayer {
             // One that got no answer keeps the response that it had, with no time.
             let answer = answer.or(self.keeps_all.then(|| (case.response.clone(), None)));
             answered.extend(answer.map(|(response, elapsed_ms)| Case {
-                response,
+                request: without_secrets(&case.request),
+                response: seal(&response),
                 elapsed_ms,
                 ..case.clone()
             }));

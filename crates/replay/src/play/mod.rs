@@ -5,7 +5,7 @@ mod ledger;
 mod pass;
 mod player;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -40,6 +40,7 @@ pub struct Replayer {
     ledger: Ledger,
     /// Every response is kept, and not only those that mismatch.
     keeps_all: bool,
+    is_learning: bool,
 }
 
 /// What is worked out once for a case.
@@ -48,7 +49,9 @@ struct Cue {
     /// Its request has no placeholder. It is then made once, for the primary.
     ready: Option<OnceLock<Outgoing>>,
     expects_values: bool,
-    /// Those that its rules and links name.
+    /// Its response has a hidden secret in its body.
+    hides: bool,
+    /// Those that its response, its rules and its links name.
     headers: Vec<String>,
     reads_body: bool,
     /// Their places among the script's.
@@ -82,6 +85,7 @@ impl Replayer {
             has_failed_over: AtomicBool::new(false),
             ledger: Ledger::default(),
             keeps_all: replay.threads == 1,
+            is_learning: false,
             script,
         };
         let mut kinds = HashMap::new();
@@ -121,6 +125,7 @@ impl Replayer {
             Part::Header(name) => Some(name.clone()),
             _ => None,
         });
+        let recorded = case.response.headers.iter().map(|(name, _)| name.clone());
         let is_compared =
             !self.ignore_content && case.response.body != crate::script::Body::Unknown;
         Cue {
@@ -133,7 +138,15 @@ impl Replayer {
                 .flat_map(blanks::find)
                 .next()
                 .is_some(),
-            headers: headers.collect(),
+            hides: blanks::names(case.response.bytes()).any(|name| name == blanks::HIDDEN),
+            headers: BTreeSet::from_iter(
+                headers
+                    .chain(recorded)
+                    .chain(["content-type".to_owned()])
+                    .map(|name| name.to_ascii_lowercase()),
+            )
+            .into_iter()
+            .collect(),
             reads_body: is_compared || linked.clone().any(|part| !matches!(part, Part::Header(_))),
             rules,
         }
@@ -152,15 +165,13 @@ impl Replayer {
 impl Cue {
     #[inline]
     fn wants_header(&self, name: &[u8]) -> bool {
-        wire::is_meaningful(name)
-            || self
-                .headers
-                .iter()
-                .any(|own| own.as_bytes().eq_ignore_ascii_case(name))
+        self.headers
+            .iter()
+            .any(|own| own.as_bytes().eq_ignore_ascii_case(name))
     }
 }
 
-/// One thread on this machine, with no rig around it.
+/// One thread on this machine, with no rig around it. It keeps every answer, to learn from.
 pub struct Solo {
     pub replayer: Replayer,
     web: Web,
@@ -191,7 +202,8 @@ impl Solo {
             unreachable!("a replay holds its script until it is shipped");
         };
         let replayer = Replayer {
-            keeps_all: false,
+            keeps_all: true,
+            is_learning: true,
             ..Replayer::new(replay, std::sync::Arc::unwrap_or_clone(script), &secrets)?
         };
         Ok(Self {
@@ -201,9 +213,9 @@ impl Solo {
         })
     }
 
-    /// Forgets the values and cookies of the pass before.
+    /// Forgets the values, cookies and connections of the pass before.
     pub fn begin(&mut self) {
-        self.player.begin(&self.replayer);
+        self.player = Player::new(&self.replayer, None);
     }
 
     pub async fn play(&mut self, case: usize) -> Played {

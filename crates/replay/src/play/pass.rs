@@ -13,6 +13,7 @@ use url::Url;
 
 use super::Replayer;
 use crate::blanks::{self, HOST, ORIGIN};
+use crate::headers::{Cookie, SET_COOKIE};
 use crate::record::{Known, fingerprint, host_of};
 use crate::rules::Source;
 use crate::script::{escape_in, header};
@@ -110,7 +111,7 @@ impl Pass {
                     *follower = Some(link.name.clone());
                     latest.clone()
                 }
-                source => response.and_then(|response| source.find(response)),
+                _ => response.and_then(|response| link.find(response)),
             };
             let value = value.filter(|value| !value.is_empty());
             missing = missing
@@ -124,12 +125,9 @@ impl Pass {
 
     /// Notes the cookies that a failed case was to set, and did not.
     pub fn fail(&mut self, case: &Case) {
-        let recorded = case
-            .response
-            .headers
-            .iter()
-            .filter(|(name, _)| name.eq_ignore_ascii_case("set-cookie"));
-        let recorded = recorded.filter_map(|(_, line)| Some(wire::cookies(line).next()?.0));
+        let is_set = |line: &&str| Cookie::read(line).is_some_and(|cookie| !cookie.is_removal);
+        let recorded = case.response.lines(SET_COOKIE).filter(is_set);
+        let recorded = recorded.filter_map(|line| Some(wire::cookies(line).next()?.0));
         let is_unset = |name: &&str| {
             self.cookies
                 .get(*name)
@@ -176,9 +174,12 @@ impl<'a> Scope<'a> {
     /// A cookie, or a value of another case, for want of which its answer may differ.
     pub fn excuse(self, case: &'a Case, reason: Reason) -> Option<&'a str> {
         let cookies = header(&case.request.headers, "cookie").map(str::as_bytes);
+        let compared = (case.response.headers.iter())
+            .filter(|(name, _)| !name.eq_ignore_ascii_case(SET_COOKIE));
         let mut names = cookies
             .into_iter()
-            .chain(case.response.texts())
+            .chain(compared.map(|(_, value)| value.as_bytes()))
+            .chain([case.response.bytes()])
             .flat_map(blanks::names);
         let is_own = |name: &str| case.links.iter().any(|link| link.name == name);
         names
@@ -240,14 +241,16 @@ impl<'a> Scope<'a> {
     /// What is expected.
     pub fn response(self, response: &Response) -> Response {
         let body = escape_in(&response.headers, response.bytes());
+        response.map(|header, text| self.fill(text, header.map_or(body, |_| Escape::Header)))
+    }
+
+    /// A text that is expected, with a mark for each value that is hidden or missing.
+    pub fn fill(self, text: &[u8], place: Escape) -> Vec<u8> {
         let mark = |name: &str| {
-            self.is_missing(name)
-                .then_some(blanks::MISSING_MARK)
-                .or((name == blanks::HIDDEN).then_some(blanks::HIDDEN_MARK))
+            let missing = self.is_missing(name).then_some(blanks::MISSING_MARK);
+            missing.or((name == blanks::HIDDEN).then_some(blanks::HIDDEN_MARK))
         };
-        let value = |name: &str| self.value(name).or(mark(name));
-        response
-            .map(|header, text| blanks::fill(text, header.map_or(body, |_| Escape::Header), value))
+        blanks::fill(text, place, |name| self.value(name).or(mark(name)))
     }
 
     /// An answer that names the recorded server, as a fixed link does, is taken to name this one.

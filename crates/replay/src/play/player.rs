@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use testrig_http::{Caller, Driver, Ending, Incoming, Record, Web};
+use testrig_http::{Caller, Driver, Ending, Escape, Incoming, Record, Web};
 use testrig_protocol::replay::Reason;
 use testrig_protocol::tally::{Cause, Outcome};
 
@@ -12,7 +12,7 @@ use super::keep::keep;
 use super::pass::{Pass, Scope};
 use crate::compare::{Difference, Lens};
 use crate::script::Body;
-use crate::{Response, wire};
+use crate::{Response, blanks, wire};
 
 const MOST_DIFFERENCES: usize = 200;
 
@@ -241,23 +241,38 @@ impl Player {
             rules: &rules,
             ignore_content: replayer.ignore_content,
             origin: scope.target.base(),
+            has_lost_tls: replayer.script.control.is_over_tls
+                && !scope.target.base().starts_with("https:"),
             show: &|text| scope.known().show(text),
+            fill: &|text| blanks::string(scope.fill(text.as_bytes(), Escape::Json)),
             most: MOST_DIFFERENCES,
         };
         let expected = scope.expected(number);
         if let Body::Start(start) = &expected.body {
             actual.cut_like(start);
         }
-        let mut found = lens.differences(&expected, &actual);
+        let hidden = |actual: &Response| scope.known().hide(actual, Some(&expected));
+        let mut found = match cue.hides && lens.differences(&expected, &hidden(&actual)).is_empty()
+        {
+            true => Vec::new(),
+            false => lens.differences(&expected, &actual),
+        };
         if !found.is_empty()
             && cue.expects_values
             && let Some(rehomed) = scope.rehomed(&actual)
         {
             (found, actual) = (lens.differences(&expected, &rehomed), rehomed);
         }
-        if (!found.is_empty() || replayer.keeps_all)
-            && let Some(hidden) = { scope.known().hide(&actual, &expected) }
-        {
+        let is_kept = !found.is_empty() || replayer.keeps_all || missing.is_some();
+        if is_kept {
+            // A response with another status is accepted whole, and a bundle has all that a recording would.
+            let is_other = actual.status != expected.status;
+            let others = |name: &[u8]| (is_other || replayer.keeps_all) && !cue.wants_header(name);
+            actual
+                .headers
+                .extend(Response::head_of(&incoming, others).headers);
+        }
+        if is_kept && let Some(hidden) = Some(hidden(&actual)).filter(|hidden| *hidden != actual) {
             // A token that is hidden has lost the shape that a rule may have asked for, which is no difference.
             let (fits, rest): (Vec<_>, Vec<_>) = lens
                 .differences(&expected, &hidden)

@@ -33,6 +33,7 @@ impl Place<'_> {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Field<'a> {
     /// Of its value, as that is written.
     pub span: Range<usize>,
@@ -40,6 +41,8 @@ pub(super) struct Field<'a> {
     pub label: Cow<'a, str>,
     pub filter: Filter,
     pub cookie: Option<&'a str>,
+    /// It is known to be a secret, whatever its label.
+    pub is_secret: bool,
     /// It is a number in JSON.
     pub is_number: bool,
     /// The way to it in JSON, and whether a list of several items is on that.
@@ -65,7 +68,7 @@ impl Clue<'_> {
         let start = if self.before.is_empty() { "^" } else { "" };
         format!(
             "{start}{}{}([^{}]+)",
-            regex::escape(self.before),
+            regex::escape(&self.before.replace(r"\/", "/")),
             attribute.unwrap_or_default(),
             self.ends
         )
@@ -136,11 +139,7 @@ impl<'t> Scan<'t, '_> {
             span: json::span(self.text, written),
             value: written.into(),
             label: label.into(),
-            filter: Filter::None,
-            cookie: None,
-            is_number: false,
-            trail: None,
-            clue: None,
+            ..Field::default()
         }
     }
 
@@ -153,10 +152,12 @@ impl<'t> Scan<'t, '_> {
     fn url(&mut self, url: &'t str, filter: Filter, trail: Option<(&[Step<'_>], bool)>) {
         let (url, fragment) = url.split_once('#').unwrap_or((url, ""));
         let (path, query) = url.split_once('?').unwrap_or((url, &url[url.len()..]));
-        let path = path.split_once("//").map_or(path, |(_, rest)| {
+        let host = path.split_once("//").or(path.split_once(r"\/\/"));
+        let path = host.map_or(path, |(_, rest)| {
             &rest[rest.find('/').unwrap_or(rest.len())..]
         });
-        let mut segments = path.split('/');
+        // JSON may have a backslash before each slash.
+        let mut segments = path.split('/').map(|one| one.trim_end_matches('\\'));
         let mut before = segments.next().unwrap_or_default();
         for segment in segments {
             // As in `/cart;jsessionid=…`.
@@ -195,7 +196,7 @@ impl<'t> Scan<'t, '_> {
         filter: Filter,
         trail: Option<(&[Step<'_>], bool)>,
     ) {
-        for pair in query.split('&') {
+        for pair in query.split('&').flat_map(|pair| pair.split(r"\u0026")) {
             let pair = pair.strip_prefix("amp;").unwrap_or(pair);
             let (Some((written, value)), Some((name, decoded))) = (
                 pair.split_once('='),
@@ -270,8 +271,14 @@ impl<'t> Scan<'t, '_> {
             trail,
             ..self.field(written, label)
         });
-        if (written.starts_with('/') || written.starts_with("http"))
-            && !written.contains(['\\', ' '])
+        let is_link = ["/", r"\/", "http"]
+            .iter()
+            .any(|start| written.starts_with(start));
+        if is_link
+            && !written
+                .replace(r"\/", "")
+                .replace(r"\u0026", "")
+                .contains(['\\', ' '])
         {
             self.url(written, Filter::Url, trail);
         }

@@ -7,6 +7,7 @@ use testrig_http::Escape;
 
 use super::fields::{self, Field, Place};
 use super::names::Sense;
+use super::secrets;
 use crate::blanks::{self, Filter, HOST, ORIGIN};
 use crate::script::escape_in;
 use crate::{Request, Response, shapes};
@@ -95,7 +96,7 @@ impl Known {
 
     fn add_spellings(&mut self, name: &str, value: &str) {
         for place in [Escape::None, Escape::Component, Escape::Json, Escape::Xml] {
-            for filter in [Filter::None, Filter::Form, Filter::Decoded] {
+            for filter in [Filter::None, Filter::Form, Filter::Decoded, Filter::Json(1)] {
                 let spelling = spelled(filter, value, place);
                 if let Some(start) = spelling.first_chunk() {
                     self.lengths
@@ -206,28 +207,47 @@ impl Known {
         );
     }
 
-    /// `text` with a placeholder for each value, and with no other.
-    fn blank(&self, text: &[u8], place: Place<'_>, subject: &str) -> Vec<u8> {
-        let (text, mut edits, mut start) = (blanks::literal(text), Vec::new(), 0);
+    /// A placeholder for each value in `text`, in order. Of two that start together, the longer is first.
+    pub(super) fn edits(
+        &self,
+        text: &[u8],
+        place: Place<'_>,
+        subject: &str,
+        is_request: bool,
+    ) -> Vec<(Range<usize>, String)> {
+        let (mut edits, mut start) = (Vec::new(), 0);
         for chunk in text.utf8_chunks().filter(|_| !self.names.0.is_empty()) {
-            fields::visit(chunk.valid(), place, subject, &mut |field| {
+            let mut visit = |field: Field<'_>| {
                 let span = start + field.span.start..start + field.span.end;
                 edits.extend(
                     self.placeholder(&field)
                         .map(|placeholder| (span, placeholder)),
                 );
-            });
+            };
+            fields::visit(chunk.valid(), place, subject, &mut visit);
+            if is_request {
+                secrets::in_request(chunk.valid(), place)
+                    .into_iter()
+                    .for_each(visit);
+            }
             start += chunk.valid().len() + chunk.invalid().len();
         }
-        self.anywhere(&text, place.escape(), &mut edits);
-        self.origins(&text, place.escape(), &mut edits);
+        self.anywhere(text, place.escape(), &mut edits);
+        self.origins(text, place.escape(), &mut edits);
         edits.sort_by_key(|(span, _)| (span.start, usize::MAX - span.end));
-        blanks::splice(&text, edits)
+        edits
+    }
+
+    /// `text` with a placeholder for each value, and with no other.
+    fn blank(&self, text: &[u8], place: Place<'_>, subject: &str, is_request: bool) -> Vec<u8> {
+        let text = blanks::literal(text);
+        blanks::splice(&text, self.edits(&text, place, subject, is_request))
     }
 
     pub fn blank_request(&self, request: &Request) -> Request {
         let subject = fields::subject(&request.path);
-        let text = |text: &str, place| blanks::string(self.blank(text.as_bytes(), place, &subject));
+        let text =
+            |text: &str, place| blanks::string(self.blank(text.as_bytes(), place, &subject, true));
         let headers = request
             .headers
             .iter()
@@ -240,6 +260,7 @@ impl Known {
                 &request.body,
                 Place::Body(escape_in(&request.headers, &request.body)),
                 &subject,
+                true,
             ),
         }
     }
@@ -252,36 +273,8 @@ impl Known {
         );
         response.map(|header, text| match header {
             None if response.text().is_none() => blanks::literal(text),
-            _ => self.blank(text, header.map_or(body, Place::Header), &subject),
+            _ => self.blank(text, header.map_or(body, Place::Header), &subject, false),
         })
-    }
-
-    /// `response` with a mark for each token that has a secret's name, and that neither `expected` nor a name accounts for.
-    pub fn hide(&self, response: &Response, expected: &Response) -> Option<Response> {
-        let body = Place::Body(escape_in(&response.headers, response.bytes()));
-        let hidden = response.map(|header, text| {
-            let (mut edits, place) = (Vec::new(), header.map_or(body, Place::Header));
-            fields::visit(
-                str::from_utf8(text).unwrap_or_default(),
-                place,
-                "",
-                &mut |field| {
-                    let is_token =
-                        shapes::is_generated(&field.value) && Sense::of(&field.label).is_secret;
-                    let is_expected = || {
-                        expected.texts().any(|old| {
-                            memchr::memmem::find(old, &text[field.span.clone()]).is_some()
-                        })
-                    };
-                    if is_token && self.placeholder(&field).is_none() && !is_expected() {
-                        edits.push((field.span, blanks::HIDDEN_MARK));
-                    }
-                },
-            );
-            edits.sort_by_key(|(span, _)| span.start);
-            blanks::splice(text, edits)
-        });
-        (hidden != *response).then_some(hidden)
     }
 
     /// A piece of a response, for people.
@@ -301,9 +294,9 @@ impl Known {
         } else {
             Escape::Xml
         });
-        let blanked = blanks::name_hidden(&self.blank(text.as_bytes(), place, ""));
+        let blanked = blanks::name_hidden(&self.blank(text.as_bytes(), place, "", false));
         blanks::string(blanks::fill(&blanked, Escape::None, |_| None))
-            .replace(blanks::MISSING_MARK, "(a linked value)")
+            .replace(blanks::MISSING_MARK, blanks::MISSING)
     }
 }
 

@@ -2,15 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
+use testrig_secrets::Secrecy;
+
 use super::Exchange;
 use super::fields::{self, Field, Place};
 use super::known::{Index, Known, LONG_ID};
 use super::names::{self, Sense};
+use super::{new_ids, secrets};
 use crate::blanks::{self, HOST, ORIGIN};
 use crate::json::Path;
 use crate::rules::{Link, Part, Pattern, Source};
 use crate::script::escape_in;
-use crate::{Request, Response, shapes};
+use crate::{Request, Response, headers, shapes};
 
 const MOST_LINKS_OF_A_CASE: usize = 1000;
 
@@ -23,6 +26,8 @@ struct Offer {
     cookie: Option<String>,
     part: Part,
     pattern: Option<(String, Option<crate::rules::Coding>)>,
+    /// How it is found among the ids of other records.
+    among_others: Option<Link>,
 }
 
 #[derive(Default)]
@@ -39,6 +44,10 @@ pub(super) struct Linker {
     /// What the client came up with itself, so that a response only echoes it.
     sent: Index<()>,
     offers: Index<Offer>,
+    /// The ids that requests want, and the first case whose response had each.
+    shown: Index<usize>,
+    /// The values in the last request that changed data.
+    written: Option<Vec<String>>,
     /// How often each name has been given.
     names: HashMap<String, usize>,
     /// Compiling one is dear, and a recording repeats them.
@@ -50,13 +59,45 @@ fn of_request(request: &Request, visit: &mut dyn FnMut(Field<'_>)) {
         fields::subject(&request.path),
         Place::Body(escape_in(&request.headers, &request.body)),
     );
-    fields::visit(&request.path, Place::Path, &subject, visit);
+    let bodies = request
+        .body
+        .utf8_chunks()
+        .map(|chunk| (chunk.valid(), body));
+    let headers = request
+        .headers
+        .iter()
+        .map(|(name, value)| (&**value, Place::Header(name)));
+    for (text, place) in [(&*request.path, Place::Path)]
+        .into_iter()
+        .chain(bodies)
+        .chain(headers)
+    {
+        let mut within = secrets::in_request(text, place);
+        fields::visit(text, place, &subject, &mut |mut field| {
+            // A field that is a secret as a whole has a better name, and knows its own escapes.
+            let is_named = field.cookie.is_some() || Sense::of(&field.label).is_secret;
+            within.retain(|one| {
+                let is_part = field.span.start <= one.span.start && one.span.end <= field.span.end;
+                field.is_secret |= one.span == field.span;
+                !(one.span == field.span || is_named && is_part)
+            });
+            visit(field);
+        });
+        within.into_iter().for_each(&mut *visit);
+    }
+}
+
+fn values_in_body(request: &Request) -> Vec<String> {
+    let (mut values, place) = (
+        Vec::new(),
+        Place::Body(escape_in(&request.headers, &request.body)),
+    );
     for chunk in request.body.utf8_chunks() {
-        fields::visit(chunk.valid(), body, &subject, visit);
+        fields::visit(chunk.valid(), place, "", &mut |field| {
+            values.push(field.value.into_owned())
+        });
     }
-    for (name, value) in &request.headers {
-        fields::visit(value, Place::Header(name), &subject, visit);
-    }
+    values
 }
 
 impl Linker {
@@ -87,6 +128,9 @@ impl Linker {
         {
             of_request(request, &mut |field| linker.take(&field, exchanges));
             let (subject, writes) = (fields::subject(&request.path), !request.method.is_safe());
+            if writes {
+                linker.written = Some(values_in_body(request)).filter(|_| response.status < 400);
+            }
             // Of two offers of a value the later counts, and a body is the surer source.
             for (name, value) in &response.headers {
                 fields::visit(value, Place::Header(name), &subject, &mut |field| {
@@ -132,7 +176,8 @@ impl Linker {
         // Under `/session/`, a short segment is an id.
         let is_id = field.clue.is_some_and(|clue| clue.before.ends_with('/'))
             && !shapes::is_generated(&field.value);
-        if field.cookie.is_some() || Sense::of(&field.label).is_secret && !is_id {
+        if field.cookie.is_some() || field.is_secret || Sense::of(&field.label).is_secret && !is_id
+        {
             let name = self.name(&field.label);
             self.known.add(&name, &field.value, true);
             self.supplied.push((name, field.value.to_string()));
@@ -151,7 +196,7 @@ impl Linker {
     ) {
         let (value, decoded) = (&*field.value, blanks::decoded(&field.value));
         let is_wanted = self.wanted.contains(value) || self.wanted.contains(&*decoded);
-        let is_kept = header.is_none_or(crate::wire::is_meaningful);
+        let is_kept = header.is_none_or(headers::is_compared) && field.cookie.is_none();
         // Most fields are neither, and this spares them the rest.
         if !is_wanted && (!is_kept || field.is_number || value.len() < 4) {
             return;
@@ -161,14 +206,25 @@ impl Linker {
         let is_secret = is_kept
             && sense.is_secret
             && !field.is_number
+            && !secrets::is_prose(&field.label, value, response.status)
             && (is_json && sense.is_surely_secret || shapes::is_generated(value));
         // What a list holds may come in another order, and is data that was there before.
         let is_stock = !writes && field.trail.is_some_and(|(_, is_listed)| is_listed);
         let is_fresh =
             shapes::is_generated(value) || sense.is_id && (writes || value.len() >= LONG_ID);
         let is_tag = header.is_some_and(|name| name.eq_ignore_ascii_case("etag"));
+        let among_others = (is_wanted && sense.is_id && header.is_none())
+            .then(|| self.new_id(field, (case, response)))
+            .flatten();
+        // A request would take it for a secret, which it is not if a response gives it.
+        let is_key = Secrecy::of(&field.label) > Secrecy::None && shapes::is_generated(value);
         let is_useful = is_wanted
-            && (field.cookie.is_some() || is_tag || sense.is_secret || is_fresh && !is_stock);
+            && (field.cookie.is_some()
+                || is_tag
+                || sense.is_secret
+                || is_key
+                || is_fresh && !is_stock
+                || among_others.is_some());
         let is_echo = || self.sent.find(value, &field.label).is_some();
         if !(is_secret || is_useful)
             || self.known.placeholder(field).is_some()
@@ -178,6 +234,7 @@ impl Linker {
         }
         let offer = Offer {
             case,
+            among_others,
             label: field.label.to_string(),
             value: value.to_owned(),
             cookie: field.cookie.map(str::to_owned),
@@ -198,13 +255,44 @@ impl Linker {
             self.link(&offer, response);
             return;
         }
+        // The first place that announces a new id is the surest, and an answer that names it again only echoes it.
+        if self
+            .offers
+            .find(value, &field.label)
+            .is_some_and(|known| known.among_others.is_some())
+        {
+            return;
+        }
         self.offers.insert(&decoded, &field.label, offer.clone());
         self.offers.insert(value, &field.label, offer);
     }
 
+    /// A link for an id that first shows after a write, if it is that of the record which was written.
+    fn new_id(&mut self, field: &Field<'_>, (case, response): (usize, &Response)) -> Option<Link> {
+        if self
+            .shown
+            .find(&field.value, &field.label)
+            .is_some_and(|&first| first < case)
+        {
+            return None;
+        }
+        self.shown.insert(&field.value, &field.label, case);
+        let is_offered = self.offers.find(&field.value, &field.label).is_some();
+        new_ids::link(
+            field,
+            response,
+            self.written.as_ref().filter(|_| !is_offered)?,
+        )
+    }
+
     /// Returns whether the value can be found again.
     fn link(&mut self, offer: &Offer, response: &Response) -> bool {
-        let source = match (&offer.cookie, &offer.pattern) {
+        let link = |source| Link {
+            name: String::new(),
+            source,
+            pick: None,
+        };
+        let link = match (&offer.cookie, &offer.pattern) {
             _ if self
                 .links
                 .get(&offer.case)
@@ -212,18 +300,19 @@ impl Linker {
             {
                 return false;
             }
-            (Some(cookie), _) => Source::Cookie(cookie.clone()),
-            (_, None) => Source::Part(offer.part.clone(), None, None),
+            _ if let Some(link) = &offer.among_others => link.clone(),
+            (Some(cookie), _) => link(Source::Cookie(cookie.clone())),
+            (_, None) => link(Source::Part(offer.part.clone(), None, None)),
             (_, Some((written, coding))) => {
                 let pattern = self
                     .patterns
                     .entry(written.clone())
                     .or_insert_with(|| Pattern::new(written, ["", ""]).ok());
-                let source = Source::Part(offer.part.clone(), pattern.clone(), *coding);
-                if source.find(response).as_ref() != Some(&offer.value) {
+                let link = link(Source::Part(offer.part.clone(), pattern.clone(), *coding));
+                if link.find(response).as_ref() != Some(&offer.value) {
                     return false;
                 }
-                source
+                link
             }
         };
         let name = self.name(&offer.label);
@@ -231,7 +320,7 @@ impl Linker {
         self.links
             .entry(offer.case)
             .or_default()
-            .push((Link { name, source }, offer.value.clone()));
+            .push((Link { name, ..link }, offer.value.clone()));
         true
     }
 }

@@ -4,12 +4,15 @@ mod fields;
 mod known;
 mod linker;
 mod names;
+mod new_ids;
+mod secrets;
 
 use testrig_plan::{ReplayKeys, Supplied};
 
 pub(crate) use self::known::{Known, host_of};
 use self::linker::Linker;
-use crate::{Case, Control, Request, Response, Script, shapes, wire};
+pub(crate) use self::secrets::{masked_field, seal, unseal, without_secrets};
+use crate::{Case, Control, Request, Response, Script, blanks, headers, shapes, wire};
 
 /// A request as it was sent and its response as it came, with no placeholders.
 #[derive(Clone, Debug, PartialEq)]
@@ -122,6 +125,9 @@ pub fn record_with_secrets(
         created: Some(format!("{:.0}", jiff::Timestamp::now())),
         purpose: Some(purpose.to_owned()),
         recorded_on: exchanges.first().map(|first| fingerprint(&first.origin)),
+        is_over_tls: exchanges
+            .first()
+            .is_some_and(|first| first.origin.starts_with("https:")),
         lists_cookies: true,
     };
     let cases = exchanges.into_iter().enumerate().map(|(number, exchange)| {
@@ -130,16 +136,15 @@ pub fn record_with_secrets(
         let own = links.remove(&number).unwrap_or_default();
         own.iter()
             .for_each(|(link, value)| known.add(&link.name, value, false));
+        let response = known.hide(&exchange.response.trimmed(headers::is_recorded), None);
+        let response = known.blank_response(&response, &request.path);
         Case {
             uuid: uuid::Builder::from_random_bytes(rand::random())
                 .into_uuid()
                 .to_string(),
             kind: kind_of(&request),
             elapsed_ms: exchange.elapsed_ms,
-            response: known.blank_response(
-                &exchange.response.trimmed(|name| wire::is_meaningful(name)),
-                &request.path,
-            ),
+            response: response.map(|_, text| blanks::name_hidden(text)),
             request,
             links: own.into_iter().map(|(link, _)| link).collect(),
             rules: Vec::new(),

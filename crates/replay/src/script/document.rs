@@ -8,7 +8,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE};
 use testrig_plan::{Draft, Invalid, PlanError, ScriptFacts};
 
 use super::xml::{Element, Elements};
-use super::{Response, Script, read, write};
+use super::{Response, RulePlace, Script, read, write};
 use crate::blanks;
 use crate::rules::Rule;
 
@@ -72,6 +72,8 @@ pub struct Document {
     mark: Option<&'static Encoding>,
     /// Of the cases.
     spans: Vec<Range<usize>>,
+    /// Of the rules outside them.
+    rule_spans: Vec<Range<usize>>,
 }
 
 impl Document {
@@ -84,7 +86,7 @@ impl Document {
     }
 
     pub fn parse(path: &Path, text: String) -> Result<Self, PlanError> {
-        let (script, spans) = read::script(&text)
+        let (script, [spans, rule_spans]) = read::script(&text)
             .map_err(|(span, why)| PlanError::in_text(&path.to_string_lossy(), &text, span, why))?;
         Ok(Self {
             script,
@@ -92,6 +94,7 @@ impl Document {
             text,
             mark: None,
             spans,
+            rule_spans,
         })
     }
 
@@ -181,18 +184,51 @@ impl Document {
         )
     }
 
+    /// Puts `rule` in the place of one, or takes that out with its line.
+    pub(crate) fn replace_rule(
+        &self,
+        RulePlace { case, index }: RulePlace,
+        rule: Option<&Rule>,
+    ) -> Edit {
+        let span = case.map_or_else(
+            || self.rule_spans[index].clone(),
+            |case| {
+                let (whole, offset) = (self.element(case), self.spans[case].start);
+                let own = whole
+                    .children
+                    .iter()
+                    .filter(|one| one.name == "rule")
+                    .nth(index);
+                let span = &own.expect("it has been read").span;
+                offset + span.start..offset + span.end
+            },
+        );
+        match rule {
+            Some(rule) => (span, rule.to_string()),
+            None => (
+                self.text[..span.start].trim_end().len()..span.end,
+                String::new(),
+            ),
+        }
+    }
+
+    /// A case's. Its places are from its start.
+    fn element(&self, case: usize) -> Element {
+        let mut elements = Elements::new(&self.text[self.spans[case].clone()]);
+        let (mut whole, _) = elements
+            .open(None)
+            .ok()
+            .flatten()
+            .expect("it has been read");
+        elements.fill(&mut whole, 2).expect("it has been read");
+        whole
+    }
+
     /// Gives a case another response, and touches only what differs.
     pub(crate) fn answer(&self, case: usize, new: &Response) -> Vec<Edit> {
         let (offset, old) = (self.spans[case].start, &self.script.cases[case].response);
         let source = &self.text[self.spans[case].clone()];
-        let mut elements = Elements::new(source);
-        let mut whole = elements
-            .open(None)
-            .ok()
-            .flatten()
-            .expect("it has been read")
-            .0;
-        elements.fill(&mut whole, 2).expect("it has been read");
+        let whole = self.element(case);
         let response = whole
             .children
             .iter()
@@ -204,21 +240,25 @@ impl Document {
         let with_its_line =
             |child: &Element| source[..child.span.start].trim_end().len()..child.span.end;
         let mut edits = Vec::new();
-        for (child, header) in children("header").zip(&old.headers) {
-            match new.header(&header.0) {
-                _ if new.headers.contains(header) => {}
-                Some(value) => edits.push((
+        // Lines that are in both stay. Each other old one takes a new one of its name, if one is left.
+        let mut added = Vec::from_iter(&new.headers);
+        let mut take = |fits: &dyn Fn(&&(String, String)) -> bool| {
+            Some(added.remove(added.iter().position(fits)?))
+        };
+        let lines = children("header").zip(&old.headers);
+        let changed = Vec::from_iter(lines.filter(|(_, header)| {
+            take(&|one| one.0.eq_ignore_ascii_case(&header.0) && one.1 == header.1).is_none()
+        }));
+        for (child, (name, _)) in changed {
+            edits.push(match take(&|one| one.0.eq_ignore_ascii_case(name)) {
+                Some((_, value)) => (
                     child.span.clone(),
-                    write::header(&(header.0.clone(), value.to_owned())),
-                )),
-                None => edits.push((with_its_line(child), String::new())),
-            }
+                    write::header(&(name.clone(), value.clone())),
+                ),
+                None => (with_its_line(child), String::new()),
+            });
         }
-        let added = new
-            .headers
-            .iter()
-            .filter(|(name, _)| old.header(name).is_none());
-        let mut added = Vec::from_iter(added.map(write::header));
+        let mut added = Vec::from_iter(added.into_iter().map(write::header));
         match (children("body").next(), write::body(&new.body)) {
             _ if old.body == new.body => {}
             (Some(child), Some(body)) => edits.push((child.span.clone(), body)),

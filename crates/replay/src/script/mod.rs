@@ -2,6 +2,7 @@
 
 mod document;
 mod read;
+mod read_rules;
 mod write;
 mod xml;
 
@@ -32,6 +33,8 @@ pub struct Control {
     pub purpose: Option<String>,
     /// A hash of the recorded origin, which tells it without naming it.
     pub(crate) recorded_on: Option<String>,
+    /// The recorded server had TLS.
+    pub(crate) is_over_tls: bool,
     /// A case sends only the cookies in its own header, and not all that the client has been given.
     pub(crate) lists_cookies: bool,
 }
@@ -45,6 +48,13 @@ pub struct Case {
     pub response: Response,
     pub(crate) links: Vec<Link>,
     pub(crate) rules: Vec<Rule>,
+}
+
+/// Where a rule stands: in a case or outside them all, and after how many others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct RulePlace {
+    pub case: Option<usize>,
+    pub index: usize,
 }
 
 /// Names and values.
@@ -100,9 +110,13 @@ pub(crate) fn escape_in(headers: &Headers, body: &[u8]) -> Escape {
 }
 
 impl Request {
-    /// Its method and path.
+    /// Its method and path, for people.
     pub fn line(&self) -> String {
-        format!("{} {:.200}", self.method, self.path)
+        format!(
+            "{} {:.200}",
+            self.method,
+            crate::record::masked_field("", &self.path)
+        )
     }
 
     pub(crate) fn texts(&self) -> impl Iterator<Item = &[u8]> {
@@ -116,6 +130,21 @@ impl Request {
 impl Response {
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         header(&self.headers, name)
+    }
+
+    /// The value on each line of a header.
+    pub(crate) fn lines(&self, name: &str) -> impl Iterator<Item = &str> {
+        let own = self
+            .headers
+            .iter()
+            .filter(move |(own, _)| own.eq_ignore_ascii_case(name));
+        own.map(|(_, value)| value.as_str())
+    }
+
+    /// The same as one value.
+    pub(crate) fn joined(&self, name: &str) -> Option<String> {
+        self.header(name)
+            .map(|_| Vec::from_iter(self.lines(name)).join(", "))
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -183,11 +212,22 @@ impl Script {
     }
 
     /// Those that hold for a case. Of two for the same part, the later one counts.
-    pub(crate) fn rules_of<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = &'a Rule> {
-        let shared = self.rules.iter();
-        shared
-            .filter(|rule| rule.kind.as_ref().is_none_or(|kind| *kind == case.kind))
-            .chain(&case.rules)
+    pub(crate) fn placed_rules(&self, case: usize) -> impl Iterator<Item = (RulePlace, &Rule)> {
+        let Case { kind, rules, .. } = &self.cases[case];
+        let placed = |case, (index, rule)| (RulePlace { case, index }, rule);
+        let shared = self.rules.iter().enumerate();
+        let shared =
+            shared.filter(move |(_, rule)| rule.kind.as_ref().is_none_or(|own| own == kind));
+        (shared.map(move |one| placed(None, one))).chain(
+            rules
+                .iter()
+                .enumerate()
+                .map(move |one| placed(Some(case), one)),
+        )
+    }
+
+    pub(crate) fn rule_at(&self, RulePlace { case, index }: RulePlace) -> &Rule {
+        &case.map_or(&self.rules, |case| &self.cases[case].rules)[index]
     }
 
     pub fn count_rules(&self) -> usize {

@@ -6,18 +6,17 @@ use std::ops::Range;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use testrig_plan::{Invalid, Method, ReplayKeys};
 
+use super::read_rules::{link, rule};
 use super::xml::{Element, Elements, Fault};
 use super::{Body, Case, Control, Headers, Request, Response, Script};
-use crate::blanks::{self, HOST, ORIGIN};
-use crate::json::Path;
-use crate::rules::{Coding, Demand, Link, Part, Pattern, Rule, Source};
+use crate::blanks;
 
 const MOST_CASES: usize = 1_000_000;
 pub(crate) const MOST_RULES: usize = 10_000;
 const LONGEST_LABEL: usize = 200;
 
-/// Returns where each case is, too.
-pub(super) fn script(text: &str) -> Result<(Script, Vec<Range<usize>>), Fault> {
+/// Returns where each case is too, and each rule outside them.
+pub(super) fn script(text: &str) -> Result<(Script, [Vec<Range<usize>>; 2]), Fault> {
     let (mut elements, mut script) = (Elements::new(text), Script::default());
     let nothing = |span| {
         (
@@ -39,6 +38,7 @@ pub(super) fn script(text: &str) -> Result<(Script, Vec<Range<usize>>), Fault> {
         (text.parse() == Ok(1.0)).then_some(())
     })?;
     let (mut spans, mut uuids, mut controls) = (Vec::new(), HashSet::new(), 0);
+    let mut rule_spans = Vec::new();
     while has_content && let Some((mut element, has_content)) = elements.open(Some(&root))? {
         element.must_be(&["control", "rule", "case"], "script")?;
         if has_content {
@@ -46,7 +46,10 @@ pub(super) fn script(text: &str) -> Result<(Script, Vec<Range<usize>>), Fault> {
         }
         match element.name.as_str() {
             "control" => (script.control, controls) = (control(&mut element)?, controls + 1),
-            "rule" => script.rules.push(rule(&mut element)?),
+            "rule" => {
+                script.rules.push(rule(&mut element)?);
+                rule_spans.push(element.span.clone());
+            }
             _ => {
                 let case = case(&mut element)?;
                 if !uuids.insert(case.uuid.clone()) {
@@ -73,7 +76,7 @@ pub(super) fn script(text: &str) -> Result<(Script, Vec<Range<usize>>), Fault> {
     }
     match spans.is_empty() {
         true => Err(nothing(root.tag)),
-        false => Ok((script, spans)),
+        false => Ok((script, [spans, rule_spans])),
     }
 }
 
@@ -88,7 +91,7 @@ fn truth(text: &str) -> Option<bool> {
 fn control(element: &mut Element) -> Result<Control, Fault> {
     #[rustfmt::skip]
     element.allow(&["testname", "testnumber", "configfile", "ignorecontent", "numthreads", "numiterations",
-        "author", "created", "purpose", "cookies", "recorded-on"], &[])?;
+        "author", "created", "purpose", "cookies", "recorded-on", "recorded-over-tls"], &[])?;
     let count = "a whole number of 1 or more";
     let cookies = |text: &str| {
         ["all", "listed"]
@@ -109,6 +112,7 @@ fn control(element: &mut Element) -> Result<Control, Fault> {
         created: element.take("created"),
         purpose: element.take("purpose"),
         recorded_on: element.take("recorded-on"),
+        is_over_tls: element.parse("recorded-over-tls", "true or false", truth)? == Some(true),
         lists_cookies: element.parse("cookies", "all or listed", cookies)? == Some(1),
     })
 }
@@ -261,77 +265,4 @@ fn body(element: &mut Element) -> Result<Body, Fault> {
             _ => blanks::literal(&bytes),
         },
     ))
-}
-
-fn part(element: &mut Element) -> Result<Part, Invalid> {
-    match (element.take("json"), element.take("header")) {
-        (None, None) => Ok(Part::Body),
-        (Some(path), None) => path.parse::<Path>().map(Part::Json),
-        (None, Some(name)) => Ok(Part::Header(name.trim().to_owned())),
-        _ => Err(Invalid::new(
-            "this has both `json` and `header`",
-            "keep one of them",
-        )),
-    }
-}
-
-fn rule(element: &mut Element) -> Result<Rule, Fault> {
-    element.allow(&["type", "json", "header", "text", "is", "like"], &[])?;
-    let demand = match (element.take("is"), element.take("like")) {
-        (Some(word), None) => Demand::named(&word),
-        (None, Some(pattern)) => Demand::like(&pattern),
-        _ => Err(Invalid::new(
-            "a rule has either `is` or `like`",
-            "write it like <rule json=\"$.made\" is=\"time\"/>",
-        )),
-    };
-    let rule = demand.and_then(|demand| {
-        Rule::new(
-            element.take("type"),
-            part(element)?,
-            element.take("text"),
-            demand,
-        )
-    });
-    rule.map_err(|why| element.fault(why))
-}
-
-fn link(element: &mut Element) -> Result<Link, Fault> {
-    element.allow(
-        &["name", "json", "header", "cookie", "regex", "decode"],
-        &[],
-    )?;
-    let name = element.need("name", "token")?;
-    let coding = element.parse("decode", "url or html", |text| match text {
-        "url" => Some(Coding::Url),
-        "html" => Some(Coding::Html),
-        _ => None,
-    })?;
-    let pattern = element
-        .take("regex")
-        .map(|pattern| Pattern::new(&pattern, ["", ""]));
-    let is_word = blanks::names(format!("{{{{{name}}}}}").as_bytes()).eq([name.as_str()]);
-    let example = "write it like <link name=\"token\" json=\"$.token\"/>";
-    let source = pattern.transpose().and_then(|pattern| {
-        match (element.take("cookie"), part(element)?, pattern) {
-            _ if !is_word || [ORIGIN, HOST].contains(&&*name) => Err(Invalid::new(
-                format!("a link cannot be named `{name}`"),
-                "choose another word, of letters, digits and _",
-            )),
-            (Some(cookie), Part::Body, None) => Ok(Source::Cookie(cookie)),
-            (Some(_), ..) | (_, Part::Body, None) => Err(Invalid::new(
-                "a link has one of `json`, `header`, `cookie` and `regex`",
-                example,
-            )),
-            (_, Part::Json(path), _) if !path.is_single() => Err(Invalid::new(
-                format!("`{path}` can lead to several values"),
-                "name one",
-            )),
-            (_, part, pattern) => Ok(Source::Part(part, pattern, coding)),
-        }
-    });
-    Ok(Link {
-        name,
-        source: source.map_err(|why| element.fault(why))?,
-    })
 }

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Body, Case, Control, Headers, Script};
 use crate::blanks;
-use crate::rules::{Coding, Link, Rule, Source};
+use crate::rules::{Coding, Link, Pick, Rule, Source};
 
 /// Whether XML can hold it.
 fn is_allowed(letter: char) -> bool {
@@ -22,8 +22,8 @@ fn escaped(text: &str) -> String {
 fn tag<'a>(name: &str, attributes: impl IntoIterator<Item = Option<(&'a str, String)>>) -> String {
     let written = attributes.into_iter().flatten().map(|(name, value)| {
         let value = escaped(&value).replace('\n', "&#10;").replace('\t', "&#9;");
-        match value.contains('"') && !value.contains('\'') {
-            true => format!(" {name}='{value}'"),
+        match value.matches('"').count() > value.matches('\'').count() {
+            true => format!(" {name}='{}'", value.replace('\'', "&apos;")),
             false => format!(" {name}=\"{}\"", value.replace('"', "&quot;")),
         }
     });
@@ -123,6 +123,7 @@ impl Display for Control {
             given("purpose", self.purpose.as_ref()),
             given("cookies", self.lists_cookies.then_some("listed")),
             given("recorded-on", self.recorded_on.as_ref()),
+            given("recorded-over-tls", self.is_over_tls.then_some(true)),
         ];
         write!(f, "{}/>", tag("control", attributes))
     }
@@ -171,12 +172,16 @@ impl Display for Case {
 impl Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = given("text", self.text.as_ref().map(|(text, _)| text));
-        let attributes = [
+        let mut attributes = vec![
             given("type", self.kind.as_ref()),
             self.part.attribute(),
             text,
-            Some(self.demand.attribute()),
         ];
+        attributes.extend(self.demand.attributes().into_iter().map(Some));
+        attributes.extend([
+            given("least", self.bounds.least),
+            given("most", self.bounds.most),
+        ]);
         write!(f, "{}/>", tag("rule", attributes))
     }
 }
@@ -195,6 +200,7 @@ impl Display for Link {
                 ),
             ]),
         }
+        attributes.push(given("pick", self.pick.map(Pick::name)));
         write!(f, "{}/>", tag("link", attributes))
     }
 }

@@ -1,0 +1,280 @@
+//! Lists in JSON: those that hold their items, and those whose items come and go.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use testrig_protocol::units;
+
+use super::json::Walk;
+use super::{Mend, Pairing};
+use crate::blanks;
+use crate::json::{self, DEEPEST, Kind, Step};
+
+/// So many pairs of items are tried in one list, beyond those that are likely.
+const MOST_TRIALS: usize = 20_000;
+
+impl<'a> Walk<'a, '_> {
+    pub(super) fn list(&mut self, list: &'a str, other: &'a str, is_unordered: bool) {
+        let (old, new) = (json::items(list), json::items(other));
+        let mut partners = Vec::from_iter((0..old.len()).map(Some));
+        let is_shuffled = |prints: &[Vec<u64>; 2]| {
+            let [mut before, mut after] = prints.clone();
+            before.sort();
+            after.sort();
+            before == after && prints[0] != prints[1]
+        };
+        // The prints are of use only if an item may have moved.
+        let differs = |walk: &Self| walk.trial(2, |trial| trial.pairs(&old, &new, &partners)) > 1;
+        if old.len() != new.len() || is_unordered || self.trail.len() < 4 && differs(self) {
+            let prints = self.prints([&old, &new]);
+            if !is_unordered && is_shuffled(&prints) {
+                return self.replace("is in another order", list, other);
+            }
+            if is_unordered || old.len() != new.len() {
+                partners = align(&old, &new, prints);
+            }
+        }
+        if old.len() != new.len() {
+            let kept = (partners.iter().zip(&old))
+                .filter_map(|(partner, item)| Some((json::span(other, new[(*partner)?]), item)));
+            let mut kept = Vec::from_iter(kept);
+            kept.sort_by_key(|(span, _)| span.start);
+            let counts = [&old, &new].map(|items| units::counted(items.len() as u64, "item"));
+            let what = if new.len() > old.len() {
+                "has more items"
+            } else {
+                "has fewer items"
+            };
+            let text = blanks::string(blanks::splice(other.as_bytes(), kept));
+            self.note(
+                what,
+                [Some(&counts[0]), Some(&counts[1])],
+                Mend::Splice(self.span(list), text),
+            );
+        }
+        self.pairs(&old, &new, &partners);
+    }
+
+    fn pairs(&mut self, old: &[&'a str], new: &[&'a str], partners: &[Option<usize>]) {
+        for (index, (item, partner)) in old.iter().zip(partners).enumerate() {
+            if let Some(partner) = *partner {
+                self.at(Step::Index(index), |walk| walk.value(item, new[partner]));
+            }
+        }
+    }
+
+    pub(super) fn like_the_first(&mut self, list: &str, other: &str) {
+        fn is_like(model: &str, value: &str, depth: usize) -> bool {
+            match (Kind::of(model), Kind::of(value)) {
+                (Kind::Null, _) => true,
+                (Kind::List, Kind::List) if depth < DEEPEST => {
+                    odd_one(model, value, depth + 1).is_none()
+                }
+                (Kind::Object, Kind::Object) if depth < DEEPEST => {
+                    let [model, value] = [model, value].map(|object| {
+                        BTreeMap::from_iter(
+                            json::members(object)
+                                .into_iter()
+                                .map(|one| (one.key, one.value)),
+                        )
+                    });
+                    model.keys().eq(value.keys())
+                        && model
+                            .values()
+                            .zip(value.values())
+                            .all(|(a, b)| is_like(a, b, depth + 1))
+                }
+                (model, value) => model == value,
+            }
+        }
+        /// A recorded list may have several builds of item. Looking at a few bounds the work.
+        fn odd_one<'v>(list: &str, other: &'v str, depth: usize) -> Option<&'v str> {
+            let models = json::items(list);
+            let is_odd = |item: &&str| {
+                !models.is_empty()
+                    && !models
+                        .iter()
+                        .take(20)
+                        .any(|model| is_like(model, item, depth))
+            };
+            json::items(other).into_iter().find(is_odd)
+        }
+        if let Some(odd) = odd_one(list, other, 0) {
+            self.note(
+                "has an item of another build",
+                [json::items(list).first().copied(), Some(odd)],
+                Mend::Splice(self.span(list), other.to_owned()),
+            );
+        }
+    }
+
+    /// Each recorded item must be there, unless a rule lets it be absent. Any other must be like one that a rule gives.
+    pub(super) fn changing_list(&mut self, list: &'a str, other: &'a str, is_unordered: bool) {
+        let (old, new) = (json::items(list), json::items(other));
+        let (mut pairing, further) = (self.find_again(&old, &new), self.further());
+        let is_in_order = is_unordered || pairing.keeps_order();
+        let (mut lost, mut odd) = (pairing.lost(), pairing.gained());
+        lost.retain(|&at| !self.at(Step::Index(at), |walk| walk.may_be_absent()));
+        odd.retain(|&at| !self.is_like_any(&further, new[at]));
+        // One that has changed is both. Of a lost one that shares nothing with an odd one, the two are told apart.
+        let [left, right] = [(&lost, &old), (&odd, &new)]
+            .map(|(places, items)| Vec::from_iter(places.iter().map(|&at| items[at])));
+        for (at, partner) in lost
+            .iter()
+            .zip(alike(&left, &right, vec![None; left.len()]))
+        {
+            partner
+                .into_iter()
+                .for_each(|partner| pairing.pair(*at, odd[partner]));
+        }
+        let (span, written) = (self.span(list), |items: Vec<&str>| {
+            format!("[{}]", items.join(","))
+        });
+        if !is_in_order {
+            let mut sorted = Vec::from_iter(pairing.partners.iter().zip(old.iter().copied()));
+            sorted.sort_by_key(|(partner, _)| partner.unwrap_or(usize::MAX));
+            let text = written(sorted.into_iter().map(|(_, item)| item).collect());
+            self.note(
+                "is in another order",
+                [Some(list), Some(other)],
+                Mend::Splice(span.clone(), text),
+            );
+        }
+        lost.retain(|&at| pairing.partners[at].is_none());
+        if let Some(&first) = lost.first() {
+            let kept = (0..old.len())
+                .filter(|at| lost.binary_search(at).is_err())
+                .map(|at| old[at]);
+            self.note(
+                "has lost an item",
+                [Some(old[first]), None],
+                Mend::Splice(span.clone(), written(kept.collect())),
+            );
+        }
+        odd.retain(|&at| pairing.is_free(at));
+        if let Some(&first) = odd.first() {
+            let mut place = 0;
+            let kept = pairing.partners.iter().zip(&old).map(|(partner, item)| {
+                place = partner.unwrap_or(place);
+                (place, *item)
+            });
+            let mut all = Vec::from_iter(kept.chain(odd.iter().map(|&at| (at, new[at]))));
+            all.sort_by_key(|(place, _)| *place);
+            let text = written(all.into_iter().map(|(_, item)| item).collect());
+            self.note(
+                "has gained an item of another kind",
+                [None, Some(new[first])],
+                Mend::Splice(span, text),
+            );
+        }
+        self.pairs(&old, &new, &pairing.partners);
+    }
+
+    /// Pairs each old item with a new one that does not differ from it, given the rules.
+    fn find_again(&mut self, old: &[&'a str], new: &[&'a str]) -> Pairing {
+        let [before, after] = self.prints([old, new]);
+        let mut pairing = Pairing::in_order(&before, &after);
+        pairing.anywhere([&before, &after], |print| Some(*print));
+        // A print knows nothing of the rules for one place in the list.
+        let (likely, mut next, mut trials) = (alike(old, new, pairing.partners.clone()), 0, 0);
+        for (at, item) in old.iter().enumerate() {
+            if pairing.partners[at].is_none() {
+                let rest = (next..new.len()).chain(0..next).take_while(|_| {
+                    trials += 1;
+                    trials < MOST_TRIALS
+                });
+                let mut places = [Some(next), likely[at]].into_iter().flatten().chain(rest);
+                let found = self.at(Step::Index(at), |walk| {
+                    places.find(|&place| {
+                        pairing.is_free(place) && walk.differences(item, new[place], 1) == 0
+                    })
+                });
+                found.into_iter().for_each(|place| pairing.pair(at, place));
+            }
+            next = pairing.partners[at].map_or(next, |place| place + 1);
+        }
+        pairing
+    }
+
+    fn prints(&mut self, lists: [&[&'a str]; 2]) -> [Vec<u64>; 2] {
+        lists.map(|items| {
+            Vec::from_iter(
+                items
+                    .iter()
+                    .map(|item| self.at(Step::Any, |walk| walk.print(item))),
+            )
+        })
+    }
+}
+
+/// For each old item, the new one that stands for it: one with the same print, or else one that is [`alike`], or
+/// else the next that is left.
+pub(crate) fn align(
+    old: &[&str],
+    new: &[&str],
+    [before, after]: [Vec<u64>; 2],
+) -> Vec<Option<usize>> {
+    let mut by_print: HashMap<u64, VecDeque<usize>> = HashMap::new();
+    for (&print, index) in after.iter().zip(0..) {
+        by_print.entry(print).or_default().push_back(index);
+    }
+    let same = before
+        .iter()
+        .map(|print| by_print.get_mut(print)?.pop_front());
+    let partners = alike(old, new, same.collect());
+    let is_free = unpaired(&partners, new.len());
+    let mut left = (0..new.len()).filter(|&index| is_free[index]);
+    partners
+        .into_iter()
+        .map(|partner| partner.or_else(|| left.next()))
+        .collect()
+}
+
+fn unpaired(partners: &[Option<usize>], count: usize) -> Vec<bool> {
+    let mut is_free = vec![true; count];
+    partners
+        .iter()
+        .flatten()
+        .for_each(|&partner| is_free[partner] = false);
+    is_free
+}
+
+/// Gives each old item that has no partner yet the new one with which it shares the most members that no other has.
+pub(crate) fn alike(
+    old: &[&str],
+    new: &[&str],
+    mut partners: Vec<Option<usize>>,
+) -> Vec<Option<usize>> {
+    let mut is_free = unpaired(&partners, new.len());
+    let marks = |item| {
+        json::members(item)
+            .into_iter()
+            .map(|one| (one.key, one.value))
+    };
+    let mut owners = HashMap::new();
+    for index in (0..new.len()).filter(|&index| is_free[index]) {
+        for mark in marks(new[index]) {
+            owners
+                .entry(mark)
+                .and_modify(|owner| *owner = None)
+                .or_insert(Some(index));
+        }
+    }
+    let mut claims = Vec::new();
+    for index in (0..old.len()).filter(|&index| partners[index].is_none()) {
+        let mut votes: BTreeMap<usize, usize> = BTreeMap::new();
+        let sharers = marks(old[index]).filter_map(|mark| *owners.get(&mark)?);
+        sharers.for_each(|owner| *votes.entry(owner).or_default() += 1);
+        claims.extend(
+            votes
+                .into_iter()
+                .map(|(owner, count)| (std::cmp::Reverse(count), index, owner)),
+        );
+    }
+    claims.sort();
+    for (_, index, owner) in claims {
+        if partners[index].is_none() && std::mem::take(&mut is_free[owner]) {
+            partners[index] = Some(owner);
+        }
+    }
+    partners
+}

@@ -1,0 +1,191 @@
+//! What becomes of the rules that a script has already. Learning may make one stricter, and never looser.
+
+use std::collections::BTreeMap;
+
+use super::values::{Proposal, Values};
+use crate::json::Kind;
+use crate::rules::{Demand, Part, Role, Rule};
+use crate::script::RulePlace;
+use crate::shapes::Shape;
+use crate::{Case, Script};
+
+/// What the cases that a rule is for have shown.
+#[derive(Default)]
+struct Use {
+    /// Some were not played, or got another status.
+    is_partly_unseen: bool,
+    /// Something within its part varied.
+    has_varied: bool,
+    /// What its very spot held, where that varied.
+    values: Vec<String>,
+    /// The kinds that its spot was recorded with.
+    kinds: Vec<Option<Kind>>,
+}
+
+pub(super) struct Review {
+    /// Each is taken out, or has another in its place.
+    pub changes: BTreeMap<RulePlace, Option<Rule>>,
+    /// They accept anything, and nothing that was seen says what they should ask for.
+    pub blind: Vec<RulePlace>,
+}
+
+fn is_loose(rule: &Rule) -> bool {
+    rule.text.is_none() && matches!(rule.demand, Demand::Any | Demand::List)
+}
+
+/// Whether `inner` is `outer`, or within it.
+fn holds(outer: &Part, inner: &Part) -> bool {
+    match (outer, inner) {
+        (Part::Json(outer), Part::Json(inner)) => {
+            (0..=inner.0.len()).any(|end| outer.matches(&inner.0[..end]))
+        }
+        (Part::Body, Part::Json(_)) => true,
+        _ => is_same(outer, inner),
+    }
+}
+
+fn is_same(own: &Part, other: &Part) -> bool {
+    match (own, other) {
+        (Part::Json(own), Part::Json(other)) => own.matches(&other.0),
+        (Part::Header(own), Part::Header(other)) => own.eq_ignore_ascii_case(other),
+        _ => own == other,
+    }
+}
+
+/// Whether `old` has settled what `new` is about.
+fn settles(old: &Rule, new: &Rule) -> bool {
+    let is_about_values = |rule: &Rule| {
+        matches!(
+            rule.demand,
+            Demand::Shape(_)
+                | Demand::Like(_)
+                | Demand::Counts(..)
+                | Demand::Starts(_)
+                | Demand::Same
+                | Demand::Any
+        )
+    };
+    let texts = [old, new].map(|rule| rule.text.as_ref().map(|(text, _)| text));
+    let is_choice = matches!(&new.demand, Demand::Or(_) | Demand::Line(Role::Varying, _))
+        && matches!(old.demand, Demand::Same | Demand::Like(_));
+    is_loose(old) && holds(&old.part, &new.part)
+        || is_same(&old.part, &new.part)
+            && (texts[0].is_none() || texts[0] == texts[1])
+            && (old.demand == new.demand
+                || is_about_values(old) && (is_about_values(new) || is_choice))
+}
+
+impl Review {
+    /// `proposed` has an entry for each case that was seen.
+    pub fn of(script: &Script, proposed: &BTreeMap<usize, Vec<Proposal>>) -> Self {
+        let mut uses = BTreeMap::<_, Use>::new();
+        for (number, case) in script.cases.iter().enumerate() {
+            for (place, rule) in script.placed_rules(number) {
+                let used = uses.entry(place).or_default();
+                used.is_partly_unseen |= !proposed.contains_key(&number);
+                for Proposal { rule: new, values } in proposed.get(&number).into_iter().flatten() {
+                    used.has_varied |= holds(&rule.part, &new.part);
+                    if rule.part == new.part
+                        && rule.text.as_ref().map(|own| &own.0)
+                            == new.text.as_ref().map(|own| &own.0)
+                    {
+                        used.values.extend(values.iter().cloned());
+                    }
+                }
+                used.kinds
+                    .extend(is_loose(rule).then(|| kind_at(&rule.part, case)));
+            }
+        }
+        let (mut changes, mut blind) = (BTreeMap::new(), Vec::new());
+        for (place, used) in uses {
+            let rule = script.rule_at(place);
+            let change = match &rule.demand {
+                _ if used.is_partly_unseen => None,
+                Demand::List => Some(None),
+                Demand::Any if is_loose(rule) && used.has_varied => Some(None),
+                Demand::Any if is_loose(rule) => by_kind(rule, &used.kinds).map(Some),
+                Demand::Any | Demand::Shape(_)
+                    if rule.kind.is_some() || place.case.is_some() || script.cases.len() == 1 =>
+                {
+                    tightened(rule, &used.values).map(Some)
+                }
+                _ => None,
+            };
+            match change {
+                Some(change) => _ = changes.insert(place, change),
+                None => blind.extend(is_loose(rule).then_some(place)),
+            }
+        }
+        Self { changes, blind }
+    }
+
+    /// The rules that hold for a case from now on, apart from new ones.
+    pub fn rules_of<'a>(
+        &'a self,
+        script: &'a Script,
+        case: usize,
+    ) -> impl Iterator<Item = &'a Rule> {
+        let rules = script.placed_rules(case);
+        rules
+            .filter_map(|(place, rule)| self.changes.get(&place).map_or(Some(rule), Option::as_ref))
+    }
+
+    pub fn is_settled(&self, script: &Script, case: usize, new: &Rule) -> bool {
+        self.rules_of(script, case).any(|old| settles(old, new))
+    }
+}
+
+fn kind_at(part: &Part, case: &Case) -> Option<Kind> {
+    let Part::Json(path) = part else { return None };
+    let text = crate::blanks::string(crate::blanks::StandIns::default().put(case.response.bytes()));
+    let kinds = Vec::from_iter(
+        path.find_all(crate::json::root(&text)?)
+            .into_iter()
+            .map(Kind::of),
+    );
+    kinds
+        .first()
+        .copied()
+        .filter(|first| kinds.iter().all(|kind| kind == first))
+}
+
+/// A value that may be anything, and that did not vary, may still change, as a version does. It keeps its type.
+fn by_kind(rule: &Rule, kinds: &[Option<Kind>]) -> Option<Rule> {
+    let name = match kinds
+        .first()
+        .filter(|first| kinds.iter().all(|kind| kind == *first))?
+    {
+        Some(Kind::String) => "text",
+        Some(Kind::Number) => "number",
+        Some(Kind::Boolean) => "boolean",
+        _ => return None,
+    };
+    Rule::new(
+        rule.kind.clone(),
+        rule.part.clone(),
+        None,
+        Demand::Shape(Shape::named(name)?),
+    )
+    .ok()
+}
+
+/// With the strictest shape of the `values`, if they all fit it as it is.
+fn tightened(rule: &Rule, values: &[String]) -> Option<Rule> {
+    let values = Vec::from_iter(values.iter().map(String::as_str));
+    let text = rule.text.as_ref().map(|(text, _)| text.clone());
+    let new = Values::of(values.first()?, &values[1..], true)?
+        .propose(&rule.part, text, false)?
+        .rule;
+    let is_stricter = match (&rule.demand, &new.demand) {
+        // A narrow shape is what it is, whatever a few passes happen to show.
+        (Demand::Shape(old), Demand::Shape(new)) => {
+            ["time", "number", "token", "text"].contains(&old.name()) && new < old
+        }
+        _ => true,
+    };
+    let fits = rule.bounds == Default::default() && values.iter().all(|value| rule.fits(value));
+    (is_stricter && fits).then(|| Rule {
+        kind: rule.kind.clone(),
+        ..new
+    })
+}

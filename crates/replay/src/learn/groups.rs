@@ -1,0 +1,141 @@
+//! Sorts the items, or lines, that passes had beyond the recording into kinds.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use crate::shapes::{self, UUID, regex};
+use crate::times;
+
+/// With more kinds than this, they are told apart by their build alone.
+const MOST_KINDS: usize = 40;
+/// So many items that each came once, and have one build, are of one kind.
+const LEAST_ALIKE: usize = 3;
+/// So many members say enough of a kind.
+const MOST_MEMBERS: usize = 200;
+
+/// `text` with a `T` for each time, and a `0` for each UUID and token.
+pub(super) fn without_fresh(text: &str) -> Cow<'_, str> {
+    static FRESH: LazyLock<Regex> =
+        LazyLock::new(|| regex(&format!("{UUID}|({})|([0-9A-Za-z_+-]{{8,}})", times::any())));
+    FRESH.replace_all(text, |found: &Captures<'_>| {
+        match (found.get(1), found.get(2)) {
+            (Some(_), _) => "T".to_owned(),
+            (_, Some(word)) if !shapes::is_generated(word.as_str()) => word.as_str().to_owned(),
+            _ => "0".to_owned(),
+        }
+    })
+}
+
+/// The same, and for each number.
+pub(super) fn outline(text: &str) -> String {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| regex("[0-9]+"));
+    let plain = NUMBER.replace_all(&without_fresh(text), "0").into_owned();
+    Vec::from_iter(plain.split_ascii_whitespace()).join(" ")
+}
+
+pub(super) struct Group<'a> {
+    /// No two are the same.
+    pub members: Vec<&'a str>,
+    /// How many there were in each pass.
+    counts: Vec<usize>,
+    /// In the last pass that had any, how many recorded items came before each.
+    pub places: Vec<usize>,
+}
+
+impl Group<'_> {
+    /// How many a pass adds.
+    pub fn growth(&self) -> usize {
+        self.counts
+            .windows(2)
+            .map(|two| two[1].saturating_sub(two[0]))
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// One item that every pass had may be a real change.
+    pub fn is_steady(&self) -> bool {
+        self.members.len() == 1 && self.counts.iter().all(|&count| count == self.counts[0])
+    }
+
+    fn has_recurred(&self) -> bool {
+        self.members.len() > 1 || self.counts.iter().any(|&count| count > 1)
+    }
+
+    /// Of the recorded items that are like its members, those that the recording itself added: as many as a pass
+    /// adds, from where the new ones are.
+    pub fn own(&self, mut alike: Vec<usize>) -> Vec<usize> {
+        let distance = |at: usize| {
+            self.places
+                .iter()
+                .map(|&place| (2 * place).abs_diff(2 * at + 1))
+                .min()
+        };
+        alike.sort_by_key(|&at| distance(at));
+        alike.truncate(self.growth());
+        alike
+    }
+}
+
+/// `gained` has each pass's further items, with their places. Those that differ only in numbers, times and tokens are
+/// of one kind. Where that leaves them all apart, as with random names, those with one `build` are.
+pub(super) fn groups<'a>(
+    gained: &[Vec<(usize, &'a str)>],
+    build: fn(&str) -> String,
+) -> Vec<Group<'a>> {
+    let texts = BTreeSet::from_iter(gained.iter().flatten().map(|(_, text)| *text));
+    let mut keys = BTreeMap::from_iter(texts.into_iter().map(|text| (text, outline(text))));
+    let fine = by_keys(gained, &keys);
+    let is_many = fine.len() > MOST_KINDS;
+    let mut strays = BTreeMap::<_, Vec<_>>::new();
+    for (key, group) in fine
+        .iter()
+        .filter(|(_, group)| is_many || !group.has_recurred())
+    {
+        strays
+            .entry(build(group.members[0]))
+            .or_default()
+            .push((key, group));
+    }
+    strays.retain(|_, all| all.len() >= LEAST_ALIKE && !all.iter().all(|(_, one)| one.is_steady()));
+    let merged = strays
+        .iter()
+        .flat_map(|(build, all)| all.iter().map(move |(key, _)| (*key, format!("\0{build}"))));
+    let merged = BTreeMap::from_iter(merged);
+    for key in keys.values_mut() {
+        merged
+            .get(key)
+            .into_iter()
+            .for_each(|wider| key.clone_from(wider));
+    }
+    by_keys(gained, &keys).into_values().collect()
+}
+
+fn by_keys<'a>(
+    gained: &[Vec<(usize, &'a str)>],
+    keys: &BTreeMap<&str, String>,
+) -> BTreeMap<String, Group<'a>> {
+    let mut groups = BTreeMap::new();
+    for (pass, items) in gained.iter().enumerate() {
+        for &(place, text) in items {
+            let group = groups.entry(keys[text].clone()).or_insert_with(|| Group {
+                members: Vec::new(),
+                counts: vec![0; gained.len()],
+                places: Vec::new(),
+            });
+            if group.counts[pass] == 0 {
+                group.places.clear();
+            }
+            group.counts[pass] += 1;
+            if group.places.last() != Some(&place) && group.places.len() < MOST_MEMBERS {
+                group.places.push(place);
+            }
+            if group.members.len() < MOST_MEMBERS && !group.members.contains(&text) {
+                group.members.push(text);
+            }
+        }
+    }
+    groups
+}

@@ -1,0 +1,243 @@
+//! What varies in a list in JSON: the values of its items, their order, or which items it has.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, RandomState};
+
+use super::groups::{groups, outline, without_fresh};
+use super::json::{Found, Study, Variety, varies};
+use crate::blanks::StandIns;
+use crate::compare::{Pairing, align, alike};
+use crate::json::{self, Kind, Step};
+
+/// The keys under which an item has what tells it from all others.
+const IDS: [&str; 5] = ["id", "_id", "uuid", "pk", "Id"];
+/// Lists within lists are each looked at twice, which must end somewhere.
+const DEEPEST_SORTED: usize = 12;
+
+/// An item's kind, and its keys.
+pub(super) fn build(item: &str) -> String {
+    let keys = BTreeSet::from_iter(json::members(item).into_iter().map(|one| one.key));
+    format!("{} {keys:?}", Kind::of(item))
+}
+
+fn id_of(item: &str) -> Option<&str> {
+    let members = json::members(item);
+    members
+        .into_iter()
+        .find(|one| IDS.contains(&&*one.key))
+        .map(|one| one.value)
+}
+
+/// Finds each recorded item again by what it is, and not by where.
+fn identify(old: &[&str], new: &[&str]) -> Pairing {
+    let mut pairing = Pairing::in_order(old, new);
+    pairing.anywhere([old, new], |item| Some(*item));
+    pairing.anywhere([old, new], |item| id_of(item));
+    // Of items that are nothing but a time or an id, one is not the other.
+    pairing.anywhere([old, new], |item| {
+        (json::members(item).len() > 1).then(|| without_fresh(item).into_owned())
+    });
+    for (at, partner) in alike(old, new, pairing.partners.clone())
+        .into_iter()
+        .enumerate()
+    {
+        if let Some(partner) =
+            partner.filter(|_| pairing.partners[at].is_none() && id_of(old[at]).is_none())
+        {
+            let [own, other] = [old[at], new[partner]].map(|item| {
+                BTreeSet::from_iter(
+                    json::members(item)
+                        .into_iter()
+                        .map(|one| (one.key, one.value)),
+                )
+            });
+            if own.intersection(&other).count() * 2 > own.len() {
+                pairing.pair(at, partner);
+            }
+        }
+    }
+    pairing
+}
+
+pub(super) fn list(study: Study<'_>, old: &str, new: &[&str]) -> Found {
+    let (old, new) = (
+        json::items(old),
+        Vec::from_iter(new.iter().map(|one| json::items(one))),
+    );
+    let pairings = Vec::from_iter(new.iter().map(|items| identify(&old, items)));
+    // Some items have left, and others have moved up. Numbers can look so by chance.
+    let has_shifted = |pairing: &Pairing| {
+        let has_moved = |(at, partner): (usize, &Option<usize>)| {
+            partner.is_some_and(|own| own != at) && Kind::of(old[at]) != Kind::Number
+        };
+        pairing.partners.contains(&None) && pairing.partners.iter().enumerate().any(has_moved)
+    };
+    let is_resized = new.iter().any(|items| items.len() != old.len());
+    let is_steady =
+        !varies(new.iter().map(Vec::len)) && !varies(pairings.iter().map(|one| &one.partners));
+    match is_resized || pairings.iter().any(has_shifted) {
+        // If every pass differs from the recording in the same way, that may be a real change.
+        true if is_steady && !varies(new.iter()) => Found::whole(None),
+        true => changing(study, &old, &new, pairings),
+        false => settled(study, &old, &new),
+    }
+}
+
+/// One that keeps its items.
+fn settled(study: Study<'_>, old: &[&str], new: &[Vec<&str>]) -> Found {
+    let hasher = RandomState::new();
+    let prints = |items: &[&str]| Vec::from_iter(items.iter().map(|item| hasher.hash_one(item)));
+    let orders = Vec::from_iter(
+        new.iter()
+            .map(|items| align(old, items, [prints(old), prints(items)])),
+    );
+    let versions = |at: usize| Vec::from_iter(new.iter().map(|items| items[at]));
+    let in_order = items(study, old, (0..old.len()).map(versions));
+    if !varies(orders.iter()) || study.depth > DEEPEST_SORTED {
+        return in_order;
+    }
+    let sorted = |at: usize| {
+        Vec::from_iter(
+            new.iter()
+                .zip(&orders)
+                .filter_map(|(items, order)| Some(items[order[at]?])),
+        )
+    };
+    let mut shuffled = items(study, old, (0..old.len()).map(sorted));
+    shuffled.spots.push((Vec::new(), Variety::Unordered));
+    // Numbers that vary can look moved by chance, and then sorting them explains little.
+    if shuffled.differing * 4 <= in_order.differing * 3 {
+        shuffled
+    } else {
+        in_order
+    }
+}
+
+/// One whose items come and go. Those that every pass had keep their values, and others are held to a model.
+fn changing(
+    study: Study<'_>,
+    old: &[&str],
+    new: &[Vec<&str>],
+    mut pairings: Vec<Pairing>,
+) -> Found {
+    let (mut versions, mut gained) = (vec![Vec::new(); old.len()], Vec::new());
+    for (items, pairing) in new.iter().zip(&mut pairings) {
+        pairing.in_place([old, items], |item| {
+            (Kind::of(item) != Kind::Object)
+                .then(|| item.to_string())
+                .ok_or_else(|| outline(item))
+        });
+        for (versions, partner) in versions.iter_mut().zip(&pairing.partners) {
+            versions.extend(partner.map(|partner| items[partner]));
+        }
+        let kept = pairing
+            .partners
+            .iter()
+            .enumerate()
+            .filter_map(|(at, partner)| Some(((*partner)?, at + 1)));
+        let kept = BTreeMap::from_iter(kept);
+        let place = |at: usize| kept.range(..at).next_back().map_or(0, |(_, after)| *after);
+        gained.push(Vec::from_iter(
+            pairing
+                .gained()
+                .into_iter()
+                .map(|at| (place(at), items[at])),
+        ));
+    }
+    let sizes = Vec::from_iter([old.len()].into_iter().chain(new.iter().map(Vec::len)));
+    let mut groups = groups(&gained, build);
+    groups.retain(|group| !group.is_steady());
+    // One that no pass had was pushed out by newer ones. If the list only grows, it is a real change.
+    let only_grows = sizes[1..].windows(2).all(|two| two[0] < two[1]);
+    let is_turning =
+        !only_grows && (!groups.is_empty() || varies(pairings.iter().map(Pairing::lost)));
+    let absent = (0..old.len())
+        .filter(|&at| versions[at].len() < new.len() && (is_turning || !versions[at].is_empty()));
+    let (absent, mut found) = (
+        Vec::from_iter(absent),
+        Found::whole(Some(Variety::Sizes(sizes))),
+    );
+    absent.iter().for_each(|&at| versions[at].push(old[at]));
+    for (number, group) in groups.iter().enumerate() {
+        let (model, kind) = (
+            study.model(&group.members, usize::MAX),
+            outline(group.members[0]),
+        );
+        let is_alike = |&at: &usize| {
+            outline(old[at]) == kind
+                && study.value(old[at], &group.members).differing <= model.differing
+        };
+        // On a fresh database, the item that the recording added is made anew. One with a link is known to be.
+        for at in group.own((0..old.len()).filter(is_alike).collect()) {
+            if !StandIns::is_in(old[at]) || StandIns::is_in(group.members[0]) {
+                versions[at].extend([old[at]].iter().chain(&group.members));
+            }
+        }
+        found.add(Some(Step::Further(number)), model);
+    }
+    found.add(None, items(study, old, versions.into_iter()));
+    let steps = match absent.len() {
+        count if count == old.len() && count > 0 => vec![Step::Any],
+        _ => absent.into_iter().map(Step::Index).collect(),
+    };
+    found
+        .spots
+        .extend(steps.into_iter().map(|step| (vec![step], Variety::Absent)));
+    let order = |pairing: &Pairing| {
+        let mut kept = Vec::from_iter((0..old.len()).filter(|&at| pairing.partners[at].is_some()));
+        kept.sort_by_key(|&at| pairing.partners[at]);
+        kept
+    };
+    if !pairings.iter().all(Pairing::keeps_order) && varies(pairings.iter().map(order)) {
+        found.spots.push((Vec::new(), Variety::Unordered));
+    }
+    found
+}
+
+/// A spot is for all items only if it varies in all. Otherwise a rule for one could hide a price in another.
+fn items<'a>(
+    study: Study<'_>,
+    old: &[&str],
+    versions: impl Iterator<Item = Vec<&'a str>>,
+) -> Found {
+    let (mut found, mut by_path) = (Found::default(), BTreeMap::<_, Vec<_>>::new());
+    for (index, (item, versions)) in old.iter().zip(versions).enumerate() {
+        let inner = study.value(item, &versions);
+        found.differing += inner.differing;
+        for (path, variety) in inner.spots {
+            let class = match variety {
+                // A value that is null at times may be so in any item.
+                Variety::Values(..) | Variety::Kinds(..) => String::new(),
+                _ => variety.key(),
+            };
+            by_path
+                .entry((path, class))
+                .or_default()
+                .push((index, variety));
+        }
+    }
+    for ((path, _), each) in by_path {
+        let count = BTreeSet::from_iter(each.iter().map(|(index, _)| index)).len();
+        // Chance keeps an order, or one of a few values, as it was.
+        let is_by_chance = each.iter().all(|(_, variety)| match variety {
+            Variety::Values(_, values) => values.are_few(),
+            other => matches!(other, Variety::Unordered),
+        });
+        let is_alone = path.iter().any(|step| matches!(step, Step::Further(_)))
+            || each.iter().any(|(_, one)| matches!(one, Variety::Sizes(_)));
+        let is_common = !is_alone
+            && (count == old.len() || is_by_chance && count > 2 && count * 4 >= old.len() * 3);
+        let step = |index| {
+            if is_common {
+                Step::Any
+            } else {
+                Step::Index(index)
+            }
+        };
+        let spots = each
+            .into_iter()
+            .map(|(index, variety)| ([&path[..], &[step(index)]].concat(), variety));
+        found.spots.extend(spots);
+    }
+    found
+}

@@ -1,0 +1,64 @@
+//! What a replay does not catch because of a rule, in words.
+
+use crate::json::Step;
+use crate::rules::{Demand, Part, Role, Rule};
+use crate::shapes::Family;
+
+impl Rule {
+    pub(crate) fn blind_spot(&self) -> String {
+        let last = match &self.part {
+            Part::Json(path) => path.0.last(),
+            _ => None,
+        };
+        let least = self
+            .bounds
+            .least
+            .map_or(String::new(), |least| format!(" of {least} or more"));
+        match &self.demand {
+            Demand::Shape(shape) => match shape.family() {
+                Family::Time => "a wrong time in the same format".to_owned(),
+                Family::Uuid => "a wrong UUID".to_owned(),
+                Family::Boolean => "true in place of false, or false in place of true".to_owned(),
+                Family::Number => format!(
+                    "a wrong {}number{least}",
+                    if shape.name() == "whole" {
+                        "whole "
+                    } else {
+                        ""
+                    }
+                ),
+                Family::Token | Family::Text if least.is_empty() => {
+                    format!("a wrong value that is {shape}")
+                }
+                Family::Token | Family::Text => {
+                    format!("a wrong value that is {shape}, with a length{least}")
+                }
+            },
+            Demand::Like(_) => "a wrong value that has this pattern".to_owned(),
+            Demand::Unordered => "a change of order".to_owned(),
+            Demand::List => "a changed, lost or added item".to_owned(),
+            Demand::Any => "any change of this part, or its loss".to_owned(),
+            Demand::Same => "nothing".to_owned(),
+            Demand::Or(_) if matches!(last, Some(Step::Further(_))) => {
+                "too many or too few items like this one, beyond those that were recorded"
+                    .to_owned()
+            }
+            Demand::Or(_) => "this value where another is due".to_owned(),
+            Demand::Absent if last == Some(&Step::Any) => {
+                "the loss of any recorded item".to_owned()
+            }
+            Demand::Absent => "its loss".to_owned(),
+            Demand::Size => "nothing: it bounds the size, which other rules let vary".to_owned(),
+            Demand::Counts(_, Some(page)) => {
+                format!("a count that is too high, when the list has {page} items or more")
+            }
+            Demand::Counts(_, None) => "a count that is wrong along with its list".to_owned(),
+            Demand::Starts(_) => "a wrong file that starts alike, and has such a size".to_owned(),
+            Demand::Line(Role::Varying, _) => "wrong values in the gaps of such a line".to_owned(),
+            Demand::Line(Role::Extra, _) => {
+                "too many or too few such lines, beyond those that were recorded".to_owned()
+            }
+            Demand::Line(Role::Optional, _) => "the loss of this line".to_owned(),
+        }
+    }
+}

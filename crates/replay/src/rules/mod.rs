@@ -1,0 +1,342 @@
+//! Rules, which say what may vary in a response, and links, which take a value from one.
+
+mod blind_spot;
+mod links;
+pub(crate) mod template;
+
+use std::borrow::Cow;
+
+use regex::{Regex, RegexBuilder};
+use testrig_plan::{Invalid, suggest};
+
+pub(crate) use self::links::{Coding, Link, Pick, Source};
+use self::template::Template;
+use crate::blanks::{self, StandIns};
+use crate::json::Path;
+use crate::shapes::{Family, Shape};
+
+/// Stands for the part of a rule's `text` that varies.
+pub(crate) const GAP: &str = "{}";
+
+/// A part of a response.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Part {
+    Body,
+    Json(Path),
+    Header(String),
+}
+
+impl Part {
+    /// As a script writes it.
+    pub fn attribute(&self) -> Option<(&'static str, String)> {
+        match self {
+            Self::Body => None,
+            Self::Json(path) => Some(("json", path.to_string())),
+            Self::Header(name) => Some(("header", name.clone())),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Pattern {
+    pub written: String,
+    pub regex: Regex,
+}
+
+impl Pattern {
+    /// It is compiled between `before` and `after`.
+    pub fn new(written: &str, [before, after]: [&str; 2]) -> Result<Self, Invalid> {
+        let built = RegexBuilder::new(&format!("{before}{written}{after}"))
+            .size_limit(4 << 20)
+            .build();
+        let regex = built.map_err(|error| {
+            let why = error.to_string();
+            let why = why
+                .lines()
+                .last()
+                .unwrap_or_default()
+                .trim_start_matches("error: ");
+            Invalid::new(
+                format!("`{written}` is not a regular expression: {why}"),
+                "correct it",
+            )
+        })?;
+        Ok(Self {
+            written: written.to_owned(),
+            regex,
+        })
+    }
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.regex.as_str() == other.regex.as_str()
+    }
+}
+
+/// What a rule says of the lines that fit its template.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Role {
+    /// One may take the place of another.
+    Varying,
+    /// A text may have more of them than were recorded.
+    Extra,
+    /// The recorded ones may be missing.
+    Optional,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Varying, Self::Extra, Self::Optional];
+
+    pub fn name(self) -> &'static str {
+        ["varying", "extra", "optional"][self as usize]
+    }
+}
+
+/// What a rule asks of its part.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Demand {
+    Shape(Shape),
+    Like(Pattern),
+    /// The same items, or lines, in any order.
+    Unordered,
+    /// Any number of items, each built like one that was recorded.
+    List,
+    /// Anything, or nothing.
+    Any,
+    /// The recorded value, whatever an earlier rule says.
+    Same,
+    /// The length of that list. One of the given length or more may be a page of a longer one.
+    Counts(Path, Option<u64>),
+    /// A file that starts with these bytes.
+    Starts(Vec<u8>),
+    /// It may also be like this JSON, which may have placeholders.
+    Or(String),
+    /// It may also be missing.
+    Absent,
+    /// Its number of items, members or lines is within the rule's bounds.
+    Size,
+    Line(Role, Template),
+}
+
+impl Demand {
+    const WORDS: [(&str, Self); 4] = [
+        ("unordered", Self::Unordered),
+        ("list", Self::List),
+        ("any", Self::Any),
+        ("same", Self::Same),
+    ];
+
+    fn all() -> impl Iterator<Item = (&'static str, Self)> {
+        let shapes = Shape::all().map(|shape| (shape.name(), Self::Shape(shape)));
+        shapes.chain(Self::WORDS)
+    }
+
+    pub fn named(word: &str) -> Result<Self, Invalid> {
+        let found = Self::all().find(|(name, _)| name.eq_ignore_ascii_case(word.trim()));
+        found.map(|(_, demand)| demand).ok_or_else(|| {
+            let known = Vec::from_iter(Self::all().map(|(name, _)| name));
+            Invalid::new(format!("`{word}` is not a shape"), suggest(word, &known))
+        })
+    }
+
+    pub fn like(pattern: &str) -> Result<Self, Invalid> {
+        Pattern::new(pattern, ["^(?:", ")$"]).map(Self::Like)
+    }
+
+    /// As a script writes it.
+    pub fn attributes(&self) -> Vec<(&'static str, String)> {
+        match self {
+            Self::Like(pattern) => vec![("like", pattern.written.clone())],
+            Self::Counts(list, page) => {
+                let page = page.map(|page| ("page", page.to_string()));
+                [("counts", list.to_string())]
+                    .into_iter()
+                    .chain(page)
+                    .collect()
+            }
+            Self::Starts(bytes) => vec![(
+                "starts",
+                bytes.iter().map(|byte| format!("{byte:02x}")).collect(),
+            )],
+            Self::Or(model) => vec![("or", model.clone())],
+            Self::Absent => vec![("or", "absent".to_owned())],
+            Self::Size => Vec::new(),
+            Self::Line(role, template) => vec![
+                ("line", template.written.clone()),
+                ("is", role.name().to_owned()),
+            ],
+            _ => Self::all()
+                .filter(|(_, one)| one == self)
+                .map(|(name, _)| ("is", name.to_owned()))
+                .collect(),
+        }
+    }
+}
+
+/// Of a number, or of the size of anything else.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Bounds {
+    pub least: Option<f64>,
+    pub most: Option<f64>,
+}
+
+impl Bounds {
+    pub fn hold(self, measure: f64) -> bool {
+        self.least.is_none_or(|least| measure >= least)
+            && self.most.is_none_or(|most| measure <= most)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Rule {
+    /// The type of the cases that it is for. With none, it is for all.
+    pub kind: Option<String>,
+    pub part: Part,
+    /// With one, the demand is only for its [`GAP`], wherever the part has that text.
+    pub text: Option<(String, Pattern)>,
+    pub demand: Demand,
+    pub bounds: Bounds,
+}
+
+impl Rule {
+    pub fn new(
+        kind: Option<String>,
+        part: Part,
+        text: Option<String>,
+        demand: Demand,
+    ) -> Result<Self, Invalid> {
+        let refusal = match (&demand, &part) {
+            (Demand::List, Part::Body) | (Demand::Unordered | Demand::List, Part::Header(_)) => {
+                Some(("is for a list in JSON", "name one, as in json=\"$.items\""))
+            }
+            (Demand::Or(_), Part::Body | Part::Header(_)) => {
+                Some(("is for a value in JSON", "name one, as in json=\"$.eta\""))
+            }
+            (Demand::Absent | Demand::Counts(..), Part::Body) => Some((
+                "is for a part of a response",
+                "name one with `json` or `header`",
+            )),
+            (Demand::Counts(..), Part::Json(path)) if !path.is_single() => {
+                Some(("is for one value", "name it without `*` and `..`"))
+            }
+            (Demand::Size, Part::Header(_)) => {
+                Some(("needs a shape", "add one, as in is=\"whole\""))
+            }
+            (Demand::Line(..) | Demand::Starts(_), Part::Json(_) | Part::Header(_)) => {
+                Some(("is for a whole body", "take `json` and `header` out"))
+            }
+            _ => None,
+        };
+        if let Some((problem, advice)) = refusal {
+            return Err(Invalid::new(format!("this rule {problem}"), advice));
+        }
+        Ok(Self {
+            kind,
+            part,
+            text: text
+                .map(|text| gap_in(&text, &demand).map(|pattern| (text, pattern)))
+                .transpose()?,
+            demand,
+            bounds: Bounds::default(),
+        })
+    }
+
+    /// Whether it says what a whole value must be. Other rules add to that.
+    pub fn is_for_whole(&self) -> bool {
+        self.text.is_none()
+            && !matches!(
+                self.demand,
+                Demand::Or(_) | Demand::Absent | Demand::Size | Demand::Line(..)
+            )
+    }
+
+    /// Whether a value has the shape.
+    pub fn fits(&self, value: &str) -> bool {
+        match &self.demand {
+            // Nothing is known of the value that it stands for.
+            Demand::Shape(_) if StandIns::is_one(value) => true,
+            Demand::Shape(shape) => shape.fits(value) && self.bounds_hold(value),
+            Demand::Like(pattern) => pattern.regex.is_match(value) && self.bounds_hold(value),
+            Demand::Counts(..) => value.parse::<u64>().is_ok(),
+            demand => *demand == Demand::Any,
+        }
+    }
+
+    fn is_for_numbers(&self) -> bool {
+        matches!(self.demand, Demand::Shape(shape) if shape.family() == Family::Number)
+    }
+
+    fn bounds_hold(&self, value: &str) -> bool {
+        match self.is_for_numbers() {
+            _ if self.bounds == Bounds::default() => true,
+            true => value.parse().is_ok_and(|number| self.bounds.hold(number)),
+            false => self.bounds.hold(value.chars().count() as f64),
+        }
+    }
+
+    /// What its part must be, as in "a whole number of 3 or more".
+    pub fn wants(&self) -> String {
+        let what = match &self.demand {
+            Demand::Shape(shape) => shape.to_string(),
+            Demand::Like(pattern) => format!("like `{}`", pattern.written),
+            Demand::Counts(list, _) => format!("the length of `{list}`"),
+            Demand::Starts(_) => "a file of its format".to_owned(),
+            _ => "one".to_owned(),
+        };
+        let of = if self.is_for_numbers() {
+            "of"
+        } else {
+            "with a length of"
+        };
+        match (self.bounds.least, self.bounds.most) {
+            (Some(least), Some(most)) if least == most => format!("{what} {of} {least}"),
+            (Some(least), Some(most)) => format!("{what} {of} {least} to {most}"),
+            (Some(least), None) => format!("{what} {of} {least} or more"),
+            (None, Some(most)) => format!("{what} {of} {most} or less"),
+            (None, None) => what,
+        }
+    }
+}
+
+/// The pattern for a rule's `text`. Its first group is the gap.
+fn gap_in(text: &str, demand: &Demand) -> Result<Pattern, Invalid> {
+    let example = "write it like text=\"made at {}\" is=\"time\"";
+    let no_gap = || Invalid::new("this text has no {} for the part that varies", example);
+    let (before, after) = text.split_once(GAP).ok_or_else(no_gap)?;
+    let gap = match demand {
+        Demand::Shape(shape) if shape.name() != "text" => shape.pattern(),
+        Demand::Shape(_) | Demand::Any => ".*?",
+        Demand::Like(pattern) => &pattern.written,
+        _ => return Err(Invalid::new("a part of a text cannot be that", example)),
+    };
+    // A gap at an end of the text reaches to that end of its line.
+    let start = if before.is_empty() { "(?mR:^)" } else { "" };
+    let end = if after.is_empty() { "(?mR:$)" } else { "" };
+    let around = [
+        format!("{start}{}(", regex::escape(before)),
+        format!("){}{end}", regex::escape(after)),
+    ];
+    Pattern::new(gap, [&around[0], &around[1]])
+}
+
+/// `text` without the gaps of these rules.
+pub(crate) fn masked<'t, 'r>(text: &'t str, rules: impl Iterator<Item = &'r Rule>) -> Cow<'t, str> {
+    let mut gaps = Vec::new();
+    for (rule, (_, pattern)) in rules.filter_map(|rule| Some((rule, rule.text.as_ref()?))) {
+        let is_refused =
+            |value| matches!(rule.demand, Demand::Shape(shape) if shape.refuses(value));
+        let found = pattern
+            .regex
+            .captures_iter(text)
+            .filter_map(|found| found.get(1));
+        let fitting =
+            found.filter(|gap| rule.bounds_hold(gap.as_str()) && !is_refused(gap.as_str()));
+        gaps.extend(fitting.map(|gap| (gap.range(), "\0")));
+    }
+    gaps.sort_by_key(|(span, _)| span.start);
+    match gaps.is_empty() {
+        true => text.into(),
+        false => blanks::string(blanks::splice(text.as_bytes(), gaps)).into(),
+    }
+}

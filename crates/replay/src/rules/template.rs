@@ -1,0 +1,134 @@
+//! A whole line of text with gaps, as in `<li>Order {whole}, made {iso-time}</li>`.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use testrig_plan::Invalid;
+
+use crate::rules::Pattern;
+use crate::shapes::{Shape, regex};
+
+/// A longer line is not quoted whole.
+pub(crate) const LONGEST: usize = 8000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Template {
+    pub written: String,
+    gaps: Vec<Shape>,
+    /// With no gap it needs none.
+    pattern: Option<Pattern>,
+}
+
+impl Template {
+    /// Braces around anything but a shape's name are text.
+    pub fn new(written: &str) -> Result<Self, Invalid> {
+        static GAP: LazyLock<Regex> = LazyLock::new(|| regex(r"\{([a-z-]+)\}"));
+        let written = &squeezed(written);
+        let (mut pattern, mut gaps, mut done) = (String::new(), Vec::new(), 0);
+        for found in GAP.captures_iter(written) {
+            if let Some(shape) = Shape::named(&found[1]) {
+                let before = regex::escape(&written[done..found.get_match().start()]);
+                pattern += &format!("{before}({})", shape.pattern());
+                gaps.push(shape);
+                done = found.get_match().end();
+            }
+        }
+        pattern += &regex::escape(&written[done..]);
+        let pattern = (!gaps.is_empty()).then(|| Pattern::new(&pattern, ["^", "$"]));
+        let too_long = |_| {
+            Invalid::new(
+                "this line is too long for a rule",
+                "use `text` for a part of it",
+            )
+        };
+        Ok(Self {
+            written: written.to_owned(),
+            pattern: pattern.transpose().map_err(too_long)?,
+            gaps,
+        })
+    }
+
+    pub fn gaps(&self) -> &[Shape] {
+        &self.gaps
+    }
+
+    /// How wide a space is does not count.
+    pub fn fits(&self, line: &str) -> bool {
+        // Most lines start otherwise.
+        if !line
+            .trim_ascii_start()
+            .starts_with(self.written.split([' ', '{']).next().unwrap_or_default())
+        {
+            return false;
+        }
+        let line = squeezed(line);
+        let Some(Pattern { regex, .. }) = &self.pattern else {
+            return line == self.written;
+        };
+        regex.captures(&line).is_some_and(|found| {
+            let mut values = self.gaps.iter().zip(found.iter().skip(1).flatten());
+            !values.any(|(shape, value)| shape.refuses(value.as_str()))
+        })
+    }
+}
+
+/// The lines of a text, with their ends. In markup, a row or an item is one line however it is broken, and a block
+/// starts one, so that a page on one line has as many as any other.
+pub(crate) fn lines(text: &str) -> Vec<&str> {
+    static END: LazyLock<Regex> = LazyLock::new(|| {
+        regex(
+            r"\n|><(?:/?(?:ul|ol|tbody|table|select)|li|tr|option|div|article|section|p|dt|item|entry|url)[ >]",
+        )
+    });
+    let mut records = records(text).into_iter().peekable();
+    let (mut lines, mut done, mut next) = (Vec::new(), 0, 0);
+    while let Some(found) = END.find_at(text, next) {
+        next = found.start() + 1;
+        while records.next_if(|record| record.end <= next).is_some() {}
+        if records.peek().is_none_or(|record| next <= record.start) {
+            lines.push(&text[done..next]);
+            done = next;
+        }
+    }
+    lines.extend(Some(&text[done..]).filter(|rest| !rest.is_empty()));
+    lines
+}
+
+/// The elements that each show one record, and have no other within them.
+fn records(text: &str) -> Vec<Range<usize>> {
+    static TAG: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"(?-u)<(/?)(tr|li|article|item|entry|div)\b(?u:([^<>]*))>"));
+    static CLASS: LazyLock<Regex> = LazyLock::new(|| {
+        regex(r#"(?-u)class=["']?(?:[\w -]*[ -])?(?:card|item|product|post|comment|result)[ "']"#)
+    });
+    let (mut records, mut open) = (Vec::new(), None);
+    for tag in TAG.captures_iter(text) {
+        let (span, (_, [slash, name, attributes])) = (tag.get_match().range(), tag.extract());
+        open = match open {
+            _ if slash.is_empty() && (name != "div" || CLASS.is_match(attributes)) => {
+                Some((name, span.start, 1))
+            }
+            Some((own, start, 1)) if own == name && !slash.is_empty() => {
+                records.extend(Some(start..span.end).filter(|record| record.len() <= LONGEST));
+                None
+            }
+            Some((own, start, depth)) if own == name => Some((
+                own,
+                start,
+                if slash.is_empty() {
+                    depth + 1
+                } else {
+                    depth - 1
+                },
+            )),
+            open => open,
+        };
+    }
+    records
+}
+
+/// With one space for each run of them, and none at its ends.
+fn squeezed(text: &str) -> String {
+    Vec::from_iter(text.split_ascii_whitespace()).join(" ")
+}

@@ -1,0 +1,172 @@
+//! From XML to rules and links.
+
+use testrig_plan::Invalid;
+
+use super::xml::{Element, Fault};
+use crate::blanks::{self, HOST, ORIGIN, StandIns};
+use crate::json::{self, Path, Step};
+use crate::rules::template::Template;
+use crate::rules::{Bounds, Coding, Demand, Link, Part, Pattern, Pick, Role, Rule, Source};
+
+fn part(element: &mut Element) -> Result<Part, Invalid> {
+    match (element.take("json"), element.take("header")) {
+        (None, None) => Ok(Part::Body),
+        (Some(path), None) => path.parse::<Path>().map(Part::Json),
+        (None, Some(name)) => Ok(Part::Header(name.trim().to_owned())),
+        _ => Err(Invalid::new(
+            "this has both `json` and `header`",
+            "keep one of them",
+        )),
+    }
+}
+
+fn demand(element: &mut Element, bounds: Bounds) -> Result<Demand, Invalid> {
+    let page = element.take("page").map(|text| text.trim().parse());
+    let page = page
+        .transpose()
+        .map_err(|_| Invalid::new("`page` is not a whole number", "write it like page=\"20\""))?;
+    let named =
+        ["is", "like", "or", "counts", "starts"].map(|name| Some((name, element.take(name)?)));
+    let (named, line) = (
+        Vec::from_iter(named.into_iter().flatten()),
+        element.take("line"),
+    );
+    let demand = match (&named[..], line) {
+        ([("is", word)], Some(line))
+            if let Some(role) = Role::ALL
+                .into_iter()
+                .find(|role| role.name().eq_ignore_ascii_case(word.trim())) =>
+        {
+            Demand::Line(role, Template::new(&line)?)
+        }
+        (_, Some(_)) => {
+            return Err(Invalid::new(
+                "a rule for a line says what that is",
+                "add is=\"varying\", \"extra\" or \"optional\"",
+            ));
+        }
+        ([("is", word)], _) => Demand::named(word)?,
+        ([("like", pattern)], _) => Demand::like(pattern)?,
+        ([("or", word)], _) if word.trim().eq_ignore_ascii_case("absent") => Demand::Absent,
+        ([("or", model)], _) => {
+            let filled = blanks::string(StandIns::default().put(model.as_bytes()));
+            json::root(&filled).ok_or(Invalid::new(
+                "`or` is neither JSON nor `absent`",
+                "write it like or=\"null\" or or='\"paid\"'",
+            ))?;
+            Demand::Or(model.trim().to_owned())
+        }
+        ([("counts", list)], _) => Demand::Counts(single(list.parse()?)?, page),
+        ([("starts", hex)], _) => {
+            let byte = |at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
+            let bytes = (0..hex.len()).step_by(2).map(byte).collect::<Option<_>>();
+            Demand::Starts(bytes.ok_or(Invalid::new(
+                "`starts` is not hexadecimal",
+                "write it like starts=\"89504e47\"",
+            ))?)
+        }
+        ([], _) if bounds != Bounds::default() => Demand::Size,
+        _ => {
+            let problem = "a rule has either `is` or `like`, or else one of `or`, `counts`, `starts`, `least` and `most`";
+            return Err(Invalid::new(
+                problem,
+                "write it like <rule json=\"$.made\" is=\"time\"/>",
+            ));
+        }
+    };
+    let is_measured = matches!(
+        demand,
+        Demand::Shape(_) | Demand::Like(_) | Demand::Starts(_) | Demand::Size
+    );
+    if bounds != Bounds::default() && !is_measured
+        || page.is_some() && !matches!(demand, Demand::Counts(..))
+    {
+        return Err(Invalid::new(
+            "`least`, `most` and `page` mean nothing here",
+            "give the bounds a rule of their own",
+        ));
+    }
+    Ok(demand)
+}
+
+fn single(path: Path) -> Result<Path, Invalid> {
+    match path.is_single() {
+        true => Ok(path),
+        false => Err(Invalid::new(
+            format!("`{path}` can lead to several values"),
+            "name one",
+        )),
+    }
+}
+
+pub(super) fn rule(element: &mut Element) -> Result<Rule, Fault> {
+    #[rustfmt::skip]
+    element.allow(&["type", "json", "header", "text", "line", "is", "like", "or", "least", "most", "counts", "page", "starts"], &[])?;
+    let number = |text: &str| text.parse().ok().filter(|number: &f64| number.is_finite());
+    let bounds = Bounds {
+        least: element.parse("least", "a number", number)?,
+        most: element.parse("most", "a number", number)?,
+    };
+    let rule = demand(element, bounds).and_then(|demand| {
+        Rule::new(
+            element.take("type"),
+            part(element)?,
+            element.take("text"),
+            demand,
+        )
+    });
+    rule.map(|rule| Rule { bounds, ..rule })
+        .map_err(|why| element.fault(why))
+}
+
+pub(super) fn link(element: &mut Element) -> Result<Link, Fault> {
+    element.allow(
+        &[
+            "name", "json", "header", "cookie", "regex", "decode", "pick",
+        ],
+        &[],
+    )?;
+    let name = element.need("name", "token")?;
+    let coding = element.parse("decode", "url or html", |text| match text {
+        "url" => Some(Coding::Url),
+        "html" => Some(Coding::Html),
+        _ => None,
+    })?;
+    let pick = element.parse("pick", "first, last or largest", |text| {
+        Pick::ALL
+            .into_iter()
+            .find(|pick| pick.name().eq_ignore_ascii_case(text))
+    })?;
+    let pattern = element
+        .take("regex")
+        .map(|pattern| Pattern::new(&pattern, ["", ""]));
+    let is_word = blanks::names(format!("{{{{{name}}}}}").as_bytes()).eq([name.as_str()]);
+    let example = "write it like <link name=\"token\" json=\"$.token\"/>";
+    let source = pattern.transpose().and_then(|pattern| {
+        match (element.take("cookie"), part(element)?, pattern) {
+            _ if !is_word || [ORIGIN, HOST].contains(&&*name) => Err(Invalid::new(
+                format!("a link cannot be named `{name}`"),
+                "choose another word, of letters, digits and _",
+            )),
+            (Some(cookie), Part::Body, None) => Ok(Source::Cookie(cookie)),
+            (Some(_), ..) | (_, Part::Body, None) => Err(Invalid::new(
+                "a link has one of `json`, `header`, `cookie` and `regex`",
+                example,
+            )),
+            (_, Part::Json(path), _)
+                if !path.is_single() && (pick.is_none() || path.0.contains(&Step::Below)) =>
+            {
+                Err(Invalid::new(
+                    format!("`{path}` can lead to several values"),
+                    "name one, or use `*` with `pick`",
+                ))
+            }
+            (_, part, pattern) => Ok(Source::Part(part, pattern, coding)),
+        }
+    });
+    Ok(Link {
+        name,
+        pick,
+        source: source.map_err(|why| element.fault(why))?,
+    })
+}
