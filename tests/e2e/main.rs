@@ -24,6 +24,7 @@ mod http;
 mod journeys;
 mod large_rig;
 mod leaks;
+mod learning;
 mod limits;
 mod load;
 mod local;

@@ -93,9 +93,9 @@ fn a_killed_capture_leaves_a_whole_script() {
 fn after_learning_another_server_matches_and_a_changed_price_is_still_caught() {
     let (lab, _) = learned();
     for rule in [
-        "text=\"&lt;p&gt;Visitor {} today&lt;/p&gt;\" is=\"number\"",
+        "text=\"&lt;p&gt;Visitor {} today&lt;/p&gt;\" is=\"whole\"",
         "json=\"$.items\" is=\"unordered\"",
-        "json=\"$.items[*].seen\" is=\"time\"",
+        "json=\"$.items[*].seen\" is=\"unix-seconds\"",
     ] {
         assert_has(lab.read("script.xml"), rule);
     }

@@ -82,6 +82,13 @@ fn add_pair(text: &[u8], name: &Name<'_>, sign: usize, found: &mut Vec<Found>) -
     let start = until(text, sign + width, |byte| {
         is_tight || !b" \t".contains(&byte)
     });
+    // A form writes the space after a colon as a plus.
+    let after_plus = until(text, start, |byte| byte != b'+');
+    let is_form = text[sign] == b':'
+        && text
+            .get(after_plus)
+            .is_some_and(|next| b"\"[{".contains(next));
+    let start = if is_form { after_plus } else { start };
     let is_in_url = matches!(name.before.last(), Some(b'?' | b'&'));
     let value = match &text[start..] {
         [b'"' | b'\'', ..] if !is_in_url => quoted(text, start),

@@ -113,6 +113,14 @@ fn an_ordinary_word_as_a_password_spares_longer_words_and_names() {
 }
 
 #[test]
+fn a_password_is_found_in_json_in_a_form_that_writes_spaces_as_plus() {
+    assert_eq!(
+        Mask::default().applied("data=%7B%22password%22%3A+%22plum%22%7D"),
+        "data=%7B%22password%22%3A+%22***%22%7D"
+    );
+}
+
+#[test]
 fn a_short_secret_is_masked_in_an_id_and_a_setting_is_not() {
     let mut mask = Mask::default();
     #[rustfmt::skip]

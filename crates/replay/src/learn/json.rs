@@ -50,8 +50,10 @@ impl Variety {
         }
     }
 
-    fn proposals(self, path: Path) -> Vec<Proposal> {
-        let is_count = matches!(path.0.last(), Some(Step::Key(key)) if names_count(key));
+    /// Only where there is a list, a `count` is that of stored things.
+    fn proposals(self, path: Path, has_list: bool) -> Vec<Proposal> {
+        let is_count =
+            has_list && matches!(path.0.last(), Some(Step::Key(key)) if names_count(key));
         let part = Part::Json(path);
         let plain = |demand| Proposal::of(&part, None, demand, Bounds::default());
         match self {
@@ -121,7 +123,7 @@ pub(super) fn proposals(old: &str, new: &[&str], clock: &Clock) -> Vec<Proposal>
     let mut proposals = Vec::from_iter(
         joined
             .into_iter()
-            .flat_map(|((path, _), variety)| variety.proposals(path)),
+            .flat_map(|((path, _), variety)| variety.proposals(path, old.contains('['))),
     );
     // Where a shape says what a number or a string may be, one example of it is enough.
     let shaped = proposals

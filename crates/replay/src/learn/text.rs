@@ -15,6 +15,10 @@ use crate::rules::{Bounds, Demand, GAP, Part, Role};
 use crate::shapes::{Family, regex};
 use crate::times::Clock;
 
+/// A number of these rises with traffic, and says nothing of the data.
+#[rustfmt::skip]
+const TALLIES: [&str; 10] = ["visits", "visitors", "views", "hits", "times", "requests", "queries", "seconds", "ms", "s"];
+
 /// A recorded text, and what each pass had.
 struct Page<'a> {
     old: Vec<&'a str>,
@@ -253,9 +257,10 @@ impl<'a> Page<'a> {
         });
         let proposals = gaps.0.into_iter().filter_map(|(text, values)| {
             let after = text.split_once(GAP).map_or("", |(_, after)| after);
-            let is_count = after
+            let noun = after
                 .strip_prefix(' ')
-                .is_some_and(|noun| noun.starts_with(char::is_alphabetic));
+                .and_then(|rest| rest.split(|letter: char| !letter.is_alphabetic()).next());
+            let is_count = noun.is_some_and(|noun| noun.ends_with('s') && !TALLIES.contains(&noun));
             values.propose(
                 &Part::Body,
                 Some(text).filter(|text| text != GAP || self.old.len() > 1),

@@ -17,7 +17,7 @@ use crate::headers::{Cookie, SET_COOKIE};
 use crate::record::{Known, fingerprint, host_of};
 use crate::rules::Source;
 use crate::script::{escape_in, header};
-use crate::{Case, Request, Response, wire};
+use crate::{Case, Request, Response, Script, wire};
 
 #[derive(Default)]
 pub(super) struct Pass {
@@ -123,8 +123,12 @@ impl Pass {
         missing
     }
 
-    /// Notes the cookies that a failed case was to set, and did not.
-    pub fn fail(&mut self, case: &Case) {
+    /// Notes the cookies that a failed case was to set, and did not. A script that lists its cookies says
+    /// itself which cases need them.
+    pub fn fail(&mut self, case: &Case, script: &Script) {
+        if script.control.lists_cookies {
+            return;
+        }
         let is_set = |line: &&str| Cookie::read(line).is_some_and(|cookie| !cookie.is_removal);
         let recorded = case.response.lines(SET_COOKIE).filter(is_set);
         let recorded = recorded.filter_map(|line| Some(wire::cookies(line).next()?.0));

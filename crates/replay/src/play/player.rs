@@ -90,7 +90,7 @@ impl Player {
     pub(super) fn skip(&mut self, replayer: &Replayer, number: usize) {
         let case = &replayer.script.cases[number];
         self.pass.take_links(case, None, &replayer.used);
-        self.pass.fail(case);
+        self.pass.fail(case, &replayer.script);
     }
 
     fn scope<'a>(&'a self, replayer: &'a Replayer) -> Scope<'a> {
@@ -315,7 +315,7 @@ impl Player {
                     ..Played::default()
                 }
             });
-        self.pass.fail(case);
+        self.pass.fail(case, &replayer.script);
         Ok(played)
     }
 }

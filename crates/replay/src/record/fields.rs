@@ -128,7 +128,9 @@ pub(super) fn visit(text: &str, place: Place<'_>, subject: &str, visit: &mut dyn
         {
             scan.query(text.trim_end(), subject, Filter::Url, None)
         }
-        Place::Body(escape) => scan.prose(escape == Escape::Xml),
+        Place::Body(escape) => {
+            scan.prose(escape == Escape::Xml || text.trim_start().starts_with('<'))
+        }
     }
 }
 

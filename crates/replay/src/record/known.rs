@@ -9,8 +9,9 @@ use super::fields::{self, Field, Place};
 use super::names::Sense;
 use super::secrets;
 use crate::blanks::{self, Filter, HOST, ORIGIN};
+use crate::headers::SET_COOKIE;
 use crate::script::escape_in;
-use crate::{Request, Response, shapes};
+use crate::{Request, Response, json, shapes};
 
 /// A shorter value is known only in a field with a fitting name.
 const SHORTEST_ANYWHERE: usize = 6;
@@ -234,6 +235,16 @@ impl Known {
         }
         self.anywhere(text, place.escape(), &mut edits);
         self.origins(text, place.escape(), &mut edits);
+        if matches!(place, Place::Header(name) if name.eq_ignore_ascii_case(SET_COOKIE)) {
+            let whole = str::from_utf8(text).unwrap_or_default();
+            let attributes = whole.split(';').skip(1);
+            let domains = attributes
+                .filter_map(|one| one.split_once('='))
+                .filter(|(name, _)| name.trim().eq_ignore_ascii_case("domain"));
+            edits.extend(
+                domains.map(|(_, host)| (json::span(whole, host), Filter::None.placeholder(HOST))),
+            );
+        }
         edits.sort_by_key(|(span, _)| (span.start, usize::MAX - span.end));
         edits
     }

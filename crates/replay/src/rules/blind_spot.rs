@@ -48,7 +48,10 @@ impl Rule {
                 "the loss of any recorded item".to_owned()
             }
             Demand::Absent => "its loss".to_owned(),
-            Demand::Size => "nothing: it bounds the size, which other rules let vary".to_owned(),
+            Demand::Size => match self.bounds.most {
+                Some(_) => "one item in the place of another that may come and go".to_owned(),
+                None => format!("a wrong size{}", least.replace(" of ", " that is ")),
+            },
             Demand::Counts(_, Some(page)) => {
                 format!("a count that is too high, when the list has {page} items or more")
             }
