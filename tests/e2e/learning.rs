@@ -69,7 +69,10 @@ fn a_list_that_grows_is_learned_with_its_blind_spot_and_its_loose_rule_goes() {
     let site = registry(lab.path("users"), true);
     let replay = |users: &str, code| {
         lab.write("users", users);
-        lab.replay(&site.url, "", code)["causes"][0]["cause"].take()
+        lab.replay(&site.url, "", code)["causes"]
+            .get(0)
+            .map(|one| one["cause"].clone())
+            .unwrap_or_default()
     };
     replay("bo\n", 0);
     lab.write("users", "bo\ncy\n");

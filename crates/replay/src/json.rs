@@ -93,6 +93,12 @@ pub(crate) fn size(value: &str) -> usize {
     }
 }
 
+/// The value that tells an object from all others.
+pub(crate) fn id_of(object: &str) -> Option<&str> {
+    let is_id = |one: &Member<'_>| ["id", "_id", "uuid", "pk", "Id"].contains(&&*one.key);
+    members(object).into_iter().find(is_id).map(|one| one.value)
+}
+
 /// Whether a key names one of many things, and no field of a record.
 pub(crate) fn is_entry(key: &str) -> bool {
     crate::shapes::is_id(key) || crate::shapes::Shape::of_time(key).is_some()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Difference, Lens, Mend, judge};
 use crate::Response;
-use crate::headers::{self, Cookie, HSTS, SET_COOKIE};
+use crate::headers::{self, Cookie, SET_COOKIE};
 use crate::rules::{Demand, Part, Rule, masked};
 
 /// A server that works `Max-Age` out from a date is a second or two off at times.
@@ -20,9 +20,7 @@ impl Lens<'_> {
         for name in BTreeSet::from_iter(differing.map(|name| name.to_ascii_lowercase())) {
             let is_own = |rule: &&Rule| matches!(&rule.part, Part::Header(own) if own.eq_ignore_ascii_case(&name));
             let rules = Vec::from_iter(self.rules.iter().copied().filter(is_own));
-            if rules.is_empty()
-                && (!headers::is_compared(&name) || name == HSTS && self.has_lost_tls)
-            {
+            if rules.is_empty() && !headers::is_compared(&name) {
                 continue;
             }
             let causes = match name == SET_COOKIE && rules.iter().all(|rule| rule.text.is_some()) {

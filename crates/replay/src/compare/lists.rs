@@ -111,7 +111,12 @@ impl<'a> Walk<'a, '_> {
     pub(super) fn changing_list(&mut self, list: &'a str, other: &'a str, is_unordered: bool) {
         let (old, new) = (json::items(list), json::items(other));
         let (mut pairing, further) = (self.find_again(&old, &new), self.further());
+        if !is_unordered && !pairing.keeps_order() {
+            pairing = self.find_in_order(&old, &new).unwrap_or(pairing);
+        }
         let is_in_order = is_unordered || pairing.keeps_order();
+        // An item that may be missing may not come back with other values, as if it were a further one.
+        pairing.anywhere([&old, &new], |item| json::id_of(item));
         let (mut lost, mut odd) = (pairing.lost(), pairing.gained());
         lost.retain(|&at| !self.at(Step::Index(at), |walk| walk.may_be_absent()));
         odd.retain(|&at| !self.is_like_any(&further, new[at]));
@@ -193,6 +198,32 @@ impl<'a> Walk<'a, '_> {
             next = pairing.partners[at].map_or(next, |place| place + 1);
         }
         pairing
+    }
+
+    /// The same, with no item out of its order. An older copy of the item that a pass adds can stand anywhere.
+    fn find_in_order(&mut self, old: &[&'a str], new: &[&'a str]) -> Option<Pairing> {
+        let (mut pairing, mut next) = (Pairing::none(old.len(), new.len()), 0);
+        let needed = Vec::from_iter(
+            (0..old.len()).filter(|&at| !self.at(Step::Index(at), |walk| walk.may_be_absent())),
+        );
+        for &at in &needed {
+            next = self.at(Step::Index(at), |walk| {
+                (next..new.len()).find(|&place| walk.differences(old[at], new[place], 1) == 0)
+            })?;
+            pairing.pair(at, next);
+            next += 1;
+        }
+        let further = self.further();
+        for at in pairing.lost() {
+            // One that is like the further items may be such a copy itself.
+            if !self.is_like_any(&further, old[at]) {
+                let place = (0..new.len())
+                    .take(MOST_TRIALS)
+                    .find(|&place| pairing.is_free(place) && new[place] == old[at]);
+                place.into_iter().for_each(|place| pairing.pair(at, place));
+            }
+        }
+        (!needed.is_empty() && pairing.keeps_order()).then_some(pairing)
     }
 
     fn prints(&mut self, lists: [&[&'a str]; 2]) -> [Vec<u64>; 2] {

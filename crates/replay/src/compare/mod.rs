@@ -17,7 +17,7 @@ use testrig_protocol::units;
 pub(crate) use self::lists::{align, alike};
 pub(crate) use self::pairing::Pairing;
 pub(crate) use self::sides::side_by_side;
-pub(crate) use self::text::{hunks, in_order_of};
+pub(crate) use self::text::{hunks, in_order_of, once};
 use crate::rules::{Demand, Part, Rule};
 use crate::script::Body;
 use crate::{Response, blanks};
@@ -69,8 +69,6 @@ pub(crate) struct Lens<'a> {
     pub ignore_content: bool,
     /// A link that starts with it is the same as one that does not.
     pub origin: &'a str,
-    /// The recording was made over TLS, and this answer was not.
-    pub has_lost_tls: bool,
     /// Puts names in place of the values of links and variables, in a text that is to be shown.
     pub show: &'a dyn Fn(&str) -> String,
     /// Gives the placeholders in a rule's JSON their values.
@@ -86,7 +84,6 @@ impl<'a> Lens<'a> {
             rules,
             ignore_content: false,
             origin: "",
-            has_lost_tls: false,
             show: &str::to_owned,
             fill: &str::to_owned,
             most: usize::MAX,

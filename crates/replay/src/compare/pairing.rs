@@ -47,12 +47,20 @@ pub(crate) struct Pairing {
 }
 
 impl Pairing {
+    /// For so many old and new items.
+    pub fn none(old: usize, new: usize) -> Self {
+        Self {
+            partners: vec![None; old],
+            is_free: vec![true; new],
+            runs: Vec::new(),
+        }
+    }
+
     /// Pairs as many equal items as keep their order.
     pub fn in_order<T: Hash + Ord>(old: &[T], new: &[T]) -> Self {
         let mut pairing = Self {
-            partners: vec![None; old.len()],
-            is_free: vec![true; new.len()],
             runs: runs(old, new),
+            ..Self::none(old.len(), new.len())
         };
         for (left, right) in equals(&pairing.runs, old.len()) {
             pairing.pair(left, right);

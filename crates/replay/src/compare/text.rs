@@ -1,12 +1,13 @@
 //! Text, by its lines.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, Hash, RandomState};
 
 use super::pairing::{Run, runs};
 use super::{Difference, Lens, Mend};
 use crate::json;
+use crate::rules::template::Template;
 use crate::rules::{Demand, Part, Role, Rule, masked, template};
 
 /// The runs of old and new lines that differ. Runs of the same length come line by line.
@@ -74,6 +75,18 @@ pub(super) fn compare(lens: &Lens<'_>, old: &str, new: &str, found: &mut Vec<Dif
     let (optional, needed): (Vec<_>, Vec<_>) = (lines[0].iter().copied())
         .partition(|line| rule_for(&rules, Role::Optional, line).is_some());
     let mut spare = HashMap::<_, usize>::new();
+    let present = HashSet::<_>::from_iter(
+        lines[1]
+            .iter()
+            .filter(|_| !optional.is_empty())
+            .map(|line| key(&rules, line)),
+    );
+    let missing = Vec::from_iter(
+        optional
+            .iter()
+            .copied()
+            .filter(|line| !present.contains(&key(&rules, line))),
+    );
     optional
         .iter()
         .for_each(|line| *spare.entry(key(&rules, line)).or_default() += 1);
@@ -90,7 +103,7 @@ pub(super) fn compare(lens: &Lens<'_>, old: &str, new: &str, found: &mut Vec<Dif
                 *left -= 1;
                 true
             }
-            None => rule_for(&rules, Role::Extra, lines[1][at]).is_some(),
+            None => is_extra(&rules, lines[1][at], &missing),
         };
         let (_, come): (Vec<_>, Vec<_>) = right.partition(is_allowed);
         if left.is_empty() && come.is_empty() || found.len() >= lens.most {
@@ -126,6 +139,11 @@ pub(super) fn compare(lens: &Lens<'_>, old: &str, new: &str, found: &mut Vec<Dif
             mend: Mend::Splice(start..end, come.concat()),
         });
     }
+    if found.len() == count && !optional.is_empty() && !keeps_order(&rules, &lines) {
+        found.push(Difference::plain(
+            "the lines of the text are in another order".to_owned(),
+        ));
+    }
     if let Some(rule) = rules.iter().rfind(|rule| rule.demand == Demand::Size)
         && found.len() == count
         && sizes[0] != sizes[1]
@@ -137,6 +155,70 @@ pub(super) fn compare(lens: &Lens<'_>, old: &str, new: &str, found: &mut Vec<Dif
             ..Difference::plain(format!("the text has too {what} lines"))
         });
     }
+}
+
+fn extras<'a>(rules: &'a [&Rule]) -> impl Iterator<Item = &'a Template> + Clone {
+    rules.iter().filter_map(|rule| match &rule.demand {
+        Demand::Line(Role::Extra, template) => Some(template),
+        _ => None,
+    })
+}
+
+/// Whether it is a line that a pass itself adds, of which there may be older copies anywhere.
+fn is_added(rules: &[&Rule], line: &str) -> bool {
+    extras(rules).any(|template| !template.is_wide() && template.fits(line))
+}
+
+/// Whether a line may come beyond the recorded ones. One that is `missing` may not come back with another value.
+fn is_extra(rules: &[&Rule], line: &str, missing: &[&str]) -> bool {
+    let is_another = |template: &Template| {
+        let own = template.values_in(line)?;
+        let is_alike = |other: Vec<String>| {
+            let shared = own
+                .iter()
+                .zip(&other)
+                .zip(template.gaps())
+                .filter(|((a, b), _)| a == b);
+            let shared = Vec::from_iter(shared.map(|(_, gap)| gap.name()));
+            (own.len().div_ceil(2)..own.len()).contains(&shared.len())
+                && shared.iter().any(|name| name.starts_with("word"))
+        };
+        Some(
+            !missing
+                .iter()
+                .filter_map(|line| template.values_in(line))
+                .any(is_alike),
+        )
+    };
+    is_added(rules, line) || extras(rules).any(|template| is_another(template) == Some(true))
+}
+
+/// Whether the lines that both texts have once are in the same order. A comparison of the lines that must be there
+/// says nothing of the others.
+fn keeps_order(rules: &[&Rule], lines: &[Vec<&str>; 2]) -> bool {
+    let [old, new] = lines.each_ref().map(|lines| once(lines));
+    let mut pairs = Vec::from_iter(
+        old.iter()
+            .filter_map(|(line, at)| Some((*at, *new.get(line)?, *line))),
+    );
+    pairs.retain(|(.., line)| !is_added(rules, line));
+    pairs.sort();
+    pairs.is_sorted_by_key(|(_, place, _)| *place)
+}
+
+/// The places of the lines that a text has once. One such as `</li>` says nothing of an order.
+pub(crate) fn once<'a>(lines: &[&'a str]) -> HashMap<&'a str, usize> {
+    let mut places = HashMap::new();
+    for (at, line) in lines.iter().enumerate() {
+        places
+            .entry(line.trim())
+            .and_modify(|own| *own = None)
+            .or_insert(Some(at));
+    }
+    places
+        .into_iter()
+        .filter_map(|(line, at)| Some((line, at?)))
+        .collect()
 }
 
 /// The same for lines that do not differ, given the rules.

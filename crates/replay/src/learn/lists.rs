@@ -9,8 +9,6 @@ use crate::blanks::StandIns;
 use crate::compare::{Pairing, align, alike};
 use crate::json::{self, Kind, Step};
 
-/// The keys under which an item has what tells it from all others.
-const IDS: [&str; 5] = ["id", "_id", "uuid", "pk", "Id"];
 /// Lists within lists are each looked at twice, which must end somewhere.
 const DEEPEST_SORTED: usize = 12;
 
@@ -20,19 +18,11 @@ pub(super) fn build(item: &str) -> String {
     format!("{} {keys:?}", Kind::of(item))
 }
 
-fn id_of(item: &str) -> Option<&str> {
-    let members = json::members(item);
-    members
-        .into_iter()
-        .find(|one| IDS.contains(&&*one.key))
-        .map(|one| one.value)
-}
-
 /// Finds each recorded item again by what it is, and not by where.
 fn identify(old: &[&str], new: &[&str]) -> Pairing {
     let mut pairing = Pairing::in_order(old, new);
     pairing.anywhere([old, new], |item| Some(*item));
-    pairing.anywhere([old, new], |item| id_of(item));
+    pairing.anywhere([old, new], |item| json::id_of(item));
     // Of items that are nothing but a time or an id, one is not the other.
     pairing.anywhere([old, new], |item| {
         (json::members(item).len() > 1).then(|| without_fresh(item).into_owned())
@@ -42,7 +32,7 @@ fn identify(old: &[&str], new: &[&str]) -> Pairing {
         .enumerate()
     {
         if let Some(partner) =
-            partner.filter(|_| pairing.partners[at].is_none() && id_of(old[at]).is_none())
+            partner.filter(|_| pairing.partners[at].is_none() && json::id_of(old[at]).is_none())
         {
             let [own, other] = [old[at], new[partner]].map(|item| {
                 BTreeSet::from_iter(
@@ -184,11 +174,20 @@ fn changing(
         .spots
         .extend(steps.into_iter().map(|step| (vec![step], Variety::Absent)));
     let order = |pairing: &Pairing| {
-        let mut kept = Vec::from_iter((0..old.len()).filter(|&at| pairing.partners[at].is_some()));
+        let mut kept = Vec::from_iter(
+            (0..old.len()).filter(|&at| pairings.iter().all(|one| one.partners[at].is_some())),
+        );
         kept.sort_by_key(|&at| pairing.partners[at]);
         kept
     };
-    if !pairings.iter().all(Pairing::keeps_order) && varies(pairings.iter().map(order)) {
+    // Items that are drawn at random come back, which those that newer ones push out never do.
+    let comes_back = |at: usize| {
+        pairings
+            .windows(2)
+            .any(|two| two[0].partners[at].is_none() && two[1].partners[at].is_some())
+    };
+    let is_drawn = (0..old.len()).any(comes_back) && !pairings.iter().all(Pairing::keeps_order);
+    if varies(pairings.iter().map(order)) || is_drawn {
         found.spots.push((Vec::new(), Variety::Unordered));
     }
     found

@@ -206,11 +206,6 @@ impl Lessons {
         let origin = stand_ins.origin();
         let lens = Lens {
             origin: &origin,
-            has_lost_tls: script.control.is_over_tls
-                && !all
-                    .iter()
-                    .skip(1)
-                    .any(|one| one.header(crate::headers::HSTS).is_some()),
             show: &|text| stand_ins.show(text),
             fill: &|text| blanks::string(stand_ins.put(text.as_bytes())),
             most: 100,

@@ -9,7 +9,7 @@ use super::gaps::{Gaps, Line, is_exact};
 use super::groups::{groups, outline};
 use super::json::varies;
 use super::values::{Proposal, size_rule};
-use crate::compare::{Pairing, in_order_of};
+use crate::compare::{Pairing, in_order_of, once};
 use crate::rules::template::{self, Template};
 use crate::rules::{Bounds, Demand, GAP, Part, Role};
 use crate::shapes::{Family, regex};
@@ -63,28 +63,27 @@ pub(super) fn proposals(old: &str, new: &[&str], clock: &Clock) -> Vec<Proposal>
 
 /// The passes' lines in the recorded order, if they have them in several.
 fn unshuffled<'a>(old: &[&'a str], new: Vec<Vec<&'a str>>) -> (Vec<Vec<&'a str>>, bool) {
-    let places = |lines: &[&'a str]| {
-        let mut places = BTreeMap::new();
-        for (at, line) in lines.iter().enumerate() {
-            places
-                .entry(line.trim())
-                .and_modify(|own| *own = None)
-                .or_insert(Some(at));
-        }
-        places
-    };
-    // A line that stands in many places, as `</li>` does, says nothing of an order.
-    let recorded = places(old);
+    let recorded = once(old);
     let order = |lines: &Vec<&'a str>| {
-        let own = places(lines);
-        let once = lines
-            .iter()
-            .map(|line| line.trim())
-            .filter(|line| own[line].is_some());
-        Vec::from_iter(once.filter_map(|line| *recorded.get(line)?))
+        let places = once(lines)
+            .into_iter()
+            .filter_map(|(line, at)| Some((at, *recorded.get(line)?)));
+        Vec::from_iter(BTreeMap::from_iter(places).into_values())
     };
     let orders = Vec::from_iter(new.iter().map(order));
-    match orders.iter().any(|order| !order.is_sorted()) && varies(orders.iter()) {
+    let sets = Vec::from_iter(orders.iter().map(BTreeSet::from_iter));
+    let common = |order: &Vec<usize>| {
+        Vec::from_iter(
+            order
+                .iter()
+                .copied()
+                .filter(|at| sets.iter().all(|set| set.contains(at))),
+        )
+    };
+    // Lines that are drawn at random come back, which those that newer ones push out never do.
+    let is_drawn = sets.windows(2).any(|two| !two[1].is_subset(&two[0]))
+        && orders.iter().any(|order| !order.is_sorted());
+    match is_drawn || varies(orders.iter().map(common)) {
         true => (
             new.iter()
                 .map(|lines| in_order_of(old, lines, |line| line))

@@ -11,6 +11,7 @@ use super::Replayer;
 use super::keep::keep;
 use super::pass::{Pass, Scope};
 use crate::compare::{Difference, Lens};
+use crate::headers::HSTS;
 use crate::script::Body;
 use crate::{Response, blanks, wire};
 
@@ -241,13 +242,23 @@ impl Player {
             rules: &rules,
             ignore_content: replayer.ignore_content,
             origin: scope.target.base(),
-            has_lost_tls: replayer.script.control.is_over_tls
-                && !scope.target.base().starts_with("https:"),
             show: &|text| scope.known().show(text),
             fill: &|text| blanks::string(scope.fill(text.as_bytes(), Escape::Json)),
             most: MOST_DIFFERENCES,
         };
         let expected = scope.expected(number);
+        if replayer.script.control.is_over_tls && !scope.target.base().starts_with("https:") {
+            // Without TLS there is none to ask for.
+            let is_hsts = |(name, _): &(String, String)| name.eq_ignore_ascii_case(HSTS);
+            actual.headers.retain(|line| !is_hsts(line));
+            actual.headers.extend(
+                expected
+                    .headers
+                    .iter()
+                    .filter(|line| is_hsts(line))
+                    .cloned(),
+            );
+        }
         if let Body::Start(start) = &expected.body {
             actual.cut_like(start);
         }

@@ -55,21 +55,32 @@ impl Template {
 
     /// How wide a space is does not count.
     pub fn fits(&self, line: &str) -> bool {
+        self.values_in(line).is_some()
+    }
+
+    /// What a line that fits has in each gap.
+    pub fn values_in(&self, line: &str) -> Option<Vec<String>> {
         // Most lines start otherwise.
-        if !line
-            .trim_ascii_start()
-            .starts_with(self.written.split([' ', '{']).next().unwrap_or_default())
-        {
-            return false;
-        }
+        line.trim_ascii_start()
+            .strip_prefix(self.written.split([' ', '{']).next()?)?;
         let line = squeezed(line);
         let Some(Pattern { regex, .. }) = &self.pattern else {
-            return line == self.written;
+            return (line == self.written).then(Vec::new);
         };
-        regex.captures(&line).is_some_and(|found| {
-            let mut values = self.gaps.iter().zip(found.iter().skip(1).flatten());
-            !values.any(|(shape, value)| shape.refuses(value.as_str()))
-        })
+        let found = regex.captures(&line)?;
+        let values = self.gaps.iter().zip(found.iter().skip(1).flatten());
+        values
+            .map(|(shape, value)| {
+                (!shape.refuses(value.as_str())).then(|| value.as_str().to_owned())
+            })
+            .collect()
+    }
+
+    /// Whether it leaves a name open, and so fits the lines of many records.
+    pub fn is_wide(&self) -> bool {
+        self.gaps
+            .iter()
+            .any(|gap| ["word", "words", "text"].contains(&gap.name()))
     }
 }
 

@@ -212,6 +212,64 @@ fn a_page_that_grows_keeps_its_steady_rows_however_its_lines_are_broken() {
 }
 
 #[test]
+fn a_second_page_that_old_items_move_through_keeps_their_values_and_order() {
+    let names = [
+        "Tea",
+        "Jam",
+        "Rye bread",
+        "Ham",
+        "Oat milk",
+        "Fig",
+        "Nut",
+        "Egg",
+        "Cod",
+        "Leek",
+    ];
+    let item = |at: usize| json!({"id": at, "name": names[at], "price": 11 + at});
+    let list = |places: &[usize]| Value::from_iter(places.iter().copied().map(item)).to_string();
+    let rows = |places: &[usize]| {
+        String::from_iter(
+            places
+                .iter()
+                .map(|&at| format!("<li>{at}: <b>{}</b> {}</li>\n", names[at], 11 + at)),
+        )
+    };
+    let pages: [&dyn Fn(&[usize]) -> String; 2] = [&list, &rows];
+    for page in pages {
+        let bad = [
+            page(&[6, 7, 8]).replace("18", "19"),
+            page(&[7, 6, 8]),
+            page(&[6, 7]),
+        ];
+        check(|pass| page(&[6 - pass, 7 - pass, 8 - pass]), &[], &bad);
+    }
+}
+
+#[test]
+fn an_older_copy_of_what_a_pass_adds_is_no_change_of_order() {
+    let log = |last: usize| {
+        let pair = |id: usize| {
+            [
+                json!({"did": "delete", "order": id}),
+                json!({"did": "add", "order": 1}),
+            ]
+        };
+        Value::from_iter(
+            (7..=last)
+                .rev()
+                .flat_map(pair)
+                .chain([json!("a"), json!("b")]),
+        )
+        .to_string()
+    };
+    check(
+        |pass| log(7 + pass),
+        &[log(20)],
+        &[log(9).replace(r#""a","b""#, r#""b","a""#)],
+    );
+}
+
+#[test]
 fn the_time_of_a_new_row_may_vary_and_those_of_old_rows_may_not() {
     for end in ["", "\n"] {
         let bad = [
