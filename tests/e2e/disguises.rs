@@ -34,11 +34,41 @@ fn shop() -> Site {
         ("GET /old", _) => Reply::redirect(301, "/shop"),
         ("POST /save", _) => Reply::redirect(303, "/settings"),
         ("GET /app/sign-in", _) => Reply::page("<script src=a.js></script>"),
+        ("GET /nowhere", _) => Reply::ok("").status(302),
+        ("GET /onward", _) => Reply::page("<meta http-equiv=refresh content='0; URL=/login'>"),
+        ("GET /idle", _) => Reply::page("<meta http-equiv=refresh content='900; URL=/login'>"),
         ("GET /shop", _) => Reply::page(SHOP),
         ("GET /settings", _) => Reply::page(SETTINGS),
         ("GET /home", _) => Reply::page("hello"),
         _ => Reply::page(FORM),
     })
+}
+
+#[test]
+fn a_login_in_place_of_a_page_or_after_it_fails_and_so_does_a_redirect_to_nowhere() {
+    assert_each(
+        &shop(),
+        &[
+            (
+                "SIGN_IN, { request = 'GET /cart' }",
+                Some("shown in place of /cart"),
+            ),
+            (
+                "SIGN_IN, { request = 'GET /onward' }",
+                Some("leads on to /login"),
+            ),
+            ("{ request = 'GET /nowhere' }", Some("it has no Location")),
+            (
+                "SIGN_IN, { request = 'GET /cart', expect.body = 'password' }",
+                None,
+            ),
+            (
+                "SIGN_IN, { request = 'GET /shop' }, { request = 'GET /settings' }, { request = 'GET /idle' }",
+                None,
+            ),
+            ("{ request = 'GET /nowhere', expect.status = 302 }", None),
+        ],
+    );
 }
 
 #[test]

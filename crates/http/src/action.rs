@@ -50,9 +50,11 @@ impl Action {
         for (action, standing) in actions.iter_mut().zip(login::standings(steps, &requests)) {
             action.number += first;
             action.login = standing;
-            if action.login == Some(Standing::SigningIn) {
-                action.keep = action.keep.max(Keep::Document);
-            }
+            action.keep = action.keep.max(match standing {
+                Some(Standing::SigningIn) => Keep::Document,
+                Some(Standing::SignedIn) => Keep::Page,
+                _ => Keep::Nothing,
+            });
         }
         actions
     }

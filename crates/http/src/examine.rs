@@ -139,8 +139,22 @@ impl Examination<'_> {
                 .then(|| self.unmet(Fault::LoginRedirect, format!("it leads to {link}")));
         }
         let page = &self.answer.body;
-        if self.status >= 300 || !self.was_redirected && standing != Standing::SigningIn {
+        if self.status >= 300 || !self.was_redirected && standing == Standing::Unknown {
             return None;
+        }
+        if let Some(link) = login::refresh(page).filter(|_| self.answer.is_markup()) {
+            let is_asked_for = self.looks_for(scope, link, login::is_refusal);
+            return (!is_asked_for)
+                .then(|| self.unmet(Fault::LoginForm, format!("its page leads on to {link}")));
+        }
+        // A page that was asked for, and may come from a cache, can have a login form at its side for anyone.
+        let is_in_place = !self.was_redirected && standing == Standing::SignedIn;
+        if is_in_place {
+            let form =
+                login::form(page, "", Standing::Unknown).filter(|_| self.answer.is_markup())?;
+            let is_asked_for = self.looks_for(scope, &form.content, login::is_refusal);
+            return (!is_asked_for)
+                .then(|| self.unmet(Fault::LoginForm, format!("it is shown in place of {here}")));
         }
         let (fault, form) = match login::form(page, here, standing)
             .filter(|_| page.trim_start().starts_with('<') || self.answer.is_markup())

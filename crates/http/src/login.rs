@@ -33,6 +33,8 @@ patterns! {
     WAY_BACK = r"[?&](next|return_?(to|url)|redirect_?(to|url|uri)?|continue|back_?url|came_from)=";
     PASSWORD_FIELD = r#"(^|[&"])([\w.%-]*(password|passwd)[\w%]*|pass|pwd?)("\s*:|=|"\r\n)"#;
     PASSWORD_INPUT = r#"type\s*=\s*["']?\s*password"#;
+    /// One that waits longer ends an idle session.
+    REFRESH = r#"<meta\s[^>]*content\s*=\s*["']\s*[0-5]\s*[;,]\s*url\s*=\s*'?([^"'>\s]+)"#;
     /// What a check looks for that expects a user to be turned away.
     REFUSAL = r"password|(log|sign)(ged|ned|ed)?[ _-]?(in|on|out)|invalid|incorrect|wrong|correct|denied|expired|failed|error|credentials";
 }
@@ -176,6 +178,13 @@ pub(crate) fn is_refusal(text: &str) -> bool {
 
 pub(crate) fn is_login_link(link: &str) -> bool {
     LOGIN_PATH.is_match(path_of(link).as_bytes())
+}
+
+/// The login page that a page leads on to at once, by a `<meta>`.
+pub(crate) fn refresh(page: &str) -> Option<&str> {
+    let link = REFRESH.captures(page.as_bytes())?.get(1)?;
+    page.get(link.range())
+        .filter(|link| is_login_link(link) && !page.contains("<noscript"))
 }
 
 /// The form of the page at `link`, if that page is there to sign in. Many a page has such a form at its side.

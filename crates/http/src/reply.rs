@@ -21,6 +21,8 @@ pub(crate) enum Keep {
     Nothing,
     /// The head, and a glimpse of the body.
     Start,
+    /// All of a page in HTML, to see whether it asks the user to sign in.
+    Page,
     /// All of a page or of JSON, to see whether it only looks like success.
     Document,
     All,
@@ -88,6 +90,7 @@ impl Reply {
                 self.room = match interest.keep {
                     Keep::All => LARGEST_BODY,
                     Keep::Document if is_document(head) => LARGEST_BODY,
+                    Keep::Page if is_page(head) => LARGEST_BODY,
                     Keep::Nothing if !matters => 0,
                     _ => GLIMPSE,
                 };
@@ -109,6 +112,11 @@ impl Reply {
         header_lines(&self.head)
             .filter(|line| line.is(name))
             .map(|line| line.value)
+    }
+
+    /// Whether more of its body was wanted than a glimpse.
+    pub fn is_whole(&self) -> bool {
+        self.room > GLIMPSE
     }
 
     pub fn content_type(&self) -> Cow<'_, str> {
@@ -153,6 +161,15 @@ impl Reply {
 fn is_document(head: &[u8]) -> bool {
     let kind = header_lines(head).find(|line| line.is("content-type"));
     kind.is_none_or(|line| text::is_textual(&text::of_header(line.value)))
+}
+
+fn is_page(head: &[u8]) -> bool {
+    let kind = header_lines(head).find(|line| line.is("content-type"));
+    kind.is_some_and(|line| {
+        line.value
+            .get(..9)
+            .is_some_and(|start| start.eq_ignore_ascii_case(b"text/html"))
+    })
 }
 
 /// With each header on one line.
