@@ -1,5 +1,6 @@
 //! Playing a script: what all threads share, and a way to play it alone.
 
+mod check;
 mod keep;
 mod ledger;
 mod pass;

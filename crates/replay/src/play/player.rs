@@ -3,19 +3,17 @@
 use std::net::Ipv4Addr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use testrig_http::{Caller, Driver, Ending, Escape, Incoming, Record, Web};
+use testrig_http::{Caller, Driver, Ending, Incoming, Record, Web};
 use testrig_protocol::replay::Reason;
 use testrig_protocol::tally::{Cause, Outcome};
 
 use super::Replayer;
+use super::check::Check;
 use super::keep::keep;
 use super::pass::{Pass, Scope};
-use crate::compare::{Difference, Lens};
-use crate::headers::HSTS;
+use crate::compare::Difference;
 use crate::script::Body;
-use crate::{Response, blanks, wire};
-
-const MOST_DIFFERENCES: usize = 200;
+use crate::{Response, wire};
 
 /// What came of a case.
 #[derive(Debug, Default)]
@@ -237,66 +235,20 @@ impl Player {
         let missing = self
             .pass
             .take_links(case, is_fit.then_some(&actual), &replayer.used);
-        let (scope, rules) = (self.scope(replayer), replayer.rules_of(number));
-        let lens = Lens {
-            rules: &rules,
-            ignore_content: replayer.ignore_content,
-            origin: scope.target.base(),
-            show: &|text| scope.known().show(text),
-            fill: &|text| blanks::string(scope.fill(text.as_bytes(), Escape::Json)),
-            most: MOST_DIFFERENCES,
-        };
+        let scope = self.scope(replayer);
         let expected = scope.expected(number);
-        if replayer.script.control.is_over_tls && !scope.target.base().starts_with("https:") {
-            // Without TLS there is none to ask for.
-            let is_hsts = |(name, _): &(String, String)| name.eq_ignore_ascii_case(HSTS);
-            actual.headers.retain(|line| !is_hsts(line));
-            actual.headers.extend(
-                expected
-                    .headers
-                    .iter()
-                    .filter(|line| is_hsts(line))
-                    .cloned(),
-            );
-        }
-        if let Body::Start(start) = &expected.body {
-            actual.cut_like(start);
-        }
-        let hidden = |actual: &Response| scope.known().hide(actual, Some(&expected));
-        let mut found = match cue.hides && lens.differences(&expected, &hidden(&actual)).is_empty()
-        {
-            true => Vec::new(),
-            false => lens.differences(&expected, &actual),
+        let check = Check {
+            scope,
+            number,
+            expected: &expected,
         };
-        if !found.is_empty()
-            && cue.expects_values
-            && let Some(rehomed) = scope.rehomed(&actual)
-        {
-            (found, actual) = (lens.differences(&expected, &rehomed), rehomed);
-        }
-        let is_kept = !found.is_empty() || replayer.keeps_all || missing.is_some();
-        if is_kept {
+        let mut found = check.differences(&mut actual);
+        if !found.is_empty() || replayer.keeps_all || missing.is_some() {
             // A response with another status is accepted whole, and a bundle has all that a recording would.
-            let is_other = actual.status != expected.status;
-            let others = |name: &[u8]| (is_other || replayer.keeps_all) && !cue.wants_header(name);
-            actual
-                .headers
-                .extend(Response::head_of(&incoming, others).headers);
-        }
-        if is_kept && let Some(hidden) = Some(hidden(&actual)).filter(|hidden| *hidden != actual) {
-            // A token that is hidden has lost the shape that a rule may have asked for, which is no difference.
-            let (fits, rest): (Vec<_>, Vec<_>) = lens
-                .differences(&expected, &hidden)
-                .into_iter()
-                .partition(|one| found.iter().any(|own| own.cause == one.cause));
-            (found, actual) = (
-                if fits.is_empty() && !found.is_empty() {
-                    rest
-                } else {
-                    fits
-                },
-                hidden,
-            );
+            let wants_all = actual.status != expected.status || replayer.keeps_all;
+            let others = Response::head_of(&incoming, |name| wants_all && !cue.wants_header(name));
+            actual.headers.extend(others.headers);
+            found = check.without_secrets(&mut actual, found);
         }
         if found.is_empty() {
             found.extend(
