@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rand::RngExt;
 use regex::{Captures, Regex};
-use testrig_plan::{Check, Comparison, Extract, Pick, Subject, Test};
+use testrig_plan::{Check, Comparison, Decoding, Extract, Pick, Subject, Test};
 use testrig_protocol::units;
 
 use crate::reply::Reply;
@@ -186,7 +186,11 @@ impl<'a> Answer<'a> {
             .map(Value::borrowed)
             .collect::<Vec<_>>();
         if let (Some(pattern), Ok(texts)) = (&how.pattern, &found) {
-            let has_entities = LazyCell::new(|| how.subject == Subject::Body && self.is_markup());
+            let has_entities = LazyCell::new(|| {
+                how.subject == Subject::Body
+                    && how.decode != Some(Decoding::Html)
+                    && self.is_markup()
+            });
             let verbatim = LazyCell::new(|| html::verbatim_parts(&self.body));
             let is_verbatim = |at: usize| {
                 verbatim
@@ -211,6 +215,11 @@ impl<'a> Answer<'a> {
                     usize::MAX
                 })
                 .collect();
+        }
+        if let Some(decoding) = how.decode {
+            for value in values.iter_mut().filter(|value| !value.is_json) {
+                *value = Value::text(crate::text::decoded(&value.text, decoding));
+            }
         }
         let picked = match (how.pick, values.len()) {
             _ if values.iter().all(Value::is_null) => None,

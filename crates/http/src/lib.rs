@@ -42,6 +42,7 @@ pub use cookies::Jar;
 pub use escape::Escape;
 pub use proxy::proxy_from_environment;
 pub use record::{Exchange, Record, Start};
+pub use reply::decompress;
 pub use session::{Driver, Ending, Session};
 pub use values::{Facts, Scope, Value};
 pub use web::{Unprepared, Web};

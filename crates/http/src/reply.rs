@@ -191,6 +191,15 @@ fn unfolded(head: &[u8]) -> Vec<u8> {
     joined
 }
 
+/// At most `most` bytes of a body that was stored under the `codings` of a `Content-Encoding`, in small letters.
+pub fn decompress(codings: &str, body: &[u8], most: usize) -> Option<Vec<u8>> {
+    codings.rsplit(',').try_fold(body.to_vec(), |body, coding| {
+        let mut plain = Vec::new();
+        decode(coding.trim().as_bytes(), &body, most, &mut plain).ok()?;
+        Some(plain)
+    })
+}
+
 /// As browsers do, it ignores what follows the end of a stream, and a coding that it does not know.
 fn decode(coding: &[u8], mut bytes: &[u8], most: usize, plain: &mut Vec<u8>) -> io::Result<()> {
     use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};

@@ -61,7 +61,9 @@ impl Stencil {
             match part {
                 Part::Text(text) => self.escaped(text, own),
                 Part::Placeholder(term, filter) => {
-                    let escape = if *filter == Filter::Raw {
+                    let escape = if *filter == Filter::Raw
+                        || (*filter, values) == (Filter::Url, Escape::Component)
+                    {
                         values.raw()
                     } else {
                         values

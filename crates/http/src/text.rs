@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use regex::bytes::Regex;
+use testrig_plan::Decoding;
 
 /// Browsers look for a page's charset in its first 1,024 bytes, and start anew if they meet one later.
 const SEARCHED: usize = 16 << 10;
@@ -14,12 +15,22 @@ pub fn of_header(value: &[u8]) -> Cow<'_, str> {
     str::from_utf8(value).map_or_else(|_| encoding_rs::mem::decode_latin1(value), Cow::Borrowed)
 }
 
+/// Without the escapes of a URL or of a page.
+pub(crate) fn decoded(text: &str, how: Decoding) -> String {
+    match how {
+        Decoding::Url => percent_encoding::percent_decode_str(text)
+            .decode_utf8_lossy()
+            .into_owned(),
+        Decoding::Html => htmlize::unescape_attribute(text).into_owned(),
+    }
+}
+
 fn has(content_type: &str, word: &str) -> bool {
     (content_type.as_bytes().windows(word.len()))
         .any(|part| part.eq_ignore_ascii_case(word.as_bytes()))
 }
 
-pub(crate) fn is_textual(content_type: &str) -> bool {
+pub fn is_textual(content_type: &str) -> bool {
     ["text/", "json", "/xml", "+xml", "script", "charset"]
         .iter()
         .any(|word| has(content_type, word))

@@ -10,7 +10,9 @@ use rand::distr::{Alphanumeric, SampleString};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::value::RawValue;
-use testrig_plan::{Comparison, Condition, Filter, Part, Scalar, Secrets, Template, Term};
+use testrig_plan::{
+    Comparison, Condition, Decoding, Filter, Part, Scalar, Secrets, Template, Term,
+};
 use testrig_secrets::Mask;
 use url::Url;
 
@@ -280,6 +282,15 @@ impl Scope {
         match filter {
             Filter::None | Filter::Raw => Ok(value),
             Filter::Text => Ok(Value::text(value.text)),
+            Filter::Url => {
+                let mut encoded = Vec::new();
+                crate::Escape::Component.write(&value.text, &mut encoded);
+                Ok(Value::text(String::from_utf8_lossy(&encoded).into_owned()))
+            }
+            Filter::Decoded => Ok(Value::text(crate::text::decoded(
+                &value.text,
+                Decoding::Url,
+            ))),
             Filter::Number => match value.text.trim() {
                 text if text.parse::<serde_json::Number>().is_ok() => {
                     Ok(Value::json(text.to_owned()))

@@ -247,9 +247,19 @@ pub struct Extract {
     pub subject: Subject,
     /// Narrows the subject to its first group, or to the whole match.
     pub pattern: Option<Pattern>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decode: Option<Decoding>,
     pub pick: Pick,
     /// Without one, a step that finds nothing fails.
     pub default: Option<Scalar>,
+}
+
+/// The escapes that are undone in an extracted value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decoding {
+    Url,
+    Html,
 }
 
 /// Which of several matches to keep.

@@ -51,7 +51,7 @@ pub use attachment::Attachment;
 pub use attributes::{Attribute, Attributes};
 pub use baseline::{Baseline, Latest, Mark, Measure, Tolerance};
 pub use check::{
-    Check, Comparison, Expect, Extract, JsonPath, Pattern, Pick, Selector, Subject, Test,
+    Check, Comparison, Decoding, Expect, Extract, JsonPath, Pattern, Pick, Selector, Subject, Test,
 };
 pub use command::{Words, quote_words, typed};
 pub use condition::Condition;

@@ -57,6 +57,10 @@ pub enum Filter {
     Text,
     /// In JSON it is a number, though it was text.
     Number,
+    /// It is percent-encoded, as for a URL within a header or within JSON.
+    Url,
+    /// Its percent escapes are undone first, as pages do with a cookie.
+    Decoded,
 }
 
 /// Makes `First Name` in a spreadsheet and `first_name` in a plan the same.
@@ -166,9 +170,11 @@ impl FromStr for Filter {
             "raw" => Ok(Self::Raw),
             "text" => Ok(Self::Text),
             "number" => Ok(Self::Number),
+            "url" => Ok(Self::Url),
+            "decoded" => Ok(Self::Decoded),
             _ => Err(Invalid::new(
                 format!("`{text}` is not a filter"),
-                suggest(text, &["raw", "text", "number"]),
+                suggest(text, &["raw", "text", "number", "url", "decoded"]),
             )),
         }
     }
@@ -184,6 +190,9 @@ const BUILT_IN: [(&str, Term); 8] = [
     ("time.unix_ms", Term::UnixMilliseconds),
     ("random.uuid", Term::Uuid),
 ];
+
+/// Variables that a plan is given once its target is known.
+pub(crate) const OF_THE_TARGET: [&str; 2] = ["target.url", "target.host"];
 
 const FUNCTIONS: [&str; 4] = [
     "random.int(1, 100)",
@@ -256,6 +265,9 @@ impl FromStr for Term {
         if let Some((_, term)) = BUILT_IN.into_iter().find(|(name, _)| *name == bare) {
             return Ok(term);
         }
+        if OF_THE_TARGET.contains(&text) {
+            return Ok(Self::Variable(text.to_owned()));
+        }
         let is_word = |word: &str| {
             word.chars()
                 .all(|c| c.is_alphanumeric() || "_- ".contains(c))
@@ -275,6 +287,7 @@ impl FromStr for Term {
             .and_then(|list| Self::call(name.trim(), list));
         call.ok_or_else(|| {
             let mut known: Vec<_> = BUILT_IN.map(|(name, _)| name).into();
+            known.extend(OF_THE_TARGET);
             known.extend(FUNCTIONS);
             known.push("env.NAME");
             let meant = FUNCTIONS

@@ -4,10 +4,28 @@ use std::collections::BTreeSet;
 
 use super::{Draft, OpenWork};
 use crate::scenario::Setting;
-use crate::{Agents, Invalid, Origin, Plan, PlanError, Sources, Think, Work};
+use crate::template::OF_THE_TARGET;
+use crate::{Agents, Invalid, Origin, Plan, PlanError, Scalar, Sources, Think, Work};
 
 const MOST_PROCESSES: usize = 16;
 const LONGEST_NAME: usize = 100;
+
+/// A plan's own variables, after those about its target that it uses.
+fn with_the_target(
+    own: Vec<(String, Scalar)>,
+    setting: &Setting<'_>,
+) -> Result<Vec<(String, Scalar)>, Invalid> {
+    let (Some(target), Some(source)) = (setting.target, setting.source) else {
+        return Ok(own);
+    };
+    let all = OF_THE_TARGET
+        .into_iter()
+        .zip([target.base(), target.url().authority()]);
+    let used = all.filter(|(name, _)| source.text.contains(name));
+    let used =
+        used.map(|(name, value)| Ok((name.to_owned(), serde_json::Value::from(value).try_into()?)));
+    used.chain(own.into_iter().map(Ok)).collect()
+}
 
 impl Draft {
     /// For a plan that has no files to ship and no secrets.
@@ -60,7 +78,8 @@ impl Draft {
                     source: source.as_ref(),
                     ..setting
                 };
-                let load = load.finish(self.variables, setting)?;
+                let variables = with_the_target(self.variables, &setting)?;
+                let load = load.finish(variables, setting)?;
                 if let Some(target) = self.target.filter(|_| load.runs_commands()) {
                     self.deploy.aim(&target);
                 }
@@ -72,7 +91,8 @@ impl Draft {
                     source: source.as_ref(),
                     ..setting
                 };
-                Work::Model(model.finish(self.variables, setting)?.into())
+                let variables = with_the_target(self.variables, &setting)?;
+                Work::Model(model.finish(variables, setting)?.into())
             }
             OpenWork::Tests(tests) => Work::Tests(tests.finish()?.into()),
         };

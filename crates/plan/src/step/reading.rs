@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use crate::keys::OneOrMany;
 use crate::{
-    Check, Comparison, Expect, Extract, Invalid, JsonPath, Pattern, Period, Pick, Scalar,
+    Check, Comparison, Decoding, Expect, Extract, Invalid, JsonPath, Pattern, Period, Pick, Scalar,
     StatusCheck, Subject, Test,
 };
 
@@ -136,6 +136,7 @@ pub(crate) struct ExtractKeys {
     regex: Option<Pattern>,
     header: Option<String>,
     cookie: Option<String>,
+    decode: Option<Decoding>,
     #[serde(default)]
     pick: Pick,
     default: Option<Scalar>,
@@ -160,6 +161,7 @@ impl TryFrom<ExtractKeys> for Extract {
         Ok(Self {
             subject,
             pattern: keys.regex,
+            decode: keys.decode,
             pick: keys.pick,
             default: keys.default,
         })
