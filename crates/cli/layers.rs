@@ -38,6 +38,12 @@ pub struct LayerArgs {
 }
 
 impl LayerArgs {
+    /// Whether a server is named, for a command that can do without one.
+    pub fn names_a_target(&self) -> bool {
+        let is_target = |assignment: &String| assignment.trim_start().starts_with("target");
+        self.target.is_some() || self.config.is_some() || self.set.iter().any(is_target)
+    }
+
     /// Lays a model's files, or a replay's script and its configuration, and then all of these, over `draft`.
     pub fn lay(&self, mut draft: Draft, flags: Flags) -> Outcome<Draft> {
         // A key may name another file, which must be known first.

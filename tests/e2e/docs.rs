@@ -74,7 +74,11 @@ impl Reader {
         );
         lab.door("");
         let files = [
-            ("checkout.toml", load), ("visit.har", har.to_string()), ("shop.json", lab.read("door.json")),
+            ("checkout.toml", load), ("visit.har", har.to_string()),
+            ("shop.postman_collection.json", r#"{"item": [{"request": "{{base}}/items"}]}"#.into()), ("staging.json", r#"{"values": []}"#.into()),
+            ("requests.http", "GET /items".into()), ("copied.sh", "curl https://shop.test/items".into()),
+            ("access.log", r#"::1 - - [31/Jan/2026:09:00:00 +0000] "GET /items/7 HTTP/1.1" 200 2"#.into()),
+            ("shop.json", lab.read("door.json")),
             ("executor.py", "import sys\nfor _ in sys.stdin: print('{\"status\": \"pass\"}', flush=True)".into()),
             ("users.csv", "user\nann".into()), ("cart.json", "{}".into()), ("data/file", String::new()), ("setup.sh", "true".into()),
             ("tests/test_it.py", "def test_it(): pass".into()), ("go.mod", "module it".into()), ("it_test.go", "package it\nimport \"testing\"\nfunc TestIt(t *testing.T) {}".into()),

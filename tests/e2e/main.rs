@@ -21,6 +21,7 @@ mod harness;
 mod history;
 mod hostile;
 mod http;
+mod imports;
 mod journeys;
 mod large_rig;
 mod leaks;

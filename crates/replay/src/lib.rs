@@ -1,6 +1,6 @@
 //! Scripts of known-good HTTP traffic: making them, playing them, and keeping them true.
 //!
-//! A [`Script`] is made by [`record()`] from the exchanges of a [`Proxy`], a [`har`] file or a
+//! A [`Script`] is made by [`record()`] from the exchanges of a [`Proxy`], an [`import`] or a
 //! console. A [`Replayer`] holds one for all threads, and each thread's [`Player`] sends its cases
 //! and compares the answers. [`Lessons`] finds what varies by itself, and [`accept()`] takes
 //! differences as the new known good. Both edit a [`Document`] and leave the rest of it alone.
@@ -10,9 +10,8 @@
 mod accept;
 mod blanks;
 mod compare;
-pub mod har;
 mod headers;
-mod journey;
+pub mod import;
 mod json;
 mod learn;
 mod play;
@@ -27,7 +26,6 @@ mod times;
 mod wire;
 
 pub use accept::{Acceptance, accept, answers_in};
-pub use journey::as_plan;
 pub use learn::{Learned, Lesson, Lessons};
 pub use play::{Played, Player, Replayer, Solo};
 pub use proxy::Proxy;

@@ -2,111 +2,121 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
-use testrig_plan::Draft;
+use testrig_plan::{Draft, Flags, Supplied};
 use testrig_protocol::units::{self, count, printable};
-use testrig_replay::{as_plan, har, record, save};
+use testrig_replay::import::{Error, Import, Imported, Report};
+use testrig_replay::{Line, save};
 
 use super::NewFile;
 use crate::failure::{Failure, Outcome};
-use crate::output::print;
+use crate::layers::LayerArgs;
+use crate::output::{print, tell};
 
-const MOST_REASONS: usize = 30;
+const BETWEEN_PROGRESS: Duration = Duration::from_secs(5);
 
-/// Make a script of a HAR file, as browsers and proxies export them
+/// Make a script or a load of a HAR file, a Postman collection, a .http file, curl commands or an access log
 #[derive(clap::Args)]
-#[command(after_help = "\
+#[command(
+    after_help = "\
 Examples:
   testrig script import session.har -o shop.xml
-  testrig script import session.har --host api.shop.example --as-plan -o journey.toml")]
+  testrig script import shop.postman_collection.json --env staging.json --target http://127.0.0.1:8080 -o shop.xml
+  testrig script import access.log --as-plan -o mix.toml",
+    mut_arg("target", |target| target.help("The known-good server to record the answers from; no other is contacted"))
+)]
 pub struct Args {
-    /// The HAR file
-    har: PathBuf,
-    /// Keep the requests to this host; may be repeated [default: the one that answered most]
+    /// The file to import; its format is told from its content
+    #[arg(value_name = "FILE")]
+    input: PathBuf,
+    /// Keep the requests to this host; may be repeated [default: the one that has the most]
     #[arg(long)]
     host: Vec<String>,
+    /// A Postman environment's file, or the name or file of a .http file's environment; may be repeated
+    #[arg(long, visible_alias = "environment", value_name = "FILE|NAME")]
+    env: Vec<String>,
+    /// A value for one of the file's variables; may be repeated
+    #[arg(long = "var", value_name = "K=V")]
+    values: Vec<Supplied>,
+    /// Send requests that may change data to the target, and keep those of a log
+    #[arg(long)]
+    allow_writes: bool,
     /// Write the plan of a load, in place of a script
     #[arg(long)]
     as_plan: bool,
     #[command(flatten)]
     file: NewFile,
+    #[command(flatten)]
+    layers: LayerArgs,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub async fn run(args: Args) -> Outcome {
     args.file.check()?;
-    let import = har::import(&args.har, &args.host)?;
-    let [kept, all] = [import.exchanges.len(), import.entries].map(|number| count(number as u64));
-    let hosts = String::from_iter(
-        (!import.hosts.is_empty()).then(|| format!(", those of {}", units::list(import.hosts, 5))),
-    );
-    let mut lines = vec![format!("kept {kept} of {all} entries{hosts}")];
-    lines.extend(
-        import
-            .remarks
-            .iter()
-            .map(|(remark, &number)| format!("  {} {remark}", count(number as u64))),
-    );
-    let mut dropped = Vec::from_iter(import.dropped);
-    dropped.sort_by_key(|(_, number)| std::cmp::Reverse(*number));
-    let rest: usize = dropped
-        .iter()
-        .skip(MOST_REASONS)
-        .map(|(_, number)| number)
-        .sum();
-    dropped.truncate(MOST_REASONS);
-    dropped.extend((rest > 0).then(|| ("other hosts".to_owned(), rest)));
-    lines.extend(
-        dropped
-            .iter()
-            .map(|(why, number)| format!("dropped {}: {why}", count(*number as u64))),
-    );
-    lines.iter().try_for_each(|line| print(printable(line)))?;
-    let Some(origin) = import.exchanges.first().map(|first| first.origin.clone()) else {
-        return Err(Failure::bad_input(format!(
-            "nothing of {} can be replayed; choose a host that answered with --host, or record again",
-            args.har.display()
-        )));
+    let mut target = None;
+    if args.layers.names_a_target() {
+        let draft = Draft::from_script(&args.file.output);
+        target = Some(Line::open(args.layers.lay_settings(draft, Flags::default())?).await?);
+    }
+    let source = args.input.file_name().unwrap_or_default().display();
+    let import = Import {
+        purpose: (args.file.purpose.clone()).unwrap_or(format!("imported from {source}")),
+        name: args.file.name(),
+        file: args.input,
+        hosts: args.host,
+        environments: args.env,
+        values: args.values,
+        target,
+        allow_writes: args.allow_writes,
+        as_plan: args.as_plan,
     };
-    let source = format!(
-        "imported from {}",
-        args.har.file_name().unwrap_or_default().display()
-    );
-    let recording = record(
-        import.exchanges,
-        &args.file.name(),
-        args.file.purpose.as_deref().unwrap_or(&source),
-    );
-    let text = match args.as_plan {
-        true => as_plan(&recording, &args.file.name(), &origin)?,
-        false => recording.script.to_string(),
+    let (mut report, mut told) = (Report::default(), Instant::now());
+    let mut progress = |done: usize, all: usize| {
+        if told.elapsed() >= BETWEEN_PROGRESS {
+            told = Instant::now();
+            tell(format!(
+                "{} of {} entries",
+                count(done as u64),
+                count(all as u64)
+            ));
+        }
     };
-    if args.as_plan {
-        let too_large = (text.len() > 1 << 20).then(|| "it would have over 1 MiB".to_owned());
-        let fault = Draft::from_text("the plan", &text)
-            .and_then(Draft::finish)
-            .err()
-            .map(|why| why.sentence());
-        if let Some(why) = too_large.or(fault) {
-            return Err(Failure::bad_input(format!(
-                "this recording does not fit a plan ({why}); import it as a script"
-            )));
+    let imported = import.run(&mut report, &mut progress).await;
+    report.lines().into_iter().try_for_each(print)?;
+    match imported {
+        Err(Error::Input(invalid)) => return Err(invalid.into()),
+        Err(Error::Target(invalid)) => {
+            return Err(Failure::incomplete(invalid.sentence()).and("nothing was written"));
+        }
+        Ok(Imported::Script(recording)) => {
+            let text = recording.script.to_string();
+            if text.len() > 512 << 20 {
+                return Err(Failure::bad_input(
+                    "the script would have over 512 MiB; import a part of the file",
+                ));
+            }
+            write(&args.file, &text)?;
+            args.file.describe(&recording)?;
+        }
+        Ok(Imported::Plan(plan)) => {
+            write(&args.file, &plan.text)?;
+            let name = args.file.output.display();
+            print(printable(&match plan.has_target {
+                true => {
+                    format!("wrote {name}; check its target, and try `testrig run {name} --once`")
+                }
+                false => format!("wrote {name}; try `testrig run {name} --once --target URL`"),
+            }))?;
+            if !plan.secrets.is_empty() {
+                let names = units::list(plan.secrets, usize::MAX);
+                print(format!("set its secrets in the environment: {names}"))?;
+            }
         }
     }
-    args.file.back_up()?;
-    save(&args.file.output, text.as_bytes())?;
-    if !args.as_plan {
-        return args.file.describe(&recording).map(|()| ExitCode::SUCCESS);
-    }
-    let name = args.file.output.display();
-    print(printable(&format!(
-        "wrote {name}; check its target, and try `testrig run {name} --once`"
-    )))?;
-    if !recording.variables.is_empty() {
-        let names = recording.variables.iter().map(|name| name.to_uppercase());
-        print(format!(
-            "set its secrets in the environment: {}",
-            units::list(names, usize::MAX)
-        ))?;
-    }
     Ok(ExitCode::SUCCESS)
+}
+
+fn write(file: &NewFile, text: &str) -> Outcome<()> {
+    file.back_up()?;
+    Ok(save(&file.output, text.as_bytes())?)
 }

@@ -38,7 +38,7 @@ enum Command {
 pub async fn run(args: Args) -> Outcome {
     match args.command {
         Command::Capture(args) => capture::run(args).await,
-        Command::Import(args) => import::run(args),
+        Command::Import(args) => import::run(args).await,
         Command::Learn(args) => learn::run(args).await,
         Command::Accept(args) => accept::run(args).await,
     }

@@ -11,7 +11,6 @@ use std::collections::BTreeSet;
 use testrig_http::Escape;
 use testrig_plan::{Method, ReplayKeys};
 
-pub(crate) use self::document::read_file;
 pub use self::document::{Document, save};
 pub(crate) use self::read::MOST_RULES;
 use crate::blanks::{self, HOST, ORIGIN};

@@ -1,0 +1,239 @@
+//! The file that is imported, and the files beside it that it names.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+use testrig_plan::Invalid;
+use zip::ZipArchive;
+
+/// Of a file that is read whole, and of all that it names together.
+const LARGEST_FILE: u64 = 512 << 20;
+pub(super) const LARGEST_BODY: usize = 16 << 20;
+/// So much is read to tell the format.
+const START: u64 = 256 << 10;
+
+pub(super) struct Input {
+    /// For messages.
+    pub name: String,
+    /// In small letters, and without `.gz`.
+    pub ending: String,
+    pub folder: Folder,
+    /// It is read again before the rest.
+    pub start: Vec<u8>,
+    rest: Box<dyn Read + Send>,
+}
+
+fn unreadable(name: &str, error: impl std::fmt::Display) -> Invalid {
+    Invalid::new(
+        format!("cannot read {name}: {error}"),
+        "check the path, and that the file is whole",
+    )
+}
+
+fn too_large(name: &str) -> Invalid {
+    Invalid::new(format!("{name} is too large"), "keep it to 512 MiB or less")
+}
+
+impl Input {
+    pub fn open(path: &Path) -> Result<Self, Invalid> {
+        let name = path.display().to_string();
+        let file = File::open(path).map_err(|error| unreadable(&name, error))?;
+        let lower = name.to_lowercase();
+        let parent = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
+        let (bytes, place): (Box<dyn Read + Send>, _) = match lower.rsplit('.').next() {
+            Some("gz") => (Box::new(MultiGzDecoder::new(file)), Place::Disk(parent)),
+            Some("zip") => {
+                let (har, place) = har_in(file, &name)?;
+                (Box::new(Cursor::new(har)), place)
+            }
+            _ => (Box::new(file), Place::Disk(parent)),
+        };
+        let mut rest = DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(bytes);
+        let mut start = Vec::new();
+        let read = rest.by_ref().take(START).read_to_end(&mut start);
+        read.map_err(|error| unreadable(&name, error))?;
+        let ending = lower.trim_end_matches(".gz").rsplit_once('.');
+        Ok(Self {
+            ending: ending.unwrap_or_default().1.to_owned(),
+            name,
+            folder: Folder {
+                place,
+                used: AtomicU64::new(0),
+            },
+            start,
+            rest: Box::new(rest),
+        })
+    }
+
+    fn reader(&mut self) -> impl Read {
+        Cursor::new(std::mem::take(&mut self.start)).chain(&mut self.rest)
+    }
+
+    /// All of it.
+    pub fn text(&mut self) -> Result<String, Invalid> {
+        if std::fs::metadata(&self.name).is_ok_and(|file| file.len() > LARGEST_FILE) {
+            return Err(too_large(&self.name));
+        }
+        let mut bytes = Vec::new();
+        let read = self.reader().take(LARGEST_FILE + 1).read_to_end(&mut bytes);
+        if read.map_err(|error| unreadable(&self.name, error))? as u64 > LARGEST_FILE {
+            return Err(too_large(&self.name));
+        }
+        String::from_utf8(bytes).map_err(|error| {
+            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            let line = memchr::memchr_iter(b'\n', valid).count() + 1;
+            Invalid::new(
+                format!("{}:{line}: this is not UTF-8", self.name),
+                "save the file as UTF-8",
+            )
+        })
+    }
+
+    /// Hands over each line that is not empty, with its number. Of a longer one it hands over `longest` bytes.
+    pub fn each_line(
+        &mut self,
+        longest: u64,
+        mut take: impl FnMut(usize, &[u8]) -> Result<(), Invalid>,
+    ) -> Result<(), Invalid> {
+        let name = self.name.clone();
+        let failed = |error| unreadable(&name, error);
+        let (mut reader, mut line) = (BufReader::new(self.reader()), Vec::new());
+        for number in 1.. {
+            line.clear();
+            let read = reader.by_ref().take(longest).read_until(b'\n', &mut line);
+            if read.map_err(failed)? == 0 {
+                break;
+            }
+            if !line.ends_with(b"\n") {
+                reader.skip_until(b'\n').map_err(failed)?;
+            }
+            if let line @ [_, ..] = line.trim_ascii() {
+                take(number, line)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The HAR file in a zip file, as Playwright writes it, and where its bodies are.
+fn har_in(file: File, name: &str) -> Result<(Vec<u8>, Place), Invalid> {
+    let mut archive = ZipArchive::new(file).map_err(|error| unreadable(name, error))?;
+    let is_har =
+        |own: &String| own.to_lowercase().ends_with(".har") && !own.starts_with("__MACOSX");
+    let names =
+        (0..archive.len()).filter_map(|at| Some(archive.name_for_index(at)?.ok()?.to_string()));
+    let [har] = &Vec::from_iter(names.filter(is_har))[..] else {
+        return Err(Invalid::new(
+            format!("{name} does not hold exactly one HAR file"),
+            "unpack it, and import the file that you mean",
+        ));
+    };
+    let mut bytes = Vec::new();
+    let member = archive
+        .by_name(har)
+        .map_err(|error| unreadable(name, error))?;
+    if member.size() > LARGEST_FILE {
+        return Err(too_large(name));
+    }
+    let read = member.take(LARGEST_FILE + 1).read_to_end(&mut bytes);
+    read.map_err(|error| unreadable(name, error))?;
+    let prefix = har[..har.rfind('/').map_or(0, |at| at + 1)].to_owned();
+    Ok((bytes, Place::Zip(Mutex::new(archive), prefix)))
+}
+
+enum Place {
+    Disk(PathBuf),
+    /// With the folder within it.
+    Zip(Mutex<ZipArchive<File>>, String),
+}
+
+/// Where the imported file is. What that names must lie within it, so that a file from elsewhere cannot
+/// have a private key sent, or written into a script.
+pub(super) struct Folder {
+    place: Place,
+    /// Bytes that have been read.
+    used: AtomicU64,
+}
+
+/// Why a file that is named cannot be had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Unavailable {
+    Missing,
+    Outside,
+    TooLarge,
+}
+
+impl Unavailable {
+    /// It reads on from "a file that".
+    pub fn why(self) -> &'static str {
+        match self {
+            Self::Missing => "is missing",
+            Self::Outside => "lies outside the folder of the imported one",
+            Self::TooLarge => "has over 16 MiB, or comes after 512 MiB of others",
+        }
+    }
+}
+
+impl Folder {
+    pub fn path(&self) -> Option<&Path> {
+        match &self.place {
+            Place::Disk(path) => Some(path),
+            Place::Zip(..) => None,
+        }
+    }
+
+    pub fn read(&self, name: &str) -> Result<Vec<u8>, Unavailable> {
+        let name = name.replace('\\', "/");
+        let missing = |_: io::Error| Unavailable::Missing;
+        match &self.place {
+            Place::Disk(folder) => {
+                let path = folder.join(&name).canonicalize().map_err(missing)?;
+                if !path.starts_with(folder.canonicalize().map_err(missing)?) {
+                    return Err(Unavailable::Outside);
+                }
+                // Opening a pipe would wait for ever.
+                if !path.is_file() {
+                    return Err(Unavailable::Missing);
+                }
+                self.take(File::open(path).map_err(missing)?)
+            }
+            Place::Zip(archive, prefix) => {
+                let leaves = |part| matches!(part, Component::ParentDir | Component::RootDir);
+                if Path::new(&name).components().any(leaves) {
+                    return Err(Unavailable::Outside);
+                }
+                let mut archive = archive.lock().expect("no reader panics");
+                let member = archive.by_name(&format!("{prefix}{}", name.trim_start_matches("./")));
+                self.take(member.map_err(|_| Unavailable::Missing)?)
+            }
+        }
+    }
+
+    /// The same, with the reason for dropping the request that needs it.
+    pub fn body(&self, name: &str) -> Result<Vec<u8>, String> {
+        self.read(name)
+            .map_err(|why| format!("it sends the file {name:.100}, which {}", why.why()))
+    }
+
+    fn take(&self, file: impl Read) -> Result<Vec<u8>, Unavailable> {
+        if self.used.load(Ordering::Relaxed) > LARGEST_FILE {
+            return Err(Unavailable::TooLarge);
+        }
+        let mut bytes = Vec::new();
+        let read = file.take(LARGEST_BODY as u64 + 1).read_to_end(&mut bytes);
+        self.used.fetch_add(bytes.len() as u64, Ordering::Relaxed);
+        match read {
+            Ok(length) if length > LARGEST_BODY => Err(Unavailable::TooLarge),
+            Ok(_) => Ok(bytes),
+            Err(_) => Err(Unavailable::Missing),
+        }
+    }
+}

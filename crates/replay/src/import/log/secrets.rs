@@ -1,0 +1,94 @@
+//! The secrets that a logged URL has.
+
+use std::ops::Range;
+
+use testrig_secrets::{Secrecy, find, find_in_field, words};
+
+use crate::{blanks, json, shapes};
+
+/// A token that follows such a word in a path opens an account.
+#[rustfmt::skip]
+const BEFORE_A_TOKEN: [&str; 14] = [
+    "reset", "confirm", "confirmation", "verify", "verification", "activate", "activation", "invite", "invitation",
+    "invitations", "unsubscribe", "magic", "webhook", "hooks",
+];
+const SHORTEST_TOKEN: usize = 16;
+
+fn in_path(path: &str) -> impl Iterator<Item = &str> {
+    let mut is_expected = false;
+    path.split('/').filter(move |segment| {
+        if segment.len() >= SHORTEST_TOKEN
+            && shapes::is_generated(segment)
+            && (is_expected || !find(segment).is_empty())
+        {
+            return true;
+        }
+        is_expected = is_expected
+            || path.len() > SHORTEST_TOKEN + segment.len()
+                && (Secrecy::of(segment) >= Secrecy::Likely
+                    || words(segment)
+                        .iter()
+                        .any(|word| BEFORE_A_TOKEN.contains(&&**word)));
+        false
+    })
+}
+
+fn is_secret(name: &str, value: &str) -> bool {
+    let name = blanks::decoded(name);
+    !value.is_empty()
+        && (Secrecy::of(&name) >= Secrecy::Likely
+            || !find_in_field(&name, &blanks::decoded(value)).is_empty())
+}
+
+/// The path, its parameters as in `;jsessionid=…`, and its query.
+fn parts(url: &str) -> [&str; 3] {
+    let (path, query) = url.split_once('?').unwrap_or((url, ""));
+    let (path, parameters) = path.split_once(';').unwrap_or((path, ""));
+    [path, parameters, query]
+}
+
+/// A name for each, and its place.
+pub(super) fn in_url(url: &str) -> Vec<(String, Range<usize>)> {
+    let [path, parameters, query] = parts(url);
+    let pairs = parameters
+        .split(';')
+        .chain(query.split('&'))
+        .filter_map(|pair| pair.split_once('='));
+    let named = pairs.filter(|(name, value)| is_secret(name, value));
+    let bare = query
+        .split('&')
+        .filter(|one| !one.contains('=') && !one.is_empty() && is_secret("", one));
+    let all = named.chain(in_path(path).chain(bare).map(|token| ("link_token", token)));
+    Vec::from_iter(
+        all.map(|(name, value)| (blanks::decoded(name).into_owned(), json::span(url, value))),
+    )
+}
+
+/// The URL without the secrets of its query, and their names. There is no URL if its path has one.
+pub(super) fn taken_out(url: &str) -> (Option<String>, Vec<String>) {
+    let [path, parameters, query] = parts(url);
+    if in_path(path).next().is_some() {
+        return (None, Vec::new());
+    }
+    let (mut kept, mut names) = (path.to_owned(), Vec::new());
+    let split = |pair| str::split_once(pair, '=').unwrap_or(("", pair));
+    // A session of another day is of no use.
+    for pair in parameters
+        .split(';')
+        .filter(|pair| !pair.is_empty() && !is_secret(split(pair).0, split(pair).1))
+    {
+        kept.extend([";", pair]);
+    }
+    let mut joint = "?";
+    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+        match split(pair) {
+            (name, value) if is_secret(name, value) => {
+                names.extend((!name.is_empty()).then(|| name.to_owned()))
+            }
+            _ => kept.extend([std::mem::replace(&mut joint, "&"), pair]),
+        }
+    }
+    names.sort();
+    names.dedup();
+    (Some(kept), names)
+}

@@ -1,0 +1,177 @@
+//! A recording as the plan of a load.
+
+use std::collections::BTreeSet;
+
+use testrig_plan::Invalid;
+use toml::{Table, Value};
+
+use super::{MOST_STEPS, Plan, checked};
+use crate::blanks::{self, Filter, HOST, ORIGIN};
+use crate::import::Import;
+use crate::import::dynamic::Drawn;
+use crate::rules::{Coding, Link, Source};
+use crate::{Case, Recording, wire};
+
+struct Journey<'a> {
+    variables: &'a [String],
+    /// The names that its requests have.
+    used: BTreeSet<&'a str>,
+    drawn: &'a [Drawn],
+}
+
+/// Variables are taken from the environment, under their names in capitals.
+pub(in crate::import) fn of_journey(
+    recording: &Recording,
+    origin: &str,
+    drawn: &[Drawn],
+    import: &Import,
+) -> Result<Plan, Invalid> {
+    let journey = Journey {
+        variables: &recording.variables,
+        used: recording.script.used(),
+        drawn,
+    };
+    let (mut text, cases) = (String::new(), &recording.script.cases);
+    if cases.iter().all(|case| case.response.status > 0) {
+        text += "\n[http]\n# Each redirect was recorded as a step of its own.\nredirects = 0\n";
+    }
+    text += "\n[load]\nusers = 1\nduration = \"10s\"\n\n[[load.scenario]]\nname = \"recorded\"\nthink = \"100ms..300ms\"\n";
+    // One more than a plan may have is enough to have it refused.
+    for case in cases.iter().take(MOST_STEPS + 1) {
+        text += "\n[[load.scenario.step]]\n";
+        for (key, value) in journey.step(case)? {
+            text += &format!("{key} = {value}\n");
+        }
+    }
+    let secrets = recording.variables.iter().map(|name| name.to_uppercase());
+    checked(&import.name, origin, &text, secrets.collect())
+}
+
+impl Journey<'_> {
+    fn is_variable(&self, name: &str) -> bool {
+        self.variables.iter().any(|own| own == name)
+    }
+
+    /// In the placeholders of a plan.
+    fn template(&self, text: &str) -> String {
+        let (mut written, mut done) = (String::new(), 0);
+        let plain = |text: &str| {
+            let text = text.replace("{{", "{{ '{{' }}");
+            (self.drawn.iter()).fold(text, |text, (value, placeholder)| {
+                text.replace(value, placeholder)
+            })
+        };
+        for blank in blanks::find(text.as_bytes()) {
+            written += &plain(&text[done..blank.span.start]);
+            let filter = match blank.filter {
+                Filter::Form => Filter::Url,
+                other => other,
+            };
+            written += &match blank.name {
+                Some(ORIGIN) => filter.placeholder("target.url"),
+                Some(HOST) => filter.placeholder("target.host"),
+                Some(name) if self.is_variable(name) => {
+                    filter.placeholder(&format!("env.{}", name.to_uppercase()))
+                }
+                Some(name) => filter.placeholder(name),
+                None => plain("{{"),
+            };
+            done = blank.span.end;
+        }
+        written + &plain(&text[done..])
+    }
+
+    fn headers(&self, case: &Case) -> Table {
+        let mut headers = Table::new();
+        for (name, value) in &case.request.headers {
+            // A user's jar has those that the server sets.
+            let is_supplied = |(_, value): &(&str, &str)| {
+                blanks::names(value.as_bytes()).all(|name| self.is_variable(name))
+            };
+            let value = match name.eq_ignore_ascii_case("cookie") {
+                true => {
+                    let cookies = wire::cookies(value).filter(is_supplied);
+                    Vec::from_iter(cookies.map(|(name, value)| format!("{name}={value}")))
+                        .join("; ")
+                }
+                false => value.clone(),
+            };
+            match headers
+                .iter_mut()
+                .find(|(own, _)| own.eq_ignore_ascii_case(name))
+            {
+                Some((_, Value::String(earlier))) => {
+                    *earlier += &format!(", {}", self.template(&value))
+                }
+                _ if value.is_empty() => {}
+                _ => _ = headers.insert(name.clone(), self.template(&value).into()),
+            }
+        }
+        headers
+    }
+
+    fn step(&self, case: &Case) -> Result<Vec<(&'static str, Value)>, Invalid> {
+        let request = &case.request;
+        let body = str::from_utf8(&request.body).map_err(|_| {
+            Invalid::new(
+                format!(
+                    "the body of {} is not text, which a plan cannot hold",
+                    case.kind
+                ),
+                "import it as a script, or record without it",
+            )
+        })?;
+        let links = case
+            .links
+            .iter()
+            .filter(|link| self.used.contains(&*link.name));
+        let status = Some(i64::from(case.response.status)).filter(|&status| status > 0);
+        let keys = [
+            ("name", case.kind.replace(['{', '}'], "").into()),
+            (
+                "request",
+                format!("{} {}", request.method, self.template(&request.path)).into(),
+            ),
+            ("headers", self.headers(case).into()),
+            ("body", self.template(body).into()),
+            (
+                "expect",
+                Table::from_iter(status.map(|status| ("status".to_owned(), status.into()))).into(),
+            ),
+            ("extract", Table::from_iter(links.map(extraction)).into()),
+        ];
+        let is_empty = |value: &Value| {
+            value.as_str() == Some("") || value.as_table().is_some_and(Table::is_empty)
+        };
+        Ok(Vec::from_iter(
+            keys.into_iter().filter(|(_, value)| !is_empty(value)),
+        ))
+    }
+}
+
+fn extraction(link: &Link) -> (String, Value) {
+    let keys = match &link.source {
+        Source::Cookie(name) => vec![Some(("cookie", name.clone()))],
+        Source::Part(part, pattern, coding) => {
+            let whole = part.attribute().is_none().then(|| "(?s).+".to_owned());
+            let pattern = pattern
+                .as_ref()
+                .map(|pattern| pattern.written.clone())
+                .or(whole);
+            let coding = coding.map(|coding| match coding {
+                Coding::Url => "url",
+                Coding::Html => "html",
+            });
+            vec![
+                part.attribute(),
+                pattern.map(|pattern| ("regex", pattern)),
+                coding.map(|coding| ("decode", coding.to_owned())),
+            ]
+        }
+    };
+    let keys = keys
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| (key.to_owned(), value.into()));
+    (link.name.clone(), Table::from_iter(keys).into())
+}

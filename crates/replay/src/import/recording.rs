@@ -1,0 +1,252 @@
+//! Makes a script of a visit, with a placeholder wherever the file had a secret, or a value from an answer.
+//!
+//! [`record_with_secrets`] finds most of those by their values. It rightly passes over a short one in an unlikely
+//! place. A request in which it has left one is recorded with its stand-ins, which cannot be missed.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Range;
+
+use super::session::{Step, Visit};
+use super::template::encoded;
+use super::variables::{Kind, Taken, Used, stand_ins_in};
+use crate::blanks::{self, Filter};
+use crate::rules::{Link, Part, Source};
+use crate::script::Body;
+use crate::{Case, Recording, Request, Script, record_with_secrets, shapes};
+
+/// Lengths of secrets. A longer one is found anywhere, and a shorter one would be by chance.
+const SHORT: Range<usize> = 4..6;
+
+fn places<'a>(text: &'a [u8], value: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+    memchr::memmem::find_iter(text, value).map(|at| at..at + value.len())
+}
+
+/// How often `request` has the value, other than within a placeholder or a stand-in.
+fn count(request: &Request, value: &str) -> usize {
+    let escaped = serde_json::Value::from(value).to_string();
+    let spellings = [
+        value.to_owned(),
+        encoded(value),
+        escaped[1..escaped.len() - 1].to_owned(),
+    ];
+    let spellings = HashSet::<String>::from(spellings);
+    let in_text = |text: &[u8]| {
+        let stand_ins = stand_ins_in(text).map(|(place, _)| place);
+        let mut marks = Vec::from_iter(blanks::find(text).map(|blank| blank.span).chain(stand_ins));
+        marks.sort_by_key(|mark| mark.start);
+        let rest = blanks::splice(text, marks.into_iter().map(|mark| (mark, " ")));
+        spellings
+            .iter()
+            .map(|one| places(&rest, one).count())
+            .sum::<usize>()
+    };
+    request.texts().map(in_text).sum()
+}
+
+/// Whether the `recorded` request of a step still has a value that must be a placeholder.
+fn needs_stand_ins(step: &Step, recorded: &Request) -> bool {
+    step.stand_ins.as_ref().is_some_and(|(other, used)| {
+        let values = HashSet::<&str>::from_iter(used.iter().filter_map(Used::value));
+        let is_left = |value: &&str| count(recorded, value) > count(other, value);
+        values.iter().any(is_left)
+    })
+}
+
+/// Each value once, and each name where it is first used.
+fn secrets(visit: &Visit, stand_ins: &[&Used]) -> Vec<(String, String)> {
+    let all = || {
+        visit
+            .steps
+            .iter()
+            .flat_map(|step| &step.stand_ins)
+            .flat_map(|(_, used)| used)
+    };
+    let is_taken = |used: &&Used| matches!(used.kind, Kind::Taken(_));
+    // An example may hold the very token that the environment was last given.
+    let taken = all().filter(is_taken).filter_map(Used::value);
+    let mut seen = HashSet::<&str>::from_iter(taken);
+    let stand_ins = stand_ins
+        .iter()
+        .map(|used| (label(used), used.stand_in.as_str()));
+    let used = all().filter_map(|used| Some((label(used), used.value()?)));
+    let declared = (visit.secrets.iter()).map(|(name, value)| (name.as_str(), value.as_str()));
+    let secrets = stand_ins.chain(used).chain(declared);
+    let secrets = secrets.filter(|(_, value)| seen.insert(value));
+    Vec::from_iter(secrets.map(|(name, value)| (name.to_owned(), value.to_owned())))
+}
+
+/// `token`, for `login.response.body.$.token`.
+fn label(used: &Used) -> &str {
+    match used.name.split_once(".response.") {
+        Some((_, way)) => way.rsplit('.').next().unwrap_or_default(),
+        None => &used.name,
+    }
+}
+
+pub(super) fn of(mut visit: Visit, name: &str, purpose: &str) -> Recording {
+    if visit.steps.iter().all(|step| step.stand_ins.is_none()) {
+        let secrets = secrets(&visit, &[]);
+        let exchanges = visit.steps.into_iter().map(|step| step.exchange);
+        return record_with_secrets(exchanges.collect(), secrets, name, purpose);
+    }
+    let record = |visit: &Visit, stand_ins: &[&Used]| {
+        let exchanges = visit.steps.iter().map(|step| step.exchange.clone());
+        record_with_secrets(
+            exchanges.collect(),
+            secrets(visit, stand_ins),
+            name,
+            purpose,
+        )
+    };
+    let (trial, mut written) = (record(&visit, &[]), BTreeMap::new());
+    for (step, case) in visit.steps.iter_mut().zip(&trial.script.cases) {
+        let stands_in = needs_stand_ins(step, &case.request);
+        if let Some((request, used)) = &step.stand_ins {
+            let used = used
+                .iter()
+                .filter(|used| stands_in || used.value().is_none());
+            written.extend(used.map(|used| (used.stand_in.clone(), used.clone())));
+            if stands_in {
+                step.exchange.request = request.clone();
+            }
+        }
+    }
+    let written = Vec::from_iter(written.values());
+    let mut recording = record(&visit, &written);
+    let names = recording
+        .supplied
+        .iter()
+        .map(|one| (one.1.clone(), one.0.clone()));
+    let names = HashMap::<String, String>::from_iter(names);
+    let (script, mut renamed) = (&mut recording.script, HashMap::new());
+    put_placeholders(script, &names);
+    for used in written {
+        match (&used.kind, names.get(&used.stand_in)) {
+            (Kind::Taken(taken), Some(name)) => link(script, name, taken),
+            (Kind::Secret(value), Some(name)) => {
+                renamed.extend(names.get(value).map(|twin| (twin.as_str(), name.as_str())))
+            }
+            _ => {}
+        }
+    }
+    rename(script, &renamed);
+    for (number, taken) in (1..).zip(&visit.taken) {
+        let mut texts = script.cases[taken.step].response.texts();
+        let value = taken.value.as_deref().unwrap_or_default();
+        let is_left = !value.is_empty() && texts.any(|text| !words(text, value).is_empty());
+        drop(texts);
+        if is_left {
+            link(script, &format!("taken_secret_{number}"), taken);
+        }
+    }
+    // An answer may quote a secret that is too short to have been looked for in prose.
+    for variable in script.variables() {
+        let is_its = |name: &String| renamed.get(&**name).map_or(&**name, |new| new) == variable;
+        let values = recording
+            .supplied
+            .iter()
+            .filter(|one| SHORT.contains(&one.1.len()) && is_its(&one.0));
+        values.for_each(|one| blank_responses(&mut script.cases, &one.1, &variable));
+    }
+    recording.variables = recording.script.variables();
+    recording.links = (recording.script.cases.iter())
+        .map(|case| case.links.len())
+        .sum();
+    recording
+}
+
+fn change_requests(script: &mut Script, change: &dyn Fn(&[u8]) -> Vec<u8>) {
+    for case in &mut script.cases {
+        let request = &mut case.request;
+        let headers = request.headers.iter_mut().map(|(_, value)| value);
+        for text in headers.chain([&mut request.path, &mut case.kind]) {
+            *text = blanks::string(change(text.as_bytes()));
+        }
+        request.body = change(&request.body);
+    }
+}
+
+/// Also within a word, as in `/items/no{{id}}`. `names` are by their values.
+fn put_placeholders(script: &mut Script, names: &HashMap<String, String>) {
+    let replaced = |text: &[u8], by: &dyn Fn(&str) -> String| {
+        let found = stand_ins_in(text)
+            .filter_map(|(place, stand_in)| Some((place, by(names.get(stand_in)?))));
+        blanks::splice(text, found)
+    };
+    for case in &mut script.cases {
+        case.kind = blanks::string(replaced(case.kind.as_bytes(), &|_| "{id}".to_owned()));
+    }
+    change_requests(script, &|text| {
+        replaced(text, &|name| Filter::None.placeholder(name))
+    });
+}
+
+fn rename(script: &mut Script, names: &HashMap<&str, &str>) {
+    let renamed = |text: &[u8]| {
+        let found = blanks::find(text).filter_map(|blank| {
+            Some((
+                blank.span,
+                blank.filter.placeholder(names.get(blank.name?)?),
+            ))
+        });
+        blanks::splice(text, found)
+    };
+    change_requests(script, &renamed);
+    for case in &mut script.cases {
+        case.response = case.response.map(|_, text| renamed(text));
+    }
+}
+
+/// Where `value` is neither a part of a longer word nor of a placeholder.
+fn words(text: &[u8], value: &str) -> Vec<Range<usize>> {
+    let marks = Vec::from_iter(blanks::find(text).map(|blank| blank.span));
+    let is_free = |place: &Range<usize>| {
+        let around = [place.start.checked_sub(1), Some(place.end)];
+        let mark = marks.get(marks.partition_point(|mark| mark.end <= place.start));
+        !around
+            .iter()
+            .flatten()
+            .any(|&at| text.get(at).is_some_and(u8::is_ascii_alphanumeric))
+            && mark.is_none_or(|mark| mark.start >= place.end)
+    };
+    places(text, value).filter(is_free).collect()
+}
+
+fn blank_responses(cases: &mut [Case], value: &str, name: &str) {
+    let placeholder = Filter::None.placeholder(name);
+    for case in cases.iter_mut() {
+        case.response = case.response.map(|_, text| {
+            blanks::splice(
+                text,
+                words(text, value)
+                    .into_iter()
+                    .map(|place| (place, &placeholder)),
+            )
+        });
+    }
+}
+
+/// Has the case that a value comes from take it under `name`, and expect it to be new.
+fn link(script: &mut Script, name: &str, taken: &Taken) {
+    let (placeholder, case) = (
+        Filter::None.placeholder(name),
+        &mut script.cases[taken.step],
+    );
+    case.links.push(Link {
+        name: name.to_owned(),
+        source: taken.source.clone(),
+    });
+    let Some(value) = taken.value.as_deref() else {
+        return;
+    };
+    if taken.is_secret || shapes::is_generated(value) {
+        blank_responses(&mut script.cases[taken.step..], value, name);
+    } else if let Source::Part(Part::Json(path), ..) = &taken.source
+        && let Some(text) = case.response.text()
+        && let Some(found) = path.find(text).map(|found| found.trim_matches('"'))
+        && found == value
+    {
+        let edit = (crate::json::span(text, found), &placeholder);
+        case.response.body = Body::Bytes(blanks::splice(text.as_bytes(), [edit]));
+    }
+}
