@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::json;
 
-use crate::harness::{Lab, Reply, Site, assert_has};
+use crate::harness::{Lab, Process, Reply, Site, assert_has};
 
 /// Its token, its cookie and its ids follow from `seed`, so that a recording fits another only through links.
 fn shop(seed: u32, price: u32) -> Site {
@@ -271,5 +271,50 @@ fn the_load_from_a_log_has_its_mix_and_its_paths() {
     assert!(
         ids.len() > 10 && ids.iter().all(|id| id % 4 != 0),
         "{ids:?}"
+    );
+}
+
+#[test]
+fn a_plan_escapes_nested_secrets_and_finds_a_new_id_as_a_script_would() {
+    let (lab, list) = (Lab::without_hub(), |ids: [u32; 3]| {
+        json!(ids.map(|id| json!({ "id": id, "name": "oat" }))).to_string()
+    });
+    let entry = |method: &str, path: &str, sent: &str, got: &str| {
+        json!({
+            "request": { "method": method, "url": format!("http://shop.test{path}"), "postData": { "mimeType": "application/json", "text": sent } },
+            "response": { "status": 200, "content": { "text": got } },
+        })
+    };
+    let query = |password: &str| json!({ "query": format!("mutation {{ login(password: {}) }}", json!(password)) });
+    let entries = [
+        entry(
+            "POST",
+            "/graphql?next=%2Fhome%3Ftoken%3Dt0ken1t0ken2",
+            &query("hunter2").to_string(),
+            "{}",
+        ),
+        entry("POST", "/items", r#"{"name": "oat"}"#, "{}"),
+        entry("GET", "/items", "", &list([1, 3, 2])),
+        entry("DELETE", "/items/3", "", "{}"),
+    ];
+    lab.write(
+        "a.har",
+        json!({ "log": { "entries": entries } }).to_string(),
+    );
+    lab.run("script import a.har --as-plan -o plan.toml")
+        .exits(0);
+    let site = Site::start(move |_| Reply::ok(list([9, 10, 2])));
+    let mut run = lab.command(&format!("run plan.toml --once --target {}", site.url));
+    Process::start(run.env("PASSWORD", "a\"b").env("TOKEN", "c&d"))
+        .finish()
+        .exits(0);
+    assert_eq!(site.visits()[0].json(), query("a\"b"));
+    let lines = site.lines();
+    assert_eq!(
+        [&lines[0], &lines[3]],
+        [
+            "POST /graphql?next=%2Fhome%3Ftoken%3Dc%2526d",
+            "DELETE /items/10"
+        ]
     );
 }

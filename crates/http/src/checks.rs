@@ -229,6 +229,14 @@ impl<'a> Answer<'a> {
             }
             (Pick::First, _) => Some(values.swap_remove(0)),
             (Pick::Last, _) => values.pop(),
+            (Pick::Largest, _) => {
+                let numbers = values
+                    .into_iter()
+                    .filter_map(|value| Some((value.text.parse::<u128>().ok()?, value)));
+                numbers
+                    .max_by_key(|(number, _)| *number)
+                    .map(|(_, value)| value)
+            }
             (Pick::Random, count) => {
                 Some(values.swap_remove(scope.draw(|random| random.random_range(0..count))))
             }

@@ -41,6 +41,14 @@ impl Escape {
         }
     }
 
+    pub(crate) fn repeated(self, text: &str, times: u8) -> String {
+        (0..times).fold(text.to_owned(), |text, _| {
+            let mut escaped = Vec::new();
+            self.write(&text, &mut escaped);
+            String::from_utf8_lossy(&escaped).into_owned()
+        })
+    }
+
     pub fn write(self, text: &str, to: &mut Vec<u8>) {
         let mut encode =
             |set| percent_encode(text.as_bytes(), set).for_each(|run| to.extend(run.as_bytes()));

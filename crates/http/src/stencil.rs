@@ -62,7 +62,7 @@ impl Stencil {
                 Part::Text(text) => self.escaped(text, own),
                 Part::Placeholder(term, filter) => {
                     let escape = if *filter == Filter::Raw
-                        || (*filter, values) == (Filter::Url, Escape::Component)
+                        || matches!((filter, values), (Filter::Url(_), Escape::Component))
                     {
                         values.raw()
                     } else {

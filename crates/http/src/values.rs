@@ -282,11 +282,12 @@ impl Scope {
         match filter {
             Filter::None | Filter::Raw => Ok(value),
             Filter::Text => Ok(Value::text(value.text)),
-            Filter::Url => {
-                let mut encoded = Vec::new();
-                crate::Escape::Component.write(&value.text, &mut encoded);
-                Ok(Value::text(String::from_utf8_lossy(&encoded).into_owned()))
-            }
+            Filter::Url(times) => Ok(Value::text(
+                crate::Escape::Component.repeated(&value.text, times),
+            )),
+            Filter::Json(times) => Ok(Value::text(
+                crate::Escape::Json.repeated(&value.text, times),
+            )),
             Filter::Decoded => Ok(Value::text(crate::text::decoded(
                 &value.text,
                 Decoding::Url,

@@ -269,6 +269,8 @@ pub enum Pick {
     #[default]
     First,
     Last,
+    /// Of whole numbers. A record that was just added has it, wherever a list shows that.
+    Largest,
     Random,
     /// As a JSON list.
     All,

@@ -8,6 +8,8 @@ use std::time::UNIX_EPOCH;
 use crate::error::suggest;
 use crate::{Invalid, written_as_text};
 
+/// Of one filter. Each may double a value's length.
+const MOST_REPEATS: u8 = 4;
 const LONGEST_RANDOM_TEXT: i64 = 1 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -57,8 +59,10 @@ pub enum Filter {
     Text,
     /// In JSON it is a number, though it was text.
     Number,
-    /// It is percent-encoded, as for a URL within a header or within JSON.
-    Url,
+    /// It is percent-encoded so many times, as for a URL within a header or within JSON.
+    Url(u8),
+    /// It is escaped for so many strings of JSON within its place, as for GraphQL within JSON.
+    Json(u8),
     /// Its percent escapes are undone first, as pages do with a cookie.
     Decoded,
 }
@@ -165,16 +169,22 @@ impl FromStr for Filter {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
+        let repeats = |name: &str| {
+            text.split('|').try_fold(0, |times, one| {
+                (one.trim() == name && times < MOST_REPEATS).then_some(times + 1)
+            })
+        };
         match text {
             "" => Ok(Self::None),
             "raw" => Ok(Self::Raw),
             "text" => Ok(Self::Text),
             "number" => Ok(Self::Number),
-            "url" => Ok(Self::Url),
             "decoded" => Ok(Self::Decoded),
+            _ if let Some(times) = repeats("url") => Ok(Self::Url(times)),
+            _ if let Some(times) = repeats("json") => Ok(Self::Json(times)),
             _ => Err(Invalid::new(
                 format!("`{text}` is not a filter"),
-                suggest(text, &["raw", "text", "number", "url", "decoded"]),
+                suggest(text, &["raw", "text", "number", "url", "json", "decoded"]),
             )),
         }
     }
@@ -337,6 +347,8 @@ mod tests {
             "{{ a",
             "{{ }}",
             "{{ a | upper }}",
+            "{{ a | url | json }}",
+            "{{ a | json | json | json | json | json }}",
             "{{ env. }}",
             "{{ random.int(5, 1) }}",
             "{{ random.string(0) }}",

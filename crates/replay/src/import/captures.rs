@@ -10,7 +10,7 @@ use regex::Regex;
 use super::json::without_comments;
 use super::variables::literal;
 use crate::json::Path;
-use crate::rules::{Part, Source};
+use crate::rules::{Link, Part, Source};
 use crate::shapes::regex;
 use crate::{Response, wire};
 
@@ -36,7 +36,12 @@ impl Capture {
                     .rfind(|(own, _)| own == name)
                     .map(|(_, value)| value.to_owned())
             }
-            source => source.find(response),
+            source => Link {
+                name: String::new(),
+                source: source.clone(),
+                pick: None,
+            }
+            .find(response),
         };
         found.filter(|value| !value.is_empty())
     }

@@ -235,6 +235,7 @@ fn link(script: &mut Script, name: &str, taken: &Taken) {
     case.links.push(Link {
         name: name.to_owned(),
         source: taken.source.clone(),
+        pick: None,
     });
     let Some(value) = taken.value.as_deref() else {
         return;

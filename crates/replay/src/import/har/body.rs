@@ -5,6 +5,7 @@ use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use testrig_http::text;
 
+use super::Har;
 use super::fields::Content;
 use crate::Response;
 use crate::import::files::{Folder, LARGEST_BODY};
@@ -168,7 +169,7 @@ fn unpacked(bytes: Vec<u8>, headers: &Headers) -> Result<Vec<u8>, ()> {
 pub(super) fn of_response(
     mut content: Content,
     response: &mut Response,
-    folder: &Folder,
+    har: &Har<'_>,
 ) -> Option<String> {
     let lost = |how: &str| Some(format!("with a body {how}, {ONLY_THE_HEAD}"));
     let headers = &response.headers;
@@ -183,7 +184,14 @@ pub(super) fn of_response(
     let is_empty = |is_written| {
         announced == Some(0) || is_written && longest == Some(0) && response.status / 100 != 3
     };
-    let (bytes, is_cut) = match content.take(headers, size, folder) {
+    // Playwright keeps what the browser has decoded, in UTF-8, and gives the size of that.
+    let is_recoded = har.creator.contains("playwright") && text::is_textual(&kind);
+    let stored = match content.take(headers, size, har.folder) {
+        Stored::Bytes(bytes) if is_recoded => String::from_utf8(bytes)
+            .map_or_else(|error| Stored::Bytes(error.into_bytes()), Stored::Text),
+        other => other,
+    };
+    let (bytes, is_cut) = match stored {
         Stored::Lost(how) => return lost(&how),
         Stored::Nothing if is_empty(false) => (Vec::new(), false),
         Stored::Text(text) if text.is_empty() && is_empty(true) => (Vec::new(), false),
@@ -209,12 +217,11 @@ pub(super) fn of_response(
                 text.truncate(at);
                 is_cut = true;
             }
-            (
-                text.strip_prefix('\u{feff}')
-                    .map_or(text.clone(), str::to_owned)
-                    .into_bytes(),
-                is_cut,
-            )
+            let true_size = if is_recoded { announced } else { size };
+            if true_size != Some(text.len()) && (is_recoded || true_size.is_some()) {
+                text = read_again(text, &kind);
+            }
+            (text.trim_start_matches('\u{feff}').into(), is_cut)
         }
         _ => return Some(format!("with no recorded body, {ONLY_THE_HEAD}")),
     };
@@ -229,6 +236,18 @@ pub(super) fn of_response(
     is_cut.then(|| {
         "with a body that is cut short or damaged, so only its start is compared".to_owned()
     })
+}
+
+/// Chrome takes a text that names no charset for Windows-1252, even if it is UTF-8.
+fn read_again(text: String, kind: &str) -> String {
+    let kind = kind.to_lowercase();
+    let (bytes, _, has_others) = encoding_rs::WINDOWS_1252.encode(&text);
+    match str::from_utf8(&bytes) {
+        Ok(meant) if !has_others && !kind.contains("charset") && !kind.contains("json") => {
+            meant.to_owned()
+        }
+        _ => text,
+    }
 }
 
 /// Without half a character at the end of a text.

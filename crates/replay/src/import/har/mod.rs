@@ -144,7 +144,7 @@ impl Har<'_> {
             let mut response = response(status, own, &received);
             if has_body {
                 let content = received.content.unwrap_or_default();
-                remarks.extend(body::of_response(content, &mut response, self.folder));
+                remarks.extend(body::of_response(content, &mut response, self));
             }
             if status == 304 {
                 response.status = 200;

@@ -296,3 +296,42 @@ fn joined_cookies_are_parted_but_not_within_a_date() {
     assert_eq!(super::separate_cookies(&lines.join(", ")), lines);
     assert_eq!(super::separate_cookies(&lines.join("\n")), lines);
 }
+
+#[test]
+fn text_that_the_browser_has_decoded_is_neither_decoded_again_nor_left_garbled() {
+    for (creator, headers, content, expected) in [
+        (
+            "Playwright",
+            "Content-Type: text/html; charset=latin1",
+            json!({ "_file": "a", "size": 5 }),
+            "café",
+        ),
+        (
+            "Playwright",
+            "Content-Type: text/javascript",
+            json!({ "text": "Ã©", "size": 4 }),
+            "é",
+        ),
+        (
+            "Playwright",
+            "Content-Type: text/css\nContent-Length: 4",
+            json!({ "text": "Ã©", "size": 4 }),
+            "Ã©",
+        ),
+        (
+            "WebInspector",
+            "Content-Type: text/css",
+            json!({ "text": "â‚¬", "size": 3 }),
+            "€",
+        ),
+        (
+            "WebInspector",
+            "Content-Type: text/css",
+            json!({ "text": "Ã©", "size": 4 }),
+            "Ã©",
+        ),
+    ] {
+        let (body, _) = body_of(&har(creator, &[get(headers, content)]).with("a", "café"));
+        assert_eq!(body, Body::Bytes(expected.into()), "{creator}, {headers}");
+    }
+}

@@ -24,6 +24,7 @@ use crate::Request;
 const LONGEST_LINE: u64 = 1 << 20;
 const LONGEST_PATH: usize = 8 << 10;
 const MOST_HOSTS: usize = 10_000;
+const SHARED: &str = "sent with the first of the log's many tokens, in place of their own";
 const NO_BODY: &str = "sent without their body, which a log does not have";
 
 /// A request of a log that can be sent again.
@@ -112,17 +113,16 @@ pub(super) fn entries(
     variables: &mut Variables,
     report: &mut Report,
 ) -> Result<Vec<Entry>, Invalid> {
-    let mut entries = Vec::new();
-    each_hit(input, import, report, |hit, number, _| {
+    let (mut entries, mut found) = (Vec::new(), secrets::Found::default());
+    each_hit(input, import, report, |mut hit, number, _| {
         if entries.len() == MOST_ENTRIES {
             return Err(import.too_many());
         }
-        for (name, place) in secrets::in_url(&hit.path) {
-            variables.declare(&name, &crate::blanks::decoded(&hit.path[place]));
-        }
+        let shares_a_secret = found.declare(&mut hit.path, variables);
         let remarks = [
             (hit.was_cached, FROM_CACHE),
             (hit.lacks_its_body(), NO_BODY),
+            (shares_a_secret, SHARED),
         ];
         let remarks = remarks.into_iter().filter(|(holds, _)| *holds);
         let mut headers = Vec::new();

@@ -1,9 +1,11 @@
 //! The secrets that a logged URL has.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use testrig_secrets::{Secrecy, find, find_in_field, words};
 
+use crate::import::variables::Variables;
 use crate::{blanks, json, shapes};
 
 /// A token that follows such a word in a path opens an account.
@@ -12,6 +14,8 @@ const BEFORE_A_TOKEN: [&str; 14] = [
     "reset", "confirm", "confirmation", "verify", "verification", "activate", "activation", "invite", "invitation",
     "invitations", "unsubscribe", "magic", "webhook", "hooks",
 ];
+/// A replay must be given each variable, and a log may have a token for each of its users.
+const MOST_OF_A_NAME: usize = 5;
 const SHORTEST_TOKEN: usize = 16;
 
 fn in_path(path: &str) -> impl Iterator<Item = &str> {
@@ -48,7 +52,7 @@ fn parts(url: &str) -> [&str; 3] {
 }
 
 /// A name for each, and its place.
-pub(super) fn in_url(url: &str) -> Vec<(String, Range<usize>)> {
+fn in_url(url: &str) -> Vec<(String, Range<usize>)> {
     let [path, parameters, query] = parts(url);
     let pairs = parameters
         .split(';')
@@ -62,6 +66,40 @@ pub(super) fn in_url(url: &str) -> Vec<(String, Range<usize>)> {
     Vec::from_iter(
         all.map(|(name, value)| (blanks::decoded(name).into_owned(), json::span(url, value))),
     )
+}
+
+/// The secrets of a log so far, by their names.
+#[derive(Default)]
+pub(super) struct Found(HashMap<String, Vec<String>>);
+
+impl Found {
+    /// Has those of `url` become variables. Returns whether one was too many, and was replaced by the first of its name.
+    pub fn declare(&mut self, url: &mut String, variables: &mut Variables) -> bool {
+        let mut edits = Vec::new();
+        for (name, place) in in_url(url) {
+            let (value, earlier) = (&url[place.clone()], self.0.entry(name.clone()).or_default());
+            if earlier.iter().any(|one| one == value) {
+                continue;
+            }
+            if earlier.len() == MOST_OF_A_NAME {
+                edits.push((place, earlier[0].clone()));
+            } else {
+                earlier.push(value.to_owned());
+                // In a query, a plus is a space.
+                let is_in_query = url[..place.start].contains('?');
+                let value = if is_in_query {
+                    value.replace('+', " ")
+                } else {
+                    value.to_owned()
+                };
+                variables.declare(&name, &blanks::decoded(&value));
+            }
+        }
+        edits.sort_by_key(|(place, _)| place.start);
+        let is_shared = !edits.is_empty();
+        *url = blanks::string(blanks::splice(url.as_bytes(), edits));
+        is_shared
+    }
 }
 
 /// The URL without the secrets of its query, and their names. There is no URL if its path has one.

@@ -167,6 +167,7 @@ fn no_token_of_a_log_reaches_a_script_a_plan_or_the_report() {
         "/d?next=%2Fe%3Fpassword%3Dhunter2".to_owned(),
         format!("/f?state={jwt}"),
         format!("/g/{jwt}"),
+        "/h?sig=Zm9vYmFy+8J3kQ%2Bw7Lm2Zp5R%3D".to_owned(),
         "/password/reset/Mg/q8Zr3LxW0pTn5VbK7mYc2Hd9/".to_owned(),
     ];
     let files = Files::new(
@@ -174,10 +175,10 @@ fn no_token_of_a_log_reaches_a_script_a_plan_or_the_report() {
         String::from_iter(paths.map(|path| line(&format!("GET {path}"), 200))),
     );
     let ((script, said), (plan, report)) = (files.script(), files.plan());
-    assert_eq!(script.cases.len(), 8);
+    assert_eq!(script.cases.len(), 9);
     let written = [script.to_string(), said, plan.clone(), report].concat();
     for secret in [
-        "tok1", "tok2", "AIza", "9F8E7D", "hunter2", "c2lnbm", "q8Zr3L",
+        "tok1", "tok2", "AIza", "9F8E7D", "hunter2", "c2lnbm", "q8Zr3L", "Zm9vYmFy",
     ] {
         assert!(!written.contains(secret), "{secret} in {written}");
     }
@@ -185,6 +186,15 @@ fn no_token_of_a_log_reaches_a_script_a_plan_or_the_report() {
         &plan,
         "/{{ path | raw }}access_token={{ env.ACCESS_TOKEN }}",
     );
+}
+
+#[test]
+fn a_token_for_each_user_makes_only_a_few_variables() {
+    let lines = (0..50).map(|user| line(&format!("GET /a?token=t0ken{user}&b=1"), 200));
+    let (script, report) = Files::new("access.log", String::from_iter(lines)).script();
+    assert_eq!(script.variables().len(), 5);
+    assert_eq!(script.cases[49].request.path, "/a?token={{ token }}&b=1");
+    assert_has(&report, "45 sent with the first of the log's many tokens");
 }
 
 proptest! {

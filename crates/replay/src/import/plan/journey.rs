@@ -169,8 +169,10 @@ fn extraction(link: &Link) -> (String, Value) {
             ]
         }
     };
+    let pick = link.pick.map(|pick| ("pick", pick.name().to_owned()));
     let keys = keys
         .into_iter()
+        .chain([pick])
         .flatten()
         .map(|(key, value)| (key.to_owned(), value.into()));
     (link.name.clone(), Table::from_iter(keys).into())
