@@ -74,7 +74,7 @@ impl Header {
                 "leave it out: it follows from the body",
             ));
         }
-        if http::HeaderValue::from_str(value).is_err() {
+        if http::HeaderValue::from_bytes(value.as_bytes()).is_err() {
             return Err(Invalid::new(
                 format!("the value of {name} holds a line break or a control character"),
                 "keep each header on one line",
@@ -168,6 +168,7 @@ mod tests {
     fn a_header_cannot_smuggle_a_second_one() {
         assert!("A: b\r\nC: d".parse::<Header>().is_err());
         assert!("A\r\nC: d".parse::<Header>().is_err());
+        assert!("A: café".parse::<Header>().is_ok());
         assert!("Content-Length: 3".parse::<Header>().is_err());
     }
 }

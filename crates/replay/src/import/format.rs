@@ -49,6 +49,10 @@ impl Format {
         match (input.ending.as_str(), key.map(|key| key.as_str())) {
             _ if nothing.is_match(&start) => refuse("is empty", "export it again"),
             ("har" | "zip", _) if is_json => Ok(Self::Har),
+            (_, None) if start.contains('\r') && !start.contains('\n') => refuse(
+                "has lines that end in a carriage return alone",
+                "save it with LF or CRLF",
+            ),
             ("http" | "rest", _) => Ok(Self::HttpFile),
             _ if has_log_line() => Ok(Self::Log),
             (_, Some("log")) => Ok(Self::Har),

@@ -183,6 +183,7 @@ fn a_file_of_another_kind_is_named_for_what_it_is() {
         (b"<script/>", "is not a HAR file, a Postman collection"),
         (br#"{"name": "a", "values": []}"#, "with --env"),
         (br#"{"id": "a", "requests": []}"#, "version 1"),
+        (b"curl a.test\rcurl b.test", "carriage return"),
         (b"Invoke-WebRequest -Uri a", "copy them as cURL"),
         (
             br#"{"log": {"entries": [{"request""#,

@@ -107,7 +107,7 @@ fn a_shell_script_gives_its_commands_and_lists_the_rest() {
 
 #[test]
 fn credentials_become_variables() {
-    let text = "curl -u ann:hunter2 a.test/a\ncurl http://bo:sesame@a.test/b\ncurl a.test/c -H \"X-Tenant: $TENANT_OF_NOBODY\" -b 'sid=s3ss10n'";
+    let text = "curl -u ann:hunter2 a.test/a\ncurl http://bo:sesame@a.test/b?again=sesame\ncurl a.test/c -H \"X-Tenant: $TENANT_OF_NOBODY\" -b 'sid=s3ss10n'";
     let (plan, report) = Files::new("a.sh", text).plan();
     for secret in ["hunter2", "YW5u", "sesame", "Ym86", "s3ss10n"] {
         assert!(!(plan.clone() + &report).contains(secret), "{plan}");

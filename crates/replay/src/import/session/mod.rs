@@ -211,7 +211,15 @@ impl<'a> Session<'a> {
             self.has_secret_server = true;
         }
         let passwords = filler.passwords.into_iter();
-        let passwords = passwords.filter(|password| testrig_secrets::is_distinct(password));
+        let passwords = passwords.filter(|password| {
+            // An answer may have a word such as `admin` for other reasons.
+            let is_in = |text| memchr::memmem::find(text, password.as_bytes()).is_some();
+            testrig_secrets::is_distinct(password)
+                || password.len() >= 4
+                    && [request.path.as_bytes(), &request.body]
+                        .into_iter()
+                        .any(is_in)
+        });
         (self.visit.secrets).extend(passwords.map(|one| ("basic_password".to_owned(), one)));
         if !self.import.as_plan {
             for name in filler.made_up {
