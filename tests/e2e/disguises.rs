@@ -34,7 +34,6 @@ fn shop() -> Site {
         ("GET /old", _) => Reply::redirect(301, "/shop"),
         ("POST /save", _) => Reply::redirect(303, "/settings"),
         ("GET /app/sign-in", _) => Reply::page("<script src=a.js></script>"),
-        ("GET /nowhere", _) => Reply::ok("").status(302),
         ("GET /onward", _) => Reply::page("<meta http-equiv=refresh content='0; URL=/login'>"),
         ("GET /idle", _) => Reply::page("<meta http-equiv=refresh content='900; URL=/login'>"),
         ("GET /shop", _) => Reply::page(SHOP),
@@ -45,7 +44,7 @@ fn shop() -> Site {
 }
 
 #[test]
-fn a_login_in_place_of_a_page_or_after_it_fails_and_so_does_a_redirect_to_nowhere() {
+fn a_login_in_place_of_a_page_or_after_it_fails() {
     assert_each(
         &shop(),
         &[
@@ -57,7 +56,6 @@ fn a_login_in_place_of_a_page_or_after_it_fails_and_so_does_a_redirect_to_nowher
                 "SIGN_IN, { request = 'GET /onward' }",
                 Some("leads on to /login"),
             ),
-            ("{ request = 'GET /nowhere' }", Some("it has no Location")),
             (
                 "SIGN_IN, { request = 'GET /cart', expect.body = 'password' }",
                 None,
@@ -66,7 +64,6 @@ fn a_login_in_place_of_a_page_or_after_it_fails_and_so_does_a_redirect_to_nowher
                 "SIGN_IN, { request = 'GET /shop' }, { request = 'GET /settings' }, { request = 'GET /idle' }",
                 None,
             ),
-            ("{ request = 'GET /nowhere', expect.status = 302 }", None),
         ],
     );
 }

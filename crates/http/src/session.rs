@@ -273,16 +273,6 @@ impl Session {
                 record.exchange.kind = RequestKind::Redirect;
                 return Ok(Next::Follow(next));
             }
-            // A browser would show an empty page.
-            let is_asked_for =
-                action.step.expect.status.listed().contains(&status) || action.step.until.is_some();
-            if !is_asked_for && !reply.head.is_empty() && reply.headers("location").next().is_none()
-            {
-                return Err((
-                    Outcome::Error(Cause::Malformed),
-                    format!("it is a {status}, and it has no Location"),
-                ));
-            }
         } else if attempt.keep(D::TRACES) == Keep::Nothing
             && action.step.expect.status.accepts(status)
         {

@@ -15,8 +15,10 @@ const MOST_CASES: usize = 1_000_000;
 pub(crate) const MOST_RULES: usize = 10_000;
 const LONGEST_LABEL: usize = 200;
 
+type Spans = Vec<Range<usize>>;
+
 /// Returns where each case is too, and each rule outside them.
-pub(super) fn script(text: &str) -> Result<(Script, [Vec<Range<usize>>; 2]), Fault> {
+pub(super) fn script(text: &str) -> Result<(Script, [Spans; 2]), Fault> {
     let (mut elements, mut script) = (Elements::new(text), Script::default());
     let nothing = |span| {
         (

@@ -137,7 +137,7 @@ fn a_value_may_be_only_of_the_kinds_that_it_was() {
         &bad,
     );
     let sometimes = |pass: usize| {
-        if pass % 2 == 0 {
+        if pass.is_multiple_of(2) {
             cart("")
         } else {
             eta(&pass.to_string())
@@ -234,7 +234,7 @@ fn a_second_page_that_old_items_move_through_keeps_their_values_and_order() {
                 .map(|&at| format!("<li>{at}: <b>{}</b> {}</li>\n", names[at], 11 + at)),
         )
     };
-    let pages: [&dyn Fn(&[usize]) -> String; 2] = [&list, &rows];
+    let pages = [&list as &dyn Fn(&[usize]) -> String, &rows];
     for page in pages {
         let bad = [
             page(&[6, 7, 8]).replace("18", "19"),

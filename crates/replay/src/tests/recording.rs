@@ -103,6 +103,9 @@ fn no_secret_is_left_in_a_recording() {
     );
 }
 
+/// Makes a body around a password.
+type Maker<'a> = &'a dyn Fn(&str) -> String;
+
 const FORM: &str = "Content-Type: application/x-www-form-urlencoded";
 const JWT: &str = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhbm4ifQ.c2lnbmF0dXJlU0VDUkVU";
 
@@ -123,7 +126,7 @@ fn a_secret_within_a_value_becomes_a_variable_that_is_escaped_for_each_layer() {
             blanks::Filter::Url.written(word, Escape::None)
         )
     };
-    let ways: [(&str, &dyn Fn(&str) -> String); 6] = [
+    let ways: [(&str, Maker<'_>); 6] = [
         ("", &query),
         (FORM, &|word| form(query(word))),
         (FORM, &|word| form(json!({"password": word}).to_string())),
