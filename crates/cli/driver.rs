@@ -121,7 +121,7 @@ pub async fn wind_down(mut crew: Crew, outcome: Outcome) -> Outcome {
     crew.leave();
     let _ = tokio::time::timeout(LAST_STEPS, crew.outcome()).await;
     match crew.end().await {
-        Err(fault) if fault.is_unreported_failure => {
+        Err(fault) if fault.late_failure.is_some() => {
             tell(format!("failed: {}", fault.why));
             Ok(Verdict::Failed.exit_code().into())
         }

@@ -112,6 +112,7 @@ impl Command {
 
 fn main() -> ExitCode {
     testrig_os::guard::serve_if_asked();
+    testrig_hub::serve_if_asked();
     testrig_suite::serve_if_asked();
     testrig_demo::suite::serve_if_asked();
     try_main().unwrap_or_else(Failure::report)

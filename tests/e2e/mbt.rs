@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::harness::{Lab, Network, Process, assert_has};
+use crate::harness::{Lab, Network, Process, assert_has, until};
 
 struct Server {
     lab: Lab,
@@ -10,16 +10,21 @@ struct Server {
 }
 
 impl Server {
-    fn start(flags: &str) -> Self {
-        let mut lab = Lab::without_hub();
+    /// Starts the hub, and returns the protocol's address.
+    fn listen(lab: &mut Lab, flags: &str) -> String {
         let greeting = lab.start_hub(&format!(
             "--listen 127.0.0.1:0 --mbt-listen 127.0.0.1:0 {flags}"
         ));
-        let url = greeting
-            .split_whitespace()
+        let mut words = greeting.split_whitespace();
+        words
             .find(|word| word.ends_with("/MbtSvr/"))
             .unwrap()
-            .to_owned();
+            .to_owned()
+    }
+
+    fn start(flags: &str) -> Self {
+        let mut lab = Lab::without_hub();
+        let url = Self::listen(&mut lab, flags);
         lab.door("");
         lab.run("model add door.json").exits(0);
         Self { lab, url }
@@ -157,6 +162,51 @@ fn an_execution_belongs_to_the_address_that_started_it_with_a_token() {
 
 #[test]
 #[ignore = "needs curl"]
+fn a_step_has_passed_only_if_its_agent_says_so() {
+    let server = Server::start("");
+    server.ask(&server.exec("admin"), 200);
+    let next = server.register();
+    server.walk(&next, server.ask(&next, 200), |step| {
+        if step == "v_Open" { "" } else { "pass" }
+    });
+    assert_has(
+        server.ask("app=client&action=summary", 200),
+        "v_Open failed on 127.0.0.1: its agent reported no status, only `so it went`",
+    );
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn a_failure_of_the_last_step_counts_after_the_run_has_passed() {
+    let server = Server::start("");
+    server.ask(&server.exec("admin"), 200);
+    let next = server.register();
+    while server.ask(&format!("{next}&status=pass"), 200) != "abortAUT" {}
+    let verdict = || server.lab.listed("1", "verdict");
+    until(verdict, |verdict| verdict == "passed");
+    assert_eq!(server.ask(&format!("{next}&status=fail"), 200), "");
+    until(verdict, |verdict| verdict == "failed");
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn a_restarted_hub_takes_an_agents_report_on_its_step_in_hand() {
+    for (status, verdict) in [("pass", "passed"), ("fail", "failed")] {
+        let mut server = Server::start("");
+        server.ask(&server.exec("admin"), 200);
+        let next = server.register();
+        server.ask(&next, 200);
+        server.lab.kill_hub();
+        server.url = Server::listen(&mut server.lab, "");
+        server.lab.await_executors("1", &["dropped"]);
+        let first = server.ask(&format!("{next}&status={status}"), 200);
+        server.walk(&next, first, |_| "pass");
+        until(|| server.lab.listed("1", "verdict"), |own| own == verdict);
+    }
+}
+
+#[test]
+#[ignore = "needs curl"]
 fn a_workers_executor_speaks_it_to_a_bridge() {
     let lab = Lab::without_hub();
     lab.door("");
@@ -176,6 +226,17 @@ done"#,
         lab.run("run plan.toml --out out").exits(1);
         assert_eq!(lab.result()["model"]["failure"]["shrunk_steps"], 7);
         assert!(lab.read("steps").ends_with("Door abortAUT\n"));
+    }
+    let agent = lab.read("agent.sh");
+    for (trouble, says) in [
+        ("status=", "reported no status"),
+        ("exit 4", "exited with code 4"),
+    ] {
+        lab.write("agent.sh", agent.replace("status=fail", trouble));
+        lab.run("run plan.toml")
+            .exits(1)
+            .says("e_Wait failed")
+            .says(says);
     }
 }
 

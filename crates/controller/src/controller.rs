@@ -93,6 +93,12 @@ impl Controller {
                     run.lose_execution(why, &mut self.rig);
                 }
             }
+            Input::LateFailure(id, failure) => {
+                match self.runs.get_mut(&id).filter(|run| run.verdict.is_none()) {
+                    Some(run) => run.take_late_failure(failure, &mut self.rig),
+                    None => (self.rig.journal).once_stored(Effect::Amend(id, failure, None)),
+                }
+            }
             Input::Stored => self.stored(),
             Input::StoreFailed(why) => {
                 let text = format!("nothing can be stored, so runs cannot start or end: {why}");

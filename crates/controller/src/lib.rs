@@ -24,12 +24,12 @@ use std::sync::Arc;
 
 use testrig_files::Content;
 use testrig_plan::Plan;
-use testrig_protocol::RunId;
 use testrig_protocol::client::{Action, Answer};
-use testrig_protocol::model::{Books, Bulletin};
+use testrig_protocol::model::{Books, Bulletin, Failure};
 use testrig_protocol::record::Batch;
 use testrig_protocol::view::Event;
 use testrig_protocol::worker::{FromWorker, ToWorker};
+use testrig_protocol::{AgentName, RunId};
 
 pub use controller::Controller;
 pub use run::abandon;
@@ -56,6 +56,8 @@ pub enum Input {
     Bulletin(Ticket, RunId, Box<Bulletin>),
     /// It has crashed or is stuck, as this says.
     ExecutionFailed(RunId, String),
+    /// A step of a run's model failed when its execution could no longer be told.
+    LateFailure(RunId, Box<Failure>),
     /// The batch of the last [`Effect::Store`] is safe.
     Stored,
     /// It cannot be stored yet, for this reason. The hub keeps trying.
@@ -74,8 +76,10 @@ pub enum Effect {
     Store(Batch),
     /// Read this listing, which a worker has uploaded, and look up its tests' durations in this project.
     ReadListing(RunId, String, Content),
-    /// Have a run's model executed, on a thread of its own. It comes again whenever it changes.
+    /// Have a run's model executed, in a process of its own. It comes again whenever it changes.
     Execute(Assignment),
+    /// Add a late failure to the stored result of a model's run. One from an agent counts only if that took part.
+    Amend(RunId, Box<Failure>, Option<AgentName>),
     Log(Event),
     /// Viewers should see the new state without waiting for their next regular snapshot.
     Refresh,

@@ -318,7 +318,7 @@ impl Controller {
     fn report(&mut self, connection: Connection, report: Arc<Report>) {
         let (lease, sequence) = (report.lease, report.sequence);
         // A report for a finished run, or for another worker's lease, is acknowledged so that it
-        // is not sent for ever, and dropped.
+        // is not sent for ever, and dropped. Only a model's failure outlasts its run.
         if self.holds(connection, lease)
             && let Some(run) = self
                 .runs
@@ -332,6 +332,9 @@ impl Controller {
             if sequence == next {
                 run.book(Arc::unwrap_or_clone(report), &mut self.rig);
             }
+        } else if let Some(failure) = report.news.standing.late_failure.clone() {
+            let agent = self.speakers.get(&connection).cloned();
+            (self.rig.journal).once_stored(Effect::Amend(lease.run, failure, agent));
         }
         let stored = ToWorker::Stored { lease, sequence };
         self.rig

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use testrig_os::guard::{Mode, Program};
 use testrig_plan::Dialect;
-use testrig_protocol::model::{Answer, Status, Step, Turn};
+use testrig_protocol::model::{ABORT, Answer, Status, Step, Turn};
 use testrig_protocol::token::Secret;
 use tokio::net::TcpListener;
 use tokio::sync::{Mutex, mpsc};
@@ -14,9 +14,11 @@ use tokio::task::JoinSet;
 use crate::Fault;
 use crate::child::{Child, Log};
 use crate::mbt::{self, Call, Relay};
+use crate::timer::Timer;
 
 pub(crate) struct Bridge {
-    child: Child,
+    /// It is started once, so there is none after it has crashed or hung.
+    child: Option<Child>,
     turns: mpsc::UnboundedSender<Turn>,
     answers: mpsc::UnboundedReceiver<Answer>,
     _listener: JoinSet<String>,
@@ -67,8 +69,8 @@ impl Bridge {
             async move {
                 match call {
                     Call::Register { .. } => Ok(id),
-                    Call::Next { agent, answer } if agent == id => {
-                        relay.lock().await.next(answer).await
+                    Call::Next { agent, report } if agent == id => {
+                        relay.lock().await.next(report).await
                     }
                     Call::Next { .. } => Err(mbt::Refusal::unknown_agent()),
                     _ => Ok("OK: the run is started, ended and kept by its plan".to_owned()),
@@ -76,27 +78,56 @@ impl Bridge {
             }
         });
         Ok(Self {
-            child: Child::start(&program, Mode::Merged, log)?,
+            child: Some(Child::start(&program, Mode::Merged, log)?),
             turns,
             answers,
             _listener: JoinSet::from_iter([serving]),
         })
     }
 
-    pub async fn perform(&mut self, step: &Step) -> Result<Answer, Fault> {
-        let _ = self.turns.send(Turn::Step(step.clone(), 0));
-        tokio::select! {
-            biased;
-            Some(answer) = self.answers.recv() => {
-                let output = Some(self.child.take_log()).filter(|_| answer.status == Status::Fail).unwrap_or_default();
-                Ok(Answer { output, ..answer })
-            }
-            Err(exit) = self.child.next() => self.child.answer_of(&exit, step),
-        }
+    pub fn has_ended(&self) -> bool {
+        self.child.is_none()
     }
 
+    pub async fn perform(&mut self, step: &Step, timer: &mut Timer) -> Result<Answer, Fault> {
+        let Some(mut child) = self.child.take() else {
+            return Ok(match step.is(ABORT) {
+                true => Answer::default(),
+                false => Answer::failure("its command is not running"),
+            });
+        };
+        let _ = self.turns.send(Turn::Step(step.clone(), 0));
+        let heard = timer.run(async {
+            tokio::select! {
+                biased;
+                Some(answer) = self.answers.recv() => Ok(answer),
+                Err(exit) = child.next() => Err(exit),
+            }
+        });
+        let mut answer = match heard.await {
+            Ok(Ok(answer)) => answer,
+            Ok(Err(exit)) => return child.answer_of(&exit, step),
+            Err(silence) => return Ok(child.failure(silence.result)),
+        };
+        answer.output = Some(child.take_log())
+            .filter(|_| answer.status == Status::Fail)
+            .unwrap_or_default();
+        if !step.is(ABORT) {
+            self.child = Some(child);
+            return Ok(answer);
+        }
+        let _ = self.turns.send(Turn::Done);
+        let crash = child.finish(&mut Vec::new()).await;
+        Ok(crash
+            .filter(|_| answer.status == Status::Pass)
+            .unwrap_or(answer))
+    }
+
+    /// For when the execution has ended without a last step.
     pub async fn finish(self) {
         let _ = self.turns.send(Turn::Done);
-        self.child.finish().await;
+        if let Some(mut child) = self.child {
+            child.finish(&mut Vec::new()).await;
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use testrig_os::guard::{Event, Excerpt, Exit, Mode, Process, Program};
-use testrig_protocol::model::{ABORT, Answer, Status, Step};
+use testrig_protocol::model::{ABORT, Answer, Step};
 use testrig_protocol::units;
 use testrig_secrets::Mask;
 
@@ -93,35 +93,48 @@ impl Child {
         std::mem::replace(&mut self.logged, Excerpt::new(LONGEST_LOG)).to_string()
     }
 
-    pub fn fault(&mut self, why: String) -> Fault {
-        Fault {
+    /// That of a step, with what it has logged.
+    pub fn failure(&mut self, result: String) -> Answer {
+        Answer {
             output: self.take_log(),
-            ..Fault::new(why)
+            ..Answer::failure(result)
         }
     }
 
-    /// Exiting is a way to answer the last step, and no other.
-    pub fn answer_of(&mut self, exit: &Exit, step: &Step) -> Result<Answer, Fault> {
-        let mut fault = self.fault(format!("its command {exit}"));
-        let last = units::printable_lines(&fault.output)
+    fn crash(&mut self, exit: &Exit) -> Answer {
+        let mut answer = self.failure(format!("its command {exit}"));
+        let last = units::printable_lines(&answer.output)
             .into_iter()
             .rfind(|line| !line.trim().is_empty());
-        fault.why.extend(last.map(|line| format!(": {line:.200}")));
+        answer
+            .result
+            .extend(last.map(|line| format!(": {line:.200}")));
+        answer
+    }
+
+    /// Exiting is a way to answer the last step, and fails any other.
+    pub fn answer_of(&mut self, exit: &Exit, step: &Step) -> Result<Answer, Fault> {
         match exit {
             Exit::Code(0) if step.is(ABORT) => Ok(Answer::default()),
-            Exit::Code(_) | Exit::Signal(_) if step.is(ABORT) => Ok(Answer {
-                status: Status::Fail,
-                result: fault.why,
-                output: fault.output,
-                ..Answer::default()
-            }),
-            _ => Err(fault),
+            Exit::Unstarted(_) => Err(Fault::new(format!("its command {exit}"))),
+            _ => Ok(self.crash(exit)),
         }
     }
 
-    pub async fn finish(mut self) {
+    /// Gives it a moment to exit after its last answer. Returns the failure, if that is a crash.
+    /// What it writes beside its log is added to `written`.
+    pub async fn finish(&mut self, written: &mut Vec<u8>) -> Option<Answer> {
         self.process.hush();
-        let _ =
-            tokio::time::timeout(LAST_WORDS, async { while self.next().await.is_ok() {} }).await;
+        let exit = async {
+            loop {
+                match self.next().await {
+                    Ok(_) if written.len() > LONGEST_LINE => {}
+                    Ok(bytes) => written.extend(bytes),
+                    Err(exit) => break exit,
+                }
+            }
+        };
+        let exit = tokio::time::timeout(LAST_WORDS, exit).await.ok()?;
+        (exit != Exit::Code(0)).then(|| self.crash(&exit))
     }
 }

@@ -21,6 +21,7 @@ use crate::child::Log;
 use crate::lines::Lines;
 use crate::link::Link;
 use crate::requests::{Requests, Script};
+use crate::timer::Timer;
 
 /// How steps are carried out.
 pub enum Method {
@@ -68,18 +69,31 @@ pub(crate) enum Performer {
 }
 
 impl Performer {
-    pub async fn perform(&mut self, step: &Step, walk: u32) -> Result<Answer, Fault> {
+    pub async fn perform(
+        &mut self,
+        step: &Step,
+        walk: u32,
+        timer: &mut Timer,
+    ) -> Result<Answer, Fault> {
         match self {
-            Self::Lines(lines) => lines.perform(step).await,
-            Self::Bridge(bridge) => bridge.perform(step).await,
-            Self::Requests(requests) => Ok(requests.perform(step, walk).await),
+            Self::Lines(lines) => lines.perform(step, timer).await,
+            Self::Bridge(bridge) => bridge.perform(step, timer).await,
+            Self::Requests(requests) => {
+                let answer = timer.run(requests.perform(step, walk)).await;
+                Ok(answer.unwrap_or_else(|silence| silence))
+            }
         }
+    }
+
+    /// Whether it can take no further walk.
+    pub fn has_ended(&self) -> bool {
+        matches!(self, Self::Bridge(bridge) if bridge.has_ended())
     }
 
     /// Gives a command a moment to exit by itself.
     pub async fn finish(self) {
         match self {
-            Self::Lines(mut lines) => lines.finish().await,
+            Self::Lines(lines) => lines.finish().await,
             Self::Bridge(bridge) => bridge.finish().await,
             Self::Requests(_) => {}
         }
@@ -116,11 +130,14 @@ impl Crew {
                     Method::Requests(..) => None,
                 };
                 runtime.block_on(async {
-                    let mut last = orders.clone();
+                    let (mut last, memory) = (orders.clone(), brief.memory.clone());
+                    // An answer that is already there is read before the end, since it may be a failure.
                     let outcome = tokio::select! {
+                        biased;
                         outcome = work(brief, orders, &joined) => outcome,
                         _ = last.wait_for(|order| *order == Order::End) => Ok(()),
                     };
+                    let outcome = memory.unreported().map_or(outcome, Err);
                     if let Some(program) = program {
                         program.all_ended().await;
                     }
@@ -165,7 +182,7 @@ impl Crew {
     }
 }
 
-/// It fails only if they all do, or one has news that the hub lacks: the hub tells of each that it drops.
+/// It fails only if they all do: the hub tells of each that it drops.
 async fn work(
     brief: Brief,
     orders: watch::Receiver<Order>,
@@ -231,12 +248,6 @@ async fn work(
         };
         link.serve(performer)
     });
-    let mut outcomes = join_all(each).await;
-    outcomes.sort_by_key(|outcome| {
-        outcome.as_ref().map_or_else(
-            |fault| if fault.is_unreported_failure { 0 } else { 2 },
-            |()| 1,
-        )
-    });
-    outcomes.into_iter().next().unwrap_or(Ok(()))
+    let outcomes = join_all(each).await;
+    outcomes.into_iter().reduce(Result::or).unwrap_or(Ok(()))
 }

@@ -12,6 +12,9 @@ mod lines;
 mod link;
 pub mod mbt;
 mod requests;
+mod timer;
+
+use testrig_protocol::model::Failure;
 
 pub use crew::{Brief, Crew, Memory, Method};
 
@@ -19,10 +22,8 @@ pub use crew::{Brief, Crew, Memory, Method};
 #[derive(Clone, Debug)]
 pub struct Fault {
     pub why: String,
-    /// The last of what its command logged.
-    pub output: String,
-    /// A step failed, and its run ended without hearing of that.
-    pub is_unreported_failure: bool,
+    /// A step that failed when its execution could no longer be told.
+    pub late_failure: Option<Box<Failure>>,
 }
 
 impl<E: std::error::Error> From<E> for Fault {
@@ -35,8 +36,7 @@ impl Fault {
     fn new(why: impl Into<String>) -> Self {
         Self {
             why: why.into(),
-            output: String::new(),
-            is_unreported_failure: false,
+            late_failure: None,
         }
     }
 }

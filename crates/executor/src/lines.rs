@@ -1,23 +1,39 @@
 //! A command that reads a step from each line of its input, and writes a line to answer it.
 //!
-//! Each walk has a process of its own, so that nothing is left over from the one before.
+//! Each walk has a process of its own, so that nothing is left over from the one before. One that
+//! crashes, hangs or writes anything but its answer fails its step, and is ended.
 
+use futures_util::FutureExt;
 use serde_json::Value;
 use testrig_os::guard::{Mode, Program};
 use testrig_protocol::model::{ABORT, Answer, LAUNCH, Status, Step};
 
 use crate::Fault;
 use crate::child::{Child, LONGEST_LINE, Log};
+use crate::timer::Timer;
 
 const ADVICE: &str = r#"answer each step with one line such as {"status": "pass"}, with any "data" as an object, and log to standard error"#;
 
 pub(crate) struct Lines {
     program: Program,
     log: Log,
-    /// With what it has written that is not yet a whole line.
-    child: Option<(Child, Vec<u8>)>,
+    /// There is none between walks, or once it has broken.
+    speaker: Option<Speaker>,
     /// In this walk.
     has_failed: bool,
+}
+
+/// The process of one walk.
+struct Speaker {
+    child: Child,
+    /// What it has written that has not been taken for an answer.
+    written: Vec<u8>,
+}
+
+/// Why a process is of no more use.
+enum Ended {
+    Step(Answer),
+    Unstarted(Fault),
 }
 
 fn parse(line: &str) -> Option<Answer> {
@@ -45,88 +61,133 @@ impl Lines {
         Self {
             program,
             log,
-            child: None,
+            speaker: None,
             has_failed: false,
         }
     }
 
-    pub async fn perform(&mut self, step: &Step) -> Result<Answer, Fault> {
+    pub async fn perform(&mut self, step: &Step, timer: &mut Timer) -> Result<Answer, Fault> {
         if step.is(LAUNCH) {
-            let last = self.ask(&Step::control(&step.model, ABORT)).await;
-            self.finish().await;
+            let last = self.ask(&Step::control(&step.model, ABORT), timer).await?;
             // After a failure, an application may well be unable to close.
-            if let Ok(answer) = last
-                && answer.status == Status::Fail
-                && !self.has_failed
-            {
+            let has_failed = std::mem::take(&mut self.has_failed);
+            if last.status == Status::Fail && (!has_failed || timer.has_run_out()) {
                 return Ok(Answer {
-                    result: format!("{ABORT} failed after the walk before: {}", answer.result),
-                    ..answer
+                    result: format!("{ABORT} failed after the walk before: {}", last.result),
+                    ..last
                 });
             }
-            self.has_failed = false;
-            self.child = Some((
-                Child::start(&self.program, Mode::Answering, self.log.clone())?,
-                Vec::new(),
-            ));
+            self.speaker = Some(Speaker {
+                child: Child::start(&self.program, Mode::Answering, self.log.clone())?,
+                written: Vec::new(),
+            });
         }
-        let answer = self.ask(step).await?;
+        let answer = self.ask(step, timer).await?;
         self.has_failed |= answer.status == Status::Fail;
         Ok(answer)
     }
 
-    async fn ask(&mut self, step: &Step) -> Result<Answer, Fault> {
-        let Some((child, written)) = &mut self.child else {
-            return step
-                .is(ABORT)
-                .then(Answer::default)
-                .ok_or(Fault::new("it was given a step before its first"));
-        };
-        // A line too many would be taken for the answer to this step.
-        if !written.trim_ascii().is_empty() {
-            return Err(child.fault(format!(
-                "its command wrote more than its answer: {}; {ADVICE}",
-                child.quote(written)
-            )));
+    /// For when the execution has ended without a last step.
+    pub async fn finish(self) {
+        if let Some(speaker) = self.speaker {
+            speaker.finish().await;
         }
-        // One that has exited says so in its next event.
-        let _ = child
-            .process
-            .say((serde_json::to_string(step)? + "\n").as_bytes())
-            .await;
-        if step.is(ABORT) {
-            child.process.hush();
-        }
-        let line = loop {
-            let start = written.len() - written.trim_ascii_start().len();
-            if let Some(length) = written[start..].iter().position(|&byte| byte == b'\n') {
-                break Vec::from_iter(written.drain(..=start + length));
-            }
-            match child.next().await {
-                Ok(_) if written.len() > LONGEST_LINE => {
-                    return Err(child.fault("its command wrote a line of over 1 MiB".to_owned()));
-                }
-                Ok(bytes) => written.extend(bytes),
-                Err(_) if start < written.len() => written.push(b'\n'),
-                Err(exit) => return child.answer_of(&exit, step),
-            }
-        };
+    }
 
-        let mut answer = parse(&String::from_utf8_lossy(line.trim_ascii())).ok_or_else(|| {
-            child.fault(format!(
-                "its command answered `{}`; {ADVICE}",
-                child.quote(&line)
+    async fn ask(&mut self, step: &Step, timer: &mut Timer) -> Result<Answer, Fault> {
+        let Some(mut speaker) = self.speaker.take() else {
+            return Ok(match step.is(ABORT) {
+                true => Answer::default(),
+                false => Answer::failure("its command is not running"),
+            });
+        };
+        match timer.run(speaker.ask(step)).await {
+            Err(silence) => Ok(speaker.child.failure(silence.result)),
+            Ok(Err(Ended::Step(answer))) => Ok(answer),
+            Ok(Err(Ended::Unstarted(fault))) => Err(fault),
+            Ok(Ok(answer)) if step.is(ABORT) => {
+                let later = speaker.finish().await;
+                Ok(later
+                    .filter(|_| answer.status == Status::Pass)
+                    .unwrap_or(answer))
+            }
+            Ok(Ok(answer)) => {
+                self.speaker = Some(speaker);
+                Ok(answer)
+            }
+        }
+    }
+}
+
+impl Speaker {
+    /// A line too many would be taken for the answer to the next step.
+    fn surplus(&mut self) -> Option<Answer> {
+        (!self.written.trim_ascii().is_empty()).then(|| {
+            let quote = self.child.quote(&self.written);
+            (self.child).failure(format!(
+                "its command wrote more than its answer: {quote}; {ADVICE}"
             ))
-        })?;
-        answer.output = Some(child.take_log())
+        })
+    }
+
+    async fn ask(&mut self, step: &Step) -> Result<Answer, Ended> {
+        if let Some(Ok(bytes)) = self.child.next().now_or_never() {
+            self.written.extend(bytes);
+        }
+        if let Some(failure) = self.surplus() {
+            return Err(Ended::Step(failure));
+        }
+        let line = serde_json::to_string(step).expect("a step is plain data") + "\n";
+        // One that has exited says so in its next event.
+        let _ = self.child.process.say(line.as_bytes()).await;
+        if step.is(ABORT) {
+            self.child.process.hush();
+        }
+        let line = self.read_line(step).await?;
+        let Some(mut answer) = parse(&String::from_utf8_lossy(line.trim_ascii())) else {
+            let why = format!(
+                "its command answered `{}`; {ADVICE}",
+                self.child.quote(&line)
+            );
+            return Err(Ended::Step(self.child.failure(why)));
+        };
+        if answer.status == Status::Pass
+            && let Some(failure) = self.surplus()
+        {
+            return Err(Ended::Step(failure));
+        }
+        answer.output = Some(self.child.take_log())
             .filter(|_| answer.status == Status::Fail)
             .unwrap_or_default();
         Ok(answer)
     }
 
-    pub async fn finish(&mut self) {
-        if let Some((child, _)) = self.child.take() {
-            child.finish().await;
+    async fn read_line(&mut self, step: &Step) -> Result<Vec<u8>, Ended> {
+        let Self { child, written } = self;
+        loop {
+            let start = written.len() - written.trim_ascii_start().len();
+            if let Some(length) = written[start..].iter().position(|&byte| byte == b'\n') {
+                return Ok(written.drain(..=start + length).collect());
+            }
+            match child.next().await {
+                Ok(_) if written.len() > LONGEST_LINE => {
+                    let why = "its command wrote a line of over 1 MiB".to_owned();
+                    return Err(Ended::Step(child.failure(why)));
+                }
+                Ok(bytes) => written.extend(bytes),
+                Err(_) if start < written.len() => written.push(b'\n'),
+                Err(exit) => {
+                    return Err(child
+                        .answer_of(&exit, step)
+                        .map_or_else(Ended::Unstarted, Ended::Step));
+                }
+            }
         }
+    }
+
+    /// What it does wrong after its last answer.
+    async fn finish(mut self) -> Option<Answer> {
+        let crash = self.child.finish(&mut self.written).await;
+        crash.or_else(|| self.surplus())
     }
 }

@@ -4,26 +4,24 @@ use std::pin::pin;
 use std::time::Duration;
 
 use testrig_client::{Access, Backoff, Error, Socket};
+use testrig_protocol::RunId;
 use testrig_protocol::handshake::Door;
-use testrig_protocol::model::{Attach, FromExecutor, Introduction, Sought, Status, Turn};
-use testrig_protocol::{RunId, units};
+use testrig_protocol::model::{Attach, Failure, FromExecutor, Introduction, Sought, Status, Turn};
 use testrig_secrets::Mask;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::Fault;
 use crate::crew::{Memory, Order, Performer};
+use crate::timer::Timer;
 
 /// How long a hub may be away, or think about the next step.
 const PATIENCE: Duration = Duration::from_secs(60);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
-/// It is the hub that times a step. This is for when the hub is gone.
-const MARGIN: Duration = Duration::from_secs(5);
 
 pub(crate) struct Link<'a> {
     pub access: &'a Access,
     pub sought: Sought,
-
     pub mask: &'a Mask,
     pub orders: watch::Receiver<Order>,
     pub joined: &'a watch::Sender<Option<RunId>>,
@@ -49,7 +47,7 @@ pub(crate) fn unreported(introduction: &Introduction) -> Option<Fault> {
         answer.result
     );
     Some(Fault {
-        is_unreported_failure: true,
+        late_failure: Some(Failure::at(step, &introduction.name, answer).into()),
         ..Fault::new(why)
     })
 }
@@ -116,11 +114,7 @@ impl Link<'_> {
                     self.introduction.unheard = None;
                     return Ok(());
                 }
-                Turn::TooLate => {
-                    return Err(Break::Own(
-                        unreported(&self.introduction).unwrap_or(Fault::new("it came too late")),
-                    ));
-                }
+                Turn::TooLate => return Ok(()),
                 Turn::Dismissed(why) => return Err(Break::Own(Fault::new(why))),
                 Turn::Welcome(run, limit) => {
                     if let Sought::Model(..) = self.sought {
@@ -132,44 +126,43 @@ impl Link<'_> {
                 }
             };
             self.introduction.unheard = None;
-            let mut work = pin!(timeout(step_limit + MARGIN, performer.perform(&step, walk)));
-            let outcome = tokio::select! {
-                            outcome = &mut work => outcome,
-                            turn = socket.receive() => match turn {
-                                Ok(Turn::Dismissed(why)) => return Err(Break::Own(Fault::new(why))),
-                                Ok(Turn::Done) => return Ok(()),
-            // A step is not cut short for a broken connection.
-                                _ => work.await,
-                            },
-                        };
-            *heard = Instant::now();
-            let late = |_| {
-                Fault::new(format!(
-                    "it did not answer {} within {}",
-                    step.name,
-                    units::duration(step_limit)
-                ))
-            };
-            match outcome.map_err(late).flatten() {
-                Ok(mut answer) => {
-                    [&mut answer.result, &mut answer.cause, &mut answer.output]
-                        .into_iter()
-                        .for_each(|text| self.mask.apply(text));
-                    self.introduction.unheard = (answer.status == Status::Fail)
-                        .then(|| (step.name.clone(), answer.clone()));
-                    let is_leaving = *self.orders.borrow() != Order::Work;
-                    socket
-                        .send(&FromExecutor::Answer(answer, is_leaving))
-                        .await?;
+            let mut timer = Timer::new(step_limit);
+            let outcome = {
+                let mut work = pin!(performer.perform(&step, walk, &mut timer));
+                tokio::select! {
+                    biased;
+                    outcome = &mut work => outcome,
+                    turn = socket.receive() => match turn {
+                        Ok(Turn::Dismissed(why)) => return Err(Break::Own(Fault::new(why))),
+                        Ok(Turn::Done | Turn::TooLate) => return Ok(()),
+                        // A step is not cut short for a broken connection.
+                        _ => work.await,
+                    },
                 }
+            };
+            *heard = Instant::now();
+            let mut answer = match outcome {
+                Ok(answer) => answer,
                 Err(mut fault) => {
-                    [&mut fault.why, &mut fault.output]
-                        .into_iter()
-                        .for_each(|text| self.mask.apply(text));
-                    let _ = socket.send(&FromExecutor::Broken(fault.why.clone())).await;
+                    self.mask.apply(&mut fault.why);
+                    let _ = socket
+                        .send(&FromExecutor::Unstarted(fault.why.clone()))
+                        .await;
                     return Err(Break::Own(fault));
                 }
-            }
+            };
+            [&mut answer.result, &mut answer.cause, &mut answer.output]
+                .into_iter()
+                .for_each(|text| self.mask.apply(text));
+            self.introduction.unheard =
+                (answer.status == Status::Fail).then(|| (step.name, answer.clone()));
+            // To shrink a step that hangs would take its whole time in each walk.
+            let is_leaving = *self.orders.borrow() != Order::Work
+                || timer.has_run_out()
+                || performer.has_ended();
+            socket
+                .send(&FromExecutor::Answer(answer, is_leaving))
+                .await?;
         }
     }
 }

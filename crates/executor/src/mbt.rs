@@ -14,7 +14,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use testrig_protocol::model::{Answer, Turn};
+use testrig_protocol::model::{ABORT, Answer, Status, Step, Turn};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinSet;
@@ -27,24 +27,42 @@ const LONGEST_HEAD: Duration = Duration::from_secs(60);
 const ACTIONS: &str = "use exec, regAgent, nextCmd, stop, summary, saveStat or close";
 
 pub enum Call {
-    Exec {
-        password: String,
-        model: String,
-    },
-    Register {
-        model: String,
-    },
-    /// An agent that reports no status has nothing wrong to report.
-    Next {
-        agent: String,
-        answer: Answer,
-    },
+    Exec { password: String, model: String },
+    Register { model: String },
+    Next { agent: String, report: Report },
     Stop,
     Summary,
-    Save {
-        description: String,
-    },
+    Save { description: String },
     Close,
+}
+
+/// What an agent says of its last step when it asks for the next.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub status: Option<Status>,
+    pub result: String,
+}
+
+impl Report {
+    /// A step has passed only if its agent says so. The last need not be answered, so there it may say nothing at all.
+    pub fn answer(self, is_last: bool) -> Answer {
+        let Self { status, result } = self;
+        match status {
+            Some(status) => Answer {
+                status,
+                result,
+                ..Answer::default()
+            },
+            None if result.is_empty() && is_last => Answer::default(),
+            None => {
+                let words = (!result.is_empty()).then(|| format!(", only `{result}`"));
+                Answer::failure(format!(
+                    "its agent reported no status{}; send status=pass or status=fail with nextCmd",
+                    String::from_iter(words)
+                ))
+            }
+        }
+    }
 }
 
 /// Its text is never empty, so that an empty reply only ever means finished.
@@ -96,14 +114,10 @@ impl Call {
             "nextcmd" => {
                 let status = given("status").map(|status| status.parse()).transpose();
                 let status = status.map_err(|why: testrig_plan::Invalid| bad(why.sentence()))?;
-                let answer = Answer {
-                    status: status.unwrap_or_default(),
-                    result: given("result").unwrap_or_default(),
-                    ..Answer::default()
-                };
+                let result = given("result").unwrap_or_default();
                 Self::Next {
                     agent: needed("agentID")?,
-                    answer,
+                    report: Report { status, result },
                 }
             }
             "stop" => Self::Stop,
@@ -206,8 +220,8 @@ fn respond(reply: Reply) -> Response<Full<Bytes>> {
 pub struct Relay {
     turns: UnboundedReceiver<Turn>,
     report: Box<dyn Fn(Answer) + Send + Sync>,
-    /// It has been sent a step.
-    owes: bool,
+    /// The step that it has been sent.
+    owes: Option<Step>,
     end: Option<Reply>,
 }
 
@@ -219,16 +233,20 @@ impl Relay {
         Self {
             turns,
             report: Box::new(report),
-            owes: false,
+            owes: None,
             end: None,
         }
     }
 
+    pub fn owes_last_step(&self) -> bool {
+        self.owes.as_ref().is_some_and(|step| step.is(ABORT))
+    }
+
     /// It is safe to cancel: an agent that gave up waiting asks again, and is not taken to have
     /// answered a step that it never saw.
-    pub async fn next(&mut self, answer: Answer) -> Reply {
-        if std::mem::take(&mut self.owes) {
-            (self.report)(answer);
+    pub async fn next(&mut self, report: Report) -> Reply {
+        if let Some(step) = self.owes.take() {
+            (self.report)(report.answer(step.is(ABORT)));
         }
         loop {
             if let Some(end) = &self.end {
@@ -236,8 +254,7 @@ impl Relay {
             }
             self.end = match self.turns.recv().await {
                 Some(Turn::Step(step, _)) if self.turns.is_empty() => {
-                    self.owes = true;
-                    return Ok(step.name);
+                    return Ok(self.owes.insert(step).name.clone());
                 }
                 Some(Turn::Welcome(..) | Turn::Step(..)) => None,
                 Some(Turn::Done | Turn::TooLate) => Some(Ok(String::new())),

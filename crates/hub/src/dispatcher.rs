@@ -16,6 +16,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until};
 use crate::clock::Clock;
 use crate::executions::Executions;
 use crate::history::History;
+use crate::late_failures;
 
 const TICK: Duration = Duration::from_millis(100);
 /// The least time between two snapshots, unless a run has ended.
@@ -284,6 +285,14 @@ impl Dispatcher {
                 });
             }
             Effect::Execute(assignment) => self.executions.assign(assignment, &self.handle),
+            Effect::Amend(run, failure, agent) => {
+                _ = tokio::spawn(late_failures::amend(
+                    self.history.clone(),
+                    run,
+                    failure,
+                    agent,
+                ))
+            }
             Effect::Log(event) if event.warning => {
                 tracing::warn!(run = event.run.map(|run| run.0), "{event}")
             }

@@ -1,43 +1,42 @@
-//! The thread of each execution, and the way to it for executors.
+//! The hub's side of each execution, and the way to it for executors.
 //!
-//! A model's JavaScript runs only here, so a guard that loops holds up nothing but its own run.
+//! A thread passes what executors do to the [model's process](crate::model_process), and its books to the controller.
 
 use std::collections::BTreeMap;
-
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::time::{Duration, Instant};
 
 use testrig_controller::{Assignment, Input};
-use testrig_model::{Execution, ExecutorId, watched};
+use testrig_model::ExecutorId;
 use testrig_plan::Plan;
 use testrig_protocol::RunId;
 use testrig_protocol::model::{Answer, Books, Bulletin, Introduction, Turn};
+use testrig_protocol::worker::Instance;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 
 use crate::dispatcher::Handle;
+use crate::model_process::{Event, ModelProcess, Request};
 
 const TICK: Duration = Duration::from_millis(100);
+/// A wait for a tick that takes longer shows that the hub was frozen, for which no executor is to blame.
+const LONGEST_TICK: Duration = Duration::from_secs(1);
 const BULLETIN_GAP: Duration = Duration::from_millis(250);
 /// Walks pause when the store is this far behind, so that their record cannot fill the memory.
 const LONGEST_LAG: Duration = Duration::from_secs(5);
 
 /// An executor has one step at a time, which bounds these and its turns.
 enum Call {
-    Assign(Vec<u32>, bool),
-    Attach(ExecutorId, Introduction),
-    Answer(ExecutorId, Answer, bool),
+    Tell(Event),
     /// It is answered once the books are stored as they are now.
     Inquire(oneshot::Sender<bool>),
-    /// With why, and whether it may come back.
-    Leave(ExecutorId, String, bool),
 }
 
 type Outlets = BTreeMap<ExecutorId, UnboundedSender<Turn>>;
 
-/// `None` once the execution is gone. They are kept apart from its thread, which may get stuck.
+/// `None` once the execution is gone.
 #[derive(Clone)]
 struct Guests(Arc<Mutex<Option<Outlets>>>);
 
@@ -51,6 +50,8 @@ impl Guests {
 pub(crate) struct Entrance {
     pub run: RunId,
     pub plan: Arc<Plan>,
+    /// The keys of the executors that had a step in hand when the hub was restarted.
+    pub awaited: Arc<[Instance]>,
     guests: Guests,
     calls: mpsc::Sender<Call>,
 }
@@ -71,7 +72,7 @@ impl Entrance {
                 .is_ok_and(|answer| answer == Ok(true))
     }
 
-    /// Its turns end with [`Turn::Done`] or [`Turn::Dismissed`], unless the hub stops.
+    /// Its turns end with one that is no step, unless the hub stops.
     pub fn attach(&self, introduction: Introduction) -> (Seat, UnboundedReceiver<Turn>) {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let (id, (turns, theirs)) = (
@@ -81,9 +82,9 @@ impl Entrance {
         let _ = turns.send(Turn::Welcome(self.run, self.plan.timeouts.test.get()));
         match &mut *self.guests.lock() {
             Some(guests) => _ = guests.insert(id, turns),
-            None => _ = turns.send(Turn::Done),
+            None => _ = turns.send(Turn::TooLate),
         }
-        let _ = self.calls.send(Call::Attach(id, introduction));
+        let _ = self.calls.send(Call::Tell(Event::Attach(id, introduction)));
         (
             Seat {
                 id,
@@ -96,21 +97,19 @@ impl Entrance {
 
 impl Seat {
     pub fn answer(&self, answer: Answer, is_leaving: bool) {
-        let _ = self.calls.send(Call::Answer(self.id, answer, is_leaving));
+        let _ = self
+            .calls
+            .send(Call::Tell(Event::Answer(self.id, answer, is_leaving)));
     }
 
     pub fn give_up(self, why: String) {
-        let _ = self.calls.send(Call::Leave(self.id, why, false));
+        let _ = self.calls.send(Call::Tell(Event::Unstarted(self.id, why)));
     }
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        let _ = self.calls.send(Call::Leave(
-            self.id,
-            "its connection closed".to_owned(),
-            true,
-        ));
+        let _ = self.calls.send(Call::Tell(Event::Disconnected(self.id)));
     }
 }
 
@@ -122,7 +121,7 @@ impl Executions {
     pub fn assign(&self, assignment: Assignment, dispatcher: &Handle) {
         let (run, call) = (
             assignment.run,
-            Call::Assign(assignment.leases, assignment.is_halted),
+            Call::Tell(Event::Assign(assignment.leases, assignment.is_halted)),
         );
         if let Some(entrance) = self.0.borrow().get(&run) {
             return drop(entrance.calls.send(call));
@@ -136,6 +135,11 @@ impl Executions {
                 Entrance {
                     run,
                     plan,
+                    awaited: assignment
+                        .books
+                        .iter()
+                        .flat_map(|books| books.awaited.clone())
+                        .collect(),
                     calls,
                     guests: guests.clone(),
                 },
@@ -153,12 +157,10 @@ impl Executions {
             dispatcher: dispatcher.clone(),
             runtime,
             storing: None,
-            inquirers: Vec::new(),
         };
         let (ended, outcome) = oneshot::channel();
-        let _ = std::thread::Builder::new().spawn(move || {
-            ended.send(watched(move || host.run(&assignment.plan, assignment.books)).flatten())
-        });
+        let _ = std::thread::Builder::new()
+            .spawn(move || ended.send(host.run(&assignment.plan, assignment.books.as_deref())));
         tokio::spawn(async move {
             if let Err(why) = outcome
                 .await
@@ -175,7 +177,7 @@ impl Executions {
                 .flat_map(BTreeMap::into_values)
                 .filter(|_| !dispatcher.has_stopped())
             {
-                let _ = guest.send(Turn::Done);
+                let _ = guest.send(Turn::TooLate);
             }
         });
     }
@@ -205,32 +207,26 @@ struct Host {
     dispatcher: Handle,
     runtime: tokio::runtime::Handle,
     storing: Option<JoinHandle<Option<()>>>,
-    inquirers: Vec<oneshot::Sender<bool>>,
 }
 
 impl Host {
-    fn run(mut self, plan: &Plan, earlier: Option<Box<Books>>) -> Result<(), String> {
-        let model = plan.work.model().ok_or("the plan has no model")?;
-        self.serve(Execution::new(plan, model, earlier.map(|books| *books))?);
-        Ok(())
-    }
-
     /// Ends with the execution, or with the hub.
-    fn serve(&mut self, mut execution: Execution) -> Option<()> {
-        let began = Instant::now();
-        let (mut sent, mut has_news, mut is_final) = (None::<Instant>, true, false);
-        while !execution.is_over() {
-            let first = self.inbox.recv_timeout(if execution.is_thinking() {
-                Duration::ZERO
-            } else {
-                TICK
-            });
-            execution.set_time(began.elapsed());
-            for call in Vec::from_iter(first.into_iter().chain(self.inbox.try_iter())) {
-                self.take(call, &mut execution);
+    fn run(mut self, plan: &Plan, earlier: Option<&Books>) -> Result<(), String> {
+        let mut process = ModelProcess::start(plan, earlier)?;
+        let (mut began, mut sent) = (Instant::now(), None::<Instant>);
+        let (mut has_news, mut is_final, mut is_thinking) = (true, false, false);
+        loop {
+            let waited = Instant::now();
+            let first = (self.inbox).recv_timeout(if is_thinking { Duration::ZERO } else { TICK });
+            began += waited.elapsed().saturating_sub(LONGEST_TICK);
+            let (mut events, mut inquirers) = (Vec::new(), Vec::new());
+            for call in first.into_iter().chain(self.inbox.try_iter()) {
+                match call {
+                    Call::Tell(event) => events.push(event),
+                    Call::Inquire(reply) => inquirers.push(reply),
+                }
             }
-            let turns = execution.poll();
-            has_news |= !turns.is_empty()
+            has_news |= !events.is_empty()
                 || self
                     .guests
                     .lock()
@@ -239,38 +235,30 @@ impl Host {
             let since = sent.map_or(BULLETIN_GAP, |at| at.elapsed());
             let is_free =
                 self.storing.as_ref().is_none_or(JoinHandle::is_finished) || since > LONGEST_LAG;
-            let is_urgent = execution.is_urgent || !self.inquirers.is_empty();
-            if !is_final && (is_urgent || has_news && since >= BULLETIN_GAP && is_free) {
-                let bulletin = execution.bulletin();
+            let response = process.ask(&Request {
+                now: began.elapsed(),
+                events,
+                wants_bulletin: !is_final
+                    && (!inquirers.is_empty() || has_news && since >= BULLETIN_GAP && is_free),
+            })?;
+            if let Some(bulletin) = response.bulletin.filter(|_| !is_final) {
                 (sent, has_news, is_final) =
                     (Some(Instant::now()), false, bulletin.books.ending.is_some());
-                self.send(bulletin)?;
-                if is_urgent {
-                    self.wait_until_stored()?;
+                if self
+                    .send(bulletin, response.is_urgent || !inquirers.is_empty())
+                    .is_none()
+                {
+                    return Ok(());
                 }
             }
             if self.dispatcher.has_stopped() {
-                return None;
+                return Ok(());
             }
-            self.inquirers
-                .drain(..)
-                .for_each(|reply| _ = reply.send(execution.is_walking()));
-            turns.into_iter().for_each(|(id, turn)| self.tell(id, turn));
-        }
-        Some(())
-    }
-
-    fn take(&mut self, call: Call, execution: &mut Execution) {
-        match call {
-            Call::Attach(id, introduction) => execution.attach(id, introduction),
-            Call::Inquire(reply) => self.inquirers.push(reply),
-            Call::Answer(id, answer, is_leaving) => execution.answer(id, &answer, is_leaving),
-            Call::Leave(id, why, may_return) => execution.drop_executor(id, &why, may_return),
-            Call::Assign(leases, is_halted) => {
-                execution.keep_leases(&leases);
-                if is_halted {
-                    execution.halt();
-                }
+            (inquirers.into_iter()).for_each(|reply| _ = reply.send(response.is_walking));
+            (response.turns.into_iter()).for_each(|(id, turn)| self.tell(id, turn));
+            is_thinking = response.is_thinking;
+            if response.is_over {
+                return Ok(());
             }
         }
     }
@@ -285,14 +273,16 @@ impl Host {
         }
     }
 
-    fn send(&mut self, bulletin: Bulletin) -> Option<()> {
+    /// `None` once the hub has stopped.
+    fn send(&mut self, bulletin: Bulletin, is_urgent: bool) -> Option<()> {
         self.wait_until_stored()?;
-
-        self.storing = Some(
-            self.runtime
-                .spawn(store(self.dispatcher.clone(), self.run, bulletin)),
-        );
-        Some(())
+        let storing = store(self.dispatcher.clone(), self.run, bulletin);
+        self.storing = Some(self.runtime.spawn(storing));
+        if is_urgent {
+            self.wait_until_stored()
+        } else {
+            Some(())
+        }
     }
 
     fn wait_until_stored(&mut self) -> Option<()> {

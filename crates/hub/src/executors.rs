@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use axum::extract::ws::WebSocket;
+use testrig_controller::Input;
 use testrig_plan::{Model, Names};
 use testrig_protocol::RunId;
-use testrig_protocol::model::{Attach, FromExecutor, Introduction, Sought, Turn};
+use testrig_protocol::model::{Attach, Failure, FromExecutor, Introduction, Sought, Turn};
 use testrig_protocol::token::Pass;
 use tokio::time::{Instant, timeout};
 
@@ -20,6 +21,13 @@ pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, pass: &Pass) -
         sought,
         introduction,
     } = serde_json::from_str(&first).ok()?;
+    // A worker tells of such a failure in a report, under its lease.
+    let late = match (&sought, &introduction.unheard) {
+        (Sought::Run(run), Some((step, answer))) => {
+            Some((*run, Failure::at(step, &introduction.name, answer)))
+        }
+        _ => None,
+    };
     let found = tokio::select! {
         found = seek(sought, introduction.name.clone(), shared, pass) => found?,
         _ = receive(&mut socket) => return None,
@@ -28,32 +36,50 @@ pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, pass: &Pass) -
         Ok((entrance, name, lease)) => entrance.attach(Introduction {
             name,
             lease,
+            is_polling: false,
             ..introduction
         }),
         Err(Turn::Done) if introduction.unheard.is_some() => {
+            count_late(late, shared, pass).await;
             return send(&mut socket, json(&Turn::TooLate)).await;
         }
         Err(turn) => return send(&mut socket, json(&turn)).await,
     };
-    let mut owes = false;
+    let (mut owes, mut late) = (false, late);
     loop {
         tokio::select! {
             turn = turns.recv() => {
                 let turn = turn?;
                 owes = matches!(turn, Turn::Step(..));
+                if turn == Turn::TooLate {
+                    count_late(late.take(), shared, pass).await;
+                }
                 send(&mut socket, json(&turn)).await?;
             }
             text = receive(&mut socket) => match serde_json::from_str(&text?).ok()? {
                 FromExecutor::Answer(answer, is_leaving) => if std::mem::take(&mut owes) {
                     seat.answer(answer, is_leaving);
                 },
-                FromExecutor::Broken(why) => {
+                FromExecutor::Unstarted(why) => {
                     seat.give_up(why);
                     return None;
                 }
             },
         }
     }
+}
+
+/// Tells the controller of a failure that no execution is there to take.
+async fn count_late(late: Option<(RunId, Failure)>, shared: &Shared, pass: &Pass) -> Option<()> {
+    let (run, failure) = late?;
+    let plan = shared.history.store.plan(run).await.ok()??;
+    if plan.agents.select.lacks(&pass.select).is_some() {
+        return None;
+    }
+    shared
+        .dispatcher
+        .tell(Input::LateFailure(run, failure.into()))
+        .await
 }
 
 /// The execution, with the executor's name and lease, or else what to tell it.

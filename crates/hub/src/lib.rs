@@ -1,7 +1,7 @@
 //! The controller's I/O: the listener, tokens, TLS and the store.
 //!
 //! One task, the dispatcher, owns the controller. A task for each connection passes it messages,
-//! and another commits its batches. Each execution of a model has a thread.
+//! and another commits its batches. Each execution of a model has a process, and a thread that talks to it.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
@@ -18,9 +18,11 @@ mod files;
 mod history;
 mod hub;
 mod keyring;
+mod late_failures;
 mod listener;
 mod mbt;
 mod metrics;
+mod model_process;
 mod models;
 mod pruning;
 mod rights;
@@ -32,5 +34,6 @@ mod workers;
 
 pub use error::Error;
 pub use hub::{Config, Hub};
+pub use model_process::serve_if_asked;
 pub use testrig_store::Server;
 pub use webhook::{Webhook, WebhookUrl};

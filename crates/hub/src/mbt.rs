@@ -1,6 +1,6 @@
 //! The hub's side of TestOptimal's protocol: its agents, and the execution that each address has open.
 //!
-//! Both are kept only in memory. After a restart, an agent registers again.
+//! Both are kept only in memory. After a restart, an agent is known again only by an execution that waits for its answer.
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
@@ -8,18 +8,21 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use testrig_executor::mbt::{self, Call, Refusal, Relay, Reply};
+use testrig_controller::Input;
+use testrig_executor::mbt::{self, Call, Refusal, Relay, Reply, Report};
 use testrig_model::Document;
 use testrig_plan::{Draft, Names, Plan, PlanError, Secrets, Work};
 use testrig_protocol::client::{Action, Answer};
-use testrig_protocol::model::{self, Introduction, Turn};
+use testrig_protocol::model::{self, ABORT, Failure, Introduction, Status, Turn};
 use testrig_protocol::token::{Digest, Pass, Secret, Token};
 use testrig_protocol::view::RunView;
+use testrig_protocol::worker::Instance;
 use testrig_protocol::{RunId, units};
 use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 
+use crate::executions::Entrance;
 use crate::routes::Shared;
 use crate::{clients, executors, models};
 
@@ -69,7 +72,7 @@ pub(crate) fn serve(
         let desk = desk.clone();
         async move {
             match call {
-                Call::Next { agent, answer } => desk.next(&agent, answer).await,
+                Call::Next { agent, report } => desk.next(address, &agent, report).await,
                 Call::Register { model } => desk.register(address, model).await,
                 // A caller that hangs up must not leave a run that nobody can close.
                 Call::Exec { password, model } => {
@@ -109,6 +112,27 @@ fn plan_of(names: &Names, graph: &str) -> Result<Plan, PlanError> {
         .map(|words| words.iter().map(|&word| word.to_owned()).collect());
     }
     Ok(plan)
+}
+
+/// What an execution knows an agent by. It is stored, and does not give the id away.
+fn key_of(id: &Secret) -> Instance {
+    Instance(id.digest().prefix())
+}
+
+fn attach(
+    entrance: &Entrance,
+    address: IpAddr,
+    id: &Secret,
+    unheard: Option<(String, model::Answer)>,
+) -> Relay {
+    let (seat, turns) = entrance.attach(Introduction {
+        name: address.to_string(),
+        key: Some(key_of(id)),
+        unheard,
+        lease: None,
+        is_polling: true,
+    });
+    Relay::new(turns, move |answer| seat.answer(answer, false))
 }
 
 impl Desk {
@@ -182,7 +206,19 @@ impl Desk {
                 .await
                 .map_err(|why| Refusal(StatusCode::NOT_FOUND, why))?;
         }
-        let (id, mut agents) = (Secret::generate(), self.agents());
+        let id = Secret::generate();
+        let agent = Agent {
+            model,
+            address,
+            run,
+            relay: None,
+        };
+        self.admit(&id, agent);
+        Ok(id.to_string())
+    }
+
+    fn admit(&self, id: &Secret, agent: Agent) -> Arc<tokio::sync::Mutex<Agent>> {
+        let (mut agents, agent) = (self.agents(), Arc::new(tokio::sync::Mutex::new(agent)));
         if agents.len() >= MOST_AGENTS
             && let Some(oldest) = agents
                 .iter()
@@ -191,36 +227,66 @@ impl Desk {
         {
             agents.remove(&oldest);
         }
-        agents.insert(
-            id.digest(),
-            (
-                Instant::now(),
-                Arc::new(
-                    Agent {
-                        model,
-                        address,
-                        run,
-                        relay: None,
-                    }
-                    .into(),
-                ),
-            ),
-        );
-        Ok(id.to_string())
+        agents.insert(id.digest(), (Instant::now(), agent.clone()));
+        agent
     }
 
-    async fn next(&self, id: &str, answer: model::Answer) -> Reply {
-        let known = id.parse::<Secret>().ok().and_then(|id| {
-            let mut agents = self.agents();
-            let (heard, agent) = agents.get_mut(&id.digest())?;
+    /// An agent from before a restart. Its report is on a step that the hub has forgotten.
+    fn readmit(
+        &self,
+        address: IpAddr,
+        id: &Secret,
+        report: &Report,
+    ) -> Option<Arc<tokio::sync::Mutex<Agent>>> {
+        let key = key_of(id);
+        let entrance = (self.shared.executions)
+            .find(|all| all.into_iter().find(|one| one.awaited.contains(&key)))?;
+        let answer =
+            Some(report.clone().answer(false)).filter(|answer| answer.status == Status::Fail);
+        let unheard = answer.map(|answer| ("the step before the hub's restart".to_owned(), answer));
+        let agent = Agent {
+            model: String::new(),
+            address,
+            run: Some(entrance.run),
+            relay: Some(attach(&entrance, address, id, unheard)),
+        };
+        Some(self.admit(id, agent))
+    }
+
+    async fn next(&self, address: IpAddr, id: &str, report: Report) -> Reply {
+        let id = id.parse::<Secret>().map_err(|_| Refusal::unknown_agent())?;
+        let known = self.agents().get_mut(&id.digest()).map(|(heard, agent)| {
             *heard = Instant::now();
-            Some(agent.clone())
+            agent.clone()
         });
-        let agent = known.ok_or_else(Refusal::unknown_agent)?;
-        let mut agent = agent.lock().await;
-        if let Some(relay) = &mut agent.relay {
-            return relay.next(answer).await;
+        let agent = known.or_else(|| self.readmit(address, &id, &report));
+        let agent = agent.ok_or_else(Refusal::unknown_agent)?;
+        let agent = &mut *agent.lock().await;
+        let relay = match &mut agent.relay {
+            Some(relay) => relay,
+            None => {
+                let relay = self.seat(agent, &id).await?;
+                agent.relay.insert(relay)
+            }
+        };
+        let last = relay.owes_last_step().then(|| report.clone().answer(true));
+        let reply = relay.next(report).await;
+        // The execution does not wait long for that answer. If it has taken it, this changes nothing.
+        if let Some((run, answer)) = agent
+            .run
+            .zip(last.filter(|last| last.status == Status::Fail))
+        {
+            let failure = Failure::at(ABORT, &agent.address.to_string(), &answer);
+            self.shared
+                .dispatcher
+                .tell(Input::LateFailure(run, failure.into()))
+                .await;
         }
+        reply
+    }
+
+    /// Attaches an agent to its execution, once that has started.
+    async fn seat(&self, agent: &mut Agent, id: &Secret) -> Result<Relay, Refusal> {
         let entrance = match agent
             .run
             .or(self.own_run(agent.address, &agent.model).await)
@@ -235,21 +301,18 @@ impl Desk {
                 ))?)
             }
         };
-        let relay = match entrance.map(|entrance| {
-            entrance.attach(Introduction {
-                name: agent.address.to_string(),
-                ..Introduction::default()
-            })
-        }) {
-            Some((seat, turns)) => Relay::new(turns, move |answer| seat.answer(answer, false)),
-            None if self.shared.dispatcher.has_stopped() => return Err(stopping()),
+        match entrance {
+            Some(entrance) => {
+                agent.run = Some(entrance.run);
+                Ok(attach(&entrance, agent.address, id, None))
+            }
+            None if self.shared.dispatcher.has_stopped() => Err(stopping()),
             None => {
                 let (done, turns) = tokio::sync::mpsc::unbounded_channel();
                 let _ = done.send(Turn::Done);
-                Relay::new(turns, drop)
+                Ok(Relay::new(turns, drop))
             }
-        };
-        agent.relay.insert(relay).next(answer).await
+        }
     }
 
     async fn manage(&self, address: IpAddr, call: Call) -> Reply {

@@ -72,6 +72,9 @@ pub struct RunRecord {
     /// From the first bulletin of its execution on.
     #[serde(default)]
     pub model: Option<Box<Books>>,
+    /// A step of its model that failed when the execution could no longer be told.
+    #[serde(default)]
+    pub late_failure: Option<Box<crate::model::Failure>>,
     /// It queues as if it had this id, once it has changed places with another run.
     #[serde(default)]
     pub place: Option<RunId>,

@@ -148,6 +148,14 @@ written_as_text!(Secret, "32 hexadecimal digits");
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Digest(String);
 
+impl Digest {
+    /// Its first 64 bits.
+    pub fn prefix(&self) -> u64 {
+        let digits = self.0.get(..16).unwrap_or_default();
+        u64::from_str_radix(digits, 16).unwrap_or_default()
+    }
+}
+
 /// One string with which a machine proves itself to a hub, and knows that hub's key.
 #[derive(Clone, Copy, Debug)]
 pub struct Token {

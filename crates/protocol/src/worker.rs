@@ -264,9 +264,9 @@ pub struct Standing {
     pub collected: Collected,
     /// Of a setup, listing or cleanup that failed.
     pub output: String,
-    /// A step of a model failed, and the execution would no longer hear of it.
+    /// A step of a model that failed when its execution could no longer be told.
     #[serde(default)]
-    pub has_unheard_failure: bool,
+    pub late_failure: Option<Box<crate::model::Failure>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use serde_json::to_string as json;
 use sqlx::{AnyConnection, query, query_scalar};
 use testrig_protocol::RunId;
 use testrig_protocol::model::{StoredModel, Stretch};
+use testrig_protocol::view::RunView;
 
 use crate::read::parse_all;
 use crate::{Error, Store};
@@ -41,6 +42,16 @@ impl Store {
             .await?;
         let next = cursor.saturating_add(page.len() as u64);
         Ok((parse_all(page)?, next))
+    }
+
+    /// Replaces the result of a run that has finished.
+    pub async fn amend(&self, result: &RunView) -> Result<(), Error> {
+        let change =
+            query("UPDATE runs SET verdict = $2, result = $3 WHERE id = $1 AND result IS NOT NULL")
+                .bind(crate::id(result.id))
+                .bind(result.verdict.map(|verdict| verdict.to_string()))
+                .bind(json(result)?);
+        Ok(change.execute(&self.writer).await.map(drop)?)
     }
 
     pub async fn describe(&self, run: RunId, description: &str) -> Result<(), Error> {

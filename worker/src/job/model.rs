@@ -58,10 +58,10 @@ impl Job {
     }
 
     fn own(&mut self, fault: testrig_executor::Fault) -> Fault {
-        self.reporter.standing.has_unheard_failure = fault.is_unreported_failure;
+        self.reporter.standing.late_failure = fault.late_failure;
         Fault {
             why: fault.why,
-            output: fault.output,
+            output: String::new(),
         }
     }
 

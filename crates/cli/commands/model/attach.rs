@@ -49,9 +49,10 @@ pub(super) async fn attach(args: AttachArgs) -> Outcome {
     };
     let broken = async {
         match crew.outcome().await {
-            Err(fault) => Failure::incomplete(fault.why)
+            // A failure ends the run, and is told after its result.
+            Err(fault) if fault.late_failure.is_none() => Failure::incomplete(fault.why)
                 .and(format!("run {run} may go on with other executors")),
-            Ok(()) => std::future::pending().await,
+            _ => std::future::pending().await,
         }
     };
     let outcome = tokio::select! {

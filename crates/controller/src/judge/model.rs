@@ -14,21 +14,7 @@ pub(super) fn finding(run: &Run, model: &ModelView) -> Option<(Verdict, String)>
         .failure
         .as_ref()
         .map(|failure| (Verdict::Failed, failure.headline()));
-    // What cut its agent off from the hub may have failed the step too.
-    let unheard = run
-        .leases
-        .iter()
-        .find(|lease| lease.record.standing.has_unheard_failure)
-        .map(|lease| {
-            (
-                Verdict::Incomplete,
-                format!(
-                    "a step failed on agent {} while it was cut off; run it again",
-                    lease.record.agent
-                ),
-            )
-        });
-    failure.or(unheard).or(is_short.then(|| {
+    failure.or(is_short.then(|| {
         (
             Verdict::Incomplete,
             "it ended before its goal was met".to_owned(),

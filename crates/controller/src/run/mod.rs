@@ -82,6 +82,7 @@ impl Run {
             suite: SuiteRecord::default(),
             replay: Default::default(),
             model: None,
+            late_failure: None,
             place: None,
             load: LoadRecord {
                 stocks: plan
@@ -226,6 +227,9 @@ impl Run {
     pub fn book(&mut self, mut report: Report, rig: &mut Rig) {
         let index = report.lease.number as usize;
         self.book_load(&mut report, rig);
+        if let Some(failure) = report.news.standing.late_failure.take() {
+            self.take_late_failure(failure, rig);
+        }
         let lease = &mut self.leases[index];
         let before = (lease.record.held, lease.record.progress.using.users);
         lease.book(&report);

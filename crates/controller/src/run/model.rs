@@ -1,6 +1,6 @@
-//! A run of a model. Its execution keeps the books, on a thread of the hub, and sends them here.
+//! A run of a model. Its execution keeps the books, in a process beside the hub, and sends them here.
 
-use testrig_protocol::model::{Books, Bulletin, Ending, ModelView};
+use testrig_protocol::model::{Books, Bulletin, Ending, Failure, ModelView};
 use testrig_protocol::record::{Closing, LeaseState};
 
 use super::Run;
@@ -42,6 +42,20 @@ impl Run {
             .extend(stretches.into_iter().map(|stretch| (id, stretch)));
     }
 
+    /// It counts under any lease, unless a failure is known already.
+    pub fn take_late_failure(&mut self, failure: Box<Failure>, rig: &mut Rig) {
+        if self.plan.work.model().is_some() && self.record.late_failure.is_none() {
+            self.note(true, format!("heard late: {}", failure.headline()), rig);
+            (self.record.late_failure, self.stale) = (Some(failure), true);
+        }
+    }
+
+    /// Its execution's view, or a part of that, with any failure that the execution has missed.
+    pub fn with_late_failure(&self, mut view: ModelView) -> ModelView {
+        view.failure = (view.failure).or_else(|| self.record.late_failure.as_deref().cloned());
+        view
+    }
+
     /// Its latest books become its last.
     pub fn lose_execution(&mut self, why: String, rig: &mut Rig) {
         if let Some(model) = self.plan.work.model().filter(|_| self.is_executing()) {
@@ -62,10 +76,14 @@ impl Run {
     }
 
     pub(super) fn reason_to_end_execution(&self, rig: &Rig) -> Option<Closing> {
+        // An execution that has a failure of its own may still be shrinking it.
+        let is_unaware = self.record.late_failure.is_some()
+            && (self.record.model.as_ref()).is_none_or(|books| books.view.failure.is_none());
         match self.ending() {
             _ if !self.is_open() => None,
             Some(Ending::GivenUp(why)) => Some(Closing::GivenUp(why.clone())),
             Some(_) => Some(Closing::Complete),
+            None if is_unaware => Some(Closing::Complete),
             None => self.timed_out(self.elapsed(rig.now)),
         }
     }

@@ -153,10 +153,10 @@ fn describe(run: &Run, rig: &Rig, finished: bool) -> RunView {
         suite,
         replay,
         model: run.plan.work.model().map(|asked| {
-            run.record
-                .model
-                .as_ref()
-                .map_or_else(|| ModelView::of(asked), |books| books.view.in_brief())
+            let books = run.record.model.as_ref();
+            run.with_late_failure(
+                books.map_or_else(|| ModelView::of(asked), |books| books.view.in_brief()),
+            )
         }),
         buckets: None,
         proxies: proxies(&run.plan),
@@ -204,7 +204,7 @@ fn in_full(run: &Run, view: RunView) -> RunView {
             .record
             .model
             .as_ref()
-            .map(|books| books.view.clone())
+            .map(|books| run.with_late_failure(books.view.clone()))
             .or(view.model),
         events: run.record.events.clone(),
         ..view

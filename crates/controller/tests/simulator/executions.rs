@@ -162,8 +162,7 @@ impl World {
                 && !self.wires[&guest.1].up.blocked
         };
         for (id, _) in host.guests.extract_if(.., is_closed) {
-            host.execution
-                .drop_executor(id, "its connection closed", true);
+            host.execution.disconnect(id);
         }
         let Some((instance, false, Some((lease, executor)))) = worker else {
             return;
@@ -200,6 +199,7 @@ impl World {
                     key: Some(key),
                     unheard: executor.unheard.clone(),
                     lease: Some(lease.number),
+                    is_polling: false,
                 },
             );
         }

@@ -449,7 +449,7 @@ impl World {
                 self.handle(Input::Listing(run, content, Ok(catalogue)));
             }
             Effect::Execute(assignment) => self.assign(assignment),
-            Effect::Log(_) | Effect::Refresh | Effect::Finished => {}
+            Effect::Amend(..) | Effect::Log(_) | Effect::Refresh | Effect::Finished => {}
         }
     }
 }

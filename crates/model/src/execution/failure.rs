@@ -14,7 +14,6 @@ use crate::{Graph, path};
 
 /// How long the next trial is sought before other things get their turn.
 const LONGEST_THOUGHT: Duration = Duration::from_millis(50);
-const LONGEST_TEXT: usize = 4000;
 /// In bytes. A longer path would not fit one argument.
 const LONGEST_TYPED: usize = 120 << 10;
 /// Of a longer walk, a result names only the last.
@@ -25,16 +24,6 @@ pub(super) struct Shrinking {
     pub executor: ExecutorId,
     shrinker: Shrinker,
     until: Duration,
-}
-
-fn failure_of(step: &str, executor: &str, answer: &Answer) -> Failure {
-    Failure {
-        step: format!("{step:.200}"),
-        executor: executor.to_owned(),
-        result: format!("{:.LONGEST_TEXT$}", answer.result),
-        output: format!("{:.1$}", answer.output, 4 * LONGEST_TEXT),
-        ..Failure::default()
-    }
 }
 
 /// With how many there are in all.
@@ -81,7 +70,7 @@ impl Execution {
         answer: &Answer,
     ) {
         let (failure, (mut path, steps)) = (
-            failure_of(step, executor, answer),
+            Failure::at(step, executor, answer),
             last_names(&self.guide.graph, walk),
         );
         path.push(failure.step.clone());
@@ -97,7 +86,7 @@ impl Execution {
 
     pub(super) fn fail(&mut self, id: ExecutorId, executor: &Executor, answer: &Answer) {
         let (path, path_steps) = last_names(&self.guide.graph, &executor.trail);
-        let failure = failure_of(
+        let failure = Failure::at(
             path.last().map_or("", String::as_str),
             &executor.name,
             answer,
@@ -139,7 +128,7 @@ impl Execution {
     fn show_shortest(&mut self, walk: &[ElementId], answer: &Answer) {
         let (graph, replay) = (&self.guide.graph, self.replay_of(walk));
         if let Some(failure) = &mut self.books.view.failure {
-            let Failure { result, output, .. } = failure_of("", "", answer);
+            let Failure { result, output, .. } = Failure::at("", "", answer);
             (failure.result, failure.output) = (result, output);
             (failure.shrunk, failure.shrunk_steps) = last_names(graph, walk);
             failure.trail = BTreeSet::from_iter(walk)

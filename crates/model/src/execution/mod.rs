@@ -3,6 +3,7 @@
 //! Tell it what executors do, and [`poll`](Execution::poll) it for what to tell them. The first
 //! failure ends every other walk, and the executor that met it shrinks it.
 
+mod departures;
 mod failure;
 mod turns;
 
@@ -10,34 +11,29 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use testrig_plan::{Executors, MOST_EXECUTORS, Model, Plan};
+use serde::{Deserialize, Serialize};
+use testrig_plan::{MOST_EXECUTORS, Model, Plan};
 use testrig_protocol::model::{
-    ABORT, Books, Bulletin, ElementId, Ending, ExecutorState, ExecutorView, Introduction,
-    ModelView, Stretch, Turn,
+    Books, Bulletin, ElementId, Ending, ExecutorState, ExecutorView, Introduction, ModelView,
+    Stretch, Turn,
 };
-use testrig_protocol::units;
 use testrig_protocol::worker::Instance;
 
+use self::departures::{Timing, time_to_return};
 use self::failure::Shrinking;
 use crate::Graph;
 use crate::guide::Guide;
 use crate::walk::Walk;
 
-/// How long an agent with no connection has to answer its last step. Many just stop asking.
-const LAST_ANSWER: Duration = Duration::from_secs(5);
-/// How long a driver whose connection broke has to come back.
-const RECONNECTION: Duration = Duration::from_secs(60);
-/// How long the end waits for one whose connection closed while the hub was up. Most likely it has died.
-const SHORT_ABSENCE: Duration = Duration::from_secs(10);
-const MOST_DEPARTED: usize = 50;
 const MOST_EVENTS: usize = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ExecutorId(pub u64);
 
 struct Executor {
     name: String,
     key: Option<Instance>,
+    timing: Timing,
     steps: u64,
     walk: Option<Walk>,
     /// The elements of its walk that it has answered for.
@@ -90,22 +86,22 @@ impl Execution {
         books.view.generator = guide.goals.in_words();
         books.view.settle();
         let departed = std::mem::take(&mut books.view.executors);
-        let wait = plan.agents.wait;
+        let (wait, step_limit) = (plan.agents.wait, plan.timeouts.test.get());
+        let awaited = books.awaited.iter().map(|&key| {
+            let has_lease = books.leases.iter().any(|(own, _)| *own == key);
+            (key, step_limit + time_to_return(has_lease))
+        });
         Ok(Self {
             model: model.clone(),
             closing: (books.view.failure.is_some() || guide.goals.are_met())
                 .then_some(Ending::Complete),
             guide,
-            step_limit: plan.timeouts.test.get(),
+            step_limit,
             longest_wait: wait.get(),
             now: Duration::ZERO,
             executors: BTreeMap::new(),
             departed,
-            awaited: books
-                .awaited
-                .iter()
-                .map(|&key| (key, plan.timeouts.test.get() + SHORT_ABSENCE))
-                .collect(),
+            awaited: awaited.collect(),
             deserted: (wait.get(), format!("no executor attached within {wait}")),
             shrinking: None,
             books,
@@ -127,11 +123,7 @@ impl Execution {
             .values_mut()
             .filter(|executor| executor.owes.is_some())
         {
-            let limit = if executor.has_last_step && executor.key.is_none() {
-                self.step_limit.min(LAST_ANSWER)
-            } else {
-                self.step_limit
-            };
+            let limit = executor.limit(self.step_limit);
             executor.due.get_or_insert(now + limit);
         }
     }
@@ -150,11 +142,14 @@ impl Execution {
             key,
             unheard,
             lease,
+            is_polling,
         }: Introduction,
     ) {
+        if let Some(key) = key {
+            self.unseat(key, "it has attached again");
+        }
         self.books.leases.retain(|(own, _)| Some(*own) != key);
         self.books.leases.extend(key.zip(lease));
-        self.awaited.retain(|(own, _)| Some(*own) != key);
         match unheard {
             Some(_) if self.books.ending.is_some() => return self.turns.push((id, Turn::TooLate)),
             Some((step, answer)) => {
@@ -188,6 +183,11 @@ impl Execution {
             Executor {
                 name,
                 key,
+                timing: match lease {
+                    _ if is_polling => Timing::Hub,
+                    Some(_) => Timing::Worker,
+                    None => Timing::Command,
+                },
                 due: None,
                 steps: 0,
                 walk: None,
@@ -197,96 +197,6 @@ impl Execution {
                 has_last_step: false,
             },
         );
-    }
-
-    /// Takes out the executors of all other leases, and waits for them no more.
-    pub fn keep_leases(&mut self, live: &[u32]) {
-        for (key, _) in Vec::from_iter(
-            self.books
-                .leases
-                .extract_if(.., |(_, lease)| !live.contains(lease)),
-        ) {
-            self.awaited.retain(|(own, _)| *own != key);
-            let seated = self
-                .executors
-                .iter()
-                .filter(|(_, executor)| executor.key == Some(key));
-            for id in Vec::from_iter(seated.map(|(&id, _)| id)) {
-                self.drop_executor(id, "its agent was lost", false);
-            }
-        }
-    }
-
-    /// Takes an executor out. Its step in hand does not count. One that `may_return` lost only its connection.
-    pub fn drop_executor(&mut self, id: ExecutorId, why: &str, may_return: bool) {
-        let Some(executor) = self.executors.remove(&id) else {
-            return;
-        };
-        if executor.has_last_step {
-            if executor.key.is_some() {
-                self.note(
-                    true,
-                    format!(
-                        "executor {} did not answer {ABORT}: {why:.300}",
-                        executor.name
-                    ),
-                );
-            }
-            return self.release(id, executor);
-        }
-        let until = self.now + SHORT_ABSENCE.min(self.step_limit);
-        self.awaited.extend(
-            executor
-                .key
-                .filter(|_| may_return && executor.owes.is_some())
-                .map(|key| (key, until)),
-        );
-        let step = executor.owes;
-        let place = String::from_iter(step.iter().map(|step| format!(" at {step}")));
-        let text = format!("executor {} was dropped{place}: {why:.300}", executor.name);
-        self.turns.push((id, Turn::Dismissed(text.clone())));
-        self.note(true, text.clone());
-        self.depart(
-            ExecutorView {
-                name: executor.name,
-                steps: executor.steps,
-                step,
-                state: ExecutorState::Dropped,
-            },
-            text,
-            may_return,
-        );
-        self.stop_shrinking_on(id);
-    }
-
-    fn release(&mut self, id: ExecutorId, executor: Executor) {
-        // A restarted hub must not wait for it.
-        self.is_urgent = true;
-        self.turns.push((id, Turn::Done));
-        let text = format!("executor {} left before the goal was met", executor.name);
-        self.depart(
-            ExecutorView {
-                name: executor.name,
-                steps: executor.steps,
-                step: None,
-                state: ExecutorState::Done,
-            },
-            text,
-            false,
-        );
-    }
-
-    fn depart(&mut self, view: ExecutorView, text: String, may_return: bool) {
-        if self.departed.len() >= MOST_DEPARTED + MOST_EXECUTORS as usize {
-            self.departed.remove(0);
-        }
-        self.departed.push(view);
-        let patience = match self.model.executors {
-            Executors::Driven if may_return => RECONNECTION.min(self.longest_wait),
-            Executors::Driven => Duration::ZERO,
-            _ => self.longest_wait,
-        };
-        self.deserted = (self.now + patience, text);
     }
 
     /// Its run has been closed. Its books are final at once, and its executors still get their last step.
@@ -319,13 +229,7 @@ impl Execution {
         for id in Vec::from_iter(self.executors.keys().copied()) {
             let Executor { owes, due, .. } = &self.executors[&id];
             match owes {
-                Some(_) if due.is_some_and(|due| self.now >= due) => {
-                    let why = format!(
-                        "it was silent past timeouts.test, which is {}",
-                        units::duration(self.step_limit)
-                    );
-                    self.drop_executor(id, &why, false);
-                }
+                Some(_) if due.is_some_and(|due| self.now >= due) => self.time_out(id),
                 Some(_) => {}
                 None => self.take_turn(id),
             }
@@ -338,13 +242,7 @@ impl Execution {
         {
             self.close(Ending::GivenUp(self.deserted.1.clone()));
         }
-        let could_pass =
-            self.closing == Some(Ending::Complete) && self.books.view.failure.is_none();
-        self.awaited.retain(|(_, until)| self.now < *until);
-        if self.executors.is_empty()
-            && self.closing.is_some()
-            && (self.awaited.is_empty() || !could_pass)
-        {
+        if self.executors.is_empty() && self.closing.is_some() && !self.waits_for_the_absent() {
             self.end();
         }
         std::mem::take(&mut self.turns)
@@ -397,6 +295,7 @@ impl Execution {
         self.books.awaited = self
             .executors
             .values()
+            .filter(|executor| !executor.may_stay_silent())
             .filter_map(|executor| executor.key)
             .chain(self.awaited.iter().map(|(key, _)| *key))
             .collect();

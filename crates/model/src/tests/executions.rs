@@ -48,34 +48,6 @@ fn an_executors_data_opens_a_guard() {
 }
 
 #[test]
-fn a_silent_executors_step_is_not_covered_and_another_takes_it() {
-    let plan = plan(&[model("m", RING)], "quick_random(edge_coverage(100))", 1);
-    let mut execution = start(&plan, None, 1);
-    execution.poll();
-    execution.answer(ExecutorId(0), &Answer::default(), false);
-    assert!(matches!(&execution.poll()[..], [(_, Turn::Step(step, _))] if step.name == "in"));
-    execution.set_time(Duration::ZERO);
-    execution.set_time(plan.timeouts.test.get());
-    assert!(
-        matches!(&execution.poll()[..], [(_, Turn::Dismissed(why))] if why.contains("dropped at in"))
-    );
-    execution.answer(ExecutorId(0), &Answer::default(), false);
-    let books = execution.bulletin().books;
-    assert_eq!(
-        (books.view.coverage.edges_covered, &books.ending),
-        (0, &None)
-    );
-    assert_eq!(
-        finish(start(&plan, Some(books), 1), passes)
-            .0
-            .view
-            .coverage
-            .uncovered(),
-        0
-    );
-}
-
-#[test]
 fn a_guard_may_need_what_an_executor_has_yet_to_say_however_many_there_are() {
     let plan = plan(
         &[model(
@@ -115,37 +87,11 @@ fn an_edge_is_not_covered_until_the_vertex_after_it_has_answered() {
 }
 
 #[test]
-fn after_a_restart_no_run_passes_before_each_executor_is_back_or_overdue() {
-    let plan = plan(&[model("m", RING)], "", 1);
-    for is_back in [true, false] {
-        let mut execution = start(&plan, Some(start(&plan, None, 2).bulletin().books), 1);
-        while !execution.poll().is_empty() {
-            execution.answer(ExecutorId(0), &Answer::default(), false);
-        }
-        assert!(!execution.is_walking() && !execution.is_over());
-        match is_back {
-            true => execution.attach(
-                ExecutorId(9),
-                Introduction {
-                    unheard: Some(("ab".to_owned(), fail("late"))),
-                    ..known(1)
-                },
-            ),
-            false => execution.set_time(2 * plan.timeouts.test.get()),
-        }
-        execution.poll();
-        assert!(
-            execution.is_over() && execution.bulletin().books.view.failure.is_some() == is_back
-        );
-    }
-}
-
-#[test]
 fn a_failure_outside_a_walk_fails_too() {
     for name in [LAUNCH, ABORT] {
         let fails = |walk: &[Step]| {
             if walk[walk.len() - 1].is(name) {
-                fail("no")
+                Answer::failure("no")
             } else {
                 Answer::default()
             }

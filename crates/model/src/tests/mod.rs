@@ -1,5 +1,6 @@
 //! Executions with executors that are functions, on a clock that the test sets.
 
+mod departures;
 mod executions;
 mod properties;
 mod shrinking;
@@ -11,7 +12,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use testrig_plan::{Draft, Flags, ModelFlags, Names, Plan};
 use testrig_protocol::model::{
-    ABORT, Answer, Books, ElementId, Ending, Introduction, LAUNCH, Status, Step, Turn,
+    ABORT, Answer, Books, ElementId, Ending, Introduction, LAUNCH, Step, Turn,
 };
 use testrig_protocol::worker::Instance;
 
@@ -74,6 +75,7 @@ fn known(key: u64) -> Introduction {
         name: "x".to_owned(),
         key: Some(Instance(key)),
         unheard: None,
+        is_polling: false,
     }
 }
 
@@ -100,14 +102,6 @@ fn finish(mut execution: Execution, mut perform: impl FnMut(&[Step]) -> Answer) 
         }
     }
     (execution.bulletin().books, rounds)
-}
-
-fn fail(result: &str) -> Answer {
-    Answer {
-        status: Status::Fail,
-        result: result.to_owned(),
-        ..Answer::default()
-    }
 }
 
 fn passes(_: &[Step]) -> Answer {

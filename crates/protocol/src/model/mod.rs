@@ -66,7 +66,7 @@ pub enum Ending {
 }
 
 /// What an execution tells the controller.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Bulletin {
     pub books: Books,
     /// This and the next are since the bulletin before.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use testrig_plan::{Invalid, written_as_text};
 
 use crate::worker::Instance;
-use crate::{LeaseId, RunId};
+use crate::{LeaseId, RunId, units};
 
 pub use testrig_plan::{ABORT, LAUNCH};
 
@@ -94,6 +94,24 @@ pub struct Answer {
     pub output: String,
 }
 
+impl Answer {
+    pub fn failure(result: impl Into<String>) -> Self {
+        Self {
+            status: Status::Fail,
+            result: result.into(),
+            ..Self::default()
+        }
+    }
+
+    /// It stands for the answer that did not come.
+    pub fn of_silence(limit: Duration) -> Self {
+        Self::failure(format!(
+            "its executor was silent past timeouts.test, which is {}",
+            units::duration(limit)
+        ))
+    }
+}
+
 /// Which execution an executor wants.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -120,8 +138,9 @@ pub struct Introduction {
     /// A step that failed as an earlier connection broke, which the hub may not have heard of.
     pub unheard: Option<(String, Answer)>,
     /// The number of its worker's lease. The hub fills it in.
-    #[serde(skip)]
     pub lease: Option<u32>,
+    /// It asks for each step in TestOptimal's protocol, so only the hub can time it. The hub fills it in.
+    pub is_polling: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -129,8 +148,8 @@ pub struct Introduction {
 pub enum FromExecutor {
     /// With whether it wants to leave.
     Answer(Answer, bool),
-    /// It cannot go on, for this reason.
-    Broken(String),
+    /// Its command cannot be started, for this reason.
+    Unstarted(String),
 }
 
 /// What a hub tells an executor.
@@ -143,7 +162,7 @@ pub enum Turn {
     Step(Step, u32),
     /// There is nothing more to do.
     Done,
-    /// The same, and the failure that it came with is too late for the result.
+    /// The same, and the execution has not taken its last answer.
     TooLate,
     /// It was refused, or has been dropped, for this reason.
     Dismissed(String),

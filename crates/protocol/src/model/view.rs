@@ -3,8 +3,10 @@
 use serde::{Deserialize, Serialize};
 use testrig_plan::{Executors, Model};
 
-use super::{ElementId, StepKind};
+use super::{Answer, ElementId, StepKind};
 use crate::units;
+
+const LONGEST_RESULT: usize = 4000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -155,6 +157,22 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// One of which only the step is known, and not the walk to it.
+    pub fn at(step: &str, executor: &str, answer: &Answer) -> Self {
+        let step = format!("{step:.200}");
+        Self {
+            executor: format!("{executor:.200}"),
+            result: format!("{:.LONGEST_RESULT$}", answer.result),
+            output: format!("{:.1$}", answer.output, 4 * LONGEST_RESULT),
+            path: vec![step.clone()],
+            path_steps: 1,
+            shrunk: vec![step.clone()],
+            shrunk_steps: 1,
+            step,
+            ..Self::default()
+        }
+    }
+
     pub fn headline(&self) -> String {
         let result = self.result.lines().find(|line| !line.trim().is_empty());
         let result = String::from_iter(result.map(|line| format!(": {line:.200}")));

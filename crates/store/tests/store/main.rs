@@ -123,6 +123,7 @@ fn submission(id: RunId) -> Batch {
         runs: vec![RunRecord {
             replay: Default::default(),
             model: None,
+            late_failure: None,
             place: None,
             id,
             submitted: Time(1_700_000_000_123),
