@@ -1,8 +1,8 @@
 //! `testrig init`, and `testrig schema`
 
 use std::fs::File;
-use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use testrig_plan::{Kind, SCHEMA};
@@ -14,7 +14,13 @@ use crate::output::{print, tell};
 /// The starters name it in their first line, where editors look.
 const SCHEMA_FILE: &str = "testrig.schema.json";
 
-/// Write a starter plan, and the schema that gives editors completion
+/// What the starter plan of a model names.
+const MODEL_FILES: [(&str, &str); 2] = [
+    ("model.json", include_str!("../starters/model.json")),
+    ("executor.py", include_str!("../starters/executor.py")),
+];
+
+/// Write a starter plan, the schema that gives editors completion, and for a model a graph and an executor
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -45,23 +51,44 @@ pub fn run(args: Args) -> Outcome {
     if path.as_os_str() == "-" {
         return print(text).map(|()| ExitCode::SUCCESS);
     }
-    let written = File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
-    let (written, name) = (
-        written.and_then(|()| std::fs::write(path.with_file_name(SCHEMA_FILE), SCHEMA)),
-        path.display(),
-    );
-    written.map_err(|error| match error.kind() {
-        ErrorKind::AlreadyExists => Failure::bad_input(format!(
-            "{name} exists already; choose another file with -o"
-        )),
-        _ => Failure::bad_input(format!(
-            "cannot write {name}: {error}; choose another file with -o"
-        )),
-    })?;
+    let unwritten = |path: &Path, error: io::Error| {
+        let problem = match error.kind() {
+            ErrorKind::AlreadyExists => format!("{} exists already", path.display()),
+            _ => format!("cannot write {}: {error}", path.display()),
+        };
+        Failure::bad_input(format!("{problem}; choose another file with -o"))
+    };
+    create(&path, text).map_err(|error| unwritten(&path, error))?;
+    let mut written = vec![path.display().to_string()];
+    for (name, text) in MODEL_FILES.into_iter().filter(|_| args.kind == Kind::Model) {
+        let beside = path.with_file_name(name);
+        match create(&beside, text) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => tell(format!(
+                "note: {name} exists already, and the plan uses it as it is"
+            )),
+            outcome => {
+                outcome.map_err(|error| unwritten(&beside, error))?;
+                written.push(name.to_owned());
+            }
+        }
+    }
+    let schema = path.with_file_name(SCHEMA_FILE);
+    std::fs::write(&schema, SCHEMA).map_err(|error| unwritten(&schema, error))?;
+    let advice = if args.kind == Kind::Model {
+        "try"
+    } else {
+        "edit the plan, then try"
+    };
     tell(format!(
-        "wrote {name} and {SCHEMA_FILE}; edit the plan, then try `testrig run {name}{flag}`"
+        "wrote {} and {SCHEMA_FILE}; {advice} `testrig run {}{flag}`",
+        written.join(", "),
+        path.display()
     ));
     Ok(ExitCode::SUCCESS)
+}
+
+fn create(path: &Path, text: &str) -> io::Result<()> {
+    File::create_new(path)?.write_all(text.as_bytes())
 }
 
 pub fn schema() -> Outcome {
