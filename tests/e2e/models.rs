@@ -146,6 +146,63 @@ fn bad_models_and_goals_are_refused_before_anything_runs() {
 }
 
 #[test]
+#[ignore = "needs Python"]
+fn the_starter_runs_and_fails_once_its_application_is_broken() {
+    let lab = Lab::without_hub();
+    lab.run("init model")
+        .exits(0)
+        .says("testrig run model.toml");
+    lab.run("check model.toml").exits(0);
+    lab.run("model check model.json")
+        .exits(0)
+        .says("Door is fine");
+    lab.run("run model.toml").exits(0).says("4 of 4 edges");
+    lab.write(
+        "executor.py",
+        lab.read("executor.py").replace("door.knocks > 0", "False"),
+    );
+    lab.run("init model -o second.toml")
+        .exits(0)
+        .says("executor.py exists already");
+    lab.run("run second.toml")
+        .exits(1)
+        .says("AssertionError: the door is shut");
+}
+
+#[test]
+fn a_drawing_is_checked_stored_and_driven_like_any_model() {
+    let lab = Lab::with_hub("");
+    lab.door("");
+    let node = |id, label| {
+        format!(
+            "<node id='{id}'><data><y:ShapeNode><y:NodeLabel>{label}</y:NodeLabel></y:ShapeNode></data></node>"
+        )
+    };
+    let edge = |from, label| {
+        format!(
+            "<edge id='{from}' source='{from}' target='a'><data><y:ArcEdge><y:EdgeLabel>{label}</y:EdgeLabel></y:ArcEdge></data></edge>"
+        )
+    };
+    let parts = [
+        node("s", "Start"),
+        node("a", "v_A"),
+        edge("s", "e_In / n = 0;"),
+        edge("a", "e_Up [n &lt; 1] / n++;"),
+    ];
+    lab.write(
+        "gate.graphml",
+        format!("<graphml><graph>{}</graph></graphml>", parts.concat()),
+    );
+    lab.run("check gate.graphml").exits(0).says("gate is fine");
+    lab.run("model add gate.graphml").exits(0);
+    lab.run("model drive gate -- sh run.sh").exits(0);
+    assert_eq!(
+        lab.read("steps").replace('\n', " "),
+        "launchApplication e_In v_A e_Up v_A abortAUT "
+    );
+}
+
+#[test]
 fn executors_attach_to_a_stored_model_and_share_its_coverage() {
     let lab = Lab::with_hub("");
     // None goes on until both are there.

@@ -273,7 +273,9 @@ impl Form {
 
     fn execution(&self, model: &str) -> Result<Chore, (usize, Invalid)> {
         let (named, command) = (self.words(0)?, self.words(1)?);
-        let is_files = named.iter().all(|word| word.ends_with(".json"));
+        let is_files = named
+            .iter()
+            .all(|word| word.ends_with(".json") || word.ends_with(".graphml"));
         let mut words = match model.ends_with(".toml") {
             true if !command.is_empty() => {
                 return Err((

@@ -20,7 +20,7 @@ Examples:
   testrig check checkout.toml --config staging.toml
   testrig check shop.xml")]
 pub struct Args {
-    /// The plan, a TOML file, the script, an XML file, or the model, a JSON file
+    /// The plan, a TOML file, the script, an XML file, or the model, a JSON or GraphML file
     file: PathBuf,
     #[command(flatten)]
     layers: LayerArgs,
@@ -32,7 +32,7 @@ pub fn run(args: Args) -> Outcome {
             .extension()
             .is_some_and(|own| own.eq_ignore_ascii_case(end))
     };
-    if has_end("json") {
+    if testrig_model::Document::is_named_like_one(&args.file) {
         return super::model::check(&[args.file], None, false);
     }
     let summary = match has_end("xml") {

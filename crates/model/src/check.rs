@@ -1,14 +1,26 @@
 //! What is wrong with a model, found without an executor.
 
+use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
+use rand::SeedableRng;
+use rand::seq::IndexedRandom;
+use rand_chacha::ChaCha8Rng;
 use testrig_plan::{Executors, Invalid, Model};
+use testrig_protocol::model::ElementId;
 use testrig_protocol::units;
 
 use crate::Graph;
+use crate::declarations::Parser;
 use crate::goal::Goals;
 use crate::scout::{Scout, Search};
-use crate::script::Variables;
+use crate::script::{Fault, Variables, blame};
+
+/// Real walks try what the scout cannot be trusted with: so many, so long, and for no longer in all.
+const WALKS: u64 = 20;
+const WALK_LENGTH: usize = 500;
+const LONGEST_WALKING: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Default)]
 pub struct Findings {
@@ -21,7 +33,8 @@ pub struct Findings {
 
 pub fn check(graph: &Rc<Graph>, generator: Option<&str>) -> Findings {
     let mut found = Findings {
-        faults: Variables::blank(graph, 0).syntax_faults(),
+        faults: [syntax_faults(graph), graph.flaws.clone()].concat(),
+        notes: graph.oddities.clone(),
         ..Findings::default()
     };
     let blocked = graph.len() - graph.ids().count();
@@ -40,7 +53,8 @@ pub fn check(graph: &Rc<Graph>, generator: Option<&str>) -> Findings {
         .ids()
         .filter(|&id| graph[id].is_reachable || !is_whole)
     {
-        if graph.after(Some(id)).next().is_none()
+        if !graph[id].is_edge()
+            && graph.after(Some(id)).next().is_none()
             && (is_whole || graph[id].item.shared_state.is_empty())
         {
             found.faults.push(format!(
@@ -65,35 +79,69 @@ pub fn check(graph: &Rc<Graph>, generator: Option<&str>) -> Findings {
     }));
     let goals = Goals::new(graph, generator, &[]);
     found.faults.extend(goals.err().map(|why| why.sentence()));
-    let mut scout = match Scout::new(graph, 0) {
-        Ok(scout) => scout,
-        Err(fault) => {
-            found.add(fault);
-            return found;
+    if let Err(fault) = found.try_scripts(graph) {
+        found.add(fault);
+    }
+    found
+}
+
+/// The scripts that are not JavaScript. None of them is run.
+fn syntax_faults(graph: &Graph) -> Vec<Fault> {
+    let (mut parser, mut faults) = (None, Vec::new());
+    let mut parse = |noun, script: &String, owner: &dyn Fn() -> String| {
+        if !script.is_empty() {
+            let why = match parser.get_or_insert_with(Parser::new) {
+                Ok(parser) => parser.fault(graph.rewritten.get(script)),
+                Err(why) => Some(why.sentence()),
+            };
+            faults.extend(why.map(|why| blame(noun, script, &owner(), &why)));
         }
     };
-    if let Err(survey) = scout.find_shortest(&mut Search::new(scout.start.clone(), &|_| false)) {
-        let is_shut = |id: &_| {
-            !survey.reached.contains(id)
-                && !scout.faults.contains_key(id)
-                && graph[*id]
-                    .ends
-                    .and_then(|ends| ends.0)
-                    .is_some_and(|source| survey.reached.contains(&source))
-        };
-        for id in graph.ids().filter(is_shut) {
-            let (guard, label) = (&graph[id].item.guard, graph.label(id));
-            found.is_doubtful = true;
-            match survey.is_complete && !graph.is_random { true => found.faults.push(format!("{label} is unreachable: its guard `{guard:.80}` never holds, unless an executor sets its variables")),
-                false => found.notes.push(format!("no walk was found in which the guard `{guard:.80}` of {label} holds")),
+    for model in &graph.models {
+        (model.actions.iter())
+            .for_each(|action| parse("action", action, &|| format!("model {}", model.name)));
+    }
+    for id in graph.ids() {
+        let item = &graph[id].item;
+        parse("guard", &item.guard, &|| graph.label(id));
+        (item.actions.iter()).for_each(|action| parse("action", action, &|| graph.label(id)));
+    }
+    faults
+}
+
+/// Makes real walks at random. It adds what they enter to `reached`, and returns the faults that they meet.
+fn wander(
+    graph: &Rc<Graph>,
+    reached: &mut HashSet<ElementId>,
+) -> Result<BTreeMap<ElementId, Fault>, Fault> {
+    let (began, mut faults) = (Instant::now(), BTreeMap::new());
+    for seed in 0..WALKS {
+        let (mut variables, mut random) = (
+            Variables::new(graph, seed)?,
+            ChaCha8Rng::seed_from_u64(seed),
+        );
+        let mut at = None;
+        for _ in (0..WALK_LENGTH).take_while(|_| began.elapsed() < LONGEST_WALKING) {
+            let mut open = Vec::new();
+            for id in graph.after(at) {
+                match (!faults.contains_key(&id)).then(|| variables.allow(id)) {
+                    Some(Ok(true)) => open.push(id),
+                    Some(Err(fault)) => _ = faults.insert(id, fault),
+                    _ => {}
+                }
             }
+            reached.extend(&open);
+            let Some(&id) = open.choose(&mut random) else {
+                break;
+            };
+            if let Err(fault) = variables.enter(id) {
+                faults.insert(id, fault);
+                break;
+            }
+            at = Some(id);
         }
     }
-    scout
-        .faults
-        .into_values()
-        .for_each(|fault| found.add(fault));
-    found
+    Ok(faults)
 }
 
 fn namelessness(graph: &Graph) -> Option<Invalid> {
@@ -106,6 +154,43 @@ fn namelessness(graph: &Graph) -> Option<Invalid> {
 }
 
 impl Findings {
+    /// A guard is faulted only if every state was tried, and the scout has seen all that the scripts keep.
+    fn try_scripts(&mut self, graph: &Rc<Graph>) -> Result<(), Fault> {
+        let mut scout = Scout::careful(graph)?;
+        let Err(survey) = scout.find_shortest(&mut Search::new(scout.start.clone(), &|_| false))
+        else {
+            return Ok(());
+        };
+        let (mut reached, is_lossy) = (HashSet::from_iter(survey.reached), scout.is_lossy());
+        let faults = match is_lossy {
+            true => wander(graph, &mut reached)?,
+            false => scout.faults,
+        };
+        let is_shut = |id: &_| {
+            !reached.contains(id)
+                && !faults.contains_key(id)
+                && (graph[*id].ends.and_then(|ends| ends.0))
+                    .is_some_and(|source| reached.contains(&source))
+        };
+        let is_guarded =
+            |&id: &ElementId| graph[id].is_reachable && !graph[id].item.guard.is_empty();
+        for id in graph.ids().filter(is_guarded).filter(is_shut) {
+            let (guard, label) = (&graph[id].item.guard, graph.label(id));
+            self.is_doubtful = true;
+            if survey.is_complete && !graph.is_random && !is_lossy {
+                self.faults.push(format!(
+                    "{label} is unreachable: its guard `{guard:.80}` never holds, unless an executor sets its variables"
+                ));
+            } else {
+                self.notes.push(format!(
+                    "no walk was found in which the guard `{guard:.80}` of {label} holds"
+                ));
+            }
+        }
+        faults.into_values().for_each(|fault| self.add(fault));
+        Ok(())
+    }
+
     /// A script that cannot be compiled cannot be run either, which needs no second line.
     fn add(&mut self, fault: String) {
         let subject = |fault: &str| fault.split(" is faulty").next().map(str::to_owned);
@@ -121,18 +206,15 @@ impl Findings {
 
 /// Refuses a plan that is certain not to reach its goal, and returns what it should be warned of.
 /// It runs no script.
-pub fn vet(graph: &Rc<Graph>, model: &Model) -> Result<Option<String>, Invalid> {
+pub fn vet(graph: &Rc<Graph>, model: &Model) -> Result<Vec<String>, Invalid> {
     Goals::new(graph, model.generator.as_deref(), &model.path)?;
-    if let Some(fault) = Variables::blank(graph, 0)
-        .syntax_faults()
-        .into_iter()
-        .next()
-    {
+    if let Some(fault) = syntax_faults(graph).into_iter().next() {
         return Err(Invalid::new(fault, "guards and actions are JavaScript"));
     }
     namelessness(graph).map_or(Ok(()), Err)?;
+    let mut warnings = Vec::from_iter(graph.flaws.first().cloned());
     let Executors::Steps(http) = &model.executors else {
-        return Ok(None);
+        return Ok(warnings);
     };
     let mut idle = std::collections::BTreeSet::from_iter(
         graph
@@ -143,10 +225,11 @@ pub fn vet(graph: &Rc<Graph>, model: &Model) -> Result<Option<String>, Invalid> 
     for name in http.steps.iter().map(|step| step.name.as_str()).chain([""]) {
         idle.remove(name);
     }
-    Ok((!idle.is_empty()).then(|| {
+    warnings.extend((!idle.is_empty()).then(|| {
         format!(
             "these edges have no step, and pass without a request: {}",
             units::list(idle.into_iter().map(str::to_owned), 8)
         )
-    }))
+    }));
+    Ok(warnings)
 }

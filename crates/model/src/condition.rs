@@ -77,11 +77,7 @@ pub(crate) struct Standing<'a> {
 
 impl Condition {
     pub fn new(stop: &Stop, graph: &Graph, model: Option<usize>) -> Result<Self, Invalid> {
-        let scope = || {
-            graph
-                .ids()
-                .filter(|&id| model.is_none_or(|model| graph[id].model == model))
-        };
+        let scope = || graph.ids_in(model);
         let each = |fits: &dyn Fn(&Element) -> bool, percent| {
             Quota::new(
                 graph,
@@ -136,7 +132,15 @@ impl Condition {
                         .iter()
                         .map(move |name| (id, name))
                 });
-                some(Quota::new(graph, named, *percent), "a requirement")?
+                // As in GraphWalker, a model that has none is done. But a walk must have something to cover.
+                let quota = Quota::new(graph, named, *percent);
+                match graph
+                    .ids()
+                    .any(|id| !graph[id].item.requirements.is_empty())
+                {
+                    true => quota,
+                    false => some(quota, "a requirement")?,
+                }
             }
             Stop::Dependency(least) => some(
                 each(&|one| one.is_edge() && one.item.dependency >= *least, 100.0),
@@ -192,6 +196,26 @@ impl Condition {
             Self::All(all) => all.iter().all(|one| one.can_hold(most, has_path)),
             Self::Any(all) => all.iter().any(|one| one.can_hold(most, has_path)),
             _ => true,
+        }
+    }
+
+    /// Adds the elements that can bring it nearer.
+    pub fn list_elements(&self, elements: &mut Vec<ElementId>) {
+        match self {
+            Self::Quota(quota) => elements.extend(quota.things_of.keys()),
+            Self::All(all) | Self::Any(all) => {
+                all.iter().for_each(|one| one.list_elements(elements))
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether time or length can bring it nearer.
+    pub fn is_timed(&self) -> bool {
+        match self {
+            Self::Seconds(_) | Self::Length(_) => true,
+            Self::All(all) | Self::Any(all) => all.iter().any(Self::is_timed),
+            _ => false,
         }
     }
 

@@ -3,6 +3,8 @@
 //! Each model's generators are a goal over that model's elements. One that is given in their place
 //! is a single goal over all. The execution is done when every goal is met.
 
+use std::collections::BTreeSet;
+
 use testrig_plan::Invalid;
 use testrig_protocol::model::{ElementId, Leg};
 use testrig_protocol::units;
@@ -61,8 +63,8 @@ impl Goal {
                         "it cannot end, because no walk leads to {}",
                         graph.labels(lost)
                     ),
-                    graph
-                        .lone_states()
+                    (graph.flaws.first().cloned())
+                        .or_else(|| graph.lone_states())
                         .unwrap_or("connect or block that, or ask for less".to_owned()),
                 ));
             }
@@ -85,6 +87,13 @@ impl Goal {
 #[derive(Debug)]
 pub(crate) struct Goals {
     all: Vec<Goal>,
+    /// These three hold places in `all`, so that a step need not look at every goal. The first has those of each element.
+    concerned: Vec<Vec<usize>>,
+    unmet: BTreeSet<usize>,
+    /// Those whose generator may have stopped.
+    stirred: BTreeSet<usize>,
+    /// How often a generator has followed another. In between, nothing comes to be wanted.
+    pub renewals: usize,
     pub extent: Extent,
 }
 
@@ -94,7 +103,8 @@ impl Goals {
         if graph.starts.is_empty() {
             return Err(Invalid::new(
                 "no model has a start element",
-                "give one a startElementId, or add the file that has it",
+                (graph.flaws.first().map(String::as_str)).unwrap_or(
+                    "give one a startElementId, or in yEd a vertex named Start, or add the file that has it"),
             ));
         }
         let own = graph
@@ -125,22 +135,39 @@ impl Goals {
                 )
             })
         };
+        let all: Vec<_> = texts.into_iter().map(goal).collect::<Result<_, _>>()?;
+        let mut concerned = vec![Vec::new(); graph.len()];
+        for (number, goal) in all.iter().enumerate() {
+            let mut elements = Vec::new();
+            (goal.generators.iter()).for_each(|(_, stop)| stop.list_elements(&mut elements));
+            (BTreeSet::from_iter(elements).iter())
+                .for_each(|id| concerned[id.index()].push(number));
+        }
         Ok(Self {
-            all: texts.into_iter().map(goal).collect::<Result<_, _>>()?,
+            concerned,
+            unmet: (0..all.len()).collect(),
+            stirred: (0..all.len()).collect(),
+            all,
+            renewals: 0,
             extent: (0, 0.0),
         })
     }
 
-    pub fn restore(&mut self, legs: &[Leg], covered: impl Iterator<Item = ElementId> + Clone) {
-        for (goal, leg) in self.all.iter_mut().zip(legs) {
-            goal.leg = leg.clone();
-            for (number, (_, condition)) in goal.generators.iter_mut().enumerate() {
-                covered.clone().for_each(|id| _ = condition.cover(id, None));
-                for &id in leg.reached.iter().filter(|_| number == leg.done) {
-                    condition.cover(id, Some(&mut goal.leg));
-                }
+    pub fn restore(&mut self, legs: &[Leg], covered: impl Iterator<Item = ElementId>) {
+        for id in covered {
+            for &goal in &self.concerned[id.index()] {
+                let generators = self.all[goal].generators.iter_mut();
+                generators.for_each(|(_, condition)| _ = condition.cover(id, None));
             }
         }
+        for (goal, leg) in self.all.iter_mut().zip(legs) {
+            goal.leg = leg.clone();
+            if let Some((_, condition)) = goal.generators.get_mut(leg.done) {
+                (leg.reached.iter()).for_each(|&id| _ = condition.cover(id, Some(&mut goal.leg)));
+            }
+        }
+        self.unmet
+            .retain(|&goal| self.all[goal].current().is_some());
     }
 
     pub fn legs(&self) -> Vec<Leg> {
@@ -148,19 +175,18 @@ impl Goals {
     }
 
     pub fn in_words(&self) -> String {
-        let texts = std::collections::BTreeSet::from_iter(
-            self.all.iter().map(|goal| format!("{:.200}", goal.text)),
-        );
+        let texts = BTreeSet::from_iter(self.all.iter().map(|goal| format!("{:.200}", goal.text)));
         units::list(texts, 3)
     }
 
     /// Returns whether that brought a goal nearer.
     pub fn cover(&mut self, id: ElementId) -> bool {
         let mut news = false;
-        for Goal {
-            generators, leg, ..
-        } in &mut self.all
-        {
+        for &goal in &self.concerned[id.index()] {
+            self.stirred.insert(goal);
+            let Goal {
+                generators, leg, ..
+            } = &mut self.all[goal];
             for (later, (_, condition)) in generators.iter_mut().skip(leg.done).enumerate() {
                 news |= condition.cover(id, (later == 0).then_some(leg));
             }
@@ -171,7 +197,8 @@ impl Goals {
     /// Moves each goal past the generators that have stopped, and returns whether any had.
     pub fn advance(&mut self) -> bool {
         let (extent, mut moved) = (self.extent, false);
-        for goal in &mut self.all {
+        self.stirred.retain(|&number| {
+            let goal = &mut self.all[number];
             while goal.current().is_some_and(|(_, stop)| {
                 stop.progress(Standing {
                     leg: &goal.leg,
@@ -184,13 +211,18 @@ impl Goals {
                     ..Leg::default()
                 };
                 moved = true;
+                match goal.current() {
+                    Some(_) => self.renewals += 1,
+                    None => _ = self.unmet.remove(&number),
+                }
             }
-        }
+            goal.current().is_some_and(|(_, stop)| stop.is_timed())
+        });
         moved
     }
 
     pub fn are_met(&self) -> bool {
-        self.all.iter().all(|goal| goal.current().is_none())
+        self.unmet.is_empty()
     }
 
     pub fn progress(&self) -> f64 {
@@ -207,13 +239,11 @@ impl Goals {
 
     /// The goal that leads a walk in this model: its own or, once that is met, another.
     pub fn leading(&self, model: usize) -> Option<(usize, Manner)> {
-        let open = self
+        let own = self
             .all
-            .iter()
-            .enumerate()
-            .filter_map(|(number, goal)| Some((number, goal.model, goal.current()?.0)));
-        open.min_by_key(|(_, own, _)| *own != Some(model))
-            .map(|(number, _, manner)| (number, manner))
+            .binary_search_by_key(&Some(model), |goal| goal.model);
+        let mut choices = own.into_iter().chain(self.unmet.first().copied());
+        choices.find_map(|goal| Some((goal, self.all[goal].current()?.0)))
     }
 
     /// A goal's predefined path, unless a walk has gone it.
@@ -225,9 +255,14 @@ impl Goals {
 
     pub fn end_path(&mut self, goal: usize) {
         self.all[goal].leg.has_path = true;
+        self.stirred.insert(goal);
     }
 
-    fn lack(&self, test: impl Fn(&Quota) -> bool) -> bool {
+    fn lack<'a>(
+        &self,
+        mut among: impl Iterator<Item = &'a usize>,
+        test: impl Fn(&Quota) -> bool,
+    ) -> bool {
         let lacks = |goal: &Goal| {
             goal.current().is_some_and(|(_, stop)| {
                 stop.lacks(
@@ -239,15 +274,20 @@ impl Goals {
                 )
             })
         };
-        self.all.iter().any(lacks)
+        among.any(|&goal| lacks(&self.all[goal]))
     }
 
     pub fn want(&self, id: ElementId) -> bool {
-        self.lack(|quota| quota.wants(id))
+        self.lack(self.concerned[id.index()].iter(), |quota| quota.wants(id))
+    }
+
+    /// Passing a start edge covers its source too.
+    pub fn want_with_origin(&self, graph: &Graph, id: ElementId) -> bool {
+        self.want(id) || graph[id].origin.is_some_and(|origin| self.want(origin))
     }
 
     pub fn want_any(&self) -> bool {
-        self.lack(|quota| quota.have < quota.possible)
+        self.lack(self.unmet.iter(), |quota| quota.have < quota.possible)
     }
 
     /// Whether time and length alone can stop the generators that are at work.

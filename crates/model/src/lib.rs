@@ -1,14 +1,16 @@
 //! Graph models: reading and checking them, walking them towards a goal, and shrinking a failure.
 //!
-//! A [`Document`] is GraphWalker's JSON, and a [`Graph`] the same, checked and joined. An
+//! A [`Document`] is GraphWalker's JSON or GraphML, and a [`Graph`] the same, checked and joined. An
 //! [`Execution`] hands steps to executors and keeps the books. It does no I/O, but it runs the
-//! model's JavaScript, so it needs a thread that is [`watched`]. [`walk()`] makes one walk with no executor.
+//! model's JavaScript, so it needs a process that can exit, and a thread there that is [`watched`].
+//! [`walk()`] makes one walk with no executor.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod check;
 mod condition;
 mod coverage;
+mod declarations;
 mod document;
 mod dot;
 mod execution;
@@ -23,7 +25,6 @@ mod script;
 mod shrink;
 #[cfg(test)]
 mod tests;
-mod tour;
 mod walk;
 mod watchdog;
 

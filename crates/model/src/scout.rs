@@ -1,6 +1,6 @@
 //! Looks ahead through guards and actions, on a copy of a walk's variables.
 //!
-//! What it finds is advice. It sees only what JSON can hold, and takes an executor to answer as it
+//! What it finds is advice. It cannot copy a closure, and takes an executor to answer as it
 //! last did, so a walk still asks each guard itself.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -29,6 +29,8 @@ pub(crate) type Position = (Option<ElementId>, State);
 pub(crate) struct Scout {
     graph: Rc<Graph>,
     variables: Variables,
+    /// The state that they are known to be in.
+    loaded: Option<State>,
     pub start: Position,
     /// What entering an element in a state leads to, and about how much memory that takes.
     moves: HashMap<(ElementId, State), Option<State>>,
@@ -37,6 +39,22 @@ pub(crate) struct Scout {
     pub faults: BTreeMap<ElementId, Fault>,
     /// It takes every guard to hold.
     is_blind: bool,
+    /// It looks out for guards that change variables, and notes here whether one has.
+    has_changing_guard: Option<bool>,
+    /// How many elements its searches have looked at.
+    pub effort: usize,
+    /// One for each element. They are kept between searches, so that a short one costs little.
+    marks: Vec<Mark>,
+    searches: u64,
+}
+
+/// What a search has seen of an element.
+#[derive(Clone, Default)]
+struct Mark {
+    search: u64,
+    /// The place of its first state among that search's nodes.
+    first: usize,
+    states: usize,
 }
 
 /// What a search is for.
@@ -47,6 +65,8 @@ pub(crate) struct Search<'a> {
     pub within: Option<usize>,
     /// It chooses among ways that are equally short.
     pub random: Option<&'a mut ChaCha8Rng>,
+    /// It gives up before the scout's effort passes this.
+    pub most_effort: usize,
 }
 
 impl<'a> Search<'a> {
@@ -56,29 +76,52 @@ impl<'a> Search<'a> {
             is_goal,
             within: None,
             random: None,
+            most_effort: usize::MAX,
         }
     }
 }
 
 /// What a search that found no way has seen.
 pub(crate) struct Survey {
-    pub reached: HashSet<ElementId>,
+    /// Once for each state.
+    pub reached: Vec<ElementId>,
     /// No state was left out.
     pub is_complete: bool,
 }
 
 impl Scout {
     pub fn new(graph: &Rc<Graph>, seed: u64) -> Result<Self, Fault> {
-        let mut variables = Variables::new(graph, seed)?;
+        Self::with(graph, Variables::new(graph, seed)?)
+    }
+
+    /// A slower one, which can tell whether it [`is_lossy`](Self::is_lossy).
+    pub fn careful(graph: &Rc<Graph>) -> Result<Self, Fault> {
+        Ok(Self {
+            has_changing_guard: Some(false),
+            ..Self::with(graph, Variables::careful(graph)?)?
+        })
+    }
+
+    /// Whether a walk could have been in a state that it has not seen, or the other way round.
+    pub fn is_lossy(&mut self) -> bool {
+        self.has_changing_guard == Some(true) || self.variables.is_lossy()
+    }
+
+    fn with(graph: &Rc<Graph>, mut variables: Variables) -> Result<Self, Fault> {
         Ok(Self {
             graph: graph.clone(),
             start: (None, variables.save()?.into()),
             variables,
+            loaded: None,
             moves: HashMap::new(),
             bytes: 0,
             answers: HashMap::new(),
             faults: BTreeMap::new(),
             is_blind: false,
+            has_changing_guard: None,
+            effort: 0,
+            marks: vec![Mark::default(); graph.len()],
+            searches: 0,
         })
     }
 
@@ -138,15 +181,27 @@ impl Scout {
     }
 
     fn try_to_enter(&mut self, id: ElementId, state: &State) -> Result<Option<State>, Fault> {
-        self.variables.load(state)?;
-        if !self.variables.allow(id)? {
-            return Ok(None);
+        if self.loaded.take().is_none_or(|loaded| loaded != *state) {
+            self.variables.load(state)?;
+        }
+        // A walk asks every guard at a vertex, and the scout only that of the edge that it takes.
+        let is_watched =
+            self.has_changing_guard == Some(false) && !self.graph[id].item.guard.is_empty();
+        let before = is_watched.then(|| self.variables.save()).transpose()?;
+        let holds = self.variables.allow(id)?;
+        if let Some(before) = before {
+            self.has_changing_guard = Some(self.variables.save()? != before);
+        }
+        if !holds || self.graph[id].item.actions.is_empty() && !self.answers.contains_key(&id) {
+            self.loaded = Some(state.clone());
+            return Ok(holds.then(|| state.clone()));
         }
         self.variables.enter(id)?;
         if let Some(data) = self.answers.get(&id) {
             self.variables.assign(self.graph[id].model, data)?;
         }
-        Ok(Some(self.variables.save()?.into()))
+        self.loaded = Some(self.variables.save()?.into());
+        Ok(self.loaded.clone())
     }
 
     /// A short way, found quickly: other states are tried only if the first at each element fails.
@@ -171,16 +226,20 @@ impl Scout {
     fn spread(&mut self, search: &mut Search<'_>, width: usize) -> Result<Vec<ElementId>, Survey> {
         let (graph, began) = (self.graph.clone(), Instant::now());
         let (mut nodes, mut bytes) = (vec![(search.from.clone(), 0)], 0);
-        let (mut seen, mut counts, mut is_complete) =
-            (HashSet::new(), HashMap::<_, usize>::new(), true);
+        // Most elements are met in one state only, which needs no hashing.
+        let (mut later, mut is_complete) = (HashSet::new(), true);
+        self.searches += 1;
         for index in 0.. {
             let Some(((at, state), _)) = nodes.get(index).cloned() else {
                 break;
             };
-            if bytes > MOST_BYTES || began.elapsed() > LONGEST_SEARCH {
+            let effort = self.effort + graph.degree(at);
+            if effort > search.most_effort || bytes > MOST_BYTES || began.elapsed() > LONGEST_SEARCH
+            {
                 is_complete = false;
                 break;
             }
+            self.effort = effort;
             let mut next = Vec::from_iter(
                 graph
                     .after(at)
@@ -205,11 +264,21 @@ impl Scout {
                     way.push(id);
                     return Ok(way);
                 }
-                let count = counts.entry(id).or_default();
-                if *count == width {
-                    is_complete &= seen.contains(&(id, after));
-                } else if seen.insert((id, after.clone())) {
-                    *count += 1;
+                let mark = &mut self.marks[id.index()];
+                if mark.search != self.searches {
+                    *mark = Mark {
+                        search: self.searches,
+                        first: nodes.len(),
+                        states: 0,
+                    };
+                }
+                if mark.states > 0 && nodes[mark.first].0.1 == after {
+                    continue;
+                }
+                if mark.states == width {
+                    is_complete = is_complete && later.contains(&(id, after));
+                } else if mark.states == 0 || later.insert((id, after.clone())) {
+                    mark.states += 1;
                     bytes += if Rc::ptr_eq(&after, &state) {
                         0
                     } else {
@@ -220,7 +289,7 @@ impl Scout {
             }
         }
         Err(Survey {
-            reached: counts.into_keys().collect(),
+            reached: nodes[1..].iter().filter_map(|((at, _), _)| *at).collect(),
             is_complete,
         })
     }

@@ -2,7 +2,6 @@
 //!
 //! Scripts are not strict, reach nothing outside, and are limited in time and memory.
 
-use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -22,7 +21,10 @@ pub(crate) const TOO_SLOW: &str = "it was still running after 1s";
 const MOST_MEMORY: usize = 32 << 20;
 /// They go with every step.
 const LARGEST_VARIABLES: usize = 1 << 20;
+/// A snapshot spells out more than JSON does.
+const LARGEST_SNAPSHOT: usize = 8 * LARGEST_VARIABLES;
 const SHARED: &str = "global.";
+const COPYING: &str = "JSON.stringify(variables)";
 const NONE: &str = "{}";
 
 /// A script went wrong, as this says.
@@ -31,7 +33,8 @@ pub(crate) type Fault = String;
 /// Its fields are dropped in this order, which the engine needs.
 struct Realm {
     tools: Persistent<Object<'static>>,
-    shared: Persistent<Object<'static>>,
+    /// What all the realms of a walk have in common.
+    common: Persistent<Object<'static>>,
     context: Context,
 }
 
@@ -43,15 +46,14 @@ pub(crate) struct Variables {
     entered: u64,
     realms: BTreeMap<usize, Realm>,
     deadline: Rc<Cell<Instant>>,
+    /// It takes the time to notice all that a snapshot misses.
+    is_careful: bool,
 }
 
 fn eval<'js, T: FromJs<'js>>(ctx: &Ctx<'js>, source: &str) -> rquickjs::Result<T> {
     let mut options = EvalOptions::default();
     options.strict = false;
-    watchdog::note(Some(source));
-    let outcome = ctx.eval_with_options(source, options);
-    watchdog::note(None);
-    outcome
+    ctx.eval_with_options(source, options)
 }
 
 fn call<'js, T: FromJs<'js>>(
@@ -59,41 +61,38 @@ fn call<'js, T: FromJs<'js>>(
     name: &str,
     arguments: impl IntoArgs<'js>,
 ) -> rquickjs::Result<T> {
-    let tool: Function = tools.get(name)?;
-    watchdog::note(Some("JSON.stringify(variables)"));
-    let outcome = tool.call(arguments);
-    watchdog::note(None);
-    outcome
-}
-
-/// An action runs many times, and only `var` may be declared twice or be seen from outside.
-fn redeclarable(action: &str) -> Cow<'_, str> {
-    let rest = action
-        .strip_prefix("let ")
-        .or(action.strip_prefix("const "));
-    rest.map_or(action.into(), |rest| format!("var {rest}").into())
+    tools.get::<_, Function>(name)?.call(arguments)
 }
 
 impl Variables {
-    /// With no variable set.
-    pub fn blank(graph: &Rc<Graph>, seed: u64) -> Self {
+    fn blank(graph: &Rc<Graph>, seed: u64, is_careful: bool) -> Self {
         Self {
             graph: graph.clone(),
             seed,
             entered: 0,
             realms: BTreeMap::new(),
             deadline: Rc::new(Cell::new(Instant::now())),
+            is_careful,
         }
     }
 
     /// After every model's own actions.
     pub fn new(graph: &Rc<Graph>, seed: u64) -> Result<Self, Fault> {
-        let mut variables = Self::blank(graph, seed);
+        Self::blank(graph, seed, false).begin()
+    }
+
+    /// The same, for one that is to be asked whether it [`is_lossy`](Self::is_lossy).
+    pub fn careful(graph: &Rc<Graph>) -> Result<Self, Fault> {
+        Self::blank(graph, 0, true).begin()
+    }
+
+    fn begin(mut self) -> Result<Self, Fault> {
+        let graph = self.graph.clone();
         for (number, model) in graph.models.iter().enumerate() {
-            variables.reseed(number, [u64::MAX, number as u64])?;
-            variables.run(number, &model.actions, || format!("model {}", model.name))?;
+            self.reseed(number, [u64::MAX, number as u64])?;
+            self.run(number, &model.actions, || format!("model {}", model.name))?;
         }
-        Ok(variables)
+        Ok(self)
     }
 
     fn realm(&self) -> rquickjs::Result<Realm> {
@@ -104,28 +103,31 @@ impl Variables {
         runtime.set_interrupt_handler(Some(Box::new(move || Instant::now() > deadline.get())));
         runtime.set_memory_limit(MOST_MEMORY + self.realms.len() * (256 << 10));
         let context = Context::full(&runtime)?;
-        let (tools, shared) = context.with(|ctx| {
-            let shared = first.map_or_else(
+        let (tools, common) = context.with(|ctx| {
+            let common = first.map_or_else(
                 || Object::new(ctx.clone()),
-                |realm| realm.shared.clone().restore(&ctx),
+                |realm| realm.common.clone().restore(&ctx),
             )?;
+            common.set("isCareful", self.is_careful)?;
             let tools: Object =
-                eval::<Function>(&ctx, include_str!("prelude.js"))?.call((shared.clone(),))?;
+                eval::<Function>(&ctx, include_str!("prelude.js"))?.call((common.clone(),))?;
             rquickjs::Result::Ok((
                 Persistent::save(&ctx, tools),
-                Persistent::save(&ctx, shared),
+                Persistent::save(&ctx, common),
             ))
         })?;
         Ok(Realm {
             tools,
-            shared,
+            common,
             context,
         })
     }
 
+    /// `script` is what is blamed if the work gets stuck.
     fn within<T>(
         &mut self,
         model: usize,
+        script: &str,
         work: impl for<'js> FnOnce(&Ctx<'js>, &Object<'js>) -> rquickjs::Result<T>,
     ) -> Result<T, Fault> {
         self.deadline.set(Instant::now() + LONGEST_SCRIPT);
@@ -134,6 +136,7 @@ impl Variables {
             self.realms.insert(model, realm);
         }
         let realm = &self.realms[&model];
+        let _running = watchdog::note(script);
         realm.context.with(|ctx| {
             let outcome = realm
                 .tools
@@ -164,7 +167,9 @@ impl Variables {
             .zip(numbers)
             .for_each(|(part, number)| part.copy_from_slice(&number.to_le_bytes()));
         let seed: u32 = ChaCha8Rng::from_seed(key).random();
-        self.within(model, |_, tools| call(tools, "reseed", (seed,)))
+        self.within(model, "Math.random", |_, tools| {
+            call(tools, "reseed", (seed,))
+        })
     }
 
     fn run(
@@ -173,8 +178,11 @@ impl Variables {
         actions: &[String],
         owner: impl Fn() -> String,
     ) -> Result<(), Fault> {
+        let graph = self.graph.clone();
         actions.iter().try_for_each(|action| {
-            let ran = self.within(model, |ctx, _| eval::<()>(ctx, &redeclarable(action)));
+            let ran = self.within(model, action, |ctx, _| {
+                eval::<()>(ctx, graph.rewritten.get(action))
+            });
             ran.map_err(|why| blame("action", action, &owner(), &why))
         })
     }
@@ -187,7 +195,9 @@ impl Variables {
             return Ok(true);
         }
         self.reseed(graph[id].model, [id.0.into(), 0])?;
-        let held = self.within(graph[id].model, |ctx, _| eval::<Coerced<bool>>(ctx, guard));
+        let held = self.within(graph[id].model, guard, |ctx, _| {
+            eval::<Coerced<bool>>(ctx, graph.rewritten.get(guard))
+        });
         held.map(|held| held.0)
             .map_err(|why| blame("guard", guard, &graph.label(id), &why))
     }
@@ -199,50 +209,18 @@ impl Variables {
         self.run(graph[id].model, &graph[id].item.actions, || graph.label(id))
     }
 
-    /// The scripts that are not JavaScript. None of them is run.
-    pub fn syntax_faults(&mut self) -> Vec<Fault> {
-        let (graph, mut faults) = (self.graph.clone(), Vec::new());
-        let mut compile = |noun, script: &String, owner: &dyn Fn() -> String| {
-            let compiled = self.within(0, |_, tools| {
-                call::<()>(tools, "compile", (script.as_str(),))
-            });
-            faults.extend(
-                compiled
-                    .err()
-                    .map(|why| blame(noun, script, &owner(), &why)),
-            );
-        };
-        for model in &graph.models {
-            model
-                .actions
-                .iter()
-                .for_each(|action| compile("action", action, &|| format!("model {}", model.name)));
-        }
-        for id in graph.ids() {
-            let item = &graph[id].item;
-            Some(&item.guard)
-                .into_iter()
-                .filter(|guard| !guard.is_empty())
-                .for_each(|guard| compile("guard", guard, &|| graph.label(id)));
-            item.actions
-                .iter()
-                .for_each(|action| compile("action", action, &|| graph.label(id)));
-        }
-        faults
-    }
-
-    /// Those of a model or, with none, the shared ones, as a JSON object.
-    fn read(&mut self, model: Option<usize>) -> Result<String, Fault> {
+    /// Those of a model or, with none, the shared ones, as a tool writes them.
+    fn read(&mut self, model: Option<usize>, tool: &str, most: usize) -> Result<String, Fault> {
         let Some(realm) = model
             .or(self.realms.keys().next().copied())
             .filter(|realm| self.realms.contains_key(realm))
         else {
             return Ok(NONE.to_owned());
         };
-        match self.within(realm, |_, tools| {
-            call::<String>(tools, "save", (model.is_none(),))
+        match self.within(realm, COPYING, |_, tools| {
+            call::<String>(tools, tool, (model.is_none(),))
         }) {
-            Ok(json) if json.len() > LARGEST_VARIABLES => Err(
+            Ok(json) if json.len() > most => Err(
                 "the walk's variables are over 1 MiB; have the model's actions keep less"
                     .to_owned(),
             ),
@@ -250,13 +228,13 @@ impl Variables {
         }
     }
 
-    fn write(&mut self, model: Option<usize>, json: &str, is_whole: bool) -> Result<(), Fault> {
+    fn write(&mut self, model: Option<usize>, tool: &str, json: &str) -> Result<(), Fault> {
         let realm = model.or(self.realms.keys().next().copied()).unwrap_or(0);
-        if json == NONE && !(is_whole && self.realms.contains_key(&realm)) {
+        if json == NONE && !self.realms.contains_key(&realm) {
             return Ok(());
         }
-        let written = self.within(realm, |_, tools| {
-            call::<()>(tools, "load", (model.is_none(), json, is_whole))
+        let written = self.within(realm, COPYING, |_, tools| {
+            call::<()>(tools, tool, (model.is_none(), json))
         });
         written.map_err(|why| format!("the walk's variables cannot be set: {why}"))
     }
@@ -267,9 +245,9 @@ impl Variables {
             serde_json::from_str::<Data>(&json)
                 .map_err(|error| format!("the walk's variables cannot be read: {error}"))
         };
-        let mut data = parse(self.read(Some(model))?)?;
+        let mut data = parse(self.read(Some(model), "data", LARGEST_VARIABLES)?)?;
         data.extend(
-            parse(self.read(None)?)?
+            parse(self.read(None, "data", LARGEST_VARIABLES)?)?
                 .into_iter()
                 .map(|(name, value)| (format!("{SHARED}{name}"), value)),
         );
@@ -286,16 +264,17 @@ impl Variables {
         }
         [(Some(model), own), (None, shared)]
             .into_iter()
+            .filter(|(_, data)| !data.is_empty())
             .try_for_each(|(model, data)| {
-                self.write(model, &serde_json::Value::from(data).to_string(), false)
+                self.write(model, "assign", &serde_json::Value::from(data).to_string())
             })
     }
 
-    /// All that JSON can hold: a line for each model that has any, and for `global`.
+    /// A snapshot: a line for each model that has any, and for `global`.
     pub fn save(&mut self) -> Result<String, Fault> {
         let mut text = String::new();
         for model in Vec::from_iter(self.realms.keys().copied().map(Some).chain([None])) {
-            let json = self.read(model)?;
+            let json = self.read(model, "snapshot", LARGEST_SNAPSHOT)?;
             if json != NONE {
                 text += &format!(
                     "{} {json}\n",
@@ -320,11 +299,34 @@ impl Variables {
                 .map(|(model, json)| (model.parse().ok(), json)),
         );
         all.into_iter()
-            .try_for_each(|(model, json)| self.write(model, json, true))
+            .try_for_each(|(model, json)| self.write(model, "restore", json))
+    }
+
+    /// Whether its scripts have kept anything that its snapshots have missed, such as a closure.
+    pub fn is_lossy(&mut self) -> bool {
+        let fingerprint = |variables: &mut Self, model| {
+            variables.within(model, COPYING, |_, tools| {
+                call::<String>(tools, "fingerprint", ())
+            })
+        };
+        let models = Vec::from_iter(self.realms.keys().copied());
+        let has_missed = self.realms.values().next().is_some_and(|realm| {
+            realm.context.with(|ctx| {
+                let common = realm.common.clone().restore(&ctx);
+                common
+                    .and_then(|common| common.get("isLossy"))
+                    .is_ok_and(|is: Coerced<bool>| is.0)
+            })
+        });
+        let new = fingerprint(&mut Self::blank(&self.graph, 0, false), 0);
+        has_missed
+            || models
+                .into_iter()
+                .any(|model| fingerprint(self, model) != new)
     }
 }
 
-fn blame(noun: &str, script: &str, owner: &str, why: &str) -> Fault {
+pub(crate) fn blame(noun: &str, script: &str, owner: &str, why: &str) -> Fault {
     format!(
         "the {noun} `{:.80}` of {owner} is faulty: {why}",
         script.replace('\n', " ")

@@ -1,7 +1,7 @@
 //! The last resort against a script that does not end.
 //!
 //! The engine interrupts a script between its own instructions, but not within a built-in function,
-//! such as `join` on an array of billions. Nothing can end that thread, so it is left behind.
+//! such as `join` on an array of billions. Nothing can end that thread, so its process must exit.
 
 use std::cell::OnceCell;
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -20,7 +20,7 @@ thread_local! {
     static RUNNING: OnceCell<Running> = const { OnceCell::new() };
 }
 
-pub(crate) fn note(script: Option<&str>) {
+fn set(script: Option<&str>) {
     RUNNING.with(|running| {
         if let Some(running) = running.get() {
             *running.lock().expect("no holder panics") =
@@ -29,7 +29,22 @@ pub(crate) fn note(script: Option<&str>) {
     });
 }
 
+/// Its script is running until it is dropped.
+pub(crate) struct Note;
+
+pub(crate) fn note(script: &str) -> Note {
+    set(Some(script));
+    Note
+}
+
+impl Drop for Note {
+    fn drop(&mut self) {
+        set(None);
+    }
+}
+
 /// Does work that runs a model's scripts on another thread, and waits for it unless one is stuck.
+/// The caller must then exit soon, or that thread keeps a core busy.
 pub fn watched<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
     let (running, (done, outcome)) = (Running::default(), channel());
     let own = running.clone();

@@ -48,7 +48,7 @@ pub(super) async fn drive(
 ) -> Outcome {
     let draft = async {
         let facts = match &model[..] {
-            [name] if !name.is_file() && name.extension().is_none_or(|end| end != "json") => {
+            [name] if !name.is_file() && !Document::is_named_like_one(name) => {
                 launch.stored_model(&name.to_string_lossy()).await?
             }
             [_, more @ ..] if command.is_empty() && more.iter().any(|word| !word.is_file()) => {

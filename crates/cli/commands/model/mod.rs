@@ -35,7 +35,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 struct Files {
-    /// The model, in GraphWalker's JSON; several files are joined by their shared states
+    /// The model, in GraphWalker's JSON or yEd's GraphML; several files are joined by their shared states
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 }

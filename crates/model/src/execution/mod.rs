@@ -77,7 +77,7 @@ impl Execution {
     /// Goes on from its `earlier` books, if it has any. Times are counted from this call.
     pub fn new(plan: &Plan, model: &Model, earlier: Option<Books>) -> Result<Self, String> {
         let graph = Rc::new(Graph::of(model).map_err(|why| why.sentence())?);
-        let warning = crate::vet(&graph, model).map_err(|why| why.sentence())?;
+        let warnings = crate::vet(&graph, model).map_err(|why| why.sentence())?;
         let mut books = earlier.unwrap_or_else(|| Books {
             view: ModelView::of(model),
             ..Books::default()
@@ -106,7 +106,7 @@ impl Execution {
             shrinking: None,
             books,
             stretches: BTreeMap::new(),
-            events: Vec::from_iter(warning.map(|text| (true, text))),
+            events: Vec::from_iter(warnings.into_iter().map(|text| (true, text))),
             turns: Vec::new(),
             is_urgent: false,
         })

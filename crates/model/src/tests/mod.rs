@@ -3,7 +3,10 @@
 mod departures;
 mod executions;
 mod properties;
+mod reading;
+mod scripts;
 mod shrinking;
+mod steering;
 mod walks;
 
 use std::rc::Rc;

@@ -1,21 +1,26 @@
 //! Where each walk goes next.
 
-use std::collections::HashSet;
+mod atlas;
+mod choices;
+mod steering;
+mod tour;
+
 use std::rc::Rc;
 
 use rand::SeedableRng;
-use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
 use testrig_plan::Model;
 use testrig_protocol::model::{Books, Data, ElementId};
 
+use self::choices::Choices;
+use self::steering::Steering;
+use crate::Graph;
 use crate::coverage::Visits;
 use crate::generator::Manner;
 use crate::goal::Goals;
 use crate::scout::{Scout, Search};
 use crate::script::{Fault, Variables};
 use crate::walk::{Aim, Route, Walk};
-use crate::{Graph, tour};
 
 /// A random walk that has met nothing wanted in so many elements is steered to the nearest that is.
 const PATIENCE: u32 = 1000;
@@ -37,6 +42,7 @@ pub(crate) struct Guide {
     pub goals: Goals,
     pub scout: Scout,
     pub visits: Visits,
+    steering: Steering,
     seed: u64,
     epoch: u32,
     /// These two are since a goal last came nearer.
@@ -59,6 +65,7 @@ impl Guide {
             graph,
             goals,
             visits,
+            steering: Steering::new(earlier.view.length),
             seed: model.seed,
             epoch: 0,
             idle: 0,
@@ -144,10 +151,7 @@ impl Guide {
         else {
             return Ok(Move::End);
         };
-        let mut open = Vec::new();
-        for id in graph.after(walk.at) {
-            open.extend(walk.variables.allow(id)?.then_some(id));
-        }
+        let open = Choices::of(&graph, walk, manner)?;
         if let Some(id) = self.follow(walk, &open)? {
             return Ok(Move::To(id));
         }
@@ -161,7 +165,7 @@ impl Guide {
         walk.wandering = walk.wandering.saturating_sub(1);
         if self.goals.want_any()
             && self.misses < MOST_MISSES
-            && (open.is_empty() || !is_random && walk.wandering == 0)
+            && (open.ids.is_empty() || !is_random && walk.wandering == 0)
         {
             if let Some(found) = self.steer(walk, manner, others, &open)? {
                 return Ok(found);
@@ -171,7 +175,7 @@ impl Guide {
         if self.misses >= MOST_MISSES && !self.goals.can_do_without() {
             return Err(self.why_not());
         }
-        match (self.pick(walk, manner, &open), walk.at) {
+        match (self.pick(walk, manner, &open.ids), walk.at) {
             (Some(id), _) => Ok(Move::To(id)),
             (None, Some(_)) => Ok(Move::Anew(Route::default())),
             (None, None) => Err(format!(
@@ -187,15 +191,19 @@ impl Guide {
     }
 
     /// The next element of a walk's route, if that is still good.
-    fn follow(&mut self, walk: &mut Walk, open: &[ElementId]) -> Result<Option<ElementId>, Fault> {
-        let Route { ahead, aim, epoch } = &walk.route;
+    fn follow(&mut self, walk: &mut Walk, open: &Choices) -> Result<Option<ElementId>, Fault> {
+        let Route {
+            ref ahead,
+            aim,
+            epoch,
+        } = walk.route;
         let (Some(&next), Some(&last)) = (ahead.front(), ahead.back()) else {
             return Ok(None);
         };
         match aim {
-            _ if *epoch != self.epoch => {}
+            _ if epoch != self.epoch => {}
             Aim::Arrival if !self.goals.want(last) => {}
-            _ if open.contains(&next) => return Ok(Some(next)),
+            _ if open.has(next, walk)? => return Ok(Some(next)),
             Aim::Path(_) => {
                 return Err(format!(
                     "the path goes on with {}, whose guard does not hold",
@@ -216,12 +224,7 @@ impl Guide {
         }
     }
 
-    fn take_path(
-        &mut self,
-        walk: &mut Walk,
-        goal: usize,
-        open: &[ElementId],
-    ) -> Result<Move, Fault> {
+    fn take_path(&mut self, walk: &mut Walk, goal: usize, open: &Choices) -> Result<Move, Fault> {
         let path = self
             .goals
             .path(goal)
@@ -248,129 +251,6 @@ impl Guide {
             "guards keep every walk from {}, where the path begins",
             self.graph.label(path[0])
         ))
-    }
-
-    /// Gives a walk a route to something that is wanted.
-    fn steer(
-        &mut self,
-        walk: &mut Walk,
-        manner: Manner,
-        others: &[&Walk],
-        open: &[ElementId],
-    ) -> Result<Option<Move>, Fault> {
-        let (graph, goals) = (self.graph.clone(), &self.goals);
-        let wanted =
-            |id| goals.want(id) || graph[id].origin.is_some_and(|origin| goals.want(origin));
-        if let Some(at) = walk
-            .at
-            .filter(|_| manner == Manner::Tour && others.is_empty())
-            && let place = (graph[at].component, self.epoch)
-            && walk.toured.replace(place) != Some(place)
-        {
-            let tour = tour::plan(&graph, at, wanted);
-            if let Some(&first) = tour.first().filter(|first| open.contains(first)) {
-                walk.route = self.route(tour, Aim::Tour);
-                return Ok(Some(Move::To(first)));
-            }
-        }
-        let taken = HashSet::<_>::from_iter(others.iter().flat_map(|other| {
-            other
-                .route
-                .ahead
-                .iter()
-                .copied()
-                .chain(other.at)
-                .chain(other.before)
-        }));
-        let free = |id| wanted(id) && !taken.contains(&id);
-        let (here, component) = (
-            (walk.at, walk.variables.save()?.into()),
-            walk.at.map(|id| graph[id].component),
-        );
-        // What cannot be come back to goes first. An executor that is on its way may never arrive,
-        // so what others have taken is not left to them in the end.
-        let tries: [(&dyn Fn(ElementId) -> bool, _, bool); 5] = [
-            (&free, component, false),
-            (&free, None, false),
-            (&free, None, true),
-            (&wanted, None, false),
-            (&wanted, None, true),
-        ];
-        for (is_goal, within, is_anew) in tries {
-            let is_there = |id: ElementId| {
-                within.is_none_or(|own| graph[id].component == own)
-                    && graph[id].is_reachable
-                    && is_goal(id)
-            };
-            if is_anew && walk.at.is_none() {
-                continue;
-            }
-            let from = if is_anew { &self.scout.start } else { &here };
-            let mut search = Search {
-                from: from.clone(),
-                is_goal,
-                within,
-                random: Some(&mut walk.random),
-            };
-            // Trying many states is dear, and so is asking whether that could help.
-            let way = match self.scout.glance(&mut search) {
-                Ok(way) if manner != Manner::AStar => Some(way),
-                Err(survey) if survey.is_complete || !graph.ids().any(is_there) => None,
-                glimpse => self.scout.find_shortest(&mut search).or(glimpse).ok(),
-            };
-            match way {
-                Some(way) if is_anew => {
-                    return Ok(Some(Move::Anew(self.route(way, Aim::Arrival))));
-                }
-                Some(way) if open.contains(&way[0]) => {
-                    walk.route = self.route(way, Aim::Arrival);
-                    return Ok(Some(Move::To(walk.route.ahead[0])));
-                }
-                _ => {}
-            }
-        }
-        Ok(None)
-    }
-
-    /// By chance. A shared state is left for each other model as often as by its own edges.
-    fn pick(&self, walk: &mut Walk, manner: Manner, open: &[ElementId]) -> Option<ElementId> {
-        let graph = &self.graph;
-        if walk.at.is_none() {
-            return open.first().copied();
-        }
-        let (edges, mut partners): (Vec<_>, Vec<_>) =
-            open.iter().copied().partition(|&id| graph[id].is_edge());
-        let has_crossed = walk.before.is_some_and(|id| !graph[id].is_edge());
-        if has_crossed && !edges.is_empty() {
-            partners.clear();
-        }
-        let sides = Vec::from_iter(
-            partners
-                .into_iter()
-                .map(Some)
-                .chain(edges.first().map(|_| None)),
-        );
-        if let Some(partner) = *sides.choose(&mut walk.random)? {
-            return Some(partner);
-        }
-        // Weights are chances, and the edges that have none share what is left.
-        let weights = || edges.iter().map(|&id| graph[id].item.weight);
-        let rest = (1.0 - weights().sum::<f64>()).max(0.0)
-            / weights().filter(|&weight| weight == 0.0).count() as f64;
-        let fewest = edges
-            .iter()
-            .map(|id| self.visits.counts[id.index()])
-            .min()?;
-        let chance = |id: &ElementId| match (manner, graph[*id].item.weight) {
-            (Manner::Random, _) => 1.0,
-            (Manner::Weighted, 0.0) => rest,
-            (Manner::Weighted, weight) => weight.min(1e9),
-            _ => f64::from(self.visits.counts[id.index()] == fewest),
-        };
-        edges
-            .choose_weighted(&mut walk.random, chance)
-            .ok()
-            .copied()
     }
 
     fn why_not(&self) -> Fault {

@@ -1,19 +1,28 @@
-//! GraphWalker's JSON, as editors and people write it.
+//! A model's files, as GraphWalker reads them: its JSON, and the GraphML of yEd.
+
+mod fields;
+mod graphml;
+mod gson;
+mod label;
 
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use serde::Serialize;
-use serde_json::Value;
 use testrig_plan::{Invalid, ModelFacts, Names, PlanError};
-use testrig_protocol::units::printable;
+
+use self::fields::Fields;
 
 const LARGEST_FILE: u64 = 16 << 20;
 /// Without its layout. It travels in one message, with its plan.
 const LARGEST_GRAPH: usize = 5 << 20;
 const MOST_MODELS: usize = 1000;
-const LONGEST_NAME: usize = 200;
+const DEEPEST: usize = 128;
+
+/// What is wrong with a text, and at which byte.
+type Misreading = (usize, Invalid);
 
 /// The models of one file or several. It is written as it is read, with only what a walk needs.
 #[derive(Debug, Default, Serialize)]
@@ -23,6 +32,9 @@ pub struct Document {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seed: Option<u64>,
     pub(crate) models: Vec<Written>,
+    /// What is drawn in a file, and is no part of its model.
+    #[serde(skip)]
+    pub(crate) omissions: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -68,133 +80,6 @@ fn is_empty<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// An object, and what to call it in an error.
-struct Fields<'a> {
-    value: &'a Value,
-    place: String,
-}
-
-impl<'a> Fields<'a> {
-    /// In any letter case: an unknown key is ignored, so a guard would be lost without a word.
-    fn get(&self, key: &str) -> &'a Value {
-        let mut all = self.value.as_object().into_iter().flatten();
-        all.find(|(own, _)| own.trim().eq_ignore_ascii_case(key))
-            .map_or(&Value::Null, |(_, value)| value)
-    }
-
-    fn unfit(&self, key: &str, wanted: &str) -> Invalid {
-        let problem = format!(
-            "{}: `{key}` is {:.40}",
-            self.place,
-            self.get(key).to_string()
-        );
-        Invalid::new(problem, format!("write {wanted}"))
-    }
-
-    fn text(&self, key: &str) -> Result<String, Invalid> {
-        scalar(self.get(key)).ok_or_else(|| self.unfit(key, "text in quotes"))
-    }
-
-    /// It goes on a line of its own to executors and terminals.
-    fn name(&self, key: &str) -> Result<String, Invalid> {
-        let name = printable(&Vec::from_iter(self.text(key)?.split_whitespace()).join(" "));
-        (name.len() <= LONGEST_NAME)
-            .then_some(name)
-            .ok_or_else(|| self.unfit(key, &format!("{LONGEST_NAME} bytes or fewer")))
-    }
-
-    fn texts(&self, key: &str) -> Result<Vec<String>, Invalid> {
-        let value = self.get(key);
-        let all = value
-            .as_array()
-            .map_or(std::slice::from_ref(value), Vec::as_slice);
-        let all = all
-            .iter()
-            .map(scalar)
-            .filter(|text| text.as_deref() != Some(""));
-        all.collect::<Option<_>>()
-            .ok_or_else(|| self.unfit(key, "a list of texts"))
-    }
-
-    fn number(&self, key: &str) -> Result<f64, Invalid> {
-        let number = match self.text(key)?.as_str() {
-            "" => Some(0.0),
-            text => text
-                .parse()
-                .ok()
-                .filter(|number: &f64| number.is_finite() && *number >= 0.0),
-        };
-        number.ok_or_else(|| self.unfit(key, "a number of 0 or more, such as 0.5"))
-    }
-
-    fn objects(&self, key: &str, noun: &str) -> Result<Vec<Self>, Invalid> {
-        let all = match self.get(key) {
-            Value::Null => &[],
-            Value::Array(all) if all.iter().all(Value::is_object) => all.as_slice(),
-            _ => return Err(self.unfit(key, "a list of objects")),
-        };
-        let each = |(number, value)| Self {
-            value,
-            place: format!("{}, {noun} {number}", self.place),
-        };
-        Ok((1..).zip(all).map(each).collect())
-    }
-
-    fn item(&self, usual_id: String) -> Result<Item, Invalid> {
-        let properties = Self {
-            value: self.get("properties"),
-            place: self.place.clone(),
-        };
-        let blocked = properties.text("blocked")? + &self.text("blocked")?;
-        Ok(Item {
-            id: Some(self.name("id")?)
-                .filter(|id| !id.is_empty())
-                .unwrap_or(usual_id),
-            name: self.name("name")?,
-            source_vertex_id: self.name("sourceVertexId")?,
-            target_vertex_id: self.name("targetVertexId")?,
-            shared_state: self.name("sharedState")?,
-            guard: self.text("guard")?,
-            actions: self.texts("actions")?,
-            requirements: self.texts("requirements")?,
-            weight: self.number("weight")?,
-            dependency: self.number("dependency")?,
-            blocked: match blocked.to_lowercase().as_str() {
-                "true" | "yes" | "1" => true,
-                "" | "false" | "no" | "0" => false,
-                _ => return Err(properties.unfit("blocked", "true or false")),
-            },
-        })
-    }
-
-    fn model(&self) -> Result<Written, Invalid> {
-        let items = |key, noun| -> Result<Vec<Item>, Invalid> {
-            (1..)
-                .zip(self.objects(key, noun)?)
-                .map(|(number, one): (u32, _)| one.item(format!("{noun}-{number}")))
-                .collect()
-        };
-        Ok(Written {
-            name: self.name("name")?,
-            generator: self.text("generator")?,
-            start_element_id: self.name("startElementId")?,
-            actions: self.texts("actions")?,
-            predefined_path_edge_ids: self.texts("predefinedPathEdgeIds")?,
-            vertices: items("vertices", "vertex")?,
-            edges: items("edges", "edge")?,
-        })
-    }
-}
-
-fn scalar(value: &Value) -> Option<String> {
-    match value {
-        Value::Null => Some(String::new()),
-        Value::String(text) => Some(text.trim().to_owned()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        Value::Array(_) | Value::Object(_) => None,
-    }
-}
-
 fn read_text(path: &Path) -> Result<String, Invalid> {
     let (mut bytes, name) = (Vec::new(), path.display());
     let read = std::fs::File::open(path)
@@ -206,16 +91,33 @@ fn read_text(path: &Path) -> Result<String, Invalid> {
             "keep a model's file to 16 MiB or less",
         ));
     }
-    match encoding_rs::UTF_8.decode(&bytes) {
+    // Older Java on Windows reads and writes the system's code page.
+    let usual = if str::from_utf8(&bytes).is_ok() {
+        UTF_8
+    } else {
+        WINDOWS_1252
+    };
+    let declared = graphml::declared_encoding(&bytes)
+        .and_then(|name| Encoding::for_label_no_replacement(&name));
+    let encoding = declared.map_or(usual, Encoding::output_encoding);
+    match encoding.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
-        _ => Err(Invalid::new(
-            format!("{name} is not UTF-8"),
+        (_, encoding, true) => Err(Invalid::new(
+            format!("{name} is not {}, as it claims to be", encoding.name()),
             "save it as UTF-8",
         )),
     }
 }
 
 impl Document {
+    /// Whether a file's name is that of a model.
+    pub fn is_named_like_one(path: &Path) -> bool {
+        let end = path.extension().unwrap_or_default();
+        ["json", "graphml"]
+            .iter()
+            .any(|own| end.eq_ignore_ascii_case(own))
+    }
+
     pub fn read(paths: &[PathBuf]) -> Result<Self, PlanError> {
         let (mut document, mut seen) = (Self::default(), BTreeSet::new());
         for path in paths
@@ -239,12 +141,14 @@ impl Document {
 
     fn add(&mut self, path: &Path, text: &str) -> Result<(), PlanError> {
         let file = path.display().to_string();
-        let value = &serde_json::from_str(text).map_err(|error| {
-            let line: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
-            let at = (line + error.column().saturating_sub(1)).min(text.len());
-            let advice = "a model is GraphWalker's JSON, with no comments and no comma before a closing bracket";
-            PlanError::in_text(&file, text, at..at, Invalid::new(format!("this is not JSON: {error}"), advice))
-        })?;
+        let value = match text.trim_start().starts_with('<') {
+            true => graphml::read(text).map(|(value, omissions)| {
+                self.omissions.extend(omissions);
+                value
+            }),
+            false => gson::read(text),
+        };
+        let value = &value.map_err(|(at, why)| PlanError::in_text(&file, text, at..at, why))?;
         let root = Fields {
             value,
             place: file.clone(),
@@ -254,15 +158,7 @@ impl Document {
             let advice = "write it as {\"models\": [{\"vertices\": [...], \"edges\": [...]}]}";
             return Err(Invalid::new(format!("{file} has no models"), advice).into());
         }
-        // GraphWalker's seeds are signed, and to it 0 is none.
-        let seed = match root.text("seed")?.as_str() {
-            "" | "0" => None,
-            seed => Some(
-                seed.parse::<i128>()
-                    .map_err(|_| root.unfit("seed", "a whole number"))? as u64,
-            ),
-        };
-        self.seed = self.seed.or(seed);
+        self.seed = self.seed.or(root.seed()?);
         let stem = path
             .file_stem()
             .unwrap_or_default()
@@ -295,10 +191,10 @@ impl Document {
             );
             return Err(Invalid::new("this model is too large", advice).into());
         }
-        let first = self
-            .models
-            .iter()
-            .min_by_key(|model| model.start_element_id.is_empty());
+        let first = self.models.iter().min_by_key(|model| {
+            let mut items = model.vertices.iter().chain(&model.edges);
+            !items.any(|item| item.id == model.start_element_id)
+        });
         let name = first.map(|model| model.name.clone()).unwrap_or_default();
         self.names
             .aliases

@@ -1,0 +1,201 @@
+//! Gives a walk a route to something that is wanted.
+//!
+//! A search finds the nearest, but may look at the whole graph for each route. So in a large graph,
+//! searches get an allowance that grows with the graph and the walks, and beyond it routes come from the [`Atlas`].
+
+use std::collections::HashSet;
+
+use testrig_protocol::model::ElementId;
+
+use super::atlas::Atlas;
+use super::choices::Choices;
+use super::{Guide, Move, tour};
+use crate::generator::Manner;
+use crate::scout::{Position, Scout, Search};
+use crate::script::Fault;
+use crate::walk::{Aim, Walk};
+
+/// Up to so many elements, every search goes to its end.
+const SMALL: usize = 1000;
+/// For each element of the graph, and each that is walked, searches may look at so many.
+const ALLOWANCE: usize = 8;
+/// So many routes of the atlas are tried against the guards, before a search takes over.
+const MOST_TRIES: usize = 8;
+/// Of another walk's route, so many elements at each end are left to it.
+const MOST_TAKEN: usize = 64;
+/// In the atlas, the next walk is sent to a target that is so many further on.
+const SPACING: usize = 256;
+
+pub(super) struct Steering {
+    /// With the renewals of the goals for which it was made.
+    atlas: Option<(usize, Atlas)>,
+    /// The length of the walks before a restart, which earns nothing.
+    earlier: u64,
+    /// The sum of the components for which a tour has been planned.
+    toured: usize,
+}
+
+impl Steering {
+    pub fn new(earlier: u64) -> Self {
+        Self {
+            atlas: None,
+            earlier,
+            toured: 0,
+        }
+    }
+}
+
+/// Whether the guards on a way hold, as far as the scout can tell.
+fn is_passable(scout: &mut Scout, (_, state): &Position, way: &[ElementId]) -> bool {
+    let end = way
+        .iter()
+        .try_fold(state.clone(), |state, &id| scout.enter(id, &state));
+    !way.is_empty() && end.is_some()
+}
+
+impl Guide {
+    fn allowance(&self) -> usize {
+        let walked = (self.goals.extent.0 - self.steering.earlier) as usize;
+        match self.graph.len() {
+            ..=SMALL => usize::MAX,
+            size => ALLOWANCE * (size * (1 + self.goals.renewals) + walked),
+        }
+    }
+
+    fn is_wanted(&self, id: ElementId) -> bool {
+        self.goals.want_with_origin(&self.graph, id)
+    }
+
+    /// A tour is planned once for each component that a walk comes to.
+    fn tour(&mut self, walk: &mut Walk) -> Vec<ElementId> {
+        let Some(at) = walk.at else { return Vec::new() };
+        let place = (self.graph[at].component, self.epoch);
+        if walk.toured.replace(place) == Some(place) || self.steering.toured > self.allowance() {
+            return Vec::new();
+        }
+        self.steering.toured += self.graph.components[place.0].len();
+        tour::plan(&self.graph, at, |id| self.is_wanted(id))
+    }
+
+    pub(super) fn steer(
+        &mut self,
+        walk: &mut Walk,
+        manner: Manner,
+        others: &[&Walk],
+        open: &Choices,
+    ) -> Result<Option<Move>, Fault> {
+        if manner == Manner::Tour
+            && others.is_empty()
+            && let tour = self.tour(walk)
+            && let Some(&first) = tour.first()
+            && open.has(first, walk)?
+        {
+            walk.route = self.route(tour, Aim::Tour);
+            return Ok(Some(Move::To(first)));
+        }
+        let taken = HashSet::from_iter(others.iter().flat_map(|other| {
+            let ahead = || other.route.ahead.iter().copied();
+            let ends = ahead()
+                .take(MOST_TAKEN)
+                .chain(ahead().rev().take(MOST_TAKEN));
+            ends.chain(other.at).chain(other.before)
+        }));
+        let (here, component) = (
+            (walk.at, walk.variables.save()?.into()),
+            walk.at.map(|id| self.graph[id].component),
+        );
+        // What cannot be come back to goes first. An executor that is on its way may never arrive,
+        // so what others have taken is not left to them in the end.
+        let none = HashSet::new();
+        let tries = [
+            (&taken, component, false),
+            (&taken, None, false),
+            (&taken, None, true),
+            (&none, None, false),
+            (&none, None, true),
+        ];
+        for (taken, within, is_anew) in tries {
+            if is_anew && walk.at.is_none() {
+                continue;
+            }
+            let from = if is_anew {
+                self.scout.start.clone()
+            } else {
+                Position::clone(&here)
+            };
+            match self.seek(from, within, taken, manner, walk) {
+                Some(way) if is_anew => return Ok(Some(Move::Anew(self.route(way, Aim::Arrival)))),
+                Some(way) if open.has(way[0], walk)? => {
+                    walk.route = self.route(way, Aim::Arrival);
+                    return Ok(Some(Move::To(walk.route.ahead[0])));
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// A way to something that is wanted and not `taken`.
+    fn seek(
+        &mut self,
+        from: Position,
+        within: Option<usize>,
+        taken: &HashSet<ElementId>,
+        manner: Manner,
+        walk: &mut Walk,
+    ) -> Option<Vec<ElementId>> {
+        let most_effort = self.allowance();
+        let Self {
+            graph,
+            goals,
+            scout,
+            steering,
+            ..
+        } = self;
+        let wanted = |id| goals.want_with_origin(graph, id);
+        let is_goal = |id| wanted(id) && !taken.contains(&id);
+        let mut search = Search {
+            from,
+            is_goal: &is_goal,
+            within,
+            random: Some(&mut walk.random),
+            most_effort,
+        };
+        match scout.glance(&mut search) {
+            Ok(way) if manner != Manner::AStar => return Some(way),
+            Ok(way) => return Some(scout.find_shortest(&mut search).unwrap_or(way)),
+            Err(survey) if survey.is_complete => return None,
+            Err(_) => {}
+        }
+        if graph.len() <= SMALL {
+            // Trying many states is dear, so it is first asked whether that could help.
+            let is_there = |id: ElementId| {
+                within.is_none_or(|own| graph[id].component == own)
+                    && graph[id].is_reachable
+                    && is_goal(id)
+            };
+            return graph
+                .ids()
+                .any(is_there)
+                .then(|| scout.find_shortest(&mut search).ok())?;
+        }
+        steering
+            .atlas
+            .take_if(|(renewals, _)| *renewals != goals.renewals);
+        let (_, atlas) = (steering.atlas)
+            .get_or_insert_with(|| (goals.renewals, Atlas::new(graph.clone(), wanted)));
+        for _ in 0..MOST_TRIES {
+            let way = atlas.way(search.from.0, within.is_some(), wanted, is_goal)?;
+            if is_passable(scout, &search.from, &way) {
+                if !taken.is_empty() {
+                    atlas.put_off(&way, SPACING);
+                }
+                return Some(way);
+            }
+            atlas.put_off(&way, 0);
+        }
+        // Only a search gets through these guards, whatever it costs.
+        search.most_effort = usize::MAX;
+        scout.find(&mut search)
+    }
+}

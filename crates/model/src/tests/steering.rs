@@ -1,0 +1,126 @@
+//! Large graphs, in shapes where a search for each route would look at the whole graph each time.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::guide::{Guide, Move};
+use crate::walk::Route;
+
+/// Its vertices are numbers, and 0 is the first.
+fn numbered(ends: impl IntoIterator<Item = (usize, usize)>) -> Value {
+    let edges = ends
+        .into_iter()
+        .map(|(from, to)| format!("\ne v{from}>v{to}"));
+    model("m", &("in >v0".to_owned() + &String::from_iter(edges)))
+}
+
+/// Covers all edges by legal walks. Returns their length, and the effort of all searches.
+fn cover(models: &[Value], manner: &str) -> (usize, usize) {
+    let plan = plan(models, &format!("{manner}(edge_coverage(100))"), 1);
+    let graph = Rc::new(Graph::of(plan.work.model().unwrap()).unwrap());
+    let mut guide =
+        Guide::new(graph.clone(), plan.work.model().unwrap(), &Books::default()).unwrap();
+    let (mut walk, mut length) = (guide.begin(1, Route::default()).unwrap(), 0);
+    loop {
+        match guide.next(&mut walk, &[]).unwrap() {
+            Move::To(id) => {
+                assert!(match graph[id].ends {
+                    Some((source, _)) => source == walk.at,
+                    None => graph.after(walk.at).any(|next| next == id),
+                });
+                assert!(walk.variables.allow(id).unwrap());
+                walk.enter(id).unwrap();
+                guide.confirm(&walk);
+                length += 1;
+            }
+            Move::Anew(route) => walk = guide.begin(walk.number + 1, route).unwrap(),
+            Move::End => break,
+        }
+    }
+    assert_eq!(guide.visits.coverage.uncovered(), 0);
+    (length, guide.scout.effort)
+}
+
+#[test]
+fn the_effort_of_steering_is_bounded_by_the_graph_and_its_walks() {
+    const SIZE: usize = 1023;
+    let branches = || (1..SIZE).map(|vertex| ((vertex - 1) / 2, vertex));
+    let spokes = || (1..SIZE).map(|vertex| (0, vertex));
+    // With the shortest that covering it can be. A tree has 512 leaves, 9 edges down.
+    for (ends, shortest) in [
+        (
+            Vec::from_iter(spokes().chain(spokes().map(|(hub, end)| (end, hub)))),
+            4 * SIZE,
+        ),
+        (spokes().collect(), 4 * SIZE),
+        (
+            branches()
+                .chain((SIZE / 2..SIZE).map(|leaf| (leaf, 0)))
+                .collect(),
+            512 * 20,
+        ),
+        (branches().collect(), 512 * 20),
+        (
+            branches()
+                .flat_map(|(up, down)| [(up, down), (down, up)])
+                .collect(),
+            4 * SIZE,
+        ),
+    ] {
+        let models = [numbered(ends)];
+        for manner in ["quick_random", "a_star", "shortest_all_paths"] {
+            let (length, effort) = cover(&models, manner);
+            assert!(
+                effort <= 8 * (3 * SIZE + length),
+                "{manner}: {effort} for {length}"
+            );
+            assert!(length <= 2 * shortest, "{manner}: {length} for {shortest}");
+        }
+    }
+}
+
+#[test]
+fn routes_without_a_search_keep_to_guards() {
+    let spokes =
+        (1..400).map(|end| format!("\ngo hub>v{end} [mode == {}]\nback v{end}>hub", end % 2));
+    let edges =
+        "in >hub /mode = 0\nflip hub>hub /mode = 1 - mode".to_owned() + &String::from_iter(spokes);
+    let (length, _) = cover(&[model("m", &edges)], "quick_random");
+    assert!(length < 3 * 1600, "{length}");
+}
+
+#[test]
+fn executors_divide_a_large_graph_of_many_models() {
+    let part = |number| model(&format!("m{number}"), "x $s>a\n y a>b\n z b>$s");
+    let models = Vec::from_iter(
+        [model("first", "in >$s")]
+            .into_iter()
+            .chain((0..250).map(part)),
+    );
+    let [(alone, long), (together, short)] =
+        [1, 4].map(|executors| finish(start(&plan(&models, "", 1), None, executors), passes));
+    assert_eq!(
+        [alone, together].map(|books| books.view.coverage.uncovered()),
+        [0, 0]
+    );
+    assert!(long > 3 * short, "{long} rounds, and {short}");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 3, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+    /// Each vertex hangs below an earlier one, and the other edges make components of all sizes.
+    #[test]
+    fn any_large_graph_is_covered(
+        parents in prop::collection::vec(any::<usize>(), 600),
+        others in prop::collection::vec((0..600_usize, 0..600_usize), 0..900),
+    ) {
+        let tree = parents.iter().enumerate().map(|(vertex, parent)| (parent % (vertex + 1), vertex + 1));
+        let models = [numbered(tree.chain(others))];
+        for manner in ["quick_random", "shortest_all_paths"] {
+            let (length, effort) = cover(&models, manner);
+            prop_assert!(effort <= 8 * (2200 + length));
+        }
+    }
+}
