@@ -1,8 +1,9 @@
-//! Covering every edge of a large model: alone, and with one executor beside four.
+//! Covering every edge of a large model: alone, and with one executor beside four. And how that time grows with a model.
 
 use std::fs;
 
 use anyhow::{Context, Result};
+use serde_json::json;
 
 use crate::Bench;
 use crate::rounds::time;
@@ -11,7 +12,40 @@ use crate::table::{SECONDS, Target, row};
 const EXECUTOR: &str = "import sys, time\n\
     for line in sys.stdin: time.sleep(0.01); print('{\"status\": \"pass\"}')\n";
 
+/// A ring, with twice as many edges again between vertices that look random and are the same each time.
+fn ring_with_chords(edges: u64) -> String {
+    let size = edges / 3;
+    let mut seed = 1_u64;
+    let mut any = || {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (seed >> 33) % size
+    };
+    let edges = Vec::from_iter((0..edges).map(|number| {
+        let (from, to) = if number < size {
+            (number, (number + 1) % size)
+        } else {
+            (any(), any())
+        };
+        json!({ "name": format!("e{number}"), "sourceVertexId": from, "targetVertexId": to })
+    }));
+    let vertices =
+        Vec::from_iter((0..size).map(|id| json!({ "id": id, "name": format!("v{id}") })));
+    json!({ "models": [{ "startElementId": 0, "vertices": vertices, "edges": edges }] }).to_string()
+}
+
+fn measure_growth(bench: &Bench) -> Result<()> {
+    let [small, large] = [3000, 30_000].map(|edges| {
+        bench.write("ring.json", ring_with_chords(edges))?;
+        time(&mut bench.command("testrig model paths ring.json --seed 1"))
+    });
+    row("a walk over 30,000 random edges", large?, SECONDS)
+        .beside("3,000 edges", small?)
+        .print();
+    Ok(())
+}
+
 pub fn measure(bench: &Bench) -> Result<()> {
+    measure_growth(bench)?;
     let model = bench
         .args
         .model
