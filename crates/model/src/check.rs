@@ -153,6 +153,33 @@ fn namelessness(graph: &Graph) -> Option<Invalid> {
     })
 }
 
+/// A variable of `guard` that gets a value at the start, and is in no later action. An executor's `data` must be meant to change it.
+fn left_to_executors<'a>(graph: &Graph, guard: &'a str) -> Option<&'a str> {
+    let is_apart = |letter: char| !letter.is_alphanumeric() && !['_', '$'].contains(&letter);
+    let names = |action: &String, name: &str| action.split(is_apart).any(|word| word == name);
+    let is_start = |id: ElementId| graph.starts.contains(&id) && graph[id].ends.is_some();
+    let (first, later): (Vec<_>, Vec<_>) = graph.ids().partition(|&id| is_start(id));
+    let is_in = |ids: &[ElementId], name| {
+        ids.iter()
+            .flat_map(|&id| &graph[id].item.actions)
+            .any(|action| names(action, name))
+    };
+    let is_set = |name| {
+        is_in(&first, name)
+            || graph
+                .models
+                .iter()
+                .flat_map(|part| &part.actions)
+                .any(|action| names(action, name))
+    };
+    let mut words = guard
+        .split(is_apart)
+        .filter(|word| word.starts_with(|first: char| !first.is_ascii_digit()));
+    words.find(|name| {
+        !["true", "false", "null", "global"].contains(name) && is_set(name) && !is_in(&later, name)
+    })
+}
+
 impl Findings {
     /// A guard is faulted only if every state was tried, and the scout has seen all that the scripts keep.
     fn try_scripts(&mut self, graph: &Rc<Graph>) -> Result<(), Fault> {
@@ -177,9 +204,13 @@ impl Findings {
         for id in graph.ids().filter(is_guarded).filter(is_shut) {
             let (guard, label) = (&graph[id].item.guard, graph.label(id));
             self.is_doubtful = true;
-            if survey.is_complete && !graph.is_random && !is_lossy {
+            if let Some(name) = left_to_executors(graph, guard) {
+                self.notes.push(format!(
+                    "the guard `{guard:.80}` of {label} holds only if an executor sets `{name}`, which no step changes"
+                ));
+            } else if survey.is_complete && !graph.is_random && !is_lossy {
                 self.faults.push(format!(
-                    "{label} is unreachable: its guard `{guard:.80}` never holds, unless an executor sets its variables"
+                    "{label} is unreachable: its guard `{guard:.80}` never holds"
                 ));
             } else {
                 self.notes.push(format!(

@@ -120,6 +120,8 @@ pub(crate) struct Cookie {
     pub name: String,
     /// It is emptied or ended.
     pub is_removal: bool,
+    /// Of its `Expires`.
+    pub year: Option<u16>,
     /// By their names in small letters.
     pub attributes: BTreeMap<String, String>,
 }
@@ -141,11 +143,17 @@ impl Cookie {
             return None;
         }
         let mut is_removal = value.trim_matches('"').is_empty();
-        let mut attributes = BTreeMap::new();
+        let (mut attributes, mut year) = (BTreeMap::new(), None);
         for (name, value) in parts.filter(|(name, _)| !name.is_empty()) {
             let name = name.to_ascii_lowercase();
             is_removal |= name == "expires" && value.contains("1970")
                 || name == "max-age" && value.parse().is_ok_and(|age: i64| age <= 0);
+            if name == "expires" {
+                year = value
+                    .split([' ', '-'])
+                    .find(|part| part.len() == 4 && part.starts_with(['1', '2']))
+                    .and_then(|part| part.parse().ok());
+            }
             let value = match &*name {
                 "expires" | "domain" => String::new(),
                 "path" => value.to_owned(),
@@ -160,6 +168,7 @@ impl Cookie {
         Some(Self {
             name: SUFFIX.replace(name, starred).into(),
             is_removal,
+            year,
             attributes,
         })
     }

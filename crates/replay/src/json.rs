@@ -190,6 +190,14 @@ impl Path {
         (matches(before, trail) || before == [Step::Below]).then_some(last)
     }
 
+    pub fn with_keys(&self, change: impl Fn(&str) -> String) -> Self {
+        let steps = self.0.iter().map(|step| match step {
+            Step::Key(key) => Step::Key(change(key).into()),
+            other => other.clone(),
+        });
+        Self(steps.collect())
+    }
+
     pub fn is_single(&self) -> bool {
         !self
             .0

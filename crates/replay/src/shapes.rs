@@ -62,6 +62,11 @@ static SHAPES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         ("boolean", Family::Boolean, "true|false"),
         ("whole", Family::Number, "[0-9]+"),
         (
+            "unsigned",
+            Family::Number,
+            r"[0-9]+(?:\.[0-9]+)?(?:[eE]-[0-9]+)?",
+        ),
+        (
             "number",
             Family::Number,
             r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?",
@@ -141,6 +146,7 @@ impl fmt::Display for Shape {
         match self.name() {
             "hex" => f.write_str("hexadecimal"),
             "whole" => f.write_str("a whole number"),
+            "unsigned" => f.write_str("a number of 0 or more"),
             "words" => f.write_str("a few words"),
             name if self.family() == Family::Time && name != "time" => write!(f, "a time ({name})"),
             name => write!(f, "a {name}"),

@@ -39,12 +39,15 @@ pub(crate) fn formats() -> Vec<(&'static str, String)> {
     let zone = format!(
         r"(?: ?{offset}(?: {named})?| {named}(?:{offset})?|Z)(?: \([A-Za-z ]+\)|\[[A-Za-z/_]+\])?"
     );
-    let date = format!("{year}-{two}-{two}");
+    let date = format!("{year}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12][0-9]|3[01])");
     let local = format!("{date}[T ]{two}:{two}{seconds}");
     let written = format!(
         r"{weekday}(?:{month} +{day},? |{day}(?:\.? |[-/]| of | de ){month}(?:,? |[-/]| de )){year}"
     );
-    let numeric = format!("(?:{few}[./-]{few}[./-]{year}|{year}[./]{few}[./]{few})");
+    let numeric = format!(
+        "(?:{few}[./-]{few}[./-]{year}|{year}[./]{few}[./]{few}|{few}/{few}/[2-9][0-9]|{year}年{few}月{few}日)"
+    );
+    let english = "(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)";
     let and_clock = format!("(?:,? |,? (?:at|um|à|-) |:){clock}(?:{zone})?");
     let unit = "(?:second|sec|minute|min|hour|day|week|month|year)s?";
     let amount = format!("(?:[0-9]+|an?|a few){space}{unit}");
@@ -63,7 +66,10 @@ pub(crate) fn formats() -> Vec<(&'static str, String)> {
                 "{written}{and_clock}|{weekday}{month} +{few} {clock}(?:{zone})? {year}|{weekday}(?:{few} {month}|{month} +{few}){and_clock}"
             ),
         ),
-        ("written-date", written),
+        (
+            "written-date",
+            format!(r"{written}|{weekday}(?:{english}\.? {day}|{day} {english})"),
+        ),
         (
             "numeric-time",
             format!("{numeric}{and_clock}|{year}[01][0-9][0-3][0-9]T[0-9]{{6}}Z?"),
@@ -100,6 +106,8 @@ pub(crate) struct Clock {
     moments: Vec<Timestamp>,
     /// Here and in UTC.
     days: Vec<Date>,
+    /// The case in hand comes after a request that changes data.
+    pub follows_write: bool,
 }
 
 impl Clock {
@@ -110,6 +118,7 @@ impl Clock {
         Self {
             days: days.collect(),
             moments,
+            follows_write: false,
         }
     }
 
@@ -119,6 +128,29 @@ impl Clock {
         !self.moments.is_empty()
             && (TIME.find_iter(text))
                 .any(|time| self.is_followed(time.as_str(), &text[..time.start()]))
+    }
+
+    /// Whether a time in full is of about the day of the recording.
+    pub fn is_recent(&self, time: &str) -> bool {
+        static OF_DAY: LazyLock<Regex> = LazyLock::new(|| {
+            regex(r"[0-9]{1,2}:[0-9]{2}[0-9:.]*(?:\s?[+-][0-9:]+)?|[0-9]{1,2}\W*[AaPp]\.?[Mm]")
+        });
+        if let Some(seconds) = time.get(..10).and_then(|start| start.parse::<i64>().ok()) {
+            return self
+                .moments
+                .iter()
+                .any(|moment| moment.as_second().abs_diff(seconds) < 86_400);
+        }
+        let (date, around) = (OF_DAY.replace(time, " "), |day: &Date| {
+            [day.yesterday(), Ok(*day), day.tomorrow()]
+        });
+        !date.contains(|letter: char| letter.is_ascii_digit())
+            || self
+                .days
+                .iter()
+                .flat_map(around)
+                .flatten()
+                .any(|day| names_day(&date, day))
     }
 
     /// Whether `time`, which comes after the text `before`, does. One with seconds does not, or it would have varied.
@@ -183,13 +215,57 @@ fn names_day(date: &str, day: Date) -> bool {
     let is_named = MONTHS[day.month() as usize - 1]
         .split('|')
         .any(|start| lower.contains(start));
-    let mut wanted = vec![day.year(), day.day().into()];
-    wanted.extend((!is_named).then_some(i16::from(day.month())));
     let is_in_order =
         numbers.first() != Some(&day.year()) || numbers.last() == Some(&day.day().into());
     numbers.sort();
-    wanted.sort();
-    is_in_order && numbers == wanted
+    let is_with = |year: Option<i16>| {
+        let mut wanted = Vec::from_iter(
+            [
+                year,
+                Some(day.day().into()),
+                (!is_named).then_some(day.month().into()),
+            ]
+            .into_iter()
+            .flatten(),
+        );
+        wanted.sort();
+        numbers == wanted
+    };
+    is_in_order
+        && (is_with(Some(day.year())) || is_with(Some(day.year() % 100).filter(|_| !is_named)))
+}
+
+/// How a time is written: the order of its date's parts, what is between and after them, and whether it has 12 hours.
+pub(crate) fn manner(time: &str) -> String {
+    static PARTS: LazyLock<Regex> = LazyLock::new(|| {
+        regex(
+            r"([0-9]{1,2}:[0-9]{2}.*|[0-9]{1,2}\W*[AaPp]\.?[Mm].*|noon.*|midnight.*)|([0-9]{4})|([0-9]+)(?:st|nd|rd|th)?|\p{L}{3,}\.?| +",
+        )
+    });
+    static HALF: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"[0-9]\W*(?:nbsp;)?[AaPp]\.?[Mm]|noon|midnight"));
+    let part = |found: &regex::Captures<'_>| match [1, 2, 3].map(|group| found.get(group).is_some())
+    {
+        [true, ..] => {
+            if HALF.is_match(&found[0]) {
+                "12"
+            } else {
+                "24"
+            }
+        }
+        [_, true, _] => "Y",
+        [.., true] => "N",
+        _ if found[0].starts_with(' ') => " ",
+        _ => "M",
+    };
+    let is_dated = time.contains(|letter: char| !letter.is_ascii_digit() && letter != '.')
+        && !time.ends_with("ago")
+        && !time.ends_with("now");
+    if is_dated {
+        PARTS.replace_all(time, part).into()
+    } else {
+        String::new()
+    }
 }
 
 #[cfg(test)]
@@ -243,6 +319,25 @@ mod tests {
     }
 
     #[test]
+    fn a_times_manner_stays_as_the_time_goes_on_and_differs_between_formats() {
+        #[rustfmt::skip]
+        let formats = [
+            ["Dec. 30, 2026, 2:14 a.m.", "May 1, 2027, noon"], ["30/Dec/2026:09:00:00 +0000", "01/May/2027:19:00:00 +0200"],
+            ["30.12.2026 09:39", "1.5.2027 19:00"], ["12/30/2026, 2:14 AM", "5/1/2027, 12:00 PM"],
+            ["2026-12-30T09:39:40.1Z", "2027-05-01T19:00:00+01:00"], ["2026-12-30 09:00:00 UTC", "2027-05-01 19:00:00 CEST"],
+        ];
+        let manners = formats.map(|times| times.map(manner));
+        assert!(
+            manners.iter().all(|[one, other]| one == other),
+            "{manners:?}"
+        );
+        assert_eq!(
+            std::collections::BTreeSet::from(manners).len(),
+            formats.len()
+        );
+    }
+
+    #[test]
     fn today_and_this_minute_follow_the_clock_and_other_times_do_not() {
         let clock = Clock::at(vec!["2026-03-04T12:14:30Z".parse().unwrap()]);
         for text in [
@@ -251,6 +346,10 @@ mod tests {
             "March 4, 2026, 6:14 a.m.",
             "?from=2026-01-01+00",
             "3 days ago",
+            "04 Mar 12:14",
+            "Mar 4",
+            "3/4/26",
+            "2026年3月4日 12:14",
         ] {
             assert!(clock.shows_in(text), "{text}");
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::escapes::{Layer, layers};
-use crate::{HIDDEN, Secrecy, pairs, shapes};
+use crate::{HIDDEN, Secrecy, columns, pairs, shapes};
 
 /// A shorter cookie, such as `lang=en`, would turn up elsewhere by chance.
 const SHORTEST_SESSION: usize = 8;
@@ -49,6 +49,7 @@ pub(crate) fn in_layers(text: &str, layers: &[Layer]) -> Vec<Found> {
         let mut found = Vec::new();
         pairs::find(&layer.text, &mut found);
         shapes::find(&layer.text, &mut found);
+        columns::find(&layer.text, &mut found);
         all.extend(found.into_iter().map(|one| Found {
             range: layer.trace(one.range),
             ..one

@@ -8,6 +8,7 @@
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
+mod columns;
 mod escapes;
 mod file_key;
 mod find;

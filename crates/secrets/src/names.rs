@@ -1,10 +1,10 @@
 //! What the name of a field says about its value.
 
 #[rustfmt::skip]
-const CERTAIN_ENDINGS: [&str; 22] = [
+const CERTAIN_ENDINGS: [&str; 24] = [
     "password", "passwd", "passphrase", "passcode", "pwd", "passwort", "kennwort", "passwordhash", "secret", "apikey",
     "accesskey", "secretkey", "privatekey", "sessionkey", "authkey", "subscriptionkey", "authorization", "csrf", "xsrf",
-    "credential", "jwt", "bearer",
+    "credential", "jwt", "bearer", "recoverycode", "backupcode",
 ];
 const CERTAIN_WORDS: [&str; 6] = ["pass", "pw", "pin", "otp", "totp", "cvv"];
 const LIKELY_ENDINGS: [&str; 5] = ["token", "session", "sessionid", "sessid", "signature"];

@@ -20,7 +20,8 @@ static SHAPES: [(&str, Pattern); 6] = [
 
 /// The first group of each is a name, and the last one that matches is its value.
 #[rustfmt::skip]
-static NAMED: [Pattern; 7] = [
+static NAMED: [Pattern; 8] = [
+    Pattern::new(&["<textarea"], r#"<textarea[^<>]*\sname=["']?([^\s"'<>]+)[^<>]*>\s*([^<]*[^<\s])"#),
     // An XML element.
     Pattern::new(&["</"], r"<(?:\w+:)?([\w.-]+)(?:\s[^<>]*)?>(?:<!\[CDATA\[([^\n]*?)\]\]>|([^<>]+))</"),
     // An <input> or a <meta>, with its attributes in either order.

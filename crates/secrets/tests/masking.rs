@@ -121,6 +121,17 @@ fn a_password_is_found_in_json_in_a_form_that_writes_spaces_as_plus() {
 }
 
 #[test]
+fn a_secret_is_found_in_a_column_a_text_area_and_a_list_of_codes() {
+    for text in [
+        "user;\"password\";age\r\n\"a;n\";\"plum\";7\r\n",
+        "<textarea rows=3 name=\"private_key\">\nplum\n</textarea>",
+        r#"{"recovery_codes":["plum"]}"#,
+    ] {
+        assert_eq!(Mask::default().applied(text), text.replace("plum", "***"));
+    }
+}
+
+#[test]
 fn a_short_secret_is_masked_in_an_id_and_a_setting_is_not() {
     let mut mask = Mask::default();
     #[rustfmt::skip]

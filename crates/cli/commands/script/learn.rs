@@ -96,12 +96,7 @@ pub async fn run(args: Args) -> Outcome {
     if !learned.added.is_empty() || !learned.removed.is_empty() || args.output.is_some() {
         save(path, &learned.bytes)?;
     }
-    let told = |one: &Lesson| {
-        [
-            format!("  {}", one.rule),
-            format!("    cannot catch {}", one.blind_spot),
-        ]
-    };
+    let told = |one: &Lesson| [format!("  {}", one.rule), format!("    {}", one.blind_spot)];
     let mut lines = vec![match learned.added.len() as u64 {
         0 => format!("found no new rule for {}", args.script.display()),
         rules => format!("wrote {} into {}:", counted(rules, "rule"), path.display()),

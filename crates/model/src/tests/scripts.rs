@@ -152,6 +152,8 @@ fn a_check_still_faults_what_no_walk_gets_through() {
         let faults = check(&graph(&door(start, knock, guard)), None).faults;
         assert!(faults.len() == 1 && faults[0].contains(fault), "{faults:?}");
     }
+    let found = check(&graph(&door("paid = false", "", "paid")), None);
+    assert!(found.faults.is_empty() && found.notes[0].contains("an executor sets `paid`"));
     let found = check(&graph(&door("f = () => false", "", "f()")), None);
     assert!(found.faults.is_empty() && found.is_doubtful);
 }

@@ -141,6 +141,15 @@ fn cookies(rules: &[&Rule], old: &Response, new: &Response) -> BTreeSet<String> 
             );
             continue;
         }
+        // As time goes on, a cookie that lasts as long ends later.
+        if !cookie.is_removal
+            && cookie
+                .year
+                .zip(other.year)
+                .is_some_and(|(was, is)| is < was)
+        {
+            note(cookie, "expires in an earlier year");
+        }
         for name in cookie.attributes.keys().chain(other.attributes.keys()) {
             let is_near = |[was, is]: [&String; 2]| {
                 let ages = was.parse::<u64>().ok().zip(is.parse().ok());
@@ -153,7 +162,7 @@ fn cookies(rules: &[&Rule], old: &Response, new: &Response) -> BTreeSet<String> 
                 (_, None) => format!("has lost {name:.60}"),
                 (None, _) => format!("has gained {name:.60}"),
             };
-            note(cookie, &what.replace('\0', "…"));
+            note(cookie, &what.replace("\0\0", "…"));
         }
     }
     after.iter().for_each(|cookie| _ = note(cookie, "is new"));

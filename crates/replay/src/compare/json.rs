@@ -1,5 +1,6 @@
 //! JSON, by its structure.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::ops::Range;
@@ -26,13 +27,36 @@ pub(super) fn compare(
     new: &str,
     found: &mut Vec<Difference>,
 ) {
+    // A key may be a linked id.
+    let filled = Vec::from_iter(lens.rules.iter().map(|rule| with_keys_filled(rule, lens)));
+    let rules = Vec::from_iter(filled.iter().map(|rule| &**rule));
     Walk {
-        lens,
+        lens: &Lens {
+            rules: &rules,
+            ..*lens
+        },
         document,
         trail: Vec::new(),
         found,
     }
     .value(old, new);
+}
+
+fn with_keys_filled<'r>(rule: &'r Rule, lens: &Lens<'_>) -> Cow<'r, Rule> {
+    match &rule.part {
+        Part::Json(path)
+            if path
+                .0
+                .iter()
+                .any(|step| matches!(step, Step::Key(key) if key.contains("{{"))) =>
+        {
+            Cow::Owned(Rule {
+                part: Part::Json(path.with_keys(lens.fill)),
+                ..rule.clone()
+            })
+        }
+        _ => Cow::Borrowed(rule),
+    }
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -64,8 +88,12 @@ impl<'a, 'f> Walk<'a, 'f> {
         self.rule().is_some_and(|rule| rule.demand == Demand::Any)
     }
 
+    pub fn is(&self, demand: &Demand) -> bool {
+        self.rules().any(|rule| rule.demand == *demand)
+    }
+
     pub fn may_be_absent(&self) -> bool {
-        self.rules().any(|rule| rule.demand == Demand::Absent)
+        self.is(&Demand::Absent)
     }
 
     /// Whether a rule lets the items of this list come or go.
@@ -207,7 +235,9 @@ impl<'a, 'f> Walk<'a, 'f> {
             (Kind::List, _) if self.is_changing() => self.changing_list(old, new, is_unordered),
             (Kind::List, _) => self.list(old, new, is_unordered),
             (_, Some((rule, Demand::Shape(_) | Demand::Like(_) | Demand::Counts(..)))) => {
-                if !rule.fits(&json::text(new)) && json::canonical(old) != json::canonical(new) {
+                if !rule.fits_like(&json::text(old), &json::text(new))
+                    && json::canonical(old) != json::canonical(new)
+                {
                     self.replace(&format!("is no longer {}", rule.wants()), old, new);
                 }
             }

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use testrig_protocol::units;
 
-use super::json::Walk;
+use super::json::{Models, Walk};
 use super::{Mend, Pairing};
 use crate::blanks;
 use crate::json::{self, DEEPEST, Kind, Step};
+use crate::rules::Demand;
 
 /// So many pairs of items are tried in one list, beyond those that are likely.
 const MOST_TRIALS: usize = 20_000;
@@ -32,6 +33,17 @@ impl<'a> Walk<'a, '_> {
             if is_unordered || old.len() != new.len() {
                 partners = align(&old, &new, prints);
             }
+        }
+        let has_left = |walk: &mut Self, at: usize| {
+            walk.is(&Demand::Fixed) && walk.differences(old[at], new[at], 1) > 0
+        };
+        if is_unordered
+            && old.len() == new.len()
+            && (0..old.len()).any(|at| {
+                partners[at] != Some(at) && self.at(Step::Index(at), |walk| has_left(walk, at))
+            })
+        {
+            return self.replace("is in another order", list, other);
         }
         if old.len() != new.len() {
             let kept = (partners.iter().zip(&old))
@@ -119,6 +131,21 @@ impl<'a> Walk<'a, '_> {
         pairing.anywhere([&old, &new], |item| json::id_of(item));
         let (mut lost, mut odd) = (pairing.lost(), pairing.gained());
         lost.retain(|&at| !self.at(Step::Index(at), |walk| walk.may_be_absent()));
+        if self.is(&Demand::Window) && !odd.is_empty() {
+            let kept = || (0..old.len()).filter(|&at| pairing.partners[at].is_some());
+            let (first, last, is_appended) = (
+                kept().next(),
+                kept().next_back(),
+                self.is(&Demand::Appended),
+            );
+            lost.retain(|&at| {
+                if is_appended {
+                    first.is_some_and(|first| first < at)
+                } else {
+                    last > Some(at)
+                }
+            });
+        }
         odd.retain(|&at| !self.is_like_any(&further, new[at]));
         // One that has changed is both. Of a lost one that shares nothing with an odd one, the two are told apart.
         let [left, right] = [(&lost, &old), (&odd, &new)]
@@ -134,6 +161,9 @@ impl<'a> Walk<'a, '_> {
         let (span, written) = (self.span(list), |items: Vec<&str>| {
             format!("[{}]", items.join(","))
         });
+        if is_in_order && !self.has_further_in_place(&old, &pairing, &further) {
+            self.replace("has its new items in another place", list, other);
+        }
         if !is_in_order {
             let mut sorted = Vec::from_iter(pairing.partners.iter().zip(old.iter().copied()));
             sorted.sort_by_key(|(partner, _)| partner.unwrap_or(usize::MAX));
@@ -172,6 +202,41 @@ impl<'a> Walk<'a, '_> {
             );
         }
         self.pairs(&old, &new, &pairing.partners);
+    }
+
+    /// Whether the items beyond the recorded ones are at the end that a rule names.
+    fn has_further_in_place(
+        &mut self,
+        old: &[&'a str],
+        pairing: &Pairing,
+        further: &Models,
+    ) -> bool {
+        let (gained, is_appended) = (pairing.gained(), self.is(&Demand::Appended));
+        let (Some(first), Some(last), true) = (
+            gained.first(),
+            gained.last(),
+            is_appended || self.is(&Demand::Prepended),
+        ) else {
+            return true;
+        };
+        // One that is a copy of a further item may have been paired with that.
+        let is_astray = |at: usize| {
+            pairing.partners[at].is_some_and(|own| {
+                if is_appended {
+                    own > *first
+                } else {
+                    own < *last
+                }
+            })
+        };
+        let is_copy = |at: usize| {
+            further
+                .iter()
+                .any(|(_, model)| *model == json::compact(old[at]))
+        };
+        (0..old.len()).all(|at| {
+            !is_astray(at) || is_copy(at) || self.at(Step::Index(at), |walk| walk.may_be_absent())
+        })
     }
 
     /// Pairs each old item with a new one that does not differ from it, given the rules.

@@ -2,6 +2,7 @@
 
 mod headers;
 mod json;
+mod lines;
 mod lists;
 mod pairing;
 mod sides;
@@ -14,10 +15,11 @@ use testrig_files::Hash;
 use testrig_protocol::replay::Reason;
 use testrig_protocol::units;
 
+pub(crate) use self::lines::{in_order_of, once};
 pub(crate) use self::lists::{align, alike};
 pub(crate) use self::pairing::Pairing;
 pub(crate) use self::sides::side_by_side;
-pub(crate) use self::text::{hunks, in_order_of, once};
+pub(crate) use self::text::hunks;
 use crate::rules::{Demand, Part, Rule};
 use crate::script::Body;
 use crate::{Response, blanks};

@@ -89,6 +89,19 @@ impl<'a> Line<'a> {
         gaps.collect()
     }
 
+    /// The same line with only the gaps that a fresh database fills anew. `None` if it has none, or has an old time.
+    pub fn made_anew(mut self, clock: &Clock) -> Option<Self> {
+        for word in &mut self.0 {
+            let kept = word.values.take_if(|values| !values.is_made_anew(clock));
+            kept.is_none_or(|values| !values.shape().is_evident())
+                .then_some(())?;
+        }
+        self.0
+            .iter()
+            .any(|word| word.values.is_some())
+            .then_some(self)
+    }
+
     /// The whole line. A placeholder's value is a gap, too.
     pub fn template(&self) -> Option<Template> {
         let word = |word: &Word<'_>| match &word.values {

@@ -2,16 +2,18 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::json::varies;
 use crate::shapes::{self, UUID, regex};
 use crate::times;
 
 /// With more kinds than this, they are told apart by their build alone.
 const MOST_KINDS: usize = 40;
-/// So many items that each came once, and have one build, are of one kind.
+/// So many items that came one by one, and have one build, are of one kind.
 const LEAST_ALIKE: usize = 3;
 /// So many members say enough of a kind.
 const MOST_MEMBERS: usize = 200;
@@ -42,7 +44,9 @@ pub(super) struct Group<'a> {
     /// How many there were in each pass.
     counts: Vec<usize>,
     /// In the last pass that had any, how many recorded items came before each.
-    pub places: Vec<usize>,
+    places: Vec<usize>,
+    /// The least and the most that came before one, in any pass.
+    pub span: RangeInclusive<usize>,
 }
 
 impl Group<'_> {
@@ -60,8 +64,8 @@ impl Group<'_> {
         self.members.len() == 1 && self.counts.iter().all(|&count| count == self.counts[0])
     }
 
-    fn has_recurred(&self) -> bool {
-        self.members.len() > 1 || self.counts.iter().any(|&count| count > 1)
+    fn first_pass(&self) -> Option<usize> {
+        self.counts.iter().position(|&count| count > 0)
     }
 
     /// Of the recorded items that are like its members, those that the recording itself added: as many as a pass
@@ -92,14 +96,16 @@ pub(super) fn groups<'a>(
     let mut strays = BTreeMap::<_, Vec<_>>::new();
     for (key, group) in fine
         .iter()
-        .filter(|(_, group)| is_many || !group.has_recurred())
+        .filter(|(_, group)| is_many || group.counts.iter().all(|&count| count < 2))
     {
         strays
             .entry(build(group.members[0]))
             .or_default()
             .push((key, group));
     }
-    strays.retain(|_, all| all.len() >= LEAST_ALIKE && !all.iter().all(|(_, one)| one.is_steady()));
+    strays.retain(|_, all| {
+        all.len() >= LEAST_ALIKE && varies(all.iter().map(|(_, one)| one.first_pass()))
+    });
     let merged = strays
         .iter()
         .flat_map(|(build, all)| all.iter().map(move |(key, _)| (*key, format!("\0{build}"))));
@@ -124,11 +130,13 @@ fn by_keys<'a>(
                 members: Vec::new(),
                 counts: vec![0; gained.len()],
                 places: Vec::new(),
+                span: place..=place,
             });
             if group.counts[pass] == 0 {
                 group.places.clear();
             }
             group.counts[pass] += 1;
+            group.span = place.min(*group.span.start())..=place.max(*group.span.end());
             if group.places.last() != Some(&place) && group.places.len() < MOST_MEMBERS {
                 group.places.push(place);
             }

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::values::{Proposal, Values, names_count, size_rule};
 use super::{gaps, groups, lists};
-use crate::blanks::StandIns;
 use crate::json::{self, DEEPEST, Kind, Path, Step};
 use crate::rules::{Bounds, Demand, Part};
 use crate::shapes::{Family, Shape};
@@ -25,8 +24,8 @@ pub(super) enum Variety {
     Sizes(Vec<usize>),
     /// Beyond the recording, there was something like this.
     Like(String),
-    Absent,
-    Unordered,
+    /// A demand that takes nothing from the values.
+    Is(Demand),
 }
 
 impl Variety {
@@ -77,8 +76,7 @@ impl Variety {
             }
             Self::Sizes(sizes) => size_rule(&part, &sizes).into_iter().collect(),
             Self::Like(example) => plain(Demand::Or(example)).into_iter().collect(),
-            Self::Absent => plain(Demand::Absent).into_iter().collect(),
-            Self::Unordered => plain(Demand::Unordered).into_iter().collect(),
+            Self::Is(demand) => plain(demand).into_iter().collect(),
         }
     }
 }
@@ -153,7 +151,7 @@ pub(super) fn varies<T: PartialEq>(mut all: impl Iterator<Item = T>) -> bool {
 
 #[derive(Clone, Copy)]
 pub(super) struct Study<'a> {
-    clock: &'a Clock,
+    pub clock: &'a Clock,
     pub depth: usize,
     /// The value was seen too seldom to tell what in it is steady. Its numbers and times are taken to vary.
     guesses: bool,
@@ -269,16 +267,13 @@ impl Study<'_> {
             .any(|key| is_passing(*key) && json::is_entry(key));
         let mut found = Found::default();
         for key in keys {
-            let step = match StandIns::is_in(key) {
-                true => Step::Any,
-                false => Step::Key(key.to_string().into()),
-            };
+            let step = Step::Key(key.to_string().into());
             let (values, is_entry) = (values_of(key), is_open && json::is_entry(key));
             let inner = match old.get(key) {
                 Some(old) if values.len() == new.len() => self.value(old, &values),
                 Some(old) if is_passing(key) || is_entry => {
                     let mut inner = self.value(old, &[&[*old], &values[..]].concat());
-                    inner.add(None, Found::whole(Some(Variety::Absent)));
+                    inner.add(None, Found::whole(Some(Variety::Is(Demand::Absent))));
                     inner
                 }
                 None if is_entry => continue,

@@ -5,9 +5,9 @@ use std::hash::{BuildHasher, RandomState};
 
 use super::groups::{groups, outline, without_fresh};
 use super::json::{Found, Study, Variety, varies};
-use crate::blanks::StandIns;
 use crate::compare::{Pairing, align, alike};
 use crate::json::{self, Kind, Step};
+use crate::rules::Demand;
 
 /// Lists within lists are each looked at twice, which must end somewhere.
 const DEEPEST_SORTED: usize = 12;
@@ -94,7 +94,17 @@ fn settled(study: Study<'_>, old: &[&str], new: &[Vec<&str>]) -> Found {
         )
     };
     let mut shuffled = items(study, old, (0..old.len()).map(sorted));
-    shuffled.spots.push((Vec::new(), Variety::Unordered));
+    shuffled
+        .spots
+        .push((Vec::new(), Variety::Is(Demand::Unordered)));
+    // So many passes leave no item in its place by chance.
+    let stays = |&at: &usize| {
+        old.len() > 3 && new.len() > 4 && orders.iter().all(|order| order[at] == Some(at))
+    };
+    let fixed = (0..old.len())
+        .filter(stays)
+        .map(|at| (vec![Step::Index(at)], Variety::Is(Demand::Fixed)));
+    shuffled.spots.extend(fixed);
     // Numbers that vary can look moved by chance, and then sorting them explains little.
     if shuffled.differing * 4 <= in_order.differing * 3 {
         shuffled
@@ -157,22 +167,24 @@ fn changing(
             outline(old[at]) == kind
                 && study.value(old[at], &group.members).differing <= model.differing
         };
-        // On a fresh database, the item that the recording added is made anew. One with a link is known to be.
+        // On a fresh database, the item that the recording added is made anew.
         for at in group.own((0..old.len()).filter(is_alike).collect()) {
-            if !StandIns::is_in(old[at]) || StandIns::is_in(group.members[0]) {
-                versions[at].extend([old[at]].iter().chain(&group.members));
+            let mut own = study.value(old[at], &[&[old[at]], &group.members[..]].concat());
+            let is_new = |variety: &Variety| matches!(variety, Variety::Values(_, values) if values.is_made_anew(study.clock));
+            let is_old = |variety: &Variety| {
+                matches!(variety, Variety::Values(_, values) if values.shape().is_evident())
+                    && !is_new(variety)
+            };
+            if !own.spots.iter().any(|(_, variety)| is_old(variety))
+                && versions[at].iter().all(|one| *one == old[at])
+            {
+                own.spots.retain(|(_, variety)| is_new(variety));
+                found.add(Some(Step::Index(at)), own);
             }
         }
         found.add(Some(Step::Further(number)), model);
     }
     found.add(None, items(study, old, versions.into_iter()));
-    let steps = match absent.len() {
-        count if count == old.len() && count > 0 => vec![Step::Any],
-        _ => absent.into_iter().map(Step::Index).collect(),
-    };
-    found
-        .spots
-        .extend(steps.into_iter().map(|step| (vec![step], Variety::Absent)));
     let order = |pairing: &Pairing| {
         let mut kept = Vec::from_iter(
             (0..old.len()).filter(|&at| pairings.iter().all(|one| one.partners[at].is_some())),
@@ -187,10 +199,68 @@ fn changing(
             .any(|two| two[0].partners[at].is_none() && two[1].partners[at].is_some())
     };
     let is_drawn = (0..old.len()).any(comes_back) && !pairings.iter().all(Pairing::keeps_order);
-    if varies(pairings.iter().map(order)) || is_drawn {
-        found.spots.push((Vec::new(), Variety::Unordered));
-    }
+    let end = match varies(pairings.iter().map(order)) || is_drawn {
+        true => Some(Demand::Unordered),
+        false => growing_end(&pairings, &[])
+            .or_else(|| growing_end(&pairings, &absent))
+            .filter(|_| !groups.is_empty()),
+    };
+    // In time, new items push out those that outlasted the passes too.
+    let is_window = !absent.is_empty()
+        && end != Some(Demand::Unordered)
+        && pairings
+            .iter()
+            .all(|one| has_lost_only_the_oldest(one, end.as_ref()));
+    let steps = match absent.len() {
+        _ if is_window => Vec::new(),
+        count if count == old.len() && count > 0 => vec![Step::Any],
+        _ => absent.into_iter().map(Step::Index).collect(),
+    };
+    found.spots.extend(
+        steps
+            .into_iter()
+            .map(|step| (vec![step], Variety::Is(Demand::Absent))),
+    );
+    let demands = end.into_iter().chain(is_window.then_some(Demand::Window));
     found
+        .spots
+        .extend(demands.map(|demand| (Vec::new(), Variety::Is(demand))));
+    found
+}
+
+fn has_lost_only_the_oldest(pairing: &Pairing, growing_end: Option<&Demand>) -> bool {
+    let (kept, has_grown) = (
+        pairing.partners.iter().map(Option::is_some),
+        !pairing.gained().is_empty(),
+    );
+    match growing_end {
+        _ if !has_grown => pairing.lost().is_empty(),
+        Some(Demand::Appended) => kept.is_sorted(),
+        Some(Demand::Prepended) => kept.rev().is_sorted(),
+        _ => false,
+    }
+}
+
+/// The end at which every pass had its further items. The recorded ones that are `ignored` may be on either side.
+fn growing_end(pairings: &[Pairing], ignored: &[usize]) -> Option<Demand> {
+    let sides = pairings.iter().filter_map(|pairing| {
+        let kept = pairing
+            .partners
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| ignored.binary_search(at).is_err());
+        let (gained, kept) = (
+            pairing.gained(),
+            kept.filter_map(|(_, partner)| partner.as_ref()),
+        );
+        Some([
+            kept.clone().max()? < gained.first()?,
+            kept.min()? > gained.last()?,
+        ])
+    });
+    let sides = Vec::from_iter(sides);
+    let is_always = |side: usize| sides.len() > 2 && sides.iter().all(|one| one[side]);
+    (is_always(0).then_some(Demand::Appended)).or(is_always(1).then_some(Demand::Prepended))
 }
 
 /// A spot is for all items only if it varies in all. Otherwise a rule for one could hide a price in another.
@@ -220,7 +290,7 @@ fn items<'a>(
         // Chance keeps an order, or one of a few values, as it was.
         let is_by_chance = each.iter().all(|(_, variety)| match variety {
             Variety::Values(_, values) => values.are_few(),
-            other => matches!(other, Variety::Unordered),
+            other => matches!(other, Variety::Is(Demand::Unordered)),
         });
         let is_alone = path.iter().any(|step| matches!(step, Step::Further(_)))
             || each.iter().any(|(_, one)| matches!(one, Variety::Sizes(_)));

@@ -51,7 +51,7 @@ struct Answers {
 pub struct Lesson {
     /// As the script has it, and with its case if it has one.
     pub rule: String,
-    /// What a replay does not catch because of it.
+    /// What a replay does not catch because of it, as in "cannot catch a change of order".
     pub blind_spot: String,
 }
 
@@ -107,14 +107,22 @@ impl Lessons {
             .created
             .iter()
             .filter_map(|text| text.parse().ok());
-        let clock = Clock::at(self.moments.iter().copied().chain(recorded_at).collect());
+        let first_write = script
+            .cases
+            .iter()
+            .position(|case| !case.request.method.is_safe());
+        let mut clock = Clock::at(self.moments.iter().copied().chain(recorded_at).collect());
         let each = self.answers.keys().filter_map(|&case| {
             let stand_ins = StandIns::default();
+            clock.follows_write = first_write.is_some_and(|first| first <= case);
             let all = self.responses(script, case, &stand_ins);
             let fitting = Vec::from_iter(all[1..].iter().filter(|one| one.status == all[0].status));
             let mut proposals =
                 (!fitting.is_empty()).then(|| response::proposals(&all[0], &fitting, &clock))?;
             for Proposal { rule, .. } in &mut proposals {
+                if let Part::Json(path) = &mut rule.part {
+                    *path = path.with_keys(|key| stand_ins.show(key));
+                }
                 if let Demand::Or(model) = &mut rule.demand {
                     *model = stand_ins.show(model);
                 }

@@ -1,23 +1,28 @@
 //! What varies in a page or another text: gaps in its lines, their order, and which lines it has.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::gaps::{Gaps, Line, is_exact};
-use super::groups::{groups, outline};
+use super::groups::{groups, outline, without_fresh};
 use super::json::varies;
 use super::values::{Proposal, size_rule};
+use crate::blanks::StandIns;
 use crate::compare::{Pairing, in_order_of, once};
 use crate::rules::template::{self, Template};
 use crate::rules::{Bounds, Demand, GAP, Part, Role};
-use crate::shapes::{Family, regex};
+use crate::shapes::regex;
 use crate::times::Clock;
 
 /// A number of these rises with traffic, and says nothing of the data.
 #[rustfmt::skip]
 const TALLIES: [&str; 10] = ["visits", "visitors", "views", "hits", "times", "requests", "queries", "seconds", "ms", "s"];
+
+/// So much of a line is quoted as the bound of a list.
+const LONGEST_BOUND: usize = 120;
 
 /// A recorded text, and what each pass had.
 struct Page<'a> {
@@ -26,33 +31,47 @@ struct Page<'a> {
     pairings: Vec<Pairing>,
     clock: &'a Clock,
     /// By the role and the text, so that each is there once.
-    lines: BTreeMap<(Role, String), Template>,
+    lines: BTreeMap<(Role, String, [Option<String>; 2]), Template>,
+    /// The recorded lines that are there once.
+    once: HashMap<&'a str, usize>,
 }
 
-pub(super) fn proposals(old: &str, new: &[&str], clock: &Clock) -> Vec<Proposal> {
-    let (old, new) = (
-        template::lines(old),
-        Vec::from_iter(new.iter().map(|one| template::lines(one))),
-    );
+pub(super) fn proposals<'a>(old: &'a str, new: &[&'a str], clock: &Clock) -> Vec<Proposal> {
+    let lines = |text| {
+        Vec::from_iter(
+            template::lines(text)
+                .into_iter()
+                .map(|line| line.trim_end_matches(['\r', '\n'])),
+        )
+    };
+    let (old, new) = (lines(old), Vec::from_iter(new.iter().copied().map(lines)));
     let sizes = Vec::from_iter([old.len()].into_iter().chain(new.iter().map(Vec::len)));
-    let (new, is_shuffled) = unshuffled(&old, new);
+    let (new, movable) = unshuffled(&old, new);
+    let is_shuffled = !movable.is_empty() && movable.len() == old.len();
     let mut page = Page {
         pairings: paired(&old, &new),
         lines: BTreeMap::new(),
+        once: once(&old),
         old,
         new,
         clock,
     };
     page.comings_and_goings();
+    for at in movable.into_iter().filter(|_| !is_shuffled) {
+        page.add(
+            Role::Movable,
+            Line::of(page.old[at], &page.versions(at), clock).template(),
+        );
+    }
     let mut proposals = page.gaps();
     let plain = |demand| Proposal::of(&Part::Body, None, demand, Bounds::default());
-    if page.lines.keys().any(|(role, _)| *role == Role::Optional) {
+    if page.lines.keys().any(|(role, ..)| *role == Role::Optional) {
         proposals.extend(size_rule(&Part::Body, &sizes));
     }
     let lines = page
         .lines
         .into_iter()
-        .map(|((role, _), template)| Demand::Line(role, template));
+        .map(|((role, ..), template)| Demand::Line(role, template));
     proposals.extend(
         lines
             .chain(is_shuffled.then_some(Demand::Unordered))
@@ -61,8 +80,8 @@ pub(super) fn proposals(old: &str, new: &[&str], clock: &Clock) -> Vec<Proposal>
     proposals
 }
 
-/// The passes' lines in the recorded order, if they have them in several.
-fn unshuffled<'a>(old: &[&'a str], new: Vec<Vec<&'a str>>) -> (Vec<Vec<&'a str>>, bool) {
+/// The passes' lines in the recorded order, if they have them in several, and the places of those that move.
+fn unshuffled<'a>(old: &[&'a str], new: Vec<Vec<&'a str>>) -> (Vec<Vec<&'a str>>, BTreeSet<usize>) {
     let recorded = once(old);
     let order = |lines: &Vec<&'a str>| {
         let places = once(lines)
@@ -83,23 +102,67 @@ fn unshuffled<'a>(old: &[&'a str], new: Vec<Vec<&'a str>>) -> (Vec<Vec<&'a str>>
     // Lines that are drawn at random come back, which those that newer ones push out never do.
     let is_drawn = sets.windows(2).any(|two| !two[1].is_subset(&two[0]))
         && orders.iter().any(|order| !order.is_sorted());
-    match is_drawn || varies(orders.iter().map(common)) {
-        true => (
-            new.iter()
-                .map(|lines| in_order_of(old, lines, |line| line))
-                .collect(),
-            true,
-        ),
-        false => (new, false),
+    if !is_drawn && !varies(orders.iter().map(common)) {
+        return (new, BTreeSet::new());
     }
+    // A line stays if each pass has it once, after all that came before it and before all that came after.
+    let mut stays = BTreeSet::from_iter(common(&orders[0]));
+    for order in &orders {
+        let highest = order
+            .iter()
+            .scan(0, |most, &at| Some(std::mem::replace(most, at.max(*most))));
+        let lowest = order.iter().rev().scan(usize::MAX, |least, &at| {
+            Some(std::mem::replace(least, at.min(*least)))
+        });
+        for (at, bound) in order.iter().zip(highest) {
+            if bound > *at {
+                stays.remove(at);
+            }
+        }
+        for (at, bound) in order.iter().rev().zip(lowest) {
+            if bound < *at {
+                stays.remove(at);
+            }
+        }
+    }
+    let moved = orders
+        .iter()
+        .filter(|order| !order.is_sorted())
+        .flatten()
+        .filter(|at| !stays.contains(at));
+    let stretch = |&at: &usize| {
+        stays.range(..at).next_back().map_or(0, |last| last + 1)
+            ..stays.range(at..).next().map_or(old.len(), |next| *next)
+    };
+    let mut stretches = Vec::from_iter(BTreeSet::from_iter(moved).into_iter().map(stretch));
+    stretches.dedup();
+    let movable = BTreeSet::from_iter(stretches.into_iter().flatten());
+    let texts = BTreeSet::from_iter(movable.iter().map(|&at| outline(old[at])));
+    let recorded = Vec::from_iter(movable.iter().map(|&at| old[at]));
+    let staying = BTreeSet::from_iter(stays.iter().map(|&at| old[at]));
+    let sorted = |mut lines: Vec<&'a str>| {
+        let places = Vec::from_iter(
+            (0..lines.len())
+                .filter(|&at| texts.contains(&outline(lines[at])) && !staying.contains(lines[at])),
+        );
+        let own = Vec::from_iter(places.iter().map(|&at| lines[at]));
+        for (at, line) in places
+            .into_iter()
+            .zip(in_order_of(&recorded, &own, without_fresh))
+        {
+            lines[at] = line;
+        }
+        lines
+    };
+    (new.into_iter().map(sorted).collect(), movable)
 }
 
 static TAG: LazyLock<Regex> = LazyLock::new(|| regex("<(/?[A-Za-z0-9]*)[^<>]*>"));
 
 /// A line's tags.
 fn build(line: &str) -> String {
-    TAG.captures_iter(line)
-        .map(|tag| format!("<{}>", &tag[1]))
+    let tags = TAG.captures_iter(line).map(|tag| format!("<{}>", &tag[1]));
+    tags.chain(line.trim().is_empty().then(|| "blank".to_owned()))
         .collect()
 }
 
@@ -111,15 +174,60 @@ fn paired(old: &[&str], new: &[Vec<&str>]) -> Vec<Pairing> {
         .flat_map(|one| &one.runs)
         .all(|(left, right)| left.len() == right.len());
     for (pairing, lines) in pairings.iter_mut().zip(new) {
-        pairing.in_place([old, lines], |line| (!is_even).then(|| outline(line)));
+        pairing.in_place([old, lines], |line| {
+            (!is_even).then(|| (outline(line), line.len() - line.trim().len()))
+        });
     }
     pairings
 }
 
 impl<'a> Page<'a> {
     fn add(&mut self, role: Role, template: Option<Template>) {
-        self.lines
-            .extend(template.map(|template| ((role, template.written.clone()), template)));
+        self.lines.extend(template.map(|template| {
+            (
+                (role, template.written.clone(), template.between.clone()),
+                template,
+            )
+        }));
+    }
+
+    /// What the passes had for a recorded line.
+    fn versions(&self, at: usize) -> Vec<&'a str> {
+        let passes = self.pairings.iter().zip(&self.new);
+        passes
+            .filter_map(|(one, lines)| Some(lines[one.partners[at]?]))
+            .collect()
+    }
+
+    /// Lets lines like this come between the nearest steady ones around `places`. Those with one of the `builds` are
+    /// items of the same list, and are passed over.
+    fn add_extra(
+        &mut self,
+        mut template: Template,
+        places: RangeInclusive<usize>,
+        builds: &BTreeSet<String>,
+    ) {
+        let bound = |at: usize| {
+            let line = self.old[at];
+            let is_steady = self
+                .pairings
+                .iter()
+                .zip(&self.new)
+                .all(|(one, lines)| one.partners[at].is_some_and(|own| lines[own] == line));
+            let is_fit = is_steady
+                && self.once.contains_key(line.trim())
+                && !line.trim().is_empty()
+                && !builds.contains(&build(line));
+            let line = Some(line)
+                .filter(|line| is_fit && !StandIns::is_in(line) && !self.clock.shows_in(line))
+                .map(template::squeezed)?;
+            Some(line[..line.floor_char_boundary(LONGEST_BOUND)].to_owned())
+        };
+        template.between = [
+            (0..*places.start()).rev().find_map(bound),
+            (*places.end()..self.old.len()).find_map(bound),
+        ];
+        self.add(Role::Extra, Some(template));
     }
 
     /// Lets the recorded line at `at` be missing.
@@ -175,25 +283,31 @@ impl<'a> Page<'a> {
                 .flatten()
                 .flat_map(|(lost, _)| lost.iter().copied()),
         );
-        for group in groups(&Vec::from_iter(gained), build) {
+        let groups = groups(&Vec::from_iter(gained), build);
+        let builds = BTreeSet::from_iter(groups.iter().map(|group| build(group.members[0])));
+        for group in groups {
             let Some(template) = Line::of(group.members[0], &group.members, self.clock).template()
             else {
                 continue;
             };
             // On a fresh database, the line that the recording added is made anew, with another time or token.
-            if template
-                .gaps()
-                .iter()
-                .any(|gap| gap.is_evident() || gap.family() == Family::Token)
-            {
-                let alike =
-                    Vec::from_iter((0..self.old.len()).filter(|&at| template.fits(self.old[at])));
-                match group.own(alike.clone()) {
-                    own if own.len() < alike.len() => optional.extend(own),
-                    own => self.add(Role::Varying, (!own.is_empty()).then(|| template.clone())),
+            let alike = (0..self.old.len())
+                .filter(|&at| !template.gaps().is_empty() && template.fits(self.old[at]));
+            for at in group.own(alike.collect()) {
+                let line = Line::of(
+                    self.old[at],
+                    &[&[self.old[at]], &group.members[..]].concat(),
+                    self.clock,
+                );
+                match line.made_anew(self.clock).and_then(|line| line.template()) {
+                    Some(own) if self.old.iter().filter(|line| own.fits(line)).count() == 1 => {
+                        self.add(Role::Varying, Some(own))
+                    }
+                    Some(_) => _ = optional.insert(at),
+                    None => {}
                 }
             }
-            self.add(Role::Extra, Some(template));
+            self.add_extra(template, group.span, &builds);
         }
         optional.into_iter().for_each(|at| self.add_optional(at));
     }
@@ -202,16 +316,10 @@ impl<'a> Page<'a> {
     /// line, and if other lines are like that, a rule names the very line.
     fn gaps(&mut self) -> Vec<Proposal> {
         let (mut gaps, mut varying) = (Gaps::default(), Vec::new());
-        let bare = |line: &'a str| line.trim_end_matches(['\r', '\n']);
         for (at, old) in self.old.iter().enumerate() {
-            let versions = self
-                .pairings
-                .iter()
-                .zip(&self.new)
-                .filter_map(|(one, lines)| Some(bare(lines[one.partners[at]?])));
-            let versions = Vec::from_iter(versions);
-            if versions.iter().any(|one| *one != bare(old)) || self.clock.shows_in(old) {
-                let line = Line::of(bare(old), &versions, self.clock);
+            let versions = self.versions(at);
+            if versions.iter().any(|one| one != old) || self.clock.shows_in(old) {
+                let line = Line::of(old, &versions, self.clock);
                 gaps.add(&line);
                 varying.push((at, line));
             }
@@ -247,7 +355,7 @@ impl<'a> Page<'a> {
             {
                 self.add(Role::Varying, Some(template));
             } else {
-                self.add(Role::Extra, Some(template));
+                self.add_extra(template, at..=at, &BTreeSet::new());
                 self.add_optional(at);
             }
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::blanks::StandIns;
 use crate::rules::{Bounds, Demand, Part, Rule};
 use crate::shapes::{self, Family, Shape};
+use crate::times::Clock;
 
 /// A value that is as long as this, and looks made up, is a token.
 const SHORTEST_TOKEN: usize = 16;
@@ -73,6 +74,17 @@ impl Values {
 
     pub fn shape(&self) -> Shape {
         Shape::of(self.all.iter().map(String::as_str))
+    }
+
+    /// Whether a fresh database would have another value here, if the recording itself made the record: a time of that
+    /// day, a UUID or a token. An id or a count would be the same.
+    pub fn is_made_anew(&self, clock: &Clock) -> bool {
+        clock.follows_write
+            && match self.shape().family() {
+                Family::Time => clock.is_recent(&self.recorded[0]),
+                Family::Uuid => true,
+                _ => self.all.iter().all(|one| shapes::is_generated(one)),
+            }
     }
 
     /// Whether the passes could have shown one value throughout by chance.

@@ -167,6 +167,11 @@ fn in_response(
         let is_generated = shapes::is_generated(value);
         let is_number = value.parse::<f64>().is_ok() && !text[range.end..].starts_with(['"', '\\']);
         let is_plain = value.len() <= LONGEST_PASSWORD && !value.contains(['<', '{', ';']);
+        // Under `credentials`, a `scope` has a name of its own.
+        let key = text[..range.start]
+            .trim_end_matches([' ', '"'])
+            .strip_suffix("\":");
+        let is_member = key.is_some_and(|key| !key.ends_with(&name) && !key.ends_with("value"));
         let is_fresh = match Secrecy::of(&name) {
             _ if is_cookie => true,
             _ if value.len() < SHORTEST
@@ -175,7 +180,7 @@ fn in_response(
             {
                 return None;
             }
-            Secrecy::Certain => is_generated || is_plain,
+            Secrecy::Certain => is_generated || is_plain && !is_member,
             _ if is_number => return None,
             Secrecy::Likely
                 if is_generated || name.to_lowercase().ends_with("token") && is_plain =>

@@ -14,7 +14,7 @@ impl Rule {
             .bounds
             .least
             .map_or(String::new(), |least| format!(" of {least} or more"));
-        match &self.demand {
+        let missed = match &self.demand {
             Demand::Shape(shape) => match shape.family() {
                 Family::Time => "a wrong time in the same format".to_owned(),
                 Family::Uuid => "a wrong UUID".to_owned(),
@@ -38,12 +38,17 @@ impl Rule {
             Demand::Unordered => "a change of order".to_owned(),
             Demand::List => "a changed, lost or added item".to_owned(),
             Demand::Any => "any change of this part, or its loss".to_owned(),
-            Demand::Same => "nothing".to_owned(),
+            Demand::Line(Role::Movable, _) => "a change of order among such lines".to_owned(),
+            Demand::Same | Demand::Appended | Demand::Prepended | Demand::Fixed => {
+                return "hides nothing: it only narrows other rules".to_owned();
+            }
+
             Demand::Or(_) if matches!(last, Some(Step::Further(_))) => {
                 "too many or too few items like this one, beyond those that were recorded"
                     .to_owned()
             }
             Demand::Or(_) => "this value where another is due".to_owned(),
+            Demand::Window => "a new item that pushes the oldest out when none is due".to_owned(),
             Demand::Absent if last == Some(&Step::Any) => {
                 "the loss of any recorded item".to_owned()
             }
@@ -62,6 +67,7 @@ impl Rule {
                 "too many or too few such lines, beyond those that were recorded".to_owned()
             }
             Demand::Line(Role::Optional, _) => "the loss of this line".to_owned(),
-        }
+        };
+        format!("cannot catch {missed}")
     }
 }

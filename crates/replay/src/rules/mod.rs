@@ -14,6 +14,7 @@ use self::template::Template;
 use crate::blanks::{self, StandIns};
 use crate::json::Path;
 use crate::shapes::{Family, Shape};
+use crate::times;
 
 /// Stands for the part of a rule's `text` that varies.
 pub(crate) const GAP: &str = "{}";
@@ -83,13 +84,15 @@ pub(crate) enum Role {
     Extra,
     /// The recorded ones may be missing.
     Optional,
+    /// They may change places with each other.
+    Movable,
 }
 
 impl Role {
-    pub const ALL: [Self; 3] = [Self::Varying, Self::Extra, Self::Optional];
+    pub const ALL: [Self; 4] = [Self::Varying, Self::Extra, Self::Optional, Self::Movable];
 
     pub fn name(self) -> &'static str {
-        ["varying", "extra", "optional"][self as usize]
+        ["varying", "extra", "optional", "movable"][self as usize]
     }
 }
 
@@ -116,11 +119,23 @@ pub(crate) enum Demand {
     Absent,
     /// Its number of items, members or lines is within the rule's bounds.
     Size,
+    /// The items beyond the recorded ones come after those.
+    Appended,
+    /// They come before those.
+    Prepended,
+    /// They may push the recorded ones off the other end.
+    Window,
+    /// The item keeps its place in a list whose order varies.
+    Fixed,
     Line(Role, Template),
 }
 
 impl Demand {
-    const WORDS: [(&str, Self); 4] = [
+    const WORDS: [(&str, Self); 8] = [
+        ("window", Self::Window),
+        ("appended", Self::Appended),
+        ("prepended", Self::Prepended),
+        ("fixed", Self::Fixed),
         ("unordered", Self::Unordered),
         ("list", Self::List),
         ("any", Self::Any),
@@ -162,10 +177,18 @@ impl Demand {
             Self::Or(model) => vec![("or", model.clone())],
             Self::Absent => vec![("or", "absent".to_owned())],
             Self::Size => Vec::new(),
-            Self::Line(role, template) => vec![
-                ("line", template.written.clone()),
-                ("is", role.name().to_owned()),
-            ],
+            Self::Line(role, template) => {
+                let bounds = ["after", "before"]
+                    .into_iter()
+                    .zip(template.between.clone());
+                let own = [
+                    ("line", template.written.clone()),
+                    ("is", role.name().to_owned()),
+                ];
+                own.into_iter()
+                    .chain(bounds.filter_map(|(name, line)| Some((name, line?))))
+                    .collect()
+            }
             _ => Self::all()
                 .filter(|(_, one)| one == self)
                 .map(|(name, _)| ("is", name.to_owned()))
@@ -210,9 +233,14 @@ impl Rule {
             (Demand::List, Part::Body) | (Demand::Unordered | Demand::List, Part::Header(_)) => {
                 Some(("is for a list in JSON", "name one, as in json=\"$.items\""))
             }
-            (Demand::Or(_), Part::Body | Part::Header(_)) => {
-                Some(("is for a value in JSON", "name one, as in json=\"$.eta\""))
-            }
+            (
+                Demand::Or(_)
+                | Demand::Appended
+                | Demand::Prepended
+                | Demand::Window
+                | Demand::Fixed,
+                Part::Body | Part::Header(_),
+            ) => Some(("is for a value in JSON", "name one, as in json=\"$.eta\"")),
             (Demand::Absent | Demand::Counts(..), Part::Body) => Some((
                 "is for a part of a response",
                 "name one with `json` or `header`",
@@ -247,7 +275,14 @@ impl Rule {
         self.text.is_none()
             && !matches!(
                 self.demand,
-                Demand::Or(_) | Demand::Absent | Demand::Size | Demand::Line(..)
+                Demand::Or(_)
+                    | Demand::Absent
+                    | Demand::Size
+                    | Demand::Line(..)
+                    | Demand::Appended
+                    | Demand::Prepended
+                    | Demand::Window
+                    | Demand::Fixed
             )
     }
 
@@ -260,6 +295,25 @@ impl Rule {
             Demand::Like(pattern) => pattern.regex.is_match(value) && self.bounds_hold(value),
             Demand::Counts(..) => value.parse::<u64>().is_ok(),
             demand => *demand == Demand::Any,
+        }
+    }
+
+    /// Whether `new` fits, and is written in the manner of the `old` value.
+    pub fn fits_like(&self, old: &str, new: &str) -> bool {
+        self.fits(new)
+            && (!self.fits(old)
+                || StandIns::is_one(old)
+                || StandIns::is_one(new)
+                || self.manner(old) == self.manner(new))
+    }
+
+    /// What two values of its shape must share.
+    fn manner(&self, value: &str) -> String {
+        match self.demand {
+            Demand::Shape(shape) if shape.family() == Family::Time && shape.name() != "time" => {
+                times::manner(value)
+            }
+            _ => String::new(),
         }
     }
 
@@ -320,7 +374,7 @@ fn gap_in(text: &str, demand: &Demand) -> Result<Pattern, Invalid> {
     Pattern::new(gap, [&around[0], &around[1]])
 }
 
-/// `text` without the gaps of these rules.
+/// `text` without the gaps of these rules. Each becomes two NULs, with the manner of its value between them.
 pub(crate) fn masked<'t, 'r>(text: &'t str, rules: impl Iterator<Item = &'r Rule>) -> Cow<'t, str> {
     let mut gaps = Vec::new();
     for (rule, (_, pattern)) in rules.filter_map(|rule| Some((rule, rule.text.as_ref()?))) {
@@ -332,7 +386,7 @@ pub(crate) fn masked<'t, 'r>(text: &'t str, rules: impl Iterator<Item = &'r Rule
             .filter_map(|found| found.get(1));
         let fitting =
             found.filter(|gap| rule.bounds_hold(gap.as_str()) && !is_refused(gap.as_str()));
-        gaps.extend(fitting.map(|gap| (gap.range(), "\0")));
+        gaps.extend(fitting.map(|gap| (gap.range(), format!("\0{}\0", rule.manner(gap.as_str())))));
     }
     gaps.sort_by_key(|(span, _)| span.start);
     match gaps.is_empty() {

@@ -15,6 +15,8 @@ pub(crate) const LONGEST: usize = 8000;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Template {
     pub written: String,
+    /// How the lines start that those which fit must come after, and before.
+    pub between: [Option<String>; 2],
     gaps: Vec<Shape>,
     /// With no gap it needs none.
     pattern: Option<Pattern>,
@@ -45,6 +47,7 @@ impl Template {
         Ok(Self {
             written: written.to_owned(),
             pattern: pattern.transpose().map_err(too_long)?,
+            between: [None, None],
             gaps,
         })
     }
@@ -74,6 +77,19 @@ impl Template {
                 (!shape.refuses(value.as_str())).then(|| value.as_str().to_owned())
             })
             .collect()
+    }
+
+    /// Where among `lines` one that fits may stand. A bound that is not there is a difference of its own.
+    pub fn places_in(&self, lines: &[&str]) -> Range<usize> {
+        let is = |bound: &String, line: &str| squeezed(line).starts_with(bound);
+        let [after, before] = &self.between;
+        let start = after
+            .as_ref()
+            .and_then(|bound| lines.iter().position(|line| is(bound, line)));
+        let end = before
+            .as_ref()
+            .and_then(|bound| lines.iter().rposition(|line| is(bound, line)));
+        start.map_or(0, |at| at + 1)..end.unwrap_or(lines.len())
     }
 
     /// Whether it leaves a name open, and so fits the lines of many records.
@@ -140,6 +156,6 @@ fn records(text: &str) -> Vec<Range<usize>> {
 }
 
 /// With one space for each run of them, and none at its ends.
-fn squeezed(text: &str) -> String {
+pub(crate) fn squeezed(text: &str) -> String {
     Vec::from_iter(text.split_ascii_whitespace()).join(" ")
 }

@@ -5,7 +5,7 @@ use testrig_plan::Invalid;
 use super::xml::{Element, Fault};
 use crate::blanks::{self, HOST, ORIGIN, StandIns};
 use crate::json::{self, Path, Step};
-use crate::rules::template::Template;
+use crate::rules::template::{Template, squeezed};
 use crate::rules::{Bounds, Coding, Demand, Link, Part, Pattern, Pick, Role, Rule, Source};
 
 fn part(element: &mut Element) -> Result<Part, Invalid> {
@@ -31,18 +31,29 @@ fn demand(element: &mut Element, bounds: Bounds) -> Result<Demand, Invalid> {
         Vec::from_iter(named.into_iter().flatten()),
         element.take("line"),
     );
+    let between = ["after", "before"].map(|name| element.take(name));
+    if between != [None, None]
+        && !matches!(&named[..], [("is", word)] if word.trim().eq_ignore_ascii_case("extra"))
+    {
+        return Err(Invalid::new(
+            "`after` and `before` mean nothing here",
+            "use them with is=\"extra\"",
+        ));
+    }
     let demand = match (&named[..], line) {
         ([("is", word)], Some(line))
             if let Some(role) = Role::ALL
                 .into_iter()
                 .find(|role| role.name().eq_ignore_ascii_case(word.trim())) =>
         {
-            Demand::Line(role, Template::new(&line)?)
+            let mut template = Template::new(&line)?;
+            template.between = between.map(|bound| bound.map(|line| squeezed(&line)));
+            Demand::Line(role, template)
         }
         (_, Some(_)) => {
             return Err(Invalid::new(
                 "a rule for a line says what that is",
-                "add is=\"varying\", \"extra\" or \"optional\"",
+                "add is=\"varying\", \"extra\", \"optional\" or \"movable\"",
             ));
         }
         ([("is", word)], _) => Demand::named(word)?,
@@ -101,7 +112,7 @@ fn single(path: Path) -> Result<Path, Invalid> {
 
 pub(super) fn rule(element: &mut Element) -> Result<Rule, Fault> {
     #[rustfmt::skip]
-    element.allow(&["type", "json", "header", "text", "line", "is", "like", "or", "least", "most", "counts", "page", "starts"], &[])?;
+    element.allow(&["type", "json", "header", "text", "line", "is", "like", "or", "least", "most", "counts", "page", "starts", "after", "before"], &[])?;
     let number = |text: &str| text.parse().ok().filter(|number: &f64| number.is_finite());
     let bounds = Bounds {
         least: element.parse("least", "a number", number)?,

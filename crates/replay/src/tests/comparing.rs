@@ -122,6 +122,7 @@ fn every_header_is_compared_on_all_its_lines_but_those_of_the_way_there() {
         (sid, "", "the cookie sid is no longer set"),
         ("Set-Cookie: a=1\nSet-Cookie: b=1; Secure", "Set-Cookie: b=2\nSet-Cookie: a=2", "the cookie b has lost secure"),
         ("Set-Cookie: a=1; Domain=a.test; Expires=Wed, 04 Mar 2026 08:14:00 GMT", "Set-Cookie: a=1; Domain=b.test; Expires=Thu, 05 Mar 2026 08:14:00 GMT", ""),
+        ("Set-Cookie: a=1; Expires=Tue, 04 Mar 2031 08:14:00 GMT", "Set-Cookie: a=1; Expires=Sun, 04 Mar 2001 08:14:00 GMT", "the cookie a expires in an earlier year"),
         ("Set-Cookie: a=1; Domain=a.test", "Set-Cookie: a=1", "the cookie a has lost domain"),
         ("Content-Type: text/html; charset=utf-8", "Content-Type: text/html", "the header content-type has lost its charset"),
     ];

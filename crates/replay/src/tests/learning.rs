@@ -90,6 +90,18 @@ fn a_list_of_the_latest_items_keeps_its_length_and_their_build() {
         latest(20).replace("oat", "ham"),
     ];
     check(|pass| latest(4 + pass), &[latest(20)], &bad);
+    let pinned = |last: usize| products([1, last, last - 1]);
+    check(
+        |pass| pinned(5 + pass),
+        &[pinned(20)],
+        &[products([20, 19, 1])],
+    );
+    let ten = |last: usize| products((last - 9..=last).rev());
+    check(
+        |pass| ten(10 + pass),
+        &[ten(18), ten(40)],
+        &[products([12, 11, 10, 9, 8, 7, 6, 4, 3, 2])],
+    );
 }
 
 #[test]
@@ -266,6 +278,94 @@ fn an_older_copy_of_what_a_pass_adds_is_no_change_of_order() {
         |pass| log(7 + pass),
         &[log(20)],
         &[log(9).replace(r#""a","b""#, r#""b","a""#)],
+    );
+}
+
+#[test]
+fn the_item_at_the_growing_end_keeps_its_values_and_new_ones_stay_at_that_end() {
+    let numbers = |last: usize, more: usize| {
+        json!([&[5, 7, last][..], &Vec::from_iter(20..20 + more)].concat()).to_string()
+    };
+    check(
+        |pass| numbers(9, pass),
+        &[numbers(9, 9)],
+        &[numbers(8, 2), "[5,7,20,21]".into(), "[20,5,7,9]".into()],
+    );
+    let name = |id: usize| {
+        [
+            "tea", "jam", "oat", "rye", "fig", "ham", "nut", "egg", "cod", "bun", "pie",
+        ][id]
+    };
+    let rows = |ids: &mut dyn Iterator<Item = usize>| {
+        Vec::from_iter(ids.map(|id| format!("{id},{},{}", name(id), id + 3))).join("\n")
+    };
+    let bad = [
+        rows(&mut [0, 1, 3, 4].into_iter()),
+        rows(&mut (0..5)).replace("oat", "zzz"),
+        rows(&mut [0, 1, 2, 2].into_iter()),
+    ];
+    check(|pass| rows(&mut (0..3 + pass)), &[rows(&mut (0..11))], &bad);
+    let viewed = |pass: usize| {
+        Value::from_iter(
+            (0..3 + pass).map(|id| json!({"id": id, "name": name(id), "views": 100 + pass})),
+        )
+        .to_string()
+    };
+    check(viewed, &[viewed(8)], &[viewed(8).replace("jam", "zzz")]);
+}
+
+#[test]
+fn only_what_moved_may_move_and_only_the_list_that_grew_may_grow() {
+    let items =
+        |letters: &str| String::from_iter(letters.chars().map(|one| format!("<li>{one}</li>\n")));
+    let page = |first: &str, second: &str| {
+        format!(
+            "<h2>New</h2>\n<ul>\n{}</ul>\n<h2>Best</h2>\n<ul>\n{}</ul>\n",
+            items(first),
+            items(second)
+        )
+    };
+    let orders = ["abcd", "bdac", "cabd", "dcba", "acbd", "badc", "cdab"];
+    check(
+        |pass| page(orders[pass], "xy"),
+        &[page("dabc", "xy")],
+        &[page("abcd", "yx"), page("abcx", "dy")],
+    );
+    check(
+        |pass| page(&"a".repeat(pass + 1), "xy"),
+        &[page("aaaaaaaaa", "xy")],
+        &[page("aa", "xya")],
+    );
+    let list = |letters: &str| Value::from_iter(letters.chars().map(String::from)).to_string();
+    check(
+        |pass| list(&format!("x{}", orders[pass])),
+        &[list("xdabc")],
+        &[list("dabcx")],
+    );
+}
+
+#[test]
+fn accepting_a_changed_row_of_a_page_that_grows_replaces_it() {
+    let page = |price: usize, more: usize| {
+        let rows = [(1, 3), (2, price)]
+            .into_iter()
+            .chain((10..10 + more).map(|id| (id, id)));
+        String::from_iter(
+            rows.map(|(id, price)| format!("<tr><td>{id}</td><td>{price}</td></tr>\n")),
+        )
+    };
+    let (script, _) = learn_in(
+        &document("", &page(4, 0)),
+        (1..7).map(|pass| response(page(4, pass))),
+    );
+    let (old, new) = (response(page(4, 0)), response(page(7, 3)));
+    assert_eq!(
+        causes_in(&script, &old, &new),
+        ["the text went from `4` to `7`"]
+    );
+    assert_eq!(
+        through(&script, |lens| lens.mended(&old, &new, |_| true)),
+        Some(response(page(7, 0)))
     );
 }
 

@@ -46,7 +46,7 @@ fn parse(text: String) -> Document {
 fn document(rules: &str, body: &str) -> Document {
     let body = body.replace('\r', "]]>&#13;<![CDATA[");
     let case = format!(
-        "<request path=\"/\"/><response status=\"200\"><body><![CDATA[{body}]]></body></response>"
+        "<request method=\"POST\" path=\"/\"/><response status=\"200\"><body><![CDATA[{body}]]></body></response>"
     );
     parse(format!(
         "<script>{rules}<case uuid=\"1\">{case}</case></script>"

@@ -1,0 +1,262 @@
+//! Which lines of two texts differ, given the rules for lines that vary, move, come and go.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::ops::Range;
+
+use super::hunks;
+use crate::rules::template::{self, Template};
+use crate::rules::{Demand, Role, Rule, masked};
+
+pub(super) struct Lines<'a> {
+    rules: &'a [&'a Rule],
+    /// A rule is about whole lines. Their ends then do not count, since the last one may have none.
+    are_ruled: bool,
+    pub old: Vec<&'a str>,
+    /// Those that may move are back in their recorded order.
+    pub new: Vec<&'a str>,
+}
+
+/// Lines that are gone, and those that have come in their place.
+pub(super) struct Change<'a> {
+    /// The old line before which it is.
+    pub at: Option<&'a str>,
+    pub gone: Vec<&'a str>,
+    pub come: Vec<&'a str>,
+}
+
+/// What a rule for extra lines allows in one text.
+struct Extra<'a> {
+    template: &'a Template,
+    places: Range<usize>,
+    /// What the recorded lines that fit it have in its gaps, if it fits those of many records.
+    recorded: Vec<Vec<String>>,
+}
+
+impl Extra<'_> {
+    /// A recorded line may not come a second time, nor come back with another value.
+    fn allows(&self, at: usize, line: &str) -> bool {
+        let is_new = |own: Vec<String>| {
+            !self.recorded.iter().any(|other| {
+                let shared = own
+                    .iter()
+                    .zip(other)
+                    .zip(self.template.gaps())
+                    .filter(|((a, b), _)| a == b);
+                let shared = Vec::from_iter(shared.map(|(_, gap)| gap.name()));
+                shared.len() * 2 >= own.len() && shared.iter().any(|name| name.starts_with("word"))
+            })
+        };
+        self.places.contains(&at) && self.template.values_in(line).is_some_and(is_new)
+    }
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(rules: &'a [&'a Rule], old: &'a str, new: &'a str) -> Self {
+        let is_unordered = (rules.iter().rfind(|rule| rule.is_for_whole()))
+            .is_some_and(|rule| rule.demand == Demand::Unordered);
+        let are_ruled = is_unordered
+            || rules
+                .iter()
+                .any(|rule| matches!(rule.demand, Demand::Line(..) | Demand::Size));
+        let [old, new] = [old, new].map(|text| match are_ruled {
+            true => template::lines(text),
+            false => text.split_inclusive('\n').collect(),
+        });
+        let mut lines = Self {
+            rules,
+            are_ruled,
+            old,
+            new,
+        };
+        let may_move = |line: &&str| is_unordered || lines.has(Role::Movable, line);
+        let places = Vec::from_iter((0..lines.new.len()).filter(|&at| may_move(&lines.new[at])));
+        if !places.is_empty() {
+            let [old, new] = [&lines.old, &lines.new]
+                .map(|all| Vec::from_iter(all.iter().copied().filter(may_move)));
+            for (at, line) in places
+                .into_iter()
+                .zip(in_order_of(&old, &new, |line| lines.key(line)))
+            {
+                lines.new[at] = line;
+            }
+        }
+        lines
+    }
+
+    fn templates(&self, role: Role) -> impl Iterator<Item = &'a Template> {
+        self.rules
+            .iter()
+            .filter_map(move |rule| match &rule.demand {
+                Demand::Line(own, template) if *own == role => Some(template),
+                _ => None,
+            })
+    }
+
+    fn has(&self, role: Role, line: &str) -> bool {
+        self.templates(role).any(|template| template.fits(line))
+    }
+
+    /// The same for lines that do not differ.
+    fn key(&self, line: &'a str) -> Cow<'a, str> {
+        let line = if self.are_ruled {
+            line.trim_end_matches(['\r', '\n'])
+        } else {
+            line
+        };
+        match self
+            .templates(Role::Varying)
+            .position(|template| template.fits(line))
+        {
+            Some(number) => format!("\0{number}").into(),
+            None => masked(line, self.rules.iter().copied()),
+        }
+    }
+
+    fn extras(&self) -> Vec<Extra<'a>> {
+        let extra = |template: &'a Template| {
+            let recorded = self
+                .old
+                .iter()
+                .filter(|_| template.is_wide() && template.gaps().len() > 1);
+            Extra {
+                template,
+                places: template.places_in(&self.new),
+                recorded: recorded
+                    .filter_map(|line| template.values_in(line))
+                    .collect(),
+            }
+        };
+        self.templates(Role::Extra).map(extra).collect()
+    }
+
+    /// The first `most`.
+    pub fn changes(&self, most: usize) -> Vec<Change<'a>> {
+        let (optional, needed): (Vec<_>, Vec<_>) = self
+            .old
+            .iter()
+            .copied()
+            .partition(|line| self.has(Role::Optional, line));
+        let [before, after] = [&needed, &self.new]
+            .map(|lines| Vec::from_iter(lines.iter().map(|line| self.key(line))));
+        if before == after {
+            return Vec::new();
+        }
+        let (mut spare, extras) = (HashMap::<_, usize>::new(), self.extras());
+        optional
+            .iter()
+            .for_each(|line| *spare.entry(self.key(line)).or_default() += 1);
+        let change = |(left, right): (Range<usize>, Range<usize>)| {
+            let mut is_spare = |&at: &usize| {
+                spare
+                    .get_mut(&after[at])
+                    .filter(|left| **left > 0)
+                    .map(|left| *left -= 1)
+                    .is_some()
+            };
+            let new = right
+                .filter(|at| !is_spare(at))
+                .map(|at| (at, self.new[at]));
+            let (further, mut come): (Vec<_>, Vec<_>) =
+                new.partition(|(at, line)| extras.iter().any(|extra| extra.allows(*at, line)));
+            // A line that has changed may look like a further one.
+            for line in needed[left.clone()].iter().skip(come.len()).take(most) {
+                let likest = further
+                    .iter()
+                    .max_by_key(|(_, other)| likeness(line, other));
+                come.extend(
+                    likest.filter(|(_, other)| likeness(line, other) * 10 >= line.len() * 9),
+                );
+            }
+            come.sort();
+            come.dedup();
+            (!left.is_empty() || !come.is_empty()).then(|| Change {
+                at: needed.get(left.start).copied(),
+                gone: needed[left].to_vec(),
+                come: come.into_iter().map(|(_, line)| line).collect(),
+            })
+        };
+        hunks(&before, &after)
+            .into_iter()
+            .filter_map(change)
+            .take(most)
+            .collect()
+    }
+
+    /// Whether the lines that may be missing, and are not, keep their order. The changes say nothing of that.
+    pub fn keep_order(&self) -> bool {
+        if self.templates(Role::Optional).next().is_none() {
+            return true;
+        }
+        let [old, new] = [&self.old, &self.new].map(|lines| once(lines));
+        let mut pairs = Vec::from_iter(
+            old.iter()
+                .filter_map(|(line, at)| Some((*at, *new.get(line)?, *line))),
+        );
+        // An older copy of what a pass adds can stand anywhere.
+        pairs.retain(|(.., line)| {
+            !self
+                .templates(Role::Extra)
+                .any(|one| !one.is_wide() && one.fits(line))
+        });
+        pairs.retain(|(.., line)| !self.has(Role::Movable, line));
+        pairs.sort();
+        pairs.is_sorted_by_key(|(_, place, _)| *place)
+    }
+}
+
+/// How many bytes both start or end with.
+fn likeness(one: &str, other: &str) -> usize {
+    let start = one
+        .bytes()
+        .zip(other.bytes())
+        .take_while(|(a, b)| a == b)
+        .count();
+    let ends = one
+        .bytes()
+        .skip(start)
+        .rev()
+        .zip(other.bytes().skip(start).rev());
+    start + ends.take_while(|(a, b)| a == b).count()
+}
+
+/// The `new` lines, each where the old one with the same `key` is. Others fill the places that are left.
+pub(crate) fn in_order_of<'a, K: Hash>(
+    old: &[&'a str],
+    new: &[&'a str],
+    key: impl Fn(&'a str) -> K,
+) -> Vec<&'a str> {
+    let hasher = RandomState::new();
+    let prints =
+        [old, new].map(|lines| Vec::from_iter(lines.iter().map(|line| hasher.hash_one(key(line)))));
+    let (partners, mut rest) = (
+        super::align(old, new, prints),
+        Vec::from_iter(new.iter().copied().map(Some)),
+    );
+    let placed = Vec::from_iter(
+        partners
+            .into_iter()
+            .flatten()
+            .filter_map(|partner| rest[partner].take()),
+    );
+    placed
+        .into_iter()
+        .chain(rest.into_iter().flatten())
+        .collect()
+}
+
+/// The places of the lines that a text has once. One such as `</li>` says nothing of an order.
+pub(crate) fn once<'a>(lines: &[&'a str]) -> HashMap<&'a str, usize> {
+    let mut places = HashMap::new();
+    for (at, line) in lines.iter().enumerate() {
+        places
+            .entry(line.trim())
+            .and_modify(|own| *own = None)
+            .or_insert(Some(at));
+    }
+    places
+        .into_iter()
+        .filter_map(|(line, at)| Some((line, at?)))
+        .collect()
+}
