@@ -19,7 +19,7 @@ use crate::Fault;
 use crate::bridge::Bridge;
 use crate::child::Log;
 use crate::lines::Lines;
-use crate::link::Link;
+use crate::link::{LAST_LOOK, Link};
 use crate::requests::{Requests, Script};
 use crate::timer::Timer;
 
@@ -131,11 +131,14 @@ impl Crew {
                 };
                 runtime.block_on(async {
                     let (mut last, memory) = (orders.clone(), brief.memory.clone());
-                    // An answer that is already there is read before the end, since it may be a failure.
+                    let end = async {
+                        let _ = last.wait_for(|order| *order == Order::End).await;
+                        tokio::time::sleep(LAST_LOOK).await;
+                    };
                     let outcome = tokio::select! {
                         biased;
                         outcome = work(brief, orders, &joined) => outcome,
-                        _ = last.wait_for(|order| *order == Order::End) => Ok(()),
+                        () = end => Ok(()),
                     };
                     let outcome = memory.unreported().map_or(outcome, Err);
                     if let Some(program) = program {

@@ -6,7 +6,9 @@ use std::time::Duration;
 use testrig_client::{Access, Backoff, Error, Socket};
 use testrig_protocol::RunId;
 use testrig_protocol::handshake::Door;
-use testrig_protocol::model::{Attach, Failure, FromExecutor, Introduction, Sought, Status, Turn};
+use testrig_protocol::model::{
+    Answer, Attach, Failure, FromExecutor, Introduction, Sought, Status, Turn,
+};
 use testrig_secrets::Mask;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
@@ -17,6 +19,9 @@ use crate::timer::Timer;
 
 /// How long a hub may be away, or think about the next step.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// A process that wakes from a freeze may hear of its end before it has read an answer that was long there. That may
+/// be a failure, so a step in hand gets this much more time.
+pub(crate) const LAST_LOOK: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 
 pub(crate) struct Link<'a> {
@@ -91,6 +96,15 @@ impl Link<'_> {
         Ok(())
     }
 
+    /// Masks an answer, and remembers it until the hub has heard it if it is a failure.
+    fn keep(&mut self, step: String, mut answer: Answer) -> Answer {
+        for text in [&mut answer.result, &mut answer.cause, &mut answer.output] {
+            self.mask.apply(text);
+        }
+        self.introduction.unheard = (answer.status == Status::Fail).then(|| (step, answer.clone()));
+        answer
+    }
+
     async fn converse(
         &mut self,
         performer: &mut Performer,
@@ -133,16 +147,23 @@ impl Link<'_> {
                     biased;
                     outcome = &mut work => outcome,
                     turn = socket.receive() => match turn {
-                        Ok(Turn::Dismissed(why)) => return Err(Break::Own(Fault::new(why))),
-                        Ok(Turn::Done | Turn::TooLate) => return Ok(()),
+                        Ok(turn @ (Turn::Dismissed(_) | Turn::Done | Turn::TooLate)) => {
+                            if let Ok(Ok(answer)) = timeout(LAST_LOOK, work).await {
+                                self.keep(step.name.clone(), answer);
+                            }
+                            return match turn {
+                                Turn::Dismissed(why) => Err(Break::Own(Fault::new(why))),
+                                _ => Ok(()),
+                            };
+                        }
                         // A step is not cut short for a broken connection.
                         _ => work.await,
                     },
                 }
             };
             *heard = Instant::now();
-            let mut answer = match outcome {
-                Ok(answer) => answer,
+            let answer = match outcome {
+                Ok(answer) => self.keep(step.name, answer),
                 Err(mut fault) => {
                     self.mask.apply(&mut fault.why);
                     let _ = socket
@@ -151,11 +172,6 @@ impl Link<'_> {
                     return Err(Break::Own(fault));
                 }
             };
-            [&mut answer.result, &mut answer.cause, &mut answer.output]
-                .into_iter()
-                .for_each(|text| self.mask.apply(text));
-            self.introduction.unheard =
-                (answer.status == Status::Fail).then(|| (step.name, answer.clone()));
             // To shrink a step that hangs would take its whole time in each walk.
             let is_leaving = *self.orders.borrow() != Order::Work
                 || timer.has_run_out()
