@@ -12,7 +12,7 @@ const LIKELY_WORDS: [&str; 2] = ["sid", "auth"];
 const POSSIBLE_WORDS: [&str; 7] = ["key", "keys", "code", "sig", "hmac", "ticket", "verifier"];
 /// Such a word only qualifies the one before it, as in `password_confirmation`.
 #[rustfmt::skip]
-const QUALIFIERS: [&str; 9] = ["confirm", "confirmation", "again", "repeat", "value", "base", "new", "old", "plain"];
+const QUALIFIERS: [&str; 10] = ["header", "confirm", "confirmation", "again", "repeat", "value", "base", "new", "old", "plain"];
 /// The shell's folders, and the verdict of many test programs.
 const INNOCENT: [&str; 3] = ["PWD", "OLDPWD", "PASS"];
 /// What stands in the place of a value, in data and in source code.

@@ -9,10 +9,11 @@ use crate::{Found, pairs};
 
 /// The first group of each is the secret.
 #[rustfmt::skip]
-static SHAPES: [(&str, Pattern); 6] = [
+static SHAPES: [(&str, Pattern); 7] = [
+    ("api_key", Pattern::new(&["/bot"], r"/bot([0-9]+:[\w-]{20,})")),
     ("jwt", Pattern::new(&["eyJ"], r"(eyJ[\w-]{6,}\.[\w-]*\.[\w-]*(?:\.[\w-]+\.[\w-]+)?)")),
     ("password", Pattern::new(&["@"], r#"://[^\s/?#@:"'<>]*:([^\s/?#"<>]+)@"#)),
-    ("bearer", Pattern::new(&["Bearer"], r"\bBearer +([\w~+/.=-]*[0-9_~+/=-][\w~+/.=-]{6,})")),
+    ("bearer", Pattern::new(&["earer"], r"\b(?:Bearer|bearer,) +([\w~+/.=-]*[0-9_~+/=-][\w~+/.=-]{6,}|[\w~+/.=-]{7,}[0-9][\w~+/.=-]*)")),
     ("private_key", Pattern::new(&["PRIVATE KEY"], r"PRIVATE KEY-----\s+([\w+/=\s]{16,})")),
     ("api_key", Pattern::new(&["_", "glpat-", "xox"], r"\b((?:gh[pousr]_|github_pat_|glpat-|[sr]k_(?:live|test)_|xox[abprs]-)[\w-]{16,})")),
     ("password", Pattern::new(&["-u"], r#"(?:^|\s)(?:-u|--user|--proxy-user)[ =]['"]?[^\s:'"]+:([^\s'"]*[^\s'"0-9][^\s'"]*)"#)),

@@ -126,9 +126,19 @@ fn a_secret_is_found_in_a_column_a_text_area_and_a_list_of_codes() {
         "user;\"password\";age\r\n\"a;n\";\"plum\";7\r\n",
         "<textarea rows=3 name=\"private_key\">\nplum\n</textarea>",
         r#"{"recovery_codes":["plum"]}"#,
+        r#"{"authorization_header":"Bearer plum"}"#,
     ] {
         assert_eq!(Mask::default().applied(text), text.replace("plum", "***"));
     }
+}
+
+#[test]
+fn a_token_is_known_after_bearer_and_in_the_path_of_a_bot() {
+    let text = "Bearer HookAuth991; bearer, abcdefg1234 /bot12:AAFabcdefghijklmnopqrstu/getMe Bearer tokens";
+    assert_eq!(
+        Mask::default().applied(text),
+        "Bearer ***; bearer, *** /bot***/getMe Bearer tokens"
+    );
 }
 
 #[test]
