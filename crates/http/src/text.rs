@@ -85,6 +85,10 @@ fn declared_charset(content_type: &str, body: &[u8]) -> Option<&'static Encoding
 
 /// A body that is text, in UTF-8. `None` if it is that already, or is no text.
 pub fn to_utf8(content_type: &str, body: &[u8]) -> Option<String> {
+    // Most bodies are ASCII, which reads alike in all charsets but those with NULs or escapes.
+    if body.is_ascii() && memchr::memchr2(0, 0x1b, body).is_none() {
+        return None;
+    }
     // A server may call any file text. With bytes that stand for no letter, it is compared as it is.
     let is_text = || {
         declared_charset(content_type, body).is_some()

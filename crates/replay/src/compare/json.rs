@@ -1,6 +1,5 @@
 //! JSON, by its structure.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::ops::Range;
@@ -28,13 +27,20 @@ pub(super) fn compare(
     found: &mut Vec<Difference>,
 ) {
     // A key may be a linked id.
-    let filled = Vec::from_iter(lens.rules.iter().map(|rule| with_keys_filled(rule, lens)));
-    let rules = Vec::from_iter(filled.iter().map(|rule| &**rule));
+    let has_linked_key = |rule: &&Rule| matches!(&rule.part, Part::Json(path) if path.0.iter().any(|step| matches!(step, Step::Key(key) if key.contains('{'))));
+    let (filled, rules): (Vec<_>, Vec<_>);
+    let mut lens = *lens;
+    if lens.rules.iter().any(has_linked_key) {
+        filled = lens
+            .rules
+            .iter()
+            .map(|rule| with_keys_filled(rule, &lens))
+            .collect();
+        rules = filled.iter().collect();
+        lens.rules = &rules;
+    }
     Walk {
-        lens: &Lens {
-            rules: &rules,
-            ..*lens
-        },
+        lens: &lens,
         document,
         trail: Vec::new(),
         found,
@@ -42,21 +48,12 @@ pub(super) fn compare(
     .value(old, new);
 }
 
-fn with_keys_filled<'r>(rule: &'r Rule, lens: &Lens<'_>) -> Cow<'r, Rule> {
-    match &rule.part {
-        Part::Json(path)
-            if path
-                .0
-                .iter()
-                .any(|step| matches!(step, Step::Key(key) if key.contains("{{"))) =>
-        {
-            Cow::Owned(Rule {
-                part: Part::Json(path.with_keys(lens.fill)),
-                ..rule.clone()
-            })
-        }
-        _ => Cow::Borrowed(rule),
+fn with_keys_filled(rule: &Rule, lens: &Lens<'_>) -> Rule {
+    let mut rule = rule.clone();
+    if let Part::Json(path) = &mut rule.part {
+        *path = path.with_keys(lens.fill);
     }
+    rule
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -65,7 +62,20 @@ fn hash(value: impl Hash) -> u64 {
 
 impl<'a, 'f> Walk<'a, 'f> {
     fn rules(&self) -> impl DoubleEndedIterator<Item = &'f Rule> {
-        let rules = self.lens.rules.iter().copied();
+        self.rules_with(|_| true)
+    }
+
+    /// A demand is quicker to look at than a path.
+    fn rules_with(
+        &self,
+        is_wanted: impl Fn(&Demand) -> bool,
+    ) -> impl DoubleEndedIterator<Item = &'f Rule> {
+        let rules = self
+            .lens
+            .rules
+            .iter()
+            .copied()
+            .filter(move |rule| is_wanted(&rule.demand));
         rules.filter(|rule| matches!(&rule.part, Part::Json(path) if path.matches(&self.trail)))
     }
 
@@ -125,7 +135,7 @@ impl<'a, 'f> Walk<'a, 'f> {
 
     /// Whether a rule lets this value be `new`, in place of the recorded one.
     fn may_be(&self, new: &str) -> bool {
-        self.rules().any(|rule| matches!(&rule.demand, Demand::Or(model) if self.is_like(&(self.lens.fill)(model), new)))
+        self.rules_with(|demand| matches!(demand, Demand::Or(_))).any(|rule| matches!(&rule.demand, Demand::Or(model) if self.is_like(&(self.lens.fill)(model), new)))
     }
 
     fn is_like(&self, model: &str, new: &str) -> bool {
@@ -244,7 +254,9 @@ impl<'a, 'f> Walk<'a, 'f> {
             _ if self.leaf(old) == self.leaf(new) => {}
             _ => self.replace("changed", old, new),
         }
-        let size = self.rules().rfind(|rule| rule.demand == Demand::Size);
+        let size = self
+            .rules_with(|demand| *demand == Demand::Size)
+            .next_back();
         // A size that is wrong because of an item that was noted is no second cause.
         if self.found.len() == before
             && matches!(kind, Kind::Object | Kind::List)

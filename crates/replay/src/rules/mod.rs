@@ -300,11 +300,11 @@ impl Rule {
 
     /// Whether `new` fits, and is written in the manner of the `old` value.
     pub fn fits_like(&self, old: &str, new: &str) -> bool {
+        let is_alike = |(a, b): (u8, u8)| a == b || a.is_ascii_digit() && b.is_ascii_digit();
+        let differ_in_digits = old.len() == new.len() && old.bytes().zip(new.bytes()).all(is_alike);
+        let has_no_manner = || !self.fits(old) || StandIns::is_one(old) || StandIns::is_one(new);
         self.fits(new)
-            && (!self.fits(old)
-                || StandIns::is_one(old)
-                || StandIns::is_one(new)
-                || self.manner(old) == self.manner(new))
+            && (differ_in_digits || self.manner(old) == self.manner(new) || has_no_manner())
     }
 
     /// What two values of its shape must share.
