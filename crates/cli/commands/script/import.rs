@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use testrig_plan::{Draft, Flags, Supplied};
 use testrig_protocol::units::{self, count, printable};
-use testrig_replay::import::{Error, Import, Imported, Report};
+use testrig_replay::import::{Error, Import, Imported, Report, advice_on};
 use testrig_replay::{Line, save};
 
 use super::NewFile;
@@ -97,23 +97,25 @@ pub async fn run(args: Args) -> Outcome {
             }
             write(&args.file, &text)?;
             args.file.describe(&recording)?;
+            explain(&recording.variables)?;
         }
         Ok(Imported::Plan(plan)) => {
             write(&args.file, &plan.text)?;
-            let name = args.file.output.display();
-            print(printable(&match plan.has_target {
-                true => {
-                    format!("wrote {name}; check its target, and try `testrig run {name} --once`")
-                }
-                false => format!("wrote {name}; try `testrig run {name} --once --target URL`"),
-            }))?;
+            let name = args.file.output.display().to_string();
+            print(printable(&format!("wrote {name}; {}", plan.advice(&name))))?;
             if !plan.secrets.is_empty() {
-                let names = units::list(plan.secrets, usize::MAX);
+                let names = units::list(plan.secrets.clone(), usize::MAX);
                 print(format!("set its secrets in the environment: {names}"))?;
+                explain(&plan.secrets)?;
             }
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn explain(variables: &[String]) -> Outcome<()> {
+    let mut lines = variables.iter().filter_map(|name| advice_on(name));
+    lines.try_for_each(print)
 }
 
 fn write(file: &NewFile, text: &str) -> Outcome<()> {

@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::json::without_comments;
-use super::variables::literal;
+use super::branches::{Branches, without_comments};
+use super::variables::{literal, missing};
 use crate::json::Path;
 use crate::rules::{Link, Part, Source};
 use crate::shapes::regex;
@@ -16,6 +16,8 @@ use crate::{Response, wire};
 
 /// A longer way into an answer is not followed.
 const LONGEST_EXPRESSION: usize = 500;
+const SETTER: &str = r"pm\.(?:environment|collectionVariables|globals|variables)\.set|postman\.set(?:Environment|Global)Variable|client\.global\.set|request\.variables\.set";
+const UNSETTER: &str = r"pm\.(?:environment|collectionVariables|globals|variables)\.unset|postman\.clear(?:Environment|Global)Variable|client\.global\.clear";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Capture {
@@ -23,6 +25,8 @@ pub(super) struct Capture {
     pub source: Source,
     /// It is from the script of a folder, which runs after each request in that.
     pub is_shared: bool,
+    /// It stands in a branch, such as that of an `if`.
+    pub is_conditional: bool,
 }
 
 impl Capture {
@@ -67,6 +71,22 @@ pub(super) struct Assignments {
     pub captures: Vec<Capture>,
     /// Names, and texts that the script spells out.
     pub constants: Vec<(String, String)>,
+    /// Names that it sets in a way that is not carried over. Their old values would be wrong.
+    pub lost: Vec<String>,
+}
+
+impl Assignments {
+    /// Names and texts of all that do not come from the answer.
+    pub fn sets(&self) -> Vec<(String, String)> {
+        let lost = self.lost.iter().map(|name| (name.clone(), missing(name)));
+        self.constants.iter().cloned().chain(lost).collect()
+    }
+}
+
+/// What becomes of the variables that a request was to set, if it is dropped.
+pub(super) fn unset(captures: &[Capture]) -> impl Iterator<Item = (String, String)> {
+    let own = captures.iter().filter(|one| !one.is_shared);
+    own.map(|one| (one.name.clone(), missing(&one.name)))
 }
 
 fn source_of(expression: &str) -> Option<Source> {
@@ -89,17 +109,33 @@ fn source_of(expression: &str) -> Option<Source> {
         .or_else(|| body.is_match(expression).then(whole_body))
 }
 
-pub(super) fn assignments(script: &str) -> Assignments {
+/// What one call of a setter gives to its variable.
+enum Setting {
+    Answer(Source),
+    Constant(String),
+}
+
+fn constant(value: &str) -> Option<String> {
+    let is_quoted =
+        value.len() > 1 && value.starts_with(['"', '\'']) && value.ends_with(&value[..1]);
+    match is_quoted {
+        true => Some(literal(&value[1..value.len() - 1])),
+        false => (value.parse::<u64>().is_ok() || value.parse::<bool>().is_ok())
+            .then(|| value.to_owned()),
+    }
+}
+
+/// Those that are understood, by the offsets of their calls.
+fn settings(script: &str, branches: &Branches) -> HashMap<usize, Setting> {
     static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
         let value =
             r#"((?:[\w$]|\??\.|\[[^\]\n]*\]|\((?:[^()\n]|\(\))*\))+|"[^"\\\n]*"|'[^'\\\n]*')"#;
-        let setter = r"pm\.(?:environment|collectionVariables|globals|variables)\.set|postman\.set(?:Environment|Global)Variable|client\.global\.set|request\.variables\.set";
         regex(&format!(
-            r#"(?m)(?:{setter})\(\s*["'`]([^"'`\n]+)["'`]\s*,\s*{value}\s*\)|(?:^|[\s;{{])(?:([\w$]+)|\{{([\w$,\s]+)\}})\s*=\s*{value}(?:\s*(?:\|\||\?\?)\s*(?:\{{\}}|\[\]))?[ \t\r]*(?:;|$)"#
+            r#"(?m)(?:{SETTER})\(\s*["'`]([^"'`\n]+)["'`]\s*,\s*{value}\s*\)|(?:^|[\s;{{])(?:([\w$]+)|\{{([\w$,\s]+)\}})\s*=\s*{value}(?:\s*(?:\|\||\?\?)\s*(?:\{{\}}|\[\]))?[ \t\r]*(?:;|$)"#
         ))
     });
-    let (mut found, mut locals) = (Assignments::default(), HashMap::<String, String>::new());
-    for statement in STATEMENT.captures_iter(&without_comments(script)) {
+    let (mut found, mut locals) = (HashMap::new(), HashMap::<String, String>::new());
+    for statement in STATEMENT.captures_iter(script) {
         let group = |number| statement.get(number).map(|group| group.as_str());
         let written = group(2).or(group(5)).unwrap_or_default();
         let start = written.find(['.', '[', '?']).unwrap_or(written.len());
@@ -109,26 +145,63 @@ pub(super) fn assignments(script: &str) -> Assignments {
         };
         let way = value.replace("?.[", "[").replace("?.", ".");
         let way = way.trim_end_matches(".toString()");
+        let is_conditional =
+            (statement.get(3)).is_some_and(|local| branches.is_conditional(local.start()));
         match (group(1), group(3), group(4)) {
-            (Some(name), ..) if let Some(source) = source_of(way) => found.captures.push(Capture {
-                name: name.to_owned(),
-                source,
-                is_shared: false,
-            }),
-            (Some(name), ..) if value.starts_with(['"', '\'']) && value.ends_with(&value[..1]) => {
-                let text = literal(&value[1..value.len() - 1]);
-                found.constants.push((name.to_owned(), text));
-            }
-            (Some(name), ..) if value.parse::<u64>().is_ok() => {
-                found.constants.push((name.to_owned(), value))
+            (Some(_), ..) => {
+                let setting = source_of(way).map(Setting::Answer);
+                let setting = setting.or_else(|| constant(&value).map(Setting::Constant));
+                found.extend(setting.map(|one| (statement.get_match().start(), one)));
             }
             _ if value.len() > LONGEST_EXPRESSION => {}
+            (_, Some(local), _) if is_conditional && constant(&value).is_some() => {
+                locals.retain(|name, way| name != local || constant(way).is_none())
+            }
             (_, Some(local), _) => _ = locals.insert(local.to_owned(), value),
             (.., Some(members)) => {
                 let members = members.split(',').map(str::trim);
                 locals.extend(members.map(|name| (name.to_owned(), format!("{way}.{name}"))));
             }
             _ => {}
+        }
+    }
+    found
+}
+
+/// A script that runs before its request has no answer to take a value from.
+pub(super) fn assignments(script: &str, has_answer: bool) -> Assignments {
+    static CALL: LazyLock<Regex> = LazyLock::new(|| {
+        regex(&format!(
+            r#"(?:{SETTER}|({UNSETTER}))\s*\(\s*["'`]([^"'`\n]+)["'`]\s*[,)]"#
+        ))
+    });
+    let script = without_comments(script);
+    let branches = Branches::of(&script);
+    let (mut found, mut settings) = (Assignments::default(), settings(&script, &branches));
+    for call in CALL.captures_iter(&script) {
+        let (name, at) = (call[2].to_owned(), call.get_match().start());
+        let is_conditional = branches.is_conditional(at);
+        let is_captured = found.captures.iter().any(|one| one.name == name);
+        let setting = settings.remove(&at);
+        let is_capture = has_answer && matches!(setting, Some(Setting::Answer(_)));
+        // Such a branch is for a failure, and a recording is of a success.
+        if is_conditional && !is_capture && (is_captured || call.get(1).is_some()) {
+            continue;
+        }
+        found.constants.retain(|(own, _)| *own != name);
+        found.lost.retain(|own| *own != name);
+        found
+            .captures
+            .retain(|one| is_conditional || one.name != name);
+        match setting {
+            Some(Setting::Answer(source)) if has_answer => found.captures.push(Capture {
+                name,
+                source,
+                is_shared: false,
+                is_conditional,
+            }),
+            Some(Setting::Constant(text)) if !is_conditional => found.constants.push((name, text)),
+            _ => found.lost.push(name),
         }
     }
     found
@@ -147,10 +220,52 @@ mod tests {
             "var all = pm.response.json();\nvar data = all.data || {};\npm.globals.set('t', data[0].key);",
             "client.global.set(\"t\", response.body.data[0].key); // client.global.set('u', response.body.a)",
         ] {
-            let found = assignments(script).captures;
+            let found = assignments(script, true).captures;
             let found = Vec::from_iter(found.into_iter().map(|one| (one.name, one.source)));
             let expected = ("t".to_owned(), in_json("$.data[0].key").unwrap());
             assert_eq!(found, [expected], "{script}");
+        }
+    }
+
+    #[test]
+    fn a_constant_counts_only_if_it_is_always_set() {
+        let found =
+            |script: &str| assignments(&script.replace("SET", "pm.globals.set('t', 'x')"), true);
+        for script in [
+            "if (a) { b(); SET; }",
+            "if (a)\n SET",
+            "if (a) { b() } else SET",
+            "for (let i = 0; i < n; i++) SET",
+            "a\n ? b()\n : SET",
+            "a && SET",
+            "try { a() } catch (e) { SET }",
+            "switch (a) { case 1: b(); SET }",
+            "all.forEach(one => { SET })",
+            "if (a) { return; }\nSET",
+            "let v = 'a';\nif (b) { v = 'c'; }\npm.globals.set('t', v)",
+        ] {
+            assert_eq!(found(script).lost, ["t"], "{script}");
+        }
+        for script in [
+            "if (a) { b() } SET",
+            "if (a) b()\nSET",
+            "const a = b || 'http://if'\nSET",
+            "function f() { return 1 }\nSET",
+            "pm.test('if', () => { a?.b(); SET })",
+        ] {
+            assert_eq!(found(script).sets(), [("t".into(), "x".into())], "{script}");
+        }
+    }
+
+    #[test]
+    fn a_value_from_the_answer_beats_the_constant_of_another_branch() {
+        let (take, other) = (
+            "pm.globals.set('t', pm.response.json().id)",
+            "pm.globals.set('t', 'none')",
+        );
+        for (one, two) in [(take, other), (other, take)] {
+            let found = assignments(&format!("if (a) {{ {one} }} else {{ {two} }}"), true);
+            assert_eq!((found.captures.len(), found.sets().len()), (1, 0));
         }
     }
 
@@ -164,9 +279,11 @@ mod tests {
             "body.url.split('/')[2]",
             "other.token",
         ] {
-            let found = assignments(&format!(
-                "const body = pm.response.json();\npm.environment.set('t', {value});"
-            ));
+            let found = assignments(
+                &format!("const body = pm.response.json();\npm.environment.set('t', {value});"),
+                true,
+            );
+            assert_eq!(found.lost, ["t"], "{value}");
             assert!(
                 found.captures.is_empty() && found.constants.is_empty(),
                 "{value}"

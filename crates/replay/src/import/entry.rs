@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use testrig_plan::Target;
+use testrig_plan::{Method, Target};
 use url::{Position, Url};
 
 use super::captures::Capture;
@@ -68,6 +68,42 @@ pub(super) fn status_only(status: u16) -> Response {
         headers: Vec::new(),
         body: Body::Unknown,
     }
+}
+
+/// Whether a request may change data. Many frameworks let a parameter or a header replace its method.
+pub(super) fn is_write(
+    method: &Method,
+    path: &str,
+    headers: &[(String, String)],
+    body: &[u8],
+) -> bool {
+    const OVERRIDES: [&str; 4] = [
+        "_method",
+        "x-http-method-override",
+        "x-http-method",
+        "x-method-override",
+    ];
+    let overrides = |name: &str, value: &str| {
+        OVERRIDES.iter().any(|one| one.eq_ignore_ascii_case(name))
+            && !value.trim().is_empty()
+            && !(value.trim().to_uppercase().parse::<Method>()).is_ok_and(|other| other.is_safe())
+    };
+    let query = path.split_once('?').map_or("", |(_, query)| query);
+    let mut fields = [query.as_bytes(), body]
+        .into_iter()
+        .flat_map(url::form_urlencoded::parse);
+    !method.is_safe()
+        || fields.any(|(name, value)| overrides(&name, &value))
+        || headers.iter().any(|(name, value)| overrides(name, value))
+}
+
+pub(super) fn writes(request: &Request) -> bool {
+    is_write(
+        &request.method,
+        &request.path,
+        &request.headers,
+        &request.body,
+    )
 }
 
 /// Adds a header, unless there is one of that name.

@@ -6,9 +6,11 @@
 //! the entries and takes each answer from the file, or from the target, which is the only server that it
 //! contacts. `recording` makes a script of those, and `plan` a load. The [`Report`] accounts for every entry.
 
+mod branches;
 mod captures;
 mod curl;
 mod dynamic;
+mod echoes;
 mod entry;
 mod files;
 mod format;
@@ -77,6 +79,16 @@ impl From<Invalid> for Error {
     }
 }
 
+/// What to supply for a variable, if its name does not say so.
+pub fn advice_on(variable: &str) -> Option<String> {
+    let is_basic = variable.to_lowercase().starts_with("basic_auth");
+    is_basic.then(|| {
+        format!(
+            "{variable} is the base64 of user:password, as from `printf %s user:password | base64`"
+        )
+    })
+}
+
 impl Import {
     /// `progress` hears how many entries are done, and of how many.
     pub async fn run(
@@ -107,7 +119,12 @@ impl Import {
         if visit.steps.is_empty() {
             return Err(self.nothing_kept(report).into());
         }
-        let (origin, drawn) = (visit.origin.clone(), visit.drawn.clone());
+        // A file that people write may name production, where nobody asked to send a load.
+        let names_target = self.target.is_some() || format == Format::Har;
+        let origin = Some(visit.origin.clone())
+            .filter(|_| names_target)
+            .unwrap_or_default();
+        let drawn = visit.drawn.clone();
         let recording = recording::of(visit, &self.name, &self.purpose);
         Ok(match self.as_plan {
             true => Imported::Plan(plan::of_journey(&recording, &origin, &drawn, self)?),

@@ -6,12 +6,15 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
+use testrig_http::Escape;
+
+use super::echoes;
 use super::session::{Step, Visit};
 use super::template::encoded;
 use super::variables::{Kind, Taken, Used, stand_ins_in};
 use crate::blanks::{self, Filter};
 use crate::rules::{Link, Part, Source};
-use crate::script::Body;
+use crate::script::{Body, escape_in};
 use crate::{Case, Recording, Request, Script, record_with_secrets, shapes};
 
 /// Lengths of secrets. A longer one is found anywhere, and a shorter one would be by chance.
@@ -27,6 +30,7 @@ fn count(request: &Request, value: &str) -> usize {
     let spellings = [
         value.to_owned(),
         encoded(value),
+        Filter::Raw.written(value, Escape::Component),
         escaped[1..escaped.len() - 1].to_owned(),
     ];
     let spellings = HashSet::<String>::from(spellings);
@@ -83,7 +87,17 @@ fn label(used: &Used) -> &str {
     }
 }
 
-pub(super) fn of(mut visit: Visit, name: &str, purpose: &str) -> Recording {
+pub(super) fn of(visit: Visit, name: &str, purpose: &str) -> Recording {
+    let mut recording = with_placeholders(visit, name, purpose);
+    echoes::link(&mut recording);
+    recording.variables = recording.script.variables();
+    recording.links = (recording.script.cases.iter())
+        .map(|case| case.links.len())
+        .sum();
+    recording
+}
+
+fn with_placeholders(mut visit: Visit, name: &str, purpose: &str) -> Recording {
     if visit.steps.iter().all(|step| step.stand_ins.is_none()) {
         let secrets = secrets(&visit, &[]);
         let exchanges = visit.steps.into_iter().map(|step| step.exchange);
@@ -120,6 +134,17 @@ pub(super) fn of(mut visit: Visit, name: &str, purpose: &str) -> Recording {
     let names = HashMap::<String, String>::from_iter(names);
     let (script, mut renamed) = (&mut recording.script, HashMap::new());
     put_placeholders(script, &names);
+    for (step, case) in visit.steps.iter().zip(&mut script.cases) {
+        let stood_in = step
+            .stand_ins
+            .iter()
+            .filter(|(request, _)| *request == step.exchange.request);
+        let raw = stood_in
+            .flat_map(|(_, used)| used)
+            .filter(|used| used.is_raw);
+        raw.filter_map(|used| names.get(&used.stand_in))
+            .for_each(|name| mark_raw(&mut case.request, name));
+    }
     for used in written {
         match (&used.kind, names.get(&used.stand_in)) {
             (Kind::Taken(taken), Some(name)) => link(script, name, taken),
@@ -148,11 +173,23 @@ pub(super) fn of(mut visit: Visit, name: &str, purpose: &str) -> Recording {
             .filter(|one| SHORT.contains(&one.1.len()) && is_its(&one.0));
         values.for_each(|one| blank_responses(&mut script.cases, &one.1, &variable));
     }
-    recording.variables = recording.script.variables();
-    recording.links = (recording.script.cases.iter())
-        .map(|case| case.links.len())
-        .sum();
     recording
+}
+
+/// A stand-in does not show that its secret was sent with its own slashes and escapes.
+fn mark_raw(request: &mut Request, name: &str) {
+    let marked = |text: &[u8]| {
+        let own =
+            blanks::find(text).filter(|one| one.name == Some(name) && one.filter == Filter::None);
+        blanks::splice(
+            text,
+            own.map(|one| (one.span, Filter::Raw.placeholder(name))),
+        )
+    };
+    request.path = blanks::string(marked(request.path.as_bytes()));
+    if escape_in(&request.headers, &request.body) == Escape::Component {
+        request.body = marked(&request.body);
+    }
 }
 
 fn change_requests(script: &mut Script, change: &dyn Fn(&[u8]) -> Vec<u8>) {

@@ -6,7 +6,7 @@ use testrig_http::Escape;
 use super::entry::{NO_METHOD, Server, split_url, supply};
 use super::multipart::{self, Part};
 use super::variables::{Filler, Kind};
-use crate::script::Headers;
+use crate::script::{Headers, escape_in};
 use crate::{Request, blanks, wire};
 
 pub(super) const FORM: &str = "application/x-www-form-urlencoded";
@@ -62,7 +62,7 @@ impl Piece {
             Self::Encoded(text) => encoded(&filler.fill(text)?).into(),
             Self::Url(text) => {
                 let mut bytes = Vec::new();
-                Escape::Url.write(&filler.fill(text)?, &mut bytes);
+                Escape::Url.write(&filler.fill_encoded(text, true)?, &mut bytes);
                 bytes
             }
             Self::Bytes(bytes) => bytes.clone(),
@@ -70,8 +70,11 @@ impl Piece {
     }
 }
 
-fn joined(pieces: &[Piece], filler: &mut Filler<'_>) -> Result<Vec<u8>, String> {
-    let filled = pieces.iter().map(|piece| piece.fill(filler));
+fn joined(pieces: &[Piece], is_form: bool, filler: &mut Filler<'_>) -> Result<Vec<u8>, String> {
+    let filled = pieces.iter().map(|piece| match piece {
+        Piece::Text(text) if is_form => filler.fill_encoded(text, true).map(Vec::from),
+        _ => piece.fill(filler),
+    });
     Ok(Result::<Vec<_>, _>::from_iter(filled)?.concat())
 }
 
@@ -109,7 +112,7 @@ impl Template {
         let (written, rest) = split_server(self.url.trim());
         // A script names no server, so no placeholder is needed for one.
         let (before, stands_in) = (filler.used.len(), std::mem::take(&mut filler.stands_in));
-        let server = filler.fill(written)?;
+        let server = filler.fill_encoded(written, false)?;
         filler.stands_in = stands_in;
         let within = filler.used.split_off(before);
         let is_known = within.iter().all(|used| used.value().is_some());
@@ -125,7 +128,7 @@ impl Template {
             .into_iter()
             .filter(|used| matches!(used.kind, Kind::Secret(_)));
         filler.in_server.extend(secrets);
-        let rest = filler.fill(rest)?;
+        let rest = filler.fill_encoded(rest, server.contains('?'))?;
         let is_named = is_known && !server.is_empty() && !server.starts_with('/');
         let url = match (is_named, server.contains("://")) {
             (true, true) => server + &rest,
@@ -140,7 +143,7 @@ impl Template {
                 true if path.ends_with(['?', '&']) => "",
                 true => "&",
             };
-            path += &blanks::string(joined(&self.query, filler)?);
+            path += &blanks::string(joined(&self.query, true, filler)?);
         }
         let server = match (is_named, is_known) {
             (true, _) => Server::of(&url),
@@ -198,10 +201,20 @@ impl Template {
         Ok((server, request))
     }
 
+    fn is_form(&self, pieces: &[Piece], headers: &Headers) -> bool {
+        let mut headers = headers.clone();
+        (self.defaults.iter()).for_each(|(name, value)| supply(&mut headers, name, value));
+        let start = match pieces.first() {
+            Some(Piece::Text(text)) => text.as_bytes(),
+            _ => &[],
+        };
+        escape_in(&headers, start) == Escape::Component
+    }
+
     fn body(&self, filler: &mut Filler<'_>, headers: &mut Headers) -> Result<Vec<u8>, String> {
         Ok(match &self.body {
             Payload::None => Vec::new(),
-            Payload::Pieces(pieces) => joined(pieces, filler)?,
+            Payload::Pieces(pieces) => joined(pieces, self.is_form(pieces, headers), filler)?,
             Payload::Multipart(parts) => {
                 let parts = parts.iter().map(|part| {
                     Ok::<_, String>(Part {

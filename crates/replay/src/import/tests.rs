@@ -266,3 +266,124 @@ proptest! {
         }
     }
 }
+
+/// A collection with the variable `v`, whose first request has an example and a script.
+fn collection(variable: serde_json::Value, script: &str, answer: &str, next: &str) -> Files {
+    let item = |url: &str, script: &str, body: &str| {
+        serde_json::json!({
+            "request": { "method": "GET", "url": format!("http://a.test{url}") },
+            "event": [{ "listen": "test", "script": { "exec": script } }],
+            "response": [{ "code": 200, "body": body }],
+        })
+    };
+    let items = [item("/a", script, answer), item(next, "", "{}")];
+    let all = serde_json::json!({ "item": items, "variable": [variable] });
+    Files::new("a.json", all.to_string())
+}
+
+fn secret(value: &str) -> serde_json::Value {
+    serde_json::json!({ "key": "v", "value": value, "type": "secret" })
+}
+
+#[test]
+fn a_variable_that_a_script_sets_in_an_unknown_way_loses_its_old_value() {
+    for value in ["String(a + 1)", "pm.response.json().absent"] {
+        let old = serde_json::json!({ "key": "v", "value": "4711" });
+        let script = format!("pm.environment.set('v', {value});");
+        let mut files = collection(old, &script, "{}", "/orders/{{v}}");
+        assert_eq!(files.script().0.cases[1].request.path, "/orders/{{ v }}");
+        files.import.values = vec![Supplied("v".into(), "5".into())];
+        assert_eq!(files.script().0.cases[1].request.path, "/orders/5");
+    }
+}
+
+#[test]
+fn no_part_of_a_secret_is_written_and_a_replay_sends_the_same_bytes() {
+    use testrig_http::Escape::Component;
+    for value in [
+        "ZZGrün+QQ",
+        "ZZWinter#QQ",
+        "ZZ p@ss&w=QQ",
+        "ZZc\"li&e+/=QQ",
+        "ZZa%2Bb/QQ",
+    ] {
+        for url in [
+            "/b?x={{v}}&y=1",
+            "/b/{{v}}/c",
+            "/b/c{{v}}d",
+            "/b?password={{v}}",
+        ] {
+            let files = collection(secret(value), "", "{}", url);
+            let (script, _) = files.script();
+            let path = &script.cases[1].request.path;
+            let text = format!("{path} {}", script.cases[1].kind);
+            assert!(!text.contains("ZZ") && !text.contains("QQ"), "{text}");
+            let again = crate::blanks::fill(path.as_bytes(), Component, |_| Some(value));
+            let again = format!("GET http://a.test{}", crate::blanks::string(again));
+            assert_eq!(again, files.requests().0[1], "{path}");
+        }
+        let within = format!(
+            "@api_key = {value}\n@url = http://a.test/b?x={{{{api_key}}}}\nGET {{{{url}}}}"
+        );
+        let (plan, _) = Files::new("a.http", within).plan();
+        assert!(!plan.contains("ZZ") && !plan.contains("QQ"), "{plan}");
+        let form = "POST http://a.test/\nContent-Type: application/x-www-form-urlencoded\n\nx={{client_secret}}&y=1";
+        let (plan, _) = Files::new("a.http", format!("@client_secret = {value}\n{form}")).plan();
+        assert!(!plan.contains("ZZ") && !plan.contains("QQ"), "{plan}");
+    }
+}
+
+#[test]
+fn a_secret_that_only_an_answer_shows_is_taken_from_that() {
+    let answer = r#"{"a": 1, "note": "it is ZZ9 x\"y, they say"}"#;
+    let (script, _) = collection(secret("ZZ9 x\"y"), "", answer, "/b").script();
+    assert!(!script.to_string().contains("ZZ9"));
+    let (case, mut real) = (&script.cases[0], script.cases[0].response.clone());
+    real.body = crate::script::Body::Bytes(answer.into());
+    let value = case.links[0].find(&real);
+    let place = testrig_http::Escape::Json;
+    let expected = crate::blanks::fill(case.response.bytes(), place, |_| value.as_deref());
+    assert_eq!(crate::blanks::string(expected), answer);
+}
+
+#[test]
+fn only_the_plan_of_a_har_file_names_the_host_of_the_file() {
+    for (name, text) in &SAMPLES[..4] {
+        let mut files = Files::new(name, text.replace("\"GET\"", "\"PUT\""));
+        files.import.as_plan = true;
+        let Ok(Imported::Plan(plan)) = files.run().0 else {
+            panic!("{name} gives no plan");
+        };
+        assert_eq!(plan.text.contains("\ntarget = "), *name == "a.har");
+        if *name == "a.har" {
+            assert_has(&plan.advice("a.toml"), "http://a.test; 1 step writes");
+        }
+    }
+}
+
+#[test]
+fn a_request_whose_method_is_overridden_is_a_write() {
+    let get = testrig_plan::Method::GET;
+    let header = [("X-HTTP-Method-Override".to_owned(), "DELETE".to_owned())];
+    assert!(entry::is_write(&get, "/a", &header, b""));
+    assert!(entry::is_write(&get, "/a?b=1&_method=delete", &[], b""));
+    assert!(!entry::is_write(
+        &get,
+        "/a?_method=get&pay_method=card",
+        &[],
+        b""
+    ));
+}
+
+#[test]
+fn the_variable_of_basic_authentication_is_explained() {
+    let mut files = Files::new("a.sh", "curl -u ann:hunter2 a.test");
+    files.import.as_plan = true;
+    let Ok(Imported::Plan(plan)) = files.run().0 else {
+        panic!("it gives no plan");
+    };
+    assert_has(
+        &advice_on(&plan.secrets[0]).unwrap(),
+        "base64 of user:password",
+    );
+}

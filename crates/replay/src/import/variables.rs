@@ -9,11 +9,13 @@ use std::ops::Range;
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;
+use testrig_http::Escape;
 use testrig_plan::Supplied;
 use testrig_secrets::{Secrecy, find_in_field};
 
 use super::dynamic::Dice;
 use super::files::LARGEST_BODY;
+use crate::blanks::{self, Filter};
 use crate::rules::Source;
 
 /// A variable within a variable counts one.
@@ -69,6 +71,11 @@ pub(super) fn literal(text: &str) -> String {
     text.replace("{{", BRACES)
 }
 
+/// The text of a variable that has lost its value. One that was given on the command line still counts.
+pub(super) fn missing(name: &str) -> String {
+    format!("{{{{$missing {name}}}}}")
+}
+
 /// The names within the braces of a text.
 pub(super) fn names_in(text: &str) -> impl Iterator<Item = &str> {
     let starts = text.split("{{").skip(1);
@@ -119,6 +126,10 @@ impl Variables {
         self.defined.contains_key(name)
     }
 
+    pub fn is_taken(&self, name: &str) -> bool {
+        self.taken.contains_key(name)
+    }
+
     pub fn is_secret(&self, name: &str) -> bool {
         let definitions = [self.given.get(name), self.defined.get(name)];
         definitions.iter().flatten().any(|one| one.is_secret)
@@ -132,7 +143,7 @@ impl Variables {
     pub fn forget(&mut self, name: &str) {
         self.taken.remove(name);
         self.defined.entry(name.to_owned()).and_modify(|one| {
-            one.text = format!("{{{{$missing {name}}}}}");
+            one.text = missing(name);
         });
     }
 
@@ -166,6 +177,8 @@ pub(super) struct Used {
     pub name: String,
     pub stand_in: String,
     pub kind: Kind,
+    /// It is a secret that stands in a URL or a form with its own slashes and escapes.
+    pub is_raw: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -198,6 +211,8 @@ pub(super) struct Filler<'a> {
     pub dice: Dice,
     /// The names of those that were made up.
     pub made_up: Vec<String>,
+    /// Secrets get stand-ins until it is known how their places encode them.
+    defers_secrets: bool,
     depth: usize,
     filled: usize,
 }
@@ -216,6 +231,7 @@ impl<'a> Filler<'a> {
                 drawn: Vec::new(),
             },
             made_up: Vec::new(),
+            defers_secrets: false,
             depth: 0,
             filled: 0,
         }
@@ -256,6 +272,35 @@ impl<'a> Filler<'a> {
         Ok(filled + rest)
     }
 
+    /// Fills in a URL from its path on, or else a query or a form. Each secret is encoded as a replay encodes it,
+    /// so that none is cut or split, and both send the same bytes.
+    pub fn fill_encoded(&mut self, text: &str, is_query: bool) -> Result<String, String> {
+        let before = self.used.len();
+        self.defers_secrets = true;
+        let filled = self.fill(text);
+        self.defers_secrets = false;
+        let (filled, mut edits) = (filled?, Vec::new());
+        for (place, stand_in) in stand_ins_in(filled.as_bytes()) {
+            let head = &filled[..place.start];
+            let field = head.rsplit(['?', '&']).next().unwrap_or_default();
+            let is_value = field.contains('=') && (is_query || head.contains('?'));
+            let mut own = self.used[before..].iter_mut();
+            if let Some(used) = own.find(|used| used.stand_in == stand_in)
+                && let Kind::Secret(value) = &used.kind
+            {
+                let is_encoded = blanks::decoded(value) != **value;
+                let is_url = head.is_empty() && !is_query && value.contains("://");
+                let is_raw = is_url || (!is_value || is_encoded) && !value.contains(['#', '\\']);
+                let [raw, whole] = [Filter::Raw, Filter::None]
+                    .map(|filter| filter.written(value, Escape::Component));
+                used.is_raw |= is_raw && raw != whole && !text.contains("{{%");
+                edits
+                    .extend((!self.stands_in).then_some((place, if is_raw { raw } else { whole })));
+            }
+        }
+        Ok(blanks::string(blanks::splice(filled.as_bytes(), edits)))
+    }
+
     fn nested(&mut self, text: &str) -> Result<String, String> {
         self.filled += 1;
         if self.depth == DEEPEST || self.filled > MOST_FILLED {
@@ -291,8 +336,10 @@ impl<'a> Filler<'a> {
             }
             "$processEnv" | "$env" | "$dotenv" => self.of_environment(word, argument),
             _ if let Some(encoded) = name.strip_prefix('%') => {
-                let value = self.nested(&format!("{{{{{encoded}}}}}"))?;
-                Ok(super::template::encoded(&value))
+                let defers = std::mem::take(&mut self.defers_secrets);
+                let value = self.nested(&format!("{{{{{encoded}}}}}"));
+                self.defers_secrets = defers;
+                Ok(super::template::encoded(&value?))
             }
             _ if name.starts_with('$')
                 && let Some(value) = self.dice.draw(name) =>
@@ -327,7 +374,7 @@ impl<'a> Filler<'a> {
     }
 
     fn defined(&mut self, name: &str, text: &str, is_secret: bool) -> Result<String, String> {
-        let (before, stands_in) = (self.used.len(), self.stands_in);
+        let (before, stands_in) = (self.used.len(), self.stands_in || self.defers_secrets);
         let filled = self.nested(text)?;
         let mut within = self.used[before..].iter();
         // What is not known yet makes the placeholder, as in `Bearer {{token}}`.
@@ -364,12 +411,14 @@ impl<'a> Filler<'a> {
             .bytes()
             .take(DIGITS - STAND_IN.len())
             .map(|byte| char::from(b'0' + byte % 10));
+        let stands_in = self.stands_in || self.defers_secrets && matches!(kind, Kind::Secret(_));
         let used = self.used.push_mut(Used {
+            is_raw: false,
             name: name.to_owned(),
             stand_in: format!("{STAND_IN}{}", String::from_iter(digits)),
             kind,
         });
-        let value = used.value().filter(|_| !self.stands_in);
+        let value = used.value().filter(|_| !stands_in);
         value.unwrap_or(&used.stand_in).to_owned()
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
+use percent_encoding::{CONTROLS, utf8_percent_encode};
 use testrig_http::Escape;
 
 use super::fields::{self, Field, Place};
@@ -93,20 +94,48 @@ impl Known {
         self.declared.insert(value.to_owned(), name.to_owned());
         self.add(name, value, true);
         self.add_spellings(name, value);
+        // As a client puts it into a URL, and as JSON in ASCII has it.
+        let in_query = utf8_percent_encode(value, CONTROLS).to_string();
+        let in_json = Filter::None.written(value, Escape::Json);
+        let in_ascii = in_json.encode_utf16().map(|unit| match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+            _ => format!("\\u{unit:04x}"),
+        });
+        for spelling in [
+            Filter::None.written(value, Escape::Url),
+            in_query,
+            in_ascii.collect(),
+        ] {
+            self.add_spelling(spelling.into(), name, value);
+        }
+    }
+
+    fn add_spelling(&mut self, spelling: Vec<u8>, name: &str, value: &str) {
+        if let Some(start) = spelling.first_chunk() {
+            self.lengths
+                .entry(*start)
+                .or_default()
+                .insert(spelling.len());
+            self.spellings
+                .insert(spelling, (name.to_owned(), value.to_owned()));
+        }
+    }
+
+    /// For a declared secret, the placeholder that gives these very bytes again.
+    fn exact_placeholder(&self, written: &[u8], place: Escape) -> Option<String> {
+        let (_, value) = self.spellings.get(written)?;
+        let name = self.declared.get(value)?;
+        let is_exact = |&filter: &Filter| spelled(filter, value, place) == written;
+        // Where nothing is escaped, the field knows best what another value would need.
+        (written != spelled(Filter::Url, value, place))
+            .then(|| Filter::ALL.into_iter().find(is_exact))?
+            .map(|filter| filter.placeholder(name))
     }
 
     fn add_spellings(&mut self, name: &str, value: &str) {
         for place in [Escape::None, Escape::Component, Escape::Json, Escape::Xml] {
             for filter in [Filter::None, Filter::Form, Filter::Decoded, Filter::Json(1)] {
-                let spelling = spelled(filter, value, place);
-                if let Some(start) = spelling.first_chunk() {
-                    self.lengths
-                        .entry(*start)
-                        .or_default()
-                        .insert(spelling.len());
-                    self.spellings
-                        .insert(spelling, (name.to_owned(), value.to_owned()));
-                }
+                self.add_spelling(spelled(filter, value, place), name, value);
             }
         }
     }
@@ -151,9 +180,15 @@ impl Known {
                 let filter = Filter::ALL
                     .into_iter()
                     .find(|&filter| spelled(filter, value, place) == *spelling);
+                let is_in_json = place == Escape::Json && spelling.contains(&b'\\');
+                let otherwise = if is_in_json {
+                    Filter::None
+                } else {
+                    Filter::Raw
+                };
                 edits.push((
                     at..at + spelling.len(),
-                    filter.unwrap_or(Filter::Raw).placeholder(name),
+                    filter.unwrap_or(otherwise).placeholder(name),
                 ));
             }
         }
@@ -220,10 +255,11 @@ impl Known {
         for chunk in text.utf8_chunks().filter(|_| !self.names.0.is_empty()) {
             let mut visit = |field: Field<'_>| {
                 let span = start + field.span.start..start + field.span.end;
-                edits.extend(
-                    self.placeholder(&field)
-                        .map(|placeholder| (span, placeholder)),
-                );
+                let exact = (text.get(span.clone()))
+                    .filter(|_| place.escape() == Escape::Component)
+                    .and_then(|written| self.exact_placeholder(written, Escape::Component));
+                let placeholder = exact.or_else(|| self.placeholder(&field));
+                edits.extend(placeholder.map(|placeholder| (span, placeholder)));
             };
             fields::visit(chunk.valid(), place, subject, &mut visit);
             if is_request {

@@ -1,5 +1,6 @@
 //! curl commands, as browsers copy them and as people write them.
 
+mod blocks;
 mod body;
 mod options;
 #[cfg(test)]
@@ -10,14 +11,18 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use self::blocks::Blocks;
 use self::body::Data;
 use self::options::Argument;
 use super::entry::{Cookies, Entry, Written, remove};
 use super::files::Folder;
 use super::template::{FORM, Payload, Piece, Template, usual_headers};
-use super::variables::literal;
+use super::variables::{literal, missing};
 use super::{Report, multipart};
 use crate::shapes::regex;
+
+const IN_A_BLOCK: &str =
+    "it is within a condition, a loop or a function of the shell, which is not run";
 
 /// What the options of one command add up to.
 #[derive(Default)]
@@ -49,15 +54,24 @@ fn text(word: &[u8]) -> String {
 pub(super) fn entries(file: &str, folder: &Folder, report: &mut Report) -> Vec<Entry> {
     static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| regex(r"(?s)^([A-Za-z_]\w*)=(.*)$"));
     let (mut entries, mut sets) = (Vec::new(), Vec::new());
+    let mut blocks = Blocks::default();
     for command in words::commands(file, true) {
         let name = format!("line {}", command.line);
         let is_filler = |word: &&Vec<u8>| matches!(&word[..], b"$" | b"export" | b"set");
-        let words = &command.words[command.words.iter().take_while(is_filler).count()..];
+        let (words, runs_once) = blocks.enter(&command);
+        let words = &words[words.iter().take_while(is_filler).count()..];
         let transfers = match (words.split_first(), command.fault) {
+            (None, _) => continue,
+            (Some((first, _)), _) if is_curl(first) && !runs_once => Err(IN_A_BLOCK.to_owned()),
             (Some((first, _)), Some(fault)) if is_curl(first) => Err(fault.to_owned()),
             (Some((first, arguments)), None) if is_curl(first) => transfers(arguments, folder),
             (Some((first, [])), None) if let Some(found) = ASSIGNMENT.captures(&text(first)) => {
-                sets.push((found[1].to_owned(), found[2].to_owned()));
+                let value = if runs_once {
+                    found[2].to_owned()
+                } else {
+                    missing(&found[1])
+                };
+                sets.push((found[1].to_owned(), value));
                 continue;
             }
             _ => {

@@ -146,3 +146,21 @@ fn a_here_document_is_a_body_and_no_command() {
         .map(|one| one.split_once("\n\n").unwrap().1.to_owned());
     assert_eq!(Vec::from_iter(bodies), ["1 $A\ncurl b.test\n", "$A'"]);
 }
+
+#[test]
+fn a_command_within_a_condition_a_loop_or_a_function_is_listed_and_not_sent() {
+    for block in [
+        "if false; then\ncurl a.test/no\nfi",
+        "for i in 1 2; do if a; then b; fi; curl a.test/no; done",
+        "while a\ndo\n  curl a.test/no\ndone",
+        "case $A in\nb)\ncurl a.test/no\n;;\nesac",
+        "f() {\ncurl a.test/no\n}",
+        "f () {\ncurl a.test/no\n}",
+        "function f\n{\ncurl a.test/no\n}",
+        "[ -n a ] && curl a.test/no",
+    ] {
+        let (sent, report) = requests(&format!("{block}\ncurl a.test/yes"));
+        assert_eq!(sent, ["GET http://a.test/yes"], "{block}");
+        assert_has(&report, "dropped 1: it is within a condition");
+    }
+}

@@ -181,14 +181,15 @@ impl<'a> Reader<'a> {
                 String::from_utf8_lossy(&self.folder.read(written).unwrap_or_default()).into_owned()
             }
         };
-        let (found, is_after) = (captures::assignments(&text), !block.lines.is_empty());
+        let is_after = !block.lines.is_empty();
+        let found = captures::assignments(&text, is_after);
         let what = ["a pre-request script", "a response handler"][usize::from(is_after)];
         let what = match found.captures.is_empty() && found.constants.is_empty() {
             true => what.to_owned(),
             false => format!("{what}, but for the variables that it plainly sets"),
         };
         self.report.leave_behind(&format!("line {line}"), &what);
-        self.sets[usize::from(is_after)].extend(found.constants);
+        self.sets[usize::from(is_after)].extend(found.sets());
         block.captures.extend(found.captures);
     }
 
@@ -210,6 +211,7 @@ impl<'a> Reader<'a> {
             Err(why) => {
                 let [before, after] = &mut self.sets;
                 before.append(after);
+                before.extend(captures::unset(&block.captures));
                 return self.report.drop(&name, &why);
             }
         };
@@ -249,6 +251,7 @@ impl<'a> Reader<'a> {
                 name: variable.to_owned(),
                 source,
                 is_shared: false,
+                is_conditional: false,
             });
         }
     }

@@ -13,7 +13,8 @@ use testrig_plan::{Invalid, Method};
 use self::routes::Routes;
 pub(super) use self::routes::{Kind, Route};
 use super::entry::{
-    Cookies, Entry, FROM_CACHE, Hosts, NO_METHOD, Server, Written, split_url, status_only, supply,
+    Cookies, Entry, FROM_CACHE, Hosts, NO_METHOD, Server, Written, is_write, split_url,
+    status_only, supply,
 };
 use super::files::Input;
 use super::session::WRITE;
@@ -70,7 +71,7 @@ impl Hit {
                     "the server was overloaded or failed (429 or 5xx), which is no known good",
                 );
             }
-            _ if !method.is_safe() && !import.allow_writes => return Err(WRITE),
+            _ if !import.allow_writes && is_write(&method, &path, &[], &[]) => return Err(WRITE),
             // The log has neither the cache's headers nor the range.
             206 | 304 => 200,
             status => status,

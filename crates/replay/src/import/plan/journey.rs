@@ -9,6 +9,7 @@ use super::{MOST_STEPS, Plan, checked};
 use crate::blanks::{self, Filter, HOST, ORIGIN};
 use crate::import::Import;
 use crate::import::dynamic::Drawn;
+use crate::import::entry::writes;
 use crate::rules::{Coding, Link, Source};
 use crate::{Case, Recording, wire};
 
@@ -44,7 +45,10 @@ pub(in crate::import) fn of_journey(
         }
     }
     let secrets = recording.variables.iter().map(|name| name.to_uppercase());
-    checked(&import.name, origin, &text, secrets.collect())
+    Ok(Plan {
+        writes: cases.iter().filter(|case| writes(&case.request)).count(),
+        ..checked(&import.name, origin, &text, secrets.collect())?
+    })
 }
 
 impl Journey<'_> {

@@ -15,7 +15,26 @@ pub struct Plan {
     pub text: String,
     /// The variables of the environment that it needs.
     pub secrets: Vec<String>,
-    pub has_target: bool,
+    pub target: Option<String>,
+    /// How many steps of a journey may change data.
+    pub writes: usize,
+}
+
+impl Plan {
+    /// What to check and to try next, for a plan in the file `name`.
+    pub fn advice(&self, name: &str) -> String {
+        let writes = match self.writes {
+            0 => String::new(),
+            1 => "1 step writes; ".to_owned(),
+            many => format!("{many} steps write; "),
+        };
+        match &self.target {
+            Some(target) => format!(
+                "its target is {target}; {writes}check its target, and try `testrig run {name} --once`"
+            ),
+            None => format!("{writes}try `testrig run {name} --once --target URL`"),
+        }
+    }
 }
 
 /// `rest` follows the name and the target. The plan is read as a run would read it.
@@ -48,7 +67,8 @@ fn checked(name: &str, target: &str, rest: &str, secrets: Vec<String>) -> Result
         None => Ok(Plan {
             text,
             secrets,
-            has_target: !target.is_empty(),
+            target: (!target.is_empty()).then(|| target.to_owned()),
+            writes: 0,
         }),
     }
 }

@@ -26,6 +26,8 @@ struct Inherited<'a> {
     auth: Option<&'a Value>,
     captures: Vec<Capture>,
     constants: Vec<(String, String)>,
+    /// What the scripts after each request set.
+    constants_after: Vec<(String, String)>,
     ignores_redirects: bool,
     ignores_cookies: bool,
     /// Otherwise a GET is sent without one.
@@ -121,7 +123,7 @@ impl Reader<'_> {
                 other => vec![text(other)],
             });
             let script = Vec::from_iter(lines).join("\n");
-            let found = captures::assignments(&script);
+            let found = captures::assignments(&script, moment == "test");
             if !found.captures.is_empty() || !found.constants.is_empty() {
                 self.report.leave_behind(
                     name,
@@ -141,7 +143,8 @@ impl Reader<'_> {
         }
         let (mut own, [before, after]) = (outer.clone(), self.scripts(item, name));
         own.auth = own_auth(&item["request"]).or(own_auth(item)).or(outer.auth);
-        own.constants.extend(before.constants);
+        own.constants.extend(before.sets());
+        own.constants_after.extend(after.sets());
         own.captures
             .extend(after.captures.into_iter().map(|capture| Capture {
                 is_shared: is_folder,
@@ -159,7 +162,16 @@ impl Reader<'_> {
         }
         if !is_folder {
             self.request(item, name, &own);
-            return self.constants.extend(after.constants);
+            let is_captured = |name: &str| {
+                own.captures
+                    .iter()
+                    .any(|one| !one.is_shared && one.name == name)
+            };
+            let after = own
+                .constants_after
+                .iter()
+                .filter(|(name, _)| !is_captured(name));
+            return self.constants.extend(after.cloned());
         }
         for inner in items(&item["item"]) {
             let name = format!("{}{:.60}", own.path, text(&inner["name"]));
@@ -228,7 +240,11 @@ impl Reader<'_> {
         let template =
             match request::read(request, auth, own.keeps_body, self.folder, self.variables) {
                 Ok(template) => template,
-                Err(why) => return self.report.drop(name, &why),
+                Err(why) => {
+                    self.constants
+                        .extend(captures::unset(&own.captures).filter(|_| !is_further));
+                    return self.report.drop(name, &why);
+                }
             };
         let cookies = if own.ignores_cookies {
             Cookies::None

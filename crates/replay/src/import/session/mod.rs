@@ -1,6 +1,7 @@
 //! Goes through the entries in order, and finds the answer to each: in the file, or from the target.
 
 mod client;
+mod refusal;
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -9,10 +10,10 @@ use testrig_protocol::tally::Cause;
 
 use self::client::Client;
 use super::dynamic::Drawn;
-use super::entry::{Entry, Hosts, Server, Written, status_only};
+use super::entry::{Entry, Hosts, Server, Written, status_only, writes};
 use super::variables::{Filler, Kind, Taken, Used, Variables, names_in};
 use super::{Error, Import, Report};
-use crate::{Exchange, Request, Response, shapes};
+use crate::{Exchange, Request, blanks, shapes};
 
 pub(super) const NO_ANSWER: &str = "the file holds no answer to it; record that with --target";
 pub(super) const WRITE: &str = "it may change data; pass --allow-writes to keep it";
@@ -202,8 +203,15 @@ impl<'a> Session<'a> {
             stand_ins = Some((template.fill(&mut other)?.1, other.used));
         }
         for used in &filler.in_server {
+            // The variable that names the server may go on to a path with a secret.
+            let value = used.value().unwrap_or_default();
+            if blanks::decoded(&request.path).contains(&*blanks::decoded(value)) {
+                self.visit
+                    .secrets
+                    .push((used.name.clone(), value.to_owned()));
+            }
             // As in the URL of a webhook.
-            let segments = used.value().unwrap_or_default().split(['/', '?', '=', '&']);
+            let segments = value.split(['/', '?', '=', '&']);
             let tokens = segments.filter(|one| request.path.contains(one) && one.len() >= 12);
             let tokens = tokens.filter(|one| shapes::is_generated(&one.replace(':', "")));
             let named = tokens.map(|token| (format!("{}_key", used.name), token.to_owned()));
@@ -265,7 +273,7 @@ impl<'a> Session<'a> {
     }
 
     async fn ask_the_target(&mut self, entry: &Entry, filled: Filled) -> Result<(), Stop> {
-        if !filled.request.method.is_safe() && !self.import.allow_writes {
+        if writes(&filled.request) && !self.import.allow_writes {
             self.has_skipped_a_write = true;
             return Err(WRITE.into());
         }
@@ -281,8 +289,10 @@ impl<'a> Session<'a> {
         }
         let client = self.client.as_mut().expect("there is a target");
         let chain = client.send(entry, filled, &self.hosts).await?;
-        let last = &chain.last().expect("it sent a request").exchange.response;
-        self.vet(entry, last)?;
+        self.vet(
+            entry,
+            &Vec::from_iter(chain.iter().map(|step| &step.exchange)),
+        )?;
         for Step { exchange, .. } in &chain {
             self.recorded += exchange.request.body.len() + exchange.response.bytes().len() + 200;
         }
@@ -291,11 +301,22 @@ impl<'a> Session<'a> {
     }
 
     /// A refusal that is only due to the way of recording may not pass for known good.
-    fn vet(&mut self, entry: &Entry, response: &Response) -> Result<(), Stop> {
+    fn vet(&mut self, entry: &Entry, chain: &[&Exchange]) -> Result<(), Stop> {
+        if let Some(why) = refusal::of(chain, entry.answer.as_ref()) {
+            return Err(why.into());
+        }
+        let response = &chain.last().expect("it sent a request").response;
         let (status, expected) = (response.status, entry.answer.as_ref().map(|one| one.status));
         match (status, expected) {
-            (400.., Some(expected @ ..400)) => {
-                Err(format!("the target answered {status}, where the file has {expected}").into())
+            (_, None) if refusal::leads_to_login(chain) => {
+                if self.has_skipped_a_write {
+                    return Err(
+                        "the target redirected it to a login after a write was left out".into(),
+                    );
+                }
+                self.report
+                    .remark(&entry.name, "redirected to a login, which is now expected");
+                Ok(())
             }
             (401 | 403, None) if self.has_skipped_a_write => Err(format!(
                 "the target answered {status} after a write was left out, which may be the login"
@@ -319,6 +340,13 @@ impl<'a> Session<'a> {
     fn capture(&mut self, entry: &Entry) {
         let step = self.visit.steps.len() - 1;
         let response = &self.visit.steps[step].exchange.response;
+        // What the answer lacks has no value. But a folder's script is not meant for each of its requests.
+        for capture in &entry.captures {
+            let is_kept = capture.is_conditional || self.variables.is_taken(&capture.name);
+            if !(capture.is_shared && is_kept) {
+                self.variables.forget(&capture.name);
+            }
+        }
         for capture in &entry.captures {
             let value = capture.find(response);
             if value.is_some() || response.status == 0 && !capture.is_shared {
