@@ -1,8 +1,8 @@
 //! Scripts and plans from the files that teams already have.
 //!
-//! Each format has a reader that makes [`Entry`]s. A HAR file or a log has requests as they were sent. A
-//! Postman collection, a `.http` file or a curl command has a [`Template`](template::Template), which is
-//! filled in when its turn comes, because it may need a value from an earlier answer. A [`Session`] goes through
+//! Each format has a reader that makes `Entry`s. A HAR file or a log has requests as they were sent. A
+//! Postman collection, a `.http` file or a curl command has a `Template`, which is
+//! filled in when its turn comes, because it may need a value from an earlier answer. A `Session` goes through
 //! the entries and takes each answer from the file, or from the target, which is the only server that it
 //! contacts. `recording` makes a script of those, and `plan` a load. The [`Report`] accounts for every entry.
 
