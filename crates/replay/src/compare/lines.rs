@@ -56,17 +56,16 @@ impl<'a> Lines<'a> {
     pub fn new(rules: &'a [&'a Rule], old: &'a str, new: &'a str) -> Self {
         let is_unordered = (rules.iter().rfind(|rule| rule.is_for_whole()))
             .is_some_and(|rule| rule.demand == Demand::Unordered);
-        let are_ruled = is_unordered
-            || rules
-                .iter()
-                .any(|rule| matches!(rule.demand, Demand::Line(..) | Demand::Size));
-        let [old, new] = [old, new].map(|text| match are_ruled {
+        let has_templates = rules
+            .iter()
+            .any(|rule| matches!(rule.demand, Demand::Line(..) | Demand::Size));
+        let [old, new] = [old, new].map(|text| match has_templates {
             true => template::lines(text),
             false => text.split_inclusive('\n').collect(),
         });
         let mut lines = Self {
             rules,
-            are_ruled,
+            are_ruled: is_unordered || has_templates,
             old,
             new,
         };

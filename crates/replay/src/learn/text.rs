@@ -44,10 +44,15 @@ pub(super) fn proposals<'a>(old: &'a str, new: &[&'a str], clock: &Clock) -> Vec
                 .map(|line| line.trim_end_matches(['\r', '\n'])),
         )
     };
+    // Without a rule for lines, `unordered` is about the lines as they are broken.
+    let are_plain = [old]
+        .iter()
+        .chain(new)
+        .all(|text| text.lines().count() == template::lines(text).len());
     let (old, new) = (lines(old), Vec::from_iter(new.iter().copied().map(lines)));
     let sizes = Vec::from_iter([old.len()].into_iter().chain(new.iter().map(Vec::len)));
     let (new, movable) = unshuffled(&old, new);
-    let is_shuffled = !movable.is_empty() && movable.len() == old.len();
+    let is_shuffled = are_plain && !movable.is_empty() && movable.len() == old.len();
     let mut page = Page {
         pairings: paired(&old, &new),
         lines: BTreeMap::new(),

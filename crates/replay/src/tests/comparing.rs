@@ -169,6 +169,18 @@ fn a_changing_list_names_what_is_wrong_and_accepting_that_ends_it() {
 
 #[test]
 fn the_loose_rules_of_a_script_keep_their_meaning() {
+    let unordered = |new| {
+        causes(
+            r#"<rule is="unordered"/>"#,
+            "<li>a</li><li>b</li>\nc\n",
+            new,
+        )
+        .len()
+    };
+    assert_eq!(
+        ["c\n<li>a</li><li>b</li>\n", "<li>b</li><li>a</li>\nc\n"].map(unordered),
+        [0, 1]
+    );
     assert_eq!(
         causes(r#"<rule json="$" is="list"/>"#, "[1]", "[]"),
         [""; 0]
