@@ -25,10 +25,10 @@ fn assert_refused(lab: &Lab, line: &str, words: &str) {
 fn a_file_that_is_too_large_is_refused_unread() {
     let lab = Lab::without_hub();
     for name in ["huge.toml", "huge.xml", "huge.json", "huge.har", "huge.csv"] {
-        File::create(lab.path(name))
-            .unwrap()
-            .set_len(3 << 30)
-            .unwrap();
+        // An import tells a file's format by its start, because a log may have any size.
+        lab.write(name, r#"{"log": {"entries": ["#);
+        let file = File::options().write(true).open(lab.path(name));
+        file.unwrap().set_len(3 << 30).unwrap();
     }
     lab.plan(
         "http://127.0.0.1:1",

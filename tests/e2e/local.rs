@@ -12,12 +12,20 @@ fn await_deaths(workers: &[u32]) {
     );
 }
 
+/// A model's execution is a child of the command, too.
+fn workers_among(children: &[u32]) -> usize {
+    let line = |id| std::fs::read_to_string(format!("/proc/{id}/cmdline")).unwrap_or_default();
+    let is_worker = |id: &&u32| line(**id).split('\0').any(|word| word == "worker");
+    children.iter().filter(is_worker).count()
+}
+
 #[test]
 fn the_demo_ends_by_itself_and_passes_on_three_weighted_workers() {
     let lab = Lab::without_hub();
     let demo = lab.start("demo --no-tui --out out");
     demo.await_text("started on 3 agents");
     let workers = children_of(demo.id());
+    let count = workers_among(&workers);
     demo.finish()
         .exits(0)
         .says("passed")
@@ -29,10 +37,8 @@ fn the_demo_ends_by_itself_and_passes_on_three_weighted_workers() {
         [44, 16, 0, 2]
     );
 
-    assert_eq!(
-        workers.iter().map(|&id| is_alive(id)).collect::<Vec<_>>(),
-        [false; 8]
-    );
+    assert_eq!(count, 8);
+    assert!(!workers.into_iter().any(is_alive));
     assert_eq!(
         [0, 1, 2].map(|n| lab.result()["agents"][n]["users"].take()),
         [150, 100, 50]
@@ -46,7 +52,7 @@ fn the_demo_opens_the_dashboard_and_q_ends_it() {
     let mut demo = lab.terminal("demo");
     demo.await_text("small ● running 50 50");
     let workers = children_of(demo.id());
-    assert_eq!(workers.len(), 8);
+    assert_eq!(workers_among(&workers), 8);
     demo.await_text("bucket ");
     demo.await_text("`$.price` went from number to");
     demo.press("4");
@@ -67,7 +73,7 @@ fn a_killed_command_leaves_no_process_and_its_run_does_not_pass() {
         let command = lab.start(line);
         command.await_text("running: ");
         let workers = children_of(command.id());
-        assert_eq!(workers.len(), count);
+        assert_eq!(workers_among(&workers), count);
         command.signal(Signal::KILL);
         command.finish();
         await_deaths(&workers);

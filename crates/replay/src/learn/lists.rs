@@ -121,9 +121,12 @@ fn changing(
     mut pairings: Vec<Pairing>,
 ) -> Found {
     let (mut versions, mut gained) = (vec![Vec::new(); old.len()], Vec::new());
+    // An item that no pass had may be made anew in each. One that some pass had is itself, and no other.
+    let is_seen = |at: &usize| pairings.iter().any(|one| one.partners[*at].is_some());
+    let seen = BTreeSet::from_iter((0..old.len()).filter(is_seen).map(|at| old[at]));
     for (items, pairing) in new.iter().zip(&mut pairings) {
         pairing.in_place([old, items], |item| {
-            (Kind::of(item) != Kind::Object)
+            (Kind::of(item) != Kind::Object || seen.contains(item))
                 .then(|| item.to_string())
                 .ok_or_else(|| outline(item))
         });
