@@ -1,5 +1,8 @@
 //! What is learned lets the server's own variety pass, and nothing else.
 
+mod lists;
+mod pages;
+
 use testrig_protocol::replay::Reason;
 
 use super::*;
@@ -66,67 +69,6 @@ fn products(ids: impl IntoIterator<Item = usize>) -> String {
 }
 
 #[test]
-fn a_list_that_grows_keeps_its_steady_items_and_their_order() {
-    let fresh = products(1..5).replace("2026-03-04", "2026-03-05");
-    #[rustfmt::skip]
-    let bad = [
-        products([1, 2, 4, 5]), products([2, 1, 3, 4]), products([1, 2, 3]), products([1, 2, 2, 3, 4]), products([4, 1, 2, 3]),
-        fresh.replace("\"price\":4", "\"price\":9"), fresh.replace("\"price\":1", "\"price\":9"), fresh.replace("2025", "2024"),
-        fresh.replace("2026-03-05", "1970-01-01"), products(1..9).replace("\"id\":8", "\"id\":8,\"cost\":0"),
-    ];
-    check(
-        |pass| products(1..5 + pass),
-        &[fresh.clone(), products(1..30)],
-        &bad,
-    );
-}
-
-#[test]
-fn a_list_of_the_latest_items_keeps_its_length_and_their_build() {
-    let latest = |last: usize| products((last - 2..=last).rev());
-    let bad = [
-        products([20, 19]),
-        latest(4).replace("\"price\":4", "\"price\":9"),
-        latest(20).replace("oat", "ham"),
-    ];
-    check(|pass| latest(4 + pass), &[latest(20)], &bad);
-    let pinned = |last: usize| products([1, last, last - 1]);
-    check(
-        |pass| pinned(5 + pass),
-        &[pinned(20)],
-        &[products([20, 19, 1])],
-    );
-    let ten = |last: usize| products((last - 9..=last).rev());
-    check(
-        |pass| ten(10 + pass),
-        &[ten(18), ten(40)],
-        &[products([12, 11, 10, 9, 8, 7, 6, 4, 3, 2])],
-    );
-}
-
-#[test]
-fn a_list_that_grows_and_is_shuffled_keeps_its_steady_items() {
-    let shuffled = |pass: usize| products((0..4 + pass).map(|at| (at + pass) % (4 + pass) + 1));
-    check(
-        shuffled,
-        &[products([3, 9, 1, 2, 4])],
-        &[products([3, 9, 1, 4]), shuffled(2).replace("jam", "ham")],
-    );
-}
-
-#[test]
-fn a_count_is_tied_to_its_list() {
-    let page = |count: usize, last: usize| {
-        format!(r#"{{"count":{count},"items":{}}}"#, products(1..=last))
-    };
-    check(
-        |pass| page(4 + pass, 4 + pass),
-        &[page(12, 12), page(50, 10)],
-        &[page(5, 4), page(0, 4), page(4, 6)],
-    );
-}
-
-#[test]
 fn a_value_may_be_only_of_the_kinds_that_it_was() {
     let cart = |rest: &str| format!(r#"{{"total":5{rest}}}"#);
     let eta = |value: &str| cart(&format!(r#","eta":{value}"#));
@@ -165,226 +107,6 @@ fn a_value_may_be_only_of_the_kinds_that_it_was() {
 }
 
 #[test]
-fn an_object_whose_keys_are_fresh_ids_keeps_the_build_of_its_values() {
-    let jobs = |id: usize, job: &str| format!(r#"{{"7":{{"n":"old"}},"{id}":{job}}}"#);
-    let good = r#"{"n":"new"}"#;
-    let bad = [
-        jobs(99, "null"),
-        jobs(99, r#"{"n":"odd"}"#),
-        jobs(99, good).replace("old", "odd"),
-        r#"{"7":{"n":"old"}}"#.into(),
-    ];
-    check(|pass| jobs(70 + pass, good), &[jobs(99, good)], &bad);
-}
-
-/// Each line of a row ends in `end`.
-fn page(ids: impl IntoIterator<Item = usize>, end: &str) -> String {
-    let row = |one: Value| {
-        let cell = |key: &str| format!("<td>{}</td>{end}", one[key].to_string().trim_matches('"'));
-        format!(
-            "<tr>{end}{}{}{}</tr>",
-            cell("name"),
-            cell("price"),
-            cell("made")
-        )
-    };
-    let rows = Vec::from_iter(ids.into_iter().map(product).map(row));
-    format!(
-        "<h1>Products</h1>{end}<table>{end}{}{end}</table><p>{} products</p>",
-        rows.join(end),
-        rows.len()
-    )
-}
-
-#[test]
-fn a_page_that_grows_keeps_its_steady_rows_however_its_lines_are_broken() {
-    for end in ["", "\n", "\r\n"] {
-        let fresh = page(1..5, end).replace("2026-03-04", "2026-03-05");
-        #[rustfmt::skip]
-        let bad = [
-            page([1, 2, 4, 5], end), page([2, 1, 3, 4], end), page([1, 2, 3], end), page([1, 2, 2, 3, 4], end),
-            fresh.replace(">4<", ">9<"), fresh.replace(">1<", ">9<"), fresh.replace("2025", "2024"), fresh.replace("4 products", "0 products"),
-            fresh.replace("2026-03-05T12:14:04Z", "None"),
-        ];
-        check(
-            |pass| page(1..5 + pass, end),
-            &[fresh.clone(), page(1..30, end)],
-            &bad,
-        );
-        let latest = |last: usize| page((last - 2..=last).rev(), end);
-        check(
-            |pass| latest(4 + pass),
-            &[latest(20)],
-            &[
-                latest(4).replace(">4<", ">9<"),
-                latest(20).replace("oat", "ham"),
-            ],
-        );
-    }
-}
-
-#[test]
-fn a_second_page_that_old_items_move_through_keeps_their_values_and_order() {
-    let names = [
-        "Tea",
-        "Jam",
-        "Rye bread",
-        "Ham",
-        "Oat milk",
-        "Fig",
-        "Nut",
-        "Egg",
-        "Cod",
-        "Leek",
-    ];
-    let item = |at: usize| json!({"id": at, "name": names[at], "price": 11 + at});
-    let list = |places: &[usize]| Value::from_iter(places.iter().copied().map(item)).to_string();
-    let rows = |places: &[usize]| {
-        String::from_iter(
-            places
-                .iter()
-                .map(|&at| format!("<li>{at}: <b>{}</b> {}</li>\n", names[at], 11 + at)),
-        )
-    };
-    let pages = [&list as &dyn Fn(&[usize]) -> String, &rows];
-    for page in pages {
-        let bad = [
-            page(&[6, 7, 8]).replace("18", "19"),
-            page(&[7, 6, 8]),
-            page(&[6, 7]),
-        ];
-        check(|pass| page(&[6 - pass, 7 - pass, 8 - pass]), &[], &bad);
-    }
-}
-
-#[test]
-fn an_older_copy_of_what_a_pass_adds_is_no_change_of_order() {
-    let log = |last: usize| {
-        let pair = |id: usize| {
-            [
-                json!({"did": "delete", "order": id}),
-                json!({"did": "add", "order": 1}),
-            ]
-        };
-        Value::from_iter(
-            (7..=last)
-                .rev()
-                .flat_map(pair)
-                .chain([json!("a"), json!("b")]),
-        )
-        .to_string()
-    };
-    check(
-        |pass| log(7 + pass),
-        &[log(20)],
-        &[log(9).replace(r#""a","b""#, r#""b","a""#)],
-    );
-}
-
-#[test]
-fn the_item_at_the_growing_end_keeps_its_values_and_new_ones_stay_at_that_end() {
-    let numbers = |last: usize, more: usize| {
-        json!([&[5, 7, last][..], &Vec::from_iter(20..20 + more)].concat()).to_string()
-    };
-    check(
-        |pass| numbers(9, pass),
-        &[numbers(9, 9)],
-        &[numbers(8, 2), "[5,7,20,21]".into(), "[20,5,7,9]".into()],
-    );
-    let name = |id: usize| {
-        [
-            "tea", "jam", "oat", "rye", "fig", "ham", "nut", "egg", "cod", "bun", "pie",
-        ][id]
-    };
-    let rows = |ids: &mut dyn Iterator<Item = usize>| {
-        Vec::from_iter(ids.map(|id| format!("{id},{},{}", name(id), id + 3))).join("\n")
-    };
-    let bad = [
-        rows(&mut [0, 1, 3, 4].into_iter()),
-        rows(&mut (0..5)).replace("oat", "zzz"),
-        rows(&mut [0, 1, 2, 2].into_iter()),
-    ];
-    check(|pass| rows(&mut (0..3 + pass)), &[rows(&mut (0..11))], &bad);
-    let viewed = |pass: usize| {
-        Value::from_iter(
-            (0..3 + pass).map(|id| json!({"id": id, "name": name(id), "views": 100 + pass})),
-        )
-        .to_string()
-    };
-    check(viewed, &[viewed(8)], &[viewed(8).replace("jam", "zzz")]);
-}
-
-#[test]
-fn only_what_moved_may_move_and_only_the_list_that_grew_may_grow() {
-    let items =
-        |letters: &str| String::from_iter(letters.chars().map(|one| format!("<li>{one}</li>\n")));
-    let page = |first: &str, second: &str| {
-        format!(
-            "<h2>New</h2>\n<ul>\n{}</ul>\n<h2>Best</h2>\n<ul>\n{}</ul>\n",
-            items(first),
-            items(second)
-        )
-    };
-    let orders = ["abcd", "bdac", "cabd", "dcba", "acbd", "badc", "cdab"];
-    check(
-        |pass| page(orders[pass], "xy"),
-        &[page("dabc", "xy")],
-        &[page("abcd", "yx"), page("abcx", "dy")],
-    );
-    check(
-        |pass| page(&"a".repeat(pass + 1), "xy"),
-        &[page("aaaaaaaaa", "xy")],
-        &[page("aa", "xya")],
-    );
-    let list = |letters: &str| Value::from_iter(letters.chars().map(String::from)).to_string();
-    check(
-        |pass| list(&format!("x{}", orders[pass])),
-        &[list("xdabc")],
-        &[list("dabcx")],
-    );
-}
-
-#[test]
-fn accepting_a_changed_row_of_a_page_that_grows_replaces_it() {
-    let page = |price: usize, more: usize| {
-        let rows = [(1, 3), (2, price)]
-            .into_iter()
-            .chain((10..10 + more).map(|id| (id, id)));
-        String::from_iter(
-            rows.map(|(id, price)| format!("<tr><td>{id}</td><td>{price}</td></tr>\n")),
-        )
-    };
-    let (script, _) = learn_in(
-        &document("", &page(4, 0)),
-        (1..7).map(|pass| response(page(4, pass))),
-    );
-    let (old, new) = (response(page(4, 0)), response(page(7, 3)));
-    assert_eq!(
-        causes_in(&script, &old, &new),
-        ["the text went from `4` to `7`"]
-    );
-    assert_eq!(
-        through(&script, |lens| lens.mended(&old, &new, |_| true)),
-        Some(response(page(7, 0)))
-    );
-}
-
-#[test]
-fn the_time_of_a_new_row_may_vary_and_those_of_old_rows_may_not() {
-    for end in ["", "\n"] {
-        let bad = [
-            page([1, 2, 3, 20], end).replace("2025", "2024"),
-            page([1, 2, 3, 20], end).replace("2026-03-04T12:14:20Z", ""),
-        ];
-        check(
-            |pass| page([1, 2, 3, 4 + pass], end),
-            &[page([1, 2, 3, 20], end)],
-            &bad,
-        );
-    }
-}
-
-#[test]
 fn today_is_learned_although_every_pass_had_the_same() {
     let text = |today: &str| format!("<p>Added {today}</p>\n<p>Founded March 4, 2020</p>\n");
     for (today, later) in [
@@ -407,16 +129,6 @@ fn today_is_learned_although_every_pass_had_the_same() {
             &[object(today, "2026-06-02")],
         );
     }
-}
-
-#[test]
-fn two_gaps_in_a_line_do_not_take_in_what_is_between_them() {
-    let line = |pass: usize, price: u32| {
-        let [one, two] =
-            [pass, pass + 1].map(|n| ["Ann Lee", "Bo", "Cy de Vos", "Di", "Ed Ng"][n % 5]);
-        format!("<b>{one}</b><i>{price}</i><b>{two}</b>")
-    };
-    check(|pass| line(pass, 12), &[line(8, 12)], &[line(8, 13)]);
 }
 
 #[test]
@@ -489,19 +201,6 @@ fn loose_rules_are_tightened_and_others_stand() {
         Vec::from_iter(again.added.into_iter().map(|one| one.rule)),
         [""; 0]
     );
-}
-
-#[test]
-fn an_item_that_every_pass_lacks_or_has_anew_is_a_change() {
-    let grown = |pass: usize| products([1, 3].into_iter().chain(4..5 + pass));
-    for passes in [
-        [1, 2, 3].map(grown),
-        [(); 3].map(|()| products([3, 2, 1, 4])),
-        [(); 3].map(|()| products([1, 2, 4])),
-    ] {
-        let (_, changes) = learn(&products(1..5), &passes.each_ref().map(String::as_str));
-        assert_eq!(changes.len(), 1, "{passes:?}");
-    }
 }
 
 #[test]
