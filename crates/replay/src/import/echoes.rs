@@ -10,7 +10,7 @@ use crate::{Recording, Response};
 
 /// How many bytes before and after a secret tell its place.
 const CONTEXT: [usize; 2] = [32, 6];
-/// A text with more is not compared.
+/// In a text with more, none is linked.
 const MOST_IN_A_TEXT: usize = 50;
 
 pub(super) fn link(recording: &mut Recording) {
@@ -33,13 +33,19 @@ pub(super) fn link(recording: &mut Recording) {
             case.links.extend(links);
             Some(blanks::splice(text.as_bytes(), edits))
         };
-        case.response.headers.retain_mut(|(name, value)| {
-            let text = linked(Part::Header(name.clone()), value);
-            text.map(|text| *value = blanks::string(text)).is_some()
-        });
+        // One that cannot be linked keeps its placeholder. The case then mismatches, and nothing goes unchecked.
+        for (name, value) in &mut case.response.headers {
+            if let Some(text) = linked(Part::Header(name.clone()), value) {
+                *value = blanks::string(text);
+            }
+        }
         let has_one = blanks::names(whole.bytes()).any(|name| unfilled.contains(name));
-        if let Some(text) = whole.text().filter(|_| has_one) {
-            case.response.body = linked(Part::Body, text).map_or(Body::Unknown, Body::Bytes);
+        let text = whole.text().filter(|_| has_one);
+        if let Some(bytes) = text.and_then(|text| linked(Part::Body, text)) {
+            case.response.body = match whole.body {
+                Body::Start(_) => Body::Start(bytes),
+                _ => Body::Bytes(bytes),
+            };
         }
     }
 }

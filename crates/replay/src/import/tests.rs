@@ -347,6 +347,20 @@ fn a_secret_that_only_an_answer_shows_is_taken_from_that() {
 }
 
 #[test]
+fn a_body_is_still_compared_if_its_secret_cannot_be_linked() {
+    let answer = r#"[1, "it is late", "it is ZZ9 xy", "price 12"]"#;
+    let (script, _) = collection(secret("ZZ9 xy"), "", answer, "/b").script();
+    assert!(script.cases[0].links.is_empty() && !script.to_string().contains("ZZ9"));
+    assert!(
+        script.cases[0]
+            .response
+            .text()
+            .unwrap()
+            .contains("price 12")
+    );
+}
+
+#[test]
 fn only_the_plan_of_a_har_file_names_the_host_of_the_file() {
     for (name, text) in &SAMPLES[..4] {
         let mut files = Files::new(name, text.replace("\"GET\"", "\"PUT\""));
