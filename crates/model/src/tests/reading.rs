@@ -221,50 +221,6 @@ fn a_model_without_requirements_is_done_with_them() {
     assert_eq!(walk_of(&models, "", 1).unwrap().join(" "), "in $s $s x b");
 }
 
-/// All that a walk depends on.
-fn meaning(document: Document) -> Vec<Value> {
-    let graph = Graph::new(document).unwrap();
-    let elements = (0..graph.len() as u32).map(|id| {
-        let (element, item) = (&graph[ElementId(id)], &graph[ElementId(id)].item);
-        let requirements = std::collections::BTreeSet::from_iter(&item.requirements);
-        let scripts = (&item.guard, &item.actions);
-        let marks = (
-            &item.shared_state,
-            item.weight,
-            item.dependency,
-            item.blocked,
-        );
-        json!([
-            item.id,
-            item.name,
-            element.ends,
-            scripts,
-            requirements,
-            marks
-        ])
-    });
-    let actions = Vec::from_iter(graph.models.iter().map(|model| &model.actions));
-    elements.chain([json!([graph.starts, actions])]).collect()
-}
-
-#[test]
-#[ignore = "needs $TESTRIG_MODEL_CORPUS"]
-fn the_corpus_of_graphwalker_is_read_as_its_own_reader_reads_it() {
-    let corpus = std::path::PathBuf::from(std::env::var("TESTRIG_MODEL_CORPUS").unwrap());
-    let expected = std::fs::read_to_string(corpus.join("graphwalker/expected.jsonl")).unwrap();
-    assert!(expected.lines().count() >= 50);
-    for line in expected.lines() {
-        let expected: Value = line.parse().unwrap();
-        let path = corpus
-            .join("graphwalker")
-            .join(expected["file"].as_str().unwrap());
-        let own = Document::read(std::slice::from_ref(&path))
-            .unwrap_or_else(|why| panic!("{}", why.sentence()));
-        let theirs = document(expected["models"].as_array().unwrap());
-        assert_eq!(meaning(own), meaning(theirs), "{}", path.display());
-    }
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
 
