@@ -30,6 +30,28 @@ fn a_worker_registers_with_its_attributes_and_counters() {
 }
 
 #[test]
+fn an_agent_shows_its_version_slots_disk_and_time_away() {
+    let (mut lab, version) = (Lab::with_hub(""), env!("CARGO_PKG_VERSION"));
+    let worker = lab.worker("a", "--slots 37");
+    let agent = lab.run("agents show a --json").json();
+    assert!(agent["disk"]["free_bytes"].as_u64() > Some(0), "{agent}");
+    assert!(agent["away_seconds"].is_null(), "{agent}");
+    lab.run("agents show a").says("disk free");
+    drop(worker);
+    lab.await_states(["disconnected"]);
+    lab.restart_hub();
+    until(
+        || lab.agents("away_seconds"),
+        |away| away[0].as_u64() >= Some(1),
+    );
+    lab.run("agents list").says(version).says(" 37 ");
+    lab.run("agents show a")
+        .says(version)
+        .says("37")
+        .says("away");
+}
+
+#[test]
 fn a_worker_may_start_before_its_hub_has_ever_run() {
     let mut lab = Lab::with_hub("");
     lab.kill_hub();

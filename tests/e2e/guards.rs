@@ -36,6 +36,8 @@ fn hello(name: &str) -> Hello {
         slots: 1,
         monitor_only: false,
         ephemeral: false,
+        version: testrig_protocol::handshake::VERSION.to_owned(),
+        disk: None,
     }
 }
 

@@ -13,6 +13,7 @@ mod dashboard;
 mod data;
 mod deploy;
 mod disguises;
+mod disks;
 mod docs;
 mod faults;
 mod frameworks;

@@ -112,7 +112,7 @@ fn postgresql_crashes_and_comes_back() {
 }
 
 /// Starts a command that has a small disk of its own at `folder`.
-fn with_a_disk(lab: &Lab, folder: &str, size: &str, line: &str) -> Process {
+pub fn with_a_disk(lab: &Lab, folder: &str, size: &str, line: &str) -> Process {
     fs::create_dir_all(lab.path(folder)).unwrap();
     lab.start_under(&format!(r#"unshare --mount sh -c 'mount -t tmpfs -o size={size} disk {folder} && exec "$0" "$@"'"#), line)
 }
@@ -140,7 +140,7 @@ fn in_namespaces_the_hubs_disk_fills_up_and_is_freed() {
 }
 
 /// A suite whose one test checks the `count` files of 1 MiB that are deployed with it.
-fn suite_with_files(lab: &Lab, count: usize) {
+pub fn suite_with_files(lab: &Lab, count: usize) {
     for file in 0..count {
         // Noise, which does not compress.
         let bytes = (0..1u64 << 17).scan(file as u64 + 1, |state, _| {
@@ -158,23 +158,6 @@ fn suite_with_files(lab: &Lab, count: usize) {
         "",
     );
     lab.write("project/plan.toml", lab.read("plan.toml"));
-}
-
-#[test]
-#[ignore = "needs root"]
-fn in_namespaces_a_worker_with_a_full_disk_leaves_the_run_to_the_others() {
-    let lab = Lab::with_hub("");
-    let mut full = with_a_disk(&lab, "small", "2m", "worker --name a --data small");
-    full.await_text("joined");
-    suite_with_files(&lab, 4);
-    lab.run("run project/plan.toml")
-        .exits(3)
-        .says("No space left on device");
-    let _other = lab.worker("b", "");
-    lab.run("run project/plan.toml")
-        .exits(0)
-        .says("agent a failed");
-    assert!(full.is_running());
 }
 
 #[test]

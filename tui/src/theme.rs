@@ -32,6 +32,7 @@ pub(crate) fn agent_state(agent: &AgentView) -> Span<'static> {
     let (mark, style) = match agent.state {
         _ if agent.draining => ('◐', NOTABLE),
         AgentState::Running => ('●', GOOD),
+        AgentState::Ready if agent.is_nearly_full() => ('▲', NOTABLE),
         AgentState::Ready => ('○', ACCENT),
         AgentState::Disconnected => ('✗', BAD),
         AgentState::Offline => ('■', NOTABLE),

@@ -1,4 +1,6 @@
 //! Samples the machine every second, on a thread of its own because reading it can block.
+//!
+//! In a container, CPU and memory are held against its limits.
 
 use std::collections::BTreeMap;
 use std::thread;
@@ -8,12 +10,14 @@ use sysinfo::{
     DiskRefreshKind, Disks, MemoryRefreshKind, Networks, ProcessRefreshKind, ProcessesToUpdate,
     System,
 };
+use testrig_os::cgroup::{Cgroups, CpuQuota};
 use testrig_protocol::worker::{Counters, ProcessCounters};
 use tokio::sync::watch;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 /// Linux keeps no more of a process's name.
 const LONGEST_NAME: usize = 15;
+const LOOPBACK: [&str; 2] = ["lo", "lo0"];
 
 pub(crate) type Sample = (Option<Counters>, Vec<ProcessCounters>);
 
@@ -52,6 +56,9 @@ struct Sampler {
     system: System,
     networks: Networks,
     disks: Disks,
+    cgroups: Cgroups,
+    /// As of the sample before.
+    quota: Option<CpuQuota>,
     taken: Instant,
     /// Set while processes are watched. Their CPU time has its own clock.
     processes: Option<System>,
@@ -65,8 +72,11 @@ impl Sampler {
     fn new() -> Result<Self, sysinfo::Error> {
         let mut system = System::new()?;
         system.refresh_cpu_usage();
+        let cgroups = Cgroups::of_this_process();
         Ok(Self {
             system,
+            quota: cgroups.cpu_quota(),
+            cgroups,
             networks: Networks::new_with_refreshed_list()?,
             disks: Disks::new_with_refreshed_list_specifics(disk_traffic())?,
             taken: Instant::now(),
@@ -108,6 +118,29 @@ impl Sampler {
             .collect()
     }
 
+    fn cpu_percent(&mut self, seconds: f64) -> f32 {
+        let cpuset = self.cgroups.cpuset();
+        let is_allowed = |name: &str| {
+            let number = name.trim_start_matches("cpu").parse().ok();
+            (cpuset.as_ref().zip(number)).is_none_or(|(set, number)| set.contains(&number))
+        };
+        let cores = self
+            .system
+            .cpus()
+            .iter()
+            .filter(|cpu| is_allowed(cpu.name()));
+        let cores = Vec::from_iter(cores.map(|cpu| cpu.usage()));
+        let before = std::mem::replace(&mut self.quota, self.cgroups.cpu_quota());
+        match before.zip(self.quota) {
+            Some((before, now)) if now.cores < cores.len() as f64 => {
+                let used = now.used.saturating_sub(before.used).as_secs_f64();
+                (100.0 * used / seconds / now.cores).min(100.0) as f32
+            }
+            _ if cores.is_empty() => self.system.global_cpu_usage(),
+            _ => cores.iter().sum::<f32>() / cores.len() as f32,
+        }
+    }
+
     fn next(&mut self) -> Counters {
         self.system.refresh_cpu_usage();
         self.system
@@ -118,6 +151,16 @@ impl Sampler {
             .elapsed()
             .as_secs_f64();
         let per_second = |bytes: u64| (bytes as f64 / seconds) as u64;
+        let cpu_percent = self.cpu_percent(seconds);
+        let (memory_bytes, memory_total_bytes) = match self.cgroups.memory_limit() {
+            Some(own) if own.limit < self.system.total_memory() => (own.used, own.limit),
+            _ => (self.system.used_memory(), self.system.total_memory()),
+        };
+        let networks = self
+            .networks
+            .iter()
+            .filter(|(name, _)| LOOPBACK.iter().all(|lo| name != lo));
+        let networks = networks.map(|(_, network)| network);
         // A device that is mounted in several places is listed once for each.
         let disks: BTreeMap<_, _> = self
             .disks
@@ -126,11 +169,11 @@ impl Sampler {
             .collect();
         Counters {
             // JSON cannot carry a NaN, and `max` gives 0 for one.
-            cpu_percent: (self.system.global_cpu_usage().max(0.0) * 10.0).round() / 10.0,
-            memory_bytes: self.system.used_memory(),
-            memory_total_bytes: self.system.total_memory(),
-            network_received: per_second(self.networks.values().map(|n| n.received()).sum()),
-            network_sent: per_second(self.networks.values().map(|n| n.transmitted()).sum()),
+            cpu_percent: (cpu_percent.max(0.0) * 10.0).round() / 10.0,
+            memory_bytes,
+            memory_total_bytes,
+            network_received: per_second(networks.clone().map(|n| n.received()).sum()),
+            network_sent: per_second(networks.map(|n| n.transmitted()).sum()),
             disk_read: per_second(disks.values().map(|usage| usage.read_bytes).sum()),
             disk_written: per_second(disks.values().map(|usage| usage.written_bytes).sum()),
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use testrig_plan::Plan;
-use testrig_protocol::worker::{Errand, JobEnd, News, Order, Task};
+use testrig_protocol::worker::{Disk, Errand, JobEnd, News, Order, Task};
 use testrig_protocol::{LeaseId, RunId};
 use tokio::sync::{Notify, watch};
 
@@ -17,6 +17,7 @@ pub(crate) struct Desk {
     pub leaving: watch::Sender<bool>,
     /// An admin has asked for that.
     pub restart: Notify,
+    pub disk: watch::Receiver<Option<Disk>>,
     tools: Arc<Tools>,
     leased_until: Cell<Instant>,
     /// A job that has ended is kept until the hub has stored that, so that a repeated order cannot
@@ -40,11 +41,13 @@ impl Job {
 
 impl Desk {
     pub fn new(tools: Tools) -> Self {
+        let tools = Arc::new(tools);
         Self {
             outbox: Outbox::default(),
             leaving: watch::Sender::new(false),
             restart: Notify::new(),
-            tools: Arc::new(tools),
+            disk: tools.clone().watch_disk(),
+            tools,
             leased_until: Cell::new(Instant::now()),
             jobs: RefCell::default(),
         }

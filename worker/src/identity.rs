@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use testrig_os::files::{self, Lock};
 use testrig_plan::{Attribute, Attributes};
+use testrig_protocol::handshake::VERSION;
 use testrig_protocol::token::Secret;
 use testrig_protocol::view::MACHINE_ATTRIBUTES;
 use testrig_protocol::worker::{Hello, Instance};
@@ -46,6 +47,8 @@ impl Identity {
             slots: config.slots,
             monitor_only: config.monitor_only,
             ephemeral: config.ephemeral,
+            version: VERSION.to_owned(),
+            disk: None,
         };
         Ok(Self { hello, _lock: lock })
     }

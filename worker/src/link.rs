@@ -23,6 +23,10 @@ pub(crate) async fn maintain(access: &Access, hello: &Hello, desk: &Desk) -> Err
     let (mut backoff, mut longest) = (Backoff::default(), LONGEST_BACKOFF);
     let mut last_complaint = String::new();
     loop {
+        let hello = &Hello {
+            disk: *desk.disk.borrow(),
+            ..hello.clone()
+        };
         let error = match join(access, hello).await {
             Ok((socket, lease)) => {
                 tracing::info!("joined {} as {}", access.hub, hello.name);
@@ -67,6 +71,7 @@ async fn converse(
     desk.outbox.rewind();
     let mut leaving = desk.leaving.subscribe();
     let mut said_goodbye = false;
+    let mut disk = desk.disk.clone();
     // A heartbeat's number is when it was sent, so its answer alone says how long the lease runs.
     let epoch = Instant::now();
     let heartbeat = |(counters, processes): Sample| FromWorker::Heartbeat {
@@ -83,6 +88,7 @@ async fn converse(
             biased;
             _ = leaving.wait_for(|&leaving| leaving), if !said_goodbye => FromWorker::Goodbye,
             Ok(()) = samples.changed() => heartbeat(samples.borrow_and_update().clone()),
+            Ok(()) = disk.changed() => FromWorker::Disk(*disk.borrow_and_update()),
             () = sleep_until(next_beat.into()) => heartbeat(Sample::default()),
             message = socket.receive() => {
                 heard = Instant::now();

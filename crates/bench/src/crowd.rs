@@ -139,6 +139,8 @@ impl Agent {
             slots: 8,
             monitor_only: false,
             ephemeral: false,
+            version: testrig_protocol::handshake::VERSION.to_owned(),
+            disk: None,
         };
         socket.send(&FromWorker::Hello(hello)).await?;
         let ToWorker::Welcome { .. } = socket.receive().await? else {

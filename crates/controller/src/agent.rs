@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
-use testrig_plan::{Agents, Attributes};
+use testrig_plan::{Agents, Attributes, Plan};
 use testrig_protocol::client::AgentChange;
 use testrig_protocol::record::AgentRecord;
 use testrig_protocol::view::AgentState;
-use testrig_protocol::worker::{Counters, Instance};
+use testrig_protocol::worker::{Counters, Disk, Instance};
 use testrig_protocol::{LeaseId, Time, Weight};
 
 use crate::Connection;
@@ -33,6 +33,7 @@ pub(crate) struct Link {
     pub connection: Connection,
     pub instance: Instance,
     pub slots: u32,
+    pub disk: Option<Disk>,
     pub heard: Time,
     /// The connection of another process that had the name. It is refused once this one speaks again:
     /// until then, this may be the late hello of a process that has died.
@@ -86,6 +87,20 @@ impl Agent {
     /// Whether it can be given work, now or when its present work is done.
     pub fn is_in_service(&self) -> bool {
         self.link.is_some() && !self.is_withdrawn()
+    }
+
+    /// Its disk, if that has no room for what `plan` deploys.
+    pub fn disk_too_full_for(&self, plan: &Plan) -> Option<Disk> {
+        let disk = self.link?.disk?;
+        (!disk.has_room_for(plan.deploy.size) && plan.deploys()).then_some(disk)
+    }
+
+    /// Takes its link away. Its record is then to be stored.
+    pub fn unlink(&mut self) -> Option<Link> {
+        let link = self.link.take()?;
+        self.record.away_since = Some(link.heard);
+        self.samples.clear();
+        Some(link)
     }
 
     pub fn matches(&self, select: &Attributes) -> bool {

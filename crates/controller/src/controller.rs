@@ -148,7 +148,13 @@ impl Controller {
     }
 
     pub fn agents(&self) -> Vec<AgentView> {
-        let view = |agent: &Agent| view::agent(agent, agent.lease.and_then(|id| self.lease(id)));
+        let view = |agent: &Agent| {
+            view::agent(
+                agent,
+                agent.lease.and_then(|id| self.lease(id)),
+                self.rig.now,
+            )
+        };
         self.rig.listed().map(view).collect()
     }
 

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testrig_plan::Agents;
+use testrig_plan::{Agents, Plan};
 use testrig_protocol::record::Closing;
 use testrig_protocol::{AgentName, RunId, units};
 
@@ -73,7 +73,9 @@ pub(crate) fn schedule(runs: &mut BTreeMap<RunId, Run>, rig: &mut Rig) {
         let usable = usable_for(run, rig);
         let needed = run.agents_needed();
         let failed = run.failures().next().is_some();
-        let in_service = usable.iter().filter(|agent| agent.is_in_service()).count();
+        let mut fit = usable.clone();
+        fit.retain(|agent| agent.is_in_service() && agent.disk_too_full_for(&run.plan).is_none());
+        let in_service = fit.len();
         // If every agent that tried could not even begin, the absent ones are not worth the wait.
         let hopeless = in_service == 0 && run.record.started.is_none();
         if failed && (usable.is_empty() || hopeless) {
@@ -81,15 +83,10 @@ pub(crate) fn schedule(runs: &mut BTreeMap<RunId, Run>, rig: &mut Rig) {
         } else if usable.is_empty() && run.record.started.is_none() {
             let reason = no_match(&run.plan.agents, rig);
             run.close(Closing::GivenUp(reason), rig);
-        } else if usable
-            .iter()
-            .filter(|a| free.contains(&a.record.name))
-            .count()
-            >= needed
-        {
+        } else if fit.iter().filter(|a| free.contains(&a.record.name)).count() >= needed {
             enlist_free(run, &mut free, rig);
         } else {
-            let why = why_waiting(&usable, needed, &free, |agent| {
+            let why = why_waiting(&run.plan, &usable, needed, &free, |agent| {
                 let (what, id) = match agent.lease {
                     Some(lease) => ("busy with", lease.run),
                     None => ("kept for", *kept.get(&agent.record.name)?),
@@ -103,8 +100,7 @@ pub(crate) fn schedule(runs: &mut BTreeMap<RunId, Run>, rig: &mut Rig) {
             // too few are in service.
             if in_service >= needed {
                 kept.extend(
-                    usable
-                        .iter()
+                    fit.iter()
                         .filter_map(|agent| Some((free.take(&agent.record.name)?, run.record.id))),
                 );
             }
@@ -135,6 +131,7 @@ fn enlist_free(run: &mut Run, free: &mut BTreeSet<AgentName>, rig: &mut Rig) {
     });
     let usable = usable_for(run, rig).into_iter();
     let taken: Vec<_> = usable
+        .filter(|agent| agent.disk_too_full_for(&run.plan).is_none())
         .filter_map(|agent| free.take(&agent.record.name))
         .take(room)
         .collect();
@@ -180,14 +177,26 @@ fn no_match(wanted: &Agents, rig: &Rig) -> String {
     )
 }
 
+fn lack_of_room(agent: &Agent, plan: &Plan) -> Option<String> {
+    let (name, disk) = (&agent.record.name, agent.disk_too_full_for(plan)?);
+    let [free, size] = [disk.free_bytes, plan.deploy.size].map(units::bytes);
+    Some(match disk.is_nearly_full() {
+        true => format!("the disk of {name} is nearly full ({free} free)"),
+        false => format!("the disk of {name} is too full for {size} of files ({free} free)"),
+    })
+}
+
 fn why_waiting(
+    plan: &Plan,
     usable: &[&Agent],
     needed: usize,
     free: &BTreeSet<AgentName>,
     held: impl Fn(&Agent) -> Option<String>,
 ) -> String {
     let mut taken = usable.to_vec();
-    taken.retain(|agent| !free.contains(&agent.record.name));
+    taken.retain(|agent| {
+        !free.contains(&agent.record.name) || agent.disk_too_full_for(plan).is_some()
+    });
     // Those that will be free soon come first.
     taken.sort_by_key(|agent| !agent.is_in_service());
     let obstacles = taken.iter().map(|agent| {
@@ -201,14 +210,12 @@ fn why_waiting(
                 format!("{name} is shutting down or restarting")
             }
             _ if !agent.is_in_service() => format!("{name} is disconnected"),
-            held => format!("{name} is {}", held.as_deref().unwrap_or("busy")),
+            Some(held) => format!("{name} is {held}"),
+            None => lack_of_room(agent, plan).unwrap_or(format!("{name} is busy")),
         }
     });
     let obstacles = units::list(obstacles, NAMED);
-    let free = usable
-        .iter()
-        .filter(|a| free.contains(&a.record.name))
-        .count();
+    let free = usable.len() - taken.len();
     let count = format!("it needs {needed} agents and has {free}");
     match (needed, obstacles.is_empty()) {
         (1, true) => "no agent matches any more".to_owned(),

@@ -27,12 +27,20 @@ pub(crate) struct Rig {
 
 impl Rig {
     pub fn new(now: Time, term: Duration, agents: Vec<AgentRecord>) -> Self {
-        let named = |record: AgentRecord| (record.name.clone(), Agent::new(record, now + term));
+        let mut journal = Journal::default();
+        let named = |mut record: AgentRecord| {
+            // It was connected when the hub stopped, and how long ago that was is not known.
+            if record.away_since.is_none() {
+                record.away_since = Some(now);
+                journal.changes.agents.insert(record.name.clone());
+            }
+            (record.name.clone(), Agent::new(record, now + term))
+        };
         Self {
             now,
             term,
             agents: agents.into_iter().map(named).collect(),
-            journal: Journal::default(),
+            journal,
             events: VecDeque::new(),
             reschedule: true,
         }

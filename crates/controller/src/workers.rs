@@ -7,15 +7,16 @@ use testrig_plan::Attributes;
 use testrig_protocol::record::AgentRecord;
 use testrig_protocol::view::Usage;
 use testrig_protocol::worker::{
-    Counters, FromWorker, Hello, MOST_SLOTS, ProcessCounters, Report, ToWorker,
+    Counters, Disk, FromWorker, Hello, MOST_SLOTS, ProcessCounters, Report, ToWorker,
 };
-use testrig_protocol::{AgentName, LeaseId};
+use testrig_protocol::{AgentName, LeaseId, units};
 
 use crate::agent::{Agent, Link, within_limits};
 use crate::{Connection, Controller, Effect};
 
 /// Every snapshot lists them.
 const MOST_INTERFACES: usize = 16;
+const LONGEST_VERSION: usize = 64;
 
 impl Controller {
     pub(crate) fn hear(&mut self, connection: Connection, message: FromWorker) {
@@ -41,6 +42,7 @@ impl Controller {
                 self.agent(&name).interfaces = kept.collect();
                 self.rig.journal.now(Effect::Refresh);
             }
+            FromWorker::Disk(disk) => self.take_disk(&name, disk),
             FromWorker::Heartbeat {
                 number,
                 counters,
@@ -71,8 +73,23 @@ impl Controller {
             .expect("a speaker is connected")
     }
 
+    fn take_disk(&mut self, name: &AgentName, disk: Option<Disk>) {
+        let before = std::mem::replace(&mut self.link(name).disk, disk);
+        self.rig.reschedule |= self.rig.agents[name].lease.is_none() && !self.runs.is_empty();
+        if let Some(disk) = disk.filter(Disk::is_nearly_full)
+            && !before.is_some_and(|before| before.is_nearly_full())
+        {
+            let text = format!(
+                "the disk of {name} is nearly full: {} is free",
+                disk.in_words()
+            );
+            self.announce(name, true, text);
+        }
+    }
+
     fn greet(&mut self, connection: Connection, hello: Hello) {
         let (name, instance, slots) = (hello.name.clone(), hello.instance, hello.slots);
+        let disk = hello.disk;
         if self.rig.agents.get(&name).is_some_and(Agent::is_barred) {
             return self.bar(connection, &name);
         }
@@ -96,6 +113,7 @@ impl Controller {
             connection,
             instance,
             slots: slots.clamp(1, MOST_SLOTS),
+            disk,
             heard: self.rig.now,
             leaving: false,
         };
@@ -161,6 +179,12 @@ impl Controller {
             attributes: hello.attributes,
             monitor_only: hello.monitor_only,
             ephemeral: hello.ephemeral,
+            version: Some(units::printable(&format!(
+                "{:.LONGEST_VERSION$}",
+                hello.version
+            ))),
+            slots: Some(hello.slots.clamp(1, MOST_SLOTS)),
+            away_since: None,
             addresses: known.and_then(|known| known.addresses.clone()),
             set_weight: known.and_then(|known| known.set_weight),
             set_attributes: known.map_or_else(Attributes::default, |k| k.set_attributes.clone()),
@@ -192,11 +216,12 @@ impl Controller {
             .values_mut()
             .filter(|agent| agent.is_barred());
         let links = Vec::from_iter(
-            removed.filter_map(|agent| Some((agent.link.take()?, agent.record.name.clone()))),
+            removed.filter_map(|agent| Some((agent.unlink()?, agent.record.name.clone()))),
         );
         for (link, name) in links {
             self.speakers.remove(&link.connection);
             self.bar(link.connection, &name);
+            self.rig.journal.changes.agents.insert(name);
         }
     }
 
@@ -207,10 +232,10 @@ impl Controller {
         };
         let (now, term) = (self.rig.now, self.rig.term);
         let agent = self.agent(&name);
-        let link = agent.link.take();
+        let link = agent.unlink();
         let expected = link.is_some_and(|link| link.leaving);
         agent.awaited_until = if expected { now } else { now + term };
-        agent.samples.clear();
+        self.rig.journal.changes.agents.insert(name.clone());
         if let Some(old) = link.and_then(|link| link.displaced) {
             self.rig.journal.now(Effect::Close(old));
         }

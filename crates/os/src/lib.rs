@@ -3,7 +3,9 @@
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 pub mod addresses;
+pub mod cgroup;
 pub mod clock;
+pub mod disk;
 pub mod files;
 pub mod folders;
 pub mod guard;

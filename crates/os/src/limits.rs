@@ -54,7 +54,7 @@ pub fn sharpen_timers() {
     let _ = rustix::thread::set_current_timer_slack(std::num::NonZeroU64::new(1000));
 }
 
-/// The cores that this process may use.
+/// The cores that this process may use: those of its affinity, and the whole ones of a container's quota.
 pub fn cores() -> NonZeroUsize {
     std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
 }

@@ -45,6 +45,14 @@ pub struct AgentRecord {
     /// It is forgotten when its worker goes.
     #[serde(default)]
     pub ephemeral: bool,
+    /// Of its latest worker.
+    #[serde(default)]
+    pub version: Option<String>,
+    #[serde(default)]
+    pub slots: Option<u32>,
+    /// When its worker was last heard, unless that is connected.
+    #[serde(default)]
+    pub away_since: Option<Time>,
 }
 
 /// A run that has not finished. Its plan is stored once, beside it.

@@ -35,6 +35,8 @@ pub enum FromWorker {
     Report(Arc<Report>),
     /// Its network interfaces, each as its name and its addresses. They follow its hello, and a refresh.
     Interfaces(Vec<String>),
+    /// The room on its disk has changed.
+    Disk(Option<Disk>),
     /// What came of the errand with this number.
     Errand(u64, Result<String, String>),
     /// The worker is shutting down. It takes no new work, and ends what it has with a report.
@@ -97,6 +99,32 @@ pub struct Hello {
     pub monitor_only: bool,
     /// Its agent leaves the list when it goes.
     pub ephemeral: bool,
+    pub version: String,
+    pub disk: Option<Disk>,
+}
+
+/// The file system that holds a worker's data folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Disk {
+    pub free_bytes: u64,
+    pub total_bytes: u64,
+    /// For a deployment: what is free or the worker would delete, less a reserve. `None` sets no limit.
+    pub room_bytes: Option<u64>,
+}
+
+impl Disk {
+    pub fn has_room_for(&self, bytes: u64) -> bool {
+        self.room_bytes.is_none_or(|room| room > bytes)
+    }
+
+    pub fn is_nearly_full(&self) -> bool {
+        !self.has_room_for(0)
+    }
+
+    pub fn in_words(&self) -> String {
+        let [free, total] = [self.free_bytes, self.total_bytes].map(crate::units::bytes);
+        format!("{free} of {total}")
+    }
 }
 
 /// Tells one process of a worker from the next. A lease belongs to one process.
@@ -106,7 +134,7 @@ pub struct Instance(pub u64);
 /// One second of a machine's life.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counters {
-    /// Of all cores together.
+    /// Of all cores together, or of a container's limit.
     pub cpu_percent: f32,
     pub memory_bytes: u64,
     pub memory_total_bytes: u64,

@@ -10,11 +10,15 @@ pub fn agent_list(agents: &[AgentView]) -> String {
     let columns = [
         Text("agent"),
         Text("state"),
+        Number("away"),
+        Text("version"),
         Number("weight"),
+        Number("slots"),
         Number("run"),
         Number("users"),
         Number("cpu"),
         Number("memory"),
+        Number("disk free"),
         Text("attributes"),
     ];
     let row = |agent: &AgentView| {
@@ -22,11 +26,19 @@ pub fn agent_list(agents: &[AgentView]) -> String {
         [
             agent.name.to_string(),
             agent.label().to_owned(),
+            agent.away_in_words().unwrap_or(NONE.to_owned()),
+            agent.version.clone().unwrap_or(NONE.to_owned()),
             agent.weight.to_string(),
+            agent
+                .slots
+                .map_or(NONE.to_owned(), |slots| slots.to_string()),
             agent.run.map_or(NONE.to_owned(), |run| run.to_string()),
             units::count(agent.users.into()),
             counters.map_or(NONE.to_owned(), |c| c.cpu_in_words()),
             counters.map_or(NONE.to_owned(), |c| units::bytes(c.memory_bytes)),
+            agent
+                .disk
+                .map_or(NONE.to_owned(), |disk| units::bytes(disk.free_bytes)),
             agent.attributes_in_words(),
         ]
     };
@@ -54,6 +66,9 @@ pub fn agent_details(agent: &AgentView) -> String {
             "connected",
             [if agent.connected { "yes" } else { "no" }.to_owned()],
         ),
+        labelled("away", agent.away_in_words()),
+        labelled("version", agent.version.clone()),
+        labelled("slots", agent.slots.map(|slots| slots.to_string())),
         labelled(
             "weight",
             [format!("{} ({})", agent.weight, agent.source_of(None))],
@@ -77,6 +92,16 @@ pub fn agent_details(agent: &AgentView) -> String {
         labelled(
             "disk",
             counters.map(|c| traffic([(c.disk_read, "read"), (c.disk_written, "written")])),
+        ),
+        labelled(
+            "disk free",
+            agent.disk.map(|disk| match disk.is_nearly_full() {
+                true => format!(
+                    "{}; it is nearly full, and takes no deployment",
+                    disk.in_words()
+                ),
+                false => disk.in_words(),
+            }),
         ),
     ]
     .concat()

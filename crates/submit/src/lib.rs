@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 use testrig_client::{Access, Client, Transfer};
-use testrig_files::Parcel;
+use testrig_files::{Content, Parcel};
 use testrig_plan::{Attachment, Plan, Secrets, Site, Sources, Work};
 use testrig_protocol::files::Shelf;
 use testrig_protocol::units;
@@ -76,6 +76,7 @@ pub async fn ship(
         pack((plan, secrets), sources, local, &mut parcel, &mut tell)?
     else {
         if !plan.attachments.is_empty() {
+            plan.deploy.size = Content::size_of(&parcel.pieces());
             upload(access, parcel, &mut tell).await?;
         }
         return Ok(Shipment {
@@ -92,9 +93,12 @@ pub async fn ship(
             folders.push(common);
         }
     }
+    let before_building = Content::size_of(&parcel.pieces());
     folders
         .extend(builds::build_here((plan, secrets), &root, client, &mut parcel, &mut tell).await?);
-    let all = units::bytes(testrig_files::Content::size_of(&parcel.pieces()));
+    let fetched = Content::size_of(&parcel.pieces());
+    plan.deploy.size += fetched + (fetched - before_building);
+    let all = units::bytes(fetched);
     let sent = upload(access, parcel, &mut tell).await?;
     if let Some(files) = files {
         let files = units::counted(files as u64, "file");
@@ -154,6 +158,7 @@ pub fn pack(
             let content = parcel.add_bytes(&secrets.make_file_key(plan).encrypt(bytes));
             plan.deploy.secret_files.push((path, content));
         }
+        plan.deploy.size = selection.size();
         let (manifest, unfit) = selection.gather(parcel)?;
         left_out.extend(unfit);
         if !left_out.is_empty() {

@@ -64,6 +64,7 @@ fn facts(agent: &AgentView, area: Rect, buffer: &mut Buffer) {
         state.push_span(", not connected");
     }
     let mut lines = vec![state];
+    lines.extend(agent.away_in_words().map(|time| fact("away", time)));
     lines.extend(
         (!agent.offline_reason.is_empty()).then(|| fact("reason", agent.offline_reason.clone())),
     );
@@ -79,7 +80,18 @@ fn facts(agent: &AgentView, area: Rect, buffer: &mut Buffer) {
     );
     let users = units::counted(agent.users, "user");
     lines.extend(agent.run.map(|run| fact("run", format!("{run}, {users}"))));
-
+    lines.extend(
+        agent
+            .version
+            .clone()
+            .map(|version| fact("version", version)),
+    );
+    lines.extend(agent.slots.map(|slots| fact("slots", slots.to_string())));
+    lines.extend(
+        agent
+            .disk
+            .map(|disk| fact("disk", format!("{} free", units::bytes(disk.free_bytes)))),
+    );
     lines.extend(
         agent
             .attributes_in_order()

@@ -59,6 +59,19 @@ const NAME: Field = text("agent", 6, |row| {
 const STATE: Field = text("state", 10, |row| {
     Some(theme::agent_state(row.agent).into())
 });
+const AWAY: Field = number("away", 0, |row| Some(row.agent.away_in_words()?.into()));
+const VERSION: Field = text("version", 0, |row| {
+    Some(row.agent.version.as_deref()?.into())
+});
+const SLOTS: Field = number("slots", 0, |row| Some(row.agent.slots?.to_string().into()));
+const DISK: Field = number("disk free", 0, |row| {
+    let disk = row.agent.disk?;
+    let style = disk.is_nearly_full().then_some(theme::BAD);
+    Some(Line::styled(
+        units::bytes(disk.free_bytes),
+        style.unwrap_or_default(),
+    ))
+});
 const WEIGHT: Field = number("weight", 0, |row| Some(row.agent.weight.to_string().into()));
 const RUN: Field = number("run", 0, |row| Some(row.agent.run?.to_string().into()));
 const USERS: Field = number("users", 0, |row| {
@@ -120,8 +133,8 @@ pub(super) const SUITE: Fields = &[
 ];
 #[rustfmt::skip]
 pub(super) const AGENTS: Fields = &[
-    (NAME, 0), (STATE, 0), (WEIGHT, 1), (RUN, 3), (USERS, 1), (CPU, 2), (CPU_BAR, 5), (MEMORY, 2),
-    (ATTRIBUTES, 4),
+    (NAME, 0), (STATE, 0), (AWAY, 6), (VERSION, 7), (WEIGHT, 1), (SLOTS, 7), (RUN, 3), (USERS, 1),
+    (CPU, 2), (CPU_BAR, 8), (MEMORY, 2), (DISK, 5), (ATTRIBUTES, 4),
 ];
 #[rustfmt::skip]
 pub(super) const LOAD: Fields = &[

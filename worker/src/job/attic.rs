@@ -14,6 +14,7 @@ use super::tools::Home;
 const RUN: &str = "run";
 const SIZE: &str = "size";
 const KEPT: &str = "runs";
+const LAST: &str = "work-1";
 /// What even an empty folder counts as, so that their number has a bound too.
 const LEAST_SIZE: u64 = 1_000_000;
 
@@ -26,6 +27,23 @@ fn number(path: &Path) -> Option<u64> {
 }
 
 impl Home {
+    fn kept(&self) -> Vec<PathBuf> {
+        let entries = self.folder.join(KEPT).read_dir().into_iter().flatten();
+        entries.flatten().map(|entry| entry.path()).collect()
+    }
+
+    /// The last run's folder goes last, so no job may be using it.
+    pub(super) fn drop_oldest_while(&self, is_short: impl Fn() -> bool) -> io::Result<()> {
+        if !is_short() {
+            return Ok(());
+        }
+        let mut folders = self.kept();
+        folders.sort_by_cached_key(|path| number(&path.join(RUN)));
+        folders.push(self.folder.join(LAST));
+        let mut needless = folders.iter().take_while(|_| is_short());
+        needless.try_for_each(|folder| remove(folder))
+    }
+
     /// Moves what a run has left in `folder` out of the way. The oldest make room for it.
     pub(super) fn put_away(&self, folder: &Path) -> io::Result<()> {
         let (kept, run) = (
@@ -49,7 +67,7 @@ impl Home {
         fs::create_dir_all(&kept)?;
         fs::write(folder.join(SIZE), size.to_string())?;
         fs::rename(folder, &place)?;
-        let mut all = Vec::from_iter(kept.read_dir()?.flatten().map(|entry| entry.path()));
+        let mut all = self.kept();
         all.sort_by_cached_key(|path| std::cmp::Reverse((*path == place, number(&path.join(RUN)))));
         let mut total = 0;
         for path in all {
@@ -63,31 +81,23 @@ impl Home {
 }
 
 impl Tools {
+    /// The bytes of the folders of runs and of the fetched files.
+    pub(super) fn deletable(&self) -> u64 {
+        // A kept folder's own note of its size is rounded up to the least.
+        let noted = |path: &Path| number(&path.join(SIZE)).filter(|&size| size > LEAST_SIZE);
+        let mut folders = self.home.kept();
+        folders.extend([self.home.folder.join(LAST), self.pieces.folder().into()]);
+        let sizes = folders
+            .iter()
+            .map(|path| noted(path).unwrap_or_else(|| size_of(path)));
+        sizes.sum()
+    }
+
     /// Deletes them, the last run's and the fetched files, except what an `unfinished` run has or is using.
     pub fn clean(&self, unfinished: &[RunId]) -> io::Result<String> {
-        let [kept, last, pieces] = [
-            self.home.folder.join(KEPT),
-            self.home.folder.join("work-1"),
-            self.pieces.folder().to_owned(),
-        ];
-        let size = || {
-            units::bytes(
-                [&kept, &last, &pieces]
-                    .into_iter()
-                    .map(|folder| size_of(folder))
-                    .sum(),
-            )
-        };
-        let (before, mut folders) = (
-            size(),
-            Vec::from_iter(
-                kept.read_dir()
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .map(|entry| entry.path()),
-            ),
-        );
+        let [last, pieces] = [self.home.folder.join(LAST), self.pieces.folder().to_owned()];
+        let size = || units::bytes(self.deletable());
+        let (before, mut folders) = (size(), self.home.kept());
         // A job that is ordered meanwhile waits for its turn.
         let turn = self.turn.try_lock().ok();
         folders.extend(turn.iter().flat_map(|_| [last.clone(), pieces.clone()]));

@@ -4,6 +4,7 @@ mod assignments;
 mod attic;
 mod conclusion;
 mod direction;
+mod disk;
 mod files;
 mod load;
 mod model;
@@ -138,6 +139,7 @@ impl Job {
         let secrets = self.secrets.clone();
         let mut workspace = spawn_blocking(move || {
             let _ = own_tools.pieces.sweep(|| ());
+            own_tools.make_room(own_plan.deploy.size)?;
             Workspace::create(run, (&own_plan, &secrets), seat, &own_tools.home)
         })
         .await??;

@@ -14,7 +14,7 @@ use testrig_protocol::replay::{Counts, ReplayView};
 use testrig_protocol::suite::AgentTests;
 use testrig_protocol::view::{AgentOutput, AgentView, LoadView, RunAgent, RunState, RunView};
 use testrig_protocol::worker::Stage;
-use testrig_protocol::{AgentName, RunId};
+use testrig_protocol::{AgentName, RunId, Time};
 
 use crate::agent::Agent;
 use crate::judge;
@@ -26,7 +26,7 @@ const MOST_OUTPUTS: usize = 10;
 /// Charts wait no longer than this for a silent agent's seconds.
 pub(crate) const LONGEST_LAG: u32 = 2;
 
-pub(crate) fn agent(agent: &Agent, lease: Option<&Lease>) -> AgentView {
+pub(crate) fn agent(agent: &Agent, lease: Option<&Lease>, now: Time) -> AgentView {
     let counters = agent.samples.back().copied();
     AgentView {
         name: agent.record.name.clone(),
@@ -47,6 +47,10 @@ pub(crate) fn agent(agent: &Agent, lease: Option<&Lease>) -> AgentView {
         set_weight: agent.record.set_weight,
         set_attributes: agent.record.set_attributes.clone(),
         interfaces: agent.interfaces.clone(),
+        version: agent.record.version.clone(),
+        slots: agent.record.slots,
+        disk: agent.link.and_then(|link| link.disk),
+        away_seconds: agent.record.away_since.map(|at| now.since(at).as_secs()),
     }
 }
 

@@ -1,9 +1,10 @@
 //! Drives the controller with model workers over a model network, on a virtual clock.
 //!
 //! [`world`] applies the [`checks`] after every step. [`chaos`] adds seeded faults, and
-//! [`rules`] and [`suite_rules`] play out one behaviour at a time.
+//! [`rules`], [`agent_rules`] and [`suite_rules`] play out one behaviour at a time.
 #![cfg(test)]
 
+mod agent_rules;
 mod chaos;
 mod checks;
 mod disk;

@@ -139,6 +139,8 @@ impl World {
             slots: 2,
             monitor_only: false,
             ephemeral: false,
+            version: testrig_protocol::handshake::VERSION.to_owned(),
+            disk: None,
             weight: weight.try_into().unwrap(),
             attributes: attributes
                 .iter()

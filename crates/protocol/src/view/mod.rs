@@ -4,6 +4,7 @@ mod load;
 mod monitor;
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 pub use testrig_plan::Kind;
@@ -20,7 +21,7 @@ use crate::files::Belongings;
 use crate::model::ModelView;
 use crate::replay::{Counts, ReplayView};
 use crate::suite::{AgentTests, BucketView, SuiteView};
-use crate::worker::{Counters, Stage};
+use crate::worker::{Counters, Disk, Stage};
 use crate::{AgentName, RunId, Time, Verdict, Weight, units};
 
 /// The rig at one moment.
@@ -87,6 +88,18 @@ pub struct AgentView {
     /// Each as its name and its addresses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub interfaces: Vec<String>,
+    /// Of its latest worker.
+    #[serde(default)]
+    pub version: Option<String>,
+    /// How many tests it runs at once.
+    #[serde(default)]
+    pub slots: Option<u32>,
+    /// While it is connected.
+    #[serde(default)]
+    pub disk: Option<Disk>,
+    /// Since its worker was last heard, unless that is connected.
+    #[serde(default)]
+    pub away_seconds: Option<u64>,
 }
 
 /// The attributes that every worker reports of its machine.
@@ -119,11 +132,21 @@ impl AgentView {
         pairs.join(" ")
     }
 
+    pub fn away_in_words(&self) -> Option<String> {
+        Some(units::duration(Duration::from_secs(self.away_seconds?)))
+    }
+
+    /// Whether it takes no deployment for lack of room.
+    pub fn is_nearly_full(&self) -> bool {
+        self.disk.is_some_and(|disk| disk.is_nearly_full())
+    }
+
     /// Its state in a word.
     pub fn label(&self) -> &'static str {
         match self.state {
             _ if self.draining => "draining",
             AgentState::Ready if self.monitor_only => "monitor",
+            AgentState::Ready if self.is_nearly_full() => "disk full",
             AgentState::Ready => "ready",
             AgentState::Running => "running",
             AgentState::Disconnected => "disconnected",
