@@ -30,8 +30,8 @@ use clap::{Parser, Subcommand};
 use tokio::runtime::Builder;
 
 use crate::commands::{
-    actions, agents, check, completions, demo, hub, init, load, login, manual, model, replay,
-    restart, run, runs, script, test, tokens, tui, worker,
+    actions, agents, builds, check, completions, demo, hub, init, load, login, manual, model,
+    replay, restart, run, runs, script, test, tokens, tui, worker,
 };
 use crate::failure::{Failure, Outcome};
 
@@ -76,6 +76,7 @@ enum Command {
     Restart(restart::Args),
     Hub(Box<hub::Args>),
     Worker(worker::Args),
+    Builds(builds::Args),
     Login(login::Args),
     Completions(completions::Args),
     Manual(manual::Args),
@@ -103,6 +104,7 @@ impl Command {
             Self::Restart(args) => restart::run(args).await,
             Self::Hub(args) => hub::run(*args).await,
             Self::Worker(args) => worker::run(args).await,
+            Self::Builds(args) => builds::run(args),
             Self::Login(args) => login::run(args).await,
             Self::Completions(args) => completions::run(args),
             Self::Manual(args) => manual::run(args),

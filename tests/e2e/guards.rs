@@ -56,6 +56,7 @@ fn no_route_but_health_answers_without_a_token() {
         "/client",
         "/files",
         "/executor",
+        "/build",
         "/metrics",
         "/",
         "/MbtSvr/app=agentsvc",
@@ -240,9 +241,15 @@ fn a_message_that_is_too_large_too_deep_or_nonsense_costs_only_its_connection() 
         serde_json::value::to_raw_value(&"x".repeat(9 << 20)).unwrap(),
         serde_json::value::to_raw_value(&json!({ "run": -1 })).unwrap(),
     ];
-    for (door, message) in [Door::Worker, Door::Client, Door::Files, Door::Executor]
-        .into_iter()
-        .flat_map(|door| messages.iter().map(move |message| (door, message)))
+    for (door, message) in [
+        Door::Worker,
+        Door::Client,
+        Door::Files,
+        Door::Executor,
+        Door::Build,
+    ]
+    .into_iter()
+    .flat_map(|door| messages.iter().map(move |message| (door, message)))
     {
         let answer = runtime.block_on(async {
             let mut socket = Socket::dial(&access(&lab, "admin"), door).await.unwrap();

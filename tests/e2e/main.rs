@@ -7,6 +7,7 @@ mod admin;
 mod admin_keys;
 mod agents;
 mod bad_input;
+mod builds;
 mod compatibility;
 mod console;
 mod dashboard;

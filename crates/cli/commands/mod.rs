@@ -2,6 +2,7 @@
 
 pub mod actions;
 pub mod agents;
+pub mod builds;
 pub mod check;
 pub mod completions;
 pub mod demo;

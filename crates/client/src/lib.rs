@@ -2,7 +2,7 @@
 //!
 //! - [`Access`] is a hub's address with a token, and [`Socket`] one connection to it.
 //! - [`Client`] asks questions on a connection.
-//! - [`Transfer`] moves files.
+//! - [`Transfer`] moves files, and [`Builds`] fetches the hub's build of testrig.
 //! - [`Feed`] keeps a watcher up to date, across broken connections.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
@@ -10,6 +10,7 @@
 mod access;
 mod address;
 mod backoff;
+mod builds;
 mod client;
 mod error;
 mod feed;
@@ -20,6 +21,7 @@ mod transfer;
 pub use access::{Access, HUB_VARIABLE, TOKEN_VARIABLE, read_token};
 pub use address::Address;
 pub use backoff::Backoff;
+pub use builds::{Builds, fetch_build};
 pub use client::Client;
 pub use error::Error;
 pub use feed::{Command, Feed, Follow, Update};

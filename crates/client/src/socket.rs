@@ -29,6 +29,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Transport for T {}
 pub struct Socket {
     hub: Address,
     role: Role,
+    version: String,
     stream: WebSocketStream<Box<dyn Transport>>,
 }
 
@@ -60,7 +61,13 @@ impl Socket {
             Ok((stream, response)) => {
                 let role = Role::named(&header(&response, handshake::ROLE_HEADER))
                     .ok_or_else(not_a_hub)?;
-                Ok(Self { hub, role, stream })
+                let version = header(&response, handshake::VERSION_HEADER);
+                Ok(Self {
+                    hub,
+                    role,
+                    version,
+                    stream,
+                })
             }
             Err(tungstenite::Error::Http(response)) => Err(refusal(hub, door, &response)),
             Err(_) => Err(not_a_hub()),
@@ -70,6 +77,11 @@ impl Socket {
     /// What the hub says that our token allows.
     pub fn role(&self) -> Role {
         self.role
+    }
+
+    /// The hub's version of testrig.
+    pub fn version(&self) -> &str {
+        &self.version
     }
 
     pub async fn send(&mut self, message: &impl Serialize) -> Result<(), Error> {
@@ -156,6 +168,7 @@ fn refusal(hub: Address, door: Door, response: &Response) -> Error {
             role: header(response, handshake::ROLE_HEADER),
             needed: match door {
                 Door::Worker => "worker token",
+                Door::Build => "admin token, or its worker token",
                 Door::Executor => "admin token, or a runner's",
                 Door::Client | Door::Files => "admin token, or its viewer token to watch",
             },

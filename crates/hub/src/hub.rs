@@ -15,12 +15,13 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
+use crate::builds::Builds;
 use crate::credentials::{Identity, Tokens};
 use crate::executions::Executions;
 use crate::history::History;
 use crate::keyring::Keyring;
 use crate::routes::{Shared, routes};
-use crate::{Error, Server, Webhook, dispatcher, listener, mbt, pruning};
+use crate::{AddedBuilds, Error, Server, Webhook, dispatcher, listener, mbt, pruning};
 
 /// Room for a whole lab that reconnects at once.
 const BACKLOG: u32 = 4096;
@@ -74,7 +75,8 @@ impl Hub {
             tokens,
             history.store.tokens().await.map_err(Error::about(data))?,
         );
-        let mut hub = Self::serve(listener, tls, keyring, config.lease, history, saved);
+        let builds = Builds::with(AddedBuilds::in_data_folder(data));
+        let mut hub = Self::serve(listener, tls, keyring, builds, config.lease, history, saved);
         hub._data = Some(lock);
         let history = hub.shared.history.clone();
         hub.tasks.spawn(async move { history.hold().await });
@@ -115,6 +117,7 @@ impl Hub {
             listener,
             None,
             Keyring::new(tokens, Vec::new()),
+            Builds::default(),
             LOCAL_LEASE,
             history,
             Saved::default(),
@@ -125,6 +128,7 @@ impl Hub {
         (listener, address): (TcpListener, SocketAddr),
         tls: Option<TlsAcceptor>,
         keyring: Keyring,
+        builds: Builds,
         lease: Duration,
         history: History,
         saved: Saved,
@@ -139,6 +143,7 @@ impl Hub {
             history,
             executions,
             keyring,
+            builds,
             restart: Default::default(),
             deliveries: Default::default(),
         });

@@ -5,8 +5,10 @@
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
+mod added_builds;
 mod admin;
 mod baselines;
+mod builds;
 mod clients;
 mod clock;
 mod credentials;
@@ -32,6 +34,7 @@ mod vault;
 mod webhook;
 mod workers;
 
+pub use added_builds::{AddedBuild, AddedBuilds};
 pub use error::Error;
 pub use hub::{Config, Hub};
 pub use model_process::serve_if_asked;

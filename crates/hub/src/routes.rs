@@ -21,6 +21,7 @@ use testrig_protocol::token::{Pass, Token};
 
 use tokio::sync::{Notify, watch};
 
+use crate::builds::{self, Builds};
 use crate::dispatcher::Handle;
 use crate::executions::Executions;
 use crate::history::History;
@@ -42,6 +43,7 @@ pub(crate) struct Shared {
     pub history: Arc<History>,
     pub executions: Executions,
     pub keyring: Keyring,
+    pub builds: Builds,
     /// An admin has asked for that.
     pub restart: Notify,
     /// How many runs the webhook has heard of, and how many it has not.
@@ -66,22 +68,28 @@ pub(crate) fn routes(shared: &Arc<Shared>) -> Router {
             get(async |shared, headers| (close, scrape(shared, headers).await)),
         )
         .fallback(async |shared, headers| decline(shared, &headers, StatusCode::NOT_FOUND));
-    [Door::Worker, Door::Client, Door::Files, Door::Executor]
-        .into_iter()
-        .fold(plain, |router, door| {
-            let shared = shared.clone();
-            let answer = move |headers: HeaderMap, upgrade: Upgrade| async move {
-                (
-                    [(PROTOCOL_HEADER, PROTOCOL)],
-                    admit(shared, door, &headers, upgrade),
-                )
-            };
-            router.route(door.path(), get(answer))
-        })
-        .method_not_allowed_fallback(async |shared, headers| {
-            decline(shared, &headers, StatusCode::METHOD_NOT_ALLOWED)
-        })
-        .with_state(shared.clone())
+    [
+        Door::Worker,
+        Door::Client,
+        Door::Files,
+        Door::Executor,
+        Door::Build,
+    ]
+    .into_iter()
+    .fold(plain, |router, door| {
+        let shared = shared.clone();
+        let answer = move |headers: HeaderMap, upgrade: Upgrade| async move {
+            (
+                [(PROTOCOL_HEADER, PROTOCOL)],
+                admit(shared, door, &headers, upgrade),
+            )
+        };
+        router.route(door.path(), get(answer))
+    })
+    .method_not_allowed_fallback(async |shared, headers| {
+        decline(shared, &headers, StatusCode::METHOD_NOT_ALLOWED)
+    })
+    .with_state(shared.clone())
 }
 
 /// Only a caller with a token learns which routes there are.
@@ -148,7 +156,8 @@ fn admit(shared: Arc<Shared>, door: Door, headers: &HeaderMap, upgrade: Upgrade)
     // A client that names no protocol keeps to the documented messages, which every version speaks.
     let is_guest = door == Door::Client && header(PROTOCOL_HEADER).is_none();
     let role = pass.role;
-    let response = if header(PROTOCOL_HEADER) != Some(PROTOCOL) && !is_guest {
+    let response = if header(PROTOCOL_HEADER) != Some(PROTOCOL) && !is_guest && door != Door::Build
+    {
         let [version, protocol] =
             [VERSION_HEADER, PROTOCOL_HEADER].map(|name| header(name).unwrap_or("unknown"));
         let advice = format!(
@@ -186,6 +195,7 @@ fn open(
                 Door::Worker => workers::serve(socket, &shared.dispatcher, &pass, revoked).await,
                 Door::Client => unless(revoked, clients::serve(socket, &shared, &pass)).await,
                 Door::Executor => unless(revoked, executors::serve(socket, &shared, &pass)).await,
+                Door::Build => unless(revoked, builds::serve(socket, &shared)).await,
                 Door::Files => unless(revoked, files::serve(socket, &shared, pass.role)).await,
             };
         })

@@ -33,6 +33,11 @@ pub fn rewrite(path: &Path, content: &[u8]) -> io::Result<()> {
     }
 }
 
+/// Lets everyone read a file and run it, or list a folder.
+pub fn make_executable(path: &Path) -> io::Result<()> {
+    std::fs::set_permissions(path, Permissions::from_mode(0o755))
+}
+
 fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     let mut file = tempfile::Builder::new()
         .permissions(Permissions::from_mode(mode))

@@ -1,11 +1,10 @@
 //! How a connection begins: an HTTP upgrade that carries a token and both sides' versions.
 //!
 //! Versions travel in headers, so that two builds which share no message can still tell each
-//! other what is wrong.
+//! other what is wrong. **These are frozen:** the three headers, the status 426 with which a hub
+//! refuses another protocol, and [`Door::Build`].
 
-/// Changes whenever one build could misread another's messages.
-pub const PROTOCOL: &str = "7";
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub use crate::label::{PROTOCOL, VERSION};
 
 pub const PROTOCOL_HEADER: &str = "testrig-protocol";
 pub const VERSION_HEADER: &str = "testrig-version";
@@ -28,6 +27,8 @@ pub enum Door {
     Files,
     /// So has each executor of a model.
     Executor,
+    /// For [builds](crate::builds) of testrig. It is open to every protocol.
+    Build,
 }
 
 impl Door {
@@ -37,6 +38,7 @@ impl Door {
             Self::Client => "/client",
             Self::Files => "/files",
             Self::Executor => "/executor",
+            Self::Build => "/build",
         }
     }
 }

@@ -43,7 +43,7 @@ impl Role {
         match self {
             Self::Admin => true,
             Self::Worker => door != Door::Client,
-            Self::Runner => door != Door::Worker,
+            Self::Runner => !matches!(door, Door::Worker | Door::Build),
             Self::Viewer => matches!(door, Door::Client | Door::Files),
         }
     }

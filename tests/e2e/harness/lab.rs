@@ -18,6 +18,8 @@ pub struct Lab {
     flags: String,
     /// Its hub's address, which commands get as `TESTRIG_HUB`.
     pub url: String,
+    /// The binary that commands start from now on.
+    pub binary: PathBuf,
     /// More variables for every command.
     pub environment: Vec<(&'static str, String)>,
 }
@@ -29,6 +31,7 @@ impl Lab {
             hub: None,
             flags: String::new(),
             url: String::new(),
+            binary: env!("CARGO_BIN_EXE_testrig").into(),
             environment: Vec::new(),
         }
     }
@@ -124,7 +127,7 @@ impl Lab {
     }
 
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_testrig"));
+        let mut command = Command::new(&self.binary);
         command
             .args(shlex::split(line).unwrap())
             .current_dir(&self.home)

@@ -1,6 +1,7 @@
 //! What the tests are written with.
 
 mod browser;
+mod builds;
 mod database;
 mod lab;
 mod mix;
