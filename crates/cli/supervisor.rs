@@ -13,8 +13,8 @@ pub const SUPERVISED: &str = "TESTRIG_SUPERVISED";
 /// A worker that has lasted this long is started again at once.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-pub async fn supervise() -> Outcome {
-    let (mut relaunch, mut signals) = (Relaunch::prepare()?, Signals::listen()?);
+pub async fn supervise(mut relaunch: Relaunch) -> Outcome {
+    let mut signals = Signals::listen()?;
     relaunch.set(SUPERVISED, "1");
     let (mut command, mut backoff, mut is_ending) =
         (relaunch.into_command(), Backoff::default(), false);

@@ -36,21 +36,27 @@ impl Identity {
                 )
             }
         };
-        let mut attributes = machine();
-        attributes.overlay(&config.attributes);
-        let hello = Hello {
-            name: config.name.clone(),
-            secret,
-            instance: Instance(rand::random()),
-            weight: config.weight,
-            attributes,
-            slots: config.slots,
-            monitor_only: config.monitor_only,
-            ephemeral: config.ephemeral,
-            version: VERSION.to_owned(),
-            disk: None,
-        };
-        Ok(Self { hello, _lock: lock })
+        Ok(Self {
+            hello: hello(config, secret),
+            _lock: lock,
+        })
+    }
+}
+
+pub(crate) fn hello(config: &Config, secret: Secret) -> Hello {
+    let mut attributes = machine();
+    attributes.overlay(&config.attributes);
+    Hello {
+        name: config.name.clone(),
+        secret,
+        instance: Instance(rand::random()),
+        weight: config.weight,
+        attributes,
+        slots: config.slots,
+        monitor_only: config.monitor_only,
+        ephemeral: config.ephemeral,
+        version: VERSION.to_owned(),
+        disk: None,
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Everything here runs on one thread that does no load and reads no large file, so a heartbeat
 //! never waits behind either. A `desk` holds the lease and its job, a `link` talks to the hub, and an `outbox` keeps
-//! reports until the hub has stored them.
+//! reports until the hub has stored them. `upgrade` follows the hub to another version.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
@@ -13,6 +13,7 @@ mod job;
 mod link;
 mod log;
 mod outbox;
+mod upgrade;
 
 use std::io;
 use std::num::NonZeroUsize;
@@ -23,12 +24,16 @@ use std::time::Duration;
 use testrig_client::Access;
 use testrig_os::process::Signals;
 use testrig_plan::Attributes;
+use testrig_protocol::token::Secret;
 use testrig_protocol::{AgentName, Weight};
+use tokio::sync::mpsc;
 
 use crate::desk::Desk;
 use crate::identity::Identity;
 pub use crate::job::Rehearsal;
 pub use crate::log::Log;
+use crate::upgrade::Upgrader;
+pub use crate::upgrade::{CARRIED_TOKEN, INSTALLED, ON_TRIAL, Upgrades};
 
 /// How long a worker that is shutting down waits for the hub to take its last reports.
 const LAST_REPORTS: Duration = Duration::from_secs(5);
@@ -53,6 +58,8 @@ pub struct Config {
     pub monitor_only: bool,
     /// Its agent leaves the list when it goes.
     pub ephemeral: bool,
+    /// With none it belongs to a command, and ends if that has another protocol.
+    pub upgrades: Option<Upgrades>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -68,14 +75,23 @@ pub enum Error {
 }
 
 /// How a worker has ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ending {
     Stopped,
     /// An admin wants it started again.
     Restart,
+    /// This binary has the hub's version, and should take its place.
+    Upgrade(PathBuf),
 }
 
-/// Works until a signal comes, an admin restarts it, or the hub refuses this worker for good.
+/// Shows the worker that has started this build that it can reach the hub. Returns what to print.
+pub async fn stand_trial(config: &Config) -> Result<&'static str, Error> {
+    let hello = identity::hello(config, Secret::generate());
+    upgrade::trial::stand(&config.access, &hello).await?;
+    Ok(upgrade::trial::PASSED)
+}
+
+/// Works until a signal comes, an admin restarts it, an upgrade is ready, or the hub refuses this worker for good.
 ///
 /// On a signal it finishes the work in hand and hands its share back. A second one ends it at once.
 pub async fn run(config: Config, signals: &mut Signals) -> Result<Ending, Error> {
@@ -86,20 +102,24 @@ pub async fn run(config: Config, signals: &mut Signals) -> Result<Ending, Error>
         let _ = lender.take_back().await;
     }
     let desk = Desk::new(tools);
-    let mut link = pin!(link::maintain(&config.access, &identity.hello, &desk));
+    let (ready, mut upgrade) = mpsc::unbounded_channel();
+    let upgrader = (config.upgrades.as_ref())
+        .map(|upgrades| Upgrader::new(&config, upgrades, &identity.hello, &desk, ready));
+    let mut link = pin!(link::maintain(
+        &config.access,
+        &identity.hello,
+        &desk,
+        upgrader
+    ));
     let mut ending = tokio::select! {
         refusal = &mut link => return Err(refusal.into()),
-        _ = signals.next() => Ending::Stopped,
-        () = desk.restart.notified() => Ending::Restart,
-    };
-    tracing::info!(
-        "{}",
-        if ending == Ending::Restart {
-            "restarting, as an admin has asked"
-        } else {
-            "shutting down once its work is handed over; a second signal ends it at once, with no cleanup"
+        _ = signals.next() => stopped(),
+        () = desk.restart.notified() => {
+            tracing::info!("restarting, as an admin has asked");
+            Ending::Restart
         }
-    );
+        Some(binary) = upgrade.recv() => Ending::Upgrade(binary),
+    };
     desk.leave();
     let wind_down = async {
         desk.idle().await;
@@ -110,12 +130,24 @@ pub async fn run(config: Config, signals: &mut Signals) -> Result<Ending, Error>
             tracing::warn!("the hub did not take the last reports, so what they held is lost");
         }
     };
-    tokio::select! {
-        // The link goes first, so that it says goodbye even if there is nothing to wait for.
-        biased;
-        _ = &mut link => {}
-        () = wind_down => {}
-        _ = signals.next() => ending = Ending::Stopped,
+    let mut wind_down = pin!(wind_down);
+    loop {
+        tokio::select! {
+            // The link goes first, so that it says goodbye even if there is nothing to wait for.
+            biased;
+            _ = &mut link => return Ok(ending),
+            _ = signals.next() => match ending {
+                Ending::Stopped => return Ok(ending),
+                _ => ending = stopped(),
+            },
+            () = &mut wind_down => return Ok(ending),
+        }
     }
-    Ok(ending)
+}
+
+fn stopped() -> Ending {
+    tracing::info!(
+        "shutting down once its work is handed over; a second signal ends it at once, with no cleanup"
+    );
+    Ending::Stopped
 }

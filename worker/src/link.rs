@@ -3,14 +3,17 @@
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use testrig_client::{Access, Backoff, Error, Socket};
 use testrig_protocol::handshake::Door;
+use testrig_protocol::label::Version;
 use testrig_protocol::worker::{Errand, FromWorker, Hello, ToWorker};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, sleep_until, timeout};
 
 use crate::counters::{Sample, Sampling};
 use crate::desk::Desk;
+use crate::upgrade::Upgrader;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3);
 const LONGEST_WELCOME: Duration = Duration::from_secs(10);
@@ -18,43 +21,109 @@ const LONGEST_WELCOME: Duration = Duration::from_secs(10);
 const LONGEST_BEAT: Duration = Duration::from_millis(1200);
 
 /// Stays connected. Returns only what trying again cannot mend.
-pub(crate) async fn maintain(access: &Access, hello: &Hello, desk: &Desk) -> Error {
-    let mut samples = crate::counters::sample();
-    let (mut backoff, mut longest) = (Backoff::default(), LONGEST_BACKOFF);
-    let mut last_complaint = String::new();
+pub(crate) async fn maintain(
+    access: &Access,
+    hello: &Hello,
+    desk: &Desk,
+    upgrader: Option<Upgrader<'_>>,
+) -> Error {
+    let mut link = Link {
+        access,
+        hello,
+        desk,
+        upgrader,
+        samples: crate::counters::sample(),
+        backoff: Backoff::default(),
+        longest_backoff: LONGEST_BACKOFF,
+        last_complaint: String::new(),
+    };
     loop {
-        let hello = &Hello {
-            disk: *desk.disk.borrow(),
-            ..hello.clone()
-        };
-        let error = match join(access, hello).await {
-            Ok((socket, lease)) => {
-                tracing::info!("joined {} as {}", access.hub, hello.name);
-                last_complaint.clear();
-                // Several attempts must fit into a lease, or a short break would cost the work.
-                (backoff, longest) = (Backoff::default(), LONGEST_BACKOFF.min(lease / 4));
-                let Err(error) = converse(socket, lease, desk, &mut samples).await;
-                error
+        match (link.connect().await, &mut link.upgrader) {
+            (Ok(()), _) => continue,
+            (Err(Error::WrongVersion { version, protocol }), Some(upgrader)) => {
+                // That hub cannot read this worker's reports, and will give its work to others.
+                desk.renew(None, Instant::now());
+                let hub = Version { version, protocol };
+                let Err(error) = upgrader.follow(&hub).await;
+                upgrader.note_unless_tried(&hub, &error);
             }
-            Err(error) => error,
-        };
-        if !error.may_pass() {
-            return error;
+            (Err(error), _) if !error.may_pass() => return error,
+            (Err(error), _) if error.to_string() != link.last_complaint => {
+                link.last_complaint = error.to_string();
+                tracing::warn!("{error} (this worker keeps trying)");
+            }
+            (Err(_), _) => {}
         }
-        if error.to_string() != last_complaint {
-            last_complaint = error.to_string();
-            tracing::warn!("{error} (this worker keeps trying)");
-        }
-        sleep(backoff.next(longest)).await;
+        sleep(link.backoff.next(link.longest_backoff)).await;
     }
 }
 
-/// Returns the connection, and how long a lease lasts.
-async fn join(access: &Access, hello: &Hello) -> Result<(Socket, Duration), Error> {
-    let mut socket = Socket::dial(access, Door::Worker).await?;
+struct Link<'a, 'u> {
+    access: &'a Access,
+    hello: &'a Hello,
+    desk: &'a Desk,
+    upgrader: Option<Upgrader<'u>>,
+    samples: Sampling,
+    backoff: Backoff,
+    longest_backoff: Duration,
+    last_complaint: String,
+}
+
+impl Link<'_, '_> {
+    /// One connection, from its start to its end. With no error it should be made again at once.
+    async fn connect(&mut self) -> Result<(), Error> {
+        let (access, desk) = (self.access, self.desk);
+        let mut socket = Socket::dial(access, Door::Worker).await?;
+        let hub = Version {
+            version: socket.version().to_owned(),
+            ..Version::own()
+        };
+        let (settling, mut following) = match hub == Version::own() {
+            true => (self.upgrader.as_mut(), None),
+            false => (None, self.upgrader.as_mut()),
+        };
+        // It would be given work, which the upgrade would have to wait for.
+        let is_idle = desk.idle().now_or_never().is_some() && desk.outbox.is_empty();
+        if let Some(upgrader) = following
+            .as_mut()
+            .filter(|one| is_idle && !one.has_tried(&hub))
+        {
+            drop(socket);
+            upgrader.try_once(&hub).await;
+            return Ok(());
+        }
+        let hello = Hello {
+            disk: *desk.disk.borrow(),
+            ..self.hello.clone()
+        };
+        let joined = join(&mut socket, &hello).await;
+        if let Some(upgrader) = settling {
+            upgrader.settle().await;
+        }
+        let lease = joined?;
+        tracing::info!("joined {} as {}", access.hub, self.hello.name);
+        self.last_complaint.clear();
+        // Several attempts must fit into a lease, or a short break would cost the work.
+        (self.backoff, self.longest_backoff) = (Backoff::default(), LONGEST_BACKOFF.min(lease / 4));
+        let follow = async {
+            while let Some(upgrader) = &mut following {
+                let _ = upgrader.follow(&hub).await;
+                sleep(LONGEST_BACKOFF).await;
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            Err(error) = converse(socket, lease, desk, &mut self.samples) => Err(error),
+            never = follow => never,
+        }
+    }
+}
+
+/// Returns how long a lease lasts.
+async fn join(socket: &mut Socket, hello: &Hello) -> Result<Duration, Error> {
     socket.send(&FromWorker::Hello(hello.clone())).await?;
     match timeout(LONGEST_WELCOME, socket.receive()).await {
-        Ok(Ok(ToWorker::Welcome { lease })) => Ok((socket, lease)),
+        Ok(Ok(ToWorker::Welcome { lease })) => Ok(lease),
         Ok(Ok(ToWorker::Refused { reason })) => Err(Error::Refused(reason)),
         Ok(Ok(ToWorker::Barred { reason })) => Err(Error::Failed(reason)),
         Ok(Err(error)) => Err(error),

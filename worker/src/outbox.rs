@@ -54,6 +54,11 @@ impl Outbox {
         self.0.send_modify(|queue| queue.sent.retain(waits));
     }
 
+    /// For reports that no hub will read.
+    pub fn clear(&self) {
+        self.0.send_replace(Queue::default());
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.borrow().len() == 0
     }

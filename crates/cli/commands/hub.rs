@@ -145,10 +145,10 @@ pub async fn run(args: Args) -> Outcome {
     }
     let mut hub = Hub::start(config).await?;
     output::print(greeting(&hub, &path::absolute(data)?))?;
-    relaunch.set(BOUND, &hub.address().to_string());
+    relaunch.set(BOUND, hub.address().to_string());
     hub.mbt_address()
         .iter()
-        .for_each(|address| relaunch.set(MBT_BOUND, &address.to_string()));
+        .for_each(|address| relaunch.set(MBT_BOUND, address.to_string()));
     let restarts = tokio::select! {
         _ = signals.next() => false,
         () = hub.restart_wanted() => true,

@@ -13,16 +13,15 @@ use testrig_plan::{Attribute, Invalid, Size};
 use testrig_protocol::token::{Role, Token};
 use testrig_protocol::worker::MOST_SLOTS;
 use testrig_protocol::{AgentName, Weight};
-use testrig_worker::{Config, Ending, Error};
+use testrig_worker::{CARRIED_TOKEN, Config, Ending, Error, INSTALLED, ON_TRIAL, Upgrades};
 
 use crate::connection::HubArgs;
 use crate::failure::{Failure, Outcome};
 use crate::log::LogArgs;
+use crate::output;
 use crate::supervisor::{SUPERVISED, supervise};
 
 const MOST_THREADS: u64 = 1024;
-/// The token from before a restart, in case its file was a pipe or is gone. Tests never inherit a token.
-const CARRIED: &str = "TESTRIG_RESTART_TOKEN";
 
 /// Lend this machine to a hub
 #[derive(clap::Args)]
@@ -59,6 +58,12 @@ pub struct Args {
     /// Start it again after a crash; for running it as a logged-in user, whose display its tests get
     #[arg(long)]
     supervise: bool,
+    /// Keep this version when the hub has another, and wait if the two cannot work together
+    #[arg(long)]
+    no_upgrade: bool,
+    /// Run the hub's build when it has another version [default, except with --monitor-only]
+    #[arg(long, conflicts_with = "no_upgrade")]
+    upgrade: bool,
     /// How much of the folders of earlier runs to keep for investigation
     #[arg(long, value_name = "SIZE", default_value = "2GB")]
     keep: Size,
@@ -76,12 +81,27 @@ pub async fn run(args: Args) -> Outcome {
         true => process::exit_with_parent(),
         false => args.log.start(),
     }
+    let is_on_trial = std::env::var_os(ON_TRIAL).is_some();
+    let mut relaunch = Relaunch::prepare()?;
+    // A restart begins with the installed file, which may have been replaced.
+    let installed = std::env::var_os(INSTALLED);
+    let is_upgrade = is_on_trial || installed.is_some();
+    relaunch.program = installed.map_or(relaunch.program, PathBuf::from);
+    relaunch.unset(INSTALLED);
     let mut attributes = args.attr;
     if args.supervise {
         if std::env::var_os(SUPERVISED).is_none() {
-            return supervise().await;
+            // The worker's standard input is its tie to the supervisor.
+            if args.hub.token_file.as_deref().is_some_and(is_read_once)
+                && let Some(token) = args.hub.token()?
+            {
+                relaunch.set(CARRIED_TOKEN, token.to_string());
+            }
+            return supervise(relaunch).await;
         }
-        process::exit_with_parent();
+        if !is_on_trial {
+            process::exit_with_parent();
+        }
         let has_display = ["DISPLAY", "WAYLAND_DISPLAY"]
             .iter()
             .any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
@@ -92,24 +112,21 @@ pub async fn run(args: Args) -> Outcome {
             attributes.insert(0, Attribute::new(mark, "true")?);
         }
     }
-    let mut relaunch = Relaunch::prepare()?;
     let unfit = |why: Invalid| Failure::bad_input(why.problem).and("choose one with --name");
     let name = match args.name {
         Some(name) => name,
         None => process::hostname().parse().map_err(unfit)?,
     };
-    let carried = std::env::var(CARRIED)
-        .ok()
-        .and_then(|token| token.parse::<Token>().ok());
-    if let Some(path) = args.hub.token_file.as_ref().filter(|_| carried.is_none()) {
-        await_first_start(path).await;
-    }
-    let token = args
-        .hub
-        .token()
-        .or_else(|failure| carried.map(Some).ok_or(failure))?;
+    let token = token(&args.hub, is_upgrade).await?;
     let access = Access::find(args.hub.named()?, token, Role::Worker)?;
-    relaunch.set(CARRIED, &access.token.to_string());
+    relaunch.set(CARRIED_TOKEN, access.token.to_string());
+    let upgrades = if args.no_upgrade {
+        Upgrades::Off("upgrades are off (--no-upgrade)")
+    } else if args.monitor_only && !args.upgrade {
+        Upgrades::Off("upgrades are off (--monitor-only without --upgrade)")
+    } else {
+        Upgrades::On(relaunch.program.clone())
+    };
     let config = Config {
         access,
         name,
@@ -125,16 +142,59 @@ pub async fn run(args: Args) -> Outcome {
         monitor_only: args.monitor_only,
         ephemeral: args.ephemeral,
         keeps_secret: !args.child,
+        upgrades: (!args.child).then_some(upgrades),
     };
-    match testrig_worker::run(config, &mut Signals::listen()?).await {
-        Ok(Ending::Stopped) => Ok(ExitCode::SUCCESS),
-        Ok(Ending::Restart) => Err(Failure::incomplete(format!(
-            "cannot restart: {}",
-            relaunch.in_place()
-        ))),
-        Err(Error::Hub(error)) => Err(error.into()),
-        Err(error) => Err(Failure::bad_input(error)),
+    if is_on_trial {
+        let passed = testrig_worker::stand_trial(&config)
+            .await
+            .map_err(failure)?;
+        return output::print(passed).map(|()| ExitCode::SUCCESS);
     }
+    match testrig_worker::run(config, &mut Signals::listen()?)
+        .await
+        .map_err(failure)?
+    {
+        Ending::Stopped => return Ok(ExitCode::SUCCESS),
+        Ending::Upgrade(binary) if binary != relaunch.program => {
+            let mut upgrade = relaunch.clone();
+            upgrade.set(INSTALLED, &relaunch.program);
+            upgrade.program = binary;
+            tracing::warn!("cannot restart into that build: {}", upgrade.in_place());
+        }
+        Ending::Upgrade(_) | Ending::Restart => {}
+    }
+    let error = relaunch.in_place();
+    Err(Failure::incomplete(format!("cannot restart: {error}")))
+}
+
+fn failure(error: Error) -> Failure {
+    match error {
+        Error::Hub(error) => error.into(),
+        error => Failure::bad_input(error),
+    }
+}
+
+/// A restart reads the token's file again if it can. Nobody has asked for an upgrade, so that keeps
+/// the token that works.
+async fn token(hub: &HubArgs, is_upgrade: bool) -> Outcome<Option<Token>> {
+    let carried = (std::env::var(CARRIED_TOKEN).ok()).and_then(|token| token.parse().ok());
+    match (carried, &hub.token_file) {
+        (Some(token), file) if is_upgrade || file.as_deref().is_some_and(is_read_once) => {
+            Ok(Some(token))
+        }
+        (Some(token), _) => Ok(hub.token().unwrap_or(Some(token))),
+        (None, file) => {
+            if let Some(path) = file {
+                await_first_start(path).await;
+            }
+            hub.token()
+        }
+    }
+}
+
+/// Such as a pipe or a terminal.
+fn is_read_once(file: &Path) -> bool {
+    file == "/dev/stdin" || file.metadata().is_ok_and(|facts| !facts.is_file())
 }
 
 /// A hub writes its tokens when it first starts, and a worker may start before that.

@@ -33,7 +33,7 @@ impl Controller {
         }
         match message {
             // The hub takes the answers to its errands itself.
-            FromWorker::Hello(_) | FromWorker::Errand(..) => {}
+            FromWorker::Hello(_) | FromWorker::Trial(_) | FromWorker::Errand(..) => {}
             FromWorker::Interfaces(all) => {
                 let kept = all
                     .into_iter()

@@ -24,8 +24,14 @@ pub(crate) async fn serve(
     let first = tokio::time::timeout(LONGEST_HELLO, unless(&mut revoked, receive(&mut socket)))
         .await
         .ok()??;
-    let FromWorker::Hello(mut hello) = parse(&first)? else {
-        return None;
+    let mut hello = match parse(&first)? {
+        FromWorker::Hello(hello) => hello,
+        // The agent belongs to the worker that holds the trial, so the controller hears nothing.
+        FromWorker::Trial(_) => {
+            let lease = Duration::ZERO;
+            return send(&mut socket, json(&ToWorker::Welcome { lease })).await;
+        }
+        _ => return None,
     };
     hello.attributes.overlay(&pass.select);
     let hello = FromWorker::Hello(hello);

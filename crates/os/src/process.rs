@@ -1,7 +1,10 @@
 //! Ties between a process and its parent, and its signals.
 
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -35,28 +38,50 @@ pub fn exit_with_parent() {
 }
 
 /// This program's command line, taken at its start, so that an upgrade in its place is what runs next.
-#[derive(Debug)]
-pub struct Relaunch(std::process::Command);
+#[derive(Clone, Debug)]
+pub struct Relaunch {
+    pub program: PathBuf,
+    /// Those without a value are removed.
+    variables: BTreeMap<&'static str, Option<OsString>>,
+}
 
 impl Relaunch {
     pub fn prepare() -> io::Result<Self> {
-        let mut command = std::process::Command::new(std::env::current_exe()?);
-        command.args(std::env::args_os().skip(1));
-        Ok(Self(command))
+        Ok(Self {
+            program: std::env::current_exe()?,
+            variables: BTreeMap::new(),
+        })
     }
 
-    pub fn set(&mut self, variable: &str, value: &str) {
-        self.0.env(variable, value);
+    pub fn set(&mut self, variable: &'static str, value: impl AsRef<OsStr>) {
+        self.variables
+            .insert(variable, Some(value.as_ref().to_owned()));
+    }
+
+    pub fn unset(&mut self, variable: &'static str) {
+        self.variables.insert(variable, None);
     }
 
     /// Starts again under the same process id, so that whatever supervises it notices nothing.
-    pub fn in_place(mut self) -> io::Error {
-        self.0.exec()
+    pub fn in_place(self) -> io::Error {
+        self.command().exec()
     }
 
     /// For starting it as a child.
     pub fn into_command(self) -> Command {
-        self.0.into()
+        self.command().into()
+    }
+
+    fn command(&self) -> std::process::Command {
+        let mut command = std::process::Command::new(&self.program);
+        command.args(std::env::args_os().skip(1));
+        for (variable, value) in &self.variables {
+            match value {
+                Some(value) => command.env(variable, value),
+                None => command.env_remove(variable),
+            };
+        }
+        command
     }
 }
 

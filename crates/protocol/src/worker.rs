@@ -26,6 +26,8 @@ pub const MOST_SLOTS: u32 = 1024;
 pub enum FromWorker {
     /// The first message of every connection.
     Hello(Hello),
+    /// In its place, from a build that only wants to know that it would be welcomed.
+    Trial(Hello),
     Heartbeat {
         number: u64,
         counters: Option<Counters>,

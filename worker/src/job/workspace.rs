@@ -84,6 +84,7 @@ impl Workspace {
             name != HUB_VARIABLE
                 && name != TOKEN_VARIABLE
                 && name != "TESTRIG_SUPERVISED"
+                && name != crate::INSTALLED
                 && !token
                     .as_ref()
                     .is_some_and(|token| value.to_string_lossy().contains(token))
