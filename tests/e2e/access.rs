@@ -111,7 +111,7 @@ fn another_version_is_told_both_versions_and_what_to_do() {
         write!(caller, "HTTP/1.1 426 Upgrade Required\r\n{newer}").unwrap();
     });
     let output = lab.run(&format!(
-        "worker --hub {address} --token-file hub/tokens/worker"
+        "agents list --hub {address} --token-file hub/tokens/admin"
     ));
     let both = format!(
         "9.9.9 (protocol 99) and this is testrig {}",

@@ -53,5 +53,6 @@ mod strain;
 mod suite_faults;
 mod suites;
 mod transports;
+mod upgrades;
 mod verdicts;
 mod webhooks;

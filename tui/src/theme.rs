@@ -34,6 +34,7 @@ pub(crate) fn agent_state(agent: &AgentView) -> Span<'static> {
         AgentState::Running => ('●', GOOD),
         AgentState::Ready if agent.is_nearly_full() => ('▲', NOTABLE),
         AgentState::Ready => ('○', ACCENT),
+        AgentState::Waiting => ('▲', NOTABLE),
         AgentState::Disconnected => ('✗', BAD),
         AgentState::Offline => ('■', NOTABLE),
     };

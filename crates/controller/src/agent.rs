@@ -10,6 +10,7 @@ use testrig_protocol::worker::{Counters, Disk, Instance};
 use testrig_protocol::{LeaseId, Time, Weight};
 
 use crate::Connection;
+use crate::notices::Upgrade;
 
 const SAMPLES_KEPT: usize = 120;
 const LONGEST_REASON: usize = 200;
@@ -24,6 +25,8 @@ pub(crate) struct Agent {
     /// How long an ephemeral one stays in the list without its worker.
     pub awaited_until: Time,
     pub interfaces: Vec<String>,
+    /// Why its worker has another version than the hub.
+    pub upgrade: Option<Upgrade>,
     /// Since it connected, oldest first.
     pub samples: VecDeque<Counters>,
 }
@@ -52,6 +55,7 @@ impl Agent {
             awaited_until,
             samples: VecDeque::new(),
             interfaces: Vec::new(),
+            upgrade: None,
         };
         agent.merge_attributes();
         agent
@@ -69,6 +73,7 @@ impl Agent {
     pub fn state(&self) -> AgentState {
         match (self.record.offline, self.link, self.lease) {
             (true, ..) => AgentState::Offline,
+            (_, None, _) if self.upgrade.is_some() => AgentState::Waiting,
             (_, None, _) => AgentState::Disconnected,
             (.., Some(_)) => AgentState::Running,
             (.., None) => AgentState::Ready,

@@ -14,6 +14,7 @@ use testrig_protocol::{AgentName, LeaseId, RunId, Time, Verdict, units};
 
 use crate::agent::Agent;
 use crate::lease::Lease;
+use crate::notices::Notices;
 use crate::rig::Rig;
 use crate::run::Run;
 use crate::{Connection, Effect, Holding, Input, queue, view};
@@ -27,6 +28,7 @@ pub struct Controller {
     pub(crate) runs: BTreeMap<RunId, Run>,
     /// Who is speaking on each connection that has said hello.
     pub(crate) speakers: BTreeMap<Connection, AgentName>,
+    pub(crate) notices: Notices,
 }
 
 impl Controller {
@@ -54,6 +56,7 @@ impl Controller {
             rig,
             runs,
             speakers,
+            notices: Notices::default(),
         }
     }
 
@@ -61,7 +64,11 @@ impl Controller {
         self.set_clock(now);
         match input {
             Input::Worker(connection, message) => self.hear(connection, message),
-            Input::Closed(connection) => self.disconnect(connection),
+            Input::Notice(connection, notice, given) => self.take_notice(connection, notice, given),
+            Input::Closed(connection) => {
+                self.withdraw_notice(connection);
+                self.disconnect(connection);
+            }
             Input::Submit(ticket, id, plan) => {
                 let answer = if self.runs.len() < MOST_RUNS {
                     self.runs.insert(id, Run::submit(id, plan, &mut self.rig));
@@ -155,7 +162,9 @@ impl Controller {
                 self.rig.now,
             )
         };
-        self.rig.listed().map(view).collect()
+        let mut agents = Vec::from_iter(self.rig.listed().chain(self.notices.strangers.values()));
+        agents.sort_by_key(|agent| &agent.record.name);
+        agents.into_iter().map(view).collect()
     }
 
     /// A run that is queued or running. A finished one is in the store.
@@ -327,6 +336,11 @@ impl Controller {
     }
 
     fn no_such_agent(&self, name: &AgentName) -> String {
+        if self.notices.strangers.contains_key(name) {
+            return format!(
+                "{name} has never joined, and waits for the hub's version; upgrade or stop its worker"
+            );
+        }
         let known = units::list(
             self.rig.listed().map(|agent| agent.record.name.to_string()),
             8,

@@ -12,6 +12,7 @@ mod journal;
 mod judge;
 mod lease;
 mod load;
+mod notices;
 mod queue;
 mod rig;
 mod run;
@@ -23,7 +24,8 @@ mod workers;
 use std::sync::Arc;
 
 use testrig_files::Content;
-use testrig_plan::Plan;
+use testrig_plan::{Attributes, Plan};
+use testrig_protocol::builds::Notice;
 use testrig_protocol::client::{Action, Answer};
 use testrig_protocol::model::{Books, Bulletin, Failure};
 use testrig_protocol::record::Batch;
@@ -47,6 +49,8 @@ pub struct Ticket(pub u64);
 #[derive(Clone, Debug)]
 pub enum Input {
     Worker(Connection, FromWorker),
+    /// From a worker of another version, with the attributes that its token gives it.
+    Notice(Connection, Notice, Attributes),
     Closed(Connection),
     Submit(Ticket, RunId, Arc<Plan>),
     Act(Ticket, Action),

@@ -209,6 +209,9 @@ fn why_waiting(
             _ if agent.link.is_some_and(|link| link.leaving) => {
                 format!("{name} is shutting down or restarting")
             }
+            _ if agent.link.is_none() && agent.upgrade.is_some() => {
+                format!("{name} waits for the hub's version")
+            }
             _ if !agent.is_in_service() => format!("{name} is disconnected"),
             Some(held) => format!("{name} is {held}"),
             None => lack_of_room(agent, plan).unwrap_or(format!("{name} is busy")),

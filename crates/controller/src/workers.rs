@@ -101,9 +101,10 @@ impl Controller {
                 return self.refuse(connection, reason);
             }
         };
+        self.notices.strangers.remove(&name);
         let entry = self.rig.agents.entry(name.clone());
         let agent = entry.or_insert_with(|| Agent::new(record.clone(), self.rig.now));
-        agent.record = record;
+        (agent.record, agent.upgrade) = (record, None);
         agent.merge_attributes();
         let old = agent.link;
         let link = Link {
@@ -249,6 +250,7 @@ impl Controller {
             agent.record.ephemeral
                 && !agent.record.removed
                 && agent.link.is_none()
+                && agent.upgrade.is_none()
                 && agent.lease.is_none()
                 && now >= agent.awaited_until
         };

@@ -7,15 +7,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::ws::{Message, WebSocket};
+use testrig_controller::{Connection, Input};
 use testrig_os::guard::THIS_BINARY;
 use testrig_protocol::builds::{Ask, Build, Offer};
 use testrig_protocol::label::{PLATFORM, Version};
+use testrig_protocol::token::Pass;
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use crate::AddedBuilds;
-use crate::routes::{Shared, json, receive, send, send_message};
+use crate::routes::{Shared, json, receive, send, send_message, unless};
 
 /// A waiting worker asks every few seconds.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
@@ -58,12 +60,32 @@ impl Builds {
     }
 }
 
-pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared) -> Option<()> {
+pub(crate) async fn serve(
+    socket: WebSocket,
+    shared: &Shared,
+    pass: &Pass,
+    revoked: impl Future<Output = ()>,
+) -> Option<()> {
+    let (connection, _) = shared.dispatcher.connect().await?;
+    unless(revoked, answer(socket, shared, pass, connection)).await;
+    shared.dispatcher.tell(Input::Closed(connection)).await
+}
+
+async fn answer(
+    mut socket: WebSocket,
+    shared: &Shared,
+    pass: &Pass,
+    connection: Connection,
+) -> Option<()> {
     loop {
         let text = timeout(LONGEST_SILENCE, receive(&mut socket))
             .await
             .ok()??;
         let ask: Ask = serde_json::from_str(&text).ok()?;
+        if let Some(notice) = ask.worker {
+            let notice = Input::Notice(connection, notice, pass.select.clone());
+            shared.dispatcher.tell(notice).await?;
+        }
         let found = readable(shared.builds.find(&ask.platform).await)?;
         let offer = Offer {
             version: Version::own(),

@@ -108,6 +108,7 @@ fn of_agents(all: &Registry, rig: &Snapshot) -> Result<()> {
     let states = [
         AgentState::Ready,
         AgentState::Running,
+        AgentState::Waiting,
         AgentState::Disconnected,
         AgentState::Offline,
     ];

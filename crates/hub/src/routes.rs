@@ -195,7 +195,7 @@ fn open(
                 Door::Worker => workers::serve(socket, &shared.dispatcher, &pass, revoked).await,
                 Door::Client => unless(revoked, clients::serve(socket, &shared, &pass)).await,
                 Door::Executor => unless(revoked, executors::serve(socket, &shared, &pass)).await,
-                Door::Build => unless(revoked, builds::serve(socket, &shared)).await,
+                Door::Build => builds::serve(socket, &shared, &pass, revoked).await,
                 Door::Files => unless(revoked, files::serve(socket, &shared, pass.role)).await,
             };
         })

@@ -42,7 +42,14 @@ pub fn agent_list(agents: &[AgentView]) -> String {
             agent.attributes_in_words(),
         ]
     };
-    table(columns, agents.iter().map(row)).to_string()
+    let upgrades = String::from_iter(agents.iter().filter_map(|agent| {
+        let (name, why) = (&agent.name, agent.upgrade.as_ref()?);
+        Some(match agent.connected {
+            true => format!("\n{name} works with another version than the hub's: {why}"),
+            false => format!("\n{name} waits for the hub's version: {why}"),
+        })
+    }));
+    table(columns, agents.iter().map(row)).to_string() + &upgrades
 }
 
 pub fn agent_details(agent: &AgentView) -> String {
@@ -68,6 +75,7 @@ pub fn agent_details(agent: &AgentView) -> String {
         ),
         labelled("away", agent.away_in_words()),
         labelled("version", agent.version.clone()),
+        labelled("upgrade", agent.upgrade.clone()),
         labelled("slots", agent.slots.map(|slots| slots.to_string())),
         labelled(
             "weight",

@@ -68,6 +68,7 @@ fn facts(agent: &AgentView, area: Rect, buffer: &mut Buffer) {
     lines.extend(
         (!agent.offline_reason.is_empty()).then(|| fact("reason", agent.offline_reason.clone())),
     );
+    lines.extend(agent.upgrade.clone().map(|why| fact("upgrade", why)));
     lines.push(sourced(
         fact("weight", agent.weight.to_string()),
         agent.source_of(None),

@@ -93,6 +93,7 @@ const MEMORY: Field = number("memory", 7, |row| {
 });
 const ATTRIBUTES: Field = text("attributes", 16, |row| {
     let reason = Some(&row.agent.offline_reason).filter(|reason| !reason.is_empty());
+    let reason = reason.or(row.agent.upgrade.as_ref());
     let reason = reason.map(|reason| Span::styled(format!("({reason}) "), theme::NOTABLE));
     Some(
         reason

@@ -47,7 +47,9 @@ pub(crate) fn agent(agent: &Agent, lease: Option<&Lease>, now: Time) -> AgentVie
         set_weight: agent.record.set_weight,
         set_attributes: agent.record.set_attributes.clone(),
         interfaces: agent.interfaces.clone(),
-        version: agent.record.version.clone(),
+        version: (agent.upgrade.as_ref().map(|one| one.version.clone()))
+            .or_else(|| agent.record.version.clone()),
+        upgrade: agent.upgrade.as_ref().map(|one| one.reason.clone()),
         slots: agent.record.slots,
         disk: agent.link.and_then(|link| link.disk),
         away_seconds: agent.record.away_since.map(|at| now.since(at).as_secs()),

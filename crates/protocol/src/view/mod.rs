@@ -91,6 +91,9 @@ pub struct AgentView {
     /// Of its latest worker.
     #[serde(default)]
     pub version: Option<String>,
+    /// Why that is not the hub's version.
+    #[serde(default)]
+    pub upgrade: Option<String>,
     /// How many tests it runs at once.
     #[serde(default)]
     pub slots: Option<u32>,
@@ -149,6 +152,7 @@ impl AgentView {
             AgentState::Ready if self.is_nearly_full() => "disk full",
             AgentState::Ready => "ready",
             AgentState::Running => "running",
+            AgentState::Waiting => "waiting",
             AgentState::Disconnected => "disconnected",
             AgentState::Offline => "offline",
         }
@@ -160,6 +164,8 @@ impl AgentView {
 pub enum AgentState {
     Running,
     Ready,
+    /// Its worker has another protocol, and cannot join yet.
+    Waiting,
     Disconnected,
     Offline,
 }
