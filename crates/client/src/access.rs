@@ -36,6 +36,18 @@ pub fn read_token(path: &Path) -> Result<Token, Error> {
         .map_err(|why: Invalid| unusable(path, why.sentence()))
 }
 
+fn default_address() -> Option<Address> {
+    read(&folders::address_in(&folders::hub()))
+        .ok()?
+        .parse()
+        .ok()
+}
+
+/// Whether `hub` leads to this user's hub on this machine.
+pub(crate) fn is_default_hub(hub: &Address) -> bool {
+    default_address().is_some_and(|own| own.is_same_hub(hub))
+}
+
 impl Access {
     /// Fills in what the user left out: from the saved login, or else from the same user's
     /// default hub on this machine. A saved token is only ever sent to its own hub.
@@ -84,7 +96,7 @@ impl Access {
     pub fn default_hub(role: Role) -> Option<Self> {
         let data = folders::hub();
         Some(Self {
-            hub: read(&folders::address_in(&data)).ok()?.parse().ok()?,
+            hub: default_address()?,
             token: read_token(&folders::tokens_in(&data).join(role.name())).ok()?,
         })
     }

@@ -8,12 +8,14 @@ use testrig_plan::{Invalid, written_as_text};
 use testrig_protocol::handshake::DEFAULT_PORT;
 use url::Url;
 
-/// A hub's host and port. Only one on loopback can be without TLS.
+/// A hub's host and port, and its path behind a reverse proxy. Only one on loopback can be without TLS.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Address {
     /// An IPv6 address has its brackets.
-    host: String,
+    host: Box<str>,
     port: u16,
+    /// It is empty, or starts with a slash and does not end with one.
+    path: Box<str>,
     pub(crate) tls: bool,
 }
 
@@ -26,14 +28,31 @@ impl Address {
         self.port
     }
 
-    fn is_loopback(&self) -> bool {
-        self.host == "localhost" || self.host().parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    pub(crate) fn path(&self) -> &str {
+        &self.path
+    }
+
+    pub(crate) fn authority(&self) -> String {
+        format!("{}:{}", self.host, self.port)
+    }
+
+    /// Without the scheme's own port, which some proxies would take for a part of the name.
+    pub(crate) fn host_header(&self) -> String {
+        match self.port == web_port(self.tls) {
+            true => self.host.to_string(),
+            false => self.authority(),
+        }
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.host() == "localhost" || self.host().parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     }
 
     /// Whether both lead to the same hub, so that its saved token may be sent to either.
     pub(crate) fn is_same_hub(&self, other: &Self) -> bool {
         let is_localhost = |at: &Self| matches!(at.host(), "localhost" | "127.0.0.1" | "::1");
         self.port == other.port
+            && self.path == other.path
             && (self.host == other.host || is_localhost(self) && is_localhost(other))
     }
 
@@ -43,6 +62,10 @@ impl Address {
             false => "use wss:// if the hub listens on more than loopback",
         }
     }
+}
+
+fn web_port(tls: bool) -> u16 {
+    if tls { 443 } else { 80 }
 }
 
 impl From<SocketAddr> for Address {
@@ -58,10 +81,11 @@ impl From<SocketAddr> for Address {
 impl FromStr for Address {
     type Err = Invalid;
 
-    /// Reads `wss://HOST:PORT`. The scheme and the port may be left out.
+    /// Reads `wss://HOST:PORT/PATH`. The scheme and the port may be left out. An address with a
+    /// path, or with the scheme of a web page, is a reverse proxy's and has a web server's port.
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let lower = text.trim().to_lowercase();
-        let (scheme, rest) = lower.split_once("://").unwrap_or(("", &lower));
+        let (scheme, rest) = text.trim().split_once("://").unwrap_or(("", text.trim()));
+        let scheme = scheme.to_lowercase();
         let malformed = || {
             let problem = format!("`{text}` is not the address of a hub");
             Invalid::new(
@@ -71,20 +95,37 @@ impl FromStr for Address {
         };
         // Under a scheme of our own, `Url` does not drop ports 80 and 443.
         let url = Url::parse(&format!("hub://{rest}")).map_err(|_| malformed())?;
-        if url.path().len() > 1 || url.query().is_some() || !url.username().is_empty() {
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err(Invalid::new(
+                "the address of a hub cannot have a user or a password",
+                "leave them out, since the token is the login",
+            ));
+        }
+        let path = url.path().trim_end_matches('/');
+        // With no scheme, it is more likely the path of a file.
+        let is_a_file = scheme.is_empty() && !path.is_empty();
+        if is_a_file || url.query().is_some() || url.fragment().is_some() {
             return Err(malformed());
         }
+        let usual_port = match path.is_empty() && !scheme.starts_with("http") {
+            true => DEFAULT_PORT,
+            false => web_port(matches!(scheme.as_str(), "wss" | "https")),
+        };
         let mut address = Self {
-            host: url.host_str().ok_or_else(malformed)?.to_owned(),
-            port: url.port().unwrap_or(DEFAULT_PORT),
+            host: url.host_str().ok_or_else(malformed)?.to_lowercase().into(),
+            port: url.port().unwrap_or(usual_port),
+            path: path.into(),
             tls: true,
         };
-        match scheme {
+        match scheme.as_str() {
             "wss" | "https" => {}
             "" => address.tls = !address.is_loopback(),
             "ws" | "http" if address.is_loopback() => address.tls = false,
             "ws" | "http" => {
                 let problem = format!("`{text}` would send the token over the network unencrypted");
+                if url.port().is_none() && usual_port != DEFAULT_PORT {
+                    address.port = web_port(true);
+                }
                 return Err(Invalid::new(problem, format!("use {address}")));
             }
             _ => return Err(malformed()),
@@ -96,7 +137,7 @@ impl FromStr for Address {
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let scheme = if self.tls { "wss" } else { "ws" };
-        write!(f, "{scheme}://{}:{}", self.host, self.port)
+        write!(f, "{scheme}://{}{}", self.authority(), self.path)
     }
 }
 
@@ -126,5 +167,28 @@ mod tests {
         ] {
             assert_eq!(read(refused), None, "{refused}");
         }
+    }
+
+    #[test]
+    fn a_path_keeps_its_case_and_implies_a_web_server() {
+        let read = |text: &str| text.parse::<Address>().unwrap();
+        for (text, expected) in [
+            ("WSS://Tools/Rig/", "wss://tools:443/Rig"),
+            ("https://tools", "wss://tools:443"),
+            ("ws://localhost/a/b", "ws://localhost:80/a/b"),
+            ("wss://tools:8443/a b", "wss://tools:8443/a%20b"),
+        ] {
+            assert_eq!(read(text).to_string(), expected);
+            assert_eq!(read(expected), read(text));
+        }
+        assert_eq!(read("wss://tools/rig").host_header(), "tools");
+        assert_eq!(read("wss://[::1]:80/rig").host_header(), "[::1]:80");
+    }
+
+    #[test]
+    fn another_path_is_another_hub() {
+        let read = |text: &str| text.parse::<Address>().unwrap();
+        assert!(read("wss://tools/a").is_same_hub(&read("https://tools:443/a/")));
+        assert!(!read("wss://tools/a").is_same_hub(&read("wss://tools/b")));
     }
 }

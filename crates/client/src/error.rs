@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use testrig_protocol::handshake::{PROTOCOL, VERSION};
 
-use crate::Address;
+use crate::{Address, GatewayFault, ProxyFault};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -13,14 +13,33 @@ pub enum Error {
         "cannot reach the hub at {0}: {1}; check the address, and that `testrig hub` is running there"
     )]
     Unreachable(Address, String),
+    #[error("cannot reach the hub at {hub}: the proxy {proxy} {fault}")]
+    Proxy {
+        hub: Address,
+        /// Its host and port, and the variable that names it.
+        proxy: String,
+        fault: ProxyFault,
+    },
+    #[error("{0} cannot be used: {1}, or list the hub in NO_PROXY")]
+    ProxyVariable(String, String),
+    #[error("cannot reach the hub at {0}: {1}")]
+    Gateway(Address, GatewayFault),
     #[error("lost the hub at {0}: {1}")]
     Lost(Address, String),
     #[error("{0} does not answer like a testrig hub; check the port, and {hint}", hint = .0.other_scheme_hint())]
     NotAHub(Address),
     #[error(
-        "the hub at {0} has neither the key that this token names nor a trusted certificate for that name; use a token from that hub's `tokens` folder"
+        "{0} does not answer like a testrig hub (status {1}); check the scheme, the port and the path, and that no proxy shows a login page there"
+    )]
+    OtherServer(Address, u16),
+    #[error(
+        "the hub at {0} has neither the key that this token names nor a trusted certificate for that name; use a token from that hub's `tokens` folder or, if a proxy shows its own certificate, add its issuer to this machine's trusted ones"
     )]
     Untrusted(Address),
+    #[error(
+        "the certificate at {0} has expired or is not valid yet; renew it on the hub or its proxy, or set this machine's clock"
+    )]
+    OutOfDate(Address),
     #[error(
         "the hub at {0} refused this token; copy a current one from the `tokens` folder in the hub's data folder, or ask an admin for one"
     )]
@@ -51,9 +70,11 @@ pub enum Error {
 impl Error {
     /// Whether the same attempt may work later.
     pub fn may_pass(&self) -> bool {
-        matches!(
-            self,
-            Self::Unreachable(..) | Self::Lost(..) | Self::NotAHub(_) | Self::Failed(_)
-        )
+        match self {
+            Self::Proxy { fault, .. } => fault.may_pass(),
+            Self::Gateway(..) | Self::OtherServer(..) | Self::OutOfDate(_) => true,
+            Self::Unreachable(..) | Self::Lost(..) | Self::NotAHub(_) | Self::Failed(_) => true,
+            _ => false,
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Dialling a hub, for the commands, the dashboard and the worker.
 //!
-//! - [`Access`] is a hub's address with a token, and [`Socket`] one connection to it.
+//! - [`Access`] is a hub's address with a token, and [`Socket`] one connection to it, through
+//!   whatever proxies are on the way.
 //! - [`Client`] asks questions on a connection.
 //! - [`Transfer`] moves files, and [`Builds`] fetches the hub's build of testrig.
 //! - [`Feed`] keeps a watcher up to date, across broken connections.
@@ -15,8 +16,11 @@ mod client;
 mod error;
 mod feed;
 mod patience;
+mod proxy;
 mod socket;
 mod transfer;
+mod transport;
+mod upgrade;
 
 pub use access::{Access, HUB_VARIABLE, TOKEN_VARIABLE, read_token};
 pub use address::Address;
@@ -26,5 +30,7 @@ pub use client::Client;
 pub use error::Error;
 pub use feed::{Command, Feed, Follow, Update};
 pub use patience::Patience;
+pub use proxy::ProxyFault;
 pub use socket::Socket;
 pub use transfer::Transfer;
+pub use upgrade::GatewayFault;

@@ -19,6 +19,7 @@ mod executors;
 mod files;
 mod history;
 mod hub;
+mod keepalive;
 mod keyring;
 mod late_failures;
 mod listener;

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use hyper::Request;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -58,9 +60,22 @@ async fn handshake(
 }
 
 async fn upgrade(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, routes: Router) {
+    let routes = TowerToHyperService::new(routes);
+    let service = service_fn(move |request| routes.call(without_prefix(request)));
     let mut http = http1::Builder::new();
     let connection = http
         .max_buf_size(LARGEST_HEAD)
-        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
+        .serve_connection(TokioIo::new(stream), service);
     let _ = connection.with_upgrades().await;
+}
+
+/// Not every reverse proxy can take its own path off a request. Every route has one segment, so
+/// the last one is enough.
+fn without_prefix<B>(mut request: Request<B>) -> Request<B> {
+    let path = request.uri().path();
+    let last = path.rfind('/').filter(|&at| at > 0).map(|at| &path[at..]);
+    if let Some(Ok(route)) = last.map(str::parse) {
+        *request.uri_mut() = route;
+    }
+    request
 }

@@ -233,7 +233,7 @@ pub(crate) async fn send_message(socket: &mut WebSocket, message: Message) -> Op
 /// The next message, or `None` once the connection has ended. It is safe to cancel.
 pub(crate) async fn receive(socket: &mut WebSocket) -> Option<Utf8Bytes> {
     loop {
-        if let Message::Text(text) = socket.recv().await?.ok()? {
+        if let Message::Text(text) = crate::keepalive::next_message(socket).await? {
             return Some(text);
         }
     }

@@ -45,7 +45,7 @@ impl Target {
     }
 
     /// As an Authorization header has them.
-    pub(crate) fn basic_credentials(&self) -> Option<String> {
+    pub fn basic_credentials(&self) -> Option<String> {
         let pair = percent_decode_str(self.credentials.as_ref()?);
         Some(BASE64_STANDARD.encode(Vec::from_iter(pair)))
     }
@@ -59,6 +59,20 @@ impl Target {
 
     /// The URL of a proxy, whose scheme may be left out.
     pub fn of_proxy(text: &str) -> Result<Self, Invalid> {
+        // Such a letter ends the host early, and a part of the password would be shown as its name.
+        let before_host = text.rsplit_once('@').unwrap_or_default().0;
+        let login = before_host
+            .split_once("://")
+            .filter(|(scheme, _)| !scheme.contains(':'));
+        if login
+            .map_or(before_host, |(_, login)| login)
+            .contains(['/', '?', '#', '\\'])
+        {
+            return Err(Invalid::new(
+                "the proxy's user or password has a letter with a meaning in URLs",
+                "write / as %2F, ? as %3F, # as %23 and \\ as %5C",
+            ));
+        }
         match text.trim().split_once("://") {
             None => format!("http://{}", text.trim()).parse(),
             Some((scheme, _)) if scheme.eq_ignore_ascii_case("http") => text.parse(),
