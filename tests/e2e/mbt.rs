@@ -230,6 +230,7 @@ done"#,
     let agent = lab.read("agent.sh");
     for (trouble, says) in [
         ("status=", "reported no status"),
+        ("status='pass&status=fail'", "several statuses"),
         ("exit 4", "exited with code 4"),
     ] {
         lab.write("agent.sh", agent.replace("status=fail", trouble));

@@ -4,7 +4,8 @@
 //! crashes, hangs or writes anything but its answer fails its step, and is ended.
 
 use futures_util::FutureExt;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Map, Value};
 use testrig_os::guard::{Mode, Program};
 use testrig_protocol::model::{ABORT, Answer, LAUNCH, Status, Step};
 
@@ -12,7 +13,7 @@ use crate::Fault;
 use crate::child::{Child, LONGEST_LINE, Log};
 use crate::timer::Timer;
 
-const ADVICE: &str = r#"answer each step with one line such as {"status": "pass"}, with any "data" as an object, and log to standard error"#;
+const ADVICE: &str = r#"answer each step with one line such as {"status": "pass"}, with each key once and any "data" as an object, and log to standard error"#;
 
 pub(crate) struct Lines {
     program: Program,
@@ -36,22 +37,33 @@ enum Ended {
     Unstarted(Fault),
 }
 
+/// An answer as it is written. One of these keys that comes twice is an error.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Written {
+    status: Value,
+    result: Value,
+    cause: Value,
+    data: Option<Map<String, Value>>,
+    #[serde(flatten)]
+    others: Map<String, Value>,
+}
+
 fn parse(line: &str) -> Option<Answer> {
-    let value: Value = line.trim_start_matches('\u{feff}').parse().ok()?;
-    let text = |key| match &value[key] {
+    let written: Written = serde_json::from_str(line.trim_start_matches('\u{feff}')).ok()?;
+    if (written.others.keys()).any(|key| key.trim().eq_ignore_ascii_case("status")) {
+        return None;
+    }
+    let text = |value| match value {
         Value::Null => String::new(),
-        Value::String(text) => text.clone(),
+        Value::String(text) => text,
         other => other.to_string(),
     };
-    let data = match &value["data"] {
-        Value::Null => Default::default(),
-        data => data.as_object()?.clone(),
-    };
     Some(Answer {
-        status: text("status").parse().ok()?,
-        result: text("result"),
-        cause: text("cause"),
-        data,
+        status: text(written.status).parse().ok()?,
+        result: text(written.result),
+        cause: text(written.cause),
+        data: written.data.unwrap_or_default(),
         output: String::new(),
     })
 }
@@ -189,5 +201,30 @@ impl Speaker {
     async fn finish(mut self) -> Option<Answer> {
         let crash = self.child.finish(&mut self.written).await;
         crash.or_else(|| self.surplus())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_with_two_statuses_is_no_answer() {
+        for line in [
+            r#"{"status": "fail", "status": "pass"}"#,
+            r#"{"status": "pass", "result": "", "status": "fail"}"#,
+            r#"{"status": "fail", "st\u0061tus": "pass"}"#,
+            r#"{"status": null, "status": "pass"}"#,
+            r#"{"Status": "fail", "status": "pass"}"#,
+            r#"{"status": ["pass", "fail"]}"#,
+            r#"{"status": "pass"} {"status": "fail"}"#,
+            r#"["pass"]"#,
+        ] {
+            assert!(parse(line).is_none(), "{line}");
+        }
+        let line = r#"{"status": true, "result": 7, "data": {"status": "fail"}, "took": 1}"#;
+        let answer = parse(line).unwrap();
+        assert_eq!((answer.status, &*answer.result), (Status::Pass, "7"));
+        assert_eq!(answer.data["status"], "fail");
     }
 }

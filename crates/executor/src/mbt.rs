@@ -94,15 +94,12 @@ impl Call {
         ))?;
         let parts = [rest.trim_start_matches(['/', '?']).as_bytes(), body];
         let pairs = Vec::from_iter(parts.into_iter().flat_map(url::form_urlencoded::parse));
-        let given = |key: &str| {
-            pairs
-                .iter()
-                .find(|(own, _)| own.eq_ignore_ascii_case(key))
-                .map(|(_, value)| value.trim().to_owned())
-                .filter(|value| !value.is_empty())
+        let all = |key: &'static str| {
+            let own = (pairs.iter()).filter(move |(own, _)| own.eq_ignore_ascii_case(key));
+            own.map(|(_, value)| value.trim().to_owned())
         };
-        let needed =
-            |key: &str| given(key).ok_or_else(|| bad(format!("the parameter {key} is missing")));
+        let given = |key| all(key).next().filter(|value| !value.is_empty());
+        let needed = |key| given(key).ok_or_else(|| bad(format!("the parameter {key} is missing")));
         Ok(match needed("action")?.to_lowercase().as_str() {
             "exec" => Self::Exec {
                 password: given("password").unwrap_or_default(),
@@ -110,6 +107,17 @@ impl Call {
             },
             "regagent" => Self::Register {
                 model: needed("mbtFile")?,
+            },
+            // An error would leave the step open for a report that passes.
+            "nextcmd" if all("status").count() > 1 => Self::Next {
+                agent: needed("agentID")?,
+                report: Report {
+                    status: Some(Status::Fail),
+                    result: format!(
+                        "its agent reported several statuses, `{:.200}`; send one with nextCmd, and percent-encode the result",
+                        Vec::from_iter(all("status")).join(", ")
+                    ),
+                },
             },
             "nextcmd" => {
                 let status = given("status").map(|status| status.parse()).transpose();
@@ -264,6 +272,30 @@ impl Relay {
                     "the execution has gone; register again".to_owned(),
                 ))),
             };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_report_with_two_statuses_fails_its_step() {
+        for (query, body) in [
+            ("status=pass&status=fail", ""),
+            ("status=fail&STATUS=pass", ""),
+            ("status=pass&status=skipped", ""),
+            ("status=&status=fail", ""),
+            ("status=pass", "status=fail"),
+        ] {
+            let target = format!("{PREFIX}action=nextCmd&agentID=a&{query}");
+            let Ok(Call::Next { report, .. }) = Call::parse(&target, body.as_bytes()) else {
+                panic!("{query} is no report");
+            };
+            let answer = report.answer(true);
+            assert_eq!(answer.status, Status::Fail, "{query}");
+            assert!(answer.result.contains("several statuses"), "{query}");
         }
     }
 }
