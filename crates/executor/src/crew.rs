@@ -130,17 +130,8 @@ impl Crew {
                     Method::Requests(..) => None,
                 };
                 runtime.block_on(async {
-                    let (mut last, memory) = (orders.clone(), brief.memory.clone());
-                    let end = async {
-                        let _ = last.wait_for(|order| *order == Order::End).await;
-                        tokio::time::sleep(LAST_LOOK).await;
-                    };
-                    let outcome = tokio::select! {
-                        biased;
-                        outcome = work(brief, orders, &joined) => outcome,
-                        () = end => Ok(()),
-                    };
-                    let outcome = memory.unreported().map_or(outcome, Err);
+                    let (last, memory) = (orders.clone(), brief.memory.clone());
+                    let outcome = until_ended(work(brief, orders, &joined), last, &memory).await;
                     if let Some(program) = program {
                         program.all_ended().await;
                     }
@@ -183,6 +174,24 @@ impl Crew {
         self.order.send_replace(Order::End);
         self.outcome().await
     }
+}
+
+/// Does the `work` until the order to end. A failure that the hub has not heard of comes before any other outcome.
+async fn until_ended(
+    work: impl Future<Output = Result<(), Fault>>,
+    mut orders: watch::Receiver<Order>,
+    memory: &Memory,
+) -> Result<(), Fault> {
+    let end = async {
+        let _ = orders.wait_for(|order| *order == Order::End).await;
+        tokio::time::sleep(LAST_LOOK).await;
+    };
+    let outcome = tokio::select! {
+        biased;
+        outcome = work => outcome,
+        () = end => Ok(()),
+    };
+    memory.unreported().map_or(outcome, Err)
 }
 
 /// It fails only if they all do: the hub tells of each that it drops.
@@ -253,4 +262,23 @@ async fn work(
     });
     let outcomes = join_all(each).await;
     outcomes.into_iter().reduce(Result::or).unwrap_or(Ok(()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_failure_that_is_read_just_after_the_order_to_end_is_the_outcome() {
+        let (memory, (_order, orders)) = (Memory::default(), watch::channel(Order::End));
+        let work = async {
+            // As after a freeze, the order is seen before the pipe.
+            tokio::task::yield_now().await;
+            let unheard = Some(("e_Open".to_owned(), Answer::failure("it is jammed")));
+            memory.lock().entry(1).or_default().unheard = unheard;
+            std::future::pending().await
+        };
+        let fault = until_ended(work, orders, &memory).await.unwrap_err();
+        assert_eq!(fault.late_failure.unwrap().result, "it is jammed");
+    }
 }

@@ -1,5 +1,6 @@
 //! One executor's connection to its hub. If it breaks, the executor attaches again and starts a new walk.
 
+use std::ops::ControlFlow;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -105,6 +106,30 @@ impl Link<'_> {
         answer
     }
 
+    /// Waits for the `work` of a step, unless the hub's next `turn` ends this executor first.
+    async fn see_through(
+        &mut self,
+        step: &str,
+        work: impl Future<Output = Result<Answer, Fault>>,
+        turn: impl Future<Output = Result<Turn, Error>>,
+    ) -> ControlFlow<Result<(), Fault>, Result<Answer, Fault>> {
+        let mut work = pin!(work);
+        let end = tokio::select! {
+            biased;
+            outcome = &mut work => return ControlFlow::Continue(outcome),
+            turn = turn => match turn {
+                Ok(Turn::Dismissed(why)) => Err(Fault::new(why)),
+                Ok(Turn::Done | Turn::TooLate) => Ok(()),
+                // A step is not cut short for a broken connection.
+                _ => return ControlFlow::Continue(work.await),
+            },
+        };
+        if let Ok(Ok(answer)) = timeout(LAST_LOOK, work).await {
+            self.keep(step.to_owned(), answer);
+        }
+        ControlFlow::Break(end)
+    }
+
     async fn converse(
         &mut self,
         performer: &mut Performer,
@@ -141,25 +166,10 @@ impl Link<'_> {
             };
             self.introduction.unheard = None;
             let mut timer = Timer::new(step_limit);
-            let outcome = {
-                let mut work = pin!(performer.perform(&step, walk, &mut timer));
-                tokio::select! {
-                    biased;
-                    outcome = &mut work => outcome,
-                    turn = socket.receive() => match turn {
-                        Ok(turn @ (Turn::Dismissed(_) | Turn::Done | Turn::TooLate)) => {
-                            if let Ok(Ok(answer)) = timeout(LAST_LOOK, work).await {
-                                self.keep(step.name.clone(), answer);
-                            }
-                            return match turn {
-                                Turn::Dismissed(why) => Err(Break::Own(Fault::new(why))),
-                                _ => Ok(()),
-                            };
-                        }
-                        // A step is not cut short for a broken connection.
-                        _ => work.await,
-                    },
-                }
+            let work = performer.perform(&step, walk, &mut timer);
+            let outcome = match self.see_through(&step.name, work, socket.receive()).await {
+                ControlFlow::Continue(outcome) => outcome,
+                ControlFlow::Break(end) => return end.map_err(Break::Own),
             };
             *heard = Instant::now();
             let answer = match outcome {
@@ -179,6 +189,50 @@ impl Link<'_> {
             socket
                 .send(&FromExecutor::Answer(answer, is_leaving))
                 .await?;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use testrig_protocol::token::{Secret, Token};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_failure_that_is_read_just_after_the_hubs_last_word_is_kept() {
+        let access = Access {
+            hub: "127.0.0.1:1".parse().unwrap(),
+            token: Token {
+                secret: Secret::generate(),
+                fingerprint: [0; 32],
+            },
+        };
+        for last in [Turn::Dismissed("lost".into()), Turn::Done, Turn::TooLate] {
+            let (memory, mask) = (Memory::default(), Mask::default());
+            let joined = watch::Sender::new(None);
+            let mut link = Link {
+                access: &access,
+                sought: Sought::Model("door".into(), Duration::ZERO),
+                mask: &mask,
+                orders: watch::channel(Order::Work).1,
+                joined: &joined,
+                introduction: Introduction::default(),
+                memory: (&memory, 1),
+            };
+            let (tell, told) = tokio::sync::oneshot::channel();
+            let work = async {
+                told.await.unwrap();
+                Ok(Answer::failure("it is jammed"))
+            };
+            let turn = async {
+                tell.send(()).unwrap();
+                Ok(last)
+            };
+            assert!(link.see_through("e_Open", work, turn).await.is_break());
+            drop(link);
+            let failure = memory.unreported().unwrap().late_failure.unwrap();
+            assert_eq!(failure.result, "it is jammed");
         }
     }
 }
