@@ -1,6 +1,23 @@
 //! Follows the compound commands of a shell, whose parts may be run never, or more than once.
 
-use super::words::Command;
+use super::words::{Command, Joint};
+
+/// They test nothing, so what follows their `&&` is meant to run.
+#[rustfmt::skip]
+const HARMLESS: [&str; 13] = ["true", ":", "echo", "printf", "sleep", "cd", "mkdir", "clear", "date", "cat", "tee", "head", "jq"];
+
+pub(super) fn is_harmless(words: &[Vec<u8>]) -> bool {
+    // With `-e`, jq is a test.
+    let asks_for_status = |word: &Vec<u8>| match &word[..] {
+        [b'-', b'-', name @ ..] => name == b"exit-status",
+        [b'-', letters @ ..] => letters.contains(&b'e'),
+        _ => false,
+    };
+    words.split_first().is_some_and(|(name, arguments)| {
+        HARMLESS.iter().any(|own| own.as_bytes() == name)
+            && !(name == b"jq" && arguments.iter().any(asks_for_status))
+    })
+}
 
 #[derive(Default)]
 pub(super) struct Blocks {
@@ -8,21 +25,31 @@ pub(super) struct Blocks {
     open: Vec<(&'static [u8], bool)>,
     /// A function was named, and its body comes next.
     awaits_body: bool,
-    /// The line of the last command, if that was a test as in `[ -n "$A" ] && …`.
-    test: Option<usize>,
+    /// The latest pipeline runs only if an earlier command ends in a certain way.
+    is_tested: bool,
+    /// Nothing says that the latest pipeline succeeds.
+    may_fail: bool,
 }
 
 impl Blocks {
     /// Returns the words of `command` without the shell's own, and whether it is run exactly once.
     pub fn enter<'a>(&mut self, command: &'a Command) -> (&'a [Vec<u8>], bool) {
-        let is_tested = self.test == Some(command.line);
+        let is_tested = match command.joint {
+            Joint::None => false,
+            Joint::Pipe => self.is_tested,
+            Joint::And => self.is_tested || self.may_fail,
+            Joint::Or => true,
+        };
+        self.is_tested = is_tested;
+        self.may_fail &= command.joint == Joint::Pipe;
         let mut words = &command.words[..];
         while let Some((first, mut rest)) = words.split_first() {
             match &first[..] {
                 b"if" => self.open.push((b"fi", true)),
                 b"case" => self.open.push((b"esac", true)),
                 b"for" | b"select" | b"while" | b"until" => self.open.push((b"done", true)),
-                b"then" | b"elif" | b"else" | b"do" | b"!" => {}
+                b"then" | b"elif" | b"else" | b"do" => {}
+                b"!" => self.may_fail = true,
                 b"{" | b"(" => {
                     let is_branch = std::mem::take(&mut self.awaits_body) || is_tested;
                     (self.open).push((if first == b"{" { b"}" } else { b")" }, is_branch));
@@ -45,9 +72,13 @@ impl Blocks {
             }
             words = rest;
         }
-        let is_test = (words.first()).is_some_and(|one| matches!(&one[..], b"[" | b"[[" | b"test"));
-        self.test = (is_test || is_tested).then_some(command.line);
+        self.may_fail |= words.is_empty();
         let is_within = self.open.iter().any(|(_, is_branch)| *is_branch);
         (words, !is_within && !is_tested)
+    }
+
+    /// Takes it that the command last entered may fail.
+    pub fn doubt(&mut self) {
+        self.may_fail = true;
     }
 }

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use self::blocks::Blocks;
+use self::blocks::{Blocks, is_harmless};
 use self::body::Data;
 use self::options::Argument;
 use super::entry::{Cookies, Entry, Written, remove};
@@ -76,11 +76,18 @@ pub(super) fn entries(file: &str, folder: &Folder, report: &mut Report) -> Vec<E
             }
             _ => {
                 report.leave_behind(&name, "a command other than curl");
+                if !is_harmless(words) {
+                    blocks.doubt();
+                }
                 continue;
             }
         };
+        let mut leave_out = |report: &mut Report, why: &str| {
+            report.drop(&name, why);
+            blocks.doubt();
+        };
         for transfer in transfers
-            .inspect_err(|why| report.drop(&name, why))
+            .inspect_err(|why| leave_out(report, why))
             .unwrap_or_default()
         {
             for option in &transfer.left_behind {
@@ -98,7 +105,7 @@ pub(super) fn entries(file: &str, folder: &Folder, report: &mut Report) -> Vec<E
             };
             for url in &transfer.urls {
                 match transfer.to(url) {
-                    Err(why) => report.drop(&name, &why),
+                    Err(why) => leave_out(report, &why),
                     Ok(template) => entries.push(Entry {
                         sets: std::mem::take(&mut sets),
                         follows_redirects: transfer.follows_redirects,

@@ -158,9 +158,39 @@ fn a_command_within_a_condition_a_loop_or_a_function_is_listed_and_not_sent() {
         "f () {\ncurl a.test/no\n}",
         "function f\n{\ncurl a.test/no\n}",
         "[ -n a ] && curl a.test/no",
+        "grep -q a b && curl a.test/no",
+        "grep -q a b &>/dev/null &&\n\n  curl a.test/no",
+        "ping a || curl a.test/no",
+        "true || curl a.test/no",
+        "! true && curl a.test/no",
+        "a && echo b && curl a.test/no",
+        "a && echo b | curl a.test/no",
+        "a | cat && curl a.test/no",
+        "echo 1 | jq -re .a && curl a.test/no",
+        "a && { b; curl a.test/no; }",
+        "a && (b; curl a.test/no)",
+        "(a) && curl a.test/no",
+        "A=$(b) && curl a.test/no",
     ] {
         let (sent, report) = requests(&format!("{block}\ncurl a.test/yes"));
         assert_eq!(sent, ["GET http://a.test/yes"], "{block}");
         assert_has(&report, "dropped 1: it is within a condition");
+    }
+}
+
+#[test]
+fn a_command_is_sent_if_the_one_before_it_is_taken_to_succeed() {
+    for (text, paths) in [
+        ("curl a.test/1 && curl a.test/2", "12"),
+        ("curl a.test/1 | jq . && sleep 1 &&\ncurl a.test/2", "12"),
+        ("cd a && export B=2 && curl a.test/$B", "2"),
+        ("a && b; curl a.test/1 & curl a.test/2", "12"),
+        ("(curl a.test/1; curl a.test/2)", "12"),
+        ("curl a.test/1 || curl a.test/2", "1"),
+        ("curl a.test/1 | grep -q up && curl a.test/2", "1"),
+        ("curl --new a.test/1 && curl a.test/2", ""),
+    ] {
+        let sent = requests(&format!("curl a.test/\n{text}")).0.concat();
+        assert_eq!(sent.replace("GET http://a.test/", ""), paths, "{text}");
     }
 }

@@ -11,9 +11,20 @@ use regex::Regex;
 use crate::import::variables::BRACES;
 use crate::shapes::regex;
 
+/// What joins a command to the one before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Joint {
+    #[default]
+    None,
+    Pipe,
+    And,
+    Or,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Command {
     pub line: usize,
+    pub joint: Joint,
     /// A variable of the shell is written as one of a template.
     pub words: Vec<Vec<u8>>,
     /// Why its words are not known.
@@ -29,6 +40,10 @@ struct Splitter<'a> {
     word: Option<Vec<u8>>,
     command: Command,
     all: Vec<Command>,
+    /// That of the next command, which may be on a later line.
+    joint: Joint,
+    /// How many are open.
+    subshells: usize,
     /// Otherwise `{{name}}` is a variable, as in a `.http` file.
     escapes_braces: bool,
     /// The next word is where output goes.
@@ -48,6 +63,8 @@ pub(super) fn commands(text: &str, escapes_braces: bool) -> Vec<Command> {
         word: None,
         command: Command::default(),
         all: Vec::new(),
+        joint: Joint::None,
+        subshells: 0,
         escapes_braces,
         is_redirecting: false,
         document: None,
@@ -56,7 +73,22 @@ pub(super) fn commands(text: &str, escapes_braces: bool) -> Vec<Command> {
     while let Some(letter) = splitter.next() {
         match letter {
             ' ' | '\t' | '\u{a0}' => splitter.end_word(),
-            '&' | '|' => splitter.end_command(),
+            '&' if splitter.take('&') => splitter.join(Joint::And),
+            '&' if splitter.rest.peek() == Some(&'>') => splitter.end_word(),
+            '&' => splitter.end_command(),
+            '|' if splitter.take('|') => splitter.join(Joint::Or),
+            '|' => splitter.join(Joint::Pipe),
+            '(' if splitter.opens_subshell() => {
+                splitter.subshells += 1;
+                splitter.push('(');
+                splitter.end_word();
+            }
+            ')' if splitter.closes_subshell() => {
+                splitter.subshells -= 1;
+                splitter.end_command();
+                splitter.push(')');
+                splitter.end_word();
+            }
             '\n' => {
                 splitter.end_command();
                 splitter.read_document();
@@ -111,9 +143,26 @@ impl Splitter<'_> {
 
     fn end_command(&mut self) {
         self.end_word();
-        let command = std::mem::take(&mut self.command);
-        self.all
-            .extend((!command.words.is_empty()).then_some(command));
+        let mut command = std::mem::take(&mut self.command);
+        if !command.words.is_empty() {
+            command.joint = std::mem::take(&mut self.joint);
+            self.all.push(command);
+        }
+    }
+
+    fn join(&mut self, joint: Joint) {
+        self.end_command();
+        self.joint = joint;
+    }
+
+    /// Whether a `(` here is the first word of a command.
+    fn opens_subshell(&self) -> bool {
+        self.word.is_none() && self.command.words.iter().all(|word| word == b"(")
+    }
+
+    /// Whether a `)` here is more than the end of a function's `()`.
+    fn closes_subshell(&self) -> bool {
+        self.subshells > 0 && self.word.as_ref().is_none_or(|word| !word.contains(&b'('))
     }
 
     fn redirect(&mut self) {
