@@ -106,6 +106,42 @@ fn a_collection_is_recorded_from_the_target_alone_and_replays_on_another_server(
 }
 
 #[test]
+fn a_declared_secret_that_only_an_answer_shows_is_compared_and_never_accepted_into_the_script() {
+    for word in ["sesame", "oats"] {
+        let site = |text: &str| {
+            let text = text.replace("WORD", word);
+            Site::start(move |_| Reply::ok(text.clone()))
+        };
+        let given = format!("--var word={word}");
+        let (lab, good) = (Lab::without_hub(), site("the word is WORD"));
+        let variable = json!([{ "key": "word", "value": word, "type": "secret" }]);
+        let item = json!([{ "request": "http://shop.test/hint" }]);
+        lab.write(
+            "shop.json",
+            json!({ "item": item, "variable": variable }).to_string(),
+        );
+        lab.run(&format!(
+            "script import shop.json --target {} -o script.xml",
+            good.url
+        ))
+        .exits(0)
+        .says("--var word=");
+        lab.run(&format!("replay script.xml --target {}", good.url))
+            .fails_in_a_sentence(2, "needs a value for word");
+        lab.replay(&good.url, &given, 0);
+        lab.replay(&site("the word is barley").url, &given, 1);
+
+        std::fs::remove_dir_all(lab.path("out")).unwrap();
+        let moved = site("say WORD, twice");
+        lab.replay(&moved.url, &given, 1);
+        assert_eq!(lab.files_with("out", word), [""; 0]);
+        lab.run("script accept script.xml --from out").exits(0);
+        assert_has(lab.read("script.xml"), "say {{ word }}, twice");
+        lab.replay(&moved.url, &given, 0);
+    }
+}
+
+#[test]
 fn without_consent_no_write_is_sent_and_nothing_that_depends_on_one() {
     let (lab, elsewhere, good) = (Lab::without_hub(), Site::plain(), shop(3, 12));
     write_collection(&lab, &elsewhere);

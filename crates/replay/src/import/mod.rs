@@ -10,7 +10,6 @@ mod branches;
 mod captures;
 mod curl;
 mod dynamic;
-mod echoes;
 mod entry;
 mod files;
 mod format;

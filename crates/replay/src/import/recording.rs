@@ -3,26 +3,18 @@
 //! [`record_with_secrets`] finds most of those by their values. It rightly passes over a short one in an unlikely
 //! place. A request in which it has left one is recorded with its stand-ins, which cannot be missed.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use testrig_http::Escape;
 
-use super::echoes;
 use super::session::{Step, Visit};
 use super::template::encoded;
 use super::variables::{Kind, Taken, Used, stand_ins_in};
 use crate::blanks::{self, Filter};
+use crate::record::short::{SHORT, places, words};
 use crate::rules::{Link, Part, Source};
 use crate::script::{Body, escape_in};
 use crate::{Case, Recording, Request, Script, record_with_secrets, shapes};
-
-/// Lengths of secrets. A longer one is found anywhere, and a shorter one would be by chance.
-const SHORT: Range<usize> = 4..6;
-
-fn places<'a>(text: &'a [u8], value: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
-    memchr::memmem::find_iter(text, value).map(|at| at..at + value.len())
-}
 
 /// How often `request` has the value, other than within a placeholder or a stand-in.
 fn count(request: &Request, value: &str) -> usize {
@@ -87,9 +79,40 @@ fn label(used: &Used) -> &str {
     }
 }
 
+/// The values that the file calls secret, and their stand-ins.
+fn declared_values(visit: &Visit) -> HashSet<String> {
+    let used = visit.steps.iter().flat_map(|step| &step.stand_ins);
+    let used = (used.flat_map(|(_, used)| used)).filter_map(|used| match &used.kind {
+        Kind::Secret(value) => Some([value, &used.stand_in]),
+        _ => None,
+    });
+    let named = visit.secrets.iter().map(|(_, value)| value);
+    named.chain(used.flatten()).cloned().collect()
+}
+
+fn link_names(script: &Script) -> HashSet<String> {
+    let links = script.cases.iter().flat_map(|case| &case.links);
+    links.map(|link| link.name.clone()).collect()
+}
+
+/// The names that a replay must be given even if only answers have them, and must hide whatever their values look like.
+fn secret_variables(recording: &Recording, declared: &HashSet<String>) -> Vec<String> {
+    let script = &recording.script;
+    let (sent, linked) = (script.used(), link_names(script));
+    let answers = script.cases.iter().flat_map(|case| case.response.texts());
+    let shown = HashSet::<&str>::from_iter(answers.flat_map(blanks::names));
+    let secrets = (recording.supplied.iter()).filter(|one| match sent.contains(&*one.0) {
+        true => declared.contains(&one.1),
+        false => shown.contains(&*one.0),
+    });
+    let names = secrets.map(|one| one.0.clone());
+    names.filter(|name| !linked.contains(name)).collect()
+}
+
 pub(super) fn of(visit: Visit, name: &str, purpose: &str) -> Recording {
+    let declared = declared_values(&visit);
     let mut recording = with_placeholders(visit, name, purpose);
-    echoes::link(&mut recording);
+    recording.script.control.secrets = secret_variables(&recording, &declared);
     recording.variables = recording.script.variables();
     recording.links = (recording.script.cases.iter())
         .map(|case| case.links.len())
@@ -101,7 +124,9 @@ fn with_placeholders(mut visit: Visit, name: &str, purpose: &str) -> Recording {
     if visit.steps.iter().all(|step| step.stand_ins.is_none()) {
         let secrets = secrets(&visit, &[]);
         let exchanges = visit.steps.into_iter().map(|step| step.exchange);
-        return record_with_secrets(exchanges.collect(), secrets, name, purpose);
+        let mut recording = record_with_secrets(exchanges.collect(), secrets, name, purpose);
+        blank_short_secrets(&mut recording, &visit.secrets, &HashMap::new());
+        return recording;
     }
     let record = |visit: &Visit, stand_ins: &[&Used]| {
         let exchanges = visit.steps.iter().map(|step| step.exchange.clone());
@@ -164,16 +189,24 @@ fn with_placeholders(mut visit: Visit, name: &str, purpose: &str) -> Recording {
             link(script, &format!("taken_secret_{number}"), taken);
         }
     }
-    // An answer may quote a secret that is too short to have been looked for in prose.
-    for variable in script.variables() {
-        let is_its = |name: &String| renamed.get(&**name).map_or(&**name, |new| new) == variable;
-        let values = recording
-            .supplied
-            .iter()
-            .filter(|one| SHORT.contains(&one.1.len()) && is_its(&one.0));
-        values.for_each(|one| blank_responses(&mut script.cases, &one.1, &variable));
-    }
+    blank_short_secrets(&mut recording, &visit.secrets, &renamed);
     recording
+}
+
+/// An answer may quote a secret that is too short to have been looked for in prose.
+fn blank_short_secrets(
+    recording: &mut Recording,
+    declared: &[(String, String)],
+    renamed: &HashMap<&str, &str>,
+) {
+    let script = &mut recording.script;
+    let sent = BTreeSet::from_iter(script.variables());
+    for one in (recording.supplied.iter()).filter(|one| SHORT.contains(&one.1.len())) {
+        let name = renamed.get(&*one.0).copied().unwrap_or(&one.0);
+        if sent.contains(name) || declared.iter().any(|(_, value)| *value == one.1) {
+            blank_responses(&mut script.cases, &one.1, name);
+        }
+    }
 }
 
 /// A stand-in does not show that its secret was sent with its own slashes and escapes.
@@ -232,21 +265,6 @@ fn rename(script: &mut Script, names: &HashMap<&str, &str>) {
     for case in &mut script.cases {
         case.response = case.response.map(|_, text| renamed(text));
     }
-}
-
-/// Where `value` is neither a part of a longer word nor of a placeholder.
-fn words(text: &[u8], value: &str) -> Vec<Range<usize>> {
-    let marks = Vec::from_iter(blanks::find(text).map(|blank| blank.span));
-    let is_free = |place: &Range<usize>| {
-        let around = [place.start.checked_sub(1), Some(place.end)];
-        let mark = marks.get(marks.partition_point(|mark| mark.end <= place.start));
-        !around
-            .iter()
-            .flatten()
-            .any(|&at| text.get(at).is_some_and(u8::is_ascii_alphanumeric))
-            && mark.is_none_or(|mark| mark.start >= place.end)
-    };
-    places(text, value).filter(is_free).collect()
 }
 
 fn blank_responses(cases: &mut [Case], value: &str, name: &str) {

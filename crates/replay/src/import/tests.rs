@@ -334,30 +334,26 @@ fn no_part_of_a_secret_is_written_and_a_replay_sends_the_same_bytes() {
 }
 
 #[test]
-fn a_secret_that_only_an_answer_shows_is_taken_from_that() {
-    let answer = r#"{"a": 1, "note": "it is ZZ9 x\"y, they say"}"#;
-    let (script, _) = collection(secret("ZZ9 x\"y"), "", answer, "/b").script();
-    assert!(!script.to_string().contains("ZZ9"));
-    let (case, mut real) = (&script.cases[0], script.cases[0].response.clone());
-    real.body = crate::script::Body::Bytes(answer.into());
-    let value = case.links[0].find(&real);
-    let place = testrig_http::Escape::Json;
-    let expected = crate::blanks::fill(case.response.bytes(), place, |_| value.as_deref());
-    assert_eq!(crate::blanks::string(expected), answer);
-}
-
-#[test]
-fn a_body_is_still_compared_if_its_secret_cannot_be_linked() {
-    let answer = r#"[1, "it is late", "it is ZZ9 xy", "price 12"]"#;
-    let (script, _) = collection(secret("ZZ9 xy"), "", answer, "/b").script();
-    assert!(script.cases[0].links.is_empty() && !script.to_string().contains("ZZ9"));
-    assert!(
-        script.cases[0]
-            .response
-            .text()
-            .unwrap()
-            .contains("price 12")
-    );
+fn a_secret_that_only_an_answer_shows_is_a_variable_of_a_script_and_not_of_a_plan() {
+    for (value, answer) in [
+        (
+            "ZZ9 x\"y",
+            r#"{"a": 1, "note": "it is ZZ9 x\"y, they say"}"#,
+        ),
+        ("ZZ9 xy", r#"[1, "it is late", "it is ZZ9 xy", "price 12"]"#),
+        ("ZZ9x", r#"{"note": "it is ZZ9x."}"#),
+    ] {
+        let files = collection(secret(value), "", answer, "/b");
+        let (script, _) = files.script();
+        assert!(script.cases[0].links.is_empty() && !script.to_string().contains("ZZ9"));
+        assert_eq!(script.variables(), ["v"]);
+        let (body, place) = (script.cases[0].response.bytes(), testrig_http::Escape::Json);
+        let expected = crate::blanks::fill(body, place, |_| Some(value));
+        assert_eq!(crate::blanks::string(expected), answer);
+        assert!(!files.plan().0.contains("env.V"));
+    }
+    let (script, _) = collection(secret("ZZ9 xy"), "", "{}", "/b").script();
+    assert_eq!(script.variables(), [""; 0]);
 }
 
 #[test]

@@ -287,10 +287,15 @@ impl<'a> Scope<'a> {
         let mut slot = self.pass.known.borrow_mut();
         let known = slot.get_or_insert_with(|| {
             let mut known = Known::default();
-            self.replayer
-                .variables
-                .iter()
-                .for_each(|(name, value)| known.add(name, value, true));
+            self.replayer.variables.iter().for_each(|(name, value)| {
+                match self.replayer.script.control.secrets.contains(name) && !value.is_empty() {
+                    true => {
+                        known.add_declared(name, value);
+                        known.short.add(name, value);
+                    }
+                    false => known.add(name, value, true),
+                }
+            });
             known
         });
         known.set_origin(self.target.base());

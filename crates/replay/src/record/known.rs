@@ -66,6 +66,7 @@ pub(crate) struct Known {
     lengths: HashMap<[u8; SHORTEST_ANYWHERE], BTreeSet<usize>>,
     /// Names, by their values.
     declared: HashMap<String, String>,
+    pub short: super::short::ShortSecrets,
     origin: String,
 }
 
@@ -90,7 +91,7 @@ impl Known {
     }
 
     /// Adds a value that is said to be secret. It is known in any field, under any name.
-    pub(super) fn add_declared(&mut self, name: &str, value: &str) {
+    pub fn add_declared(&mut self, name: &str, value: &str) {
         self.declared.insert(value.to_owned(), name.to_owned());
         self.add(name, value, true);
         self.add_spellings(name, value);
@@ -270,6 +271,7 @@ impl Known {
             start += chunk.valid().len() + chunk.invalid().len();
         }
         self.anywhere(text, place.escape(), &mut edits);
+        self.short.find(text, &mut edits);
         self.origins(text, place.escape(), &mut edits);
         if matches!(place, Place::Header(name) if name.eq_ignore_ascii_case(SET_COOKIE)) {
             let whole = str::from_utf8(text).unwrap_or_default();

@@ -6,6 +6,7 @@ mod linker;
 mod names;
 mod new_ids;
 mod secrets;
+pub(crate) mod short;
 
 use testrig_plan::{ReplayKeys, Supplied};
 
@@ -129,6 +130,7 @@ pub fn record_with_secrets(
             .first()
             .is_some_and(|first| first.origin.starts_with("https:")),
         lists_cookies: true,
+        secrets: Vec::new(),
     };
     let cases = exchanges.into_iter().enumerate().map(|(number, exchange)| {
         known.set_origin(&exchange.origin);

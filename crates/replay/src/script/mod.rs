@@ -36,6 +36,8 @@ pub struct Control {
     pub(crate) is_over_tls: bool,
     /// A case sends only the cookies in its own header, and not all that the client has been given.
     pub(crate) lists_cookies: bool,
+    /// Variables that are secret whatever they look like, and needed even if only responses have them.
+    pub secrets: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -193,6 +195,14 @@ impl Script {
     /// The names that requests use before any link gives them a value.
     pub fn variables(&self) -> Vec<String> {
         let (mut known, mut supplied) = (BTreeSet::from([ORIGIN, HOST]), Vec::new());
+        supplied.extend(
+            (self
+                .control
+                .secrets
+                .iter()
+                .filter(|name| known.insert(name)))
+            .cloned(),
+        );
         for case in &self.cases {
             let used = case.request.texts().flat_map(blanks::names);
             supplied.extend(used.filter(|name| known.insert(name)).map(str::to_owned));

@@ -93,7 +93,7 @@ fn truth(text: &str) -> Option<bool> {
 fn control(element: &mut Element) -> Result<Control, Fault> {
     #[rustfmt::skip]
     element.allow(&["testname", "testnumber", "configfile", "ignorecontent", "numthreads", "numiterations",
-        "author", "created", "purpose", "cookies", "recorded-on", "recorded-over-tls"], &[])?;
+        "author", "created", "purpose", "cookies", "secrets", "recorded-on", "recorded-over-tls"], &[])?;
     let count = "a whole number of 1 or more";
     let cookies = |text: &str| {
         ["all", "listed"]
@@ -116,6 +116,12 @@ fn control(element: &mut Element) -> Result<Control, Fault> {
         recorded_on: element.take("recorded-on"),
         is_over_tls: element.parse("recorded-over-tls", "true or false", truth)? == Some(true),
         lists_cookies: element.parse("cookies", "all or listed", cookies)? == Some(1),
+        secrets: (element
+            .take("secrets")
+            .unwrap_or_default()
+            .split_whitespace()
+            .map(str::to_owned))
+        .collect(),
     })
 }
 

@@ -122,6 +122,10 @@ impl Display for Control {
             given("created", self.created.as_ref()),
             given("purpose", self.purpose.as_ref()),
             given("cookies", self.lists_cookies.then_some("listed")),
+            given(
+                "secrets",
+                Some(self.secrets.join(" ")).filter(|names| !names.is_empty()),
+            ),
             given("recorded-on", self.recorded_on.as_ref()),
             given("recorded-over-tls", self.is_over_tls.then_some(true)),
         ];

@@ -44,7 +44,13 @@ pub(in crate::import) fn of_journey(
             text += &format!("{key} = {value}\n");
         }
     }
-    let secrets = recording.variables.iter().map(|name| name.to_uppercase());
+    // A journey compares no bodies, so it needs none that only answers show.
+    let used = recording.script.used();
+    let secrets = recording
+        .variables
+        .iter()
+        .filter(|name| used.contains(name.as_str()));
+    let secrets = secrets.map(|name| name.to_uppercase());
     Ok(Plan {
         writes: cases.iter().filter(|case| writes(&case.request)).count(),
         ..checked(&import.name, origin, &text, secrets.collect())?

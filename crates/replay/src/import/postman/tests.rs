@@ -140,7 +140,9 @@ fn no_secret_reaches_a_script_or_a_plan_however_short_and_wherever_it_is() {
     variables.sort();
     assert_eq!(
         variables,
-        ["api_key", "blank", "code", "hook_key", "phrase", "region"]
+        [
+            "api_key", "blank", "code", "hook_key", "phrase", "region", "unused"
+        ]
     );
     assert_has(
         &script.cases[0].request.path,
