@@ -153,35 +153,32 @@ fn namelessness(graph: &Graph) -> Option<Invalid> {
     })
 }
 
-/// A variable of `guard` that gets a value at the start, and is in no later action. An executor's `data` must be meant to change it.
-fn left_to_executors<'a>(graph: &Graph, guard: &'a str) -> Option<&'a str> {
+/// Whether it may read a variable. An executor's `data` can set any, even before the first element.
+fn has_a_name(guard: &str) -> bool {
     let is_apart = |letter: char| !letter.is_alphanumeric() && !['_', '$'].contains(&letter);
-    let names = |action: &String, name: &str| action.split(is_apart).any(|word| word == name);
-    let is_start = |id: ElementId| graph.starts.contains(&id) && graph[id].ends.is_some();
-    let (first, later): (Vec<_>, Vec<_>) = graph.ids().partition(|&id| is_start(id));
-    let is_in = |ids: &[ElementId], name| {
-        ids.iter()
-            .flat_map(|&id| &graph[id].item.actions)
-            .any(|action| names(action, name))
-    };
-    let is_set = |name| {
-        is_in(&first, name)
-            || graph
-                .models
-                .iter()
-                .flat_map(|part| &part.actions)
-                .any(|action| names(action, name))
-    };
-    let mut words = guard
-        .split(is_apart)
-        .filter(|word| word.starts_with(|first: char| !first.is_ascii_digit()));
-    words.find(|name| {
-        !["true", "false", "null", "global"].contains(name) && is_set(name) && !is_in(&later, name)
+    guard.split(is_apart).any(|word| {
+        word.starts_with(|first: char| !first.is_ascii_digit())
+            && !["true", "false", "null", "undefined"].contains(&word)
     })
 }
 
+/// Whether `fault` is that of a guard which other values of its variables could keep from throwing. No data is a function.
+fn may_lack_data(guard: &str, fault: &str) -> bool {
+    let Some((_, why)) = fault.rsplit_once(" is faulty: ") else {
+        return false;
+    };
+    let unknown = (why.strip_prefix("ReferenceError: "))
+        .and_then(|rest| rest.strip_suffix(" is not defined"));
+    fault.starts_with("the guard ")
+        && has_a_name(guard)
+        && match unknown {
+            Some(name) => !guard.contains(&format!("{name}(")),
+            None => why.starts_with("TypeError"),
+        }
+}
+
 impl Findings {
-    /// A guard is faulted only if every state was tried, and the scout has seen all that the scripts keep.
+    /// A guard is faulted only if no executor could open it.
     fn try_scripts(&mut self, graph: &Rc<Graph>) -> Result<(), Fault> {
         let mut scout = Scout::careful(graph)?;
         let Err(survey) = scout.find_shortest(&mut Search::new(scout.start.clone(), &|_| false))
@@ -204,13 +201,13 @@ impl Findings {
         for id in graph.ids().filter(is_guarded).filter(is_shut) {
             let (guard, label) = (&graph[id].item.guard, graph.label(id));
             self.is_doubtful = true;
-            if let Some(name) = left_to_executors(graph, guard) {
-                self.notes.push(format!(
-                    "the guard `{guard:.80}` of {label} holds only if an executor sets `{name}`, which no step changes"
-                ));
-            } else if survey.is_complete && !graph.is_random && !is_lossy {
+            if !has_a_name(guard) {
                 self.faults.push(format!(
                     "{label} is unreachable: its guard `{guard:.80}` never holds"
+                ));
+            } else if survey.is_complete && !graph.is_random && !is_lossy {
+                self.notes.push(format!(
+                    "the guard `{guard:.80}` of {label} never holds, unless an executor's `data` changes its variables"
                 ));
             } else {
                 self.notes.push(format!(
@@ -218,7 +215,18 @@ impl Findings {
                 ));
             }
         }
-        faults.into_values().for_each(|fault| self.add(fault));
+        for (id, fault) in faults {
+            if may_lack_data(&graph[id].item.guard, &fault) {
+                self.is_doubtful = true;
+                self.notes.push(fault.replacen(
+                    " is faulty:",
+                    " is faulty, unless an executor's `data` sets its variables first:",
+                    1,
+                ));
+            } else {
+                self.add(fault);
+            }
+        }
         Ok(())
     }
 

@@ -132,8 +132,59 @@ fn a_check_never_faults_a_guard_that_a_walk_opens() {
 }
 
 #[test]
+fn a_check_never_faults_a_guard_that_an_executor_opens() {
+    for (start, knock, guard, data) in [
+        ("paid = false", "", "paid", json!({ "paid": true })),
+        (
+            "paid = false",
+            "paid = false",
+            "paid",
+            json!({ "paid": true }),
+        ),
+        ("n = 0", "n = (n + 1) % 3", "n > 5", json!({ "n": 9 })),
+        (
+            "global.n = 0",
+            "global.n = 1",
+            "global.n > 5",
+            json!({ "global.n": 9 }),
+        ),
+        ("", "", "paid", json!({ "paid": true })),
+        (
+            "cart = null",
+            "",
+            "cart.items > 0",
+            json!({ "cart": { "items": 1 } }),
+        ),
+    ] {
+        let models = door(start, knock, guard);
+        let answer = |_: &[Step]| Answer {
+            data: data.as_object().unwrap().clone(),
+            ..Answer::default()
+        };
+        let (books, _) = finish(super::start(&plan(&models, "", 1), None, 1), answer);
+        assert_eq!(books.view.coverage.uncovered(), 0, "{guard}");
+        let found = check(&graph(&models), None);
+        assert!(found.faults.is_empty() && found.is_doubtful, "{found:?}");
+        assert!(
+            found.notes[0].contains("unless an executor's `data`"),
+            "{found:?}"
+        );
+    }
+}
+
+#[test]
 fn a_check_still_faults_what_no_walk_gets_through() {
     for (start, knock, guard, fault) in [
+        ("n = 0", "n++", "false", "never holds"),
+        ("", "", "1 > 2", "never holds"),
+        ("f = () => 1", "f()", "typo()", "typo is not defined"),
+        ("n = 0", "n = typo", "", "typo is not defined"),
+        ("", "", "}); (function () {", "SyntaxError"),
+    ] {
+        let faults = check(&graph(&door(start, knock, guard)), None).faults;
+        assert!(faults.len() == 1 && faults[0].contains(fault), "{faults:?}");
+    }
+    for (start, knock, guard, note) in [
         (
             "s = new Set()",
             "s.add(s.size % 3)",
@@ -146,14 +197,12 @@ fn a_check_still_faults_what_no_walk_gets_through() {
             "x == 4",
             "never holds",
         ),
-        ("f = () => 1", "f()", "typo", "typo is not defined"),
-        ("", "", "}); (function () {", "SyntaxError"),
+        ("f = () => false", "", "f()", "no walk was found"),
     ] {
-        let faults = check(&graph(&door(start, knock, guard)), None).faults;
-        assert!(faults.len() == 1 && faults[0].contains(fault), "{faults:?}");
+        let found = check(&graph(&door(start, knock, guard)), None);
+        assert!(
+            found.is_doubtful && found.notes[0].contains(note),
+            "{found:?}"
+        );
     }
-    let found = check(&graph(&door("paid = false", "", "paid")), None);
-    assert!(found.faults.is_empty() && found.notes[0].contains("an executor sets `paid`"));
-    let found = check(&graph(&door("f = () => false", "", "f()")), None);
-    assert!(found.faults.is_empty() && found.is_doubtful);
 }

@@ -144,7 +144,7 @@ fn requirements_and_dependencies_are_goals() {
 
 #[test]
 fn a_check_names_each_fault() {
-    let edges = "in >a /n = 0\n end a>b /n = 0\n lost z>a\n typo a>a [n +* 1]\n unknown a>a [m]\n shut a>a [n > 0]";
+    let edges = "in >a /n = 0\n end a>b /n = 0\n lost z>a\n typo a>a [n +* 1]\n unknown a>a [m()]\n shut a>a [0 > 1]";
     let faults = check(
         &Rc::new(Graph::new(document(&[model("m", edges)])).unwrap()),
         Some("random(never)"),
@@ -155,7 +155,7 @@ fn a_check_names_each_fault() {
         "b is a dead end",
         "z is unreachable",
         "lost from z is unreachable",
-        "`n > 0` never holds",
+        "`0 > 1` never holds",
         "m is not defined",
     ];
     assert!(
