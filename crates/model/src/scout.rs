@@ -3,7 +3,7 @@
 //! What it finds is advice. It cannot copy a closure, and takes an executor to answer as it
 //! last did, so a walk still asks each guard itself.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -16,6 +16,8 @@ use crate::script::{Fault, TOO_SLOW, Variables};
 
 /// A wide search looks at about so many pairs of an element and a state.
 const WIDE: usize = 30_000;
+/// A search for many goals takes so many times the effort of its first.
+const FURTHER: usize = 4;
 const MOST_BYTES: usize = 32 << 20;
 /// Only slow scripts take this long.
 const LONGEST_SEARCH: Duration = Duration::from_secs(5);
@@ -78,6 +80,36 @@ impl<'a> Search<'a> {
             random: None,
             most_effort: usize::MAX,
         }
+    }
+}
+
+/// What a search has reached, as a tree. The first node is where it began, and each other has the place of the one before it.
+pub(crate) struct Tree {
+    nodes: Vec<(Option<ElementId>, usize)>,
+    /// The places of its goals, the nearest first.
+    pub goals: VecDeque<usize>,
+}
+
+impl Tree {
+    pub fn root(&self) -> Option<ElementId> {
+        self.nodes[0].0
+    }
+
+    pub fn element(&self, place: usize) -> Option<ElementId> {
+        self.nodes[place].0
+    }
+
+    /// Without the root.
+    pub fn way_to(&self, place: usize) -> Vec<ElementId> {
+        let back = std::iter::successors(Some(place), |&place| Some(self.nodes[place].1));
+        let back = back.take_while(|&place| place > 0);
+        let mut way = Vec::from_iter(back.filter_map(|place| self.element(place)));
+        way.reverse();
+        way
+    }
+
+    fn nearest(self) -> Vec<ElementId> {
+        self.way_to(self.goals[0])
     }
 }
 
@@ -215,27 +247,45 @@ impl Scout {
 
     /// It looks at each element in one state only.
     pub fn glance(&mut self, search: &mut Search<'_>) -> Result<Vec<ElementId>, Survey> {
-        self.spread(search, 1)
+        self.spread(search, 1, false).map(Tree::nearest)
     }
 
     pub fn find_shortest(&mut self, search: &mut Search<'_>) -> Result<Vec<ElementId>, Survey> {
-        self.spread(search, (WIDE / self.graph.len().max(1)).max(4))
+        self.spread(search, self.width(), false).map(Tree::nearest)
     }
 
-    /// Breadth first, through each element in at most `width` states.
-    fn spread(&mut self, search: &mut Search<'_>, width: usize) -> Result<Vec<ElementId>, Survey> {
+    /// Ways to many goals, for a few times the effort of the first.
+    pub fn find_many(&mut self, search: &mut Search<'_>) -> Option<Tree> {
+        match self.spread(search, 1, true) {
+            Err(survey) if !survey.is_complete => self.spread(search, self.width(), true).ok(),
+            found => found.ok(),
+        }
+    }
+
+    fn width(&self) -> usize {
+        (WIDE / self.graph.len().max(1)).max(4)
+    }
+
+    /// Breadth first, through each element in at most `width` states. It ends at the first goal unless it `goes_on`.
+    fn spread(
+        &mut self,
+        search: &mut Search<'_>,
+        width: usize,
+        goes_on: bool,
+    ) -> Result<Tree, Survey> {
+        let (earlier, mut most_effort, mut goals) =
+            (self.effort, search.most_effort, VecDeque::new());
         let (graph, began) = (self.graph.clone(), Instant::now());
         let (mut nodes, mut bytes) = (vec![(search.from.clone(), 0)], 0);
         // Most elements are met in one state only, which needs no hashing.
         let (mut later, mut is_complete) = (HashSet::new(), true);
         self.searches += 1;
-        for index in 0.. {
+        'search: for index in 0.. {
             let Some(((at, state), _)) = nodes.get(index).cloned() else {
                 break;
             };
             let effort = self.effort + graph.degree(at);
-            if effort > search.most_effort || bytes > MOST_BYTES || began.elapsed() > LONGEST_SEARCH
-            {
+            if effort > most_effort || bytes > MOST_BYTES || began.elapsed() > LONGEST_SEARCH {
                 is_complete = false;
                 break;
             }
@@ -252,18 +302,6 @@ impl Scout {
                 let Some(after) = self.enter(id, &state) else {
                     continue;
                 };
-                if (search.is_goal)(id) {
-                    let back = std::iter::successors(Some(index), |&index| {
-                        (index > 0).then(|| nodes[index].1)
-                    });
-                    let mut way = Vec::from_iter(
-                        back.filter(|&index| index > 0)
-                            .filter_map(|index| nodes[index].0.0),
-                    );
-                    way.reverse();
-                    way.push(id);
-                    return Ok(way);
-                }
                 let mark = &mut self.marks[id.index()];
                 if mark.search != self.searches {
                     *mark = Mark {
@@ -271,6 +309,10 @@ impl Scout {
                         first: nodes.len(),
                         states: 0,
                     };
+                    if (search.is_goal)(id) {
+                        most_effort = most_effort.min(earlier + FURTHER * (effort - earlier));
+                        goals.push_back(nodes.len());
+                    }
                 }
                 if mark.states > 0 && nodes[mark.first].0.1 == after {
                     continue;
@@ -286,7 +328,14 @@ impl Scout {
                     };
                     nodes.push(((Some(id), after), index));
                 }
+                if !goes_on && !goals.is_empty() {
+                    break 'search;
+                }
             }
+        }
+        if !goals.is_empty() {
+            let nodes = Vec::from_iter(nodes.into_iter().map(|((at, _), before)| (at, before)));
+            return Ok(Tree { nodes, goals });
         }
         Err(Survey {
             reached: nodes[1..].iter().filter_map(|((at, _), _)| *at).collect(),

@@ -189,6 +189,8 @@ impl Variables {
 
     /// Whether an element's guard holds.
     pub fn allow(&mut self, id: ElementId) -> Result<bool, Fault> {
+        #[cfg(test)]
+        crate::tests::count_work(1);
         let graph = self.graph.clone();
         let guard = &graph[id].item.guard;
         if guard.is_empty() {

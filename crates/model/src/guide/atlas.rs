@@ -125,7 +125,7 @@ impl Atlas {
     }
 
     /// Adds the way between two elements of one component.
-    fn connect(&self, mut at: ElementId, to: ElementId, way: &mut Vec<ElementId>) {
+    pub fn connect(&self, mut at: ElementId, to: ElementId, way: &mut Vec<ElementId>) {
         while !self.spans[at.index()].contains(&self.spans[to.index()].start)
             && let Some(next) = self.inward[at.index()]
         {

@@ -5,58 +5,69 @@ use rand::seq::IndexedRandom;
 use testrig_protocol::model::ElementId;
 
 use super::Guide;
+use super::wheels::Wheels;
 use crate::Graph;
 use crate::generator::Manner;
 use crate::script::Fault;
 use crate::walk::Walk;
 
 /// Of a vertex with more edges or partners, a step looks at a run of so many, so that its cost does not grow with the model.
-const MOST_ASKED: usize = 64;
+pub(super) const MOST_ASKED: usize = 64;
 
 pub(super) struct Choices {
-    /// It is empty only if there is no way on.
-    pub ids: Vec<ElementId>,
+    ids: Vec<ElementId>,
     is_sample: bool,
 }
 
 impl Choices {
-    pub fn of(graph: &Graph, walk: &mut Walk, manner: Manner) -> Result<Self, Fault> {
-        let is_wide = |&at: &ElementId| {
-            graph.degree(Some(at)) > MOST_ASKED
-                && !(manner == Manner::Weighted && graph[at].has_weights)
+    /// At a wide vertex no guard is asked yet, since a walk with a route needs only one.
+    pub fn of(graph: &Graph, walk: &mut Walk) -> Result<Self, Fault> {
+        let is_sample = walk.at.is_some() && graph.degree(walk.at) > MOST_ASKED;
+        let ids = match is_sample {
+            true => Vec::new(),
+            false => allowed(walk, graph.after(walk.at))?,
         };
-        if let Some(at) = walk.at.filter(is_wide) {
-            let mut run = |all: &[ElementId]| {
-                let first = walk.random.random_range(0..all.len().max(1));
-                Vec::from_iter(
-                    all[first..]
-                        .iter()
-                        .chain(&all[..first])
-                        .take(MOST_ASKED)
-                        .copied(),
-                )
+        Ok(Self { ids, is_sample })
+    }
+
+    /// Some that are open, unless there is no way on. With `wheels`, a sample keeps to the weights.
+    pub fn open(
+        &mut self,
+        graph: &Graph,
+        walk: &mut Walk,
+        wheels: Option<&mut Wheels>,
+    ) -> Result<&[ElementId], Fault> {
+        let Some(at) = walk.at.filter(|_| self.is_sample && self.ids.is_empty()) else {
+            return Ok(&self.ids);
+        };
+        self.ids = match wheels.filter(|_| graph[at].has_weights) {
+            Some(wheels) => Vec::from_iter(wheels.draw(graph, at, walk)?),
+            None => open_in_run(&graph[at].next, MOST_ASKED, walk)?,
+        };
+        let partners = open_in_run(graph.group(at), MOST_ASKED, walk)?.into_iter();
+        (self.ids).extend(partners.filter(|&id| graph[id].model != graph[at].model));
+        let mut length = MOST_ASKED;
+        while self.is_sample && self.ids.is_empty() {
+            length *= 2;
+            self.is_sample = length < graph[at].next.len();
+            self.ids = match self.is_sample {
+                true => open_in_run(&graph[at].next, length, walk)?,
+                false => allowed(walk, graph.after(walk.at))?,
             };
-            let (edges, mut partners) = (run(&graph[at].next), run(graph.group(at)));
-            partners.retain(|&id| graph[id].model != graph[at].model);
-            let ids = allowed(walk, edges.into_iter().chain(partners))?;
-            if !ids.is_empty() {
-                return Ok(Self {
-                    ids,
-                    is_sample: true,
-                });
-            }
         }
-        let ids = allowed(walk, graph.after(walk.at))?;
-        Ok(Self {
-            ids,
-            is_sample: false,
-        })
+        Ok(&self.ids)
     }
 
     /// Whether the guard of an element that can follow holds.
     pub fn has(&self, id: ElementId, walk: &mut Walk) -> Result<bool, Fault> {
         Ok(self.ids.contains(&id) || self.is_sample && walk.variables.allow(id)?)
     }
+}
+
+/// Among so many neighbours, from a place that is chosen by chance.
+fn open_in_run(all: &[ElementId], length: usize, walk: &mut Walk) -> Result<Vec<ElementId>, Fault> {
+    let (before, after) = all.split_at(walk.random.random_range(0..all.len().max(1)));
+    allowed(walk, after.iter().chain(before).take(length).copied())
 }
 
 fn allowed(walk: &mut Walk, all: impl Iterator<Item = ElementId>) -> Result<Vec<ElementId>, Fault> {

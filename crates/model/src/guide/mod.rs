@@ -2,8 +2,10 @@
 
 mod atlas;
 mod choices;
+mod detours;
 mod steering;
 mod tour;
+mod wheels;
 
 use std::rc::Rc;
 
@@ -14,6 +16,7 @@ use testrig_protocol::model::{Books, Data, ElementId};
 
 use self::choices::Choices;
 use self::steering::Steering;
+use self::wheels::Wheels;
 use crate::Graph;
 use crate::coverage::Visits;
 use crate::generator::Manner;
@@ -43,6 +46,7 @@ pub(crate) struct Guide {
     pub scout: Scout,
     pub visits: Visits,
     steering: Steering,
+    wheels: Wheels,
     seed: u64,
     epoch: u32,
     /// These two are since a goal last came nearer.
@@ -66,6 +70,7 @@ impl Guide {
             goals,
             visits,
             steering: Steering::new(earlier.view.length),
+            wheels: Wheels::default(),
             seed: model.seed,
             epoch: 0,
             idle: 0,
@@ -151,23 +156,27 @@ impl Guide {
         else {
             return Ok(Move::End);
         };
-        let open = Choices::of(&graph, walk, manner)?;
-        if let Some(id) = self.follow(walk, &open)? {
+        let mut choices = Choices::of(&graph, walk)?;
+        if let Some(id) = self.follow(walk, &choices)? {
             return Ok(Move::To(id));
         }
         walk.route = Route::default();
         if manner == Manner::Predefined {
-            return self.take_path(walk, goal, &open);
+            return self.take_path(walk, goal, &choices);
         }
         let is_random = matches!(manner, Manner::Random | Manner::Weighted)
             && others.is_empty()
             && self.idle < PATIENCE;
+        let is_weighted = manner == Manner::Weighted;
         walk.wandering = walk.wandering.saturating_sub(1);
         if self.goals.want_any()
             && self.misses < MOST_MISSES
-            && (open.ids.is_empty() || !is_random && walk.wandering == 0)
+            && (!is_random && walk.wandering == 0
+                || choices
+                    .open(&graph, walk, is_weighted.then_some(&mut self.wheels))?
+                    .is_empty())
         {
-            if let Some(found) = self.steer(walk, manner, others, &open)? {
+            if let Some(found) = self.steer(walk, manner, others, &choices)? {
                 return Ok(found);
             }
             self.miss(walk);
@@ -175,7 +184,8 @@ impl Guide {
         if self.misses >= MOST_MISSES && !self.goals.can_do_without() {
             return Err(self.why_not());
         }
-        match (self.pick(walk, manner, &open.ids), walk.at) {
+        let open = choices.open(&graph, walk, is_weighted.then_some(&mut self.wheels))?;
+        match (self.pick(walk, manner, open), walk.at) {
             (Some(id), _) => Ok(Move::To(id)),
             (None, Some(_)) => Ok(Move::Anew(Route::default())),
             (None, None) => Err(format!(

@@ -2,6 +2,7 @@
 //!
 //! A search finds the nearest, but may look at the whole graph for each route. So in a large graph,
 //! searches get an allowance that grows with the graph and the walks, and beyond it routes come from the [`Atlas`].
+//! Where guards block those, they come from a search close by, or else from the [`Detours`].
 
 use std::collections::HashSet;
 
@@ -9,6 +10,7 @@ use testrig_protocol::model::ElementId;
 
 use super::atlas::Atlas;
 use super::choices::Choices;
+use super::detours::Detours;
 use super::{Guide, Move, tour};
 use crate::generator::Manner;
 use crate::scout::{Position, Scout, Search};
@@ -20,7 +22,9 @@ const SMALL: usize = 1000;
 /// For each element of the graph, and each that is walked, searches may look at so many.
 const ALLOWANCE: usize = 8;
 /// So many routes of the atlas are tried against the guards, before a search takes over.
-const MOST_TRIES: usize = 8;
+pub(super) const MOST_TRIES: usize = 8;
+/// Once guards have blocked a route, a search for each may look at so many elements beyond the allowance.
+const CLOSE_BY: usize = 64;
 /// Of another walk's route, so many elements at each end are left to it.
 const MOST_TAKEN: usize = 64;
 /// In the atlas, the next walk is sent to a target that is so many further on.
@@ -29,6 +33,11 @@ const SPACING: usize = 256;
 pub(super) struct Steering {
     /// With the renewals of the goals for which it was made.
     atlas: Option<(usize, Atlas)>,
+    detours: Detours,
+    /// Guards have blocked a route of the atlas.
+    is_hindered: bool,
+    /// The components from which a search has found nothing, each with whether it kept within.
+    fruitless: HashSet<(Option<usize>, bool)>,
     /// The length of the walks before a restart, which earns nothing.
     earlier: u64,
     /// The sum of the components for which a tour has been planned.
@@ -39,6 +48,9 @@ impl Steering {
     pub fn new(earlier: u64) -> Self {
         Self {
             atlas: None,
+            detours: Detours::default(),
+            is_hindered: false,
+            fruitless: HashSet::new(),
             earlier,
             toured: 0,
         }
@@ -46,7 +58,9 @@ impl Steering {
 }
 
 /// Whether the guards on a way hold, as far as the scout can tell.
-fn is_passable(scout: &mut Scout, (_, state): &Position, way: &[ElementId]) -> bool {
+pub(super) fn is_passable(scout: &mut Scout, (_, state): &Position, way: &[ElementId]) -> bool {
+    #[cfg(test)]
+    crate::tests::count_work(way.len());
     let end = way
         .iter()
         .try_fold(state.clone(), |state, &id| scout.enter(id, &state));
@@ -106,13 +120,12 @@ impl Guide {
         );
         // What cannot be come back to goes first. An executor that is on its way may never arrive,
         // so what others have taken is not left to them in the end.
-        let none = HashSet::new();
         let tries = [
-            (&taken, component, false),
-            (&taken, None, false),
-            (&taken, None, true),
-            (&none, None, false),
-            (&none, None, true),
+            (Some(&taken), component, false),
+            (Some(&taken), None, false),
+            (Some(&taken), None, true),
+            (None, None, false),
+            (None, None, true),
         ];
         for (taken, within, is_anew) in tries {
             if is_anew && walk.at.is_none() {
@@ -135,12 +148,12 @@ impl Guide {
         Ok(None)
     }
 
-    /// A way to something that is wanted and not `taken`.
+    /// A way to something that is wanted and not `taken`. Without that, it is a last try, which spares no search.
     fn seek(
         &mut self,
         from: Position,
         within: Option<usize>,
-        taken: &HashSet<ElementId>,
+        taken: Option<&HashSet<ElementId>>,
         manner: Manner,
         walk: &mut Walk,
     ) -> Option<Vec<ElementId>> {
@@ -153,7 +166,7 @@ impl Guide {
             ..
         } = self;
         let wanted = |id| goals.want_with_origin(graph, id);
-        let is_goal = |id| wanted(id) && !taken.contains(&id);
+        let is_goal = |id| wanted(id) && taken.is_none_or(|taken| !taken.contains(&id));
         let mut search = Search {
             from,
             is_goal: &is_goal,
@@ -179,23 +192,45 @@ impl Guide {
                 .any(is_there)
                 .then(|| scout.find_shortest(&mut search).ok())?;
         }
-        steering
-            .atlas
-            .take_if(|(renewals, _)| *renewals != goals.renewals);
+        if steering.is_hindered {
+            search.most_effort = scout.effort + CLOSE_BY;
+            match scout.find_shortest(&mut search) {
+                Ok(way) => return Some(way),
+                Err(survey) if survey.is_complete => return None,
+                Err(_) => {}
+            }
+        }
+        let stale = (steering.atlas).take_if(|(renewals, _)| *renewals != goals.renewals);
+        if stale.is_some() {
+            steering.fruitless.clear();
+        }
         let (_, atlas) = (steering.atlas)
             .get_or_insert_with(|| (goals.renewals, Atlas::new(graph.clone(), wanted)));
         for _ in 0..MOST_TRIES {
             let way = atlas.way(search.from.0, within.is_some(), wanted, is_goal)?;
             if is_passable(scout, &search.from, &way) {
-                if !taken.is_empty() {
+                if taken.is_some_and(|taken| !taken.is_empty()) {
                     atlas.put_off(&way, SPACING);
                 }
                 return Some(way);
             }
+            steering.is_hindered |= !way.is_empty();
             atlas.put_off(&way, 0);
         }
-        // Only a search gets through these guards, whatever it costs.
+        if let Some(way) = steering.detours.recall((graph, atlas), scout, &search) {
+            return Some(way);
+        }
+        // Each walk that passes a guard which stays shut would search all that lies before it again.
+        let place = (
+            search.from.0.map(|id| graph[id].component),
+            within.is_some(),
+        );
+        if taken.is_some() && steering.fruitless.contains(&place) {
+            return None;
+        }
         search.most_effort = usize::MAX;
-        scout.find(&mut search)
+        let way = steering.detours.search(scout, &mut search);
+        steering.fruitless.extend(way.is_none().then_some(place));
+        way
     }
 }

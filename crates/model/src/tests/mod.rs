@@ -21,6 +21,15 @@ use testrig_protocol::worker::Instance;
 
 use crate::{Document, Execution, ExecutorId, Graph, check, path};
 
+thread_local! {
+    /// The guards that have been asked, and the elements of the routes that have been tried.
+    static WORK: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}
+
+pub(crate) fn count_work(more: usize) {
+    WORK.set(WORK.get() + more);
+}
+
 /// Edges are `name from>to [guard] /action`, one a line. The first starts the walk.
 fn model(name: &str, edges: &str) -> Value {
     let mut vertices = std::collections::BTreeSet::new();

@@ -90,6 +90,91 @@ fn routes_without_a_search_keep_to_guards() {
     assert!(length < 3 * 1600, "{length}");
 }
 
+/// The edges of a model with about so many targets behind guards.
+fn guarded(shape: &str, size: usize) -> String {
+    let each = |edges: &dyn Fn(usize) -> String| String::from_iter((1..size).map(edges));
+    match shape {
+        "modes" => {
+            "in >hub /mode = 0\nflip hub>hub /mode = (mode + 1) % 12".to_owned()
+                + &each(&|n| format!("\ngo hub>v{n} [mode == {}]\nback v{n}>hub", n % 12))
+        }
+        "a key for each spoke" => {
+            "in >hub /key = 0\ntake hub>hub /key = 1".to_owned()
+                + &each(&|n| format!("\ngo hub>v{n} [key] /key = 0\nback v{n}>hub"))
+        }
+        "a key for each leaf" => {
+            "in >v1 /key = 0\ntake v1>v1 /key = 1".to_owned()
+                + &each(&|n| match n < size / 2 {
+                    true => format!("\nl v{n}>v{}\nr v{n}>v{}", 2 * n, 2 * n + 1),
+                    false => format!("\nback v{n}>v1 [key] /key = 0\nleave v{n}>v1"),
+                })
+        }
+        _ => {
+            "in >v1 /key = 0".to_owned()
+                + &each(&|n| {
+                    let next = n % (size - 1) + 1;
+                    format!(
+                        "\ntake v{n}>v{n} /key = 1\nl v{n}>v{next} [key] /key = 0\nr v{n}>v{next} [key] /key = 0"
+                    )
+                })
+        }
+    }
+}
+
+/// The work for each element that is walked, and their number.
+fn work_for_each(models: &[Value], manner: &str) -> (usize, usize) {
+    WORK.set(0);
+    let (length, effort) = cover(models, manner);
+    ((effort + WORK.get()) / length, length)
+}
+
+#[test]
+fn the_work_for_a_step_does_not_grow_with_a_model_whose_guards_block_its_routes() {
+    for shape in [
+        "modes",
+        "a key for each spoke",
+        "a key for each leaf",
+        "a ring of locks",
+    ] {
+        let [small, large] = [384, 1536]
+            .map(|size| work_for_each(&[model("m", &guarded(shape, size))], "quick_random"));
+        assert!(
+            2 * large.0 <= 3 * small.0 && large.1 <= 6 * small.1,
+            "{shape}: {small:?}, then {large:?}"
+        );
+    }
+}
+
+#[test]
+fn a_wide_vertex_keeps_to_its_weights_and_asks_few_guards() {
+    let spokes = String::from_iter((0..2000).map(|_| "\nlight hub>hub"));
+    let edges = format!("in >hub\nheavy hub>hub\nshut hub>hub [false]\nplain hub>hub{spokes}");
+    let mut wide = model("m", &edges);
+    for edge in wide["edges"].as_array_mut().unwrap() {
+        edge["weight"] = json!(match edge["name"].as_str().unwrap() {
+            "heavy" => 0.4,
+            "shut" => 0.1,
+            "light" => 0.0001,
+            _ => 0.0,
+        });
+    }
+    WORK.set(0);
+    let names = walk_of(&[wide], "weighted_random(length(8000))", 1).unwrap();
+    assert!(WORK.get() < 8000, "{}", WORK.get());
+    for (name, share) in [
+        ("heavy", 0.4),
+        ("shut", 0.0),
+        ("light", 0.2),
+        ("plain", 0.4),
+    ] {
+        let count = names.iter().filter(|own| *own == name).count();
+        assert!(
+            (count as f64 / 4000.0 - share).abs() < 0.025,
+            "{name}: {count}"
+        );
+    }
+}
+
 #[test]
 fn executors_divide_a_large_graph_of_many_models() {
     let part = |number| model(&format!("m{number}"), "x $s>a\n y a>b\n z b>$s");
