@@ -1,6 +1,6 @@
 //! pytest's session as a whole: its hooks, its gates, its files, and what stays together.
 
-use crate::harness::{Lab, Signal, assert_has};
+use crate::harness::{Lab, Signal, assert_has, until};
 
 const TWO: &str = "def test_one(): pass\ndef test_two(): pass\n";
 /// Each test counts on those before it.
@@ -292,6 +292,35 @@ fn a_short_password_is_in_no_id_and_in_no_file_that_the_hub_keeps() {
     assert_has(&*lab.read("out/junit.xml"), "test_it[***]");
     for folder in ["hub", "out", "shop"] {
         assert_eq!(lab.files_with(folder, "plumjam"), [""; 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn no_evidence_stays_on_an_agent_however_its_run_ends() {
+    let mut lab = Lab::with_hub("");
+    let _workers = ["a", "b"].map(|name| lab.worker(name, "--slots 1"));
+    lab.environment.push(("PASSWORD", "plumjam".to_owned()));
+    lab.write(
+        "shop/plan.toml",
+        "deploy.env.KEY = '{{ env.PASSWORD }}'\nagents.min = 2\ntimeouts.drain = '1s'\n[tests]\ncommand = 'pytest -p no:cacheprovider'\ndiagnose = false",
+    );
+    let file = |body: &str| {
+        format!(
+            "import os, pytest, signal\n@pytest.mark.parametrize('word', [os.environ['KEY'], 1])\ndef test_it(word): {body}"
+        )
+    };
+    let hang = "word == 1 and (print(file=open(os.environ['TESTRIG_HOME'] + '/there', 'a'), flush=True), signal.pause())";
+    for (body, code) in [("assert word == 1", 1), (hang, 130)] {
+        (0..4).for_each(|n| lab.write(&format!("shop/test_{n}.py"), file(body)));
+        let run = lab.start("run shop/plan.toml");
+        if body == hang {
+            lab.await_lines("there", 2);
+            assert_ne!(lab.files_with("", "plumjam"), [""; 0]);
+            run.signal(Signal::INT);
+        }
+        run.finish().exits(code);
+        until(|| lab.files_with("", "plumjam"), Vec::is_empty);
     }
 }
 

@@ -27,6 +27,15 @@ struct Packed {
     files: Option<Content>,
 }
 
+/// The folder of the other agents' evidence. That may hold secrets, so it goes however the conclusion ends.
+struct Copies(PathBuf);
+
+impl Drop for Copies {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(&self.0);
+    }
+}
+
 impl Job {
     /// Comes when the engine has stopped.
     pub(super) async fn end_session(&mut self, suite: &Suite, place: &Place) -> Result<(), Fault> {
@@ -88,11 +97,12 @@ impl Job {
             folders: Vec::new(),
             failures: gathered.failures.clone(),
         };
+        let copies = Copies(place.scratch.join("gathered"));
         for (number, content) in gathered.evidence.iter().enumerate() {
             if let Some(files) =
                 serde_json::from_slice::<Packed>(&self.fetch(content).await?)?.files
             {
-                let folder = place.scratch.join(format!("evidence-{number}"));
+                let folder = copies.0.join(number.to_string());
                 self.transfer
                     .unpack(
                         (Shelf::Inputs, &files),

@@ -49,6 +49,15 @@ pub(super) struct Processes {
     started: AtomicU32,
 }
 
+impl Drop for Processes {
+    /// An agent's folder is kept after the run, and the evidence may hold secrets. A shared one is the submitter's to remove.
+    fn drop(&mut self) {
+        if self.setting.tests.common.is_none() {
+            let _ = fs::remove_dir_all(self.evidence());
+        }
+    }
+}
+
 impl Processes {
     pub fn new(setting: Arc<Setting>) -> io::Result<Self> {
         let folder = tempfile::Builder::new().prefix("testrig-").tempdir()?;
