@@ -1,6 +1,7 @@
 //! A text with its escapes undone, and the way back to where each byte was.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 /// So many escapes around each other are looked through, as in JSON within JSON within a form.
 const DEEPEST: usize = 3;
@@ -10,8 +11,14 @@ const STARTS: [u8; 3] = *b"%\\&";
 
 pub(crate) struct Layer {
     pub text: Vec<u8>,
-    /// Where each byte starts in the original, and that one's length. It is empty for the original itself.
-    starts: Vec<usize>,
+    /// The escapes that each pass from the original to this text has undone.
+    passes: Vec<Rc<Vec<Undone>>>,
+}
+
+/// An escape: where it was before a pass, and where its meaning is after it.
+struct Undone {
+    before: Range<usize>,
+    after: Range<usize>,
 }
 
 impl Layer {
@@ -21,39 +28,41 @@ impl Layer {
     }
 
     fn start_of(&self, at: usize) -> usize {
-        self.starts.get(at).copied().unwrap_or(at)
+        self.passes.iter().rev().fold(at, |at, pass| {
+            match pass[..pass.partition_point(|one| one.after.start <= at)].last() {
+                None => at,
+                Some(one) if at < one.after.end => one.before.start,
+                Some(one) => one.before.end + (at - one.after.end),
+            }
+        })
     }
 
     /// `None` if it has no escape that begins with one of `starts`.
-    fn unescaped(&self, starts: &[u8]) -> Option<Self> {
-        let escape_at = |at: usize| {
-            let rest = Some(&self.text[at..]).filter(|rest| starts.contains(&rest[0]))?;
-            match rest[0] {
-                b'%' => Some((3, vec![number(rest.get(1..3)?)? as u8])),
-                b'&' => entity(rest),
-                _ => backslash(rest),
+    fn unescaped(&self, [first, second, third]: [u8; 3]) -> Option<Self> {
+        let (mut text, mut pass, mut done) = (Vec::new(), Vec::new(), 0);
+        let mut meaning = Vec::new();
+        for at in memchr::memchr3_iter(first, second, third, &self.text) {
+            let rest = &self.text[at..];
+            let length = match rest[0] {
+                _ if at < done => None,
+                b'%' => byte(rest, 1, &mut meaning),
+                b'&' => entity(rest, &mut meaning),
+                _ => backslash(rest, &mut meaning),
+            };
+            if let Some(length) = length {
+                text.extend_from_slice(&self.text[done..at]);
+                done = at + length;
+                pass.push(Undone {
+                    before: at..done,
+                    after: text.len()..text.len() + meaning.len(),
+                });
+                text.append(&mut meaning);
             }
-        };
-        memchr::memchr3_iter(b'%', b'\\', b'&', &self.text).find_map(escape_at)?;
-        let (mut text, mut origins, mut at) = (Vec::new(), Vec::new(), 0);
-        while at < self.text.len() {
-            let start = self.start_of(at);
-            match escape_at(at) {
-                Some((length, bytes)) => {
-                    text.extend(bytes);
-                    at += length;
-                }
-                None => {
-                    text.push(self.text[at]);
-                    at += 1;
-                }
-            }
-            origins.resize(text.len(), start);
         }
-        origins.push(self.start_of(at));
-        Some(Self {
-            text,
-            starts: origins,
+        (!pass.is_empty()).then(|| {
+            text.extend_from_slice(&self.text[done..]);
+            let passes = [&self.passes[..], &[Rc::new(pass)]].concat();
+            Self { text, passes }
         })
     }
 }
@@ -62,19 +71,19 @@ impl Layer {
 pub(crate) fn layers(text: &[u8]) -> Vec<Layer> {
     let mut layers = vec![Layer {
         text: text.to_vec(),
-        starts: Vec::new(),
+        passes: Vec::new(),
     }];
     // A value may hold what looks like an escape of another kind, so one or two kinds are also undone alone.
     let each_kind = |layer: &Layer| {
         STARTS
-            .map(|one| layer.unescaped(&[one]))
+            .map(|one| layer.unescaped([one; 3]))
             .into_iter()
             .flatten()
     };
     let mut alone = Vec::from_iter(each_kind(&layers[0]));
     alone.extend(Vec::from_iter(alone.iter().flat_map(each_kind)));
     while layers.len() <= DEEPEST
-        && let Some(plainer) = layers.last().and_then(|last| last.unescaped(&STARTS))
+        && let Some(plainer) = layers.last().and_then(|last| last.unescaped(STARTS))
     {
         layers.push(plainer);
     }
@@ -91,8 +100,14 @@ fn number(hex: &[u8]) -> Option<u32> {
     hex.iter().try_fold(0, digit)
 }
 
-/// The length of the entity at the start of `text`, and what it stands for.
-fn entity(text: &[u8]) -> Option<(usize, Vec<u8>)> {
+/// Reads an escape whose two hexadecimal digits are at `start`. Returns its length, and adds its `meaning`.
+fn byte(text: &[u8], start: usize, meaning: &mut Vec<u8>) -> Option<usize> {
+    meaning.push(number(text.get(start..start + 2)?)? as u8);
+    Some(start + 2)
+}
+
+/// Reads the entity at the start of `text`. Returns its length, and adds its `meaning`.
+fn entity(text: &[u8], meaning: &mut Vec<u8>) -> Option<usize> {
     let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'#';
     let name = text[1..]
         .iter()
@@ -100,13 +115,16 @@ fn entity(text: &[u8]) -> Option<(usize, Vec<u8>)> {
         .position(|byte| !is_name(byte))?;
     let written = Some(&text[..name + 2]).filter(|written| written.ends_with(b";"))?;
     let plain = htmlize::unescape_bytes_in(written, htmlize::Context::Attribute);
-    (*plain != *written).then(|| (written.len(), plain.into_owned()))
+    (*plain != *written).then(|| {
+        meaning.extend_from_slice(&plain);
+        written.len()
+    })
 }
 
-/// The length of the escape at the start of `text`, as JSON, Python and C write them, and what it stands for.
-fn backslash(text: &[u8]) -> Option<(usize, Vec<u8>)> {
-    let byte = match *text.get(1)? {
-        b'x' => return Some((4, vec![number(text.get(2..4)?)? as u8])),
+/// Reads the escape at the start of `text`, as JSON, Python and C write them. Returns its length, and adds its `meaning`.
+fn backslash(text: &[u8], meaning: &mut Vec<u8>) -> Option<usize> {
+    let plain = match *text.get(1)? {
+        b'x' => return byte(text, 2, meaning),
         b'u' => {
             let unit = |at: usize| {
                 let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;
@@ -114,7 +132,8 @@ fn backslash(text: &[u8]) -> Option<(usize, Vec<u8>)> {
             };
             let units = [unit(0)?].into_iter().chain(unit(6));
             let letter = char::decode_utf16(units).next()?.ok()?;
-            return Some((6 * letter.len_utf16(), letter.to_string().into()));
+            meaning.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
+            return Some(6 * letter.len_utf16());
         }
         b'n' => b'\n',
         b'r' => b'\r',
@@ -124,5 +143,23 @@ fn backslash(text: &[u8]) -> Option<(usize, Vec<u8>)> {
         sign if sign.is_ascii_punctuation() => sign,
         _ => return None,
     };
-    Some((2, vec![byte]))
+    meaning.push(plain);
+    Some(2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_letter_is_traced_back_through_all_its_escapes() {
+        let parts = ["a", "%2541", r"\\u00e9", "b", "&amp;lt;", r"%5Cn", "c"];
+        let text = parts.concat();
+        let plainest = layers(text.as_bytes()).pop().unwrap();
+        let plain = str::from_utf8(&plainest.text).unwrap();
+        assert_eq!(plain, "aAéb<\nc");
+        let places = (plain.char_indices()).map(|(at, letter)| at..at + letter.len_utf8());
+        let traced = places.map(|place| &text[plainest.trace(place)]);
+        assert_eq!(Vec::from_iter(traced), parts);
+    }
 }

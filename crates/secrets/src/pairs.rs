@@ -1,6 +1,7 @@
 //! Values that follow their name and a `:` or `=`: in headers, queries, forms, JSON, GraphQL,
 //! configuration and logs. The text need not be whole or valid, since samples are cut.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::find::is_session;
@@ -18,20 +19,27 @@ struct Name<'a> {
 }
 
 pub(crate) fn find(text: &[u8], found: &mut Vec<Found>) {
-    let mut done = 0;
+    // A long text has the same few names again and again.
+    let (mut done, mut is_secret) = (0, BTreeMap::new());
     for at in memchr::memchr2_iter(b':', b'=', text) {
         if at >= done
             && let Some(name) = name_before(text, at)
-            && (Secrecy::of(name.text) > Secrecy::None || is_cookie_header(name.text))
+            && *is_secret
+                .entry(name.text)
+                .or_insert_with(|| is_of_a_secret(name.text))
         {
             done = add_pair(text, &name, at, found);
         }
     }
 }
 
+/// Whether a field with this name may hold one.
+fn is_of_a_secret(name: &str) -> bool {
+    Secrecy::of(name) > Secrecy::None || is_cookie_header(name)
+}
+
 fn is_cookie_header(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    ["cookie", "set-cookie", "http_cookie"].contains(&name.as_str())
+    (["cookie", "set-cookie", "http_cookie"].iter()).any(|own| own.eq_ignore_ascii_case(name))
 }
 
 fn name_before(text: &[u8], sign: usize) -> Option<Name<'_>> {
