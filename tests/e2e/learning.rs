@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use serde_json::json;
 
@@ -82,6 +83,8 @@ fn a_list_that_grows_is_learned_with_its_blind_spot_and_its_loose_rule_goes() {
     ))
     .exits(0)
     .says("cannot catch too many or too few items like this one")
+    .says("lists grew in GET /all")
+    .says("learn with --reset COMMAND")
     .says(&format!("allowed more than was seen:\n  {loose}"));
     replay("bo\ncy\nann\nann\n", 0);
     assert_eq!(replay("cy\nbo\n", 1), "`$` is in another order");
@@ -122,4 +125,34 @@ fn no_secret_of_a_script_or_of_an_answer_reaches_the_results_and_accepting_keeps
     assert_has(lab.read("script.xml"), JWT);
     assert!(!lab.read("script.xml").contains("fresh"));
     lab.replay(&site.url, "", 0);
+}
+
+#[test]
+fn a_page_must_show_the_id_that_its_replay_got_and_fresh_tokens_as_keys_stay_out_of_all_files() {
+    let lab = Lab::without_hub();
+    let made = case("POST /orders", 200, r#"{"id":{{ order_id }}}"#)
+        .replace("</case>", r#"<link name="order_id" json="$.id"/></case>"#);
+    let page = case("GET /orders/ID", 200, "Order 7").replace("ID", "{{order_id}}");
+    lab.script(&(made + &page + &case("GET /sessions", 200, r#"{"sessions":{}}"#)));
+    let (last, lag) = (AtomicUsize::new(7), lab.path("lag"));
+    let site = Site::start(move |visit| match (&*visit.line, last.load(SeqCst)) {
+        ("POST /orders", _) => Reply::ok(json!({"id": last.fetch_add(1, SeqCst) + 1}).to_string()),
+        ("GET /sessions", id) => {
+            Reply::ok(json!({"sessions": {format!("fresh{id}a1b2c3d4e5"): "ann"}}).to_string())
+        }
+        (_, id) => Reply::ok(format!("Order {}", id - usize::from(lag.exists()))),
+    });
+    lab.run(&format!(
+        "script learn script.xml --allow-writes --target {}",
+        site.url
+    ))
+    .exits(0);
+    lab.replay(&site.url, "", 0);
+    lab.write("lag", "");
+    assert_has(
+        lab.replay(&site.url, "", 1),
+        "the text no longer has `Order {{ order_id }}`",
+    );
+    assert_eq!(lab.files_with("out", "fresh"), [""; 0]);
+    assert!(!lab.read("script.xml").contains("fresh"));
 }

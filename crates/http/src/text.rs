@@ -50,11 +50,38 @@ fn is_utf8(body: &[u8]) -> bool {
         .is_none_or(|error| error.error_len().is_none())
 }
 
+/// The charset that the start of a page or of XML names.
+fn charset_in_document(content_type: &str, body: &[u8]) -> Option<&'static Encoding> {
+    static LABEL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?is-u)<!--.*?-->|<script\b.*?</script|(?:<meta\b[^>]*?charset|\A\s*<\?xml\b[^>]*?encoding)\s*=\s*["']?\s*[\w:.-]+"#).expect("the pattern is valid")
+    });
+    let start = &body[..body.len().min(SEARCHED)];
+    let start = match has(content_type, "xml") {
+        // XML has only its declaration. A `<meta>` in a feed is that of a page which it quotes.
+        true => &start[..memchr::memchr(b'>', start)?],
+        false if has(content_type, "html") => start,
+        false if content_type.is_empty() && start.trim_ascii_start().starts_with(b"<") => start,
+        false => return None,
+    };
+    // These take less time than a check for UTF-8, and spare most bodies the search.
+    let may_name = || {
+        let words = ["harset", "HARSET", "ncoding", "NCODING"];
+        (words.iter()).any(|word| memchr::memmem::find(start, word.as_bytes()).is_some())
+    };
+    if body.is_ascii() || !may_name() {
+        return None;
+    }
+    let is_end = |byte: &u8| b"=\"'".contains(byte) || byte.is_ascii_whitespace();
+    let found = LABEL.find_iter(start).map(|found| found.as_bytes());
+    found
+        .filter_map(|tag| tag.rsplit(is_end).next())
+        .find_map(Encoding::for_label_no_replacement)
+        // What could be read this far is not UTF-16.
+        .map(Encoding::output_encoding)
+}
+
 /// The charset that a byte order mark, the Content-Type, or the start of a document names, in that order.
 fn declared_charset(content_type: &str, body: &[u8]) -> Option<&'static Encoding> {
-    static IN_DOCUMENT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?is-u)<!--.*?-->|<(?:meta\b[^>]*?charset|\?xml\b[^>]*?encoding)\s*=\s*["']?\s*([\w:.-]+)"#).expect("the pattern is valid")
-    });
     if !content_type.is_empty() && !is_textual(content_type) {
         return None;
     }
@@ -66,21 +93,10 @@ fn declared_charset(content_type: &str, body: &[u8]) -> Option<&'static Encoding
             parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?;
         Encoding::for_label_no_replacement(label.trim().trim_matches(['"', '\'']).as_bytes())
     };
-    let in_document = || {
-        let start = Some(&body[..body.len().min(SEARCHED)])
-            .filter(|_| is_markup(content_type, "<") && !is_utf8(body))?;
-        let mut labels = IN_DOCUMENT
-            .captures_iter(start)
-            .filter_map(|groups| groups.get(1));
-        // What could be read this far is not UTF-16.
-        labels
-            .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
-            .map(Encoding::output_encoding)
-    };
     Encoding::for_bom(body)
         .map(|(charset, _)| charset)
         .or_else(in_header)
-        .or_else(in_document)
+        .or_else(|| charset_in_document(content_type, body))
 }
 
 /// A body that is text, in UTF-8. `None` if it is that already, or is no text.
@@ -148,6 +164,40 @@ mod tests {
         for (content_type, body, end) in cases {
             let text = of_body(content_type, body);
             assert_eq!(text.rsplit('>').next(), Some(end), "{content_type}");
+        }
+    }
+
+    #[test]
+    fn a_documents_own_label_counts_even_if_its_bytes_could_be_utf8() {
+        let (xml, meta) = (
+            "<?xml version='1.0' encoding='ISO-8859-1'?>",
+            "<meta charset=latin1>",
+        );
+        for (content_type, start, end) in [
+            ("application/xml", xml, "cafÃ©"),
+            ("text/html", meta, "cafÃ©"),
+            ("", meta, "cafÃ©"),
+            ("text/html; charset=utf-8", meta, "café"),
+            ("text/plain", meta, "café"),
+            (
+                "application/rss+xml",
+                &*format!("<rss><![CDATA[{meta}]]>"),
+                "café",
+            ),
+            ("text/html", &*format!("<p>{xml}"), "café"),
+            (
+                "text/html",
+                &*format!("<script>write('{meta}')</script>"),
+                "café",
+            ),
+        ] {
+            let body = format!("{start}café");
+            assert_eq!(
+                of_body(content_type, body.as_bytes()),
+                format!("{start}{end}")
+            );
+            let is_misread = to_utf8(content_type, body.as_bytes()).is_some();
+            assert_eq!(is_misread, end != "café", "{body}");
         }
     }
 

@@ -185,13 +185,15 @@ pub(crate) struct StandIns(RefCell<Vec<String>>);
 impl StandIns {
     const START: &str = "7307193551408";
     const DIGITS: usize = 5;
+    /// The one for the braces themselves, which is the same in all texts.
+    const BRACES: &str = "730719355140899999";
 
     pub fn put(&self, text: &[u8]) -> Vec<u8> {
         let mut known = self.0.borrow_mut();
         let numbers = find(text).map(|blank| {
-            let written = blank.name.map_or("{{ '{{' }}".to_owned(), |name| {
-                blank.filter.placeholder(name)
-            });
+            let Some(written) = blank.name.map(|name| blank.filter.placeholder(name)) else {
+                return (blank.span, Self::BRACES.to_owned());
+            };
             let number = known
                 .iter()
                 .position(|one| *one == written)
@@ -213,6 +215,9 @@ impl StandIns {
                 start + Self::START.len(),
                 start + Self::START.len() + Self::DIGITS,
             );
+            if text[start..].starts_with(Self::BRACES.as_bytes()) {
+                return Some((start..end, "{{ '{{' }}".to_owned()));
+            }
             let number: usize = str::from_utf8(text.get(middle..end)?).ok()?.parse().ok()?;
             Some((start..end, self.0.borrow().get(number)?.clone()))
         });
@@ -226,6 +231,14 @@ impl StandIns {
     /// The one for `{{ origin }}`.
     pub fn origin(&self) -> String {
         string(self.put(Filter::None.placeholder(ORIGIN).as_bytes()))
+    }
+
+    /// With the braces that a server sent, in place of their stand-in.
+    pub fn with_braces(text: &str) -> Cow<'_, str> {
+        match text.contains(Self::BRACES) {
+            true => text.replace(Self::BRACES, "{{").into(),
+            false => text.into(),
+        }
     }
 
     pub fn is_one(text: &str) -> bool {

@@ -101,7 +101,12 @@ pub(crate) fn id_of(object: &str) -> Option<&str> {
 
 /// Whether a key names one of many things, and no field of a record.
 pub(crate) fn is_entry(key: &str) -> bool {
-    crate::shapes::is_id(key) || crate::shapes::Shape::of_time(key).is_some()
+    is_id(key) || crate::shapes::Shape::of_time(key).is_some()
+}
+
+/// A token that is sealed is one, too.
+fn is_id(key: &str) -> bool {
+    crate::shapes::is_id(key) || key.starts_with(testrig_secrets::HIDDEN)
 }
 
 /// A value on one line.
@@ -174,7 +179,7 @@ impl Path {
     /// With `*` for each index, and for each key that is an id.
     pub fn folded(trail: &[Step<'_>]) -> Self {
         let fold = |step| match step {
-            Step::Key(key) if !crate::shapes::is_id(&key) => Step::Key(key),
+            Step::Key(key) if !is_id(&key) => Step::Key(key),
             _ => Step::Any,
         };
         Self(Self::of(trail).0.into_iter().map(fold).collect())

@@ -10,6 +10,7 @@
 mod accept;
 mod blanks;
 mod compare;
+mod dates;
 mod headers;
 pub mod import;
 mod json;
@@ -26,7 +27,7 @@ mod times;
 mod wire;
 
 pub use accept::{Acceptance, accept, answers_in};
-pub use learn::{Learned, Lesson, Lessons};
+pub use learn::{Caveat, Learned, Lesson, Lessons};
 pub use play::{Played, Player, Replayer, Solo};
 pub use proxy::Proxy;
 pub use record::{Exchange, Recording, record, record_with_secrets};

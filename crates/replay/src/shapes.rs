@@ -127,6 +127,11 @@ impl Shape {
         matches!(self.family(), Family::Uuid | Family::Time)
     }
 
+    /// Whether a name or a message has it.
+    pub fn is_for_words(self) -> bool {
+        ["word", "words", "text"].contains(&self.name())
+    }
+
     pub fn fits(self, text: &str) -> bool {
         let whole = || regex(&format!("^(?:{})$", self.pattern()));
         SHAPES[self.0].whole.get_or_init(whole).is_match(text) && !self.refuses(text)

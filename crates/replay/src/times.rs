@@ -7,11 +7,12 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use regex::Regex;
 
+use crate::dates;
 use crate::shapes::{Shape, regex};
 
 /// How each month's name starts in English, German, French and Spanish.
 #[rustfmt::skip]
-const MONTHS: [&str; 12] = [
+pub(crate) const MONTHS: [&str; 12] = [
     "jan|ene", "feb|fév", "mar|mär", "apr|avr|abr", "may|mai", "jun|juin", "jul|juil", "aug|aoû|ago", "sep", "oct|okt",
     "nov", "dec|dez|déc|dic",
 ];
@@ -122,6 +123,11 @@ impl Clock {
         }
     }
 
+    /// The day of its first moment, here.
+    pub fn day(&self) -> Option<Date> {
+        Some(self.moments.first()?.to_zoned(TimeZone::system()).date())
+    }
+
     /// Whether `text` holds a time that follows the clock.
     pub fn shows_in(&self, text: &str) -> bool {
         static TIME: LazyLock<Regex> = LazyLock::new(|| regex(any()));
@@ -188,9 +194,23 @@ impl Clock {
                 apart <= DRIFT || apart >= 15 - DRIFT
             };
             let around = |day: &Date| [day.yesterday(), Ok(*day), day.tomorrow()];
+            // "A week from now" is this very time of day, here or in UTC.
+            let is_now = |moment: &Timestamp| {
+                [TimeZone::UTC, TimeZone::system()].into_iter().any(|zone| {
+                    let now = moment.to_zoned(zone);
+                    let apart = (i64::from(now.hour()) - part(1).unwrap_or(0)) * 60
+                        + i64::from(now.minute())
+                        - part(2).unwrap_or(0);
+                    (apart + DRIFT).rem_euclid(12 * 60) <= 2 * DRIFT
+                })
+            };
+            let is_ahead = |day: &Date| {
+                (1..=*dates::NEAR.end()).any(|days| is_day(day.saturating_add(days.days())))
+            };
             return part(3).is_none()
-                && self.moments.iter().any(is_near)
-                && self.days.iter().flat_map(around).flatten().any(is_day);
+                && (self.moments.iter().any(is_near)
+                    && self.days.iter().flat_map(around).flatten().any(is_day)
+                    || self.moments.iter().any(is_now) && self.days.iter().any(is_ahead));
         }
         // A filter in a link names today, or a period around it.
         let is_in_link = before.ends_with('=');

@@ -9,7 +9,7 @@ use testrig_plan::{Draft, Flags};
 use testrig_protocol::Verdict;
 use testrig_protocol::replay::Reason;
 use testrig_protocol::units::{self, counted, printable};
-use testrig_replay::{Document, Lesson, Lessons, Script, Solo, save};
+use testrig_replay::{Caveat, Document, Lesson, Lessons, Script, Solo, save};
 
 use crate::failure::{Failure, Outcome};
 use crate::layers::LayerArgs;
@@ -120,6 +120,19 @@ pub async fn run(args: Args) -> Outcome {
             "nothing was learned of {}: {advice}",
             counted(unseen, "case")
         ));
+    }
+    for (caveat, kinds) in &learned.caveats {
+        let kinds = units::list(kinds.iter().cloned(), 5);
+        lines.extend(match caveat {
+            Caveat::Growing => [
+                format!("lists grew in {kinds}; if one shows only its latest items, later writes push recorded ones off it, and a replay cannot tell that from a loss"),
+                "  to prevent it, learn with --reset COMMAND, and restore the server's data before each replay".to_owned(),
+            ],
+            Caveat::RandomSentences => [
+                format!("sentences came and went in {kinds}; only those that were seen may come, since a rule for any would let an error message pass"),
+                "  to see more of them, learn again with more --passes".to_owned(),
+            ],
+        });
     }
     if !learned.changes.is_empty() {
         lines.push("no rule explains these, so they still mismatch; replay and accept them, or write a rule:".to_owned());

@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::ops::Range;
 
 use super::{Difference, Lens, Mend};
+use crate::dates::Calendar;
 use crate::json::{self, DEEPEST, Kind, Member, Path, Step};
 use crate::rules::{Demand, Part, Rule, masked};
 
@@ -130,7 +131,25 @@ impl<'a, 'f> Walk<'a, 'f> {
     }
 
     pub fn is_like_any(&mut self, models: &Models, new: &str) -> bool {
-        (models.iter()).any(|(step, model)| self.at(step.clone(), |walk| walk.is_like(model, new)))
+        let rules = self.lens.rules;
+        models.iter().any(|(step, model)| {
+            let earlier =
+                || Calendar::of(rules.iter().copied()).map(|calendar| calendar.as_of(model, new));
+            self.at(step.clone(), |walk| {
+                walk.is_like(model, new)
+                    || earlier()
+                        .iter()
+                        .flatten()
+                        .any(|one| walk.is_like(model, one))
+            })
+        })
+    }
+
+    /// Whether a key of this object names one of many things.
+    fn is_entry(&self, key: &str) -> bool {
+        let fits =
+            |rule: &Rule| matches!(&rule.demand, Demand::Keys(keys) if keys.regex.is_match(key));
+        json::is_entry(key) || self.rules().any(fits)
     }
 
     /// Whether a rule lets this value be `new`, in place of the recorded one.
@@ -323,7 +342,7 @@ impl<'a, 'f> Walk<'a, 'f> {
         }
         let further = self.further();
         for member in new.iter().filter(|one| !before.contains_key(&one.key)) {
-            if json::is_entry(&member.key) && self.is_like_any(&further, member.value) {
+            if self.is_entry(&member.key) && self.is_like_any(&further, member.value) {
                 continue;
             }
             // Its span takes in the end of the last member, so it waits a round if that is taken out.

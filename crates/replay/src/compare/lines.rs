@@ -6,6 +6,7 @@ use std::hash::{BuildHasher, Hash, RandomState};
 use std::ops::Range;
 
 use super::hunks;
+use crate::dates::Calendar;
 use crate::rules::template::{self, Template};
 use crate::rules::{Demand, Role, Rule, masked};
 
@@ -16,6 +17,8 @@ pub(super) struct Lines<'a> {
     pub old: Vec<&'a str>,
     /// Those that may move are back in their recorded order.
     pub new: Vec<&'a str>,
+    /// The new ones as they came, if they may move.
+    shuffled: Vec<&'a str>,
 }
 
 /// Lines that are gone, and those that have come in their place.
@@ -32,6 +35,7 @@ struct Extra<'a> {
     places: Range<usize>,
     /// What the recorded lines that fit it have in its gaps, if it fits those of many records.
     recorded: Vec<Vec<String>>,
+    calendar: Option<Calendar>,
 }
 
 impl Extra<'_> {
@@ -48,7 +52,16 @@ impl Extra<'_> {
                 shared.len() * 2 >= own.len() && shared.iter().any(|name| name.starts_with("word"))
             })
         };
-        self.places.contains(&at) && self.template.values_in(line).is_some_and(is_new)
+        let earlier = || {
+            let versions = self.calendar.as_ref()?.as_of(&self.template.written, line);
+            versions.iter().find_map(|one| self.template.values_in(one))
+        };
+        self.places.contains(&at)
+            && self
+                .template
+                .values_in(line)
+                .or_else(earlier)
+                .is_some_and(is_new)
     }
 }
 
@@ -68,12 +81,14 @@ impl<'a> Lines<'a> {
             are_ruled: is_unordered || has_templates,
             old,
             new,
+            shuffled: Vec::new(),
         };
         let may_move = |line: &&str| is_unordered || lines.has(Role::Movable, line);
         let places = Vec::from_iter((0..lines.new.len()).filter(|&at| may_move(&lines.new[at])));
         if !places.is_empty() {
             let [old, new] = [&lines.old, &lines.new]
                 .map(|all| Vec::from_iter(all.iter().copied().filter(may_move)));
+            lines.shuffled.clone_from(&lines.new);
             for (at, line) in places
                 .into_iter()
                 .zip(in_order_of(&old, &new, |line| lines.key(line)))
@@ -122,6 +137,7 @@ impl<'a> Lines<'a> {
             Extra {
                 template,
                 places: template.places_in(&self.new),
+                calendar: Calendar::of(self.rules.iter().copied()),
                 recorded: recorded
                     .filter_map(|line| template.values_in(line))
                     .collect(),
@@ -181,6 +197,27 @@ impl<'a> Lines<'a> {
             .filter_map(change)
             .take(most)
             .collect()
+    }
+
+    /// The first anchor that no longer has its recorded lines around it. The changes say nothing of that.
+    pub fn torn_item(&self) -> Option<&'a str> {
+        self.templates(Role::Anchor).find_map(|anchor| {
+            let [above, below] = anchor.neighbours;
+            let [old, new] = [&self.old, &self.shuffled].map(|lines| {
+                let places = (0..lines.len()).filter(|&at| anchor.fits(lines[at]));
+                Vec::from_iter(places.map(|at| {
+                    let item = lines
+                        .iter()
+                        .take(at.saturating_add(below).saturating_add(1))
+                        .skip(at.saturating_sub(above));
+                    (lines[at], Vec::from_iter(item.map(|line| self.key(line))))
+                }))
+            });
+            let torn = old
+                .iter()
+                .find(|(_, item)| !new.is_empty() && new.iter().all(|(_, other)| other != item));
+            torn.map(|(line, _)| *line)
+        })
     }
 
     /// Whether the lines that may be missing, and are not, keep their order. The changes say nothing of that.

@@ -3,6 +3,7 @@
 mod headers;
 mod json;
 mod lines;
+mod linked;
 mod lists;
 mod pairing;
 mod sides;
@@ -16,10 +17,12 @@ use testrig_protocol::replay::Reason;
 use testrig_protocol::units;
 
 pub(crate) use self::lines::{in_order_of, once};
+pub(crate) use self::linked::places_with;
 pub(crate) use self::lists::{align, alike};
 pub(crate) use self::pairing::Pairing;
 pub(crate) use self::sides::side_by_side;
 pub(crate) use self::text::hunks;
+use crate::dates::Calendar;
 use crate::rules::{Demand, Part, Rule};
 use crate::script::Body;
 use crate::{Response, blanks};
@@ -120,12 +123,14 @@ impl<'a> Lens<'a> {
         if !self.ignore_content {
             self.headers(old, new, &mut found);
             if old.body != new.body {
-                self.body(old, new, &mut found);
+                let calendar = Calendar::of(self.rules.iter().copied());
+                let unmoved = calendar.and_then(|calendar| calendar.put_back(old, new));
+                self.body(old, unmoved.as_ref().unwrap_or(new), &mut found);
             }
             found.extend(
-                self.rules
-                    .iter()
-                    .filter_map(|rule| miscount(rule, old, new)),
+                self.rules.iter().filter_map(|rule| {
+                    miscount(rule, old, new).or_else(|| self.unlinked(rule, new))
+                }),
             );
         }
         found

@@ -62,6 +62,17 @@ pub(super) fn compare(lens: &Lens<'_>, old: &str, new: &str, found: &mut Vec<Dif
             "the lines of the text are in another order".to_owned(),
         ));
     }
+    if found.len() == count
+        && let Some(line) = lines.torn_item()
+    {
+        found.push(Difference {
+            detail: format!(
+                "the lines around `{}` are those of another item",
+                lens.quote(line)
+            ),
+            ..Difference::plain("lines of the text have moved to another item".to_owned())
+        });
+    }
     if let Some(rule) = rules.iter().rfind(|rule| rule.demand == Demand::Size)
         && found.len() == count
         && sizes[0] != sizes[1]

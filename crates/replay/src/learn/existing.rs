@@ -68,7 +68,10 @@ fn settles(old: &Rule, new: &Rule) -> bool {
     let texts = [old, new].map(|rule| rule.text.as_ref().map(|(text, _)| text));
     let is_choice = matches!(&new.demand, Demand::Or(_) | Demand::Line(Role::Varying, _))
         && matches!(old.demand, Demand::Same | Demand::Like(_));
-    is_loose(old) && holds(&old.part, &new.part)
+    matches!(
+        (&old.demand, &new.demand),
+        (Demand::Since(_), Demand::Since(_))
+    ) || is_loose(old) && holds(&old.part, &new.part)
         || is_same(&old.part, &new.part)
             && (texts[0].is_none() || texts[0] == texts[1])
             && (old.demand == new.demand
@@ -83,7 +86,10 @@ impl Review {
             for (place, rule) in script.placed_rules(number) {
                 let used = uses.entry(place).or_default();
                 used.is_partly_unseen |= !proposed.contains_key(&number);
-                for Proposal { rule: new, values } in proposed.get(&number).into_iter().flatten() {
+                for Proposal {
+                    rule: new, values, ..
+                } in proposed.get(&number).into_iter().flatten()
+                {
                     used.has_varied |= holds(&rule.part, &new.part);
                     if rule.part == new.part
                         && rule.text.as_ref().map(|own| &own.0)

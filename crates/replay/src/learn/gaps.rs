@@ -104,14 +104,25 @@ impl<'a> Line<'a> {
 
     /// The whole line. A placeholder's value is a gap, too.
     pub fn template(&self) -> Option<Template> {
-        let word = |word: &Word<'_>| match &word.values {
-            Some(values) if !StandIns::is_in(word.text) || values.shape().name() == "whole" => {
-                format!("{{{}}}", values.shape().name())
-            }
-            _ if StandIns::is_in(word.text) => "{words}".to_owned(),
-            _ => word.text.to_owned(),
-        };
-        let written = String::from_iter(self.0.iter().map(word));
+        let (mut written, mut fixed) = (String::new(), String::new());
+        for word in &self.0 {
+            let text = StandIns::with_braces(word.text);
+            let gap = match &word.values {
+                Some(values) if !StandIns::is_in(word.text) || values.shape().name() == "whole" => {
+                    values.shape().name()
+                }
+                None if !StandIns::is_in(&text) => {
+                    fixed += &text;
+                    continue;
+                }
+                _ => "words",
+            };
+            written += &format!(
+                "{}{{{gap}}}",
+                template::literal(&std::mem::take(&mut fixed))
+            );
+        }
+        written += &template::literal(&fixed);
         Template::new(&written)
             .ok()
             .filter(|_| written.len() <= template::LONGEST)

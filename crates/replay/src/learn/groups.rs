@@ -43,10 +43,17 @@ pub(super) struct Group<'a> {
     pub members: Vec<&'a str>,
     /// How many there were in each pass.
     counts: Vec<usize>,
+    /// The passes that had each member.
+    sightings: Vec<BTreeSet<usize>>,
     /// In the last pass that had any, how many recorded items came before each.
     places: Vec<usize>,
     /// The least and the most that came before one, in any pass.
     pub span: RangeInclusive<usize>,
+}
+
+/// Whether what these `passes` had was missing between two of them.
+pub(super) fn has_come_back(passes: &BTreeSet<usize>) -> bool {
+    (passes.first().zip(passes.last())).is_some_and(|(first, last)| last - first >= passes.len())
 }
 
 impl Group<'_> {
@@ -62,6 +69,22 @@ impl Group<'_> {
     /// One item that every pass had may be a real change.
     pub fn is_steady(&self) -> bool {
         self.members.len() == 1 && self.counts.iter().all(|&count| count == self.counts[0])
+    }
+
+    /// Whether a pass lacked a member that an earlier one had.
+    pub fn has_lost_one(&self) -> bool {
+        let is_lost = |passes: &BTreeSet<usize>| {
+            passes
+                .first()
+                .is_some_and(|first| first + passes.len() < self.counts.len())
+        };
+        self.sightings.iter().any(is_lost)
+    }
+
+    /// Whether members came back, and none was seen just once. There may then be no others.
+    pub fn is_complete(&self) -> bool {
+        self.sightings.iter().any(has_come_back)
+            && self.sightings.iter().all(|passes| passes.len() > 1)
     }
 
     fn first_pass(&self) -> Option<usize> {
@@ -129,6 +152,7 @@ fn by_keys<'a>(
             let group = groups.entry(keys[text].clone()).or_insert_with(|| Group {
                 members: Vec::new(),
                 counts: vec![0; gained.len()],
+                sightings: Vec::new(),
                 places: Vec::new(),
                 span: place..=place,
             });
@@ -140,8 +164,13 @@ fn by_keys<'a>(
             if group.places.last() != Some(&place) && group.places.len() < MOST_MEMBERS {
                 group.places.push(place);
             }
-            if group.members.len() < MOST_MEMBERS && !group.members.contains(&text) {
-                group.members.push(text);
+            match group.members.iter().position(|member| *member == text) {
+                Some(at) => _ = group.sightings[at].insert(pass),
+                None if group.members.len() < MOST_MEMBERS => {
+                    group.members.push(text);
+                    group.sightings.push([pass].into());
+                }
+                None => {}
             }
         }
     }

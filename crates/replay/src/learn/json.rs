@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::values::{Proposal, Values, names_count, size_rule};
-use super::{gaps, groups, lists};
+use super::{gaps, groups, lists, spelling};
 use crate::json::{self, DEEPEST, Kind, Path, Step};
-use crate::rules::{Bounds, Demand, Part};
+use crate::rules::{Bounds, Demand, Part, Pattern};
 use crate::shapes::{Family, Shape};
 use crate::times::Clock;
 
@@ -149,6 +149,34 @@ pub(super) fn varies<T: PartialEq>(mut all: impl Iterator<Item = T>) -> bool {
         .is_some_and(|first| all.any(|other| other != first))
 }
 
+type Members<'a> = BTreeMap<Cow<'a, str>, &'a str>;
+
+/// What an object's keys are like, if pass after pass has new words as keys, with values of one build. The optional
+/// fields of a record are not so: they are soon all seen, and they come back.
+fn made_up_keys(old: &Members<'_>, new: &[Members<'_>]) -> Option<Pattern> {
+    let (mut sightings, mut builds) = (BTreeMap::<&str, BTreeSet<_>>::new(), BTreeMap::new());
+    for (pass, members) in new.iter().enumerate() {
+        for (key, value) in members.iter().filter(|(key, _)| !old.contains_key(*key)) {
+            sightings.entry(key).or_default().insert(pass);
+            builds.insert(&**key, lists::build(value));
+        }
+    }
+    let words = Vec::from_iter(
+        sightings
+            .iter()
+            .filter(|(key, passes)| !json::is_entry(key) && passes.len() < new.len()),
+    );
+    let firsts = BTreeSet::from_iter(words.iter().filter_map(|(_, passes)| passes.first()));
+    let returning = words
+        .iter()
+        .filter(|(_, passes)| groups::has_come_back(passes));
+    let are_made_up = firsts.len() >= ENOUGH.max(new.len() / 2)
+        && firsts.last().is_some_and(|&last| last + 2 >= new.len())
+        && returning.count() * 4 < words.len()
+        && !varies(words.iter().map(|(key, _)| &builds[*key]));
+    are_made_up.then(|| spelling::pattern(&Vec::from_iter(words.iter().map(|(key, _)| **key))))?
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Study<'a> {
     pub clock: &'a Clock,
@@ -262,16 +290,20 @@ impl Study<'_> {
         let values_of = |key| Vec::from_iter(new.iter().filter_map(|one| one.get(key).copied()));
         let is_passing = |key| (1..new.len()).contains(&values_of(key).len());
         // Keys that are ids come and go for ever, as the items of a list do.
-        let is_open = keys
-            .iter()
-            .any(|key| is_passing(*key) && json::is_entry(key));
+        let words = made_up_keys(&old, &new);
+        let is_entry =
+            |key: &str| json::is_entry(key) || words.iter().any(|words| words.regex.is_match(key));
+        let is_open = keys.iter().any(|key| is_passing(*key) && is_entry(key));
+        // A word that no pass has may be a field that is gone, unless the passes lose keys too.
+        let is_turning =
+            (new.windows(2)).any(|two| two[0].keys().any(|key| !two[1].contains_key(key)));
         let mut found = Found::default();
         for key in keys {
             let step = Step::Key(key.to_string().into());
-            let (values, is_entry) = (values_of(key), is_open && json::is_entry(key));
+            let (values, is_entry) = (values_of(key), is_open && is_entry(key));
             let inner = match old.get(key) {
                 Some(old) if values.len() == new.len() => self.value(old, &values),
-                Some(old) if is_passing(key) || is_entry => {
+                Some(old) if is_passing(key) || is_entry && (is_turning || json::is_entry(key)) => {
                     let mut inner = self.value(old, &[&[*old], &values[..]].concat());
                     inner.add(None, Found::whole(Some(Variety::Is(Demand::Absent))));
                     inner
@@ -286,7 +318,7 @@ impl Study<'_> {
             let further = |members: &BTreeMap<Cow<'_, str>, _>| {
                 let entries = members
                     .iter()
-                    .filter(|(key, _)| !old.contains_key(*key) && json::is_entry(key));
+                    .filter(|(key, _)| !old.contains_key(*key) && is_entry(key));
                 Vec::from_iter(entries.map(|(_, value)| (0, *value)))
             };
             let gained = Vec::from_iter(new.iter().map(further));
@@ -298,6 +330,9 @@ impl Study<'_> {
             }
             let sizes = [&old].into_iter().chain(&new).map(BTreeMap::len);
             found.add(None, Found::whole(Some(Variety::Sizes(sizes.collect()))));
+            found
+                .spots
+                .extend(words.map(|words| (Vec::new(), Variety::Is(Demand::Keys(words)))));
         }
         found
     }

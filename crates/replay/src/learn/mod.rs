@@ -5,9 +5,12 @@
 mod existing;
 mod gaps;
 mod groups;
+mod ids;
+mod items;
 mod json;
 mod lists;
 mod response;
+mod spelling;
 mod text;
 mod values;
 
@@ -19,9 +22,12 @@ use jiff::Timestamp;
 use testrig_plan::Invalid;
 
 use self::existing::Review;
+use self::ids::Ids;
+pub use self::values::Caveat;
 use self::values::Proposal;
 use crate::blanks::{self, StandIns};
 use crate::compare::Lens;
+use crate::dates::Calendar;
 use crate::json::Step;
 use crate::rules::{Demand, Part, Rule};
 use crate::script::MOST_RULES;
@@ -38,12 +44,17 @@ pub struct Lessons {
     answers: BTreeMap<usize, Answers>,
     /// When the passes began and ended.
     moments: Vec<Timestamp>,
+    ids: Ids,
+    /// The pass and the case that were taken last.
+    last: Option<(usize, usize)>,
 }
 
 #[derive(Default)]
 struct Answers {
     /// In the order of the passes. Equal ones are kept once.
     all: Vec<Rc<Response>>,
+    /// The pass of each.
+    passes: Vec<usize>,
     has_mismatched: bool,
 }
 
@@ -65,6 +76,8 @@ pub struct Learned {
     pub bytes: Vec<u8>,
     /// The causes of the differences that are left, each with its number of cases.
     pub changes: BTreeMap<String, usize>,
+    /// Each with the types of the cases that it is about.
+    pub caveats: BTreeMap<Caveat, BTreeSet<String>>,
 }
 
 /// The rules that are to be added.
@@ -81,12 +94,20 @@ impl Lessons {
         self.moments.extend(Timestamp::try_from(now));
     }
 
+    /// The cases of a pass come in their order.
     pub fn take(&mut self, case: usize, played: Played) {
+        let pass = self
+            .last
+            .map_or(0, |(pass, last)| pass + usize::from(case <= last));
+        self.last = Some((pass, case));
+        self.ids.add(pass, case, played.ids);
         let Some(answer) = played.answer else { return };
         let Answers {
             all,
+            passes,
             has_mismatched,
         } = self.answers.entry(case).or_default();
+        passes.push(pass);
         *has_mismatched |= played.reason.is_some();
         let known = all.iter().find(|known| ***known == answer).cloned();
         all.push(known.unwrap_or_else(|| answer.into()));
@@ -115,10 +136,27 @@ impl Lessons {
         let each = self.answers.keys().filter_map(|&case| {
             let stand_ins = StandIns::default();
             clock.follows_write = first_write.is_some_and(|first| first <= case);
-            let all = self.responses(script, case, &stand_ins);
-            let fitting = Vec::from_iter(all[1..].iter().filter(|one| one.status == all[0].status));
+            let mut all = self.responses(script, case, &stand_ins);
+            let (old, new) = all.split_first_mut()?;
+            // A date that a rule lets move with the calendar is no cause for a wider one.
+            if let Some(calendar) = Calendar::of(script.placed_rules(case).map(|(_, rule)| rule)) {
+                for one in new.iter_mut() {
+                    if let Some(unmoved) = calendar.put_back(old, one) {
+                        *one = unmoved;
+                    }
+                }
+            }
+            let answers = self.answers[&case].passes.iter().copied().zip(&*new);
+            let answers = Vec::from_iter(answers.filter(|(_, one)| one.status == old.status));
+            let fitting = Vec::from_iter(answers.iter().map(|(_, one)| *one));
             let mut proposals =
-                (!fitting.is_empty()).then(|| response::proposals(&all[0], &fitting, &clock))?;
+                (!fitting.is_empty()).then(|| response::proposals(old, &fitting, &clock))?;
+            let ties = proposals
+                .iter()
+                .filter_map(|one| self.ids.tie(script, case, &answers, one));
+            let ties = Vec::from_iter(ties);
+            proposals.retain(|one| !one.is_hint);
+            proposals.extend(ties);
             for Proposal { rule, .. } in &mut proposals {
                 if let Part::Json(path) = &mut rule.part {
                     *path = path.with_keys(|key| stand_ins.show(key));
@@ -136,6 +174,15 @@ impl Lessons {
         let script = &document.script;
         let proposed = self.proposals(script);
         let review = Review::of(script, &proposed);
+        let mut caveats = BTreeMap::<_, BTreeSet<_>>::new();
+        for (&case, proposals) in &proposed {
+            if let Some(caveat) = caveat_of(proposals) {
+                caveats
+                    .entry(caveat)
+                    .or_default()
+                    .insert(script.cases[case].kind.clone());
+            }
+        }
         let Additions { shared, own } = Additions::of(script, proposed, &review);
         if script.rules.len() + shared.len() > MOST_RULES {
             return Err(Invalid::new(
@@ -204,6 +251,7 @@ impl Lessons {
                 .map(|&place| lesson(script.rule_at(place), place.case))
                 .collect(),
             changes,
+            caveats,
         })
     }
 
@@ -225,6 +273,23 @@ impl Lessons {
             .map(|one| one.cause)
             .collect()
     }
+}
+
+/// In JSON, a list that was seen to push its oldest items off has a rule for that.
+fn caveat_of(proposals: &[Proposal]) -> Option<Caveat> {
+    let has = |demand: Demand, part: &Part| {
+        proposals
+            .iter()
+            .any(|one| one.rule.demand == demand && one.rule.part == *part)
+    };
+    let is_growing = |Proposal { rule, .. }: &Proposal| {
+        rule.demand == Demand::Size
+            && rule.part != Part::Body
+            && rule.bounds.most.is_none()
+            && !has(Demand::Window, &rule.part)
+    };
+    (proposals.iter().find_map(|one| one.caveat))
+        .or(proposals.iter().any(is_growing).then_some(Caveat::Growing))
 }
 
 impl Additions {

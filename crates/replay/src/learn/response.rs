@@ -7,6 +7,7 @@ use super::values::{Proposal, Values, names_count};
 use super::{gaps, json, text};
 use crate::Response;
 use crate::compare::{as_json, count_at};
+use crate::dates;
 use crate::headers::{self, Cookie, SET_COOKIE};
 use crate::rules::{Bounds, Demand, Part};
 use crate::times::Clock;
@@ -125,17 +126,22 @@ fn body(old: &Response, new: &[&Response], clock: &Clock) -> Vec<Proposal> {
     } else {
         clock
     };
-    if after.iter().all(|one| *one == before) && !clock.shows_in(before) {
-        return Vec::new();
-    }
-    match as_json(old, before) {
+    // The first passes may lack the items that writes add.
+    let latest = &after[after.len().saturating_sub(2)..];
+    let since = (clock
+        .day()
+        .filter(|&today| dates::are_near(latest, today, clock)))
+    .and_then(|today| Proposal::of(&Part::Body, None, Demand::Since(today), Bounds::default()));
+    let proposals = match as_json(old, before) {
+        _ if after.iter().all(|one| *one == before) && !clock.shows_in(before) => Vec::new(),
         Some(root) => json::proposals(
             root,
             &Vec::from_iter(after.into_iter().filter_map(crate::json::root)),
             clock,
         ),
         None => text::proposals(before, &after, clock),
-    }
+    };
+    proposals.into_iter().chain(since).collect()
 }
 
 /// A file that is made anew each time keeps its format, and about its size.

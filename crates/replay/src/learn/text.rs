@@ -7,9 +7,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::gaps::{Gaps, Line, is_exact};
-use super::groups::{groups, outline, without_fresh};
+use super::groups::{Group, groups, outline, without_fresh};
 use super::json::varies;
-use super::values::{Proposal, size_rule};
+use super::values::{Caveat, Proposal, size_rule};
+use super::{items, spelling};
 use crate::blanks::StandIns;
 use crate::compare::{Pairing, in_order_of, once};
 use crate::rules::template::{self, Template};
@@ -34,6 +35,9 @@ struct Page<'a> {
     lines: BTreeMap<(Role, String, [Option<String>; 2]), Template>,
     /// The recorded lines that are there once.
     once: HashMap<&'a str, usize>,
+    /// The recorded lines that a rule lets give way to others of their shape.
+    replaceable: BTreeSet<usize>,
+    caveat: Option<Caveat>,
 }
 
 pub(super) fn proposals<'a>(old: &'a str, new: &[&'a str], clock: &Clock) -> Vec<Proposal> {
@@ -51,25 +55,40 @@ pub(super) fn proposals<'a>(old: &'a str, new: &[&'a str], clock: &Clock) -> Vec
         .all(|text| text.lines().count() == template::lines(text).len());
     let (old, new) = (lines(old), Vec::from_iter(new.iter().copied().map(lines)));
     let sizes = Vec::from_iter([old.len()].into_iter().chain(new.iter().map(Vec::len)));
-    let (new, movable) = unshuffled(&old, new);
+    let shuffled = new;
+    let (new, mut movable) = unshuffled(&old, shuffled.clone());
     let is_shuffled = are_plain && !movable.is_empty() && movable.len() == old.len();
     let mut page = Page {
         pairings: paired(&old, &new),
         lines: BTreeMap::new(),
         once: once(&old),
+        replaceable: BTreeSet::new(),
+        caveat: None,
         old,
         new,
         clock,
     };
     page.comings_and_goings();
-    for at in movable.into_iter().filter(|_| !is_shuffled) {
+    for &at in movable.iter().filter(|_| !is_shuffled) {
         page.add(
             Role::Movable,
             Line::of(page.old[at], &page.versions(at), clock).template(),
         );
     }
     let mut proposals = page.gaps();
-    let plain = |demand| Proposal::of(&Part::Body, None, demand, Bounds::default());
+    movable.retain(|at| !page.replaceable.contains(at));
+    for (at, neighbours) in items::anchors(&page.old, &shuffled, &movable) {
+        let mut anchor = Line::of(page.old[at], &page.versions(at), clock).template();
+        anchor
+            .iter_mut()
+            .for_each(|anchor| anchor.neighbours = neighbours);
+        page.add(Role::Anchor, anchor);
+    }
+    let caveat = page.caveat;
+    let plain = |demand| {
+        Proposal::of(&Part::Body, None, demand, Bounds::default())
+            .map(|one| Proposal { caveat, ..one })
+    };
     if page.lines.keys().any(|(role, ..)| *role == Role::Optional) {
         proposals.extend(size_rule(&Part::Body, &sizes));
     }
@@ -171,6 +190,22 @@ fn build(line: &str) -> String {
         .collect()
 }
 
+/// A template that fits any message is held to the spelling of the `lines` that it is made from.
+fn narrowed(mut template: Template, lines: &[&str]) -> Template {
+    if template.is_bare() {
+        let values = Vec::from_iter(
+            lines
+                .iter()
+                .filter_map(|line| template.values_in(line))
+                .flatten(),
+        );
+        if !values.iter().any(|value| StandIns::is_in(value)) {
+            template.like = spelling::pattern(&Vec::from_iter(values.iter().map(String::as_str)));
+        }
+    }
+    template
+}
+
 /// Where lines come and go, one stands for another only if they differ in numbers, times and tokens.
 fn paired(old: &[&str], new: &[Vec<&str>]) -> Vec<Pairing> {
     let mut pairings = Vec::from_iter(new.iter().map(|lines| Pairing::in_order(old, lines)));
@@ -233,6 +268,39 @@ impl<'a> Page<'a> {
             (*places.end()..self.old.len()).find_map(bound),
         ];
         self.add(Role::Extra, Some(template));
+    }
+
+    /// Lets the lines of a group come, which all fit `template`. If they are drawn from a few, or are sentences among which
+    /// an error message would pass, only those that were seen may.
+    fn add_group(&mut self, group: &Group<'a>, template: Template, builds: &BTreeSet<String>) {
+        // With a steady number of lines, one that is added is seen.
+        let is_resized = self.new.iter().any(|lines| lines.len() != self.old.len());
+        let has_sentence = |line: &&str| spelling::is_sentence(&TAG.replace_all(line, " "));
+        let is_prose = is_resized
+            && group.has_lost_one()
+            && template.is_bare()
+            && group.members.iter().any(has_sentence);
+        if !(is_prose || template.is_wide() && group.is_complete()) {
+            let is_growing = group.growth() > 0 && !(is_resized && group.has_lost_one());
+            self.caveat = self.caveat.or(is_growing.then_some(Caveat::Growing));
+            return self.add_extra(
+                narrowed(template, &group.members),
+                group.span.clone(),
+                builds,
+            );
+        }
+        if !group.is_complete() {
+            self.caveat = Some(Caveat::RandomSentences);
+        }
+        let mut kinds = BTreeMap::<_, Vec<_>>::new();
+        for &line in &group.members {
+            kinds.entry(outline(line)).or_default().push(line);
+        }
+        for lines in kinds.into_values() {
+            if let Some(template) = Line::of(lines[0], &lines, self.clock).template() {
+                self.add_extra(template, group.span.clone(), builds);
+            }
+        }
     }
 
     /// Lets the recorded line at `at` be missing.
@@ -312,7 +380,7 @@ impl<'a> Page<'a> {
                     None => {}
                 }
             }
-            self.add_extra(template, group.span, &builds);
+            self.add_group(&group, template, &builds);
         }
         optional.into_iter().for_each(|at| self.add_optional(at));
     }
@@ -360,24 +428,25 @@ impl<'a> Page<'a> {
             {
                 self.add(Role::Varying, Some(template));
             } else {
-                self.add_extra(template, at..=at, &BTreeSet::new());
+                let lines = [self.versions(at), vec![self.old[at]]].concat();
+                self.add_extra(narrowed(template, &lines), at..=at, &BTreeSet::new());
+                self.replaceable.insert(at);
                 self.add_optional(at);
             }
         }
-        gaps.0.retain(|text, values| {
-            !inexact.contains(text) || unquoted.contains(text) && values.shape().is_evident()
-        });
         let proposals = gaps.0.into_iter().filter_map(|(text, values)| {
             let after = text.split_once(GAP).map_or("", |(_, after)| after);
             let noun = after
                 .strip_prefix(' ')
                 .and_then(|rest| rest.split(|letter: char| !letter.is_alphabetic()).next());
             let is_count = noun.is_some_and(|noun| noun.ends_with('s') && !TALLIES.contains(&noun));
-            values.propose(
-                &Part::Body,
-                Some(text).filter(|text| text != GAP || self.old.len() > 1),
-                is_count,
-            )
+            let is_hint = inexact.contains(&text)
+                && !(unquoted.contains(&text) && values.shape().is_evident());
+            let text = Some(text).filter(|text| text != GAP || self.old.len() > 1);
+            Some(Proposal {
+                is_hint,
+                ..values.propose(&Part::Body, text, is_count)?
+            })
         });
         proposals.collect()
     }

@@ -18,6 +18,18 @@ const MOST_CHOICES: usize = 3;
 pub(super) struct Proposal {
     pub rule: Rule,
     pub values: Vec<String>,
+    pub caveat: Option<Caveat>,
+    /// It would allow too much, and is never written. It only names a place that varies.
+    pub is_hint: bool,
+}
+
+/// Why a later replay may mismatch although nothing has changed. A rule for that would hide real changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Caveat {
+    /// A list grew. If it shows only its latest items, further writes will push recorded ones off it.
+    Growing,
+    /// Sentences came and went. Only those that were seen may come.
+    RandomSentences,
 }
 
 impl Proposal {
@@ -27,6 +39,8 @@ impl Proposal {
         Some(Self {
             rule: Rule { bounds, ..rule },
             values: Vec::new(),
+            caveat: None,
+            is_hint: false,
         })
     }
 }

@@ -17,7 +17,7 @@ use crate::headers::{Cookie, SET_COOKIE};
 use crate::record::{Known, fingerprint, host_of};
 use crate::rules::Source;
 use crate::script::{escape_in, header};
-use crate::{Case, Request, Response, Script, wire};
+use crate::{Case, Request, Response, Script, shapes, wire};
 
 #[derive(Default)]
 pub(super) struct Pass {
@@ -121,6 +121,18 @@ impl Pass {
                 .extend(response.is_none().then(|| link.name.clone()));
         }
         missing
+    }
+
+    /// The links of a case whose values are too plain to be known wherever they stand.
+    pub fn short_ids(&self, case: &Case) -> Vec<(String, String)> {
+        let values = case
+            .links
+            .iter()
+            .filter_map(|link| self.values.get_key_value(&link.name));
+        let short = values.filter(|(_, value)| !shapes::is_generated(value));
+        short
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
     }
 
     /// Notes the cookies that a failed case was to set, and did not. A script that lists its cookies says

@@ -28,6 +28,8 @@ pub struct Played {
     pub on_secondary: bool,
     /// As a script would hold it, if it mismatched or all are kept.
     pub(crate) answer: Option<Response>,
+    /// For learning: the names of its links that took a short id, each with that.
+    pub(crate) ids: Vec<(String, String)>,
 }
 
 impl Played {
@@ -192,6 +194,9 @@ impl Player {
             exchange.outcome = Outcome::Rejected(status);
         }
         played.on_secondary = self.server > 0;
+        if replayer.is_learning {
+            played.ids = self.pass.short_ids(case);
+        }
         driver.record(Record::of_texts(
             exchange,
             String::new(),

@@ -8,6 +8,7 @@ use regex::Regex;
 use testrig_http::Escape;
 
 use super::names::singular;
+use super::token_keys;
 use crate::blanks::{self, Filter};
 use crate::json::{self, DEEPEST, Kind, Step};
 use crate::rules::Coding;
@@ -248,10 +249,15 @@ impl<'t> Scan<'t, '_> {
     }
 
     fn leaf(&mut self, value: &'t str, trail: &[Step<'t>], is_listed: bool) {
-        let mut keys = trail.iter().rev().filter_map(|step| match step {
-            Step::Key(key) => Some(&**key),
-            _ => None,
-        });
+        let mut keys = trail
+            .iter()
+            .enumerate()
+            .rev()
+            .filter_map(|(at, step)| match step {
+                // A link would be named for a token.
+                Step::Key(key) if !token_keys::ends_in_one(&trail[..=at]) => Some(&**key),
+                _ => None,
+            });
         let label: Cow<'_, str> = match keys.next() {
             Some(key) if !key.trim_start_matches('_').eq_ignore_ascii_case("id") => key.into(),
             _ => format!(

@@ -156,10 +156,21 @@ impl Known {
         )
     }
 
-    /// Long values, wherever a word starts with one.
+    /// Whether it is the value of a secret that is known wherever it stands.
+    pub(super) fn is_secret(&self, text: &str) -> bool {
+        (self.spellings.get(text.as_bytes())).is_some_and(|(name, value)| {
+            Sense::of(name).is_secret || self.declared.contains_key(value)
+        })
+    }
+
+    /// Long values, wherever a word starts with one. Binary data has no words: a length or a tag may be any byte.
     fn anywhere(&self, text: &[u8], place: Escape, edits: &mut Vec<(Range<usize>, String)>) {
+        let is_control = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
+        let is_binary = !self.lengths.is_empty()
+            && (text.iter().any(is_control) || str::from_utf8(text).is_err());
         let is_start = |&at: &usize| {
             at == 0
+                || is_binary
                 || !text[at - 1].is_ascii_alphanumeric()
                 || at >= 3 && text[at - 3] == b'%'
                 || at >= 2 && text[at - 2] == b'\\'
@@ -175,7 +186,7 @@ impl Known {
                 let (spelling, next) = (text.get(at..at + length)?, text.get(at + length));
                 self.spellings
                     .get_key_value(spelling)
-                    .filter(|_| !next.is_some_and(u8::is_ascii_alphanumeric))
+                    .filter(|_| is_binary || !next.is_some_and(u8::is_ascii_alphanumeric))
             });
             if let Some((spelling, (name, value))) = found {
                 let filter = Filter::ALL
@@ -321,7 +332,11 @@ impl Known {
             Place::Body(escape_in(&response.headers, response.bytes())),
         );
         response.map(|header, text| match header {
-            None if response.text().is_none() => blanks::literal(text),
+            None if response.text().is_none() => {
+                let (text, mut edits) = (blanks::literal(text), Vec::new());
+                self.anywhere(&text, body.escape(), &mut edits);
+                blanks::splice(&text, edits)
+            }
             _ => self.blank(text, header.map_or(body, Place::Header), &subject, false),
         })
     }

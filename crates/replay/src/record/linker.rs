@@ -8,10 +8,10 @@ use super::Exchange;
 use super::fields::{self, Field, Place};
 use super::known::{Index, Known, LONG_ID};
 use super::names::{self, Sense};
-use super::{new_ids, secrets};
+use super::{new_ids, secrets, token_keys};
 use crate::blanks::{self, HOST, ORIGIN};
 use crate::json::Path;
-use crate::rules::{Link, Part, Pattern, Source};
+use crate::rules::{Link, Part, Pattern, Pick, Source};
 use crate::script::escape_in;
 use crate::{Request, Response, headers, shapes};
 
@@ -285,6 +285,23 @@ impl Linker {
         )
     }
 
+    /// A link's path may not quote a token. `None` if only the token leads to its `value`.
+    fn without_tokens(&self, link: Link, value: &str, response: &Response) -> Option<Link> {
+        let Source::Part(Part::Json(path), pattern, coding) = &link.source else {
+            return Some(link);
+        };
+        let Some(path) = token_keys::folded(path, |key| self.known.is_secret(key)) else {
+            return Some(link);
+        };
+        let picks = link.pick.into_iter().chain([Pick::Last, Pick::First]);
+        let mut links = picks.map(|pick| Link {
+            name: String::new(),
+            source: Source::Part(Part::Json(path.clone()), pattern.clone(), *coding),
+            pick: Some(pick),
+        });
+        links.find(|link| link.find(response).as_deref() == Some(value))
+    }
+
     /// Returns whether the value can be found again.
     fn link(&mut self, offer: &Offer, response: &Response) -> bool {
         let link = |source| Link {
@@ -314,6 +331,9 @@ impl Linker {
                 }
                 link
             }
+        };
+        let Some(link) = self.without_tokens(link, &offer.value, response) else {
+            return false;
         };
         let name = self.name(&offer.label);
         self.known.add(&name, &offer.value, false);

@@ -7,6 +7,7 @@ mod names;
 mod new_ids;
 mod secrets;
 pub(crate) mod short;
+mod token_keys;
 
 use testrig_plan::{ReplayKeys, Supplied};
 

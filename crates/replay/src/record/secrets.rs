@@ -8,7 +8,7 @@ use testrig_http::Escape;
 use testrig_secrets::{Found, HIDDEN, Mask, Secrecy, find, find_in_field, is_distinct, words};
 
 use super::fields::{Field, Place};
-use super::{Known, names};
+use super::{Known, names, token_keys};
 use crate::blanks::{self, Filter, HIDDEN_MARK};
 use crate::headers::SET_COOKIE;
 use crate::rules::Coding;
@@ -200,10 +200,19 @@ fn in_response(
         ))
     };
     let place = header.map_or(Place::Body(Escape::None), Place::Header);
-    secrets(text, place)
+    let mut found = Vec::from_iter(secrets(text, place).into_iter().filter_map(stand_in));
+    // Keys are sealed, so that those of one object stay apart.
+    let keys = token_keys::find(text)
         .into_iter()
-        .filter_map(stand_in)
-        .collect()
+        .filter(|_| header.is_none());
+    let keys = Vec::from_iter(keys);
+    found.retain(|(span, _)| !overlaps(&keys, span));
+    found.extend(
+        keys.into_iter()
+            .map(|span| (span.clone(), sealed(&text[span]).into())),
+    );
+    found.sort_by_key(|(span, _)| span.start);
+    found
 }
 
 impl Known {

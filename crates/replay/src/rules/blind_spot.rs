@@ -39,10 +39,21 @@ impl Rule {
             Demand::List => "a changed, lost or added item".to_owned(),
             Demand::Any => "any change of this part, or its loss".to_owned(),
             Demand::Line(Role::Movable, _) => "a change of order among such lines".to_owned(),
-            Demand::Same | Demand::Appended | Demand::Prepended | Demand::Fixed => {
+            Demand::Same
+            | Demand::Appended
+            | Demand::Prepended
+            | Demand::Fixed
+            | Demand::Linked(_)
+            | Demand::Line(Role::Anchor, _) => {
                 return "hides nothing: it only narrows other rules".to_owned();
             }
-
+            Demand::Keys(_) => {
+                "a wrong key of this pattern, whose value is like the others".to_owned()
+            }
+            Demand::Since(_) => {
+                "a date near that day which is wrong by just the days that have passed since"
+                    .to_owned()
+            }
             Demand::Or(_) if matches!(last, Some(Step::Further(_))) => {
                 "too many or too few items like this one, beyond those that were recorded"
                     .to_owned()

@@ -6,13 +6,14 @@ pub(crate) mod template;
 
 use std::borrow::Cow;
 
+use jiff::civil::Date;
 use regex::{Regex, RegexBuilder};
 use testrig_plan::{Invalid, suggest};
 
 pub(crate) use self::links::{Coding, Link, Pick, Source};
 use self::template::Template;
 use crate::blanks::{self, StandIns};
-use crate::json::Path;
+use crate::json::{Path, Step};
 use crate::shapes::{Family, Shape};
 use crate::times;
 
@@ -45,6 +46,11 @@ pub(crate) struct Pattern {
 }
 
 impl Pattern {
+    /// For all of a value.
+    pub fn whole(written: &str) -> Result<Self, Invalid> {
+        Self::new(written, ["^(?:", ")$"])
+    }
+
     /// It is compiled between `before` and `after`.
     pub fn new(written: &str, [before, after]: [&str; 2]) -> Result<Self, Invalid> {
         let built = RegexBuilder::new(&format!("{before}{written}{after}"))
@@ -86,13 +92,21 @@ pub(crate) enum Role {
     Optional,
     /// They may change places with each other.
     Movable,
+    /// Wherever one moves, it keeps some of the lines that were recorded around it.
+    Anchor,
 }
 
 impl Role {
-    pub const ALL: [Self; 4] = [Self::Varying, Self::Extra, Self::Optional, Self::Movable];
+    pub const ALL: [Self; 5] = [
+        Self::Varying,
+        Self::Extra,
+        Self::Optional,
+        Self::Movable,
+        Self::Anchor,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["varying", "extra", "optional", "movable"][self as usize]
+        ["varying", "extra", "optional", "movable", "anchor"][self as usize]
     }
 }
 
@@ -128,6 +142,12 @@ pub(crate) enum Demand {
     /// The item keeps its place in a list whose order varies.
     Fixed,
     Line(Role, Template),
+    /// It has the value of this link, whatever other rules allow.
+    Linked(String),
+    /// The keys of an object's further entries.
+    Keys(Pattern),
+    /// Dates near this day may have moved on by the days that have passed since.
+    Since(Date),
 }
 
 impl Demand {
@@ -156,7 +176,7 @@ impl Demand {
     }
 
     pub fn like(pattern: &str) -> Result<Self, Invalid> {
-        Pattern::new(pattern, ["^(?:", ")$"]).map(Self::Like)
+        Pattern::whole(pattern).map(Self::Like)
     }
 
     /// As a script writes it.
@@ -177,6 +197,9 @@ impl Demand {
             Self::Or(model) => vec![("or", model.clone())],
             Self::Absent => vec![("or", "absent".to_owned())],
             Self::Size => Vec::new(),
+            Self::Linked(name) => vec![("link", name.clone())],
+            Self::Keys(pattern) => vec![("keys", pattern.written.clone())],
+            Self::Since(day) => vec![("since", day.to_string())],
             Self::Line(role, template) => {
                 let bounds = ["after", "before"]
                     .into_iter()
@@ -185,8 +208,17 @@ impl Demand {
                     ("line", template.written.clone()),
                     ("is", role.name().to_owned()),
                 ];
+                let kept = ["above", "below"].into_iter().zip(template.neighbours);
+                let kept = kept.filter(|(_, count)| *count > 0);
                 own.into_iter()
+                    .chain(
+                        template
+                            .like
+                            .iter()
+                            .map(|like| ("like", like.written.clone())),
+                    )
                     .chain(bounds.filter_map(|(name, line)| Some((name, line?))))
+                    .chain(kept.map(|(name, count)| (name, count.to_string())))
                     .collect()
             }
             _ => Self::all()
@@ -238,7 +270,8 @@ impl Rule {
                 | Demand::Appended
                 | Demand::Prepended
                 | Demand::Window
-                | Demand::Fixed,
+                | Demand::Fixed
+                | Demand::Keys(_),
                 Part::Body | Part::Header(_),
             ) => Some(("is for a value in JSON", "name one, as in json=\"$.eta\"")),
             (Demand::Absent | Demand::Counts(..), Part::Body) => Some((
@@ -248,12 +281,21 @@ impl Rule {
             (Demand::Counts(..), Part::Json(path)) if !path.is_single() => {
                 Some(("is for one value", "name it without `*` and `..`"))
             }
+            (Demand::Linked(_), Part::Json(path))
+                if path
+                    .0
+                    .iter()
+                    .any(|step| matches!(step, Step::Below | Step::Further(_))) =>
+            {
+                Some(("is for recorded values", "name them without `+` and `..`"))
+            }
             (Demand::Size, Part::Header(_)) => {
                 Some(("needs a shape", "add one, as in is=\"whole\""))
             }
-            (Demand::Line(..) | Demand::Starts(_), Part::Json(_) | Part::Header(_)) => {
-                Some(("is for a whole body", "take `json` and `header` out"))
-            }
+            (
+                Demand::Line(..) | Demand::Starts(_) | Demand::Since(_),
+                Part::Json(_) | Part::Header(_),
+            ) => Some(("is for a whole body", "take `json` and `header` out")),
             _ => None,
         };
         if let Some((problem, advice)) = refusal {
@@ -283,6 +325,9 @@ impl Rule {
                     | Demand::Prepended
                     | Demand::Window
                     | Demand::Fixed
+                    | Demand::Linked(_)
+                    | Demand::Keys(_)
+                    | Demand::Since(_)
             )
     }
 
@@ -362,6 +407,7 @@ fn gap_in(text: &str, demand: &Demand) -> Result<Pattern, Invalid> {
         Demand::Shape(shape) if shape.name() != "text" => shape.pattern(),
         Demand::Shape(_) | Demand::Any => ".*?",
         Demand::Like(pattern) => &pattern.written,
+        Demand::Linked(_) => "[0-9A-Za-z_-]+",
         _ => return Err(Invalid::new("a part of a text cannot be that", example)),
     };
     // A gap at an end of the text reaches to that end of its line.
@@ -377,6 +423,7 @@ fn gap_in(text: &str, demand: &Demand) -> Result<Pattern, Invalid> {
 /// `text` without the gaps of these rules. Each becomes two NULs, with the manner of its value between them.
 pub(crate) fn masked<'t, 'r>(text: &'t str, rules: impl Iterator<Item = &'r Rule>) -> Cow<'t, str> {
     let mut gaps = Vec::new();
+    let rules = rules.filter(|rule| !matches!(rule.demand, Demand::Linked(_)));
     for (rule, (_, pattern)) in rules.filter_map(|rule| Some((rule, rule.text.as_ref()?))) {
         let is_refused =
             |value| matches!(rule.demand, Demand::Shape(shape) if shape.refuses(value));

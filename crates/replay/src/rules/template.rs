@@ -6,17 +6,26 @@ use std::sync::LazyLock;
 use regex::Regex;
 use testrig_plan::Invalid;
 
+use crate::blanks::StandIns;
 use crate::rules::Pattern;
 use crate::shapes::{Shape, regex};
 
 /// A longer line is not quoted whole.
 pub(crate) const LONGEST: usize = 8000;
 
+/// In braces, it stands for a `{` that would start a gap.
+const BRACE: &str = "brace";
+static GAP: LazyLock<Regex> = LazyLock::new(|| regex(r"\{([a-z-]+)\}"));
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Template {
     pub written: String,
     /// How the lines start that those which fit must come after, and before.
     pub between: [Option<String>; 2],
+    /// What its gaps for words must be like.
+    pub like: Option<Pattern>,
+    /// How many lines above and below it an anchor keeps.
+    pub neighbours: [usize; 2],
     gaps: Vec<Shape>,
     /// With no gap it needs none.
     pattern: Option<Pattern>,
@@ -25,19 +34,20 @@ pub(crate) struct Template {
 impl Template {
     /// Braces around anything but a shape's name are text.
     pub fn new(written: &str) -> Result<Self, Invalid> {
-        static GAP: LazyLock<Regex> = LazyLock::new(|| regex(r"\{([a-z-]+)\}"));
         let written = &squeezed(written);
         let (mut pattern, mut gaps, mut done) = (String::new(), Vec::new(), 0);
         for found in GAP.captures_iter(written) {
-            if let Some(shape) = Shape::named(&found[1]) {
-                let before = regex::escape(&written[done..found.get_match().start()]);
-                pattern += &format!("{before}({})", shape.pattern());
-                gaps.push(shape);
+            let shape = Shape::named(&found[1]);
+            if shape.is_some() || &found[1] == BRACE {
+                pattern += &regex::escape(&written[done..found.get_match().start()]);
+                pattern +=
+                    &shape.map_or(r"\{".to_owned(), |shape| format!("({})", shape.pattern()));
+                gaps.extend(shape);
                 done = found.get_match().end();
             }
         }
         pattern += &regex::escape(&written[done..]);
-        let pattern = (!gaps.is_empty()).then(|| Pattern::new(&pattern, ["^", "$"]));
+        let pattern = (done > 0).then(|| Pattern::new(&pattern, ["^", "$"]));
         let too_long = |_| {
             Invalid::new(
                 "this line is too long for a rule",
@@ -48,6 +58,8 @@ impl Template {
             written: written.to_owned(),
             pattern: pattern.transpose().map_err(too_long)?,
             between: [None, None],
+            like: None,
+            neighbours: [0, 0],
             gaps,
         })
     }
@@ -66,7 +78,7 @@ impl Template {
         // Most lines start otherwise.
         line.trim_ascii_start()
             .strip_prefix(self.written.split([' ', '{']).next()?)?;
-        let line = squeezed(line);
+        let line = squeezed(&StandIns::with_braces(line));
         let Some(Pattern { regex, .. }) = &self.pattern else {
             return (line == self.written).then(Vec::new);
         };
@@ -74,7 +86,10 @@ impl Template {
         let values = self.gaps.iter().zip(found.iter().skip(1).flatten());
         values
             .map(|(shape, value)| {
-                (!shape.refuses(value.as_str())).then(|| value.as_str().to_owned())
+                let mut like = self.like.iter().filter(|_| shape.is_for_words());
+                let value = value.as_str();
+                (!shape.refuses(value) && like.all(|like| like.regex.is_match(value)))
+                    .then(|| value.to_owned())
             })
             .collect()
     }
@@ -94,10 +109,29 @@ impl Template {
 
     /// Whether it leaves a name open, and so fits the lines of many records.
     pub fn is_wide(&self) -> bool {
-        self.gaps
-            .iter()
-            .any(|gap| ["word", "words", "text"].contains(&gap.name()))
+        self.gaps.iter().any(|gap| gap.is_for_words())
     }
+
+    /// Whether it is nothing but tags and gaps for words, and so fits any message.
+    pub fn is_bare(&self) -> bool {
+        static OWN: LazyLock<Regex> = LazyLock::new(|| regex(r"<[^<>]*>|\{(?:words?|text)\}"));
+        self.is_wide()
+            && self.gaps.iter().all(|gap| gap.is_for_words())
+            && !OWN
+                .replace_all(&self.written, "")
+                .contains(char::is_alphanumeric)
+    }
+}
+
+/// `text` as a template that has no gap.
+pub(crate) fn literal(text: &str) -> String {
+    let escape = |found: &regex::Captures<'_>| match Shape::named(&found[1]).is_some()
+        || &found[1] == BRACE
+    {
+        true => format!("{{{BRACE}}}{}}}", &found[1]),
+        false => found[0].to_owned(),
+    };
+    GAP.replace_all(text, escape).into()
 }
 
 /// The lines of a text, with their ends. In markup, a row or an item is one line however it is broken, and a block
@@ -105,7 +139,7 @@ impl Template {
 pub(crate) fn lines(text: &str) -> Vec<&str> {
     static END: LazyLock<Regex> = LazyLock::new(|| {
         regex(
-            r"\n|><(?:/?(?:ul|ol|tbody|table|select)|li|tr|option|div|article|section|p|dt|item|entry|url)[ >]",
+            r"\n|><(?:/?(?:ul|ol|dl|main|tbody|table|select)|li|tr|option|div|article|section|h[1-6]|p|dt|item|entry|url)[ >]",
         )
     });
     let mut records = records(text).into_iter().peekable();

@@ -2,6 +2,7 @@
 
 use testrig_plan::Invalid;
 
+use super::write::unpictured;
 use super::xml::{Element, Fault};
 use crate::blanks::{self, HOST, ORIGIN, StandIns};
 use crate::json::{self, Path, Step};
@@ -20,42 +21,85 @@ fn part(element: &mut Element) -> Result<Part, Invalid> {
     }
 }
 
+/// Of a rule with `line`.
+fn for_lines(line: &str, element: &mut Element) -> Result<Demand, Invalid> {
+    let word = element.take("is").unwrap_or_default();
+    let role = Role::ALL
+        .into_iter()
+        .find(|role| role.name().eq_ignore_ascii_case(word.trim()));
+    let role = role.ok_or(Invalid::new(
+        "a rule for a line says what that is",
+        "add is=\"varying\", \"extra\", \"optional\", \"movable\" or \"anchor\"",
+    ))?;
+    let mut template = Template::new(line)?;
+    template.like = element
+        .take("like")
+        .map(|like| Pattern::whole(&like))
+        .transpose()?;
+    if role == Role::Extra {
+        template.between =
+            ["after", "before"].map(|name| Some(squeezed(&unpictured(element.take(name)?))));
+    }
+    if role == Role::Anchor {
+        let counts = ["above", "below"].map(|name| {
+            element
+                .take(name)
+                .map_or(Ok(0), |text| text.trim().parse::<usize>())
+        });
+        template.neighbours = match counts {
+            [Ok(above), Ok(below)] if above > 0 || below > 0 => [above, below],
+            _ => {
+                return Err(Invalid::new(
+                    "an anchor says how many lines it keeps",
+                    "write it like above=\"1\" or below=\"2\"",
+                ));
+            }
+        };
+    }
+    Ok(Demand::Line(role, template))
+}
+
 fn demand(element: &mut Element, bounds: Bounds) -> Result<Demand, Invalid> {
     let page = element.take("page").map(|text| text.trim().parse());
     let page = page
         .transpose()
         .map_err(|_| Invalid::new("`page` is not a whole number", "write it like page=\"20\""))?;
-    let named =
-        ["is", "like", "or", "counts", "starts"].map(|name| Some((name, element.take(name)?)));
-    let (named, line) = (
-        Vec::from_iter(named.into_iter().flatten()),
-        element.take("line"),
-    );
-    let between = ["after", "before"].map(|name| element.take(name));
-    if between != [None, None]
-        && !matches!(&named[..], [("is", word)] if word.trim().eq_ignore_ascii_case("extra"))
-    {
-        return Err(Invalid::new(
-            "`after` and `before` mean nothing here",
-            "use them with is=\"extra\"",
-        ));
-    }
-    let demand = match (&named[..], line) {
-        ([("is", word)], Some(line))
-            if let Some(role) = Role::ALL
-                .into_iter()
-                .find(|role| role.name().eq_ignore_ascii_case(word.trim())) =>
-        {
-            let mut template = Template::new(&line)?;
-            template.between = between.map(|bound| bound.map(|line| squeezed(&line)));
-            Demand::Line(role, template)
-        }
-        (_, Some(_)) => {
+    let line = element
+        .take("line")
+        .map(|line| for_lines(&unpictured(line), element))
+        .transpose()?;
+    for ([one, other], role) in [
+        (["after", "before"], "extra"),
+        (["above", "below"], "anchor"),
+    ] {
+        if element.take(one).or(element.take(other)).is_some() {
             return Err(Invalid::new(
-                "a rule for a line says what that is",
-                "add is=\"varying\", \"extra\", \"optional\" or \"movable\"",
+                format!("`{one}` and `{other}` mean nothing here"),
+                format!("use them with is=\"{role}\""),
             ));
         }
+    }
+    let named = [
+        "is", "like", "or", "counts", "starts", "link", "keys", "since",
+    ]
+    .map(|name| Some((name, element.take(name)?)));
+    let named = Vec::from_iter(named.into_iter().flatten());
+    let demand = match (&named[..], line) {
+        ([], Some(demand)) => demand,
+        (_, Some(_)) => {
+            return Err(Invalid::new(
+                "a rule for a line asks for nothing else",
+                "write two rules",
+            ));
+        }
+        ([("link", name)], _) => Demand::Linked(name.trim().to_owned()),
+        ([("keys", pattern)], _) => Demand::Keys(Pattern::whole(pattern)?),
+        ([("since", day)], _) => Demand::Since(day.trim().parse().map_err(|_| {
+            Invalid::new(
+                "`since` is not a date",
+                "write it like since=\"2026-01-31\"",
+            )
+        })?),
         ([("is", word)], _) => Demand::named(word)?,
         ([("like", pattern)], _) => Demand::like(pattern)?,
         ([("or", word)], _) if word.trim().eq_ignore_ascii_case("absent") => Demand::Absent,
@@ -78,7 +122,7 @@ fn demand(element: &mut Element, bounds: Bounds) -> Result<Demand, Invalid> {
         }
         ([], _) if bounds != Bounds::default() => Demand::Size,
         _ => {
-            let problem = "a rule has either `is` or `like`, or else one of `or`, `counts`, `starts`, `least` and `most`";
+            let problem = "a rule has either `is` or `like`, or else one of `or`, `counts`, `starts`, `link`, `keys`, `since`, `least` and `most`";
             return Err(Invalid::new(
                 problem,
                 "write it like <rule json=\"$.made\" is=\"time\"/>",
@@ -87,7 +131,7 @@ fn demand(element: &mut Element, bounds: Bounds) -> Result<Demand, Invalid> {
     };
     let is_measured = matches!(
         demand,
-        Demand::Shape(_) | Demand::Like(_) | Demand::Starts(_) | Demand::Size
+        Demand::Shape(_) | Demand::Like(_) | Demand::Starts(_) | Demand::Size | Demand::Linked(_)
     );
     if bounds != Bounds::default() && !is_measured
         || page.is_some() && !matches!(demand, Demand::Counts(..))
@@ -112,7 +156,8 @@ fn single(path: Path) -> Result<Path, Invalid> {
 
 pub(super) fn rule(element: &mut Element) -> Result<Rule, Fault> {
     #[rustfmt::skip]
-    element.allow(&["type", "json", "header", "text", "line", "is", "like", "or", "least", "most", "counts", "page", "starts", "after", "before"], &[])?;
+    element.allow(&["type", "json", "header", "text", "line", "is", "like", "or", "least", "most", "counts", "page", "starts", "after", "before",
+        "above", "below", "link", "keys", "since"], &[])?;
     let number = |text: &str| text.parse().ok().filter(|number: &f64| number.is_finite());
     let bounds = Bounds {
         least: element.parse("least", "a number", number)?,
@@ -122,7 +167,7 @@ pub(super) fn rule(element: &mut Element) -> Result<Rule, Fault> {
         Rule::new(
             element.take("type"),
             part(element)?,
-            element.take("text"),
+            element.take("text").map(unpictured),
             demand,
         )
     });

@@ -13,6 +13,30 @@ fn is_allowed(letter: char) -> bool {
     matches!(letter, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..)
 }
 
+/// Unicode has a picture for each control character, from this one on.
+const PICTURES: u32 = 0x2400;
+
+/// A rule must quote its text exactly, so it has `␛` for a character that XML cannot hold.
+fn pictured(text: &str) -> String {
+    let picture = |letter: char| {
+        char::from_u32(PICTURES + u32::from(letter)).filter(|_| letter < ' ' && !is_allowed(letter))
+    };
+    text.chars()
+        .map(|letter| picture(letter).unwrap_or(letter))
+        .collect()
+}
+
+/// Undoes [`pictured`].
+pub(super) fn unpictured(text: String) -> String {
+    let control = |letter: char| {
+        char::from_u32(u32::from(letter).checked_sub(PICTURES)?)
+            .filter(|own| *own < ' ' && !is_allowed(*own))
+    };
+    text.chars()
+        .map(|letter| control(letter).unwrap_or(letter))
+        .collect()
+}
+
 fn escaped(text: &str) -> String {
     let text = quick_xml::escape::partial_escape(text).replace('\r', "&#13;");
     text.replace(|letter| !is_allowed(letter), "\u{fffd}")
@@ -175,13 +199,16 @@ impl Display for Case {
 
 impl Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = given("text", self.text.as_ref().map(|(text, _)| text));
+        let text = given("text", self.text.as_ref().map(|(text, _)| pictured(text)));
         let mut attributes = vec![
             given("type", self.kind.as_ref()),
             self.part.attribute(),
             text,
         ];
-        attributes.extend(self.demand.attributes().into_iter().map(Some));
+        attributes.extend(self.demand.attributes().into_iter().map(|(name, value)| {
+            let is_quote = ["line", "after", "before"].contains(&name);
+            Some((name, if is_quote { pictured(&value) } else { value }))
+        }));
         attributes.extend([
             given("least", self.bounds.least),
             given("most", self.bounds.most),

@@ -232,3 +232,69 @@ fn a_link_is_followed_through_the_escapes_of_json() {
         .filter_map(|link| link.find(&response(made("J4sNe6Ga1R"))));
     assert_eq!(Vec::from_iter(found), ["J4sNe6Ga1R", "tJ4sNe6Ga1R"]);
 }
+
+#[test]
+fn a_token_that_is_a_key_is_sealed_and_no_link_quotes_it() {
+    let tokens = [
+        "Zq81c7e0b5d2a94f36a1X",
+        "k3J9xW2mQ7vB5nR8tY4pL6",
+        "9b2e7c1a-4d3f-4a8b-9c6e-1f2a3b4c5d6e",
+    ];
+    let kept = [
+        "shippingAddressLine2Text",
+        "main.3f2a1b9c8d7e6f5a.js",
+        "7d9f3c1e-5b0a-4c53-9a55-0d6f1b2c3e4f",
+    ];
+    let body = json!({
+        "sessions": {tokens[0]: {"id": 81234, "csrf_token": "SECRET0123456789"}, tokens[2]: {}},
+        "online": {tokens[1]: "ann", kept[0]: 1, kept[1]: 2, kept[2]: 3},
+    })
+    .to_string();
+    let exchanges = vec![
+        exchange("POST /in", "", "", &body),
+        exchange(
+            "GET /things/81234",
+            "X-CSRF-Token: SECRET0123456789",
+            "",
+            "",
+        ),
+    ];
+    let script = record(exchanges, "", "").script;
+    let text = script.to_string();
+    assert!(
+        !text.contains("SECRET") && !text.to_lowercase().contains("zq"),
+        "{text}"
+    );
+    assert!(
+        tokens.iter().all(|one| !text.contains(one)) && kept.iter().all(|one| text.contains(one)),
+        "{text}"
+    );
+    let fresh = response(body.replace(tokens[0], "Zq0f4a7d1e9c3b8a52d6X"));
+    let found = Vec::from_iter(
+        script.cases[0]
+            .links
+            .iter()
+            .filter_map(|link| link.find(&fresh)),
+    );
+    assert_eq!(found, ["SECRET0123456789", "81234"], "{text}");
+}
+
+#[test]
+fn a_known_secret_in_binary_data_becomes_its_placeholder() {
+    let message = |token: &str| [b"\x0a\xffA", token.as_bytes(), b"B\0"].concat();
+    let mut recorded = exchange("POST /", "Authorization: Bearer SECRET0123456789", "", "");
+    (recorded.request.body, recorded.response) = (
+        message("SECRET0123456789"),
+        response(message("SECRET0123456789")),
+    );
+    let case = parse(record(vec![recorded], "", "").script.to_string())
+        .script
+        .cases
+        .remove(0);
+    for body in [&case.request.body, case.response.bytes()] {
+        assert_eq!(
+            blanks::fill(body, Escape::None, |_| Some("other")),
+            message("other")
+        );
+    }
+}

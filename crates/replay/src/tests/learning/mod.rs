@@ -1,7 +1,10 @@
 //! What is learned lets the server's own variety pass, and nothing else.
 
+mod dates;
+mod ids;
 mod lists;
 mod pages;
+mod random;
 
 use testrig_protocol::replay::Reason;
 
