@@ -7,6 +7,7 @@ mod connection;
 mod driver;
 mod failure;
 mod follow;
+mod hosts;
 mod launch;
 mod layers;
 mod load_flags;

@@ -22,6 +22,7 @@ mod guards;
 mod harness;
 mod history;
 mod hostile;
+mod hosts;
 mod http;
 mod imports;
 mod journeys;

@@ -12,6 +12,7 @@ use testrig_protocol::{AgentName, Weight};
 
 use crate::connection::HubArgs;
 use crate::failure::{Failure, Outcome};
+use crate::hosts::{self, AddArgs, SshArgs};
 use crate::outage::{Outage, PATIENCE};
 use crate::output::{print, print_json, print_lines, tell};
 
@@ -163,11 +164,21 @@ enum Command {
         #[arg(long, group = "change")]
         reset: bool,
     },
+    /// Make machines into workers over ssh: each gets the hub's build, a token and a service
+    #[command(after_help = "Example:\n  testrig agents add root@spare-1 ann@spare-2 --attr rack=2")]
+    Add(AddArgs),
     /// Take agents off the list; their workers are refused until they are admitted
-    #[command(after_help = "Example:\n  testrig agents remove lab-3")]
+    #[command(
+        after_help = "Examples:\n  testrig agents remove lab-3\n  testrig agents remove --uninstall spare-1"
+    )]
     Remove {
         #[command(flatten)]
         agents: Chosen,
+        /// Also undo `agents add` on their hosts, and revoke their tokens
+        #[arg(long)]
+        uninstall: bool,
+        #[command(flatten)]
+        ssh: SshArgs,
     },
     /// Have workers hand their work over, and start again
     #[command(after_help = "Example:\n  testrig agents restart --select group=a")]
@@ -220,7 +231,19 @@ pub async fn run(args: Args) -> Outcome {
             let names = agents.find(client).await?;
             change(client, &names, AgentChange::Online).await?
         }
-        Command::Remove { agents } => {
+        Command::Add(args) => return hosts::add(args, access, connection).await,
+        Command::Remove {
+            agents,
+            uninstall: true,
+            ssh,
+        } => {
+            let names = match agents.select.is_empty() {
+                true => agents.names,
+                false => agents.find(client).await?,
+            };
+            return hosts::uninstall(names, ssh, access, connection).await;
+        }
+        Command::Remove { agents, .. } => {
             let names = agents.find(client).await?;
             change(client, &names, AgentChange::Remove).await?
         }

@@ -28,6 +28,17 @@ impl Address {
         self.port
     }
 
+    pub fn has_tls(&self) -> bool {
+        self.tls
+    }
+
+    /// The same hub under another name, if that is one.
+    pub fn at(&self, host: &str) -> Option<Self> {
+        let scheme = if self.tls { "wss" } else { "ws" };
+        let address = format!("{scheme}://{host}:{}{}", self.port, self.path);
+        address.parse().ok()
+    }
+
     pub(crate) fn path(&self) -> &str {
         &self.path
     }

@@ -4,6 +4,7 @@ mod browser;
 mod builds;
 mod database;
 mod lab;
+mod machine;
 mod mix;
 mod model;
 mod network;
@@ -20,6 +21,7 @@ use std::time::{Duration, Instant};
 
 pub use database::{Cluster, break_store, execute, mend_store, postgres, sqlite};
 pub use lab::Lab;
+pub use machine::{Machine, SSH};
 pub use mix::{Loss, Mix};
 pub use network::{Network, Wire};
 pub use process::{Output, Process, is_alive};
