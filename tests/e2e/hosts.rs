@@ -1,6 +1,8 @@
 //! Making machines into workers over ssh, and undoing that.
 
-use crate::harness::{Lab, Machine, Network, SSH, Signal, assert_has, until};
+use std::process::Command;
+
+use crate::harness::{Lab, Machine, Network, Process, SSH, Signal, assert_has, until};
 
 /// All that `agents add` can leave on a host.
 const TRACES: &str = "grep -h testrig-agent /etc/passwd /etc/group /etc/shadow; \
@@ -9,9 +11,19 @@ const TRACES: &str = "grep -h testrig-agent /etc/passwd /etc/group /etc/shadow; 
     systemctl list-units --all --no-legend 'testrig-agent*'";
 const PROCESS: &str = "systemctl show --value --property MainPID testrig-agent";
 
+/// It runs a stripped binary, since that is what its hosts are sent.
 fn hub() -> (Lab, Network) {
     let (network, mut lab) = (Network::new(), Lab::without_hub());
-    lab.start_hub("--listen 0.0.0.0:0");
+    let (binary, mut strip) = (lab.path("testrig"), Command::new("strip"));
+    strip
+        .args([env!("CARGO_BIN_EXE_testrig"), "-o"])
+        .arg(&binary);
+    Process::start(&mut strip).finish().exits(0);
+    let mut hub = Command::new(binary);
+    hub.args(["hub", "--listen", "0.0.0.0:0"])
+        .env_clear()
+        .env("TESTRIG_HOME", lab.path(""));
+    lab.adopt_hub(Process::start(&mut hub));
     (lab, network)
 }
 

@@ -17,10 +17,14 @@ fail() {
     exit 1
 }
 
+is_installed() {
+    [ -f $unit ] && [ -f $settings ]
+}
+
 describe() {
     [ -d /run/systemd/system ] ||
         fail "it does not run systemd; start a worker there by hand, with \`testrig worker --supervise\`"
-    for tool in systemctl useradd userdel runuser sha256sum; do
+    for tool in systemctl useradd userdel runuser flock sha256sum; do
         command -v "$tool" >/dev/null || fail "it has no $tool; install that"
     done
     if [ ! -d $root ] && { id $service >/dev/null 2>&1 || [ -e $data ] || [ -e $unit ] || [ -e $settings ]; }; then
@@ -29,7 +33,7 @@ describe() {
     echo "system $(uname -s)"
     echo "machine $(uname -m)"
     echo "hostname $(uname -n)"
-    if [ -f $unit ] && [ -f $settings ]; then
+    if is_installed; then
         sed -e '/^TESTRIG_TOKEN=/d' -e 's/^/setting /' $settings
     fi
 }
@@ -38,7 +42,7 @@ describe() {
 prepare() {
     rm -rf $root/new $root/before
     install -d -m 755 $root $root/bin
-    if [ -f $unit ] && [ -f $settings ]; then
+    if is_installed; then
         install -d -m 700 $root/before
         cp -p $unit $settings $root/before/
         [ ! -f $binary ] || ln $binary $root/before/testrig
@@ -76,6 +80,7 @@ try_hub() {
 }
 
 stop() {
+    ! systemctl --quiet is-active $service || touch $root/new/was-running
     touch $root/new/has-stopped
     [ ! -f $unit ] || systemctl stop $service
 }
@@ -90,7 +95,7 @@ start() {
 }
 
 is_running() {
-    systemctl --quiet is-active $service
+    systemctl --quiet is-active $service || fail "its service has ended"
 }
 
 log() {
@@ -103,16 +108,17 @@ keep() {
 }
 
 undo() {
-    if [ ! -d $root/before ]; then
+    if ! $was_installed; then
         uninstall
         return
     fi
     if [ -f $root/new/has-stopped ]; then
+        systemctl stop $service || true
         [ ! -f $root/before/testrig ] || ln -f $root/before/testrig $binary
         cp -p $root/before/$service.env $settings
         cp -p $root/before/$service.service $unit
         systemctl daemon-reload
-        systemctl restart $service || true
+        [ ! -f $root/new/was-running ] || systemctl start $service
     fi
     keep
 }
@@ -137,9 +143,17 @@ echo
 echo @ok
 while read -r step first second third; do
     case $step in
-    prepare) is_changing=true ;;
+    prepare | uninstall)
+        exec 9>/run/$service.lock
+        if ! flock --wait 60 9; then
+            printf 'another command is changing it; try again later\n@failed\n'
+            exit
+        fi
+        if is_installed; then was_installed=true; else was_installed=false; fi
+        [ "$step" = uninstall ] || is_changing=true
+        ;;
     keep | undo) is_changing=false ;;
-    describe | receive | try_build | try_hub | stop | start | is_running | log | uninstall) ;;
+    describe | receive | try_build | try_hub | stop | start | is_running | log) ;;
     *) break ;;
     esac
     (

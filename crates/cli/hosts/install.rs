@@ -20,6 +20,7 @@ use super::service::{self, Description, Variable};
 use super::ssh::Session;
 
 const LONGEST_START: Duration = Duration::from_secs(60);
+const UNDOES: &str = "the host undoes its changes by itself";
 const ROLL_CALL: Duration = Duration::from_millis(200);
 
 /// What all hosts of a command share.
@@ -72,11 +73,12 @@ impl Installation {
             }
             Some(Err(why)) => match self.session.step("undo").await {
                 Ok(_) => format!("{why}\n  the host is as it was"),
+                Err(_) if self.session.has_ended => format!("{why}\n  {UNDOES}"),
                 Err(left) => format!(
                     "{why}\n  the host may keep files ({left}); add it again, and then uninstall it"
                 ),
             },
-            None => "it was interrupted; the host undoes its changes".to_owned(),
+            None => format!("it was interrupted; {UNDOES}"),
         };
         drop(self.session);
         let revoked = revoke(&token, access).await;
@@ -186,8 +188,7 @@ impl Installation {
             if let Some(agent) = self.connected_agent(access).await?.filter(is_this_one) {
                 return Ok(agent);
             }
-            let running = self.session.step("is_running").await;
-            running.map_err(|why| format!("its service has ended {why}").trim_end().to_owned())?;
+            self.session.step("is_running").await?;
             if Instant::now() > deadline {
                 return Err(format!(
                     "its worker has not joined in {}",

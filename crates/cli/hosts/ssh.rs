@@ -72,6 +72,7 @@ pub struct Session {
     pub destination: Destination,
     /// This machine's address, as the host sees it.
     pub client: String,
+    pub has_ended: bool,
     input: ChildStdin,
     output: BufReader<ChildStdout>,
     /// Ends with the last thing that `ssh` itself said.
@@ -103,6 +104,7 @@ impl Session {
         let mut session = Self {
             destination: destination.clone(),
             client: String::new(),
+            has_ended: false,
             input: ssh.stdin.take().expect("it is piped"),
             output: BufReader::new(ssh.stdout.take().expect("it is piped")),
             remarks: Some(tokio::spawn(remarks)),
@@ -168,6 +170,7 @@ impl Session {
         };
         // A late answer must not be taken for that of the next step.
         let _ = self.ssh.kill().await;
+        self.has_ended = true;
         Err(why)
     }
 
