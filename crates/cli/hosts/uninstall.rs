@@ -116,7 +116,7 @@ fn describe(planned: &[Removal]) -> String {
     });
     format!(
         "This will be done:\n{}\
-         Each worker finishes the tests in hand, leaves the list and loses its token. Its host loses:\n  \
+         Each worker finishes the tests in hand, leaves the list and loses its token. A host that has it loses:\n  \
          the service and the user {SERVICE}\n  \
          /opt/{SERVICE} and /etc/{SERVICE}.env\n  \
          /var/lib/{SERVICE}, with its caches and the folders of runs",

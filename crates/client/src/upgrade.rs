@@ -94,6 +94,8 @@ fn header(head: &Head, name: &str) -> String {
 fn refusal(hub: Address, door: Door, head: &Head) -> Error {
     let protocol = header(head, PROTOCOL_HEADER);
     match head.status {
+        // It is asked only once a hub has answered at another door, so that hub lacks this one.
+        404 if door == Door::Build => Error::NotAHub(hub),
         _ if protocol.is_empty() => foreign_answer(hub, head),
         401 => Error::WrongToken(hub),
         403 => Error::WrongRole {
