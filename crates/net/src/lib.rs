@@ -1,6 +1,6 @@
 //! HTTP proxies, for connections to a hub and to a target alike.
 //!
-//! [`proxy_variable`] says which proxy the environment names for a server, and [`tunnel`] asks that
+//! [`proxy_variable`] says which proxy the environment names for a server, and [`tunnel()`] asks that
 //! proxy for a connection. [`Head`] is the start of an answer that may turn a connection into
 //! something else: a tunnel, or a WebSocket.
 //!
