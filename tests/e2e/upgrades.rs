@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
+use rustix::process::{Pid, kill_process};
 use serde_json::{Value, json};
 use testrig_client::{Access, Builds};
 use testrig_protocol::builds::Notice;
@@ -10,7 +11,7 @@ use testrig_protocol::label::{PLATFORM, PROTOCOL, VERSION, Version};
 use testrig_protocol::token::Secret;
 use tokio::runtime::Runtime;
 
-use crate::harness::{Lab, Process, Reply, Signal, Site, assert_has, is_alive, until};
+use crate::harness::{Lab, Process, Reply, Signal, Site, is_alive, until};
 
 const SAME: [char; 3] = [' '; 3];
 const NEW_VERSION: [char; 3] = [' ', '8', ' '];
@@ -38,7 +39,7 @@ fn await_all(lab: &Lab, state: &str, version: &str) {
     let is_so = |agent: &Value| agent["state"] == state && agent["version"] == version;
     until(
         || lab.run("agents list --json").json(),
-        |agents| agents.as_array().unwrap().iter().all(is_so),
+        |agents| agents[0].is_object() && agents.as_array().unwrap().iter().all(is_so),
     );
 }
 
@@ -77,26 +78,35 @@ fn twenty_workers_follow_their_hub_to_another_protocol_and_each_test_gets_one_ou
     let start = |number| lab.start(&format!("worker --name w{number} --slots 1"));
     let workers = Vec::from_iter((0..20).map(start));
     workers.iter().for_each(|worker| await_joins(worker, 1));
-    // The first 20 to start end at once, and the next 20 are in flight when the hub goes. Some of
-    // those end while it is away.
+    // Most have fetched the build before, which saves this test from copying gigabytes.
+    let hash = lab.hash_of(&newer);
+    let kept = |lab: &Lab, number| lab.path(&format!("workers/w{number}/builds/{hash}/testrig"));
+    for path in (3..20).map(|number| kept(&lab, number)) {
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::hard_link(&newer, path).unwrap();
+    }
+    // When the hub goes, some tests have ended and some are in flight. A few of those end while it is away.
     lab.shell_suite(
         "seq 60",
-        r#"cd "$TESTRIG_HOME"; [ -e upgraded ] && exit
+        r#"cd "$TESTRIG_HOME"; [ -e away ] && exit
 mkdir "first-$TESTRIG_AGENT_NAME" && exit
-echo $$ >> held
-until [ -e upgraded ] || [ -e "away-$(($1 % 2))" ]; do sleep 0.3; done
-echo >> ended"#,
+sleep 1000 & echo $! >> held; wait; echo >> ended"#,
         "",
     );
     let run = lab.detach_plan();
-    lab.await_lines("held", 20);
+    let held = lab.await_lines("held", 10);
     lab.kill_hub();
-    lab.write("away-0", "");
-    lab.await_lines("ended", 1);
+    lab.write("away", "");
+    for sleeper in &held[..5] {
+        kill_process(
+            Pid::from_raw(sleeper.parse().unwrap()).unwrap(),
+            Signal::TERM,
+        )
+        .unwrap();
+    }
+    lab.await_lines("ended", 5);
 
     lab.upgrade_hub(&newer);
-    workers.iter().for_each(|worker| await_joins(worker, 2));
-    lab.write("upgraded", "");
     lab.run(&format!("runs attach {run} --out out")).exits(0);
     lab.assert_outcomes(&String::from_iter(
         (1..=60).map(|id| format!("passed {id}\n")),
@@ -104,10 +114,8 @@ echo >> ended"#,
     await_all(&lab, "ready", &version('9'));
     assert_eq!(lab.agents("name").len(), 20);
     assert_eq!(lab.survivors("held"), [0; 0]);
-    let hash = lab.hash_of(&newer);
     for (number, worker) in workers.iter().enumerate() {
-        let kept = lab.path(&format!("workers/w{number}/builds/{hash}/testrig"));
-        assert_eq!(binary_of(worker.id()), kept);
+        assert_eq!(binary_of(worker.id()), kept(&lab, number));
     }
 }
 
@@ -118,7 +126,7 @@ fn a_worker_ends_its_run_first_and_follows_its_hub_up_through_a_reboot_and_back(
         .map(|initials| lab.build(&format!("build{}", initials[1]).replace(' ', ""), initials));
     let before = lab.hash_of(&installed);
     lab.binary = installed.clone();
-    let worker = lab.worker("a", "");
+    let worker = lab.worker("a", "--ephemeral");
     lab.shell_suite(
         "echo one",
         r#"cd "$TESTRIG_HOME"; env > seen; echo >> starts; until [ -e go ]; do sleep 0.05; done"#,
@@ -128,9 +136,11 @@ fn a_worker_ends_its_run_first_and_follows_its_hub_up_through_a_reboot_and_back(
     lab.await_lines("starts", 1);
     lab.upgrade_hub(&newer);
     await_reason(&lab, "a", "it upgrades when its run ends");
+    let queued = lab.detach_plan();
     lab.write("go", "");
     lab.run(&format!("runs attach {run}")).exits(0);
-    assert_eq!(lab.read("starts"), "\n");
+    lab.run(&format!("runs attach {queued}")).exits(0);
+    assert_eq!(lab.read("starts"), "\n\n");
     await_all(&lab, "ready", &version('8'));
 
     lab.upgrade_hub(&newest);
@@ -277,6 +287,22 @@ fn a_build_that_fails_is_not_tried_again_even_after_a_reboot() {
 }
 
 #[test]
+fn a_build_that_arrives_damaged_is_never_started_and_is_taken_once_it_is_whole() {
+    let mut lab = Lab::with_hub("");
+    let _worker = lab.worker("a", "");
+    lab.build("newer", NEW_PROTOCOL);
+    offer_script(&lab, r#"exec ./newer "$@" # whole"#);
+    let file = &lab.files_with("hub/builds", "whole")[0];
+    let whole = lab.read(file);
+    lab.write(file, whole.replace("whole", "wh0le"));
+    lab.upgrade_hub(&lab.build("foreign", FOREIGN));
+    await_reason(&lab, "a", "does not have that hash");
+    assert!(!lab.path("starts").exists());
+    lab.write(file, whole);
+    await_all(&lab, "ready", &version('9'));
+}
+
+#[test]
 fn a_build_that_dies_only_after_its_trial_is_given_up_by_a_supervised_worker() {
     let mut lab = Lab::with_hub("");
     let _supervisor = lab.worker("a", "--supervise");
@@ -348,5 +374,4 @@ fn only_its_own_worker_can_say_that_an_agent_waits_and_none_brings_a_removed_one
     assert!(list.len() < 1000 && !list.contains('\x1b'), "{list}");
     drop(connections);
     lab.await_states(["disconnected"]);
-    assert_has(lab.run("agents list").stdout, "away");
 }

@@ -31,7 +31,14 @@ pub(crate) async fn connect(
             .map_err(|why| Error::Unreachable(hub.clone(), why))?,
     };
     if !hub.tls {
-        return Ok(Box::new(socket));
+        // A resolver may send `localhost` anywhere. Neither a token nor a build may go there unprotected.
+        return match socket.peer_addr() {
+            Ok(peer) if !peer.ip().to_canonical().is_loopback() => {
+                let why = "that name does not lead to this machine".to_owned();
+                Err(Error::Unreachable(hub.clone(), why))
+            }
+            _ => Ok(Box::new(socket)),
+        };
     }
     let connector = TlsConnector::from(Arc::new(Trust::Key(token.fingerprint).into_config()));
     let name = hub.host().to_owned().try_into();

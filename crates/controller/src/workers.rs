@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use testrig_plan::Attributes;
+use testrig_protocol::handshake::VERSION;
 use testrig_protocol::record::AgentRecord;
 use testrig_protocol::view::Usage;
 use testrig_protocol::worker::{
@@ -235,7 +236,9 @@ impl Controller {
         let agent = self.agent(&name);
         let link = agent.unlink();
         let expected = link.is_some_and(|link| link.leaving);
-        agent.awaited_until = if expected { now } else { now + term };
+        // One of another version is probably upgrading. A queued run must not find the lab empty meanwhile.
+        let is_gone = expected && agent.record.version.as_deref() == Some(VERSION);
+        agent.awaited_until = if is_gone { now } else { now + term };
         self.rig.journal.changes.agents.insert(name.clone());
         if let Some(old) = link.and_then(|link| link.displaced) {
             self.rig.journal.now(Effect::Close(old));

@@ -163,7 +163,12 @@ fn admit(shared: Arc<Shared>, door: Door, headers: &HeaderMap, upgrade: Upgrade)
         let advice = format!(
             "this hub runs testrig {VERSION} (protocol {PROTOCOL}) and its caller testrig {version} (protocol {protocol}); install the same version on both"
         );
-        tracing::warn!("refused a connection: {advice}");
+        match door {
+            Door::Worker => tracing::warn!(
+                "refused a worker of testrig {version} (protocol {protocol}); unless it now upgrades itself or waits, install {VERSION} (protocol {PROTOCOL}) on it"
+            ),
+            _ => tracing::warn!("refused a connection: {advice}"),
+        }
         (StatusCode::UPGRADE_REQUIRED, advice).into_response()
     } else if !role.may_use(door) {
         StatusCode::FORBIDDEN.into_response()

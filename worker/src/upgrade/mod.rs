@@ -12,7 +12,7 @@ use std::future::pending;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use testrig_client::{Access, Backoff, Builds, Error};
+use testrig_client::{Access, Backoff, Builds, Error, GatewayFault};
 use testrig_protocol::builds::{Build, Notice, Offer};
 use testrig_protocol::label::{PLATFORM, Version};
 use testrig_protocol::units::printable;
@@ -124,7 +124,7 @@ impl<'a> Upgrader<'a> {
     pub fn note_unless_tried(&mut self, hub: &Version, error: &Error) {
         if !self.has_tried(hub) {
             let reason = match error {
-                Error::WrongVersion { .. } | Error::NotAHub(_) => {
+                Error::WrongVersion { .. } | Error::Gateway(_, GatewayFault::NotFound) => {
                     "that hub serves no builds; install the same version on both".to_owned()
                 }
                 _ => format!("it will try again: {error}"),
@@ -228,7 +228,22 @@ impl<'a> Upgrader<'a> {
         }
         let tried = self.fetch_and_try(builds, build, hub).await;
         self.postponed = Some((build, Instant::now() + self.backoff.next(LONGEST_BACKOFF)));
-        tried.inspect_err(|error| _ = self.note(hub, format!("it will try again: {error}")))
+        let error = match tried {
+            Ok(attempt) => return Ok(attempt),
+            Err(error) => error,
+        };
+        let reason = match &error {
+            // The whole error names a temporary file, which differs each time.
+            Error::File(_, cause) => format!("cannot write to its data folder ({})", cause.kind()),
+            _ => error.to_string(),
+        };
+        let reason = format!("it will try again: {reason}");
+        self.note(hub, reason.clone());
+        // The old connection may be in the middle of a build. It goes last, so that the hub keeps showing this worker.
+        let mut next = self.dial().await?;
+        next.offer(Some(self.notice(hub))).await?;
+        *builds = next;
+        Ok(Err(reason))
     }
 
     async fn fetch_and_try(
