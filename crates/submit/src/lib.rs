@@ -3,6 +3,7 @@
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
+mod branch;
 mod builds;
 mod origin;
 mod selection;

@@ -7,18 +7,10 @@ use std::time::Duration;
 use testrig_plan::{Git, Origin};
 use tokio::process::Command;
 
+use crate::branch::branch;
+
 const LONGEST_GIT: Duration = Duration::from_secs(10);
 const LONGEST_VALUE: usize = 500;
-/// CI systems check a commit out without its branch. A pull request's own comes before its target's.
-const BRANCHES: [&str; 7] = [
-    "GITHUB_HEAD_REF",
-    "GITHUB_REF_NAME",
-    "CI_COMMIT_REF_NAME",
-    "CHANGE_BRANCH",
-    "BRANCH_NAME",
-    "BUILDKITE_BRANCH",
-    "CIRCLE_BRANCH",
-];
 const COMMITS: [&str; 5] = [
     "GITHUB_SHA",
     "CI_COMMIT_SHA",
@@ -59,7 +51,7 @@ pub async fn trace(origin: &mut Origin, folder: &Path) {
     let of_ci = || {
         Some(Git {
             commit: COMMITS.into_iter().find_map(variable)?,
-            branch: BRANCHES.into_iter().find_map(variable),
+            branch: branch(None, &[], variable),
             dirty: false,
         })
     };
@@ -69,20 +61,14 @@ pub async fn trace(origin: &mut Origin, folder: &Path) {
 /// A name for the project whose tests run from `folder`. Every clone of a repository gives the same.
 pub(crate) async fn project(folder: &Path) -> String {
     let root = crate::selection::project_root(folder);
-    let mut remote = Command::new("git");
-    let remote = remote
-        .args(["config", "--file", ".git/config", "remote.origin.url"])
-        .current_dir(root);
-    let output = tokio::time::timeout(
-        LONGEST_GIT,
-        remote.stdin(Stdio::null()).kill_on_drop(true).output(),
-    )
-    .await;
-    let url = output
-        .into_iter()
-        .flatten()
-        .flat_map(|output| String::from_utf8(output.stdout))
-        .next();
+    let remote = ask_git(
+        root,
+        &["config", "--file", ".git/config", "remote.origin.url"],
+    );
+    let url = tokio::time::timeout(LONGEST_GIT, remote)
+        .await
+        .ok()
+        .flatten();
     let inside = folder.strip_prefix(root).unwrap_or(folder);
     let name = url
         .as_deref()
@@ -107,34 +93,40 @@ fn repository(url: &str) -> Option<String> {
     Some(format!("{owner}/{name}"))
 }
 
+/// What it prints.
+async fn ask_git(folder: &Path, arguments: &[&str]) -> Option<String> {
+    let mut git = Command::new("git");
+    git.args(arguments).current_dir(folder);
+    let output = git.stdin(Stdio::null()).kill_on_drop(true).output().await;
+    Some(String::from_utf8_lossy(&output.ok()?.stdout).into_owned())
+}
+
 async fn git(folder: &Path) -> Option<Git> {
-    let mut status = Command::new("git");
-    status.args([
+    let status = [
         "--no-optional-locks",
         "status",
         "--porcelain=v2",
         "--branch",
         "--no-ahead-behind",
         "--untracked-files=normal",
-    ]);
-    let output = status
-        .current_dir(folder)
-        .stdin(Stdio::null())
-        .kill_on_drop(true)
-        .output()
-        .await
-        .ok()?;
-    let text = String::from_utf8_lossy(&output.stdout);
+    ];
+    let text = ask_git(folder, &status).await?;
     let header = |name, none| {
         text.lines()
             .find_map(|line| line.strip_prefix(name))
             .filter(|value| *value != none)
             .map(|value| format!("{value:.LONGEST_VALUE$}"))
     };
+    let commit = header("# branch.oid ", "(initial)")?;
+    let checked_out = header("# branch.head ", "(detached)");
+    let tags = match checked_out {
+        Some(_) => None,
+        None => ask_git(folder, &["tag", "--no-column", "--points-at", "HEAD"]).await,
+    };
+    let tags = Vec::from_iter(tags.iter().flat_map(|all| all.lines()));
     Some(Git {
-        commit: header("# branch.oid ", "(initial)")?,
-        branch: header("# branch.head ", "(detached)")
-            .or_else(|| BRANCHES.into_iter().find_map(variable)),
+        commit,
+        branch: branch(checked_out, &tags, variable),
         dirty: text.lines().any(|line| !line.starts_with('#')),
     })
 }
