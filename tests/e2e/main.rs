@@ -55,6 +55,7 @@ mod storms;
 mod strain;
 mod suite_faults;
 mod suites;
+mod temporary_files;
 mod transports;
 mod upgrades;
 mod verdicts;

@@ -42,6 +42,7 @@ impl Job {
 impl Desk {
     pub fn new(tools: Tools) -> Self {
         let tools = Arc::new(tools);
+        tokio::spawn(tools.clone().tidy_up());
         Self {
             outbox: Outbox::default(),
             leaving: watch::Sender::new(false),

@@ -12,4 +12,5 @@ pub mod guard;
 pub mod limits;
 pub mod process;
 pub mod socket;
+pub mod temporary;
 pub mod terminal;

@@ -8,6 +8,7 @@ use tempfile::TempDir;
 use testrig_client::Client;
 use testrig_files::Parcel;
 use testrig_os::guard::Program;
+use testrig_os::temporary::{self, TemporaryFolder};
 use testrig_plan::{Plan, Secrets, Site, Work};
 use testrig_protocol::suite::platform;
 use testrig_suite::Place;
@@ -49,6 +50,8 @@ pub(crate) async fn build_here(
         root: root.to_owned(),
         scratch: scratch.path().to_owned(),
     };
+    let temporary = TemporaryFolder::new(scratch.path())?;
+    place.base.set(temporary::VARIABLE, temporary.path());
     deploy
         .env
         .iter()

@@ -1,10 +1,10 @@
 //! The folders of earlier runs, which are kept for investigation within a limit.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use testrig_os::files::size_of;
+use testrig_os::temporary::remove_folder;
 use testrig_protocol::{RunId, units};
 
 use super::Tools;
@@ -41,7 +41,7 @@ impl Home {
         folders.sort_by_cached_key(|path| number(&path.join(RUN)));
         folders.push(self.folder.join(LAST));
         let mut needless = folders.iter().take_while(|_| is_short());
-        needless.try_for_each(|folder| remove(folder))
+        needless.try_for_each(|folder| remove_folder(folder))
     }
 
     /// Moves what a run has left in `folder` out of the way. The oldest make room for it.
@@ -54,7 +54,7 @@ impl Home {
             .map(|run| (run, size_of(folder).max(LEAST_SIZE)))
             .filter(|(_, size)| *size <= self.keep)
         else {
-            return remove(folder);
+            return remove_folder(folder);
         };
         // An agent can join a run more than once.
         let names = [run.to_string()]
@@ -73,7 +73,7 @@ impl Home {
         for path in all {
             total += number(&path.join(SIZE)).unwrap_or_else(|| size_of(&path));
             if total > self.keep {
-                remove(&path)?;
+                remove_folder(&path)?;
             }
         }
         Ok(())
@@ -106,7 +106,7 @@ impl Tools {
                 .is_some_and(|run| unfinished.iter().any(|id| u64::from(id.0) == run))
         };
         let (spared, rest): (Vec<_>, Vec<_>) = folders.into_iter().partition(is_spared);
-        rest.iter().try_for_each(|folder| remove(folder))?;
+        rest.iter().try_for_each(|folder| remove_folder(folder))?;
         let note = if turn.is_some() && spared.is_empty() {
             ""
         } else {
@@ -114,22 +114,4 @@ impl Tools {
         };
         Ok(format!("{before} before, {} after{note}", size()))
     }
-}
-
-/// Some tools leave folders that cannot be written to, and so not be emptied.
-fn remove(folder: &Path) -> io::Result<()> {
-    if !folder.exists() || fs::remove_dir_all(folder).is_ok() {
-        return Ok(());
-    }
-    let mut closed = vec![folder.to_owned()];
-    while let Some(folder) = closed.pop() {
-        fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
-        let entries = fs::read_dir(folder)?.flatten();
-        closed.extend(
-            entries
-                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-                .map(|entry| entry.path()),
-        );
-    }
-    fs::remove_dir_all(folder)
 }

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use testrig_client::Access;
 use testrig_files::Cache;
@@ -58,6 +59,12 @@ impl Tools {
             turn: Mutex::new(()),
             addresses: Mutex::new(()),
         }
+    }
+
+    /// For the start of a worker. A job that is ordered meanwhile waits for its turn.
+    pub async fn tidy_up(self: Arc<Self>) {
+        let (_turn, home) = (self.turn.lock().await, self.home.clone());
+        let _ = tokio::task::spawn_blocking(move || home.remove_left_temporary_files()).await;
     }
 
     pub fn lender(&self) -> std::io::Result<Lender> {

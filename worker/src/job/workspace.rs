@@ -10,6 +10,7 @@ use testrig_client::{HUB_VARIABLE, TOKEN_VARIABLE};
 use testrig_files::{Cache, Content, Entry, Manifest, about};
 use testrig_os::files::{self, Lock};
 use testrig_os::guard::{Excerpt, Fault, Mode, Program};
+use testrig_os::temporary::{self, TemporaryFolder};
 use testrig_plan::{Hook, Plan, Secrets, Site};
 use testrig_protocol::RunId;
 use testrig_protocol::worker::Seat;
@@ -19,6 +20,10 @@ use tokio::task::JoinSet;
 
 use super::assignments::assignments;
 use super::tools::Home;
+
+/// Beside a work folder: its lock, and the file that names the `TMPDIR` of its run.
+const LOCK: &str = "lock";
+const TMPDIR_NOTE: &str = "tmpdir";
 
 pub(super) struct Workspace {
     folder: PathBuf,
@@ -34,6 +39,7 @@ pub(super) struct Workspace {
     lingering: JoinSet<()>,
     /// By a setup that is still going.
     pub printed: Excerpt,
+    _temporary: TemporaryFolder,
     _lock: Lock,
 }
 
@@ -42,6 +48,20 @@ impl Drop for Workspace {
     fn drop(&mut self) {
         for path in self.secret_files.iter().chain([&self.folder.join("env")]) {
             let _ = fs::remove_file(path);
+        }
+    }
+}
+
+impl Home {
+    /// Removes the `TMPDIR` of each run whose worker was killed.
+    pub(super) fn remove_left_temporary_files(&self) {
+        let files = self.folder.read_dir().into_iter().flatten().flatten();
+        for note in files.map(|file| file.path()) {
+            if note.extension().is_some_and(|kind| kind == TMPDIR_NOTE)
+                && let Ok(Some(_unused)) = Lock::try_take(&note.with_extension(LOCK))
+            {
+                TemporaryFolder::remove_noted_in(&note);
+            }
         }
     }
 }
@@ -60,13 +80,14 @@ impl Workspace {
         let (home, cache) = (agent.folder.canonicalize()?, cache.canonicalize()?);
         let mut locks = (1..).map(|number| {
             let folder = home.join(format!("work-{number}"));
-            let lock = Lock::try_take(&folder.with_extension("lock")).map_err(about(&folder))?;
+            let lock = Lock::try_take(&folder.with_extension(LOCK)).map_err(about(&folder))?;
             io::Result::Ok(lock.map(|lock| (folder, lock)))
         });
         let (folder, lock) = locks
             .find_map(Result::transpose)
             .expect("some number is free")?;
         agent.put_away(&folder).map_err(about(&folder))?;
+        let temporary = TemporaryFolder::noted_in(folder.with_extension(TMPDIR_NOTE))?;
         let (logs, root) = match &plan.deploy.site {
             Site::InPlace(root) => (folder.join("logs"), root.clone()),
             _ => (folder.join("logs"), folder.join("files")),
@@ -132,6 +153,7 @@ impl Workspace {
         program.set("TESTRIG_SLOTS", seat.slots.to_string());
         program.set("TESTRIG_CACHE", cache);
         program.set("TESTRIG_ENV", folder.join("env"));
+        program.set(temporary::VARIABLE, temporary.path());
         plan.deploy
             .env
             .iter()
@@ -146,6 +168,7 @@ impl Workspace {
             setup: None,
             lingering: JoinSet::new(),
             printed: Excerpt::default(),
+            _temporary: temporary,
             _lock: lock,
         })
     }

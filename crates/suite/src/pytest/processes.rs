@@ -60,7 +60,13 @@ impl Drop for Processes {
 
 impl Processes {
     pub fn new(setting: Arc<Setting>) -> io::Result<Self> {
-        let folder = tempfile::Builder::new().prefix("testrig-").tempdir()?;
+        let runs_own = setting
+            .place
+            .base
+            .get(testrig_os::temporary::VARIABLE)
+            .map(PathBuf::from);
+        let parent = runs_own.filter(|path| path.is_absolute() && path.is_dir());
+        let folder = TempDir::with_prefix_in("", parent.unwrap_or_else(std::env::temp_dir))?;
         let package = folder.path().join(PLUGIN);
         fs::create_dir(&package)?;
         MODULES
