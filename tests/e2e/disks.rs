@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::harness::{Lab, until};
+use crate::harness::{Lab, assert_has, until};
 use crate::storms::{suite_with_files, with_a_disk};
 
 #[test]
@@ -55,4 +55,48 @@ fn in_namespaces_a_local_run_does_not_wait_for_room() {
     };
     run("").exits(0);
     run("--set deploy.env.A=1").exits(3).says("No space left");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn in_namespaces_files_that_do_not_fit_the_hub_are_refused_whole() {
+    let mut lab = Lab::without_hub();
+    let hub = with_a_disk(&lab, "hub", "16m", "hub --listen 127.0.0.1:0");
+    let disk = format!("/proc/{}/root{}", hub.id(), lab.path("hub").display());
+    lab.adopt_hub(hub);
+    let token = fs::read_to_string(format!("{disk}/tokens/admin")).unwrap();
+    lab.environment = vec![("TESTRIG_TOKEN", token)];
+    let stored = || testrig_os::files::size_of(format!("{disk}/files").as_ref());
+    let _workers = ["a", "b"].map(|name| lab.worker(name, ""));
+    let run = |megabytes: u32| {
+        let cleanup = format!("head -c {megabytes}000000 /dev/urandom > $TestLogsDir/log");
+        lab.shell_suite("seq 2", "true", &format!("[deploy]\ncleanup = '{cleanup}'"));
+        lab.write("project/plan.toml", lab.read("plan.toml"));
+        lab.run("run project/plan.toml --out out")
+    };
+    run(20).exits(3);
+    assert_has(
+        &lab.result()["reasons"],
+        "agent b could not send its artifacts: the hub's disk is too full",
+    );
+    assert_eq!(lab.agents("state"), ["ready", "ready"]);
+    assert!(stored() < 100_000, "{}", stored());
+
+    // There is room for those of one agent.
+    run(8).exits(3);
+    assert_eq!(lab.result()["reasons"].as_array().unwrap().len(), 1);
+    assert_eq!(stored() / 100_000, 80);
+
+    suite_with_files(&lab, 10);
+    lab.run("run project/plan.toml")
+        .exits(3)
+        .says("the hub's disk is too full");
+    assert_eq!(stored() / 100_000, 80);
+}
+
+#[test]
+fn a_run_with_artifacts_over_the_limit_does_not_pass() {
+    let lab = Lab::without_hub();
+    lab.shell_suite("echo 1", "truncate -s 2G $TestLogsDir/video", "");
+    lab.run("run plan.toml").exits(3).says("1 GB is the most");
 }

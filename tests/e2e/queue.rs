@@ -82,3 +82,29 @@ fn a_run_is_repeated_unless_its_secrets_or_files_are_gone() {
     lab.run("runs repeat 1")
         .fails_in_a_sentence(2, "its files have been deleted");
 }
+
+#[test]
+fn an_agent_with_no_test_left_cleans_up_and_goes_to_the_next_run() {
+    let lab = Lab::with_hub("");
+    let _workers = ["a", "b"].map(|name| lab.worker(name, "--slots 1"));
+    let submit = |list, script, flags| {
+        lab.shell_suite(
+            list,
+            script,
+            "[deploy]\ncleanup = 'touch $TestLogsDir/cleaned'",
+        );
+        lab.write("project/plan.toml", lab.read("plan.toml"));
+        lab.start(&format!("run project/plan.toml {flags}"))
+    };
+    let slow = "echo >> $TESTRIG_HOME/begun; while [ $1 = 2 -a ! -e $TESTRIG_HOME/end ]; do sleep 0.05; done";
+    let first = submit("seq 2", slow, "--out out");
+    lab.await_lines("begun", 2);
+    submit("echo 1", "touch $TESTRIG_HOME/end", "")
+        .finish()
+        .exits(0);
+    first.finish().exits(0);
+    assert_eq!(lab.tally("outcome"), "2 passed");
+    for agent in ["a", "b"] {
+        assert!(lab.path(&format!("out/artifacts/{agent}/cleaned")).exists());
+    }
+}

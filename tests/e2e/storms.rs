@@ -134,7 +134,7 @@ fn in_namespaces_the_hubs_disk_fills_up_and_is_freed() {
     lab.write("project/new", "a file that the hub has no room for");
     lab.run("run project/tests.toml")
         .exits(3)
-        .says("No space left");
+        .says("the hub's disk is too full");
     fs::remove_file(format!("{disk}/filler")).unwrap();
     mix.finish(&lab, Loss::Nothing);
 }

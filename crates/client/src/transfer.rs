@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use testrig_files::{Cache, Content, Manifest, Parcel, Piece, pack};
+use testrig_files::{Cache, Content, Manifest, Parcel, Piece, UploadId, pack};
 use testrig_protocol::files::{FileAnswer, FileRequest, MOST_PIECES, Shelf};
 use testrig_protocol::handshake::Door;
 use testrig_protocol::replay::Papers;
@@ -51,7 +51,7 @@ impl Transfer {
         }
     }
 
-    /// Returns how many bytes it sent.
+    /// Returns how many bytes it sent. If the hub has no room for them all, it says so at once and keeps none.
     pub async fn upload(
         &mut self,
         shelf: Shelf,
@@ -68,12 +68,25 @@ impl Transfer {
             }
         }
         let (mut done, all) = (0, Content::size_of(&missing));
+        let upload = UploadId(rand::random());
         for portion in pack::portions(&missing) {
             progress(done, all);
             let (parcel, pieces) = (parcel.clone(), portion.to_vec());
             let pack = on_disk(move || pack::make(&pieces, |piece| parcel.read(piece))).await?;
-            self.ask(FileRequest::Put(shelf), Some(pack)).await?;
+            let put = FileRequest::Put(shelf, upload, all - done);
+            if let (FileAnswer::Full(why), _) = self.ask(put, Some(pack)).await? {
+                return Err(Error::Failed(why));
+            }
             done += Content::size_of(portion);
+        }
+        for pieces in missing.chunks(MOST_PIECES) {
+            let keep = FileRequest::Keep(shelf, upload, pieces.to_vec());
+            if matches!(self.ask(keep, None).await?.0, FileAnswer::Missing(lost) if !lost.is_empty())
+            {
+                return Err(Error::Failed(
+                    "the hub has lost a part of an upload; try again".to_owned(),
+                ));
+            }
         }
         Ok(all)
     }
@@ -180,7 +193,7 @@ impl Transfer {
             .1)
     }
 
-    /// Every request can be repeated. A worker also waits for a hub whose disk is full, where a person is told at once.
+    /// Every request can be repeated. A worker also waits for a hub whose files fail, where a person is told at once.
     async fn ask(
         &mut self,
         request: FileRequest,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use testrig_plan::Tests;
 use testrig_protocol::grant::Grant;
 use testrig_protocol::record::{LeaseRecord, LeaseState, LoadPart, SuitePart};
 use testrig_protocol::tally::Tally;
@@ -115,6 +116,21 @@ impl Lease {
     pub fn is_live(&self) -> bool {
         use LeaseState::{Done, Failed, Lost};
         !matches!(self.record.state, Done | Failed(_) | Lost)
+    }
+
+    /// Whether it is live, and has not been told to finish.
+    pub fn is_staying(&self) -> bool {
+        self.is_live() && !matches!(self.record.state, LeaseState::Draining { .. })
+    }
+
+    /// Whether it ran out while its worker held artifacts, or the coverage of its `tests`.
+    pub fn was_lost_with_files(&self, tests: Option<&Tests>) -> bool {
+        let record = &self.record;
+        let has_coverage =
+            tests.is_some_and(|tests| tests.coverage) && record.suite.health.attempts > 0;
+        record.state == LeaseState::Lost
+            && self.has_worked()
+            && (record.standing.has_artifacts || has_coverage)
     }
 
     pub fn longest_preparation(&self) -> Duration {

@@ -1,12 +1,13 @@
 //! Which agent serves which run, and why a run waits.
 //!
 //! A free agent goes to the first run in the queue that can use it, or else joins a running one.
+//! An agent with nothing left to do stays in its run, ready for more, until another run can use it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use testrig_plan::{Agents, Plan};
 use testrig_protocol::record::Closing;
-use testrig_protocol::{AgentName, RunId, units};
+use testrig_protocol::{AgentName, LeaseId, RunId, units};
 
 use crate::agent::Agent;
 use crate::rig::Rig;
@@ -74,7 +75,7 @@ pub(crate) fn schedule(runs: &mut BTreeMap<RunId, Run>, rig: &mut Rig) {
         let needed = run.agents_needed();
         let failed = run.failures().next().is_some();
         let mut fit = usable.clone();
-        fit.retain(|agent| agent.is_in_service() && agent.disk_too_full_for(&run.plan).is_none());
+        fit.retain(|agent| is_fit(agent, run));
         let in_service = fit.len();
         // If every agent that tried could not even begin, the absent ones are not worth the wait.
         let hopeless = in_service == 0 && run.record.started.is_none();
@@ -112,6 +113,66 @@ pub(crate) fn schedule(runs: &mut BTreeMap<RunId, Run>, rig: &mut Rig) {
     for run in running {
         enlist_free(run, &mut free, rig);
     }
+    for (lease, next) in claims_on_spare_agents(runs, rig) {
+        runs.entry(lease.run)
+            .and_modify(|run| run.give_up(lease, next, rig));
+    }
+}
+
+/// The leases that should end, each with the run that would get its agent.
+fn claims_on_spare_agents(runs: &BTreeMap<RunId, Run>, rig: &Rig) -> Vec<(LeaseId, RunId)> {
+    let spare = runs.values().flat_map(Run::spare_leases);
+    let mut spare = BTreeMap::from_iter(spare.map(|lease| (&lease.record.agent, lease.record.id)));
+    if spare.is_empty() {
+        return Vec::new();
+    }
+    // Those that are free or on their way out count first, so that no warm agent is given up in vain.
+    let staying = runs
+        .values()
+        .flat_map(Run::live)
+        .filter(|lease| lease.is_staying());
+    let staying = BTreeSet::from_iter(staying.map(|lease| &lease.record.agent));
+    let mut coming = BTreeSet::from_iter(rig.agents.keys().filter(|name| !staying.contains(name)));
+
+    // A load that is going has all that it asked for. A suite ends sooner with more agents.
+    let is_eager =
+        |run: &&Run| run.takes_agents() && (run.waiting.is_some() || run.suite.is_some());
+    let mut eager = Vec::from_iter(runs.values().filter(is_eager));
+    eager.sort_by_key(|run| (run.live().next().is_some(), place(run)));
+    let mut claims = Vec::new();
+    for run in eager {
+        let mut wanted = usable_for(run, rig);
+        wanted.retain(|agent| is_fit(agent, run));
+        if wanted.len() < run.agents_needed() {
+            continue;
+        }
+        wanted.retain(|agent| {
+            run.has_work_for(agent) && agent.lease.is_none_or(|lease| lease.run != run.record.id)
+        });
+        let names = wanted.iter().map(|agent| &agent.record.name);
+        let room = room_in(run);
+        let expected = names
+            .clone()
+            .filter(|name| coming.remove(name))
+            .take(room)
+            .count();
+        let taken = names
+            .filter_map(|name| spare.remove(name))
+            .take(room - expected);
+        claims.extend(taken.map(|lease| (lease, run.record.id)));
+    }
+    claims
+}
+
+fn is_fit(agent: &Agent, run: &Run) -> bool {
+    agent.is_in_service() && agent.disk_too_full_for(&run.plan).is_none()
+}
+
+/// How many more agents it may have.
+fn room_in(run: &Run) -> usize {
+    run.plan.agents.max.map_or(usize::MAX, |max| {
+        (max.get() as usize).saturating_sub(run.live().count())
+    })
 }
 
 fn usable_for<'a>(run: &Run, rig: &'a Rig) -> Vec<&'a Agent> {
@@ -126,14 +187,11 @@ fn enlist_free(run: &mut Run, free: &mut BTreeSet<AgentName>, rig: &mut Rig) {
     if free.is_empty() {
         return;
     }
-    let room = run.plan.agents.max.map_or(usize::MAX, |max| {
-        (max.get() as usize).saturating_sub(run.live().count())
-    });
     let usable = usable_for(run, rig).into_iter();
     let taken: Vec<_> = usable
-        .filter(|agent| agent.disk_too_full_for(&run.plan).is_none())
+        .filter(|agent| is_fit(agent, run) && run.has_work_for(agent))
         .filter_map(|agent| free.take(&agent.record.name))
-        .take(room)
+        .take(room_in(run))
         .collect();
     for name in &taken {
         run.enlist(name, rig);

@@ -27,7 +27,7 @@ impl Cache {
         Self { folder, durable }
     }
 
-    fn path(&self, piece: Piece) -> PathBuf {
+    pub(crate) fn path(&self, piece: Piece) -> PathBuf {
         self.folder.join(piece.hash.to_string())
     }
 
@@ -50,6 +50,10 @@ impl Cache {
 
     pub fn write(&self, bytes: &[u8]) -> io::Result<Piece> {
         let piece = Piece::of(bytes);
+        self.write_to(&self.path(piece), bytes).map(|()| piece)
+    }
+
+    pub(crate) fn write_to(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         let write = || {
             fs::create_dir_all(&self.folder)?;
             let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
@@ -57,8 +61,8 @@ impl Cache {
             if self.durable {
                 file.as_file().sync_all()?;
             }
-            file.persist(self.path(piece))?;
-            Ok(piece)
+            file.persist(path)?;
+            Ok(())
         };
         write().map_err(about(&self.folder))
     }

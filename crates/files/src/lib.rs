@@ -7,6 +7,7 @@
 
 mod cache;
 mod content;
+mod incoming;
 mod manifest;
 pub mod pack;
 mod parcel;
@@ -20,6 +21,7 @@ use rayon::prelude::*;
 
 pub use cache::Cache;
 pub use content::{Content, Hash, Piece};
+pub use incoming::UploadId;
 pub use manifest::{Entry, Manifest};
 pub use parcel::Parcel;
 

@@ -40,12 +40,17 @@ pub fn make(pieces: &[Piece], read: impl Fn(Piece) -> io::Result<Vec<u8>>) -> io
 
 /// Each piece is named by what it holds, whatever its sender believes.
 pub fn open_into(pack: &[u8], cache: &Cache) -> io::Result<()> {
+    open(pack, |piece| cache.write(piece).map(drop))
+}
+
+/// Gives the bytes of each piece to `take`.
+pub fn open(pack: &[u8], take: impl Fn(&[u8]) -> io::Result<()>) -> io::Result<()> {
     let plain = zstd::bulk::decompress(pack, LARGEST)?;
     let mut rest = &plain[..];
     while let Some((length, after)) = rest.split_first_chunk() {
         let piece = after.split_at_checked(u32::from_le_bytes(*length) as usize);
         let (piece, after) = piece.ok_or_else(|| invalid("a pack is cut short".to_owned()))?;
-        cache.write(piece)?;
+        take(piece)?;
         rest = after;
     }
     Ok(())

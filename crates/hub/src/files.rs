@@ -14,6 +14,7 @@ use tokio::task::spawn_blocking;
 
 use crate::routes::{Shared, json, receive, send, send_message};
 use crate::shelves::{Pieces, Shelves};
+use crate::uploads;
 
 struct Visit {
     shelves: Shelves,
@@ -21,6 +22,8 @@ struct Visit {
     claim: Option<(LeaseId, Instance)>,
     /// What that lease may fetch.
     reach: Arc<Pieces>,
+    /// The shelf of an upload that has begun, and not ended.
+    filling: Option<Shelf>,
 }
 
 pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, role: Role) -> Option<()> {
@@ -29,9 +32,18 @@ pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, role: Role) ->
         role,
         claim: None,
         reach: Arc::default(),
+        filling: None,
     };
+    let mut filling = None;
     while let Some(next) = visit.exchange(&mut socket, shared).await {
-        visit = next;
+        (filling, visit) = (next.filling, next);
+    }
+    if let Some(shelf) = filling.map(|shelf| shared.history.shelves.shelf(shelf).clone()) {
+        // Its sender may still come back on another connection.
+        tokio::spawn(async move {
+            tokio::time::sleep(2 * uploads::LONGEST_PAUSE).await;
+            spawn_blocking(move || shelf.discard_abandoned(uploads::LONGEST_PAUSE)).await
+        });
     }
     // A run may wait longer than files are kept, and a wall clock may jump.
     let (shelves, plans) = (
@@ -43,7 +55,10 @@ pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, role: Role) ->
     );
     let inputs = shelves.shelf(Shelf::Inputs).clone();
     spawn_blocking(move || {
-        inputs.sweep(move || plans.iter().for_each(|plan| _ = shelves.has_files_of(plan)))
+        inputs.sweep(move || {
+            shelves.discard_abandoned_uploads();
+            plans.iter().for_each(|plan| _ = shelves.has_files_of(plan))
+        })
     })
     .await
     .ok()?
@@ -54,7 +69,7 @@ impl Visit {
     async fn exchange(mut self, socket: &mut WebSocket, shared: &Shared) -> Option<Self> {
         let request = serde_json::from_str(&receive(socket).await?).ok()?;
         let pack = match request {
-            FileRequest::Put(_) => socket.recv().await?.ok()?.into_data(),
+            FileRequest::Put(..) => socket.recv().await?.ok()?.into_data(),
             _ => Default::default(),
         };
         let holding = match self.claim {
@@ -66,7 +81,7 @@ impl Visit {
             }
             None => None,
         };
-        let is_put = matches!(request, FileRequest::Put(_));
+        let is_put = matches!(request, FileRequest::Put(..) | FileRequest::Keep(..));
         let (answered, visit) = spawn_blocking(move || {
             let answered = self.answer(request, &pack, holding);
             // Where one is damaged, others may be. The next submission then sends them all.
@@ -145,9 +160,19 @@ impl Visit {
                 FileAnswer::Missing(self.shelves.shelf(shelf).missing(pieces)?),
                 None,
             ),
-            FileRequest::Put(shelf) => {
-                pack::open_into(pack, self.shelves.shelf(shelf))?;
-                (FileAnswer::Stored, None)
+            FileRequest::Put(shelf, upload, left) => {
+                self.filling = Some(shelf);
+                (
+                    uploads::put(self.shelves.shelf(shelf), upload, left, pack)?,
+                    None,
+                )
+            }
+            FileRequest::Keep(shelf, upload, pieces) => {
+                self.filling = None;
+                (
+                    FileAnswer::Missing(self.shelves.shelf(shelf).keep(upload, pieces)?),
+                    None,
+                )
             }
             FileRequest::Get(shelf, pieces) => {
                 let shelf = self.shelves.shelf(shelf);

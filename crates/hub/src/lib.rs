@@ -31,6 +31,7 @@ mod pruning;
 mod rights;
 mod routes;
 mod shelves;
+mod uploads;
 mod vault;
 mod webhook;
 mod workers;

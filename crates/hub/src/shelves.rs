@@ -14,6 +14,8 @@ use testrig_plan::{Attachment, Plan, Site};
 use testrig_protocol::files::{Belongings, Shelf};
 use testrig_protocol::units;
 
+use crate::uploads::LONGEST_PAUSE;
+
 const LONGEST_UPLOAD: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
@@ -57,6 +59,7 @@ impl Shelves {
         let size = || units::bytes(testrig_os::files::size_of(self.inputs.folder()));
         let before = size();
         self.inputs.drop_unused(kept)?;
+        self.discard_abandoned_uploads();
         let note = if kept.is_zero() {
             ""
         } else {
@@ -142,6 +145,11 @@ impl Shelves {
         reaches.retain(|_, reach| reach.strong_count() > 0);
         reaches.insert(key, Arc::downgrade(&pieces));
         Ok(pieces)
+    }
+
+    pub fn discard_abandoned_uploads(&self) {
+        self.inputs.discard_abandoned(LONGEST_PAUSE);
+        self.results.discard_abandoned(LONGEST_PAUSE);
     }
 
     pub fn shelf(&self, shelf: Shelf) -> &Cache {

@@ -1,7 +1,7 @@
 //! The messages that move files to and from a hub. Packs travel as binary messages.
 
 use serde::{Deserialize, Serialize};
-use testrig_files::{Content, Piece};
+use testrig_files::{Content, Piece, UploadId};
 
 use crate::worker::Instance;
 use crate::{AgentName, LeaseId};
@@ -24,8 +24,10 @@ pub enum FileRequest {
     /// A worker says this first. Only it and its hub know the instance.
     Claim(LeaseId, Instance),
     Missing(Shelf, Vec<Piece>),
-    /// A pack follows.
-    Put(Shelf),
+    /// A pack follows. With it, so many bytes of the upload are left.
+    Put(Shelf, UploadId, u64),
+    /// The upload is whole, so put these pieces of it on the shelf. The answer names any that are missing.
+    Keep(Shelf, UploadId, Vec<Piece>),
     /// As many as fit one pack.
     Get(Shelf, Vec<Piece>),
 }
@@ -38,6 +40,8 @@ pub enum FileAnswer {
     /// A pack follows.
     Pack,
     Refused(String),
+    /// The upload does not fit, and the hub has deleted what it had of it.
+    Full(String),
     /// It may work later.
     Failed(String),
 }

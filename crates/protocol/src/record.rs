@@ -205,7 +205,7 @@ pub struct SuitePart {
     /// How many it has been given.
     pub strands: u32,
     pub health: Health,
-    /// It has ended without leaving its evidence, and its passes have been made pending again.
+    /// It has ended without leaving its evidence or its artifacts, and its passes have been made pending again.
     #[serde(default)]
     pub redone: bool,
 }

@@ -292,6 +292,12 @@ pub struct Standing {
     #[serde(default)]
     pub conclusion: Option<Conclusion>,
     pub collected: Collected,
+    /// Its logs folder is not empty.
+    #[serde(default)]
+    pub has_artifacts: bool,
+    /// What it was to collect and could not send, with why.
+    #[serde(default)]
+    pub unsent: Option<String>,
     /// Of a setup, listing or cleanup that failed.
     pub output: String,
     /// A step of a model that failed when its execution could no longer be told.

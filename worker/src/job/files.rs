@@ -1,6 +1,7 @@
 //! A job's files, to and from the hub.
 
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use testrig_client::Error;
@@ -10,7 +11,7 @@ use testrig_os::guard::Fault;
 use testrig_plan::Secrets;
 use testrig_protocol::files::Shelf;
 use testrig_protocol::units;
-use testrig_protocol::worker::Stage;
+use testrig_protocol::worker::{News, Stage};
 use tokio::task::spawn_blocking;
 
 use super::Job;
@@ -63,36 +64,104 @@ impl Job {
         Ok(())
     }
 
-    /// Uploads the logs folder, the coverage, and a replay's papers.
-    pub(super) async fn collect(&mut self, logs: &Path, lcov: Option<String>) -> Result<(), Fault> {
-        let (logs, replayer) = (logs.to_owned(), self.replayer.take());
-        let mut collected = self.reporter.standing.collected.clone();
-        let gather = spawn_blocking(move || {
-            let mut parcel = Parcel::default();
-            collected.coverage = lcov.map(|lcov| parcel.add_bytes(lcov.as_bytes()));
-            let papers = replayer.and_then(|replayer| replayer.papers());
-            collected.papers = papers.map(|papers| parcel.add_json(&papers)).transpose()?;
-            let (mut selection, mut left_out) = (Selection::new(&logs, &[]), Vec::new());
-            selection.add(&logs)?;
-            if selection.size() > MOST_ARTIFACTS {
-                let [size, most] = [selection.size(), MOST_ARTIFACTS].map(units::bytes);
-                left_out.push(format!(
-                    "all of {} ({size}, where {most} is the most)",
-                    logs.display()
-                ));
-            } else if !selection.is_empty() {
-                let manifest;
-                (manifest, left_out) = selection.gather(&mut parcel)?;
-                collected.artifacts = Some(parcel.add_json(&manifest)?);
-            }
-            std::io::Result::Ok((parcel, collected, left_out))
-        });
-        let (parcel, collected, left_out) = gather.await??;
-        if !left_out.is_empty() {
-            self.warn(format!("kept some artifacts: {}", units::list(left_out, 3)));
+    /// Uploads the coverage, a replay's papers and the logs folder. One that fails does not take the others with it.
+    pub(super) async fn collect(&mut self, logs: &Path, lcov: Option<String>) {
+        self.reporter.send(News::default(), None);
+        if let Some(lcov) = lcov {
+            let pack = move |parcel: &mut Parcel| Ok(Some(parcel.add_bytes(lcov.as_bytes())));
+            self.reporter.standing.collected.coverage = self.send_file("its coverage", pack).await;
         }
-        self.upload(Shelf::Results, parcel).await?;
-        self.reporter.standing.collected = collected;
+        if let Some(replayer) = self.replayer.take() {
+            let pack = move |parcel: &mut Parcel| {
+                replayer
+                    .papers()
+                    .map(|papers| parcel.add_json(&papers))
+                    .transpose()
+            };
+            self.reporter.standing.collected.papers = self.send_file("its responses", pack).await;
+        }
+        if let Err(fault) = self.send_artifacts(logs.to_owned()).await {
+            self.note_unsent("its artifacts", &fault.why);
+        }
+    }
+
+    /// The run then cannot pass.
+    pub(super) fn note_unsent(&mut self, what: &str, why: &str) {
+        let unsent = &mut self.reporter.standing.unsent;
+        unsent.get_or_insert(format!("{what}: {why}"));
+    }
+
+    async fn send_file(
+        &mut self,
+        what: &str,
+        pack: impl FnOnce(&mut Parcel) -> io::Result<Option<Content>> + Send + 'static,
+    ) -> Option<Content> {
+        let sent = async {
+            let mut parcel = Parcel::default();
+            let packing =
+                spawn_blocking(move || pack(&mut parcel).map(|content| (content, parcel)));
+            let (content, parcel) = packing.await??;
+            self.upload(Shelf::Results, parcel).await?;
+            Ok::<_, Fault>(content)
+        };
+        let sent = sent.await;
+        sent.map_err(|fault| self.note_unsent(what, &fault.why))
+            .ok()?
+    }
+
+    async fn send_artifacts(&mut self, logs: PathBuf) -> Result<(), Fault> {
+        let Some(packed) = spawn_blocking(move || pack_artifacts(&logs)).await?? else {
+            return Ok(());
+        };
+        if !packed.left_out.is_empty() {
+            self.warn(format!(
+                "kept some artifacts: {}",
+                units::list(packed.left_out, 3)
+            ));
+        }
+        self.upload(Shelf::Results, packed.parcel).await?;
+        self.reporter.standing.collected.artifacts = Some(packed.manifest);
+        if let Some(path) = packed.unnamed.first() {
+            self.note_unsent(&path.display().to_string(), "its name is not UTF-8");
+        }
         Ok(())
     }
+}
+
+struct Artifacts {
+    parcel: Parcel,
+    manifest: Content,
+    /// Sockets, links that lead elsewhere and the like, which hold nothing themselves.
+    left_out: Vec<String>,
+    /// Files that a manifest cannot name.
+    unnamed: Vec<PathBuf>,
+}
+
+/// `None` if there are none.
+fn pack_artifacts(logs: &Path) -> io::Result<Option<Artifacts>> {
+    let (mut selection, mut parcel) = (Selection::new(logs, &[]), Parcel::default());
+    if logs.exists() {
+        selection.add(logs)?;
+    }
+    if selection.is_empty() {
+        return Ok(None);
+    }
+    if selection.size() > MOST_ARTIFACTS {
+        let [size, most] = [selection.size(), MOST_ARTIFACTS].map(units::bytes);
+        let logs = logs.display();
+        return Err(io::Error::other(format!(
+            "{logs} holds {size}, and {most} is the most"
+        )));
+    }
+    let unnamed = selection.take_out(|path, _| {
+        path.strip_prefix(logs)
+            .is_ok_and(|own| own.to_str().is_none())
+    });
+    let (manifest, left_out) = selection.gather(&mut parcel)?;
+    Ok(Some(Artifacts {
+        manifest: parcel.add_json(&manifest)?,
+        parcel,
+        left_out,
+        unnamed,
+    }))
 }

@@ -143,6 +143,7 @@ impl Job {
             Workspace::create(run, (&own_plan, &secrets), seat, &own_tools.home)
         })
         .await??;
+        self.reporter.logs = Some(workspace.logs.clone());
         let (mut directions, limit) = (self.directions.clone(), plan.timeouts.setup);
         let dismissed = async move {
             _ = directions
@@ -163,10 +164,17 @@ impl Job {
             .await
             .is_err()
         {
-            self.warn(format!(
-                "was still cleaning up after timeouts.setup, which is {limit}"
-            ));
+            let why = format!("was still cleaning up after timeouts.setup, which is {limit}");
+            self.warn(why.clone());
+            self.reporter.send(News::default(), None);
+            let has_coverage = plan.work.tests().is_some_and(|tests| tests.coverage);
+            let standing = &self.reporter.standing;
+            if standing.has_artifacts || has_coverage && standing.collected.coverage.is_none() {
+                self.note_unsent("its artifacts", &format!("it {why}"));
+            }
         }
+        // Its temporary files may be many.
+        let _ = spawn_blocking(move || drop(workspace)).await;
         outcome
     }
 
@@ -253,9 +261,7 @@ impl Job {
         {
             self.complain("did not clean up", fault);
         }
-        if let Err(fault) = self.collect(&workspace.logs, lcov).await {
-            self.complain("could not send its artifacts", fault);
-        }
+        self.collect(&workspace.logs, lcov).await;
     }
 
     fn complain(&mut self, what_it_did: &str, fault: Fault) {

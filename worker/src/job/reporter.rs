@@ -1,5 +1,7 @@
 //! Numbers a job's reports, and keeps what each of them repeats.
 
+use std::path::PathBuf;
+
 use testrig_protocol::LeaseId;
 use testrig_protocol::measures::{Readings, Sample};
 use testrig_protocol::replay::Findings;
@@ -16,6 +18,8 @@ pub(crate) struct Reporter {
     pub revision: u32,
     pub progress: Progress,
     pub standing: Standing,
+    /// The folder of its artifacts. The hub is to know whether any would be lost with this worker.
+    pub logs: Option<PathBuf>,
     /// These go with the next report.
     pub seconds: Readings,
     pub samples: Vec<Sample>,
@@ -33,6 +37,7 @@ impl Reporter {
             revision: 0,
             progress: Progress::default(),
             standing: Standing::default(),
+            logs: None,
             seconds: Readings::new(),
             samples: Vec::new(),
             warnings: Vec::new(),
@@ -49,11 +54,15 @@ impl Reporter {
 
     pub fn send(&mut self, mut news: News, mut end: Option<JobEnd>) {
         self.sequence += 1;
+        if let Some(logs) = self.logs.as_ref().filter(|_| !self.standing.has_artifacts) {
+            self.standing.has_artifacts = logs.read_dir().is_ok_and(|mut all| all.next().is_some());
+        }
         news.standing = self.standing.clone();
         news.warnings.append(&mut self.warnings);
         news.findings = std::mem::take(&mut self.findings);
         let mut texts = vec![&mut news.standing.output];
         texts.extend(&mut news.standing.halt);
+        texts.extend(&mut news.standing.unsent);
         texts.extend(&mut news.warnings);
         texts.extend(news.findings.texts_mut());
         for attempt in news.attempts.iter_mut().chain(&mut news.late) {

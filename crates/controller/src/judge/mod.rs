@@ -1,5 +1,6 @@
 //! The one place where a verdict is decided. It follows from a run's books.
 
+mod artifacts;
 pub(crate) mod load;
 mod model;
 pub(crate) mod parts;
@@ -79,6 +80,7 @@ fn findings(run: &Run, view: &RunView) -> Vec<(Verdict, String)> {
         _ => None,
     });
     findings.extend(findings_of_work(run, view).unwrap_or_default());
+    findings.extend(artifacts::findings(run));
     findings
 }
 

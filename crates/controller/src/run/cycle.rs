@@ -33,6 +33,7 @@ impl Run {
             self.close_if_due(rig);
         }
         self.assign_execution(rig);
+        self.review_slack(rig);
         if !self.is_open() && self.live().next().is_none() && !self.is_executing() {
             let result = view::result(self, rig);
             self.verdict = result.verdict;

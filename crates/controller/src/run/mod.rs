@@ -7,6 +7,7 @@ mod monitors;
 mod orders;
 mod scale;
 mod search;
+mod slack;
 mod suite;
 
 use std::sync::Arc;
@@ -21,7 +22,7 @@ use testrig_protocol::{AgentName, RunId, Time, Verdict};
 
 use crate::lease::Lease;
 use crate::rig::Rig;
-use crate::suite::Suite;
+use crate::suite::{Slack, Suite};
 use crate::{Effect, view};
 
 const EVENTS_KEPT: usize = 100;
@@ -50,6 +51,8 @@ pub(crate) struct Run {
     judged_to: u32,
     /// The leases of its execution's latest assignment, and whether that halted it.
     assigned: Option<(Vec<u32>, bool)>,
+    /// For each environment of a suite. A load has one.
+    slack: Vec<Slack>,
 }
 
 /// The result of a local run whose command was killed, and its workers with it.
@@ -128,6 +131,7 @@ impl Run {
             division: String::new(),
             judged_to: 0,
             assigned: None,
+            slack: Vec::new(),
         };
         for lease in run.live() {
             if let Some(agent) = rig.agents.get_mut(&lease.record.agent) {
@@ -232,6 +236,11 @@ impl Run {
         }
         let lease = &mut self.leases[index];
         let before = (lease.record.held, lease.record.progress.using.users);
+        let unsent = &report.news.standing.unsent;
+        let loss = unsent
+            .as_ref()
+            .filter(|_| *unsent != lease.record.standing.unsent);
+        let loss = loss.map(|what| format!("{} could not send {what}", lease.record.agent));
         lease.book(&report);
         let findings = std::mem::take(&mut report.news.findings);
         lease.record.replay.merge(&findings.total().counts);
@@ -246,6 +255,9 @@ impl Run {
             self.stale = true;
         }
         rig.journal.changes.leases.insert(report.lease);
+        if let Some(loss) = loss {
+            self.note(true, loss, rig);
+        }
         for warning in std::mem::take(&mut report.news.warnings) {
             self.warn(&warning, rig);
         }

@@ -25,6 +25,12 @@ impl Run {
             }
     }
 
+    pub(super) fn environment_for(&self, agent: &Agent) -> usize {
+        let mut environments = self.record.suite.environments.iter();
+        let own = environments.position(|one| agent.matches(&one.attributes));
+        own.unwrap_or(0)
+    }
+
     /// Gives a free agent a lease, and asks it to prepare.
     pub fn enlist(&mut self, name: &AgentName, rig: &mut Rig) {
         if self.record.enlisted.is_none() {
@@ -51,10 +57,7 @@ impl Run {
             allowance.unwrap_or_default(),
             rig,
         );
-        let mut environments = self.record.suite.environments.iter();
-        lease.record.suite.environment = environments
-            .position(|one| agent.matches(&one.attributes))
-            .unwrap_or(0);
+        lease.record.suite.environment = self.environment_for(agent);
         lease.record.suite.platform = platform(&agent.attributes);
         rig.agents
             .entry(name.clone())

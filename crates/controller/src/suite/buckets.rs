@@ -164,27 +164,35 @@ impl Suite {
         }
     }
 
-    /// What `victim` could spare for `thief`, and how long that would otherwise wait.
-    fn spare(&self, victim: u32, thief: u32, round: &Round) -> (Duration, Vec<TestNumber>) {
-        let (hand, slots) = (self.ledger.hand(victim), round.slots(victim));
-        let running = self.running.get(&victim);
-        let is_free = |test: &TestNumber| {
+    /// What a lease holds and could give back: a unit that has not begun whole, and any other test by itself.
+    pub(super) fn movable(
+        &self,
+        lease: u32,
+        round: &Round,
+    ) -> impl Iterator<Item = Vec<TestNumber>> {
+        let (slots, running) = (round.slots(lease) as usize, self.running.get(&lease));
+        let is_free = move |test: &TestNumber| {
             !running.is_some_and(|running| running.contains_key(test))
                 && self.ledger[*test].timely().next().is_none()
-                && self.listings[&thief].contains_key(test)
         };
-        // A unit that has not begun goes whole, and any other test by itself.
-        let mut pieces = Vec::new();
-        for (place, strand) in hand.strands.values().enumerate() {
+        let strands = self.ledger.hand(lease).strands.values().enumerate();
+        let pieces = strands.flat_map(move |(place, strand)| {
             let tests = Vec::from_iter(strand.iter().map(|&(_, test)| test));
-            let has_begun = place < slots as usize;
+            let has_begun = place < slots;
             match self.ledger[tests[0]].listed.group {
-                Some(_) if has_begun => {}
-                Some(_) => pieces.push(tests),
-                None => pieces.extend(tests.iter().skip(has_begun.into()).map(|&test| vec![test])),
+                Some(_) if has_begun => Vec::new(),
+                Some(_) => vec![tests],
+                None => Vec::from_iter(tests.iter().skip(has_begun.into()).map(|&test| vec![test])),
             }
-        }
-        pieces.retain(|piece| piece.iter().all(is_free));
+        });
+        pieces.filter(move |piece| piece.iter().all(is_free))
+    }
+
+    /// What `victim` could spare for `thief`, and how long that would otherwise wait.
+    fn spare(&self, victim: u32, thief: u32, round: &Round) -> (Duration, Vec<TestNumber>) {
+        let (running, listing) = (self.running.get(&victim), &self.listings[&thief]);
+        let mut pieces = Vec::from_iter(self.movable(victim, round));
+        pieces.retain(|piece| piece.iter().all(|test| listing.contains_key(test)));
         let usual = self.ledger.mean_time().unwrap_or_default();
         let cost = |test: &TestNumber| {
             self.ledger[*test].estimate.unwrap_or(usual) + Duration::from_micros(1)

@@ -2,7 +2,8 @@
 //!
 //! When the tests of an environment have run, one agent stays. The others leave their evidence and
 //! go, and the one that stayed is ordered to conclude from all of it. What passed on an agent that
-//! has left no evidence runs again, or a gate would judge only a part of the suite.
+//! has left no evidence runs again, or a gate would judge only a part of the suite. So does what
+//! passed on one that was lost with its artifacts.
 
 use testrig_protocol::suite::{Booked, Gathered};
 
@@ -38,7 +39,7 @@ impl Suite {
             if part.environment == environment
                 && !part.redone
                 && !lease.is_live()
-                && owes_evidence(lease)
+                && (owes_evidence(lease) || lease.was_lost_with_files(Some(round.tests)))
             {
                 lease.record.suite.redone = true;
                 round.rig.journal.changes.leases.insert(lease.record.id);

@@ -23,13 +23,23 @@ pub(super) fn note(health: &mut Health, test: TestNumber, outcome: Outcome) -> u
     health.attempts
 }
 
+fn suspicious_streak(health: &Health) -> u32 {
+    SUSPICIOUS_STREAK << health.cleared.min(16)
+}
+
+/// Whether an agent is failing tests, and has enough of them `left` to come under suspicion.
+pub(super) fn may_need_a_probe(health: &Health, left: usize) -> bool {
+    let could_reach_it = |(count, _)| count + left as u32 >= suspicious_streak(health);
+    health.probe.is_some() || health.streak.is_some_and(could_reach_it)
+}
+
 impl Suite {
     /// Starts and moves on the probes of a crew. Returns whether any is open.
     pub(super) fn examine(&mut self, crew: &[u32], round: &mut Round) -> bool {
         let mut probing = false;
         for &suspect in crew.iter().filter(|_| !round.tests.fail_fast) {
             let health = &round.lease(suspect).record.suite.health;
-            let limit = SUSPICIOUS_STREAK << health.cleared.min(16);
+            let limit = suspicious_streak(health);
             let due = health.streak.filter(|(count, _)| *count >= limit);
             let Some(probe) = health.probe.or(due.map(|(_, test)| Probe::Elsewhere(test))) else {
                 continue;

@@ -13,6 +13,7 @@ mod ledger;
 mod long_unit;
 mod pool;
 mod preparation;
+mod slack;
 mod view;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -36,6 +37,7 @@ use crate::run::Run;
 
 pub use self::preparation::Catalogue;
 pub(crate) use self::preparation::{environment_of, environments};
+pub(crate) use self::slack::Slack;
 
 /// The index that each test has in an agent's listing.
 type Listing = Arc<HashMap<TestNumber, u32>>;

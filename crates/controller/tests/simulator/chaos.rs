@@ -186,6 +186,7 @@ fn submit_suite(world: &mut World) {
         ("per_unit", 40),
         ("concludes", 2),
         ("concludes", 2),
+        ("artifacts", 2),
         ("maxfail", 4),
         ("at_once", 4),
     ] {
@@ -198,6 +199,10 @@ fn submit_suite(world: &mut World) {
             );
         }
     }
+    // A long last test leaves the other agents to the next run.
+    if random.random_bool(0.3) {
+        model += &format!(" last={}", random.random_range(20..200));
+    }
     let keys = [
         "tests.schedule=fixed",
         "tests.bucket_size=20",
@@ -207,6 +212,7 @@ fn submit_suite(world: &mut World) {
         "tests.slots=1",
         "agents.matrix=['group']",
         "agents.min=2",
+        "agents.max=2",
         "timeouts.run=8s",
     ];
     let mut keys: Vec<_> = keys

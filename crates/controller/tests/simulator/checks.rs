@@ -11,6 +11,9 @@ use crate::executions::{EDGES, Truth};
 use crate::slots::Model;
 use crate::world::{STEP, World};
 
+/// Far more than the faults of one simulation can cause.
+const MOST_LEASES: usize = 40;
+
 impl World {
     fn load(&self, id: RunId) -> &Load {
         self.disk.plans[&id].work.load().unwrap()
@@ -158,6 +161,18 @@ impl World {
                     );
                 }
             }
+            // So are the artifacts that the hub has.
+            let passes = self
+                .disk
+                .tests_of(id)
+                .flat_map(|test| test.valid().next_back());
+            for attempt in passes.filter(|_| model.has_artifacts()) {
+                let lease = &self.disk.leases[&LeaseId {
+                    run: id,
+                    number: attempt.lease,
+                }];
+                assert!(lease.standing.collected.artifacts.is_some(), "{lease:?}");
+            }
             let sizes = result.buckets.iter().flatten().map(|bucket| bucket.size);
             assert_eq!(sizes.sum::<u32>(), counts.total());
         }
@@ -216,6 +231,11 @@ impl World {
 
     /// The books agree with what the target saw, and the verdict with the books.
     pub fn check_result(&self, id: RunId) {
+        let leases = self.disk.leases.keys().filter(|lease| lease.run == id);
+        assert!(
+            leases.count() <= MOST_LEASES,
+            "agents keep joining and leaving run {id}"
+        );
         match &self.disk.plans[&id].work {
             Work::Tests(tests) => return self.check_suite(id, tests),
             Work::Replay(replay) => return self.check_replay(id, replay),

@@ -1,7 +1,7 @@
 //! Drives the controller with model workers over a model network, on a virtual clock.
 //!
 //! [`world`] applies the [`checks`] after every step. [`chaos`] adds seeded faults, and
-//! [`rules`], [`agent_rules`] and [`suite_rules`] play out one behaviour at a time.
+//! [`rules`], [`agent_rules`], [`spare_rules`] and [`suite_rules`] play out one behaviour at a time.
 #![cfg(test)]
 
 mod agent_rules;
@@ -11,6 +11,7 @@ mod disk;
 mod executions;
 mod rules;
 mod slots;
+mod spare_rules;
 mod suite_rules;
 mod worker;
 mod world;

@@ -55,14 +55,21 @@ impl Model {
         }
     }
 
-    /// Those from `slow_from` on take 40 times as long.
+    /// Those from `slow_from` on take 40 times as long, and `last` has the steps of the last.
     fn steps(&self, index: u32) -> u32 {
+        if let Some(steps) = self.get("last").filter(|_| index + 1 == self.count) {
+            return steps;
+        }
         self.get("steps").unwrap_or(1)
             * if self.get("slow_from").is_some_and(|from| index >= from) {
                 40
             } else {
                 1
             }
+    }
+
+    pub fn has_artifacts(&self) -> bool {
+        self.get("artifacts").is_some()
     }
 
     pub fn fails(&self, index: u32) -> bool {

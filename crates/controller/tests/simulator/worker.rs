@@ -432,6 +432,9 @@ impl Job {
             .as_ref()
             .map(|slots| slots.model.rules())
             .unwrap_or_default();
+        news.standing.has_artifacts = self.slots.iter().any(|slots| slots.model.has_artifacts());
+        news.standing.collected.artifacts =
+            (news.standing.has_artifacts && self.ended).then(Content::default);
         if news.standing.rules.concludes && self.ended {
             news.standing.evidence = self.gathered.is_none().then(Content::default);
             news.standing.conclusion = self.gathered.as_ref().map(|gathered| Conclusion {
