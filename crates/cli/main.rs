@@ -4,6 +4,7 @@ mod baseline;
 mod choices;
 mod commands;
 mod connection;
+mod data_flags;
 mod driver;
 mod failure;
 mod follow;
@@ -31,8 +32,8 @@ use clap::{Parser, Subcommand};
 use tokio::runtime::Builder;
 
 use crate::commands::{
-    actions, agents, builds, check, completions, demo, hub, init, load, login, manual, model,
-    replay, restart, run, runs, script, test, tokens, tui, worker,
+    actions, agents, backup, builds, check, completions, demo, hub, init, load, login, manual,
+    model, replay, restart, run, runs, script, test, tokens, tui, worker,
 };
 use crate::failure::{Failure, Outcome};
 
@@ -76,6 +77,8 @@ enum Command {
     Actions(actions::Args),
     Restart(restart::Args),
     Hub(Box<hub::Args>),
+    Backup(Box<backup::Args>),
+    Restore(Box<backup::RestoreArgs>),
     Worker(worker::Args),
     Builds(builds::Args),
     Login(login::Args),
@@ -104,6 +107,8 @@ impl Command {
             Self::Actions(args) => actions::run(args).await,
             Self::Restart(args) => restart::run(args).await,
             Self::Hub(args) => hub::run(*args).await,
+            Self::Backup(args) => backup::run(*args).await,
+            Self::Restore(args) => backup::restore(*args).await,
             Self::Worker(args) => worker::run(args).await,
             Self::Builds(args) => builds::run(args),
             Self::Login(args) => login::run(args).await,

@@ -132,6 +132,11 @@ impl Reader {
         Process::start(&mut self.command(line))
     }
 
+    fn new_folder(&self) -> String {
+        let folder = tempfile::tempdir_in(self.lab.path("")).unwrap();
+        folder.keep().display().to_string()
+    }
+
     fn number_the_next_run(&self, id: u32) {
         execute(
             &sqlite(&self.lab.path("hub/store/testrig.db")),
@@ -168,9 +173,18 @@ impl Reader {
         let ready = match line.split(' ').collect::<Vec<_>>()[1..] {
             ["hub", ..] => {
                 set("--listen", "127.0.0.1:0");
-                set("--data", &self.lab.path("another").to_string_lossy());
+                set("--data", &self.new_folder());
                 line.contains("--db").then(|| set("--db", &postgres()));
                 Some("listening on")
+            }
+            ["backup", ..] => {
+                set("--data", &self.lab.path("hub").to_string_lossy());
+                None
+            }
+            ["restore", ..] => {
+                set("--data", &self.new_folder());
+                line.contains("--db").then(|| set("--db", &postgres()));
+                None
             }
             ["worker", ..] => {
                 set("--name", "another");

@@ -101,7 +101,7 @@ fn an_engine_that_panics_ends_its_run_on_that_agent_and_not_its_worker() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn postgresql_crashes_and_comes_back() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::start("");
     let lab = Lab::with_hub(&format!("--db {}", cluster.url()));
     let (_crew, mix) = (crew(&lab), Mix::start(&lab));
     cluster.halt();

@@ -5,7 +5,7 @@ use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use testrig_hub::{Config, Hub, Server, Webhook, WebhookUrl};
+use testrig_hub::{Config, Hub, Webhook, WebhookUrl};
 use testrig_os::folders;
 use testrig_os::process::{Relaunch, Signals, hostname};
 use testrig_plan::{Invalid, Period};
@@ -15,6 +15,7 @@ use testrig_protocol::token::Role;
 
 use crate::choices::one_of;
 use crate::connection::variable;
+use crate::data_flags::DataArgs;
 use crate::failure::{Failure, Outcome};
 use crate::log::LogArgs;
 use crate::output;
@@ -39,9 +40,11 @@ pub struct Args {
     /// Where to listen. Any address but loopback gets TLS
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7420", value_parser = address)]
     listen: SocketAddr,
-    /// The folder for the key, the tokens and the database [default: $TESTRIG_HOME/hub]
-    #[arg(long, value_name = "DIR")]
-    data: Option<PathBuf>,
+    #[command(flatten)]
+    data: DataArgs,
+    /// Start although the data folder's database is lost or is another one. Give it only once
+    #[arg(long)]
+    afresh: bool,
     /// How long a worker goes on without hearing from the hub
     #[arg(long, value_name = "D", default_value = "10s", value_parser = lease)]
     lease: Duration,
@@ -62,9 +65,6 @@ pub struct Args {
         requires = "mbt_listen"
     )]
     mbt_allow: Vec<IpAddr>,
-    /// A PostgreSQL database, as postgres://USER@HOST/NAME, in place of SQLite in the data folder [default: $TESTRIG_DB]
-    #[arg(long, value_name = "URL")]
-    db: Option<Server>,
     #[command(flatten)]
     retention: RetentionArgs,
     /// Post JSON here when a run ends. $TESTRIG_WEBHOOK_AUTH is its Authorization header [default: $TESTRIG_WEBHOOK]
@@ -118,7 +118,7 @@ fn lease(text: &str) -> Result<Duration, Invalid> {
 pub async fn run(args: Args) -> Outcome {
     args.log.start();
     let (mut signals, mut relaunch) = (Signals::listen()?, Relaunch::prepare()?);
-    let data = args.data.unwrap_or_else(folders::hub);
+    let (data, database) = args.data.resolve()?;
     let bound = |name| {
         std::env::var(name)
             .ok()
@@ -132,9 +132,8 @@ pub async fn run(args: Args) -> Outcome {
         data: data.clone(),
         lease: args.lease,
         certificate: args.tls_cert.zip(args.tls_key),
-        database: args
-            .db
-            .map_or_else(|| variable("TESTRIG_DB"), |db| Ok(Some(db)))?,
+        database,
+        afresh: args.afresh,
         retention: args.retention.into(),
         webhook: webhook(args.webhook, args.webhook_on)?,
     };

@@ -2,6 +2,7 @@
 
 pub mod actions;
 pub mod agents;
+pub mod backup;
 pub mod builds;
 pub mod check;
 pub mod completions;

@@ -14,6 +14,7 @@ mod lease;
 mod load;
 mod notices;
 mod queue;
+mod refusal;
 mod rig;
 mod run;
 mod shares;

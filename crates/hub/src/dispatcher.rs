@@ -6,14 +6,16 @@ use std::time::Duration;
 
 use axum::extract::ws::Utf8Bytes;
 use testrig_controller::{Connection, Controller, Effect, Input, Ticket};
-use testrig_protocol::AgentName;
 use testrig_protocol::client::{Answer, KEEP_ALIVE, ToClient};
-use testrig_protocol::record::{Batch, Saved};
+use testrig_protocol::record::Saved;
+use testrig_protocol::view::RunView;
 use testrig_protocol::worker::{Errand, FromWorker, Order, Task, ToWorker};
+use testrig_protocol::{AgentName, RunId};
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
 use crate::clock::Clock;
+use crate::commits::commit;
 use crate::executions::Executions;
 use crate::history::History;
 use crate::late_failures;
@@ -36,9 +38,6 @@ const LONGEST_ROUND: Duration = Duration::from_millis(400);
 const INBOX: usize = 1024;
 /// A worker with this many unsent messages is cut off. It reconnects and loses nothing.
 const OUTBOX: usize = 1024;
-
-const LOCAL_RETRIES: u64 = 2;
-const RETRIES_PER_WARNING: u64 = 30;
 
 /// Work for the dispatcher's task.
 type Call = Box<dyn FnOnce(&mut Dispatcher) + Send>;
@@ -78,6 +77,17 @@ impl Handle {
         read: impl FnOnce(&Controller) -> T + Send + 'static,
     ) -> Option<T> {
         self.call(|dispatcher| read(&dispatcher.controller)).await
+    }
+
+    /// Stops the hub.
+    pub async fn fail(&self, why: String) {
+        self.call(|dispatcher| dispatcher.fatal = Some(why)).await;
+    }
+
+    /// See [`Controller::give_up`].
+    pub async fn give_up(&self, run: RunId, why: String) -> Option<RunView> {
+        let call = self.call(move |dispatcher| dispatcher.controller.give_up(run, why));
+        call.await?
     }
 
     /// Gives the controller an input that it answers once its effects are stored.
@@ -321,26 +331,4 @@ impl Dispatcher {
         self.earliest_snapshot = now + LEAST_GAP.max(affordable / 5);
         self.next_snapshot = now + usual.max(affordable);
     }
-}
-
-/// Tries until the batch is stored. Meanwhile nothing is acknowledged, so workers keep their reports.
-async fn commit(mut batch: Batch, history: Arc<History>, dispatcher: Handle) {
-    for attempt in 0.. {
-        let Err(error) = history.commit(&mut batch).await else {
-            break;
-        };
-        // Nobody looks after a local hub, and its command is waiting.
-        if history.is_shared() && attempt == LOCAL_RETRIES {
-            let why = format!("cannot store results: {error}");
-            dispatcher
-                .call(|dispatcher| dispatcher.fatal = Some(why))
-                .await;
-            return;
-        }
-        if attempt % RETRIES_PER_WARNING == 0 {
-            dispatcher.tell(Input::StoreFailed(error.to_string())).await;
-        }
-        sleep(Duration::from_secs(1)).await;
-    }
-    dispatcher.tell(Input::Stored).await;
 }

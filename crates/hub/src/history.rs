@@ -1,10 +1,10 @@
 //! The store as a hub uses it: alone, or shared among the runs that have no hub.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use testrig_controller::Catalogue;
@@ -19,6 +19,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use crate::Error;
+use crate::database::{self, Check};
 use crate::shelves::Shelves;
 use crate::vault::Vault;
 
@@ -27,6 +28,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 pub(crate) struct History {
     pub store: Store,
+    /// The data folder. A backup holds a lock on it.
+    pub folder: PathBuf,
     pub shelves: Shelves,
     pub vault: Vault,
     /// Set if other processes use the store too.
@@ -37,6 +40,9 @@ pub(crate) struct History {
     pub ended: watch::Sender<BTreeMap<[String; 2], u64>>,
     commit_fails: AtomicBool,
     check_fails: AtomicBool,
+    is_gone: AtomicBool,
+    /// Runs whose results were stored early, because a record of theirs was refused. Nothing more is stored of them.
+    given_up: Mutex<BTreeSet<RunId>>,
 }
 
 /// A process holds a lock file for each run of its own. A run whose lock is free has lost its owner.
@@ -52,9 +58,16 @@ impl Sharing {
 }
 
 impl History {
-    fn new(store: Store, shelves: Shelves, vault: Vault, sharing: Option<Sharing>) -> Self {
+    fn new(
+        store: Store,
+        folder: &Path,
+        shelves: Shelves,
+        vault: Vault,
+        sharing: Option<Sharing>,
+    ) -> Self {
         Self {
             store,
+            folder: folder.to_owned(),
             shelves,
             vault,
             sharing,
@@ -62,30 +75,34 @@ impl History {
             ended: Default::default(),
             commit_fails: false.into(),
             check_fails: false.into(),
+            is_gone: false.into(),
+            given_up: Mutex::default(),
         }
     }
 
     /// Opens a hub's own store, and returns what it was doing.
-    pub async fn own(data: &Path, server: Option<Server>) -> Result<(Self, Saved), Error> {
-        let (store, saved) = match server {
-            Some(server) => open(&Location::Server(server)).await?,
-            None => open_in(&data.join("store"), Durability::PowerLoss).await?,
-        };
-        // A pruning deletes the files that its store does not know, so each store has its own.
-        let folder = store.identity().map_or(data.to_owned(), |identity| {
-            data.join(format!("postgres/{identity}"))
-        });
+    pub async fn own(
+        data: &Path,
+        server: Option<Server>,
+        afresh: bool,
+    ) -> Result<(Self, Saved, Check), Error> {
+        let location = database::location(data, server);
+        let (store, check) = database::open(data, &location, afresh).await?;
+        let saved = store.saved().await;
+        let saved = saved.map_err(database::failed(data, &location))?;
+        let folder = database::folder_of(data, &location, store.identity());
         let secrets = folder.join("secrets");
         let vault = Vault::open(secrets.clone(), &saved).map_err(Error::about(&secrets))?;
         Ok((
-            Self::new(store, Shelves::new(&folder, true), vault, None),
+            Self::new(store, data, Shelves::new(&folder, true), vault, None),
             saved,
+            check,
         ))
     }
 
     /// Opens the shared store, and gives a result to each run whose command was killed.
     pub async fn shared(folder: &Path) -> Result<Self, Error> {
-        let (store, saved) = open_in(folder, Durability::Crash).await?;
+        let (store, saved) = open_shared(folder).await?;
         let sharing = Sharing {
             folder: folder.to_owned(),
             owned: Mutex::default(),
@@ -97,7 +114,10 @@ impl History {
                 .is_some()
             {
                 let batch = Batch {
-                    results: vec![testrig_controller::abandon(run)],
+                    results: vec![testrig_controller::abandon(
+                        run,
+                        "the command that ran it was killed",
+                    )],
                     ..Batch::default()
                 };
                 store.commit(&batch).await.map_err(Error::about(folder))?;
@@ -106,6 +126,7 @@ impl History {
         }
         Ok(Self::new(
             store,
+            folder,
             Shelves::new(folder, false),
             Vault::default(),
             Some(sharing),
@@ -114,6 +135,10 @@ impl History {
 
     pub fn is_shared(&self) -> bool {
         self.sharing.is_some()
+    }
+
+    pub fn given_up(&self) -> MutexGuard<'_, BTreeSet<RunId>> {
+        self.given_up.lock().expect("no holder panics")
     }
 
     /// The id for a new run, which is this process's to finish.
@@ -170,14 +195,24 @@ impl History {
         !self.commit_fails.load(Relaxed) && !self.check_fails.load(Relaxed)
     }
 
-    /// Keeps an eye on a database server, and returns only if it is no longer what this hub knows.
+    /// Why it is not healthy, in words that anybody may read.
+    pub fn trouble(&self) -> &'static str {
+        match self.is_gone.load(Relaxed) {
+            true => "the database has gone\n",
+            false => "the database is failing\n",
+        }
+    }
+
+    /// Keeps an eye on the database, and returns only if a server's is no longer what this hub knows.
     pub async fn hold(&self) -> String {
+        use testrig_store::Error::{Displaced, Gone, SetBack};
         loop {
             sleep(CHECK_EVERY).await;
-            let trouble = match timeout(LONGEST_WAIT, self.store.hold()).await {
-                Ok(Err(
-                    error @ (testrig_store::Error::Displaced | testrig_store::Error::SetBack),
-                )) => return error.to_string(),
+            let outcome = timeout(LONGEST_WAIT, self.store.hold()).await;
+            let is_gone = matches!(outcome, Ok(Err(Gone)));
+            let was_gone = self.is_gone.swap(is_gone, Relaxed);
+            let trouble = match outcome {
+                Ok(Err(error @ (Displaced | SetBack))) => return error.to_string(),
                 Ok(outcome) => outcome.err().map(|error| error.to_string()),
                 Err(_) => Some("it does not answer".to_owned()),
             };
@@ -185,6 +220,9 @@ impl History {
                 (false, Some(why)) => tracing::warn!("the database is out of reach: {why}"),
                 (true, None) => tracing::info!("the database is back"),
                 _ => {}
+            }
+            if is_gone && !was_gone {
+                database::rescue(self.folder.clone(), self.store.clone()).await;
             }
         }
     }
@@ -214,15 +252,17 @@ impl History {
     }
 }
 
-async fn open_in(folder: &Path, durability: Durability) -> Result<(Store, Saved), Error> {
+async fn open_shared(folder: &Path) -> Result<(Store, Saved), Error> {
     files::create_private_folder(folder).map_err(Error::about(folder))?;
     let _migrating = Lock::wait_for(&folder.join("open.lock")).map_err(Error::about(folder))?;
-    open(&Location::File(folder.join("testrig.db"), durability)).await
-}
-
-async fn open(location: &Location) -> Result<(Store, Saved), Error> {
-    let failed = |error| Error::Store(location.to_string(), error);
-    let store = Store::open(location).await.map_err(failed)?;
+    let location = Location::File(folder.join(database::FILE), Durability::Crash);
+    let failed = |error| match error {
+        testrig_store::Error::Damaged(_) => {
+            Error::about(folder)(format!("{error}; move it away to start a new history"))
+        }
+        error => Error::Store(location.to_string(), error),
+    };
+    let store = Store::open(&location).await.map_err(failed)?;
     let saved = store.saved().await.map_err(failed)?;
     Ok((store, saved))
 }

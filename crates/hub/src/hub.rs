@@ -23,6 +23,8 @@ use crate::keyring::Keyring;
 use crate::routes::{Shared, routes};
 use crate::{AddedBuilds, Error, Server, Webhook, dispatcher, listener, mbt, pruning};
 
+/// In the data folder.
+pub(crate) const LOCK: &str = "hub.lock";
 /// Room for a whole lab that reconnects at once.
 const BACKLOG: u32 = 4096;
 const LOCAL_LEASE: Duration = Duration::from_secs(10);
@@ -38,6 +40,8 @@ pub struct Config {
     pub mbt: Option<(SocketAddr, Vec<IpAddr>)>,
     /// In place of SQLite in the data folder.
     pub database: Option<Server>,
+    /// Whether to go on although the data folder's own database is lost.
+    pub afresh: bool,
     pub retention: Retention,
     pub webhook: Option<Webhook>,
 }
@@ -60,16 +64,19 @@ impl Hub {
             .map(|(address, allowed)| Ok::<_, Error>((bind(address)?, allowed)))
             .transpose()?;
         files::create_private_folder(data).map_err(Error::about(data))?;
-        let lock = Lock::try_take(&data.join("hub.lock")).map_err(Error::about(data))?;
+        let lock = Lock::try_take(&data.join(LOCK)).map_err(Error::about(data))?;
         let lock = lock.ok_or_else(|| Error::FolderInUse(data.clone()))?;
-        let identity = match &config.certificate {
-            Some(files) => Identity::from_files(files)?,
-            None => Identity::self_signed(data)?,
-        };
+        let given = config
+            .certificate
+            .as_ref()
+            .map(Identity::from_files)
+            .transpose()?;
+        let (mut history, saved, check) =
+            History::own(data, config.database, config.afresh).await?;
+        let identity = given.map_or_else(|| Identity::self_signed(data), Ok)?;
         let tokens = Tokens::in_folder(data, identity.fingerprint)?;
         let secure = config.certificate.is_some() || !config.listen.ip().is_loopback();
         let tls = secure.then_some(identity.acceptor);
-        let (mut history, saved) = History::own(data, config.database).await?;
         history.announces = config.webhook.is_some();
         let keyring = Keyring::new(
             tokens,
@@ -80,6 +87,7 @@ impl Hub {
         hub._data = Some(lock);
         let history = hub.shared.history.clone();
         hub.tasks.spawn(async move { history.hold().await });
+        hub.tasks.spawn(check.failure());
         if config.retention != Retention::default() {
             hub.tasks.spawn(pruning::enforce(
                 config.retention,

@@ -7,11 +7,14 @@
 
 mod added_builds;
 mod admin;
+mod backup;
 mod baselines;
 mod builds;
 mod clients;
 mod clock;
+mod commits;
 mod credentials;
+mod database;
 mod dispatcher;
 mod error;
 mod executions;
@@ -37,6 +40,7 @@ mod webhook;
 mod workers;
 
 pub use added_builds::{AddedBuild, AddedBuilds};
+pub use backup::{Restored, back_up, restore};
 pub use error::Error;
 pub use hub::{Config, Hub};
 pub use model_process::serve_if_asked;

@@ -4,6 +4,7 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use testrig_os::files::Lock;
 use testrig_protocol::client::Retention;
 use testrig_protocol::{RunId, Time, units};
 use tokio::task::spawn_blocking;
@@ -108,6 +109,11 @@ async fn delete_runs(
 /// Returns the bytes that it has freed. The order of the questions matters: a run that ends
 /// between them is in the answer to both.
 async fn sweep(history: &History) -> Outcome<u64> {
+    // Where a folder cannot be locked, no backup can be running either.
+    let lock = Lock::try_take(&history.folder);
+    if let Ok(None) = lock {
+        return Err("a backup is reading the files of runs; they go with the next pruning".into());
+    }
     let now = SystemTime::now();
     let busy = history.store.busy_since().await?;
     let before = busy.map_or(now, |since| {

@@ -104,7 +104,7 @@ fn decline(State(shared): State<Arc<Shared>>, headers: &HeaderMap, status: Statu
 async fn health(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
     match tokio::time::timeout(LONGEST_CHECK, shared.dispatcher.read(|_| ())).await {
         Ok(Some(())) if shared.history.is_healthy() => (StatusCode::OK, "ok\n"),
-        Ok(Some(())) => (StatusCode::SERVICE_UNAVAILABLE, "the database is failing\n"),
+        Ok(Some(())) => (StatusCode::SERVICE_UNAVAILABLE, shared.history.trouble()),
         _ => (
             StatusCode::SERVICE_UNAVAILABLE,
             "the hub is stuck or stopping\n",

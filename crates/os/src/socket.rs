@@ -1,16 +1,46 @@
-//! Reads and writes for the hot path of a load.
+//! A socket's options, and reads and writes for the hot path of a load.
 //!
-//! They go straight to the kernel. The C library's wrappers mark each call as one where a thread
+//! Those go straight to the kernel. The C library's wrappers mark each call as one where a thread
 //! may be cancelled, which testrig never does, at a cost of some percent of a request.
 
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use rustix::io::Errno;
-use rustix::net::{RecvFlags, SendFlags, recv, send};
+use rustix::net::{RecvFlags, SendFlags, recv, send, sockopt};
 use tokio::io::{AsyncWrite, Interest};
 use tokio::net::TcpStream;
+
+/// How a silent peer is found out. What is not given is left to the system.
+#[derive(Debug)]
+pub struct KeepAlive {
+    pub idle_seconds: Option<u32>,
+    pub interval_seconds: Option<u32>,
+    pub probes: Option<u32>,
+    /// How long what was sent may go without an acknowledgement.
+    pub unanswered_millis: Option<u32>,
+}
+
+impl KeepAlive {
+    pub fn apply(&self, socket: &TcpStream) -> io::Result<()> {
+        sockopt::set_socket_keepalive(socket, true)?;
+        if let Some(seconds) = self.idle_seconds {
+            sockopt::set_tcp_keepidle(socket, Duration::from_secs(seconds.into()))?;
+        }
+        if let Some(seconds) = self.interval_seconds {
+            sockopt::set_tcp_keepintvl(socket, Duration::from_secs(seconds.into()))?;
+        }
+        if let Some(probes) = self.probes {
+            sockopt::set_tcp_keepcnt(socket, probes)?;
+        }
+        if let Some(millis) = self.unanswered_millis {
+            sockopt::set_tcp_user_timeout(socket, millis)?;
+        }
+        Ok(())
+    }
+}
 
 /// There is nearly always room, so it tries before it asks.
 #[inline]

@@ -17,7 +17,7 @@ impl Store {
     pub async fn note_announced(&self, run: RunId) -> Result<(), Error> {
         Ok(query("DELETE FROM announcements WHERE run_id = $1")
             .bind(id(run))
-            .execute(&self.writer)
+            .execute(self.writer()?)
             .await
             .map(drop)?)
     }

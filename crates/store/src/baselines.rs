@@ -59,7 +59,7 @@ impl Store {
             let sql = "UPDATE baselines SET run_id = (SELECT value FROM counters WHERE name = 'run') \
                        WHERE digest = $1 RETURNING record";
             let used = query_scalar(sql).bind(scope.digest(name, conditions));
-            let record: Option<String> = used.fetch_all(&self.writer).await?.pop();
+            let record: Option<String> = used.fetch_all(self.writer()?).await?.pop();
             Ok(record.as_deref().map(parse).transpose()?)
         };
         let target = conditions.target.as_deref();

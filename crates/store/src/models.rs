@@ -51,14 +51,14 @@ impl Store {
                 .bind(crate::id(result.id))
                 .bind(result.verdict.map(|verdict| verdict.to_string()))
                 .bind(json(result)?);
-        Ok(change.execute(&self.writer).await.map(drop)?)
+        Ok(change.execute(self.writer()?).await.map(drop)?)
     }
 
     pub async fn describe(&self, run: RunId, description: &str) -> Result<(), Error> {
         let change = query("UPDATE runs SET description = $2 WHERE id = $1")
             .bind(crate::id(run))
             .bind(crate::text(description));
-        Ok(change.execute(&self.writer).await.map(drop)?)
+        Ok(change.execute(self.writer()?).await.map(drop)?)
     }
 
     pub async fn models(&self) -> Result<Vec<StoredModel>, Error> {
@@ -79,11 +79,11 @@ impl Store {
             .bind(crate::text(&model.names.name))
             .bind(json(model)?)
             .bind(graph);
-        Ok(put.execute(&self.writer).await.map(drop)?)
+        Ok(put.execute(self.writer()?).await.map(drop)?)
     }
 
     pub async fn remove_model(&self, name: &str) -> Result<(), Error> {
         let remove = query("DELETE FROM models WHERE name = $1").bind(crate::text(name));
-        Ok(remove.execute(&self.writer).await.map(drop)?)
+        Ok(remove.execute(self.writer()?).await.map(drop)?)
     }
 }

@@ -69,15 +69,15 @@ impl Store {
     pub async fn trim(&self, newest: RunId) -> Result<(), Error> {
         query("DELETE FROM durations WHERE run_id <= $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE kept = 0 AND id <= run_id)")
             .bind(id(newest))
-            .execute(&self.writer)
+            .execute(self.writer()?)
             .await?;
         query("DELETE FROM actions WHERE number <= (SELECT MAX(number) FROM actions) - $1")
             .bind(ACTIONS_KEPT)
-            .execute(&self.writer)
+            .execute(self.writer()?)
             .await?;
         query("DELETE FROM baselines WHERE run_id < (SELECT run_id FROM baselines ORDER BY run_id DESC LIMIT 1 OFFSET $1)")
             .bind(BASELINES_KEPT)
-            .execute(&self.writer)
+            .execute(self.writer()?)
             .await?;
         Ok(())
     }

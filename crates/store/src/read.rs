@@ -8,7 +8,6 @@ use testrig_plan::{Load, Plan};
 use testrig_protocol::RunId;
 use testrig_protocol::client::PAGE;
 use testrig_protocol::conditions::Conditions;
-use testrig_protocol::record::{Saved, SavedRun};
 use testrig_protocol::view::{Point, RunSummary, RunView};
 
 use crate::{Error, Store};
@@ -18,7 +17,7 @@ pub(crate) fn parse_all<T: DeserializeOwned>(records: Vec<String>) -> serde_json
 }
 
 /// Reads a column that holds a word such as `running`.
-fn word<T: DeserializeOwned>(row: &AnyRow, column: &str) -> Result<T, Error> {
+pub(crate) fn word<T: DeserializeOwned>(row: &AnyRow, column: &str) -> Result<T, Error> {
     let text: Option<String> = row.try_get(column)?;
     Ok(serde_json::from_value(text.into())?)
 }
@@ -33,30 +32,6 @@ pub(crate) fn add_conditions(run: &mut RunView, plan: &Plan) {
 }
 
 impl Store {
-    /// All that a controller is rebuilt from.
-    pub async fn saved(&self) -> Result<Saved, Error> {
-        let mut db = self.writer.begin().await?;
-        let agents = query_scalar("SELECT record FROM agents")
-            .fetch_all(&mut *db)
-            .await?;
-        let sql = "SELECT id, plan, record FROM runs JOIN plans ON run_id = id \
-                   WHERE state IN ('queued', 'running') ORDER BY id";
-        let unfinished: Vec<(i64, String, String)> = query_as(sql).fetch_all(&mut *db).await?;
-        let mut runs = Vec::new();
-        for (id, plan, record) in unfinished {
-            let sql = "SELECT record FROM leases WHERE run_id = $1 ORDER BY number";
-            let tests = query_scalar("SELECT record FROM tests WHERE run_id = $1 ORDER BY number");
-            runs.push(SavedRun {
-                tests: parse_all(tests.bind(id).fetch_all(&mut *db).await?)?,
-                plan: parse(&plan)?,
-                record: parse(&record)?,
-                leases: parse_all(query_scalar(sql).bind(id).fetch_all(&mut *db).await?)?,
-            });
-        }
-        let agents = parse_all(agents)?;
-        Ok(Saved { agents, runs })
-    }
-
     /// The newest runs whose ids are below `before`, a page at most.
     pub async fn runs(&self, before: Option<RunId>, limit: u32) -> Result<Vec<RunSummary>, Error> {
         let sql = "SELECT id, name, description, kind, state, verdict, submitted_at, owner, agents, seconds, origin FROM runs \

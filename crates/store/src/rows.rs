@@ -10,9 +10,9 @@ pub(crate) fn statements<'a, T>(
     db: &AnyConnection,
     mut rows: &'a [T],
 ) -> impl Iterator<Item = &'a [T]> + use<'a, T> {
-    let sizes = match db.backend_name() {
-        "SQLite" => [24, 6, 1],
-        _ => [256, 16, 1],
+    let sizes = match crate::schema::is_server(db) {
+        false => [24, 6, 1],
+        true => [256, 16, 1],
     };
     std::iter::from_fn(move || {
         let size = sizes.into_iter().find(|&size| size <= rows.len())?;
@@ -22,7 +22,7 @@ pub(crate) fn statements<'a, T>(
 
 /// `before` and `after` around the placeholders of so many rows. The two databases share no other way to write them.
 pub(crate) fn with_rows(
-    before: &'static str,
+    before: &str,
     (rows, width): (usize, usize),
     after: &'static str,
 ) -> AssertSqlSafe<String> {

@@ -9,13 +9,18 @@ use crate::read::parse_all;
 use crate::{Error, Store};
 
 impl Store {
+    /// One that cannot be read is left out, and so is not valid.
     pub async fn tokens(&self) -> Result<Vec<(Digest, Issued)>, Error> {
-        let rows: Vec<(String, String)> = query_as("SELECT digest, record FROM tokens")
-            .fetch_all(&self.readers)
-            .await?;
-        rows.iter()
-            .map(|(digest, record)| Ok((parse(digest)?, parse(record)?)))
-            .collect()
+        let all = query_as("SELECT name, digest, record FROM tokens ORDER BY name");
+        let rows: Vec<(String, String, String)> = all.fetch_all(&self.readers).await?;
+        let token = |(name, digest, record): &(String, String, String)| {
+            let token = parse(digest).ok().zip(parse(record).ok());
+            if token.is_none() {
+                tracing::warn!("the token {name:?} cannot be read; revoke it, and make it again");
+            }
+            token
+        };
+        Ok(rows.iter().filter_map(token).collect())
     }
 
     /// Returns whether its name was free.
@@ -27,18 +32,18 @@ impl Store {
             .bind(&token.pass.name)
             .bind(json(digest)?)
             .bind(json(token)?);
-        Ok(add.execute(&self.writer).await?.rows_affected() == 1)
+        Ok(add.execute(self.writer()?).await?.rows_affected() == 1)
     }
 
     /// Returns whether there was one.
     pub async fn remove_token(&self, name: &str) -> Result<bool, Error> {
         let remove = query("DELETE FROM tokens WHERE name = $1").bind(crate::text(name));
-        Ok(remove.execute(&self.writer).await?.rows_affected() == 1)
+        Ok(remove.execute(self.writer()?).await?.rows_affected() == 1)
     }
 
     pub async fn add_deed(&self, deed: &Deed) -> Result<(), Error> {
         let sql = "INSERT INTO actions (number, record) SELECT COALESCE(MAX(number), 0) + 1, $1 FROM actions";
-        query(sql).bind(json(deed)?).execute(&self.writer).await?;
+        query(sql).bind(json(deed)?).execute(self.writer()?).await?;
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use sqlx::{AnyConnection, AnyPool, query, query_scalar};
 
-use crate::{Error, Store};
+use crate::Error;
 
 const LOCK: &str =
     "SELECT pg_try_advisory_lock(hashtext('testrig'), hashtext(COALESCE(current_schema(), '')))";
@@ -19,8 +19,6 @@ const PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub(crate) struct Tenancy {
-    /// Tells this database from any other.
-    store: i64,
     hub: i64,
     batches: AtomicI64,
 }
@@ -45,12 +43,7 @@ impl Tenancy {
         query("UPDATE counters SET value = 0 WHERE name = 'batch'")
             .execute(writer)
             .await?;
-        query("INSERT INTO counters (name, value) VALUES ('store', FLOOR(RANDOM() * 1e15)) ON CONFLICT DO NOTHING").execute(writer).await?;
-        let store = query_scalar("SELECT value FROM counters WHERE name = 'store'")
-            .fetch_one(writer)
-            .await?;
         Ok(Self {
-            store,
             hub,
             batches: 0.into(),
         })
@@ -81,21 +74,10 @@ impl Tenancy {
     pub fn count_batch(&self) {
         self.batches.fetch_add(1, Ordering::Relaxed);
     }
-}
 
-impl Store {
-    /// Of a server's database.
-    pub fn identity(&self) -> Option<i64> {
-        Some(self.tenancy.as_ref()?.store)
-    }
-
-    /// Checks that a server answers and is still this hub's, and takes the lock again if its connection is new.
-    pub async fn hold(&self) -> Result<(), Error> {
-        if let Some(tenancy) = &self.tenancy {
-            let mut db = self.writer.acquire().await?;
-            tenancy.confirm(&mut db).await?;
-            query(LOCK).execute(&mut *db).await?;
-        }
-        Ok(())
+    /// Checks that the database is still this hub's, and takes the lock again if the connection is new.
+    pub async fn renew(&self, db: &mut AnyConnection) -> Result<(), Error> {
+        self.confirm(db).await?;
+        Ok(query(LOCK).execute(db).await.map(drop)?)
     }
 }

@@ -15,7 +15,7 @@ impl Store {
     /// An id that no run has had, also among processes that share the store.
     pub async fn next_run_id(&self) -> Result<RunId, Error> {
         let sql = "UPDATE counters SET value = value + 1 WHERE name = 'run' RETURNING value";
-        let mut transaction = self.writer.begin().await?;
+        let mut transaction = self.writer()?.begin().await?;
         let id = query_scalar(sql).fetch_one(&mut *transaction).await?;
         transaction.commit().await?;
         Ok(crate::run_id(id))
@@ -24,7 +24,7 @@ impl Store {
     pub(crate) async fn begin(&self) -> Result<Transaction<'static, Any>, Error> {
         // In SQLite, a deferred transaction that reads first cannot wait for another process's write.
         Ok(self
-            .writer
+            .writer()?
             .begin_with(if self.tenancy.is_some() {
                 "BEGIN"
             } else {
@@ -51,7 +51,7 @@ impl Store {
     }
 }
 
-async fn put_batch(db: &mut AnyConnection, batch: &Batch) -> Result<(), Error> {
+pub(crate) async fn put_batch(db: &mut AnyConnection, batch: &Batch) -> Result<(), Error> {
     for name in &batch.forgotten {
         query("DELETE FROM agents WHERE name = $1")
             .bind(name.as_str())
@@ -200,6 +200,18 @@ async fn add_second(
 
 /// A run keeps its first result.
 async fn finish_run(db: &mut AnyConnection, result: &RunView) -> Result<(), Error> {
+    // A run that was refused when it was new has no row yet.
+    query(
+        "INSERT INTO runs (id, name, kind, state, submitted_at, owner) \
+         SELECT $1, $2, $3, 'queued', $4, $5 WHERE NOT EXISTS (SELECT 1 FROM runs WHERE id = $1)",
+    )
+    .bind(crate::id(result.id))
+    .bind(crate::text(&result.name))
+    .bind(result.kind.to_string())
+    .bind(result.submitted_at.to_string())
+    .bind(&result.owner)
+    .execute(&mut *db)
+    .await?;
     let sql = "UPDATE runs SET state = 'finished', verdict = $2, result = $3, record = NULL, agents = $4, seconds = $5, finished_at = $6 \
                WHERE id = $1 AND result IS NULL";
     query(sql)

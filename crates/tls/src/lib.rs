@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
+pub mod certificate;
 mod curves;
 mod identity;
 mod leaf;

@@ -29,6 +29,8 @@ pub enum Trust {
     Key([u8; 32]),
     /// These certificates, and those that they have signed.
     Certificates(Vec<CertificateDer<'static>>),
+    /// The same under any name, and with none of the platform's roots.
+    Only(Vec<CertificateDer<'static>>),
 }
 
 impl Trust {
@@ -66,7 +68,7 @@ struct Verifier {
 impl Verifier {
     fn own(&self) -> &[CertificateDer<'static>] {
         match &self.trust {
-            Trust::Certificates(own) => own,
+            Trust::Certificates(own) | Trust::Only(own) => own,
             _ => &[],
         }
     }
@@ -74,7 +76,9 @@ impl Verifier {
     fn roots(&self) -> &RootCertStore {
         self.roots.get_or_init(|| {
             let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            if !matches!(self.trust, Trust::Only(_)) {
+                roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            }
             roots.add_parsable_certificates(self.own().iter().cloned());
             roots
         })
@@ -161,6 +165,10 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, Error> {
         match &self.trust {
             Trust::Anyone => {}
+            Trust::Only(_) if !crate::certificate::is_in_date(certificate, now) => {
+                return Err(rustls::CertificateError::Expired.into());
+            }
+            Trust::Only(_) => self.verify_chain(certificate, intermediates, now)?,
             Trust::Key(key) if *key == fingerprint(certificate)? => {}
             _ => {
                 self.verify_chain(certificate, intermediates, now)?;

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::harness::{Lab, Process, assert_has};
+use crate::harness::{Lab, Process, assert_has, execute, sqlite};
 
 fn copy_into(lab: &Lab) {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/compatibility/0.1/.");
@@ -39,6 +39,31 @@ fn its_store_gives_the_same_results_and_its_runs_go_on() {
     let mut lab = Lab::without_hub();
     copy_into(&lab);
     lab.start_hub(&format!("--listen {}", Lab::own_address()));
+    let copy = sqlite(&lab.path("hub/store-version-6/testrig.db"));
+    assert_eq!(execute(&copy, "SELECT 1 FROM _sqlx_migrations"), 6);
+    assert_eq!(execute(&copy, "SELECT 1 FROM runs"), 7);
+    assert_finished_runs_are_whole(&lab);
+
+    let _worker = lab.worker("new", "");
+    lab.run("runs attach 6 --out out").exits(0);
+    assert_eq!(lab.tally("agent"), "3 new, 3 old");
+    lab.run("runs attach 7").exits(1).says("1 passed, 1 failed");
+}
+
+#[test]
+fn its_store_is_backed_up_as_it_is_and_migrated_by_the_restore() {
+    let mut lab = Lab::without_hub();
+    copy_into(&lab);
+    lab.run("backup old.bak").exits(0);
+    let store = sqlite(&lab.path("hub/store/testrig.db"));
+    assert_eq!(execute(&store, "SELECT 1 FROM _sqlx_migrations"), 6);
+    std::fs::remove_dir_all(lab.path("hub")).unwrap();
+    lab.run("restore old.bak").exits(0).says("incomplete: 6, 7");
+    lab.start_hub("--listen 127.0.0.1:0");
+    assert_finished_runs_are_whole(&lab);
+}
+
+fn assert_finished_runs_are_whole(lab: &Lab) {
     for (run, code) in (1..).zip([0, 0, 1, 1, 1]) {
         lab.run(&format!("runs attach {run} --out out")).exits(code);
         let mut old: Value = lab.read(&format!("result-{run}.json")).parse().unwrap();
@@ -58,11 +83,6 @@ fn its_store_gives_the_same_results_and_its_runs_go_on() {
     ] {
         assert_has(lab.run(line).exits(0).stdout.to_lowercase(), words);
     }
-
-    let _worker = lab.worker("new", "");
-    lab.run("runs attach 6 --out out").exits(0);
-    assert_eq!(lab.tally("agent"), "3 new, 3 old");
-    lab.run("runs attach 7").exits(1).says("1 passed, 1 failed");
 }
 
 #[test]

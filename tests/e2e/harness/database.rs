@@ -54,7 +54,8 @@ pub async fn execute(url: &str, sql: &str) -> usize {
 pub struct Cluster(TempDir);
 
 impl Cluster {
-    pub fn start() -> Self {
+    /// `setup` is a script that may change its settings first.
+    pub fn start(setup: &str) -> Self {
         let cluster = Self(TempDir::new().unwrap());
         fs::set_permissions(&cluster.0, PermissionsExt::from_mode(0o777)).unwrap();
         cluster
@@ -64,6 +65,8 @@ impl Cluster {
                 "--no-sync --auth trust --username testrig",
             ])
             .exits(0);
+        let script = format!("echo \"listen_addresses = ''\" >> data/postgresql.conf\n{setup}");
+        cluster.shell(&script).finish().exits(0);
         cluster.resume();
         cluster
     }
@@ -73,6 +76,15 @@ impl Cluster {
             "postgres://testrig@localhost/postgres?host={}",
             self.0.path().display()
         )
+    }
+
+    /// Runs a script in its folder, as its user.
+    pub fn shell(&self, script: &str) -> Process {
+        Process::start(as_its_user(Command::new("sh").args(["-ec", script])).current_dir(&self.0))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
     }
 
     /// As a crash would.
@@ -86,10 +98,7 @@ impl Cluster {
             "--log",
             "log",
             "--options",
-            &format!(
-                "-k {} -c listen_addresses= -c fsync=off",
-                self.0.path().display()
-            ),
+            &format!("-k {} -c fsync=off", self.0.path().display()),
         ])
         .exits(0);
     }
@@ -101,18 +110,22 @@ impl Cluster {
             .max()
             .unwrap();
         let mut command = Command::new(newest.join("bin/pg_ctl"));
-        // It refuses to run as root.
-        if rustix::process::geteuid().is_root() {
-            command.uid(65534).gid(65534);
-        }
         Process::start(
-            command
+            as_its_user(&mut command)
                 .args(["--pgdata", "data"])
                 .args(words)
                 .current_dir(&self.0),
         )
         .finish()
     }
+}
+
+/// PostgreSQL and PgBouncer refuse to run as root.
+fn as_its_user(command: &mut Command) -> &mut Command {
+    if rustix::process::geteuid().is_root() {
+        command.uid(65534).gid(65534);
+    }
+    command
 }
 
 impl Drop for Cluster {

@@ -55,16 +55,13 @@ pub(crate) struct Run {
     slack: Vec<Slack>,
 }
 
-/// The result of a local run whose command was killed, and its workers with it.
-pub fn abandon(saved: SavedRun) -> RunView {
+/// The result of a run whose workers will not be heard again, for this reason.
+pub fn abandon(saved: SavedRun, why: &str) -> RunView {
     let reported = saved.leases.iter().map(|lease| lease.progress.at).max();
     let end = saved.record.started.unwrap_or(saved.record.submitted) + reported.unwrap_or_default();
     let rig = &mut Rig::new(end, Duration::ZERO, Vec::new());
     let mut run = Run::restore(saved, rig);
-    run.close(
-        Closing::GivenUp("the command that ran it was killed".to_owned()),
-        rig,
-    );
+    run.close(Closing::GivenUp(why.to_owned()), rig);
     for lease in run.leases.iter_mut().filter(|lease| lease.is_live()) {
         lease.end(LeaseState::Lost, rig);
     }

@@ -1,0 +1,110 @@
+//! `testrig backup` and `testrig restore`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::Value;
+
+use crate::harness::{Lab, Process, Server, execute, postgres};
+
+const SECRET: &str = "zebra-crossing-1234";
+
+/// Runs 1 and 2 have ended, and run 3, which has a secret, is going on.
+fn busy_lab() -> (Lab, Process) {
+    let (mut lab, server) = (Lab::with_hub(""), Server::start());
+    let kept = lab.worker("kept", "");
+    drop(lab.worker("gone", ""));
+    lab.await_states(["disconnected", "ready"]);
+    lab.run("agents remove gone").exits(0);
+    lab.token("ann", "--role runner");
+    let script = "printf \"✗\\0\" | tee $TestLogsDir/$1; [ $1 = 1 ]";
+    lab.shell_suite("seq 2", script, "");
+    lab.run("run plan.toml").exits(1);
+    let load = format!("load {} --users 1 --think 50ms --duration 1s", server.url);
+    lab.run(&load);
+    lab.environment.push(("PASSWORD", SECRET.to_owned()));
+    let secret = "[deploy.env]\nPASSWORD = '{{ env.PASSWORD }}'";
+    lab.shell_suite("echo one", "echo >> $TESTRIG_HOME/began; sleep 600", secret);
+    lab.detach_plan();
+    lab.await_lines("began", 1);
+    (lab, kept)
+}
+
+fn results(lab: &Lab) -> [Value; 2] {
+    [1, 2].map(|run| {
+        lab.run(&format!("runs attach {run} --out out{run}"));
+        lab.read(&format!("out{run}/result.json")).parse().unwrap()
+    })
+}
+
+/// Restores the archive in another home, and checks the hub that starts there.
+fn moved(from: &Lab, flags: &str, expected: &[Value; 2]) -> Lab {
+    let mut lab = Lab::without_hub();
+    let restore = format!("restore {} {flags}", from.path("lab.bak").display());
+    let said = lab.run(&restore).exits(0).says("token ann (runner)");
+    let said = said.says("token admin").says("agent kept").stdout;
+    assert!(!said.contains("gone"), "{said}");
+    lab.run(&restore)
+        .fails_in_a_sentence(2, "overwrites nothing");
+    lab.start_hub(&format!("--listen 127.0.0.1:0 {flags}"));
+    assert_eq!(results(&lab), *expected);
+    assert_eq!(lab.read("out1/artifacts/kept/2"), "✗\0");
+    lab.run("runs attach 3").exits(3).says("backup");
+    for name in ["hub/key.pem", "hub/tokens/worker"] {
+        assert_eq!(lab.read(name), from.read(name));
+    }
+    lab.write("ann", from.read("ann"));
+    lab.run("agents list --token-file ann")
+        .exits(0)
+        .says("kept");
+    lab.start("worker --name gone").await_text("was removed");
+    lab
+}
+
+#[test]
+fn a_running_hub_is_restored_whole_but_for_secrets() {
+    let (lab, _worker) = busy_lab();
+    assert!(!lab.files_with("hub", SECRET).is_empty());
+    for _ in 0..2 {
+        lab.run("backup lab.bak").exits(0).says("wrote lab.bak");
+    }
+    let mode = lab.path("lab.bak").metadata().unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o600);
+    let archive = fs::read(lab.path("lab.bak")).unwrap();
+    let content = zstd::decode_all(&archive[..]).unwrap();
+    assert!(!String::from_utf8_lossy(&content).contains(SECRET));
+    moved(&lab, "", &results(&lab));
+
+    lab.run("backup plan.toml")
+        .fails_in_a_sentence(2, "other than a backup");
+    lab.run("backup other.bak --data none")
+        .fails_in_a_sentence(2, "no hub has run");
+    for step in 1..=8 {
+        let (at, mut flipped) = (archive.len() * step / 8 - 1, archive.clone());
+        flipped[at] ^= 4;
+        for damaged in [&flipped, &archive[..at]] {
+            lab.write("damaged.bak", damaged);
+            lab.run("restore damaged.bak --data new")
+                .fails_in_a_sentence(2, "damaged");
+            assert!(!lab.path("new").exists());
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_lab_moves_to_postgresql_and_back() {
+    let ((lab, _worker), db) = (busy_lab(), postgres());
+    let (expected, flags) = (results(&lab), format!("--db {db}"));
+    lab.run("backup lab.bak").exits(0);
+    let on_server = moved(&lab, &flags, &expected);
+    let rows = execute(&db, "SELECT FROM runs");
+    lab.run(&format!("restore lab.bak --data new {flags}"))
+        .fails_in_a_sentence(2, "overwrites nothing");
+    assert!(execute(&db, "SELECT FROM runs") == rows && !lab.path("new").exists());
+    on_server
+        .run("backup lab.bak")
+        .fails_in_a_sentence(2, "check --db");
+    on_server.run(&format!("backup lab.bak {flags}")).exits(0);
+    moved(&on_server, "", &expected);
+}
