@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use crate::harness::{Lab, Process, Reply, Site, assert_has};
@@ -138,6 +139,13 @@ fn a_declared_secret_that_only_an_answer_shows_is_compared_and_never_accepted_in
         lab.run("script accept script.xml --from out").exits(0);
         assert_has(lab.read("script.xml"), "say {{ word }}, twice");
         lab.replay(&moved.url, &given, 0);
+
+        std::fs::remove_dir_all(lab.path("out")).unwrap();
+        let binary = site("\0\0\0WORD\0");
+        lab.replay(&binary.url, &given, 1);
+        lab.run("script accept script.xml --from out").exits(0);
+        let blanked = BASE64_STANDARD.encode("\0\0\0{{ word }}\0");
+        assert_has(lab.read("script.xml"), &blanked);
     }
 }
 

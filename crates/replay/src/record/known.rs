@@ -335,6 +335,8 @@ impl Known {
             None if response.text().is_none() => {
                 let (text, mut edits) = (blanks::literal(text), Vec::new());
                 self.anywhere(&text, body.escape(), &mut edits);
+                self.short.find(&text, &mut edits);
+                edits.sort_by_key(|(span, _)| span.start);
                 blanks::splice(&text, edits)
             }
             _ => self.blank(text, header.map_or(body, Place::Header), &subject, false),
