@@ -121,6 +121,7 @@ fn a_worker_serves_a_hub_that_has_lost_its_database_and_numbers_runs_anew() {
             .says("run 1:");
         lab.kill_hub();
         std::fs::remove_dir_all(lab.path("hub/store")).unwrap();
+        std::fs::remove_file(lab.path("hub/database.json")).unwrap();
         lab.restart_hub();
     }
 }
@@ -184,6 +185,7 @@ fn a_command_does_not_take_the_verdict_of_another_run_that_has_got_its_id() {
     command.freeze();
     lab.kill_hub();
     std::fs::remove_dir_all(lab.path("hub/store")).unwrap();
+    std::fs::remove_file(lab.path("hub/database.json")).unwrap();
     lab.restart_hub();
     let _worker = lab.worker("a", "");
     lab.run("run plan.toml --name other")

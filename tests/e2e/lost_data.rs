@@ -100,10 +100,13 @@ fn a_local_history_that_was_deleted_starts_anew() {
 #[test]
 fn a_record_that_cannot_be_read_keeps_no_hub_from_starting() {
     let mut lab = used("");
+    lab.run("agents admit a").exits(0);
+    drop(lab.worker("b", ""));
+    lab.await_states(["disconnected"; 2]);
     let [damaged, whole] = [(); 2].map(|()| lab.detach_plan());
     stop(&mut lab);
     let damage = format!(
-        "UPDATE runs SET record = '{{' WHERE id = {damaged}; UPDATE agents SET record = ''; UPDATE tokens SET record = '7'"
+        "UPDATE runs SET record = '{{' WHERE id = {damaged}; UPDATE agents SET record = '' WHERE name = 'a'; UPDATE tokens SET record = '7'"
     );
     execute(&sqlite(&lab.path(FILE)), &damage);
     lab.start_hub("--listen 127.0.0.1:0");
