@@ -6,7 +6,8 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::error::ContextKind;
-use testrig_plan::{Invalid, PlanError};
+use testrig_plan::Invalid;
+use testrig_planfile::PlanError;
 use testrig_protocol::Verdict;
 
 use crate::output;

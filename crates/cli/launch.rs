@@ -5,9 +5,8 @@ use std::process::ExitCode;
 
 use clap::value_parser;
 use testrig_client::{Access, Address, Client};
-use testrig_plan::{
-    Agents, Attribute, Draft, Executors, Flags, ModelFacts, Period, Plan, Secrets, Sources,
-};
+use testrig_plan::{Agents, Attribute, Executors, Period, Plan, Secrets};
+use testrig_planfile::{Draft, Flags, ModelFacts, Sources};
 use testrig_protocol::token::Role;
 use testrig_tui::Tie;
 

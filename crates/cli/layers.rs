@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use testrig_plan::{Draft, Executors, Flags, Load, Plan, Secrets, Sources, Target, Work};
+use testrig_plan::{Executors, Load, Plan, Secrets, Target, Work};
+use testrig_planfile::{Draft, Flags, Sources};
 
 use testrig_replay::Document;
 
@@ -107,7 +108,7 @@ impl Checked {
             }
         }
         testrig_suite::choose(&mut plan, &sources.folder)?;
-        let secrets = Secrets::take_from(&mut plan, &mut sources)?;
+        let secrets = sources.take_secrets(&mut plan)?;
         Ok(Self {
             plan,
             sources,

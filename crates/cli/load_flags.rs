@@ -1,6 +1,7 @@
 //! The flags that shape a load, which `load` and `run` share.
 
-use testrig_plan::{Flags, Period, Rate, Threshold, Users, Version};
+use testrig_plan::{Period, Rate, Threshold, Users, Version};
+use testrig_planfile::Flags;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Load")]

@@ -1,6 +1,6 @@
 //! The flags that say how a model is walked.
 
-use testrig_plan::ModelFlags;
+use testrig_planfile::ModelFlags;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Model")]

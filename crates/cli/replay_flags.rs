@@ -4,7 +4,8 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
-use testrig_plan::{Flags, ReplayKeys, Supplied, Target};
+use testrig_plan::Target;
+use testrig_planfile::{Flags, ReplayKeys, Supplied};
 
 /// For whatever plays a script.
 #[derive(clap::Args)]

@@ -2,7 +2,8 @@
 
 use indicatif::{ProgressBar, ProgressStyle};
 use testrig_client::{Access, Client};
-use testrig_plan::{Plan, Secrets, Sources};
+use testrig_plan::{Plan, Secrets};
+use testrig_planfile::Sources;
 use testrig_submit::{Error, Shipment, Step};
 
 use crate::failure::{Failure, Outcome};

@@ -3,7 +3,8 @@
 use std::num::NonZeroU32;
 
 use testrig_client::Client;
-use testrig_plan::{Plan, Schedule, Split, TestFlags, Work};
+use testrig_plan::{Plan, Schedule, Split, Work};
+use testrig_planfile::TestFlags;
 use testrig_protocol::suite::Outcome as TestOutcome;
 use testrig_protocol::view::{Kind, RunState};
 use testrig_protocol::{RunId, units};

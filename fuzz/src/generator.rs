@@ -4,7 +4,8 @@
 use std::rc::Rc;
 
 use testrig_model::{Document, Graph};
-use testrig_plan::{Draft, Model, Names};
+use testrig_plan::{Model, Names};
+use testrig_planfile::Draft;
 
 const GRAPH: &str = r#"{"models": [{"name": "m", "startElementId": "a",
     "vertices": [{"id": "a", "name": "v_a", "requirements": ["r"]}, {"id": "b", "name": "v_b"}],

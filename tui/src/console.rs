@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use testrig_plan::{Draft, Flags, Invalid, PlanError, Supplied, Target};
+use testrig_plan::{Invalid, Target};
+use testrig_planfile::{Draft, Flags, PlanError, Supplied};
 use testrig_protocol::units::counted;
 use testrig_replay::{Exchange, Played, Request, record, save};
 

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use testrig_plan::{Draft, Flags, Load, Work};
+use testrig_plan::{Load, Work};
+use testrig_planfile::{Draft, Flags};
 use testrig_protocol::units::{self, counted};
 
 use testrig_replay::{Document, Script};

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use testrig_plan::{Kind, SCHEMA};
+use testrig_plan::Kind;
 
 use crate::choices::one_of;
 use crate::failure::{Failure, Outcome};
@@ -73,7 +73,8 @@ pub fn run(args: Args) -> Outcome {
         }
     }
     let schema = path.with_file_name(SCHEMA_FILE);
-    std::fs::write(&schema, SCHEMA).map_err(|error| unwritten(&schema, error))?;
+    std::fs::write(&schema, testrig_planfile::schema())
+        .map_err(|error| unwritten(&schema, error))?;
     let advice = if args.kind == Kind::Model {
         "try"
     } else {
@@ -92,5 +93,5 @@ fn create(path: &Path, text: &str) -> io::Result<()> {
 }
 
 pub fn schema() -> Outcome {
-    print(SCHEMA).map(|()| ExitCode::SUCCESS)
+    print(testrig_planfile::schema()).map(|()| ExitCode::SUCCESS)
 }

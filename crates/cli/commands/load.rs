@@ -2,9 +2,8 @@
 
 use std::num::NonZeroU64;
 
-use testrig_plan::{
-    Draft, Flags, Header, Invalid, Link, Method, Period, Request, StatusCheck, Think,
-};
+use testrig_plan::{Header, Invalid, Method, Period, StatusCheck, Think};
+use testrig_planfile::{Draft, Flags, Link, Request};
 
 use crate::failure::Outcome;
 use crate::launch::LaunchArgs;

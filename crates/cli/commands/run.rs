@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use testrig_plan::{Draft, Flags};
+use testrig_planfile::{Draft, Flags};
 
 use crate::failure::Outcome;
 use crate::launch::LaunchArgs;

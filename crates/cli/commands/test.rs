@@ -1,6 +1,7 @@
 //! `testrig test`
 
-use testrig_plan::{Draft, Flags, Words};
+use testrig_plan::Words;
+use testrig_planfile::{Draft, Flags};
 
 use crate::failure::Outcome;
 use crate::launch::LaunchArgs;

@@ -1,7 +1,8 @@
 //! The models that a hub keeps under their names.
 
 use testrig_model::{Document, Graph};
-use testrig_plan::{Names, PlanError};
+use testrig_plan::Names;
+use testrig_planfile::PlanError;
 use testrig_protocol::model::StoredModel;
 use testrig_protocol::token::Pass;
 use testrig_protocol::units;

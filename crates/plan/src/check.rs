@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Invalid, Period, Scalar, StatusCheck, Template, written_as_text};
@@ -255,23 +256,25 @@ pub struct Extract {
 }
 
 /// The escapes that are undone in an extracted value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(inline)]
 pub enum Decoding {
     Url,
     Html,
 }
 
 /// Which of several matches to keep.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(inline)]
 pub enum Pick {
     #[default]
     First,
     Last,
-    /// Of whole numbers. A record that was just added has it, wherever a list shows that.
+    /// The largest whole number. A record that was just added has it, wherever a list shows that.
     Largest,
     Random,
-    /// As a JSON list.
+    /// All matches, as a JSON list.
     All,
 }

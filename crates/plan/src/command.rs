@@ -89,7 +89,7 @@ pub fn quote_words(words: &[String]) -> String {
     Vec::from_iter(words.iter().map(quote)).join(" ")
 }
 
-pub(crate) fn is_shell(program: &str) -> bool {
+pub fn is_shell(program: &str) -> bool {
     matches!(
         program.rsplit('/').next(),
         Some("sh" | "bash" | "dash" | "zsh")
@@ -130,7 +130,7 @@ impl fmt::Display for Words {
 
 /// A command as a plan has it.
 #[derive(Debug)]
-pub(crate) enum Written {
+pub enum Written {
     Text(String),
     List(Words),
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -42,8 +43,9 @@ pub struct Data {
     pub stock: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(inline)]
 pub enum RowOrder {
     #[default]
     Cycle,
@@ -51,8 +53,9 @@ pub enum RowOrder {
     Unique,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(inline)]
 pub enum Per {
     #[default]
     User,
@@ -90,24 +93,29 @@ pub struct Step {
     pub until: Option<Expect>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(
     rename_all = "snake_case",
     deny_unknown_fields,
     expecting = "{ bearer = \"TOKEN\" } or { basic = { user = \"NAME\", password = \"TEXT\" } }"
 )]
 pub enum Auth {
+    /// A token, sent as `Authorization: Bearer TOKEN`.
     Bearer(Template),
+    /// Basic authentication.
     Basic(Credentials),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "{ user = \"NAME\", password = \"TEXT\" }"
 )]
+#[schemars(inline)]
 pub struct Credentials {
+    /// The user's name.
     pub user: Template,
+    /// The password.
     pub password: Template,
 }
 
@@ -187,7 +195,7 @@ impl Step {
     }
 
     /// All that it fills in.
-    pub(crate) fn terms(&self) -> impl Iterator<Item = &Term> {
+    pub fn terms(&self) -> impl Iterator<Item = &Term> {
         let defaults = self.extract.iter().flat_map(|(_, how)| &how.default);
         let values = self.set.iter().map(|(_, value)| value);
         let values = values
@@ -198,7 +206,7 @@ impl Step {
     }
 
     /// The variables that it sets.
-    pub(crate) fn variables(&self) -> impl Iterator<Item = &String> {
+    pub fn variables(&self) -> impl Iterator<Item = &String> {
         let set = self.set.iter().map(|(name, _)| name);
         set.chain(self.extract.iter().map(|(name, _)| name))
     }

@@ -1,7 +1,8 @@
-//! Reads plan files, run configurations and flags, and makes one checked [`Plan`] of them.
+//! A checked [`Plan`], as plain values: what a client submits, a hub stores and a worker carries out.
 //!
-//! Each source is a layer. A [`Draft`] lays them over each other, lowest first, and checks what
-//! only the whole can show. Every fault comes back as a [`PlanError`] that points at its source.
+//! A value that is written as text, such as a [`Template`] or a [`Threshold`], has one parser for
+//! files, flags and the wire. What it refuses comes back as an [`Invalid`]. The crate
+//! `testrig-planfile` makes a plan from what a user types.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
@@ -9,42 +10,32 @@ mod addresses;
 mod attachment;
 mod attributes;
 mod baseline;
-mod certificates;
 mod check;
 mod command;
 mod condition;
 mod deploy;
-mod draft;
 mod error;
 mod fault;
-mod http;
 mod journey;
-mod keys;
 mod kind;
-mod layer;
 mod load;
 mod model;
-mod open_load;
 mod origin;
 mod plan;
 mod reach;
 mod replay;
 mod request;
-mod scenario;
+mod scalar;
 mod schema;
 mod secrets;
 mod shape;
 mod shares;
-mod source;
-mod step;
 mod suite;
-mod table;
 mod target;
 mod template;
 mod text;
 mod threshold;
 mod time;
-mod wording;
 
 pub use addresses::{IpRange, IpSwitching};
 pub use attachment::Attachment;
@@ -53,35 +44,30 @@ pub use baseline::{Baseline, Latest, Mark, Measure, Tolerance};
 pub use check::{
     Check, Comparison, Decoding, Expect, Extract, JsonPath, Pattern, Pick, Selector, Subject, Test,
 };
-pub use command::{Words, quote_words, typed};
+pub use command::{Words, Written, is_shell, quote_words, typed};
 pub use condition::Condition;
-pub use deploy::{Deploy, Hook, Site, Size, Sources};
-pub use draft::{Draft, Flags};
-pub use error::{Invalid, PlanError, suggest};
+pub use deploy::{Deploy, Hook, Site};
+pub use error::{Invalid, suggest};
 pub use fault::Fault;
 pub use journey::{
     Auth, Credentials, Data, Http, Json, Payload, Per, RowOrder, Scenario, Step, Upload, Version,
 };
-pub use keys::Scalar;
 pub use kind::Kind;
-pub use load::{Arrivals, Extent, Load, Spacing, Stock};
+pub use load::{Arrivals, Extent, Load, Spacing, Stock, Table};
 pub use model::{
-    ABORT, Dialect, Executors, HttpSteps, LAUNCH, MOST_EXECUTORS, Model, ModelFacts, ModelFlags,
-    Names, placeholder_of,
+    ABORT, Dialect, Executors, HttpSteps, LAUNCH, MOST_EXECUTORS, Model, Names, placeholder_of,
 };
 pub use origin::{Git, Origin};
 pub use plan::{Agents, Plan, Timeouts, Tls, Work};
-pub use replay::{Replay, ReplayKeys, ScriptFacts, Supplied};
+pub use reach::first_unset;
+pub use replay::Replay;
 pub use request::{Header, Method, StatusCheck};
-pub use schema::SCHEMA;
+pub use scalar::Scalar;
 pub use secrets::Secrets;
 pub use shape::{Rate, Shape, Users};
 pub use shares::apportion;
-pub use step::Request;
-pub use suite::{Framework, Schedule, Split, TestFlags, Tests};
-pub use table::Table;
-pub use target::{Link, Target};
-use template::variable_name;
-pub use template::{Filter, Part, Template, Term};
+pub use suite::{Framework, Schedule, Split, Tests};
+pub use target::Target;
+pub use template::{Filter, OF_THE_TARGET, Part, Template, Term, variable_name};
 pub use threshold::{Figure, Threshold, Unit};
-pub use time::{Period, Think};
+pub use time::{Period, Think, parse_duration};

@@ -3,10 +3,11 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::shares::apportion;
-use crate::{Http, Per, Period, Scalar, Scenario, Shape, Step, Table, Threshold, Timeouts};
+use crate::{Http, Per, Period, Scalar, Scenario, Shape, Step, Threshold, Timeouts};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Load {
@@ -39,8 +40,9 @@ pub struct Arrivals {
     pub most_users: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(inline)]
 pub enum Spacing {
     #[default]
     Fixed,
@@ -56,6 +58,18 @@ pub struct Stock {
     pub size: Option<u64>,
     /// Scenarios, and how often each takes a number.
     pub takers: Vec<(usize, Per)>,
+}
+
+/// Rows of data, whose columns become variables.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Table {
+    /// As the plan names its file.
+    pub name: String,
+    /// Only those that the plan uses are shipped.
+    pub columns: Vec<String>,
+    pub rows: u64,
+    /// It has a JSON list on a line for each row. A `null` in it is no value.
+    pub attachment: usize,
 }
 
 /// When a load is over.

@@ -1,18 +1,9 @@
-//! The `[model]` table, and a checked execution of a model.
+//! A checked execution of a model.
 
-use std::collections::BTreeSet;
-use std::num::NonZeroU32;
-use std::path::PathBuf;
-
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::attachment::Attachments;
-use crate::draft::replace;
-use crate::keys::OneOrMany;
-use crate::scenario::Setting;
-use crate::source::Source;
-use crate::step::{OpenStep, StepKeys};
-use crate::{Http, Invalid, Period, PlanError, Scalar, Step, Think, Words, suggest, variable_name};
+use crate::{Http, Period, Scalar, Step, Words, variable_name};
 
 /// The first step of every walk.
 pub const LAUNCH: &str = "launchApplication";
@@ -20,8 +11,6 @@ pub const LAUNCH: &str = "launchApplication";
 pub const ABORT: &str = "abortAUT";
 /// At one execution, at once.
 pub const MOST_EXECUTORS: u32 = 256;
-const SHRINK_WALKS: u32 = 1000;
-const SHRINK_TIME: Period = Period::seconds(300);
 
 /// What a model is called.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -86,8 +75,9 @@ pub enum Executors {
 }
 
 /// What a command speaks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(inline)]
 pub enum Dialect {
     Json,
     /// TestOptimal's agent protocol, to a bridge on loopback.
@@ -119,191 +109,6 @@ impl Model {
     pub fn needs_agents(&self) -> bool {
         matches!(self.executors, Executors::Command(..) | Executors::Steps(_))
     }
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table, which starts with [model]")]
-pub(crate) struct ModelKeys {
-    file: Option<OneOrMany<PathBuf>>,
-    command: Option<Words>,
-    protocol: Option<Dialect>,
-    executors: Option<NonZeroU32>,
-    generator: Option<String>,
-    seed: Option<u64>,
-    path: Option<OneOrMany<String>>,
-    shrink_walks: Option<u32>,
-    shrink_time: Option<Period>,
-    #[serde(default)]
-    step: Vec<StepKeys>,
-}
-
-/// What the command line says of a model.
-#[derive(Debug, Default, PartialEq)]
-pub struct ModelFlags {
-    pub generator: Option<String>,
-    pub path: Vec<String>,
-    pub seed: Option<u64>,
-    pub no_shrink: bool,
-    /// With whether it is to run where it was typed.
-    pub command: Option<(Words, bool)>,
-}
-
-/// What a plan needs to know of a model's files.
-#[derive(Debug, Default)]
-pub struct ModelFacts {
-    pub names: Names,
-    pub graph: String,
-    pub seed: Option<u64>,
-    pub elements: BTreeSet<String>,
-    /// Every word in its scripts that may be one.
-    pub variables: BTreeSet<String>,
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct OpenModel {
-    pub files: Vec<PathBuf>,
-    pub facts: ModelFacts,
-    flags: ModelFlags,
-    dialect: Option<Dialect>,
-    per_agent: Option<NonZeroU32>,
-    shrink_walks: Option<u32>,
-    shrink_time: Option<Period>,
-    steps: Vec<OpenStep>,
-    /// The text that has the steps.
-    pub source: Option<Source>,
-}
-
-impl OpenModel {
-    pub fn lay(
-        &mut self,
-        source: &Source,
-        keys: ModelKeys,
-        files: &mut Attachments,
-    ) -> Result<(), PlanError> {
-        let within = |all: OneOrMany<PathBuf>| {
-            Vec::from_iter(all.0.iter().map(|path| source.folder.join(path)))
-        };
-        replace(&mut self.files, keys.file.map(within));
-        self.apply(ModelFlags {
-            generator: keys.generator,
-            path: keys.path.map(|path| path.0).unwrap_or_default(),
-            seed: keys.seed,
-            no_shrink: false,
-            command: keys.command.map(|words| (words, false)),
-        });
-        self.dialect = keys.protocol.or(self.dialect);
-        self.per_agent = keys.executors.or(self.per_agent);
-        self.shrink_walks = keys.shrink_walks.or(self.shrink_walks);
-        self.shrink_time = keys.shrink_time.or(self.shrink_time);
-        if !keys.step.is_empty() {
-            let read = |keys| OpenStep::read(source, keys, files);
-            self.steps = keys.step.into_iter().map(read).collect::<Result<_, _>>()?;
-            self.source = Some(source.clone());
-        }
-        Ok(())
-    }
-
-    pub fn apply(&mut self, newer: ModelFlags) {
-        let own = &mut self.flags;
-        if newer.generator.is_some() || !newer.path.is_empty() {
-            (own.generator, own.path) = (newer.generator, newer.path);
-        }
-        own.seed = newer.seed.or(own.seed);
-        own.command = newer.command.or(own.command.take());
-        own.no_shrink |= newer.no_shrink;
-    }
-
-    pub fn finish(
-        self,
-        variables: Vec<(String, Scalar)>,
-        mut setting: Setting,
-    ) -> Result<Model, PlanError> {
-        if self.facts.graph.is_empty() {
-            return Err(Invalid::new("[model] names no file", "add file = \"MODEL.json\"").into());
-        }
-        let per_agent = self.per_agent.map_or(1, NonZeroU32::get);
-        if per_agent > MOST_EXECUTORS {
-            return Err(Invalid::new(
-                "that is too many executors",
-                format!("use {MOST_EXECUTORS} or fewer"),
-            )
-            .into());
-        }
-        let executors = match (self.flags.command, self.steps.is_empty()) {
-            (None, true) => Executors::Attached,
-            (Some((_, true)), true) => Executors::Driven,
-            (Some((words, false)), true) => {
-                let dialect = self.dialect.unwrap_or(Dialect::of(&words));
-                Executors::Command(words, dialect)
-            }
-            (None, false) => {
-                Executors::Steps(close(self.steps, &self.facts, variables, &mut setting)?.into())
-            }
-            (Some(_), false) => {
-                return Err(Invalid::new(
-                    "[model] has both a command and steps",
-                    "keep one of them",
-                )
-                .into());
-            }
-        };
-        let is_replay = !self.flags.path.is_empty();
-        Ok(Model {
-            names: self.facts.names,
-            graph: self.facts.graph,
-            generator: self.flags.generator,
-            path: self.flags.path,
-            seed: (self.flags.seed.or(self.facts.seed))
-                .unwrap_or_else(|| rand::random::<u32>().into()),
-            shrink_walks: match self.shrink_walks {
-                _ if self.flags.no_shrink || is_replay => 0,
-                given => given.unwrap_or(SHRINK_WALKS),
-            },
-            shrink_time: self.shrink_time.unwrap_or(SHRINK_TIME),
-            executors,
-            per_agent,
-            again: Default::default(),
-        })
-    }
-}
-
-fn close(
-    open: Vec<OpenStep>,
-    facts: &ModelFacts,
-    variables: Vec<(String, Scalar)>,
-    setting: &mut Setting,
-) -> Result<HttpSteps, PlanError> {
-    let mut known = setting.vet_variables(&variables)?;
-    known.extend(facts.variables.iter().map(|name| placeholder_of(name)));
-    known.extend(open.iter().flat_map(|open| open.step.variables()).cloned());
-    setting.http.aim(setting.target);
-    let mut steps = Vec::new();
-    for open in open {
-        let (span, name) = (open.span.clone(), &open.step.name);
-        if !facts.elements.contains(name) && ![LAUNCH, ABORT].contains(&name.as_str()) {
-            let likely = Vec::from_iter(facts.elements.iter().map(String::as_str));
-            let invalid = match name.is_empty() {
-                true => Invalid::new(
-                    "this step is for no element",
-                    "give it the `name` of a vertex or an edge",
-                ),
-                false => Invalid::new(
-                    format!("the model has no element named {name}"),
-                    format!("{:.300}", suggest(name, &likely)),
-                ),
-            };
-            return Err(setting.fault(span, invalid));
-        }
-        let step = open.close(setting.target, setting.http, Think::default());
-        let step = step.map_err(|why| setting.fault(span.clone(), why))?;
-        setting.vet(step.terms(), &known, &span)?;
-        steps.push(step);
-    }
-    Ok(HttpSteps {
-        http: setting.http.close()?,
-        variables,
-        steps,
-    })
 }
 
 /// What a step calls one of a model's variables.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::{Extent, Invalid, Load, Scenario, Step, Term, apportion};
 
 /// The first step that needs a variable which has no value by then, with that variable.
-pub(crate) fn first_unset(steps: &[Step], mut known: BTreeSet<String>) -> Option<(usize, &String)> {
+pub fn first_unset(steps: &[Step], mut known: BTreeSet<String>) -> Option<(usize, &String)> {
     fn unset<'t>(
         mut terms: impl Iterator<Item = &'t Term>,
         known: &BTreeSet<String>,

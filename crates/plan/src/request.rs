@@ -103,7 +103,7 @@ impl Header {
     }
 
     /// The `upper` ones, after those `lower` ones that they do not replace.
-    pub(crate) fn overlay(lower: &[Self], upper: Vec<Self>) -> Vec<Self> {
+    pub fn overlay(lower: &[Self], upper: Vec<Self>) -> Vec<Self> {
         let kept = lower
             .iter()
             .filter(|low| !upper.iter().any(|up| up.is(&low.name)));

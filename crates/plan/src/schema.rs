@@ -1,52 +1,48 @@
-//! The JSON Schema, from which editors take completion and help.
+//! The JSON Schema of each value that has a parser of its own, as a plan file writes it.
 
-/// Of plans and run configurations.
-pub const SCHEMA: &str = include_str!("schema.json");
+use std::borrow::Cow;
 
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-    use serde_json::Value;
+use crate::{
+    Attributes, Condition, JsonPath, Pattern, Period, Rate, Scalar, Schedule, Split, Target,
+    Template, Think, Threshold, Users, Version, Words, Written,
+};
 
-    use crate::layer::Layer;
-    use crate::step::UploadKeys;
+macro_rules! schemas {
+    ($($type:ident => $schema:tt)*) => {$(
+        impl JsonSchema for $type {
+            fn inline_schema() -> bool {
+                true
+            }
 
-    /// Returns how many tables it compared. `plan` has a `%` where the value of `node` goes.
-    fn compare(root: &Value, node: &Value, plan: &str) -> usize {
-        let within = |node, value: &str| compare(root, node, &plan.replace('%', value));
-        if let Some(pointer) = node["$ref"].as_str() {
-            return within(root.pointer(&pointer[1..]).unwrap(), "%");
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!($schema)
+            }
         }
-        let choices = ["anyOf", "allOf"]
-            .map(|key| node[key].as_array())
-            .into_iter()
-            .flatten()
-            .flatten();
-        let mut count = choices.map(|choice| within(choice, "%")).sum();
-        for (key, value) in [("items", "[%]"), ("additionalProperties", "{ any = % }")] {
-            count += node.get(key).map_or(0, |node| within(node, value));
-        }
-        let Some(keys) = node["properties"].as_object() else {
-            return count;
-        };
-        let wrong = format!("plan = {}", plan.replace('%', "{ wrong = 0 }"));
-        let error = match plan.contains("multipart") {
-            true => toml::from_str::<UploadKeys>("wrong = 0").err(),
-            false => toml::from_str::<std::collections::BTreeMap<String, Layer>>(&wrong).err(),
-        };
-        let error = error.unwrap();
-        let read: BTreeSet<_> = error.message().split('`').skip(3).step_by(2).collect();
-        assert_eq!(read, keys.keys().map(String::as_str).collect(), "{wrong}");
-        let inner = keys
-            .iter()
-            .map(|(key, node)| within(node, &format!("{{ {key} = % }}")));
-        count + 1 + inner.sum::<usize>()
-    }
+    )*};
+}
 
-    #[test]
-    fn it_offers_exactly_the_keys_that_are_read() {
-        let schema: Value = serde_json::from_str(super::SCHEMA).unwrap();
-        assert!(compare(&schema, &schema, "%") > 20);
-    }
+schemas! {
+    Attributes => { "type": "object", "additionalProperties": { "type": "string" } }
+    Condition => { "type": "string" }
+    JsonPath => { "type": "string", "examples": ["$.token"] }
+    Pattern => { "type": "string" }
+    Period => { "type": "string", "examples": ["500ms", "30s", "5m"] }
+    Rate => { "type": "number", "minimum": Rate::LEAST, "maximum": Rate::MOST }
+    Scalar => { "type": ["string", "number", "boolean"] }
+    Schedule => { "enum": [Schedule::Balanced, Schedule::Fixed] }
+    Split => { "enum": [Split::Unit, Split::Test] }
+    Target => { "type": "string", "examples": ["http://127.0.0.1:8080"] }
+    Template => { "type": "string" }
+    Think => { "type": "string", "examples": ["1s", "1s..3s"] }
+    Threshold => { "type": "string", "examples": ["p95 < 300ms", "failed < 1%", "login: p99 < 1s, abort"] }
+    Users => { "type": "integer", "minimum": 1, "maximum": Users::MOST }
+    Version => { "enum": [Version::Auto, Version::One, Version::Two] }
+    Words => { "type": ["array", "string"], "items": { "type": "string" } }
+    Written => { "type": ["array", "string"], "items": { "type": "string" } }
 }

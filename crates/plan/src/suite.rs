@@ -1,4 +1,4 @@
-//! The `[tests]` table.
+//! A checked test suite.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -8,13 +8,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use testrig_files::Content;
 
-use crate::draft::replace;
 use crate::error::suggest;
 use crate::{Invalid, Words, written_as_text};
-
-const BUCKET_SIZE: NonZeroU32 = NonZeroU32::new(100).expect("it is not zero");
-const DIAGNOSED: u32 = 10;
-const MOST_RETRIES: u32 = 100;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tests {
@@ -133,95 +128,3 @@ impl std::fmt::Display for Schedule {
 }
 
 written_as_text!(Schedule, "\"balanced\" or \"fixed\"");
-
-/// What one layer says of a suite, be it a file or the command line.
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table, which starts with [tests]")]
-pub struct TestFlags {
-    pub command: Option<Words>,
-    pub adapter: Option<String>,
-    pub list: Option<Words>,
-    pub run: Option<Words>,
-    pub schedule: Option<Schedule>,
-    pub split: Option<Split>,
-    pub bucket_size: Option<NonZeroU32>,
-    pub slots: Option<NonZeroU32>,
-    pub retries: Option<u32>,
-    pub fail_fast: Option<bool>,
-    pub diagnose: Option<bool>,
-    pub diagnose_limit: Option<u32>,
-    pub coverage: Option<bool>,
-    pub build_once: Option<bool>,
-    pub only: Option<Vec<String>>,
-}
-
-impl TestFlags {
-    pub(crate) fn lay(&mut self, newer: Self) {
-        macro_rules! lay {
-            ($($key:ident)*) => {
-                let Self { $($key),* } = newer;
-                $(replace(&mut self.$key, $key.map(Some));)*
-            };
-        }
-        lay!(command adapter list run schedule split bucket_size slots retries fail_fast diagnose
-            diagnose_limit coverage build_once only);
-    }
-
-    pub(crate) fn finish(self) -> Result<Tests, Invalid> {
-        let framework = self.framework()?;
-        if self.retries > Some(MOST_RETRIES) {
-            return Err(Invalid::new(
-                "that is too many retries",
-                format!("use {MOST_RETRIES} or fewer"),
-            ));
-        }
-        if self.only.as_ref().is_some_and(Vec::is_empty) {
-            return Err(Invalid::new(
-                "`only` names no test",
-                "list an id, or remove the key",
-            ));
-        }
-        Ok(Tests {
-            framework,
-            schedule: self.schedule.unwrap_or_default(),
-            split: self.split,
-            bucket_size: self.bucket_size.unwrap_or(BUCKET_SIZE),
-            slots: self.slots,
-            retries: self.retries.unwrap_or(0),
-            fail_fast: self.fail_fast.unwrap_or(false),
-            diagnose: match self.diagnose {
-                Some(true) => self.diagnose_limit.unwrap_or(DIAGNOSED),
-                _ => 0,
-            },
-            coverage: self.coverage.unwrap_or(false),
-            build_once: self.build_once.unwrap_or(true),
-            only: self.only.unwrap_or_default(),
-            builds: BTreeMap::new(),
-            project: String::new(),
-            root: PathBuf::new(),
-            common: None,
-        })
-    }
-
-    fn framework(&self) -> Result<Framework, Invalid> {
-        let command = match (&self.command, &self.run) {
-            (Some(command), None) | (None, Some(command)) => command.clone(),
-            (None, None) => {
-                let advice = "add command = [\"pytest\", \"tests\"], or both `list` and `run`";
-                return Err(Invalid::new("[tests] does not say what to run", advice));
-            }
-            _ => {
-                return Err(Invalid::new(
-                    "[tests] has both `command` and `run`",
-                    "keep one of them",
-                ));
-            }
-        };
-        let generic = (self.run.is_some() || self.list.is_some()).then(|| "generic".to_owned());
-        Ok(Framework {
-            adapter: self.adapter.clone().or(generic).unwrap_or_default(),
-            command,
-            list: self.list.clone(),
-        })
-    }
-}

@@ -68,7 +68,7 @@ pub enum Filter {
 }
 
 /// Makes `First Name` in a spreadsheet and `first_name` in a plan the same.
-pub(crate) fn variable_name(written: &str) -> String {
+pub fn variable_name(written: &str) -> String {
     let words = written.split(|c: char| c.is_whitespace() || c == '-' || c == '_');
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     words.join("_").to_lowercase()
@@ -124,7 +124,7 @@ impl Template {
     }
 
     /// As it is written, but with all that is no placeholder changed.
-    pub(crate) fn with_text(&self, change: impl Fn(&str) -> String) -> String {
+    pub fn with_text(&self, change: impl Fn(&str) -> String) -> String {
         let changed = self.places().map(|(place, part)| match part {
             Part::Text(text) => change(text),
             Part::Placeholder(..) => self.written[place].to_owned(),
@@ -202,7 +202,7 @@ const BUILT_IN: [(&str, Term); 8] = [
 ];
 
 /// Variables that a plan is given once its target is known.
-pub(crate) const OF_THE_TARGET: [&str; 2] = ["target.url", "target.host"];
+pub const OF_THE_TARGET: [&str; 2] = ["target.url", "target.host"];
 
 const FUNCTIONS: [&str; 4] = [
     "random.int(1, 100)",

@@ -10,7 +10,7 @@ use crate::written_as_text;
 /// Long enough for any test, and short enough that no sum of times overflows.
 pub(crate) const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
 
-pub(crate) fn parse_duration(text: &str) -> Result<Duration, Invalid> {
+pub fn parse_duration(text: &str) -> Result<Duration, Invalid> {
     let text = text.trim();
     // humantime reads `M` as months, which nobody means here.
     let duration = humantime::parse_duration(&text.to_lowercase()).map_err(|_| {

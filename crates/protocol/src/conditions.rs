@@ -124,7 +124,7 @@ fn level(load: &Load) -> String {
 
 #[cfg(test)]
 mod tests {
-    use testrig_plan::Draft;
+    use testrig_planfile::Draft;
 
     use super::*;
 

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use testrig_plan::{Invalid, PlanError};
+use testrig_plan::Invalid;
+use testrig_planfile::PlanError;
 use testrig_protocol::replay::Papers;
 use testrig_protocol::units;
 

@@ -2,7 +2,8 @@
 
 use hyper::header::HeaderName;
 use testrig_http::{Caller, Escape, Incoming, Outgoing, Start, Web, text};
-use testrig_plan::{Draft, Invalid, Plan, PlanError, Replay, Secrets, Target};
+use testrig_plan::{Invalid, Plan, Replay, Secrets, Target};
+use testrig_planfile::{Draft, PlanError};
 use testrig_protocol::tally::Cause;
 
 use crate::script::{Body, Headers};
@@ -167,7 +168,7 @@ impl Response {
 pub(crate) async fn connect(mut draft: Draft) -> Result<(Plan, Secrets, Web), PlanError> {
     draft.find_proxies_by(testrig_http::proxy_from_environment);
     let (mut plan, mut sources) = draft.finish_with_sources()?;
-    let secrets = Secrets::take_from(&mut plan, &mut sources)?;
+    let secrets = sources.take_secrets(&mut plan)?;
     let replay = plan
         .work
         .replay()

@@ -15,7 +15,8 @@ use std::sync::Arc;
 use tempfile::TempDir;
 use testrig_client::{Access, Client, Transfer};
 use testrig_files::{Content, Parcel};
-use testrig_plan::{Attachment, Plan, Secrets, Site, Sources, Work};
+use testrig_plan::{Attachment, Plan, Secrets, Site, Work};
+use testrig_planfile::Sources;
 use testrig_protocol::files::Shelf;
 use testrig_protocol::units;
 

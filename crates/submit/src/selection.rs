@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use testrig_files::scan::Selection;
-use testrig_plan::Sources;
+use testrig_planfile::Sources;
 use testrig_protocol::token::Token;
 use testrig_protocol::units;
 

@@ -295,7 +295,7 @@ mod tests {
 
     #[test]
     fn the_schema_of_plans_names_every_adapter() {
-        let schema: serde_json::Value = serde_json::from_str(testrig_plan::SCHEMA).unwrap();
+        let schema: serde_json::Value = serde_json::from_str(&testrig_planfile::schema()).unwrap();
         let named = &schema["properties"]["tests"]["properties"]["adapter"]["enum"];
         let (mut named, mut known) = (
             Vec::from_iter(

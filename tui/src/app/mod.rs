@@ -191,7 +191,7 @@ impl App {
     }
 
     /// Starts a chore of the Console, or says why it cannot.
-    pub fn begin(&mut self, chore: Result<Chore, testrig_plan::PlanError>) {
+    pub fn begin(&mut self, chore: Result<Chore, testrig_planfile::PlanError>) {
         match chore {
             Ok(chore) => {
                 (self.console.is_busy, self.console.shown) = (true, Shown::Nothing);

@@ -6,7 +6,7 @@ mod scripts;
 use std::path::PathBuf;
 
 use testrig_client::{Access, Client};
-use testrig_plan::{Draft, Flags};
+use testrig_planfile::{Draft, Flags};
 use testrig_protocol::AgentName;
 use testrig_protocol::client::Action;
 use testrig_protocol::view::RunView;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use testrig_client::{Access, Transfer};
-use testrig_plan::{Draft, Flags, PlanError};
+use testrig_planfile::{Draft, Flags, PlanError};
 use testrig_protocol::units::counted;
 use testrig_protocol::view::RunView;
 use testrig_replay::{Document, Line, Request, Solo, accept, answers_in, save};

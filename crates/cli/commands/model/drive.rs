@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use testrig_model::Document;
-use testrig_plan::{Draft, Flags, ModelFlags, Words};
+use testrig_plan::Words;
+use testrig_planfile::{Draft, Flags, ModelFlags};
 
 use crate::failure::{Failure, Outcome};
 use crate::launch::LaunchArgs;

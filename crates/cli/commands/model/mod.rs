@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 use testrig_model::Document;
-use testrig_plan::{Draft, ModelFlags};
+use testrig_planfile::{Draft, ModelFlags};
 use testrig_protocol::client::{Action, HubAction};
 
 use self::attach::{AttachArgs, attach};

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use testrig_model::{Document, Findings, Graph, watched};
-use testrig_plan::{Draft, Flags, ModelFlags, Work};
+use testrig_plan::Work;
+use testrig_planfile::{Draft, Flags, ModelFlags};
 use testrig_protocol::Verdict;
 use testrig_protocol::units::{count, counted, printable};
 

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use testrig_os::process::Signals;
-use testrig_plan::{Draft, Flags};
+use testrig_planfile::{Draft, Flags};
 use testrig_replay::{Exchange, Line, Proxy, Recording, record, save};
 use tokio::time::{Instant, sleep_until};
 

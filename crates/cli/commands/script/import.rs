@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use testrig_plan::{Draft, Flags, Supplied};
+use testrig_planfile::{Draft, Flags, Supplied};
 use testrig_protocol::units::{self, count, printable};
 use testrig_replay::import::{Error, Import, Imported, Report, advice_on};
 use testrig_replay::{Line, save};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
-use testrig_plan::{Draft, Flags};
+use testrig_planfile::{Draft, Flags};
 use testrig_protocol::Verdict;
 use testrig_protocol::replay::Reason;
 use testrig_protocol::units::{self, counted, printable};

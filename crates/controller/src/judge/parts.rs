@@ -210,7 +210,7 @@ pub(super) fn unreached(load: &Load, books: &LoadRecord) -> Vec<String> {
 mod tests {
     use std::time::Duration;
 
-    use testrig_plan::Draft;
+    use testrig_planfile::Draft;
     use testrig_protocol::measures::Iterations;
     use testrig_protocol::tally::{Outcome, RequestKind};
 

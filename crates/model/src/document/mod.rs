@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use serde::Serialize;
-use testrig_plan::{Invalid, ModelFacts, Names, PlanError};
+use testrig_plan::{Invalid, Names};
+use testrig_planfile::{ModelFacts, PlanError};
 
 use self::fields::Fields;
 

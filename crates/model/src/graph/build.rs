@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
-use testrig_plan::{Invalid, Model, PlanError};
+use testrig_plan::{Invalid, Model};
+use testrig_planfile::PlanError;
 use testrig_protocol::model::ElementId;
 use testrig_protocol::units;
 

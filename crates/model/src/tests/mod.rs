@@ -13,7 +13,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use testrig_plan::{Draft, Flags, ModelFlags, Names, Plan};
+use testrig_plan::{Names, Plan};
+use testrig_planfile::{Draft, Flags, ModelFlags};
 use testrig_protocol::model::{
     ABORT, Answer, Books, ElementId, Ending, Introduction, LAUNCH, Step, Turn,
 };

@@ -5,39 +5,27 @@ use std::borrow::Cow;
 use serde_json::Value;
 use testrig_secrets::{Mask, Secrecy, find, find_in_field};
 
-use crate::{Attachment, Plan, Secrets, Sources, Table};
+use crate::{Attachment, Plan, Secrets, Table};
 
 /// So much of a body is searched, and so many rows of a table.
 const SEARCHED_BYTES: usize = 1 << 20;
 const SEARCHED_ROWS: usize = 1000;
 
-/// The plan's own files do if it `has_typed` credentials.
-pub(super) fn mark(plan: &mut Plan, sources: &mut Sources, has_typed: bool) {
-    for (path, number) in &sources.attached {
-        let Attachment::Held(bytes) = &plan.attachments[*number] else {
-            continue;
+impl Plan {
+    /// Whether an attachment that is yet to be shipped holds a secret.
+    pub fn attachment_holds_secret(&self, number: usize) -> bool {
+        let Attachment::Held(bytes) = &self.attachments[number] else {
+            return false;
         };
-        let mut tables = plan.work.load().into_iter().flat_map(|load| &load.tables);
-        let is_secret = match tables.find(|table| table.attachment == *number) {
-            Some(table) => has_secret_column(plan, table, bytes),
+        let mut tables = self.work.load().into_iter().flat_map(|load| &load.tables);
+        match tables.find(|table| table.attachment == number) {
+            Some(table) => has_secret_column(self, table, bytes),
             None => {
                 let start = start_of(bytes);
                 !start.contains('\0') && find(&start).iter().any(|one| one.is_credential)
             }
-        };
-        if is_secret {
-            plan.secret_attachments.insert(*number);
-            sources.secret_files.insert(path.clone());
         }
     }
-    sources
-        .secret_files
-        .extend(sources.layers.iter().filter(|_| has_typed).cloned());
-    sources.secret_files = sources
-        .secret_files
-        .iter()
-        .flat_map(|path| path.canonicalize())
-        .collect();
 }
 
 fn start_of(body: &[u8]) -> Cow<'_, str> {

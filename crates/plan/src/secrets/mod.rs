@@ -14,7 +14,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use testrig_secrets::{FileKey, Mask};
 
-use crate::{Invalid, Plan, Sources, Target};
+use crate::{Plan, Target};
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Secrets(pub BTreeMap<String, String>);
@@ -26,53 +26,28 @@ impl Secrets {
     const OWN: char = '#';
     const SALT: &str = "#salt";
     const FILE_KEY: &str = "#files";
-    const LARGEST: usize = 1 << 20;
 
-    /// Reads all that a plan names, seals what was typed in it, and notes which of its files hold secrets.
-    pub fn take_from(plan: &mut Plan, sources: &mut Sources) -> Result<Self, Invalid> {
-        let (mut secrets, mut typed) = (Self::gather(plan, sources)?, seal::seal(plan));
-        for http in plan.work.http().iter() {
-            let servers = http
-                .servers
-                .iter()
-                .chain(http.proxies.iter().map(|(_, proxy)| proxy));
+    /// Moves the credentials that were typed in a plan among these. Returns whether it had any.
+    pub fn seal(&mut self, plan: &mut Plan) -> bool {
+        let mut typed = seal::seal(plan);
+        if let Some(http) = plan.work.http() {
+            let proxies = http.proxies.iter().map(|(_, proxy)| proxy);
+            let servers = http.servers.iter().chain(proxies);
             typed.extend(
                 servers
                     .filter_map(|one| Some((name_of_credentials(one), one.basic_credentials()?))),
             );
         }
-        files::mark(plan, sources, !typed.is_empty());
+        let has_typed = !typed.is_empty();
         plan.secrets
             .extend(typed.iter().map(|(name, _)| name.clone()));
-        secrets.0.extend(typed);
-        // What a suite's agents leave for each other on the hub may quote a secret.
-        if plan.work.tests().is_some() && !secrets.0.is_empty() {
-            secrets.make_file_key(plan);
-        }
-        Ok(secrets)
+        self.0.extend(typed);
+        has_typed
     }
 
-    fn gather(plan: &Plan, sources: &Sources) -> Result<Self, Invalid> {
-        let mut values = BTreeMap::new();
-        for name in &plan.secrets {
-            let given = sources.values.get(name).cloned();
-            let value = given
-                .map_or_else(|| std::env::var(name), Ok)
-                .map_err(|why| {
-                    Invalid::new(
-                        format!("the plan uses {{{{ env.{name} }}}}: {why}"),
-                        format!("set {name} where you start the run"),
-                    )
-                })?;
-            values.insert(name.clone(), value);
-        }
-        if values.values().map(String::len).sum::<usize>() > Self::LARGEST {
-            let problem = "the plan's values from the environment are too large";
-            return Err(Invalid::new(problem, "keep them to 1 MiB in all"));
-        }
-        let key = sources.client_key.iter();
-        values.extend(key.map(|key| (Self::CLIENT_KEY.to_owned(), key.clone())));
-        Ok(Self(values))
+    /// The name of each `{{ env.NAME }}` in a text that is no template otherwise.
+    pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
+        placeholders(text).map(|(_, name)| name)
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -147,7 +122,7 @@ fn random_text() -> String {
 }
 
 /// Each `{{ env.NAME }}` in a text that is no template otherwise.
-pub(crate) fn placeholders(text: &str) -> impl Iterator<Item = (std::ops::Range<usize>, &str)> {
+fn placeholders(text: &str) -> impl Iterator<Item = (std::ops::Range<usize>, &str)> {
     let mut from = 0;
     text.match_indices("}}").filter_map(move |(end, _)| {
         let since = std::mem::replace(&mut from, end + 2);

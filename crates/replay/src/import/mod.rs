@@ -30,7 +30,8 @@ mod variables;
 
 use std::path::PathBuf;
 
-use testrig_plan::{Invalid, Supplied};
+use testrig_plan::Invalid;
+use testrig_planfile::Supplied;
 
 use self::entry::Entry;
 use self::files::Input;

@@ -10,7 +10,7 @@ use std::ops::Range;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use testrig_http::Escape;
-use testrig_plan::Supplied;
+use testrig_planfile::Supplied;
 use testrig_secrets::{Secrecy, find_in_field};
 
 use super::dynamic::Dice;

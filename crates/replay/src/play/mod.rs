@@ -12,7 +12,8 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use testrig_http::{Driver, Outgoing, Record, Start, Web};
-use testrig_plan::{Attachment, Draft, PlanError, Replay, Secrets, Target};
+use testrig_plan::{Attachment, Replay, Secrets, Target};
+use testrig_planfile::{Draft, PlanError};
 
 use self::ledger::Ledger;
 pub use self::player::{Played, Player};

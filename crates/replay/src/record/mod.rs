@@ -9,7 +9,7 @@ mod secrets;
 pub(crate) mod short;
 mod token_keys;
 
-use testrig_plan::{ReplayKeys, Supplied};
+use testrig_planfile::{ReplayKeys, Supplied};
 
 pub(crate) use self::known::{Known, host_of};
 use self::linker::Linker;

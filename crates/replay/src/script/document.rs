@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
-use testrig_plan::{Draft, Invalid, PlanError, ScriptFacts};
+use testrig_plan::Invalid;
+use testrig_planfile::{Draft, PlanError, ScriptFacts};
 
 use super::xml::{Element, Elements};
 use super::{Response, RulePlace, Script, read, write};

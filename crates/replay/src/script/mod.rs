@@ -9,7 +9,8 @@ mod xml;
 use std::collections::BTreeSet;
 
 use testrig_http::Escape;
-use testrig_plan::{Method, ReplayKeys};
+use testrig_plan::Method;
+use testrig_planfile::ReplayKeys;
 
 pub use self::document::{Document, save};
 pub(crate) use self::read::MOST_RULES;

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use testrig_plan::{Invalid, Method, ReplayKeys};
+use testrig_plan::{Invalid, Method};
+use testrig_planfile::ReplayKeys;
 
 use super::read_rules::{link, rule};
 use super::xml::{Element, Elements, Fault};

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde_json::json;
 use testrig_compare::Reference;
-use testrig_plan::{Draft, Plan};
+use testrig_plan::Plan;
+use testrig_planfile::Draft;
 use testrig_protocol::RunId;
 use testrig_protocol::conditions::Conditions;
 use testrig_store::Store;

@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde_json::json;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 use tempfile::TempDir;
-use testrig_plan::Draft;
+use testrig_planfile::Draft;
 use testrig_protocol::client::{Deed, Retention};
 use testrig_protocol::model::{StoredModel, Stretch};
 use testrig_protocol::record::{Batch, RunRecord};

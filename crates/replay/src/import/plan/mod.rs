@@ -3,7 +3,8 @@
 mod journey;
 mod mix;
 
-use testrig_plan::{Draft, Flags, Invalid};
+use testrig_plan::Invalid;
+use testrig_planfile::{Draft, Flags};
 
 pub(super) use self::journey::of_journey;
 pub(super) use self::mix::of_mix;

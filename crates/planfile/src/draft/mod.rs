@@ -6,6 +6,10 @@ mod lay;
 
 use std::path::{Path, PathBuf};
 
+use testrig_plan::{
+    Agents, Attributes, Deploy, Invalid, Kind, Method, Scalar, Target, Timeouts, Tls, Words,
+};
+
 pub use self::flags::Flags;
 use crate::attachment::Attachments;
 use crate::certificates::read_identity;
@@ -15,10 +19,7 @@ use crate::open_load::OpenLoad;
 use crate::replay::OpenReplay;
 use crate::source::Source;
 use crate::step::OpenStep;
-use crate::{
-    Agents, Attributes, Deploy, Invalid, Kind, Link, Method, ModelFacts, PlanError, Request,
-    Scalar, ScriptFacts, Sources, Target, TestFlags, Timeouts, Tls, Words,
-};
+use crate::{Link, ModelFacts, PlanError, Request, ScriptFacts, Sources, TestFlags};
 
 /// A plan in the making. Add its layers lowest first, then [`finish`](Self::finish) it.
 pub struct Draft {

@@ -4,50 +4,62 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::Spanned;
+use testrig_plan::{
+    Data, Invalid, Load, Per, Period, RowOrder, Scalar, Scenario, Stock, Target, Template, Term,
+    Think, Words, Written, first_unset, suggest,
+};
 
 use crate::attachment::Attachments;
-use crate::command::Written;
-use crate::error::suggest;
 use crate::http::OpenHttp;
-use crate::reach::first_unset;
+use crate::keys::Spanned;
 use crate::source::Source;
 use crate::step::{OpenStep, StepKeys};
-use crate::{
-    Data, Invalid, Load, Per, Period, PlanError, RowOrder, Scalar, Scenario, Stock, Target,
-    Template, Term, Think, Words, table,
-};
+use crate::{PlanError, table};
 
 /// Each has a histogram in every thread, and a row in every view.
 const MOST_STEPS: usize = 200;
 const LONGEST_NAME: usize = 100;
 
-#[derive(Debug, Deserialize)]
+/// What one kind of user does.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a table, which starts with [[load.scenario]]"
 )]
+#[schemars(inline)]
 pub(crate) struct ScenarioKeys {
+    /// Its name in figures and thresholds.
     name: Option<String>,
+    /// Its share of the users, or of the rate.
     weight: Option<std::num::NonZeroU32>,
+    /// The pause after each step.
     think: Option<Think>,
+    /// The least time between the starts of a user's iterations.
     pace: Option<Period>,
+    /// Rows whose columns become variables.
     data: Option<Spanned<DataKeys>>,
+    /// A command to run as the iteration, in place of steps.
     command: Option<Written>,
+    /// Its steps, in order.
     #[serde(default)]
     step: Vec<StepKeys>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a table, such as { file = \"users.csv\" }"
 )]
+#[schemars(inline)]
 struct DataKeys {
+    /// CSV or JSON Lines.
     file: PathBuf,
+    /// How rows are taken.
     #[serde(default)]
     order: RowOrder,
+    /// How often a row is taken.
     #[serde(default)]
     per: Per,
 }

@@ -3,26 +3,45 @@
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
+use testrig_plan::{Header, Invalid, Json, Payload, Scalar, Template, Upload};
 
 use super::StepKeys;
+use crate::PlanError;
 use crate::attachment::Attachments;
 use crate::keys::OneOrMany;
 use crate::source::Source;
-use crate::{Header, Invalid, Json, Payload, PlanError, Scalar, Template, Upload};
 
 /// On the wire each level takes three, and a hub reads 128.
 const DEEPEST_JSON: usize = 32;
 
 pub(super) type Fields = IndexMap<String, OneOrMany<Scalar>>;
 
-#[derive(Deserialize)]
+/// A file to upload.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct UploadKeys {
+#[schemars(rename = "Upload")]
+pub(super) struct UploadKeys {
+    /// Its path.
     file: PathBuf,
+    /// The name that the server is told.
     filename: Option<Template>,
+    /// Its content type.
     #[serde(rename = "type")]
     content_type: Option<String>,
+}
+
+/// A field or a file of a multipart form.
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+#[expect(
+    dead_code,
+    reason = "serde's untagged enums hide what is wrong, so this only gives the schema"
+)]
+pub(super) enum Part {
+    Field(Scalar),
+    File(UploadKeys),
 }
 
 pub(super) fn fields(written: Fields) -> Vec<(String, Template)> {

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use testrig_plan::Invalid;
 
-use crate::Invalid;
 use crate::source::read_text;
 
 /// Reads a PEM file. Only its certificates are kept: a private key beside them stays here.

@@ -4,10 +4,12 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use testrig_plan::{Invalid, variable_name};
+
+use crate::PlanError;
 use crate::error::Place;
 use crate::layer::Layer;
 use crate::wording::reword;
-use crate::{Invalid, PlanError};
 
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -104,7 +106,7 @@ impl Source {
     pub fn placeholder(&self, name: &str, start: usize) -> Option<Range<usize>> {
         let all = self.text.match_indices("{{").filter_map(|(at, _)| {
             let (inside, _) = self.text[at + 2..].split_once(['}', '|', '{'])?;
-            (crate::variable_name(inside) == name).then(|| at..at + inside.len() + 4)
+            (variable_name(inside) == name).then(|| at..at + inside.len() + 4)
         });
         all.min_by_key(|span| span.start < start)
     }

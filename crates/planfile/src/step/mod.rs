@@ -7,56 +7,79 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::Spanned;
+use testrig_plan::{
+    Auth, Condition, Expect, Header, Invalid, Method, Payload, Scalar, StatusCheck, Step, Target,
+    Template, Term, Think,
+};
 
-#[cfg(test)]
-pub(crate) use self::payload::UploadKeys;
-use self::payload::{Fields, fields, payload};
+use self::payload::{Fields, Part, fields, payload};
 use self::reading::{ExpectKeys, ExtractKeys};
 use crate::attachment::Attachments;
 use crate::http::OpenHttp;
-use crate::keys::OneOrMany;
+use crate::keys::{OneOrMany, Spanned};
 use crate::source::Source;
-use crate::{
-    Auth, Condition, Expect, Header, Invalid, Link, Method, Payload, PlanError, Scalar,
-    StatusCheck, Step, Target, Template, Term, Think,
-};
+use crate::{Link, PlanError};
 
 /// How often a step with `until` is tried, unless it has a `repeat`.
 const TRIES: u32 = 10;
 const MOST_CHECKS: usize = 1000;
 
-#[derive(Debug, Deserialize)]
+/// One request, and what is done with its response.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a table, which starts with [[load.scenario.step]] or [[model.step]]"
 )]
+#[schemars(rename = "Step")]
 pub(crate) struct StepKeys {
+    /// Its name in figures and thresholds.
     name: Option<String>,
+    /// A method and a path.
+    #[schemars(example = &"GET /items/{{ item }}")]
     request: Spanned<String>,
+    /// Fields added to the URL.
     #[serde(default)]
     query: Fields,
+    /// Headers, laid over those of `[http]`.
     #[serde(default)]
     headers: IndexMap<String, Spanned<Scalar>>,
+    /// Who sends the request.
     auth: Option<Auth>,
+    /// A body of text.
     body: Option<Template>,
+    /// A JSON body.
+    #[schemars(with = "Option<serde_json::Value>")]
     json: Option<Spanned<toml::Value>>,
+    /// A URL-encoded form.
     form: Option<Fields>,
+    /// A multipart form, with fields and files.
+    #[schemars(with = "Option<IndexMap<String, OneOrMany<Part>>>")]
     multipart: Option<IndexMap<String, Spanned<OneOrMany<toml::Value>>>>,
+    /// A file that is sent as the body, unchanged.
     file: Option<Spanned<PathBuf>>,
+    /// The most redirects to follow.
     redirects: Option<u8>,
+    /// Checks on the response.
     expect: Option<Spanned<ExpectKeys>>,
+    /// Variables to take from the response.
     #[serde(default)]
     extract: IndexMap<Spanned<String>, ExtractKeys>,
+    /// Variables to set before the request.
     #[serde(default)]
     set: IndexMap<Spanned<String>, Scalar>,
+    /// The pause after it.
     think: Option<Think>,
+    /// Each user passes it only once.
     #[serde(default)]
     once: bool,
+    /// It is skipped unless these hold, as in "role == 'admin'".
     #[serde(rename = "if")]
     conditions: Option<OneOrMany<Condition>>,
+    /// How often it is sent. With `until`, how often at most (default 10).
     repeat: Option<NonZeroU32>,
+    /// It is repeated until these checks hold.
     until: Option<Spanned<ExpectKeys>>,
 }
 

@@ -1,23 +1,32 @@
 //! A step's checks and extractions, from their keys.
 
-use indexmap::IndexMap;
-use serde::Deserialize;
+use std::borrow::Cow;
 
-use crate::keys::OneOrMany;
-use crate::{
+use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
+use testrig_plan::{
     Check, Comparison, Decoding, Expect, Extract, Invalid, JsonPath, Pattern, Period, Pick, Scalar,
     StatusCheck, Subject, Test,
 };
 
-#[derive(Debug, Default, Deserialize)]
+use crate::keys::OneOrMany;
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, such as { status = 200 }")]
+#[schemars(rename = "Expect")]
 pub(crate) struct ExpectKeys {
+    /// The statuses to accept. Default: all below 400.
     status: Option<OneOrMany<i64>>,
+    /// By name. A plain value is text that the header contains.
     #[serde(default)]
     headers: IndexMap<String, Wanted>,
+    /// A plain value is text that the body contains.
     body: Option<OneOrMany<Wanted>>,
+    /// By JSONPath, in quotes. A plain value must be equal.
     #[serde(default)]
     json: IndexMap<String, Wanted>,
+    /// The response must come sooner than this.
     time: Option<Period>,
 }
 
@@ -28,6 +37,16 @@ enum Wanted {
     Plain(Scalar),
     /// With what is wanted of any one value.
     Tests(Vec<Test>, Option<Box<Wanted>>),
+}
+
+impl JsonSchema for Wanted {
+    fn schema_name() -> Cow<'static, str> {
+        "Wanted".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "anyOf": [Scalar::json_schema(generator), TestKeys::json_schema(generator)] })
+    }
 }
 
 impl Wanted {
@@ -43,20 +62,34 @@ impl Wanted {
     }
 }
 
-#[derive(Deserialize)]
+/// Tests, which must all hold.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline)]
 struct TestKeys {
+    /// The value is this.
     equals: Option<Scalar>,
+    /// The value is not this.
     not: Option<Scalar>,
+    /// The value has this text, or this item.
     contains: Option<Scalar>,
+    /// The value lacks this text, or this item.
     lacks: Option<Scalar>,
+    /// The value is a smaller number.
     below: Option<Scalar>,
+    /// The value is no greater.
     at_most: Option<Scalar>,
+    /// The value is no smaller.
     at_least: Option<Scalar>,
+    /// The value is a greater number.
     above: Option<Scalar>,
+    /// The value matches this regular expression.
     matches: Option<Pattern>,
+    /// Whether the value is there.
     exists: Option<bool>,
+    /// How many matches there are, or items in the only one.
     count: Option<u32>,
+    /// A value, or a table of tests, that at least one of the matches must pass.
     any: Option<Box<Wanted>>,
 }
 
@@ -126,19 +159,28 @@ impl TryFrom<ExpectKeys> for Expect {
     }
 }
 
-#[derive(Debug, Deserialize)]
+/// Where a variable's value is found.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a table, such as { json = \"$.token\" }"
 )]
+#[schemars(inline)]
 pub(crate) struct ExtractKeys {
+    /// A JSONPath.
     json: Option<JsonPath>,
+    /// Its first group, or the whole match: in the body, or in what another key finds.
     regex: Option<Pattern>,
+    /// A header's name.
     header: Option<String>,
+    /// A cookie's name.
     cookie: Option<String>,
+    /// The escapes to undo in the value.
     decode: Option<Decoding>,
+    /// Which of several matches to keep.
     #[serde(default)]
     pick: Pick,
+    /// The value if nothing is found. Without one, the step fails.
     default: Option<Scalar>,
 }
 

@@ -1,13 +1,34 @@
-//! Values that a plan may write in more than one way.
+//! Wrappers for the values of keys: one knows its place in the text, and one may be a list.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::Range;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Serialize};
 
-use crate::{Invalid, Template};
+// This wrapper gives `toml::Spanned` the schema of its value.
+#[derive(Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(inline, bound = "T: JsonSchema")]
+pub(crate) struct Spanned<T>(#[schemars(with = "T")] toml::Spanned<T>);
+
+impl<T> Spanned<T> {
+    pub fn span(&self) -> Range<usize> {
+        self.0.span()
+    }
+
+    pub fn get_ref(&self) -> &T {
+        self.0.get_ref()
+    }
+
+    pub fn into_inner(self) -> T {
+        self.0.into_inner()
+    }
+}
 
 /// A list that is not empty, or its only item.
 #[derive(Debug)]
@@ -58,44 +79,17 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
     }
 }
 
-/// A template, or a number or truth value that stays one in JSON.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "serde_json::Value", into = "serde_json::Value")]
-pub struct Scalar {
-    pub template: Template,
-    pub is_json: bool,
-}
-
-impl TryFrom<serde_json::Value> for Scalar {
-    type Error = Invalid;
-
-    fn try_from(value: serde_json::Value) -> Result<Self, Invalid> {
-        use serde_json::Value::{Bool, Number, String};
-        let (template, is_json) = match value {
-            String(text) => (text.parse()?, false),
-            Number(_) | Bool(_) => (value.to_string().parse()?, true),
-            _ => {
-                let advice = "write text in quotes, a number, true or false";
-                return Err(Invalid::new("this is not a single value", advice));
-            }
-        };
-        Ok(Self { template, is_json })
+impl<T: JsonSchema> JsonSchema for OneOrMany<T> {
+    fn inline_schema() -> bool {
+        true
     }
-}
 
-impl From<Scalar> for serde_json::Value {
-    fn from(scalar: Scalar) -> Self {
-        let text = scalar.template.as_str();
-        let json = text.parse().ok().filter(|_| scalar.is_json);
-        json.unwrap_or_else(|| text.into())
+    fn schema_name() -> Cow<'static, str> {
+        format!("OneOrMany_{}", T::schema_name()).into()
     }
-}
 
-impl fmt::Display for Scalar {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.is_json {
-            true => self.template.fmt(f),
-            false => write!(f, "'{}'", self.template),
-        }
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let one = generator.subschema_for::<T>();
+        json_schema!({ "anyOf": [one, { "type": "array", "items": one, "minItems": 1 }] })
     }
 }

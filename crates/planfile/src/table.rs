@@ -4,27 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use csv::{ReaderBuilder, StringRecord};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::value::RawValue;
+use testrig_plan::{Invalid, Table, variable_name};
 use testrig_secrets::Secrecy;
 
 use crate::attachment::{self, Attachments};
-use crate::{Invalid, variable_name};
 
 /// How far down a header is looked for.
 const MOST_TITLE_ROWS: usize = 50;
 const SEPARATORS: [u8; 4] = *b",;\t|";
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Table {
-    /// As the plan names its file.
-    pub name: String,
-    /// Only those that the plan uses are shipped.
-    pub columns: Vec<String>,
-    pub rows: u64,
-    /// It has a JSON list on a line for each row. A `null` in it is no value.
-    pub attachment: usize,
-}
 
 #[derive(Default)]
 struct Rows {

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use testrig_plan::{Agents, Invalid, OF_THE_TARGET, Origin, Plan, Scalar, Secrets, Think, Work};
+
 use super::{Draft, OpenWork};
 use crate::scenario::Setting;
-use crate::template::OF_THE_TARGET;
-use crate::{Agents, Invalid, Origin, Plan, PlanError, Scalar, Sources, Think, Work};
+use crate::{PlanError, Sources};
 
 const MOST_PROCESSES: usize = 16;
 const LONGEST_NAME: usize = 100;
@@ -45,8 +46,8 @@ impl Draft {
             .deploy
             .env
             .values()
-            .flat_map(|text| crate::secrets::placeholders(text));
-        let mut secrets: BTreeSet<_> = mentions.map(|(_, name)| name.to_owned()).collect();
+            .flat_map(|text| Secrets::names_in(text));
+        let mut secrets: BTreeSet<_> = mentions.map(str::to_owned).collect();
         check(&self.agents, &self.work)?;
         // A load needs that only if it runs commands.
         if let Some(target) = &self.target

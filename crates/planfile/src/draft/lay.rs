@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use toml::Spanned;
+use testrig_plan::Invalid;
 
 use super::{Draft, OpenWork, replace};
+use crate::PlanError;
 use crate::certificates::read_certificates;
+use crate::keys::Spanned;
 use crate::layer::Layer;
 use crate::source::Source;
 use crate::step::variables;
-use crate::{Invalid, PlanError};
 
 impl Draft {
     /// Lays a run configuration over the plan.

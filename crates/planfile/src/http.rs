@@ -3,29 +3,41 @@
 use std::net::IpAddr;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::Spanned;
+use testrig_plan::{Auth, Header, Http, Invalid, Scalar, Target, Version};
 
+use crate::PlanError;
 use crate::draft::replace;
-use crate::keys::OneOrMany;
+use crate::keys::{OneOrMany, Spanned};
 use crate::source::Source;
 use crate::step::headers;
-use crate::{Auth, Header, Http, Invalid, PlanError, Scalar, Target, Version};
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, which starts with [http]")]
+#[schemars(inline)]
 pub(crate) struct HttpKeys {
+    /// "auto" lets a server choose by ALPN. "2" without TLS is by prior knowledge.
     version: Option<Version>,
+    /// Headers for every step.
     #[serde(default)]
     headers: IndexMap<String, Spanned<Scalar>>,
+    /// Who sends the request.
     auth: Option<Auth>,
+    /// Each user keeps cookies. Default: true.
     cookies: Option<bool>,
+    /// The most redirects that a step follows. Default: 10.
     redirects: Option<u8>,
+    /// Offer gzip, brotli and zstd. Default: true.
     compression: Option<bool>,
+    /// Each iteration makes its own connections.
     new_connections: Option<bool>,
+    /// Servers besides the target that may be sent requests.
     other_servers: Option<Vec<Target>>,
+    /// Addresses to use for a name.
     #[serde(default)]
     resolve: IndexMap<String, OneOrMany<IpAddr>>,
+    /// An HTTP proxy for all requests, such as `http://proxy:3128`.
     proxy: Option<Spanned<String>>,
 }
 

@@ -3,19 +3,20 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::Spanned;
+use testrig_plan::{
+    Arrivals, Extent, Http, Invalid, Load, Per, Period, Rate, Scalar, Shape, Spacing, Stock, Think,
+    Threshold, Users, parse_duration, suggest,
+};
 
 use crate::attachment::Attachments;
 use crate::draft::replace;
-use crate::error::suggest;
+use crate::keys::Spanned;
 use crate::scenario::{self, OpenScenario, ScenarioKeys, Setting};
 use crate::source::Source;
 use crate::step::OpenStep;
-use crate::{
-    Arrivals, Extent, Flags, Http, Invalid, Load, Per, Period, PlanError, Rate, Scalar, Shape,
-    Spacing, Stock, Think, Threshold, Users,
-};
+use crate::{Flags, PlanError};
 
 /// Where a load with neither users nor a rate starts, and how long it lasts.
 const USUAL_LEVEL: f64 = 10.0;
@@ -23,46 +24,67 @@ const USUAL_DURATION: Period = Period::seconds(10);
 /// At a rate there may be users for this many seconds of arrivals, and never fewer than this.
 const USUAL_BACKLOG: (f64, f64) = (5.0, 10_000.0);
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, which starts with [load]")]
+#[schemars(inline)]
 pub(crate) struct LoadKeys {
+    /// Users who repeat their scenarios. Default: 10.
     users: Option<Spanned<Users>>,
+    /// Iterations to start each second, in place of users.
     rate: Option<Spanned<Rate>>,
+    /// Ramps, in place of a level and a duration.
     stages: Option<Spanned<Vec<Spanned<StageKeys>>>>,
+    /// How long the load lasts. Default: 10s.
     duration: Option<Spanned<Period>>,
+    /// How many to run in all, in place of a duration.
     iterations: Option<Spanned<NonZeroU64>>,
+    /// How iterations are spaced, at a rate.
     arrivals: Option<Spacing>,
+    /// The most users at a rate. An iteration that finds none is dropped.
     max_users: Option<Users>,
+    /// The first part of the run, which is in no figure.
     warmup: Option<Length>,
+    /// Search for the highest rate at which the thresholds hold.
     find_capacity: Option<bool>,
+    /// Makes random values repeat.
     seed: Option<u64>,
+    /// The pause after each step.
     think: Option<Think>,
+    /// Conditions for passing.
     thresholds: Option<Vec<Threshold>>,
+    /// What users do.
     #[serde(default)]
     scenario: Vec<Spanned<ScenarioKeys>>,
 }
 
-#[derive(Debug, Deserialize)]
+/// A straight line from the level before.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a table, such as { users = 200, over = \"30s\" }"
 )]
+#[schemars(inline)]
 struct StageKeys {
+    /// The users at its end.
     users: Option<u32>,
+    /// The rate at its end.
+    #[schemars(range(min = 0))]
     rate: Option<f64>,
+    /// Its length.
     over: Length,
 }
 
 /// A length of time that may be none.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(inline, extend("examples" = ["500ms", "30s", "5m"]))]
 struct Length(Duration);
 
 impl TryFrom<String> for Length {
     type Error = Invalid;
 
     fn try_from(text: String) -> Result<Self, Invalid> {
-        crate::time::parse_duration(&text).map(Self)
+        parse_duration(&text).map(Self)
     }
 }
 

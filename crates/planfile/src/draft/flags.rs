@@ -3,12 +3,13 @@
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
+use testrig_plan::{
+    Attribute, Attributes, Invalid, Period, Rate, Target, Think, Threshold, Users, Version,
+};
+
 use super::{Draft, OpenWork, replace};
 use crate::certificates::read_certificates;
-use crate::{
-    Attribute, Attributes, Invalid, ModelFlags, Period, PlanError, Rate, ReplayKeys, Supplied,
-    Target, TestFlags, Think, Threshold, Users, Version,
-};
+use crate::{ModelFlags, PlanError, ReplayKeys, Supplied, TestFlags};
 
 /// What the command line sets. It is the top layer.
 #[derive(Debug, Default)]

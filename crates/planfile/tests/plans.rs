@@ -3,7 +3,8 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use testrig_plan::{Draft, Flags, Load, Plan, PlanError};
+use testrig_plan::{Load, Plan};
+use testrig_planfile::{Draft, Flags, PlanError};
 
 const PLAN: &str = r#"name = "checkout"
 target = "http://127.0.0.1:8080/api"

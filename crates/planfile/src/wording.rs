@@ -1,7 +1,6 @@
 //! TOML's and serde's complaints, in a person's words.
 
-use crate::Invalid;
-use crate::error::suggest;
+use testrig_plan::{Invalid, suggest};
 
 /// Turns serde's wording, which speaks of Rust, into a problem and advice.
 pub(crate) fn reword(message: &str) -> Invalid {
