@@ -1,17 +1,20 @@
 //! The worker: it joins a hub, samples its machine, and hosts the engines.
 //!
 //! Everything here runs on one thread that does no load and reads no large file, so a heartbeat
-//! never waits behind either. A `desk` holds the lease and its job, a `link` talks to the hub, and an `outbox` keeps
-//! reports until the hub has stored them. `upgrade` follows the hub to another version.
+//! never waits behind either. The `link` talks to the hub, and the `outbox` keeps reports until the
+//! hub has stored them. The `manager` holds the lease and starts a `job` for it. The steps that all
+//! jobs share are in `job`, and what each kind of run adds is in `kinds`. `upgrade` follows the hub
+//! to another version.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod counters;
-mod desk;
 mod identity;
 mod job;
+mod kinds;
 mod link;
 mod log;
+mod manager;
 mod outbox;
 mod upgrade;
 
@@ -28,10 +31,10 @@ use testrig_protocol::token::Secret;
 use testrig_protocol::{AgentName, Weight};
 use tokio::sync::mpsc;
 
-use crate::desk::Desk;
 use crate::identity::Identity;
-pub use crate::job::Rehearsal;
+pub use crate::kinds::Rehearsal;
 pub use crate::log::Log;
+use crate::manager::JobManager;
 use crate::upgrade::Upgrader;
 pub use crate::upgrade::{CARRIED_TOKEN, INSTALLED, ON_TRIAL, Upgrades};
 
@@ -96,34 +99,34 @@ pub async fn stand_trial(config: &Config) -> Result<&'static str, Error> {
 /// On a signal it finishes the work in hand and hands its share back. A second one ends it at once.
 pub async fn run(config: Config, signals: &mut Signals) -> Result<Ending, Error> {
     let identity = Identity::new(&config)?;
-    let tools = job::Tools::new(&config, identity.hello.instance);
+    let resources = job::Resources::new(&config, identity.hello.instance);
     // Without this, the addresses of a process that was killed stay for some seconds more.
-    if let Some(Ok(mut lender)) = config.keeps_secret.then(|| tools.lender()) {
+    if let Some(Ok(mut lender)) = config.keeps_secret.then(|| resources.lender()) {
         let _ = lender.take_back().await;
     }
-    let desk = Desk::new(tools);
+    let manager = JobManager::new(resources);
     let (ready, mut upgrade) = mpsc::unbounded_channel();
     let upgrader = (config.upgrades.as_ref())
-        .map(|upgrades| Upgrader::new(&config, upgrades, &identity.hello, &desk, ready));
+        .map(|upgrades| Upgrader::new(&config, upgrades, &identity.hello, &manager, ready));
     let mut link = pin!(link::maintain(
         &config.access,
         &identity.hello,
-        &desk,
+        &manager,
         upgrader
     ));
     let mut ending = tokio::select! {
         refusal = &mut link => return Err(refusal.into()),
         _ = signals.next() => stopped(),
-        () = desk.restart.notified() => {
+        () = manager.restart.notified() => {
             tracing::info!("restarting, as an admin has asked");
             Ending::Restart
         }
         Some(binary) = upgrade.recv() => Ending::Upgrade(binary),
     };
-    desk.leave();
+    manager.leave();
     let wind_down = async {
-        desk.idle().await;
-        if tokio::time::timeout(LAST_REPORTS, desk.outbox.emptied())
+        manager.idle().await;
+        if tokio::time::timeout(LAST_REPORTS, manager.outbox.emptied())
             .await
             .is_err()
         {

@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, sleep_until, timeout};
 
 use crate::counters::{Sample, Sampling};
-use crate::desk::Desk;
+use crate::manager::JobManager;
 use crate::upgrade::Upgrader;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3);
@@ -24,32 +24,32 @@ const LONGEST_BEAT: Duration = Duration::from_millis(1200);
 pub(crate) async fn maintain(
     access: &Access,
     hello: &Hello,
-    desk: &Desk,
+    manager: &JobManager,
     upgrader: Option<Upgrader<'_>>,
 ) -> Error {
     let mut link = Link {
         access,
         hello,
-        desk,
+        manager,
         upgrader,
         samples: crate::counters::sample(),
         backoff: Backoff::default(),
         longest_backoff: LONGEST_BACKOFF,
-        last_complaint: String::new(),
+        last_warning: String::new(),
     };
     loop {
         match (link.connect().await, &mut link.upgrader) {
             (Ok(()), _) => continue,
             (Err(Error::WrongVersion { version, protocol }), Some(upgrader)) => {
                 // That hub cannot read this worker's reports, and will give its work to others.
-                desk.renew(None, Instant::now());
+                manager.renew(None, Instant::now());
                 let hub = Version { version, protocol };
                 let Err(error) = upgrader.follow(&hub).await;
                 upgrader.note_unless_tried(&hub, &error);
             }
             (Err(error), _) if !error.may_pass() => return error,
-            (Err(error), _) if error.to_string() != link.last_complaint => {
-                link.last_complaint = error.to_string();
+            (Err(error), _) if error.to_string() != link.last_warning => {
+                link.last_warning = error.to_string();
                 tracing::warn!("{error} (this worker keeps trying)");
             }
             (Err(_), _) => {}
@@ -61,18 +61,18 @@ pub(crate) async fn maintain(
 struct Link<'a, 'u> {
     access: &'a Access,
     hello: &'a Hello,
-    desk: &'a Desk,
+    manager: &'a JobManager,
     upgrader: Option<Upgrader<'u>>,
     samples: Sampling,
     backoff: Backoff,
     longest_backoff: Duration,
-    last_complaint: String,
+    last_warning: String,
 }
 
 impl Link<'_, '_> {
     /// One connection, from its start to its end. With no error it should be made again at once.
     async fn connect(&mut self) -> Result<(), Error> {
-        let (access, desk) = (self.access, self.desk);
+        let (access, manager) = (self.access, self.manager);
         let mut socket = Socket::dial(access, Door::Worker).await?;
         let hub = Version {
             version: socket.version().to_owned(),
@@ -83,7 +83,7 @@ impl Link<'_, '_> {
             false => (None, self.upgrader.as_mut()),
         };
         // It would be given work, which the upgrade would have to wait for.
-        let is_idle = desk.idle().now_or_never().is_some() && desk.outbox.is_empty();
+        let is_idle = manager.idle().now_or_never().is_some() && manager.outbox.is_empty();
         if let Some(upgrader) = following
             .as_mut()
             .filter(|one| is_idle && !one.has_tried(&hub))
@@ -93,7 +93,7 @@ impl Link<'_, '_> {
             return Ok(());
         }
         let hello = Hello {
-            disk: *desk.disk.borrow(),
+            disk: *manager.disk.borrow(),
             ..self.hello.clone()
         };
         let joined = join(&mut socket, &hello).await;
@@ -102,7 +102,7 @@ impl Link<'_, '_> {
         }
         let lease = joined?;
         tracing::info!("joined {} as {}", access.hub, self.hello.name);
-        self.last_complaint.clear();
+        self.last_warning.clear();
         // Several attempts must fit into a lease, or a short break would cost the work.
         (self.backoff, self.longest_backoff) = (Backoff::default(), LONGEST_BACKOFF.min(lease / 4));
         let follow = async {
@@ -113,7 +113,7 @@ impl Link<'_, '_> {
             std::future::pending().await
         };
         tokio::select! {
-            Err(error) = converse(socket, lease, desk, &mut self.samples) => Err(error),
+            Err(error) = exchange_messages(socket, lease, manager, &mut self.samples) => Err(error),
             never = follow => never,
         }
     }
@@ -131,16 +131,16 @@ async fn join(socket: &mut Socket, hello: &Hello) -> Result<Duration, Error> {
     }
 }
 
-async fn converse(
+async fn exchange_messages(
     mut socket: Socket,
     lease: Duration,
-    desk: &Desk,
+    manager: &JobManager,
     Sampling { samples, names }: &mut Sampling,
 ) -> Result<Infallible, Error> {
-    desk.outbox.rewind();
-    let mut leaving = desk.leaving.subscribe();
+    manager.outbox.rewind();
+    let mut leaving = manager.leaving.subscribe();
     let mut said_goodbye = false;
-    let mut disk = desk.disk.clone();
+    let mut disk = manager.disk.clone();
     // A heartbeat's number is when it was sent, so its answer alone says how long the lease runs.
     let epoch = Instant::now();
     let heartbeat = |(counters, processes): Sample| FromWorker::Heartbeat {
@@ -165,10 +165,10 @@ async fn converse(
                     ToWorker::Renewed { heartbeat, lease: held, watch } => {
                         names.send_replace(watch);
                         let sent = epoch + Duration::from_micros(heartbeat);
-                        desk.renew(held, sent.min(heard) + lease);
+                        manager.renew(held, sent.min(heard) + lease);
                     }
-                    ToWorker::Order(order) => desk.obey(order),
-                    ToWorker::Stored { lease, sequence } => desk.outbox.acknowledge(lease, sequence),
+                    ToWorker::Order(order) => manager.obey(order),
+                    ToWorker::Stored { lease, sequence } => manager.outbox.acknowledge(lease, sequence),
                     ToWorker::Refused { reason } => return Err(Error::Refused(reason)),
                     ToWorker::Barred { reason } => return Err(Error::Failed(reason)),
                     ToWorker::Errand(number, errand, unfinished) => {
@@ -176,7 +176,7 @@ async fn converse(
                             samples.mark_changed();
                             socket.send(&interfaces()).await?;
                         }
-                        let outcome = desk.run(errand, unfinished);
+                        let outcome = manager.run(errand, unfinished);
                         errands.spawn(async move { (number, errand, outcome.await) });
                     }
                     ToWorker::Welcome { .. } => {}
@@ -188,11 +188,11 @@ async fn converse(
                 let restarts = errand == Errand::Restart && outcome.is_ok();
                 socket.send(&FromWorker::Errand(number, outcome)).await?;
                 if restarts {
-                    desk.restart.notify_one();
+                    manager.restart.notify_one();
                 }
                 continue;
             }
-            report = desk.outbox.next() => FromWorker::Report(report),
+            report = manager.outbox.next() => FromWorker::Report(report),
         };
         match message {
             FromWorker::Goodbye => said_goodbye = true,

@@ -9,7 +9,7 @@ use testrig_protocol::units;
 use testrig_protocol::worker::Disk;
 use tokio::sync::watch;
 
-use super::Tools;
+use super::Resources;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 const LARGEST_RESERVE: u64 = 500_000_000;
@@ -21,7 +21,7 @@ fn reserve(space: Space) -> u64 {
     LARGEST_RESERVE.min(space.total / 10)
 }
 
-impl Tools {
+impl Resources {
     /// `None` if the file system does not say.
     fn space(&self) -> Option<Space> {
         space(&self.home.folder)

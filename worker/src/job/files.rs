@@ -11,7 +11,7 @@ use testrig_os::guard::Fault;
 use testrig_plan::Secrets;
 use testrig_protocol::files::Shelf;
 use testrig_protocol::units;
-use testrig_protocol::worker::{News, Stage};
+use testrig_protocol::worker::Stage;
 use tokio::task::spawn_blocking;
 
 use super::Job;
@@ -20,33 +20,33 @@ const MOST_ARTIFACTS: u64 = 1_000_000_000;
 /// Progress is reported in steps of this many percent.
 const STEP: u64 = 5;
 
-pub(super) fn decrypt(bytes: Vec<u8>, secrets: &Secrets) -> Result<Vec<u8>, Fault> {
+pub(crate) fn decrypt(bytes: Vec<u8>, secrets: &Secrets) -> Result<Vec<u8>, Fault> {
     let plain = secrets.file_key().and_then(|key| key.decrypt(bytes));
     plain.ok_or_else(|| Fault::new("a file with secrets cannot be decrypted; submit the run again"))
 }
 
 impl Job {
-    pub(super) async fn upload(&mut self, shelf: Shelf, parcel: Parcel) -> Result<(), Error> {
+    pub async fn upload(&mut self, shelf: Shelf, parcel: Parcel) -> Result<(), Error> {
         self.transfer
             .upload(shelf, &Arc::new(parcel), |_, _| {})
             .await
             .map(drop)
     }
 
-    pub(super) async fn fetch(&mut self, content: &Content) -> Result<Vec<u8>, Error> {
+    pub async fn fetch(&mut self, content: &Content) -> Result<Vec<u8>, Error> {
         self.transfer
-            .read(Shelf::Inputs, content, &self.tools.pieces)
+            .read(Shelf::Inputs, content, &self.resources.pieces)
             .await
     }
 
     /// Decrypts a file that holds secrets, and keeps no copy of it.
     pub(super) async fn fetch_secret(&mut self, content: &Content) -> Result<Vec<u8>, Fault> {
         let fetched = self.fetch(content).await;
-        self.tools.pieces.remove(content);
+        self.resources.pieces.remove(content);
         decrypt(fetched?, &self.secrets)
     }
 
-    pub(super) async fn unpack(&mut self, manifest: &Content, root: &Path) -> Result<(), Error> {
+    pub async fn unpack(&mut self, manifest: &Content, root: &Path) -> Result<(), Error> {
         let progress = |done: u64, all: u64| {
             let percent = (100 * done / all.max(1) / STEP * STEP) as u8;
             self.reporter.enter(Stage::Fetching { percent });
@@ -55,7 +55,7 @@ impl Job {
             .transfer
             .unpack(
                 (Shelf::Inputs, manifest),
-                &self.tools.pieces,
+                &self.resources.pieces,
                 root,
                 progress,
             )
@@ -64,34 +64,14 @@ impl Job {
         Ok(())
     }
 
-    /// Uploads the coverage, a replay's papers and the logs folder. One that fails does not take the others with it.
-    pub(super) async fn collect(&mut self, logs: &Path, lcov: Option<String>) {
-        self.reporter.send(News::default(), None);
-        if let Some(lcov) = lcov {
-            let pack = move |parcel: &mut Parcel| Ok(Some(parcel.add_bytes(lcov.as_bytes())));
-            self.reporter.standing.collected.coverage = self.send_file("its coverage", pack).await;
-        }
-        if let Some(replayer) = self.replayer.take() {
-            let pack = move |parcel: &mut Parcel| {
-                replayer
-                    .papers()
-                    .map(|papers| parcel.add_json(&papers))
-                    .transpose()
-            };
-            self.reporter.standing.collected.papers = self.send_file("its responses", pack).await;
-        }
-        if let Err(fault) = self.send_artifacts(logs.to_owned()).await {
-            self.note_unsent("its artifacts", &fault.why);
-        }
-    }
-
     /// The run then cannot pass.
-    pub(super) fn note_unsent(&mut self, what: &str, why: &str) {
+    pub fn note_unsent(&mut self, what: &str, why: &str) {
         let unsent = &mut self.reporter.standing.unsent;
         unsent.get_or_insert(format!("{what}: {why}"));
     }
 
-    async fn send_file(
+    /// Uploads one file of results. A failure is noted, so that the other files are still sent.
+    pub async fn send_file(
         &mut self,
         what: &str,
         pack: impl FnOnce(&mut Parcel) -> io::Result<Option<Content>> + Send + 'static,
@@ -109,7 +89,7 @@ impl Job {
             .ok()?
     }
 
-    async fn send_artifacts(&mut self, logs: PathBuf) -> Result<(), Fault> {
+    pub(super) async fn send_artifacts(&mut self, logs: PathBuf) -> Result<(), Fault> {
         let Some(packed) = spawn_blocking(move || pack_artifacts(&logs)).await?? else {
             return Ok(());
         };

@@ -1,18 +1,13 @@
 //! The work of one lease: deploy, set up, work, clean up, collect.
 
-mod assignments;
-mod attic;
-mod conclusion;
-mod direction;
 mod disk;
+mod env_file;
 mod files;
-mod load;
-mod model;
-mod rehearsal;
-mod replay;
+mod kind;
+mod old_workspaces;
+mod orders;
 mod reporter;
-mod suite;
-mod tools;
+mod resources;
 mod workspace;
 
 use std::panic::AssertUnwindSafe;
@@ -21,24 +16,24 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use testrig_client::Transfer;
 use testrig_os::guard::Fault;
-use testrig_plan::{Attachment, IpSwitching, Plan, Secrets, Site, Work};
+use testrig_plan::{Attachment, IpSwitching, Plan, Secrets, Site};
 use testrig_protocol::worker::{JobEnd, News, Seat, Stage};
 use testrig_protocol::{LeaseId, units};
-use testrig_replay::Replayer;
-use testrig_suite::{Place, Suite};
+use testrig_suite::Place;
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-pub(crate) use self::direction::Direction;
-pub use self::rehearsal::Rehearsal;
+pub(crate) use self::files::decrypt;
+pub(crate) use self::kind::JobKind;
+pub(crate) use self::orders::Orders;
 pub(crate) use self::reporter::Reporter;
-pub(crate) use self::tools::Tools;
-use self::workspace::Workspace;
+pub(crate) use self::resources::{AgentFolder, Resources};
+pub(crate) use self::workspace::Workspace;
 use crate::outbox::Outbox;
 
 /// What a job is told once, at its start.
-pub(crate) struct Brief {
+pub(crate) struct JobSpec {
     pub lease: LeaseId,
     pub plan: Arc<Plan>,
     pub seat: Seat,
@@ -47,38 +42,37 @@ pub(crate) struct Brief {
 }
 
 pub(crate) struct Job {
-    lease: LeaseId,
-    /// With its credentials put back.
-    plan: Arc<Plan>,
-    /// As the hub has it.
-    sealed: Arc<Plan>,
-    seat: Seat,
-    addresses: Option<IpSwitching>,
-    secrets: Secrets,
-    /// The contents of the plan's, once they are here.
-    attachments: Vec<Vec<u8>>,
-    replayer: Option<Arc<Replayer>>,
-    tools: Arc<Tools>,
-    directions: watch::Receiver<Direction>,
-    reporter: Reporter,
-    transfer: Transfer,
+    pub lease: LeaseId,
+    /// The plan with its credentials put back.
+    pub plan: Arc<Plan>,
+    /// The plan as the hub has it, without credentials.
+    pub sealed: Arc<Plan>,
+    pub seat: Seat,
+    pub addresses: Option<IpSwitching>,
+    pub secrets: Secrets,
+    /// The contents of the plan's attachments, once they have been fetched.
+    pub attachments: Vec<Vec<u8>>,
+    pub resources: Arc<Resources>,
+    pub orders: watch::Receiver<Orders>,
+    pub reporter: Reporter,
+    pub transfer: Transfer,
     /// The files have arrived, so there may be something to clean up.
     deployed: bool,
-    /// Its processes must end before the cleanup begins.
-    working: Option<Place>,
+    /// The place of the work's commands, once the setup has ended. They must end before the cleanup begins.
+    pub working: Option<Place>,
 }
 
 impl Job {
     pub fn new(
-        Brief {
+        JobSpec {
             lease,
             plan,
             seat,
             addresses,
             secrets,
-        }: Brief,
-        tools: Arc<Tools>,
-        directions: watch::Receiver<Direction>,
+        }: JobSpec,
+        resources: Arc<Resources>,
+        orders: watch::Receiver<Orders>,
         outbox: Outbox,
     ) -> Self {
         Self {
@@ -86,29 +80,30 @@ impl Job {
             plan: secrets.unseal(&plan).into(),
             sealed: plan,
             seat,
-            transfer: Transfer::for_lease(tools.access.clone(), lease, tools.instance),
-            tools,
-            directions,
+            transfer: Transfer::for_lease(resources.access.clone(), lease, resources.instance),
+            resources,
+            orders,
             reporter: Reporter::new(lease, outbox, secrets.mask()),
             addresses,
             secrets,
             attachments: Vec::new(),
-            replayer: None,
             deployed: false,
             working: None,
         }
     }
 
-    pub async fn run(mut self) {
+    pub async fn run(mut self, mut kind: Box<dyn JobKind>) {
         let (run, plan) = (self.lease.run, self.plan.clone());
         tracing::info!("run {run}: joining {}", units::printable(&plan.name));
-        let is_told = |name: &String| self.secrets.get(name).is_some();
-        let outcome = match &plan.work {
-            _ if !plan.secrets.iter().all(is_told) => Err(Fault::new(
+        let is_known = |name: &String| self.secrets.get(name).is_some();
+        let outcome = if !plan.secrets.iter().all(is_known) {
+            Err(Fault::new(
                 "the hub has lost the run's secrets; submit it again",
-            )),
-            Work::Load(_) if !plan.deploys() => contained(self.make_load()).await,
-            _ => contained(self.work_in_a_folder(&plan)).await,
+            ))
+        } else if kind.needs_workspace(&plan) {
+            catch_panic(self.work_in_a_folder(&plan, &mut *kind)).await
+        } else {
+            catch_panic(kind.work(&mut self)).await
         };
         let end = match outcome {
             Ok(()) => {
@@ -125,51 +120,50 @@ impl Job {
         self.reporter.send(News::default(), Some(end));
     }
 
-    fn warn(&mut self, what_it_did: String) {
+    pub fn warn(&mut self, what_it_did: String) {
         self.reporter
             .warnings
-            .push(format!("agent {} {what_it_did}", self.tools.name));
+            .push(format!("agent {} {what_it_did}", self.resources.name));
     }
 
-    async fn work_in_a_folder(&mut self, plan: &Arc<Plan>) -> Result<(), Fault> {
-        let tools = self.tools.clone();
-        let _turn = tools.turn.lock().await;
-        let (run, seat, own_plan, own_tools) =
-            (self.lease.run, self.seat, plan.clone(), tools.clone());
+    async fn work_in_a_folder(
+        &mut self,
+        plan: &Arc<Plan>,
+        kind: &mut dyn JobKind,
+    ) -> Result<(), Fault> {
+        let resources = self.resources.clone();
+        let _turn = resources.turn.lock().await;
+        let (run, seat, own_plan, own_resources) =
+            (self.lease.run, self.seat, plan.clone(), resources.clone());
         let secrets = self.secrets.clone();
         let mut workspace = spawn_blocking(move || {
-            let _ = own_tools.pieces.sweep(|| ());
-            own_tools.make_room(own_plan.deploy.size)?;
-            Workspace::create(run, (&own_plan, &secrets), seat, &own_tools.home)
+            let _ = own_resources.pieces.sweep(|| ());
+            own_resources.make_room(own_plan.deploy.size)?;
+            Workspace::create(run, (&own_plan, &secrets), seat, &own_resources.home)
         })
         .await??;
         self.reporter.logs = Some(workspace.logs.clone());
-        let (mut directions, limit) = (self.directions.clone(), plan.timeouts.setup);
-        let dismissed = async move {
-            _ = directions
-                .wait_for(|direction| direction.give_up_at.is_some())
-                .await
-        };
+        let (mut orders, limit) = (self.orders.clone(), plan.timeouts.setup);
+        let dismissed =
+            async move { _ = orders.wait_for(|orders| orders.give_up_at.is_some()).await };
         let prepared = tokio::select! {
-            prepared = self.prepare_in_time(plan, &mut workspace) => Some(prepared),
+            prepared = self.prepare_in_time(plan, &mut workspace, kind) => Some(prepared),
             () = dismissed => None,
         };
-        let (outcome, suite) = match prepared {
-            None => (Ok(()), None),
-            Some(Err(fault)) => (Err(fault), None),
-            Some(Ok(suite)) => (contained(self.work(plan, suite.as_ref())).await, suite),
+        let outcome = match prepared {
+            None => Ok(()),
+            Some(Err(fault)) => Err(fault),
+            Some(Ok(())) => catch_panic(kind.work(self)).await,
         };
         self.reporter.enter(Stage::Cleanup);
-        if timeout(limit.get(), self.wind_up(plan, &mut workspace, suite))
+        if timeout(limit.get(), self.clean_up(plan, &mut workspace, kind))
             .await
             .is_err()
         {
             let why = format!("was still cleaning up after timeouts.setup, which is {limit}");
             self.warn(why.clone());
             self.reporter.send(News::default(), None);
-            let has_coverage = plan.work.tests().is_some_and(|tests| tests.coverage);
-            let standing = &self.reporter.standing;
-            if standing.has_artifacts || has_coverage && standing.collected.coverage.is_none() {
+            if self.reporter.standing.has_artifacts || kind.has_unsent_results(self) {
                 self.note_unsent("its artifacts", &format!("it {why}"));
             }
         }
@@ -178,25 +172,18 @@ impl Job {
         outcome
     }
 
-    async fn work(&mut self, plan: &Plan, suite: Option<&Arc<Suite>>) -> Result<(), Fault> {
-        match &plan.work {
-            Work::Load(_) => self.make_load().await,
-            Work::Tests(_) => {
-                self.run_tests(suite.expect("preparing has listed it"))
-                    .await
-            }
-            Work::Replay(replay) => self.replay(replay).await,
-            Work::Model(model) => self.execute(model).await,
-        }
-    }
-
     async fn prepare_in_time(
         &mut self,
         plan: &Plan,
         workspace: &mut Workspace,
-    ) -> Result<Option<Arc<Suite>>, Fault> {
+        kind: &mut dyn JobKind,
+    ) -> Result<(), Fault> {
         let limit = plan.timeouts.setup;
-        let prepared = timeout(limit.get(), contained(self.prepare(plan, workspace))).await;
+        let prepared = timeout(
+            limit.get(),
+            catch_panic(self.prepare(plan, workspace, kind)),
+        )
+        .await;
         prepared.unwrap_or_else(|_| {
             Err(Fault {
                 why: format!(
@@ -212,14 +199,15 @@ impl Job {
         &mut self,
         plan: &Plan,
         workspace: &mut Workspace,
-    ) -> Result<Option<Arc<Suite>>, Fault> {
+        kind: &mut dyn JobKind,
+    ) -> Result<(), Fault> {
         self.reporter.enter(Stage::Fetching { percent: 0 });
         if let Site::Shipped(manifest) = &plan.deploy.site {
             self.unpack(manifest, &workspace.root).await?;
         }
         for (path, content) in &plan.deploy.secret_files {
             let bytes = self.fetch_secret(content).await?;
-            workspace.add_secret_file(path, &bytes, &self.tools.pieces)?;
+            workspace.add_secret_file(path, &bytes, &self.resources.pieces)?;
         }
         for (number, attachment) in plan.attachments.iter().enumerate() {
             if let Attachment::Shipped(content) = attachment {
@@ -235,43 +223,36 @@ impl Job {
             self.reporter.enter(Stage::Setup);
         }
         workspace.set_up(plan).await?;
-        let place = self
-            .working
-            .insert(workspace.place(self.reporter.mask.clone()))
-            .clone();
-        let Work::Tests(tests) = &plan.work else {
-            return Ok(None);
-        };
-        self.list_tests(tests, place).await.map(Some)
+        let place = workspace.place(self.reporter.mask.clone());
+        self.working = Some(place.clone());
+        kind.prepare(self, place).await
     }
 
-    async fn wind_up(&mut self, plan: &Plan, workspace: &mut Workspace, suite: Option<Arc<Suite>>) {
-        let mut lcov = None;
-        if let Some(suite) = suite {
-            match suite.coverage().await {
-                Ok(measured) => lcov = measured,
-                Err(fault) => self.complain("has no coverage", fault),
-            }
-        }
+    async fn clean_up(&mut self, plan: &Plan, workspace: &mut Workspace, kind: &mut dyn JobKind) {
+        kind.before_cleanup(self).await;
         if let Some(place) = &self.working {
             place.base.all_ended().await;
         }
         if self.deployed
             && let Err(fault) = workspace.clean_up(plan).await
         {
-            self.complain("did not clean up", fault);
+            self.warn_of_fault("did not clean up", fault);
         }
-        self.collect(&workspace.logs, lcov).await;
+        self.reporter.send(News::default(), None);
+        kind.upload_results(self).await;
+        if let Err(fault) = self.send_artifacts(workspace.logs.clone()).await {
+            self.note_unsent("its artifacts", &fault.why);
+        }
     }
 
-    fn complain(&mut self, what_it_did: &str, fault: Fault) {
+    pub fn warn_of_fault(&mut self, what_it_did: &str, fault: Fault) {
         self.warn(format!("{what_it_did}: {}", fault.why));
         self.reporter.standing.output += &fault.output;
     }
 }
 
 /// A panic must end the job, with its cleanup and a last report. Otherwise the hub would wait for ever.
-async fn contained<T>(work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+async fn catch_panic<T>(work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
     AssertUnwindSafe(work)
         .catch_unwind()
         .await

@@ -18,14 +18,14 @@ use testrig_secrets::Mask;
 use testrig_suite::Place;
 use tokio::task::JoinSet;
 
-use super::assignments::assignments;
-use super::tools::Home;
+use super::env_file;
+use super::resources::AgentFolder;
 
 /// Beside a work folder: its lock, and the file that names the `TMPDIR` of its run.
 const LOCK: &str = "lock";
 const TMPDIR_NOTE: &str = "tmpdir";
 
-pub(super) struct Workspace {
+pub(crate) struct Workspace {
     folder: PathBuf,
     /// Of the deployed files.
     pub root: PathBuf,
@@ -52,7 +52,7 @@ impl Drop for Workspace {
     }
 }
 
-impl Home {
+impl AgentFolder {
     /// Removes the `TMPDIR` of each run whose worker was killed.
     pub(super) fn remove_left_temporary_files(&self) {
         let files = self.folder.read_dir().into_iter().flatten().flatten();
@@ -73,7 +73,7 @@ impl Workspace {
         run: RunId,
         (plan, secrets): (&Plan, &Secrets),
         seat: Seat,
-        agent: &Home,
+        agent: &AgentFolder,
     ) -> io::Result<Self> {
         let cache = agent.folder.join("cache");
         files::create_private_folder(&cache).map_err(about(&cache))?;
@@ -86,7 +86,7 @@ impl Workspace {
         let (folder, lock) = locks
             .find_map(Result::transpose)
             .expect("some number is free")?;
-        agent.put_away(&folder).map_err(about(&folder))?;
+        agent.archive(&folder).map_err(about(&folder))?;
         let temporary = TemporaryFolder::noted_in(folder.with_extension(TMPDIR_NOTE))?;
         let (logs, root) = match &plan.deploy.site {
             Site::InPlace(root) => (folder.join("logs"), root.clone()),
@@ -97,7 +97,7 @@ impl Workspace {
             fs::create_dir_all(needed).map_err(about(needed))?;
         }
         fs::write(folder.join("env"), "")?;
-        super::attic::label(&folder, run)?;
+        super::old_workspaces::label(&folder, run)?;
 
         let token = agent.access.as_ref().map(|access| access.token.to_string());
         let mut program = Program::in_folder(&folder);
@@ -252,7 +252,7 @@ impl Workspace {
     fn read_variables(&mut self) -> Result<(), Fault> {
         let path = self.folder.join("env");
         let bytes = fs::read(&path).map_err(about(&path))?;
-        let variables = assignments(&String::from_utf8_lossy(&bytes))?;
+        let variables = env_file::parse(&String::from_utf8_lossy(&bytes))?;
         self.variables.extend(
             variables
                 .into_iter()

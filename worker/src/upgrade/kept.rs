@@ -110,7 +110,7 @@ impl KeptBuilds {
         read.await.ok()
     }
 
-    pub async fn condemn(&self, build: Build, why: String) {
+    pub async fn mark_failed(&self, build: Build, why: String) {
         let noted = self.off_thread(move |kept| kept.note_failure(build, &why));
         if let Err(error) = noted.await {
             tracing::warn!("cannot write to {}: {error}", self.folder.display());

@@ -23,7 +23,7 @@ use tokio::time::sleep;
 use self::kept::KeptBuilds;
 use self::trial::Verdict;
 use crate::Config;
-use crate::desk::Desk;
+use crate::manager::JobManager;
 
 /// The token from before a restart, in case its file was a pipe or is gone. Tests never inherit a token.
 ///
@@ -54,7 +54,7 @@ pub(crate) struct Upgrader<'a> {
     access: &'a Access,
     upgrades: &'a Upgrades,
     hello: &'a Hello,
-    desk: &'a Desk,
+    manager: &'a JobManager,
     /// Takes the binary that the worker should restart into.
     ready: mpsc::UnboundedSender<PathBuf>,
     kept: KeptBuilds,
@@ -74,7 +74,7 @@ impl<'a> Upgrader<'a> {
         config: &'a Config,
         upgrades: &'a Upgrades,
         hello: &'a Hello,
-        desk: &'a Desk,
+        manager: &'a JobManager,
         ready: mpsc::UnboundedSender<PathBuf>,
     ) -> Self {
         let running = std::env::current_exe().unwrap_or_default();
@@ -87,7 +87,7 @@ impl<'a> Upgrader<'a> {
             access: &config.access,
             upgrades,
             hello,
-            desk,
+            manager,
             ready,
             kept: KeptBuilds::new(folder, &running),
             is_tidy: false,
@@ -143,7 +143,7 @@ impl<'a> Upgrader<'a> {
     }
 
     async fn dial(&self) -> Result<Builds, Error> {
-        if *self.desk.leaving.borrow() {
+        if *self.manager.leaving.borrow() {
             return pending().await;
         }
         Builds::dial(self.access, PLATFORM).await
@@ -263,7 +263,7 @@ impl<'a> Upgrader<'a> {
             Verdict::Passed => Ok(binary),
             Verdict::Open(why) => Err(format!("it will try the build again: {why}")),
             Verdict::Failed(why) => {
-                self.kept.condemn(build, why.clone()).await;
+                self.kept.mark_failed(build, why.clone()).await;
                 Err(failed(build, &why))
             }
         })
@@ -281,16 +281,16 @@ impl<'a> Upgrader<'a> {
         loop {
             tokio::select! {
                 biased;
-                () = self.desk.idle() => break,
+                () = self.manager.idle() => break,
                 () = sleep(BETWEEN_ASKS) => builds.offer(Some(notice.clone())).await?,
             };
         }
         if hub.protocol != Version::own().protocol {
-            self.desk.outbox.clear();
+            self.manager.outbox.clear();
         }
         tracing::info!("restarting into testrig {hub}: {}", binary.display());
         // The worker must be leaving before the hub can give it the next run.
-        self.desk.leave();
+        self.manager.leave();
         self.kept.count_launch(&binary);
         let _ = self.ready.send(binary);
         pending().await

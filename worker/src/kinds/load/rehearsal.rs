@@ -9,9 +9,7 @@ use testrig_protocol::RunId;
 use testrig_protocol::worker::Seat;
 use tokio::time::timeout;
 
-use super::files::decrypt;
-use super::tools::Home;
-use super::workspace::Workspace;
+use crate::job::{AgentFolder, Workspace, decrypt};
 
 pub struct Rehearsal {
     plan: Plan,
@@ -27,7 +25,7 @@ impl Rehearsal {
         (data, name): (&Path, &str),
         seat: Seat,
     ) -> Result<Self, Fault> {
-        let home = Home {
+        let home = AgentFolder {
             name: name.to_owned(),
             folder: data.join(name),
             keep: 0,

@@ -7,8 +7,8 @@ use testrig_os::files::size_of;
 use testrig_os::temporary::remove_folder;
 use testrig_protocol::{RunId, units};
 
-use super::Tools;
-use super::tools::Home;
+use super::Resources;
+use super::resources::AgentFolder;
 
 /// In a run's folder: its id and, once it is kept, its size, which would be slow to measure again.
 const RUN: &str = "run";
@@ -26,7 +26,7 @@ fn number(path: &Path) -> Option<u64> {
     fs::read_to_string(path).ok()?.parse().ok()
 }
 
-impl Home {
+impl AgentFolder {
     fn kept(&self) -> Vec<PathBuf> {
         let entries = self.folder.join(KEPT).read_dir().into_iter().flatten();
         entries.flatten().map(|entry| entry.path()).collect()
@@ -45,7 +45,7 @@ impl Home {
     }
 
     /// Moves what a run has left in `folder` out of the way. The oldest make room for it.
-    pub(super) fn put_away(&self, folder: &Path) -> io::Result<()> {
+    pub(super) fn archive(&self, folder: &Path) -> io::Result<()> {
         let (kept, run) = (
             self.folder.join(KEPT),
             number(&folder.join(RUN)).filter(|_| self.keep > 0),
@@ -80,7 +80,7 @@ impl Home {
     }
 }
 
-impl Tools {
+impl Resources {
     /// The bytes of the folders of runs and of the fetched files.
     pub(super) fn deletable(&self) -> u64 {
         // A kept folder's own note of its size is rounded up to the least.

@@ -3,16 +3,15 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use testrig_load::Steering;
 use testrig_protocol::suite::{Build, Gathered, Strand};
 use testrig_protocol::worker::{Allotment, Instance, Order, Share, Task};
 
 /// The sum of all that a job has been told.
 #[derive(Clone, Debug)]
-pub(crate) struct Direction {
+pub(crate) struct Orders {
     pub revision: u32,
     /// Counts repeated ones too.
-    pub orders: u64,
+    pub received: u64,
     pub build: Build,
     pub strands: Arc<[Strand]>,
     /// No test of the suite is to begin any more.
@@ -23,18 +22,18 @@ pub(crate) struct Direction {
     pub walking: Option<Instance>,
     /// When a load began by this machine's clock. Unknown until it is ordered.
     pub origin: Option<Instant>,
-    share: Share,
-    allotment: Arc<Allotment>,
+    pub share: Share,
+    pub allotment: Arc<Allotment>,
     pub changed: Instant,
     pub leased_until: Instant,
     pub give_up_at: Option<Instant>,
 }
 
-impl Direction {
+impl Orders {
     pub fn new(leased_until: Instant) -> Self {
         Self {
             revision: 0,
-            orders: 0,
+            received: 0,
             build: Build::Own,
             strands: Arc::default(),
             halted: false,
@@ -50,7 +49,7 @@ impl Direction {
     }
 
     pub fn obey(&mut self, order: Order) {
-        self.orders += 1;
+        self.received += 1;
         self.revision = order.revision;
         self.changed = Instant::now();
         match order.task {
@@ -91,16 +90,5 @@ impl Direction {
             (self.give_up_at, self.changed) = (Some(now + grace), now);
         }
         sooner
-    }
-
-    pub fn steering(&self) -> Option<Steering> {
-        Some(Steering {
-            origin: self.origin?,
-            since: self.changed,
-            share: self.share,
-            allotment: self.allotment.clone(),
-            leased_until: self.leased_until,
-            give_up_at: self.give_up_at,
-        })
     }
 }

@@ -9,16 +9,17 @@ use testrig_protocol::worker::{Disk, Errand, JobEnd, News, Order, Task};
 use testrig_protocol::{LeaseId, RunId};
 use tokio::sync::{Notify, watch};
 
-use crate::job::{self, Direction, Reporter, Tools};
+use crate::job::{self, Orders, Reporter, Resources};
+use crate::kinds;
 use crate::outbox::Outbox;
 
-pub(crate) struct Desk {
+pub(crate) struct JobManager {
     pub outbox: Outbox,
     pub leaving: watch::Sender<bool>,
     /// An admin has asked for that.
     pub restart: Notify,
     pub disk: watch::Receiver<Option<Disk>>,
-    tools: Arc<Tools>,
+    resources: Arc<Resources>,
     leased_until: Cell<Instant>,
     /// A job that has ended is kept until the hub has stored that, so that a repeated order cannot
     /// start it again.
@@ -29,26 +30,25 @@ struct Job {
     lease: LeaseId,
     plan: Arc<Plan>,
     /// Closed once the job has made its last report.
-    direction: watch::Sender<Direction>,
+    orders: watch::Sender<Orders>,
 }
 
 impl Job {
     fn finish(&self, grace: Duration) {
-        self.direction
-            .send_if_modified(|direction| direction.finish(grace));
+        self.orders.send_if_modified(|orders| orders.finish(grace));
     }
 }
 
-impl Desk {
-    pub fn new(tools: Tools) -> Self {
-        let tools = Arc::new(tools);
-        tokio::spawn(tools.clone().tidy_up());
+impl JobManager {
+    pub fn new(resources: Resources) -> Self {
+        let resources = Arc::new(resources);
+        tokio::spawn(resources.clone().remove_leftovers());
         Self {
             outbox: Outbox::default(),
             leaving: watch::Sender::new(false),
             restart: Notify::new(),
-            disk: tools.clone().watch_disk(),
-            tools,
+            disk: resources.clone().watch_disk(),
+            resources,
             leased_until: Cell::new(Instant::now()),
             jobs: RefCell::default(),
         }
@@ -62,8 +62,7 @@ impl Desk {
         }
         self.leased_until.set(until);
         for job in self.jobs.borrow().iter() {
-            job.direction
-                .send_modify(|direction| direction.renew(until));
+            job.orders.send_modify(|orders| orders.renew(until));
         }
     }
 
@@ -71,7 +70,7 @@ impl Desk {
         self.finish_all_but(Some(order.lease));
         let mut jobs = self.jobs.borrow_mut();
         if self.outbox.is_empty() {
-            jobs.retain(|job| !job.direction.is_closed());
+            jobs.retain(|job| !job.orders.is_closed());
         }
         if let Task::Prepare {
             plan,
@@ -80,36 +79,37 @@ impl Desk {
             secrets,
             ..
         } = &order.task
-            && !self.tools.monitor_only
+            && !self.resources.monitor_only
             && !*self.leaving.borrow()
             && jobs.iter().all(|job| job.lease != order.lease)
         {
-            let (direction, directions) = watch::channel(Direction::new(self.leased_until.get()));
+            let (orders, receiver) = watch::channel(Orders::new(self.leased_until.get()));
             let (lease, plan) = (order.lease, plan.clone());
             let job = job::Job::new(
-                job::Brief {
+                job::JobSpec {
                     lease,
                     plan: plan.clone(),
                     seat: *seat,
                     addresses: addresses.clone(),
                     secrets: secrets.clone(),
                 },
-                self.tools.clone(),
-                directions,
+                self.resources.clone(),
+                receiver,
                 self.outbox.clone(),
             );
-            tokio::spawn(job.run());
+            let kind = kinds::of(&job.plan);
+            tokio::spawn(job.run(kind));
             jobs.push(Job {
                 lease,
                 plan,
-                direction,
+                orders,
             });
         }
         match (
             jobs.iter().find(|job| job.lease == order.lease),
             &order.task,
         ) {
-            (Some(job), _) => job.direction.send_modify(|direction| direction.obey(order)),
+            (Some(job), _) => job.orders.send_modify(|orders| orders.obey(order)),
             // It was never begun, and the hub waits to hear that there is nothing to clean up.
             (None, Task::Finish { .. }) => {
                 Reporter::new(order.lease, self.outbox.clone(), Default::default())
@@ -119,18 +119,15 @@ impl Desk {
         }
     }
 
-    /// It may take long, so it holds nothing of the desk.
+    /// It may take long, so it holds nothing of the manager.
     pub fn run(
         &self,
         errand: Errand,
         unfinished: Vec<RunId>,
     ) -> impl Future<Output = Result<String, String>> + use<> {
-        let (tools, is_busy) = (
-            self.tools.clone(),
-            self.jobs
-                .borrow()
-                .iter()
-                .any(|job| !job.direction.is_closed()),
+        let (resources, is_busy) = (
+            self.resources.clone(),
+            self.jobs.borrow().iter().any(|job| !job.orders.is_closed()),
         );
         async move {
             match errand {
@@ -138,7 +135,7 @@ impl Desk {
                     "it is {}",
                     if is_busy { "at work" } else { "idle" }
                 )),
-                _ if tools.is_local => {
+                _ if resources.is_local => {
                     Err("it is a local worker, which belongs to its command".to_owned())
                 }
                 Errand::Log => Ok(crate::log::latest()),
@@ -147,7 +144,7 @@ impl Desk {
                 }
                 Errand::Restart => Ok("restarting".to_owned()),
                 Errand::Clean => {
-                    match tokio::task::spawn_blocking(move || tools.clean(&unfinished)).await {
+                    match tokio::task::spawn_blocking(move || resources.clean(&unfinished)).await {
                         Ok(cleaned) => {
                             cleaned.map_err(|error| format!("it cannot delete its files: {error}"))
                         }
@@ -168,14 +165,14 @@ impl Desk {
 
     /// Waits until every job has made its last report.
     pub async fn idle(&self) {
-        let directions: Vec<_> = self
+        let all: Vec<_> = self
             .jobs
             .borrow()
             .iter()
-            .map(|job| job.direction.clone())
+            .map(|job| job.orders.clone())
             .collect();
-        for direction in directions {
-            direction.closed().await;
+        for orders in all {
+            orders.closed().await;
         }
     }
 

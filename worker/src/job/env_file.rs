@@ -3,7 +3,7 @@
 use testrig_os::guard::Fault;
 
 /// `NAME=value` a line, or `NAME<<END` and lines up to `END`. Nothing in a value is expanded.
-pub(super) fn assignments(text: &str) -> Result<Vec<(String, String)>, Fault> {
+pub(super) fn parse(text: &str) -> Result<Vec<(String, String)>, Fault> {
     let (mut lines, mut found) = (
         (1..).zip(text.trim_start_matches('\u{feff}').lines()),
         Vec::new(),
@@ -52,14 +52,14 @@ mod tests {
     fn variables_are_read_however_a_script_writes_them() {
         let text =
             "\u{feff}A=1=2\r\n\n# note\nexport B=\"x y\"\nC = $D\nE<<END\none\ntwo\nEND\nF=\n";
-        let read: Vec<_> = assignments(text)
+        let read: Vec<_> = parse(text)
             .unwrap()
             .into_iter()
             .map(|(n, v)| format!("{n}:{v}"))
             .collect();
         assert_eq!(read, ["A:1=2", "B:x y", "C:$D", "E:one\ntwo", "F:"]);
         assert!(
-            assignments("A=1\njust words\n")
+            parse("A=1\njust words\n")
                 .unwrap_err()
                 .why
                 .contains("line 2")

@@ -15,7 +15,7 @@ use crate::Config;
 
 /// Where an agent keeps the folders of its runs, and what their commands are told of it.
 #[derive(Clone)]
-pub(super) struct Home {
+pub(crate) struct AgentFolder {
     pub name: String,
     pub folder: PathBuf,
     /// So many bytes of earlier runs are kept.
@@ -23,23 +23,23 @@ pub(super) struct Home {
     pub access: Option<Access>,
 }
 
-pub(crate) struct Tools {
-    pub(super) name: AgentName,
-    pub(super) access: Access,
-    pub(super) instance: Instance,
-    pub(super) threads: NonZeroUsize,
+pub(crate) struct Resources {
+    pub name: AgentName,
+    pub access: Access,
+    pub instance: Instance,
+    pub threads: NonZeroUsize,
     pub monitor_only: bool,
-    pub(super) home: Home,
-    pub(super) pieces: Cache,
+    pub(super) home: AgentFolder,
+    pub pieces: Cache,
     /// It belongs to one command, which may share its folder with others.
     pub is_local: bool,
     /// A job that was given up may still be cleaning up when the next is ordered.
     pub(super) turn: Mutex<()>,
     /// Or still be using its source addresses.
-    pub(super) addresses: Mutex<()>,
+    pub addresses: Mutex<()>,
 }
 
-impl Tools {
+impl Resources {
     pub fn new(config: &Config, instance: Instance) -> Self {
         let folder = config.data.join(config.name.as_str());
         Self {
@@ -49,7 +49,7 @@ impl Tools {
             threads: config.threads,
             monitor_only: config.monitor_only,
             pieces: Cache::new(folder.join("pieces"), false),
-            home: Home {
+            home: AgentFolder {
                 name: config.name.to_string(),
                 folder,
                 keep: if config.keeps_secret { config.keep } else { 0 },
@@ -62,7 +62,7 @@ impl Tools {
     }
 
     /// For the start of a worker. A job that is ordered meanwhile waits for its turn.
-    pub async fn tidy_up(self: Arc<Self>) {
+    pub async fn remove_leftovers(self: Arc<Self>) {
         let (_turn, home) = (self.turn.lock().await, self.home.clone());
         let _ = tokio::task::spawn_blocking(move || home.remove_left_temporary_files()).await;
     }

@@ -1,0 +1,49 @@
+//! Makes a script ready, and has a load's threads play it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use testrig_files::Parcel;
+use testrig_os::guard::Fault;
+use testrig_plan::Replay;
+use testrig_replay::Replayer;
+use tokio::task::spawn_blocking;
+
+use super::load::make_load;
+use crate::job::{Job, JobKind};
+
+pub(super) struct ReplayJob {
+    replay: Replay,
+    replayer: Option<Arc<Replayer>>,
+}
+
+impl ReplayJob {
+    pub fn new(replay: &Replay) -> Self {
+        Self {
+            replay: replay.clone(),
+            replayer: None,
+        }
+    }
+}
+
+#[async_trait]
+impl JobKind for ReplayJob {
+    async fn work(&mut self, job: &mut Job) -> Result<(), Fault> {
+        let (replay, secrets) = (self.replay.clone(), job.secrets.clone());
+        let script = job.attachments.pop().unwrap_or_default();
+        let replayer = spawn_blocking(move || Replayer::new(&replay, script, &secrets)).await?;
+        let replayer = replayer.map_err(|why| Fault::new(why.sentence()))?;
+        self.replayer = Some(Arc::new(replayer));
+        make_load(job, self.replayer.clone()).await
+    }
+
+    async fn upload_results(&mut self, job: &mut Job) {
+        if let Some(replayer) = self.replayer.take() {
+            let pack = move |parcel: &mut Parcel| {
+                let papers = replayer.papers();
+                papers.map(|papers| parcel.add_json(&papers)).transpose()
+            };
+            job.reporter.standing.collected.papers = job.send_file("its responses", pack).await;
+        }
+    }
+}
