@@ -95,7 +95,8 @@ fn a_load_has_a_junit_case_for_each_threshold() {
     .exits(1);
     let xml = lab.read("out/junit.xml");
     assert_has(&xml, r#"tests="2" failures="1" errors="0""#);
-    assert_has(&xml, r#"<failure type="failed" message="p95 &lt; 1ms ("#);
+    assert_has(&xml, r#"<failure message="p95 &lt; 1ms ("#);
+    assert_has(&xml, r#")" type="failed">"#);
     assert_has(
         lab.run("runs export 1 --local --format csv")
             .exits(0)

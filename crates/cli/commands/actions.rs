@@ -20,7 +20,7 @@ pub struct Args {
 pub async fn run(args: Args) -> Outcome {
     match args.hub.connect().await?.1.deeds().await? {
         deeds if args.json => print_json(&deeds)?,
-        deeds => print(testrig_report::deed_list(&deeds))?,
+        deeds => print(testrig_report::action_list(&deeds))?,
     }
     Ok(ExitCode::SUCCESS)
 }

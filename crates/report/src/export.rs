@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::page::Page;
-use crate::{Results, html, junit, markdown, sheet};
+use crate::{Results, html, junit, kinds, markdown};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -46,8 +46,10 @@ impl Format {
                 .into(),
             Self::Json => [serde_json::to_vec_pretty(results)?, b"\n".to_vec()].concat(),
             Self::Junit => junit::write(results)?,
-            Self::Csv => sheet::items(results)?,
-            Self::Timeline => sheet::seconds(results)?,
+            Self::Csv => {
+                kinds::of(&results.run).map_or(Ok(Vec::new()), |kind| kind.csv(results))?
+            }
+            Self::Timeline => kinds::timeline_csv(results)?,
             Self::Markdown => markdown::write(&Page::new(results)).into(),
         })
     }

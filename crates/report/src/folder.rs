@@ -9,7 +9,7 @@ use testrig_os::files;
 use testrig_protocol::AgentName;
 use testrig_protocol::view::Kind;
 
-use crate::{Format, Results};
+use crate::{Format, Results, kinds};
 
 const RESULT: &str = "result.json";
 /// Every run writes these. The first tells the next run what to remove.
@@ -19,9 +19,6 @@ const REPORTS: [(&str, Format); 4] = [
     ("report.html", Format::Html),
     ("summary.md", Format::Markdown),
 ];
-const LCOV: &str = "lcov.info";
-const GRAPH: &str = "model.dot";
-const WALKS: &str = "walks.jsonl";
 
 pub struct Folder(PathBuf);
 
@@ -52,17 +49,13 @@ impl Folder {
             agents
                 .iter()
                 .for_each(|agent| _ = fs::remove_dir_all(folder.artifacts(&agent.name)));
-            if kind == Kind::Model {
-                [GRAPH, WALKS]
-                    .iter()
-                    .for_each(|name| _ = fs::remove_file(path.join(name)));
-            }
-            if kind == Kind::Tests {
-                _ = fs::remove_file(path.join(LCOV));
-            }
-            REPORTS
+            for name in REPORTS
                 .iter()
-                .for_each(|(name, _)| _ = fs::remove_file(path.join(name)));
+                .map(|(name, _)| name)
+                .chain(kinds::own_files(kind))
+            {
+                _ = fs::remove_file(path.join(name));
+            }
         }
         fs::File::create(&result)?;
         fs::remove_file(&result)?;
@@ -81,20 +74,5 @@ impl Folder {
         REPORTS.iter().try_for_each(|(name, format)| {
             files::write_whole(&self.0.join(name), &format.write(results)?)
         })
-    }
-
-    pub fn write_graph(&self, dot: &str) -> io::Result<()> {
-        files::write_whole(&self.0.join(GRAPH), dot.as_bytes())
-    }
-
-    /// The file for a model's walks, which may be too long to hold in memory.
-    pub fn create_walks(&self) -> io::Result<io::BufWriter<fs::File>> {
-        fs::File::create(self.0.join(WALKS)).map(io::BufWriter::new)
-    }
-
-    pub fn write_coverage(&self, coverage: &crate::Coverage) -> io::Result<PathBuf> {
-        let path = self.0.join(LCOV);
-        files::write_whole(&path, coverage.to_string().as_bytes())?;
-        Ok(path)
     }
 }

@@ -2,138 +2,107 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::time::Duration;
 
-use quick_xml::Writer;
-use quick_xml::events::{BytesDecl, BytesText, Event};
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestRerun, TestSuite};
 use testrig_protocol::suite::{Outcome, TestResult};
-use testrig_protocol::view::WorkView;
+use testrig_protocol::view::RunView;
 use testrig_protocol::{Verdict, units};
 
-use crate::Results;
+use crate::{Results, kinds};
 
-pub(crate) type Xml = Writer<Vec<u8>>;
-
-/// Without colour codes, and without what XML cannot hold even as a reference.
+/// Removes colour codes, and replaces what XML cannot hold even as a reference.
 pub(crate) fn clean(text: &str) -> String {
     let allowed = |c: char| matches!(c, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..);
     units::without_colour(text).replace(|c| !allowed(c), "\u{fffd}")
 }
 
-fn element_of(outcome: Outcome) -> Option<&'static str> {
-    match outcome {
-        Outcome::Passed => None,
-        Outcome::Skipped => Some("skipped"),
-        Outcome::Flaky => Some("flakyFailure"),
-        Outcome::Failed => Some("failure"),
-        Outcome::TimedOut | Outcome::Crashed | Outcome::NotExecuted => Some("error"),
-    }
-}
-
-fn figures(tests: &[&TestResult]) -> [(&'static str, String); 5] {
-    let count = |element| {
-        tests
-            .iter()
-            .filter(|test| element_of(test.outcome) == Some(element))
-            .count()
-            .to_string()
-    };
-    let time = tests.iter().fold(0.0, |sum, test| sum + test.seconds);
-    [
-        ("tests", tests.len().to_string()),
-        ("failures", count("failure")),
-        ("errors", count("error")),
-        ("time", format!("{time:.3}")),
-        ("skipped", count("skipped")),
-    ]
-}
-
-pub(crate) fn pairs<'a>(figures: &'a [(&str, String)]) -> impl Iterator<Item = (&'a str, &'a str)> {
-    figures.iter().map(|(name, value)| (*name, value.as_str()))
+/// quick-junit drops tabs, which would join the words around them.
+fn text(text: &str) -> String {
+    clean(text).replace('\t', "    ")
 }
 
 pub(crate) fn write(results: &Results) -> io::Result<Vec<u8>> {
     let run = &results.run;
-    let cases = match run.work() {
-        None | Some(WorkView::Tests(_)) => Vec::new(),
-        Some(WorkView::Load(load)) => Vec::from_iter(crate::load::as_tests(run, load)),
-        Some(WorkView::Replay(_)) => crate::replay::as_tests(&results.papers),
-        Some(WorkView::Model(model)) => Vec::from_iter(crate::model::as_tests(model)),
-    };
-    let mut tests: Vec<_> = results.tests().iter().chain(&cases).collect();
+    let mut tests = kinds::of(run).map_or(Vec::new(), |kind| kind.junit_cases(results));
     // The thresholds of an invalid load would blame the target.
-    let silent = run.verdict == Some(Verdict::Invalid)
+    if run.verdict == Some(Verdict::Invalid)
         || run.verdict != Some(Verdict::Passed)
-            && tests.iter().all(|test| test.outcome < Outcome::NotExecuted);
-    let the_run = TestResult {
-        message: format!("{}: {}", run.phase(), run.reasons.join("; "))
-            .trim_end_matches(": ")
-            .to_owned(),
-        output: run.outputs.iter().map(|one| one.output.as_str()).collect(),
-        ..TestResult::not_executed("testrig::the run".to_owned())
-    };
-    tests.extend(silent.then_some(&the_run));
-    let mut suites: BTreeMap<String, Vec<&TestResult>> = BTreeMap::new();
-    for &test in &tests {
-        suites
-            .entry(test.with_environment(&run.name))
-            .or_default()
-            .push(test);
+            && tests.iter().all(|test| test.outcome < Outcome::NotExecuted)
+    {
+        tests.push(run_as_test(run));
     }
-    let mut xml = Writer::new_with_indent(Vec::new(), b' ', 2);
-    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
-    let root = xml
-        .create_element("testsuites")
-        .with_attribute(("name", &*clean(&run.name)));
-    root.with_attributes(pairs(&figures(&tests)[..4]))
-        .write_inner_content(|xml| {
-            for (name, tests) in &suites {
-                let suite = xml
-                    .create_element("testsuite")
-                    .with_attribute(("name", &*clean(name)));
-                let figures = figures(tests);
-                let suite = suite.with_attributes(pairs(&figures));
-                suite
-                    .write_inner_content(|xml| tests.iter().try_for_each(|test| case(test, xml)))?;
-            }
-            Ok(())
-        })?;
-    Ok([xml.into_inner(), b"\n".to_vec()].concat())
+    let mut suites: BTreeMap<String, Vec<&TestResult>> = BTreeMap::new();
+    for test in &tests {
+        let name = test.with_environment(&run.name);
+        suites.entry(name).or_default().push(test);
+    }
+    let mut report = Report::new(text(&run.name));
+    for (name, tests) in suites {
+        let mut suite = TestSuite::new(text(&name));
+        suite.set_time(duration(tests.iter().map(|test| test.seconds).sum()));
+        suite.add_test_cases(tests.into_iter().map(case));
+        report.add_test_suite(suite);
+    }
+    report.set_time(duration(tests.iter().map(|test| test.seconds).sum()));
+    let xml = report.to_string().map_err(io::Error::other)?;
+    // The schema allows no `skipped` on the root element, where quick-junit always writes it.
+    let skipped = format!(r#" skipped="{}""#, report.skipped);
+    Ok(xml.replacen(&skipped, "", 1).into())
 }
 
-fn case(test: &TestResult, xml: &mut Xml) -> io::Result<()> {
+fn duration(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or_default()
+}
+
+/// The error that stands for a run which did not pass, where no test shows why.
+fn run_as_test(run: &RunView) -> TestResult {
+    let message = format!("{}: {}", run.phase(), run.reasons.join("; "));
+    TestResult {
+        message: message.trim_end_matches(": ").to_owned(),
+        output: run.outputs.iter().map(|one| one.output.as_str()).collect(),
+        ..TestResult::not_executed("testrig::the run".to_owned())
+    }
+}
+
+fn case(test: &TestResult) -> TestCase {
     // Parameters may hold anything, `::` too.
     let before_parameters = test.id.split('[').next().unwrap_or_default();
     let (class, name) = match before_parameters.rfind("::") {
         Some(at) => (&test.id[..at], &test.id[at + 2..]),
         None => ("tests", test.id.as_str()),
     };
-    let names = [
-        ("classname", clean(&test.with_environment(class))),
-        ("name", clean(name)),
-    ];
-    let case = xml
-        .create_element("testcase")
-        .with_attributes(pairs(&names));
-    let case = case.with_attribute(("time", &*format!("{:.3}", test.seconds)));
-    let Some(element) = element_of(test.outcome) else {
-        return case.write_empty().map(drop);
+    let mut case = TestCase::new(text(name), status(test));
+    case.set_classname(text(&test.with_environment(class)));
+    case.set_time(duration(test.seconds));
+    case
+}
+
+fn status(test: &TestResult) -> TestCaseStatus {
+    let mut status = match test.outcome {
+        Outcome::Passed => return TestCaseStatus::success(),
+        Outcome::Flaky => TestCaseStatus::success(),
+        Outcome::Skipped => TestCaseStatus::skipped(),
+        Outcome::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Outcome::TimedOut | Outcome::Crashed | Outcome::NotExecuted => {
+            TestCaseStatus::non_success(NonSuccessKind::Error)
+        }
     };
-    let message = if test.message.is_empty() {
-        test.outcome.to_string()
+    let kind = test.outcome.to_string().replace(' ', "_");
+    let message = match test.message.is_empty() {
+        true => test.outcome.to_string(),
+        false => text(&test.message),
+    };
+    let lines = [test.findings(), vec![test.output.clone()]].concat();
+    let details = text(&lines.join("\n"));
+    if test.outcome == Outcome::Flaky {
+        let mut failure = TestRerun::new(NonSuccessKind::Failure);
+        failure.set_type(kind).set_message(message);
+        failure.set_description(details);
+        status.add_rerun(failure);
     } else {
-        clean(&test.message)
-    };
-    let text = clean(
-        &[test.findings(), vec![test.output.clone()]]
-            .concat()
-            .join("\n"),
-    );
-    let written = case.write_inner_content(|xml| {
-        let kind = test.outcome.to_string().replace(' ', "_");
-        let inner = xml
-            .create_element(element)
-            .with_attributes([("type", &*kind), ("message", &*message)]);
-        inner.write_text_content(BytesText::new(&text)).map(drop)
-    });
-    written.map(drop)
+        status.set_type(kind).set_message(message);
+        status.set_description(details);
+    }
+    status
 }

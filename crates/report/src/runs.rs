@@ -1,8 +1,9 @@
 //! Runs, each in one line.
 
 use testrig_protocol::units::{self, NONE};
-use testrig_protocol::view::{RunSummary, RunView, WorkView};
+use testrig_protocol::view::{RunSummary, RunView};
 
+use crate::kinds;
 use crate::table::Column::{Number, Text};
 use crate::table::{Fact, fact, table};
 
@@ -53,20 +54,9 @@ pub fn progress(run: &RunView) -> String {
         .agents
         .iter()
         .filter_map(|agent| Some(format!("{} is {}", agent.name, agent.stage?)));
-    let details = match run.work() {
-        _ if run.started_at.is_none() => units::list(stages, 3),
-        None => String::new(),
-        Some(WorkView::Load(load)) => crate::load::progress(run, load),
-        Some(WorkView::Tests(suite)) if suite.counts.total() == 0 => suite.progress_in_words(),
-        Some(WorkView::Tests(suite)) => {
-            format!("{}; {}", suite.progress_in_words(), suite.counts.in_words())
-        }
-        Some(WorkView::Replay(replay)) => format!(
-            "{}; {}",
-            replay.progress_in_words(),
-            replay.counts.in_words()
-        ),
-        Some(WorkView::Model(model)) => crate::model::progress(model),
+    let details = match run.started_at {
+        None => units::list(stages, 3),
+        Some(_) => String::from_iter(kinds::of(run).map(|kind| kind.progress_line(run))),
     };
     match details.is_empty() {
         true => run.phase(),

@@ -1,10 +1,10 @@
 //! What a terminal shows of a run. The verdict comes last, where the eye rests.
 
 use testrig_protocol::units::{self, printable};
-use testrig_protocol::view::{RunView, WorkView};
+use testrig_protocol::view::RunView;
 
 use crate::table::{BOLD, labelled, quoted, style_of, text};
-use crate::{Results, load, model, replay, suite};
+use crate::{Results, kinds};
 
 pub fn summary(results: &Results) -> String {
     let run = &results.run;
@@ -16,11 +16,9 @@ pub fn summary(results: &Results) -> String {
             quoted(&one.output)
         ));
     }
-    parts.extend(
-        run.work()
-            .into_iter()
-            .flat_map(|work| of_work(results, work)),
-    );
+    if let Some(kind) = kinds::of(run) {
+        parts.extend(kind.summary(results));
+    }
     let comparison = run.comparison.iter();
     parts.extend(comparison.map(|one| crate::comparison::in_a_summary(one, &run.warnings)));
     parts.push(labelled("warning", run.warnings.iter().cloned()));
@@ -29,63 +27,9 @@ pub fn summary(results: &Results) -> String {
     parts.join("\n")
 }
 
-/// Nothing, for work that has not begun.
-fn of_work(results: &Results, work: WorkView<'_>) -> Vec<String> {
-    let (run, mut parts) = (&results.run, Vec::new());
-    match work {
-        WorkView::Load(_) if run.agents.is_empty() => {}
-        WorkView::Load(load) => {
-            parts.extend(load::samples(run, load));
-            parts.extend([
-                text([load::agents(run, load)]),
-                text(load::steps(load)),
-                text(load::monitors(load)),
-                text(load::figures(load)),
-            ]);
-            parts.extend(load::capacity(load).map(|(trials, found)| format!("{trials}\n{found}")));
-        }
-        WorkView::Tests(view) if view.listed == 0 => parts.push(suite::summary(view)),
-        WorkView::Tests(view) => {
-            parts.extend(suite::failures(results.tests()));
-            parts.extend([
-                suite::summary(view),
-                text(suite::grid(view, results.tests())),
-                text([suite::agents(run)]),
-                text(
-                    [suite::figures(view)]
-                        .into_iter()
-                        .chain(suite::long_unit(view)),
-                ),
-            ]);
-        }
-        WorkView::Replay(view) if view.counts.cases == 0 => {}
-        WorkView::Replay(view) => parts.extend([
-            replay::examples(view),
-            text(replay::agents(run)),
-            text([replay::types(view, replay::MOST_TYPES)]),
-            text(replay::causes(view)),
-            text([replay::figures(view)]),
-        ]),
-        WorkView::Model(view) if view.executors.is_empty() => {}
-        WorkView::Model(view) => parts.extend([
-            text([model::executors(view)]),
-            text(model::figures(view)),
-            model::failure(view),
-        ]),
-    }
-    parts
-}
-
 /// What it does, a line each.
 pub(crate) fn subject(run: &RunView) -> Vec<String> {
-    let own = run.work().and_then(|work| match work {
-        WorkView::Load(load) => Some(format!("{}, {}", load.request, load.asked)),
-        WorkView::Tests(suite) => {
-            Some(suite.command.clone()).filter(|command| !run.name.ends_with(command))
-        }
-        WorkView::Replay(replay) => Some(replay::subject(replay)),
-        WorkView::Model(model) => Some(model.subject()),
-    });
+    let own = kinds::of(run).and_then(|kind| kind.subject_line(run));
     let proxies = run
         .proxies
         .iter()

@@ -30,7 +30,7 @@ pub fn token_list(tokens: &[Issued]) -> String {
     .to_string()
 }
 
-pub fn deed_list(deeds: &[Deed]) -> String {
+pub fn action_list(deeds: &[Deed]) -> String {
     let row = |deed: &Deed| [deed.at.to_the_second(), deed.who.clone(), deed.what.clone()];
     table(["when", "who", "action"].map(Text), deeds.iter().map(row)).to_string()
 }

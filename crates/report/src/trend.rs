@@ -1,75 +1,23 @@
-//! Many runs together: a plan's trend, and the flakiest and slowest tests.
+//! The trend of a plan's figures over many runs.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use testrig_compare::TestHistory;
 use testrig_plan::Origin;
-use testrig_protocol::suite::Outcome;
-use testrig_protocol::units::{self, NONE};
+use testrig_protocol::units::NONE;
 use testrig_protocol::view::RunView;
 use testrig_protocol::{RunId, Time, Verdict};
 
+use crate::kind::TrendFigure;
+use crate::kinds;
 use crate::table::Column::{self, Number, State, Text};
-use crate::table::{table, table_of};
+use crate::table::table_of;
 
 /// The width of the longest bar.
 const BAR: f64 = 12.0;
 
-/// Its key in JSON, its title, its value, and how that is printed.
-type Figure = (&'static str, &'static str, Option<f64>, fn(f64) -> String);
-
-fn figures(run: &RunView) -> Vec<Figure> {
-    let count = |key, count: u64| -> Figure {
-        (key, key, Some(count as f64), |count| {
-            units::count(count as u64)
-        })
-    };
-    let ms = |key, title, ms| -> Figure { (key, title, ms, |ms| units::latency(Some(ms))) };
-    if let Some(search) = run.load.as_ref().and_then(|load| load.capacity.as_ref()) {
-        vec![("capacity", "capacity", search.rate, units::exact_rate)]
-    } else if let Some(load) = &run.load {
-        let (latency, failed) = (
-            load.latency_ms,
-            (load.outcomes() > 0).then(|| 100.0 * load.failed as f64 / load.outcomes() as f64),
-        );
-        vec![
-            ("rate", "rate", Some(load.rate), units::rate),
-            ("failed_percent", "failed", failed, units::percent),
-            ms("p50_ms", "p50", latency.p50),
-            ms("p95_ms", "p95", latency.p95),
-            ms("p99_ms", "p99", latency.p99),
-        ]
-    } else if let Some(suite) = &run.suite {
-        let counts = &suite.counts;
-        vec![
-            count("tests", counts.total().into()),
-            count("failed", counts.failures().into()),
-            count("flaky", counts.of(Outcome::Flaky).into()),
-            ("seconds", "time", Some(suite.seconds), units::seconds),
-        ]
-    } else if let Some(replay) = &run.replay {
-        vec![
-            count("cases", replay.counts.cases),
-            count("mismatched", replay.counts.mismatched),
-            count("errors", replay.counts.errors),
-            ms("mean_ms", "mean", replay.new_ms),
-        ]
-    } else {
-        let of = |model: &testrig_protocol::model::ModelView| {
-            [
-                count("steps", model.steps),
-                ("seconds", "time", Some(model.seconds), units::seconds),
-                (
-                    "edges_covered",
-                    "edges",
-                    Some(model.coverage.edges_covered.into()),
-                    units::short,
-                ),
-            ]
-        };
-        run.model.iter().flat_map(of).collect()
-    }
+fn figures(run: &RunView) -> Vec<TrendFigure> {
+    kinds::of(run).map_or(Vec::new(), |kind| kind.trend_figures())
 }
 
 /// One run of a trend. The field names are a promise.
@@ -93,7 +41,7 @@ impl<'a> From<&'a RunView> for TrendRow<'a> {
             origin: &run.origin,
             figures: figures(run)
                 .into_iter()
-                .map(|(key, _, value, _)| (key, value))
+                .map(|figure| (figure.key, figure.value))
                 .collect(),
         }
     }
@@ -108,15 +56,15 @@ pub fn trend(runs: &[RunView]) -> String {
         .and_then(|figures| {
             figures
                 .iter()
-                .find(|figure| figure.1 == "p95")
+                .find(|figure| figure.title == "p95")
                 .or(figures.last())
         })
-        .map_or("", |figure| figure.1);
-    let last = |figures: &[Figure]| {
+        .map_or("", |figure| figure.title);
+    let last = |figures: &[TrendFigure]| {
         figures
             .iter()
-            .find(|figure| figure.1 == barred)
-            .and_then(|figure| figure.2)
+            .find(|figure| figure.title == barred)
+            .and_then(|figure| figure.value)
             .unwrap_or(0.0)
     };
     let most = all
@@ -127,7 +75,7 @@ pub fn trend(runs: &[RunView]) -> String {
         .first()
         .into_iter()
         .flatten()
-        .map(|figure| Number(figure.1));
+        .map(|figure| Number(figure.title));
     let columns: Vec<Column> = [
         Number("run"),
         Text("day"),
@@ -139,7 +87,7 @@ pub fn trend(runs: &[RunView]) -> String {
     .chain(titles)
     .chain([Text(barred)])
     .collect();
-    let asked = |run: &RunView| String::from_iter(run.load.iter().map(|load| load.asked.level()));
+    let asked = |run: &RunView| String::from_iter(kinds::of(run).map(|kind| kind.trend_level()));
     let levels_differ = runs.iter().any(|run| asked(run) != asked(&runs[0]));
     let rows = runs.iter().zip(&all).map(|(run, figures)| {
         let commit = run
@@ -160,7 +108,7 @@ pub fn trend(runs: &[RunView]) -> String {
         ];
         let values = figures
             .iter()
-            .map(|(_, _, value, print)| value.map_or(NONE.to_owned(), print));
+            .map(|figure| figure.value.map_or(NONE.to_owned(), figure.print));
         start
             .into_iter()
             .chain(values)
@@ -168,42 +116,4 @@ pub fn trend(runs: &[RunView]) -> String {
             .collect()
     });
     table_of(&columns, rows).without_blanks().to_string()
-}
-
-pub fn test_histories(tests: &[TestHistory]) -> String {
-    let columns = [
-        Number("runs"),
-        Number("flaky"),
-        Number("failed"),
-        Number("mean"),
-        Number("max"),
-        Number("last flaky"),
-        Text("test"),
-        Text("environment"),
-        Text("suite"),
-    ];
-    let has_several = tests.iter().any(|test| test.name != tests[0].name);
-    let row = |test: &TestHistory| {
-        let [runs, flaky, failed] =
-            [test.runs, test.flaky, test.failed].map(|count| units::count(count.into()));
-        let last = String::from_iter(test.last_flaky.map(|run| format!("run {run}")));
-        [
-            runs,
-            flaky,
-            failed,
-            units::seconds(test.mean_seconds),
-            units::seconds(test.max_seconds),
-            last,
-            test.id.clone(),
-            test.environment.to_string(),
-            if has_several {
-                test.name.clone()
-            } else {
-                String::new()
-            },
-        ]
-    };
-    table(columns, tests.iter().map(row))
-        .without_blanks()
-        .to_string()
 }

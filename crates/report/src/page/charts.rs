@@ -1,4 +1,4 @@
-//! Charts on one axis of time, as `charts.js` draws them.
+//! The figures of a page: charts over time, which `charts.js` draws, lanes of bars, and meters.
 
 use serde::Serialize;
 use testrig_protocol::units::{self, printable};
@@ -12,7 +12,7 @@ pub(crate) struct Charts {
 }
 
 #[derive(Serialize)]
-pub(super) struct Chart {
+pub(crate) struct Chart {
     pub title: &'static str,
     /// One that `charts.js` can print.
     pub unit: &'static str,
@@ -20,7 +20,7 @@ pub(super) struct Chart {
 }
 
 #[derive(Serialize)]
-pub(super) struct Series {
+pub(crate) struct Series {
     label: String,
     values: Vec<Option<f64>>,
 }
@@ -38,7 +38,7 @@ impl Series {
 
 /// A numbered line across all the charts.
 #[derive(Serialize)]
-pub(super) struct Mark {
+pub(crate) struct Mark {
     seconds: f64,
     time: String,
     text: String,
@@ -58,7 +58,7 @@ impl Mark {
 
 impl Charts {
     /// The axis reaches at least to `end`.
-    pub(super) fn new(
+    pub fn new(
         seconds: Vec<f64>,
         end: f64,
         mut charts: Vec<Chart>,
@@ -77,4 +77,30 @@ impl Charts {
                 .to_string();
         Self { data, marks, note }
     }
+}
+
+/// The buckets of each agent, in time.
+#[derive(Serialize)]
+pub(crate) struct Lanes {
+    /// Each with its rows. Buckets that overlap are in different ones.
+    pub agents: Vec<(String, Vec<Vec<Bar>>)>,
+    /// At equal steps.
+    pub ticks: Vec<String>,
+}
+
+/// Its place is in percent of the run.
+#[derive(Serialize)]
+pub(crate) struct Bar {
+    pub left: f64,
+    pub width: f64,
+    pub size: u32,
+    pub has_failed: bool,
+    pub title: String,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Meter {
+    pub noun: &'static str,
+    pub covered: u32,
+    pub all: u32,
 }

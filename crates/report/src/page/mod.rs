@@ -1,23 +1,18 @@
 //! What a report says of a run, whether it is then written as HTML or as Markdown.
 
-mod charts;
-mod load;
-mod model;
-mod replay;
-mod suite;
-mod timeline;
+pub(crate) mod charts;
 
 use serde::Serialize;
 use testrig_protocol::units::{self, printable};
-use testrig_protocol::view::{RunView, WorkView};
+use testrig_protocol::view::RunView;
 
-use self::charts::Charts;
+use self::charts::{Charts, Lanes, Meter};
 use crate::table::Column::{Number, Text};
 use crate::table::{Fact, Table, fact, table};
-use crate::{Results, comparison, runs, summary};
+use crate::{Results, comparison, kinds, runs, summary};
 
 /// `result.json` has them all.
-const MOST_ROWS: usize = 2000;
+pub(crate) const MOST_ROWS: usize = 2000;
 /// Of one output, in bytes. It is the end that is kept.
 const LONGEST_OUTPUT: usize = 32 << 10;
 
@@ -53,8 +48,8 @@ pub(crate) enum Block {
     Notes(Vec<String>),
     Excerpts(Vec<Excerpt>),
     Charts(Charts),
-    Lanes(suite::Lanes),
-    Meters(Vec<model::Meter>),
+    Lanes(Lanes),
+    Meters(Vec<Meter>),
 }
 
 /// One failure, with what there is to read about it.
@@ -68,7 +63,7 @@ pub(crate) struct Excerpt {
 }
 
 impl Excerpt {
-    fn new(title: &str, notes: impl IntoIterator<Item = String>, output: &str) -> Self {
+    pub fn new(title: &str, notes: impl IntoIterator<Item = String>, output: &str) -> Self {
         let start = output.ceil_char_boundary(output.len().saturating_sub(LONGEST_OUTPUT));
         let lines = units::printable_lines(output[start..].trim_start_matches('\n'));
         let lines = Vec::from_iter(
@@ -94,14 +89,14 @@ fn clean(lines: impl IntoIterator<Item = String>) -> Vec<String> {
         .collect()
 }
 
-fn facts(all: impl IntoIterator<Item = Fact>) -> Vec<Fact> {
+pub(crate) fn facts(all: impl IntoIterator<Item = Fact>) -> Vec<Fact> {
     all.into_iter()
         .filter(|fact| !fact.values.is_empty())
         .collect()
 }
 
 /// A table with no more rows than a browser likes, and a note on the rest.
-fn bounded(mut table: Table) -> [Block; 2] {
+pub(crate) fn bounded(mut table: Table) -> [Block; 2] {
     let more = table.rows.len().saturating_sub(MOST_ROWS);
     table.rows.truncate(MOST_ROWS);
     let note = (more > 0).then(|| format!("{} more are in result.json", units::count(more as u64)));
@@ -168,23 +163,19 @@ impl Page {
                 .chain(changes.map(Block::Table)),
             );
         }
-        match run.work().filter(|_| run.started_at.is_some()) {
-            None => {}
-            Some(WorkView::Load(view)) => page.add_load(run, view),
-            Some(WorkView::Tests(view)) => page.add_suite(run, view, results.tests()),
-            Some(WorkView::Replay(view)) => page.add_replay(run, view),
-            Some(WorkView::Model(view)) => page.add_model(view),
+        if let Some(kind) = kinds::of(run).filter(|_| run.started_at.is_some()) {
+            kind.add_to_page(results, &mut page);
         }
         page.add_detail("Events", [Block::Table(events(run))]);
         page
     }
 
     /// A section with nothing in it is left out.
-    fn add(&mut self, title: &'static str, blocks: impl IntoIterator<Item = Block>) {
+    pub fn add(&mut self, title: &'static str, blocks: impl IntoIterator<Item = Block>) {
         self.push(title, false, blocks.into_iter().collect());
     }
 
-    fn add_detail(&mut self, title: &'static str, blocks: impl IntoIterator<Item = Block>) {
+    pub fn add_detail(&mut self, title: &'static str, blocks: impl IntoIterator<Item = Block>) {
         self.push(title, true, blocks.into_iter().collect());
     }
 

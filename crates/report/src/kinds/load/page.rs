@@ -3,93 +3,91 @@
 use testrig_protocol::units;
 use testrig_protocol::view::{LoadView, RunView};
 
+use super::tables;
 use super::timeline::charts;
-use super::{Block, Excerpt, Page, bounded, facts};
-use crate::load;
+use crate::page::{Block, Excerpt, Page, bounded, facts};
 use crate::table::Column::{Number, State, Text};
 use crate::table::{fact, table};
 
-impl Page {
-    pub(super) fn add_load(&mut self, run: &RunView, view: &LoadView) {
-        let ms = view.latency_ms;
-        let tiles = [
-            ("requests", units::count(view.requests)),
-            ("rate", units::rate(view.rate)),
-            ("failed", units::share(view.failed, view.outcomes())),
-            ("p50", units::latency(ms.p50)),
-            ("p95", units::latency(ms.p95)),
-            ("p99", units::latency(ms.p99)),
-        ];
-        self.tiles = match &view.capacity {
-            // Its other figures are those of its last trial.
-            Some(search) => vec![
-                fact(
-                    "capacity",
-                    [search
-                        .rate
-                        .map_or(units::NONE.to_owned(), units::exact_rate)],
-                ),
-                fact("trials", [search.trials.len().to_string()]),
-            ],
-            None => tiles.map(|(label, value)| fact(label, [value])).into(),
-        };
-        let thresholds = view.thresholds.iter().map(|one| {
+pub(super) fn add(page: &mut Page, run: &RunView, view: &LoadView) {
+    let ms = view.latency_ms;
+    let tiles = [
+        ("requests", units::count(view.requests)),
+        ("rate", units::rate(view.rate)),
+        ("failed", units::share(view.failed, view.outcomes())),
+        ("p50", units::latency(ms.p50)),
+        ("p95", units::latency(ms.p95)),
+        ("p99", units::latency(ms.p99)),
+    ];
+    page.tiles = match &view.capacity {
+        // Its other figures are those of its last trial.
+        Some(search) => vec![
+            fact(
+                "capacity",
+                [search
+                    .rate
+                    .map_or(units::NONE.to_owned(), units::exact_rate)],
+            ),
+            fact("trials", [search.trials.len().to_string()]),
+        ],
+        None => tiles.map(|(label, value)| fact(label, [value])).into(),
+    };
+    let thresholds = view.thresholds.iter().map(|one| {
+        [
+            if one.passed { "held" } else { "failed" }.to_owned(),
+            one.expression.clone(),
+            one.value_in_words(),
+        ]
+    });
+    page.add(
+        "Thresholds",
+        [Block::Table(table(
+            [State(""), Text("threshold"), Number("value")],
+            thresholds,
+        ))],
+    );
+    if let Some((mut trials, found)) = tables::capacity(view) {
+        // Its bars are for a terminal.
+        trials
+            .rows
+            .iter_mut()
+            .flat_map(|row| row.last_mut())
+            .for_each(String::clear);
+        page.add(
+            "Capacity",
             [
-                if one.passed { "held" } else { "failed" }.to_owned(),
-                one.expression.clone(),
-                one.value_in_words(),
-            ]
-        });
-        self.add(
-            "Thresholds",
-            [Block::Table(table(
-                [State(""), Text("threshold"), Number("value")],
-                thresholds,
-            ))],
-        );
-        if let Some((mut trials, found)) = load::capacity(view) {
-            // Its bars are for a terminal.
-            trials
-                .rows
-                .iter_mut()
-                .flat_map(|row| row.last_mut())
-                .for_each(String::clear);
-            self.add(
-                "Capacity",
-                [
-                    Block::Facts(facts([found])),
-                    Block::Table(trials.without_blanks()),
-                ],
-            );
-        }
-        self.add("Over time", charts(run, view).map(Block::Charts));
-        self.add("Steps", load::steps(view).map(Block::Table));
-        let samples = view.samples.iter().map(|sample| {
-            let title = format!(
-                "{}: {}",
-                view.label(&sample.scenario, &sample.step),
-                sample.headline()
-            );
-            Excerpt::new(
-                &title,
-                [],
-                &format!("{}\n\n{}", sample.request.trim_end(), sample.response),
-            )
-        });
-        self.add_detail("Samples of failures", [Block::Excerpts(samples.collect())]);
-        self.add(
-            "Figures",
-            [Block::Facts(facts(
-                load::figures(view)
-                    .into_iter()
-                    .filter(|fact| fact.label != "thresholds"),
-            ))],
-        );
-        self.add(
-            "Machines",
-            bounded(load::agents(run, view))
-                .into_iter()
-                .chain(load::monitors(view).map(Block::Table)),
+                Block::Facts(facts([found])),
+                Block::Table(trials.without_blanks()),
+            ],
         );
     }
+    page.add("Over time", charts(run, view).map(Block::Charts));
+    page.add("Steps", tables::steps(view).map(Block::Table));
+    let samples = view.samples.iter().map(|sample| {
+        let title = format!(
+            "{}: {}",
+            view.label(&sample.scenario, &sample.step),
+            sample.headline()
+        );
+        Excerpt::new(
+            &title,
+            [],
+            &format!("{}\n\n{}", sample.request.trim_end(), sample.response),
+        )
+    });
+    page.add_detail("Samples of failures", [Block::Excerpts(samples.collect())]);
+    page.add(
+        "Figures",
+        [Block::Facts(facts(
+            tables::figures(view)
+                .into_iter()
+                .filter(|fact| fact.label != "thresholds"),
+        ))],
+    );
+    page.add(
+        "Machines",
+        bounded(tables::agents(run, view))
+            .into_iter()
+            .chain(tables::monitors(view).map(Block::Table)),
+    );
 }

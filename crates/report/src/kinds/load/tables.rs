@@ -15,7 +15,7 @@ const SAMPLES_SHOWN: usize = 3;
 /// The width of the bar of the highest p95.
 const BAR: f64 = 16.0;
 
-pub(crate) fn agents(run: &RunView, load: &LoadView) -> Table {
+pub(super) fn agents(run: &RunView, load: &LoadView) -> Table {
     let columns = [
         Text("agent"),
         Number("weight"),
@@ -64,7 +64,7 @@ pub(crate) fn agents(run: &RunView, load: &LoadView) -> Table {
 }
 
 /// Nothing, for a load of one request.
-pub(crate) fn steps(load: &LoadView) -> Option<Table> {
+pub(super) fn steps(load: &LoadView) -> Option<Table> {
     let columns = [
         Text("step"),
         Number("requests"),
@@ -95,7 +95,7 @@ pub(crate) fn steps(load: &LoadView) -> Option<Table> {
     (load.steps.len() > 1).then(|| table(columns, rows))
 }
 
-pub(crate) fn monitors(load: &LoadView) -> Option<Table> {
+pub(super) fn monitors(load: &LoadView) -> Option<Table> {
     let columns = [
         Text("monitor"),
         Number("mean cpu"),
@@ -116,7 +116,7 @@ pub(crate) fn monitors(load: &LoadView) -> Option<Table> {
 }
 
 /// Rate against latency.
-pub(crate) fn capacity(load: &LoadView) -> Option<(Table, Fact)> {
+pub(super) fn capacity(load: &LoadView) -> Option<(Table, Fact)> {
     let search = load.capacity.as_ref()?;
     let columns = [
         Number("rate"),
@@ -176,7 +176,7 @@ pub(crate) fn capacity(load: &LoadView) -> Option<(Table, Fact)> {
 }
 
 /// Of a run that failed, the first samples that have a response to show.
-pub(crate) fn samples(run: &RunView, load: &LoadView) -> Vec<String> {
+pub(super) fn samples(run: &RunView, load: &LoadView) -> Vec<String> {
     let is_telling = |sample: &&Sample| {
         run.verdict == Some(Verdict::Failed)
             && (!sample.response.is_empty() || sample.cause == Cause::Unfilled.name())
@@ -221,7 +221,7 @@ fn iterations(load: &LoadView) -> Option<String> {
         .then_some(words)
 }
 
-pub(crate) fn figures(load: &LoadView) -> [Fact; 8] {
+pub(super) fn figures(load: &LoadView) -> [Fact; 8] {
     let [min, mean, p50, p90, p95, p99, max] = load
         .latency_ms
         .named()
@@ -270,7 +270,7 @@ pub(crate) fn figures(load: &LoadView) -> [Fact; 8] {
     ]
 }
 
-pub(crate) fn progress(run: &RunView, load: &LoadView) -> String {
+pub(super) fn progress(run: &RunView, load: &LoadView) -> String {
     let mut figures = vec![load.progress_in_words()];
     if load.asked.requests.is_none() {
         figures.push(units::counted(load.requests, "request"));
@@ -287,7 +287,7 @@ pub(crate) fn progress(run: &RunView, load: &LoadView) -> String {
 }
 
 /// One for each threshold, and one for the baseline.
-pub(crate) fn as_tests(run: &RunView, load: &LoadView) -> Vec<TestResult> {
+pub(super) fn as_tests(run: &RunView, load: &LoadView) -> Vec<TestResult> {
     let test = |id, outcome, message| TestResult {
         outcome,
         message,

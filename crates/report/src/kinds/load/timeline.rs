@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use testrig_protocol::view::{LoadView, Point, RunView, Usage};
 
-use super::charts::{Chart, Charts, Mark, Series};
+use crate::page::charts::{Chart, Charts, Mark, Series};
 
 /// A longer load has several seconds in each.
 const MOST_POINTS: u32 = 1800;

@@ -1,102 +1,92 @@
 //! An execution's part of a page.
 
-use serde::Serialize;
 use testrig_protocol::model::{ModelView, Moment};
 use testrig_protocol::units;
 
-use super::charts::{Chart, Charts, Series};
-use super::{Block, Excerpt, MOST_ROWS, Page, bounded, facts};
-use crate::model;
+use super::tables;
+use crate::page::charts::{Chart, Charts, Meter, Series};
+use crate::page::{Block, Excerpt, MOST_ROWS, Page, bounded, facts};
 use crate::table::Column::{Number, State, Text};
 use crate::table::{fact, table};
 
-#[derive(Serialize)]
-pub(crate) struct Meter {
-    noun: &'static str,
-    covered: u32,
-    all: u32,
-}
-
-impl Page {
-    pub(super) fn add_model(&mut self, view: &ModelView) {
-        self.tiles.extend(
-            view.coverage
-                .parts()
-                .map(|(noun, covered, all)| fact(noun, [units::share(covered.into(), all.into())])),
-        );
-        self.tiles.extend([
-            fact("steps", [units::count(view.steps)]),
-            fact("walks", [units::count(view.walks.into())]),
-            fact("time", [units::seconds(view.seconds)]),
-        ]);
-        if let Some(failure) = &view.failure {
-            let what = Excerpt::new(
-                &format!("{} failed on {}", failure.step, failure.executor),
-                [],
-                &[failure.result.trim_end(), &failure.output].join("\n"),
-            );
-            let replay = Some(&failure.replay)
-                .filter(|command| !command.is_empty())
-                .map(|command| format!("replay: {command}"));
-            let walk = Excerpt::new(
-                "the shortest walk to it",
-                [failure.shrinking_in_words()].into_iter().chain(replay),
-                &model::walk(failure, MOST_ROWS).join("\n"),
-            );
-            self.add("Failure", [Block::Excerpts(vec![what, walk])]);
-        }
-        let meters = view
-            .coverage
+pub(super) fn add(page: &mut Page, view: &ModelView) {
+    page.tiles.extend(
+        view.coverage
             .parts()
-            .map(|(noun, covered, all)| Meter { noun, covered, all });
-        let [_, _, uncovered] = model::figures(view);
-        self.add(
-            "Coverage",
-            [
-                Block::Meters(meters.collect()),
-                Block::Facts(facts([uncovered])),
-            ]
-            .into_iter()
-            .chain(chart(view).map(Block::Charts)),
+            .map(|(noun, covered, all)| fact(noun, [units::share(covered.into(), all.into())])),
+    );
+    page.tiles.extend([
+        fact("steps", [units::count(view.steps)]),
+        fact("walks", [units::count(view.walks.into())]),
+        fact("time", [units::seconds(view.seconds)]),
+    ]);
+    if let Some(failure) = &view.failure {
+        let what = Excerpt::new(
+            &format!("{} failed on {}", failure.step, failure.executor),
+            [],
+            &[failure.result.trim_end(), &failure.output].join("\n"),
         );
-        self.add("Executors", bounded(model::executors(view)));
-        let mut elements = Vec::from_iter(&view.elements);
-        elements.sort_by_key(|one| (!one.failed, one.visits > 0));
-        let rows = elements.into_iter().map(|one| {
-            let state = match one.visits {
-                _ if one.failed => "failed",
-                0 => "uncovered",
-                _ => "passed",
-            };
-            [
-                state.to_owned(),
-                one.name.clone(),
-                format!("{:?}", one.kind).to_lowercase(),
-                one.model.clone(),
-                one.id.clone(),
-                units::count(one.visits.into()),
-                one.requirements.join(", "),
-            ]
-        });
-        self.add_detail(
-            "All elements",
-            bounded(
-                table(
-                    [
-                        State(""),
-                        Text("element"),
-                        Text("kind"),
-                        Text("model"),
-                        Text("id"),
-                        Number("visits"),
-                        Text("requirements"),
-                    ],
-                    rows,
-                )
-                .without_blanks(),
-            ),
+        let replay = Some(&failure.replay)
+            .filter(|command| !command.is_empty())
+            .map(|command| format!("replay: {command}"));
+        let walk = Excerpt::new(
+            "the shortest walk to it",
+            [failure.shrinking_in_words()].into_iter().chain(replay),
+            &tables::walk(failure, MOST_ROWS).join("\n"),
         );
+        page.add("Failure", [Block::Excerpts(vec![what, walk])]);
     }
+    let meters = view
+        .coverage
+        .parts()
+        .map(|(noun, covered, all)| Meter { noun, covered, all });
+    let [_, _, uncovered] = tables::figures(view);
+    page.add(
+        "Coverage",
+        [
+            Block::Meters(meters.collect()),
+            Block::Facts(facts([uncovered])),
+        ]
+        .into_iter()
+        .chain(chart(view).map(Block::Charts)),
+    );
+    page.add("Executors", bounded(tables::executors(view)));
+    let mut elements = Vec::from_iter(&view.elements);
+    elements.sort_by_key(|one| (!one.failed, one.visits > 0));
+    let rows = elements.into_iter().map(|one| {
+        let state = match one.visits {
+            _ if one.failed => "failed",
+            0 => "uncovered",
+            _ => "passed",
+        };
+        [
+            state.to_owned(),
+            one.name.clone(),
+            format!("{:?}", one.kind).to_lowercase(),
+            one.model.clone(),
+            one.id.clone(),
+            units::count(one.visits.into()),
+            one.requirements.join(", "),
+        ]
+    });
+    page.add_detail(
+        "All elements",
+        bounded(
+            table(
+                [
+                    State(""),
+                    Text("element"),
+                    Text("kind"),
+                    Text("model"),
+                    Text("id"),
+                    Number("visits"),
+                    Text("requirements"),
+                ],
+                rows,
+            )
+            .without_blanks(),
+        ),
+    );
 }
 
 fn chart(view: &ModelView) -> Option<Charts> {

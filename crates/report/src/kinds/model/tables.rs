@@ -32,7 +32,7 @@ pub fn model_list(models: &[StoredModel]) -> String {
     table(columns, models.iter().map(row)).to_string()
 }
 
-pub(crate) fn progress(model: &ModelView) -> String {
+pub(super) fn progress(model: &ModelView) -> String {
     match model.executors.is_empty() {
         true => format!("no executor has attached to {} yet", printable(&model.name)),
         false => format!(
@@ -43,7 +43,7 @@ pub(crate) fn progress(model: &ModelView) -> String {
     }
 }
 
-pub(crate) fn executors(model: &ModelView) -> Table {
+pub(super) fn executors(model: &ModelView) -> Table {
     let rows = model.executors.iter().map(|one| {
         let place = String::from_iter(one.step.iter().map(|step| format!(" at {step}")));
         [
@@ -55,7 +55,7 @@ pub(crate) fn executors(model: &ModelView) -> Table {
     table([Text("executor"), Number("steps"), Text("state")], rows)
 }
 
-pub(crate) fn figures(model: &ModelView) -> [Fact; 3] {
+pub(super) fn figures(model: &ModelView) -> [Fact; 3] {
     let steps = format!(
         "{} in {}, {}",
         units::count(model.steps),
@@ -85,7 +85,7 @@ pub(crate) fn figures(model: &ModelView) -> [Fact; 3] {
 }
 
 /// The end of the shortest walk, numbered.
-pub(crate) fn walk(failure: &Failure, most: usize) -> Vec<String> {
+pub(super) fn walk(failure: &Failure, most: usize) -> Vec<String> {
     let shown = &failure.shrunk[failure.shrunk.len().saturating_sub(most)..];
     let (skipped, width) = (
         failure.shrunk_steps.saturating_sub(shown.len()),
@@ -101,7 +101,7 @@ pub(crate) fn walk(failure: &Failure, most: usize) -> Vec<String> {
         .collect()
 }
 
-pub(crate) fn failure(model: &ModelView) -> String {
+pub(super) fn failure(model: &ModelView) -> String {
     let Some(failure) = &model.failure else {
         return String::new();
     };
@@ -131,7 +131,7 @@ pub(crate) fn failure(model: &ModelView) -> String {
 }
 
 /// One for each named element. One that no walk came to is skipped.
-pub(crate) fn as_tests(model: &ModelView) -> Vec<TestResult> {
+pub(super) fn as_tests(model: &ModelView) -> Vec<TestResult> {
     let failed = |id: String, failure: &Failure| TestResult {
         outcome: Outcome::Failed,
         message: failure.headline(),

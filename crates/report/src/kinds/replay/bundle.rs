@@ -12,7 +12,7 @@ use testrig_protocol::units::{self, printable};
 use testrig_protocol::view::RunView;
 
 use crate::Results;
-use crate::junit::{Xml, clean, pairs};
+use crate::junit::clean;
 
 pub const RESULTS: &str = "_results.xml";
 const STATS: &str = "_stats.xml";
@@ -97,7 +97,12 @@ impl Bundle {
     }
 }
 
+type Xml = Writer<Vec<u8>>;
 type Attributes = Vec<(&'static str, String)>;
+
+fn pairs<'a>(figures: &'a [(&str, String)]) -> impl Iterator<Item = (&'a str, &'a str)> {
+    figures.iter().map(|(name, value)| (*name, value.as_str()))
+}
 
 fn figures(counts: Counts, old: Option<f64>, new: Option<f64>) -> Attributes {
     let counts = [

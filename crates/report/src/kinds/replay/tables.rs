@@ -8,10 +8,10 @@ use testrig_protocol::view::RunView;
 use crate::table::Column::{Number, Text};
 use crate::table::{BOLD, Fact, Table, fact, quoted, table};
 
-pub(crate) const MOST_TYPES: usize = 15;
+pub(super) const MOST_TYPES: usize = 15;
 const MOST_EXAMPLES: usize = 5;
 
-pub(crate) fn subject(replay: &ReplayView) -> String {
+pub(super) fn subject(replay: &ReplayView) -> String {
     match (replay.numthreads, replay.numiterations) {
         (1, 1) => replay.subject(),
         (threads, iterations) => format!(
@@ -24,7 +24,7 @@ pub(crate) fn subject(replay: &ReplayView) -> String {
 }
 
 /// The first case of each of the main causes.
-pub(crate) fn examples(replay: &ReplayView) -> String {
+pub(super) fn examples(replay: &ReplayView) -> String {
     let mut shown = Vec::new();
     for example in replay
         .causes
@@ -54,7 +54,7 @@ fn counts(counts: Counts) -> [String; 4] {
     .map(units::count)
 }
 
-pub(crate) fn types(replay: &ReplayView, most: usize) -> Table {
+pub(super) fn types(replay: &ReplayView, most: usize) -> Table {
     let columns = [
         Text("type"),
         Number("cases"),
@@ -95,7 +95,7 @@ pub(crate) fn types(replay: &ReplayView, most: usize) -> Table {
 }
 
 /// Nothing, for one agent.
-pub(crate) fn agents(run: &RunView) -> Option<Table> {
+pub(super) fn agents(run: &RunView) -> Option<Table> {
     let columns = [
         Text("agent"),
         Number("threads"),
@@ -121,7 +121,7 @@ pub(crate) fn agents(run: &RunView) -> Option<Table> {
     (run.agents.len() > 1).then(|| table(columns, rows))
 }
 
-pub(crate) fn causes(replay: &ReplayView) -> Option<Table> {
+pub(super) fn causes(replay: &ReplayView) -> Option<Table> {
     let rows = replay.causes.iter().map(|one| {
         [
             units::count(one.count),
@@ -133,7 +133,7 @@ pub(crate) fn causes(replay: &ReplayView) -> Option<Table> {
         .then(|| table([Number("cases"), Text("reason"), Text("cause")], rows))
 }
 
-pub(crate) fn figures(replay: &ReplayView) -> Fact {
+pub(super) fn figures(replay: &ReplayView) -> Fact {
     fact(
         "cases",
         [format!(
@@ -145,7 +145,7 @@ pub(crate) fn figures(replay: &ReplayView) -> Fact {
 }
 
 /// One for each case of the script, however often it was played.
-pub(crate) fn as_tests(papers: &Papers) -> Vec<TestResult> {
+pub(super) fn as_tests(papers: &Papers) -> Vec<TestResult> {
     let tests = papers.by_case().map(|(case, troubles)| {
         let details = troubles.iter().flat_map(|one| {
             one.details

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
 use testrig_protocol::suite::{SuiteView, TestResult};
 use testrig_protocol::view::RunView;
 use testrig_protocol::{AgentName, units};
 
-use super::{Block, Excerpt, Page, bounded};
-use crate::suite;
+use super::tables;
+use crate::page::charts::{Bar, Lanes};
+use crate::page::{Block, Excerpt, Page, bounded};
 use crate::table::Column::{Number, State, Text};
 use crate::table::{Table, fact, table};
 
@@ -16,73 +16,52 @@ use crate::table::{Table, fact, table};
 const IN_FULL: usize = 200;
 const SLOWEST: usize = 10;
 
-/// The buckets of each agent, in time.
-#[derive(Serialize)]
-pub(crate) struct Lanes {
-    /// Each with its rows. Buckets that overlap are in different ones.
-    agents: Vec<(String, Vec<Vec<Bar>>)>,
-    /// At equal steps.
-    ticks: Vec<String>,
-}
-
-/// Its place is in percent of the run.
-#[derive(Serialize)]
-struct Bar {
-    left: f64,
-    width: f64,
-    size: u32,
-    has_failed: bool,
-    title: String,
-}
-
-impl Page {
-    pub(super) fn add_suite(&mut self, run: &RunView, view: &SuiteView, tests: &[TestResult]) {
-        self.tiles
-            .push(fact("tests", [units::count(view.counts.total().into())]));
-        self.tiles.extend(
-            view.counts
-                .present()
-                .map(|(outcome, count)| fact(outcome.name(), [units::count(count.into())])),
-        );
-        self.tiles
-            .push(fact("time", [units::seconds(view.seconds)]));
-        let notable = suite::worth_a_look(tests);
-        let (first, rest) = notable.split_at(notable.len().min(IN_FULL));
-        let failures = first.iter().map(|test| {
-            let diagnosis =
-                String::from_iter(test.diagnosis.map(|diagnosis| format!(" ({diagnosis})")));
-            Excerpt::new(
-                &(test.headline() + &diagnosis),
-                [test.message.clone()].into_iter().chain(test.findings()),
-                &test.output,
-            )
-        });
-        self.add(
-            "Failures",
-            [Block::Excerpts(failures.collect())]
-                .into_iter()
-                .chain(bounded(list(rest.iter().copied()))),
-        );
-        self.add(
-            "Not executed",
-            bounded(list(tests.iter().filter(|test| test.agent.is_none()))),
-        );
-        let said = Excerpt::new(&format!("{} says", view.adapter), [], &view.summary);
-        self.add(
-            "At its end",
-            (!view.summary.is_empty()).then(|| Block::Excerpts(vec![said])),
-        );
-        self.add("Environments", suite::grid(view, tests).map(Block::Table));
-        self.add("Buckets over time", lanes(run).map(Block::Lanes));
-        self.add("Agents", bounded(suite::agents(run)));
-        let mut slowest = Vec::from_iter(tests);
-        slowest.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-        self.add_detail(
-            "Slowest tests",
-            [Block::Table(list(slowest.into_iter().take(SLOWEST)))],
-        );
-        self.add_detail("All tests", bounded(list(tests.iter())));
-    }
+pub(super) fn add(page: &mut Page, run: &RunView, view: &SuiteView, tests: &[TestResult]) {
+    page.tiles
+        .push(fact("tests", [units::count(view.counts.total().into())]));
+    page.tiles.extend(
+        view.counts
+            .present()
+            .map(|(outcome, count)| fact(outcome.name(), [units::count(count.into())])),
+    );
+    page.tiles
+        .push(fact("time", [units::seconds(view.seconds)]));
+    let notable = tables::worth_a_look(tests);
+    let (first, rest) = notable.split_at(notable.len().min(IN_FULL));
+    let failures = first.iter().map(|test| {
+        let diagnosis =
+            String::from_iter(test.diagnosis.map(|diagnosis| format!(" ({diagnosis})")));
+        Excerpt::new(
+            &(test.headline() + &diagnosis),
+            [test.message.clone()].into_iter().chain(test.findings()),
+            &test.output,
+        )
+    });
+    page.add(
+        "Failures",
+        [Block::Excerpts(failures.collect())]
+            .into_iter()
+            .chain(bounded(list(rest.iter().copied()))),
+    );
+    page.add(
+        "Not executed",
+        bounded(list(tests.iter().filter(|test| test.agent.is_none()))),
+    );
+    let said = Excerpt::new(&format!("{} says", view.adapter), [], &view.summary);
+    page.add(
+        "At its end",
+        (!view.summary.is_empty()).then(|| Block::Excerpts(vec![said])),
+    );
+    page.add("Environments", tables::grid(view, tests).map(Block::Table));
+    page.add("Buckets over time", lanes(run).map(Block::Lanes));
+    page.add("Agents", bounded(tables::agents(run)));
+    let mut slowest = Vec::from_iter(tests);
+    slowest.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+    page.add_detail(
+        "Slowest tests",
+        [Block::Table(list(slowest.into_iter().take(SLOWEST)))],
+    );
+    page.add_detail("All tests", bounded(list(tests.iter())));
 }
 
 fn list<'a>(tests: impl Iterator<Item = &'a TestResult>) -> Table {

@@ -18,14 +18,14 @@ fn is_worth_a_look(test: &&TestResult) -> bool {
 }
 
 /// Those with a diagnosis come first, and the flaky ones last.
-pub(crate) fn worth_a_look(tests: &[TestResult]) -> Vec<&TestResult> {
+pub(super) fn worth_a_look(tests: &[TestResult]) -> Vec<&TestResult> {
     let mut tests: Vec<_> = tests.iter().filter(is_worth_a_look).collect();
     tests.sort_by_key(|test| (test.evidence.is_empty(), !test.outcome.is_failure()));
     tests
 }
 
 /// A paragraph for each of the first, and one for the rest.
-pub(crate) fn failures(tests: &[TestResult]) -> Vec<String> {
+pub(super) fn failures(tests: &[TestResult]) -> Vec<String> {
     let tests = worth_a_look(tests);
     let headline = |test: &TestResult| {
         let style = style_of(&test.outcome.to_string()).bold();
@@ -58,7 +58,7 @@ pub(crate) fn failures(tests: &[TestResult]) -> Vec<String> {
 }
 
 /// For a matrix: the tests that are worth a look anywhere, by environment.
-pub(crate) fn grid(view: &SuiteView, tests: &[TestResult]) -> Option<Table> {
+pub(super) fn grid(view: &SuiteView, tests: &[TestResult]) -> Option<Table> {
     if !view.is_matrix() {
         return None;
     }
@@ -98,7 +98,7 @@ pub(crate) fn grid(view: &SuiteView, tests: &[TestResult]) -> Option<Table> {
     Some(table_of(&columns, rows))
 }
 
-pub(crate) fn agents(run: &RunView) -> Table {
+pub(super) fn agents(run: &RunView) -> Table {
     let columns = [
         Text("agent"),
         Number("slots"),
@@ -128,7 +128,7 @@ pub(crate) fn agents(run: &RunView) -> Table {
 }
 
 /// What the framework has printed at its end.
-pub(crate) fn summary(view: &SuiteView) -> String {
+pub(super) fn summary(view: &SuiteView) -> String {
     match view.summary.is_empty() {
         true => String::new(),
         false => format!(
@@ -142,7 +142,7 @@ pub(crate) fn summary(view: &SuiteView) -> String {
     }
 }
 
-pub(crate) fn long_unit(view: &SuiteView) -> Option<Fact> {
+pub(super) fn long_unit(view: &SuiteView) -> Option<Fact> {
     let unit = view.long_unit.as_ref()?;
     let [took, saving] = [unit.seconds, unit.seconds_to_save].map(units::seconds);
     let name = printable(&unit.name);
@@ -154,7 +154,7 @@ pub(crate) fn long_unit(view: &SuiteView) -> Option<Fact> {
     ))
 }
 
-pub(crate) fn figures(view: &SuiteView) -> Fact {
+pub(super) fn figures(view: &SuiteView) -> Fact {
     let outcome = format!(
         "{} in {}",
         view.counts.in_words(),
