@@ -11,7 +11,7 @@ use testrig_protocol::view::{Kind, RunState, RunView};
 use testrig_protocol::{RunId, Verdict};
 use testrig_report::Folder;
 use testrig_report::bundle::Bundle;
-use testrig_tui::{Exit, Tie};
+use testrig_tui::{Exit, WatchMode};
 
 use crate::driver::Driver;
 use crate::failure::{Failure, Outcome};
@@ -34,7 +34,7 @@ pub struct FollowArgs {
 }
 
 impl FollowArgs {
-    pub fn prepare(&self, tie: Tie) -> Outcome<Follower> {
+    pub fn prepare(&self, mode: WatchMode) -> Outcome<Follower> {
         let folder = self.out.as_ref().map(|path| {
             Folder::prepare(path).map_err(|error| {
                 let path = path.display();
@@ -44,7 +44,7 @@ impl FollowArgs {
             })
         });
         Ok(Follower {
-            tie,
+            mode,
             dashboard: !self.no_tui && testrig_tui::can_open(),
             folder: folder.transpose()?,
             beside: Vec::new(),
@@ -55,7 +55,7 @@ impl FollowArgs {
 }
 
 pub struct Follower {
-    pub tie: Tie,
+    pub mode: WatchMode,
     dashboard: bool,
     folder: Option<Folder>,
     /// Other runs for the dashboard to show.
@@ -74,12 +74,12 @@ impl Follower {
     /// One without a dashboard, whose folder is `name` in this one's.
     pub fn plain_beside(&self, name: &str) -> Outcome<Self> {
         let out = self.folder.as_ref().map(|folder| folder.path().join(name));
-        FollowArgs { out, no_tui: true }.prepare(self.tie)
+        FollowArgs { out, no_tui: true }.prepare(self.mode)
     }
 
     /// Where a replay's bundle goes. The demo leaves nothing behind unless it is asked to.
     fn bundle_folder(&self) -> Option<&Path> {
-        let usual = (self.tie != Tie::Demo).then_some(Path::new(""));
+        let usual = (self.mode != WatchMode::Demo).then_some(Path::new(""));
         self.folder.as_ref().map(Folder::path).or(usual)
     }
 
@@ -142,26 +142,29 @@ impl Follower {
         let beside = self.beside.iter().copied().filter(|_| self.dashboard);
         let follow = Follow::Runs([id].into_iter().chain(beside).collect());
         let mut feed = Feed::start(access.clone(), client, follow, self.dashboard);
-        let mut plain = Plain::new(id, self.tie);
+        let mut plain = Plain::new(id, self.mode);
         let mut left = false;
         if self.dashboard {
             plain.quiet = true;
-            let exit = testrig_tui::show(&mut feed, &access, self.tie, &mut signals).await?;
+            let exit = testrig_tui::show(&mut feed, &access, self.mode, &mut signals).await?;
             left = matches!(exit, Exit::Leave);
-            match (exit, self.tie) {
+            match (exit, self.mode) {
                 (Exit::Finished(run), _) => {
                     return self.conclude_unless(&access, &run, signals).await;
                 }
-                (Exit::Leave, Tie::Submitted | Tie::Attached) => return Ok(detach(id, 0)),
-                (Exit::HungUp, Tie::Submitted | Tie::Attached) | (Exit::Signal, Tie::Attached) => {
+                (Exit::Leave, WatchMode::Submitted | WatchMode::Attached) => {
+                    return Ok(detach(id, 0));
+                }
+                (Exit::HungUp, WatchMode::Submitted | WatchMode::Attached)
+                | (Exit::Signal, WatchMode::Attached) => {
                     return Ok(detach(id, Verdict::Stopped.exit_code()));
                 }
                 _ => plain.stop(&feed),
             }
         }
         let Some(run) = plain.follow(&mut feed, &mut signals).await? else {
-            return Ok(match self.tie {
-                Tie::Attached => detach(id, Verdict::Stopped.exit_code()),
+            return Ok(match self.mode {
+                WatchMode::Attached => detach(id, Verdict::Stopped.exit_code()),
                 _ => Verdict::Stopped.exit_code().into(),
             });
         };
@@ -186,7 +189,7 @@ impl Follower {
 
     /// Neither the files nor the summary is lost to a failure of the other.
     async fn conclude(&self, access: &Access, run: &RunView) -> Outcome {
-        let local = if matches!(self.tie, Tie::Local | Tie::Demo) {
+        let local = if matches!(self.mode, WatchMode::Local | WatchMode::Demo) {
             " --local"
         } else {
             ""

@@ -8,7 +8,7 @@ use testrig_client::{Access, Address, Client};
 use testrig_plan::{Agents, Attribute, Executors, Period, Plan, Secrets};
 use testrig_planfile::{Draft, Flags, ModelFacts, Sources};
 use testrig_protocol::token::Role;
-use testrig_tui::Tie;
+use testrig_tui::WatchMode;
 
 use crate::baseline::BaselineArgs;
 use crate::connection::HubArgs;
@@ -60,7 +60,7 @@ impl LaunchArgs {
         flags: Flags,
         rerun: Option<Rerun>,
     ) -> Outcome {
-        let mut follower = self.follow.prepare(Tie::Submitted)?;
+        let mut follower = self.follow.prepare(WatchMode::Submitted)?;
         let mut draft = self.layers.lay(
             draft?,
             Flags {
@@ -202,7 +202,7 @@ impl Job {
             slots,
         });
         let workers: Vec<_> = workers.filter(|_| needs_agents).collect();
-        follower.tie = Tie::Local;
+        follower.mode = WatchMode::Local;
         self.plan.agents = local_agents(workers.len(), &follower);
         let (rig, client) = LocalRig::start(&workers).await?;
         rig.serve(async |access| self.submit(access, client, Some(follower)).await)
@@ -222,7 +222,7 @@ impl Job {
         testrig_submit::trace(&mut self.plan.origin, &self.sources.folder).await;
         let local = follower
             .as_ref()
-            .is_some_and(|follower| follower.tie == Tie::Local);
+            .is_some_and(|follower| follower.mode == WatchMode::Local);
         self.plan.baseline = self
             .baseline
             .find(&mut self.plan, &mut client, local)

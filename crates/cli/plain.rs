@@ -9,7 +9,7 @@ use testrig_protocol::RunId;
 use testrig_protocol::client::Action;
 use testrig_protocol::suite::{EnvironmentView, TestNumber, TestRecord};
 use testrig_protocol::view::{Event, RunState, RunView, Snapshot};
-use testrig_tui::Tie;
+use testrig_tui::WatchMode;
 use tokio::time::Instant;
 
 use crate::failure::Outcome;
@@ -24,7 +24,7 @@ const MOST_ANNOUNCED: usize = 50;
 /// Follows a run with lines on standard error.
 pub struct Plain {
     id: RunId,
-    tie: Tie,
+    mode: WatchMode,
     /// A dashboard has shown the run so far.
     pub quiet: bool,
     stopping: bool,
@@ -36,10 +36,10 @@ pub struct Plain {
 }
 
 impl Plain {
-    pub fn new(id: RunId, tie: Tie) -> Self {
+    pub fn new(id: RunId, mode: WatchMode) -> Self {
         Self {
             id,
-            tie,
+            mode,
             quiet: false,
             stopping: false,
             outage: Outage::default(),
@@ -71,7 +71,7 @@ impl Plain {
                 update = feed.next() => update,
                 signal = signals.next() => {
                     let again = self.stopping && signal == Interruption::Stop;
-                    if again || self.tie == Tie::Attached && !self.stopping {
+                    if again || self.mode == WatchMode::Attached && !self.stopping {
                         return Ok(None);
                     }
                     self.stop(feed);

@@ -2,19 +2,23 @@
 //!
 //! Three things are kept apart: a [`Feed`] is the connection, `state` holds what it has told us,
 //! and `views` draw that. `app` holds what the person has chosen, which `keymap` changes.
-//! `chores` are what it does by itself, for the Console and for scripts.
+//! `tasks` run beside the screen.
+//!
+//! Each tab is a module of `tabs` with one `tab::Tab`, and one entry in the table `tabs::TABS`. The
+//! tab of a kind of run also implements `tab::KindView`, for the panels that all kinds share.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod app;
-mod chores;
-mod console;
 mod editor;
 mod form;
 mod keymap;
 mod questions;
 mod screen;
 mod state;
+mod tab;
+mod tabs;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod theme;
@@ -26,23 +30,27 @@ use std::io;
 use testrig_client::{Access, Feed};
 use testrig_os::process::{Interruption, Signals};
 use testrig_protocol::view::RunView;
+use tokio::sync::mpsc;
 
 use crate::app::App;
-use crate::chores::Chores;
 use crate::screen::{Input, Screen};
+use crate::tasks::Context;
 
-/// What a dashboard has to do with the run that it shows. It decides what leaving means.
+/// With so many callbacks waiting, a task waits for the screen.
+const CALLBACKS: usize = 256;
+
+/// How a dashboard came by the run that it shows, which decides what leaving means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tie {
-    /// It watches the rig, and outlasts every run.
-    None,
-    /// Its command joined the run later.
+pub enum WatchMode {
+    /// The dashboard watches the rig, and outlasts every run.
+    Rig,
+    /// The command joined the run after its start.
     Attached,
-    /// Its command put the run on a hub.
+    /// The command put the run on a hub.
     Submitted,
     /// The run cannot outlive its command.
     Local,
-    /// The same, but nobody would miss it.
+    /// The run cannot outlive its command, and nobody would miss it.
     Demo,
 }
 
@@ -69,23 +77,24 @@ pub fn can_open() -> bool {
 pub async fn show(
     feed: &mut Feed,
     access: &Access,
-    tie: Tie,
+    mode: WatchMode,
     signals: &mut Signals,
 ) -> io::Result<Exit> {
     signals.include_hang_up()?;
     let mut screen = Screen::open()?;
-    let (mut app, mut chores) = (
-        App::new(access.hub.to_string(), tie),
-        Chores::new(access.clone()),
-    );
-    app.console.read_config();
+    let mut app = App::new(access.hub.to_string(), mode);
+    let (sender, mut callbacks) = mpsc::channel(CALLBACKS);
+    let context = Context {
+        access: access.clone(),
+        callbacks: sender,
+    };
     loop {
         tokio::select! {
             update = feed.next() => app.update(update),
-            Some(news) = chores.news.recv() => app.hear(news),
+            Some(callback) = callbacks.recv() => callback(&mut app),
             input = screen.input() => match input {
                 Input::Key(key) => if let Some(exit) = keymap::press(&mut app, key) {
-                    let finished = app.state.finished().filter(|_| tie != Tie::None);
+                    let finished = app.state.finished().filter(|_| mode != WatchMode::Rig);
                     return Ok(finished.map_or(exit, |run| Exit::Finished(run.clone().into())));
                 },
                 Input::Resized => {}
@@ -100,13 +109,15 @@ pub async fn show(
         while let Some(update) = feed.ready() {
             app.update(update);
         }
-        while let Ok(news) = chores.news.try_recv() {
-            app.hear(news);
+        while let Ok(callback) = callbacks.try_recv() {
+            callback(&mut app);
         }
         if let Some(run) = app.state.finished().filter(|_| app.may_close()) {
             return Ok(Exit::Finished(run.clone().into()));
         }
-        app.chores.drain(..).for_each(|chore| chores.start(chore));
+        for task in app.tasks.drain(..) {
+            tokio::spawn(task(context.clone()));
+        }
         app.take_commands()
             .into_iter()
             .for_each(|command| feed.send(command));

@@ -25,7 +25,7 @@ pub(crate) enum Input {
 
 /// Dropping it restores the terminal, and so does a panic.
 pub(crate) struct Screen {
-    /// Its own `drop` panics if the terminal is gone.
+    /// ratatui's own `drop` panics if the terminal is gone.
     terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     inputs: mpsc::Receiver<Input>,
     colours: bool,
@@ -42,7 +42,7 @@ impl Screen {
             colours: env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
             shown: Buffer::default(),
         };
-        // This is for its raw mode, its alternate screen and its panic hook.
+        // The call sets up raw mode, the alternate screen and the panic hook.
         ratatui::try_init()?;
         // crossterm spins for ever on a terminal that is gone, so another thread must notice that.
         let watcher = sender.clone();

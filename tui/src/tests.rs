@@ -13,7 +13,7 @@ use testrig_protocol::view::{Point, Snapshot, Usage};
 use testrig_protocol::worker::Counters;
 
 use crate::app::App;
-use crate::{Exit, Tie, keymap, screen, views};
+use crate::{Exit, WatchMode, keymap, screen, views};
 
 fn rig() -> Snapshot {
     serde_json::from_str(include_str!("rig.json")).unwrap()
@@ -46,8 +46,8 @@ fn tell(app: &mut App, rig: Snapshot) {
     app.update(Update::State(rig, runs));
 }
 
-fn app_of(rig: Snapshot, tie: Tie, role: Role) -> App {
-    let mut app = App::new("wss://lab:7420".to_owned(), tie);
+fn app_of(rig: Snapshot, mode: WatchMode, role: Role) -> App {
+    let mut app = App::new("wss://lab:7420".to_owned(), mode);
     let samples: Vec<Counters> = rig
         .agents
         .iter()
@@ -63,7 +63,7 @@ fn app_of(rig: Snapshot, tie: Tie, role: Role) -> App {
 }
 
 fn app() -> App {
-    app_of(rig(), Tie::None, Role::Admin)
+    app_of(rig(), WatchMode::Rig, Role::Admin)
 }
 
 fn failure(number: u32, id: &str, outcome: &str, output: &str) -> TestRecord {
@@ -75,12 +75,12 @@ fn failure(number: u32, id: &str, outcome: &str, output: &str) -> TestRecord {
     serde_json::from_value(test).unwrap()
 }
 
-/// With a suite as its main run, and the load beside it.
+/// An app whose main run is a suite, with the load beside it.
 fn suite_app(output: &str) -> App {
     let mut rig = rig();
     rig.runs
         .insert(0, serde_json::from_str(include_str!("suite.json")).unwrap());
-    let mut app = app_of(rig, Tie::None, Role::Admin);
+    let mut app = app_of(rig, WatchMode::Rig, Role::Admin);
     let failures = [
         (7, "tests/test_cart.py::test_total", "failed"),
         (9, "tests/test_tax.py::test_rate", "crashed"),
@@ -150,7 +150,7 @@ fn each_screen_at_80_by_24() {
         ("leaving", "q"),
         ("console", "8\rhttp://shop\t"),
     ] {
-        let mut app = app_of(rig(), Tie::Submitted, Role::Admin);
+        let mut app = app_of(rig(), WatchMode::Submitted, Role::Admin);
         press(&mut app, keys);
         insta::assert_snapshot!(name, text(&app));
     }
@@ -182,7 +182,7 @@ fn no_size_makes_any_screen_panic() {
             "2R",
             "2?",
         ] {
-            let mut app = app_of(rig.clone(), Tie::Local, Role::Admin);
+            let mut app = app_of(rig.clone(), WatchMode::Local, Role::Admin);
             press(&mut app, keys);
             let small = [0, 1, 2, 3, 5, 9, 17, 41].into_iter();
             let sizes = small
@@ -215,7 +215,7 @@ fn an_action_follows_the_agent_through_a_new_order() {
 
 #[test]
 fn plus_and_minus_scale_the_load_unless_one_may_only_watch() {
-    let (mut app, mut viewer) = (app(), app_of(rig(), Tie::None, Role::Viewer));
+    let (mut app, mut viewer) = (app(), app_of(rig(), WatchMode::Rig, Role::Viewer));
     press(&mut app, "+3-");
     press(&mut viewer, "+3-");
     assert_eq!(
@@ -246,7 +246,11 @@ fn a_key_that_cannot_work_is_neither_offered_nor_obeyed() {
     cut_off.update(Update::Lost(Error::NoHub));
     let mut on_load = app();
     press(&mut on_load, "3");
-    for mut app in [app_of(rig(), Tie::None, Role::Viewer), cut_off, on_load] {
+    for mut app in [
+        app_of(rig(), WatchMode::Rig, Role::Viewer),
+        cut_off,
+        on_load,
+    ] {
         assert!(!text(&app).contains("o offline"));
         press(&mut app, "o");
         assert_eq!(actions(&mut app), []);
@@ -255,16 +259,22 @@ fn a_key_that_cannot_work_is_neither_offered_nor_obeyed() {
 
 #[test]
 fn leaving_a_run_asks_first_and_cancel_is_the_default() {
-    let leave = |tie, role, keys| press(&mut app_of(rig(), tie, role), keys);
-    assert_eq!(leave(Tie::Submitted, Role::Admin, "q\rs"), None);
+    let leave = |mode, role, keys| press(&mut app_of(rig(), mode, role), keys);
+    assert_eq!(leave(WatchMode::Submitted, Role::Admin, "q\rs"), None);
     assert_eq!(
-        leave(Tie::Submitted, Role::Admin, "q\t\r"),
+        leave(WatchMode::Submitted, Role::Admin, "q\t\r"),
         Some(Exit::Stop)
     );
-    assert_eq!(leave(Tie::Submitted, Role::Admin, "qd"), Some(Exit::Leave));
-    assert_eq!(leave(Tie::Local, Role::Admin, "qd"), None);
-    assert_eq!(leave(Tie::Attached, Role::Viewer, "q"), Some(Exit::Leave));
-    assert_eq!(leave(Tie::None, Role::Admin, "q"), Some(Exit::Leave));
+    assert_eq!(
+        leave(WatchMode::Submitted, Role::Admin, "qd"),
+        Some(Exit::Leave)
+    );
+    assert_eq!(leave(WatchMode::Local, Role::Admin, "qd"), None);
+    assert_eq!(
+        leave(WatchMode::Attached, Role::Viewer, "q"),
+        Some(Exit::Leave)
+    );
+    assert_eq!(leave(WatchMode::Rig, Role::Admin, "q"), Some(Exit::Leave));
 }
 
 #[test]
@@ -279,7 +289,7 @@ fn a_refused_action_stays_on_show_until_the_next_key() {
 
 #[test]
 fn an_empty_rig_says_how_to_fill_it() {
-    let text = text(&app_of(Snapshot::default(), Tie::None, Role::Admin));
+    let text = text(&app_of(Snapshot::default(), WatchMode::Rig, Role::Admin));
     assert!(text.contains("testrig worker --hub wss://lab:7420"));
     assert!(text.contains("testrig load URL"));
 }
@@ -291,7 +301,7 @@ fn one_slow_second_in_a_long_run_stays_on_the_chart() {
         long.runs[0].load.as_mut().unwrap().whole_seconds,
         long.runs[0].load.as_mut().unwrap().asked.seconds,
     ) = (7000, Some(7200.0));
-    let mut app = app_of(long, Tie::None, Role::Admin);
+    let mut app = app_of(long, WatchMode::Rig, Role::Admin);
     let mut points: Vec<_> = (0..7000).map(point).collect();
     points[4321].p99 = Some(2900.0);
     app.update(Update::Points(points));
@@ -308,7 +318,13 @@ fn control_characters_never_reach_the_terminal_nor_colours_where_they_are_unwant
         .events
         .iter_mut()
         .for_each(|event| event.text = attack.clone());
-    let cells = picture(&app_of(hostile, Tie::None, Role::Admin), 160, 48, false).content;
+    let cells = picture(
+        &app_of(hostile, WatchMode::Rig, Role::Admin),
+        160,
+        48,
+        false,
+    )
+    .content;
     assert!(
         cells
             .iter()
@@ -365,7 +381,7 @@ fn each_screen_of_a_replay_at_80_by_24_and_at_any_size() {
         let others = [include_str!("suite.json"), include_str!("replay.json")];
         rig.runs
             .extend(others.map(|json| serde_json::from_str(json).unwrap()));
-        let mut app = app_of(rig, Tie::Demo, Role::Admin);
+        let mut app = app_of(rig, WatchMode::Demo, Role::Admin);
         press(&mut app, keys);
         insta::assert_snapshot!(name, text(&app));
         draws_at_any_size(&app);
@@ -375,10 +391,8 @@ fn each_screen_of_a_replay_at_80_by_24_and_at_any_size() {
 #[test]
 fn the_runs_tab_at_80_by_24_keeps_its_selection_as_the_queue_moves() {
     let run = |id: u32, state: &str, place: Option<u32>| {
-        let (waiting, verdict) = (
-            place.map(|_| "ash is busy with run 12 of ann"),
-            (state == "finished").then_some("failed"),
-        );
+        let waiting = place.map(|_| "ash is busy with run 12 of ann");
+        let verdict = (state == "finished").then_some("failed");
         let summary = json!({ "id": id.to_string(), "name": "nightly", "kind": "tests", "state": state, "verdict": verdict, "waiting": waiting,
             "submitted_at": rig().now, "owner": "bob", "agents": [], "seconds": null, "place": place });
         serde_json::from_value(summary).unwrap()
@@ -412,9 +426,36 @@ fn each_screen_of_a_model_at_80_by_24_and_at_any_size() {
         ("model_overview", "1", Role::Admin),
         ("model_watched", "6ea", Role::Viewer),
     ] {
-        let mut app = app_of(rig.clone(), Tie::None, role);
+        let mut app = app_of(rig.clone(), WatchMode::Rig, role);
         press(&mut app, keys);
         insta::assert_snapshot!(name, text(&app));
+        draws_at_any_size(&app);
+    }
+}
+
+#[test]
+fn a_field_is_edited_by_letters_of_any_width_and_by_lines() {
+    use KeyCode::{Backspace, Char, Delete, Down, Home, Left, Right, Up};
+    let mut field = crate::editor::Editor::of("長い\ne\u{301}x");
+    for (keys, expected) in [
+        (&[Left, Char('é')][..], "長い\ne\u{301}é|x"),
+        (&[keymap::CTRL_U, keymap::CTRL_U], "長い\n|x"),
+        (&[Up, Left, Char('\n')], "長\n|い\nx"),
+        (&[Down, Backspace, Delete], "長\nい|"),
+        (&[Home, Up, Up, Backspace, Right], "長|\nい"),
+    ] {
+        keys.iter().for_each(|&key| field.press(key));
+        let (before, after) = field.halves();
+        assert_eq!(format!("{before}|{after}"), expected);
+    }
+}
+
+#[test]
+fn every_tab_opens_by_its_digit_and_draws_at_any_size() {
+    let mut app = app();
+    for (number, tab) in (1..).zip(crate::tabs::TABS) {
+        press(&mut app, &number.to_string());
+        assert!(text(&app).contains(&format!(" {number} {} ", tab.name)) && app.tab == *tab);
         draws_at_any_size(&app);
     }
 }

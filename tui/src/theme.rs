@@ -14,7 +14,7 @@ pub(crate) const SECOND: Style = Style::new().fg(Color::Indexed(33));
 pub(crate) const GOOD: Style = Style::new().fg(Color::Indexed(34));
 pub(crate) const NOTABLE: Style = Style::new().fg(Color::Indexed(170));
 pub(crate) const BAD: Style = Style::new().fg(Color::LightRed);
-/// For frames and axes. Some palettes make it very faint, so it is for nothing that must be read.
+/// The style of frames and axes. Some palettes make it very faint, so it is for nothing that must be read.
 pub(crate) const FAINT: Style = Style::new().fg(Color::DarkGray);
 pub(crate) const QUIET: Style = Style::new().dim();
 pub(crate) const STRONG: Style = Style::new().bold();

@@ -10,7 +10,7 @@ use testrig_plan::{Agents, Names, Period, Plan, Secrets, Work};
 use testrig_planfile::{Draft, Flags, Sources};
 use testrig_protocol::client::Action;
 use testrig_replay::Document;
-use testrig_tui::Tie;
+use testrig_tui::WatchMode;
 
 use crate::failure::{Failure, Outcome};
 use crate::follow::{FollowArgs, Follower};
@@ -93,7 +93,7 @@ pub async fn run(args: Args) -> Outcome {
         )
         .await;
     }
-    let mut follower = args.follow.prepare(Tie::Demo)?;
+    let mut follower = args.follow.prepare(WatchMode::Demo)?;
     let dashboard = follower.has_dashboard();
     let (for_suite, for_replay, for_model) = (
         follower.plain_beside("tests")?,

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use testrig_client::{Access, Client, Error, Feed, Follow};
 use testrig_os::process::Signals;
 use testrig_protocol::token::Role;
-use testrig_tui::Tie;
+use testrig_tui::WatchMode;
 
 use crate::connection::HubArgs;
 use crate::failure::{Failure, Outcome};
@@ -48,6 +48,6 @@ async fn show(access: Access, client: Client) -> Outcome {
         ));
     }
     let mut feed = Feed::start(access.clone(), client, Follow::Current, true);
-    testrig_tui::show(&mut feed, &access, Tie::None, &mut Signals::listen()?).await?;
+    testrig_tui::show(&mut feed, &access, WatchMode::Rig, &mut Signals::listen()?).await?;
     Ok(ExitCode::SUCCESS)
 }

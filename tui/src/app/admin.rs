@@ -1,13 +1,12 @@
-//! What the person does to agents and runs: whom it is for, and whether their token allows it.
+//! What the person asks of the hub, and how its answers are shown.
 
 use testrig_protocol::client::Action;
 use testrig_protocol::token::Pass;
 
 use super::{App, Focus};
-use crate::chores::Chore;
-use crate::form::{Form, Purpose};
+use crate::Exit;
 use crate::questions::Question;
-use crate::{Exit, Tie};
+use crate::tasks::{self, Context};
 
 impl App {
     /// The person's pass, while a key could act on the rig.
@@ -16,15 +15,25 @@ impl App {
         self.state.pass.as_ref().filter(|_| is_open)
     }
 
+    /// Starts a task once the key has been handled.
+    pub fn spawn<F: Future<Output = ()> + Send + 'static>(
+        &mut self,
+        task: impl FnOnce(Context) -> F + Send + 'static,
+    ) {
+        self.tasks.push(Box::new(|context| Box::pin(task(context))));
+    }
+
     pub fn request(&mut self, action: Action) -> Option<Exit> {
-        self.chores.push(Chore::Act(action));
-        self.told = Some(Ok("asking the hub".to_owned()));
+        self.spawn(|context| tasks::act(context, action));
+        self.notice = Some(Ok("asking the hub".to_owned()));
         None
     }
 
     pub fn confirm(&mut self, question: String, note: &str, action: Action) -> Option<Exit> {
-        self.pending = Some((vec![question, note.to_owned()], action));
-        self.ask(Question::Act)
+        let lines = vec![question, note.to_owned()];
+        self.ask(Question::yes_or_no("are you sure?", lines, |app| {
+            app.request(action)
+        }))
     }
 
     pub fn show(&mut self, title: String, text: String) {
@@ -35,42 +44,13 @@ impl App {
         self.scroll.set(0);
     }
 
-    pub fn form(&self) -> Option<&Form> {
-        self.form.as_ref().filter(|_| self.focus == Focus::Form)
-    }
-
-    pub fn open_form(&mut self, purpose: Purpose) -> Option<Exit> {
-        let (mut agents, targets) = (
-            self.state.snapshot.iter().flat_map(|rig| &rig.agents),
-            self.targets(),
-        );
-        let only = agents.find(|agent| targets == [agent.name.clone()]);
-        self.form = Some(Form::new(purpose, &self.targets_in_words(), only));
-        self.focus = Focus::Form;
-        None
-    }
-
-    pub fn apply_form(&mut self) -> Option<Exit> {
-        let form = self.form.as_mut()?;
-        let chore = form.check()?;
-        if let Chore::Execute(doing, _) = &chore {
-            self.last_execution = [0, 1].map(|at| form.fields[at].editor.text().to_owned());
-            (self.executing, self.opened) = (Some(doing.clone()), None);
+    /// Shows a task's answer, without interrupting a person who has gone on to type or to answer.
+    pub fn show_answer(&mut self, title: String, text: String) {
+        if matches!(self.focus, Focus::Tab | Focus::Detail) {
+            self.notice = None;
+            self.show(title, text);
+        } else {
+            self.notice = Some(Ok(text));
         }
-        let is_brief = !matches!(chore, Chore::Execute(..));
-        self.chores.push(chore);
-        (self.focus, self.told) = (
-            Focus::Tab,
-            is_brief.then(|| Ok("asking the hub".to_owned())),
-        );
-        None
-    }
-
-    /// Whether Execute and Attach can be used.
-    pub fn may_execute(&self) -> bool {
-        self.tie == Tie::None
-            && self.executing.is_none()
-            && self.state.lost.is_none()
-            && self.state.pass.as_ref().is_some_and(Pass::may_submit)
     }
 }

@@ -2,13 +2,11 @@
 
 use std::cmp::Reverse;
 
-use testrig_client::Command;
-use testrig_protocol::client::{Action, AgentChange};
-use testrig_protocol::view::{AgentState, AgentView, RunAgent};
+use testrig_protocol::view::{AgentView, RunAgent, RunView};
 use testrig_protocol::{AgentName, units};
 
-use super::Focus;
-use super::{App, Tab, has_words};
+use super::{App, Focus, has_words, moved};
+use crate::tab::{ShownAgents, ShownRun};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Order {
@@ -62,10 +60,9 @@ pub(super) fn matches(agent: &AgentView, filter: &str) -> bool {
 impl App {
     /// The agents of this tab's table, in their order.
     pub fn rows(&self) -> Vec<Row<'_>> {
-        let run = match self.tab {
-            Tab::Load => self.state.load().map(|(run, _)| run),
-            _ => self.state.runs.first(),
-        };
+        let is_of_run = self.tab.agents == ShownAgents::OfRun;
+        let is_shown = |run: &&RunView| !is_of_run || self.tab.run == ShownRun::Of(run.kind);
+        let run = self.state.runs.iter().find(is_shown);
         let parts = run.map_or(&[][..], |run| &run.agents);
         let agents = self.state.snapshot.iter().flat_map(|rig| &rig.agents);
         let filter = self.filter.to_lowercase();
@@ -79,7 +76,7 @@ impl App {
             }
         });
         let mut rows: Vec<_> = rows
-            .filter(|row| self.tab != Tab::Load || row.part.is_some())
+            .filter(|row| !is_of_run || row.part.is_some())
             .filter(|row| filter.is_empty() || matches(row.agent, &filter))
             .collect();
         rows.sort_by_key(|row| self.order.key(row.agent));
@@ -96,26 +93,11 @@ impl App {
         Some(rows[self.position(&rows)?])
     }
 
-    /// What `o` would do now.
-    pub fn toggle(&self) -> Option<(Vec<AgentName>, AgentChange)> {
-        let is_on_agents =
-            self.acting().is_some() && matches!(self.tab, Tab::Overview | Tab::Agents);
-        let names = Some(self.targets()).filter(|names| is_on_agents && !names.is_empty())?;
-        let mut agents = self.state.snapshot.iter().flat_map(|rig| &rig.agents);
-        let change = match agents.any(|agent| {
-            agent.state != AgentState::Offline && names.binary_search(&agent.name).is_ok()
-        }) {
-            true => AgentChange::Offline(String::new()),
-            false => AgentChange::Online,
-        };
-        Some((names, change))
-    }
-
-    pub fn send_toggle(&mut self) {
-        let action = self
-            .toggle()
-            .map(|(names, change)| Action::Agents(names, change));
-        self.commands.extend(action.map(Command::Act));
+    pub fn select_agent(&mut self, by: isize) {
+        let rows = self.rows();
+        if let Some(index) = self.position(&rows) {
+            self.selected = Some(rows[moved(index, by, rows.len())].agent.name.clone());
+        }
     }
 
     /// Whether the keys are for marked agents. One that the filter hides is never acted on.
@@ -125,7 +107,7 @@ impl App {
             && self.rows().iter().any(|row| row.is_marked)
     }
 
-    /// Those or else the selected one, by name, if the person may change them all.
+    /// The marked agents or else the selected one, by name, if the person may change them all.
     pub fn targets(&self) -> Vec<AgentName> {
         let mut chosen = match self.has_marks() {
             true => Vec::from_iter(
@@ -153,7 +135,7 @@ impl App {
         units::list(self.targets().iter().map(ToString::to_string), 3)
     }
 
-    /// Marks them all or, if they all are, none.
+    /// Marks the agents or, if they are all marked already, unmarks them.
     pub fn mark(&mut self, names: Vec<AgentName>) {
         match names.iter().all(|name| self.marked.contains(name)) {
             true => names.iter().for_each(|name| _ = self.marked.remove(name)),

@@ -1,12 +1,7 @@
 //! The tables of keys. They drive what the keys do, the footer and the help.
 
-mod agents;
-mod console;
 mod general;
-mod model;
 mod prompts;
-mod replay;
-mod runs;
 
 use crossterm::event::KeyCode::{
     self, BackTab, Backspace, Char, End, Home, Left, PageDown, PageUp, Up,
@@ -15,35 +10,49 @@ use crossterm::event::{KeyEvent, KeyModifiers};
 use testrig_protocol::token::Pass;
 
 use crate::Exit;
-use crate::app::{App, Focus, Tab};
-use crate::questions::Choice;
+use crate::app::{App, Focus};
+use crate::tab::Tab;
+use crate::tabs::TABS;
 
 const CTRL_C: KeyCode = Char('\u{3}');
 pub(crate) const CTRL_U: KeyCode = Char('\u{15}');
-const PAGE: isize = 10;
+pub(crate) const PAGE: isize = 10;
 const LONGEST_FILTER: usize = 100;
 
 pub(crate) struct Binding {
-    keys: &'static [KeyCode],
-    /// The keys as the footer writes them.
-    pub short: &'static str,
-    /// A prompt's own keys need none.
+    /// The footer names the first of these.
+    pub keys: &'static [KeyCode],
+    /// A prompt's own keys need no help.
     pub help: Option<Help>,
-    /// The footer's word for what it does now. With none, it does nothing.
+    /// The footer's word for what the key does now. Without a word, the key does nothing.
     pub word: fn(&App) -> Option<&'static str>,
-    act: fn(&mut App, KeyCode) -> Option<Exit>,
+    pub act: fn(&mut App, KeyCode) -> Option<Exit>,
+}
+
+impl Binding {
+    /// The keys as the footer writes them.
+    pub fn label(&self) -> String {
+        match self.keys[0] {
+            Up => "↑↓".to_owned(),
+            Left => "←→".to_owned(),
+            Char('+') => "+-".to_owned(),
+            CTRL_U => "^U".to_owned(),
+            key => key.to_string(),
+        }
+    }
 }
 
 /// A line of the help.
 #[derive(Clone, Copy)]
 pub(crate) struct Help {
+    /// `{tabs}` stands for the number of tabs.
     pub keys: &'static str,
     pub meaning: &'static str,
     needs: Option<fn(&Pass) -> bool>,
 }
 
 impl Help {
-    const fn of(keys: &'static str, meaning: &'static str) -> Option<Self> {
+    pub const fn of(keys: &'static str, meaning: &'static str) -> Option<Self> {
         Some(Self {
             keys,
             meaning,
@@ -51,7 +60,7 @@ impl Help {
         })
     }
 
-    const fn only_if(
+    pub const fn only_if(
         needs: fn(&Pass) -> bool,
         keys: &'static str,
         meaning: &'static str,
@@ -68,17 +77,14 @@ impl Help {
     }
 }
 
-/// Those of a tab. The first that applies wins, and the footer has them in this order, as far as it has room.
-pub(crate) fn bindings(tab: Tab) -> impl Iterator<Item = &'static Binding> + Clone {
-    let own = match tab {
-        Tab::Agents => agents::KEYS,
-        Tab::Replay => replay::KEYS,
-        Tab::Model => model::KEYS,
-        Tab::Runs => runs::KEYS,
-        Tab::Console => console::KEYS,
-        Tab::Overview | Tab::Load | Tab::Tests => &[],
-    };
-    [prompts::KEYS, own, general::KEYS].into_iter().flatten()
+/// The keys of a tab. The first that applies wins, and the footer has them in this order, as far as it has room.
+pub(crate) fn bindings(tab: &Tab) -> impl Iterator<Item = &'static Binding> {
+    let global = TABS.iter().map(|tab| tab.global_keys);
+    [prompts::KEYS, tab.keys]
+        .into_iter()
+        .chain(global)
+        .chain([general::KEYS])
+        .flatten()
 }
 
 pub(crate) fn press(app: &mut App, key: KeyEvent) -> Option<Exit> {
@@ -90,7 +96,7 @@ pub(crate) fn press(app: &mut App, key: KeyEvent) -> Option<Exit> {
     };
     app.state.outcome = None;
     // What led to a question is still to be read after it.
-    app.told
+    app.notice
         .take_if(|_| !matches!(app.focus, Focus::Asking(..)));
     let applies = |binding: &&Binding| binding.keys.contains(&key) && (binding.word)(app).is_some();
     let exit = match bindings(app.tab).find(applies) {
@@ -99,7 +105,7 @@ pub(crate) fn press(app: &mut App, key: KeyEvent) -> Option<Exit> {
         None if matches!(app.focus, Focus::Editing | Focus::Form) => edit_field(app, key),
         None => None,
     };
-    app.settle();
+    app.fix_selection();
     exit
 }
 
@@ -114,7 +120,7 @@ fn edit_filter(app: &mut App, key: KeyCode) -> Option<Exit> {
     None
 }
 
-fn is_browsing(app: &App) -> bool {
+pub(crate) fn is_browsing(app: &App) -> bool {
     matches!(
         app.focus,
         Focus::Tab | Focus::Detail | Focus::Output | Focus::Text
@@ -127,41 +133,12 @@ fn edit_field(app: &mut App, key: KeyCode) -> Option<Exit> {
     }
     match app.form.as_mut().filter(|_| app.focus == Focus::Form) {
         Some(form) => form.press(key),
-        None => app.console.fields[app.console.field as usize].press(key),
+        None => (app.tab.type_key)(app, key),
     }
     None
 }
 
-fn in_console(app: &App) -> bool {
-    app.focus == Focus::Tab && app.tab == Tab::Console
-}
-
-fn has_filter(app: &App) -> bool {
-    matches!(
-        app.tab,
-        Tab::Overview | Tab::Agents | Tab::Tests | Tab::Runs
-    )
-}
-
-fn offers(app: &App, choice: Choice) -> bool {
-    matches!(app.focus, Focus::Asking(question, _) if app.choices(question).contains(&choice))
-}
-
-fn choose(app: &mut App, choice: Choice) -> Option<Exit> {
-    match app.focus {
-        Focus::Asking(question, _) => app.answer(question, choice),
-        _ => None,
-    }
-}
-
-fn focus(app: &mut App, focus: Focus) -> Option<Exit> {
-    if std::mem::replace(&mut app.focus, focus) == Focus::Editing {
-        app.console.settle();
-    }
-    None
-}
-
-fn sideways(key: KeyCode) -> isize {
+pub(crate) fn sideways(key: KeyCode) -> isize {
     if matches!(key, Left | Char('h') | BackTab) {
         -1
     } else {

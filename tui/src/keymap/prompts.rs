@@ -2,57 +2,56 @@
 
 use crossterm::event::KeyCode::{self, BackTab, Char, Down, Left, Right, Up};
 
-use super::{Binding, CTRL_C, choose, offers, sideways};
-use crate::app::{Focus, rotate};
+use super::{Binding, CTRL_C, sideways};
+use crate::app::{App, Focus, rotate};
 use crate::questions::Choice;
+
+/// The choices of the question that is open, if any is.
+fn choices(app: &App) -> &'static [Choice] {
+    match (&app.question, app.focus) {
+        (Some(question), Focus::Asking(_)) => question.choices,
+        _ => &[],
+    }
+}
 
 pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('s'), CTRL_C],
-        short: "s",
         help: None,
-        word: |app| offers(app, Choice::Stop).then_some("stop"),
-        act: |app, _| choose(app, Choice::Stop),
+        word: |app| choices(app).contains(&Choice::Stop).then_some("stop"),
+        act: |app, _| app.answer(Choice::Stop),
     },
     Binding {
         keys: &[Char('d')],
-        short: "d",
         help: None,
-        word: |app| offers(app, Choice::Detach).then_some("detach"),
-        act: |app, _| choose(app, Choice::Detach),
+        word: |app| choices(app).contains(&Choice::Detach).then_some("detach"),
+        act: |app, _| app.answer(Choice::Detach),
     },
     Binding {
         keys: &[Char('y')],
-        short: "y",
         help: None,
-        word: |app| offers(app, Choice::Yes).then_some("yes"),
-        act: |app, _| choose(app, Choice::Yes),
+        word: |app| choices(app).contains(&Choice::Yes).then_some("yes"),
+        act: |app, _| app.answer(Choice::Yes),
     },
     Binding {
         keys: &[Char('n')],
-        short: "n",
         help: None,
-        word: |app| offers(app, Choice::No).then_some("no"),
-        act: |app, _| choose(app, Choice::No),
+        word: |app| choices(app).contains(&Choice::No).then_some("no"),
+        act: |app, _| app.answer(Choice::No),
     },
     Binding {
         keys: &[Left, Right, Char('h'), Char('l'), KeyCode::Tab, BackTab],
-        short: "←→",
         help: None,
         word: |app| matches!(app.focus, Focus::Asking(..)).then_some("move"),
         act: |app, key| {
-            if let Focus::Asking(question, choice) = app.focus {
-                app.focus = Focus::Asking(
-                    question,
-                    rotate(app.choices(question), choice, sideways(key)),
-                );
+            if let Focus::Asking(choice) = app.focus {
+                app.focus = Focus::Asking(rotate(choices(app), choice, sideways(key)));
             }
             None
         },
     },
     Binding {
         keys: &[KeyCode::Tab, BackTab, Up, Down],
-        short: "Tab",
         help: None,
         word: |app| {
             app.form()
@@ -68,7 +67,6 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Left, Right],
-        short: "←→",
         help: None,
         word: |app| {
             app.form()

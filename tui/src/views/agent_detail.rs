@@ -17,7 +17,7 @@ use crate::{theme, widgets};
 /// How far back the charts look, in seconds, of which each has one sample.
 const SPAN: usize = 120;
 
-pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
+pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let Some(row) = app.selected() else {
         let advice = "The selected agent's attributes and counters show here.";
         return widgets::empty(theme::panel("agent"), advice, area, buffer);
@@ -42,71 +42,41 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
 }
 
 fn facts(agent: &AgentView, area: Rect, buffer: &mut Buffer) {
-    let fact = |name: &str, value: String| {
-        Line::from_iter([
-            Span::styled(format!("{name:<8} "), theme::QUIET),
-            value.into(),
-        ])
-    };
-    let sourced = |mut line: Line<'static>, source: &str| {
-        line.push_span(Span::styled(
-            format!(" ({source})"),
-            if source == "admin" {
-                theme::ACCENT
-            } else {
-                theme::QUIET
-            },
-        ));
-        line
-    };
     let mut state = Line::from(theme::agent_state(agent));
     if agent.state == AgentState::Offline && !agent.connected {
         state.push_span(", not connected");
     }
     let mut lines = vec![state];
-    lines.extend(agent.away_in_words().map(|time| fact("away", time)));
-    lines.extend(
-        (!agent.offline_reason.is_empty()).then(|| fact("reason", agent.offline_reason.clone())),
-    );
-    lines.extend(agent.upgrade.clone().map(|why| fact("upgrade", why)));
-    lines.push(sourced(
-        fact("weight", agent.weight.to_string()),
-        agent.source_of(None),
-    ));
-    lines.extend(
-        agent
-            .ip_switching
-            .iter()
-            .map(|all| sourced(fact("sends from", all.to_string()), "admin")),
-    );
+    let mut add = |name: &str, value: Option<String>, source: Option<&str>| {
+        let Some(value) = value else { return };
+        let mut line = Line::from(Span::styled(format!("{name:<8} "), theme::QUIET));
+        line.push_span(value);
+        line.extend(source.map(|source| match source {
+            "admin" => Span::styled(" (admin)", theme::ACCENT),
+            _ => Span::styled(format!(" ({source})"), theme::QUIET),
+        }));
+        lines.push(line);
+    };
+    let reason = Some(agent.offline_reason.clone()).filter(|reason| !reason.is_empty());
+    let weight = Some(agent.weight.to_string());
+    let addresses = agent.ip_switching.as_ref().map(ToString::to_string);
     let users = units::counted(agent.users, "user");
-    lines.extend(agent.run.map(|run| fact("run", format!("{run}, {users}"))));
-    lines.extend(
-        agent
-            .version
-            .clone()
-            .map(|version| fact("version", version)),
-    );
-    lines.extend(agent.slots.map(|slots| fact("slots", slots.to_string())));
-    lines.extend(
-        agent
-            .disk
-            .map(|disk| fact("disk", format!("{} free", units::bytes(disk.free_bytes)))),
-    );
-    lines.extend(
-        agent
-            .attributes_in_order()
-            .into_iter()
-            .map(|(name, value)| {
-                sourced(fact(name, value.to_owned()), agent.source_of(Some(name)))
-            }),
-    );
-    lines.extend(
-        agent
-            .interfaces
-            .iter()
-            .map(|one| fact("network", one.clone())),
-    );
+    let free = agent.disk.map(|disk| units::bytes(disk.free_bytes));
+    add("away", agent.away_in_words(), None);
+    add("reason", reason, None);
+    add("upgrade", agent.upgrade.clone(), None);
+    add("weight", weight, Some(agent.source_of(None)));
+    add("sends from", addresses, Some("admin"));
+    add("run", agent.run.map(|run| format!("{run}, {users}")), None);
+    add("version", agent.version.clone(), None);
+    add("slots", agent.slots.map(|slots| slots.to_string()), None);
+    add("disk", free.map(|free| format!("{free} free")), None);
+    for (name, value) in agent.attributes_in_order() {
+        add(name, Some(value.into()), Some(agent.source_of(Some(name))));
+    }
+    for interface in &agent.interfaces {
+        add("network", Some(interface.clone()), None);
+    }
     let block = theme::panel(&agent.name).padding(Padding::horizontal(1));
     let block = widgets::note_overflow(block, lines.len(), area);
     Paragraph::new(lines)

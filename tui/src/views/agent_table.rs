@@ -8,14 +8,15 @@ use ratatui::text::{Line, Span};
 use testrig_protocol::units::{self, NONE};
 use testrig_protocol::view::RunAgent;
 
-use crate::app::{App, Order, Row, Tab};
+use crate::app::{App, Order, Row};
+use crate::tab::ShownAgents;
 use crate::widgets::table::{self, Column, FRAME_HEIGHT};
 use crate::{theme, widgets};
 
-/// From here on, an agent may be slowing its own requests down.
+/// With this much CPU in use, an agent may be slowing its own requests down.
 const BUSY_PERCENT: f32 = 90.0;
 
-pub(super) struct Field {
+pub(crate) struct Field {
     title: &'static str,
     alignment: HorizontalAlignment,
     least_width: u16,
@@ -35,7 +36,7 @@ const fn text(
     }
 }
 
-const fn number(
+pub(crate) const fn number(
     title: &'static str,
     least_width: u16,
     cell: fn(Row<'_>) -> Option<Line<'_>>,
@@ -46,17 +47,17 @@ const fn number(
     }
 }
 
-fn of_part(row: Row<'_>, words: fn(&RunAgent) -> String) -> Option<Line<'_>> {
+pub(crate) fn of_part(row: Row<'_>, words: fn(&RunAgent) -> String) -> Option<Line<'_>> {
     Some(words(row.part?).into())
 }
 
-const NAME: Field = text("agent", 6, |row| {
+pub(crate) const NAME: Field = text("agent", 6, |row| {
     Some(match row.is_marked {
         true => Line::styled(format!("✓ {}", row.agent.name), theme::ACCENT),
         false => row.agent.name.as_str().into(),
     })
 });
-const STATE: Field = text("state", 10, |row| {
+pub(crate) const STATE: Field = text("state", 10, |row| {
     Some(theme::agent_state(row.agent).into())
 });
 const AWAY: Field = number("away", 0, |row| Some(row.agent.away_in_words()?.into()));
@@ -72,26 +73,27 @@ const DISK: Field = number("disk free", 0, |row| {
         style.unwrap_or_default(),
     ))
 });
-const WEIGHT: Field = number("weight", 0, |row| Some(row.agent.weight.to_string().into()));
+pub(crate) const WEIGHT: Field =
+    number("weight", 0, |row| Some(row.agent.weight.to_string().into()));
 const RUN: Field = number("run", 0, |row| Some(row.agent.run?.to_string().into()));
-const USERS: Field = number("users", 0, |row| {
+pub(crate) const USERS: Field = number("users", 0, |row| {
     Some(units::count(row.agent.users.into()).into())
 });
-const CPU: Field = number("cpu", 4, |row| {
+pub(crate) const CPU: Field = number("cpu", 4, |row| {
     Some(Line::styled(
         row.agent.counters?.cpu_in_words(),
         strain(row),
     ))
 });
-const CPU_BAR: Field = text("", 10, |row| {
+pub(crate) const CPU_BAR: Field = text("", 10, |row| {
     let part = row.agent.counters.map(|c| f64::from(c.cpu_percent) / 100.0);
     let bar = part.map(|part| widgets::bar(part, 10, theme::ACCENT.patch(strain(row))));
     Some(bar.into_iter().flatten().collect())
 });
-const MEMORY: Field = number("memory", 7, |row| {
+pub(crate) const MEMORY: Field = number("memory", 7, |row| {
     Some(units::bytes(row.agent.counters?.memory_bytes).into())
 });
-const ATTRIBUTES: Field = text("attributes", 16, |row| {
+pub(crate) const ATTRIBUTES: Field = text("attributes", 16, |row| {
     let reason = Some(&row.agent.offline_reason).filter(|reason| !reason.is_empty());
     let reason = reason.or(row.agent.upgrade.as_ref());
     let reason = reason.map(|reason| Span::styled(format!("({reason}) "), theme::NOTABLE));
@@ -102,45 +104,23 @@ const ATTRIBUTES: Field = text("attributes", 16, |row| {
             .collect(),
     )
 });
-const REQUESTS: Field = number("requests", 0, |row| {
-    of_part(row, |p| units::count(p.requests))
-});
-const FAILED: Field = number("failed", 0, |row| of_part(row, |p| units::count(p.failed)));
-const RATE: Field = number("rate", 7, |row| of_part(row, |p| units::rate(p.rate)));
-const P50: Field = number("p50", 6, |row| {
-    of_part(row, |p| units::latency(p.latency_ms.p50))
-});
-const P95: Field = number("p95", 6, |row| {
+pub(crate) const RATE: Field = number("rate", 7, |row| of_part(row, |p| units::rate(p.rate)));
+pub(crate) const P95: Field = number("p95", 6, |row| {
     of_part(row, |p| units::latency(p.latency_ms.p95))
-});
-const P99: Field = number("p99", 6, |row| {
-    of_part(row, |p| units::latency(p.latency_ms.p99))
-});
-const TESTS: Field = number("tests", 0, |row| {
-    Some(units::count(row.part?.tests.as_ref()?.counts.total().into()).into())
 });
 
 /// Columns, each with how readily it is dropped where room is short.
-type Fields = &'static [(Field, u8)];
+pub(crate) type Fields = &'static [(Field, u8)];
 
 #[rustfmt::skip]
-pub(super) const OVERVIEW: Fields = &[
+pub(crate) const OVERVIEW: Fields = &[
     (NAME, 0), (STATE, 0), (WEIGHT, 2), (USERS, 0), (RATE, 3), (P95, 5), (CPU, 1), (CPU_BAR, 4),
     (MEMORY, 1), (ATTRIBUTES, 6),
 ];
 #[rustfmt::skip]
-pub(super) const SUITE: Fields = &[
-    (NAME, 0), (STATE, 0), (TESTS, 0), (CPU, 1), (CPU_BAR, 3), (MEMORY, 1), (ATTRIBUTES, 2),
-];
-#[rustfmt::skip]
-pub(super) const AGENTS: Fields = &[
+pub(crate) const AGENTS: Fields = &[
     (NAME, 0), (STATE, 0), (AWAY, 6), (VERSION, 7), (WEIGHT, 1), (SLOTS, 7), (RUN, 3), (USERS, 1),
     (CPU, 2), (CPU_BAR, 8), (MEMORY, 2), (DISK, 5), (ATTRIBUTES, 4),
-];
-#[rustfmt::skip]
-pub(super) const LOAD: Fields = &[
-    (NAME, 0), (STATE, 4), (WEIGHT, 6), (USERS, 1), (REQUESTS, 0), (FAILED, 1), (RATE, 2), (P50, 5),
-    (P95, 2), (P99, 3), (CPU, 7),
 ];
 
 fn strain(row: Row<'_>) -> Style {
@@ -152,12 +132,12 @@ fn strain(row: Row<'_>) -> Style {
 }
 
 /// The height that shows every row, or else `most`.
-pub(super) fn height(app: &App, most: u16) -> u16 {
+pub(crate) fn height(app: &App, most: u16) -> u16 {
     let rows = app.rows().len().clamp(1, most.max(1).into()) as u16;
     (rows + FRAME_HEIGHT).min(most)
 }
 
-pub(super) fn draw(app: &App, fields: Fields, area: Rect, buffer: &mut Buffer) {
+pub(crate) fn draw(app: &App, fields: Fields, area: Rect, buffer: &mut Buffer) {
     let rows = app.rows();
     let Some(selected) = app.position(&rows).or(rows.first().map(|_| 0)) else {
         return widgets::empty(theme::panel("agents"), &why_empty(app), area, buffer);
@@ -191,8 +171,7 @@ pub(super) fn draw(app: &App, fields: Fields, area: Rect, buffer: &mut Buffer) {
     table::draw(
         block,
         columns.collect(),
-        // On the Load tab, it is a failure that is selected.
-        (app.tab != Tab::Load).then_some(selected.saturating_sub(window.start)),
+        (app.tab.agents == ShownAgents::All).then_some(selected.saturating_sub(window.start)),
         area,
         buffer,
     );

@@ -13,13 +13,13 @@ use testrig_protocol::view::{Event, Snapshot};
 use crate::app::App;
 use crate::{theme, widgets};
 
-/// Events this close together are one story, such as an agent leaving and its users moving.
+/// Events this close together share a line, such as an agent leaving and its users moving.
 const TOGETHER: Duration = Duration::from_secs(2);
 
-pub(super) fn line(app: &App, width: usize) -> Line<'static> {
+pub(crate) fn line(app: &App, width: usize) -> Line<'static> {
     match (
         &app.state.lost,
-        app.told.as_ref().or(app.state.outcome.as_ref()),
+        app.notice.as_ref().or(app.state.outcome.as_ref()),
         &app.state.snapshot,
     ) {
         (_, Some(Err(trouble)), _) | (Some(trouble), ..) => {
@@ -28,12 +28,12 @@ pub(super) fn line(app: &App, width: usize) -> Line<'static> {
         (_, Some(Ok(done)), _) => {
             Line::styled(format!(" ✓ {}", done.replace('\n', "; ")), theme::GOOD)
         }
-        (.., Some(rig)) => story(rig, width),
+        (.., Some(rig)) => latest_events(rig, width),
         _ => Line::default(),
     }
 }
 
-fn story(rig: &Snapshot, width: usize) -> Line<'static> {
+fn latest_events(rig: &Snapshot, width: usize) -> Line<'static> {
     let Some((last, earlier)) = rig.events.split_last() else {
         return Line::default();
     };
@@ -52,7 +52,7 @@ fn story(rig: &Snapshot, width: usize) -> Line<'static> {
     line
 }
 
-pub(super) fn list(rig: &Snapshot, area: Rect, buffer: &mut Buffer) {
+pub(crate) fn list(rig: &Snapshot, area: Rect, buffer: &mut Buffer) {
     let block = theme::panel("events");
     if rig.events.is_empty() {
         return widgets::empty(
@@ -92,7 +92,7 @@ fn words(text: String, event: &Event) -> Span<'static> {
     }
 }
 
-/// In its largest unit alone, so that an idle screen rarely changes.
+/// The age has only its largest unit, so that an idle screen rarely changes.
 fn age(rig: &Snapshot, event: &Event) -> Span<'static> {
     let age = units::duration(Duration::from_secs(rig.now.since(event.at).as_secs()));
     let largest = age.split(' ').next().unwrap_or_default();

@@ -7,28 +7,23 @@ use ratatui::widgets::Widget;
 
 use testrig_protocol::token::Pass;
 
-use crate::app::{App, Focus, Tab};
+use crate::app::{App, Focus};
 use crate::keymap::bindings;
-use crate::{Tie, theme, widgets};
+use crate::tabs::TABS;
+use crate::{WatchMode, theme, widgets};
 
 fn tabs(app: &App, is_wide: bool, is_tight: bool) -> Line<'static> {
     let mut tabs = Line::from_iter(is_wide.then(|| Span::styled(" testrig ", theme::STRONG)));
     let gap = if is_tight { "" } else { " " };
-    for tab in Tab::ALL {
-        let number = tab.number();
-        let queued =
-            Some(app.console.queue.len()).filter(|&count| count > 0 && tab == Tab::Console);
-        let (name, queued) = (
-            format!("{tab:?}"),
-            String::from_iter(queued.map(|count| format!(" ({count})"))),
-        );
-        tabs.extend(is_wide.then_some(" ".into()));
+    for (number, &tab) in (1..).zip(TABS) {
+        let count = Some((tab.badge)(app)).filter(|&count| count > 0);
+        let name = tab.name;
+        let badge = String::from_iter(count.map(|count| format!(" ({count})")));
+        let margin = if is_wide { " " } else { "" };
+        tabs.push_span(margin);
         tabs.push_span(match tab == app.tab {
-            true => Span::styled(format!(" {number} {name}{queued} "), theme::CHOSEN),
-            false => Span::raw(format!(
-                " {number}{gap}{name}{queued}{}",
-                if is_wide { " " } else { "" }
-            )),
+            true => Span::styled(format!(" {number} {name}{badge} "), theme::CHOSEN),
+            false => Span::raw(format!(" {number}{gap}{name}{badge}{margin}")),
         });
     }
     tabs
@@ -36,26 +31,17 @@ fn tabs(app: &App, is_wide: bool, is_tight: bool) -> Line<'static> {
 
 pub(super) fn header(app: &App, area: Rect, buffer: &mut Buffer) {
     let pass = app.state.pass.as_ref();
-    let (mark, style, long, short) = match (&app.state.lost, app.tie) {
-        (Some(_), _) => (
-            "✗",
-            theme::BAD.bold(),
-            "hub lost, retrying".to_owned(),
-            "hub lost",
-        ),
-        (_, Tie::Local | Tie::Demo) => ("●", theme::GOOD, "on this machine".to_owned(), "local"),
-        _ if let Some(Pass { name, .. }) = pass.filter(|pass| pass.may_submit()) => (
-            "●",
-            theme::GOOD,
-            format!("{name} at {}", app.hub),
-            name.as_str(),
-        ),
-        _ => (
-            "●",
-            theme::GOOD,
-            format!("{} (view only)", app.hub),
-            "view only",
-        ),
+    let (long, short) = match app.mode {
+        _ if app.state.lost.is_some() => ("hub lost, retrying".to_owned(), "hub lost"),
+        WatchMode::Local | WatchMode::Demo => ("on this machine".to_owned(), "local"),
+        _ if let Some(Pass { name, .. }) = pass.filter(|pass| pass.may_submit()) => {
+            (format!("{name} at {}", app.hub), name.as_str())
+        }
+        _ => (format!("{} (view only)", app.hub), "view only"),
+    };
+    let (mark, style, emphasis) = match app.state.lost {
+        Some(_) => ("✗", theme::BAD.bold(), theme::BAD.bold()),
+        None => ("●", theme::GOOD, theme::QUIET),
     };
     let room = |tabs: &Line<'_>| usize::from(area.width).saturating_sub(tabs.width() + 4);
     // The spaces within the other tabs' labels give way before the hub's state does.
@@ -64,16 +50,7 @@ pub(super) fn header(app: &App, area: Rect, buffer: &mut Buffer) {
         .filter(|whole| room(whole) >= short.len().min(9))
         .unwrap_or_else(|| tabs(app, is_wide, true));
     let room = room(&tabs);
-    let words = if long.len() > room {
-        short.to_owned()
-    } else {
-        long
-    };
-    let emphasis = if app.state.lost.is_some() {
-        style
-    } else {
-        theme::QUIET
-    };
+    let words = if long.len() > room { short } else { &long };
     let words = widgets::shortened(&Line::styled(words, emphasis), room);
     let mark = Span::styled(format!("{mark} "), style);
     let hub = Line::from_iter([mark].into_iter().chain(words).chain([" ".into()]));
@@ -87,11 +64,11 @@ pub(super) fn footer(app: &App, width: usize) -> Line<'static> {
         line.push_span(format!(" /{}▏ ", app.filter));
     }
     let mut hints: Vec<_> = bindings(app.tab)
-        .filter_map(|binding| Some((binding.short, (binding.word)(app)?)))
+        .filter_map(|binding| Some((binding.label(), (binding.word)(app)?)))
         .enumerate()
         .collect();
     // The ways to leave, to go back and to learn the other keys are the last to give way.
-    hints.sort_by_key(|(_, (key, _))| (*key != "q", *key != "?", !["o", "Esc"].contains(key)));
+    hints.sort_by_key(|(_, (key, _))| (key != "q", key != "?", key != "o" && key != "Esc"));
     let mut room = (width + 1).saturating_sub(line.width());
     hints.retain(|(_, (key, word))| {
         let left = room.checked_sub(key.chars().count() + word.len() + 3);

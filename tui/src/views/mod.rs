@@ -1,34 +1,20 @@
-//! Draws the app. Each tab has a module, and so has each panel that tabs share.
+//! Draws the app: the frame around the open tab, and the panels that tabs share.
 
-mod agent_detail;
-mod agent_table;
-mod agents;
-mod beside;
-mod console;
-mod difference;
-mod events;
-mod figures;
+pub mod agent_detail;
+pub mod agent_table;
+pub mod events;
 mod frame;
-mod load;
-mod load_charts;
-mod load_panels;
-mod model;
-mod overview;
-mod pager;
+pub mod pager;
 mod popups;
-mod replay;
-mod run_panel;
-mod runs;
-mod suite_panels;
-mod test_output;
-mod tests;
+pub mod run_panel;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
+use ratatui::style::Style;
 use ratatui::widgets::Widget;
 
-use crate::app::{App, Focus, Tab};
+use crate::app::{App, Focus};
 use crate::{theme, widgets};
 
 pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
@@ -39,36 +25,26 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         Length(1),
     ]));
     frame::header(app, header, buffer);
-    match (app.focus, app.tab) {
+    match app.focus {
         _ if app.state.snapshot.is_none() => {}
-        (Focus::Detail, _) => agent_detail::draw(app, body, buffer),
-        (Focus::Text, _) => {
+        Focus::Detail => agent_detail::draw(app, body, buffer),
+        Focus::Text => {
             let lines = testrig_protocol::units::printable_lines(&app.text.1).into_iter();
             pager::draw(
                 app,
                 &app.text.0,
                 lines
-                    .map(|line| (runs::style_of_finding(&line), line))
+                    .map(|line| (style_of_finding(&line), line))
                     .map(|(style, line)| (line, style)),
                 body,
                 buffer,
             );
         }
-        (_, Tab::Runs) => runs::draw(app, body, buffer),
-        (Focus::Output, Tab::Load) => load_panels::sample(app, body, buffer),
-        (Focus::Output, Tab::Replay) => difference::draw(app, body, buffer),
-        (_, Tab::Replay) => replay::draw(app, body, buffer),
-        (Focus::Output, Tab::Model) => model::details(app, body, buffer),
-        (_, Tab::Model) => model::draw(app, body, buffer),
-        (_, Tab::Console) => console::draw(app, body, buffer),
-        (Focus::Output, _) => test_output::draw(app, body, buffer),
-        (_, Tab::Tests) => tests::draw(app, body, buffer),
-        (_, Tab::Overview) => overview::draw(app, body, buffer),
-        (_, Tab::Agents) => agents::draw(app, body, buffer),
-        (_, Tab::Load) => load::draw(app, body, buffer),
+        Focus::Output => (app.tab.draw_selected)(app, body, buffer),
+        _ => (app.tab.draw)(app, body, buffer),
     }
     // What is on show is no longer known to be true.
-    if app.state.lost.is_some() && app.tab != Tab::Console {
+    if app.state.lost.is_some() && app.tab.needs_hub {
         buffer.set_style(body, theme::QUIET);
     }
     let width = event.width.into();
@@ -77,19 +53,37 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     match app.focus {
         Focus::Help => popups::help(app, body, buffer),
         Focus::Form if let Some(form) = app.form() => popups::form(form, body, buffer),
-        Focus::Asking(question, choice) => popups::question(app, question, choice, body, buffer),
+        Focus::Asking(choice) if let Some(question) = &app.question => {
+            popups::question(question, choice, body, buffer)
+        }
         _ => {}
     }
 }
 
 /// Divides `area` into equal columns.
-fn side_by_side<const N: usize>(area: Rect) -> [Rect; N] {
+pub(crate) fn side_by_side<const N: usize>(area: Rect) -> [Rect; N] {
     area.layout(&Layout::horizontal([Fill(1); N]))
 }
 
 /// Divides `area` into two rows of two.
-fn quarters(area: Rect) -> [Rect; 4] {
+pub(crate) fn quarters(area: Rect) -> [Rect; 4] {
     let rows: [Rect; 2] = area.layout(&Layout::vertical([Fill(1); 2]));
     let [[a, b], [c, d]] = rows.map(side_by_side);
     [a, b, c, d]
+}
+
+/// The style of a line of a comparison, whose last column is its finding.
+fn style_of_finding(line: &str) -> Style {
+    match line.rsplit("  ").next() {
+        Some("worse") => theme::BAD,
+        Some("better") => theme::GOOD,
+        Some("cannot tell") => theme::NOTABLE,
+        _ => Style::new(),
+    }
+}
+
+/// Divides `area` into two rows, if each has room for a table. Otherwise the first row has it all.
+pub(crate) fn halves_if_tall(area: Rect) -> [Rect; 2] {
+    let half = Some(area.height / 2).filter(|&half| half >= 6);
+    area.layout(&Layout::vertical([Fill(1), Length(half.unwrap_or(0))]))
 }

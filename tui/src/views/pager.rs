@@ -9,7 +9,7 @@ use ratatui::widgets::{Padding, Paragraph, Widget};
 use crate::app::App;
 use crate::{theme, widgets};
 
-pub(super) fn draw(
+pub(crate) fn draw(
     app: &App,
     title: &str,
     lines: impl Iterator<Item = (String, Style)>,
@@ -20,13 +20,13 @@ pub(super) fn draw(
     scroll(app, title, lines.collect(), area, buffer);
 }
 
-/// Of the text in a pager.
-pub(super) fn width(area: Rect) -> usize {
+/// The width of the text in a pager.
+pub(crate) fn width(area: Rect) -> usize {
     usize::from(area.width).saturating_sub(4)
 }
 
-/// For lines that fit its width.
-pub(super) fn scroll(
+/// Draws lines that already fit the pager's width.
+pub(crate) fn scroll(
     app: &App,
     title: &str,
     lines: Vec<Line<'_>>,
@@ -52,7 +52,7 @@ pub(super) fn scroll(
 }
 
 /// Breaks at the edge, not between words: output is laid out by columns.
-pub(super) fn fold(text: &str, style: Style, width: usize) -> Vec<Line<'static>> {
+pub(crate) fn fold(text: &str, style: Style, width: usize) -> Vec<Line<'static>> {
     let (mut lines, mut line, mut used) = (Vec::new(), String::new(), 0);
     for letter in Span::raw(text).styled_graphemes(style) {
         let needed = Span::raw(letter.symbol).width();
@@ -65,4 +65,10 @@ pub(super) fn fold(text: &str, style: Style, width: usize) -> Vec<Line<'static>>
     }
     lines.push(Line::styled(line, style));
     lines
+}
+
+/// The printable lines of a text, for [`draw`].
+pub(crate) fn lines(text: &str, style: Style) -> impl Iterator<Item = (String, Style)> + use<> {
+    let lines = testrig_protocol::units::printable_lines(text);
+    lines.into_iter().map(move |line| (line, style))
 }

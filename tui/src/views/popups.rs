@@ -10,7 +10,8 @@ use crate::app::App;
 use crate::form::Form;
 use crate::keymap::{Help, bindings};
 use crate::questions::{Choice, Question};
-use crate::theme;
+use crate::tabs::TABS;
+use crate::{theme, widgets};
 
 /// The keys of this tab, without those that the person's token does not allow.
 pub(super) fn help(app: &App, area: Rect, buffer: &mut Buffer) {
@@ -20,30 +21,22 @@ pub(super) fn help(app: &App, area: Rect, buffer: &mut Buffer) {
             .filter_map(|binding| binding.help)
             .filter(|help| help.is_for(pass))
     };
+    let keys = |help: &Help| help.keys.replace("{tabs}", &TABS.len().to_string());
     let width = entries()
-        .map(|help| help.keys.chars().count())
+        .map(|help| keys(&help).chars().count())
         .max()
         .unwrap_or(0);
-    let lines = entries().map(|Help { keys, meaning, .. }| {
-        let keys = Span::styled(format!("{keys:>width$}  "), theme::ACCENT.bold());
-        Line::from_iter([keys, meaning.into()])
+    let lines = entries().map(|help| {
+        let keys = Span::styled(format!("{:>width$}  ", keys(&help)), theme::ACCENT.bold());
+        Line::from_iter([keys, help.meaning.into()])
     });
     popup("keys", lines.collect(), area, buffer);
 }
 
-pub(super) fn question(
-    app: &App,
-    question: Question,
-    chosen: Choice,
-    area: Rect,
-    buffer: &mut Buffer,
-) {
-    let ((title, lines), room) = (
-        app.wording(question),
-        usize::from(area.width).saturating_sub(6),
-    );
-    let mut text = Text::from_iter(lines.iter().map(|line| crate::widgets::tail(line, room)));
-    let buttons = app.choices(question).iter().flat_map(|&choice| {
+pub(super) fn question(question: &Question, chosen: Choice, area: Rect, buffer: &mut Buffer) {
+    let room = usize::from(area.width).saturating_sub(6);
+    let mut text = Text::from_iter(question.lines.iter().map(|line| widgets::tail(line, room)));
+    let buttons = question.choices.iter().flat_map(|&choice| {
         let button = match choice == chosen {
             true => Span::styled(format!("[ {choice:?} ]"), theme::CHOSEN),
             false => Span::raw(format!("  {choice:?}  ")),
@@ -51,7 +44,7 @@ pub(super) fn question(
         [" ".into(), button, " ".into()]
     });
     text.extend([Line::default(), Line::from_iter(buttons).centered()]);
-    popup(title, text, area, buffer);
+    popup(question.title, text, area, buffer);
 }
 
 pub(super) fn form(form: &Form, area: Rect, buffer: &mut Buffer) {
@@ -59,48 +52,27 @@ pub(super) fn form(form: &Form, area: Rect, buffer: &mut Buffer) {
     let width = usize::from(area.width).saturating_sub(6).min(64);
     let lines = form.fields.iter().enumerate().map(|(at, field)| {
         let ((before, after), is_current) = (field.editor.halves(), at == form.at);
-        let label = format!(
-            "{:LABEL$}",
-            format!("{} {}", if is_current { '▶' } else { ' ' }, field.label)
-        );
+        let (pointer, style) = match is_current {
+            true => ('▶', theme::ACCENT.bold()),
+            false => (' ', theme::STRONG),
+        };
+        let label = format!("{:LABEL$}", format!("{pointer} {}", field.label));
+        let room = width.saturating_sub(LABEL + 2);
         let value = match is_current {
             _ if !field.choices.is_empty() => format!("‹ {before} ›"),
-            true => format!(
-                "{}▏{after}",
-                crate::widgets::tail(before, width.saturating_sub(LABEL + 2))
-            ),
-            false => field.editor.text().to_owned(),
+            true => format!("{}▏{after}", widgets::tail(&before, room)),
+            false => field.editor.text(),
         };
-        let hint = Span::styled(
-            if field.editor.text().is_empty() {
-                field.hint.as_str()
-            } else {
-                ""
-            },
-            theme::QUIET,
-        );
-        let label = Span::styled(
-            label,
-            if is_current {
-                theme::ACCENT.bold()
-            } else {
-                theme::STRONG
-            },
-        );
-        crate::widgets::shortened(&Line::from_iter([label, value.into(), hint]), width)
+        let mut line = Line::from_iter([Span::styled(label, style), value.into()]);
+        if field.editor.text().is_empty() {
+            line.push_span(Span::styled(field.hint.as_str(), theme::QUIET));
+        }
+        widgets::shortened(&line, width)
     });
     let mut text = Text::from_iter(lines.chain([Line::raw(" ".repeat(width))]));
-    let fault = form
-        .fault
-        .iter()
-        .flat_map(|fault| ["✗"].into_iter().chain(fault.split(' ')));
-    text.extend(crate::widgets::flow(
-        fault
-            .map(|word| Span::styled(word.to_owned(), theme::BAD).into())
-            .collect(),
-        1,
-        width,
-    ));
+    if let Some(fault) = &form.fault {
+        text.extend(widgets::wrapped(&format!("✗ {fault}"), theme::BAD, width));
+    }
     popup(&form.title, text, area, buffer);
 }
 

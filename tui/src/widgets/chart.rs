@@ -9,13 +9,13 @@ use ratatui::widgets::{Axis, Chart, Dataset, GraphType, Widget};
 
 use crate::theme;
 
-/// Room for any label, so that the plot does not shift as its scale changes.
+/// Any label fits this width, so that the plot does not shift as its scale changes.
 const LABEL_WIDTH: usize = 5;
 
 pub(crate) struct Series {
     pub name: String,
     pub style: Style,
-    /// Seconds and values.
+    /// Each point is a second and a value.
     pub points: Vec<(f64, f64)>,
     /// The figure for the legend.
     pub latest: String,
@@ -57,7 +57,7 @@ impl Widget for TimeChart {
             1 => GraphType::Area,
             _ => GraphType::Line,
         };
-        // The first is drawn last, over the others.
+        // The first series is drawn last, over the others.
         let lines = self.series.iter().rev().map(|series| {
             Dataset::default()
                 .data(&series.points)

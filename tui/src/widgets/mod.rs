@@ -81,3 +81,9 @@ pub(crate) fn flow(items: Vec<Line<'static>>, gap: usize, width: usize) -> Vec<L
     }
     lines
 }
+
+/// Breaks a text between its words.
+pub(crate) fn wrapped(text: &str, style: Style, width: usize) -> Vec<Line<'static>> {
+    let word = |word: &str| Span::styled(word.to_owned(), style).into();
+    flow(text.split(' ').map(word).collect(), 1, width)
+}

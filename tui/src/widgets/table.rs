@@ -16,18 +16,18 @@ pub(crate) const FRAME_HEIGHT: u16 = 3;
 pub(crate) struct Column<'a> {
     pub title: String,
     pub alignment: HorizontalAlignment,
-    /// It is widened to this, so that the table stays still while its figures change.
+    /// The column is widened to this, so that the table stays still while its figures change.
     pub least_width: u16,
-    /// It takes the room that is left.
+    /// The column takes the room that is left.
     pub stretches: bool,
-    /// Where room is short, the highest goes first.
+    /// Where room is short, the column with the highest number is dropped first.
     pub spare: u8,
-    /// One for each row on show.
+    /// The column has one cell for each row on show.
     pub cells: Vec<Line<'a>>,
 }
 
 impl<'a> Column<'a> {
-    /// Of words, which takes the room that is left.
+    /// A column of words, which takes the room that is left.
     pub fn wide(title: &str, cells: impl Iterator<Item = Line<'a>>) -> Self {
         Self {
             title: title.to_owned(),

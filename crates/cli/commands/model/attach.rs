@@ -2,7 +2,7 @@
 
 use testrig_plan::{Period, Words};
 use testrig_protocol::model::Sought;
-use testrig_tui::Tie;
+use testrig_tui::WatchMode;
 
 use crate::connection::HubArgs;
 use crate::driver::{Driver, wind_down};
@@ -29,7 +29,7 @@ pub(super) struct AttachArgs {
 
 pub(super) async fn attach(args: AttachArgs) -> Outcome {
     let (follower, driver) = (
-        args.follow.prepare(Tie::Attached)?,
+        args.follow.prepare(WatchMode::Attached)?,
         Driver::new(&Words::typed(args.command)?, &args.name)?,
     );
     let (access, client) = args.hub.connect().await?;

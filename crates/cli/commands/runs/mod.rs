@@ -13,7 +13,7 @@ use testrig_plan::{Rate, Users};
 use testrig_protocol::client::{Action, HubAction, Scale};
 use testrig_protocol::token::Role;
 use testrig_protocol::{RunId, units};
-use testrig_tui::Tie;
+use testrig_tui::WatchMode;
 
 use self::filter::Filter;
 use self::history::Series;
@@ -218,7 +218,7 @@ impl Command {
             }
             Self::Attach { id, follow } => {
                 return follow
-                    .prepare(Tie::Attached)?
+                    .prepare(WatchMode::Attached)?
                     .attach(access, client, id)
                     .await;
             }

@@ -8,12 +8,13 @@ use testrig_protocol::units;
 
 use crate::app::App;
 use crate::theme;
+use crate::views::pager;
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let Some(row) = app.selected_test() else {
         return;
     };
-    super::pager::draw(
+    pager::draw(
         app,
         &row.worst().id,
         row.results().flat_map(describe),
@@ -29,20 +30,14 @@ fn describe(result: &TestResult) -> Vec<(String, Style)> {
         .iter()
         .map(|agent| format!(" on {agent}"))
         .collect();
-    let (time, attempts) = (
-        units::seconds(result.seconds),
-        units::counted(result.attempts, "attempt"),
-    );
+    let time = units::seconds(result.seconds);
+    let attempts = units::counted(result.attempts, "attempt");
     let heading = result.with_environment(&format!(
         "{mark} {}{agent}, in {time} ({attempts})",
         result.outcome
     ));
     let mut lines = vec![(heading, style.bold())];
-    lines.extend(
-        units::printable_lines(&result.message)
-            .into_iter()
-            .map(|line| (line, theme::STRONG)),
-    );
+    lines.extend(pager::lines(&result.message, theme::STRONG));
     lines.extend(
         result
             .findings()
@@ -50,10 +45,6 @@ fn describe(result: &TestResult) -> Vec<(String, Style)> {
             .map(|line| (line, theme::ACCENT)),
     );
     lines.push(Default::default());
-    lines.extend(
-        units::printable_lines(&result.output)
-            .into_iter()
-            .map(|line| (line, Style::new())),
-    );
+    lines.extend(pager::lines(&result.output, Style::new()));
     lines
 }

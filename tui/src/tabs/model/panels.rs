@@ -1,4 +1,4 @@
-//! The Model tab: coverage over time, the executors, what is uncovered, and the walk that failed.
+//! The panels of the Model tab: coverage over time, the executors, what is uncovered, and the walk that failed.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -8,22 +8,27 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Padding, Paragraph, Widget};
 use testrig_protocol::model::{ExecutorState, Failure, ModelView, Moment};
 use testrig_protocol::units;
-use testrig_protocol::view::{Kind, RunView};
+use testrig_protocol::view::RunView;
 
-use super::{pager, run_panel, side_by_side};
 use crate::app::App;
+use crate::views::{pager, run_panel, side_by_side};
 use crate::widgets::chart::{Series, TimeChart};
 use crate::widgets::table::{self, Column, FRAME_HEIGHT};
-use crate::{Tie, theme, widgets};
+use crate::{WatchMode, theme, widgets};
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let [top, area] = area.layout(&Layout::vertical([
-        Length((app.tie == Tie::None).into()),
+        Length((app.mode == WatchMode::Rig).into()),
         Fill(1),
     ]));
     widgets::shortened(&buttons(app), top.width.into()).render(top, buffer);
     let Some((run, model)) = app.state.model() else {
-        return run_panel::draw_none(app, Some(Kind::Model), area, buffer);
+        return run_panel::draw_none(
+            app,
+            ["model", "model drive FILE", " -- COMMAND"],
+            area,
+            buffer,
+        );
     };
     let [above, rest] = area.layout(&Layout::vertical([
         Length(run_panel::height(run, area)),
@@ -59,8 +64,8 @@ fn buttons(app: &App) -> Line<'static> {
         true => Span::styled(format!("[ {name} ]"), theme::ACCENT.bold()),
         false => Span::styled(format!("( {name} )"), theme::QUIET),
     };
-    let note = match &app.executing {
-        Some(doing) => format!("{doing}; both are off until that ends"),
+    let note = match &app.execution().running {
+        Some((doing, _)) => format!("{doing}; both are off until that ends"),
         None if app.may_execute() || app.state.lost.is_some() => String::new(),
         None => "this token can only watch".to_owned(),
     };
@@ -131,13 +136,10 @@ fn executors(run: &RunView, model: &ModelView, area: Rect, buffer: &mut Buffer) 
     }
     let shown = || model.executors.iter().take(area.height.into());
     let doing = shown().map(|one| match (one.state, one.step.as_deref()) {
-        (ExecutorState::Dropped, step) => Line::styled(
-            format!(
-                "✗ dropped{}",
-                String::from_iter(step.map(|step| format!(" at {step}")))
-            ),
-            theme::BAD,
-        ),
+        (ExecutorState::Dropped, None) => Line::styled("✗ dropped", theme::BAD),
+        (ExecutorState::Dropped, Some(at)) => {
+            Line::styled(format!("✗ dropped at {at}"), theme::BAD)
+        }
         (_, Some(step)) => Line::from_iter([Span::styled("● ", theme::GOOD), step.into()]),
         (state, _) => Line::styled(format!("○ {state}"), theme::QUIET),
     });
@@ -193,10 +195,8 @@ fn uncovered(model: &ModelView, area: Rect, buffer: &mut Buffer) {
 fn steps(
     failure: &Failure,
 ) -> impl DoubleEndedIterator<Item = (String, Style)> + ExactSizeIterator {
-    let (before, width) = (
-        failure.shrunk_steps.saturating_sub(failure.shrunk.len()),
-        failure.shrunk_steps.to_string().len(),
-    );
+    let before = failure.shrunk_steps.saturating_sub(failure.shrunk.len());
+    let width = failure.shrunk_steps.to_string().len();
     failure
         .shrunk
         .iter()
@@ -222,14 +222,9 @@ fn failing_walk(failure: &Failure, area: Rect, buffer: &mut Buffer) {
     let hidden = steps(failure)
         .len()
         .saturating_sub(area.height.saturating_sub(2).into());
-    list(
-        block,
-        steps(failure)
-            .skip(hidden)
-            .map(|(text, style)| Line::styled(text, style)),
-        area,
-        buffer,
-    );
+    let shown = steps(failure).skip(hidden);
+    let lines = shown.map(|(text, style)| Line::styled(text, style));
+    list(block, lines, area, buffer);
 }
 
 /// The whole failure, and all that is uncovered.
@@ -237,17 +232,12 @@ pub(super) fn details(app: &App, area: Rect, buffer: &mut Buffer) {
     let Some((run, model)) = app.state.model() else {
         return;
     };
-    let (mut lines, plain) = (Vec::new(), |text: &str| {
-        units::printable_lines(text)
-            .into_iter()
-            .map(|line| (line, Style::new()))
-    });
+    let mut lines = Vec::new();
+    let plain = |text: &str| pager::lines(text, Style::new());
     let heading = |text: String| [(String::new(), Style::new()), (text, theme::STRONG)];
     if let Some(failure) = &model.failure {
-        lines.push((
-            format!("{} failed on {}", failure.step, failure.executor),
-            theme::BAD.bold(),
-        ));
+        let headline = format!("{} failed on {}", failure.step, failure.executor);
+        lines.push((headline, theme::BAD.bold()));
         lines.extend(plain(&failure.result).chain(heading(failure.shrinking_in_words())));
         let hidden = steps(failure).len().saturating_sub(200);
         lines.extend(steps(failure).skip(hidden));
@@ -255,31 +245,19 @@ pub(super) fn details(app: &App, area: Rect, buffer: &mut Buffer) {
             ("to replay it", &failure.replay),
             ("output", &failure.output),
         ] {
-            lines.extend(
-                heading(title.to_owned())
-                    .into_iter()
-                    .chain(plain(text))
-                    .filter(|_| !text.is_empty()),
-            );
+            if !text.is_empty() {
+                lines.extend(heading(title.to_owned()).into_iter().chain(plain(text)));
+            }
         }
     }
     if let count @ 1.. = model.coverage.uncovered() as usize {
-        lines.extend(
-            heading(format!("uncovered: {}", units::count(count as u64)))
-                .into_iter()
-                .skip(lines.is_empty().into()),
-        );
+        let heading = heading(format!("uncovered: {}", units::count(count as u64)));
+        lines.extend(heading.into_iter().skip(lines.is_empty().into()));
         lines.extend(model.uncovered.iter().flat_map(|name| plain(name)));
-        lines.extend(
-            (count > model.uncovered.len())
-                .then(|| ("result.json lists them all".to_owned(), theme::QUIET)),
-        );
+        if count > model.uncovered.len() {
+            lines.push(("result.json lists them all".to_owned(), theme::QUIET));
+        }
     }
-    pager::draw(
-        app,
-        &format!("run {}: {}", run.id, run.name),
-        lines.into_iter(),
-        area,
-        buffer,
-    );
+    let title = format!("run {}: {}", run.id, run.name);
+    pager::draw(app, &title, lines.into_iter(), area, buffer);
 }

@@ -1,4 +1,4 @@
-//! The Replay tab: what differs, by cause, by type of request and by agent.
+//! The panels of the Replay tab: what differs, by cause, by type of request and by agent.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -7,10 +7,11 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 use testrig_protocol::replay::{Counts, ReplayView, TypeView};
 use testrig_protocol::units;
-use testrig_protocol::view::{Kind, RunView};
+use testrig_protocol::view::RunView;
 
-use super::run_panel;
-use crate::app::{App, Tab};
+use super::TAB;
+use crate::app::App;
+use crate::views::run_panel;
 use crate::widgets::table::{self, Column, FRAME_HEIGHT};
 use crate::{theme, widgets};
 
@@ -19,7 +20,12 @@ const WIDE: u16 = 130;
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let Some((run, replay)) = app.state.replay() else {
-        return run_panel::draw_none(app, Some(Kind::Replay), area, buffer);
+        return run_panel::draw_none(
+            app,
+            ["replay", "replay SCRIPT --target URL", ""],
+            area,
+            buffer,
+        );
     };
     let above = run_panel::height(run, area);
     let height = |rows: usize, share: u16| {
@@ -43,7 +49,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
 }
 
 pub(super) fn causes(app: &App, replay: &ReplayView, area: Rect, buffer: &mut Buffer) {
-    let (block, own_tab) = (theme::panel("causes"), app.tab == Tab::Replay);
+    let (block, own_tab) = (theme::panel("causes"), *app.tab == TAB);
     let Some((selected, _)) = app.selected_cause() else {
         return widgets::empty(block, "No case has mismatched.", area, buffer);
     };
@@ -74,7 +80,7 @@ pub(super) fn causes(app: &App, replay: &ReplayView, area: Rect, buffer: &mut Bu
         false => format!(
             " {}, all on tab {} ",
             replay.causes.len(),
-            Tab::Replay.number()
+            crate::tabs::number(&TAB)
         ),
     };
     table::draw(
@@ -120,16 +126,12 @@ pub(super) fn types(replay: &ReplayView, area: Rect, buffer: &mut Buffer) {
         ..Column::wide("type", shown().map(|one| one.kind.as_str().into()))
     }];
     columns.extend(counts(shown().map(|one| one.counts)));
-    columns.push(Column::figures(
-        "old",
-        1,
-        shown().map(|one| units::latency(one.old_ms).into()),
-    ));
-    columns.push(Column::figures(
-        "new",
-        1,
-        shown().map(|one| units::latency(one.new_ms).into()),
-    ));
+    let old = shown().map(|one| units::latency(one.old_ms).into());
+    let new = shown().map(|one| units::latency(one.new_ms).into());
+    columns.extend([
+        Column::figures("old", 1, old),
+        Column::figures("new", 1, new),
+    ]);
     let change = |one: &TypeView| match one.old_ms.zip(one.new_ms).filter(|(old, _)| *old > 0.0) {
         Some((old, new)) => format!("{:+.0}%", 100.0 * (new / old - 1.0)).into(),
         None => units::NONE.into(),

@@ -1,13 +1,17 @@
 //! The keys of the Agents tab. Each acts on the marked agents or, with none, the selected one.
 
 use crossterm::event::KeyCode::Char;
+use testrig_client::{Client, Command};
+use testrig_protocol::AgentName;
 use testrig_protocol::client::{Action, AgentChange, HubAction};
 use testrig_protocol::token::Pass;
+use testrig_protocol::view::AgentState;
 
-use super::{Binding, Help};
+use super::forms;
 use crate::app::{App, Focus};
-use crate::chores::Chore;
-use crate::form::Purpose;
+use crate::keymap::{Binding, Help, is_browsing};
+use crate::tab::ShownAgents;
+use crate::tasks::Context;
 
 fn is_admin(app: &App) -> bool {
     app.acting().is_some_and(Pass::is_admin)
@@ -21,21 +25,65 @@ fn cleans_all(app: &App) -> bool {
     app.focus == Focus::Tab && !app.has_marks()
 }
 
+/// What `o` would do now.
+fn toggle(app: &App) -> Option<(Vec<AgentName>, AgentChange)> {
+    let is_on_agents = app.acting().is_some() && app.tab.agents == ShownAgents::All;
+    let names = Some(app.targets()).filter(|names| is_on_agents && !names.is_empty())?;
+    let mut agents = app.state.snapshot.iter().flat_map(|rig| &rig.agents);
+    let change = match agents
+        .any(|agent| agent.state != AgentState::Offline && names.binary_search(&agent.name).is_ok())
+    {
+        true => AgentChange::Offline(String::new()),
+        false => AgentChange::Online,
+    };
+    Some((names, change))
+}
+
+async fn show_log(context: Context, name: AgentName) {
+    let title = format!("the log of {name}");
+    let log = async { Client::connect(&context.access).await?.log(name).await }.await;
+    let show = |app: &mut App| match log {
+        Ok(log) => {
+            app.show_answer(title, log);
+            app.scroll.set(usize::MAX);
+        }
+        Err(why) => app.notice = Some(Err(why.to_string())),
+    };
+    context.update(show).await;
+}
+
+pub(super) const GLOBAL_KEYS: &[Binding] = &[Binding {
+    keys: &[Char('o')],
+    help: Help::only_if(
+        Pass::is_admin,
+        "o",
+        "take the agent offline, or bring it online",
+    ),
+    word: |app| match toggle(app).filter(|_| is_browsing(app))? {
+        (_, AgentChange::Online) => Some("online"),
+        _ => Some("offline"),
+    },
+    act: |app, _| {
+        let (names, change) = toggle(app)?;
+        app.commands
+            .push(Command::Act(Action::Agents(names, change)));
+        None
+    },
+}];
+
 pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('e')],
-        short: "e",
         help: Help::only_if(
             Pass::is_admin,
             "e",
             "edit the weight, attributes and IP switching",
         ),
         word: |app| has_targets(app).then_some("edit"),
-        act: |app, _| app.open_form(Purpose::Edit(app.targets())),
+        act: |app, _| forms::edit(app),
     },
     Binding {
         keys: &[Char(' ')],
-        short: "Space",
         help: Help::only_if(
             Pass::is_admin,
             "Space *",
@@ -48,13 +96,12 @@ pub(super) const KEYS: &[Binding] = &[
             app.mark(Vec::from_iter(
                 app.selected().map(|row| row.agent.name.clone()),
             ));
-            app.step(1);
+            app.select_agent(1);
             None
         },
     },
     Binding {
         keys: &[Char('r')],
-        short: "r",
         help: Help::only_if(Pass::is_admin, "r", "restart the worker"),
         word: |app| has_targets(app).then_some("restart"),
         act: |app, _| {
@@ -67,7 +114,6 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('l')],
-        short: "l",
         help: Help::only_if(
             Pass::is_admin,
             "l u",
@@ -80,21 +126,19 @@ pub(super) const KEYS: &[Binding] = &[
                 .map(|_| "log")
         },
         act: |app, _| {
-            app.chores
-                .extend(app.selected().map(|row| Chore::Log(row.agent.name.clone())));
+            let name = app.selected()?.agent.name.clone();
+            app.spawn(|context| show_log(context, name));
             None
         },
     },
     Binding {
         keys: &[Char('O')],
-        short: "O",
         help: Help::only_if(Pass::is_admin, "O", "take it offline, with a reason"),
         word: |app| has_targets(app).then_some("maintenance"),
-        act: |app, _| app.open_form(Purpose::Offline(app.targets())),
+        act: |app, _| forms::take_offline(app),
     },
     Binding {
         keys: &[Char('x')],
-        short: "x",
         help: Help::only_if(
             Pass::is_admin,
             "x A",
@@ -111,7 +155,6 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('c')],
-        short: "c",
         help: Help::only_if(
             Pass::is_admin,
             "c",
@@ -132,14 +175,12 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('u')],
-        short: "u",
         help: None,
         word: |app| is_admin(app).then_some("refresh"),
         act: |app, _| app.request(Action::Hub(HubAction::Refresh(Vec::new()))),
     },
     Binding {
         keys: &[Char('*')],
-        short: "*",
         help: None,
         word: |app| (is_admin(app) && app.focus == Focus::Tab).then_some("mark all"),
         act: |app, _| {
@@ -154,14 +195,12 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('A')],
-        short: "A",
         help: None,
         word: |app| is_admin(app).then_some("admit"),
-        act: |app, _| app.open_form(Purpose::Admit),
+        act: |app, _| forms::admit(app),
     },
     Binding {
         keys: &[Char('R')],
-        short: "R",
         help: Help::only_if(Pass::runs_the_rig, "R", "restart the hub and all workers"),
         word: |app| {
             app.acting()

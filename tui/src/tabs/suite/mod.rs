@@ -1,5 +1,10 @@
 //! The Tests tab: who is doing what, and the failures as they happen or, for a matrix, a grid.
 
+mod figures;
+mod output;
+mod panels;
+mod state;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::HorizontalAlignment::Left;
@@ -9,17 +14,32 @@ use testrig_protocol::suite::SuiteView;
 use testrig_protocol::units::NONE;
 use testrig_protocol::view::Kind;
 
-use super::{run_panel, side_by_side, suite_panels};
-use crate::app::{App, Tab};
-use crate::state::TestRow;
+use self::state::{TestRow, TestsTab};
+use crate::app::App;
+use crate::tab::{ShownRun, Tab};
+use crate::views::{run_panel, side_by_side};
 use crate::widgets::table::{self, Column};
 use crate::{theme, widgets};
 
-pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
+pub(super) static TAB: Tab = Tab {
+    name: "Tests",
+    state: || Box::new(TestsTab::default()),
+    draw,
+    draw_selected: output::draw,
+    run: ShownRun::Of(Kind::Tests),
+    has_filter: true,
+    items: |app| app.test_rows().len(),
+    move_selection: state::move_selection,
+    on_update: state::on_update,
+    fix_selection: state::fix_selection,
+    ..Tab::DEFAULT
+};
+
+fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let Some((run, suite)) = app.state.suite() else {
-        return run_panel::draw_none(app, Some(Kind::Tests), area, buffer);
+        return run_panel::draw_none(app, ["suite", "test", " -- pytest"], area, buffer);
     };
-    // From the agents alone, so that the panels stay still while buckets come and go.
+    // The height depends on the agents alone, so that the panels stay still while buckets come and go.
     let bars = (run.agents.len() * 3).clamp(3, 100) as u16 + 2;
     let heights = [
         Length(run_panel::height(run, area)),
@@ -29,18 +49,18 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let [above, middle, below] = area.layout(&Layout::vertical(heights));
     let [left, right] = side_by_side(middle);
     run_panel::draw(app, run, above, buffer);
-    suite_panels::bars(run, left, buffer);
-    suite_panels::running(run, suite, right, buffer);
+    panels::bars(run, left, buffer);
+    panels::running(run, suite, right, buffer);
     results(app, suite, below, buffer);
 }
 
-pub(super) fn results(app: &App, suite: &SuiteView, area: Rect, buffer: &mut Buffer) {
+fn results(app: &App, suite: &SuiteView, area: Rect, buffer: &mut Buffer) {
     let block = theme::panel(if suite.is_matrix() {
         "tests by environment"
     } else {
         "failures"
     });
-    let (rows, own_tab) = (app.test_rows(), app.tab == Tab::Tests);
+    let (rows, own_tab) = (app.test_rows(), *app.tab == TAB);
     let Some(selected) = app.test_position(&rows) else {
         let advice = match suite.is_matrix() {
             _ if own_tab && !app.filter.is_empty() => {
@@ -53,7 +73,7 @@ pub(super) fn results(app: &App, suite: &SuiteView, area: Rect, buffer: &mut Buf
     };
     let window = table::window(rows.len(), selected, area);
     let note = match own_tab {
-        false => format!(" {}, all on tab {} ", rows.len(), Tab::Tests.number()),
+        false => format!(" {}, all on tab {} ", rows.len(), super::number(&TAB)),
         true if app.filter.is_empty() => format!(" {} of {} ", selected + 1, rows.len()),
         true => format!(" /{} · {} of {} ", app.filter, selected + 1, rows.len()),
     };

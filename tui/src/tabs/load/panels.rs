@@ -11,6 +11,7 @@ use testrig_protocol::units;
 use testrig_protocol::view::{LoadView, StepView};
 
 use crate::app::App;
+use crate::views::pager;
 use crate::widgets::table::{self, Column};
 use crate::{theme, widgets};
 
@@ -35,7 +36,7 @@ const FIGURES: [Figure; 11] = [
     ("reading", 6, |step| mean(step, step.time_ms.reading)),
 ];
 
-/// If not all fit, it shows those that fail, and then the slowest.
+/// If not all steps fit, the failing ones are shown, and then the slowest.
 pub(super) fn steps(load: &LoadView, area: Rect, buffer: &mut Buffer) {
     let mut shown: Vec<_> = load.steps.iter().enumerate().collect();
     shown.sort_by_key(|(_, step)| {
@@ -146,7 +147,7 @@ pub(super) fn statuses(load: &LoadView, area: Rect, buffer: &mut Buffer) {
     );
 }
 
-/// Each kind of each step, in the order in which they first came.
+/// Lists each cause of failure of each step, in the order in which they first came.
 pub(super) fn failures(app: &App, load: &LoadView, area: Rect, buffer: &mut Buffer) {
     let block = theme::panel("failures").padding(Padding::right(1));
     if load.samples.is_empty() {
@@ -202,13 +203,9 @@ pub(super) fn sample(app: &App, area: Rect, buffer: &mut Buffer) {
     for (title, text) in [("request", &sample.request), ("response", &sample.response)] {
         lines.extend([Default::default(), (title.to_owned(), theme::ACCENT.bold())]);
         lines.extend(text.is_empty().then(|| ("none".to_owned(), theme::QUIET)));
-        lines.extend(
-            units::printable_lines(text)
-                .into_iter()
-                .map(|line| (line, Style::new())),
-        );
+        lines.extend(pager::lines(text, Style::new()));
     }
-    super::pager::draw(
+    pager::draw(
         app,
         &load.label(&sample.scenario, &sample.step),
         lines.into_iter(),

@@ -1,4 +1,4 @@
-//! The Console tab: the servers and a request, what came of it, and the queue.
+//! The panels of the Console: the servers and a request, what came of it, and the queue.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -9,14 +9,14 @@ use ratatui::widgets::{Padding, Paragraph, Widget};
 use testrig_protocol::units;
 use testrig_replay::{Exchange, Played};
 
-use super::pager;
+use super::state::{Field, Shown};
 use crate::app::{App, Focus};
-use crate::console::{Field, Shown};
+use crate::views::pager;
 use crate::widgets::table::POINTER;
 use crate::{theme, widgets};
 
 const LABEL: usize = 12;
-/// Of a response, no more is laid out.
+/// No more bytes of a response are laid out.
 const LONGEST_SHOWN: usize = 64 << 10;
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
@@ -30,10 +30,10 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     form(app, "request", &Field::ALL[2..6], request, buffer);
     form(app, "files", &Field::ALL[6..], files, buffer);
     queue(app, queued, buffer);
-    match &app.console.shown {
+    match &app.console().shown {
         Shown::Exchange(exchange, _) => response(app, exchange, right, buffer),
         Shown::Cases(cases, all) => script(app, cases, *all, right, buffer),
-        Shown::Nothing if app.console.is_busy => widgets::empty(
+        Shown::Nothing if app.console().running.is_some() => widgets::empty(
             theme::panel("response"),
             "Waiting for the answer.",
             right,
@@ -52,10 +52,10 @@ fn form(app: &App, title: &str, fields: &[Field], area: Rect, buffer: &mut Buffe
         .saturating_sub(LABEL + 1)
         .max(2);
     for &field in fields {
-        let (before, after) = app.console.fields[field as usize].halves();
-        let is_selected = app.console.field == field;
+        let (before, after) = app.console().fields[field as usize].halves();
+        let is_selected = app.console().field == field;
         let is_edited = is_selected && app.focus == Focus::Editing;
-        let (text, style) = match (is_edited, app.console.text(field)) {
+        let (text, style) = match (is_edited, app.console().text(field).as_str()) {
             (true, _) => (format!("{before}▏{after}"), theme::ACCENT),
             (_, "") => (hint(field).to_owned(), theme::QUIET),
             (_, text) => (text.to_owned(), Style::new()),
@@ -100,19 +100,10 @@ fn hint(field: Field) -> &'static str {
 }
 
 fn queue(app: &App, area: Rect, buffer: &mut Buffer) {
-    let (queue, unsaved) = (
-        &app.console.queue,
-        if app.console.is_unsaved {
-            ", not saved"
-        } else {
-            ""
-        },
-    );
-    let block = theme::panel(format!(
-        "queue: {}{unsaved}",
-        units::counted(queue.len() as u64, "case")
-    ))
-    .padding(Padding::horizontal(1));
+    let queue = &app.console().queue;
+    let cases = units::counted(queue.len() as u64, "case");
+    let unsaved = String::from_iter(app.console().is_unsaved.then_some(", not saved"));
+    let block = theme::panel(format!("queue: {cases}{unsaved}")).padding(Padding::horizontal(1));
     if queue.is_empty() {
         return widgets::empty(block, "c adds the last exchange.", area, buffer);
     }
@@ -128,29 +119,19 @@ fn queue(app: &App, area: Rect, buffer: &mut Buffer) {
 fn response(app: &App, exchange: &Exchange, area: Rect, buffer: &mut Buffer) {
     let (response, time) = (&exchange.response, units::latency(exchange.elapsed_ms));
     let size = units::bytes(response.bytes().len() as u64);
-    let mut lines = vec![(
-        format!("{} in {time}, {size}", response.status),
-        if response.status < 400 {
-            theme::GOOD
-        } else {
-            theme::BAD
-        }
-        .bold(),
-    )];
-    lines.extend(
-        response
-            .headers
-            .iter()
-            .map(|(name, value)| (format!("{name}: {value}"), theme::QUIET)),
-    );
+    let style = match response.status {
+        ..400 => theme::GOOD,
+        _ => theme::BAD,
+    };
+    let status = format!("{} in {time}, {size}", response.status);
+    let mut lines = vec![(status, style.bold())];
+    for (name, value) in &response.headers {
+        lines.push((format!("{name}: {value}"), theme::QUIET));
+    }
     lines.push(Default::default());
     let text = response.text().unwrap_or("(not text)");
     let shown = &text[..text.floor_char_boundary(LONGEST_SHOWN)];
-    lines.extend(
-        units::printable_lines(shown)
-            .into_iter()
-            .map(|line| (line, Style::new())),
-    );
+    lines.extend(pager::lines(shown, Style::new()));
     lines.extend(
         (shown.len() < text.len()).then(|| ("(the rest is not shown)".to_owned(), theme::QUIET)),
     );
@@ -158,47 +139,26 @@ fn response(app: &App, exchange: &Exchange, area: Rect, buffer: &mut Buffer) {
 }
 
 fn script(app: &App, cases: &[(String, Played)], all: usize, area: Rect, buffer: &mut Buffer) {
-    if app.console.is_busy {
+    if app.console().running.is_some() {
         app.scroll.set(usize::MAX);
     }
     let (mut lines, width) = (Vec::new(), pager::width(area));
     // A long script keeps the screen quick by showing its end.
     for (request, played) in &cases[cases.len().saturating_sub(2000)..] {
-        let ((mark, style), word) = (
-            theme::of_reason(played.reason),
-            played
-                .reason
-                .map_or("matched".to_owned(), |reason| reason.to_string()),
-        );
-        let time = Span::styled(
-            format!("{:>6} ", units::latency(played.elapsed_ms)),
-            theme::QUIET,
-        );
-        lines.push(widgets::shortened(
-            &Line::from_iter([
-                Span::styled(format!("{mark} {word:7} "), style),
-                time,
-                request.into(),
-            ]),
-            width,
-        ));
-        lines.extend(
-            played
-                .details
-                .iter()
-                .take(1)
-                .flat_map(|detail| pager::fold(&format!("  {detail}"), theme::QUIET, width)),
-        );
+        let (mark, style) = theme::of_reason(played.reason);
+        let word = (played.reason).map_or("matched".to_owned(), |reason| reason.to_string());
+        let time = units::latency(played.elapsed_ms);
+        let line = Line::from_iter([
+            Span::styled(format!("{mark} {word:7} "), style),
+            Span::styled(format!("{time:>6} "), theme::QUIET),
+            request.into(),
+        ]);
+        lines.push(widgets::shortened(&line, width));
+        if let Some(detail) = played.details.first() {
+            lines.extend(pager::fold(&format!("  {detail}"), theme::QUIET, width));
+        }
     }
-    pager::scroll(
-        app,
-        &format!(
-            "script: {} of {}",
-            cases.len(),
-            units::counted(all as u64, "case")
-        ),
-        lines,
-        area,
-        buffer,
-    );
+    let all = units::counted(all as u64, "case");
+    let title = format!("script: {} of {all}", cases.len());
+    pager::scroll(app, &title, lines, area, buffer);
 }

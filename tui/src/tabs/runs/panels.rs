@@ -1,4 +1,4 @@
-//! The Runs tab: what is running, the queue and the history, and who did what.
+//! The panels of the Runs tab: what is running, the queue and the history, and who did what.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -9,8 +9,9 @@ use ratatui::widgets::{Padding, Paragraph, Widget, Wrap};
 use testrig_protocol::view::RunSummary;
 use testrig_protocol::{Time, Verdict, units};
 
-use super::run_panel;
+use super::RunsTab;
 use crate::app::App;
+use crate::views::run_panel::{self, ANY_RUN};
 use crate::widgets::table::{self, Column};
 use crate::{theme, widgets};
 
@@ -33,7 +34,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
             detail(run, middle, buffer);
         }
         None if app.filter.is_empty() => {
-            run_panel::draw_none(app, None, above.union(middle), buffer)
+            run_panel::draw_none(app, ANY_RUN, above.union(middle), buffer)
         }
         None => widgets::empty(
             theme::panel("runs"),
@@ -77,45 +78,25 @@ fn list(app: &App, chosen: &RunSummary, now: Time, area: Rect, buffer: &mut Buff
             .map(|why| Span::styled(format!(" · {why}"), theme::QUIET));
         Line::from_iter([run.title().into()].into_iter().chain(why))
     };
+    let marked = app.tab_state::<RunsTab>().marked;
+    let id = |run: &RunSummary| {
+        let mark = if marked == Some(run.id) { "◆ " } else { "" };
+        format!("{mark}{}", run.id).into()
+    };
+    let agents = |run: &RunSummary| run.agents.len().to_string().into();
+    let time = |run: &RunSummary| {
+        run.seconds
+            .map_or(units::NONE.into(), |all| units::seconds(all).into())
+    };
+    let submitted = |run: &RunSummary| ago(now, run.submitted_at).into();
     let columns = vec![
-        Column::figures(
-            "run",
-            0,
-            cells(&|run| {
-                format!(
-                    "{}{}",
-                    if app.marked_run == Some(run.id) {
-                        "◆ "
-                    } else {
-                        ""
-                    },
-                    run.id
-                )
-                .into()
-            }),
-        ),
+        Column::figures("run", 0, cells(&id)),
         words("state", 0, &state),
         words("owner", 1, &|run| run.owner.clone().into()),
         words("kind", 4, &|run| run.kind.to_string().into()),
-        Column::figures(
-            "agents",
-            2,
-            cells(&|run| run.agents.len().to_string().into()),
-        ),
-        Column::figures(
-            "time",
-            2,
-            cells(&|run| {
-                run.seconds
-                    .map_or(units::NONE.to_owned(), units::seconds)
-                    .into()
-            }),
-        ),
-        Column::figures(
-            "submitted",
-            5,
-            cells(&|run| ago(now, run.submitted_at).into()),
-        ),
+        Column::figures("agents", 2, cells(&agents)),
+        Column::figures("time", 2, cells(&time)),
+        Column::figures("submitted", 5, cells(&submitted)),
         Column {
             least_width: 22,
             ..Column::wide("name", cells(&name))
@@ -128,13 +109,8 @@ fn list(app: &App, chosen: &RunSummary, now: Time, area: Rect, buffer: &mut Buff
     };
     let block = theme::panel("runs")
         .title(Line::raw(format!("{filter} {} of {} ", selected + 1, rows.len())).right_aligned());
-    table::draw(
-        block,
-        columns,
-        Some(selected.saturating_sub(window.start)),
-        area,
-        buffer,
-    );
+    let selected = Some(selected.saturating_sub(window.start));
+    table::draw(block, columns, selected, area, buffer);
 }
 
 fn detail(run: &RunSummary, area: Rect, buffer: &mut Buffer) {
@@ -186,14 +162,4 @@ fn actions(app: &App, now: Time, area: Rect, buffer: &mut Buffer) {
     Paragraph::new(Vec::from_iter(lines))
         .block(widgets::note_overflow(block, deeds.len(), area))
         .render(area, buffer);
-}
-
-/// For a line of a comparison, whose last column is its finding.
-pub(super) fn style_of_finding(line: &str) -> Style {
-    match line.rsplit("  ").next() {
-        Some("worse") => theme::BAD,
-        Some("better") => theme::GOOD,
-        Some("cannot tell") => theme::NOTABLE,
-        _ => Style::new(),
-    }
 }

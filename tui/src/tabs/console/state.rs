@@ -1,21 +1,18 @@
 //! The Console: a request that a person edits, what came of it, and the queue of captured exchanges.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use testrig_plan::{Invalid, Target};
 use testrig_planfile::{Draft, Flags, PlanError, Supplied};
 use testrig_protocol::units::counted;
 use testrig_replay::{Exchange, Played, Request, record, save};
+use tokio::sync::oneshot;
 
-use crate::chores::Chore;
 use crate::editor::Editor;
 
-/// What to tell the person.
-pub(crate) type Outcome = Result<String, String>;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Field {
+pub(super) enum Field {
     Primary,
     Secondary,
     Method,
@@ -44,25 +41,26 @@ impl Field {
 }
 
 #[derive(Debug, Default)]
-pub(crate) enum Shown {
+pub(super) enum Shown {
     #[default]
     Nothing,
-    /// With whether it has been captured.
+    /// The flag says whether the exchange has been captured.
     Exchange(Box<Exchange>, bool),
     /// The cases of a script so far, by their requests, and how many it has.
     Cases(Vec<(String, Played)>, usize),
 }
 
 #[derive(Debug)]
-pub(crate) struct Console {
+pub(super) struct Console {
     pub fields: [Editor; 8],
     pub field: Field,
     pub shown: Shown,
-    pub is_busy: bool,
+    /// Dropping this ends the request or the script that is under way.
+    pub running: Option<oneshot::Sender<()>>,
     pub queue: Vec<Exchange>,
     /// The queue has something that no script does.
     pub is_unsaved: bool,
-    /// They are sent back as a browser would, so that one can log in.
+    /// Cookies are sent back as a browser would, so that one can log in.
     cookies: BTreeMap<String, String>,
     /// The secrets of the latest script, so that it can be run at once.
     supplied: Vec<Supplied>,
@@ -74,7 +72,7 @@ impl Default for Console {
             fields: ["", "", "GET", "/", "", "", "script.xml", "servers.toml"].map(Editor::of),
             field: Field::Primary,
             shown: Shown::Nothing,
-            is_busy: false,
+            running: None,
             queue: Vec::new(),
             is_unsaved: false,
             cookies: BTreeMap::new(),
@@ -84,12 +82,12 @@ impl Default for Console {
 }
 
 impl Console {
-    pub fn text(&self, field: Field) -> &str {
+    pub fn text(&self, field: Field) -> String {
         self.fields[field as usize].text()
     }
 
-    pub fn path(&self, field: Field) -> &Path {
-        Path::new(self.text(field).trim())
+    pub fn path(&self, field: Field) -> PathBuf {
+        self.text(field).trim().into()
     }
 
     fn server(&self, field: Field) -> Result<Option<Target>, Invalid> {
@@ -108,22 +106,17 @@ impl Console {
 
     /// Takes the servers from the run configuration, if there is one.
     pub fn read_config(&mut self) {
-        let keys = std::fs::read_to_string(self.path(Field::Config))
-            .ok()
-            .and_then(|text| text.parse::<toml::Table>().ok());
-        for (field, key) in [(Field::Primary, "target"), (Field::Secondary, "secondary")] {
-            if let Some(keys) = keys.as_ref().filter(|keys| keys.contains_key("target")) {
-                self.fields[field as usize] = Editor::of(
-                    keys.get(key)
-                        .and_then(toml::Value::as_str)
-                        .unwrap_or_default(),
-                );
+        let text = std::fs::read_to_string(self.path(Field::Config)).unwrap_or_default();
+        let keys = text.parse::<toml::Table>().unwrap_or_default();
+        if keys.contains_key("target") {
+            for (field, key) in [(Field::Primary, "target"), (Field::Secondary, "secondary")] {
+                let server = keys.get(key).and_then(toml::Value::as_str);
+                self.fields[field as usize] = Editor::of(server.unwrap_or_default());
             }
         }
     }
 
-    /// For when a field has been edited.
-    pub fn settle(&mut self) {
+    pub fn finish_editing(&mut self) {
         if self.field == Field::Config {
             self.read_config();
         }
@@ -138,15 +131,13 @@ impl Console {
 
     /// Writes the servers into the run configuration, and leaves its other lines alone.
     pub fn save_config(&self) -> Result<String, Invalid> {
-        let (path, servers) = (
-            self.path(Field::Config),
-            [
-                ("target", Some(self.primary()?)),
-                ("secondary", self.server(Field::Secondary)?),
-            ],
-        );
+        let path = self.path(Field::Config);
+        let servers = [
+            ("target", Some(self.primary()?)),
+            ("secondary", self.server(Field::Secondary)?),
+        ];
         let old = if path.exists() {
-            std::fs::read_to_string(path).ok()
+            std::fs::read_to_string(&path).ok()
         } else {
             Some(String::new())
         };
@@ -170,15 +161,15 @@ impl Console {
                     .any(|(key, _)| line.split('=').next().map(str::trim) == Some(key));
             text += if is_replaced { "" } else { line };
         }
-        save(path, text.as_bytes()).map(|()| format!("saved the servers in {}", path.display()))
+        save(&path, text.as_bytes()).map(|()| format!("saved the servers in {}", path.display()))
     }
 
     /// The run configuration, for its other settings, if there is one.
-    fn config(&self) -> Option<PathBuf> {
-        Some(self.path(Field::Config).to_owned()).filter(|path| path.is_file())
+    pub fn config(&self) -> Option<PathBuf> {
+        Some(self.path(Field::Config)).filter(|path| path.is_file())
     }
 
-    fn flags(&self) -> Result<Flags, Invalid> {
+    pub fn flags(&self) -> Result<Flags, Invalid> {
         let (target, secondary) = (self.server(Field::Primary)?, self.server(Field::Secondary)?);
         Ok(Flags {
             target,
@@ -188,53 +179,28 @@ impl Console {
         })
     }
 
-    pub fn send(&self) -> Result<Chore, PlanError> {
+    pub fn request(&self) -> Result<(Draft, Request), PlanError> {
         self.primary()?;
         let [method, path, headers, body] =
             [Field::Method, Field::Path, Field::Headers, Field::Body].map(|field| self.text(field));
-        let (mut request, mut draft) = (
-            Request::typed(method, path, headers, body)?,
-            Draft::from_script(self.path(Field::Script)),
-        );
-        let mut supply = |name: &str, value: String| {
-            if !value.is_empty()
-                && !request
-                    .headers
-                    .iter()
-                    .any(|(own, _)| own.eq_ignore_ascii_case(name))
-            {
+        let mut request = Request::typed(&method, &path, &headers, &body)?;
+        let mut draft = Draft::from_script(&self.path(Field::Script));
+        let cookies = (self.cookies.iter()).map(|(name, value)| format!("{name}={value}"));
+        let is_json = body.trim_start().starts_with(['{', '[']);
+        let content_type = String::from_iter(is_json.then_some("application/json"));
+        for (name, value) in [
+            ("Cookie", Vec::from_iter(cookies).join("; ")),
+            ("Content-Type", content_type),
+        ] {
+            let is_typed = (request.headers.iter()).any(|(own, _)| own.eq_ignore_ascii_case(name));
+            if !value.is_empty() && !is_typed {
                 request.headers.push((name.to_owned(), value));
             }
-        };
-        supply(
-            "Cookie",
-            Vec::from_iter(
-                self.cookies
-                    .iter()
-                    .map(|(name, value)| format!("{name}={value}")),
-            )
-            .join("; "),
-        );
-        supply(
-            "Content-Type",
-            String::from_iter(
-                body.trim_start()
-                    .starts_with(['{', '['])
-                    .then_some("application/json"),
-            ),
-        );
+        }
         self.config()
             .map_or(Ok(()), |path| draft.configure(&path))?;
         draft.apply(self.flags()?)?;
-        Ok(Chore::Send(draft.into(), request))
-    }
-
-    pub fn run(&self) -> Result<Chore, PlanError> {
-        Ok(Chore::Run(
-            self.path(Field::Script).to_owned(),
-            self.config(),
-            self.flags()?.into(),
-        ))
+        Ok((draft, request))
     }
 
     pub fn receive(&mut self, exchange: Exchange) {
@@ -254,7 +220,7 @@ impl Console {
     }
 
     pub fn can_capture(&self) -> bool {
-        matches!(self.shown, Shown::Exchange(_, false)) && !self.is_busy
+        matches!(self.shown, Shown::Exchange(_, false)) && self.running.is_none()
     }
 
     pub fn capture(&mut self) -> String {
@@ -269,7 +235,7 @@ impl Console {
     }
 
     pub fn generate(&mut self) -> Result<String, Invalid> {
-        let path = self.path(Field::Script).to_owned();
+        let path = self.path(Field::Script);
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         let mut recording = record(
             self.queue.clone(),

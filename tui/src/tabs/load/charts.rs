@@ -23,7 +23,7 @@ pub(super) enum Subject {
     Latency,
     Errors,
     Users,
-    /// This and the next are of the monitored machines and programs.
+    /// CPU and memory are those of the monitored machines and programs.
     Cpu,
     Memory,
 }
@@ -38,7 +38,7 @@ enum Blend {
 
 type Measure<'a> = (String, Style, Box<dyn Fn(&Point) -> Option<f64> + 'a>);
 
-struct Look<'a> {
+struct ChartSpec<'a> {
     title: &'static str,
     measures: Vec<Measure<'a>>,
     blend: Blend,
@@ -50,7 +50,7 @@ fn measure(name: &str, style: Style, value: fn(&Point) -> Option<f64>) -> Measur
     (name.to_owned(), style, Box::new(value))
 }
 
-/// A line for each of the busiest, as far as there are colours.
+/// A line for each of the busiest monitors, as far as there are colours.
 fn monitors(load: &LoadView, value: fn(&Usage) -> f64) -> Vec<Measure<'_>> {
     let styles = [theme::ACCENT, theme::NOTABLE, theme::SECOND, theme::GOOD];
     let mut busiest: Vec<_> = load.monitors.iter().collect();
@@ -74,15 +74,15 @@ fn monitors(load: &LoadView, value: fn(&Usage) -> f64) -> Vec<Measure<'_>> {
 }
 
 impl Subject {
-    fn look(self, load: &LoadView) -> Look<'_> {
-        let counts = |title, style, value| Look {
+    fn spec(self, load: &LoadView) -> ChartSpec<'_> {
+        let counts = |title, style, value| ChartSpec {
             title,
             measures: vec![measure("", style, value)],
             blend: Blend::Mean,
             label: units::short,
             figure: units::rate,
         };
-        let usage = |title, value, words| Look {
+        let usage = |title, value, words| ChartSpec {
             title,
             measures: monitors(load, value),
             blend: Blend::Worst,
@@ -92,7 +92,7 @@ impl Subject {
         match self {
             Self::Throughput => counts("requests/s", theme::ACCENT, |p| Some(p.requests as f64)),
             Self::Errors => counts("errors/s", theme::BAD, |p| Some(p.failed as f64)),
-            Self::Users => Look {
+            Self::Users => ChartSpec {
                 figure: |users| units::count(users.round() as u64),
                 ..counts("users", theme::SECOND, |p| Some(p.users))
             },
@@ -106,7 +106,7 @@ impl Subject {
                 |one| one.memory_bytes as f64,
                 |bytes| units::bytes(bytes as u64),
             ),
-            Self::Latency => Look {
+            Self::Latency => ChartSpec {
                 title: "latency",
                 measures: vec![
                     measure("p50", theme::GOOD, |point| point.p50),
@@ -128,20 +128,20 @@ pub(super) fn draw(
     area: Rect,
     buffer: &mut Buffer,
 ) {
-    let (look, seconds) = (subject.look(load), load.whole_seconds);
+    let (spec, seconds) = (subject.spec(load), load.whole_seconds);
     if seconds == 0 {
         let advice = match run.verdict {
             None => "Fills after the first second.",
             Some(_) => "The run had no whole second.",
         };
-        return widgets::empty(theme::panel(look.title), advice, area, buffer);
+        return widgets::empty(theme::panel(spec.title), advice, area, buffer);
     }
     let span = span(run, load);
     let stride = span.div_ceil(u32::from(area.width).max(1) * 2);
-    let series = look.measures.into_iter().map(|(name, style, value)| {
+    let series = spec.measures.into_iter().map(|(name, style, value)| {
         let over = |from: u32, to: u32| {
             let values = points.range(from..to).filter_map(|(_, point)| value(point));
-            match look.blend {
+            match spec.blend {
                 // A second without a point had no agent, and so no request.
                 Blend::Mean => Some(values.fold(0.0, |sum, v| sum + v) / f64::from(to - from)),
                 Blend::Worst => values.reduce(f64::max),
@@ -164,16 +164,16 @@ pub(super) fn draw(
                 (over(seconds - 1, seconds)
                     .or(over(seconds.saturating_sub(2), seconds)
                         .filter(|_| !load.monitors.is_empty())))
-                .map_or(units::NONE.to_owned(), look.figure),
+                .map_or(units::NONE.to_owned(), spec.figure),
         }
     });
     let chart = TimeChart {
-        title: look.title,
+        title: spec.title,
         series: series.collect(),
         span: span.into(),
         times: [0.0, 0.5, 1.0].map(|part| units::seconds(part * f64::from(span))),
         top: None,
-        label: look.label,
+        label: spec.label,
     };
     chart.render(area, buffer);
 }

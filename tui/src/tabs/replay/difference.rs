@@ -6,18 +6,16 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use testrig_protocol::units;
 
-use super::pager;
 use crate::app::App;
 use crate::theme;
+use crate::views::pager;
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let Some((_, finding)) = app.selected_cause() else {
         return;
     };
-    let (example, width) = (
-        finding.example.clone().unwrap_or_default(),
-        pager::width(area),
-    );
+    let example = finding.example.clone().unwrap_or_default();
+    let width = pager::width(area);
     let heading = format!(
         "{}, in {}; the first was",
         finding.cause,
@@ -63,7 +61,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     pager::scroll(app, "difference", lines, area, buffer);
 }
 
-/// Each side with its mark, folded within its half.
+/// Lays out two sides with their marks, each folded within its half.
 fn row(
     sides: [(&str, char, Style); 2],
     width: usize,

@@ -5,11 +5,12 @@ use testrig_protocol::client::{Action, HubAction};
 use testrig_protocol::token::Pass;
 use testrig_protocol::view::RunSummary;
 
-use super::{Binding, Help};
+use super::RunsTab;
 use crate::Exit;
 use crate::app::{App, Focus};
-use crate::chores::Chore;
-use crate::form::Purpose;
+use crate::form::field;
+use crate::keymap::{Binding, Help};
+use crate::tasks::command;
 
 fn allows(app: &App, rule: fn(&Pass, &RunSummary) -> bool) -> bool {
     app.acting()
@@ -21,25 +22,52 @@ fn has_ended(app: &App) -> bool {
     app.focus == Focus::Tab && app.selected_run().is_some_and(|run| run.verdict.is_some())
 }
 
-fn show(app: &mut App, title: String, command: String) -> Option<Exit> {
-    app.chores.push(Chore::Show(
-        title,
-        command.split(' ').map(str::to_owned).collect(),
-    ));
+/// Shows what a command of this program prints.
+fn show(app: &mut App, title: String, line: String) -> Option<Exit> {
+    app.spawn(async move |context| {
+        match command(
+            &context.access,
+            line.split(' ').map(str::to_owned).collect(),
+        )
+        .await
+        {
+            Ok(text) => context.update(|app| app.show_answer(title, text)).await,
+            refusal => context.show(title, refusal).await,
+        }
+    });
     None
+}
+
+/// `testrig run` submits the plan, so that it starts just as it would from a shell.
+fn open_start_form(app: &mut App) -> Option<Exit> {
+    let fields = vec![
+        field("plan", None, "its path, as in tests/load.toml"),
+        field("config", None, "a run configuration, or none"),
+    ];
+    app.open_form("start a plan", fields, |form, app| {
+        let plan = form.required(0)?;
+        let mut words = vec!["run".to_owned(), "--detach".to_owned()];
+        words.extend(form.text(1).map(|path| format!("--config={path}")));
+        words.extend(["--".to_owned(), plan.clone()]);
+        app.notice = Some(Ok("asking the hub".to_owned()));
+        app.spawn(async move |context| {
+            let id = command(&context.access, words).await;
+            let outcome = id.map(|id| format!("{plan} is submitted as run {id}"));
+            context.show(format!("start {plan}"), outcome).await;
+        });
+        Ok(())
+    })
 }
 
 pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('n')],
-        short: "n",
         help: Help::only_if(Pass::may_submit, "n", "start a plan, by its path"),
         word: |app| app.acting().filter(|pass| pass.may_submit()).map(|_| "new"),
-        act: |app, _| app.open_form(Purpose::Start),
+        act: |app, _| open_start_form(app),
     },
     Binding {
         keys: &[Char('x')],
-        short: "x",
         help: Help::only_if(Pass::may_submit, "x", "stop the run"),
         word: |app| {
             allows(app, |pass, run| {
@@ -58,7 +86,6 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('u')],
-        short: "u",
         help: Help::only_if(Pass::runs_the_rig, "u", "move it up the queue"),
         word: |app| {
             allows(app, |pass, run| run.place > Some(1) && pass.runs_the_rig()).then_some("move up")
@@ -67,7 +94,6 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('r')],
-        short: "r",
         help: Help::only_if(Pass::may_submit, "r", "run it again"),
         word: |app| {
             allows(app, |pass, run| run.verdict.is_some() && pass.may_submit()).then_some("again")
@@ -83,7 +109,6 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('c')],
-        short: "c",
         help: Help::of(
             "c",
             "compare it with the marked run, or else the one before",
@@ -96,41 +121,30 @@ pub(super) const KEYS: &[Binding] = &[
                     && one.verdict.is_some()
                     && (&one.name, one.kind) == (&run.name, run.kind)
             };
-            match app.marked_run.filter(|&marked| marked != run.id).or(app
-                .state
-                .history
-                .iter()
-                .find(is_earlier)
-                .map(|one| one.id))
-            {
-                Some(before) => show(
-                    app,
-                    format!("from run {before} to run {}", run.id),
-                    format!("runs compare {before} {}", run.id),
-                ),
-                None => {
-                    app.told = Some(Err(
-                        "no earlier run has this name; mark one with Space".to_owned()
-                    ));
-                    None
-                }
-            }
+            let (id, marked) = (run.id, app.tab_state::<RunsTab>().marked);
+            let earlier = app.state.history.iter().find(is_earlier).map(|one| one.id);
+            let Some(before) = marked.filter(|&marked| marked != id).or(earlier) else {
+                let advice = "no earlier run has this name; mark one with Space";
+                app.notice = Some(Err(advice.to_owned()));
+                return None;
+            };
+            let title = format!("from run {before} to run {id}");
+            show(app, title, format!("runs compare {before} {id}"))
         },
     },
     Binding {
         keys: &[Char(' ')],
-        short: "Space",
         help: Help::of("Space", "mark it, to compare others with"),
         word: |app| has_ended(app).then_some("mark"),
         act: |app, _| {
             let run = app.selected_run()?.id;
-            app.marked_run = (app.marked_run != Some(run)).then_some(run);
+            let marked = &mut app.tab_state_mut::<RunsTab>().marked;
+            *marked = (*marked != Some(run)).then_some(run);
             None
         },
     },
     Binding {
         keys: &[Char('t')],
-        short: "t",
         help: Help::of("t", "the trend of its plan"),
         word: |app| has_ended(app).then_some("trend"),
         act: |app, _| {
@@ -143,7 +157,6 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('l')],
-        short: "l",
         help: Help::of("l", "read the whole log of actions"),
         word: |app| (app.focus == Focus::Tab && !app.state.deeds.is_empty()).then_some("actions"),
         act: |app, _| {

@@ -1,0 +1,104 @@
+//! What a load adds to the panels that all kinds share.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use testrig_protocol::units;
+use testrig_protocol::view::{LoadView, RunView};
+
+use super::LoadTab;
+use super::charts::{self, Subject};
+use crate::app::App;
+use crate::tab::KindView;
+use crate::theme;
+use crate::views::run_panel::figure;
+use crate::views::side_by_side;
+use crate::widgets::flow;
+
+impl KindView for LoadView {
+    fn subject_line(&self, run: &RunView) -> Option<String> {
+        (!run.name.ends_with(&self.request)).then(|| self.request.clone())
+    }
+
+    fn figures(&self, run: &RunView, users: u64, width: usize) -> Vec<Line<'static>> {
+        let first = flow(load_figures(run, self, users), 3, width)
+            .into_iter()
+            .take(1);
+        first.chain(flow(thresholds(run, self), 3, width)).collect()
+    }
+
+    fn summary(&self, run: &RunView, _: usize) -> (String, Vec<Line<'static>>) {
+        let requests = units::counted(self.requests, "request");
+        let counts = format!("{requests}, {} failed", units::count(self.failed));
+        let p95 = units::latency(self.latency_ms.p95);
+        let pace = format!("{}, p95 {p95}", units::rate(run.rate()));
+        (self.progress_in_words(), vec![counts.into(), pace.into()])
+    }
+
+    fn draw_overview(&self, app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
+        let points = &app.tab_state::<LoadTab>().points;
+        let subjects = [Subject::Throughput, Subject::Latency, Subject::Errors];
+        for (subject, area) in subjects.into_iter().zip(side_by_side::<3>(area)) {
+            charts::draw(subject, (run, self), points, area, buffer);
+        }
+    }
+}
+
+fn load_figures(run: &RunView, load: &LoadView, users: u64) -> Vec<Line<'static>> {
+    let plain = |value, name| figure(value, Style::new(), name);
+    let asked = if run.verdict.is_some() {
+        load.asked.users.into()
+    } else {
+        load.asked.now as u64
+    };
+    let level = match load.asked.rate {
+        Some(peak) => plain(
+            units::exact_rate(if run.verdict.is_some() {
+                peak
+            } else {
+                load.asked.now
+            }),
+            "asked",
+        ),
+        None if run.verdict.is_some() || users == asked => plain(units::count(asked), "users"),
+        None => plain(
+            format!("{} of {}", units::count(users), units::count(asked)),
+            "users",
+        ),
+    };
+    let alarm = if load.failed > 0 {
+        theme::BAD
+    } else {
+        Style::new()
+    };
+    vec![
+        level,
+        plain(units::count(load.requests), "requests"),
+        plain(
+            units::rate(run.rate()),
+            if run.verdict.is_some() { "mean" } else { "now" },
+        ),
+        figure(units::count(load.failed), alarm, "failed"),
+        plain(units::latency(load.latency_ms.p50), "p50"),
+        plain(units::latency(load.latency_ms.p95), "p95"),
+        plain(units::latency(load.latency_ms.p99), "p99"),
+        plain(units::latency(load.latency_ms.max), "max"),
+        plain(units::bytes(load.bytes_received), "received"),
+    ]
+}
+
+fn thresholds(run: &RunView, load: &LoadView) -> Vec<Line<'static>> {
+    let thresholds = load.thresholds.iter().map(|threshold| {
+        let (mark, style) = match (threshold.value, run.verdict) {
+            (None, verdict) if verdict.is_none() || run.agents.is_empty() => ('·', Style::new()),
+            _ if threshold.passed => (threshold.mark(), theme::GOOD),
+            _ => (threshold.mark(), theme::BAD),
+        };
+        Line::from_iter([
+            Span::styled(format!("{mark} {}", threshold.expression), style),
+            Span::raw(format!(" ({})", threshold.value_in_words())),
+        ])
+    });
+    thresholds.collect()
+}
