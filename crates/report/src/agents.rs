@@ -55,62 +55,39 @@ pub fn agent_list(agents: &[AgentView]) -> String {
 pub fn agent_details(agent: &AgentView) -> String {
     let users = units::counted(agent.users, "user");
     let attributes = agent.attributes_in_order().into_iter();
+    let attributes = attributes.map(|(n, v)| format!("{n}={v} ({})", agent.source_of(Some(n))));
+    let reason = Some(agent.offline_reason.clone()).filter(|reason| !reason.is_empty());
+    let ephemeral = (agent.ephemeral).then_some("it leaves the list when its worker goes");
+    let connected = if agent.connected { "yes" } else { "no" };
+    let weight = format!("{} ({})", agent.weight, agent.source_of(None));
+    let addresses = agent.ip_switching.iter().map(ToString::to_string);
     let counters = agent.counters;
+    let network = counters.map(|c| traffic([(c.network_received, "in"), (c.network_sent, "out")]));
+    let disk = counters.map(|c| traffic([(c.disk_read, "read"), (c.disk_written, "written")]));
+    let free = agent.disk.map(|disk| match disk.is_nearly_full() {
+        true => disk.in_words() + "; it is nearly full, and takes no deployment",
+        false => disk.in_words(),
+    });
     [
         labelled("agent", [agent.name.to_string()]),
         labelled("state", [agent.label().to_owned()]),
-        labelled(
-            "reason",
-            Some(agent.offline_reason.clone()).filter(|reason| !reason.is_empty()),
-        ),
-        labelled(
-            "ephemeral",
-            agent
-                .ephemeral
-                .then(|| "it leaves the list when its worker goes".to_owned()),
-        ),
-        labelled(
-            "connected",
-            [if agent.connected { "yes" } else { "no" }.to_owned()],
-        ),
+        labelled("reason", reason),
+        labelled("ephemeral", ephemeral.map(str::to_owned)),
+        labelled("connected", [connected.to_owned()]),
         labelled("away", agent.away_in_words()),
         labelled("version", agent.version.clone()),
         labelled("upgrade", agent.upgrade.clone()),
         labelled("slots", agent.slots.map(|slots| slots.to_string())),
-        labelled(
-            "weight",
-            [format!("{} ({})", agent.weight, agent.source_of(None))],
-        ),
+        labelled("weight", [weight]),
         labelled("run", agent.run.map(|run| format!("{run}, with {users}"))),
-        labelled(
-            "attributes",
-            attributes.map(|(n, v)| format!("{n}={v} ({})", agent.source_of(Some(n)))),
-        ),
+        labelled("attributes", attributes),
         labelled("interfaces", agent.interfaces.clone()),
-        labelled(
-            "addresses",
-            agent.ip_switching.iter().map(ToString::to_string),
-        ),
+        labelled("addresses", addresses),
         labelled("cpu", counters.map(|c| c.cpu_in_words())),
         labelled("memory", counters.map(|c| c.memory_in_words())),
-        labelled(
-            "network",
-            counters.map(|c| traffic([(c.network_received, "in"), (c.network_sent, "out")])),
-        ),
-        labelled(
-            "disk",
-            counters.map(|c| traffic([(c.disk_read, "read"), (c.disk_written, "written")])),
-        ),
-        labelled(
-            "disk free",
-            agent.disk.map(|disk| match disk.is_nearly_full() {
-                true => format!(
-                    "{}; it is nearly full, and takes no deployment",
-                    disk.in_words()
-                ),
-                false => disk.in_words(),
-            }),
-        ),
+        labelled("network", network),
+        labelled("disk", disk),
+        labelled("disk free", free),
     ]
     .concat()
 }

@@ -8,11 +8,11 @@ use testrig_protocol::units::{self, printable};
 use crate::table::Column::{Number, State, Text};
 use crate::table::{Table, labelled, style_of, table};
 
-/// `--json` has them all.
+/// `--json` has all rows.
 const MOST_ROWS: usize = 200;
 const IN_A_SUMMARY: usize = 20;
 
-/// With a note on those that are left out. A subject is cut to `width`, at its start.
+/// Returns a table of the changes, and notes. A subject is cut to `width`, at its start.
 pub(crate) fn changes(
     comparison: &Comparison,
     wanted: fn(&Change) -> bool,
@@ -64,26 +64,17 @@ pub(crate) fn changes(
         .then(|| table(columns, shown.into_iter().take(most).map(row)).without_blanks());
     let mut doubts: BTreeMap<&String, Vec<String>> = BTreeMap::new();
     for change in &comparison.changes {
-        change.reason.iter().for_each(|reason| {
-            doubts
-                .entry(reason)
-                .or_default()
-                .push(format!("{:.40} {}", change.subject, change.measure))
-        });
+        if let Some(reason) = &change.reason {
+            let figure = format!("{:.40} {}", change.subject, change.measure);
+            doubts.entry(reason).or_default().push(figure);
+        }
     }
-    let doubts = doubts
-        .into_iter()
-        .map(|(reason, figures)| format!("{reason} for {}", units::list(figures, 2)));
-    (
-        table,
-        comparison
-            .notes
-            .iter()
-            .cloned()
-            .chain(doubts)
-            .chain(more)
-            .collect(),
-    )
+    let mut notes = comparison.notes.clone();
+    for (reason, figures) in doubts {
+        notes.push(format!("{reason} for {}", units::list(figures, 2)));
+    }
+    notes.extend(more);
+    (table, notes)
 }
 
 fn in_text(comparison: &Comparison, wanted: fn(&Change) -> bool, most: usize) -> String {
@@ -92,10 +83,8 @@ fn in_text(comparison: &Comparison, wanted: fn(&Change) -> bool, most: usize) ->
 }
 
 pub fn comparison(comparison: &Comparison) -> String {
-    let (style, headline) = (
-        style_of(&comparison.conclusion.to_string()).bold(),
-        printable(&comparison.headline()),
-    );
+    let style = style_of(&comparison.conclusion.to_string()).bold();
+    let headline = printable(&comparison.headline());
     format!(
         "{}{style}{headline}{style:#}",
         in_text(comparison, |_| true, MOST_ROWS)
@@ -104,7 +93,7 @@ pub fn comparison(comparison: &Comparison) -> String {
 
 /// A note that is among the run's `warnings` is left to them.
 pub(crate) fn in_a_summary(comparison: &Comparison, warnings: &[String]) -> String {
-    let is_news = |change: &Change| !matches!(change.finding, Drift::Same | Drift::Unclear);
+    let has_changed = |change: &Change| !matches!(change.finding, Drift::Same | Drift::Unclear);
     let mut comparison = comparison.clone();
     comparison.notes.retain(|note| !warnings.contains(note));
     let (before, conclusion) = (comparison.before, comparison.conclusion);
@@ -113,6 +102,6 @@ pub(crate) fn in_a_summary(comparison: &Comparison, warnings: &[String]) -> Stri
     } else {
         ""
     };
-    in_text(&comparison, is_news, IN_A_SUMMARY)
+    in_text(&comparison, has_changed, IN_A_SUMMARY)
         + &labelled("baseline", [format!("run {before}: {conclusion}{cause}")])
 }

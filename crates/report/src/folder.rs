@@ -12,7 +12,7 @@ use testrig_protocol::view::Kind;
 use crate::{Format, Results, kinds};
 
 const RESULT: &str = "result.json";
-/// Every run writes these. The first tells the next run what to remove.
+/// Every run writes these files. `result.json` tells the next run what to remove.
 const REPORTS: [(&str, Format); 4] = [
     (RESULT, Format::Json),
     ("junit.xml", Format::Junit),

@@ -23,7 +23,7 @@ const SCRIPT: &str = concat!(
 pub(crate) fn write(page: &Page) -> Result<String, Error> {
     let mut templates = Environment::new();
     templates.add_filter("tone", |state: String| tone(&state).to_owned());
-    // Of the parts, every second one was between backticks.
+    // Every second part of the result was between backticks.
     templates.add_filter("parts", |text: String| {
         match text.matches('`').count() % 2 {
             0 => Vec::from_iter(text.split('`').map(str::to_owned)),

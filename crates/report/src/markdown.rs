@@ -11,32 +11,17 @@ const MOST_LINES: usize = 40;
 const WIDEST: usize = 300;
 
 fn fence(text: &str, least: usize) -> String {
-    "`".repeat(
-        text.split(|letter| letter != '`')
-            .map(|run| run.len() + 1)
-            .max()
-            .unwrap_or(0)
-            .max(least),
-    )
+    let longest = text.split(|letter| letter != '`').map(str::len).max();
+    "`".repeat(least.max(longest.unwrap_or(0) + 1))
 }
 
 /// Escapes do not keep a mention or a link from being made. A code span does.
 fn inline(text: &str) -> String {
-    let text = format!(
-        "{:.WIDEST$}{}",
-        text.trim(),
-        if text.chars().count() > WIDEST {
-            "…"
-        } else {
-            ""
-        }
-    );
+    let ellipsis = String::from_iter((text.chars().count() > WIDEST).then_some('…'));
+    let text = format!("{:.WIDEST$}{ellipsis}", text.trim());
     let is_plain = |letter: char| letter.is_alphanumeric() || " .,;:%/()+-='…✓✗".contains(letter);
-    if text.chars().all(is_plain)
-        && !["://", "www."]
-            .iter()
-            .any(|link| text.to_lowercase().contains(link))
-    {
+    let has_link = text.contains("://") || text.to_lowercase().contains("www.");
+    if text.chars().all(is_plain) && !has_link {
         return text;
     }
     let (fence, gap) = (fence(&text, 1), if text.contains('`') { " " } else { "" });
@@ -49,19 +34,11 @@ fn row(cells: impl Iterator<Item = String>) -> String {
 
 fn table(table: &Table) -> String {
     let cell = |text: &String| inline(&text.replace("\\|", "\\ |")).replace('|', "\\|");
-    let head = row(table.columns.iter().map(|column| cell(&column.title)))
-        + &row(table
-            .columns
-            .iter()
-            .map(|column| if column.is_number { "--:" } else { "---" }.to_owned()));
-    let rows = String::from_iter(
-        table
-            .rows
-            .iter()
-            .take(MOST_ROWS)
-            .map(|cells| row(cells.iter().map(cell))),
-    );
-    head + &rows + &more(table.rows.len(), MOST_ROWS)
+    let (columns, shown) = (table.columns.iter(), table.rows.iter().take(MOST_ROWS));
+    let titles = row(columns.clone().map(|column| cell(&column.title)));
+    let rules = row(columns.map(|column| if column.is_number { "--:" } else { "---" }.to_owned()));
+    let rows = String::from_iter(shown.map(|cells| row(cells.iter().map(cell))));
+    titles + &rules + &rows + &more(table.rows.len(), MOST_ROWS)
 }
 
 fn more(all: usize, shown: usize) -> String {
@@ -69,27 +46,16 @@ fn more(all: usize, shown: usize) -> String {
 }
 
 fn list(lines: &[String]) -> String {
-    String::from_iter(
-        lines
-            .iter()
-            .take(MOST_ROWS)
-            .map(|line| format!("- {}\n", inline(line))),
-    ) + &more(lines.len(), MOST_ROWS)
+    let shown = lines.iter().take(MOST_ROWS);
+    let items = shown.map(|line| format!("- {}\n", inline(line)));
+    String::from_iter(items) + &more(lines.len(), MOST_ROWS)
 }
 
 fn facts(facts: &[Fact]) -> String {
     let line = |fact: &Fact| {
-        format!(
-            "- **{}**: {}\n",
-            fact.label,
-            Vec::from_iter(
-                fact.values
-                    .iter()
-                    .take(MOST_ROWS)
-                    .map(|value| inline(value))
-            )
-            .join("; ")
-        )
+        let shown = fact.values.iter().take(MOST_ROWS);
+        let values = Vec::from_iter(shown.map(|value| inline(value))).join("; ");
+        format!("- **{}**: {values}\n", fact.label)
     };
     facts.iter().map(line).collect()
 }
@@ -112,21 +78,15 @@ fn excerpt(excerpt: &Excerpt) -> String {
         .cloned()
         .chain(sides.take(MOST_LINES));
     let text = String::from_iter(lines.map(|line| format!("{line:.WIDEST$}\n")));
-    let (fence, language) = (
-        fence(&text, 3),
-        if excerpt.sides.is_empty() {
-            "text"
-        } else {
-            "diff"
-        },
-    );
+    let fence = fence(&text, 3);
+    let language = if excerpt.sides.is_empty() {
+        "text"
+    } else {
+        "diff"
+    };
     let quote = (!text.is_empty()).then(|| format!("\n{fence}{language}\n{text}{fence}\n"));
-    format!(
-        "#### {}\n\n{}{}",
-        inline(&excerpt.title),
-        list(&excerpt.notes),
-        String::from_iter(quote)
-    )
+    let (title, notes) = (inline(&excerpt.title), list(&excerpt.notes));
+    format!("#### {title}\n\n{notes}{}", String::from_iter(quote))
 }
 
 fn block(block: &Block) -> Vec<String> {

@@ -12,7 +12,7 @@ pub struct Results {
     pub run: RunView,
     #[serde(skip_serializing_if = "Option::is_none")]
     tests: Option<Vec<TestResult>>,
-    /// Of all the agents of a replay together.
+    /// The responses and mismatches of all the agents of a replay.
     #[serde(skip)]
     pub(crate) papers: Papers,
 }

@@ -27,7 +27,7 @@ pub fn summary(results: &Results) -> String {
     parts.join("\n")
 }
 
-/// What it does, a line each.
+/// The lines that say what a run does.
 pub(crate) fn subject(run: &RunView) -> Vec<String> {
     let own = kinds::of(run).and_then(|kind| kind.subject_line(run));
     let proxies = run

@@ -12,13 +12,13 @@ pub(crate) const BOLD: Style = Style::new().bold();
 #[derive(Clone, Copy)]
 pub(crate) enum Column<'a> {
     Text(&'a str),
-    /// Aligned to the right.
+    /// A number is aligned to the right.
     Number(&'a str),
     /// A verdict, an outcome or a finding, which has a colour.
     State(&'a str),
 }
 
-/// Printed, it is for a terminal.
+/// A table, whose `Display` form is for a terminal.
 #[derive(Clone, Serialize)]
 pub(crate) struct Table {
     pub columns: Vec<Heading>,
@@ -58,7 +58,7 @@ pub(crate) fn table_of(columns: &[Column], rows: impl Iterator<Item = Vec<String
 }
 
 impl Table {
-    /// One row, with a column for each.
+    /// Makes one row, with a column for each fact.
     pub fn of_facts(facts: &[Fact]) -> Self {
         let row = facts.iter().map(|fact| fact.values.concat()).collect();
         table_of(
@@ -101,10 +101,8 @@ pub(crate) fn style_of(state: &str) -> Style {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (columns, titles) = (
-            &self.columns,
-            Vec::from_iter(self.columns.iter().map(|column| column.title.clone())),
-        );
+        let columns = &self.columns;
+        let titles = Vec::from_iter(self.columns.iter().map(|column| column.title.clone()));
         let rows = Vec::from_iter([&titles].into_iter().chain(&self.rows));
         let widest = |n: usize| rows.iter().map(|row| row[n].width()).max().unwrap_or(0);
         let widths: Vec<_> = (0..columns.len()).map(widest).collect();

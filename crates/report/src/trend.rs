@@ -10,7 +10,7 @@ use testrig_protocol::{RunId, Time, Verdict};
 
 use crate::kind::TrendFigure;
 use crate::kinds;
-use crate::table::Column::{self, Number, State, Text};
+use crate::table::Column::{Number, State, Text};
 use crate::table::table_of;
 
 /// The width of the longest bar.
@@ -47,46 +47,22 @@ impl<'a> From<&'a RunView> for TrendRow<'a> {
     }
 }
 
-/// The runs all have the same figures.
+/// All of `runs` must have the same figures.
 pub fn trend(runs: &[RunView]) -> String {
     let all = Vec::from_iter(runs.iter().map(figures));
+    let first = all.first().map_or(&[][..], Vec::as_slice);
     // p95 gets the bar, or else the last figure.
-    let barred = all
-        .first()
-        .and_then(|figures| {
-            figures
-                .iter()
-                .find(|figure| figure.title == "p95")
-                .or(figures.last())
-        })
-        .map_or("", |figure| figure.title);
-    let last = |figures: &[TrendFigure]| {
-        figures
-            .iter()
-            .find(|figure| figure.title == barred)
-            .and_then(|figure| figure.value)
-            .unwrap_or(0.0)
+    let p95 = first.iter().find(|figure| figure.title == "p95");
+    let barred = p95.or(first.last()).map_or("", |figure| figure.title);
+    let bar_value = |figures: &Vec<TrendFigure>| {
+        let figure = figures.iter().find(|figure| figure.title == barred);
+        figure.and_then(|figure| figure.value).unwrap_or(0.0)
     };
-    let most = all
-        .iter()
-        .map(|figures| last(figures))
-        .fold(f64::MIN_POSITIVE, f64::max);
-    let titles = all
-        .first()
-        .into_iter()
-        .flatten()
-        .map(|figure| Number(figure.title));
-    let columns: Vec<Column> = [
-        Number("run"),
-        Text("day"),
-        Text("commit"),
-        State("verdict"),
-        Text("load"),
-    ]
-    .into_iter()
-    .chain(titles)
-    .chain([Text(barred)])
-    .collect();
+    let most = all.iter().map(bar_value).fold(f64::MIN_POSITIVE, f64::max);
+    let mut columns = vec![Number("run"), Text("day"), Text("commit")];
+    columns.extend([State("verdict"), Text("load")]);
+    columns.extend(first.iter().map(|figure| Number(figure.title)));
+    columns.push(Text(barred));
     let asked = |run: &RunView| String::from_iter(kinds::of(run).map(|kind| kind.trend_level()));
     let levels_differ = runs.iter().any(|run| asked(run) != asked(&runs[0]));
     let rows = runs.iter().zip(&all).map(|(run, figures)| {
@@ -100,11 +76,7 @@ pub fn trend(runs: &[RunView]) -> String {
             format!("{:.10}", run.submitted_at.to_the_second()),
             commit.collect(),
             run.phase(),
-            if levels_differ {
-                asked(run)
-            } else {
-                String::new()
-            },
+            String::from_iter(levels_differ.then(|| asked(run))),
         ];
         let values = figures
             .iter()
@@ -112,7 +84,7 @@ pub fn trend(runs: &[RunView]) -> String {
         start
             .into_iter()
             .chain(values)
-            .chain(["#".repeat((BAR * last(figures) / most).ceil() as usize)])
+            .chain(["#".repeat((BAR * bar_value(figures) / most).ceil() as usize)])
             .collect()
     });
     table_of(&columns, rows).without_blanks().to_string()

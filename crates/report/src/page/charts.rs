@@ -5,7 +5,7 @@ use testrig_protocol::units::{self, printable};
 
 #[derive(Serialize)]
 pub(crate) struct Charts {
-    /// In JSON.
+    /// The data for `charts.js`, in JSON.
     data: String,
     marks: Vec<Mark>,
     note: String,
@@ -14,7 +14,7 @@ pub(crate) struct Charts {
 #[derive(Serialize)]
 pub(crate) struct Chart {
     pub title: &'static str,
-    /// One that `charts.js` can print.
+    /// The name of a unit that `charts.js` can print.
     pub unit: &'static str,
     pub series: Vec<Series>,
 }
@@ -82,13 +82,13 @@ impl Charts {
 /// The buckets of each agent, in time.
 #[derive(Serialize)]
 pub(crate) struct Lanes {
-    /// Each with its rows. Buckets that overlap are in different ones.
+    /// Each agent's name and rows. Buckets that overlap are in different rows.
     pub agents: Vec<(String, Vec<Vec<Bar>>)>,
-    /// At equal steps.
+    /// The labels of the time axis, at equal steps.
     pub ticks: Vec<String>,
 }
 
-/// Its place is in percent of the run.
+/// A bucket's bar, whose place is in percent of the run.
 #[derive(Serialize)]
 pub(crate) struct Bar {
     pub left: f64,

@@ -11,9 +11,9 @@ use crate::table::Column::{Number, Text};
 use crate::table::{Fact, Table, fact, table};
 use crate::{Results, comparison, kinds, runs, summary};
 
-/// `result.json` has them all.
+/// `result.json` has all rows.
 pub(crate) const MOST_ROWS: usize = 2000;
-/// Of one output, in bytes. It is the end that is kept.
+/// This many bytes are kept of the end of an output.
 const LONGEST_OUTPUT: usize = 32 << 10;
 
 #[derive(Serialize)]
@@ -35,7 +35,7 @@ pub(crate) struct Page {
 #[derive(Serialize)]
 pub(crate) struct Section {
     pub title: &'static str,
-    /// It is folded in HTML, and left out of Markdown.
+    /// A detail is folded in HTML, and left out of Markdown.
     pub is_detail: bool,
     pub blocks: Vec<Block>,
 }

@@ -20,7 +20,7 @@ pub(super) fn add(page: &mut Page, run: &RunView, view: &LoadView) {
         ("p99", units::latency(ms.p99)),
     ];
     page.tiles = match &view.capacity {
-        // Its other figures are those of its last trial.
+        // The other figures of a capacity search are only those of its last trial.
         Some(search) => vec![
             fact(
                 "capacity",
@@ -47,7 +47,7 @@ pub(super) fn add(page: &mut Page, run: &RunView, view: &LoadView) {
         ))],
     );
     if let Some((mut trials, found)) = tables::capacity(view) {
-        // Its bars are for a terminal.
+        // The bars in the last column are for a terminal.
         trials
             .rows
             .iter_mut()

@@ -63,7 +63,7 @@ pub(super) fn agents(run: &RunView, load: &LoadView) -> Table {
     table(columns, agents.chain([total]))
 }
 
-/// Nothing, for a load of one request.
+/// A load of one request has no table of steps.
 pub(super) fn steps(load: &LoadView) -> Option<Table> {
     let columns = [
         Text("step"),
@@ -175,7 +175,7 @@ pub(super) fn capacity(load: &LoadView) -> Option<(Table, Fact)> {
     ))
 }
 
-/// Of a run that failed, the first samples that have a response to show.
+/// The first samples of a failed run that have a response to show.
 pub(super) fn samples(run: &RunView, load: &LoadView) -> Vec<String> {
     let is_telling = |sample: &&Sample| {
         run.verdict == Some(Verdict::Failed)
@@ -286,7 +286,7 @@ pub(super) fn progress(run: &RunView, load: &LoadView) -> String {
     figures.join(", ")
 }
 
-/// One for each threshold, and one for the baseline.
+/// Makes a test of each threshold, and one of the baseline.
 pub(super) fn as_tests(run: &RunView, load: &LoadView) -> Vec<TestResult> {
     let test = |id, outcome, message| TestResult {
         outcome,

@@ -6,14 +6,14 @@ use testrig_protocol::view::{LoadView, Point, RunView, Usage};
 
 use crate::page::charts::{Chart, Charts, Mark, Series};
 
-/// A longer load has several seconds in each.
+/// A longer load has several seconds in each point.
 const MOST_POINTS: u32 = 1800;
 
 /// The seconds of a load, in so many stretches that each is a point of a chart.
 struct Spans<'a> {
-    /// The first second of each, its points, and its length.
+    /// Each span's first second, its points, and its length.
     all: Vec<(u32, &'a [Point], f64)>,
-    /// Failures after the last.
+    /// The failures that came after the last span.
     late: u64,
 }
 
@@ -60,7 +60,7 @@ impl<'a> Spans<'a> {
         Series::new("failed", rates)
     }
 
-    /// One for each monitor, and then for each agent.
+    /// Makes a series for each monitor, and then for each agent.
     fn machines(&self, value: fn(&Usage) -> Option<f64>) -> Vec<Series> {
         let mut machines: BTreeMap<(bool, String), Vec<Option<f64>>> = BTreeMap::new();
         for (index, (_, points, _)) in self.all.iter().enumerate() {

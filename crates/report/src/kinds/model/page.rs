@@ -69,24 +69,17 @@ pub(super) fn add(page: &mut Page, view: &ModelView) {
             one.requirements.join(", "),
         ]
     });
-    page.add_detail(
-        "All elements",
-        bounded(
-            table(
-                [
-                    State(""),
-                    Text("element"),
-                    Text("kind"),
-                    Text("model"),
-                    Text("id"),
-                    Number("visits"),
-                    Text("requirements"),
-                ],
-                rows,
-            )
-            .without_blanks(),
-        ),
-    );
+    let columns = [
+        State(""),
+        Text("element"),
+        Text("kind"),
+        Text("model"),
+        Text("id"),
+        Number("visits"),
+        Text("requirements"),
+    ];
+    let all = table(columns, rows).without_blanks();
+    page.add_detail("All elements", bounded(all));
 }
 
 fn chart(view: &ModelView) -> Option<Charts> {

@@ -87,10 +87,8 @@ pub(super) fn figures(model: &ModelView) -> [Fact; 3] {
 /// The end of the shortest walk, numbered.
 pub(super) fn walk(failure: &Failure, most: usize) -> Vec<String> {
     let shown = &failure.shrunk[failure.shrunk.len().saturating_sub(most)..];
-    let (skipped, width) = (
-        failure.shrunk_steps.saturating_sub(shown.len()),
-        failure.shrunk_steps.to_string().len(),
-    );
+    let skipped = failure.shrunk_steps.saturating_sub(shown.len());
+    let width = failure.shrunk_steps.to_string().len();
     let steps = (skipped + 1..)
         .zip(shown)
         .map(|(number, name)| format!("{number:>width$} {name}"));
@@ -130,7 +128,7 @@ pub(super) fn failure(model: &ModelView) -> String {
     .concat()
 }
 
-/// One for each named element. One that no walk came to is skipped.
+/// Makes a test of each named element. An element that no walk came to is skipped.
 pub(super) fn as_tests(model: &ModelView) -> Vec<TestResult> {
     let failed = |id: String, failure: &Failure| TestResult {
         outcome: Outcome::Failed,

@@ -23,22 +23,16 @@ pub struct Bundle(String);
 
 impl Bundle {
     pub fn new(folder: &Path, testname: &str, testnumber: &str) -> Self {
-        let safe = |text: &str| {
-            let text = text.replace(
-                |letter: char| letter.is_control() || "/\\:*?\"<>|".contains(letter),
-                "-",
-            );
+        let is_unsafe = |letter: char| letter.is_control() || "/\\:*?\"<>|".contains(letter);
+        let [name, number] = [testname, testnumber].map(|text| {
+            let text = text.replace(is_unsafe, "-");
             text[..text.floor_char_boundary(100)].to_owned()
-        };
-        Self(
-            folder
-                .join(format!("{}_{}", safe(testname), safe(testnumber)))
-                .display()
-                .to_string(),
-        )
+        });
+        let start = folder.join(format!("{name}_{number}"));
+        Self(start.display().to_string())
     }
 
-    /// From one of its files, or the start of their names.
+    /// Finds a bundle by one of its files, or by the start of their names.
     pub fn of(path: &str) -> Self {
         let start = [RESULTS, STATS, LOG]
             .into_iter()
@@ -176,24 +170,17 @@ fn stats(run: &RunView, replay: &ReplayView, papers: &Papers) -> io::Result<Vec<
         .map(|(name, count)| (name, count.to_string())),
     );
     let types = replay.types.iter().map(|one| {
-        (
-            [
-                vec![("name", clean(&one.kind))],
-                figures(one.counts, one.old_ms, one.new_ms),
-            ]
-            .concat(),
-            Vec::new(),
-        )
+        let mut attributes = vec![("name", clean(&one.kind))];
+        attributes.extend(figures(one.counts, one.old_ms, one.new_ms));
+        (attributes, Vec::new())
     });
     let causes = replay.causes.iter().map(|one| {
-        (
-            vec![
-                ("text", clean(&one.cause)),
-                ("reason", one.reason.to_string()),
-                ("count", one.count.to_string()),
-            ],
-            Vec::new(),
-        )
+        let attributes = vec![
+            ("text", clean(&one.cause)),
+            ("reason", one.reason.to_string()),
+            ("count", one.count.to_string()),
+        ];
+        (attributes, Vec::new())
     });
     let cases = replay.mismatches.iter().map(|one| {
         let mut attributes = vec![
@@ -203,11 +190,8 @@ fn stats(run: &RunView, replay: &ReplayView, papers: &Papers) -> io::Result<Vec<
             ("count", one.count.to_string()),
         ];
         if let Some(case) = papers.cases.get(one.number as usize - 1) {
-            attributes.extend(
-                [("request", clean(&case.request))]
-                    .into_iter()
-                    .chain(times(case.old_ms, case.new_ms)),
-            );
+            attributes.push(("request", clean(&case.request)));
+            attributes.extend(times(case.old_ms, case.new_ms));
         }
         (attributes, one.details.clone())
     });
@@ -225,13 +209,9 @@ fn stats(run: &RunView, replay: &ReplayView, papers: &Papers) -> io::Result<Vec<
 }
 
 fn log(results: &Results, replay: &ReplayView) -> String {
-    let mut lines = Vec::from_iter(
-        results
-            .run
-            .events
-            .iter()
-            .map(|event| format!("{} {event}", event.at)),
-    );
+    let events = results.run.events.iter();
+    let mut lines = Vec::from_iter(events.map(|event| format!("{} {event}", event.at)));
+    let is_repeated = replay.asked > results.papers.cases.len() as u64;
     lines.push(String::new());
     for (case, troubles) in results.papers.by_case() {
         let about = format!("{} {}", case.uuid, case.request);
@@ -242,25 +222,11 @@ fn log(results: &Results, replay: &ReplayView) -> String {
         }
         for one in troubles {
             let often = format!(" ({})", units::counted(one.count, "time"));
-            lines.push(format!(
-                "{:<9} {about}{}",
-                one.reason,
-                if replay.asked > results.papers.cases.len() as u64 {
-                    &often
-                } else {
-                    ""
-                }
-            ));
-            lines.extend(
-                one.details
-                    .iter()
-                    .map(|detail| format!("          {detail}")),
-            );
+            let often = if is_repeated { &often } else { "" };
+            lines.push(format!("{:<9} {about}{often}", one.reason));
+            lines.extend(one.details.iter().map(|line| format!("          {line}")));
         }
     }
     let lines = String::from_iter(lines.iter().map(|line| printable(line) + "\n"));
-    format!(
-        "{lines}\n{}",
-        units::without_colour(&crate::summary(results))
-    )
+    lines + "\n" + &units::without_colour(&crate::summary(results))
 }

@@ -48,15 +48,11 @@ impl KindReport for ReplayView {
 
     fn csv(&self, results: &Results) -> io::Result<Vec<u8>> {
         let rows = results.papers.by_case().map(|(case, troubles)| {
-            let outcome = troubles.first().map_or(
-                if case.is_played {
-                    "matched"
-                } else {
-                    "not_played"
-                }
-                .to_owned(),
-                |one| one.reason.to_string(),
-            );
+            let outcome = match troubles.first() {
+                Some(one) => one.reason.to_string(),
+                None if case.is_played => "matched".to_owned(),
+                None => "not_played".to_owned(),
+            };
             [
                 cell(&case.uuid),
                 cell(&case.kind),

@@ -56,21 +56,14 @@ pub(super) fn add(page: &mut Page, run: &RunView, view: &ReplayView) {
             one.uuid.clone(),
         ]
     });
-    page.add_detail(
-        "All mismatches",
-        bounded(
-            table(
-                [
-                    Number("case"),
-                    Text("type"),
-                    Text("reason"),
-                    Number("times"),
-                    Text("difference"),
-                    Text("uuid"),
-                ],
-                rows,
-            )
-            .without_blanks(),
-        ),
-    );
+    let columns = [
+        Number("case"),
+        Text("type"),
+        Text("reason"),
+        Number("times"),
+        Text("difference"),
+        Text("uuid"),
+    ];
+    let all = table(columns, rows).without_blanks();
+    page.add_detail("All mismatches", bounded(all));
 }

@@ -94,7 +94,7 @@ pub(super) fn types(replay: &ReplayView, most: usize) -> Table {
     )
 }
 
-/// Nothing, for one agent.
+/// A replay on one agent has no table of agents.
 pub(super) fn agents(run: &RunView) -> Option<Table> {
     let columns = [
         Text("agent"),
@@ -144,7 +144,7 @@ pub(super) fn figures(replay: &ReplayView) -> Fact {
     )
 }
 
-/// One for each case of the script, however often it was played.
+/// Makes a test of each case of the script, however often it was played.
 pub(super) fn as_tests(papers: &Papers) -> Vec<TestResult> {
     let tests = papers.by_case().map(|(case, troubles)| {
         let details = troubles.iter().flat_map(|one| {

@@ -14,7 +14,7 @@ pub struct Coverage {
 
 #[derive(Debug, Default)]
 struct File {
-    /// By name: where it is, and its count.
+    /// Each function's place and count, by its name.
     functions: BTreeMap<String, (String, u64)>,
     lines: BTreeMap<u32, u64>,
     /// `None` if its line never ran.
@@ -33,26 +33,20 @@ impl Coverage {
             if key == "SF" {
                 value.clone_into(&mut path);
             }
+            let merge = match self.counted {
+                true => u64::saturating_add,
+                false => u64::max,
+            };
             let file = self.files.entry(path.clone()).or_default();
-            file.add(
-                key,
-                value,
-                if self.counted {
-                    u64::saturating_add
-                } else {
-                    u64::max
-                },
-            );
+            file.add(key, value, merge);
         }
     }
 
-    /// Such as `87.5% of 1,200 lines`.
+    /// A text such as `87.5% of 1,200 lines`.
     pub fn in_words(&self) -> String {
         let lines = || self.files.values().flat_map(|file| file.lines.values());
-        let (hit, all) = (
-            lines().filter(|&&count| count > 0).count() as u64,
-            lines().count() as u64,
-        );
+        let hit = lines().filter(|&&count| count > 0).count() as u64;
+        let all = lines().count() as u64;
         format!(
             "{} of {}",
             units::share(hit, all),
@@ -127,17 +121,11 @@ impl fmt::Display for Coverage {
             }
             totals(f, "FN", file.functions.values().map(|(_, count)| *count))?;
             for ((line, branch), taken) in &file.branches {
-                writeln!(
-                    f,
-                    "BRDA:{line},{branch},{}",
-                    taken.map_or("-".to_owned(), |count| count.to_string())
-                )?;
+                let taken = taken.map_or("-".to_owned(), |count| count.to_string());
+                writeln!(f, "BRDA:{line},{branch},{taken}")?;
             }
-            totals(
-                f,
-                "BR",
-                file.branches.values().map(|taken| taken.unwrap_or(0)),
-            )?;
+            let taken = file.branches.values().map(|taken| taken.unwrap_or(0));
+            totals(f, "BR", taken)?;
             for (line, count) in &file.lines {
                 writeln!(f, "DA:{line},{count}")?;
             }

@@ -12,7 +12,7 @@ use crate::page::{Block, Excerpt, Page, bounded};
 use crate::table::Column::{Number, State, Text};
 use crate::table::{Table, fact, table};
 
-/// So many failures get their output.
+/// This many failures are shown with their output.
 const IN_FULL: usize = 200;
 const SLOWEST: usize = 10;
 
@@ -26,7 +26,7 @@ pub(super) fn add(page: &mut Page, run: &RunView, view: &SuiteView, tests: &[Tes
     );
     page.tiles
         .push(fact("time", [units::seconds(view.seconds)]));
-    let notable = tables::worth_a_look(tests);
+    let notable = tables::notable_tests(tests);
     let (first, rest) = notable.split_at(notable.len().min(IN_FULL));
     let failures = first.iter().map(|test| {
         let diagnosis =

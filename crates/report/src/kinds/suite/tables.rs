@@ -9,24 +9,24 @@ use testrig_protocol::view::RunView;
 use crate::table::Column::{Number, State, Text};
 use crate::table::{BOLD, Fact, Table, fact, quoted, style_of, table, table_of};
 
-/// So many get their output, and so many a line. `result.json` has them all.
+/// The first failures are shown with their output, and some more are named. `result.json` has them all.
 const IN_FULL: usize = 10;
 const NAMED: usize = 50;
 
-fn is_worth_a_look(test: &&TestResult) -> bool {
+fn is_notable(test: &&TestResult) -> bool {
     test.outcome.is_notable() && test.agent.is_some()
 }
 
-/// Those with a diagnosis come first, and the flaky ones last.
-pub(super) fn worth_a_look(tests: &[TestResult]) -> Vec<&TestResult> {
-    let mut tests: Vec<_> = tests.iter().filter(is_worth_a_look).collect();
+/// The notable tests. Those with a diagnosis come first, and the flaky ones last.
+pub(super) fn notable_tests(tests: &[TestResult]) -> Vec<&TestResult> {
+    let mut tests: Vec<_> = tests.iter().filter(is_notable).collect();
     tests.sort_by_key(|test| (test.evidence.is_empty(), !test.outcome.is_failure()));
     tests
 }
 
-/// A paragraph for each of the first, and one for the rest.
+/// A paragraph for each of the first failures, and one for the rest.
 pub(super) fn failures(tests: &[TestResult]) -> Vec<String> {
-    let tests = worth_a_look(tests);
+    let tests = notable_tests(tests);
     let headline = |test: &TestResult| {
         let style = style_of(&test.outcome.to_string()).bold();
         format!("{style}{}{style:#}\n", printable(&test.headline()))
@@ -57,13 +57,13 @@ pub(super) fn failures(tests: &[TestResult]) -> Vec<String> {
     parts
 }
 
-/// For a matrix: the tests that are worth a look anywhere, by environment.
+/// A matrix's table of the tests that are notable anywhere, by environment.
 pub(super) fn grid(view: &SuiteView, tests: &[TestResult]) -> Option<Table> {
     if !view.is_matrix() {
         return None;
     }
     let mut rows: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-    for test in tests.iter().filter(is_worth_a_look).take(NAMED) {
+    for test in tests.iter().filter(is_notable).take(NAMED) {
         rows.insert(&test.id, vec![NONE.to_owned(); view.environments.len()]);
     }
     for test in tests {
