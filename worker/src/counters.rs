@@ -10,14 +10,13 @@ use sysinfo::{
     DiskRefreshKind, Disks, MemoryRefreshKind, Networks, ProcessRefreshKind, ProcessesToUpdate,
     System,
 };
-use testrig_os::cgroup::{Cgroups, CpuQuota};
+use testrig_os::addresses::LOOPBACK_INTERFACE;
+use testrig_os::container::{ContainerLimits, CpuQuota};
+use testrig_os::process::LONGEST_NAME;
 use testrig_protocol::worker::{Counters, ProcessCounters};
 use tokio::sync::watch;
 
 const INTERVAL: Duration = Duration::from_secs(1);
-/// Linux keeps no more of a process's name.
-const LONGEST_NAME: usize = 15;
-const LOOPBACK: [&str; 2] = ["lo", "lo0"];
 
 pub(crate) type Sample = (Option<Counters>, Vec<ProcessCounters>);
 
@@ -28,10 +27,8 @@ pub(crate) struct Sampling {
 }
 
 pub(crate) fn sample() -> Sampling {
-    let ((sender, samples), (names, wanted)) = (
-        watch::channel(Sample::default()),
-        watch::channel(Vec::new()),
-    );
+    let (sender, samples) = watch::channel(Sample::default());
+    let (names, wanted) = watch::channel(Vec::new());
     thread::spawn(move || {
         let mut sampler = match Sampler::new() {
             Ok(sampler) => sampler,
@@ -56,11 +53,11 @@ struct Sampler {
     system: System,
     networks: Networks,
     disks: Disks,
-    cgroups: Cgroups,
-    /// As of the sample before.
+    container: ContainerLimits,
+    /// The container's quota at the sample before.
     quota: Option<CpuQuota>,
     taken: Instant,
-    /// Set while processes are watched. Their CPU time has its own clock.
+    /// This is set while processes are watched. Their CPU time has its own clock.
     processes: Option<System>,
 }
 
@@ -72,11 +69,11 @@ impl Sampler {
     fn new() -> Result<Self, sysinfo::Error> {
         let mut system = System::new()?;
         system.refresh_cpu_usage();
-        let cgroups = Cgroups::of_this_process();
+        let container = ContainerLimits::of_this_process();
         Ok(Self {
             system,
-            quota: cgroups.cpu_quota(),
-            cgroups,
+            quota: container.cpu_quota(),
+            container,
             networks: Networks::new_with_refreshed_list()?,
             disks: Disks::new_with_refreshed_list_specifics(disk_traffic())?,
             taken: Instant::now(),
@@ -119,7 +116,7 @@ impl Sampler {
     }
 
     fn cpu_percent(&mut self, seconds: f64) -> f32 {
-        let cpuset = self.cgroups.cpuset();
+        let cpuset = self.container.cpuset();
         let is_allowed = |name: &str| {
             let number = name.trim_start_matches("cpu").parse().ok();
             (cpuset.as_ref().zip(number)).is_none_or(|(set, number)| set.contains(&number))
@@ -130,7 +127,7 @@ impl Sampler {
             .iter()
             .filter(|cpu| is_allowed(cpu.name()));
         let cores = Vec::from_iter(cores.map(|cpu| cpu.usage()));
-        let before = std::mem::replace(&mut self.quota, self.cgroups.cpu_quota());
+        let before = std::mem::replace(&mut self.quota, self.container.cpu_quota());
         match before.zip(self.quota) {
             Some((before, now)) if now.cores < cores.len() as f64 => {
                 let used = now.used.saturating_sub(before.used).as_secs_f64();
@@ -152,14 +149,14 @@ impl Sampler {
             .as_secs_f64();
         let per_second = |bytes: u64| (bytes as f64 / seconds) as u64;
         let cpu_percent = self.cpu_percent(seconds);
-        let (memory_bytes, memory_total_bytes) = match self.cgroups.memory_limit() {
+        let (memory_bytes, memory_total_bytes) = match self.container.memory_limit() {
             Some(own) if own.limit < self.system.total_memory() => (own.used, own.limit),
             _ => (self.system.used_memory(), self.system.total_memory()),
         };
         let networks = self
             .networks
             .iter()
-            .filter(|(name, _)| LOOPBACK.iter().all(|lo| name != lo));
+            .filter(|(name, _)| *name != LOOPBACK_INTERFACE);
         let networks = networks.map(|(_, network)| network);
         // A device that is mounted in several places is listed once for each.
         let disks: BTreeMap<_, _> = self

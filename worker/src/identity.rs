@@ -71,10 +71,8 @@ fn secret_in(path: &Path) -> io::Result<Secret> {
 }
 
 fn machine() -> Attributes {
-    let (hostname, cores) = (
-        testrig_os::process::hostname(),
-        testrig_os::limits::cores().to_string(),
-    );
+    let hostname = testrig_os::process::hostname();
+    let cores = testrig_os::limits::cores().to_string();
     MACHINE_ATTRIBUTES
         .into_iter()
         .zip([OS, ARCH, &hostname, &cores])

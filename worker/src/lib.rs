@@ -46,22 +46,22 @@ pub struct Config {
     pub access: Access,
     pub name: AgentName,
     pub weight: Weight,
-    /// Laid over those that describe the machine.
+    /// These attributes override the ones that describe the machine.
     pub attributes: Attributes,
     pub threads: NonZeroUsize,
     /// How many tests it runs at once.
     pub slots: u32,
-    /// It keeps its files in a folder here that has its name.
+    /// The worker keeps its files in a folder here that has its name.
     pub data: PathBuf,
-    /// So many bytes of the folders of earlier runs are kept.
+    /// This many bytes of the folders of earlier runs are kept.
     pub keep: u64,
-    /// If not, the secret behind its name lasts as long as the process.
+    /// Whether the secret behind the worker's name is stored. Otherwise it lasts as long as the process.
     pub keeps_secret: bool,
-    /// It reports its counters, and takes no work and no files.
+    /// A monitor reports its counters, and takes no work and no files.
     pub monitor_only: bool,
-    /// Its agent leaves the list when it goes.
+    /// An ephemeral worker's agent leaves the list when the worker goes.
     pub ephemeral: bool,
-    /// With none it belongs to a command, and ends if that has another protocol.
+    /// A worker without this belongs to a command, and ends if that has another protocol.
     pub upgrades: Option<Upgrades>,
 }
 
@@ -83,7 +83,7 @@ pub enum Ending {
     Stopped,
     /// An admin wants it started again.
     Restart,
-    /// This binary has the hub's version, and should take its place.
+    /// This binary has the hub's version, and should take the worker's place.
     Upgrade(PathBuf),
 }
 
@@ -100,9 +100,9 @@ pub async fn stand_trial(config: &Config) -> Result<&'static str, Error> {
 pub async fn run(config: Config, signals: &mut Signals) -> Result<Ending, Error> {
     let identity = Identity::new(&config)?;
     let resources = job::Resources::new(&config, identity.hello.instance);
-    // Without this, the addresses of a process that was killed stay for some seconds more.
-    if let Some(Ok(mut lender)) = config.keeps_secret.then(|| resources.lender()) {
-        let _ = lender.take_back().await;
+    // The addresses of a process that was killed would otherwise stay for some seconds more.
+    if let Some(Ok(mut addresses)) = config.keeps_secret.then(|| resources.temporary_addresses()) {
+        let _ = addresses.remove_all().await;
     }
     let manager = JobManager::new(resources);
     let (ready, mut upgrade) = mpsc::unbounded_channel();

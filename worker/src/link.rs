@@ -70,7 +70,7 @@ struct Link<'a, 'u> {
 }
 
 impl Link<'_, '_> {
-    /// One connection, from its start to its end. With no error it should be made again at once.
+    /// Serves one connection from its start to its end. After `Ok`, the next should be made at once.
     async fn connect(&mut self) -> Result<(), Error> {
         let (access, manager) = (self.access, self.manager);
         let mut socket = Socket::dial(access, Door::Worker).await?;
@@ -82,7 +82,7 @@ impl Link<'_, '_> {
             true => (self.upgrader.as_mut(), None),
             false => (None, self.upgrader.as_mut()),
         };
-        // It would be given work, which the upgrade would have to wait for.
+        // An idle worker upgrades before it joins. It would otherwise be given work, which the upgrade must wait for.
         let is_idle = manager.idle().now_or_never().is_some() && manager.outbox.is_empty();
         if let Some(upgrader) = following
             .as_mut()

@@ -1,4 +1,4 @@
-//! The work that a worker holds, and the lease on it. It outlives any one connection.
+//! The jobs that a worker holds, and the lease on them. They outlive any one connection.
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use crate::outbox::Outbox;
 pub(crate) struct JobManager {
     pub outbox: Outbox,
     pub leaving: watch::Sender<bool>,
-    /// An admin has asked for that.
+    /// This is notified when an admin asks for the worker to restart.
     pub restart: Notify,
     pub disk: watch::Receiver<Option<Disk>>,
     resources: Arc<Resources>,
@@ -29,7 +29,7 @@ pub(crate) struct JobManager {
 struct Job {
     lease: LeaseId,
     plan: Arc<Plan>,
-    /// Closed once the job has made its last report.
+    /// The channel closes once the job has made its last report.
     orders: watch::Sender<Orders>,
 }
 
@@ -110,7 +110,7 @@ impl JobManager {
             &order.task,
         ) {
             (Some(job), _) => job.orders.send_modify(|orders| orders.obey(order)),
-            // It was never begun, and the hub waits to hear that there is nothing to clean up.
+            // The job was never begun, and the hub waits to hear that there is nothing to clean up.
             (None, Task::Finish { .. }) => {
                 Reporter::new(order.lease, self.outbox.clone(), Default::default())
                     .send(News::default(), Some(JobEnd::Done));
@@ -119,16 +119,14 @@ impl JobManager {
         }
     }
 
-    /// It may take long, so it holds nothing of the manager.
+    /// An admin's command may take long, so its future borrows nothing of the manager.
     pub fn run(
         &self,
         errand: Errand,
         unfinished: Vec<RunId>,
     ) -> impl Future<Output = Result<String, String>> + use<> {
-        let (resources, is_busy) = (
-            self.resources.clone(),
-            self.jobs.borrow().iter().any(|job| !job.orders.is_closed()),
-        );
+        let resources = self.resources.clone();
+        let is_busy = self.jobs.borrow().iter().any(|job| !job.orders.is_closed());
         async move {
             match errand {
                 Errand::Refresh => Ok(format!(

@@ -7,7 +7,7 @@ use testrig_protocol::LeaseId;
 use testrig_protocol::worker::Report;
 use tokio::sync::watch;
 
-/// With this many waiting, the lease is not renewed and the work pauses.
+/// With this many reports waiting, the lease is not renewed and the work pauses.
 const FULL: usize = 600;
 
 #[derive(Clone, Debug, Default)]
@@ -15,7 +15,7 @@ pub(crate) struct Outbox(watch::Sender<Queue>);
 
 #[derive(Debug, Default)]
 struct Queue {
-    /// On the present connection.
+    /// The reports that have been sent on the present connection.
     sent: VecDeque<Arc<Report>>,
     unsent: VecDeque<Arc<Report>>,
 }
@@ -54,7 +54,7 @@ impl Outbox {
         self.0.send_modify(|queue| queue.sent.retain(waits));
     }
 
-    /// For reports that no hub will read.
+    /// Drops the reports, for when no hub will read them.
     pub fn clear(&self) {
         self.0.send_replace(Queue::default());
     }

@@ -93,7 +93,11 @@ pub async fn run(args: Args) -> Outcome {
     if args.supervise {
         if std::env::var_os(SUPERVISED).is_none() {
             // The worker's standard input is its tie to the supervisor.
-            if args.hub.token_file.as_deref().is_some_and(is_read_once)
+            if args
+                .hub
+                .token_file
+                .as_deref()
+                .is_some_and(testrig_os::files::is_read_once)
                 && let Some(token) = args.hub.token()?
             {
                 relaunch.set(CARRIED_TOKEN, token.to_string());
@@ -180,7 +184,9 @@ fn failure(error: Error) -> Failure {
 async fn token(hub: &HubArgs, is_upgrade: bool) -> Outcome<Option<Token>> {
     let carried = (std::env::var(CARRIED_TOKEN).ok()).and_then(|token| token.parse().ok());
     match (carried, &hub.token_file) {
-        (Some(token), file) if is_upgrade || file.as_deref().is_some_and(is_read_once) => {
+        (Some(token), file)
+            if is_upgrade || file.as_deref().is_some_and(testrig_os::files::is_read_once) =>
+        {
             Ok(Some(token))
         }
         (Some(token), _) => Ok(hub.token().unwrap_or(Some(token))),
@@ -191,11 +197,6 @@ async fn token(hub: &HubArgs, is_upgrade: bool) -> Outcome<Option<Token>> {
             hub.token()
         }
     }
-}
-
-/// Such as a pipe or a terminal.
-fn is_read_once(file: &Path) -> bool {
-    file == "/dev/stdin" || file.metadata().is_ok_and(|facts| !facts.is_file())
 }
 
 /// A hub writes its tokens when it first starts, and a worker may start before that.

@@ -124,7 +124,7 @@ impl Child {
     /// Gives it a moment to exit after its last answer. Returns the failure, if that is a crash.
     /// What it writes beside its log is added to `written`.
     pub async fn finish(&mut self, written: &mut Vec<u8>) -> Option<Answer> {
-        self.process.hush();
+        self.process.close_input();
         let exit = async {
             loop {
                 match self.next().await {

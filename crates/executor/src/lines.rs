@@ -153,7 +153,7 @@ impl Speaker {
         // One that has exited says so in its next event.
         let _ = self.child.process.say(line.as_bytes()).await;
         if step.is(ABORT) {
-            self.child.process.hush();
+            self.child.process.close_input();
         }
         let line = self.read_line(step).await?;
         let Some(mut answer) = parse(&String::from_utf8_lossy(line.trim_ascii())) else {

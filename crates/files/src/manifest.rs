@@ -1,12 +1,12 @@
 //! What a folder holds, and making such a folder. A manifest may come from anyone.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use testrig_os::files::{set_mode, symlink};
 
 use crate::{Cache, Content, Piece, about, in_parallel, invalid};
 
@@ -85,7 +85,7 @@ fn write(place: &Path, mode: u32, content: &Content, cache: &Cache) -> io::Resul
     for &piece in &content.0 {
         file.write_all(&cache.read(piece)?)?;
     }
-    file.set_permissions(Permissions::from_mode(mode & 0o777))
+    set_mode(&file, mode)
 }
 
 /// Makes something in place of a file or a link that may be there.

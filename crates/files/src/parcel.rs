@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io;
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -58,8 +57,9 @@ impl Parcel {
             Origin::Memory(bytes) => Ok(bytes.clone()),
             Origin::File { path, offset } => {
                 let mut bytes = vec![0; piece.size as usize];
-                let file = File::open(path).map_err(about(path))?;
-                if file.read_exact_at(&mut bytes, *offset).is_err() || Piece::of(&bytes) != piece {
+                let mut file = File::open(path).map_err(about(path))?;
+                file.seek(SeekFrom::Start(*offset))?;
+                if file.read_exact(&mut bytes).is_err() || Piece::of(&bytes) != piece {
                     let path = path.display();
                     return Err(invalid(format!("{path} changed while it was being sent")));
                 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs::Metadata;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use ignore::WalkBuilder;
@@ -155,10 +154,7 @@ fn entry(root: &Path, path: &Path, found: &Metadata) -> io::Result<Result<Entry,
     } else if found.is_dir() {
         Ok(Entry::Folder)
     } else if found.is_file() {
-        let (mode, content) = (
-            found.permissions().mode() & 0o777,
-            Content::of_file(&whole)?,
-        );
+        let (mode, content) = (testrig_os::files::mode_of(found), Content::of_file(&whole)?);
         Ok(Entry::File { mode, content })
     } else if found.is_symlink() {
         let target = whole.read_link().map_err(about(&whole))?;

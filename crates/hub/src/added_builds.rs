@@ -89,7 +89,7 @@ impl AddedBuilds {
         Ok((AddedBuild { label, build }, binary))
     }
 
-    /// It takes the place of any other build with the same label.
+    /// The new build replaces any other with the same label.
     pub fn add(&self, new: &AddedBuild, binary: &[u8]) -> io::Result<()> {
         let path = self.path(new);
         // The hub must be able to read what root has added. Its data folder keeps others out.

@@ -1,4 +1,4 @@
-//! What an admin asks that takes more than the rig's rules: errands for workers, files, and tokens.
+//! What an admin asks that takes more than the rig's rules: commands for workers, files, and tokens.
 
 use std::time::Duration;
 
@@ -10,58 +10,56 @@ use testrig_protocol::{AgentName, RunId, units};
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::timeout;
 
-use crate::clients::{store_failed, submit};
 use crate::clock::Clock;
-use crate::routes::Shared;
+use crate::runs::{store_failed, submit};
+use crate::state::HubState;
 use crate::{baselines, models, pruning};
 
-/// Both are within the time that a client waits.
+/// The waits for a worker's answer end before the client's own wait does.
 const QUICK: Duration = Duration::from_secs(3);
 const SLOW: Duration = Duration::from_secs(20);
 
 type Outcome = Result<String, String>;
 
-pub(crate) async fn act(action: HubAction, shared: &Shared, pass: &Pass) -> Option<Answer> {
-    let store = &shared.history.store;
+pub(crate) async fn act(action: HubAction, hub: &HubState, pass: &Pass) -> Option<Answer> {
+    let store = &hub.history.store;
     let outcome = match action {
-        HubAction::CreateToken(_) | HubAction::RestartRig if shared.history.is_shared() => {
+        HubAction::CreateToken(_) | HubAction::RestartRig if hub.history.is_shared() => {
             Err("this rig is local, and ends with its command".to_owned())
         }
-        HubAction::CreateToken(new) => shared
+        HubAction::CreateToken(new) => hub
             .keyring
             .create(new, pass, store)
             .await
             .map(|token| token.to_string()),
-        HubAction::RevokeToken(name) => shared.keyring.revoke(&name, store).await,
+        HubAction::RevokeToken(name) => hub.keyring.revoke(&name, store).await,
         HubAction::AddModel(names, graph) => models::add(names, graph, pass, store).await,
         HubAction::RemoveModel(name) => models::remove(&name, pass, store).await,
         HubAction::Prune(retention) => {
-            return Some(match pruning::prune(retention, &shared.history).await {
+            return Some(match pruning::prune(retention, &hub.history).await {
                 Ok(words) => Answer::Done(words),
                 Err(error) => Answer::Failed(format!("the pruning was cut short: {error}")),
             });
         }
-        HubAction::Repeat(run) => return repeat(run, shared, pass).await,
-        HubAction::Accept(run) => return baselines::accept(run, shared, pass).await,
-        HubAction::Refresh(names) => return errands(names, Errand::Refresh, shared, pass).await,
+        HubAction::Repeat(run) => return repeat(run, hub, pass).await,
+        HubAction::Accept(run) => return baselines::accept(run, hub, pass).await,
+        HubAction::Refresh(names) => return errands(names, Errand::Refresh, hub, pass).await,
         HubAction::Restart(names) if names.is_empty() => {
             Err("name the agents to restart".to_owned())
         }
-        HubAction::Restart(names) => return errands(names, Errand::Restart, shared, pass).await,
+        HubAction::Restart(names) => return errands(names, Errand::Restart, hub, pass).await,
         HubAction::Clean(names) if names.is_empty() && pass.runs_the_rig() => {
-            let (own, others) = tokio::join!(
-                clean_hub(shared),
-                errands(names, Errand::Clean, shared, pass)
-            );
+            let (own, others) =
+                tokio::join!(clean_hub(hub), errands(names, Errand::Clean, hub, pass));
             let (Answer::Done(others) | Answer::Failed(others)) = others? else {
                 return None;
             };
             own?.map(|own| format!("{own}\n{others}"))
         }
-        HubAction::Clean(names) => return errands(names, Errand::Clean, shared, pass).await,
+        HubAction::Clean(names) => return errands(names, Errand::Clean, hub, pass).await,
         HubAction::RestartRig => {
             let (Answer::Done(workers) | Answer::Failed(workers)) =
-                errands(Vec::new(), Errand::Restart, shared, pass).await?
+                errands(Vec::new(), Errand::Restart, hub, pass).await?
             else {
                 return None;
             };
@@ -71,15 +69,15 @@ pub(crate) async fn act(action: HubAction, shared: &Shared, pass: &Pass) -> Opti
     Some(outcome.map_or_else(Answer::Refused, Answer::Done))
 }
 
-/// Sends workers on an errand, all at once, and gives a line for each. It has failed if one that
+/// Sends a command to workers, all at once, and gives a line for each. It has failed if one that
 /// is named did not do it or, with no names, if none did.
 pub(crate) async fn errands(
     mut names: Vec<AgentName>,
     errand: Errand,
-    shared: &Shared,
+    hub: &HubState,
     pass: &Pass,
 ) -> Option<Answer> {
-    let agents = shared
+    let agents = hub
         .dispatcher
         .read(|controller| controller.agents())
         .await?;
@@ -102,10 +100,8 @@ pub(crate) async fn errands(
         );
     }
     let asked = names.into_iter().map(|name| {
-        let (dispatcher, patience) = (
-            shared.dispatcher.clone(),
-            if errand == Errand::Clean { SLOW } else { QUICK },
-        );
+        let dispatcher = hub.dispatcher.clone();
+        let patience = if errand == Errand::Clean { SLOW } else { QUICK };
         async move {
             let outcome = match timeout(patience, dispatcher.errand(name.clone(), errand)).await {
                 Ok(outcome) => outcome.unwrap_or(Err("its worker is not connected".to_owned())),
@@ -115,7 +111,7 @@ pub(crate) async fn errands(
         }
     });
     let mut outcomes = JoinSet::from_iter(asked).join_all().await;
-    // Those that went wrong come first, where they are seen.
+    // Failures come first, where they are seen.
     outcomes.sort_by(|a, b| (a.1.is_ok(), &a.0).cmp(&(b.1.is_ok(), &b.0)));
     let lines = outcomes.iter().map(|(name, outcome)| match outcome {
         Ok(log) if errand == Errand::Log => log.clone(),
@@ -135,21 +131,19 @@ pub(crate) async fn errands(
     )
 }
 
-async fn clean_hub(shared: &Shared) -> Option<Outcome> {
-    if shared.history.is_shared() {
+async fn clean_hub(hub: &HubState) -> Option<Outcome> {
+    if hub.history.is_shared() {
         return Some(Ok(
             "the hub: its files may be those of other local runs, and stay".to_owned(),
         ));
     }
-    let since = shared
+    let since = hub
         .dispatcher
         .read(|controller| controller.busy_since())
         .await?;
-    let (shelves, busy) = (
-        shared.history.shelves.clone(),
-        since.map(|since| Clock::start().now().since(since)),
-    );
-    let cleaned = spawn_blocking(move || shelves.clean(busy)).await.ok()?;
+    let blobs = hub.history.blobs.clone();
+    let busy = since.map(|since| Clock::start().now().since(since));
+    let cleaned = spawn_blocking(move || blobs.clean(busy)).await.ok()?;
     Some(
         cleaned
             .map(|words| format!("the hub: {words}"))
@@ -157,13 +151,13 @@ async fn clean_hub(shared: &Shared) -> Option<Outcome> {
     )
 }
 
-async fn repeat(run: RunId, shared: &Shared, pass: &Pass) -> Option<Answer> {
+async fn repeat(run: RunId, hub: &HubState, pass: &Pass) -> Option<Answer> {
     let refuse = |why: &str| {
         Some(Answer::Refused(format!(
             "run {run} cannot be run again: {why}"
         )))
     };
-    let mut plan = match shared.history.store.plan(run).await {
+    let mut plan = match hub.history.store.plan(run).await {
         Ok(Some(plan)) => plan,
         Ok(None) => return refuse("there is no such run"),
         Err(error) => return refuse(&error.to_string()),
@@ -178,18 +172,18 @@ async fn repeat(run: RunId, shared: &Shared, pass: &Pass) -> Option<Answer> {
     if !plan.secrets.is_empty() || plan.tls.client.is_some() {
         return refuse("its secrets ended with it; submit its plan again");
     }
-    let (shelves, own) = (shared.history.shelves.clone(), plan.clone());
-    if !spawn_blocking(move || shelves.has_files_of(&own))
+    let (blobs, own) = (hub.history.blobs.clone(), plan.clone());
+    if !spawn_blocking(move || blobs.has_files_of(&own))
         .await
         .ok()?
     {
         return refuse("its files have been deleted; submit its plan again");
     }
-    if let Err(error) = baselines::renew(&mut plan, &shared.history.store).await {
+    if let Err(error) = baselines::renew(&mut plan, &hub.history.store).await {
         return Some(store_failed(error));
     }
     Some(
-        match submit(plan.into(), Secrets::default(), shared, pass).await? {
+        match submit(plan.into(), Secrets::default(), hub, pass).await? {
             Answer::Submitted(id) => {
                 Answer::Done(format!("run {run} is submitted again as run {id}"))
             }

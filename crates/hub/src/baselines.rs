@@ -10,8 +10,8 @@ use testrig_protocol::conditions::Conditions;
 use testrig_protocol::token::Pass;
 use testrig_store::{Error, Store};
 
-use crate::clients::{self, store_failed};
-use crate::routes::Shared;
+use crate::runs::{self, store_failed};
+use crate::state::HubState;
 
 pub(crate) async fn choose(query: BaselineQuery, store: &Store) -> Result<Option<Baseline>, Error> {
     let branch = query.latest.branch.as_deref();
@@ -41,9 +41,9 @@ pub(crate) async fn renew(plan: &mut Plan, store: &Store) -> Result<(), Error> {
     Ok(())
 }
 
-pub(crate) async fn accept(id: RunId, shared: &Shared, pass: &Pass) -> Option<Answer> {
-    let (run, store) = match clients::run(id, shared).await? {
-        Answer::Run(run) => (run, &shared.history.store),
+pub(crate) async fn accept(id: RunId, hub: &HubState, pass: &Pass) -> Option<Answer> {
+    let (run, store) = match runs::find(id, hub).await? {
+        Answer::Run(run) => (run, &hub.history.store),
         refusal => return Some(refusal),
     };
     if !pass.controls(&run.owner) {

@@ -17,7 +17,8 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use crate::AddedBuilds;
-use crate::routes::{Shared, json, receive, send, send_message, unless};
+use crate::handle::DispatcherHandle;
+use crate::socket::{json, receive, send, send_message, unless};
 
 /// A waiting worker asks every few seconds.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
@@ -38,7 +39,7 @@ impl Builds {
         }
     }
 
-    /// Only a build of the hub's own version, since a worker would come back for any other.
+    /// Finds a build of the hub's own version, since a worker would come back for any other.
     /// One that was added comes first: it may run where the hub's binary does not.
     async fn find(&self, platform: &str) -> io::Result<Option<(Build, PathBuf)>> {
         if let Some(added) = &self.added {
@@ -62,18 +63,24 @@ impl Builds {
 
 pub(crate) async fn serve(
     socket: WebSocket,
-    shared: &Shared,
+    dispatcher: &DispatcherHandle,
+    builds: &Builds,
     pass: &Pass,
     revoked: impl Future<Output = ()>,
 ) -> Option<()> {
-    let (connection, _) = shared.dispatcher.connect().await?;
-    unless(revoked, answer(socket, shared, pass, connection)).await;
-    shared.dispatcher.tell(Input::Closed(connection)).await
+    let (connection, _) = dispatcher.connect().await?;
+    unless(
+        revoked,
+        answer(socket, dispatcher, builds, pass, connection),
+    )
+    .await;
+    dispatcher.tell(Input::Closed(connection)).await
 }
 
 async fn answer(
     mut socket: WebSocket,
-    shared: &Shared,
+    dispatcher: &DispatcherHandle,
+    builds: &Builds,
     pass: &Pass,
     connection: Connection,
 ) -> Option<()> {
@@ -84,9 +91,9 @@ async fn answer(
         let ask: Ask = serde_json::from_str(&text).ok()?;
         if let Some(notice) = ask.worker {
             let notice = Input::Notice(connection, notice, pass.select.clone());
-            shared.dispatcher.tell(notice).await?;
+            dispatcher.tell(notice).await?;
         }
-        let found = readable(shared.builds.find(&ask.platform).await)?;
+        let found = readable(builds.find(&ask.platform).await)?;
         let offer = Offer {
             version: Version::own(),
             build: found.as_ref().map(|(build, _)| *build),

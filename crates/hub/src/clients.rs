@@ -4,22 +4,23 @@ use std::sync::Arc;
 
 use axum::extract::ws::{Utf8Bytes, WebSocket};
 use testrig_controller::Input;
-use testrig_plan::{Plan, Secrets, Work};
+use testrig_plan::Work;
 use testrig_protocol::RunId;
 use testrig_protocol::client::{Action, Answer, Deed, HubAction, Request, ToClient};
 use testrig_protocol::token::Pass;
 use testrig_protocol::units::printable;
 use testrig_protocol::worker::Errand;
 use tokio::sync::watch;
-use tokio::task::spawn_blocking;
 
 use crate::clock::Clock;
-use crate::routes::{Shared, json, receive, send};
-use crate::{admin, baselines, models, pruning, rights};
+use crate::runs::{no_such_run, store_failed};
+use crate::socket::{json, receive, send};
+use crate::state::HubState;
+use crate::{admin, baselines, models, pruning, rights, runs};
 
 type Snapshots = Option<watch::Receiver<Utf8Bytes>>;
 
-pub(crate) async fn serve(mut socket: WebSocket, shared: &Arc<Shared>, pass: &Pass) -> Option<()> {
+pub(crate) async fn serve(mut socket: WebSocket, hub: &Arc<HubState>, pass: &Pass) -> Option<()> {
     let mut snapshots: Snapshots = None;
     loop {
         let text = tokio::select! {
@@ -27,12 +28,12 @@ pub(crate) async fn serve(mut socket: WebSocket, shared: &Arc<Shared>, pass: &Pa
                 let request = serde_json::from_str(&text?);
                 let restarts = matches!(request, Ok(Request::Act(Action::Hub(HubAction::RestartRig))));
                 let answer = match request {
-                    Ok(request) => answer(request, shared, pass, &mut snapshots).await?,
+                    Ok(request) => answer(request, hub, pass, &mut snapshots).await?,
                     Err(error) => Answer::Refused(format!("the hub cannot read this request: {error}")),
                 };
                 if restarts && matches!(answer, Answer::Done(_)) {
                     let _ = send(&mut socket, json(&ToClient::Answer(answer))).await;
-                    shared.restart.notify_one();
+                    hub.restart.notify_one();
                     continue;
                 }
                 json(&ToClient::Answer(answer))
@@ -49,22 +50,14 @@ async fn next(snapshots: &mut Snapshots) -> Option<Utf8Bytes> {
     Some(snapshots.borrow_and_update().clone())
 }
 
-pub(crate) fn store_failed(error: impl std::fmt::Display) -> Answer {
-    Answer::Failed(format!("the hub's database failed: {error}"))
-}
-
-fn no_such_run(id: RunId) -> Answer {
-    Answer::Refused(format!("there is no run {id}; see `testrig runs list`"))
-}
-
 async fn answer(
     request: Request,
-    shared: &Arc<Shared>,
+    hub: &Arc<HubState>,
     pass: &Pass,
     snapshots: &mut Snapshots,
 ) -> Option<Answer> {
-    let (dispatcher, store) = (&shared.dispatcher, &shared.history.store);
-    if let Some((need, pass)) = rights::need_of(&request).map(|need| (need, pass.clone()))
+    let (dispatcher, store) = (&hub.dispatcher, &hub.history.store);
+    if let Some((need, pass)) = rights::requirement_of(&request).map(|need| (need, pass.clone()))
         && let Err(why) = dispatcher
             .read(move |controller| rights::check(&pass, &need, controller))
             .await?
@@ -72,18 +65,18 @@ async fn answer(
         return Some(Answer::Refused(why));
     }
     Some(match request {
-        Request::Submit(plan, secrets) => submit(plan, secrets, shared, pass).await?,
+        Request::Submit(plan, secrets) => runs::submit(plan, secrets, hub, pass).await?,
         Request::Act(action) => {
-            // It is logged even if it ends this connection, as revoking one's own token does.
-            let (shared, pass) = (shared.clone(), pass.clone());
-            tokio::spawn(async move { act(action, &shared, &pass).await })
+            // The action is logged even if it ends this connection, as revoking one's own token does.
+            let (hub, pass) = (hub.clone(), pass.clone());
+            tokio::spawn(async move { act(action, &hub, &pass).await })
                 .await
                 .ok()??
         }
         Request::Pass => Answer::Pass(pass.clone()),
-        Request::Tokens => Answer::Tokens(shared.keyring.list()),
+        Request::Tokens => Answer::Tokens(hub.keyring.list()),
         Request::Deeds => store.deeds().await.map_or_else(store_failed, Answer::Deeds),
-        Request::Log(name) => admin::errands(vec![name], Errand::Log, shared, pass).await?,
+        Request::Log(name) => admin::errands(vec![name], Errand::Log, hub, pass).await?,
         Request::Watch => {
             *snapshots = Some(dispatcher.watch().await?);
             Answer::Done("watching".to_owned())
@@ -92,7 +85,7 @@ async fn answer(
         Request::Counters(name) => {
             Answer::Counters(dispatcher.read(move |c| c.counters(&name)).await?)
         }
-        Request::Run(id) => run(id, shared).await?,
+        Request::Run(id) => runs::find(id, hub).await?,
         Request::Runs { before, limit } => match store.runs(before, limit).await {
             Ok(stored) => Answer::Runs(
                 dispatcher
@@ -109,7 +102,7 @@ async fn answer(
             Ok((tests, cursor)) => Answer::Tests { tests, cursor },
             Err(error) => store_failed(error),
         },
-        Request::Results { run, after } => results(run, after, shared).await?,
+        Request::Results { run, after } => results(run, after, hub).await?,
         Request::Plan(id) => match store.plan(id).await {
             Ok(Some(plan)) => Answer::Plan(plan.into()),
             Ok(None) => no_such_run(id),
@@ -118,7 +111,7 @@ async fn answer(
         Request::Baseline(query) => baselines::choose(query, store)
             .await
             .map_or_else(store_failed, |found| Answer::Baseline(found.map(Box::new))),
-        Request::Expired(retention) => pruning::rehearse(retention, &shared.history)
+        Request::Expired(retention) => pruning::dry_run(retention, &hub.history)
             .await
             .map_or_else(store_failed, Answer::Done),
         Request::Walks { run, after } => {
@@ -146,7 +139,7 @@ async fn answer(
             Err(error) => store_failed(error),
         },
         Request::Points { run, after } => match store.points(run, after).await {
-            Ok((_, 0)) if let Answer::Refused(why) = self::run(run, shared).await? => {
+            Ok((_, 0)) if let Answer::Refused(why) = runs::find(run, hub).await? => {
                 Answer::Refused(why)
             }
             Ok((points, cursor)) => Answer::Points { points, cursor },
@@ -156,7 +149,7 @@ async fn answer(
 }
 
 /// What is done is logged before it is answered.
-pub(crate) async fn act(mut action: Action, shared: &Shared, pass: &Pass) -> Option<Answer> {
+pub(crate) async fn act(mut action: Action, hub: &HubState, pass: &Pass) -> Option<Answer> {
     if let Err(why) = rights::confine_change(&mut action, pass) {
         return Some(Answer::Refused(why));
     }
@@ -166,10 +159,9 @@ pub(crate) async fn act(mut action: Action, shared: &Shared, pass: &Pass) -> Opt
         what: action.to_string(),
     };
     let answer = match action {
-        Action::Hub(action) => admin::act(action, shared, pass).await?,
+        Action::Hub(action) => admin::act(action, hub, pass).await?,
         action => {
-            shared
-                .dispatcher
+            hub.dispatcher
                 .ask(|ticket| Input::Act(ticket, action))
                 .await?
         }
@@ -183,79 +175,22 @@ pub(crate) async fn act(mut action: Action, shared: &Shared, pass: &Pass) -> Opt
     }
     if !matches!(answer, Answer::Refused(_)) {
         tracing::info!("{} {}", deed.who, printable(&deed.what));
-        if let Err(error) = shared.history.store.add_deed(&deed).await {
+        if let Err(error) = hub.history.store.add_deed(&deed).await {
             tracing::warn!("cannot store that action: {error}");
         }
     }
     Some(answer)
 }
 
-pub(crate) async fn submit(
-    mut plan: Box<Plan>,
-    secrets: Secrets,
-    shared: &Shared,
-    pass: &Pass,
-) -> Option<Answer> {
-    if let Err(why) = rights::confine(&mut plan, pass) {
-        return Some(Answer::Refused(why));
-    }
-    let id = match shared.history.new_run().await {
-        Ok(id) => id,
-        Err(error) => return Some(store_failed(error)),
-    };
-    let history = shared.history.clone();
-    if let Err(error) = spawn_blocking(move || history.vault.put(id, secrets))
-        .await
-        .ok()?
-    {
-        return Some(Answer::Failed(format!(
-            "the hub cannot keep the run's secrets: {error}"
-        )));
-    }
-    let answer = shared
-        .dispatcher
-        .ask(move |ticket| Input::Submit(ticket, id, plan.into()))
-        .await?;
-    if !matches!(answer, Answer::Submitted(_)) {
-        shared.history.vault.forget(id);
-    }
-    Some(answer)
-}
-
-/// The controller forgets a run only once its result is stored, so one of the two has it.
-pub(crate) async fn run(id: RunId, shared: &Shared) -> Option<Answer> {
-    let found = match shared
-        .dispatcher
-        .read(move |controller| controller.run(id))
-        .await?
-    {
-        Some(live) => Ok(Some(live)),
-        None => shared.history.store.result(id).await,
-    };
-    Some(match found {
-        Ok(Some(run)) => Answer::Run(Box::new(run)),
-        Ok(None)
-            if shared.history.is_shared()
-                && matches!(shared.history.store.plan(id).await, Ok(Some(_))) =>
-        {
-            Answer::Refused(format!(
-                "run {id} has no result here; a local run can be followed only by its own command"
-            ))
-        }
-        Ok(None) => no_such_run(id),
-        Err(error) => store_failed(error),
-    })
-}
-
-async fn results(id: RunId, after: u64, shared: &Shared) -> Option<Answer> {
-    let environments = match run(id, shared).await? {
+async fn results(id: RunId, after: u64, hub: &HubState) -> Option<Answer> {
+    let environments = match runs::find(id, hub).await? {
         Answer::Run(run) => run
             .suite
             .map(|suite| suite.environments)
             .unwrap_or_default(),
         refusal => return Some(refusal),
     };
-    Some(match shared.history.store.tests(id, after, false).await {
+    Some(match hub.history.store.tests(id, after, false).await {
         Ok((tests, cursor)) => Answer::Results {
             tests: tests
                 .iter()

@@ -21,7 +21,7 @@ impl Clock {
         }
     }
 
-    /// For a hub with runs in hand. If the wall clock has been set back meanwhile, they would stand still until it had caught up.
+    /// Starts no earlier than the saved runs' last event. After the wall clock was set back, those runs would otherwise stand still.
     pub fn resume(saved: &Saved) -> Self {
         let moments = saved.runs.iter().flat_map(|run| {
             let reported = run

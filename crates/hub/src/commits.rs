@@ -10,7 +10,7 @@ use testrig_protocol::record::Batch;
 use testrig_store::{Part, bare_result};
 use tokio::time::sleep;
 
-use crate::dispatcher::Handle;
+use crate::handle::DispatcherHandle;
 use crate::history::History;
 
 const LOCAL_RETRIES: u64 = 2;
@@ -18,7 +18,7 @@ const RETRIES_PER_WARNING: u64 = 30;
 const REFUSED: &str = "the database refused a record of this run";
 
 /// Tries until the batch is stored. Meanwhile nothing is acknowledged, so workers keep their reports.
-pub(crate) async fn commit(mut batch: Batch, history: Arc<History>, dispatcher: Handle) {
+pub(crate) async fn commit(mut batch: Batch, history: Arc<History>, dispatcher: DispatcherHandle) {
     for &run in history.given_up().iter() {
         Part::Run(run).take_from(&mut batch);
     }
@@ -57,7 +57,7 @@ async fn leave_out(
     why: &str,
     batch: &mut Batch,
     refusals: &mut BTreeMap<RunId, u32>,
-    dispatcher: &Handle,
+    dispatcher: &DispatcherHandle,
 ) {
     let mut refused = part.take_from(batch);
     let id = match part {

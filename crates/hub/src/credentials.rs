@@ -72,7 +72,7 @@ impl Identity {
     }
 }
 
-/// The built-in ones.
+/// The built-in tokens.
 #[derive(Debug)]
 pub(crate) struct Tokens([(Role, Token); 3]);
 

@@ -20,14 +20,14 @@ use crate::error::Loss;
 pub(crate) const FILE: &str = "testrig.db";
 const NOTE: &str = "database.json";
 const RESCUED: &str = "store-rescued";
-/// In a larger file, the check of every page goes on while the hub runs.
+/// A check of every page that takes longer than this goes on while the hub runs.
 const LONGEST_CHECK: Duration = Duration::from_secs(3);
 
 /// What a data folder knows of its database.
 #[derive(Serialize, Deserialize)]
 struct Note {
     identity: i64,
-    /// Unless it is the folder's own file. It has no password.
+    /// The server's URL without its password, unless the database is the folder's own file.
     server: Option<String>,
     /// Damage was found in it, so it must pass the whole check before a hub starts.
     is_suspect: bool,
@@ -74,7 +74,7 @@ pub(crate) fn note(data: &Path, location: &Location, identity: i64) -> Result<()
     note.write(data)
 }
 
-/// Only a hub that has started leaves these. A key and tokens may have been put there for its first start.
+/// Only a hub that has started leaves these files. A key and tokens may have been put there for its first start.
 fn has_been_used(data: &Path) -> bool {
     let traces = [NOTE, "files", "secrets", "postgres"].map(|name| data.join(name));
     traces.iter().any(|path| path.exists()) || folders::address_in(data).exists()
@@ -169,7 +169,7 @@ pub(crate) async fn open(
         Err(Error::Lost(loss)) if afresh => {
             tracing::warn!("starting afresh: {} {}", loss.database, loss.trouble);
             if let Location::File(..) = location {
-                put_aside(data)?;
+                move_lost_aside(data)?;
             }
             None
         }
@@ -194,7 +194,7 @@ pub(crate) async fn open(
     Ok((store, check))
 }
 
-/// It keeps a copy of a file that is to be migrated.
+/// Finds the database and checks it. A file that is to be migrated is copied first.
 async fn find_sound(check: &mut Check, afresh: bool) -> Result<Option<Database>, Error> {
     let (data, location) = (&check.data, &check.location);
     let Some((database, survey)) = find(data, location).await? else {
@@ -254,7 +254,7 @@ pub(crate) async fn rescue(data: PathBuf, store: Store) {
 }
 
 /// What is left of a lost file stays, with the files of its runs, which a new store would prune.
-fn put_aside(data: &Path) -> Result<(), Error> {
+fn move_lost_aside(data: &Path) -> Result<(), Error> {
     let aside = data.join(format!("lost-{}", Clock::start().now().0));
     for name in ["store", RESCUED, "files"] {
         let path = data.join(name);

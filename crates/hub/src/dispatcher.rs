@@ -8,15 +8,14 @@ use axum::extract::ws::Utf8Bytes;
 use testrig_controller::{Connection, Controller, Effect, Input, Ticket};
 use testrig_protocol::client::{Answer, KEEP_ALIVE, ToClient};
 use testrig_protocol::record::Saved;
-use testrig_protocol::view::RunView;
-use testrig_protocol::worker::{Errand, FromWorker, Order, Task, ToWorker};
-use testrig_protocol::{AgentName, RunId};
+use testrig_protocol::worker::{FromWorker, Order, Task, ToWorker};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
 use crate::clock::Clock;
 use crate::commits::commit;
 use crate::executions::Executions;
+use crate::handle::{Call, DispatcherHandle};
 use crate::history::History;
 use crate::late_failures;
 
@@ -25,7 +24,7 @@ const TICK: Duration = Duration::from_millis(100);
 const LEAST_GAP: Duration = Duration::from_millis(100);
 /// The time between two snapshots while a run is going on.
 const LIVE_GAP: Duration = Duration::from_millis(500);
-/// In a large rig that grows to this many times what a snapshot takes to make, up to
+/// In a large rig the time between snapshots grows to this many times what one takes to make, up to
 /// `KEEP_ALIVE`, and the least time to a fifth of it.
 const GAP_PER_COST: u32 = 50;
 
@@ -39,122 +38,12 @@ const INBOX: usize = 1024;
 /// A worker with this many unsent messages is cut off. It reconnects and loses nothing.
 const OUTBOX: usize = 1024;
 
-/// Work for the dispatcher's task.
-type Call = Box<dyn FnOnce(&mut Dispatcher) + Send>;
-
-/// How other tasks reach the dispatcher. Once the hub has stopped, its methods return `None`.
-#[derive(Clone)]
-pub(crate) struct Handle {
-    inbox: mpsc::Sender<Call>,
-}
-
-impl Handle {
-    async fn call<T: Send + 'static>(
-        &self,
-        call: impl FnOnce(&mut Dispatcher) -> T + Send + 'static,
-    ) -> Option<T> {
-        let (reply, result) = oneshot::channel();
-        self.inbox
-            .send(Box::new(|dispatcher| _ = reply.send(call(dispatcher))))
-            .await
-            .ok()?;
-        result.await.ok()
-    }
-
-    pub fn has_stopped(&self) -> bool {
-        self.inbox.is_closed()
-    }
-
-    pub async fn tell(&self, input: Input) -> Option<()> {
-        self.inbox
-            .send(Box::new(|dispatcher| dispatcher.handle(input)))
-            .await
-            .ok()
-    }
-
-    pub async fn read<T: Send + 'static>(
-        &self,
-        read: impl FnOnce(&Controller) -> T + Send + 'static,
-    ) -> Option<T> {
-        self.call(|dispatcher| read(&dispatcher.controller)).await
-    }
-
-    /// Stops the hub.
-    pub async fn fail(&self, why: String) {
-        self.call(|dispatcher| dispatcher.fatal = Some(why)).await;
-    }
-
-    /// See [`Controller::give_up`].
-    pub async fn give_up(&self, run: RunId, why: String) -> Option<RunView> {
-        let call = self.call(move |dispatcher| dispatcher.controller.give_up(run, why));
-        call.await?
-    }
-
-    /// Gives the controller an input that it answers once its effects are stored.
-    pub async fn ask(
-        &self,
-        input: impl FnOnce(Ticket) -> Input + Send + 'static,
-    ) -> Option<Answer> {
-        let (reply, answer) = oneshot::channel();
-        let ask = self.call(|dispatcher| {
-            let ticket = Ticket(dispatcher.next_serial());
-            let input = input(ticket);
-            // An execution's bulletins come all the time, and nobody watches for their answers.
-            dispatcher.is_hurried |= !matches!(input, Input::Bulletin(..));
-            dispatcher.askers.insert(ticket, reply);
-            dispatcher.handle(input);
-        });
-        ask.await?;
-        answer.await.ok()
-    }
-
-    /// What came of it. `None` if its worker is not connected, or goes away.
-    pub async fn errand(&self, name: AgentName, errand: Errand) -> Option<Result<String, String>> {
-        let (reply, outcome) = oneshot::channel();
-        let send = self.call(move |dispatcher| {
-            let (connection, number) = (
-                dispatcher.controller.connection(&name)?,
-                dispatcher.next_serial(),
-            );
-            dispatcher.errands.insert((connection, number), reply);
-            let unfinished = dispatcher.controller.unfinished();
-            dispatcher.carry_out(Effect::Send(
-                connection,
-                ToWorker::Errand(number, errand, unfinished),
-            ));
-            Some(())
-        });
-        send.await??;
-        outcome.await.ok()
-    }
-
-    /// Registers a worker's connection. The channel closes when the connection should.
-    pub async fn connect(&self) -> Option<(Connection, mpsc::Receiver<ToWorker>)> {
-        let connect = self.call(|dispatcher| {
-            let connection = Connection(dispatcher.next_serial());
-            let (sender, receiver) = mpsc::channel(OUTBOX);
-            dispatcher.workers.insert(connection, sender);
-            (connection, receiver)
-        });
-        connect.await
-    }
-
-    /// Snapshots, ready to send. A slow reader misses some, and holds up nobody.
-    pub async fn watch(&self) -> Option<watch::Receiver<Utf8Bytes>> {
-        let watch = self.call(|dispatcher| {
-            dispatcher.refresh();
-            dispatcher.snapshots.subscribe()
-        });
-        watch.await
-    }
-}
-
 struct Dispatcher {
     controller: Controller,
     clock: Clock,
     history: Arc<History>,
     executions: Executions,
-    handle: Handle,
+    handle: DispatcherHandle,
     workers: BTreeMap<Connection, mpsc::Sender<ToWorker>>,
     askers: BTreeMap<Ticket, oneshot::Sender<Answer>>,
     /// A client has asked for something, so the next round is not put off.
@@ -165,7 +54,7 @@ struct Dispatcher {
     /// When the next snapshot may come, and when it must.
     earliest_snapshot: Instant,
     next_snapshot: Instant,
-    /// Why it cannot go on.
+    /// Why the hub cannot go on.
     fatal: Option<String>,
 }
 
@@ -176,9 +65,9 @@ pub(crate) fn start(
     saved: Saved,
     history: Arc<History>,
     executions: Executions,
-) -> (Handle, impl Future<Output = String>) {
+) -> (DispatcherHandle, impl Future<Output = String>) {
     let (inbox, calls) = mpsc::channel(INBOX);
-    let (handle, clock) = (Handle { inbox }, Clock::resume(&saved));
+    let (handle, clock) = (DispatcherHandle(inbox), Clock::resume(&saved));
     let dispatcher = Dispatcher {
         controller: Controller::new(clock.now(), lease, saved),
         clock,
@@ -205,7 +94,7 @@ impl Dispatcher {
         let (mut calls, mut next_round, mut is_put_off) = (Vec::new(), Instant::now(), false);
         loop {
             tokio::select! {
-                _ = inbox.recv_many(&mut calls, INBOX) => calls.drain(..).for_each(|call| call(&mut self)),
+                _ = inbox.recv_many(&mut calls, INBOX) => calls.drain(..).for_each(|call| self.serve(call)),
                 _ = ticks.tick() => self.handle(Input::Tick),
                 () = sleep_until(next_round), if is_put_off => {}
                 () = sleep_until(self.next_snapshot), if !self.snapshots.is_closed() => self.publish(),
@@ -226,6 +115,40 @@ impl Dispatcher {
             effects
                 .into_iter()
                 .for_each(|effect| self.carry_out(effect));
+        }
+    }
+
+    fn serve(&mut self, call: Call) {
+        match call {
+            Call::Tell(input) => self.handle(*input),
+            Call::WithController(work) => work(&mut self.controller),
+            Call::Fail(why) => self.fatal = Some(why),
+            Call::Ask(input, reply) => {
+                let ticket = Ticket(self.next_serial());
+                let input = input(ticket);
+                // An execution's bulletins come all the time, and nobody watches for their answers.
+                self.is_hurried |= !matches!(input, Input::Bulletin(..));
+                self.askers.insert(ticket, reply);
+                self.handle(input);
+            }
+            Call::Errand(name, errand, reply) => {
+                if let Some(connection) = self.controller.connection(&name) {
+                    let number = self.next_serial();
+                    self.errands.insert((connection, number), reply);
+                    let message = ToWorker::Errand(number, errand, self.controller.unfinished());
+                    self.carry_out(Effect::Send(connection, message));
+                }
+            }
+            Call::Connect(reply) => {
+                let connection = Connection(self.next_serial());
+                let (sender, receiver) = mpsc::channel(OUTBOX);
+                self.workers.insert(connection, sender);
+                let _ = reply.send((connection, receiver));
+            }
+            Call::Watch(reply) => {
+                self.refresh();
+                let _ = reply.send(self.snapshots.subscribe());
+            }
         }
     }
 
@@ -265,7 +188,7 @@ impl Dispatcher {
                     ..
                 }) = &mut message
                 {
-                    *secrets = self.history.vault.get(lease.run);
+                    *secrets = self.history.secrets.get(lease.run);
                 }
                 if self
                     .workers
@@ -326,7 +249,7 @@ impl Dispatcher {
             LIVE_GAP
         };
         self.snapshots
-            .send_replace(crate::routes::json(&ToClient::Snapshot(snapshot)));
+            .send_replace(crate::socket::json(&ToClient::Snapshot(snapshot)));
         let affordable = (now.elapsed() * GAP_PER_COST).min(KEEP_ALIVE);
         self.earliest_snapshot = now + LEAST_GAP.max(affordable / 5);
         self.next_snapshot = now + usual.max(affordable);

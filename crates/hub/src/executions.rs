@@ -1,6 +1,6 @@
 //! The hub's side of each execution, and the way to it for executors.
 //!
-//! A thread passes what executors do to the [model's process](crate::model_process), and its books to the controller.
+//! A thread passes what executors do to the [model's process](crate::model_process), and its progress to the controller.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -17,7 +17,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 
-use crate::dispatcher::Handle;
+use crate::handle::DispatcherHandle;
 use crate::model_process::{Event, ModelProcess, Request};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -27,66 +27,67 @@ const BULLETIN_GAP: Duration = Duration::from_millis(250);
 /// Walks pause when the store is this far behind, so that their record cannot fill the memory.
 const LONGEST_LAG: Duration = Duration::from_secs(5);
 
-/// An executor has one step at a time, which bounds these and its turns.
+/// An executor has one step at a time, which bounds the calls and its turns.
 enum Call {
     Tell(Event),
-    /// It is answered once the books are stored as they are now.
-    Inquire(oneshot::Sender<bool>),
+    /// The answer comes once the execution's present progress is stored.
+    IsWalking(oneshot::Sender<bool>),
 }
 
-type Outlets = BTreeMap<ExecutorId, UnboundedSender<Turn>>;
+type TurnSenders = BTreeMap<ExecutorId, UnboundedSender<Turn>>;
 
-/// `None` once the execution is gone.
+/// The attached executors, or `None` once the execution is gone.
 #[derive(Clone)]
-struct Guests(Arc<Mutex<Option<Outlets>>>);
+struct Executors(Arc<Mutex<Option<TurnSenders>>>);
 
-impl Guests {
-    fn lock(&self) -> MutexGuard<'_, Option<Outlets>> {
+impl Executors {
+    fn lock(&self) -> MutexGuard<'_, Option<TurnSenders>> {
         self.0.lock().expect("no holder panics")
     }
 }
 
 #[derive(Clone)]
-pub(crate) struct Entrance {
+pub(crate) struct ExecutionHandle {
     pub run: RunId,
     pub plan: Arc<Plan>,
     /// The keys of the executors that had a step in hand when the hub was restarted.
     pub awaited: Arc<[Instance]>,
-    guests: Guests,
+    executors: Executors,
     calls: mpsc::Sender<Call>,
 }
 
-/// An executor's place at an execution. Dropping it takes the executor out.
-pub(crate) struct Seat {
+/// Dropping this detaches the executor.
+pub(crate) struct AttachedExecutor {
     id: ExecutorId,
     calls: mpsc::Sender<Call>,
 }
 
-impl Entrance {
-    /// Whether it has more to do than to give executors their last step. The controller has its books by then.
+impl ExecutionHandle {
+    /// Whether the execution has more to do than to give executors their last step. The controller has its progress by then.
     pub async fn is_walking(&self) -> bool {
         let (reply, answer) = oneshot::channel();
-        self.calls.send(Call::Inquire(reply)).is_ok()
+        self.calls.send(Call::IsWalking(reply)).is_ok()
             && tokio::time::timeout(LONGEST_LAG, answer)
                 .await
                 .is_ok_and(|answer| answer == Ok(true))
     }
 
-    /// Its turns end with one that is no step, unless the hub stops.
-    pub fn attach(&self, introduction: Introduction) -> (Seat, UnboundedReceiver<Turn>) {
+    /// The executor's last turn is one that is no step, unless the hub stops.
+    pub fn attach(
+        &self,
+        introduction: Introduction,
+    ) -> (AttachedExecutor, UnboundedReceiver<Turn>) {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
-        let (id, (turns, theirs)) = (
-            ExecutorId(SERIAL.fetch_add(1, Relaxed)),
-            unbounded_channel(),
-        );
+        let id = ExecutorId(SERIAL.fetch_add(1, Relaxed));
+        let (turns, theirs) = unbounded_channel();
         let _ = turns.send(Turn::Welcome(self.run, self.plan.timeouts.test.get()));
-        match &mut *self.guests.lock() {
-            Some(guests) => _ = guests.insert(id, turns),
+        match &mut *self.executors.lock() {
+            Some(executors) => _ = executors.insert(id, turns),
             None => _ = turns.send(Turn::TooLate),
         }
         let _ = self.calls.send(Call::Tell(Event::Attach(id, introduction)));
         (
-            Seat {
+            AttachedExecutor {
                 id,
                 calls: self.calls.clone(),
             },
@@ -95,7 +96,7 @@ impl Entrance {
     }
 }
 
-impl Seat {
+impl AttachedExecutor {
     pub fn answer(&self, answer: Answer, is_leaving: bool) {
         let _ = self
             .calls
@@ -107,60 +108,49 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for AttachedExecutor {
     fn drop(&mut self) {
         let _ = self.calls.send(Call::Tell(Event::Disconnected(self.id)));
     }
 }
 
-/// Those that are going on.
+/// The executions that are going on.
 #[derive(Clone, Default)]
-pub(crate) struct Executions(watch::Sender<BTreeMap<RunId, Entrance>>);
+pub(crate) struct Executions(watch::Sender<BTreeMap<RunId, ExecutionHandle>>);
 
 impl Executions {
-    pub fn assign(&self, assignment: Assignment, dispatcher: &Handle) {
-        let (run, call) = (
-            assignment.run,
-            Call::Tell(Event::Assign(assignment.leases, assignment.is_halted)),
-        );
-        if let Some(entrance) = self.0.borrow().get(&run) {
-            return drop(entrance.calls.send(call));
+    pub fn assign(&self, assignment: Assignment, dispatcher: &DispatcherHandle) {
+        let run = assignment.run;
+        let call = Call::Tell(Event::Assign(assignment.leases, assignment.is_halted));
+        if let Some(execution) = self.0.borrow().get(&run) {
+            return drop(execution.calls.send(call));
         }
         let ((calls, inbox), plan) = (mpsc::channel(), assignment.plan.clone());
         let _ = calls.send(call);
-        let guests = Guests(Arc::new(Some(BTreeMap::new()).into()));
-        self.0.send_modify(|all| {
-            _ = all.insert(
-                run,
-                Entrance {
-                    run,
-                    plan,
-                    awaited: assignment
-                        .books
-                        .iter()
-                        .flat_map(|books| books.awaited.clone())
-                        .collect(),
-                    calls,
-                    guests: guests.clone(),
-                },
-            )
-        });
-        let (all, dispatcher, runtime) = (
-            self.clone(),
-            dispatcher.clone(),
-            tokio::runtime::Handle::current(),
-        );
-        let host = Host {
+        let executors = Executors(Arc::new(Some(BTreeMap::new()).into()));
+        let awaited = (assignment.books.iter()).flat_map(|books| books.awaited.clone());
+        let execution = ExecutionHandle {
+            run,
+            plan,
+            awaited: awaited.collect(),
+            calls,
+            executors: executors.clone(),
+        };
+        self.0.send_modify(|all| _ = all.insert(run, execution));
+        let all = self.clone();
+        let dispatcher = dispatcher.clone();
+        let runtime = tokio::runtime::Handle::current();
+        let thread = ExecutionThread {
             run,
             inbox,
-            guests: guests.clone(),
+            executors: executors.clone(),
             dispatcher: dispatcher.clone(),
             runtime,
             storing: None,
         };
         let (ended, outcome) = oneshot::channel();
         let _ = std::thread::Builder::new()
-            .spawn(move || ended.send(host.run(&assignment.plan, assignment.books.as_deref())));
+            .spawn(move || ended.send(thread.run(&assignment.plan, assignment.books.as_deref())));
         tokio::spawn(async move {
             if let Err(why) = outcome
                 .await
@@ -170,65 +160,68 @@ impl Executions {
             }
             all.0.send_modify(|all| _ = all.remove(&run));
             // A hub that stops says nothing, so that its executors try again.
-            for guest in guests
+            for executor in executors
                 .lock()
                 .take()
                 .into_iter()
                 .flat_map(BTreeMap::into_values)
                 .filter(|_| !dispatcher.has_stopped())
             {
-                let _ = guest.send(Turn::TooLate);
+                let _ = executor.send(Turn::TooLate);
             }
         });
     }
 
-    /// The first that `choose` finds among them, the newest first.
-    pub fn find(&self, choose: impl Fn(Vec<&Entrance>) -> Option<&Entrance>) -> Option<Entrance> {
+    /// Gives `choose` the executions, the newest first, and returns the one that it finds.
+    pub fn find(
+        &self,
+        choose: impl Fn(Vec<&ExecutionHandle>) -> Option<&ExecutionHandle>,
+    ) -> Option<ExecutionHandle> {
         choose(self.0.borrow().values().rev().collect()).cloned()
     }
 
-    /// Waits until one begins or ends, but not for long.
+    /// Waits until an execution begins or ends, but not for long.
     pub async fn change(&self) {
         let _ = tokio::time::timeout(TICK, self.0.subscribe().changed()).await;
     }
 }
 
-async fn store(dispatcher: Handle, run: RunId, bulletin: Bulletin) -> Option<()> {
+async fn store(dispatcher: DispatcherHandle, run: RunId, bulletin: Bulletin) -> Option<()> {
     dispatcher
         .ask(move |ticket| Input::Bulletin(ticket, run, bulletin.into()))
         .await
         .map(drop)
 }
 
-struct Host {
+struct ExecutionThread {
     run: RunId,
     inbox: mpsc::Receiver<Call>,
-    guests: Guests,
-    dispatcher: Handle,
+    executors: Executors,
+    dispatcher: DispatcherHandle,
     runtime: tokio::runtime::Handle,
     storing: Option<JoinHandle<Option<()>>>,
 }
 
-impl Host {
+impl ExecutionThread {
     /// Ends with the execution, or with the hub.
     fn run(mut self, plan: &Plan, earlier: Option<&Books>) -> Result<(), String> {
         let mut process = ModelProcess::start(plan, earlier)?;
         let (mut began, mut sent) = (Instant::now(), None::<Instant>);
-        let (mut has_news, mut is_final, mut is_thinking) = (true, false, false);
+        let (mut has_changed, mut is_final, mut is_thinking) = (true, false, false);
         loop {
             let waited = Instant::now();
             let first = (self.inbox).recv_timeout(if is_thinking { Duration::ZERO } else { TICK });
             began += waited.elapsed().saturating_sub(LONGEST_TICK);
-            let (mut events, mut inquirers) = (Vec::new(), Vec::new());
+            let (mut events, mut askers) = (Vec::new(), Vec::new());
             for call in first.into_iter().chain(self.inbox.try_iter()) {
                 match call {
                     Call::Tell(event) => events.push(event),
-                    Call::Inquire(reply) => inquirers.push(reply),
+                    Call::IsWalking(reply) => askers.push(reply),
                 }
             }
-            has_news |= !events.is_empty()
+            has_changed |= !events.is_empty()
                 || self
-                    .guests
+                    .executors
                     .lock()
                     .as_ref()
                     .is_some_and(|all| !all.is_empty());
@@ -239,13 +232,13 @@ impl Host {
                 now: began.elapsed(),
                 events,
                 wants_bulletin: !is_final
-                    && (!inquirers.is_empty() || has_news && since >= BULLETIN_GAP && is_free),
+                    && (!askers.is_empty() || has_changed && since >= BULLETIN_GAP && is_free),
             })?;
             if let Some(bulletin) = response.bulletin.filter(|_| !is_final) {
-                (sent, has_news, is_final) =
+                (sent, has_changed, is_final) =
                     (Some(Instant::now()), false, bulletin.books.ending.is_some());
                 if self
-                    .send(bulletin, response.is_urgent || !inquirers.is_empty())
+                    .send(bulletin, response.is_urgent || !askers.is_empty())
                     .is_none()
                 {
                     return Ok(());
@@ -254,7 +247,7 @@ impl Host {
             if self.dispatcher.has_stopped() {
                 return Ok(());
             }
-            (inquirers.into_iter()).for_each(|reply| _ = reply.send(response.is_walking));
+            (askers.into_iter()).for_each(|reply| _ = reply.send(response.is_walking));
             (response.turns.into_iter()).for_each(|(id, turn)| self.tell(id, turn));
             is_thinking = response.is_thinking;
             if response.is_over {
@@ -265,10 +258,10 @@ impl Host {
 
     fn tell(&mut self, id: ExecutorId, turn: Turn) {
         let is_last = !matches!(turn, Turn::Step(..));
-        if let Some(guests) = &mut *self.guests.lock() {
-            let _ = guests.get(&id).map(|guest| guest.send(turn));
+        if let Some(executors) = &mut *self.executors.lock() {
+            let _ = executors.get(&id).map(|executor| executor.send(turn));
             if is_last {
-                guests.remove(&id);
+                executors.remove(&id);
             }
         }
     }

@@ -10,12 +10,13 @@ use testrig_protocol::model::{Attach, Failure, FromExecutor, Introduction, Sough
 use testrig_protocol::token::Pass;
 use tokio::time::{Instant, timeout};
 
-use crate::executions::Entrance;
-use crate::routes::{Shared, json, receive, send};
+use crate::executions::ExecutionHandle;
+use crate::socket::{json, receive, send};
+use crate::state::HubState;
 
 const LONGEST_HELLO: Duration = Duration::from_secs(10);
 
-pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, pass: &Pass) -> Option<()> {
+pub(crate) async fn serve(mut socket: WebSocket, hub: &HubState, pass: &Pass) -> Option<()> {
     let first = timeout(LONGEST_HELLO, receive(&mut socket)).await.ok()??;
     let Attach {
         sought,
@@ -29,39 +30,39 @@ pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, pass: &Pass) -
         _ => None,
     };
     let found = tokio::select! {
-        found = seek(sought, introduction.name.clone(), shared, pass) => found?,
+        found = find_execution(sought, introduction.name.clone(), hub, pass) => found?,
         _ = receive(&mut socket) => return None,
     };
-    let (seat, mut turns) = match found {
-        Ok((entrance, name, lease)) => entrance.attach(Introduction {
+    let (attached, mut turns) = match found {
+        Ok((execution, name, lease)) => execution.attach(Introduction {
             name,
             lease,
             is_polling: false,
             ..introduction
         }),
         Err(Turn::Done) if introduction.unheard.is_some() => {
-            count_late(late, shared, pass).await;
+            count_late(late, hub, pass).await;
             return send(&mut socket, json(&Turn::TooLate)).await;
         }
         Err(turn) => return send(&mut socket, json(&turn)).await,
     };
-    let (mut owes, mut late) = (false, late);
+    let (mut owes_answer, mut late) = (false, late);
     loop {
         tokio::select! {
             turn = turns.recv() => {
                 let turn = turn?;
-                owes = matches!(turn, Turn::Step(..));
+                owes_answer = matches!(turn, Turn::Step(..));
                 if turn == Turn::TooLate {
-                    count_late(late.take(), shared, pass).await;
+                    count_late(late.take(), hub, pass).await;
                 }
                 send(&mut socket, json(&turn)).await?;
             }
             text = receive(&mut socket) => match serde_json::from_str(&text?).ok()? {
-                FromExecutor::Answer(answer, is_leaving) => if std::mem::take(&mut owes) {
-                    seat.answer(answer, is_leaving);
+                FromExecutor::Answer(answer, is_leaving) => if std::mem::take(&mut owes_answer) {
+                    attached.answer(answer, is_leaving);
                 },
                 FromExecutor::Unstarted(why) => {
-                    seat.give_up(why);
+                    attached.give_up(why);
                     return None;
                 }
             },
@@ -70,30 +71,30 @@ pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, pass: &Pass) -
 }
 
 /// Tells the controller of a failure that no execution is there to take.
-async fn count_late(late: Option<(RunId, Failure)>, shared: &Shared, pass: &Pass) -> Option<()> {
+async fn count_late(late: Option<(RunId, Failure)>, hub: &HubState, pass: &Pass) -> Option<()> {
     let (run, failure) = late?;
-    let plan = shared.history.store.plan(run).await.ok()??;
+    let plan = hub.history.store.plan(run).await.ok()??;
     if plan.agents.select.lacks(&pass.select).is_some() {
         return None;
     }
-    shared
-        .dispatcher
+    hub.dispatcher
         .tell(Input::LateFailure(run, failure.into()))
         .await
 }
 
 /// The execution, with the executor's name and lease, or else what to tell it.
-async fn seek(
+async fn find_execution(
     sought: Sought,
     name: String,
-    shared: &Shared,
+    hub: &HubState,
     pass: &Pass,
-) -> Option<Result<(Entrance, String, Option<u32>), Turn>> {
+) -> Option<Result<(ExecutionHandle, String, Option<u32>), Turn>> {
     let refuse = |why: String| Some(Err(Turn::Dismissed(why)));
-    let reaches = |entrance: &Entrance| entrance.plan.agents.select.lacks(&pass.select).is_none();
+    let is_allowed =
+        |execution: &ExecutionHandle| execution.plan.agents.select.lacks(&pass.select).is_none();
     match sought {
         Sought::Lease(lease, instance) => {
-            let Some(agent) = shared
+            let Some(agent) = hub
                 .dispatcher
                 .read(move |controller| controller.holder(lease, instance))
                 .await?
@@ -102,25 +103,27 @@ async fn seek(
             };
             let name = format!("{agent}{}", name.find('/').map_or("", |at| &name[at..]));
             Some(
-                of_run(lease.run, shared)
+                of_run(lease.run, hub)
                     .await
                     .ok_or(Turn::Done)
-                    .map(|entrance| (entrance, name, Some(lease.number))),
+                    .map(|execution| (execution, name, Some(lease.number))),
             )
         }
         _ if !pass.may_submit() => {
             refuse("only a runner's or an admin's token can attach".to_owned())
         }
-        Sought::Run(run) => match of_run(run, shared).await {
-            Some(entrance) if !reaches(&entrance) => refuse(format!("run {run} is another team's")),
+        Sought::Run(run) => match of_run(run, hub).await {
+            Some(execution) if !is_allowed(&execution) => {
+                refuse(format!("run {run} is another team's"))
+            }
             found => Some(
                 found
                     .ok_or(Turn::Done)
-                    .map(|entrance| (entrance, name, None)),
+                    .map(|execution| (execution, name, None)),
             ),
         },
-        Sought::Model(model, wait) => match of_model(&model, wait, reaches, shared).await {
-            Some(entrance) => Some(Ok((entrance, name, None))),
+        Sought::Model(model, wait) => match of_model(&model, wait, is_allowed, hub).await {
+            Some(execution) => Some(Ok((execution, name, None))),
             None => refuse(format!(
                 "no execution of {model:.200} is going on; start one with `testrig model drive`, or pass a longer --wait"
             )),
@@ -128,45 +131,40 @@ async fn seek(
     }
 }
 
-/// Waits for one that is about to start. `None` if it has ended.
-pub(crate) async fn of_run(run: RunId, shared: &Shared) -> Option<Entrance> {
+/// Waits for an execution that is about to start. `None` if it has ended.
+pub(crate) async fn of_run(run: RunId, hub: &HubState) -> Option<ExecutionHandle> {
     loop {
-        let found = shared
+        let found = hub
             .executions
             .find(|all| all.into_iter().find(|one| one.run == run));
         if found.is_some()
-            || !shared
+            || !hub
                 .dispatcher
                 .read(move |controller| controller.is_open(run))
                 .await?
         {
             return found;
         }
-        shared.executions.change().await;
+        hub.executions.change().await;
     }
 }
 
-/// The newest of a model, or the first to start within `wait`.
+/// The newest execution of a model, or the first to start within `wait`.
 pub(crate) async fn of_model(
     name: &str,
     wait: Duration,
-    fits: impl Fn(&Entrance) -> bool,
-    shared: &Shared,
-) -> Option<Entrance> {
+    fits: impl Fn(&ExecutionHandle) -> bool,
+    hub: &HubState,
+) -> Option<ExecutionHandle> {
     let began = Instant::now();
     loop {
-        let open = shared
-            .dispatcher
-            .read(|controller| {
-                Vec::from_iter(
-                    controller
-                        .unfinished()
-                        .into_iter()
-                        .filter(|&run| controller.is_open(run)),
-                )
-            })
-            .await?;
-        let found = shared.executions.find(|all| {
+        let open = hub.dispatcher.read(|controller| {
+            let mut runs = controller.unfinished();
+            runs.retain(|&run| controller.is_open(run));
+            runs
+        });
+        let open = open.await?;
+        let found = hub.executions.find(|all| {
             let all = all
                 .into_iter()
                 .filter(|one| fits(one) && open.contains(&one.run));
@@ -176,6 +174,6 @@ pub(crate) async fn of_model(
         if found.is_some() || began.elapsed() >= wait {
             return found;
         }
-        shared.executions.change().await;
+        hub.executions.change().await;
     }
 }

@@ -1,4 +1,4 @@
-//! A connection that fills or reads the hub's shelves, as far as its token and its lease allow.
+//! A connection that fills or reads the hub's files, as far as its token and its lease allow.
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
@@ -12,52 +12,48 @@ use testrig_protocol::token::Role;
 use testrig_protocol::worker::Instance;
 use tokio::task::spawn_blocking;
 
-use crate::routes::{Shared, json, receive, send, send_message};
-use crate::shelves::{Pieces, Shelves};
+use crate::blobs::{BlobStore, Pieces};
+use crate::socket::{json, receive, send, send_message};
+use crate::state::HubState;
 use crate::uploads;
 
-struct Visit {
-    shelves: Shelves,
+struct FileSession {
+    blobs: BlobStore,
     role: Role,
     claim: Option<(LeaseId, Instance)>,
     /// What that lease may fetch.
-    reach: Arc<Pieces>,
+    allowed: Arc<Pieces>,
     /// The shelf of an upload that has begun, and not ended.
     filling: Option<Shelf>,
 }
 
-pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, role: Role) -> Option<()> {
-    let mut visit = Visit {
-        shelves: shared.history.shelves.clone(),
+pub(crate) async fn serve(mut socket: WebSocket, hub: &HubState, role: Role) -> Option<()> {
+    let mut session = FileSession {
+        blobs: hub.history.blobs.clone(),
         role,
         claim: None,
-        reach: Arc::default(),
+        allowed: Arc::default(),
         filling: None,
     };
     let mut filling = None;
-    while let Some(next) = visit.exchange(&mut socket, shared).await {
-        (filling, visit) = (next.filling, next);
+    while let Some(next) = session.exchange(&mut socket, hub).await {
+        (filling, session) = (next.filling, next);
     }
-    if let Some(shelf) = filling.map(|shelf| shared.history.shelves.shelf(shelf).clone()) {
-        // Its sender may still come back on another connection.
+    if let Some(shelf) = filling.map(|shelf| hub.history.blobs.cache(shelf).clone()) {
+        // The upload's sender may still come back on another connection.
         tokio::spawn(async move {
             tokio::time::sleep(2 * uploads::LONGEST_PAUSE).await;
             spawn_blocking(move || shelf.discard_abandoned(uploads::LONGEST_PAUSE)).await
         });
     }
     // A run may wait longer than files are kept, and a wall clock may jump.
-    let (shelves, plans) = (
-        shared.history.shelves.clone(),
-        shared
-            .dispatcher
-            .read(|controller| controller.plans())
-            .await?,
-    );
-    let inputs = shelves.shelf(Shelf::Inputs).clone();
+    let blobs = hub.history.blobs.clone();
+    let plans = hub.dispatcher.read(|controller| controller.plans()).await?;
+    let inputs = blobs.cache(Shelf::Inputs).clone();
     spawn_blocking(move || {
         inputs.sweep(move || {
-            shelves.discard_abandoned_uploads();
-            plans.iter().for_each(|plan| _ = shelves.has_files_of(plan))
+            blobs.discard_abandoned_uploads();
+            plans.iter().for_each(|plan| _ = blobs.has_files_of(plan))
         })
     })
     .await
@@ -65,8 +61,8 @@ pub(crate) async fn serve(mut socket: WebSocket, shared: &Shared, role: Role) ->
     .ok()
 }
 
-impl Visit {
-    async fn exchange(mut self, socket: &mut WebSocket, shared: &Shared) -> Option<Self> {
+impl FileSession {
+    async fn exchange(mut self, socket: &mut WebSocket, hub: &HubState) -> Option<Self> {
         let request = serde_json::from_str(&receive(socket).await?).ok()?;
         let pack = match request {
             FileRequest::Put(..) => socket.recv().await?.ok()?.into_data(),
@@ -74,23 +70,22 @@ impl Visit {
         };
         let holding = match self.claim {
             Some((lease, instance)) => {
-                shared
-                    .dispatcher
+                hub.dispatcher
                     .read(move |controller| controller.holding(lease, instance))
                     .await?
             }
             None => None,
         };
         let is_put = matches!(request, FileRequest::Put(..) | FileRequest::Keep(..));
-        let (answered, visit) = spawn_blocking(move || {
+        let (answered, session) = spawn_blocking(move || {
             let answered = self.answer(request, &pack, holding);
-            // Where one is damaged, others may be. The next submission then sends them all.
+            // Where one piece is damaged, others may be. The next submission then sends them all.
             if !is_put
                 && answered
                     .as_ref()
                     .is_err_and(|error| error.kind() == ErrorKind::InvalidData)
             {
-                self.shelves.shelf(Shelf::Inputs).scrub();
+                self.blobs.cache(Shelf::Inputs).scrub();
             }
             (answered, self)
         })
@@ -113,11 +108,10 @@ impl Visit {
         if let Some(pack) = pack {
             send_message(socket, Message::Binary(pack.into())).await?;
         }
-        Some(visit)
+        Some(session)
     }
 
-    /// Why it is not allowed.
-    fn objection(
+    fn reason_to_refuse(
         &mut self,
         request: &FileRequest,
         holding: Option<Holding>,
@@ -130,10 +124,10 @@ impl Visit {
             (Role::Admin | Role::Runner, ..) | (_, FileRequest::Claim(..), _) => None,
             (Role::Worker, _, None) => Some("this worker has no lease in a run that is going on"),
             (_, FileRequest::Get(shelf, pieces), Some(((lease, _), holding))) => {
-                self.reach = self.shelves.reach_of(lease.run, &holding)?;
+                self.allowed = self.blobs.allowed_pieces(lease.run, &holding)?;
                 let is_its_own = holding.is_live
                     && *shelf == Shelf::Inputs
-                    && pieces.iter().all(|piece| self.reach.contains(piece));
+                    && pieces.iter().all(|piece| self.allowed.contains(piece));
                 (!is_its_own).then_some(
                     "a worker may fetch only the files of the run that it is working for",
                 )
@@ -148,39 +142,30 @@ impl Visit {
         pack: &[u8],
         holding: Option<Holding>,
     ) -> io::Result<(FileAnswer, Option<Vec<u8>>)> {
-        if let Some(why) = self.objection(&request, holding)? {
+        if let Some(why) = self.reason_to_refuse(&request, holding)? {
             return Ok((FileAnswer::Refused(why.to_owned()), None));
         }
-        Ok(match request {
+        let answer = match request {
             FileRequest::Claim(lease, instance) => {
                 self.claim = Some((lease, instance));
-                (FileAnswer::Stored, None)
+                FileAnswer::Stored
             }
-            FileRequest::Missing(shelf, pieces) => (
-                FileAnswer::Missing(self.shelves.shelf(shelf).missing(pieces)?),
-                None,
-            ),
+            FileRequest::Missing(shelf, pieces) => {
+                FileAnswer::Missing(self.blobs.cache(shelf).missing(pieces)?)
+            }
             FileRequest::Put(shelf, upload, left) => {
                 self.filling = Some(shelf);
-                (
-                    uploads::put(self.shelves.shelf(shelf), upload, left, pack)?,
-                    None,
-                )
+                uploads::put(self.blobs.cache(shelf), upload, left, pack)?
             }
             FileRequest::Keep(shelf, upload, pieces) => {
                 self.filling = None;
-                (
-                    FileAnswer::Missing(self.shelves.shelf(shelf).keep(upload, pieces)?),
-                    None,
-                )
+                FileAnswer::Missing(self.blobs.cache(shelf).keep(upload, pieces)?)
             }
             FileRequest::Get(shelf, pieces) => {
-                let shelf = self.shelves.shelf(shelf);
-                (
-                    FileAnswer::Pack,
-                    Some(pack::make(&pieces, |piece| shelf.read(piece))?),
-                )
+                let pack = pack::make(&pieces, |piece| self.blobs.cache(shelf).read(piece))?;
+                return Ok((FileAnswer::Pack, Some(pack)));
             }
-        })
+        };
+        Ok((answer, None))
     }
 }

@@ -19,9 +19,9 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use crate::Error;
+use crate::blobs::BlobStore;
 use crate::database::{self, Check};
-use crate::shelves::Shelves;
-use crate::vault::Vault;
+use crate::run_secrets::RunSecrets;
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
@@ -30,9 +30,9 @@ pub(crate) struct History {
     pub store: Store,
     /// The data folder. A backup holds a lock on it.
     pub folder: PathBuf,
-    pub shelves: Shelves,
-    pub vault: Vault,
-    /// Set if other processes use the store too.
+    pub blobs: BlobStore,
+    pub secrets: RunSecrets,
+    /// This is set if other processes use the store too.
     sharing: Option<Sharing>,
     /// Whether a webhook is to hear of the runs that end.
     pub announces: bool,
@@ -61,15 +61,15 @@ impl History {
     fn new(
         store: Store,
         folder: &Path,
-        shelves: Shelves,
-        vault: Vault,
+        blobs: BlobStore,
+        secrets: RunSecrets,
         sharing: Option<Sharing>,
     ) -> Self {
         Self {
             store,
             folder: folder.to_owned(),
-            shelves,
-            vault,
+            blobs,
+            secrets,
             sharing,
             announces: false,
             ended: Default::default(),
@@ -91,10 +91,10 @@ impl History {
         let saved = store.saved().await;
         let saved = saved.map_err(database::failed(data, &location))?;
         let folder = database::folder_of(data, &location, store.identity());
-        let secrets = folder.join("secrets");
-        let vault = Vault::open(secrets.clone(), &saved).map_err(Error::about(&secrets))?;
+        let path = folder.join("secrets");
+        let secrets = RunSecrets::open(path.clone(), &saved).map_err(Error::about(&path))?;
         Ok((
-            Self::new(store, data, Shelves::new(&folder, true), vault, None),
+            Self::new(store, data, BlobStore::new(&folder, true), secrets, None),
             saved,
             check,
         ))
@@ -127,8 +127,8 @@ impl History {
         Ok(Self::new(
             store,
             folder,
-            Shelves::new(folder, false),
-            Vault::default(),
+            BlobStore::new(folder, false),
+            RunSecrets::default(),
             Some(sharing),
         ))
     }
@@ -170,10 +170,10 @@ impl History {
         self.commit_fails.store(outcome.is_err(), Relaxed);
         outcome?;
         for result in &batch.results {
-            if self.vault.get(result.id).file_key().is_some() {
+            if self.secrets.get(result.id).file_key().is_some() {
                 self.drop_secret_files(result.id).await;
             }
-            self.vault.forget(result.id);
+            self.secrets.forget(result.id);
             self.ended.send_modify(|ended| {
                 *ended
                     .entry([result.kind.to_string(), result.phase()])
@@ -183,11 +183,11 @@ impl History {
         Ok(())
     }
 
-    /// One that stays is of no use, since its key is forgotten.
+    /// A file that cannot be removed is of no use to anybody, since its key is forgotten.
     async fn drop_secret_files(&self, run: RunId) {
         if let Ok(Some(plan)) = self.store.plan(run).await {
             plan.secret_contents()
-                .for_each(|content| self.shelves.shelf(Shelf::Inputs).remove(content));
+                .for_each(|content| self.blobs.cache(Shelf::Inputs).remove(content));
         }
     }
 
@@ -195,7 +195,7 @@ impl History {
         !self.commit_fails.load(Relaxed) && !self.check_fails.load(Relaxed)
     }
 
-    /// Why it is not healthy, in words that anybody may read.
+    /// Why the store is not healthy, in words that anybody may read.
     pub fn trouble(&self) -> &'static str {
         match self.is_gone.load(Relaxed) {
             true => "the database has gone\n",
@@ -233,7 +233,7 @@ impl History {
         project: &str,
         listing: Content,
     ) -> Result<Catalogue, Box<dyn std::error::Error + Send + Sync>> {
-        let shelf = self.shelves.results.clone();
+        let shelf = self.blobs.results.clone();
         let listed: Vec<Listed> =
             tokio::task::spawn_blocking(move || shelf.read_json(&listing)).await??;
         let ids: Vec<_> = listed.iter().map(|test| test.id.as_str()).collect();

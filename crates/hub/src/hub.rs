@@ -20,12 +20,13 @@ use crate::credentials::{Identity, Tokens};
 use crate::executions::Executions;
 use crate::history::History;
 use crate::keyring::Keyring;
-use crate::routes::{Shared, routes};
+use crate::routes::routes;
+use crate::state::HubState;
 use crate::{AddedBuilds, Error, Server, Webhook, dispatcher, listener, mbt, pruning};
 
-/// In the data folder.
+/// The name of the lock file in the data folder.
 pub(crate) const LOCK: &str = "hub.lock";
-/// Room for a whole lab that reconnects at once.
+/// The backlog has room for a whole lab that reconnects at once.
 const BACKLOG: u32 = 4096;
 const LOCAL_LEASE: Duration = Duration::from_secs(10);
 
@@ -38,7 +39,7 @@ pub struct Config {
     pub certificate: Option<(PathBuf, PathBuf)>,
     /// Where to serve TestOptimal's protocol, and to whom besides loopback.
     pub mbt: Option<(SocketAddr, Vec<IpAddr>)>,
-    /// In place of SQLite in the data folder.
+    /// A PostgreSQL server, in place of SQLite in the data folder.
     pub database: Option<Server>,
     /// Whether to go on although the data folder's own database is lost.
     pub afresh: bool,
@@ -50,7 +51,7 @@ pub struct Hub {
     address: SocketAddr,
     mbt_address: Option<SocketAddr>,
     tls: bool,
-    shared: Arc<Shared>,
+    state: Arc<HubState>,
     tasks: JoinSet<String>,
     _data: Option<Lock>,
 }
@@ -85,22 +86,22 @@ impl Hub {
         let builds = Builds::with(AddedBuilds::in_data_folder(data));
         let mut hub = Self::serve(listener, tls, keyring, builds, config.lease, history, saved);
         hub._data = Some(lock);
-        let history = hub.shared.history.clone();
+        let history = hub.state.history.clone();
         hub.tasks.spawn(async move { history.hold().await });
         hub.tasks.spawn(check.failure());
         if config.retention != Retention::default() {
             hub.tasks.spawn(pruning::enforce(
                 config.retention,
-                hub.shared.history.clone(),
+                hub.state.history.clone(),
             ));
         }
         if let Some(webhook) = config.webhook {
-            hub.tasks.spawn(webhook.serve(hub.shared.clone()));
+            hub.tasks.spawn(webhook.serve(hub.state.clone()));
         }
         if let Some(((listener, address), allowed)) = for_agents {
             hub.mbt_address = Some(address);
             hub.tasks
-                .spawn(mbt::serve(listener, allowed, hub.shared.clone()));
+                .spawn(mbt::serve(listener, allowed, hub.state.clone()));
         }
 
         let mut nearby = hub.address;
@@ -146,7 +147,7 @@ impl Hub {
         let executions = Executions::default();
         let (dispatcher, dispatching) =
             dispatcher::start(lease, saved, history.clone(), executions.clone());
-        let shared = Arc::new(Shared {
+        let state = Arc::new(HubState {
             dispatcher,
             history,
             executions,
@@ -159,13 +160,13 @@ impl Hub {
             address,
             mbt_address: None,
             tls: tls.is_some(),
-            shared,
+            state,
             tasks: JoinSet::new(),
             _data: None,
         };
         hub.tasks.spawn(dispatching);
         hub.tasks
-            .spawn(listener::serve(listener, tls, routes(&hub.shared)));
+            .spawn(listener::serve(listener, tls, routes(&hub.state)));
         hub
     }
 
@@ -182,13 +183,13 @@ impl Hub {
     }
 
     pub fn token(&self, role: Role) -> Token {
-        self.shared.keyring.built_in.of(role)
+        self.state.keyring.built_in.of(role)
     }
 
     /// Ends when an admin has asked for the rig to be restarted.
     pub fn restart_wanted(&self) -> impl Future<Output = ()> + use<> {
-        let shared = self.shared.clone();
-        async move { shared.restart.notified().await }
+        let state = self.state.clone();
+        async move { state.restart.notified().await }
     }
 
     /// Returns only if the hub cannot go on, and says why.
@@ -200,7 +201,7 @@ impl Hub {
     /// Nothing is lost by stopping at any moment: what is not stored has not been acknowledged.
     pub async fn stop(mut self) {
         self.tasks.shutdown().await;
-        self.shared.history.close().await;
+        self.state.history.close().await;
     }
 }
 

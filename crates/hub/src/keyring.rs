@@ -14,8 +14,8 @@ const LONGEST_NAME: usize = 40;
 struct Key {
     digest: Digest,
     token: Issued,
-    /// Its connections end when this is dropped.
-    life: watch::Sender<()>,
+    /// The token's connections end when this is dropped.
+    revocation: watch::Sender<()>,
 }
 
 pub(crate) struct Keyring {
@@ -26,19 +26,17 @@ pub(crate) struct Keyring {
 impl Keyring {
     pub fn new(built_in: Tokens, stored: Vec<(Digest, Issued)>) -> Self {
         let own = Role::BUILT_IN.map(|role| {
-            (
-                built_in.of(role).secret.digest(),
-                Issued {
-                    pass: Pass::built_in(role),
-                    created_at: None,
-                    created_by: None,
-                },
-            )
+            let token = Issued {
+                pass: Pass::built_in(role),
+                created_at: None,
+                created_by: None,
+            };
+            (built_in.of(role).secret.digest(), token)
         });
         let keys = own.into_iter().chain(stored).map(|(digest, token)| Key {
             digest,
             token,
-            life: watch::Sender::new(()),
+            revocation: watch::Sender::new(()),
         });
         Self {
             built_in,
@@ -50,11 +48,11 @@ impl Keyring {
         self.keys.lock().expect("no holder panics")
     }
 
-    /// With a channel that closes when it is revoked.
+    /// Returns who holds a token, and a channel that closes when the token is revoked.
     pub fn pass_of(&self, token: &Token) -> Option<(Pass, watch::Receiver<()>)> {
         let (digest, keys) = (token.secret.digest(), self.keys());
         let key = keys.iter().find(|key| key.digest == digest)?;
-        Some((key.token.pass.clone(), key.life.subscribe()))
+        Some((key.token.pass.clone(), key.revocation.subscribe()))
     }
 
     pub fn list(&self) -> Vec<Issued> {
@@ -79,14 +77,12 @@ impl Keyring {
             secret: Secret::generate(),
             ..self.built_in.of(Role::Admin)
         };
-        let (digest, issued) = (
-            token.secret.digest(),
-            Issued {
-                pass,
-                created_at: Some(Clock::start().now()),
-                created_by: Some(by.name.clone()),
-            },
-        );
+        let digest = token.secret.digest();
+        let issued = Issued {
+            pass,
+            created_at: Some(Clock::start().now()),
+            created_by: Some(by.name.clone()),
+        };
         if is_built_in(&name)
             || !store
                 .add_token(&digest, &issued)
@@ -100,7 +96,7 @@ impl Keyring {
         self.keys().push(Key {
             digest,
             token: issued,
-            life: watch::Sender::new(()),
+            revocation: watch::Sender::new(()),
         });
         Ok(token)
     }

@@ -1,7 +1,8 @@
 //! The controller's I/O: the listener, tokens, TLS and the store.
 //!
-//! One task, the dispatcher, owns the controller. A task for each connection passes it messages,
-//! and another commits its batches. Each execution of a model has a process, and a thread that talks to it.
+//! One task, the `dispatcher`, owns the controller, and others reach it through a `handle`. `routes`
+//! gives each connection a task, and `commits` stores the batches. No modules import each other in a circle.
+//! Each execution of a model has a process, and a thread that talks to it.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
@@ -9,6 +10,7 @@ mod added_builds;
 mod admin;
 mod backup;
 mod baselines;
+mod blobs;
 mod builds;
 mod clients;
 mod clock;
@@ -20,9 +22,9 @@ mod error;
 mod executions;
 mod executors;
 mod files;
+mod handle;
 mod history;
 mod hub;
-mod keepalive;
 mod keyring;
 mod late_failures;
 mod listener;
@@ -33,9 +35,11 @@ mod models;
 mod pruning;
 mod rights;
 mod routes;
-mod shelves;
+mod run_secrets;
+mod runs;
+mod socket;
+mod state;
 mod uploads;
-mod vault;
 mod webhook;
 mod workers;
 

@@ -23,15 +23,15 @@ use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 
-use crate::executions::Entrance;
-use crate::routes::Shared;
-use crate::{clients, executors, models};
+use crate::executions::ExecutionHandle;
+use crate::state::HubState;
+use crate::{clients, executors, models, runs};
 
 /// Beyond so many, the one that has been silent longest is forgotten.
 const MOST_AGENTS: usize = 4096;
-/// For a model that has not been started.
+/// An agent waits this long for a model that has not been started.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
-/// For the verdict of a run that is ending.
+/// A caller waits this long for the verdict of a run that is ending.
 const LONGEST_ENDING: Duration = Duration::from_secs(10);
 
 struct Agent {
@@ -50,11 +50,11 @@ struct Opened {
     pass: Pass,
 }
 
-/// With when it was last heard.
+/// An agent, and when it was last heard.
 type Registered = (Instant, Arc<tokio::sync::Mutex<Agent>>);
 
-struct Desk {
-    shared: Arc<Shared>,
+struct MbtServer {
+    hub: Arc<HubState>,
     agents: Mutex<HashMap<Digest, Registered>>,
     opened: tokio::sync::Mutex<BTreeMap<IpAddr, Opened>>,
 }
@@ -62,26 +62,26 @@ struct Desk {
 pub(crate) fn serve(
     listener: TcpListener,
     allowed: Vec<IpAddr>,
-    shared: Arc<Shared>,
+    hub: Arc<HubState>,
 ) -> impl Future<Output = String> {
-    let desk = Arc::new(Desk {
-        shared,
+    let server = Arc::new(MbtServer {
+        hub,
         agents: Mutex::default(),
         opened: Default::default(),
     });
     mbt::serve(listener, allowed, move |address, call| {
-        let desk = desk.clone();
+        let server = server.clone();
         async move {
             match call {
-                Call::Next { agent, report } => desk.next(address, &agent, report).await,
-                Call::Register { model } => desk.register(address, model).await,
+                Call::Next { agent, report } => server.next(address, &agent, report).await,
+                Call::Register { model } => server.register(address, model).await,
                 // A caller that hangs up must not leave a run that nobody can close.
                 Call::Exec { password, model } => {
-                    tokio::spawn(async move { desk.start(address, &password, &model).await })
+                    tokio::spawn(async move { server.start(address, &password, &model).await })
                         .await
                         .unwrap_or_else(|_| Err(stopping()))
                 }
-                call => desk.manage(address, call).await,
+                call => server.manage(address, call).await,
             }
         }
     })
@@ -121,22 +121,22 @@ fn key_of(id: &Secret) -> Instance {
 }
 
 fn attach(
-    entrance: &Entrance,
+    execution: &ExecutionHandle,
     address: IpAddr,
     id: &Secret,
     unheard: Option<(String, model::Answer)>,
 ) -> Relay {
-    let (seat, turns) = entrance.attach(Introduction {
+    let (attached, turns) = execution.attach(Introduction {
         name: address.to_string(),
         key: Some(key_of(id)),
         unheard,
         lease: None,
         is_polling: true,
     });
-    Relay::new(turns, move |answer| seat.answer(answer, false))
+    Relay::new(turns, move |answer| attached.answer(answer, false))
 }
 
-impl Desk {
+impl MbtServer {
     fn agents(&self) -> MutexGuard<'_, HashMap<Digest, Registered>> {
         self.agents.lock().expect("no holder panics")
     }
@@ -145,7 +145,7 @@ impl Desk {
         let pass = password
             .parse::<Token>()
             .ok()
-            .and_then(|token| self.shared.keyring.pass_of(&token));
+            .and_then(|token| self.hub.keyring.pass_of(&token));
         let (pass, _) = pass.ok_or(Refusal(
             StatusCode::UNAUTHORIZED,
             "the password must be one of this hub's tokens".to_owned(),
@@ -166,7 +166,7 @@ impl Desk {
                 format!("{address} has run {run} open; release it with action=close"),
             ));
         }
-        let (names, graph) = models::fetch(model, &self.shared.history.store)
+        let (names, graph) = models::fetch(model, &self.hub.history.store)
             .await
             .map_err(|why| Refusal(StatusCode::NOT_FOUND, why))?;
         let own = names.clone();
@@ -174,7 +174,7 @@ impl Desk {
             .await
             .map_err(|_| stopping())?;
         let plan = plan.map_err(|why| Refusal(StatusCode::UNPROCESSABLE_ENTITY, why.sentence()))?;
-        match clients::submit(plan.into(), Secrets::default(), &self.shared, &pass).await {
+        match runs::submit(plan.into(), Secrets::default(), &self.hub, &pass).await {
             Some(Answer::Submitted(run)) => {
                 opened.insert(address, Opened { run, names, pass });
                 Ok(format!("OK: started run {run}"))
@@ -190,20 +190,20 @@ impl Desk {
     }
 
     async fn register(&self, address: IpAddr, model: String) -> Reply {
-        let running = executors::of_model(&model, Duration::ZERO, |_| true, &self.shared).await;
+        let running = executors::of_model(&model, Duration::ZERO, |_| true, &self.hub).await;
         let own = self.own_run(address, &model).await;
         let is_own_going = self
-            .shared
+            .hub
             .dispatcher
             .read(move |controller| own.is_some_and(|run| controller.is_open(run)))
             .await
             == Some(true);
         let run = own
             .filter(|_| is_own_going)
-            .or(running.map(|entrance| entrance.run))
+            .or(running.map(|execution| execution.run))
             .or(own);
         if run.is_none() {
-            models::find(&model, &self.shared.history.store)
+            models::find(&model, &self.hub.history.store)
                 .await
                 .map_err(|why| Refusal(StatusCode::NOT_FOUND, why))?;
         }
@@ -240,7 +240,7 @@ impl Desk {
         report: &Report,
     ) -> Option<Arc<tokio::sync::Mutex<Agent>>> {
         let key = key_of(id);
-        let entrance = (self.shared.executions)
+        let execution = (self.hub.executions)
             .find(|all| all.into_iter().find(|one| one.awaited.contains(&key)))?;
         let answer =
             Some(report.clone().answer(false)).filter(|answer| answer.status == Status::Fail);
@@ -248,8 +248,8 @@ impl Desk {
         let agent = Agent {
             model: String::new(),
             address,
-            run: Some(entrance.run),
-            relay: Some(attach(&entrance, address, id, unheard)),
+            run: Some(execution.run),
+            relay: Some(attach(&execution, address, id, unheard)),
         };
         Some(self.admit(id, agent))
     }
@@ -266,7 +266,7 @@ impl Desk {
         let relay = match &mut agent.relay {
             Some(relay) => relay,
             None => {
-                let relay = self.seat(agent, &id).await?;
+                let relay = self.attach_agent(agent, &id).await?;
                 agent.relay.insert(relay)
             }
         };
@@ -278,7 +278,7 @@ impl Desk {
             .zip(last.filter(|last| last.status == Status::Fail))
         {
             let failure = Failure::at(ABORT, &agent.address.to_string(), &answer);
-            self.shared
+            self.hub
                 .dispatcher
                 .tell(Input::LateFailure(run, failure.into()))
                 .await;
@@ -287,27 +287,27 @@ impl Desk {
     }
 
     /// Attaches an agent to its execution, once that has started.
-    async fn seat(&self, agent: &mut Agent, id: &Secret) -> Result<Relay, Refusal> {
-        let entrance = match agent
+    async fn attach_agent(&self, agent: &mut Agent, id: &Secret) -> Result<Relay, Refusal> {
+        let execution = match agent
             .run
             .or(self.own_run(agent.address, &agent.model).await)
         {
-            Some(run) => executors::of_run(run, &self.shared).await,
+            Some(run) => executors::of_run(run, &self.hub).await,
             None => {
                 let found =
-                    executors::of_model(&agent.model, LONGEST_WAIT, |_| true, &self.shared).await;
+                    executors::of_model(&agent.model, LONGEST_WAIT, |_| true, &self.hub).await;
                 Some(found.ok_or(Refusal(
                     StatusCode::GATEWAY_TIMEOUT,
                     "the model has not been started in 10m; ask again".to_owned(),
                 ))?)
             }
         };
-        match entrance {
-            Some(entrance) => {
-                agent.run = Some(entrance.run);
-                Ok(attach(&entrance, agent.address, id, None))
+        match execution {
+            Some(execution) => {
+                agent.run = Some(execution.run);
+                Ok(attach(&execution, agent.address, id, None))
             }
-            None if self.shared.dispatcher.has_stopped() => Err(stopping()),
+            None if self.hub.dispatcher.has_stopped() => Err(stopping()),
             None => {
                 let (done, turns) = tokio::sync::mpsc::unbounded_channel();
                 let _ = done.send(Turn::Done);
@@ -329,7 +329,7 @@ impl Desk {
             ))),
             Call::Save { description } => {
                 let saved = self
-                    .shared
+                    .hub
                     .history
                     .store
                     .describe(run, &format!("{description:.200}"))
@@ -345,7 +345,7 @@ impl Desk {
             _ => {
                 if view.verdict.is_none()
                     && let failed @ (None | Some(Answer::Failed(_))) =
-                        clients::act(Action::Stop(run), &self.shared, &pass).await
+                        clients::act(Action::Stop(run), &self.hub, &pass).await
                 {
                     return Err(refusal(failed));
                 }
@@ -364,15 +364,15 @@ impl Desk {
     async fn view(&self, run: RunId) -> Result<RunView, Refusal> {
         let began = Instant::now();
         loop {
-            let entrance = self
-                .shared
+            let execution = self
+                .hub
                 .executions
                 .find(|all| all.into_iter().find(|one| one.run == run));
-            let is_walking = match entrance {
-                Some(entrance) => entrance.is_walking().await,
+            let is_walking = match execution {
+                Some(execution) => execution.is_walking().await,
                 None => false,
             };
-            match clients::run(run, &self.shared).await {
+            match runs::find(run, &self.hub).await {
                 Some(Answer::Run(view))
                     if view.verdict.is_some()
                         || is_walking && !view.ending
@@ -380,7 +380,7 @@ impl Desk {
                 {
                     return Ok(*view);
                 }
-                Some(Answer::Run(_)) => self.shared.executions.change().await,
+                Some(Answer::Run(_)) => self.hub.executions.change().await,
                 other => return Err(refusal(other)),
             }
         }

@@ -8,11 +8,11 @@ use testrig_protocol::handshake::VERSION;
 use testrig_protocol::suite::Outcome;
 use testrig_protocol::view::{AgentState, Kind, RunState, RunView, Snapshot};
 
-use crate::routes::Shared;
+use crate::state::HubState;
 
 type Samples<const N: usize> = Vec<([String; N], f64)>;
 
-/// Of a run, each with the value of a third label.
+/// A run's samples, each with the value of a third label.
 type Parts = Vec<(String, f64)>;
 
 /// A name that ends in `_total` is a counter's.
@@ -39,18 +39,18 @@ fn add<const N: usize>(
     }
 }
 
-pub(crate) fn render(rig: &Snapshot, shared: &Shared) -> Result<String> {
+pub(crate) fn render(rig: &Snapshot, hub: &HubState) -> Result<String> {
     let all = &Registry::new();
-    of_the_hub(all, rig, shared)?;
-    of_agents(all, rig)?;
-    of_runs(
+    add_hub(all, rig, hub)?;
+    add_agents(all, rig)?;
+    add_runs(
         all,
         &Vec::from_iter(rig.runs.iter().filter(|run| run.state == RunState::Running)),
     )?;
     TextEncoder::new().encode_to_string(&all.gather())
 }
 
-fn of_the_hub(all: &Registry, rig: &Snapshot, shared: &Shared) -> Result<()> {
+fn add_hub(all: &Registry, rig: &Snapshot, hub: &HubState) -> Result<()> {
     add(
         all,
         "build_info",
@@ -63,7 +63,7 @@ fn of_the_hub(all: &Registry, rig: &Snapshot, shared: &Shared) -> Result<()> {
         "store_up",
         "Whether the database works.",
         [],
-        vec![([], shared.history.is_healthy().into())],
+        vec![([], hub.history.is_healthy().into())],
     )?;
     let runs = [RunState::Queued, RunState::Running].map(|state| {
         (
@@ -79,7 +79,7 @@ fn of_the_hub(all: &Registry, rig: &Snapshot, shared: &Shared) -> Result<()> {
         runs.into(),
     )?;
     // A series that starts at one shows no increase.
-    let ended = shared.history.ended.borrow().clone();
+    let ended = hub.history.ended.borrow().clone();
     let pairs = Kind::ALL
         .into_iter()
         .flat_map(|kind| Verdict::ALL.map(|verdict| [kind.to_string(), verdict.to_string()]));
@@ -93,7 +93,7 @@ fn of_the_hub(all: &Registry, rig: &Snapshot, shared: &Shared) -> Result<()> {
     )?;
     let deliveries = ["delivered", "given_up"]
         .into_iter()
-        .zip(&shared.deliveries)
+        .zip(&hub.deliveries)
         .map(|(outcome, count)| ([outcome.to_owned()], count.load(Relaxed) as f64));
     add(
         all,
@@ -104,7 +104,7 @@ fn of_the_hub(all: &Registry, rig: &Snapshot, shared: &Shared) -> Result<()> {
     )
 }
 
-fn of_agents(all: &Registry, rig: &Snapshot) -> Result<()> {
+fn add_agents(all: &Registry, rig: &Snapshot) -> Result<()> {
     let states = [
         AgentState::Ready,
         AgentState::Running,
@@ -163,7 +163,7 @@ fn of_agents(all: &Registry, rig: &Snapshot) -> Result<()> {
     )
 }
 
-fn of_runs(all: &Registry, runs: &[&RunView]) -> Result<()> {
+fn add_runs(all: &Registry, runs: &[&RunView]) -> Result<()> {
     let each = |value: fn(&RunView) -> Option<f64>| {
         Vec::from_iter(
             runs.iter()

@@ -4,15 +4,13 @@
 //! starts its own binary for each execution, and they take turns to write a line of JSON.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use testrig_model::{Execution, ExecutorId, watched};
-use testrig_os::guard::THIS_BINARY;
-use testrig_os::process::Signals;
+use testrig_os::process::{Signals, helper_command};
 use testrig_plan::Plan;
 use testrig_protocol::model::{Answer, Books, Bulletin, Introduction, Turn};
 
@@ -25,7 +23,7 @@ pub(crate) enum Event {
     /// The leases that are live, and whether the run has been closed.
     Assign(Vec<u32>, bool),
     Attach(ExecutorId, Introduction),
-    /// With whether its executor wants to leave.
+    /// The flag says whether the executor wants to leave.
     Answer(ExecutorId, Answer, bool),
     Unstarted(ExecutorId, String),
     Disconnected(ExecutorId),
@@ -70,10 +68,8 @@ pub(crate) struct ModelProcess {
 
 impl ModelProcess {
     pub fn start(plan: &Plan, earlier: Option<&Books>) -> Result<Self, String> {
-        let started = Command::new(THIS_BINARY)
-            .arg0("testrig")
+        let started = helper_command()
             .arg(ARGUMENT)
-            .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn();
@@ -87,9 +83,9 @@ impl ModelProcess {
         process.ask(&(plan, earlier)).map(|_| process)
     }
 
-    /// It fails with why the execution cannot go on.
+    /// An error says why the execution cannot go on.
     pub fn ask(&mut self, request: &impl Serialize) -> Result<Response, String> {
-        // One that has given up has written why.
+        // A process that has given up has written why, so its output is read even if the write fails.
         let _ = write_line(&mut self.input, request);
         read_line(&mut self.output).unwrap_or_else(|_| {
             let _ = self.child.kill();

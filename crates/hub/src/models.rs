@@ -27,7 +27,7 @@ pub(crate) async fn find(name: &str, store: &Store) -> Result<StoredModel, Strin
     })
 }
 
-/// With its graph.
+/// Returns a model's names and its graph.
 pub(crate) async fn fetch(name: &str, store: &Store) -> Result<(Names, String), String> {
     let names = find(name, store).await?.names;
     let graph = store.graph(&names.name).await.map_err(failed)?;

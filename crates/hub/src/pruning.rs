@@ -13,13 +13,13 @@ use tokio::time::{Instant, timeout};
 use crate::clock::Clock;
 use crate::history::History;
 
-/// Within the time that a client waits.
+/// A pruning ends before the client's wait does.
 const LONGEST_PRUNING: Duration = Duration::from_secs(15);
 /// Runs grow old while none ends.
 const EVERY: Duration = Duration::from_secs(60);
 /// A sweep reads every result that has files.
 const BETWEEN_SWEEPS: Duration = Duration::from_secs(600);
-/// For a wall clock that has been set since a run was submitted.
+/// The margin allows for a wall clock that has been set since a run was submitted.
 const MARGIN: Duration = Duration::from_secs(3600);
 
 type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
@@ -35,7 +35,7 @@ fn in_words(runs: &[RunId]) -> String {
     }
 }
 
-pub(crate) async fn rehearse(retention: Retention, history: &History) -> Outcome<String> {
+pub(crate) async fn dry_run(retention: Retention, history: &History) -> Outcome<String> {
     let runs = history
         .store
         .expired(retention, Clock::start().now())
@@ -58,19 +58,19 @@ pub(crate) async fn prune(retention: Retention, history: &History) -> Outcome<St
 pub(crate) async fn enforce(retention: Retention, history: Arc<History>) -> String {
     // A wall clock that jumps must not make every run old.
     let clock = Clock::start();
-    let (mut ended, mut next_sweep, mut has_litter) =
+    let (mut ended, mut next_sweep, mut has_orphans) =
         (history.ended.subscribe(), Instant::now(), false);
     loop {
         let round = async {
             let (deleted, _) = delete_runs(retention, &history, clock.now()).await?;
             if !deleted.is_empty() {
                 tracing::info!("deleted {}: {retention}", in_words(&deleted));
-                has_litter = true;
+                has_orphans = true;
             }
-            if has_litter && Instant::now() >= next_sweep {
+            if has_orphans && Instant::now() >= next_sweep {
                 sweep(&history).await?;
                 // A sweep spares what is newer than an unfinished run.
-                has_litter = history.store.busy_since().await?.is_some();
+                has_orphans = history.store.busy_since().await?.is_some();
                 next_sweep = Instant::now() + BETWEEN_SWEEPS;
             }
             Outcome::Ok(())
@@ -82,7 +82,7 @@ pub(crate) async fn enforce(retention: Retention, history: Arc<History>) -> Stri
     }
 }
 
-/// Returns those that it has deleted, and how many it had no time for.
+/// Returns the runs that were deleted, and how many there was no time for.
 async fn delete_runs(
     retention: Retention,
     history: &History,
@@ -119,6 +119,6 @@ async fn sweep(history: &History) -> Outcome<u64> {
     let before = busy.map_or(now, |since| {
         now.min(SystemTime::UNIX_EPOCH + Duration::from_millis(since.0)) - MARGIN
     });
-    let (needed, shelves) = (history.store.belongings().await?, history.shelves.clone());
-    Ok(spawn_blocking(move || shelves.drop_results_but(&needed, before)).await??)
+    let (needed, blobs) = (history.store.belongings().await?, history.blobs.clone());
+    Ok(spawn_blocking(move || blobs.drop_results_but(&needed, before)).await??)
 }

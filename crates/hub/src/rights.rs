@@ -7,17 +7,17 @@ use testrig_protocol::client::{Action, AgentChange, HubAction, Request};
 use testrig_protocol::token::{Pass, Role};
 
 /// What a request needs.
-pub(crate) enum Need {
+pub(crate) enum Requirement {
     Submitting,
-    /// That the run is the token's own.
+    /// The run must be the token's own.
     Run(testrig_protocol::RunId),
-    /// That it is an admin's, and reaches these.
+    /// The token must be an admin's, and reach these agents.
     Agents(Vec<AgentName>),
     TheRig,
 }
 
 /// `None` if anyone who may watch may ask it.
-pub(crate) fn need_of(request: &Request) -> Option<Need> {
+pub(crate) fn requirement_of(request: &Request) -> Option<Requirement> {
     Some(match request {
         Request::Watch
         | Request::Agents
@@ -38,17 +38,17 @@ pub(crate) fn need_of(request: &Request) -> Option<Need> {
         | Request::Baseline(_)
         | Request::Act(Action::Hub(
             HubAction::Repeat(_) | HubAction::AddModel(..) | HubAction::RemoveModel(_),
-        )) => Need::Submitting,
+        )) => Requirement::Submitting,
         // The controller has forgotten a finished run, so the action itself checks the owner.
-        Request::Act(Action::Hub(HubAction::Accept(_))) => Need::Submitting,
-        Request::Act(Action::Stop(run) | Action::Scale(run, _)) => Need::Run(*run),
-        Request::Log(name) => Need::Agents(vec![name.clone()]),
+        Request::Act(Action::Hub(HubAction::Accept(_))) => Requirement::Submitting,
+        Request::Act(Action::Stop(run) | Action::Scale(run, _)) => Requirement::Run(*run),
+        Request::Log(name) => Requirement::Agents(vec![name.clone()]),
         Request::Act(
             Action::Agents(names, _)
             | Action::Hub(
                 HubAction::Refresh(names) | HubAction::Clean(names) | HubAction::Restart(names),
             ),
-        ) => Need::Agents(names.clone()),
+        ) => Requirement::Agents(names.clone()),
         Request::Tokens
         | Request::Expired(_)
         | Request::Act(
@@ -59,29 +59,33 @@ pub(crate) fn need_of(request: &Request) -> Option<Need> {
                 | HubAction::CreateToken(_)
                 | HubAction::RevokeToken(_),
             ),
-        ) => Need::TheRig,
+        ) => Requirement::TheRig,
     })
 }
 
 /// A run or an agent that does not exist is left for the action to report.
-pub(crate) fn check(pass: &Pass, need: &Need, controller: &Controller) -> Result<(), String> {
+pub(crate) fn check(
+    pass: &Pass,
+    need: &Requirement,
+    controller: &Controller,
+) -> Result<(), String> {
     let Pass { name, role, select } = pass;
     Err(match need {
         _ if !pass.may_submit() => format!(
             "a {} token can only watch; ask for a runner's or an admin's",
             role.name()
         ),
-        Need::Run(run)
+        Requirement::Run(run)
             if let Some(owner) = controller.owner(*run).filter(|owner| !pass.controls(owner)) =>
         {
             format!(
                 "the token {name} may not change run {run}, which belongs to {owner}; ask them, or an admin"
             )
         }
-        Need::Agents(_) | Need::TheRig if *role != Role::Admin => {
+        Requirement::Agents(_) | Requirement::TheRig if *role != Role::Admin => {
             format!("the token {name} may not do this; ask an admin")
         }
-        Need::Agents(names)
+        Requirement::Agents(names)
             if let Some(other) = names.iter().find(|one| {
                 controller
                     .attributes(one)
@@ -90,7 +94,7 @@ pub(crate) fn check(pass: &Pass, need: &Need, controller: &Controller) -> Result
         {
             format!("the token {name} may not change {other}; it reaches only agents with {select}")
         }
-        Need::TheRig if !pass.runs_the_rig() => {
+        Requirement::TheRig if !pass.runs_the_rig() => {
             format!("the token {name} may not do this; it reaches only agents with {select}")
         }
         _ => return Ok(()),

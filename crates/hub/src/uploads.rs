@@ -16,8 +16,8 @@ const LARGEST_RESERVE: u64 = 100_000_000;
 const SMALL: u64 = 1_000_000;
 
 /// What the disk has free, unless that is enough for `bytes`.
-fn shortage(shelf: &Cache, bytes: u64) -> Option<u64> {
-    let space = space(shelf.folder()).ok().filter(|space| space.total > 0)?;
+fn shortage(cache: &Cache, bytes: u64) -> Option<u64> {
+    let space = space(cache.folder()).ok().filter(|space| space.total > 0)?;
     let reserve = LARGEST_RESERVE.min(space.total / 10);
     let reserve = if bytes > SMALL { reserve } else { reserve / 10 };
     (space.free < bytes.saturating_add(reserve)).then_some(space.free)
@@ -25,7 +25,7 @@ fn shortage(shelf: &Cache, bytes: u64) -> Option<u64> {
 
 /// Stores a pack, if all that is `left` of its upload fits. Otherwise nothing of that upload stays.
 pub(crate) fn put(
-    shelf: &Cache,
+    cache: &Cache,
     upload: UploadId,
     left: u64,
     pack: &[u8],
@@ -33,21 +33,21 @@ pub(crate) fn put(
     // Of two uploads that do not fit together, only one is to be refused.
     static REFUSING: Mutex<()> = Mutex::new(());
     let refuse = |why: String| {
-        shelf.discard(upload);
+        cache.discard(upload);
         let advice = "make room with `testrig agents clean` or `testrig runs prune`";
         Ok(FileAnswer::Full(format!(
             "the hub's disk is too full ({why}); {advice}"
         )))
     };
-    if shortage(shelf, left).is_some() {
+    if shortage(cache, left).is_some() {
         let _turn = REFUSING.lock();
-        shelf.discard_abandoned(LONGEST_PAUSE);
-        if let Some(free) = shortage(shelf, left) {
+        cache.discard_abandoned(LONGEST_PAUSE);
+        if let Some(free) = shortage(cache, left) {
             let [left, free] = [left, free].map(units::bytes);
             return refuse(format!("{left} to store, and {free} free"));
         }
     }
-    match pack::open(pack, |bytes| shelf.receive(upload, bytes)) {
+    match pack::open(pack, |bytes| cache.receive(upload, bytes)) {
         Err(error)
             if matches!(
                 error.kind(),

@@ -22,16 +22,16 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsConnector;
 use url::{Position, Url};
 
-use crate::routes::Shared;
+use crate::state::HubState;
 
 const LONGEST_ATTEMPT: Duration = Duration::from_secs(10);
-/// In seconds, between the five attempts.
+/// The pauses between the five attempts, in seconds.
 const PAUSES: [u64; 4] = [1, 2, 4, 8];
 const AFTER_STORE_FAILURE: Duration = Duration::from_secs(5);
 
 type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
-/// Its path may be a secret, so only its server is ever printed.
+/// The path may be a secret, so only the server is ever printed.
 #[derive(Clone)]
 pub struct WebhookUrl(Url);
 
@@ -65,7 +65,7 @@ impl fmt::Debug for WebhookUrl {
 #[derive(Debug)]
 pub struct Webhook {
     url: WebhookUrl,
-    /// With none, it hears of every run.
+    /// An empty list stands for every verdict.
     verdicts: Vec<Verdict>,
     authorization: Option<HeaderValue>,
 }
@@ -91,11 +91,11 @@ impl Webhook {
         })
     }
 
-    /// One run at a time. Those that wait are in the store, so a slow receiver holds up nothing else.
-    pub(crate) async fn serve(self, shared: Arc<Shared>) -> String {
-        let mut ended = shared.history.ended.subscribe();
+    /// Announces one run at a time. Waiting runs are in the store, so a slow receiver holds up nothing else.
+    pub(crate) async fn serve(self, hub: Arc<HubState>) -> String {
+        let mut ended = hub.history.ended.subscribe();
         loop {
-            match self.announce_all(&shared).await {
+            match self.announce_all(&hub).await {
                 Ok(()) => _ = ended.changed().await,
                 Err(error) => {
                     tracing::warn!("cannot read the runs for the webhook: {error}");
@@ -105,8 +105,8 @@ impl Webhook {
         }
     }
 
-    async fn announce_all(&self, shared: &Shared) -> Outcome<()> {
-        let store = &shared.history.store;
+    async fn announce_all(&self, hub: &HubState) -> Outcome<()> {
+        let store = &hub.history.store;
         for id in store.unannounced().await? {
             let run = store.result(id).await?;
             if let Some(run) = run.filter(|run| {
@@ -114,11 +114,9 @@ impl Webhook {
                     || run.verdict.is_some_and(|own| self.verdicts.contains(&own))
             }) {
                 // The grid of a matrix also shows where a test has passed.
-                let (mut tests, mut cursor, notable) = (
-                    Vec::new(),
-                    0,
-                    !run.suite.as_ref().is_some_and(|suite| suite.is_matrix()),
-                );
+                let mut tests = Vec::new();
+                let mut cursor = 0;
+                let notable = !run.suite.as_ref().is_some_and(|suite| suite.is_matrix());
                 while let (page, next) = store.tests(id, cursor, notable).await?
                     && !page.is_empty()
                 {
@@ -139,7 +137,7 @@ impl Webhook {
                         self.url
                     ),
                 }
-                shared.deliveries[usize::from(outcome.is_err())].fetch_add(1, Relaxed);
+                hub.deliveries[usize::from(outcome.is_err())].fetch_add(1, Relaxed);
             }
             // Reading the list again would send it again.
             while store.note_announced(id).await.is_err() {

@@ -9,14 +9,14 @@ use testrig_protocol::units::printable;
 use testrig_protocol::worker::{FromWorker, ToWorker};
 use tokio::sync::mpsc;
 
-use crate::dispatcher::Handle;
-use crate::routes::{json, receive, send, unless};
+use crate::handle::DispatcherHandle;
+use crate::socket::{json, receive, send, unless};
 
 const LONGEST_HELLO: Duration = Duration::from_secs(10);
 
 pub(crate) async fn serve(
     mut socket: WebSocket,
-    dispatcher: &Handle,
+    dispatcher: &DispatcherHandle,
     pass: &Pass,
     revoked: impl Future<Output = ()>,
 ) -> Option<()> {
@@ -43,7 +43,7 @@ pub(crate) async fn serve(
 
 async fn relay(
     mut socket: WebSocket,
-    dispatcher: &Handle,
+    dispatcher: &DispatcherHandle,
     connection: Connection,
     mut outbox: mpsc::Receiver<ToWorker>,
 ) -> Option<()> {

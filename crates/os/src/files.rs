@@ -1,21 +1,18 @@
 //! Files that only their owner may read, files that appear whole or not at all, and locks.
 
-use std::fs::{DirBuilder, File, Permissions, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown};
 use std::path::Path;
 
-/// Creates a folder and its parents. New ones are closed to other users.
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
+pub use crate::platform::files::{
+    FileId, create_private_folder, give_to_folder_owner, is_private, is_read_once, mode_of,
+    path_from_bytes, set_mode, symlink, sync_disk_of,
+};
+use crate::platform::files::{set_mode_at, temporary_with_mode};
 
 /// A folder that is closed to other users, and is removed unless it has been renamed by then.
 pub fn private_draft_in(parent: &Path) -> io::Result<tempfile::TempDir> {
-    let mut builder = tempfile::Builder::new();
-    builder
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir_in(parent)
+    temporary_with_mode(0o700).tempdir_in(parent)
 }
 
 /// Replaces a file in one step, with one that only its owner can read.
@@ -28,14 +25,10 @@ pub fn write_whole(path: &Path, content: &[u8]) -> io::Result<()> {
     replace(path, content, 0o666)
 }
 
-/// The same for a file that people keep: a link stays one, and it is closed to whoever it was.
+/// Replaces a file that people keep, in one step. A link stays a link, and the permissions stay.
 pub fn rewrite(path: &Path, content: &[u8]) -> io::Result<()> {
     match path.metadata() {
-        Ok(old) if old.is_file() => replace(
-            &path.canonicalize()?,
-            content,
-            old.permissions().mode() & 0o777,
-        ),
+        Ok(old) if old.is_file() => replace(&path.canonicalize()?, content, mode_of(&old)),
         Ok(_) => Err(io::Error::other("it is not an ordinary file")),
         Err(_) => write_whole(path, content),
     }
@@ -43,58 +36,16 @@ pub fn rewrite(path: &Path, content: &[u8]) -> io::Result<()> {
 
 /// Lets everyone read a file and run it, or list a folder.
 pub fn make_executable(path: &Path) -> io::Result<()> {
-    std::fs::set_permissions(path, Permissions::from_mode(0o755))
+    set_mode_at(path, 0o755)
 }
 
 fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
-    let mut file = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(mode))
-        .tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
+    let mut file =
+        temporary_with_mode(mode).tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
     file.write_all(content)?;
     file.as_file().sync_all()?;
     file.persist(path)?;
     Ok(())
-}
-
-/// Whether only its owner may use it.
-pub fn is_private(path: &Path) -> bool {
-    path.metadata().is_ok_and(|facts| facts.mode() & 0o077 == 0)
-}
-
-/// Tells a file from another that takes its name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FileId(u64, u64);
-
-impl FileId {
-    /// It does not open the file, which would end the locks that SQLite holds on it.
-    pub fn of(path: &Path) -> io::Result<Self> {
-        let facts = path.metadata()?;
-        Ok(Self(facts.dev(), facts.ino()))
-    }
-}
-
-/// Gives all that is in a folder to the folder's owner, if root has put it there.
-pub fn hand_over(folder: &Path) -> io::Result<()> {
-    let (owner, mut folders) = (folder.metadata()?, vec![folder.to_owned()]);
-    if owner.uid() == 0 || !rustix::process::geteuid().is_root() {
-        return Ok(());
-    }
-    let mut all = Vec::new();
-    while let Some(folder) = folders.pop() {
-        for entry in folder.read_dir()? {
-            let entry = entry?;
-            folders.extend(entry.file_type()?.is_dir().then(|| entry.path()));
-            all.push(entry.path());
-        }
-    }
-    // A folder comes after what it holds, so its new owner cannot swap that meanwhile.
-    let mut inside_out = all.iter().rev();
-    inside_out.try_for_each(|path| lchown(path, Some(owner.uid()), Some(owner.gid())))
-}
-
-/// Returns once all that was written to a folder's disk would survive a loss of power.
-pub fn sync_disk_of(folder: &Path) -> io::Result<()> {
-    Ok(rustix::fs::syncfs(File::open(folder)?)?)
 }
 
 /// The bytes of all the files in a folder. Links are not followed.
@@ -154,7 +105,7 @@ mod tests {
         std::fs::write(&path, "old").unwrap();
         write_private(&path, b"new").unwrap();
         assert_eq!(std::fs::read(&path).unwrap(), b"new");
-        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0);
+        assert_eq!(mode_of(&path.metadata().unwrap()) & 0o077, 0);
     }
 
     #[test]

@@ -3,18 +3,12 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-/// `TESTRIG_HOME`, or else `testrig` in the user's XDG data folder.
+/// `TESTRIG_HOME`, or else `testrig` in the user's data folder.
 pub fn home() -> PathBuf {
-    let named = |name| env::var_os(name).filter(|value| !value.is_empty());
-    if let Some(home) = named("TESTRIG_HOME") {
-        return home.into();
+    match env::var_os("TESTRIG_HOME").filter(|value| !value.is_empty()) {
+        Some(home) => home.into(),
+        None => crate::platform::files::user_data_folder().join("testrig"),
     }
-    named("XDG_DATA_HOME")
-        .map_or_else(
-            || env::home_dir().unwrap_or_default().join(".local/share"),
-            PathBuf::from,
-        )
-        .join("testrig")
 }
 
 /// The data folder of this user's default hub.

@@ -1,16 +1,46 @@
-//! All that depends on the operating system: limits, addresses, clocks, private files, folders, processes and terminals.
+//! All that depends on the operating system, behind a portable interface.
+//!
+//! The public modules hold the types and the code that every platform shares. Each platform has a
+//! folder, which is compiled as the private module `platform`. A new platform must supply what
+//! the public modules take from there. No type of one platform shows in the public interface.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 pub mod addresses;
-pub mod cgroup;
-pub mod clock;
+pub mod container;
 pub mod disk;
 pub mod files;
 pub mod folders;
 pub mod guard;
-pub mod limits;
 pub mod process;
 pub mod socket;
 pub mod temporary;
-pub mod terminal;
+
+#[cfg(target_os = "linux")]
+#[path = "linux/mod.rs"]
+mod platform;
+
+/// An alarm that is finer than the runtime's, and what a thread has done with its time.
+pub mod clock {
+    pub use crate::platform::clock::{Alarm, thread_times};
+}
+
+/// What this machine allows a process.
+pub mod limits {
+    use std::num::NonZeroUsize;
+
+    pub use crate::platform::limits::{
+        descriptor_limit, is_out_of_descriptors, port_limit, raise_descriptor_limit,
+        reserve_descriptors, sharpen_timers,
+    };
+
+    /// The cores that this process may use: those of its affinity, and the whole ones of a container's quota.
+    pub fn cores() -> NonZeroUsize {
+        std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+    }
+}
+
+/// The terminal on standard output.
+pub mod terminal {
+    pub use crate::platform::terminal::{has_hung_up, is_ours, wait_for_hang_up};
+}

@@ -1,32 +1,30 @@
-//! Ties between a process and its parent, and its signals.
+//! Child processes that end with their parent, restarts, and signals.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use tokio::process::{Child, Command};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+
+pub use crate::platform::process::{
+    LONGEST_NAME, helper_command, hostname, terminate, this_binary_for_others,
+};
+use crate::platform::process::{SignalListener, replace_with, shield_from_ctrl_c};
 
 /// Signals this close together are one request. `timeout` sends its own twice: to its child, and
 /// to the process group.
 const ECHO: Duration = Duration::from_millis(500);
-
-/// The name of this machine.
-pub fn hostname() -> String {
-    let names = rustix::system::uname();
-    names.nodename().to_string_lossy().into_owned()
-}
 
 /// Starts a child that is tied to this process by a pipe on its standard input.
 ///
 /// The child must call [`exit_with_parent`]. It gets a process group of its own, so that Ctrl-C
 /// reaches only the parent, which can then collect the child's last results.
 pub fn spawn_tied(command: &mut Command) -> io::Result<Child> {
-    command.stdin(Stdio::piped()).process_group(0).spawn()
+    shield_from_ctrl_c(command.as_std_mut());
+    command.stdin(Stdio::piped()).spawn()
 }
 
 /// Ends this process once its standard input closes, which the parent's death causes too.
@@ -41,7 +39,7 @@ pub fn exit_with_parent() {
 #[derive(Clone, Debug)]
 pub struct Relaunch {
     pub program: PathBuf,
-    /// Those without a value are removed.
+    /// A variable without a value is removed.
     variables: BTreeMap<&'static str, Option<OsString>>,
 }
 
@@ -64,10 +62,9 @@ impl Relaunch {
 
     /// Starts again under the same process id, so that whatever supervises it notices nothing.
     pub fn in_place(self) -> io::Error {
-        self.command().exec()
+        replace_with(self.command())
     }
 
-    /// For starting it as a child.
     pub fn into_command(self) -> Command {
         self.command().into()
     }
@@ -85,16 +82,6 @@ impl Relaunch {
     }
 }
 
-/// Asks a child to end, as SIGTERM does.
-pub fn terminate(child: &Child) {
-    if let Some(id) = child
-        .id()
-        .and_then(|id| rustix::process::Pid::from_raw(id.cast_signed()))
-    {
-        let _ = rustix::process::kill_process(id, rustix::process::Signal::TERM);
-    }
-}
-
 /// How a process was asked to end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interruption {
@@ -107,9 +94,7 @@ pub enum Interruption {
 /// The signals that end a command. Making one turns their default action off.
 #[derive(Debug)]
 pub struct Signals {
-    interrupt: Signal,
-    terminate: Signal,
-    hang_up: Option<Signal>,
+    listener: SignalListener,
     last_stop: Option<Instant>,
 }
 
@@ -117,23 +102,20 @@ impl Signals {
     /// Takes over SIGINT and SIGTERM. SIGHUP keeps its action, so `nohup` works.
     pub fn listen() -> io::Result<Self> {
         Ok(Self {
-            interrupt: signal(SignalKind::interrupt())?,
-            terminate: signal(SignalKind::terminate())?,
-            hang_up: None,
+            listener: SignalListener::new()?,
             last_stop: None,
         })
     }
 
     /// Takes over SIGHUP too.
     pub fn include_hang_up(&mut self) -> io::Result<()> {
-        self.hang_up = Some(signal(SignalKind::hangup())?);
-        Ok(())
+        self.listener.include_hang_up()
     }
 
     /// Waits for the next signal. It is safe to cancel.
     pub async fn next(&mut self) -> Interruption {
         loop {
-            match self.receive().await {
+            match self.listener.receive().await {
                 Interruption::Stop if self.last_stop.is_some_and(|at| at.elapsed() < ECHO) => {}
                 Interruption::Stop => {
                     self.last_stop = Some(Instant::now());
@@ -141,15 +123,6 @@ impl Signals {
                 }
                 Interruption::HangUp => return Interruption::HangUp,
             }
-        }
-    }
-
-    async fn receive(&mut self) -> Interruption {
-        let hang_up = async { self.hang_up.as_mut()?.recv().await };
-        tokio::select! {
-            _ = self.interrupt.recv() => Interruption::Stop,
-            _ = self.terminate.recv() => Interruption::Stop,
-            Some(()) = hang_up => Interruption::HangUp,
         }
     }
 }

@@ -1,17 +1,20 @@
 //! A private folder for the temporary files of other programs, and removing what they leave.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-pub const VARIABLE: &str = "TMPDIR";
+pub use crate::platform::files::{
+    SHORT_TEMPORARY_FOLDER as SHORT_FOLDER, TEMPORARY_VARIABLE as VARIABLE,
+};
+use crate::platform::files::{
+    belongs_to_this_user, path_from_bytes, set_mode_at, temporary_with_mode,
+};
+
 const PREFIX: &str = "testrig-";
 /// A socket's path has about 100 bytes, and most of them are left to the programs.
 const LONGEST_PARENT: usize = 24;
 
-/// It is removed when this is dropped.
+/// The folder is removed when this is dropped.
 #[derive(Debug)]
 pub struct TemporaryFolder {
     path: PathBuf,
@@ -19,21 +22,15 @@ pub struct TemporaryFolder {
 }
 
 impl TemporaryFolder {
-    /// Makes one in this process's own temporary folder or, if the path of that is long, in `/tmp`.
+    /// Makes one in this process's own temporary folder or, if the path of that is long, in [`SHORT_FOLDER`].
     /// A container may let neither be written to.
     pub fn new(last_resort: &Path) -> io::Result<Self> {
         let own = env::temp_dir();
-        let mut parents = [own.as_path(), Path::new("/tmp"), last_resort];
+        let mut parents = [own.as_path(), Path::new(SHORT_FOLDER), last_resort];
         if own.as_os_str().len() > LONGEST_PARENT {
             parents.swap(0, 1);
         }
-        let make = |parent| {
-            let private = fs::Permissions::from_mode(0o700);
-            tempfile::Builder::new()
-                .prefix(PREFIX)
-                .permissions(private)
-                .tempdir_in(parent)
-        };
+        let make = |parent| temporary_with_mode(0o700).prefix(PREFIX).tempdir_in(parent);
         let [first, second, third] = parents;
         let path = make(first)
             .or_else(|_| make(second))
@@ -42,11 +39,11 @@ impl TemporaryFolder {
         Ok(Self { path, note: None })
     }
 
-    /// The same, and names it in the file `note`, in case this process is killed.
+    /// Makes a folder and writes its path to the file `note`, in case this process is killed.
     pub fn noted_in(note: PathBuf) -> io::Result<Self> {
         Self::remove_noted_in(&note);
         let mut folder = Self::new(note.parent().unwrap_or(Path::new(".")))?;
-        fs::write(&note, folder.path.as_os_str().as_bytes())?;
+        fs::write(&note, folder.path.as_os_str().as_encoded_bytes())?;
         folder.note = Some(note);
         Ok(folder)
     }
@@ -55,7 +52,7 @@ impl TemporaryFolder {
     pub fn remove_noted_in(note: &Path) {
         if let Ok(path) = fs::read(note) {
             drop(Self {
-                path: OsStr::from_bytes(&path).into(),
+                path: path_from_bytes(&path),
                 note: Some(note.to_owned()),
             });
         }
@@ -67,12 +64,9 @@ impl TemporaryFolder {
 
     /// A note may be cut short, and after a reboot anyone may have taken the name.
     fn is_own(&self) -> bool {
-        let (name, user) = (
-            self.path.file_name().unwrap_or_default(),
-            rustix::process::geteuid(),
-        );
-        let is_own_folder = |found: fs::Metadata| found.is_dir() && found.uid() == user.as_raw();
-        name.as_bytes().starts_with(PREFIX.as_bytes())
+        let name = self.path.file_name().unwrap_or_default();
+        let is_own_folder = |found: fs::Metadata| found.is_dir() && belongs_to_this_user(&found);
+        name.as_encoded_bytes().starts_with(PREFIX.as_bytes())
             && self.path.symlink_metadata().is_ok_and(is_own_folder)
     }
 }
@@ -93,7 +87,7 @@ pub fn remove_folder(folder: &Path) -> io::Result<()> {
     let mut closed = vec![folder.to_owned()];
     while let Some(folder) = closed.pop() {
         // What belongs to another user may stay, and the last step then says so.
-        let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
+        let _ = set_mode_at(&folder, 0o700);
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         closed.extend(
             entries
@@ -114,9 +108,9 @@ mod tests {
         let [note, other, link] =
             ["note", "other", "testrig-link"].map(|name| top.path().join(name));
         fs::create_dir_all(other.join("kept")).unwrap();
-        std::os::unix::fs::symlink(&other, &link).unwrap();
+        crate::files::symlink(&other, &link).unwrap();
         for named in [&other, &link] {
-            fs::write(&note, named.as_os_str().as_bytes()).unwrap();
+            fs::write(&note, named.as_os_str().as_encoded_bytes()).unwrap();
             TemporaryFolder::remove_noted_in(&note);
             assert!(link.join("kept").exists() && !note.exists());
         }

@@ -1,7 +1,5 @@
 //! Which files are deployed, and which folder is their root.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -107,7 +105,7 @@ fn add_project(selection: &mut Selection, root: &Path) -> Result<(), Error> {
         .split(|&byte| byte == 0)
         .filter(|name| !name.is_empty())
     {
-        let path = root.join(OsStr::from_bytes(name));
+        let path = root.join(testrig_os::files::path_from_bytes(name));
         if path.symlink_metadata().is_ok() {
             selection.add(&path)?;
         }

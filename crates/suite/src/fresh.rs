@@ -1,10 +1,10 @@
 //! Copies of the project's folder as it was before any test ran, for a diagnosis.
 
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use tempfile::TempDir;
+use testrig_os::files::symlink;
 
 use crate::Place;
 

@@ -50,10 +50,10 @@ impl Resources {
             let mut told: Option<u64> = None;
             while !sender.is_closed() {
                 let started = Instant::now();
-                let is_news = |space: &Space| {
+                let has_changed = |space: &Space| {
                     told.is_none_or(|told| told.abs_diff(space.free) > space.free / 100)
                 };
-                if let Some(space) = self.space().filter(is_news) {
+                if let Some(space) = self.space().filter(has_changed) {
                     let deletable = self.has_reserve().then(|| self.deletable());
                     sender.send_replace(Some(self.disk(space, deletable.unwrap_or(0))));
                     told = Some(space.free);

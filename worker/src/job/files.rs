@@ -64,7 +64,7 @@ impl Job {
         Ok(())
     }
 
-    /// The run then cannot pass.
+    /// Notes a result that did not reach the hub. The run then cannot pass.
     pub fn note_unsent(&mut self, what: &str, why: &str) {
         let unsent = &mut self.reporter.standing.unsent;
         unsent.get_or_insert(format!("{what}: {why}"));
@@ -117,7 +117,7 @@ struct Artifacts {
     unnamed: Vec<PathBuf>,
 }
 
-/// `None` if there are none.
+/// Returns `None` if there are no artifacts.
 fn pack_artifacts(logs: &Path) -> io::Result<Option<Artifacts>> {
     let (mut selection, mut parcel) = (Selection::new(logs, &[]), Parcel::default());
     if logs.exists() {

@@ -167,7 +167,7 @@ impl Job {
                 self.note_unsent("its artifacts", &format!("it {why}"));
             }
         }
-        // Its temporary files may be many.
+        // A workspace may have many temporary files to remove.
         let _ = spawn_blocking(move || drop(workspace)).await;
         outcome
     }

@@ -10,12 +10,12 @@ use testrig_protocol::{RunId, units};
 use super::Resources;
 use super::resources::AgentFolder;
 
-/// In a run's folder: its id and, once it is kept, its size, which would be slow to measure again.
+/// Files in a run's folder hold its id and, once it is kept, its size, which would be slow to measure again.
 const RUN: &str = "run";
 const SIZE: &str = "size";
 const KEPT: &str = "runs";
 const LAST: &str = "work-1";
-/// What even an empty folder counts as, so that their number has a bound too.
+/// Even an empty folder counts as this many bytes, so that their number has a bound too.
 const LEAST_SIZE: u64 = 1_000_000;
 
 pub(super) fn label(folder: &Path, run: RunId) -> io::Result<()> {
@@ -44,12 +44,10 @@ impl AgentFolder {
         needless.try_for_each(|folder| remove_folder(folder))
     }
 
-    /// Moves what a run has left in `folder` out of the way. The oldest make room for it.
+    /// Moves what a run has left in `folder` to the kept folders. The oldest of those make room for it.
     pub(super) fn archive(&self, folder: &Path) -> io::Result<()> {
-        let (kept, run) = (
-            self.folder.join(KEPT),
-            number(&folder.join(RUN)).filter(|_| self.keep > 0),
-        );
+        let kept = self.folder.join(KEPT);
+        let run = number(&folder.join(RUN)).filter(|_| self.keep > 0);
         let Some((run, size)) = run
             .map(|run| (run, size_of(folder).max(LEAST_SIZE)))
             .filter(|(_, size)| *size <= self.keep)
@@ -93,7 +91,7 @@ impl Resources {
         sizes.sum()
     }
 
-    /// Deletes them, the last run's and the fetched files, except what an `unfinished` run has or is using.
+    /// Deletes the kept folders, the last run's and the fetched files, except what an `unfinished` run has or is using.
     pub fn clean(&self, unfinished: &[RunId]) -> io::Result<String> {
         let [last, pieces] = [self.home.folder.join(LAST), self.pieces.folder().to_owned()];
         let size = || units::bytes(self.deletable());

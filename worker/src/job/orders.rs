@@ -10,17 +10,17 @@ use testrig_protocol::worker::{Allotment, Instance, Order, Share, Task};
 #[derive(Clone, Debug)]
 pub(crate) struct Orders {
     pub revision: u32,
-    /// Counts repeated ones too.
+    /// How many orders have come, repeated ones too.
     pub received: u64,
     pub build: Build,
     pub strands: Arc<[Strand]>,
     /// No test of the suite is to begin any more.
     pub halted: bool,
-    /// Set once it is to conclude the suite.
+    /// The other agents' evidence, once this job is to conclude the suite.
     pub gathered: Option<Arc<Gathered>>,
-    /// What executors show to attach, once they are ordered to.
+    /// The key with which executors attach, once they are ordered to start.
     pub walking: Option<Instance>,
-    /// When a load began by this machine's clock. Unknown until it is ordered.
+    /// When a load began by this machine's clock. It is unknown until the load is ordered.
     pub origin: Option<Instant>,
     pub share: Share,
     pub allotment: Arc<Allotment>,

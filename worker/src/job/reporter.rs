@@ -20,7 +20,7 @@ pub(crate) struct Reporter {
     pub standing: Standing,
     /// The folder of its artifacts. The hub is to know whether any would be lost with this worker.
     pub logs: Option<PathBuf>,
-    /// These go with the next report.
+    /// The seconds, samples, warnings and findings go with the next report.
     pub seconds: Readings,
     pub samples: Vec<Sample>,
     pub warnings: Vec<String>,

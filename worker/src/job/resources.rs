@@ -1,4 +1,4 @@
-//! What every job of a worker uses.
+//! The folders, caches and locks that the jobs of a worker share.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use testrig_client::Access;
 use testrig_files::Cache;
-use testrig_os::addresses::Lender;
+use testrig_os::addresses::TemporaryAddresses;
 use testrig_protocol::AgentName;
 use testrig_protocol::worker::Instance;
 use tokio::sync::Mutex;
@@ -18,7 +18,7 @@ use crate::Config;
 pub(crate) struct AgentFolder {
     pub name: String,
     pub folder: PathBuf,
-    /// So many bytes of earlier runs are kept.
+    /// This many bytes of earlier runs are kept.
     pub keep: u64,
     pub access: Option<Access>,
 }
@@ -31,11 +31,11 @@ pub(crate) struct Resources {
     pub monitor_only: bool,
     pub(super) home: AgentFolder,
     pub pieces: Cache,
-    /// It belongs to one command, which may share its folder with others.
+    /// A local worker belongs to one command, which may share its folder with others.
     pub is_local: bool,
     /// A job that was given up may still be cleaning up when the next is ordered.
     pub(super) turn: Mutex<()>,
-    /// Or still be using its source addresses.
+    /// A job that was given up may still be using its source addresses when the next is ordered.
     pub addresses: Mutex<()>,
 }
 
@@ -61,13 +61,13 @@ impl Resources {
         }
     }
 
-    /// For the start of a worker. A job that is ordered meanwhile waits for its turn.
+    /// Removes what a killed worker has left. A job that is ordered meanwhile waits for its turn.
     pub async fn remove_leftovers(self: Arc<Self>) {
         let (_turn, home) = (self.turn.lock().await, self.home.clone());
         let _ = tokio::task::spawn_blocking(move || home.remove_left_temporary_files()).await;
     }
 
-    pub fn lender(&self) -> std::io::Result<Lender> {
-        Lender::new(self.name.as_str())
+    pub fn temporary_addresses(&self) -> std::io::Result<TemporaryAddresses> {
+        TemporaryAddresses::new(self.name.as_str())
     }
 }

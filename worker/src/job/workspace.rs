@@ -21,13 +21,13 @@ use tokio::task::JoinSet;
 use super::env_file;
 use super::resources::AgentFolder;
 
-/// Beside a work folder: its lock, and the file that names the `TMPDIR` of its run.
+/// The extensions of two files beside a work folder: its lock, and a note that names the `TMPDIR` of its run.
 const LOCK: &str = "lock";
 const TMPDIR_NOTE: &str = "tmpdir";
 
 pub(crate) struct Workspace {
     folder: PathBuf,
-    /// Of the deployed files.
+    /// The root of the deployed files.
     pub root: PathBuf,
     pub logs: PathBuf,
     commands_folder: PathBuf,
@@ -37,7 +37,7 @@ pub(crate) struct Workspace {
     /// What the setup leaves running, such as a database, lasts until the cleanup has ended.
     setup: Option<Program>,
     lingering: JoinSet<()>,
-    /// By a setup that is still going.
+    /// The output of a setup that is still going.
     pub printed: Excerpt,
     _temporary: TemporaryFolder,
     _lock: Lock,
@@ -115,33 +115,24 @@ impl Workspace {
         {
             program.set("CARGO_TARGET_DIR", cache.join("cargo-target"));
         }
+        let hub = agent.access.as_ref().map(|access| access.hub.host().into());
+        let [agents, id, weight] = [
+            seat.agents.to_string(),
+            seat.id.to_string(),
+            seat.weight.to_string(),
+        ];
         let facts: [(&str, &str, OsString); 8] = [
-            (
-                "TotalAgents",
-                "TOTAL_AGENTS",
-                seat.agents.to_string().into(),
-            ),
+            ("TotalAgents", "TOTAL_AGENTS", agents.into()),
             (
                 "ControllerName",
                 "CONTROLLER_NAME",
-                agent
-                    .access
-                    .as_ref()
-                    .map_or("localhost".into(), |access| access.hub.host().into()),
+                hub.unwrap_or("localhost".into()),
             ),
             ("AgentName", "AGENT_NAME", agent.name.as_str().into()),
-            ("AgentId", "AGENT_ID", seat.id.to_string().into()),
-            (
-                "AgentWeighting",
-                "AGENT_WEIGHTING",
-                seat.weight.to_string().into(),
-            ),
+            ("AgentId", "AGENT_ID", id.into()),
+            ("AgentWeighting", "AGENT_WEIGHTING", weight.into()),
             ("TestDir", "TEST_DIR", folder.clone().into()),
-            (
-                "TestDeploymentDir",
-                "TEST_DEPLOYMENT_DIR",
-                root.clone().into(),
-            ),
+            ("TestDeploymentDir", "TEST_DEPLOYMENT_DIR", (&root).into()),
             ("TestLogsDir", "TEST_LOGS_DIR", logs.clone().into()),
         ];
         for (name, ours, value) in facts {
@@ -173,7 +164,7 @@ impl Workspace {
         })
     }
 
-    /// Its processes are apart from those of any other that is asked for.
+    /// Each call gives a new program, whose processes can be waited for apart from the others.
     fn program(&self) -> Program {
         let mut program = Program::in_folder(&self.commands_folder);
         program.variables.clone_from(&self.variables);
@@ -248,7 +239,7 @@ impl Workspace {
         outcome
     }
 
-    /// Takes on what has been written to `$TESTRIG_ENV`.
+    /// Adds the variables that have been written to `$TESTRIG_ENV`.
     fn read_variables(&mut self) -> Result<(), Fault> {
         let path = self.folder.join("env");
         let bytes = fs::read(&path).map_err(about(&path))?;

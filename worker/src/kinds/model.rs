@@ -30,18 +30,18 @@ impl JobKind for ModelJob {
 
 async fn execute(job: &mut Job, model: &Model) -> Result<(), Fault> {
     job.reporter.enter(Stage::Ready);
-    let (mut crew, mut is_done, memory) = (None::<Crew>, false, Memory::default());
+    let (mut executors, mut is_done, memory) = (None::<Crew>, false, Memory::default());
     loop {
         let (orders, now) = (job.orders.borrow_and_update().clone(), Instant::now());
         job.reporter.revision = orders.revision;
         let until = orders
             .give_up_at
             .map_or(orders.leased_until, |at| at.min(orders.leased_until));
-        match (&mut crew, orders.give_up_at) {
-            // They start new walks if the lease is renewed.
+        match (&mut executors, orders.give_up_at) {
+            // New executors start new walks if the lease is renewed.
             (Some(working), _) if now >= until => {
                 let _ = working.end().await;
-                crew = None;
+                executors = None;
                 continue;
             }
             (Some(working), Some(_)) => working.leave(),
@@ -51,22 +51,22 @@ async fn execute(job: &mut Job, model: &Model) -> Result<(), Fault> {
                     .map_or(Ok(()), |fault| Err(note_late_failure(job, fault)));
             }
             (None, None) if now < until && !is_done => {
-                crew = orders
+                executors = orders
                     .walking
                     .map(|instance| start_executors(job, model, instance, memory.clone()))
                     .transpose()?;
             }
             _ => {}
         }
-        let is_working = crew.is_some();
+        let is_working = executors.is_some();
         tokio::select! {
             changed = job.orders.changed() => if changed.is_err() {
                 return Ok(());
             },
             () = sleep_until(until.into()), if is_working => {}
-            Some(outcome) = async { Some(crew.as_mut()?.outcome().await) } => {
+            Some(outcome) = async { Some(executors.as_mut()?.outcome().await) } => {
                 outcome.map_err(|fault| note_late_failure(job, fault))?;
-                (crew, is_done) = (None, true);
+                (executors, is_done) = (None, true);
             }
         }
     }

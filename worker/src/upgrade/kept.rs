@@ -14,9 +14,9 @@ use testrig_protocol::builds::Build;
 use tokio::task::spawn_blocking;
 
 const FAILED: &str = "failed";
-/// Beside a build: a byte for each time that a worker restarted into it. The build deletes it on joining.
+/// A file beside a build has a byte for each time that a worker restarted into it. The build deletes it on joining.
 const LAUNCHES: &str = "launches";
-/// One could be a power cut.
+/// One failed launch could be a power cut.
 const MOST_LAUNCHES: u64 = 2;
 
 #[derive(Clone)]

@@ -27,7 +27,7 @@ use crate::manager::JobManager;
 
 /// The token from before a restart, in case its file was a pipe or is gone. Tests never inherit a token.
 ///
-/// **The names of these three are frozen,** since one version sets them and another reads them.
+/// **The names of these three variables are frozen,** since one version sets them and another reads them.
 pub const CARRIED_TOKEN: &str = "TESTRIG_RESTART_TOKEN";
 /// Tells a fetched build which file the worker was started from.
 pub const INSTALLED: &str = "TESTRIG_INSTALLED";
@@ -41,9 +41,9 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(100);
 /// Whether a worker follows its hub to another version.
 #[derive(Debug)]
 pub enum Upgrades {
-    /// It does, and was started from this file.
+    /// The worker upgrades itself, and was started from this file.
     On(PathBuf),
-    /// It does not, for this reason.
+    /// The worker does not upgrade itself, for this reason.
     Off(&'static str),
 }
 
@@ -178,11 +178,11 @@ impl<'a> Upgrader<'a> {
         }
     }
 
-    /// Returns whether that is news.
+    /// Logs why the worker has not upgraded, and returns whether that reason is new.
     fn note(&mut self, hub: &Version, reason: String) -> bool {
         let obstacle = (hub.clone(), printable(&reason));
-        let is_news = self.obstacle.as_ref() != Some(&obstacle);
-        if is_news {
+        let is_new = self.obstacle.as_ref() != Some(&obstacle);
+        if is_new {
             let own = Version::own();
             let does = match own.protocol == hub.protocol {
                 true => "works on",
@@ -194,7 +194,7 @@ impl<'a> Upgrader<'a> {
             );
             self.obstacle = Some(obstacle);
         }
-        is_news
+        is_new
     }
 
     async fn attempt(&mut self, builds: &mut Builds, offer: &Offer) -> Result<Attempt, Error> {

@@ -25,8 +25,6 @@ pub const PASSED: &str = "the hub has welcomed this build";
 const CHECKS: u32 = 30;
 const BETWEEN_CHECKS: Duration = Duration::from_secs(1);
 const LONGEST_CHECK: Duration = Duration::from_secs(5);
-/// SIGHUP, SIGINT, SIGKILL and SIGTERM come from outside, and say nothing about a build.
-const SENT_SIGNALS: [i32; 4] = [1, 2, 9, 15];
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Verdict {
@@ -97,7 +95,7 @@ fn judge(finished: Finished) -> Verdict {
     let is_open = match &finished.exit {
         Some(Exit::Code(0)) if finished.output.contains(PASSED) => return Verdict::Passed,
         Some(Exit::Code(_)) => false,
-        Some(Exit::Signal(signal)) => SENT_SIGNALS.contains(signal),
+        Some(exit @ Exit::Signal(_)) => exit.is_from_outside(),
         Some(Exit::Unstarted(why)) => passing.iter().any(|kind| why.ends_with(&kind.to_string())),
         Some(Exit::Unknown) | None => true,
     };
@@ -118,7 +116,7 @@ fn judge(finished: Finished) -> Verdict {
     }
 }
 
-/// The other side. It keeps trying until the worker that holds the trial ends it.
+/// The trial as the new build runs it. It keeps trying until the worker that holds the trial ends it.
 pub(crate) async fn stand(access: &Access, hello: &Hello) -> Result<(), Error> {
     let mut backoff = Backoff::default();
     loop {

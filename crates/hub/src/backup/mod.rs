@@ -20,9 +20,9 @@ const FORMAT: u32 = 1;
 const HEADER: &str = "backup.json";
 const TABLES: &str = "tables";
 /// What is taken from the data folder.
-const OF_THE_HUB: [&str; 4] = ["key.pem", "certificate.pem", "tokens", "builds"];
+const HUB_FILES: [&str; 4] = ["key.pem", "certificate.pem", "tokens", "builds"];
 /// What is taken from the store's own folder.
-const OF_THE_STORE: &str = "files";
+const STORE_FILES: &str = "files";
 
 #[derive(Serialize, Deserialize)]
 struct Header {

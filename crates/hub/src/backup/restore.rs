@@ -10,7 +10,7 @@ use testrig_protocol::token::{Pass, Role};
 use testrig_protocol::{AgentName, RunId, Time};
 use testrig_store::{Database, Location, Server, Store, VERSION};
 
-use super::{FORMAT, HEADER, Header, OF_THE_HUB, OF_THE_STORE, TABLES, header_of, open};
+use super::{FORMAT, HEADER, HUB_FILES, Header, STORE_FILES, TABLES, header_of, open};
 use crate::hub::LOCK;
 use crate::{Error, database};
 
@@ -19,15 +19,15 @@ const UNFINISHED: &str = "it had not ended when the hub's backup was made";
 #[derive(Debug)]
 pub struct Restored {
     pub made_at: Time,
-    /// All that are valid.
+    /// The tokens that are valid.
     pub tokens: Vec<Pass>,
-    /// All that may work.
+    /// The agents that may work.
     pub agents: Vec<AgentName>,
     /// The runs that it has ended as incomplete.
     pub unfinished: Vec<RunId>,
 }
 
-/// It changes nothing unless the archive is whole.
+/// Nothing is changed unless the archive is whole.
 pub async fn restore(file: &Path, data: &Path, server: Option<Server>) -> Result<Restored, Error> {
     let is_new = !data.exists();
     refuse_used(data)?;
@@ -133,7 +133,7 @@ fn unpack(
     let is_plain = path
         .components()
         .all(|part| matches!(part, Component::Normal(_)));
-    let mut known = OF_THE_HUB.iter().chain([&OF_THE_STORE]);
+    let mut known = HUB_FILES.iter().chain([&STORE_FILES]);
     if path == Path::new(HEADER) {
         Ok(None)
     } else if path.starts_with(TABLES) {
@@ -156,7 +156,7 @@ fn unpack(
     }
 }
 
-/// Their secrets are not in a backup, and they may have gone on after it was made: to resume them
+/// Ends the unfinished runs. Their secrets are not in a backup, and they may have gone on since: to resume them
 /// would repeat their work, and use unique rows twice.
 async fn end_runs(store: &Store, header: &Header) -> Result<Restored, testrig_store::Error> {
     let saved = store.saved().await?;
@@ -183,13 +183,13 @@ async fn end_runs(store: &Store, header: &Header) -> Result<Restored, testrig_st
 }
 
 fn move_in(draft: &Path, own: &Path, data: &Path) -> io::Result<()> {
-    if own != draft && draft.join(OF_THE_STORE).exists() {
+    if own != draft && draft.join(STORE_FILES).exists() {
         files::create_private_folder(own)?;
-        fs::rename(draft.join(OF_THE_STORE), own.join(OF_THE_STORE))?;
+        fs::rename(draft.join(STORE_FILES), own.join(STORE_FILES))?;
     }
     for entry in fs::read_dir(draft)?.collect::<io::Result<Vec<_>>>()? {
         fs::rename(entry.path(), data.join(entry.file_name()))?;
     }
-    files::hand_over(data)?;
+    files::give_to_folder_owner(data)?;
     files::sync_disk_of(data)
 }

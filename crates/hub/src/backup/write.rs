@@ -11,11 +11,11 @@ use testrig_os::files::Lock;
 use testrig_protocol::handshake::VERSION;
 use testrig_store::Server;
 
-use super::{FORMAT, HEADER, Header, OF_THE_HUB, OF_THE_STORE, TABLES, header_of, open};
+use super::{FORMAT, HEADER, HUB_FILES, Header, STORE_FILES, TABLES, header_of, open};
 use crate::clock::Clock;
 use crate::{Error, database};
 
-/// Returns its size. The file appears whole or not at all, and replaces only another backup.
+/// Returns the backup's size. The file appears whole or not at all, and replaces only another backup.
 pub async fn back_up(data: &Path, server: Option<Server>, file: &Path) -> Result<u64, Error> {
     let is_free = |facts: fs::Metadata| {
         let is_backup = || open(file).is_ok_and(|mut old| header_of(&mut old).is_some());
@@ -67,8 +67,8 @@ pub async fn back_up(data: &Path, server: Option<Server>, file: &Path) -> Result
 
     // A file is there before the row that names it, so taking them second misses none.
     let own = database::folder_of(data, &location, survey.identity.unwrap_or_default());
-    let trees = OF_THE_HUB.map(|name| (data, name)).into_iter();
-    for (folder, name) in trees.chain([(&*own, OF_THE_STORE)]) {
+    let trees = HUB_FILES.map(|name| (data, name)).into_iter();
+    for (folder, name) in trees.chain([(&*own, STORE_FILES)]) {
         add_tree(&mut archive, folder, name.as_ref())
             .await
             .map_err(unwritten)?;

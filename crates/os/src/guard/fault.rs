@@ -2,7 +2,7 @@
 
 use super::Finished;
 
-/// With the output that may explain it.
+/// Why work cannot go on, with the output that may explain it.
 #[derive(Debug)]
 pub struct Fault {
     pub why: String,
@@ -23,7 +23,7 @@ impl Fault {
         }
     }
 
-    /// Of a program, called `what`, that did not succeed.
+    /// Describes a program, called `what`, that did not succeed.
     pub fn of(what: &str, finished: Finished) -> Self {
         let output = finished.output + &finished.aside;
         let end = finished

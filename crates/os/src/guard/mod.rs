@@ -1,29 +1,26 @@
 //! Running other people's programs so that none of their processes is left behind.
 //!
-//! Each runs under a keeper: this same binary, as a subreaper that holds a socket to its owner.
-//! When the program exits or the socket closes, which the owner's SIGKILL causes too, the keeper
-//! ends every descendant, also those that left their process group or session.
+//! Each runs under a supervisor: this same binary, which holds a connection to its owner. When the
+//! program exits or the connection closes, which the owner's death causes too, the supervisor ends
+//! every descendant, also those that left their process group or session.
 
 mod excerpt;
 mod fault;
-mod keeper;
 mod process;
-mod tree;
 
 use std::fmt;
 use std::time::Duration;
 
 pub use excerpt::Excerpt;
 pub use fault::{Fault, telling_line};
-pub use keeper::serve_if_asked;
 pub use process::{Event, Finished, Process, Program};
 
-/// It leads there even after the file has been replaced.
-pub const THIS_BINARY: &str = "/proc/self/exe";
-/// For a program whose time the caller limits.
+pub use crate::platform::process::THIS_BINARY;
+use crate::platform::process::{is_sent_from_outside, signal_in_words};
+pub use crate::platform::supervisor::serve_if_asked;
+
+/// The time limit of a program that its caller ends by other means.
 pub const UNLIMITED: Duration = Duration::from_secs(366 * 24 * 3600);
-/// The first argument of a keeper.
-const KEEPER: &str = "guard";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -41,7 +38,7 @@ pub enum Mode {
 }
 
 impl Mode {
-    const ALL: [Self; 5] = [
+    pub(crate) const ALL: [Self; 5] = [
         Self::Merged,
         Self::Split,
         Self::Talking,
@@ -49,7 +46,7 @@ impl Mode {
         Self::Lingering,
     ];
 
-    fn has_input(self) -> bool {
+    pub(crate) fn has_input(self) -> bool {
         matches!(self, Self::Talking | Self::Answering)
     }
 }
@@ -59,15 +56,20 @@ impl Mode {
 pub enum Exit {
     Code(i32),
     Signal(i32),
-    /// It could not be started, for this reason.
+    /// The program could not be started, for this reason.
     Unstarted(String),
-    /// Its keeper was killed.
+    /// The program's supervisor was killed.
     Unknown,
 }
 
 impl Exit {
-    /// As a keeper tells it to its owner.
-    fn encode(&self) -> String {
+    /// Whether somebody ended the program, so that its exit says nothing about the program itself.
+    pub fn is_from_outside(&self) -> bool {
+        matches!(self, Self::Signal(signal) if is_sent_from_outside(*signal))
+    }
+
+    /// The line that a supervisor sends to its owner.
+    pub(crate) fn encode(&self) -> String {
         match self {
             Self::Code(code) => format!("code {code}"),
             Self::Signal(signal) => format!("signal {signal}"),
@@ -86,16 +88,12 @@ impl Exit {
     }
 }
 
-/// To follow the name of the program.
+/// The text is meant to follow the name of the program.
 impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Code(code) => write!(f, "exited with code {code}"),
-            Self::Signal(signal) => {
-                let status: std::process::ExitStatus =
-                    std::os::unix::process::ExitStatusExt::from_raw(*signal);
-                write!(f, "was ended by {}", status.to_string().replace(':', ""))
-            }
+            Self::Signal(signal) => write!(f, "was ended by {}", signal_in_words(*signal)),
             Self::Unstarted(why) => write!(f, "could not start ({why})"),
             Self::Unknown => f.write_str("lost its parent process"),
         }

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use postgres_protocol::message::frontend;
 use tokio::io::AsyncReadExt;
-use tokio::net::{TcpStream, UnixStream, lookup_host};
+use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
@@ -53,7 +53,7 @@ async fn at_host(settings: &Settings, host: &Host, target: Target) -> Opened {
     let silent = |_| Fault::unreachable("it does not answer");
     if let Some(path) = host.socket() {
         let attempt = async {
-            let stream = Box::new(UnixStream::connect(path).await?);
+            let stream = Box::new(testrig_os::socket::connect_local(path.as_ref()).await?);
             begin(stream, None, settings, host, target).await
         };
         return timeout(settings.timeout, attempt).await.map_err(silent)?;

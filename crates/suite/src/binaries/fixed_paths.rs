@@ -4,19 +4,19 @@
 //! as long: a link, with a random name, that leads to the right folder on this machine.
 
 use std::fs::File;
-use std::io::{self, Read};
-use std::os::unix::fs::{FileExt, symlink};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 use object::{Object, ObjectSection, ReadCache, SectionKind};
 use tempfile::TempPath;
 use testrig_files::about;
+use testrig_os::files::symlink;
+use testrig_os::temporary::SHORT_FOLDER;
 
 use super::Built;
 use crate::Place;
 
-const HOME_OF_LINKS: &str = "/tmp/";
 /// A shorter path could be part of other texts, and leaves too few names for links.
 const SHORTEST: usize = 8;
 
@@ -85,19 +85,20 @@ pub(super) fn relocate(built: &mut Built, place: &Place) -> io::Result<()> {
             return Err(io::Error::other(format!("{} is too short", old.display())));
         }
         let mut name = tempfile::Builder::new();
-        let name = name.prefix("").rand_bytes(length - HOME_OF_LINKS.len());
+        let name = name.prefix("").rand_bytes(length - SHORT_FOLDER.len());
         let link = name
-            .make_in(HOME_OF_LINKS, |link| symlink(&new, link))?
+            .make_in(SHORT_FOLDER, |link| symlink(&new, link))?
             .into_temp_path();
         for (object, places) in places {
-            let file = File::options()
+            let mut file = File::options()
                 .write(true)
                 .open(object)
                 .map_err(about(object))?;
             let bytes = link.as_os_str().as_encoded_bytes();
-            places
-                .into_iter()
-                .try_for_each(|at| file.write_all_at(bytes, at))?;
+            for at in places {
+                file.seek(SeekFrom::Start(at))?;
+                file.write_all(bytes)?;
+            }
         }
         built.aliases.push(Alias {
             stands_for: old,

@@ -1,10 +1,10 @@
 //! Whether binaries that another machine has built are right for this one.
 
 use std::io;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::time::Duration;
 
 use testrig_files::{Entry, Manifest, Parcel, about};
+use testrig_os::files::{mode_of, symlink};
 use testrig_os::guard::Mode;
 use testrig_plan::Tests;
 use tokio::task::spawn_blocking;
@@ -21,7 +21,7 @@ impl Built {
     pub fn pack(&mut self, parcel: &mut Parcel) -> io::Result<()> {
         let mut manifest = Manifest::default();
         for path in self.products() {
-            let mode = path.metadata().map_err(about(path))?.permissions().mode() & 0o777;
+            let mode = mode_of(&path.metadata().map_err(about(path))?);
             let content = parcel.add_file(path)?;
             manifest
                 .0

@@ -103,10 +103,9 @@ pub(super) async fn build(tests: &Tests, place: &Place) -> Result<Built, Fault> 
         built.target.join("profile"),
         tests.coverage || arguments.measures_coverage(),
     );
-    // This path works even after the binary has been replaced by an upgrade.
     let exec = format!(
-        "-exec=/proc/{}/exe {NOTE} '{}'",
-        std::process::id(),
+        "-exec={} {NOTE} '{}'",
+        testrig_os::process::this_binary_for_others(),
         built.target.display()
     );
     let test = (place.base.with(&go).with(arguments.flags_without(&[

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use cargo_metadata::{Artifact, BuildScript, Message, MetadataCommand, Package, TargetKind};
@@ -125,7 +124,7 @@ async fn instrument(build: &mut Program, built: &mut Built, place: &Place) -> Re
     let wrapper = built.target.join("testrig-instrument");
     fs::create_dir_all(&built.target)?;
     testrig_os::files::write_whole(&wrapper, INSTRUMENT.as_bytes())?;
-    fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755))?;
+    testrig_os::files::make_executable(&wrapper)?;
     build.set("RUSTC_WORKSPACE_WRAPPER", wrapper);
     build.set("LLVM_PROFILE_FILE", place.scratch.join("build-%m.profraw"));
     let version = rustc(build, "-vV").await?;

@@ -49,16 +49,19 @@ pub(super) async fn make_load(job: &mut Job, replayer: Option<Arc<Replayer>>) ->
         return drive(job, load, inputs).await;
     };
     let resources = job.resources.clone();
-    let (_turn, mut lender) = (resources.addresses.lock().await, resources.lender()?);
+    let (_turn, mut addresses) = (
+        resources.addresses.lock().await,
+        resources.temporary_addresses()?,
+    );
     inputs.sources = switching.range.addresses().collect();
-    let outcome = match lender
-        .lend(&switching.interface, &inputs.sources, switching.mask)
+    let outcome = match addresses
+        .add(&switching.interface, &inputs.sources, switching.mask)
         .await
     {
         Ok(()) => drive(job, load, inputs).await,
         Err(error) => Err(error.into()),
     };
-    if let Err(error) = lender.take_back().await {
+    if let Err(error) = addresses.remove_all().await {
         job.warn(format!(
             "could not remove its source addresses, which expire by themselves: {error}"
         ));

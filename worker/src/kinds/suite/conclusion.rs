@@ -18,10 +18,10 @@ use tokio::time::{sleep_until, timeout};
 
 use crate::job::Job;
 
-/// For a session's finish hooks, in a run that has been cut short.
+/// A session's finish hooks get this long in a run that has been cut short.
 const LAST_HOOKS: Duration = Duration::from_secs(10);
 
-/// The hub reads it too, to learn which files a worker may fetch.
+/// An agent's evidence. The hub reads this too, to learn which files a worker may fetch.
 #[derive(Serialize, Deserialize)]
 struct Packed {
     files: Option<Content>,
@@ -36,7 +36,7 @@ impl Drop for EvidenceFolder {
     }
 }
 
-/// Comes when the engine has stopped.
+/// Ends the framework's session, once the engine has stopped.
 pub(super) async fn end_session(job: &mut Job, suite: &Suite, place: &Place) -> Result<(), Fault> {
     let (gathered, mut orders) = (job.orders.borrow().gathered.clone(), job.orders.clone());
     let cut_short = async move {
@@ -71,7 +71,7 @@ async fn leave_evidence(job: &mut Job, suite: &Suite, place: &Place) -> Result<(
     suite.finish(None, &reports).await?;
     job.reporter.standing.collected.reports = upload_folder(job, Some(reports)).await?;
     let folder = suite.evidence();
-    // Masking could change what a gate makes of it, so it travels under a key that ends with the run.
+    // Masking could change what a gate makes of the evidence, so that travels under a key that ends with the run.
     if let Some((folder, key)) = folder.clone().zip(job.secrets.file_key()) {
         spawn_blocking(move || rewrite_files(&folder, |bytes| Ok(key.encrypt(bytes)))).await??;
     }
@@ -134,7 +134,7 @@ async fn conclude(
     Ok(())
 }
 
-/// Returns its manifest, unless there is no such folder.
+/// Returns the folder's manifest, unless there is no such folder.
 async fn upload_folder(job: &mut Job, folder: Option<PathBuf>) -> Result<Option<Content>, Fault> {
     let Some(folder) = folder.filter(|folder| folder.exists()) else {
         return Ok(None);

@@ -18,7 +18,7 @@ use tokio::time::sleep_until;
 
 use crate::job::{Job, JobKind};
 
-/// Between two reports, unless a slot is waiting for work. Quick tests share one.
+/// The time between two reports, unless a slot is waiting for work. Quick tests share a report.
 const REPORT_GAP: Duration = Duration::from_millis(50);
 
 pub(super) struct SuiteJob {
@@ -99,7 +99,7 @@ async fn get_binaries(job: &mut Job, tests: &Tests, place: &Place) -> Result<Bui
             let mut parcel = Parcel::default();
             built.pack(&mut parcel)?;
             let content = parcel.add_json(&built)?;
-            // Its own copy is used where it is.
+            // This agent uses its own binaries where they are.
             built.files = None;
             std::io::Result::Ok((built, parcel, content))
         });

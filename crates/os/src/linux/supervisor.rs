@@ -17,20 +17,23 @@ use tokio::net::UnixStream;
 use tokio::signal::unix::{self, SignalKind, signal};
 use tokio::time::timeout;
 
-use super::{Exit, KEEPER, Mode, tree};
+use super::descendants;
+use crate::guard::{Exit, Mode};
 use crate::process::Signals;
 
-/// From the polite signal to SIGKILL.
+/// The first argument of a supervisor.
+pub const ARGUMENT: &str = "guard";
+/// The time from the polite signal to SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 /// A process that forks as it is killed needs another round. One that cannot be killed, such as
 /// another user's, must not hold up the run.
 const ROUNDS: u32 = 100;
 const ROUND: Duration = Duration::from_millis(50);
 
-/// Does not return if this process was started as a keeper.
+/// Does not return if this process was started as a supervisor.
 pub fn serve_if_asked() {
     let mut words = env::args_os().skip(1);
-    if words.next().is_none_or(|word| word != KEEPER) {
+    if words.next().is_none_or(|word| word != ARGUMENT) {
         return;
     }
     let named = words.next().unwrap_or_default();
@@ -43,17 +46,16 @@ pub fn serve_if_asked() {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build();
-    let kept = runtime.and_then(|runtime| runtime.block_on(keep(mode, words.collect())));
-    std::process::exit(kept.is_err().into());
+    let outcome = runtime.and_then(|runtime| runtime.block_on(supervise(mode, words.collect())));
+    std::process::exit(outcome.is_err().into());
 }
 
-async fn keep(mode: Mode, words: Vec<OsString>) -> io::Result<()> {
+async fn supervise(mode: Mode, words: Vec<OsString>) -> io::Result<()> {
     let owner = std::os::unix::net::UnixStream::from(copy(io::stdin())?);
     owner.set_nonblocking(true)?;
     let mut owner = UnixStream::from_std(owner)?;
-    #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    let (deaths, mut signals) = (signal(SignalKind::child())?, Signals::listen()?);
+    let (child_exits, mut signals) = (signal(SignalKind::child())?, Signals::listen()?);
     let program = match start(mode, &words) {
         Ok(program) => program,
         Err(error) => {
@@ -64,33 +66,33 @@ async fn keep(mode: Mode, words: Vec<OsString>) -> io::Result<()> {
                 .await;
         }
     };
-    let mut family = Family {
+    let mut tree = ProcessTree {
         program,
-        deaths,
+        child_exits,
         exit: None,
     };
-    let (mut listening, mut telling) = owner.split();
+    let (mut from_owner, mut to_owner) = owner.split();
     // An owner that is gone shows as the end of the socket.
-    let mut tell = async |line: String| _ = telling.write_all((line + "\n").as_bytes()).await;
-    tell(program.as_raw_nonzero().to_string()).await;
+    let mut report = async |line: String| _ = to_owner.write_all((line + "\n").as_bytes()).await;
+    report(program.as_raw_nonzero().to_string()).await;
     let watch = async {
-        family.reap_until(|family| family.exit.is_some()).await;
-        if let (Mode::Lingering, Some(exit)) = (mode, family.exit.as_ref()) {
-            tell(exit.encode()).await;
-            family.reap_until(|_| false).await;
+        tree.reap_until(|tree| tree.exit.is_some()).await;
+        if let (Mode::Lingering, Some(exit)) = (mode, tree.exit.as_ref()) {
+            report(exit.encode()).await;
+            tree.reap_until(|_| false).await;
         }
     };
     tokio::select! {
         () = watch => {}
-        _ = listening.read_u8() => {}
+        _ = from_owner.read_u8() => {}
         _ = signals.next() => {}
     }
-    let polite = match (mode, &family.exit) {
+    let polite = match (mode, &tree.exit) {
         (Mode::Talking, None) => Signal::INT,
         _ => Signal::TERM,
     };
-    family.end(polite).await;
-    tell(family.exit.unwrap_or(Exit::Unknown).encode()).await;
+    tree.end(polite).await;
+    report(tree.exit.unwrap_or(Exit::Unknown).encode()).await;
     Ok(())
 }
 
@@ -101,7 +103,7 @@ fn copy(stream: impl AsFd) -> io::Result<OwnedFd> {
 fn start(mode: Mode, words: &[OsString]) -> io::Result<Pid> {
     let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
-    // In a group of its own, a program that signals its group does not reach its keeper.
+    // In a group of its own, a program that signals its group does not reach its supervisor.
     command
         .args(arguments)
         .process_group(0)
@@ -118,13 +120,13 @@ fn start(mode: Mode, words: &[OsString]) -> io::Result<Pid> {
     Ok(Pid::from_child(&command.spawn()?))
 }
 
-struct Family {
+struct ProcessTree {
     program: Pid,
-    deaths: unix::Signal,
+    child_exits: unix::Signal,
     exit: Option<Exit>,
 }
 
-impl Family {
+impl ProcessTree {
     /// Returns whether any process is left.
     fn reap(&mut self) -> bool {
         loop {
@@ -140,10 +142,10 @@ impl Family {
         }
     }
 
-    /// Also returns when no process is left.
+    /// Reaps until `enough` holds, or no process is left.
     async fn reap_until(&mut self, enough: impl Fn(&Self) -> bool) {
         while self.reap() && !enough(self) {
-            self.deaths.recv().await;
+            self.child_exits.recv().await;
         }
     }
 
@@ -153,7 +155,7 @@ impl Family {
             if !self.reap() {
                 return;
             }
-            tree::signal_descendants(signal);
+            descendants::signal_all(signal);
             let _ = timeout(patience, self.reap_until(|_| false)).await;
         }
     }

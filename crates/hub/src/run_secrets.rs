@@ -12,13 +12,13 @@ use testrig_protocol::record::Saved;
 
 /// The default is for a hub that ends with its command, and needs no file.
 #[derive(Default)]
-pub(crate) struct Vault {
+pub(crate) struct RunSecrets {
     folder: Option<PathBuf>,
     held: Mutex<BTreeMap<RunId, Secrets>>,
 }
 
-impl Vault {
-    /// Reads those of the `saved` runs, and removes any that a crash has left of others.
+impl RunSecrets {
+    /// Reads the secrets of the `saved` runs, and removes any that a crash has left of others.
     pub fn open(folder: PathBuf, saved: &Saved) -> io::Result<Self> {
         files::create_private_folder(&folder)?;
         let mut held = BTreeMap::new();

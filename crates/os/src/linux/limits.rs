@@ -1,7 +1,6 @@
 //! What this machine allows a process.
 
 use std::io;
-use std::num::NonZeroUsize;
 
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit, setrlimit};
@@ -50,11 +49,5 @@ pub fn is_out_of_descriptors(error: &io::Error) -> bool {
 
 /// Makes this thread's sleeps end on time. By default Linux lets each run 50µs over.
 pub fn sharpen_timers() {
-    #[cfg(target_os = "linux")]
     let _ = rustix::thread::set_current_timer_slack(std::num::NonZeroU64::new(1000));
-}
-
-/// The cores that this process may use: those of its affinity, and the whole ones of a container's quota.
-pub fn cores() -> NonZeroUsize {
-    std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
 }

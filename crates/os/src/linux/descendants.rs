@@ -5,24 +5,24 @@ use std::fs;
 
 use rustix::process::{Pid, Signal, getpid, kill_process};
 
-pub(super) fn signal_descendants(signal: Signal) {
+pub(super) fn signal_all(signal: Signal) {
     let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        if let Some((pid, parent)) = lineage(&entry) {
+        if let Some((pid, parent)) = pid_and_parent(&entry) {
             children.entry(parent).or_default().push(pid);
         }
     }
     let mut parents = vec![getpid()];
     while let Some(parent) = parents.pop() {
         for child in children.remove(&parent).unwrap_or_default() {
-            // It may have ended since.
+            // The child may have ended since it was listed.
             let _ = kill_process(child, signal);
             parents.push(child);
         }
     }
 }
 
-fn lineage(entry: &fs::DirEntry) -> Option<(Pid, Pid)> {
+fn pid_and_parent(entry: &fs::DirEntry) -> Option<(Pid, Pid)> {
     let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
     let stat = fs::read(entry.path().join("stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);

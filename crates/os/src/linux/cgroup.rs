@@ -6,6 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::container::{CpuQuota, MemoryLimit};
+
 #[derive(Debug)]
 pub struct Cgroups {
     cpu: Option<Group>,
@@ -15,32 +17,17 @@ pub struct Cgroups {
     memory: Option<Group>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct CpuQuota {
-    pub cores: f64,
-    /// By all processes under the limit, since its group was made.
-    pub used: Duration,
-}
-
-/// In bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct MemoryLimit {
-    pub limit: u64,
-    /// Without the cached files that the kernel would drop first.
-    pub used: u64,
-}
-
 /// A process's group in one hierarchy.
 #[derive(Debug)]
 struct Group {
     mount: PathBuf,
-    /// From the mount down.
+    /// The group's path below the mount.
     path: PathBuf,
     is_v1: bool,
 }
 
 impl Group {
-    /// From the texts of `/proc/self/cgroup` and `/proc/self/mountinfo`.
+    /// Finds a group in the texts of `/proc/self/cgroup` and `/proc/self/mountinfo`.
     fn find(controller: &str, memberships: &str, mounts: &str) -> Option<Self> {
         let names_it = |list: &str| list.split(',').any(|name| name == controller);
         let mut groups = memberships

@@ -19,42 +19,42 @@ use crate::uploads::LONGEST_PAUSE;
 const LONGEST_UPLOAD: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
-pub(crate) struct Shelves {
+pub(crate) struct BlobStore {
     inputs: Cache,
     pub results: Cache,
-    /// Each open connection has a copy.
-    visits: Arc<()>,
-    /// By run and number of builds. All the workers of a run share one, while any is connected.
-    reaches: Arc<Mutex<Reaches>>,
+    /// Each open connection holds a clone, so that the connections can be counted.
+    sessions: Arc<()>,
+    /// The key is a run and its number of builds. The workers of a run share one set, while any is connected.
+    allowed: Arc<Mutex<AllowedPieces>>,
 }
 
 pub(crate) type Pieces = BTreeSet<Piece>;
-type Reaches = BTreeMap<(RunId, usize), Weak<Pieces>>;
+type AllowedPieces = BTreeMap<(RunId, usize), Weak<Pieces>>;
 
-/// As much of a build, or of an agent's evidence, as names other files.
+/// The part of a build, or of an agent's evidence, that names other files.
 #[derive(Deserialize)]
 struct Build {
     files: Option<Content>,
 }
 
-impl Shelves {
+impl BlobStore {
     /// Inputs need not be `durable`: whoever needs them sends them again.
     pub fn new(data: &Path, durable: bool) -> Self {
         Self {
             inputs: Cache::new(data.join("files/inputs"), false),
             results: Cache::new(data.join("files/results"), durable),
-            visits: Arc::default(),
-            reaches: Arc::default(),
+            sessions: Arc::default(),
+            allowed: Arc::default(),
         }
     }
 
-    /// Deletes the inputs that no run can need. The oldest unfinished one was submitted `busy` ago,
+    /// Deletes the inputs that no run can need. The oldest unfinished run was submitted `busy` ago,
     /// and asked for each of its pieces shortly before.
     pub fn clean(&self, busy: Option<Duration>) -> io::Result<String> {
         // The hub's own copy, and this one.
-        let is_visited = Arc::strong_count(&self.visits) > 2;
+        let has_sessions = Arc::strong_count(&self.sessions) > 2;
         let kept = busy
-            .or(is_visited.then_some(Duration::ZERO))
+            .or(has_sessions.then_some(Duration::ZERO))
             .map_or(Duration::ZERO, |busy| busy + LONGEST_UPLOAD);
         let size = || units::bytes(testrig_os::files::size_of(self.inputs.folder()));
         let before = size();
@@ -84,7 +84,7 @@ impl Shelves {
                 .map(|manifest| self.results.read_json::<Manifest>(manifest))
                 .transpose()
             {
-                // Without their manifest, its files are of no use.
+                // Artifacts whose manifest is gone are of no use.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 manifest => pieces.extend(manifest?.iter().flat_map(Manifest::pieces)),
             }
@@ -126,24 +126,22 @@ impl Shelves {
         Ok(pieces)
     }
 
-    /// Asking keeps them from being deleted.
+    /// The check also marks the files as used, which keeps them from being deleted.
     pub fn has_files_of(&self, plan: &Plan) -> bool {
         self.pieces_of(plan, &[])
             .is_ok_and(|pieces| pieces.into_iter().all(|piece| self.inputs.has(piece)))
     }
 
     /// What the holder of a lease may fetch.
-    pub fn reach_of(&self, run: RunId, holding: &Holding) -> io::Result<Arc<Pieces>> {
-        let (mut reaches, key) = (
-            self.reaches.lock().expect("no holder panics"),
-            (run, holding.builds.len()),
-        );
-        if let Some(known) = reaches.get(&key).and_then(Weak::upgrade) {
+    pub fn allowed_pieces(&self, run: RunId, holding: &Holding) -> io::Result<Arc<Pieces>> {
+        let mut allowed = self.allowed.lock().expect("no holder panics");
+        let key = (run, holding.builds.len());
+        if let Some(known) = allowed.get(&key).and_then(Weak::upgrade) {
             return Ok(known);
         }
         let pieces = Arc::new(self.pieces_of(&holding.plan, &holding.builds)?);
-        reaches.retain(|_, reach| reach.strong_count() > 0);
-        reaches.insert(key, Arc::downgrade(&pieces));
+        allowed.retain(|_, allowed| allowed.strong_count() > 0);
+        allowed.insert(key, Arc::downgrade(&pieces));
         Ok(pieces)
     }
 
@@ -152,7 +150,7 @@ impl Shelves {
         self.results.discard_abandoned(LONGEST_PAUSE);
     }
 
-    pub fn shelf(&self, shelf: Shelf) -> &Cache {
+    pub fn cache(&self, shelf: Shelf) -> &Cache {
         match shelf {
             Shelf::Inputs => &self.inputs,
             Shelf::Results => &self.results,

@@ -1,0 +1,118 @@
+//! Permissions, owners, links, and the usual folders.
+
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder, File, Metadata, Permissions};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown};
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use crate::disk::Space;
+
+/// The variable that tells a program where to put its temporary files.
+pub const TEMPORARY_VARIABLE: &str = "TMPDIR";
+/// The folder for temporary files that has the shortest path, with its closing separator.
+pub const SHORT_TEMPORARY_FOLDER: &str = "/tmp/";
+pub const PATH_LIST_SEPARATOR: &str = ":";
+
+/// The folder in which this user's programs keep their data.
+pub fn user_data_folder() -> PathBuf {
+    let named = env::var_os("XDG_DATA_HOME").filter(|value| !value.is_empty());
+    named.map_or_else(
+        || env::home_dir().unwrap_or_default().join(".local/share"),
+        PathBuf::from,
+    )
+}
+
+/// A file's permissions as a manifest holds them, such as `0o644`.
+pub fn mode_of(file: &Metadata) -> u32 {
+    file.mode() & 0o777
+}
+
+/// Bits other than those of reading, writing and running are ignored.
+pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
+    file.set_permissions(Permissions::from_mode(mode & 0o777))
+}
+
+pub fn set_mode_at(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// A builder whose files and folders have `mode` from their first moment, less the umask.
+pub fn temporary_with_mode(mode: u32) -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.permissions(Permissions::from_mode(mode));
+    builder
+}
+
+pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
+/// A path as another program prints it, which need not be UTF-8.
+pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// Whether a path names standard input, a pipe or a terminal, which cannot be read again.
+pub fn is_read_once(path: &Path) -> bool {
+    path == "/dev/stdin" || path.metadata().is_ok_and(|facts| !facts.is_file())
+}
+
+pub fn belongs_to_this_user(file: &Metadata) -> bool {
+    file.uid() == rustix::process::geteuid().as_raw()
+}
+
+pub fn space(path: &Path) -> io::Result<Space> {
+    let facts = rustix::fs::statvfs(path)?;
+    Ok(Space {
+        free: facts.f_bavail.saturating_mul(facts.f_frsize),
+        total: facts.f_blocks.saturating_mul(facts.f_frsize),
+    })
+}
+
+/// Creates a folder and its parents. New ones are closed to other users.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Whether only its owner may use it.
+pub fn is_private(path: &Path) -> bool {
+    path.metadata().is_ok_and(|facts| facts.mode() & 0o077 == 0)
+}
+
+/// Tells a file from another that takes its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FileId(u64, u64);
+
+impl FileId {
+    /// The file is not opened, because that would end the locks that SQLite holds on it.
+    pub fn of(path: &Path) -> io::Result<Self> {
+        let facts = path.metadata()?;
+        Ok(Self(facts.dev(), facts.ino()))
+    }
+}
+
+/// Gives all that is in a folder to the folder's owner, if root has put it there.
+pub fn give_to_folder_owner(folder: &Path) -> io::Result<()> {
+    let (owner, mut folders) = (folder.metadata()?, vec![folder.to_owned()]);
+    if owner.uid() == 0 || !rustix::process::geteuid().is_root() {
+        return Ok(());
+    }
+    let mut all = Vec::new();
+    while let Some(folder) = folders.pop() {
+        for entry in folder.read_dir()? {
+            let entry = entry?;
+            folders.extend(entry.file_type()?.is_dir().then(|| entry.path()));
+            all.push(entry.path());
+        }
+    }
+    // A folder comes after what it holds, so its new owner cannot swap that meanwhile.
+    let mut inside_out = all.iter().rev();
+    inside_out.try_for_each(|path| lchown(path, Some(owner.uid()), Some(owner.gid())))
+}
+
+/// Returns once all that was written to a folder's disk would survive a loss of power.
+pub fn sync_disk_of(folder: &Path) -> io::Result<()> {
+    Ok(rustix::fs::syncfs(File::open(folder)?)?)
+}

@@ -1,0 +1,110 @@
+//! Starting a supervisor, and the owner's ends of the pipes and sockets to it.
+
+use std::io;
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe;
+use tokio::process::{Child, Command};
+
+use super::process::helper_command;
+use super::supervisor::ARGUMENT;
+use crate::guard::{Mode, Program};
+
+const READ: usize = 32 << 10;
+
+#[derive(Debug)]
+pub struct Channels {
+    pub output: Stream,
+    pub aside: Stream,
+    /// Two lines come from the supervisor: the program's process id, and how it ended.
+    pub status: Stream,
+    input: Option<pipe::Sender>,
+    supervisor: UnixStream,
+}
+
+pub fn start_supervisor(program: &Program, mode: Mode) -> io::Result<(Child, Channels)> {
+    let (supervisor, theirs) = UnixStream::pair()?;
+    let (output, their_output) = io::pipe()?;
+    let (aside, their_aside): (OwnedFd, OwnedFd) = match mode.has_input() {
+        true => UnixStream::pair().map(|(a, b)| (a.into(), b.into()))?,
+        false => io::pipe().map(|(a, b)| (a.into(), b.into()))?,
+    };
+    let input = || pipe::Sender::from_owned_fd_unchecked(aside.try_clone()?);
+    let channels = Channels {
+        input: mode.has_input().then(input).transpose()?,
+        output: Stream::new(output.into())?,
+        aside: Stream::new(aside)?,
+        status: Stream::new(supervisor.try_clone()?.into())?,
+        supervisor,
+    };
+    let child = Command::from(helper_command())
+        .args([ARGUMENT, &format!("{mode:?}")])
+        .args(&program.words)
+        .current_dir(&program.folder)
+        .env_clear()
+        .envs(&program.variables)
+        .env("PWD", &program.folder)
+        .stdin(OwnedFd::from(theirs))
+        .stdout(their_output)
+        .stderr(their_aside)
+        .spawn()?;
+    Ok((child, channels))
+}
+
+impl Channels {
+    pub async fn write_input(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let input = self.input.as_mut().ok_or(io::ErrorKind::Unsupported)?;
+        input.write_all(bytes).await
+    }
+
+    pub fn close_input(&mut self) {
+        if let Some(input) = self.input.take() {
+            let _ = rustix::net::shutdown(input, rustix::net::Shutdown::Write);
+        }
+    }
+
+    pub fn end_program(&self) {
+        let _ = self.supervisor.shutdown(Shutdown::Write);
+    }
+}
+
+/// Kills the process group of a program whose supervisor was killed. Nothing more can still be found.
+pub fn kill_unsupervised(program: i32) {
+    if let Some(group) = Pid::from_raw(program) {
+        let _ = kill_process_group(group, Signal::KILL);
+    }
+}
+
+/// The reading side of a pipe or a socket.
+#[derive(Debug)]
+pub struct Stream {
+    source: pipe::Receiver,
+    pub ended: bool,
+}
+
+impl Stream {
+    fn new(source: OwnedFd) -> io::Result<Self> {
+        rustix::io::ioctl_fionbio(&source, true)?;
+        Ok(Self {
+            source: pipe::Receiver::from_owned_fd_unchecked(source)?,
+            ended: false,
+        })
+    }
+
+    pub async fn read(&mut self) -> Option<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(READ);
+        self.ended = !matches!(self.source.read_buf(&mut bytes).await, Ok(1..));
+        (!self.ended).then_some(bytes)
+    }
+
+    /// Asks the kernel, because the runtime may not have heard yet that there is something.
+    pub fn read_now(&mut self) -> Option<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(READ);
+        let read = rustix::io::read(&self.source, rustix::buffer::spare_capacity(&mut bytes));
+        matches!(read, Ok(1..)).then_some(bytes)
+    }
+}
