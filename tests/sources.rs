@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// The crates whose modules must not import each other in a circle.
-const WITHOUT_CIRCLES: &[&str] = &["crates/hub"];
+const WITHOUT_CIRCLES: &[&str] = &["crates/controller", "crates/hub"];
 
 /// The folders that may use one platform directly.
 const MAY_USE_A_PLATFORM: &[&str] = &["crates/os/src/linux", "crates/bench"];

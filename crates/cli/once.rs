@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anstyle::{AnsiColor, Style};
 use testrig_files::Parcel;
-use testrig_load::{Inputs, Scene};
+use testrig_journey::{Inputs, Scene};
 use testrig_os::guard::Fault;
 use testrig_os::process::Signals;
 use testrig_plan::{Attachment, Plan, Work};
@@ -88,7 +88,6 @@ pub async fn rehearse(mut draft: Draft, is_verbose: bool) -> Outcome {
         seat,
         program: None,
         sources: Vec::new(),
-        replayer: None,
     };
     let work = async {
         if let Some(folder) = &mut folder {
@@ -116,11 +115,14 @@ async fn narrate(plan: &Plan, inputs: Inputs, is_verbose: bool) -> Outcome {
     }
     let mut printed = Ok(());
     let show = |scene: Scene<'_>| {
-        if printed.is_ok() && (load.scenarios.len() > 1 || !matches!(scene, Scene::Scenario(_))) {
+        if printed.is_ok()
+            && (load.scenarios.len() + load.setup.len() + load.teardown.len() > 1
+                || !matches!(scene, Scene::Scenario(_)))
+        {
             printed = print(describe(scene, is_verbose)).and_then(|()| print(""));
         }
     };
-    let passed = testrig_load::rehearse(plan, load, inputs, show)
+    let passed = testrig_journey::rehearse(plan, load, inputs, show)
         .await
         .map_err(Failure::incomplete)?;
     let (verdict, style) = if passed {

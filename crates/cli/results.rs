@@ -54,6 +54,7 @@ pub async fn fetch(
             cursor = next;
         }
         load.timeline = points.into_values().collect();
+        client.add_timelines(run.id, load).await?;
     }
     if let Some(model) = run.model.as_mut().filter(|_| whole) {
         model.elements = graph_of(client, run.id).await?.describe_all(model);

@@ -204,6 +204,7 @@ fn a_worker_reports_only_for_itself_and_fetches_only_its_own_runs_files() {
     runtime.block_on(async {
         for sequence in 1..50 {
             let lie = Report {
+                once: None,
                 lease: theirs,
                 sequence,
                 revision: 1,

@@ -10,9 +10,9 @@ use anyhow::{Context, Result, bail, ensure};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use testrig_client::{Access, Socket};
+use testrig_metrics::{Histogram, Metrics, Tags, Value, names};
 use testrig_protocol::handshake::Door;
-use testrig_protocol::measures::Measures;
-use testrig_protocol::tally::{Outcome, RequestKind};
+use testrig_protocol::measures::{Measures, Strain};
 use testrig_protocol::token::Secret;
 use testrig_protocol::worker::{
     Counters, FromWorker, Hello, Instance, JobEnd, News, Order, Progress, Report, Task, ToWorker,
@@ -24,35 +24,54 @@ use tokio::time::{Instant, interval_at, sleep_until};
 const SECOND: Duration = Duration::from_secs(1);
 /// So many dial together.
 const AT_ONCE: u32 = 200;
-/// Of each agent in each second.
+/// The requests of each busy step, on each agent in each second.
 const REQUESTS: u64 = 1000;
 
-/// Seconds to choose from. Their latencies have a median of 10 ms, and a tail up to a second.
-static SECONDS: LazyLock<Vec<Measures>> = LazyLock::new(|| {
+/// So many steps of a load have requests in any one second.
+const BUSY_STEPS: usize = 5;
+
+/// Latencies to choose from. They have a median of 10 ms, and a tail up to a second.
+static LATENCIES: LazyLock<Vec<Histogram>> = LazyLock::new(|| {
     let mut random = ChaCha8Rng::seed_from_u64(1);
-    let second = |_| {
-        let mut measures = Measures::default();
-        for _ in 0..REQUESTS {
-            let odds = 1.0 / random.random_range(0.0001..1.0_f64) - 1.0;
-            let latency = Duration::from_secs_f64(0.01 * odds.sqrt());
-            measures.steps.entry(0).or_default().record(
-                Outcome::Accepted(200),
-                RequestKind::Final,
-                latency,
-            );
-        }
-        for _ in 0..50 {
-            measures
-                .strain
-                .lateness
-                .record(Duration::from_micros(random.random_range(20..500)));
-        }
-        measures.scenarios.entry(0).or_default().passed = REQUESTS;
-        (measures.strain.watched, measures.strain.running) = (SECOND, SECOND / 50);
-        measures
+    let mut latency = || {
+        Duration::from_secs_f64(0.01 * (1.0 / random.random_range(0.0001..1.0_f64) - 1.0).sqrt())
     };
-    (0..61).map(second).collect()
+    (0..61)
+        .map(|_| (0..REQUESTS).map(|_| latency()).collect())
+        .collect()
 });
+
+/// Adds the ten series of a step.
+fn add_step(series: &mut Metrics, tags: &Tags, latency: &Histogram) {
+    for name in [names::LATENCY, names::FIRST_BYTE] {
+        series.add(name, tags, Value::Trend(latency.clone()));
+    }
+    let [.., waiting, reading] = names::PHASES;
+    let count = || Value::Counter(REQUESTS as f64);
+    for name in [
+        names::REQUESTS,
+        names::REQUESTS_IN_TIME,
+        names::BYTES_SENT,
+        names::BYTES_RECEIVED,
+        waiting,
+        reading,
+    ] {
+        series.add(name, tags, count());
+    }
+    series.add(
+        names::FAILED,
+        tags,
+        Value::Rate {
+            hits: 0,
+            all: REQUESTS,
+        },
+    );
+    series.add(
+        names::RESPONSES,
+        &tags.clone().with(names::STATUS, "200"),
+        count(),
+    );
+}
 
 #[derive(Default)]
 struct Books {
@@ -112,6 +131,8 @@ impl Crowd {
 struct Agent {
     socket: Socket,
     number: u32,
+    /// The tags of the steps of its load.
+    steps: Vec<Tags>,
     /// The latest of its lease.
     report: Option<Report>,
     /// Of the load, while it makes it.
@@ -153,6 +174,7 @@ impl Agent {
         Ok(Self {
             socket,
             number,
+            steps: Vec::new(),
             report: None,
             origin: None,
             unstored: VecDeque::new(),
@@ -225,13 +247,17 @@ impl Agent {
             },
             seconds: Default::default(),
             samples: Vec::new(),
+            once: None,
             news: News::default(),
         });
         report.revision = order.revision;
         match order.task {
-            Task::Load { elapsed, share, .. } => {
+            Task::Prepare { plan, .. } => {
+                self.steps = plan.work.load().context("it is no load")?.step_tags()
+            }
+            Task::Load { elapsed, allotment } => {
                 self.origin.get_or_insert(Instant::now() - elapsed);
-                report.progress.using = share;
+                report.progress.using = allotment.shares;
             }
             Task::Finish { .. } => (self.origin, report.end) = (None, Some(JobEnd::Done)),
             _ => {}
@@ -242,12 +268,49 @@ impl Agent {
     async fn measure(&mut self) -> Result<()> {
         let report = self.report.as_mut().context("it has no lease")?;
         let second = report.progress.at.as_secs() as u32;
-        let mut measures = SECONDS[(self.number + second) as usize % SECONDS.len()].clone();
-        measures.user_time = SECOND * report.progress.using.users;
-        report.seconds.insert(second, measures);
+        let (mut series, turns) = (Metrics::default(), self.steps.len().div_ceil(BUSY_STEPS));
+        let busy = self
+            .steps
+            .chunks(BUSY_STEPS)
+            .nth(second as usize % turns)
+            .unwrap_or_default();
+        for tags in busy {
+            add_step(
+                &mut series,
+                tags,
+                &LATENCIES[(self.number + second) as usize % LATENCIES.len()],
+            );
+        }
+        let scenario = Tags::from_iter(
+            self.steps[0]
+                .iter()
+                .filter(|(tag, _)| *tag == names::SCENARIO),
+        );
+        series.add(
+            names::USER_SECONDS,
+            &scenario,
+            Value::Counter(report.progress.using.users().into()),
+        );
+        series.add(
+            names::ITERATIONS,
+            &scenario.with(names::RESULT, "passed"),
+            Value::Counter(REQUESTS as f64),
+        );
+        let lateness = (0..50)
+            .map(|_| Duration::from_micros(rand::random_range(20..500)))
+            .collect();
+        let strain = Strain {
+            lateness,
+            watched: SECOND,
+            running: SECOND / 50,
+            ..Strain::default()
+        };
+        report.seconds.insert(second, Measures { series, strain });
         report.progress.at += SECOND;
         report.progress.last_request = report.progress.at;
-        self.books.requests.fetch_add(REQUESTS, Relaxed);
+        self.books
+            .requests
+            .fetch_add(REQUESTS * busy.len() as u64, Relaxed);
         self.send().await
     }
 

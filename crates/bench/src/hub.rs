@@ -19,15 +19,22 @@ const USUAL: u32 = 1000;
 
 pub fn measure(bench: &Bench) -> Result<()> {
     let mut sizes = bench.args.agents.iter();
-    sizes.try_for_each(|&size| with_agents(&Bench::new(bench.args)?, size))
+    sizes.try_for_each(|&size| with_agents(&Bench::new(bench.args)?, size, 1))?;
+    with_agents(&Bench::new(bench.args)?, 100, 100)
 }
 
-fn with_agents(bench: &Bench, size: u32) -> Result<()> {
+/// Each step has ten series, and five steps change in each second.
+fn with_agents(bench: &Bench, size: u32, steps: usize) -> Result<()> {
     let hub = lab::hub(bench)?;
     let mut crowd = Crowd::join(&lab::access_of_workers(bench)?, size)?;
     let mut dashboard = Dashboard::open(bench, "2")?;
+    let step = "[[load.scenario.step]]\nrequest = 'GET /'\n".repeat(steps);
+    bench.write(
+        "plan.toml",
+        format!("target = 'http://127.0.0.1:1'\n[[load.scenario]]\n{step}"),
+    )?;
     let line = format!(
-        "testrig load http://127.0.0.1:1/ {} -u {} -d {}s --out out",
+        "testrig run plan.toml {} -u {} -d {}s --out out",
         lab::flag(bench)?,
         10 * size,
         (SETTLE + MEASURED).as_secs() + 2,
@@ -54,9 +61,13 @@ fn with_agents(bench: &Bench, size: u32) -> Result<()> {
     );
     let memory = meter::peak_memory_of(id).context("the hub has ended")? as f64;
 
-    let under = |most| (size == USUAL).then_some(Target::Under(most));
+    let under = |most| (size == USUAL || steps > 1).then_some(Target::Under(most));
     row(
-        format!("a hub with {} agents: share of a core", WHOLE(size.into())),
+        format!(
+            "a hub with {} agents and {} series: share of a core",
+            WHOLE(size.into()),
+            WHOLE(10.0 * steps as f64)
+        ),
         percent,
         PERCENT,
     )

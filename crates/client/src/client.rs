@@ -10,7 +10,7 @@ use testrig_protocol::handshake::Door;
 use testrig_protocol::model::{StoredModel, Stretch};
 use testrig_protocol::suite::{TestRecord, TestResult};
 use testrig_protocol::token::{Issued, Pass, Role};
-use testrig_protocol::view::{AgentView, Point, RunSummary, RunView, Snapshot};
+use testrig_protocol::view::{AgentView, LoadView, Point, RunSummary, RunView, Snapshot};
 use testrig_protocol::worker::Counters;
 use testrig_protocol::{AgentName, RunId};
 use tokio::time::{Instant, timeout, timeout_at};
@@ -90,6 +90,20 @@ impl Client {
     /// A page of the seconds that changed after a cursor, and the next cursor.
     pub async fn points(&mut self, run: RunId, after: u64) -> Result<(Vec<Point>, u64), Error> {
         ask!(self, Request::Points { run, after }, Answer::Points { points, cursor } => (points, cursor))
+    }
+
+    /// Adds to a load the timelines of its scenarios, steps, transactions and latencies.
+    pub async fn add_timelines(&mut self, run: RunId, load: &mut LoadView) -> Result<(), Error> {
+        let mut from = 0;
+        loop {
+            let page =
+                ask!(self, Request::Intervals { run, from }, Answer::Intervals(page) => page)?;
+            page.iter().for_each(|interval| load.add_interval(interval));
+            match page.last() {
+                Some(last) => from = last.span.end(),
+                None => return Ok(()),
+            }
+        }
     }
 
     /// The tests that changed after `cursor`, which is moved on. At first it is 0.

@@ -5,12 +5,11 @@ use std::collections::VecDeque;
 use testrig_plan::{Agents, Attributes, Plan};
 use testrig_protocol::client::AgentChange;
 use testrig_protocol::record::AgentRecord;
-use testrig_protocol::view::AgentState;
+use testrig_protocol::view::{AgentState, AgentView};
 use testrig_protocol::worker::{Counters, Disk, Instance};
 use testrig_protocol::{LeaseId, Time, Weight};
 
-use crate::Connection;
-use crate::notices::Upgrade;
+use crate::messages::Connection;
 
 const SAMPLES_KEPT: usize = 120;
 const LONGEST_REASON: usize = 200;
@@ -45,7 +44,47 @@ pub(crate) struct Link {
     pub leaving: bool,
 }
 
+/// Why a worker does not have the hub's version.
+#[derive(Clone, Debug)]
+pub(crate) struct Upgrade {
+    pub connection: Connection,
+    /// The worker's version.
+    pub version: String,
+    pub reason: String,
+}
+
 impl Agent {
+    /// `users` is how many its lease has, if it has one.
+    pub fn view(&self, users: Option<u32>, now: Time) -> AgentView {
+        let (counters, record) = (self.samples.back().copied(), &self.record);
+        AgentView {
+            name: record.name.clone(),
+            state: self.state(),
+            draining: users.is_some() && self.is_withdrawn(),
+            connected: self.link.is_some(),
+            weight: self.weight(),
+            attributes: self.attributes.clone(),
+            run: self.lease.map(|lease| lease.run),
+            users: users.unwrap_or(0),
+            cpu_percent: counters.map_or(0.0, |counters| counters.cpu_percent),
+            memory_bytes: counters.map_or(0, |counters| counters.memory_bytes),
+            counters,
+            monitor_only: record.monitor_only,
+            ephemeral: record.ephemeral,
+            ip_switching: record.addresses.clone(),
+            offline_reason: record.offline_reason.clone(),
+            set_weight: record.set_weight,
+            set_attributes: record.set_attributes.clone(),
+            interfaces: self.interfaces.clone(),
+            version: (self.upgrade.as_ref().map(|one| one.version.clone()))
+                .or_else(|| record.version.clone()),
+            upgrade: self.upgrade.as_ref().map(|one| one.reason.clone()),
+            slots: record.slots,
+            disk: self.link.and_then(|link| link.disk),
+            away_seconds: record.away_since.map(|at| now.since(at).as_secs()),
+        }
+    }
+
     pub fn new(record: AgentRecord, awaited_until: Time) -> Self {
         let mut agent = Self {
             record,

@@ -6,7 +6,7 @@ use std::mem::take;
 use testrig_protocol::record::Batch;
 use testrig_protocol::{AgentName, LeaseId, RunId};
 
-use crate::Effect;
+use crate::messages::Effect;
 
 /// What has changed since the last batch. Records are copied once per batch, not per change.
 #[derive(Debug, Default)]

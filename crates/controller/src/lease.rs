@@ -1,37 +1,24 @@
-//! One agent's part in one run, and the books on what it may be using.
+//! One agent's part in one run.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use testrig_plan::Tests;
-use testrig_protocol::grant::Grant;
-use testrig_protocol::record::{LeaseRecord, LeaseState, LoadPart, SuitePart};
-use testrig_protocol::tally::Tally;
-use testrig_protocol::worker::{Instance, JobEnd, Progress, Report, Seat, Share, Stage, Standing};
+use testrig_protocol::record::{LeaseRecord, LeaseState};
+use testrig_protocol::worker::{Instance, Progress, Report, Seat, Stage, Standing};
 use testrig_protocol::{LeaseId, Time};
 
-use crate::Connection;
 use crate::agent::Agent;
+use crate::messages::Connection;
 use crate::rig::Rig;
-use crate::view::LONGEST_LAG;
 
 #[derive(Debug)]
 pub(crate) struct Lease {
     pub record: LeaseRecord,
     /// When its work may be given away.
     pub expires: Time,
-    /// When its worker must be ready, or have finished, if that is what it was told.
-    deadline: Option<Time>,
+    /// When its worker must have done what it was told, if that has an end.
+    pub deadline: Option<Time>,
     /// The revision of its latest report.
     confirmed: u32,
-    /// What it made in each of its latest seconds.
-    recent: BTreeMap<u32, Made>,
-}
-
-#[derive(Debug, Default)]
-struct Made {
-    requests: u64,
-    iterations: u64,
 }
 
 /// Several times what looking up a name may take.
@@ -61,12 +48,8 @@ impl Lease {
             state: LeaseState::Preparing,
             revision: 0,
             lowered_in: 0,
-            ordered: Share::default(),
-            held: Share::default(),
             sequence: 0,
             progress: Progress::default(),
-            peak_users: 0,
-            total: Tally::default(),
             gap: None,
             worked: false,
             allowance,
@@ -75,8 +58,8 @@ impl Lease {
                 stage: Stage::Fetching { percent: 0 },
                 ..Standing::default()
             },
-            suite: SuitePart::default(),
-            load: LoadPart::default(),
+            suite: Default::default(),
+            load: Default::default(),
             replay: Default::default(),
         };
         Self::restore(record, rig)
@@ -96,7 +79,6 @@ impl Lease {
             },
             confirmed: record.lowered_in,
             record,
-            recent: BTreeMap::new(),
         }
     }
 
@@ -106,11 +88,7 @@ impl Lease {
 
     /// Whether its worker, however much it may be heard, has not done what it was told in time.
     pub fn is_overdue(&self, now: Time) -> bool {
-        let told = matches!(
-            self.record.state,
-            LeaseState::Preparing | LeaseState::Draining { .. }
-        );
-        told && self.deadline.is_some_and(|deadline| now >= deadline)
+        self.is_live() && self.deadline.is_some_and(|deadline| now >= deadline)
     }
 
     pub fn is_live(&self) -> bool {
@@ -123,14 +101,8 @@ impl Lease {
         self.is_live() && !matches!(self.record.state, LeaseState::Draining { .. })
     }
 
-    /// Whether it ran out while its worker held artifacts, or the coverage of its `tests`.
-    pub fn was_lost_with_files(&self, tests: Option<&Tests>) -> bool {
-        let record = &self.record;
-        let has_coverage =
-            tests.is_some_and(|tests| tests.coverage) && record.suite.health.attempts > 0;
-        record.state == LeaseState::Lost
-            && self.has_worked()
-            && (record.standing.has_artifacts || has_coverage)
+    pub fn was_lost_at_work(&self) -> bool {
+        self.record.state == LeaseState::Lost && self.has_worked()
     }
 
     pub fn longest_preparation(&self) -> Duration {
@@ -169,38 +141,10 @@ impl Lease {
             && self.connection(rig).is_some()
     }
 
-    /// Orders a new share. What is added counts as held at once, and what is taken away stays
-    /// held until the worker confirms it.
-    pub fn order(&mut self, share: Share, mix: Vec<u32>, grants: Vec<Grant>, rig: &mut Rig) {
-        let LeaseRecord {
-            state,
-            ordered,
-            load,
-            ..
-        } = &self.record;
-        if *state == LeaseState::Working
-            && (share, &mix, &grants) == (*ordered, &load.mix, &load.grants)
-        {
-            return;
-        }
-        let recalls = grants
-            .iter()
-            .zip(&load.grants)
-            .any(|(new, old)| new.limit < old.limit);
-        let is_cut = recalls || larger(share, *ordered) != share;
-        self.revise(rig);
-        let record = &mut self.record;
-        if is_cut {
-            record.lowered_in = record.revision;
-        }
-        (record.load.mix, record.load.grants) = (mix, grants);
-        record.ordered = share;
-        record.held = larger(record.held, share);
-    }
-
     /// Has a new order to work sent, and returns its revision.
     pub fn revise(&mut self, rig: &mut Rig) -> u32 {
         (self.record.state, self.record.worked) = (LeaseState::Working, true);
+        self.deadline = None;
         self.record.revision += 1;
         self.send_order(rig);
         self.record.revision
@@ -215,7 +159,6 @@ impl Lease {
         self.deadline = Some(rig.now + grace + self.record.term + self.record.allowance);
         self.record.revision += 1;
         self.record.lowered_in = self.record.revision;
-        (self.record.ordered, self.record.load.mix) = Default::default();
         self.send_order(rig);
     }
 
@@ -224,11 +167,9 @@ impl Lease {
         rig.journal.changes.orders.insert(self.record.id);
     }
 
-    /// Ends it, and frees its share and its agent. Its iterations stay held: only its last report
-    /// can say how many were not used.
+    /// Ends it, and frees its agent.
     pub fn end(&mut self, state: LeaseState, rig: &mut Rig) {
         self.record.state = state;
-        (self.record.held.users, self.record.held.rate) = (0, 0);
         if let Some(agent) = rig.agents.get_mut(&self.record.agent) {
             agent.lease.take_if(|lease| *lease == self.record.id);
         }
@@ -236,63 +177,23 @@ impl Lease {
         rig.reschedule = true;
     }
 
-    /// Books the next report.
-    pub fn book(&mut self, report: &Report) {
-        let live = self.is_live();
-        let (record, using) = (&mut self.record, report.progress.using);
+    /// Books the next report, and returns whether that has made it ready.
+    pub fn book(&mut self, report: &Report) -> bool {
+        let record = &mut self.record;
         self.confirmed = report.revision;
         record.standing = report.news.standing.clone();
-        record.sequence = report.sequence;
-        record.progress = report.progress.clone();
-        record.peak_users = record
-            .peak_users
-            .max(using.users)
-            .max(report.progress.peak_users);
-        // An engine that has failed may have used more than it last said.
-        if report.end == Some(JobEnd::Done) {
-            record.held.iterations = using.iterations;
-        } else if live && report.end.is_none() && report.revision >= record.lowered_in {
-            // A cut can arrive after its iterations have started.
-            record.ordered.iterations = record.ordered.iterations.max(using.iterations);
-            record.held = larger(record.ordered, using);
+        (record.sequence, record.progress) = (report.sequence, report.progress.clone());
+        let is_ready = record.state == LeaseState::Preparing
+            && record.standing.stage == Stage::Ready
+            && report.end.is_none();
+        if is_ready {
+            (record.state, self.deadline) = (LeaseState::Ready, None);
         }
-        for (&second, measures) in &report.seconds {
-            let made = self.recent.entry(second).or_default();
-            made.requests += measures.steps.values().map(Tally::requests).sum::<u64>();
-            made.iterations += measures.iterations().ended();
-        }
-        let latest = self.whole_seconds();
-        self.recent
-            .retain(|&second, _| second + 2 + LONGEST_LAG >= latest);
+        is_ready
     }
 
     /// How many seconds of the run it has reported in full.
     pub fn whole_seconds(&self) -> u32 {
         self.record.progress.at.as_secs() as u32
-    }
-
-    /// Its requests in the last of the run's first `seconds`, if that is recent.
-    pub fn rate(&self, seconds: u32) -> u64 {
-        let made = seconds
-            .checked_sub(1)
-            .and_then(|last| self.recent.get(&last));
-        made.map_or(0, |made| made.requests)
-    }
-
-    /// The most iterations that it has ended in one of its latest seconds.
-    pub fn recent_pace(&self) -> u64 {
-        self.recent
-            .values()
-            .map(|made| made.iterations)
-            .max()
-            .unwrap_or(0)
-    }
-}
-
-fn larger(a: Share, b: Share) -> Share {
-    Share {
-        users: a.users.max(b.users),
-        iterations: a.iterations.max(b.iterations),
-        rate: a.rate.max(b.rate),
     }
 }

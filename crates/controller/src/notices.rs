@@ -1,35 +1,18 @@
 //! Workers that have another version than the hub, and say why. A notice is only shown: it is not
 //! stored, binds no name and brings no work.
 
-use std::collections::BTreeMap;
-
 use testrig_plan::Attributes;
 use testrig_protocol::builds::Notice;
 use testrig_protocol::record::AgentRecord;
 use testrig_protocol::units::printable;
 use testrig_protocol::{AgentName, Weight};
 
-use crate::agent::Agent;
-use crate::{Connection, Controller, Effect};
+use crate::agent::{Agent, Upgrade};
+use crate::controller::Controller;
+use crate::messages::{Connection, Effect};
 
 const LONGEST_VERSION: usize = 64;
 const LONGEST_REASON: usize = 300;
-
-#[derive(Debug, Default)]
-pub(crate) struct Notices {
-    /// Each connection speaks for one name, which bounds all this.
-    names: BTreeMap<Connection, AgentName>,
-    /// Waiting workers that have never joined.
-    pub strangers: BTreeMap<AgentName, Agent>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Upgrade {
-    connection: Connection,
-    /// The worker's.
-    pub version: String,
-    pub reason: String,
-}
 
 impl Controller {
     pub(crate) fn take_notice(
@@ -39,20 +22,16 @@ impl Controller {
         attributes: Attributes,
     ) {
         let (name, secret) = (notice.name, notice.secret.digest());
-        if self.notices.names.get(&connection) != Some(&name) {
+        if self.notices.get(&connection) != Some(&name) {
             self.withdraw_notice(connection);
         }
         let agent = match self.rig.agents.get_mut(&name) {
             Some(agent) => agent,
-            None => self
-                .notices
-                .strangers
-                .entry(name.clone())
-                .or_insert_with(|| {
-                    let mut record = stranger(name.clone(), attributes);
-                    record.secret = Some(secret.clone());
-                    Agent::new(record, self.rig.now)
-                }),
+            None => self.strangers.entry(name.clone()).or_insert_with(|| {
+                let mut record = stranger(name.clone(), attributes);
+                record.secret = Some(secret.clone());
+                Agent::new(record, self.rig.now)
+            }),
         };
         let is_anothers = (agent.record.secret.as_ref()).is_some_and(|own| *own != secret);
         if is_anothers || agent.record.removed {
@@ -66,7 +45,7 @@ impl Controller {
         let text = format!("{name} has another version: {}", upgrade.reason);
         let is_news = (agent.upgrade.as_ref()).is_none_or(|old| old.reason != upgrade.reason);
         agent.upgrade = Some(upgrade);
-        self.notices.names.insert(connection, name);
+        self.notices.insert(connection, name);
         if is_news {
             self.rig.reschedule = true;
             self.rig.note(true, text);
@@ -74,14 +53,14 @@ impl Controller {
     }
 
     pub(crate) fn withdraw_notice(&mut self, connection: Connection) {
-        let Some(name) = self.notices.names.remove(&connection) else {
+        let Some(name) = self.notices.remove(&connection) else {
             return;
         };
         let withdraw = |agent: &mut Agent| {
             (agent.upgrade.take_if(|one| one.connection == connection)).is_some()
         };
-        if self.notices.strangers.get_mut(&name).is_some_and(withdraw) {
-            self.notices.strangers.remove(&name);
+        if self.strangers.get_mut(&name).is_some_and(withdraw) {
+            self.strangers.remove(&name);
         }
         if let Some(agent) = self.rig.agents.get_mut(&name)
             && withdraw(agent)

@@ -11,17 +11,17 @@ use testrig_protocol::{AgentName, LeaseId, RunId, units};
 
 use crate::agent::Agent;
 use crate::rig::Rig;
-use crate::run::Run;
+use crate::run::ActiveRun;
 
 /// The most agents that one sentence names.
 const NAMED: usize = 8;
 
-fn place(run: &Run) -> RunId {
+fn place(run: &ActiveRun) -> RunId {
     run.record.place.unwrap_or(run.record.id)
 }
 
 /// The runs that have no agent, the first in the queue first.
-pub(crate) fn waiting(runs: &BTreeMap<RunId, Run>) -> Vec<RunId> {
+pub(crate) fn waiting(runs: &BTreeMap<RunId, ActiveRun>) -> Vec<RunId> {
     let mut waiting = Vec::from_iter(
         runs.values()
             .filter(|run| run.takes_agents() && run.live().next().is_none()),
@@ -32,7 +32,7 @@ pub(crate) fn waiting(runs: &BTreeMap<RunId, Run>) -> Vec<RunId> {
 
 /// Lets a run change places with the one before it.
 pub(crate) fn promote(
-    runs: &mut BTreeMap<RunId, Run>,
+    runs: &mut BTreeMap<RunId, ActiveRun>,
     id: RunId,
     rig: &mut Rig,
 ) -> Result<String, String> {
@@ -56,7 +56,7 @@ pub(crate) fn promote(
     ))
 }
 
-pub(crate) fn schedule(runs: &mut BTreeMap<RunId, Run>, rig: &mut Rig) {
+pub(crate) fn schedule(runs: &mut BTreeMap<RunId, ActiveRun>, rig: &mut Rig) {
     let idle = rig
         .agents
         .values()
@@ -80,7 +80,8 @@ pub(crate) fn schedule(runs: &mut BTreeMap<RunId, Run>, rig: &mut Rig) {
         // If every agent that tried could not even begin, the absent ones are not worth the wait.
         let hopeless = in_service == 0 && run.record.started.is_none();
         if failed && (usable.is_empty() || hopeless) {
-            run.close(Closing::GivenUp(all_failed(run)), rig);
+            let reason = all_failed(run);
+            run.close(Closing::GivenUp(reason), rig);
         } else if usable.is_empty() && run.record.started.is_none() {
             let reason = no_match(&run.plan.agents, rig);
             run.close(Closing::GivenUp(reason), rig);
@@ -120,8 +121,8 @@ pub(crate) fn schedule(runs: &mut BTreeMap<RunId, Run>, rig: &mut Rig) {
 }
 
 /// The leases that should end, each with the run that would get its agent.
-fn claims_on_spare_agents(runs: &BTreeMap<RunId, Run>, rig: &Rig) -> Vec<(LeaseId, RunId)> {
-    let spare = runs.values().flat_map(Run::spare_leases);
+fn claims_on_spare_agents(runs: &BTreeMap<RunId, ActiveRun>, rig: &Rig) -> Vec<(LeaseId, RunId)> {
+    let spare = runs.values().flat_map(ActiveRun::spare_leases);
     let mut spare = BTreeMap::from_iter(spare.map(|lease| (&lease.record.agent, lease.record.id)));
     if spare.is_empty() {
         return Vec::new();
@@ -129,14 +130,15 @@ fn claims_on_spare_agents(runs: &BTreeMap<RunId, Run>, rig: &Rig) -> Vec<(LeaseI
     // Those that are free or on their way out count first, so that no warm agent is given up in vain.
     let staying = runs
         .values()
-        .flat_map(Run::live)
+        .flat_map(|run| run.live())
         .filter(|lease| lease.is_staying());
     let staying = BTreeSet::from_iter(staying.map(|lease| &lease.record.agent));
     let mut coming = BTreeSet::from_iter(rig.agents.keys().filter(|name| !staying.contains(name)));
 
     // A load that is going has all that it asked for. A suite ends sooner with more agents.
-    let is_eager =
-        |run: &&Run| run.takes_agents() && (run.waiting.is_some() || run.suite.is_some());
+    let is_eager = |run: &&ActiveRun| {
+        run.takes_agents() && (run.waiting.is_some() || run.body.gains_from_more_agents())
+    };
     let mut eager = Vec::from_iter(runs.values().filter(is_eager));
     eager.sort_by_key(|run| (run.live().next().is_some(), place(run)));
     let mut claims = Vec::new();
@@ -164,18 +166,18 @@ fn claims_on_spare_agents(runs: &BTreeMap<RunId, Run>, rig: &Rig) -> Vec<(LeaseI
     claims
 }
 
-fn is_fit(agent: &Agent, run: &Run) -> bool {
+fn is_fit(agent: &Agent, run: &ActiveRun) -> bool {
     agent.is_in_service() && agent.disk_too_full_for(&run.plan).is_none()
 }
 
 /// How many more agents it may have.
-fn room_in(run: &Run) -> usize {
+fn room_in(run: &ActiveRun) -> usize {
     run.plan.agents.max.map_or(usize::MAX, |max| {
         (max.get() as usize).saturating_sub(run.live().count())
     })
 }
 
-fn usable_for<'a>(run: &Run, rig: &'a Rig) -> Vec<&'a Agent> {
+fn usable_for<'a>(run: &ActiveRun, rig: &'a Rig) -> Vec<&'a Agent> {
     let failed: BTreeSet<_> = run.failures().map(|(name, _)| name).collect();
     let matching = rig.agents.values().filter(|agent| run.can_use(agent));
     matching
@@ -183,7 +185,7 @@ fn usable_for<'a>(run: &Run, rig: &'a Rig) -> Vec<&'a Agent> {
         .collect()
 }
 
-fn enlist_free(run: &mut Run, free: &mut BTreeSet<AgentName>, rig: &mut Rig) {
+fn enlist_free(run: &mut ActiveRun, free: &mut BTreeSet<AgentName>, rig: &mut Rig) {
     if free.is_empty() {
         return;
     }
@@ -198,7 +200,7 @@ fn enlist_free(run: &mut Run, free: &mut BTreeSet<AgentName>, rig: &mut Rig) {
     }
 }
 
-fn all_failed(run: &Run) -> String {
+fn all_failed(run: &ActiveRun) -> String {
     let mut by_cause: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for (name, why) in run.failures() {
         by_cause.entry(why).or_default().push(name.to_string());

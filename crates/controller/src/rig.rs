@@ -7,9 +7,9 @@ use testrig_protocol::record::AgentRecord;
 use testrig_protocol::view::Event;
 use testrig_protocol::{AgentName, RunId, Time};
 
-use crate::Effect;
 use crate::agent::Agent;
 use crate::journal::Journal;
+use crate::messages::Effect;
 
 const EVENTS_KEPT: usize = 50;
 

@@ -13,7 +13,9 @@ use testrig_protocol::worker::{
 use testrig_protocol::{AgentName, LeaseId, units};
 
 use crate::agent::{Agent, Link, within_limits};
-use crate::{Connection, Controller, Effect};
+use crate::controller::Controller;
+use crate::kinds::load::{LoadBody, monitors};
+use crate::messages::{Connection, Effect};
 
 /// Every snapshot lists them.
 const MOST_INTERFACES: usize = 16;
@@ -102,7 +104,7 @@ impl Controller {
                 return self.refuse(connection, reason);
             }
         };
-        self.notices.strangers.remove(&name);
+        self.strangers.remove(&name);
         let entry = self.rig.agents.entry(name.clone());
         let agent = entry.or_insert_with(|| Agent::new(record.clone(), self.rig.now));
         (agent.record, agent.upgrade) = (record, None);
@@ -290,34 +292,35 @@ impl Controller {
             .into_iter()
             .for_each(|counters| self.agent(name).sample(counters));
         if let (Some(counters), Some(lease)) = (counters, self.rig.agents[name].lease)
-            && let Some(run) = self.runs.get(&lease.run)
+            && let Some(run) = self.runs.get_mut(&lease.run)
+            && let Some((_, run)) = run.of_kind::<LoadBody>()
         {
-            run.chart(
+            monitors::chart(
+                run,
                 lease.number,
                 Usage::of_machine(name, counters),
                 &mut self.rig,
             );
         }
         let mut watch = BTreeSet::new();
-        for run in self
+        let monitored = self
             .runs
             .values_mut()
-            .filter(|run| run.plan.agents.monitor.is_some())
-        {
-            if run.live().next().is_none() || !run.monitors(&self.rig.agents[name]) {
+            .filter(|run| run.plan.agents.monitor.is_some());
+        for (_, run) in monitored.filter_map(|run| run.of_kind::<LoadBody>()) {
+            let plan = run.plan.clone();
+            let is_at_work = run.is_open() && run.live().next().is_some();
+            if !is_at_work || !self.rig.agents[name].is_monitor_for(&plan.agents) {
                 continue;
             }
-            let plan = run.plan.clone();
             watch.extend(plan.agents.processes.iter().cloned());
             if let Some(counters) = counters {
                 let named = processes
                     .iter()
                     .filter(|one| plan.agents.processes.contains(&one.name));
                 let named = named.map(|one| Usage::of_process(name, one));
-                run.monitor(
-                    [Usage::of_machine(name, counters)].into_iter().chain(named),
-                    &mut self.rig,
-                );
+                let samples = [Usage::of_machine(name, counters)].into_iter().chain(named);
+                monitors::monitor(run, samples, &mut self.rig);
             }
         }
         watch.into_iter().collect()

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use testrig_plan::{Auth, Check, Credentials, Header, Part, Payload, Step, Subject, Template};
-use testrig_protocol::tally::Cause;
+use testrig_protocol::Cause;
 
 use crate::Web;
 use crate::escape::Escape;

@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 
 use testrig_plan::{Method, StatusCheck};
-use testrig_protocol::tally::Cause;
+use testrig_protocol::Cause;
 
 use crate::client::{Client, Transfer};
 use crate::message::{Message, Request};

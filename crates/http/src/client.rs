@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use h2::Reason;
-use testrig_protocol::tally::Cause;
+use testrig_protocol::Cause;
 use tokio::time::timeout_at;
 
 use crate::Web;

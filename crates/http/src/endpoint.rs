@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use testrig_plan::{Http, Secrets, Target, Tls, Version};
-use testrig_protocol::tally::Cause;
+use testrig_protocol::Cause;
 use tokio::net::{TcpStream, lookup_host};
 use url::Url;
 
@@ -100,7 +100,7 @@ impl Endpoint {
                     Cause::Tunnel
                 })
             }
-            (Err(cause), Some(proxy)) if !cause.is_the_rigs() => {
+            (Err(cause), Some(proxy)) if !cause.is_a_shortage() => {
                 *detail = format!("{} at {}", cause.name(), proxy.url.authority());
                 Err(Cause::Proxy)
             }
@@ -169,7 +169,7 @@ impl Endpoint {
                 }
                 Err(error) => match cause(error) {
                     // Another address's refusal must not hide that the fault is ours.
-                    ours if ours.is_the_rigs() => return Err(ours),
+                    ours if ours.is_a_shortage() => return Err(ours),
                     theirs => theirs,
                 },
             };

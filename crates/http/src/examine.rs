@@ -1,7 +1,7 @@
 //! Decides on the last response of a step: its `until`, its checks, and whether it only looks like success.
 
+use crate::Outcome;
 use testrig_plan::{Comparison, Expect, Fault, Step, Subject, Test};
-use testrig_protocol::tally::Outcome;
 
 use crate::checks::Answer;
 use crate::login::{self, Standing};

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use bytes::Bytes;
 use testrig_plan::Method;
-use testrig_protocol::tally::Cause;
+use testrig_protocol::Cause;
 use url::{Position, Url};
 
 use crate::Web;

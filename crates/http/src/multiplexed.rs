@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytes::Bytes;
 use h2::Reason;
 use h2::client::{Builder, SendRequest};
-use testrig_protocol::tally::Cause;
+use testrig_protocol::Cause;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::client::Transfer;

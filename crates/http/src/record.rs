@@ -1,34 +1,32 @@
-//! What came of a request: its figures for a tally, and its texts for people.
+//! What came of a request: its figures, and its texts for people.
 
 use std::time::{Duration, Instant};
 
-use testrig_plan::Step;
-use testrig_protocol::tally::{Cause, Outcome, Phases, RequestKind};
+use testrig_load::{Failure, RequestKind, Start};
+use testrig_plan::{Http, Step};
+use testrig_protocol::Cause;
 use testrig_secrets::Mask;
 
 use crate::client::Transfer;
 use crate::message::Message;
 use crate::reply::Reply;
-use crate::{Jar, Scope, text};
+use crate::{Jar, Outcome, Scope, text};
 
 /// So much of a request or a response is masked. It is far more than is shown, so no secret is cut in two.
 const MASKED: usize = 32 << 10;
+/// A sample of a failure has this much of its request, and of its response.
+const LONGEST_SAMPLE: usize = 1500;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Start {
-    /// Latency runs from here.
-    pub planned: Instant,
-    pub actual: Instant,
-}
-
-impl Start {
-    pub fn now() -> Self {
-        let now = Instant::now();
-        Self {
-            planned: now,
-            actual: now,
-        }
-    }
+/// Where the time of a request went, in nanoseconds.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Phases {
+    /// From the planned start to the real one.
+    pub late: u64,
+    pub connect: u64,
+    pub tls: u64,
+    /// From the start of sending to the first byte of the response.
+    pub waiting: u64,
+    pub reading: u64,
 }
 
 /// What came of a request.
@@ -115,6 +113,20 @@ impl Record<'_> {
             notes,
             evidence,
             user: None,
+        }
+    }
+
+    /// Describes a failure of `step`, which is `None` for a command.
+    pub fn failure(&mut self, step: Option<&Step>, http: &Http, mask: &Mask) -> Failure {
+        let ([request, response], outcome) =
+            (self.texts(mask, LONGEST_SAMPLE), self.exchange.outcome);
+        let server = step.map_or("", |step| http.servers[step.server].url().authority());
+        Failure {
+            cause: outcome.cause(step),
+            summary: outcome.summary(step, server),
+            detail: self.detail(step),
+            request,
+            response,
         }
     }
 

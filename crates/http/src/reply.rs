@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, Read};
 
 use testrig_plan::StatusCheck;
-use testrig_protocol::tally::Cause;
+use testrig_protocol::Cause;
 
 use crate::codec::{Part, Response};
 use crate::message::is_redirect;

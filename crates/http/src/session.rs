@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use percent_encoding::{CONTROLS, percent_encode};
 use rand::RngExt;
+use testrig_load::{Ending, RequestKind};
 use testrig_plan::Think;
-use testrig_protocol::tally::{Cause, Outcome, RequestKind};
+use testrig_protocol::Cause;
 
 use crate::checks::Answer;
 use crate::client::{Client, Transfer};
@@ -14,7 +15,7 @@ use crate::examine::{Examination, Failure};
 use crate::message::{Message, Request, Unsent, is_redirect};
 use crate::record::Evidence;
 use crate::reply::{Interest, Keep, Reply};
-use crate::{Action, Exchange, Jar, Record, Scope, Start, Web};
+use crate::{Action, Exchange, Jar, Outcome, Record, Scope, Start, Web};
 
 /// Whoever a session works for.
 #[expect(async_fn_in_trait, reason = "sessions stay on one thread")]
@@ -33,15 +34,10 @@ pub trait Driver {
 
     /// Hears of a step whose condition does not hold.
     fn skip(&mut self, _action: &Action) {}
-}
 
-/// How a step ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Passed,
-    Failed,
-    /// The driver would not go on.
-    Interrupted,
+    fn begin_transaction(&mut self) {}
+
+    fn end_transaction(&mut self, _number: usize, _ending: Ending) {}
 }
 
 /// What follows from a response.

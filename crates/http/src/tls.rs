@@ -8,7 +8,7 @@ use rustls::client::Resumption;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use testrig_plan::{Secrets, Tls, Version};
-use testrig_protocol::tally::Cause;
+use testrig_protocol::Cause;
 use testrig_tls::{Identity, Passport, Trust};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;

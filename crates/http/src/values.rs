@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rand::distr::{Alphanumeric, SampleString};
@@ -15,6 +15,8 @@ use testrig_plan::{
 };
 use testrig_secrets::Mask;
 use url::Url;
+
+use crate::shared_variables::{SharedVariable, SharedVariables};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Value<'a> {
@@ -127,6 +129,8 @@ pub struct Facts {
     pub seed: u64,
     pub agent_id: u32,
     pub agent_name: String,
+    /// A user reads these where it has no variable of the same name.
+    pub shared: OnceLock<SharedVariables>,
 }
 
 /// Why something cannot be filled in.
@@ -176,7 +180,7 @@ impl Scope {
     pub fn assign(&mut self, variables: &[(String, Scalar)]) -> Result<(), Unfilled> {
         for (name, scalar) in variables {
             self.set(name, Some(self.scalar(scalar)?.into_owned()));
-            if !self.pages.is_empty() {
+            if !self.pages.is_empty() || self.shared().next().is_some() {
                 self.set_page(name, self.page_of(scalar.template.parts()).cloned());
             }
         }
@@ -194,22 +198,60 @@ impl Scope {
             .pages
             .iter()
             .find(|(name, _)| starts_with_variable(parts, name));
-        found.map(|(_, page)| page)
+        let is_start = |one: &&SharedVariable| {
+            starts_with_variable(parts, &one.name) && self.own(&one.name).is_none()
+        };
+        (found.map(|(_, page)| page)).or_else(|| self.shared().find(is_start)?.page.as_ref())
     }
 
     /// Tells a mask of the variables that are secret by their use, their name or their shape.
     pub(crate) fn teach(&self, mask: &mut Mask) {
-        for (name, value) in &self.variables {
-            match self.facts.secret_variables.contains(&**name) {
-                true => mask.add_credential(&value.text),
-                false => mask.add_field(name, &value.text),
+        let own = self
+            .variables
+            .iter()
+            .map(|(name, value)| (&**name, &*value.text));
+        for (name, text) in own.chain(self.shared().map(|one| (&*one.name, &*one.text))) {
+            match self.facts.secret_variables.contains(name) {
+                true => mask.add_credential(text),
+                false => mask.add_field(name, text),
             }
         }
     }
 
-    pub(crate) fn get(&self, name: &str) -> Option<Value<'_>> {
+    fn shared(&self) -> impl Iterator<Item = &SharedVariable> {
+        self.facts.shared.get().into_iter().flat_map(|all| &all.0)
+    }
+
+    #[inline]
+    fn own(&self, name: &str) -> Option<Value<'_>> {
         let found = self.variables.iter().find(|(known, _)| **known == *name);
         found.map(|(_, value)| value.borrowed())
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<Value<'_>> {
+        self.own(name).or_else(|| {
+            let shared = self.shared().find(|one| one.name == name)?;
+            Some(Value {
+                text: Cow::Borrowed(&shared.text),
+                is_json: shared.is_json,
+            })
+        })
+    }
+
+    /// Those of its variables that have one of these names.
+    pub fn to_shared(&self, names: BTreeSet<&str>) -> SharedVariables {
+        let variables = names.into_iter().filter_map(|name| {
+            let Value { text, is_json } = self.own(name)?;
+            let page = self.pages.iter().find(|(known, _)| **known == *name);
+            let page = page.map(|(_, page)| page.clone());
+            Some(SharedVariable {
+                name: name.to_owned(),
+                text: text.into_owned(),
+                is_json,
+                page,
+            })
+        });
+        SharedVariables(variables.collect())
     }
 
     pub fn json_of(&self, name: &str) -> Option<serde_json::Value> {

@@ -1,10 +1,13 @@
 //! The servers of a run.
 
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 use std::time::Duration;
 
+use testrig_load::Workloads;
 use testrig_plan::{Http, Plan, Secrets};
-use testrig_protocol::tally::Cause;
+use testrig_protocol::{Cause, units};
+use tokio::task::JoinSet;
 use url::{Position, Url};
 
 use crate::endpoint::{Endpoint, host_of};
@@ -19,6 +22,10 @@ pub enum Unprepared {
     Unresolved(String),
     #[error("the client certificate cannot be used: {0}")]
     Identity(String),
+    #[error(
+        "its source address {0} cannot reach {1}, which the machine's own can; check the range, the mask, the interface and any firewall"
+    )]
+    OutOfReach(String, String),
 }
 
 /// All servers that a run may send requests to, and how it speaks to them.
@@ -56,18 +63,43 @@ impl Web {
         })
     }
 
-    /// How many addresses the server with the fewest has.
-    pub fn fewest_addresses(&self) -> usize {
-        self.endpoints
-            .iter()
-            .map(|one| one.addresses.len().max(1))
-            .min()
-            .unwrap_or(1)
+    /// An empty list of workloads, for users who speak to these servers from these `sources`.
+    pub fn workloads(&self, sources: Vec<Ipv4Addr>) -> Workloads {
+        let (mut workloads, servers) = (Workloads::default(), self.endpoints.iter());
+        workloads.descriptors_per_user = self.endpoints.len() as u64;
+        workloads.server_addresses = servers.map(|one| one.addresses.len()).min().unwrap_or(1);
+        workloads.sources = sources;
+        workloads
+    }
+
+    /// A server that the machine's own address cannot reach either is not the fault of a source address.
+    pub async fn try_sources(self: &Arc<Self>, sources: &[Ipv4Addr]) -> Result<(), Unprepared> {
+        let attempts = JoinSet::from_iter(sources.iter().map(|&source| {
+            let web = self.clone();
+            async move {
+                Some((
+                    source,
+                    web.out_of_reach(Some(source)).await?.authority().to_owned(),
+                ))
+            }
+        }));
+        let mut cut_off = Vec::from_iter(attempts.join_all().await.into_iter().flatten());
+        cut_off.sort();
+        match cut_off.first() {
+            Some((_, server)) if self.out_of_reach(None).await.is_none() => {
+                let sources = cut_off.iter().map(|(source, _)| source.to_string());
+                Err(Unprepared::OutOfReach(
+                    units::list(sources, 8),
+                    server.clone(),
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The first server that `source`, or else the machine's own address, gets no answer from. A
     /// refusal is an answer.
-    pub async fn out_of_reach(&self, source: Option<Ipv4Addr>) -> Option<&Url> {
+    async fn out_of_reach(&self, source: Option<Ipv4Addr>) -> Option<&Url> {
         for endpoint in &self.endpoints {
             let dialled = tokio::time::timeout(LONGEST_TRIAL, endpoint.dial(source)).await;
             if !matches!(dialled, Ok(Ok(_) | Err(Cause::Refused))) {

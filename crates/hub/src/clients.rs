@@ -138,6 +138,9 @@ async fn answer(
             Ok(_) => Answer::Refused(format!("run {run} has no model; see `testrig runs list`")),
             Err(error) => store_failed(error),
         },
+        Request::Intervals { run, from } => {
+            (store.intervals(run, from).await).map_or_else(store_failed, Answer::Intervals)
+        }
         Request::Points { run, after } => match store.points(run, after).await {
             Ok((_, 0)) if let Answer::Refused(why) = runs::find(run, hub).await? => {
                 Answer::Refused(why)

@@ -24,6 +24,7 @@ pub(crate) fn requirement_of(request: &Request) -> Option<Requirement> {
         | Request::Runs { .. }
         | Request::Run(_)
         | Request::Points { .. }
+        | Request::Intervals { .. }
         | Request::Tests { .. }
         | Request::Results { .. }
         | Request::Walks { .. }

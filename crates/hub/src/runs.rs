@@ -20,7 +20,7 @@ pub(crate) fn no_such_run(id: RunId) -> Answer {
 
 pub(crate) async fn submit(
     mut plan: Box<Plan>,
-    secrets: Secrets,
+    mut secrets: Secrets,
     hub: &HubState,
     pass: &Pass,
 ) -> Option<Answer> {
@@ -32,6 +32,7 @@ pub(crate) async fn submit(
         Err(error) => return Some(store_failed(error)),
     };
     let history = hub.history.clone();
+    secrets.add_variables_key(&plan);
     if let Err(error) = spawn_blocking(move || history.secrets.put(id, secrets))
         .await
         .ok()?

@@ -1,6 +1,5 @@
-//! Starts one thread's iterations by the clock. Each goes to an idle user, or to a new one.
+//! Starts one thread's iterations of one schedule by the clock. Each goes to an idle user, or to a new one.
 
-use std::cell::{Cell, RefCell};
 use std::pin::pin;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -11,10 +10,10 @@ use testrig_os::clock::Alarm;
 use testrig_plan::{Spacing, apportion};
 use tokio::task::{JoinSet, yield_now};
 
-use crate::crew::Crew;
-use crate::journey::Traveller;
+use crate::driver::Driver;
 use crate::pacer::{Pacer, Rota};
-use crate::user::User;
+use crate::thread_state::ThreadState;
+use crate::user::{Pool, Runner};
 
 /// An iteration that cannot be started within this many seconds of its time is dropped.
 const MOST_LATE: f64 = 1.0;
@@ -22,55 +21,50 @@ const MOST_LATE: f64 = 1.0;
 /// a thread that is behind would make ever more users, and fall further behind.
 const MOST_QUEUED: u32 = 64;
 
-#[derive(Default)]
-struct Pool {
-    /// By their scenarios. The latest to return is used first, while its connections are warm.
-    idle: RefCell<Vec<Vec<Traveller>>>,
-    /// Idle or not.
-    users: Cell<u32>,
-    queued: Cell<u32>,
-}
-
-impl Pool {
-    /// `Err` if it has the `most` users and all are busy. `None` is room for a new one.
-    fn find(&self, scenario: usize, most: u32) -> Result<Option<Traveller>, ()> {
-        let mut idle = self.idle.borrow_mut();
-        if let Some(traveller) = idle[scenario].pop() {
-            return Ok(Some(traveller));
-        }
-        while self.users.get() >= most {
-            idle.iter_mut().find_map(Vec::pop).ok_or(())?;
-            self.users.update(|users| users - 1);
-        }
-        self.users.update(|users| users + 1);
-        Ok(None)
-    }
-}
-
-/// Returns when the load is over, and its last iteration has ended.
-pub(crate) async fn run(crew: Rc<Crew>, spacing: Spacing, alarm: Alarm) {
-    let (load, pool) = (&crew.job.journeys.load, Rc::new(Pool::default()));
-    pool.idle
-        .borrow_mut()
-        .resize_with(load.scenarios.len(), Vec::new);
-    let seconds = |moment: Instant| (moment - crew.origin).as_secs_f64();
-    let moment = |seconds: f64| crew.origin + Duration::from_secs_f64(seconds.min(1e9));
-    let end = crew.end.map_or(f64::INFINITY, seconds);
-    let (mut duty, mut rota, mut iterations) =
-        (crew.duty(), Rota::new(load.weights()), JoinSet::new());
-    let random = (spacing == Spacing::Poisson)
-        .then(|| SmallRng::seed_from_u64(load.seed ^ duty.phase.to_bits()));
-    let mut pacer = Pacer::new(seconds(duty.since), duty.phase, random);
+/// Returns when the schedule is over, and its last iteration has ended.
+pub(crate) async fn run(
+    thread: Rc<ThreadState>,
+    number: usize,
+    runners: Rc<[Rc<dyn Runner>]>,
+    alarm: Alarm,
+) {
+    let (load, pool, mut order) = (&thread.job.load, Rc::new(Pool::default()), thread.order());
+    let (schedule, weights) = (&load.schedules[number], load.weights(number));
+    let own = Vec::from_iter((0..weights.len()).filter(|&scenario| weights[scenario] > 0));
+    let (start, end) = (thread.scenarios[own[0]].start, thread.scenarios[own[0]].end);
+    let seconds = |moment: Instant| (moment - start).as_secs_f64();
+    let moment = |seconds: f64| start + Duration::from_secs_f64(seconds.min(1e9));
+    let (end, phase) = (
+        end.map_or(f64::INFINITY, seconds),
+        order.rates[number].phase,
+    );
+    let is_random = schedule
+        .arrivals
+        .is_some_and(|one| one.spacing == Spacing::Poisson);
+    let seed = (load.seed ^ phase.to_bits()).wrapping_add(number as u64);
+    let random = is_random.then(|| SmallRng::seed_from_u64(seed));
+    let mut pacer = Pacer::new(seconds(order.since), phase, random);
+    let (mut rota, mut iterations) = (Rota::new(weights.clone()), JoinSet::new());
     // Threads that started their rotas together would send each scenario in bursts.
-    (0..(duty.phase * 64.0) as u32).for_each(|_| _ = rota.turn());
+    (0..(phase * 64.0) as u32).for_each(|_| _ = rota.turn());
+    // The idle users of other scenarios make room for a new one.
+    let has_user_for = |scenario: usize, most: u32| {
+        while !runners[scenario].has_idle_user() && pool.users.get() >= most {
+            if !own.iter().any(|&other| runners[other].end_idle_user()) {
+                return false;
+            }
+            pool.users.update(|users| users - 1);
+        }
+        true
+    };
     let mut was_leased = true;
     loop {
-        let mut steered = pin!(crew.resume.notified());
+        let mut steered = pin!(thread.resume.notified());
         steered.as_mut().enable();
-        let now = Instant::now();
-        let is_leased = now < crew.leased_until.get();
-        let (shape, until) = (&*duty.shape, seconds(now).min(end));
-        pacer.part = duty.part;
+        let (now, rate) = (Instant::now(), &order.rates[number]);
+        let is_leased = now < thread.leased_until.get();
+        let (shape, until) = (&*rate.shape, seconds(now).min(end));
+        pacer.part = rate.part;
         if !(std::mem::replace(&mut was_leased, is_leased) && is_leased) {
             pacer.leap(until);
         }
@@ -79,10 +73,10 @@ pub(crate) async fn run(crew: Rc<Crew>, spacing: Spacing, alarm: Alarm) {
             .is_some_and(|due| due < seconds(now) - MOST_LATE)
         {
             let skipped = pacer.pass(shape, (seconds(now) - MOST_LATE).min(end));
-            let mut recorder = crew.recorder.borrow_mut();
-            recorder.at(now).strain.skipped += skipped;
-            for (scenario, count) in apportion(skipped, &load.weights()).into_iter().enumerate() {
-                recorder.iterations(scenario, now).dropped += count;
+            let mut recorder = thread.recorder.borrow_mut();
+            recorder.at(now).strain().skipped += skipped;
+            for (scenario, count) in apportion(skipped, &weights).into_iter().enumerate() {
+                recorder.scenario(scenario).dropped += count;
             }
         }
         let mut next = pacer.next(shape);
@@ -93,36 +87,45 @@ pub(crate) async fn run(crew: Rc<Crew>, spacing: Spacing, alarm: Alarm) {
             pacer.take(due);
             next = pacer.next(shape);
             // The last of a number of iterations may all be another agent's.
-            if !crew.job.has_iterations() {
+            if !thread.job.has_iterations(own[0]) {
                 continue;
             }
             let scenario = rota.turn();
-            if let Ok(traveller) = pool.find(scenario, duty.most_users) {
-                pool.queued.update(|queued| queued + 1);
-                let user = User::join(crew.clone(), scenario, now);
-                iterations.spawn_local(serve(user, traveller, moment(due), pool.clone()));
+            if has_user_for(scenario, rate.most_users) {
+                let (runner, driver) = (
+                    runners[scenario].clone(),
+                    Driver::new(thread.clone(), scenario, now),
+                );
+                runner.start_iteration(driver, moment(due), pool.clone(), &mut iterations);
             } else {
-                let mut recorder = crew.recorder.borrow_mut();
-                recorder.at(now).strain.crowded_out += 1;
-                recorder.iterations(scenario, now).dropped += 1;
+                let mut recorder = thread.recorder.borrow_mut();
+                recorder.at(now).strain().crowded_out += 1;
+                recorder.scenario(scenario).dropped += 1;
             }
         }
         let is_behind = next.is_some_and(|due| due < until);
         if !is_behind {
             pacer.pass(shape, until);
         }
-        crew.recorder.borrow_mut().at(now).offered += std::mem::take(&mut pacer.offered);
+        // Only the sum over a schedule's scenarios is read.
+        let offered = std::mem::take(&mut pacer.offered);
+        thread
+            .recorder
+            .borrow_mut()
+            .at(now)
+            .scenario(own[0])
+            .offered += offered;
         while let Some(ended) = iterations.try_join_next() {
             ended.expect("an iteration does not panic");
         }
-        if until == end && !is_behind || until < end && crew.give_up_at.get().is_some() {
+        if until == end && !is_behind || until < end && thread.give_up_at.get().is_some() {
             break;
         }
-        // What has come due so far is started under the old duty.
-        let old = std::mem::replace(&mut duty, crew.duty());
+        // What has come due so far is started under the old order.
+        let old = std::mem::replace(&mut order, thread.order());
         if is_behind {
             yield_now().await;
-        } else if Rc::ptr_eq(&old, &duty) {
+        } else if Rc::ptr_eq(&old, &order) {
             tokio::select! {
                 biased;
                 () = steered => {}
@@ -131,12 +134,7 @@ pub(crate) async fn run(crew: Rc<Crew>, spacing: Spacing, alarm: Alarm) {
         }
     }
     iterations.join_all().await;
-}
-
-async fn serve(mut user: User, traveller: Option<Traveller>, planned: Instant, pool: Rc<Pool>) {
-    pool.queued.update(|queued| queued - 1);
-    match user.serve(traveller, planned).await {
-        Some(traveller) => pool.idle.borrow_mut()[traveller.scenario].push(traveller),
-        None => pool.users.update(|users| users - 1),
-    }
+    // A schedule that ends before the others closes its connections.
+    own.iter()
+        .for_each(|&scenario| while runners[scenario].end_idle_user() {});
 }

@@ -30,8 +30,8 @@ impl Budget {
     }
 
     /// Notes how many users each scenario has.
-    pub fn set_mix(&self, mix: &[u32]) {
-        for (state, &users) in self.scenarios.iter().zip(mix) {
+    pub fn set_mix(&self, mix: impl IntoIterator<Item = u32>) {
+        for (state, users) in self.scenarios.iter().zip(mix) {
             let change = |from, to| state.compare_exchange(from, to, Relaxed, Relaxed).is_ok();
             // It is raised first and lowered last, so that it is never too low.
             self.kept_back.fetch_add(1, Relaxed);
@@ -113,9 +113,9 @@ mod tests {
     fn quick_users_leave_an_iteration_for_each_other_scenario_that_has_users() {
         let budget = Budget::new(4);
         budget.set_limit(10);
-        budget.set_mix(&[5, 1, 1, 0]);
+        budget.set_mix([5, 1, 1, 0]);
         assert_eq!(drain(&budget, 10), 8);
-        budget.set_mix(&[5, 1, 0, 0]);
+        budget.set_mix([5, 1, 0, 0]);
         assert_eq!(drain(&budget, 10), 1);
         assert!(budget.take(1, || {}));
     }

@@ -1,28 +1,49 @@
-//! What the threads of a load share: its journeys, and what the hub has granted.
+//! What the threads of a load share: its plan, and what the hub has granted.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::net::Ipv4Addr;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use testrig_plan::Per;
+use testrig_plan::{Load, Per, Plan};
 use tokio::sync::Notify;
 
 use crate::budget::Budget;
-use crate::journey::Journeys;
 use crate::supply::Supply;
+use crate::workload::UserId;
 
 pub(crate) struct Job {
-    pub journeys: Journeys,
+    pub load: Load,
     pub timeout: Duration,
     pub drain: Duration,
-    pub budget: Option<Budget>,
-    /// By their stocks. That of the ids is locked first.
-    pub supplies: Vec<Mutex<Supply>>,
+    /// One for each schedule that counts its iterations.
+    pub budgets: Vec<Option<Budget>>,
+    /// One for each stock. The first, which has the ids of users, is locked before any other.
+    supplies: Vec<Mutex<Supply>>,
+    sources: Vec<Ipv4Addr>,
+    next_source: AtomicUsize,
     pub wants_more: AtomicBool,
     pub attention: Notify,
 }
 
 impl Job {
+    pub fn new(plan: &Plan, load: &Load, sources: Vec<Ipv4Addr>) -> Self {
+        let counts = load.schedules.iter().map(|one| one.extent.iterations());
+        Self {
+            load: load.clone(),
+            timeout: plan.timeouts.request.get(),
+            drain: plan.grace_at_the_end(),
+            budgets: counts
+                .map(|all| all.map(|_| Budget::new(load.scenarios.len())))
+                .collect(),
+            supplies: load.stocks.iter().map(|_| Mutex::default()).collect(),
+            sources,
+            next_source: AtomicUsize::new(0),
+            wants_more: AtomicBool::new(false),
+            attention: Notify::new(),
+        }
+    }
+
     fn ask_for_more(&self) {
         self.wants_more.store(true, Relaxed);
         self.attention.notify_one();
@@ -32,37 +53,47 @@ impl Job {
         self.supplies[stock].lock().expect("no holder panics")
     }
 
-    /// That of a scenario's rows, if it takes one so often.
+    /// The supply of a scenario's rows, if it takes one so often.
     #[inline]
     fn rows(&self, scenario: usize, per: Per) -> Option<MutexGuard<'_, Supply>> {
-        let data = self.journeys.load.scenarios[scenario].data?;
+        let data = self.load.scenarios[scenario].data?;
         data.stock
             .filter(|_| data.per == per)
             .map(|stock| self.supply(stock))
     }
 
-    pub fn counts_iterations(&self) -> bool {
-        self.budget.is_some()
+    #[inline]
+    fn budget(&self, scenario: usize) -> Option<&Budget> {
+        self.budgets[self.load.scenarios[scenario].schedule].as_ref()
+    }
+
+    pub fn counts_iterations(&self, scenario: usize) -> bool {
+        self.budget(scenario).is_some()
     }
 
     #[inline]
-    pub fn has_iterations(&self) -> bool {
-        !self.budget.as_ref().is_some_and(Budget::is_empty)
+    pub fn has_iterations(&self, scenario: usize) -> bool {
+        !self.budget(scenario).is_some_and(Budget::is_empty)
     }
 
     /// Takes an id and a row together, or neither.
-    pub fn take_user(&self, scenario: usize) -> Option<(u64, u64)> {
+    pub fn take_user(&self, scenario: usize) -> Option<UserId> {
         let (mut ids, mut rows) = (self.supply(0), self.rows(scenario, Per::User));
         let ask = || self.ask_for_more();
-        let taken = ids
+        let (id, row) = ids
             .peek(ask)
             .zip(rows.as_mut().map_or(Some(0), |rows| rows.peek(ask)))?;
         // A load of users is granted just what it needs.
-        let ask = || self.journeys.load.arrivals.iter().for_each(|_| ask());
+        let ask = || self.load.rate_schedules().for_each(|_| ask());
         rows.iter_mut()
             .chain([&mut ids])
             .for_each(|supply| supply.take(ask));
-        Some(taken)
+        let turn = self.next_source.fetch_add(1, Relaxed) % self.sources.len().max(1);
+        Some(UserId {
+            number: id + 1,
+            row,
+            source: self.sources.get(turn).copied(),
+        })
     }
 
     /// Takes an iteration and its row together, or neither. Returns the row.
@@ -70,13 +101,12 @@ impl Job {
     pub fn take_iteration(&self, scenario: usize) -> Option<u64> {
         let (ask, mut rows) = (|| self.ask_for_more(), self.rows(scenario, Per::Iteration));
         let row = match &mut rows {
-            Some(_) if !self.has_iterations() => return None,
+            Some(_) if !self.has_iterations(scenario) => return None,
             Some(rows) => rows.peek(ask)?,
             None => 0,
         };
         let is_taken = self
-            .budget
-            .as_ref()
+            .budget(scenario)
             .is_none_or(|budget| budget.take(scenario, ask));
         rows.iter_mut()
             .filter(|_| is_taken)

@@ -1,27 +1,32 @@
-//! The load engine: users who go through scenarios, on one thread per core.
+//! The load engine: it paces users on one thread per core, and measures them.
 //!
-//! Each thread has its own runtime, connections and tallies. The [`Engine`] is their handle: it
-//! passes on how much load to make and until when, and collects what they measured. It knows
-//! nothing of hubs. [`rehearse`] takes one user through the same steps, and tells all that happens.
+//! What a user does is a [`Workload`], of which each scenario has one. The engine knows no protocol:
+//! a workload asks its [`Driver`] when to send, and tells it what came of each [`Request`]. Each
+//! thread has its own runtime and counts, which become series once a second. The [`Engine`] is the
+//! threads' handle: it passes on how much load to make and until when, and collects the series.
+//! It knows nothing of hubs.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod arrivals;
 mod budget;
-mod crew;
+mod driver;
 mod engine;
 mod job;
-mod journey;
 mod nap;
 mod pacer;
 mod recorder;
-mod rehearsal;
-mod rows;
+mod request;
 mod supply;
+mod thread;
+mod thread_state;
 mod user;
 mod watch;
 mod window;
+mod workload;
 
+pub use driver::Driver;
 pub use engine::{Collected, Engine, Error, Steering};
-pub use journey::Inputs;
-pub use rehearsal::{Scene, rehearse};
+pub use request::{Ending, Failure, Request, RequestKind, Start};
+pub use user::Workloads;
+pub use workload::{Iteration, UserId, Workload};

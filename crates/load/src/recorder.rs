@@ -1,104 +1,184 @@
-//! One thread's measurements, sorted into the seconds of the run.
+//! One thread's measurements. Plain counts take each request, and become series once a second.
 
 use std::mem::take;
 use std::time::{Duration, Instant};
 
-use testrig_http::Exchange;
-use testrig_protocol::measures::{Iterations, Measures, Readings};
-use testrig_protocol::tally::Tally;
+use testrig_metrics::{HistogramRecorder, Metrics, Tags, Value, names};
+use testrig_plan::Load;
+use testrig_protocol::measures::{Measures, Readings, Strain};
 
-use crate::window::Window;
+use crate::request::{Ending, Request, RequestKind};
 
 const SECOND: Duration = Duration::from_secs(1);
 
-#[derive(Debug)]
+/// Times, and how many of the things that were timed have failed.
+#[derive(Default)]
+struct Outcomes {
+    times: HistogramRecorder,
+    failed: u64,
+    all: u64,
+}
+
+#[derive(Default)]
+struct StepCounts {
+    requests: u64,
+    /// The sum of the parts of requests that lie outside the measured time.
+    outside: f64,
+    first_byte: HistogramRecorder,
+    outcomes: Outcomes,
+    phases: [u64; 5],
+    bytes: [u64; 2],
+    retried: u64,
+    stalled: u64,
+    skipped: u64,
+    /// Statuses are few, so a search is quicker than a map.
+    statuses: Vec<(u16, u64)>,
+    /// Each kind of failure that the thread has seen, with its cause and its count.
+    errors: Vec<(u32, String, u64)>,
+}
+
+#[derive(Default)]
+pub(crate) struct ScenarioCounts {
+    /// Iterations by their [`Ending`].
+    ended: [u64; 3],
+    pub dropped: u64,
+    pub offered: f64,
+    user_time: Duration,
+}
+
 pub(crate) struct Recorder {
     origin: Instant,
-    window: Window,
-    /// The present second is kept out of the map for speed, and its steps and scenarios out of it.
+    /// The second that the counts are of, and its end.
     second: u32,
     second_ends: Instant,
-    present: Measures,
-    steps: Vec<Option<Box<Tally>>>,
-    scenarios: Vec<Iterations>,
+    steps: Vec<(Tags, StepCounts)>,
+    scenarios: Vec<(Tags, ScenarioCounts)>,
+    transactions: Vec<(Tags, Outcomes)>,
+    strain: Strain,
+    lateness: HistogramRecorder,
     earlier: Readings,
     last_request: Instant,
 }
 
+fn counts_for<T: Default>(tags: impl IntoIterator<Item = Tags>) -> Vec<(Tags, T)> {
+    tags.into_iter().map(|tags| (tags, T::default())).collect()
+}
+
 impl Recorder {
-    pub fn new(origin: Instant, window: Window, scenarios: usize, steps: usize) -> Self {
+    pub fn new(load: &Load, origin: Instant) -> Self {
         Self {
             origin,
-            window,
             second: 0,
             second_ends: origin + SECOND,
-            present: Measures::default(),
-            steps: vec![None; steps],
-            scenarios: vec![Iterations::default(); scenarios],
+            steps: counts_for(load.step_tags()),
+            scenarios: counts_for(load.scenarios.iter().map(|one| one.tags())),
+            transactions: counts_for(load.transactions().map(|one| one.tags())),
+            strain: Strain::default(),
+            lateness: HistogramRecorder::default(),
             earlier: Readings::new(),
             last_request: origin,
         }
     }
 
-    /// The measures of the second that it is `now`.
+    /// Moves on to the second that it is `now`.
     #[inline]
-    pub fn at(&mut self, now: Instant) -> &mut Measures {
+    pub fn at(&mut self, now: Instant) -> &mut Self {
         if now >= self.second_ends {
-            self.shelve();
+            self.flush();
             (self.second, self.second_ends) = self.second_of(now);
         }
-        &mut self.present
+        self
+    }
+
+    pub fn strain(&mut self) -> &mut Strain {
+        &mut self.strain
+    }
+
+    pub fn lateness(&mut self, late: Duration) {
+        self.lateness.record(late);
+    }
+
+    pub fn scenario(&mut self, scenario: usize) -> &mut ScenarioCounts {
+        &mut self.scenarios[scenario].1
     }
 
     #[inline]
-    pub fn iterations(&mut self, scenario: usize, now: Instant) -> &mut Iterations {
-        self.at(now);
-        &mut self.scenarios[scenario]
+    pub fn iteration(&mut self, scenario: usize, ending: Ending) {
+        self.scenario(scenario).ended[ending as usize] += 1;
     }
 
-    /// Returns the tally that it went into.
+    pub fn transaction(&mut self, number: usize, time: Duration, has_failed: bool) {
+        let outcomes = &mut self.transactions[number].1;
+        outcomes.times.record(time);
+        outcomes.failed += u64::from(has_failed);
+        outcomes.all += 1;
+    }
+
+    /// `outside` is the part of the request that does not lie in the measured time.
     #[inline]
-    pub fn record(&mut self, step: usize, exchange: &Exchange) -> &mut Tally {
-        self.at(exchange.end);
-        self.last_request = exchange.end;
-        let tally = self.steps[step].get_or_insert_default();
-        tally.record(
-            exchange.outcome,
-            exchange.kind,
-            exchange.end - exchange.start.planned,
-        );
-        if let Some(part) = self.window.part_outside(step, exchange) {
-            tally.outside += part;
+    pub fn request(&mut self, step: usize, request: &Request, outside: Option<f64>, stalled: bool) {
+        self.last_request = request.end;
+        let counts = &mut self.steps[step].1;
+        counts.requests += 1;
+        if request.kind != RequestKind::Redirect {
+            let nanos = (request.end - request.start.planned).as_nanos() as u64;
+            counts.outcomes.times.record_micros(nanos / 1000);
+            counts
+                .first_byte
+                .record_micros(nanos.saturating_sub(request.phases[4]) / 1000);
+            counts.outcomes.all += u64::from(request.kind == RequestKind::Final);
         }
-        tally.phases.add(&exchange.phases);
-        tally.bytes_sent += exchange.bytes_sent;
-        tally.bytes_received += exchange.bytes_received;
-        tally.retried += u64::from(exchange.retried);
-        tally
+        if let Some(part) = outside {
+            counts.outside += part;
+        }
+        for (sum, nanos) in counts.phases.iter_mut().zip(request.phases) {
+            *sum = sum.wrapping_add(nanos);
+        }
+        counts.bytes[0] += request.bytes_sent;
+        counts.bytes[1] += request.bytes_received;
+        counts.retried += u64::from(request.retried);
+        counts.stalled += u64::from(stalled);
+        if let Some(status) = request.status {
+            match counts.statuses.iter_mut().find(|one| one.0 == status) {
+                Some((_, count)) => *count += 1,
+                None => counts.statuses.push((status, 1)),
+            }
+        }
     }
 
-    /// Notes a step whose `if` did not hold.
-    pub fn skip(&mut self, step: usize, now: Instant) {
-        self.at(now);
-        self.steps[step].get_or_insert_default().skipped += 1;
+    /// `cause` is asked only for the first failure of its `kind`.
+    pub fn failure(&mut self, step: usize, kind: u32, cause: impl FnOnce() -> String) {
+        let counts = &mut self.steps[step].1;
+        counts.outcomes.failed += 1;
+        match counts.errors.iter_mut().find(|one| one.0 == kind) {
+            Some((_, _, count)) => *count += 1,
+            None => counts.errors.push((kind, cause(), 1)),
+        }
     }
 
-    /// Notes that `users` were at work between two moments.
-    pub fn credit(&mut self, users: u32, mut from: Instant, to: Instant) {
+    pub fn skip(&mut self, step: usize) {
+        self.steps[step].1.skipped += 1;
+    }
+
+    /// Notes that `users` of a scenario were at work between two moments.
+    pub fn credit(&mut self, scenario: usize, users: u32, mut from: Instant, to: Instant) {
         while users > 0 && from < to {
             let (second, ends) = self.second_of(from);
-            let measures = match second == self.second {
-                true => &mut self.present,
-                false => self.earlier.entry(second).or_default(),
-            };
-            measures.user_time += (ends.min(to) - from) * users;
+            let (time, (tags, counts)) =
+                ((ends.min(to) - from) * users, &mut self.scenarios[scenario]);
+            if second == self.second {
+                counts.user_time += time;
+            } else {
+                let series = &mut self.earlier.entry(second).or_default().series;
+                count(series, names::USER_SECONDS, tags, time.as_secs_f64());
+            }
             from = ends;
         }
     }
 
     /// All that has been measured since the last call.
     pub fn take(&mut self) -> Readings {
-        self.shelve();
+        self.flush();
         take(&mut self.earlier)
     }
 
@@ -113,65 +193,146 @@ impl Recorder {
     }
 
     #[cold]
-    fn shelve(&mut self) {
-        let mut measures = take(&mut self.present);
-        let steps = (0..).zip(&mut self.steps);
-        measures.steps = steps
-            .filter_map(|(step, tally)| Some((step, *tally.take()?)))
-            .collect();
-        let scenarios = (0..).zip(self.scenarios.iter_mut().map(take));
-        measures.scenarios = scenarios
-            .filter(|(_, iterations)| iterations.due() > 0)
-            .collect();
+    fn flush(&mut self) {
+        let mut series = Metrics::default();
+        for (tags, counts) in &mut self.steps {
+            counts.flush(tags, &mut series);
+        }
+        for (tags, counts) in &mut self.scenarios {
+            take(counts).flush(tags, &mut series);
+        }
+        for (tags, outcomes) in &mut self.transactions {
+            let names = [names::TRANSACTION_TIME, names::TRANSACTION_FAILED];
+            outcomes.flush(names, tags, &mut series);
+        }
+        let strain = Strain {
+            lateness: self.lateness.take(),
+            ..take(&mut self.strain)
+        };
+        let measures = Measures { series, strain };
         if measures != Measures::default() {
-            add(&mut self.earlier, self.second, measures);
+            self.earlier
+                .entry(self.second)
+                .or_default()
+                .merge(&measures);
         }
     }
 }
 
-pub(crate) fn add(readings: &mut Readings, second: u32, measures: Measures) {
-    readings
-        .entry(second)
-        .and_modify(|known| known.merge(&measures))
-        .or_insert(measures);
+fn count(series: &mut Metrics, name: &str, tags: &Tags, sum: f64) {
+    if sum != 0.0 {
+        series.add(name, tags, Value::Counter(sum));
+    }
+}
+
+fn trend(series: &mut Metrics, name: &str, tags: &Tags, times: &mut HistogramRecorder) {
+    let times = times.take();
+    if !times.is_empty() {
+        series.add(name, tags, Value::Trend(times));
+    }
+}
+
+impl Outcomes {
+    fn flush(&mut self, [times, failures]: [&str; 2], tags: &Tags, series: &mut Metrics) {
+        trend(series, times, tags, &mut self.times);
+        if let (hits, all @ 1..) = (take(&mut self.failed), take(&mut self.all)) {
+            series.add(failures, tags, Value::Rate { hits, all });
+        }
+    }
+}
+
+impl StepCounts {
+    fn flush(&mut self, tags: &Tags, series: &mut Metrics) {
+        let in_time = self.requests as f64 - take(&mut self.outside);
+        count(series, names::REQUESTS_IN_TIME, tags, in_time);
+        let [sent, received] = &mut self.bytes;
+        for (name, sum) in [
+            (names::REQUESTS, &mut self.requests),
+            (names::BYTES_SENT, sent),
+            (names::BYTES_RECEIVED, received),
+            (names::RETRIED, &mut self.retried),
+            (names::STALLED, &mut self.stalled),
+            (names::SKIPPED, &mut self.skipped),
+        ] {
+            count(series, name, tags, take(sum) as f64);
+        }
+        for (name, nanos) in names::PHASES.into_iter().zip(take(&mut self.phases)) {
+            count(series, name, tags, nanos as f64 / 1e6);
+        }
+        trend(series, names::FIRST_BYTE, tags, &mut self.first_byte);
+        self.outcomes
+            .flush([names::LATENCY, names::FAILED], tags, series);
+        for (status, sum) in self.statuses.drain(..) {
+            let tags = tags.clone().with(names::STATUS, status.to_string());
+            count(series, names::RESPONSES, &tags, sum as f64);
+        }
+        for (_, cause, sum) in self.errors.iter_mut().filter(|one| one.2 > 0) {
+            let tags = tags.clone().with(names::CAUSE, &**cause);
+            count(series, names::ERRORS, &tags, take(sum) as f64);
+        }
+    }
+}
+
+impl ScenarioCounts {
+    fn flush(self, tags: &Tags, series: &mut Metrics) {
+        count(
+            series,
+            names::USER_SECONDS,
+            tags,
+            self.user_time.as_secs_f64(),
+        );
+        count(series, names::OFFERED, tags, self.offered);
+        for (result, sum) in names::RESULTS
+            .into_iter()
+            .zip(self.ended)
+            .filter(|one| one.1 > 0)
+        {
+            count(
+                series,
+                names::ITERATIONS,
+                &tags.clone().with(names::RESULT, result),
+                sum as f64,
+            );
+        }
+        if let (hits, all @ 1..) = (self.dropped, self.dropped + self.ended.iter().sum::<u64>()) {
+            series.add(names::DROPPED, tags, Value::Rate { hits, all });
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use testrig_http::Start;
-    use testrig_protocol::tally::Outcome;
+    use testrig_planfile::Draft;
 
     use super::*;
+    use crate::Start;
 
     #[test]
     fn a_request_counts_in_the_second_it_ended_and_user_time_is_split() {
-        let origin = Instant::now();
+        let plan = Draft::from_text("plan", "target = 'http://shop'\n[load]").unwrap();
+        let (plan, origin) = (plan.finish().unwrap(), Instant::now());
         let at = |millis| origin + Duration::from_millis(millis);
-        let ended = |millis| Exchange {
-            end: at(millis),
-            ..Exchange::bare(
-                Outcome::Accepted(200),
-                Start {
-                    planned: origin,
-                    actual: origin,
-                },
+        let mut recorder = Recorder::new(plan.work.load().unwrap(), origin);
+        for end in [999, 2000].map(at) {
+            let request = Request {
+                end,
+                ..Request::ending_now(Start::at(origin), None)
+            };
+            recorder.at(end).request(0, &request, None, false);
+        }
+        recorder.credit(0, 2, at(500), at(2250));
+        let seconds = recorder.take().into_iter().map(|(second, measures)| {
+            let all = measures.series.all();
+            (
+                second,
+                all.count(names::REQUESTS),
+                all.sum(names::USER_SECONDS),
             )
-        };
-        let mut recorder = Recorder::new(origin, Window::Unbounded, 1, 2);
-        recorder.record(0, &ended(999));
-        recorder.record(1, &ended(2000));
-        recorder.credit(2, at(500), at(2250));
-        let seconds = recorder.take().into_iter();
-        let seen: Vec<_> = seconds
-            .map(|(n, all)| {
-                (
-                    n,
-                    all.steps.values().map(Tally::requests).sum::<u64>(),
-                    all.user_time.as_millis(),
-                )
-            })
-            .collect();
-        assert_eq!(seen, [(0, 1, 1000), (1, 0, 2000), (2, 1, 500)]);
+        });
+        assert_eq!(
+            Vec::from_iter(seconds),
+            [(0, 1, 1.0), (1, 0, 2.0), (2, 1, 0.5)]
+        );
         assert_eq!(recorder.take(), Readings::new());
     }
 }

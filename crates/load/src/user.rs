@@ -1,303 +1,216 @@
-//! One user at work: it waits its turn, goes through its scenario and records it. This is the hot path.
+//! The loops of users. They are compiled for each workload, so only the start of a user or of an
+//! iteration at a rate goes through a trait object.
 
-use std::mem::take;
+use std::cell::{Cell, RefCell};
+use std::net::Ipv4Addr;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use testrig_http::{Action, Driver, Ending, Exchange, Record, Start};
-use testrig_protocol::tally::{Cause, Outcome};
-use tokio::time::sleep_until;
+use tokio::task::JoinSet;
 
-use crate::crew::Crew;
-use crate::journey::Traveller;
-use crate::nap;
+use crate::driver::Driver;
+use crate::request::Start;
+use crate::workload::Workload;
 
 /// Users who think begin within this time, so that they do not march in step.
 const LONGEST_STAGGER: Duration = Duration::from_secs(1);
 /// An iteration that sent nothing is followed by this pause, or a dead target would be hammered.
 const AFTER_NOTHING: Duration = Duration::from_millis(10);
-/// Once a load is ending, an iteration that has been due for this long no longer starts.
-const LAST_CALL: Duration = Duration::from_millis(1500);
 
-pub(crate) struct User {
-    crew: Rc<Crew>,
-    scenario: usize,
-    /// The step of its request in flight, and when that began.
-    sending: Option<(usize, Start)>,
-    /// When the first request of its iteration is to go and does go, until it has.
-    first: Option<Start>,
-    /// It is in the middle of an iteration.
-    is_travelling: bool,
-    /// Its latest request reached the server.
-    has_sent: bool,
-    /// When that ended.
-    latest: Instant,
+type MakeRunner = Box<dyn Fn() -> Rc<dyn Runner> + Send + Sync>;
+
+/// The workloads of a load, and what their users need of a machine.
+#[derive(Default)]
+pub struct Workloads {
+    scenarios: Vec<MakeRunner>,
+    pub descriptors_per_user: u64,
+    /// How many addresses the server with the fewest has. Each has its own range of local ports.
+    pub server_addresses: usize,
+    /// Users take these addresses in turn.
+    pub sources: Vec<Ipv4Addr>,
 }
 
-impl User {
-    pub fn join(crew: Rc<Crew>, scenario: usize, now: Instant) -> Self {
-        crew.count(scenario, 1, now);
-        Self {
-            crew,
-            scenario,
-            sending: None,
-            first: None,
-            is_travelling: false,
-            has_sent: false,
-            latest: now,
-        }
+impl Workloads {
+    /// Adds the workload of the next scenario.
+    pub fn push<W: Workload>(&mut self, workload: W) {
+        let workload = Arc::new(workload);
+        self.scenarios.push(Box::new(move || {
+            Rc::new(Users {
+                workload: workload.clone(),
+                idle: RefCell::default(),
+            })
+        }));
     }
 
-    /// Repeats its scenario until the crew has too many users.
-    pub async fn work(mut self) {
-        let (crew, scenario) = (self.crew.clone(), self.scenario);
-        let Some(mut traveller) = Box::pin(self.enrol()).await else {
+    pub(crate) fn runners(&self) -> Rc<[Rc<dyn Runner>]> {
+        self.scenarios.iter().map(|make| make()).collect()
+    }
+}
+
+/// The users of one schedule at a rate, on one thread.
+#[derive(Default)]
+pub(crate) struct Pool {
+    /// Counts the idle ones too.
+    pub users: Cell<u32>,
+    /// Iterations that are handed out, and have not begun.
+    pub queued: Cell<u32>,
+}
+
+/// One scenario on one thread.
+pub(crate) trait Runner {
+    /// Starts a user that repeats the scenario until the thread has too many.
+    fn start_user(self: Rc<Self>, driver: Driver, tasks: &mut JoinSet<()>);
+
+    /// Starts an iteration that was `due`, on an idle user or else a new one.
+    fn start_iteration(
+        self: Rc<Self>,
+        driver: Driver,
+        due: Instant,
+        pool: Rc<Pool>,
+        tasks: &mut JoinSet<()>,
+    );
+
+    fn has_idle_user(&self) -> bool;
+
+    /// Returns whether there was one.
+    fn end_idle_user(&self) -> bool;
+}
+
+struct Users<W: Workload> {
+    workload: Arc<W>,
+    /// The latest to return is used first, while its connections are warm.
+    idle: RefCell<Vec<W::User>>,
+}
+
+impl<W: Workload> Runner for Users<W> {
+    fn start_user(self: Rc<Self>, driver: Driver, tasks: &mut JoinSet<()>) {
+        tasks.spawn_local(self.repeat(driver));
+    }
+
+    fn start_iteration(
+        self: Rc<Self>,
+        driver: Driver,
+        due: Instant,
+        pool: Rc<Pool>,
+        tasks: &mut JoinSet<()>,
+    ) {
+        let user = self.idle.borrow_mut().pop();
+        pool.users.update(|users| users + u32::from(user.is_none()));
+        pool.queued.update(|queued| queued + 1);
+        tasks.spawn_local(self.serve(driver, user, due, pool));
+    }
+
+    fn has_idle_user(&self) -> bool {
+        !self.idle.borrow().is_empty()
+    }
+
+    fn end_idle_user(&self) -> bool {
+        self.idle.borrow_mut().pop().is_some()
+    }
+}
+
+impl<W: Workload> Users<W> {
+    async fn repeat(self: Rc<Self>, mut driver: Driver) {
+        let Some(mut user) = Box::pin(self.enrol(&driver)).await else {
             return;
         };
-        let own = &crew.job.journeys.load.scenarios[scenario];
-        let pace = own.pace.map_or(Duration::ZERO, |pace| pace.get());
-        let thinks = own.steps.iter().map(|step| step.think).chain([own.think]);
-        let think = thinks
-            .map(|think| *think.range().end())
-            .max()
-            .unwrap_or_default();
-        let half = crew
-            .end
-            .map_or(Duration::MAX, |end| (end - crew.origin) / 2);
-        // Users with a pace would keep whatever step they began in, so they spread over all of it.
-        let stagger = think.min(LONGEST_STAGGER).max(pace).min(half);
-        let mut rest_until =
-            (!stagger.is_zero()).then(|| Instant::now() + stagger.mul_f64(rand::random()));
+        let (pace, mut rest_until) = pace_and_start(&driver);
         loop {
             if let Some(until) = rest_until {
-                Box::pin(self.rest(until, |user| user.crew.has_surplus(scenario))).await;
+                Box::pin(driver.rest(until, |user| user.state().has_surplus())).await;
             }
-            let Some((now, row)) = self.await_turn().await else {
+            let Some((now, row)) = driver.await_turn().await else {
                 return;
             };
-            self.iterate(
-                &mut traveller,
-                Start {
-                    planned: now,
-                    actual: now,
-                },
-                row,
-            )
-            .await;
-            let least = if self.has_sent {
+            driver.begin_iteration(Start::at(now));
+            let iteration = self.workload.iterate(&mut user, row, &mut driver).await;
+            driver.end_iteration(iteration.ending);
+            let least = if driver.has_sent {
                 Duration::ZERO
             } else {
                 AFTER_NOTHING
             };
-            let think = take(&mut traveller.session.thinking).max(least);
+            let think = iteration.think.max(least);
             rest_until = (!think.is_zero() || !pace.is_zero())
-                .then(|| (self.latest + think).max(now + pace));
+                .then(|| (driver.latest + think).max(now + pace));
         }
     }
 
-    /// Does one iteration that is due at a rate, and returns its traveller for another.
-    pub async fn serve(
-        &mut self,
-        traveller: Option<Traveller>,
-        planned: Instant,
-    ) -> Option<Traveller> {
-        self.first = Some(Start {
-            planned,
-            actual: planned,
-        });
-        let mut traveller = match traveller {
-            Some(traveller) => Some(traveller),
-            None => Box::pin(self.enrol()).await,
-        };
-        let turn = if traveller.is_some() {
-            self.await_turn().await
-        } else {
-            None
-        };
-        match (&mut traveller, turn) {
-            (Some(traveller), Some((now, row))) => {
-                self.crew
-                    .recorder
-                    .borrow_mut()
-                    .at(now)
-                    .strain
-                    .lateness
-                    .record(now - planned);
-                traveller.session.change_hands();
-                self.iterate(
-                    traveller,
-                    Start {
-                        planned,
-                        actual: now,
-                    },
-                    row,
-                )
-                .await;
-                traveller.session.thinking = Duration::ZERO;
-            }
-            // It waited in vain for the hub, so the load lacks it.
-            _ => self.crew.recorder.borrow_mut().at(Instant::now()).offered -= 1.0,
+    async fn serve(
+        self: Rc<Self>,
+        mut driver: Driver,
+        mut user: Option<W::User>,
+        due: Instant,
+        pool: Rc<Pool>,
+    ) {
+        pool.queued.update(|queued| queued - 1);
+        driver.first = Some(Start::at(due));
+        if user.is_none() {
+            user = Box::pin(self.enrol(&driver)).await;
         }
-        traveller
-    }
-
-    /// Whether it is not to begin an iteration. One that came due before the end still begins.
-    #[inline]
-    fn is_dismissed(&self) -> bool {
-        let crew = &self.crew;
-        match self.first {
-            None => crew.has_surplus(self.scenario),
-            Some(due) => {
-                let is_stale = crew.give_up_at.get().is_some() && due.planned.elapsed() > LAST_CALL;
-                is_stale || !crew.job.has_iterations()
-            }
-        }
-    }
-
-    /// Waits for an id and, if its scenario takes one for each user, a row.
-    async fn enrol(&self) -> Option<Traveller> {
-        let job = &self.crew.job;
-        while !self.is_dismissed() {
-            match job.take_user(self.scenario) {
-                Some((id, row)) => {
-                    return Some(Traveller::new(&job.journeys, self.scenario, id, row));
-                }
-                None => self.crew.resume.notified().await,
-            }
-        }
-        None
-    }
-
-    /// Waits for a lease, for an iteration and for its row. Returns the time, and that row.
-    async fn await_turn(&self) -> Option<(Instant, u64)> {
-        let crew = &self.crew;
-        while !self.is_dismissed() {
-            let now = Instant::now();
-            let is_open =
-                now < crew.leased_until.get() && (self.first.is_some() || !crew.is_over(now));
-            match is_open.then(|| crew.job.take_iteration(self.scenario)) {
-                Some(Some(row)) => return Some((now, row)),
-                _ => Box::pin(crew.resume.notified()).await,
-            }
-        }
-        None
-    }
-
-    async fn iterate(&mut self, traveller: &mut Traveller, start: Start, row: u64) {
-        let crew = self.crew.clone();
-        (self.first, self.latest) = (Some(start), start.actual);
-        (self.is_travelling, self.has_sent) = (true, false);
-        let ending = traveller.iterate(&crew.job.journeys, row, self).await;
-        (self.first, self.is_travelling) = (None, false);
-        let mut recorder = crew.recorder.borrow_mut();
-        let iterations = recorder.iterations(self.scenario, self.latest);
-        *match ending {
-            Ending::Passed => &mut iterations.passed,
-            Ending::Failed => &mut iterations.failed,
-            Ending::Interrupted => &mut iterations.interrupted,
-        } += 1;
-    }
-
-    /// Waits until a moment, unless it is to `leave`. Returns whether it got there.
-    async fn rest(&self, until: Instant, leave: impl Fn(&Self) -> bool) -> bool {
-        while !leave(self) {
-            tokio::select! {
-                biased;
-                () = sleep_until(until.into()) => return true,
-                () = self.crew.retire.notified() => {}
-            }
-        }
-        false
-    }
-
-    /// An iteration goes on only if its next request could not be cut off by the rig.
-    fn may_send_at(&self, moment: Instant) -> bool {
-        let give_up_at = self.crew.give_up_at.get();
-        give_up_at.is_none_or(|at| {
-            moment + self.crew.job.timeout <= at && Instant::now() < self.crew.leased_until.get()
-        })
-    }
-}
-
-impl Driver for User {
-    async fn admit(&mut self, step: usize) -> Option<Start> {
-        let start = match self.first.take() {
-            Some(start) => start,
-            None => loop {
-                let now = Instant::now();
-                if self.crew.is_over(now) || !self.may_send_at(now) {
-                    return None;
-                }
-                if now < self.crew.leased_until.get() {
-                    break Start {
-                        planned: now,
-                        actual: now,
-                    };
-                }
-                Box::pin(self.crew.resume.notified()).await;
-            },
-        };
-        self.sending = Some((step, start));
-        nap::request_began();
-        Some(start)
-    }
-
-    #[inline]
-    fn record(&mut self, record: Record<'_>) {
-        let Some((step, start)) = self.sending.take() else {
-            return;
-        };
-        let Exchange {
-            end,
-            bytes_sent,
-            outcome,
-            ..
-        } = record.exchange;
-        (self.latest, self.has_sent) = (end, bytes_sent > 0 || outcome == Outcome::Done);
-        nap::request_ended(end - start.actual);
-        self.crew.record(step, record);
-    }
-
-    fn skip(&mut self, action: &Action) {
-        self.crew
-            .recorder
-            .borrow_mut()
-            .skip(action.number, self.latest);
-    }
-
-    /// A user that is not wanted leaves where it would think, unless iterations are counted.
-    async fn pause(&mut self, time: Duration) -> bool {
-        let until = self.latest + time;
-        let leave = |user: &Self| {
-            let (crew, is_counted) = (&user.crew, user.crew.job.counts_iterations());
-            let is_spare = !is_counted
-                && crew.job.journeys.load.arrivals.is_none()
-                && crew.has_surplus(user.scenario);
-            is_spare || crew.is_over(Instant::now()) || !user.may_send_at(until)
-        };
-        self.rest(until, leave).await
-    }
-}
-
-impl Drop for User {
-    /// A request that is given up on still counts, with the time that it had taken.
-    fn drop(&mut self) {
-        if let Some((_, start)) = self.sending {
-            let exchange = Exchange::bare(Outcome::Error(Cause::Unfinished), start);
-            self.record(Record::of_texts(
-                exchange,
-                String::new(),
-                Default::default(),
-            ));
-        }
-        let now = Instant::now();
-        if self.is_travelling {
-            self.crew
+        if let Some(user) = &mut user
+            && let Some((now, row)) = driver.await_turn().await
+        {
+            driver
+                .thread
                 .recorder
                 .borrow_mut()
-                .iterations(self.scenario, now)
-                .interrupted += 1;
+                .at(now)
+                .lateness(now - due);
+            W::change_task(user);
+            driver.begin_iteration(Start {
+                planned: due,
+                actual: now,
+            });
+            let iteration = self.workload.iterate(user, row, &mut driver).await;
+            driver.end_iteration(iteration.ending);
+        } else {
+            // The iteration waited in vain for the hub, so the load lacks it.
+            let mut recorder = driver.thread.recorder.borrow_mut();
+            recorder
+                .at(Instant::now())
+                .scenario(driver.scenario)
+                .offered -= 1.0;
         }
-        self.crew.count(self.scenario, -1, now);
+        pool.users.update(|users| users - u32::from(user.is_none()));
+        self.idle.borrow_mut().extend(user);
     }
+
+    /// Waits for an id and, if the scenario takes one for each user, a row.
+    async fn enrol(&self, driver: &Driver) -> Option<W::User> {
+        while !driver.is_dismissed() {
+            match driver.thread.job.take_user(driver.scenario) {
+                Some(id) => return Some(self.workload.user(id)),
+                None => driver.thread.resume.notified().await,
+            }
+        }
+        None
+    }
+}
+
+/// The least time between the starts of a user's iterations, and when its first is to start if not now.
+fn pace_and_start(driver: &Driver) -> (Duration, Option<Instant>) {
+    let (scenario, state) = (
+        &driver.thread.job.load.scenarios[driver.scenario],
+        driver.state(),
+    );
+    let pace = scenario.pace.map_or(Duration::ZERO, |pace| pace.get());
+    let thinks = scenario
+        .steps
+        .iter()
+        .map(|step| step.think)
+        .chain([scenario.think]);
+    let think = thinks
+        .map(|think| *think.range().end())
+        .max()
+        .unwrap_or_default();
+    let half = state
+        .end
+        .map_or(Duration::MAX, |end| (end - state.start) / 2);
+    // Users with a pace would keep whatever step they began in, so they spread over all of it.
+    let stagger = think.min(LONGEST_STAGGER).max(pace).min(half);
+    let now = Instant::now();
+    let start = now.max(state.start) + stagger.mul_f64(rand::random());
+    (pace, (start > now).then_some(start))
 }

@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use testrig_http::Exchange;
-use testrig_plan::Load;
+use testrig_plan::{Load, Scenario};
+
+use crate::request::Request;
 
 /// A request that takes this much longer than those at the start has stood in a growing queue.
 const SLOWER: f64 = 1.25;
@@ -19,35 +20,34 @@ pub(crate) enum Window {
     OfRate {
         to: Instant,
         early_until: Option<Instant>,
-        /// For each step, the longest that an early request took.
+        first_step: usize,
+        /// For each step of the scenario, the longest that an early request took.
         usual: Vec<Duration>,
     },
 }
 
 impl Window {
-    pub fn new(load: &Load, origin: Instant) -> Self {
-        let length = load
-            .duration()
-            .unwrap_or(Duration::from_secs(u32::MAX.into()));
-        let (from, to) = (
-            origin + Duration::from_secs(load.warmup.into()),
-            origin + length,
-        );
-        match load.arrivals {
+    pub fn new(load: &Load, scenario: &Scenario, origin: Instant) -> Self {
+        let schedule = &load.schedules[scenario.schedule];
+        let (start, from) = (origin + schedule.start_after, origin + load.warmup_time());
+        let length = (schedule.extent.duration()).unwrap_or(Duration::from_secs(u32::MAX.into()));
+        let to = start + length;
+        match schedule.arrivals {
             _ if load.finds_capacity => Self::Unbounded,
             None => Self::OfUsers { from, to },
             Some(_) => Self::OfRate {
                 to,
-                early_until: (load.warmup == 0).then(|| origin + length / 10),
-                usual: vec![Duration::ZERO; load.steps().count()],
+                early_until: (from <= start).then(|| start + length / 10),
+                first_step: scenario.first_step,
+                usual: vec![Duration::ZERO; scenario.step_numbers().len()],
             },
         }
     }
 
     /// From 0 to 1.
     #[inline]
-    pub fn part_outside(&mut self, step: usize, exchange: &Exchange) -> Option<f64> {
-        let (start, end) = (exchange.start.actual, exchange.end);
+    pub fn part_outside(&mut self, step: usize, request: &Request) -> Option<f64> {
+        let (start, end) = (request.start.actual, request.end);
         match self {
             Self::Unbounded => None,
             Self::OfUsers { from, to } if start >= *from && end <= *to => None,
@@ -58,26 +58,27 @@ impl Window {
             Self::OfRate {
                 to,
                 early_until,
+                first_step,
                 usual,
-            } if end <= *to => {
-                if early_until.is_some_and(|until| start < until || usual[step].is_zero()) {
-                    usual[step] = usual[step].max(end - start);
+            } => {
+                let usual = &mut usual[step - *first_step];
+                if end > *to {
+                    let is_behind = end - start > usual.mul_f64(SLOWER);
+                    return (request.failure.is_some() || is_behind).then_some(1.0);
+                }
+                if early_until.is_some_and(|until| start < until || usual.is_zero()) {
+                    *usual = (end - start).max(*usual);
                 }
                 None
             }
-            Self::OfRate { usual, .. } => (exchange.outcome.is_failure()
-                || end - start > usual[step].mul_f64(SLOWER))
-            .then_some(1.0),
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use testrig_http::Start;
-    use testrig_protocol::tally::Outcome;
-
     use super::*;
+    use crate::Start;
 
     /// Of requests that start and end at these milliseconds, in a window of one second.
     fn outside(
@@ -88,17 +89,8 @@ mod tests {
         let mut window = window(origin, origin + Duration::from_secs(1));
         let part = |times: &[u64; 2]| {
             let [planned, end] = times.map(|millis| origin + Duration::from_millis(millis));
-            let start = Start {
-                planned,
-                actual: planned,
-            };
-            window.part_outside(
-                0,
-                &Exchange {
-                    end,
-                    ..Exchange::bare(Outcome::Accepted(200), start)
-                },
-            )
+            let request = Request::ending_now(Start::at(planned), None);
+            window.part_outside(0, &Request { end, ..request })
         };
         requests.iter().map(part).collect()
     }
@@ -119,6 +111,7 @@ mod tests {
         let window = |from, to| Window::OfRate {
             to,
             early_until: Some(from + (to - from) / 10),
+            first_step: 0,
             usual: vec![Duration::ZERO],
         };
         assert_eq!(

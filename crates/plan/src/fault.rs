@@ -17,7 +17,6 @@ pub enum Fault {
 }
 
 impl Step {
-    /// Stored tallies count faults by their places here, so a new kind goes last.
     fn faults(&self) -> impl Iterator<Item = Fault> {
         let checks = (0..self.expect.checks.len()).map(Fault::Check);
         let extracts = (0..self.extract.len()).map(Fault::Extract);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use testrig_metrics::{Tags, names};
 
 use crate::{
     Condition, Expect, Extract, Header, Method, Period, Scalar, Target, Template, Term, Think,
@@ -14,6 +15,8 @@ use crate::{
 pub struct Scenario {
     pub name: String,
     pub weight: u32,
+    /// The number of its schedule among the load's.
+    pub schedule: usize,
     /// The least time from the start of one of a user's iterations to that of the next.
     pub pace: Option<Period>,
     pub data: Option<Data>,
@@ -27,6 +30,15 @@ pub struct Scenario {
 }
 
 impl Scenario {
+    pub fn tags(&self) -> Tags {
+        Tags::default().with(names::SCENARIO, &*self.name)
+    }
+
+    /// The step with this number among the load's. A command has none.
+    pub fn step(&self, number: usize) -> Option<&Step> {
+        self.steps.get(number.checked_sub(self.first_step)?)
+    }
+
     pub fn step_numbers(&self) -> std::ops::Range<usize> {
         self.first_step..self.first_step + self.steps.len().max(1)
     }
@@ -65,6 +77,7 @@ pub enum Per {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     pub name: String,
+    pub transaction: Option<String>,
     pub method: Method,
     /// Among [`Http::servers`].
     pub server: usize,

@@ -16,6 +16,7 @@ mod condition;
 mod deploy;
 mod error;
 mod fault;
+mod figure;
 mod journey;
 mod kind;
 mod load;
@@ -26,7 +27,9 @@ mod reach;
 mod replay;
 mod request;
 mod scalar;
+mod schedule;
 mod schema;
+mod scope;
 mod secrets;
 mod shape;
 mod shares;
@@ -49,11 +52,12 @@ pub use condition::Condition;
 pub use deploy::{Deploy, Hook, Site};
 pub use error::{Invalid, suggest};
 pub use fault::Fault;
+pub use figure::{Figure, Unit};
 pub use journey::{
     Auth, Credentials, Data, Http, Json, Payload, Per, RowOrder, Scenario, Step, Upload, Version,
 };
 pub use kind::Kind;
-pub use load::{Arrivals, Extent, Load, Spacing, Stock, Table};
+pub use load::{Load, Once, Stock, Table};
 pub use model::{
     ABORT, Dialect, Executors, HttpSteps, LAUNCH, MOST_EXECUTORS, Model, Names, placeholder_of,
 };
@@ -63,11 +67,13 @@ pub use reach::first_unset;
 pub use replay::Replay;
 pub use request::{Header, Method, StatusCheck};
 pub use scalar::Scalar;
+pub use schedule::{Arrivals, Extent, LoadSchedule, Spacing};
+pub use scope::{Scope, Transaction, number_namesakes};
 pub use secrets::Secrets;
 pub use shape::{Rate, Shape, Users};
 pub use shares::apportion;
 pub use suite::{Framework, Schedule, Split, Tests};
 pub use target::Target;
 pub use template::{Filter, OF_THE_TARGET, Part, Template, Term, variable_name};
-pub use threshold::{Figure, Threshold, Unit};
+pub use threshold::Threshold;
 pub use time::{Period, Think, parse_duration};

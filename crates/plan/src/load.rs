@@ -1,21 +1,18 @@
 //! A checked load.
 
-use std::num::NonZeroU64;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::ops::Range;
 use std::time::Duration;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use testrig_metrics::names;
 
-use crate::shares::apportion;
-use crate::{Http, Per, Period, Scalar, Scenario, Shape, Step, Threshold, Timeouts};
+use crate::{Http, LoadSchedule, Per, Scalar, Scenario, Shape, Step, Threshold, Timeouts};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Load {
-    /// Of users or, with `arrivals`, of iterations a second.
-    pub shape: Shape,
-    pub arrivals: Option<Arrivals>,
-    /// In a search for capacity, that of each trial.
-    pub extent: Extent,
+    pub schedules: Vec<LoadSchedule>,
     /// So many seconds at the start are left out of the figures.
     pub warmup: u32,
     pub finds_capacity: bool,
@@ -24,6 +21,10 @@ pub struct Load {
     /// Each user starts with these.
     pub variables: Vec<(String, Scalar)>,
     pub scenarios: Vec<Scenario>,
+    /// One user goes through these before the load, and they are in no figure.
+    pub setup: Vec<Scenario>,
+    /// One user goes through these after the load.
+    pub teardown: Vec<Scenario>,
     pub tables: Vec<Table>,
     /// The first has the ids of users.
     pub stocks: Vec<Stock>,
@@ -32,21 +33,22 @@ pub struct Load {
     pub has_own_thresholds: bool,
 }
 
-/// Iterations that start by the clock, whatever the target does.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Arrivals {
-    pub spacing: Spacing,
-    /// An iteration that finds so many under way is dropped.
-    pub most_users: u32,
+/// The part of a load that runs once for the whole rig.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Once {
+    Setup,
+    Teardown,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[schemars(inline)]
-pub enum Spacing {
-    #[default]
-    Fixed,
-    Poisson,
+impl fmt::Display for Once {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Setup {
+            "setup"
+        } else {
+            "teardown"
+        })
+    }
 }
 
 /// Numbers from 0 up, each of which the hub hands out once.
@@ -72,53 +74,142 @@ pub struct Table {
     pub attachment: usize,
 }
 
-/// When a load is over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Extent {
-    Duration(Period),
-    Iterations(NonZeroU64),
-}
-
-impl Extent {
-    pub fn duration(self) -> Option<Duration> {
-        match self {
-            Self::Duration(period) => Some(period.get()),
-            Self::Iterations(_) => None,
-        }
-    }
-
-    pub fn iterations(self) -> Option<u64> {
-        match self {
-            Self::Duration(_) => None,
-            Self::Iterations(count) => Some(count.get()),
-        }
-    }
-}
-
 impl Load {
-    /// Of the whole run, if that is known.
+    /// When a schedule ends, if that is known.
+    pub fn end_of(&self, schedule: &LoadSchedule) -> Option<Duration> {
+        Some(
+            schedule.start_after
+                + schedule
+                    .extent
+                    .duration()
+                    .filter(|_| !self.finds_capacity)?,
+        )
+    }
+
+    /// The length of the whole run, if that is known.
     pub fn duration(&self) -> Option<Duration> {
-        self.extent.duration().filter(|_| !self.finds_capacity)
+        (self.schedules.iter()).try_fold(Duration::ZERO, |latest, one| {
+            Some(latest.max(self.end_of(one)?))
+        })
     }
 
-    /// The most users that it has at once, if it keeps to `shape`.
-    pub fn most_users(&self, shape: &Shape) -> u32 {
-        self.arrivals
-            .map_or(shape.peak() as u32, |arrivals| arrivals.most_users)
+    pub fn warmup_time(&self) -> Duration {
+        Duration::from_secs(self.warmup.into())
     }
 
-    pub fn weights(&self) -> Vec<u64> {
-        self.scenarios
-            .iter()
-            .map(|scenario| scenario.weight.into())
+    /// The numbers of the schedules that have a rate.
+    pub fn rate_schedules(&self) -> impl Iterator<Item = usize> {
+        (0..self.schedules.len()).filter(|&one| self.schedules[one].arrivals.is_some())
+    }
+
+    /// `changed` replaces the shape of the first schedule.
+    pub fn shape_of<'a>(&'a self, schedule: usize, changed: &'a Option<Shape>) -> &'a Shape {
+        changed
+            .as_ref()
+            .filter(|_| schedule == 0)
+            .unwrap_or(&self.schedules[schedule].shape)
+    }
+
+    /// A schedule's level, so many seconds into the run.
+    pub fn level_at(&self, schedule: &LoadSchedule, shape: &Shape, seconds: f64) -> f64 {
+        let (start, end) = (schedule.start_after.as_secs_f64(), self.end_of(schedule));
+        let is_on = seconds >= start && end.is_none_or(|end| seconds < end.as_secs_f64());
+        if is_on {
+            shape.level(seconds - start)
+        } else {
+            0.0
+        }
+    }
+
+    /// The highest level that these schedules have together, if there are any.
+    pub fn peak<'a>(
+        &self,
+        schedules: impl Iterator<Item = (&'a LoadSchedule, &'a Shape)>,
+    ) -> Option<f64> {
+        let all = Vec::from_iter(schedules);
+        if let [(_, only)] = all[..] {
+            return Some(only.peak());
+        }
+        let corners = all.iter().flat_map(|(one, shape)| {
+            let end = one.extent.duration().map(|time| time.as_secs_f64());
+            shape
+                .times()
+                .chain(end)
+                .map(|time| time + one.start_after.as_secs_f64())
+        });
+        let sum = |at: f64| {
+            all.iter()
+                .map(|(one, shape)| self.level_at(one, shape, at))
+                .sum::<f64>()
+        };
+        let levels = corners.flat_map(|at| [sum(at - 1e-9), sum(at + 1e-9)]);
+        levels
+            .reduce(f64::max)
+            .map(|peak| (peak * 1e3).round() / 1e3)
+    }
+
+    /// The schedule of each of these steps.
+    pub fn schedules_of(&self, steps: &[usize]) -> impl Iterator<Item = &LoadSchedule> {
+        steps.iter().map(|&step| {
+            let scenario = self.scenarios.partition_point(|one| one.first_step <= step) - 1;
+            &self.schedules[self.scenarios[scenario].schedule]
+        })
+    }
+
+    /// The time from the first start to the last end among the schedules of these steps. A count of iterations has no end.
+    pub fn active_time(&self, steps: &[usize]) -> Range<Duration> {
+        let end = |one: &LoadSchedule| {
+            one.extent
+                .duration()
+                .map_or(Duration::MAX, |time| one.start_after + time)
+        };
+        let start = self.schedules_of(steps).map(|one| one.start_after).min();
+        start.unwrap_or_default()..self.schedules_of(steps).map(end).max().unwrap_or_default()
+    }
+
+    /// The weight of each scenario in a schedule, which is 0 for those of other schedules.
+    pub fn weights(&self, schedule: usize) -> Vec<u64> {
+        let weight = |one: &Scenario| {
+            if one.schedule == schedule {
+                one.weight.into()
+            } else {
+                0
+            }
+        };
+        self.scenarios.iter().map(weight).collect()
+    }
+
+    pub fn once(&self, role: Once) -> &[Scenario] {
+        if role == Once::Setup {
+            &self.setup
+        } else {
+            &self.teardown
+        }
+    }
+
+    /// The variables that the steps of its setup set.
+    pub fn setup_variables(&self) -> BTreeSet<&str> {
+        let steps = self.setup.iter().flat_map(|scenario| &scenario.steps);
+        steps
+            .flat_map(Step::variables)
+            .map(String::as_str)
             .collect()
     }
 
-    pub fn runs_commands(&self) -> bool {
+    pub(crate) fn all_scenarios_mut(&mut self) -> impl Iterator<Item = &mut Scenario> {
         self.scenarios
+            .iter_mut()
+            .chain(&mut self.setup)
+            .chain(&mut self.teardown)
+    }
+
+    pub fn runs_commands(&self) -> bool {
+        let mut all = self
+            .scenarios
             .iter()
-            .any(|scenario| scenario.command.is_some())
+            .chain(&self.setup)
+            .chain(&self.teardown);
+        all.any(|scenario| scenario.command.is_some())
     }
 
     /// In the order of their numbers. A command has a number, and no step.
@@ -141,20 +232,41 @@ impl Load {
         let pauses = |(scenario, step): (&Scenario, Option<&Step>)| {
             scenario.pace.is_some() || !step.map_or(scenario.think, |step| step.think).is_none()
         };
-        self.arrivals.is_none() && !self.steps().any(pauses)
+        self.rate_schedules().next().is_none() && !self.steps().any(pauses)
     }
 
-    /// The numbers of the steps that a threshold's name stands for: a scenario's, a step's, or
-    /// both as `scenario/step`.
-    pub fn steps_named(&self, name: &str) -> Vec<usize> {
-        let named = self.steps().enumerate().filter(|(_, (scenario, step))| {
-            let within = name
-                .strip_prefix(&scenario.name)
-                .and_then(|rest| rest.strip_prefix('/'));
-            scenario.name == name
-                || step.is_some_and(|step| step.name == name || within == Some(&step.name))
+    /// Its request, or what its journeys are.
+    pub fn subject(&self) -> String {
+        let server = String::from_iter(self.http.servers.first().map(ToString::to_string));
+        let (server, steps) = (server.trim_end_matches('/'), self.steps().count());
+        match (self.only_request(), &self.scenarios[..]) {
+            (Some(Step { method, path, .. }), _) => format!("{method} {server}{path}"),
+            (_, [only]) if let Some(command) = &only.command => command.to_string(),
+            (_, [_]) => format!(
+                "{steps} step{} at {server}",
+                if steps == 1 { "" } else { "s" }
+            ),
+            (_, all) => format!("{} scenarios at {server}", all.len())
+                .trim_end_matches(" at ")
+                .to_owned(),
+        }
+    }
+
+    /// Lets the run's limit on drops hold for each scenario with its own rate, so that no other scenario's iterations hide its drops.
+    pub fn limit_drops_of_each_rate(&mut self) {
+        let limits = || {
+            self.thresholds
+                .iter()
+                .filter(|one| one.limits(names::DROPPED))
+        };
+        let usual = limits().find(|one| one.scope().is_none() && one.is_ceiling());
+        let own = self.scenarios.iter().filter(|scenario| {
+            self.schedules.len() > 1
+                && self.schedules[scenario.schedule].arrivals.is_some()
+                && limits().all(|one| one.scope() != Some(&scenario.name))
         });
-        named.map(|(number, _)| number).collect()
+        let added = Vec::from_iter(own.filter_map(|scenario| Some(usual?.about(&scenario.name))));
+        self.thresholds.extend(added);
     }
 
     pub(crate) fn longest_iteration(&self, timeouts: &Timeouts) -> Duration {
@@ -166,25 +278,5 @@ impl Load {
         };
         let longest = self.scenarios.iter().map(longest).max();
         longest.unwrap_or_default().min(crate::time::LONGEST)
-    }
-
-    /// Says which table is certain to run out of unique rows, if the load keeps to `shape`.
-    pub fn lack_of_rows(&self, shape: &Shape) -> Option<String> {
-        let weights = self.weights();
-        let (users, iterations) = match (self.arrivals, self.extent) {
-            (None, Extent::Duration(_)) => (shape.peak(), shape.peak()),
-            (None, Extent::Iterations(all)) => (shape.peak(), all.get() as f64),
-            (Some(_), Extent::Duration(time)) => (1.0, shape.area(0.0, time.get().as_secs_f64())),
-            (Some(_), Extent::Iterations(all)) => (1.0, all.get() as f64),
-        };
-        let [users, iterations] = [users, iterations].map(|all| apportion(all as u64, &weights));
-        self.stocks.iter().find_map(|stock| {
-            let needs = stock.takers.iter().map(|&(scenario, per)| match per {
-                Per::User => users[scenario],
-                Per::Iteration => iterations[scenario],
-            });
-            let (needed, size, name) = (needs.sum::<u64>(), stock.size?, &self.tables[stock.table?].name);
-            (needed > size).then(|| format!("{name} has too few rows: this load takes at least {needed} unique ones, and it has {size}"))
-        })
     }
 }

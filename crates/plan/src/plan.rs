@@ -81,7 +81,12 @@ impl Plan {
     pub fn grace_to_hand_over(&self) -> Duration {
         match &self.work {
             // A counted iteration is never cut short.
-            Work::Load(load) if load.extent.iterations().is_some() => {
+            Work::Load(load)
+                if load
+                    .schedules
+                    .iter()
+                    .any(|one| one.extent.iterations().is_some()) =>
+            {
                 load.longest_iteration(&self.timeouts) + Duration::from_secs(1)
             }
             Work::Load(load) if load.runs_commands() => {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::{Extent, Invalid, Load, Scenario, Step, Term, apportion};
+use crate::{Extent, Invalid, Load, Per, Scenario, Shape, Step, Term, apportion};
 
 /// The first step that needs a variable which has no value by then, with that variable.
 pub fn first_unset(steps: &[Step], mut known: BTreeSet<String>) -> Option<(usize, &String)> {
@@ -32,7 +32,7 @@ pub fn first_unset(steps: &[Step], mut known: BTreeSet<String>) -> Option<(usize
 impl Load {
     /// Refuses a load that is certain to leave a scenario or a step out, or to run out of rows.
     pub fn vet_reach(&self) -> Result<(), Invalid> {
-        if let Some(lack) = self.lack_of_rows(&self.shape) {
+        if let Some(lack) = self.lack_of_rows(&None) {
             return Err(Invalid::new(
                 lack,
                 "add rows, ask for less, or take them with order = \"cycle\"",
@@ -41,19 +41,19 @@ impl Load {
         if self.finds_capacity {
             return Ok(());
         }
-        let (all, noun) = match (self.arrivals, self.extent) {
-            (None, Extent::Iterations(all)) if all.get() < self.scenarios.len() as u64 => {
-                (all.get(), "iterations")
-            }
-            (None, _) => (self.shape.peak() as u64, "users"),
+        let (schedule, weights) = (&self.schedules[0], self.weights(0));
+        let sharers = weights.iter().filter(|&&weight| weight > 0).count() as u64;
+        let (all, noun) = match (schedule.arrivals, schedule.extent) {
+            (None, Extent::Iterations(all)) if all.get() < sharers => (all.get(), "iterations"),
+            (None, _) => (schedule.shape.peak() as u64, "users"),
             (_, Extent::Iterations(all)) => (all.get(), "iterations"),
             (_, Extent::Duration(time)) => (
-                self.shape.area(0.0, time.get().as_secs_f64()).ceil() as u64,
+                schedule.shape.area(0.0, time.get().as_secs_f64()).ceil() as u64,
                 "iterations",
             ),
         };
-        for (scenario, share) in self.scenarios.iter().zip(apportion(all, &self.weights())) {
-            if share == 0 && self.scenarios.len() > 1 {
+        for (scenario, share) in self.scenarios.iter().zip(apportion(all, &weights)) {
+            if share == 0 && scenario.schedule == 0 && sharers > 1 {
                 return Err(Invalid::new(
                     format!(
                         "the scenario {} would never run: its weight gives it none of the {noun}, of which there are {all}",
@@ -62,10 +62,33 @@ impl Load {
                     format!("ask for more {noun}, or raise its weight"),
                 ));
             }
-            self.duration()
-                .map_or(Ok(()), |duration| fits(scenario, duration))?;
+            let duration = self.schedules[scenario.schedule].extent.duration();
+            duration.map_or(Ok(()), |duration| fits(scenario, duration))?;
         }
         Ok(())
+    }
+
+    /// Says which table is certain to run out of unique rows. `changed` replaces the shape of the first schedule.
+    pub fn lack_of_rows(&self, changed: &Option<Shape>) -> Option<String> {
+        let needs = Vec::from_iter(self.schedules.iter().enumerate().map(|(number, schedule)| {
+            let shape = self.shape_of(number, changed);
+            let (users, iterations) = match (schedule.arrivals, schedule.extent) {
+                (None, Extent::Duration(_)) => (shape.peak(), shape.peak()),
+                (None, Extent::Iterations(all)) => (shape.peak(), all.get() as f64),
+                (Some(_), Extent::Duration(time)) => {
+                    (1.0, shape.area(0.0, time.get().as_secs_f64()))
+                }
+                (Some(_), Extent::Iterations(all)) => (1.0, all.get() as f64),
+            };
+            [users, iterations].map(|all| apportion(all as u64, &self.weights(number)))
+        }));
+        self.stocks.iter().find_map(|stock| {
+            let needs = stock.takers.iter().map(|&(scenario, per)| {
+                needs[self.scenarios[scenario].schedule][usize::from(per == Per::Iteration)][scenario]
+            });
+            let (needed, size, name) = (needs.sum::<u64>(), stock.size?, &self.tables[stock.table?].name);
+            (needed > size).then(|| format!("{name} has too few rows: this load takes at least {needed} unique ones, and it has {size}"))
+        })
     }
 }
 

@@ -34,6 +34,11 @@ impl Shape {
         self.0.last().map_or(0.0, |point| point.0)
     }
 
+    /// The seconds at which it bends.
+    pub(crate) fn times(&self) -> impl Iterator<Item = f64> {
+        self.0.iter().map(|point| point.0)
+    }
+
     pub fn points(&self) -> usize {
         self.0.len()
     }

@@ -4,58 +4,11 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use testrig_metrics::{Statistic, names};
 
-use crate::error::suggest;
-use crate::time::parse_duration;
-use crate::written_as_text;
-use crate::{Comparison, Invalid};
+use crate::{Comparison, Figure, Invalid, Unit, parse_duration, written_as_text};
 
-/// What a threshold looks at.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Figure {
-    /// A latency percentile, from 0 to 100. `min` and `max` are its ends.
-    Percentile(f64),
-    Mean,
-    FailedPercent,
-    FailedCount,
-    DroppedPercent,
-    DroppedCount,
-    Rate,
-    Requests,
-    Iterations,
-}
-
-/// What a figure is measured in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Unit {
-    Ms,
-    Percent,
-    PerSecond,
-    Count,
-}
-
-impl Figure {
-    pub fn unit(self) -> Unit {
-        match self {
-            Self::Percentile(_) | Self::Mean => Unit::Ms,
-            Self::FailedPercent | Self::DroppedPercent => Unit::Percent,
-            Self::Rate => Unit::PerSecond,
-            Self::FailedCount | Self::DroppedCount | Self::Requests | Self::Iterations => {
-                Unit::Count
-            }
-        }
-    }
-
-    pub fn is_on_failures(self) -> bool {
-        matches!(self, Self::FailedPercent | Self::FailedCount)
-    }
-
-    pub fn is_on_drops(self) -> bool {
-        matches!(self, Self::DroppedPercent | Self::DroppedCount)
-    }
-}
+const LONGEST_WINDOW: Duration = Duration::from_secs(3600);
 
 /// A figure, a comparison and a limit.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,12 +18,40 @@ pub struct Threshold {
     figure: Figure,
     comparison: Comparison,
     limit: f64,
+    /// In seconds.
+    window: Option<u32>,
     aborts_after: Option<Duration>,
 }
 
 impl Threshold {
-    pub fn figure(&self) -> Figure {
-        self.figure
+    pub fn figure(&self) -> &Figure {
+        &self.figure
+    }
+
+    /// The seconds in the windows of which it judges the worst, unless it judges the whole run.
+    pub fn window(&self) -> Option<u32> {
+        self.window
+    }
+
+    /// Whether it limits the share or the count of a series over the whole time.
+    pub fn limits(&self, series: &str) -> bool {
+        self.figure.series == series
+            && self.window.is_none()
+            && self.figure.statistic != Statistic::PerSecond
+    }
+
+    pub fn limits_failures(&self) -> bool {
+        self.limits(names::FAILED)
+    }
+
+    /// Whether the figure `a` is further from holding than `b`.
+    pub fn is_worse(&self, a: f64, b: f64) -> bool {
+        match (self.holds(a), self.holds(b)) {
+            (false, true) => true,
+            (true, false) => false,
+            _ if self.is_ceiling() => a > b,
+            _ => a < b,
+        }
     }
 
     /// The scenario or step that it is about, unless that is the whole run.
@@ -86,7 +67,7 @@ impl Threshold {
             expression: format!("{scope}: {}", own[..end].trim_matches([' ', ','])),
             scope: Some(scope.to_owned()),
             aborts_after: None,
-            ..*self
+            ..self.clone()
         }
     }
 
@@ -143,10 +124,16 @@ impl FromStr for Threshold {
                     "use <, <=, ==, >= or >, as in \"p95 < 300ms\"",
                 )
             })?;
-        let (figure, limit) = figure_and_limit(name.trim(), limit.trim())?;
+        let (limit, window) = match limit.split_once(" for ") {
+            Some((limit, length)) => (limit.trim_end_matches(','), Some(window_of(length)?)),
+            None => (limit, None),
+        };
+        let is_ceiling = matches!(comparison, Comparison::Below | Comparison::AtMost)
+            || comparison == Comparison::Equal && limit.trim().parse() == Ok(0.0);
+        let (figure, limit) = Figure::read(name.trim(), limit.trim(), is_ceiling)?;
         let is_floor = matches!(comparison, Comparison::AtLeast | Comparison::Above)
             || comparison == Comparison::Equal && limit > 0.0;
-        if aborts_after.is_some() && figure.unit() == Unit::Count && is_floor {
+        if aborts_after.is_some() && figure.unit() == Unit::Count && is_floor && window.is_none() {
             let problem = format!("`{expression}` cannot end a run early: a count starts at 0");
             return Err(Invalid::new(problem, "leave out `abort`"));
         }
@@ -156,72 +143,21 @@ impl FromStr for Threshold {
             figure,
             comparison,
             limit,
+            window,
             aborts_after,
         })
     }
 }
 
-fn figure_and_limit(name: &str, limit: &str) -> Result<(Figure, f64), Invalid> {
-    let latency = |figure| Ok((figure, parse_duration(limit)?.as_nanos() as f64 / 1e6));
-    let plain = |figure, text: &str, example: &str, fits: fn(f64) -> bool| match text.trim().parse()
-    {
-        Ok(number) if number >= 0.0 && f64::is_finite(number) && fits(number) => {
-            Ok((figure, number))
+fn window_of(text: &str) -> Result<u32, Invalid> {
+    match parse_duration(text)? {
+        length if length.subsec_nanos() == 0 && !length.is_zero() && length <= LONGEST_WINDOW => {
+            Ok(length.as_secs() as u32)
         }
         _ => Err(Invalid::new(
-            format!("`{limit}` is not a limit for `{name}`"),
-            format!("write it like {example}"),
+            format!("a window cannot last {text}"),
+            "use whole seconds, from \"1s\" to \"1h\"",
         )),
-    };
-    let whole = |number: f64| number.fract() == 0.0;
-    let share = |as_percent, as_count| {
-        let example = format!("\"{name} < 1%\" or, for a count, \"{name} == 0\"");
-        match limit.strip_suffix('%') {
-            Some(percent) => plain(as_percent, percent, &example, |p| p <= 100.0),
-            None => plain(as_count, limit, &example, whole),
-        }
-    };
-    match name {
-        "min" => latency(Figure::Percentile(0.0)),
-        "max" => latency(Figure::Percentile(100.0)),
-        "mean" | "avg" => latency(Figure::Mean),
-        "failed" => share(Figure::FailedPercent, Figure::FailedCount),
-        "dropped" => share(Figure::DroppedPercent, Figure::DroppedCount),
-        "iterations" => plain(Figure::Iterations, limit, "\"iterations >= 1000\"", whole),
-        "rate" => {
-            let number = limit.trim_end_matches("/s");
-            plain(Figure::Rate, number, "\"rate > 500\"", |_| true)
-        }
-        "requests" => plain(Figure::Requests, limit, "\"requests >= 1000\"", whole),
-        _ => latency(Figure::Percentile(percentile(name)?)),
-    }
-}
-
-fn percentile(name: &str) -> Result<f64, Invalid> {
-    let number = name.strip_prefix('p');
-    match number.and_then(|number| number.trim_matches(['(', ')']).parse().ok()) {
-        Some(percent) if (0.0..=100.0).contains(&percent) => Ok(percent),
-        Some(_) => Err(Invalid::new(
-            format!("`{name}` is not a percentile"),
-            "use one from p0 to p100, as in p99.9",
-        )),
-        None => {
-            let known = [
-                "p50",
-                "p95",
-                "p99",
-                "min",
-                "mean",
-                "max",
-                "failed",
-                "dropped",
-                "rate",
-                "requests",
-                "iterations",
-            ];
-            let problem = format!("`{name}` is not a figure of a load");
-            Err(Invalid::new(problem, suggest(name, &known)))
-        }
     }
 }
 
@@ -239,25 +175,49 @@ mod tests {
 
     #[test]
     fn each_spelling_gives_its_figure_and_limit() {
-        for (text, figure, limit) in [
-            ("p95 < 300ms", Figure::Percentile(95.0), 300.0),
-            ("P(99.9)<=1.5S", Figure::Percentile(99.9), 1500.0),
-            ("avg < 250us", Figure::Mean, 0.25),
-            ("max < 1m", Figure::Percentile(100.0), 60_000.0),
-            ("failed < 0.5 %", Figure::FailedPercent, 0.5),
-            ("failed == 0", Figure::FailedCount, 0.0),
-            ("rate > 500/s", Figure::Rate, 500.0),
-            ("requests >= 10", Figure::Requests, 10.0),
+        use Statistic::{Count, Mean, PerSecond, Percentile, Share};
+        for (text, series, statistic, limit) in [
+            ("p95 < 300ms", "latency", Percentile(95.0), 300.0),
+            ("P(99.9)<=1.5S", "latency", Percentile(99.9), 1500.0),
+            ("avg < 250us", "latency", Mean, 0.25),
+            ("max < 1m", "latency", Percentile(100.0), 60_000.0),
+            ("failed < 0.5 %", "failed", Share, 0.5),
+            ("failed == 0", "failed", Count, 0.0),
+            ("rate > 500/s", "requests_in_time", PerSecond, 500.0),
+            ("requests >= 10", "requests", Count, 10.0),
             (
                 "GET /a:b: dropped < 1%, abort after 5s",
-                Figure::DroppedPercent,
+                "dropped",
+                Share,
                 1.0,
             ),
+            (
+                "First_Byte p99 < 1s for 30s, abort",
+                "first_byte",
+                Percentile(99.0),
+                1000.0,
+            ),
+            (
+                "pay: responses{status = 429|5xx} == 0",
+                "responses",
+                Count,
+                0.0,
+            ),
+            (
+                "bytes_received rate > 1000",
+                "bytes_received",
+                PerSecond,
+                1000.0,
+            ),
         ] {
-            let threshold: Threshold = text.parse().unwrap();
+            let Threshold {
+                figure,
+                limit: read,
+                ..
+            } = text.parse().unwrap();
             assert_eq!(
-                (threshold.figure, threshold.limit),
-                (figure, limit),
+                (figure.series, figure.statistic, read),
+                (series, statistic, limit),
                 "{text}"
             );
         }
@@ -284,6 +244,14 @@ mod tests {
             "rate > -1",
             "p95",
             "requests > 5, abort",
+            "first_byte < 1s",
+            "frist_byte p95 < 1s",
+            "requests p95 < 1s",
+            "requests < 5%",
+            "responses{stats=500} == 0",
+            "responses{status=50} == 0",
+            "p95 < 1s for 1500ms",
+            "p95 < 1s for 2h",
         ] {
             assert!(text.parse::<Threshold>().is_err(), "{text}");
         }

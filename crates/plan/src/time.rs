@@ -43,6 +43,14 @@ impl Period {
     }
 }
 
+impl TryFrom<Duration> for Period {
+    type Error = Invalid;
+
+    fn try_from(duration: Duration) -> Result<Self, Invalid> {
+        humantime::format_duration(duration).to_string().parse()
+    }
+}
+
 impl FromStr for Period {
     type Err = Invalid;
 

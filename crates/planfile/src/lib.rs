@@ -21,6 +21,7 @@ mod model;
 mod open_load;
 mod replay;
 mod scenario;
+mod schedule;
 mod schema;
 mod secrets;
 mod source;

@@ -112,6 +112,11 @@ impl OpenModel {
         if !keys.step.is_empty() {
             let read = |keys| OpenStep::read(source, keys, files);
             self.steps = keys.step.into_iter().map(read).collect::<Result<_, _>>()?;
+            if let Some(open) = self.steps.iter().find(|one| one.step.transaction.is_some()) {
+                let invalid =
+                    Invalid::new("a model times no transactions", "leave `transaction` out");
+                return Err(source.fault(open.span.clone(), invalid));
+            }
             self.source = Some(source.clone());
         }
         Ok(())

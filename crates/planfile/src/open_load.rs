@@ -5,15 +5,17 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use testrig_metrics::names;
 use testrig_plan::{
-    Arrivals, Extent, Http, Invalid, Load, Per, Period, Rate, Scalar, Shape, Spacing, Stock, Think,
-    Threshold, Users, parse_duration, suggest,
+    Extent, Http, Invalid, Load, LoadSchedule, Per, Period, Rate, Scalar, Shape, Spacing, Stock,
+    Think, Threshold, Users,
 };
 
 use crate::attachment::Attachments;
 use crate::draft::replace;
 use crate::keys::Spanned;
 use crate::scenario::{self, OpenScenario, ScenarioKeys, Setting};
+use crate::schedule::{Length, OpenSchedule, ScheduleKeys, StageKeys};
 use crate::source::Source;
 use crate::step::OpenStep;
 use crate::{Flags, PlanError};
@@ -21,8 +23,6 @@ use crate::{Flags, PlanError};
 /// Where a load with neither users nor a rate starts, and how long it lasts.
 const USUAL_LEVEL: f64 = 10.0;
 const USUAL_DURATION: Period = Period::seconds(10);
-/// At a rate there may be users for this many seconds of arrivals, and never fewer than this.
-const USUAL_BACKLOG: (f64, f64) = (5.0, 10_000.0);
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, which starts with [load]")]
@@ -57,44 +57,9 @@ pub(crate) struct LoadKeys {
     scenario: Vec<Spanned<ScenarioKeys>>,
 }
 
-/// A straight line from the level before.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(
-    deny_unknown_fields,
-    expecting = "a table, such as { users = 200, over = \"30s\" }"
-)]
-#[schemars(inline)]
-struct StageKeys {
-    /// The users at its end.
-    users: Option<u32>,
-    /// The rate at its end.
-    #[schemars(range(min = 0))]
-    rate: Option<f64>,
-    /// Its length.
-    over: Length,
-}
-
-/// A length of time that may be none.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(inline, extend("examples" = ["500ms", "30s", "5m"]))]
-struct Length(Duration);
-
-impl TryFrom<String> for Length {
-    type Error = Invalid;
-
-    fn try_from(text: String) -> Result<Self, Invalid> {
-        parse_duration(&text).map(Self)
-    }
-}
-
 #[derive(Debug)]
 pub(crate) struct OpenLoad {
-    /// With whether it is one of rates.
-    shape: Option<(Shape, bool)>,
-    extent: Extent,
-    spacing: Option<Spacing>,
-    most_users: Option<Users>,
+    schedule: OpenSchedule,
     warmup: Duration,
     finds_capacity: bool,
     seed: Option<u64>,
@@ -108,10 +73,7 @@ pub(crate) struct OpenLoad {
 impl OpenLoad {
     pub fn new(step: OpenStep) -> Self {
         Self {
-            shape: None,
-            extent: Extent::Duration(USUAL_DURATION),
-            spacing: None,
-            most_users: None,
+            schedule: OpenSchedule::default(),
             warmup: Duration::ZERO,
             finds_capacity: false,
             seed: None,
@@ -124,7 +86,8 @@ impl OpenLoad {
 
     /// That of its only scenario, or of that one's only step.
     pub fn name(&self) -> Option<String> {
-        let [scenario] = &self.scenarios[..] else {
+        let [scenario] = Vec::from_iter(self.scenarios.iter().filter(|one| one.role.is_none()))[..]
+        else {
             return None;
         };
         scenario.name.clone().or(match &scenario.steps[..] {
@@ -133,20 +96,16 @@ impl OpenLoad {
         })
     }
 
-    fn set_level(&mut self, users: Option<Users>, rate: Option<Rate>) {
-        let users = users.map(|users| (Shape::flat(users.get().into()), false));
-        let rate = rate.map(|rate| (Shape::flat(rate.get()), true));
-        self.shape = users.or(rate).or(self.shape.take());
-    }
-
     pub fn apply(&mut self, flags: &Flags) {
-        self.set_level(flags.users, flags.rate);
-        replace(&mut self.extent, flags.duration.map(Extent::Duration));
-        replace(&mut self.extent, flags.iterations.map(Extent::Iterations));
+        self.schedule.set_level(flags.users, flags.rate);
+        self.schedule.set_extent(flags.duration, flags.iterations);
         replace(&mut self.think, flags.think);
         replace(&mut self.warmup, flags.warmup.map(Period::get));
-        self.spacing = flags.poisson.then_some(Spacing::Poisson).or(self.spacing);
-        self.most_users = flags.max_users.or(self.most_users);
+        self.schedule.spacing = flags
+            .poisson
+            .then_some(Spacing::Poisson)
+            .or(self.schedule.spacing);
+        self.schedule.most_users = flags.max_users.or(self.schedule.most_users);
         self.seed = flags.seed.or(self.seed);
         self.finds_capacity |= flags.find_capacity;
         self.thresholds.extend(flags.thresholds.iter().cloned());
@@ -158,49 +117,30 @@ impl OpenLoad {
         keys: LoadKeys,
         files: &mut Attachments,
     ) -> Result<(), PlanError> {
-        let users = ("users", keys.users.as_ref().map(Spanned::span));
-        let rate = ("a rate", keys.rate.as_ref().map(Spanned::span));
-        let stages = ("stages", keys.stages.as_ref().map(Spanned::span));
-        let duration = ("a duration", keys.duration.as_ref().map(Spanned::span));
-        let iterations = (
-            "a number of iterations",
-            keys.iterations.as_ref().map(Spanned::span),
-        );
-        for rivals in [
-            [users, rate, stages.clone()],
-            [stages, duration, iterations],
-        ] {
-            let mut given = rivals
-                .into_iter()
-                .filter_map(|(name, span)| Some((name, span?)));
-            if let (Some((first, _)), Some((second, span))) = (given.next(), given.next()) {
-                let problem = format!("this load has both {first} and {second}");
-                return Err(source.fault(span, Invalid::new(problem, "keep one of them")));
-            }
-        }
-        self.set_level(
-            keys.users.map(Spanned::into_inner),
-            keys.rate.map(Spanned::into_inner),
-        );
-        if let Some(stages) = keys.stages {
-            self.lay_stages(source, &stages)?;
-        }
-        replace(
-            &mut self.extent,
-            keys.duration
-                .map(|time| Extent::Duration(time.into_inner())),
-        );
-        replace(
-            &mut self.extent,
-            keys.iterations
-                .map(|all| Extent::Iterations(all.into_inner())),
-        );
+        let LoadKeys {
+            users,
+            rate,
+            stages,
+            duration,
+            iterations,
+            arrivals,
+            max_users,
+            ..
+        } = keys;
+        let own = ScheduleKeys {
+            users,
+            rate,
+            stages,
+            duration,
+            iterations,
+            arrivals,
+            max_users,
+        };
+        self.schedule.lay(source, own, "load")?;
         replace(&mut self.warmup, keys.warmup.map(|length| length.0));
         replace(&mut self.finds_capacity, keys.find_capacity);
         replace(&mut self.think, keys.think);
         replace(&mut self.thresholds, keys.thresholds);
-        self.spacing = keys.arrivals.or(self.spacing);
-        self.most_users = keys.max_users.or(self.most_users);
         self.seed = keys.seed.or(self.seed);
         if !keys.scenario.is_empty() {
             let read = |keys| OpenScenario::read(source, keys, files);
@@ -214,68 +154,70 @@ impl OpenLoad {
         Ok(())
     }
 
-    fn lay_stages(
-        &mut self,
-        source: &Source,
-        stages: &Spanned<Vec<Spanned<StageKeys>>>,
-    ) -> Result<(), PlanError> {
-        let of_rates = stages
-            .get_ref()
-            .first()
-            .is_some_and(|stage| stage.get_ref().rate.is_some());
-        let (mut shape, mut length) = (Shape::flat(0.0), Duration::ZERO);
-        for stage in stages.get_ref() {
-            let level = match (stage.get_ref().users, stage.get_ref().rate, of_rates) {
-                (Some(0), None, false) | (None, Some(0.0), true) => Ok(0.0),
-                (Some(users), None, false) => {
-                    Users::try_from(i64::from(users)).map(|_| users.into())
-                }
-                (None, Some(rate), true) => Rate::try_from(rate).map(Rate::get),
-                _ => Err(Invalid::new(
-                    "this stage does not say where it leads, in the terms of the first",
-                    "give every stage `users`, or every stage `rate`",
-                )),
-            };
-            let over = stage.get_ref().over.0;
-            shape.ramp(level.map_err(|why| source.fault(stage.span(), why))?, over);
-            length += over;
-        }
-        let empty = Invalid::new(
-            "these stages make no load",
-            "give one a level and a time above 0",
-        );
-        let length = match shape.area(0.0, shape.end()) > 0.0 {
-            true => humantime::format_duration(length)
-                .to_string()
-                .to_lowercase()
-                .parse(),
-            false => Err(empty),
-        };
-        self.extent = Extent::Duration(length.map_err(|why| source.fault(stages.span(), why))?);
-        self.shape = Some((shape, of_rates));
-        Ok(())
-    }
-
-    /// The shape, and the arrivals if it is one of rates.
-    fn drive(&mut self) -> Result<(Shape, Option<Arrivals>), Invalid> {
+    /// The schedule that the scenarios without one of their own share.
+    fn shared_schedule(&self, extent: Extent) -> LoadSchedule {
         let usual = (Shape::flat(USUAL_LEVEL), self.finds_capacity);
-        let (shape, of_rates) = match self.shape.take().unwrap_or(usual) {
+        let level = match self.schedule.shape.clone().unwrap_or(usual) {
             (shape, true) if self.finds_capacity => (Shape::flat(shape.peak()), true),
             _ if self.finds_capacity => (Shape::flat(USUAL_LEVEL), true),
             given => given,
         };
-        if !of_rates && (self.spacing.is_some() || self.most_users.is_some()) {
-            return Err(Invalid::new(
-                "`arrivals` and `max_users` are for a load at a rate, and this one has users",
-                "give it a rate, or leave them out",
-            ));
+        LoadSchedule {
+            is_shared: true,
+            ..self.schedule.close(level, extent, &self.schedule)
         }
-        let usual = (shape.peak() * USUAL_BACKLOG.0).clamp(USUAL_BACKLOG.1, Users::MOST.into());
-        let arrivals = of_rates.then(|| Arrivals {
-            spacing: self.spacing.unwrap_or_default(),
-            most_users: self.most_users.map_or(usual as u32, Users::get),
-        });
-        Ok((shape, arrivals))
+    }
+
+    /// Makes the schedules, and gives each scenario the number of its own.
+    fn schedules(&mut self, setting: &Setting) -> Result<Vec<LoadSchedule>, PlanError> {
+        let scenarios = || self.scenarios.iter().filter(|one| one.role.is_none());
+        let is_shared = scenarios().any(|one| one.schedule.shape.is_none());
+        let ends = scenarios()
+            .filter_map(|one| Some(one.schedule.start_after + one.schedule.extent?.duration()?));
+        let usual = Period::try_from(ends.fold(USUAL_DURATION.get(), Duration::max))?;
+        let extent = self.schedule.extent.unwrap_or(Extent::Duration(usual));
+        let unused = match &self.schedule {
+            _ if scenarios().next().is_none() => Some((
+                "this load has only a setup or a teardown",
+                "add a scenario that is neither",
+            )),
+            OpenSchedule { shape: Some(_), .. } if !is_shared => Some((
+                "each scenario has its own users or rate, so none would take the load's",
+                "change those of a scenario, and give the load none",
+            )),
+            OpenSchedule {
+                extent: Some(_), ..
+            } if scenarios().all(|one| one.schedule.extent.is_some()) => Some((
+                "each scenario has its own length, so none would take the load's",
+                "change that of a scenario, and give the load none",
+            )),
+            _ if self.finds_capacity && scenarios().any(|one| one.schedule.shape.is_some()) => {
+                Some((
+                    "a search for capacity sets the rate of all scenarios, and one has its own users or rate",
+                    "give the scenarios weights, and nothing else",
+                ))
+            }
+            _ if self.finds_capacity && extent.duration().is_none() => Some((
+                "a search for capacity times its trials, and this load counts iterations",
+                "give the length of a trial with --duration",
+            )),
+            _ => None,
+        };
+        if let Some((problem, advice)) = unused {
+            return Err(Invalid::new(problem, advice).into());
+        }
+        let mut all = Vec::from_iter(is_shared.then(|| self.shared_schedule(extent)));
+        for scenario in &mut self.scenarios {
+            if let Some(level) = scenario.schedule.shape.clone() {
+                let own = scenario.extent_within(extent, setting)?;
+                scenario.schedule_number = all.len();
+                all.push(scenario.schedule.close(level, own, &self.schedule));
+            }
+        }
+        if all.iter().all(|one| one.arrivals.is_none()) {
+            self.schedule.vet_without_a_rate()?;
+        }
+        Ok(all)
     }
 
     pub fn finish(
@@ -283,30 +225,32 @@ impl OpenLoad {
         variables: Vec<(String, Scalar)>,
         mut setting: Setting,
     ) -> Result<Load, PlanError> {
-        let (shape, arrivals) = self.drive()?;
-        if self.finds_capacity && self.extent.duration().is_none() {
-            let problem = "a search for capacity times its trials, and this load counts iterations";
-            return Err(Invalid::new(problem, "give the length of a trial with --duration").into());
-        }
-        if self.warmup.subsec_nanos() > 0
-            || self.extent.duration().is_some_and(|all| self.warmup >= all)
-        {
+        let schedules = self.schedules(&setting)?;
+        let ends = schedules
+            .iter()
+            .map(|one| Some(one.start_after + one.extent.duration()?));
+        if self.warmup.subsec_nanos() > 0 || ends.flatten().any(|end| self.warmup >= end) {
             let advice = "it is the first part of the duration: make it shorter, and whole seconds";
             let warmup = humantime::format_duration(self.warmup);
             return Err(Invalid::new(format!("the warm-up cannot last {warmup}"), advice).into());
         }
         setting.vet_variables(&variables)?;
-        let everyone = (0..self.scenarios.len()).map(|scenario| (scenario, Per::User));
+        let everyone = (0..self
+            .scenarios
+            .iter()
+            .filter(|one| one.role.is_none())
+            .count())
+            .map(|scenario| (scenario, Per::User));
         let mut load = Load {
-            shape,
-            arrivals,
-            extent: self.extent,
+            schedules,
             warmup: self.warmup.as_secs() as u32,
             finds_capacity: self.finds_capacity,
             seed: self.seed.unwrap_or_else(|| rand::random::<u32>().into()),
             http: Http::default(),
             variables,
             scenarios: Vec::new(),
+            setup: Vec::new(),
+            teardown: Vec::new(),
             tables: Vec::new(),
             stocks: vec![Stock {
                 table: None,
@@ -321,8 +265,8 @@ impl OpenLoad {
         scenario::close(self.scenarios, &mut load, &mut setting)?;
         load.http = setting.http.close()?;
         for threshold in &load.thresholds {
-            vet_threshold(threshold, &load).map_err(|why| {
-                let written = threshold.scope().unwrap_or("dropped");
+            load.vet_threshold(threshold).map_err(|why| {
+                let written = threshold.scope().unwrap_or(threshold.figure().series);
                 let span = setting.source.and_then(|source| source.quoted(written));
                 PlanError::at(
                     setting
@@ -334,35 +278,16 @@ impl OpenLoad {
             })?;
         }
         let whole_run = || load.thresholds.iter().filter(|one| one.scope().is_none());
+        let has_rate = load.rate_schedules().next().is_some();
         let lacking = [
-            (!whole_run().any(|one| one.figure().is_on_failures())).then_some("failed < 1%"),
-            (arrivals.is_some() && !whole_run().any(|one| one.figure().is_on_drops()))
+            (!whole_run().any(|one| one.limits(names::FAILED))).then_some("failed < 1%"),
+            (has_rate && !whole_run().any(|one| one.limits(names::DROPPED)))
                 .then_some("dropped < 1%"),
         ];
         for usual in lacking.into_iter().flatten() {
             load.thresholds.push(usual.parse()?);
         }
+        load.limit_drops_of_each_rate();
         Ok(load)
     }
-}
-
-fn vet_threshold(threshold: &Threshold, load: &Load) -> Result<(), Invalid> {
-    if threshold.figure().is_on_drops() && load.arrivals.is_none() {
-        let problem = format!("`{threshold}` is for a load at a rate, and this one has users");
-        return Err(Invalid::new(problem, "give it a rate, or leave that out"));
-    }
-    let Some(name) = threshold
-        .scope()
-        .filter(|name| load.steps_named(name).is_empty())
-    else {
-        return Ok(());
-    };
-    let scenarios = load.scenarios.iter().map(|scenario| scenario.name.as_str());
-    let steps = load
-        .steps()
-        .filter_map(|(_, step)| Some(step?.name.as_str()));
-    Err(Invalid::new(
-        format!("no scenario or step is named `{name}`, which `{threshold}` is about"),
-        suggest(name, &steps.chain(scenarios).collect::<Vec<_>>()),
-    ))
 }

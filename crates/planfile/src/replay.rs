@@ -8,8 +8,8 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use testrig_plan::{
-    Extent, Http, Invalid, Load, Per, Replay, Scalar, Scenario, Secrets, Shape, Stock, Target,
-    Think, Users,
+    Extent, Http, Invalid, Load, LoadSchedule, Per, Replay, Scalar, Scenario, Secrets, Shape,
+    Stock, Target, Think, Users,
 };
 
 use crate::http::OpenHttp;
@@ -186,9 +186,13 @@ fn from_environment(text: &str) -> Option<String> {
 
 fn passes_as_load(threads: u32, passes: NonZeroU64, http: Http) -> Load {
     Load {
-        shape: Shape::flat(threads.into()),
-        arrivals: None,
-        extent: Extent::Iterations(passes),
+        schedules: vec![LoadSchedule {
+            shape: Shape::flat(threads.into()),
+            arrivals: None,
+            extent: Extent::Iterations(passes),
+            start_after: Default::default(),
+            is_shared: true,
+        }],
         warmup: 0,
         finds_capacity: false,
         seed: 0,
@@ -197,6 +201,7 @@ fn passes_as_load(threads: u32, passes: NonZeroU64, http: Http) -> Load {
         scenarios: vec![Scenario {
             name: "script".to_owned(),
             weight: 1,
+            schedule: 0,
             pace: None,
             data: None,
             steps: Vec::new(),
@@ -204,6 +209,8 @@ fn passes_as_load(threads: u32, passes: NonZeroU64, http: Http) -> Load {
             think: Think::default(),
             first_step: 0,
         }],
+        setup: Vec::new(),
+        teardown: Vec::new(),
         tables: Vec::new(),
         stocks: vec![Stock {
             table: None,

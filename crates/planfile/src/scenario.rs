@@ -1,19 +1,21 @@
 //! Scenarios between their keys and the checked plan: their steps, their data and their variables.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroU64;
 use std::ops::Range;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use testrig_plan::{
-    Data, Invalid, Load, Per, Period, RowOrder, Scalar, Scenario, Stock, Target, Template, Term,
-    Think, Words, Written, first_unset, suggest,
+    Data, Extent, Invalid, Load, Once, Per, Period, Rate, RowOrder, Scalar, Scenario, Spacing,
+    Stock, Target, Template, Term, Think, Users, Words, Written, first_unset, suggest,
 };
 
 use crate::attachment::Attachments;
 use crate::http::OpenHttp;
 use crate::keys::Spanned;
+use crate::schedule::{Length, OpenSchedule, ScheduleKeys, StageKeys};
 use crate::source::Source;
 use crate::step::{OpenStep, StepKeys};
 use crate::{PlanError, table};
@@ -34,6 +36,28 @@ pub(crate) struct ScenarioKeys {
     name: Option<String>,
     /// Its share of the users, or of the rate.
     weight: Option<std::num::NonZeroU32>,
+    /// Its own users, in place of a share of the load's.
+    users: Option<Spanned<Users>>,
+    /// Its own iterations to start each second.
+    rate: Option<Spanned<Rate>>,
+    /// Its own ramps, in place of a level and a duration.
+    stages: Option<Spanned<Vec<Spanned<StageKeys>>>>,
+    /// How long it lasts, if it has its own level. Default: until the load's duration is over.
+    duration: Option<Spanned<Period>>,
+    /// How many iterations it runs in all, in place of a duration.
+    iterations: Option<Spanned<NonZeroU64>>,
+    /// How long after the start of the run it starts, if it has its own level.
+    start_after: Option<Length>,
+    /// How its iterations are spaced, at its own rate.
+    arrivals: Option<Spacing>,
+    /// The most users at its own rate.
+    max_users: Option<Users>,
+    /// It runs once for the whole rig before the load, and its variables reach every user.
+    #[serde(default)]
+    setup: bool,
+    /// It runs once after the load, also after a failure or a stop.
+    #[serde(default)]
+    teardown: bool,
     /// The pause after each step.
     think: Option<Think>,
     /// The least time between the starts of a user's iterations.
@@ -68,6 +92,9 @@ struct DataKeys {
 pub(crate) struct OpenScenario {
     pub name: Option<String>,
     weight: Option<u32>,
+    pub schedule: OpenSchedule,
+    pub schedule_number: usize,
+    pub role: Option<Once>,
     pub think: Option<Think>,
     pace: Option<Period>,
     data: Option<Spanned<DataKeys>>,
@@ -178,6 +205,43 @@ impl OpenScenario {
             }
             _ => {}
         }
+        let ScenarioKeys {
+            users,
+            rate,
+            stages,
+            duration,
+            iterations,
+            arrivals,
+            max_users,
+            ..
+        } = keys;
+        let mut schedule = OpenSchedule {
+            start_after: keys
+                .start_after
+                .map_or_else(Default::default, |time| time.0),
+            ..OpenSchedule::default()
+        };
+        schedule.lay(
+            source,
+            ScheduleKeys {
+                users,
+                rate,
+                stages,
+                duration,
+                iterations,
+                arrivals,
+                max_users,
+            },
+            "scenario",
+        )?;
+        let role = keys
+            .setup
+            .then_some(Once::Setup)
+            .or(keys.teardown.then_some(Once::Teardown));
+        if keys.setup && keys.teardown {
+            let problem = "this scenario is both a setup and a teardown";
+            return Err(here(Invalid::new(problem, "make a scenario for each")));
+        }
         let command = keys.command.map(|written| match written {
             Written::List(words) => Ok(words),
             Written::Text(line) => Words::new(vec!["sh".to_owned(), "-c".to_owned(), line]),
@@ -188,7 +252,10 @@ impl OpenScenario {
             .step
             .into_iter()
             .map(|step| OpenStep::read(source, step, files));
-        Ok(Self {
+        let scenario = Self {
+            schedule,
+            schedule_number: 0,
+            role,
             name: keys.name,
             weight: keys.weight.map(Into::into),
             think: keys.think,
@@ -200,8 +267,64 @@ impl OpenScenario {
                 .map_err(here)?,
             command,
             steps: steps.collect::<Result<_, _>>()?,
-            span,
-        })
+            span: span.clone(),
+        };
+        scenario.vet().map_err(here)?;
+        Ok(scenario)
+    }
+
+    /// Refuses keys that do not go together.
+    fn vet(&self) -> Result<(), Invalid> {
+        let has_keys = self.schedule != OpenSchedule::default();
+        let groups = self
+            .steps
+            .chunk_by(|a, b| a.step.transaction == b.step.transaction);
+        let (mut transactions, mut seen) = (
+            groups.flat_map(|group| &group[0].step.transaction),
+            BTreeSet::new(),
+        );
+        let (problem, advice) = match (self.role, &self.schedule.shape) {
+            (Some(role), _) if has_keys || self.weight.is_some() || self.pace.is_some() || self.data.is_some() => (
+                format!("a {role} runs once, so it has no users, rate, time, weight, pace or data"),
+                "leave those keys out",
+            ),
+            (Some(role), _) if transactions.next().is_some() => {
+                (format!("a {role} is not measured, so it has no transaction"), "leave `transaction` out")
+            }
+            (_, None) if has_keys => (
+                "this scenario shares the load's users or rate, so it cannot have a time of its own".to_owned(),
+                "give it `users`, `rate` or `stages` too",
+            ),
+            (_, Some(_)) if self.weight.is_some() => {
+                ("this scenario has its own users or rate, so its weight would mean nothing".to_owned(), "keep one of them")
+            }
+            _ if let Some(name) = transactions.find(|name| !seen.insert(*name)) => (
+                format!("the steps of the transaction {name} are not neighbours"),
+                "put the steps between them into it, or give each part its own name",
+            ),
+            (_, Some((_, false))) => return self.schedule.vet_without_a_rate(),
+            _ => return Ok(()),
+        };
+        Err(Invalid::new(problem, advice))
+    }
+
+    /// Without a length of its own, it lasts as long as the `load` does.
+    pub fn extent_within(&self, load: Extent, setting: &Setting) -> Result<Extent, PlanError> {
+        let rest = load
+            .duration()
+            .map(|all| all.saturating_sub(self.schedule.start_after).try_into());
+        let problem = match (self.schedule.extent, rest) {
+            (Some(own), _) => return Ok(own),
+            (_, Some(Ok(rest))) => return Ok(Extent::Duration(rest)),
+            (_, Some(Err(_))) => "this scenario would start after the load's duration is over",
+            (_, None) => {
+                "this scenario has its own users or rate, so it cannot share the load's iterations"
+            }
+        };
+        Err(setting.fault(
+            self.span.clone(),
+            Invalid::new(problem, "give it a `duration` of its own"),
+        ))
     }
 }
 
@@ -212,7 +335,13 @@ pub(crate) fn close(
     setting: &mut Setting,
 ) -> Result<(), PlanError> {
     let (mut rest, mut wanted, mut count) = (Vec::new(), BTreeSet::new(), 0);
-    for (number, open) in (1..).zip(all) {
+    // Setups and teardowns go last, so that the steps of the load have the first numbers.
+    let mut all = Vec::from_iter((1..).zip(all));
+    all.sort_by_key(|(_, open)| open.role);
+    let [setups, teardowns] = [Once::Setup, Once::Teardown]
+        .map(|role| all.iter().filter(|one| one.1.role == Some(role)).count());
+    let first_setup = all.len() - setups - teardowns;
+    for (number, open) in all {
         let think = open.think.unwrap_or(setting.think);
         let (mut steps, mut spans) = (Vec::new(), Vec::new());
         for step in open.steps {
@@ -223,10 +352,13 @@ pub(crate) fn close(
             steps.push(step);
             spans.push(span);
         }
-        let name = open.name.unwrap_or(format!("scenario {number}"));
+        let name = (open.name).unwrap_or(open.role.map_or(format!("scenario {number}"), |role| {
+            format!("{role} {number}")
+        }));
         let scenario = Scenario {
             name: name.chars().take(LONGEST_NAME).collect(),
             weight: open.weight.unwrap_or(1),
+            schedule: open.schedule_number,
             pace: open.pace,
             data: None,
             steps,
@@ -265,6 +397,19 @@ pub(crate) fn close(
             .iter()
             .map(|(name, _)| name.clone())
             .collect();
+        let setups = load
+            .scenarios
+            .iter()
+            .enumerate()
+            .skip(first_setup)
+            .take(setups);
+        let earlier = setups.filter(|&(setup, _)| index < first_setup || setup < index);
+        known.extend(
+            earlier
+                .flat_map(|(_, one)| &one.steps)
+                .flat_map(|step| step.variables())
+                .cloned(),
+        );
         if let (Some(data), Some(source)) = (data, setting.source) {
             let (span, keys) = (data.span(), data.into_inner());
             let path = source.folder.join(&keys.file);
@@ -308,6 +453,8 @@ pub(crate) fn close(
             return Err(setting.fault(found.unwrap_or(spans[step].clone()), invalid));
         }
     }
+    load.teardown = load.scenarios.split_off(first_setup + setups);
+    load.setup = load.scenarios.split_off(first_setup);
     Ok(())
 }
 

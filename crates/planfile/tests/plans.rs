@@ -93,7 +93,7 @@ fn flags_beat_the_configuration_which_beats_the_plan() {
     assert_eq!(plan.name, "2026");
     assert_eq!(plan.timeouts.request.to_string(), "2s");
     assert_eq!(plan.timeouts.drain.to_string(), "7s");
-    assert_eq!(load(&plan).extent.iterations(), Some(5));
+    assert_eq!(load(&plan).schedules[0].extent.iterations(), Some(5));
     assert_eq!(
         load(&plan).http.servers,
         ["http://flagged".parse().unwrap()]

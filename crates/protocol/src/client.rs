@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use testrig_metrics::timeline::Interval;
 use testrig_plan::{
     Attributes, Baseline, IpSwitching, Latest, Names, Plan, Rate, Secrets, Tolerance, Users,
 };
@@ -38,6 +39,11 @@ pub enum Request {
     Points {
         run: RunId,
         after: u64,
+    },
+    /// A page of the intervals of a run's timeline, from a second on. The page after the last is empty.
+    Intervals {
+        run: RunId,
+        from: u32,
     },
     /// Likewise its tests, or only the `notable` ones. The page after the last is empty.
     Tests {
@@ -270,6 +276,7 @@ pub enum Answer {
     Agents(Vec<AgentView>),
     Runs(Vec<RunSummary>),
     Run(Box<RunView>),
+    Intervals(Vec<Interval>),
     Points {
         points: Vec<Point>,
         cursor: u64,

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use testrig_plan::{Load, Plan, Spacing, Work};
+use testrig_plan::{Load, LoadSchedule, Plan, Spacing, Work};
 
 use crate::units;
 
@@ -90,23 +90,37 @@ fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
     Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(" and ")
 }
 
-fn level(load: &Load) -> String {
-    let shape = &load.shape;
-    let peak = match load.arrivals {
+fn level_of(schedule: &LoadSchedule) -> String {
+    let shape = &schedule.shape;
+    let peak = match schedule.arrivals {
         Some(_) => units::exact_rate(shape.peak()),
         None => units::counted(shape.peak() as u64, "user"),
     };
-    let mut parts = vec![match shape.points() {
-        _ if load.finds_capacity => "a search for capacity".to_owned(),
+    match shape.points() {
         1 => peak,
         _ => format!(
             "up to {peak} over {} (stages {:.8})",
             units::seconds(shape.end()),
             digest(shape)
         ),
-    }];
-    if load.arrivals.map(|arrivals| arrivals.spacing) == Some(Spacing::Poisson) {
-        parts.push("Poisson arrivals".to_owned());
+    }
+}
+
+fn level(load: &Load) -> String {
+    let mut parts = Vec::new();
+    for (number, schedule) in load.schedules.iter().enumerate() {
+        let owner = load.scenarios.iter().find(|one| one.schedule == number);
+        parts.push(match owner.filter(|_| !schedule.is_shared) {
+            _ if load.finds_capacity => "a search for capacity".to_owned(),
+            Some(owner) => {
+                let start = units::duration(schedule.start_after);
+                format!("{} at {} after {start}", owner.name, level_of(schedule))
+            }
+            None => level_of(schedule),
+        });
+        if schedule.arrivals.map(|arrivals| arrivals.spacing) == Some(Spacing::Poisson) {
+            parts.push("Poisson arrivals".to_owned());
+        }
     }
     // These are sets, so that one more step with the usual pause leaves the level as it was.
     let thinks = load

@@ -1,82 +1,52 @@
-//! All that a worker measures of a load: its requests, its iterations, and itself.
+//! All that a worker measures of a load: its series, and its own strain.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use testrig_metrics::{Histogram, Metrics, Selection, names};
 
-use crate::histogram::Histogram;
-use crate::tally::Tally;
-
-/// By the second of the run. A second may come in parts.
+/// Measures by the second of the run. A second may come in parts.
 pub type Readings = BTreeMap<u32, Measures>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Measures {
-    /// By their numbers.
-    pub steps: BTreeMap<u16, Tally>,
-    pub scenarios: BTreeMap<u16, Iterations>,
-    /// The sum, over all users, of the time that each was at work.
-    pub user_time: Duration,
-    /// How many arrivals the schedule held while the worker followed it. Chance plays no part.
-    pub offered: f64,
+    pub series: Metrics,
     pub strain: Strain,
 }
 
 impl Measures {
     pub fn merge(&mut self, other: &Self) {
-        for (&step, tally) in &other.steps {
-            self.steps.entry(step).or_default().merge(tally);
-        }
-        for (&scenario, iterations) in &other.scenarios {
-            self.scenarios
-                .entry(scenario)
-                .or_default()
-                .merge(iterations);
-        }
-        self.user_time += other.user_time;
-        self.offered += other.offered;
+        self.series.merge(&other.series);
         self.strain.merge(&other.strain);
     }
-
-    /// Adds all steps to one sum.
-    pub fn add_to(&self, sum: &mut Tally) {
-        sum.user_time += self.user_time;
-        self.steps.values().for_each(|tally| sum.merge(tally));
-    }
-
-    pub fn iterations(&self) -> Iterations {
-        let mut all = Iterations::default();
-        self.scenarios.values().for_each(|one| all.merge(one));
-        all
-    }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Iterations {
-    pub passed: u64,
+/// The few figures of all steps together that are kept for every agent, and for every second.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Totals {
+    pub requests: u64,
     pub failed: u64,
-    /// Its user left, or the load ended, in the middle of it.
-    pub interrupted: u64,
-    /// It was due, and could not start.
-    pub dropped: u64,
+    pub user_seconds: f64,
+    pub latency: Histogram,
 }
 
-impl Iterations {
+impl Totals {
+    pub fn of(series: &Selection<'_>) -> Self {
+        Self {
+            requests: series.count(names::REQUESTS),
+            failed: series.count(names::FAILED),
+            user_seconds: series.sum(names::USER_SECONDS),
+            latency: series.trend(names::LATENCY).into_owned(),
+        }
+    }
+
     pub fn merge(&mut self, other: &Self) {
-        self.passed += other.passed;
+        self.requests += other.requests;
         self.failed += other.failed;
-        self.interrupted += other.interrupted;
-        self.dropped += other.dropped;
-    }
-
-    /// Those that ran to their end, or to a failed step.
-    pub fn ended(&self) -> u64 {
-        self.passed + self.failed
-    }
-
-    pub fn due(&self) -> u64 {
-        self.ended() + self.interrupted + self.dropped
+        self.user_seconds += other.user_seconds;
+        self.latency.merge(&other.latency);
     }
 }
 
@@ -116,12 +86,15 @@ impl Strain {
 }
 
 /// One failure, with what was sent and what came back. Secrets are masked in it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sample {
     pub scenario: String,
     pub step: String,
     /// The kind of failure. A run keeps the first sample of each kind of each step.
     pub cause: String,
+    /// The cause as a run's reasons give it, with the server and the cure.
+    #[serde(default)]
+    pub summary: String,
     /// What was found in place of what was expected, or what to do.
     pub detail: String,
     pub request: String,
@@ -139,7 +112,15 @@ impl Sample {
             .to_owned()
     }
 
-    pub fn is_like(&self, other: &Self) -> bool {
-        (&self.scenario, &self.step, &self.cause) == (&other.scenario, &other.step, &other.cause)
+    /// Adds those of `news` to `known` that are of a new kind, while there is room.
+    pub fn keep_new(known: &mut Vec<Self>, news: Vec<Self>) {
+        for new in news {
+            let is_like = |old: &Self| {
+                (&old.scenario, &old.step, &old.cause) == (&new.scenario, &new.step, &new.cause)
+            };
+            if known.len() < Self::MOST && !known.iter().any(is_like) {
+                known.push(new);
+            }
+        }
     }
 }

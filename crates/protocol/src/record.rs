@@ -2,23 +2,21 @@
 //!
 //! Stores outlive versions. A new field needs `#[serde(default)]`, and none may be renamed.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use testrig_plan::{Attributes, IpSwitching, Plan, Shape};
+use testrig_plan::{Attributes, IpSwitching, Plan};
 
-use crate::grant::Grant;
-use crate::measures::{Measures, Sample, Strain};
+use crate::load_record::{LoadPart, LoadRecord, LoadTotals, SeriesLog};
+use crate::measures::Totals;
 use crate::model::{Books, Stretch};
 use crate::replay::{Counts, Findings};
 use crate::suite::{Build, Health, SuiteRecord, TestRecord};
-use crate::tally::Tally;
 use crate::token::Digest;
-use crate::view::{Event, MonitorView, RunView, ThresholdView, Trial, Usage};
-use crate::worker::{Instance, Progress, Seat, Share, Standing};
+use crate::view::{Event, RunView, Usage};
+use crate::worker::{Instance, Progress, Seat, Standing};
 use crate::{AgentName, LeaseId, RunId, Time, Weight};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,54 +86,6 @@ pub struct RunRecord {
     pub place: Option<RunId>,
 }
 
-/// What a run has to do with a load.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct LoadRecord {
-    /// In place of the plan's, once a person or a search has changed that.
-    pub shape: Option<Shape>,
-    /// The sum of all reports, less the warm-up. In a search, only of the latest trial.
-    pub measures: Measures,
-    /// The same for all steps together.
-    pub total: Tally,
-    /// Of each step, the requests that ended after a trial's time was up. They are in no rate.
-    pub overtime: BTreeMap<u16, u64>,
-    /// The steps that users came to in the earlier trials of a search.
-    #[serde(default)]
-    pub reached: BTreeSet<u16>,
-    /// Of each step, how many outcomes in the warm-up were failures, and how many there were.
-    pub warming: BTreeMap<u16, (u64, u64)>,
-    pub made: Made,
-    /// The threshold that ended the run, as it stood then.
-    pub abort: Option<ThresholdView>,
-    /// What is left of each of the load's stocks.
-    pub stocks: Vec<Vec<Range<u64>>>,
-    pub samples: Vec<Sample>,
-    pub monitors: Vec<MonitorView>,
-    /// Those that have been judged.
-    pub trials: Vec<Trial>,
-    /// The rate of the latest trial, and the second at which it starts.
-    pub trial: Option<(f64, u32)>,
-}
-
-/// How much load there was, with the warm-up.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Made {
-    pub user_time: Duration,
-    pub offered: f64,
-    /// Those that ended.
-    pub iterations: u64,
-}
-
-/// What a lease has to do with a load, besides its share.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct LoadPart {
-    pub mix: Vec<u32>,
-    pub grants: Vec<Grant>,
-    pub strain: Strain,
-}
-
 /// Why a run takes no more agents and starts no more work.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -166,16 +116,9 @@ pub struct LeaseRecord {
     pub revision: u32,
     /// Of the latest order that took something away.
     pub lowered_in: u32,
-    /// What the latest order allows.
-    pub ordered: Share,
-    /// The most that the worker may be using: more than `ordered` until it confirms a cut.
-    pub held: Share,
     /// Of the latest report.
     pub sequence: u64,
     pub progress: Progress,
-    pub peak_users: u32,
-    /// The sum of its reports, as far as they are in the run's.
-    pub total: Tally,
     /// Set if it ran out, even if its last report came afterwards.
     pub gap: Option<Gap>,
     /// It has been given a share, or tests.
@@ -228,10 +171,9 @@ pub enum LeaseState {
     Lost,
 }
 
-/// The load that was missing because an agent fell silent.
+/// The time for which an agent was silent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gap {
-    pub users: u32,
     /// How far into the run its last report was.
     pub from: Duration,
     /// How far into the run its share was given away.
@@ -249,7 +191,11 @@ pub struct Batch {
     pub runs: Vec<RunRecord>,
     pub leases: Vec<LeaseRecord>,
     /// To be added to what is stored for the same seconds.
-    pub seconds: BTreeMap<(RunId, u32), Tally>,
+    pub seconds: BTreeMap<(RunId, u32), Totals>,
+    /// The series that have come since the last batch.
+    pub series: BTreeMap<RunId, SeriesLog>,
+    /// Each replaces a run's stored totals, and has all its series so far, those of this batch too.
+    pub totals: BTreeMap<RunId, LoadTotals>,
     /// By the second. Each replaces what is stored for the same machine or program.
     pub usage: BTreeMap<(RunId, u32), Machines>,
     pub tests: Vec<(RunId, TestRecord)>,
@@ -271,6 +217,8 @@ impl Batch {
             runs,
             leases,
             seconds,
+            series,
+            totals,
             usage,
             tests,
             stretches,
@@ -285,6 +233,8 @@ impl Batch {
             runs.len(),
             leases.len(),
             seconds.len(),
+            series.len(),
+            totals.len(),
             usage.len(),
             tests.len(),
             stretches.len(),
@@ -315,6 +265,39 @@ pub struct SavedRun {
     pub record: RunRecord,
     /// In the order of their numbers, which start at 0.
     pub leases: Vec<LeaseRecord>,
-    /// Likewise.
+    /// In the order of their numbers.
     pub tests: Vec<TestRecord>,
+    pub totals: LoadTotals,
+    /// The series that are not in the totals yet.
+    pub series: SeriesLog,
+}
+
+impl SavedRun {
+    /// A run that has just been submitted.
+    pub fn new(id: RunId, plan: Arc<Plan>, submitted: Time) -> Self {
+        let record = RunRecord {
+            id,
+            submitted,
+            started: None,
+            closed: None,
+            events: Vec::new(),
+            enlisted: None,
+            warnings: Vec::new(),
+            suite: SuiteRecord::default(),
+            load: LoadRecord::default(),
+            replay: Findings::default(),
+            model: None,
+            late_failure: None,
+            place: None,
+        };
+        let (leases, tests, totals, series) = Default::default();
+        Self {
+            plan,
+            record,
+            leases,
+            tests,
+            totals,
+            series,
+        }
+    }
 }

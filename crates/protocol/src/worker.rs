@@ -8,16 +8,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use testrig_files::Content;
-use testrig_plan::{Attributes, IpSwitching, Plan, Secrets, Shape};
+use testrig_plan::{Attributes, IpSwitching, Once, Plan, Secrets, Shape};
 
 use crate::files::Collected;
 use crate::grant::{Grant, Use};
 use crate::measures::{Readings, Sample};
 use crate::replay::Findings;
 use crate::suite::{Attempt, Build, Conclusion, Gathered, Rules, Strand, TestNumber};
-use crate::tally::Cause;
 use crate::token::Secret;
-use crate::{AgentName, LeaseId, RunId, Weight};
+use crate::{AgentName, Cause, LeaseId, RunId, Weight};
 
 pub const MOST_SLOTS: u32 = 1024;
 
@@ -193,11 +192,17 @@ pub enum Task {
     Conclude(Gathered),
     /// Attach executors to the run's execution, and show this.
     Walk(Instance),
-    /// Make this share of a load that began `elapsed` ago.
+    /// Make this part of a load that began `elapsed` ago.
     Load {
         elapsed: Duration,
-        share: Share,
         allotment: Allotment,
+    },
+    /// End the load as for `Finish`, but stay for its teardown.
+    StopLoad { grace: Duration },
+    /// Run the load's setup, or its teardown with the variables of the setup.
+    Once {
+        role: Once,
+        variables: Option<String>,
     },
     /// Start nothing new, give up on what is unfinished after `grace`, and report.
     Finish { grace: Duration },
@@ -215,14 +220,13 @@ pub struct Seat {
     pub slots: u32,
 }
 
-/// An agent's part of a load.
+/// An agent's part of one schedule of a load.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Share {
     pub users: u32,
     /// How many iterations may start under the lease in all. Unused in a load with a duration.
     pub iterations: u64,
     /// How much of a rate is its own, in [`Share::WHOLE_RATE`] parts.
-    #[serde(default)]
     pub rate: u32,
 }
 
@@ -230,15 +234,55 @@ impl Share {
     pub const WHOLE_RATE: u32 = 1_000_000_000;
 }
 
-/// What goes with a share.
+/// One share for each schedule of a load.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shares(Vec<Share>);
+
+impl Shares {
+    pub fn of(&self, schedule: usize) -> Share {
+        self.0.get(schedule).copied().unwrap_or_default()
+    }
+
+    pub fn users(&self) -> u32 {
+        self.0
+            .iter()
+            .fold(0, |sum, share| share.users.saturating_add(sum))
+    }
+
+    pub fn combine(&self, other: &Self, pair: impl Fn(Share, Share) -> Share) -> Self {
+        let schedules = 0..self.0.len().max(other.0.len());
+        schedules
+            .map(|one| pair(self.of(one), other.of(one)))
+            .collect()
+    }
+}
+
+impl FromIterator<Share> for Shares {
+    fn from_iter<I: IntoIterator<Item = Share>>(shares: I) -> Self {
+        Self(shares.into_iter().collect())
+    }
+}
+
+/// An agent's part of a load.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Allotment {
-    /// In a load of users, how many of them each scenario has.
+    pub shares: Shares,
+    /// The users of each scenario. A scenario at a rate has none here.
     pub mix: Vec<u32>,
     /// One for each of the load's stocks.
     pub grants: Vec<Grant>,
-    /// In a load at a rate, that of the whole rig.
+    /// Replaces the shape of the first schedule, if that has a rate.
     pub shape: Option<Shape>,
+    /// The variables of the load's setup, encrypted.
+    pub variables: Option<String>,
+}
+
+/// What came of a load's setup or teardown.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct OnceResult {
+    /// The variables that a setup has set, encrypted.
+    pub variables: Option<String>,
+    pub failure: Option<Sample>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -254,6 +298,7 @@ pub struct Report {
     /// What was measured since the report before.
     pub seconds: Readings,
     pub samples: Vec<Sample>,
+    pub once: Option<OnceResult>,
     pub news: News,
 }
 
@@ -346,7 +391,7 @@ pub struct Progress {
     /// How far into the run this is.
     pub at: Duration,
     /// Its users now, and the iterations that it has started.
-    pub using: Share,
+    pub using: Shares,
     pub peak_users: u32,
     /// How many users it has room for, and what it would then run out of.
     pub most_users: u32,
@@ -359,4 +404,6 @@ pub struct Progress {
     pub paused: Duration,
     /// How far into the run its latest request ended.
     pub last_request: Duration,
+    /// Its load has ended, and nothing more will be measured.
+    pub finished: bool,
 }

@@ -4,7 +4,7 @@ use hyper::header::HeaderName;
 use testrig_http::{Caller, Escape, Incoming, Outgoing, Start, Web, text};
 use testrig_plan::{Invalid, Plan, Replay, Secrets, Target};
 use testrig_planfile::{Draft, PlanError};
-use testrig_protocol::tally::Cause;
+use testrig_protocol::Cause;
 
 use crate::script::{Body, Headers};
 use crate::{Exchange, Request, Response, blanks};

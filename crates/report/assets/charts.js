@@ -11,7 +11,6 @@
   const count = scaled(["", "k", "M", "G"]);
   const PRINT = {
     count,
-    failures: count,
     bytes: scaled([" B", " kB", " MB", " GB", " TB"]),
     percent: (percent) => digits(percent) + "%",
     ms: (ms) => (ms ? scaled(["µs", "ms", "s"])(ms * 1000) : "0"),
@@ -48,42 +47,83 @@
     ctx.restore();
   };
 
-  for (const holder of document.querySelectorAll("[data-charts]")) {
-    const { seconds, end, charts, marks } = JSON.parse(holder.dataset.charts);
-    holder.replaceChildren();
-    const size = () => ({ width: holder.clientWidth, height: 160 });
+  // The bands of a heat map grow tenfold in eight steps.
+  const BAND = 10 ** (1 / 8);
+  const drawHeat = (cells) => (plot) => {
+    const { ctx, bbox } = plot;
+    ctx.save();
+    ctx.beginPath();
+    ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
+    ctx.clip();
+    ctx.fillStyle = LINES[0];
+    for (const [from, to, ms, shade] of cells) {
+      const [left, right] = [from, to].map((second) => Math.round(plot.valToPos(second, "x", true)));
+      const [top, bottom] = [ms, ms / BAND].map((value) => Math.round(plot.valToPos(value, "y", true)));
+      ctx.globalAlpha = 0.08 + 0.92 * shade;
+      ctx.fillRect(left, top, Math.max(right - left, 1), bottom - top);
+    }
+    ctx.restore();
+  };
+
+  const drawAll = (holder, { seconds, end, charts, marks, heat = [] }) => {
     const rule = { stroke: () => colour("--rule"), width: 1 };
     const axis = { stroke: () => colour("--quiet"), grid: rule, ticks: rule };
     // A machine has the same colour in every chart.
     const machines = [...new Set(charts.slice(4).flatMap((chart) => chart.series.map((one) => one.label)))];
     const isWhole = (min, max) => min <= seconds[0] && max >= seconds.at(-1);
-    const plots = charts.map(({ title, unit, series }) => {
+    const draw = ({ title, unit, series, y = { range: (_, __, max) => [0, (max || 1) * 1.08] }, under = [] }) => {
       const line = ({ label }, index) => ({
         label,
-        stroke: () => (unit === "failures" ? colour("--bad") : LINES[(machines.includes(label) ? machines.indexOf(label) : index) % LINES.length]),
+        stroke: () => (label === "failed" ? colour("--bad") : LINES[(machines.includes(label) ? machines.indexOf(label) : index) % LINES.length]),
         width: 1.5,
         points: { show: seconds.length <= 30, size: 4 },
         value: (_, value) => (value == null ? "" : PRINT[unit](value)),
       });
       const options = {
         title,
-        ...size(),
+        width: holder.clientWidth,
+        height: 160,
         padding: [16, 24, 0, 0],
         cursor: { y: false, sync: { key: "time" } },
-        scales: {
-          x: { time: false, range: (_, min, max) => (isWhole(min, max) ? [0, end] : [min, max]) },
-          y: { range: (_, __, max) => [0, (max || 1) * 1.08] },
-        },
+        legend: { show: under.length === 0 },
+        scales: { x: { time: false, range: (_, min, max) => (isWhole(min, max) ? [0, end] : [min, max]) }, y },
         axes: [
           { ...axis, size: 28, space: 70, incrs: STEPS, values: (_, ticks) => ticks.map(time) },
-          { ...axis, size: 64, space: 26, values: (_, ticks) => ticks.map(PRINT[unit]) },
+          { ...axis, size: 64, space: 26, values: (_, ticks) => ticks.map((tick) => (tick == null ? "" : PRINT[unit](tick))) },
         ],
         series: [{ label: " ", value: (_, value) => (value == null ? "" : time(value)) }, ...series.map(line)],
-        hooks: { draw: [drawMarks(marks)] },
+        hooks: { draw: [...under, drawMarks(marks)] },
       };
       return new uPlot(options, [seconds, ...series.map((one) => one.values)], holder);
-    });
-    addEventListener("resize", () => plots.forEach((plot) => plot.setSize(size())));
+    };
+    const bands = [...new Set(heat.map((cell) => cell[2]))];
+    const heatMap = {
+      title: "Requests by latency",
+      unit: "ms",
+      series: [{ label: "requests", values: seconds.map(() => null) }],
+      y: { distr: 3, range: () => [10 ** Math.floor(Math.log10(Math.min(...bands) / BAND)), 10 ** Math.ceil(Math.log10(Math.max(...bands)))] },
+      under: [drawHeat(heat)],
+    };
+    return [...charts.slice(0, 2), ...(bands.length ? [heatMap] : []), ...charts.slice(2)].map(draw);
+  };
+
+  for (const holder of document.querySelectorAll("[data-charts]")) {
+    const data = JSON.parse(holder.dataset.charts);
+    let plots = [];
+    const show = (choice) => {
+      plots.forEach((plot) => plot.destroy());
+      plots = drawAll(holder, { ...data, ...choice });
+    };
+    holder.replaceChildren();
+    if (data.choices) {
+      const select = document.createElement("select");
+      select.ariaLabel = "The part to show";
+      select.append(...data.choices.map(({ label }) => new Option(label)));
+      select.addEventListener("change", () => show(data.choices[select.selectedIndex]));
+      holder.append(select);
+    }
+    show(data.choices?.[0]);
+    addEventListener("resize", () => plots.forEach((plot) => plot.setSize({ width: holder.clientWidth, height: plot.height })));
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => plots.forEach((plot) => plot.redraw()));
   }
 })();

@@ -9,10 +9,10 @@ use std::collections::btree_map::Entry;
 use serde_json::{from_str as parse, to_string as json};
 use sqlx::{AnyConnection, query, query_as, query_scalar};
 use testrig_compare::Reference;
-use testrig_plan::Plan;
 use testrig_protocol::conditions::{Conditions, digest};
 use testrig_protocol::view::RunView;
 
+use crate::formats::StoredPlan;
 use crate::read::add_conditions;
 use crate::{Error, Store, text};
 
@@ -97,23 +97,24 @@ impl Store {
 
     /// Adds the passed loads of this name that are not yet in their references.
     pub(crate) async fn update_baselines(&self, name: &str) -> Result<(), Error> {
-        let sql = "SELECT id, result, plan FROM runs JOIN plans ON run_id = id \
+        let sql = "SELECT id, result, format, plan FROM runs JOIN plans ON run_id = id \
                    WHERE name = $1 AND in_baselines = 0 AND kind = 'load' AND verdict = 'passed' \
                    ORDER BY id LIMIT 20";
         // Short transactions leave room for the commits of the runs that are going on.
         loop {
             let mut db = self.begin().await?;
-            let page: Vec<(i64, String, String)> =
+            let page: Vec<(i64, String, i64, String)> =
                 query_as(sql).bind(text(name)).fetch_all(&mut *db).await?;
             let mut changed = BTreeMap::new();
-            for (id, result, plan) in &page {
+            for &(id, ref result, format, ref json) in &page {
                 // A damaged row must not keep every later run from being judged, or pruned.
-                if let (Ok(mut run), Ok(plan)) = (parse(result), parse::<Plan>(plan)) {
+                if let (Ok(mut run), Ok(plan)) = (parse(result), StoredPlan { format, json }.read())
+                {
                     add_conditions(&mut run, &plan);
                     record(&mut db, &run, &mut changed).await?;
                 }
                 let noted = query("UPDATE runs SET in_baselines = 1 WHERE id = $1");
-                noted.bind(*id).execute(&mut *db).await?;
+                noted.bind(id).execute(&mut *db).await?;
             }
             for (digest, reference) in changed {
                 if let Some(reference) = reference {

@@ -55,6 +55,7 @@ impl Store {
             for sql in [
                 "DELETE FROM plans WHERE run_id = $1",
                 "DELETE FROM seconds WHERE run_id = $1",
+                "DELETE FROM intervals WHERE run_id = $1",
                 "DELETE FROM tests WHERE run_id = $1",
                 "DELETE FROM walks WHERE run_id = $1",
                 "DELETE FROM announcements WHERE run_id = $1",

@@ -3,13 +3,14 @@
 use serde::de::DeserializeOwned;
 use serde_json::from_str as parse;
 use sqlx::any::AnyRow;
-use sqlx::{Row, query, query_as, query_scalar};
+use sqlx::{Row, query, query_as};
 use testrig_plan::{Load, Plan};
 use testrig_protocol::RunId;
 use testrig_protocol::client::PAGE;
 use testrig_protocol::conditions::Conditions;
-use testrig_protocol::view::{Point, RunSummary, RunView};
+use testrig_protocol::view::{RunSummary, RunView};
 
+use crate::formats::StoredPlan;
 use crate::{Error, Store};
 
 pub(crate) fn parse_all<T: DeserializeOwned>(records: Vec<String>) -> serde_json::Result<Vec<T>> {
@@ -24,7 +25,7 @@ pub(crate) fn word<T: DeserializeOwned>(row: &AnyRow, column: &str) -> Result<T,
 
 /// Completes a result that was stored without its conditions.
 pub(crate) fn add_conditions(run: &mut RunView, plan: &Plan) {
-    let is_flat = |load: &Load| load.shape.points() == 1 && !load.finds_capacity;
+    let is_flat = |load: &Load| load.schedules[0].shape.points() == 1 && !load.finds_capacity;
     let has_varied = run.load.as_ref().is_some_and(|load| load.asked.varies);
     let scaled = has_varied && plan.work.load().is_some_and(is_flat);
     run.conditions
@@ -63,9 +64,17 @@ impl Store {
     }
 
     pub async fn plan(&self, id: RunId) -> Result<Option<Plan>, Error> {
-        let plan = query_scalar("SELECT plan FROM plans WHERE run_id = $1").bind(crate::id(id));
-        let text: Option<String> = plan.fetch_optional(&self.readers).await?;
-        Ok(text.as_deref().map(parse).transpose()?)
+        let row = query_as("SELECT format, plan FROM plans WHERE run_id = $1").bind(crate::id(id));
+        let row: Option<(i64, String)> = row.fetch_optional(&self.readers).await?;
+        Ok(row
+            .map(|(format, json)| {
+                StoredPlan {
+                    format,
+                    json: &json,
+                }
+                .read()
+            })
+            .transpose()?)
     }
 
     /// The result of a finished run.
@@ -88,31 +97,5 @@ impl Store {
             add_conditions(&mut run, &plan);
         }
         Ok(Some(run))
-    }
-
-    /// A page of the seconds that changed after `cursor`, and the cursor to ask with next.
-    pub async fn points(&self, run: RunId, mut cursor: u64) -> Result<(Vec<Point>, u64), Error> {
-        let sql = "SELECT revision, second, requests, failed, users, p50_ms, p95_ms, p99_ms, monitors, agents \
-                   FROM seconds WHERE run_id = $1 AND revision > $2 ORDER BY revision LIMIT $3";
-        let page = query(sql)
-            .bind(crate::id(run))
-            .bind(cursor as i64)
-            .bind(i64::from(PAGE));
-        let mut points = Vec::new();
-        for row in page.fetch_all(&self.readers).await? {
-            cursor = row.try_get::<i64, _>("revision")? as u64;
-            points.push(Point {
-                second: row.try_get::<i64, _>("second")? as u32,
-                requests: row.try_get::<i64, _>("requests")? as u64,
-                failed: row.try_get::<i64, _>("failed")? as u64,
-                users: row.try_get("users")?,
-                p50: row.try_get("p50_ms")?,
-                p95: row.try_get("p95_ms")?,
-                p99: row.try_get("p99_ms")?,
-                monitors: parse(row.try_get("monitors")?)?,
-                agents: parse(row.try_get("agents")?)?,
-            });
-        }
-        Ok((points, cursor))
     }
 }

@@ -25,6 +25,7 @@ impl Part {
         let runs = (batch.runs.iter().map(|run| run.id))
             .chain(batch.leases.iter().map(|lease| lease.id.run))
             .chain((batch.seconds.keys().chain(batch.usage.keys())).map(|key| key.0))
+            .chain(batch.series.keys().chain(batch.totals.keys()).copied())
             .chain(batch.tests.iter().map(|test| test.0))
             .chain(batch.stretches.iter().map(|stretch| stretch.0))
             .chain(batch.results.iter().map(|result| result.id));
@@ -45,6 +46,8 @@ impl Part {
             &Self::Run(id) => {
                 let seconds = (id, 0)..=(id, u32::MAX);
                 (part.plans).extend(batch.plans.remove_entry(&id));
+                (part.series).extend(batch.series.remove_entry(&id));
+                (part.totals).extend(batch.totals.remove_entry(&id));
                 (part.runs).extend(batch.runs.extract_if(.., |run| run.id == id));
                 (part.leases).extend(batch.leases.extract_if(.., |lease| lease.id.run == id));
                 (part.seconds).extend(batch.seconds.extract_if(seconds.clone(), |_, _| true));

@@ -6,16 +6,17 @@ use sqlx::{AnyConnection, Row, query, query_as, query_scalar};
 use testrig_protocol::Weight;
 use testrig_protocol::record::{AgentRecord, Batch, Saved, SavedRun};
 
+use crate::formats::{FORMAT, StoredPlan, upgrade_run};
 use crate::read::{parse_all, word};
-use crate::{Error, Store, bare_result};
+use crate::{Error, Store, bare_result, series, write};
 
 impl Store {
     /// A run that cannot be read ends as incomplete.
     pub async fn saved(&self) -> Result<Saved, Error> {
-        let mut db = self.writer.begin().await?;
+        let mut db = self.begin().await?;
         let agents = query_as("SELECT name, record FROM agents ORDER BY name");
         let agents = agents.fetch_all(&mut *db).await?;
-        let sql = "SELECT id, name, kind, submitted_at, COALESCE(plan, '') AS plan, COALESCE(record, '') AS record \
+        let sql = "SELECT id, name, kind, submitted_at, COALESCE(plan, '') AS plan, COALESCE(record, '') AS record, COALESCE(format, 0) AS format \
                    FROM runs LEFT JOIN plans ON run_id = id WHERE state IN ('queued', 'running') ORDER BY id";
         let (mut runs, mut unreadable) = (Vec::new(), Batch::default());
         for row in query(sql).fetch_all(&mut *db).await? {
@@ -31,7 +32,7 @@ impl Store {
                 run => runs.push(run?),
             }
         }
-        db.rollback().await?;
+        db.commit().await?;
         if !unreadable.is_empty() {
             self.commit(&unreadable).await?;
         }
@@ -55,13 +56,36 @@ fn agent((name, record): (String, String)) -> Option<AgentRecord> {
 }
 
 async fn run(db: &mut AnyConnection, row: &AnyRow) -> Result<SavedRun, Error> {
-    let id: i64 = row.try_get("id")?;
+    let (id, record): (i64, &str) = (row.try_get("id")?, row.try_get("record")?);
+    let stored = StoredPlan {
+        format: row.try_get("format")?,
+        json: row.try_get("plan")?,
+    };
+    let (plan, run) = (stored.read()?, crate::run_id(id));
     let leases = query_scalar("SELECT record FROM leases WHERE run_id = $1 ORDER BY number");
+    let leases = leases.bind(id).fetch_all(&mut *db).await?;
+    let leases = if stored.format == FORMAT {
+        parse_all(leases)?
+    } else {
+        let mut leases = parse_all(leases)?;
+        let totals = upgrade_run(&plan, &parse(record)?, &mut leases)?;
+        let leases: Vec<_> = serde_json::from_value(leases.into())?;
+        write::put_leases(db, &leases).await?;
+        series::put_totals(db, run, &totals).await?;
+        let put = query("UPDATE plans SET plan = $2, format = $3 WHERE run_id = $1").bind(id);
+        put.bind(serde_json::to_string(&plan)?)
+            .bind(FORMAT)
+            .execute(&mut *db)
+            .await?;
+        leases
+    };
     let tests = query_scalar("SELECT record FROM tests WHERE run_id = $1 ORDER BY number");
     Ok(SavedRun {
-        plan: parse(row.try_get("plan")?)?,
-        record: parse(row.try_get("record")?)?,
-        leases: parse_all(leases.bind(id).fetch_all(&mut *db).await?)?,
-        tests: parse_all(tests.bind(id).fetch_all(db).await?)?,
+        plan: plan.into(),
+        record: parse(record)?,
+        leases,
+        tests: parse_all(tests.bind(id).fetch_all(&mut *db).await?)?,
+        totals: series::totals(db, run).await?,
+        series: series::appended(db, run).await?,
     })
 }

@@ -5,7 +5,7 @@ use sqlx::{AnyConnection, SqlSafeStr};
 
 use crate::Error;
 
-const MIGRATIONS: [&str; 8] = [
+const MIGRATIONS: [&str; 9] = [
     include_str!("../migrations/1_first.sql"),
     include_str!("../migrations/2_tests.sql"),
     include_str!("../migrations/3_monitors.sql"),
@@ -14,13 +14,14 @@ const MIGRATIONS: [&str; 8] = [
     include_str!("../migrations/6_history.sql"),
     include_str!("../migrations/7_baselines.sql"),
     include_str!("../migrations/8_projects.sql"),
+    include_str!("../migrations/9_series.sql"),
 ];
 
 /// That of a database which needs no migration.
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
 
 /// Each with the version that has added it.
-const TABLES: [(&str, i64); 14] = [
+const TABLES: [(&str, i64); 17] = [
     ("counters", 1),
     ("agents", 1),
     ("plans", 1),
@@ -35,6 +36,9 @@ const TABLES: [(&str, i64); 14] = [
     ("walks", 5),
     ("announcements", 6),
     ("baselines", 7),
+    ("totals", 9),
+    ("new_series", 9),
+    ("intervals", 9),
 ];
 
 pub(crate) fn tables(version: i64) -> impl Iterator<Item = &'static str> {

@@ -1,15 +1,16 @@
 //! Changes to the store.
 
-use serde_json::{from_str as parse, to_string as json};
-use sqlx::{Any, AnyConnection, Transaction, query, query_as, query_scalar};
+use serde_json::to_string as json;
+use sqlx::{Any, AnyConnection, Transaction, query, query_scalar};
 use testrig_plan::Plan;
 use testrig_protocol::RunId;
+use testrig_protocol::measures::Totals;
 use testrig_protocol::record::{Batch, LeaseRecord, Machines, RunRecord};
-use testrig_protocol::tally::Tally;
-use testrig_protocol::view::{Kind, Point, RunState, RunView};
+use testrig_protocol::view::{Kind, RunState, RunView};
 
+use crate::formats::FORMAT;
 use crate::rows::{statements, with_rows};
-use crate::{Error, Store, models, suites};
+use crate::{Error, Store, models, seconds, series, suites};
 
 impl Store {
     /// An id that no run has had, also among processes that share the store.
@@ -74,17 +75,29 @@ pub(crate) async fn put_batch(db: &mut AnyConnection, batch: &Batch) -> Result<(
         update_run(db, run).await?;
     }
     put_leases(db, &batch.leases).await?;
-    for (&(run, second), tally) in &batch.seconds {
-        add_second(db, run, second, tally, &Machines::default()).await?;
+    for (&second, totals) in &batch.seconds {
+        seconds::add(db, second, totals, &Machines::default()).await?;
     }
-    for (&(run, second), usage) in &batch.usage {
-        add_second(db, run, second, &Tally::default(), usage).await?;
+    for (&second, usage) in &batch.usage {
+        seconds::add(db, second, &Totals::default(), usage).await?;
+    }
+    for (&run, news) in &batch.series {
+        series::append(db, run, news).await?;
+    }
+    for (&run, totals) in &batch.totals {
+        series::put_totals(db, run, totals).await?;
     }
     models::put_stretches(db, &batch.stretches).await?;
     suites::put_tests(db, &batch.tests).await?;
     suites::put_durations(db, &batch.durations).await?;
     for result in &batch.results {
         finish_run(db, result).await?;
+        series::finish(
+            db,
+            result.id,
+            result.load.as_ref().map_or(0, |load| load.series.len()),
+        )
+        .await?;
         if batch.announces {
             query("INSERT INTO announcements (run_id) VALUES ($1) ON CONFLICT DO NOTHING")
                 .bind(crate::id(result.id))
@@ -95,7 +108,10 @@ pub(crate) async fn put_batch(db: &mut AnyConnection, batch: &Batch) -> Result<(
     Ok(())
 }
 
-async fn put_leases(db: &mut AnyConnection, leases: &[LeaseRecord]) -> Result<(), Error> {
+pub(crate) async fn put_leases(
+    db: &mut AnyConnection,
+    leases: &[LeaseRecord],
+) -> Result<(), Error> {
     for leases in statements(db, leases) {
         let mut put = query(with_rows(
             "INSERT INTO leases (run_id, number, record) VALUES",
@@ -114,10 +130,11 @@ async fn put_leases(db: &mut AnyConnection, leases: &[LeaseRecord]) -> Result<()
 }
 
 async fn insert_run(db: &mut AnyConnection, run: &RunRecord, plan: &Plan) -> Result<(), Error> {
-    let sql = "INSERT INTO plans (run_id, plan) VALUES ($1, $2)";
+    let sql = "INSERT INTO plans (run_id, plan, format) VALUES ($1, $2, $3)";
     query(sql)
         .bind(crate::id(run.id))
         .bind(json(plan)?)
+        .bind(FORMAT)
         .execute(&mut *db)
         .await?;
     query(
@@ -142,57 +159,6 @@ async fn update_run(db: &mut AnyConnection, run: &RunRecord) -> Result<(), Error
         .bind(crate::id(run.id))
         .bind(state.to_string())
         .bind(json(run)?)
-        .execute(db)
-        .await?;
-    Ok(())
-}
-
-async fn add_second(
-    db: &mut AnyConnection,
-    run: RunId,
-    second: u32,
-    tally: &Tally,
-    usage: &Machines,
-) -> Result<(), Error> {
-    let sql = "SELECT tally, monitors, agents FROM seconds WHERE run_id = $1 AND second = $2";
-    let stored: Option<(String, String, String)> = query_as(sql)
-        .bind(crate::id(run))
-        .bind(i64::from(second))
-        .fetch_optional(&mut *db)
-        .await?;
-    let (mut sum, mut machines): (Tally, _) = match stored {
-        Some((tally, monitors, agents)) => (
-            parse(&tally)?,
-            Machines {
-                monitors: parse(&monitors)?,
-                agents: parse(&agents)?,
-            },
-        ),
-        None => Default::default(),
-    };
-    for (known, news) in [
-        (&mut machines.monitors, &usage.monitors),
-        (&mut machines.agents, &usage.agents),
-    ] {
-        for new in news {
-            known.retain(|old| (&old.agent, &old.process) != (&new.agent, &new.process));
-            known.push(new.clone());
-        }
-    }
-    sum.merge(tally);
-    let point = Point::new(second, &sum);
-    query(include_str!("sql/put_second.sql"))
-        .bind(crate::id(run))
-        .bind(i64::from(second))
-        .bind(point.requests as i64)
-        .bind(point.failed as i64)
-        .bind(point.users)
-        .bind(point.p50)
-        .bind(point.p95)
-        .bind(point.p99)
-        .bind(json(&sum)?)
-        .bind(json(&machines.monitors)?)
-        .bind(json(&machines.agents)?)
         .execute(db)
         .await?;
     Ok(())

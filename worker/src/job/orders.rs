@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use testrig_plan::Once;
 use testrig_protocol::suite::{Build, Gathered, Strand};
-use testrig_protocol::worker::{Allotment, Instance, Order, Share, Task};
+use testrig_protocol::worker::{Allotment, Instance, Order, Task};
 
 /// The sum of all that a job has been told.
 #[derive(Clone, Debug)]
@@ -22,8 +23,13 @@ pub(crate) struct Orders {
     pub walking: Option<Instance>,
     /// When a load began by this machine's clock. It is unknown until the load is ordered.
     pub origin: Option<Instant>,
-    pub share: Share,
     pub allotment: Arc<Allotment>,
+    /// The variables of the load's setup, encrypted.
+    pub variables: Option<Arc<str>>,
+    /// The part of the load that this job is to run for the whole rig.
+    pub once: Option<Once>,
+    /// When the load is to have ended, in a job that stays for the teardown.
+    stop_at: Option<Instant>,
     pub changed: Instant,
     pub leased_until: Instant,
     pub give_up_at: Option<Instant>,
@@ -40,7 +46,9 @@ impl Orders {
             gathered: None,
             walking: None,
             origin: None,
-            share: Share::default(),
+            variables: None,
+            once: None,
+            stop_at: None,
             allotment: Arc::default(),
             changed: Instant::now(),
             leased_until,
@@ -63,19 +71,28 @@ impl Orders {
             Task::Walk(instance) => self.walking = Some(instance),
             Task::Load {
                 elapsed,
-                share,
-                allotment,
+                mut allotment,
             } => {
                 let now = self.changed;
                 self.origin
                     .get_or_insert(now.checked_sub(elapsed).unwrap_or(now));
-                (self.share, self.allotment) = (share, allotment.into());
+                self.variables = allotment.variables.take().map(Arc::from);
+                self.allotment = allotment.into();
+            }
+            Task::StopLoad { grace } => _ = self.stop_at.get_or_insert(self.changed + grace),
+            Task::Once { role, variables } => {
+                (self.once, self.variables) = (Some(role), variables.map(Arc::from))
             }
             Task::Finish { grace } => {
                 self.strands = Arc::default();
                 self.finish(grace);
             }
         }
+    }
+
+    /// When requests in flight are given up, once the load has been told to end.
+    pub fn end_of_load(&self) -> Option<Instant> {
+        self.give_up_at.into_iter().chain(self.stop_at).min()
     }
 
     pub fn renew(&mut self, until: Instant) {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use testrig_protocol::LeaseId;
 use testrig_protocol::measures::{Readings, Sample};
 use testrig_protocol::replay::Findings;
-use testrig_protocol::worker::{JobEnd, News, Progress, Report, Stage, Standing};
+use testrig_protocol::worker::{JobEnd, News, OnceResult, Progress, Report, Stage, Standing};
 use testrig_secrets::Mask;
 
 use crate::outbox::Outbox;
@@ -23,6 +23,7 @@ pub(crate) struct Reporter {
     /// The seconds, samples, warnings and findings go with the next report.
     pub seconds: Readings,
     pub samples: Vec<Sample>,
+    pub once: Option<OnceResult>,
     pub warnings: Vec<String>,
     pub findings: Findings,
 }
@@ -40,6 +41,7 @@ impl Reporter {
             logs: None,
             seconds: Readings::new(),
             samples: Vec::new(),
+            once: None,
             warnings: Vec::new(),
             findings: Findings::default(),
         }
@@ -85,6 +87,7 @@ impl Reporter {
             end,
             progress: self.progress.clone(),
             samples: std::mem::take(&mut self.samples),
+            once: self.once.take(),
             seconds: std::mem::take(&mut self.seconds),
             news,
         });

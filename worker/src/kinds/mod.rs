@@ -12,7 +12,7 @@ use crate::job::JobKind;
 
 pub(crate) fn of(plan: &Plan) -> Box<dyn JobKind> {
     match &plan.work {
-        Work::Load(_) => Box::new(load::LoadJob),
+        Work::Load(_) => Box::new(load::LoadJob::default()),
         Work::Tests(tests) => Box::new(suite::SuiteJob::new(tests)),
         Work::Replay(replay) => Box::new(replay::ReplayJob::new(replay)),
         Work::Model(model) => Box::new(model::ModelJob::new(model)),

@@ -100,6 +100,7 @@ fn start_executors(
                 seed: model.seed,
                 agent_id: job.seat.id,
                 agent_name: job.resources.name.to_string(),
+                ..Facts::default()
             };
             Method::Requests(job.plan.clone(), facts, job.attachments.clone())
         }

@@ -93,11 +93,12 @@ fn disturb(world: &mut World) {
         0..5 => [
             submit,
             submit,
+            submit_scenarios,
             submit_suite,
             submit_suite,
             submit_replay,
             submit_model,
-        ][world.random.random_range(0..6)](world),
+        ][world.random.random_range(0..7)](world),
         5 => world.hang_up(index),
         6 => world.worker(index).frozen_until = world.now + length,
         7 => world.worker(index).say_goodbye(),
@@ -169,6 +170,38 @@ fn submit(world: &mut World) {
         Some(rows) => world.submit_with_rows(rows, &keys),
         None => world.submit(&keys),
     };
+}
+
+fn submit_scenarios(world: &mut World) {
+    let (random, mut scenarios) = (&mut world.random, Vec::new());
+    for _ in 0..random.random_range(1..4) {
+        let level = format!(
+            "{} = {}",
+            ["users", "users", "rate"][random.random_range(0..3)],
+            random.random_range(1..12)
+        );
+        let extent = match random.random_bool(0.7) {
+            true => format!("duration = '{}s'", random.random_range(2..8)),
+            false => format!("iterations = {}", random.random_range(1..300)),
+        };
+        scenarios.push(format!(
+            "{level}, {extent}, start_after = '{}s'",
+            random.random_range(0..4)
+        ));
+    }
+    for role in ["setup", "teardown"] {
+        let name = if random.random_bool(0.1) && role == "setup" {
+            "fails"
+        } else {
+            role
+        };
+        scenarios.extend(
+            random
+                .random_bool(0.7)
+                .then(|| format!("{role} = true, name = '{name}'")),
+        );
+    }
+    world.submit_scenarios(&scenarios, &["agents.wait=10s"]);
 }
 
 fn submit_suite(world: &mut World) {

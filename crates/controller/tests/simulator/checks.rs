@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testrig_plan::{Load, Replay, Tests, Work};
+use testrig_plan::{Extent, Load, Replay, Tests, Work};
 use testrig_protocol::suite::{Counts, Outcome};
 use testrig_protocol::worker::{Share, Task, ToWorker};
 use testrig_protocol::{LeaseId, RunId, Verdict};
 
 use crate::executions::{EDGES, Truth};
 use crate::slots::Model;
+use crate::users::Phase;
 use crate::world::{STEP, World};
 
 /// Far more than the faults of one simulation can cause.
@@ -32,7 +33,9 @@ impl World {
                 let stored = &self.disk.leases[&order.lease];
                 assert_eq!(stored.revision, order.revision, "ordered before stored");
                 match order.task {
-                    Task::Load { share, .. } => assert_eq!(stored.ordered, share),
+                    Task::Load { ref allotment, .. } => {
+                        assert_eq!(stored.load.ordered, allotment.shares)
+                    }
                     Task::Prepare { .. } => assert!(!self.disk.agents[&stored.agent].offline),
                     Task::Tests { ref strands, .. } => {
                         for turn in strands.iter().flat_map(|strand| &strand.turns) {
@@ -41,7 +44,7 @@ impl World {
                             assert_eq!(handed.map(|turn| turn.lease), Some(order.lease.number));
                         }
                     }
-                    Task::Finish { .. } | Task::Walk(_) | Task::Conclude(_) => {}
+                    _ => {}
                 }
             }
             _ => {}
@@ -50,33 +53,40 @@ impl World {
 
     /// Never more load than was asked for, none after the verdict, and one run to an agent.
     pub fn check_load(&self) {
-        let mut by_run: BTreeMap<RunId, u32> = BTreeMap::new();
+        let mut sums: BTreeMap<(RunId, usize), (u32, u64)> = BTreeMap::new();
         for worker in self.machines.iter().flat_map(|machine| &machine.worker) {
             assert!(
-                worker.users(self.now).count() <= 1,
+                worker.loads(self.now).count() <= 1,
                 "an agent serves two runs"
             );
-            for (run, users) in worker.users(self.now).filter(|(_, users)| *users > 0) {
-                *by_run.entry(run).or_default() += users;
+            for (run, users) in worker
+                .loads(self.now)
+                .filter_map(|(run, users)| Some((run, users?)))
+            {
+                for (schedule, using) in users.using.iter().enumerate() {
+                    let (all, rate) = sums.entry((run, schedule)).or_default();
+                    *all += using.users;
+                    *rate += u64::from(users.allotment.shares.of(schedule).rate)
+                        * u64::from(using.users > 0);
+                }
             }
         }
-        let mut parts: BTreeMap<RunId, u64> = BTreeMap::new();
-        let workers = self.machines.iter().flat_map(|machine| &machine.worker);
-        for (run, rate) in workers.flat_map(|worker| worker.rates(self.now)) {
-            *parts.entry(run).or_default() += u64::from(rate);
+        for ((run, number), (users, rate)) in sums.into_iter().filter(|(_, sums)| sums.0 > 0) {
+            let schedules = &self.load(run).schedules;
+            let (schedule, all) = (
+                &schedules[number],
+                schedules.iter().map(|one| one.extent.iterations()),
+            );
             assert!(
-                parts[&run] <= Share::WHOLE_RATE.into(),
+                rate <= Share::WHOLE_RATE.into(),
                 "run {run} has more than its rate"
             );
-        }
-        for (run, users) in by_run {
-            let load = self.load(run);
             assert!(
-                users <= load.most_users(&load.shape),
+                users <= schedule.most_users(&schedule.shape),
                 "run {run} has {users} users"
             );
             assert!(
-                self.served[&run] <= load.extent.iterations().unwrap_or(u64::MAX),
+                self.served[&run] <= all.sum::<Option<u64>>().unwrap_or(u64::MAX),
                 "too many requests"
             );
             assert!(
@@ -265,19 +275,44 @@ impl World {
             result.verdict == Some(Verdict::Passed),
             result.reasons.is_empty()
         );
+        let (load, phases) = (
+            self.load(id),
+            self.phases.get(&id).map_or(&[][..], |all| all),
+        );
+        let count = |wanted| phases.iter().filter(|&&phase| phase == wanted).count();
+        assert!(
+            phases.is_sorted() && count(Phase::Setup) <= 1,
+            "run {id}: {phases:?}"
+        );
+        let is_excused = result
+            .reasons
+            .iter()
+            .any(|why| why.contains("no agent was left"));
+        assert!(
+            load.teardown.is_empty()
+                || phases.is_empty()
+                || count(Phase::Teardown) > 0
+                || is_excused,
+            "{result:#?}"
+        );
         if result.verdict == Some(Verdict::Passed) {
-            let load = self.load(id);
-            let steps = load
-                .extent
-                .duration()
-                .unwrap_or_default()
-                .div_duration_f64(STEP);
-            let asked = load.extent.iterations().map_or(
-                steps * load.arrivals.map_or(load.shape.peak(), |_| 1.0),
-                |n| n as f64,
+            assert_eq!(count(Phase::Setup), load.setup.len());
+            assert!(
+                load.setup
+                    .iter()
+                    .chain(&load.teardown)
+                    .all(|one| one.name != "fails")
             );
+            let asked = load.schedules.iter().map(|one| match one.extent {
+                Extent::Iterations(all) => all.get() as f64,
+                Extent::Duration(time) => {
+                    time.get().div_duration_f64(STEP)
+                        * one.arrivals.map_or(one.shape.peak(), |_| 1.0)
+                }
+            });
+            let asked: f64 = asked.sum();
             // A model user that waits for a row makes no request, though it is at work.
-            let waits = load.extent.duration().is_some() && !load.tables.is_empty();
+            let waits = load.duration().is_some() && !load.tables.is_empty();
             assert!(
                 waits || served as f64 >= 0.95 * asked,
                 "run {id} passed with {served} of {asked}"

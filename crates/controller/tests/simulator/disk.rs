@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use testrig_plan::Plan;
+use testrig_protocol::load_record::{LoadTotals, SeriesLog};
 use testrig_protocol::record::{
     AgentRecord, Batch, LeaseRecord, LeaseState, RunRecord, Saved, SavedRun,
 };
@@ -23,6 +24,8 @@ pub struct Disk {
     pub tests: BTreeMap<RunId, BTreeMap<TestNumber, TestRecord>>,
     pub durations: BTreeMap<(String, String), Duration>,
     runs: BTreeMap<RunId, RunRecord>,
+    totals: BTreeMap<RunId, LoadTotals>,
+    series: BTreeMap<RunId, SeriesLog>,
 }
 
 impl Disk {
@@ -70,8 +73,20 @@ impl Disk {
             .extend(batch.leases.into_iter().map(|lease| (lease.id, lease)));
         for ((run, _), tally) in batch.seconds {
             assert!(!self.results.contains_key(&run), "a finished run changed");
-            *self.charted.entry(run).or_default() += tally.requests();
+            *self.charted.entry(run).or_default() += tally.requests;
         }
+        for (run, news) in batch.series {
+            for (second, series) in news {
+                self.series
+                    .entry(run)
+                    .or_default()
+                    .entry(second)
+                    .or_default()
+                    .merge(&series);
+            }
+        }
+        self.series.retain(|run, _| !batch.totals.contains_key(run));
+        self.totals.extend(batch.totals);
         for (run, test) in batch.tests {
             assert!(!self.results.contains_key(&run), "a finished run changed");
             self.tests.entry(run).or_default().insert(test.number, test);
@@ -97,6 +112,8 @@ impl Disk {
         let runs = unfinished.map(|run| SavedRun {
             plan: self.plans[&run.id].clone(),
             record: run.clone(),
+            totals: self.totals.get(&run.id).cloned().unwrap_or_default(),
+            series: self.series.get(&run.id).cloned().unwrap_or_default(),
             tests: self.tests_of(run.id).cloned().collect(),
             leases: self
                 .leases

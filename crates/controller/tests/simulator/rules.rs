@@ -8,10 +8,10 @@ use testrig_protocol::{RunId, Verdict};
 
 use crate::world::{LEASE, World};
 
-const SECOND: Duration = Duration::from_secs(1);
+pub const SECOND: Duration = Duration::from_secs(1);
 
 /// Agents `a` (weight 50) and `b` (weight 100), connected.
-fn lab() -> World {
+pub fn lab() -> World {
     let mut world = World::new(0);
     world.add_machine("a", 50, &["os=Linux", "group=x"]);
     world.add_machine("b", 100, &["os=linux"]);

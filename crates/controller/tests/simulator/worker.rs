@@ -1,4 +1,4 @@
-//! A model of a worker. It follows the protocol, and its users make a request at every step.
+//! A model of a worker, which follows the protocol.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem::take;
@@ -6,21 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use testrig_files::Content;
-use testrig_plan::{Load, Per, Work};
-use testrig_protocol::grant::Use;
-use testrig_protocol::measures::Readings;
+use testrig_plan::Work;
 use testrig_protocol::suite::{Conclusion, Gathered, TestNumber};
-use testrig_protocol::tally::{Outcome, RequestKind};
-use testrig_protocol::worker::{
-    Allotment, FromWorker, Hello, JobEnd, Order, Progress, Report, Share, Task, ToWorker,
-};
+use testrig_protocol::worker::{FromWorker, Hello, JobEnd, Order, Report, Task, ToWorker};
 use testrig_protocol::{LeaseId, RunId, Time};
 
 use testrig_protocol::replay::{Book, Counts, Reason};
 
 use crate::executions::Executor;
 use crate::slots::{Model, Slots};
-use crate::world::STEP;
+use crate::users::{Phase, Users};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -49,10 +44,7 @@ pub struct Worker {
 
 #[derive(Default)]
 struct Job {
-    load: Option<Box<Load>>,
-    allotment: Allotment,
-    /// The unique rows that it has used since that was last taken.
-    rows: Vec<u64>,
+    users: Option<Users>,
     slots: Option<Slots>,
     gathered: Option<Gathered>,
     /// Of a replay: the cases of its script, and what its passes have found since its last report.
@@ -63,16 +55,9 @@ struct Job {
     executor: Option<Executor>,
     /// When its running tests are ended.
     give_up_at: Option<Time>,
-    origin: Option<Time>,
-    share: Share,
     revision: u32,
     finishing: bool,
     ended: bool,
-    /// Steps until its surplus users have stopped.
-    lingering: u32,
-    progress: Progress,
-    low_mark: Option<u64>,
-    seconds: Readings,
     sequence: u64,
     next_report: Time,
 }
@@ -113,22 +98,19 @@ impl Worker {
         self.leaving && self.unacknowledged.is_empty() && self.jobs.values().all(|job| job.ended)
     }
 
-    /// The users that may send a request now, by run.
-    pub fn users(&self, now: Time) -> impl Iterator<Item = (RunId, u32)> {
+    /// The loads that may send a request now, by run.
+    pub fn loads(&self, now: Time) -> impl Iterator<Item = (RunId, Option<&Users>)> {
         let jobs = self
             .jobs
             .iter()
             .filter(move |(_, job)| !job.finishing && now < self.valid_until);
-        jobs.map(|(lease, job)| (lease.run, job.progress.using.users))
+        jobs.map(|(lease, job)| (lease.run, job.users.as_ref()))
     }
 
-    /// The parts of a rate that it may be making now, by run.
-    pub fn rates(&self, now: Time) -> impl Iterator<Item = (RunId, u32)> {
-        let jobs = self
-            .jobs
-            .iter()
-            .filter(move |(_, job)| !job.finishing && now < self.valid_until);
-        jobs.map(|(lease, job)| (lease.run, job.share.rate))
+    /// The users that may send a request now, by run.
+    pub fn users(&self, now: Time) -> impl Iterator<Item = (RunId, u32)> {
+        self.loads(now)
+            .map(|(run, users)| (run, users.map_or(0, Users::count)))
     }
 
     /// The tests that are running now, by run.
@@ -202,16 +184,15 @@ impl Worker {
         job.finishing |= self.leaving;
         job.revision = order.revision;
         job.next_report = now;
-        job.lingering = self.sluggishness;
+        job.users
+            .iter_mut()
+            .for_each(|users| users.lingering = self.sluggishness);
         match order.task {
             Task::Prepare { plan, seat, .. } => match &plan.work {
                 work @ (Work::Load(_) | Work::Replay(_)) => {
-                    let load = work.load().unwrap();
                     job.cases = work.replay().map_or(0, |replay| replay.cases);
-                    (job.load, job.progress.most_users) = (Some(load.clone().into()), 100);
-                    job.progress
-                        .stocks
-                        .resize(load.stocks.len(), Use::default());
+                    job.users
+                        .get_or_insert_with(|| Users::new(work.load().unwrap()));
                 }
                 Work::Model(_) => {}
                 Work::Tests(tests) => {
@@ -225,26 +206,12 @@ impl Worker {
                 job.slots.as_mut().unwrap().obey(order.revision, &strands)
             }
             Task::Conclude(gathered) => (job.gathered, job.finishing) = (Some(gathered), true),
-            Task::Load {
-                elapsed,
-                share,
-                allotment,
-            } => {
-                assert!(
-                    job.load.is_some(),
-                    "work was ordered before it was prepared"
-                );
-                job.origin
-                    .get_or_insert(Time(now.0 - elapsed.as_millis() as u64));
-                let available = share
-                    .iterations
-                    .saturating_sub(job.progress.using.iterations);
-                job.low_mark = (available > 0).then_some(available / 2);
-                (job.share, job.allotment) = (share, allotment);
-                job.progress
-                    .stocks
-                    .iter_mut()
-                    .for_each(|stock| stock.waiting = false);
+            task @ (Task::Load { .. } | Task::StopLoad { .. } | Task::Once { .. }) => {
+                let users = job
+                    .users
+                    .as_mut()
+                    .expect("work is ordered after it is prepared");
+                users.obey(now, task);
             }
             Task::Finish { grace } => {
                 (job.finishing, job.give_up_at) = (true, Some(now + grace));
@@ -261,6 +228,7 @@ impl Worker {
         now: Time,
         served: &mut BTreeMap<RunId, u64>,
         rows: &mut BTreeSet<(RunId, u64)>,
+        phases: &mut BTreeMap<RunId, Vec<Phase>>,
     ) {
         if let Some(term) = self.term.filter(|_| now >= self.next_heartbeat) {
             self.next_heartbeat = now + (term / 4).min(SECOND);
@@ -278,8 +246,14 @@ impl Worker {
         for (&lease, job) in self.jobs.iter_mut().filter(|(_, job)| !job.ended) {
             *served.entry(lease.run).or_default() +=
                 job.work(now, now < self.valid_until, self.haste);
-            for row in job.rows.drain(..) {
+            for row in job.users.iter_mut().flat_map(|users| users.rows.drain(..)) {
                 assert!(rows.insert((lease.run, row)), "row {row} is used twice");
+            }
+            for phase in job.users.iter_mut().flat_map(|users| users.phase.take()) {
+                let known = phases.entry(lease.run).or_default();
+                known.extend(
+                    Some(phase).filter(|_| phase != Phase::Load || known.last() != Some(&phase)),
+                );
             }
             job.test(now, now < self.valid_until, self.sick);
             job.executor = (job.is_walking && !job.finishing && !self.cannot_prepare)
@@ -294,7 +268,10 @@ impl Worker {
                 .as_ref()
                 .is_some_and(|executor| executor.is_done);
             let idle = job.slots.iter().flat_map(Slots::running).count() == 0;
-            let end = match job.finishing && idle && job.progress.using.users == 0 {
+            let end = match job.finishing
+                && idle
+                && job.users.as_ref().is_none_or(|users| users.count() == 0)
+            {
                 _ if self.cannot_prepare => Some(JobEnd::Failed("no such host".to_owned())),
                 true => Some(JobEnd::Done),
                 false => None,
@@ -323,88 +300,14 @@ impl Job {
     }
 
     fn work(&mut self, now: Time, leased: bool, haste: u64) -> u64 {
-        let (Some(origin), Some(load)) = (self.origin, &self.load) else {
+        let Some(users) = &mut self.users else {
             return 0;
         };
-        let (extent, progress) = (load.extent, &mut self.progress);
-        progress.at = now.since(origin);
-        self.finishing |= extent
-            .duration()
-            .is_some_and(|duration| progress.at >= duration);
-        let due = match load.arrivals {
-            _ if self.finishing => 0,
-            Some(_) => self.share.rate.min(1),
-            None => self.share.users,
-        };
-        if due < progress.using.users && self.lingering > 0 {
-            self.lingering -= 1;
-        } else if due != progress.using.users {
-            progress.using.users = due;
-            self.next_report = now;
-        }
-        if self.finishing || progress.using.users == 0 {
-            return 0;
-        }
-        if !leased {
-            progress.paused += STEP;
-            return 0;
-        }
-        let mut requests = u64::from(progress.using.users) * haste;
-        let available = extent.iterations().map(|_| {
-            self.share
-                .iterations
-                .saturating_sub(progress.using.iterations)
-        });
-        requests = requests.min(available.unwrap_or(u64::MAX));
-        if let Some(stock) = load.scenarios[0]
-            .data
-            .filter(|data| data.per == Per::Iteration)
-            .and_then(|data| data.stock)
-        {
-            let (grant, state) = (&self.allotment.grants[stock], &mut progress.stocks[stock]);
-            let granted =
-                (state.used..state.used + requests).map_while(|place| grant.number_at(place));
-            self.rows.extend(granted);
-            if (self.rows.len() as u64) < requests && !std::mem::replace(&mut state.waiting, true) {
-                (progress.wants_more, self.next_report) = (true, now);
-            }
-            requests = self.rows.len() as u64;
-            state.used += requests;
-        }
-        if let Some(available) = available {
-            progress.using.iterations += requests;
-            let left = available - requests;
-            if self.low_mark.is_some_and(|mark| left <= mark) {
-                self.low_mark = (left > 0).then_some(0);
-                progress.wants_more = true;
-                self.next_report = now;
-            }
-        }
-        let measures = self
-            .seconds
-            .entry(progress.at.as_secs() as u32)
-            .or_default();
-        measures.user_time += STEP * progress.using.users;
-        measures.scenarios.entry(0).or_default().passed += requests;
-        if let Some(shape) = &self.allotment.shape {
-            let (at, part) = (
-                progress.at.as_secs_f64(),
-                f64::from(self.share.rate) / f64::from(Share::WHOLE_RATE),
-            );
-            measures.offered += part * shape.area(at, at + STEP.as_secs_f64());
-        }
-        let tally = measures.steps.entry(0).or_default();
-        for _ in 0..requests {
-            tally.record(
-                Outcome::Accepted(200),
-                RequestKind::Final,
-                Duration::from_micros(5),
-            );
-            progress.last_request = progress.at;
-            (1..=self.cases).for_each(|case| {
-                self.found
-                    .add((case == self.cases && case % 2 == 0).then_some(Reason::Content))
-            });
+        let (requests, has_news) = users.step(now, leased, haste, &mut self.finishing);
+        self.next_report = if has_news { now } else { self.next_report };
+        for case in (0..requests).flat_map(|_| 1..=self.cases) {
+            self.found
+                .add((case == self.cases && case % 2 == 0).then_some(Reason::Content));
         }
         requests
     }
@@ -414,8 +317,7 @@ impl Job {
         self.next_report = now + SECOND;
         self.ended = end.is_some();
         self.finishing |= self.ended;
-        let progress = self.progress.clone();
-        self.progress.wants_more = false;
+        let (progress, seconds, once) = self.users.as_mut().map(Users::report).unwrap_or_default();
         let mut news = self.slots.as_mut().map(Slots::news).unwrap_or_default();
         news.findings.types.extend((self.found.cases > 0).then(|| {
             (
@@ -453,7 +355,8 @@ impl Job {
             revision: self.revision,
             end,
             progress,
-            seconds: take(&mut self.seconds),
+            seconds,
+            once,
             samples: Vec::new(),
         })
     }

@@ -19,6 +19,7 @@ use testrig_protocol::{RunId, Time};
 use crate::disk::Disk;
 use crate::executions::{GRAPH, Host, Truth};
 use crate::slots::Model;
+use crate::users::Phase;
 use crate::worker::Worker;
 
 pub const STEP: Duration = Duration::from_millis(50);
@@ -74,6 +75,8 @@ pub struct World {
     pub wires: BTreeMap<Connection, Wire>,
     /// The requests that the target has seen.
     pub served: BTreeMap<RunId, u64>,
+    /// What the target has seen of each load, in order.
+    pub phases: BTreeMap<RunId, Vec<Phase>>,
     /// The unique rows that have been used.
     pub rows: BTreeSet<(RunId, u64)>,
     pub hosts: BTreeMap<RunId, Host>,
@@ -96,6 +99,7 @@ impl World {
             machines: Vec::new(),
             wires: BTreeMap::new(),
             served: BTreeMap::new(),
+            phases: BTreeMap::new(),
             rows: BTreeSet::new(),
             answers: BTreeMap::new(),
             hosts: BTreeMap::new(),
@@ -205,6 +209,20 @@ impl World {
     /// Submits a plan whose keys are given as for `--set`.
     pub fn submit(&mut self, keys: &[&str]) -> RunId {
         self.submit_plan("target = 'http://target'\n[load]", keys)
+    }
+
+    /// Submits a load whose scenarios have these keys, and one step each.
+    pub fn submit_scenarios(&mut self, scenarios: &[impl AsRef<str>], keys: &[&str]) -> RunId {
+        let tables = scenarios
+            .iter()
+            .map(|own| format!("{{ {}, step = [{{ request = 'GET /' }}] }},", own.as_ref()));
+        self.submit_plan(
+            &format!(
+                "target = 'http://target'\n[load]\nscenario = [{}]",
+                String::from_iter(tables)
+            ),
+            keys,
+        )
     }
 
     /// The same for a load that takes one of so many unique rows for each iteration.
@@ -367,7 +385,7 @@ impl World {
             machine.heard = now;
             closed = message.map(|message| worker.hear(now, message)).is_none();
         }
-        worker.step(now, &mut self.served, &mut self.rows);
+        worker.step(now, &mut self.served, &mut self.rows, &mut self.phases);
         for message in worker.outgoing.drain(..) {
             let repeat =
                 matches!(message, FromWorker::Report(_)) && self.random.random_bool(self.repeats);

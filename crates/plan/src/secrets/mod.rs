@@ -26,6 +26,7 @@ impl Secrets {
     const OWN: char = '#';
     const SALT: &str = "#salt";
     const FILE_KEY: &str = "#files";
+    const VARIABLES_KEY: &str = "#variables";
 
     /// Moves the credentials that were typed in a plan among these. Returns whether it had any.
     pub fn seal(&mut self, plan: &mut Plan) -> bool {
@@ -81,6 +82,17 @@ impl Secrets {
         )
     }
 
+    /// Adds the key that the variables of a load's setup travel under, if the plan has a setup.
+    pub fn add_variables_key(&mut self, plan: &Plan) {
+        if plan.work.load().is_some_and(|load| !load.setup.is_empty()) {
+            self.0.insert(Self::VARIABLES_KEY.to_owned(), random_text());
+        }
+    }
+
+    pub fn variables_key(&self) -> Option<FileKey> {
+        self.get(Self::VARIABLES_KEY).map(FileKey::new)
+    }
+
     pub fn file_key(&self) -> Option<FileKey> {
         self.get(Self::FILE_KEY).map(FileKey::new)
     }
@@ -89,7 +101,7 @@ impl Secrets {
         let mut mask = self.get(Self::SALT).map(Mask::salted).unwrap_or_default();
         for (name, value) in &self.0 {
             match name.as_str() {
-                Self::SALT | Self::FILE_KEY => {}
+                Self::SALT | Self::FILE_KEY | Self::VARIABLES_KEY => {}
                 _ if name.starts_with(Self::OWN) => mask.add_credential(value),
                 _ => mask.add_variable(name, value),
             }

@@ -184,7 +184,7 @@ impl Sealer {
         };
         plan.name = hidden(&plan.name);
         if let Work::Load(load) = &mut plan.work {
-            for scenario in &mut load.scenarios {
+            for scenario in load.all_scenarios_mut() {
                 scenario.name = hidden(&scenario.name);
                 scenario
                     .steps

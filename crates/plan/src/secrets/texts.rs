@@ -28,7 +28,7 @@ pub(super) fn walk(plan: &mut Plan, change: impl FnMut(Place<'_>, &str) -> Optio
     match &mut plan.work {
         Work::Load(load) => {
             walk.variables(&mut load.variables);
-            for scenario in &mut load.scenarios {
+            for scenario in load.all_scenarios_mut() {
                 scenario
                     .command
                     .iter_mut()

@@ -36,6 +36,8 @@ const MOST_CHECKS: usize = 1000;
 pub(crate) struct StepKeys {
     /// Its name in figures and thresholds.
     name: Option<String>,
+    /// Neighbouring steps with the same name here are timed together, without think time.
+    transaction: Option<String>,
     /// A method and a path.
     #[schemars(example = &"GET /items/{{ item }}")]
     request: Spanned<String>,
@@ -112,6 +114,7 @@ impl OpenStep {
     pub fn new(method: Method, link: Link) -> Self {
         let step = Step {
             name: String::new(),
+            transaction: None,
             method,
             server: 0,
             path: Template::default(),
@@ -192,7 +195,7 @@ impl OpenStep {
             return Err(here(Invalid::new("this step reads too much", advice)));
         }
         step.set = variables(source, keys.set)?;
-        (step.auth, step.once) = (keys.auth, keys.once);
+        (step.auth, step.once, step.transaction) = (keys.auth, keys.once, keys.transaction);
         step.conditions = keys.conditions.map(|all| all.0).unwrap_or_default();
         let usual = if step.until.is_some() { TRIES } else { 1 };
         step.repeat = keys.repeat.map_or(usual, NonZeroU32::get);

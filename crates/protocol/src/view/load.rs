@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use testrig_plan::Unit;
+use testrig_metrics::timeline::Interval;
+use testrig_metrics::{Selection, names};
+use testrig_plan::{Unit, number_namesakes};
 
-use crate::histogram::Histogram;
-use crate::measures::{Iterations, Sample};
-use crate::tally::Tally;
+use super::monitor::{MonitorView, Usage};
+use super::series::{HistogramView, IntervalView, Latency, SeriesView};
+use crate::measures::Sample;
 use crate::{Verdict, units};
-
-use super::{MonitorView, Usage};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -45,6 +45,7 @@ pub struct LoadView {
     /// How much of what was asked was not made, because agents were missing.
     pub missed_percent: f64,
     pub latency_ms: Latency,
+    pub first_byte_ms: Latency,
     pub thresholds: Vec<ThresholdView>,
     pub statuses: BTreeMap<u16, u64>,
     /// The commonest first.
@@ -53,19 +54,76 @@ pub struct LoadView {
     pub time_ms: Timing,
     pub scenarios: Vec<ScenarioView>,
     pub steps: Vec<StepView>,
+    pub transactions: Vec<TransactionView>,
+    /// The total of every series. Only a result has them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub series: Vec<SeriesView>,
     pub samples: Vec<Sample>,
     pub monitors: Vec<MonitorView>,
     pub capacity: Option<Capacity>,
-    /// Every second, with the warm-up. Only in `result.json`.
+    /// Every second, with the warm-up. Only `result.json` has timelines.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<Point>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub latency_timeline: Vec<HistogramView>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ScenarioView {
     pub name: String,
     pub weight: u32,
+    /// What its schedule asks for, if that is its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asked: Option<Asked>,
     pub iterations: Iterations,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<IntervalView>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TransactionView {
+    pub scenario: String,
+    pub name: String,
+    /// How often it passed or failed.
+    pub count: u64,
+    pub failed: u64,
+    pub rate: f64,
+    pub time_ms: Latency,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<IntervalView>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Iterations {
+    pub passed: u64,
+    pub failed: u64,
+    /// An iteration is interrupted if its user left, or the load ended, in the middle of it.
+    pub interrupted: u64,
+    /// An iteration is dropped if it was due, and could not start.
+    pub dropped: u64,
+}
+
+impl Iterations {
+    pub fn of(series: &Selection<'_>) -> Self {
+        let results = series.by_tag(names::ITERATIONS, names::RESULT);
+        let [passed, failed, interrupted] =
+            names::RESULTS.map(|one| *results.get(one).unwrap_or(&0));
+        Self {
+            passed,
+            failed,
+            interrupted,
+            dropped: series.count(names::DROPPED),
+        }
+    }
+
+    /// The iterations that ran to their end, or to a failed step.
+    pub fn ended(&self) -> u64 {
+        self.passed + self.failed
+    }
+
+    pub fn due(&self) -> u64 {
+        self.ended() + self.interrupted + self.dropped
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,9 +137,13 @@ pub struct StepView {
     pub failed: u64,
     pub rate: f64,
     pub latency_ms: Latency,
+    #[serde(default)]
+    pub first_byte_ms: Latency,
     pub time_ms: Timing,
     pub statuses: BTreeMap<u16, u64>,
     pub errors: Vec<ErrorCount>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<IntervalView>,
 }
 
 /// Where a request's time goes, on average, in milliseconds.
@@ -96,6 +158,19 @@ pub struct Timing {
 }
 
 impl Timing {
+    pub fn of(series: &Selection<'_>) -> Self {
+        let count = series.sum(names::LATENCY).max(1.0);
+        let [late, connect, tls, waiting, reading] =
+            names::PHASES.map(|phase| (1e3 * series.sum(phase) / count).round() / 1e3);
+        Self {
+            late,
+            connect,
+            tls,
+            waiting,
+            reading,
+        }
+    }
+
     pub fn named(&self) -> [(&'static str, f64); 5] {
         [
             ("connect", self.connect),
@@ -104,21 +179,6 @@ impl Timing {
             ("reading", self.reading),
             ("late start", self.late),
         ]
-    }
-}
-
-impl From<&Tally> for Timing {
-    fn from(tally: &Tally) -> Self {
-        let mean =
-            |nanos: u64| (nanos as f64 / tally.latency.len().max(1) as f64 / 1e3).round() / 1e3;
-        let phases = tally.phases;
-        Self {
-            late: mean(phases.late),
-            connect: mean(phases.connect),
-            tls: mean(phases.tls),
-            waiting: mean(phases.waiting),
-            reading: mean(phases.reading),
-        }
     }
 }
 
@@ -184,6 +244,32 @@ impl LoadView {
         words + if warming { ", warming up" } else { "" }
     }
 
+    /// Adds the next interval to the timelines of its scenarios, steps, transactions and latencies.
+    pub fn add_interval(&mut self, Interval { span, series }: &Interval) {
+        let all = series.all();
+        let scenarios = all.group_by([names::SCENARIO]);
+        for one in &mut self.scenarios {
+            let own = scenarios.get(&[&*one.name]);
+            one.timeline
+                .extend(own.map(|own| IntervalView::of_requests(*span, own)));
+        }
+        let steps = all.group_by([names::SCENARIO, names::STEP]);
+        let labels = number_namesakes(self.steps.iter().map(|one| (&*one.scenario, &*one.name)));
+        for (one, label) in self.steps.iter_mut().zip(labels) {
+            let own = steps.get(&[&*one.scenario, &*label]);
+            one.timeline
+                .extend(own.map(|own| IntervalView::of_requests(*span, own)));
+        }
+        let transactions = all.group_by([names::SCENARIO, names::TRANSACTION]);
+        for one in &mut self.transactions {
+            let own = transactions.get(&[&*one.scenario, &*one.name]);
+            one.timeline
+                .extend(own.map(|own| IntervalView::of_transactions(*span, own)));
+        }
+        self.latency_timeline
+            .push(HistogramView::new(*span, &all.trend(names::LATENCY)));
+    }
+
     /// A step's name, with its scenario's if there are several.
     pub fn label(&self, scenario: &str, step: &str) -> String {
         match self.scenarios.len() > 1 && scenario != step {
@@ -209,18 +295,30 @@ pub struct Asked {
     pub iterations: Option<u64>,
     /// The same, if an iteration is one request.
     pub requests: Option<u64>,
+    /// The seconds before a scenario with its own schedule starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_after: Option<f64>,
+    /// Some scenarios have users and others a rate. `users` is then about the former alone.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub mixed: bool,
 }
 
 impl Asked {
     /// Such as `50 users` or `up to 200/s`.
     pub fn level(&self) -> String {
-        if (self.seconds, self.iterations) == (None, None) {
+        if self.is_a_search() {
             return "a search for capacity".to_owned();
         }
-        let level = self
-            .rate
-            .map_or(units::counted(self.users, "user"), units::exact_rate);
+        let users = units::counted(self.users, "user");
+        let level = match self.rate.map(units::exact_rate) {
+            Some(rate) if self.mixed => format!("{users} and {rate}"),
+            rate => rate.unwrap_or(users),
+        };
         format!("{}{level}", if self.varies { "up to " } else { "" })
+    }
+
+    fn is_a_search(&self) -> bool {
+        (self.seconds, self.iterations) == (None, None)
     }
 
     fn extent(&self) -> String {
@@ -234,52 +332,13 @@ impl Asked {
 
 impl fmt::Display for Asked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.seconds, self.iterations) {
-            (None, None) => f.write_str(&self.level()),
-            _ => write!(f, "{} for {}", self.level(), self.extent()),
+        f.write_str(&self.level())?;
+        if !self.is_a_search() {
+            write!(f, " for {}", self.extent())?;
         }
-    }
-}
-
-/// In milliseconds. All are `None` while there is no request.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Latency {
-    pub min: Option<f64>,
-    pub mean: Option<f64>,
-    pub p50: Option<f64>,
-    pub p90: Option<f64>,
-    pub p95: Option<f64>,
-    pub p99: Option<f64>,
-    pub max: Option<f64>,
-}
-
-impl Latency {
-    pub fn named(&self) -> [(&'static str, Option<f64>); 7] {
-        [
-            ("min", self.min),
-            ("mean", self.mean),
-            ("p50", self.p50),
-            ("p90", self.p90),
-            ("p95", self.p95),
-            ("p99", self.p99),
-            ("max", self.max),
-        ]
-    }
-}
-
-impl From<&Histogram> for Latency {
-    fn from(histogram: &Histogram) -> Self {
-        let [min, p50, p90, p95, p99, max] =
-            histogram.percentiles([0.0, 50.0, 90.0, 95.0, 99.0, 100.0]);
-        Self {
-            min,
-            mean: histogram.mean(),
-            p50,
-            p90,
-            p95,
-            p99,
-            max,
-        }
+        (self.start_after).map_or(Ok(()), |start| {
+            write!(f, ", after {}", units::seconds(start))
+        })
     }
 }
 
@@ -290,6 +349,9 @@ pub struct ThresholdView {
     pub value: Option<f64>,
     pub unit: Unit,
     pub passed: bool,
+    /// With `for`, the second at which the worst window started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worst_at: Option<u32>,
 }
 
 impl ThresholdView {
@@ -298,13 +360,17 @@ impl ThresholdView {
     }
 
     pub fn value_in_words(&self) -> String {
-        match (self.value, self.unit) {
+        let value = match (self.value, self.unit) {
             (None, _) => "no samples".to_owned(),
             (ms, Unit::Ms) => units::latency(ms),
             (Some(percent), Unit::Percent) => units::percent(percent),
             (Some(rate), Unit::PerSecond) => units::rate(rate),
             (Some(count), Unit::Count) => units::count(count as u64),
-        }
+        };
+        let at = self
+            .worst_at
+            .map(|second| format!(" from {}", units::seconds(second.into())));
+        value + &at.unwrap_or_default()
     }
 }
 
@@ -329,20 +395,4 @@ pub struct Point {
     /// The machines of the first few agents that make the load.
     #[serde(default)]
     pub agents: Vec<Usage>,
-}
-
-impl Point {
-    pub fn new(second: u32, tally: &Tally) -> Self {
-        Self {
-            second,
-            requests: tally.requests(),
-            failed: tally.failed(),
-            users: tally.user_time.as_secs_f64(),
-            p50: tally.latency.percentile(50.0),
-            p95: tally.latency.percentile(95.0),
-            p99: tally.latency.percentile(99.0),
-            monitors: Vec::new(),
-            agents: Vec::new(),
-        }
-    }
 }

@@ -2,6 +2,7 @@
 
 mod load;
 mod monitor;
+mod series;
 
 use std::fmt;
 use std::time::Duration;
@@ -11,10 +12,11 @@ pub use testrig_plan::Kind;
 use testrig_plan::{Attributes, IpSwitching, Origin};
 
 pub use self::load::{
-    Asked, Capacity, ErrorCount, Latency, LoadView, Point, ScenarioView, StepView, ThresholdView,
-    Timing, Trial,
+    Asked, Capacity, ErrorCount, Iterations, LoadView, Point, ScenarioView, StepView,
+    ThresholdView, Timing, TransactionView, Trial,
 };
 pub use self::monitor::{MonitorView, Spread, Usage};
+pub use self::series::{HistogramView, IntervalView, Latency, SeriesView};
 use crate::comparison::Comparison;
 use crate::conditions::Conditions;
 use crate::files::Belongings;

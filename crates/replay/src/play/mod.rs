@@ -5,6 +5,7 @@ mod keep;
 mod ledger;
 mod pass;
 mod player;
+mod workload;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::OnceLock;

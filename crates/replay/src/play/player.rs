@@ -3,9 +3,9 @@
 use std::net::Ipv4Addr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use testrig_http::{Caller, Driver, Ending, Incoming, Record, Web};
+use testrig_http::{Caller, Driver, Ending, Incoming, Outcome, Record, Web};
+use testrig_protocol::Cause;
 use testrig_protocol::replay::Reason;
-use testrig_protocol::tally::{Cause, Outcome};
 
 use super::Replayer;
 use super::check::Check;

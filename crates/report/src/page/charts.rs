@@ -1,12 +1,14 @@
 //! The figures of a page: charts over time, which `charts.js` draws, lanes of bars, and meters.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
 use testrig_protocol::units::{self, printable};
 
 #[derive(Serialize)]
 pub(crate) struct Charts {
-    /// The data for `charts.js`, in JSON.
-    data: String,
+    /// What `charts.js` reads, which the page holds as text.
+    #[serde(serialize_with = "as_text")]
+    data: Value,
     marks: Vec<Mark>,
     note: String,
 }
@@ -34,6 +36,32 @@ impl Series {
                 .collect(),
         }
     }
+}
+
+/// One of several sets of charts, of which a reader sees one at a time.
+#[derive(Serialize)]
+pub(crate) struct Choice {
+    label: String,
+    seconds: Vec<f64>,
+    charts: Vec<Chart>,
+}
+
+impl Choice {
+    pub fn new(label: &str, seconds: Vec<f64>, charts: Vec<Chart>) -> Self {
+        Self {
+            label: printable(label),
+            seconds,
+            charts,
+        }
+    }
+}
+
+/// A cell's first second, its end, the upper end of its band in milliseconds, and its shade from 0 to 1.
+#[derive(Serialize)]
+pub(crate) struct HeatCell(pub u32, pub u32, pub f64, pub f64);
+
+fn as_text<S: Serializer>(data: &Value, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(&data.to_string())
 }
 
 /// A numbered line across all the charts.
@@ -72,10 +100,23 @@ impl Charts {
             .copied()
             .chain(marks.iter().map(|mark| mark.seconds))
             .fold(end, f64::max);
-        let data =
-            serde_json::json!({ "seconds": seconds, "end": end, "charts": charts, "marks": marks })
-                .to_string();
+        let data = json!({ "seconds": seconds, "end": end, "charts": charts, "marks": marks });
         Self { data, marks, note }
+    }
+
+    /// Adds a heat map of latencies.
+    pub fn with_heat_map(mut self, cells: Vec<HeatCell>) -> Self {
+        self.data["heat"] = json!(cells);
+        self
+    }
+
+    pub fn of_choices(choices: Vec<Choice>, end: f64) -> Self {
+        let data = json!({ "end": end, "choices": choices, "marks": [] });
+        Self {
+            data,
+            marks: Vec::new(),
+            note: String::new(),
+        }
     }
 }
 

@@ -12,10 +12,10 @@ use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 use tempfile::TempDir;
 use testrig_planfile::Draft;
 use testrig_protocol::client::{Deed, Retention};
+use testrig_protocol::measures::Totals;
 use testrig_protocol::model::{StoredModel, Stretch};
 use testrig_protocol::record::{Batch, RunRecord};
 use testrig_protocol::suite::TestRecord;
-use testrig_protocol::tally::{Outcome, RequestKind, Tally};
 use testrig_protocol::token::{Issued, Pass, Role, Secret};
 use testrig_protocol::view::RunState;
 use testrig_protocol::{RunId, Time};
@@ -140,14 +140,12 @@ fn submission(id: RunId) -> Batch {
 }
 
 fn requests(second: u32, count: usize, millis: u64) -> Batch {
-    let mut tally = Tally::default();
-    (0..count).for_each(|_| {
-        tally.record(
-            Outcome::Accepted(200),
-            RequestKind::Final,
-            Duration::from_millis(millis),
-        )
-    });
+    let latency = std::iter::repeat_n(Duration::from_millis(millis), count).collect();
+    let tally = Totals {
+        requests: count as u64,
+        latency,
+        ..Totals::default()
+    };
     let mut batch = Batch::default();
     batch.seconds.insert((RunId(1), second), tally);
     batch

@@ -1,22 +1,73 @@
 //! Steers a load's engine as ordered, and reports what it measures.
 
+mod once;
 mod rehearsal;
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use testrig_load::{Collected, Engine, Inputs, Steering};
+use testrig_journey::{Inputs, Journeys};
+use testrig_load::{Collected, Engine, Steering, Workloads};
 use testrig_os::guard::Fault;
-use testrig_plan::{Load, Plan};
+use testrig_plan::{Load, Once, Plan};
+use testrig_protocol::replay::Findings;
 use testrig_protocol::worker::{News, Stage};
-use testrig_replay::Replayer;
 use tokio::time::sleep_until;
 
 pub use self::rehearsal::Rehearsal;
 use crate::job::{Job, JobKind, Orders};
 
-pub(super) struct LoadJob;
+/// What the users of a load do.
+#[async_trait]
+pub(super) trait LoadWork: Send + Sync {
+    /// Users connect from the `sources` in turn.
+    async fn prepare(
+        &mut self,
+        job: &mut Job,
+        load: &Load,
+        sources: Vec<Ipv4Addr>,
+    ) -> Result<Workloads, Fault>;
+
+    /// What the users have found since the last call, beside their series.
+    fn findings(&self) -> Findings {
+        Findings::default()
+    }
+
+    /// The scenarios, for work that may have a setup and a teardown.
+    fn journeys(&self) -> Option<&Arc<Journeys>> {
+        None
+    }
+}
+
+#[derive(Default)]
+pub(super) struct LoadJob(Option<Arc<Journeys>>);
+
+#[async_trait]
+impl LoadWork for LoadJob {
+    async fn prepare(
+        &mut self,
+        job: &mut Job,
+        load: &Load,
+        sources: Vec<Ipv4Addr>,
+    ) -> Result<Workloads, Fault> {
+        let inputs = Inputs {
+            secrets: job.secrets.clone(),
+            attachments: std::mem::take(&mut job.attachments),
+            agent: job.resources.name.to_string(),
+            seat: job.seat,
+            program: job.working.as_ref().map(|place| place.base.clone()),
+            sources,
+        };
+        let journeys = Journeys::prepare(&job.sealed, load, inputs).await?;
+        Ok(self.0.insert(journeys.into()).workloads())
+    }
+
+    fn journeys(&self) -> Option<&Arc<Journeys>> {
+        self.0.as_ref()
+    }
+}
 
 #[async_trait]
 impl JobKind for LoadJob {
@@ -25,40 +76,31 @@ impl JobKind for LoadJob {
     }
 
     async fn work(&mut self, job: &mut Job) -> Result<(), Fault> {
-        make_load(job, None).await
+        make_load(job, self).await
     }
 }
 
 /// Makes the load of a plan or a replay. The last measurements are left for the report that comes next.
-pub(super) async fn make_load(job: &mut Job, replayer: Option<Arc<Replayer>>) -> Result<(), Fault> {
+pub(super) async fn make_load(job: &mut Job, work: &mut impl LoadWork) -> Result<(), Fault> {
     let plan = job.sealed.clone();
     let load = plan
         .work
         .load()
         .expect("only a load or a replay makes load");
-    let mut inputs = Inputs {
-        secrets: job.secrets.clone(),
-        attachments: std::mem::take(&mut job.attachments),
-        agent: job.resources.name.to_string(),
-        seat: job.seat,
-        program: job.working.as_ref().map(|place| place.base.clone()),
-        sources: Vec::new(),
-        replayer,
-    };
     let Some(switching) = job.addresses.clone() else {
-        return drive(job, load, inputs).await;
+        return drive(job, load, work, Vec::new()).await;
     };
     let resources = job.resources.clone();
     let (_turn, mut addresses) = (
         resources.addresses.lock().await,
         resources.temporary_addresses()?,
     );
-    inputs.sources = switching.range.addresses().collect();
+    let sources = Vec::from_iter(switching.range.addresses());
     let outcome = match addresses
-        .add(&switching.interface, &inputs.sources, switching.mask)
+        .add(&switching.interface, &sources, switching.mask)
         .await
     {
-        Ok(()) => drive(job, load, inputs).await,
+        Ok(()) => drive(job, load, work, sources).await,
         Err(error) => Err(error.into()),
     };
     if let Err(error) = addresses.remove_all().await {
@@ -69,44 +111,71 @@ pub(super) async fn make_load(job: &mut Job, replayer: Option<Arc<Replayer>>) ->
     outcome
 }
 
-async fn drive(job: &mut Job, load: &Load, inputs: Inputs) -> Result<(), Fault> {
-    let replayer = inputs.replayer.clone();
-    let mut engine = Engine::prepare(&job.sealed, load, inputs, job.resources.threads).await?;
-    let (mut orders, mut first) = (job.orders.borrow_and_update().clone(), true);
-    let reporter = &mut job.reporter;
-    reporter.standing.stage = Stage::Ready;
+async fn drive(
+    job: &mut Job,
+    load: &Load,
+    work: &mut impl LoadWork,
+    sources: Vec<Ipv4Addr>,
+) -> Result<(), Fault> {
+    let workloads = work.prepare(job, load, sources).await?;
+    let mut engine = Engine::prepare(
+        &job.sealed,
+        load,
+        workloads,
+        (job.seat, job.resources.threads),
+    )
+    .await?;
+    let (mut orders, mut first, mut done) =
+        (job.orders.borrow_and_update().clone(), true, None::<Once>);
+    job.reporter.standing.stage = Stage::Ready;
     loop {
         let Collected {
-            progress,
+            mut progress,
             seconds,
             samples,
-            finished,
         } = engine.collect().await?;
-        reporter.findings = replayer
-            .as_ref()
-            .map(|replayer| replayer.collect())
-            .unwrap_or_default();
+        progress.finished |= orders.origin.is_none() && orders.end_of_load().is_some();
+        let reporter = &mut job.reporter;
+        reporter.findings = work.findings();
         // A paused job has no news, so a long break does not fill the outbox.
-        let same =
-            (orders.revision, progress.using) == (reporter.revision, reporter.progress.using);
+        let known = (
+            reporter.revision,
+            &reporter.progress.using,
+            reporter.progress.finished,
+        );
         // A search waits to hear that a trial is over, when there may be nothing else to say.
         let is_awaited = load.finds_capacity && Instant::now() < orders.leased_until;
         let news = std::mem::take(&mut first)
-            || !same
+            || (orders.revision, &progress.using, progress.finished) != known
             || !seconds.is_empty()
             || reporter.findings != Default::default()
             || progress.wants_more
             || is_awaited;
-        let next_second = Duration::from_secs(progress.at.as_secs() + 1);
+        let (next_second, finished) = (
+            Duration::from_secs(progress.at.as_secs() + 1),
+            progress.finished,
+        );
         (reporter.revision, reporter.progress) = (orders.revision, progress);
         (reporter.seconds, reporter.samples) = (seconds, samples);
-        if finished || orders.origin.is_none() && orders.give_up_at.is_some() {
+        // Any agent may be needed for the teardown.
+        if finished && (load.teardown.is_empty() || orders.give_up_at.is_some()) {
             return Ok(());
         }
         if news {
             reporter.send(News::default(), None);
         }
-        let due = orders.origin.map(|origin| origin + next_second);
+        if let (Some(role), Some(journeys)) = (
+            orders.once.filter(|&role| done != Some(role)),
+            work.journeys(),
+        ) {
+            job.reporter.once = Some(once::run(job, journeys.clone(), role).await?);
+            job.reporter.send(News::default(), None);
+            done = Some(role);
+        }
+        let due = orders
+            .origin
+            .map(|origin| origin + next_second)
+            .filter(|_| !finished);
         loop {
             tokio::select! {
                 () = engine.attention() => break,
@@ -116,6 +185,9 @@ async fn drive(job: &mut Job, load: &Load, inputs: Inputs) -> Result<(), Fault> 
                 },
             }
             let before = std::mem::replace(&mut orders, job.orders.borrow_and_update().clone());
+            if let (Some(variables), Some(journeys)) = (&orders.variables, work.journeys()) {
+                journeys.share(variables)?;
+            }
             if let Some(steering) = steering(&orders) {
                 engine.steer(&steering);
             }
@@ -130,9 +202,8 @@ fn steering(orders: &Orders) -> Option<Steering> {
     Some(Steering {
         origin: orders.origin?,
         since: orders.changed,
-        share: orders.share,
         allotment: orders.allotment.clone(),
         leased_until: orders.leased_until,
-        give_up_at: orders.give_up_at,
+        give_up_at: orders.end_of_load(),
     })
 }

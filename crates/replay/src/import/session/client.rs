@@ -1,7 +1,7 @@
 //! Sends requests to the target as the file's own client would: with its cookies, and following its redirects.
 
 use testrig_http::{Caller, Jar, text};
-use testrig_protocol::tally::Cause;
+use testrig_protocol::Cause;
 use url::{Position, Url};
 
 use super::{Filled, Step, Stop};

@@ -6,7 +6,7 @@ mod refusal;
 use std::collections::{BTreeSet, HashSet};
 
 use testrig_plan::Invalid;
-use testrig_protocol::tally::Cause;
+use testrig_protocol::Cause;
 
 use self::client::Client;
 use super::dynamic::Drawn;

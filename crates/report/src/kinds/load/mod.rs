@@ -2,6 +2,7 @@
 
 mod csv;
 mod page;
+mod parts;
 mod tables;
 mod timeline;
 
@@ -32,9 +33,14 @@ impl KindReport for LoadView {
             return Vec::new();
         }
         let mut parts = tables::samples(run, self);
+        if run.started_at.is_none() {
+            return parts;
+        }
         parts.extend([
             text([tables::agents(run, self)]),
+            text(tables::scenarios(self)),
             text(tables::steps(self)),
+            text(tables::transactions(self)),
             text(tables::monitors(self)),
             text(tables::figures(self)),
         ]);

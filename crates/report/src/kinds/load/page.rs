@@ -3,8 +3,8 @@
 use testrig_protocol::units;
 use testrig_protocol::view::{LoadView, RunView};
 
-use super::tables;
 use super::timeline::charts;
+use super::{parts, tables};
 use crate::page::{Block, Excerpt, Page, bounded, facts};
 use crate::table::Column::{Number, State, Text};
 use crate::table::{fact, table};
@@ -62,7 +62,13 @@ pub(super) fn add(page: &mut Page, run: &RunView, view: &LoadView) {
         );
     }
     page.add("Over time", charts(run, view).map(Block::Charts));
+    page.add("Scenarios", tables::scenarios(view).map(Block::Table));
     page.add("Steps", tables::steps(view).map(Block::Table));
+    page.add("Transactions", tables::transactions(view).map(Block::Table));
+    page.add(
+        "Each part over time",
+        parts::charts(view).map(Block::Charts),
+    );
     let samples = view.samples.iter().map(|sample| {
         let title = format!(
             "{}: {}",

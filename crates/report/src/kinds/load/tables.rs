@@ -1,12 +1,12 @@
 //! The tables and figures of a load, and its thresholds as tests.
 
+use testrig_protocol::Cause;
 use testrig_protocol::Verdict;
 use testrig_protocol::comparison::Drift;
-use testrig_protocol::measures::{Iterations, Sample};
+use testrig_protocol::measures::Sample;
 use testrig_protocol::suite::{Outcome, TestResult};
-use testrig_protocol::tally::Cause;
 use testrig_protocol::units::{self, printable};
-use testrig_protocol::view::{Latency, LoadView, RunView};
+use testrig_protocol::view::{Iterations, Latency, LoadView, RunView};
 
 use crate::table::Column::{Number, State, Text};
 use crate::table::{BOLD, Fact, Table, fact, quoted, table};
@@ -55,7 +55,11 @@ pub(super) fn agents(run: &RunView, load: &LoadView) -> Table {
     let total = row(
         "total".to_owned(),
         String::new(),
-        peaks.fold(0, u32::saturating_add).min(load.asked.users),
+        peaks.fold(0, u32::saturating_add).min(if load.asked.mixed {
+            u32::MAX
+        } else {
+            load.asked.users
+        }),
         [load.requests, load.failed],
         run.rate(),
         load.latency_ms,
@@ -63,36 +67,90 @@ pub(super) fn agents(run: &RunView, load: &LoadView) -> Table {
     table(columns, agents.chain([total]))
 }
 
-/// A load of one request has no table of steps.
-pub(super) fn steps(load: &LoadView) -> Option<Table> {
-    let columns = [
-        Text("step"),
-        Number("requests"),
-        Number("failed"),
-        Number("rate"),
-        Number("p50"),
-        Number("p95"),
-        Number("p99"),
-        Number("max"),
-    ];
-    let rows = load.steps.iter().map(|step| {
-        let Latency {
-            p50, p95, p99, max, ..
-        } = step.latency_ms;
-        let [p50, p95, p99, max] = [p50, p95, p99, max].map(units::latency);
-        let [requests, failed] = [step.requests, step.failed].map(units::count);
+/// A table of steps or of transactions. Each row has a name, a count, the failures, a rate and the times.
+fn parts(
+    titles: [&'static str; 2],
+    rows: impl Iterator<Item = (String, u64, u64, f64, Latency)>,
+) -> Table {
+    let [count, failed, rate, p50, p95, p99, max] =
+        [titles[1], "failed", "rate", "p50", "p95", "p99", "max"].map(Number);
+    let rows = rows.map(|(name, count, failed, rate, ms)| {
+        let [p50, p95, p99, max] = [ms.p50, ms.p95, ms.p99, ms.max].map(units::latency);
         [
-            format!("{:.60}", load.label(&step.scenario, &step.name)),
-            requests,
-            failed,
-            units::rate(step.rate),
+            format!("{name:.60}"),
+            units::count(count),
+            units::count(failed),
+            units::rate(rate),
             p50,
             p95,
             p99,
             max,
         ]
     });
-    (load.steps.len() > 1).then(|| table(columns, rows))
+    table(
+        [Text(titles[0]), count, failed, rate, p50, p95, p99, max],
+        rows,
+    )
+}
+
+/// A load of one request has no such table.
+pub(super) fn steps(load: &LoadView) -> Option<Table> {
+    let rows = (load.steps.iter()).map(|one| {
+        (
+            load.label(&one.scenario, &one.name),
+            one.requests,
+            one.failed,
+            one.rate,
+            one.latency_ms,
+        )
+    });
+    (load.steps.len() > 1).then(|| parts(["step", "requests"], rows))
+}
+
+pub(super) fn transactions(load: &LoadView) -> Option<Table> {
+    let rows = (load.transactions.iter()).map(|one| {
+        (
+            load.label(&one.scenario, &one.name),
+            one.count,
+            one.failed,
+            one.rate,
+            one.time_ms,
+        )
+    });
+    (!load.transactions.is_empty()).then(|| parts(["transaction", "count"], rows))
+}
+
+/// The table is only for a load in which a scenario has its own schedule.
+pub(super) fn scenarios(load: &LoadView) -> Option<Table> {
+    let columns = [
+        Text("scenario"),
+        Text("schedule"),
+        Number("passed"),
+        Number("failed"),
+        Number("dropped"),
+    ];
+    let rows = load.scenarios.iter().map(|one| {
+        let schedule = one
+            .asked
+            .map_or("the load's".to_owned(), |asked| asked.to_string());
+        let [passed, failed, dropped] = [
+            one.iterations.passed,
+            one.iterations.failed,
+            one.iterations.dropped,
+        ]
+        .map(units::count);
+        [
+            format!("{:.60}", one.name),
+            schedule,
+            passed,
+            failed,
+            dropped,
+        ]
+    });
+    load.scenarios
+        .iter()
+        .any(|one| one.asked.is_some())
+        .then(|| table(columns, rows))
 }
 
 pub(super) fn monitors(load: &LoadView) -> Option<Table> {

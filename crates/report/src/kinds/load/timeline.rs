@@ -104,11 +104,7 @@ impl<'a> Spans<'a> {
         vec![
             chart("Requests a second", "count", vec![requests]),
             chart("Latency", "ms", latency),
-            chart(
-                "Failed requests a second",
-                "failures",
-                vec![self.failures()],
-            ),
+            chart("Failed requests a second", "count", vec![self.failures()]),
             chart("Users", "count", vec![users]),
             chart("CPU", "percent", cpu),
             chart("Memory", "bytes", memory),
@@ -138,11 +134,14 @@ pub(super) fn charts(run: &RunView, load: &LoadView) -> Option<Charts> {
         .all
         .iter()
         .map(|&(start, _, seconds)| f64::from(start) + seconds / 2.0);
-    Some(Charts::new(
-        middles.collect(),
-        end.into(),
-        spans.charts(),
-        events.chain(warm).collect(),
-        String::from_iter(note),
-    ))
+    Some(
+        Charts::new(
+            middles.collect(),
+            end.into(),
+            spans.charts(),
+            events.chain(warm).collect(),
+            String::from_iter(note),
+        )
+        .with_heat_map(super::parts::heat_map(load)),
+    )
 }

@@ -1,0 +1,187 @@
+//! Handing out the ids of users and the rows of data, each of them once.
+//!
+//! A number goes back to its stock only when the worker that had it says that it will not use it.
+//! So those of a lost worker never do.
+
+use std::ops::Range;
+
+use testrig_plan::{Load, Per, Stock};
+use testrig_protocol::grant::{Grant, Use, count};
+use testrig_protocol::units;
+
+use super::weights::divide;
+use crate::lease::Lease;
+
+/// Stands in for no end.
+const ENDLESS: u64 = 1 << 52;
+
+type Free = Vec<Range<u64>>;
+
+pub(crate) fn full_stocks(load: &Load) -> Vec<Free> {
+    let whole = |stock: &Stock| Vec::from_iter(Some(0..stock.size.unwrap_or(ENDLESS)));
+    load.stocks.iter().map(whole).collect()
+}
+
+/// Takes up to `most` numbers from the front of `ranges`.
+fn take_front(ranges: &mut Free, mut most: u64) -> Free {
+    let mut taken = Vec::new();
+    for range in ranges.iter_mut() {
+        let length = most.min(range.end - range.start);
+        taken.extend((length > 0).then(|| range.start..range.start + length));
+        (range.start, most) = (range.start + length, most - length);
+    }
+    ranges.retain(|range| !range.is_empty());
+    taken
+}
+
+/// Books what a worker has `used`. If it has `confirmed` the limit, what is beyond goes back.
+pub(crate) fn settle(grant: &mut Grant, used: u64, confirmed: bool, free: &mut Free) {
+    let used = used.clamp(grant.used, grant.held());
+    take_front(&mut grant.ranges, used - grant.used);
+    (grant.used, grant.limit) = (used, grant.limit.max(used));
+    if confirmed && grant.limit < grant.held() {
+        let kept = take_front(&mut grant.ranges, grant.limit - used);
+        free.extend(std::mem::replace(&mut grant.ranges, kept));
+        free.sort_by_key(|range| range.start);
+        free.dedup_by(|next, range| {
+            let joins = range.end == next.start;
+            range.end = if joins { next.end } else { range.end };
+            joins
+        });
+    }
+}
+
+/// Raises a grant's limit by as much of `more` as there is.
+fn raise(grant: &mut Grant, more: u64, free: &mut Free) {
+    let lacking = (grant.limit + more).saturating_sub(grant.held());
+    grant.ranges.extend(take_front(free, lacking));
+    grant.limit = (grant.limit + more).min(grant.held());
+}
+
+/// Each member's grants for its new mix, and for a block of iterations of its size. It fails if a
+/// user waits for a row that nobody has.
+pub(super) fn hand_out(
+    load: &Load,
+    stocks: &mut [Free],
+    (members, others): (&[&mut Lease], &[&mut Lease]),
+    mixes: &[Vec<u32>],
+    sizes: &[u64],
+) -> Result<Vec<Vec<Grant>>, String> {
+    let (mut all, mut stocks_after) = (vec![Vec::new(); members.len()], stocks.to_vec());
+    for (number, (stock, free)) in load.stocks.iter().zip(&mut stocks_after).enumerate() {
+        let claims = members.iter().zip(mixes).zip(sizes);
+        let claims = claims.map(|((lease, mix), &size)| Claim::new(lease, number, mix, size));
+        let mut claims: Vec<_> = claims.collect();
+        let live = members.iter().chain(others).filter(|lease| lease.is_live());
+        let out = live.filter_map(|lease| lease.record.load.grants.get(number));
+        if let Some(table) = stock.table.map(|table| &load.tables[table])
+            && claims.iter().any(|claim| claim.is_starving)
+            && count(free) + out.map(|grant| count(&grant.ranges)).sum::<u64>() == 0
+        {
+            let (name, rows) = (&table.name, units::count(table.rows));
+            return Err(format!(
+                "the {rows} unique rows of {name} ran out; add rows, or take them with order = \"cycle\""
+            ));
+        }
+        meet(&mut claims, load, stock, free);
+        all.iter_mut()
+            .zip(claims)
+            .for_each(|(own, claim)| own.push(claim.grant));
+    }
+    stocks.clone_from_slice(&stocks_after);
+    Ok(all)
+}
+
+/// What one member has of one stock, and what it is about to do.
+struct Claim<'a> {
+    lease: &'a Lease,
+    grant: Grant,
+    mix: &'a [u32],
+    /// Of a block of its iterations.
+    size: u64,
+    /// A user waits, and the grant is used up.
+    is_starving: bool,
+}
+
+impl<'a> Claim<'a> {
+    fn new(lease: &'a Lease, stock: usize, mix: &'a [u32], size: u64) -> Self {
+        let grant = lease
+            .record
+            .load
+            .grants
+            .get(stock)
+            .cloned()
+            .unwrap_or_default();
+        let state = lease.record.progress.stocks.get(stock);
+        let is_starving =
+            state.is_some_and(|&Use { used, waiting }| waiting && used == grant.limit);
+        Self {
+            lease,
+            grant,
+            mix,
+            size,
+            is_starving,
+        }
+    }
+
+    fn in_hand(&self) -> u64 {
+        self.grant.limit - self.grant.used
+    }
+
+    fn weight(&self, load: &Load, stock: &Stock) -> u64 {
+        let mut scenarios = stock.takers.iter().map(|taker| taker.0);
+        let takes = scenarios.any(|one| has_rate(load, one) || users_of(self.mix, one) > 0);
+        self.size * u64::from(takes)
+    }
+
+    /// How many more of its users are to take from the stock.
+    fn growth(&self, stock: &Stock) -> u64 {
+        let old = &self.lease.record.load.mix;
+        let growth = |&(scenario, _): &(usize, Per)| {
+            users_of(self.mix, scenario).saturating_sub(users_of(old, scenario))
+        };
+        stock.takers.iter().map(growth).sum()
+    }
+}
+
+fn has_rate(load: &Load, scenario: usize) -> bool {
+    load.schedules[load.scenarios[scenario].schedule]
+        .arrivals
+        .is_some()
+}
+
+fn users_of(mix: &[u32], scenario: usize) -> u64 {
+    mix.get(scenario).copied().unwrap_or(0).into()
+}
+
+/// Those that starve come first. The others are topped up, within their portions of what is left.
+fn meet(claims: &mut [Claim], load: &Load, stock: &Stock, free: &mut Free) {
+    let starving = claims.iter().filter(|claim| claim.is_starving).count() as u64;
+    let is_exact =
+        (stock.takers.iter()).all(|&(one, per)| per == Per::User && !has_rate(load, one));
+    let (left, weights) = (
+        count(free),
+        Vec::from_iter(claims.iter().map(|claim| claim.weight(load, stock))),
+    );
+    let portions = divide(
+        left + claims.iter().map(Claim::in_hand).sum::<u64>(),
+        &weights,
+    );
+    for (claim, portion) in claims.iter_mut().zip(portions) {
+        let block = portion.min(claim.size);
+        let more = match claim.is_starving {
+            true => left.div_ceil(starving).min(claim.size.max(1)),
+            false if starving > 0 && stock.size.is_some() => {
+                // Call back half of what it has in hand, if that is the only way to feed another.
+                if left == 0 && !claim.lease.owes_confirmation() {
+                    claim.grant.limit -= claim.in_hand().div_ceil(2);
+                }
+                0
+            }
+            false if is_exact => claim.growth(stock),
+            false if claim.in_hand() <= block / 2 => block - claim.in_hand(),
+            false => 0,
+        };
+        raise(&mut claim.grant, more, free);
+    }
+}

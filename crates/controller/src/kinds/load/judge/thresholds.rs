@@ -1,0 +1,77 @@
+//! Why a threshold did not hold.
+
+use testrig_metrics::names;
+use testrig_protocol::units;
+use testrig_protocol::view::ThresholdView;
+
+use crate::kinds::load::figures::Figures;
+use crate::run::Run;
+
+pub(super) fn breach(
+    run: &Run,
+    figures: &Figures<'_>,
+    number: usize,
+    outcome: &ThresholdView,
+) -> String {
+    let (threshold, steps) = (
+        &figures.load.thresholds[number],
+        &figures.scopes[number].steps,
+    );
+    let breach = format!("`{threshold}` did not hold ({})", outcome.value_in_words());
+    let strains = || run.leases.iter().map(|lease| &lease.record.load.strain);
+    let is_crowded =
+        strains().map(|one| one.crowded_out).sum::<u64>() > strains().map(|one| one.skipped).sum();
+    let most_users = figures
+        .load
+        .schedules_of(steps)
+        .filter_map(|one| Some(one.arrivals?.most_users))
+        .min();
+    let cause = match most_users {
+        _ if outcome.value.is_none() && figures.overall.count(names::REQUESTS) == 0 => {
+            Some("no request ended in the time that is measured; make the load longer, or its warm-up shorter".to_owned())
+        }
+        _ if threshold.figure().is_on_failures() => commonest_failure(steps, figures),
+        Some(most) if threshold.figure().is_on_drops() && is_crowded => Some(format!(
+            "every user was still busy with an earlier iteration; load.max_users allows {}, if the agents have room for them",
+            units::count(most.into())
+        )),
+        _ => None,
+    };
+    cause.map_or(breach.clone(), |cause| format!("{breach}: {cause}"))
+}
+
+/// The workload's own words for it are in a sample, unless the run had too many kinds to keep one.
+pub(super) fn commonest_failure(steps: &[usize], figures: &Figures<'_>) -> Option<String> {
+    let names = Vec::from_iter(figures.load.steps().map(|(scenario, step)| {
+        (
+            &scenario.name,
+            step.map_or(&scenario.name, |step| &step.name),
+        )
+    }));
+    let failures = steps.iter().flat_map(|&number| {
+        let (causes, name) = (
+            figures.steps[number].by_tag(names::ERRORS, names::CAUSE),
+            names[number],
+        );
+        causes.into_iter().map(move |(cause, count)| {
+            let mut samples = figures
+                .record
+                .samples
+                .iter()
+                .filter(|one| !one.summary.is_empty());
+            let sample =
+                samples.find(|one| (&one.scenario, &one.step) == name && one.cause == cause);
+            (
+                count,
+                sample.is_some(),
+                number,
+                sample.map_or(cause, |one| &one.summary),
+            )
+        })
+    });
+    let (_, _, number, words) = failures.max()?;
+    Some(match steps.len() {
+        1 => words.to_owned(),
+        _ => format!("in {}, {words}", names[number].1),
+    })
+}

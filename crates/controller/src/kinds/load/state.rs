@@ -1,0 +1,127 @@
+//! What the hub holds of a load, beside its records.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::time::Duration;
+
+use testrig_metrics::Tags;
+use testrig_plan::{Load, Scope};
+use testrig_protocol::Time;
+use testrig_protocol::load_record::{LoadRecord, LoadTotals};
+
+use super::windows::WindowJudge;
+use crate::lease::Lease;
+
+/// Charts wait no longer than this many seconds for a silent agent.
+pub(super) const LONGEST_LAG: u32 = 2;
+
+#[derive(Debug)]
+pub(crate) struct LoadBody {
+    pub(super) load: Load,
+    /// The word for its users in events.
+    pub users_are: &'static str,
+    pub(super) totals: LoadTotals,
+    pub(super) stored_at: Option<Time>,
+    /// The totals have changed in a way that the stored series do not show.
+    pub(super) must_store: bool,
+    /// What each lease made in each of its latest seconds.
+    pub(super) recent: BTreeMap<u32, BTreeMap<u32, Recent>>,
+    /// The division of its users that was last announced.
+    pub(super) division: String,
+    /// The second up to which windows and the thresholds that may end it have been judged.
+    pub(super) judged_to: u32,
+    /// `None` while one more agent would find work. Otherwise the numbers of the leases that could go.
+    pub(super) spare: Option<Vec<u32>>,
+    /// The tags of each step.
+    pub(super) step_tags: Vec<Tags>,
+    /// The schedule of each scenario, by its name.
+    pub(super) schedules: HashMap<String, usize>,
+    /// What each threshold is about.
+    pub(super) scopes: Vec<Scope>,
+    /// The steps with `once`.
+    pub(super) once_steps: Vec<Tags>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Recent {
+    pub requests: u64,
+    /// The iterations of each schedule.
+    pub iterations: BTreeMap<usize, u64>,
+}
+
+impl LoadBody {
+    pub(super) fn new(load: &Load, totals: LoadTotals) -> Self {
+        let step_tags = load.step_tags();
+        let steps = load.steps().zip(&step_tags);
+        let once_steps = steps.filter(|((_, step), _)| step.is_some_and(|step| step.once));
+        Self {
+            load: load.clone(),
+            users_are: "users",
+            totals,
+            stored_at: None,
+            must_store: false,
+            recent: BTreeMap::new(),
+            division: String::new(),
+            judged_to: 0,
+            spare: None,
+            schedules: load
+                .scenarios
+                .iter()
+                .map(|one| (one.name.clone(), one.schedule))
+                .collect(),
+            scopes: load
+                .thresholds
+                .iter()
+                .map(|one| load.scope(one.scope()))
+                .collect(),
+            once_steps: once_steps.map(|(_, tags)| tags.clone()).collect(),
+            step_tags,
+        }
+    }
+
+    /// The part of the run in which these steps are measured. In a search it is the latest trial's.
+    pub(super) fn measured_time(&self, record: &LoadRecord, steps: &[usize]) -> Range<Duration> {
+        let trial = Duration::from_secs(record.trial.map_or(0, |(_, start)| start.into()));
+        let active = self.load.active_time(steps);
+        trial + active.start.max(self.load.warmup_time())..trial.saturating_add(active.end)
+    }
+
+    /// One for each threshold with `for`, with the threshold's number.
+    pub(super) fn window_judges(&self, record: &LoadRecord) -> Vec<(usize, WindowJudge)> {
+        let thresholds = self.load.thresholds.iter().zip(&self.scopes).enumerate();
+        let judges = thresholds.filter_map(|(number, (threshold, scope))| {
+            let (length, time) = (
+                threshold.window()?,
+                self.measured_time(record, &scope.steps),
+            );
+            Some((
+                number,
+                WindowJudge::new(threshold, self.load.figure_of(threshold), length, time),
+            ))
+        });
+        judges.collect()
+    }
+
+    /// A lease's requests in the last of the run's first `seconds`, if that is recent.
+    pub fn rate(&self, lease: &Lease, seconds: u32) -> f64 {
+        let recent = self
+            .recent
+            .get(&lease.record.id.number)
+            .zip(seconds.checked_sub(1));
+        let made = recent.and_then(|(recent, last)| recent.get(&last));
+        made.map_or(0.0, |made| made.requests as f64)
+    }
+
+    /// The most iterations of a schedule that a lease has ended in one of its latest seconds.
+    pub(super) fn recent_pace(&self, lease: &Lease, schedule: usize) -> u64 {
+        let recent = self
+            .recent
+            .get(&lease.record.id.number)
+            .into_iter()
+            .flat_map(BTreeMap::values);
+        recent
+            .filter_map(|made| made.iterations.get(&schedule).copied())
+            .max()
+            .unwrap_or(0)
+    }
+}

@@ -1,0 +1,280 @@
+//! A load as people see it.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use testrig_metrics::{Selection, names};
+use testrig_plan::{Load, Shape};
+use testrig_protocol::measures::{Strain, Totals};
+use testrig_protocol::view::{
+    Asked, Capacity, ErrorCount, Iterations, LoadView, RunAgent, ScenarioView, SeriesView,
+    StepView, StrainView, Timing, TransactionView,
+};
+
+use super::figures::Figures;
+use super::state::{LONGEST_LAG, LoadBody};
+use super::{capacity, division, judge};
+use crate::lease::Lease;
+use crate::run::{Detail, Run};
+
+/// The view of a load that has `lasted` so long.
+pub(super) fn describe(body: &LoadBody, run: &Run, lasted: Duration, detail: Detail) -> LoadView {
+    let (load, is_result) = (&body.load, detail == Detail::Result);
+    let progress = || run.leases.iter().map(|lease| &lease.record.progress);
+    let last_request = progress()
+        .map(|one| one.last_request)
+        .max()
+        .unwrap_or_default();
+    let seconds = match load.duration() {
+        Some(duration) if is_result && run.is_complete() => duration,
+        None if is_result && run.is_complete() && !load.finds_capacity => {
+            let ends = load.schedules.iter().filter_map(|one| load.end_of(one));
+            ends.fold(last_request, Duration::max)
+        }
+        duration => lasted.min(duration.unwrap_or(Duration::MAX)),
+    };
+    // Reports lag behind the clock, so a rate is taken over the time that they cover.
+    let reported = match is_result {
+        true => seconds,
+        false => progress()
+            .map(|one| one.at)
+            .max()
+            .unwrap_or_default()
+            .min(seconds),
+    };
+    let figures = Figures::new(body, run);
+    let mut view = of_figures(&figures, [seconds, reported, last_request], is_result);
+    view.exact = !run.leases.iter().any(Lease::is_unaccounted) || run.record.started.is_none();
+    let reporting = run
+        .live()
+        .filter(|lease| !lease.record.progress.at.is_zero());
+    if is_result {
+        view.missed_percent = judge::missed_percent(run, &figures, view.seconds);
+        view.series = SeriesView::all(&figures.all);
+    } else if let Some(slowest) = reporting.map(Lease::whole_seconds).min() {
+        let latest = view.whole_seconds;
+        view.whole_seconds = slowest.clamp(latest.saturating_sub(LONGEST_LAG), latest);
+    }
+    view
+}
+
+fn of_figures(
+    figures: &Figures<'_>,
+    [seconds, reported, last_request]: [Duration; 3],
+    is_result: bool,
+) -> LoadView {
+    let Figures {
+        load,
+        record,
+        overall,
+        ..
+    } = figures;
+    let all_steps = Vec::from_iter(0..figures.steps.len());
+    let measured = figures.measured(&all_steps, reported);
+    let from =
+        Duration::from_secs((load.warmup + record.trial.map_or(0, |(_, start)| start)).into());
+    let thresholds = load
+        .thresholds
+        .iter()
+        .enumerate()
+        .map(|(number, one)| match &record.abort {
+            Some(outcome) if outcome.expression == one.to_string() => outcome.clone(),
+            _ => figures.measure(number, reported, is_result),
+        });
+    let mut thresholds = Vec::from_iter(thresholds);
+    let breaches = judge::parts::breaches(figures, &thresholds);
+    thresholds.extend(breaches.into_iter().map(|breach| breach.outcome));
+    LoadView {
+        request: load.subject(),
+        asked: asked(
+            load,
+            &Vec::from_iter(0..load.schedules.len()),
+            &record.shape,
+            seconds,
+        ),
+        seed: load.seed,
+        warmup_seconds: load.warmup,
+        seconds: seconds.as_secs_f64(),
+        whole_seconds: seconds.as_secs() as u32,
+        requests: overall.count(names::REQUESTS),
+        outcomes: outcomes(overall),
+        failed: overall.count(names::FAILED),
+        transfer_seconds: Some(
+            last_request
+                .saturating_sub(from)
+                .max(measured)
+                .as_secs_f64(),
+        ),
+        rate: per_second(overall.sum(names::REQUESTS_IN_TIME), measured),
+        bytes_sent: overall.count(names::BYTES_SENT),
+        bytes_received: overall.count(names::BYTES_RECEIVED),
+        retried: overall.count(names::RETRIED),
+        latency_ms: (&*overall.trend(names::LATENCY)).into(),
+        first_byte_ms: (&*overall.trend(names::FIRST_BYTE)).into(),
+        thresholds,
+        statuses: statuses(overall),
+        errors: errors(overall),
+        iterations: Iterations::of(overall),
+        time_ms: Timing::of(overall),
+        scenarios: scenarios(figures, seconds),
+        steps: steps(figures, reported),
+        transactions: transactions(figures, reported),
+        samples: record.samples.clone(),
+        monitors: record.monitors.clone(),
+        capacity: load.finds_capacity.then(|| Capacity {
+            rate: match capacity::next(load.schedules[0].shape.peak(), &record.trials) {
+                capacity::Step::Confirmed(rate) => Some(rate),
+                _ => None,
+            },
+            trials: record.trials.clone(),
+        }),
+        ..LoadView::default()
+    }
+}
+
+fn steps(figures: &Figures<'_>, reported: Duration) -> Vec<StepView> {
+    let steps = figures.load.steps().zip(&figures.steps).enumerate();
+    let views = steps.map(|(number, ((scenario, step), series))| StepView {
+        scenario: scenario.name.clone(),
+        name: step.map_or(&scenario.name, |step| &step.name).clone(),
+        requests: series.count(names::REQUESTS),
+        outcomes: outcomes(series),
+        failed: series.count(names::FAILED),
+        rate: per_second(
+            series.sum(names::REQUESTS_IN_TIME),
+            figures.measured(&[number], reported),
+        ),
+        latency_ms: (&*series.trend(names::LATENCY)).into(),
+        first_byte_ms: (&*series.trend(names::FIRST_BYTE)).into(),
+        time_ms: Timing::of(series),
+        statuses: statuses(series),
+        errors: errors(series),
+        timeline: Vec::new(),
+    });
+    views.collect()
+}
+
+fn scenarios(figures: &Figures<'_>, seconds: Duration) -> Vec<ScenarioView> {
+    let (load, groups) = (figures.load, figures.all.group_by([names::SCENARIO]));
+    let views = load.scenarios.iter().map(|scenario| ScenarioView {
+        name: scenario.name.clone(),
+        weight: scenario.weight,
+        asked: (!load.schedules[scenario.schedule].is_shared).then(|| {
+            let schedule = &load.schedules[scenario.schedule];
+            Asked {
+                seconds: schedule.extent.duration().map(|time| time.as_secs_f64()),
+                start_after: Some(schedule.start_after.as_secs_f64()).filter(|&start| start > 0.0),
+                ..asked(load, &[scenario.schedule], &figures.record.shape, seconds)
+            }
+        }),
+        iterations: groups
+            .get(&[&*scenario.name])
+            .map(Iterations::of)
+            .unwrap_or_default(),
+        timeline: Vec::new(),
+    });
+    views.collect()
+}
+
+fn transactions(figures: &Figures<'_>, reported: Duration) -> Vec<TransactionView> {
+    let mut groups = figures.all.group_by([names::SCENARIO, names::TRANSACTION]);
+    let views = figures.load.transactions().map(|one| {
+        let series = groups
+            .remove(&[&*one.scenario.name, one.name])
+            .unwrap_or_default();
+        let (failed, count) = series.rate(names::TRANSACTION_FAILED);
+        TransactionView {
+            scenario: one.scenario.name.clone(),
+            name: one.name.to_owned(),
+            count,
+            failed,
+            rate: per_second(count as f64, figures.measured(&[one.steps.start], reported)),
+            time_ms: (&*series.trend(names::TRANSACTION_TIME)).into(),
+            timeline: Vec::new(),
+        }
+    });
+    views.collect()
+}
+
+/// What these schedules ask for together, `now` into the run.
+fn asked(load: &Load, schedules: &[usize], changed: &Option<Shape>, now: Duration) -> Asked {
+    let own = || {
+        schedules
+            .iter()
+            .map(|&one| (&load.schedules[one], load.shape_of(one, changed)))
+    };
+    let of_kind = |has_rate: bool| own().filter(move |(one, _)| one.arrivals.is_some() == has_rate);
+    let [users, rate] = [false, true].map(|has_rate| load.peak(of_kind(has_rate)));
+    let is_alone = schedules.len() == 1;
+    let level = |(schedule, shape): (_, &Shape)| match rate {
+        None => division::users_at(load, schedule, shape, now).into(),
+        Some(_) if is_alone => shape.level(now.saturating_sub(schedule.start_after).as_secs_f64()),
+        Some(_) => load.level_at(schedule, shape, now.as_secs_f64()),
+    };
+    let iterations = own()
+        .filter_map(|(one, _)| one.extent.iterations())
+        .reduce(u64::saturating_add);
+    let times = || own().map(|(one, _)| (one.start_after, one.extent));
+    Asked {
+        users: users.map_or_else(
+            || own().map(|(one, shape)| one.most_users(shape)).sum(),
+            |users| users.round() as u32,
+        ),
+        rate,
+        now: of_kind(rate.is_some()).map(level).sum(),
+        varies: own().any(|(_, shape)| shape.points() > 1)
+            || times().any(|one| Some(one) != times().next()),
+        seconds: load.duration().map(|duration| duration.as_secs_f64()),
+        iterations,
+        requests: load.only_request().and(iterations),
+        start_after: None,
+        mixed: users.is_some() && rate.is_some(),
+    }
+}
+
+/// Fills in an agent's row, but for its rate.
+pub(super) fn describe_agent(row: &mut RunAgent, leases: &[&Lease]) {
+    let (mut totals, mut strain) = (Totals::default(), Strain::default());
+    for part in leases.iter().map(|lease| &lease.record.load) {
+        totals.merge(&part.totals);
+        strain.merge(&part.strain);
+        row.users = row.users.max(part.peak_users);
+    }
+    (row.requests, row.failed, row.latency_ms) =
+        (totals.requests, totals.failed, (&totals.latency).into());
+    row.strain = (!strain.watched.is_zero()).then(|| StrainView {
+        cpu_percent: strain.percent(strain.running).round(),
+        waiting_for_cpu_percent: strain.percent(strain.queued).round(),
+        lateness_ms: (&strain.lateness).into(),
+    });
+}
+
+fn per_second(count: f64, time: Duration) -> f64 {
+    if time.is_zero() {
+        0.0
+    } else {
+        count.max(0.0) / time.as_secs_f64()
+    }
+}
+
+fn outcomes(series: &Selection<'_>) -> Option<u64> {
+    Some(series.rate(names::FAILED).1).filter(|&outcomes| outcomes != series.count(names::REQUESTS))
+}
+
+fn statuses(series: &Selection<'_>) -> BTreeMap<u16, u64> {
+    let all = series.by_tag(names::RESPONSES, names::STATUS).into_iter();
+    all.filter_map(|(status, count)| Some((status.parse().ok()?, count)))
+        .collect()
+}
+
+/// The commonest comes first.
+fn errors(series: &Selection<'_>) -> Vec<ErrorCount> {
+    let all = series.by_tag(names::ERRORS, names::CAUSE).into_iter();
+    let mut errors = Vec::from_iter(all.map(|(cause, count)| ErrorCount {
+        cause: cause.to_owned(),
+        count,
+    }));
+    errors.sort_by_key(|error| Reverse(error.count));
+    errors
+}

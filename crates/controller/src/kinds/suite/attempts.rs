@@ -1,0 +1,234 @@
+//! Booking what workers say of tests.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use testrig_protocol::record::{LeaseRecord, LeaseState};
+use testrig_protocol::suite::{Attempt, Booked, Case, Outcome, Purpose, TestNumber};
+use testrig_protocol::worker::News;
+
+use super::state::{Round, Suite};
+
+/// Once a run holds this much of its tests' output, it keeps only a short tail of each.
+const MOST_OUTPUT: i64 = 32 << 20;
+const SHORT_TAIL: usize = 500;
+/// A test that takes down its worker must not take down the whole lab.
+const MOST_LOSSES: u32 = 2;
+
+impl Suite {
+    /// Takes the news of a report that was made under the order of `revision`.
+    pub fn book(&mut self, lease: u32, revision: u32, news: News, round: &mut Round) {
+        // One of these attempts may be the one that has its agent benched.
+        let is_believed = |round: &Round| !round.lease(lease).record.suite.health.benched;
+        for attempt in news.attempts {
+            match is_believed(round) {
+                true if round.lease(lease).is_live() && self.is_held_by(attempt.test, lease) => {
+                    self.book_attempt(lease, attempt, round)
+                }
+                true => self.book_late_failure(lease, attempt, round),
+                false => {}
+            }
+        }
+        for late in news.late.into_iter().filter(|_| is_believed(round)) {
+            self.amend(lease, late, round);
+        }
+        if !round.lease(lease).is_live() {
+            return;
+        }
+        let before = self.running.remove(&lease).unwrap_or_default();
+        let running = news
+            .running
+            .into_iter()
+            .filter(|&test| self.is_held_by(test, lease));
+        let running =
+            running.map(|test| (test, before.get(&test).copied().unwrap_or(round.rig.now)));
+        self.running.insert(lease, running.collect());
+        // A unit that has begun goes on to its end.
+        let begun = self.running[&lease].keys();
+        let begun =
+            BTreeSet::from_iter(begun.filter_map(|&test| self.ledger[test].listed.group.clone()));
+        for test in self.ledger.hand(lease).recalled.clone() {
+            if self.ledger[test]
+                .listed
+                .group
+                .as_ref()
+                .is_some_and(|unit| begun.contains(unit))
+            {
+                continue;
+            }
+            let recalled = self.ledger[test]
+                .turn
+                .as_ref()
+                .and_then(|turn| turn.recalled);
+            if recalled <= Some(revision) && !self.running[&lease].contains_key(&test) {
+                self.take_back(test, None);
+            }
+        }
+    }
+
+    fn is_held_by(&self, test: TestNumber, lease: u32) -> bool {
+        let turn = self.ledger.get(test).and_then(|test| test.turn.as_ref());
+        turn.is_some_and(|turn| turn.lease == lease)
+    }
+
+    fn book_attempt(&mut self, lease: u32, attempt: Attempt, round: &mut Round) {
+        let number = attempt.test;
+        if let Some(part @ 1..) = attempt.part {
+            return self.book_part(lease, part, attempt, round);
+        }
+        let Some(mut turn) = self.ledger.update(number, |test| test.turn.take()) else {
+            return;
+        };
+        let outcome = Case::worst(&attempt.cases);
+        match turn.purpose {
+            Purpose::Attempt => {}
+            Purpose::Probe(suspect) => return self.book_probe(suspect, number, outcome, round),
+            Purpose::Diagnosis(setting) => {
+                return self.book_trial(setting, &round.lease(lease).record.agent, attempt);
+            }
+        }
+        let has_parts = attempt.part.is_some();
+        let mut booked = self.booked(lease, attempt, round);
+        let holder = &mut round.leases[lease as usize];
+        booked.serial = super::health::note(&mut holder.record.suite.health, number, outcome);
+        let again = outcome.is_failure()
+            && (self.ledger[number].timely().count() as u32) < round.tests.retries;
+        // A retry stays on its agent if it can, or a fault of the machine would pass for flakiness.
+        let here = again && holder.record.state == LeaseState::Working;
+        if here {
+            (turn.since, turn.recalled) = (holder.revise(round.rig), None);
+        }
+        self.ledger.update(number, |test| {
+            test.attempts.push(booked);
+            (test.settled, test.turn) = (!again, here.then_some(turn));
+        });
+        self.settle_parts(number, has_parts);
+    }
+
+    /// Keeps the cases that go ahead of an attempt. The first part replaces all of an earlier one's.
+    fn book_part(&mut self, lease: u32, part: u32, attempt: Attempt, round: &Round) {
+        for earlier in self
+            .ledger
+            .parts_of(attempt.test)
+            .into_iter()
+            .filter(|_| part == 1)
+        {
+            self.ledger
+                .update(earlier, |record| record.attempts.clear());
+        }
+        let holder = self.ledger.part(attempt.test, part);
+        let booked = self.booked(lease, attempt, round);
+        self.ledger.update(holder, |record| {
+            (record.attempts, record.settled) = (vec![booked], false)
+        });
+    }
+
+    /// Makes the parts count as their test does, or drops them if they are of an earlier attempt.
+    fn settle_parts(&mut self, test: TestNumber, has_parts: bool) {
+        let settled = self.ledger[test].settled;
+        for part in self.ledger.parts_of(test) {
+            self.ledger.update(part, |record| {
+                record.settled = settled;
+                record.attempts.retain(|_| has_parts);
+            });
+        }
+    }
+
+    /// With a pass elsewhere, such a test is flaky. Anything but a failure is dropped.
+    fn book_late_failure(&mut self, lease: u32, mut attempt: Attempt, round: &Round) {
+        let (test, is_trial) = (attempt.test, attempt.reproduce.is_some());
+        attempt.cases.retain(|case| case.outcome.is_failure());
+        let is_part = attempt.part.is_some_and(|part| part > 0);
+        if !is_trial && !is_part && !attempt.cases.is_empty() && self.ledger.get(test).is_some() {
+            let booked = Booked {
+                late: true,
+                ..self.booked(lease, attempt, round)
+            };
+            self.ledger
+                .update(test, |test| test.attempts.insert(0, booked));
+        }
+    }
+
+    /// Adds a failure to an attempt that is booked already.
+    fn amend(&mut self, lease: u32, mut late: Attempt, round: &Round) {
+        let is_it = |one: &Booked| (one.lease, one.chain, one.void) == (lease, late.chain, false);
+        let test = self.ledger.get(late.test);
+        let Some(place) = test.and_then(|test| test.attempts.iter().rposition(is_it)) else {
+            return self.book_late_failure(lease, late, round);
+        };
+        self.trim(&mut late.cases);
+        self.ledger.update(late.test, |test| {
+            let cases = &mut test.attempts[place].cases;
+            for late in late.cases {
+                let Some(case) = cases.iter_mut().find(|case| case.id == late.id) else {
+                    cases.push(late);
+                    continue;
+                };
+                if !case.outcome.is_failure() {
+                    (case.outcome, case.message) = (late.outcome, late.message);
+                }
+                case.output = format!("{}\n{}", case.output, late.output);
+            }
+        });
+    }
+
+    fn booked(&self, lease: u32, mut attempt: Attempt, round: &Round) -> Booked {
+        self.trim(&mut attempt.cases);
+        Booked {
+            agent: round.lease(lease).record.agent.clone(),
+            lease,
+            serial: 0,
+            chain: attempt.chain,
+            time: attempt.time,
+            at: Some(round.rig.now),
+            cases: attempt.cases,
+            void: false,
+            late: false,
+        }
+    }
+
+    fn trim(&self, cases: &mut [Case]) {
+        for case in cases
+            .iter_mut()
+            .filter(|_| self.ledger.output_bytes > MOST_OUTPUT)
+        {
+            let start = case
+                .output
+                .ceil_char_boundary(case.output.len().saturating_sub(SHORT_TAIL));
+            if start > 0 {
+                case.output = format!(
+                    "[this run has too much output to keep more]\n{}",
+                    &case.output[start..]
+                );
+            }
+        }
+    }
+
+    /// Frees a test that got no outcome. `lost` is the lease that ran out while it was running.
+    pub(super) fn take_back(&mut self, test: TestNumber, lost: Option<&LeaseRecord>) {
+        self.ledger.update(test, |test| {
+            test.turn = None;
+            test.losses += u32::from(lost.is_some());
+            let Some(lost) = lost.filter(|_| test.losses >= MOST_LOSSES) else {
+                return;
+            };
+            test.inquiry
+                .iter_mut()
+                .for_each(|inquiry| inquiry.closed = true);
+            if !std::mem::replace(&mut test.settled, true) {
+                let why = format!("{MOST_LOSSES} workers were lost while they ran it");
+                test.attempts.push(Booked {
+                    agent: lost.agent.clone(),
+                    lease: lost.id.number,
+                    serial: 0,
+                    chain: 0,
+                    time: Duration::ZERO,
+                    at: None,
+                    cases: vec![Case::new(Outcome::Crashed, why)],
+                    void: false,
+                    late: false,
+                });
+            }
+        });
+    }
+}

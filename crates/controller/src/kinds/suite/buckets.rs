@@ -1,0 +1,246 @@
+//! Making buckets, by either schedule, and taking unstarted tests back for idle slots.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use testrig_plan::Schedule;
+use testrig_protocol::suite::{Purpose, TestNumber};
+
+use super::pool::{MOST_TESTS, WORTH_PARTING, divide, gather};
+use super::state::{Round, Suite};
+
+/// An agent's even share of a small suite must be this large. Otherwise this is the size.
+const SMALL_BUCKET: u32 = 10;
+/// For each slot. A smaller bucket would spend its time on its way from the hub.
+const LEAST_WORK: Duration = Duration::from_millis(25);
+/// A fixed bucket is cut into this many strands for each slot, so that its slots end together.
+const STRANDS_PER_SLOT: usize = 4;
+
+/// The size of the fixed schedule's bucket that follows `handed` others.
+fn fixed_size(full: u32, (tests, agents): (u32, u32), handed: u32) -> u32 {
+    match tests / agents {
+        _ if tests >= full => full,
+        share if share >= SMALL_BUCKET => share + u32::from(handed < tests % agents),
+        _ => SMALL_BUCKET,
+    }
+}
+
+impl Suite {
+    /// Gives a bucket to each of `crew` that has room. Returns those that found nothing to take.
+    pub(super) fn deal(&mut self, environment: usize, crew: &[u32], round: &mut Round) -> Vec<u32> {
+        let slots = crew.iter().map(|&lease| round.slots(lease)).sum();
+        let hungry = crew
+            .iter()
+            .copied()
+            .filter(|&lease| self.room(lease, round) > 0);
+        let mut hungry: Vec<_> = hungry.collect();
+        if hungry.is_empty() {
+            return hungry;
+        }
+        self.pools[environment].refresh(&self.ledger, environment, round.tests.schedule, slots);
+        let mut unserved = hungry.len() + 1;
+        hungry.retain(|&lease| {
+            unserved -= 1;
+            let strands = match round.tests.schedule {
+                Schedule::Fixed => self.fixed_bucket(environment, lease, round),
+                Schedule::Balanced => {
+                    self.balanced_bucket(environment, lease, (slots, unserved), round)
+                }
+            };
+            if !strands.is_empty() {
+                round.record.environments[environment].buckets += 1;
+                self.hand_bucket(lease, &strands, round);
+            }
+            strands.is_empty()
+        });
+        hungry
+    }
+
+    /// How many strands it could start now.
+    fn room(&self, lease: u32, round: &Round) -> usize {
+        let (hand, slots) = (self.ledger.hand(lease), round.slots(lease) as usize);
+        match round.tests.schedule {
+            _ if round.lease(lease).record.suite.health.probe.is_some() => 0,
+            Schedule::Fixed => usize::from(hand.strands.is_empty()),
+            Schedule::Balanced => {
+                let recalled = hand
+                    .recalled
+                    .iter()
+                    .flat_map(|&test| &self.ledger[test].turn);
+                let recalled = BTreeSet::from_iter(recalled.map(|turn| turn.strand));
+                slots.saturating_sub(hand.strands.len() + recalled.len())
+            }
+        }
+    }
+
+    fn fixed_bucket(
+        &mut self,
+        environment: usize,
+        lease: u32,
+        round: &Round,
+    ) -> Vec<Vec<TestNumber>> {
+        let record = &round.record.environments[environment];
+        let outset = record.outset.expect("it is set before the first bucket");
+        let size = fixed_size(round.tests.bucket_size.get(), outset, record.buckets) as usize;
+        let (listing, mut count) = (&self.listings[&lease], 0);
+        let taken = self.pools[environment].take(
+            &self.ledger,
+            |test| listing.contains_key(test),
+            |strand| {
+                count += strand.tests.len();
+                count >= size
+            },
+        );
+        let longest = match round.slots(lease) as usize {
+            1 => usize::MAX,
+            slots => count.div_ceil(slots * STRANDS_PER_SLOT),
+        };
+        let files = gather(taken.into_iter().flatten(), true, &self.ledger).into_iter();
+        files
+            .flat_map(|tests| divide(tests, longest, &self.ledger))
+            .collect()
+    }
+
+    /// Half of the agent's share of what is pending. So buckets shrink towards the end, and no
+    /// agent is left with much when the others are done.
+    fn balanced_bucket(
+        &mut self,
+        environment: usize,
+        lease: u32,
+        (all_slots, unserved): (u32, usize),
+        round: &Round,
+    ) -> Vec<Vec<TestNumber>> {
+        let (room, slots) = (self.room(lease, round), round.slots(lease));
+        let (pool, listing) = (&mut self.pools[environment], &self.listings[&lease]);
+        let share = (pool.cost() * slots / (2 * all_slots)).max(LEAST_WORK * slots);
+        let most = pool.strands().div_ceil(unserved);
+        let (mut strands, mut tests, mut cost) = (0, 0, Duration::ZERO);
+        pool.take(
+            &self.ledger,
+            |test| listing.contains_key(test),
+            |strand| {
+                (strands, tests, cost) =
+                    (strands + 1, tests + strand.tests.len(), cost + strand.cost);
+                strands >= most || strands >= room && (cost >= share || tests >= MOST_TESTS)
+            },
+        )
+    }
+
+    fn hand_bucket(&mut self, lease: u32, strands: &[Vec<TestNumber>], round: &mut Round) {
+        let number = round
+            .record
+            .environments
+            .iter()
+            .map(|one| one.buckets)
+            .sum();
+        let agent = round.lease(lease).record.agent.clone();
+        for strand in strands {
+            self.hand(lease, strand, Purpose::Attempt, Vec::new(), round);
+            for &test in strand {
+                self.ledger
+                    .update(test, |test| test.bucket = Some((number, agent.clone())));
+            }
+        }
+        round.rig.journal.changes.runs.insert(round.run);
+    }
+
+    /// For each of the `idle`, recalls the later half of what waits on the busiest agent, which
+    /// may be itself. Those tests are pending again once that agent confirms.
+    pub(super) fn share_out(&mut self, idle: &[u32], crew: &[u32], round: &mut Round) {
+        let (asked, mut others): (Vec<u32>, Vec<u32>) = crew
+            .iter()
+            .partition(|&&l| round.lease(l).owes_confirmation());
+        for &thief in idle.iter().skip(asked.len()) {
+            let spare = others
+                .iter()
+                .map(|&victim| (self.spare(victim, thief, round), victim));
+            let Some(((wait, tests), victim)) = spare.max_by_key(|((wait, _), _)| *wait) else {
+                return;
+            };
+            if wait >= WORTH_PARTING {
+                others.retain(|&other| other != victim);
+                self.recall(victim, &tests, round);
+            }
+        }
+    }
+
+    /// What a lease holds and could give back: a unit that has not begun whole, and any other test by itself.
+    pub(super) fn movable(
+        &self,
+        lease: u32,
+        round: &Round,
+    ) -> impl Iterator<Item = Vec<TestNumber>> {
+        let (slots, running) = (round.slots(lease) as usize, self.running.get(&lease));
+        let is_free = move |test: &TestNumber| {
+            !running.is_some_and(|running| running.contains_key(test))
+                && self.ledger[*test].timely().next().is_none()
+        };
+        let strands = self.ledger.hand(lease).strands.values().enumerate();
+        let pieces = strands.flat_map(move |(place, strand)| {
+            let tests = Vec::from_iter(strand.iter().map(|&(_, test)| test));
+            let has_begun = place < slots;
+            match self.ledger[tests[0]].listed.group {
+                Some(_) if has_begun => Vec::new(),
+                Some(_) => vec![tests],
+                None => Vec::from_iter(tests.iter().skip(has_begun.into()).map(|&test| vec![test])),
+            }
+        });
+        pieces.filter(move |piece| piece.iter().all(is_free))
+    }
+
+    /// What `victim` could spare for `thief`, and how long that would otherwise wait.
+    fn spare(&self, victim: u32, thief: u32, round: &Round) -> (Duration, Vec<TestNumber>) {
+        let (running, listing) = (self.running.get(&victim), &self.listings[&thief]);
+        let mut pieces = Vec::from_iter(self.movable(victim, round));
+        pieces.retain(|piece| piece.iter().all(|test| listing.contains_key(test)));
+        let usual = self.ledger.mean_time().unwrap_or_default();
+        let cost = |test: &TestNumber| {
+            self.ledger[*test].estimate.unwrap_or(usual) + Duration::from_micros(1)
+        };
+        let all: Duration = pieces.iter().flatten().map(cost).sum();
+        let (mut tests, mut sum) = (Vec::new(), Duration::ZERO);
+        while let Some(piece) = pieces.pop_if(|_| sum < all / 2) {
+            sum += piece.iter().map(cost).sum::<Duration>();
+            tests.extend(piece);
+        }
+        // A test that has run for long will likely go on, whatever was estimated.
+        let began = running.and_then(|running| running.values().min());
+        let held_up = began
+            .filter(|_| !tests.is_empty())
+            .map(|&at| round.rig.now.since(at));
+        (all + held_up.unwrap_or_default(), tests)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sizes(tests: u32, agents: u32) -> Vec<u32> {
+        let (mut left, mut sizes) = (tests, Vec::new());
+        while left > 0 {
+            sizes.push(fixed_size(100, (tests, agents), sizes.len() as u32).min(left));
+            left -= sizes[sizes.len() - 1];
+        }
+        sizes
+    }
+
+    #[test]
+    fn a_small_suite_is_divided_evenly_or_into_tens() {
+        for (tests, agents) in (1..100).flat_map(|tests| (1..12).map(move |agents| (tests, agents)))
+        {
+            let sizes = sizes(tests, agents);
+            if tests >= 10 * agents {
+                assert_eq!(sizes.len() as u32, agents);
+                assert!(
+                    sizes[0] - sizes[sizes.len() - 1] <= 1 && sizes.is_sorted_by(|a, b| a >= b)
+                );
+            } else {
+                assert!(
+                    sizes.iter().rev().skip(1).all(|&size| size == 10),
+                    "{sizes:?}"
+                );
+            }
+        }
+    }
+}

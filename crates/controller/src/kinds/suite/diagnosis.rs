@@ -1,0 +1,311 @@
+//! Finding out why a test failed, by running it again in other settings. No outcome changes.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use testrig_protocol::AgentName;
+use testrig_protocol::suite::{
+    Attempt, Booked, Case, Diagnosis, Inquiry, Outcome, Purpose, Setting, TestNumber, TestRecord,
+    Trial,
+};
+
+use super::state::{Round, Suite};
+
+/// How often a test must do the same before that is believed, and the same for a slow one.
+const REPEATS: [u32; 2] = [5, 2];
+const SLOW: Duration = Duration::from_secs(10);
+
+/// What `trials` show, with the predecessors that are to blame, or else the trial to make next.
+///
+/// It is read from the top each time, so that the trials are all the state there is.
+fn infer(
+    trials: &[Trial],
+    (neighbours, predecessors): (usize, usize),
+    repeats: u32,
+) -> Result<(Diagnosis, Range<usize>), Setting> {
+    let mut trials = trials.iter();
+    let mut fails = |setting: Setting| trials.next().map(|trial| trial.failed).ok_or(setting);
+    let blameless = |diagnosis| Ok((diagnosis, 0..0));
+    let fails_alone = fails(Setting::Alone)?;
+    for _ in 1..repeats {
+        if fails(Setting::Alone)? != fails_alone {
+            return blameless(Diagnosis::Flaky);
+        }
+    }
+    if fails_alone {
+        for passes in 0..repeats {
+            if fails(Setting::Elsewhere)? {
+                return blameless(if passes == 0 {
+                    Diagnosis::Consistent
+                } else {
+                    Diagnosis::Flaky
+                });
+            }
+        }
+        return blameless(Diagnosis::MachineSpecific);
+    }
+    let mut twice = |setting: Setting| Ok::<_, Setting>(fails(setting.clone())? && fails(setting)?);
+    let mut suspects = neighbours..predecessors;
+    if suspects.is_empty() || !twice(Setting::After(suspects.clone()))? {
+        // To run all that its agent ran is dear, so first comes a sign that files are to blame.
+        if !twice(Setting::Littered)? {
+            return blameless(Diagnosis::Flaky);
+        }
+        suspects = 0..predecessors;
+        if neighbours == 0 || !fails(Setting::After(suspects.clone()))? {
+            return blameless(Diagnosis::OrderDependent);
+        }
+    }
+    let mut fails_after = |suspects: &Range<usize>| fails(Setting::After(suspects.clone()));
+    while suspects.len() > 1 {
+        let middle = suspects.start + suspects.len() / 2;
+        suspects = match (suspects.start..middle, middle..suspects.end) {
+            (_, later) if fails_after(&later)? => later,
+            (earlier, _) if fails_after(&earlier)? => earlier,
+            _ => break,
+        };
+    }
+    Ok((Diagnosis::OrderDependent, suspects))
+}
+
+fn first_failure(test: &TestRecord) -> Option<&Booked> {
+    test.valid().find(|attempt| attempt.outcome().is_failure())
+}
+
+impl Suite {
+    /// Moves on the inquiries of an environment whose tests have run. Returns whether they are over.
+    pub(super) fn diagnose(&mut self, environment: usize, crew: &[u32], round: &mut Round) -> bool {
+        self.open_inquiries(environment, round.tests.diagnose);
+        let in_environment = |suite: &Self| -> Vec<TestNumber> {
+            let open = suite.ledger.open_inquiries.iter().copied();
+            open.filter(|&test| suite.ledger[test].environment == environment)
+                .collect()
+        };
+        // A worker that is out of reach may come back until its lease ends.
+        let waiting = crew.is_empty() && round.live_in(environment).next().is_some();
+        for test in in_environment(self) {
+            if self.ledger[test].turn.is_none() && !waiting {
+                self.inquire(test, crew, round);
+            }
+        }
+        in_environment(self).is_empty()
+    }
+
+    /// For failures first, and then for flaky tests.
+    fn open_inquiries(&mut self, environment: usize, budget: u32) {
+        let Some(room @ 1..) = budget.checked_sub(self.ledger.inquiries) else {
+            return;
+        };
+        let fresh = self.ledger.all().filter(|test| {
+            test.environment == environment
+                && test.settled
+                && test.inquiry.is_none()
+                && test.part_of.is_none()
+                && test.losses < 2
+        });
+        let failed =
+            fresh.filter_map(|test| Some((!test.has_failed(), test.number, first_failure(test)?)));
+        let mut failed: Vec<_> = failed.collect();
+        failed.sort_by_key(|&(flaky, number, _)| (flaky, number));
+        let chosen = failed.into_iter().take(room as usize);
+        let chosen: Vec<_> = chosen
+            .map(|(_, test, failure)| (test, self.predecessors(failure)))
+            .collect();
+        for (test, (neighbours, predecessors)) in chosen {
+            let inquiry = Inquiry {
+                predecessors,
+                neighbours,
+                ..Inquiry::default()
+            };
+            self.ledger
+                .update(test, |test| test.inquiry = Some(inquiry));
+        }
+    }
+
+    /// The tests that its lease ran before a failure, after how many of them were in other processes.
+    fn predecessors(&self, failure: &Booked) -> (usize, Vec<TestNumber>) {
+        let before =
+            |one: &&Booked| one.lease == failure.lease && (1..failure.serial).contains(&one.serial);
+        let found = self.ledger.all().filter_map(|test| {
+            let attempt = test.attempts.iter().find(before)?;
+            Some((attempt.chain == failure.chain, attempt.serial, test.number))
+        });
+        let mut found: Vec<_> = found.collect();
+        found.sort();
+        let neighbours = found.partition_point(|(is_own, ..)| !is_own);
+        (
+            neighbours,
+            found.into_iter().map(|(.., test)| test).collect(),
+        )
+    }
+
+    /// Orders the next trial, or closes the inquiry.
+    fn inquire(&mut self, number: TestNumber, crew: &[u32], round: &mut Round) {
+        let test = &self.ledger[number];
+        let (Some(inquiry), Some(failure)) = (&test.inquiry, first_failure(test)) else {
+            return self.close_inquiry(number, None, 0..0);
+        };
+        let able = || {
+            crew.iter()
+                .copied()
+                .filter(|lease| self.listings[lease].contains_key(&number))
+        };
+        let agent = |lease: u32| &round.lease(lease).record.agent;
+        let here = able()
+            .find(|&lease| *agent(lease) == failure.agent)
+            .or(able().next());
+        let repeats =
+            REPEATS[usize::from(failure.time >= SLOW || failure.outcome() == Outcome::TimedOut)];
+        let setting = match infer(
+            &inquiry.trials,
+            (inquiry.neighbours, inquiry.predecessors.len()),
+            repeats,
+        ) {
+            Ok((diagnosis, suspects)) => {
+                // Passes on other agents cannot tell a flaky test from a fault of the one that has left.
+                let telling = inquiry
+                    .trials
+                    .iter()
+                    .any(|t| t.failed || t.agent == failure.agent);
+                return self.close_inquiry(number, telling.then_some(diagnosis), suspects);
+            }
+            Err(setting) => setting,
+        };
+        let lease = match setting {
+            Setting::Elsewhere => able().find(|&lease| *agent(lease) != inquiry.trials[0].agent),
+            _ => here,
+        };
+        let Some(lease) = lease else {
+            let so_far = match inquiry.trials.last().map(|trial| &trial.setting) {
+                _ if setting != Setting::Elsewhere => None,
+                Some(Setting::Elsewhere) => Some(Diagnosis::MachineSpecific),
+                _ => Some(Diagnosis::Consistent),
+            };
+            return self.close_inquiry(number, so_far, 0..0);
+        };
+        let before = match &setting {
+            Setting::After(part) => &inquiry.predecessors[part.clone()],
+            _ => &[],
+        };
+        let after = before
+            .iter()
+            .filter_map(|test| self.listings[&lease].get(test).copied());
+        self.hand(
+            lease,
+            &[number],
+            Purpose::Diagnosis(setting),
+            after.collect(),
+            round,
+        );
+    }
+
+    fn close_inquiry(
+        &mut self,
+        number: TestNumber,
+        diagnosis: Option<Diagnosis>,
+        suspects: Range<usize>,
+    ) {
+        let suspects = self.ledger[number]
+            .inquiry
+            .iter()
+            .flat_map(|one| &one.predecessors[suspects.clone()]);
+        let polluters = suspects
+            .map(|&test| self.ledger[test].listed.id.clone())
+            .collect();
+        self.ledger.update(number, |test| {
+            let inquiry = test.inquiry.get_or_insert_default();
+            (inquiry.closed, inquiry.diagnosis, inquiry.polluters) = (true, diagnosis, polluters);
+        });
+    }
+
+    pub(super) fn book_trial(&mut self, setting: Setting, agent: &AgentName, attempt: Attempt) {
+        let outcome = Case::worst(&attempt.cases);
+        self.ledger.update(attempt.test, |test| {
+            let inquiry = test.inquiry.get_or_insert_default();
+            if outcome == Outcome::NotExecuted {
+                inquiry.closed = true;
+                return;
+            }
+            let (agent, failed) = (agent.clone(), outcome.is_failure());
+            if failed || inquiry.reproduce.is_none() {
+                inquiry.reproduce = attempt.reproduce;
+            }
+            inquiry.trials.push(Trial {
+                setting,
+                agent,
+                failed,
+            });
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn diagnose(
+        predecessors: usize,
+        fails: impl FnMut(&Setting) -> bool,
+    ) -> (Diagnosis, Range<usize>, usize) {
+        diagnose_among(0, predecessors, fails)
+    }
+
+    fn diagnose_among(
+        neighbours: usize,
+        predecessors: usize,
+        mut fails: impl FnMut(&Setting) -> bool,
+    ) -> (Diagnosis, Range<usize>, usize) {
+        let mut trials = Vec::new();
+        loop {
+            match infer(&trials, (neighbours, predecessors), 5) {
+                Ok((diagnosis, suspects)) => return (diagnosis, suspects, trials.len()),
+                Err(setting) => trials.push(Trial {
+                    failed: fails(&setting),
+                    setting,
+                    agent: "a".parse().unwrap(),
+                }),
+            }
+        }
+    }
+
+    fn after(polluters: &[usize]) -> impl Fn(&Setting) -> bool {
+        |setting| matches!(setting, Setting::After(part) if polluters.iter().all(|one| part.contains(one)))
+    }
+
+    #[test]
+    fn each_kind_of_failure_gets_its_label() {
+        assert_eq!(diagnose(3, |_| true).0, Diagnosis::Consistent);
+        assert_eq!(diagnose(3, |_| false).0, Diagnosis::Flaky);
+        assert_eq!(
+            diagnose(3, |s| *s != Setting::Elsewhere).0,
+            Diagnosis::MachineSpecific
+        );
+        let mut flips = [true, false].into_iter().cycle();
+        assert_eq!(diagnose(3, |_| flips.next().unwrap()).0, Diagnosis::Flaky);
+    }
+
+    #[test]
+    fn a_polluter_is_found_wherever_it_is_in_few_trials() {
+        for (all, one) in (1..=64).flat_map(|all| (0..all).map(move |one| (all, one))) {
+            let (diagnosis, suspects, trials) = diagnose(all, after(&[one]));
+            assert_eq!(
+                (diagnosis, suspects),
+                (Diagnosis::OrderDependent, one..one + 1)
+            );
+            assert!(trials <= 5 + 2 + 2 * 6);
+        }
+    }
+
+    #[test]
+    fn a_test_of_another_process_is_blamed_for_what_it_leaves_in_the_folder() {
+        let fails = |setting: &Setting| *setting == Setting::Littered || after(&[2])(setting);
+        let (diagnosis, suspects, _) = diagnose_among(5, 8, fails);
+        assert_eq!((diagnosis, suspects), (Diagnosis::OrderDependent, 2..3));
+        assert_eq!(diagnose_among(5, 8, |_| false).2, 5 + 1 + 1);
+    }
+
+    #[test]
+    fn tests_that_pollute_only_together_are_all_blamed() {
+        assert_eq!(diagnose(16, after(&[9, 10])).1, 8..12);
+    }
+}

@@ -1,0 +1,137 @@
+//! What speaks against a suite.
+
+use testrig_plan::Tests;
+use testrig_protocol::record::LeaseState;
+use testrig_protocol::suite::{Counts, Environment, EnvironmentView, Outcome, Ruling, SuiteView};
+use testrig_protocol::{Verdict, units};
+
+use super::conclusion::concludes;
+use super::state::Suite;
+use crate::lease::Lease;
+use crate::run::Run;
+
+pub(super) fn findings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<(Verdict, String)> {
+    let (mut findings, mut counts, mut halt) = (Vec::new(), Counts::default(), None);
+    let is_complete = run.is_complete();
+    for (record, environment) in run.record.suite.environments.iter().zip(&view.environments) {
+        if is_excused(record, environment) {
+            continue;
+        }
+        counts.merge(&environment.counts);
+        halt = halt.or(record.halt.as_ref());
+        let place = match view.is_matrix() {
+            true => format!(" on {}", environment.attributes),
+            false => String::new(),
+        };
+        let (is_empty, has_failures) = (
+            environment.counts.total() == 0,
+            environment.counts.failures() > 0,
+        );
+        let no_tests = (
+            Verdict::Incomplete,
+            format!("`{}` found no tests{place}", view.command),
+        );
+        findings.extend(match record.conclusion.as_ref().map(|one| &one.ruling) {
+            Some(Ruling::Failed(why)) => Some((Verdict::Failed, format!("{why}{place}"))),
+            Some(Ruling::TestsFailed) if !has_failures => Some((
+                Verdict::Failed,
+                format!("{} reports failed tests{place}", view.adapter),
+            )),
+            Some(Ruling::Empty) if !has_failures => Some(no_tests),
+            _ if is_empty && view.is_matrix() => {
+                Some((Verdict::Incomplete, format!("no test ran{place}")))
+            }
+            _ if !is_complete => None,
+            _ if is_empty => Some(no_tests),
+            None if concludes(&run.leases) => Some((
+                Verdict::Incomplete,
+                format!("{} did not finish its session{place}", view.adapter),
+            )),
+            _ => None,
+        });
+    }
+    if let failures @ 1.. = counts.failures() {
+        let (count, ids) = (
+            units::counted(failures, "test"),
+            suite.examples(view, Outcome::is_failure),
+        );
+        findings.insert(0, (Verdict::Failed, format!("{count} failed: {ids}")));
+    }
+    if let left @ 1.. = counts.of(Outcome::NotExecuted) {
+        let count = units::counted(left, "test");
+        let has_failed_fast =
+            counts.failures() > 0 && run.plan.work.tests().is_some_and(|tests| tests.fail_fast);
+        let reason = match halt {
+            _ if has_failed_fast => {
+                format!("{count} did not run, because the run was to fail fast")
+            }
+            Some(why) => format!("{count} did not run, because {why}"),
+            None => format!(
+                "{count} did not run: {}",
+                suite.examples(view, |o| o == Outcome::NotExecuted)
+            ),
+        };
+        findings.push((Verdict::Incomplete, reason));
+    }
+    findings
+}
+
+/// Whether the framework passes an environment against its outcomes. It cannot excuse a test that
+/// would have taken it down, or one that it has not itself left out.
+fn is_excused(record: &Environment, view: &EnvironmentView) -> bool {
+    let is_passed = record
+        .conclusion
+        .as_ref()
+        .is_some_and(|one| one.ruling == Ruling::Passed);
+    is_passed
+        && view.counts.failures() == view.counts.of(Outcome::Failed)
+        && (record.halt.is_some() || view.counts.of(Outcome::NotExecuted) == 0)
+}
+
+pub(super) fn trouble(lease: &Lease, tests: &Tests) -> Option<String> {
+    let also = match (&lease.record.state, tests.coverage) {
+        (LeaseState::Lost, _) if lease.record.suite.redone => {
+            let agent = &lease.record.agent;
+            return Some(format!(
+                "agent {agent} was lost, with its artifacts and reports; its tests were left to others"
+            ));
+        }
+        (LeaseState::Lost, true) => ", with its artifacts and coverage",
+        (LeaseState::Lost, false) => ", with its artifacts",
+        _ => lease.record.gap.map(|_| " for a while")?,
+    };
+    Some(format!(
+        "agent {} was lost{also}; its unfinished tests were left to others",
+        lease.record.agent
+    ))
+}
+
+pub(super) fn warnings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for (record, environment) in run.record.suite.environments.iter().zip(&view.environments) {
+        if is_excused(record, environment) {
+            let counts = environment.counts.in_words();
+            warnings.push(format!(
+                "{} exits with 0 for {counts}, so the run has passed",
+                view.adapter
+            ));
+        }
+    }
+    if let flaky @ 1.. = view.counts.of(Outcome::Flaky) {
+        let (count, ids) = (
+            units::counted(flaky, "flaky test"),
+            suite.examples(view, |o| o == Outcome::Flaky),
+        );
+        warnings.push(format!("{count} passed only on another try: {ids}"));
+    }
+    if let Some(limit @ 1..) = run.plan.work.tests().map(|tests| tests.diagnose)
+        && let left @ 1.. = suite.undiagnosed()
+    {
+        let left = units::counted(left, "failure");
+        warnings.push(match suite.inquiries() < limit {
+            true => format!("{left} came to light too late for a diagnosis"),
+            false => format!("{left} got no diagnosis; tests.diagnose_limit is {limit}"),
+        });
+    }
+    warnings
+}

@@ -1,0 +1,311 @@
+//! The state of a suite, and the round of work in which its tests are handed out.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::mem::take;
+use std::sync::Arc;
+
+use testrig_files::Content;
+use testrig_plan::{Schedule, Tests};
+use testrig_protocol::record::{Batch, LeaseState};
+use testrig_protocol::suite::{
+    Handed, Purpose, Setting, Strand, SuiteRecord, TestNumber, TestRecord, Turn,
+};
+use testrig_protocol::worker::Task;
+use testrig_protocol::{RunId, Time, units};
+
+use super::ledger::Ledger;
+use super::pool::Pool;
+use crate::lease::Lease;
+use crate::rig::Rig;
+use crate::run::Run;
+
+/// The index that each test has in an agent's listing.
+type Listing = Arc<HashMap<TestNumber, u32>>;
+
+#[derive(Debug)]
+pub(crate) struct Suite {
+    pub ledger: Ledger,
+    pub pools: Vec<Pool>,
+    /// The listing of each lease, by its number.
+    pub listings: BTreeMap<u32, Listing>,
+    /// The tests that each lease is running, with when they began.
+    pub running: BTreeMap<u32, BTreeMap<TestNumber, Time>>,
+    /// The listings that the hub is reading.
+    pub asked: BTreeSet<Content>,
+}
+
+/// The parts of a run that its suite works on.
+pub(crate) struct Round<'a> {
+    pub run: RunId,
+    pub tests: &'a Tests,
+    pub record: &'a mut SuiteRecord,
+    pub leases: &'a mut [Lease],
+    pub rig: &'a mut Rig,
+    /// For the run's warnings.
+    pub warnings: Vec<String>,
+}
+
+/// As many of its slots as the command lets it use.
+pub(crate) fn slots_of(lease: &Lease) -> u32 {
+    let most = lease.record.standing.rules.at_once;
+    lease.record.seat.slots.min(most.unwrap_or(u32::MAX)).max(1)
+}
+
+impl Round<'_> {
+    pub fn lease(&self, number: u32) -> &Lease {
+        &self.leases[number as usize]
+    }
+
+    pub fn slots(&self, lease: u32) -> u32 {
+        slots_of(self.lease(lease))
+    }
+
+    pub fn live_in(&self, environment: usize) -> impl Iterator<Item = &Lease> {
+        let live = self.leases.iter().filter(|lease| lease.is_live());
+        live.filter(move |lease| lease.record.suite.environment == environment)
+    }
+}
+
+impl Suite {
+    pub fn restore(record: &SuiteRecord, tests: Vec<TestRecord>) -> Self {
+        let environments = record.environments.len();
+        Self {
+            ledger: Ledger::restore(tests, environments),
+            pools: (0..environments).map(|_| Pool::default()).collect(),
+            listings: BTreeMap::new(),
+            running: BTreeMap::new(),
+            asked: BTreeSet::new(),
+        }
+    }
+
+    pub fn store_changes(&mut self, run: RunId, batch: &mut Batch) {
+        let changed = take(&mut self.ledger.changed).into_iter();
+        batch
+            .tests
+            .extend(changed.map(|test| (run, self.ledger[test].clone())));
+    }
+
+    /// Keeps how long its tests took, for the runs to come.
+    pub fn store_durations(&self, project: &str, batch: &mut Batch) {
+        let timed = self
+            .ledger
+            .all()
+            .filter(|test| test.part_of.is_none())
+            .filter_map(|test| {
+                Some((
+                    (project.to_owned(), test.listed.id.clone()),
+                    test.timely().next()?.time,
+                ))
+            });
+        batch.durations.extend(timed);
+    }
+
+    /// Whether the hub knows which tests this lease can run.
+    pub fn has_listing(&self, lease: &Lease) -> bool {
+        self.listings.contains_key(&lease.record.id.number)
+    }
+
+    pub fn has_failures(&self) -> bool {
+        self.ledger.failures() > 0
+    }
+
+    /// Whether no more than a diagnosis is left to do.
+    pub fn has_all_outcomes(&self) -> bool {
+        self.ledger
+            .environments
+            .iter()
+            .all(|sums| sums.listed > 0 && sums.left == 0)
+    }
+
+    pub fn task(&self, lease: &Lease, run: &Run) -> Task {
+        let environment = &run.record.suite.environments[lease.record.suite.environment];
+        match environment.concluder == Some((lease.record.id.number, true)) {
+            true => Task::Conclude(self.gather(lease, &run.leases)),
+            false => Task::Tests {
+                strands: self.strands(lease),
+                halted: environment.halt.is_some(),
+            },
+        }
+    }
+
+    fn strands(&self, lease: &Lease) -> Vec<Strand> {
+        let turn = |&(_, test): &(u32, TestNumber)| {
+            let handed = self.ledger[test].turn.as_ref()?;
+            Some(Turn {
+                test,
+                index: handed.index,
+                since: handed.since,
+                retry: self.ledger[test].has_failed(),
+                with_unit: self.ledger[test].has_failed_with_its_unit(),
+                trial: (handed.purpose != Purpose::Attempt).then(|| handed.after.clone()),
+                fresh: matches!(&handed.purpose, Purpose::Diagnosis(setting) if *setting != Setting::Littered),
+            })
+        };
+        let strands = self.ledger.hand(lease.record.id.number).strands.iter();
+        let strands = strands.map(|(&number, turns)| Strand {
+            number,
+            turns: turns.iter().filter_map(turn).collect(),
+        });
+        strands.collect()
+    }
+
+    /// Does whatever is due in a run that has started.
+    pub fn work(&mut self, round: &mut Round) {
+        self.reclaim(round);
+        for environment in 0..round.record.environments.len() {
+            let before = round.record.environments[environment].clone();
+            if !before.finished {
+                round.record.environments[environment].finished = self.work_in(environment, round);
+            }
+            if round.record.environments[environment] != before {
+                round.rig.journal.changes.runs.insert(round.run);
+            }
+        }
+    }
+
+    /// Returns whether nothing is left to do there.
+    fn work_in(&mut self, environment: usize, round: &mut Round) -> bool {
+        self.note_halt(environment, round);
+        if self.follow_conclusion(environment, round) {
+            return round.record.environments[environment].conclusion.is_some();
+        }
+        let steerable = round
+            .live_in(environment)
+            .filter(|l| l.can_be_steered(round.rig) && self.has_listing(l));
+        let mut crew: Vec<u32> = steerable.map(|lease| lease.record.id.number).collect();
+        crew.sort_by_key(|&lease| !round.lease(lease).record.standing.rules.leads);
+        let halted = round.record.environments[environment].halt.is_some();
+        let outset = &mut round.record.environments[environment].outset;
+        if !crew.is_empty() {
+            outset.get_or_insert((
+                self.ledger.environments[environment].listed,
+                crew.len() as u32,
+            ));
+        } else if outset.is_none() {
+            return halted;
+        }
+        let working = self.at_work(environment, &crew, round);
+        let probing = self.examine(&working, round);
+        if halted {
+            for &lease in &crew {
+                let mut tests: Vec<_> = self.ledger.hand(lease).ordered().collect();
+                tests.retain(|&test| !self.ledger[test].settled);
+                self.recall(lease, &tests, round);
+            }
+        } else {
+            let idle = self.deal(environment, &working, round);
+            if round.tests.schedule == Schedule::Balanced {
+                self.share_out(&idle, &working, round);
+            }
+        }
+        let sums = &self.ledger.environments[environment];
+        // The whole crew is idle then, so what is still pending is in none of their listings.
+        let none_held = sums.left as usize == sums.pending.len();
+        let no_others = !crew.is_empty() && round.live_in(environment).count() == crew.len();
+        let over = none_held && !probing && (sums.pending.is_empty() || halted || no_others);
+        over && self.diagnose(environment, &working, round)
+            && self.ask_for_conclusion(environment, &crew, round)
+    }
+
+    /// Those of a crew that may be given tests: only one, if the command runs one process at a time.
+    fn at_work(&self, environment: usize, crew: &[u32], round: &Round) -> Vec<u32> {
+        let live = || round.live_in(environment);
+        if live().all(|lease| !lease.record.standing.rules.is_serial) {
+            return crew.to_vec();
+        }
+        let mut numbers = live().map(|lease| lease.record.id.number);
+        let holder = numbers.find(|&lease| !self.ledger.hand(lease).is_empty());
+        let chosen = crew
+            .iter()
+            .filter(|&&lease| holder.is_none_or(|one| one == lease));
+        chosen.copied().take(1).collect()
+    }
+
+    /// Halts an environment once a failure, a limit on failures or its framework says so.
+    fn note_halt(&self, environment: usize, round: &mut Round) {
+        let failures = self.ledger.environments[environment].counts.failures();
+        let leases = round.leases.iter().map(|lease| &lease.record);
+        let mut own = leases.filter(|lease| lease.suite.environment == environment);
+        let reason = match round.tests.fail_fast && self.has_failures() {
+            true => Some("the run was to fail fast".to_owned()),
+            false => own.find_map(|lease| {
+                let most = lease.standing.rules.most_failures;
+                let reached = most.filter(|&most| failures >= most).map(|most| {
+                    format!(
+                        "the command stops after {}",
+                        units::counted(most, "failure")
+                    )
+                });
+                lease.standing.halt.clone().or(reached)
+            }),
+        };
+        let halt = &mut round.record.environments[environment].halt;
+        *halt = halt.take().or(reason);
+    }
+
+    /// Orders a lease to run these as one strand.
+    pub fn hand(
+        &mut self,
+        lease: u32,
+        tests: &[TestNumber],
+        purpose: Purpose,
+        after: Vec<u32>,
+        round: &mut Round,
+    ) {
+        let holder = &mut round.leases[lease as usize];
+        holder.record.suite.strands += 1;
+        let (strand, since) = (holder.record.suite.strands, holder.revise(round.rig));
+        for &test in tests {
+            let turn = Handed {
+                lease,
+                strand,
+                index: self.listings[&lease][&test],
+                since,
+                purpose: purpose.clone(),
+                after: after.clone(),
+                recalled: None,
+            };
+            self.ledger.update(test, |test| test.turn = Some(turn));
+        }
+    }
+
+    pub fn recall(&mut self, lease: u32, tests: &[TestNumber], round: &mut Round) {
+        if !tests.is_empty() {
+            let holder = &mut round.leases[lease as usize];
+            holder.record.lowered_in = holder.revise(round.rig);
+            self.mark_recalled(tests, holder.record.lowered_in);
+        }
+    }
+
+    pub fn mark_recalled(&mut self, tests: &[TestNumber], revision: u32) {
+        for &test in tests {
+            self.ledger.update(test, |test| {
+                test.turn
+                    .iter_mut()
+                    .for_each(|turn| turn.recalled = Some(revision))
+            });
+        }
+    }
+
+    /// Takes back the tests of leases that are ending, or have ended.
+    pub fn reclaim(&mut self, round: &mut Round) {
+        for lease in round.leases.iter() {
+            let (number, record) = (lease.record.id.number, &lease.record);
+            let hand = self.ledger.hand(number);
+            if let LeaseState::Draining { .. } = record.state {
+                self.mark_recalled(&hand.ordered().collect::<Vec<_>>(), record.lowered_in);
+            } else if !lease.is_live() {
+                let held: Vec<_> = hand
+                    .ordered()
+                    .chain(hand.recalled.iter().copied())
+                    .collect();
+                let running = self.running.remove(&number).unwrap_or_default();
+                self.listings.remove(&number);
+                for test in held {
+                    let blamed = record.state == LeaseState::Lost && running.contains_key(&test);
+                    self.take_back(test, blamed.then_some(record));
+                }
+            }
+        }
+    }
+}

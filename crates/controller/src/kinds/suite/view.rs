@@ -1,0 +1,163 @@
+//! A suite as people see it.
+
+use std::time::Duration;
+
+use testrig_plan::Tests;
+use testrig_protocol::suite::{
+    AgentTests, BucketView, Counts, EnvironmentView, Outcome, Running, SuiteView,
+};
+use testrig_protocol::{AgentName, Time, units};
+
+use super::state::{Suite, slots_of};
+use crate::run::Run;
+
+const MOST_RUNNING: usize = 50;
+
+impl Suite {
+    pub fn so_far(&self, run: &Run, tests: &Tests, lasted: Duration, now: Time) -> SuiteView {
+        let sums = self.ledger.environments.iter();
+        let environments = run.record.suite.environments.iter().zip(sums);
+        let environments = environments.map(|(environment, sums)| EnvironmentView {
+            attributes: environment.attributes.clone(),
+            counts: sums.counts.clone(),
+            left: sums.left,
+        });
+        let view = SuiteView {
+            command: tests.framework.command.to_string(),
+            adapter: tests.framework.adapter.clone(),
+            schedule: tests.schedule.to_string(),
+            seconds: lasted.as_secs_f64(),
+            seconds_left: self
+                .time_left(run, now)
+                .filter(|_| run.is_open())
+                .map(|left| left.as_secs_f64()),
+            listed: self
+                .ledger
+                .environments
+                .iter()
+                .map(|sums| sums.listed)
+                .sum(),
+            left: 0,
+            counts: Counts::default(),
+            diagnosing: self.ledger.open_inquiries.len() as u32,
+            environments: environments.collect(),
+            running: self.running_now(run, now),
+            summary: String::new(),
+            long_unit: None,
+        };
+        summed(view)
+    }
+
+    /// In a result, a test that is not settled has the outcome of its attempts so far, or none.
+    pub fn conclude(&self, run: &Run, mut view: SuiteView) -> SuiteView {
+        for test in self.ledger.all().filter(|test| !test.settled) {
+            let environment = &mut view.environments[test.environment];
+            environment.left = 0;
+            test.outcomes()
+                .into_iter()
+                .for_each(|outcome| environment.counts.add(outcome, 1));
+        }
+        (view.seconds_left, view.diagnosing, view.running) = Default::default();
+        view.long_unit = self.long_unit(&run.leases, view.seconds);
+        for environment in &run.record.suite.environments {
+            let printed = environment.conclusion.iter().map(|one| &one.summary);
+            for summary in printed.filter(|summary| !summary.is_empty()) {
+                if view.is_matrix() {
+                    view.summary += &format!("on {}:\n", environment.attributes);
+                }
+                view.summary += summary;
+            }
+        }
+        summed(view)
+    }
+
+    fn time_left(&self, run: &Run, now: Time) -> Option<Duration> {
+        let unfinished =
+            (0..self.pools.len()).filter(|&one| self.ledger.environments[one].left > 0);
+        let times = unfinished.map(|environment| {
+            let crew = run
+                .live()
+                .filter(|lease| lease.record.suite.environment == environment);
+            let slots = crew.map(slots_of).sum::<u32>();
+            let running = self
+                .running
+                .values()
+                .flatten()
+                .map(|(&test, &began)| (&self.ledger[test], began));
+            let running = running.filter(|(test, _)| test.environment == environment);
+            let behind =
+                running.filter_map(|(test, began)| Some(now.since(began).min(test.estimate?)));
+            self.ledger
+                .work_left(environment)?
+                .saturating_sub(behind.sum())
+                .checked_div(slots.min(self.ledger.environments[environment].left))
+        });
+        times.collect::<Option<Vec<_>>>()?.into_iter().max()
+    }
+
+    fn running_now(&self, run: &Run, now: Time) -> Vec<Running> {
+        let tests = run.live().flat_map(|lease| {
+            let running = self
+                .running
+                .get(&lease.record.id.number)
+                .into_iter()
+                .flatten();
+            running.map(|(&test, &began)| (began, test, &lease.record.agent))
+        });
+        let mut tests: Vec<_> = tests.collect();
+        tests.sort();
+        let running = tests
+            .into_iter()
+            .take(MOST_RUNNING)
+            .map(|(began, test, agent)| Running {
+                id: self.ledger[test].listed.id.clone(),
+                agent: agent.clone(),
+                seconds: now.since(began).as_secs_f64(),
+            });
+        running.collect()
+    }
+
+    pub fn buckets(&self) -> impl Iterator<Item = &BucketView> {
+        self.ledger
+            .buckets
+            .values()
+            .filter(|bucket| bucket.size > 0)
+    }
+
+    pub fn part_of(&self, agent: &AgentName) -> AgentTests {
+        self.ledger.agents.get(agent).cloned().unwrap_or_default()
+    }
+
+    /// The first few tests that have a result of this kind.
+    pub fn examples(&self, view: &SuiteView, wanted: impl Fn(Outcome) -> bool) -> String {
+        let tests = self
+            .ledger
+            .all()
+            .filter(|test| test.outcomes().into_iter().any(&wanted));
+        let results = tests
+            .flat_map(|test| test.results(&view.environments))
+            .filter(|result| wanted(result.outcome));
+        units::list(results.map(|result| result.with_environment(&result.id)), 3)
+    }
+
+    pub fn inquiries(&self) -> u32 {
+        self.ledger.inquiries
+    }
+
+    /// How many failures were beyond the budget for diagnoses.
+    pub fn undiagnosed(&self) -> u64 {
+        self.ledger
+            .all()
+            .filter(|test| test.has_failed() && test.part_of.is_none() && test.inquiry.is_none())
+            .count() as u64
+    }
+}
+
+fn summed(mut view: SuiteView) -> SuiteView {
+    view.counts = Counts::default();
+    view.environments
+        .iter()
+        .for_each(|one| view.counts.merge(&one.counts));
+    view.left = view.environments.iter().map(|one| one.left).sum();
+    view
+}

@@ -1,0 +1,67 @@
+//! Lets a session work for the load engine.
+
+use std::time::Duration;
+
+use testrig_load::{Ending, Request, Start};
+use testrig_plan::Load;
+use testrig_secrets::Mask;
+
+use crate::{Action, Driver, Outcome, Record};
+
+pub struct LoadDriver<'a> {
+    pub driver: &'a mut testrig_load::Driver,
+    /// Its credentials are sealed, so its words can be shown.
+    pub load: &'a Load,
+    pub mask: &'a Mask,
+}
+
+impl Driver for LoadDriver<'_> {
+    #[inline]
+    fn admit(&mut self, step: usize) -> impl Future<Output = Option<Start>> {
+        self.driver.admit(step)
+    }
+
+    #[inline]
+    fn record(&mut self, mut record: Record<'_>) {
+        let (exchange, outcome) = (&record.exchange, record.exchange.outcome);
+        let phases = &exchange.phases;
+        let request = Request {
+            kind: exchange.kind,
+            start: exchange.start,
+            end: exchange.end,
+            status: outcome.status(),
+            failure: outcome.kind_of_failure(),
+            phases: [
+                phases.late,
+                phases.connect,
+                phases.tls,
+                phases.waiting,
+                phases.reading,
+            ],
+            bytes_sent: exchange.bytes_sent,
+            bytes_received: exchange.bytes_received,
+            retried: exchange.retried,
+            was_sent: exchange.bytes_sent > 0 || outcome == Outcome::Done,
+        };
+        self.driver.record(&request, |step| {
+            let step = self.load.steps().nth(step).and_then(|(_, step)| step);
+            record.failure(step, &self.load.http, self.mask)
+        });
+    }
+
+    fn pause(&mut self, time: Duration) -> impl Future<Output = bool> {
+        self.driver.pause(time)
+    }
+
+    fn skip(&mut self, action: &Action) {
+        self.driver.skip(action.number);
+    }
+
+    fn begin_transaction(&mut self) {
+        self.driver.begin_transaction();
+    }
+
+    fn end_transaction(&mut self, number: usize, ending: Ending) {
+        self.driver.end_transaction(number, ending);
+    }
+}

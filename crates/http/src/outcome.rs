@@ -1,0 +1,74 @@
+//! How a request ended.
+
+use testrig_plan::Step;
+use testrig_protocol::Cause;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// A response that passed its checks.
+    Accepted(u16),
+    /// A response with the wrong status.
+    Rejected(u16),
+    /// A response with the right status, and the number of one of its step's faults.
+    Unmet(u16, u16),
+    Error(Cause),
+    /// A command that succeeded.
+    Done,
+}
+
+impl Outcome {
+    #[inline]
+    pub fn is_failure(self) -> bool {
+        !matches!(self, Self::Accepted(_) | Self::Done)
+    }
+
+    #[inline]
+    pub(crate) fn status(self) -> Option<u16> {
+        match self {
+            Self::Accepted(status) | Self::Rejected(status) | Self::Unmet(status, _) => {
+                Some(status)
+            }
+            Self::Error(_) | Self::Done => None,
+        }
+    }
+
+    /// A number for each kind of failure that has its own [`cause`](Self::cause).
+    #[inline]
+    pub(crate) fn kind_of_failure(self) -> Option<u32> {
+        match self {
+            Self::Accepted(_) | Self::Done => None,
+            Self::Rejected(status) => Some(status.into()),
+            Self::Unmet(_, fault) => Some(1 << 16 | u32::from(fault)),
+            Self::Error(cause) => Some(2 << 16 | cause as u32),
+        }
+    }
+
+    /// Why it is a failure of `step`, in a few words.
+    pub fn cause(self, step: Option<&Step>) -> String {
+        match self {
+            Self::Accepted(_) | Self::Done => String::new(),
+            Self::Rejected(status) => format!("status {status}"),
+            Self::Error(cause) => cause.name().to_owned(),
+            Self::Unmet(_, fault) => step.and_then(|step| step.fault(fault)).unwrap_or_default(),
+        }
+    }
+
+    /// The cause with the `server`, where that matters, and with the cure.
+    pub(crate) fn summary(self, step: Option<&Step>, server: &str) -> String {
+        match self {
+            Self::Rejected(status) => format!("{server} answered with status {status}"),
+            Self::Error(cause)
+                if cause > Cause::NoAddress && cause != Cause::Other || step.is_none() =>
+            {
+                format!("{}; {}", cause.name(), cause.advice())
+            }
+            Self::Error(cause) => format!("{} at {server}; {}", cause.name(), cause.advice()),
+            Self::Unmet(_, fault)
+                if let Some(advice) = step.and_then(|step| step.how_to_expect(fault)) =>
+            {
+                format!("{}; {advice}", self.cause(step))
+            }
+            other => other.cause(step),
+        }
+    }
+}

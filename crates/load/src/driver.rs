@@ -1,0 +1,203 @@
+//! The engine's side of one user: when it may send, and what came of that. This is the hot path.
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use testrig_protocol::Cause;
+use tokio::time::sleep_until;
+
+use crate::nap;
+use crate::request::{Ending, Failure, Request, RequestKind, Start};
+use crate::thread_state::{ScenarioState, ThreadState};
+
+/// Once a load is ending, an iteration that has been due for this long no longer starts.
+const LAST_CALL: Duration = Duration::from_millis(1500);
+/// The kind of failure of a request that the engine gives up on.
+const UNFINISHED: u32 = u32::MAX;
+
+/// A user counts as at work while its driver lives.
+pub struct Driver {
+    pub(crate) thread: Rc<ThreadState>,
+    pub(crate) scenario: usize,
+    /// The step of the request in flight, and when that began.
+    sending: Option<(usize, Start)>,
+    /// When the first request of the iteration is to go and does go, until it has.
+    pub(crate) first: Option<Start>,
+    is_iterating: bool,
+    /// Whether the latest request reached the target, and when it ended.
+    pub(crate) has_sent: bool,
+    pub(crate) latest: Instant,
+    /// The sum of the latencies in the open transaction, if there is one.
+    transaction: Option<Duration>,
+}
+
+impl Driver {
+    /// Waits until a request of this step may go. With `None` it must not, and the iteration is interrupted.
+    pub async fn admit(&mut self, step: usize) -> Option<Start> {
+        let start = match self.first.take() {
+            Some(start) => start,
+            None => loop {
+                let now = Instant::now();
+                if self.state().is_over(now) || !self.may_send_at(now) {
+                    return None;
+                }
+                if now < self.thread.leased_until.get() {
+                    break Start::at(now);
+                }
+                Box::pin(self.thread.resume.notified()).await;
+            },
+        };
+        self.sending = Some((step, start));
+        nap::request_began();
+        Some(start)
+    }
+
+    /// Ends the request that was admitted. `describe` is asked, with the step's number, for the first
+    /// failure of each kind.
+    #[inline]
+    pub fn record(&mut self, request: &Request, describe: impl FnOnce(usize) -> Failure) {
+        let Some((step, start)) = self.sending.take() else {
+            return;
+        };
+        (self.latest, self.has_sent) = (request.end, request.was_sent);
+        nap::request_ended(request.end - start.actual);
+        if let Some(time) = &mut self.transaction
+            && request.kind != RequestKind::Redirect
+        {
+            *time += request.end - request.start.planned;
+        }
+        self.thread.record((self.scenario, step), request, describe);
+    }
+
+    /// Notes a step that is left out by its condition.
+    pub fn skip(&mut self, step: usize) {
+        self.thread.recorder.borrow_mut().at(self.latest).skip(step);
+    }
+
+    /// Thinks for a time from the end of the latest request, and returns whether to go on. A user
+    /// that is not wanted leaves here, unless iterations are counted.
+    pub async fn pause(&mut self, time: Duration) -> bool {
+        let until = self.latest + time;
+        let leave = |user: &Self| {
+            let is_spare =
+                user.state().has_surplus() && !user.thread.job.counts_iterations(user.scenario);
+            is_spare || user.state().is_over(Instant::now()) || !user.may_send_at(until)
+        };
+        self.rest(until, leave).await
+    }
+
+    /// Starts to add up the latencies of requests.
+    pub fn begin_transaction(&mut self) {
+        self.transaction = Some(Duration::ZERO);
+    }
+
+    /// A transaction does not count if it was interrupted, or made no request.
+    pub fn end_transaction(&mut self, number: usize, ending: Ending) {
+        let time = self.transaction.take().filter(|time| !time.is_zero());
+        if let Some(time) = time.filter(|_| ending != Ending::Interrupted) {
+            let mut recorder = self.thread.recorder.borrow_mut();
+            recorder
+                .at(self.latest)
+                .transaction(number, time, ending == Ending::Failed);
+        }
+    }
+
+    pub(crate) fn new(thread: Rc<ThreadState>, scenario: usize, now: Instant) -> Self {
+        thread.count(scenario, 1, now);
+        Self {
+            thread,
+            scenario,
+            sending: None,
+            first: None,
+            is_iterating: false,
+            has_sent: false,
+            latest: now,
+            transaction: None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn state(&self) -> &ScenarioState {
+        &self.thread.scenarios[self.scenario]
+    }
+
+    /// Whether the user is not to begin an iteration. One that came due before the end still begins.
+    #[inline]
+    pub(crate) fn is_dismissed(&self) -> bool {
+        let Some(due) = self.first else {
+            return self.state().has_surplus();
+        };
+        let is_ending =
+            self.thread.give_up_at.get().is_some() || self.state().is_over(Instant::now());
+        is_ending && due.planned.elapsed() > LAST_CALL
+            || !self.thread.job.has_iterations(self.scenario)
+    }
+
+    /// Waits for a lease, for an iteration and for its row. Returns the time, and that row.
+    pub(crate) async fn await_turn(&self) -> Option<(Instant, u64)> {
+        let thread = &self.thread;
+        while !self.is_dismissed() {
+            let now = Instant::now();
+            let is_open = now < thread.leased_until.get()
+                && (self.first.is_some() || !self.state().is_over(now));
+            match is_open.then(|| thread.job.take_iteration(self.scenario)) {
+                Some(Some(row)) => return Some((now, row)),
+                _ => Box::pin(thread.resume.notified()).await,
+            }
+        }
+        None
+    }
+
+    #[inline]
+    pub(crate) fn begin_iteration(&mut self, start: Start) {
+        (self.first, self.latest) = (Some(start), start.actual);
+        (self.is_iterating, self.has_sent) = (true, false);
+    }
+
+    #[inline]
+    pub(crate) fn end_iteration(&mut self, ending: Ending) {
+        (self.first, self.is_iterating) = (None, false);
+        let mut recorder = self.thread.recorder.borrow_mut();
+        recorder.at(self.latest).iteration(self.scenario, ending);
+    }
+
+    /// Waits until a moment, unless the user is to `leave`. Returns whether it got there.
+    pub(crate) async fn rest(&self, until: Instant, leave: impl Fn(&Self) -> bool) -> bool {
+        while !leave(self) {
+            tokio::select! {
+                biased;
+                () = sleep_until(until.into()) => return true,
+                () = self.thread.retire.notified() => {}
+            }
+        }
+        false
+    }
+
+    /// An iteration goes on only if its next request could not be cut off by the rig.
+    fn may_send_at(&self, moment: Instant) -> bool {
+        let thread = &self.thread;
+        thread.give_up_at.get().is_none_or(|at| {
+            moment + thread.job.timeout <= at && Instant::now() < thread.leased_until.get()
+        })
+    }
+}
+
+impl Drop for Driver {
+    /// A request that is given up on still counts, with the time that it had taken.
+    fn drop(&mut self) {
+        if let Some((_, start)) = self.sending {
+            let (cause, advice) = (Cause::Unfinished.name(), Cause::Unfinished.advice());
+            self.record(&Request::ending_now(start, Some(UNFINISHED)), |_| Failure {
+                cause: cause.to_owned(),
+                summary: format!("{cause}; {advice}"),
+                detail: advice.to_owned(),
+                ..Failure::default()
+            });
+        }
+        self.latest = Instant::now();
+        if self.is_iterating {
+            self.end_iteration(Ending::Interrupted);
+        }
+        self.thread.count(self.scenario, -1, self.latest);
+    }
+}

@@ -1,0 +1,71 @@
+//! The names of the standard series and tags. Users write them in thresholds, so they are a promise.
+
+use crate::ValueKind::{self, Counter, Rate, Trend};
+
+pub const SCENARIO: &str = "scenario";
+pub const STEP: &str = "step";
+pub const TRANSACTION: &str = "transaction";
+pub const STATUS: &str = "status";
+pub const CAUSE: &str = "cause";
+/// The tag of [`ITERATIONS`], with one of the [`RESULTS`].
+pub const RESULT: &str = "result";
+pub const RESULTS: [&str; 3] = ["passed", "failed", "interrupted"];
+
+pub const LATENCY: &str = "latency";
+pub const FIRST_BYTE: &str = "first_byte";
+pub const REQUESTS: &str = "requests";
+/// Counts the part of each request that lies in the measured time.
+pub const REQUESTS_IN_TIME: &str = "requests_in_time";
+/// Has one sample for each time that a step passed or failed.
+pub const FAILED: &str = "failed";
+pub const ERRORS: &str = "errors";
+pub const RESPONSES: &str = "responses";
+/// Counts the times that a step was left out by its `if`.
+pub const SKIPPED: &str = "skipped";
+pub const RETRIED: &str = "retried";
+/// Counts the requests that were in flight while their worker was frozen.
+pub const STALLED: &str = "stalled";
+pub const BYTES_SENT: &str = "bytes_sent";
+pub const BYTES_RECEIVED: &str = "bytes_received";
+/// The phases of requests. Together they add up to the sum of [`LATENCY`].
+pub const PHASES: [&str; 5] = [
+    "late_ms",
+    "connect_ms",
+    "tls_ms",
+    "waiting_ms",
+    "reading_ms",
+];
+pub const TRANSACTION_TIME: &str = "transaction_time";
+pub const TRANSACTION_FAILED: &str = "transaction_failed";
+pub const ITERATIONS: &str = "iterations";
+/// Has one sample for each iteration that was due.
+pub const DROPPED: &str = "dropped";
+pub const USER_SECONDS: &str = "user_seconds";
+/// Counts the arrivals that a schedule held while a worker followed it. Chance plays no part in it.
+pub const OFFERED: &str = "offered";
+
+pub const ALL: [(&str, ValueKind); 23] = [
+    (LATENCY, Trend),
+    (FIRST_BYTE, Trend),
+    (REQUESTS, Counter),
+    (REQUESTS_IN_TIME, Counter),
+    (FAILED, Rate),
+    (ERRORS, Counter),
+    (RESPONSES, Counter),
+    (SKIPPED, Counter),
+    (RETRIED, Counter),
+    (STALLED, Counter),
+    (BYTES_SENT, Counter),
+    (BYTES_RECEIVED, Counter),
+    (PHASES[0], Counter),
+    (PHASES[1], Counter),
+    (PHASES[2], Counter),
+    (PHASES[3], Counter),
+    (PHASES[4], Counter),
+    (TRANSACTION_TIME, Trend),
+    (TRANSACTION_FAILED, Rate),
+    (ITERATIONS, Counter),
+    (DROPPED, Rate),
+    (USER_SECONDS, Counter),
+    (OFFERED, Counter),
+];

@@ -1,0 +1,167 @@
+//! A set of series.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::names::{RESULT, SCENARIO, STEP, TRANSACTION};
+use crate::selection::{Named, Selection};
+use crate::series::{Tags, Value};
+
+/// Series are grouped by their tags, which many of them share.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Metrics(BTreeMap<Tags, Named>);
+
+impl Metrics {
+    /// Beyond this many series, [`fit_into`](Self::fit_into) stops telling new tags apart.
+    pub const MOST_SERIES: usize = 10_000;
+    /// The value that such tags get.
+    pub const OTHER: &str = "other";
+
+    pub fn add(&mut self, name: &str, tags: &Tags, value: Value) {
+        let named = self.named(tags);
+        match named.get_mut(name) {
+            Some(sum) => sum.merge(&value),
+            None => _ = named.insert(name.to_owned(), value),
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.merge_where(other, |_, _| true);
+    }
+
+    /// Adds the series of `other` that are `wanted`, by their names and tags.
+    pub fn merge_where(&mut self, other: &Self, wanted: impl Fn(&str, &Tags) -> bool) {
+        for (tags, named) in &other.0 {
+            let mut series = named
+                .iter()
+                .filter(|(name, _)| wanted(name, tags))
+                .peekable();
+            if series.peek().is_some() {
+                merge_named(self.named(tags), series);
+            }
+        }
+    }
+
+    /// Adds the series of `other` without their scenarios and steps.
+    pub fn merge_overall(&mut self, other: &Self) {
+        for (tags, named) in &other.0 {
+            let rest = tags
+                .iter()
+                .filter(|(tag, _)| ![SCENARIO, STEP].contains(tag));
+            merge_named(self.0.entry(rest.collect()).or_default(), named.iter());
+        }
+    }
+
+    /// Keeps `totals` bounded, for a set that is about to be added to them. If they are full, each
+    /// new series keeps the tags that a plan bounds, and its others become [`OTHER`](Self::OTHER).
+    /// Returns whether any did.
+    pub fn fit_into(&mut self, totals: &Self) -> bool {
+        let is_new = |tags: &Tags| !totals.0.contains_key(tags);
+        if !self.0.keys().any(is_new) || totals.len() < Self::MOST_SERIES {
+            return false;
+        }
+        let mut has_changed = false;
+        for (tags, named) in Vec::from_iter(self.0.extract_if(.., |tags, _| is_new(tags))) {
+            let fewer = Tags::from_iter(tags.iter().map(|(tag, value)| match tag {
+                SCENARIO | STEP | TRANSACTION | RESULT => (tag, value),
+                _ => (tag, Self::OTHER),
+            }));
+            has_changed |= fewer != tags;
+            merge_named(self.0.entry(fewer).or_default(), named.iter());
+        }
+        has_changed
+    }
+
+    /// Makes its trends smaller, and their percentiles right to 1%.
+    pub fn coarsen(&mut self) {
+        for value in self.0.values_mut().flat_map(Named::values_mut) {
+            if let Value::Trend(histogram) = value {
+                histogram.coarsen();
+            }
+        }
+    }
+
+    /// The number of its series.
+    pub fn len(&self) -> usize {
+        self.0.values().map(Named::len).sum()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn all(&self) -> Selection<'_> {
+        Selection(self.0.iter().collect())
+    }
+
+    fn named(&mut self, tags: &Tags) -> &mut Named {
+        if !self.0.contains_key(tags) {
+            self.0.insert(tags.clone(), Named::new());
+        }
+        self.0.get_mut(tags).expect("it has just been added")
+    }
+}
+
+fn merge_named<'a>(sums: &mut Named, series: impl Iterator<Item = (&'a String, &'a Value)>) {
+    for (name, value) in series {
+        match sums.get_mut(name) {
+            Some(sum) => sum.merge(value),
+            None => _ = sums.insert(name.clone(), value.clone()),
+        }
+    }
+}
+
+/// A list of pairs, since the keys of JSON are only text.
+impl Serialize for Metrics {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Metrics {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Ok(Self(BTreeMap::from_iter(Vec::deserialize(from)?)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::names::{RESPONSES, STATUS};
+
+    fn responses(step: &str, statuses: std::ops::Range<usize>) -> Metrics {
+        let mut metrics = Metrics::default();
+        for status in statuses {
+            let tags = Tags::default()
+                .with(STEP, step)
+                .with(STATUS, status.to_string());
+            metrics.add(RESPONSES, &tags, Value::Counter(1.0));
+        }
+        metrics
+    }
+
+    #[test]
+    fn full_totals_take_new_tags_as_other_and_lose_no_count() {
+        let mut totals = responses("a", 0..Metrics::MOST_SERIES);
+        let mut news = responses("a", Metrics::MOST_SERIES - 1..Metrics::MOST_SERIES + 5);
+        assert!(news.fit_into(&totals));
+        totals.merge(&news);
+        assert_eq!(totals.len(), Metrics::MOST_SERIES + 1);
+        assert_eq!(totals.all().by_tag(RESPONSES, STATUS)[Metrics::OTHER], 5);
+        assert_eq!(totals.all().count(RESPONSES), 10_006);
+    }
+
+    #[test]
+    fn the_overall_series_sum_those_of_all_steps_and_survive_the_wire() {
+        let mut overall = Metrics::default();
+        overall.merge_overall(&responses("a", 0..2));
+        overall.merge_overall(&responses("b", 1..3));
+        let read: Metrics = serde_json::from_value(serde_json::json!(overall)).unwrap();
+        let counts = Vec::from_iter(read.all().by_tag(RESPONSES, STATUS));
+        assert_eq!(
+            (read.len(), counts),
+            (3, vec![("0", 1), ("1", 2), ("2", 1)])
+        );
+    }
+}

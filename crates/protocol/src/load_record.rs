@@ -1,0 +1,104 @@
+//! What a hub stores of a load that has not finished.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use testrig_metrics::{Metrics, Value};
+use testrig_plan::Shape;
+
+use crate::Cause;
+use crate::grant::Grant;
+use crate::measures::{Sample, Strain, Totals};
+use crate::view::{MonitorView, ThresholdView, Trial};
+use crate::worker::{OnceResult, Shares};
+
+/// The part of a run's record that is about its load. Its series are in [`LoadTotals`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LoadRecord {
+    /// Replaces the shape of the first schedule, once a person or a search has changed that.
+    pub shape: Option<Shape>,
+    /// The steps that users came to in the earlier trials of a search.
+    pub reached: BTreeSet<usize>,
+    /// The threshold that ended the run, as it stood then.
+    pub abort: Option<ThresholdView>,
+    /// What is left of each of the load's stocks.
+    pub stocks: Vec<Vec<Range<u64>>>,
+    pub samples: Vec<Sample>,
+    pub monitors: Vec<MonitorView>,
+    /// The trials that have been judged.
+    pub trials: Vec<Trial>,
+    /// The rate of the latest trial, and the second at which it starts.
+    pub trial: Option<(f64, u32)>,
+    pub setup: Option<OnceRecord>,
+    /// Its agents have been told to end their load, and to stay for the teardown.
+    pub is_stopping: bool,
+    pub teardown: Option<OnceRecord>,
+}
+
+/// A setup or a teardown that has been ordered.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OnceRecord {
+    /// The number of the lease that is to run it.
+    pub lease: u32,
+    pub result: Option<OnceResult>,
+}
+
+/// The sums of a load's reports. They are large, so they are stored only every few seconds, and
+/// what has come since is stored as it came.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LoadTotals {
+    /// Every series, less the warm-up. In a search, they are of the latest trial.
+    pub series: Metrics,
+    /// The same series, summed over their scenarios and steps.
+    pub overall: Metrics,
+    /// The series `failed` in the warm-up.
+    pub warmup: Metrics,
+    /// How much load each schedule has made, with the warm-up.
+    pub made: BTreeMap<usize, Made>,
+    /// The windows of each threshold that has `for`, by its number.
+    pub windows: BTreeMap<usize, Windows>,
+}
+
+/// Series by the second of a run.
+pub type SeriesLog = BTreeMap<u32, Metrics>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Made {
+    pub user_seconds: f64,
+    pub offered: f64,
+    /// The iterations that passed or failed.
+    pub iterations: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Windows {
+    /// The threshold's series in each slice of time that a window still to be judged has.
+    pub slices: BTreeMap<u32, Value>,
+    /// The slice with which the next window starts.
+    pub next: u32,
+    /// The figure of the worst window so far, and the second at which that started.
+    pub worst: Option<(f64, u32)>,
+}
+
+/// The part of a lease's record that is about a load.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LoadPart {
+    /// What the latest order allows.
+    pub ordered: Shares,
+    /// The most that the worker may be using, which is more than `ordered` until it confirms a cut.
+    pub held: Shares,
+    pub mix: Vec<u32>,
+    pub grants: Vec<Grant>,
+    pub peak_users: u32,
+    /// The sum of its reports, as far as they are in the run's series.
+    pub totals: Totals,
+    pub strain: Strain,
+    /// The requests that were in flight while its worker was frozen.
+    pub stalled: u64,
+    /// What its machine ran out of.
+    pub shortages: BTreeSet<Cause>,
+}

@@ -1,0 +1,29 @@
+//! The stored form of a plan, which changes only by a migration here.
+//!
+//! A row of `plans` has the number of its format. The test `the_stored_format_of_plans_is_pinned`
+//! fails if the JSON of a plan changes. Such a change needs the next number, and a step in [`StoredPlan::read`].
+
+mod first;
+
+use serde_json::{Value, from_str as parse, from_value};
+use testrig_plan::Plan;
+
+pub(crate) use self::first::upgrade_run;
+
+pub(crate) const FORMAT: i64 = 2;
+
+pub(crate) struct StoredPlan<'a> {
+    pub format: i64,
+    pub json: &'a str,
+}
+
+impl StoredPlan<'_> {
+    pub fn read(&self) -> serde_json::Result<Plan> {
+        if self.format == FORMAT {
+            return parse(self.json);
+        }
+        let mut plan: Value = parse(self.json)?;
+        first::upgrade_plan(&mut plan);
+        from_value(plan)
+    }
+}
