@@ -100,7 +100,8 @@ impl Link<'_, '_> {
         if let Some(upgrader) = settling {
             upgrader.settle().await;
         }
-        let lease = joined?;
+        let (lease, store) = joined?;
+        manager.serve(store);
         tracing::info!("joined {} as {}", access.hub, self.hello.name);
         self.last_warning.clear();
         // Several attempts must fit into a lease, or a short break would cost the work.
@@ -119,11 +120,11 @@ impl Link<'_, '_> {
     }
 }
 
-/// Returns how long a lease lasts.
-async fn join(socket: &mut Socket, hello: &Hello) -> Result<Duration, Error> {
+/// Returns how long a lease lasts, and the identity of the hub's database.
+async fn join(socket: &mut Socket, hello: &Hello) -> Result<(Duration, i64), Error> {
     socket.send(&FromWorker::Hello(hello.clone())).await?;
     match timeout(LONGEST_WELCOME, socket.receive()).await {
-        Ok(Ok(ToWorker::Welcome { lease })) => Ok(lease),
+        Ok(Ok(ToWorker::Welcome { lease, store })) => Ok((lease, store)),
         Ok(Ok(ToWorker::Refused { reason })) => Err(Error::Refused(reason)),
         Ok(Ok(ToWorker::Barred { reason })) => Err(Error::Failed(reason)),
         Ok(Err(error)) => Err(error),

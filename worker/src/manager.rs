@@ -24,10 +24,13 @@ pub(crate) struct JobManager {
     /// A job that has ended is kept until the hub has stored that, so that a repeated order cannot
     /// start it again.
     jobs: RefCell<Vec<Job>>,
+    /// The identity of the database that the jobs belong to.
+    store: Cell<Option<i64>>,
 }
 
 struct Job {
-    lease: LeaseId,
+    /// `None` once the hub has another database, where the same id may name other work.
+    lease: Option<LeaseId>,
     plan: Arc<Plan>,
     /// The channel closes once the job has made its last report.
     orders: watch::Sender<Orders>,
@@ -51,6 +54,23 @@ impl JobManager {
             resources,
             leased_until: Cell::new(Instant::now()),
             jobs: RefCell::default(),
+            store: Cell::new(None),
+        }
+    }
+
+    /// The hub has welcomed this worker. If it has another database than before, the work and the reports of the old one are dropped.
+    pub fn serve(&self, store: i64) {
+        if self
+            .store
+            .replace(Some(store))
+            .is_some_and(|known| known != store)
+        {
+            self.jobs
+                .borrow_mut()
+                .iter_mut()
+                .for_each(|job| job.lease = None);
+            self.finish_all_but(None);
+            self.outbox.disown();
         }
     }
 
@@ -81,7 +101,7 @@ impl JobManager {
         } = &order.task
             && !self.resources.monitor_only
             && !*self.leaving.borrow()
-            && jobs.iter().all(|job| job.lease != order.lease)
+            && jobs.iter().all(|job| job.lease != Some(order.lease))
         {
             let (orders, receiver) = watch::channel(Orders::new(self.leased_until.get()));
             let (lease, plan) = (order.lease, plan.clone());
@@ -95,24 +115,24 @@ impl JobManager {
                 },
                 self.resources.clone(),
                 receiver,
-                self.outbox.clone(),
+                self.outbox.for_a_job(),
             );
             let kind = kinds::of(&job.plan);
             tokio::spawn(job.run(kind));
             jobs.push(Job {
-                lease,
+                lease: Some(lease),
                 plan,
                 orders,
             });
         }
         match (
-            jobs.iter().find(|job| job.lease == order.lease),
+            jobs.iter().find(|job| job.lease == Some(order.lease)),
             &order.task,
         ) {
             (Some(job), _) => job.orders.send_modify(|orders| orders.obey(order)),
             // The job was never begun, and the hub waits to hear that there is nothing to clean up.
             (None, Task::Finish { .. }) => {
-                Reporter::new(order.lease, self.outbox.clone(), Default::default())
+                Reporter::new(order.lease, self.outbox.for_a_job(), Default::default())
                     .send(News::default(), Some(JobEnd::Done));
             }
             (None, _) => {}
@@ -179,7 +199,7 @@ impl JobManager {
             .jobs
             .borrow()
             .iter()
-            .filter(|job| Some(job.lease) != lease)
+            .filter(|job| job.lease.is_none() || job.lease != lease)
         {
             job.finish(job.plan.grace_to_stop());
         }

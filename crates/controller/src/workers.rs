@@ -141,6 +141,7 @@ impl Controller {
         journal.changes.orders.extend(lease);
         let welcome = ToWorker::Welcome {
             lease: self.rig.term,
+            store: 0,
         };
         journal.once_stored(Effect::Send(connection, welcome));
     }

@@ -70,6 +70,19 @@ impl BlobStore {
 
     /// Deletes what runs have left, unless it is `needed` or has been used since `before`. Returns its size.
     pub fn drop_results_but(&self, needed: &Belongings, before: SystemTime) -> io::Result<u64> {
+        self.results
+            .drop_all_but(&self.pieces_left_by(needed)?, before)
+    }
+
+    /// How many pieces of what runs have left are missing or damaged.
+    pub fn count_lost(&self, needed: &Belongings) -> io::Result<usize> {
+        let pieces = self.pieces_left_by(needed)?.into_iter();
+        Ok(pieces
+            .filter(|&piece| self.results.read(piece).is_err())
+            .count())
+    }
+
+    fn pieces_left_by(&self, needed: &Belongings) -> io::Result<Pieces> {
         let mut pieces = BTreeSet::new();
         for (_, left) in needed {
             pieces.extend(
@@ -85,11 +98,15 @@ impl BlobStore {
                 .transpose()
             {
                 // Artifacts whose manifest is gone are of no use.
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        io::ErrorKind::NotFound | io::ErrorKind::InvalidData
+                    ) => {}
                 manifest => pieces.extend(manifest?.iter().flat_map(Manifest::pieces)),
             }
         }
-        self.results.drop_all_but(&pieces, before)
+        Ok(pieces)
     }
 
     /// All that a plan's agents fetch, given the builds that they have made.

@@ -181,6 +181,8 @@ pub(crate) async fn act(mut action: Action, hub: &HubState, pass: &Pass) -> Opti
         if let Err(error) = hub.history.store.add_deed(&deed).await {
             tracing::warn!("cannot store that action: {error}");
         }
+        // A revocation must outlast the loss of SQLite's log, as by a copy of the main file alone.
+        let _ = hub.history.store.checkpoint().await;
     }
     Some(answer)
 }

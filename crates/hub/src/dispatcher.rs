@@ -182,13 +182,16 @@ impl Dispatcher {
     fn carry_out(&mut self, effect: Effect) {
         match effect {
             Effect::Send(connection, mut message) => {
-                if let ToWorker::Order(Order {
-                    lease,
-                    task: Task::Prepare { secrets, .. },
-                    ..
-                }) = &mut message
-                {
-                    *secrets = self.history.secrets.get(lease.run);
+                match &mut message {
+                    ToWorker::Order(Order {
+                        lease,
+                        task: Task::Prepare { secrets, .. },
+                        ..
+                    }) => {
+                        *secrets = self.history.secrets.get(lease.run);
+                    }
+                    ToWorker::Welcome { store, .. } => *store = self.history.store.identity(),
+                    _ => {}
                 }
                 if self
                     .workers

@@ -24,6 +24,8 @@ pub enum Error {
     NoHub(PathBuf),
     #[error("cannot write {}: {}; any earlier backup there is unchanged", .0.display(), .1)]
     Unwritten(PathBuf, io::Error),
+    #[error("the hub has lost {}, so any earlier backup is kept, and the rest is in {}; copy what is lost from that backup, or prune the runs that need it", .0, .1.display())]
+    Incomplete(String, PathBuf),
     #[error("{0} is not empty, and a restore overwrites nothing; {1}")]
     NotEmpty(String, &'static str),
 }
@@ -71,7 +73,9 @@ impl Error {
     pub fn may_pass(&self) -> bool {
         matches!(
             self,
-            Self::Store(_, testrig_store::Error::Unreachable(_)) | Self::Unwritten(..)
+            Self::Store(_, testrig_store::Error::Unreachable(_))
+                | Self::Unwritten(..)
+                | Self::Incomplete(..)
         )
     }
 

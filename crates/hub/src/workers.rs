@@ -29,7 +29,7 @@ pub(crate) async fn serve(
         // The agent belongs to the worker that holds the trial, so the controller hears nothing.
         FromWorker::Trial(_) => {
             let lease = Duration::ZERO;
-            return send(&mut socket, json(&ToWorker::Welcome { lease })).await;
+            return send(&mut socket, json(&ToWorker::Welcome { lease, store: 0 })).await;
         }
         _ => return None,
     };

@@ -49,6 +49,8 @@ pub enum FromWorker {
 pub enum ToWorker {
     Welcome {
         lease: Duration,
+        /// The identity of the hub's database, which the hub fills in. Another database uses the same ids for other runs.
+        store: i64,
     },
     /// The worker should not try again.
     Refused {

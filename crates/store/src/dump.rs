@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sqlx::any::{AnyRow, AnyTypeInfoKind};
 use sqlx::{Any, AssertSqlSafe, Column, Row, Transaction, ValueRef, query};
+use testrig_protocol::files::Belongings;
+use testrig_protocol::view::RunView;
 
 use crate::rows::{statements, with_rows};
 use crate::{Database, Error, schema};
@@ -27,6 +29,20 @@ pub struct Rows {
 impl Rows {
     pub fn table(&self) -> &str {
         &self.table
+    }
+
+    /// The files that the finished runs among them have left.
+    pub fn belongings(&self) -> Belongings {
+        let column = self
+            .columns
+            .iter()
+            .position(|name| self.table == "runs" && name == "result");
+        let results = self.rows.iter().filter_map(|row| row[column?].as_str());
+        let results = results.filter(|result| result.contains("\"belongings\""));
+        results
+            .flat_map(serde_json::from_str::<RunView>)
+            .flat_map(|run| run.belongings)
+            .collect()
     }
 }
 
@@ -132,7 +148,11 @@ impl Loader {
         Ok(())
     }
 
-    pub async fn finish(self) -> Result<(), Error> {
+    /// A copy is another database from now on, so it gets an identity of its own.
+    pub async fn finish(mut self) -> Result<(), Error> {
+        query("DELETE FROM counters WHERE name = 'store'")
+            .execute(&mut *self.db)
+            .await?;
         Ok(self.db.commit().await?)
     }
 }

@@ -76,6 +76,11 @@ impl Store {
         if let Some(tenancy) = &self.tenancy {
             tenancy.renew(&mut *self.writer.acquire().await?).await?;
         }
+        self.checkpoint().await
+    }
+
+    /// Moves all that is stored from the log of a hub's file into the file itself.
+    pub async fn checkpoint(&self) -> Result<(), Error> {
         if let Some(watch) = &self.watch {
             watch.check()?;
             watch.checkpoint().await?;

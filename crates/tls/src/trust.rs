@@ -61,7 +61,7 @@ struct Verifier {
     trust: Trust,
     address: Option<ServerName<'static>>,
     /// Read on first use: a pinned key never needs them.
-    roots: OnceLock<RootCertStore>,
+    roots: OnceLock<(RootCertStore, Vec<CertificateDer<'static>>)>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -73,14 +73,16 @@ impl Verifier {
         }
     }
 
-    fn roots(&self) -> &RootCertStore {
+    /// All roots, and the certificates of the platform among them.
+    fn roots(&self) -> &(RootCertStore, Vec<CertificateDer<'static>>) {
         self.roots.get_or_init(|| {
+            let platform = match self.trust {
+                Trust::Only(_) => Vec::new(),
+                _ => rustls_native_certs::load_native_certs().certs,
+            };
             let mut roots = RootCertStore::empty();
-            if !matches!(self.trust, Trust::Only(_)) {
-                roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-            }
-            roots.add_parsable_certificates(self.own().iter().cloned());
-            roots
+            roots.add_parsable_certificates(platform.iter().chain(self.own()).cloned());
+            (roots, platform)
         })
     }
 
@@ -94,10 +96,14 @@ impl Verifier {
         if self.own().contains(certificate) {
             return Ok(());
         }
+        let (roots, platform) = self.roots();
+        if platform.contains(certificate) && crate::certificate::is_in_date(certificate, now) {
+            return Ok(());
+        }
         let verified = ParsedCertificate::try_from(certificate).and_then(|parsed| {
             verify_server_cert_signed_by_trust_anchor(
                 &parsed,
-                self.roots(),
+                roots,
                 intermediates,
                 now,
                 self.algorithms.all,

@@ -145,7 +145,7 @@ impl Worker {
             ToWorker::Barred { .. } | ToWorker::Errand(..) => {
                 unreachable!("no admin does that here")
             }
-            ToWorker::Welcome { lease } => {
+            ToWorker::Welcome { lease, .. } => {
                 self.term = Some(lease);
                 self.next_heartbeat = now;
                 self.outgoing

@@ -9,13 +9,16 @@ use tar::Builder;
 use tempfile::NamedTempFile;
 use testrig_os::files::Lock;
 use testrig_protocol::handshake::VERSION;
+use testrig_protocol::units;
 use testrig_store::Server;
 
 use super::{FORMAT, HEADER, HUB_FILES, Header, STORE_FILES, TABLES, header_of, open};
+use crate::blobs::BlobStore;
 use crate::clock::Clock;
 use crate::{Error, database};
 
-/// Returns the backup's size. The file appears whole or not at all, and replaces only another backup.
+/// Returns the backup's size. The file appears whole or not at all, and replaces only another backup. If the hub
+/// has lost files, the rest goes beside it, and the earlier backup stays.
 pub async fn back_up(data: &Path, server: Option<Server>, file: &Path) -> Result<u64, Error> {
     let is_free = |facts: fs::Metadata| {
         let is_backup = || open(file).is_ok_and(|mut old| header_of(&mut old).is_some());
@@ -52,9 +55,10 @@ pub async fn back_up(data: &Path, server: Option<Server>, file: &Path) -> Result
         made_at: Clock::start().now(),
     };
     add_json(&mut archive, HEADER, &header).map_err(unwritten)?;
-    let mut parts = 0;
+    let (mut parts, mut belongings) = (0, Vec::new());
     let dump = database.dump(survey.version, |rows| {
         parts += 1;
+        belongings.extend(rows.belongings());
         let name = format!("{TABLES}/{}-{parts}.json", rows.table());
         add_json(&mut archive, &name, rows)
     });
@@ -67,6 +71,13 @@ pub async fn back_up(data: &Path, server: Option<Server>, file: &Path) -> Result
 
     // A file is there before the row that names it, so taking them second misses none.
     let own = database::folder_of(data, &location, survey.identity.unwrap_or_default());
+    let lost = BlobStore::new(&own, false)
+        .count_lost(&belongings)
+        .map_err(unwritten)?;
+    let loss = loss_in(data, lost);
+    let target = loss
+        .as_ref()
+        .map_or(file.to_owned(), |_| file.with_added_extension("incomplete"));
     let trees = HUB_FILES.map(|name| (data, name)).into_iter();
     for (folder, name) in trees.chain([(&*own, STORE_FILES)]) {
         add_tree(&mut archive, folder, name.as_ref())
@@ -76,9 +87,25 @@ pub async fn back_up(data: &Path, server: Option<Server>, file: &Path) -> Result
     let finish = || {
         let draft = archive.into_inner()?.finish()?;
         draft.as_file().sync_all()?;
-        Ok(draft.persist(file)?.metadata()?.len())
+        Ok(draft.persist(&target)?.metadata()?.len())
     };
-    finish().map_err(unwritten)
+    let size = finish().map_err(unwritten)?;
+    loss.map_or(Ok(size), |loss| Err(Error::Incomplete(loss, target)))
+}
+
+/// What the data folder should have and does not, given the `lost` pieces of the files of runs.
+fn loss_in(data: &Path, lost: usize) -> Option<String> {
+    let has_certificate = data.join("certificate.pem").exists();
+    let missing = ["key.pem", "tokens"]
+        .into_iter()
+        .filter(|name| has_certificate && !data.join(name).exists());
+    let pieces = (lost > 0).then(|| {
+        format!(
+            "{} of the files of runs",
+            units::counted(lost as u64, "piece")
+        )
+    });
+    Some(units::list(missing.map(str::to_owned).chain(pieces), 3)).filter(|loss| !loss.is_empty())
 }
 
 fn add_json(

@@ -41,7 +41,9 @@ pub(super) async fn open(settings: &Settings, first: usize) -> Result<Session, F
                         host: index,
                     });
                 }
-                Err(fault) if count == 1 || !fault.is_passing() => return Err(fault),
+                Err(fault) if count * settings.targets.len() == 1 || !fault.is_passing() => {
+                    return Err(fault);
+                }
                 Err(fault) => faults.push(format!("{host}: {}", fault.message)),
             }
         }

@@ -119,6 +119,12 @@ impl Tls {
         };
         let stream = connector.connect(name, socket).await.map_err(
             |error| match testrig_tls::cause(&error) {
+                // That is how webpki refuses a certificate that has signed itself.
+                Some(rustls::Error::InvalidCertificate(rustls::CertificateError::Other(_))) => {
+                    Fault::refused(
+                        "its certificate is not the one in `sslrootcert`, nor signed by that",
+                    )
+                }
                 Some(rustls::Error::InvalidCertificate(why)) => Fault::refused(format!(
                     "its certificate is not trusted ({why}); give its authority as sslrootcert=FILE"
                 )),
