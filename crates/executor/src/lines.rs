@@ -6,6 +6,7 @@
 use futures_util::FutureExt;
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use testrig_files::text::without_bom;
 use testrig_os::guard::{Mode, Program};
 use testrig_protocol::model::{ABORT, Answer, LAUNCH, Status, Step};
 
@@ -50,7 +51,7 @@ struct Written {
 }
 
 fn parse(line: &str) -> Option<Answer> {
-    let written: Written = serde_json::from_str(line.trim_start_matches('\u{feff}')).ok()?;
+    let written: Written = serde_json::from_str(without_bom(line)).ok()?;
     if (written.others.keys()).any(|key| key.trim().eq_ignore_ascii_case("status")) {
         return None;
     }

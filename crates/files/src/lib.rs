@@ -1,7 +1,8 @@
 //! Files that travel by content hash.
 //!
 //! A sender [`scan`]s a folder into a [`Manifest`] and a [`Parcel`]. The pieces that the receiver
-//! lacks travel in [`pack`]s to its [`Cache`], and it unpacks the manifest from there.
+//! lacks travel in [`pack`]s to its [`Cache`], and it unpacks the manifest from there. [`text`] reads the
+//! files that users write.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
@@ -12,6 +13,7 @@ mod manifest;
 pub mod pack;
 mod parcel;
 pub mod scan;
+pub mod text;
 
 use std::io;
 use std::path::Path;

@@ -1,5 +1,6 @@
 //! What is wrong with a value, and what to do about it.
 
+use testrig_files::text::ReadError;
 use testrig_secrets::Mask;
 
 /// A value that cannot be used.
@@ -24,6 +25,20 @@ impl Invalid {
     /// The same on one line.
     pub fn sentence(&self) -> String {
         format!("{}; {}", self.problem, self.advice)
+    }
+}
+
+impl From<ReadError> for Invalid {
+    fn from(error: ReadError) -> Self {
+        let advice = match &error {
+            ReadError::Unreadable(path, _) if path.to_string_lossy().contains("://") => {
+                "it looks like a URL; `testrig load` takes one"
+            }
+            ReadError::Unreadable(..) => "check the path",
+            ReadError::TooLarge(_, largest) => &format!("keep it to {} MiB or less", largest >> 20),
+            ReadError::Malformed { .. } => "save the file as UTF-8",
+        };
+        Self::new(error.to_string(), advice)
     }
 }
 

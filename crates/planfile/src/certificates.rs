@@ -4,14 +4,15 @@ use std::path::Path;
 
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use testrig_files::text;
 use testrig_plan::Invalid;
 
-use crate::source::read_text;
+use crate::source::LARGEST_FILE;
 
 /// Reads a PEM file. Only its certificates are kept: a private key beside them stays here.
 pub(crate) fn read_certificates(path: &Path) -> Result<String, Invalid> {
     const END: &str = "-----END CERTIFICATE-----";
-    let text = read_text(path)?;
+    let text = text::read(path, LARGEST_FILE)?;
     let blocks = text.split_inclusive(END).filter_map(|block| {
         let block = &block[block.rfind("-----BEGIN CERTIFICATE-----")?..];
         CertificateDer::from_pem_slice(block.as_bytes()).ok()?;
@@ -30,7 +31,7 @@ pub(crate) fn read_certificates(path: &Path) -> Result<String, Invalid> {
 /// Reads a client's certificates and their key, which may be in the same file.
 pub(crate) fn read_identity(chain: &Path, key: Option<&Path>) -> Result<(String, String), Invalid> {
     let (certificates, key_file) = (read_certificates(chain)?, key.unwrap_or(chain));
-    let key = read_text(key_file)?;
+    let key = text::read(key_file, LARGEST_FILE)?;
     testrig_tls::Identity::from_pem(&certificates, &key).map_err(|why| {
         Invalid::new(
             format!(

@@ -8,12 +8,13 @@ use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use testrig_files::text::{ReadError, without_bom};
 use testrig_plan::{Deploy, Hook, Invalid, Scalar, Written, is_shell, written_as_text};
 
 use crate::PlanError;
 use crate::draft::replace;
 use crate::keys::Spanned;
-use crate::source::{Source, unreadable};
+use crate::source::Source;
 
 /// Linux takes no longer argument, and a mended script is passed as one.
 const LONGEST_SCRIPT: u64 = 127 << 10;
@@ -179,7 +180,7 @@ fn interpreter(script: &Path) -> Result<Vec<String>, Invalid> {
     let mut bytes = Vec::new();
     let read =
         File::open(script).and_then(|file| file.take(LONGEST_SCRIPT).read_to_end(&mut bytes));
-    read.map_err(|error| unreadable(script, &error))?;
+    read.map_err(|error| ReadError::Unreadable(script.to_owned(), error))?;
     if bytes.starts_with(b"\x7fELF") {
         return Ok(Vec::new());
     }
@@ -190,7 +191,7 @@ fn interpreter(script: &Path) -> Result<Vec<String>, Invalid> {
             "save it as UTF-8",
         ));
     }
-    let clean = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let clean = without_bom(&text).replace("\r\n", "\n");
     let usual = match script.extension().and_then(|end| end.to_str()) {
         Some("py") => "python3",
         Some("bash") => "bash",

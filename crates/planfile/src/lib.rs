@@ -37,5 +37,6 @@ pub use link::Link;
 pub use model::{ModelFacts, ModelFlags};
 pub use replay::{ReplayKeys, ScriptFacts, Supplied};
 pub use schema::schema;
+pub use source::LARGEST_FILE;
 pub use step::Request;
 pub use suite::TestFlags;

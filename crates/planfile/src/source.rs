@@ -1,9 +1,9 @@
 //! A text that holds a layer, and the places of the faults that are found in it.
 
-use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use testrig_files::text::{self, ReadError};
 use testrig_plan::{Invalid, variable_name};
 
 use crate::PlanError;
@@ -11,37 +11,15 @@ use crate::error::Place;
 use crate::layer::Layer;
 use crate::wording::reword;
 
-const LARGEST_FILE: u64 = 1 << 20;
-
-pub(crate) fn unreadable(path: &Path, error: &io::Error) -> Invalid {
-    let advice = match error.kind() {
-        io::ErrorKind::InvalidData => "save it as UTF-8",
-        _ if path.to_string_lossy().contains("://") => {
-            "it looks like a URL; `testrig load` takes one"
-        }
-        _ => "check the path",
-    };
-    Invalid::new(format!("cannot read {}: {error}", path.display()), advice)
-}
+/// The most bytes in a plan, a run configuration or a PEM file.
+pub const LARGEST_FILE: u64 = 1 << 20;
 
 /// The absolute path of a folder. An empty path is the current one.
 pub(crate) fn whole(folder: &Path) -> Result<PathBuf, Invalid> {
     let folder = Path::new(".").join(folder);
     folder
         .canonicalize()
-        .map_err(|error| unreadable(&folder, &error))
-}
-
-pub(crate) fn read_text(path: &Path) -> Result<String, Invalid> {
-    let mut text = String::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(LARGEST_FILE + 1).read_to_string(&mut text))
-        .map_err(|error| unreadable(path, &error))?;
-    if text.len() as u64 > LARGEST_FILE {
-        let problem = format!("{} is too large", path.display());
-        return Err(Invalid::new(problem, "keep it to 1 MiB or less"));
-    }
-    Ok(text)
+        .map_err(|error| ReadError::Unreadable(folder, error).into())
 }
 
 #[derive(Clone, Debug)]
@@ -56,7 +34,7 @@ impl Source {
     pub fn read(path: &Path) -> Result<Self, Invalid> {
         Ok(Self {
             name: path.display().to_string(),
-            text: read_text(path)?,
+            text: text::read(path, LARGEST_FILE)?,
             folder: path.parent().unwrap_or(Path::new("")).to_owned(),
         })
     }

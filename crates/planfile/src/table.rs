@@ -6,6 +6,7 @@ use std::path::Path;
 use csv::{ReaderBuilder, StringRecord};
 use serde::Serialize;
 use serde_json::value::RawValue;
+use testrig_files::text::{self, ReadError};
 use testrig_plan::{Invalid, Table, variable_name};
 use testrig_secrets::Secrecy;
 
@@ -37,24 +38,23 @@ pub(crate) fn read(
     wanted: &BTreeSet<String>,
     files: &mut Attachments,
 ) -> Result<(Table, Vec<String>), Invalid> {
-    let (name, bytes) = (
-        path.display().to_string(),
-        attachment::read(&folder.join(path))?,
-    );
-    let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
+    let name = path.display().to_string();
+    let advice = "save it as UTF-8; in a spreadsheet, that is \"CSV UTF-8\"";
+    let text =
+        text::read(&folder.join(path), attachment::LARGEST).map_err(|error| match error {
+            ReadError::Malformed { .. } => Invalid::new(error.to_string(), advice),
+            _ => error.into(),
+        })?;
     let is_json = path
         .extension()
         .is_some_and(|end| end.to_string_lossy().to_lowercase().contains("json"));
-    let rows = match text
-        .find(['\u{fffd}', '\0'])
-        .filter(|&at| damaged || text[at..].starts_with('\0'))
-    {
+    let rows = match text.find('\0') {
         Some(at) => Err(Invalid::new(
             format!(
                 "line {} is not UTF-8 text",
                 text[..at].matches('\n').count() + 1
             ),
-            "save it as UTF-8; in a spreadsheet, that is \"CSV UTF-8\"",
+            advice,
         )),
         None if is_json || text.trim_start().starts_with('{') => json(&text, wanted),
         None => csv(&text, wanted),

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use ring::rand::{SecureRandom, SystemRandom};
 use serde::{Deserialize, Serialize};
+use testrig_files::text::without_bom;
 use testrig_plan::{Attributes, Invalid, written_as_text};
 
 use crate::Time;
@@ -167,7 +168,7 @@ impl FromStr for Token {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let text = text.trim_start_matches('\u{feff}').trim();
+        let text = without_bom(text).trim();
         let parse = || {
             let (secret, fingerprint) = text.strip_prefix("testrig_")?.split_once('_')?;
             Some(Self {

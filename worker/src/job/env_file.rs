@@ -1,10 +1,11 @@
 //! The variables that a setup writes to `$TESTRIG_ENV`.
 
+use testrig_files::text::without_bom;
 use testrig_os::guard::Fault;
 
 /// `NAME=value` a line, or `NAME<<END` and lines up to `END`. Nothing in a value is expanded.
 pub(super) fn parse(text: &str) -> Result<Vec<(String, String)>, Fault> {
-    let mut lines = (1..).zip(text.trim_start_matches('\u{feff}').lines());
+    let mut lines = (1..).zip(without_bom(text).lines());
     let mut found = Vec::new();
     while let Some((number, line)) =
         lines.find(|(_, line)| !line.trim().is_empty() && !line.trim().starts_with('#'))

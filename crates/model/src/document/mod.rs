@@ -6,11 +6,11 @@ mod gson;
 mod label;
 
 use std::collections::BTreeSet;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use serde::Serialize;
+use testrig_files::text;
 use testrig_plan::{Invalid, Names};
 use testrig_planfile::{ModelFacts, PlanError};
 
@@ -82,16 +82,7 @@ fn is_empty<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 fn read_text(path: &Path) -> Result<String, Invalid> {
-    let (mut bytes, name) = (Vec::new(), path.display());
-    let read = std::fs::File::open(path)
-        .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
-    read.map_err(|error| Invalid::new(format!("cannot read {name}: {error}"), "check the path"))?;
-    if bytes.len() as u64 > LARGEST_FILE {
-        return Err(Invalid::new(
-            format!("{name} is too large"),
-            "keep a model's file to 16 MiB or less",
-        ));
-    }
+    let bytes = text::read_bytes(path, LARGEST_FILE)?;
     // Older Java on Windows reads and writes the system's code page.
     let usual = if str::from_utf8(&bytes).is_ok() {
         UTF_8
@@ -101,13 +92,7 @@ fn read_text(path: &Path) -> Result<String, Invalid> {
     let declared = graphml::declared_encoding(&bytes)
         .and_then(|name| Encoding::for_label_no_replacement(&name));
     let encoding = declared.map_or(usual, Encoding::output_encoding);
-    match encoding.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        (_, encoding, true) => Err(Invalid::new(
-            format!("{name} is not {}, as it claims to be", encoding.name()),
-            "save it as UTF-8",
-        )),
-    }
+    Ok(text::decode(path, &bytes, encoding)?.into_owned())
 }
 
 impl Document {

@@ -6,8 +6,9 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs::UTF_8;
 use flate2::read::MultiGzDecoder;
+use testrig_files::text::{self, ReadError};
 use testrig_plan::Invalid;
 use zip::ZipArchive;
 
@@ -36,7 +37,7 @@ fn unreadable(name: &str, error: impl std::fmt::Display) -> Invalid {
 }
 
 fn too_large(name: &str) -> Invalid {
-    Invalid::new(format!("{name} is too large"), "keep it to 512 MiB or less")
+    ReadError::TooLarge(name.into(), LARGEST_FILE).into()
 }
 
 impl Input {
@@ -53,10 +54,7 @@ impl Input {
             }
             _ => (Box::new(file), Place::Disk(parent)),
         };
-        let mut rest = DecodeReaderBytesBuilder::new()
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(bytes);
+        let mut rest = text::decoding_reader(bytes);
         let mut start = Vec::new();
         let read = rest.by_ref().take(START).read_to_end(&mut start);
         read.map_err(|error| unreadable(&name, error))?;
@@ -87,13 +85,9 @@ impl Input {
         if read.map_err(|error| unreadable(&self.name, error))? as u64 > LARGEST_FILE {
             return Err(too_large(&self.name));
         }
-        String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let line = memchr::memchr_iter(b'\n', valid).count() + 1;
-            Invalid::new(
-                format!("{}:{line}: this is not UTF-8", self.name),
-                "save the file as UTF-8",
-            )
+        // A file of hundreds of megabytes is not copied.
+        String::from_utf8(bytes).or_else(|error| {
+            Ok(text::decode(self.name.as_ref(), error.as_bytes(), UTF_8)?.into_owned())
         })
     }
 

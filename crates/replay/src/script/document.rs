@@ -1,10 +1,11 @@
 //! A script's file, and changes to it that leave all else as it is.
 
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
+use testrig_files::text;
 use testrig_plan::Invalid;
 use testrig_planfile::{Draft, PlanError, ScriptFacts};
 
@@ -16,42 +17,6 @@ use crate::rules::Rule;
 const LARGEST_FILE: u64 = 512 << 20;
 
 type Edit = (Range<usize>, String);
-
-/// The text of a script or a HAR file, and the encoding that its byte order mark names.
-pub(crate) fn read_file(path: &Path) -> Result<(String, Option<&'static Encoding>), Invalid> {
-    let (mut bytes, name) = (Vec::new(), path.display());
-    let size = std::fs::File::open(path).and_then(|file| match file.metadata()?.len() {
-        size if size > LARGEST_FILE => Ok(size),
-        _ => Ok(file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64),
-    });
-    if size
-        .map_err(|error| Invalid::new(format!("cannot read {name}: {error}"), "check the path"))?
-        > LARGEST_FILE
-    {
-        return Err(Invalid::new(
-            format!("{name} is too large"),
-            "keep it to 512 MiB or less",
-        ));
-    }
-    let (text, _, is_broken) = UTF_8.decode(&bytes);
-    if is_broken {
-        let line = text
-            .split('\u{fffd}')
-            .next()
-            .unwrap_or_default()
-            .matches('\n')
-            .count()
-            + 1;
-        return Err(Invalid::new(
-            format!("{name}:{line}: this is not UTF-8"),
-            "save the file as UTF-8",
-        ));
-    }
-    Ok((
-        text.into_owned(),
-        Encoding::for_bom(&bytes).map(|(encoding, _)| encoding),
-    ))
-}
 
 /// Writes a file in one step.
 pub fn save(path: &Path, bytes: &[u8]) -> Result<(), Invalid> {
@@ -79,9 +44,12 @@ pub struct Document {
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self, PlanError> {
-        let (text, mark) = read_file(path)?;
+        let bytes = text::read_bytes(path, LARGEST_FILE).map_err(Invalid::from)?;
+        let text = text::decode(path, &bytes, UTF_8).map_err(Invalid::from)?;
+        let (text, mark) = (text.into_owned(), Encoding::for_bom(&bytes));
+        drop(bytes);
         Ok(Self {
-            mark,
+            mark: mark.map(|(encoding, _)| encoding),
             ..Self::parse(path, text)?
         })
     }

@@ -12,6 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use testrig_files::text::without_bom;
 use testrig_plan::{Invalid, Tests, Words};
 use testrig_protocol::suite::{Listed, Rules};
 
@@ -89,10 +90,7 @@ async fn ids_of(list: &Words, slot: &Slot) -> Result<Vec<String>, Fault> {
     check_count(text.lines().filter(|line| !line.is_empty()).count())?;
     // Each agent has the files in a folder of its own, and ids must be the same on all.
     let (folder, mut seen) = (format!("{}/", base.folder.display()), HashSet::new());
-    let ids = text
-        .trim_start_matches('\u{feff}')
-        .split(['\n', '\r'])
-        .map(str::trim);
+    let ids = without_bom(&text).split(['\n', '\r']).map(str::trim);
     let ids = ids.map(|id| id.strip_prefix(&folder).unwrap_or(id));
     Ok(ids
         .filter(|id| !id.is_empty() && seen.insert(*id))

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Seek};
 use std::path::Path;
 
+use testrig_files::text::without_bom;
 use testrig_protocol::suite::Case;
 use testrig_protocol::units::without_colour;
 
@@ -46,7 +47,7 @@ impl Cases {
 fn each_line(file: &mut File, mut read: impl FnMut(&str)) -> io::Result<()> {
     file.rewind()?;
     let (mut bytes, mut lines) = (BufReader::with_capacity(1 << 16, file), Lines::default());
-    let mut read = |line: &str| match line.trim_start_matches('\u{feff}') {
+    let mut read = |line: &str| match without_bom(line) {
         line if line.contains('\x1b') => read(&without_colour(line)),
         line => read(line),
     };

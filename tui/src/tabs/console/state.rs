@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use testrig_plan::{Invalid, Target};
-use testrig_planfile::{Draft, Flags, PlanError, Supplied};
+use testrig_planfile::{Draft, Flags, LARGEST_FILE, PlanError, Supplied};
 use testrig_protocol::units::counted;
 use testrig_replay::{Exchange, Played, Request, record, save};
 use tokio::sync::oneshot;
@@ -106,7 +106,8 @@ impl Console {
 
     /// Takes the servers from the run configuration, if there is one.
     pub fn read_config(&mut self) {
-        let text = std::fs::read_to_string(self.path(Field::Config)).unwrap_or_default();
+        let text =
+            testrig_files::text::read(&self.path(Field::Config), LARGEST_FILE).unwrap_or_default();
         let keys = text.parse::<toml::Table>().unwrap_or_default();
         if keys.contains_key("target") {
             for (field, key) in [(Field::Primary, "target"), (Field::Secondary, "secondary")] {
@@ -137,7 +138,7 @@ impl Console {
             ("secondary", self.server(Field::Secondary)?),
         ];
         let old = if path.exists() {
-            std::fs::read_to_string(&path).ok()
+            testrig_files::text::read(&path, LARGEST_FILE).ok()
         } else {
             Some(String::new())
         };
@@ -153,7 +154,7 @@ impl Console {
             ))
         }));
         let mut is_top = true;
-        for line in old.trim_start_matches('\u{feff}').split_inclusive('\n') {
+        for line in old.split_inclusive('\n') {
             is_top &= !line.trim_start().starts_with('[');
             let is_replaced = is_top
                 && servers

@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use testrig_files::text::without_bom;
 use testrig_http::text;
 
 use super::Har;
@@ -221,7 +222,7 @@ pub(super) fn of_response(
             if true_size != Some(text.len()) && (is_recoded || true_size.is_some()) {
                 text = read_again(text, &kind);
             }
-            (text.trim_start_matches('\u{feff}').into(), is_cut)
+            (without_bom(&text).into(), is_cut)
         }
         _ => return Some(format!("with no recorded body, {ONLY_THE_HEAD}")),
     };
