@@ -6,12 +6,12 @@ use testrig_plan::{Auth, Check, Credentials, Header, Part, Payload, Step, Subjec
 use testrig_protocol::Cause;
 
 use crate::Web;
+use crate::byte_template::ByteTemplate;
 use crate::escape::Escape;
 use crate::graphql::GraphQl;
 use crate::login::{self, Standing};
 use crate::message::{Message, Request, Unsent, host_among};
 use crate::reply::Keep;
-use crate::stencil::Stencil;
 use crate::values::{Scope, starts_with_variable};
 
 #[derive(Debug)]
@@ -19,12 +19,12 @@ pub struct Action {
     pub step: Step,
     /// Among all steps of the run.
     pub number: usize,
-    path: Stencil,
+    path: ByteTemplate,
     is_link: bool,
-    headers: Stencil,
+    headers: ByteTemplate,
     /// A name and a password.
-    basic: Option<Stencil>,
-    body: Stencil,
+    basic: Option<ByteTemplate>,
+    body: ByteTemplate,
     /// If it has nothing to fill in. The message is for a user with no cookies.
     pub(crate) ready: Option<(Request, Message)>,
     pub(crate) keep: Keep,
@@ -84,7 +84,7 @@ impl Action {
     }
 
     fn new(step: &Step, number: usize, web: &Web, attachments: &[Bytes]) -> Self {
-        let (mut headers, mut basic) = (Stencil::default(), None);
+        let (mut headers, mut basic) = (ByteTemplate::default(), None);
         let boundary = format!("testrig-{:032x}", rand::random::<u128>());
         let is_multipart = matches!(step.payload, Payload::Multipart(..));
         if !step.headers.iter().any(|header| header.is("User-Agent")) {
@@ -113,7 +113,7 @@ impl Action {
                 headers.text("\r\n");
             }
             Some(Auth::Basic(Credentials { user, password })) => {
-                let pair: &mut Stencil = basic.insert(Stencil::default());
+                let pair: &mut ByteTemplate = basic.insert(ByteTemplate::default());
                 pair.template(user.parts(), Escape::None, Escape::None);
                 pair.text(":");
                 pair.template(password.parts(), Escape::None, Escape::None);
@@ -127,7 +127,7 @@ impl Action {
         }
         let is_link = matches!(step.path.parts(), [Part::Placeholder(..), ..]);
         let (mut path, (link, rest)) = (
-            Stencil::default(),
+            ByteTemplate::default(),
             step.path.parts().split_at(is_link.into()),
         );
         path.template(link, Escape::Url, Escape::Url);
@@ -155,7 +155,7 @@ impl Action {
         let parts = [&action.path, &action.headers, &action.body]
             .into_iter()
             .chain(&action.basic);
-        if { parts }.all(Stencil::is_constant)
+        if { parts }.all(ByteTemplate::is_constant)
             && let Ok(request) = action.render(web, &Scope::new(Default::default(), 0))
         {
             let message = request.to_message(web, &[]);
@@ -213,8 +213,8 @@ fn keep(step: &Step) -> Keep {
     needs.chain(polls).max().unwrap_or(Keep::Nothing)
 }
 
-fn body(step: &Step, boundary: &str, attachments: &[Bytes]) -> Stencil {
-    let mut body = Stencil::default();
+fn body(step: &Step, boundary: &str, attachments: &[Bytes]) -> ByteTemplate {
+    let mut body = ByteTemplate::default();
     match &step.payload {
         Payload::None => {}
         Payload::Text(text) => {
@@ -231,7 +231,7 @@ fn body(step: &Step, boundary: &str, attachments: &[Bytes]) -> Stencil {
             }
         }
         Payload::Multipart(fields, uploads) => {
-            let open = |body: &mut Stencil, name| {
+            let open = |body: &mut ByteTemplate, name| {
                 body.text(&format!(
                     "--{boundary}\r\nContent-Disposition: form-data; name=\""
                 ));

@@ -5,14 +5,14 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
-use testrig_plan::{JsonPath, Selector};
+use testrig_plan::{JsonPath, Segment};
 
 use crate::Value;
 
 /// `None` if the text is not JSON.
 pub(crate) fn select<'a>(path: &JsonPath, text: &'a str) -> Option<Vec<Value<'a>>> {
     let text = text.trim_start_matches('\u{feff}');
-    let Some(selectors) = &path.selectors else {
+    let Some(plain) = &path.plain else {
         let document = serde_json::from_str(text).ok()?;
         let nodes = path.query.query(&document).into_iter();
         return Some(
@@ -22,12 +22,12 @@ pub(crate) fn select<'a>(path: &JsonPath, text: &'a str) -> Option<Vec<Value<'a>
         );
     };
     let mut reader = serde_json::Deserializer::from_str(text);
-    let found = Seeker(selectors).deserialize(&mut reader).ok()?;
+    let found = Seeker(&plain.0).deserialize(&mut reader).ok()?;
     reader.end().ok()?;
     Some(Vec::from_iter(found.map(|raw| Value::read(raw.get()))))
 }
 
-struct Seeker<'p>(&'p [Selector]);
+struct Seeker<'p>(&'p [Segment<'static>]);
 
 impl<'de> DeserializeSeed<'de> for Seeker<'_> {
     type Value = Option<&'de RawValue>;
@@ -67,7 +67,7 @@ impl<'de> Visitor<'de> for Seeker<'_> {
         let mut found = None;
         while let Some(key) = members.next_key::<&RawValue>()? {
             match &self.0[0] {
-                Selector::Name(name) if Value::read(key.get()).text == *name => {
+                Segment::Key(name) if Value::read(key.get()).text == *name => {
                     found = members.next_value_seed(Seeker(&self.0[1..]))?;
                 }
                 _ => _ = members.next_value::<IgnoredAny>()?,
@@ -78,7 +78,7 @@ impl<'de> Visitor<'de> for Seeker<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
         let mut found = None;
-        if let Selector::Index(index) = self.0[0] {
+        if let Segment::Index(index) = self.0[0] {
             for _ in 0..index {
                 if items.next_element::<IgnoredAny>()?.is_none() {
                     return Ok(None);
@@ -125,7 +125,7 @@ mod tests {
         fn a_plain_path_finds_what_the_library_does(document in documents(), path in r"\$(\.a|\.b|\[0\]|\[2\]){0,3}") {
             let (mut path, text): (JsonPath, _) = (path.parse().unwrap(), document.to_string());
             let streamed = select(&path, &text);
-            prop_assert!(path.selectors.take().is_some());
+            prop_assert!(path.plain.take().is_some());
             prop_assert_eq!(streamed, select(&path, &text));
         }
     }

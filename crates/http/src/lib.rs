@@ -9,6 +9,7 @@
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod action;
+mod byte_template;
 mod caller;
 mod checks;
 mod client;
@@ -32,7 +33,6 @@ mod record;
 mod reply;
 mod session;
 mod shared_variables;
-mod stencil;
 mod stream;
 pub mod text;
 mod tls;

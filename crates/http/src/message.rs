@@ -8,9 +8,9 @@ use testrig_protocol::Cause;
 use url::{Position, Url};
 
 use crate::Web;
+use crate::byte_template::LARGE;
 use crate::cookies::Pair;
 use crate::reply::header_lines;
-use crate::stencil::LARGE;
 
 /// Why a request cannot be made, with the details.
 pub(crate) type Unsent = (Cause, String);

@@ -10,9 +10,7 @@ use rand::distr::{Alphanumeric, SampleString};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::value::RawValue;
-use testrig_plan::{
-    Comparison, Condition, Decoding, Filter, Part, Scalar, Secrets, Template, Term,
-};
+use testrig_plan::{Comparison, Condition, Filter, Part, Scalar, Secrets, Template, Term};
 use testrig_secrets::Mask;
 use url::Url;
 
@@ -324,16 +322,9 @@ impl Scope {
         match filter {
             Filter::None | Filter::Raw => Ok(value),
             Filter::Text => Ok(Value::text(value.text)),
-            Filter::Url(times) => Ok(Value::text(
-                crate::Escape::Component.repeated(&value.text, times),
+            Filter::Url(_) | Filter::Form | Filter::Json(_) | Filter::Decoded => Ok(Value::text(
+                crate::escape::filtered(&value.text, filter).into_owned(),
             )),
-            Filter::Json(times) => Ok(Value::text(
-                crate::Escape::Json.repeated(&value.text, times),
-            )),
-            Filter::Decoded => Ok(Value::text(crate::text::decoded(
-                &value.text,
-                Decoding::Url,
-            ))),
             Filter::Number => match value.text.trim() {
                 text if text.parse::<serde_json::Number>().is_ok() => {
                     Ok(Value::json(text.to_owned()))

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Invalid, Period, Scalar, StatusCheck, Template, written_as_text};
+use crate::{Invalid, JsonPath, Period, Scalar, StatusCheck, Template, written_as_text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -53,62 +53,6 @@ impl fmt::Display for Comparison {
         })
     }
 }
-
-/// A query as RFC 9535 has it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct JsonPath {
-    written: String,
-    pub query: serde_json_path::JsonPath,
-    /// If it is only such as `$.items[0].id`.
-    pub selectors: Option<Vec<Selector>>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Selector {
-    Name(String),
-    Index(usize),
-}
-
-fn selectors(path: &str) -> Option<Vec<Selector>> {
-    let is_plain =
-        |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
-    let each = path
-        .split(['.', '['])
-        .skip(1)
-        .map(|part| match part.strip_suffix(']') {
-            Some(index) => index.parse().ok().map(Selector::Index),
-            None => is_plain(part).then(|| Selector::Name(part.to_owned())),
-        });
-    each.collect()
-}
-
-impl FromStr for JsonPath {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        let bad = |why: String| {
-            let advice = "write it like \"$.items[0].id\"; as a key, it needs its quotes";
-            Invalid::new(format!("`{text}` is not a JSONPath: {why}"), advice)
-        };
-        // The parser recurses, and tries each level several times.
-        if text.matches(['(', '?']).count() > 8 {
-            return Err(bad("it has over 8 filters and round brackets".into()));
-        }
-        Ok(Self {
-            written: text.to_owned(),
-            selectors: selectors(text),
-            query: text.parse().map_err(|error| bad(format!("{error}")))?,
-        })
-    }
-}
-
-impl fmt::Display for JsonPath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.written)
-    }
-}
-
-written_as_text!(JsonPath, "a JSONPath in quotes, such as \"$.token\"");
 
 #[derive(Clone, Debug)]
 pub struct Pattern(pub regex::bytes::Regex);

@@ -17,7 +17,9 @@ mod deploy;
 mod error;
 mod fault;
 mod figure;
+mod filter;
 mod journey;
+mod json_path;
 mod kind;
 mod load;
 mod model;
@@ -44,18 +46,18 @@ pub use addresses::{IpRange, IpSwitching};
 pub use attachment::Attachment;
 pub use attributes::{Attribute, Attributes};
 pub use baseline::{Baseline, Latest, Mark, Measure, Tolerance};
-pub use check::{
-    Check, Comparison, Decoding, Expect, Extract, JsonPath, Pattern, Pick, Selector, Subject, Test,
-};
+pub use check::{Check, Comparison, Decoding, Expect, Extract, Pattern, Pick, Subject, Test};
 pub use command::{Words, Written, is_shell, quote_words, typed};
 pub use condition::Condition;
 pub use deploy::{Deploy, Hook, Site};
 pub use error::{Invalid, suggest};
 pub use fault::Fault;
 pub use figure::{Figure, Unit};
+pub use filter::Filter;
 pub use journey::{
     Auth, Credentials, Data, Http, Json, Payload, Per, RowOrder, Scenario, Step, Upload, Version,
 };
+pub use json_path::{JsonPath, PlainPath, Segment};
 pub use kind::Kind;
 pub use load::{Load, Once, Stock, Table};
 pub use model::{
@@ -74,6 +76,6 @@ pub use shape::{Rate, Shape, Users};
 pub use shares::apportion;
 pub use suite::{Framework, Schedule, Split, Tests};
 pub use target::Target;
-pub use template::{Filter, OF_THE_TARGET, Part, Template, Term, variable_name};
 pub use threshold::Threshold;
+pub use template::{OF_THE_TARGET, Part, Template, Term, variable_name};
 pub use time::{Period, Think, parse_duration};

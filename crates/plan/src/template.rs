@@ -6,10 +6,8 @@ use std::str::FromStr;
 use std::time::UNIX_EPOCH;
 
 use crate::error::suggest;
-use crate::{Invalid, written_as_text};
+use crate::{Filter, Invalid, written_as_text};
 
-/// Of one filter. Each may double a value's length.
-const MOST_REPEATS: u8 = 4;
 const LONGEST_RANDOM_TEXT: i64 = 1 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,24 +45,6 @@ pub enum Term {
     Choice(Vec<Term>),
     /// Between two moments, in seconds since 1970.
     Time(u64, u64),
-}
-
-/// What follows a `|`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Filter {
-    None,
-    /// It is not escaped.
-    Raw,
-    /// In JSON it is a string, whatever it was.
-    Text,
-    /// In JSON it is a number, though it was text.
-    Number,
-    /// It is percent-encoded so many times, as for a URL within a header or within JSON.
-    Url(u8),
-    /// It is escaped for so many strings of JSON within its place, as for GraphQL within JSON.
-    Json(u8),
-    /// Its percent escapes are undone first, as pages do with a cookie.
-    Decoded,
 }
 
 /// Makes `First Name` in a spreadsheet and `first_name` in a plan the same.
@@ -164,31 +144,6 @@ impl fmt::Display for Template {
 }
 
 written_as_text!(Template, "text in quotes");
-
-impl FromStr for Filter {
-    type Err = Invalid;
-
-    fn from_str(text: &str) -> Result<Self, Invalid> {
-        let repeats = |name: &str| {
-            text.split('|').try_fold(0, |times, one| {
-                (one.trim() == name && times < MOST_REPEATS).then_some(times + 1)
-            })
-        };
-        match text {
-            "" => Ok(Self::None),
-            "raw" => Ok(Self::Raw),
-            "text" => Ok(Self::Text),
-            "number" => Ok(Self::Number),
-            "decoded" => Ok(Self::Decoded),
-            _ if let Some(times) = repeats("url") => Ok(Self::Url(times)),
-            _ if let Some(times) = repeats("json") => Ok(Self::Json(times)),
-            _ => Err(Invalid::new(
-                format!("`{text}` is not a filter"),
-                suggest(text, &["raw", "text", "number", "url", "json", "decoded"]),
-            )),
-        }
-    }
-}
 
 const BUILT_IN: [(&str, Term); 8] = [
     ("user.id", Term::UserId),

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use testrig_plan::Invalid;
+use testrig_plan::{Invalid, PlainPath, Segment};
 use testrig_planfile::PlanError;
 use testrig_protocol::replay::Papers;
 use testrig_protocol::units;
 
-use crate::blanks::{self, StandIns};
 use crate::compare::Lens;
-use crate::json::{self, Step};
+use crate::json;
+use crate::placeholders::{self, StandIns};
 use crate::record::unseal;
 use crate::rules::{Part, Rule};
 use crate::{Document, Response, Script};
@@ -42,7 +42,7 @@ fn look<T>(
         ignore_content,
         origin: &stand_ins.origin(),
         show: &|text| stand_ins.show(text),
-        fill: &|text| blanks::string(stand_ins.put(text.as_bytes())),
+        fill: &|text| placeholders::string(stand_ins.put(text.as_bytes())),
         ..Lens::plain(&rules)
     };
     work(lens, [&old, &new], &stand_ins)
@@ -125,7 +125,7 @@ pub fn accept(
         let has = |response: &Response, name: &str| {
             response
                 .texts()
-                .flat_map(crate::blanks::names)
+                .flat_map(crate::placeholders::names)
                 .any(|own| own == name)
         };
         let links = script.cases[number]
@@ -167,18 +167,18 @@ pub fn accept(
 
 /// Whether a rule for one place in a list would now be for another item, and could hide a change of that.
 fn has_lost_its_item(rule: &Rule, responses: [&Response; 2]) -> bool {
-    let Part::Json(json::Path(steps)) = &rule.part else {
+    let Part::Json(PlainPath(steps)) = &rule.part else {
         return false;
     };
     let stand_ins = StandIns::default();
-    let texts = responses.map(|one| blanks::string(stand_ins.put(one.bytes())));
+    let texts = responses.map(|one| placeholders::string(stand_ins.put(one.bytes())));
     steps.iter().enumerate().any(|(depth, step)| {
-        let (Step::Index(at), list) = (step, json::Path(steps[..depth].to_vec())) else {
+        let (Segment::Index(at), list) = (step, PlainPath(steps[..depth].to_vec())) else {
             return false;
         };
         let [old, new] = texts
             .each_ref()
-            .map(|text| list.find(text).map(json::items).unwrap_or_default());
+            .map(|text| json::find(&list, text).map(json::items).unwrap_or_default());
         old.get(*at) != new.get(*at)
             && (old.len() != new.len() || old.get(*at).is_some_and(|item| new.contains(item)))
     })

@@ -16,7 +16,7 @@ use crate::rules::{Demand, Rule};
 use crate::script::Body;
 use crate::shapes::regex;
 use crate::times::{self, Clock, MONTHS};
-use crate::{Response, blanks};
+use crate::{Response, placeholders};
 
 /// The days from today within which a date may follow the calendar.
 pub(crate) const NEAR: RangeInclusive<i32> = -31..=92;
@@ -146,7 +146,7 @@ impl Calendar {
         (!edits.is_empty()).then(|| Response {
             status: new.status,
             headers: new.headers.clone(),
-            body: Body::Bytes(blanks::splice(text.as_bytes(), edits)),
+            body: Body::Bytes(placeholders::splice(text.as_bytes(), edits)),
         })
     }
 
@@ -161,7 +161,7 @@ impl Calendar {
             let edits = dates
                 .iter()
                 .filter_map(|date| Some((date.span.clone(), earlier(date, days, &movable)?)));
-            blanks::string(blanks::splice(item.as_bytes(), edits))
+            placeholders::string(placeholders::splice(item.as_bytes(), edits))
         };
         BTreeSet::from_iter(shifts)
             .into_iter()

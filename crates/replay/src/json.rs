@@ -5,13 +5,12 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
-use std::str::FromStr;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
-use testrig_plan::Invalid;
+use testrig_plan::{PlainPath, Segment};
 
 /// What is nested deeper is taken as one value.
 pub(crate) const DEEPEST: usize = 64;
@@ -148,178 +147,44 @@ pub(crate) fn span(whole: &str, part: &str) -> Range<usize> {
     start..start + part.len()
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Step<'a> {
-    Key(Cow<'a, str>),
-    Index(usize),
-    /// An item or an entry beyond those that were recorded, and which kind of those it is, from 0 on.
-    Further(usize),
-    /// Only in a pattern: any one step.
-    Any,
-    /// Only in a pattern: any number of steps.
-    Below,
+/// The path of a trail, with `*` for each index and for each key that is an id.
+pub(crate) fn folded(trail: &[Segment<'_>]) -> PlainPath {
+    let fold = |segment| match segment {
+        Segment::Key(key) if !is_id(&key) => Segment::Key(key),
+        _ => Segment::Any,
+    };
+    PlainPath(PlainPath::of(trail).0.into_iter().map(fold).collect())
 }
 
-/// Such as `$.items[*].price`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Path(pub Vec<Step<'static>>);
-
-impl Path {
-    pub fn of(trail: &[Step<'_>]) -> Self {
-        let owned = |step: &Step<'_>| match step {
-            Step::Key(key) => Step::Key(key.to_string().into()),
-            Step::Index(index) => Step::Index(*index),
-            Step::Further(kind) => Step::Further(*kind),
-            Step::Any => Step::Any,
-            Step::Below => Step::Below,
-        };
-        Self(trail.iter().map(owned).collect())
-    }
-
-    /// With `*` for each index, and for each key that is an id.
-    pub fn folded(trail: &[Step<'_>]) -> Self {
-        let fold = |step| match step {
-            Step::Key(key) if !is_id(&key) => Step::Key(key),
-            _ => Step::Any,
-        };
-        Self(Self::of(trail).0.into_iter().map(fold).collect())
-    }
-
-    pub fn matches(&self, trail: &[Step<'_>]) -> bool {
-        matches(&self.0, trail)
-    }
-
-    /// Its last step, if those before that match `trail`.
-    pub fn step_from(&self, trail: &[Step<'_>]) -> Option<&Step<'static>> {
-        let (last, before) = self.0.split_last()?;
-        (matches(before, trail) || before == [Step::Below]).then_some(last)
-    }
-
-    pub fn with_keys(&self, change: impl Fn(&str) -> String) -> Self {
-        let steps = self.0.iter().map(|step| match step {
-            Step::Key(key) => Step::Key(change(key).into()),
-            other => other.clone(),
-        });
-        Self(steps.collect())
-    }
-
-    pub fn is_single(&self) -> bool {
-        !self
-            .0
-            .iter()
-            .any(|step| matches!(step, Step::Further(_) | Step::Any | Step::Below))
-    }
-
-    /// The value that a single path leads to.
-    pub fn find<'a>(&self, value: &'a str) -> Option<&'a str> {
-        self.0.iter().try_fold(value, |value, step| match step {
-            Step::Key(key) => Some(
-                members(value)
-                    .into_iter()
-                    .find(|one| one.key == *key)?
-                    .value,
-            ),
-            Step::Index(index) => items(value).get(*index).copied(),
-            _ => None,
-        })
-    }
-
-    /// The values that a path without `..` leads to, in their order.
-    pub fn find_all<'a>(&self, value: &'a str) -> Vec<&'a str> {
-        self.0.iter().fold(vec![value], |values, step| {
-            let within = |value| match step {
-                Step::Any => members(value)
-                    .into_iter()
-                    .map(|one| one.value)
-                    .chain(items(value))
-                    .collect(),
-                step => Vec::from_iter(Self(vec![step.clone()]).find(value)),
-            };
-            values.into_iter().flat_map(within).collect()
-        })
+fn child<'a>(value: &'a str, segment: &Segment<'_>) -> Option<&'a str> {
+    match segment {
+        Segment::Key(key) => Some(
+            members(value)
+                .into_iter()
+                .find(|one| one.key == *key)?
+                .value,
+        ),
+        Segment::Index(index) => items(value).get(*index).copied(),
+        _ => None,
     }
 }
 
-fn matches(pattern: &[Step<'_>], trail: &[Step<'_>]) -> bool {
-    match (pattern, trail) {
-        ([Step::Below, rest @ ..], _) => (0..trail.len()).any(|at| matches(rest, &trail[at..])),
-        ([own, rest @ ..], [step, below @ ..]) => {
-            (*own == Step::Any || own == step) && matches(rest, below)
-        }
-        _ => pattern.is_empty() && trail.is_empty(),
-    }
+/// The value that a single path leads to.
+pub(crate) fn find<'a>(path: &PlainPath, value: &'a str) -> Option<&'a str> {
+    path.0.iter().try_fold(value, child)
 }
 
-impl fmt::Display for Path {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_word = |key: &str| {
-            key.starts_with(|first: char| !first.is_ascii_digit())
-                && key.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+/// The values that a path without `..` leads to, in their order.
+pub(crate) fn find_all<'a>(path: &PlainPath, value: &'a str) -> Vec<&'a str> {
+    path.0.iter().fold(vec![value], |values, segment| {
+        let within = |value| match segment {
+            Segment::Any => members(value)
+                .into_iter()
+                .map(|one| one.value)
+                .chain(items(value))
+                .collect(),
+            _ => Vec::from_iter(child(value, segment)),
         };
-        let mut text = "$".to_owned();
-        for step in &self.0 {
-            text += &match step {
-                Step::Key(key) if is_word(key) && text.ends_with("..") => key.to_string(),
-                Step::Key(key) if is_word(key) => format!(".{key}"),
-                Step::Key(key) => format!("[{}]", serde_json::Value::from(&**key)),
-                Step::Index(index) => format!("[{index}]"),
-                Step::Further(0) => "[+]".to_owned(),
-                Step::Further(kind) => format!("[+{}]", kind + 1),
-                Step::Any => "[*]".to_owned(),
-                Step::Below => "..".to_owned(),
-            };
-        }
-        f.write_str(&text)
-    }
-}
-
-impl FromStr for Path {
-    type Err = Invalid;
-
-    fn from_str(written: &str) -> Result<Self, Invalid> {
-        static STEP: LazyLock<Regex> = LazyLock::new(|| {
-            crate::shapes::regex(
-                r#"^(\.\.)?(?:\.?(\*|\[\*\])|\.?([^.\[\]*\s]+)|\[(\d+)\]|\[("(?:[^"\\]|\\.)*"|'[^']*')\]|\[\+([1-9]\d{0,3}|)\])"#,
-            )
-        });
-        let bad = || {
-            Invalid::new(
-                format!("`{written}` is not a path into JSON"),
-                "write it like $.items[*].price, $.items[0] or $..id",
-            )
-        };
-        let (mut rest, mut steps) = (
-            written.trim().strip_prefix('$').ok_or_else(bad)?,
-            Vec::new(),
-        );
-        while !rest.is_empty() {
-            let found = STEP.captures(rest).ok_or_else(bad)?;
-            if found.get(1).is_some() {
-                // With several, matching could take very long.
-                if steps.contains(&Step::Below) {
-                    return Err(Invalid::new(
-                        format!("`{written}` has `..` twice"),
-                        "keep one",
-                    ));
-                }
-                steps.push(Step::Below);
-            }
-            steps.push(
-                match [3, 4, 5].map(|group| Some(found.get(group)?.as_str())) {
-                    [Some(key), ..] => Step::Key(key.to_owned().into()),
-                    [_, Some(index), _] => Step::Index(index.parse().map_err(|_| bad())?),
-                    [.., Some(quoted)] if quoted.starts_with('"') => {
-                        Step::Key(text(quoted).into_owned().into())
-                    }
-                    [.., Some(quoted)] => Step::Key(quoted.trim_matches('\'').to_owned().into()),
-                    _ if let Some(kind) = found.get(6) => {
-                        Step::Further(kind.as_str().parse().unwrap_or(1) - 1)
-                    }
-                    _ => Step::Any,
-                },
-            );
-            rest = &rest[found[0].len()..];
-        }
-        Ok(Self(steps))
-    }
+        values.into_iter().flat_map(within).collect()
+    })
 }

@@ -8,13 +8,13 @@
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod accept;
-mod blanks;
 mod compare;
 mod dates;
 mod headers;
 pub mod import;
 mod json;
 mod learn;
+mod placeholders;
 mod play;
 mod proxy;
 mod record;

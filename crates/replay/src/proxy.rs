@@ -19,7 +19,7 @@ use tokio::net::TcpListener;
 use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinSet;
 
-use crate::{Exchange, Line, Request, blanks, wire};
+use crate::{Exchange, Line, Request, placeholders, wire};
 
 const LARGEST_BODY: usize = 16 << 20;
 /// When it is full, answers wait for the recorder.
@@ -108,7 +108,7 @@ fn moved(text: &[u8], from: &str, to: &str) -> Vec<u8> {
     spellings(from).into_iter().zip(spellings(to)).fold(text.to_vec(), |text, (from, to)| {
         let spans = memchr::memmem::find_iter(&text, &from).map(|at| at..at + from.len());
         let goes_on = |end: usize| matches!(&text[end..], [b'.' | b':' | b'-', next, ..] | [next, ..] if next.is_ascii_alphanumeric());
-        blanks::splice(&text, spans.filter(|span| !goes_on(span.end)).map(|span| (span, &to)))
+        placeholders::splice(&text, spans.filter(|span| !goes_on(span.end)).map(|span| (span, &to)))
     })
 }
 
@@ -179,12 +179,12 @@ impl Relay {
                 .as_str()
                 .parse()
                 .map_err(|_| "this is a reverse proxy: open its own address in the browser")?,
-            path: blanks::string(outward(path.unwrap_or("/").as_bytes())),
+            path: placeholders::string(outward(path.unwrap_or("/").as_bytes())),
             headers: headers
                 .map(|(name, value)| {
                     (
                         title_case(name.as_str()),
-                        blanks::string(outward(value.as_bytes())),
+                        placeholders::string(outward(value.as_bytes())),
                     )
                 })
                 .collect(),
@@ -220,7 +220,8 @@ impl Relay {
             let name = name.to_ascii_lowercase();
             let is_passed = !wire::is_of_the_wire(&name) && !WITHHELD.contains(&&*name)
                 || name == "content-length" && head.method == "HEAD";
-            let value = blanks::string(moved(self.local(&name, value).as_bytes(), base, &own));
+            let value =
+                placeholders::string(moved(self.local(&name, value).as_bytes(), base, &own));
             if let (true, Ok(name), Ok(value)) = (
                 is_passed,
                 HeaderName::try_from(name),

@@ -7,7 +7,7 @@ use testrig_planfile::{Draft, PlanError};
 use testrig_protocol::Cause;
 
 use crate::script::{Body, Headers};
-use crate::{Exchange, Request, Response, blanks};
+use crate::{Exchange, Request, Response, placeholders};
 
 /// These belong to one connection.
 #[rustfmt::skip]
@@ -87,7 +87,7 @@ pub(crate) fn outgoing(
         web,
         server,
         &request.method,
-        blanks::string(path),
+        placeholders::string(path),
         lines,
         request.body,
     )

@@ -1,7 +1,7 @@
 //! One walk over every text of a plan in which a credential can be typed.
 
 use crate::{
-    Auth, Check, Executors, Json, Payload, Plan, Scalar, Selector, Step, Subject, Template, Test,
+    Auth, Check, Executors, Json, Payload, Plan, Scalar, Segment, Step, Subject, Template, Test,
     Work,
 };
 
@@ -214,7 +214,10 @@ impl<F: FnMut(Place<'_>, &str) -> Option<String>> Walk<F> {
 /// A check on a header mostly looks for a word such as `HttpOnly`, so its name says nothing.
 fn name_of(subject: &Subject) -> &str {
     match subject {
-        Subject::Json(path) if let Some([.., Selector::Name(name)]) = path.selectors.as_deref() => {
+        Subject::Json(path)
+            if let Some(Segment::Key(name)) =
+                path.plain.as_ref().and_then(|plain| plain.0.last()) =>
+        {
             name
         }
         _ => "",

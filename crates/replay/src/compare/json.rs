@@ -4,19 +4,21 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::ops::Range;
 
+use testrig_plan::{PlainPath, Segment};
+
 use super::{Difference, Lens, Mend};
 use crate::dates::Calendar;
-use crate::json::{self, DEEPEST, Kind, Member, Path, Step};
+use crate::json::{self, DEEPEST, Kind, Member};
 use crate::rules::{Demand, Part, Rule, masked};
 
 /// What rules allow beyond the recording: for each, the step to it and a value that it must be like.
-pub(super) type Models = Vec<(Step<'static>, String)>;
+pub(super) type Models = Vec<(Segment<'static>, String)>;
 
 pub(super) struct Walk<'a, 'f> {
     lens: &'f Lens<'f>,
     /// The old one.
     document: &'a str,
-    pub trail: Vec<Step<'a>>,
+    pub trail: Vec<Segment<'a>>,
     found: &'f mut Vec<Difference>,
 }
 
@@ -28,7 +30,7 @@ pub(super) fn compare(
     found: &mut Vec<Difference>,
 ) {
     // A key may be a linked id.
-    let has_linked_key = |rule: &&Rule| matches!(&rule.part, Part::Json(path) if path.0.iter().any(|step| matches!(step, Step::Key(key) if key.contains('{'))));
+    let has_linked_key = |rule: &&Rule| matches!(&rule.part, Part::Json(path) if path.0.iter().any(|step| matches!(step, Segment::Key(key) if key.contains('{'))));
     let (filled, rules): (Vec<_>, Vec<_>);
     let mut lens = *lens;
     if lens.rules.iter().any(has_linked_key) {
@@ -88,9 +90,9 @@ impl<'a, 'f> Walk<'a, 'f> {
     }
 
     /// The rules for the items or members of this value, each with its step.
-    fn inner_rules(&self) -> impl Iterator<Item = (&'f Step<'static>, &'f Rule)> {
+    fn inner_rules(&self) -> impl Iterator<Item = (&'f Segment<'static>, &'f Rule)> {
         self.lens.rules.iter().filter_map(|&rule| match &rule.part {
-            Part::Json(path) => Some((path.step_from(&self.trail)?, rule)),
+            Part::Json(path) => Some((path.segment_after(&self.trail)?, rule)),
             _ => None,
         })
     }
@@ -112,7 +114,8 @@ impl<'a, 'f> Walk<'a, 'f> {
         self.inner_rules().any(|(step, rule)| {
             matches!(
                 (step, &rule.demand),
-                (Step::Further(_), Demand::Or(_)) | (Step::Index(_) | Step::Any, Demand::Absent)
+                (Segment::Further(_), Demand::Or(_))
+                    | (Segment::Index(_) | Segment::Any, Demand::Absent)
             )
         })
     }
@@ -122,7 +125,7 @@ impl<'a, 'f> Walk<'a, 'f> {
         let models = self
             .inner_rules()
             .filter_map(|(step, rule)| match (step, &rule.demand) {
-                (Step::Further(_), Demand::Or(model)) => {
+                (Segment::Further(_), Demand::Or(model)) => {
                     Some((step.clone(), (self.lens.fill)(model)))
                 }
                 _ => None,
@@ -200,7 +203,7 @@ impl<'a, 'f> Walk<'a, 'f> {
         }
     }
 
-    pub fn at<T>(&mut self, step: Step<'a>, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn at<T>(&mut self, step: Segment<'a>, work: impl FnOnce(&mut Self) -> T) -> T {
         self.trail.push(step);
         let outcome = work(self);
         self.trail.pop();
@@ -216,7 +219,7 @@ impl<'a, 'f> Walk<'a, 'f> {
             return;
         }
         let name = match self.trail.last() {
-            Some(Step::Key(key)) => key,
+            Some(Segment::Key(key)) => key,
             _ => "",
         };
         let [before, after] = values.map(|value| {
@@ -224,7 +227,7 @@ impl<'a, 'f> Walk<'a, 'f> {
                 self.lens.quote_field(name, value)
             })
         });
-        let [folded, path] = [Path::folded(&self.trail), Path::of(&self.trail)]
+        let [folded, path] = [json::folded(&self.trail), PlainPath::of(&self.trail)]
             .map(|path| format!("{:.200}", (self.lens.show)(&path.to_string())));
         self.found.push(Difference {
             cause: format!("`{folded}` {what}"),
@@ -303,7 +306,9 @@ impl<'a, 'f> Walk<'a, 'f> {
                 .zip(new)
                 .filter(|(old, new)| old.value != new.value)
             {
-                self.at(Step::Key(old.key), |walk| walk.value(old.value, new.value));
+                self.at(Segment::Key(old.key), |walk| {
+                    walk.value(old.value, new.value)
+                });
             }
             return;
         }
@@ -313,7 +318,7 @@ impl<'a, 'f> Walk<'a, 'f> {
         let (before, after) = (by_key(&old), by_key(&new));
         let mut is_first = true;
         for (index, member) in old.iter().enumerate() {
-            self.at(Step::Key(member.key.clone()), |walk| {
+            self.at(Segment::Key(member.key.clone()), |walk| {
                 match after.get(&member.key) {
                     Some(new) => {
                         is_first = false;
@@ -355,7 +360,7 @@ impl<'a, 'f> Walk<'a, 'f> {
                 &self.document[span.clone()],
                 if old.is_empty() { "" } else { "," }
             );
-            self.at(Step::Key(member.key.clone()), |walk| {
+            self.at(Segment::Key(member.key.clone()), |walk| {
                 if !walk.is_free() && !walk.may_be(member.value) {
                     walk.note(
                         "is new",
@@ -383,7 +388,7 @@ impl<'a, 'f> Walk<'a, 'f> {
                 json::members(value)
                     .into_iter()
                     .fold(0, |sum, Member { key, value, .. }| {
-                        let print = self.at(Step::Key(key.clone()), |walk| {
+                        let print = self.at(Segment::Key(key.clone()), |walk| {
                             if walk.may_be_absent() {
                                 0
                             } else {
@@ -395,7 +400,7 @@ impl<'a, 'f> Walk<'a, 'f> {
             }
             (Kind::List, None | Some(Demand::Unordered)) => {
                 (0..).zip(json::items(value)).fold(1, |sum, (index, item)| {
-                    let print = self.at(Step::Index(index), |walk| walk.print(item));
+                    let print = self.at(Segment::Index(index), |walk| walk.print(item));
                     sum.wrapping_add(hash((rule.map_or(index, |_| 0), print)))
                 })
             }

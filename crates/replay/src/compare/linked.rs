@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 
+use testrig_plan::Filter;
+
 use super::{Difference, Lens};
-use crate::blanks::{Filter, MISSING_MARK, StandIns};
+use crate::placeholders::{MISSING_MARK, StandIns};
 use crate::rules::{Demand, GAP, Part, Rule, template};
 use crate::{Response, json};
 
@@ -13,7 +15,10 @@ pub(crate) fn places_with(rule: &Rule, response: &Response, value: &str) -> usiz
     let wholes: Vec<Cow<'_, str>> = match &rule.part {
         Part::Body => template::lines(text).into_iter().map(Cow::from).collect(),
         Part::Header(name) => response.lines(name).map(Cow::from).collect(),
-        Part::Json(path) => path.find_all(text).into_iter().map(json::text).collect(),
+        Part::Json(path) => json::find_all(path, text)
+            .into_iter()
+            .map(json::text)
+            .collect(),
     };
     let count = |whole: &Cow<'_, str>| match &rule.text {
         Some((_, pattern)) => pattern

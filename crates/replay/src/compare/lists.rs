@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
+use testrig_plan::Segment;
 use testrig_protocol::units;
 
 use super::json::{Models, Walk};
 use super::{Mend, Pairing};
-use crate::blanks;
-use crate::json::{self, DEEPEST, Kind, Step};
+use crate::json::{self, DEEPEST, Kind};
+use crate::placeholders;
 use crate::rules::Demand;
 
 /// So many pairs of items are tried in one list, beyond those that are likely.
@@ -40,7 +41,7 @@ impl<'a> Walk<'a, '_> {
         if is_unordered
             && old.len() == new.len()
             && (0..old.len()).any(|at| {
-                partners[at] != Some(at) && self.at(Step::Index(at), |walk| has_left(walk, at))
+                partners[at] != Some(at) && self.at(Segment::Index(at), |walk| has_left(walk, at))
             })
         {
             return self.replace("is in another order", list, other);
@@ -56,7 +57,7 @@ impl<'a> Walk<'a, '_> {
             } else {
                 "has fewer items"
             };
-            let text = blanks::string(blanks::splice(other.as_bytes(), kept));
+            let text = placeholders::string(placeholders::splice(other.as_bytes(), kept));
             self.note(
                 what,
                 [Some(&counts[0]), Some(&counts[1])],
@@ -69,7 +70,7 @@ impl<'a> Walk<'a, '_> {
     fn pairs(&mut self, old: &[&'a str], new: &[&'a str], partners: &[Option<usize>]) {
         for (index, (item, partner)) in old.iter().zip(partners).enumerate() {
             if let Some(partner) = *partner {
-                self.at(Step::Index(index), |walk| walk.value(item, new[partner]));
+                self.at(Segment::Index(index), |walk| walk.value(item, new[partner]));
             }
         }
     }
@@ -130,7 +131,7 @@ impl<'a> Walk<'a, '_> {
         // An item that may be missing may not come back with other values, as if it were a further one.
         pairing.anywhere([&old, &new], |item| json::id_of(item));
         let (mut lost, mut odd) = (pairing.lost(), pairing.gained());
-        lost.retain(|&at| !self.at(Step::Index(at), |walk| walk.may_be_absent()));
+        lost.retain(|&at| !self.at(Segment::Index(at), |walk| walk.may_be_absent()));
         if self.is(&Demand::Window) && !odd.is_empty() {
             let kept = || (0..old.len()).filter(|&at| pairing.partners[at].is_some());
             let (first, last, is_appended) = (
@@ -235,7 +236,9 @@ impl<'a> Walk<'a, '_> {
                 .any(|(_, model)| *model == json::compact(old[at]))
         };
         (0..old.len()).all(|at| {
-            !is_astray(at) || is_copy(at) || self.at(Step::Index(at), |walk| walk.may_be_absent())
+            !is_astray(at)
+                || is_copy(at)
+                || self.at(Segment::Index(at), |walk| walk.may_be_absent())
         })
     }
 
@@ -253,7 +256,7 @@ impl<'a> Walk<'a, '_> {
                     trials < MOST_TRIALS
                 });
                 let mut places = [Some(next), likely[at]].into_iter().flatten().chain(rest);
-                let found = self.at(Step::Index(at), |walk| {
+                let found = self.at(Segment::Index(at), |walk| {
                     places.find(|&place| {
                         pairing.is_free(place) && walk.differences(item, new[place], 1) == 0
                     })
@@ -269,10 +272,10 @@ impl<'a> Walk<'a, '_> {
     fn find_in_order(&mut self, old: &[&'a str], new: &[&'a str]) -> Option<Pairing> {
         let (mut pairing, mut next) = (Pairing::none(old.len(), new.len()), 0);
         let needed = Vec::from_iter(
-            (0..old.len()).filter(|&at| !self.at(Step::Index(at), |walk| walk.may_be_absent())),
+            (0..old.len()).filter(|&at| !self.at(Segment::Index(at), |walk| walk.may_be_absent())),
         );
         for &at in &needed {
-            next = self.at(Step::Index(at), |walk| {
+            next = self.at(Segment::Index(at), |walk| {
                 (next..new.len()).find(|&place| walk.differences(old[at], new[place], 1) == 0)
             })?;
             pairing.pair(at, next);
@@ -296,7 +299,7 @@ impl<'a> Walk<'a, '_> {
             Vec::from_iter(
                 items
                     .iter()
-                    .map(|item| self.at(Step::Any, |walk| walk.print(item))),
+                    .map(|item| self.at(Segment::Any, |walk| walk.print(item))),
             )
         })
     }

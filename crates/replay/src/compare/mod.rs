@@ -25,7 +25,7 @@ pub(crate) use self::text::hunks;
 use crate::dates::Calendar;
 use crate::rules::{Demand, Part, Rule};
 use crate::script::Body;
-use crate::{Response, blanks};
+use crate::{Response, placeholders};
 
 const LONGEST_QUOTE: usize = 60;
 
@@ -224,7 +224,7 @@ impl<'a> Lens<'a> {
             if let Body::Bytes(bytes) | Body::Start(bytes) = &mut response.body {
                 splices.sort_by_key(|(span, _)| (span.start, span.end));
                 splices.dedup_by(|next, kept| next.0.start < kept.0.end || next.0 == kept.0);
-                *bytes = blanks::splice(bytes, splices);
+                *bytes = placeholders::splice(bytes, splices);
             }
         }
         mended
@@ -256,7 +256,9 @@ fn judge<'r>(
 pub(crate) fn count_at(part: &Part, response: &Response) -> Option<u64> {
     match part {
         Part::Header(name) => response.header(name)?.parse().ok(),
-        Part::Json(path) => crate::json::text(path.find(response.text()?)?).parse().ok(),
+        Part::Json(path) => crate::json::text(crate::json::find(path, response.text()?)?)
+            .parse()
+            .ok(),
         Part::Body => None,
     }
 }
@@ -269,7 +271,7 @@ fn miscount(rule: &Rule, old: &Response, new: &Response) -> Option<Difference> {
     let both = |one: &Response| {
         Some((
             count_at(&rule.part, one)?,
-            crate::json::size(list.find(one.text()?)?) as u64,
+            crate::json::size(crate::json::find(list, one.text()?)?) as u64,
         ))
     };
     let (count, length) = both(new).filter(|pair| both(old) != Some(*pair))?;

@@ -1,10 +1,10 @@
 //! Two responses beside each other, for people.
 
 use super::{Lens, as_json, hunks, summary};
-use crate::blanks::StandIns;
+use crate::placeholders::StandIns;
 use crate::record::masked_field;
 use crate::rules::Rule;
-use crate::{Response, blanks};
+use crate::{Response, placeholders};
 
 const CONTEXT: usize = 4;
 const MOST_LINES: usize = 60;
@@ -41,7 +41,7 @@ pub(crate) fn side_by_side(
     let stand_ins = StandIns::default();
     let [old, new] = [old, new].map(|response| response.map(|_, text| stand_ins.put(text)));
     let lens = Lens {
-        fill: &|text| blanks::string(stand_ins.put(text.as_bytes())),
+        fill: &|text| placeholders::string(stand_ins.put(text.as_bytes())),
         most: 1000,
         ..Lens::plain(rules)
     };

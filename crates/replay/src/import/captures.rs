@@ -6,10 +6,10 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use testrig_plan::PlainPath;
 
 use super::branches::{Branches, without_comments};
 use super::variables::{literal, missing};
-use crate::json::Path;
 use crate::rules::{Link, Part, Source};
 use crate::shapes::regex;
 use crate::{Response, wire};
@@ -53,7 +53,7 @@ impl Capture {
 
 /// `path` starts with `$`.
 pub(super) fn in_json(path: &str) -> Option<Source> {
-    let path = path.parse().ok().filter(Path::is_single)?;
+    let path = path.parse().ok().filter(PlainPath::is_single)?;
     Some(Source::Part(Part::Json(path), None, None))
 }
 

@@ -6,11 +6,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use testrig_http::Escape;
+use testrig_plan::Filter;
 
 use super::session::{Step, Visit};
 use super::template::encoded;
 use super::variables::{Kind, Taken, Used, stand_ins_in};
-use crate::blanks::{self, Filter};
+use crate::placeholders;
 use crate::record::short::{SHORT, places, words};
 use crate::rules::{Link, Part, Source};
 use crate::script::{Body, escape_in};
@@ -22,15 +23,19 @@ fn count(request: &Request, value: &str) -> usize {
     let spellings = [
         value.to_owned(),
         encoded(value),
-        Filter::Raw.written(value, Escape::Component),
+        Escape::Component.spell(value, Filter::Raw),
         escaped[1..escaped.len() - 1].to_owned(),
     ];
     let spellings = HashSet::<String>::from(spellings);
     let in_text = |text: &[u8]| {
         let stand_ins = stand_ins_in(text).map(|(place, _)| place);
-        let mut marks = Vec::from_iter(blanks::find(text).map(|blank| blank.span).chain(stand_ins));
+        let mut marks = Vec::from_iter(
+            placeholders::find(text)
+                .map(|found| found.span)
+                .chain(stand_ins),
+        );
         marks.sort_by_key(|mark| mark.start);
-        let rest = blanks::splice(text, marks.into_iter().map(|mark| (mark, " ")));
+        let rest = placeholders::splice(text, marks.into_iter().map(|mark| (mark, " ")));
         spellings
             .iter()
             .map(|one| places(&rest, one).count())
@@ -100,7 +105,7 @@ fn secret_variables(recording: &Recording, declared: &HashSet<String>) -> Vec<St
     let script = &recording.script;
     let (sent, linked) = (script.used(), link_names(script));
     let answers = script.cases.iter().flat_map(|case| case.response.texts());
-    let shown = HashSet::<&str>::from_iter(answers.flat_map(blanks::names));
+    let shown = HashSet::<&str>::from_iter(answers.flat_map(placeholders::names));
     let secrets = (recording.supplied.iter()).filter(|one| match sent.contains(&*one.0) {
         true => declared.contains(&one.1),
         false => shown.contains(&*one.0),
@@ -212,14 +217,14 @@ fn blank_short_secrets(
 /// A stand-in does not show that its secret was sent with its own slashes and escapes.
 fn mark_raw(request: &mut Request, name: &str) {
     let marked = |text: &[u8]| {
-        let own =
-            blanks::find(text).filter(|one| one.name == Some(name) && one.filter == Filter::None);
-        blanks::splice(
+        let own = placeholders::find(text)
+            .filter(|one| one.name == Some(name) && one.filter == Filter::None);
+        placeholders::splice(
             text,
             own.map(|one| (one.span, Filter::Raw.placeholder(name))),
         )
     };
-    request.path = blanks::string(marked(request.path.as_bytes()));
+    request.path = placeholders::string(marked(request.path.as_bytes()));
     if escape_in(&request.headers, &request.body) == Escape::Component {
         request.body = marked(&request.body);
     }
@@ -230,7 +235,7 @@ fn change_requests(script: &mut Script, change: &dyn Fn(&[u8]) -> Vec<u8>) {
         let request = &mut case.request;
         let headers = request.headers.iter_mut().map(|(_, value)| value);
         for text in headers.chain([&mut request.path, &mut case.kind]) {
-            *text = blanks::string(change(text.as_bytes()));
+            *text = placeholders::string(change(text.as_bytes()));
         }
         request.body = change(&request.body);
     }
@@ -241,10 +246,10 @@ fn put_placeholders(script: &mut Script, names: &HashMap<String, String>) {
     let replaced = |text: &[u8], by: &dyn Fn(&str) -> String| {
         let found = stand_ins_in(text)
             .filter_map(|(place, stand_in)| Some((place, by(names.get(stand_in)?))));
-        blanks::splice(text, found)
+        placeholders::splice(text, found)
     };
     for case in &mut script.cases {
-        case.kind = blanks::string(replaced(case.kind.as_bytes(), &|_| "{id}".to_owned()));
+        case.kind = placeholders::string(replaced(case.kind.as_bytes(), &|_| "{id}".to_owned()));
     }
     change_requests(script, &|text| {
         replaced(text, &|name| Filter::None.placeholder(name))
@@ -253,13 +258,13 @@ fn put_placeholders(script: &mut Script, names: &HashMap<String, String>) {
 
 fn rename(script: &mut Script, names: &HashMap<&str, &str>) {
     let renamed = |text: &[u8]| {
-        let found = blanks::find(text).filter_map(|blank| {
+        let found = placeholders::find(text).filter_map(|found| {
             Some((
-                blank.span,
-                blank.filter.placeholder(names.get(blank.name?)?),
+                found.span,
+                found.filter.placeholder(names.get(found.name?)?),
             ))
         });
-        blanks::splice(text, found)
+        placeholders::splice(text, found)
     };
     change_requests(script, &renamed);
     for case in &mut script.cases {
@@ -271,7 +276,7 @@ fn blank_responses(cases: &mut [Case], value: &str, name: &str) {
     let placeholder = Filter::None.placeholder(name);
     for case in cases.iter_mut() {
         case.response = case.response.map(|_, text| {
-            blanks::splice(
+            placeholders::splice(
                 text,
                 words(text, value)
                     .into_iter()
@@ -299,10 +304,10 @@ fn link(script: &mut Script, name: &str, taken: &Taken) {
         blank_responses(&mut script.cases[taken.step..], value, name);
     } else if let Source::Part(Part::Json(path), ..) = &taken.source
         && let Some(text) = case.response.text()
-        && let Some(found) = path.find(text).map(|found| found.trim_matches('"'))
+        && let Some(found) = crate::json::find(path, text).map(|found| found.trim_matches('"'))
         && found == value
     {
         let edit = (crate::json::span(text, found), &placeholder);
-        case.response.body = Body::Bytes(blanks::splice(text.as_bytes(), [edit]));
+        case.response.body = Body::Bytes(placeholders::splice(text.as_bytes(), [edit]));
     }
 }

@@ -2,12 +2,13 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use testrig_http::Escape;
+use testrig_plan::Filter;
 
 use super::entry::{NO_METHOD, Server, split_url, supply};
 use super::multipart::{self, Part};
 use super::variables::{Filler, Kind};
 use crate::script::{Headers, escape_in};
-use crate::{Request, blanks, wire};
+use crate::{Request, placeholders, wire};
 
 pub(super) const FORM: &str = "application/x-www-form-urlencoded";
 
@@ -50,9 +51,7 @@ pub(super) enum Payload {
 }
 
 pub(super) fn encoded(text: &str) -> String {
-    let mut bytes = Vec::new();
-    Escape::Component.write(text, &mut bytes);
-    blanks::string(bytes)
+    Escape::Component.spell(text, Filter::None)
 }
 
 impl Piece {
@@ -143,7 +142,7 @@ impl Template {
                 true if path.ends_with(['?', '&']) => "",
                 true => "&",
             };
-            path += &blanks::string(joined(&self.query, true, filler)?);
+            path += &placeholders::string(joined(&self.query, true, filler)?);
         }
         let server = match (is_named, is_known) {
             (true, _) => Server::of(&url),
@@ -161,7 +160,7 @@ impl Template {
             ("", None) => String::new(),
             (user, password) => format!("{user}:{}", password.unwrap_or_default()),
         };
-        Ok((server, path, blanks::decoded(&user).into_owned()))
+        Ok((server, path, placeholders::decoded(&user).into_owned()))
     }
 
     /// Returns why it is dropped, if it cannot be filled in.

@@ -318,8 +318,8 @@ fn no_part_of_a_secret_is_written_and_a_replay_sends_the_same_bytes() {
             let path = &script.cases[1].request.path;
             let text = format!("{path} {}", script.cases[1].kind);
             assert!(!text.contains("ZZ") && !text.contains("QQ"), "{text}");
-            let again = crate::blanks::fill(path.as_bytes(), Component, |_| Some(value));
-            let again = format!("GET http://a.test{}", crate::blanks::string(again));
+            let again = crate::placeholders::fill(path.as_bytes(), Component, |_| Some(value));
+            let again = format!("GET http://a.test{}", crate::placeholders::string(again));
             assert_eq!(again, files.requests().0[1], "{path}");
         }
         let within = format!(
@@ -348,8 +348,8 @@ fn a_secret_that_only_an_answer_shows_is_a_variable_of_a_script_and_not_of_a_pla
         assert!(script.cases[0].links.is_empty() && !script.to_string().contains("ZZ9"));
         assert_eq!(script.variables(), ["v"]);
         let (body, place) = (script.cases[0].response.bytes(), testrig_http::Escape::Json);
-        let expected = crate::blanks::fill(body, place, |_| Some(value));
-        assert_eq!(crate::blanks::string(expected), answer);
+        let expected = crate::placeholders::fill(body, place, |_| Some(value));
+        assert_eq!(crate::placeholders::string(expected), answer);
         assert!(!files.plan().0.contains("env.V"));
     }
     let (script, _) = collection(secret("ZZ9 xy"), "", "{}", "/b").script();

@@ -10,12 +10,13 @@ use std::ops::Range;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use testrig_http::Escape;
+use testrig_plan::Filter;
 use testrig_planfile::Supplied;
 use testrig_secrets::{Secrecy, find_in_field};
 
 use super::dynamic::Dice;
 use super::files::LARGEST_BODY;
-use crate::blanks::{self, Filter};
+use crate::placeholders;
 use crate::rules::Source;
 
 /// A variable within a variable counts one.
@@ -288,17 +289,20 @@ impl<'a> Filler<'a> {
             if let Some(used) = own.find(|used| used.stand_in == stand_in)
                 && let Kind::Secret(value) = &used.kind
             {
-                let is_encoded = blanks::decoded(value) != **value;
+                let is_encoded = placeholders::decoded(value) != **value;
                 let is_url = head.is_empty() && !is_query && value.contains("://");
                 let is_raw = is_url || (!is_value || is_encoded) && !value.contains(['#', '\\']);
                 let [raw, whole] = [Filter::Raw, Filter::None]
-                    .map(|filter| filter.written(value, Escape::Component));
+                    .map(|filter| Escape::Component.spell(value, filter));
                 used.is_raw |= is_raw && raw != whole && !text.contains("{{%");
                 edits
                     .extend((!self.stands_in).then_some((place, if is_raw { raw } else { whole })));
             }
         }
-        Ok(blanks::string(blanks::splice(filled.as_bytes(), edits)))
+        Ok(placeholders::string(placeholders::splice(
+            filled.as_bytes(),
+            edits,
+        )))
     }
 
     fn nested(&mut self, text: &str) -> Result<String, String> {

@@ -143,9 +143,11 @@ impl Review {
 
 fn kind_at(part: &Part, case: &Case) -> Option<Kind> {
     let Part::Json(path) = part else { return None };
-    let text = crate::blanks::string(crate::blanks::StandIns::default().put(case.response.bytes()));
+    let text = crate::placeholders::string(
+        crate::placeholders::StandIns::default().put(case.response.bytes()),
+    );
     let kinds = Vec::from_iter(
-        path.find_all(crate::json::root(&text)?)
+        crate::json::find_all(path, crate::json::root(&text)?)
             .into_iter()
             .map(Kind::of),
     );

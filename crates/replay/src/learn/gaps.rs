@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::values::Values;
-use crate::blanks::StandIns;
+use crate::placeholders::StandIns;
 use crate::rules::template::{self, Template};
 use crate::rules::{Demand, GAP, Part, Rule};
 use crate::shapes::{Shape, UUID, regex};

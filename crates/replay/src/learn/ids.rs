@@ -6,7 +6,7 @@ use super::json::varies;
 use super::values::Proposal;
 use crate::compare::places_with;
 use crate::rules::{Bounds, Demand, GAP, Rule};
-use crate::{Response, Script, blanks};
+use crate::{Response, Script, placeholders};
 
 /// A case may show the ids from so many cases before it, without using them.
 const RECENT: usize = 20;
@@ -42,7 +42,7 @@ impl Ids {
             return None;
         }
         let texts = case.request.texts().chain(case.response.texts());
-        let own = BTreeSet::from_iter(texts.flat_map(blanks::names));
+        let own = BTreeSet::from_iter(texts.flat_map(placeholders::names));
         let recent = script.cases[..=number].iter().rev().take(RECENT);
         let recent = recent.flat_map(|case| &case.links).map(|link| &*link.name);
         // A count can rise in step with an id. So the words must name the thing, or the case must be about it.

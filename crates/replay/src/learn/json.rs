@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use testrig_plan::{PlainPath, Segment};
+
 use super::values::{Proposal, Values, names_count, size_rule};
 use super::{gaps, groups, lists, spelling};
-use crate::json::{self, DEEPEST, Kind, Path, Step};
+use crate::json::{self, DEEPEST, Kind};
 use crate::rules::{Bounds, Demand, Part, Pattern};
 use crate::shapes::{Family, Shape};
 use crate::times::Clock;
@@ -50,9 +52,9 @@ impl Variety {
     }
 
     /// Only where there is a list, a `count` is that of stored things.
-    fn proposals(self, path: Path, has_list: bool) -> Vec<Proposal> {
+    fn proposals(self, path: PlainPath, has_list: bool) -> Vec<Proposal> {
         let is_count =
-            has_list && matches!(path.0.last(), Some(Step::Key(key)) if names_count(key));
+            has_list && matches!(path.0.last(), Some(Segment::Key(key)) if names_count(key));
         let part = Part::Json(path);
         let plain = |demand| Proposal::of(&part, None, demand, Bounds::default());
         match self {
@@ -84,7 +86,7 @@ impl Variety {
 /// What varies within a value. The paths are from that value, and backwards.
 #[derive(Default)]
 pub(super) struct Found {
-    pub spots: Vec<(Vec<Step<'static>>, Variety)>,
+    pub spots: Vec<(Vec<Segment<'static>>, Variety)>,
     /// How many values differ, whether or not they vary.
     pub differing: usize,
 }
@@ -97,7 +99,7 @@ impl Found {
         }
     }
 
-    pub fn add(&mut self, step: Option<Step<'static>>, mut inner: Self) {
+    pub fn add(&mut self, step: Option<Segment<'static>>, mut inner: Self) {
         (inner.spots.iter_mut()).for_each(|(path, _)| path.extend(step.clone()));
         self.spots.extend(inner.spots);
         self.differing += inner.differing;
@@ -112,7 +114,7 @@ pub(super) fn proposals(old: &str, new: &[&str], clock: &Clock) -> Vec<Proposal>
     };
     let mut joined = BTreeMap::<_, Variety>::new();
     for (path, variety) in study.value(old, new).spots {
-        let key = (Path(path.into_iter().rev().collect()), variety.key());
+        let key = (PlainPath(path.into_iter().rev().collect()), variety.key());
         joined
             .entry(key)
             .and_modify(|known| known.join(variety.clone()))
@@ -299,7 +301,7 @@ impl Study<'_> {
             (new.windows(2)).any(|two| two[0].keys().any(|key| !two[1].contains_key(key)));
         let mut found = Found::default();
         for key in keys {
-            let step = Step::Key(key.to_string().into());
+            let step = Segment::Key(key.to_string().into());
             let (values, is_entry) = (values_of(key), is_open && is_entry(key));
             let inner = match old.get(key) {
                 Some(old) if values.len() == new.len() => self.value(old, &values),
@@ -324,7 +326,7 @@ impl Study<'_> {
             let gained = Vec::from_iter(new.iter().map(further));
             for (number, group) in groups::groups(&gained, lists::build).iter().enumerate() {
                 found.add(
-                    Some(Step::Further(number)),
+                    Some(Segment::Further(number)),
                     self.model(&group.members, ENOUGH),
                 );
             }

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
 
+use testrig_plan::Segment;
+
 use super::groups::{groups, outline, without_fresh};
 use super::json::{Found, Study, Variety, varies};
 use crate::compare::{Pairing, align, alike};
-use crate::json::{self, Kind, Step};
+use crate::json::{self, Kind};
 use crate::rules::Demand;
 
 /// Lists within lists are each looked at twice, which must end somewhere.
@@ -103,7 +105,7 @@ fn settled(study: Study<'_>, old: &[&str], new: &[Vec<&str>]) -> Found {
     };
     let fixed = (0..old.len())
         .filter(stays)
-        .map(|at| (vec![Step::Index(at)], Variety::Is(Demand::Fixed)));
+        .map(|at| (vec![Segment::Index(at)], Variety::Is(Demand::Fixed)));
     shuffled.spots.extend(fixed);
     // Numbers that vary can look moved by chance, and then sorting them explains little.
     if shuffled.differing * 4 <= in_order.differing * 3 {
@@ -182,10 +184,10 @@ fn changing(
                 && versions[at].iter().all(|one| *one == old[at])
             {
                 own.spots.retain(|(_, variety)| is_new(variety));
-                found.add(Some(Step::Index(at)), own);
+                found.add(Some(Segment::Index(at)), own);
             }
         }
-        found.add(Some(Step::Further(number)), model);
+        found.add(Some(Segment::Further(number)), model);
     }
     found.add(None, items(study, old, versions.into_iter()));
     let order = |pairing: &Pairing| {
@@ -216,8 +218,8 @@ fn changing(
             .all(|one| has_lost_only_the_oldest(one, end.as_ref()));
     let steps = match absent.len() {
         _ if is_window => Vec::new(),
-        count if count == old.len() && count > 0 => vec![Step::Any],
-        _ => absent.into_iter().map(Step::Index).collect(),
+        count if count == old.len() && count > 0 => vec![Segment::Any],
+        _ => absent.into_iter().map(Segment::Index).collect(),
     };
     found.spots.extend(
         steps
@@ -295,15 +297,15 @@ fn items<'a>(
             Variety::Values(_, values) => values.are_few(),
             other => matches!(other, Variety::Is(Demand::Unordered)),
         });
-        let is_alone = path.iter().any(|step| matches!(step, Step::Further(_)))
+        let is_alone = path.iter().any(|step| matches!(step, Segment::Further(_)))
             || each.iter().any(|(_, one)| matches!(one, Variety::Sizes(_)));
         let is_common = !is_alone
             && (count == old.len() || is_by_chance && count > 2 && count * 4 >= old.len() * 3);
         let step = |index| {
             if is_common {
-                Step::Any
+                Segment::Any
             } else {
-                Step::Index(index)
+                Segment::Index(index)
             }
         };
         let spots = each

@@ -19,16 +19,15 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 use jiff::Timestamp;
-use testrig_plan::Invalid;
+use testrig_plan::{Invalid, Segment};
 
 use self::existing::Review;
 use self::ids::Ids;
 pub use self::values::Caveat;
 use self::values::Proposal;
-use crate::blanks::{self, StandIns};
 use crate::compare::Lens;
 use crate::dates::Calendar;
-use crate::json::Step;
+use crate::placeholders::{self, StandIns};
 use crate::rules::{Demand, Part, Rule};
 use crate::script::MOST_RULES;
 use crate::times::Clock;
@@ -263,7 +262,7 @@ impl Lessons {
         let lens = Lens {
             origin: &origin,
             show: &|text| stand_ins.show(text),
-            fill: &|text| blanks::string(stand_ins.put(text.as_bytes())),
+            fill: &|text| placeholders::string(stand_ins.put(text.as_bytes())),
             most: 100,
             ..Lens::plain(rules)
         };
@@ -311,7 +310,7 @@ impl Additions {
         let mut additions = Self::default();
         for ((kind, ..), (rule, cases)) in needs {
             // A place in a list is another item in another case.
-            let has_place = matches!(&rule.part, Part::Json(path) if path.0.iter().any(|step| matches!(step, Step::Index(_))));
+            let has_place = matches!(&rule.part, Part::Json(path) if path.0.iter().any(|step| matches!(step, Segment::Index(_))));
             let is_common = cases.len() == peers[kind]
                 || cases.len() >= MOST_OWN_RULES && cases.len() * 4 >= peers[kind] * 3;
             match is_common && !has_place {

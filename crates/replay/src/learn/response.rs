@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use testrig_plan::{PlainPath, Segment};
+
 use super::json::varies;
 use super::values::{Proposal, Values, names_count};
 use super::{gaps, json, text};
@@ -167,12 +169,11 @@ fn tie_counts(proposals: &mut [Proposal], all: &[&Response]) {
         .iter()
         .filter_map(|one| match (&one.rule.part, &one.rule.demand) {
             (Part::Json(path), Demand::Or(_) | Demand::Size) => {
-                let is_further = matches!(path.0.last(), Some(crate::json::Step::Further(_)));
-                let list =
-                    crate::json::Path(path.0[..path.0.len() - usize::from(is_further)].to_vec());
-                let lengths = all
-                    .iter()
-                    .map(|response| Some(crate::json::size(list.find(response.text()?)?) as u64));
+                let is_further = matches!(path.0.last(), Some(Segment::Further(_)));
+                let list = PlainPath(path.0[..path.0.len() - usize::from(is_further)].to_vec());
+                let lengths = all.iter().map(|response| {
+                    Some(crate::json::size(crate::json::find(&list, response.text()?)?) as u64)
+                });
                 Some((
                     lengths
                         .collect::<Option<Vec<_>>>()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::blanks::StandIns;
+use crate::placeholders::StandIns;
 use crate::rules::{Bounds, Demand, Part, Rule};
 use crate::shapes::{self, Family, Shape};
 use crate::times::Clock;

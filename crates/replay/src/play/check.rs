@@ -6,7 +6,7 @@ use super::pass::Scope;
 use crate::compare::{Difference, Lens};
 use crate::headers::HSTS;
 use crate::script::Body;
-use crate::{Response, blanks};
+use crate::{Response, placeholders};
 
 const MOST_DIFFERENCES: usize = 200;
 
@@ -25,7 +25,7 @@ impl Check<'_> {
             ignore_content: scope.replayer.ignore_content,
             origin: scope.target.base(),
             show: &|text| scope.known().show(text),
-            fill: &|text| blanks::string(scope.fill(text.as_bytes(), Escape::Json)),
+            fill: &|text| placeholders::string(scope.fill(text.as_bytes(), Escape::Json)),
             most: MOST_DIFFERENCES,
         };
         lens.differences(self.expected, actual)

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::pass::Scope;
-use crate::blanks::{self, StandIns};
 use crate::compare::as_json;
 use crate::json::{self, DEEPEST, Kind};
+use crate::placeholders::{self, StandIns};
 use crate::script::Body;
 use crate::{Case, Response, headers};
 
@@ -47,10 +47,10 @@ pub(super) fn keep(
             _ => {}
         }
         edits.sort_by_key(|(span, _)| span.start);
-        blanks::splice(bytes, edits)
+        placeholders::splice(bytes, edits)
     });
     let blanked = scope.known().blank_response(&restored, &case.request.path);
-    blanked.map(|_, text| blanks::name_hidden(&stand_ins.take_out(text)))
+    blanked.map(|_, text| placeholders::name_hidden(&stand_ins.take_out(text)))
 }
 
 fn in_lines<'a>([old, filled, new]: [&'a str; 3], edits: &mut Vec<(Range<usize>, &'a str)>) {

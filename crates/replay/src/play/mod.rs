@@ -19,7 +19,7 @@ use testrig_planfile::{Draft, PlanError};
 use self::ledger::Ledger;
 pub use self::player::{Played, Player};
 use crate::rules::{Part, Rule, Source};
-use crate::{Case, Document, Script, blanks, wire};
+use crate::{Case, Document, Script, placeholders, wire};
 
 /// Further types are counted as one.
 const MOST_TYPES: usize = 500;
@@ -64,7 +64,7 @@ struct Cue {
 impl Replayer {
     /// `script` is the plan's attachment.
     pub fn new(replay: &Replay, script: Vec<u8>, secrets: &Secrets) -> Result<Self, PlanError> {
-        let mut script = Document::parse(&replay.script, blanks::string(script))?.script;
+        let mut script = Document::parse(&replay.script, placeholders::string(script))?.script;
         script
             .cases
             .iter_mut()
@@ -133,15 +133,21 @@ impl Replayer {
             !self.ignore_content && case.response.body != crate::script::Body::Unknown;
         Cue {
             kind,
-            ready: (case.request.texts().flat_map(blanks::find).next().is_none())
-                .then(OnceLock::new),
+            ready: (case
+                .request
+                .texts()
+                .flat_map(placeholders::find)
+                .next()
+                .is_none())
+            .then(OnceLock::new),
             expects_values: case
                 .response
                 .texts()
-                .flat_map(blanks::find)
+                .flat_map(placeholders::find)
                 .next()
                 .is_some(),
-            hides: blanks::names(case.response.bytes()).any(|name| name == blanks::HIDDEN),
+            hides: placeholders::names(case.response.bytes())
+                .any(|name| name == placeholders::HIDDEN),
             headers: BTreeSet::from_iter(
                 headers
                     .chain(recorded)

@@ -12,8 +12,8 @@ use testrig_protocol::replay::Reason;
 use url::Url;
 
 use super::Replayer;
-use crate::blanks::{self, HOST, ORIGIN};
 use crate::headers::{Cookie, SET_COOKIE};
+use crate::placeholders::{self, HOST, ORIGIN};
 use crate::record::{Known, fingerprint, host_of};
 use crate::rules::Source;
 use crate::script::{escape_in, header};
@@ -183,7 +183,7 @@ impl<'a> Scope<'a> {
             .into_iter()
             .chain(headers.map(|(_, value)| value.as_bytes()));
         texts
-            .flat_map(blanks::names)
+            .flat_map(placeholders::names)
             .find(|name| self.is_missing(name))
     }
 
@@ -196,7 +196,7 @@ impl<'a> Scope<'a> {
             .into_iter()
             .chain(compared.map(|(_, value)| value.as_bytes()))
             .chain([case.response.bytes()])
-            .flat_map(blanks::names);
+            .flat_map(placeholders::names);
         let is_own = |name: &str| case.links.iter().any(|link| link.name == name);
         names
             .find(|name| {
@@ -212,8 +212,8 @@ impl<'a> Scope<'a> {
     }
 
     pub fn request(self, request: &Request) -> Request {
-        let fill = |text: &[u8], place| blanks::fill(text, place, |name| self.value(name));
-        let path = blanks::string(fill(request.path.as_bytes(), Escape::Component));
+        let fill = |text: &[u8], place| placeholders::fill(text, place, |name| self.value(name));
+        let path = placeholders::string(fill(request.path.as_bytes(), Escape::Component));
         let (mut headers, mut cookies) = (Vec::new(), Vec::new());
         let stored = self
             .pass
@@ -226,7 +226,7 @@ impl<'a> Scope<'a> {
             if !name.eq_ignore_ascii_case("cookie") {
                 headers.push((
                     name.clone(),
-                    blanks::string(fill(value.as_bytes(), Escape::Header)),
+                    placeholders::string(fill(value.as_bytes(), Escape::Header)),
                 ));
                 continue;
             }
@@ -240,9 +240,12 @@ impl<'a> Scope<'a> {
                     .any(|[name, _]| pair.split('=').next() == Some(name))
             };
             let pairs = pairs.filter(|pair| {
-                !is_stale(pair) && !blanks::names(pair.as_bytes()).any(|name| self.is_missing(name))
+                !is_stale(pair)
+                    && !placeholders::names(pair.as_bytes()).any(|name| self.is_missing(name))
             });
-            cookies.extend(pairs.map(|pair| blanks::string(fill(pair.as_bytes(), Escape::Header))));
+            cookies.extend(
+                pairs.map(|pair| placeholders::string(fill(pair.as_bytes(), Escape::Header))),
+            );
         }
         cookies.extend(stored.iter().map(|[name, value]| format!("{name}={value}")));
         headers.extend((!cookies.is_empty()).then(|| ("Cookie".to_owned(), cookies.join("; "))));
@@ -263,10 +266,10 @@ impl<'a> Scope<'a> {
     /// A text that is expected, with a mark for each value that is hidden or missing.
     pub fn fill(self, text: &[u8], place: Escape) -> Vec<u8> {
         let mark = |name: &str| {
-            let missing = self.is_missing(name).then_some(blanks::MISSING_MARK);
-            missing.or((name == blanks::HIDDEN).then_some(blanks::HIDDEN_MARK))
+            let missing = self.is_missing(name).then_some(placeholders::MISSING_MARK);
+            missing.or((name == placeholders::HIDDEN).then_some(placeholders::HIDDEN_MARK))
         };
-        blanks::fill(text, place, |name| self.value(name).or(mark(name)))
+        placeholders::fill(text, place, |name| self.value(name).or(mark(name)))
     }
 
     /// An answer that names the recorded server, as a fixed link does, is taken to name this one.
@@ -283,7 +286,7 @@ impl<'a> Scope<'a> {
             let links = LINK.captures_iter(text).filter(|link| {
                 fingerprint(&format!("//{}", String::from_utf8_lossy(&link[3]))) == *recorded
             });
-            blanks::splice(
+            placeholders::splice(
                 text,
                 links.filter_map(|link| match link.get(1).filter(|_| &link[2] == b"//") {
                     Some(_) => Some((link.get_match().range(), base)),

@@ -6,11 +6,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use testrig_http::Escape;
+use testrig_plan::{Filter, Segment};
 
 use super::names::singular;
 use super::token_keys;
-use crate::blanks::{self, Filter};
-use crate::json::{self, DEEPEST, Kind, Step};
+use crate::json::{self, DEEPEST, Kind};
+use crate::placeholders;
 use crate::rules::Coding;
 use crate::shapes::{self, regex};
 
@@ -47,7 +48,7 @@ pub(super) struct Field<'a> {
     /// It is a number in JSON.
     pub is_number: bool,
     /// The way to it in JSON, and whether a list of several items is on that.
-    pub trail: Option<(&'a [Step<'a>], bool)>,
+    pub trail: Option<(&'a [Segment<'a>], bool)>,
     pub clue: Option<Clue<'a>>,
 }
 
@@ -98,7 +99,9 @@ pub(super) fn visit(text: &str, place: Place<'_>, subject: &str, visit: &mut dyn
     let is = |names: &[&str]| matches!(place, Place::Header(name) if names.iter().any(|one| one.eq_ignore_ascii_case(name)));
     match place {
         Place::Path => scan.url(text, Filter::None, None),
-        _ if is(&["location", "referer", "content-location"]) => scan.url(text, Filter::Url, None),
+        _ if is(&["location", "referer", "content-location"]) => {
+            scan.url(text, Filter::Url(1), None)
+        }
         _ if is(&["cookie", "set-cookie"]) => {
             for (name, value) in
                 crate::wire::cookies(text).take(if is(&["cookie"]) { usize::MAX } else { 1 })
@@ -127,7 +130,7 @@ pub(super) fn visit(text: &str, place: Place<'_>, subject: &str, visit: &mut dyn
             if text.trim_end_matches('=').contains('=')
                 && !text.trim_end().contains(char::is_whitespace) =>
         {
-            scan.query(text.trim_end(), subject, Filter::Url, None)
+            scan.query(text.trim_end(), subject, Filter::Url(1), None)
         }
         Place::Body(escape) => {
             scan.prose(escape == Escape::Xml || text.trim_start().starts_with('<'))
@@ -152,7 +155,7 @@ impl<'t> Scan<'t, '_> {
         }
     }
 
-    fn url(&mut self, url: &'t str, filter: Filter, trail: Option<(&[Step<'_>], bool)>) {
+    fn url(&mut self, url: &'t str, filter: Filter, trail: Option<(&[Segment<'_>], bool)>) {
         let (url, fragment) = url.split_once('#').unwrap_or((url, ""));
         let (path, query) = url.split_once('?').unwrap_or((url, &url[url.len()..]));
         let host = path.split_once("//").or(path.split_once(r"\/\/"));
@@ -179,7 +182,7 @@ impl<'t> Scan<'t, '_> {
                 || shapes::is_generated(segment)
             {
                 self.tell(Field {
-                    value: blanks::decoded(segment),
+                    value: placeholders::decoded(segment),
                     filter,
                     trail,
                     clue: Some(clue),
@@ -197,7 +200,7 @@ impl<'t> Scan<'t, '_> {
         query: &'t str,
         subject: &str,
         filter: Filter,
-        trail: Option<(&[Step<'_>], bool)>,
+        trail: Option<(&[Segment<'_>], bool)>,
     ) {
         for pair in query.split('&').flat_map(|pair| pair.split(r"\u0026")) {
             let pair = pair.strip_prefix("amp;").unwrap_or(pair);
@@ -228,15 +231,15 @@ impl<'t> Scan<'t, '_> {
         }
     }
 
-    fn json(&mut self, value: &'t str, trail: &mut Vec<Step<'t>>, is_listed: bool) {
+    fn json(&mut self, value: &'t str, trail: &mut Vec<Segment<'t>>, is_listed: bool) {
         let children = match Kind::of(value) {
             _ if trail.len() >= DEEPEST => return,
             Kind::Object => Vec::from_iter(
                 json::members(value)
                     .into_iter()
-                    .map(|one| (Step::Key(one.key), one.value)),
+                    .map(|one| (Segment::Key(one.key), one.value)),
             ),
-            Kind::List => (0..).map(Step::Index).zip(json::items(value)).collect(),
+            Kind::List => (0..).map(Segment::Index).zip(json::items(value)).collect(),
             Kind::String | Kind::Number => return self.leaf(value, trail, is_listed),
             _ => return,
         };
@@ -248,14 +251,14 @@ impl<'t> Scan<'t, '_> {
         }
     }
 
-    fn leaf(&mut self, value: &'t str, trail: &[Step<'t>], is_listed: bool) {
+    fn leaf(&mut self, value: &'t str, trail: &[Segment<'t>], is_listed: bool) {
         let mut keys = trail
             .iter()
             .enumerate()
             .rev()
             .filter_map(|(at, step)| match step {
                 // A link would be named for a token.
-                Step::Key(key) if !token_keys::ends_in_one(&trail[..=at]) => Some(&**key),
+                Segment::Key(key) if !token_keys::ends_in_one(&trail[..=at]) => Some(&**key),
                 _ => None,
             });
         let label: Cow<'_, str> = match keys.next() {
@@ -288,7 +291,7 @@ impl<'t> Scan<'t, '_> {
                 .replace(r"\u0026", "")
                 .contains(['\\', ' '])
         {
-            self.url(written, Filter::Url, trail);
+            self.url(written, Filter::Url(1), trail);
         }
     }
 
@@ -355,7 +358,7 @@ impl<'t> Scan<'t, '_> {
                 }
             }
             for (_, [url]) in link.captures_iter(text).map(|found| found.extract()) {
-                self.url(url, Filter::Url, None);
+                self.url(url, Filter::Url(1), None);
             }
         }
         for (pattern, ends) in plain {

@@ -5,14 +5,25 @@ use std::ops::Range;
 
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use testrig_http::Escape;
+use testrig_plan::Filter;
 
 use super::fields::{self, Field, Place};
 use super::names::Sense;
 use super::secrets;
-use crate::blanks::{self, Filter, HOST, ORIGIN};
 use crate::headers::SET_COOKIE;
+use crate::placeholders::{self, HOST, ORIGIN};
 use crate::script::escape_in;
 use crate::{Request, Response, json, shapes};
+
+/// The filters that are tried for the spelling of a recorded value, in this order.
+const USUAL_FILTERS: [Filter; 6] = [
+    Filter::None,
+    Filter::Url(1),
+    Filter::Form,
+    Filter::Raw,
+    Filter::Decoded,
+    Filter::Json(1),
+];
 
 /// A shorter value is known only in a field with a fitting name.
 const SHORTEST_ANYWHERE: usize = 6;
@@ -78,7 +89,7 @@ impl Known {
     /// A `supplied` value, such as a password, is known anywhere unless it is a short, plain word or number.
     pub fn add(&mut self, name: &str, value: &str, supplied: bool) {
         self.names
-            .insert(&blanks::decoded(value), name, (name.to_owned(), true));
+            .insert(&placeholders::decoded(value), name, (name.to_owned(), true));
         self.names.insert(value, name, (name.to_owned(), false));
         let is_plain =
             value.chars().all(char::is_alphabetic) || value.chars().all(char::is_numeric);
@@ -97,13 +108,13 @@ impl Known {
         self.add_spellings(name, value);
         // As a client puts it into a URL, and as JSON in ASCII has it.
         let in_query = utf8_percent_encode(value, CONTROLS).to_string();
-        let in_json = Filter::None.written(value, Escape::Json);
+        let in_json = Escape::Json.spell(value, Filter::None);
         let in_ascii = in_json.encode_utf16().map(|unit| match u8::try_from(unit) {
             Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
             _ => format!("\\u{unit:04x}"),
         });
         for spelling in [
-            Filter::None.written(value, Escape::Url),
+            Escape::Url.spell(value, Filter::None),
             in_query,
             in_ascii.collect(),
         ] {
@@ -126,17 +137,17 @@ impl Known {
     fn exact_placeholder(&self, written: &[u8], place: Escape) -> Option<String> {
         let (_, value) = self.spellings.get(written)?;
         let name = self.declared.get(value)?;
-        let is_exact = |&filter: &Filter| spelled(filter, value, place) == written;
+        let is_exact = |&filter: &Filter| place.spell(value, filter).as_bytes() == written;
         // Where nothing is escaped, the field knows best what another value would need.
-        (written != spelled(Filter::Url, value, place))
-            .then(|| Filter::ALL.into_iter().find(is_exact))?
+        (written != place.spell(value, Filter::Url(1)).as_bytes())
+            .then(|| USUAL_FILTERS.into_iter().find(is_exact))?
             .map(|filter| filter.placeholder(name))
     }
 
     fn add_spellings(&mut self, name: &str, value: &str) {
         for place in [Escape::None, Escape::Component, Escape::Json, Escape::Xml] {
             for filter in [Filter::None, Filter::Form, Filter::Decoded, Filter::Json(1)] {
-                self.add_spelling(spelled(filter, value, place), name, value);
+                self.add_spelling(place.spell(value, filter).into(), name, value);
             }
         }
     }
@@ -189,9 +200,9 @@ impl Known {
                     .filter(|_| is_binary || !next.is_some_and(u8::is_ascii_alphanumeric))
             });
             if let Some((spelling, (name, value))) = found {
-                let filter = Filter::ALL
+                let filter = USUAL_FILTERS
                     .into_iter()
-                    .find(|&filter| spelled(filter, value, place) == *spelling);
+                    .find(|&filter| place.spell(value, filter).as_bytes() == *spelling);
                 let is_in_json = place == Escape::Json && spelling.contains(&b'\\');
                 let otherwise = if is_in_json {
                     Filter::None
@@ -233,8 +244,8 @@ impl Known {
             &|_, _| true,
         );
         add(
-            &spelled(Filter::Url, &self.origin, place),
-            Filter::Url.placeholder(ORIGIN),
+            place.spell(&self.origin, Filter::Url(1)).as_bytes(),
+            Filter::Url(1).placeholder(ORIGIN),
             &|_, _| true,
         );
         // A bare name may be part of a mail address or of prose, which stay as they are on any server.
@@ -300,14 +311,15 @@ impl Known {
 
     /// `text` with a placeholder for each value, and with no other.
     fn blank(&self, text: &[u8], place: Place<'_>, subject: &str, is_request: bool) -> Vec<u8> {
-        let text = blanks::literal(text);
-        blanks::splice(&text, self.edits(&text, place, subject, is_request))
+        let text = placeholders::literal(text);
+        placeholders::splice(&text, self.edits(&text, place, subject, is_request))
     }
 
     pub fn blank_request(&self, request: &Request) -> Request {
         let subject = fields::subject(&request.path);
-        let text =
-            |text: &str, place| blanks::string(self.blank(text.as_bytes(), place, &subject, true));
+        let text = |text: &str, place| {
+            placeholders::string(self.blank(text.as_bytes(), place, &subject, true))
+        };
         let headers = request
             .headers
             .iter()
@@ -333,11 +345,11 @@ impl Known {
         );
         response.map(|header, text| match header {
             None if response.text().is_none() => {
-                let (text, mut edits) = (blanks::literal(text), Vec::new());
+                let (text, mut edits) = (placeholders::literal(text), Vec::new());
                 self.anywhere(&text, body.escape(), &mut edits);
                 self.short.find(&text, &mut edits);
                 edits.sort_by_key(|(span, _)| span.start);
-                blanks::splice(&text, edits)
+                placeholders::splice(&text, edits)
             }
             _ => self.blank(text, header.map_or(body, Place::Header), &subject, false),
         })
@@ -360,18 +372,12 @@ impl Known {
         } else {
             Escape::Xml
         });
-        let blanked = blanks::name_hidden(&self.blank(text.as_bytes(), place, "", false));
-        blanks::string(blanks::fill(&blanked, Escape::None, |_| None))
-            .replace(blanks::MISSING_MARK, blanks::MISSING)
+        let blanked = placeholders::name_hidden(&self.blank(text.as_bytes(), place, "", false));
+        placeholders::string(placeholders::fill(&blanked, Escape::None, |_| None))
+            .replace(placeholders::MISSING_MARK, placeholders::MISSING)
     }
 }
 
 pub(crate) fn host_of(origin: &str) -> Option<&str> {
     origin.split('/').nth(2)
-}
-
-fn spelled(filter: Filter, value: &str, place: Escape) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    filter.write(value, place, &mut bytes);
-    bytes
 }

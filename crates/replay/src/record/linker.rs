@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use testrig_plan::PlainPath;
 use testrig_secrets::Secrecy;
 
 use super::Exchange;
@@ -9,8 +10,7 @@ use super::fields::{self, Field, Place};
 use super::known::{Index, Known, LONG_ID};
 use super::names::{self, Sense};
 use super::{new_ids, secrets, token_keys};
-use crate::blanks::{self, HOST, ORIGIN};
-use crate::json::Path;
+use crate::placeholders::{self, HOST, ORIGIN};
 use crate::rules::{Link, Part, Pattern, Pick, Source};
 use crate::script::escape_in;
 use crate::{Request, Response, headers, shapes};
@@ -103,7 +103,7 @@ fn values_in_body(request: &Request) -> Vec<String> {
 impl Linker {
     pub fn over(exchanges: &[Exchange], secrets: &[(String, String)]) -> Self {
         let mut linker = Self {
-            names: [ORIGIN, HOST, blanks::HIDDEN]
+            names: [ORIGIN, HOST, placeholders::HIDDEN]
                 .map(|name| (name.to_owned(), 1))
                 .into(),
             ..Self::default()
@@ -194,7 +194,7 @@ impl Linker {
         (case, response): (usize, &Response),
         writes: bool,
     ) {
-        let (value, decoded) = (&*field.value, blanks::decoded(&field.value));
+        let (value, decoded) = (&*field.value, placeholders::decoded(&field.value));
         let is_wanted = self.wanted.contains(value) || self.wanted.contains(&*decoded);
         let is_kept = header.is_none_or(headers::is_compared) && field.cookie.is_none();
         // Most fields are neither, and this spares them the rest.
@@ -240,7 +240,7 @@ impl Linker {
             cookie: field.cookie.map(str::to_owned),
             part: match (header, field.trail) {
                 (Some(name), _) => Part::Header(name.to_owned()),
-                (_, Some((trail, _))) => Part::Json(Path::of(trail)),
+                (_, Some((trail, _))) => Part::Json(PlainPath::of(trail)),
                 _ => Part::Body,
             },
             // No later case would show that an unused token has become an empty text, or an error.

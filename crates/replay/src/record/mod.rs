@@ -14,7 +14,7 @@ use testrig_planfile::{ReplayKeys, Supplied};
 pub(crate) use self::known::{Known, host_of};
 use self::linker::Linker;
 pub(crate) use self::secrets::{masked_field, seal, unseal, without_secrets};
-use crate::{Case, Control, Request, Response, Script, blanks, headers, shapes, wire};
+use crate::{Case, Control, Request, Response, Script, headers, placeholders, shapes, wire};
 
 /// A request as it was sent and its response as it came, with no placeholders.
 #[derive(Clone, Debug, PartialEq)]
@@ -147,7 +147,7 @@ pub fn record_with_secrets(
                 .to_string(),
             kind: kind_of(&request),
             elapsed_ms: exchange.elapsed_ms,
-            response: response.map(|_, text| blanks::name_hidden(text)),
+            response: response.map(|_, text| placeholders::name_hidden(text)),
             request,
             links: own.into_iter().map(|(link, _)| link).collect(),
             rules: Vec::new(),

@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use testrig_plan::{PlainPath, Segment};
 
 use super::fields::{Clue, Field};
 use crate::Response;
-use crate::json::{self, Path, Step};
+use crate::json;
 use crate::rules::template;
 use crate::rules::{Link, Pick, Source};
 use crate::rules::{Part, Pattern};
@@ -38,15 +39,14 @@ pub(super) fn link(field: &Field<'_>, response: &Response, sent: &[String]) -> O
 type Way = (Source, Option<Pick>);
 
 /// In a list, the item must have what was sent.
-fn in_json(text: &str, trail: &[Step<'_>], sent: &[String]) -> Vec<Way> {
+fn in_json(text: &str, trail: &[Segment<'_>], sent: &[String]) -> Vec<Way> {
     let Some(at) = trail
         .iter()
-        .rposition(|step| matches!(step, Step::Index(_)))
+        .rposition(|step| matches!(step, Segment::Index(_)))
     else {
         return Vec::new();
     };
-    let members = Path::of(&trail[..=at])
-        .find(text)
+    let members = json::find(&PlainPath::of(&trail[..=at]), text)
         .map(json::members)
         .unwrap_or_default();
     let shared = members
@@ -56,8 +56,8 @@ fn in_json(text: &str, trail: &[Step<'_>], sent: &[String]) -> Vec<Way> {
     if shared == 0 || shared * 2 < sent.len().min(members.len() - 1) {
         return Vec::new();
     }
-    let mut path = Path::of(trail);
-    path.0[at] = Step::Any;
+    let mut path = PlainPath::of(trail);
+    path.0[at] = Segment::Any;
     let way = |pick| {
         (
             Source::Part(Part::Json(path.clone()), None, None),

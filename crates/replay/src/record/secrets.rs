@@ -5,12 +5,13 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use testrig_http::Escape;
+use testrig_plan::Filter;
 use testrig_secrets::{Found, HIDDEN, Mask, Secrecy, find, find_in_field, is_distinct, words};
 
 use super::fields::{Field, Place};
 use super::{Known, names, token_keys};
-use crate::blanks::{self, Filter, HIDDEN_MARK};
 use crate::headers::SET_COOKIE;
+use crate::placeholders::{self, HIDDEN_MARK};
 use crate::rules::Coding;
 use crate::script::escape_in;
 use crate::{Request, Response, json, shapes};
@@ -42,7 +43,7 @@ fn secrets(text: &str, place: Place<'_>) -> Vec<Found> {
             .iter_mut()
             .for_each(|one| one.range.end -= usize::from(text[..one.range.end].ends_with(';')));
     }
-    let taken = Vec::from_iter(blanks::find(text.as_bytes()).map(|blank| blank.span));
+    let taken = Vec::from_iter(placeholders::find(text.as_bytes()).map(|blank| blank.span));
     // A client makes such a key up for each request.
     found.retain(|one| {
         !overlaps(&taken, &one.range) && !one.name.to_lowercase().contains("idempoten")
@@ -68,7 +69,7 @@ pub(super) fn in_request<'a>(text: &'a str, place: Place<'_>) -> Vec<Field<'a>> 
             &text[range.end..text.ceil_char_boundary(range.end + 6)],
         ]
         .map(|part| match place.escape() {
-            Escape::Component => blanks::decoded(&part.replace('+', " ")).into_owned(),
+            Escape::Component => placeholders::decoded(&part.replace('+', " ")).into_owned(),
             Escape::Xml => Coding::Html.undo(part).into_owned(),
             _ => part.to_owned(),
         });
@@ -92,15 +93,15 @@ pub(super) fn in_request<'a>(text: &'a str, place: Place<'_>) -> Vec<Field<'a>> 
         let is_in_url =
             is_nested && (next.starts_with('@') || word.contains('?') && word.ends_with('='));
         let filter = match quotes.saturating_sub(own) {
-            _ if is_in_url && place.escape() == Escape::Component => Filter::UrlInUrl,
-            _ if is_in_url => Filter::Url,
+            _ if is_in_url && place.escape() == Escape::Component => Filter::Url(2),
+            _ if is_in_url => Filter::Url(1),
             0 => Filter::None,
             depth => Filter::Json(depth),
         };
         Field {
             span: range,
             value: if is_in_url {
-                blanks::decoded(&value).into_owned()
+                placeholders::decoded(&value).into_owned()
             } else {
                 value
             }
@@ -118,7 +119,7 @@ pub(super) fn in_request<'a>(text: &'a str, place: Place<'_>) -> Vec<Field<'a>> 
 pub(crate) fn without_secrets(request: &Request) -> Request {
     let blank = |bytes: &[u8], place: Place<'_>| {
         let fields = in_request(str::from_utf8(bytes).unwrap_or_default(), place).into_iter();
-        blanks::splice(
+        placeholders::splice(
             bytes,
             fields.map(|field| {
                 (
@@ -131,12 +132,12 @@ pub(crate) fn without_secrets(request: &Request) -> Request {
     let header = |(name, value): &(String, String)| {
         (
             name.clone(),
-            blanks::string(blank(value.as_bytes(), Place::Header(name))),
+            placeholders::string(blank(value.as_bytes(), Place::Header(name))),
         )
     };
     Request {
         method: request.method.clone(),
-        path: blanks::string(blank(request.path.as_bytes(), Place::Path)),
+        path: placeholders::string(blank(request.path.as_bytes(), Place::Path)),
         headers: request.headers.iter().map(header).collect(),
         body: blank(
             &request.body,
@@ -253,7 +254,7 @@ impl Known {
             }));
             edits.extend(echoes);
             edits.sort_by_key(|(span, _)| span.start);
-            blanks::splice(
+            placeholders::splice(
                 bytes,
                 edits
                     .iter()
@@ -276,11 +277,11 @@ pub(crate) fn masked_field(name: &str, text: &str) -> String {
         value.len() >= SHORTEST
             && !is_data
             && !is_prose(&one.name, value, 200)
-            && value != blanks::MISSING
+            && value != placeholders::MISSING
     };
     let found = secrets(value, place).into_iter().filter(is_secret);
     let spans = found.map(|one| (start + one.range.start..start + one.range.end, HIDDEN));
-    blanks::string(blanks::splice(text.as_bytes(), spans))
+    placeholders::string(placeholders::splice(text.as_bytes(), spans))
 }
 
 /// Seals the secrets that a script itself holds, in a response that others will see.
@@ -292,7 +293,7 @@ pub(crate) fn seal(response: &Response) -> Response {
             .map(|(span, _)| span);
         // Stars in place of a number would be no JSON.
         let spans = spans.filter(|span| text[span.clone()].parse::<f64>().is_err());
-        blanks::splice(bytes, spans.map(|span| (span.clone(), sealed(&text[span]))))
+        placeholders::splice(bytes, spans.map(|span| (span.clone(), sealed(&text[span]))))
     })
 }
 
@@ -315,7 +316,7 @@ pub(crate) fn unseal(response: &Response, recorded: &Response) -> Response {
         );
         let length = sealed("").len();
         let places = text.match_indices(HIDDEN).map(|(at, _)| at..at + length);
-        blanks::splice(
+        placeholders::splice(
             bytes,
             places.filter_map(|span| Some((span.clone(), *values.get(text.get(span)?)?))),
         )

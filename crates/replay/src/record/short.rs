@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::blanks::{self, Filter};
+use testrig_plan::Filter;
+
+use crate::placeholders;
 
 /// Lengths of secrets. A longer one is found anywhere, and a shorter one would be by chance.
 pub(crate) const SHORT: Range<usize> = 4..6;
@@ -16,7 +18,7 @@ pub(crate) fn places<'a>(
 
 /// Where `value` is neither a part of a longer word nor of a placeholder.
 pub(crate) fn words(text: &[u8], value: &str) -> Vec<Range<usize>> {
-    let marks = Vec::from_iter(blanks::find(text).map(|blank| blank.span));
+    let marks = Vec::from_iter(placeholders::find(text).map(|blank| blank.span));
     let is_free = |place: &Range<usize>| {
         let around = [place.start.checked_sub(1), Some(place.end)];
         let mark = marks.get(marks.partition_point(|mark| mark.end <= place.start));

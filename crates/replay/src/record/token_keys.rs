@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use testrig_plan::{PlainPath, Segment};
 use testrig_secrets::Secrecy;
 
 use super::names::singular;
-use crate::json::{Path, Step};
 use crate::shapes::{self, UUID, regex};
 
 /// A shorter key is a token only in an object that is named for tokens.
@@ -40,12 +40,12 @@ fn is_token(key: &str, parent: &str) -> bool {
 }
 
 /// Whether the last step of a way into JSON is one.
-pub(super) fn ends_in_one(trail: &[Step<'_>]) -> bool {
-    let [before @ .., Step::Key(key)] = trail else {
+pub(super) fn ends_in_one(trail: &[Segment<'_>]) -> bool {
+    let [before @ .., Segment::Key(key)] = trail else {
         return false;
     };
     let parent = before.iter().rev().find_map(|step| match step {
-        Step::Key(parent) => Some(&**parent),
+        Segment::Key(parent) => Some(&**parent),
         _ => None,
     });
     is_token(key, parent.unwrap_or_default())
@@ -82,10 +82,10 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
 }
 
 /// With `*` for each token, and for each key that `is_known`. `None` if it has neither.
-pub(super) fn folded(path: &Path, is_known: impl Fn(&str) -> bool) -> Option<Path> {
+pub(super) fn folded(path: &PlainPath, is_known: impl Fn(&str) -> bool) -> Option<PlainPath> {
     let steps = path.0.iter().enumerate().map(|(at, step)| match step {
-        Step::Key(key) if ends_in_one(&path.0[..=at]) || is_known(key) => Step::Any,
+        Segment::Key(key) if ends_in_one(&path.0[..=at]) || is_known(key) => Segment::Any,
         other => other.clone(),
     });
-    Some(Path(steps.collect())).filter(|folded| folded != path)
+    Some(PlainPath(steps.collect())).filter(|folded| folded != path)
 }

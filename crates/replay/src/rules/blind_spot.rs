@@ -1,6 +1,7 @@
 //! What a replay does not catch because of a rule, in words.
 
-use crate::json::Step;
+use testrig_plan::Segment;
+
 use crate::rules::{Demand, Part, Role, Rule};
 use crate::shapes::Family;
 
@@ -54,13 +55,13 @@ impl Rule {
                 "a date near that day which is wrong by just the days that have passed since"
                     .to_owned()
             }
-            Demand::Or(_) if matches!(last, Some(Step::Further(_))) => {
+            Demand::Or(_) if matches!(last, Some(Segment::Further(_))) => {
                 "too many or too few items like this one, beyond those that were recorded"
                     .to_owned()
             }
             Demand::Or(_) => "this value where another is due".to_owned(),
             Demand::Window => "a new item that pushes the oldest out when none is due".to_owned(),
-            Demand::Absent if last == Some(&Step::Any) => {
+            Demand::Absent if last == Some(&Segment::Any) => {
                 "the loss of any recorded item".to_owned()
             }
             Demand::Absent => "its loss".to_owned(),

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::rules::{Part, Pattern};
-use crate::{Response, blanks, json};
+use crate::{Response, json, placeholders};
 
 /// How a value is written where a link finds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub(crate) enum Coding {
 impl Coding {
     pub fn undo(self, text: &str) -> Cow<'_, str> {
         match self {
-            Self::Url => blanks::decoded(text),
+            Self::Url => placeholders::decoded(text),
             Self::Html => htmlize::unescape_attribute(text),
         }
     }
@@ -75,7 +75,7 @@ impl Link {
             Part::Body => vec![response.text()?.into()],
             Part::Header(name) => response.lines(name).map(Cow::from).collect(),
             Part::Json(path) => {
-                let values = path.find_all(response.text()?).into_iter();
+                let values = json::find_all(path, response.text()?).into_iter();
                 values
                     .filter(|value| *value != "null")
                     .map(json::text)

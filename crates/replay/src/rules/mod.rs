@@ -8,12 +8,11 @@ use std::borrow::Cow;
 
 use jiff::civil::Date;
 use regex::{Regex, RegexBuilder};
-use testrig_plan::{Invalid, suggest};
+use testrig_plan::{Invalid, PlainPath, Segment, suggest};
 
 pub(crate) use self::links::{Coding, Link, Pick, Source};
 use self::template::Template;
-use crate::blanks::{self, StandIns};
-use crate::json::{Path, Step};
+use crate::placeholders::{self, StandIns};
 use crate::shapes::{Family, Shape};
 use crate::times;
 
@@ -24,7 +23,7 @@ pub(crate) const GAP: &str = "{}";
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Part {
     Body,
-    Json(Path),
+    Json(PlainPath),
     Header(String),
 }
 
@@ -124,7 +123,7 @@ pub(crate) enum Demand {
     /// The recorded value, whatever an earlier rule says.
     Same,
     /// The length of that list. One of the given length or more may be a page of a longer one.
-    Counts(Path, Option<u64>),
+    Counts(PlainPath, Option<u64>),
     /// A file that starts with these bytes.
     Starts(Vec<u8>),
     /// It may also be like this JSON, which may have placeholders.
@@ -285,7 +284,7 @@ impl Rule {
                 if path
                     .0
                     .iter()
-                    .any(|step| matches!(step, Step::Below | Step::Further(_))) =>
+                    .any(|step| matches!(step, Segment::Below | Segment::Further(_))) =>
             {
                 Some(("is for recorded values", "name them without `+` and `..`"))
             }
@@ -438,6 +437,6 @@ pub(crate) fn masked<'t, 'r>(text: &'t str, rules: impl Iterator<Item = &'r Rule
     gaps.sort_by_key(|(span, _)| span.start);
     match gaps.is_empty() {
         true => text.into(),
-        false => blanks::string(blanks::splice(text.as_bytes(), gaps)).into(),
+        false => placeholders::string(placeholders::splice(text.as_bytes(), gaps)).into(),
     }
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use testrig_plan::Invalid;
 
-use crate::blanks::StandIns;
+use crate::placeholders::StandIns;
 use crate::rules::Pattern;
 use crate::shapes::{Shape, regex};
 

@@ -11,7 +11,7 @@ use testrig_planfile::{Draft, PlanError, ScriptFacts};
 
 use super::xml::{Element, Elements};
 use super::{Response, RulePlace, Script, read, write};
-use crate::blanks;
+use crate::placeholders;
 use crate::rules::Rule;
 
 const LARGEST_FILE: u64 = 512 << 20;
@@ -96,7 +96,7 @@ impl Document {
                 },
             )
         });
-        let text = blanks::string(blanks::splice(self.text.as_bytes(), edits));
+        let text = placeholders::string(placeholders::splice(self.text.as_bytes(), edits));
         let marked = |text| format!("\u{feff}{text}");
         match self.mark {
             None => text.into(),

@@ -14,7 +14,7 @@ use testrig_planfile::ReplayKeys;
 
 pub use self::document::{Document, save};
 pub(crate) use self::read::MOST_RULES;
-use crate::blanks::{self, HOST, ORIGIN};
+use crate::placeholders::{self, HOST, ORIGIN};
 use crate::rules::{Link, Rule};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -177,7 +177,7 @@ impl Response {
         let headers = headers.map(|(name, value)| {
             (
                 name.clone(),
-                blanks::string(change(Some(name), value.as_bytes())),
+                placeholders::string(change(Some(name), value.as_bytes())),
             )
         });
         Self {
@@ -205,7 +205,7 @@ impl Script {
             .cloned(),
         );
         for case in &self.cases {
-            let used = case.request.texts().flat_map(blanks::names);
+            let used = case.request.texts().flat_map(placeholders::names);
             supplied.extend(used.filter(|name| known.insert(name)).map(str::to_owned));
             known.extend(case.links.iter().map(|link| link.name.as_str()));
         }
@@ -217,7 +217,7 @@ impl Script {
         self.cases
             .iter()
             .flat_map(|case| case.request.texts())
-            .flat_map(blanks::names)
+            .flat_map(placeholders::names)
             .collect()
     }
 

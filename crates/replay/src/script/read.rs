@@ -10,7 +10,7 @@ use testrig_planfile::ReplayKeys;
 use super::read_rules::{link, rule};
 use super::xml::{Element, Elements, Fault};
 use super::{Body, Case, Control, Headers, Request, Response, Script};
-use crate::blanks;
+use crate::placeholders;
 
 const MOST_CASES: usize = 1_000_000;
 pub(crate) const MOST_RULES: usize = 10_000;
@@ -271,7 +271,7 @@ fn body(element: &mut Element) -> Result<Body, Fault> {
     Ok(body(
         match element.parse("placeholders", "true or false", truth)? {
             Some(true) => bytes,
-            _ => blanks::literal(&bytes),
+            _ => placeholders::literal(&bytes),
         },
     ))
 }

@@ -1,18 +1,18 @@
 //! From XML to rules and links.
 
-use testrig_plan::Invalid;
+use testrig_plan::{Invalid, PlainPath, Segment};
 
 use super::write::unpictured;
 use super::xml::{Element, Fault};
-use crate::blanks::{self, HOST, ORIGIN, StandIns};
-use crate::json::{self, Path, Step};
+use crate::json;
+use crate::placeholders::{self, HOST, ORIGIN, StandIns};
 use crate::rules::template::{Template, squeezed};
 use crate::rules::{Bounds, Coding, Demand, Link, Part, Pattern, Pick, Role, Rule, Source};
 
 fn part(element: &mut Element) -> Result<Part, Invalid> {
     match (element.take("json"), element.take("header")) {
         (None, None) => Ok(Part::Body),
-        (Some(path), None) => path.parse::<Path>().map(Part::Json),
+        (Some(path), None) => path.parse::<PlainPath>().map(Part::Json),
         (None, Some(name)) => Ok(Part::Header(name.trim().to_owned())),
         _ => Err(Invalid::new(
             "this has both `json` and `header`",
@@ -104,7 +104,7 @@ fn demand(element: &mut Element, bounds: Bounds) -> Result<Demand, Invalid> {
         ([("like", pattern)], _) => Demand::like(pattern)?,
         ([("or", word)], _) if word.trim().eq_ignore_ascii_case("absent") => Demand::Absent,
         ([("or", model)], _) => {
-            let filled = blanks::string(StandIns::default().put(model.as_bytes()));
+            let filled = placeholders::string(StandIns::default().put(model.as_bytes()));
             json::root(&filled).ok_or(Invalid::new(
                 "`or` is neither JSON nor `absent`",
                 "write it like or=\"null\" or or='\"paid\"'",
@@ -144,7 +144,7 @@ fn demand(element: &mut Element, bounds: Bounds) -> Result<Demand, Invalid> {
     Ok(demand)
 }
 
-fn single(path: Path) -> Result<Path, Invalid> {
+fn single(path: PlainPath) -> Result<PlainPath, Invalid> {
     match path.is_single() {
         true => Ok(path),
         false => Err(Invalid::new(
@@ -196,7 +196,7 @@ pub(super) fn link(element: &mut Element) -> Result<Link, Fault> {
     let pattern = element
         .take("regex")
         .map(|pattern| Pattern::new(&pattern, ["", ""]));
-    let is_word = blanks::names(format!("{{{{{name}}}}}").as_bytes()).eq([name.as_str()]);
+    let is_word = placeholders::names(format!("{{{{{name}}}}}").as_bytes()).eq([name.as_str()]);
     let example = "write it like <link name=\"token\" json=\"$.token\"/>";
     let source = pattern.transpose().and_then(|pattern| {
         match (element.take("cookie"), part(element)?, pattern) {
@@ -210,7 +210,7 @@ pub(super) fn link(element: &mut Element) -> Result<Link, Fault> {
                 example,
             )),
             (_, Part::Json(path), _)
-                if !path.is_single() && (pick.is_none() || path.0.contains(&Step::Below)) =>
+                if !path.is_single() && (pick.is_none() || path.0.contains(&Segment::Below)) =>
             {
                 Err(Invalid::new(
                     format!("`{path}` can lead to several values"),

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Body, Case, Control, Headers, Script};
-use crate::blanks;
+use crate::placeholders;
 use crate::rules::{Coding, Link, Pick, Rule, Source};
 
 /// Whether XML can hold it.
@@ -86,7 +86,10 @@ pub(super) fn body(body: &Body) -> Option<String> {
             }
             Some(text) => format!("{start}>{}</body>", escaped(text)),
             None => {
-                let placeholders = given("placeholders", blanks::find(bytes).next().map(|_| true));
+                let placeholders = given(
+                    "placeholders",
+                    placeholders::find(bytes).next().map(|_| true),
+                );
                 let start = tag(
                     "body",
                     [given("encoding", Some("base64")), placeholders, partial],

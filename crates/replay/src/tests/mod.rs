@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::compare::Lens;
 use crate::script::Body;
-use crate::{Document, Exchange, Request, Response, Script, blanks, record};
+use crate::{Document, Exchange, Request, Response, Script, placeholders, record};
 
 fn response(body: impl AsRef<[u8]>) -> Response {
     Response {
@@ -134,7 +134,7 @@ proptest! {
             let script = record(vec![recorded], "a\"'\n<", "").script;
             prop_assert_eq!(&parse(script.to_string()).script, &script);
             for text in [&script.cases[0].request.body[..], script.cases[0].response.bytes()] {
-                prop_assert_eq!(&blanks::fill(text, testrig_http::Escape::None, |_| Some("!")), &body);
+                prop_assert_eq!(&placeholders::fill(text, testrig_http::Escape::None, |_| Some("!")), &body);
             }
         }
     }

@@ -123,7 +123,7 @@ fn a_secret_within_a_value_becomes_a_variable_that_is_escaped_for_each_layer() {
     let url = |word: &str| {
         format!(
             "postgres://ann:{}@db.test/a",
-            blanks::Filter::Url.written(word, Escape::None)
+            Escape::None.spell(word, testrig_plan::Filter::Url(1))
         )
     };
     let ways: [(&str, Maker<'_>); 6] = [
@@ -146,7 +146,7 @@ fn a_secret_within_a_value_becomes_a_variable_that_is_escaped_for_each_layer() {
         );
         let place = crate::script::escape_in(&request.headers, &request.body);
         assert_eq!(
-            blanks::string(blanks::fill(&request.body, place, |_| Some(other))),
+            placeholders::string(placeholders::fill(&request.body, place, |_| Some(other))),
             body(other)
         );
     }
@@ -293,7 +293,7 @@ fn a_known_secret_in_binary_data_becomes_its_placeholder() {
         .remove(0);
     for body in [&case.request.body, case.response.bytes()] {
         assert_eq!(
-            blanks::fill(body, Escape::None, |_| Some("other")),
+            placeholders::fill(body, Escape::None, |_| Some("other")),
             message("other")
         );
     }

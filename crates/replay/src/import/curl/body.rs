@@ -46,7 +46,7 @@ fn piece(word: &[u8]) -> Piece {
         Ok(text) => Piece::Text(text.to_owned()),
         Err(_) => {
             let braces = memchr::memmem::find_iter(word, BRACES);
-            Piece::Bytes(crate::blanks::splice(
+            Piece::Bytes(crate::placeholders::splice(
                 word,
                 braces.map(|at| (at..at + BRACES.len(), "{{")),
             ))

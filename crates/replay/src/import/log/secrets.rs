@@ -6,7 +6,7 @@ use std::ops::Range;
 use testrig_secrets::{Secrecy, find, find_in_field, words};
 
 use crate::import::variables::Variables;
-use crate::{blanks, json, shapes};
+use crate::{json, placeholders, shapes};
 
 /// A token that follows such a word in a path opens an account.
 #[rustfmt::skip]
@@ -38,10 +38,10 @@ fn in_path(path: &str) -> impl Iterator<Item = &str> {
 }
 
 fn is_secret(name: &str, value: &str) -> bool {
-    let name = blanks::decoded(name);
+    let name = placeholders::decoded(name);
     !value.is_empty()
         && (Secrecy::of(&name) >= Secrecy::Likely
-            || !find_in_field(&name, &blanks::decoded(value)).is_empty())
+            || !find_in_field(&name, &placeholders::decoded(value)).is_empty())
 }
 
 /// The path, its parameters as in `;jsessionid=…`, and its query.
@@ -63,9 +63,12 @@ fn in_url(url: &str) -> Vec<(String, Range<usize>)> {
         .split('&')
         .filter(|one| !one.contains('=') && !one.is_empty() && is_secret("", one));
     let all = named.chain(in_path(path).chain(bare).map(|token| ("link_token", token)));
-    Vec::from_iter(
-        all.map(|(name, value)| (blanks::decoded(name).into_owned(), json::span(url, value))),
-    )
+    Vec::from_iter(all.map(|(name, value)| {
+        (
+            placeholders::decoded(name).into_owned(),
+            json::span(url, value),
+        )
+    }))
 }
 
 /// The secrets of a log so far, by their names.
@@ -92,12 +95,12 @@ impl Found {
                 } else {
                     value.to_owned()
                 };
-                variables.declare(&name, &blanks::decoded(&value));
+                variables.declare(&name, &placeholders::decoded(&value));
             }
         }
         edits.sort_by_key(|(place, _)| place.start);
         let is_shared = !edits.is_empty();
-        *url = blanks::string(blanks::splice(url.as_bytes(), edits));
+        *url = placeholders::string(placeholders::splice(url.as_bytes(), edits));
         is_shared
     }
 }

@@ -6,10 +6,10 @@ use testrig_plan::Invalid;
 use toml::{Table, Value};
 
 use super::{MOST_STEPS, Plan, checked};
-use crate::blanks::{self, Filter, HOST, ORIGIN};
 use crate::import::Import;
 use crate::import::dynamic::Drawn;
 use crate::import::entry::writes;
+use crate::placeholders::{self, HOST, ORIGIN};
 use crate::rules::{Coding, Link, Source};
 use crate::{Case, Recording, wire};
 
@@ -71,13 +71,10 @@ impl Journey<'_> {
                 text.replace(value, placeholder)
             })
         };
-        for blank in blanks::find(text.as_bytes()) {
-            written += &plain(&text[done..blank.span.start]);
-            let filter = match blank.filter {
-                Filter::Form => Filter::Url,
-                other => other,
-            };
-            written += &match blank.name {
+        for found in placeholders::find(text.as_bytes()) {
+            written += &plain(&text[done..found.span.start]);
+            let filter = found.filter;
+            written += &match found.name {
                 Some(ORIGIN) => filter.placeholder("target.url"),
                 Some(HOST) => filter.placeholder("target.host"),
                 Some(name) if self.is_variable(name) => {
@@ -86,7 +83,7 @@ impl Journey<'_> {
                 Some(name) => filter.placeholder(name),
                 None => plain("{{"),
             };
-            done = blank.span.end;
+            done = found.span.end;
         }
         written + &plain(&text[done..])
     }
@@ -96,7 +93,7 @@ impl Journey<'_> {
         for (name, value) in &case.request.headers {
             // A user's jar has those that the server sets.
             let is_supplied = |(_, value): &(&str, &str)| {
-                blanks::names(value.as_bytes()).all(|name| self.is_variable(name))
+                placeholders::names(value.as_bytes()).all(|name| self.is_variable(name))
             };
             let value = match name.eq_ignore_ascii_case("cookie") {
                 true => {

@@ -48,7 +48,7 @@ fn steps(routes: Vec<Route>, report: &mut Report) -> Vec<Route> {
 }
 
 fn variable(parameter: &str) -> String {
-    match testrig_secrets::words(&crate::blanks::decoded(parameter))
+    match testrig_secrets::words(&crate::placeholders::decoded(parameter))
         .join("_")
         .to_uppercase()
     {

@@ -6,7 +6,7 @@ use url::{Position, Url};
 
 use super::{Filled, Step, Stop};
 use crate::import::entry::{Cookies, Entry, Hosts, Server, remove};
-use crate::{Line, Request, Response, blanks, wire};
+use crate::{Line, Request, Response, placeholders, wire};
 
 const MOST_REDIRECTS: usize = 10;
 /// A shorter value of a cookie may turn up elsewhere by chance.
@@ -194,14 +194,14 @@ fn renew(request: &mut Request, stale: &str, fresh: &str) {
     if stale.len() < SHORTEST_TOKEN {
         return;
     }
-    let decoded = [stale, fresh].map(blanks::decoded);
+    let decoded = [stale, fresh].map(placeholders::decoded);
     for (stale, fresh) in [(stale, fresh), (&decoded[0], &decoded[1])] {
         let headers = request.headers.iter_mut().map(|(_, value)| value);
         headers
             .filter(|value| *value == stale)
             .for_each(|value| fresh.clone_into(value));
         let places = memchr::memmem::find_iter(&request.body, stale);
-        request.body = blanks::splice(
+        request.body = placeholders::splice(
             &request.body,
             places.map(|at| (at..at + stale.len(), fresh)),
         );

@@ -13,7 +13,7 @@ use super::dynamic::Drawn;
 use super::entry::{Entry, Hosts, Server, Written, status_only, writes};
 use super::variables::{Filler, Kind, Taken, Used, Variables, names_in};
 use super::{Error, Import, Report};
-use crate::{Exchange, Request, blanks, shapes};
+use crate::{Exchange, Request, placeholders, shapes};
 
 pub(super) const NO_ANSWER: &str = "the file holds no answer to it; record that with --target";
 pub(super) const WRITE: &str = "it may change data; pass --allow-writes to keep it";
@@ -205,7 +205,7 @@ impl<'a> Session<'a> {
         for used in &filler.in_server {
             // The variable that names the server may go on to a path with a secret.
             let value = used.value().unwrap_or_default();
-            if blanks::decoded(&request.path).contains(&*blanks::decoded(value)) {
+            if placeholders::decoded(&request.path).contains(&*placeholders::decoded(value)) {
                 self.visit
                     .secrets
                     .push((used.name.clone(), value.to_owned()));

@@ -20,7 +20,10 @@ fn learn_then(document: &Document, make: impl Fn(usize) -> String) -> (Script, L
     lessons.note_time(Zoned::now().saturating_sub(AGO.days()).timestamp().into());
     (1..=6).for_each(|pass| lessons.take(0, played(response(make(pass)))));
     let learned = lessons.conclude(document).unwrap();
-    (parse(blanks::string(learned.bytes.clone())).script, learned)
+    (
+        parse(placeholders::string(learned.bytes.clone())).script,
+        learned,
+    )
 }
 
 #[test]

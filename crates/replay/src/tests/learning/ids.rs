@@ -23,7 +23,7 @@ fn learned(page: impl Fn(usize) -> String) -> impl Fn(String) -> Vec<String> {
     }
     let learned = lessons.conclude(&document).unwrap();
     assert_eq!(learned.changes, [].into());
-    let script = parse(blanks::string(learned.bytes)).script;
+    let script = parse(placeholders::string(learned.bytes)).script;
     move |new| {
         let fill = |text: &str| text.replace("{{ order_id }}", "30");
         let found = through(&script, |lens| {

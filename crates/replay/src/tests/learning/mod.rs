@@ -31,7 +31,10 @@ fn learn_in(document: &Document, answers: impl IntoIterator<Item = Response>) ->
         .into_iter()
         .for_each(|answer| lessons.take(0, played(answer)));
     let learned = lessons.conclude(document).unwrap();
-    (parse(blanks::string(learned.bytes.clone())).script, learned)
+    (
+        parse(placeholders::string(learned.bytes.clone())).script,
+        learned,
+    )
 }
 
 fn learn(old: &str, answers: &[&str]) -> (Script, Vec<String>) {
@@ -292,7 +295,7 @@ fn a_rule_is_for_one_case_if_others_of_its_type_are_steady() {
     let mut lessons = Lessons::default();
     lessons.take(0, played(response(dated(1))));
     lessons.take(1, played(response(dated(2))));
-    let learned = parse(blanks::string(
+    let learned = parse(placeholders::string(
         lessons.conclude(&parse(script.to_string())).unwrap().bytes,
     ))
     .script;

@@ -134,7 +134,7 @@ fn lines_that_grow_may_have_braces_and_control_characters() {
             format!("<h1>{text}</h1>\n<p>{text}:{count}:{text}</p>\n<ul>\n{items}</ul>\n")
         };
         let script = record(vec![exchange("GET /", "", "", &page(0))], "", "").script;
-        let kept = (1..=6).map(|pass| response(blanks::literal(page(pass).as_bytes())));
+        let kept = (1..=6).map(|pass| response(placeholders::literal(page(pass).as_bytes())));
         let (script, learned) = learn_in(&parse(script.to_string()), kept);
         assert_eq!(learned.changes, [].into(), "{script}");
         let causes = |new: String| causes_in(&script, &response(page(0)), &response(new));

@@ -1,4 +1,4 @@
-//! Bytes with holes: all of a request that can be rendered ahead of time, is.
+//! A part of a request, with all but its placeholders rendered to bytes ahead of time.
 
 use bytes::Bytes;
 use testrig_plan::{Filter, Json, Part, Template, Term};
@@ -10,30 +10,30 @@ use crate::values::{Scope, Unfilled};
 pub(crate) const LARGE: usize = 16 << 10;
 
 #[derive(Debug, Default)]
-pub(crate) struct Stencil(Vec<Piece>);
+pub(crate) struct ByteTemplate(Vec<Piece>);
 
 #[derive(Debug)]
 enum Piece {
     Bytes(Vec<u8>),
     Shared(Bytes),
-    Hole(Term, Filter, Escape),
+    Placeholder(Term, Filter, Escape),
     /// A whole JSON value, of the type that it has.
     Json(Term, Filter),
 }
 
-impl Stencil {
+impl ByteTemplate {
     pub fn is_constant(&self) -> bool {
         self.0
             .iter()
             .all(|piece| matches!(piece, Piece::Bytes(_) | Piece::Shared(_)))
     }
 
-    /// Its start, with `{{}}` for each hole.
+    /// Its start, with `{{}}` for each placeholder.
     pub fn outline(&self) -> Vec<u8> {
         let pieces = self.0.iter().flat_map(|piece| match piece {
             Piece::Bytes(bytes) => &bytes[..],
             Piece::Shared(bytes) => bytes,
-            Piece::Hole(..) | Piece::Json(..) => b"{{}}",
+            Piece::Placeholder(..) | Piece::Json(..) => b"{{}}",
         });
         pieces.take(4 * LARGE).copied().collect()
     }
@@ -61,14 +61,11 @@ impl Stencil {
             match part {
                 Part::Text(text) => self.escaped(text, own),
                 Part::Placeholder(term, filter) => {
-                    let escape = if *filter == Filter::Raw
-                        || matches!((filter, values), (Filter::Url(_), Escape::Component))
-                    {
-                        values.raw()
-                    } else {
-                        values
-                    };
-                    self.0.push(Piece::Hole(term.clone(), *filter, escape));
+                    self.0.push(Piece::Placeholder(
+                        term.clone(),
+                        *filter,
+                        values.after(*filter),
+                    ));
                 }
             }
         }
@@ -110,7 +107,7 @@ impl Stencil {
         }
     }
 
-    /// For one with no file in it.
+    /// The template must hold no file.
     pub fn fill(&self, scope: &Scope) -> Result<Vec<u8>, Unfilled> {
         self.fill_around(scope, &mut Vec::new())
     }
@@ -132,7 +129,7 @@ impl Stencil {
                 Piece::Shared(bytes) => {
                     parts.extend([std::mem::take(&mut out).into(), bytes.clone()])
                 }
-                Piece::Hole(term, filter, escape) => {
+                Piece::Placeholder(term, filter, escape) => {
                     escape.write(&scope.filtered(term, *filter)?.text, &mut out)
                 }
                 Piece::Json(term, filter) => match scope.filtered(term, *filter)? {

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use percent_encoding::percent_decode_str;
 use regex::bytes::Regex;
 use testrig_http::Escape;
+use testrig_plan::Filter;
 
 /// The server that is spoken to, as in `http://shop:8080`, and the part after the slashes.
 pub(crate) const ORIGIN: &str = "origin";
@@ -21,110 +22,47 @@ pub(crate) const MISSING_MARK: &str = "7307193551407001";
 /// How people see the second.
 pub(crate) const MISSING: &str = "(a linked value)";
 
-static BLANK: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"\{\{ *(?:'\{\{'|([A-Za-z_][A-Za-z0-9_]*)(?: *\| *(raw|url *\| *url|url|form|decoded|json(?: *\| *json){0,2}))?) *\}\}";
+/// A script holds recorded bytes, so whatever is not a name in braces is text, and never an error.
+static CANDIDATE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"\{\{ *(?:'\{\{'|([A-Za-z_][A-Za-z0-9_]*)(?: *\|([a-z |]+))?) *\}\}";
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Filter {
-    /// Escaped for where it lands.
-    #[default]
-    None,
-    Url,
-    /// The same, with `+` for a space.
-    Form,
-    Raw,
-    /// Its percent escapes are undone first, as pages do with a cookie.
-    Decoded,
-    /// For a URL that is itself within a query or a form.
-    UrlInUrl,
-    /// For a string in JSON or GraphQL that is so many strings deep within its place.
-    Json(u8),
+/// Stored scripts have any other filter as text, unescaped.
+fn is_for_scripts(filter: &Filter) -> bool {
+    use Filter::{Decoded, Form, Json, Raw, Url};
+    matches!(filter, Raw | Form | Decoded | Url(1..=2) | Json(1..=3))
 }
 
-impl Filter {
-    pub const ALL: [Self; 6] = [
-        Self::None,
-        Self::Url,
-        Self::Form,
-        Self::Raw,
-        Self::Decoded,
-        Self::Json(1),
-    ];
-
-    pub fn write(self, value: &str, place: Escape, to: &mut Vec<u8>) {
-        match self {
-            Self::None => place.write(value, to),
-            Self::Url => Escape::Component.write(value, to),
-            Self::Form => to.extend(
-                url::form_urlencoded::byte_serialize(value.as_bytes()).flat_map(str::bytes),
-            ),
-            Self::Raw => place.raw().write(value, to),
-            Self::Decoded => place.write(&percent_decode_str(value).decode_utf8_lossy(), to),
-            Self::UrlInUrl => Self::Url.write(&Self::Url.written(value, place), place, to),
-            Self::Json(depth) => {
-                let quoted = (0..depth).fold(value.to_owned(), |value, _| {
-                    Self::None.written(&value, Escape::Json)
-                });
-                place.write(&quoted, to);
-            }
-        }
-    }
-
-    pub fn written(self, value: &str, place: Escape) -> String {
-        let mut bytes = Vec::new();
-        self.write(value, place, &mut bytes);
-        string(bytes)
-    }
-
-    pub fn placeholder(self, name: &str) -> String {
-        let filter = match self {
-            Self::None => "",
-            Self::Url => " | url",
-            Self::Form => " | form",
-            Self::Raw => " | raw",
-            Self::Decoded => " | decoded",
-            Self::UrlInUrl => " | url | url",
-            Self::Json(depth) => &" | json".repeat(depth.into()),
-        };
-        format!("{{{{ {name}{filter} }}}}")
-    }
-}
-
-pub(crate) struct Blank<'a> {
+pub(crate) struct Placeholder<'a> {
     pub span: Range<usize>,
-    /// The braces themselves have none.
+    /// The placeholder for the braces themselves has no name.
     pub name: Option<&'a str>,
     pub filter: Filter,
 }
 
-pub(crate) fn find(text: &[u8]) -> impl Iterator<Item = Blank<'_>> {
-    let any = memchr::memmem::find(text, b"{{").map(|_| BLANK.captures_iter(text));
-    any.into_iter().flatten().map(|found| Blank {
-        span: found.get_match().range(),
-        name: found
-            .get(1)
-            .and_then(|name| str::from_utf8(name.as_bytes()).ok()),
-        filter: match found.get(2).map(|filter| filter.as_bytes()) {
-            None => Filter::None,
-            Some(b"url") => Filter::Url,
-            Some(b"form") => Filter::Form,
-            Some(b"raw") => Filter::Raw,
-            Some(b"decoded") => Filter::Decoded,
-            Some([b'u', ..]) => Filter::UrlInUrl,
-            Some(all) => Filter::Json(all.split(|&byte| byte == b'|').count() as u8),
-        },
+pub(crate) fn find(text: &[u8]) -> impl Iterator<Item = Placeholder<'_>> {
+    let any = memchr::memmem::find(text, b"{{").map(|_| CANDIDATE.captures_iter(text));
+    any.into_iter().flatten().filter_map(|found| {
+        let group = |number| str::from_utf8(found.get(number)?.as_bytes()).ok();
+        Some(Placeholder {
+            span: found.get_match().range(),
+            name: group(1),
+            filter: match group(2) {
+                Some(names) => Filter::named(names).filter(is_for_scripts)?,
+                None => Filter::None,
+            },
+        })
     })
 }
 
 pub(crate) fn names(text: &[u8]) -> impl Iterator<Item = &str> {
-    find(text).filter_map(|blank| blank.name)
+    find(text).filter_map(|found| found.name)
 }
 
 /// A text in which nothing is a placeholder.
 pub(crate) fn literal(text: &[u8]) -> Vec<u8> {
-    let braces = find(text).map(|blank| (blank.span.start..blank.span.start + 2, "{{ '{{' }}"));
+    let braces = find(text).map(|found| (found.span.start..found.span.start + 2, "{{ '{{' }}"));
     splice(text, braces)
 }
 
@@ -134,13 +72,13 @@ pub(crate) fn fill<'v>(
     place: Escape,
     value_of: impl Fn(&str) -> Option<&'v str>,
 ) -> Vec<u8> {
-    let filled = find(text).filter_map(|blank| {
+    let filled = find(text).filter_map(|found| {
         let mut bytes = Vec::new();
-        match blank.name {
-            Some(name) => blank.filter.write(value_of(name)?, place, &mut bytes),
+        match found.name {
+            Some(name) => place.write_filtered(value_of(name)?, found.filter, &mut bytes),
             None => bytes.extend(b"{{"),
         }
-        Some((blank.span, bytes))
+        Some((found.span, bytes))
     });
     splice(text, filled)
 }
@@ -190,9 +128,9 @@ impl StandIns {
 
     pub fn put(&self, text: &[u8]) -> Vec<u8> {
         let mut known = self.0.borrow_mut();
-        let numbers = find(text).map(|blank| {
-            let Some(written) = blank.name.map(|name| blank.filter.placeholder(name)) else {
-                return (blank.span, Self::BRACES.to_owned());
+        let numbers = find(text).map(|found| {
+            let Some(written) = found.name.map(|name| found.filter.placeholder(name)) else {
+                return (found.span, Self::BRACES.to_owned());
             };
             let number = known
                 .iter()
@@ -202,7 +140,7 @@ impl StandIns {
                 known.push(written);
             }
             (
-                blank.span,
+                found.span,
                 format!("{}{number:0width$}", Self::START, width = Self::DIGITS),
             )
         });
@@ -254,4 +192,34 @@ pub(crate) fn decoded(text: &str) -> Cow<'_, str> {
     percent_decode_str(text)
         .decode_utf8()
         .unwrap_or(text.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn filled(text: &str) -> String {
+        string(fill(text.as_bytes(), Escape::None, |_| Some("a b")))
+    }
+
+    #[test]
+    fn a_placeholder_is_filled_through_its_filter() {
+        let text = "{{x}} {{ x|form }} {{{ x | url |url }} {{ '{{' }}";
+        assert_eq!(filled(text), "a b a+b {a%2520b {{");
+    }
+
+    #[test]
+    fn braces_that_only_a_plan_would_fill_are_text() {
+        for text in [
+            "{{ x | text }}",
+            "{{ x | number }}",
+            "{{ x | url | url | url }}",
+            "{{ x | json | json | json | json }}",
+            "{{ x | }}",
+            "{{ user.id }}",
+            "{{\tx }}",
+        ] {
+            assert_eq!(filled(text), text);
+        }
+    }
 }
