@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use testrig_client::{Access, Client, HUB_VARIABLE, TOKEN_VARIABLE};
-use testrig_executor::{Brief, Crew, Method};
+use testrig_executor::Method;
 use testrig_os::guard::Program;
 use testrig_os::process::hostname;
 use testrig_plan::{Dialect, Plan, Secrets, Words};
@@ -12,6 +12,7 @@ use testrig_protocol::client::Action;
 use testrig_protocol::model::Sought;
 use testrig_protocol::{RunId, Verdict};
 use testrig_secrets::Mask;
+use testrig_worker::{ExecutorPool, PoolSpec};
 
 use crate::failure::{Failure, Outcome};
 use crate::output::tell;
@@ -66,7 +67,7 @@ impl Driver {
     }
 
     /// Unless it `is_quiet`, what its executors log goes to standard error.
-    pub fn start(self, access: &Access, sought: Sought, is_quiet: bool) -> Outcome<Crew> {
+    pub fn start(self, access: &Access, sought: Sought, is_quiet: bool) -> Outcome<ExecutorPool> {
         let log: fn(&str) = if is_quiet {
             |_| {}
         } else {
@@ -78,7 +79,7 @@ impl Driver {
             model: self.model,
             log,
         };
-        Ok(Crew::start(Brief {
+        Ok(ExecutorPool::start(PoolSpec {
             access: access.clone(),
             sought,
             name: hostname(),
@@ -97,10 +98,10 @@ impl Driver {
         is_quiet: bool,
         follow: impl Future<Output = Outcome>,
     ) -> Outcome {
-        let mut crew = self.start(access, Sought::Run(run), is_quiet)?;
+        let mut pool = self.start(access, Sought::Run(run), is_quiet)?;
         // The hub tells of an executor that breaks, but would wait for one that never came.
         let never_came = async {
-            match (crew.run().await, crew.outcome().await) {
+            match (pool.run().await, pool.outcome().await) {
                 (None, Err(fault)) => fault.why,
                 _ => std::future::pending().await,
             }
@@ -112,15 +113,15 @@ impl Driver {
                 Err(Failure::incomplete(format!("the executor cannot start: {why}")))
             }
         };
-        wind_down(crew, outcome).await
+        wind_down(pool, outcome).await
     }
 }
 
 /// Gives executors their last step, and leaves no process of theirs.
-pub async fn wind_down(mut crew: Crew, outcome: Outcome) -> Outcome {
-    crew.leave();
-    let _ = tokio::time::timeout(LAST_STEPS, crew.outcome()).await;
-    match crew.end().await {
+pub async fn wind_down(mut pool: ExecutorPool, outcome: Outcome) -> Outcome {
+    pool.leave();
+    let _ = tokio::time::timeout(LAST_STEPS, pool.outcome()).await;
+    match pool.end().await {
         Err(fault) if fault.late_failure.is_some() => {
             tell(format!("failed: {}", fault.why));
             Ok(Verdict::Failed.exit_code().into())

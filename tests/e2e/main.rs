@@ -28,6 +28,7 @@ mod http;
 mod imports;
 mod journeys;
 mod large_rig;
+mod layers;
 mod leaks;
 mod learning;
 mod limits;

@@ -9,6 +9,7 @@
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod counters;
+mod executors;
 mod identity;
 mod job;
 mod kinds;
@@ -31,6 +32,7 @@ use testrig_protocol::token::Secret;
 use testrig_protocol::{AgentName, Weight};
 use tokio::sync::mpsc;
 
+pub use crate::executors::{ExecutorPool, PoolSpec};
 use crate::identity::Identity;
 pub use crate::kinds::Rehearsal;
 pub use crate::log::Log;

@@ -16,7 +16,7 @@ use crate::child::{Child, Log};
 use crate::mbt::{self, Call, Relay};
 use crate::timer::Timer;
 
-pub(crate) struct Bridge {
+pub struct Bridge {
     /// It is started once, so there is none after it has crashed or hung.
     child: Option<Child>,
     turns: mpsc::UnboundedSender<Turn>,
@@ -26,7 +26,7 @@ pub(crate) struct Bridge {
 
 impl Bridge {
     /// The command gets the server, the port and the model where it names them, or else at its end.
-    pub async fn open(mut program: Program, model: &str, log: Log) -> Result<Self, Fault> {
+    pub(crate) async fn open(mut program: Program, model: &str, log: Log) -> Result<Self, Fault> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let values = [
             Ipv4Addr::LOCALHOST.to_string(),
@@ -85,11 +85,15 @@ impl Bridge {
         })
     }
 
-    pub fn has_ended(&self) -> bool {
+    pub(crate) fn has_ended(&self) -> bool {
         self.child.is_none()
     }
 
-    pub async fn perform(&mut self, step: &Step, timer: &mut Timer) -> Result<Answer, Fault> {
+    pub(crate) async fn perform(
+        &mut self,
+        step: &Step,
+        timer: &mut Timer,
+    ) -> Result<Answer, Fault> {
         let Some(mut child) = self.child.take() else {
             return Ok(match step.is(ABORT) {
                 true => Answer::default(),
@@ -124,7 +128,7 @@ impl Bridge {
     }
 
     /// For when the execution has ended without a last step.
-    pub async fn finish(self) {
+    pub(crate) async fn finish(self) {
         let _ = self.turns.send(Turn::Done);
         if let Some(mut child) = self.child {
             child.finish(&mut Vec::new()).await;

@@ -1,22 +1,22 @@
-//! The executors that testrig starts: each takes a model's steps from a hub, and carries them out.
+//! Carries out the steps of a model.
 //!
-//! A [`Crew`] is some of them on a thread of their own. Each hands its steps to a command that
-//! speaks JSON lines, to one that speaks [`mbt`] to a bridge, or to the plan's HTTP steps.
+//! A [`Performer`] hands each step to a command that speaks JSON lines, to one that speaks [`mbt`]
+//! to a bridge, or to the plan's HTTP steps. The worker's crate fetches the steps from a hub.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod bridge;
 mod child;
-mod crew;
 mod lines;
-mod link;
 pub mod mbt;
+mod performer;
 mod requests;
 mod timer;
 
 use testrig_protocol::model::Failure;
 
-pub use crew::{Brief, Crew, Memory, Method};
+pub use performer::{Method, Performer};
+pub use timer::Timer;
 
 /// Why an executor cannot go on.
 #[derive(Clone, Debug)]
@@ -33,7 +33,7 @@ impl<E: std::error::Error> From<E> for Fault {
 }
 
 impl Fault {
-    fn new(why: impl Into<String>) -> Self {
+    pub fn new(why: impl Into<String>) -> Self {
         Self {
             why: why.into(),
             late_failure: None,

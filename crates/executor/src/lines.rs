@@ -16,7 +16,7 @@ use crate::timer::Timer;
 
 const ADVICE: &str = r#"answer each step with one line such as {"status": "pass"}, with each key once and any "data" as an object, and log to standard error"#;
 
-pub(crate) struct Lines {
+pub struct Lines {
     program: Program,
     log: Log,
     /// There is none between walks, or once it has broken.
@@ -70,7 +70,7 @@ fn parse(line: &str) -> Option<Answer> {
 }
 
 impl Lines {
-    pub fn new(program: Program, log: Log) -> Self {
+    pub(crate) fn new(program: Program, log: Log) -> Self {
         Self {
             program,
             log,
@@ -79,7 +79,11 @@ impl Lines {
         }
     }
 
-    pub async fn perform(&mut self, step: &Step, timer: &mut Timer) -> Result<Answer, Fault> {
+    pub(crate) async fn perform(
+        &mut self,
+        step: &Step,
+        timer: &mut Timer,
+    ) -> Result<Answer, Fault> {
         if step.is(LAUNCH) {
             let last = self.ask(&Step::control(&step.model, ABORT), timer).await?;
             // After a failure, an application may well be unable to close.
@@ -101,7 +105,7 @@ impl Lines {
     }
 
     /// For when the execution has ended without a last step.
-    pub async fn finish(self) {
+    pub(crate) async fn finish(self) {
         if let Some(speaker) = self.speaker {
             speaker.finish().await;
         }

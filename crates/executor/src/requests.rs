@@ -14,7 +14,7 @@ use crate::Fault;
 
 const LONGEST_TEXT: usize = 3000;
 
-/// What a crew's executors share.
+/// What the executors of one pool share.
 pub(crate) struct Script {
     web: Web,
     actions: Vec<Action>,
@@ -53,7 +53,7 @@ impl Script {
     }
 }
 
-pub(crate) struct Requests {
+pub struct Requests {
     script: Rc<Script>,
     session: Session,
     /// The numbers of the steps with `once` that this walk has passed.
@@ -109,7 +109,7 @@ fn explained(mut answer: Answer, step: &Step, mask: &Mask) -> Answer {
 }
 
 impl Requests {
-    pub fn new(script: Rc<Script>) -> Self {
+    pub(crate) fn new(script: Rc<Script>) -> Self {
         Self {
             session: script.session(0),
             script,
@@ -117,7 +117,7 @@ impl Requests {
         }
     }
 
-    pub async fn perform(&mut self, step: &Step, walk: u32) -> Answer {
+    pub(crate) async fn perform(&mut self, step: &Step, walk: u32) -> Answer {
         let (script, mut answer) = (&*self.script, Answer::default());
         if step.is(LAUNCH) {
             (self.session, self.passed) = (script.session(walk), Vec::new());

@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout};
 /// Time is counted in slices, so that a machine that was frozen or asleep blames no step.
 const SLICE: Duration = Duration::from_millis(250);
 
-pub(crate) struct Timer {
+pub struct Timer {
     limit: Duration,
     left: Duration,
 }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use async_trait::async_trait;
-use testrig_executor::{Brief, Crew, Memory, Method};
+use testrig_executor::Method;
 use testrig_http::Facts;
 use testrig_os::guard::Fault;
 use testrig_plan::{Executors, Model};
@@ -11,6 +11,7 @@ use testrig_protocol::model::Sought;
 use testrig_protocol::worker::{Instance, Stage};
 use tokio::time::sleep_until;
 
+use crate::executors::{ExecutorPool, Memory, PoolSpec};
 use crate::job::{Job, JobKind};
 
 pub(super) struct ModelJob(Model);
@@ -30,7 +31,7 @@ impl JobKind for ModelJob {
 
 async fn execute(job: &mut Job, model: &Model) -> Result<(), Fault> {
     job.reporter.enter(Stage::Ready);
-    let (mut executors, mut is_done, memory) = (None::<Crew>, false, Memory::default());
+    let (mut executors, mut is_done, memory) = (None::<ExecutorPool>, false, Memory::default());
     loop {
         let (orders, now) = (job.orders.borrow_and_update().clone(), Instant::now());
         job.reporter.revision = orders.revision;
@@ -85,7 +86,7 @@ fn start_executors(
     model: &Model,
     instance: Instance,
     memory: Memory,
-) -> std::io::Result<Crew> {
+) -> std::io::Result<ExecutorPool> {
     let method = match (&model.executors, &job.working) {
         (Executors::Command(words, dialect), Some(place)) => Method::Command {
             program: place.base.with(words.iter()),
@@ -105,7 +106,7 @@ fn start_executors(
             Method::Requests(job.plan.clone(), facts, job.attachments.clone())
         }
     };
-    Crew::start(Brief {
+    ExecutorPool::start(PoolSpec {
         access: job.resources.access.clone(),
         sought: Sought::Lease(job.lease, instance),
         name: job.resources.name.to_string(),

@@ -33,14 +33,14 @@ pub(super) async fn attach(args: AttachArgs) -> Outcome {
         Driver::new(&Words::typed(args.command)?, &args.name)?,
     );
     let (access, client) = args.hub.connect().await?;
-    let mut crew = driver.start(
+    let mut pool = driver.start(
         &access,
         Sought::Model(args.name, args.wait.get()),
         follower.has_dashboard(),
     )?;
-    let Some(run) = crew.run().await else {
+    let Some(run) = pool.run().await else {
         return Err(Failure::incomplete(
-            crew.outcome()
+            pool.outcome()
                 .await
                 .err()
                 .map(|fault| fault.why)
@@ -48,7 +48,7 @@ pub(super) async fn attach(args: AttachArgs) -> Outcome {
         ));
     };
     let broken = async {
-        match crew.outcome().await {
+        match pool.outcome().await {
             // A failure ends the run, and is told after its result.
             Err(fault) if fault.late_failure.is_none() => Failure::incomplete(fault.why)
                 .and(format!("run {run} may go on with other executors")),
@@ -59,5 +59,5 @@ pub(super) async fn attach(args: AttachArgs) -> Outcome {
         outcome = follower.attach(access, client, run) => outcome,
         failure = broken => Err(failure),
     };
-    wind_down(crew, outcome).await
+    wind_down(pool, outcome).await
 }

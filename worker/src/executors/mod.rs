@@ -1,42 +1,22 @@
-//! Executors that are started and ended together.
+//! A pool of executors on a thread of their own. Each takes a model's steps from a hub.
+
+mod link;
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use futures_util::future::join_all;
 use testrig_client::Access;
-use testrig_http::Facts;
-use testrig_os::guard::Program;
-use testrig_plan::{Dialect, Plan};
+use testrig_executor::{Fault, Method};
 use testrig_protocol::RunId;
-use testrig_protocol::model::{Answer, Introduction, Sought, Step};
+use testrig_protocol::model::{Introduction, Sought};
 use testrig_protocol::worker::Instance;
 use testrig_secrets::Mask;
 use tokio::sync::watch;
 
-use crate::Fault;
-use crate::bridge::Bridge;
-use crate::child::Log;
-use crate::lines::Lines;
-use crate::link::{LAST_LOOK, Link};
-use crate::requests::{Requests, Script};
-use crate::timer::Timer;
+use self::link::{LAST_LOOK, Link};
 
-/// How steps are carried out.
-pub enum Method {
-    Command {
-        program: Program,
-        dialect: Dialect,
-        model: String,
-        /// It hears all that the command logs.
-        log: fn(&str),
-    },
-    /// By the plan's steps, with the contents of its attachments.
-    Requests(Arc<Plan>, Facts, Vec<Vec<u8>>),
-}
-
-pub struct Brief {
+pub struct PoolSpec {
     pub access: Access,
     pub sought: Sought,
     pub name: String,
@@ -46,62 +26,24 @@ pub struct Brief {
     pub memory: Memory,
 }
 
-/// What executors know of themselves, by their numbers. A crew that follows another under one
+/// What executors know of themselves, by their numbers. A pool that follows another under one
 /// lease goes on from it, so that the hub knows them again and no failure is forgotten.
 #[derive(Clone, Default)]
 pub struct Memory(Arc<Mutex<BTreeMap<u32, Introduction>>>);
 
 impl Memory {
-    pub(crate) fn lock(&self) -> MutexGuard<'_, BTreeMap<u32, Introduction>> {
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<u32, Introduction>> {
         self.0.lock().expect("no holder panics")
     }
 
     /// A failure that the hub has not been told of.
     pub fn unreported(&self) -> Option<Fault> {
-        self.lock().values().find_map(crate::link::unreported)
-    }
-}
-
-pub(crate) enum Performer {
-    Lines(Box<Lines>),
-    Bridge(Box<Bridge>),
-    Requests(Box<Requests>),
-}
-
-impl Performer {
-    pub async fn perform(
-        &mut self,
-        step: &Step,
-        walk: u32,
-        timer: &mut Timer,
-    ) -> Result<Answer, Fault> {
-        match self {
-            Self::Lines(lines) => lines.perform(step, timer).await,
-            Self::Bridge(bridge) => bridge.perform(step, timer).await,
-            Self::Requests(requests) => {
-                let answer = timer.run(requests.perform(step, walk)).await;
-                Ok(answer.unwrap_or_else(|silence| silence))
-            }
-        }
-    }
-
-    /// Whether it can take no further walk.
-    pub fn has_ended(&self) -> bool {
-        matches!(self, Self::Bridge(bridge) if bridge.has_ended())
-    }
-
-    /// Gives a command a moment to exit by itself.
-    pub async fn finish(self) {
-        match self {
-            Self::Lines(lines) => lines.finish().await,
-            Self::Bridge(bridge) => bridge.finish().await,
-            Self::Requests(_) => {}
-        }
+        self.lock().values().find_map(link::unreported)
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Order {
+enum Order {
     Work,
     /// After the step in hand, and the last.
     Leave,
@@ -109,14 +51,14 @@ pub(crate) enum Order {
 }
 
 /// Dropping it ends its executors.
-pub struct Crew {
+pub struct ExecutorPool {
     order: watch::Sender<Order>,
     run: watch::Receiver<Option<RunId>>,
     outcome: watch::Receiver<Option<Result<(), Fault>>>,
 }
 
-impl Crew {
-    pub fn start(brief: Brief) -> std::io::Result<Self> {
+impl ExecutorPool {
+    pub fn start(spec: PoolSpec) -> std::io::Result<Self> {
         let (order, orders) = watch::channel(Order::Work);
         let ((joined, run), (ended, outcome)) = (watch::channel(None), watch::channel(None));
         let runtime = tokio::runtime::Builder::new_current_thread()
@@ -125,13 +67,13 @@ impl Crew {
         std::thread::Builder::new()
             .name("executors".to_owned())
             .spawn(move || {
-                let program = match &brief.method {
+                let program = match &spec.method {
                     Method::Command { program, .. } => Some(program.clone()),
                     Method::Requests(..) => None,
                 };
                 runtime.block_on(async {
-                    let (last, memory) = (orders.clone(), brief.memory.clone());
-                    let outcome = until_ended(work(brief, orders, &joined), last, &memory).await;
+                    let (last, memory) = (orders.clone(), spec.memory.clone());
+                    let outcome = until_ended(work(spec, orders, &joined), last, &memory).await;
                     if let Some(program) = program {
                         program.all_ended().await;
                     }
@@ -196,56 +138,23 @@ async fn until_ended(
 
 /// It fails only if they all do: the hub tells of each that it drops.
 async fn work(
-    brief: Brief,
+    spec: PoolSpec,
     orders: watch::Receiver<Order>,
     joined: &watch::Sender<Option<RunId>>,
 ) -> Result<(), Fault> {
     testrig_os::process::crash_point("model");
-    let mut performers = Vec::new();
-    match brief.method {
-        Method::Requests(plan, facts, attachments) => {
-            let script = Rc::new(Script::prepare(&plan, facts, attachments).await?);
-            performers.extend(
-                (0..brief.count).map(|_| Performer::Requests(Requests::new(script.clone()).into())),
-            );
-        }
-        Method::Command {
-            program,
-            dialect,
-            model,
-            log,
-        } => {
-            for number in 1..=brief.count {
-                let (mut program, log) = (
-                    program.clone(),
-                    Log {
-                        tell: log,
-                        mask: brief.mask.clone(),
-                    },
-                );
-                program.set("TESTRIG_EXECUTOR", number.to_string());
-                // Otherwise its answers would wait in a buffer.
-                program.set("PYTHONUNBUFFERED", "1");
-                performers.push(match dialect {
-                    Dialect::Json => Performer::Lines(Lines::new(program, log).into()),
-                    Dialect::Mbt => {
-                        Performer::Bridge(Bridge::open(program, &model, log).await?.into())
-                    }
-                });
-            }
-        }
-    }
+    let performers = spec.method.performers(spec.count, &spec.mask).await?;
     let each = (1..).zip(performers).map(|(number, performer): (u32, _)| {
-        let name = if brief.count == 1 {
-            brief.name.clone()
+        let name = if spec.count == 1 {
+            spec.name.clone()
         } else {
-            format!("{}/{number}", brief.name)
+            format!("{}/{number}", spec.name)
         };
         let link = Link {
-            access: &brief.access,
-            sought: brief.sought.clone(),
-            memory: (&brief.memory, number),
-            introduction: brief
+            access: &spec.access,
+            sought: spec.sought.clone(),
+            memory: (&spec.memory, number),
+            introduction: spec
                 .memory
                 .lock()
                 .remove(&number)
@@ -254,7 +163,7 @@ async fn work(
                     key: Some(Instance(rand::random())),
                     ..Introduction::default()
                 }),
-            mask: &brief.mask,
+            mask: &spec.mask,
             orders: orders.clone(),
             joined,
         };
@@ -266,6 +175,8 @@ async fn work(
 
 #[cfg(test)]
 mod tests {
+    use testrig_protocol::model::Answer;
+
     use super::*;
 
     #[tokio::test]

@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use testrig_client::{Access, Backoff, Error, Socket};
+use testrig_executor::{Fault, Performer, Timer};
 use testrig_protocol::RunId;
 use testrig_protocol::handshake::Door;
 use testrig_protocol::model::{
@@ -14,18 +15,16 @@ use testrig_secrets::Mask;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::Fault;
-use crate::crew::{Memory, Order, Performer};
-use crate::timer::Timer;
+use super::{Memory, Order};
 
 /// How long a hub may be away, or think about the next step.
 const PATIENCE: Duration = Duration::from_secs(60);
 /// A process that wakes from a freeze may hear of its end before it has read an answer that was long there. That may
 /// be a failure, so a step in hand gets this much more time.
-pub(crate) const LAST_LOOK: Duration = Duration::from_millis(500);
+pub(super) const LAST_LOOK: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 
-pub(crate) struct Link<'a> {
+pub(super) struct Link<'a> {
     pub access: &'a Access,
     pub sought: Sought,
     pub mask: &'a Mask,
@@ -46,7 +45,7 @@ impl Drop for Link<'_> {
     }
 }
 
-pub(crate) fn unreported(introduction: &Introduction) -> Option<Fault> {
+pub(super) fn unreported(introduction: &Introduction) -> Option<Fault> {
     let (step, answer) = introduction.unheard.as_ref()?;
     let why = format!(
         "{step} failed here ({:.200}), but its hub could not be told in time",

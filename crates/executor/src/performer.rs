@@ -1,0 +1,109 @@
+//! The ways in which an executor carries a step out, behind one type.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use testrig_http::Facts;
+use testrig_os::guard::Program;
+use testrig_plan::{Dialect, Plan};
+use testrig_protocol::model::{Answer, Step};
+use testrig_secrets::Mask;
+
+use crate::bridge::Bridge;
+use crate::child::Log;
+use crate::lines::Lines;
+use crate::requests::{Requests, Script};
+use crate::{Fault, Timer};
+
+/// How steps are carried out.
+pub enum Method {
+    Command {
+        program: Program,
+        dialect: Dialect,
+        model: String,
+        /// It hears all that the command logs.
+        log: fn(&str),
+    },
+    /// By the plan's steps, with the contents of its attachments.
+    Requests(Arc<Plan>, Facts, Vec<Vec<u8>>),
+}
+
+impl Method {
+    /// Prepares `count` executors. `mask` hides secrets in what their commands log.
+    pub async fn performers(self, count: u32, mask: &Mask) -> Result<Vec<Performer>, Fault> {
+        let mut performers = Vec::new();
+        match self {
+            Self::Requests(plan, facts, attachments) => {
+                let script = Rc::new(Script::prepare(&plan, facts, attachments).await?);
+                performers.extend(
+                    (0..count).map(|_| Performer::Requests(Requests::new(script.clone()).into())),
+                );
+            }
+            Self::Command {
+                program,
+                dialect,
+                model,
+                log,
+            } => {
+                for number in 1..=count {
+                    let (mut program, log) = (
+                        program.clone(),
+                        Log {
+                            tell: log,
+                            mask: mask.clone(),
+                        },
+                    );
+                    program.set("TESTRIG_EXECUTOR", number.to_string());
+                    // Otherwise its answers would wait in a buffer.
+                    program.set("PYTHONUNBUFFERED", "1");
+                    performers.push(match dialect {
+                        Dialect::Json => Performer::Lines(Lines::new(program, log).into()),
+                        Dialect::Mbt => {
+                            Performer::Bridge(Bridge::open(program, &model, log).await?.into())
+                        }
+                    });
+                }
+            }
+        }
+        Ok(performers)
+    }
+}
+
+/// One executor's means of carrying steps out.
+pub enum Performer {
+    Lines(Box<Lines>),
+    Bridge(Box<Bridge>),
+    Requests(Box<Requests>),
+}
+
+impl Performer {
+    pub async fn perform(
+        &mut self,
+        step: &Step,
+        walk: u32,
+        timer: &mut Timer,
+    ) -> Result<Answer, Fault> {
+        match self {
+            Self::Lines(lines) => lines.perform(step, timer).await,
+            Self::Bridge(bridge) => bridge.perform(step, timer).await,
+            Self::Requests(requests) => {
+                let answer = timer.run(requests.perform(step, walk)).await;
+                Ok(answer.unwrap_or_else(|silence| silence))
+            }
+        }
+    }
+
+    /// Whether it can take no further walk.
+    pub fn has_ended(&self) -> bool {
+        matches!(self, Self::Bridge(bridge) if bridge.has_ended())
+    }
+
+    /// Gives a command a moment to exit by itself.
+    pub async fn finish(self) {
+        match self {
+            Self::Lines(lines) => lines.finish().await,
+            Self::Bridge(bridge) => bridge.finish().await,
+            Self::Requests(_) => {}
+        }
+    }
+}
