@@ -10,7 +10,6 @@
  * @property {boolean} [isCareful] It looks for that even where looking is slow.
  */
 
-// oxlint-disable-next-line no-unused-expressions
 /** @param {Common} common */ (common) => {
   const { Array, BigInt, Date, Map, Number, Set, String } = globalThis;
   const { parse, stringify } = JSON;

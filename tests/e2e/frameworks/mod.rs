@@ -1,4 +1,4 @@
-//! Each adapter and recipe against its real framework. `.ci/run` installs them.
+//! Each adapter and recipe against its real framework. `.ci/install` installs them.
 
 mod generic;
 mod go;
