@@ -32,9 +32,6 @@ const FORBIDDEN: [(&str, &[&str]); 7] = [
     ("load", &["planfile", "http"]),
 ];
 
-/// These dependencies are known to point the wrong way.
-const EXCEPTIONS: [(&str, &str); 2] = [("load", "http"), ("load", "replay")];
-
 /// Each crate of the workspace with those that it depends on, named without `testrig-`.
 fn dependencies() -> BTreeMap<String, Vec<String>> {
     let metadata = MetadataCommand::new().no_deps().exec().unwrap();
@@ -64,9 +61,7 @@ fn each_crate_depends_only_on_its_own_layer_and_those_below() {
             let (from, to) = (name.as_str(), dependency.as_str());
             let is_forbidden =
                 |(own, others): &(&str, &[&str])| *own == from && others.contains(&to);
-            if (layer_of(to) < layer || FORBIDDEN.iter().any(is_forbidden))
-                && !EXCEPTIONS.contains(&(from, to))
-            {
+            if layer_of(to) < layer || FORBIDDEN.iter().any(is_forbidden) {
                 let [above, below] = [from, to].map(|name| LAYERS[layer_of(name)].0);
                 wrong.push(format!("{from} ({above}) depends on {to} ({below})"));
             }

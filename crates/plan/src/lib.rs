@@ -76,6 +76,6 @@ pub use shape::{Rate, Shape, Users};
 pub use shares::apportion;
 pub use suite::{Framework, Schedule, Split, Tests};
 pub use target::Target;
-pub use threshold::Threshold;
 pub use template::{OF_THE_TARGET, Part, Template, Term, variable_name};
+pub use threshold::Threshold;
 pub use time::{Period, Think, parse_duration};
