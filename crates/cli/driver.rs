@@ -9,7 +9,7 @@ use testrig_os::guard::Program;
 use testrig_os::process::hostname;
 use testrig_plan::{Dialect, Plan, Secrets, Words};
 use testrig_protocol::client::Action;
-use testrig_protocol::model::Sought;
+use testrig_protocol::model::WantedExecution;
 use testrig_protocol::{RunId, Verdict};
 use testrig_secrets::Mask;
 use testrig_worker::{ExecutorPool, PoolSpec};
@@ -67,7 +67,12 @@ impl Driver {
     }
 
     /// Unless it `is_quiet`, what its executors log goes to standard error.
-    pub fn start(self, access: &Access, sought: Sought, is_quiet: bool) -> Outcome<ExecutorPool> {
+    pub fn start(
+        self,
+        access: &Access,
+        wanted: WantedExecution,
+        is_quiet: bool,
+    ) -> Outcome<ExecutorPool> {
         let log: fn(&str) = if is_quiet {
             |_| {}
         } else {
@@ -81,7 +86,7 @@ impl Driver {
         };
         Ok(ExecutorPool::start(PoolSpec {
             access: access.clone(),
-            sought,
+            wanted,
             name: hostname(),
             count: self.count,
             method,
@@ -98,7 +103,7 @@ impl Driver {
         is_quiet: bool,
         follow: impl Future<Output = Outcome>,
     ) -> Outcome {
-        let mut pool = self.start(access, Sought::Run(run), is_quiet)?;
+        let mut pool = self.start(access, WantedExecution::Run(run), is_quiet)?;
         // The hub tells of an executor that breaks, but would wait for one that never came.
         let never_came = async {
             match (pool.run().await, pool.outcome().await) {

@@ -183,7 +183,7 @@ impl Follower {
         tokio::select! {
             biased;
             code = self.conclude(access, run) => code,
-            _ = async { tokio::time::sleep(if run.belongings.is_empty() { QUICK } else { Duration::ZERO }).await; signals.next().await } => Ok(Verdict::Stopped.exit_code().into()),
+            _ = async { tokio::time::sleep(if run.uploads.is_empty() { QUICK } else { Duration::ZERO }).await; signals.next().await } => Ok(Verdict::Stopped.exit_code().into()),
         }
     }
 
@@ -228,7 +228,7 @@ impl Follower {
             written = written
                 .and(persist(async || results::write_walks(access, run, folder).await).await);
         } else if run
-            .belongings
+            .uploads
             .iter()
             .any(|(_, left)| left.artifacts.is_some() || left.coverage.is_some())
         {

@@ -234,7 +234,7 @@ impl Job {
         )
         .await?;
         // An upload outlasts a restart of the hub, which this connection does not.
-        if !local && client.pass().await.is_err() {
+        if !local && client.principal().await.is_err() {
             client = persist(async || Client::connect(&access).await).await?;
         }
         let Some(follower) = follower else {

@@ -10,7 +10,7 @@ use testrig_os::guard::Fault;
 use testrig_os::process::Signals;
 use testrig_plan::{Attachment, Plan, Work};
 use testrig_planfile::Draft;
-use testrig_protocol::worker::Seat;
+use testrig_protocol::worker::AgentPosition;
 use testrig_protocol::{Verdict, units};
 use testrig_submit::Step;
 use testrig_worker::Rehearsal;
@@ -66,14 +66,20 @@ pub async fn rehearse(mut draft: Draft, is_verbose: bool) -> Outcome {
     };
     let unready =
         |fault| Failure::incomplete(format!("the load cannot start: {}", in_words(fault)));
-    let seat = Seat {
+    let position = AgentPosition {
         id: 1,
         agents: 1,
         slots: 1,
-        ..Seat::default()
+        ..AgentPosition::default()
     };
-    let folder = packed
-        .map(|_| Rehearsal::deploy((&plan, &secrets), &parcel, (&workers_folder(), AGENT), seat));
+    let folder = packed.map(|_| {
+        Rehearsal::deploy(
+            (&plan, &secrets),
+            &parcel,
+            (&workers_folder(), AGENT),
+            position,
+        )
+    });
     let (mut folder, mut signals) = (folder.transpose().map_err(unready)?, Signals::listen()?);
     let attachments = std::mem::take(&mut plan.attachments)
         .into_iter()
@@ -85,7 +91,7 @@ pub async fn rehearse(mut draft: Draft, is_verbose: bool) -> Outcome {
         secrets,
         attachments: attachments.collect(),
         agent: AGENT.to_owned(),
-        seat,
+        position,
         program: None,
         sources: Vec::new(),
     };

@@ -10,7 +10,7 @@ use testrig_files::Cache;
 use testrig_model::{Document, Graph};
 use testrig_plan::Plan;
 use testrig_protocol::client::PAGE;
-use testrig_protocol::files::Shelf;
+use testrig_protocol::files::BlobKind;
 use testrig_protocol::model::ModelView;
 use testrig_protocol::view::RunView;
 use testrig_protocol::{RunId, units};
@@ -64,12 +64,12 @@ pub async fn fetch(
             .iter_mut()
             .for_each(|failure| failure.trail.clear());
     }
-    let papers = match whole && run.replay.is_some() {
-        true => Transfer::new(access.clone()).papers(&run).await?,
+    let replay_results = match whole && run.replay.is_some() {
+        true => Transfer::new(access.clone()).replay_results(&run).await?,
         false => Vec::new(),
     };
     let mut results = Results::new(run, &tests);
-    results.add_papers(papers);
+    results.add_replay_results(replay_results);
     Ok(results)
 }
 
@@ -89,18 +89,18 @@ pub async fn write_walks(access: &Access, run: &RunView, folder: &Folder) -> Res
     folder.write_graph(&testrig_model::dot(&graph, Some(model)))?;
     let (mut file, mut cursor) = (folder.create_walks()?, 0);
     loop {
-        let (stretches, next) = client.walks(run.id, cursor).await?;
+        let (segments, next) = client.walks(run.id, cursor).await?;
         if std::mem::replace(&mut cursor, next) == next {
             return Ok(file.flush()?);
         }
-        for stretch in stretches {
-            for &id in stretch
+        for segment in segments {
+            for &id in segment
                 .elements
                 .iter()
                 .filter(|&&id| graph.has(id) && !graph[id].name().is_empty())
             {
                 let one = graph.describe(id, &blank);
-                let line = serde_json::json!({ "walk": stretch.walk, "executor": stretch.executor, "shrinking": stretch.is_trial, "model": one.model, "id": one.id, "name": one.name, "kind": one.kind });
+                let line = serde_json::json!({ "walk": segment.walk, "executor": segment.executor, "shrinking": segment.is_trial, "model": one.model, "id": one.id, "name": one.name, "kind": one.kind });
                 writeln!(file, "{line}")?;
             }
         }
@@ -138,7 +138,7 @@ pub fn write_bundle(folder: &Path, results: &mut Results, local: &str) -> io::Re
 /// in the place of each other's, unless there are none.
 async fn fetch_reports(access: &Access, run: &RunView) -> Result<Option<TempDir>, Error> {
     let mut all = Vec::from_iter(
-        run.belongings
+        run.uploads
             .iter()
             .filter_map(|(_, left)| Some((left.concluded, left.reports.as_ref()?))),
     );
@@ -153,7 +153,12 @@ async fn fetch_reports(access: &Access, run: &RunView) -> Result<Option<TempDir>
     let cache = Cache::new(folder.path().join("pieces"), false);
     for (_, manifest) in all {
         transfer
-            .unpack((Shelf::Inputs, manifest), &cache, folder.path(), |_, _| {})
+            .unpack(
+                (BlobKind::Inputs, manifest),
+                &cache,
+                folder.path(),
+                |_, _| {},
+            )
             .await?;
     }
     Ok(Some(folder))
@@ -191,30 +196,30 @@ pub async fn download(access: &Access, run: &RunView, folder: &Folder) -> Result
         Transfer::new(access.clone()),
     );
     let mut coverage = None;
-    for (agent, collected) in &run.belongings {
-        if let Some(manifest) = &collected.reports {
+    for (agent, uploads) in &run.uploads {
+        if let Some(manifest) = &uploads.reports {
             let place = folder.artifacts(agent).join("reports");
             // A viewer may not have them, and the hub drops them sooner than the run.
             match transfer
-                .unpack((Shelf::Inputs, manifest), &cache, &place, |_, _| {})
+                .unpack((BlobKind::Inputs, manifest), &cache, &place, |_, _| {})
                 .await
             {
                 Err(Error::Refused(_)) => {}
                 fetched => _ = fetched?,
             }
         }
-        if let Some(manifest) = &collected.artifacts {
+        if let Some(manifest) = &uploads.artifacts {
             transfer
                 .unpack(
-                    (Shelf::Results, manifest),
+                    (BlobKind::Results, manifest),
                     &cache,
                     &folder.artifacts(agent),
                     |_, _| {},
                 )
                 .await?;
         }
-        if let (Some(lcov), Some(suite)) = (&collected.coverage, &run.suite) {
-            let lcov = transfer.read(Shelf::Results, lcov, &cache).await?;
+        if let (Some(lcov), Some(suite)) = (&uploads.coverage, &run.suite) {
+            let lcov = transfer.read(BlobKind::Results, lcov, &cache).await?;
             let merged = coverage
                 .get_or_insert_with(|| Coverage::new(testrig_suite::counts_hits(&suite.adapter)));
             merged.add(&String::from_utf8_lossy(&lcov));

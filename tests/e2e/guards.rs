@@ -7,8 +7,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use testrig_client::{Access, Error, Socket, Transfer};
 use testrig_files::{Cache, Parcel};
-use testrig_protocol::files::Shelf;
-use testrig_protocol::handshake::Door;
+use testrig_protocol::files::BlobKind;
+use testrig_protocol::handshake::Endpoint;
 use testrig_protocol::token::Secret;
 use testrig_protocol::worker::{FromWorker, Hello, Instance, JobEnd, Report, ToWorker};
 use testrig_protocol::{LeaseId, RunId};
@@ -42,7 +42,7 @@ fn hello(name: &str) -> Hello {
 }
 
 async fn join(access: Access, hello: Hello) -> Result<Socket, Error> {
-    let mut socket = Socket::dial(&access, Door::Worker).await?;
+    let mut socket = Socket::dial(&access, Endpoint::Worker).await?;
     socket.send(&FromWorker::Hello(hello)).await?;
     assert!(matches!(socket.receive().await?, ToWorker::Welcome { .. }));
     Ok(socket)
@@ -90,7 +90,7 @@ fn a_head_or_a_message_is_taken_up_to_its_limit_and_no_further() {
     }
     for (size, fits) in [((8 << 20) - 100, true), (8 << 20, false)] {
         let answer = runtime.block_on(async {
-            let mut socket = Socket::dial(&access(&lab, "admin"), Door::Client)
+            let mut socket = Socket::dial(&access(&lab, "admin"), Endpoint::Client)
                 .await
                 .unwrap();
             socket
@@ -111,7 +111,7 @@ fn a_client_that_stops_reading_is_cut_off_and_holds_up_no_other() {
     let agents = (0..100).map(|number| join(access(&lab, "worker"), hello(&format!("w{number}"))));
     let _agents = runtime.block_on(async { JoinSet::from_iter(agents).join_all().await });
     let mut socket = runtime
-        .block_on(Socket::dial(&access(&lab, "admin"), Door::Client))
+        .block_on(Socket::dial(&access(&lab, "admin"), Endpoint::Client))
         .unwrap();
     // Their answers are more than the kernel holds.
     (0..1000).for_each(|_| runtime.block_on(socket.send(&"agents")).unwrap());
@@ -186,7 +186,7 @@ fn a_worker_reports_only_for_itself_and_fetches_only_its_own_runs_files() {
             Cache::new(folder.path().into(), false),
         );
         runtime
-            .block_on(transfer.read(Shelf::Inputs, &content, &cache))
+            .block_on(transfer.read(BlobKind::Inputs, &content, &cache))
             .map_or_else(
                 |error| error.to_string(),
                 |bytes| String::from_utf8(bytes).unwrap(),
@@ -212,7 +212,7 @@ fn a_worker_reports_only_for_itself_and_fetches_only_its_own_runs_files() {
                 progress: Default::default(),
                 samples: Vec::new(),
                 seconds: Default::default(),
-                news: Default::default(),
+                update: Default::default(),
             };
             socket
                 .send(&FromWorker::Report(Arc::new(lie)))
@@ -242,18 +242,20 @@ fn a_message_that_is_too_large_too_deep_or_nonsense_costs_only_its_connection() 
         serde_json::value::to_raw_value(&"x".repeat(9 << 20)).unwrap(),
         serde_json::value::to_raw_value(&json!({ "run": -1 })).unwrap(),
     ];
-    for (door, message) in [
-        Door::Worker,
-        Door::Client,
-        Door::Files,
-        Door::Executor,
-        Door::Build,
+    for (endpoint, message) in [
+        Endpoint::Worker,
+        Endpoint::Client,
+        Endpoint::Files,
+        Endpoint::Executor,
+        Endpoint::Build,
     ]
     .into_iter()
-    .flat_map(|door| messages.iter().map(move |message| (door, message)))
+    .flat_map(|endpoint| messages.iter().map(move |message| (endpoint, message)))
     {
         let answer = runtime.block_on(async {
-            let mut socket = Socket::dial(&access(&lab, "admin"), door).await.unwrap();
+            let mut socket = Socket::dial(&access(&lab, "admin"), endpoint)
+                .await
+                .unwrap();
             socket.send(message).await?;
             socket.receive::<Value>().await
         });

@@ -89,11 +89,11 @@ impl App {
     }
 
     fn question_about_run(&self) -> Option<Question> {
-        let (pass, runs) = (&self.state.pass, &self.state.runs);
-        let may_stop = pass
+        let (principal, runs) = (&self.state.principal, &self.state.runs);
+        let may_stop = principal
             .iter()
             .zip(runs)
-            .any(|(pass, run)| pass.controls(&run.owner));
+            .any(|(principal, run)| principal.controls(&run.owner));
         let can_detach = match self.mode {
             WatchMode::Rig | WatchMode::Demo => return None,
             _ if self.state.finished().is_some() => return None,

@@ -2,8 +2,8 @@
 
 use testrig_client::Update;
 use testrig_protocol::AgentName;
-use testrig_protocol::client::Deed;
-use testrig_protocol::token::Pass;
+use testrig_protocol::client::AuditEntry;
+use testrig_protocol::token::Principal;
 use testrig_protocol::view::{RunSummary, RunView, Snapshot};
 use testrig_protocol::worker::Counters;
 
@@ -11,10 +11,10 @@ use testrig_protocol::worker::Counters;
 pub(crate) struct State {
     /// Why the hub cannot be reached, while it cannot.
     pub lost: Option<String>,
-    pub pass: Option<Pass>,
+    pub principal: Option<Principal>,
     /// The history and the log of actions are kept fresh only while they are on show. The newest come first.
     pub history: Vec<RunSummary>,
-    pub deeds: Vec<Deed>,
+    pub audit_log: Vec<AuditEntry>,
     /// `None` until the first one has come.
     pub snapshot: Option<Snapshot>,
     /// The runs on show: the main one first, and no two of one kind.
@@ -32,8 +32,8 @@ impl State {
 
     pub fn update(&mut self, update: Update) {
         match update {
-            Update::Connected(pass) => (self.lost, self.pass) = (None, Some(pass)),
-            Update::History(runs, deeds) => (self.history, self.deeds) = (runs, deeds),
+            Update::Connected(principal) => (self.lost, self.principal) = (None, Some(principal)),
+            Update::History(runs, audit_log) => (self.history, self.audit_log) = (runs, audit_log),
             Update::Lost(error) => self.lost = Some(error.to_string()),
             Update::State(snapshot, runs) => {
                 (self.snapshot, self.runs) = (Some(snapshot), runs);

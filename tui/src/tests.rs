@@ -8,7 +8,7 @@ use serde_json::json;
 use testrig_client::{Command, Error, Update};
 use testrig_protocol::client::{Action, AgentChange, Scale};
 use testrig_protocol::suite::TestRecord;
-use testrig_protocol::token::{Pass, Role};
+use testrig_protocol::token::{Principal, Role};
 use testrig_protocol::view::{Point, Snapshot, Usage};
 use testrig_protocol::worker::Counters;
 
@@ -55,7 +55,7 @@ fn app_of(rig: Snapshot, mode: WatchMode, role: Role) -> App {
         .cycle()
         .take(60)
         .collect();
-    app.update(Update::Connected(Pass::built_in(role)));
+    app.update(Update::Connected(Principal::built_in(role)));
     tell(&mut app, rig);
     app.update(Update::Points((0..24).map(point).collect()));
     app.update(Update::Counters("ash".parse().unwrap(), samples));

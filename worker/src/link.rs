@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use testrig_client::{Access, Backoff, Error, Socket};
-use testrig_protocol::handshake::Door;
+use testrig_protocol::handshake::Endpoint;
 use testrig_protocol::label::Version;
-use testrig_protocol::worker::{Errand, FromWorker, Hello, ToWorker};
+use testrig_protocol::worker::{FromWorker, Hello, ToWorker, WorkerCommand};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, sleep_until, timeout};
 
@@ -73,7 +73,7 @@ impl Link<'_, '_> {
     /// Serves one connection from its start to its end. After `Ok`, the next should be made at once.
     async fn connect(&mut self) -> Result<(), Error> {
         let (access, manager) = (self.access, self.manager);
-        let mut socket = Socket::dial(access, Door::Worker).await?;
+        let mut socket = Socket::dial(access, Endpoint::Worker).await?;
         let hub = Version {
             version: socket.version().to_owned(),
             ..Version::own()
@@ -150,7 +150,7 @@ async fn exchange_messages(
         processes,
     };
     let (mut next_beat, mut heard) = (epoch, epoch);
-    let (patience, mut errands) = (lease * 2 / 3, JoinSet::new());
+    let (patience, mut commands) = (lease * 2 / 3, JoinSet::new());
     let interfaces = || FromWorker::Interfaces(testrig_os::addresses::interfaces());
     socket.send(&interfaces()).await?;
     loop {
@@ -172,22 +172,22 @@ async fn exchange_messages(
                     ToWorker::Stored { lease, sequence } => manager.outbox.acknowledge(lease, sequence),
                     ToWorker::Refused { reason } => return Err(Error::Refused(reason)),
                     ToWorker::Barred { reason } => return Err(Error::Failed(reason)),
-                    ToWorker::Errand(number, errand, unfinished) => {
-                        if errand == Errand::Refresh {
+                    ToWorker::Command(number, command, unfinished) => {
+                        if command == WorkerCommand::Refresh {
                             samples.mark_changed();
                             socket.send(&interfaces()).await?;
                         }
-                        let outcome = manager.run(errand, unfinished);
-                        errands.spawn(async move { (number, errand, outcome.await) });
+                        let outcome = manager.run(command, unfinished);
+                        commands.spawn(async move { (number, command, outcome.await) });
                     }
                     ToWorker::Welcome { .. } => {}
                 }
                 continue;
             }
             () = sleep_until((heard + patience).into()) => return Err(socket.lost("it fell silent")),
-            Some(Ok((number, errand, outcome))) = errands.join_next() => {
-                let restarts = errand == Errand::Restart && outcome.is_ok();
-                socket.send(&FromWorker::Errand(number, outcome)).await?;
+            Some(Ok((number, command, outcome))) = commands.join_next() => {
+                let restarts = command == WorkerCommand::Restart && outcome.is_ok();
+                socket.send(&FromWorker::CommandResult(number, outcome)).await?;
                 if restarts {
                     manager.restart.notify_one();
                 }

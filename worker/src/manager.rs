@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use testrig_plan::Plan;
-use testrig_protocol::worker::{Disk, Errand, JobEnd, News, Order, Task};
+use testrig_protocol::worker::{Disk, JobEnd, JobUpdate, Order, Task, WorkerCommand};
 use testrig_protocol::{LeaseId, RunId};
 use tokio::sync::{Notify, watch};
 
@@ -94,7 +94,7 @@ impl JobManager {
         }
         if let Task::Prepare {
             plan,
-            seat,
+            position,
             addresses,
             secrets,
             ..
@@ -109,7 +109,7 @@ impl JobManager {
                 job::JobSpec {
                     lease,
                     plan: plan.clone(),
-                    seat: *seat,
+                    position: *position,
                     addresses: addresses.clone(),
                     secrets: secrets.clone(),
                 },
@@ -133,7 +133,7 @@ impl JobManager {
             // The job was never begun, and the hub waits to hear that there is nothing to clean up.
             (None, Task::Finish { .. }) => {
                 Reporter::new(order.lease, self.outbox.for_a_job(), Default::default())
-                    .send(News::default(), Some(JobEnd::Done));
+                    .send(JobUpdate::default(), Some(JobEnd::Done));
             }
             (None, _) => {}
         }
@@ -142,26 +142,26 @@ impl JobManager {
     /// An admin's command may take long, so its future borrows nothing of the manager.
     pub fn run(
         &self,
-        errand: Errand,
+        command: WorkerCommand,
         unfinished: Vec<RunId>,
     ) -> impl Future<Output = Result<String, String>> + use<> {
         let resources = self.resources.clone();
         let is_busy = self.jobs.borrow().iter().any(|job| !job.orders.is_closed());
         async move {
-            match errand {
-                Errand::Refresh => Ok(format!(
+            match command {
+                WorkerCommand::Refresh => Ok(format!(
                     "it is {}",
                     if is_busy { "at work" } else { "idle" }
                 )),
                 _ if resources.is_local => {
                     Err("it is a local worker, which belongs to its command".to_owned())
                 }
-                Errand::Log => Ok(crate::log::latest()),
-                Errand::Restart if is_busy => {
+                WorkerCommand::Log => Ok(crate::log::latest()),
+                WorkerCommand::Restart if is_busy => {
                     Ok("restarting once it has handed its work over".to_owned())
                 }
-                Errand::Restart => Ok("restarting".to_owned()),
-                Errand::Clean => {
+                WorkerCommand::Restart => Ok("restarting".to_owned()),
+                WorkerCommand::Clean => {
                     match tokio::task::spawn_blocking(move || resources.clean(&unfinished)).await {
                         Ok(cleaned) => {
                             cleaned.map_err(|error| format!("it cannot delete its files: {error}"))

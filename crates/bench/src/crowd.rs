@@ -11,11 +11,12 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use testrig_client::{Access, Socket};
 use testrig_metrics::{Histogram, Metrics, Tags, Value, names};
-use testrig_protocol::handshake::Door;
+use testrig_protocol::handshake::Endpoint;
 use testrig_protocol::measures::{Measures, Strain};
 use testrig_protocol::token::Secret;
 use testrig_protocol::worker::{
-    Counters, FromWorker, Hello, Instance, JobEnd, News, Order, Progress, Report, Task, ToWorker,
+    Counters, FromWorker, Hello, Instance, JobEnd, JobUpdate, Order, Progress, Report, Task,
+    ToWorker,
 };
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinSet;
@@ -144,7 +145,7 @@ struct Agent {
 
 impl Agent {
     async fn greet(access: Access, number: u32, books: Arc<Books>) -> Result<Self> {
-        let mut socket = Socket::dial(&access, Door::Worker).await?;
+        let mut socket = Socket::dial(&access, Endpoint::Worker).await?;
         let attributes = serde_json::json!({
             "os": "linux", "arch": "x86_64", "cores": "8", "hostname": format!("host-{number}"), "rack": (number / 40).to_string(),
         });
@@ -248,16 +249,19 @@ impl Agent {
             seconds: Default::default(),
             samples: Vec::new(),
             once: None,
-            news: News::default(),
+            update: JobUpdate::default(),
         });
         report.revision = order.revision;
         match order.task {
             Task::Prepare { plan, .. } => {
                 self.steps = plan.work.load().context("it is no load")?.step_tags()
             }
-            Task::Load { elapsed, allotment } => {
+            Task::Load {
+                elapsed,
+                assignment,
+            } => {
                 self.origin.get_or_insert(Instant::now() - elapsed);
-                report.progress.using = allotment.shares;
+                report.progress.using = assignment.shares;
             }
             Task::Finish { .. } => (self.origin, report.end) = (None, Some(JobEnd::Done)),
             _ => {}

@@ -18,9 +18,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Outcome {
-    match args.hub.connect().await?.1.deeds().await? {
-        deeds if args.json => print_json(&deeds)?,
-        deeds => print(testrig_report::action_list(&deeds))?,
+    match args.hub.connect().await?.1.audit_log().await? {
+        audit_log if args.json => print_json(&audit_log)?,
+        audit_log => print(testrig_report::action_list(&audit_log))?,
     }
     Ok(ExitCode::SUCCESS)
 }

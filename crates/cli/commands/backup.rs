@@ -87,7 +87,7 @@ fn in_words(restored: &Restored, data: &str) -> String {
             .to_owned(),
     ];
     let tokens = restored.tokens.iter();
-    lines.extend(tokens.map(|pass| format!("  token {} ({})", pass.name, pass.role.name())));
+    lines.extend(tokens.map(|token| format!("  token {} ({})", token.name, token.role.name())));
     lines.extend(restored.agents.iter().map(|name| format!("  agent {name}")));
     if !restored.unfinished.is_empty() {
         let runs = units::list(restored.unfinished.iter().map(ToString::to_string), 20);

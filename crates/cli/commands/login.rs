@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use testrig_client::{Access, Address, Error, Socket};
 use testrig_os::folders;
-use testrig_protocol::handshake::Door;
+use testrig_protocol::handshake::Endpoint;
 use testrig_protocol::token::{Role, Token};
 
 use crate::failure::Outcome;
@@ -35,8 +35,8 @@ pub async fn run(args: Args) -> Outcome {
         hub: args.url,
         token,
     };
-    let socket = match Socket::dial(&access, Door::Client).await {
-        Err(Error::WrongRole { .. }) => Socket::dial(&access, Door::Worker).await,
+    let socket = match Socket::dial(&access, Endpoint::Client).await {
+        Err(Error::WrongRole { .. }) => Socket::dial(&access, Endpoint::Worker).await,
         dialled => dialled,
     };
     let role = match socket?.role() {

@@ -6,7 +6,7 @@ use clap::Subcommand;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use testrig_plan::Attribute;
 use testrig_protocol::client::{Action, HubAction};
-use testrig_protocol::token::{Pass, Role};
+use testrig_protocol::token::{Principal, Role};
 
 use crate::connection::HubArgs;
 use crate::failure::Outcome;
@@ -60,14 +60,14 @@ pub async fn run(args: Args) -> Outcome {
     let (_, mut client) = args.hub.connect().await?;
     match args.command {
         Command::Create { name, role, select } => {
-            let pass = Pass {
+            let principal = Principal {
                 name,
                 role,
                 select: select.into_iter().collect(),
             };
             print_lines(
                 &client
-                    .act(Action::Hub(HubAction::CreateToken(pass)))
+                    .act(Action::Hub(HubAction::CreateToken(principal)))
                     .await?,
             )?;
             tell("keep this token now: it cannot be shown again");

@@ -9,7 +9,7 @@ use testrig_client::{Access, Address, Builds, Client};
 use testrig_os::process::{Signals, hostname};
 use testrig_plan::{Attribute, Attributes, Invalid};
 use testrig_protocol::AgentName;
-use testrig_protocol::token::Issued;
+use testrig_protocol::token::IssuedToken;
 use testrig_protocol::view::AgentView;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
@@ -91,7 +91,7 @@ struct Survey<'a> {
     args: &'a AddArgs,
     access: &'a Access,
     hub: Address,
-    tokens: Vec<Issued>,
+    tokens: Vec<IssuedToken>,
     agents: Vec<AgentView>,
     /// Those that this command's earlier hosts have.
     names: BTreeMap<AgentName, Destination>,
@@ -138,7 +138,10 @@ impl Survey<'_> {
             )
         })?;
         Ok(Need::Installation(Box::new(Installation {
-            old_tokens: old_tokens.iter().map(|pass| pass.name.clone()).collect(),
+            old_tokens: old_tokens
+                .iter()
+                .map(|principal| principal.name.clone())
+                .collect(),
             was_listed: self.agents.iter().any(|agent| agent.name == name),
             is_admitted: false,
             session,
@@ -178,9 +181,9 @@ impl Survey<'_> {
             // Its token was revoked, if it has the name.
             [] => agent.is_none() || is_away && host.agent().as_ref() == Some(&name),
             // It was reinstalled, if it has no token.
-            _ => tokens.iter().any(|pass| {
-                Some(&*pass.name) == host.token()
-                    || is_away && destination_of(pass).as_ref() == Some(destination)
+            _ => tokens.iter().any(|principal| {
+                Some(&*principal.name) == host.token()
+                    || is_away && destination_of(principal).as_ref() == Some(destination)
             }),
         };
         match is_its_own {

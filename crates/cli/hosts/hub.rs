@@ -36,7 +36,7 @@ pub async fn revoke(name: &str, access: &Access) -> Result<(), String> {
                     .tokens()
                     .await?
                     .iter()
-                    .any(|one| one.pass.name == name) =>
+                    .any(|one| one.principal.name == name) =>
             {
                 Err(error)
             }

@@ -8,7 +8,7 @@ use testrig_plan::Attributes;
 use testrig_protocol::AgentName;
 use testrig_protocol::builds::Build;
 use testrig_protocol::client::{Action, AgentChange, HubAction};
-use testrig_protocol::token::{Pass, Role, Secret};
+use testrig_protocol::token::{Principal, Role, Secret};
 use testrig_protocol::units::duration;
 use testrig_protocol::view::{AgentState, AgentView};
 use tokio::sync::{Semaphore, watch};
@@ -98,12 +98,12 @@ impl Installation {
         self.upload(supplies).await?;
         self.session.step("try_build").await?;
 
-        let pass = Pass {
+        let principal = Principal {
             name: token_name.to_owned(),
             role: Role::Worker,
             select: self.attributes.clone(),
         };
-        let token = act(Action::Hub(HubAction::CreateToken(pass)), access).await?;
+        let token = act(Action::Hub(HubAction::CreateToken(principal)), access).await?;
         let mut variables = supplies.variables.clone();
         variables.push(Variable::new(TOKEN_VARIABLE, token));
         let hub = self.find_hub(&variables).await?;

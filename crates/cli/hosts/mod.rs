@@ -17,7 +17,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use testrig_protocol::token::{Issued, Pass, Role};
+use testrig_protocol::token::{IssuedToken, Principal, Role};
 use testrig_protocol::{AgentName, Verdict};
 
 pub use add::{AddArgs, add};
@@ -62,16 +62,22 @@ impl SshArgs {
 }
 
 /// The tokens that were made for an agent's host. There is one, unless a command was killed.
-fn tokens_of<'a>(name: &AgentName, tokens: &'a [Issued]) -> impl Iterator<Item = &'a Pass> {
-    tokens.iter().map(|token| &token.pass).filter(move |pass| {
-        pass.role == Role::Worker
-            && pass.select.get(AGENT_ATTRIBUTE) == Some(name.as_str())
-            && destination_of(pass).is_some()
-    })
+fn tokens_of<'a>(
+    name: &AgentName,
+    tokens: &'a [IssuedToken],
+) -> impl Iterator<Item = &'a Principal> {
+    tokens
+        .iter()
+        .map(|token| &token.principal)
+        .filter(move |principal| {
+            principal.role == Role::Worker
+                && principal.select.get(AGENT_ATTRIBUTE) == Some(name.as_str())
+                && destination_of(principal).is_some()
+        })
 }
 
-fn destination_of(pass: &Pass) -> Option<Destination> {
-    pass.select.get(SSH_ATTRIBUTE)?.parse().ok()
+fn destination_of(principal: &Principal) -> Option<Destination> {
+    principal.select.get(SSH_ATTRIBUTE)?.parse().ok()
 }
 
 /// Prints one result for each host, as it comes.

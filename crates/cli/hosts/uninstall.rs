@@ -3,7 +3,7 @@
 use testrig_client::{Access, Client};
 use testrig_protocol::AgentName;
 use testrig_protocol::client::{Action, AgentChange};
-use testrig_protocol::token::Issued;
+use testrig_protocol::token::IssuedToken;
 use tokio::task::JoinSet;
 
 use super::hub::{act, agents, revoke};
@@ -60,10 +60,15 @@ struct Removal {
 }
 
 impl Removal {
-    async fn plan(name: &AgentName, tokens: &[Issued], args: &SshArgs) -> Result<Self, String> {
+    async fn plan(
+        name: &AgentName,
+        tokens: &[IssuedToken],
+        args: &SshArgs,
+    ) -> Result<Self, String> {
         let destination = tokens_of(name, tokens).filter_map(destination_of).last();
         let destination = destination.expect("it was checked to have a token");
-        let tokens = Vec::from_iter(tokens_of(name, tokens).map(|pass| pass.name.clone()));
+        let tokens =
+            Vec::from_iter(tokens_of(name, tokens).map(|principal| principal.name.clone()));
         let if_gone = |why| {
             format!(
                 "{why}\n  nothing was changed; if {destination} is gone for good, run `testrig agents remove {name}` and `testrig tokens revoke {}`",

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use tempfile::NamedTempFile;
-use testrig_protocol::builds::{Ask, Build, BuildHash, LARGEST_BUILD, Notice, Offer};
-use testrig_protocol::handshake::Door;
+use testrig_protocol::builds::{Build, BuildHash, BuildOffer, BuildRequest, LARGEST_BUILD, Notice};
+use testrig_protocol::handshake::Endpoint;
 use testrig_protocol::units::{bytes, printable};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
@@ -20,7 +20,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 /// The file appears only once its hash has been checked. It takes a worker's or an admin's token.
 pub async fn fetch_build(access: &Access, platform: &str, path: &Path) -> Result<Build, Error> {
     let mut builds = Builds::dial(access, platform).await?;
-    let Offer { version, build } = builds.offer(None).await?;
+    let BuildOffer { version, build } = builds.offer(None).await?;
     let build = build.ok_or_else(|| {
         Error::Refused(printable(&format!(
             "the hub has no build of testrig {version} for {platform}; add one on its machine with `testrig builds add FILE`"
@@ -39,13 +39,13 @@ pub struct Builds {
 impl Builds {
     pub async fn dial(access: &Access, platform: &str) -> Result<Self, Error> {
         Ok(Self {
-            socket: Socket::dial(access, Door::Build).await?,
+            socket: Socket::dial(access, Endpoint::Build).await?,
             platform: platform.to_owned(),
         })
     }
 
     /// A worker says here why it has another version, for the hub to show.
-    pub async fn offer(&mut self, worker: Option<Notice>) -> Result<Offer, Error> {
+    pub async fn offer(&mut self, worker: Option<Notice>) -> Result<BuildOffer, Error> {
         self.ask(None, worker).await
     }
 
@@ -53,8 +53,8 @@ impl Builds {
         &mut self,
         send: Option<BuildHash>,
         worker: Option<Notice>,
-    ) -> Result<Offer, Error> {
-        let ask = Ask {
+    ) -> Result<BuildOffer, Error> {
+        let ask = BuildRequest {
             platform: self.platform.clone(),
             send,
             worker,

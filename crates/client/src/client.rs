@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use testrig_plan::{Baseline, Names, Plan, Secrets};
 use testrig_protocol::client::{
-    Action, Answer, BaselineQuery, Deed, PAGE, Request, Retention, ToClient,
+    Action, Answer, AuditEntry, BaselineQuery, PAGE, Request, Retention, ToClient,
 };
-use testrig_protocol::handshake::Door;
-use testrig_protocol::model::{StoredModel, Stretch};
+use testrig_protocol::handshake::Endpoint;
+use testrig_protocol::model::{StoredModel, WalkSegment};
 use testrig_protocol::suite::{TestRecord, TestResult};
-use testrig_protocol::token::{Issued, Pass, Role};
+use testrig_protocol::token::{IssuedToken, Principal, Role};
 use testrig_protocol::view::{AgentView, LoadView, Point, RunSummary, RunView, Snapshot};
 use testrig_protocol::worker::Counters;
 use testrig_protocol::{AgentName, RunId};
@@ -44,7 +44,7 @@ macro_rules! ask {
 impl Client {
     pub async fn connect(access: &Access) -> Result<Self, Error> {
         Ok(Self {
-            socket: Socket::dial(access, Door::Client).await?,
+            socket: Socket::dial(access, Endpoint::Client).await?,
             snapshot: None,
             heard: Instant::now(),
         })
@@ -156,8 +156,12 @@ impl Client {
     }
 
     /// A page of a run's walks, and the next cursor. The page after the last is empty.
-    pub async fn walks(&mut self, run: RunId, after: u64) -> Result<(Vec<Stretch>, u64), Error> {
-        ask!(self, Request::Walks { run, after }, Answer::Walks { stretches, cursor } => (stretches, cursor))
+    pub async fn walks(
+        &mut self,
+        run: RunId,
+        after: u64,
+    ) -> Result<(Vec<WalkSegment>, u64), Error> {
+        ask!(self, Request::Walks { run, after }, Answer::Walks { segments, cursor } => (segments, cursor))
     }
 
     /// The names and the graph of a run's model.
@@ -178,17 +182,17 @@ impl Client {
         ask!(self, Request::Counters(agent), Answer::Counters(samples) => samples)
     }
 
-    pub async fn pass(&mut self) -> Result<Pass, Error> {
-        ask!(self, Request::Pass, Answer::Pass(pass) => pass)
+    pub async fn principal(&mut self) -> Result<Principal, Error> {
+        ask!(self, Request::Principal, Answer::Principal(principal) => principal)
     }
 
-    pub async fn tokens(&mut self) -> Result<Vec<Issued>, Error> {
+    pub async fn tokens(&mut self) -> Result<Vec<IssuedToken>, Error> {
         ask!(self, Request::Tokens, Answer::Tokens(tokens) => tokens)
     }
 
     /// The latest actions, the newest first.
-    pub async fn deeds(&mut self) -> Result<Vec<Deed>, Error> {
-        ask!(self, Request::Deeds, Answer::Deeds(deeds) => deeds)
+    pub async fn audit_log(&mut self) -> Result<Vec<AuditEntry>, Error> {
+        ask!(self, Request::AuditLog, Answer::AuditLog(audit_log) => audit_log)
     }
 
     /// The latest lines of a worker's.

@@ -4,9 +4,9 @@ use std::convert::Infallible;
 use std::pin::pin;
 use std::time::Duration;
 
-use testrig_protocol::client::{Action, Deed, PAGE};
+use testrig_protocol::client::{Action, AuditEntry, PAGE};
 use testrig_protocol::suite::TestRecord;
-use testrig_protocol::token::Pass;
+use testrig_protocol::token::Principal;
 use testrig_protocol::view::{Kind, Point, RunState, RunSummary, RunView, Snapshot};
 use testrig_protocol::worker::Counters;
 use testrig_protocol::{AgentName, RunId};
@@ -33,7 +33,7 @@ pub enum Follow {
 
 #[derive(Debug)]
 pub enum Update {
-    Connected(Pass),
+    Connected(Principal),
     /// The feed keeps trying.
     Lost(Error),
     /// The rig, and the followed runs: the main one first, and no two of one kind.
@@ -44,7 +44,7 @@ pub enum Update {
     Tests(Vec<TestRecord>),
     Counters(AgentName, Vec<Counters>),
     /// The newest runs, and the latest actions.
-    History(Vec<RunSummary>, Vec<Deed>),
+    History(Vec<RunSummary>, Vec<AuditEntry>),
     /// What came of an action.
     Outcome(Result<String, String>),
 }
@@ -175,7 +175,8 @@ impl Feeder {
 
     async fn serve(&mut self, client: &mut Client) -> Result<Infallible, Error> {
         client.watch().await?;
-        self.tell(Update::Connected(client.pass().await?)).await;
+        self.tell(Update::Connected(client.principal().await?))
+            .await;
         loop {
             tokio::select! {
                 snapshot = client.snapshot() => self.refresh(client, snapshot?).await?,
@@ -184,7 +185,7 @@ impl Feeder {
             if self.wants_history {
                 self.tell(Update::History(
                     client.runs(HISTORY).await?,
-                    client.deeds().await?,
+                    client.audit_log().await?,
                 ))
                 .await;
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::{SinkExt, StreamExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use testrig_protocol::handshake::{self, Door};
+use testrig_protocol::handshake::{self, Endpoint};
 use testrig_protocol::token::Role;
 use tokio::io::BufReader;
 use tokio::time::{Instant, timeout_at};
@@ -26,10 +26,10 @@ pub struct Socket {
 }
 
 impl Socket {
-    pub async fn dial(access: &Access, door: Door) -> Result<Self, Error> {
+    pub async fn dial(access: &Access, endpoint: Endpoint) -> Result<Self, Error> {
         let (hub, deadline) = (access.hub.clone(), Instant::now() + LONGEST_DIAL);
         let mut stream = BufReader::new(transport::connect(access, deadline).await?);
-        let welcome = timeout_at(deadline, upgrade::request(&mut stream, access, door)).await;
+        let welcome = timeout_at(deadline, upgrade::request(&mut stream, access, endpoint)).await;
         let (role, version) =
             welcome.map_err(|_| Error::Unreachable(hub.clone(), SILENT.to_owned()))??;
         let unread = stream.buffer().to_vec();

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use testrig_files::{Cache, Content, Manifest, Parcel, Piece, UploadId, pack};
-use testrig_protocol::files::{FileAnswer, FileRequest, MOST_PIECES, Shelf};
-use testrig_protocol::handshake::Door;
-use testrig_protocol::replay::Papers;
+use testrig_protocol::files::{BlobKind, FileAnswer, FileRequest, MOST_PIECES};
+use testrig_protocol::handshake::Endpoint;
+use testrig_protocol::replay::ReplayResults;
 use testrig_protocol::view::RunView;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::{Bytes, Message};
@@ -54,14 +54,14 @@ impl Transfer {
     /// Returns how many bytes it sent. If the hub has no room for them all, it says so at once and keeps none.
     pub async fn upload(
         &mut self,
-        shelf: Shelf,
+        kind: BlobKind,
         parcel: &Arc<Parcel>,
         mut progress: impl FnMut(u64, u64),
     ) -> Result<u64, Error> {
         let mut missing = Vec::new();
         for pieces in parcel.pieces().chunks(MOST_PIECES) {
             if let (FileAnswer::Missing(pieces), _) = self
-                .ask(FileRequest::Missing(shelf, pieces.to_vec()), None)
+                .ask(FileRequest::Missing(kind, pieces.to_vec()), None)
                 .await?
             {
                 missing.extend(pieces);
@@ -73,14 +73,14 @@ impl Transfer {
             progress(done, all);
             let (parcel, pieces) = (parcel.clone(), portion.to_vec());
             let pack = on_disk(move || pack::make(&pieces, |piece| parcel.read(piece))).await?;
-            let put = FileRequest::Put(shelf, upload, all - done);
+            let put = FileRequest::Put(kind, upload, all - done);
             if let (FileAnswer::Full(why), _) = self.ask(put, Some(pack)).await? {
                 return Err(Error::Failed(why));
             }
             done += Content::size_of(portion);
         }
         for pieces in missing.chunks(MOST_PIECES) {
-            let keep = FileRequest::Keep(shelf, upload, pieces.to_vec());
+            let keep = FileRequest::Keep(kind, upload, pieces.to_vec());
             if matches!(self.ask(keep, None).await?.0, FileAnswer::Missing(lost) if !lost.is_empty())
             {
                 return Err(Error::Failed(
@@ -94,7 +94,7 @@ impl Transfer {
     /// Returns how many bytes it fetched.
     pub async fn download(
         &mut self,
-        shelf: Shelf,
+        kind: BlobKind,
         pieces: Vec<Piece>,
         cache: &Cache,
         mut progress: impl FnMut(u64, u64),
@@ -109,7 +109,7 @@ impl Transfer {
         {
             progress(done, all);
             let (_, pack) = self
-                .ask(FileRequest::Get(shelf, portion.to_vec()), None)
+                .ask(FileRequest::Get(kind, portion.to_vec()), None)
                 .await?;
             let cache = cache.clone();
             on_disk(move || pack::open_into(&pack, &cache)).await?;
@@ -120,11 +120,11 @@ impl Transfer {
 
     pub async fn read(
         &mut self,
-        shelf: Shelf,
+        kind: BlobKind,
         content: &Content,
         cache: &Cache,
     ) -> Result<Vec<u8>, Error> {
-        self.fill(shelf, content.0.clone(), cache, |_, _| {}, {
+        self.fill(kind, content.0.clone(), cache, |_, _| {}, {
             let (cache, content) = (cache.clone(), content.clone());
             move || cache.read_all(&content)
         })
@@ -135,14 +135,14 @@ impl Transfer {
     /// Downloads pieces and does `work` with them, once more if the cache had any damaged. Returns the bytes fetched too.
     async fn fill<T: Send + 'static>(
         &mut self,
-        shelf: Shelf,
+        kind: BlobKind,
         pieces: Vec<Piece>,
         cache: &Cache,
         mut progress: impl FnMut(u64, u64),
         work: impl Fn() -> io::Result<T> + Clone + Send + 'static,
     ) -> Result<(T, u64), Error> {
         let fetched = self
-            .download(shelf, pieces.clone(), cache, &mut progress)
+            .download(kind, pieces.clone(), cache, &mut progress)
             .await?;
         match on_disk(work.clone()).await {
             Err(Error::Disk(error)) if error.kind() == io::ErrorKind::InvalidData => {
@@ -152,7 +152,7 @@ impl Transfer {
                     Ok(())
                 })
                 .await?;
-                let again = self.download(shelf, pieces, cache, progress).await?;
+                let again = self.download(kind, pieces, cache, progress).await?;
                 Ok((on_disk(work).await?, fetched + again))
             }
             outcome => Ok((outcome?, fetched)),
@@ -160,15 +160,15 @@ impl Transfer {
     }
 
     /// What the agents of a finished replay have left, the earliest first.
-    pub async fn papers(&mut self, run: &RunView) -> Result<Vec<Papers>, Error> {
+    pub async fn replay_results(&mut self, run: &RunView) -> Result<Vec<ReplayResults>, Error> {
         let (pieces, mut all) = (tempfile::tempdir()?, Vec::new());
         let cache = Cache::new(pieces.path().to_owned(), false);
         for content in run
-            .belongings
+            .uploads
             .iter()
-            .filter_map(|(_, left)| left.papers.clone())
+            .filter_map(|(_, left)| left.replay_results.clone())
         {
-            let json = self.read(Shelf::Results, &content, &cache).await?;
+            let json = self.read(BlobKind::Results, &content, &cache).await?;
             all.push(on_disk(move || Ok(serde_json::from_slice(&json)?)).await?);
         }
         Ok(all)
@@ -177,16 +177,16 @@ impl Transfer {
     /// Makes the folder that a manifest describes. Returns how many bytes it fetched.
     pub async fn unpack(
         &mut self,
-        (shelf, manifest): (Shelf, &Content),
+        (kind, manifest): (BlobKind, &Content),
         cache: &Cache,
         root: &std::path::Path,
         progress: impl FnMut(u64, u64),
     ) -> Result<u64, Error> {
-        let bytes = self.read(shelf, manifest, cache).await?;
+        let bytes = self.read(kind, manifest, cache).await?;
         let manifest: Arc<Manifest> = on_disk(move || Ok(serde_json::from_slice(&bytes)?)).await?;
         let (pieces, own, root) = (manifest.pieces(), cache.clone(), root.to_owned());
         Ok(self
-            .fill(shelf, pieces, cache, progress, move || {
+            .fill(kind, pieces, cache, progress, move || {
                 manifest.unpack(&own, &root)
             })
             .await?
@@ -223,7 +223,10 @@ impl Transfer {
     ) -> Result<(FileAnswer, Bytes), Error> {
         let (mut socket, claim) = match self.socket.take() {
             Some(socket) => (socket, None),
-            None => (Socket::dial(&self.access, Door::Files).await?, self.lease),
+            None => (
+                Socket::dial(&self.access, Endpoint::Files).await?,
+                self.lease,
+            ),
         };
         let exchange = async {
             if let Some((lease, instance)) = claim {

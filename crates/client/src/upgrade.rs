@@ -5,7 +5,7 @@
 
 use testrig_net::Head;
 use testrig_protocol::handshake::{
-    Door, PROTOCOL, PROTOCOL_HEADER, ROLE_HEADER, VERSION, VERSION_HEADER,
+    Endpoint, PROTOCOL, PROTOCOL_HEADER, ROLE_HEADER, VERSION, VERSION_HEADER,
 };
 use testrig_protocol::token::Role;
 use testrig_protocol::units::printable;
@@ -44,7 +44,7 @@ pub enum GatewayFault {
 pub(crate) async fn request(
     stream: &mut (impl AsyncBufRead + AsyncWrite + Unpin),
     Access { hub, token }: &Access,
-    door: Door,
+    endpoint: Endpoint,
 ) -> Result<(Role, String), Error> {
     let (key, not_a_hub) = (generate_key(), || Error::NotAHub(hub.clone()));
     let request = format!(
@@ -54,12 +54,12 @@ pub(crate) async fn request(
          Authorization: Bearer {token}\r\n\
          {PROTOCOL_HEADER}: {PROTOCOL}\r\n{VERSION_HEADER}: {VERSION}\r\n\r\n",
         hub.path(),
-        door.path(),
+        endpoint.path(),
         hub.host_header(),
     );
     let head = exchange(stream, &request).await.ok_or_else(not_a_hub)?;
     if head.status != 101 {
-        return Err(refusal(hub.clone(), door, &head));
+        return Err(refusal(hub.clone(), endpoint, &head));
     }
     Role::named(&header(&head, ROLE_HEADER))
         .filter(|_| header(&head, "sec-websocket-accept") == derive_accept_key(key.as_bytes()))
@@ -90,21 +90,21 @@ fn header(head: &Head, name: &str) -> String {
     printable(head.headers(name).next().unwrap_or_default())
 }
 
-/// A hub names its protocol in every answer at a door, so one without it is another server's.
-fn refusal(hub: Address, door: Door, head: &Head) -> Error {
+/// A hub names its protocol in every answer at an endpoint, so one without it is another server's.
+fn refusal(hub: Address, endpoint: Endpoint, head: &Head) -> Error {
     let protocol = header(head, PROTOCOL_HEADER);
     match head.status {
-        // It is asked only once a hub has answered at another door, so that hub lacks this one.
-        404 if door == Door::Build => Error::NotAHub(hub),
+        // It is asked only once a hub has answered at another endpoint, so that hub lacks this one.
+        404 if endpoint == Endpoint::Build => Error::NotAHub(hub),
         _ if protocol.is_empty() => foreign_answer(hub, head),
         401 => Error::WrongToken(hub),
         403 => Error::WrongRole {
             role: header(head, ROLE_HEADER),
-            needed: match door {
-                Door::Worker => "worker token",
-                Door::Build => "admin token, or its worker token",
-                Door::Executor => "admin token, or a runner's",
-                Door::Client | Door::Files => "admin token, or its viewer token to watch",
+            needed: match endpoint {
+                Endpoint::Worker => "worker token",
+                Endpoint::Build => "admin token, or its worker token",
+                Endpoint::Executor => "admin token, or a runner's",
+                Endpoint::Client | Endpoint::Files => "admin token, or its viewer token to watch",
             },
         },
         _ if protocol != PROTOCOL => Error::WrongVersion {

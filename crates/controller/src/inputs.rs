@@ -57,9 +57,9 @@ impl Controller {
                     suite.take_listing(run, &content, catalogue, &mut self.rig);
                 }
             }
-            Input::Bulletin(ticket, id, bulletin) => {
+            Input::ModelReport(ticket, id, report) => {
                 if let Some((model, run)) = unjudged::<ModelBody>(&mut self.runs, id) {
-                    model.take_bulletin(run, *bulletin, &mut self.rig);
+                    model.take_model_report(run, *report, &mut self.rig);
                 }
                 self.rig
                     .journal

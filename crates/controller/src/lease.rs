@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use testrig_protocol::record::{LeaseRecord, LeaseState};
-use testrig_protocol::worker::{Instance, Progress, Report, Seat, Stage, Standing};
+use testrig_protocol::worker::{AgentPosition, Instance, JobStatus, Progress, Report, Stage};
 use testrig_protocol::{LeaseId, Time};
 
 use crate::agent::Agent;
@@ -35,7 +35,7 @@ impl Lease {
         id: LeaseId,
         agent: &Agent,
         instance: Instance,
-        seat: Seat,
+        position: AgentPosition,
         allowance: Duration,
         rig: &Rig,
     ) -> Self {
@@ -53,10 +53,10 @@ impl Lease {
             gap: None,
             worked: false,
             allowance,
-            seat,
-            standing: Standing {
+            position,
+            status: JobStatus {
                 stage: Stage::Fetching { percent: 0 },
-                ..Standing::default()
+                ..JobStatus::default()
             },
             suite: Default::default(),
             load: Default::default(),
@@ -181,10 +181,10 @@ impl Lease {
     pub fn book(&mut self, report: &Report) -> bool {
         let record = &mut self.record;
         self.confirmed = report.revision;
-        record.standing = report.news.standing.clone();
+        record.status = report.update.status.clone();
         (record.sequence, record.progress) = (report.sequence, report.progress.clone());
         let is_ready = record.state == LeaseState::Preparing
-            && record.standing.stage == Stage::Ready
+            && record.status.stage == Stage::Ready
             && report.end.is_none();
         if is_ready {
             (record.state, self.deadline) = (LeaseState::Ready, None);

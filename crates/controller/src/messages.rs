@@ -7,15 +7,15 @@ use testrig_files::Content;
 use testrig_plan::{Attributes, Plan};
 use testrig_protocol::builds::Notice;
 use testrig_protocol::client::{Action, Answer};
-use testrig_protocol::model::{Books, Bulletin, Failure};
+use testrig_protocol::model::{Failure, ModelProgress, ModelReport};
 use testrig_protocol::record::Batch;
-use testrig_protocol::suite::Listed;
+use testrig_protocol::suite::ListedTest;
 use testrig_protocol::view::Event;
 use testrig_protocol::worker::{FromWorker, ToWorker};
 use testrig_protocol::{AgentName, RunId};
 
 /// A listing, with how long each test took the last time.
-pub type Catalogue = Vec<(Listed, Option<Duration>)>;
+pub type Catalogue = Vec<(ListedTest, Option<Duration>)>;
 
 /// A worker's connection. The hub never uses a number twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,7 +37,7 @@ pub enum Input {
     /// What came of an [`Effect::ReadListing`].
     Listing(RunId, Content, Result<Catalogue, String>),
     /// News from a run's execution. It is answered once it is stored.
-    Bulletin(Ticket, RunId, Box<Bulletin>),
+    ModelReport(Ticket, RunId, Box<ModelReport>),
     /// It has crashed or is stuck, as this says.
     ExecutionFailed(RunId, String),
     /// A step of a run's model failed when its execution could no longer be told.
@@ -77,7 +77,7 @@ pub struct Assignment {
     pub run: RunId,
     pub plan: Arc<Plan>,
     /// What it is to go on from, if it has to be started.
-    pub books: Option<Box<Books>>,
+    pub progress: Option<Box<ModelProgress>>,
     /// The numbers of the leases whose executors may walk.
     pub leases: Vec<u32>,
     /// Its run has been closed.

@@ -35,8 +35,8 @@ impl Controller {
             self.refuse(old, format!("another process has joined as {name} with a copy of this worker's data folder; give one of them another --name"));
         }
         match message {
-            // The hub takes the answers to its errands itself.
-            FromWorker::Hello(_) | FromWorker::Trial(_) | FromWorker::Errand(..) => {}
+            // The hub takes the answers to its commands itself.
+            FromWorker::Hello(_) | FromWorker::Trial(_) | FromWorker::CommandResult(..) => {}
             FromWorker::Interfaces(all) => {
                 let kept = all
                     .into_iter()
@@ -366,7 +366,7 @@ impl Controller {
             if sequence == next {
                 run.book(Arc::unwrap_or_clone(report), &mut self.rig);
             }
-        } else if let Some(failure) = report.news.standing.late_failure.clone() {
+        } else if let Some(failure) = report.update.status.late_failure.clone() {
             let agent = self.speakers.get(&connection).cloned();
             (self.rig.journal).once_stored(Effect::Amend(lease.run, failure, agent));
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use testrig_os::guard::{Mode, Program};
 use testrig_plan::Dialect;
-use testrig_protocol::model::{ABORT, Answer, Status, Step, Turn};
+use testrig_protocol::model::{ABORT, Status, Step, StepResult, ToExecutor};
 use testrig_protocol::token::Secret;
 use tokio::net::TcpListener;
 use tokio::sync::{Mutex, mpsc};
@@ -19,8 +19,8 @@ use crate::timer::Timer;
 pub struct Bridge {
     /// It is started once, so there is none after it has crashed or hung.
     child: Option<Child>,
-    turns: mpsc::UnboundedSender<Turn>,
-    answers: mpsc::UnboundedReceiver<Answer>,
+    messages: mpsc::UnboundedSender<ToExecutor>,
+    answers: mpsc::UnboundedReceiver<StepResult>,
     _listener: JoinSet<String>,
 }
 
@@ -58,7 +58,7 @@ impl Bridge {
         });
         program.words = filled.map(Into::into).collect();
 
-        let ((turns, steps), (answer, answers)) =
+        let ((messages, steps), (answer, answers)) =
             (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let relay = Arc::new(Mutex::new(Relay::new(steps, move |said| {
             _ = answer.send(said)
@@ -79,7 +79,7 @@ impl Bridge {
         });
         Ok(Self {
             child: Some(Child::start(&program, Mode::Merged, log)?),
-            turns,
+            messages,
             answers,
             _listener: JoinSet::from_iter([serving]),
         })
@@ -93,14 +93,14 @@ impl Bridge {
         &mut self,
         step: &Step,
         timer: &mut Timer,
-    ) -> Result<Answer, Fault> {
+    ) -> Result<StepResult, Fault> {
         let Some(mut child) = self.child.take() else {
             return Ok(match step.is(ABORT) {
-                true => Answer::default(),
-                false => Answer::failure("its command is not running"),
+                true => StepResult::default(),
+                false => StepResult::failure("its command is not running"),
             });
         };
-        let _ = self.turns.send(Turn::Step(step.clone(), 0));
+        let _ = self.messages.send(ToExecutor::Step(step.clone(), 0));
         let heard = timer.run(async {
             tokio::select! {
                 biased;
@@ -120,7 +120,7 @@ impl Bridge {
             self.child = Some(child);
             return Ok(answer);
         }
-        let _ = self.turns.send(Turn::Done);
+        let _ = self.messages.send(ToExecutor::Done);
         let crash = child.finish(&mut Vec::new()).await;
         Ok(crash
             .filter(|_| answer.status == Status::Pass)
@@ -129,7 +129,7 @@ impl Bridge {
 
     /// For when the execution has ended without a last step.
     pub(crate) async fn finish(self) {
-        let _ = self.turns.send(Turn::Done);
+        let _ = self.messages.send(ToExecutor::Done);
         if let Some(mut child) = self.child {
             child.finish(&mut Vec::new()).await;
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use testrig_os::guard::{Event, Excerpt, Exit, Mode, Process, Program};
-use testrig_protocol::model::{ABORT, Answer, Step};
+use testrig_protocol::model::{ABORT, Step, StepResult};
 use testrig_protocol::units;
 use testrig_secrets::Mask;
 
@@ -94,14 +94,14 @@ impl Child {
     }
 
     /// That of a step, with what it has logged.
-    pub fn failure(&mut self, result: String) -> Answer {
-        Answer {
+    pub fn failure(&mut self, result: String) -> StepResult {
+        StepResult {
             output: self.take_log(),
-            ..Answer::failure(result)
+            ..StepResult::failure(result)
         }
     }
 
-    fn crash(&mut self, exit: &Exit) -> Answer {
+    fn crash(&mut self, exit: &Exit) -> StepResult {
         let mut answer = self.failure(format!("its command {exit}"));
         let last = units::printable_lines(&answer.output)
             .into_iter()
@@ -113,9 +113,9 @@ impl Child {
     }
 
     /// Exiting is a way to answer the last step, and fails any other.
-    pub fn answer_of(&mut self, exit: &Exit, step: &Step) -> Result<Answer, Fault> {
+    pub fn answer_of(&mut self, exit: &Exit, step: &Step) -> Result<StepResult, Fault> {
         match exit {
-            Exit::Code(0) if step.is(ABORT) => Ok(Answer::default()),
+            Exit::Code(0) if step.is(ABORT) => Ok(StepResult::default()),
             Exit::Unstarted(_) => Err(Fault::new(format!("its command {exit}"))),
             _ => Ok(self.crash(exit)),
         }
@@ -123,7 +123,7 @@ impl Child {
 
     /// Gives it a moment to exit after its last answer. Returns the failure, if that is a crash.
     /// What it writes beside its log is added to `written`.
-    pub async fn finish(&mut self, written: &mut Vec<u8>) -> Option<Answer> {
+    pub async fn finish(&mut self, written: &mut Vec<u8>) -> Option<StepResult> {
         self.process.close_input();
         let exit = async {
             loop {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use testrig_files::text::without_bom;
 use testrig_os::guard::{Mode, Program};
-use testrig_protocol::model::{ABORT, Answer, LAUNCH, Status, Step};
+use testrig_protocol::model::{ABORT, LAUNCH, Status, Step, StepResult};
 
 use crate::Fault;
 use crate::child::{Child, LONGEST_LINE, Log};
@@ -34,7 +34,7 @@ struct Speaker {
 
 /// Why a process is of no more use.
 enum Ended {
-    Step(Answer),
+    Step(StepResult),
     Unstarted(Fault),
 }
 
@@ -50,7 +50,7 @@ struct Written {
     others: Map<String, Value>,
 }
 
-fn parse(line: &str) -> Option<Answer> {
+fn parse(line: &str) -> Option<StepResult> {
     let written: Written = serde_json::from_str(without_bom(line)).ok()?;
     if (written.others.keys()).any(|key| key.trim().eq_ignore_ascii_case("status")) {
         return None;
@@ -60,7 +60,7 @@ fn parse(line: &str) -> Option<Answer> {
         Value::String(text) => text,
         other => other.to_string(),
     };
-    Some(Answer {
+    Some(StepResult {
         status: text(written.status).parse().ok()?,
         result: text(written.result),
         cause: text(written.cause),
@@ -83,13 +83,13 @@ impl Lines {
         &mut self,
         step: &Step,
         timer: &mut Timer,
-    ) -> Result<Answer, Fault> {
+    ) -> Result<StepResult, Fault> {
         if step.is(LAUNCH) {
             let last = self.ask(&Step::control(&step.model, ABORT), timer).await?;
             // After a failure, an application may well be unable to close.
             let has_failed = std::mem::take(&mut self.has_failed);
             if last.status == Status::Fail && (!has_failed || timer.has_run_out()) {
-                return Ok(Answer {
+                return Ok(StepResult {
                     result: format!("{ABORT} failed after the walk before: {}", last.result),
                     ..last
                 });
@@ -111,11 +111,11 @@ impl Lines {
         }
     }
 
-    async fn ask(&mut self, step: &Step, timer: &mut Timer) -> Result<Answer, Fault> {
+    async fn ask(&mut self, step: &Step, timer: &mut Timer) -> Result<StepResult, Fault> {
         let Some(mut speaker) = self.speaker.take() else {
             return Ok(match step.is(ABORT) {
-                true => Answer::default(),
-                false => Answer::failure("its command is not running"),
+                true => StepResult::default(),
+                false => StepResult::failure("its command is not running"),
             });
         };
         match timer.run(speaker.ask(step)).await {
@@ -138,7 +138,7 @@ impl Lines {
 
 impl Speaker {
     /// A line too many would be taken for the answer to the next step.
-    fn surplus(&mut self) -> Option<Answer> {
+    fn surplus(&mut self) -> Option<StepResult> {
         (!self.written.trim_ascii().is_empty()).then(|| {
             let quote = self.child.quote(&self.written);
             (self.child).failure(format!(
@@ -147,7 +147,7 @@ impl Speaker {
         })
     }
 
-    async fn ask(&mut self, step: &Step) -> Result<Answer, Ended> {
+    async fn ask(&mut self, step: &Step) -> Result<StepResult, Ended> {
         if let Some(Ok(bytes)) = self.child.next().now_or_never() {
             self.written.extend(bytes);
         }
@@ -203,7 +203,7 @@ impl Speaker {
     }
 
     /// What it does wrong after its last answer.
-    async fn finish(mut self) -> Option<Answer> {
+    async fn finish(mut self) -> Option<StepResult> {
         let crash = self.child.finish(&mut self.written).await;
         crash.or_else(|| self.surplus())
     }

@@ -14,7 +14,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use testrig_protocol::model::{ABORT, Answer, Status, Step, Turn};
+use testrig_protocol::model::{ABORT, Status, Step, StepResult, ToExecutor};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinSet;
@@ -45,18 +45,18 @@ pub struct Report {
 
 impl Report {
     /// A step has passed only if its agent says so. The last need not be answered, so there it may say nothing at all.
-    pub fn answer(self, is_last: bool) -> Answer {
+    pub fn answer(self, is_last: bool) -> StepResult {
         let Self { status, result } = self;
         match status {
-            Some(status) => Answer {
+            Some(status) => StepResult {
                 status,
                 result,
-                ..Answer::default()
+                ..StepResult::default()
             },
-            None if result.is_empty() && is_last => Answer::default(),
+            None if result.is_empty() && is_last => StepResult::default(),
             None => {
                 let words = (!result.is_empty()).then(|| format!(", only `{result}`"));
-                Answer::failure(format!(
+                StepResult::failure(format!(
                     "its agent reported no status{}; send status=pass or status=fail with nextCmd",
                     String::from_iter(words)
                 ))
@@ -226,8 +226,8 @@ fn respond(reply: Reply) -> Response<Full<Bytes>> {
 
 /// One agent's `nextCmd`.
 pub struct Relay {
-    turns: UnboundedReceiver<Turn>,
-    report: Box<dyn Fn(Answer) + Send + Sync>,
+    messages: UnboundedReceiver<ToExecutor>,
+    report: Box<dyn Fn(StepResult) + Send + Sync>,
     /// The step that it has been sent.
     owes: Option<Step>,
     end: Option<Reply>,
@@ -235,11 +235,11 @@ pub struct Relay {
 
 impl Relay {
     pub fn new(
-        turns: UnboundedReceiver<Turn>,
-        report: impl Fn(Answer) + Send + Sync + 'static,
+        messages: UnboundedReceiver<ToExecutor>,
+        report: impl Fn(StepResult) + Send + Sync + 'static,
     ) -> Self {
         Self {
-            turns,
+            messages,
             report: Box::new(report),
             owes: None,
             end: None,
@@ -260,13 +260,13 @@ impl Relay {
             if let Some(end) = &self.end {
                 return end.clone();
             }
-            self.end = match self.turns.recv().await {
-                Some(Turn::Step(step, _)) if self.turns.is_empty() => {
+            self.end = match self.messages.recv().await {
+                Some(ToExecutor::Step(step, _)) if self.messages.is_empty() => {
                     return Ok(self.owes.insert(step).name.clone());
                 }
-                Some(Turn::Welcome(..) | Turn::Step(..)) => None,
-                Some(Turn::Done | Turn::TooLate) => Some(Ok(String::new())),
-                Some(Turn::Dismissed(why)) => Some(Err(Refusal(StatusCode::GONE, why))),
+                Some(ToExecutor::Welcome(..) | ToExecutor::Step(..)) => None,
+                Some(ToExecutor::Done | ToExecutor::TooLate) => Some(Ok(String::new())),
+                Some(ToExecutor::Dismissed(why)) => Some(Err(Refusal(StatusCode::GONE, why))),
                 None => Some(Err(Refusal(
                     StatusCode::SERVICE_UNAVAILABLE,
                     "the execution has gone; register again".to_owned(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use testrig_http::Facts;
 use testrig_os::guard::Program;
 use testrig_plan::{Dialect, Plan};
-use testrig_protocol::model::{Answer, Step};
+use testrig_protocol::model::{Step, StepResult};
 use testrig_secrets::Mask;
 
 use crate::bridge::Bridge;
@@ -82,7 +82,7 @@ impl Performer {
         step: &Step,
         walk: u32,
         timer: &mut Timer,
-    ) -> Result<Answer, Fault> {
+    ) -> Result<StepResult, Fault> {
         match self {
             Self::Lines(lines) => lines.perform(step, timer).await,
             Self::Bridge(bridge) => bridge.perform(step, timer).await,

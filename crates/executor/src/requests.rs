@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use testrig_http::{Action, Driver, Ending, Facts, Record, Scope, Session, Start, Value, Web};
 use testrig_plan::{Executors, Plan, Scalar, placeholder_of};
-use testrig_protocol::model::{Answer, LAUNCH, Status, Step};
+use testrig_protocol::model::{LAUNCH, Status, Step, StepResult};
 use testrig_secrets::Mask;
 
 use crate::Fault;
@@ -64,7 +64,7 @@ pub struct Requests {
 struct Witness<'a> {
     action: &'a Action,
     mask: &'a Mask,
-    answer: Answer,
+    answer: StepResult,
 }
 
 impl Driver for Witness<'_> {
@@ -93,7 +93,7 @@ impl Driver for Witness<'_> {
 }
 
 /// A check names the model's variables, and a person needs their values too.
-fn explained(mut answer: Answer, step: &Step, mask: &Mask) -> Answer {
+fn explained(mut answer: StepResult, step: &Step, mask: &Mask) -> StepResult {
     let named = answer.result.replace(' ', "");
     let used = step.data.iter().filter(|(name, _)| {
         named.contains(&format!("{{{{{name}}}}}"))
@@ -102,7 +102,7 @@ fn explained(mut answer: Answer, step: &Step, mask: &Mask) -> Answer {
     answer.result.extend(
         used.map(|(name, value)| format!("; {name} is {}", mask.excerpt(&value.to_string(), 100))),
     );
-    Answer {
+    StepResult {
         status: Status::Fail,
         ..answer
     }
@@ -117,8 +117,8 @@ impl Requests {
         }
     }
 
-    pub(crate) async fn perform(&mut self, step: &Step, walk: u32) -> Answer {
-        let (script, mut answer) = (&*self.script, Answer::default());
+    pub(crate) async fn perform(&mut self, step: &Step, walk: u32) -> StepResult {
+        let (script, mut answer) = (&*self.script, StepResult::default());
         if step.is(LAUNCH) {
             (self.session, self.passed) = (script.session(walk), Vec::new());
         }
@@ -140,7 +140,7 @@ impl Requests {
             let mut witness = Witness {
                 action,
                 mask: &script.mask,
-                answer: Answer::default(),
+                answer: StepResult::default(),
             };
             match self
                 .session

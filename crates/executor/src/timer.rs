@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use testrig_protocol::model::Answer;
+use testrig_protocol::model::StepResult;
 use tokio::time::{Instant, timeout};
 
 /// Time is counted in slices, so that a machine that was frozen or asleep blames no step.
@@ -20,7 +20,7 @@ impl Timer {
     }
 
     /// Does work in the time that is left, or else gives the step's answer.
-    pub async fn run<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Answer> {
+    pub async fn run<T>(&mut self, work: impl Future<Output = T>) -> Result<T, StepResult> {
         let mut work = pin!(work);
         while !self.left.is_zero() {
             let began = Instant::now();
@@ -30,7 +30,7 @@ impl Timer {
             }
             self.left = self.left.saturating_sub(began.elapsed().min(2 * SLICE));
         }
-        Err(Answer::of_silence(self.limit))
+        Err(StepResult::of_silence(self.limit))
     }
 
     pub fn has_run_out(&self) -> bool {

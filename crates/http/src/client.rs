@@ -13,7 +13,7 @@ use tokio::time::timeout_at;
 use crate::Web;
 use crate::codec::{Decoder, Response};
 use crate::deadline::Deadline;
-use crate::endpoint::{Endpoint, cause};
+use crate::endpoint::{TargetServer, cause};
 use crate::message::Message;
 use crate::multiplexed::{Broken, Multiplexed};
 use crate::reply::{Interest, Reply};
@@ -162,7 +162,7 @@ fn drop_if_closed(slot: &mut Option<Connection>, context: &mut Context<'_>) -> P
 }
 
 async fn connect(
-    endpoint: &Endpoint,
+    endpoint: &TargetServer,
     source: Option<Ipv4Addr>,
     transfer: &mut Transfer<'_>,
     deadline: Instant,

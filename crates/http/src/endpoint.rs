@@ -18,7 +18,7 @@ use crate::tls::Connector;
 
 const LONGEST_LOOKUP: Duration = Duration::from_secs(10);
 
-pub(crate) struct Endpoint {
+pub(crate) struct TargetServer {
     pub url: Url,
     pub is_loopback: bool,
     /// In base64, if its URL was typed with some.
@@ -58,7 +58,7 @@ async fn look_up(url: &Url, http: &Http) -> Vec<SocketAddr> {
     addresses
 }
 
-impl Endpoint {
+impl TargetServer {
     pub async fn prepare(
         (server, proxy): (&Target, Option<&Target>),
         (http, tls): (&Http, &Tls),
@@ -132,7 +132,7 @@ impl Endpoint {
             && self
                 .tls
                 .as_ref()
-                .is_some_and(|tls| tls.passport.was_missed())
+                .is_some_and(|tls| tls.cert_resolver.was_missed())
         {
             true => Cause::NoIdentity,
             false => cause,

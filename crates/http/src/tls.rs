@@ -9,7 +9,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use testrig_plan::{Secrets, Tls, Version};
 use testrig_protocol::Cause;
-use testrig_tls::{Identity, Passport, Trust};
+use testrig_tls::{ClientCertResolver, Identity, Trust};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
@@ -20,7 +20,7 @@ use crate::stream::Stream;
 pub(crate) struct Connector {
     connector: TlsConnector,
     name: ServerName<'static>,
-    pub passport: Arc<Passport>,
+    pub cert_resolver: Arc<ClientCertResolver>,
 }
 
 impl Connector {
@@ -50,7 +50,7 @@ impl Connector {
         let identity = identity
             .transpose()
             .map_err(|why| Unprepared::Identity(why.to_string()))?;
-        let passport = Passport::add_to(&mut config, identity);
+        let cert_resolver = ClientCertResolver::add_to(&mut config, identity);
         let offers = [(Version::Two, "h2"), (Version::One, "http/1.1")].into_iter();
         let offers = offers.filter(|&(own, _)| [own, Version::Auto].contains(&version));
         config.alpn_protocols = offers.map(|(_, name)| name.into()).collect();
@@ -60,7 +60,7 @@ impl Connector {
                 .to_owned()
                 .try_into()
                 .map_err(|_| Unprepared::Unresolved(host.to_owned()))?,
-            passport,
+            cert_resolver,
         })
     }
 
@@ -86,7 +86,7 @@ impl Connector {
 
     fn blame(&self, error: io::Error, detail: &mut String) -> Cause {
         // A server that has asked for a certificate has agreed on a cipher.
-        let is_early = !self.passport.was_asked_for();
+        let is_early = !self.cert_resolver.was_asked_for();
         let Some(refusal) = testrig_tls::cause(&error) else {
             if is_early {
                 *detail = "the server hung up in the TLS handshake, as some do that have no cipher in common with testrig".to_owned();

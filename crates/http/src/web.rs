@@ -10,7 +10,7 @@ use testrig_protocol::{Cause, units};
 use tokio::task::JoinSet;
 use url::{Position, Url};
 
-use crate::endpoint::{Endpoint, host_of};
+use crate::endpoint::{TargetServer, host_of};
 use crate::message::Unsent;
 
 /// Time for a lost first packet to be sent again.
@@ -30,7 +30,7 @@ pub enum Unprepared {
 
 /// All servers that a run may send requests to, and how it speaks to them.
 pub struct Web {
-    pub(crate) endpoints: Vec<Endpoint>,
+    pub(crate) endpoints: Vec<TargetServer>,
     pub(crate) cookies: bool,
     pub(crate) timeout: Duration,
 }
@@ -45,7 +45,8 @@ impl Web {
                 .iter()
                 .find(|(own, _)| *own == number)
                 .map(|(_, proxy)| proxy);
-            endpoints.push(Endpoint::prepare((server, proxy), (http, &plan.tls), secrets).await?);
+            endpoints
+                .push(TargetServer::prepare((server, proxy), (http, &plan.tls), secrets).await?);
         }
         let mut unknown = endpoints.iter().filter(|one| one.addresses.is_empty());
         // A replay needs only one of its two, and finds the other unreachable.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use testrig_plan::{Executors, Secrets};
 use testrig_protocol::client::{Answer, HubAction};
-use testrig_protocol::token::Pass;
-use testrig_protocol::worker::Errand;
+use testrig_protocol::token::Principal;
+use testrig_protocol::worker::WorkerCommand;
 use testrig_protocol::{AgentName, RunId, units};
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::timeout;
@@ -21,7 +21,11 @@ const SLOW: Duration = Duration::from_secs(20);
 
 type Outcome = Result<String, String>;
 
-pub(crate) async fn act(action: HubAction, hub: &HubState, pass: &Pass) -> Option<Answer> {
+pub(crate) async fn act(
+    action: HubAction,
+    hub: &HubState,
+    principal: &Principal,
+) -> Option<Answer> {
     let store = &hub.history.store;
     let outcome = match action {
         HubAction::CreateToken(_) | HubAction::RestartRig if hub.history.is_shared() => {
@@ -29,37 +33,45 @@ pub(crate) async fn act(action: HubAction, hub: &HubState, pass: &Pass) -> Optio
         }
         HubAction::CreateToken(new) => hub
             .keyring
-            .create(new, pass, store)
+            .create(new, principal, store)
             .await
             .map(|token| token.to_string()),
         HubAction::RevokeToken(name) => hub.keyring.revoke(&name, store).await,
-        HubAction::AddModel(names, graph) => models::add(names, graph, pass, store).await,
-        HubAction::RemoveModel(name) => models::remove(&name, pass, store).await,
+        HubAction::AddModel(names, graph) => models::add(names, graph, principal, store).await,
+        HubAction::RemoveModel(name) => models::remove(&name, principal, store).await,
         HubAction::Prune(retention) => {
             return Some(match pruning::prune(retention, &hub.history).await {
                 Ok(words) => Answer::Done(words),
                 Err(error) => Answer::Failed(format!("the pruning was cut short: {error}")),
             });
         }
-        HubAction::Repeat(run) => return repeat(run, hub, pass).await,
-        HubAction::Accept(run) => return baselines::accept(run, hub, pass).await,
-        HubAction::Refresh(names) => return errands(names, Errand::Refresh, hub, pass).await,
+        HubAction::Repeat(run) => return repeat(run, hub, principal).await,
+        HubAction::Accept(run) => return baselines::accept(run, hub, principal).await,
+        HubAction::Refresh(names) => {
+            return commands(names, WorkerCommand::Refresh, hub, principal).await;
+        }
         HubAction::Restart(names) if names.is_empty() => {
             Err("name the agents to restart".to_owned())
         }
-        HubAction::Restart(names) => return errands(names, Errand::Restart, hub, pass).await,
-        HubAction::Clean(names) if names.is_empty() && pass.runs_the_rig() => {
-            let (own, others) =
-                tokio::join!(clean_hub(hub), errands(names, Errand::Clean, hub, pass));
+        HubAction::Restart(names) => {
+            return commands(names, WorkerCommand::Restart, hub, principal).await;
+        }
+        HubAction::Clean(names) if names.is_empty() && principal.runs_the_rig() => {
+            let (own, others) = tokio::join!(
+                clean_hub(hub),
+                commands(names, WorkerCommand::Clean, hub, principal)
+            );
             let (Answer::Done(others) | Answer::Failed(others)) = others? else {
                 return None;
             };
             own?.map(|own| format!("{own}\n{others}"))
         }
-        HubAction::Clean(names) => return errands(names, Errand::Clean, hub, pass).await,
+        HubAction::Clean(names) => {
+            return commands(names, WorkerCommand::Clean, hub, principal).await;
+        }
         HubAction::RestartRig => {
             let (Answer::Done(workers) | Answer::Failed(workers)) =
-                errands(Vec::new(), Errand::Restart, hub, pass).await?
+                commands(Vec::new(), WorkerCommand::Restart, hub, principal).await?
             else {
                 return None;
             };
@@ -71,11 +83,11 @@ pub(crate) async fn act(action: HubAction, hub: &HubState, pass: &Pass) -> Optio
 
 /// Sends a command to workers, all at once, and gives a line for each. It has failed if one that
 /// is named did not do it or, with no names, if none did.
-pub(crate) async fn errands(
+pub(crate) async fn commands(
     mut names: Vec<AgentName>,
-    errand: Errand,
+    command: WorkerCommand,
     hub: &HubState,
-    pass: &Pass,
+    principal: &Principal,
 ) -> Option<Answer> {
     let agents = hub
         .dispatcher
@@ -95,15 +107,19 @@ pub(crate) async fn errands(
         names.extend(
             agents
                 .into_iter()
-                .filter(|agent| pass.manages(&agent.attributes))
+                .filter(|agent| principal.manages(&agent.attributes))
                 .map(|agent| agent.name),
         );
     }
     let asked = names.into_iter().map(|name| {
         let dispatcher = hub.dispatcher.clone();
-        let patience = if errand == Errand::Clean { SLOW } else { QUICK };
+        let patience = if command == WorkerCommand::Clean {
+            SLOW
+        } else {
+            QUICK
+        };
         async move {
-            let outcome = match timeout(patience, dispatcher.errand(name.clone(), errand)).await {
+            let outcome = match timeout(patience, dispatcher.command(name.clone(), command)).await {
                 Ok(outcome) => outcome.unwrap_or(Err("its worker is not connected".to_owned())),
                 Err(_) => Err(format!("no answer within {}", units::duration(patience))),
             };
@@ -114,7 +130,7 @@ pub(crate) async fn errands(
     // Failures come first, where they are seen.
     outcomes.sort_by(|a, b| (a.1.is_ok(), &a.0).cmp(&(b.1.is_ok(), &b.0)));
     let lines = outcomes.iter().map(|(name, outcome)| match outcome {
-        Ok(log) if errand == Errand::Log => log.clone(),
+        Ok(log) if command == WorkerCommand::Log => log.clone(),
         Ok(text) | Err(text) => format!("{name}: {:.300}", units::printable(text)),
     });
     let text = Vec::from_iter(lines).join("\n");
@@ -151,7 +167,7 @@ async fn clean_hub(hub: &HubState) -> Option<Outcome> {
     )
 }
 
-async fn repeat(run: RunId, hub: &HubState, pass: &Pass) -> Option<Answer> {
+async fn repeat(run: RunId, hub: &HubState, principal: &Principal) -> Option<Answer> {
     let refuse = |why: &str| {
         Some(Answer::Refused(format!(
             "run {run} cannot be run again: {why}"
@@ -183,7 +199,7 @@ async fn repeat(run: RunId, hub: &HubState, pass: &Pass) -> Option<Answer> {
         return Some(store_failed(error));
     }
     Some(
-        match submit(plan.into(), Secrets::default(), hub, pass).await? {
+        match submit(plan.into(), Secrets::default(), hub, principal).await? {
             Answer::Submitted(id) => {
                 Answer::Done(format!("run {run} is submitted again as run {id}"))
             }

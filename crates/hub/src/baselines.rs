@@ -7,7 +7,7 @@ use testrig_plan::{Baseline, Latest, Plan};
 use testrig_protocol::RunId;
 use testrig_protocol::client::{Answer, BaselineQuery};
 use testrig_protocol::conditions::Conditions;
-use testrig_protocol::token::Pass;
+use testrig_protocol::token::Principal;
 use testrig_store::{Error, Store};
 
 use crate::runs::{self, store_failed};
@@ -41,15 +41,15 @@ pub(crate) async fn renew(plan: &mut Plan, store: &Store) -> Result<(), Error> {
     Ok(())
 }
 
-pub(crate) async fn accept(id: RunId, hub: &HubState, pass: &Pass) -> Option<Answer> {
+pub(crate) async fn accept(id: RunId, hub: &HubState, principal: &Principal) -> Option<Answer> {
     let (run, store) = match runs::find(id, hub).await? {
         Answer::Run(run) => (run, &hub.history.store),
         refusal => return Some(refusal),
     };
-    if !pass.controls(&run.owner) {
+    if !principal.controls(&run.owner) {
         return Some(Answer::Refused(format!(
             "the token {} may not accept run {id}, which belongs to {}; ask them, or an admin",
-            pass.name, run.owner
+            principal.name, run.owner
         )));
     }
     let reference = match Reference::accept(&run) {

@@ -11,7 +11,7 @@ use testrig_protocol::RunId;
 
 use testrig_files::{Cache, Content, Manifest, Piece};
 use testrig_plan::{Attachment, Plan, Site};
-use testrig_protocol::files::{Belongings, Shelf};
+use testrig_protocol::files::{BlobKind, RunUploads};
 use testrig_protocol::units;
 
 use crate::uploads::LONGEST_PAUSE;
@@ -69,24 +69,24 @@ impl BlobStore {
     }
 
     /// Deletes what runs have left, unless it is `needed` or has been used since `before`. Returns its size.
-    pub fn drop_results_but(&self, needed: &Belongings, before: SystemTime) -> io::Result<u64> {
+    pub fn drop_results_but(&self, needed: &RunUploads, before: SystemTime) -> io::Result<u64> {
         self.results
             .drop_all_but(&self.pieces_left_by(needed)?, before)
     }
 
     /// How many pieces of what runs have left are missing or damaged.
-    pub fn count_lost(&self, needed: &Belongings) -> io::Result<usize> {
+    pub fn count_lost(&self, needed: &RunUploads) -> io::Result<usize> {
         let pieces = self.pieces_left_by(needed)?.into_iter();
         Ok(pieces
             .filter(|&piece| self.results.read(piece).is_err())
             .count())
     }
 
-    fn pieces_left_by(&self, needed: &Belongings) -> io::Result<Pieces> {
+    fn pieces_left_by(&self, needed: &RunUploads) -> io::Result<Pieces> {
         let mut pieces = BTreeSet::new();
         for (_, left) in needed {
             pieces.extend(
-                [&left.artifacts, &left.coverage, &left.papers]
+                [&left.artifacts, &left.coverage, &left.replay_results]
                     .into_iter()
                     .flatten()
                     .flat_map(|content| &content.0),
@@ -167,10 +167,10 @@ impl BlobStore {
         self.results.discard_abandoned(LONGEST_PAUSE);
     }
 
-    pub fn cache(&self, shelf: Shelf) -> &Cache {
-        match shelf {
-            Shelf::Inputs => &self.inputs,
-            Shelf::Results => &self.results,
+    pub fn cache(&self, kind: BlobKind) -> &Cache {
+        match kind {
+            BlobKind::Inputs => &self.inputs,
+            BlobKind::Results => &self.results,
         }
     }
 }

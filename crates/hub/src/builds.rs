@@ -9,9 +9,9 @@ use std::time::Duration;
 use axum::extract::ws::{Message, WebSocket};
 use testrig_controller::{Connection, Input};
 use testrig_os::guard::THIS_BINARY;
-use testrig_protocol::builds::{Ask, Build, Offer};
+use testrig_protocol::builds::{Build, BuildOffer, BuildRequest};
 use testrig_protocol::label::{PLATFORM, Version};
-use testrig_protocol::token::Pass;
+use testrig_protocol::token::Principal;
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
@@ -65,13 +65,13 @@ pub(crate) async fn serve(
     socket: WebSocket,
     dispatcher: &DispatcherHandle,
     builds: &Builds,
-    pass: &Pass,
+    principal: &Principal,
     revoked: impl Future<Output = ()>,
 ) -> Option<()> {
     let (connection, _) = dispatcher.connect().await?;
     unless(
         revoked,
-        answer(socket, dispatcher, builds, pass, connection),
+        answer(socket, dispatcher, builds, principal, connection),
     )
     .await;
     dispatcher.tell(Input::Closed(connection)).await
@@ -81,20 +81,20 @@ async fn answer(
     mut socket: WebSocket,
     dispatcher: &DispatcherHandle,
     builds: &Builds,
-    pass: &Pass,
+    principal: &Principal,
     connection: Connection,
 ) -> Option<()> {
     loop {
         let text = timeout(LONGEST_SILENCE, receive(&mut socket))
             .await
             .ok()??;
-        let ask: Ask = serde_json::from_str(&text).ok()?;
+        let ask: BuildRequest = serde_json::from_str(&text).ok()?;
         if let Some(notice) = ask.worker {
-            let notice = Input::Notice(connection, notice, pass.select.clone());
+            let notice = Input::Notice(connection, notice, principal.select.clone());
             dispatcher.tell(notice).await?;
         }
         let found = readable(builds.find(&ask.platform).await)?;
-        let offer = Offer {
+        let offer = BuildOffer {
             version: Version::own(),
             build: found.as_ref().map(|(build, _)| *build),
         };

@@ -6,10 +6,10 @@ use axum::extract::ws::{Utf8Bytes, WebSocket};
 use testrig_controller::Input;
 use testrig_plan::Work;
 use testrig_protocol::RunId;
-use testrig_protocol::client::{Action, Answer, Deed, HubAction, Request, ToClient};
-use testrig_protocol::token::Pass;
+use testrig_protocol::client::{Action, Answer, AuditEntry, HubAction, Request, ToClient};
+use testrig_protocol::token::Principal;
 use testrig_protocol::units::printable;
-use testrig_protocol::worker::Errand;
+use testrig_protocol::worker::WorkerCommand;
 use tokio::sync::watch;
 
 use crate::clock::Clock;
@@ -20,7 +20,11 @@ use crate::{admin, baselines, models, pruning, rights, runs};
 
 type Snapshots = Option<watch::Receiver<Utf8Bytes>>;
 
-pub(crate) async fn serve(mut socket: WebSocket, hub: &Arc<HubState>, pass: &Pass) -> Option<()> {
+pub(crate) async fn serve(
+    mut socket: WebSocket,
+    hub: &Arc<HubState>,
+    principal: &Principal,
+) -> Option<()> {
     let mut snapshots: Snapshots = None;
     loop {
         let text = tokio::select! {
@@ -28,7 +32,7 @@ pub(crate) async fn serve(mut socket: WebSocket, hub: &Arc<HubState>, pass: &Pas
                 let request = serde_json::from_str(&text?);
                 let restarts = matches!(request, Ok(Request::Act(Action::Hub(HubAction::RestartRig))));
                 let answer = match request {
-                    Ok(request) => answer(request, hub, pass, &mut snapshots).await?,
+                    Ok(request) => answer(request, hub, principal, &mut snapshots).await?,
                     Err(error) => Answer::Refused(format!("the hub cannot read this request: {error}")),
                 };
                 if restarts && matches!(answer, Answer::Done(_)) {
@@ -53,30 +57,36 @@ async fn next(snapshots: &mut Snapshots) -> Option<Utf8Bytes> {
 async fn answer(
     request: Request,
     hub: &Arc<HubState>,
-    pass: &Pass,
+    principal: &Principal,
     snapshots: &mut Snapshots,
 ) -> Option<Answer> {
     let (dispatcher, store) = (&hub.dispatcher, &hub.history.store);
-    if let Some((need, pass)) = rights::requirement_of(&request).map(|need| (need, pass.clone()))
+    if let Some((need, principal)) =
+        rights::requirement_of(&request).map(|need| (need, principal.clone()))
         && let Err(why) = dispatcher
-            .read(move |controller| rights::check(&pass, &need, controller))
+            .read(move |controller| rights::check(&principal, &need, controller))
             .await?
     {
         return Some(Answer::Refused(why));
     }
     Some(match request {
-        Request::Submit(plan, secrets) => runs::submit(plan, secrets, hub, pass).await?,
+        Request::Submit(plan, secrets) => runs::submit(plan, secrets, hub, principal).await?,
         Request::Act(action) => {
             // The action is logged even if it ends this connection, as revoking one's own token does.
-            let (hub, pass) = (hub.clone(), pass.clone());
-            tokio::spawn(async move { act(action, &hub, &pass).await })
+            let (hub, principal) = (hub.clone(), principal.clone());
+            tokio::spawn(async move { act(action, &hub, &principal).await })
                 .await
                 .ok()??
         }
-        Request::Pass => Answer::Pass(pass.clone()),
+        Request::Principal => Answer::Principal(principal.clone()),
         Request::Tokens => Answer::Tokens(hub.keyring.list()),
-        Request::Deeds => store.deeds().await.map_or_else(store_failed, Answer::Deeds),
-        Request::Log(name) => admin::errands(vec![name], Errand::Log, hub, pass).await?,
+        Request::AuditLog => store
+            .audit_log()
+            .await
+            .map_or_else(store_failed, Answer::AuditLog),
+        Request::Log(name) => {
+            admin::commands(vec![name], WorkerCommand::Log, hub, principal).await?
+        }
         Request::Watch => {
             *snapshots = Some(dispatcher.watch().await?);
             Answer::Done("watching".to_owned())
@@ -116,10 +126,10 @@ async fn answer(
             .map_or_else(store_failed, Answer::Done),
         Request::Walks { run, after } => {
             store
-                .stretches(run, after)
+                .segments(run, after)
                 .await
-                .map_or_else(store_failed, |(stretches, cursor)| Answer::Walks {
-                    stretches,
+                .map_or_else(store_failed, |(segments, cursor)| Answer::Walks {
+                    segments,
                     cursor,
                 })
         }
@@ -152,17 +162,21 @@ async fn answer(
 }
 
 /// What is done is logged before it is answered.
-pub(crate) async fn act(mut action: Action, hub: &HubState, pass: &Pass) -> Option<Answer> {
-    if let Err(why) = rights::confine_change(&mut action, pass) {
+pub(crate) async fn act(
+    mut action: Action,
+    hub: &HubState,
+    principal: &Principal,
+) -> Option<Answer> {
+    if let Err(why) = rights::confine_change(&mut action, principal) {
         return Some(Answer::Refused(why));
     }
-    let mut deed = Deed {
+    let mut entry = AuditEntry {
         at: Clock::start().now(),
-        who: pass.name.clone(),
+        who: principal.name.clone(),
         what: action.to_string(),
     };
     let answer = match action {
-        Action::Hub(action) => admin::act(action, hub, pass).await?,
+        Action::Hub(action) => admin::act(action, hub, principal).await?,
         action => {
             hub.dispatcher
                 .ask(|ticket| Input::Act(ticket, action))
@@ -171,14 +185,14 @@ pub(crate) async fn act(mut action: Action, hub: &HubState, pass: &Pass) -> Opti
     };
     // A worker that did not answer in time may still obey.
     if let Answer::Failed(why) = &answer {
-        deed.what += &format!(
+        entry.what += &format!(
             ", or tried to ({:.200})",
             why.lines().next().unwrap_or_default()
         );
     }
     if !matches!(answer, Answer::Refused(_)) {
-        tracing::info!("{} {}", deed.who, printable(&deed.what));
-        if let Err(error) = hub.history.store.add_deed(&deed).await {
+        tracing::info!("{} {}", entry.who, printable(&entry.what));
+        if let Err(error) = hub.history.store.add_audit_entry(&entry).await {
             tracing::warn!("cannot store that action: {error}");
         }
         // A revocation must outlast the loss of SQLite's log, as by a copy of the main file alone.

@@ -48,7 +48,7 @@ struct Dispatcher {
     askers: BTreeMap<Ticket, oneshot::Sender<Answer>>,
     /// A client has asked for something, so the next round is not put off.
     is_hurried: bool,
-    errands: BTreeMap<(Connection, u64), oneshot::Sender<Result<String, String>>>,
+    commands: BTreeMap<(Connection, u64), oneshot::Sender<Result<String, String>>>,
     serial: u64,
     snapshots: watch::Sender<Utf8Bytes>,
     /// When the next snapshot may come, and when it must.
@@ -77,7 +77,7 @@ pub(crate) fn start(
         workers: BTreeMap::new(),
         askers: BTreeMap::new(),
         is_hurried: false,
-        errands: BTreeMap::new(),
+        commands: BTreeMap::new(),
         serial: 0,
         snapshots: watch::Sender::default(),
         earliest_snapshot: Instant::now(),
@@ -126,16 +126,16 @@ impl Dispatcher {
             Call::Ask(input, reply) => {
                 let ticket = Ticket(self.next_serial());
                 let input = input(ticket);
-                // An execution's bulletins come all the time, and nobody watches for their answers.
-                self.is_hurried |= !matches!(input, Input::Bulletin(..));
+                // An execution's reports come all the time, and nobody watches for their answers.
+                self.is_hurried |= !matches!(input, Input::ModelReport(..));
                 self.askers.insert(ticket, reply);
                 self.handle(input);
             }
-            Call::Errand(name, errand, reply) => {
+            Call::WorkerCommand(name, command, reply) => {
                 if let Some(connection) = self.controller.connection(&name) {
                     let number = self.next_serial();
-                    self.errands.insert((connection, number), reply);
-                    let message = ToWorker::Errand(number, errand, self.controller.unfinished());
+                    self.commands.insert((connection, number), reply);
+                    let message = ToWorker::Command(number, command, self.controller.unfinished());
                     self.carry_out(Effect::Send(connection, message));
                 }
             }
@@ -166,11 +166,11 @@ impl Dispatcher {
         match &input {
             Input::Closed(connection) => {
                 self.workers.remove(connection);
-                self.errands.retain(|(own, _), _| own != connection);
+                self.commands.retain(|(own, _), _| own != connection);
             }
-            Input::Worker(connection, FromWorker::Errand(number, outcome)) => {
+            Input::Worker(connection, FromWorker::CommandResult(number, outcome)) => {
                 _ = self
-                    .errands
+                    .commands
                     .remove(&(*connection, *number))
                     .map(|asker| asker.send(outcome.clone()))
             }

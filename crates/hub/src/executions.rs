@@ -11,7 +11,7 @@ use testrig_controller::{Assignment, Input};
 use testrig_model::ExecutorId;
 use testrig_plan::Plan;
 use testrig_protocol::RunId;
-use testrig_protocol::model::{Answer, Books, Bulletin, Introduction, Turn};
+use testrig_protocol::model::{ExecutorHello, ModelProgress, ModelReport, StepResult, ToExecutor};
 use testrig_protocol::worker::Instance;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{oneshot, watch};
@@ -23,7 +23,7 @@ use crate::model_process::{Event, ModelProcess, Request};
 const TICK: Duration = Duration::from_millis(100);
 /// A wait for a tick that takes longer shows that the hub was frozen, for which no executor is to blame.
 const LONGEST_TICK: Duration = Duration::from_secs(1);
-const BULLETIN_GAP: Duration = Duration::from_millis(250);
+const REPORT_GAP: Duration = Duration::from_millis(250);
 /// Walks pause when the store is this far behind, so that their record cannot fill the memory.
 const LONGEST_LAG: Duration = Duration::from_secs(5);
 
@@ -34,14 +34,14 @@ enum Call {
     IsWalking(oneshot::Sender<bool>),
 }
 
-type TurnSenders = BTreeMap<ExecutorId, UnboundedSender<Turn>>;
+type ExecutorSenders = BTreeMap<ExecutorId, UnboundedSender<ToExecutor>>;
 
 /// The attached executors, or `None` once the execution is gone.
 #[derive(Clone)]
-struct Executors(Arc<Mutex<Option<TurnSenders>>>);
+struct Executors(Arc<Mutex<Option<ExecutorSenders>>>);
 
 impl Executors {
-    fn lock(&self) -> MutexGuard<'_, Option<TurnSenders>> {
+    fn lock(&self) -> MutexGuard<'_, Option<ExecutorSenders>> {
         self.0.lock().expect("no holder panics")
     }
 }
@@ -75,17 +75,17 @@ impl ExecutionHandle {
     /// The executor's last turn is one that is no step, unless the hub stops.
     pub fn attach(
         &self,
-        introduction: Introduction,
-    ) -> (AttachedExecutor, UnboundedReceiver<Turn>) {
+        hello: ExecutorHello,
+    ) -> (AttachedExecutor, UnboundedReceiver<ToExecutor>) {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let id = ExecutorId(SERIAL.fetch_add(1, Relaxed));
-        let (turns, theirs) = unbounded_channel();
-        let _ = turns.send(Turn::Welcome(self.run, self.plan.timeouts.test.get()));
+        let (messages, theirs) = unbounded_channel();
+        let _ = messages.send(ToExecutor::Welcome(self.run, self.plan.timeouts.test.get()));
         match &mut *self.executors.lock() {
-            Some(executors) => _ = executors.insert(id, turns),
-            None => _ = turns.send(Turn::TooLate),
+            Some(executors) => _ = executors.insert(id, messages),
+            None => _ = messages.send(ToExecutor::TooLate),
         }
-        let _ = self.calls.send(Call::Tell(Event::Attach(id, introduction)));
+        let _ = self.calls.send(Call::Tell(Event::Attach(id, hello)));
         (
             AttachedExecutor {
                 id,
@@ -97,7 +97,7 @@ impl ExecutionHandle {
 }
 
 impl AttachedExecutor {
-    pub fn answer(&self, answer: Answer, is_leaving: bool) {
+    pub fn answer(&self, answer: StepResult, is_leaving: bool) {
         let _ = self
             .calls
             .send(Call::Tell(Event::Answer(self.id, answer, is_leaving)));
@@ -128,7 +128,7 @@ impl Executions {
         let ((calls, inbox), plan) = (mpsc::channel(), assignment.plan.clone());
         let _ = calls.send(call);
         let executors = Executors(Arc::new(Some(BTreeMap::new()).into()));
-        let awaited = (assignment.books.iter()).flat_map(|books| books.awaited.clone());
+        let awaited = (assignment.progress.iter()).flat_map(|progress| progress.awaited.clone());
         let execution = ExecutionHandle {
             run,
             plan,
@@ -149,8 +149,9 @@ impl Executions {
             storing: None,
         };
         let (ended, outcome) = oneshot::channel();
-        let _ = std::thread::Builder::new()
-            .spawn(move || ended.send(thread.run(&assignment.plan, assignment.books.as_deref())));
+        let _ = std::thread::Builder::new().spawn(move || {
+            ended.send(thread.run(&assignment.plan, assignment.progress.as_deref()))
+        });
         tokio::spawn(async move {
             if let Err(why) = outcome
                 .await
@@ -167,7 +168,7 @@ impl Executions {
                 .flat_map(BTreeMap::into_values)
                 .filter(|_| !dispatcher.has_stopped())
             {
-                let _ = executor.send(Turn::TooLate);
+                let _ = executor.send(ToExecutor::TooLate);
             }
         });
     }
@@ -186,9 +187,9 @@ impl Executions {
     }
 }
 
-async fn store(dispatcher: DispatcherHandle, run: RunId, bulletin: Bulletin) -> Option<()> {
+async fn store(dispatcher: DispatcherHandle, run: RunId, report: ModelReport) -> Option<()> {
     dispatcher
-        .ask(move |ticket| Input::Bulletin(ticket, run, bulletin.into()))
+        .ask(move |ticket| Input::ModelReport(ticket, run, report.into()))
         .await
         .map(drop)
 }
@@ -204,7 +205,7 @@ struct ExecutionThread {
 
 impl ExecutionThread {
     /// Ends with the execution, or with the hub.
-    fn run(mut self, plan: &Plan, earlier: Option<&Books>) -> Result<(), String> {
+    fn run(mut self, plan: &Plan, earlier: Option<&ModelProgress>) -> Result<(), String> {
         let mut process = ModelProcess::start(plan, earlier)?;
         let (mut began, mut sent) = (Instant::now(), None::<Instant>);
         let (mut has_changed, mut is_final, mut is_thinking) = (true, false, false);
@@ -225,20 +226,23 @@ impl ExecutionThread {
                     .lock()
                     .as_ref()
                     .is_some_and(|all| !all.is_empty());
-            let since = sent.map_or(BULLETIN_GAP, |at| at.elapsed());
+            let since = sent.map_or(REPORT_GAP, |at| at.elapsed());
             let is_free =
                 self.storing.as_ref().is_none_or(JoinHandle::is_finished) || since > LONGEST_LAG;
             let response = process.ask(&Request {
                 now: began.elapsed(),
                 events,
-                wants_bulletin: !is_final
-                    && (!askers.is_empty() || has_changed && since >= BULLETIN_GAP && is_free),
+                wants_report: !is_final
+                    && (!askers.is_empty() || has_changed && since >= REPORT_GAP && is_free),
             })?;
-            if let Some(bulletin) = response.bulletin.filter(|_| !is_final) {
-                (sent, has_changed, is_final) =
-                    (Some(Instant::now()), false, bulletin.books.ending.is_some());
+            if let Some(report) = response.report.filter(|_| !is_final) {
+                (sent, has_changed, is_final) = (
+                    Some(Instant::now()),
+                    false,
+                    report.progress.ending.is_some(),
+                );
                 if self
-                    .send(bulletin, response.is_urgent || !askers.is_empty())
+                    .send(report, response.is_urgent || !askers.is_empty())
                     .is_none()
                 {
                     return Ok(());
@@ -248,7 +252,7 @@ impl ExecutionThread {
                 return Ok(());
             }
             (askers.into_iter()).for_each(|reply| _ = reply.send(response.is_walking));
-            (response.turns.into_iter()).for_each(|(id, turn)| self.tell(id, turn));
+            (response.messages.into_iter()).for_each(|(id, message)| self.tell(id, message));
             is_thinking = response.is_thinking;
             if response.is_over {
                 return Ok(());
@@ -256,10 +260,10 @@ impl ExecutionThread {
         }
     }
 
-    fn tell(&mut self, id: ExecutorId, turn: Turn) {
-        let is_last = !matches!(turn, Turn::Step(..));
+    fn tell(&mut self, id: ExecutorId, message: ToExecutor) {
+        let is_last = !matches!(message, ToExecutor::Step(..));
         if let Some(executors) = &mut *self.executors.lock() {
-            let _ = executors.get(&id).map(|executor| executor.send(turn));
+            let _ = executors.get(&id).map(|executor| executor.send(message));
             if is_last {
                 executors.remove(&id);
             }
@@ -267,9 +271,9 @@ impl ExecutionThread {
     }
 
     /// `None` once the hub has stopped.
-    fn send(&mut self, bulletin: Bulletin, is_urgent: bool) -> Option<()> {
+    fn send(&mut self, report: ModelReport, is_urgent: bool) -> Option<()> {
         self.wait_until_stored()?;
-        let storing = store(self.dispatcher.clone(), self.run, bulletin);
+        let storing = store(self.dispatcher.clone(), self.run, report);
         self.storing = Some(self.runtime.spawn(storing));
         if is_urgent {
             self.wait_until_stored()

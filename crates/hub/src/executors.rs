@@ -6,8 +6,10 @@ use axum::extract::ws::WebSocket;
 use testrig_controller::Input;
 use testrig_plan::{Model, Names};
 use testrig_protocol::RunId;
-use testrig_protocol::model::{Attach, Failure, FromExecutor, Introduction, Sought, Turn};
-use testrig_protocol::token::Pass;
+use testrig_protocol::model::{
+    Attach, ExecutorHello, Failure, FromExecutor, ToExecutor, WantedExecution,
+};
+use testrig_protocol::token::Principal;
 use tokio::time::{Instant, timeout};
 
 use crate::executions::ExecutionHandle;
@@ -16,46 +18,47 @@ use crate::state::HubState;
 
 const LONGEST_HELLO: Duration = Duration::from_secs(10);
 
-pub(crate) async fn serve(mut socket: WebSocket, hub: &HubState, pass: &Pass) -> Option<()> {
+pub(crate) async fn serve(
+    mut socket: WebSocket,
+    hub: &HubState,
+    principal: &Principal,
+) -> Option<()> {
     let first = timeout(LONGEST_HELLO, receive(&mut socket)).await.ok()??;
-    let Attach {
-        sought,
-        introduction,
-    } = serde_json::from_str(&first).ok()?;
+    let Attach { wanted, hello } = serde_json::from_str(&first).ok()?;
     // A worker tells of such a failure in a report, under its lease.
-    let late = match (&sought, &introduction.unheard) {
-        (Sought::Run(run), Some((step, answer))) => {
-            Some((*run, Failure::at(step, &introduction.name, answer)))
+    let late = match (&wanted, &hello.unheard) {
+        (WantedExecution::Run(run), Some((step, answer))) => {
+            Some((*run, Failure::at(step, &hello.name, answer)))
         }
         _ => None,
     };
     let found = tokio::select! {
-        found = find_execution(sought, introduction.name.clone(), hub, pass) => found?,
+        found = find_execution(wanted, hello.name.clone(), hub, principal) => found?,
         _ = receive(&mut socket) => return None,
     };
-    let (attached, mut turns) = match found {
-        Ok((execution, name, lease)) => execution.attach(Introduction {
+    let (attached, mut messages) = match found {
+        Ok((execution, name, lease)) => execution.attach(ExecutorHello {
             name,
             lease,
             is_polling: false,
-            ..introduction
+            ..hello
         }),
-        Err(Turn::Done) if introduction.unheard.is_some() => {
-            count_late(late, hub, pass).await;
-            return send(&mut socket, json(&Turn::TooLate)).await;
+        Err(ToExecutor::Done) if hello.unheard.is_some() => {
+            count_late(late, hub, principal).await;
+            return send(&mut socket, json(&ToExecutor::TooLate)).await;
         }
-        Err(turn) => return send(&mut socket, json(&turn)).await,
+        Err(message) => return send(&mut socket, json(&message)).await,
     };
     let (mut owes_answer, mut late) = (false, late);
     loop {
         tokio::select! {
-            turn = turns.recv() => {
-                let turn = turn?;
-                owes_answer = matches!(turn, Turn::Step(..));
-                if turn == Turn::TooLate {
-                    count_late(late.take(), hub, pass).await;
+            message = messages.recv() => {
+                let message = message?;
+                owes_answer = matches!(message, ToExecutor::Step(..));
+                if message == ToExecutor::TooLate {
+                    count_late(late.take(), hub, principal).await;
                 }
-                send(&mut socket, json(&turn)).await?;
+                send(&mut socket, json(&message)).await?;
             }
             text = receive(&mut socket) => match serde_json::from_str(&text?).ok()? {
                 FromExecutor::Answer(answer, is_leaving) => if std::mem::take(&mut owes_answer) {
@@ -71,10 +74,14 @@ pub(crate) async fn serve(mut socket: WebSocket, hub: &HubState, pass: &Pass) ->
 }
 
 /// Tells the controller of a failure that no execution is there to take.
-async fn count_late(late: Option<(RunId, Failure)>, hub: &HubState, pass: &Pass) -> Option<()> {
+async fn count_late(
+    late: Option<(RunId, Failure)>,
+    hub: &HubState,
+    principal: &Principal,
+) -> Option<()> {
     let (run, failure) = late?;
     let plan = hub.history.store.plan(run).await.ok()??;
-    if plan.agents.select.lacks(&pass.select).is_some() {
+    if plan.agents.select.lacks(&principal.select).is_some() {
         return None;
     }
     hub.dispatcher
@@ -84,16 +91,22 @@ async fn count_late(late: Option<(RunId, Failure)>, hub: &HubState, pass: &Pass)
 
 /// The execution, with the executor's name and lease, or else what to tell it.
 async fn find_execution(
-    sought: Sought,
+    wanted: WantedExecution,
     name: String,
     hub: &HubState,
-    pass: &Pass,
-) -> Option<Result<(ExecutionHandle, String, Option<u32>), Turn>> {
-    let refuse = |why: String| Some(Err(Turn::Dismissed(why)));
-    let is_allowed =
-        |execution: &ExecutionHandle| execution.plan.agents.select.lacks(&pass.select).is_none();
-    match sought {
-        Sought::Lease(lease, instance) => {
+    principal: &Principal,
+) -> Option<Result<(ExecutionHandle, String, Option<u32>), ToExecutor>> {
+    let refuse = |why: String| Some(Err(ToExecutor::Dismissed(why)));
+    let is_allowed = |execution: &ExecutionHandle| {
+        execution
+            .plan
+            .agents
+            .select
+            .lacks(&principal.select)
+            .is_none()
+    };
+    match wanted {
+        WantedExecution::Lease(lease, instance) => {
             let Some(agent) = hub
                 .dispatcher
                 .read(move |controller| controller.holder(lease, instance))
@@ -105,29 +118,31 @@ async fn find_execution(
             Some(
                 of_run(lease.run, hub)
                     .await
-                    .ok_or(Turn::Done)
+                    .ok_or(ToExecutor::Done)
                     .map(|execution| (execution, name, Some(lease.number))),
             )
         }
-        _ if !pass.may_submit() => {
+        _ if !principal.may_submit() => {
             refuse("only a runner's or an admin's token can attach".to_owned())
         }
-        Sought::Run(run) => match of_run(run, hub).await {
+        WantedExecution::Run(run) => match of_run(run, hub).await {
             Some(execution) if !is_allowed(&execution) => {
                 refuse(format!("run {run} is another team's"))
             }
             found => Some(
                 found
-                    .ok_or(Turn::Done)
+                    .ok_or(ToExecutor::Done)
                     .map(|execution| (execution, name, None)),
             ),
         },
-        Sought::Model(model, wait) => match of_model(&model, wait, is_allowed, hub).await {
-            Some(execution) => Some(Ok((execution, name, None))),
-            None => refuse(format!(
-                "no execution of {model:.200} is going on; start one with `testrig model drive`, or pass a longer --wait"
-            )),
-        },
+        WantedExecution::Model(model, wait) => {
+            match of_model(&model, wait, is_allowed, hub).await {
+                Some(execution) => Some(Ok((execution, name, None))),
+                None => refuse(format!(
+                    "no execution of {model:.200} is going on; start one with `testrig model drive`, or pass a longer --wait"
+                )),
+            }
+        }
     }
 }
 

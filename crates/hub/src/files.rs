@@ -7,7 +7,7 @@ use axum::extract::ws::{Message, WebSocket};
 use testrig_controller::Holding;
 use testrig_files::pack;
 use testrig_protocol::LeaseId;
-use testrig_protocol::files::{FileAnswer, FileRequest, Shelf};
+use testrig_protocol::files::{BlobKind, FileAnswer, FileRequest};
 use testrig_protocol::token::Role;
 use testrig_protocol::worker::Instance;
 use tokio::task::spawn_blocking;
@@ -24,7 +24,7 @@ struct FileSession {
     /// What that lease may fetch.
     allowed: Arc<Pieces>,
     /// The shelf of an upload that has begun, and not ended.
-    filling: Option<Shelf>,
+    filling: Option<BlobKind>,
 }
 
 pub(crate) async fn serve(mut socket: WebSocket, hub: &HubState, role: Role) -> Option<()> {
@@ -39,17 +39,17 @@ pub(crate) async fn serve(mut socket: WebSocket, hub: &HubState, role: Role) -> 
     while let Some(next) = session.exchange(&mut socket, hub).await {
         (filling, session) = (next.filling, next);
     }
-    if let Some(shelf) = filling.map(|shelf| hub.history.blobs.cache(shelf).clone()) {
+    if let Some(cache) = filling.map(|kind| hub.history.blobs.cache(kind).clone()) {
         // The upload's sender may still come back on another connection.
         tokio::spawn(async move {
             tokio::time::sleep(2 * uploads::LONGEST_PAUSE).await;
-            spawn_blocking(move || shelf.discard_abandoned(uploads::LONGEST_PAUSE)).await
+            spawn_blocking(move || cache.discard_abandoned(uploads::LONGEST_PAUSE)).await
         });
     }
     // A run may wait longer than files are kept, and a wall clock may jump.
     let blobs = hub.history.blobs.clone();
     let plans = hub.dispatcher.read(|controller| controller.plans()).await?;
-    let inputs = blobs.cache(Shelf::Inputs).clone();
+    let inputs = blobs.cache(BlobKind::Inputs).clone();
     spawn_blocking(move || {
         inputs.sweep(move || {
             blobs.discard_abandoned_uploads();
@@ -85,7 +85,7 @@ impl FileSession {
                     .as_ref()
                     .is_err_and(|error| error.kind() == ErrorKind::InvalidData)
             {
-                self.blobs.cache(Shelf::Inputs).scrub();
+                self.blobs.cache(BlobKind::Inputs).scrub();
             }
             (answered, self)
         })
@@ -117,16 +117,16 @@ impl FileSession {
         holding: Option<Holding>,
     ) -> io::Result<Option<&'static str>> {
         Ok(match (self.role, request, self.claim.zip(holding)) {
-            (Role::Viewer, FileRequest::Get(Shelf::Results, _), _) => None,
+            (Role::Viewer, FileRequest::Get(BlobKind::Results, _), _) => None,
             (Role::Viewer, ..) => {
                 Some("a viewer token can only watch; ask for a runner's or an admin's")
             }
             (Role::Admin | Role::Runner, ..) | (_, FileRequest::Claim(..), _) => None,
             (Role::Worker, _, None) => Some("this worker has no lease in a run that is going on"),
-            (_, FileRequest::Get(shelf, pieces), Some(((lease, _), holding))) => {
+            (_, FileRequest::Get(kind, pieces), Some(((lease, _), holding))) => {
                 self.allowed = self.blobs.allowed_pieces(lease.run, &holding)?;
                 let is_its_own = holding.is_live
-                    && *shelf == Shelf::Inputs
+                    && *kind == BlobKind::Inputs
                     && pieces.iter().all(|piece| self.allowed.contains(piece));
                 (!is_its_own).then_some(
                     "a worker may fetch only the files of the run that it is working for",
@@ -150,19 +150,19 @@ impl FileSession {
                 self.claim = Some((lease, instance));
                 FileAnswer::Stored
             }
-            FileRequest::Missing(shelf, pieces) => {
-                FileAnswer::Missing(self.blobs.cache(shelf).missing(pieces)?)
+            FileRequest::Missing(kind, pieces) => {
+                FileAnswer::Missing(self.blobs.cache(kind).missing(pieces)?)
             }
-            FileRequest::Put(shelf, upload, left) => {
-                self.filling = Some(shelf);
-                uploads::put(self.blobs.cache(shelf), upload, left, pack)?
+            FileRequest::Put(kind, upload, left) => {
+                self.filling = Some(kind);
+                uploads::put(self.blobs.cache(kind), upload, left, pack)?
             }
-            FileRequest::Keep(shelf, upload, pieces) => {
+            FileRequest::Keep(kind, upload, pieces) => {
                 self.filling = None;
-                FileAnswer::Missing(self.blobs.cache(shelf).keep(upload, pieces)?)
+                FileAnswer::Missing(self.blobs.cache(kind).keep(upload, pieces)?)
             }
-            FileRequest::Get(shelf, pieces) => {
-                let pack = pack::make(&pieces, |piece| self.blobs.cache(shelf).read(piece))?;
+            FileRequest::Get(kind, pieces) => {
+                let pack = pack::make(&pieces, |piece| self.blobs.cache(kind).read(piece))?;
                 return Ok((FileAnswer::Pack, Some(pack)));
             }
         };

@@ -4,7 +4,7 @@ use axum::extract::ws::Utf8Bytes;
 use testrig_controller::{Connection, Controller, Input, Ticket};
 use testrig_protocol::client::Answer;
 use testrig_protocol::view::RunView;
-use testrig_protocol::worker::{Errand, ToWorker};
+use testrig_protocol::worker::{ToWorker, WorkerCommand};
 use testrig_protocol::{AgentName, RunId};
 use tokio::sync::{mpsc, oneshot, watch};
 
@@ -17,7 +17,11 @@ pub(crate) enum Call {
         Box<dyn FnOnce(Ticket) -> Input + Send>,
         oneshot::Sender<Answer>,
     ),
-    Errand(AgentName, Errand, oneshot::Sender<Result<String, String>>),
+    WorkerCommand(
+        AgentName,
+        WorkerCommand,
+        oneshot::Sender<Result<String, String>>,
+    ),
     Connect(oneshot::Sender<(Connection, mpsc::Receiver<ToWorker>)>),
     Watch(oneshot::Sender<watch::Receiver<Utf8Bytes>>),
 }
@@ -78,8 +82,13 @@ impl DispatcherHandle {
     }
 
     /// Returns the worker's answer, or `None` if it is not connected or goes away.
-    pub async fn errand(&self, name: AgentName, errand: Errand) -> Option<Result<String, String>> {
-        self.call(|reply| Call::Errand(name, errand, reply)).await
+    pub async fn command(
+        &self,
+        name: AgentName,
+        command: WorkerCommand,
+    ) -> Option<Result<String, String>> {
+        self.call(|reply| Call::WorkerCommand(name, command, reply))
+            .await
     }
 
     /// Registers a worker's connection. The channel closes when the connection should.

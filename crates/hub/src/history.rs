@@ -11,9 +11,9 @@ use testrig_controller::Catalogue;
 use testrig_files::Content;
 use testrig_os::files::{self, Lock};
 use testrig_protocol::RunId;
-use testrig_protocol::files::Shelf;
+use testrig_protocol::files::BlobKind;
 use testrig_protocol::record::{Batch, Saved};
-use testrig_protocol::suite::Listed;
+use testrig_protocol::suite::ListedTest;
 use testrig_store::{Durability, Location, Server, Store};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -187,7 +187,7 @@ impl History {
     async fn drop_secret_files(&self, run: RunId) {
         if let Ok(Some(plan)) = self.store.plan(run).await {
             plan.secret_contents()
-                .for_each(|content| self.blobs.cache(Shelf::Inputs).remove(content));
+                .for_each(|content| self.blobs.cache(BlobKind::Inputs).remove(content));
         }
     }
 
@@ -233,9 +233,9 @@ impl History {
         project: &str,
         listing: Content,
     ) -> Result<Catalogue, Box<dyn std::error::Error + Send + Sync>> {
-        let shelf = self.blobs.results.clone();
-        let listed: Vec<Listed> =
-            tokio::task::spawn_blocking(move || shelf.read_json(&listing)).await??;
+        let cache = self.blobs.results.clone();
+        let listed: Vec<ListedTest> =
+            tokio::task::spawn_blocking(move || cache.read_json(&listing)).await??;
         let ids: Vec<_> = listed.iter().map(|test| test.id.as_str()).collect();
         let durations = self.store.durations(project, &ids).await?;
         let took: Vec<_> = ids.iter().map(|&id| durations.get(id).copied()).collect();

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use testrig_protocol::token::{Digest, Issued, Pass, Role, Secret, Token};
+use testrig_protocol::token::{Digest, IssuedToken, Principal, Role, Secret, Token};
 use testrig_store::Store;
 use tokio::sync::watch;
 
@@ -13,7 +13,7 @@ const LONGEST_NAME: usize = 40;
 
 struct Key {
     digest: Digest,
-    token: Issued,
+    token: IssuedToken,
     /// The token's connections end when this is dropped.
     revocation: watch::Sender<()>,
 }
@@ -24,10 +24,10 @@ pub(crate) struct Keyring {
 }
 
 impl Keyring {
-    pub fn new(built_in: Tokens, stored: Vec<(Digest, Issued)>) -> Self {
+    pub fn new(built_in: Tokens, stored: Vec<(Digest, IssuedToken)>) -> Self {
         let own = Role::BUILT_IN.map(|role| {
-            let token = Issued {
-                pass: Pass::built_in(role),
+            let token = IssuedToken {
+                principal: Principal::built_in(role),
                 created_at: None,
                 created_by: None,
             };
@@ -49,18 +49,23 @@ impl Keyring {
     }
 
     /// Returns who holds a token, and a channel that closes when the token is revoked.
-    pub fn pass_of(&self, token: &Token) -> Option<(Pass, watch::Receiver<()>)> {
+    pub fn principal_of(&self, token: &Token) -> Option<(Principal, watch::Receiver<()>)> {
         let (digest, keys) = (token.secret.digest(), self.keys());
         let key = keys.iter().find(|key| key.digest == digest)?;
-        Some((key.token.pass.clone(), key.revocation.subscribe()))
+        Some((key.token.principal.clone(), key.revocation.subscribe()))
     }
 
-    pub fn list(&self) -> Vec<Issued> {
+    pub fn list(&self) -> Vec<IssuedToken> {
         self.keys().iter().map(|key| key.token.clone()).collect()
     }
 
-    pub async fn create(&self, pass: Pass, by: &Pass, store: &Store) -> Result<Token, String> {
-        let (name, is_fit) = (pass.name.clone(), |letter: char| {
+    pub async fn create(
+        &self,
+        principal: Principal,
+        by: &Principal,
+        store: &Store,
+    ) -> Result<Token, String> {
+        let (name, is_fit) = (principal.name.clone(), |letter: char| {
             letter.is_ascii_alphanumeric() || "-_.@".contains(letter)
         });
         if name.is_empty() || name.len() > LONGEST_NAME || !name.chars().all(is_fit) {
@@ -68,7 +73,7 @@ impl Keyring {
                 "a token cannot be named {name:.50?}; use up to {LONGEST_NAME} letters, digits and -_.@"
             ));
         }
-        if pass.role == Role::Viewer && !pass.select.is_empty() {
+        if principal.role == Role::Viewer && !principal.select.is_empty() {
             return Err(
                 "a viewer uses no agents, and sees the whole rig; leave --select out".to_owned(),
             );
@@ -78,8 +83,8 @@ impl Keyring {
             ..self.built_in.of(Role::Admin)
         };
         let digest = token.secret.digest();
-        let issued = Issued {
-            pass,
+        let issued = IssuedToken {
+            principal,
             created_at: Some(Clock::start().now()),
             created_by: Some(by.name.clone()),
         };
@@ -116,7 +121,7 @@ impl Keyring {
                 "no token is named {name}; see `testrig tokens list`"
             ));
         }
-        self.keys().retain(|key| key.token.pass.name != name);
+        self.keys().retain(|key| key.token.principal.name != name);
         Ok(format!(
             "the token {name} is revoked, and its connections are cut"
         ))

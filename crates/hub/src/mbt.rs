@@ -14,8 +14,8 @@ use testrig_model::Document;
 use testrig_plan::{Names, Plan, Secrets, Work};
 use testrig_planfile::{Draft, PlanError};
 use testrig_protocol::client::{Action, Answer};
-use testrig_protocol::model::{self, ABORT, Failure, Introduction, Status, Turn};
-use testrig_protocol::token::{Digest, Pass, Secret, Token};
+use testrig_protocol::model::{self, ABORT, ExecutorHello, Failure, Status, ToExecutor};
+use testrig_protocol::token::{Digest, Principal, Secret, Token};
 use testrig_protocol::view::RunView;
 use testrig_protocol::worker::Instance;
 use testrig_protocol::{RunId, units};
@@ -47,7 +47,7 @@ struct Agent {
 struct Opened {
     run: RunId,
     names: Names,
-    pass: Pass,
+    principal: Principal,
 }
 
 /// An agent, and when it was last heard.
@@ -124,16 +124,16 @@ fn attach(
     execution: &ExecutionHandle,
     address: IpAddr,
     id: &Secret,
-    unheard: Option<(String, model::Answer)>,
+    unheard: Option<(String, model::StepResult)>,
 ) -> Relay {
-    let (attached, turns) = execution.attach(Introduction {
+    let (attached, messages) = execution.attach(ExecutorHello {
         name: address.to_string(),
         key: Some(key_of(id)),
         unheard,
         lease: None,
         is_polling: true,
     });
-    Relay::new(turns, move |answer| attached.answer(answer, false))
+    Relay::new(messages, move |answer| attached.answer(answer, false))
 }
 
 impl MbtServer {
@@ -142,20 +142,20 @@ impl MbtServer {
     }
 
     async fn start(&self, address: IpAddr, password: &str, model: &str) -> Reply {
-        let pass = password
+        let principal = password
             .parse::<Token>()
             .ok()
-            .and_then(|token| self.hub.keyring.pass_of(&token));
-        let (pass, _) = pass.ok_or(Refusal(
+            .and_then(|token| self.hub.keyring.principal_of(&token));
+        let (principal, _) = principal.ok_or(Refusal(
             StatusCode::UNAUTHORIZED,
             "the password must be one of this hub's tokens".to_owned(),
         ))?;
-        if !pass.may_submit() {
+        if !principal.may_submit() {
             return Err(Refusal(
                 StatusCode::FORBIDDEN,
                 format!(
                     "a {} token cannot start a model; use a runner's or an admin's",
-                    pass.role.name()
+                    principal.role.name()
                 ),
             ));
         }
@@ -174,9 +174,16 @@ impl MbtServer {
             .await
             .map_err(|_| stopping())?;
         let plan = plan.map_err(|why| Refusal(StatusCode::UNPROCESSABLE_ENTITY, why.sentence()))?;
-        match runs::submit(plan.into(), Secrets::default(), &self.hub, &pass).await {
+        match runs::submit(plan.into(), Secrets::default(), &self.hub, &principal).await {
             Some(Answer::Submitted(run)) => {
-                opened.insert(address, Opened { run, names, pass });
+                opened.insert(
+                    address,
+                    Opened {
+                        run,
+                        names,
+                        principal,
+                    },
+                );
                 Ok(format!("OK: started run {run}"))
             }
             other => Err(refusal(other)),
@@ -309,16 +316,16 @@ impl MbtServer {
             }
             None if self.hub.dispatcher.has_stopped() => Err(stopping()),
             None => {
-                let (done, turns) = tokio::sync::mpsc::unbounded_channel();
-                let _ = done.send(Turn::Done);
-                Ok(Relay::new(turns, drop))
+                let (done, messages) = tokio::sync::mpsc::unbounded_channel();
+                let _ = done.send(ToExecutor::Done);
+                Ok(Relay::new(messages, drop))
             }
         }
     }
 
     async fn manage(&self, address: IpAddr, call: Call) -> Reply {
         let opened = self.opened.lock().await.get(&address).cloned();
-        let Opened { run, pass, .. } = opened.ok_or(Refusal(
+        let Opened { run, principal, .. } = opened.ok_or(Refusal(
             StatusCode::CONFLICT,
             format!("{address} has no execution open; start one with action=exec"),
         ))?;
@@ -345,7 +352,7 @@ impl MbtServer {
             _ => {
                 if view.verdict.is_none()
                     && let failed @ (None | Some(Answer::Failed(_))) =
-                        clients::act(Action::Stop(run), &self.hub, &pass).await
+                        clients::act(Action::Stop(run), &self.hub, &principal).await
                 {
                     return Err(refusal(failed));
                 }

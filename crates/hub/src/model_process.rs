@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use testrig_model::{Execution, ExecutorId, watched};
 use testrig_os::process::{Signals, helper_command};
 use testrig_plan::Plan;
-use testrig_protocol::model::{Answer, Books, Bulletin, Introduction, Turn};
+use testrig_protocol::model::{ExecutorHello, ModelProgress, ModelReport, StepResult, ToExecutor};
 
 /// The only argument of such a process.
 const ARGUMENT: &str = "model-execution";
@@ -22,9 +22,9 @@ const ARGUMENT: &str = "model-execution";
 pub(crate) enum Event {
     /// The leases that are live, and whether the run has been closed.
     Assign(Vec<u32>, bool),
-    Attach(ExecutorId, Introduction),
+    Attach(ExecutorId, ExecutorHello),
     /// The flag says whether the executor wants to leave.
-    Answer(ExecutorId, Answer, bool),
+    Answer(ExecutorId, StepResult, bool),
     Unstarted(ExecutorId, String),
     Disconnected(ExecutorId),
 }
@@ -33,14 +33,14 @@ pub(crate) enum Event {
 pub(crate) struct Request {
     pub now: Duration,
     pub events: Vec<Event>,
-    pub wants_bulletin: bool,
+    pub wants_report: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Response {
-    pub turns: Vec<(ExecutorId, Turn)>,
-    pub bulletin: Option<Bulletin>,
-    /// The bulletin must be stored before the turns go out.
+    pub messages: Vec<(ExecutorId, ToExecutor)>,
+    pub report: Option<ModelReport>,
+    /// The report must be stored before the turns go out.
     pub is_urgent: bool,
     pub is_thinking: bool,
     pub is_walking: bool,
@@ -67,7 +67,7 @@ pub(crate) struct ModelProcess {
 }
 
 impl ModelProcess {
-    pub fn start(plan: &Plan, earlier: Option<&Books>) -> Result<Self, String> {
+    pub fn start(plan: &Plan, earlier: Option<&ModelProgress>) -> Result<Self, String> {
         let started = helper_command()
             .arg(ARGUMENT)
             .stdin(Stdio::piped())
@@ -124,7 +124,7 @@ pub fn serve_if_asked() {
 fn serve() -> Result<(), String> {
     let failed = |error: io::Error| format!("the model's process cannot hear its hub: {error}");
     let mut input = io::stdin().lock();
-    let (plan, earlier): (Plan, Option<Books>) = read_line(&mut input).map_err(failed)?;
+    let (plan, earlier): (Plan, Option<ModelProgress>) = read_line(&mut input).map_err(failed)?;
     let model = plan.work.model().ok_or("the plan has no model")?;
     let (mut execution, mut response) =
         (Execution::new(&plan, model, earlier)?, Response::default());
@@ -138,7 +138,7 @@ fn respond(execution: &mut Execution, request: Request) -> Response {
     execution.set_time(request.now);
     for event in request.events {
         match event {
-            Event::Attach(id, introduction) => execution.attach(id, introduction),
+            Event::Attach(id, hello) => execution.attach(id, hello),
             Event::Answer(id, answer, is_leaving) => execution.answer(id, &answer, is_leaving),
             Event::Unstarted(id, why) => execution.give_up(id, &why),
             Event::Disconnected(id) => execution.disconnect(id),
@@ -150,10 +150,10 @@ fn respond(execution: &mut Execution, request: Request) -> Response {
             }
         }
     }
-    let (turns, is_urgent) = (execution.poll(), execution.is_urgent);
+    let (messages, is_urgent) = (execution.poll(), execution.is_urgent);
     Response {
-        turns,
-        bulletin: (is_urgent || request.wants_bulletin).then(|| execution.bulletin()),
+        messages,
+        report: (is_urgent || request.wants_report).then(|| execution.report()),
         is_urgent,
         is_thinking: execution.is_thinking(),
         is_walking: execution.is_walking(),

@@ -4,7 +4,7 @@ use testrig_model::{Document, Graph};
 use testrig_plan::Names;
 use testrig_planfile::PlanError;
 use testrig_protocol::model::StoredModel;
-use testrig_protocol::token::Pass;
+use testrig_protocol::token::Principal;
 use testrig_protocol::units;
 use testrig_store::Store;
 use tokio::task::spawn_blocking;
@@ -34,9 +34,9 @@ pub(crate) async fn fetch(name: &str, store: &Store) -> Result<(Names, String), 
     Ok((names, graph.ok_or("the model has just been removed")?))
 }
 
-fn check_owner(model: &StoredModel, pass: &Pass) -> Result<(), String> {
+fn check_owner(model: &StoredModel, principal: &Principal) -> Result<(), String> {
     let StoredModel { names, owner, .. } = model;
-    pass.controls(owner).then_some(()).ok_or(format!(
+    principal.controls(owner).then_some(()).ok_or(format!(
         "the model {} belongs to {owner}; ask them, or an admin",
         names.name
     ))
@@ -45,7 +45,7 @@ fn check_owner(model: &StoredModel, pass: &Pass) -> Result<(), String> {
 pub(crate) async fn add(
     mut names: Names,
     graph: String,
-    pass: &Pass,
+    principal: &Principal,
     store: &Store,
 ) -> Result<String, String> {
     if names.name.trim().is_empty()
@@ -60,7 +60,7 @@ pub(crate) async fn add(
     earlier
         .iter()
         .for_each(|earlier| names.name.clone_from(&earlier.names.name));
-    earlier.map_or(Ok(()), |earlier| check_owner(earlier, pass))?;
+    earlier.map_or(Ok(()), |earlier| check_owner(earlier, principal))?;
     if earlier.is_none() && all.len() >= MOST_MODELS {
         return Err(format!(
             "this hub has {MOST_MODELS} models; remove one with `testrig model remove`"
@@ -80,7 +80,7 @@ pub(crate) async fn add(
         names,
         vertices,
         edges,
-        owner: pass.name.clone(),
+        owner: principal.name.clone(),
         added_at: Clock::start().now(),
     };
     store.put_model(&model, &graph).await.map_err(failed)?;
@@ -95,9 +95,13 @@ pub(crate) async fn add(
     ))
 }
 
-pub(crate) async fn remove(name: &str, pass: &Pass, store: &Store) -> Result<String, String> {
+pub(crate) async fn remove(
+    name: &str,
+    principal: &Principal,
+    store: &Store,
+) -> Result<String, String> {
     let model = find(name, store).await?;
-    check_owner(&model, pass)?;
+    check_owner(&model, principal)?;
     store
         .remove_model(&model.names.name)
         .await

@@ -119,6 +119,6 @@ async fn sweep(history: &History) -> Outcome<u64> {
     let before = busy.map_or(now, |since| {
         now.min(SystemTime::UNIX_EPOCH + Duration::from_millis(since.0)) - MARGIN
     });
-    let (needed, blobs) = (history.store.belongings().await?, history.blobs.clone());
+    let (needed, blobs) = (history.store.uploads().await?, history.blobs.clone());
     Ok(spawn_blocking(move || blobs.drop_results_but(&needed, before)).await??)
 }

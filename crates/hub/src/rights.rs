@@ -4,7 +4,7 @@ use testrig_controller::Controller;
 use testrig_plan::Plan;
 use testrig_protocol::AgentName;
 use testrig_protocol::client::{Action, AgentChange, HubAction, Request};
-use testrig_protocol::token::{Pass, Role};
+use testrig_protocol::token::{Principal, Role};
 
 /// What a request needs.
 pub(crate) enum Requirement {
@@ -32,8 +32,8 @@ pub(crate) fn requirement_of(request: &Request) -> Option<Requirement> {
         | Request::Model(_)
         | Request::Models
         | Request::Counters(_)
-        | Request::Pass
-        | Request::Deeds => return None,
+        | Request::Principal
+        | Request::AuditLog => return None,
         Request::Submit(..)
         | Request::Plan(_)
         | Request::Baseline(_)
@@ -66,18 +66,20 @@ pub(crate) fn requirement_of(request: &Request) -> Option<Requirement> {
 
 /// A run or an agent that does not exist is left for the action to report.
 pub(crate) fn check(
-    pass: &Pass,
+    principal: &Principal,
     need: &Requirement,
     controller: &Controller,
 ) -> Result<(), String> {
-    let Pass { name, role, select } = pass;
+    let Principal { name, role, select } = principal;
     Err(match need {
-        _ if !pass.may_submit() => format!(
+        _ if !principal.may_submit() => format!(
             "a {} token can only watch; ask for a runner's or an admin's",
             role.name()
         ),
         Requirement::Run(run)
-            if let Some(owner) = controller.owner(*run).filter(|owner| !pass.controls(owner)) =>
+            if let Some(owner) = controller
+                .owner(*run)
+                .filter(|owner| !principal.controls(owner)) =>
         {
             format!(
                 "the token {name} may not change run {run}, which belongs to {owner}; ask them, or an admin"
@@ -90,12 +92,12 @@ pub(crate) fn check(
             if let Some(other) = names.iter().find(|one| {
                 controller
                     .attributes(one)
-                    .is_some_and(|own| !pass.manages(own))
+                    .is_some_and(|own| !principal.manages(own))
             }) =>
         {
             format!("the token {name} may not change {other}; it reaches only agents with {select}")
         }
-        Requirement::TheRig if !pass.runs_the_rig() => {
+        Requirement::TheRig if !principal.runs_the_rig() => {
             format!("the token {name} may not do this; it reaches only agents with {select}")
         }
         _ => return Ok(()),
@@ -105,7 +107,7 @@ pub(crate) fn check(
 /// Keeps an agent whose attributes a token sets within its reach, and so out of another team's.
 pub(crate) fn confine_change(
     action: &mut Action,
-    Pass { name, select, .. }: &Pass,
+    Principal { name, select, .. }: &Principal,
 ) -> Result<(), String> {
     if let Action::Agents(
         _,
@@ -129,7 +131,10 @@ pub(crate) fn confine_change(
 }
 
 /// Makes a plan the token's own, and keeps it to the agents that the token reaches.
-pub(crate) fn confine(plan: &mut Plan, Pass { name, select, .. }: &Pass) -> Result<(), String> {
+pub(crate) fn confine(
+    plan: &mut Plan,
+    Principal { name, select, .. }: &Principal,
+) -> Result<(), String> {
     for wanted in [&mut plan.agents.select]
         .into_iter()
         .chain(&mut plan.agents.monitor)

@@ -12,10 +12,10 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use testrig_protocol::handshake::{
-    Door, LARGEST_MESSAGE, PROTOCOL, PROTOCOL_HEADER, READ_BUFFER, ROLE_HEADER, VERSION,
+    Endpoint, LARGEST_MESSAGE, PROTOCOL, PROTOCOL_HEADER, READ_BUFFER, ROLE_HEADER, VERSION,
     VERSION_HEADER,
 };
-use testrig_protocol::token::{Pass, Token};
+use testrig_protocol::token::{Principal, Token};
 use tokio::sync::watch;
 
 use crate::socket::unless;
@@ -47,22 +47,22 @@ pub(crate) fn routes(hub: &Arc<HubState>) -> Router {
         )
         .fallback(async |hub, headers| decline(hub, &headers, StatusCode::NOT_FOUND));
     [
-        Door::Worker,
-        Door::Client,
-        Door::Files,
-        Door::Executor,
-        Door::Build,
+        Endpoint::Worker,
+        Endpoint::Client,
+        Endpoint::Files,
+        Endpoint::Executor,
+        Endpoint::Build,
     ]
     .into_iter()
-    .fold(plain, |router, door| {
+    .fold(plain, |router, endpoint| {
         let hub = hub.clone();
         let answer = move |headers: HeaderMap, upgrade: Upgrade| async move {
             (
                 [(PROTOCOL_HEADER, PROTOCOL)],
-                admit(hub, door, &headers, upgrade),
+                admit(hub, endpoint, &headers, upgrade),
             )
         };
-        router.route(door.path(), get(answer))
+        router.route(endpoint.path(), get(answer))
     })
     .method_not_allowed_fallback(async |hub, headers| {
         decline(hub, &headers, StatusCode::METHOD_NOT_ALLOWED)
@@ -93,7 +93,7 @@ async fn health(State(hub): State<Arc<HubState>>) -> (StatusCode, &'static str) 
 async fn scrape(State(hub): State<Arc<HubState>>, headers: HeaderMap) -> Response {
     match identify(&hub, &headers) {
         None => return NO_TOKEN.into_response(),
-        Some((pass, _)) if !pass.role.may_use(Door::Client) => {
+        Some((principal, _)) if !principal.role.may_use(Endpoint::Client) => {
             return (
                 StatusCode::FORBIDDEN,
                 "a worker's token cannot watch; use a viewer's\n",
@@ -117,44 +117,49 @@ async fn scrape(State(hub): State<Arc<HubState>>, headers: HeaderMap) -> Respons
     }
 }
 
-fn identify(hub: &HubState, headers: &HeaderMap) -> Option<(Pass, watch::Receiver<()>)> {
+fn identify(hub: &HubState, headers: &HeaderMap) -> Option<(Principal, watch::Receiver<()>)> {
     let token = headers
         .get(AUTHORIZATION)?
         .to_str()
         .ok()?
         .strip_prefix("Bearer ")?;
-    hub.keyring.pass_of(&token.parse::<Token>().ok()?)
+    hub.keyring.principal_of(&token.parse::<Token>().ok()?)
 }
 
-fn admit(hub: Arc<HubState>, door: Door, headers: &HeaderMap, upgrade: Upgrade) -> Response {
+fn admit(
+    hub: Arc<HubState>,
+    endpoint: Endpoint,
+    headers: &HeaderMap,
+    upgrade: Upgrade,
+) -> Response {
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
-    let Some((pass, revocation)) = identify(&hub, headers) else {
+    let Some((principal, revocation)) = identify(&hub, headers) else {
         return NO_TOKEN.into_response();
     };
     // A client that names no protocol keeps to the documented messages, which every version speaks.
-    let is_unversioned = door == Door::Client && header(PROTOCOL_HEADER).is_none();
-    let role = pass.role;
+    let is_unversioned = endpoint == Endpoint::Client && header(PROTOCOL_HEADER).is_none();
+    let role = principal.role;
     let response = if header(PROTOCOL_HEADER) != Some(PROTOCOL)
         && !is_unversioned
-        && door != Door::Build
+        && endpoint != Endpoint::Build
     {
         let [version, protocol] =
             [VERSION_HEADER, PROTOCOL_HEADER].map(|name| header(name).unwrap_or("unknown"));
         let advice = format!(
             "this hub runs testrig {VERSION} (protocol {PROTOCOL}) and its caller testrig {version} (protocol {protocol}); install the same version on both"
         );
-        match door {
-            Door::Worker => tracing::warn!(
+        match endpoint {
+            Endpoint::Worker => tracing::warn!(
                 "refused a worker of testrig {version} (protocol {protocol}); unless it now upgrades itself or waits, install {VERSION} (protocol {PROTOCOL}) on it"
             ),
             _ => tracing::warn!("refused a connection: {advice}"),
         }
         (StatusCode::UPGRADE_REQUIRED, advice).into_response()
-    } else if !role.may_use(door) {
+    } else if !role.may_use(endpoint) {
         StatusCode::FORBIDDEN.into_response()
     } else {
         upgrade
-            .map(|upgrade| open(hub, door, (pass, revocation), upgrade))
+            .map(|upgrade| open(hub, endpoint, (principal, revocation), upgrade))
             .into_response()
     };
     (
@@ -166,8 +171,8 @@ fn admit(hub: Arc<HubState>, door: Door, headers: &HeaderMap, upgrade: Upgrade) 
 
 fn open(
     hub: Arc<HubState>,
-    door: Door,
-    (pass, mut revocation): (Pass, watch::Receiver<()>),
+    endpoint: Endpoint,
+    (principal, mut revocation): (Principal, watch::Receiver<()>),
     upgrade: WebSocketUpgrade,
 ) -> Response {
     upgrade
@@ -176,14 +181,20 @@ fn open(
         .max_frame_size(LARGEST_MESSAGE)
         .on_upgrade(move |socket| async move {
             let revoked = async move { _ = revocation.changed().await };
-            match door {
-                Door::Worker => workers::serve(socket, &hub.dispatcher, &pass, revoked).await,
-                Door::Client => unless(revoked, clients::serve(socket, &hub, &pass)).await,
-                Door::Executor => unless(revoked, executors::serve(socket, &hub, &pass)).await,
-                Door::Build => {
-                    builds::serve(socket, &hub.dispatcher, &hub.builds, &pass, revoked).await
+            match endpoint {
+                Endpoint::Worker => {
+                    workers::serve(socket, &hub.dispatcher, &principal, revoked).await
                 }
-                Door::Files => unless(revoked, files::serve(socket, &hub, pass.role)).await,
+                Endpoint::Client => unless(revoked, clients::serve(socket, &hub, &principal)).await,
+                Endpoint::Executor => {
+                    unless(revoked, executors::serve(socket, &hub, &principal)).await
+                }
+                Endpoint::Build => {
+                    builds::serve(socket, &hub.dispatcher, &hub.builds, &principal, revoked).await
+                }
+                Endpoint::Files => {
+                    unless(revoked, files::serve(socket, &hub, principal.role)).await
+                }
             };
         })
 }

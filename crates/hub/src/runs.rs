@@ -4,7 +4,7 @@ use testrig_controller::Input;
 use testrig_plan::{Plan, Secrets};
 use testrig_protocol::RunId;
 use testrig_protocol::client::Answer;
-use testrig_protocol::token::Pass;
+use testrig_protocol::token::Principal;
 use tokio::task::spawn_blocking;
 
 use crate::rights;
@@ -22,9 +22,9 @@ pub(crate) async fn submit(
     mut plan: Box<Plan>,
     mut secrets: Secrets,
     hub: &HubState,
-    pass: &Pass,
+    principal: &Principal,
 ) -> Option<Answer> {
-    if let Err(why) = rights::confine(&mut plan, pass) {
+    if let Err(why) = rights::confine(&mut plan, principal) {
         return Some(Answer::Refused(why));
     }
     let id = match hub.history.new_run().await {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::extract::ws::{Utf8Bytes, WebSocket};
 use testrig_controller::{Connection, Input};
-use testrig_protocol::token::Pass;
+use testrig_protocol::token::Principal;
 use testrig_protocol::units::printable;
 use testrig_protocol::worker::{FromWorker, ToWorker};
 use tokio::sync::mpsc;
@@ -17,7 +17,7 @@ const LONGEST_HELLO: Duration = Duration::from_secs(10);
 pub(crate) async fn serve(
     mut socket: WebSocket,
     dispatcher: &DispatcherHandle,
-    pass: &Pass,
+    principal: &Principal,
     revoked: impl Future<Output = ()>,
 ) -> Option<()> {
     let mut revoked = std::pin::pin!(revoked);
@@ -33,7 +33,7 @@ pub(crate) async fn serve(
         }
         _ => return None,
     };
-    hello.attributes.overlay(&pass.select);
+    hello.attributes.overlay(&principal.select);
     let hello = FromWorker::Hello(hello);
     let (connection, outbox) = dispatcher.connect().await?;
     dispatcher.tell(Input::Worker(connection, hello)).await?;

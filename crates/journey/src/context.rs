@@ -11,7 +11,7 @@ use testrig_http::{Facts, Scope, Session, Unprepared, Web};
 use testrig_load::UserId;
 use testrig_os::guard::Program;
 use testrig_plan::{Data, Load, Plan, RowOrder, Scalar, Secrets};
-use testrig_protocol::worker::Seat;
+use testrig_protocol::worker::AgentPosition;
 use testrig_secrets::Mask;
 
 use crate::rows::Rows;
@@ -22,7 +22,7 @@ pub struct Inputs {
     /// The contents of the plan's attachments.
     pub attachments: Vec<Vec<u8>>,
     pub agent: String,
-    pub seat: Seat,
+    pub position: AgentPosition,
     /// The folder and the variables of commands.
     pub program: Option<Program>,
     /// Users take these addresses in turn.
@@ -51,7 +51,7 @@ impl Context {
         inputs: Inputs,
     ) -> Result<Self, Unprepared> {
         let attachments = Vec::from_iter(inputs.attachments.into_iter().map(Bytes::from));
-        let Seat { id, agents, .. } = inputs.seat;
+        let AgentPosition { id, agents, .. } = inputs.position;
         let tables = load.tables.iter().map(|table| {
             let rows = Rows::new(table.columns.clone(), attachments[table.attachment].clone());
             // Each agent starts its cycle at another row.
@@ -95,7 +95,7 @@ impl Context {
     pub fn put_row(&self, data: Data, granted: u64, scope: &mut Scope) {
         let (rows, next) = &self.tables[data.table];
         let number = match data.order {
-            _ if data.stock.is_some() => granted,
+            _ if data.quota.is_some() => granted,
             RowOrder::Random => scope.draw(|random| random.random_range(0..rows.count())),
             _ => next.fetch_add(1, Relaxed),
         };

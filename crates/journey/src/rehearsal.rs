@@ -126,14 +126,14 @@ pub async fn rehearse(
             .shared
             .set(user.session.scope.to_shared(load.setup_variables()));
     }
-    let (mut taken, is_set_up) = (vec![0; load.stocks.len()], passed);
+    let (mut taken, is_set_up) = (vec![0; load.quotas.len()], passed);
     for (number, journey) in (1..)
         .zip(journeys.journeys(|load| &load.scenarios))
         .filter(|_| is_set_up)
     {
         let mut row = 0;
-        if let Some(stock) = journey.scenario.data.and_then(|data| data.stock) {
-            (row, taken[stock]) = (taken[stock], taken[stock] + 1);
+        if let Some(quota) = journey.scenario.data.and_then(|data| data.quota) {
+            (row, taken[quota]) = (taken[quota], taken[quota] + 1);
         }
         let mut user = journey.user(UserId {
             number,

@@ -11,7 +11,7 @@ use testrig_plan::{Spacing, apportion};
 use tokio::task::{JoinSet, yield_now};
 
 use crate::driver::Driver;
-use crate::pacer::{Pacer, Rota};
+use crate::pacer::{Pacer, WeightedRoundRobin};
 use crate::thread_state::ThreadState;
 use crate::user::{Pool, Runner};
 
@@ -44,9 +44,10 @@ pub(crate) async fn run(
     let seed = (load.seed ^ phase.to_bits()).wrapping_add(number as u64);
     let random = is_random.then(|| SmallRng::seed_from_u64(seed));
     let mut pacer = Pacer::new(seconds(order.since), phase, random);
-    let (mut rota, mut iterations) = (Rota::new(weights.clone()), JoinSet::new());
+    let (mut round_robin, mut iterations) =
+        (WeightedRoundRobin::new(weights.clone()), JoinSet::new());
     // Threads that started their rotas together would send each scenario in bursts.
-    (0..(phase * 64.0) as u32).for_each(|_| _ = rota.turn());
+    (0..(phase * 64.0) as u32).for_each(|_| _ = round_robin.turn());
     // The idle users of other scenarios make room for a new one.
     let has_user_for = |scenario: usize, most: u32| {
         while !runners[scenario].has_idle_user() && pool.users.get() >= most {
@@ -90,7 +91,7 @@ pub(crate) async fn run(
             if !thread.job.has_iterations(own[0]) {
                 continue;
             }
-            let scenario = rota.turn();
+            let scenario = round_robin.turn();
             if has_user_for(scenario, rate.most_users) {
                 let (runner, driver) = (
                     runners[scenario].clone(),

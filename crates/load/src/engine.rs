@@ -9,7 +9,7 @@ use testrig_os::limits;
 use testrig_plan::{Load, Plan, Shape};
 use testrig_protocol::Cause;
 use testrig_protocol::measures::{Readings, Sample};
-use testrig_protocol::worker::{Allotment, Progress, Seat, Share};
+use testrig_protocol::worker::{AgentPosition, LoadAssignment, Progress, Share};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::budget::Budget;
@@ -39,7 +39,7 @@ pub struct Steering {
     pub origin: Instant,
     /// When this steering took effect.
     pub since: Instant,
-    pub allotment: Arc<Allotment>,
+    pub assignment: Arc<LoadAssignment>,
     /// Users pause from then on.
     pub leased_until: Instant,
     /// If set, users stop, and requests that are still in flight by then are given up.
@@ -47,7 +47,7 @@ pub struct Steering {
 }
 
 #[derive(Debug, Default)]
-pub struct Collected {
+pub struct Measurements {
     pub progress: Progress,
     /// What was measured since the last collection.
     pub seconds: Readings,
@@ -72,7 +72,7 @@ impl Engine {
         plan: &Plan,
         load: &Load,
         workloads: Workloads,
-        (seat, threads): (Seat, NonZeroUsize),
+        (position, threads): (AgentPosition, NonZeroUsize),
     ) -> Result<Self, Error> {
         let job = Arc::new(Job::new(plan, load, workloads.sources.clone()));
         let (workloads, mut senders) = (Arc::new(workloads), Vec::new());
@@ -84,30 +84,31 @@ impl Engine {
             job,
             threads: senders,
             origin: None,
-            phase: (f64::from(seat.id) - 0.5) / f64::from(seat.agents.max(seat.id).max(1)),
+            phase: (f64::from(position.id) - 0.5)
+                / f64::from(position.agents.max(position.id).max(1)),
         })
     }
 
     pub fn steer(&mut self, steering: &Steering) {
-        let (allotment, load) = (&steering.allotment, &self.job.load);
+        let (assignment, load) = (&steering.assignment, &self.job.load);
         self.origin = Some(steering.origin);
         for (schedule, budget) in self.job.budgets.iter().enumerate() {
             if let Some(budget) = budget {
-                let mix = allotment.mix.iter().zip(&load.scenarios);
+                let mix = assignment.mix.iter().zip(&load.scenarios);
                 budget
                     .set_mix(mix.map(|(&users, one)| users * u32::from(one.schedule == schedule)));
-                budget.set_limit(allotment.shares.of(schedule).iterations);
+                budget.set_limit(assignment.shares.of(schedule).iterations);
             }
         }
-        (allotment.grants.iter().enumerate())
-            .for_each(|(stock, grant)| self.job.supply(stock).set(grant));
-        let shapes = (0..load.schedules.len()).map(|one| load.shape_of(one, &allotment.shape));
+        (assignment.grants.iter().enumerate())
+            .for_each(|(quota, grant)| self.job.supply(quota).set(grant));
+        let shapes = (0..load.schedules.len()).map(|one| load.shape_of(one, &assignment.shape));
         let shapes = Vec::from_iter(shapes.cloned().map(Arc::new));
         let count = self.threads.len() as u32;
         for (index, thread) in (0..).zip(&self.threads) {
-            let mix = (0..).zip(&allotment.mix);
+            let mix = (0..).zip(&assignment.mix);
             let rates = shapes.iter().enumerate().map(|(schedule, shape)| {
-                self.part_of_rate(index, allotment.shares.of(schedule), shape.clone())
+                self.part_of_rate(index, assignment.shares.of(schedule), shape.clone())
             });
             // A thread that is gone shows at the next collection.
             let _ = thread.send(Command::Steer(ThreadOrder {
@@ -141,8 +142,8 @@ impl Engine {
     }
 
     /// Reflects every steering so far.
-    pub async fn collect(&self) -> Result<Collected, Error> {
-        let mut collected = Collected::default();
+    pub async fn collect(&self) -> Result<Measurements, Error> {
+        let mut collected = Measurements::default();
         let progress = &mut collected.progress;
         (progress.most_users, progress.scarce) = (
             self.room.0.try_into().unwrap_or(u32::MAX),
@@ -180,8 +181,8 @@ impl Engine {
             Sample::keep_new(&mut collected.samples, report.samples);
         }
         progress.wants_more = self.job.wants_more.swap(false, Relaxed);
-        let stocks = (0..load.stocks.len()).map(|stock| self.job.supply(stock).state());
-        progress.stocks = stocks.collect();
+        let quotas = (0..load.quotas.len()).map(|quota| self.job.supply(quota).state());
+        progress.quotas = quotas.collect();
         let using = users.into_iter().zip(budgets.map(started));
         progress.using = using
             .map(|(users, iterations)| Share {

@@ -18,7 +18,7 @@ pub(crate) struct Job {
     pub drain: Duration,
     /// One for each schedule that counts its iterations.
     pub budgets: Vec<Option<Budget>>,
-    /// One for each stock. The first, which has the ids of users, is locked before any other.
+    /// One for each quota. The first, which has the ids of users, is locked before any other.
     supplies: Vec<Mutex<Supply>>,
     sources: Vec<Ipv4Addr>,
     next_source: AtomicUsize,
@@ -36,7 +36,7 @@ impl Job {
             budgets: counts
                 .map(|all| all.map(|_| Budget::new(load.scenarios.len())))
                 .collect(),
-            supplies: load.stocks.iter().map(|_| Mutex::default()).collect(),
+            supplies: load.quotas.iter().map(|_| Mutex::default()).collect(),
             sources,
             next_source: AtomicUsize::new(0),
             wants_more: AtomicBool::new(false),
@@ -49,17 +49,17 @@ impl Job {
         self.attention.notify_one();
     }
 
-    pub fn supply(&self, stock: usize) -> MutexGuard<'_, Supply> {
-        self.supplies[stock].lock().expect("no holder panics")
+    pub fn supply(&self, quota: usize) -> MutexGuard<'_, Supply> {
+        self.supplies[quota].lock().expect("no holder panics")
     }
 
     /// The supply of a scenario's rows, if it takes one so often.
     #[inline]
     fn rows(&self, scenario: usize, per: Per) -> Option<MutexGuard<'_, Supply>> {
         let data = self.load.scenarios[scenario].data?;
-        data.stock
+        data.quota
             .filter(|_| data.per == per)
-            .map(|stock| self.supply(stock))
+            .map(|quota| self.supply(quota))
     }
 
     #[inline]

@@ -26,7 +26,7 @@ mod window;
 mod workload;
 
 pub use driver::Driver;
-pub use engine::{Collected, Engine, Error, Steering};
+pub use engine::{Engine, Error, Measurements, Steering};
 pub use request::{Ending, Failure, Request, RequestKind, Start};
 pub use user::Workloads;
 pub use workload::{Iteration, UserId, Workload};

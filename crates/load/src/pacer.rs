@@ -65,12 +65,12 @@ impl Pacer {
 }
 
 /// Takes turns by weight, as evenly as can be.
-pub(crate) struct Rota {
+pub(crate) struct WeightedRoundRobin {
     weights: Vec<u64>,
     credits: Vec<i64>,
 }
 
-impl Rota {
+impl WeightedRoundRobin {
     pub fn new(weights: Vec<u64>) -> Self {
         let credits = vec![0; weights.len()];
         Self { weights, credits }
@@ -149,7 +149,10 @@ mod tests {
 
     #[test]
     fn turns_follow_the_weights_from_the_start() {
-        let mut rota = Rota::new(vec![3, 1]);
-        assert_eq!([(); 8].map(|()| rota.turn()), [0, 0, 1, 0, 0, 0, 1, 0]);
+        let mut round_robin = WeightedRoundRobin::new(vec![3, 1]);
+        assert_eq!(
+            [(); 8].map(|()| round_robin.turn()),
+            [0, 0, 1, 0, 0, 0, 1, 0]
+        );
     }
 }

@@ -1,11 +1,11 @@
-//! What a worker has been granted of one stock.
+//! What a worker has been granted of one quota.
 
-use testrig_protocol::grant::{Grant, Use};
+use testrig_protocol::grant::{Grant, GrantUsage};
 
 #[derive(Debug, Default)]
 pub(crate) struct Supply {
     grant: Grant,
-    state: Use,
+    state: GrantUsage,
     /// More is asked for when so many have been used.
     low_mark: u64,
 }
@@ -38,7 +38,7 @@ impl Supply {
         }
     }
 
-    pub fn state(&self) -> Use {
+    pub fn state(&self) -> GrantUsage {
         self.state
     }
 }

@@ -16,7 +16,7 @@ pub trait Workload: Send + Sync + 'static {
     /// At a rate, each iteration has a task of its own. A user that is bound to its task hears of that here.
     fn change_task(_user: &mut Self::User) {}
 
-    /// Does one iteration. `row` is a number from the scenario's stock, if it takes one for each iteration.
+    /// Does one iteration. `row` is a number from the scenario's quota, if it takes one for each iteration.
     fn iterate(
         &self,
         user: &mut Self::User,
@@ -29,7 +29,7 @@ pub trait Workload: Send + Sync + 'static {
 pub struct UserId {
     /// Counts from 1 over the whole rig.
     pub number: u64,
-    /// A number from the scenario's stock, if it takes one for each user.
+    /// A number from the scenario's quota, if it takes one for each user.
     pub row: u64,
     /// The address to connect from.
     pub source: Option<Ipv4Addr>,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use testrig_plan::{Invalid, suggest};
-use testrig_protocol::model::{ElementId, Leg};
+use testrig_protocol::model::{ElementId, GoalProgress};
 
 use crate::Graph;
 use crate::generator::Stop;
@@ -14,7 +14,7 @@ pub(crate) type Extent = (u64, f64);
 
 /// So many of a set of things must be done, and an element does some of them.
 #[derive(Debug)]
-pub(crate) struct Quota {
+pub(crate) struct CoverageTarget {
     things_of: HashMap<ElementId, Vec<usize>>,
     done: Vec<bool>,
     pub have: usize,
@@ -25,7 +25,7 @@ pub(crate) struct Quota {
     is_arrival: bool,
 }
 
-impl Quota {
+impl CoverageTarget {
     fn new<K: Ord>(
         graph: &Graph,
         things: impl Iterator<Item = (ElementId, K)>,
@@ -59,7 +59,7 @@ impl Quota {
 
 #[derive(Debug)]
 pub(crate) enum Condition {
-    Quota(Quota),
+    CoverageTarget(CoverageTarget),
     Seconds(f64),
     Length(u64),
     Never,
@@ -71,7 +71,7 @@ pub(crate) enum Condition {
 /// Where a goal stands.
 #[derive(Clone, Copy)]
 pub(crate) struct Standing<'a> {
-    pub leg: &'a Leg,
+    pub progress: &'a GoalProgress,
     pub extent: Extent,
 }
 
@@ -79,18 +79,18 @@ impl Condition {
     pub fn new(stop: &Stop, graph: &Graph, model: Option<usize>) -> Result<Self, Invalid> {
         let scope = || graph.ids_in(model);
         let each = |fits: &dyn Fn(&Element) -> bool, percent| {
-            Quota::new(
+            CoverageTarget::new(
                 graph,
                 scope().filter(|&id| fits(&graph[id])).map(|id| (id, id)),
                 percent,
             )
         };
-        let some = |quota: Quota, what: &str| match quota.done.is_empty() {
+        let some = |target: CoverageTarget, what: &str| match target.done.is_empty() {
             true => Err(Invalid::new(
                 format!("no element has {what}"),
                 "add that, or choose another stop condition",
             )),
-            false => Ok(quota),
+            false => Ok(target),
         };
         let arrival = |noun: &str, wanted: &String, names: fn(&Element) -> Option<[&str; 2]>| {
             // A model may wait for an element of another, but its own come first.
@@ -110,9 +110,9 @@ impl Condition {
                     format!("{:.300}", suggest(wanted, &known)),
                 ));
             }
-            Ok(Quota {
+            Ok(CoverageTarget {
                 is_arrival: true,
-                ..Quota::new(graph, found.into_iter().map(|id| (id, ())), 100.0)
+                ..CoverageTarget::new(graph, found.into_iter().map(|id| (id, ())), 100.0)
             })
         };
         let all = |stops: &[Stop]| {
@@ -121,7 +121,7 @@ impl Condition {
                 .map(|stop| Self::new(stop, graph, model))
                 .collect::<Result<_, _>>()
         };
-        Ok(Self::Quota(match stop {
+        Ok(Self::CoverageTarget(match stop {
             Stop::Edges(percent) => each(&Element::is_edge, *percent),
             Stop::Vertices(percent) => each(&|one| !one.is_edge(), *percent),
             Stop::Requirements(percent) => {
@@ -133,13 +133,13 @@ impl Condition {
                         .map(move |name| (id, name))
                 });
                 // As in GraphWalker, a model that has none is done. But a walk must have something to cover.
-                let quota = Quota::new(graph, named, *percent);
+                let target = CoverageTarget::new(graph, named, *percent);
                 match graph
                     .ids()
                     .any(|id| !graph[id].item.requirements.is_empty())
                 {
-                    true => quota,
-                    false => some(quota, "a requirement")?,
+                    true => target,
+                    false => some(target, "a requirement")?,
                 }
             }
             Stop::Dependency(least) => some(
@@ -168,20 +168,22 @@ impl Condition {
     pub fn progress(&self, at: Standing<'_>) -> f64 {
         let part = |have: f64, need: f64| if have >= need { 1.0 } else { have / need };
         match self {
-            Self::Quota(quota) => part(quota.have as f64, quota.need as f64),
-            Self::Seconds(seconds) => part(at.extent.1 - at.leg.since.1, *seconds),
-            Self::Length(length) => part((at.extent.0 - at.leg.since.0) as f64, *length as f64),
+            Self::CoverageTarget(target) => part(target.have as f64, target.need as f64),
+            Self::Seconds(seconds) => part(at.extent.1 - at.progress.since.1, *seconds),
+            Self::Length(length) => {
+                part((at.extent.0 - at.progress.since.0) as f64, *length as f64)
+            }
             Self::Never => 0.0,
-            Self::EndOfPath => f64::from(at.leg.has_path),
+            Self::EndOfPath => f64::from(at.progress.has_path),
             Self::All(all) => all.iter().map(|one| one.progress(at)).fold(1.0, f64::min),
             Self::Any(all) => all.iter().map(|one| one.progress(at)).fold(0.0, f64::max),
         }
     }
 
     /// Whether `test` holds for a quota that would bring it nearer.
-    pub fn lacks(&self, at: Standing<'_>, test: &impl Fn(&Quota) -> bool) -> bool {
+    pub fn lacks(&self, at: Standing<'_>, test: &impl Fn(&CoverageTarget) -> bool) -> bool {
         match self {
-            Self::Quota(quota) => quota.have < quota.need && test(quota),
+            Self::CoverageTarget(target) => target.have < target.need && test(target),
             Self::All(all) => all.iter().any(|one| one.lacks(at, test)),
             Self::Any(all) => all.iter().any(|one| one.lacks(at, test)) && self.progress(at) < 1.0,
             _ => false,
@@ -189,9 +191,9 @@ impl Condition {
     }
 
     /// Whether it can come true, if each quota can reach `most`. Only a person ends `never`.
-    pub fn can_hold(&self, most: fn(&Quota) -> usize, has_path: bool) -> bool {
+    pub fn can_hold(&self, most: fn(&CoverageTarget) -> usize, has_path: bool) -> bool {
         match self {
-            Self::Quota(quota) => most(quota) >= quota.need,
+            Self::CoverageTarget(target) => most(target) >= target.need,
             Self::EndOfPath => has_path,
             Self::All(all) => all.iter().all(|one| one.can_hold(most, has_path)),
             Self::Any(all) => all.iter().any(|one| one.can_hold(most, has_path)),
@@ -202,7 +204,7 @@ impl Condition {
     /// Adds the elements that can bring it nearer.
     pub fn list_elements(&self, elements: &mut Vec<ElementId>) {
         match self {
-            Self::Quota(quota) => elements.extend(quota.things_of.keys()),
+            Self::CoverageTarget(target) => elements.extend(target.things_of.keys()),
             Self::All(all) | Self::Any(all) => {
                 all.iter().for_each(|one| one.list_elements(elements))
             }
@@ -220,17 +222,19 @@ impl Condition {
     }
 
     /// Returns whether that was news.
-    pub fn cover(&mut self, id: ElementId, mut reached: Option<&mut Leg>) -> bool {
+    pub fn cover(&mut self, id: ElementId, mut reached: Option<&mut GoalProgress>) -> bool {
         match self {
-            Self::Quota(quota) if !quota.is_arrival || reached.is_some() => {
-                let before = quota.have;
-                for &thing in quota.things_of.get(&id).into_iter().flatten() {
-                    quota.have += usize::from(!std::mem::replace(&mut quota.done[thing], true));
+            Self::CoverageTarget(target) if !target.is_arrival || reached.is_some() => {
+                let before = target.have;
+                for &thing in target.things_of.get(&id).into_iter().flatten() {
+                    target.have += usize::from(!std::mem::replace(&mut target.done[thing], true));
                 }
-                if let Some(leg) = reached.filter(|_| quota.is_arrival && quota.have > before) {
-                    leg.reached.insert(id);
+                if let Some(progress) =
+                    reached.filter(|_| target.is_arrival && target.have > before)
+                {
+                    progress.reached.insert(id);
                 }
-                quota.have > before
+                target.have > before
             }
             Self::All(all) | Self::Any(all) => all.iter_mut().fold(false, |news, one| {
                 one.cover(id, reached.as_deref_mut()) | news

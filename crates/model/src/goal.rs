@@ -6,10 +6,10 @@
 use std::collections::BTreeSet;
 
 use testrig_plan::Invalid;
-use testrig_protocol::model::{ElementId, Leg};
+use testrig_protocol::model::{ElementId, GoalProgress};
 use testrig_protocol::units;
 
-use crate::condition::{Condition, Extent, Quota, Standing};
+use crate::condition::{Condition, CoverageTarget, Extent, Standing};
 use crate::generator::{self, Manner};
 use crate::{Graph, path};
 
@@ -22,7 +22,7 @@ struct Goal {
     generators: Vec<(Manner, Condition)>,
     /// Its predefined path, with every element.
     path: Vec<ElementId>,
-    leg: Leg,
+    progress: GoalProgress,
 }
 
 impl Goal {
@@ -37,7 +37,7 @@ impl Goal {
             text: text.to_owned(),
             generators: Vec::new(),
             path: Vec::new(),
-            leg: Leg::default(),
+            progress: GoalProgress::default(),
         };
         for (manner, stop) in generator::parse(text)? {
             let (condition, has_path) = (
@@ -50,13 +50,13 @@ impl Goal {
                     "write predefined_path(predefined_path)",
                 ));
             }
-            if !condition.can_hold(|quota| quota.possible, has_path) {
+            if !condition.can_hold(|target| target.possible, has_path) {
                 let at = Standing {
-                    leg: &goal.leg,
+                    progress: &goal.progress,
                     extent: (0, 0.0),
                 };
                 let lost = graph.ids().filter(|&id| {
-                    !graph[id].is_reachable && condition.lacks(at, &|quota| quota.wants(id))
+                    !graph[id].is_reachable && condition.lacks(at, &|target| target.wants(id))
                 });
                 return Err(Invalid::new(
                     format!(
@@ -80,7 +80,7 @@ impl Goal {
     }
 
     fn current(&self) -> Option<&(Manner, Condition)> {
-        self.generators.get(self.leg.done)
+        self.generators.get(self.progress.done)
     }
 }
 
@@ -153,25 +153,26 @@ impl Goals {
         })
     }
 
-    pub fn restore(&mut self, legs: &[Leg], covered: impl Iterator<Item = ElementId>) {
+    pub fn restore(&mut self, saved: &[GoalProgress], covered: impl Iterator<Item = ElementId>) {
         for id in covered {
             for &goal in &self.concerned[id.index()] {
                 let generators = self.all[goal].generators.iter_mut();
                 generators.for_each(|(_, condition)| _ = condition.cover(id, None));
             }
         }
-        for (goal, leg) in self.all.iter_mut().zip(legs) {
-            goal.leg = leg.clone();
-            if let Some((_, condition)) = goal.generators.get_mut(leg.done) {
-                (leg.reached.iter()).for_each(|&id| _ = condition.cover(id, Some(&mut goal.leg)));
+        for (goal, progress) in self.all.iter_mut().zip(saved) {
+            goal.progress = progress.clone();
+            if let Some((_, condition)) = goal.generators.get_mut(progress.done) {
+                (progress.reached.iter())
+                    .for_each(|&id| _ = condition.cover(id, Some(&mut goal.progress)));
             }
         }
         self.unmet
             .retain(|&goal| self.all[goal].current().is_some());
     }
 
-    pub fn legs(&self) -> Vec<Leg> {
-        self.all.iter().map(|goal| goal.leg.clone()).collect()
+    pub fn saved(&self) -> Vec<GoalProgress> {
+        self.all.iter().map(|goal| goal.progress.clone()).collect()
     }
 
     pub fn in_words(&self) -> String {
@@ -185,10 +186,12 @@ impl Goals {
         for &goal in &self.concerned[id.index()] {
             self.stirred.insert(goal);
             let Goal {
-                generators, leg, ..
+                generators,
+                progress,
+                ..
             } = &mut self.all[goal];
-            for (later, (_, condition)) in generators.iter_mut().skip(leg.done).enumerate() {
-                news |= condition.cover(id, (later == 0).then_some(leg));
+            for (later, (_, condition)) in generators.iter_mut().skip(progress.done).enumerate() {
+                news |= condition.cover(id, (later == 0).then_some(progress));
             }
         }
         news
@@ -201,14 +204,14 @@ impl Goals {
             let goal = &mut self.all[number];
             while goal.current().is_some_and(|(_, stop)| {
                 stop.progress(Standing {
-                    leg: &goal.leg,
+                    progress: &goal.progress,
                     extent,
                 }) >= 1.0
             }) {
-                goal.leg = Leg {
-                    done: goal.leg.done + 1,
+                goal.progress = GoalProgress {
+                    done: goal.progress.done + 1,
                     since: extent,
-                    ..Leg::default()
+                    ..GoalProgress::default()
                 };
                 moved = true;
                 match goal.current() {
@@ -228,10 +231,10 @@ impl Goals {
     pub fn progress(&self) -> f64 {
         let each = self.all.iter().map(|goal| {
             let at = Standing {
-                leg: &goal.leg,
+                progress: &goal.progress,
                 extent: self.extent,
             };
-            (goal.leg.done as f64 + goal.current().map_or(0.0, |(_, stop)| stop.progress(at)))
+            (goal.progress.done as f64 + goal.current().map_or(0.0, |(_, stop)| stop.progress(at)))
                 / goal.generators.len() as f64
         });
         each.sum::<f64>() / self.all.len() as f64
@@ -249,25 +252,25 @@ impl Goals {
     /// A goal's predefined path, unless a walk has gone it.
     pub fn path(&self, goal: usize) -> Option<&[ElementId]> {
         Some(&self.all[goal])
-            .filter(|goal| !goal.leg.has_path)
+            .filter(|goal| !goal.progress.has_path)
             .map(|goal| goal.path.as_slice())
     }
 
     pub fn end_path(&mut self, goal: usize) {
-        self.all[goal].leg.has_path = true;
+        self.all[goal].progress.has_path = true;
         self.stirred.insert(goal);
     }
 
     fn lack<'a>(
         &self,
         mut among: impl Iterator<Item = &'a usize>,
-        test: impl Fn(&Quota) -> bool,
+        test: impl Fn(&CoverageTarget) -> bool,
     ) -> bool {
         let lacks = |goal: &Goal| {
             goal.current().is_some_and(|(_, stop)| {
                 stop.lacks(
                     Standing {
-                        leg: &goal.leg,
+                        progress: &goal.progress,
                         extent: self.extent,
                     },
                     &test,
@@ -278,7 +281,7 @@ impl Goals {
     }
 
     pub fn want(&self, id: ElementId) -> bool {
-        self.lack(self.concerned[id.index()].iter(), |quota| quota.wants(id))
+        self.lack(self.concerned[id.index()].iter(), |target| target.wants(id))
     }
 
     /// Passing a start edge covers its source too.
@@ -287,13 +290,14 @@ impl Goals {
     }
 
     pub fn want_any(&self) -> bool {
-        self.lack(self.unmet.iter(), |quota| quota.have < quota.possible)
+        self.lack(self.unmet.iter(), |target| target.have < target.possible)
     }
 
     /// Whether time and length alone can stop the generators that are at work.
     pub fn can_do_without(&self) -> bool {
         let mut current = self.all.iter().filter_map(Goal::current);
-        current
-            .all(|(manner, stop)| stop.can_hold(|quota| quota.have, *manner == Manner::Predefined))
+        current.all(|(manner, stop)| {
+            stop.can_hold(|target| target.have, *manner == Manner::Predefined)
+        })
     }
 }

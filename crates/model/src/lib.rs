@@ -1,7 +1,7 @@
 //! Graph models: reading and checking them, walking them towards a goal, and shrinking a failure.
 //!
 //! A [`Document`] is GraphWalker's JSON or GraphML, and a [`Graph`] the same, checked and joined. An
-//! [`Execution`] hands steps to executors and keeps the books. It does no I/O, but it runs the
+//! [`Execution`] hands steps to executors and keeps the progress. It does no I/O, but it runs the
 //! model's JavaScript, so it needs a process that can exit, and a thread there that is [`watched`].
 //! [`walk()`] makes one walk with no executor.
 //!

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use testrig_plan::Model;
-use testrig_protocol::model::Books;
+use testrig_protocol::model::ModelProgress;
 
 use crate::Graph;
 use crate::guide::{Guide, Move};
@@ -15,7 +15,7 @@ use crate::walk::{Route, Silence};
 /// An empty name comes before a walk from another model's start.
 pub fn walk(graph: Graph, model: &Model, mut step: impl FnMut(&str) -> bool) -> Result<(), Fault> {
     let (graph, began) = (Rc::new(graph), Instant::now());
-    let mut guide = Guide::new(graph.clone(), model, &Books::default())?;
+    let mut guide = Guide::new(graph.clone(), model, &ModelProgress::default())?;
     let (mut walk, mut silence) = (guide.begin(1, Route::default())?, Silence::default());
     loop {
         match (guide.next(&mut walk, &[])?, walk.at) {

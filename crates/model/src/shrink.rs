@@ -8,7 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use testrig_protocol::model::{Answer, ElementId};
+use testrig_protocol::model::{ElementId, StepResult};
 
 use crate::Graph;
 use crate::scout::{Position, Scout, Search};
@@ -23,7 +23,7 @@ const LONGEST_MENDING: Duration = Duration::from_secs(5);
 
 /// What is left of a failure's words without those that vary from walk to walk: numbers, ids, and
 /// whatever is in brackets.
-pub(crate) fn likeness(answer: &Answer) -> String {
+pub(crate) fn likeness(answer: &StepResult) -> String {
     if !answer.cause.is_empty() {
         return answer.cause.clone();
     }
@@ -87,7 +87,7 @@ fn hashes(walk: &[ElementId]) -> impl Iterator<Item = u64> {
 }
 
 impl Shrinker {
-    pub fn new(graph: Rc<Graph>, walk: Vec<ElementId>, answer: &Answer) -> Self {
+    pub fn new(graph: Rc<Graph>, walk: Vec<ElementId>, answer: &StepResult) -> Self {
         let (ideas, cleared, barred) = Default::default();
         let mut shrinker = Self {
             graph,
@@ -277,7 +277,7 @@ impl Shrinker {
 
     /// Takes a trial as far as it went, with the answer of its last step if that failed.
     /// Returns whether it failed in the same way.
-    pub fn hear(&mut self, walk: &[ElementId], failure: Option<&Answer>) -> bool {
+    pub fn hear(&mut self, walk: &[ElementId], failure: Option<&StepResult>) -> bool {
         let idea = self.ideas.pop();
         // One that could not even be launched has shown nothing.
         self.is_exhaustive &= !walk.is_empty();

@@ -51,8 +51,9 @@ pub struct Data {
     pub table: usize,
     pub order: RowOrder,
     pub per: Per,
-    /// Among the load's stocks, if the hub hands its rows out.
-    pub stock: Option<usize>,
+    /// Among the load's quotas, if the hub hands its rows out.
+    #[serde(rename = "stock")]
+    pub quota: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

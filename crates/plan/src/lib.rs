@@ -59,7 +59,7 @@ pub use journey::{
 };
 pub use json_path::{JsonPath, PlainPath, Segment};
 pub use kind::Kind;
-pub use load::{Load, Once, Stock, Table};
+pub use load::{Load, Once, Quota, Table};
 pub use model::{
     ABORT, Dialect, Executors, HttpSteps, LAUNCH, MOST_EXECUTORS, Model, Names, placeholder_of,
 };

@@ -27,7 +27,8 @@ pub struct Load {
     pub teardown: Vec<Scenario>,
     pub tables: Vec<Table>,
     /// The first has the ids of users.
-    pub stocks: Vec<Stock>,
+    #[serde(rename = "stocks")]
+    pub quotas: Vec<Quota>,
     pub thresholds: Vec<Threshold>,
     /// Whether any of them was asked for.
     pub has_own_thresholds: bool,
@@ -53,7 +54,7 @@ impl fmt::Display for Once {
 
 /// Numbers from 0 up, each of which the hub hands out once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stock {
+pub struct Quota {
     /// Whose rows they stand for.
     pub table: Option<usize>,
     /// Without one it is endless.

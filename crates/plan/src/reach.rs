@@ -82,11 +82,11 @@ impl Load {
             };
             [users, iterations].map(|all| apportion(all as u64, &self.weights(number)))
         }));
-        self.stocks.iter().find_map(|stock| {
-            let needs = stock.takers.iter().map(|&(scenario, per)| {
+        self.quotas.iter().find_map(|quota| {
+            let needs = quota.takers.iter().map(|&(scenario, per)| {
                 needs[self.scenarios[scenario].schedule][usize::from(per == Per::Iteration)][scenario]
             });
-            let (needed, size, name) = (needs.sum::<u64>(), stock.size?, &self.tables[stock.table?].name);
+            let (needed, size, name) = (needs.sum::<u64>(), quota.size?, &self.tables[quota.table?].name);
             (needed > size).then(|| format!("{name} has too few rows: this load takes at least {needed} unique ones, and it has {size}"))
         })
     }

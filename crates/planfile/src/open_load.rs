@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use testrig_metrics::names;
 use testrig_plan::{
-    Extent, Http, Invalid, Load, LoadSchedule, Per, Period, Rate, Scalar, Shape, Spacing, Stock,
+    Extent, Http, Invalid, Load, LoadSchedule, Per, Period, Quota, Rate, Scalar, Shape, Spacing,
     Think, Threshold, Users,
 };
 
@@ -252,7 +252,7 @@ impl OpenLoad {
             setup: Vec::new(),
             teardown: Vec::new(),
             tables: Vec::new(),
-            stocks: vec![Stock {
+            quotas: vec![Quota {
                 table: None,
                 size: None,
                 takers: everyone.collect(),

@@ -8,8 +8,8 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use testrig_plan::{
-    Extent, Http, Invalid, Load, LoadSchedule, Per, Replay, Scalar, Scenario, Secrets, Shape,
-    Stock, Target, Think, Users,
+    Extent, Http, Invalid, Load, LoadSchedule, Per, Quota, Replay, Scalar, Scenario, Secrets,
+    Shape, Target, Think, Users,
 };
 
 use crate::http::OpenHttp;
@@ -212,7 +212,7 @@ fn passes_as_load(threads: u32, passes: NonZeroU64, http: Http) -> Load {
         setup: Vec::new(),
         teardown: Vec::new(),
         tables: Vec::new(),
-        stocks: vec![Stock {
+        quotas: vec![Quota {
             table: None,
             size: None,
             takers: vec![(0, Per::User)],

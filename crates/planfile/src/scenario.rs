@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use testrig_plan::{
-    Data, Extent, Invalid, Load, Once, Per, Period, Rate, RowOrder, Scalar, Scenario, Spacing,
-    Stock, Target, Template, Term, Think, Users, Words, Written, first_unset, suggest,
+    Data, Extent, Invalid, Load, Once, Per, Period, Quota, Rate, RowOrder, Scalar, Scenario,
+    Spacing, Target, Template, Term, Think, Users, Words, Written, first_unset, suggest,
 };
 
 use crate::attachment::Attachments;
@@ -328,7 +328,7 @@ impl OpenScenario {
     }
 }
 
-/// Adds the scenarios to `load`, with their tables and stocks.
+/// Adds the scenarios to `load`, with their tables and quotas.
 pub(crate) fn close(
     all: Vec<OpenScenario>,
     load: &mut Load,
@@ -458,31 +458,31 @@ pub(crate) fn close(
     Ok(())
 }
 
-/// Scenarios that take the same file in the same order share a stock.
+/// Scenarios that take the same file in the same order share a quota.
 fn take_rows(load: &mut Load, scenario: usize, table: usize, keys: &DataKeys) -> Data {
     let size = (keys.order == RowOrder::Unique).then_some(load.tables[table].rows);
     let handed_out = size.is_some() || (keys.order, keys.per) == (RowOrder::Cycle, Per::User);
-    let stock = handed_out.then(|| {
-        let same = |stock: &Stock| (stock.table, stock.size) == (Some(table), size);
+    let quota = handed_out.then(|| {
+        let same = |quota: &Quota| (quota.table, quota.size) == (Some(table), size);
         let number = load
-            .stocks
+            .quotas
             .iter()
             .position(same)
-            .unwrap_or(load.stocks.len());
-        if number == load.stocks.len() {
-            load.stocks.push(Stock {
+            .unwrap_or(load.quotas.len());
+        if number == load.quotas.len() {
+            load.quotas.push(Quota {
                 table: Some(table),
                 size,
                 takers: Vec::new(),
             });
         }
-        load.stocks[number].takers.push((scenario, keys.per));
+        load.quotas[number].takers.push((scenario, keys.per));
         number
     });
     Data {
         table,
         order: keys.order,
         per: keys.per,
-        stock,
+        quota,
     }
 }

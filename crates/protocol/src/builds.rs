@@ -1,8 +1,8 @@
 //! The route by which a worker fetches the hub's build of testrig.
 //!
 //! **This is frozen.** Workers of every version use it, so no name or meaning here may change, and
-//! no field may be added that a reader needs. The caller sends an [`Ask`] as often as it likes, and
-//! the hub answers each with an [`Offer`].
+//! no field may be added that a reader needs. The caller sends an [`BuildRequest`] as often as it likes, and
+//! the hub answers each with an [`BuildOffer`].
 
 use std::fmt;
 use std::io::{self, Read};
@@ -18,7 +18,7 @@ use crate::token::Secret;
 pub const LARGEST_BUILD: u64 = 1 << 30;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Ask {
+pub struct BuildRequest {
     /// Such as `linux-x86_64`.
     pub platform: String,
     /// If the offer has this hash, the build follows it in binary messages.
@@ -37,7 +37,7 @@ pub struct Notice {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Offer {
+pub struct BuildOffer {
     /// The hub's, and so the build's.
     #[serde(flatten)]
     pub version: Version,
@@ -100,12 +100,12 @@ mod tests {
     fn the_messages_are_frozen() {
         let (secret, version) = ("0".repeat(32), r#""version":"0.2.0","protocol":"7""#);
         let worker = format!(r#"{{"name":"a","secret":"{secret}",{version},"reason":"why"}}"#);
-        assert_kept::<Ask>(r#"{"platform":"linux-x86_64","send":null,"worker":null}"#);
-        assert_kept::<Ask>(&format!(
+        assert_kept::<BuildRequest>(r#"{"platform":"linux-x86_64","send":null,"worker":null}"#);
+        assert_kept::<BuildRequest>(&format!(
             r#"{{"platform":"linux-x86_64","send":"{OF_ABC}","worker":{worker}}}"#
         ));
-        assert_kept::<Offer>(&format!(r#"{{{version},"build":null}}"#));
-        assert_kept::<Offer>(&format!(
+        assert_kept::<BuildOffer>(&format!(r#"{{{version},"build":null}}"#));
+        assert_kept::<BuildOffer>(&format!(
             r#"{{{version},"build":{{"sha256":"{OF_ABC}","size":3}}}}"#
         ));
         let build = Build::of(&b"abc"[..]).unwrap();

@@ -10,9 +10,9 @@ use testrig_plan::{
 };
 
 use crate::conditions::Conditions;
-use crate::model::{StoredModel, Stretch};
+use crate::model::{StoredModel, WalkSegment};
 use crate::suite::{TestRecord, TestResult};
-use crate::token::{Issued, Pass};
+use crate::token::{IssuedToken, Principal};
 use crate::view::{AgentView, Point, RunSummary, RunView, Snapshot};
 use crate::worker::Counters;
 use crate::{AgentName, RunId, Time, Weight, units};
@@ -74,10 +74,12 @@ pub enum Request {
     Models,
     Counters(AgentName),
     /// What the connection's token allows.
-    Pass,
+    #[serde(rename = "pass")]
+    Principal,
     Tokens,
     /// The latest actions, the newest first.
-    Deeds,
+    #[serde(rename = "deeds")]
+    AuditLog,
     /// The latest lines of a worker's log.
     Log(AgentName),
     Submit(Box<Plan>, Secrets),
@@ -121,7 +123,7 @@ pub enum HubAction {
     Restart(Vec<AgentName>),
     RestartRig,
     /// Its answer is the token.
-    CreateToken(Pass),
+    CreateToken(Principal),
     RevokeToken(String),
     /// With its graph. It replaces one of the same name.
     AddModel(Names, String),
@@ -151,7 +153,7 @@ impl fmt::Display for Retention {
 
 /// An action that was carried out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Deed {
+pub struct AuditEntry {
     pub at: Time,
     /// The name of its token.
     pub who: String,
@@ -178,7 +180,7 @@ impl fmt::Display for Action {
             }
             Self::Hub(HubAction::Restart(names)) => format!("restarted {}", list(names)),
             Self::Hub(HubAction::RestartRig) => "restarted the rig".to_owned(),
-            Self::Hub(HubAction::CreateToken(Pass { name, role, select })) => {
+            Self::Hub(HubAction::CreateToken(Principal { name, role, select })) => {
                 format!("created the {} token {name} {select}", role.name())
                     .trim_end()
                     .to_owned()
@@ -292,7 +294,7 @@ pub enum Answer {
     Plan(Box<Plan>),
     Baseline(Option<Box<Baseline>>),
     Walks {
-        stretches: Vec<Stretch>,
+        segments: Vec<WalkSegment>,
         cursor: u64,
     },
     /// With its graph.
@@ -300,7 +302,9 @@ pub enum Answer {
     Models(Vec<StoredModel>),
     /// The latest samples, oldest first.
     Counters(Vec<Counters>),
-    Pass(Pass),
-    Tokens(Vec<Issued>),
-    Deeds(Vec<Deed>),
+    #[serde(rename = "pass")]
+    Principal(Principal),
+    Tokens(Vec<IssuedToken>),
+    #[serde(rename = "deeds")]
+    AuditLog(Vec<AuditEntry>),
 }

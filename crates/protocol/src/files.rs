@@ -11,7 +11,7 @@ pub const MOST_PIECES: usize = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Shelf {
+pub enum BlobKind {
     /// What runs need. It is dropped when none has for a while.
     Inputs,
     /// What runs leave. It is kept as long as they are.
@@ -23,13 +23,13 @@ pub enum Shelf {
 pub enum FileRequest {
     /// A worker says this first. Only it and its hub know the instance.
     Claim(LeaseId, Instance),
-    Missing(Shelf, Vec<Piece>),
+    Missing(BlobKind, Vec<Piece>),
     /// A pack follows. With it, so many bytes of the upload are left.
-    Put(Shelf, UploadId, u64),
+    Put(BlobKind, UploadId, u64),
     /// The upload is whole, so put these pieces of it on the shelf. The answer names any that are missing.
-    Keep(Shelf, UploadId, Vec<Piece>),
+    Keep(BlobKind, UploadId, Vec<Piece>),
     /// As many as fit one pack.
-    Get(Shelf, Vec<Piece>),
+    Get(BlobKind, Vec<Piece>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,14 +48,14 @@ pub enum FileAnswer {
 
 /// What an agent leaves with the hub when it is done.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Collected {
+pub struct AgentUploads {
     /// The manifest of its logs folder.
     pub artifacts: Option<Content>,
     /// An lcov file.
     pub coverage: Option<Content>,
     /// Those of a replay, in JSON.
-    #[serde(default)]
-    pub papers: Option<Content>,
+    #[serde(default, rename = "papers")]
+    pub replay_results: Option<Content>,
     /// The manifest of the files that a suite's command has asked for. It is among the inputs,
     /// which no viewer can read.
     #[serde(default)]
@@ -66,4 +66,4 @@ pub struct Collected {
 }
 
 /// The same, in a result.
-pub type Belongings = Vec<(AgentName, Collected)>;
+pub type RunUploads = Vec<(AgentName, AgentUploads)>;

@@ -1,4 +1,4 @@
-//! Numbers that a lease has been given from a stock: ids of users, or rows of data.
+//! Numbers that a lease has been given from a quota: ids of users, or rows of data.
 
 use std::ops::Range;
 
@@ -16,7 +16,7 @@ pub struct Grant {
 
 /// Where a worker stands with a grant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Use {
+pub struct GrantUsage {
     pub used: u64,
     /// A user is waiting for a number.
     pub waiting: bool,

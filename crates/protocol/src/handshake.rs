@@ -2,7 +2,7 @@
 //!
 //! Versions travel in headers, so that two builds which share no message can still tell each
 //! other what is wrong. **These are frozen:** the three headers, the status 426 with which a hub
-//! refuses another protocol, and [`Door::Build`].
+//! refuses another protocol, and [`Endpoint::Build`].
 
 pub use crate::label::{PROTOCOL, VERSION};
 
@@ -20,7 +20,7 @@ pub const READ_BUFFER: usize = 8 << 10;
 
 /// The kinds of connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Door {
+pub enum Endpoint {
     Worker,
     Client,
     /// Files have connections of their own, so that nothing else waits behind them.
@@ -31,7 +31,7 @@ pub enum Door {
     Build,
 }
 
-impl Door {
+impl Endpoint {
     pub fn path(self) -> &'static str {
         match self {
             Self::Worker => "/worker",

@@ -10,7 +10,7 @@ use testrig_plan::Shape;
 use crate::Cause;
 use crate::grant::Grant;
 use crate::measures::{Sample, Strain, Totals};
-use crate::view::{MonitorView, ThresholdView, Trial};
+use crate::view::{CapacityTrial, MonitorView, ThresholdView};
 use crate::worker::{OnceResult, Shares};
 
 /// The part of a run's record that is about its load. Its series are in [`LoadTotals`].
@@ -23,12 +23,13 @@ pub struct LoadRecord {
     pub reached: BTreeSet<usize>,
     /// The threshold that ended the run, as it stood then.
     pub abort: Option<ThresholdView>,
-    /// What is left of each of the load's stocks.
-    pub stocks: Vec<Vec<Range<u64>>>,
+    /// What is left of each of the load's quotas.
+    #[serde(rename = "stocks")]
+    pub quotas: Vec<Vec<Range<u64>>>,
     pub samples: Vec<Sample>,
     pub monitors: Vec<MonitorView>,
     /// The trials that have been judged.
-    pub trials: Vec<Trial>,
+    pub trials: Vec<CapacityTrial>,
     /// The rate of the latest trial, and the second at which it starts.
     pub trial: Option<(f64, u32)>,
     pub setup: Option<OnceRecord>,
@@ -57,7 +58,7 @@ pub struct LoadTotals {
     /// The series `failed` in the warm-up.
     pub warmup: Metrics,
     /// How much load each schedule has made, with the warm-up.
-    pub made: BTreeMap<usize, Made>,
+    pub made: BTreeMap<usize, Delivered>,
     /// The windows of each threshold that has `for`, by its number.
     pub windows: BTreeMap<usize, Windows>,
 }
@@ -66,7 +67,7 @@ pub struct LoadTotals {
 pub type SeriesLog = BTreeMap<u32, Metrics>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Made {
+pub struct Delivered {
     pub user_seconds: f64,
     pub offered: f64,
     /// The iterations that passed or failed.

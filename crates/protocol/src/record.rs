@@ -11,12 +11,12 @@ use testrig_plan::{Attributes, IpSwitching, Plan};
 
 use crate::load_record::{LoadPart, LoadRecord, LoadTotals, SeriesLog};
 use crate::measures::Totals;
-use crate::model::{Books, Stretch};
+use crate::model::{ModelProgress, WalkSegment};
 use crate::replay::{Counts, Findings};
 use crate::suite::{Build, Health, SuiteRecord, TestRecord};
 use crate::token::Digest;
 use crate::view::{Event, RunView, Usage};
-use crate::worker::{Instance, Progress, Seat, Standing};
+use crate::worker::{AgentPosition, Instance, JobStatus, Progress};
 use crate::{AgentName, LeaseId, RunId, Time, Weight};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,9 +75,9 @@ pub struct RunRecord {
     pub load: LoadRecord,
     #[serde(default)]
     pub replay: Findings,
-    /// From the first bulletin of its execution on.
+    /// From the first report of its execution on.
     #[serde(default)]
-    pub model: Option<Box<Books>>,
+    pub model: Option<Box<ModelProgress>>,
     /// A step of its model that failed when the execution could no longer be told.
     #[serde(default)]
     pub late_failure: Option<Box<crate::model::Failure>>,
@@ -127,10 +127,10 @@ pub struct LeaseRecord {
     /// How much longer it may take to prepare and to finish, because its plan deploys.
     #[serde(default)]
     pub allowance: Duration,
-    #[serde(default)]
-    pub seat: Seat,
-    #[serde(default)]
-    pub standing: Standing,
+    #[serde(default, rename = "seat")]
+    pub position: AgentPosition,
+    #[serde(default, rename = "standing")]
+    pub status: JobStatus,
     #[serde(default)]
     pub suite: SuitePart,
     #[serde(default)]
@@ -146,7 +146,8 @@ pub struct SuitePart {
     pub platform: String,
     pub build: Build,
     /// How many it has been given.
-    pub strands: u32,
+    #[serde(rename = "strands")]
+    pub sequences: u32,
     pub health: Health,
     /// It has ended without leaving its evidence or its artifacts, and its passes have been made pending again.
     #[serde(default)]
@@ -199,7 +200,7 @@ pub struct Batch {
     /// By the second. Each replaces what is stored for the same machine or program.
     pub usage: BTreeMap<(RunId, u32), Machines>,
     pub tests: Vec<(RunId, TestRecord)>,
-    pub stretches: Vec<(RunId, Stretch)>,
+    pub segments: Vec<(RunId, WalkSegment)>,
     /// How long tests took, by their projects and ids, for the runs to come.
     pub durations: BTreeMap<(String, String), Duration>,
     /// Each replaces its run's record and leases.
@@ -221,7 +222,7 @@ impl Batch {
             totals,
             usage,
             tests,
-            stretches,
+            segments,
             durations,
             results,
             announces: _,
@@ -237,7 +238,7 @@ impl Batch {
             totals.len(),
             usage.len(),
             tests.len(),
-            stretches.len(),
+            segments.len(),
             durations.len(),
             results.len(),
         ];

@@ -115,13 +115,13 @@ impl Times {
 
 /// Of some cases. The recorded times are those of the cases that got an answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Book {
+pub struct CaseTotals {
     pub counts: Counts,
     pub old: Times,
     pub new: Times,
 }
 
-impl Book {
+impl CaseTotals {
     pub fn merge(&mut self, other: &Self) {
         self.counts.merge(&other.counts);
         for (own, other) in [(&mut self.old, other.old), (&mut self.new, other.new)] {
@@ -181,7 +181,7 @@ impl Mismatch {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Findings {
-    pub types: BTreeMap<String, Book>,
+    pub types: BTreeMap<String, CaseTotals>,
     pub causes: Vec<Finding>,
     pub mismatches: Vec<Mismatch>,
     /// The cases that went to the secondary server.
@@ -208,8 +208,8 @@ impl Findings {
         shown.chain(self.mismatches.iter_mut().flat_map(|one| &mut one.details))
     }
 
-    pub fn total(&self) -> Book {
-        let mut total = Book::default();
+    pub fn total(&self) -> CaseTotals {
+        let mut total = CaseTotals::default();
         self.types.values().for_each(|book| total.merge(book));
         total
     }
@@ -303,9 +303,9 @@ impl ReplayView {
 
 /// What a worker leaves with the hub when its part is done. Its size follows the script's.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Papers {
+pub struct ReplayResults {
     /// Every case of the script.
-    pub cases: Vec<CasePaper>,
+    pub cases: Vec<CaseResult>,
     /// Every reason why a case did not match, in order. Errors and blocked cases are among them.
     pub troubles: Vec<Mismatch>,
     /// A script with the new responses: of all cases if there was one thread, or else of those
@@ -314,7 +314,7 @@ pub struct Papers {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct CasePaper {
+pub struct CaseResult {
     pub uuid: String,
     pub kind: String,
     pub request: String,
@@ -324,7 +324,7 @@ pub struct CasePaper {
     pub new_ms: Option<f64>,
 }
 
-impl Papers {
+impl ReplayResults {
     /// Takes in the cases and troubles of an earlier lease.
     pub fn add(&mut self, earlier: Self) {
         for (case, other) in self.cases.iter_mut().zip(earlier.cases) {
@@ -341,7 +341,7 @@ impl Papers {
     }
 
     /// Each case with its troubles.
-    pub fn by_case(&self) -> impl Iterator<Item = (&CasePaper, &[Mismatch])> {
+    pub fn by_case(&self) -> impl Iterator<Item = (&CaseResult, &[Mismatch])> {
         let mut rest = &self.troubles[..];
         (1..).zip(&self.cases).map(move |(number, case)| {
             let own;

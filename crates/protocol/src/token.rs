@@ -9,7 +9,7 @@ use testrig_files::text::without_bom;
 use testrig_plan::{Attributes, Invalid, written_as_text};
 
 use crate::Time;
-use crate::handshake::Door;
+use crate::handshake::Endpoint;
 
 /// What a token allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,26 +40,26 @@ impl Role {
         Self::ALL.into_iter().find(|role| role.name() == name)
     }
 
-    pub fn may_use(self, door: Door) -> bool {
+    pub fn may_use(self, endpoint: Endpoint) -> bool {
         match self {
             Self::Admin => true,
-            Self::Worker => door != Door::Client,
-            Self::Runner => !matches!(door, Door::Worker | Door::Build),
-            Self::Viewer => matches!(door, Door::Client | Door::Files),
+            Self::Worker => endpoint != Endpoint::Client,
+            Self::Runner => !matches!(endpoint, Endpoint::Worker | Endpoint::Build),
+            Self::Viewer => matches!(endpoint, Endpoint::Client | Endpoint::Files),
         }
     }
 }
 
 /// Who holds a token, and what it allows. The hub and the dashboard ask it the same questions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pass {
+pub struct Principal {
     pub name: String,
     pub role: Role,
     /// It reaches only the agents that have these. A worker's gives them to its agent.
     pub select: Attributes,
 }
 
-impl Pass {
+impl Principal {
     pub fn built_in(role: Role) -> Self {
         Self {
             name: role.name().to_owned(),
@@ -94,9 +94,9 @@ impl Pass {
 
 /// A token in a list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Issued {
+pub struct IssuedToken {
     #[serde(flatten)]
-    pub pass: Pass,
+    pub principal: Principal,
     /// A built-in one has neither.
     pub created_at: Option<Time>,
     pub created_by: Option<String>,

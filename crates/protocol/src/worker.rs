@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use testrig_files::Content;
 use testrig_plan::{Attributes, IpSwitching, Once, Plan, Secrets, Shape};
 
-use crate::files::Collected;
-use crate::grant::{Grant, Use};
+use crate::files::AgentUploads;
+use crate::grant::{Grant, GrantUsage};
 use crate::measures::{Readings, Sample};
 use crate::replay::Findings;
-use crate::suite::{Attempt, Build, Conclusion, Gathered, Rules, Strand, TestNumber};
+use crate::suite::{Attempt, Build, Conclusion, Rules, SuiteEvidence, TestNumber, TestSequence};
 use crate::token::Secret;
 use crate::{AgentName, Cause, LeaseId, RunId, Weight};
 
@@ -38,8 +38,8 @@ pub enum FromWorker {
     Interfaces(Vec<String>),
     /// The room on its disk has changed.
     Disk(Option<Disk>),
-    /// What came of the errand with this number.
-    Errand(u64, Result<String, String>),
+    /// What came of the command with this number.
+    CommandResult(u64, Result<String, String>),
     /// The worker is shutting down. It takes no new work, and ends what it has with a report.
     Goodbye,
 }
@@ -61,7 +61,7 @@ pub enum ToWorker {
         reason: String,
     },
     /// With the runs that have not finished, whose files are to stay.
-    Errand(u64, Errand, Vec<RunId>),
+    Command(u64, WorkerCommand, Vec<RunId>),
     /// The answer to a heartbeat. Work under any lease but this one has been given away.
     Renewed {
         heartbeat: u64,
@@ -80,7 +80,7 @@ pub enum ToWorker {
 /// What an admin asks of a worker, apart from any run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Errand {
+pub enum WorkerCommand {
     Refresh,
     /// Delete temporary files.
     Clean,
@@ -182,22 +182,25 @@ pub enum Task {
     /// Get ready, and report when you are.
     Prepare {
         plan: Arc<Plan>,
-        seat: Seat,
+        position: AgentPosition,
         build: Build,
         addresses: Option<IpSwitching>,
         /// The hub adds them as it sends the order. Its controller never sees them.
         secrets: Secrets,
     },
     /// Run these, and start no other test. A unit in hand goes on, unless the suite is `halted`.
-    Tests { strands: Vec<Strand>, halted: bool },
+    Tests {
+        sequences: Vec<TestSequence>,
+        halted: bool,
+    },
     /// All tests have run: let the framework have its last word.
-    Conclude(Gathered),
+    Conclude(SuiteEvidence),
     /// Attach executors to the run's execution, and show this.
     Walk(Instance),
     /// Make this part of a load that began `elapsed` ago.
     Load {
         elapsed: Duration,
-        allotment: Allotment,
+        assignment: LoadAssignment,
     },
     /// End the load as for `Finish`, but stay for its teardown.
     StopLoad { grace: Duration },
@@ -212,7 +215,7 @@ pub enum Task {
 
 /// An agent's place among the others of a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Seat {
+pub struct AgentPosition {
     /// From 1 to `agents`.
     pub id: u32,
     pub agents: u32,
@@ -267,11 +270,11 @@ impl FromIterator<Share> for Shares {
 
 /// An agent's part of a load.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Allotment {
+pub struct LoadAssignment {
     pub shares: Shares,
     /// The users of each scenario. A scenario at a rate has none here.
     pub mix: Vec<u32>,
-    /// One for each of the load's stocks.
+    /// One for each of the load's quotas.
     pub grants: Vec<Grant>,
     /// Replaces the shape of the first schedule, if that has a rate.
     pub shape: Option<Shape>,
@@ -301,13 +304,13 @@ pub struct Report {
     pub seconds: Readings,
     pub samples: Vec<Sample>,
     pub once: Option<OnceResult>,
-    pub news: News,
+    pub update: JobUpdate,
 }
 
 /// All of a report that is not about a load.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct News {
-    pub standing: Standing,
+pub struct JobUpdate {
+    pub status: JobStatus,
     /// The tests that have begun and have no outcome yet.
     pub running: Vec<TestNumber>,
     /// This and the next two are since the report before.
@@ -321,7 +324,7 @@ pub struct News {
 
 /// How far a worker has got with a lease. Each report states all of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct JobStatus {
     pub stage: Stage,
     /// Bytes that it had to fetch, before compression.
     pub fetched: u64,
@@ -338,7 +341,8 @@ pub struct Standing {
     pub evidence: Option<Content>,
     #[serde(default)]
     pub conclusion: Option<Conclusion>,
-    pub collected: Collected,
+    #[serde(rename = "collected")]
+    pub uploads: AgentUploads,
     /// Its logs folder is not empty.
     #[serde(default)]
     pub has_artifacts: bool,
@@ -398,9 +402,10 @@ pub struct Progress {
     /// How many users it has room for, and what it would then run out of.
     pub most_users: u32,
     pub scarce: Option<Cause>,
-    /// One for each of the load's stocks.
-    pub stocks: Vec<Use>,
-    /// It is running out of iterations, or of a stock.
+    /// One for each of the load's quotas.
+    #[serde(rename = "stocks")]
+    pub quotas: Vec<GrantUsage>,
+    /// It is running out of iterations, or of a quota.
     pub wants_more: bool,
     /// How long it has been paused because its lease had run out.
     pub paused: Duration,

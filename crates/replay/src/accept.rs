@@ -5,7 +5,7 @@ use std::path::Path;
 
 use testrig_plan::{Invalid, PlainPath, Segment};
 use testrig_planfile::PlanError;
-use testrig_protocol::replay::Papers;
+use testrig_protocol::replay::ReplayResults;
 use testrig_protocol::units;
 
 use crate::compare::Lens;
@@ -58,10 +58,10 @@ impl Acceptance {
 }
 
 /// The scripts with new responses that the agents of a run have left.
-pub fn answers_in(papers: Vec<Papers>) -> Result<Vec<Script>, PlanError> {
-    let texts = papers
+pub fn answers_in(replay_results: Vec<ReplayResults>) -> Result<Vec<Script>, PlanError> {
+    let texts = replay_results
         .into_iter()
-        .map(|papers| papers.answers)
+        .map(|replay_results| replay_results.answers)
         .filter(|text| !text.is_empty());
     texts
         .map(|text| Ok(Document::parse(Path::new("the run's results"), text)?.script))

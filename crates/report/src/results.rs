@@ -1,7 +1,7 @@
 //! A run with the results of its tests, which is what `result.json` holds.
 
 use serde::Serialize;
-use testrig_protocol::replay::Papers;
+use testrig_protocol::replay::ReplayResults;
 use testrig_protocol::suite::{TestRecord, TestResult};
 use testrig_protocol::view::RunView;
 
@@ -14,12 +14,12 @@ pub struct Results {
     tests: Option<Vec<TestResult>>,
     /// The responses and mismatches of all the agents of a replay.
     #[serde(skip)]
-    pub(crate) papers: Papers,
+    pub(crate) replay_results: ReplayResults,
 }
 
 impl Results {
     pub fn new(mut run: RunView, tests: &[TestRecord]) -> Self {
-        run.belongings.clear();
+        run.uploads.clear();
         let tests = run.suite.as_ref().map(|suite| {
             let results = tests
                 .iter()
@@ -30,7 +30,7 @@ impl Results {
             schema: 1,
             run,
             tests,
-            papers: Papers::default(),
+            replay_results: ReplayResults::default(),
         }
     }
 

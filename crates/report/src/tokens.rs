@@ -1,21 +1,21 @@
 //! Tokens, and the log of actions.
 
-use testrig_protocol::client::Deed;
-use testrig_protocol::token::Issued;
+use testrig_protocol::client::AuditEntry;
+use testrig_protocol::token::IssuedToken;
 use testrig_protocol::units::NONE;
 
 use crate::table::Column::Text;
 use crate::table::table;
 
-pub fn token_list(tokens: &[Issued]) -> String {
-    let row = |token: &Issued| {
+pub fn token_list(tokens: &[IssuedToken]) -> String {
+    let row = |token: &IssuedToken| {
         [
-            token.pass.name.clone(),
-            token.pass.role.name().to_owned(),
-            if token.pass.select.is_empty() {
+            token.principal.name.clone(),
+            token.principal.role.name().to_owned(),
+            if token.principal.select.is_empty() {
                 "all".to_owned()
             } else {
-                token.pass.select.to_string()
+                token.principal.select.to_string()
             },
             token
                 .created_at
@@ -30,7 +30,17 @@ pub fn token_list(tokens: &[Issued]) -> String {
     .to_string()
 }
 
-pub fn action_list(deeds: &[Deed]) -> String {
-    let row = |deed: &Deed| [deed.at.to_the_second(), deed.who.clone(), deed.what.clone()];
-    table(["when", "who", "action"].map(Text), deeds.iter().map(row)).to_string()
+pub fn action_list(audit_log: &[AuditEntry]) -> String {
+    let row = |entry: &AuditEntry| {
+        [
+            entry.at.to_the_second(),
+            entry.who.clone(),
+            entry.what.clone(),
+        ]
+    };
+    table(
+        ["when", "who", "action"].map(Text),
+        audit_log.iter().map(row),
+    )
+    .to_string()
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sqlx::any::{AnyRow, AnyTypeInfoKind};
 use sqlx::{Any, AssertSqlSafe, Column, Row, Transaction, ValueRef, query};
-use testrig_protocol::files::Belongings;
+use testrig_protocol::files::RunUploads;
 use testrig_protocol::view::RunView;
 
 use crate::rows::{statements, with_rows};
@@ -32,7 +32,7 @@ impl Rows {
     }
 
     /// The files that the finished runs among them have left.
-    pub fn belongings(&self) -> Belongings {
+    pub fn uploads(&self) -> RunUploads {
         let column = self
             .columns
             .iter()
@@ -41,7 +41,7 @@ impl Rows {
         let results = results.filter(|result| result.contains("\"belongings\""));
         results
             .flat_map(serde_json::from_str::<RunView>)
-            .flat_map(|run| run.belongings)
+            .flat_map(|run| run.uploads)
             .collect()
     }
 }

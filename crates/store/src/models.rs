@@ -3,25 +3,25 @@
 use serde_json::to_string as json;
 use sqlx::{AnyConnection, query, query_scalar};
 use testrig_protocol::RunId;
-use testrig_protocol::model::{StoredModel, Stretch};
+use testrig_protocol::model::{StoredModel, WalkSegment};
 use testrig_protocol::view::RunView;
 
 use crate::read::parse_all;
 use crate::{Error, Store};
 
-/// A stretch may have thousands of elements.
-const STRETCHES: u32 = 100;
+/// A segment may have thousands of elements.
+const SEGMENTS: u32 = 100;
 
-pub(crate) async fn put_stretches(
+pub(crate) async fn put_segments(
     db: &mut AnyConnection,
-    all: &[(RunId, Stretch)],
+    all: &[(RunId, WalkSegment)],
 ) -> Result<(), Error> {
-    for (run, stretch) in all {
+    for (run, segment) in all {
         let sql = "INSERT INTO walks (run_id, number, record) \
                    SELECT $1, COALESCE(MAX(number), 0) + 1, $2 FROM walks WHERE run_id = $1";
         query(sql)
             .bind(crate::id(*run))
-            .bind(json(stretch)?)
+            .bind(json(segment)?)
             .execute(&mut *db)
             .await?;
     }
@@ -30,14 +30,18 @@ pub(crate) async fn put_stretches(
 
 impl Store {
     /// A page of those after `cursor`, and the cursor to ask with next.
-    pub async fn stretches(&self, run: RunId, cursor: u64) -> Result<(Vec<Stretch>, u64), Error> {
+    pub async fn segments(
+        &self,
+        run: RunId,
+        cursor: u64,
+    ) -> Result<(Vec<WalkSegment>, u64), Error> {
         let page = query_scalar(
             "SELECT record FROM walks WHERE run_id = $1 AND number > $2 ORDER BY number LIMIT $3",
         );
         let page = page
             .bind(crate::id(run))
             .bind(cursor as i64)
-            .bind(i64::from(STRETCHES))
+            .bind(i64::from(SEGMENTS))
             .fetch_all(&self.readers)
             .await?;
         let next = cursor.saturating_add(page.len() as u64);

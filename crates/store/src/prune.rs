@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use sqlx::{query, query_as, query_scalar};
 use testrig_protocol::client::Retention;
-use testrig_protocol::files::Belongings;
+use testrig_protocol::files::RunUploads;
 use testrig_protocol::view::RunView;
 use testrig_protocol::{RunId, Time};
 
@@ -93,7 +93,7 @@ impl Store {
     }
 
     /// The files of all finished runs.
-    pub async fn belongings(&self) -> Result<Belongings, Error> {
+    pub async fn uploads(&self) -> Result<RunUploads, Error> {
         let (mut all, mut after) = (Vec::new(), 0);
         loop {
             let page = query_as(r#"SELECT id, result FROM runs WHERE id > $1 AND result LIKE '%"belongings"%' ORDER BY id LIMIT 50"#).bind(after);
@@ -103,7 +103,7 @@ impl Store {
             };
             after = *last;
             for (_, result) in page {
-                all.extend(serde_json::from_str::<RunView>(&result)?.belongings);
+                all.extend(serde_json::from_str::<RunView>(&result)?.uploads);
             }
         }
     }

@@ -27,7 +27,7 @@ impl Part {
             .chain((batch.seconds.keys().chain(batch.usage.keys())).map(|key| key.0))
             .chain(batch.series.keys().chain(batch.totals.keys()).copied())
             .chain(batch.tests.iter().map(|test| test.0))
-            .chain(batch.stretches.iter().map(|stretch| stretch.0))
+            .chain(batch.segments.iter().map(|segment| segment.0))
             .chain(batch.results.iter().map(|result| result.id));
         (agents.cloned().map(Self::Agent))
             .chain(runs.map(Self::Run))
@@ -53,7 +53,7 @@ impl Part {
                 (part.seconds).extend(batch.seconds.extract_if(seconds.clone(), |_, _| true));
                 (part.usage).extend(batch.usage.extract_if(seconds, |_, _| true));
                 (part.tests).extend(batch.tests.extract_if(.., |test| test.0 == id));
-                (part.stretches).extend(batch.stretches.extract_if(.., |walk| walk.0 == id));
+                (part.segments).extend(batch.segments.extract_if(.., |walk| walk.0 == id));
                 (part.results).extend(batch.results.extract_if(.., |result| result.id == id));
             }
         }

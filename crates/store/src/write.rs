@@ -87,7 +87,7 @@ pub(crate) async fn put_batch(db: &mut AnyConnection, batch: &Batch) -> Result<(
     for (&run, totals) in &batch.totals {
         series::put_totals(db, run, totals).await?;
     }
-    models::put_stretches(db, &batch.stretches).await?;
+    models::put_segments(db, &batch.segments).await?;
     suites::put_tests(db, &batch.tests).await?;
     suites::put_durations(db, &batch.durations).await?;
     for result in &batch.results {

@@ -17,7 +17,7 @@ use testrig_client::{Access, Client, Transfer};
 use testrig_files::{Content, Parcel};
 use testrig_plan::{Attachment, Plan, Secrets, Site, Work};
 use testrig_planfile::Sources;
-use testrig_protocol::files::Shelf;
+use testrig_protocol::files::BlobKind;
 use testrig_protocol::units;
 
 pub use origin::trace;
@@ -192,6 +192,6 @@ async fn upload(
 ) -> Result<u64, Error> {
     let progress = |done, all| tell(Step::Uploading(done, all));
     Ok(Transfer::new(access.clone())
-        .upload(Shelf::Inputs, &Arc::new(parcel), progress)
+        .upload(BlobKind::Inputs, &Arc::new(parcel), progress)
         .await?)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 
-use testrig_protocol::suite::{Attempt, Strand, TestNumber, Turn};
+use testrig_protocol::suite::{Attempt, TestNumber, TestOrder, TestSequence};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Gate {
@@ -25,15 +25,15 @@ pub(crate) struct Board {
     pub halt: Option<String>,
     /// The tests that have failed, and will not be tried again.
     pub failures: u32,
-    /// The strands that no slot has begun, and the one that each slot has.
-    waiting: BTreeMap<u32, VecDeque<Turn>>,
-    begun: BTreeMap<u32, (u32, VecDeque<Turn>)>,
-    /// They go before those strands: the hub waits for each before it decides on the next.
-    trials: VecDeque<Turn>,
+    /// The sequences that no slot has begun, and the one that each slot has.
+    waiting: BTreeMap<u32, VecDeque<TestOrder>>,
+    begun: BTreeMap<u32, (u32, VecDeque<TestOrder>)>,
+    /// They go before those sequences: the hub waits for each before it decides on the next.
+    trials: VecDeque<TestOrder>,
     /// The latest order's revision, and all its tests.
     revision: u32,
     ordered: HashSet<TestNumber>,
-    /// The slots that will take a waiting strand without starting another process.
+    /// The slots that will take a waiting sequence without starting another process.
     pub standing_by: BTreeSet<u32>,
     /// A slot that has turns in hand always has one of them here.
     pub running: BTreeSet<TestNumber>,
@@ -46,51 +46,51 @@ pub(crate) struct Board {
 }
 
 impl Board {
-    pub fn obey(&mut self, revision: u32, strands: &[Strand]) {
-        self.ordered = strands
+    pub fn obey(&mut self, revision: u32, sequences: &[TestSequence]) {
+        self.ordered = sequences
             .iter()
-            .flat_map(|strand| &strand.turns)
-            .map(|turn| turn.test)
+            .flat_map(|sequence| &sequence.orders)
+            .map(|order| order.test)
             .collect();
         self.drop_unordered();
-        for strand in strands {
-            for turn in strand
-                .turns
+        for sequence in sequences {
+            for order in sequence
+                .orders
                 .iter()
-                .filter(|turn| turn.since > self.revision)
+                .filter(|order| order.since > self.revision)
             {
                 let begun = self
                     .begun
                     .values_mut()
-                    .find(|(number, _)| *number == strand.number);
+                    .find(|(number, _)| *number == sequence.number);
                 let queue = match begun {
-                    _ if turn.trial.is_some() => &mut self.trials,
-                    Some((_, turns)) => turns,
-                    None => self.waiting.entry(strand.number).or_default(),
+                    _ if order.trial.is_some() => &mut self.trials,
+                    Some((_, orders)) => orders,
+                    None => self.waiting.entry(sequence.number).or_default(),
                 };
-                queue.push_back(turn.clone());
+                queue.push_back(order.clone());
             }
         }
         self.revision = self.revision.max(revision);
     }
 
     fn drop_unordered(&mut self) {
-        let begun = self.begun.values_mut().map(|(_, turns)| turns);
-        for turns in self
+        let begun = self.begun.values_mut().map(|(_, orders)| orders);
+        for orders in self
             .waiting
             .values_mut()
             .chain(begun)
             .chain([&mut self.trials])
         {
-            turns.retain(|turn| self.ordered.contains(&turn.test));
+            orders.retain(|order| self.ordered.contains(&order.test));
         }
-        self.waiting.retain(|_, turns| !turns.is_empty());
+        self.waiting.retain(|_, orders| !orders.is_empty());
     }
 
     pub fn has_own_work(&self, slot: u32) -> bool {
         self.begun
             .get(&slot)
-            .is_some_and(|(_, turns)| !turns.is_empty())
+            .is_some_and(|(_, orders)| !orders.is_empty())
     }
 
     pub fn has_work_for(&self, slot: u32) -> bool {
@@ -103,18 +103,18 @@ impl Board {
         self.gate == Gate::Open && (regular && !self.halted || self.has_trial_for(slot))
     }
 
-    /// A trial ends its slot's process, which a strand must keep.
+    /// A trial ends its slot's process, which a sequence must keep.
     fn has_trial_for(&self, slot: u32) -> bool {
         !self.trials.is_empty() && !self.has_own_work(slot)
     }
 
-    pub fn take_trial(&mut self, slot: u32) -> Option<Turn> {
+    pub fn take_trial(&mut self, slot: u32) -> Option<TestOrder> {
         let allowed = self.gate == Gate::Open && self.has_trial_for(slot);
-        let turn = self.trials.pop_front_if(|_| allowed)?;
+        let order = self.trials.pop_front_if(|_| allowed)?;
         self.standing_by.remove(&slot);
-        self.running.insert(turn.test);
+        self.running.insert(order.test);
         self.news = true;
-        Some(turn)
+        Some(order)
     }
 
     /// The turns that run together, and the index of the one after them. `joins` says whether an
@@ -123,41 +123,43 @@ impl Board {
         &mut self,
         slot: u32,
         joins: impl Fn(u32, u32, usize) -> bool,
-    ) -> (Vec<Turn>, Option<u32>) {
+    ) -> (Vec<TestOrder>, Option<u32>) {
         if self.gate != Gate::Open || self.halted {
             return Default::default();
         }
         if !self.has_own_work(slot) {
             self.begun
-                .extend(self.waiting.pop_first().map(|strand| (slot, strand)));
+                .extend(self.waiting.pop_first().map(|sequence| (slot, sequence)));
         }
-        let Some((_, turns)) = self.begun.get_mut(&slot) else {
+        let Some((_, orders)) = self.begun.get_mut(&slot) else {
             return Default::default();
         };
         // A retry runs alone.
-        let count = (turns.iter().enumerate())
-            .take_while(|(count, turn)| !turn.retry && joins(turns[0].index, turn.index, *count))
+        let count = (orders.iter().enumerate())
+            .take_while(|(count, order)| {
+                !order.retry && joins(orders[0].index, order.index, *count)
+            })
             .count()
             .max(1);
-        let taken: Vec<_> = turns.drain(..count.min(turns.len())).collect();
-        // Another slot may take the waiting strand. Then a fixture is set up once more than needed.
-        let next = turns
+        let taken: Vec<_> = orders.drain(..count.min(orders.len())).collect();
+        // Another slot may take the waiting sequence. Then a fixture is set up once more than needed.
+        let next = orders
             .front()
             .or(self.waiting.values().flatten().next())
-            .map(|turn| turn.index);
-        self.running.extend(taken.first().map(|turn| turn.test));
+            .map(|order| order.index);
+        self.running.extend(taken.first().map(|order| order.test));
         self.standing_by.remove(&slot);
         self.news = true;
         (taken, next)
     }
 
     /// For turns that were taken, and have got no result.
-    pub fn put_back(&mut self, slot: u32, turns: Vec<Turn>) {
-        for turn in turns.into_iter().rev() {
-            self.running.remove(&turn.test);
-            match turn.trial {
-                Some(_) => self.trials.push_front(turn),
-                None => self.begun.entry(slot).or_default().1.push_front(turn),
+    pub fn put_back(&mut self, slot: u32, orders: Vec<TestOrder>) {
+        for order in orders.into_iter().rev() {
+            self.running.remove(&order.test);
+            match order.trial {
+                Some(_) => self.trials.push_front(order),
+                None => self.begun.entry(slot).or_default().1.push_front(order),
             }
         }
         self.drop_unordered();

@@ -3,8 +3,8 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use testrig_protocol::suite::Strand;
-use testrig_protocol::worker::News;
+use testrig_protocol::suite::TestSequence;
+use testrig_protocol::worker::JobUpdate;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
@@ -36,10 +36,10 @@ impl Engine {
         Self { board, slots }
     }
 
-    pub fn obey(&self, revision: u32, strands: &[Strand], halted: bool) {
+    pub fn obey(&self, revision: u32, sequences: &[TestSequence], halted: bool) {
         self.board.send_modify(|board| {
             board.halted |= halted;
-            board.obey(revision, strands);
+            board.obey(revision, sequences);
         });
     }
 
@@ -99,8 +99,8 @@ impl Engine {
         !board.attempts.is_empty() || !board.late.is_empty()
     }
 
-    pub fn collect(&self) -> News {
-        let mut news = News::default();
+    pub fn collect(&self) -> JobUpdate {
+        let mut news = JobUpdate::default();
         self.board.send_modify(|board| {
             let mut bytes = 0;
             while let Some(attempt) = board.attempts.pop_front_if(|_| bytes < REPORT_BYTES) {

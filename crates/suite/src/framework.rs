@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use testrig_plan::{Invalid, Plan, Tests, Words, Work, suggest};
-use testrig_protocol::suite::{Case, Conclusion, Listed, Rules};
-use testrig_protocol::worker::Seat;
+use testrig_protocol::suite::{Case, Conclusion, ListedTest, Rules};
+use testrig_protocol::worker::AgentPosition;
 
 use crate::results::Results;
 use crate::{Built, Fault, Place, generic, go, pytest, rust};
@@ -72,7 +72,7 @@ pub(crate) trait Framework: Sync {
 pub(crate) struct Setting {
     pub tests: Tests,
     pub place: Place,
-    pub seat: Seat,
+    pub position: AgentPosition,
     pub built: Built,
     /// Of one test.
     pub limit: Duration,
@@ -81,7 +81,7 @@ pub(crate) struct Setting {
 impl Setting {
     /// The slot with this number on its agent.
     pub fn slot(&self, number: u32) -> Slot {
-        let (mut place, number) = (self.place.clone(), self.seat.first_slot + number);
+        let (mut place, number) = (self.place.clone(), self.position.first_slot + number);
         place.base.set("TESTRIG_SLOT", number.to_string());
         Slot {
             number,
@@ -106,7 +106,7 @@ pub(crate) struct Slot {
 
 pub(crate) struct Listing {
     /// The members of a group are in the order in which they run.
-    pub tests: Vec<Listed>,
+    pub tests: Vec<ListedTest>,
     /// The results that were plain from the start, as that of a package which does not compile.
     pub known: Vec<(String, Case)>,
     pub rules: Rules,

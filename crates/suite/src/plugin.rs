@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use testrig_os::guard::{Event, Excerpt, Finished, Mode, Process, Program};
-use testrig_protocol::suite::{Case, Listed, Outcome};
+use testrig_protocol::suite::{Case, ListedTest, Outcome};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -27,7 +27,7 @@ pub(crate) const LEAST_TEARDOWN: Duration = Duration::from_secs(30);
 pub(crate) enum Order<'a> {
     /// The first order to a controller: whether it is to collect tests itself.
     Collect(bool),
-    /// Answered by `Listed`.
+    /// Answered by `ListedTest`.
     List(()),
     /// Answered by `Began` and `Result`, or by `Halt` alone. The test `next` is likely to follow.
     Run {
@@ -79,7 +79,7 @@ pub(crate) struct Wishes {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Collection {
-    pub tests: Vec<Listed>,
+    pub tests: Vec<ListedTest>,
     /// Files that could not be loaded, or that skipped themselves. Each is run as a test.
     pub unusable: Vec<String>,
     /// What only works in one process, if anything does.

@@ -5,7 +5,7 @@ use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
-use testrig_protocol::suite::{Attempt, Case, Outcome, Turn};
+use testrig_protocol::suite::{Attempt, Case, Outcome, TestOrder};
 use tokio::sync::watch;
 
 use crate::board::Board;
@@ -18,11 +18,11 @@ pub(crate) struct Results {
     pub suite: Arc<Suite>,
     board: watch::Sender<Board>,
     /// The turns that have no result yet, and those of them that have begun.
-    in_hand: BTreeMap<Key, Turn>,
+    in_hand: BTreeMap<Key, TestOrder>,
     begun: BTreeSet<Key>,
-    trial: Option<Turn>,
+    trial: Option<TestOrder>,
     /// The turns that have a result, each with its chain.
-    done: HashMap<Key, (Turn, u32)>,
+    done: HashMap<Key, (TestOrder, u32)>,
     /// Counts the processes that have run several tests.
     process: u32,
 }
@@ -62,7 +62,7 @@ impl Results {
     }
 
     pub fn began(&mut self, key: Key) {
-        if let Some(test) = self.in_hand.get(&key).map(|turn| turn.test)
+        if let Some(test) = self.in_hand.get(&key).map(|order| order.test)
             && self.begun.insert(key)
         {
             self.board.send_if_modified(|board| {
@@ -79,21 +79,21 @@ impl Results {
         cases
             .iter_mut()
             .for_each(|case| self.suite.setting.built.restore_paths(case));
-        if let Some(turn) = self.in_hand.remove(&key) {
+        if let Some(order) = self.in_hand.remove(&key) {
             self.begun.remove(&key);
-            self.book(&turn, time, cases);
-            self.done.insert(key, (turn, self.chain()));
+            self.book(&order, time, cases);
+            self.done.insert(key, (order, self.chain()));
             return true;
         }
         cases.retain(|case| case.outcome.is_failure());
-        let Some((turn, chain)) = self.done.get(&key).filter(|_| !cases.is_empty()) else {
+        let Some((order, chain)) = self.done.get(&key).filter(|_| !cases.is_empty()) else {
             return false;
         };
         let cases = cases::tidy(cases, time, &self.suite.setting.place.mask);
-        let worst = self.suite.parts.divide(turn.index, cases).swap_remove(0);
+        let worst = self.suite.parts.divide(order.index, cases).swap_remove(0);
         let late = Attempt {
             chain: *chain,
-            ..self.attempt(turn, time, worst)
+            ..self.attempt(order, time, worst)
         };
         self.change(|board| {
             board.late.push(late);
@@ -128,18 +128,18 @@ impl Results {
     }
 
     /// Takes turns in hand. Those whose result is known get it at once.
-    pub(crate) fn hold(&mut self, turns: Vec<Turn>) {
+    pub(crate) fn hold(&mut self, orders: Vec<TestOrder>) {
         let suite = self.suite.clone();
-        for turn in turns {
-            match &suite.entries[turn.index as usize] {
-                Entry::Run(key) => _ = self.in_hand.insert(*key, turn),
-                Entry::Known(case) => self.book(&turn, Duration::ZERO, vec![case.clone()]),
+        for order in orders {
+            match &suite.entries[order.index as usize] {
+                Entry::Run(key) => _ = self.in_hand.insert(*key, order),
+                Entry::Known(case) => self.book(&order, Duration::ZERO, vec![case.clone()]),
             }
         }
     }
 
-    pub(crate) fn hold_trial(&mut self, turn: Turn) {
-        self.trial = Some(turn);
+    pub(crate) fn hold_trial(&mut self, order: TestOrder) {
+        self.trial = Some(order);
     }
 
     pub(crate) fn book_trial(&mut self, attempt: Attempt) {
@@ -160,7 +160,7 @@ impl Results {
     }
 
     /// Lets go of the turns that have no result.
-    pub(crate) fn give_up(&mut self) -> Vec<Turn> {
+    pub(crate) fn give_up(&mut self) -> Vec<TestOrder> {
         self.begun.clear();
         take(&mut self.in_hand)
             .into_values()
@@ -169,12 +169,12 @@ impl Results {
     }
 
     fn chain(&self) -> u32 {
-        self.process * self.suite.setting.seat.slots + self.slot
+        self.process * self.suite.setting.position.slots + self.slot
     }
 
-    fn attempt(&self, turn: &Turn, time: Duration, cases: Vec<Case>) -> Attempt {
+    fn attempt(&self, order: &TestOrder, time: Duration, cases: Vec<Case>) -> Attempt {
         Attempt {
-            test: turn.test,
+            test: order.test,
             chain: self.chain(),
             time,
             cases,
@@ -183,18 +183,18 @@ impl Results {
         }
     }
 
-    fn book(&self, turn: &Turn, time: Duration, cases: Vec<Case>) {
+    fn book(&self, order: &TestOrder, time: Duration, cases: Vec<Case>) {
         let (suite, tests) = (&self.suite, &self.suite.setting.tests);
         let mut cases = cases::tidy(cases, time, &suite.setting.place.mask);
         suite
             .selection
-            .apply(&suite.listed[turn.index as usize].id, &mut cases);
+            .apply(&suite.listed[order.index as usize].id, &mut cases);
         let failed = Case::worst(&cases).is_failure();
-        let parts = suite.parts.divide(turn.index, cases);
+        let parts = suite.parts.divide(order.index, cases);
         let has_parts = parts.len() > 1;
         let parts = (0..).zip(parts).map(|(part, cases)| Attempt {
             part: has_parts.then_some(part),
-            ..self.attempt(turn, time, cases)
+            ..self.attempt(order, time, cases)
         });
         let mut parts = Vec::from_iter(parts);
         parts.rotate_left(1);
@@ -209,8 +209,8 @@ impl Results {
             board.halted |= most.is_some_and(|most| board.failures >= most);
             board.urgent |= failed && most.is_some()
                 || self.in_hand.is_empty() && board.is_short_of_work(self.slot);
-            board.running.remove(&turn.test);
-            board.running.extend(following.map(|turn| turn.test));
+            board.running.remove(&order.test);
+            board.running.extend(following.map(|order| order.test));
             board.attempts.extend(parts);
             board.news = true;
         });

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use testrig_protocol::suite::{Case, Listed, Outcome};
+use testrig_protocol::suite::{Case, ListedTest, Outcome};
 
 use crate::framework::Launcher;
 use crate::suite::Entry;
@@ -23,7 +23,7 @@ fn wholes(id: &str) -> impl Iterator<Item = &str> {
 impl Selection {
     /// Keeps the tests that `only` names. An id that matches nothing becomes a test that cannot be run.
     pub fn narrow(
-        all: &mut Vec<(Listed, Entry)>,
+        all: &mut Vec<(ListedTest, Entry)>,
         only: &[String],
         launcher: &dyn Launcher,
     ) -> Self {
@@ -79,7 +79,7 @@ impl Selection {
         let why = format!("the suite has no such test{}", hint.unwrap_or_default());
         let gone = |id: &str| {
             (
-                Listed::alone(id.to_owned()),
+                ListedTest::alone(id.to_owned()),
                 Entry::Known(Case::new(Outcome::NotExecuted, &why)),
             )
         };

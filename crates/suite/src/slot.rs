@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use testrig_protocol::suite::{Attempt, Case, Outcome, Turn};
+use testrig_protocol::suite::{Attempt, Case, Outcome, TestOrder};
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 
@@ -61,11 +61,11 @@ pub(crate) async fn work(
 
 async fn step(runner: &mut dyn Runner, results: &mut Results) {
     let (number, suite) = (results.slot, results.suite.clone());
-    if let Some(turn) = results.change(|board| board.take_trial(number)) {
-        results.hold_trial(turn.clone());
+    if let Some(order) = results.change(|board| board.take_trial(number)) {
+        results.hold_trial(order.clone());
         // The trial has this slot's number, and so its ports and databases.
         runner.close(results).await;
-        let attempt = trial(&turn, results).await;
+        let attempt = trial(&order, results).await;
         return results.book_trial(attempt);
     }
     if !runner.is_warm() {
@@ -76,18 +76,18 @@ async fn step(runner: &mut dyn Runner, results: &mut Results) {
             () = async { _ = board.wait_for(|board| board.gate != Gate::Open).await } => return,
         }
     }
-    let (turns, next) = results.change(|board| {
+    let (orders, next) = results.change(|board| {
         board.take(number, |first, other, count| {
             suite.joins(first, other, count)
         })
     });
     testrig_os::process::crash_point("tests");
-    let retry = turns
+    let retry = orders
         .iter()
-        .find(|turn| turn.retry)
-        .map(|turn| suite.tests_of(turn));
-    let indexes = Vec::from_iter(turns.iter().map(|turn| turn.index));
-    results.hold(turns);
+        .find(|order| order.retry)
+        .map(|order| suite.tests_of(order));
+    let indexes = Vec::from_iter(orders.iter().map(|order| order.index));
+    results.hold(orders);
     // A retry must not meet what its failure, or any other test, has left behind.
     if retry.is_some() {
         runner.refresh(results).await;
@@ -102,10 +102,10 @@ async fn step(runner: &mut dyn Runner, results: &mut Results) {
     results.settle();
 }
 
-async fn trial(turn: &Turn, own: &Results) -> Attempt {
+async fn trial(order: &TestOrder, own: &Results) -> Attempt {
     let suite = &own.suite;
-    let tests = suite.tests_of(turn);
-    let before = turn
+    let tests = suite.tests_of(order);
+    let before = order
         .trial
         .iter()
         .flatten()
@@ -117,7 +117,7 @@ async fn trial(turn: &Turn, own: &Results) -> Attempt {
         ..suite.slot(own.slot)
     };
     let mut copy = None;
-    if let Some(pristine) = suite.pristine.clone().filter(|_| turn.fresh) {
+    if let Some(pristine) = suite.pristine.clone().filter(|_| order.fresh) {
         let mut place = slot.place.clone();
         if let Ok(Ok((folder, place))) =
             spawn_blocking(move || pristine.lend(&mut place).map(|folder| (folder, place))).await
@@ -128,12 +128,12 @@ async fn trial(turn: &Turn, own: &Results) -> Attempt {
     // Its results go to a board of their own.
     let board = watch::Sender::new(Board::default());
     // To repeat a build's result would be no evidence.
-    if suite.key(turn.index).is_some() {
+    if suite.key(order.index).is_some() {
         let (mut results, mut runner) = (
             Results::new(own.slot, suite.clone(), board.clone()),
             suite.launcher.clone().runner(slot),
         );
-        results.hold(vec![turn.clone()]);
+        results.hold(vec![order.clone()]);
         runner.run(&keys, None, &mut results).await;
         runner.close(&mut results).await;
     }
@@ -142,7 +142,7 @@ async fn trial(turn: &Turn, own: &Results) -> Attempt {
     let attempts = || board.attempts.iter().chain(&board.late);
     let worst = attempts().map(|attempt| Case::worst(&attempt.cases)).max();
     Attempt {
-        test: turn.test,
+        test: order.test,
         chain: 0,
         time: attempts()
             .map(|attempt| attempt.time)

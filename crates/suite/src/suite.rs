@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use testrig_plan::{Tests, Timeouts};
-use testrig_protocol::suite::{Case, Conclusion, Listed, Rules, Ruling, Turn};
-use testrig_protocol::worker::Seat;
+use testrig_protocol::suite::{Case, Conclusion, FrameworkVerdict, ListedTest, Rules, TestOrder};
+use testrig_protocol::worker::AgentPosition;
 use tokio::task::spawn_blocking;
 
 use crate::cases::{Ids, Parts};
@@ -28,7 +28,7 @@ pub(crate) enum Entry {
 }
 
 pub struct Suite {
-    pub listed: Vec<Listed>,
+    pub listed: Vec<ListedTest>,
     pub rules: Rules,
     /// What people should know.
     pub notes: Vec<String>,
@@ -50,7 +50,7 @@ impl Suite {
         tests: &Tests,
         limit: Duration,
         place: Place,
-        seat: Seat,
+        position: AgentPosition,
         built: Built,
     ) -> Result<Self, Fault> {
         let framework = framework::of(tests)?;
@@ -58,7 +58,7 @@ impl Suite {
         let setting = Arc::new(Setting {
             tests: tests.clone(),
             place,
-            seat,
+            position,
             built,
             limit,
         });
@@ -66,7 +66,7 @@ impl Suite {
         let outputs = spawn_blocking(move || Outputs::watch(&own.tests, &own.place)).await?;
         let listing = framework.list(setting.clone()).await?;
         let known = setting.built.errors.iter().cloned().chain(listing.known);
-        let known = known.map(|(id, case)| (Listed::alone(id), Entry::Known(case)));
+        let known = known.map(|(id, case)| (ListedTest::alone(id), Entry::Known(case)));
         let runnable = listing.tests.into_iter().zip((0..).map(Entry::Run));
         let (mut all, mut ids) = (
             Vec::from_iter(known.chain(runnable)),
@@ -77,7 +77,7 @@ impl Suite {
             listed.id = ids.fit(std::mem::take(&mut listed.id));
         }
         let selection = Selection::narrow(&mut all, &tests.only, &*listing.launcher);
-        let (listed, entries): (Vec<Listed>, _) = all.into_iter().unzip();
+        let (listed, entries): (Vec<ListedTest>, _) = all.into_iter().unzip();
         let mut units = HashMap::<String, Vec<u32>>::new();
         for (index, listed) in (0..).zip(&listed) {
             if let Some(unit) = &listed.group {
@@ -111,7 +111,7 @@ impl Suite {
 
     pub(crate) fn slots(&self) -> u32 {
         self.setting
-            .seat
+            .position
             .slots
             .min(self.rules.at_once.unwrap_or(u32::MAX))
             .max(1)
@@ -157,10 +157,10 @@ impl Suite {
     }
 
     /// The test of a turn, with all of its unit if that is what has failed.
-    pub(crate) fn tests_of(&self, turn: &Turn) -> Vec<u32> {
-        match self.unit(turn.index).filter(|_| turn.with_unit) {
+    pub(crate) fn tests_of(&self, order: &TestOrder) -> Vec<u32> {
+        match self.unit(order.index).filter(|_| order.with_unit) {
             Some(unit) => self.units[unit].clone(),
-            None => vec![turn.index],
+            None => vec![order.index],
         }
     }
 
@@ -189,7 +189,7 @@ impl Suite {
         }
         match finished {
             Err(fault) if is_whole => Ok(Conclusion {
-                ruling: Ruling::Failed(fault.why),
+                verdict: FrameworkVerdict::Failed(fault.why),
                 summary: fault.output,
             }),
             finished => finished,

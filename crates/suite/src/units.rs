@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use testrig_protocol::suite::Listed;
+use testrig_protocol::suite::ListedTest;
 
 /// Puts the tests of each file in one group. Files that a group had joined become one.
-pub(crate) fn keep_files_together(tests: &mut [Listed]) {
+pub(crate) fn keep_files_together(tests: &mut [ListedTest]) {
     // Each test points to an earlier one of its unit, or to itself.
     let mut earlier = Vec::from_iter(0..tests.len());
     let first_of = |earlier: &[usize], mut at: usize| {
@@ -43,7 +43,7 @@ mod tests {
             ("a", "db"),
             ("d", "a"),
         ];
-        let mut tests = given.map(|(file, group)| Listed {
+        let mut tests = given.map(|(file, group)| ListedTest {
             id: String::new(),
             file: Some(file.to_owned()),
             group: Some(group.to_owned()).filter(|group| !group.is_empty()),

@@ -32,19 +32,19 @@ impl Identity {
 
 /// Shows an identity, if it has one, and remembers whether a server has asked for it.
 #[derive(Debug)]
-pub struct Passport {
+pub struct ClientCertResolver {
     key: Option<Arc<CertifiedKey>>,
     asked: AtomicBool,
 }
 
-impl Passport {
+impl ClientCertResolver {
     pub fn add_to(config: &mut ClientConfig, identity: Option<Identity>) -> Arc<Self> {
-        let passport = Arc::new(Self {
+        let cert_resolver = Arc::new(Self {
             key: identity.map(|identity| identity.0.into()),
             asked: AtomicBool::new(false),
         });
-        config.client_auth_cert_resolver = passport.clone();
-        passport
+        config.client_auth_cert_resolver = cert_resolver.clone();
+        cert_resolver
     }
 
     pub fn was_asked_for(&self) -> bool {
@@ -57,7 +57,7 @@ impl Passport {
     }
 }
 
-impl ResolvesClientCert for Passport {
+impl ResolvesClientCert for ClientCertResolver {
     fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
         self.asked.store(true, Relaxed);
         self.key.clone()

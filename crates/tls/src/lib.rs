@@ -16,7 +16,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::ParsedCertificate;
 use rustls::{Error, ServerConfig};
 
-pub use identity::{Identity, Passport};
+pub use identity::{ClientCertResolver, Identity};
 pub use trust::Trust;
 
 #[expect(

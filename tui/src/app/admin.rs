@@ -1,7 +1,7 @@
 //! What the person asks of the hub, and how its answers are shown.
 
 use testrig_protocol::client::Action;
-use testrig_protocol::token::Pass;
+use testrig_protocol::token::Principal;
 
 use super::{App, Focus};
 use crate::Exit;
@@ -10,9 +10,9 @@ use crate::tasks::{self, Context};
 
 impl App {
     /// The person's pass, while a key could act on the rig.
-    pub fn acting(&self) -> Option<&Pass> {
+    pub fn acting(&self) -> Option<&Principal> {
         let is_open = self.state.lost.is_none() && matches!(self.focus, Focus::Tab | Focus::Detail);
-        self.state.pass.as_ref().filter(|_| is_open)
+        self.state.principal.as_ref().filter(|_| is_open)
     }
 
     /// Starts a task once the key has been handled.

@@ -119,11 +119,11 @@ impl App {
             false => Vec::from_iter(self.selected().map(|row| row.agent)),
         };
         chosen.sort_by_key(|agent| &agent.name);
-        let is_allowed = self
-            .state
-            .pass
-            .as_ref()
-            .is_some_and(|pass| chosen.iter().all(|agent| pass.manages(&agent.attributes)));
+        let is_allowed = self.state.principal.as_ref().is_some_and(|principal| {
+            chosen
+                .iter()
+                .all(|agent| principal.manages(&agent.attributes))
+        });
         chosen
             .iter()
             .filter(|_| is_allowed)

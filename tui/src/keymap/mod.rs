@@ -7,7 +7,7 @@ use crossterm::event::KeyCode::{
     self, BackTab, Backspace, Char, End, Home, Left, PageDown, PageUp, Up,
 };
 use crossterm::event::{KeyEvent, KeyModifiers};
-use testrig_protocol::token::Pass;
+use testrig_protocol::token::Principal;
 
 use crate::Exit;
 use crate::app::{App, Focus};
@@ -48,7 +48,7 @@ pub(crate) struct Help {
     /// `{tabs}` stands for the number of tabs.
     pub keys: &'static str,
     pub meaning: &'static str,
-    needs: Option<fn(&Pass) -> bool>,
+    needs: Option<fn(&Principal) -> bool>,
 }
 
 impl Help {
@@ -61,7 +61,7 @@ impl Help {
     }
 
     pub const fn only_if(
-        needs: fn(&Pass) -> bool,
+        needs: fn(&Principal) -> bool,
         keys: &'static str,
         meaning: &'static str,
     ) -> Option<Self> {
@@ -72,8 +72,8 @@ impl Help {
         })
     }
 
-    pub fn is_for(&self, pass: Option<&Pass>) -> bool {
-        self.needs.is_none_or(|needs| pass.is_some_and(needs))
+    pub fn is_for(&self, principal: Option<&Principal>) -> bool {
+        self.needs.is_none_or(|needs| principal.is_some_and(needs))
     }
 }
 

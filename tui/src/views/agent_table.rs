@@ -161,7 +161,7 @@ pub(crate) fn draw(app: &App, fields: Fields, area: Rect, buffer: &mut Buffer) {
         title: field.title.to_owned(),
         alignment: field.alignment,
         least_width: field.least_width,
-        stretches: field.title == ATTRIBUTES.title,
+        segments: field.title == ATTRIBUTES.title,
         spare: *spare,
         cells: rows[window.clone()]
             .iter()

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use testrig_protocol::token::Pass;
+use testrig_protocol::token::Principal;
 
 use crate::app::{App, Focus};
 use crate::keymap::bindings;
@@ -30,11 +30,13 @@ fn tabs(app: &App, is_wide: bool, is_tight: bool) -> Line<'static> {
 }
 
 pub(super) fn header(app: &App, area: Rect, buffer: &mut Buffer) {
-    let pass = app.state.pass.as_ref();
+    let principal = app.state.principal.as_ref();
     let (long, short) = match app.mode {
         _ if app.state.lost.is_some() => ("hub lost, retrying".to_owned(), "hub lost"),
         WatchMode::Local | WatchMode::Demo => ("on this machine".to_owned(), "local"),
-        _ if let Some(Pass { name, .. }) = pass.filter(|pass| pass.may_submit()) => {
+        _ if let Some(Principal { name, .. }) =
+            principal.filter(|principal| principal.may_submit()) =>
+        {
             (format!("{name} at {}", app.hub), name.as_str())
         }
         _ => (format!("{} (view only)", app.hub), "view only"),

@@ -15,11 +15,11 @@ use crate::{theme, widgets};
 
 /// The keys of this tab, without those that the person's token does not allow.
 pub(super) fn help(app: &App, area: Rect, buffer: &mut Buffer) {
-    let pass = app.state.pass.as_ref();
+    let principal = app.state.principal.as_ref();
     let entries = || {
         bindings(app.tab)
             .filter_map(|binding| binding.help)
-            .filter(|help| help.is_for(pass))
+            .filter(|help| help.is_for(principal))
     };
     let keys = |help: &Help| help.keys.replace("{tabs}", &TABS.len().to_string());
     let width = entries()

@@ -7,9 +7,9 @@ use std::time::Duration;
 use testrig_client::{Access, Backoff, Error, Socket};
 use testrig_executor::{Fault, Performer, Timer};
 use testrig_protocol::RunId;
-use testrig_protocol::handshake::Door;
+use testrig_protocol::handshake::Endpoint;
 use testrig_protocol::model::{
-    Answer, Attach, Failure, FromExecutor, Introduction, Sought, Status, Turn,
+    Attach, ExecutorHello, Failure, FromExecutor, Status, StepResult, ToExecutor, WantedExecution,
 };
 use testrig_secrets::Mask;
 use tokio::sync::watch;
@@ -26,12 +26,12 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 
 pub(super) struct Link<'a> {
     pub access: &'a Access,
-    pub sought: Sought,
+    pub wanted: WantedExecution,
     pub mask: &'a Mask,
     pub orders: watch::Receiver<Order>,
     pub joined: &'a watch::Sender<Option<RunId>>,
     /// The hub stores a failure before it says anything more, so until then it may be lost.
-    pub introduction: Introduction,
+    pub hello: ExecutorHello,
     /// Where that goes in the end, and under which number.
     pub memory: (&'a Memory, u32),
 }
@@ -41,18 +41,18 @@ impl Drop for Link<'_> {
         self.memory
             .0
             .lock()
-            .insert(self.memory.1, std::mem::take(&mut self.introduction));
+            .insert(self.memory.1, std::mem::take(&mut self.hello));
     }
 }
 
-pub(super) fn unreported(introduction: &Introduction) -> Option<Fault> {
-    let (step, answer) = introduction.unheard.as_ref()?;
+pub(super) fn unreported(hello: &ExecutorHello) -> Option<Fault> {
+    let (step, answer) = hello.unheard.as_ref()?;
     let why = format!(
         "{step} failed here ({:.200}), but its hub could not be told in time",
         answer.result
     );
     Some(Fault {
-        late_failure: Some(Failure::at(step, &introduction.name, answer).into()),
+        late_failure: Some(Failure::at(step, &hello.name, answer).into()),
         ..Fault::new(why)
     })
 }
@@ -68,9 +68,9 @@ impl From<Error> for Break {
     }
 }
 
-async fn hear(socket: &mut Socket, patience: Duration) -> Result<Turn, Error> {
-    let turn = timeout(patience, socket.receive()).await;
-    turn.map_err(|_| socket.lost("it fell silent"))?
+async fn hear(socket: &mut Socket, patience: Duration) -> Result<ToExecutor, Error> {
+    let message = timeout(patience, socket.receive()).await;
+    message.map_err(|_| socket.lost("it fell silent"))?
 }
 
 impl Link<'_> {
@@ -81,8 +81,7 @@ impl Link<'_> {
                 Ok(()) => break,
                 Err(Break::Own(fault)) => return Err(fault),
                 Err(Break::Hub(_))
-                    if *self.orders.borrow() != Order::Work
-                        && self.introduction.unheard.is_none() =>
+                    if *self.orders.borrow() != Order::Work && self.hello.unheard.is_none() =>
                 {
                     break;
                 }
@@ -97,28 +96,28 @@ impl Link<'_> {
     }
 
     /// Masks an answer, and remembers it until the hub has heard it if it is a failure.
-    fn keep(&mut self, step: String, mut answer: Answer) -> Answer {
+    fn keep(&mut self, step: String, mut answer: StepResult) -> StepResult {
         for text in [&mut answer.result, &mut answer.cause, &mut answer.output] {
             self.mask.apply(text);
         }
-        self.introduction.unheard = (answer.status == Status::Fail).then(|| (step, answer.clone()));
+        self.hello.unheard = (answer.status == Status::Fail).then(|| (step, answer.clone()));
         answer
     }
 
-    /// Waits for the `work` of a step, unless the hub's next `turn` ends this executor first.
+    /// Waits for the `work` of a step, unless the hub's next `message` ends this executor first.
     async fn see_through(
         &mut self,
         step: &str,
-        work: impl Future<Output = Result<Answer, Fault>>,
-        turn: impl Future<Output = Result<Turn, Error>>,
-    ) -> ControlFlow<Result<(), Fault>, Result<Answer, Fault>> {
+        work: impl Future<Output = Result<StepResult, Fault>>,
+        message: impl Future<Output = Result<ToExecutor, Error>>,
+    ) -> ControlFlow<Result<(), Fault>, Result<StepResult, Fault>> {
         let mut work = pin!(work);
         let end = tokio::select! {
             biased;
             outcome = &mut work => return ControlFlow::Continue(outcome),
-            turn = turn => match turn {
-                Ok(Turn::Dismissed(why)) => Err(Fault::new(why)),
-                Ok(Turn::Done | Turn::TooLate) => Ok(()),
+            message = message => match message {
+                Ok(ToExecutor::Dismissed(why)) => Err(Fault::new(why)),
+                Ok(ToExecutor::Done | ToExecutor::TooLate) => Ok(()),
                 // A step is not cut short for a broken connection.
                 _ => return ControlFlow::Continue(work.await),
             },
@@ -134,36 +133,36 @@ impl Link<'_> {
         performer: &mut Performer,
         heard: &mut Instant,
     ) -> Result<(), Break> {
-        let mut socket = Socket::dial(self.access, Door::Executor).await?;
+        let mut socket = Socket::dial(self.access, Endpoint::Executor).await?;
         socket
             .send(&Attach {
-                sought: self.sought.clone(),
-                introduction: self.introduction.clone(),
+                wanted: self.wanted.clone(),
+                hello: self.hello.clone(),
             })
             .await?;
         let (mut step_limit, mut patience) = (Duration::ZERO, PATIENCE);
-        if let Sought::Model(_, wait) = self.sought {
+        if let WantedExecution::Model(_, wait) = self.wanted {
             patience += wait;
         }
         loop {
             let (step, walk) = match hear(&mut socket, patience).await? {
-                Turn::Step(step, walk) => (step, walk),
-                Turn::Done => {
-                    self.introduction.unheard = None;
+                ToExecutor::Step(step, walk) => (step, walk),
+                ToExecutor::Done => {
+                    self.hello.unheard = None;
                     return Ok(());
                 }
-                Turn::TooLate => return Ok(()),
-                Turn::Dismissed(why) => return Err(Break::Own(Fault::new(why))),
-                Turn::Welcome(run, limit) => {
-                    if let Sought::Model(..) = self.sought {
-                        self.sought = Sought::Run(run);
+                ToExecutor::TooLate => return Ok(()),
+                ToExecutor::Dismissed(why) => return Err(Break::Own(Fault::new(why))),
+                ToExecutor::Welcome(run, limit) => {
+                    if let WantedExecution::Model(..) = self.wanted {
+                        self.wanted = WantedExecution::Run(run);
                     }
                     self.joined.send_replace(Some(run));
                     (step_limit, patience) = (limit, PATIENCE);
                     continue;
                 }
             };
-            self.introduction.unheard = None;
+            self.hello.unheard = None;
             let mut timer = Timer::new(step_limit);
             let work = performer.perform(&step, walk, &mut timer);
             let outcome = match self.see_through(&step.name, work, socket.receive()).await {
@@ -207,28 +206,32 @@ mod tests {
                 fingerprint: [0; 32],
             },
         };
-        for last in [Turn::Dismissed("lost".into()), Turn::Done, Turn::TooLate] {
+        for last in [
+            ToExecutor::Dismissed("lost".into()),
+            ToExecutor::Done,
+            ToExecutor::TooLate,
+        ] {
             let (memory, mask) = (Memory::default(), Mask::default());
             let joined = watch::Sender::new(None);
             let mut link = Link {
                 access: &access,
-                sought: Sought::Model("door".into(), Duration::ZERO),
+                wanted: WantedExecution::Model("door".into(), Duration::ZERO),
                 mask: &mask,
                 orders: watch::channel(Order::Work).1,
                 joined: &joined,
-                introduction: Introduction::default(),
+                hello: ExecutorHello::default(),
                 memory: (&memory, 1),
             };
             let (tell, told) = tokio::sync::oneshot::channel();
             let work = async {
                 told.await.unwrap();
-                Ok(Answer::failure("it is jammed"))
+                Ok(StepResult::failure("it is jammed"))
             };
-            let turn = async {
+            let message = async {
                 tell.send(()).unwrap();
                 Ok(last)
             };
-            assert!(link.see_through("e_Open", work, turn).await.is_break());
+            assert!(link.see_through("e_Open", work, message).await.is_break());
             drop(link);
             let failure = memory.unreported().unwrap().late_failure.unwrap();
             assert_eq!(failure.result, "it is jammed");

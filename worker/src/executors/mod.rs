@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use testrig_client::Access;
 use testrig_executor::{Fault, Method};
 use testrig_protocol::RunId;
-use testrig_protocol::model::{Introduction, Sought};
+use testrig_protocol::model::{ExecutorHello, WantedExecution};
 use testrig_protocol::worker::Instance;
 use testrig_secrets::Mask;
 use tokio::sync::watch;
@@ -18,7 +18,7 @@ use self::link::{LAST_LOOK, Link};
 
 pub struct PoolSpec {
     pub access: Access,
-    pub sought: Sought,
+    pub wanted: WantedExecution,
     pub name: String,
     pub count: u32,
     pub method: Method,
@@ -29,10 +29,10 @@ pub struct PoolSpec {
 /// What executors know of themselves, by their numbers. A pool that follows another under one
 /// lease goes on from it, so that the hub knows them again and no failure is forgotten.
 #[derive(Clone, Default)]
-pub struct Memory(Arc<Mutex<BTreeMap<u32, Introduction>>>);
+pub struct Memory(Arc<Mutex<BTreeMap<u32, ExecutorHello>>>);
 
 impl Memory {
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<u32, Introduction>> {
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<u32, ExecutorHello>> {
         self.0.lock().expect("no holder panics")
     }
 
@@ -152,16 +152,16 @@ async fn work(
         };
         let link = Link {
             access: &spec.access,
-            sought: spec.sought.clone(),
+            wanted: spec.wanted.clone(),
             memory: (&spec.memory, number),
-            introduction: spec
+            hello: spec
                 .memory
                 .lock()
                 .remove(&number)
-                .unwrap_or_else(|| Introduction {
+                .unwrap_or_else(|| ExecutorHello {
                     name,
                     key: Some(Instance(rand::random())),
-                    ..Introduction::default()
+                    ..ExecutorHello::default()
                 }),
             mask: &spec.mask,
             orders: orders.clone(),
@@ -175,7 +175,7 @@ async fn work(
 
 #[cfg(test)]
 mod tests {
-    use testrig_protocol::model::Answer;
+    use testrig_protocol::model::StepResult;
 
     use super::*;
 
@@ -185,7 +185,7 @@ mod tests {
         let work = async {
             // As after a freeze, the order is seen before the pipe.
             tokio::task::yield_now().await;
-            let unheard = Some(("e_Open".to_owned(), Answer::failure("it is jammed")));
+            let unheard = Some(("e_Open".to_owned(), StepResult::failure("it is jammed")));
             memory.lock().entry(1).or_default().unheard = unheard;
             std::future::pending().await
         };

@@ -9,7 +9,7 @@ use testrig_files::scan::Selection;
 use testrig_files::{Content, Parcel};
 use testrig_os::guard::Fault;
 use testrig_plan::Secrets;
-use testrig_protocol::files::Shelf;
+use testrig_protocol::files::BlobKind;
 use testrig_protocol::units;
 use testrig_protocol::worker::Stage;
 use tokio::task::spawn_blocking;
@@ -26,16 +26,16 @@ pub(crate) fn decrypt(bytes: Vec<u8>, secrets: &Secrets) -> Result<Vec<u8>, Faul
 }
 
 impl Job {
-    pub async fn upload(&mut self, shelf: Shelf, parcel: Parcel) -> Result<(), Error> {
+    pub async fn upload(&mut self, kind: BlobKind, parcel: Parcel) -> Result<(), Error> {
         self.transfer
-            .upload(shelf, &Arc::new(parcel), |_, _| {})
+            .upload(kind, &Arc::new(parcel), |_, _| {})
             .await
             .map(drop)
     }
 
     pub async fn fetch(&mut self, content: &Content) -> Result<Vec<u8>, Error> {
         self.transfer
-            .read(Shelf::Inputs, content, &self.resources.pieces)
+            .read(BlobKind::Inputs, content, &self.resources.pieces)
             .await
     }
 
@@ -54,19 +54,19 @@ impl Job {
         let fetched = self
             .transfer
             .unpack(
-                (Shelf::Inputs, manifest),
+                (BlobKind::Inputs, manifest),
                 &self.resources.pieces,
                 root,
                 progress,
             )
             .await?;
-        self.reporter.standing.fetched += fetched;
+        self.reporter.status.fetched += fetched;
         Ok(())
     }
 
     /// Notes a result that did not reach the hub. The run then cannot pass.
     pub fn note_unsent(&mut self, what: &str, why: &str) {
-        let unsent = &mut self.reporter.standing.unsent;
+        let unsent = &mut self.reporter.status.unsent;
         unsent.get_or_insert(format!("{what}: {why}"));
     }
 
@@ -81,7 +81,7 @@ impl Job {
             let packing =
                 spawn_blocking(move || pack(&mut parcel).map(|content| (content, parcel)));
             let (content, parcel) = packing.await??;
-            self.upload(Shelf::Results, parcel).await?;
+            self.upload(BlobKind::Results, parcel).await?;
             Ok::<_, Fault>(content)
         };
         let sent = sent.await;
@@ -99,8 +99,8 @@ impl Job {
                 units::list(packed.left_out, 3)
             ));
         }
-        self.upload(Shelf::Results, packed.parcel).await?;
-        self.reporter.standing.collected.artifacts = Some(packed.manifest);
+        self.upload(BlobKind::Results, packed.parcel).await?;
+        self.reporter.status.uploads.artifacts = Some(packed.manifest);
         if let Some(path) = packed.unnamed.first() {
             self.note_unsent(&path.display().to_string(), "its name is not UTF-8");
         }

@@ -17,7 +17,7 @@ use futures_util::FutureExt;
 use testrig_client::Transfer;
 use testrig_os::guard::Fault;
 use testrig_plan::{Attachment, IpSwitching, Plan, Secrets, Site};
-use testrig_protocol::worker::{JobEnd, News, Seat, Stage};
+use testrig_protocol::worker::{AgentPosition, JobEnd, JobUpdate, Stage};
 use testrig_protocol::{LeaseId, units};
 use testrig_suite::Place;
 use tokio::sync::watch;
@@ -36,7 +36,7 @@ use crate::outbox::Outbox;
 pub(crate) struct JobSpec {
     pub lease: LeaseId,
     pub plan: Arc<Plan>,
-    pub seat: Seat,
+    pub position: AgentPosition,
     pub addresses: Option<IpSwitching>,
     pub secrets: Secrets,
 }
@@ -47,7 +47,7 @@ pub(crate) struct Job {
     pub plan: Arc<Plan>,
     /// The plan as the hub has it, without credentials.
     pub sealed: Arc<Plan>,
-    pub seat: Seat,
+    pub position: AgentPosition,
     pub addresses: Option<IpSwitching>,
     pub secrets: Secrets,
     /// The contents of the plan's attachments, once they have been fetched.
@@ -67,7 +67,7 @@ impl Job {
         JobSpec {
             lease,
             plan,
-            seat,
+            position,
             addresses,
             secrets,
         }: JobSpec,
@@ -79,7 +79,7 @@ impl Job {
             lease,
             plan: secrets.unseal(&plan).into(),
             sealed: plan,
-            seat,
+            position,
             transfer: Transfer::for_lease(resources.access.clone(), lease, resources.instance),
             resources,
             orders,
@@ -113,11 +113,11 @@ impl Job {
             Err(Fault { mut why, output }) => {
                 self.reporter.mask.apply(&mut why);
                 tracing::warn!("run {run}: {}", units::printable(&why));
-                self.reporter.standing.output.insert_str(0, &output);
+                self.reporter.status.output.insert_str(0, &output);
                 JobEnd::Failed(why)
             }
         };
-        self.reporter.send(News::default(), Some(end));
+        self.reporter.send(JobUpdate::default(), Some(end));
     }
 
     pub fn warn(&mut self, what_it_did: String) {
@@ -133,13 +133,17 @@ impl Job {
     ) -> Result<(), Fault> {
         let resources = self.resources.clone();
         let _turn = resources.turn.lock().await;
-        let (run, seat, own_plan, own_resources) =
-            (self.lease.run, self.seat, plan.clone(), resources.clone());
+        let (run, position, own_plan, own_resources) = (
+            self.lease.run,
+            self.position,
+            plan.clone(),
+            resources.clone(),
+        );
         let secrets = self.secrets.clone();
         let mut workspace = spawn_blocking(move || {
             let _ = own_resources.pieces.sweep(|| ());
             own_resources.make_room(own_plan.deploy.size)?;
-            Workspace::create(run, (&own_plan, &secrets), seat, &own_resources.home)
+            Workspace::create(run, (&own_plan, &secrets), position, &own_resources.home)
         })
         .await??;
         self.reporter.logs = Some(workspace.logs.clone());
@@ -162,8 +166,8 @@ impl Job {
         {
             let why = format!("was still cleaning up after timeouts.setup, which is {limit}");
             self.warn(why.clone());
-            self.reporter.send(News::default(), None);
-            if self.reporter.standing.has_artifacts || kind.has_unsent_results(self) {
+            self.reporter.send(JobUpdate::default(), None);
+            if self.reporter.status.has_artifacts || kind.has_unsent_results(self) {
                 self.note_unsent("its artifacts", &format!("it {why}"));
             }
         }
@@ -188,7 +192,7 @@ impl Job {
             Err(Fault {
                 why: format!(
                     "it was still {} after timeouts.setup, which is {limit}",
-                    self.reporter.standing.stage
+                    self.reporter.status.stage
                 ),
                 output: workspace.printed.to_string(),
             })
@@ -238,7 +242,7 @@ impl Job {
         {
             self.warn_of_fault("did not clean up", fault);
         }
-        self.reporter.send(News::default(), None);
+        self.reporter.send(JobUpdate::default(), None);
         kind.upload_results(self).await;
         if let Err(fault) = self.send_artifacts(workspace.logs.clone()).await {
             self.note_unsent("its artifacts", &fault.why);
@@ -247,7 +251,7 @@ impl Job {
 
     pub fn warn_of_fault(&mut self, what_it_did: &str, fault: Fault) {
         self.warn(format!("{what_it_did}: {}", fault.why));
-        self.reporter.standing.output += &fault.output;
+        self.reporter.status.output += &fault.output;
     }
 }
 

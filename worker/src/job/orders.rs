@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use testrig_plan::Once;
-use testrig_protocol::suite::{Build, Gathered, Strand};
-use testrig_protocol::worker::{Allotment, Instance, Order, Task};
+use testrig_protocol::suite::{Build, SuiteEvidence, TestSequence};
+use testrig_protocol::worker::{Instance, LoadAssignment, Order, Task};
 
 /// The sum of all that a job has been told.
 #[derive(Clone, Debug)]
@@ -14,16 +14,16 @@ pub(crate) struct Orders {
     /// How many orders have come, repeated ones too.
     pub received: u64,
     pub build: Build,
-    pub strands: Arc<[Strand]>,
+    pub sequences: Arc<[TestSequence]>,
     /// No test of the suite is to begin any more.
     pub halted: bool,
     /// The other agents' evidence, once this job is to conclude the suite.
-    pub gathered: Option<Arc<Gathered>>,
+    pub gathered: Option<Arc<SuiteEvidence>>,
     /// The key with which executors attach, once they are ordered to start.
     pub walking: Option<Instance>,
     /// When a load began by this machine's clock. It is unknown until the load is ordered.
     pub origin: Option<Instant>,
-    pub allotment: Arc<Allotment>,
+    pub assignment: Arc<LoadAssignment>,
     /// The variables of the load's setup, encrypted.
     pub variables: Option<Arc<str>>,
     /// The part of the load that this job is to run for the whole rig.
@@ -41,7 +41,7 @@ impl Orders {
             revision: 0,
             received: 0,
             build: Build::Own,
-            strands: Arc::default(),
+            sequences: Arc::default(),
             halted: false,
             gathered: None,
             walking: None,
@@ -49,7 +49,7 @@ impl Orders {
             variables: None,
             once: None,
             stop_at: None,
-            allotment: Arc::default(),
+            assignment: Arc::default(),
             changed: Instant::now(),
             leased_until,
             give_up_at: None,
@@ -62,29 +62,29 @@ impl Orders {
         self.changed = Instant::now();
         match order.task {
             Task::Prepare { build, .. } => self.build = build,
-            Task::Tests { strands, halted } => {
-                (self.strands, self.halted) = (strands.into(), halted)
+            Task::Tests { sequences, halted } => {
+                (self.sequences, self.halted) = (sequences.into(), halted)
             }
             Task::Conclude(gathered) => {
-                (self.strands, self.gathered) = (Arc::default(), Some(gathered.into()))
+                (self.sequences, self.gathered) = (Arc::default(), Some(gathered.into()))
             }
             Task::Walk(instance) => self.walking = Some(instance),
             Task::Load {
                 elapsed,
-                mut allotment,
+                mut assignment,
             } => {
                 let now = self.changed;
                 self.origin
                     .get_or_insert(now.checked_sub(elapsed).unwrap_or(now));
-                self.variables = allotment.variables.take().map(Arc::from);
-                self.allotment = allotment.into();
+                self.variables = assignment.variables.take().map(Arc::from);
+                self.assignment = assignment.into();
             }
             Task::StopLoad { grace } => _ = self.stop_at.get_or_insert(self.changed + grace),
             Task::Once { role, variables } => {
                 (self.once, self.variables) = (Some(role), variables.map(Arc::from))
             }
             Task::Finish { grace } => {
-                self.strands = Arc::default();
+                self.sequences = Arc::default();
                 self.finish(grace);
             }
         }

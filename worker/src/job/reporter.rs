@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use testrig_protocol::LeaseId;
 use testrig_protocol::measures::{Readings, Sample};
 use testrig_protocol::replay::Findings;
-use testrig_protocol::worker::{JobEnd, News, OnceResult, Progress, Report, Stage, Standing};
+use testrig_protocol::worker::{JobEnd, JobStatus, JobUpdate, OnceResult, Progress, Report, Stage};
 use testrig_secrets::Mask;
 
 use crate::outbox::Outbox;
@@ -17,7 +17,7 @@ pub(crate) struct Reporter {
     sequence: u64,
     pub revision: u32,
     pub progress: Progress,
-    pub standing: Standing,
+    pub status: JobStatus,
     /// The folder of its artifacts. The hub is to know whether any would be lost with this worker.
     pub logs: Option<PathBuf>,
     /// The seconds, samples, warnings and findings go with the next report.
@@ -37,7 +37,7 @@ impl Reporter {
             sequence: 0,
             revision: 0,
             progress: Progress::default(),
-            standing: Standing::default(),
+            status: JobStatus::default(),
             logs: None,
             seconds: Readings::new(),
             samples: Vec::new(),
@@ -49,25 +49,25 @@ impl Reporter {
 
     /// Reports a stage, unless it is known.
     pub fn enter(&mut self, stage: Stage) {
-        if std::mem::replace(&mut self.standing.stage, stage) != stage || self.sequence == 0 {
-            self.send(News::default(), None);
+        if std::mem::replace(&mut self.status.stage, stage) != stage || self.sequence == 0 {
+            self.send(JobUpdate::default(), None);
         }
     }
 
-    pub fn send(&mut self, mut news: News, mut end: Option<JobEnd>) {
+    pub fn send(&mut self, mut update: JobUpdate, mut end: Option<JobEnd>) {
         self.sequence += 1;
-        if let Some(logs) = self.logs.as_ref().filter(|_| !self.standing.has_artifacts) {
-            self.standing.has_artifacts = logs.read_dir().is_ok_and(|mut all| all.next().is_some());
+        if let Some(logs) = self.logs.as_ref().filter(|_| !self.status.has_artifacts) {
+            self.status.has_artifacts = logs.read_dir().is_ok_and(|mut all| all.next().is_some());
         }
-        news.standing = self.standing.clone();
-        news.warnings.append(&mut self.warnings);
-        news.findings = std::mem::take(&mut self.findings);
-        let mut texts = vec![&mut news.standing.output];
-        texts.extend(&mut news.standing.halt);
-        texts.extend(&mut news.standing.unsent);
-        texts.extend(&mut news.warnings);
-        texts.extend(news.findings.texts_mut());
-        for attempt in news.attempts.iter_mut().chain(&mut news.late) {
+        update.status = self.status.clone();
+        update.warnings.append(&mut self.warnings);
+        update.findings = std::mem::take(&mut self.findings);
+        let mut texts = vec![&mut update.status.output];
+        texts.extend(&mut update.status.halt);
+        texts.extend(&mut update.status.unsent);
+        texts.extend(&mut update.warnings);
+        texts.extend(update.findings.texts_mut());
+        for attempt in update.attempts.iter_mut().chain(&mut update.late) {
             texts.extend(&mut attempt.reproduce);
             texts.extend(
                 attempt
@@ -89,7 +89,7 @@ impl Reporter {
             samples: std::mem::take(&mut self.samples),
             once: self.once.take(),
             seconds: std::mem::take(&mut self.seconds),
-            news,
+            update,
         });
     }
 }

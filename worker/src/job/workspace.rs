@@ -13,7 +13,7 @@ use testrig_os::guard::{Excerpt, Fault, Mode, Program};
 use testrig_os::temporary::{self, TemporaryFolder};
 use testrig_plan::{Hook, Plan, Secrets, Site};
 use testrig_protocol::RunId;
-use testrig_protocol::worker::Seat;
+use testrig_protocol::worker::AgentPosition;
 use testrig_secrets::Mask;
 use testrig_suite::Place;
 use tokio::task::JoinSet;
@@ -72,7 +72,7 @@ impl Workspace {
     pub fn create(
         run: RunId,
         (plan, secrets): (&Plan, &Secrets),
-        seat: Seat,
+        position: AgentPosition,
         agent: &AgentFolder,
     ) -> io::Result<Self> {
         let cache = agent.folder.join("cache");
@@ -117,9 +117,9 @@ impl Workspace {
         }
         let hub = agent.access.as_ref().map(|access| access.hub.host().into());
         let [agents, id, weight] = [
-            seat.agents.to_string(),
-            seat.id.to_string(),
-            seat.weight.to_string(),
+            position.agents.to_string(),
+            position.id.to_string(),
+            position.weight.to_string(),
         ];
         let facts: [(&str, &str, OsString); 8] = [
             ("TotalAgents", "TOTAL_AGENTS", agents.into()),
@@ -140,8 +140,8 @@ impl Workspace {
             program.set(format!("TESTRIG_{ours}"), value);
         }
         program.set("TESTRIG_RUN", run.to_string());
-        program.set("TESTRIG_FIRST_SLOT", seat.first_slot.to_string());
-        program.set("TESTRIG_SLOTS", seat.slots.to_string());
+        program.set("TESTRIG_FIRST_SLOT", position.first_slot.to_string());
+        program.set("TESTRIG_SLOTS", position.slots.to_string());
         program.set("TESTRIG_CACHE", cache);
         program.set("TESTRIG_ENV", folder.join("env"));
         program.set(temporary::VARIABLE, temporary.path());

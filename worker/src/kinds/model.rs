@@ -7,7 +7,7 @@ use testrig_executor::Method;
 use testrig_http::Facts;
 use testrig_os::guard::Fault;
 use testrig_plan::{Executors, Model};
-use testrig_protocol::model::Sought;
+use testrig_protocol::model::WantedExecution;
 use testrig_protocol::worker::{Instance, Stage};
 use tokio::time::sleep_until;
 
@@ -74,7 +74,7 @@ async fn execute(job: &mut Job, model: &Model) -> Result<(), Fault> {
 }
 
 fn note_late_failure(job: &mut Job, fault: testrig_executor::Fault) -> Fault {
-    job.reporter.standing.late_failure = fault.late_failure;
+    job.reporter.status.late_failure = fault.late_failure;
     Fault {
         why: fault.why,
         output: String::new(),
@@ -99,7 +99,7 @@ fn start_executors(
                 secrets: job.secrets.clone(),
                 secret_variables: job.plan.secret_variables.clone(),
                 seed: model.seed,
-                agent_id: job.seat.id,
+                agent_id: job.position.id,
                 agent_name: job.resources.name.to_string(),
                 ..Facts::default()
             };
@@ -108,7 +108,7 @@ fn start_executors(
     };
     ExecutorPool::start(PoolSpec {
         access: job.resources.access.clone(),
-        sought: Sought::Lease(job.lease, instance),
+        wanted: WantedExecution::Lease(job.lease, instance),
         name: job.resources.name.to_string(),
         count: model.per_agent,
         method,

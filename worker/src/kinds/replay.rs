@@ -64,10 +64,12 @@ impl JobKind for ReplayJob {
     async fn upload_results(&mut self, job: &mut Job) {
         if let Some(replayer) = self.replayer.take() {
             let pack = move |parcel: &mut Parcel| {
-                let papers = replayer.papers();
-                papers.map(|papers| parcel.add_json(&papers)).transpose()
+                let replay_results = replayer.replay_results();
+                replay_results
+                    .map(|replay_results| parcel.add_json(&replay_results))
+                    .transpose()
             };
-            job.reporter.standing.collected.papers = job.send_file("its responses", pack).await;
+            job.reporter.status.uploads.replay_results = job.send_file("its responses", pack).await;
         }
     }
 }

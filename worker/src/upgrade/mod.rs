@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use testrig_client::{Access, Backoff, Builds, Error, GatewayFault};
-use testrig_protocol::builds::{Build, Notice, Offer};
+use testrig_protocol::builds::{Build, BuildOffer, Notice};
 use testrig_protocol::label::{PLATFORM, Version};
 use testrig_protocol::units::printable;
 use testrig_protocol::worker::Hello;
@@ -197,7 +197,7 @@ impl<'a> Upgrader<'a> {
         is_new
     }
 
-    async fn attempt(&mut self, builds: &mut Builds, offer: &Offer) -> Result<Attempt, Error> {
+    async fn attempt(&mut self, builds: &mut Builds, offer: &BuildOffer) -> Result<Attempt, Error> {
         let hub = &offer.version;
         let installed = match self.upgrades {
             Upgrades::On(installed) => installed,

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use testrig_client::{Access, Backoff, Builds, Error, Socket};
 use testrig_os::guard::{Exit, Fault, Finished, Mode, Program, UNLIMITED, telling_line};
-use testrig_protocol::handshake::{Door, PROTOCOL, VERSION};
+use testrig_protocol::handshake::{Endpoint, PROTOCOL, VERSION};
 use testrig_protocol::label::PLATFORM;
 use testrig_protocol::units::duration;
 use testrig_protocol::worker::{FromWorker, Hello, ToWorker};
@@ -129,7 +129,7 @@ pub(crate) async fn stand(access: &Access, hello: &Hello) -> Result<(), Error> {
 }
 
 async fn greet(access: &Access, hello: &Hello) -> Result<(), Error> {
-    let mut socket = Socket::dial(access, Door::Worker).await?;
+    let mut socket = Socket::dial(access, Endpoint::Worker).await?;
     if socket.version() != VERSION {
         return Err(Error::WrongVersion {
             version: socket.version().to_owned(),

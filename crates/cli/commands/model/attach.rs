@@ -1,7 +1,7 @@
 //! `testrig model attach`
 
 use testrig_plan::{Period, Words};
-use testrig_protocol::model::Sought;
+use testrig_protocol::model::WantedExecution;
 use testrig_tui::WatchMode;
 
 use crate::connection::HubArgs;
@@ -35,7 +35,7 @@ pub(super) async fn attach(args: AttachArgs) -> Outcome {
     let (access, client) = args.hub.connect().await?;
     let mut pool = driver.start(
         &access,
-        Sought::Model(args.name, args.wait.get()),
+        WantedExecution::Model(args.name, args.wait.get()),
         follower.has_dashboard(),
     )?;
     let Some(run) = pool.run().await else {

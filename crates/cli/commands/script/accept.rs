@@ -73,7 +73,7 @@ async fn answers(access: Access, mut client: Client, id: RunId) -> Outcome<Vec<S
             "run {id} is not a finished replay; `testrig runs list` shows which are"
         )));
     };
-    let answers = answers_in(Transfer::new(access).papers(&run).await?)?;
+    let answers = answers_in(Transfer::new(access).replay_results(&run).await?)?;
     match answers.is_empty() && replay.counts.mismatched > 0 {
         true => Err(Failure::incomplete(format!(
             "the responses of run {id} were lost with its agents; replay again"

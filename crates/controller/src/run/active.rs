@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use testrig_plan::Secrets;
 use testrig_protocol::record::{Closing, LeaseState};
-use testrig_protocol::worker::{Order, Report, Seat, Task};
+use testrig_protocol::worker::{AgentPosition, Order, Report, Task};
 use testrig_protocol::{AgentName, LeaseId, RunId};
 
 use super::body::Body;
@@ -83,12 +83,12 @@ impl ActiveRun {
         };
         let link = agent.link.expect("a free agent is connected");
         let allowance = run.plan.deploys().then(|| run.plan.timeouts.setup.get());
-        let seat = run.next_seat(agent.weight(), link.slots);
+        let position = run.next_position(agent.weight(), link.slots);
         let mut lease = Lease::new(
             id,
             agent,
             link.instance,
-            seat,
+            position,
             allowance.unwrap_or_default(),
             rig,
         );
@@ -138,9 +138,9 @@ impl ActiveRun {
         let task = match record.state {
             LeaseState::Preparing => Task::Prepare {
                 plan: self.plan.clone(),
-                seat: Seat {
-                    agents: self.live().map(|one| one.record.seat.id).max()?,
-                    ..record.seat
+                position: AgentPosition {
+                    agents: self.live().map(|one| one.record.position.id).max()?,
+                    ..record.position
                 },
                 build: record.suite.build.clone(),
                 addresses: rig.agents.get(&record.agent)?.record.addresses.clone(),
@@ -173,8 +173,8 @@ impl ActiveRun {
     pub fn book(&mut self, mut report: Report, rig: &mut Rig) {
         let (run, index) = (&mut self.run, report.lease.number as usize);
         let lease = &mut run.leases[index];
-        let unsent = report.news.standing.unsent.as_ref();
-        let loss = unsent.filter(|_| unsent != lease.record.standing.unsent.as_ref());
+        let unsent = report.update.status.unsent.as_ref();
+        let loss = unsent.filter(|_| unsent != lease.record.status.unsent.as_ref());
         let loss = loss.map(|what| format!("{} could not send {what}", lease.record.agent));
         if report.progress.using.users() != lease.record.progress.using.users() {
             rig.journal.now(Effect::Refresh);
@@ -184,7 +184,7 @@ impl ActiveRun {
         if let Some(loss) = loss {
             run.note(true, loss, rig);
         }
-        for warning in std::mem::take(&mut report.news.warnings) {
+        for warning in std::mem::take(&mut report.update.warnings) {
             run.warn(&warning, rig);
         }
         let end = report.end.clone();

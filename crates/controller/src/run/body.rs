@@ -130,7 +130,7 @@ pub(crate) trait Body: Any + Debug + Send {
 
     /// Whether files that the run needs were lost with a lease.
     fn has_lost_files(&self, lease: &Lease) -> bool {
-        lease.was_lost_at_work() && lease.record.standing.has_artifacts
+        lease.was_lost_at_work() && lease.record.status.has_artifacts
     }
 
     /// Holds a view with a verdict against the run's baseline. Returns any regression.

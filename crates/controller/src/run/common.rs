@@ -7,7 +7,7 @@ use std::time::Duration;
 use testrig_plan::Plan;
 use testrig_protocol::record::{Closing, LeaseState, RunRecord, SavedRun};
 use testrig_protocol::view::{Event, RunState};
-use testrig_protocol::worker::{JobEnd, Seat};
+use testrig_protocol::worker::{AgentPosition, JobEnd};
 use testrig_protocol::{Time, Verdict, Weight};
 
 use crate::lease::Lease;
@@ -102,7 +102,7 @@ impl Run {
     pub fn participants(&self) -> impl Iterator<Item = Vec<&Lease>> {
         let mut by_name: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for lease in &self.leases {
-            if lease.has_worked() || lease.is_live() || lease.record.standing.listing.is_some() {
+            if lease.has_worked() || lease.is_live() || lease.record.status.listing.is_some() {
                 by_name.entry(&lease.record.agent).or_default().push(lease);
             }
         }
@@ -120,17 +120,17 @@ impl Run {
     }
 
     /// An id is used again once its agent has left. A slot's number never is.
-    pub(super) fn next_seat(&self, weight: Weight, slots: u32) -> Seat {
-        let mut taken = Vec::from_iter(self.live().map(|lease| lease.record.seat.id));
+    pub(super) fn next_position(&self, weight: Weight, slots: u32) -> AgentPosition {
+        let mut taken = Vec::from_iter(self.live().map(|lease| lease.record.position.id));
         taken.sort();
         let id = (1..)
             .zip(taken)
             .take_while(|(id, taken)| id == taken)
             .count() as u32
             + 1;
-        let last = self.leases.last().map(|lease| lease.record.seat);
-        let first_slot = last.map_or(0, |seat| seat.first_slot + seat.slots);
-        Seat {
+        let last = self.leases.last().map(|lease| lease.record.position);
+        let first_slot = last.map_or(0, |position| position.first_slot + position.slots);
+        AgentPosition {
             id,
             agents: 0,
             weight,

@@ -39,7 +39,7 @@ impl ActiveRun {
 
     fn lost_files(&self, lease: &Lease) -> Option<String> {
         let agent = &lease.record.agent;
-        match &lease.record.standing.unsent {
+        match &lease.record.status.unsent {
             Some(what) => Some(format!("agent {agent} could not send {what}")),
             None => (self.body.has_lost_files(lease))
                 .then(|| format!("agent {agent} was lost before it had sent its artifacts")),
@@ -66,7 +66,7 @@ impl ActiveRun {
             LeaseState::Failed(why) if self.record.started.is_some() => {
                 vec![format!("agent {agent} failed: {why}")]
             }
-            LeaseState::Lost if lease.record.standing.stage == Stage::Cleanup => {
+            LeaseState::Lost if lease.record.status.stage == Stage::Cleanup => {
                 let outcome = "it has sent no artifacts and may not have cleaned up";
                 vec![format!(
                     "agent {agent} was lost after its work, so {outcome}"

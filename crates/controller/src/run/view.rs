@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use testrig_protocol::conditions::Conditions;
-use testrig_protocol::files::Collected;
+use testrig_protocol::files::AgentUploads;
 use testrig_protocol::record::LeaseState;
 use testrig_protocol::view::{AgentOutput, Latency, RunAgent, RunState, RunView};
 use testrig_protocol::worker::Stage;
@@ -24,9 +24,9 @@ impl ActiveRun {
         if detail == Detail::Result {
             (view.state, view.ending, view.finished_at) = (RunState::Finished, false, Some(now));
             let records = self.leases.iter().map(|lease| &lease.record);
-            let left = records.filter(|one| one.standing.collected != Collected::default());
-            view.belongings = left
-                .map(|one| (one.agent.clone(), one.standing.collected.clone()))
+            let left = records.filter(|one| one.status.uploads != AgentUploads::default());
+            view.uploads = left
+                .map(|one| (one.agent.clone(), one.status.uploads.clone()))
                 .collect();
             view.conditions = Some(Conditions::of(&self.plan, false));
         }
@@ -72,7 +72,7 @@ impl ActiveRun {
             baseline: plan.baseline.as_ref().map(|baseline| RunId(baseline.run)),
             comparison: None,
             outputs: Vec::new(),
-            belongings: Vec::new(),
+            uploads: Vec::new(),
             events: Vec::new(),
         }
     }
@@ -80,7 +80,7 @@ impl ActiveRun {
     /// One row for an agent, however many leases it has had.
     fn agent(&self, leases: &[&Lease]) -> RunAgent {
         let latest = leases[leases.len() - 1];
-        let stage = latest.record.standing.stage;
+        let stage = latest.record.status.stage;
         RunAgent {
             name: latest.record.agent.clone(),
             weight: latest.record.weight,
@@ -94,10 +94,7 @@ impl ActiveRun {
                 .any(|lease| lease.record.state == LeaseState::Lost),
             stage: (latest.is_live() && self.plan.deploys() && stage != Stage::Ready)
                 .then_some(stage),
-            bytes_fetched: leases
-                .iter()
-                .map(|lease| lease.record.standing.fetched)
-                .sum(),
+            bytes_fetched: leases.iter().map(|lease| lease.record.status.fetched).sum(),
             replay: None,
             strain: None,
             tests: None,
@@ -107,9 +104,9 @@ impl ActiveRun {
     fn outputs(&self) -> Vec<AgentOutput> {
         let mut by_output: BTreeMap<&String, Vec<AgentName>> = BTreeMap::new();
         let records = self.leases.iter().map(|lease| &lease.record);
-        for record in records.filter(|record| !record.standing.output.is_empty()) {
+        for record in records.filter(|record| !record.status.output.is_empty()) {
             by_output
-                .entry(&record.standing.output)
+                .entry(&record.status.output)
                 .or_default()
                 .push(record.agent.clone());
         }

@@ -33,15 +33,19 @@ impl World {
                 let stored = &self.disk.leases[&order.lease];
                 assert_eq!(stored.revision, order.revision, "ordered before stored");
                 match order.task {
-                    Task::Load { ref allotment, .. } => {
-                        assert_eq!(stored.load.ordered, allotment.shares)
+                    Task::Load { ref assignment, .. } => {
+                        assert_eq!(stored.load.ordered, assignment.shares)
                     }
                     Task::Prepare { .. } => assert!(!self.disk.agents[&stored.agent].offline),
-                    Task::Tests { ref strands, .. } => {
-                        for turn in strands.iter().flat_map(|strand| &strand.turns) {
-                            let handed =
-                                self.disk.tests[&order.lease.run][&turn.test].turn.as_ref();
-                            assert_eq!(handed.map(|turn| turn.lease), Some(order.lease.number));
+                    Task::Tests { ref sequences, .. } => {
+                        for one in sequences.iter().flat_map(|sequence| &sequence.orders) {
+                            let assigned = self.disk.tests[&order.lease.run][&one.test]
+                                .assignment
+                                .as_ref();
+                            assert_eq!(
+                                assigned.map(|assigned| assigned.lease),
+                                Some(order.lease.number)
+                            );
                         }
                     }
                     _ => {}
@@ -66,7 +70,7 @@ impl World {
                 for (schedule, using) in users.using.iter().enumerate() {
                     let (all, rate) = sums.entry((run, schedule)).or_default();
                     *all += using.users;
-                    *rate += u64::from(users.allotment.shares.of(schedule).rate)
+                    *rate += u64::from(users.assignment.shares.of(schedule).rate)
                         * u64::from(using.users > 0);
                 }
             }
@@ -166,7 +170,7 @@ impl World {
                         number: attempt.lease,
                     }];
                     assert!(
-                        lease.standing.evidence.is_some() || lease.standing.conclusion.is_some(),
+                        lease.status.evidence.is_some() || lease.status.conclusion.is_some(),
                         "{lease:?}"
                     );
                 }
@@ -181,7 +185,7 @@ impl World {
                     run: id,
                     number: attempt.lease,
                 }];
-                assert!(lease.standing.collected.artifacts.is_some(), "{lease:?}");
+                assert!(lease.status.uploads.artifacts.is_some(), "{lease:?}");
             }
             let sizes = result.buckets.iter().flatten().map(|bucket| bucket.size);
             assert_eq!(sizes.sum::<u32>(), counts.total());

@@ -9,7 +9,7 @@ use testrig_protocol::load_record::{LoadTotals, SeriesLog};
 use testrig_protocol::record::{
     AgentRecord, Batch, LeaseRecord, LeaseState, RunRecord, Saved, SavedRun,
 };
-use testrig_protocol::suite::{Booked, TestNumber, TestRecord};
+use testrig_protocol::suite::{RecordedAttempt, TestNumber, TestRecord};
 use testrig_protocol::view::RunView;
 use testrig_protocol::{AgentName, LeaseId, RunId};
 
@@ -36,7 +36,7 @@ impl Disk {
                 .tests
                 .get(&run)
                 .and_then(|tests| tests.get(&test.number));
-            let is_timely = |attempt: &&Booked| !attempt.late;
+            let is_timely = |attempt: &&RecordedAttempt| !attempt.late;
             assert!(
                 test.attempts
                     .iter()

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rand::RngExt;
 use testrig_controller::{Assignment, Connection, Input, Ticket};
 use testrig_model::{Execution, ExecutorId};
-use testrig_protocol::model::{Answer, Introduction, Status, Turn};
+use testrig_protocol::model::{ExecutorHello, Status, StepResult, ToExecutor};
 use testrig_protocol::worker::Instance;
 use testrig_protocol::{LeaseId, RunId, Time};
 
@@ -24,10 +24,10 @@ pub struct Host {
     execution: Execution,
     began: Time,
     guests: BTreeMap<ExecutorId, (usize, Connection, LeaseId)>,
-    /// They go out once the books that they depend on are stored.
-    turns: Vec<(ExecutorId, Turn)>,
+    /// They go out once the progress that they depend on are stored.
+    messages: Vec<(ExecutorId, ToExecutor)>,
     storing: Option<Ticket>,
-    next_bulletin: Time,
+    next_model_report: Time,
     is_final: bool,
 }
 
@@ -35,17 +35,17 @@ pub struct Host {
 #[derive(Default)]
 pub struct Executor {
     key: Option<Instance>,
-    seat: Option<(ExecutorId, Connection)>,
+    position: Option<(ExecutorId, Connection)>,
     /// With when it ends.
     step: Option<(String, Time)>,
-    unheard: Option<(String, Answer)>,
+    unheard: Option<(String, StepResult)>,
     pub is_done: bool,
 }
 
 impl Executor {
     /// The next under the same lease has its key, and any failure that it could not tell of.
     pub fn end(&mut self) {
-        (self.seat, self.step) = (None, None);
+        (self.position, self.step) = (None, None);
     }
 }
 
@@ -63,18 +63,22 @@ impl World {
         let Assignment {
             run,
             plan,
-            books,
+            progress,
             leases,
             is_halted,
         } = assignment;
         let host = self.hosts.entry(run).or_insert_with(|| Host {
-            execution: Execution::new(&plan, plan.work.model().unwrap(), books.map(|books| *books))
-                .unwrap(),
+            execution: Execution::new(
+                &plan,
+                plan.work.model().unwrap(),
+                progress.map(|progress| *progress),
+            )
+            .unwrap(),
             began: self.now,
             guests: BTreeMap::new(),
-            turns: Vec::new(),
+            messages: Vec::new(),
             storing: None,
-            next_bulletin: self.now,
+            next_model_report: self.now,
             is_final: false,
         });
         host.execution.keep_leases(&leases);
@@ -93,13 +97,13 @@ impl World {
                 host.execution.set_time(self.now.since(host.began));
                 (0..self.machines.len())
                     .for_each(|index| self.hear_executor(run, index, &mut host));
-                host.turns = host.execution.poll();
-                self.send_bulletin(run, &mut host);
+                host.messages = host.execution.poll();
+                self.send_model_report(run, &mut host);
             }
             self.hosts.insert(run, host);
         }
         self.hosts
-            .retain(|_, host| !host.execution.is_over() || !host.turns.is_empty());
+            .retain(|_, host| !host.execution.is_over() || !host.messages.is_empty());
     }
 
     fn executor(&mut self, index: usize, lease: LeaseId) -> Option<&mut Executor> {
@@ -112,11 +116,11 @@ impl World {
     }
 
     fn tell_executors(&mut self, run: RunId, host: &mut Host) {
-        for (id, turn) in std::mem::take(&mut host.turns) {
+        for (id, message) in std::mem::take(&mut host.messages) {
             let Some(&(index, connection, lease)) = host.guests.get(&id) else {
                 continue;
             };
-            if !matches!(turn, Turn::Step(..)) {
+            if !matches!(message, ToExecutor::Step(..)) {
                 host.guests.remove(&id);
             }
             let arrives = self.machines[index].connection == Some(connection)
@@ -124,14 +128,14 @@ impl World {
             let ends = self.now + STEP * self.random.random_range(0..6);
             let Some(executor) = self
                 .executor(index, lease)
-                .filter(|one| arrives && one.seat == Some((id, connection)))
+                .filter(|one| arrives && one.position == Some((id, connection)))
             else {
                 continue;
             };
-            let is_taken =
-                matches!(turn, Turn::Step(..) | Turn::Done) && executor.unheard.take().is_some();
-            match turn {
-                Turn::Step(step, _) => executor.step = Some((step.name, ends)),
+            let is_taken = matches!(message, ToExecutor::Step(..) | ToExecutor::Done)
+                && executor.unheard.take().is_some();
+            match message {
+                ToExecutor::Step(step, _) => executor.step = Some((step.name, ends)),
                 _ => executor.is_done = true,
             }
             self.truths.entry(run).or_default().failure_was_taken |= is_taken;
@@ -151,14 +155,14 @@ impl World {
                 worker.executor(run),
             )
         });
-        let seat = worker
+        let position = worker
             .as_ref()
-            .and_then(|worker| worker.2.as_ref()?.1.seat)
-            .filter(|seat| Some(seat.1) == machine.connection);
+            .and_then(|worker| worker.2.as_ref()?.1.position)
+            .filter(|position| Some(position.1) == machine.connection);
         // A closed connection is noticed at once, and a cut one by the time limit of its step.
         let is_closed = |&id: &ExecutorId, guest: &mut (usize, Connection, LeaseId)| {
             guest.0 == index
-                && seat.is_none_or(|seat| seat.0 != id)
+                && position.is_none_or(|position| position.0 != id)
                 && !self.wires[&guest.1].up.blocked
         };
         for (id, _) in host.guests.extract_if(.., is_closed) {
@@ -168,20 +172,20 @@ impl World {
             return;
         };
         if let Some((name, _)) = executor.step.take_if(|(_, ends)| *ends <= now) {
-            let answer = Answer {
+            let answer = StepResult {
                 status: if fails { Status::Fail } else { Status::Pass },
-                ..Answer::default()
+                ..StepResult::default()
             };
             let truth = self.truths.entry(run).or_default();
             truth.has_failed |= fails;
             truth.passed.extend((!fails).then(|| name.clone()));
             executor.unheard = fails.then(|| (name, answer.clone()));
-            if let (Some((id, _)), Some(_)) = (seat, connection) {
+            if let (Some((id, _)), Some(_)) = (position, connection) {
                 host.execution.answer(id, &answer, false);
             }
         }
         if let (None, None, false, Some(connection)) =
-            (seat, &executor.step, executor.is_done, connection)
+            (position, &executor.step, executor.is_done, connection)
         {
             let Some(name) = self.hub.as_ref().unwrap().holder(lease, instance) else {
                 return executor.is_done = true;
@@ -190,11 +194,11 @@ impl World {
                 ExecutorId(serial),
                 *executor.key.get_or_insert(Instance(serial)),
             );
-            executor.seat = Some((id, connection));
+            executor.position = Some((id, connection));
             host.guests.insert(id, (index, connection, lease));
             host.execution.attach(
                 id,
-                Introduction {
+                ExecutorHello {
                     name: name.to_string(),
                     key: Some(key),
                     unheard: executor.unheard.clone(),
@@ -205,16 +209,16 @@ impl World {
         }
     }
 
-    fn send_bulletin(&mut self, run: RunId, host: &mut Host) {
+    fn send_model_report(&mut self, run: RunId, host: &mut Host) {
         let is_urgent = host.execution.is_urgent;
-        if !host.is_final && (is_urgent || self.now >= host.next_bulletin) {
-            let (bulletin, ticket) = (host.execution.bulletin(), Ticket(self.next_serial()));
-            (host.is_final, host.next_bulletin, host.storing) = (
-                bulletin.books.ending.is_some(),
+        if !host.is_final && (is_urgent || self.now >= host.next_model_report) {
+            let (report, ticket) = (host.execution.report(), Ticket(self.next_serial()));
+            (host.is_final, host.next_model_report, host.storing) = (
+                report.progress.ending.is_some(),
                 self.now + STEP * 5,
                 is_urgent.then_some(ticket),
             );
-            self.handle(Input::Bulletin(ticket, run, bulletin.into()));
+            self.handle(Input::ModelReport(ticket, run, report.into()));
         }
     }
 }

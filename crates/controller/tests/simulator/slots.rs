@@ -5,8 +5,10 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use testrig_plan::Tests;
-use testrig_protocol::suite::{Attempt, Case, Listed, Outcome, Rules, Strand, TestNumber, Turn};
-use testrig_protocol::worker::News;
+use testrig_protocol::suite::{
+    Attempt, Case, ListedTest, Outcome, Rules, TestNumber, TestOrder, TestSequence,
+};
+use testrig_protocol::worker::JobUpdate;
 
 use crate::world::STEP;
 
@@ -32,8 +34,8 @@ impl Model {
         self.traits.get(name).copied()
     }
 
-    pub fn listing(&self) -> impl Iterator<Item = Listed> {
-        (0..self.count).map(|index| Listed {
+    pub fn listing(&self) -> impl Iterator<Item = ListedTest> {
+        (0..self.count).map(|index| ListedTest {
             id: format!("t{index}"),
             file: self.get("per_file").map(|size| (index / size).to_string()),
             group: (Some(index) < self.get("grouped"))
@@ -80,16 +82,16 @@ impl Model {
 
 #[derive(Default)]
 struct Slot {
-    strand: u32,
-    turns: VecDeque<Turn>,
+    sequence: u32,
+    orders: VecDeque<TestOrder>,
     /// With the steps that it has left.
-    running: Option<(Turn, u32)>,
+    running: Option<(TestOrder, u32)>,
 }
 
 pub struct Slots {
     pub model: Model,
     slots: Vec<Slot>,
-    waiting: BTreeMap<u32, VecDeque<Turn>>,
+    waiting: BTreeMap<u32, VecDeque<TestOrder>>,
     revision: u32,
     attempts: Vec<Attempt>,
 }
@@ -105,35 +107,35 @@ impl Slots {
         }
     }
 
-    pub fn obey(&mut self, revision: u32, strands: &[Strand]) {
-        let ordered: Vec<_> = strands
+    pub fn obey(&mut self, revision: u32, sequences: &[TestSequence]) {
+        let ordered: Vec<_> = sequences
             .iter()
-            .flat_map(|strand| &strand.turns)
-            .map(|turn| turn.test)
+            .flat_map(|sequence| &sequence.orders)
+            .map(|order| order.test)
             .collect();
-        for turns in self
+        for orders in self
             .waiting
             .values_mut()
-            .chain(self.slots.iter_mut().map(|slot| &mut slot.turns))
+            .chain(self.slots.iter_mut().map(|slot| &mut slot.orders))
         {
-            turns.retain(|turn| ordered.contains(&turn.test));
+            orders.retain(|order| ordered.contains(&order.test));
         }
-        for strand in strands {
-            let new = strand
-                .turns
+        for sequence in sequences {
+            let new = sequence
+                .orders
                 .iter()
-                .filter(|turn| turn.since > self.revision)
+                .filter(|order| order.since > self.revision)
                 .cloned();
             match self
                 .slots
                 .iter_mut()
-                .find(|slot| slot.strand == strand.number)
+                .find(|slot| slot.sequence == sequence.number)
             {
-                Some(slot) => slot.turns.extend(new),
-                None => self.waiting.entry(strand.number).or_default().extend(new),
+                Some(slot) => slot.orders.extend(new),
+                None => self.waiting.entry(sequence.number).or_default().extend(new),
             }
         }
-        self.waiting.retain(|_, turns| !turns.is_empty());
+        self.waiting.retain(|_, orders| !orders.is_empty());
         self.revision = revision;
     }
 
@@ -149,50 +151,50 @@ impl Slots {
             slot.running = slot.running.take().filter(|_| !dropped);
             slot.running
                 .iter_mut()
-                .for_each(|(turn, left)| *left = self.model.steps(turn.index));
+                .for_each(|(order, left)| *left = self.model.steps(order.index));
         }
     }
 
-    /// Returns whether there is news.
+    /// Returns whether there is anything to report.
     pub fn step(&mut self, may_begin: bool, sick: bool) -> bool {
-        let mut news = false;
+        let mut has_update = false;
         for (chain, slot) in (0..).zip(&mut self.slots) {
             slot.running.iter_mut().for_each(|(_, left)| *left -= 1);
-            if let Some((turn, _)) = slot.running.take_if(|(_, left)| *left == 0) {
-                let outcome = if sick || self.model.fails(turn.index) {
+            if let Some((order, _)) = slot.running.take_if(|(_, left)| *left == 0) {
+                let outcome = if sick || self.model.fails(order.index) {
                     Outcome::Failed
                 } else {
                     Outcome::Passed
                 };
                 self.attempts.push(Attempt {
-                    test: turn.test,
+                    test: order.test,
                     chain,
-                    time: STEP * self.model.steps(turn.index),
+                    time: STEP * self.model.steps(order.index),
                     cases: vec![Case::new(outcome, "")],
                     part: None,
-                    reproduce: turn.trial.map(|_| String::new()),
+                    reproduce: order.trial.map(|_| String::new()),
                 });
-                news = true;
+                has_update = true;
             }
             if slot.running.is_none() && may_begin {
-                if slot.turns.is_empty() {
-                    (slot.strand, slot.turns) = self.waiting.pop_first().unwrap_or_default();
+                if slot.orders.is_empty() {
+                    (slot.sequence, slot.orders) = self.waiting.pop_first().unwrap_or_default();
                 }
                 slot.running = slot
-                    .turns
+                    .orders
                     .pop_front()
-                    .map(|turn| (turn.clone(), self.model.steps(turn.index)));
-                news |= slot.running.is_some();
+                    .map(|order| (order.clone(), self.model.steps(order.index)));
+                has_update |= slot.running.is_some();
             }
         }
-        news
+        has_update
     }
 
-    pub fn news(&mut self) -> News {
-        News {
+    pub fn update(&mut self) -> JobUpdate {
+        JobUpdate {
             running: self.running().collect(),
             attempts: std::mem::take(&mut self.attempts),
-            ..News::default()
+            ..JobUpdate::default()
         }
     }
 }

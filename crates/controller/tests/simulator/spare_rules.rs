@@ -110,15 +110,15 @@ fn a_diagnosis_keeps_a_second_agent() {
     world.pass(2 * SECOND);
     assert_eq!(agents_of(&world, first), 2);
     world.result(first);
-    let inquiry = world
+    let investigation = world
         .disk
         .tests_of(first)
-        .find_map(|test| test.inquiry.clone())
+        .find_map(|test| test.investigation.clone())
         .unwrap();
-    assert_eq!(inquiry.diagnosis, Some(Diagnosis::Consistent));
+    assert_eq!(investigation.diagnosis, Some(Diagnosis::Consistent));
     assert_ne!(
-        inquiry.trials[0].agent,
-        inquiry.trials.last().unwrap().agent
+        investigation.trials[0].agent,
+        investigation.trials.last().unwrap().agent
     );
 }
 

@@ -274,7 +274,7 @@ fn a_restarted_hub_runs_no_test_twice() {
     let diagnoses: Vec<_> = world
         .disk
         .tests_of(run)
-        .flat_map(|test| test.inquiry.as_ref()?.diagnosis)
+        .flat_map(|test| test.investigation.as_ref()?.diagnosis)
         .collect();
     assert_eq!(diagnoses, [Diagnosis::Consistent; 2]);
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 use testrig_metrics::{Value, names};
 use testrig_plan::{Load, Once, Per};
 use testrig_protocol::Time;
-use testrig_protocol::grant::Use;
+use testrig_protocol::grant::GrantUsage;
 use testrig_protocol::measures::{Readings, Sample};
-use testrig_protocol::worker::{Allotment, OnceResult, Progress, Share, Task};
+use testrig_protocol::worker::{LoadAssignment, OnceResult, Progress, Share, Task};
 
 use crate::world::STEP;
 
@@ -26,7 +26,7 @@ pub enum Phase {
 
 pub struct Users {
     load: Load,
-    pub allotment: Allotment,
+    pub assignment: LoadAssignment,
     /// The users at work and the iterations begun, for each schedule.
     pub using: Vec<Share>,
     /// The unique rows that it has used since they were last taken.
@@ -49,7 +49,7 @@ impl Users {
     pub fn new(load: &Load) -> Self {
         Self {
             load: load.clone(),
-            allotment: Allotment::default(),
+            assignment: LoadAssignment::default(),
             using: vec![Share::default(); load.schedules.len()],
             rows: Vec::new(),
             phase: None,
@@ -60,7 +60,7 @@ impl Users {
             result: None,
             progress: Progress {
                 most_users: 100,
-                stocks: vec![Use::default(); load.stocks.len()],
+                quotas: vec![GrantUsage::default(); load.quotas.len()],
                 ..Progress::default()
             },
             low_marks: Vec::new(),
@@ -74,15 +74,18 @@ impl Users {
 
     pub fn obey(&mut self, now: Time, task: Task) {
         match task {
-            Task::Load { elapsed, allotment } => {
+            Task::Load {
+                elapsed,
+                assignment,
+            } => {
                 assert_eq!(
-                    allotment.variables.as_deref(),
+                    assignment.variables.as_deref(),
                     self.load.setup.first().map(|_| VARIABLES)
                 );
                 self.origin
                     .get_or_insert(Time(now.0 - elapsed.as_millis() as u64));
                 let available = |(number, using): (usize, &Share)| {
-                    allotment
+                    assignment
                         .shares
                         .of(number)
                         .iterations
@@ -92,11 +95,11 @@ impl Users {
                 self.low_marks = available
                     .map(|count| (count > 0).then_some(count / 2))
                     .collect();
-                self.allotment = allotment;
+                self.assignment = assignment;
                 self.progress
-                    .stocks
+                    .quotas
                     .iter_mut()
-                    .for_each(|stock| stock.waiting = false);
+                    .for_each(|quota| quota.waiting = false);
             }
             Task::Once { role, .. } if self.once.is_none_or(|once| once.0 != role) => {
                 self.once = Some((role, 0))
@@ -168,7 +171,7 @@ impl Users {
         haste: u64,
     ) -> u64 {
         let (load, progress, using) = (&self.load, &mut self.progress, &mut self.using[number]);
-        let (schedule, share) = (&load.schedules[number], self.allotment.shares.of(number));
+        let (schedule, share) = (&load.schedules[number], self.assignment.shares.of(number));
         let scenario = load
             .scenarios
             .iter()
@@ -190,12 +193,12 @@ impl Users {
             .iterations()
             .map(|_| share.iterations.saturating_sub(using.iterations));
         let mut requests = (u64::from(using.users) * haste).min(available.unwrap_or(u64::MAX));
-        if let Some(stock) = scenario
+        if let Some(quota) = scenario
             .data
             .filter(|data| data.per == Per::Iteration)
-            .and_then(|data| data.stock)
+            .and_then(|data| data.quota)
         {
-            let (grant, state) = (&self.allotment.grants[stock], &mut progress.stocks[stock]);
+            let (grant, state) = (&self.assignment.grants[quota], &mut progress.quotas[quota]);
             self.rows.extend(
                 (state.used..state.used + requests).map_while(|place| grant.number_at(place)),
             );
@@ -222,7 +225,7 @@ impl Users {
         );
         let offered = part
             * load
-                .shape_of(number, &self.allotment.shape)
+                .shape_of(number, &self.assignment.shape)
                 .area(at, at + STEP.as_secs_f64());
         series.add(names::OFFERED, &tags, Value::Counter(offered));
         series.add(

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use testrig_files::Content;
 use testrig_plan::Work;
-use testrig_protocol::suite::{Conclusion, Gathered, TestNumber};
+use testrig_protocol::suite::{Conclusion, SuiteEvidence, TestNumber};
 use testrig_protocol::worker::{FromWorker, Hello, JobEnd, Order, Report, Task, ToWorker};
 use testrig_protocol::{LeaseId, RunId, Time};
 
-use testrig_protocol::replay::{Book, Counts, Reason};
+use testrig_protocol::replay::{CaseTotals, Counts, Reason};
 
 use crate::executions::Executor;
 use crate::slots::{Model, Slots};
@@ -46,7 +46,7 @@ pub struct Worker {
 struct Job {
     users: Option<Users>,
     slots: Option<Slots>,
-    gathered: Option<Gathered>,
+    gathered: Option<SuiteEvidence>,
     /// Of a replay: the cases of its script, and what its passes have found since its last report.
     cases: u32,
     found: Counts,
@@ -142,7 +142,7 @@ impl Worker {
 
     pub fn hear(&mut self, now: Time, message: ToWorker) {
         match message {
-            ToWorker::Barred { .. } | ToWorker::Errand(..) => {
+            ToWorker::Barred { .. } | ToWorker::Command(..) => {
                 unreachable!("no admin does that here")
             }
             ToWorker::Welcome { lease, .. } => {
@@ -188,7 +188,7 @@ impl Worker {
             .iter_mut()
             .for_each(|users| users.lingering = self.sluggishness);
         match order.task {
-            Task::Prepare { plan, seat, .. } => match &plan.work {
+            Task::Prepare { plan, position, .. } => match &plan.work {
                 work @ (Work::Load(_) | Work::Replay(_)) => {
                     job.cases = work.replay().map_or(0, |replay| replay.cases);
                     job.users
@@ -198,12 +198,12 @@ impl Worker {
                 Work::Tests(tests) => {
                     _ = job
                         .slots
-                        .get_or_insert(Slots::new(Model::of(tests), seat.slots))
+                        .get_or_insert(Slots::new(Model::of(tests), position.slots))
                 }
             },
             Task::Walk(_) => job.is_walking = true,
-            Task::Tests { strands, .. } => {
-                job.slots.as_mut().unwrap().obey(order.revision, &strands)
+            Task::Tests { sequences, .. } => {
+                job.slots.as_mut().unwrap().obey(order.revision, &sequences)
             }
             Task::Conclude(gathered) => (job.gathered, job.finishing) = (Some(gathered), true),
             task @ (Task::Load { .. } | Task::StopLoad { .. } | Task::Once { .. }) => {
@@ -318,28 +318,31 @@ impl Job {
         self.ended = end.is_some();
         self.finishing |= self.ended;
         let (progress, seconds, once) = self.users.as_mut().map(Users::report).unwrap_or_default();
-        let mut news = self.slots.as_mut().map(Slots::news).unwrap_or_default();
-        news.findings.types.extend((self.found.cases > 0).then(|| {
-            (
-                String::new(),
-                Book {
-                    counts: take(&mut self.found),
-                    ..Book::default()
-                },
-            )
-        }));
-        news.standing.listing = self.slots.as_ref().map(|_| Content::default());
-        news.standing.rules = self
+        let mut update = self.slots.as_mut().map(Slots::update).unwrap_or_default();
+        update
+            .findings
+            .types
+            .extend((self.found.cases > 0).then(|| {
+                (
+                    String::new(),
+                    CaseTotals {
+                        counts: take(&mut self.found),
+                        ..CaseTotals::default()
+                    },
+                )
+            }));
+        update.status.listing = self.slots.as_ref().map(|_| Content::default());
+        update.status.rules = self
             .slots
             .as_ref()
             .map(|slots| slots.model.rules())
             .unwrap_or_default();
-        news.standing.has_artifacts = self.slots.iter().any(|slots| slots.model.has_artifacts());
-        news.standing.collected.artifacts =
-            (news.standing.has_artifacts && self.ended).then(Content::default);
-        if news.standing.rules.concludes && self.ended {
-            news.standing.evidence = self.gathered.is_none().then(Content::default);
-            news.standing.conclusion = self.gathered.as_ref().map(|gathered| Conclusion {
+        update.status.has_artifacts = self.slots.iter().any(|slots| slots.model.has_artifacts());
+        update.status.uploads.artifacts =
+            (update.status.has_artifacts && self.ended).then(Content::default);
+        if update.status.rules.concludes && self.ended {
+            update.status.evidence = self.gathered.is_none().then(Content::default);
+            update.status.conclusion = self.gathered.as_ref().map(|gathered| Conclusion {
                 summary: format!(
                     "{} others, {} failures",
                     gathered.evidence.len(),
@@ -349,7 +352,7 @@ impl Job {
             });
         }
         Arc::new(Report {
-            news,
+            update,
             lease,
             sequence: self.sequence,
             revision: self.revision,

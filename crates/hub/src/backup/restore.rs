@@ -6,7 +6,7 @@ use std::path::{Component, Path};
 
 use testrig_os::files::{self, Lock};
 use testrig_protocol::record::Batch;
-use testrig_protocol::token::{Pass, Role};
+use testrig_protocol::token::{Principal, Role};
 use testrig_protocol::{AgentName, RunId, Time};
 use testrig_store::{Database, Location, Server, Store, VERSION};
 
@@ -20,7 +20,7 @@ const UNFINISHED: &str = "it had not ended when the hub's backup was made";
 pub struct Restored {
     pub made_at: Time,
     /// The tokens that are valid.
-    pub tokens: Vec<Pass>,
+    pub tokens: Vec<Principal>,
     /// The agents that may work.
     pub agents: Vec<AgentName>,
     /// The runs that it has ended as incomplete.
@@ -168,12 +168,16 @@ async fn end_runs(store: &Store, header: &Header) -> Result<Restored, testrig_st
         ..Batch::default()
     };
     store.commit(&batch).await?;
-    let named = store.tokens().await?.into_iter().map(|token| token.1.pass);
+    let named = store
+        .tokens()
+        .await?
+        .into_iter()
+        .map(|token| token.1.principal);
     let agents = saved.agents.into_iter().filter(|agent| !agent.removed);
     Ok(Restored {
         made_at: header.made_at,
         tokens: Role::BUILT_IN
-            .map(Pass::built_in)
+            .map(Principal::built_in)
             .into_iter()
             .chain(named)
             .collect(),

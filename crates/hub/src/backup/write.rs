@@ -55,10 +55,10 @@ pub async fn back_up(data: &Path, server: Option<Server>, file: &Path) -> Result
         made_at: Clock::start().now(),
     };
     add_json(&mut archive, HEADER, &header).map_err(unwritten)?;
-    let (mut parts, mut belongings) = (0, Vec::new());
+    let (mut parts, mut uploads) = (0, Vec::new());
     let dump = database.dump(survey.version, |rows| {
         parts += 1;
-        belongings.extend(rows.belongings());
+        uploads.extend(rows.uploads());
         let name = format!("{TABLES}/{}-{parts}.json", rows.table());
         add_json(&mut archive, &name, rows)
     });
@@ -72,7 +72,7 @@ pub async fn back_up(data: &Path, server: Option<Server>, file: &Path) -> Result
     // A file is there before the row that names it, so taking them second misses none.
     let own = database::folder_of(data, &location, survey.identity.unwrap_or_default());
     let lost = BlobStore::new(&own, false)
-        .count_lost(&belongings)
+        .count_lost(&uploads)
         .map_err(unwritten)?;
     let loss = loss_in(data, lost);
     let target = loss

@@ -5,7 +5,9 @@
 use std::time::Duration;
 
 use testrig_plan::Executors;
-use testrig_protocol::model::{Answer, Ending, ExecutorState, ExecutorView, LAUNCH, Turn};
+use testrig_protocol::model::{
+    Ending, ExecutorState, ExecutorView, LAUNCH, StepResult, ToExecutor,
+};
 use testrig_protocol::worker::Instance;
 
 use super::{Execution, Executor, ExecutorId, MOST_EXECUTORS};
@@ -54,7 +56,7 @@ impl Executor {
 impl Execution {
     /// Takes out the executors of all other leases, and waits for them no more.
     pub fn keep_leases(&mut self, live: &[u32]) {
-        let ended = (self.books.leases).extract_if(.., |(_, lease)| !live.contains(lease));
+        let ended = (self.progress.leases).extract_if(.., |(_, lease)| !live.contains(lease));
         for (key, _) in Vec::from_iter(ended) {
             self.unseat(key, "its agent was lost");
         }
@@ -91,7 +93,7 @@ impl Execution {
     pub fn give_up(&mut self, id: ExecutorId, why: &str) {
         let step = self.executors.get(&id).and_then(|one| one.owes.as_deref());
         if step.is_some_and(|step| step != LAUNCH) {
-            self.answer(id, &Answer::failure(why), true);
+            self.answer(id, &StepResult::failure(why), true);
         }
         self.drop_executor(id, why, false);
     }
@@ -106,9 +108,9 @@ impl Execution {
             timing => {
                 // A command may yet have a failure to print, which this tells it to do.
                 if timing == Timing::Command {
-                    self.turns.push((id, Turn::TooLate));
+                    self.messages.push((id, ToExecutor::TooLate));
                 }
-                let answer = Answer::of_silence(self.step_limit);
+                let answer = StepResult::of_silence(self.step_limit);
                 self.answer(id, &answer, true);
                 self.drop_executor(id, &answer.result, false);
             }
@@ -119,7 +121,7 @@ impl Execution {
     pub(super) fn waits_for_the_absent(&mut self) -> bool {
         if self.awaited.is_empty()
             || self.closing != Some(Ending::Complete)
-            || self.books.view.failure.is_some()
+            || self.progress.view.failure.is_some()
         {
             return false;
         }
@@ -142,7 +144,8 @@ impl Execution {
         let step = executor.owes;
         let place = String::from_iter(step.iter().map(|step| format!(" at {step}")));
         let text = format!("executor {} was dropped{place}: {why:.300}", executor.name);
-        self.turns.push((id, Turn::Dismissed(text.clone())));
+        self.messages
+            .push((id, ToExecutor::Dismissed(text.clone())));
         self.note(true, text.clone());
         let view = ExecutorView {
             name: executor.name,
@@ -155,7 +158,7 @@ impl Execution {
     }
 
     pub(super) fn release(&mut self, id: ExecutorId, executor: Executor) {
-        self.turns.push((id, Turn::Done));
+        self.messages.push((id, ToExecutor::Done));
         let text = format!("executor {} left before the goal was met", executor.name);
         let view = ExecutorView {
             name: executor.name,

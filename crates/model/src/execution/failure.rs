@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use testrig_plan::quote_words;
-use testrig_protocol::model::{Answer, ElementId, Ending, Failure, Step};
+use testrig_protocol::model::{ElementId, Ending, Failure, Step, StepResult};
 
 use super::{Execution, Executor, ExecutorId};
 use crate::script::Fault;
@@ -45,7 +45,7 @@ fn last_names(graph: &Graph, walk: &[ElementId]) -> (Vec<String>, usize) {
 impl Execution {
     /// Returns whether it is the first.
     fn book(&mut self, failure: Failure) -> bool {
-        let is_first = self.books.view.failure.is_none() && self.books.ending.is_none();
+        let is_first = self.progress.view.failure.is_none() && self.progress.ending.is_none();
         self.note(
             !is_first,
             if is_first {
@@ -55,7 +55,7 @@ impl Execution {
             },
         );
         if is_first {
-            (self.books.view.failure, self.is_urgent) = (Some(failure), true);
+            (self.progress.view.failure, self.is_urgent) = (Some(failure), true);
             self.close(Ending::Complete);
         }
         is_first
@@ -67,7 +67,7 @@ impl Execution {
         walk: &[ElementId],
         step: &str,
         executor: &str,
-        answer: &Answer,
+        answer: &StepResult,
     ) {
         let (failure, (mut path, steps)) = (
             Failure::at(step, executor, answer),
@@ -84,7 +84,7 @@ impl Execution {
         });
     }
 
-    pub(super) fn fail(&mut self, id: ExecutorId, executor: &Executor, answer: &Answer) {
+    pub(super) fn fail(&mut self, id: ExecutorId, executor: &Executor, answer: &StepResult) {
         let (path, path_steps) = last_names(&self.guide.graph, &executor.trail);
         let failure = Failure::at(
             path.last().map_or("", String::as_str),
@@ -125,9 +125,9 @@ impl Execution {
         quote_words(&[&before[..], &own, after].concat())
     }
 
-    fn show_shortest(&mut self, walk: &[ElementId], answer: &Answer) {
+    fn show_shortest(&mut self, walk: &[ElementId], answer: &StepResult) {
         let (graph, replay) = (&self.guide.graph, self.replay_of(walk));
-        if let Some(failure) = &mut self.books.view.failure {
+        if let Some(failure) = &mut self.progress.view.failure {
             let Failure { result, output, .. } = Failure::at("", "", answer);
             (failure.result, failure.output) = (result, output);
             (failure.shrunk, failure.shrunk_steps) = last_names(graph, walk);
@@ -153,7 +153,7 @@ impl Execution {
     }
 
     pub(super) fn conclude(&mut self, Shrinking { shrinker, .. }: &Shrinking) {
-        if let Some(failure) = &mut self.books.view.failure {
+        if let Some(failure) = &mut self.progress.view.failure {
             (failure.shrinking, failure.minimal, failure.reproduced) =
                 (false, shrinker.is_minimal(), shrinker.reproduced);
         }
@@ -163,7 +163,7 @@ impl Execution {
     pub(super) fn next_of_trial(&mut self, executor: &mut Executor) -> Result<Option<Step>, Fault> {
         let began = Instant::now();
         while let (Some(shrinking), Some(failure)) =
-            (&mut self.shrinking, &mut self.books.view.failure)
+            (&mut self.shrinking, &mut self.progress.view.failure)
             && began.elapsed() < LONGEST_THOUGHT
         {
             let (id, is_out_of_time) = (
@@ -206,7 +206,7 @@ impl Execution {
         Ok(None)
     }
 
-    pub(super) fn end_trial(&mut self, executor: &mut Executor, failure: Option<&Answer>) {
+    pub(super) fn end_trial(&mut self, executor: &mut Executor, failure: Option<&StepResult>) {
         executor.walk = None;
         let is_same = self
             .shrinking

@@ -1,11 +1,11 @@
-//! One execution of a model: its executors, their walks, and its books.
+//! One execution of a model: its executors, their walks, and its progress.
 //!
 //! Tell it what executors do, and [`poll`](Execution::poll) it for what to tell them. The first
 //! failure ends every other walk, and the executor that met it shrinks it.
 
 mod departures;
 mod failure;
-mod turns;
+mod steps;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -14,8 +14,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use testrig_plan::{MOST_EXECUTORS, Model, Plan};
 use testrig_protocol::model::{
-    Books, Bulletin, ElementId, Ending, ExecutorState, ExecutorView, Introduction, ModelView,
-    Stretch, Turn,
+    ElementId, Ending, ExecutorHello, ExecutorState, ExecutorView, ModelProgress, ModelReport,
+    ModelView, ToExecutor, WalkSegment,
 };
 use testrig_protocol::worker::Instance;
 
@@ -64,36 +64,36 @@ pub struct Execution {
     /// No walk goes on, but some executors may still have steps in hand.
     closing: Option<Ending>,
     shrinking: Option<Shrinking>,
-    books: Books,
-    /// These three wait to be taken. A stretch is found by its walk.
-    stretches: BTreeMap<u32, Stretch>,
+    progress: ModelProgress,
+    /// These three wait to be taken. A segment is found by its walk.
+    segments: BTreeMap<u32, WalkSegment>,
     events: Vec<(bool, String)>,
-    turns: Vec<(ExecutorId, Turn)>,
-    /// The books have news that must be stored before any executor goes on.
+    messages: Vec<(ExecutorId, ToExecutor)>,
+    /// The progress have news that must be stored before any executor goes on.
     pub is_urgent: bool,
 }
 
 impl Execution {
-    /// Goes on from its `earlier` books, if it has any. Times are counted from this call.
-    pub fn new(plan: &Plan, model: &Model, earlier: Option<Books>) -> Result<Self, String> {
+    /// Goes on from its `earlier` progress, if it has any. Times are counted from this call.
+    pub fn new(plan: &Plan, model: &Model, earlier: Option<ModelProgress>) -> Result<Self, String> {
         let graph = Rc::new(Graph::of(model).map_err(|why| why.sentence())?);
         let warnings = crate::vet(&graph, model).map_err(|why| why.sentence())?;
-        let mut books = earlier.unwrap_or_else(|| Books {
+        let mut progress = earlier.unwrap_or_else(|| ModelProgress {
             view: ModelView::of(model),
-            ..Books::default()
+            ..ModelProgress::default()
         });
-        let guide = Guide::new(graph, model, &books)?;
-        books.view.generator = guide.goals.in_words();
-        books.view.settle();
-        let departed = std::mem::take(&mut books.view.executors);
+        let guide = Guide::new(graph, model, &progress)?;
+        progress.view.generator = guide.goals.in_words();
+        progress.view.settle();
+        let departed = std::mem::take(&mut progress.view.executors);
         let (wait, step_limit) = (plan.agents.wait, plan.timeouts.test.get());
-        let awaited = books.awaited.iter().map(|&key| {
-            let has_lease = books.leases.iter().any(|(own, _)| *own == key);
+        let awaited = progress.awaited.iter().map(|&key| {
+            let has_lease = progress.leases.iter().any(|(own, _)| *own == key);
             (key, step_limit + time_to_return(has_lease))
         });
         Ok(Self {
             model: model.clone(),
-            closing: (books.view.failure.is_some() || guide.goals.are_met())
+            closing: (progress.view.failure.is_some() || guide.goals.are_met())
                 .then_some(Ending::Complete),
             guide,
             step_limit,
@@ -104,17 +104,17 @@ impl Execution {
             awaited: awaited.collect(),
             deserted: (wait.get(), format!("no executor attached within {wait}")),
             shrinking: None,
-            books,
-            stretches: BTreeMap::new(),
+            progress,
+            segments: BTreeMap::new(),
             events: Vec::from_iter(warnings.into_iter().map(|text| (true, text))),
-            turns: Vec::new(),
+            messages: Vec::new(),
             is_urgent: false,
         })
     }
 
     /// Only time with an executor counts towards a goal.
     pub fn set_time(&mut self, now: Duration) {
-        if !self.executors.is_empty() && self.books.ending.is_none() && self.closing.is_none() {
+        if !self.executors.is_empty() && self.progress.ending.is_none() && self.closing.is_none() {
             self.guide.goals.extent.1 += now.saturating_sub(self.now).as_secs_f64();
         }
         self.now = now;
@@ -137,33 +137,35 @@ impl Execution {
     pub fn attach(
         &mut self,
         id: ExecutorId,
-        Introduction {
+        ExecutorHello {
             name,
             key,
             unheard,
             lease,
             is_polling,
-        }: Introduction,
+        }: ExecutorHello,
     ) {
         if let Some(key) = key {
             self.unseat(key, "it has attached again");
         }
-        self.books.leases.retain(|(own, _)| Some(*own) != key);
-        self.books.leases.extend(key.zip(lease));
+        self.progress.leases.retain(|(own, _)| Some(*own) != key);
+        self.progress.leases.extend(key.zip(lease));
         match unheard {
-            Some(_) if self.books.ending.is_some() => return self.turns.push((id, Turn::TooLate)),
+            Some(_) if self.progress.ending.is_some() => {
+                return self.messages.push((id, ToExecutor::TooLate));
+            }
             Some((step, answer)) => {
                 self.fail_outside_a_walk(&[], &step, &format!("{name:.80}"), &answer)
             }
             None => {}
         }
         if self.closing.is_some() {
-            return self.turns.push((id, Turn::Done));
+            return self.messages.push((id, ToExecutor::Done));
         }
         if self.executors.len() >= MOST_EXECUTORS as usize {
-            return self.turns.push((
+            return self.messages.push((
                 id,
-                Turn::Dismissed(format!(
+                ToExecutor::Dismissed(format!(
                     "the execution has {MOST_EXECUTORS} executors, and takes no more"
                 )),
             ));
@@ -199,7 +201,7 @@ impl Execution {
         );
     }
 
-    /// Its run has been closed. Its books are final at once, and its executors still get their last step.
+    /// Its run has been closed. Its progress are final at once, and its executors still get their last step.
     pub fn halt(&mut self) {
         self.closing.get_or_insert(Ending::Halted);
         self.shrinking
@@ -212,20 +214,20 @@ impl Execution {
     fn close(&mut self, ending: Ending) {
         // A fault after the goal is met must not pass unseen.
         if self.closing.is_none()
-            || self.closing == Some(Ending::Complete) && self.books.view.failure.is_none()
+            || self.closing == Some(Ending::Complete) && self.progress.view.failure.is_none()
         {
             self.closing = Some(ending);
         }
     }
 
     fn end(&mut self) {
-        if self.books.ending.is_none() {
-            (self.books.ending, self.is_urgent) = (self.closing.clone(), true);
+        if self.progress.ending.is_none() {
+            (self.progress.ending, self.is_urgent) = (self.closing.clone(), true);
         }
     }
 
     /// What to tell executors now. It is to be called again soon while [`is_thinking`](Self::is_thinking).
-    pub fn poll(&mut self) -> Vec<(ExecutorId, Turn)> {
+    pub fn poll(&mut self) -> Vec<(ExecutorId, ToExecutor)> {
         for id in Vec::from_iter(self.executors.keys().copied()) {
             let Executor { owes, due, .. } = &self.executors[&id];
             match owes {
@@ -245,7 +247,7 @@ impl Execution {
         if self.executors.is_empty() && self.closing.is_some() && !self.waits_for_the_absent() {
             self.end();
         }
-        std::mem::take(&mut self.turns)
+        std::mem::take(&mut self.messages)
     }
 
     /// An executor is waiting while the next walk for it is sought.
@@ -261,17 +263,17 @@ impl Execution {
     }
 
     pub fn is_over(&self) -> bool {
-        self.books.ending.is_some() && self.executors.is_empty()
+        self.progress.ending.is_some() && self.executors.is_empty()
     }
 
-    pub fn bulletin(&mut self) -> Bulletin {
+    pub fn report(&mut self) -> ModelReport {
         let Guide {
             goals,
             visits,
             graph,
             ..
         } = &self.guide;
-        let view = &mut self.books.view;
+        let view = &mut self.progress.view;
         if view.seconds < goals.extent.1 || view.timeline.is_empty() {
             visits.mark(&mut view.timeline, goals.extent.1);
         }
@@ -279,7 +281,7 @@ impl Execution {
         (view.progress, view.coverage, view.uncovered) =
             (goals.progress(), visits.coverage, visits.uncovered(graph));
         view.visits.clone_from(&visits.counts);
-        let is_over = self.books.ending.is_some();
+        let is_over = self.progress.ending.is_some();
         let present = self.executors.iter().map(|(&id, executor)| ExecutorView {
             name: executor.name.clone(),
             steps: executor.steps,
@@ -292,17 +294,17 @@ impl Execution {
             },
         });
         view.executors = present.chain(self.departed.iter().cloned()).collect();
-        self.books.awaited = self
+        self.progress.awaited = self
             .executors
             .values()
             .filter(|executor| !executor.may_stay_silent())
             .filter_map(|executor| executor.key)
             .chain(self.awaited.iter().map(|(key, _)| *key))
             .collect();
-        (self.books.legs, self.is_urgent) = (goals.legs(), false);
-        Bulletin {
-            books: self.books.clone(),
-            stretches: std::mem::take(&mut self.stretches).into_values().collect(),
+        (self.progress.goals, self.is_urgent) = (goals.saved(), false);
+        ModelReport {
+            progress: self.progress.clone(),
+            segments: std::mem::take(&mut self.segments).into_values().collect(),
             events: std::mem::take(&mut self.events),
         }
     }

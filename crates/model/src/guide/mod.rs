@@ -12,7 +12,7 @@ use std::rc::Rc;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use testrig_plan::Model;
-use testrig_protocol::model::{Books, Data, ElementId};
+use testrig_protocol::model::{Data, ElementId, ModelProgress};
 
 use self::choices::Choices;
 use self::steering::Steering;
@@ -55,12 +55,12 @@ pub(crate) struct Guide {
 }
 
 impl Guide {
-    pub fn new(graph: Rc<Graph>, model: &Model, earlier: &Books) -> Result<Self, Fault> {
+    pub fn new(graph: Rc<Graph>, model: &Model, earlier: &ModelProgress) -> Result<Self, Fault> {
         let mut goals = Goals::new(&graph, model.generator.as_deref(), &model.path)
             .map_err(|why| why.sentence())?;
         let visits = Visits::new(&graph, &earlier.view.visits);
         goals.restore(
-            &earlier.legs,
+            &earlier.goals,
             graph.ids().filter(|id| visits.counts[id.index()] > 0),
         );
         goals.extent = (earlier.view.length, earlier.view.seconds);

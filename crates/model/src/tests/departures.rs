@@ -10,27 +10,27 @@ fn ring() -> Plan {
     plan(&[model("m", RING)], "", 1)
 }
 
-fn of_a_worker() -> Introduction {
-    Introduction {
+fn of_a_worker() -> ExecutorHello {
+    ExecutorHello {
         lease: Some(7),
         ..known(0)
     }
 }
 
-fn polling() -> Introduction {
-    Introduction {
+fn polling() -> ExecutorHello {
+    ExecutorHello {
         is_polling: true,
         ..known(0)
     }
 }
 
 /// The first executor has the step `in` in hand.
-fn held(first: Introduction) -> Execution {
+fn held(first: ExecutorHello) -> Execution {
     let mut execution = start(&ring(), None, 0);
     execution.attach(FIRST, first);
     execution.poll();
-    execution.answer(FIRST, &Answer::default(), false);
-    assert!(matches!(&execution.poll()[..], [(_, Turn::Step(step, _))] if step.name == "in"));
+    execution.answer(FIRST, &StepResult::default(), false);
+    assert!(matches!(&execution.poll()[..], [(_, ToExecutor::Step(step, _))] if step.name == "in"));
     execution.set_time(Duration::ZERO);
     execution
 }
@@ -38,7 +38,7 @@ fn held(first: Introduction) -> Execution {
 fn let_another_finish(execution: &mut Execution) {
     execution.attach(OTHER, known(1));
     while !execution.poll().is_empty() {
-        execution.answer(OTHER, &Answer::default(), false);
+        execution.answer(OTHER, &StepResult::default(), false);
     }
     assert!(!execution.is_walking());
 }
@@ -48,11 +48,11 @@ fn outcome(mut execution: Execution) -> String {
     execution.set_time(LATER);
     execution.poll();
     assert!(execution.is_over());
-    let books = execution.bulletin().books;
-    match (books.view.failure, books.ending) {
+    let progress = execution.report().progress;
+    match (progress.view.failure, progress.ending) {
         (Some(failure), _) => failure.headline(),
         (None, Some(Ending::GivenUp(why))) => why,
-        (None, _) => format!("{} uncovered", books.view.coverage.uncovered()),
+        (None, _) => format!("{} uncovered", progress.view.coverage.uncovered()),
     }
 }
 
@@ -103,13 +103,13 @@ fn a_frozen_worker_is_not_taken_for_a_hung_step() {
 
 #[test]
 fn an_executor_that_comes_back_says_how_its_step_went() {
-    let failure = Some(("in".to_owned(), Answer::failure("late")));
+    let failure = Some(("in".to_owned(), StepResult::failure("late")));
     for (unheard, wanted) in [(None, "0 uncovered"), (failure, "in failed on x: late")] {
         for cut in ["unnoticed", "closed", "restart"] {
             let mut execution = held(known(0));
             match cut {
                 "closed" => execution.disconnect(FIRST),
-                "restart" => execution = start(&ring(), Some(execution.bulletin().books), 0),
+                "restart" => execution = start(&ring(), Some(execution.report().progress), 0),
                 _ => {}
             }
             let_another_finish(&mut execution);
@@ -117,7 +117,7 @@ fn an_executor_that_comes_back_says_how_its_step_went() {
             let unheard = unheard.clone();
             execution.attach(
                 ExecutorId(9),
-                Introduction {
+                ExecutorHello {
                     unheard,
                     ..known(0)
                 },
@@ -130,7 +130,7 @@ fn an_executor_that_comes_back_says_how_its_step_went() {
 #[test]
 fn one_that_stays_away_after_a_restart_keeps_the_run_from_passing() {
     for first in [known(0), polling()] {
-        let mut execution = start(&ring(), Some(held(first).bulletin().books), 0);
+        let mut execution = start(&ring(), Some(held(first).report().progress), 0);
         let_another_finish(&mut execution);
         assert!(outcome(execution).contains("cut off"));
     }
@@ -141,8 +141,8 @@ fn only_an_agent_that_polls_may_leave_its_last_step_unanswered() {
     for (first, wanted) in [(polling(), "0 uncovered"), (known(0), "abortAUT failed")] {
         let mut execution = held(first);
         loop {
-            execution.answer(FIRST, &Answer::default(), false);
-            if matches!(&execution.poll()[..], [(_, Turn::Step(step, _))] if step.is(ABORT)) {
+            execution.answer(FIRST, &StepResult::default(), false);
+            if matches!(&execution.poll()[..], [(_, ToExecutor::Step(step, _))] if step.is(ABORT)) {
                 break;
             }
         }

@@ -9,12 +9,12 @@ fn a_dead_end_starts_a_new_walk() {
         "random(edge_coverage(100))",
         1,
     );
-    let books = finish(start(&plan, None, 1), passes).0;
+    let progress = finish(start(&plan, None, 1), passes).0;
     assert_eq!(
         (
-            books.view.walks,
-            books.view.coverage.uncovered(),
-            books.ending
+            progress.view.walks,
+            progress.view.coverage.uncovered(),
+            progress.ending
         ),
         (2, 0, Some(Ending::Complete))
     );
@@ -30,12 +30,12 @@ fn an_executors_data_opens_a_guard() {
         "quick_random(edge_coverage(100))",
         1,
     );
-    let tell = |walk: &[Step]| Answer {
+    let tell = |walk: &[Step]| StepResult {
         data: json!({ "global.ready": walk.len() > 7 })
             .as_object()
             .unwrap()
             .clone(),
-        ..Answer::default()
+        ..StepResult::default()
     };
     assert_eq!(
         finish(start(&plan, None, 1), tell)
@@ -57,13 +57,13 @@ fn a_guard_may_need_what_an_executor_has_yet_to_say_however_many_there_are() {
         "quick_random(edge_coverage(100))",
         1,
     );
-    let tell = |walk: &[Step]| Answer {
+    let tell = |walk: &[Step]| StepResult {
         data: json!({ "user": { "tries": walk.len() } })
             .as_object()
             .filter(|_| walk.len() > 3)
             .cloned()
             .unwrap_or_default(),
-        ..Answer::default()
+        ..StepResult::default()
     };
     for executors in [1, 12] {
         assert_eq!(
@@ -78,9 +78,9 @@ fn an_edge_is_not_covered_until_the_vertex_after_it_has_answered() {
     let mut execution = start(&plan(&[model("m", RING)], "", 1), None, 1);
     for edges in [0, 0, 1] {
         execution.poll();
-        execution.answer(ExecutorId(0), &Answer::default(), false);
+        execution.answer(ExecutorId(0), &StepResult::default(), false);
         assert_eq!(
-            execution.bulletin().books.view.coverage.edges_covered,
+            execution.report().progress.view.coverage.edges_covered,
             edges
         );
     }
@@ -91,13 +91,13 @@ fn a_failure_outside_a_walk_fails_too() {
     for name in [LAUNCH, ABORT] {
         let fails = |walk: &[Step]| {
             if walk[walk.len() - 1].is(name) {
-                Answer::failure("no")
+                StepResult::failure("no")
             } else {
-                Answer::default()
+                StepResult::default()
             }
         };
-        let books = finish(start(&plan(&[model("m", RING)], "", 1), None, 1), fails).0;
-        assert_eq!(books.view.failure.unwrap().step, name);
+        let progress = finish(start(&plan(&[model("m", RING)], "", 1), None, 1), fails).0;
+        assert_eq!(progress.view.failure.unwrap().step, name);
     }
 }
 

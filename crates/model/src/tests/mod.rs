@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use testrig_plan::{Names, Plan};
 use testrig_planfile::{Draft, Flags, ModelFlags};
 use testrig_protocol::model::{
-    ABORT, Answer, Books, ElementId, Ending, Introduction, LAUNCH, Step, Turn,
+    ABORT, ElementId, Ending, ExecutorHello, LAUNCH, ModelProgress, Step, StepResult, ToExecutor,
 };
 use testrig_protocol::worker::Instance;
 
@@ -82,8 +82,8 @@ fn walk(edges: &str, generator: &str) -> String {
     walk_of(&[model("m", edges)], generator, 1).map_or_else(|why| why, |names| names.join(" "))
 }
 
-fn known(key: u64) -> Introduction {
-    Introduction {
+fn known(key: u64) -> ExecutorHello {
+    ExecutorHello {
         lease: None,
         name: "x".to_owned(),
         key: Some(Instance(key)),
@@ -92,21 +92,24 @@ fn known(key: u64) -> Introduction {
     }
 }
 
-fn start(plan: &Plan, earlier: Option<Books>, executors: u64) -> Execution {
+fn start(plan: &Plan, earlier: Option<ModelProgress>, executors: u64) -> Execution {
     let mut execution = Execution::new(plan, plan.work.model().unwrap(), earlier).unwrap();
     (0..executors).for_each(|id| execution.attach(ExecutorId(id), known(id)));
     execution
 }
 
 /// Each round gives every executor a step. `perform` sees its walk so far.
-fn finish(mut execution: Execution, mut perform: impl FnMut(&[Step]) -> Answer) -> (Books, u64) {
+fn finish(
+    mut execution: Execution,
+    mut perform: impl FnMut(&[Step]) -> StepResult,
+) -> (ModelProgress, u64) {
     let (mut walks, mut rounds) = (std::collections::BTreeMap::<_, Vec<_>>::new(), 0);
     while !execution.is_over() {
         rounds += 1;
         assert!(rounds < 200_000, "it does not end");
         execution.set_time(Duration::from_millis(rounds));
-        for (id, turn) in execution.poll() {
-            if let Turn::Step(step, _) = turn {
+        for (id, message) in execution.poll() {
+            if let ToExecutor::Step(step, _) = message {
                 let walk = walks.entry(id).or_default();
                 walk.retain(|_| !step.is(LAUNCH));
                 walk.push(step);
@@ -114,11 +117,11 @@ fn finish(mut execution: Execution, mut perform: impl FnMut(&[Step]) -> Answer) 
             }
         }
     }
-    (execution.bulletin().books, rounds)
+    (execution.report().progress, rounds)
 }
 
-fn passes(_: &[Step]) -> Answer {
-    Answer::default()
+fn passes(_: &[Step]) -> StepResult {
+    StepResult::default()
 }
 
 const RING: &str = "in >a\n ab a>b\n bc b>c\n ca c>a\n ba b>a";

@@ -56,7 +56,7 @@ proptest! {
             let mut executed = Vec::new();
             let note = |walk: &[Step]| {
                 executed.push(walk[walk.len() - 1].name.clone());
-                Answer::default()
+                StepResult::default()
             };
             prop_assert_eq!(finish(start(&plan(&models, &generator, seed), None, executors), note).0.view.coverage.uncovered(), 0);
             prop_assert!(executors > 1 || executed[1..executed.len() - 1] == names);
@@ -71,7 +71,7 @@ proptest! {
 
     #[test]
     fn any_failing_walk_shrinks_to_the_shortest(seed: u64, executors in 1..3_u64) {
-        let bug = |walk: &[Step]| if has(walk, &["y", "down", "down", "c"]) { Answer::failure("bug") } else { Answer::default() };
+        let bug = |walk: &[Step]| if has(walk, &["y", "down", "down", "c"]) { StepResult::failure("bug") } else { StepResult::default() };
         let failure = finish(start(&plan(&[model("m", TOYS)], "random(never)", seed), None, executors), bug).0.view.failure.unwrap();
         prop_assert_eq!(failure.shrunk.len(), "in y z up up down down look".split(' ').count() * 2, "{:?}", failure.shrunk);
     }

@@ -157,12 +157,12 @@ fn a_check_never_faults_a_guard_that_an_executor_opens() {
         ),
     ] {
         let models = door(start, knock, guard);
-        let answer = |_: &[Step]| Answer {
+        let answer = |_: &[Step]| StepResult {
             data: data.as_object().unwrap().clone(),
-            ..Answer::default()
+            ..StepResult::default()
         };
-        let (books, _) = finish(super::start(&plan(&models, "", 1), None, 1), answer);
-        assert_eq!(books.view.coverage.uncovered(), 0, "{guard}");
+        let (progress, _) = finish(super::start(&plan(&models, "", 1), None, 1), answer);
+        assert_eq!(progress.view.coverage.uncovered(), 0, "{guard}");
         let found = check(&graph(&models), None);
         assert!(found.faults.is_empty() && found.is_doubtful, "{found:?}");
         assert!(

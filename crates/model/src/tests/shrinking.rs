@@ -9,10 +9,10 @@ fn shrinking_does_not_slip_to_another_failure() {
     let two_bugs = |walk: &[Step]| match () {
         () if has(walk, &["down", "x", "y", "c"]) => {
             is_first = false;
-            Answer::failure(format!("{} items in [{:?}]", walk.len(), walk[2].name))
+            StepResult::failure(format!("{} items in [{:?}]", walk.len(), walk[2].name))
         }
-        () if !is_first && walk.len() < 8 && has(walk, &["c"]) => Answer::failure("too soon"),
-        () => Answer::default(),
+        () if !is_first && walk.len() < 8 && has(walk, &["c"]) => StepResult::failure("too soon"),
+        () => StepResult::default(),
     };
     let failure = finish(start(&plan, None, 1), two_bugs)
         .0
@@ -31,9 +31,9 @@ fn a_failure_that_does_not_come_again_still_fails() {
     let once = |_: &[Step]| {
         count += 1;
         if count == 40 {
-            Answer::failure("once")
+            StepResult::failure("once")
         } else {
-            Answer::default()
+            StepResult::default()
         }
     };
     let failure = finish(
@@ -57,13 +57,13 @@ fn a_walk_shrinks_through_guards_that_depend_on_an_executor_or_on_chance() {
         "in >a /ready = false\n poll a>a\n away a>n\n back n>a\n go a>b [ready]",
     );
     let tell = |walk: &[Step]| match has(walk, &["b"]) {
-        true => Answer::failure("bug"),
-        false => Answer {
+        true => StepResult::failure("bug"),
+        false => StepResult {
             data: json!({ "ready": walk.iter().filter(|step| step.name == "poll").count() > 2 })
                 .as_object()
                 .unwrap()
                 .clone(),
-            ..Answer::default()
+            ..StepResult::default()
         },
     };
     for seed in 0..8 {

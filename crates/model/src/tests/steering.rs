@@ -19,8 +19,12 @@ fn numbered(ends: impl IntoIterator<Item = (usize, usize)>) -> Value {
 fn cover(models: &[Value], manner: &str) -> (usize, usize) {
     let plan = plan(models, &format!("{manner}(edge_coverage(100))"), 1);
     let graph = Rc::new(Graph::of(plan.work.model().unwrap()).unwrap());
-    let mut guide =
-        Guide::new(graph.clone(), plan.work.model().unwrap(), &Books::default()).unwrap();
+    let mut guide = Guide::new(
+        graph.clone(),
+        plan.work.model().unwrap(),
+        &ModelProgress::default(),
+    )
+    .unwrap();
     let (mut walk, mut length) = (guide.begin(1, Route::default()).unwrap(), 0);
     loop {
         match guide.next(&mut walk, &[]).unwrap() {
@@ -186,7 +190,7 @@ fn executors_divide_a_large_graph_of_many_models() {
     let [(alone, long), (together, short)] =
         [1, 4].map(|executors| finish(start(&plan(&models, "", 1), None, executors), passes));
     assert_eq!(
-        [alone, together].map(|books| books.view.coverage.uncovered()),
+        [alone, together].map(|progress| progress.view.coverage.uncovered()),
         [0, 0]
     );
     assert!(long > 3 * short, "{long} rounds, and {short}");

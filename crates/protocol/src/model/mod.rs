@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 pub use self::steps::{
-    ABORT, Answer, Attach, Data, FromExecutor, Introduction, LAUNCH, Sought, Status, Step,
-    StepKind, Turn,
+    ABORT, Attach, Data, ExecutorHello, FromExecutor, LAUNCH, Status, Step, StepKind, StepResult,
+    ToExecutor, WantedExecution,
 };
 pub use self::view::{
     Coverage, ElementView, ExecutorState, ExecutorView, Failure, ModelView, Moment,
@@ -30,10 +30,11 @@ impl ElementId {
 /// All that an execution needs to go on after a restart, and all that it shows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Books {
+pub struct ModelProgress {
     pub view: ModelView,
     /// One for each goal.
-    pub legs: Vec<Leg>,
+    #[serde(rename = "legs")]
+    pub goals: Vec<GoalProgress>,
     /// The executors that may have a step in hand, and come back to say that it failed.
     pub awaited: Vec<Instance>,
     /// The leases of those that workers have started.
@@ -43,7 +44,7 @@ pub struct Books {
 
 /// How far a goal has got through its generators.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Leg {
+pub struct GoalProgress {
     /// How many of them are done.
     pub done: usize,
     /// The length of all walks, and their seconds, when the next one began.
@@ -67,17 +68,17 @@ pub enum Ending {
 
 /// What an execution tells the controller.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Bulletin {
-    pub books: Books,
-    /// This and the next are since the bulletin before.
-    pub stretches: Vec<Stretch>,
+pub struct ModelReport {
+    pub progress: ModelProgress,
+    /// This and the next are since the report before.
+    pub segments: Vec<WalkSegment>,
     /// Each with whether it is a warning.
     pub events: Vec<(bool, String)>,
 }
 
 /// Elements that a walk went through in a row, and that its executor has answered for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stretch {
+pub struct WalkSegment {
     /// From 1.
     pub walk: u32,
     pub executor: String,

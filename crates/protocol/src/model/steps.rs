@@ -83,7 +83,7 @@ impl std::fmt::Display for Status {
 written_as_text!(Status, "\"pass\" or \"fail\"");
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Answer {
+pub struct StepResult {
     pub status: Status,
     pub result: String,
     /// Variables to set.
@@ -94,7 +94,7 @@ pub struct Answer {
     pub output: String,
 }
 
-impl Answer {
+impl StepResult {
     pub fn failure(result: impl Into<String>) -> Self {
         Self {
             status: Status::Fail,
@@ -115,7 +115,7 @@ impl Answer {
 /// Which execution an executor wants.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Sought {
+pub enum WantedExecution {
     Run(RunId),
     /// The newest of this model, or the next to start within so long.
     Model(String, Duration),
@@ -126,17 +126,17 @@ pub enum Sought {
 /// The first message of an executor's connection.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Attach {
-    pub sought: Sought,
-    pub introduction: Introduction,
+    pub wanted: WantedExecution,
+    pub hello: ExecutorHello,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Introduction {
+pub struct ExecutorHello {
     pub name: String,
     /// It is the same each time that the executor attaches. One without cannot come back.
     pub key: Option<Instance>,
     /// A step that failed as an earlier connection broke, which the hub may not have heard of.
-    pub unheard: Option<(String, Answer)>,
+    pub unheard: Option<(String, StepResult)>,
     /// The number of its worker's lease. The hub fills it in.
     pub lease: Option<u32>,
     /// It asks for each step in TestOptimal's protocol, so only the hub can time it. The hub fills it in.
@@ -147,7 +147,7 @@ pub struct Introduction {
 #[serde(rename_all = "snake_case")]
 pub enum FromExecutor {
     /// With whether it wants to leave.
-    Answer(Answer, bool),
+    Answer(StepResult, bool),
     /// Its command cannot be started, for this reason.
     Unstarted(String),
 }
@@ -155,7 +155,7 @@ pub enum FromExecutor {
 /// What a hub tells an executor.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Turn {
+pub enum ToExecutor {
     /// With how long a step may take.
     Welcome(RunId, Duration),
     /// With the number of its walk.

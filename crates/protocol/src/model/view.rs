@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use testrig_plan::{Executors, Model};
 
-use super::{Answer, ElementId, StepKind};
+use super::{ElementId, StepKind, StepResult};
 use crate::units;
 
 const LONGEST_RESULT: usize = 4000;
@@ -158,7 +158,7 @@ pub struct Failure {
 
 impl Failure {
     /// One of which only the step is known, and not the walk to it.
-    pub fn at(step: &str, executor: &str, answer: &Answer) -> Self {
+    pub fn at(step: &str, executor: &str, answer: &StepResult) -> Self {
         let step = format!("{step:.200}");
         Self {
             executor: format!("{executor:.200}"),

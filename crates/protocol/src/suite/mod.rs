@@ -1,7 +1,7 @@
 //! Test suites: what workers are told and say, what the hub keeps, and what people see.
 //!
 //! A *test* is what an adapter lists and can run by itself. An *attempt* at it gives one or more
-//! *cases*, and each case is a result. A *strand* is tests that run in order on one slot. A *unit*
+//! *cases*, and each case is a result. A *sequence* is tests that run in order on one slot. A *unit*
 //! is tests that must share a process, which is what their `group` says.
 
 mod record;
@@ -14,14 +14,15 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use record::{
-    Booked, Environment, Handed, Health, Inquiry, Probe, Purpose, Setting, SuiteRecord, TestRecord,
-    Trial,
+    AssignedTest, DiagnosisTrial, Environment, Health, Investigation, Probe, Purpose,
+    RecordedAttempt, Setting, SuiteRecord, TestRecord,
 };
 pub use view::{
     AgentTests, BucketView, Counts, EnvironmentView, LongUnit, Running, SuiteView, TestResult,
 };
 pub use work::{
-    Attempt, Build, Case, Conclusion, Gathered, Listed, Rules, Ruling, Strand, Turn, platform,
+    Attempt, Build, Case, Conclusion, FrameworkVerdict, ListedTest, Rules, SuiteEvidence,
+    TestOrder, TestSequence, platform,
 };
 
 /// A test's place in its run. With a matrix, a test has one for each environment.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use testrig_files::Content;
 use testrig_plan::Attributes;
 
-use super::{Case, Conclusion, Diagnosis, Listed, Outcome, TestNumber};
+use super::{Case, Conclusion, Diagnosis, ListedTest, Outcome, TestNumber};
 use crate::{AgentName, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,20 +40,22 @@ pub struct Environment {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TestRecord {
     pub number: TestNumber,
-    pub listed: Listed,
+    pub listed: ListedTest,
     pub environment: usize,
     /// How long it took in an earlier run.
     pub estimate: Option<Duration>,
     /// The last bucket that it was in, and whose that was.
     pub bucket: Option<(u32, AgentName)>,
     /// Set while a worker is to run it.
-    pub turn: Option<Handed>,
-    pub attempts: Vec<Booked>,
+    #[serde(rename = "turn")]
+    pub assignment: Option<AssignedTest>,
+    pub attempts: Vec<RecordedAttempt>,
     /// It gets no more attempts.
     pub settled: bool,
     /// How many workers were lost while they ran it.
     pub losses: u32,
-    pub inquiry: Option<Inquiry>,
+    #[serde(rename = "inquiry")]
+    pub investigation: Option<Investigation>,
     /// If set, it is no test: it holds this part of the cases of that test's latest attempt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part_of: Option<(TestNumber, u32)>,
@@ -61,12 +63,12 @@ pub struct TestRecord {
 
 impl TestRecord {
     /// The attempts that count.
-    pub fn valid(&self) -> impl DoubleEndedIterator<Item = &Booked> {
+    pub fn valid(&self) -> impl DoubleEndedIterator<Item = &RecordedAttempt> {
         self.attempts.iter().filter(|attempt| !attempt.void)
     }
 
     /// Those of them that were made under the lease that held it.
-    pub fn timely(&self) -> impl DoubleEndedIterator<Item = &Booked> {
+    pub fn timely(&self) -> impl DoubleEndedIterator<Item = &RecordedAttempt> {
         self.valid().filter(|attempt| !attempt.late)
     }
 
@@ -93,9 +95,10 @@ impl TestRecord {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Handed {
+pub struct AssignedTest {
     pub lease: u32,
-    pub strand: u32,
+    #[serde(rename = "strand")]
+    pub sequence: u32,
     pub index: u32,
     pub since: u32,
     pub purpose: Purpose,
@@ -116,7 +119,7 @@ pub enum Purpose {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Booked {
+pub struct RecordedAttempt {
     pub agent: AgentName,
     pub lease: u32,
     /// Counts the attempts of its lease.
@@ -134,7 +137,7 @@ pub struct Booked {
     pub late: bool,
 }
 
-impl Booked {
+impl RecordedAttempt {
     pub fn outcome(&self) -> Outcome {
         Case::worst(&self.cases)
     }
@@ -165,13 +168,13 @@ pub enum Probe {
 
 /// The reruns of a failure, and what they show.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Inquiry {
+pub struct Investigation {
     /// The tests that ran before it on its agent: those of other processes, and then those of its own.
     pub predecessors: Vec<TestNumber>,
     /// How many of them ran in other processes.
     #[serde(default)]
     pub neighbours: usize,
-    pub trials: Vec<Trial>,
+    pub trials: Vec<DiagnosisTrial>,
     pub diagnosis: Option<Diagnosis>,
     /// The ids of the fewest tests that were seen to make it fail.
     pub polluters: Vec<String>,
@@ -180,7 +183,7 @@ pub struct Inquiry {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Trial {
+pub struct DiagnosisTrial {
     pub setting: Setting,
     pub agent: AgentName,
     pub failed: bool,

@@ -2,37 +2,37 @@
 
 use serde::{Deserialize, Deserializer, Serializer};
 
-use super::{TestNumber, Turn};
+use super::{TestNumber, TestOrder};
 
-fn later(turn: &Turn, steps: u32) -> Turn {
-    Turn {
-        test: TestNumber(turn.test.0 + steps),
-        index: turn.index + steps,
-        ..turn.clone()
+fn later(order: &TestOrder, steps: u32) -> TestOrder {
+    TestOrder {
+        test: TestNumber(order.test.0 + steps),
+        index: order.index + steps,
+        ..order.clone()
     }
 }
 
-pub fn serialize<S: Serializer>(turns: &[Turn], to: S) -> Result<S::Ok, S::Error> {
-    let runs = turns.chunk_by(|a, b| later(a, 1) == *b);
+pub fn serialize<S: Serializer>(orders: &[TestOrder], to: S) -> Result<S::Ok, S::Error> {
+    let runs = orders.chunk_by(|a, b| later(a, 1) == *b);
     to.collect_seq(runs.map(|run| (&run[0], run.len())))
 }
 
-pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Turn>, D::Error> {
-    let runs = Vec::<(Turn, u32)>::deserialize(from)?;
-    let turns = runs
+pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<TestOrder>, D::Error> {
+    let runs = Vec::<(TestOrder, u32)>::deserialize(from)?;
+    let orders = runs
         .iter()
         .flat_map(|(first, count)| (0..*count).map(|steps| later(first, steps)));
-    Ok(turns.collect())
+    Ok(orders.collect())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::Strand;
+    use super::super::TestSequence;
     use super::*;
 
     #[test]
-    fn a_long_strand_is_short_on_the_wire_and_comes_back_the_same() {
-        let turn = |number: u32| Turn {
+    fn a_long_sequence_is_short_on_the_wire_and_comes_back_the_same() {
+        let order = |number: u32| TestOrder {
             test: TestNumber(number),
             index: number + u32::from(number > 50),
             since: 1,
@@ -41,12 +41,15 @@ mod tests {
             trial: None,
             fresh: false,
         };
-        let strand = Strand {
+        let sequence = TestSequence {
             number: 1,
-            turns: (0..100_000).map(turn).collect(),
+            orders: (0..100_000).map(order).collect(),
         };
-        let json = serde_json::to_string(&strand).unwrap();
+        let json = serde_json::to_string(&sequence).unwrap();
         assert!(json.len() < 300, "{json}");
-        assert_eq!(serde_json::from_str::<Strand>(&json).unwrap(), strand);
+        assert_eq!(
+            serde_json::from_str::<TestSequence>(&json).unwrap(),
+            sequence
+        );
     }
 }

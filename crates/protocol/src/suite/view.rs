@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 use testrig_plan::Attributes;
 
-use super::{Booked, Case, Diagnosis, Inquiry, Outcome, Setting, TestRecord};
+use super::{Case, Diagnosis, Investigation, Outcome, RecordedAttempt, Setting, TestRecord};
 use crate::{AgentName, Time, units};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -252,7 +252,7 @@ impl TestResult {
 
 /// What the attempts at a test say of one of its cases.
 struct History<'a> {
-    last: (&'a Booked, &'a Case),
+    last: (&'a RecordedAttempt, &'a Case),
     failure: Option<&'a Case>,
     outcome: Outcome,
 }
@@ -328,20 +328,25 @@ impl TestRecord {
         let result = |history: &History| {
             let (attempt, case) = history.last;
             let shown = history.failure.unwrap_or(case);
-            let inquiry = self.inquiry.as_ref().filter(|_| history.failure.is_some());
+            let investigation = self
+                .investigation
+                .as_ref()
+                .filter(|_| history.failure.is_some());
             TestResult {
                 id: case.id.as_ref().unwrap_or(&self.listed.id).clone(),
                 agent: Some(attempt.agent.clone()),
                 seconds: case.time.as_micros() as f64 / 1e6,
                 outcome: history.outcome,
-                diagnosis: inquiry.and_then(|inquiry| inquiry.diagnosis),
+                diagnosis: investigation.and_then(|investigation| investigation.diagnosis),
                 message: shown.message.clone(),
                 output: shown.output.clone(),
-                evidence: inquiry.map(Inquiry::evidence).unwrap_or_default(),
-                polluters: inquiry
-                    .map(|inquiry| inquiry.polluters.clone())
+                evidence: investigation
+                    .map(Investigation::evidence)
                     .unwrap_or_default(),
-                reproduce: inquiry.and_then(|inquiry| inquiry.reproduce.clone()),
+                polluters: investigation
+                    .map(|investigation| investigation.polluters.clone())
+                    .unwrap_or_default(),
+                reproduce: investigation.and_then(|investigation| investigation.reproduce.clone()),
                 ..blank.clone()
             }
         };
@@ -352,7 +357,7 @@ impl TestRecord {
     }
 }
 
-impl Inquiry {
+impl Investigation {
     /// Its trials in words. Of a bisection's, only the one that it ended with.
     fn evidence(&self) -> Vec<String> {
         let all = self.predecessors.len();

@@ -10,7 +10,7 @@ use super::{Outcome, TestNumber};
 
 /// One entry of the listing that an agent uploads. No two have the same id.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Listed {
+pub struct ListedTest {
     pub id: String,
     /// Tests of one file are cheaper together.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -20,7 +20,7 @@ pub struct Listed {
     pub group: Option<String>,
 }
 
-impl Listed {
+impl ListedTest {
     /// One that is in no file and no group.
     pub fn alone(id: String) -> Self {
         let (file, group) = (None, None);
@@ -48,7 +48,7 @@ pub struct Rules {
 
 /// What the other agents have left for the one that concludes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Gathered {
+pub struct SuiteEvidence {
     pub evidence: Vec<Content>,
     /// The id and the message of each failure whose evidence was lost with its agent.
     pub failures: Vec<(String, String)>,
@@ -57,14 +57,15 @@ pub struct Gathered {
 /// The framework's last word on the whole suite.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Conclusion {
-    pub ruling: Ruling,
+    #[serde(rename = "ruling")]
+    pub verdict: FrameworkVerdict,
     /// What it has printed besides results, such as a table of coverage.
     pub summary: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ruling {
+pub enum FrameworkVerdict {
     /// The outcomes of the tests decide.
     #[default]
     None,
@@ -99,15 +100,15 @@ pub enum Build {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Strand {
+pub struct TestSequence {
     pub number: u32,
     #[serde(with = "super::runs")]
-    pub turns: Vec<Turn>,
+    pub orders: Vec<TestOrder>,
 }
 
 /// An order to run a test once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Turn {
+pub struct TestOrder {
     pub test: TestNumber,
     /// In the agent's own listing.
     pub index: u32,

@@ -188,11 +188,11 @@ pub struct Capacity {
     /// Once it is confirmed.
     pub rate: Option<f64>,
     /// In the order in which they ran.
-    pub trials: Vec<Trial>,
+    pub trials: Vec<CapacityTrial>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Trial {
+pub struct CapacityTrial {
     /// Iterations a second.
     pub rate: f64,
     pub verdict: Verdict,

@@ -12,14 +12,14 @@ pub use testrig_plan::Kind;
 use testrig_plan::{Attributes, IpSwitching, Origin};
 
 pub use self::load::{
-    Asked, Capacity, ErrorCount, Iterations, LoadView, Point, ScenarioView, StepView,
-    ThresholdView, Timing, TransactionView, Trial,
+    Asked, Capacity, CapacityTrial, ErrorCount, Iterations, LoadView, Point, ScenarioView,
+    StepView, ThresholdView, Timing, TransactionView,
 };
 pub use self::monitor::{MonitorView, Spread, Usage};
 pub use self::series::{HistogramView, IntervalView, Latency, SeriesView};
 use crate::comparison::Comparison;
 use crate::conditions::Conditions;
-use crate::files::Belongings;
+use crate::files::RunUploads;
 use crate::model::ModelView;
 use crate::replay::{Counts, ReplayView};
 use crate::suite::{AgentTests, BucketView, SuiteView};
@@ -278,8 +278,8 @@ pub struct RunView {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub outputs: Vec<AgentOutput>,
     /// What agents have left with the hub. Only in a result, and not in `result.json`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub belongings: Belongings,
+    #[serde(default, skip_serializing_if = "Vec::is_empty", rename = "belongings")]
+    pub uploads: RunUploads,
     pub events: Vec<Event>,
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
 use testrig_protocol::replay::{
-    Book, CasePaper, Example, Finding, Findings, Mismatch, Papers, Reason,
+    CaseResult, CaseTotals, Example, Finding, Findings, Mismatch, Reason, ReplayResults,
 };
 
 use super::{Played, Replayer};
@@ -34,7 +34,7 @@ struct Shard(Mutex<Tallies>);
 #[derive(Default)]
 struct Tallies {
     /// By the type. These two are since the last report.
-    books: Vec<Book>,
+    books: Vec<CaseTotals>,
     on_secondary: u64,
     /// How far a pass has got.
     reached: usize,
@@ -62,7 +62,9 @@ impl Replayer {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         thread_local!(static OWN: usize = THREADS.fetch_add(1, Relaxed) % SHARDS);
         let mut tallies = lock(&self.ledger.shards[OWN.with(|own| *own)].0);
-        tallies.books.resize(self.kinds.len(), Book::default());
+        tallies
+            .books
+            .resize(self.kinds.len(), CaseTotals::default());
         tallies.on_secondary += u64::from(played.on_secondary);
         tallies.reached = tallies.reached.max(number + 1);
         let book = &mut tallies.books[self.cues[number].kind];
@@ -181,7 +183,7 @@ impl Replayer {
     }
 
     /// For when its threads have ended. `None` if they played nothing.
-    pub fn papers(&self) -> Option<Papers> {
+    pub fn replay_results(&self) -> Option<ReplayResults> {
         let reached = self
             .ledger
             .shards
@@ -197,7 +199,7 @@ impl Replayer {
         let (mut cases, mut answered) = (Vec::new(), Vec::new());
         for (number, case) in self.script.cases.iter().enumerate() {
             let answer = answers.remove(&number);
-            cases.push(CasePaper {
+            cases.push(CaseResult {
                 uuid: case.uuid.clone(),
                 kind: case.kind.clone(),
                 request: case.request.line(),
@@ -225,7 +227,7 @@ impl Replayer {
             rules: self.script.rules.clone(),
             cases: answered,
         };
-        Some(Papers {
+        Some(ReplayResults {
             cases,
             troubles: troubles.into_values().collect(),
             answers: if script.cases.is_empty() {

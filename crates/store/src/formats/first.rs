@@ -8,7 +8,7 @@ use serde_json::{Value as Json, from_value, json};
 use testrig_metrics::{Histogram, Metrics, Tags, Value, names};
 use testrig_plan::{Load, Plan, Step};
 use testrig_protocol::Cause;
-use testrig_protocol::load_record::{LoadTotals, Made};
+use testrig_protocol::load_record::{Delivered, LoadTotals};
 use testrig_protocol::measures::Totals;
 use testrig_protocol::view::Iterations;
 
@@ -178,7 +178,7 @@ fn totals_of(load: &Load, old: &OldLoad) -> LoadTotals {
     } = old.made;
     totals.made.insert(
         0,
-        Made {
+        Delivered {
             user_seconds: user_time.as_secs_f64(),
             offered,
             iterations,

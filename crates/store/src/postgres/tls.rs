@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustls::ProtocolVersion;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
-use testrig_tls::{Identity, Passport, Trust, certificate};
+use testrig_tls::{ClientCertResolver, Identity, Trust, certificate};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
@@ -100,7 +100,7 @@ impl Tls {
     /// The files are read for each connection, so a renewed certificate needs no restart.
     pub fn connector(&self) -> Result<TlsConnector, Fault> {
         let mut config = self.trust()?.into_config();
-        Passport::add_to(&mut config, self.identity()?);
+        ClientCertResolver::add_to(&mut config, self.identity()?);
         config.enable_sni = self.sends_name;
         // A resumed session would skip the checks.
         config.resumption = rustls::client::Resumption::disabled();

@@ -18,7 +18,7 @@ fn plan(host: &str, users: u32) -> Plan {
 }
 
 /// Stores a passed load. Its result has no conditions, so they must come from its plan.
-async fn pass(store: &Store, id: u32, plan: Plan, branch: &str, ms: f64) {
+async fn principal(store: &Store, id: u32, plan: Plan, branch: &str, ms: f64) {
     let mut batch = finished(id, id.into(), "a=b");
     let run = &mut batch.results[0];
     let load = json!({ "requests": 100, "rate": 10.0, "latency_ms": { "p50": ms } });
@@ -38,11 +38,11 @@ async fn chosen(store: &Store, plan: Plan, branch: Option<&str>) -> Option<u32> 
 
 pub async fn a_reference_is_of_one_target_and_outlasts_its_runs(place: Place) {
     let store = place.open().await.unwrap();
-    pass(&store, 1, plan("a", 5), "main", 10.0).await;
-    pass(&store, 2, plan("b", 5), "main", 10.0).await;
-    pass(&store, 3, plan("a", 6), "main", 10.0).await;
+    principal(&store, 1, plan("a", 5), "main", 10.0).await;
+    principal(&store, 2, plan("b", 5), "main", 10.0).await;
+    principal(&store, 3, plan("a", 6), "main", 10.0).await;
     for id in 4..50 {
-        pass(&store, id, plan("a", 5), "main", 30.0).await;
+        principal(&store, id, plan("a", 5), "main", 30.0).await;
     }
     for id in 1..40 {
         store.remove_run(RunId(id)).await.unwrap();
@@ -61,10 +61,10 @@ pub async fn a_reference_is_of_one_target_and_outlasts_its_runs(place: Place) {
 pub async fn a_branch_prefers_its_own_target_and_takes_an_accepted_run(place: Place) {
     let store = place.open().await.unwrap();
     let on_main = async |host| chosen(&store, plan(host, 5), Some("main")).await;
-    pass(&store, 1, plan("a", 5), "main", 10.0).await;
-    pass(&store, 2, plan("b", 5), "main", 10.0).await;
-    pass(&store, 3, plan("c", 5), "main", 30.0).await;
-    pass(&store, 4, plan("a", 5), "fix", 30.0).await;
+    principal(&store, 1, plan("a", 5), "main", 10.0).await;
+    principal(&store, 2, plan("b", 5), "main", 10.0).await;
+    principal(&store, 3, plan("c", 5), "main", 30.0).await;
+    principal(&store, 4, plan("a", 5), "fix", 30.0).await;
     assert_eq!([on_main("a").await, on_main("new").await], [1, 2].map(Some));
 
     let run = store.result(RunId(4)).await.unwrap().unwrap();

@@ -11,12 +11,12 @@ use serde_json::json;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 use tempfile::TempDir;
 use testrig_planfile::Draft;
-use testrig_protocol::client::{Deed, Retention};
+use testrig_protocol::client::{AuditEntry, Retention};
 use testrig_protocol::measures::Totals;
-use testrig_protocol::model::{StoredModel, Stretch};
+use testrig_protocol::model::{StoredModel, WalkSegment};
 use testrig_protocol::record::{Batch, RunRecord};
 use testrig_protocol::suite::TestRecord;
-use testrig_protocol::token::{Issued, Pass, Role, Secret};
+use testrig_protocol::token::{IssuedToken, Principal, Role, Secret};
 use testrig_protocol::view::RunState;
 use testrig_protocol::{RunId, Time};
 use testrig_store::{Durability, Error, Location, Store};
@@ -318,7 +318,7 @@ async fn pruning_goes_by_the_end_and_spares_kept_and_unfinished_runs(place: Plac
     assert_eq!(store.unannounced().await.unwrap(), [2, 4].map(RunId));
     assert_eq!(
         (
-            store.belongings().await.unwrap().len(),
+            store.uploads().await.unwrap().len(),
             store.busy_since().await.unwrap()
         ),
         (3, Some(Time(1_700_000_000_123)))
@@ -375,8 +375,8 @@ async fn tokens_actions_models_and_walks_come_back_as_they_were_put(place: Place
     let store = place.open().await.unwrap();
     let (digest, token) = (
         Secret::generate().digest(),
-        Issued {
-            pass: Pass::built_in(Role::Runner),
+        IssuedToken {
+            principal: Principal::built_in(Role::Runner),
             created_at: None,
             created_by: None,
         },
@@ -388,15 +388,15 @@ async fn tokens_actions_models_and_walks_come_back_as_they_were_put(place: Place
     assert_eq!(store.tokens().await.unwrap(), [(digest, token)]);
     assert!(store.remove_token("runner").await.unwrap());
 
-    let deeds = ["second", "first"].map(|what| Deed {
+    let audit_log = ["second", "first"].map(|what| AuditEntry {
         at: Time(1),
         who: "ann".into(),
         what: what.into(),
     });
-    for deed in deeds.iter().rev() {
-        store.add_deed(deed).await.unwrap();
+    for entry in audit_log.iter().rev() {
+        store.add_audit_entry(entry).await.unwrap();
     }
-    assert_eq!(store.deeds().await.unwrap(), deeds);
+    assert_eq!(store.audit_log().await.unwrap(), audit_log);
 
     let model: StoredModel = serde_json::from_value(json!({ "name": "m", "aliases": [],  "vertices": 1, "edges": 2, "owner": "ann", "added_at": Time(1) })).unwrap();
     for graph in ["old", "new"] {
@@ -406,19 +406,19 @@ async fn tokens_actions_models_and_walks_come_back_as_they_were_put(place: Place
     store.remove_model("m").await.unwrap();
     assert!(store.models().await.unwrap().is_empty());
 
-    let stretch: Stretch = serde_json::from_value(
+    let segment: WalkSegment = serde_json::from_value(
         json!({ "walk": 1, "executor": "a", "is_trial": false, "elements": [] }),
     )
     .unwrap();
     store
         .commit(&Batch {
-            stretches: vec![(RunId(1), stretch); 3],
+            segments: vec![(RunId(1), segment); 3],
             ..finished(1, 1, "a=b")
         })
         .await
         .unwrap();
     store.describe(RunId(1), "saved").await.unwrap();
-    let (page, cursor) = store.stretches(RunId(1), 1).await.unwrap();
+    let (page, cursor) = store.segments(RunId(1), 1).await.unwrap();
     assert_eq!(
         (
             page.len(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use testrig_os::guard::{Exit, Finished, Program};
-use testrig_protocol::suite::{Case, Listed, Outcome};
+use testrig_protocol::suite::{Case, ListedTest, Outcome};
 
 use super::Binary;
 use super::launch::{Ending, Launched, Reader, launch};
@@ -36,13 +36,13 @@ impl Named {
         }
     }
 
-    pub fn listed(&self, setting: &Setting) -> Listed {
+    pub fn listed(&self, setting: &Setting) -> ListedTest {
         let id = match setting.built.binaries[self.binary].name.as_str() {
             "" => self.name.clone(),
             binary => format!("{binary}::{}", self.name),
         };
         let group = Some(self.unit(setting)).filter(|_| !setting.tests.splits(false));
-        Listed {
+        ListedTest {
             id,
             file: group.clone(),
             group,

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use testrig_files::text::without_bom;
 use testrig_plan::{Invalid, Tests, Words};
-use testrig_protocol::suite::{Listed, Rules};
+use testrig_protocol::suite::{ListedTest, Rules};
 
 use self::runner::GenericRunner;
 use crate::framework::{Framework, Key, Launcher, Listing, Runner, Setting, Slot};
@@ -68,10 +68,10 @@ impl Framework for Generic {
             Some(list) => ids_of(list, &setting.slot(0)).await?,
             None => vec![framework.command.to_string()],
         };
-        let listed = ids.iter().map(|id| Listed {
+        let listed = ids.iter().map(|id| ListedTest {
             // Tests that can share a process are cheaper together, as those of one file are.
             file: framework.command.mentions("{ids}").then(String::new),
-            ..Listed::alone(id.clone())
+            ..ListedTest::alone(id.clone())
         });
         Ok(Listing {
             tests: listed.collect(),

@@ -181,7 +181,7 @@ impl Shared {
 
     /// The start of the names of this agent's profiles. Local workers share the folder.
     fn own_profiles(&self) -> String {
-        format!("profile-{}-", self.setting.seat.first_slot)
+        format!("profile-{}-", self.setting.position.first_slot)
     }
 
     fn program(&self, binary: &Binary, slot: &Slot, run: Option<String>) -> Program {

@@ -15,7 +15,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use testrig_os::guard::{Exit, Finished};
 use testrig_plan::{Invalid, Schedule, Split, Tests, Words};
-use testrig_protocol::suite::{Conclusion, Listed, Rules, Ruling};
+use testrig_protocol::suite::{Conclusion, FrameworkVerdict, ListedTest, Rules};
 use testrig_protocol::units::without_colour;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
@@ -75,11 +75,11 @@ impl Framework for Pytest {
 
     async fn list(&self, setting: Arc<Setting>) -> Result<Listing, Fault> {
         let processes = Arc::new(Processes::new(setting.clone())?);
-        let (tests, seat, first_slot) = (&setting.tests, setting.seat, setting.slot(0));
-        let is_single = seat.slots * seat.agents == 1;
+        let (tests, position, first_slot) = (&setting.tests, setting.position, setting.slot(0));
+        let is_single = position.slots * position.agents == 1;
         let early = match () {
             () if is_single => 0,
-            () if tests.only.is_empty() => seat.slots,
+            () if tests.only.is_empty() => position.slots,
             () => 1,
         };
         let mut starting = start_workers(&processes, early);
@@ -132,7 +132,7 @@ impl Framework for Pytest {
         } else {
             wishes.at_once
         };
-        starting.retain(|slot, _| at_once.is_none_or(|most| slot - seat.first_slot < most));
+        starting.retain(|slot, _| at_once.is_none_or(|most| slot - position.first_slot < most));
         let listed = group(&mut collection, &wishes, tests)?;
         Ok(Listing {
             known: Vec::new(),
@@ -192,7 +192,7 @@ fn group(
     collection: &mut Collection,
     wishes: &Wishes,
     tests: &Tests,
-) -> Result<Vec<Listed>, Fault> {
+) -> Result<Vec<ListedTest>, Fault> {
     let mut listed = std::mem::take(&mut collection.tests);
     if wishes.splits == Some(false)
         && tests.split == Some(Split::Test)
@@ -205,7 +205,7 @@ fn group(
     if wishes.splits.is_some_and(|splits| !splits) || !tests.splits(wishes.splits.is_some()) {
         units::keep_files_together(&mut listed);
     }
-    let unusable = collection.unusable.drain(..).map(Listed::alone);
+    let unusable = collection.unusable.drain(..).map(ListedTest::alone);
     Ok(unusable.chain(listed).collect())
 }
 
@@ -294,11 +294,11 @@ fn conclusion(
 ) -> Conclusion {
     let Finished { exit, aside, .. } = finished;
     let summary = without_colour(&aside).trim_matches('\n').to_owned();
-    let ruling = match (exit.unwrap_or(Exit::Unknown), expected) {
-        (Exit::Code(0), Some(0)) => Ruling::None,
-        (Exit::Code(0), Some(_)) => Ruling::Passed,
-        (Exit::Code(NO_TESTS), _) => Ruling::Empty,
-        (Exit::Code(code), Some(expected)) if code == expected => Ruling::TestsFailed,
+    let verdict = match (exit.unwrap_or(Exit::Unknown), expected) {
+        (Exit::Code(0), Some(0)) => FrameworkVerdict::None,
+        (Exit::Code(0), Some(_)) => FrameworkVerdict::Passed,
+        (Exit::Code(NO_TESTS), _) => FrameworkVerdict::Empty,
+        (Exit::Code(code), Some(expected)) if code == expected => FrameworkVerdict::TestsFailed,
         (exit, _) => {
             let is_telling = |line: &&str| {
                 ["ERROR", "FAIL", "!!!", "Exit:"]
@@ -310,14 +310,14 @@ fn conclusion(
                 .lines()
                 .rfind(is_telling)
                 .map(|line| format!(": {}", line.trim_matches(['!', ' '])));
-            Ruling::Failed(format!(
+            FrameworkVerdict::Failed(format!(
                 "pytest {exit} at the end of its session{}",
                 cause.unwrap_or_default()
             ))
         }
     };
     Conclusion {
-        ruling,
+        verdict,
         summary: if summary.trim().is_empty() {
             String::new()
         } else {

@@ -137,7 +137,9 @@ impl Processes {
     }
 
     async fn start(&self, slot: &Slot, is_controller: bool) -> Result<Process, Fault> {
-        let Setting { tests, seat, .. } = &*self.setting;
+        let Setting {
+            tests, position, ..
+        } = &*self.setting;
         let mut program = slot.place.base.with(slot.place.command(tests).iter());
         let text = |name| {
             slot.place
@@ -165,11 +167,11 @@ impl Processes {
         );
         // The workers of a local run share its controller, and have equally many slots.
         let firsts = match tests.common {
-            Some(_) => Vec::from_iter((0..seat.agents).map(|agent| agent * seat.slots)),
-            None => vec![seat.first_slot],
+            Some(_) => Vec::from_iter((0..position.agents).map(|agent| agent * position.slots)),
+            None => vec![position.first_slot],
         };
         let slots = |first: &u32| {
-            Vec::from_iter((0..seat.slots).map(|number| format!("gw{}", first + number)))
+            Vec::from_iter((0..position.slots).map(|number| format!("gw{}", first + number)))
         };
         let run = format!(
             "{}{}",
@@ -180,7 +182,7 @@ impl Processes {
             "leads": is_controller,
             "name": name,
             "run": format!("{:.32}", Hash::of(run.as_bytes())),
-            "slots": seat.slots * seat.agents,
+            "slots": position.slots * position.agents,
             "agents": Vec::from_iter(firsts.iter().map(slots)),
             "retries": tests.retries,
             "is_in_place": tests.common.is_some(),

@@ -29,7 +29,8 @@ pub(super) struct PytestRunner {
 
 impl PytestRunner {
     pub fn new(shared: Arc<Shared>, slot: Slot) -> Self {
-        let is_first = slot.number == shared.processes.setting.seat.first_slot && !slot.is_trial;
+        let is_first =
+            slot.number == shared.processes.setting.position.first_slot && !slot.is_trial;
         let first = shared
             .first
             .lock()

@@ -14,7 +14,7 @@ use std::time::Instant;
 use async_trait::async_trait;
 use testrig_os::guard::{Mode, Program};
 use testrig_plan::{Invalid, Tests, Words};
-use testrig_protocol::suite::{Listed, Rules};
+use testrig_protocol::suite::{ListedTest, Rules};
 
 use self::arguments::Arguments;
 use crate::binaries::{Binary, Configured, Harness, Named, Reader, UnitRunner, has_in_its_data};
@@ -181,7 +181,7 @@ async fn list(setting: Arc<Setting>) -> Result<Listing, Fault> {
     let named = shared.tests.iter().map(|test| test.listed(&setting));
     let splits = setting.tests.splits(false);
     Ok(Listing {
-        tests: named.chain(whole.map(Listed::alone)).collect(),
+        tests: named.chain(whole.map(ListedTest::alone)).collect(),
         known: Vec::new(),
         rules: Rules {
             // Cargo runs one binary after the other, so the limit on threads is one on all tests.

@@ -4,7 +4,7 @@ use crossterm::event::KeyCode::Char;
 use testrig_client::{Client, Command};
 use testrig_protocol::AgentName;
 use testrig_protocol::client::{Action, AgentChange, HubAction};
-use testrig_protocol::token::Pass;
+use testrig_protocol::token::Principal;
 use testrig_protocol::view::AgentState;
 
 use super::forms;
@@ -14,7 +14,7 @@ use crate::tab::ShownAgents;
 use crate::tasks::Context;
 
 fn is_admin(app: &App) -> bool {
-    app.acting().is_some_and(Pass::is_admin)
+    app.acting().is_some_and(Principal::is_admin)
 }
 
 fn has_targets(app: &App) -> bool {
@@ -55,7 +55,7 @@ async fn show_log(context: Context, name: AgentName) {
 pub(super) const GLOBAL_KEYS: &[Binding] = &[Binding {
     keys: &[Char('o')],
     help: Help::only_if(
-        Pass::is_admin,
+        Principal::is_admin,
         "o",
         "take the agent offline, or bring it online",
     ),
@@ -75,7 +75,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('e')],
         help: Help::only_if(
-            Pass::is_admin,
+            Principal::is_admin,
             "e",
             "edit the weight, attributes and IP switching",
         ),
@@ -85,7 +85,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char(' ')],
         help: Help::only_if(
-            Pass::is_admin,
+            Principal::is_admin,
             "Space *",
             "mark it, or all on show, to act on several",
         ),
@@ -102,7 +102,7 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('r')],
-        help: Help::only_if(Pass::is_admin, "r", "restart the worker"),
+        help: Help::only_if(Principal::is_admin, "r", "restart the worker"),
         word: |app| has_targets(app).then_some("restart"),
         act: |app, _| {
             app.confirm(
@@ -115,14 +115,16 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('l')],
         help: Help::only_if(
-            Pass::is_admin,
+            Principal::is_admin,
             "l u",
             "read the worker's log; refresh all workers",
         ),
         word: |app| {
             app.acting()
                 .zip(app.selected())
-                .filter(|(pass, row)| row.agent.connected && pass.manages(&row.agent.attributes))
+                .filter(|(principal, row)| {
+                    row.agent.connected && principal.manages(&row.agent.attributes)
+                })
                 .map(|_| "log")
         },
         act: |app, _| {
@@ -133,14 +135,14 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('O')],
-        help: Help::only_if(Pass::is_admin, "O", "take it offline, with a reason"),
+        help: Help::only_if(Principal::is_admin, "O", "take it offline, with a reason"),
         word: |app| has_targets(app).then_some("maintenance"),
         act: |app, _| forms::take_offline(app),
     },
     Binding {
         keys: &[Char('x')],
         help: Help::only_if(
-            Pass::is_admin,
+            Principal::is_admin,
             "x A",
             "remove it; admit a removed or reinstalled one",
         ),
@@ -156,7 +158,7 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('c')],
         help: Help::only_if(
-            Pass::is_admin,
+            Principal::is_admin,
             "c",
             "delete temporary files: of the marked, or all",
         ),
@@ -201,10 +203,14 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('R')],
-        help: Help::only_if(Pass::runs_the_rig, "R", "restart the hub and all workers"),
+        help: Help::only_if(
+            Principal::runs_the_rig,
+            "R",
+            "restart the hub and all workers",
+        ),
         word: |app| {
             app.acting()
-                .filter(|pass| pass.runs_the_rig())
+                .filter(|principal| principal.runs_the_rig())
                 .map(|_| "restart rig")
         },
         act: |app, _| {

@@ -14,7 +14,7 @@ use testrig_client::{Command, Update};
 use testrig_protocol::RunId;
 use testrig_protocol::client::{Action, Scale};
 use testrig_protocol::measures::Sample;
-use testrig_protocol::token::Pass;
+use testrig_protocol::token::Principal;
 use testrig_protocol::units;
 use testrig_protocol::view::{Kind, LoadView, Point, RunView};
 
@@ -78,7 +78,7 @@ const COLUMNS: Fields = &[
 const SCALE_KEYS: &[Binding] = &[Binding {
     keys: &[Char('+'), Char('='), Char('-')],
     help: Help::only_if(
-        Pass::may_submit,
+        Principal::may_submit,
         "+ -",
         "raise or lower the users, or the rate, by a tenth",
     ),
@@ -126,8 +126,10 @@ impl App {
         let (run, load) = self.state.load()?;
         let on_show =
             *self.tab == TAB || self.tab.run == ShownRun::Main && self.state.runs[0].id == run.id;
-        let allowed =
-            self.acting().is_some_and(|pass| pass.controls(&run.owner)) && self.focus == Focus::Tab;
+        let allowed = self
+            .acting()
+            .is_some_and(|principal| principal.controls(&run.owner))
+            && self.focus == Focus::Tab;
         let is_open = run.verdict.is_none() && !run.ending && load.capacity.is_none();
         (on_show && allowed && is_open).then_some((run.id, load))
     }

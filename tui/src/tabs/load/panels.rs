@@ -51,7 +51,7 @@ pub(super) fn steps(load: &LoadView, area: Rect, buffer: &mut Buffer) {
         title: "step".to_owned(),
         alignment: HorizontalAlignment::Left,
         least_width: 16,
-        stretches: area.width < 140,
+        segments: area.width < 140,
         spare: 0,
         cells: shown
             .iter()
@@ -70,7 +70,7 @@ pub(super) fn steps(load: &LoadView, area: Rect, buffer: &mut Buffer) {
             title: title.to_owned(),
             alignment: HorizontalAlignment::Right,
             least_width: 6,
-            stretches: false,
+            segments: false,
             spare,
             cells: shown
                 .iter()

@@ -6,7 +6,7 @@ mod panels;
 
 use crossterm::event::KeyCode::Char;
 use testrig_protocol::model::ModelView;
-use testrig_protocol::token::Pass;
+use testrig_protocol::token::Principal;
 use testrig_protocol::view::{Kind, RunView};
 
 use self::execute::Execution;
@@ -80,6 +80,10 @@ impl App {
         self.mode == WatchMode::Rig
             && self.execution().running.is_none()
             && self.state.lost.is_none()
-            && self.state.pass.as_ref().is_some_and(Pass::may_submit)
+            && self
+                .state
+                .principal
+                .as_ref()
+                .is_some_and(Principal::may_submit)
     }
 }

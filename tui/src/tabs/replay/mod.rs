@@ -134,8 +134,9 @@ fn ask_to_accept(app: &mut App, cause: Option<String>) -> Option<Exit> {
 
 async fn accept(access: Access, run: &RunView, script: &Path, cause: Option<String>) -> Outcome {
     let document = Document::read(script).map_err(sentence)?;
-    let papers = Transfer::new(access).papers(run).await;
-    let answers = answers_in(papers.map_err(|error| error.to_string())?).map_err(sentence)?;
+    let replay_results = Transfer::new(access).replay_results(run).await;
+    let answers =
+        answers_in(replay_results.map_err(|error| error.to_string())?).map_err(sentence)?;
     let taken = testrig_replay::accept(&document, &answers, cause.as_deref()).map_err(sentence)?;
     if taken.cases > 0 {
         save(script, &taken.bytes).map_err(sentence)?;

@@ -2,7 +2,7 @@
 
 use crossterm::event::KeyCode::Char;
 use testrig_protocol::client::{Action, HubAction};
-use testrig_protocol::token::Pass;
+use testrig_protocol::token::Principal;
 use testrig_protocol::view::RunSummary;
 
 use super::RunsTab;
@@ -12,10 +12,10 @@ use crate::form::field;
 use crate::keymap::{Binding, Help};
 use crate::tasks::command;
 
-fn allows(app: &App, rule: fn(&Pass, &RunSummary) -> bool) -> bool {
+fn allows(app: &App, rule: fn(&Principal, &RunSummary) -> bool) -> bool {
     app.acting()
         .zip(app.selected_run())
-        .is_some_and(|(pass, run)| rule(pass, run))
+        .is_some_and(|(principal, run)| rule(principal, run))
 }
 
 fn has_ended(app: &App) -> bool {
@@ -62,16 +62,20 @@ fn open_start_form(app: &mut App) -> Option<Exit> {
 pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('n')],
-        help: Help::only_if(Pass::may_submit, "n", "start a plan, by its path"),
-        word: |app| app.acting().filter(|pass| pass.may_submit()).map(|_| "new"),
+        help: Help::only_if(Principal::may_submit, "n", "start a plan, by its path"),
+        word: |app| {
+            app.acting()
+                .filter(|principal| principal.may_submit())
+                .map(|_| "new")
+        },
         act: |app, _| open_start_form(app),
     },
     Binding {
         keys: &[Char('x')],
-        help: Help::only_if(Pass::may_submit, "x", "stop the run"),
+        help: Help::only_if(Principal::may_submit, "x", "stop the run"),
         word: |app| {
-            allows(app, |pass, run| {
-                run.verdict.is_none() && pass.controls(&run.owner)
+            allows(app, |principal, run| {
+                run.verdict.is_none() && principal.controls(&run.owner)
             })
             .then_some("stop")
         },
@@ -86,17 +90,23 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('u')],
-        help: Help::only_if(Pass::runs_the_rig, "u", "move it up the queue"),
+        help: Help::only_if(Principal::runs_the_rig, "u", "move it up the queue"),
         word: |app| {
-            allows(app, |pass, run| run.place > Some(1) && pass.runs_the_rig()).then_some("move up")
+            allows(app, |principal, run| {
+                run.place > Some(1) && principal.runs_the_rig()
+            })
+            .then_some("move up")
         },
         act: |app, _| app.request(Action::Promote(app.selected_run()?.id)),
     },
     Binding {
         keys: &[Char('r')],
-        help: Help::only_if(Pass::may_submit, "r", "run it again"),
+        help: Help::only_if(Principal::may_submit, "r", "run it again"),
         word: |app| {
-            allows(app, |pass, run| run.verdict.is_some() && pass.may_submit()).then_some("again")
+            allows(app, |principal, run| {
+                run.verdict.is_some() && principal.may_submit()
+            })
+            .then_some("again")
         },
         act: |app, _| {
             let run = app.selected_run()?;
@@ -158,12 +168,18 @@ pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('l')],
         help: Help::of("l", "read the whole log of actions"),
-        word: |app| (app.focus == Focus::Tab && !app.state.deeds.is_empty()).then_some("actions"),
+        word: |app| {
+            (app.focus == Focus::Tab && !app.state.audit_log.is_empty()).then_some("actions")
+        },
         act: |app, _| {
-            let lines =
-                app.state.deeds.iter().map(|deed| {
-                    format!("{}  {} {}\n", deed.at.to_the_second(), deed.who, deed.what)
-                });
+            let lines = app.state.audit_log.iter().map(|entry| {
+                format!(
+                    "{}  {} {}\n",
+                    entry.at.to_the_second(),
+                    entry.who,
+                    entry.what
+                )
+            });
             app.show("actions".to_owned(), lines.collect());
             None
         },

@@ -142,8 +142,8 @@ fn detail(run: &RunSummary, area: Rect, buffer: &mut Buffer) {
 }
 
 fn actions(app: &App, now: Time, area: Rect, buffer: &mut Buffer) {
-    let (deeds, block) = (&app.state.deeds, theme::panel("actions"));
-    if deeds.is_empty() {
+    let (audit_log, block) = (&app.state.audit_log, theme::panel("actions"));
+    if audit_log.is_empty() {
         return widgets::empty(
             block,
             "Who stops a run or changes an agent shows here.",
@@ -151,15 +151,15 @@ fn actions(app: &App, now: Time, area: Rect, buffer: &mut Buffer) {
             buffer,
         );
     }
-    let lines = deeds.iter().take(area.height.into()).map(|deed| {
-        let when = Span::styled(format!("{:>12}  ", ago(now, deed.at)), theme::QUIET);
+    let lines = audit_log.iter().take(area.height.into()).map(|entry| {
+        let when = Span::styled(format!("{:>12}  ", ago(now, entry.at)), theme::QUIET);
         Line::from_iter([
             when,
-            Span::styled(format!("{} ", deed.who), theme::STRONG),
-            deed.what.as_str().into(),
+            Span::styled(format!("{} ", entry.who), theme::STRONG),
+            entry.what.as_str().into(),
         ])
     });
     Paragraph::new(Vec::from_iter(lines))
-        .block(widgets::note_overflow(block, deeds.len(), area))
+        .block(widgets::note_overflow(block, audit_log.len(), area))
         .render(area, buffer);
 }

@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use testrig_journey::{Inputs, Journeys};
-use testrig_load::{Collected, Engine, Steering, Workloads};
+use testrig_load::{Engine, Measurements, Steering, Workloads};
 use testrig_os::guard::Fault;
 use testrig_plan::{Load, Once, Plan};
 use testrig_protocol::replay::Findings;
-use testrig_protocol::worker::{News, Stage};
+use testrig_protocol::worker::{JobUpdate, Stage};
 use tokio::time::sleep_until;
 
 pub use self::rehearsal::Rehearsal;
@@ -56,7 +56,7 @@ impl LoadWork for LoadJob {
             secrets: job.secrets.clone(),
             attachments: std::mem::take(&mut job.attachments),
             agent: job.resources.name.to_string(),
-            seat: job.seat,
+            position: job.position,
             program: job.working.as_ref().map(|place| place.base.clone()),
             sources,
         };
@@ -122,14 +122,14 @@ async fn drive(
         &job.sealed,
         load,
         workloads,
-        (job.seat, job.resources.threads),
+        (job.position, job.resources.threads),
     )
     .await?;
     let (mut orders, mut first, mut done) =
         (job.orders.borrow_and_update().clone(), true, None::<Once>);
-    job.reporter.standing.stage = Stage::Ready;
+    job.reporter.status.stage = Stage::Ready;
     loop {
-        let Collected {
+        let Measurements {
             mut progress,
             seconds,
             samples,
@@ -162,14 +162,14 @@ async fn drive(
             return Ok(());
         }
         if news {
-            reporter.send(News::default(), None);
+            reporter.send(JobUpdate::default(), None);
         }
         if let (Some(role), Some(journeys)) = (
             orders.once.filter(|&role| done != Some(role)),
             work.journeys(),
         ) {
             job.reporter.once = Some(once::run(job, journeys.clone(), role).await?);
-            job.reporter.send(News::default(), None);
+            job.reporter.send(JobUpdate::default(), None);
             done = Some(role);
         }
         let due = orders
@@ -202,7 +202,7 @@ fn steering(orders: &Orders) -> Option<Steering> {
     Some(Steering {
         origin: orders.origin?,
         since: orders.changed,
-        allotment: orders.allotment.clone(),
+        assignment: orders.assignment.clone(),
         leased_until: orders.leased_until,
         give_up_at: orders.end_of_load(),
     })

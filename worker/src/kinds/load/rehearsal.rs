@@ -6,7 +6,7 @@ use testrig_files::{Cache, Manifest, Parcel};
 use testrig_os::guard::{Fault, Program};
 use testrig_plan::{Plan, Secrets, Site};
 use testrig_protocol::RunId;
-use testrig_protocol::worker::Seat;
+use testrig_protocol::worker::AgentPosition;
 use tokio::time::timeout;
 
 use crate::job::{AgentFolder, Workspace, decrypt};
@@ -23,7 +23,7 @@ impl Rehearsal {
         (plan, secrets): (&Plan, &Secrets),
         parcel: &Parcel,
         (data, name): (&Path, &str),
-        seat: Seat,
+        position: AgentPosition,
     ) -> Result<Self, Fault> {
         let home = AgentFolder {
             name: name.to_owned(),
@@ -35,7 +35,7 @@ impl Rehearsal {
             secrets.unseal(plan),
             Cache::new(home.folder.join("pieces"), false),
         );
-        let mut workspace = Workspace::create(RunId(0), (&plan, secrets), seat, &home)?;
+        let mut workspace = Workspace::create(RunId(0), (&plan, secrets), position, &home)?;
         for piece in pieces.missing(parcel.pieces())? {
             pieces.write(&parcel.read(piece)?)?;
         }

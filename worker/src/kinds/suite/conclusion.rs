@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use testrig_files::scan::Selection;
 use testrig_files::{Content, Parcel};
 use testrig_os::guard::Fault;
-use testrig_protocol::files::Shelf;
-use testrig_protocol::suite::{Conclusion, Gathered, Ruling};
-use testrig_protocol::worker::News;
+use testrig_protocol::files::BlobKind;
+use testrig_protocol::suite::{Conclusion, FrameworkVerdict, SuiteEvidence};
+use testrig_protocol::worker::JobUpdate;
 use testrig_suite::reports::rewrite_files;
 use testrig_suite::{Evidence, Place, Suite};
 use tokio::task::spawn_blocking;
@@ -62,14 +62,14 @@ pub(super) async fn end_session(job: &mut Job, suite: &Suite, place: &Place) -> 
         ended = ended => ended?,
         () = cut_short => {}
     }
-    job.reporter.send(News::default(), None);
+    job.reporter.send(JobUpdate::default(), None);
     Ok(())
 }
 
 async fn leave_evidence(job: &mut Job, suite: &Suite, place: &Place) -> Result<(), Fault> {
     let reports = place.scratch.join("reports");
     suite.finish(None, &reports).await?;
-    job.reporter.standing.collected.reports = upload_folder(job, Some(reports)).await?;
+    job.reporter.status.uploads.reports = upload_folder(job, Some(reports)).await?;
     let folder = suite.evidence();
     // Masking could change what a gate makes of the evidence, so that travels under a key that ends with the run.
     if let Some((folder, key)) = folder.clone().zip(job.secrets.file_key()) {
@@ -77,8 +77,8 @@ async fn leave_evidence(job: &mut Job, suite: &Suite, place: &Place) -> Result<(
     }
     let (files, mut parcel) = (upload_folder(job, folder).await?, Parcel::default());
     let evidence = parcel.add_json(&Packed { files })?;
-    job.upload(Shelf::Inputs, parcel).await?;
-    job.reporter.standing.evidence = Some(evidence);
+    job.upload(BlobKind::Inputs, parcel).await?;
+    job.reporter.status.evidence = Some(evidence);
     Ok(())
 }
 
@@ -86,7 +86,7 @@ async fn conclude(
     job: &mut Job,
     suite: &Suite,
     place: &Place,
-    gathered: &Gathered,
+    gathered: &SuiteEvidence,
 ) -> Result<(), Fault> {
     let mut others = Evidence {
         folders: Vec::new(),
@@ -98,7 +98,7 @@ async fn conclude(
             let folder = copies.0.join(number.to_string());
             job.transfer
                 .unpack(
-                    (Shelf::Inputs, &files),
+                    (BlobKind::Inputs, &files),
                     &job.resources.pieces,
                     &folder,
                     |_, _| {},
@@ -116,7 +116,7 @@ async fn conclude(
     }
     let (reports, limit) = (place.scratch.join("reports"), job.plan.timeouts.setup);
     let late = || Conclusion {
-        ruling: Ruling::Failed(format!(
+        verdict: FrameworkVerdict::Failed(format!(
             "the session was still ending after timeouts.setup, which is {limit}"
         )),
         summary: String::new(),
@@ -125,12 +125,12 @@ async fn conclude(
         .await
         .unwrap_or_else(|_| Ok(late()))?;
     job.reporter.mask.apply(&mut conclusion.summary);
-    if let Ruling::Failed(why) = &mut conclusion.ruling {
+    if let FrameworkVerdict::Failed(why) = &mut conclusion.verdict {
         job.reporter.mask.apply(why);
     }
-    job.reporter.standing.collected.reports = upload_folder(job, Some(reports)).await?;
-    job.reporter.standing.collected.concluded = true;
-    job.reporter.standing.conclusion = Some(conclusion);
+    job.reporter.status.uploads.reports = upload_folder(job, Some(reports)).await?;
+    job.reporter.status.uploads.concluded = true;
+    job.reporter.status.conclusion = Some(conclusion);
     Ok(())
 }
 
@@ -140,7 +140,7 @@ async fn upload_folder(job: &mut Job, folder: Option<PathBuf>) -> Result<Option<
         return Ok(None);
     };
     let (parcel, manifest) = spawn_blocking(move || pack(&folder)).await??;
-    job.upload(Shelf::Inputs, parcel).await?;
+    job.upload(BlobKind::Inputs, parcel).await?;
     Ok(Some(manifest))
 }
 

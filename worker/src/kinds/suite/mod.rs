@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use testrig_files::{Content, Parcel};
 use testrig_os::guard::Fault;
 use testrig_plan::Tests;
-use testrig_protocol::files::Shelf;
+use testrig_protocol::files::BlobKind;
 use testrig_protocol::suite::Build;
 use testrig_protocol::worker::Stage;
 use testrig_suite::{Built, Engine, Place, Suite};
@@ -60,12 +60,12 @@ impl JobKind for SuiteJob {
     async fn upload_results(&mut self, job: &mut Job) {
         if let Some(lcov) = self.lcov.take() {
             let pack = move |parcel: &mut Parcel| Ok(Some(parcel.add_bytes(lcov.as_bytes())));
-            job.reporter.standing.collected.coverage = job.send_file("its coverage", pack).await;
+            job.reporter.status.uploads.coverage = job.send_file("its coverage", pack).await;
         }
     }
 
     fn has_unsent_results(&self, job: &Job) -> bool {
-        self.tests.coverage && job.reporter.standing.collected.coverage.is_none()
+        self.tests.coverage && job.reporter.status.uploads.coverage.is_none()
     }
 }
 
@@ -75,13 +75,20 @@ async fn list_tests(job: &mut Job, tests: &Tests, place: Place) -> Result<Arc<Su
         false => Built::default(),
     };
     job.reporter.enter(Stage::Listing);
-    let suite = Suite::list(tests, job.plan.timeouts.test.get(), place, job.seat, built).await?;
+    let suite = Suite::list(
+        tests,
+        job.plan.timeouts.test.get(),
+        place,
+        job.position,
+        built,
+    )
+    .await?;
     let mut parcel = Parcel::default();
     let listing = parcel.add_json(&suite.listed)?;
-    job.upload(Shelf::Results, parcel).await?;
+    job.upload(BlobKind::Results, parcel).await?;
     job.reporter.warnings.extend(suite.notes.iter().cloned());
-    job.reporter.standing.rules = suite.rules.clone();
-    job.reporter.standing.listing = Some(listing);
+    job.reporter.status.rules = suite.rules.clone();
+    job.reporter.status.listing = Some(listing);
     job.reporter.enter(Stage::Ready);
     Ok(Arc::new(suite))
 }
@@ -104,8 +111,8 @@ async fn get_binaries(job: &mut Job, tests: &Tests, place: &Place) -> Result<Bui
             std::io::Result::Ok((built, parcel, content))
         });
         let (own, parcel, content) = packing.await??;
-        job.upload(Shelf::Inputs, parcel).await?;
-        (built, job.reporter.standing.built) = (own, Some(content));
+        job.upload(BlobKind::Inputs, parcel).await?;
+        (built, job.reporter.status.built) = (own, Some(content));
     }
     Ok(built)
 }
@@ -134,11 +141,11 @@ async fn run_tests(job: &mut Job, suite: &Arc<Suite>) -> Result<(), Fault> {
         }
         // The hub takes a report under a revision as word that the order is in force.
         if std::mem::replace(&mut received, orders.received) != received {
-            engine.obey(orders.revision, &orders.strands, orders.halted);
+            engine.obey(orders.revision, &orders.sequences, orders.halted);
             (job.reporter.revision, due) = (orders.revision, true);
         }
         if std::mem::take(&mut due) {
-            job.reporter.standing.halt = engine.halt();
+            job.reporter.status.halt = engine.halt();
             job.reporter.send(engine.collect(), None);
             quiet_until = now + REPORT_GAP;
         }
@@ -153,7 +160,7 @@ async fn run_tests(job: &mut Job, suite: &Arc<Suite>) -> Result<(), Fault> {
             () = engine.stopped() => break,
         }
     }
-    job.reporter.standing.halt = engine.halt();
+    job.reporter.status.halt = engine.halt();
     job.reporter.send(engine.collect(), None);
     while engine.has_results() {
         job.reporter.send(engine.collect(), None);

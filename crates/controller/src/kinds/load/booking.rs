@@ -5,13 +5,13 @@ use std::mem::take;
 
 use testrig_metrics::{Metrics, Tags, names};
 use testrig_plan::Load;
-use testrig_protocol::load_record::{LoadRecord, Made};
+use testrig_protocol::load_record::{Delivered, LoadRecord};
 use testrig_protocol::measures::{Sample, Totals};
 use testrig_protocol::record::SavedRun;
 use testrig_protocol::worker::Report;
 use testrig_protocol::{Cause, units};
 
-use super::division::full_stocks;
+use super::division::full_quotas;
 use super::state::{LONGEST_LAG, LoadBody};
 use crate::rig::Rig;
 use crate::run::Run;
@@ -26,8 +26,8 @@ impl LoadBody {
             Self::new(load, take(&mut saved.totals)),
             &mut saved.record.load,
         );
-        if record.stocks.is_empty() {
-            record.stocks = full_stocks(load);
+        if record.quotas.is_empty() {
+            record.quotas = full_quotas(load);
         }
         for (second, series) in take(&mut saved.series) {
             body.add(record, second, &series);
@@ -150,8 +150,8 @@ impl LoadBody {
     }
 
     /// How much load of each schedule these series show.
-    fn made_in(&self, series: &Metrics) -> BTreeMap<usize, Made> {
-        let mut all: BTreeMap<usize, Made> = BTreeMap::new();
+    fn made_in(&self, series: &Metrics) -> BTreeMap<usize, Delivered> {
+        let mut all: BTreeMap<usize, Delivered> = BTreeMap::new();
         let own = series.all().filter(|tags| tags.get(names::STEP).is_none());
         for ([scenario], series) in own.group_by([names::SCENARIO]) {
             if let Some(&schedule) = self.schedules.get(scenario) {

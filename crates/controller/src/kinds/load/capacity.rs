@@ -3,7 +3,7 @@
 
 use testrig_plan::Rate;
 use testrig_protocol::Verdict;
-use testrig_protocol::view::Trial;
+use testrig_protocol::view::CapacityTrial;
 
 /// The search ends when a rate that failed is within this part of one that passed.
 const PRECISION: f64 = 0.05;
@@ -22,14 +22,14 @@ pub(crate) enum Step {
 }
 
 /// The trial with the lowest rate that did not pass.
-pub(crate) fn ceiling(trials: &[Trial]) -> Option<&Trial> {
+pub(crate) fn ceiling(trials: &[CapacityTrial]) -> Option<&CapacityTrial> {
     let failed = trials
         .iter()
         .filter(|trial| trial.verdict != Verdict::Passed);
     failed.min_by(|a, b| a.rate.total_cmp(&b.rate))
 }
 
-pub(crate) fn next(first: f64, trials: &[Trial]) -> Step {
+pub(crate) fn next(first: f64, trials: &[CapacityTrial]) -> Step {
     let high = ceiling(trials).map(|trial| trial.rate);
     let is_sparse = ceiling(trials).is_some_and(|trial| trial.requests < FEWEST_REQUESTS);
     let passed = || {
@@ -86,7 +86,7 @@ mod tests {
                 Verdict::Failed
             };
             let (requests, (reason, failed, dropped, latency_ms)) = (100, Default::default());
-            trials.push(Trial {
+            trials.push(CapacityTrial {
                 outcomes: None,
                 rate,
                 verdict,

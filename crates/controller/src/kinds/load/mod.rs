@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use testrig_protocol::record::{Batch, Closing};
 use testrig_protocol::view::RunView;
-use testrig_protocol::worker::{Allotment, Report, Stage, Task};
+use testrig_protocol::worker::{LoadAssignment, Report, Stage, Task};
 use testrig_protocol::{Time, units};
 
 use self::figures::Figures;
@@ -58,7 +58,7 @@ impl Body for LoadBody {
             .unwrap_or(run.plan.grace_at_the_end());
         once::task(run, lease, grace).unwrap_or_else(|| Task::Load {
             elapsed: run.elapsed(now),
-            allotment: Allotment {
+            assignment: LoadAssignment {
                 shares: part.ordered.clone(),
                 mix: part.mix.clone(),
                 grants: part.grants.clone(),
@@ -105,7 +105,7 @@ impl Body for LoadBody {
         }
         // The last requests of a complete run are still part of it.
         let is_working = |lease: &Lease| {
-            lease.record.standing.stage == Stage::Ready && !lease.record.progress.finished
+            lease.record.status.stage == Stage::Ready && !lease.record.progress.finished
         };
         let is_going = run.is_open() || run.is_complete() && run.live().any(is_working);
         (run.timed_out(elapsed)).filter(|_| is_going && self.load.duration().is_none())
@@ -214,9 +214,9 @@ impl LoadBody {
     }
 
     fn divide(&mut self, run: &mut Run, rig: &mut Rig) -> Result<(), Closing> {
-        let (elapsed, before) = (run.elapsed(rig.now), run.record.load.stocks.clone());
+        let (elapsed, before) = (run.elapsed(rig.now), run.record.load.quotas.clone());
         let division = division::rebalance(self, run, elapsed, rig);
-        if run.record.load.stocks != before {
+        if run.record.load.quotas != before {
             run.store(rig);
         }
         let (division, [schedule]) = (division?, &self.load.schedules[..]) else {

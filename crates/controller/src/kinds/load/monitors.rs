@@ -28,7 +28,7 @@ pub(crate) fn chart(run: &Run, lease: u32, usage: Usage, rig: &mut Rig) {
     let is_charted = run.record.started.is_some()
         && run.is_open()
         && record.state == LeaseState::Working
-        && record.seat.id <= CHARTED_AGENTS;
+        && record.position.id <= CHARTED_AGENTS;
     if let Some(second) = sampled_second(run, rig).filter(|_| is_charted) {
         let all = &mut rig.journal.changes.batch.usage;
         all.entry((run.record.id, second))

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use testrig_plan::Shape;
 use testrig_protocol::record::Closing;
-use testrig_protocol::view::Trial;
+use testrig_protocol::view::CapacityTrial;
 use testrig_protocol::{Verdict, units};
 
 use super::capacity::{self, Step};
@@ -82,7 +82,7 @@ impl LoadBody {
                 reason.unwrap_or_default()
             )));
         }
-        run.record.load.trials.push(Trial {
+        run.record.load.trials.push(CapacityTrial {
             rate,
             verdict,
             reason,

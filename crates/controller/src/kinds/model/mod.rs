@@ -1,7 +1,7 @@
 //! A run of a model. Its execution keeps its progress, in a process beside the hub, and sends that here.
 
 use testrig_plan::Model;
-use testrig_protocol::model::{Books, Bulletin, Ending, Failure, ModelView};
+use testrig_protocol::model::{Ending, Failure, ModelProgress, ModelReport, ModelView};
 use testrig_protocol::record::{Closing, LeaseState};
 use testrig_protocol::view::RunView;
 use testrig_protocol::worker::{Report, Task};
@@ -32,23 +32,20 @@ impl ModelBody {
         }
     }
 
-    pub fn take_bulletin(&self, run: &mut Run, bulletin: Bulletin, rig: &mut Rig) {
+    pub fn take_model_report(&self, run: &mut Run, report: ModelReport, rig: &mut Rig) {
         if !self.is_busy(run) {
             return;
         }
-        for (is_warning, text) in bulletin.events {
+        for (is_warning, text) in report.events {
             match is_warning {
                 true => run.warn(&text, rig),
                 false => run.note(false, text, rig),
             }
         }
-        (run.record.model, run.stale) = (Some(bulletin.books.into()), true);
+        (run.record.model, run.stale) = (Some(report.progress.into()), true);
         run.store(rig);
-        let stretches = bulletin
-            .stretches
-            .into_iter()
-            .map(|one| (run.record.id, one));
-        rig.journal.changes.batch.stretches.extend(stretches);
+        let segments = report.segments.into_iter().map(|one| (run.record.id, one));
+        rig.journal.changes.batch.segments.extend(segments);
     }
 
     /// The failure counts under any lease, unless one is known already.
@@ -61,17 +58,17 @@ impl ModelBody {
 
     /// The execution's latest progress becomes its last.
     pub fn lose_execution(&self, run: &mut Run, why: String, rig: &mut Rig) {
-        let blank = || Books {
+        let blank = || ModelProgress {
             view: self.blank.clone(),
-            ..Books::default()
+            ..ModelProgress::default()
         };
-        let mut books = run.record.model.as_deref().map_or_else(blank, Clone::clone);
-        books.ending = Some(Ending::GivenUp(why));
-        self.take_bulletin(
+        let mut progress = run.record.model.as_deref().map_or_else(blank, Clone::clone);
+        progress.ending = Some(Ending::GivenUp(why));
+        self.take_model_report(
             run,
-            Bulletin {
-                books,
-                ..Bulletin::default()
+            ModelReport {
+                progress,
+                ..ModelReport::default()
             },
             rig,
         );
@@ -80,8 +77,8 @@ impl ModelBody {
 
 impl Body for ModelBody {
     fn take_report(&mut self, run: &mut Run, report: Report, rig: &mut Rig) {
-        let standing = &mut run.leases[report.lease.number as usize].record.standing;
-        if let Some(failure) = standing.late_failure.take() {
+        let status = &mut run.leases[report.lease.number as usize].record.status;
+        if let Some(failure) = status.late_failure.take() {
             self.take_late_failure(run, failure, rig);
         }
     }
@@ -104,8 +101,8 @@ impl Body for ModelBody {
     fn describe(&self, run: &Run, view: &mut RunView, detail: Detail, _: Time) {
         let mut model = match &run.record.model {
             None => self.blank.clone(),
-            Some(books) if detail == Detail::Snapshot => books.view.in_brief(),
-            Some(books) => books.view.clone(),
+            Some(progress) if detail == Detail::Snapshot => progress.view.in_brief(),
+            Some(progress) => progress.view.clone(),
         };
         model.failure = (model.failure).or_else(|| run.record.late_failure.as_deref().cloned());
         // An execution that was cut off could not say that it had ended.
@@ -130,7 +127,7 @@ impl Body for ModelBody {
     fn reason_to_close(&self, run: &Run, now: Time) -> Option<Closing> {
         // An execution that has a failure of its own may still be shrinking it.
         let is_unaware = run.record.late_failure.is_some()
-            && (run.record.model.as_ref()).is_none_or(|books| books.view.failure.is_none());
+            && (run.record.model.as_ref()).is_none_or(|progress| progress.view.failure.is_none());
         match ending(run) {
             _ if !run.is_open() => None,
             Some(Ending::GivenUp(why)) => Some(Closing::GivenUp(why.clone())),
@@ -150,11 +147,11 @@ impl Body for ModelBody {
         let now = (leases, !run.is_open());
         if self.is_busy(run) && self.assigned.replace(now.clone()).as_ref() != Some(&now) {
             let (leases, is_halted) = now;
-            let (plan, books) = (run.plan.clone(), run.record.model.clone());
+            let (plan, progress) = (run.plan.clone(), run.record.model.clone());
             let assignment = Assignment {
                 run: run.record.id,
                 plan,
-                books,
+                progress,
                 leases,
                 is_halted,
             };

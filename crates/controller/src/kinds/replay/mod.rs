@@ -38,7 +38,7 @@ impl ReplayBody {
 
 impl Body for ReplayBody {
     fn take_report(&mut self, run: &mut Run, mut report: Report, rig: &mut Rig) {
-        let findings = take(&mut report.news.findings);
+        let findings = take(&mut report.update.findings);
         let lease = &mut run.leases[report.lease.number as usize];
         lease.record.replay.merge(&findings.total().counts);
         run.record.replay.merge(findings);

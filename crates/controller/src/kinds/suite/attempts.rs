@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use testrig_protocol::record::{LeaseRecord, LeaseState};
-use testrig_protocol::suite::{Attempt, Booked, Case, Outcome, Purpose, TestNumber};
-use testrig_protocol::worker::News;
+use testrig_protocol::suite::{Attempt, Case, Outcome, Purpose, RecordedAttempt, TestNumber};
+use testrig_protocol::worker::JobUpdate;
 
 use super::state::{Round, Suite};
 
@@ -17,10 +17,10 @@ const MOST_LOSSES: u32 = 2;
 
 impl Suite {
     /// Takes the news of a report that was made under the order of `revision`.
-    pub fn book(&mut self, lease: u32, revision: u32, news: News, round: &mut Round) {
+    pub fn book(&mut self, lease: u32, revision: u32, update: JobUpdate, round: &mut Round) {
         // One of these attempts may be the one that has its agent benched.
         let is_believed = |round: &Round| !round.lease(lease).record.suite.health.benched;
-        for attempt in news.attempts {
+        for attempt in update.attempts {
             match is_believed(round) {
                 true if round.lease(lease).is_live() && self.is_held_by(attempt.test, lease) => {
                     self.book_attempt(lease, attempt, round)
@@ -29,14 +29,14 @@ impl Suite {
                 false => {}
             }
         }
-        for late in news.late.into_iter().filter(|_| is_believed(round)) {
+        for late in update.late.into_iter().filter(|_| is_believed(round)) {
             self.amend(lease, late, round);
         }
         if !round.lease(lease).is_live() {
             return;
         }
         let before = self.running.remove(&lease).unwrap_or_default();
-        let running = news
+        let running = update
             .running
             .into_iter()
             .filter(|&test| self.is_held_by(test, lease));
@@ -57,9 +57,9 @@ impl Suite {
                 continue;
             }
             let recalled = self.ledger[test]
-                .turn
+                .assignment
                 .as_ref()
-                .and_then(|turn| turn.recalled);
+                .and_then(|assignment| assignment.recalled);
             if recalled <= Some(revision) && !self.running[&lease].contains_key(&test) {
                 self.take_back(test, None);
             }
@@ -67,8 +67,11 @@ impl Suite {
     }
 
     fn is_held_by(&self, test: TestNumber, lease: u32) -> bool {
-        let turn = self.ledger.get(test).and_then(|test| test.turn.as_ref());
-        turn.is_some_and(|turn| turn.lease == lease)
+        let assignment = self
+            .ledger
+            .get(test)
+            .and_then(|test| test.assignment.as_ref());
+        assignment.is_some_and(|assignment| assignment.lease == lease)
     }
 
     fn book_attempt(&mut self, lease: u32, attempt: Attempt, round: &mut Round) {
@@ -76,11 +79,11 @@ impl Suite {
         if let Some(part @ 1..) = attempt.part {
             return self.book_part(lease, part, attempt, round);
         }
-        let Some(mut turn) = self.ledger.update(number, |test| test.turn.take()) else {
+        let Some(mut assignment) = self.ledger.update(number, |test| test.assignment.take()) else {
             return;
         };
         let outcome = Case::worst(&attempt.cases);
-        match turn.purpose {
+        match assignment.purpose {
             Purpose::Attempt => {}
             Purpose::Probe(suspect) => return self.book_probe(suspect, number, outcome, round),
             Purpose::Diagnosis(setting) => {
@@ -88,19 +91,19 @@ impl Suite {
             }
         }
         let has_parts = attempt.part.is_some();
-        let mut booked = self.booked(lease, attempt, round);
+        let mut recorded = self.recorded(lease, attempt, round);
         let holder = &mut round.leases[lease as usize];
-        booked.serial = super::health::note(&mut holder.record.suite.health, number, outcome);
+        recorded.serial = super::health::note(&mut holder.record.suite.health, number, outcome);
         let again = outcome.is_failure()
             && (self.ledger[number].timely().count() as u32) < round.tests.retries;
         // A retry stays on its agent if it can, or a fault of the machine would pass for flakiness.
         let here = again && holder.record.state == LeaseState::Working;
         if here {
-            (turn.since, turn.recalled) = (holder.revise(round.rig), None);
+            (assignment.since, assignment.recalled) = (holder.revise(round.rig), None);
         }
         self.ledger.update(number, |test| {
-            test.attempts.push(booked);
-            (test.settled, test.turn) = (!again, here.then_some(turn));
+            test.attempts.push(recorded);
+            (test.settled, test.assignment) = (!again, here.then_some(assignment));
         });
         self.settle_parts(number, has_parts);
     }
@@ -117,9 +120,9 @@ impl Suite {
                 .update(earlier, |record| record.attempts.clear());
         }
         let holder = self.ledger.part(attempt.test, part);
-        let booked = self.booked(lease, attempt, round);
+        let recorded = self.recorded(lease, attempt, round);
         self.ledger.update(holder, |record| {
-            (record.attempts, record.settled) = (vec![booked], false)
+            (record.attempts, record.settled) = (vec![recorded], false)
         });
     }
 
@@ -140,18 +143,19 @@ impl Suite {
         attempt.cases.retain(|case| case.outcome.is_failure());
         let is_part = attempt.part.is_some_and(|part| part > 0);
         if !is_trial && !is_part && !attempt.cases.is_empty() && self.ledger.get(test).is_some() {
-            let booked = Booked {
+            let recorded = RecordedAttempt {
                 late: true,
-                ..self.booked(lease, attempt, round)
+                ..self.recorded(lease, attempt, round)
             };
             self.ledger
-                .update(test, |test| test.attempts.insert(0, booked));
+                .update(test, |test| test.attempts.insert(0, recorded));
         }
     }
 
     /// Adds a failure to an attempt that is booked already.
     fn amend(&mut self, lease: u32, mut late: Attempt, round: &Round) {
-        let is_it = |one: &Booked| (one.lease, one.chain, one.void) == (lease, late.chain, false);
+        let is_it =
+            |one: &RecordedAttempt| (one.lease, one.chain, one.void) == (lease, late.chain, false);
         let test = self.ledger.get(late.test);
         let Some(place) = test.and_then(|test| test.attempts.iter().rposition(is_it)) else {
             return self.book_late_failure(lease, late, round);
@@ -172,9 +176,9 @@ impl Suite {
         });
     }
 
-    fn booked(&self, lease: u32, mut attempt: Attempt, round: &Round) -> Booked {
+    fn recorded(&self, lease: u32, mut attempt: Attempt, round: &Round) -> RecordedAttempt {
         self.trim(&mut attempt.cases);
-        Booked {
+        RecordedAttempt {
             agent: round.lease(lease).record.agent.clone(),
             lease,
             serial: 0,
@@ -207,17 +211,17 @@ impl Suite {
     /// Frees a test that got no outcome. `lost` is the lease that ran out while it was running.
     pub(super) fn take_back(&mut self, test: TestNumber, lost: Option<&LeaseRecord>) {
         self.ledger.update(test, |test| {
-            test.turn = None;
+            test.assignment = None;
             test.losses += u32::from(lost.is_some());
             let Some(lost) = lost.filter(|_| test.losses >= MOST_LOSSES) else {
                 return;
             };
-            test.inquiry
+            test.investigation
                 .iter_mut()
-                .for_each(|inquiry| inquiry.closed = true);
+                .for_each(|investigation| investigation.closed = true);
             if !std::mem::replace(&mut test.settled, true) {
                 let why = format!("{MOST_LOSSES} workers were lost while they ran it");
-                test.attempts.push(Booked {
+                test.attempts.push(RecordedAttempt {
                     agent: lost.agent.clone(),
                     lease: lost.id.number,
                     serial: 0,

@@ -13,14 +13,14 @@ use super::state::{Round, Suite};
 const SMALL_BUCKET: u32 = 10;
 /// For each slot. A smaller bucket would spend its time on its way from the hub.
 const LEAST_WORK: Duration = Duration::from_millis(25);
-/// A fixed bucket is cut into this many strands for each slot, so that its slots end together.
-const STRANDS_PER_SLOT: usize = 4;
+/// A fixed bucket is cut into this many sequences for each slot, so that its slots end together.
+const SEQUENCES_PER_SLOT: usize = 4;
 
-/// The size of the fixed schedule's bucket that follows `handed` others.
-fn fixed_size(full: u32, (tests, agents): (u32, u32), handed: u32) -> u32 {
+/// The size of the fixed schedule's bucket that follows `assigned` others.
+fn fixed_size(full: u32, (tests, agents): (u32, u32), assigned: u32) -> u32 {
     match tests / agents {
         _ if tests >= full => full,
-        share if share >= SMALL_BUCKET => share + u32::from(handed < tests % agents),
+        share if share >= SMALL_BUCKET => share + u32::from(assigned < tests % agents),
         _ => SMALL_BUCKET,
     }
 }
@@ -41,34 +41,34 @@ impl Suite {
         let mut unserved = hungry.len() + 1;
         hungry.retain(|&lease| {
             unserved -= 1;
-            let strands = match round.tests.schedule {
+            let sequences = match round.tests.schedule {
                 Schedule::Fixed => self.fixed_bucket(environment, lease, round),
                 Schedule::Balanced => {
                     self.balanced_bucket(environment, lease, (slots, unserved), round)
                 }
             };
-            if !strands.is_empty() {
+            if !sequences.is_empty() {
                 round.record.environments[environment].buckets += 1;
-                self.hand_bucket(lease, &strands, round);
+                self.hand_bucket(lease, &sequences, round);
             }
-            strands.is_empty()
+            sequences.is_empty()
         });
         hungry
     }
 
-    /// How many strands it could start now.
+    /// How many sequences it could start now.
     fn room(&self, lease: u32, round: &Round) -> usize {
         let (hand, slots) = (self.ledger.hand(lease), round.slots(lease) as usize);
         match round.tests.schedule {
             _ if round.lease(lease).record.suite.health.probe.is_some() => 0,
-            Schedule::Fixed => usize::from(hand.strands.is_empty()),
+            Schedule::Fixed => usize::from(hand.sequences.is_empty()),
             Schedule::Balanced => {
                 let recalled = hand
                     .recalled
                     .iter()
-                    .flat_map(|&test| &self.ledger[test].turn);
-                let recalled = BTreeSet::from_iter(recalled.map(|turn| turn.strand));
-                slots.saturating_sub(hand.strands.len() + recalled.len())
+                    .flat_map(|&test| &self.ledger[test].assignment);
+                let recalled = BTreeSet::from_iter(recalled.map(|assignment| assignment.sequence));
+                slots.saturating_sub(hand.sequences.len() + recalled.len())
             }
         }
     }
@@ -86,14 +86,14 @@ impl Suite {
         let taken = self.pools[environment].take(
             &self.ledger,
             |test| listing.contains_key(test),
-            |strand| {
-                count += strand.tests.len();
+            |sequence| {
+                count += sequence.tests.len();
                 count >= size
             },
         );
         let longest = match round.slots(lease) as usize {
             1 => usize::MAX,
-            slots => count.div_ceil(slots * STRANDS_PER_SLOT),
+            slots => count.div_ceil(slots * SEQUENCES_PER_SLOT),
         };
         let files = gather(taken.into_iter().flatten(), true, &self.ledger).into_iter();
         files
@@ -113,20 +113,23 @@ impl Suite {
         let (room, slots) = (self.room(lease, round), round.slots(lease));
         let (pool, listing) = (&mut self.pools[environment], &self.listings[&lease]);
         let share = (pool.cost() * slots / (2 * all_slots)).max(LEAST_WORK * slots);
-        let most = pool.strands().div_ceil(unserved);
-        let (mut strands, mut tests, mut cost) = (0, 0, Duration::ZERO);
+        let most = pool.sequences().div_ceil(unserved);
+        let (mut sequences, mut tests, mut cost) = (0, 0, Duration::ZERO);
         pool.take(
             &self.ledger,
             |test| listing.contains_key(test),
-            |strand| {
-                (strands, tests, cost) =
-                    (strands + 1, tests + strand.tests.len(), cost + strand.cost);
-                strands >= most || strands >= room && (cost >= share || tests >= MOST_TESTS)
+            |sequence| {
+                (sequences, tests, cost) = (
+                    sequences + 1,
+                    tests + sequence.tests.len(),
+                    cost + sequence.cost,
+                );
+                sequences >= most || sequences >= room && (cost >= share || tests >= MOST_TESTS)
             },
         )
     }
 
-    fn hand_bucket(&mut self, lease: u32, strands: &[Vec<TestNumber>], round: &mut Round) {
+    fn hand_bucket(&mut self, lease: u32, sequences: &[Vec<TestNumber>], round: &mut Round) {
         let number = round
             .record
             .environments
@@ -134,9 +137,9 @@ impl Suite {
             .map(|one| one.buckets)
             .sum();
         let agent = round.lease(lease).record.agent.clone();
-        for strand in strands {
-            self.hand(lease, strand, Purpose::Attempt, Vec::new(), round);
-            for &test in strand {
+        for sequence in sequences {
+            self.hand(lease, sequence, Purpose::Attempt, Vec::new(), round);
+            for &test in sequence {
                 self.ledger
                     .update(test, |test| test.bucket = Some((number, agent.clone())));
             }
@@ -175,9 +178,9 @@ impl Suite {
             !running.is_some_and(|running| running.contains_key(test))
                 && self.ledger[*test].timely().next().is_none()
         };
-        let strands = self.ledger.hand(lease).strands.values().enumerate();
-        let pieces = strands.flat_map(move |(place, strand)| {
-            let tests = Vec::from_iter(strand.iter().map(|&(_, test)| test));
+        let sequences = self.ledger.hand(lease).sequences.values().enumerate();
+        let pieces = sequences.flat_map(move |(place, sequence)| {
+            let tests = Vec::from_iter(sequence.iter().map(|&(_, test)| test));
             let has_begun = place < slots;
             match self.ledger[tests[0]].listed.group {
                 Some(_) if has_begun => Vec::new(),

@@ -6,7 +6,7 @@
 //! passed on one that was lost with its artifacts.
 
 use testrig_plan::Tests;
-use testrig_protocol::suite::{Booked, Gathered};
+use testrig_protocol::suite::{RecordedAttempt, SuiteEvidence};
 
 use super::state::{Round, Suite};
 use crate::lease::Lease;
@@ -18,18 +18,18 @@ const MOST_FAILURES: usize = 1000;
 pub(super) fn concludes(leases: &[Lease]) -> bool {
     leases
         .iter()
-        .any(|lease| lease.record.standing.rules.concludes)
+        .any(|lease| lease.record.status.rules.concludes)
 }
 
 /// Whether a lease ran out while its worker held artifacts or coverage.
 pub(super) fn was_lost_with_files(lease: &Lease, tests: &Tests) -> bool {
     let has_coverage = tests.coverage && lease.record.suite.health.attempts > 0;
-    lease.was_lost_at_work() && (lease.record.standing.has_artifacts || has_coverage)
+    lease.was_lost_at_work() && (lease.record.status.has_artifacts || has_coverage)
 }
 
 fn owes_evidence(lease: &Lease) -> bool {
-    let standing = &lease.record.standing;
-    standing.rules.concludes && lease.has_worked() && standing.evidence.is_none()
+    let status = &lease.record.status;
+    status.rules.concludes && lease.has_worked() && status.evidence.is_none()
 }
 
 impl Suite {
@@ -38,7 +38,7 @@ impl Suite {
         let record = &mut round.record.environments[environment];
         if let Some((number, ordered)) = record.concluder {
             let lease = &round.leases[number as usize];
-            record.conclusion = lease.record.standing.conclusion.clone();
+            record.conclusion = lease.record.status.conclusion.clone();
             if record.conclusion.is_some() || ordered && lease.is_live() {
                 return true;
             }
@@ -64,7 +64,7 @@ impl Suite {
     }
 
     fn redo(&mut self, lease: u32) {
-        let is_its = |one: &Booked| one.lease == lease && !one.outcome().is_failure();
+        let is_its = |one: &RecordedAttempt| one.lease == lease && !one.outcome().is_failure();
         let passed = self
             .ledger
             .all()
@@ -92,7 +92,7 @@ impl Suite {
                 .iter()
                 .filter(|lease| lease.record.suite.environment == environment)
         };
-        if !own().any(|lease| lease.record.standing.rules.concludes) {
+        if !own().any(|lease| lease.record.status.rules.concludes) {
             return true;
         }
         let concluder = &mut round.record.environments[environment].concluder;
@@ -109,7 +109,7 @@ impl Suite {
         false
     }
 
-    pub(super) fn gather(&self, concluder: &Lease, leases: &[Lease]) -> Gathered {
+    pub(super) fn gather(&self, concluder: &Lease, leases: &[Lease]) -> SuiteEvidence {
         let environment = concluder.record.suite.environment;
         let own = leases
             .iter()
@@ -128,9 +128,9 @@ impl Suite {
             (!lease.is_live() && owes_evidence(lease))
                 .then(|| (test.listed.id.clone(), case.message.clone()))
         });
-        Gathered {
+        SuiteEvidence {
             evidence: own
-                .filter_map(|lease| lease.record.standing.evidence.clone())
+                .filter_map(|lease| lease.record.status.evidence.clone())
                 .collect(),
             failures: failures.take(MOST_FAILURES).collect(),
         }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use testrig_protocol::AgentName;
 use testrig_protocol::suite::{
-    Attempt, Booked, Case, Diagnosis, Inquiry, Outcome, Purpose, Setting, TestNumber, TestRecord,
-    Trial,
+    Attempt, Case, Diagnosis, DiagnosisTrial, Investigation, Outcome, Purpose, RecordedAttempt,
+    Setting, TestNumber, TestRecord,
 };
 
 use super::state::{Round, Suite};
@@ -19,7 +19,7 @@ const SLOW: Duration = Duration::from_secs(10);
 ///
 /// It is read from the top each time, so that the trials are all the state there is.
 fn infer(
-    trials: &[Trial],
+    trials: &[DiagnosisTrial],
     (neighbours, predecessors): (usize, usize),
     repeats: u32,
 ) -> Result<(Diagnosis, Range<usize>), Setting> {
@@ -68,7 +68,7 @@ fn infer(
     Ok((Diagnosis::OrderDependent, suspects))
 }
 
-fn first_failure(test: &TestRecord) -> Option<&Booked> {
+fn first_failure(test: &TestRecord) -> Option<&RecordedAttempt> {
     test.valid().find(|attempt| attempt.outcome().is_failure())
 }
 
@@ -84,7 +84,7 @@ impl Suite {
         // A worker that is out of reach may come back until its lease ends.
         let waiting = crew.is_empty() && round.live_in(environment).next().is_some();
         for test in in_environment(self) {
-            if self.ledger[test].turn.is_none() && !waiting {
+            if self.ledger[test].assignment.is_none() && !waiting {
                 self.inquire(test, crew, round);
             }
         }
@@ -99,7 +99,7 @@ impl Suite {
         let fresh = self.ledger.all().filter(|test| {
             test.environment == environment
                 && test.settled
-                && test.inquiry.is_none()
+                && test.investigation.is_none()
                 && test.part_of.is_none()
                 && test.losses < 2
         });
@@ -112,20 +112,21 @@ impl Suite {
             .map(|(_, test, failure)| (test, self.predecessors(failure)))
             .collect();
         for (test, (neighbours, predecessors)) in chosen {
-            let inquiry = Inquiry {
+            let investigation = Investigation {
                 predecessors,
                 neighbours,
-                ..Inquiry::default()
+                ..Investigation::default()
             };
             self.ledger
-                .update(test, |test| test.inquiry = Some(inquiry));
+                .update(test, |test| test.investigation = Some(investigation));
         }
     }
 
     /// The tests that its lease ran before a failure, after how many of them were in other processes.
-    fn predecessors(&self, failure: &Booked) -> (usize, Vec<TestNumber>) {
-        let before =
-            |one: &&Booked| one.lease == failure.lease && (1..failure.serial).contains(&one.serial);
+    fn predecessors(&self, failure: &RecordedAttempt) -> (usize, Vec<TestNumber>) {
+        let before = |one: &&RecordedAttempt| {
+            one.lease == failure.lease && (1..failure.serial).contains(&one.serial)
+        };
         let found = self.ledger.all().filter_map(|test| {
             let attempt = test.attempts.iter().find(before)?;
             Some((attempt.chain == failure.chain, attempt.serial, test.number))
@@ -139,11 +140,12 @@ impl Suite {
         )
     }
 
-    /// Orders the next trial, or closes the inquiry.
+    /// Orders the next trial, or closes the investigation.
     fn inquire(&mut self, number: TestNumber, crew: &[u32], round: &mut Round) {
         let test = &self.ledger[number];
-        let (Some(inquiry), Some(failure)) = (&test.inquiry, first_failure(test)) else {
-            return self.close_inquiry(number, None, 0..0);
+        let (Some(investigation), Some(failure)) = (&test.investigation, first_failure(test))
+        else {
+            return self.close_investigation(number, None, 0..0);
         };
         let able = || {
             crew.iter()
@@ -157,34 +159,36 @@ impl Suite {
         let repeats =
             REPEATS[usize::from(failure.time >= SLOW || failure.outcome() == Outcome::TimedOut)];
         let setting = match infer(
-            &inquiry.trials,
-            (inquiry.neighbours, inquiry.predecessors.len()),
+            &investigation.trials,
+            (investigation.neighbours, investigation.predecessors.len()),
             repeats,
         ) {
             Ok((diagnosis, suspects)) => {
                 // Passes on other agents cannot tell a flaky test from a fault of the one that has left.
-                let telling = inquiry
+                let telling = investigation
                     .trials
                     .iter()
                     .any(|t| t.failed || t.agent == failure.agent);
-                return self.close_inquiry(number, telling.then_some(diagnosis), suspects);
+                return self.close_investigation(number, telling.then_some(diagnosis), suspects);
             }
             Err(setting) => setting,
         };
         let lease = match setting {
-            Setting::Elsewhere => able().find(|&lease| *agent(lease) != inquiry.trials[0].agent),
+            Setting::Elsewhere => {
+                able().find(|&lease| *agent(lease) != investigation.trials[0].agent)
+            }
             _ => here,
         };
         let Some(lease) = lease else {
-            let so_far = match inquiry.trials.last().map(|trial| &trial.setting) {
+            let so_far = match investigation.trials.last().map(|trial| &trial.setting) {
                 _ if setting != Setting::Elsewhere => None,
                 Some(Setting::Elsewhere) => Some(Diagnosis::MachineSpecific),
                 _ => Some(Diagnosis::Consistent),
             };
-            return self.close_inquiry(number, so_far, 0..0);
+            return self.close_investigation(number, so_far, 0..0);
         };
         let before = match &setting {
-            Setting::After(part) => &inquiry.predecessors[part.clone()],
+            Setting::After(part) => &investigation.predecessors[part.clone()],
             _ => &[],
         };
         let after = before
@@ -199,38 +203,42 @@ impl Suite {
         );
     }
 
-    fn close_inquiry(
+    fn close_investigation(
         &mut self,
         number: TestNumber,
         diagnosis: Option<Diagnosis>,
         suspects: Range<usize>,
     ) {
         let suspects = self.ledger[number]
-            .inquiry
+            .investigation
             .iter()
             .flat_map(|one| &one.predecessors[suspects.clone()]);
         let polluters = suspects
             .map(|&test| self.ledger[test].listed.id.clone())
             .collect();
         self.ledger.update(number, |test| {
-            let inquiry = test.inquiry.get_or_insert_default();
-            (inquiry.closed, inquiry.diagnosis, inquiry.polluters) = (true, diagnosis, polluters);
+            let investigation = test.investigation.get_or_insert_default();
+            (
+                investigation.closed,
+                investigation.diagnosis,
+                investigation.polluters,
+            ) = (true, diagnosis, polluters);
         });
     }
 
     pub(super) fn book_trial(&mut self, setting: Setting, agent: &AgentName, attempt: Attempt) {
         let outcome = Case::worst(&attempt.cases);
         self.ledger.update(attempt.test, |test| {
-            let inquiry = test.inquiry.get_or_insert_default();
+            let investigation = test.investigation.get_or_insert_default();
             if outcome == Outcome::NotExecuted {
-                inquiry.closed = true;
+                investigation.closed = true;
                 return;
             }
             let (agent, failed) = (agent.clone(), outcome.is_failure());
-            if failed || inquiry.reproduce.is_none() {
-                inquiry.reproduce = attempt.reproduce;
+            if failed || investigation.reproduce.is_none() {
+                investigation.reproduce = attempt.reproduce;
             }
-            inquiry.trials.push(Trial {
+            investigation.trials.push(DiagnosisTrial {
                 setting,
                 agent,
                 failed,
@@ -259,7 +267,7 @@ mod tests {
         loop {
             match infer(&trials, (neighbours, predecessors), 5) {
                 Ok((diagnosis, suspects)) => return (diagnosis, suspects, trials.len()),
-                Err(setting) => trials.push(Trial {
+                Err(setting) => trials.push(DiagnosisTrial {
                     failed: fails(&setting),
                     setting,
                     agent: "a".parse().unwrap(),

@@ -53,11 +53,11 @@ impl Suite {
             set_probe(suspect, prober.map(|_| probe), round);
             probing |= prober.is_some();
             if let Some(prober) = prober
-                && self.ledger[test].turn.is_none()
+                && self.ledger[test].assignment.is_none()
                 && self.ledger[test].settled
             {
                 self.hand(prober, &[test], Purpose::Probe(suspect), Vec::new(), round);
-            } else if self.ledger[test].turn.is_none() {
+            } else if self.ledger[test].assignment.is_none() {
                 // It is pending, and the suspect may be the only one that could take it.
                 set_probe(suspect, None, round);
             }
@@ -115,7 +115,7 @@ impl Suite {
         let record = &mut round.leases[suspect as usize].record;
         let since = record.suite.health.last_pass;
         record.suite.health.benched = true;
-        let is_its = |attempt: &testrig_protocol::suite::Booked| {
+        let is_its = |attempt: &testrig_protocol::suite::RecordedAttempt| {
             attempt.lease == suspect && attempt.serial > since && attempt.outcome().is_failure()
         };
         let struck = self

@@ -2,7 +2,9 @@
 
 use testrig_plan::Tests;
 use testrig_protocol::record::LeaseState;
-use testrig_protocol::suite::{Counts, Environment, EnvironmentView, Outcome, Ruling, SuiteView};
+use testrig_protocol::suite::{
+    Counts, Environment, EnvironmentView, FrameworkVerdict, Outcome, SuiteView,
+};
 use testrig_protocol::{Verdict, units};
 
 use super::conclusion::concludes;
@@ -31,13 +33,13 @@ pub(super) fn findings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<(Verdi
             Verdict::Incomplete,
             format!("`{}` found no tests{place}", view.command),
         );
-        findings.extend(match record.conclusion.as_ref().map(|one| &one.ruling) {
-            Some(Ruling::Failed(why)) => Some((Verdict::Failed, format!("{why}{place}"))),
-            Some(Ruling::TestsFailed) if !has_failures => Some((
+        findings.extend(match record.conclusion.as_ref().map(|one| &one.verdict) {
+            Some(FrameworkVerdict::Failed(why)) => Some((Verdict::Failed, format!("{why}{place}"))),
+            Some(FrameworkVerdict::TestsFailed) if !has_failures => Some((
                 Verdict::Failed,
                 format!("{} reports failed tests{place}", view.adapter),
             )),
-            Some(Ruling::Empty) if !has_failures => Some(no_tests),
+            Some(FrameworkVerdict::Empty) if !has_failures => Some(no_tests),
             _ if is_empty && view.is_matrix() => {
                 Some((Verdict::Incomplete, format!("no test ran{place}")))
             }
@@ -82,7 +84,7 @@ fn is_excused(record: &Environment, view: &EnvironmentView) -> bool {
     let is_passed = record
         .conclusion
         .as_ref()
-        .is_some_and(|one| one.ruling == Ruling::Passed);
+        .is_some_and(|one| one.verdict == FrameworkVerdict::Passed);
     is_passed
         && view.counts.failures() == view.counts.of(Outcome::Failed)
         && (record.halt.is_some() || view.counts.of(Outcome::NotExecuted) == 0)

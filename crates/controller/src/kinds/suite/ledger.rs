@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
-use testrig_protocol::suite::{AgentTests, BucketView, Counts, Listed, TestNumber, TestRecord};
+use testrig_protocol::suite::{AgentTests, BucketView, Counts, ListedTest, TestNumber, TestRecord};
 use testrig_protocol::{AgentName, Time};
 
 #[derive(Debug, Default)]
@@ -43,17 +43,17 @@ pub(super) struct Sums {
 #[derive(Debug, Default)]
 pub(super) struct Hand {
     /// Each in the order of running: a retry, which is ordered later, comes last.
-    pub strands: BTreeMap<u32, BTreeSet<(u32, TestNumber)>>,
+    pub sequences: BTreeMap<u32, BTreeSet<(u32, TestNumber)>>,
     pub recalled: BTreeSet<TestNumber>,
 }
 
 impl Hand {
     pub fn is_empty(&self) -> bool {
-        self.strands.is_empty() && self.recalled.is_empty()
+        self.sequences.is_empty() && self.recalled.is_empty()
     }
 
     pub fn ordered(&self) -> impl DoubleEndedIterator<Item = TestNumber> {
-        self.strands.values().flatten().map(|&(_, test)| test)
+        self.sequences.values().flatten().map(|&(_, test)| test)
     }
 }
 
@@ -89,7 +89,7 @@ impl Ledger {
     pub fn admit(
         &mut self,
         environment: usize,
-        listed: &Listed,
+        listed: &ListedTest,
         estimate: Option<Duration>,
     ) -> TestNumber {
         if let Some(&known) = self.numbers.get(&(environment, listed.id.clone())) {
@@ -115,7 +115,7 @@ impl Ledger {
     fn add(
         &mut self,
         environment: usize,
-        listed: Listed,
+        listed: ListedTest,
         estimate: Option<Duration>,
         part_of: Option<(TestNumber, u32)>,
     ) -> TestNumber {
@@ -126,11 +126,11 @@ impl Ledger {
             environment,
             estimate,
             bucket: None,
-            turn: None,
+            assignment: None,
             attempts: Vec::new(),
             settled: false,
             losses: 0,
-            inquiry: None,
+            investigation: None,
             part_of,
         });
         self.changed.insert(number);
@@ -155,7 +155,7 @@ impl Ledger {
 
     pub fn hand(&self, lease: u32) -> &Hand {
         static EMPTY: Hand = Hand {
-            strands: BTreeMap::new(),
+            sequences: BTreeMap::new(),
             recalled: BTreeSet::new(),
         };
         self.hands.get(&lease).unwrap_or(&EMPTY)
@@ -209,7 +209,7 @@ impl Ledger {
                 Some(estimate) => sums.known_micros += signed(estimate.as_micros()),
                 None => shift(&mut sums.unknown),
             }
-            match (&test.turn, &test.bucket) {
+            match (&test.assignment, &test.bucket) {
                 (None, _) => toggle(&mut sums.pending, number, sign),
                 (_, Some((_, agent))) => {
                     shift(&mut self.agents.entry(agent.clone()).or_default().left)
@@ -217,15 +217,15 @@ impl Ledger {
                 _ => {}
             }
         }
-        if let Some(turn) = &test.turn {
-            let hand = self.hands.entry(turn.lease).or_default();
-            if turn.recalled.is_some() {
+        if let Some(assignment) = &test.assignment {
+            let hand = self.hands.entry(assignment.lease).or_default();
+            if assignment.recalled.is_some() {
                 toggle(&mut hand.recalled, number, sign);
             } else {
-                let strand = hand.strands.entry(turn.strand).or_default();
-                toggle(strand, (turn.since, number), sign);
-                if strand.is_empty() {
-                    hand.strands.remove(&turn.strand);
+                let sequence = hand.sequences.entry(assignment.sequence).or_default();
+                toggle(sequence, (assignment.since, number), sign);
+                if sequence.is_empty() {
+                    hand.sequences.remove(&assignment.sequence);
                 }
             }
         }
@@ -266,9 +266,9 @@ impl Ledger {
                 self.attempt_micros += signed(attempt.time.as_micros());
             }
         }
-        if let Some(inquiry) = &test.inquiry {
+        if let Some(investigation) = &test.investigation {
             shift(&mut self.inquiries);
-            if !inquiry.closed {
+            if !investigation.closed {
                 toggle(&mut self.open_inquiries, number, sign);
             }
         }

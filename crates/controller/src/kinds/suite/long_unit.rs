@@ -20,7 +20,7 @@ impl Suite {
 
     fn long_unit_in(&self, environment: usize, leases: &[Lease], lasted: f64) -> Option<LongUnit> {
         let able = leases.iter().filter(|lease| {
-            let rules = &lease.record.standing.rules;
+            let rules = &lease.record.status.rules;
             lease.record.suite.environment == environment && rules.can_split && !rules.is_serial
         });
         let slots = BTreeMap::from_iter(able.map(|lease| (&lease.record.agent, slots_of(lease))));

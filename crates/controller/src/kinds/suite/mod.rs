@@ -78,7 +78,7 @@ impl SuiteBody {
         let catalogue = catalogue.unwrap_or_else(|why| {
             for index in 0..run.leases.len() {
                 let lease = &run.leases[index];
-                if lease.is_live() && lease.record.standing.listing.as_ref() == Some(content) {
+                if lease.is_live() && lease.record.status.listing.as_ref() == Some(content) {
                     let end = JobEnd::Failed(format!("the hub cannot read its tests: {why}"));
                     run.release(index, end, rig);
                 }
@@ -116,7 +116,7 @@ impl Body for SuiteBody {
     fn take_report(&mut self, run: &mut Run, report: Report, rig: &mut Rig) {
         run.stale = true;
         self.round(run, rig, |suite, round| {
-            suite.book(report.lease.number, report.revision, report.news, round)
+            suite.book(report.lease.number, report.revision, report.update, round)
         });
     }
 
@@ -140,7 +140,7 @@ impl Body for SuiteBody {
             .filter(|one| detail >= Detail::Full || one.done < one.size);
         view.buckets = Some(buckets.cloned().collect());
         for (row, leases) in view.agents.iter_mut().zip(run.participants()) {
-            let slots = leases.last().map_or(0, |lease| lease.record.seat.slots);
+            let slots = leases.last().map_or(0, |lease| lease.record.position.slots);
             row.tests = Some(AgentTests {
                 slots,
                 ..self.suite.part_of(&row.name)
@@ -242,8 +242,9 @@ impl Body for SuiteBody {
         let (agent, record) = (&rig.agents[&lease.record.agent], &mut lease.record);
         record.suite.environment = environment_for(run, agent);
         record.suite.platform = platform(&agent.attributes);
-        record.seat.slots =
-            (self.tests.slots).map_or(record.seat.slots, |most| record.seat.slots.min(most.get()));
+        record.position.slots = (self.tests.slots).map_or(record.position.slots, |most| {
+            record.position.slots.min(most.get())
+        });
     }
 
     fn keeps(&self, run: &Run, lease: &Lease, agent: &Agent) -> bool {
@@ -266,7 +267,7 @@ impl Body for SuiteBody {
         let evidence = run
             .leases
             .iter()
-            .flat_map(|one| &one.record.standing.evidence);
+            .flat_map(|one| &one.record.status.evidence);
         run.record
             .suite
             .builds

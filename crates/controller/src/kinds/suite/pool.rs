@@ -1,4 +1,4 @@
-//! The pending tests of one environment, as strands in the order in which to hand them out.
+//! The pending tests of one environment, as sequences in the order in which to hand them out.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
@@ -16,18 +16,18 @@ const OVERHEAD: Duration = Duration::from_millis(1);
 /// To gain less than this, it is not worth parting the tests of a file.
 pub(super) const WORTH_PARTING: Duration = Duration::from_millis(100);
 
-/// Every order repeats all that an agent holds, so a balanced bucket and its strands end here.
+/// Every order repeats all that an agent holds, so a balanced bucket and its sequences end here.
 pub(super) const MOST_TESTS: usize = 2000;
 
 #[derive(Debug)]
-pub(super) struct Strand {
+pub(super) struct PendingSequence {
     pub tests: Vec<TestNumber>,
     pub cost: Duration,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Pool {
-    strands: VecDeque<Strand>,
+    sequences: VecDeque<PendingSequence>,
     tests: usize,
     cost: Duration,
     /// How many slots it was arranged for.
@@ -38,7 +38,7 @@ fn cost(test: &TestRecord) -> Duration {
     test.estimate.unwrap_or(GUESS) + OVERHEAD
 }
 
-impl Strand {
+impl PendingSequence {
     fn new(tests: Vec<TestNumber>, ledger: &Ledger) -> Self {
         let cost = tests.iter().map(|&test| cost(&ledger[test])).sum();
         Self { tests, cost }
@@ -89,28 +89,30 @@ impl Pool {
         let balanced = schedule == Schedule::Balanced;
         let gathered = gather(pending.iter().copied(), balanced, ledger).into_iter();
         let bounded = gathered.flat_map(|tests| divide(tests, MOST_TESTS, ledger));
-        let mut strands: Vec<_> = bounded.map(|tests| Strand::new(tests, ledger)).collect();
+        let mut sequences: Vec<_> = bounded
+            .map(|tests| PendingSequence::new(tests, ledger))
+            .collect();
         (self.tests, self.slots) = (pending.len(), slots);
-        self.cost = strands.iter().map(|strand| strand.cost).sum();
+        self.cost = sequences.iter().map(|sequence| sequence.cost).sum();
         // With one slot the order gains nothing, so it stays the framework's own.
         if balanced && slots > 1 {
             let fair = self.cost / slots;
-            let mut parts: Vec<_> = strands
+            let mut parts: Vec<_> = sequences
                 .into_iter()
-                .flat_map(|strand| cut(strand, fair, ledger))
+                .flat_map(|sequence| cut(sequence, fair, ledger))
                 .collect();
             parts.sort_by_key(|(rank, _)| Reverse(*rank));
-            strands = parts.into_iter().map(|(_, strand)| strand).collect();
+            sequences = parts.into_iter().map(|(_, sequence)| sequence).collect();
         }
-        self.strands = strands.into();
+        self.sequences = sequences.into();
     }
 
     pub fn cost(&self) -> Duration {
         self.cost
     }
 
-    pub fn strands(&self) -> usize {
-        self.strands.len()
+    pub fn sequences(&self) -> usize {
+        self.sequences.len()
     }
 
     /// Takes from the front what is `known` to an agent, until `enough` says so.
@@ -118,27 +120,27 @@ impl Pool {
         &mut self,
         ledger: &Ledger,
         known: impl Fn(&TestNumber) -> bool,
-        mut enough: impl FnMut(&Strand) -> bool,
+        mut enough: impl FnMut(&PendingSequence) -> bool,
     ) -> Vec<Vec<TestNumber>> {
         let (mut taken, mut passed_over) = (Vec::new(), Vec::new());
-        while let Some(strand) = self.strands.pop_front() {
-            let (its, others): (Vec<_>, Vec<_>) = strand.tests.into_iter().partition(&known);
+        while let Some(sequence) = self.sequences.pop_front() {
+            let (its, others): (Vec<_>, Vec<_>) = sequence.tests.into_iter().partition(&known);
             if !others.is_empty() {
-                passed_over.push(Strand::new(others, ledger));
+                passed_over.push(PendingSequence::new(others, ledger));
             }
             if !its.is_empty() {
-                let strand = Strand::new(its, ledger);
+                let sequence = PendingSequence::new(its, ledger);
                 (self.tests, self.cost) =
-                    (self.tests - strand.tests.len(), self.cost - strand.cost);
-                let enough = enough(&strand);
-                taken.push(strand.tests);
+                    (self.tests - sequence.tests.len(), self.cost - sequence.cost);
+                let enough = enough(&sequence);
+                taken.push(sequence.tests);
                 if enough {
                     break;
                 }
             }
         }
-        for strand in passed_over.into_iter().rev() {
-            self.strands.push_front(strand);
+        for sequence in passed_over.into_iter().rev() {
+            self.sequences.push_front(sequence);
         }
         taken
     }
@@ -147,15 +149,20 @@ impl Pool {
 /// A file stays whole if it is at most half of a slot's `fair` share of the work. A longer one is
 /// cut into quarters of that share.
 ///
-/// Each strand comes with the longest stretch of it that should not be parted. The longest go
+/// Each sequence comes with the longest stretch of it that should not be parted. The longest go
 /// first, so the end is left to parts that idle slots can take from at no further cost.
-fn cut(strand: Strand, fair: Duration, ledger: &Ledger) -> Vec<(Duration, Strand)> {
-    if strand.cost <= WORTH_PARTING.max(fair / 2) || ledger[strand.tests[0]].listed.group.is_some()
+fn cut(
+    sequence: PendingSequence,
+    fair: Duration,
+    ledger: &Ledger,
+) -> Vec<(Duration, PendingSequence)> {
+    if sequence.cost <= WORTH_PARTING.max(fair / 2)
+        || ledger[sequence.tests[0]].listed.group.is_some()
     {
-        return vec![(strand.cost, strand)];
+        return vec![(sequence.cost, sequence)];
     }
-    let mut parts: Vec<(Duration, Strand)> = Vec::new();
-    for test in strand.tests {
+    let mut parts: Vec<(Duration, PendingSequence)> = Vec::new();
+    for test in sequence.tests {
         let cost = cost(&ledger[test]);
         match parts
             .last_mut()
@@ -167,7 +174,7 @@ fn cut(strand: Strand, fair: Duration, ledger: &Ledger) -> Vec<(Duration, Strand
             }
             None => parts.push((
                 cost,
-                Strand {
+                PendingSequence {
                     tests: vec![test],
                     cost,
                 },

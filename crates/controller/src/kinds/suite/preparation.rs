@@ -46,7 +46,7 @@ impl Suite {
             direct_builds(round);
         }
         for lease in round.leases.iter().filter(|lease| lease.is_live()) {
-            if let Some(listing) = &lease.record.standing.listing
+            if let Some(listing) = &lease.record.status.listing
                 && !self.has_listing(lease)
                 && self.asked.insert(listing.clone())
             {
@@ -65,7 +65,7 @@ impl Suite {
         let mut merged = BTreeMap::new();
         for lease in round.leases.iter().filter(|lease| lease.is_live()) {
             let record = &lease.record;
-            if record.standing.listing.as_ref() != Some(content) {
+            if record.status.listing.as_ref() != Some(content) {
                 continue;
             }
             let environment = record.suite.environment;
@@ -94,7 +94,7 @@ impl Suite {
 /// The first agent of each platform builds, unless that has been done. The next takes over if it leaves.
 fn direct_builds(round: &mut Round) {
     for record in round.leases.iter().map(|lease| &lease.record) {
-        if let Some(built) = &record.standing.built
+        if let Some(built) = &record.status.built
             && !round.record.builds.contains_key(&record.suite.platform)
         {
             round

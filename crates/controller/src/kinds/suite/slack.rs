@@ -24,7 +24,7 @@ impl Suite {
             return None;
         }
         let live = || round.live_in(environment);
-        let is_serial = live().any(|lease| lease.record.standing.rules.is_serial);
+        let is_serial = live().any(|lease| lease.record.status.rules.is_serial);
         let has_tests_to_give = || {
             !self.ledger.environments[environment].pending.is_empty()
                 || live().any(|lease| self.may_pass_tests_on(lease, round))

@@ -8,7 +8,7 @@ use testrig_files::Content;
 use testrig_plan::{Schedule, Tests};
 use testrig_protocol::record::{Batch, LeaseState};
 use testrig_protocol::suite::{
-    Handed, Purpose, Setting, Strand, SuiteRecord, TestNumber, TestRecord, Turn,
+    AssignedTest, Purpose, Setting, SuiteRecord, TestNumber, TestOrder, TestRecord, TestSequence,
 };
 use testrig_protocol::worker::Task;
 use testrig_protocol::{RunId, Time, units};
@@ -47,8 +47,13 @@ pub(crate) struct Round<'a> {
 
 /// As many of its slots as the command lets it use.
 pub(crate) fn slots_of(lease: &Lease) -> u32 {
-    let most = lease.record.standing.rules.at_once;
-    lease.record.seat.slots.min(most.unwrap_or(u32::MAX)).max(1)
+    let most = lease.record.status.rules.at_once;
+    lease
+        .record
+        .position
+        .slots
+        .min(most.unwrap_or(u32::MAX))
+        .max(1)
 }
 
 impl Round<'_> {
@@ -122,31 +127,31 @@ impl Suite {
         match environment.concluder == Some((lease.record.id.number, true)) {
             true => Task::Conclude(self.gather(lease, &run.leases)),
             false => Task::Tests {
-                strands: self.strands(lease),
+                sequences: self.sequences(lease),
                 halted: environment.halt.is_some(),
             },
         }
     }
 
-    fn strands(&self, lease: &Lease) -> Vec<Strand> {
-        let turn = |&(_, test): &(u32, TestNumber)| {
-            let handed = self.ledger[test].turn.as_ref()?;
-            Some(Turn {
+    fn sequences(&self, lease: &Lease) -> Vec<TestSequence> {
+        let assignment = |&(_, test): &(u32, TestNumber)| {
+            let assigned = self.ledger[test].assignment.as_ref()?;
+            Some(TestOrder {
                 test,
-                index: handed.index,
-                since: handed.since,
+                index: assigned.index,
+                since: assigned.since,
                 retry: self.ledger[test].has_failed(),
                 with_unit: self.ledger[test].has_failed_with_its_unit(),
-                trial: (handed.purpose != Purpose::Attempt).then(|| handed.after.clone()),
-                fresh: matches!(&handed.purpose, Purpose::Diagnosis(setting) if *setting != Setting::Littered),
+                trial: (assigned.purpose != Purpose::Attempt).then(|| assigned.after.clone()),
+                fresh: matches!(&assigned.purpose, Purpose::Diagnosis(setting) if *setting != Setting::Littered),
             })
         };
-        let strands = self.ledger.hand(lease.record.id.number).strands.iter();
-        let strands = strands.map(|(&number, turns)| Strand {
+        let sequences = self.ledger.hand(lease.record.id.number).sequences.iter();
+        let sequences = sequences.map(|(&number, orders)| TestSequence {
             number,
-            turns: turns.iter().filter_map(turn).collect(),
+            orders: orders.iter().filter_map(assignment).collect(),
         });
-        strands.collect()
+        sequences.collect()
     }
 
     /// Does whatever is due in a run that has started.
@@ -173,7 +178,7 @@ impl Suite {
             .live_in(environment)
             .filter(|l| l.can_be_steered(round.rig) && self.has_listing(l));
         let mut crew: Vec<u32> = steerable.map(|lease| lease.record.id.number).collect();
-        crew.sort_by_key(|&lease| !round.lease(lease).record.standing.rules.leads);
+        crew.sort_by_key(|&lease| !round.lease(lease).record.status.rules.leads);
         let halted = round.record.environments[environment].halt.is_some();
         let outset = &mut round.record.environments[environment].outset;
         if !crew.is_empty() {
@@ -210,7 +215,7 @@ impl Suite {
     /// Those of a crew that may be given tests: only one, if the command runs one process at a time.
     fn at_work(&self, environment: usize, crew: &[u32], round: &Round) -> Vec<u32> {
         let live = || round.live_in(environment);
-        if live().all(|lease| !lease.record.standing.rules.is_serial) {
+        if live().all(|lease| !lease.record.status.rules.is_serial) {
             return crew.to_vec();
         }
         let mut numbers = live().map(|lease| lease.record.id.number);
@@ -229,21 +234,21 @@ impl Suite {
         let reason = match round.tests.fail_fast && self.has_failures() {
             true => Some("the run was to fail fast".to_owned()),
             false => own.find_map(|lease| {
-                let most = lease.standing.rules.most_failures;
+                let most = lease.status.rules.most_failures;
                 let reached = most.filter(|&most| failures >= most).map(|most| {
                     format!(
                         "the command stops after {}",
                         units::counted(most, "failure")
                     )
                 });
-                lease.standing.halt.clone().or(reached)
+                lease.status.halt.clone().or(reached)
             }),
         };
         let halt = &mut round.record.environments[environment].halt;
         *halt = halt.take().or(reason);
     }
 
-    /// Orders a lease to run these as one strand.
+    /// Orders a lease to run these as one sequence.
     pub fn hand(
         &mut self,
         lease: u32,
@@ -253,19 +258,20 @@ impl Suite {
         round: &mut Round,
     ) {
         let holder = &mut round.leases[lease as usize];
-        holder.record.suite.strands += 1;
-        let (strand, since) = (holder.record.suite.strands, holder.revise(round.rig));
+        holder.record.suite.sequences += 1;
+        let (sequence, since) = (holder.record.suite.sequences, holder.revise(round.rig));
         for &test in tests {
-            let turn = Handed {
+            let assignment = AssignedTest {
                 lease,
-                strand,
+                sequence,
                 index: self.listings[&lease][&test],
                 since,
                 purpose: purpose.clone(),
                 after: after.clone(),
                 recalled: None,
             };
-            self.ledger.update(test, |test| test.turn = Some(turn));
+            self.ledger
+                .update(test, |test| test.assignment = Some(assignment));
         }
     }
 
@@ -280,9 +286,9 @@ impl Suite {
     pub fn mark_recalled(&mut self, tests: &[TestNumber], revision: u32) {
         for &test in tests {
             self.ledger.update(test, |test| {
-                test.turn
+                test.assignment
                     .iter_mut()
-                    .for_each(|turn| turn.recalled = Some(revision))
+                    .for_each(|assignment| assignment.recalled = Some(revision))
             });
         }
     }

@@ -148,7 +148,9 @@ impl Suite {
     pub fn undiagnosed(&self) -> u64 {
         self.ledger
             .all()
-            .filter(|test| test.has_failed() && test.part_of.is_none() && test.inquiry.is_none())
+            .filter(|test| {
+                test.has_failed() && test.part_of.is_none() && test.investigation.is_none()
+            })
             .count() as u64
     }
 }

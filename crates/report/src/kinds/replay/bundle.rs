@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use testrig_os::files::write_whole;
-use testrig_protocol::replay::{Counts, Papers, ReplayView};
+use testrig_protocol::replay::{Counts, ReplayResults, ReplayView};
 use testrig_protocol::units::{self, printable};
 use testrig_protocol::view::RunView;
 
@@ -80,12 +80,12 @@ impl Bundle {
 
     /// Returns the ends of the names of the files that it wrote.
     pub fn write(&self, results: &Results, replay: &ReplayView) -> io::Result<Vec<&'static str>> {
-        let (run, papers) = (&results.run, &results.papers);
-        let has_results = replay.numthreads == 1 && !papers.answers.is_empty();
+        let (run, replay_results) = (&results.run, &results.replay_results);
+        let has_results = replay.numthreads == 1 && !replay_results.answers.is_empty();
         if has_results {
-            write_whole(&self.file(RESULTS), papers.answers.as_bytes())?;
+            write_whole(&self.file(RESULTS), replay_results.answers.as_bytes())?;
         }
-        write_whole(&self.file(STATS), &stats(run, replay, papers)?)?;
+        write_whole(&self.file(STATS), &stats(run, replay, replay_results)?)?;
         write_whole(&self.file(LOG), log(results, replay).as_bytes())?;
         Ok([RESULTS, STATS, LOG][usize::from(!has_results)..].to_vec())
     }
@@ -143,7 +143,11 @@ fn list(
         .map(drop)
 }
 
-fn stats(run: &RunView, replay: &ReplayView, papers: &Papers) -> io::Result<Vec<u8>> {
+fn stats(
+    run: &RunView,
+    replay: &ReplayView,
+    replay_results: &ReplayResults,
+) -> io::Result<Vec<u8>> {
     let mut xml = Writer::new_with_indent(Vec::new(), b' ', 2);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     let about = [
@@ -189,7 +193,7 @@ fn stats(run: &RunView, replay: &ReplayView, papers: &Papers) -> io::Result<Vec<
             ("reason", one.reason.to_string()),
             ("count", one.count.to_string()),
         ];
-        if let Some(case) = papers.cases.get(one.number as usize - 1) {
+        if let Some(case) = replay_results.cases.get(one.number as usize - 1) {
             attributes.push(("request", clean(&case.request)));
             attributes.extend(times(case.old_ms, case.new_ms));
         }
@@ -211,9 +215,9 @@ fn stats(run: &RunView, replay: &ReplayView, papers: &Papers) -> io::Result<Vec<
 fn log(results: &Results, replay: &ReplayView) -> String {
     let events = results.run.events.iter();
     let mut lines = Vec::from_iter(events.map(|event| format!("{} {event}", event.at)));
-    let is_repeated = replay.asked > results.papers.cases.len() as u64;
+    let is_repeated = replay.asked > results.replay_results.cases.len() as u64;
     lines.push(String::new());
-    for (case, troubles) in results.papers.by_case() {
+    for (case, troubles) in results.replay_results.by_case() {
         let about = format!("{} {}", case.uuid, case.request);
         match troubles {
             [] if case.is_played => lines.push(format!("matched   {about}")),

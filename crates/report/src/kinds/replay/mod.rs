@@ -6,7 +6,7 @@ mod tables;
 
 use std::io;
 
-use testrig_protocol::replay::{Mismatch, Papers, ReplayView};
+use testrig_protocol::replay::{Mismatch, ReplayResults, ReplayView};
 use testrig_protocol::suite::TestResult;
 use testrig_protocol::view::RunView;
 
@@ -43,11 +43,11 @@ impl KindReport for ReplayView {
     }
 
     fn junit_cases(&self, results: &Results) -> Vec<TestResult> {
-        tables::as_tests(&results.papers)
+        tables::as_tests(&results.replay_results)
     }
 
     fn csv(&self, results: &Results) -> io::Result<Vec<u8>> {
-        let rows = results.papers.by_case().map(|(case, troubles)| {
+        let rows = results.replay_results.by_case().map(|(case, troubles)| {
             let outcome = match troubles.first() {
                 Some(one) => one.reason.to_string(),
                 None if case.is_played => "matched".to_owned(),
@@ -83,19 +83,20 @@ impl KindReport for ReplayView {
 
 impl Results {
     /// Completes a replay's list of mismatches, of which the hub has only the start.
-    pub fn add_papers(&mut self, mut all: Vec<Papers>) {
-        let (Some(replay), Some(mut papers)) = (&mut self.run.replay, all.pop()) else {
+    pub fn add_replay_results(&mut self, mut all: Vec<ReplayResults>) {
+        let (Some(replay), Some(mut replay_results)) = (&mut self.run.replay, all.pop()) else {
             return;
         };
-        all.into_iter().for_each(|earlier| papers.add(earlier));
+        all.into_iter()
+            .for_each(|earlier| replay_results.add(earlier));
         let mut mismatches = Vec::from_iter(
-            papers
+            replay_results
                 .troubles
                 .iter()
                 .filter(|one| one.reason.is_mismatch())
                 .cloned(),
         );
-        // The hub also knows those of an agent that was lost before it left its papers.
+        // The hub also knows those of an agent that was lost before it left its replay results.
         for known in std::mem::take(&mut replay.mismatches) {
             let own = mismatches.binary_search_by_key(&(known.number, known.reason), |one| {
                 (one.number, one.reason)
@@ -105,6 +106,6 @@ impl Results {
                 .saturating_sub(own.map_or(0, |at| mismatches[at].count));
             Mismatch { count, ..known }.add_to(&mut mismatches, usize::MAX);
         }
-        (replay.mismatches, self.papers) = (mismatches, papers);
+        (replay.mismatches, self.replay_results) = (mismatches, replay_results);
     }
 }

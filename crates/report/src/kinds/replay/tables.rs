@@ -1,6 +1,6 @@
 //! The tables and figures of a replay, and its cases as tests.
 
-use testrig_protocol::replay::{Counts, Papers, Reason, ReplayView};
+use testrig_protocol::replay::{Counts, Reason, ReplayResults, ReplayView};
 use testrig_protocol::suite::{Outcome, TestResult};
 use testrig_protocol::units::{self, printable};
 use testrig_protocol::view::RunView;
@@ -145,8 +145,8 @@ pub(super) fn figures(replay: &ReplayView) -> Fact {
 }
 
 /// Makes a test of each case of the script, however often it was played.
-pub(super) fn as_tests(papers: &Papers) -> Vec<TestResult> {
-    let tests = papers.by_case().map(|(case, troubles)| {
+pub(super) fn as_tests(replay_results: &ReplayResults) -> Vec<TestResult> {
+    let tests = replay_results.by_case().map(|(case, troubles)| {
         let details = troubles.iter().flat_map(|one| {
             one.details
                 .iter()

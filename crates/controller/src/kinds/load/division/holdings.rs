@@ -4,7 +4,7 @@ use testrig_protocol::grant::Grant;
 use testrig_protocol::record::LeaseState;
 use testrig_protocol::worker::{JobEnd, Report, Share, Shares};
 
-use super::stocks;
+use super::quotas;
 use crate::lease::Lease;
 use crate::rig::Rig;
 use crate::run::Run;
@@ -80,15 +80,15 @@ pub(in crate::kinds::load) fn settle(run: &mut Run, report: &Report, rig: &mut R
         report.end == Some(JobEnd::Done),
     );
     let confirmed = is_live && (is_done || report.revision >= lease.record.lowered_in);
-    let (part, stocks) = (&mut lease.record.load, &mut run.record.load.stocks);
-    let (held_before, stocks_before) = (part.held.clone(), stocks.clone());
-    for (number, (grant, free)) in part.grants.iter_mut().zip(&mut *stocks).enumerate() {
-        let state = progress.stocks.get(number).copied().unwrap_or_default();
+    let (part, quotas) = (&mut lease.record.load, &mut run.record.load.quotas);
+    let (held_before, quotas_before) = (part.held.clone(), quotas.clone());
+    for (number, (grant, free)) in part.grants.iter_mut().zip(&mut *quotas).enumerate() {
+        let state = progress.quotas.get(number).copied().unwrap_or_default();
         if is_done {
             grant.limit = grant.used;
         }
         run.stale |= confirmed && grant.limit < grant.held() || state.waiting;
-        stocks::settle(grant, state.used, confirmed, free);
+        quotas::settle(grant, state.used, confirmed, free);
     }
     let using = &progress.using;
     part.peak_users = part.peak_users.max(using.users()).max(progress.peak_users);
@@ -111,7 +111,7 @@ pub(in crate::kinds::load) fn settle(run: &mut Run, report: &Report, rig: &mut R
         };
     }
     run.stale |= progress.wants_more || progress.finished || part.held != held_before;
-    if *stocks != stocks_before {
+    if *quotas != quotas_before {
         run.store(rig);
     }
 }

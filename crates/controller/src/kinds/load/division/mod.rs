@@ -6,7 +6,7 @@
 mod blocks;
 mod holdings;
 mod mix;
-mod stocks;
+mod quotas;
 mod weights;
 
 use std::time::Duration;
@@ -19,7 +19,7 @@ use testrig_protocol::{Cause, units};
 use self::blocks::{block_sizes, block_sizes_of_users, blocks};
 pub(super) use self::holdings::settle;
 use self::holdings::{held, order, ordered};
-pub(super) use self::stocks::full_stocks;
+pub(super) use self::quotas::full_quotas;
 use self::weights::{divide, divide_within, take};
 use super::state::LoadBody;
 use crate::lease::Lease;
@@ -109,7 +109,7 @@ pub(super) fn rebalance(
     // Schedules of users take their room first. Those at a rate divide the rest.
     let mut schedules = Vec::from_iter(load.schedules.iter().enumerate());
     schedules.sort_by_key(|(_, schedule)| schedule.arrivals.is_some());
-    for (turn, &(number, schedule)) in schedules.iter().enumerate() {
+    for (place, &(number, schedule)) in schedules.iter().enumerate() {
         let shape = load.shape_of(number, &record.shape);
         let asked = if is_done[number] {
             0
@@ -118,7 +118,7 @@ pub(super) fn rebalance(
         };
         let among = schedule
             .arrivals
-            .map_or(1, |_| (schedules.len() - turn) as u64);
+            .map_or(1, |_| (schedules.len() - place) as u64);
         let limits = Vec::from_iter(room.iter().map(|room| room.div_ceil(among)));
         let division = parties.divide(body, number, (asked, shape), &limits)?;
         if schedule.arrivals.is_none() {
@@ -145,9 +145,9 @@ pub(super) fn rebalance(
             words = units::list(named, 5);
         }
     }
-    let grants = stocks::hand_out(
+    let grants = quotas::hand_out(
         load,
-        &mut record.stocks,
+        &mut record.quotas,
         (&parties.members, &parties.others),
         &mixes,
         &sizes,

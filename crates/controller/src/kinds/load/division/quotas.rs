@@ -1,12 +1,12 @@
 //! Handing out the ids of users and the rows of data, each of them once.
 //!
-//! A number goes back to its stock only when the worker that had it says that it will not use it.
+//! A number goes back to its quota only when the worker that had it says that it will not use it.
 //! So those of a lost worker never do.
 
 use std::ops::Range;
 
-use testrig_plan::{Load, Per, Stock};
-use testrig_protocol::grant::{Grant, Use, count};
+use testrig_plan::{Load, Per, Quota};
+use testrig_protocol::grant::{Grant, GrantUsage, count};
 use testrig_protocol::units;
 
 use super::weights::divide;
@@ -17,9 +17,9 @@ const ENDLESS: u64 = 1 << 52;
 
 type Free = Vec<Range<u64>>;
 
-pub(crate) fn full_stocks(load: &Load) -> Vec<Free> {
-    let whole = |stock: &Stock| Vec::from_iter(Some(0..stock.size.unwrap_or(ENDLESS)));
-    load.stocks.iter().map(whole).collect()
+pub(crate) fn full_quotas(load: &Load) -> Vec<Free> {
+    let whole = |quota: &Quota| Vec::from_iter(Some(0..quota.size.unwrap_or(ENDLESS)));
+    load.quotas.iter().map(whole).collect()
 }
 
 /// Takes up to `most` numbers from the front of `ranges`.
@@ -62,19 +62,19 @@ fn raise(grant: &mut Grant, more: u64, free: &mut Free) {
 /// user waits for a row that nobody has.
 pub(super) fn hand_out(
     load: &Load,
-    stocks: &mut [Free],
+    quotas: &mut [Free],
     (members, others): (&[&mut Lease], &[&mut Lease]),
     mixes: &[Vec<u32>],
     sizes: &[u64],
 ) -> Result<Vec<Vec<Grant>>, String> {
-    let (mut all, mut stocks_after) = (vec![Vec::new(); members.len()], stocks.to_vec());
-    for (number, (stock, free)) in load.stocks.iter().zip(&mut stocks_after).enumerate() {
+    let (mut all, mut quotas_after) = (vec![Vec::new(); members.len()], quotas.to_vec());
+    for (number, (quota, free)) in load.quotas.iter().zip(&mut quotas_after).enumerate() {
         let claims = members.iter().zip(mixes).zip(sizes);
         let claims = claims.map(|((lease, mix), &size)| Claim::new(lease, number, mix, size));
         let mut claims: Vec<_> = claims.collect();
         let live = members.iter().chain(others).filter(|lease| lease.is_live());
         let out = live.filter_map(|lease| lease.record.load.grants.get(number));
-        if let Some(table) = stock.table.map(|table| &load.tables[table])
+        if let Some(table) = quota.table.map(|table| &load.tables[table])
             && claims.iter().any(|claim| claim.is_starving)
             && count(free) + out.map(|grant| count(&grant.ranges)).sum::<u64>() == 0
         {
@@ -83,16 +83,16 @@ pub(super) fn hand_out(
                 "the {rows} unique rows of {name} ran out; add rows, or take them with order = \"cycle\""
             ));
         }
-        meet(&mut claims, load, stock, free);
+        meet(&mut claims, load, quota, free);
         all.iter_mut()
             .zip(claims)
             .for_each(|(own, claim)| own.push(claim.grant));
     }
-    stocks.clone_from_slice(&stocks_after);
+    quotas.clone_from_slice(&quotas_after);
     Ok(all)
 }
 
-/// What one member has of one stock, and what it is about to do.
+/// What one member has of one quota, and what it is about to do.
 struct Claim<'a> {
     lease: &'a Lease,
     grant: Grant,
@@ -104,17 +104,17 @@ struct Claim<'a> {
 }
 
 impl<'a> Claim<'a> {
-    fn new(lease: &'a Lease, stock: usize, mix: &'a [u32], size: u64) -> Self {
+    fn new(lease: &'a Lease, quota: usize, mix: &'a [u32], size: u64) -> Self {
         let grant = lease
             .record
             .load
             .grants
-            .get(stock)
+            .get(quota)
             .cloned()
             .unwrap_or_default();
-        let state = lease.record.progress.stocks.get(stock);
+        let state = lease.record.progress.quotas.get(quota);
         let is_starving =
-            state.is_some_and(|&Use { used, waiting }| waiting && used == grant.limit);
+            state.is_some_and(|&GrantUsage { used, waiting }| waiting && used == grant.limit);
         Self {
             lease,
             grant,
@@ -128,19 +128,19 @@ impl<'a> Claim<'a> {
         self.grant.limit - self.grant.used
     }
 
-    fn weight(&self, load: &Load, stock: &Stock) -> u64 {
-        let mut scenarios = stock.takers.iter().map(|taker| taker.0);
+    fn weight(&self, load: &Load, quota: &Quota) -> u64 {
+        let mut scenarios = quota.takers.iter().map(|taker| taker.0);
         let takes = scenarios.any(|one| has_rate(load, one) || users_of(self.mix, one) > 0);
         self.size * u64::from(takes)
     }
 
-    /// How many more of its users are to take from the stock.
-    fn growth(&self, stock: &Stock) -> u64 {
+    /// How many more of its users are to take from the quota.
+    fn growth(&self, quota: &Quota) -> u64 {
         let old = &self.lease.record.load.mix;
         let growth = |&(scenario, _): &(usize, Per)| {
             users_of(self.mix, scenario).saturating_sub(users_of(old, scenario))
         };
-        stock.takers.iter().map(growth).sum()
+        quota.takers.iter().map(growth).sum()
     }
 }
 
@@ -155,13 +155,13 @@ fn users_of(mix: &[u32], scenario: usize) -> u64 {
 }
 
 /// Those that starve come first. The others are topped up, within their portions of what is left.
-fn meet(claims: &mut [Claim], load: &Load, stock: &Stock, free: &mut Free) {
+fn meet(claims: &mut [Claim], load: &Load, quota: &Quota, free: &mut Free) {
     let starving = claims.iter().filter(|claim| claim.is_starving).count() as u64;
     let is_exact =
-        (stock.takers.iter()).all(|&(one, per)| per == Per::User && !has_rate(load, one));
+        (quota.takers.iter()).all(|&(one, per)| per == Per::User && !has_rate(load, one));
     let (left, weights) = (
         count(free),
-        Vec::from_iter(claims.iter().map(|claim| claim.weight(load, stock))),
+        Vec::from_iter(claims.iter().map(|claim| claim.weight(load, quota))),
     );
     let portions = divide(
         left + claims.iter().map(Claim::in_hand).sum::<u64>(),
@@ -171,14 +171,14 @@ fn meet(claims: &mut [Claim], load: &Load, stock: &Stock, free: &mut Free) {
         let block = portion.min(claim.size);
         let more = match claim.is_starving {
             true => left.div_ceil(starving).min(claim.size.max(1)),
-            false if starving > 0 && stock.size.is_some() => {
+            false if starving > 0 && quota.size.is_some() => {
                 // Call back half of what it has in hand, if that is the only way to feed another.
                 if left == 0 && !claim.lease.owes_confirmation() {
                     claim.grant.limit -= claim.in_hand().div_ceil(2);
                 }
                 0
             }
-            false if is_exact => claim.growth(stock),
+            false if is_exact => claim.growth(quota),
             false if claim.in_hand() <= block / 2 => block - claim.in_hand(),
             false => 0,
         };

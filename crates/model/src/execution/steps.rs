@@ -1,6 +1,8 @@
 //! Giving an executor its next step, and taking its answer.
 
-use testrig_protocol::model::{ABORT, Answer, Data, Ending, LAUNCH, Status, Step, Stretch, Turn};
+use testrig_protocol::model::{
+    ABORT, Data, Ending, LAUNCH, Status, Step, StepResult, ToExecutor, WalkSegment,
+};
 
 use super::{Execution, Executor, ExecutorId};
 use crate::guide::Move;
@@ -37,9 +39,9 @@ impl Execution {
             if let Some(step) = step {
                 executor.has_last_step = step.is(ABORT);
                 (executor.owes, executor.due) = (Some(step.name.clone()), None);
-                execution.turns.push((
+                execution.messages.push((
                     id,
-                    Turn::Step(step, executor.walk.as_ref().map_or(0, |walk| walk.number)),
+                    ToExecutor::Step(step, executor.walk.as_ref().map_or(0, |walk| walk.number)),
                 ));
             }
             Ok(())
@@ -57,7 +59,7 @@ impl Execution {
                 .is_some_and(|id| graph[id].is_edge());
             let is_checking = is_on_edge
                 && self.closing == Some(Ending::Complete)
-                && self.books.view.failure.is_none();
+                && self.progress.view.failure.is_none();
             if executor.is_leaving || self.closing.is_some() && !is_checking {
                 return Ok(Step::control(&self.model.names.name, ABORT));
             }
@@ -88,15 +90,15 @@ impl Execution {
 
     pub(super) fn launch(&mut self, executor: &mut Executor, route: Route) -> Result<Step, Fault> {
         let trials = self
-            .books
+            .progress
             .view
             .failure
             .as_ref()
             .map(|failure| failure.trials);
-        self.books.view.walks += u32::from(trials.is_none());
+        self.progress.view.walks += u32::from(trials.is_none());
         executor.walk = Some(
             self.guide
-                .begin(self.books.view.walks + trials.unwrap_or(0), route)?,
+                .begin(self.progress.view.walks + trials.unwrap_or(0), route)?,
         );
         executor.trail.clear();
         Ok(Step::control(&self.model.names.name, LAUNCH))
@@ -121,13 +123,13 @@ impl Execution {
             && let Some(id) = walk.at
         {
             executor.trail.push(id);
-            let new = || Stretch {
+            let new = || WalkSegment {
                 walk: walk.number,
                 executor: executor.name.clone(),
                 is_trial,
                 elements: Vec::new(),
             };
-            self.stretches
+            self.segments
                 .entry(walk.number)
                 .or_insert_with(new)
                 .elements
@@ -147,7 +149,7 @@ impl Execution {
     }
 
     /// With `is_leaving`, its next step is its last.
-    pub fn answer(&mut self, id: ExecutorId, answer: &Answer, is_leaving: bool) {
+    pub fn answer(&mut self, id: ExecutorId, answer: &StepResult, is_leaving: bool) {
         let Some(step) = self
             .executors
             .get_mut(&id)
@@ -172,12 +174,12 @@ impl Execution {
                 executor.walk.as_ref().is_some_and(|walk| walk.at.is_some()),
             );
             executor.is_leaving |= is_leaving;
-            if execution.books.ending.is_some() {
+            if execution.progress.ending.is_some() {
                 return Ok(());
             }
             if is_element && !is_trial {
                 executor.steps += 1;
-                execution.books.view.steps += 1;
+                execution.progress.view.steps += 1;
             }
             if answer.status == Status::Pass {
                 execution.pass(executor, is_trial);
