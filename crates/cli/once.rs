@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anstyle::{AnsiColor, Style};
 use testrig_files::Parcel;
-use testrig_journey::{Inputs, Scene};
+use testrig_journey::{DryRunEvent, Inputs};
 use testrig_os::guard::Fault;
 use testrig_os::process::Signals;
 use testrig_plan::{Attachment, Plan, Work};
@@ -13,7 +13,7 @@ use testrig_planfile::Draft;
 use testrig_protocol::worker::AgentPosition;
 use testrig_protocol::{Verdict, units};
 use testrig_submit::Step;
-use testrig_worker::Rehearsal;
+use testrig_worker::DryRun;
 
 use crate::failure::{Failure, Outcome};
 use crate::layers::Checked;
@@ -28,7 +28,7 @@ const BOLD: Style = Style::new().bold();
 const GOOD: Style = AnsiColor::Green.on_default();
 const BAD: Style = AnsiColor::Red.on_default();
 
-pub async fn rehearse(mut draft: Draft, is_verbose: bool) -> Outcome {
+pub async fn dry_run(mut draft: Draft, is_verbose: bool) -> Outcome {
     draft.find_proxies_by(testrig_http::proxy_from_environment);
     let Checked {
         mut plan,
@@ -73,7 +73,7 @@ pub async fn rehearse(mut draft: Draft, is_verbose: bool) -> Outcome {
         ..AgentPosition::default()
     };
     let folder = packed.map(|_| {
-        Rehearsal::deploy(
+        DryRun::deploy(
             (&plan, &secrets),
             &parcel,
             (&workers_folder(), AGENT),
@@ -120,15 +120,15 @@ async fn narrate(plan: &Plan, inputs: Inputs, is_verbose: bool) -> Outcome {
         print(format!("through the proxy {proxy}\n"))?;
     }
     let mut printed = Ok(());
-    let show = |scene: Scene<'_>| {
+    let show = |event: DryRunEvent<'_>| {
         if printed.is_ok()
             && (load.scenarios.len() + load.setup.len() + load.teardown.len() > 1
-                || !matches!(scene, Scene::Scenario(_)))
+                || !matches!(event, DryRunEvent::Scenario(_)))
         {
-            printed = print(describe(scene, is_verbose)).and_then(|()| print(""));
+            printed = print(describe(event, is_verbose)).and_then(|()| print(""));
         }
     };
-    let passed = testrig_journey::rehearse(plan, load, inputs, show)
+    let passed = testrig_journey::dry_run(plan, load, inputs, show)
         .await
         .map_err(Failure::incomplete)?;
     let (verdict, style) = if passed {
@@ -149,18 +149,18 @@ fn behind(margin: char, text: &str, most: usize) -> String {
         .collect()
 }
 
-fn describe(scene: Scene<'_>, is_verbose: bool) -> String {
+fn describe(event: DryRunEvent<'_>, is_verbose: bool) -> String {
     let title = |name: &str| format!("{BOLD}{}{BOLD:#}", units::printable(name));
-    match scene {
-        Scene::Scenario(name) => title(&format!("== {name} ==")),
-        Scene::Skipped { step, conditions } => {
+    match event {
+        DryRunEvent::Scenario(name) => title(&format!("== {name} ==")),
+        DryRunEvent::Skipped { step, conditions } => {
             format!(
                 "{}\nskipped: {} does not hold",
                 title(step),
                 units::printable(&conditions.join(" and "))
             )
         }
-        Scene::Exchange {
+        DryRunEvent::Exchange {
             step,
             request,
             response,

@@ -2,16 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use testrig_client::{Error, Patience, Update};
+use testrig_client::{Error, Retry, Update};
 
 use crate::failure::{Failure, Outcome};
 use crate::output::tell;
 
-pub const PATIENCE: Duration = Patience::OF_A_COMMAND;
+pub const PATIENCE: Duration = Retry::OF_A_COMMAND;
 
 /// Does what can be repeated, until the hub is there for it.
 pub async fn persist<T>(mut attempt: impl AsyncFnMut() -> Result<T, Error>) -> Result<T, Error> {
-    let mut patience = Patience::default();
+    let mut patience = Retry::default();
     loop {
         match attempt().await {
             Err(error) => patience.bear(error).await?,

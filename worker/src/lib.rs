@@ -34,7 +34,7 @@ use tokio::sync::mpsc;
 
 pub use crate::executors::{ExecutorPool, PoolSpec};
 use crate::identity::Identity;
-pub use crate::kinds::Rehearsal;
+pub use crate::kinds::DryRun;
 pub use crate::log::Log;
 use crate::manager::JobManager;
 use crate::upgrade::Upgrader;

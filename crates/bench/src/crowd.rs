@@ -75,7 +75,7 @@ fn add_step(series: &mut Metrics, tags: &Tags, latency: &Histogram) {
 }
 
 #[derive(Default)]
-struct Books {
+struct CrowdTotals {
     requests: AtomicU64,
     /// Microseconds from a report to word that it is stored.
     longest_wait: AtomicU64,
@@ -84,7 +84,7 @@ struct Books {
 /// Dropping it ends them.
 pub struct Crowd {
     agents: JoinSet<Result<()>>,
-    books: Arc<Books>,
+    counters: Arc<CrowdTotals>,
     _runtime: Runtime,
 }
 
@@ -95,12 +95,12 @@ impl Crowd {
             .worker_threads(1)
             .enable_all()
             .build()?;
-        let (mut agents, books) = (JoinSet::new(), Arc::<Books>::default());
+        let (mut agents, counters) = (JoinSet::new(), Arc::<CrowdTotals>::default());
         for first in (0..size).step_by(AT_ONCE as usize) {
             let mut greetings = JoinSet::new();
             for number in first..size.min(first + AT_ONCE) {
                 greetings.spawn_on(
-                    Agent::greet(access.clone(), number, books.clone()),
+                    Agent::greet(access.clone(), number, counters.clone()),
                     runtime.handle(),
                 );
             }
@@ -110,14 +110,14 @@ impl Crowd {
         }
         Ok(Self {
             agents,
-            books,
+            counters,
             _runtime: runtime,
         })
     }
 
     /// The milliseconds that the slowest report took to be acknowledged, since this was last asked.
     pub fn longest_wait(&self) -> f64 {
-        self.books.longest_wait.swap(0, Relaxed) as f64 / 1e3
+        self.counters.longest_wait.swap(0, Relaxed) as f64 / 1e3
     }
 
     /// How many they have reported. It is an error if one has lost its connection.
@@ -125,7 +125,7 @@ impl Crowd {
         if let Some(ended) = self.agents.try_join_next() {
             ended??;
         }
-        Ok(self.books.requests.load(Relaxed))
+        Ok(self.counters.requests.load(Relaxed))
     }
 }
 
@@ -140,11 +140,11 @@ struct Agent {
     origin: Option<Instant>,
     /// When each report was sent that the hub has not acknowledged.
     unstored: VecDeque<Instant>,
-    books: Arc<Books>,
+    counters: Arc<CrowdTotals>,
 }
 
 impl Agent {
-    async fn greet(access: Access, number: u32, books: Arc<Books>) -> Result<Self> {
+    async fn greet(access: Access, number: u32, counters: Arc<CrowdTotals>) -> Result<Self> {
         let mut socket = Socket::dial(&access, Endpoint::Worker).await?;
         let attributes = serde_json::json!({
             "os": "linux", "arch": "x86_64", "cores": "8", "hostname": format!("host-{number}"), "rack": (number / 40).to_string(),
@@ -179,7 +179,7 @@ impl Agent {
             report: None,
             origin: None,
             unstored: VecDeque::new(),
-            books,
+            counters,
         })
     }
 
@@ -224,7 +224,7 @@ impl Agent {
                     .pop_front()
                     .context("it has sent no report")?
                     .elapsed();
-                self.books
+                self.counters
                     .longest_wait
                     .fetch_max(wait.as_micros() as u64, Relaxed);
             }
@@ -312,7 +312,7 @@ impl Agent {
         report.seconds.insert(second, Measures { series, strain });
         report.progress.at += SECOND;
         report.progress.last_request = report.progress.at;
-        self.books
+        self.counters
             .requests
             .fetch_add(REQUESTS * busy.len() as u64, Relaxed);
         self.send().await

@@ -52,7 +52,7 @@ pub async fn run(args: Args) -> Outcome {
         ..args.load.into()
     });
     match args.once {
-        true => crate::once::rehearse(args.launch.layers.lay(draft?, flags)?, args.verbose).await,
+        true => crate::once::dry_run(args.launch.layers.lay(draft?, flags)?, args.verbose).await,
         false => args.launch.launch(draft, flags, rerun).await,
     }
 }

@@ -14,7 +14,7 @@ use testrig_protocol::view::AgentView;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 
-use super::install::{Installation, Supplies};
+use super::install::{Installation, SharedInputs};
 use super::service::{Description, SERVICE, Variable};
 use super::ssh::{Destination, Session};
 use super::{AGENT_ATTRIBUTE, Results, SSH_ATTRIBUTE, SshArgs, destination_of, tokens_of};
@@ -57,7 +57,7 @@ pub async fn add(args: AddArgs, access: Access, mut client: Client) -> Outcome {
             "--name is for one host; add the others with commands of their own",
         ));
     }
-    let mut survey = Survey {
+    let mut survey = HostFacts {
         tokens: client.tokens().await?,
         agents: client.agents().await?,
         names: BTreeMap::new(),
@@ -87,7 +87,7 @@ enum Need {
     Installation(Box<Installation>),
 }
 
-struct Survey<'a> {
+struct HostFacts<'a> {
     args: &'a AddArgs,
     access: &'a Access,
     hub: Address,
@@ -97,7 +97,7 @@ struct Survey<'a> {
     names: BTreeMap<AgentName, Destination>,
 }
 
-impl Survey<'_> {
+impl HostFacts<'_> {
     /// It changes nothing.
     async fn examine(&mut self, destination: &Destination) -> Result<Need, String> {
         let mut session = Session::open(destination, &self.args.ssh).await?;
@@ -280,7 +280,7 @@ async fn install_all(
         builds = fetch_builds(&planned, &access) => builds?,
         _ = signals.next() => return Err(Failure::incomplete("nothing was changed")),
     };
-    let supplies = Arc::new(Supplies {
+    let shared = Arc::new(SharedInputs {
         access,
         variables,
         builds,
@@ -288,8 +288,8 @@ async fn install_all(
         is_interrupted: watch::Sender::new(false),
     });
     let mut tasks = JoinSet::from_iter(planned.into_iter().map(|one| {
-        let supplies = supplies.clone();
-        async move { (one.session.destination.clone(), one.run(&supplies).await) }
+        let shared = shared.clone();
+        async move { (one.session.destination.clone(), one.run(&shared).await) }
     }));
     loop {
         tokio::select! {
@@ -300,7 +300,7 @@ async fn install_all(
                 }
                 None => return Ok(()),
             },
-            _ = signals.next() => match supplies.is_interrupted.send_replace(true) {
+            _ = signals.next() => match shared.is_interrupted.send_replace(true) {
                 false => tell("undoing what is half done"),
                 true => return Err(Failure::incomplete(
                     "interrupted again; look in `testrig tokens list` for tokens that are left",

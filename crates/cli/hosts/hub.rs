@@ -1,12 +1,12 @@
 //! What work on a host asks of the hub. Each request has a connection of its own, and waits for a
 //! hub that is restarting.
 
-use testrig_client::{Access, Client, Error, Patience};
+use testrig_client::{Access, Client, Error, Retry};
 use testrig_protocol::client::{Action, HubAction};
 use testrig_protocol::view::AgentView;
 
 async fn connect(access: &Access) -> Result<Client, Error> {
-    let mut patience = Patience::default();
+    let mut patience = Retry::default();
     loop {
         match Client::connect(access).await {
             Err(error) => patience.bear(error).await?,

@@ -24,7 +24,7 @@ const UNDOES: &str = "the host undoes its changes by itself";
 const ROLL_CALL: Duration = Duration::from_millis(200);
 
 /// What all hosts of a command share.
-pub struct Supplies {
+pub struct SharedInputs {
     pub access: Access,
     pub variables: Vec<Variable>,
     /// Each is named by its hash.
@@ -51,11 +51,11 @@ pub struct Installation {
 }
 
 impl Installation {
-    pub async fn run(mut self, supplies: &Supplies) -> Result<String, String> {
-        let (token, access) = (token_name(&self.name), &supplies.access);
-        let mut interruption = supplies.is_interrupted.subscribe();
+    pub async fn run(mut self, shared: &SharedInputs) -> Result<String, String> {
+        let (token, access) = (token_name(&self.name), &shared.access);
+        let mut interruption = shared.is_interrupted.subscribe();
         let outcome = tokio::select! {
-            outcome = self.install(&token, supplies) => Some(outcome),
+            outcome = self.install(&token, shared) => Some(outcome),
             _ = interruption.wait_for(|&is_interrupted| is_interrupted) => None,
         };
         let outcome = match outcome {
@@ -92,10 +92,10 @@ impl Installation {
         })
     }
 
-    async fn install(&mut self, token_name: &str, supplies: &Supplies) -> Result<String, String> {
-        let access = &supplies.access;
+    async fn install(&mut self, token_name: &str, shared: &SharedInputs) -> Result<String, String> {
+        let access = &shared.access;
         self.session.step("prepare").await?;
-        self.upload(supplies).await?;
+        self.upload(shared).await?;
         self.session.step("try_build").await?;
 
         let principal = Principal {
@@ -104,7 +104,7 @@ impl Installation {
             select: self.attributes.clone(),
         };
         let token = act(Action::Hub(HubAction::CreateToken(principal)), access).await?;
-        let mut variables = supplies.variables.clone();
+        let mut variables = shared.variables.clone();
         variables.push(Variable::new(TOKEN_VARIABLE, token));
         let hub = self.find_hub(&variables).await?;
         variables.push(Variable::new(HUB_VARIABLE, &hub));
@@ -129,9 +129,9 @@ impl Installation {
         })
     }
 
-    async fn upload(&mut self, supplies: &Supplies) -> Result<(), String> {
-        let _turn = supplies.uploads.acquire().await;
-        let path = supplies.builds.path().join(self.build.sha256.to_string());
+    async fn upload(&mut self, shared: &SharedInputs) -> Result<(), String> {
+        let _turn = shared.uploads.acquire().await;
+        let path = shared.builds.path().join(self.build.sha256.to_string());
         let file = tokio::fs::File::open(&path).await;
         let file = file.map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         self.session.send("testrig", file, self.build).await

@@ -12,7 +12,7 @@ use testrig_protocol::view::RunView;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::{Bytes, Message};
 
-use crate::{Access, Error, Patience, Socket};
+use crate::{Access, Error, Retry, Socket};
 use testrig_protocol::LeaseId;
 use testrig_protocol::worker::Instance;
 
@@ -201,9 +201,9 @@ impl Transfer {
     ) -> Result<(FileAnswer, Bytes), Error> {
         let (mut patience, pack) = (
             if self.lease.is_some() {
-                Patience::of_a_worker()
+                Retry::of_a_worker()
             } else {
-                Patience::default()
+                Retry::default()
             },
             pack.map(Bytes::from),
         );

@@ -28,13 +28,13 @@ pub struct TestHistory {
 
 #[derive(Default)]
 pub struct TestHistories {
-    tests: BTreeMap<(String, String), Books>,
+    tests: BTreeMap<(String, String), HistoryBuilder>,
     /// Numbered, because a name for each test would take much memory.
     commits: HashMap<String, usize>,
 }
 
 #[derive(Default)]
-struct Books {
+struct HistoryBuilder {
     history: TestHistory,
     /// The clean commits on which it has passed, and those on which it has failed, with the run.
     passes: Vec<usize>,
@@ -52,7 +52,7 @@ impl TestHistories {
             .into_iter()
             .filter(|test| !matches!(test.outcome, Outcome::Skipped | Outcome::NotExecuted))
         {
-            let Books {
+            let HistoryBuilder {
                 history,
                 passes,
                 failures,
@@ -79,7 +79,7 @@ impl TestHistories {
         self.tests.into_iter().map(
             |(
                 (name, _),
-                Books {
+                HistoryBuilder {
                     mut history,
                     passes,
                     failures,

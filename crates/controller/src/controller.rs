@@ -13,7 +13,7 @@ use testrig_protocol::{AgentName, LeaseId, RunId, Time, Verdict, units};
 
 use crate::agent::Agent;
 use crate::lease::Lease;
-use crate::messages::{Connection, Effect, Holding};
+use crate::messages::{Connection, Effect, LeaseFiles};
 use crate::rig::Rig;
 use crate::run::{ActiveRun, Detail};
 use crate::{kinds, queue};
@@ -23,7 +23,7 @@ pub struct Controller {
     pub(crate) rig: Rig,
     pub(crate) runs: BTreeMap<RunId, ActiveRun>,
     /// Who is speaking on each connection that has said hello.
-    pub(crate) speakers: BTreeMap<Connection, AgentName>,
+    pub(crate) agents_by_connection: BTreeMap<Connection, AgentName>,
     /// The name that each connection of a waiting worker speaks for.
     pub(crate) notices: BTreeMap<Connection, AgentName>,
     /// Waiting workers that have never joined.
@@ -50,11 +50,11 @@ impl Controller {
             }
             runs.insert(run.record.id, run);
         }
-        let speakers = BTreeMap::new();
+        let agents_by_connection = BTreeMap::new();
         Self {
             rig,
             runs,
-            speakers,
+            agents_by_connection,
             notices: BTreeMap::new(),
             strangers: BTreeMap::new(),
         }
@@ -154,13 +154,13 @@ impl Controller {
     }
 
     /// What a lease of this process lets it do with files. One that has ended may still leave its results.
-    pub fn holding(&self, id: LeaseId, instance: Instance) -> Option<Holding> {
+    pub fn holding(&self, id: LeaseId, instance: Instance) -> Option<LeaseFiles> {
         let (run, lease) = (
             self.runs.get(&id.run)?,
             self.lease(id)
                 .filter(|lease| lease.record.instance == instance)?,
         );
-        Some(Holding {
+        Some(LeaseFiles {
             plan: run.plan.clone(),
             builds: run.body.shared_files(run),
             is_live: lease.is_live(),

@@ -37,33 +37,37 @@ impl Controller {
                 self.withdraw_notice(connection);
                 self.disconnect(connection);
             }
-            Input::Submit(ticket, id, plan) => {
+            Input::Submit(request_id, id, plan) => {
                 let answer = if self.runs.len() < MOST_RUNS {
                     self.runs.insert(id, kinds::submit(id, plan, &mut self.rig));
                     Answer::Submitted(id)
                 } else {
                     Answer::Failed(format!("{MOST_RUNS} runs are queued; wait, or stop some"))
                 };
-                self.rig.journal.once_stored(Effect::Answer(ticket, answer));
+                self.rig
+                    .journal
+                    .once_stored(Effect::Answer(request_id, answer));
             }
-            Input::Act(ticket, action) => {
+            Input::Act(request_id, action) => {
                 let answer = self.act(action).map_or_else(Answer::Refused, Answer::Done);
-                self.rig.journal.once_stored(Effect::Answer(ticket, answer));
+                self.rig
+                    .journal
+                    .once_stored(Effect::Answer(request_id, answer));
             }
-            Input::Listing(id, content, catalogue) => {
+            Input::Listing(id, content, timed_listing) => {
                 if let Some((suite, run)) = unjudged::<SuiteBody>(&mut self.runs, id)
                     && run.is_open()
                 {
-                    suite.take_listing(run, &content, catalogue, &mut self.rig);
+                    suite.take_listing(run, &content, timed_listing, &mut self.rig);
                 }
             }
-            Input::ModelReport(ticket, id, report) => {
+            Input::ModelReport(request_id, id, report) => {
                 if let Some((model, run)) = unjudged::<ModelBody>(&mut self.runs, id) {
                     model.take_model_report(run, *report, &mut self.rig);
                 }
                 self.rig
                     .journal
-                    .once_stored(Effect::Answer(ticket, Answer::Done(String::new())));
+                    .once_stored(Effect::Answer(request_id, Answer::Done(String::new())));
             }
             Input::ExecutionFailed(id, why) => {
                 if let Some((model, run)) = unjudged::<ModelBody>(&mut self.runs, id) {

@@ -178,7 +178,7 @@ impl Lease {
     }
 
     /// Books the next report, and returns whether that has made it ready.
-    pub fn book(&mut self, report: &Report) -> bool {
+    pub fn record_report(&mut self, report: &Report) -> bool {
         let record = &mut self.record;
         self.confirmed = report.revision;
         record.status = report.update.status.clone();

@@ -21,4 +21,6 @@ mod workers;
 
 pub use controller::Controller;
 pub use kinds::abandon;
-pub use messages::{Assignment, Catalogue, Connection, Effect, Holding, Input, Ticket};
+pub use messages::{
+    Connection, Effect, ExecutionOrder, Input, LeaseFiles, RequestId, TimedListing,
+};

@@ -15,7 +15,7 @@ use testrig_protocol::worker::{FromWorker, ToWorker};
 use testrig_protocol::{AgentName, RunId};
 
 /// A listing, with how long each test took the last time.
-pub type Catalogue = Vec<(ListedTest, Option<Duration>)>;
+pub type TimedListing = Vec<(ListedTest, Option<Duration>)>;
 
 /// A worker's connection. The hub never uses a number twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +23,7 @@ pub struct Connection(pub u64);
 
 /// Ties an answer to the request that it is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Ticket(pub u64);
+pub struct RequestId(pub u64);
 
 /// Something that happened.
 #[derive(Clone, Debug)]
@@ -32,12 +32,12 @@ pub enum Input {
     /// From a worker of another version, with the attributes that its token gives it.
     Notice(Connection, Notice, Attributes),
     Closed(Connection),
-    Submit(Ticket, RunId, Arc<Plan>),
-    Act(Ticket, Action),
+    Submit(RequestId, RunId, Arc<Plan>),
+    Act(RequestId, Action),
     /// What came of an [`Effect::ReadListing`].
-    Listing(RunId, Content, Result<Catalogue, String>),
+    Listing(RunId, Content, Result<TimedListing, String>),
     /// News from a run's execution. It is answered once it is stored.
-    ModelReport(Ticket, RunId, Box<ModelReport>),
+    ModelReport(RequestId, RunId, Box<ModelReport>),
     /// It has crashed or is stuck, as this says.
     ExecutionFailed(RunId, String),
     /// A step of a run's model failed when its execution could no longer be told.
@@ -55,13 +55,13 @@ pub enum Input {
 pub enum Effect {
     Send(Connection, ToWorker),
     Close(Connection),
-    Answer(Ticket, Answer),
+    Answer(RequestId, Answer),
     /// Store this in one transaction. No other batch comes until it is stored.
     Store(Batch),
     /// Read this listing, which a worker has uploaded, and look up its tests' durations in this project.
     ReadListing(RunId, String, Content),
     /// Have a run's model executed, in a process of its own. It comes again whenever it changes.
-    Execute(Assignment),
+    Execute(ExecutionOrder),
     /// Add a late failure to the stored result of a model's run. One from an agent counts only if that took part.
     Amend(RunId, Box<Failure>, Option<AgentName>),
     Log(Event),
@@ -73,7 +73,7 @@ pub enum Effect {
 
 /// All that an execution should be doing.
 #[derive(Debug)]
-pub struct Assignment {
+pub struct ExecutionOrder {
     pub run: RunId,
     pub plan: Arc<Plan>,
     /// What it is to go on from, if it has to be started.
@@ -86,7 +86,7 @@ pub struct Assignment {
 
 /// The files that a lease may fetch are those of its plan, and of these builds and other agents' evidence.
 #[derive(Debug)]
-pub struct Holding {
+pub struct LeaseFiles {
     pub plan: Arc<Plan>,
     pub builds: Vec<Content>,
     pub is_live: bool,

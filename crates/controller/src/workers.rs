@@ -23,7 +23,7 @@ const LONGEST_VERSION: usize = 64;
 
 impl Controller {
     pub(crate) fn hear(&mut self, connection: Connection, message: FromWorker) {
-        let Some(name) = self.speakers.get(&connection).cloned() else {
+        let Some(name) = self.agents_by_connection.get(&connection).cloned() else {
             if let FromWorker::Hello(hello) = message {
                 self.greet(connection, hello);
             }
@@ -125,7 +125,7 @@ impl Controller {
         // The hub may not have noticed yet that the old connection is dead.
         agent.link = Some(link);
         if let Some(old) = old {
-            self.speakers.remove(&old.connection);
+            self.agents_by_connection.remove(&old.connection);
             for stale in old
                 .displaced
                 .into_iter()
@@ -134,7 +134,7 @@ impl Controller {
                 self.rig.journal.now(Effect::Close(stale));
             }
         }
-        self.speakers.insert(connection, name.clone());
+        self.agents_by_connection.insert(connection, name.clone());
         self.announce(&name, false, format!("{name} connected"));
         let journal = &mut self.rig.journal;
         journal.changes.agents.insert(name);
@@ -224,7 +224,7 @@ impl Controller {
             removed.filter_map(|agent| Some((agent.unlink()?, agent.record.name.clone()))),
         );
         for (link, name) in links {
-            self.speakers.remove(&link.connection);
+            self.agents_by_connection.remove(&link.connection);
             self.bar(link.connection, &name);
             self.rig.journal.changes.agents.insert(name);
         }
@@ -232,7 +232,7 @@ impl Controller {
 
     /// A closed socket proves nothing, so the agent keeps its lease.
     pub(crate) fn disconnect(&mut self, connection: Connection) {
-        let Some(name) = self.speakers.remove(&connection) else {
+        let Some(name) = self.agents_by_connection.remove(&connection) else {
             return;
         };
         let (now, term) = (self.rig.now, self.rig.term);
@@ -364,10 +364,10 @@ impl Controller {
                 return;
             }
             if sequence == next {
-                run.book(Arc::unwrap_or_clone(report), &mut self.rig);
+                run.record_report(Arc::unwrap_or_clone(report), &mut self.rig);
             }
         } else if let Some(failure) = report.update.status.late_failure.clone() {
-            let agent = self.speakers.get(&connection).cloned();
+            let agent = self.agents_by_connection.get(&connection).cloned();
             (self.rig.journal).once_stored(Effect::Amend(lease.run, failure, agent));
         }
         let stored = ToWorker::Stored { lease, sequence };

@@ -1,6 +1,6 @@
 //! Carries out the steps of a model.
 //!
-//! A [`Performer`] hands each step to a command that speaks JSON lines, to one that speaks [`mbt`]
+//! A [`StepRunner`] hands each step to a command that speaks JSON lines, to one that speaks [`mbt`]
 //! to a bridge, or to the plan's HTTP steps. The worker's crate fetches the steps from a hub.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
@@ -9,13 +9,13 @@ mod bridge;
 mod child;
 mod lines;
 pub mod mbt;
-mod performer;
 mod requests;
+mod step_runner;
 mod timer;
 
 use testrig_protocol::model::Failure;
 
-pub use performer::{Method, Performer};
+pub use step_runner::{Method, StepRunner};
 pub use timer::Timer;
 
 /// Why an executor cannot go on.

@@ -20,13 +20,13 @@ pub struct Lines {
     program: Program,
     log: Log,
     /// There is none between walks, or once it has broken.
-    speaker: Option<Speaker>,
+    process: Option<WalkProcess>,
     /// In this walk.
     has_failed: bool,
 }
 
 /// The process of one walk.
-struct Speaker {
+struct WalkProcess {
     child: Child,
     /// What it has written that has not been taken for an answer.
     written: Vec<u8>,
@@ -74,7 +74,7 @@ impl Lines {
         Self {
             program,
             log,
-            speaker: None,
+            process: None,
             has_failed: false,
         }
     }
@@ -94,7 +94,7 @@ impl Lines {
                     ..last
                 });
             }
-            self.speaker = Some(Speaker {
+            self.process = Some(WalkProcess {
                 child: Child::start(&self.program, Mode::Answering, self.log.clone())?,
                 written: Vec::new(),
             });
@@ -106,37 +106,37 @@ impl Lines {
 
     /// For when the execution has ended without a last step.
     pub(crate) async fn finish(self) {
-        if let Some(speaker) = self.speaker {
-            speaker.finish().await;
+        if let Some(process) = self.process {
+            process.finish().await;
         }
     }
 
     async fn ask(&mut self, step: &Step, timer: &mut Timer) -> Result<StepResult, Fault> {
-        let Some(mut speaker) = self.speaker.take() else {
+        let Some(mut process) = self.process.take() else {
             return Ok(match step.is(ABORT) {
                 true => StepResult::default(),
                 false => StepResult::failure("its command is not running"),
             });
         };
-        match timer.run(speaker.ask(step)).await {
-            Err(silence) => Ok(speaker.child.failure(silence.result)),
+        match timer.run(process.ask(step)).await {
+            Err(silence) => Ok(process.child.failure(silence.result)),
             Ok(Err(Ended::Step(answer))) => Ok(answer),
             Ok(Err(Ended::Unstarted(fault))) => Err(fault),
             Ok(Ok(answer)) if step.is(ABORT) => {
-                let later = speaker.finish().await;
+                let later = process.finish().await;
                 Ok(later
                     .filter(|_| answer.status == Status::Pass)
                     .unwrap_or(answer))
             }
             Ok(Ok(answer)) => {
-                self.speaker = Some(speaker);
+                self.process = Some(process);
                 Ok(answer)
             }
         }
     }
 }
 
-impl Speaker {
+impl WalkProcess {
     /// A line too many would be taken for the answer to the next step.
     fn surplus(&mut self) -> Option<StepResult> {
         (!self.written.trim_ascii().is_empty()).then(|| {

@@ -61,13 +61,13 @@ pub struct Requests {
 }
 
 /// Keeps the failure of a step.
-struct Witness<'a> {
+struct FailureRecorder<'a> {
     action: &'a Action,
     mask: &'a Mask,
     answer: StepResult,
 }
 
-impl Driver for Witness<'_> {
+impl Driver for FailureRecorder<'_> {
     async fn admit(&mut self, _: usize) -> Option<Start> {
         Some(Start::now())
     }
@@ -137,21 +137,21 @@ impl Requests {
             if self.passed.contains(&action.number) {
                 continue;
             }
-            let mut witness = Witness {
+            let mut recorder = FailureRecorder {
                 action,
                 mask: &script.mask,
                 answer: StepResult::default(),
             };
             match self
                 .session
-                .perform(&script.web, action, &mut witness)
+                .perform(&script.web, action, &mut recorder)
                 .await
             {
                 None => continue,
                 Some(Ending::Passed) => self
                     .passed
                     .extend(action.step.once.then_some(action.number)),
-                Some(_) => return explained(witness.answer, step, &script.mask),
+                Some(_) => return explained(recorder.answer, step, &script.mask),
             }
             // What is extracted into one of the model's own variables goes back to it.
             for name in step.data.keys() {

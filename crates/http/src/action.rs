@@ -9,8 +9,8 @@ use crate::Web;
 use crate::byte_template::ByteTemplate;
 use crate::escape::Escape;
 use crate::graphql::GraphQl;
-use crate::login::{self, Standing};
-use crate::message::{Message, Request, Unsent, host_among};
+use crate::login::{self, LoginState};
+use crate::message::{Message, Request, RequestError, host_among};
 use crate::reply::Keep;
 use crate::values::{Scope, starts_with_variable};
 
@@ -31,7 +31,7 @@ pub struct Action {
     /// A step that expects a redirect gets to see it.
     pub(crate) follows: bool,
     /// `None` if a login page is no failure of it.
-    pub(crate) login: Option<Standing>,
+    pub(crate) login: Option<LoginState>,
     /// `None` if its answer is not searched for GraphQL errors.
     pub(crate) graphql: Option<GraphQl>,
     /// It extracts what may be a link, so the URL of its page is kept.
@@ -47,12 +47,15 @@ impl Action {
                 .iter()
                 .map(|one| login::Purpose::of(&one.step, &one.body.outline())),
         );
-        for (action, standing) in actions.iter_mut().zip(login::standings(steps, &requests)) {
+        for (action, login_state) in actions
+            .iter_mut()
+            .zip(login::login_states(steps, &requests))
+        {
             action.number += first;
-            action.login = standing;
-            action.keep = action.keep.max(match standing {
-                Some(Standing::SigningIn) => Keep::Document,
-                Some(Standing::SignedIn) => Keep::Page,
+            action.login = login_state;
+            action.keep = action.keep.max(match login_state {
+                Some(LoginState::SigningIn) => Keep::Document,
+                Some(LoginState::SignedIn) => Keep::Page,
                 _ => Keep::Nothing,
             });
         }
@@ -164,7 +167,7 @@ impl Action {
         action
     }
 
-    pub(crate) fn render(&self, web: &Web, scope: &Scope) -> Result<Request, Unsent> {
+    pub(crate) fn render(&self, web: &Web, scope: &Scope) -> Result<Request, RequestError> {
         let unfilled = |why| (Cause::Unfilled, why);
         let path = self.path.fill(scope).map_err(unfilled)?;
         let mut path = String::from_utf8(path).expect("an escaped path is ASCII");

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use testrig_plan::{Filter, Json, Part, Template, Term};
 
 use crate::escape::Escape;
-use crate::values::{Scope, Unfilled};
+use crate::values::{FillError, Scope};
 
 /// Bytes of this size or more are shared between requests, not copied into each.
 pub(crate) const LARGE: usize = 16 << 10;
@@ -108,11 +108,11 @@ impl ByteTemplate {
     }
 
     /// The template must hold no file.
-    pub fn fill(&self, scope: &Scope) -> Result<Vec<u8>, Unfilled> {
+    pub fn fill(&self, scope: &Scope) -> Result<Vec<u8>, FillError> {
         self.fill_around(scope, &mut Vec::new())
     }
 
-    pub fn fill_in_parts(&self, scope: &Scope) -> Result<Vec<Bytes>, Unfilled> {
+    pub fn fill_in_parts(&self, scope: &Scope) -> Result<Vec<Bytes>, FillError> {
         let mut parts = Vec::new();
         let last = self.fill_around(scope, &mut parts)?;
         parts.extend((!last.is_empty()).then(|| last.into()));
@@ -120,7 +120,7 @@ impl ByteTemplate {
     }
 
     /// Returns what follows the last large file. All before that goes to `parts`.
-    fn fill_around(&self, scope: &Scope, parts: &mut Vec<Bytes>) -> Result<Vec<u8>, Unfilled> {
+    fn fill_around(&self, scope: &Scope, parts: &mut Vec<Bytes>) -> Result<Vec<u8>, FillError> {
         let mut out = Vec::with_capacity(if self.0.is_empty() { 0 } else { 256 });
         for piece in &self.0 {
             match piece {

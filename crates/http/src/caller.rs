@@ -7,7 +7,7 @@ use testrig_protocol::Cause;
 
 use crate::client::{Client, Transfer};
 use crate::message::{Message, Request};
-use crate::reply::{Interest, Keep, Reply, header_lines};
+use crate::reply::{Keep, KeepPolicy, Reply, header_lines};
 use crate::{Exchange, Start, Web};
 
 /// Ready for the wire.
@@ -87,7 +87,7 @@ impl Caller {
         wants_body: bool,
         start: Start,
     ) -> (Exchange, Result<Incoming, Cause>) {
-        let interest = Interest {
+        let interest = KeepPolicy {
             keep: if wants_body { Keep::All } else { Keep::Start },
             status: &StatusCheck::default(),
             cookies: true,

@@ -16,7 +16,7 @@ use crate::deadline::Deadline;
 use crate::endpoint::{TargetServer, cause};
 use crate::message::Message;
 use crate::multiplexed::{Broken, Multiplexed};
-use crate::reply::{Interest, Reply};
+use crate::reply::{KeepPolicy, Reply};
 use crate::stream::Stream;
 
 /// A connection that closes later than this after a request was not idle: the server has dropped the request.
@@ -45,7 +45,7 @@ pub(crate) struct Client {
 /// One request on its way out, and its response on its way in.
 pub(crate) struct Transfer<'a> {
     pub message: &'a Message,
-    pub interest: Interest<'a>,
+    pub interest: KeepPolicy<'a>,
     pub reply: Reply,
     pub sent: u64,
     pub received: u64,
@@ -192,7 +192,7 @@ async fn connect(
 
 impl<'a> Transfer<'a> {
     #[inline]
-    pub fn new(message: &'a Message, interest: Interest<'a>) -> Self {
+    pub fn new(message: &'a Message, interest: KeepPolicy<'a>) -> Self {
         Self {
             message,
             interest,

@@ -10,7 +10,7 @@ use testrig_protocol::Cause;
 use tokio::net::{TcpStream, lookup_host};
 use url::Url;
 
-use crate::Unprepared;
+use crate::PrepareError;
 use crate::message::Message;
 use crate::proxy::Proxy;
 use crate::stream::Stream;
@@ -63,7 +63,7 @@ impl TargetServer {
         (server, proxy): (&Target, Option<&Target>),
         (http, tls): (&Http, &Tls),
         secrets: &Secrets,
-    ) -> Result<Self, Unprepared> {
+    ) -> Result<Self, PrepareError> {
         let (url, prior_knowledge) = (server.url().clone(), http.version == Version::Two);
         let tls = (url.scheme() == "https")
             .then(|| Connector::new(host_of(&url), tls, http.version, secrets));

@@ -4,14 +4,14 @@ use crate::Outcome;
 use testrig_plan::{Comparison, Expect, Fault, Step, Subject, Test};
 
 use crate::checks::Answer;
-use crate::login::{self, Standing};
+use crate::login::{self, LoginState};
 use crate::message::{Request, is_redirect};
 use crate::{Action, Scope, Web, html, text};
 
 /// With more on why.
 pub(crate) type Failure = (Outcome, String);
 
-pub(crate) struct Examination<'a> {
+pub(crate) struct ResponseCheck<'a> {
     pub action: &'a Action,
     pub request: &'a Request,
     pub status: u16,
@@ -21,7 +21,7 @@ pub(crate) struct Examination<'a> {
     pub notes: Option<&'a mut Vec<(Option<bool>, String)>>,
 }
 
-impl Examination<'_> {
+impl ResponseCheck<'_> {
     fn note(&mut self, held: Option<bool>, words: impl FnOnce() -> String) {
         if let Some(notes) = &mut self.notes {
             notes.push((held, words()));
@@ -121,11 +121,11 @@ impl Examination<'_> {
         };
         self.action
             .login
-            .and_then(|standing| self.login_page(standing, scope))
+            .and_then(|login_state| self.login_page(login_state, scope))
             .or_else(in_graphql)
     }
 
-    fn login_page(&self, standing: Standing, scope: &Scope) -> Option<Failure> {
+    fn login_page(&self, login_state: LoginState, scope: &Scope) -> Option<Failure> {
         let (step, here) = (&self.action.step, &self.request.path);
         if is_redirect(self.status) {
             let link = text::of_header(self.answer.reply.headers("location").next()?);
@@ -134,12 +134,12 @@ impl Examination<'_> {
                     || expect.tests().any(|(subject, _)| matches!(subject, Subject::Header(name) if name.eq_ignore_ascii_case("location")))
             });
             // A login may have several pages, or add a slash to its path.
-            let is_on_its_way = standing == Standing::SigningIn && self.status >= 307;
+            let is_on_its_way = login_state == LoginState::SigningIn && self.status >= 307;
             return (!is_asked_for && !is_on_its_way && login::is_login_link(&link))
                 .then(|| self.unmet(Fault::LoginRedirect, format!("it leads to {link}")));
         }
         let page = &self.answer.body;
-        if self.status >= 300 || !self.was_redirected && standing == Standing::Unknown {
+        if self.status >= 300 || !self.was_redirected && login_state == LoginState::Unknown {
             return None;
         }
         if let Some(link) = login::refresh(page).filter(|_| self.answer.is_markup()) {
@@ -148,20 +148,22 @@ impl Examination<'_> {
                 .then(|| self.unmet(Fault::LoginForm, format!("its page leads on to {link}")));
         }
         // A page that was asked for, and may come from a cache, can have a login form at its side for anyone.
-        let is_in_place = !self.was_redirected && standing == Standing::SignedIn;
+        let is_in_place = !self.was_redirected && login_state == LoginState::SignedIn;
         if is_in_place {
             let form =
-                login::form(page, "", Standing::Unknown).filter(|_| self.answer.is_markup())?;
+                login::form(page, "", LoginState::Unknown).filter(|_| self.answer.is_markup())?;
             let is_asked_for = self.looks_for(scope, &form.content, login::is_refusal);
             return (!is_asked_for)
                 .then(|| self.unmet(Fault::LoginForm, format!("it is shown in place of {here}")));
         }
-        let (fault, form) = match login::form(page, here, standing)
+        let (fault, form) = match login::form(page, here, login_state)
             .filter(|_| page.trim_start().starts_with('<') || self.answer.is_markup())
         {
-            Some(form) if standing == Standing::SigningIn => (Fault::SignInRefused, form.content),
+            Some(form) if login_state == LoginState::SigningIn => {
+                (Fault::SignInRefused, form.content)
+            }
             Some(form) => (Fault::LoginForm, form.content),
-            None if standing != Standing::SigningIn
+            None if login_state != LoginState::SigningIn
                 && login::is_login_link(here)
                 && login::is_interactive(page) =>
             {

@@ -22,14 +22,14 @@ pub(crate) fn select<'a>(path: &JsonPath, text: &'a str) -> Option<Vec<Value<'a>
         );
     };
     let mut reader = serde_json::Deserializer::from_str(text);
-    let found = Seeker(&plain.0).deserialize(&mut reader).ok()?;
+    let found = PathSeed(&plain.0).deserialize(&mut reader).ok()?;
     reader.end().ok()?;
     Some(Vec::from_iter(found.map(|raw| Value::read(raw.get()))))
 }
 
-struct Seeker<'p>(&'p [Segment<'static>]);
+struct PathSeed<'p>(&'p [Segment<'static>]);
 
-impl<'de> DeserializeSeed<'de> for Seeker<'_> {
+impl<'de> DeserializeSeed<'de> for PathSeed<'_> {
     type Value = Option<&'de RawValue>;
 
     fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<Self::Value, D::Error> {
@@ -47,7 +47,7 @@ macro_rules! leaves {
     };
 }
 
-impl<'de> Visitor<'de> for Seeker<'_> {
+impl<'de> Visitor<'de> for PathSeed<'_> {
     type Value = Option<&'de RawValue>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -68,7 +68,7 @@ impl<'de> Visitor<'de> for Seeker<'_> {
         while let Some(key) = members.next_key::<&RawValue>()? {
             match &self.0[0] {
                 Segment::Key(name) if Value::read(key.get()).text == *name => {
-                    found = members.next_value_seed(Seeker(&self.0[1..]))?;
+                    found = members.next_value_seed(PathSeed(&self.0[1..]))?;
                 }
                 _ => _ = members.next_value::<IgnoredAny>()?,
             }
@@ -84,7 +84,7 @@ impl<'de> Visitor<'de> for Seeker<'_> {
                     return Ok(None);
                 }
             }
-            match items.next_element_seed(Seeker(&self.0[1..]))? {
+            match items.next_element_seed(PathSeed(&self.0[1..]))? {
                 Some(within) => found = within,
                 None => return Ok(None),
             }

@@ -52,4 +52,4 @@ pub use session::{Driver, Session};
 pub use shared_variables::SharedVariables;
 pub use testrig_load::{Ending, Start};
 pub use values::{Facts, Scope, Value};
-pub use web::{Unprepared, Web};
+pub use web::{PrepareError, Web};

@@ -113,7 +113,7 @@ impl Purpose {
 
 /// Where a user is at a step which a login page fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum LoginState {
     /// No step signs it in. A header may, or its pages are open to all.
     Unknown,
     SigningIn,
@@ -121,7 +121,7 @@ pub(crate) enum Standing {
 }
 
 /// For each step of a scenario, `None` if a login page may be its answer.
-pub(crate) fn standings(all: &[Step], purposes: &[Purpose]) -> Vec<Option<Standing>> {
+pub(crate) fn login_states(all: &[Step], purposes: &[Purpose]) -> Vec<Option<LoginState>> {
     let mut steps = purposes.to_vec();
     if !steps.contains(&Purpose::SignsIn)
         && let Some(first) = steps
@@ -130,7 +130,7 @@ pub(crate) fn standings(all: &[Step], purposes: &[Purpose]) -> Vec<Option<Standi
     {
         *first = Purpose::SignsIn;
     }
-    let mut standing = (!steps.contains(&Purpose::SignsIn)).then_some(Standing::Unknown);
+    let mut login_state = (!steps.contains(&Purpose::SignsIn)).then_some(LoginState::Unknown);
     let mut has_signed_in = false;
     let at = |(number, step): (usize, &Step)| {
         let mut later = steps[number + 1..].iter();
@@ -138,20 +138,20 @@ pub(crate) fn standings(all: &[Step], purposes: &[Purpose]) -> Vec<Option<Standi
             later.find(|next| **next != Purpose::LeadsToLogin) == Some(&Purpose::SignsIn);
         let own = match steps[number] {
             Purpose::SignsIn => {
-                (standing, has_signed_in) = (Some(Standing::SignedIn), true);
+                (login_state, has_signed_in) = (Some(LoginState::SignedIn), true);
                 // A login may take the name first, and then the password.
-                return (!precedes_sign_in).then_some(Standing::SigningIn);
+                return (!precedes_sign_in).then_some(LoginState::SigningIn);
             }
             Purpose::SignsOut => {
-                standing = None;
+                login_state = None;
                 None
             }
             Purpose::LeadsToLogin => None,
-            Purpose::SendsPassword | Purpose::Other => standing
-                .or((has_own_credentials(step) && !has_signed_in).then_some(Standing::Unknown)),
+            Purpose::SendsPassword | Purpose::Other => login_state
+                .or((has_own_credentials(step) && !has_signed_in).then_some(LoginState::Unknown)),
         };
         // A login form has a CSRF token like any other, so to find one excuses no user who is signed in.
-        own.filter(|own| !is_read_by(step) || *own == Standing::SignedIn && !precedes_sign_in)
+        own.filter(|own| !is_read_by(step) || *own == LoginState::SignedIn && !precedes_sign_in)
     };
     all.iter().enumerate().map(at).collect()
 }
@@ -188,7 +188,7 @@ pub(crate) fn refresh(page: &str) -> Option<&str> {
 }
 
 /// The form of the page at `link`, if that page is there to sign in. Many a page has such a form at its side.
-pub(crate) fn form(page: &str, link: &str, standing: Standing) -> Option<Form> {
+pub(crate) fn form(page: &str, link: &str, login_state: LoginState) -> Option<Form> {
     PASSWORD_INPUT.find(page.as_bytes())?;
     let outline = Outline::of(page);
     let is_sign_out = |link: &String| mentions(link, &SIGN_OUT);
@@ -208,10 +208,10 @@ pub(crate) fn form(page: &str, link: &str, standing: Standing) -> Option<Form> {
             && (leads_to_login || !form.asks_for_new_password && form.text_fields < 3);
         // A user who has signed in is shown no such form at all.
         let is_out_of_place =
-            standing != Standing::Unknown && (leads_to_login || form.text_fields == 1);
+            login_state != LoginState::Unknown && (leads_to_login || form.text_fields == 1);
         is_fit
             && (mentions(path_of(link), &SIGN_IN)
-                && (standing != Standing::SigningIn || !is_signed_in)
+                && (login_state != LoginState::SigningIn || !is_signed_in)
                 || !is_signed_in && (is_for_that || is_out_of_place))
     })
 }

@@ -13,7 +13,7 @@ use crate::cookies::Pair;
 use crate::reply::header_lines;
 
 /// Why a request cannot be made, with the details.
-pub(crate) type Unsent = (Cause, String);
+pub(crate) type RequestError = (Cause, String);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
@@ -144,7 +144,7 @@ impl Request {
     }
 
     /// What a browser would send next. Another server is not told who is asking.
-    pub fn redirected(&self, web: &Web, status: u16, location: &str) -> Result<Self, Unsent> {
+    pub fn redirected(&self, web: &Web, status: u16, location: &str) -> Result<Self, RequestError> {
         let (server, path) = web.resolve(
             &web.url(self.server, &self.path),
             location,

@@ -42,7 +42,7 @@ pub(crate) struct Reply {
 
 /// What decides how much of a response is kept.
 #[derive(Clone, Copy)]
-pub(crate) struct Interest<'a> {
+pub(crate) struct KeepPolicy<'a> {
     pub keep: Keep,
     pub status: &'a StatusCheck,
     pub cookies: bool,
@@ -74,7 +74,7 @@ pub(crate) fn header_lines(lines: &[u8]) -> impl Iterator<Item = Line<'_>> {
 
 impl Reply {
     #[inline]
-    pub fn take(&mut self, part: Part<'_>, interest: Interest<'_>) {
+    pub fn take(&mut self, part: Part<'_>, interest: KeepPolicy<'_>) {
         match part {
             Part::Head(
                 head,

@@ -11,10 +11,10 @@ use testrig_protocol::Cause;
 
 use crate::checks::Answer;
 use crate::client::{Client, Transfer};
-use crate::examine::{Examination, Failure};
-use crate::message::{Message, Request, Unsent, is_redirect};
+use crate::examine::{Failure, ResponseCheck};
+use crate::message::{Message, Request, RequestError, is_redirect};
 use crate::record::Evidence;
-use crate::reply::{Interest, Keep, Reply};
+use crate::reply::{Keep, KeepPolicy, Reply};
 use crate::{Action, Exchange, Jar, Outcome, Record, Scope, Start, Web};
 
 /// Whoever a session works for.
@@ -178,7 +178,7 @@ impl Session {
             .as_deref()
             .or(action.ready.as_ref())
             .expect("it is made if it is not ready");
-        let interest = Interest {
+        let interest = KeepPolicy {
             keep: attempt.keep(D::TRACES),
             status: &action.step.expect.status,
             cookies: web.cookies,
@@ -220,7 +220,7 @@ impl Session {
         web: &Web,
         action: &Action,
         redirect: Option<Box<Request>>,
-    ) -> Result<Option<Box<(Request, Message)>>, Unsent> {
+    ) -> Result<Option<Box<(Request, Message)>>, RequestError> {
         if redirect.is_none() {
             self.scope
                 .assign(&action.step.set)
@@ -291,7 +291,7 @@ impl Session {
         } else {
             Ok(())
         };
-        let mut examination = Examination {
+        let mut response_check = ResponseCheck {
             action,
             request,
             status,
@@ -303,14 +303,14 @@ impl Session {
             was_redirected: attempt.redirects > 0,
             notes: traces.then_some(&mut record.notes),
         };
-        if !examination.is_awaited(&self.scope, attempt.is_last)? {
+        if !response_check.is_awaited(&self.scope, attempt.is_last)? {
             exchange.kind = RequestKind::Poll;
             return Ok(Next::Again);
         }
         if let (Err(cause), Keep::All) = (decompressed, action.keep) {
             return Err((Outcome::Error(cause), String::new()));
         }
-        examination.conclude(attempt.web, &mut self.scope)?;
+        response_check.conclude(attempt.web, &mut self.scope)?;
         Ok(Next::End(Ending::Passed))
     }
 }

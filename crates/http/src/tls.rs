@@ -13,7 +13,7 @@ use testrig_tls::{ClientCertResolver, Identity, Trust};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
-use crate::Unprepared;
+use crate::PrepareError;
 use crate::endpoint::cause;
 use crate::stream::Stream;
 
@@ -29,7 +29,7 @@ impl Connector {
         tls: &Tls,
         version: Version,
         secrets: &Secrets,
-    ) -> Result<Self, Unprepared> {
+    ) -> Result<Self, PrepareError> {
         let pem = tls.certificates.as_deref().unwrap_or_default();
         let trust = match tls.insecure {
             true => Trust::Anyone,
@@ -49,7 +49,7 @@ impl Connector {
             .map(|chain| Identity::from_pem(chain, key));
         let identity = identity
             .transpose()
-            .map_err(|why| Unprepared::Identity(why.to_string()))?;
+            .map_err(|why| PrepareError::Identity(why.to_string()))?;
         let cert_resolver = ClientCertResolver::add_to(&mut config, identity);
         let offers = [(Version::Two, "h2"), (Version::One, "http/1.1")].into_iter();
         let offers = offers.filter(|&(own, _)| [own, Version::Auto].contains(&version));
@@ -59,7 +59,7 @@ impl Connector {
             name: host
                 .to_owned()
                 .try_into()
-                .map_err(|_| Unprepared::Unresolved(host.to_owned()))?,
+                .map_err(|_| PrepareError::Unresolved(host.to_owned()))?,
             cert_resolver,
         })
     }

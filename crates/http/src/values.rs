@@ -132,7 +132,7 @@ pub struct Facts {
 }
 
 /// Why something cannot be filled in.
-pub(crate) type Unfilled = String;
+pub(crate) type FillError = String;
 
 /// What one user's placeholders stand for.
 #[derive(Debug)]
@@ -175,7 +175,7 @@ impl Scope {
     }
 
     /// Sets each in turn.
-    pub fn assign(&mut self, variables: &[(String, Scalar)]) -> Result<(), Unfilled> {
+    pub fn assign(&mut self, variables: &[(String, Scalar)]) -> Result<(), FillError> {
         for (name, scalar) in variables {
             self.set(name, Some(self.scalar(scalar)?.into_owned()));
             if !self.pages.is_empty() || self.shared().next().is_some() {
@@ -264,7 +264,7 @@ impl Scope {
         }))
     }
 
-    pub(crate) fn value<'a>(&'a self, term: &'a Term) -> Result<Value<'a>, Unfilled> {
+    pub(crate) fn value<'a>(&'a self, term: &'a Term) -> Result<Value<'a>, FillError> {
         let number = |number: &dyn ToString| Value::json(number.to_string());
         let now = || {
             SystemTime::now()
@@ -317,7 +317,7 @@ impl Scope {
         &'a self,
         term: &'a Term,
         filter: Filter,
-    ) -> Result<Value<'a>, Unfilled> {
+    ) -> Result<Value<'a>, FillError> {
         let value = self.value(term)?;
         match filter {
             Filter::None | Filter::Raw => Ok(value),
@@ -337,7 +337,7 @@ impl Scope {
     }
 
     /// A placeholder that stands alone keeps its value's type.
-    pub(crate) fn scalar<'a>(&'a self, scalar: &'a Scalar) -> Result<Value<'a>, Unfilled> {
+    pub(crate) fn scalar<'a>(&'a self, scalar: &'a Scalar) -> Result<Value<'a>, FillError> {
         match scalar.template.parts() {
             _ if scalar.is_json => Ok(Value::json(scalar.template.as_str())),
             [Part::Placeholder(term, filter)] => self.filtered(term, *filter),
@@ -349,7 +349,7 @@ impl Scope {
     }
 
     /// As a word of a command. In one that a shell reads, each value is quoted.
-    pub fn word(&self, template: &Template, is_script: bool) -> Result<String, Unfilled> {
+    pub fn word(&self, template: &Template, is_script: bool) -> Result<String, FillError> {
         self.fill(template, |text| match is_script {
             true => shlex::try_quote(text).map_err(|error| error.to_string()),
             false => Ok(text.into()),
@@ -359,8 +359,8 @@ impl Scope {
     fn fill(
         &self,
         template: &Template,
-        escape: impl Fn(&str) -> Result<Cow<'_, str>, Unfilled>,
-    ) -> Result<String, Unfilled> {
+        escape: impl Fn(&str) -> Result<Cow<'_, str>, FillError>,
+    ) -> Result<String, FillError> {
         let mut filled = String::new();
         for part in template.parts() {
             match part {

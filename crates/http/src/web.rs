@@ -11,13 +11,13 @@ use tokio::task::JoinSet;
 use url::{Position, Url};
 
 use crate::endpoint::{TargetServer, host_of};
-use crate::message::Unsent;
+use crate::message::RequestError;
 
 /// Time for a lost first packet to be sent again.
 const LONGEST_TRIAL: Duration = Duration::from_secs(4);
 
 #[derive(Debug, thiserror::Error)]
-pub enum Unprepared {
+pub enum PrepareError {
     #[error("the host name {0} cannot be resolved; check its spelling")]
     Unresolved(String),
     #[error("the client certificate cannot be used: {0}")]
@@ -37,7 +37,11 @@ pub struct Web {
 
 impl Web {
     /// Looks the servers' names up, once.
-    pub async fn prepare(plan: &Plan, http: &Http, secrets: &Secrets) -> Result<Self, Unprepared> {
+    pub async fn prepare(
+        plan: &Plan,
+        http: &Http,
+        secrets: &Secrets,
+    ) -> Result<Self, PrepareError> {
         let mut endpoints = Vec::new();
         for (number, server) in http.servers.iter().enumerate() {
             let proxy = http
@@ -52,7 +56,7 @@ impl Web {
         // A replay needs only one of its two, and finds the other unreachable.
         if let Some(one) = unknown.nth(plan.work.replay().map_or(0, |_| endpoints.len() - 1)) {
             let whose = one.proxy.as_ref().map_or("", |_| " of the proxy");
-            return Err(Unprepared::Unresolved(format!(
+            return Err(PrepareError::Unresolved(format!(
                 "{}{whose}",
                 host_of(one.first_hop())
             )));
@@ -74,7 +78,7 @@ impl Web {
     }
 
     /// A server that the machine's own address cannot reach either is not the fault of a source address.
-    pub async fn try_sources(self: &Arc<Self>, sources: &[Ipv4Addr]) -> Result<(), Unprepared> {
+    pub async fn try_sources(self: &Arc<Self>, sources: &[Ipv4Addr]) -> Result<(), PrepareError> {
         let attempts = JoinSet::from_iter(sources.iter().map(|&source| {
             let web = self.clone();
             async move {
@@ -89,7 +93,7 @@ impl Web {
         match cut_off.first() {
             Some((_, server)) if self.out_of_reach(None).await.is_none() => {
                 let sources = cut_off.iter().map(|(source, _)| source.to_string());
-                Err(Unprepared::OutOfReach(
+                Err(PrepareError::OutOfReach(
                     units::list(sources, 8),
                     server.clone(),
                 ))
@@ -135,7 +139,7 @@ impl Web {
         page: &Url,
         link: &str,
         (own, host): (usize, Option<&str>),
-    ) -> Result<(usize, String), Unsent> {
+    ) -> Result<(usize, String), RequestError> {
         let found = page.join(link).ok().and_then(|url| {
             let named = self
                 .endpoints

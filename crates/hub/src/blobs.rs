@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, SystemTime};
-use testrig_controller::Holding;
+use testrig_controller::LeaseFiles;
 use testrig_protocol::RunId;
 
 use testrig_files::{Cache, Content, Manifest, Piece};
@@ -150,7 +150,7 @@ impl BlobStore {
     }
 
     /// What the holder of a lease may fetch.
-    pub fn allowed_pieces(&self, run: RunId, holding: &Holding) -> io::Result<Arc<Pieces>> {
+    pub fn allowed_pieces(&self, run: RunId, holding: &LeaseFiles) -> io::Result<Arc<Pieces>> {
         let mut allowed = self.allowed.lock().expect("no holder panics");
         let key = (run, holding.builds.len());
         if let Some(known) = allowed.get(&key).and_then(Weak::upgrade) {

@@ -179,7 +179,7 @@ pub(crate) async fn act(
         Action::Hub(action) => admin::act(action, hub, principal).await?,
         action => {
             hub.dispatcher
-                .ask(|ticket| Input::Act(ticket, action))
+                .ask(|request_id| Input::Act(request_id, action))
                 .await?
         }
     };

@@ -15,12 +15,12 @@ use tokio_rustls::TlsAcceptor;
 use crate::Error;
 
 /// What the hub shows to those who dial it.
-pub(crate) struct Identity {
+pub(crate) struct ServerIdentity {
     pub acceptor: TlsAcceptor,
     pub fingerprint: [u8; 32],
 }
 
-impl Identity {
+impl ServerIdentity {
     /// The hub's own key, made on first start, under a certificate that it signs itself.
     pub fn self_signed(data: &Path) -> Result<Self, Error> {
         let path = data.join("key.pem");

@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use testrig_os::{files, folders};
-use testrig_store::{Database, Durability, Location, Server, Store, Survey, VERSION};
+use testrig_store::{Database, Durability, Location, Server, Store, StoreIdentity, VERSION};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use crate::Error;
 use crate::clock::Clock;
-use crate::error::Loss;
+use crate::error::MissingDatabase;
 
 pub(crate) const FILE: &str = "testrig.db";
 const NOTE: &str = "database.json";
@@ -25,7 +25,7 @@ const LONGEST_CHECK: Duration = Duration::from_secs(3);
 
 /// What a data folder knows of its database.
 #[derive(Serialize, Deserialize)]
-struct Note {
+struct DatabaseMarker {
     identity: i64,
     /// The server's URL without its password, unless the database is the folder's own file.
     server: Option<String>,
@@ -33,7 +33,7 @@ struct Note {
     is_suspect: bool,
 }
 
-impl Note {
+impl DatabaseMarker {
     fn read(data: &Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(data.join(NOTE)).ok()?).ok()
     }
@@ -43,7 +43,7 @@ impl Note {
         files::write_private(&path, &text.expect("it is plain data")).map_err(Error::about(&path))
     }
 
-    fn fits(&self, survey: Survey, location: &Location) -> bool {
+    fn fits(&self, survey: StoreIdentity, location: &Location) -> bool {
         let are_files = self.server.is_none() && matches!(location, Location::File(..));
         survey
             .identity
@@ -66,7 +66,7 @@ pub(crate) fn folder_of(data: &Path, location: &Location, identity: i64) -> Path
 }
 
 pub(crate) fn note(data: &Path, location: &Location, identity: i64) -> Result<(), Error> {
-    let note = Note {
+    let note = DatabaseMarker {
         identity,
         server: matches!(location, Location::Server(_)).then(|| location.to_string()),
         is_suspect: false,
@@ -81,9 +81,9 @@ fn has_been_used(data: &Path) -> bool {
 }
 
 fn lost(data: &Path, location: &Location, trouble: &str) -> Error {
-    let own = Note::read(data)
+    let own = DatabaseMarker::read(data)
         .map(|note| (note.server).unwrap_or_else(|| self::location(data, None).to_string()));
-    Error::Lost(Box::new(Loss {
+    Error::Lost(Box::new(MissingDatabase {
         database: location.to_string(),
         trouble: trouble.to_owned(),
         data: data.to_owned(),
@@ -103,7 +103,7 @@ pub(crate) fn failed(data: &Path, location: &Location) -> impl Fn(testrig_store:
 pub(crate) async fn find(
     data: &Path,
     location: &Location,
-) -> Result<Option<(Database, Survey)>, Error> {
+) -> Result<Option<(Database, StoreIdentity)>, Error> {
     let none = |trouble| match has_been_used(data) {
         true => Err(lost(data, location, trouble)),
         false => Ok(None),
@@ -120,7 +120,7 @@ pub(crate) async fn find(
     }
     let database = Database::connect(location).await;
     let database = database.map_err(failed(data, location))?;
-    let is_own = |survey| Note::read(data).is_none_or(|note| note.fits(survey, location));
+    let is_own = |survey| DatabaseMarker::read(data).is_none_or(|note| note.fits(survey, location));
     let outcome = match database.survey().await {
         Ok(Some(survey)) if is_own(survey) => return Ok(Some((database, survey))),
         Ok(Some(_)) => Err(lost(data, location, "is another one")),
@@ -144,7 +144,7 @@ impl Check {
         if let Some(pages) = self.pages
             && let Ok(Err(error)) = pages.await
         {
-            if let Some(mut note) = Note::read(&self.data) {
+            if let Some(mut note) = DatabaseMarker::read(&self.data) {
                 note.is_suspect = true;
                 let _ = note.write(&self.data);
             }
@@ -201,10 +201,11 @@ async fn find_sound(check: &mut Check, afresh: bool) -> Result<Option<Database>,
         return Ok(None);
     };
     let is_old_file = survey.version < VERSION && matches!(location, Location::File(..));
-    let patience = match afresh || is_old_file || Note::read(data).is_some_and(|n| n.is_suspect) {
-        true => Duration::MAX,
-        false => LONGEST_CHECK,
-    };
+    let patience =
+        match afresh || is_old_file || DatabaseMarker::read(data).is_some_and(|n| n.is_suspect) {
+            true => Duration::MAX,
+            false => LONGEST_CHECK,
+        };
     let mut pages = tokio::spawn(database.check_pages());
     match timeout(patience, &mut pages).await {
         Ok(outcome) => {

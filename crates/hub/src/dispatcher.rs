@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::ws::Utf8Bytes;
-use testrig_controller::{Connection, Controller, Effect, Input, Ticket};
+use testrig_controller::{Connection, Controller, Effect, Input, RequestId};
 use testrig_protocol::client::{Answer, KEEP_ALIVE, ToClient};
 use testrig_protocol::record::Saved;
 use testrig_protocol::worker::{FromWorker, Order, Task, ToWorker};
@@ -45,7 +45,7 @@ struct Dispatcher {
     executions: Executions,
     handle: DispatcherHandle,
     workers: BTreeMap<Connection, mpsc::Sender<ToWorker>>,
-    askers: BTreeMap<Ticket, oneshot::Sender<Answer>>,
+    askers: BTreeMap<RequestId, oneshot::Sender<Answer>>,
     /// A client has asked for something, so the next round is not put off.
     is_hurried: bool,
     commands: BTreeMap<(Connection, u64), oneshot::Sender<Result<String, String>>>,
@@ -124,11 +124,11 @@ impl Dispatcher {
             Call::WithController(work) => work(&mut self.controller),
             Call::Fail(why) => self.fatal = Some(why),
             Call::Ask(input, reply) => {
-                let ticket = Ticket(self.next_serial());
-                let input = input(ticket);
+                let request_id = RequestId(self.next_serial());
+                let input = input(request_id);
                 // An execution's reports come all the time, and nobody watches for their answers.
                 self.is_hurried |= !matches!(input, Input::ModelReport(..));
-                self.askers.insert(ticket, reply);
+                self.askers.insert(request_id, reply);
                 self.handle(input);
             }
             Call::WorkerCommand(name, command, reply) => {
@@ -202,8 +202,8 @@ impl Dispatcher {
                 }
             }
             Effect::Close(connection) => _ = self.workers.remove(&connection),
-            Effect::Answer(ticket, answer) => {
-                if let Some(asker) = self.askers.remove(&ticket) {
+            Effect::Answer(request_id, answer) => {
+                if let Some(asker) = self.askers.remove(&request_id) {
                     let _ = asker.send(answer);
                 }
             }
@@ -214,7 +214,7 @@ impl Dispatcher {
                 let (history, dispatcher) = (self.history.clone(), self.handle.clone());
                 tokio::spawn(async move {
                     let read = history
-                        .catalogue(&project, listing.clone())
+                        .timed_listing(&project, listing.clone())
                         .await
                         .map_err(|error| error.to_string());
                     dispatcher.tell(Input::Listing(run, listing, read)).await

@@ -17,7 +17,7 @@ pub enum Error {
     #[error("cannot use {0}: {1}")]
     Store(String, testrig_store::Error),
     #[error("{0}")]
-    Lost(Box<Loss>),
+    Lost(Box<MissingDatabase>),
     #[error("cannot keep a copy of the database in {} before migrating it: {}; nothing was changed, so make room and start again", .0.display(), .1)]
     NoCopy(PathBuf, testrig_store::Error),
     #[error("no hub has run on the data folder {}; name the hub's with --data", .0.display())]
@@ -32,7 +32,7 @@ pub enum Error {
 
 /// A data folder whose database is not there.
 #[derive(Debug)]
-pub struct Loss {
+pub struct MissingDatabase {
     pub(crate) database: String,
     pub(crate) trouble: String,
     pub(crate) data: PathBuf,
@@ -42,7 +42,7 @@ pub struct Loss {
     pub(crate) rescued: Option<PathBuf>,
 }
 
-impl fmt::Display for Loss {
+impl fmt::Display for MissingDatabase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (data, store) = (self.data.display(), self.data.join("store"));
         let (database, trouble) = (&self.database, &self.trouble);

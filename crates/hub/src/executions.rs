@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::time::{Duration, Instant};
 
-use testrig_controller::{Assignment, Input};
+use testrig_controller::{ExecutionOrder, Input};
 use testrig_model::ExecutorId;
 use testrig_plan::Plan;
 use testrig_protocol::RunId;
@@ -119,7 +119,7 @@ impl Drop for AttachedExecutor {
 pub(crate) struct Executions(watch::Sender<BTreeMap<RunId, ExecutionHandle>>);
 
 impl Executions {
-    pub fn assign(&self, assignment: Assignment, dispatcher: &DispatcherHandle) {
+    pub fn assign(&self, assignment: ExecutionOrder, dispatcher: &DispatcherHandle) {
         let run = assignment.run;
         let call = Call::Tell(Event::Assign(assignment.leases, assignment.is_halted));
         if let Some(execution) = self.0.borrow().get(&run) {
@@ -189,7 +189,7 @@ impl Executions {
 
 async fn store(dispatcher: DispatcherHandle, run: RunId, report: ModelReport) -> Option<()> {
     dispatcher
-        .ask(move |ticket| Input::ModelReport(ticket, run, report.into()))
+        .ask(move |request_id| Input::ModelReport(request_id, run, report.into()))
         .await
         .map(drop)
 }

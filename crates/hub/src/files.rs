@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use axum::extract::ws::{Message, WebSocket};
-use testrig_controller::Holding;
+use testrig_controller::LeaseFiles;
 use testrig_files::pack;
 use testrig_protocol::LeaseId;
 use testrig_protocol::files::{BlobKind, FileAnswer, FileRequest};
@@ -114,7 +114,7 @@ impl FileSession {
     fn reason_to_refuse(
         &mut self,
         request: &FileRequest,
-        holding: Option<Holding>,
+        holding: Option<LeaseFiles>,
     ) -> io::Result<Option<&'static str>> {
         Ok(match (self.role, request, self.claim.zip(holding)) {
             (Role::Viewer, FileRequest::Get(BlobKind::Results, _), _) => None,
@@ -140,7 +140,7 @@ impl FileSession {
         &mut self,
         request: FileRequest,
         pack: &[u8],
-        holding: Option<Holding>,
+        holding: Option<LeaseFiles>,
     ) -> io::Result<(FileAnswer, Option<Vec<u8>>)> {
         if let Some(why) = self.reason_to_refuse(&request, holding)? {
             return Ok((FileAnswer::Refused(why.to_owned()), None));

@@ -1,7 +1,7 @@
 //! How other tasks reach the dispatcher.
 
 use axum::extract::ws::Utf8Bytes;
-use testrig_controller::{Connection, Controller, Input, Ticket};
+use testrig_controller::{Connection, Controller, Input, RequestId};
 use testrig_protocol::client::Answer;
 use testrig_protocol::view::RunView;
 use testrig_protocol::worker::{ToWorker, WorkerCommand};
@@ -14,7 +14,7 @@ pub(crate) enum Call {
     WithController(Box<dyn FnOnce(&mut Controller) + Send>),
     Fail(String),
     Ask(
-        Box<dyn FnOnce(Ticket) -> Input + Send>,
+        Box<dyn FnOnce(RequestId) -> Input + Send>,
         oneshot::Sender<Answer>,
     ),
     WorkerCommand(
@@ -76,7 +76,7 @@ impl DispatcherHandle {
     /// Gives the controller an input that it answers once its effects are stored.
     pub async fn ask(
         &self,
-        input: impl FnOnce(Ticket) -> Input + Send + 'static,
+        input: impl FnOnce(RequestId) -> Input + Send + 'static,
     ) -> Option<Answer> {
         self.call(|reply| Call::Ask(Box::new(input), reply)).await
     }

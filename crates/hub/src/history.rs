@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use testrig_controller::Catalogue;
+use testrig_controller::TimedListing;
 use testrig_files::Content;
 use testrig_os::files::{self, Lock};
 use testrig_protocol::RunId;
@@ -33,7 +33,7 @@ pub(crate) struct History {
     pub blobs: BlobStore,
     pub secrets: RunSecrets,
     /// This is set if other processes use the store too.
-    sharing: Option<Sharing>,
+    sharing: Option<RunLocks>,
     /// Whether a webhook is to hear of the runs that end.
     pub announces: bool,
     /// How many runs have ended since the start, by kind and verdict. It changes once each is stored.
@@ -46,12 +46,12 @@ pub(crate) struct History {
 }
 
 /// A process holds a lock file for each run of its own. A run whose lock is free has lost its owner.
-struct Sharing {
+struct RunLocks {
     folder: PathBuf,
     owned: Mutex<Vec<(PathBuf, Lock)>>,
 }
 
-impl Sharing {
+impl RunLocks {
     fn lock_of(&self, run: RunId) -> PathBuf {
         self.folder.join(format!("run-{run}.lock"))
     }
@@ -63,7 +63,7 @@ impl History {
         folder: &Path,
         blobs: BlobStore,
         secrets: RunSecrets,
-        sharing: Option<Sharing>,
+        sharing: Option<RunLocks>,
     ) -> Self {
         Self {
             store,
@@ -103,7 +103,7 @@ impl History {
     /// Opens the shared store, and gives a result to each run whose command was killed.
     pub async fn shared(folder: &Path) -> Result<Self, Error> {
         let (store, saved) = open_shared(folder).await?;
-        let sharing = Sharing {
+        let sharing = RunLocks {
             folder: folder.to_owned(),
             owned: Mutex::default(),
         };
@@ -228,11 +228,11 @@ impl History {
     }
 
     /// A listing that a worker has uploaded, with what earlier runs tell of its tests.
-    pub async fn catalogue(
+    pub async fn timed_listing(
         &self,
         project: &str,
         listing: Content,
-    ) -> Result<Catalogue, Box<dyn std::error::Error + Send + Sync>> {
+    ) -> Result<TimedListing, Box<dyn std::error::Error + Send + Sync>> {
         let cache = self.blobs.results.clone();
         let listed: Vec<ListedTest> =
             tokio::task::spawn_blocking(move || cache.read_json(&listing)).await??;

@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
 use crate::builds::Builds;
-use crate::credentials::{Identity, Tokens};
+use crate::credentials::{ServerIdentity, Tokens};
 use crate::executions::Executions;
 use crate::history::History;
 use crate::keyring::Keyring;
@@ -70,11 +70,11 @@ impl Hub {
         let given = config
             .certificate
             .as_ref()
-            .map(Identity::from_files)
+            .map(ServerIdentity::from_files)
             .transpose()?;
         let (mut history, saved, check) =
             History::own(data, config.database, config.afresh).await?;
-        let identity = given.map_or_else(|| Identity::self_signed(data), Ok)?;
+        let identity = given.map_or_else(|| ServerIdentity::self_signed(data), Ok)?;
         let tokens = Tokens::in_folder(data, identity.fingerprint)?;
         let secure = config.certificate.is_some() || !config.listen.ip().is_loopback();
         let tls = secure.then_some(identity.acceptor);

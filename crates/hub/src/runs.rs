@@ -43,7 +43,7 @@ pub(crate) async fn submit(
     }
     let answer = hub
         .dispatcher
-        .ask(move |ticket| Input::Submit(ticket, id, plan.into()))
+        .ask(move |request_id| Input::Submit(request_id, id, plan.into()))
         .await?;
     if !matches!(answer, Answer::Submitted(_)) {
         hub.history.secrets.forget(id);

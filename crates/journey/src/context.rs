@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use rand::RngExt;
-use testrig_http::{Facts, Scope, Session, Unprepared, Web};
+use testrig_http::{Facts, PrepareError, Scope, Session, Web};
 use testrig_load::UserId;
 use testrig_os::guard::Program;
 use testrig_plan::{Data, Load, Plan, RowOrder, Scalar, Secrets};
@@ -49,7 +49,7 @@ impl Context {
         plan: &Plan,
         [load, typed]: [&Load; 2],
         inputs: Inputs,
-    ) -> Result<Self, Unprepared> {
+    ) -> Result<Self, PrepareError> {
         let attachments = Vec::from_iter(inputs.attachments.into_iter().map(Bytes::from));
         let AgentPosition { id, agents, .. } = inputs.position;
         let tables = load.tables.iter().map(|table| {

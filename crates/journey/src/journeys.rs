@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use testrig_http::Unprepared;
+use testrig_http::PrepareError;
 use testrig_load::Workloads;
 use testrig_plan::{Load, Plan, Scenario};
 
@@ -21,7 +21,7 @@ pub struct Journeys {
 
 impl Journeys {
     /// Does all that can be done before the first request.
-    pub async fn prepare(plan: &Plan, load: &Load, inputs: Inputs) -> Result<Self, Unprepared> {
+    pub async fn prepare(plan: &Plan, load: &Load, inputs: Inputs) -> Result<Self, PrepareError> {
         let typed = inputs
             .secrets
             .unseal(plan)

@@ -46,7 +46,7 @@ pub(crate) async fn run(
     let mut pacer = Pacer::new(seconds(order.since), phase, random);
     let (mut round_robin, mut iterations) =
         (WeightedRoundRobin::new(weights.clone()), JoinSet::new());
-    // Threads that started their rotas together would send each scenario in bursts.
+    // Threads that started their round robins together would send each scenario in bursts.
     (0..(phase * 64.0) as u32).for_each(|_| _ = round_robin.turn());
     // The idle users of other scenarios make room for a new one.
     let has_user_for = |scenario: usize, most: u32| {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use testrig_protocol::Cause;
 use tokio::time::sleep_until;
 
-use crate::nap;
+use crate::batching;
 use crate::request::{Ending, Failure, Request, RequestKind, Start};
 use crate::thread_state::{ScenarioState, ThreadState};
 
@@ -48,7 +48,7 @@ impl Driver {
             },
         };
         self.sending = Some((step, start));
-        nap::request_began();
+        batching::request_began();
         Some(start)
     }
 
@@ -60,7 +60,7 @@ impl Driver {
             return;
         };
         (self.latest, self.has_sent) = (request.end, request.was_sent);
-        nap::request_ended(request.end - start.actual);
+        batching::request_ended(request.end - start.actual);
         if let Some(time) = &mut self.transaction
             && request.kind != RequestKind::Redirect
         {

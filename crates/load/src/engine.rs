@@ -101,7 +101,7 @@ impl Engine {
             }
         }
         (assignment.grants.iter().enumerate())
-            .for_each(|(quota, grant)| self.job.supply(quota).set(grant));
+            .for_each(|(quota, grant)| self.job.granted(quota).set(grant));
         let shapes = (0..load.schedules.len()).map(|one| load.shape_of(one, &assignment.shape));
         let shapes = Vec::from_iter(shapes.cloned().map(Arc::new));
         let count = self.threads.len() as u32;
@@ -181,7 +181,7 @@ impl Engine {
             Sample::keep_new(&mut collected.samples, report.samples);
         }
         progress.wants_more = self.job.wants_more.swap(false, Relaxed);
-        let quotas = (0..load.quotas.len()).map(|quota| self.job.supply(quota).state());
+        let quotas = (0..load.quotas.len()).map(|quota| self.job.granted(quota).state());
         progress.quotas = quotas.collect();
         let using = users.into_iter().zip(budgets.map(started));
         progress.using = using

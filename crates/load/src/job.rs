@@ -9,7 +9,7 @@ use testrig_plan::{Load, Per, Plan};
 use tokio::sync::Notify;
 
 use crate::budget::Budget;
-use crate::supply::Supply;
+use crate::granted::GrantedQuota;
 use crate::workload::UserId;
 
 pub(crate) struct Job {
@@ -19,7 +19,7 @@ pub(crate) struct Job {
     /// One for each schedule that counts its iterations.
     pub budgets: Vec<Option<Budget>>,
     /// One for each quota. The first, which has the ids of users, is locked before any other.
-    supplies: Vec<Mutex<Supply>>,
+    granted: Vec<Mutex<GrantedQuota>>,
     sources: Vec<Ipv4Addr>,
     next_source: AtomicUsize,
     pub wants_more: AtomicBool,
@@ -36,7 +36,7 @@ impl Job {
             budgets: counts
                 .map(|all| all.map(|_| Budget::new(load.scenarios.len())))
                 .collect(),
-            supplies: load.quotas.iter().map(|_| Mutex::default()).collect(),
+            granted: load.quotas.iter().map(|_| Mutex::default()).collect(),
             sources,
             next_source: AtomicUsize::new(0),
             wants_more: AtomicBool::new(false),
@@ -49,17 +49,17 @@ impl Job {
         self.attention.notify_one();
     }
 
-    pub fn supply(&self, quota: usize) -> MutexGuard<'_, Supply> {
-        self.supplies[quota].lock().expect("no holder panics")
+    pub fn granted(&self, quota: usize) -> MutexGuard<'_, GrantedQuota> {
+        self.granted[quota].lock().expect("no holder panics")
     }
 
     /// The supply of a scenario's rows, if it takes one so often.
     #[inline]
-    fn rows(&self, scenario: usize, per: Per) -> Option<MutexGuard<'_, Supply>> {
+    fn rows(&self, scenario: usize, per: Per) -> Option<MutexGuard<'_, GrantedQuota>> {
         let data = self.load.scenarios[scenario].data?;
         data.quota
             .filter(|_| data.per == per)
-            .map(|quota| self.supply(quota))
+            .map(|quota| self.granted(quota))
     }
 
     #[inline]
@@ -78,7 +78,7 @@ impl Job {
 
     /// Takes an id and a row together, or neither.
     pub fn take_user(&self, scenario: usize) -> Option<UserId> {
-        let (mut ids, mut rows) = (self.supply(0), self.rows(scenario, Per::User));
+        let (mut ids, mut rows) = (self.granted(0), self.rows(scenario, Per::User));
         let ask = || self.ask_for_more();
         let (id, row) = ids
             .peek(ask)
@@ -87,7 +87,7 @@ impl Job {
         let ask = || self.load.rate_schedules().for_each(|_| ask());
         rows.iter_mut()
             .chain([&mut ids])
-            .for_each(|supply| supply.take(ask));
+            .for_each(|granted| granted.take(ask));
         let turn = self.next_source.fetch_add(1, Relaxed) % self.sources.len().max(1);
         Some(UserId {
             number: id + 1,

@@ -9,15 +9,15 @@
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod arrivals;
+mod batching;
 mod budget;
 mod driver;
 mod engine;
+mod granted;
 mod job;
-mod nap;
 mod pacer;
 mod recorder;
 mod request;
-mod supply;
 mod thread;
 mod thread_state;
 mod user;

@@ -17,7 +17,7 @@ use crate::driver::Driver;
 use crate::job::Job;
 use crate::thread_state::{PULSE, ThreadOrder, ThreadState};
 use crate::user::{Runner, Workloads};
-use crate::{arrivals, nap, watch};
+use crate::{arrivals, batching, watch};
 
 pub(crate) enum Command {
     Steer(ThreadOrder),
@@ -45,8 +45,8 @@ pub(crate) async fn spawn(
     let rates = job.load.rate_schedules().count();
     let build = move || {
         let mut builder = Builder::new_current_thread();
-        let runtime =
-            (builder.enable_all().on_thread_park(nap::consider)).build_local(Default::default())?;
+        let runtime = (builder.enable_all().on_thread_park(batching::consider))
+            .build_local(Default::default())?;
         let alarms = runtime.block_on(async {
             (0..=rates)
                 .map(|_| Alarm::new())

@@ -14,10 +14,10 @@ use testrig_protocol::units;
 use crate::Graph;
 use crate::declarations::Parser;
 use crate::goal::Goals;
-use crate::scout::{Scout, Search};
+use crate::lookahead::{Lookahead, Search};
 use crate::script::{Fault, Variables, blame};
 
-/// Real walks try what the scout cannot be trusted with: so many, so long, and for no longer in all.
+/// Real walks try what the lookahead cannot be trusted with: so many, so long, and for no longer in all.
 const WALKS: u64 = 20;
 const WALK_LENGTH: usize = 500;
 const LONGEST_WALKING: Duration = Duration::from_secs(3);
@@ -180,15 +180,16 @@ fn may_lack_data(guard: &str, fault: &str) -> bool {
 impl Findings {
     /// A guard is faulted only if no executor could open it.
     fn try_scripts(&mut self, graph: &Rc<Graph>) -> Result<(), Fault> {
-        let mut scout = Scout::careful(graph)?;
-        let Err(survey) = scout.find_shortest(&mut Search::new(scout.start.clone(), &|_| false))
+        let mut lookahead = Lookahead::careful(graph)?;
+        let Err(survey) =
+            lookahead.find_shortest(&mut Search::new(lookahead.start.clone(), &|_| false))
         else {
             return Ok(());
         };
-        let (mut reached, is_lossy) = (HashSet::from_iter(survey.reached), scout.is_lossy());
+        let (mut reached, is_lossy) = (HashSet::from_iter(survey.reached), lookahead.is_lossy());
         let faults = match is_lossy {
             true => wander(graph, &mut reached)?,
-            false => scout.faults,
+            false => lookahead.faults,
         };
         let is_shut = |id: &_| {
             !reached.contains(id)

@@ -70,7 +70,7 @@ pub(crate) enum Condition {
 
 /// Where a goal stands.
 #[derive(Clone, Copy)]
-pub(crate) struct Standing<'a> {
+pub(crate) struct GoalState<'a> {
     pub progress: &'a GoalProgress,
     pub extent: Extent,
 }
@@ -165,7 +165,7 @@ impl Condition {
     }
 
     /// From 0, and exactly 1 once it is met.
-    pub fn progress(&self, at: Standing<'_>) -> f64 {
+    pub fn progress(&self, at: GoalState<'_>) -> f64 {
         let part = |have: f64, need: f64| if have >= need { 1.0 } else { have / need };
         match self {
             Self::CoverageTarget(target) => part(target.have as f64, target.need as f64),
@@ -181,7 +181,7 @@ impl Condition {
     }
 
     /// Whether `test` holds for a quota that would bring it nearer.
-    pub fn lacks(&self, at: Standing<'_>, test: &impl Fn(&CoverageTarget) -> bool) -> bool {
+    pub fn lacks(&self, at: GoalState<'_>, test: &impl Fn(&CoverageTarget) -> bool) -> bool {
         match self {
             Self::CoverageTarget(target) => target.have < target.need && test(target),
             Self::All(all) => all.iter().any(|one| one.lacks(at, test)),

@@ -9,7 +9,7 @@ const DEEPEST: usize = 16;
 
 /// How the next edge is chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Manner {
+pub(crate) enum Strategy {
     Random,
     Weighted,
     Quick,
@@ -18,13 +18,13 @@ pub(crate) enum Manner {
     Predefined,
 }
 
-const MANNERS: [(&str, Manner); 6] = [
-    ("random", Manner::Random),
-    ("weighted_random", Manner::Weighted),
-    ("quick_random", Manner::Quick),
-    ("a_star", Manner::AStar),
-    ("shortest_all_paths", Manner::Tour),
-    ("predefined_path", Manner::Predefined),
+const STRATEGIES: [(&str, Strategy); 6] = [
+    ("random", Strategy::Random),
+    ("weighted_random", Strategy::Weighted),
+    ("quick_random", Strategy::Quick),
+    ("a_star", Strategy::AStar),
+    ("shortest_all_paths", Strategy::Tour),
+    ("predefined_path", Strategy::Predefined),
 ];
 
 /// When a generator stops. Coverage is a percentage.
@@ -185,19 +185,19 @@ impl<'a> Parser<'a> {
         read(argument.trim().trim_matches(['"', '\'']))
     }
 
-    fn generator(&mut self) -> Result<(Manner, Stop), Invalid> {
-        let manner = find(self.word(), "generator", &MANNERS)?;
-        if manner == Manner::Predefined && !self.0.trim_start().starts_with('(') {
-            return Ok((manner, Stop::EndOfPath));
+    fn generator(&mut self) -> Result<(Strategy, Stop), Invalid> {
+        let strategy = find(self.word(), "generator", &STRATEGIES)?;
+        if strategy == Strategy::Predefined && !self.0.trim_start().starts_with('(') {
+            return Ok((strategy, Stop::EndOfPath));
         }
         self.expect("(")?;
         let stop = self.stops(0)?;
-        self.expect(")").map(|()| (manner, stop))
+        self.expect(")").map(|()| (strategy, stop))
     }
 }
 
 /// The generators in a text, which follow one another.
-pub(crate) fn parse(text: &str) -> Result<Vec<(Manner, Stop)>, Invalid> {
+pub(crate) fn parse(text: &str) -> Result<Vec<(Strategy, Stop)>, Invalid> {
     if text.len() > LONGEST {
         return Err(Invalid::new(
             "this generator is too long",

@@ -9,8 +9,8 @@ use testrig_plan::Invalid;
 use testrig_protocol::model::{ElementId, GoalProgress};
 use testrig_protocol::units;
 
-use crate::condition::{Condition, CoverageTarget, Extent, Standing};
-use crate::generator::{self, Manner};
+use crate::condition::{Condition, CoverageTarget, Extent, GoalState};
+use crate::generator::{self, Strategy};
 use crate::{Graph, path};
 
 const USUAL: &str = "quick_random(edge_coverage(100))";
@@ -19,7 +19,7 @@ const USUAL: &str = "quick_random(edge_coverage(100))";
 struct Goal {
     model: Option<usize>,
     text: String,
-    generators: Vec<(Manner, Condition)>,
+    generators: Vec<(Strategy, Condition)>,
     /// Its predefined path, with every element.
     path: Vec<ElementId>,
     progress: GoalProgress,
@@ -39,10 +39,10 @@ impl Goal {
             path: Vec::new(),
             progress: GoalProgress::default(),
         };
-        for (manner, stop) in generator::parse(text)? {
+        for (strategy, stop) in generator::parse(text)? {
             let (condition, has_path) = (
                 Condition::new(&stop, graph, model)?,
-                manner == Manner::Predefined,
+                strategy == Strategy::Predefined,
             );
             if !condition.can_hold(|_| usize::MAX, has_path) {
                 return Err(Invalid::new(
@@ -51,7 +51,7 @@ impl Goal {
                 ));
             }
             if !condition.can_hold(|target| target.possible, has_path) {
-                let at = Standing {
+                let at = GoalState {
                     progress: &goal.progress,
                     extent: (0, 0.0),
                 };
@@ -74,12 +74,12 @@ impl Goal {
                     false => path::read(graph, words)?,
                 };
             }
-            goal.generators.push((manner, condition));
+            goal.generators.push((strategy, condition));
         }
         Ok(goal)
     }
 
-    fn current(&self) -> Option<&(Manner, Condition)> {
+    fn current(&self) -> Option<&(Strategy, Condition)> {
         self.generators.get(self.progress.done)
     }
 }
@@ -203,7 +203,7 @@ impl Goals {
         self.stirred.retain(|&number| {
             let goal = &mut self.all[number];
             while goal.current().is_some_and(|(_, stop)| {
-                stop.progress(Standing {
+                stop.progress(GoalState {
                     progress: &goal.progress,
                     extent,
                 }) >= 1.0
@@ -230,7 +230,7 @@ impl Goals {
 
     pub fn progress(&self) -> f64 {
         let each = self.all.iter().map(|goal| {
-            let at = Standing {
+            let at = GoalState {
                 progress: &goal.progress,
                 extent: self.extent,
             };
@@ -241,7 +241,7 @@ impl Goals {
     }
 
     /// The goal that leads a walk in this model: its own or, once that is met, another.
-    pub fn leading(&self, model: usize) -> Option<(usize, Manner)> {
+    pub fn leading(&self, model: usize) -> Option<(usize, Strategy)> {
         let own = self
             .all
             .binary_search_by_key(&Some(model), |goal| goal.model);
@@ -269,7 +269,7 @@ impl Goals {
         let lacks = |goal: &Goal| {
             goal.current().is_some_and(|(_, stop)| {
                 stop.lacks(
-                    Standing {
+                    GoalState {
                         progress: &goal.progress,
                         extent: self.extent,
                     },
@@ -296,8 +296,8 @@ impl Goals {
     /// Whether time and length alone can stop the generators that are at work.
     pub fn can_do_without(&self) -> bool {
         let mut current = self.all.iter().filter_map(Goal::current);
-        current.all(|(manner, stop)| {
-            stop.can_hold(|target| target.have, *manner == Manner::Predefined)
+        current.all(|(strategy, stop)| {
+            stop.can_hold(|target| target.have, *strategy == Strategy::Predefined)
         })
     }
 }

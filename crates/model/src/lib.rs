@@ -18,9 +18,9 @@ mod generator;
 mod goal;
 mod graph;
 mod guide;
+mod lookahead;
 mod offline;
 mod path;
-mod scout;
 mod script;
 mod shrink;
 #[cfg(test)]

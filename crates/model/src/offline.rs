@@ -9,14 +9,14 @@ use testrig_protocol::model::ModelProgress;
 use crate::Graph;
 use crate::guide::{Guide, Move};
 use crate::script::Fault;
-use crate::walk::{Route, Silence};
+use crate::walk::{Route, UnnamedCount};
 
 /// Makes a walk in which every step passes, and gives their names to `step` while that returns true.
 /// An empty name comes before a walk from another model's start.
 pub fn walk(graph: Graph, model: &Model, mut step: impl FnMut(&str) -> bool) -> Result<(), Fault> {
     let (graph, began) = (Rc::new(graph), Instant::now());
     let mut guide = Guide::new(graph.clone(), model, &ModelProgress::default())?;
-    let (mut walk, mut silence) = (guide.begin(1, Route::default())?, Silence::default());
+    let (mut walk, mut silence) = (guide.begin(1, Route::default())?, UnnamedCount::default());
     loop {
         match (guide.next(&mut walk, &[])?, walk.at) {
             (Move::To(id), _) => {

@@ -31,7 +31,7 @@ const NONE: &str = "{}";
 pub(crate) type Fault = String;
 
 /// Its fields are dropped in this order, which the engine needs.
-struct Realm {
+struct JsContext {
     tools: Persistent<Object<'static>>,
     /// What all the realms of a walk have in common.
     common: Persistent<Object<'static>>,
@@ -44,7 +44,7 @@ pub(crate) struct Variables {
     seed: u64,
     /// How many elements have been entered.
     entered: u64,
-    realms: BTreeMap<usize, Realm>,
+    js_contexts: BTreeMap<usize, JsContext>,
     deadline: Rc<Cell<Instant>>,
     /// It takes the time to notice all that a snapshot misses.
     is_careful: bool,
@@ -70,7 +70,7 @@ impl Variables {
             graph: graph.clone(),
             seed,
             entered: 0,
-            realms: BTreeMap::new(),
+            js_contexts: BTreeMap::new(),
             deadline: Rc::new(Cell::new(Instant::now())),
             is_careful,
         }
@@ -95,18 +95,19 @@ impl Variables {
         Ok(self)
     }
 
-    fn realm(&self) -> rquickjs::Result<Realm> {
-        let first = self.realms.values().next();
-        let runtime =
-            first.map_or_else(Runtime::new, |realm| Ok(realm.context.runtime().clone()))?;
+    fn js_context(&self) -> rquickjs::Result<JsContext> {
+        let first = self.js_contexts.values().next();
+        let runtime = first.map_or_else(Runtime::new, |js_context| {
+            Ok(js_context.context.runtime().clone())
+        })?;
         let deadline = self.deadline.clone();
         runtime.set_interrupt_handler(Some(Box::new(move || Instant::now() > deadline.get())));
-        runtime.set_memory_limit(MOST_MEMORY + self.realms.len() * (256 << 10));
+        runtime.set_memory_limit(MOST_MEMORY + self.js_contexts.len() * (256 << 10));
         let context = Context::full(&runtime)?;
         let (tools, common) = context.with(|ctx| {
             let common = first.map_or_else(
                 || Object::new(ctx.clone()),
-                |realm| realm.common.clone().restore(&ctx),
+                |js_context| js_context.common.clone().restore(&ctx),
             )?;
             common.set("isCareful", self.is_careful)?;
             let tools: Object =
@@ -116,7 +117,7 @@ impl Variables {
                 Persistent::save(&ctx, common),
             ))
         })?;
-        Ok(Realm {
+        Ok(JsContext {
             tools,
             common,
             context,
@@ -131,14 +132,14 @@ impl Variables {
         work: impl for<'js> FnOnce(&Ctx<'js>, &Object<'js>) -> rquickjs::Result<T>,
     ) -> Result<T, Fault> {
         self.deadline.set(Instant::now() + LONGEST_SCRIPT);
-        if !self.realms.contains_key(&model) {
-            let realm = self.realm().map_err(|error| error.to_string())?;
-            self.realms.insert(model, realm);
+        if !self.js_contexts.contains_key(&model) {
+            let js_context = self.js_context().map_err(|error| error.to_string())?;
+            self.js_contexts.insert(model, js_context);
         }
-        let realm = &self.realms[&model];
+        let js_context = &self.js_contexts[&model];
         let _running = watchdog::note(script);
-        realm.context.with(|ctx| {
-            let outcome = realm
+        js_context.context.with(|ctx| {
+            let outcome = js_context
                 .tools
                 .clone()
                 .restore(&ctx)
@@ -213,13 +214,13 @@ impl Variables {
 
     /// Those of a model or, with none, the shared ones, as a tool writes them.
     fn read(&mut self, model: Option<usize>, tool: &str, most: usize) -> Result<String, Fault> {
-        let Some(realm) = model
-            .or(self.realms.keys().next().copied())
-            .filter(|realm| self.realms.contains_key(realm))
+        let Some(js_context) = model
+            .or(self.js_contexts.keys().next().copied())
+            .filter(|js_context| self.js_contexts.contains_key(js_context))
         else {
             return Ok(NONE.to_owned());
         };
-        match self.within(realm, COPYING, |_, tools| {
+        match self.within(js_context, COPYING, |_, tools| {
             call::<String>(tools, tool, (model.is_none(),))
         }) {
             Ok(json) if json.len() > most => Err(
@@ -231,11 +232,13 @@ impl Variables {
     }
 
     fn write(&mut self, model: Option<usize>, tool: &str, json: &str) -> Result<(), Fault> {
-        let realm = model.or(self.realms.keys().next().copied()).unwrap_or(0);
-        if json == NONE && !self.realms.contains_key(&realm) {
+        let js_context = model
+            .or(self.js_contexts.keys().next().copied())
+            .unwrap_or(0);
+        if json == NONE && !self.js_contexts.contains_key(&js_context) {
             return Ok(());
         }
-        let written = self.within(realm, COPYING, |_, tools| {
+        let written = self.within(js_context, COPYING, |_, tools| {
             call::<()>(tools, tool, (model.is_none(), json))
         });
         written.map_err(|why| format!("the walk's variables cannot be set: {why}"))
@@ -275,7 +278,7 @@ impl Variables {
     /// A snapshot: a line for each model that has any, and for `global`.
     pub fn save(&mut self) -> Result<String, Fault> {
         let mut text = String::new();
-        for model in Vec::from_iter(self.realms.keys().copied().map(Some).chain([None])) {
+        for model in Vec::from_iter(self.js_contexts.keys().copied().map(Some).chain([None])) {
             let json = self.read(model, "snapshot", LARGEST_SNAPSHOT)?;
             if json != NONE {
                 text += &format!(
@@ -289,7 +292,7 @@ impl Variables {
 
     pub fn load(&mut self, saved: &str) -> Result<(), Fault> {
         let mut all = BTreeMap::from_iter(
-            self.realms
+            self.js_contexts
                 .keys()
                 .map(|&model| (Some(model), NONE))
                 .chain([(None, NONE)]),
@@ -311,10 +314,10 @@ impl Variables {
                 call::<String>(tools, "fingerprint", ())
             })
         };
-        let models = Vec::from_iter(self.realms.keys().copied());
-        let has_missed = self.realms.values().next().is_some_and(|realm| {
-            realm.context.with(|ctx| {
-                let common = realm.common.clone().restore(&ctx);
+        let models = Vec::from_iter(self.js_contexts.keys().copied());
+        let has_missed = self.js_contexts.values().next().is_some_and(|js_context| {
+            js_context.context.with(|ctx| {
+                let common = js_context.common.clone().restore(&ctx);
                 common
                     .and_then(|common| common.get("isLossy"))
                     .is_ok_and(|is: Coerced<bool>| is.0)

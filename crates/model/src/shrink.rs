@@ -1,6 +1,6 @@
 //! Finds a shorter legal walk that fails in the same way.
 //!
-//! It leaves edges out of the shortest walk so far, in runs that get shorter, and has the scout mend
+//! It leaves edges out of the shortest walk so far, in runs that get shorter, and has the lookahead mend
 //! each gap. Once nothing more can be left out, it tries every shorter walk if they are few enough.
 
 use std::collections::HashSet;
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use testrig_protocol::model::{ElementId, StepResult};
 
 use crate::Graph;
-use crate::scout::{Position, Scout, Search};
+use crate::lookahead::{Lookahead, Position, Search};
 
 /// Up to so many edges, every run of them is left out in turn, and every pair.
 const FEW: usize = 24;
@@ -47,7 +47,7 @@ pub(crate) fn likeness(answer: &StepResult) -> String {
 }
 
 /// One way to make a candidate.
-enum Idea {
+enum Reduction {
     /// Without the edges in these ranges.
     Without([std::ops::Range<usize>; 2]),
     /// The failing walk itself, to see whether it fails again.
@@ -56,7 +56,7 @@ enum Idea {
     Exactly(Vec<ElementId>),
 }
 
-pub(crate) enum Advice {
+pub(crate) enum ShrinkStep {
     Try(Vec<ElementId>),
     /// That idea came to nothing. Ask again.
     Pass,
@@ -69,7 +69,7 @@ pub(crate) struct Shrinker {
     pub best: Vec<ElementId>,
     likeness: String,
     /// The next is last.
-    ideas: Vec<Idea>,
+    reductions: Vec<Reduction>,
     /// The hashes of walks that are known to pass, or could not be made.
     cleared: HashSet<u64>,
     /// Of those that fail in another way, and so end every walk that begins with them.
@@ -88,12 +88,12 @@ fn hashes(walk: &[ElementId]) -> impl Iterator<Item = u64> {
 
 impl Shrinker {
     pub fn new(graph: Rc<Graph>, walk: Vec<ElementId>, answer: &StepResult) -> Self {
-        let (ideas, cleared, barred) = Default::default();
+        let (reductions, cleared, barred) = Default::default();
         let mut shrinker = Self {
             graph,
             best: walk.clone(),
             likeness: likeness(answer),
-            ideas,
+            reductions,
             cleared,
             barred,
             reproduced: None,
@@ -105,7 +105,7 @@ impl Shrinker {
     }
 
     pub fn is_minimal(&self) -> bool {
-        self.is_exhaustive && self.ideas.is_empty() && self.reproduced == Some(true)
+        self.is_exhaustive && self.reductions.is_empty() && self.reproduced == Some(true)
     }
 
     /// Elements of one name do the same, wherever they are.
@@ -128,17 +128,17 @@ impl Shrinker {
     /// Lists what to try, from the run of `size` edges at `from`. What came before that is tried last.
     fn think(&mut self, size: usize, from: usize) {
         let count = self.edges().len();
-        let without = |range: std::ops::Range<usize>| Idea::Without([range, 0..0]);
-        let mut ideas = Vec::new();
+        let without = |range: std::ops::Range<usize>| Reduction::Without([range, 0..0]);
+        let mut reductions = Vec::new();
         if self.reproduced.is_none() {
             // The cause is most often near the end, and short walks are cheap.
             let kept = [0]
                 .into_iter()
                 .chain((0..).map(|power| 1 << power))
                 .take_while(|&kept| kept < count);
-            ideas.extend(
+            reductions.extend(
                 kept.map(|kept| without(0..count - kept))
-                    .chain([Idea::Again]),
+                    .chain([Reduction::Again]),
             );
         }
         let sizes = std::iter::successors(Some(count.div_ceil(2).max(1)), |&size| {
@@ -151,60 +151,60 @@ impl Shrinker {
         });
         let (later, earlier): (Vec<_>, Vec<_>) =
             runs.partition(|run| run.len() < size || run.len() == size && run.start >= from);
-        ideas.extend(later.into_iter().chain(earlier).map(without));
+        reductions.extend(later.into_iter().chain(earlier).map(without));
         if count <= FEW {
             let pairs =
                 || (0..count).flat_map(|first| (first + 1..count).map(move |last| (first, last)));
-            ideas.extend(pairs().map(|(first, last)| without(first..last + 1)));
-            ideas.extend(
-                pairs().map(|(first, last)| Idea::Without([first..first + 1, last..last + 1])),
+            reductions.extend(pairs().map(|(first, last)| without(first..last + 1)));
+            reductions.extend(
+                pairs().map(|(first, last)| Reduction::Without([first..first + 1, last..last + 1])),
             );
         }
-        ideas.push(Idea::AllShorter);
-        ideas.reverse();
-        (self.ideas, self.is_exhaustive) = (ideas, false);
+        reductions.push(Reduction::AllShorter);
+        reductions.reverse();
+        (self.reductions, self.is_exhaustive) = (reductions, false);
     }
 
     /// The idea stays until [`hear`](Self::hear) says what came of it.
-    pub fn advise(&mut self, scout: &mut Scout) -> Advice {
-        let candidate = match self.ideas.last() {
-            None => return Advice::Done,
-            Some(Idea::Again) => return Advice::Try(self.best.clone()),
-            Some(Idea::Without(gaps)) => {
+    pub fn advise(&mut self, lookahead: &mut Lookahead) -> ShrinkStep {
+        let candidate = match self.reductions.last() {
+            None => return ShrinkStep::Done,
+            Some(Reduction::Again) => return ShrinkStep::Try(self.best.clone()),
+            Some(Reduction::Without(gaps)) => {
                 let edges = self.edges().into_iter().enumerate();
                 let kept = edges.filter(|(at, _)| gaps.iter().all(|gap| !gap.contains(at)));
                 let kept = Vec::from_iter(kept.map(|(_, id)| id));
-                let mend = |scout: &mut Scout| {
-                    self.mend(kept.iter().copied(), scout)
+                let mend = |lookahead: &mut Lookahead| {
+                    self.mend(kept.iter().copied(), lookahead)
                         .filter(|walk| self.is_untried(walk))
                 };
                 // The trial itself asks each guard, so a wrong guess costs only a walk.
-                match scout.is_unsure() {
-                    true => scout.blindly(mend),
-                    false => mend(scout),
+                match lookahead.is_unsure() {
+                    true => lookahead.blindly(mend),
+                    false => mend(lookahead),
                 }
             }
-            Some(Idea::Exactly(walk)) => Some(walk.clone()),
-            Some(Idea::AllShorter) => {
-                let shorter = match scout.is_unsure() {
-                    true => scout.blindly(|scout| self.all_shorter(scout)),
-                    false => self.all_shorter(scout),
+            Some(Reduction::Exactly(walk)) => Some(walk.clone()),
+            Some(Reduction::AllShorter) => {
+                let shorter = match lookahead.is_unsure() {
+                    true => lookahead.blindly(|lookahead| self.all_shorter(lookahead)),
+                    false => self.all_shorter(lookahead),
                 };
                 self.is_exhaustive = shorter.is_some();
-                self.ideas = shorter
+                self.reductions = shorter
                     .into_iter()
                     .flatten()
                     .rev()
-                    .map(Idea::Exactly)
+                    .map(Reduction::Exactly)
                     .collect();
-                return Advice::Pass;
+                return ShrinkStep::Pass;
             }
         };
         match candidate.filter(|walk| self.is_untried(walk)) {
-            Some(walk) => Advice::Try(walk),
+            Some(walk) => ShrinkStep::Try(walk),
             None => {
-                self.ideas.pop();
-                Advice::Pass
+                self.reductions.pop();
+                ShrinkStep::Pass
             }
         }
     }
@@ -220,17 +220,17 @@ impl Shrinker {
     fn mend(
         &self,
         edges: impl Iterator<Item = ElementId>,
-        scout: &mut Scout,
+        lookahead: &mut Lookahead,
     ) -> Option<Vec<ElementId>> {
-        let (mut walk, mut at, began) = (Vec::new(), scout.start.clone(), Instant::now());
+        let (mut walk, mut at, began) = (Vec::new(), lookahead.start.clone(), Instant::now());
         for edge in edges.map(Some).chain([None]) {
             let is_goal = |id| edge.map_or_else(|| self.is_culprit(id), |edge| id == edge);
             // An edge that cannot be come to any more is left out too.
-            let way = scout
+            let way = lookahead
                 .find(&mut Search::new(at.clone(), &is_goal))
                 .or(edge.map(|_| Vec::new()))?;
             for id in way {
-                at = (Some(id), scout.enter(id, &at.1)?);
+                at = (Some(id), lookahead.enter(id, &at.1)?);
                 walk.push(id);
             }
             if walk.len() >= self.best.len() || began.elapsed() > LONGEST_MENDING {
@@ -241,13 +241,13 @@ impl Shrinker {
     }
 
     /// The untried walks to the failing element that are shorter than the best, the shortest first.
-    fn all_shorter(&self, scout: &mut Scout) -> Option<Vec<Vec<ElementId>>> {
+    fn all_shorter(&self, lookahead: &mut Lookahead) -> Option<Vec<Vec<ElementId>>> {
         let (mut level, mut found, mut branches): (Vec<(Vec<ElementId>, Position)>, _, _) =
-            (vec![(Vec::new(), scout.start.clone())], Vec::new(), 0);
+            (vec![(Vec::new(), lookahead.start.clone())], Vec::new(), 0);
         for _ in 1..self.best.len() {
             for (walk, (at, state)) in std::mem::take(&mut level) {
                 for id in self.graph.after(at) {
-                    let Some(after) = scout.enter(id, &state) else {
+                    let Some(after) = lookahead.enter(id, &state) else {
                         continue;
                     };
                     let longer = [&walk, &[id][..]].concat();
@@ -278,22 +278,24 @@ impl Shrinker {
     /// Takes a trial as far as it went, with the answer of its last step if that failed.
     /// Returns whether it failed in the same way.
     pub fn hear(&mut self, walk: &[ElementId], failure: Option<&StepResult>) -> bool {
-        let idea = self.ideas.pop();
+        let reduction = self.reductions.pop();
         // One that could not even be launched has shown nothing.
         self.is_exhaustive &= !walk.is_empty();
         let is_same = walk.last().zip(failure).is_some_and(|(&last, answer)| {
             self.is_culprit(last) && likeness(answer) == self.likeness
         });
         self.passed(&walk[..walk.len().saturating_sub(failure.iter().len())]);
-        match idea {
-            Some(Idea::Again) if !is_same => {
-                (self.reproduced, self.ideas) = (Some(false), Vec::new())
+        match reduction {
+            Some(Reduction::Again) if !is_same => {
+                (self.reproduced, self.reductions) = (Some(false), Vec::new())
             }
             _ if is_same && walk.len() < self.best.len() => {
                 let is_first = self.reproduced.replace(true).is_none();
                 self.best = walk.to_vec();
-                match idea {
-                    Some(Idea::Without([gap, _])) if !is_first => self.think(gap.len(), gap.start),
+                match reduction {
+                    Some(Reduction::Without([gap, _])) if !is_first => {
+                        self.think(gap.len(), gap.start)
+                    }
                     _ => self.think(usize::MAX, 0),
                 }
             }

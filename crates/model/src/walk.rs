@@ -10,7 +10,7 @@ use crate::script::{Fault, Variables};
 
 /// What a route is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Aim {
+pub(crate) enum RoutePurpose {
     /// Its last element.
     #[default]
     Arrival,
@@ -22,7 +22,7 @@ pub(crate) enum Aim {
 #[derive(Debug, Default)]
 pub(crate) struct Route {
     pub ahead: VecDeque<ElementId>,
-    pub aim: Aim,
+    pub purpose: RoutePurpose,
     /// It is dropped when a generator stops.
     pub epoch: u32,
 }
@@ -57,9 +57,9 @@ impl Walk {
 
 /// Counts unnamed elements in a row. They are no steps, so nothing else would end a ring of them.
 #[derive(Default)]
-pub(crate) struct Silence(usize);
+pub(crate) struct UnnamedCount(usize);
 
-impl Silence {
+impl UnnamedCount {
     pub fn is_broken_by(&mut self, graph: &Graph, id: ElementId) -> Result<bool, Fault> {
         self.0 = if graph[id].name().is_empty() {
             self.0 + 1

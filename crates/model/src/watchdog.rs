@@ -30,14 +30,14 @@ fn set(script: Option<&str>) {
 }
 
 /// Its script is running until it is dropped.
-pub(crate) struct Note;
+pub(crate) struct RunningGuard;
 
-pub(crate) fn note(script: &str) -> Note {
+pub(crate) fn note(script: &str) -> RunningGuard {
     set(Some(script));
-    Note
+    RunningGuard
 }
 
-impl Drop for Note {
+impl Drop for RunningGuard {
     fn drop(&mut self) {
         set(None);
     }

@@ -210,13 +210,13 @@ impl Findings {
 
     pub fn total(&self) -> CaseTotals {
         let mut total = CaseTotals::default();
-        self.types.values().for_each(|book| total.merge(book));
+        self.types.values().for_each(|totals| total.merge(totals));
         total
     }
 
     pub fn merge(&mut self, other: Self) {
-        for (kind, book) in other.types {
-            self.types.entry(kind).or_default().merge(&book);
+        for (kind, totals) in other.types {
+            self.types.entry(kind).or_default().merge(&totals);
         }
         for mut finding in other.causes {
             let is_known = self.causes.iter().any(|one| one.cause == finding.cause);

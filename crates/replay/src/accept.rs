@@ -8,9 +8,9 @@ use testrig_planfile::PlanError;
 use testrig_protocol::replay::ReplayResults;
 use testrig_protocol::units;
 
-use crate::compare::Lens;
+use crate::compare::CompareOptions;
 use crate::json;
-use crate::placeholders::{self, StandIns};
+use crate::placeholders::{self, PlaceholderNumbers};
 use crate::record::unseal;
 use crate::rules::{Part, Rule};
 use crate::{Document, Response, Script};
@@ -31,21 +31,21 @@ fn look<T>(
     script: &Script,
     case: usize,
     (answer, ignore_content): (&Response, bool),
-    work: impl FnOnce(Lens<'_>, [&Response; 2], &StandIns) -> T,
+    work: impl FnOnce(CompareOptions<'_>, [&Response; 2], &PlaceholderNumbers) -> T,
 ) -> T {
     let rules = Vec::from_iter(script.placed_rules(case).map(|(_, rule)| rule));
-    let (case, stand_ins) = (&script.cases[case], StandIns::default());
+    let (case, placeholder_numbers) = (&script.cases[case], PlaceholderNumbers::default());
     let answer = &unseal(answer, &case.response);
-    let [old, new] =
-        [&case.response, answer].map(|response| response.map(|_, text| stand_ins.put(text)));
-    let lens = Lens {
+    let [old, new] = [&case.response, answer]
+        .map(|response| response.map(|_, text| placeholder_numbers.put(text)));
+    let options = CompareOptions {
         ignore_content,
-        origin: &stand_ins.origin(),
-        show: &|text| stand_ins.show(text),
-        fill: &|text| placeholders::string(stand_ins.put(text.as_bytes())),
-        ..Lens::plain(&rules)
+        origin: &placeholder_numbers.origin(),
+        show: &|text| placeholder_numbers.show(text),
+        fill: &|text| placeholders::string(placeholder_numbers.put(text.as_bytes())),
+        ..CompareOptions::plain(&rules)
     };
-    work(lens, [&old, &new], &stand_ins)
+    work(options, [&old, &new], &placeholder_numbers)
 }
 
 impl Acceptance {
@@ -101,8 +101,8 @@ pub fn accept(
         Vec::from_iter(pairs.filter(|(number, (new, _))| script.cases[*number].response != **new));
     let mut causes: BTreeMap<String, usize> = BTreeMap::new();
     for &(number, answer) in &pairs {
-        let found = look(script, number, answer, |lens, [old, new], _| {
-            lens.differences(old, new)
+        let found = look(script, number, answer, |options, [old, new], _| {
+            options.differences(old, new)
         });
         let own = std::collections::BTreeSet::from_iter(found.into_iter().map(|one| one.cause));
         own.into_iter()
@@ -114,13 +114,21 @@ pub fn accept(
     }
     let (mut edits, mut cases, mut lost, used) = (Vec::new(), 0, Vec::new(), script.used());
     for (number, answer) in pairs {
-        let mended = look(script, number, answer, |lens, [old, new], stand_ins| {
-            let mended =
-                lens.mended(old, new, |own| cause.is_none() || causes.contains_key(own))?;
-            // Patching gives up on a body with very many edits in one place.
-            let is_whole = cause.is_none() && !lens.differences(&mended, new).is_empty();
-            Some(if is_whole { new } else { &mended }.map(|_, text| stand_ins.take_out(text)))
-        });
+        let mended = look(
+            script,
+            number,
+            answer,
+            |options, [old, new], placeholder_numbers| {
+                let mended =
+                    options.mended(old, new, |own| cause.is_none() || causes.contains_key(own))?;
+                // Patching gives up on a body with very many edits in one place.
+                let is_whole = cause.is_none() && !options.differences(&mended, new).is_empty();
+                Some(
+                    if is_whole { new } else { &mended }
+                        .map(|_, text| placeholder_numbers.take_out(text)),
+                )
+            },
+        );
         cases += usize::from(mended.is_some());
         let has = |response: &Response, name: &str| {
             response
@@ -170,8 +178,8 @@ fn has_lost_its_item(rule: &Rule, responses: [&Response; 2]) -> bool {
     let Part::Json(PlainPath(steps)) = &rule.part else {
         return false;
     };
-    let stand_ins = StandIns::default();
-    let texts = responses.map(|one| placeholders::string(stand_ins.put(one.bytes())));
+    let placeholder_numbers = PlaceholderNumbers::default();
+    let texts = responses.map(|one| placeholders::string(placeholder_numbers.put(one.bytes())));
     steps.iter().enumerate().any(|(depth, step)| {
         let (Segment::Index(at), list) = (step, PlainPath(steps[..depth].to_vec())) else {
             return false;

@@ -12,7 +12,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use regex::Regex;
 
-use crate::rules::{Demand, Rule};
+use crate::rules::{Constraint, Rule};
 use crate::script::Body;
 use crate::shapes::regex;
 use crate::times::{self, Clock, MONTHS};
@@ -103,7 +103,7 @@ impl Calendar {
     /// `None` if no rule names a day that is past.
     pub fn of<'a>(rules: impl IntoIterator<Item = &'a Rule>) -> Option<Self> {
         let days = rules.into_iter().filter_map(|rule| match rule.demand {
-            Demand::Since(day) => Some(day),
+            Constraint::Since(day) => Some(day),
             _ => None,
         });
         let (since, now) = (days.last()?, Timestamp::now());
@@ -115,7 +115,7 @@ impl Calendar {
             .then_some(Self { since, passed })
     }
 
-    /// The recorded dates that may move, by their days and their manners.
+    /// The recorded dates that may move, by their days and their layouts.
     fn movable<'a>(&self, dates: &[Written<'a>]) -> HashMap<(Date, String), &'a str> {
         let mut movable = HashMap::new();
         for date in dates {
@@ -123,7 +123,7 @@ impl Calendar {
                 .days
                 .iter()
                 .filter(|day| NEAR.contains(&days_between(self.since, **day)));
-            movable.extend(near.map(|day| ((*day, times::manner(date.text)), date.text)));
+            movable.extend(near.map(|day| ((*day, times::layout(date.text)), date.text)));
         }
         movable
     }
@@ -176,10 +176,10 @@ fn earlier<'a>(
     days: i32,
     movable: &HashMap<(Date, String), &'a str>,
 ) -> Option<&'a str> {
-    let manner = times::manner(date.text);
+    let layout = times::layout(date.text);
     (date.days.iter()).find_map(|day| {
         movable
-            .get(&(day.saturating_sub(days.days()), manner.clone()))
+            .get(&(day.saturating_sub(days.days()), layout.clone()))
             .copied()
     })
 }

@@ -2,7 +2,7 @@
 //!
 //! A [`Script`] is made by [`record()`] from the exchanges of a [`Proxy`], an [`import`] or a
 //! console. A [`Replayer`] holds one for all threads, and each thread's [`Player`] sends its cases
-//! and compares the answers. [`Lessons`] finds what varies by itself, and [`accept()`] takes
+//! and compares the answers. [`Learner`] finds what varies by itself, and [`accept()`] takes
 //! differences as the new known good. Both edit a [`Document`] and leave the rest of it alone.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
@@ -27,8 +27,8 @@ mod times;
 mod wire;
 
 pub use accept::{Acceptance, accept, answers_in};
-pub use learn::{Caveat, Learned, Lesson, Lessons};
-pub use play::{Played, Player, Replayer, Solo};
+pub use learn::{Caveat, Learned, Learner, RuleSummary};
+pub use play::{LocalReplay, Played, Player, Replayer};
 pub use proxy::Proxy;
 pub use record::{Exchange, Recording, record, record_with_secrets};
 pub use script::{Case, Control, Document, Request, Response, Script, save};

@@ -118,9 +118,9 @@ pub(crate) fn string(bytes: Vec<u8>) -> String {
 /// Long numbers in place of placeholders. They fit within a JSON string and outside one, so texts
 /// can be compared and patched without their values.
 #[derive(Default)]
-pub(crate) struct StandIns(RefCell<Vec<String>>);
+pub(crate) struct PlaceholderNumbers(RefCell<Vec<String>>);
 
-impl StandIns {
+impl PlaceholderNumbers {
     const START: &str = "7307193551408";
     const DIGITS: usize = 5;
     /// The one for the braces themselves, which is the same in all texts.

@@ -28,29 +28,29 @@ const QUEUE: usize = 64;
 const WITHHELD: [&str; 3] = ["strict-transport-security", "alt-svc", "content-encoding"];
 
 /// An exchange, or why a request is not recorded.
-type Passage = Result<Exchange, String>;
+type Captured = Result<Exchange, String>;
 
 /// Dropping it closes its connections.
 pub struct Proxy {
     pub address: SocketAddr,
-    passages: mpsc::Receiver<Passage>,
+    captures: mpsc::Receiver<Captured>,
     _listening: JoinSet<()>,
 }
 
 struct Relay {
     line: Line,
-    passages: mpsc::Sender<Passage>,
+    captures: mpsc::Sender<Captured>,
 }
 
 impl Proxy {
     pub async fn start(address: &str, line: Line) -> io::Result<Self> {
-        let (listener, (sender, passages)) =
+        let (listener, (sender, captures)) =
             (TcpListener::bind(address).await?, mpsc::channel(QUEUE));
         let (address, relay) = (
             listener.local_addr()?,
             Arc::new(Relay {
                 line,
-                passages: sender,
+                captures: sender,
             }),
         );
         let mut listening = JoinSet::new();
@@ -77,22 +77,22 @@ impl Proxy {
         });
         Ok(Self {
             address,
-            passages,
+            captures,
             _listening: listening,
         })
     }
 
     /// It is safe to cancel.
-    pub async fn next(&mut self) -> Passage {
-        self.passages
+    pub async fn next(&mut self) -> Captured {
+        self.captures
             .recv()
             .await
             .expect("it listens until it is dropped")
     }
 
     /// One that has passed already. Whatever a client has been answered is among them.
-    pub fn ready(&mut self) -> Option<Passage> {
-        self.passages.try_recv().ok()
+    pub fn ready(&mut self) -> Option<Captured> {
+        self.captures.try_recv().ok()
     }
 }
 
@@ -125,7 +125,7 @@ impl Relay {
         request: hyper::Request<Incoming>,
     ) -> hyper::Response<Full<Bytes>> {
         let line = format!("{} {}", request.method(), request.uri().path());
-        let (passage, answer) = match self.forward(caller, request).await {
+        let (captured, answer) = match self.forward(caller, request).await {
             Ok((exchange, answer)) => (Ok(exchange), answer),
             Err(why) => {
                 let mut answer =
@@ -134,7 +134,7 @@ impl Relay {
                 (Err(format!("{line}: {why}")), answer)
             }
         };
-        let _ = self.passages.send(passage).await;
+        let _ = self.captures.send(captured).await;
         answer
     }
 

@@ -256,7 +256,7 @@ fn names_day(date: &str, day: Date) -> bool {
 }
 
 /// How a time is written: the order of its date's parts, what is between and after them, and whether it has 12 hours.
-pub(crate) fn manner(time: &str) -> String {
+pub(crate) fn layout(time: &str) -> String {
     static PARTS: LazyLock<Regex> = LazyLock::new(|| {
         regex(
             r"([0-9]{1,2}:[0-9]{2}.*|[0-9]{1,2}\W*[AaPp]\.?[Mm].*|noon.*|midnight.*)|([0-9]{4})|([0-9]+)(?:st|nd|rd|th)?|\p{L}{3,}\.?| +",
@@ -339,20 +339,20 @@ mod tests {
     }
 
     #[test]
-    fn a_times_manner_stays_as_the_time_goes_on_and_differs_between_formats() {
+    fn a_times_layout_stays_as_the_time_goes_on_and_differs_between_formats() {
         #[rustfmt::skip]
         let formats = [
             ["Dec. 30, 2026, 2:14 a.m.", "May 1, 2027, noon"], ["30/Dec/2026:09:00:00 +0000", "01/May/2027:19:00:00 +0200"],
             ["30.12.2026 09:39", "1.5.2027 19:00"], ["12/30/2026, 2:14 AM", "5/1/2027, 12:00 PM"],
             ["2026-12-30T09:39:40.1Z", "2027-05-01T19:00:00+01:00"], ["2026-12-30 09:00:00 UTC", "2027-05-01 19:00:00 CEST"],
         ];
-        let manners = formats.map(|times| times.map(manner));
+        let layouts = formats.map(|times| times.map(layout));
         assert!(
-            manners.iter().all(|[one, other]| one == other),
-            "{manners:?}"
+            layouts.iter().all(|[one, other]| one == other),
+            "{layouts:?}"
         );
         assert_eq!(
-            std::collections::BTreeSet::from(manners).len(),
+            std::collections::BTreeSet::from(layouts).len(),
             formats.len()
         );
     }

@@ -13,8 +13,8 @@ use testrig_protocol::token::Secret;
 use url::Url;
 
 use crate::file::{self, Watch};
+use crate::hub_lock::{self, HubLock};
 use crate::postgres::Relay;
-use crate::tenancy::{self, Tenancy};
 use crate::{Durability, Error, Location, Store, schema};
 
 const LONGEST_WAIT_TO_READ: Duration = Duration::from_secs(5);
@@ -34,7 +34,7 @@ pub struct Database {
 
 /// What tells one store from another.
 #[derive(Clone, Copy, Debug)]
-pub struct Survey {
+pub struct StoreIdentity {
     pub version: i64,
     /// A file gets one when a hub of a version after 0.1.0 opens it.
     pub identity: Option<i64>,
@@ -89,7 +89,7 @@ impl Database {
     }
 
     /// `None` if it holds no store. It reads both ends of each table, whatever their size.
-    pub async fn survey(&self) -> Result<Option<Survey>, Error> {
+    pub async fn survey(&self) -> Result<Option<StoreIdentity>, Error> {
         let (has_table, orders) = match self.relay {
             Some(_) => ("SELECT COUNT(to_regclass($1))", &[""][..]),
             None => (
@@ -123,7 +123,7 @@ impl Database {
             return Err(Error::Damaged("its count of runs has gone".to_owned()));
         }
         let identity = counter(&self.writer, "store").await?;
-        Ok(Some(Survey { version, identity }))
+        Ok(Some(StoreIdentity { version, identity }))
     }
 
     /// Reads every page of a file, on a connection of its own. A server looks after its pages itself.
@@ -153,17 +153,17 @@ impl Database {
         if !["UTF8", "SQL_ASCII"].contains(&&*encoding) {
             return Err(Error::Encoding(encoding));
         }
-        tenancy::lock(&self.writer).await
+        hub_lock::lock(&self.writer).await
     }
 
     /// Creates or migrates its tables. For a file, only one process may do that at a time.
     pub async fn into_store(self) -> Result<Store, Error> {
         match self.prepare().await {
-            Ok((identity, tenancy, watch)) => Ok(Store {
+            Ok((identity, hub_lock, watch)) => Ok(Store {
                 writer: self.writer,
                 readers: self.readers,
                 identity,
-                tenancy: tenancy.map(Arc::new),
+                hub_lock: hub_lock.map(Arc::new),
                 watch: watch.map(Arc::new),
                 _relay: self.relay.map(Arc::new),
             }),
@@ -174,7 +174,7 @@ impl Database {
         }
     }
 
-    async fn prepare(&self) -> Result<(i64, Option<Tenancy>, Option<Watch>), Error> {
+    async fn prepare(&self) -> Result<(i64, Option<HubLock>, Option<Watch>), Error> {
         self.claim().await?;
         schema::migrate(&mut *self.writer.acquire().await?, schema::VERSION).await?;
         let identity = match counter(&self.writer, "store").await? {
@@ -187,7 +187,7 @@ impl Database {
             }
         };
         Ok(match &self.location {
-            Location::Server(_) => (identity, Some(Tenancy::begin(&self.writer).await?), None),
+            Location::Server(_) => (identity, Some(HubLock::begin(&self.writer).await?), None),
             Location::File(path, Durability::PowerLoss) => {
                 let watch = Watch::begin(path, self.options.connect().await?).await?;
                 (identity, None, Some(watch))

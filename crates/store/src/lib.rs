@@ -11,6 +11,7 @@ mod dump;
 mod error;
 mod file;
 mod formats;
+mod hub_lock;
 mod location;
 mod models;
 mod postgres;
@@ -24,7 +25,6 @@ mod seconds;
 mod series;
 mod suites;
 mod teams;
-mod tenancy;
 mod write;
 
 use std::path::Path;
@@ -33,7 +33,7 @@ use std::sync::Arc;
 use sqlx::AnyPool;
 use testrig_protocol::RunId;
 
-pub use crate::database::{Database, Survey};
+pub use crate::database::{Database, StoreIdentity};
 pub use crate::dump::{Loader, Rows};
 pub use crate::error::Error;
 pub use crate::location::{Durability, Location};
@@ -48,7 +48,7 @@ pub struct Store {
     readers: AnyPool,
     identity: i64,
     /// Of a server's database. A file is guarded by a lock on its folder.
-    tenancy: Option<Arc<tenancy::Tenancy>>,
+    hub_lock: Option<Arc<hub_lock::HubLock>>,
     /// Of a hub's own file.
     watch: Option<Arc<file::Watch>>,
     _relay: Option<Arc<postgres::Relay>>,
@@ -73,8 +73,8 @@ impl Store {
 
     /// Checks that the database is still there, and still this hub's. It is to be called every few seconds.
     pub async fn hold(&self) -> Result<(), Error> {
-        if let Some(tenancy) = &self.tenancy {
-            tenancy.renew(&mut *self.writer.acquire().await?).await?;
+        if let Some(hub_lock) = &self.hub_lock {
+            hub_lock.renew(&mut *self.writer.acquire().await?).await?;
         }
         self.checkpoint().await
     }

@@ -26,7 +26,7 @@ impl Store {
         // In SQLite, a deferred transaction that reads first cannot wait for another process's write.
         Ok(self
             .writer()?
-            .begin_with(if self.tenancy.is_some() {
+            .begin_with(if self.hub_lock.is_some() {
                 "BEGIN"
             } else {
                 "BEGIN IMMEDIATE"
@@ -37,17 +37,17 @@ impl Store {
     /// Stores all of a batch, or none of it. After an error, the next call must be for the same batch.
     pub async fn commit(&self, batch: &Batch) -> Result<(), Error> {
         let mut transaction = self.begin().await?;
-        let is_new = match &self.tenancy {
-            Some(tenancy) => tenancy.admit_batch(&mut transaction).await?,
+        let is_new = match &self.hub_lock {
+            Some(hub_lock) => hub_lock.admit_batch(&mut transaction).await?,
             None => true,
         };
         if is_new {
             put_batch(&mut transaction, batch).await?;
         }
         transaction.commit().await?;
-        self.tenancy
+        self.hub_lock
             .iter()
-            .for_each(|tenancy| tenancy.count_batch());
+            .for_each(|hub_lock| hub_lock.count_batch());
         Ok(())
     }
 }

@@ -9,43 +9,47 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::Suite;
-use crate::board::{Board, Gate};
+use crate::slot_state::{Gate, SlotState};
 
 /// A report ends with the attempt that takes it past this.
 const REPORT_BYTES: usize = 256 << 10;
 
 /// Dropping it ends all its processes.
 pub struct Engine {
-    board: watch::Sender<Board>,
+    slot_state: watch::Sender<SlotState>,
     slots: JoinSet<()>,
 }
 
 impl Engine {
     pub fn start(suite: &Arc<Suite>) -> Self {
-        let (board, mut slots) = (watch::Sender::new(Board::default()), JoinSet::new());
+        let (slot_state, mut slots) = (watch::Sender::new(SlotState::default()), JoinSet::new());
         for number in 0..suite.slots() {
             let runner = suite.launcher.clone().runner(suite.slot(number));
-            board.send_modify(|board| board.standing_by.extend(runner.is_warm().then_some(number)));
+            slot_state.send_modify(|slot_state| {
+                slot_state
+                    .standing_by
+                    .extend(runner.is_warm().then_some(number))
+            });
             slots.spawn(crate::slot::work(
                 number,
                 suite.clone(),
-                board.clone(),
+                slot_state.clone(),
                 runner,
             ));
         }
-        Self { board, slots }
+        Self { slot_state, slots }
     }
 
     pub fn obey(&self, revision: u32, sequences: &[TestSequence], halted: bool) {
-        self.board.send_modify(|board| {
-            board.halted |= halted;
-            board.obey(revision, sequences);
+        self.slot_state.send_modify(|slot_state| {
+            slot_state.halted |= halted;
+            slot_state.obey(revision, sequences);
         });
     }
 
     /// Why the framework wants no more tests run.
     pub fn halt(&self) -> Option<String> {
-        self.board.borrow().halt.clone()
+        self.slot_state.borrow().halt.clone()
     }
 
     /// Without a lease no test may run.
@@ -67,19 +71,19 @@ impl Engine {
     }
 
     fn shift(&self, next: impl FnOnce(Gate) -> Gate) {
-        self.board.send_if_modified(|board| {
-            let next = next(board.gate);
-            std::mem::replace(&mut board.gate, next) != next
+        self.slot_state.send_if_modified(|slot_state| {
+            let next = next(slot_state.gate);
+            std::mem::replace(&mut slot_state.gate, next) != next
         });
     }
 
     /// Waits until there is something to report or, if `urgent`, something that should not wait.
     /// It is safe to cancel.
-    pub fn news(&self, urgent: bool) -> impl Future<Output = ()> + use<> {
-        let mut board = self.board.subscribe();
+    pub fn has_update(&self, urgent: bool) -> impl Future<Output = ()> + use<> {
+        let mut slot_state = self.slot_state.subscribe();
         async move {
-            _ = board
-                .wait_for(|board| board.urgent || board.news && !urgent)
+            _ = slot_state
+                .wait_for(|slot_state| slot_state.urgent || slot_state.has_update && !urgent)
                 .await
         }
     }
@@ -95,30 +99,36 @@ impl Engine {
     }
 
     pub fn has_results(&self) -> bool {
-        let board = self.board.borrow();
-        !board.attempts.is_empty() || !board.late.is_empty()
+        let slot_state = self.slot_state.borrow();
+        !slot_state.attempts.is_empty() || !slot_state.late.is_empty()
     }
 
     pub fn collect(&self) -> JobUpdate {
-        let mut news = JobUpdate::default();
-        self.board.send_modify(|board| {
+        let mut update = JobUpdate::default();
+        self.slot_state.send_modify(|slot_state| {
             let mut bytes = 0;
-            while let Some(attempt) = board.attempts.pop_front_if(|_| bytes < REPORT_BYTES) {
+            while let Some(attempt) = slot_state.attempts.pop_front_if(|_| bytes < REPORT_BYTES) {
                 bytes += attempt
                     .cases
                     .iter()
                     .map(|case| 200 + case.output.len())
                     .sum::<usize>();
-                news.attempts.push(attempt);
+                update.attempts.push(attempt);
             }
             // Until the hub has its result, it must not take a test for one that never began.
-            let unreported = board.attempts.iter().map(|attempt| attempt.test);
-            news.running = board.running.iter().copied().chain(unreported).collect();
-            if board.attempts.is_empty() {
-                (news.late, board.news, board.urgent) = (take(&mut board.late), false, false);
+            let unreported = slot_state.attempts.iter().map(|attempt| attempt.test);
+            update.running = slot_state
+                .running
+                .iter()
+                .copied()
+                .chain(unreported)
+                .collect();
+            if slot_state.attempts.is_empty() {
+                (update.late, slot_state.has_update, slot_state.urgent) =
+                    (take(&mut slot_state.late), false, false);
             }
-            news.warnings = take(&mut board.warnings);
+            update.warnings = take(&mut slot_state.warnings);
         });
-        news
+        update
     }
 }

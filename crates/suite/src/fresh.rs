@@ -13,11 +13,11 @@ const LARGEST: u64 = 1_000_000_000;
 const SHARED_NAMES: [&str; 2] = [".git", "node_modules"];
 const SHARED_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
-pub(crate) struct Pristine {
+pub(crate) struct CleanCopy {
     folder: PathBuf,
 }
 
-impl Pristine {
+impl CleanCopy {
     pub fn keep(place: &Place) -> io::Result<Self> {
         let folder = place.scratch.join("pristine");
         let mut shared = testrig_os::folders::private().to_vec();
@@ -59,7 +59,7 @@ impl Pristine {
     }
 }
 
-impl Drop for Pristine {
+impl Drop for CleanCopy {
     /// It may hold a deployed secret, and the run's folder is kept.
     fn drop(&mut self) {
         let _ = fs::remove_dir_all(&self.folder);

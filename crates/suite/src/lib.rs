@@ -10,7 +10,6 @@
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod binaries;
-mod board;
 mod cases;
 mod engine;
 mod framework;
@@ -26,6 +25,7 @@ mod results;
 mod rust;
 mod selection;
 mod slot;
+mod slot_state;
 mod suite;
 mod units;
 

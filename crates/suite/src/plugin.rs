@@ -27,7 +27,7 @@ pub(crate) const LEAST_TEARDOWN: Duration = Duration::from_secs(30);
 pub(crate) enum Order<'a> {
     /// The first order to a controller: whether it is to collect tests itself.
     Collect(bool),
-    /// Answered by `ListedTest`.
+    /// Answered by `Listed`.
     List(()),
     /// Answered by `Began` and `Result`, or by `Halt` alone. The test `next` is likely to follow.
     Run {
@@ -45,7 +45,7 @@ pub(crate) enum Order<'a> {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Message {
-    Started(Wishes),
+    Started(RunOptions),
     Listed(Collection),
     /// A fixture of the test before failed as it was torn down.
     Late(Verdict),
@@ -61,7 +61,7 @@ pub(crate) enum Message {
 /// What the command and the project's configuration ask for.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Wishes {
+pub(crate) struct RunOptions {
     /// It asks for several processes itself, and for at most so many.
     pub is_parallel: bool,
     pub at_once: Option<u32>,
@@ -140,12 +140,12 @@ pub(crate) struct Session {
 }
 
 /// A session that nobody is talking to. Its output is still read, so that it never blocks.
-pub(crate) struct Parked {
+pub(crate) struct IdleSession {
     wake: oneshot::Sender<()>,
     task: JoinSet<Session>,
 }
 
-impl Parked {
+impl IdleSession {
     pub async fn wake(mut self) -> Option<Session> {
         drop(self.wake);
         self.task.join_next().await?.ok()
@@ -233,7 +233,7 @@ impl Session {
         }
     }
 
-    pub fn park(mut self) -> Parked {
+    pub fn park(mut self) -> IdleSession {
         let ((wake, woken), mut task) = (oneshot::channel(), JoinSet::new());
         task.spawn(async move {
             let listen = async { while self.hear(Instant::now() + UNLIMITED).await.is_ok() {} };
@@ -243,7 +243,7 @@ impl Session {
             }
             self
         });
-        Parked { wake, task }
+        IdleSession { wake, task }
     }
 
     /// A process that cannot be told shows as one that has ended.

@@ -103,7 +103,7 @@ pub(crate) struct Outputs {
 }
 
 /// The same after the tests, and before the framework's end.
-pub(crate) struct Look {
+pub(crate) struct OutputSnapshot {
     /// Each with its place among what is returned, and with its files.
     tops: Vec<(PathBuf, PathBuf, Stamps)>,
     /// The named paths that are the work of this run.
@@ -127,7 +127,7 @@ impl Outputs {
     }
 
     /// `further` words count as the command's, within the project.
-    pub fn look(&self, further: &[String]) -> Look {
+    pub fn snapshot(&self, further: &[String]) -> OutputSnapshot {
         let inside = stamps(&self.root, usize::MAX).unwrap_or_default();
         let mut tops = vec![(self.root.clone(), "inside".into(), inside)];
         for (text, path) in named(&self.words, &self.folder) {
@@ -146,11 +146,11 @@ impl Outputs {
             },
             false => self.absent.contains(path),
         });
-        Look { tops, new }
+        OutputSnapshot { tops, new }
     }
 }
 
-impl Look {
+impl OutputSnapshot {
     /// Copies what is to go back into `reports`. What has changed since only counts if it `is_whole`.
     pub fn copy(self, is_whole: bool, reports: &Path, mask: &Mask) -> io::Result<()> {
         for (top, place, before) in &self.tops {

@@ -8,15 +8,15 @@ use std::time::Duration;
 use testrig_protocol::suite::{Attempt, Case, Outcome, TestOrder};
 use tokio::sync::watch;
 
-use crate::board::Board;
 use crate::framework::Key;
+use crate::slot_state::SlotState;
 use crate::suite::Entry;
 use crate::{Suite, cases};
 
 pub(crate) struct Results {
     pub slot: u32,
     pub suite: Arc<Suite>,
-    board: watch::Sender<Board>,
+    slot_state: watch::Sender<SlotState>,
     /// The turns that have no result yet, and those of them that have begun.
     in_hand: BTreeMap<Key, TestOrder>,
     begun: BTreeSet<Key>,
@@ -28,11 +28,11 @@ pub(crate) struct Results {
 }
 
 impl Results {
-    pub fn new(slot: u32, suite: Arc<Suite>, board: watch::Sender<Board>) -> Self {
+    pub fn new(slot: u32, suite: Arc<Suite>, slot_state: watch::Sender<SlotState>) -> Self {
         Self {
             slot,
             suite,
-            board,
+            slot_state,
             in_hand: BTreeMap::new(),
             begun: BTreeSet::new(),
             trial: None,
@@ -53,7 +53,7 @@ impl Results {
 
     /// Whether no further test should begin.
     pub fn is_halted(&self) -> bool {
-        self.board.borrow().halted
+        self.slot_state.borrow().halted
     }
 
     /// The tests that follow share no memory with those so far.
@@ -65,9 +65,9 @@ impl Results {
         if let Some(test) = self.in_hand.get(&key).map(|order| order.test)
             && self.begun.insert(key)
         {
-            self.board.send_if_modified(|board| {
-                let is_new = board.running.insert(test);
-                board.news |= is_new;
+            self.slot_state.send_if_modified(|slot_state| {
+                let is_new = slot_state.running.insert(test);
+                slot_state.has_update |= is_new;
                 is_new
             });
         }
@@ -81,7 +81,7 @@ impl Results {
             .for_each(|case| self.suite.setting.built.restore_paths(case));
         if let Some(order) = self.in_hand.remove(&key) {
             self.begun.remove(&key);
-            self.book(&order, time, cases);
+            self.record(&order, time, cases);
             self.done.insert(key, (order, self.chain()));
             return true;
         }
@@ -95,35 +95,36 @@ impl Results {
             chain: *chain,
             ..self.attempt(order, time, worst)
         };
-        self.change(|board| {
-            board.late.push(late);
-            board.news = true;
+        self.change(|slot_state| {
+            slot_state.late.push(late);
+            slot_state.has_update = true;
         });
         true
     }
 
     pub fn warn(&self, warning: String) {
-        self.change(|board| {
-            board.warnings.push(warning);
-            board.news = true;
+        self.change(|slot_state| {
+            slot_state.warnings.push(warning);
+            slot_state.has_update = true;
         });
     }
 
     /// Ends the whole suite, because the framework says so. `why` follows the word "because".
     pub fn halt(&self, why: String) {
-        self.change(|board| {
-            board.halt.get_or_insert(why);
-            (board.halted, board.urgent) = (true, true);
+        self.change(|slot_state| {
+            slot_state.halt.get_or_insert(why);
+            (slot_state.halted, slot_state.urgent) = (true, true);
         });
     }
 
-    pub(crate) fn subscribe(&self) -> watch::Receiver<Board> {
-        self.board.subscribe()
+    pub(crate) fn subscribe(&self) -> watch::Receiver<SlotState> {
+        self.slot_state.subscribe()
     }
 
-    pub(crate) fn change<T>(&self, change: impl FnOnce(&mut Board) -> T) -> T {
+    pub(crate) fn change<T>(&self, change: impl FnOnce(&mut SlotState) -> T) -> T {
         let mut result = None;
-        self.board.send_modify(|board| result = Some(change(board)));
+        self.slot_state
+            .send_modify(|slot_state| result = Some(change(slot_state)));
         result.expect("the change has been made")
     }
 
@@ -133,7 +134,7 @@ impl Results {
         for order in orders {
             match &suite.entries[order.index as usize] {
                 Entry::Run(key) => _ = self.in_hand.insert(*key, order),
-                Entry::Known(case) => self.book(&order, Duration::ZERO, vec![case.clone()]),
+                Entry::Known(case) => self.record(&order, Duration::ZERO, vec![case.clone()]),
             }
         }
     }
@@ -142,12 +143,12 @@ impl Results {
         self.trial = Some(order);
     }
 
-    pub(crate) fn book_trial(&mut self, attempt: Attempt) {
+    pub(crate) fn record_trial(&mut self, attempt: Attempt) {
         self.trial = None;
-        self.change(|board| {
-            board.running.remove(&attempt.test);
-            board.attempts.push_back(attempt);
-            (board.news, board.urgent) = (true, true);
+        self.change(|slot_state| {
+            slot_state.running.remove(&attempt.test);
+            slot_state.attempts.push_back(attempt);
+            (slot_state.has_update, slot_state.urgent) = (true, true);
         });
     }
 
@@ -183,7 +184,7 @@ impl Results {
         }
     }
 
-    fn book(&self, order: &TestOrder, time: Duration, cases: Vec<Case>) {
+    fn record(&self, order: &TestOrder, time: Duration, cases: Vec<Case>) {
         let (suite, tests) = (&self.suite, &self.suite.setting.tests);
         let mut cases = cases::tidy(cases, time, &suite.setting.place.mask);
         suite
@@ -204,15 +205,15 @@ impl Results {
             .values()
             .next()
             .filter(|_| self.begun.is_empty());
-        self.change(|board| {
-            board.failures += u32::from(failed && tests.retries == 0);
-            board.halted |= most.is_some_and(|most| board.failures >= most);
-            board.urgent |= failed && most.is_some()
-                || self.in_hand.is_empty() && board.is_short_of_work(self.slot);
-            board.running.remove(&order.test);
-            board.running.extend(following.map(|order| order.test));
-            board.attempts.extend(parts);
-            board.news = true;
+        self.change(|slot_state| {
+            slot_state.failures += u32::from(failed && tests.retries == 0);
+            slot_state.halted |= most.is_some_and(|most| slot_state.failures >= most);
+            slot_state.urgent |= failed && most.is_some()
+                || self.in_hand.is_empty() && slot_state.is_short_of_work(self.slot);
+            slot_state.running.remove(&order.test);
+            slot_state.running.extend(following.map(|order| order.test));
+            slot_state.attempts.extend(parts);
+            slot_state.has_update = true;
         });
     }
 }

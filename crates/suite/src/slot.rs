@@ -1,4 +1,4 @@
-//! The life of one slot: take turns from the board, and have its runner run them.
+//! The life of one slot: take turns from the shared state, and have its runner run them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,9 +8,9 @@ use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 
 use crate::Suite;
-use crate::board::{Board, Gate};
 use crate::framework::{Runner, Slot};
 use crate::results::Results;
+use crate::slot_state::{Gate, SlotState};
 
 /// For fixtures, in a run that has been cut short.
 const LAST_TEARDOWN: Duration = Duration::from_secs(10);
@@ -18,19 +18,19 @@ const LAST_TEARDOWN: Duration = Duration::from_secs(10);
 pub(crate) async fn work(
     number: u32,
     suite: Arc<Suite>,
-    sender: watch::Sender<Board>,
+    sender: watch::Sender<SlotState>,
     mut runner: Box<dyn Runner>,
 ) {
-    let (mut board, mut results) = (sender.subscribe(), Results::new(number, suite, sender));
-    let is_over = |board: &Board| matches!(board.gate, Gate::Closing | Gate::Closed);
-    while board
+    let (mut slot_state, mut results) = (sender.subscribe(), Results::new(number, suite, sender));
+    let is_over = |slot_state: &SlotState| matches!(slot_state.gate, Gate::Closing | Gate::Closed);
+    while slot_state
         .wait_for(|b| is_over(b) || b.has_work_for(number))
         .await
         .is_ok_and(|b| !is_over(&b))
     {
         let interrupted = async {
-            _ = board
-                .wait_for(|board| matches!(board.gate, Gate::Paused | Gate::Closed))
+            _ = slot_state
+                .wait_for(|slot_state| matches!(slot_state.gate, Gate::Paused | Gate::Closed))
                 .await;
         };
         tokio::select! {
@@ -39,18 +39,20 @@ pub(crate) async fn work(
             () = step(&mut *runner, &mut results) => {}
         }
         let (left, is_warm) = (results.give_up(), runner.is_warm());
-        results.change(|board| {
+        results.change(|slot_state| {
             if !left.is_empty() {
-                board.put_back(number, left);
+                slot_state.put_back(number, left);
             }
-            match is_warm && !board.has_own_work(number) {
-                true => board.standing_by.insert(number),
-                false => board.standing_by.remove(&number),
+            match is_warm && !slot_state.has_own_work(number) {
+                true => slot_state.standing_by.insert(number),
+                false => slot_state.standing_by.remove(&number),
             };
         });
     }
     let cut_short = async {
-        _ = board.wait_for(|board| board.gate == Gate::Closed).await;
+        _ = slot_state
+            .wait_for(|slot_state| slot_state.gate == Gate::Closed)
+            .await;
         tokio::time::sleep(LAST_TEARDOWN).await;
     };
     tokio::select! {
@@ -61,23 +63,25 @@ pub(crate) async fn work(
 
 async fn step(runner: &mut dyn Runner, results: &mut Results) {
     let (number, suite) = (results.slot, results.suite.clone());
-    if let Some(order) = results.change(|board| board.take_trial(number)) {
+    if let Some(order) = results.change(|slot_state| slot_state.take_trial(number)) {
         results.hold_trial(order.clone());
         // The trial has this slot's number, and so its ports and databases.
         runner.close(results).await;
         let attempt = trial(&order, results).await;
-        return results.book_trial(attempt);
+        return results.record_trial(attempt);
     }
     if !runner.is_warm() {
-        results.change(|board| board.has_own_work(number) || board.standing_by.insert(number));
-        let mut board = results.subscribe();
+        results.change(|slot_state| {
+            slot_state.has_own_work(number) || slot_state.standing_by.insert(number)
+        });
+        let mut slot_state = results.subscribe();
         tokio::select! {
             () = runner.warm() => {}
-            () = async { _ = board.wait_for(|board| board.gate != Gate::Open).await } => return,
+            () = async { _ = slot_state.wait_for(|slot_state| slot_state.gate != Gate::Open).await } => return,
         }
     }
-    let (orders, next) = results.change(|board| {
-        board.take(number, |first, other, count| {
+    let (orders, next) = results.change(|slot_state| {
+        slot_state.take(number, |first, other, count| {
             suite.joins(first, other, count)
         })
     });
@@ -117,20 +121,20 @@ async fn trial(order: &TestOrder, own: &Results) -> Attempt {
         ..suite.slot(own.slot)
     };
     let mut copy = None;
-    if let Some(pristine) = suite.pristine.clone().filter(|_| order.fresh) {
+    if let Some(clean_copy) = suite.clean_copy.clone().filter(|_| order.fresh) {
         let mut place = slot.place.clone();
         if let Ok(Ok((folder, place))) =
-            spawn_blocking(move || pristine.lend(&mut place).map(|folder| (folder, place))).await
+            spawn_blocking(move || clean_copy.lend(&mut place).map(|folder| (folder, place))).await
         {
             (copy, slot.place) = (Some(folder), place);
         }
     }
-    // Its results go to a board of their own.
-    let board = watch::Sender::new(Board::default());
+    // Its results go to a shared state of their own.
+    let slot_state = watch::Sender::new(SlotState::default());
     // To repeat a build's result would be no evidence.
     if suite.key(order.index).is_some() {
         let (mut results, mut runner) = (
-            Results::new(own.slot, suite.clone(), board.clone()),
+            Results::new(own.slot, suite.clone(), slot_state.clone()),
             suite.launcher.clone().runner(slot),
         );
         results.hold(vec![order.clone()]);
@@ -138,8 +142,8 @@ async fn trial(order: &TestOrder, own: &Results) -> Attempt {
         runner.close(&mut results).await;
     }
     _ = spawn_blocking(move || drop(copy)).await;
-    let board = board.borrow();
-    let attempts = || board.attempts.iter().chain(&board.late);
+    let slot_state = slot_state.borrow();
+    let attempts = || slot_state.attempts.iter().chain(&slot_state.late);
     let worst = attempts().map(|attempt| Case::worst(&attempt.cases)).max();
     Attempt {
         test: order.test,

@@ -12,7 +12,7 @@ use tokio::task::spawn_blocking;
 
 use crate::cases::{Ids, Parts};
 use crate::framework::{self, Key, Launcher, Setting, Slot};
-use crate::fresh::Pristine;
+use crate::fresh::CleanCopy;
 use crate::reports::Outputs;
 use crate::selection::Selection;
 use crate::{Built, Evidence, Fault, Place, check_count};
@@ -38,7 +38,7 @@ pub struct Suite {
     pub(crate) selection: Selection,
     pub(crate) setting: Arc<Setting>,
     pub(crate) launcher: Arc<dyn Launcher>,
-    pub(crate) pristine: Option<Arc<Pristine>>,
+    pub(crate) clean_copy: Option<Arc<CleanCopy>>,
     pub(crate) parts: Parts,
     limit: Duration,
     outputs: Option<Arc<Outputs>>,
@@ -93,7 +93,7 @@ impl Suite {
             units,
             selection,
             launcher: listing.launcher,
-            pristine: None,
+            clean_copy: None,
             parts: Parts::default(),
             limit: limit.max(listing.patience.filter(|_| is_default).unwrap_or_default()),
             outputs: outputs.map(Arc::new),
@@ -101,8 +101,8 @@ impl Suite {
         };
         if tests.diagnose > 0 {
             let place = suite.setting.place.clone();
-            match spawn_blocking(move || Pristine::keep(&place)).await? {
-                Ok(pristine) => suite.pristine = Some(pristine.into()),
+            match spawn_blocking(move || CleanCopy::keep(&place)).await? {
+                Ok(clean_copy) => suite.clean_copy = Some(clean_copy.into()),
                 Err(why) => suite.notes.push(format!("diagnosis uses the folder as the suite leaves it, because it cannot be copied: {why}")),
             }
         }
@@ -181,7 +181,8 @@ impl Suite {
     ) -> Result<Conclusion, Fault> {
         let (outputs, is_whole) = (self.outputs.clone(), others.is_some());
         let words = self.launcher.further_words().to_vec();
-        let before = spawn_blocking(move || outputs.map(|outputs| outputs.look(&words))).await?;
+        let before =
+            spawn_blocking(move || outputs.map(|outputs| outputs.snapshot(&words))).await?;
         let finished = self.launcher.finish(others).await;
         if let Some(before) = before {
             let (reports, mask) = (reports.to_owned(), self.setting.place.mask.clone());

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use testrig_client::{Access, Backoff, Error, Socket};
-use testrig_executor::{Fault, Performer, Timer};
+use testrig_executor::{Fault, StepRunner, Timer};
 use testrig_protocol::RunId;
 use testrig_protocol::handshake::Endpoint;
 use testrig_protocol::model::{
@@ -74,10 +74,10 @@ async fn hear(socket: &mut Socket, patience: Duration) -> Result<ToExecutor, Err
 }
 
 impl Link<'_> {
-    pub async fn serve(mut self, mut performer: Performer) -> Result<(), Fault> {
+    pub async fn serve(mut self, mut step_runner: StepRunner) -> Result<(), Fault> {
         let (mut backoff, mut heard) = (Backoff::default(), Instant::now());
         loop {
-            match self.converse(&mut performer, &mut heard).await {
+            match self.converse(&mut step_runner, &mut heard).await {
                 Ok(()) => break,
                 Err(Break::Own(fault)) => return Err(fault),
                 Err(Break::Hub(_))
@@ -91,7 +91,7 @@ impl Link<'_> {
                 Err(Break::Hub(_)) => sleep(backoff.next(LONGEST_BACKOFF)).await,
             }
         }
-        performer.finish().await;
+        step_runner.finish().await;
         Ok(())
     }
 
@@ -130,7 +130,7 @@ impl Link<'_> {
 
     async fn converse(
         &mut self,
-        performer: &mut Performer,
+        step_runner: &mut StepRunner,
         heard: &mut Instant,
     ) -> Result<(), Break> {
         let mut socket = Socket::dial(self.access, Endpoint::Executor).await?;
@@ -164,7 +164,7 @@ impl Link<'_> {
             };
             self.hello.unheard = None;
             let mut timer = Timer::new(step_limit);
-            let work = performer.perform(&step, walk, &mut timer);
+            let work = step_runner.perform(&step, walk, &mut timer);
             let outcome = match self.see_through(&step.name, work, socket.receive()).await {
                 ControlFlow::Continue(outcome) => outcome,
                 ControlFlow::Break(end) => return end.map_err(Break::Own),
@@ -183,7 +183,7 @@ impl Link<'_> {
             // To shrink a step that hangs would take its whole time in each walk.
             let is_leaving = *self.orders.borrow() != Order::Work
                 || timer.has_run_out()
-                || performer.has_ended();
+                || step_runner.has_ended();
             socket
                 .send(&FromExecutor::Answer(answer, is_leaving))
                 .await?;

@@ -143,32 +143,34 @@ async fn work(
     joined: &watch::Sender<Option<RunId>>,
 ) -> Result<(), Fault> {
     testrig_os::process::crash_point("model");
-    let performers = spec.method.performers(spec.count, &spec.mask).await?;
-    let each = (1..).zip(performers).map(|(number, performer): (u32, _)| {
-        let name = if spec.count == 1 {
-            spec.name.clone()
-        } else {
-            format!("{}/{number}", spec.name)
-        };
-        let link = Link {
-            access: &spec.access,
-            wanted: spec.wanted.clone(),
-            memory: (&spec.memory, number),
-            hello: spec
-                .memory
-                .lock()
-                .remove(&number)
-                .unwrap_or_else(|| ExecutorHello {
-                    name,
-                    key: Some(Instance(rand::random())),
-                    ..ExecutorHello::default()
-                }),
-            mask: &spec.mask,
-            orders: orders.clone(),
-            joined,
-        };
-        link.serve(performer)
-    });
+    let step_runners = spec.method.step_runners(spec.count, &spec.mask).await?;
+    let each = (1..)
+        .zip(step_runners)
+        .map(|(number, step_runner): (u32, _)| {
+            let name = if spec.count == 1 {
+                spec.name.clone()
+            } else {
+                format!("{}/{number}", spec.name)
+            };
+            let link = Link {
+                access: &spec.access,
+                wanted: spec.wanted.clone(),
+                memory: (&spec.memory, number),
+                hello: spec
+                    .memory
+                    .lock()
+                    .remove(&number)
+                    .unwrap_or_else(|| ExecutorHello {
+                        name,
+                        key: Some(Instance(rand::random())),
+                        ..ExecutorHello::default()
+                    }),
+                mask: &spec.mask,
+                orders: orders.clone(),
+                joined,
+            };
+            link.serve(step_runner)
+        });
     let outcomes = join_all(each).await;
     outcomes.into_iter().reduce(Result::or).unwrap_or(Ok(()))
 }

@@ -7,7 +7,7 @@ mod suite;
 
 use testrig_plan::{Plan, Work};
 
-pub use self::load::Rehearsal;
+pub use self::load::DryRun;
 use crate::job::JobKind;
 
 pub(crate) fn of(plan: &Plan) -> Box<dyn JobKind> {

@@ -32,7 +32,7 @@ pub struct Args {
     layers: LayerArgs,
 }
 
-struct Tape {
+struct Capture {
     file: NewFile,
     exchanges: Vec<Exchange>,
     bytes: usize,
@@ -40,9 +40,9 @@ struct Tape {
     saved: usize,
 }
 
-impl Tape {
-    fn take(&mut self, passage: Result<Exchange, String>) {
-        match passage {
+impl Capture {
+    fn take(&mut self, captured: Result<Exchange, String>) {
+        match captured {
             Err(why) => tell(format!("not recorded: {why}")),
             Ok(exchange) => {
                 let Exchange {
@@ -95,8 +95,8 @@ pub async fn run(args: Args) -> Outcome {
     tell(format!(
         "use that address in place of {target}; Ctrl-C ends the recording"
     ));
-    let (mut tape, mut due) = (
-        Tape {
+    let (mut capture, mut due) = (
+        Capture {
             file: args.file,
             exchanges: Vec::new(),
             bytes: 0,
@@ -104,13 +104,13 @@ pub async fn run(args: Args) -> Outcome {
         },
         Instant::now(),
     );
-    while tape.bytes < MOST_BYTES {
+    while capture.bytes < MOST_BYTES {
         tokio::select! {
-            passage = proxy.next() => tape.take(passage),
+            captured = proxy.next() => capture.take(captured),
             // So that even a process that is killed leaves a script.
-            () = sleep_until(due), if tape.saved < tape.exchanges.len() => {
+            () = sleep_until(due), if capture.saved < capture.exchanges.len() => {
                 let began = Instant::now();
-                if let Err(failure) = tape.save() {
+                if let Err(failure) = capture.save() {
                     failure.and("the recording goes on").report();
                 }
                 due = Instant::now() + LEAST_GAP.max(began.elapsed() * 20);
@@ -118,18 +118,21 @@ pub async fn run(args: Args) -> Outcome {
             _ = signals.next() => break,
         }
     }
-    if tape.bytes >= MOST_BYTES {
+    if capture.bytes >= MOST_BYTES {
         tell("note: the recording has reached 256 MiB, and ends here");
     }
-    while let Some(passage) = proxy.ready() {
-        tape.take(passage);
+    while let Some(captured) = proxy.ready() {
+        capture.take(captured);
     }
-    if tape.exchanges.is_empty() {
+    if capture.exchanges.is_empty() {
         return Err(Failure::incomplete(format!(
             "no exchange was recorded, so {} was not written",
-            tape.file.output.display()
+            capture.file.output.display()
         )));
     }
-    let recording = tape.save()?;
-    tape.file.describe(&recording).map(|()| ExitCode::SUCCESS)
+    let recording = capture.save()?;
+    capture
+        .file
+        .describe(&recording)
+        .map(|()| ExitCode::SUCCESS)
 }

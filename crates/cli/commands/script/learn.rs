@@ -9,7 +9,7 @@ use testrig_planfile::{Draft, Flags};
 use testrig_protocol::Verdict;
 use testrig_protocol::replay::Reason;
 use testrig_protocol::units::{self, counted, printable};
-use testrig_replay::{Caveat, Document, Lesson, Lessons, Script, Solo, save};
+use testrig_replay::{Caveat, Document, Learner, LocalReplay, RuleSummary, Script, save};
 
 use crate::failure::{Failure, Outcome};
 use crate::layers::LayerArgs;
@@ -49,26 +49,27 @@ pub struct Args {
 pub async fn run(args: Args) -> Outcome {
     let mut flags = args.values.add_to(Flags::default());
     flags.replay.ignorecontent = Some(false);
-    let mut solo = Solo::new(args.layers.lay(Draft::from_script(&args.script), flags)?).await?;
+    let mut local_replay =
+        LocalReplay::new(args.layers.lay(Draft::from_script(&args.script), flags)?).await?;
     let document = Document::read(&args.script)?;
     let (cases, may_write) = (
         &document.script.cases,
         args.allow_writes || ask(&document.script, args.passes)?,
     );
-    let (mut lessons, mut unseen) = (Lessons::default(), 0);
+    let (mut learner, mut unseen) = (Learner::default(), 0);
     for pass in 1..=args.passes {
         tell(format!("pass {pass} of {}", args.passes));
         reset(args.reset.as_deref()).await?;
-        lessons.note_time(SystemTime::now());
-        solo.begin();
+        learner.note_time(SystemTime::now());
+        local_replay.begin();
         unseen = 0;
         for (number, case) in cases.iter().enumerate() {
             if !may_write && !case.request.method.is_safe() {
-                solo.skip(number);
+                local_replay.skip(number);
                 unseen += 1;
                 continue;
             }
-            let played = solo.play(number).await;
+            let played = local_replay.play(number).await;
             if played.reason == Some(Reason::Error) || played.on_secondary {
                 let why = if played.on_secondary {
                     "the primary server cannot be reached".to_owned()
@@ -81,22 +82,22 @@ pub async fn run(args: Args) -> Outcome {
                 );
             }
             unseen += u64::from(played.reason == Some(Reason::Blocked));
-            lessons.take(number, played);
+            learner.take(number, played);
         }
         if pass == 1 {
             tokio::time::sleep(TICK).await;
         }
     }
-    lessons.note_time(SystemTime::now());
+    learner.note_time(SystemTime::now());
     reset(args.reset.as_deref()).await?;
     let (learned, path) = (
-        lessons.conclude(&document)?,
+        learner.conclude(&document)?,
         args.output.as_ref().unwrap_or(&args.script),
     );
     if !learned.added.is_empty() || !learned.removed.is_empty() || args.output.is_some() {
         save(path, &learned.bytes)?;
     }
-    let told = |one: &Lesson| [format!("  {}", one.rule), format!("    {}", one.blind_spot)];
+    let told = |one: &RuleSummary| [format!("  {}", one.rule), format!("    {}", one.blind_spot)];
     let mut lines = vec![match learned.added.len() as u64 {
         0 => format!("found no new rule for {}", args.script.display()),
         rules => format!("wrote {} into {}:", counted(rules, "rule"), path.display()),

@@ -170,7 +170,7 @@ impl ActiveRun {
 
     /// Takes the next report of one of its leases. Measurements are facts, so they count even if
     /// the lease has run out.
-    pub fn book(&mut self, mut report: Report, rig: &mut Rig) {
+    pub fn record_report(&mut self, mut report: Report, rig: &mut Rig) {
         let (run, index) = (&mut self.run, report.lease.number as usize);
         let lease = &mut run.leases[index];
         let unsent = report.update.status.unsent.as_ref();
@@ -179,7 +179,7 @@ impl ActiveRun {
         if report.progress.using.users() != lease.record.progress.using.users() {
             rig.journal.now(Effect::Refresh);
         }
-        run.stale |= lease.book(&report);
+        run.stale |= lease.record_report(&report);
         rig.journal.changes.leases.insert(report.lease);
         if let Some(loss) = loss {
             run.note(true, loss, rig);

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rand::RngExt;
-use testrig_controller::{Assignment, Connection, Input, Ticket};
+use testrig_controller::{Connection, ExecutionOrder, Input, RequestId};
 use testrig_model::{Execution, ExecutorId};
 use testrig_protocol::model::{ExecutorHello, Status, StepResult, ToExecutor};
 use testrig_protocol::worker::Instance;
@@ -26,7 +26,7 @@ pub struct Host {
     guests: BTreeMap<ExecutorId, (usize, Connection, LeaseId)>,
     /// They go out once the progress that they depend on are stored.
     messages: Vec<(ExecutorId, ToExecutor)>,
-    storing: Option<Ticket>,
+    storing: Option<RequestId>,
     next_model_report: Time,
     is_final: bool,
 }
@@ -59,8 +59,8 @@ pub struct Truth {
 }
 
 impl World {
-    pub fn assign(&mut self, assignment: Assignment) {
-        let Assignment {
+    pub fn assign(&mut self, assignment: ExecutionOrder) {
+        let ExecutionOrder {
             run,
             plan,
             progress,
@@ -91,7 +91,7 @@ impl World {
         for (run, mut host) in std::mem::take(&mut self.hosts) {
             if host
                 .storing
-                .is_none_or(|ticket| self.answers.contains_key(&ticket))
+                .is_none_or(|request_id| self.answers.contains_key(&request_id))
             {
                 self.tell_executors(run, &mut host);
                 host.execution.set_time(self.now.since(host.began));
@@ -212,13 +212,13 @@ impl World {
     fn send_model_report(&mut self, run: RunId, host: &mut Host) {
         let is_urgent = host.execution.is_urgent;
         if !host.is_final && (is_urgent || self.now >= host.next_model_report) {
-            let (report, ticket) = (host.execution.report(), Ticket(self.next_serial()));
+            let (report, request_id) = (host.execution.report(), RequestId(self.next_serial()));
             (host.is_final, host.next_model_report, host.storing) = (
                 report.progress.ending.is_some(),
                 self.now + STEP * 5,
-                is_urgent.then_some(ticket),
+                is_urgent.then_some(request_id),
             );
-            self.handle(Input::ModelReport(ticket, run, report.into()));
+            self.handle(Input::ModelReport(request_id, run, report.into()));
         }
     }
 }

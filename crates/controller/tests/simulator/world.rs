@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use testrig_controller::{Connection, Controller, Effect, Input, Ticket};
+use testrig_controller::{Connection, Controller, Effect, Input, RequestId};
 use testrig_plan::Names;
 use testrig_planfile::{Draft, ScriptFacts};
 use testrig_protocol::client::{Action, AgentChange, Answer};
@@ -81,7 +81,7 @@ pub struct World {
     pub rows: BTreeSet<(RunId, u64)>,
     pub hosts: BTreeMap<RunId, Host>,
     pub truths: BTreeMap<RunId, Truth>,
-    pub answers: BTreeMap<Ticket, Answer>,
+    pub answers: BTreeMap<RequestId, Answer>,
     committing: Option<(Time, Batch)>,
     serial: u64,
 }
@@ -286,24 +286,24 @@ impl World {
         keys.iter().for_each(|key| draft.set(key).unwrap());
         let id = RunId(self.next_serial() as u32);
         self.handle(Input::Submit(
-            Ticket(id.0.into()),
+            RequestId(id.0.into()),
             id,
             Arc::new(draft.finish().unwrap()),
         ));
         id
     }
 
-    pub fn act(&mut self, action: Action) -> Ticket {
-        let ticket = Ticket(self.next_serial());
-        self.handle(Input::Act(ticket, action));
-        ticket
+    pub fn act(&mut self, action: Action) -> RequestId {
+        let request_id = RequestId(self.next_serial());
+        self.handle(Input::Act(request_id, action));
+        request_id
     }
 
     /// Makes a change to an agent, and waits for the answer.
     pub fn change(&mut self, name: &str, change: AgentChange) -> Answer {
-        let ticket = self.act(Action::Agents(vec![name.parse().unwrap()], change));
-        self.until(|world| world.answers.contains_key(&ticket));
-        self.answers[&ticket].clone()
+        let request_id = self.act(Action::Agents(vec![name.parse().unwrap()], change));
+        self.until(|world| world.answers.contains_key(&request_id));
+        self.answers[&request_id].clone()
     }
 
     pub fn pass(&mut self, time: Duration) {
@@ -440,14 +440,14 @@ impl World {
                 wire.up.blocked = true;
                 wire.down.queue.push_back((due, None));
             }
-            Effect::Answer(ticket, answer) => {
+            Effect::Answer(request_id, answer) => {
                 if let Answer::Submitted(id) = answer {
                     assert!(
                         self.disk.plans.contains_key(&id),
                         "a run was accepted before it was stored"
                     );
                 }
-                self.answers.insert(ticket, answer);
+                self.answers.insert(request_id, answer);
             }
             Effect::Store(batch) => {
                 assert!(
@@ -466,8 +466,8 @@ impl World {
                         test,
                     )
                 });
-                let catalogue = known.map(|(took, test)| (test, took)).collect();
-                self.handle(Input::Listing(run, content, Ok(catalogue)));
+                let timed_listing = known.map(|(took, test)| (test, took)).collect();
+                self.handle(Input::Listing(run, content, Ok(timed_listing)));
             }
             Effect::Execute(assignment) => self.assign(assignment),
             Effect::Amend(..) | Effect::Log(_) | Effect::Refresh | Effect::Finished => {}

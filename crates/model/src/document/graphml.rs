@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use testrig_plan::Invalid;
 
 use super::label::{self, Keys};
-use super::{DEEPEST, Misreading};
+use super::{DEEPEST, ParseError};
 
 /// GraphWalker passes over all other shapes, so a UML note serves as a comment.
 const SHAPES: [&str; 6] = [
@@ -108,7 +108,7 @@ fn close(open: &mut Vec<Tag>) {
 }
 
 /// A tag that holds the root.
-fn parse(text: &str) -> Result<Tag, Misreading> {
+fn parse(text: &str) -> Result<Tag, ParseError> {
     let (mut reader, mut open) = (Reader::from_str(text), vec![Tag::default()]);
     reader.config_mut().expand_empty_elements = true;
     loop {
@@ -168,7 +168,7 @@ struct Drawing<'a> {
 }
 
 impl<'a> Drawing<'a> {
-    fn keys(&self, tag: &Tag, label: &str, is_edge: bool) -> Result<Option<Keys>, Misreading> {
+    fn keys(&self, tag: &Tag, label: &str, is_edge: bool) -> Result<Option<Keys>, ParseError> {
         let keys = label::read(label, is_edge).map_err(|why| (tag.at, why))?;
         Ok(keys.map(|mut keys| {
             keys.insert("id".to_owned(), tag.get("id").into());
@@ -182,7 +182,7 @@ impl<'a> Drawing<'a> {
         }))
     }
 
-    fn add_node(&mut self, node: &'a Tag) -> Result<(), Misreading> {
+    fn add_node(&mut self, node: &'a Tag) -> Result<(), ParseError> {
         let Some(label) = node.label(&SHAPES) else {
             return Ok(());
         };
@@ -206,7 +206,7 @@ impl<'a> Drawing<'a> {
         ));
     }
 
-    fn add_edge(&mut self, edge: &'a Tag) -> Result<(), Misreading> {
+    fn add_edge(&mut self, edge: &'a Tag) -> Result<(), ParseError> {
         let keys = edge
             .label(&LINES)
             .map(|label| self.keys(edge, &label, true));
@@ -243,7 +243,7 @@ impl<'a> Drawing<'a> {
 }
 
 /// With what it leaves out.
-pub(super) fn read(text: &str) -> Result<(Value, Vec<String>), Misreading> {
+pub(super) fn read(text: &str) -> Result<(Value, Vec<String>), ParseError> {
     let file = parse(text)?;
     let graphs = || file.all("graphml").flat_map(|root| root.all("graph"));
     let keys = file.all("graphml").flat_map(|root| root.all("key"));

@@ -6,14 +6,14 @@
 use serde_json::{Map, Value};
 use testrig_plan::Invalid;
 
-use super::{DEEPEST, Misreading};
+use super::{DEEPEST, ParseError};
 
 struct Reader<'a> {
     text: &'a str,
     rest: &'a str,
 }
 
-pub(super) fn read(text: &str) -> Result<Value, Misreading> {
+pub(super) fn read(text: &str) -> Result<Value, ParseError> {
     let mut reader = Reader { text, rest: text };
     reader.take(")]}'");
     let value = reader.value(0)?;
@@ -25,14 +25,14 @@ pub(super) fn read(text: &str) -> Result<Value, Misreading> {
 }
 
 impl Reader<'_> {
-    fn fault(&self, problem: String, advice: &str) -> Misreading {
+    fn fault(&self, problem: String, advice: &str) -> ParseError {
         (
             self.text.len() - self.rest.len(),
             Invalid::new(problem, advice),
         )
     }
 
-    fn expected(&self, what: &str) -> Misreading {
+    fn expected(&self, what: &str) -> ParseError {
         let advice = "a model is GraphWalker's JSON, or GraphML from yEd";
         self.fault(format!("this is not JSON: {what} is expected here"), advice)
     }
@@ -61,7 +61,7 @@ impl Reader<'_> {
         self.take(",") || self.take(";")
     }
 
-    fn value(&mut self, depth: usize) -> Result<Value, Misreading> {
+    fn value(&mut self, depth: usize) -> Result<Value, ParseError> {
         if depth > DEEPEST {
             let problem = format!("this is nested more than {DEEPEST} deep");
             return Err(self.fault(problem, "flatten it"));
@@ -79,7 +79,7 @@ impl Reader<'_> {
         })
     }
 
-    fn object(&mut self, depth: usize) -> Result<Value, Misreading> {
+    fn object(&mut self, depth: usize) -> Result<Value, ParseError> {
         let mut all = Map::new();
         while !self.take("}") {
             let key = self.text("a key")?;
@@ -94,7 +94,7 @@ impl Reader<'_> {
         Ok(all.into())
     }
 
-    fn list(&mut self, depth: usize) -> Result<Value, Misreading> {
+    fn list(&mut self, depth: usize) -> Result<Value, ParseError> {
         let mut all = Vec::new();
         while !self.take("]") {
             if self.take_comma() {
@@ -108,7 +108,7 @@ impl Reader<'_> {
         Ok(all.into())
     }
 
-    fn text(&mut self, what: &str) -> Result<String, Misreading> {
+    fn text(&mut self, what: &str) -> Result<String, ParseError> {
         if let Some(quote) = self
             .rest
             .chars()
@@ -128,7 +128,7 @@ impl Reader<'_> {
         Ok(word.to_owned())
     }
 
-    fn quoted(&mut self, quote: char) -> Result<String, Misreading> {
+    fn quoted(&mut self, quote: char) -> Result<String, ParseError> {
         let (mut rest, mut units) = (self.rest[1..].chars(), Vec::new());
         loop {
             let letter =

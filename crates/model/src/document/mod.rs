@@ -23,7 +23,7 @@ const MOST_MODELS: usize = 1000;
 const DEEPEST: usize = 128;
 
 /// What is wrong with a text, and at which byte.
-type Misreading = (usize, Invalid);
+type ParseError = (usize, Invalid);
 
 /// The models of one file or several. It is written as it is read, with only what a walk needs.
 #[derive(Debug, Default, Serialize)]

@@ -8,7 +8,7 @@ use testrig_protocol::model::{ElementId, Ending, Failure, Step, StepResult};
 
 use super::{Execution, Executor, ExecutorId};
 use crate::script::Fault;
-use crate::shrink::{Advice, Shrinker};
+use crate::shrink::{ShrinkStep, Shrinker};
 use crate::walk::Route;
 use crate::{Graph, path};
 
@@ -44,7 +44,7 @@ fn last_names(graph: &Graph, walk: &[ElementId]) -> (Vec<String>, usize) {
 
 impl Execution {
     /// Returns whether it is the first.
-    fn book(&mut self, failure: Failure) -> bool {
+    fn record_failure(&mut self, failure: Failure) -> bool {
         let is_first = self.progress.view.failure.is_none() && self.progress.ending.is_none();
         self.note(
             !is_first,
@@ -74,7 +74,7 @@ impl Execution {
             last_names(&self.guide.graph, walk),
         );
         path.push(failure.step.clone());
-        self.book(Failure {
+        self.record_failure(Failure {
             shrunk: path.clone(),
             shrunk_steps: steps + 1,
             path,
@@ -92,7 +92,7 @@ impl Execution {
             answer,
         );
         let shrinking = self.model.shrink_walks > 0;
-        if self.book(Failure {
+        if self.record_failure(Failure {
             path_steps,
             path,
             shrinking,
@@ -173,13 +173,13 @@ impl Execution {
             let Some(walk) = executor.walk.as_mut().filter(|_| !is_out_of_time) else {
                 let is_spent = is_out_of_time || failure.trials >= self.model.shrink_walks;
                 match if is_spent {
-                    Advice::Done
+                    ShrinkStep::Done
                 } else {
-                    shrinking.shrinker.advise(&mut self.guide.scout)
+                    shrinking.shrinker.advise(&mut self.guide.lookahead)
                 } {
-                    Advice::Pass => {}
-                    Advice::Done => self.stop_shrinking_on(id),
-                    Advice::Try(walk) => {
+                    ShrinkStep::Pass => {}
+                    ShrinkStep::Done => self.stop_shrinking_on(id),
+                    ShrinkStep::Try(walk) => {
                         failure.trials += 1;
                         let route = Route {
                             ahead: walk.into(),
@@ -190,7 +190,7 @@ impl Execution {
                 }
                 continue;
             };
-            // The scout can be wrong, and a walk that breaks a guard proves nothing.
+            // The lookahead can be wrong, and a walk that breaks a guard proves nothing.
             match walk.route.ahead.front().copied() {
                 Some(next)
                     if walk.variables.allow(next) == Ok(true) && walk.enter(next).is_ok() =>

@@ -7,7 +7,7 @@ use testrig_protocol::model::{
 use super::{Execution, Executor, ExecutorId};
 use crate::guide::Move;
 use crate::script::Fault;
-use crate::walk::{Route, Silence};
+use crate::walk::{Route, UnnamedCount};
 
 /// A walk is kept in memory in case it fails. After so many elements, a new one begins.
 const LONGEST_WALK: usize = 100_000;
@@ -49,7 +49,7 @@ impl Execution {
     }
 
     fn next_of_walk(&mut self, executor: &mut Executor) -> Result<Step, Fault> {
-        let (graph, mut silence) = (self.guide.graph.clone(), Silence::default());
+        let (graph, mut silence) = (self.guide.graph.clone(), UnnamedCount::default());
         loop {
             // What an edge has done is checked at the vertex after it, even once the goal is met.
             let is_on_edge = executor

@@ -5,9 +5,9 @@ use rand::seq::IndexedRandom;
 use testrig_protocol::model::ElementId;
 
 use super::Guide;
-use super::wheels::Wheels;
+use super::weighted_choices::WeightedChoices;
 use crate::Graph;
-use crate::generator::Manner;
+use crate::generator::Strategy;
 use crate::script::Fault;
 use crate::walk::Walk;
 
@@ -30,18 +30,18 @@ impl Choices {
         Ok(Self { ids, is_sample })
     }
 
-    /// Some that are open, unless there is no way on. With `wheels`, a sample keeps to the weights.
+    /// Some that are open, unless there is no way on. With `weighted_choices`, a sample keeps to the weights.
     pub fn open(
         &mut self,
         graph: &Graph,
         walk: &mut Walk,
-        wheels: Option<&mut Wheels>,
+        weighted_choices: Option<&mut WeightedChoices>,
     ) -> Result<&[ElementId], Fault> {
         let Some(at) = walk.at.filter(|_| self.is_sample && self.ids.is_empty()) else {
             return Ok(&self.ids);
         };
-        self.ids = match wheels.filter(|_| graph[at].has_weights) {
-            Some(wheels) => Vec::from_iter(wheels.draw(graph, at, walk)?),
+        self.ids = match weighted_choices.filter(|_| graph[at].has_weights) {
+            Some(weighted_choices) => Vec::from_iter(weighted_choices.draw(graph, at, walk)?),
             None => open_in_run(&graph[at].next, MOST_ASKED, walk)?,
         };
         let partners = open_in_run(graph.group(at), MOST_ASKED, walk)?.into_iter();
@@ -83,7 +83,7 @@ impl Guide {
     pub(super) fn pick(
         &self,
         walk: &mut Walk,
-        manner: Manner,
+        strategy: Strategy,
         open: &[ElementId],
     ) -> Option<ElementId> {
         let graph = &self.graph;
@@ -113,10 +113,10 @@ impl Guide {
             .iter()
             .map(|id| self.visits.counts[id.index()])
             .min()?;
-        let chance = |id: &ElementId| match (manner, graph[*id].item.weight) {
-            (Manner::Random, _) => 1.0,
-            (Manner::Weighted, 0.0) => rest,
-            (Manner::Weighted, weight) => weight.min(1e9),
+        let chance = |id: &ElementId| match (strategy, graph[*id].item.weight) {
+            (Strategy::Random, _) => 1.0,
+            (Strategy::Weighted, 0.0) => rest,
+            (Strategy::Weighted, weight) => weight.min(1e9),
             _ => f64::from(self.visits.counts[id.index()] == fewest),
         };
         edges

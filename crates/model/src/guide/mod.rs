@@ -1,11 +1,11 @@
 //! Where each walk goes next.
 
-mod atlas;
 mod choices;
-mod detours;
+mod guarded_routes;
+mod route_map;
 mod steering;
 mod tour;
-mod wheels;
+mod weighted_choices;
 
 use std::rc::Rc;
 
@@ -16,18 +16,18 @@ use testrig_protocol::model::{Data, ElementId, ModelProgress};
 
 use self::choices::Choices;
 use self::steering::Steering;
-use self::wheels::Wheels;
+use self::weighted_choices::WeightedChoices;
 use crate::Graph;
 use crate::coverage::Visits;
-use crate::generator::Manner;
+use crate::generator::Strategy;
 use crate::goal::Goals;
-use crate::scout::{Scout, Search};
+use crate::lookahead::{Lookahead, Search};
 use crate::script::{Fault, Variables};
-use crate::walk::{Aim, Route, Walk};
+use crate::walk::{Route, RoutePurpose, Walk};
 
 /// A random walk that has met nothing wanted in so many elements is steered to the nearest that is.
 const PATIENCE: u32 = 1000;
-/// The scout cannot foresee everything, so where it finds no way a walk goes on at random for so
+/// The lookahead cannot foresee everything, so where it finds no way a walk goes on at random for so
 /// many choices. After so many misses in a row by one walk, what is wanted is given up.
 const WANDERING: u32 = 30;
 const MOST_MISSES: u32 = 8;
@@ -43,10 +43,10 @@ pub(crate) enum Move {
 pub(crate) struct Guide {
     pub graph: Rc<Graph>,
     pub goals: Goals,
-    pub scout: Scout,
+    pub lookahead: Lookahead,
     pub visits: Visits,
     steering: Steering,
-    wheels: Wheels,
+    weighted_choices: WeightedChoices,
     seed: u64,
     epoch: u32,
     /// These two are since a goal last came nearer.
@@ -65,12 +65,12 @@ impl Guide {
         );
         goals.extent = (earlier.view.length, earlier.view.seconds);
         Ok(Self {
-            scout: Scout::new(&graph, model.seed)?,
+            lookahead: Lookahead::new(&graph, model.seed)?,
             graph,
             goals,
             visits,
             steering: Steering::new(earlier.view.length),
-            wheels: Wheels::default(),
+            weighted_choices: WeightedChoices::default(),
             seed: model.seed,
             epoch: 0,
             idle: 0,
@@ -101,10 +101,10 @@ impl Guide {
         let id = walk.at.unwrap_or(self.graph.starts[0]);
         walk.at
             .into_iter()
-            .for_each(|id| self.scout.learn(id, data));
+            .for_each(|id| self.lookahead.learn(id, data));
         walk.variables.assign(self.graph[id].model, data)?;
         if walk.at.is_none() && !data.is_empty() {
-            self.scout.start.1 = walk.variables.save()?.into();
+            self.lookahead.start.1 = walk.variables.save()?.into();
         }
         Ok(())
     }
@@ -128,7 +128,7 @@ impl Guide {
             is_nearer |= self.goals.cover(id);
         }
         self.goals.extent.0 += 1;
-        if let Aim::Path(goal) = walk.route.aim
+        if let RoutePurpose::Path(goal) = walk.route.purpose
             && walk.route.ahead.is_empty()
             && walk.route.epoch == self.epoch
         {
@@ -150,7 +150,7 @@ impl Guide {
         if let Some((_, target)) = walk.at.and_then(|id| graph[id].ends) {
             return Ok(Move::To(target));
         }
-        let Some((goal, manner)) = self
+        let Some((goal, strategy)) = self
             .goals
             .leading(graph[walk.at.unwrap_or(graph.starts[0])].model)
         else {
@@ -161,22 +161,26 @@ impl Guide {
             return Ok(Move::To(id));
         }
         walk.route = Route::default();
-        if manner == Manner::Predefined {
+        if strategy == Strategy::Predefined {
             return self.take_path(walk, goal, &choices);
         }
-        let is_random = matches!(manner, Manner::Random | Manner::Weighted)
+        let is_random = matches!(strategy, Strategy::Random | Strategy::Weighted)
             && others.is_empty()
             && self.idle < PATIENCE;
-        let is_weighted = manner == Manner::Weighted;
+        let is_weighted = strategy == Strategy::Weighted;
         walk.wandering = walk.wandering.saturating_sub(1);
         if self.goals.want_any()
             && self.misses < MOST_MISSES
             && (!is_random && walk.wandering == 0
                 || choices
-                    .open(&graph, walk, is_weighted.then_some(&mut self.wheels))?
+                    .open(
+                        &graph,
+                        walk,
+                        is_weighted.then_some(&mut self.weighted_choices),
+                    )?
                     .is_empty())
         {
-            if let Some(found) = self.steer(walk, manner, others, &choices)? {
+            if let Some(found) = self.steer(walk, strategy, others, &choices)? {
                 return Ok(found);
             }
             self.miss(walk);
@@ -184,8 +188,12 @@ impl Guide {
         if self.misses >= MOST_MISSES && !self.goals.can_do_without() {
             return Err(self.why_not());
         }
-        let open = choices.open(&graph, walk, is_weighted.then_some(&mut self.wheels))?;
-        match (self.pick(walk, manner, open), walk.at) {
+        let open = choices.open(
+            &graph,
+            walk,
+            is_weighted.then_some(&mut self.weighted_choices),
+        )?;
+        match (self.pick(walk, strategy, open), walk.at) {
             (Some(id), _) => Ok(Move::To(id)),
             (None, Some(_)) => Ok(Move::Anew(Route::default())),
             (None, None) => Err(format!(
@@ -204,32 +212,32 @@ impl Guide {
     fn follow(&mut self, walk: &mut Walk, open: &Choices) -> Result<Option<ElementId>, Fault> {
         let Route {
             ref ahead,
-            aim,
+            purpose,
             epoch,
         } = walk.route;
         let (Some(&next), Some(&last)) = (ahead.front(), ahead.back()) else {
             return Ok(None);
         };
-        match aim {
+        match purpose {
             _ if epoch != self.epoch => {}
-            Aim::Arrival if !self.goals.want(last) => {}
+            RoutePurpose::Arrival if !self.goals.want(last) => {}
             _ if open.has(next, walk)? => return Ok(Some(next)),
-            Aim::Path(_) => {
+            RoutePurpose::Path(_) => {
                 return Err(format!(
                     "the path goes on with {}, whose guard does not hold",
                     self.graph.label(next)
                 ));
             }
-            Aim::Tour => {}
-            Aim::Arrival => self.miss(walk),
+            RoutePurpose::Tour => {}
+            RoutePurpose::Arrival => self.miss(walk),
         }
         Ok(None)
     }
 
-    fn route(&self, ahead: Vec<ElementId>, aim: Aim) -> Route {
+    fn route(&self, ahead: Vec<ElementId>, purpose: RoutePurpose) -> Route {
         Route {
             ahead: ahead.into(),
-            aim,
+            purpose,
             epoch: self.epoch,
         }
     }
@@ -241,13 +249,13 @@ impl Guide {
             .ok_or("the predefined path has ended before its stop condition held")?;
         for (from, is_anew) in [
             ((walk.at, walk.variables.save()?.into()), false),
-            (self.scout.start.clone(), true),
+            (self.lookahead.start.clone(), true),
         ] {
             if let Ok(way) = self
-                .scout
+                .lookahead
                 .find_shortest(&mut Search::new(from, &|id| id == path[0]))
             {
-                let route = self.route([&way, &path[1..]].concat(), Aim::Path(goal));
+                let route = self.route([&way, &path[1..]].concat(), RoutePurpose::Path(goal));
                 if is_anew && walk.at.is_some() {
                     return Ok(Move::Anew(route));
                 }
@@ -271,7 +279,7 @@ impl Guide {
             .map(|&id| &self.graph[id].item.guard)
             .filter(|guard| !guard.is_empty());
         let cause = match (
-            missing.iter().find_map(|id| self.scout.faults.get(id)),
+            missing.iter().find_map(|id| self.lookahead.faults.get(id)),
             guard,
         ) {
             (Some(fault), _) => fault.clone(),

@@ -1,40 +1,40 @@
 //! Gives a walk a route to something that is wanted.
 //!
 //! A search finds the nearest, but may look at the whole graph for each route. So in a large graph,
-//! searches get an allowance that grows with the graph and the walks, and beyond it routes come from the [`Atlas`].
-//! Where guards block those, they come from a search close by, or else from the [`Detours`].
+//! searches get an allowance that grows with the graph and the walks, and beyond it routes come from the [`RouteMap`].
+//! Where guards block those, they come from a search close by, or else from the [`GuardedRoutes`].
 
 use std::collections::HashSet;
 
 use testrig_protocol::model::ElementId;
 
-use super::atlas::Atlas;
 use super::choices::Choices;
-use super::detours::Detours;
+use super::guarded_routes::GuardedRoutes;
+use super::route_map::RouteMap;
 use super::{Guide, Move, tour};
-use crate::generator::Manner;
-use crate::scout::{Position, Scout, Search};
+use crate::generator::Strategy;
+use crate::lookahead::{Lookahead, Position, Search};
 use crate::script::Fault;
-use crate::walk::{Aim, Walk};
+use crate::walk::{RoutePurpose, Walk};
 
 /// Up to so many elements, every search goes to its end.
 const SMALL: usize = 1000;
 /// For each element of the graph, and each that is walked, searches may look at so many.
 const ALLOWANCE: usize = 8;
-/// So many routes of the atlas are tried against the guards, before a search takes over.
+/// So many routes of the route map are tried against the guards, before a search takes over.
 pub(super) const MOST_TRIES: usize = 8;
 /// Once guards have blocked a route, a search for each may look at so many elements beyond the allowance.
 const CLOSE_BY: usize = 64;
 /// Of another walk's route, so many elements at each end are left to it.
 const MOST_TAKEN: usize = 64;
-/// In the atlas, the next walk is sent to a target that is so many further on.
+/// In the route map, the next walk is sent to a target that is so many further on.
 const SPACING: usize = 256;
 
 pub(super) struct Steering {
     /// With the renewals of the goals for which it was made.
-    atlas: Option<(usize, Atlas)>,
-    detours: Detours,
-    /// Guards have blocked a route of the atlas.
+    route_map: Option<(usize, RouteMap)>,
+    guarded_routes: GuardedRoutes,
+    /// Guards have blocked a route of the route map.
     is_hindered: bool,
     /// The components from which a search has found nothing, each with whether it kept within.
     fruitless: HashSet<(Option<usize>, bool)>,
@@ -47,8 +47,8 @@ pub(super) struct Steering {
 impl Steering {
     pub fn new(earlier: u64) -> Self {
         Self {
-            atlas: None,
-            detours: Detours::default(),
+            route_map: None,
+            guarded_routes: GuardedRoutes::default(),
             is_hindered: false,
             fruitless: HashSet::new(),
             earlier,
@@ -57,13 +57,17 @@ impl Steering {
     }
 }
 
-/// Whether the guards on a way hold, as far as the scout can tell.
-pub(super) fn is_passable(scout: &mut Scout, (_, state): &Position, way: &[ElementId]) -> bool {
+/// Whether the guards on a way hold, as far as the lookahead can tell.
+pub(super) fn is_passable(
+    lookahead: &mut Lookahead,
+    (_, state): &Position,
+    way: &[ElementId],
+) -> bool {
     #[cfg(test)]
     crate::tests::count_work(way.len());
     let end = way
         .iter()
-        .try_fold(state.clone(), |state, &id| scout.enter(id, &state));
+        .try_fold(state.clone(), |state, &id| lookahead.enter(id, &state));
     !way.is_empty() && end.is_some()
 }
 
@@ -94,17 +98,17 @@ impl Guide {
     pub(super) fn steer(
         &mut self,
         walk: &mut Walk,
-        manner: Manner,
+        strategy: Strategy,
         others: &[&Walk],
         open: &Choices,
     ) -> Result<Option<Move>, Fault> {
-        if manner == Manner::Tour
+        if strategy == Strategy::Tour
             && others.is_empty()
             && let tour = self.tour(walk)
             && let Some(&first) = tour.first()
             && open.has(first, walk)?
         {
-            walk.route = self.route(tour, Aim::Tour);
+            walk.route = self.route(tour, RoutePurpose::Tour);
             return Ok(Some(Move::To(first)));
         }
         let taken = HashSet::from_iter(others.iter().flat_map(|other| {
@@ -132,14 +136,16 @@ impl Guide {
                 continue;
             }
             let from = if is_anew {
-                self.scout.start.clone()
+                self.lookahead.start.clone()
             } else {
                 Position::clone(&here)
             };
-            match self.seek(from, within, taken, manner, walk) {
-                Some(way) if is_anew => return Ok(Some(Move::Anew(self.route(way, Aim::Arrival)))),
+            match self.seek(from, within, taken, strategy, walk) {
+                Some(way) if is_anew => {
+                    return Ok(Some(Move::Anew(self.route(way, RoutePurpose::Arrival))));
+                }
                 Some(way) if open.has(way[0], walk)? => {
-                    walk.route = self.route(way, Aim::Arrival);
+                    walk.route = self.route(way, RoutePurpose::Arrival);
                     return Ok(Some(Move::To(walk.route.ahead[0])));
                 }
                 _ => {}
@@ -154,14 +160,14 @@ impl Guide {
         from: Position,
         within: Option<usize>,
         taken: Option<&HashSet<ElementId>>,
-        manner: Manner,
+        strategy: Strategy,
         walk: &mut Walk,
     ) -> Option<Vec<ElementId>> {
         let most_effort = self.allowance();
         let Self {
             graph,
             goals,
-            scout,
+            lookahead,
             steering,
             ..
         } = self;
@@ -174,9 +180,9 @@ impl Guide {
             random: Some(&mut walk.random),
             most_effort,
         };
-        match scout.glance(&mut search) {
-            Ok(way) if manner != Manner::AStar => return Some(way),
-            Ok(way) => return Some(scout.find_shortest(&mut search).unwrap_or(way)),
+        match lookahead.glance(&mut search) {
+            Ok(way) if strategy != Strategy::AStar => return Some(way),
+            Ok(way) => return Some(lookahead.find_shortest(&mut search).unwrap_or(way)),
             Err(survey) if survey.is_complete => return None,
             Err(_) => {}
         }
@@ -190,34 +196,37 @@ impl Guide {
             return graph
                 .ids()
                 .any(is_there)
-                .then(|| scout.find_shortest(&mut search).ok())?;
+                .then(|| lookahead.find_shortest(&mut search).ok())?;
         }
         if steering.is_hindered {
-            search.most_effort = scout.effort + CLOSE_BY;
-            match scout.find_shortest(&mut search) {
+            search.most_effort = lookahead.effort + CLOSE_BY;
+            match lookahead.find_shortest(&mut search) {
                 Ok(way) => return Some(way),
                 Err(survey) if survey.is_complete => return None,
                 Err(_) => {}
             }
         }
-        let stale = (steering.atlas).take_if(|(renewals, _)| *renewals != goals.renewals);
+        let stale = (steering.route_map).take_if(|(renewals, _)| *renewals != goals.renewals);
         if stale.is_some() {
             steering.fruitless.clear();
         }
-        let (_, atlas) = (steering.atlas)
-            .get_or_insert_with(|| (goals.renewals, Atlas::new(graph.clone(), wanted)));
+        let (_, route_map) = (steering.route_map)
+            .get_or_insert_with(|| (goals.renewals, RouteMap::new(graph.clone(), wanted)));
         for _ in 0..MOST_TRIES {
-            let way = atlas.way(search.from.0, within.is_some(), wanted, is_goal)?;
-            if is_passable(scout, &search.from, &way) {
+            let way = route_map.way(search.from.0, within.is_some(), wanted, is_goal)?;
+            if is_passable(lookahead, &search.from, &way) {
                 if taken.is_some_and(|taken| !taken.is_empty()) {
-                    atlas.put_off(&way, SPACING);
+                    route_map.put_off(&way, SPACING);
                 }
                 return Some(way);
             }
             steering.is_hindered |= !way.is_empty();
-            atlas.put_off(&way, 0);
+            route_map.put_off(&way, 0);
         }
-        if let Some(way) = steering.detours.recall((graph, atlas), scout, &search) {
+        if let Some(way) = steering
+            .guarded_routes
+            .recall((graph, route_map), lookahead, &search)
+        {
             return Some(way);
         }
         // Each walk that passes a guard which stays shut would search all that lies before it again.
@@ -229,7 +238,7 @@ impl Guide {
             return None;
         }
         search.most_effort = usize::MAX;
-        let way = steering.detours.search(scout, &mut search);
+        let way = steering.guarded_routes.search(lookahead, &mut search);
         steering.fruitless.extend(way.is_none().then_some(place));
         way
     }

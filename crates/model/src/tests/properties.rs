@@ -48,8 +48,8 @@ proptest! {
 
     #[test]
     fn every_generator_covers_all_by_a_legal_walk_that_its_seed_repeats(edges in graphs(), seed: u64, executors in 1..4_u64) {
-        for manner in ["random", "weighted_random", "quick_random", "a_star", "shortest_all_paths"] {
-            let (models, generator) = ([model("m", &edges)], format!("{manner}(edge_coverage(100))"));
+        for strategy in ["random", "weighted_random", "quick_random", "a_star", "shortest_all_paths"] {
+            let (models, generator) = ([model("m", &edges)], format!("{strategy}(edge_coverage(100))"));
             let names = walk_of(&models, &generator, seed).unwrap();
             let taken = std::collections::BTreeSet::from_iter(names[1..].windows(3).step_by(2).map(|three| format!("{} {}>{}", three[1], three[0], three[2])));
             prop_assert_eq!(taken, edges.lines().skip(1).map(str::to_owned).collect());

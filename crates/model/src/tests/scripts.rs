@@ -69,7 +69,7 @@ fn a_declaration_anywhere_in_an_action_can_run_twice() {
 
 #[test]
 fn a_check_never_faults_a_guard_that_a_walk_opens() {
-    // With whether the scout can follow it.
+    // With whether the lookahead can follow it.
     for (start, knock, guard, is_seen) in [
         ("k = 1; let n = 0", "n++", "const most = 2; n > most", true),
         ("s = new Set()", "s.add(s.size % 3)", "s.size > 1", true),

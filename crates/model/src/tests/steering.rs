@@ -16,8 +16,8 @@ fn numbered(ends: impl IntoIterator<Item = (usize, usize)>) -> Value {
 }
 
 /// Covers all edges by legal walks. Returns their length, and the effort of all searches.
-fn cover(models: &[Value], manner: &str) -> (usize, usize) {
-    let plan = plan(models, &format!("{manner}(edge_coverage(100))"), 1);
+fn cover(models: &[Value], strategy: &str) -> (usize, usize) {
+    let plan = plan(models, &format!("{strategy}(edge_coverage(100))"), 1);
     let graph = Rc::new(Graph::of(plan.work.model().unwrap()).unwrap());
     let mut guide = Guide::new(
         graph.clone(),
@@ -43,7 +43,7 @@ fn cover(models: &[Value], manner: &str) -> (usize, usize) {
         }
     }
     assert_eq!(guide.visits.coverage.uncovered(), 0);
-    (length, guide.scout.effort)
+    (length, guide.lookahead.effort)
 }
 
 #[test]
@@ -73,13 +73,16 @@ fn the_effort_of_steering_is_bounded_by_the_graph_and_its_walks() {
         ),
     ] {
         let models = [numbered(ends)];
-        for manner in ["quick_random", "a_star", "shortest_all_paths"] {
-            let (length, effort) = cover(&models, manner);
+        for strategy in ["quick_random", "a_star", "shortest_all_paths"] {
+            let (length, effort) = cover(&models, strategy);
             assert!(
                 effort <= 8 * (3 * SIZE + length),
-                "{manner}: {effort} for {length}"
+                "{strategy}: {effort} for {length}"
             );
-            assert!(length <= 2 * shortest, "{manner}: {length} for {shortest}");
+            assert!(
+                length <= 2 * shortest,
+                "{strategy}: {length} for {shortest}"
+            );
         }
     }
 }
@@ -126,9 +129,9 @@ fn guarded(shape: &str, size: usize) -> String {
 }
 
 /// The work for each element that is walked, and their number.
-fn work_for_each(models: &[Value], manner: &str) -> (usize, usize) {
+fn work_for_each(models: &[Value], strategy: &str) -> (usize, usize) {
     WORK.set(0);
-    let (length, effort) = cover(models, manner);
+    let (length, effort) = cover(models, strategy);
     ((effort + WORK.get()) / length, length)
 }
 
@@ -207,8 +210,8 @@ proptest! {
     ) {
         let tree = parents.iter().enumerate().map(|(vertex, parent)| (parent % (vertex + 1), vertex + 1));
         let models = [numbered(tree.chain(others))];
-        for manner in ["quick_random", "shortest_all_paths"] {
-            let (length, effort) = cover(&models, manner);
+        for strategy in ["quick_random", "shortest_all_paths"] {
+            let (length, effort) = cover(&models, strategy);
             prop_assert!(effort <= 8 * (2200 + length));
         }
     }

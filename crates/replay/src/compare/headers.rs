@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::{Difference, Lens, Mend, judge};
+use super::{CompareOptions, Difference, Patch, judge};
 use crate::Response;
 use crate::headers::{self, Cookie, SET_COOKIE};
-use crate::rules::{Demand, Part, Rule, masked};
+use crate::rules::{Constraint, Part, Rule, masked};
 
 /// A server that works `Max-Age` out from a date is a second or two off at times.
 const AGE_JITTER: u64 = 2;
 
-impl Lens<'_> {
+impl CompareOptions<'_> {
     pub(super) fn headers(&self, old: &Response, new: &Response, found: &mut Vec<Difference>) {
         let differing = old
             .headers
@@ -41,7 +41,7 @@ impl Lens<'_> {
                     false => format!("{name}: {before} → {after}"),
                 },
                 cause,
-                mend: Mend::Header(name.clone()),
+                patch: Patch::Header(name.clone()),
             }));
         }
     }
@@ -64,9 +64,9 @@ impl Lens<'_> {
         };
         let is_same = |skipped| plain(old, skipped) == plain(new, skipped);
         let what = match (judge(rules(), new.header(name)), new.header(name)) {
-            (_, None) if rules().any(|rule| rule.demand == Demand::Absent) => return None,
+            (_, None) if rules().any(|rule| rule.demand == Constraint::Absent) => return None,
             (Some(Ok(rule)), _)
-                if rule.demand == Demand::Any || name == SET_COOKIE || is_same(1) =>
+                if rule.demand == Constraint::Any || name == SET_COOKIE || is_same(1) =>
             {
                 return None;
             }

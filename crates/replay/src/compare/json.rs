@@ -6,16 +6,16 @@ use std::ops::Range;
 
 use testrig_plan::{PlainPath, Segment};
 
-use super::{Difference, Lens, Mend};
+use super::{CompareOptions, Difference, Patch};
 use crate::dates::Calendar;
 use crate::json::{self, DEEPEST, Kind, Member};
-use crate::rules::{Demand, Part, Rule, masked};
+use crate::rules::{Constraint, Part, Rule, masked};
 
 /// What rules allow beyond the recording: for each, the step to it and a value that it must be like.
 pub(super) type Models = Vec<(Segment<'static>, String)>;
 
 pub(super) struct Walk<'a, 'f> {
-    lens: &'f Lens<'f>,
+    options: &'f CompareOptions<'f>,
     /// The old one.
     document: &'a str,
     pub trail: Vec<Segment<'a>>,
@@ -23,7 +23,7 @@ pub(super) struct Walk<'a, 'f> {
 }
 
 pub(super) fn compare(
-    lens: &Lens<'_>,
+    options: &CompareOptions<'_>,
     document: &str,
     old: &str,
     new: &str,
@@ -32,18 +32,18 @@ pub(super) fn compare(
     // A key may be a linked id.
     let has_linked_key = |rule: &&Rule| matches!(&rule.part, Part::Json(path) if path.0.iter().any(|step| matches!(step, Segment::Key(key) if key.contains('{'))));
     let (filled, rules): (Vec<_>, Vec<_>);
-    let mut lens = *lens;
-    if lens.rules.iter().any(has_linked_key) {
-        filled = lens
+    let mut options = *options;
+    if options.rules.iter().any(has_linked_key) {
+        filled = options
             .rules
             .iter()
-            .map(|rule| with_keys_filled(rule, &lens))
+            .map(|rule| with_keys_filled(rule, &options))
             .collect();
         rules = filled.iter().collect();
-        lens.rules = &rules;
+        options.rules = &rules;
     }
     Walk {
-        lens: &lens,
+        options: &options,
         document,
         trail: Vec::new(),
         found,
@@ -51,10 +51,10 @@ pub(super) fn compare(
     .value(old, new);
 }
 
-fn with_keys_filled(rule: &Rule, lens: &Lens<'_>) -> Rule {
+fn with_keys_filled(rule: &Rule, options: &CompareOptions<'_>) -> Rule {
     let mut rule = rule.clone();
     if let Part::Json(path) = &mut rule.part {
-        *path = path.with_keys(lens.fill);
+        *path = path.with_keys(options.fill);
     }
     rule
 }
@@ -71,10 +71,10 @@ impl<'a, 'f> Walk<'a, 'f> {
     /// A demand is quicker to look at than a path.
     fn rules_with(
         &self,
-        is_wanted: impl Fn(&Demand) -> bool,
+        is_wanted: impl Fn(&Constraint) -> bool,
     ) -> impl DoubleEndedIterator<Item = &'f Rule> {
         let rules = self
-            .lens
+            .options
             .rules
             .iter()
             .copied()
@@ -86,27 +86,31 @@ impl<'a, 'f> Walk<'a, 'f> {
     fn rule(&self) -> Option<&'f Rule> {
         self.rules()
             .rfind(|rule| rule.is_for_whole())
-            .filter(|rule| rule.demand != Demand::Same)
+            .filter(|rule| rule.demand != Constraint::Same)
     }
 
     /// The rules for the items or members of this value, each with its step.
     fn inner_rules(&self) -> impl Iterator<Item = (&'f Segment<'static>, &'f Rule)> {
-        self.lens.rules.iter().filter_map(|&rule| match &rule.part {
-            Part::Json(path) => Some((path.segment_after(&self.trail)?, rule)),
-            _ => None,
-        })
+        self.options
+            .rules
+            .iter()
+            .filter_map(|&rule| match &rule.part {
+                Part::Json(path) => Some((path.segment_after(&self.trail)?, rule)),
+                _ => None,
+            })
     }
 
     fn is_free(&self) -> bool {
-        self.rule().is_some_and(|rule| rule.demand == Demand::Any)
+        self.rule()
+            .is_some_and(|rule| rule.demand == Constraint::Any)
     }
 
-    pub fn is(&self, demand: &Demand) -> bool {
+    pub fn is(&self, demand: &Constraint) -> bool {
         self.rules().any(|rule| rule.demand == *demand)
     }
 
     pub fn may_be_absent(&self) -> bool {
-        self.is(&Demand::Absent)
+        self.is(&Constraint::Absent)
     }
 
     /// Whether a rule lets the items of this list come or go.
@@ -114,8 +118,8 @@ impl<'a, 'f> Walk<'a, 'f> {
         self.inner_rules().any(|(step, rule)| {
             matches!(
                 (step, &rule.demand),
-                (Segment::Further(_), Demand::Or(_))
-                    | (Segment::Index(_) | Segment::Any, Demand::Absent)
+                (Segment::Further(_), Constraint::Or(_))
+                    | (Segment::Index(_) | Segment::Any, Constraint::Absent)
             )
         })
     }
@@ -125,8 +129,8 @@ impl<'a, 'f> Walk<'a, 'f> {
         let models = self
             .inner_rules()
             .filter_map(|(step, rule)| match (step, &rule.demand) {
-                (Segment::Further(_), Demand::Or(model)) => {
-                    Some((step.clone(), (self.lens.fill)(model)))
+                (Segment::Further(_), Constraint::Or(model)) => {
+                    Some((step.clone(), (self.options.fill)(model)))
                 }
                 _ => None,
             });
@@ -134,7 +138,7 @@ impl<'a, 'f> Walk<'a, 'f> {
     }
 
     pub fn is_like_any(&mut self, models: &Models, new: &str) -> bool {
-        let rules = self.lens.rules;
+        let rules = self.options.rules;
         models.iter().any(|(step, model)| {
             let earlier =
                 || Calendar::of(rules.iter().copied()).map(|calendar| calendar.as_of(model, new));
@@ -150,20 +154,19 @@ impl<'a, 'f> Walk<'a, 'f> {
 
     /// Whether a key of this object names one of many things.
     fn is_entry(&self, key: &str) -> bool {
-        let fits =
-            |rule: &Rule| matches!(&rule.demand, Demand::Keys(keys) if keys.regex.is_match(key));
+        let fits = |rule: &Rule| matches!(&rule.demand, Constraint::Keys(keys) if keys.regex.is_match(key));
         json::is_entry(key) || self.rules().any(fits)
     }
 
     /// Whether a rule lets this value be `new`, in place of the recorded one.
     fn may_be(&self, new: &str) -> bool {
-        self.rules_with(|demand| matches!(demand, Demand::Or(_))).any(|rule| matches!(&rule.demand, Demand::Or(model) if self.is_like(&(self.lens.fill)(model), new)))
+        self.rules_with(|demand| matches!(demand, Constraint::Or(_))).any(|rule| matches!(&rule.demand, Constraint::Or(model) if self.is_like(&(self.options.fill)(model), new)))
     }
 
     fn is_like(&self, model: &str, new: &str) -> bool {
         let mut found = Vec::new();
-        let lens = self.silent(1);
-        self.fork(&lens, model, &mut found).strictly(model, new);
+        let options = self.silent(1);
+        self.fork(&options, model, &mut found).strictly(model, new);
         found.is_empty()
     }
 
@@ -178,17 +181,17 @@ impl<'a, 'f> Walk<'a, 'f> {
         self.trial(most, |trial| trial.value(old, new))
     }
 
-    fn silent(&self, most: usize) -> Lens<'f> {
-        Lens {
+    fn silent(&self, most: usize) -> CompareOptions<'f> {
+        CompareOptions {
             most,
             show: &|_| String::new(),
-            ..*self.lens
+            ..*self.options
         }
     }
 
     fn fork<'b, 'g>(
         &self,
-        lens: &'g Lens<'g>,
+        options: &'g CompareOptions<'g>,
         document: &'b str,
         found: &'g mut Vec<Difference>,
     ) -> Walk<'b, 'g>
@@ -196,7 +199,7 @@ impl<'a, 'f> Walk<'a, 'f> {
         'a: 'b,
     {
         Walk {
-            lens,
+            options,
             document,
             trail: self.trail.clone(),
             found,
@@ -214,8 +217,8 @@ impl<'a, 'f> Walk<'a, 'f> {
         json::span(self.document, part)
     }
 
-    pub fn note(&mut self, what: &str, values: [Option<&str>; 2], mend: Mend) {
-        if self.found.len() >= self.lens.most {
+    pub fn note(&mut self, what: &str, values: [Option<&str>; 2], patch: Patch) {
+        if self.found.len() >= self.options.most {
             return;
         }
         let name = match self.trail.last() {
@@ -224,15 +227,15 @@ impl<'a, 'f> Walk<'a, 'f> {
         };
         let [before, after] = values.map(|value| {
             value.map_or("nothing".to_owned(), |value| {
-                self.lens.quote_field(name, value)
+                self.options.quote_field(name, value)
             })
         });
         let [folded, path] = [json::folded(&self.trail), PlainPath::of(&self.trail)]
-            .map(|path| format!("{:.200}", (self.lens.show)(&path.to_string())));
+            .map(|path| format!("{:.200}", (self.options.show)(&path.to_string())));
         self.found.push(Difference {
             cause: format!("`{folded}` {what}"),
             detail: format!("{path}: {before} → {after}"),
-            mend,
+            patch,
         });
     }
 
@@ -240,12 +243,12 @@ impl<'a, 'f> Walk<'a, 'f> {
         self.note(
             what,
             [Some(old), Some(new)],
-            Mend::Splice(self.span(old), new.to_owned()),
+            Patch::Splice(self.span(old), new.to_owned()),
         );
     }
 
     pub fn value(&mut self, old: &'a str, new: &'a str) {
-        if old != new && self.found.len() < self.lens.most && !self.may_be(new) {
+        if old != new && self.found.len() < self.options.most && !self.may_be(new) {
             self.strictly(old, new);
         }
     }
@@ -254,19 +257,22 @@ impl<'a, 'f> Walk<'a, 'f> {
     fn strictly(&mut self, old: &'a str, new: &'a str) {
         let (kind, other, rule) = (Kind::of(old), Kind::of(new), self.rule());
         let (demand, before) = (rule.map(|rule| &rule.demand), self.found.len());
-        let is_unordered = demand == Some(&Demand::Unordered);
+        let is_unordered = demand == Some(&Constraint::Unordered);
         match (kind, rule.zip(demand)) {
             _ if old == new => return,
-            (_, Some((_, Demand::Any))) => return,
+            (_, Some((_, Constraint::Any))) => return,
             _ if kind != other => self.replace(&format!("went from {kind} to {other}"), old, new),
             (Kind::Object | Kind::List, _) if self.trail.len() >= DEEPEST => {
                 self.replace("changed", old, new)
             }
             (Kind::Object, _) => self.object(old, new),
-            (Kind::List, Some((_, Demand::List))) => self.like_the_first(old, new),
+            (Kind::List, Some((_, Constraint::List))) => self.like_the_first(old, new),
             (Kind::List, _) if self.is_changing() => self.changing_list(old, new, is_unordered),
             (Kind::List, _) => self.list(old, new, is_unordered),
-            (_, Some((rule, Demand::Shape(_) | Demand::Like(_) | Demand::Counts(..)))) => {
+            (
+                _,
+                Some((rule, Constraint::Shape(_) | Constraint::Like(_) | Constraint::Counts(..))),
+            ) => {
                 if !rule.fits_like(&json::text(old), &json::text(new))
                     && json::canonical(old) != json::canonical(new)
                 {
@@ -277,7 +283,7 @@ impl<'a, 'f> Walk<'a, 'f> {
             _ => self.replace("changed", old, new),
         }
         let size = self
-            .rules_with(|demand| *demand == Demand::Size)
+            .rules_with(|demand| *demand == Constraint::Size)
             .next_back();
         // A size that is wrong because of an item that was noted is no second cause.
         if self.found.len() == before
@@ -339,7 +345,7 @@ impl<'a, 'f> Walk<'a, 'f> {
                         walk.note(
                             "is gone",
                             [Some(member.value), None],
-                            Mend::Splice(span, String::new()),
+                            Patch::Splice(span, String::new()),
                         );
                     }
                 }
@@ -365,7 +371,7 @@ impl<'a, 'f> Walk<'a, 'f> {
                     walk.note(
                         "is new",
                         [None, Some(member.value)],
-                        Mend::Member(span, kept, format!("{}:{}", member.written, member.value)),
+                        Patch::Member(span, kept, format!("{}:{}", member.written, member.value)),
                     );
                 }
             });
@@ -376,10 +382,10 @@ impl<'a, 'f> Walk<'a, 'f> {
     pub fn print(&mut self, value: &'a str) -> u64 {
         let (kind, rule) = (Kind::of(value), self.rule());
         match (kind, rule.map(|rule| &rule.demand)) {
-            (_, Some(Demand::Any)) => 0,
+            (_, Some(Constraint::Any)) => 0,
             _ if self
                 .rules()
-                .any(|rule| matches!(rule.demand, Demand::Or(_))) =>
+                .any(|rule| matches!(rule.demand, Constraint::Or(_))) =>
             {
                 0
             }
@@ -398,7 +404,7 @@ impl<'a, 'f> Walk<'a, 'f> {
                         sum.wrapping_add(if print == 0 { 0 } else { hash((key, print)) })
                     })
             }
-            (Kind::List, None | Some(Demand::Unordered)) => {
+            (Kind::List, None | Some(Constraint::Unordered)) => {
                 (0..).zip(json::items(value)).fold(1, |sum, (index, item)| {
                     let print = self.at(Segment::Index(index), |walk| walk.print(item));
                     sum.wrapping_add(hash((rule.map_or(index, |_| 0), print)))

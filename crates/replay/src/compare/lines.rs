@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::hunks;
 use crate::dates::Calendar;
 use crate::rules::template::{self, Template};
-use crate::rules::{Demand, Role, Rule, masked};
+use crate::rules::{Constraint, Role, Rule, masked};
 
 pub(super) struct Lines<'a> {
     rules: &'a [&'a Rule],
@@ -68,10 +68,10 @@ impl Extra<'_> {
 impl<'a> Lines<'a> {
     pub fn new(rules: &'a [&'a Rule], old: &'a str, new: &'a str) -> Self {
         let is_unordered = (rules.iter().rfind(|rule| rule.is_for_whole()))
-            .is_some_and(|rule| rule.demand == Demand::Unordered);
+            .is_some_and(|rule| rule.demand == Constraint::Unordered);
         let has_templates = rules
             .iter()
-            .any(|rule| matches!(rule.demand, Demand::Line(..) | Demand::Size));
+            .any(|rule| matches!(rule.demand, Constraint::Line(..) | Constraint::Size));
         let [old, new] = [old, new].map(|text| match has_templates {
             true => template::lines(text),
             false => text.split_inclusive('\n').collect(),
@@ -103,7 +103,7 @@ impl<'a> Lines<'a> {
         self.rules
             .iter()
             .filter_map(move |rule| match &rule.demand {
-                Demand::Line(own, template) if *own == role => Some(template),
+                Constraint::Line(own, template) if *own == role => Some(template),
                 _ => None,
             })
     }

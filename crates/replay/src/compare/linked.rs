@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use testrig_plan::Filter;
 
-use super::{Difference, Lens};
-use crate::placeholders::{MISSING_MARK, StandIns};
-use crate::rules::{Demand, GAP, Part, Rule, template};
+use super::{CompareOptions, Difference};
+use crate::placeholders::{MISSING_MARK, PlaceholderNumbers};
+use crate::rules::{Constraint, GAP, Part, Rule, template};
 use crate::{Response, json};
 
 /// How many of the places that a rule is about have this value.
@@ -31,16 +31,16 @@ pub(crate) fn places_with(rule: &Rule, response: &Response, value: &str) -> usiz
     wholes.iter().map(count).sum()
 }
 
-impl Lens<'_> {
+impl CompareOptions<'_> {
     /// If a rule ties a place to a link, and the place has another value.
     pub(super) fn unlinked(&self, rule: &Rule, new: &Response) -> Option<Difference> {
-        let Demand::Linked(name) = &rule.demand else {
+        let Constraint::Linked(name) = &rule.demand else {
             return None;
         };
         let placeholder = Filter::None.placeholder(name);
         let value = (self.fill)(&placeholder);
         // A link with no value is a difference of its own case.
-        if StandIns::is_one(&value) || value == MISSING_MARK {
+        if PlaceholderNumbers::is_one(&value) || value == MISSING_MARK {
             return None;
         }
         let count = places_with(rule, new, &value);

@@ -6,10 +6,10 @@ use testrig_plan::Segment;
 use testrig_protocol::units;
 
 use super::json::{Models, Walk};
-use super::{Mend, Pairing};
+use super::{Pairing, Patch};
 use crate::json::{self, DEEPEST, Kind};
 use crate::placeholders;
-use crate::rules::Demand;
+use crate::rules::Constraint;
 
 /// So many pairs of items are tried in one list, beyond those that are likely.
 const MOST_TRIALS: usize = 20_000;
@@ -36,7 +36,7 @@ impl<'a> Walk<'a, '_> {
             }
         }
         let has_left = |walk: &mut Self, at: usize| {
-            walk.is(&Demand::Fixed) && walk.differences(old[at], new[at], 1) > 0
+            walk.is(&Constraint::Fixed) && walk.differences(old[at], new[at], 1) > 0
         };
         if is_unordered
             && old.len() == new.len()
@@ -61,7 +61,7 @@ impl<'a> Walk<'a, '_> {
             self.note(
                 what,
                 [Some(&counts[0]), Some(&counts[1])],
-                Mend::Splice(self.span(list), text),
+                Patch::Splice(self.span(list), text),
             );
         }
         self.pairs(&old, &new, &partners);
@@ -115,7 +115,7 @@ impl<'a> Walk<'a, '_> {
             self.note(
                 "has an item of another build",
                 [json::items(list).first().copied(), Some(odd)],
-                Mend::Splice(self.span(list), other.to_owned()),
+                Patch::Splice(self.span(list), other.to_owned()),
             );
         }
     }
@@ -132,12 +132,12 @@ impl<'a> Walk<'a, '_> {
         pairing.anywhere([&old, &new], |item| json::id_of(item));
         let (mut lost, mut odd) = (pairing.lost(), pairing.gained());
         lost.retain(|&at| !self.at(Segment::Index(at), |walk| walk.may_be_absent()));
-        if self.is(&Demand::Window) && !odd.is_empty() {
+        if self.is(&Constraint::Window) && !odd.is_empty() {
             let kept = || (0..old.len()).filter(|&at| pairing.partners[at].is_some());
             let (first, last, is_appended) = (
                 kept().next(),
                 kept().next_back(),
-                self.is(&Demand::Appended),
+                self.is(&Constraint::Appended),
             );
             lost.retain(|&at| {
                 if is_appended {
@@ -172,7 +172,7 @@ impl<'a> Walk<'a, '_> {
             self.note(
                 "is in another order",
                 [Some(list), Some(other)],
-                Mend::Splice(span.clone(), text),
+                Patch::Splice(span.clone(), text),
             );
         }
         lost.retain(|&at| pairing.partners[at].is_none());
@@ -183,7 +183,7 @@ impl<'a> Walk<'a, '_> {
             self.note(
                 "has lost an item",
                 [Some(old[first]), None],
-                Mend::Splice(span.clone(), written(kept.collect())),
+                Patch::Splice(span.clone(), written(kept.collect())),
             );
         }
         odd.retain(|&at| pairing.is_free(at));
@@ -199,7 +199,7 @@ impl<'a> Walk<'a, '_> {
             self.note(
                 "has gained an item of another kind",
                 [None, Some(new[first])],
-                Mend::Splice(span, text),
+                Patch::Splice(span, text),
             );
         }
         self.pairs(&old, &new, &pairing.partners);
@@ -212,11 +212,11 @@ impl<'a> Walk<'a, '_> {
         pairing: &Pairing,
         further: &Models,
     ) -> bool {
-        let (gained, is_appended) = (pairing.gained(), self.is(&Demand::Appended));
+        let (gained, is_appended) = (pairing.gained(), self.is(&Constraint::Appended));
         let (Some(first), Some(last), true) = (
             gained.first(),
             gained.last(),
-            is_appended || self.is(&Demand::Prepended),
+            is_appended || self.is(&Constraint::Prepended),
         ) else {
             return true;
         };

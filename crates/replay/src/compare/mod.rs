@@ -23,7 +23,7 @@ pub(crate) use self::pairing::Pairing;
 pub(crate) use self::sides::side_by_side;
 pub(crate) use self::text::hunks;
 use crate::dates::Calendar;
-use crate::rules::{Demand, Part, Rule};
+use crate::rules::{Constraint, Part, Rule};
 use crate::script::Body;
 use crate::{Response, placeholders};
 
@@ -34,12 +34,12 @@ pub(crate) struct Difference {
     /// The same for all cases that differ in this way.
     pub cause: String,
     pub detail: String,
-    mend: Mend,
+    patch: Patch,
 }
 
 /// What to take from the new response.
 #[derive(Debug)]
-enum Mend {
+enum Patch {
     All,
     Header(String),
     Body,
@@ -55,13 +55,13 @@ impl Difference {
         Self {
             detail: cause.clone(),
             cause,
-            mend: Mend::Body,
+            patch: Patch::Body,
         }
     }
 
     pub fn reason(&self) -> Reason {
-        match self.mend {
-            Mend::All => Reason::Result,
+        match self.patch {
+            Patch::All => Reason::Result,
             _ => Reason::Content,
         }
     }
@@ -69,7 +69,7 @@ impl Difference {
 
 /// How to compare.
 #[derive(Clone, Copy)]
-pub(crate) struct Lens<'a> {
+pub(crate) struct CompareOptions<'a> {
     pub rules: &'a [&'a Rule],
     pub ignore_content: bool,
     /// A link that starts with it is the same as one that does not.
@@ -82,7 +82,7 @@ pub(crate) struct Lens<'a> {
     pub most: usize,
 }
 
-impl<'a> Lens<'a> {
+impl<'a> CompareOptions<'a> {
     /// One for texts with no placeholders.
     pub fn plain(rules: &'a [&'a Rule]) -> Self {
         Self {
@@ -115,7 +115,7 @@ impl<'a> Lens<'a> {
         if old.status != new.status {
             let cause = format!("the status went from {} to {}", old.status, new.status);
             return vec![Difference {
-                mend: Mend::All,
+                patch: Patch::All,
                 ..Difference::plain(cause)
             }];
         }
@@ -144,7 +144,7 @@ impl<'a> Lens<'a> {
             .filter(|rule| rule.part == Part::Body);
         let whole = |cause: &str| Difference::plain(cause.to_owned());
         let verdict = match rules.clone().rfind(|rule| rule.is_for_whole()) {
-            Some(rule) if let Demand::Starts(start) = &rule.demand => {
+            Some(rule) if let Constraint::Starts(start) = &rule.demand => {
                 let holds =
                     new.bytes().starts_with(start) && rule.bounds.hold(new.bytes().len() as f64);
                 Some(if holds { Ok(rule) } else { Err(rule) })
@@ -196,9 +196,9 @@ impl<'a> Lens<'a> {
             let (response, mut splices) = (mended.get_or_insert_with(|| old.clone()), Vec::new());
             let mut members = BTreeMap::new();
             for difference in found {
-                match difference.mend {
-                    Mend::All => return Some(new.clone()),
-                    Mend::Header(name) => {
+                match difference.patch {
+                    Patch::All => return Some(new.clone()),
+                    Patch::Header(name) => {
                         response
                             .headers
                             .retain(|(own, _)| !own.eq_ignore_ascii_case(&name));
@@ -208,9 +208,9 @@ impl<'a> Lens<'a> {
                             .filter(|(own, _)| own.eq_ignore_ascii_case(&name));
                         response.headers.extend(lines.cloned());
                     }
-                    Mend::Body => response.body = new.body.clone(),
-                    Mend::Splice(span, text) => splices.push((span, text)),
-                    Mend::Member(span, lead, member) => members
+                    Patch::Body => response.body = new.body.clone(),
+                    Patch::Splice(span, text) => splices.push((span, text)),
+                    Patch::Member(span, lead, member) => members
                         .entry((span.start, span.end, lead))
                         .or_insert_with(Vec::new)
                         .push(member),
@@ -247,8 +247,9 @@ fn judge<'r>(
     value: Option<&str>,
 ) -> Option<Result<&'r Rule, &'r Rule>> {
     let rule = rules.filter(|rule| rule.is_for_whole()).last();
-    let rule = rule.filter(|rule| !matches!(rule.demand, Demand::Same | Demand::Unordered))?;
-    let holds = rule.demand == Demand::Any || value.is_some_and(|value| rule.fits(value));
+    let rule =
+        rule.filter(|rule| !matches!(rule.demand, Constraint::Same | Constraint::Unordered))?;
+    let holds = rule.demand == Constraint::Any || value.is_some_and(|value| rule.fits(value));
     Some(if holds { Ok(rule) } else { Err(rule) })
 }
 
@@ -265,7 +266,7 @@ pub(crate) fn count_at(part: &Part, response: &Response) -> Option<u64> {
 
 /// If a count and the list that a rule ties it to have come apart.
 fn miscount(rule: &Rule, old: &Response, new: &Response) -> Option<Difference> {
-    let Demand::Counts(list, page) = &rule.demand else {
+    let Constraint::Counts(list, page) = &rule.demand else {
         return None;
     };
     let both = |one: &Response| {
@@ -276,12 +277,12 @@ fn miscount(rule: &Rule, old: &Response, new: &Response) -> Option<Difference> {
     };
     let (count, length) = both(new).filter(|pair| both(old) != Some(*pair))?;
     let is_right = count == length || count > length && page.is_some_and(|page| length >= page);
-    let (name, mend) = match &rule.part {
+    let (name, patch) = match &rule.part {
         Part::Header(name) => (
             format!("the header {}", name.to_ascii_lowercase()),
-            Mend::Header(name.clone()),
+            Patch::Header(name.clone()),
         ),
-        part => (format!("`{}`", part.attribute()?.1), Mend::Body),
+        part => (format!("`{}`", part.attribute()?.1), Patch::Body),
     };
     (!is_right).then(|| Difference {
         cause: format!("{name} is no longer {}", rule.wants()),
@@ -289,7 +290,7 @@ fn miscount(rule: &Rule, old: &Response, new: &Response) -> Option<Difference> {
             "{name} is {count}, and `{list}` has {}",
             units::counted(length, "item")
         ),
-        mend,
+        patch,
     })
 }
 

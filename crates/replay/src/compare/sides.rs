@@ -1,7 +1,7 @@
 //! Two responses beside each other, for people.
 
-use super::{Lens, as_json, hunks, summary};
-use crate::placeholders::StandIns;
+use super::{CompareOptions, as_json, hunks, summary};
+use crate::placeholders::PlaceholderNumbers;
 use crate::record::masked_field;
 use crate::rules::Rule;
 use crate::{Response, placeholders};
@@ -38,16 +38,17 @@ pub(crate) fn side_by_side(
     new: &Response,
     rules: &[&Rule],
 ) -> Vec<[Option<String>; 2]> {
-    let stand_ins = StandIns::default();
-    let [old, new] = [old, new].map(|response| response.map(|_, text| stand_ins.put(text)));
-    let lens = Lens {
-        fill: &|text| placeholders::string(stand_ins.put(text.as_bytes())),
+    let placeholder_numbers = PlaceholderNumbers::default();
+    let [old, new] =
+        [old, new].map(|response| response.map(|_, text| placeholder_numbers.put(text)));
+    let options = CompareOptions {
+        fill: &|text| placeholders::string(placeholder_numbers.put(text.as_bytes())),
         most: 1000,
-        ..Lens::plain(rules)
+        ..CompareOptions::plain(rules)
     };
     let (left, right) = (
         lines(&old),
-        lines(&lens.mended(&old, &new, |_| true).unwrap_or(new)),
+        lines(&options.mended(&old, &new, |_| true).unwrap_or(new)),
     );
     let (mut rows, mut done) = (Vec::new(), 0);
     let same = |line: &String| [Some(line.clone()), Some(line.clone())];
@@ -72,7 +73,9 @@ pub(crate) fn side_by_side(
     }
     rows.into_iter()
         .map(|row| {
-            shortened(row.map(|line| line.map(|line| masked_field("", &stand_ins.show(&line)))))
+            shortened(
+                row.map(|line| line.map(|line| masked_field("", &placeholder_numbers.show(&line)))),
+            )
         })
         .collect()
 }

@@ -4,9 +4,9 @@ use std::hash::Hash;
 
 use super::lines::{Change, Lines};
 use super::pairing::{Run, runs};
-use super::{Difference, Lens, Mend};
+use super::{CompareOptions, Difference, Patch};
 use crate::json;
-use crate::rules::{Demand, Part, masked};
+use crate::rules::{Constraint, Part, masked};
 
 /// The runs of old and new lines that differ. Runs of the same length come line by line.
 pub(crate) fn hunks<T: Hash + Ord>(old: &[T], new: &[T]) -> Vec<Run> {
@@ -17,16 +17,22 @@ pub(crate) fn hunks<T: Hash + Ord>(old: &[T], new: &[T]) -> Vec<Run> {
     runs(old, new).into_iter().flat_map(apart).collect()
 }
 
-pub(super) fn compare(lens: &Lens<'_>, old: &str, new: &str, found: &mut Vec<Difference>) {
+pub(super) fn compare(
+    options: &CompareOptions<'_>,
+    old: &str,
+    new: &str,
+    found: &mut Vec<Difference>,
+) {
     let rules = Vec::from_iter(
-        lens.rules
+        options
+            .rules
             .iter()
             .copied()
             .filter(|rule| rule.part == Part::Body),
     );
     let (lines, count) = (Lines::new(&rules, old, new), found.len());
     let mut place = (0, 1);
-    for Change { at, gone, come } in lines.changes(lens.most.saturating_sub(count)) {
+    for Change { at, gone, come } in lines.changes(options.most.saturating_sub(count)) {
         let start = at.map_or(old.len(), |line| json::span(old, line).start);
         let end = gone.last().map_or(start, |line| json::span(old, line).end);
         place = (start, place.1 + old[place.0..start].matches('\n').count());
@@ -36,14 +42,14 @@ pub(super) fn compare(lens: &Lens<'_>, old: &str, new: &str, found: &mut Vec<Dif
                 String::from_iter(lines.iter().map(|line| masked(line, rules.iter().copied())));
             crate::record::masked_field(
                 "",
-                &(lens.show)(&text)
+                &(options.show)(&text)
                     .split('\0')
                     .step_by(2)
                     .collect::<Vec<_>>()
                     .join("…"),
             )
         });
-        let [from, to] = cores(&was, &is).map(|core| lens.quote(core));
+        let [from, to] = cores(&was, &is).map(|core| options.quote(core));
         let cause = match (from.is_empty(), to.is_empty()) {
             _ if from == to => "the spaces or line ends of the text changed".to_owned(),
             (true, _) => format!("the text has gained `{to}`"),
@@ -53,7 +59,7 @@ pub(super) fn compare(lens: &Lens<'_>, old: &str, new: &str, found: &mut Vec<Dif
         found.push(Difference {
             detail: format!("line {}: {cause}", place.1),
             cause,
-            mend: Mend::Splice(start..end, come.concat()),
+            patch: Patch::Splice(start..end, come.concat()),
         });
     }
     let sizes = [&lines.old, &lines.new].map(Vec::len);
@@ -68,12 +74,12 @@ pub(super) fn compare(lens: &Lens<'_>, old: &str, new: &str, found: &mut Vec<Dif
         found.push(Difference {
             detail: format!(
                 "the lines around `{}` are those of another item",
-                lens.quote(line)
+                options.quote(line)
             ),
             ..Difference::plain("lines of the text have moved to another item".to_owned())
         });
     }
-    if let Some(rule) = rules.iter().rfind(|rule| rule.demand == Demand::Size)
+    if let Some(rule) = rules.iter().rfind(|rule| rule.demand == Constraint::Size)
         && found.len() == count
         && sizes[0] != sizes[1]
         && !rule.bounds.hold(sizes[1] as f64)

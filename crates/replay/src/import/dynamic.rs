@@ -5,12 +5,12 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 
 /// A value that was made up, and the placeholder by which a plan makes its own.
-pub(super) type Drawn = (String, &'static str);
+pub(super) type Generated = (String, &'static str);
 
-pub(super) struct Dice {
+pub(super) struct DynamicValues {
     pub random: StdRng,
     pub now: Timestamp,
-    pub drawn: Vec<Drawn>,
+    pub drawn: Vec<Generated>,
 }
 
 const DAY: i64 = 86_400;
@@ -20,7 +20,7 @@ const WORDS: [&str; 12] = [
     "name", "word", "words", "password", "city", "country", "title", "product", "sentence", "text", "noun", "slug",
 ];
 
-impl Dice {
+impl DynamicValues {
     fn note(&mut self, value: String, placeholder: &'static str) -> String {
         self.drawn.push((value.clone(), placeholder));
         value

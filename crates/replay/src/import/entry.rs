@@ -107,7 +107,7 @@ pub(super) fn writes(request: &Request) -> bool {
 }
 
 /// Adds a header, unless there is one of that name.
-pub(super) fn supply(headers: &mut Headers, name: &str, value: &str) {
+pub(super) fn set_default(headers: &mut Headers, name: &str, value: &str) {
     if header(headers, name).is_none() && !value.is_empty() {
         headers.push((name.to_owned(), value.replace(['\r', '\n'], "")));
     }

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use testrig_http::Escape;
 use testrig_plan::Filter;
 
-use super::entry::{NO_METHOD, Server, split_url, supply};
+use super::entry::{NO_METHOD, Server, set_default, split_url};
 use super::multipart::{self, Part};
 use super::variables::{Filler, Kind};
 use crate::script::{Headers, escape_in};
@@ -179,7 +179,7 @@ impl Template {
             .map_or(Ok(user), |pair| filler.fill(pair))?;
         if let Some((_, password)) = user.split_once(':') {
             let credentials = BASE64_STANDARD.encode(&user);
-            supply(
+            set_default(
                 &mut headers,
                 "Authorization",
                 &format!("Basic {credentials}"),
@@ -188,7 +188,7 @@ impl Template {
         }
         let body = self.body(filler, &mut headers)?;
         for (name, value) in &self.defaults {
-            supply(&mut headers, name, value);
+            set_default(&mut headers, name, value);
         }
         let method = filler.fill(&self.method)?;
         let request = Request {
@@ -202,7 +202,7 @@ impl Template {
 
     fn is_form(&self, pieces: &[Piece], headers: &Headers) -> bool {
         let mut headers = headers.clone();
-        (self.defaults.iter()).for_each(|(name, value)| supply(&mut headers, name, value));
+        (self.defaults.iter()).for_each(|(name, value)| set_default(&mut headers, name, value));
         let start = match pieces.first() {
             Some(Piece::Text(text)) => text.as_bytes(),
             _ => &[],
@@ -230,7 +230,7 @@ impl Template {
                 multipart::body(&Result::<Vec<_>, _>::from_iter(parts)?, headers)
             }
             Payload::GraphQl { query, variables } => {
-                supply(headers, "Content-Type", "application/json");
+                set_default(headers, "Content-Type", "application/json");
                 let query = serde_json::Value::from(filler.fill(query)?);
                 match filler.fill(variables)?.trim() {
                     "" => format!(r#"{{"query":{query}}}"#).into(),

@@ -14,7 +14,7 @@ use testrig_plan::Filter;
 use testrig_planfile::Supplied;
 use testrig_secrets::{Secrecy, find_in_field};
 
-use super::dynamic::Dice;
+use super::dynamic::DynamicValues;
 use super::files::LARGEST_BODY;
 use crate::placeholders;
 use crate::rules::Source;
@@ -209,7 +209,7 @@ pub(super) struct Filler<'a> {
     pub in_server: Vec<Used>,
     /// Of basic authentication, where they are encoded.
     pub passwords: Vec<String>,
-    pub dice: Dice,
+    pub dynamic_values: DynamicValues,
     /// The names of those that were made up.
     pub made_up: Vec<String>,
     /// Secrets get stand-ins until it is known how their places encode them.
@@ -226,7 +226,7 @@ impl<'a> Filler<'a> {
             used: Vec::new(),
             in_server: Vec::new(),
             passwords: Vec::new(),
-            dice: Dice {
+            dynamic_values: DynamicValues {
                 random: StdRng::seed_from_u64(seed),
                 now,
                 drawn: Vec::new(),
@@ -346,7 +346,7 @@ impl<'a> Filler<'a> {
                 Ok(super::template::encoded(&value?))
             }
             _ if name.starts_with('$')
-                && let Some(value) = self.dice.draw(name) =>
+                && let Some(value) = self.dynamic_values.draw(name) =>
             {
                 self.made_up.push(name.to_owned());
                 Ok(value)

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use super::values::{Proposal, Values};
 use crate::json::Kind;
-use crate::rules::{Demand, Part, Role, Rule};
+use crate::rules::{Constraint, Part, Role, Rule};
 use crate::script::RulePlace;
 use crate::shapes::Shape;
 use crate::{Case, Script};
 
 /// What the cases that a rule is for have shown.
 #[derive(Default)]
-struct Use {
+struct RuleUsage {
     /// Some were not played, or got another status.
     is_partly_unseen: bool,
     /// Something within its part varied.
@@ -30,7 +30,7 @@ pub(super) struct Review {
 }
 
 fn is_loose(rule: &Rule) -> bool {
-    rule.text.is_none() && matches!(rule.demand, Demand::Any | Demand::List)
+    rule.text.is_none() && matches!(rule.demand, Constraint::Any | Constraint::List)
 }
 
 /// Whether `inner` is `outer`, or within it.
@@ -57,20 +57,22 @@ fn settles(old: &Rule, new: &Rule) -> bool {
     let is_about_values = |rule: &Rule| {
         matches!(
             rule.demand,
-            Demand::Shape(_)
-                | Demand::Like(_)
-                | Demand::Counts(..)
-                | Demand::Starts(_)
-                | Demand::Same
-                | Demand::Any
+            Constraint::Shape(_)
+                | Constraint::Like(_)
+                | Constraint::Counts(..)
+                | Constraint::Starts(_)
+                | Constraint::Same
+                | Constraint::Any
         )
     };
     let texts = [old, new].map(|rule| rule.text.as_ref().map(|(text, _)| text));
-    let is_choice = matches!(&new.demand, Demand::Or(_) | Demand::Line(Role::Varying, _))
-        && matches!(old.demand, Demand::Same | Demand::Like(_));
+    let is_choice = matches!(
+        &new.demand,
+        Constraint::Or(_) | Constraint::Line(Role::Varying, _)
+    ) && matches!(old.demand, Constraint::Same | Constraint::Like(_));
     matches!(
         (&old.demand, &new.demand),
-        (Demand::Since(_), Demand::Since(_))
+        (Constraint::Since(_), Constraint::Since(_))
     ) || is_loose(old) && holds(&old.part, &new.part)
         || is_same(&old.part, &new.part)
             && (texts[0].is_none() || texts[0] == texts[1])
@@ -81,7 +83,7 @@ fn settles(old: &Rule, new: &Rule) -> bool {
 impl Review {
     /// `proposed` has an entry for each case that was seen.
     pub fn of(script: &Script, proposed: &BTreeMap<usize, Vec<Proposal>>) -> Self {
-        let mut uses = BTreeMap::<_, Use>::new();
+        let mut uses = BTreeMap::<_, RuleUsage>::new();
         for (number, case) in script.cases.iter().enumerate() {
             for (place, rule) in script.placed_rules(number) {
                 let used = uses.entry(place).or_default();
@@ -107,10 +109,10 @@ impl Review {
             let rule = script.rule_at(place);
             let change = match &rule.demand {
                 _ if used.is_partly_unseen => None,
-                Demand::List => Some(None),
-                Demand::Any if is_loose(rule) && used.has_varied => Some(None),
-                Demand::Any if is_loose(rule) => by_kind(rule, &used.kinds).map(Some),
-                Demand::Any | Demand::Shape(_)
+                Constraint::List => Some(None),
+                Constraint::Any if is_loose(rule) && used.has_varied => Some(None),
+                Constraint::Any if is_loose(rule) => by_kind(rule, &used.kinds).map(Some),
+                Constraint::Any | Constraint::Shape(_)
                     if rule.kind.is_some() || place.case.is_some() || script.cases.len() == 1 =>
                 {
                     tightened(rule, &used.values).map(Some)
@@ -144,7 +146,7 @@ impl Review {
 fn kind_at(part: &Part, case: &Case) -> Option<Kind> {
     let Part::Json(path) = part else { return None };
     let text = crate::placeholders::string(
-        crate::placeholders::StandIns::default().put(case.response.bytes()),
+        crate::placeholders::PlaceholderNumbers::default().put(case.response.bytes()),
     );
     let kinds = Vec::from_iter(
         crate::json::find_all(path, crate::json::root(&text)?)
@@ -172,7 +174,7 @@ fn by_kind(rule: &Rule, kinds: &[Option<Kind>]) -> Option<Rule> {
         rule.kind.clone(),
         rule.part.clone(),
         None,
-        Demand::Shape(Shape::named(name)?),
+        Constraint::Shape(Shape::named(name)?),
     )
     .ok()
 }
@@ -186,7 +188,7 @@ fn tightened(rule: &Rule, values: &[String]) -> Option<Rule> {
         .rule;
     let is_stricter = match (&rule.demand, &new.demand) {
         // A narrow shape is what it is, whatever a few passes happen to show.
-        (Demand::Shape(old), Demand::Shape(new)) => {
+        (Constraint::Shape(old), Constraint::Shape(new)) => {
             ["time", "number", "token", "text"].contains(&old.name()) && new < old
         }
         _ => true,

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::values::Values;
-use crate::placeholders::StandIns;
+use crate::placeholders::PlaceholderNumbers;
 use crate::rules::template::{self, Template};
-use crate::rules::{Demand, GAP, Part, Rule};
+use crate::rules::{Constraint, GAP, Part, Rule};
 use crate::shapes::{Shape, UUID, regex};
 use crate::times::{self, Clock};
 
@@ -59,7 +59,7 @@ impl<'a> Line<'a> {
             let fixed = places.map(|at| &words[at]).take_while(|word| {
                 !word.differs
                     && !word.text.contains(['\r', '\n'])
-                    && !StandIns::is_in(word.text)
+                    && !PlaceholderNumbers::is_in(word.text)
                     && Shape::of_time(word.text).is_none()
             });
             let mut taken = 0;
@@ -106,12 +106,15 @@ impl<'a> Line<'a> {
     pub fn template(&self) -> Option<Template> {
         let (mut written, mut fixed) = (String::new(), String::new());
         for word in &self.0 {
-            let text = StandIns::with_braces(word.text);
+            let text = PlaceholderNumbers::with_braces(word.text);
             let gap = match &word.values {
-                Some(values) if !StandIns::is_in(word.text) || values.shape().name() == "whole" => {
+                Some(values)
+                    if !PlaceholderNumbers::is_in(word.text)
+                        || values.shape().name() == "whole" =>
+                {
                     values.shape().name()
                 }
-                None if !StandIns::is_in(&text) => {
+                None if !PlaceholderNumbers::is_in(&text) => {
                     fixed += &text;
                     continue;
                 }
@@ -151,7 +154,7 @@ pub(super) fn is_exact(text: &str, values: &Values, lines: &[&str]) -> bool {
         None,
         Part::Body,
         Some(text.to_owned()),
-        Demand::Shape(values.shape()),
+        Constraint::Shape(values.shape()),
     );
     let Some((_, pattern)) = rule.ok().and_then(|rule| rule.text) else {
         return false;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::json::varies;
 use super::values::Proposal;
 use crate::compare::places_with;
-use crate::rules::{Bounds, Demand, GAP, Rule};
+use crate::rules::{Bounds, Constraint, GAP, Rule};
 use crate::{Response, Script, placeholders};
 
 /// A case may show the ids from so many cases before it, without using them.
@@ -38,7 +38,7 @@ impl Ids {
         proposal: &Proposal,
     ) -> Option<Proposal> {
         let (case, rule) = (&script.cases[number], &proposal.rule);
-        if !matches!(rule.demand, Demand::Shape(shape) if !shape.is_evident()) {
+        if !matches!(rule.demand, Constraint::Shape(shape) if !shape.is_evident()) {
             return None;
         }
         let texts = case.request.texts().chain(case.response.texts());
@@ -69,7 +69,7 @@ impl Ids {
             let mut tie = Proposal::of(
                 &rule.part,
                 text,
-                Demand::Linked(name.to_owned()),
+                Constraint::Linked(name.to_owned()),
                 Bounds::default(),
             )?;
             let counts = answers

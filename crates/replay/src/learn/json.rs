@@ -8,7 +8,7 @@ use testrig_plan::{PlainPath, Segment};
 use super::values::{Proposal, Values, names_count, size_rule};
 use super::{gaps, groups, lists, spelling};
 use crate::json::{self, DEEPEST, Kind};
-use crate::rules::{Bounds, Demand, Part, Pattern};
+use crate::rules::{Bounds, Constraint, Part, Pattern};
 use crate::shapes::{Family, Shape};
 use crate::times::Clock;
 
@@ -17,7 +17,7 @@ const ENOUGH: usize = 3;
 
 /// How a spot varies.
 #[derive(Clone, Debug)]
-pub(super) enum Variety {
+pub(super) enum Variation {
     /// Its whole value does, or a gap in this text.
     Values(Option<String>, Values),
     /// An example of each kind that it has had, and the kinds that were recorded.
@@ -27,10 +27,10 @@ pub(super) enum Variety {
     /// Beyond the recording, there was something like this.
     Like(String),
     /// A demand that takes nothing from the values.
-    Is(Demand),
+    Is(Constraint),
 }
 
-impl Variety {
+impl Variation {
     /// Two with the same can be joined.
     pub fn key(&self) -> String {
         match self {
@@ -63,7 +63,9 @@ impl Variety {
                     .into_iter()
                     .filter(|one| values.recorded.iter().any(|own| own != one));
                 let quoted = others.map(|one| serde_json::Value::from(one).to_string());
-                quoted.filter_map(|one| plain(Demand::Or(one))).collect()
+                quoted
+                    .filter_map(|one| plain(Constraint::Or(one)))
+                    .collect()
             }
             Self::Values(text, values) => {
                 values.propose(&part, text, is_count).into_iter().collect()
@@ -73,11 +75,11 @@ impl Variety {
                     .into_iter()
                     .filter(|(kind, _)| recorded.iter().any(|own| own != kind));
                 others
-                    .filter_map(|(_, example)| plain(Demand::Or(example)))
+                    .filter_map(|(_, example)| plain(Constraint::Or(example)))
                     .collect()
             }
             Self::Sizes(sizes) => size_rule(&part, &sizes).into_iter().collect(),
-            Self::Like(example) => plain(Demand::Or(example)).into_iter().collect(),
+            Self::Like(example) => plain(Constraint::Or(example)).into_iter().collect(),
             Self::Is(demand) => plain(demand).into_iter().collect(),
         }
     }
@@ -86,13 +88,13 @@ impl Variety {
 /// What varies within a value. The paths are from that value, and backwards.
 #[derive(Default)]
 pub(super) struct Found {
-    pub spots: Vec<(Vec<Segment<'static>>, Variety)>,
+    pub spots: Vec<(Vec<Segment<'static>>, Variation)>,
     /// How many values differ, whether or not they vary.
     pub differing: usize,
 }
 
 impl Found {
-    pub fn whole(variety: Option<Variety>) -> Self {
+    pub fn whole(variety: Option<Variation>) -> Self {
         Self {
             spots: Vec::from_iter(variety.map(|variety| (Vec::new(), variety))),
             differing: 1,
@@ -107,13 +109,13 @@ impl Found {
 }
 
 pub(super) fn proposals(old: &str, new: &[&str], clock: &Clock) -> Vec<Proposal> {
-    let study = Study {
+    let analysis = JsonAnalysis {
         clock,
         depth: 0,
         guesses: false,
     };
-    let mut joined = BTreeMap::<_, Variety>::new();
-    for (path, variety) in study.value(old, new).spots {
+    let mut joined = BTreeMap::<_, Variation>::new();
+    for (path, variety) in analysis.value(old, new).spots {
         let key = (PlainPath(path.into_iter().rev().collect()), variety.key());
         joined
             .entry(key)
@@ -128,14 +130,14 @@ pub(super) fn proposals(old: &str, new: &[&str], clock: &Clock) -> Vec<Proposal>
     // Where a shape says what a number or a string may be, one example of it is enough.
     let shaped = proposals
         .iter()
-        .filter(|one| one.rule.is_for_whole() && matches!(one.rule.demand, Demand::Shape(_)));
+        .filter(|one| one.rule.is_for_whole() && matches!(one.rule.demand, Constraint::Shape(_)));
     let (shaped, mut seen) = (
         BTreeMap::from_iter(shaped.map(|one| (one.rule.part.clone(), one.rule.clone()))),
         BTreeSet::new(),
     );
     proposals.retain(
         |Proposal { rule, .. }| match (&rule.demand, shaped.get(&rule.part)) {
-            (Demand::Or(model), Some(shape))
+            (Constraint::Or(model), Some(shape))
                 if !model.starts_with(['{', '[']) && shape.fits(&json::text(model)) =>
             {
                 seen.insert((rule.part.clone(), Kind::of(model)))
@@ -180,14 +182,14 @@ fn made_up_keys(old: &Members<'_>, new: &[Members<'_>]) -> Option<Pattern> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Study<'a> {
+pub(super) struct JsonAnalysis<'a> {
     pub clock: &'a Clock,
     pub depth: usize,
     /// The value was seen too seldom to tell what in it is steady. Its numbers and times are taken to vary.
     guesses: bool,
 }
 
-impl Study<'_> {
+impl JsonAnalysis<'_> {
     pub fn value(self, old: &str, new: &[&str]) -> Found {
         let (kind, is_steady) = (Kind::of(old), new.iter().all(|one| *one == old));
         let within = Self {
@@ -218,7 +220,7 @@ impl Study<'_> {
         let mut found = self.among(examples, times_seen);
         found
             .spots
-            .push((Vec::new(), Variety::Like(json::compact(examples[0]))));
+            .push((Vec::new(), Variation::Like(json::compact(examples[0]))));
         found
     }
 
@@ -233,7 +235,7 @@ impl Study<'_> {
         let examples = by_kind
             .iter()
             .map(|(kind, all)| (*kind, json::compact(all[0])));
-        let mut found = Found::whole(Some(Variety::Kinds(
+        let mut found = Found::whole(Some(Variation::Kinds(
             examples.collect(),
             [Kind::of(old)].into(),
         )));
@@ -243,7 +245,7 @@ impl Study<'_> {
         // A rule cannot say whether its size is that of the list or of the object.
         if by_kind.contains_key(&Kind::List) && by_kind.contains_key(&Kind::Object) {
             found.spots.retain(|(path, variety)| {
-                !path.is_empty() || !matches!(variety, Variety::Sizes(_))
+                !path.is_empty() || !matches!(variety, Variation::Sizes(_))
             });
         }
         found
@@ -272,7 +274,7 @@ impl Study<'_> {
             differing: usize::from(!spots.is_empty() || new.iter().any(|one| *one != old)),
             spots: spots
                 .into_iter()
-                .map(|(text, values)| (Vec::new(), Variety::Values(text, values)))
+                .map(|(text, values)| (Vec::new(), Variation::Values(text, values)))
                 .collect(),
         }
     }
@@ -307,7 +309,7 @@ impl Study<'_> {
                 Some(old) if values.len() == new.len() => self.value(old, &values),
                 Some(old) if is_passing(key) || is_entry && (is_turning || json::is_entry(key)) => {
                     let mut inner = self.value(old, &[&[*old], &values[..]].concat());
-                    inner.add(None, Found::whole(Some(Variety::Is(Demand::Absent))));
+                    inner.add(None, Found::whole(Some(Variation::Is(Constraint::Absent))));
                     inner
                 }
                 None if is_entry => continue,
@@ -331,10 +333,10 @@ impl Study<'_> {
                 );
             }
             let sizes = [&old].into_iter().chain(&new).map(BTreeMap::len);
-            found.add(None, Found::whole(Some(Variety::Sizes(sizes.collect()))));
+            found.add(None, Found::whole(Some(Variation::Sizes(sizes.collect()))));
             found
                 .spots
-                .extend(words.map(|words| (Vec::new(), Variety::Is(Demand::Keys(words)))));
+                .extend(words.map(|words| (Vec::new(), Variation::Is(Constraint::Keys(words)))));
         }
         found
     }

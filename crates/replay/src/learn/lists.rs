@@ -6,10 +6,10 @@ use std::hash::{BuildHasher, RandomState};
 use testrig_plan::Segment;
 
 use super::groups::{groups, outline, without_fresh};
-use super::json::{Found, Study, Variety, varies};
+use super::json::{Found, JsonAnalysis, Variation, varies};
 use crate::compare::{Pairing, align, alike};
 use crate::json::{self, Kind};
-use crate::rules::Demand;
+use crate::rules::Constraint;
 
 /// Lists within lists are each looked at twice, which must end somewhere.
 const DEEPEST_SORTED: usize = 12;
@@ -51,7 +51,7 @@ fn identify(old: &[&str], new: &[&str]) -> Pairing {
     pairing
 }
 
-pub(super) fn list(study: Study<'_>, old: &str, new: &[&str]) -> Found {
+pub(super) fn list(analysis: JsonAnalysis<'_>, old: &str, new: &[&str]) -> Found {
     let (old, new) = (
         json::items(old),
         Vec::from_iter(new.iter().map(|one| json::items(one))),
@@ -70,13 +70,13 @@ pub(super) fn list(study: Study<'_>, old: &str, new: &[&str]) -> Found {
     match is_resized || pairings.iter().any(has_shifted) {
         // If every pass differs from the recording in the same way, that may be a real change.
         true if is_steady && !varies(new.iter()) => Found::whole(None),
-        true => changing(study, &old, &new, pairings),
-        false => settled(study, &old, &new),
+        true => changing(analysis, &old, &new, pairings),
+        false => settled(analysis, &old, &new),
     }
 }
 
 /// One that keeps its items.
-fn settled(study: Study<'_>, old: &[&str], new: &[Vec<&str>]) -> Found {
+fn settled(analysis: JsonAnalysis<'_>, old: &[&str], new: &[Vec<&str>]) -> Found {
     let hasher = RandomState::new();
     let prints = |items: &[&str]| Vec::from_iter(items.iter().map(|item| hasher.hash_one(item)));
     let orders = Vec::from_iter(
@@ -84,8 +84,8 @@ fn settled(study: Study<'_>, old: &[&str], new: &[Vec<&str>]) -> Found {
             .map(|items| align(old, items, [prints(old), prints(items)])),
     );
     let versions = |at: usize| Vec::from_iter(new.iter().map(|items| items[at]));
-    let in_order = items(study, old, (0..old.len()).map(versions));
-    if !varies(orders.iter()) || study.depth > DEEPEST_SORTED {
+    let in_order = items(analysis, old, (0..old.len()).map(versions));
+    if !varies(orders.iter()) || analysis.depth > DEEPEST_SORTED {
         return in_order;
     }
     let sorted = |at: usize| {
@@ -95,17 +95,17 @@ fn settled(study: Study<'_>, old: &[&str], new: &[Vec<&str>]) -> Found {
                 .filter_map(|(items, order)| Some(items[order[at]?])),
         )
     };
-    let mut shuffled = items(study, old, (0..old.len()).map(sorted));
+    let mut shuffled = items(analysis, old, (0..old.len()).map(sorted));
     shuffled
         .spots
-        .push((Vec::new(), Variety::Is(Demand::Unordered)));
+        .push((Vec::new(), Variation::Is(Constraint::Unordered)));
     // So many passes leave no item in its place by chance.
     let stays = |&at: &usize| {
         old.len() > 3 && new.len() > 4 && orders.iter().all(|order| order[at] == Some(at))
     };
     let fixed = (0..old.len())
         .filter(stays)
-        .map(|at| (vec![Segment::Index(at)], Variety::Is(Demand::Fixed)));
+        .map(|at| (vec![Segment::Index(at)], Variation::Is(Constraint::Fixed)));
     shuffled.spots.extend(fixed);
     // Numbers that vary can look moved by chance, and then sorting them explains little.
     if shuffled.differing * 4 <= in_order.differing * 3 {
@@ -117,7 +117,7 @@ fn settled(study: Study<'_>, old: &[&str], new: &[Vec<&str>]) -> Found {
 
 /// One whose items come and go. Those that every pass had keep their values, and others are held to a model.
 fn changing(
-    study: Study<'_>,
+    analysis: JsonAnalysis<'_>,
     old: &[&str],
     new: &[Vec<&str>],
     mut pairings: Vec<Pairing>,
@@ -160,24 +160,24 @@ fn changing(
         .filter(|&at| versions[at].len() < new.len() && (is_turning || !versions[at].is_empty()));
     let (absent, mut found) = (
         Vec::from_iter(absent),
-        Found::whole(Some(Variety::Sizes(sizes))),
+        Found::whole(Some(Variation::Sizes(sizes))),
     );
     absent.iter().for_each(|&at| versions[at].push(old[at]));
     for (number, group) in groups.iter().enumerate() {
         let (model, kind) = (
-            study.model(&group.members, usize::MAX),
+            analysis.model(&group.members, usize::MAX),
             outline(group.members[0]),
         );
         let is_alike = |&at: &usize| {
             outline(old[at]) == kind
-                && study.value(old[at], &group.members).differing <= model.differing
+                && analysis.value(old[at], &group.members).differing <= model.differing
         };
         // On a fresh database, the item that the recording added is made anew.
         for at in group.own((0..old.len()).filter(is_alike).collect()) {
-            let mut own = study.value(old[at], &[&[old[at]], &group.members[..]].concat());
-            let is_new = |variety: &Variety| matches!(variety, Variety::Values(_, values) if values.is_made_anew(study.clock));
-            let is_old = |variety: &Variety| {
-                matches!(variety, Variety::Values(_, values) if values.shape().is_evident())
+            let mut own = analysis.value(old[at], &[&[old[at]], &group.members[..]].concat());
+            let is_new = |variety: &Variation| matches!(variety, Variation::Values(_, values) if values.is_made_anew(analysis.clock));
+            let is_old = |variety: &Variation| {
+                matches!(variety, Variation::Values(_, values) if values.shape().is_evident())
                     && !is_new(variety)
             };
             if !own.spots.iter().any(|(_, variety)| is_old(variety))
@@ -189,7 +189,7 @@ fn changing(
         }
         found.add(Some(Segment::Further(number)), model);
     }
-    found.add(None, items(study, old, versions.into_iter()));
+    found.add(None, items(analysis, old, versions.into_iter()));
     let order = |pairing: &Pairing| {
         let mut kept = Vec::from_iter(
             (0..old.len()).filter(|&at| pairings.iter().all(|one| one.partners[at].is_some())),
@@ -205,14 +205,14 @@ fn changing(
     };
     let is_drawn = (0..old.len()).any(comes_back) && !pairings.iter().all(Pairing::keeps_order);
     let end = match varies(pairings.iter().map(order)) || is_drawn {
-        true => Some(Demand::Unordered),
+        true => Some(Constraint::Unordered),
         false => growing_end(&pairings, &[])
             .or_else(|| growing_end(&pairings, &absent))
             .filter(|_| !groups.is_empty()),
     };
     // In time, new items push out those that outlasted the passes too.
     let is_window = !absent.is_empty()
-        && end != Some(Demand::Unordered)
+        && end != Some(Constraint::Unordered)
         && pairings
             .iter()
             .all(|one| has_lost_only_the_oldest(one, end.as_ref()));
@@ -224,30 +224,32 @@ fn changing(
     found.spots.extend(
         steps
             .into_iter()
-            .map(|step| (vec![step], Variety::Is(Demand::Absent))),
+            .map(|step| (vec![step], Variation::Is(Constraint::Absent))),
     );
-    let demands = end.into_iter().chain(is_window.then_some(Demand::Window));
+    let demands = end
+        .into_iter()
+        .chain(is_window.then_some(Constraint::Window));
     found
         .spots
-        .extend(demands.map(|demand| (Vec::new(), Variety::Is(demand))));
+        .extend(demands.map(|demand| (Vec::new(), Variation::Is(demand))));
     found
 }
 
-fn has_lost_only_the_oldest(pairing: &Pairing, growing_end: Option<&Demand>) -> bool {
+fn has_lost_only_the_oldest(pairing: &Pairing, growing_end: Option<&Constraint>) -> bool {
     let (kept, has_grown) = (
         pairing.partners.iter().map(Option::is_some),
         !pairing.gained().is_empty(),
     );
     match growing_end {
         _ if !has_grown => pairing.lost().is_empty(),
-        Some(Demand::Appended) => kept.is_sorted(),
-        Some(Demand::Prepended) => kept.rev().is_sorted(),
+        Some(Constraint::Appended) => kept.is_sorted(),
+        Some(Constraint::Prepended) => kept.rev().is_sorted(),
         _ => false,
     }
 }
 
 /// The end at which every pass had its further items. The recorded ones that are `ignored` may be on either side.
-fn growing_end(pairings: &[Pairing], ignored: &[usize]) -> Option<Demand> {
+fn growing_end(pairings: &[Pairing], ignored: &[usize]) -> Option<Constraint> {
     let sides = pairings.iter().filter_map(|pairing| {
         let kept = pairing
             .partners
@@ -265,23 +267,23 @@ fn growing_end(pairings: &[Pairing], ignored: &[usize]) -> Option<Demand> {
     });
     let sides = Vec::from_iter(sides);
     let is_always = |side: usize| sides.len() > 2 && sides.iter().all(|one| one[side]);
-    (is_always(0).then_some(Demand::Appended)).or(is_always(1).then_some(Demand::Prepended))
+    (is_always(0).then_some(Constraint::Appended)).or(is_always(1).then_some(Constraint::Prepended))
 }
 
 /// A spot is for all items only if it varies in all. Otherwise a rule for one could hide a price in another.
 fn items<'a>(
-    study: Study<'_>,
+    analysis: JsonAnalysis<'_>,
     old: &[&str],
     versions: impl Iterator<Item = Vec<&'a str>>,
 ) -> Found {
     let (mut found, mut by_path) = (Found::default(), BTreeMap::<_, Vec<_>>::new());
     for (index, (item, versions)) in old.iter().zip(versions).enumerate() {
-        let inner = study.value(item, &versions);
+        let inner = analysis.value(item, &versions);
         found.differing += inner.differing;
         for (path, variety) in inner.spots {
             let class = match variety {
                 // A value that is null at times may be so in any item.
-                Variety::Values(..) | Variety::Kinds(..) => String::new(),
+                Variation::Values(..) | Variation::Kinds(..) => String::new(),
                 _ => variety.key(),
             };
             by_path
@@ -294,11 +296,13 @@ fn items<'a>(
         let count = BTreeSet::from_iter(each.iter().map(|(index, _)| index)).len();
         // Chance keeps an order, or one of a few values, as it was.
         let is_by_chance = each.iter().all(|(_, variety)| match variety {
-            Variety::Values(_, values) => values.are_few(),
-            other => matches!(other, Variety::Is(Demand::Unordered)),
+            Variation::Values(_, values) => values.are_few(),
+            other => matches!(other, Variation::Is(Constraint::Unordered)),
         });
         let is_alone = path.iter().any(|step| matches!(step, Segment::Further(_)))
-            || each.iter().any(|(_, one)| matches!(one, Variety::Sizes(_)));
+            || each
+                .iter()
+                .any(|(_, one)| matches!(one, Variation::Sizes(_)));
         let is_common = !is_alone
             && (count == old.len() || is_by_chance && count > 2 && count * 4 >= old.len() * 3);
         let step = |index| {

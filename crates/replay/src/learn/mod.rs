@@ -25,10 +25,10 @@ use self::existing::Review;
 use self::ids::Ids;
 pub use self::values::Caveat;
 use self::values::Proposal;
-use crate::compare::Lens;
+use crate::compare::CompareOptions;
 use crate::dates::Calendar;
-use crate::placeholders::{self, StandIns};
-use crate::rules::{Demand, Part, Rule};
+use crate::placeholders::{self, PlaceholderNumbers};
+use crate::rules::{Constraint, Part, Rule};
 use crate::script::MOST_RULES;
 use crate::times::Clock;
 use crate::{Document, Played, Response, Script};
@@ -38,7 +38,7 @@ const MOST_OWN_RULES: usize = 100;
 
 /// The answers of several passes through a script.
 #[derive(Default)]
-pub struct Lessons {
+pub struct Learner {
     /// By the case.
     answers: BTreeMap<usize, Answers>,
     /// When the passes began and ended.
@@ -58,7 +58,7 @@ struct Answers {
 }
 
 /// A rule, for people.
-pub struct Lesson {
+pub struct RuleSummary {
     /// As the script has it, and with its case if it has one.
     pub rule: String,
     /// What a replay does not catch because of it, as in "cannot catch a change of order".
@@ -66,11 +66,11 @@ pub struct Lesson {
 }
 
 pub struct Learned {
-    pub added: Vec<Lesson>,
+    pub added: Vec<RuleSummary>,
     /// Those that stricter ones have replaced.
     pub removed: Vec<String>,
     /// Those of the script that accept anything, and stay.
-    pub blind: Vec<Lesson>,
+    pub blind: Vec<RuleSummary>,
     /// The script's file with those changes.
     pub bytes: Vec<u8>,
     /// The causes of the differences that are left, each with its number of cases.
@@ -87,7 +87,7 @@ struct Additions {
     own: BTreeMap<usize, Vec<Rule>>,
 }
 
-impl Lessons {
+impl Learner {
     /// Notes a moment at which passes were made.
     pub fn note_time(&mut self, now: SystemTime) {
         self.moments.extend(Timestamp::try_from(now));
@@ -113,10 +113,15 @@ impl Lessons {
     }
 
     /// A case's recorded response and then its answers, with stand-ins for their placeholders.
-    fn responses(&self, script: &Script, case: usize, stand_ins: &StandIns) -> Vec<Response> {
+    fn responses(
+        &self,
+        script: &Script,
+        case: usize,
+        placeholder_numbers: &PlaceholderNumbers,
+    ) -> Vec<Response> {
         let answers = self.answers[&case].all.iter().map(|answer| &**answer);
         let all = [&script.cases[case].response].into_iter().chain(answers);
-        all.map(|response| response.map(|_, text| stand_ins.put(text)))
+        all.map(|response| response.map(|_, text| placeholder_numbers.put(text)))
             .collect()
     }
 
@@ -133,9 +138,9 @@ impl Lessons {
             .position(|case| !case.request.method.is_safe());
         let mut clock = Clock::at(self.moments.iter().copied().chain(recorded_at).collect());
         let each = self.answers.keys().filter_map(|&case| {
-            let stand_ins = StandIns::default();
+            let placeholder_numbers = PlaceholderNumbers::default();
             clock.follows_write = first_write.is_some_and(|first| first <= case);
-            let mut all = self.responses(script, case, &stand_ins);
+            let mut all = self.responses(script, case, &placeholder_numbers);
             let (old, new) = all.split_first_mut()?;
             // A date that a rule lets move with the calendar is no cause for a wider one.
             if let Some(calendar) = Calendar::of(script.placed_rules(case).map(|(_, rule)| rule)) {
@@ -158,10 +163,10 @@ impl Lessons {
             proposals.extend(ties);
             for Proposal { rule, .. } in &mut proposals {
                 if let Part::Json(path) = &mut rule.part {
-                    *path = path.with_keys(|key| stand_ins.show(key));
+                    *path = path.with_keys(|key| placeholder_numbers.show(key));
                 }
-                if let Demand::Or(model) = &mut rule.demand {
-                    *model = stand_ins.show(model);
+                if let Constraint::Or(model) = &mut rule.demand {
+                    *model = placeholder_numbers.show(model);
                 }
             }
             Some((case, proposals))
@@ -208,7 +213,7 @@ impl Lessons {
                 }
             }
         }
-        let lesson = |rule: &Rule, case: Option<usize>| Lesson {
+        let summary = |rule: &Rule, case: Option<usize>| RuleSummary {
             rule: case.map_or(rule.to_string(), |case| {
                 format!("{rule} in {}", script.cases[case].request.line())
             }),
@@ -216,11 +221,11 @@ impl Lessons {
         };
         let of_cases = own
             .iter()
-            .flat_map(|(&case, rules)| rules.iter().map(move |rule| lesson(rule, Some(case))));
+            .flat_map(|(&case, rules)| rules.iter().map(move |rule| summary(rule, Some(case))));
         let tightened = review
             .changes
             .iter()
-            .filter_map(|(place, rule)| Some(lesson(rule.as_ref()?, place.case)));
+            .filter_map(|(place, rule)| Some(summary(rule.as_ref()?, place.case)));
         let edits = (own
             .iter()
             .map(|(&case, rules)| document.add_rules_to(case, rules)))
@@ -235,19 +240,19 @@ impl Lessons {
             bytes: document.edited(edits.collect()),
             added: shared
                 .iter()
-                .map(|rule| lesson(rule, None))
+                .map(|rule| summary(rule, None))
                 .chain(of_cases)
                 .chain(tightened)
                 .collect(),
             removed: review
                 .changes
                 .keys()
-                .map(|&place| lesson(script.rule_at(place), place.case).rule)
+                .map(|&place| summary(script.rule_at(place), place.case).rule)
                 .collect(),
             blind: review
                 .blind
                 .iter()
-                .map(|&place| lesson(script.rule_at(place), place.case))
+                .map(|&place| summary(script.rule_at(place), place.case))
                 .collect(),
             changes,
             caveats,
@@ -256,19 +261,19 @@ impl Lessons {
 
     /// How a case's answers still differ under `rules`.
     fn causes(&self, script: &Script, case: usize, rules: &[&Rule]) -> BTreeSet<String> {
-        let stand_ins = StandIns::default();
-        let all = self.responses(script, case, &stand_ins);
-        let origin = stand_ins.origin();
-        let lens = Lens {
+        let placeholder_numbers = PlaceholderNumbers::default();
+        let all = self.responses(script, case, &placeholder_numbers);
+        let origin = placeholder_numbers.origin();
+        let options = CompareOptions {
             origin: &origin,
-            show: &|text| stand_ins.show(text),
-            fill: &|text| placeholders::string(stand_ins.put(text.as_bytes())),
+            show: &|text| placeholder_numbers.show(text),
+            fill: &|text| placeholders::string(placeholder_numbers.put(text.as_bytes())),
             most: 100,
-            ..Lens::plain(rules)
+            ..CompareOptions::plain(rules)
         };
         all[1..]
             .iter()
-            .flat_map(|new| lens.differences(&all[0], new))
+            .flat_map(|new| options.differences(&all[0], new))
             .map(|one| one.cause)
             .collect()
     }
@@ -276,16 +281,16 @@ impl Lessons {
 
 /// In JSON, a list that was seen to push its oldest items off has a rule for that.
 fn caveat_of(proposals: &[Proposal]) -> Option<Caveat> {
-    let has = |demand: Demand, part: &Part| {
+    let has = |demand: Constraint, part: &Part| {
         proposals
             .iter()
             .any(|one| one.rule.demand == demand && one.rule.part == *part)
     };
     let is_growing = |Proposal { rule, .. }: &Proposal| {
-        rule.demand == Demand::Size
+        rule.demand == Constraint::Size
             && rule.part != Part::Body
             && rule.bounds.most.is_none()
-            && !has(Demand::Window, &rule.part)
+            && !has(Constraint::Window, &rule.part)
     };
     (proposals.iter().find_map(|one| one.caveat))
         .or(proposals.iter().any(is_growing).then_some(Caveat::Growing))

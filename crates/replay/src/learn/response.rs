@@ -11,7 +11,7 @@ use crate::Response;
 use crate::compare::{as_json, count_at};
 use crate::dates;
 use crate::headers::{self, Cookie, SET_COOKIE};
-use crate::rules::{Bounds, Demand, Part};
+use crate::rules::{Bounds, Constraint, Part};
 use crate::times::Clock;
 
 /// So many bytes at the start of a file tell its format.
@@ -41,7 +41,7 @@ fn header(name: &str, old: &Response, new: &[&Response], clock: &Clock) -> Vec<P
     let part = Part::Header(written.map_or(name, |(own, _)| own).to_owned());
     let present = Vec::from_iter(new.iter().copied().filter(|one| one.header(name).is_some()));
     let is_passing = (1..new.len()).contains(&present.len());
-    let absent = Proposal::of(&part, None, Demand::Absent, Bounds::default())
+    let absent = Proposal::of(&part, None, Constraint::Absent, Bounds::default())
         .filter(|_| is_passing && name != SET_COOKIE);
     let meaning =
         |one: &Response| headers::meaning(name, &one.joined(name).unwrap_or_default(), "");
@@ -133,7 +133,14 @@ fn body(old: &Response, new: &[&Response], clock: &Clock) -> Vec<Proposal> {
     let since = (clock
         .day()
         .filter(|&today| dates::are_near(latest, today, clock)))
-    .and_then(|today| Proposal::of(&Part::Body, None, Demand::Since(today), Bounds::default()));
+    .and_then(|today| {
+        Proposal::of(
+            &Part::Body,
+            None,
+            Constraint::Since(today),
+            Bounds::default(),
+        )
+    });
     let proposals = match as_json(old, before) {
         _ if after.iter().all(|one| *one == before) && !clock.shows_in(before) => Vec::new(),
         Some(root) => json::proposals(
@@ -158,7 +165,7 @@ fn file(new: &[&Response]) -> Option<Proposal> {
         least: Some(sizes.clone().min()?.div_ceil(2) as f64),
         most: Some((sizes.max()? * 2) as f64),
     };
-    let demand = Demand::Starts(first[..shared.count()].to_vec());
+    let demand = Constraint::Starts(first[..shared.count()].to_vec());
     Proposal::of(&Part::Body, None, demand, bounds)
         .filter(|_| varies(new.iter().map(|one| one.bytes())))
 }
@@ -168,7 +175,7 @@ fn tie_counts(proposals: &mut [Proposal], all: &[&Response]) {
     let lists = proposals
         .iter()
         .filter_map(|one| match (&one.rule.part, &one.rule.demand) {
-            (Part::Json(path), Demand::Or(_) | Demand::Size) => {
+            (Part::Json(path), Constraint::Or(_) | Constraint::Size) => {
                 let is_further = matches!(path.0.last(), Some(Segment::Further(_)));
                 let list = PlainPath(path.0[..path.0.len() - usize::from(is_further)].to_vec());
                 let lengths = all.iter().map(|response| {
@@ -192,7 +199,7 @@ fn tie_counts(proposals: &mut [Proposal], all: &[&Response]) {
                     .pop()
                     .is_some_and(|last| last == "id")
         });
-        if matches!(rule.demand, Demand::Shape(_)) && !lists.is_empty() && !is_id {
+        if matches!(rule.demand, Constraint::Shape(_)) && !lists.is_empty() && !is_id {
             let counts = all
                 .iter()
                 .map(|response| count_at(&rule.part, response))
@@ -201,7 +208,7 @@ fn tie_counts(proposals: &mut [Proposal], all: &[&Response]) {
                 .iter()
                 .find(|(lengths, _)| Some(lengths) == counts.as_ref())
             {
-                rule.demand = Demand::Counts(list.clone(), lengths.iter().max().copied());
+                rule.demand = Constraint::Counts(list.clone(), lengths.iter().max().copied());
                 rule.bounds = Bounds::default();
             }
         }

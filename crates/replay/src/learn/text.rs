@@ -12,9 +12,9 @@ use super::json::varies;
 use super::values::{Caveat, Proposal, size_rule};
 use super::{items, spelling};
 use crate::compare::{Pairing, in_order_of, once};
-use crate::placeholders::StandIns;
+use crate::placeholders::PlaceholderNumbers;
 use crate::rules::template::{self, Template};
-use crate::rules::{Bounds, Demand, GAP, Part, Role};
+use crate::rules::{Bounds, Constraint, GAP, Part, Role};
 use crate::shapes::regex;
 use crate::times::Clock;
 
@@ -95,10 +95,10 @@ pub(super) fn proposals<'a>(old: &'a str, new: &[&'a str], clock: &Clock) -> Vec
     let lines = page
         .lines
         .into_iter()
-        .map(|((role, ..), template)| Demand::Line(role, template));
+        .map(|((role, ..), template)| Constraint::Line(role, template));
     proposals.extend(
         lines
-            .chain(is_shuffled.then_some(Demand::Unordered))
+            .chain(is_shuffled.then_some(Constraint::Unordered))
             .filter_map(plain),
     );
     proposals
@@ -199,7 +199,7 @@ fn narrowed(mut template: Template, lines: &[&str]) -> Template {
                 .filter_map(|line| template.values_in(line))
                 .flatten(),
         );
-        if !values.iter().any(|value| StandIns::is_in(value)) {
+        if !values.iter().any(|value| PlaceholderNumbers::is_in(value)) {
             template.like = spelling::pattern(&Vec::from_iter(values.iter().map(String::as_str)));
         }
     }
@@ -259,7 +259,9 @@ impl<'a> Page<'a> {
                 && !line.trim().is_empty()
                 && !builds.contains(&build(line));
             let line = Some(line)
-                .filter(|line| is_fit && !StandIns::is_in(line) && !self.clock.shows_in(line))
+                .filter(|line| {
+                    is_fit && !PlaceholderNumbers::is_in(line) && !self.clock.shows_in(line)
+                })
                 .map(template::squeezed)?;
             Some(line[..line.floor_char_boundary(LONGEST_BOUND)].to_owned())
         };

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::placeholders::StandIns;
-use crate::rules::{Bounds, Demand, Part, Rule};
+use crate::placeholders::PlaceholderNumbers;
+use crate::rules::{Bounds, Constraint, Part, Rule};
 use crate::shapes::{self, Family, Shape};
 use crate::times::Clock;
 
@@ -34,7 +34,12 @@ pub enum Caveat {
 
 impl Proposal {
     /// `None` if its text is too long for a rule.
-    pub fn of(part: &Part, text: Option<String>, demand: Demand, bounds: Bounds) -> Option<Self> {
+    pub fn of(
+        part: &Part,
+        text: Option<String>,
+        demand: Constraint,
+        bounds: Bounds,
+    ) -> Option<Self> {
         let rule = Rule::new(None, part.clone(), text, demand).ok()?;
         Some(Self {
             rule: Rule { bounds, ..rule },
@@ -61,7 +66,10 @@ impl Values {
     pub fn of(old: &str, new: &[&str], is_fresh: bool) -> Option<Self> {
         // A stand-in has lost the shape of its value.
         let all = [old].into_iter().chain(new.iter().copied());
-        let all = Vec::from_iter(all.filter(|one| !StandIns::is_in(one)).map(str::to_owned));
+        let all = Vec::from_iter(
+            all.filter(|one| !PlaceholderNumbers::is_in(one))
+                .map(str::to_owned),
+        );
         let numbers = Vec::from_iter(all.iter().map_while(|one| one.parse::<f64>().ok()));
         let values = Self {
             recorded: vec![old.to_owned()],
@@ -148,7 +156,7 @@ impl Values {
         let proposal = Proposal::of(
             part,
             text,
-            Demand::Shape(shape),
+            Constraint::Shape(shape),
             Bounds { least, most: None },
         )?;
         Some(Proposal {
@@ -179,5 +187,5 @@ pub(super) fn size_rule(part: &Part, sizes: &[usize]) -> Option<Proposal> {
         least: Some(bounds.0 as f64),
         most: bounds.1,
     };
-    Proposal::of(part, None, Demand::Size, bounds).filter(|_| least > 0)
+    Proposal::of(part, None, Constraint::Size, bounds).filter(|_| least > 0)
 }

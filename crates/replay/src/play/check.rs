@@ -3,7 +3,7 @@
 use testrig_http::Escape;
 
 use super::pass::Scope;
-use crate::compare::{Difference, Lens};
+use crate::compare::{CompareOptions, Difference};
 use crate::headers::HSTS;
 use crate::script::Body;
 use crate::{Response, placeholders};
@@ -20,7 +20,7 @@ pub(super) struct Check<'a> {
 impl Check<'_> {
     fn compare(&self, actual: &Response) -> Vec<Difference> {
         let Self { scope, .. } = *self;
-        let lens = Lens {
+        let options = CompareOptions {
             rules: &scope.replayer.rules_of(self.number),
             ignore_content: scope.replayer.ignore_content,
             origin: scope.target.base(),
@@ -28,7 +28,7 @@ impl Check<'_> {
             fill: &|text| placeholders::string(scope.fill(text.as_bytes(), Escape::Json)),
             most: MOST_DIFFERENCES,
         };
-        lens.differences(self.expected, actual)
+        options.differences(self.expected, actual)
     }
 
     fn hidden(&self, actual: &Response) -> Response {
@@ -44,7 +44,7 @@ impl Check<'_> {
             },
             expected,
         ) = (self.scope, self.expected);
-        let cue = &replayer.cues[self.number];
+        let prepared = &replayer.prepared_cases[self.number];
         if replayer.script.control.is_over_tls && !target.base().starts_with("https:") {
             // A server without TLS has no cause to send it.
             let is_hsts = |(name, _): &(String, String)| name.eq_ignore_ascii_case(HSTS);
@@ -60,12 +60,12 @@ impl Check<'_> {
         if let Body::Start(start) = &expected.body {
             actual.cut_like(start);
         }
-        if cue.hides && self.compare(&self.hidden(actual)).is_empty() {
+        if prepared.hides && self.compare(&self.hidden(actual)).is_empty() {
             return Vec::new();
         }
         let found = self.compare(actual);
         if !found.is_empty()
-            && cue.expects_values
+            && prepared.expects_values
             && let Some(rehomed) = self.scope.rehomed(actual)
         {
             *actual = rehomed;

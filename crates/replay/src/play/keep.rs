@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::pass::Scope;
 use crate::compare::as_json;
 use crate::json::{self, DEEPEST, Kind};
-use crate::placeholders::{self, StandIns};
+use crate::placeholders::{self, PlaceholderNumbers};
 use crate::script::Body;
 use crate::{Case, Response, headers};
 
@@ -28,8 +28,8 @@ pub(super) fn keep(
     if case.response.body == Body::Unknown {
         actual.body = Body::Unknown;
     }
-    let stand_ins = StandIns::default();
-    let recorded = case.response.map(|_, text| stand_ins.put(text));
+    let placeholder_numbers = PlaceholderNumbers::default();
+    let recorded = case.response.map(|_, text| placeholder_numbers.put(text));
     let restored = actual.map(|header, bytes| {
         let texts = [&recorded, expected, &actual]
             .map(|one| header.map_or_else(|| one.text(), |name| one.header(name)));
@@ -38,7 +38,7 @@ pub(super) fn keep(
         };
         let mut edits = Vec::new();
         match [old, filled, new].map(|text| {
-            as_json(expected, text).filter(|_| header.is_none() && StandIns::is_in(old))
+            as_json(expected, text).filter(|_| header.is_none() && PlaceholderNumbers::is_in(old))
         }) {
             [Some(old), Some(filled), Some(root)] => {
                 in_json([old, filled, root], (new, 0), &mut edits)
@@ -50,7 +50,7 @@ pub(super) fn keep(
         placeholders::splice(bytes, edits)
     });
     let blanked = scope.known().blank_response(&restored, &case.request.path);
-    blanked.map(|_, text| placeholders::name_hidden(&stand_ins.take_out(text)))
+    blanked.map(|_, text| placeholders::name_hidden(&placeholder_numbers.take_out(text)))
 }
 
 fn in_lines<'a>([old, filled, new]: [&'a str; 3], edits: &mut Vec<(Range<usize>, &'a str)>) {
@@ -58,7 +58,7 @@ fn in_lines<'a>([old, filled, new]: [&'a str; 3], edits: &mut Vec<(Range<usize>,
         filled
             .lines()
             .zip(old.lines())
-            .filter(|(_, old)| StandIns::is_in(old)),
+            .filter(|(_, old)| PlaceholderNumbers::is_in(old)),
     );
     if !recorded.is_empty() && old.lines().count() == filled.lines().count() {
         edits.extend(
@@ -75,7 +75,8 @@ fn in_json<'a>(
 ) {
     let [old, filled, new] = values;
     match Kind::of(new) {
-        kind if kind != Kind::of(filled) || !StandIns::is_in(old) || depth >= DEEPEST => {}
+        kind if kind != Kind::of(filled) || !PlaceholderNumbers::is_in(old) || depth >= DEEPEST => {
+        }
         _ if json::canonical(filled) == json::canonical(new) => {
             edits.push((json::span(document, new), old))
         }

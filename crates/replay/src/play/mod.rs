@@ -1,8 +1,8 @@
 //! Playing a script: what all threads share, and a way to play it alone.
 
 mod check;
+mod findings_log;
 mod keep;
-mod ledger;
 mod pass;
 mod player;
 mod workload;
@@ -16,7 +16,7 @@ use testrig_http::{Driver, Outgoing, Record, Start, Web};
 use testrig_plan::{Attachment, Replay, Secrets, Target};
 use testrig_planfile::{Draft, PlanError};
 
-use self::ledger::Ledger;
+use self::findings_log::FindingsLog;
 pub use self::player::{Played, Player};
 use crate::rules::{Part, Rule, Source};
 use crate::{Case, Document, Script, placeholders, wire};
@@ -26,7 +26,7 @@ const MOST_TYPES: usize = 500;
 
 pub struct Replayer {
     pub script: Script,
-    cues: Vec<Cue>,
+    prepared_cases: Vec<PreparedCase>,
     kinds: Vec<String>,
 
     /// The primary first.
@@ -40,14 +40,14 @@ pub struct Replayer {
     new_connections: bool,
     /// The primary has been out of reach, so a new thread need not wait to find that out.
     has_failed_over: AtomicBool,
-    ledger: Ledger,
+    findings_log: FindingsLog,
     /// Every response is kept, and not only those that mismatch.
     keeps_all: bool,
     is_learning: bool,
 }
 
 /// What is worked out once for a case.
-struct Cue {
+struct PreparedCase {
     kind: usize,
     /// Its request has no placeholder. It is then made once, for the primary.
     ready: Option<OnceLock<Outgoing>>,
@@ -74,7 +74,7 @@ impl Replayer {
         (script.rules.iter().enumerate())
             .for_each(|(at, rule)| rules.entry(rule.kind.clone()).or_default().push(at));
         let mut replayer = Self {
-            cues: Vec::new(),
+            prepared_cases: Vec::new(),
             kinds: Vec::new(),
             targets: replay.targets(),
             variables: secrets
@@ -86,7 +86,7 @@ impl Replayer {
             ignore_content: replay.ignore_content,
             new_connections: replay.load.http.new_connections,
             has_failed_over: AtomicBool::new(false),
-            ledger: Ledger::default(),
+            findings_log: FindingsLog::default(),
             keeps_all: replay.threads == 1,
             is_learning: false,
             script,
@@ -103,17 +103,17 @@ impl Replayer {
                 replayer.kinds.len() - 1
             });
             let own = [None, Some(case.kind.clone())].map(|kind| rules.get(&kind));
-            let cue = replayer.cue(
+            let prepared = replayer.prepared(
                 case,
                 number,
                 own.into_iter().flatten().flatten().copied().collect(),
             );
-            replayer.cues.push(cue);
+            replayer.prepared_cases.push(prepared);
         }
         Ok(replayer)
     }
 
-    fn cue(&self, case: &Case, kind: usize, mut rules: Vec<usize>) -> Cue {
+    fn prepared(&self, case: &Case, kind: usize, mut rules: Vec<usize>) -> PreparedCase {
         rules.sort();
         let linked = case.links.iter().filter_map(|link| match &link.source {
             Source::Part(part, ..) => Some(part),
@@ -131,7 +131,7 @@ impl Replayer {
         let recorded = case.response.headers.iter().map(|(name, _)| name.clone());
         let is_compared =
             !self.ignore_content && case.response.body != crate::script::Body::Unknown;
-        Cue {
+        PreparedCase {
             kind,
             ready: (case
                 .request
@@ -163,7 +163,7 @@ impl Replayer {
 
     /// Of two for the same part, the later one counts.
     pub(crate) fn rules_of(&self, case: usize) -> Vec<&Rule> {
-        let shared = self.cues[case]
+        let shared = self.prepared_cases[case]
             .rules
             .iter()
             .map(|&at| &self.script.rules[at]);
@@ -171,7 +171,7 @@ impl Replayer {
     }
 }
 
-impl Cue {
+impl PreparedCase {
     #[inline]
     fn wants_header(&self, name: &[u8]) -> bool {
         self.headers
@@ -181,15 +181,15 @@ impl Cue {
 }
 
 /// One thread on this machine, with no rig around it. It keeps every answer, to learn from.
-pub struct Solo {
+pub struct LocalReplay {
     pub replayer: Replayer,
     web: Web,
     player: Player,
 }
 
-struct Unhindered;
+struct UnpacedDriver;
 
-impl Driver for Unhindered {
+impl Driver for UnpacedDriver {
     async fn admit(&mut self, _: usize) -> Option<Start> {
         Some(Start::now())
     }
@@ -201,7 +201,7 @@ impl Driver for Unhindered {
     }
 }
 
-impl Solo {
+impl LocalReplay {
     /// From the draft of a replay that has been given its script.
     pub async fn new(draft: Draft) -> Result<Self, PlanError> {
         let (mut plan, secrets, web) = wire::connect(draft).await?;
@@ -230,7 +230,7 @@ impl Solo {
     pub async fn play(&mut self, case: usize) -> Played {
         let played = self
             .player
-            .play(&self.replayer, &self.web, case, &mut Unhindered)
+            .play(&self.replayer, &self.web, case, &mut UnpacedDriver)
             .await;
         played.expect("nothing holds it back")
     }

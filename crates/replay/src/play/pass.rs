@@ -330,7 +330,7 @@ impl<'a> Scope<'a> {
     /// Only borrowed if it has no placeholders.
     pub fn expected(self, case: usize) -> Cow<'a, Response> {
         let recorded = &self.replayer.script.cases[case].response;
-        match self.replayer.cues[case].expects_values {
+        match self.replayer.prepared_cases[case].expects_values {
             true => Cow::Owned(self.response(recorded)),
             false => Cow::Borrowed(recorded),
         }

@@ -111,14 +111,14 @@ impl Player {
     ) -> Ending {
         self.begin(replayer);
         let mut ending = Ending::Passed;
-        for case in 0..replayer.cues.len() {
+        for case in 0..replayer.prepared_cases.len() {
             let Some(played) = self.play(replayer, web, case, driver).await else {
                 return Ending::Interrupted;
             };
             if played.reason.is_some() {
                 ending = Ending::Failed;
             }
-            replayer.book(case, played);
+            replayer.record_case(case, played);
         }
         ending
     }
@@ -131,8 +131,11 @@ impl Player {
         number: usize,
         driver: &mut impl Driver,
     ) -> Option<Played> {
-        let (case, cue) = (&replayer.script.cases[number], &replayer.cues[number]);
-        if cue.ready.is_none()
+        let (case, prepared) = (
+            &replayer.script.cases[number],
+            &replayer.prepared_cases[number],
+        );
+        if prepared.ready.is_none()
             && let Some(name) = self.scope(replayer).lack(case)
         {
             let played = Played::blocked(name);
@@ -151,7 +154,7 @@ impl Player {
                         scope.request(&case.request),
                     )
                 };
-                match &cue.ready {
+                match &prepared.ready {
                     Some(ready) if self.server == 0 && !scope.has_jar() => ready.get_or_init(make),
                     _ => {
                         made = make();
@@ -164,7 +167,7 @@ impl Player {
                 .call(
                     web,
                     request,
-                    cue.reads_body || case.response.body != Body::Unknown,
+                    prepared.reads_body || case.response.body != Body::Unknown,
                     start,
                 )
                 .await
@@ -212,7 +215,10 @@ impl Player {
         number: usize,
         mut incoming: Incoming,
     ) -> Result<Played, Cause> {
-        let (case, cue) = (&replayer.script.cases[number], &replayer.cues[number]);
+        let (case, prepared) = (
+            &replayer.script.cases[number],
+            &replayer.prepared_cases[number],
+        );
         if incoming.sets_cookies() {
             self.pass.take_cookies(
                 &incoming,
@@ -223,14 +229,14 @@ impl Player {
                 ),
             );
         }
-        let mut actual = Response::head_of(&incoming, |name| cue.wants_header(name));
+        let mut actual = Response::head_of(&incoming, |name| prepared.wants_header(name));
         match incoming.take_body() {
             // A hash is of the bytes as they came.
             Ok(bytes) if matches!(case.response.body, Body::Hash(_)) => {
                 actual.body = Body::Bytes(bytes)
             }
             Ok(bytes) => actual.set_body(bytes),
-            Err(cause) if cue.reads_body && actual.status == case.response.status => {
+            Err(cause) if prepared.reads_body && actual.status == case.response.status => {
                 return Err(cause);
             }
             Err(_) => {}
@@ -251,7 +257,8 @@ impl Player {
         if !found.is_empty() || replayer.keeps_all || missing.is_some() {
             // A response with another status is accepted whole, and a bundle has all that a recording would.
             let wants_all = actual.status != expected.status || replayer.keeps_all;
-            let others = Response::head_of(&incoming, |name| wants_all && !cue.wants_header(name));
+            let others =
+                Response::head_of(&incoming, |name| wants_all && !prepared.wants_header(name));
             actual.headers.extend(others.headers);
             found = check.without_secrets(&mut actual, found);
         }

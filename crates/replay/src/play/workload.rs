@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use testrig_http::{LoadDriver, Unprepared, Web};
+use testrig_http::{LoadDriver, PrepareError, Web};
 use testrig_load::{Driver, Iteration, UserId, Workload, Workloads};
 use testrig_plan::{Load, Plan, Secrets};
 use testrig_secrets::Mask;
@@ -24,7 +24,7 @@ impl Replayer {
         (plan, load): (&Plan, &Load),
         secrets: &Secrets,
         sources: Vec<Ipv4Addr>,
-    ) -> Result<Workloads, Unprepared> {
+    ) -> Result<Workloads, PrepareError> {
         let web = Arc::new(Web::prepare(plan, &load.http, secrets).await?);
         web.try_sources(&sources).await?;
         let mut workloads = web.workloads(sources);

@@ -49,12 +49,12 @@ pub(super) struct Field<'a> {
     pub is_number: bool,
     /// The way to it in JSON, and whether a list of several items is on that.
     pub trail: Option<(&'a [Segment<'a>], bool)>,
-    pub clue: Option<Clue<'a>>,
+    pub delimiters: Option<Delimiters<'a>>,
 }
 
 /// How a value is found within its text: by what comes before it and what ends it.
 #[derive(Clone, Copy)]
-pub(super) struct Clue<'a> {
+pub(super) struct Delimiters<'a> {
     pub before: &'a str,
     /// Other attributes of a tag may follow `before`, and then this one has the value.
     pub attribute: Option<&'a str>,
@@ -62,7 +62,7 @@ pub(super) struct Clue<'a> {
     pub coding: Option<Coding>,
 }
 
-impl Clue<'_> {
+impl Delimiters<'_> {
     pub fn pattern(&self) -> String {
         let attribute = self
             .attribute
@@ -170,7 +170,7 @@ impl<'t> Scan<'t, '_> {
             let (segment, parameter) = segment.split_once(';').unwrap_or((segment, ""));
             self.query(parameter, "", filter, trail);
             let start = json::span(path, before).start.saturating_sub(1);
-            let clue = Clue {
+            let delimiters = Delimiters {
                 before: &path[path.floor_char_boundary(start)..json::span(path, segment).start],
                 attribute: None,
                 ends: r#"/?#"'\s"#,
@@ -185,7 +185,7 @@ impl<'t> Scan<'t, '_> {
                     value: placeholders::decoded(segment),
                     filter,
                     trail,
-                    clue: Some(clue),
+                    delimiters: Some(delimiters),
                     ..field
                 });
             }
@@ -215,7 +215,7 @@ impl<'t> Scan<'t, '_> {
             } else {
                 name
             };
-            let clue = Clue {
+            let delimiters = Delimiters {
                 before: &pair[..=written.len()],
                 attribute: None,
                 ends: r#"&#"'\s"#,
@@ -225,7 +225,7 @@ impl<'t> Scan<'t, '_> {
                 value: decoded,
                 filter,
                 trail,
-                clue: Some(clue),
+                delimiters: Some(delimiters),
                 ..self.field(value, label)
             });
         }
@@ -310,22 +310,22 @@ impl<'t> Scan<'t, '_> {
         });
         let ([tag, attribute, link, element, assignment, part], text) = (&*PATTERNS, self.text);
         let coding = is_markup.then_some(Coding::Html);
-        let tell = |scan: &mut Self, written: &'t str, label: &str, clue: Clue<'_>| {
+        let tell = |scan: &mut Self, written: &'t str, label: &str, delimiters: Delimiters<'_>| {
             let value = coding.map_or(written.into(), |coding| coding.undo(written));
             scan.tell(Field {
                 value,
-                clue: Some(clue),
+                delimiters: Some(delimiters),
                 ..scan.field(written, label)
             });
         };
-        let clue = |before, ends| Clue {
+        let delimiters = |before, ends| Delimiters {
             before,
             attribute: None,
             ends,
             coding,
         };
         if text.len() < 4096 && shapes::is_generated(text.trim()) {
-            return tell(self, text.trim(), self.subject, clue("", r"\s"));
+            return tell(self, text.trim(), self.subject, delimiters("", r"\s"));
         }
         let mut plain = vec![(part, r"\r")];
         if is_markup {
@@ -344,17 +344,17 @@ impl<'t> Scan<'t, '_> {
                 if let (Some((whole, [.., name])), Some((_, [start, _, value]))) =
                     (named(&["name"]), named(&["value", "content"]))
                 {
-                    let clue = match whole.as_ptr() < start.as_ptr() {
-                        true => Clue {
+                    let delimiters = match whole.as_ptr() < start.as_ptr() {
+                        true => Delimiters {
                             attribute: Some(start),
-                            ..clue(&whole[1..], r#""'"#)
+                            ..delimiters(&whole[1..], r#""'"#)
                         },
-                        false => clue(
+                        false => delimiters(
                             &tag.as_str()[..json::span(tag.as_str(), value).start],
                             r#""'"#,
                         ),
                     };
-                    tell(self, value, name, clue);
+                    tell(self, value, name, delimiters);
                 }
             }
             for (_, [url]) in link.captures_iter(text).map(|found| found.extract()) {
@@ -365,7 +365,7 @@ impl<'t> Scan<'t, '_> {
             for (_, [before, label, value]) in
                 pattern.captures_iter(text).map(|found| found.extract())
             {
-                tell(self, value, label, clue(before, ends));
+                tell(self, value, label, delimiters(before, ends));
             }
         }
     }

@@ -8,7 +8,7 @@ use testrig_http::Escape;
 use testrig_plan::Filter;
 
 use super::fields::{self, Field, Place};
-use super::names::Sense;
+use super::names::NameMeaning;
 use super::secrets;
 use crate::headers::SET_COOKIE;
 use crate::placeholders::{self, HOST, ORIGIN};
@@ -31,7 +31,7 @@ const SHORTEST_ANYWHERE: usize = 6;
 pub(super) const LONG_ID: usize = 5;
 
 /// Things by the values that they are about. `7` is one thing as an order, and another as an item.
-pub(super) struct Index<T>(HashMap<String, Vec<(Sense, T)>>);
+pub(super) struct Index<T>(HashMap<String, Vec<(NameMeaning, T)>>);
 
 impl<T> Default for Index<T> {
     fn default() -> Self {
@@ -41,24 +41,24 @@ impl<T> Default for Index<T> {
 
 impl<T> Index<T> {
     pub fn insert(&mut self, value: &str, label: &str, thing: T) {
-        let (sense, things) = (
-            Sense::of(label),
+        let (meaning, things) = (
+            NameMeaning::of(label),
             self.0.entry(value.to_owned()).or_default(),
         );
-        things.retain(|(other, _)| *other != sense);
-        things.push((sense, thing));
+        things.retain(|(other, _)| *other != meaning);
+        things.push((meaning, thing));
     }
 
     /// The latest.
     pub fn find(&self, value: &str, label: &str) -> Option<&T> {
-        let (things, sense) = (self.0.get(value)?, Sense::of(label));
+        let (things, meaning) = (self.0.get(value)?, NameMeaning::of(label));
         let is_unmistakable = shapes::is_generated(value);
-        let fits = |other: &Sense| {
-            let same_noun = (&other.noun, other.is_id) == (&sense.noun, sense.is_id);
+        let fits = |other: &NameMeaning| {
+            let same_noun = (&other.noun, other.is_id) == (&meaning.noun, meaning.is_id);
             is_unmistakable
                 || same_noun
-                || other.is_secret && sense.is_secret
-                || other.is_id && sense.is_id && value.len() >= LONG_ID
+                || other.is_secret && meaning.is_secret
+                || other.is_id && meaning.is_id && value.len() >= LONG_ID
         };
         things
             .iter()
@@ -94,7 +94,7 @@ impl Known {
         let is_plain =
             value.chars().all(char::is_alphabetic) || value.chars().all(char::is_numeric);
         if !(shapes::is_generated(value)
-            || supplied && (!is_plain || value.len() >= 10) && Sense::of(name).is_secret)
+            || supplied && (!is_plain || value.len() >= 10) && NameMeaning::of(name).is_secret)
         {
             return;
         }
@@ -170,7 +170,7 @@ impl Known {
     /// Whether it is the value of a secret that is known wherever it stands.
     pub(super) fn is_secret(&self, text: &str) -> bool {
         (self.spellings.get(text.as_bytes())).is_some_and(|(name, value)| {
-            Sense::of(name).is_secret || self.declared.contains_key(value)
+            NameMeaning::of(name).is_secret || self.declared.contains_key(value)
         })
     }
 
@@ -364,7 +364,7 @@ impl Known {
             .get(text.trim_matches('"'))
             .into_iter()
             .flatten();
-        if let Some((_, (name, _))) = secrets.find(|(sense, _)| sense.is_secret) {
+        if let Some((_, (name, _))) = secrets.find(|(meaning, _)| meaning.is_secret) {
             return text.replace(text.trim_matches('"'), &Filter::None.placeholder(name));
         }
         let place = Place::Body(if text.starts_with(['{', '[']) {

@@ -8,7 +8,7 @@ use testrig_secrets::Secrecy;
 use super::Exchange;
 use super::fields::{self, Field, Place};
 use super::known::{Index, Known, LONG_ID};
-use super::names::{self, Sense};
+use super::names::{self, NameMeaning};
 use super::{new_ids, secrets, token_keys};
 use crate::placeholders::{self, HOST, ORIGIN};
 use crate::rules::{Link, Part, Pattern, Pick, Source};
@@ -19,7 +19,7 @@ const MOST_LINKS_OF_A_CASE: usize = 1000;
 
 /// A value in a response, which a later request may use.
 #[derive(Clone)]
-struct Offer {
+struct LinkCandidate {
     case: usize,
     label: String,
     value: String,
@@ -43,7 +43,7 @@ pub(super) struct Linker {
     wanted: HashSet<String>,
     /// What the client came up with itself, so that a response only echoes it.
     sent: Index<()>,
-    offers: Index<Offer>,
+    offers: Index<LinkCandidate>,
     /// The ids that requests want, and the first case whose response had each.
     shown: Index<usize>,
     /// The values in the last request that changed data.
@@ -75,7 +75,7 @@ fn of_request(request: &Request, visit: &mut dyn FnMut(Field<'_>)) {
         let mut within = secrets::in_request(text, place);
         fields::visit(text, place, &subject, &mut |mut field| {
             // A field that is a secret as a whole has a better name, and knows its own escapes.
-            let is_named = field.cookie.is_some() || Sense::of(&field.label).is_secret;
+            let is_named = field.cookie.is_some() || NameMeaning::of(&field.label).is_secret;
             within.retain(|one| {
                 let is_part = field.span.start <= one.span.start && one.span.end <= field.span.end;
                 field.is_secret |= one.span == field.span;
@@ -174,9 +174,13 @@ impl Linker {
             return;
         }
         // Under `/session/`, a short segment is an id.
-        let is_id = field.clue.is_some_and(|clue| clue.before.ends_with('/'))
+        let is_id = field
+            .delimiters
+            .is_some_and(|delimiters| delimiters.before.ends_with('/'))
             && !shapes::is_generated(&field.value);
-        if field.cookie.is_some() || field.is_secret || Sense::of(&field.label).is_secret && !is_id
+        if field.cookie.is_some()
+            || field.is_secret
+            || NameMeaning::of(&field.label).is_secret && !is_id
         {
             let name = self.name(&field.label);
             self.known.add(&name, &field.value, true);
@@ -201,19 +205,19 @@ impl Linker {
         if !is_wanted && (!is_kept || field.is_number || value.len() < 4) {
             return;
         }
-        let sense = Sense::of(&field.label);
-        let is_json = field.trail.is_some() && field.clue.is_none();
+        let meaning = NameMeaning::of(&field.label);
+        let is_json = field.trail.is_some() && field.delimiters.is_none();
         let is_secret = is_kept
-            && sense.is_secret
+            && meaning.is_secret
             && !field.is_number
             && !secrets::is_prose(&field.label, value, response.status)
-            && (is_json && sense.is_surely_secret || shapes::is_generated(value));
+            && (is_json && meaning.is_surely_secret || shapes::is_generated(value));
         // What a list holds may come in another order, and is data that was there before.
         let is_stock = !writes && field.trail.is_some_and(|(_, is_listed)| is_listed);
         let is_fresh =
-            shapes::is_generated(value) || sense.is_id && (writes || value.len() >= LONG_ID);
+            shapes::is_generated(value) || meaning.is_id && (writes || value.len() >= LONG_ID);
         let is_tag = header.is_some_and(|name| name.eq_ignore_ascii_case("etag"));
-        let among_others = (is_wanted && sense.is_id && header.is_none())
+        let among_others = (is_wanted && meaning.is_id && header.is_none())
             .then(|| self.new_id(field, (case, response)))
             .flatten();
         // A request would take it for a secret, which it is not if a response gives it.
@@ -221,7 +225,7 @@ impl Linker {
         let is_useful = is_wanted
             && (field.cookie.is_some()
                 || is_tag
-                || sense.is_secret
+                || meaning.is_secret
                 || is_key
                 || is_fresh && !is_stock
                 || among_others.is_some());
@@ -232,7 +236,7 @@ impl Linker {
         {
             return;
         }
-        let offer = Offer {
+        let offer = LinkCandidate {
             case,
             among_others,
             label: field.label.to_string(),
@@ -245,8 +249,8 @@ impl Linker {
             },
             // No later case would show that an unused token has become an empty text, or an error.
             pattern: field
-                .clue
-                .map(|clue| (clue.pattern(), clue.coding))
+                .delimiters
+                .map(|delimiters| (delimiters.pattern(), delimiters.coding))
                 .or((!is_wanted && shapes::is_generated(value))
                     .then(|| (r"^\S{8,}$".to_owned(), None))),
         };
@@ -303,7 +307,7 @@ impl Linker {
     }
 
     /// Returns whether the value can be found again.
-    fn link(&mut self, offer: &Offer, response: &Response) -> bool {
+    fn link(&mut self, offer: &LinkCandidate, response: &Response) -> bool {
         let link = |source| Link {
             name: String::new(),
             source,

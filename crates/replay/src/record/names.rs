@@ -26,7 +26,7 @@ pub(super) fn variable(label: &str) -> String {
 
 /// What a name says.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Sense {
+pub(super) struct NameMeaning {
     /// `order` for `orders`, `orderId` and `order_id_2`.
     pub noun: String,
     pub is_id: bool,
@@ -35,7 +35,7 @@ pub(super) struct Sense {
     pub is_surely_secret: bool,
 }
 
-impl Sense {
+impl NameMeaning {
     pub fn of(name: &str) -> Self {
         let mut words = words(name);
         while words

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use testrig_plan::{PlainPath, Segment};
 
-use super::fields::{Clue, Field};
+use super::fields::{Delimiters, Field};
 use crate::Response;
 use crate::json;
 use crate::rules::template;
@@ -23,9 +23,9 @@ const QUOTED: usize = 60;
 /// `None` if nothing says that the id is that write's.
 pub(super) fn link(field: &Field<'_>, response: &Response, sent: &[String]) -> Option<Link> {
     let text = response.text()?;
-    let ways = match (field.trail, field.clue) {
+    let ways = match (field.trail, field.delimiters) {
         (Some((trail, _)), None) => in_json(text, trail, sent),
-        (None, Some(clue)) => in_page(text, field.span.clone(), clue, sent),
+        (None, Some(delimiters)) => in_page(text, field.span.clone(), delimiters, sent),
         _ => Vec::new(),
     };
     let mut links = ways.into_iter().map(|(source, pick)| Link {
@@ -68,7 +68,12 @@ fn in_json(text: &str, trail: &[Segment<'_>], sent: &[String]) -> Vec<Way> {
 }
 
 /// On a page, a message announces it, or its row has what was sent.
-fn in_page(text: &str, span: Range<usize>, clue: Clue<'_>, sent: &[String]) -> Vec<Way> {
+fn in_page(
+    text: &str,
+    span: Range<usize>,
+    delimiters: Delimiters<'_>,
+    sent: &[String],
+) -> Vec<Way> {
     static NEWS: LazyLock<Regex> = LazyLock::new(|| {
         regex("(?i-u)success|(?:was|been|is) (?:added|created|saved)|notice|flash|alert")
     });
@@ -85,11 +90,14 @@ fn in_page(text: &str, span: Range<usize>, clue: Clue<'_>, sent: &[String]) -> V
     };
     let group = match text[span.clone()].bytes().all(|byte| byte.is_ascii_digit()) {
         true => r"([0-9]+)(?-u:\b)".to_owned(),
-        false => format!("([^{}]{{{},}})", clue.ends, span.len() * 3 / 4),
+        false => format!("([^{}]{{{},}})", delimiters.ends, span.len() * 3 / 4),
     };
     let way = |lead: &str, pick| {
         let pattern = Pattern::new(&format!("{}{group}", regex::escape(lead)), ["", ""]).ok()?;
-        Some((Source::Part(Part::Body, Some(pattern), clue.coding), pick))
+        Some((
+            Source::Part(Part::Body, Some(pattern), delimiters.coding),
+            pick,
+        ))
     };
     let is_only = |(source, _): &Way| {
         let Source::Part(_, Some(pattern), _) = source else {
@@ -112,17 +120,17 @@ fn in_page(text: &str, span: Range<usize>, clue: Clue<'_>, sent: &[String]) -> V
         .iter()
         .any(|value| value.len() > 2 && text[line.clone()].contains(&**value));
     let announced = way(lead.trim_start(), None)
-        .filter(|way| is_announced && lead.len() >= clue.before.len() && is_only(way));
+        .filter(|way| is_announced && lead.len() >= delimiters.before.len() && is_only(way));
     let picks = [Pick::Largest, Pick::Last, Pick::First]
         .into_iter()
-        .filter(|_| (is_announced || is_listed) && !clue.before.is_empty());
-    let is_path = clue.attribute.is_none();
+        .filter(|_| (is_announced || is_listed) && !delimiters.before.is_empty());
+    let is_path = delimiters.attribute.is_none();
     announced
         .into_iter()
         .chain(
             picks
                 .filter(|_| is_path)
-                .filter_map(|pick| way(clue.before, Some(pick))),
+                .filter_map(|pick| way(delimiters.before, Some(pick))),
         )
         .collect()
 }

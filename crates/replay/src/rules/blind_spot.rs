@@ -2,7 +2,7 @@
 
 use testrig_plan::Segment;
 
-use crate::rules::{Demand, Part, Role, Rule};
+use crate::rules::{Constraint, Part, Role, Rule};
 use crate::shapes::Family;
 
 impl Rule {
@@ -16,7 +16,7 @@ impl Rule {
             .least
             .map_or(String::new(), |least| format!(" of {least} or more"));
         let missed = match &self.demand {
-            Demand::Shape(shape) => match shape.family() {
+            Constraint::Shape(shape) => match shape.family() {
                 Family::Time => "a wrong time in the same format".to_owned(),
                 Family::Uuid => "a wrong UUID".to_owned(),
                 Family::Boolean => "true in place of false, or false in place of true".to_owned(),
@@ -35,50 +35,56 @@ impl Rule {
                     format!("a wrong value that is {shape}, with a length{least}")
                 }
             },
-            Demand::Like(_) => "a wrong value that has this pattern".to_owned(),
-            Demand::Unordered => "a change of order".to_owned(),
-            Demand::List => "a changed, lost or added item".to_owned(),
-            Demand::Any => "any change of this part, or its loss".to_owned(),
-            Demand::Line(Role::Movable, _) => "a change of order among such lines".to_owned(),
-            Demand::Same
-            | Demand::Appended
-            | Demand::Prepended
-            | Demand::Fixed
-            | Demand::Linked(_)
-            | Demand::Line(Role::Anchor, _) => {
+            Constraint::Like(_) => "a wrong value that has this pattern".to_owned(),
+            Constraint::Unordered => "a change of order".to_owned(),
+            Constraint::List => "a changed, lost or added item".to_owned(),
+            Constraint::Any => "any change of this part, or its loss".to_owned(),
+            Constraint::Line(Role::Movable, _) => "a change of order among such lines".to_owned(),
+            Constraint::Same
+            | Constraint::Appended
+            | Constraint::Prepended
+            | Constraint::Fixed
+            | Constraint::Linked(_)
+            | Constraint::Line(Role::Anchor, _) => {
                 return "hides nothing: it only narrows other rules".to_owned();
             }
-            Demand::Keys(_) => {
+            Constraint::Keys(_) => {
                 "a wrong key of this pattern, whose value is like the others".to_owned()
             }
-            Demand::Since(_) => {
+            Constraint::Since(_) => {
                 "a date near that day which is wrong by just the days that have passed since"
                     .to_owned()
             }
-            Demand::Or(_) if matches!(last, Some(Segment::Further(_))) => {
+            Constraint::Or(_) if matches!(last, Some(Segment::Further(_))) => {
                 "too many or too few items like this one, beyond those that were recorded"
                     .to_owned()
             }
-            Demand::Or(_) => "this value where another is due".to_owned(),
-            Demand::Window => "a new item that pushes the oldest out when none is due".to_owned(),
-            Demand::Absent if last == Some(&Segment::Any) => {
+            Constraint::Or(_) => "this value where another is due".to_owned(),
+            Constraint::Window => {
+                "a new item that pushes the oldest out when none is due".to_owned()
+            }
+            Constraint::Absent if last == Some(&Segment::Any) => {
                 "the loss of any recorded item".to_owned()
             }
-            Demand::Absent => "its loss".to_owned(),
-            Demand::Size => match self.bounds.most {
+            Constraint::Absent => "its loss".to_owned(),
+            Constraint::Size => match self.bounds.most {
                 Some(_) => "one item in the place of another that may come and go".to_owned(),
                 None => format!("a wrong size{}", least.replace(" of ", " that is ")),
             },
-            Demand::Counts(_, Some(page)) => {
+            Constraint::Counts(_, Some(page)) => {
                 format!("a count that is too high, when the list has {page} items or more")
             }
-            Demand::Counts(_, None) => "a count that is wrong along with its list".to_owned(),
-            Demand::Starts(_) => "a wrong file that starts alike, and has such a size".to_owned(),
-            Demand::Line(Role::Varying, _) => "wrong values in the gaps of such a line".to_owned(),
-            Demand::Line(Role::Extra, _) => {
+            Constraint::Counts(_, None) => "a count that is wrong along with its list".to_owned(),
+            Constraint::Starts(_) => {
+                "a wrong file that starts alike, and has such a size".to_owned()
+            }
+            Constraint::Line(Role::Varying, _) => {
+                "wrong values in the gaps of such a line".to_owned()
+            }
+            Constraint::Line(Role::Extra, _) => {
                 "too many or too few such lines, beyond those that were recorded".to_owned()
             }
-            Demand::Line(Role::Optional, _) => "the loss of this line".to_owned(),
+            Constraint::Line(Role::Optional, _) => "the loss of this line".to_owned(),
         };
         format!("cannot catch {missed}")
     }

@@ -12,7 +12,7 @@ use testrig_plan::{Invalid, PlainPath, Segment, suggest};
 
 pub(crate) use self::links::{Coding, Link, Pick, Source};
 use self::template::Template;
-use crate::placeholders::{self, StandIns};
+use crate::placeholders::{self, PlaceholderNumbers};
 use crate::shapes::{Family, Shape};
 use crate::times;
 
@@ -111,7 +111,7 @@ impl Role {
 
 /// What a rule asks of its part.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Demand {
+pub(crate) enum Constraint {
     Shape(Shape),
     Like(Pattern),
     /// The same items, or lines, in any order.
@@ -149,7 +149,7 @@ pub(crate) enum Demand {
     Since(Date),
 }
 
-impl Demand {
+impl Constraint {
     const WORDS: [(&str, Self); 8] = [
         ("window", Self::Window),
         ("appended", Self::Appended),
@@ -249,7 +249,7 @@ pub(crate) struct Rule {
     pub part: Part,
     /// With one, the demand is only for its [`GAP`], wherever the part has that text.
     pub text: Option<(String, Pattern)>,
-    pub demand: Demand,
+    pub demand: Constraint,
     pub bounds: Bounds,
 }
 
@@ -258,29 +258,30 @@ impl Rule {
         kind: Option<String>,
         part: Part,
         text: Option<String>,
-        demand: Demand,
+        demand: Constraint,
     ) -> Result<Self, Invalid> {
         let refusal = match (&demand, &part) {
-            (Demand::List, Part::Body) | (Demand::Unordered | Demand::List, Part::Header(_)) => {
+            (Constraint::List, Part::Body)
+            | (Constraint::Unordered | Constraint::List, Part::Header(_)) => {
                 Some(("is for a list in JSON", "name one, as in json=\"$.items\""))
             }
             (
-                Demand::Or(_)
-                | Demand::Appended
-                | Demand::Prepended
-                | Demand::Window
-                | Demand::Fixed
-                | Demand::Keys(_),
+                Constraint::Or(_)
+                | Constraint::Appended
+                | Constraint::Prepended
+                | Constraint::Window
+                | Constraint::Fixed
+                | Constraint::Keys(_),
                 Part::Body | Part::Header(_),
             ) => Some(("is for a value in JSON", "name one, as in json=\"$.eta\"")),
-            (Demand::Absent | Demand::Counts(..), Part::Body) => Some((
+            (Constraint::Absent | Constraint::Counts(..), Part::Body) => Some((
                 "is for a part of a response",
                 "name one with `json` or `header`",
             )),
-            (Demand::Counts(..), Part::Json(path)) if !path.is_single() => {
+            (Constraint::Counts(..), Part::Json(path)) if !path.is_single() => {
                 Some(("is for one value", "name it without `*` and `..`"))
             }
-            (Demand::Linked(_), Part::Json(path))
+            (Constraint::Linked(_), Part::Json(path))
                 if path
                     .0
                     .iter()
@@ -288,11 +289,11 @@ impl Rule {
             {
                 Some(("is for recorded values", "name them without `+` and `..`"))
             }
-            (Demand::Size, Part::Header(_)) => {
+            (Constraint::Size, Part::Header(_)) => {
                 Some(("needs a shape", "add one, as in is=\"whole\""))
             }
             (
-                Demand::Line(..) | Demand::Starts(_) | Demand::Since(_),
+                Constraint::Line(..) | Constraint::Starts(_) | Constraint::Since(_),
                 Part::Json(_) | Part::Header(_),
             ) => Some(("is for a whole body", "take `json` and `header` out")),
             _ => None,
@@ -316,17 +317,17 @@ impl Rule {
         self.text.is_none()
             && !matches!(
                 self.demand,
-                Demand::Or(_)
-                    | Demand::Absent
-                    | Demand::Size
-                    | Demand::Line(..)
-                    | Demand::Appended
-                    | Demand::Prepended
-                    | Demand::Window
-                    | Demand::Fixed
-                    | Demand::Linked(_)
-                    | Demand::Keys(_)
-                    | Demand::Since(_)
+                Constraint::Or(_)
+                    | Constraint::Absent
+                    | Constraint::Size
+                    | Constraint::Line(..)
+                    | Constraint::Appended
+                    | Constraint::Prepended
+                    | Constraint::Window
+                    | Constraint::Fixed
+                    | Constraint::Linked(_)
+                    | Constraint::Keys(_)
+                    | Constraint::Since(_)
             )
     }
 
@@ -334,35 +335,39 @@ impl Rule {
     pub fn fits(&self, value: &str) -> bool {
         match &self.demand {
             // Nothing is known of the value that it stands for.
-            Demand::Shape(_) if StandIns::is_one(value) => true,
-            Demand::Shape(shape) => shape.fits(value) && self.bounds_hold(value),
-            Demand::Like(pattern) => pattern.regex.is_match(value) && self.bounds_hold(value),
-            Demand::Counts(..) => value.parse::<u64>().is_ok(),
-            demand => *demand == Demand::Any,
+            Constraint::Shape(_) if PlaceholderNumbers::is_one(value) => true,
+            Constraint::Shape(shape) => shape.fits(value) && self.bounds_hold(value),
+            Constraint::Like(pattern) => pattern.regex.is_match(value) && self.bounds_hold(value),
+            Constraint::Counts(..) => value.parse::<u64>().is_ok(),
+            demand => *demand == Constraint::Any,
         }
     }
 
-    /// Whether `new` fits, and is written in the manner of the `old` value.
+    /// Whether `new` fits, and is written in the layout of the `old` value.
     pub fn fits_like(&self, old: &str, new: &str) -> bool {
         let is_alike = |(a, b): (u8, u8)| a == b || a.is_ascii_digit() && b.is_ascii_digit();
         let differ_in_digits = old.len() == new.len() && old.bytes().zip(new.bytes()).all(is_alike);
-        let has_no_manner = || !self.fits(old) || StandIns::is_one(old) || StandIns::is_one(new);
+        let has_no_layout = || {
+            !self.fits(old) || PlaceholderNumbers::is_one(old) || PlaceholderNumbers::is_one(new)
+        };
         self.fits(new)
-            && (differ_in_digits || self.manner(old) == self.manner(new) || has_no_manner())
+            && (differ_in_digits || self.layout(old) == self.layout(new) || has_no_layout())
     }
 
     /// What two values of its shape must share.
-    fn manner(&self, value: &str) -> String {
+    fn layout(&self, value: &str) -> String {
         match self.demand {
-            Demand::Shape(shape) if shape.family() == Family::Time && shape.name() != "time" => {
-                times::manner(value)
+            Constraint::Shape(shape)
+                if shape.family() == Family::Time && shape.name() != "time" =>
+            {
+                times::layout(value)
             }
             _ => String::new(),
         }
     }
 
     fn is_for_numbers(&self) -> bool {
-        matches!(self.demand, Demand::Shape(shape) if shape.family() == Family::Number)
+        matches!(self.demand, Constraint::Shape(shape) if shape.family() == Family::Number)
     }
 
     fn bounds_hold(&self, value: &str) -> bool {
@@ -376,10 +381,10 @@ impl Rule {
     /// What its part must be, as in "a whole number of 3 or more".
     pub fn wants(&self) -> String {
         let what = match &self.demand {
-            Demand::Shape(shape) => shape.to_string(),
-            Demand::Like(pattern) => format!("like `{}`", pattern.written),
-            Demand::Counts(list, _) => format!("the length of `{list}`"),
-            Demand::Starts(_) => "a file of its format".to_owned(),
+            Constraint::Shape(shape) => shape.to_string(),
+            Constraint::Like(pattern) => format!("like `{}`", pattern.written),
+            Constraint::Counts(list, _) => format!("the length of `{list}`"),
+            Constraint::Starts(_) => "a file of its format".to_owned(),
             _ => "one".to_owned(),
         };
         let of = if self.is_for_numbers() {
@@ -398,15 +403,15 @@ impl Rule {
 }
 
 /// The pattern for a rule's `text`. Its first group is the gap.
-fn gap_in(text: &str, demand: &Demand) -> Result<Pattern, Invalid> {
+fn gap_in(text: &str, demand: &Constraint) -> Result<Pattern, Invalid> {
     let example = "write it like text=\"made at {}\" is=\"time\"";
     let no_gap = || Invalid::new("this text has no {} for the part that varies", example);
     let (before, after) = text.split_once(GAP).ok_or_else(no_gap)?;
     let gap = match demand {
-        Demand::Shape(shape) if shape.name() != "text" => shape.pattern(),
-        Demand::Shape(_) | Demand::Any => ".*?",
-        Demand::Like(pattern) => &pattern.written,
-        Demand::Linked(_) => "[0-9A-Za-z_-]+",
+        Constraint::Shape(shape) if shape.name() != "text" => shape.pattern(),
+        Constraint::Shape(_) | Constraint::Any => ".*?",
+        Constraint::Like(pattern) => &pattern.written,
+        Constraint::Linked(_) => "[0-9A-Za-z_-]+",
         _ => return Err(Invalid::new("a part of a text cannot be that", example)),
     };
     // A gap at an end of the text reaches to that end of its line.
@@ -419,20 +424,20 @@ fn gap_in(text: &str, demand: &Demand) -> Result<Pattern, Invalid> {
     Pattern::new(gap, [&around[0], &around[1]])
 }
 
-/// `text` without the gaps of these rules. Each becomes two NULs, with the manner of its value between them.
+/// `text` without the gaps of these rules. Each becomes two NULs, with the layout of its value between them.
 pub(crate) fn masked<'t, 'r>(text: &'t str, rules: impl Iterator<Item = &'r Rule>) -> Cow<'t, str> {
     let mut gaps = Vec::new();
-    let rules = rules.filter(|rule| !matches!(rule.demand, Demand::Linked(_)));
+    let rules = rules.filter(|rule| !matches!(rule.demand, Constraint::Linked(_)));
     for (rule, (_, pattern)) in rules.filter_map(|rule| Some((rule, rule.text.as_ref()?))) {
         let is_refused =
-            |value| matches!(rule.demand, Demand::Shape(shape) if shape.refuses(value));
+            |value| matches!(rule.demand, Constraint::Shape(shape) if shape.refuses(value));
         let found = pattern
             .regex
             .captures_iter(text)
             .filter_map(|found| found.get(1));
         let fitting =
             found.filter(|gap| rule.bounds_hold(gap.as_str()) && !is_refused(gap.as_str()));
-        gaps.extend(fitting.map(|gap| (gap.range(), format!("\0{}\0", rule.manner(gap.as_str())))));
+        gaps.extend(fitting.map(|gap| (gap.range(), format!("\0{}\0", rule.layout(gap.as_str())))));
     }
     gaps.sort_by_key(|(span, _)| span.start);
     match gaps.is_empty() {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use testrig_plan::Invalid;
 
-use crate::placeholders::StandIns;
+use crate::placeholders::PlaceholderNumbers;
 use crate::rules::Pattern;
 use crate::shapes::{Shape, regex};
 
@@ -78,7 +78,7 @@ impl Template {
         // Most lines start otherwise.
         line.trim_ascii_start()
             .strip_prefix(self.written.split([' ', '{']).next()?)?;
-        let line = squeezed(&StandIns::with_braces(line));
+        let line = squeezed(&PlaceholderNumbers::with_braces(line));
         let Some(Pattern { regex, .. }) = &self.pattern else {
             return (line == self.written).then(Vec::new);
         };

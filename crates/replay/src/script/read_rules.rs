@@ -5,9 +5,9 @@ use testrig_plan::{Invalid, PlainPath, Segment};
 use super::write::unpictured;
 use super::xml::{Element, Fault};
 use crate::json;
-use crate::placeholders::{self, HOST, ORIGIN, StandIns};
+use crate::placeholders::{self, HOST, ORIGIN, PlaceholderNumbers};
 use crate::rules::template::{Template, squeezed};
-use crate::rules::{Bounds, Coding, Demand, Link, Part, Pattern, Pick, Role, Rule, Source};
+use crate::rules::{Bounds, Coding, Constraint, Link, Part, Pattern, Pick, Role, Rule, Source};
 
 fn part(element: &mut Element) -> Result<Part, Invalid> {
     match (element.take("json"), element.take("header")) {
@@ -22,7 +22,7 @@ fn part(element: &mut Element) -> Result<Part, Invalid> {
 }
 
 /// Of a rule with `line`.
-fn for_lines(line: &str, element: &mut Element) -> Result<Demand, Invalid> {
+fn for_lines(line: &str, element: &mut Element) -> Result<Constraint, Invalid> {
     let word = element.take("is").unwrap_or_default();
     let role = Role::ALL
         .into_iter()
@@ -56,10 +56,10 @@ fn for_lines(line: &str, element: &mut Element) -> Result<Demand, Invalid> {
             }
         };
     }
-    Ok(Demand::Line(role, template))
+    Ok(Constraint::Line(role, template))
 }
 
-fn demand(element: &mut Element, bounds: Bounds) -> Result<Demand, Invalid> {
+fn demand(element: &mut Element, bounds: Bounds) -> Result<Constraint, Invalid> {
     let page = element.take("page").map(|text| text.trim().parse());
     let page = page
         .transpose()
@@ -92,35 +92,35 @@ fn demand(element: &mut Element, bounds: Bounds) -> Result<Demand, Invalid> {
                 "write two rules",
             ));
         }
-        ([("link", name)], _) => Demand::Linked(name.trim().to_owned()),
-        ([("keys", pattern)], _) => Demand::Keys(Pattern::whole(pattern)?),
-        ([("since", day)], _) => Demand::Since(day.trim().parse().map_err(|_| {
+        ([("link", name)], _) => Constraint::Linked(name.trim().to_owned()),
+        ([("keys", pattern)], _) => Constraint::Keys(Pattern::whole(pattern)?),
+        ([("since", day)], _) => Constraint::Since(day.trim().parse().map_err(|_| {
             Invalid::new(
                 "`since` is not a date",
                 "write it like since=\"2026-01-31\"",
             )
         })?),
-        ([("is", word)], _) => Demand::named(word)?,
-        ([("like", pattern)], _) => Demand::like(pattern)?,
-        ([("or", word)], _) if word.trim().eq_ignore_ascii_case("absent") => Demand::Absent,
+        ([("is", word)], _) => Constraint::named(word)?,
+        ([("like", pattern)], _) => Constraint::like(pattern)?,
+        ([("or", word)], _) if word.trim().eq_ignore_ascii_case("absent") => Constraint::Absent,
         ([("or", model)], _) => {
-            let filled = placeholders::string(StandIns::default().put(model.as_bytes()));
+            let filled = placeholders::string(PlaceholderNumbers::default().put(model.as_bytes()));
             json::root(&filled).ok_or(Invalid::new(
                 "`or` is neither JSON nor `absent`",
                 "write it like or=\"null\" or or='\"paid\"'",
             ))?;
-            Demand::Or(model.trim().to_owned())
+            Constraint::Or(model.trim().to_owned())
         }
-        ([("counts", list)], _) => Demand::Counts(single(list.parse()?)?, page),
+        ([("counts", list)], _) => Constraint::Counts(single(list.parse()?)?, page),
         ([("starts", hex)], _) => {
             let byte = |at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
             let bytes = (0..hex.len()).step_by(2).map(byte).collect::<Option<_>>();
-            Demand::Starts(bytes.ok_or(Invalid::new(
+            Constraint::Starts(bytes.ok_or(Invalid::new(
                 "`starts` is not hexadecimal",
                 "write it like starts=\"89504e47\"",
             ))?)
         }
-        ([], _) if bounds != Bounds::default() => Demand::Size,
+        ([], _) if bounds != Bounds::default() => Constraint::Size,
         _ => {
             let problem = "a rule has either `is` or `like`, or else one of `or`, `counts`, `starts`, `link`, `keys`, `since`, `least` and `most`";
             return Err(Invalid::new(
@@ -131,10 +131,14 @@ fn demand(element: &mut Element, bounds: Bounds) -> Result<Demand, Invalid> {
     };
     let is_measured = matches!(
         demand,
-        Demand::Shape(_) | Demand::Like(_) | Demand::Starts(_) | Demand::Size | Demand::Linked(_)
+        Constraint::Shape(_)
+            | Constraint::Like(_)
+            | Constraint::Starts(_)
+            | Constraint::Size
+            | Constraint::Linked(_)
     );
     if bounds != Bounds::default() && !is_measured
-        || page.is_some() && !matches!(demand, Demand::Counts(..))
+        || page.is_some() && !matches!(demand, Constraint::Counts(..))
     {
         return Err(Invalid::new(
             "`least`, `most` and `page` mean nothing here",

@@ -136,7 +136,7 @@ fn every_header_is_compared_on_all_its_lines_but_those_of_the_way_there() {
             expected,
             "{new:?}"
         );
-        let mended = through(&script, |lens| lens.mended(&old, &new, |_| true));
+        let mended = through(&script, |options| options.mended(&old, &new, |_| true));
         assert_eq!(causes_in(&script, &mended.unwrap_or(old), &new), [""; 0]);
     }
 }
@@ -159,7 +159,7 @@ fn a_changing_list_names_what_is_wrong_and_accepting_that_ends_it() {
     for (new, expected) in cases {
         let new = response(new);
         assert_eq!(causes_in(&script, &old, &new).join("; "), expected);
-        let mended = through(&script, |lens| lens.mended(&old, &new, |_| true));
+        let mended = through(&script, |options| options.mended(&old, &new, |_| true));
         assert_eq!(
             causes_in(&script, &mended.unwrap_or(old.clone()), &new),
             [""; 0]

@@ -10,7 +10,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use crate::compare::Lens;
+use crate::compare::CompareOptions;
 use crate::script::Body;
 use crate::{Document, Exchange, Request, Response, Script, placeholders, record};
 
@@ -53,22 +53,23 @@ fn document(rules: &str, body: &str) -> Document {
     ))
 }
 
-fn through<T>(script: &Script, work: impl FnOnce(Lens<'_>) -> T) -> T {
+fn through<T>(script: &Script, work: impl FnOnce(CompareOptions<'_>) -> T) -> T {
     let rules = Vec::from_iter(
         script
             .rules
             .iter()
             .chain(script.cases.iter().flat_map(|case| &case.rules)),
     );
-    work(Lens {
+    work(CompareOptions {
         origin: "http://h",
-        ..Lens::plain(&rules)
+        ..CompareOptions::plain(&rules)
     })
 }
 
 fn causes_in(script: &Script, old: &Response, new: &Response) -> Vec<String> {
-    through(script, |lens| {
-        lens.differences(old, new)
+    through(script, |options| {
+        options
+            .differences(old, new)
             .into_iter()
             .map(|one| one.cause)
             .collect()
@@ -115,14 +116,14 @@ proptest! {
         prop_assert_eq!(causes_in(&script, &mended, &target).is_empty(), old == new);
         for _ in 0..100 {
             let Some(cause) = causes_in(&script, &mended, &target).pop() else { break };
-            mended = through(&script, |lens| lens.mended(&mended, &target, |own| own == cause)).unwrap();
+            mended = through(&script, |options| options.mended(&mended, &target, |own| own == cause)).unwrap();
         }
         prop_assert_eq!(serde_json::from_slice::<Value>(mended.bytes()).unwrap(), new);
     }
 
     #[test]
     fn accepting_all_of_a_text_gives_the_new_one(old in "[ab\n]{0,20}", new in "[abc\n]{0,20}") {
-        let mended = through(&Script::default(), |lens| lens.mended(&response(&old), &response(&new), |_| true));
+        let mended = through(&Script::default(), |options| options.mended(&response(&old), &response(&new), |_| true));
         prop_assert_eq!(mended.unwrap_or(response(old)), response(new));
     }
 

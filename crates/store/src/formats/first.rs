@@ -58,7 +58,7 @@ struct Measures {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct OldMade {
+struct OldDelivered {
     user_time: Duration,
     offered: f64,
     iterations: u64,
@@ -69,7 +69,7 @@ struct OldMade {
 struct OldLoad {
     measures: Measures,
     overtime: BTreeMap<usize, u64>,
-    made: OldMade,
+    made: OldDelivered,
 }
 
 impl Tally {
@@ -171,7 +171,7 @@ fn totals_of(load: &Load, old: &OldLoad) -> LoadTotals {
         );
     }
     totals.overall.merge_overall(&totals.series);
-    let OldMade {
+    let OldDelivered {
         user_time,
         offered,
         iterations,

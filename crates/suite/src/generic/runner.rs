@@ -21,7 +21,7 @@ pub(super) struct GenericRunner {
 }
 
 /// What one process gave.
-struct Account {
+struct ProcessResult {
     finished: Finished,
     /// `None` if its exit code is all there is to judge it by.
     report: Option<(Vec<Reported>, Result<(), String>)>,
@@ -72,7 +72,7 @@ impl GenericRunner {
         }
     }
 
-    async fn launch(&self, ids: &[&str]) -> Account {
+    async fn launch(&self, ids: &[&str]) -> ProcessResult {
         let Slot {
             number,
             place,
@@ -109,7 +109,7 @@ impl GenericRunner {
         let report = read
             .await
             .unwrap_or_else(|error| Some((Vec::new(), Err(error.to_string()))));
-        Account { finished, report }
+        ProcessResult { finished, report }
     }
 
     /// The cases of one id. If it has only one, that is the test itself.
@@ -142,7 +142,7 @@ impl GenericRunner {
     }
 
     async fn run_alone(&self, id: &str) -> Vec<Case> {
-        let Account { finished, report } = self.launch(&[id]).await;
+        let ProcessResult { finished, report } = self.launch(&[id]).await;
         let Some((reported, whole)) = report else {
             return vec![cases::by_exit_code(finished, self.slot.limit)];
         };
@@ -170,7 +170,7 @@ impl GenericRunner {
 
     async fn run_batch(&self, keys: &[Key]) -> Batch {
         let ids = Vec::from_iter(keys.iter().map(|&key| self.shared.ids[key].as_str()));
-        let Account { finished, report } = self.launch(&ids).await;
+        let ProcessResult { finished, report } = self.launch(&ids).await;
         let mut owned: Vec<Vec<Reported>> = ids.iter().map(|_| Vec::new()).collect();
         // The time limit is one test's, and a command line that is too long is no test's fault.
         let mut failed = !matches!(

@@ -27,7 +27,7 @@ pub(super) struct Output {
     /// Each test runs several times, so no result is its last.
     repeats: bool,
     /// Whose output is being printed. Parallel tests take turns.
-    speaker: Option<(Key, String)>,
+    current_test: Option<(Key, String)>,
     /// The test whose result has been printed, and is being followed by those of its subtests.
     closing: Option<Key>,
     /// The test whose failure was the last thing printed.
@@ -102,7 +102,7 @@ impl Output {
         {
             let (time, cases) = self.cases(test, false);
             progress.pass(key, time, cases);
-            self.speaker = None;
+            self.current_test = None;
         }
     }
 
@@ -177,9 +177,9 @@ impl Reader for Output {
                 progress.stop(key);
                 (self.closing, self.just_failed) = (Some(key), is_failure.then_some(key));
             }
-            self.speaker = Some((key, name.to_owned()));
+            self.current_test = Some((key, name.to_owned()));
         } else if let Some((event, name)) = event_in(line) {
-            self.speaker = self.key_of(name).map(|key| (key, name.to_owned()));
+            self.current_test = self.key_of(name).map(|key| (key, name.to_owned()));
             (self.just_failed, self.has_ended) = (None, false);
             match (event, self.keys.get(name)) {
                 ("PAUSE", Some(&key)) => _ = progress.stop(key),
@@ -192,9 +192,9 @@ impl Reader for Output {
             self.panic = Some((line.to_owned(), self.just_failed));
         } else if line.ends_with("PASS") || line.ends_with("FAIL") {
             self.has_ended = true;
-            self.speaker.take_if(|_| progress.running.is_empty());
+            self.current_test.take_if(|_| progress.running.is_empty());
         }
-        if let Some((key, name)) = self.speaker.clone() {
+        if let Some((key, name)) = self.current_test.clone() {
             let test = self.test(key, &name);
             test.output.push(line.as_bytes());
             test.output.push(b"\n");

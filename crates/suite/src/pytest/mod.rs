@@ -23,7 +23,7 @@ use tokio::task::JoinSet;
 use self::processes::{Process, Processes};
 use self::runner::PytestRunner;
 use crate::framework::{Framework, Key, Launcher, Listing, Runner, Setting, Slot, refuse};
-use crate::plugin::{Collection, Ending, Message, Order, Parked, Wishes};
+use crate::plugin::{Collection, Ending, IdleSession, Message, Order, RunOptions};
 use crate::{Evidence, Fault, UNLIMITED, units};
 
 const NAME: &str = "pytest";
@@ -86,7 +86,8 @@ impl Framework for Pytest {
         let mut controller = processes.lead().await?;
         let leads = controller.is_some();
         let runs_alone = |one: &mut Process| {
-            !one.wishes.is_parallel && (is_single || one.wishes.needs_one_process.is_some())
+            !one.run_options.is_parallel
+                && (is_single || one.run_options.needs_one_process.is_some())
         };
         let mut first = match controller.take_if(runs_alone) {
             Some(controller) => controller.collecting(true).await,
@@ -104,13 +105,13 @@ impl Framework for Pytest {
             .session
             .ask(NAME, (Some(Order::List(())), UNLIMITED), listed)
             .await?;
-        let wishes = first.wishes.clone();
-        let need = wishes
+        let run_options = first.run_options.clone();
+        let need = run_options
             .needs_one_process
             .clone()
             .or(collection.needs_one_process.take());
         let may_choose =
-            !is_single && tests.split.is_none() && !tests.splits(wishes.splits.is_some());
+            !is_single && tests.split.is_none() && !tests.splits(run_options.splits.is_some());
         let preference = collection
             .prefers_one_process
             .take()
@@ -121,7 +122,7 @@ impl Framework for Pytest {
         let need = need.or(preference);
         if let Some(waiting) = controller.take() {
             // A suite that asks for xdist may count on its tests being imported by workers alone.
-            let collects = need.is_some() || collection.has_own_hooks && !wishes.is_parallel;
+            let collects = need.is_some() || collection.has_own_hooks && !run_options.is_parallel;
             match waiting.collecting(collects).await {
                 own if need.is_some() => first = own,
                 own => controller = Some(own),
@@ -130,33 +131,33 @@ impl Framework for Pytest {
         let at_once = if need.is_some() {
             Some(1)
         } else {
-            wishes.at_once
+            run_options.at_once
         };
         starting.retain(|slot, _| at_once.is_none_or(|most| slot - position.first_slot < most));
-        let listed = group(&mut collection, &wishes, tests)?;
+        let listed = group(&mut collection, &run_options, tests)?;
         Ok(Listing {
             known: Vec::new(),
             rules: Rules {
                 at_once,
                 is_serial: at_once == Some(1),
-                most_failures: wishes.most_failures,
+                most_failures: run_options.most_failures,
                 concludes: true,
                 leads,
-                can_split: wishes.splits.is_none() && !tests.splits(false),
+                can_split: run_options.splits.is_none() && !tests.splits(false),
             },
             notes: Vec::from_iter(need.iter().map(|need| {
                 format!("{need} needs all tests in one process, so they ran on one slot{advice}")
             })),
-            patience: wishes
+            patience: run_options
                 .seconds
                 .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
             launcher: Arc::new(Shared {
                 processes,
                 names: listed.iter().map(|test| test.id.clone()).collect(),
                 is_plain: first.is_controller || need.is_some(),
-                collects: !wishes.is_parallel,
+                collects: !run_options.is_parallel,
                 collection,
-                words: wishes.words,
+                words: run_options.words,
                 controller: controller.map(|one| one.session.park()).into(),
                 first: Some(first).into(),
                 starting: starting.into(),
@@ -190,11 +191,11 @@ fn start_workers(processes: &Arc<Processes>, count: u32) -> BTreeMap<u32, Starti
 
 fn group(
     collection: &mut Collection,
-    wishes: &Wishes,
+    run_options: &RunOptions,
     tests: &Tests,
 ) -> Result<Vec<ListedTest>, Fault> {
     let mut listed = std::mem::take(&mut collection.tests);
-    if wishes.splits == Some(false)
+    if run_options.splits == Some(false)
         && tests.split == Some(Split::Test)
         && tests.schedule != Schedule::Fixed
     {
@@ -202,7 +203,9 @@ fn group(
             "pytest's --dist keeps tests together, and --split test parts them; leave one out",
         ));
     }
-    if wishes.splits.is_some_and(|splits| !splits) || !tests.splits(wishes.splits.is_some()) {
+    if run_options.splits.is_some_and(|splits| !splits)
+        || !tests.splits(run_options.splits.is_some())
+    {
         units::keep_files_together(&mut listed);
     }
     let unusable = collection.unusable.drain(..).map(ListedTest::alone);
@@ -221,7 +224,7 @@ struct Shared {
     collection: Collection,
     words: Vec<String>,
     /// Unless a slot has it, or another worker in the same folder.
-    controller: Mutex<Option<Parked>>,
+    controller: Mutex<Option<IdleSession>>,
     /// The process that listed the tests goes on to run them, in the first slot.
     first: Mutex<Option<Process>>,
     starting: Mutex<BTreeMap<u32, Starting>>,
@@ -282,8 +285,8 @@ impl Launcher for Shared {
 
 impl Shared {
     async fn take_controller(&self) -> Option<crate::plugin::Session> {
-        let parked = self.controller.lock().expect("no holder panics").take();
-        parked?.wake().await
+        let idle = self.controller.lock().expect("no holder panics").take();
+        idle?.wake().await
     }
 }
 

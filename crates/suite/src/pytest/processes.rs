@@ -15,7 +15,7 @@ use testrig_os::files::Lock;
 use super::{NAME, Starting};
 use crate::Fault;
 use crate::framework::{Setting, Slot};
-use crate::plugin::{Message, Order, Session, Wishes};
+use crate::plugin::{Message, Order, RunOptions, Session};
 
 const PLUGIN: &str = "testrig_pytest";
 macro_rules! modules {
@@ -28,7 +28,7 @@ const LOCK_PAUSE: Duration = Duration::from_millis(10);
 
 pub(super) struct Process {
     pub session: Session,
-    pub wishes: Wishes,
+    pub run_options: RunOptions,
     pub is_controller: bool,
     /// The file that it leaves its evidence in.
     pub records: PathBuf,
@@ -214,11 +214,11 @@ impl Processes {
             [1, 2, 3].map(|stream| self.folder.path().join(format!("captured-{name}-{stream}")));
         let mut session = Session::start(&program, captures.into())?;
         let started = |message| match message {
-            Message::Started(wishes) => Some(wishes),
+            Message::Started(run_options) => Some(run_options),
             _ => None,
         };
         Ok(Process {
-            wishes: session.ask(NAME, (None, LEAST_START), started).await?,
+            run_options: session.ask(NAME, (None, LEAST_START), started).await?,
             session,
             is_controller,
             records,

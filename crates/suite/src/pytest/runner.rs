@@ -11,7 +11,7 @@ use testrig_protocol::suite::{Case, Outcome};
 use super::processes::{Process, await_collection};
 use super::{NAME, NO_TESTS, Shared, Starting};
 use crate::framework::{Key, Runner, Slot};
-use crate::plugin::{LEAST_TEARDOWN, Message, Order, Wishes};
+use crate::plugin::{LEAST_TEARDOWN, Message, Order, RunOptions};
 use crate::results::Results;
 use crate::{Fault, cases};
 
@@ -64,7 +64,7 @@ impl PytestRunner {
         if let Some(session) = self.shared.take_controller().await {
             return Ok(Process {
                 session,
-                wishes: Wishes::default(),
+                run_options: RunOptions::default(),
                 is_controller: true,
                 records: PathBuf::new(),
             });

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use testrig_planfile::{Draft, Flags};
-use testrig_replay::{Document, Line, Request, Solo};
+use testrig_replay::{Document, Line, LocalReplay, Request};
 
 use super::state::Shown;
 use crate::tasks::{Context, Outcome, sentence};
@@ -46,18 +46,18 @@ pub(super) async fn run(
         .give_to(&mut draft, config.as_deref())
         .and_then(|()| draft.apply(flags))
         .map_err(sentence)?;
-    let mut solo = Solo::new(draft).await.map_err(sentence)?;
-    let cases = solo.replayer.script.cases.len();
+    let mut local_replay = LocalReplay::new(draft).await.map_err(sentence)?;
+    let cases = local_replay.replayer.script.cases.len();
     let mut counts = testrig_protocol::replay::Counts::default();
     let mut on_secondary = false;
     context
         .update(move |app| app.console_mut().shown = Shown::Cases(Vec::new(), cases))
         .await;
     for case in 0..cases {
-        let played = solo.play(case).await;
+        let played = local_replay.play(case).await;
         counts.add(played.reason);
         on_secondary |= played.on_secondary;
-        let request = solo.replayer.script.cases[case].request.line();
+        let request = local_replay.replayer.script.cases[case].request.line();
         context
             .update(|app| {
                 if let Shown::Cases(cases, _) = &mut app.console_mut().shown {

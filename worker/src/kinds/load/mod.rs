@@ -1,7 +1,7 @@
 //! Steers a load's engine as ordered, and reports what it measures.
 
+mod dry_run;
 mod once;
-mod rehearsal;
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use testrig_protocol::replay::Findings;
 use testrig_protocol::worker::{JobUpdate, Stage};
 use tokio::time::sleep_until;
 
-pub use self::rehearsal::Rehearsal;
+pub use self::dry_run::DryRun;
 use crate::job::{Job, JobKind, Orders};
 
 /// What the users of a load do.
@@ -137,7 +137,7 @@ async fn drive(
         progress.finished |= orders.origin.is_none() && orders.end_of_load().is_some();
         let reporter = &mut job.reporter;
         reporter.findings = work.findings();
-        // A paused job has no news, so a long break does not fill the outbox.
+        // A paused job has nothing to report, so a long break does not fill the outbox.
         let known = (
             reporter.revision,
             &reporter.progress.using,
@@ -145,7 +145,7 @@ async fn drive(
         );
         // A search waits to hear that a trial is over, when there may be nothing else to say.
         let is_awaited = load.finds_capacity && Instant::now() < orders.leased_until;
-        let news = std::mem::take(&mut first)
+        let has_update = std::mem::take(&mut first)
             || (orders.revision, &progress.using, progress.finished) != known
             || !seconds.is_empty()
             || reporter.findings != Default::default()
@@ -161,7 +161,7 @@ async fn drive(
         if finished && (load.teardown.is_empty() || orders.give_up_at.is_some()) {
             return Ok(());
         }
-        if news {
+        if has_update {
             reporter.send(JobUpdate::default(), None);
         }
         if let (Some(role), Some(journeys)) = (

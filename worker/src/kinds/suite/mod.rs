@@ -151,7 +151,7 @@ async fn run_tests(job: &mut Job, suite: &Arc<Suite>) -> Result<(), Fault> {
         }
         let deadlines = orders.give_up_at.into_iter().chain([orders.leased_until]);
         let deadline = deadlines.filter(|&at| at > now).min();
-        let (urgent, any) = (engine.news(true), engine.news(false));
+        let (urgent, any) = (engine.has_update(true), engine.has_update(false));
         tokio::select! {
             Ok(()) = job.orders.changed() => {}
             () = sleep_until(deadline.unwrap_or(now).into()), if deadline.is_some() => {}

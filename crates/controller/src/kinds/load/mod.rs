@@ -1,14 +1,14 @@
-//! A load: [`division`] shares it out, [`booking`] adds its series up, and [`judge`] holds them
+//! A load: [`division`] shares it out, [`recording`] adds its series up, and [`judge`] holds them
 //! against its thresholds. All of them read series by name, and know no protocol.
 
 mod baseline;
-mod booking;
 mod capacity;
 mod division;
 mod figures;
 mod judge;
 pub(crate) mod monitors;
 mod once;
+mod recording;
 mod scale;
 mod search;
 mod state;
@@ -41,7 +41,7 @@ impl Body for LoadBody {
             once::take_result(run, report.lease.number, result, rig);
         }
         division::settle(run, &report, rig);
-        self.book(run, report, rig);
+        self.record_report(run, report, rig);
     }
 
     fn work(&mut self, run: &mut Run, rig: &mut Rig) {

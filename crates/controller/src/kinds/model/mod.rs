@@ -8,7 +8,7 @@ use testrig_protocol::worker::{Report, Task};
 use testrig_protocol::{Time, Verdict};
 
 use crate::lease::Lease;
-use crate::messages::{Assignment, Effect};
+use crate::messages::{Effect, ExecutionOrder};
 use crate::rig::Rig;
 use crate::run::{Body, Detail, Finding, Run};
 
@@ -148,7 +148,7 @@ impl Body for ModelBody {
         if self.is_busy(run) && self.assigned.replace(now.clone()).as_ref() != Some(&now) {
             let (leases, is_halted) = now;
             let (plan, progress) = (run.plan.clone(), run.record.model.clone());
-            let assignment = Assignment {
+            let assignment = ExecutionOrder {
                 run: run.record.id,
                 plan,
                 progress,

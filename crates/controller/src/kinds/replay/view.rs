@@ -11,11 +11,11 @@ use crate::run::Run;
 /// The view has no list of mismatches.
 pub(super) fn describe(run: &Run, replay: &Replay, latency_ms: Latency) -> ReplayView {
     let (found, total) = (&run.record.replay, run.record.replay.total());
-    let types = found.types.iter().map(|(kind, book)| TypeView {
+    let types = found.types.iter().map(|(kind, totals)| TypeView {
         kind: kind.clone(),
-        counts: book.counts,
-        old_ms: book.old.mean(),
-        new_ms: book.new.mean(),
+        counts: totals.counts,
+        old_ms: totals.old.mean(),
+        new_ms: totals.new.mean(),
     });
     let (mut types, mut causes) = (Vec::from_iter(types), found.causes.clone());
     types.sort_by_key(|one| {

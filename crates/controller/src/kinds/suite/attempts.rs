@@ -7,7 +7,7 @@ use testrig_protocol::record::{LeaseRecord, LeaseState};
 use testrig_protocol::suite::{Attempt, Case, Outcome, Purpose, RecordedAttempt, TestNumber};
 use testrig_protocol::worker::JobUpdate;
 
-use super::state::{Round, Suite};
+use super::state::{Suite, SuiteContext};
 
 /// Once a run holds this much of its tests' output, it keeps only a short tail of each.
 const MOST_OUTPUT: i64 = 32 << 20;
@@ -17,15 +17,21 @@ const MOST_LOSSES: u32 = 2;
 
 impl Suite {
     /// Takes the news of a report that was made under the order of `revision`.
-    pub fn book(&mut self, lease: u32, revision: u32, update: JobUpdate, round: &mut Round) {
+    pub fn record_report(
+        &mut self,
+        lease: u32,
+        revision: u32,
+        update: JobUpdate,
+        round: &mut SuiteContext,
+    ) {
         // One of these attempts may be the one that has its agent benched.
-        let is_believed = |round: &Round| !round.lease(lease).record.suite.health.benched;
+        let is_believed = |round: &SuiteContext| !round.lease(lease).record.suite.health.benched;
         for attempt in update.attempts {
             match is_believed(round) {
                 true if round.lease(lease).is_live() && self.is_held_by(attempt.test, lease) => {
-                    self.book_attempt(lease, attempt, round)
+                    self.record_attempt(lease, attempt, round)
                 }
-                true => self.book_late_failure(lease, attempt, round),
+                true => self.record_late_failure(lease, attempt, round),
                 false => {}
             }
         }
@@ -46,9 +52,9 @@ impl Suite {
         // A unit that has begun goes on to its end.
         let begun = self.running[&lease].keys();
         let begun =
-            BTreeSet::from_iter(begun.filter_map(|&test| self.ledger[test].listed.group.clone()));
-        for test in self.ledger.hand(lease).recalled.clone() {
-            if self.ledger[test]
+            BTreeSet::from_iter(begun.filter_map(|&test| self.table[test].listed.group.clone()));
+        for test in self.table.held_by(lease).recalled.clone() {
+            if self.table[test]
                 .listed
                 .group
                 .as_ref()
@@ -56,7 +62,7 @@ impl Suite {
             {
                 continue;
             }
-            let recalled = self.ledger[test]
+            let recalled = self.table[test]
                 .assignment
                 .as_ref()
                 .and_then(|assignment| assignment.recalled);
@@ -68,26 +74,26 @@ impl Suite {
 
     fn is_held_by(&self, test: TestNumber, lease: u32) -> bool {
         let assignment = self
-            .ledger
+            .table
             .get(test)
             .and_then(|test| test.assignment.as_ref());
         assignment.is_some_and(|assignment| assignment.lease == lease)
     }
 
-    fn book_attempt(&mut self, lease: u32, attempt: Attempt, round: &mut Round) {
+    fn record_attempt(&mut self, lease: u32, attempt: Attempt, round: &mut SuiteContext) {
         let number = attempt.test;
         if let Some(part @ 1..) = attempt.part {
-            return self.book_part(lease, part, attempt, round);
+            return self.record_part(lease, part, attempt, round);
         }
-        let Some(mut assignment) = self.ledger.update(number, |test| test.assignment.take()) else {
+        let Some(mut assignment) = self.table.update(number, |test| test.assignment.take()) else {
             return;
         };
         let outcome = Case::worst(&attempt.cases);
         match assignment.purpose {
             Purpose::Attempt => {}
-            Purpose::Probe(suspect) => return self.book_probe(suspect, number, outcome, round),
+            Purpose::Probe(suspect) => return self.record_probe(suspect, number, outcome, round),
             Purpose::Diagnosis(setting) => {
-                return self.book_trial(setting, &round.lease(lease).record.agent, attempt);
+                return self.record_trial(setting, &round.lease(lease).record.agent, attempt);
             }
         }
         let has_parts = attempt.part.is_some();
@@ -95,13 +101,13 @@ impl Suite {
         let holder = &mut round.leases[lease as usize];
         recorded.serial = super::health::note(&mut holder.record.suite.health, number, outcome);
         let again = outcome.is_failure()
-            && (self.ledger[number].timely().count() as u32) < round.tests.retries;
+            && (self.table[number].timely().count() as u32) < round.tests.retries;
         // A retry stays on its agent if it can, or a fault of the machine would pass for flakiness.
         let here = again && holder.record.state == LeaseState::Working;
         if here {
             (assignment.since, assignment.recalled) = (holder.revise(round.rig), None);
         }
-        self.ledger.update(number, |test| {
+        self.table.update(number, |test| {
             test.attempts.push(recorded);
             (test.settled, test.assignment) = (!again, here.then_some(assignment));
         });
@@ -109,28 +115,27 @@ impl Suite {
     }
 
     /// Keeps the cases that go ahead of an attempt. The first part replaces all of an earlier one's.
-    fn book_part(&mut self, lease: u32, part: u32, attempt: Attempt, round: &Round) {
+    fn record_part(&mut self, lease: u32, part: u32, attempt: Attempt, round: &SuiteContext) {
         for earlier in self
-            .ledger
+            .table
             .parts_of(attempt.test)
             .into_iter()
             .filter(|_| part == 1)
         {
-            self.ledger
-                .update(earlier, |record| record.attempts.clear());
+            self.table.update(earlier, |record| record.attempts.clear());
         }
-        let holder = self.ledger.part(attempt.test, part);
+        let holder = self.table.part(attempt.test, part);
         let recorded = self.recorded(lease, attempt, round);
-        self.ledger.update(holder, |record| {
+        self.table.update(holder, |record| {
             (record.attempts, record.settled) = (vec![recorded], false)
         });
     }
 
     /// Makes the parts count as their test does, or drops them if they are of an earlier attempt.
     fn settle_parts(&mut self, test: TestNumber, has_parts: bool) {
-        let settled = self.ledger[test].settled;
-        for part in self.ledger.parts_of(test) {
-            self.ledger.update(part, |record| {
+        let settled = self.table[test].settled;
+        for part in self.table.parts_of(test) {
+            self.table.update(part, |record| {
                 record.settled = settled;
                 record.attempts.retain(|_| has_parts);
             });
@@ -138,30 +143,30 @@ impl Suite {
     }
 
     /// With a pass elsewhere, such a test is flaky. Anything but a failure is dropped.
-    fn book_late_failure(&mut self, lease: u32, mut attempt: Attempt, round: &Round) {
+    fn record_late_failure(&mut self, lease: u32, mut attempt: Attempt, round: &SuiteContext) {
         let (test, is_trial) = (attempt.test, attempt.reproduce.is_some());
         attempt.cases.retain(|case| case.outcome.is_failure());
         let is_part = attempt.part.is_some_and(|part| part > 0);
-        if !is_trial && !is_part && !attempt.cases.is_empty() && self.ledger.get(test).is_some() {
+        if !is_trial && !is_part && !attempt.cases.is_empty() && self.table.get(test).is_some() {
             let recorded = RecordedAttempt {
                 late: true,
                 ..self.recorded(lease, attempt, round)
             };
-            self.ledger
+            self.table
                 .update(test, |test| test.attempts.insert(0, recorded));
         }
     }
 
     /// Adds a failure to an attempt that is booked already.
-    fn amend(&mut self, lease: u32, mut late: Attempt, round: &Round) {
+    fn amend(&mut self, lease: u32, mut late: Attempt, round: &SuiteContext) {
         let is_it =
             |one: &RecordedAttempt| (one.lease, one.chain, one.void) == (lease, late.chain, false);
-        let test = self.ledger.get(late.test);
+        let test = self.table.get(late.test);
         let Some(place) = test.and_then(|test| test.attempts.iter().rposition(is_it)) else {
-            return self.book_late_failure(lease, late, round);
+            return self.record_late_failure(lease, late, round);
         };
         self.trim(&mut late.cases);
-        self.ledger.update(late.test, |test| {
+        self.table.update(late.test, |test| {
             let cases = &mut test.attempts[place].cases;
             for late in late.cases {
                 let Some(case) = cases.iter_mut().find(|case| case.id == late.id) else {
@@ -176,7 +181,7 @@ impl Suite {
         });
     }
 
-    fn recorded(&self, lease: u32, mut attempt: Attempt, round: &Round) -> RecordedAttempt {
+    fn recorded(&self, lease: u32, mut attempt: Attempt, round: &SuiteContext) -> RecordedAttempt {
         self.trim(&mut attempt.cases);
         RecordedAttempt {
             agent: round.lease(lease).record.agent.clone(),
@@ -194,7 +199,7 @@ impl Suite {
     fn trim(&self, cases: &mut [Case]) {
         for case in cases
             .iter_mut()
-            .filter(|_| self.ledger.output_bytes > MOST_OUTPUT)
+            .filter(|_| self.table.output_bytes > MOST_OUTPUT)
         {
             let start = case
                 .output
@@ -210,7 +215,7 @@ impl Suite {
 
     /// Frees a test that got no outcome. `lost` is the lease that ran out while it was running.
     pub(super) fn take_back(&mut self, test: TestNumber, lost: Option<&LeaseRecord>) {
-        self.ledger.update(test, |test| {
+        self.table.update(test, |test| {
             test.assignment = None;
             test.losses += u32::from(lost.is_some());
             let Some(lost) = lost.filter(|_| test.losses >= MOST_LOSSES) else {

@@ -7,7 +7,7 @@ use testrig_plan::Schedule;
 use testrig_protocol::suite::{Purpose, TestNumber};
 
 use super::pool::{MOST_TESTS, WORTH_PARTING, divide, gather};
-use super::state::{Round, Suite};
+use super::state::{Suite, SuiteContext};
 
 /// An agent's even share of a small suite must be this large. Otherwise this is the size.
 const SMALL_BUCKET: u32 = 10;
@@ -26,10 +26,15 @@ fn fixed_size(full: u32, (tests, agents): (u32, u32), assigned: u32) -> u32 {
 }
 
 impl Suite {
-    /// Gives a bucket to each of `crew` that has room. Returns those that found nothing to take.
-    pub(super) fn deal(&mut self, environment: usize, crew: &[u32], round: &mut Round) -> Vec<u32> {
-        let slots = crew.iter().map(|&lease| round.slots(lease)).sum();
-        let hungry = crew
+    /// Gives a bucket to each of `workers` that has room. Returns those that found nothing to take.
+    pub(super) fn deal(
+        &mut self,
+        environment: usize,
+        workers: &[u32],
+        round: &mut SuiteContext,
+    ) -> Vec<u32> {
+        let slots = workers.iter().map(|&lease| round.slots(lease)).sum();
+        let hungry = workers
             .iter()
             .copied()
             .filter(|&lease| self.room(lease, round) > 0);
@@ -37,7 +42,7 @@ impl Suite {
         if hungry.is_empty() {
             return hungry;
         }
-        self.pools[environment].refresh(&self.ledger, environment, round.tests.schedule, slots);
+        self.pools[environment].refresh(&self.table, environment, round.tests.schedule, slots);
         let mut unserved = hungry.len() + 1;
         hungry.retain(|&lease| {
             unserved -= 1;
@@ -57,18 +62,18 @@ impl Suite {
     }
 
     /// How many sequences it could start now.
-    fn room(&self, lease: u32, round: &Round) -> usize {
-        let (hand, slots) = (self.ledger.hand(lease), round.slots(lease) as usize);
+    fn room(&self, lease: u32, round: &SuiteContext) -> usize {
+        let (holding, slots) = (self.table.held_by(lease), round.slots(lease) as usize);
         match round.tests.schedule {
             _ if round.lease(lease).record.suite.health.probe.is_some() => 0,
-            Schedule::Fixed => usize::from(hand.sequences.is_empty()),
+            Schedule::Fixed => usize::from(holding.sequences.is_empty()),
             Schedule::Balanced => {
-                let recalled = hand
+                let recalled = holding
                     .recalled
                     .iter()
-                    .flat_map(|&test| &self.ledger[test].assignment);
+                    .flat_map(|&test| &self.table[test].assignment);
                 let recalled = BTreeSet::from_iter(recalled.map(|assignment| assignment.sequence));
-                slots.saturating_sub(hand.sequences.len() + recalled.len())
+                slots.saturating_sub(holding.sequences.len() + recalled.len())
             }
         }
     }
@@ -77,14 +82,14 @@ impl Suite {
         &mut self,
         environment: usize,
         lease: u32,
-        round: &Round,
+        round: &SuiteContext,
     ) -> Vec<Vec<TestNumber>> {
         let record = &round.record.environments[environment];
         let outset = record.outset.expect("it is set before the first bucket");
         let size = fixed_size(round.tests.bucket_size.get(), outset, record.buckets) as usize;
         let (listing, mut count) = (&self.listings[&lease], 0);
         let taken = self.pools[environment].take(
-            &self.ledger,
+            &self.table,
             |test| listing.contains_key(test),
             |sequence| {
                 count += sequence.tests.len();
@@ -95,9 +100,9 @@ impl Suite {
             1 => usize::MAX,
             slots => count.div_ceil(slots * SEQUENCES_PER_SLOT),
         };
-        let files = gather(taken.into_iter().flatten(), true, &self.ledger).into_iter();
+        let files = gather(taken.into_iter().flatten(), true, &self.table).into_iter();
         files
-            .flat_map(|tests| divide(tests, longest, &self.ledger))
+            .flat_map(|tests| divide(tests, longest, &self.table))
             .collect()
     }
 
@@ -108,7 +113,7 @@ impl Suite {
         environment: usize,
         lease: u32,
         (all_slots, unserved): (u32, usize),
-        round: &Round,
+        round: &SuiteContext,
     ) -> Vec<Vec<TestNumber>> {
         let (room, slots) = (self.room(lease, round), round.slots(lease));
         let (pool, listing) = (&mut self.pools[environment], &self.listings[&lease]);
@@ -116,7 +121,7 @@ impl Suite {
         let most = pool.sequences().div_ceil(unserved);
         let (mut sequences, mut tests, mut cost) = (0, 0, Duration::ZERO);
         pool.take(
-            &self.ledger,
+            &self.table,
             |test| listing.contains_key(test),
             |sequence| {
                 (sequences, tests, cost) = (
@@ -129,7 +134,7 @@ impl Suite {
         )
     }
 
-    fn hand_bucket(&mut self, lease: u32, sequences: &[Vec<TestNumber>], round: &mut Round) {
+    fn hand_bucket(&mut self, lease: u32, sequences: &[Vec<TestNumber>], round: &mut SuiteContext) {
         let number = round
             .record
             .environments
@@ -138,9 +143,9 @@ impl Suite {
             .sum();
         let agent = round.lease(lease).record.agent.clone();
         for sequence in sequences {
-            self.hand(lease, sequence, Purpose::Attempt, Vec::new(), round);
+            self.assign(lease, sequence, Purpose::Attempt, Vec::new(), round);
             for &test in sequence {
-                self.ledger
+                self.table
                     .update(test, |test| test.bucket = Some((number, agent.clone())));
             }
         }
@@ -149,8 +154,8 @@ impl Suite {
 
     /// For each of the `idle`, recalls the later half of what waits on the busiest agent, which
     /// may be itself. Those tests are pending again once that agent confirms.
-    pub(super) fn share_out(&mut self, idle: &[u32], crew: &[u32], round: &mut Round) {
-        let (asked, mut others): (Vec<u32>, Vec<u32>) = crew
+    pub(super) fn share_out(&mut self, idle: &[u32], workers: &[u32], round: &mut SuiteContext) {
+        let (asked, mut others): (Vec<u32>, Vec<u32>) = workers
             .iter()
             .partition(|&&l| round.lease(l).owes_confirmation());
         for &thief in idle.iter().skip(asked.len()) {
@@ -171,18 +176,18 @@ impl Suite {
     pub(super) fn movable(
         &self,
         lease: u32,
-        round: &Round,
+        round: &SuiteContext,
     ) -> impl Iterator<Item = Vec<TestNumber>> {
         let (slots, running) = (round.slots(lease) as usize, self.running.get(&lease));
         let is_free = move |test: &TestNumber| {
             !running.is_some_and(|running| running.contains_key(test))
-                && self.ledger[*test].timely().next().is_none()
+                && self.table[*test].timely().next().is_none()
         };
-        let sequences = self.ledger.hand(lease).sequences.values().enumerate();
+        let sequences = self.table.held_by(lease).sequences.values().enumerate();
         let pieces = sequences.flat_map(move |(place, sequence)| {
             let tests = Vec::from_iter(sequence.iter().map(|&(_, test)| test));
             let has_begun = place < slots;
-            match self.ledger[tests[0]].listed.group {
+            match self.table[tests[0]].listed.group {
                 Some(_) if has_begun => Vec::new(),
                 Some(_) => vec![tests],
                 None => Vec::from_iter(tests.iter().skip(has_begun.into()).map(|&test| vec![test])),
@@ -192,13 +197,13 @@ impl Suite {
     }
 
     /// What `victim` could spare for `thief`, and how long that would otherwise wait.
-    fn spare(&self, victim: u32, thief: u32, round: &Round) -> (Duration, Vec<TestNumber>) {
+    fn spare(&self, victim: u32, thief: u32, round: &SuiteContext) -> (Duration, Vec<TestNumber>) {
         let (running, listing) = (self.running.get(&victim), &self.listings[&thief]);
         let mut pieces = Vec::from_iter(self.movable(victim, round));
         pieces.retain(|piece| piece.iter().all(|test| listing.contains_key(test)));
-        let usual = self.ledger.mean_time().unwrap_or_default();
+        let usual = self.table.mean_time().unwrap_or_default();
         let cost = |test: &TestNumber| {
-            self.ledger[*test].estimate.unwrap_or(usual) + Duration::from_micros(1)
+            self.table[*test].estimate.unwrap_or(usual) + Duration::from_micros(1)
         };
         let all: Duration = pieces.iter().flatten().map(cost).sum();
         let (mut tests, mut sum) = (Vec::new(), Duration::ZERO);

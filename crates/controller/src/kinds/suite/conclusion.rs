@@ -8,7 +8,7 @@
 use testrig_plan::Tests;
 use testrig_protocol::suite::{RecordedAttempt, SuiteEvidence};
 
-use super::state::{Round, Suite};
+use super::state::{Suite, SuiteContext};
 use crate::lease::Lease;
 
 /// An order names no more failures than these. The verdict does not depend on them.
@@ -34,7 +34,11 @@ fn owes_evidence(lease: &Lease) -> bool {
 
 impl Suite {
     /// Takes note of what has become of the conclusion. Returns whether it has been ordered, or made.
-    pub(super) fn follow_conclusion(&mut self, environment: usize, round: &mut Round) -> bool {
+    pub(super) fn follow_conclusion(
+        &mut self,
+        environment: usize,
+        round: &mut SuiteContext,
+    ) -> bool {
         let record = &mut round.record.environments[environment];
         if let Some((number, ordered)) = record.concluder {
             let lease = &round.leases[number as usize];
@@ -66,11 +70,11 @@ impl Suite {
     fn redo(&mut self, lease: u32) {
         let is_its = |one: &RecordedAttempt| one.lease == lease && !one.outcome().is_failure();
         let passed = self
-            .ledger
+            .table
             .all()
             .filter(|test| test.valid().next_back().is_some_and(is_its));
         for test in Vec::from_iter(passed.map(|test| test.number)) {
-            self.ledger.update(test, |test| {
+            self.table.update(test, |test| {
                 test.attempts
                     .iter_mut()
                     .for_each(|one| one.void |= is_its(one));
@@ -83,8 +87,8 @@ impl Suite {
     pub(super) fn ask_for_conclusion(
         &mut self,
         environment: usize,
-        crew: &[u32],
-        round: &mut Round,
+        workers: &[u32],
+        round: &mut SuiteContext,
     ) -> bool {
         let own = || {
             round
@@ -96,8 +100,10 @@ impl Suite {
             return true;
         }
         let concluder = &mut round.record.environments[environment].concluder;
-        let chosen = concluder.map(|(lease, _)| lease).or(crew.first().copied());
-        let Some(chosen) = chosen.filter(|lease| crew.contains(lease)) else {
+        let chosen = concluder
+            .map(|(lease, _)| lease)
+            .or(workers.first().copied());
+        let Some(chosen) = chosen.filter(|lease| workers.contains(lease)) else {
             return false;
         };
         let mut others = own().filter(|lease| lease.record.id.number != chosen);
@@ -115,7 +121,7 @@ impl Suite {
             .iter()
             .filter(|lease| lease.record.suite.environment == environment);
         let failed = self
-            .ledger
+            .table
             .all()
             .filter(|test| test.environment == environment && test.has_failed());
         let failures = failed.filter_map(|test| {

@@ -9,7 +9,7 @@ use testrig_protocol::suite::{
     Setting, TestNumber, TestRecord,
 };
 
-use super::state::{Round, Suite};
+use super::state::{Suite, SuiteContext};
 
 /// How often a test must do the same before that is believed, and the same for a slow one.
 const REPEATS: [u32; 2] = [5, 2];
@@ -74,29 +74,34 @@ fn first_failure(test: &TestRecord) -> Option<&RecordedAttempt> {
 
 impl Suite {
     /// Moves on the inquiries of an environment whose tests have run. Returns whether they are over.
-    pub(super) fn diagnose(&mut self, environment: usize, crew: &[u32], round: &mut Round) -> bool {
-        self.open_inquiries(environment, round.tests.diagnose);
+    pub(super) fn diagnose(
+        &mut self,
+        environment: usize,
+        workers: &[u32],
+        round: &mut SuiteContext,
+    ) -> bool {
+        self.open_investigations(environment, round.tests.diagnose);
         let in_environment = |suite: &Self| -> Vec<TestNumber> {
-            let open = suite.ledger.open_inquiries.iter().copied();
-            open.filter(|&test| suite.ledger[test].environment == environment)
+            let open = suite.table.open_investigations.iter().copied();
+            open.filter(|&test| suite.table[test].environment == environment)
                 .collect()
         };
         // A worker that is out of reach may come back until its lease ends.
-        let waiting = crew.is_empty() && round.live_in(environment).next().is_some();
+        let waiting = workers.is_empty() && round.live_in(environment).next().is_some();
         for test in in_environment(self) {
-            if self.ledger[test].assignment.is_none() && !waiting {
-                self.inquire(test, crew, round);
+            if self.table[test].assignment.is_none() && !waiting {
+                self.investigate(test, workers, round);
             }
         }
         in_environment(self).is_empty()
     }
 
     /// For failures first, and then for flaky tests.
-    fn open_inquiries(&mut self, environment: usize, budget: u32) {
-        let Some(room @ 1..) = budget.checked_sub(self.ledger.inquiries) else {
+    fn open_investigations(&mut self, environment: usize, budget: u32) {
+        let Some(room @ 1..) = budget.checked_sub(self.table.inquiries) else {
             return;
         };
-        let fresh = self.ledger.all().filter(|test| {
+        let fresh = self.table.all().filter(|test| {
             test.environment == environment
                 && test.settled
                 && test.investigation.is_none()
@@ -117,7 +122,7 @@ impl Suite {
                 neighbours,
                 ..Investigation::default()
             };
-            self.ledger
+            self.table
                 .update(test, |test| test.investigation = Some(investigation));
         }
     }
@@ -127,7 +132,7 @@ impl Suite {
         let before = |one: &&RecordedAttempt| {
             one.lease == failure.lease && (1..failure.serial).contains(&one.serial)
         };
-        let found = self.ledger.all().filter_map(|test| {
+        let found = self.table.all().filter_map(|test| {
             let attempt = test.attempts.iter().find(before)?;
             Some((attempt.chain == failure.chain, attempt.serial, test.number))
         });
@@ -141,14 +146,15 @@ impl Suite {
     }
 
     /// Orders the next trial, or closes the investigation.
-    fn inquire(&mut self, number: TestNumber, crew: &[u32], round: &mut Round) {
-        let test = &self.ledger[number];
+    fn investigate(&mut self, number: TestNumber, workers: &[u32], round: &mut SuiteContext) {
+        let test = &self.table[number];
         let (Some(investigation), Some(failure)) = (&test.investigation, first_failure(test))
         else {
             return self.close_investigation(number, None, 0..0);
         };
         let able = || {
-            crew.iter()
+            workers
+                .iter()
                 .copied()
                 .filter(|lease| self.listings[lease].contains_key(&number))
         };
@@ -194,7 +200,7 @@ impl Suite {
         let after = before
             .iter()
             .filter_map(|test| self.listings[&lease].get(test).copied());
-        self.hand(
+        self.assign(
             lease,
             &[number],
             Purpose::Diagnosis(setting),
@@ -209,14 +215,14 @@ impl Suite {
         diagnosis: Option<Diagnosis>,
         suspects: Range<usize>,
     ) {
-        let suspects = self.ledger[number]
+        let suspects = self.table[number]
             .investigation
             .iter()
             .flat_map(|one| &one.predecessors[suspects.clone()]);
         let polluters = suspects
-            .map(|&test| self.ledger[test].listed.id.clone())
+            .map(|&test| self.table[test].listed.id.clone())
             .collect();
-        self.ledger.update(number, |test| {
+        self.table.update(number, |test| {
             let investigation = test.investigation.get_or_insert_default();
             (
                 investigation.closed,
@@ -226,9 +232,9 @@ impl Suite {
         });
     }
 
-    pub(super) fn book_trial(&mut self, setting: Setting, agent: &AgentName, attempt: Attempt) {
+    pub(super) fn record_trial(&mut self, setting: Setting, agent: &AgentName, attempt: Attempt) {
         let outcome = Case::worst(&attempt.cases);
-        self.ledger.update(attempt.test, |test| {
+        self.table.update(attempt.test, |test| {
             let investigation = test.investigation.get_or_insert_default();
             if outcome == Outcome::NotExecuted {
                 investigation.closed = true;

@@ -7,7 +7,7 @@
 use testrig_protocol::suite::{Health, Outcome, Probe, Purpose, TestNumber, TestRecord};
 use testrig_protocol::units;
 
-use super::state::{Round, Suite};
+use super::state::{Suite, SuiteContext};
 
 /// It doubles each time that an agent is cleared.
 const SUSPICIOUS_STREAK: u32 = 10;
@@ -35,9 +35,9 @@ pub(super) fn may_need_a_probe(health: &Health, left: usize) -> bool {
 
 impl Suite {
     /// Starts and moves on the probes of a crew. Returns whether any is open.
-    pub(super) fn examine(&mut self, crew: &[u32], round: &mut Round) -> bool {
+    pub(super) fn examine(&mut self, workers: &[u32], round: &mut SuiteContext) -> bool {
         let mut probing = false;
-        for &suspect in crew.iter().filter(|_| !round.tests.fail_fast) {
+        for &suspect in workers.iter().filter(|_| !round.tests.fail_fast) {
             let health = &round.lease(suspect).record.suite.health;
             let limit = suspicious_streak(health);
             let due = health.streak.filter(|(count, _)| *count >= limit);
@@ -45,19 +45,19 @@ impl Suite {
                 continue;
             };
             let (Probe::Elsewhere(test) | Probe::Control(test)) = probe;
-            let prober = crew.iter().copied().find(|&lease| {
+            let prober = workers.iter().copied().find(|&lease| {
                 (lease == suspect) == (probe == Probe::Control(test))
                     && self.listings[&lease].contains_key(&test)
             });
-            let prober = prober.filter(|_| self.ledger[test].losses == 0);
+            let prober = prober.filter(|_| self.table[test].losses == 0);
             set_probe(suspect, prober.map(|_| probe), round);
             probing |= prober.is_some();
             if let Some(prober) = prober
-                && self.ledger[test].assignment.is_none()
-                && self.ledger[test].settled
+                && self.table[test].assignment.is_none()
+                && self.table[test].settled
             {
-                self.hand(prober, &[test], Purpose::Probe(suspect), Vec::new(), round);
-            } else if self.ledger[test].assignment.is_none() {
+                self.assign(prober, &[test], Purpose::Probe(suspect), Vec::new(), round);
+            } else if self.table[test].assignment.is_none() {
                 // It is pending, and the suspect may be the only one that could take it.
                 set_probe(suspect, None, round);
             }
@@ -65,12 +65,12 @@ impl Suite {
         probing
     }
 
-    pub(super) fn book_probe(
+    pub(super) fn record_probe(
         &mut self,
         suspect: u32,
         test: TestNumber,
         outcome: Outcome,
-        round: &mut Round,
+        round: &mut SuiteContext,
     ) {
         let next = match round.lease(suspect).record.suite.health.probe {
             Some(Probe::Elsewhere(asked) | Probe::Control(asked)) if asked != test => return,
@@ -99,7 +99,7 @@ impl Suite {
             _ => None,
         };
         let known = self
-            .ledger
+            .table
             .all()
             .filter(|test| listing.contains_key(&test.number));
         Some(
@@ -111,7 +111,7 @@ impl Suite {
     }
 
     /// Voids its failures since its last pass, which makes those tests pending again.
-    fn bench(&mut self, suspect: u32, round: &mut Round) {
+    fn bench(&mut self, suspect: u32, round: &mut SuiteContext) {
         let record = &mut round.leases[suspect as usize].record;
         let since = record.suite.health.last_pass;
         record.suite.health.benched = true;
@@ -119,13 +119,13 @@ impl Suite {
             attempt.lease == suspect && attempt.serial > since && attempt.outcome().is_failure()
         };
         let struck = self
-            .ledger
+            .table
             .all()
             .filter(|test| test.attempts.iter().any(is_its));
         let struck: Vec<_> = struck.map(|test| test.number).collect();
         let mut cause = String::new();
         for &test in &struck {
-            self.ledger.update(test, |test| {
+            self.table.update(test, |test| {
                 for attempt in test.attempts.iter_mut().filter(|attempt| is_its(attempt)) {
                     attempt.void = true;
                     let failure = attempt.cases.iter().find(|case| case.outcome.is_failure());
@@ -142,7 +142,7 @@ impl Suite {
     }
 }
 
-fn set_probe(suspect: u32, probe: Option<Probe>, round: &mut Round) {
+fn set_probe(suspect: u32, probe: Option<Probe>, round: &mut SuiteContext) {
     let record = &mut round.leases[suspect as usize].record;
     if std::mem::replace(&mut record.suite.health.probe, probe) != probe {
         round.rig.journal.changes.leases.insert(record.id);

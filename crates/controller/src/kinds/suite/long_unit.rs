@@ -28,7 +28,7 @@ impl Suite {
         // Each unit's tests may have run side by side, so it lasted from the first start to the last end.
         let mut spans = BTreeMap::<&str, (u64, u64)>::new();
         for test in self
-            .ledger
+            .table
             .all()
             .filter(|test| test.environment == environment && test.part_of.is_none())
         {

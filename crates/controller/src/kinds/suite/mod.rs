@@ -10,12 +10,12 @@ mod conclusion;
 mod diagnosis;
 mod health;
 mod judge;
-mod ledger;
 mod long_unit;
 mod pool;
 mod preparation;
-mod slack;
+mod spare;
 mod state;
+mod table;
 mod view;
 
 use std::mem::take;
@@ -31,11 +31,11 @@ use testrig_protocol::worker::{JobEnd, Report, Task};
 
 use self::conclusion::{concludes, was_lost_with_files};
 use self::preparation::{environment_of, environments};
-use self::slack::Slack;
-use self::state::{Round, Suite};
+use self::spare::SpareLeases;
+use self::state::{Suite, SuiteContext};
 use crate::agent::Agent;
 use crate::lease::Lease;
-use crate::messages::Catalogue;
+use crate::messages::TimedListing;
 use crate::rig::Rig;
 use crate::run::{Body, Detail, Finding, Run};
 
@@ -47,7 +47,7 @@ pub(crate) struct SuiteBody {
     tests: Tests,
     suite: Suite,
     /// One for each environment. It follows from the records, so it is not stored.
-    slack: Vec<Slack>,
+    spare: Vec<SpareLeases>,
 }
 
 fn environment_for(run: &Run, agent: &Agent) -> usize {
@@ -63,7 +63,7 @@ impl SuiteBody {
         Self {
             tests: tests.clone(),
             suite,
-            slack: Vec::new(),
+            spare: Vec::new(),
         }
     }
 
@@ -71,11 +71,11 @@ impl SuiteBody {
         &mut self,
         run: &mut Run,
         content: &Content,
-        catalogue: Result<Catalogue, String>,
+        timed_listing: Result<TimedListing, String>,
         rig: &mut Rig,
     ) {
         run.stale = true;
-        let catalogue = catalogue.unwrap_or_else(|why| {
+        let timed_listing = timed_listing.unwrap_or_else(|why| {
             for index in 0..run.leases.len() {
                 let lease = &run.leases[index];
                 if lease.is_live() && lease.record.status.listing.as_ref() == Some(content) {
@@ -83,10 +83,10 @@ impl SuiteBody {
                     run.release(index, end, rig);
                 }
             }
-            Catalogue::new()
+            TimedListing::new()
         });
         self.round(run, rig, |suite, round| {
-            suite.merge(content, &catalogue, round)
+            suite.merge(content, &timed_listing, round)
         });
     }
 
@@ -94,9 +94,9 @@ impl SuiteBody {
         &mut self,
         run: &mut Run,
         rig: &mut Rig,
-        work: impl FnOnce(&mut Suite, &mut Round) -> T,
+        work: impl FnOnce(&mut Suite, &mut SuiteContext) -> T,
     ) -> T {
-        let mut round = Round {
+        let mut round = SuiteContext {
             run: run.record.id,
             tests: &self.tests,
             record: &mut run.record.suite,
@@ -116,7 +116,7 @@ impl Body for SuiteBody {
     fn take_report(&mut self, run: &mut Run, report: Report, rig: &mut Rig) {
         run.stale = true;
         self.round(run, rig, |suite, round| {
-            suite.book(report.lease.number, report.revision, report.update, round)
+            suite.record_report(report.lease.number, report.revision, report.update, round)
         });
     }
 
@@ -192,12 +192,12 @@ impl Body for SuiteBody {
     }
 
     fn review(&mut self, run: &mut Run, rig: &mut Rig) {
-        let slack = match run.is_open() && run.record.started.is_some() {
-            true => self.round(run, rig, |suite, round| suite.slack(round)),
+        let spare = match run.is_open() && run.record.started.is_some() {
+            true => self.round(run, rig, |suite, round| suite.spare_leases(round)),
             false => Vec::new(),
         };
-        rig.reschedule |= slack != self.slack;
-        self.slack = slack;
+        rig.reschedule |= spare != self.spare;
+        self.spare = spare;
     }
 
     fn store(&mut self, run: &Run, batch: &mut Batch, _: Time) {
@@ -221,7 +221,7 @@ impl Body for SuiteBody {
     }
 
     fn has_work_for(&self, run: &Run, agent: &Agent) -> bool {
-        self.slack
+        self.spare
             .get(environment_for(run, agent))
             .is_none_or(Option::is_none)
     }
@@ -231,7 +231,7 @@ impl Body for SuiteBody {
     }
 
     fn spare_leases(&self) -> Vec<u32> {
-        self.slack.iter().flatten().flatten().copied().collect()
+        self.spare.iter().flatten().flatten().copied().collect()
     }
 
     fn enlist(&mut self, run: &mut Run, lease: &mut Lease, rig: &mut Rig) {

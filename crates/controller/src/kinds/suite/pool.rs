@@ -7,7 +7,7 @@ use std::time::Duration;
 use testrig_plan::Schedule;
 use testrig_protocol::suite::{TestNumber, TestRecord};
 
-use super::ledger::Ledger;
+use super::table::TestTable;
 
 /// For a test that has never run.
 const GUESS: Duration = Duration::from_millis(100);
@@ -39,8 +39,8 @@ fn cost(test: &TestRecord) -> Duration {
 }
 
 impl PendingSequence {
-    fn new(tests: Vec<TestNumber>, ledger: &Ledger) -> Self {
-        let cost = tests.iter().map(|&test| cost(&ledger[test])).sum();
+    fn new(tests: Vec<TestNumber>, table: &TestTable) -> Self {
+        let cost = tests.iter().map(|&test| cost(&table[test])).sum();
         Self { tests, cost }
     }
 }
@@ -49,11 +49,11 @@ impl PendingSequence {
 pub(super) fn gather(
     tests: impl Iterator<Item = TestNumber>,
     by_file: bool,
-    ledger: &Ledger,
+    table: &TestTable,
 ) -> Vec<Vec<TestNumber>> {
     let (mut gathered, mut places) = (Vec::<Vec<_>>::new(), HashMap::new());
     for test in tests {
-        let listed = &ledger[test].listed;
+        let listed = &table[test].listed;
         let file = listed
             .file
             .as_ref()
@@ -71,8 +71,12 @@ pub(super) fn gather(
 }
 
 /// Into parts of `most` tests, unless they are a group.
-pub(super) fn divide(tests: Vec<TestNumber>, most: usize, ledger: &Ledger) -> Vec<Vec<TestNumber>> {
-    match ledger[tests[0]].listed.group {
+pub(super) fn divide(
+    tests: Vec<TestNumber>,
+    most: usize,
+    table: &TestTable,
+) -> Vec<Vec<TestNumber>> {
+    match table[tests[0]].listed.group {
         Some(_) => vec![tests],
         None => tests.chunks(most).map(<[_]>::to_vec).collect(),
     }
@@ -81,16 +85,22 @@ pub(super) fn divide(tests: Vec<TestNumber>, most: usize, ledger: &Ledger) -> Ve
 impl Pool {
     /// Tests leave the pending ones only through [`take`](Self::take), so equal numbers mean
     /// equal sets.
-    pub fn refresh(&mut self, ledger: &Ledger, environment: usize, schedule: Schedule, slots: u32) {
-        let pending = &ledger.environments[environment].pending;
+    pub fn refresh(
+        &mut self,
+        table: &TestTable,
+        environment: usize,
+        schedule: Schedule,
+        slots: u32,
+    ) {
+        let pending = &table.environments[environment].pending;
         if (self.tests, self.slots) == (pending.len(), slots) {
             return;
         }
         let balanced = schedule == Schedule::Balanced;
-        let gathered = gather(pending.iter().copied(), balanced, ledger).into_iter();
-        let bounded = gathered.flat_map(|tests| divide(tests, MOST_TESTS, ledger));
+        let gathered = gather(pending.iter().copied(), balanced, table).into_iter();
+        let bounded = gathered.flat_map(|tests| divide(tests, MOST_TESTS, table));
         let mut sequences: Vec<_> = bounded
-            .map(|tests| PendingSequence::new(tests, ledger))
+            .map(|tests| PendingSequence::new(tests, table))
             .collect();
         (self.tests, self.slots) = (pending.len(), slots);
         self.cost = sequences.iter().map(|sequence| sequence.cost).sum();
@@ -99,7 +109,7 @@ impl Pool {
             let fair = self.cost / slots;
             let mut parts: Vec<_> = sequences
                 .into_iter()
-                .flat_map(|sequence| cut(sequence, fair, ledger))
+                .flat_map(|sequence| cut(sequence, fair, table))
                 .collect();
             parts.sort_by_key(|(rank, _)| Reverse(*rank));
             sequences = parts.into_iter().map(|(_, sequence)| sequence).collect();
@@ -118,7 +128,7 @@ impl Pool {
     /// Takes from the front what is `known` to an agent, until `enough` says so.
     pub fn take(
         &mut self,
-        ledger: &Ledger,
+        table: &TestTable,
         known: impl Fn(&TestNumber) -> bool,
         mut enough: impl FnMut(&PendingSequence) -> bool,
     ) -> Vec<Vec<TestNumber>> {
@@ -126,10 +136,10 @@ impl Pool {
         while let Some(sequence) = self.sequences.pop_front() {
             let (its, others): (Vec<_>, Vec<_>) = sequence.tests.into_iter().partition(&known);
             if !others.is_empty() {
-                passed_over.push(PendingSequence::new(others, ledger));
+                passed_over.push(PendingSequence::new(others, table));
             }
             if !its.is_empty() {
-                let sequence = PendingSequence::new(its, ledger);
+                let sequence = PendingSequence::new(its, table);
                 (self.tests, self.cost) =
                     (self.tests - sequence.tests.len(), self.cost - sequence.cost);
                 let enough = enough(&sequence);
@@ -154,16 +164,16 @@ impl Pool {
 fn cut(
     sequence: PendingSequence,
     fair: Duration,
-    ledger: &Ledger,
+    table: &TestTable,
 ) -> Vec<(Duration, PendingSequence)> {
     if sequence.cost <= WORTH_PARTING.max(fair / 2)
-        || ledger[sequence.tests[0]].listed.group.is_some()
+        || table[sequence.tests[0]].listed.group.is_some()
     {
         return vec![(sequence.cost, sequence)];
     }
     let mut parts: Vec<(Duration, PendingSequence)> = Vec::new();
     for test in sequence.tests {
-        let cost = cost(&ledger[test]);
+        let cost = cost(&table[test]);
         match parts
             .last_mut()
             .filter(|(_, part)| part.cost + cost <= fair / 4)

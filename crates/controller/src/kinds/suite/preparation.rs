@@ -9,9 +9,9 @@ use testrig_protocol::record::LeaseState;
 use testrig_protocol::suite::{Build, Environment, TestNumber};
 use testrig_protocol::units;
 
-use super::state::{Round, Suite};
+use super::state::{Suite, SuiteContext};
 use crate::agent::Agent;
-use crate::messages::{Catalogue, Effect};
+use crate::messages::{Effect, TimedListing};
 use crate::rig::Rig;
 
 /// An agent's values for the attributes of a matrix, if it has them all.
@@ -41,7 +41,7 @@ pub(crate) fn environments(wanted: &Agents, rig: &Rig) -> Vec<Environment> {
 
 impl Suite {
     /// Does what is due for the agents that are not yet at work.
-    pub fn prepare(&mut self, round: &mut Round) {
+    pub fn prepare(&mut self, round: &mut SuiteContext) {
         if round.tests.build_once {
             direct_builds(round);
         }
@@ -60,7 +60,12 @@ impl Suite {
     }
 
     /// Adds the tests of a listing, in every environment whose agents gave it.
-    pub fn merge(&mut self, content: &Content, catalogue: &Catalogue, round: &mut Round) {
+    pub fn merge(
+        &mut self,
+        content: &Content,
+        timed_listing: &TimedListing,
+        round: &mut SuiteContext,
+    ) {
         self.asked.remove(content);
         let mut merged = BTreeMap::new();
         for lease in round.leases.iter().filter(|lease| lease.is_live()) {
@@ -70,11 +75,11 @@ impl Suite {
             }
             let environment = record.suite.environment;
             let listing = merged.entry(environment).or_insert_with(|| {
-                let before = self.ledger.all().count() as u32;
-                let known = self.ledger.environments[environment].listed;
-                let numbers = catalogue.iter().map(|(listed, took)| self.ledger.admit(environment, listed, *took));
+                let before = self.table.all().count() as u32;
+                let known = self.table.environments[environment].listed;
+                let numbers = timed_listing.iter().map(|(listed, took)| self.table.admit(environment, listed, *took));
                 let listing: HashMap<TestNumber, u32> = numbers.zip(0..).collect();
-                let odd = self.ledger.all().filter(|test| {
+                let odd = self.table.all().filter(|test| {
                     test.environment == environment && test.part_of.is_none() && (test.number.0 >= before || !listing.contains_key(&test.number))
                 });
                 let odd = units::list(odd.filter(|_| known > 0).map(|test| test.listed.id.clone()), 3);
@@ -92,7 +97,7 @@ impl Suite {
 }
 
 /// The first agent of each platform builds, unless that has been done. The next takes over if it leaves.
-fn direct_builds(round: &mut Round) {
+fn direct_builds(round: &mut SuiteContext) {
     for record in round.leases.iter().map(|lease| &lease.record) {
         if let Some(built) = &record.status.built
             && !round.record.builds.contains_key(&record.suite.platform)

@@ -13,8 +13,8 @@ use testrig_protocol::suite::{
 use testrig_protocol::worker::Task;
 use testrig_protocol::{RunId, Time, units};
 
-use super::ledger::Ledger;
 use super::pool::Pool;
+use super::table::TestTable;
 use crate::lease::Lease;
 use crate::rig::Rig;
 use crate::run::Run;
@@ -24,7 +24,7 @@ type Listing = Arc<HashMap<TestNumber, u32>>;
 
 #[derive(Debug)]
 pub(crate) struct Suite {
-    pub ledger: Ledger,
+    pub table: TestTable,
     pub pools: Vec<Pool>,
     /// The listing of each lease, by its number.
     pub listings: BTreeMap<u32, Listing>,
@@ -35,7 +35,7 @@ pub(crate) struct Suite {
 }
 
 /// The parts of a run that its suite works on.
-pub(crate) struct Round<'a> {
+pub(crate) struct SuiteContext<'a> {
     pub run: RunId,
     pub tests: &'a Tests,
     pub record: &'a mut SuiteRecord,
@@ -56,7 +56,7 @@ pub(crate) fn slots_of(lease: &Lease) -> u32 {
         .max(1)
 }
 
-impl Round<'_> {
+impl SuiteContext<'_> {
     pub fn lease(&self, number: u32) -> &Lease {
         &self.leases[number as usize]
     }
@@ -75,7 +75,7 @@ impl Suite {
     pub fn restore(record: &SuiteRecord, tests: Vec<TestRecord>) -> Self {
         let environments = record.environments.len();
         Self {
-            ledger: Ledger::restore(tests, environments),
+            table: TestTable::restore(tests, environments),
             pools: (0..environments).map(|_| Pool::default()).collect(),
             listings: BTreeMap::new(),
             running: BTreeMap::new(),
@@ -84,16 +84,16 @@ impl Suite {
     }
 
     pub fn store_changes(&mut self, run: RunId, batch: &mut Batch) {
-        let changed = take(&mut self.ledger.changed).into_iter();
+        let changed = take(&mut self.table.changed).into_iter();
         batch
             .tests
-            .extend(changed.map(|test| (run, self.ledger[test].clone())));
+            .extend(changed.map(|test| (run, self.table[test].clone())));
     }
 
     /// Keeps how long its tests took, for the runs to come.
     pub fn store_durations(&self, project: &str, batch: &mut Batch) {
         let timed = self
-            .ledger
+            .table
             .all()
             .filter(|test| test.part_of.is_none())
             .filter_map(|test| {
@@ -111,12 +111,12 @@ impl Suite {
     }
 
     pub fn has_failures(&self) -> bool {
-        self.ledger.failures() > 0
+        self.table.failures() > 0
     }
 
     /// Whether no more than a diagnosis is left to do.
     pub fn has_all_outcomes(&self) -> bool {
-        self.ledger
+        self.table
             .environments
             .iter()
             .all(|sums| sums.listed > 0 && sums.left == 0)
@@ -135,18 +135,18 @@ impl Suite {
 
     fn sequences(&self, lease: &Lease) -> Vec<TestSequence> {
         let assignment = |&(_, test): &(u32, TestNumber)| {
-            let assigned = self.ledger[test].assignment.as_ref()?;
+            let assigned = self.table[test].assignment.as_ref()?;
             Some(TestOrder {
                 test,
                 index: assigned.index,
                 since: assigned.since,
-                retry: self.ledger[test].has_failed(),
-                with_unit: self.ledger[test].has_failed_with_its_unit(),
+                retry: self.table[test].has_failed(),
+                with_unit: self.table[test].has_failed_with_its_unit(),
                 trial: (assigned.purpose != Purpose::Attempt).then(|| assigned.after.clone()),
                 fresh: matches!(&assigned.purpose, Purpose::Diagnosis(setting) if *setting != Setting::Littered),
             })
         };
-        let sequences = self.ledger.hand(lease.record.id.number).sequences.iter();
+        let sequences = self.table.held_by(lease.record.id.number).sequences.iter();
         let sequences = sequences.map(|(&number, orders)| TestSequence {
             number,
             orders: orders.iter().filter_map(assignment).collect(),
@@ -155,7 +155,7 @@ impl Suite {
     }
 
     /// Does whatever is due in a run that has started.
-    pub fn work(&mut self, round: &mut Round) {
+    pub fn work(&mut self, round: &mut SuiteContext) {
         self.reclaim(round);
         for environment in 0..round.record.environments.len() {
             let before = round.record.environments[environment].clone();
@@ -169,7 +169,7 @@ impl Suite {
     }
 
     /// Returns whether nothing is left to do there.
-    fn work_in(&mut self, environment: usize, round: &mut Round) -> bool {
+    fn work_in(&mut self, environment: usize, round: &mut SuiteContext) -> bool {
         self.note_halt(environment, round);
         if self.follow_conclusion(environment, round) {
             return round.record.environments[environment].conclusion.is_some();
@@ -177,24 +177,24 @@ impl Suite {
         let steerable = round
             .live_in(environment)
             .filter(|l| l.can_be_steered(round.rig) && self.has_listing(l));
-        let mut crew: Vec<u32> = steerable.map(|lease| lease.record.id.number).collect();
-        crew.sort_by_key(|&lease| !round.lease(lease).record.status.rules.leads);
+        let mut workers: Vec<u32> = steerable.map(|lease| lease.record.id.number).collect();
+        workers.sort_by_key(|&lease| !round.lease(lease).record.status.rules.leads);
         let halted = round.record.environments[environment].halt.is_some();
         let outset = &mut round.record.environments[environment].outset;
-        if !crew.is_empty() {
+        if !workers.is_empty() {
             outset.get_or_insert((
-                self.ledger.environments[environment].listed,
-                crew.len() as u32,
+                self.table.environments[environment].listed,
+                workers.len() as u32,
             ));
         } else if outset.is_none() {
             return halted;
         }
-        let working = self.at_work(environment, &crew, round);
+        let working = self.at_work(environment, &workers, round);
         let probing = self.examine(&working, round);
         if halted {
-            for &lease in &crew {
-                let mut tests: Vec<_> = self.ledger.hand(lease).ordered().collect();
-                tests.retain(|&test| !self.ledger[test].settled);
+            for &lease in &workers {
+                let mut tests: Vec<_> = self.table.held_by(lease).ordered().collect();
+                tests.retain(|&test| !self.table[test].settled);
                 self.recall(lease, &tests, round);
             }
         } else {
@@ -203,32 +203,32 @@ impl Suite {
                 self.share_out(&idle, &working, round);
             }
         }
-        let sums = &self.ledger.environments[environment];
+        let sums = &self.table.environments[environment];
         // The whole crew is idle then, so what is still pending is in none of their listings.
         let none_held = sums.left as usize == sums.pending.len();
-        let no_others = !crew.is_empty() && round.live_in(environment).count() == crew.len();
+        let no_others = !workers.is_empty() && round.live_in(environment).count() == workers.len();
         let over = none_held && !probing && (sums.pending.is_empty() || halted || no_others);
         over && self.diagnose(environment, &working, round)
-            && self.ask_for_conclusion(environment, &crew, round)
+            && self.ask_for_conclusion(environment, &workers, round)
     }
 
     /// Those of a crew that may be given tests: only one, if the command runs one process at a time.
-    fn at_work(&self, environment: usize, crew: &[u32], round: &Round) -> Vec<u32> {
+    fn at_work(&self, environment: usize, workers: &[u32], round: &SuiteContext) -> Vec<u32> {
         let live = || round.live_in(environment);
         if live().all(|lease| !lease.record.status.rules.is_serial) {
-            return crew.to_vec();
+            return workers.to_vec();
         }
         let mut numbers = live().map(|lease| lease.record.id.number);
-        let holder = numbers.find(|&lease| !self.ledger.hand(lease).is_empty());
-        let chosen = crew
+        let holder = numbers.find(|&lease| !self.table.held_by(lease).is_empty());
+        let chosen = workers
             .iter()
             .filter(|&&lease| holder.is_none_or(|one| one == lease));
         chosen.copied().take(1).collect()
     }
 
     /// Halts an environment once a failure, a limit on failures or its framework says so.
-    fn note_halt(&self, environment: usize, round: &mut Round) {
-        let failures = self.ledger.environments[environment].counts.failures();
+    fn note_halt(&self, environment: usize, round: &mut SuiteContext) {
+        let failures = self.table.environments[environment].counts.failures();
         let leases = round.leases.iter().map(|lease| &lease.record);
         let mut own = leases.filter(|lease| lease.suite.environment == environment);
         let reason = match round.tests.fail_fast && self.has_failures() {
@@ -249,13 +249,13 @@ impl Suite {
     }
 
     /// Orders a lease to run these as one sequence.
-    pub fn hand(
+    pub fn assign(
         &mut self,
         lease: u32,
         tests: &[TestNumber],
         purpose: Purpose,
         after: Vec<u32>,
-        round: &mut Round,
+        round: &mut SuiteContext,
     ) {
         let holder = &mut round.leases[lease as usize];
         holder.record.suite.sequences += 1;
@@ -270,12 +270,12 @@ impl Suite {
                 after: after.clone(),
                 recalled: None,
             };
-            self.ledger
+            self.table
                 .update(test, |test| test.assignment = Some(assignment));
         }
     }
 
-    pub fn recall(&mut self, lease: u32, tests: &[TestNumber], round: &mut Round) {
+    pub fn recall(&mut self, lease: u32, tests: &[TestNumber], round: &mut SuiteContext) {
         if !tests.is_empty() {
             let holder = &mut round.leases[lease as usize];
             holder.record.lowered_in = holder.revise(round.rig);
@@ -285,7 +285,7 @@ impl Suite {
 
     pub fn mark_recalled(&mut self, tests: &[TestNumber], revision: u32) {
         for &test in tests {
-            self.ledger.update(test, |test| {
+            self.table.update(test, |test| {
                 test.assignment
                     .iter_mut()
                     .for_each(|assignment| assignment.recalled = Some(revision))
@@ -294,16 +294,16 @@ impl Suite {
     }
 
     /// Takes back the tests of leases that are ending, or have ended.
-    pub fn reclaim(&mut self, round: &mut Round) {
+    pub fn reclaim(&mut self, round: &mut SuiteContext) {
         for lease in round.leases.iter() {
             let (number, record) = (lease.record.id.number, &lease.record);
-            let hand = self.ledger.hand(number);
+            let holding = self.table.held_by(number);
             if let LeaseState::Draining { .. } = record.state {
-                self.mark_recalled(&hand.ordered().collect::<Vec<_>>(), record.lowered_in);
+                self.mark_recalled(&holding.ordered().collect::<Vec<_>>(), record.lowered_in);
             } else if !lease.is_live() {
-                let held: Vec<_> = hand
+                let held: Vec<_> = holding
                     .ordered()
-                    .chain(hand.recalled.iter().copied())
+                    .chain(holding.recalled.iter().copied())
                     .collect();
                 let running = self.running.remove(&number).unwrap_or_default();
                 self.listings.remove(&number);

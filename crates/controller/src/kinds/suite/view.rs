@@ -15,7 +15,7 @@ const MOST_RUNNING: usize = 50;
 
 impl Suite {
     pub fn so_far(&self, run: &Run, tests: &Tests, lasted: Duration, now: Time) -> SuiteView {
-        let sums = self.ledger.environments.iter();
+        let sums = self.table.environments.iter();
         let environments = run.record.suite.environments.iter().zip(sums);
         let environments = environments.map(|(environment, sums)| EnvironmentView {
             attributes: environment.attributes.clone(),
@@ -31,15 +31,10 @@ impl Suite {
                 .time_left(run, now)
                 .filter(|_| run.is_open())
                 .map(|left| left.as_secs_f64()),
-            listed: self
-                .ledger
-                .environments
-                .iter()
-                .map(|sums| sums.listed)
-                .sum(),
+            listed: self.table.environments.iter().map(|sums| sums.listed).sum(),
             left: 0,
             counts: Counts::default(),
-            diagnosing: self.ledger.open_inquiries.len() as u32,
+            diagnosing: self.table.open_investigations.len() as u32,
             environments: environments.collect(),
             running: self.running_now(run, now),
             summary: String::new(),
@@ -50,7 +45,7 @@ impl Suite {
 
     /// In a result, a test that is not settled has the outcome of its attempts so far, or none.
     pub fn conclude(&self, run: &Run, mut view: SuiteView) -> SuiteView {
-        for test in self.ledger.all().filter(|test| !test.settled) {
+        for test in self.table.all().filter(|test| !test.settled) {
             let environment = &mut view.environments[test.environment];
             environment.left = 0;
             test.outcomes()
@@ -72,25 +67,24 @@ impl Suite {
     }
 
     fn time_left(&self, run: &Run, now: Time) -> Option<Duration> {
-        let unfinished =
-            (0..self.pools.len()).filter(|&one| self.ledger.environments[one].left > 0);
+        let unfinished = (0..self.pools.len()).filter(|&one| self.table.environments[one].left > 0);
         let times = unfinished.map(|environment| {
-            let crew = run
+            let workers = run
                 .live()
                 .filter(|lease| lease.record.suite.environment == environment);
-            let slots = crew.map(slots_of).sum::<u32>();
+            let slots = workers.map(slots_of).sum::<u32>();
             let running = self
                 .running
                 .values()
                 .flatten()
-                .map(|(&test, &began)| (&self.ledger[test], began));
+                .map(|(&test, &began)| (&self.table[test], began));
             let running = running.filter(|(test, _)| test.environment == environment);
             let behind =
                 running.filter_map(|(test, began)| Some(now.since(began).min(test.estimate?)));
-            self.ledger
+            self.table
                 .work_left(environment)?
                 .saturating_sub(behind.sum())
-                .checked_div(slots.min(self.ledger.environments[environment].left))
+                .checked_div(slots.min(self.table.environments[environment].left))
         });
         times.collect::<Option<Vec<_>>>()?.into_iter().max()
     }
@@ -110,7 +104,7 @@ impl Suite {
             .into_iter()
             .take(MOST_RUNNING)
             .map(|(began, test, agent)| Running {
-                id: self.ledger[test].listed.id.clone(),
+                id: self.table[test].listed.id.clone(),
                 agent: agent.clone(),
                 seconds: now.since(began).as_secs_f64(),
             });
@@ -118,20 +112,17 @@ impl Suite {
     }
 
     pub fn buckets(&self) -> impl Iterator<Item = &BucketView> {
-        self.ledger
-            .buckets
-            .values()
-            .filter(|bucket| bucket.size > 0)
+        self.table.buckets.values().filter(|bucket| bucket.size > 0)
     }
 
     pub fn part_of(&self, agent: &AgentName) -> AgentTests {
-        self.ledger.agents.get(agent).cloned().unwrap_or_default()
+        self.table.agents.get(agent).cloned().unwrap_or_default()
     }
 
     /// The first few tests that have a result of this kind.
     pub fn examples(&self, view: &SuiteView, wanted: impl Fn(Outcome) -> bool) -> String {
         let tests = self
-            .ledger
+            .table
             .all()
             .filter(|test| test.outcomes().into_iter().any(&wanted));
         let results = tests
@@ -141,12 +132,12 @@ impl Suite {
     }
 
     pub fn inquiries(&self) -> u32 {
-        self.ledger.inquiries
+        self.table.inquiries
     }
 
     /// How many failures were beyond the budget for diagnoses.
     pub fn undiagnosed(&self) -> u64 {
-        self.ledger
+        self.table
             .all()
             .filter(|test| {
                 test.has_failed() && test.part_of.is_none() && test.investigation.is_none()

@@ -1,6 +1,6 @@
 //! Follows the compound commands of a shell, whose parts may be run never, or more than once.
 
-use super::words::{Command, Joint};
+use super::words::{Command, Operator};
 
 /// They test nothing, so what follows their `&&` is meant to run.
 #[rustfmt::skip]
@@ -34,14 +34,14 @@ pub(super) struct Blocks {
 impl Blocks {
     /// Returns the words of `command` without the shell's own, and whether it is run exactly once.
     pub fn enter<'a>(&mut self, command: &'a Command) -> (&'a [Vec<u8>], bool) {
-        let is_tested = match command.joint {
-            Joint::None => false,
-            Joint::Pipe => self.is_tested,
-            Joint::And => self.is_tested || self.may_fail,
-            Joint::Or => true,
+        let is_tested = match command.operator {
+            Operator::None => false,
+            Operator::Pipe => self.is_tested,
+            Operator::And => self.is_tested || self.may_fail,
+            Operator::Or => true,
         };
         self.is_tested = is_tested;
-        self.may_fail &= command.joint == Joint::Pipe;
+        self.may_fail &= command.operator == Operator::Pipe;
         let mut words = &command.words[..];
         while let Some((first, mut rest)) = words.split_first() {
             match &first[..] {

@@ -13,7 +13,7 @@ use crate::shapes::regex;
 
 /// What joins a command to the one before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum Joint {
+pub(super) enum Operator {
     #[default]
     None,
     Pipe,
@@ -24,7 +24,7 @@ pub(super) enum Joint {
 #[derive(Debug, Default)]
 pub(super) struct Command {
     pub line: usize,
-    pub joint: Joint,
+    pub operator: Operator,
     /// A variable of the shell is written as one of a template.
     pub words: Vec<Vec<u8>>,
     /// Why its words are not known.
@@ -41,7 +41,7 @@ struct Splitter<'a> {
     command: Command,
     all: Vec<Command>,
     /// That of the next command, which may be on a later line.
-    joint: Joint,
+    operator: Operator,
     /// How many are open.
     subshells: usize,
     /// Otherwise `{{name}}` is a variable, as in a `.http` file.
@@ -63,7 +63,7 @@ pub(super) fn commands(text: &str, escapes_braces: bool) -> Vec<Command> {
         word: None,
         command: Command::default(),
         all: Vec::new(),
-        joint: Joint::None,
+        operator: Operator::None,
         subshells: 0,
         escapes_braces,
         is_redirecting: false,
@@ -73,11 +73,11 @@ pub(super) fn commands(text: &str, escapes_braces: bool) -> Vec<Command> {
     while let Some(letter) = splitter.next() {
         match letter {
             ' ' | '\t' | '\u{a0}' => splitter.end_word(),
-            '&' if splitter.take('&') => splitter.join(Joint::And),
+            '&' if splitter.take('&') => splitter.join(Operator::And),
             '&' if splitter.rest.peek() == Some(&'>') => splitter.end_word(),
             '&' => splitter.end_command(),
-            '|' if splitter.take('|') => splitter.join(Joint::Or),
-            '|' => splitter.join(Joint::Pipe),
+            '|' if splitter.take('|') => splitter.join(Operator::Or),
+            '|' => splitter.join(Operator::Pipe),
             '(' if splitter.opens_subshell() => {
                 splitter.subshells += 1;
                 splitter.push('(');
@@ -145,14 +145,14 @@ impl Splitter<'_> {
         self.end_word();
         let mut command = std::mem::take(&mut self.command);
         if !command.words.is_empty() {
-            command.joint = std::mem::take(&mut self.joint);
+            command.operator = std::mem::take(&mut self.operator);
             self.all.push(command);
         }
     }
 
-    fn join(&mut self, joint: Joint) {
+    fn join(&mut self, operator: Operator) {
         self.end_command();
-        self.joint = joint;
+        self.operator = operator;
     }
 
     /// Whether a `(` here is the first word of a command.

@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use self::fields::{File, Item, Pair, Received};
-use super::entry::{Cookies, Entry, FROM_CACHE, Server, Written, split_url, supply};
+use super::entry::{Cookies, Entry, FROM_CACHE, Server, Written, set_default, split_url};
 use super::files::{Folder, Input};
 use super::{Import, Report, json};
 use crate::script::{Body, Headers, header};
@@ -185,7 +185,7 @@ fn response(status: u16, mut headers: Headers, received: &Received) -> Response 
         headers.extend(lines.map(|cookie| ("Set-Cookie".to_owned(), cookie.as_set_cookie())));
     }
     if status / 100 == 3 {
-        supply(&mut headers, "Location", &received.redirect);
+        set_default(&mut headers, "Location", &received.redirect);
     }
     Response {
         status,

@@ -5,7 +5,7 @@ use url::form_urlencoded;
 use super::body::{Stored, announced};
 use super::fields::{Content, Pair, Sent};
 use super::{Har, headers};
-use crate::import::entry::{NO_METHOD, remove, supply};
+use crate::import::entry::{NO_METHOD, remove, set_default};
 use crate::import::multipart::{self, Part};
 use crate::import::template::FORM;
 use crate::script::{Headers, header};
@@ -34,7 +34,7 @@ pub(super) fn read(
         .cookies
         .iter()
         .map(|pair| format!("{}={}", *pair.name, *pair.value));
-    supply(&mut headers, "Cookie", &Vec::from_iter(cookies).join("; "));
+    set_default(&mut headers, "Cookie", &Vec::from_iter(cookies).join("; "));
     if !path.contains('?') && !sent.query_string.is_empty() {
         path = format!("{path}?{}", form(&sent.query_string, None, har));
     }
@@ -92,7 +92,7 @@ fn body(
     if stored.is_empty() && content.params.is_empty() {
         return Ok(stored);
     }
-    supply(headers, "Content-Type", &content.mime_type);
+    set_default(headers, "Content-Type", &content.mime_type);
     let kind = header(headers, "content-type")
         .unwrap_or_default()
         .to_lowercase();
@@ -103,7 +103,7 @@ fn body(
             multipart::body(&Vec::from_iter(content.params.iter().map(part)), headers)
         }
         true => {
-            supply(headers, "Content-Type", FORM);
+            set_default(headers, "Content-Type", FORM);
             form(&content.params, size, har).into_bytes()
         }
     };

@@ -13,8 +13,8 @@ use testrig_plan::{Invalid, Method};
 use self::routes::Routes;
 pub(super) use self::routes::{Kind, Route};
 use super::entry::{
-    Cookies, Entry, FROM_CACHE, Hosts, NO_METHOD, Server, Written, is_write, split_url,
-    status_only, supply,
+    Cookies, Entry, FROM_CACHE, Hosts, NO_METHOD, Server, Written, is_write, set_default,
+    split_url, status_only,
 };
 use super::files::Input;
 use super::session::WRITE;
@@ -127,7 +127,7 @@ pub(super) fn entries(
         ];
         let remarks = remarks.into_iter().filter(|(holds, _)| *holds);
         let mut headers = Vec::new();
-        supply(&mut headers, "User-Agent", hit.agent.trim_matches('-'));
+        set_default(&mut headers, "User-Agent", hit.agent.trim_matches('-'));
         let request = Request {
             method: hit.method,
             path: hit.path,

@@ -7,7 +7,7 @@ use toml::{Table, Value};
 
 use super::{MOST_STEPS, Plan, checked};
 use crate::import::Import;
-use crate::import::dynamic::Drawn;
+use crate::import::dynamic::Generated;
 use crate::import::entry::writes;
 use crate::placeholders::{self, HOST, ORIGIN};
 use crate::rules::{Coding, Link, Source};
@@ -17,14 +17,14 @@ struct Journey<'a> {
     variables: &'a [String],
     /// The names that its requests have.
     used: BTreeSet<&'a str>,
-    drawn: &'a [Drawn],
+    drawn: &'a [Generated],
 }
 
 /// Variables are taken from the environment, under their names in capitals.
 pub(in crate::import) fn of_journey(
     recording: &Recording,
     origin: &str,
-    drawn: &[Drawn],
+    drawn: &[Generated],
     import: &Import,
 ) -> Result<Plan, Invalid> {
     let journey = Journey {

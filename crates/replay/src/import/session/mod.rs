@@ -9,7 +9,7 @@ use testrig_plan::Invalid;
 use testrig_protocol::Cause;
 
 use self::client::Client;
-use super::dynamic::Drawn;
+use super::dynamic::Generated;
 use super::entry::{Entry, Hosts, Server, Written, status_only, writes};
 use super::variables::{Filler, Kind, Taken, Used, Variables, names_in};
 use super::{Error, Import, Report};
@@ -36,7 +36,7 @@ pub(super) struct Visit {
     pub secrets: Vec<(String, String)>,
     /// Secret values that answers gave.
     pub taken: Vec<Taken>,
-    pub drawn: Vec<Drawn>,
+    pub drawn: Vec<Generated>,
 }
 
 /// A request that is filled in.
@@ -237,7 +237,7 @@ impl<'a> Session<'a> {
                 }
             }
         }
-        self.visit.drawn.extend(filler.dice.drawn);
+        self.visit.drawn.extend(filler.dynamic_values.drawn);
         Ok(Filled {
             server,
             request,

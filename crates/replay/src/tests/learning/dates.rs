@@ -16,10 +16,10 @@ fn day(days: i32, format: &str) -> String {
 }
 
 fn learn_then(document: &Document, make: impl Fn(usize) -> String) -> (Script, Learned) {
-    let mut lessons = Lessons::default();
-    lessons.note_time(Zoned::now().saturating_sub(AGO.days()).timestamp().into());
-    (1..=6).for_each(|pass| lessons.take(0, played(response(make(pass)))));
-    let learned = lessons.conclude(document).unwrap();
+    let mut learner = Learner::default();
+    learner.note_time(Zoned::now().saturating_sub(AGO.days()).timestamp().into());
+    (1..=6).for_each(|pass| learner.take(0, played(response(make(pass)))));
+    let learned = learner.conclude(document).unwrap();
     (
         parse(placeholders::string(learned.bytes.clone())).script,
         learned,

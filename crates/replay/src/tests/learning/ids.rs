@@ -9,27 +9,27 @@ fn learned(page: impl Fn(usize) -> String) -> impl Fn(String) -> Vec<String> {
         exchange("GET /orders/7", "", "", &page(7)),
     ];
     let document = parse(record(exchanges, "", "").script.to_string());
-    let mut lessons = Lessons::default();
+    let mut learner = Learner::default();
     for id in 8..14 {
         let made = played(document.script.cases[0].response.clone());
-        lessons.take(
+        learner.take(
             0,
             Played {
                 ids: vec![("order_id".into(), id.to_string())],
                 ..made
             },
         );
-        lessons.take(1, played(response(page(id))));
+        learner.take(1, played(response(page(id))));
     }
-    let learned = lessons.conclude(&document).unwrap();
+    let learned = learner.conclude(&document).unwrap();
     assert_eq!(learned.changes, [].into());
     let script = parse(placeholders::string(learned.bytes)).script;
     move |new| {
         let fill = |text: &str| text.replace("{{ order_id }}", "30");
-        let found = through(&script, |lens| {
-            Lens {
+        let found = through(&script, |options| {
+            CompareOptions {
                 fill: &fill,
-                ..lens
+                ..options
             }
             .differences(&script.cases[1].response, &response(new))
         });

@@ -9,7 +9,7 @@ mod random;
 use testrig_protocol::replay::Reason;
 
 use super::*;
-use crate::{Learned, Lessons, Played};
+use crate::{Learned, Learner, Played};
 
 fn played(answer: Response) -> Played {
     Played {
@@ -20,8 +20,8 @@ fn played(answer: Response) -> Played {
 }
 
 fn learn_in(document: &Document, answers: impl IntoIterator<Item = Response>) -> (Script, Learned) {
-    let mut lessons = Lessons::default();
-    lessons.note_time(
+    let mut learner = Learner::default();
+    learner.note_time(
         "2026-03-04T12:14:30Z"
             .parse::<jiff::Timestamp>()
             .unwrap()
@@ -29,8 +29,8 @@ fn learn_in(document: &Document, answers: impl IntoIterator<Item = Response>) ->
     );
     answers
         .into_iter()
-        .for_each(|answer| lessons.take(0, played(answer)));
-    let learned = lessons.conclude(document).unwrap();
+        .for_each(|answer| learner.take(0, played(answer)));
+    let learned = learner.conclude(document).unwrap();
     (
         parse(placeholders::string(learned.bytes.clone())).script,
         learned,
@@ -292,11 +292,11 @@ fn a_rule_is_for_one_case_if_others_of_its_type_are_steady() {
         "",
     )
     .script;
-    let mut lessons = Lessons::default();
-    lessons.take(0, played(response(dated(1))));
-    lessons.take(1, played(response(dated(2))));
+    let mut learner = Learner::default();
+    learner.take(0, played(response(dated(1))));
+    learner.take(1, played(response(dated(2))));
     let learned = parse(placeholders::string(
-        lessons.conclude(&parse(script.to_string())).unwrap().bytes,
+        learner.conclude(&parse(script.to_string())).unwrap().bytes,
     ))
     .script;
     assert_eq!(

@@ -98,7 +98,7 @@ fn accepting_a_changed_row_of_a_page_that_grows_replaces_it() {
         ["the text went from `4` to `7`"]
     );
     assert_eq!(
-        through(&script, |lens| lens.mended(&old, &new, |_| true)),
+        through(&script, |options| options.mended(&old, &new, |_| true)),
         Some(response(page(7, 0)))
     );
 }

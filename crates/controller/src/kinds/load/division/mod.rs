@@ -57,7 +57,7 @@ pub(super) fn users_at(
 }
 
 /// The leases that a new order would reach, and the others.
-struct Parties<'a> {
+struct Participants<'a> {
     members: Vec<&'a mut Lease>,
     others: Vec<&'a mut Lease>,
 }
@@ -91,11 +91,11 @@ pub(super) fn rebalance(
         member.record.weight = rig.agents[&member.record.agent].weight();
     }
     members.sort_by(|a, b| a.record.agent.cmp(&b.record.agent));
-    let mut parties = Parties { members, others };
+    let mut participants = Participants { members, others };
 
-    let count = parties.members.len();
+    let count = participants.members.len();
     let mut room = Vec::from_iter(
-        parties
+        participants
             .members
             .iter()
             .map(|one| u64::from(one.record.progress.most_users)),
@@ -120,11 +120,17 @@ pub(super) fn rebalance(
             .arrivals
             .map_or(1, |_| (schedules.len() - place) as u64);
         let limits = Vec::from_iter(room.iter().map(|room| room.div_ceil(among)));
-        let division = parties.divide(body, number, (asked, shape), &limits)?;
+        let division = participants.divide(body, number, (asked, shape), &limits)?;
         if schedule.arrivals.is_none() {
             let users = Vec::from_iter(division.shares.iter().map(|share| share.users));
-            let parties = (&parties.members[..], &parties.others[..]);
-            mix::divide(&load.weights(number), asked, parties, &users, &mut mixes);
+            let participants = (&participants.members[..], &participants.others[..]);
+            mix::divide(
+                &load.weights(number),
+                asked,
+                participants,
+                &users,
+                &mut mixes,
+            );
         }
         for index in 0..count {
             shares[index][number] = division.shares[index];
@@ -132,7 +138,7 @@ pub(super) fn rebalance(
             room[index] -= division.dues[index];
         }
         if number == 0 {
-            let named = parties
+            let named = participants
                 .members
                 .iter()
                 .zip(division.portions)
@@ -148,7 +154,7 @@ pub(super) fn rebalance(
     let grants = quotas::hand_out(
         load,
         &mut record.quotas,
-        (&parties.members, &parties.others),
+        (&participants.members, &participants.others),
         &mixes,
         &sizes,
     );
@@ -156,13 +162,13 @@ pub(super) fn rebalance(
         .into_iter()
         .zip(mixes)
         .zip(grants.map_err(Closing::Exhausted)?);
-    for (member, ((shares, mix), grants)) in parties.members.iter_mut().zip(orders) {
+    for (member, ((shares, mix), grants)) in participants.members.iter_mut().zip(orders) {
         order(member, shares.into_iter().collect(), mix, grants, rig);
     }
     Ok(words)
 }
 
-impl Parties<'_> {
+impl Participants<'_> {
     /// `limits` has the most users that each member has room for.
     fn divide(
         &self,

@@ -18,7 +18,7 @@ const TRIES: u32 = 20;
 const PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
-pub(crate) struct Tenancy {
+pub(crate) struct HubLock {
     hub: i64,
     batches: AtomicI64,
 }
@@ -33,7 +33,7 @@ pub(crate) async fn lock(writer: &AnyPool) -> Result<(), Error> {
     Err(Error::InUse)
 }
 
-impl Tenancy {
+impl HubLock {
     pub async fn begin(writer: &AnyPool) -> Result<Self, Error> {
         let hub = query_scalar(
             "UPDATE counters SET value = value + 1 WHERE name = 'hub' RETURNING value",

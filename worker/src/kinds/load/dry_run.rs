@@ -11,13 +11,13 @@ use tokio::time::timeout;
 
 use crate::job::{AgentFolder, Workspace, decrypt};
 
-pub struct Rehearsal {
+pub struct DryRun {
     plan: Plan,
     workspace: Workspace,
     working: Option<Program>,
 }
 
-impl Rehearsal {
+impl DryRun {
     /// Deploys the files in `parcel` as the agent `name` would, whose folder is in `data`.
     pub fn deploy(
         (plan, secrets): (&Plan, &Secrets),

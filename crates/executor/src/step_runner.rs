@@ -30,13 +30,13 @@ pub enum Method {
 
 impl Method {
     /// Prepares `count` executors. `mask` hides secrets in what their commands log.
-    pub async fn performers(self, count: u32, mask: &Mask) -> Result<Vec<Performer>, Fault> {
-        let mut performers = Vec::new();
+    pub async fn step_runners(self, count: u32, mask: &Mask) -> Result<Vec<StepRunner>, Fault> {
+        let mut step_runners = Vec::new();
         match self {
             Self::Requests(plan, facts, attachments) => {
                 let script = Rc::new(Script::prepare(&plan, facts, attachments).await?);
-                performers.extend(
-                    (0..count).map(|_| Performer::Requests(Requests::new(script.clone()).into())),
+                step_runners.extend(
+                    (0..count).map(|_| StepRunner::Requests(Requests::new(script.clone()).into())),
                 );
             }
             Self::Command {
@@ -56,27 +56,27 @@ impl Method {
                     program.set("TESTRIG_EXECUTOR", number.to_string());
                     // Otherwise its answers would wait in a buffer.
                     program.set("PYTHONUNBUFFERED", "1");
-                    performers.push(match dialect {
-                        Dialect::Json => Performer::Lines(Lines::new(program, log).into()),
+                    step_runners.push(match dialect {
+                        Dialect::Json => StepRunner::Lines(Lines::new(program, log).into()),
                         Dialect::Mbt => {
-                            Performer::Bridge(Bridge::open(program, &model, log).await?.into())
+                            StepRunner::Bridge(Bridge::open(program, &model, log).await?.into())
                         }
                     });
                 }
             }
         }
-        Ok(performers)
+        Ok(step_runners)
     }
 }
 
 /// One executor's means of carrying steps out.
-pub enum Performer {
+pub enum StepRunner {
     Lines(Box<Lines>),
     Bridge(Box<Bridge>),
     Requests(Box<Requests>),
 }
 
-impl Performer {
+impl StepRunner {
     pub async fn perform(
         &mut self,
         step: &Step,

@@ -3,14 +3,14 @@
 use testrig_protocol::grant::{Grant, GrantUsage};
 
 #[derive(Debug, Default)]
-pub(crate) struct Supply {
+pub(crate) struct GrantedQuota {
     grant: Grant,
     state: GrantUsage,
     /// More is asked for when so many have been used.
     low_mark: u64,
 }
 
-impl Supply {
+impl GrantedQuota {
     /// Users who were waiting try again after this, and say so if they still must.
     pub fn set(&mut self, grant: &Grant) {
         if self.grant != *grant {

@@ -28,7 +28,7 @@ pub(crate) type State = Rc<str>;
 /// Where a walk is. With no element, it is before its start.
 pub(crate) type Position = (Option<ElementId>, State);
 
-pub(crate) struct Scout {
+pub(crate) struct Lookahead {
     graph: Rc<Graph>,
     variables: Variables,
     /// The state that they are known to be in.
@@ -67,7 +67,7 @@ pub(crate) struct Search<'a> {
     pub within: Option<usize>,
     /// It chooses among ways that are equally short.
     pub random: Option<&'a mut ChaCha8Rng>,
-    /// It gives up before the scout's effort passes this.
+    /// It gives up before the lookahead's effort passes this.
     pub most_effort: usize,
 }
 
@@ -114,14 +114,14 @@ impl Tree {
 }
 
 /// What a search that found no way has seen.
-pub(crate) struct Survey {
+pub(crate) struct FailedSearch {
     /// Once for each state.
     pub reached: Vec<ElementId>,
     /// No state was left out.
     pub is_complete: bool,
 }
 
-impl Scout {
+impl Lookahead {
     pub fn new(graph: &Rc<Graph>, seed: u64) -> Result<Self, Fault> {
         Self::with(graph, Variables::new(graph, seed)?)
     }
@@ -216,7 +216,7 @@ impl Scout {
         if self.loaded.take().is_none_or(|loaded| loaded != *state) {
             self.variables.load(state)?;
         }
-        // A walk asks every guard at a vertex, and the scout only that of the edge that it takes.
+        // A walk asks every guard at a vertex, and the lookahead only that of the edge that it takes.
         let is_watched =
             self.has_changing_guard == Some(false) && !self.graph[id].item.guard.is_empty();
         let before = is_watched.then(|| self.variables.save()).transpose()?;
@@ -246,11 +246,14 @@ impl Scout {
     }
 
     /// It looks at each element in one state only.
-    pub fn glance(&mut self, search: &mut Search<'_>) -> Result<Vec<ElementId>, Survey> {
+    pub fn glance(&mut self, search: &mut Search<'_>) -> Result<Vec<ElementId>, FailedSearch> {
         self.spread(search, 1, false).map(Tree::nearest)
     }
 
-    pub fn find_shortest(&mut self, search: &mut Search<'_>) -> Result<Vec<ElementId>, Survey> {
+    pub fn find_shortest(
+        &mut self,
+        search: &mut Search<'_>,
+    ) -> Result<Vec<ElementId>, FailedSearch> {
         self.spread(search, self.width(), false).map(Tree::nearest)
     }
 
@@ -272,7 +275,7 @@ impl Scout {
         search: &mut Search<'_>,
         width: usize,
         goes_on: bool,
-    ) -> Result<Tree, Survey> {
+    ) -> Result<Tree, FailedSearch> {
         let (earlier, mut most_effort, mut goals) =
             (self.effort, search.most_effort, VecDeque::new());
         let (graph, began) = (self.graph.clone(), Instant::now());
@@ -337,7 +340,7 @@ impl Scout {
             let nodes = Vec::from_iter(nodes.into_iter().map(|((at, _), before)| (at, before)));
             return Ok(Tree { nodes, goals });
         }
-        Err(Survey {
+        Err(FailedSearch {
             reached: nodes[1..].iter().filter_map(|((at, _), _)| *at).collect(),
             is_complete,
         })

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use testrig_http::{Action, Driver, Ending, Record, Start, Unprepared};
+use testrig_http::{Action, Driver, Ending, PrepareError, Record, Start};
 use testrig_load::{RequestKind, UserId, Workload};
 use testrig_plan::{Load, Once, Plan, Scenario};
 use testrig_secrets::Mask;
@@ -15,7 +15,7 @@ const LONGEST_TEXT: usize = 6000;
 
 /// Secrets are masked in it.
 #[derive(Debug)]
-pub enum Scene<'a> {
+pub enum DryRunEvent<'a> {
     Scenario(&'a str),
     /// A step whose conditions did not all hold.
     Skipped {
@@ -33,7 +33,7 @@ pub enum Scene<'a> {
     },
 }
 
-struct Narrator<'a, F> {
+struct DryRunDriver<'a, F> {
     scenario: &'a Scenario,
     mask: &'a Mask,
     tell: &'a mut F,
@@ -42,7 +42,7 @@ struct Narrator<'a, F> {
     polling: bool,
 }
 
-impl<F: FnMut(Scene<'_>)> Driver for Narrator<'_, F> {
+impl<F: FnMut(DryRunEvent<'_>)> Driver for DryRunDriver<'_, F> {
     const TRACES: bool = true;
 
     async fn admit(&mut self, step: usize) -> Option<Start> {
@@ -62,7 +62,7 @@ impl<F: FnMut(Scene<'_>)> Driver for Narrator<'_, F> {
                 [cause, detail].join("; ").trim_end_matches("; ").to_owned(),
             ));
         }
-        (self.tell)(Scene::Exchange {
+        (self.tell)(DryRunEvent::Exchange {
             step: step.map_or(&scenario.name, |step| &step.name),
             request,
             response,
@@ -87,7 +87,7 @@ impl<F: FnMut(Scene<'_>)> Driver for Narrator<'_, F> {
             .iter()
             .map(|one| self.mask.applied(&one.to_string()))
             .collect();
-        (self.tell)(Scene::Skipped {
+        (self.tell)(DryRunEvent::Skipped {
             step: &action.step.name,
             conditions,
         });
@@ -95,25 +95,25 @@ impl<F: FnMut(Scene<'_>)> Driver for Narrator<'_, F> {
 }
 
 /// Returns whether every step passed. After a setup that fails, only the teardown runs.
-pub async fn rehearse(
+pub async fn dry_run(
     plan: &Plan,
     load: &Load,
     inputs: Inputs,
-    mut tell: impl FnMut(Scene<'_>),
-) -> Result<bool, Unprepared> {
+    mut tell: impl FnMut(DryRunEvent<'_>),
+) -> Result<bool, PrepareError> {
     let journeys = Journeys::prepare(plan, load, inputs).await?;
     let context = &journeys.context;
     let mut narrate = async |journey: &Journey, user: &mut JourneyUser, row: u64| {
         let (scenario, mask) = (&journey.scenario, &context.mask);
-        tell(Scene::Scenario(&scenario.name));
-        let narrator = Narrator {
+        tell(DryRunEvent::Scenario(&scenario.name));
+        let driver = DryRunDriver {
             scenario,
             mask,
             tell: &mut tell,
             step: 0,
             polling: false,
         };
-        journey.go_through(user, row, narrator).await == Ending::Passed
+        journey.go_through(user, row, driver).await == Ending::Passed
     };
     let (mut passed, mut user) = (true, None);
     for journey in journeys.journeys(|load| load.once(Once::Setup)) {

@@ -16,28 +16,28 @@ const ROUNDING: f64 = 1e-6;
 
 /// By their vertices.
 #[derive(Default)]
-pub(super) struct Wheels(HashMap<ElementId, Wheel>);
+pub(super) struct WeightedChoices(HashMap<ElementId, WeightedChoice>);
 
 #[derive(Default)]
-struct Wheel {
+struct WeightedChoice {
     /// Each with the sum of its weight and those before it.
     weighted: Vec<(ElementId, f64)>,
     total: f64,
     unweighted: Vec<ElementId>,
 }
 
-impl Wheel {
+impl WeightedChoice {
     fn new(graph: &Graph, vertex: ElementId) -> Self {
-        let mut wheel = Self::default();
+        let mut choice = Self::default();
         for &id in &graph[vertex].next {
             if graph[id].item.weight > 0.0 {
-                wheel.total += graph[id].item.weight.min(1e9);
-                wheel.weighted.push((id, wheel.total));
+                choice.total += graph[id].item.weight.min(1e9);
+                choice.weighted.push((id, choice.total));
             } else {
-                wheel.unweighted.push(id);
+                choice.unweighted.push(id);
             }
         }
-        wheel
+        choice
     }
 
     fn open_unweighted(&self, walk: &mut Walk) -> Result<Option<ElementId>, Fault> {
@@ -51,7 +51,7 @@ impl Wheel {
     }
 }
 
-impl Wheels {
+impl WeightedChoices {
     /// An open edge, unless many draws in a row have met a guard that does not hold.
     pub fn draw(
         &mut self,
@@ -59,19 +59,19 @@ impl Wheels {
         vertex: ElementId,
         walk: &mut Walk,
     ) -> Result<Option<ElementId>, Fault> {
-        let wheel = (self.0.entry(vertex)).or_insert_with(|| Wheel::new(graph, vertex));
+        let choice = (self.0.entry(vertex)).or_insert_with(|| WeightedChoice::new(graph, vertex));
         // Edges without a weight share what is left of 1, and that includes the weight of a shut edge.
-        let mut shares_rest = wheel.total <= 1.0 + ROUNDING;
+        let mut shares_rest = choice.total <= 1.0 + ROUNDING;
         for _ in 0..MOST_ASKED {
-            let point = walk.random.random::<f64>() * if shares_rest { 1.0 } else { wheel.total };
-            let place = wheel.weighted.partition_point(|&(_, sum)| sum <= point);
-            if let Some(&(id, _)) = wheel.weighted.get(place)
+            let point = walk.random.random::<f64>() * if shares_rest { 1.0 } else { choice.total };
+            let place = choice.weighted.partition_point(|&(_, sum)| sum <= point);
+            if let Some(&(id, _)) = choice.weighted.get(place)
                 && walk.variables.allow(id)?
             {
                 return Ok(Some(id));
             }
             if std::mem::take(&mut shares_rest)
-                && let Some(id) = wheel.open_unweighted(walk)?
+                && let Some(id) = choice.open_unweighted(walk)?
             {
                 return Ok(Some(id));
             }

@@ -8,13 +8,13 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 
 /// It runs from the first failure. The default is a command's.
 #[derive(Default)]
-pub struct Patience {
+pub struct Retry {
     is_a_workers: bool,
     backoff: Backoff,
     since: Option<Instant>,
 }
 
-impl Patience {
+impl Retry {
     /// Enough for a machine to restart its hub.
     pub const OF_A_COMMAND: Duration = Duration::from_secs(60);
 

@@ -1,4 +1,4 @@
-//! Routes through guards that block those of the [`Atlas`].
+//! Routes through guards that block those of the [`RouteMap`].
 //!
 //! Only a search finds them, and it may look at the whole graph. So it goes on to many targets, and later routes
 //! join the ways that it has found.
@@ -7,23 +7,23 @@ use std::collections::HashMap;
 
 use testrig_protocol::model::ElementId;
 
-use super::atlas::Atlas;
+use super::route_map::RouteMap;
 use super::steering::{MOST_TRIES, is_passable};
 use crate::Graph;
-use crate::scout::{Scout, Search, Tree};
+use crate::lookahead::{Lookahead, Search, Tree};
 
 #[derive(Default)]
-pub(super) struct Detours {
+pub(super) struct GuardedRoutes {
     /// What the latest search found from a walk's place, and from the start.
     trees: [Option<Tree>; 2],
 }
 
-impl Detours {
+impl GuardedRoutes {
     /// A way along what an earlier search has found.
     pub fn recall(
         &mut self,
-        (graph, atlas): (&Graph, &Atlas),
-        scout: &mut Scout,
+        (graph, route_map): (&Graph, &RouteMap),
+        lookahead: &mut Lookahead,
         search: &Search<'_>,
     ) -> Option<Vec<ElementId>> {
         let tree = self.trees[usize::from(search.from.0.is_none())].as_mut()?;
@@ -44,11 +44,11 @@ impl Detours {
             tree.goals.pop_front();
             let known = Vec::from_iter(tree.root().into_iter().chain(tree.way_to(place)));
             let ways = match search.from.0 {
-                Some(at) => joined(graph, atlas, at, &known),
+                Some(at) => joined(graph, route_map, at, &known),
                 None => vec![known],
             };
             let mut ways = ways.into_iter();
-            if let Some(way) = ways.find(|way| is_passable(scout, &search.from, way)) {
+            if let Some(way) = ways.find(|way| is_passable(lookahead, &search.from, way)) {
                 return Some(way);
             }
         }
@@ -56,8 +56,12 @@ impl Detours {
     }
 
     /// The way to the nearest goal. Those to others are kept.
-    pub fn search(&mut self, scout: &mut Scout, search: &mut Search<'_>) -> Option<Vec<ElementId>> {
-        let tree = scout.find_many(search)?;
+    pub fn search(
+        &mut self,
+        lookahead: &mut Lookahead,
+        search: &mut Search<'_>,
+    ) -> Option<Vec<ElementId>> {
+        let tree = lookahead.find_many(search)?;
         let way = tree.way_to(tree.goals[0]);
         self.trees[usize::from(search.from.0.is_none())] = Some(tree);
         Some(way)
@@ -65,13 +69,18 @@ impl Detours {
 }
 
 /// Ways from `at` that go on as `known` does, the shorter first. An earlier part of it may be what opens a later guard.
-fn joined(graph: &Graph, atlas: &Atlas, at: ElementId, known: &[ElementId]) -> Vec<Vec<ElementId>> {
+fn joined(
+    graph: &Graph,
+    route_map: &RouteMap,
+    at: ElementId,
+    known: &[ElementId],
+) -> Vec<Vec<ElementId>> {
     let Some(&first) = (known.iter()).find(|&&id| graph[id].component == graph[at].component)
     else {
         return Vec::new();
     };
     let mut approach = vec![at];
-    atlas.connect(at, first, &mut approach);
+    route_map.connect(at, first, &mut approach);
     let steps = HashMap::<_, _>::from_iter(approach.iter().zip(0..));
     // Each is a number of steps of the approach, and the place in `known` after them.
     let joins = (known.iter().zip(1..)).filter_map(|(id, place)| Some((*steps.get(id)?, place)));

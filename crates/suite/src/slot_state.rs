@@ -17,7 +17,7 @@ pub(crate) enum Gate {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Board {
+pub(crate) struct SlotState {
     pub gate: Gate,
     /// No test begins any more, not even in a unit that is in hand. Trials still do.
     pub halted: bool,
@@ -41,11 +41,11 @@ pub(crate) struct Board {
     pub late: Vec<Attempt>,
     pub warnings: Vec<String>,
     /// There is something to report, and something that should not wait.
-    pub news: bool,
+    pub has_update: bool,
     pub urgent: bool,
 }
 
-impl Board {
+impl SlotState {
     pub fn obey(&mut self, revision: u32, sequences: &[TestSequence]) {
         self.ordered = sequences
             .iter()
@@ -113,7 +113,7 @@ impl Board {
         let order = self.trials.pop_front_if(|_| allowed)?;
         self.standing_by.remove(&slot);
         self.running.insert(order.test);
-        self.news = true;
+        self.has_update = true;
         Some(order)
     }
 
@@ -149,7 +149,7 @@ impl Board {
             .map(|order| order.index);
         self.running.extend(taken.first().map(|order| order.test));
         self.standing_by.remove(&slot);
-        self.news = true;
+        self.has_update = true;
         (taken, next)
     }
 
@@ -164,7 +164,7 @@ impl Board {
         }
         self.drop_unordered();
         // The hub may be waiting to hear that they are free.
-        self.news = true;
+        self.has_update = true;
     }
 
     pub fn is_short_of_work(&self, slot: u32) -> bool {

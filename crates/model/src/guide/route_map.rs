@@ -23,7 +23,7 @@ struct Region {
     exits: VecDeque<(Option<ElementId>, ElementId)>,
 }
 
-pub(super) struct Atlas {
+pub(super) struct RouteMap {
     graph: Rc<Graph>,
     /// For each element: the next on the way to its root, and the one before it on the way from there.
     inward: Vec<Option<ElementId>>,
@@ -61,7 +61,7 @@ fn spread(
     found
 }
 
-impl Atlas {
+impl RouteMap {
     pub fn new(graph: Rc<Graph>, wanted: impl Fn(ElementId) -> bool) -> Self {
         let mut regions = vec![Region::default(); graph.components.len()];
         let [mut all, mut onward, mut backward, mut children] =

@@ -10,18 +10,18 @@ use testrig_protocol::suite::{AgentTests, BucketView, Counts, ListedTest, TestNu
 use testrig_protocol::{AgentName, Time};
 
 #[derive(Debug, Default)]
-pub(super) struct Ledger {
+pub(super) struct TestTable {
     tests: Vec<TestRecord>,
     numbers: HashMap<(usize, String), TestNumber>,
     parts: BTreeMap<(TestNumber, u32), TestNumber>,
     pub changed: BTreeSet<TestNumber>,
     pub environments: Vec<Sums>,
     /// By the numbers of their leases.
-    hands: BTreeMap<u32, Hand>,
+    held: BTreeMap<u32, HeldTests>,
     pub agents: BTreeMap<AgentName, AgentTests>,
     pub buckets: BTreeMap<u32, BucketView>,
     pub inquiries: u32,
-    pub open_inquiries: BTreeSet<TestNumber>,
+    pub open_investigations: BTreeSet<TestNumber>,
     pub output_bytes: i64,
     attempts: i64,
     attempt_micros: i64,
@@ -41,13 +41,13 @@ pub(super) struct Sums {
 
 /// What one lease holds.
 #[derive(Debug, Default)]
-pub(super) struct Hand {
+pub(super) struct HeldTests {
     /// Each in the order of running: a retry, which is ordered later, comes last.
     pub sequences: BTreeMap<u32, BTreeSet<(u32, TestNumber)>>,
     pub recalled: BTreeSet<TestNumber>,
 }
 
-impl Hand {
+impl HeldTests {
     pub fn is_empty(&self) -> bool {
         self.sequences.is_empty() && self.recalled.is_empty()
     }
@@ -57,7 +57,7 @@ impl Hand {
     }
 }
 
-impl std::ops::Index<TestNumber> for Ledger {
+impl std::ops::Index<TestNumber> for TestTable {
     type Output = TestRecord;
 
     fn index(&self, test: TestNumber) -> &TestRecord {
@@ -65,12 +65,12 @@ impl std::ops::Index<TestNumber> for Ledger {
     }
 }
 
-impl Ledger {
+impl TestTable {
     pub fn restore(tests: Vec<TestRecord>, environments: usize) -> Self {
-        let mut ledger = Self::default();
-        ledger.environments.resize_with(environments, Sums::default);
-        tests.into_iter().for_each(|test| ledger.push(test));
-        ledger
+        let mut table = Self::default();
+        table.environments.resize_with(environments, Sums::default);
+        tests.into_iter().for_each(|test| table.push(test));
+        table
     }
 
     fn push(&mut self, test: TestRecord) {
@@ -153,12 +153,12 @@ impl Ledger {
         result
     }
 
-    pub fn hand(&self, lease: u32) -> &Hand {
-        static EMPTY: Hand = Hand {
+    pub fn held_by(&self, lease: u32) -> &HeldTests {
+        static EMPTY: HeldTests = HeldTests {
             sequences: BTreeMap::new(),
             recalled: BTreeSet::new(),
         };
-        self.hands.get(&lease).unwrap_or(&EMPTY)
+        self.held.get(&lease).unwrap_or(&EMPTY)
     }
 
     pub fn failures(&self) -> u32 {
@@ -218,14 +218,14 @@ impl Ledger {
             }
         }
         if let Some(assignment) = &test.assignment {
-            let hand = self.hands.entry(assignment.lease).or_default();
+            let holding = self.held.entry(assignment.lease).or_default();
             if assignment.recalled.is_some() {
-                toggle(&mut hand.recalled, number, sign);
+                toggle(&mut holding.recalled, number, sign);
             } else {
-                let sequence = hand.sequences.entry(assignment.sequence).or_default();
+                let sequence = holding.sequences.entry(assignment.sequence).or_default();
                 toggle(sequence, (assignment.since, number), sign);
                 if sequence.is_empty() {
-                    hand.sequences.remove(&assignment.sequence);
+                    holding.sequences.remove(&assignment.sequence);
                 }
             }
         }
@@ -269,7 +269,7 @@ impl Ledger {
         if let Some(investigation) = &test.investigation {
             shift(&mut self.inquiries);
             if !investigation.closed {
-                toggle(&mut self.open_inquiries, number, sign);
+                toggle(&mut self.open_investigations, number, sign);
             }
         }
     }

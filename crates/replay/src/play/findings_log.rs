@@ -21,7 +21,7 @@ const MOST_DETAILS: usize = 10;
 const MOST_KEPT: usize = 512 << 20;
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct FindingsLog {
     /// Each core counts in its own.
     shards: [Shard; SHARDS],
     notes: Mutex<Notes>,
@@ -34,7 +34,7 @@ struct Shard(Mutex<Tallies>);
 #[derive(Default)]
 struct Tallies {
     /// By the type. These two are since the last report.
-    books: Vec<CaseTotals>,
+    totals: Vec<CaseTotals>,
     on_secondary: u64,
     /// How far a pass has got.
     reached: usize,
@@ -58,19 +58,20 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Replayer {
     #[inline]
-    pub(super) fn book(&self, number: usize, played: Played) {
+    pub(super) fn record_case(&self, number: usize, played: Played) {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         thread_local!(static OWN: usize = THREADS.fetch_add(1, Relaxed) % SHARDS);
-        let mut tallies = lock(&self.ledger.shards[OWN.with(|own| *own)].0);
+        let mut tallies = lock(&self.findings_log.shards[OWN.with(|own| *own)].0);
         tallies
-            .books
+            .totals
             .resize(self.kinds.len(), CaseTotals::default());
         tallies.on_secondary += u64::from(played.on_secondary);
         tallies.reached = tallies.reached.max(number + 1);
-        let book = &mut tallies.books[self.cues[number].kind];
-        book.counts.add(played.reason);
-        book.new.add(played.elapsed_ms);
-        book.old
+        let case_totals = &mut tallies.totals[self.prepared_cases[number].kind];
+        case_totals.counts.add(played.reason);
+        case_totals.new.add(played.elapsed_ms);
+        case_totals
+            .old
             .add(played.elapsed_ms.and(self.script.cases[number].elapsed_ms));
         drop(tallies);
         if played.reason.is_some() || self.keeps_all {
@@ -79,7 +80,10 @@ impl Replayer {
     }
 
     fn note(&self, number: usize, mut played: Played) {
-        let (case, notes) = (&self.script.cases[number], &mut *lock(&self.ledger.notes));
+        let (case, notes) = (
+            &self.script.cases[number],
+            &mut *lock(&self.findings_log.notes),
+        );
         if let Some(reason) = played.reason {
             if played.details.len() > MOST_DETAILS {
                 let more = played.details.split_off(MOST_DETAILS).len();
@@ -166,17 +170,21 @@ impl Replayer {
 
     /// What has been found since the last call.
     pub fn collect(&self) -> Findings {
-        let mut findings = take(&mut lock(&self.ledger.notes).unreported);
-        for shard in &self.ledger.shards {
+        let mut findings = take(&mut lock(&self.findings_log.notes).unreported);
+        for shard in &self.findings_log.shards {
             let mut tallies = lock(&shard.0);
             findings.on_secondary += take(&mut tallies.on_secondary);
-            for (kind, book) in self
+            for (kind, case_totals) in self
                 .kinds
                 .iter()
-                .zip(take(&mut tallies.books))
-                .filter(|(_, book)| book.counts.cases > 0)
+                .zip(take(&mut tallies.totals))
+                .filter(|(_, case_totals)| case_totals.counts.cases > 0)
             {
-                findings.types.entry(kind.clone()).or_default().merge(&book);
+                findings
+                    .types
+                    .entry(kind.clone())
+                    .or_default()
+                    .merge(&case_totals);
             }
         }
         findings
@@ -185,7 +193,7 @@ impl Replayer {
     /// For when its threads have ended. `None` if they played nothing.
     pub fn replay_results(&self) -> Option<ReplayResults> {
         let reached = self
-            .ledger
+            .findings_log
             .shards
             .iter()
             .map(|shard| lock(&shard.0).reached)
@@ -195,7 +203,7 @@ impl Replayer {
             troubles,
             mut answers,
             ..
-        } = take(&mut *lock(&self.ledger.notes));
+        } = take(&mut *lock(&self.findings_log.notes));
         let (mut cases, mut answered) = (Vec::new(), Vec::new());
         for (number, case) in self.script.cases.iter().enumerate() {
             let answer = answers.remove(&number);

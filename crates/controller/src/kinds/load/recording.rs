@@ -35,7 +35,7 @@ impl LoadBody {
         body
     }
 
-    pub(super) fn book(&mut self, run: &mut Run, report: Report, rig: &mut Rig) {
+    pub(super) fn record_report(&mut self, run: &mut Run, report: Report, rig: &mut Rig) {
         let (id, number, is_crowded) = (
             run.record.id,
             report.lease.number,
