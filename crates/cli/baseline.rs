@@ -13,7 +13,7 @@ use testrig_protocol::{RunId, Verdict};
 
 use crate::failure::{Failure, Outcome};
 
-/// So many runs of the same name are read, to find those of the same plan.
+/// The most runs of the same name that are read, to find those of the same plan.
 const MOST_READ: u32 = 100;
 
 #[derive(clap::Args)]
@@ -119,7 +119,7 @@ impl BaselineArgs {
     }
 }
 
-/// For a kind that is no load. On a branch that has none with the target, it is the latest of all.
+/// The baseline of a run that is no load. On a branch that has none with the target, it is the latest of all.
 async fn latest_passed(
     client: &mut Client,
     query: &BaselineQuery,
@@ -186,7 +186,7 @@ pub fn unless_pruned<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
     }
 }
 
-/// Both are finished, and of one kind.
+/// Compares two finished runs of one kind.
 pub async fn compare(
     client: &mut Client,
     [before, after]: [&RunView; 2],

@@ -29,7 +29,7 @@ pub struct Driver {
 }
 
 impl Driver {
-    /// It refuses a program that is not there, before a run is spent on it.
+    /// Refuses a program that is not there, before a run is spent on it.
     pub fn new(command: &Words, model: &str) -> Outcome<Self> {
         let folders = std::env::var_os("PATH").unwrap_or_default();
         let name = &command[0];

@@ -97,7 +97,7 @@ impl From<testrig_client::Error> for Failure {
     }
 }
 
-/// For what the operating system refuses with no file to blame, such as a thread or a terminal.
+/// Covers what the operating system refuses with no file to blame, such as a thread or a terminal.
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         Self::incomplete(error)

@@ -60,7 +60,7 @@ pub struct Follower {
     folder: Option<Folder>,
     /// Other runs for the dashboard to show.
     pub beside: Vec<RunId>,
-    /// It executes the model that is submitted.
+    /// The executor of the model that is submitted.
     pub driver: Option<Driver>,
     /// The plan of a suite, as it was typed. Only the command that submits it writes to the paths that it names.
     submitted: Option<Plan>,
@@ -71,7 +71,7 @@ impl Follower {
         self.dashboard
     }
 
-    /// One without a dashboard, whose folder is `name` in this one's.
+    /// A follower without a dashboard, whose folder is `name` within this follower's.
     pub fn plain_beside(&self, name: &str) -> Outcome<Self> {
         let out = self.folder.as_ref().map(|folder| folder.path().join(name));
         FollowArgs { out, no_tui: true }.prepare(self.mode)

@@ -209,7 +209,7 @@ impl Job {
             .await
     }
 
-    /// With no follower, it prints the run's id.
+    /// Submits the run. With no follower, it prints the run's id.
     async fn submit(
         mut self,
         access: Access,

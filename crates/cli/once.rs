@@ -20,9 +20,9 @@ use crate::layers::Checked;
 use crate::local::workers_folder;
 use crate::output::{print, tell};
 
-/// It shares what its setup has cached with local runs.
+/// The first local agent's name, so that what a setup has cached is shared with local runs.
 const AGENT: &str = "local-1";
-/// Of a failure's request, and of its response, unless all is asked for.
+/// The most lines shown of a failure's request, and of its response, unless all is asked for.
 const MOST_LINES: usize = 30;
 const BOLD: Style = Style::new().bold();
 const GOOD: Style = AnsiColor::Green.on_default();

@@ -17,7 +17,7 @@ pub async fn ship(
     rig: (&Access, &mut Client, bool),
 ) -> Outcome<Shipment> {
     let style = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
-    // It draws only on a terminal.
+    // The bar draws only on a terminal.
     let bar = ProgressBar::no_length().with_style(style.progress_chars("━━─"));
     let show = |step| match step {
         Step::Building => tell("building the tests"),

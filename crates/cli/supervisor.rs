@@ -31,7 +31,7 @@ pub async fn supervise(mut relaunch: Relaunch) -> Outcome {
                 }
             }
         };
-        // One that is set up wrongly would only fail again.
+        // A worker that is set up wrongly would only fail again.
         match status.code().and_then(|code| u8::try_from(code).ok()) {
             Some(code @ (0 | BAD_INPUT)) => return Ok(code.into()),
             _ if is_ending => return Ok(ExitCode::SUCCESS),

@@ -16,7 +16,7 @@ const PRICE: i64 = 10;
 #[derive(Default)]
 struct Cart {
     items: i64,
-    /// For each item.
+    /// The discount for each item.
     discount: i64,
     total: i64,
 }

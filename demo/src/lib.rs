@@ -42,7 +42,7 @@ const DAY: Duration = Duration::from_secs(25);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shop {
     First,
-    /// Its showroom and its cart have regressions.
+    /// This version's showroom and its cart have regressions.
     Second,
 }
 

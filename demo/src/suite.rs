@@ -7,7 +7,7 @@ use std::net::TcpStream;
 /// The text of its plan.
 pub const PLAN: &str = include_str!("../plans/checks.toml");
 
-/// As the shop's owner wrote them down.
+/// The prices as the shop's owner wrote them down.
 const PRICES: [(&str, u32); 3] = [("kettle", 24), ("teapot", 18), ("mug", 7)];
 const MOST_OF_EACH: u32 = 80;
 const DELIVERY: &str = "delivery::is_estimated";

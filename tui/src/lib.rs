@@ -36,7 +36,7 @@ use crate::app::App;
 use crate::screen::{Input, Screen};
 use crate::tasks::Context;
 
-/// With so many callbacks waiting, a task waits for the screen.
+/// With this many callbacks waiting, a task waits for the screen.
 const CALLBACKS: usize = 256;
 
 /// How a dashboard came by the run that it shows, which decides what leaving means.

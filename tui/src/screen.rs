@@ -12,7 +12,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Color;
 use tokio::sync::mpsc;
 
-/// When it is full, the keys wait in the terminal.
+/// The keys that may wait. When the queue is full, further keys wait in the terminal.
 const TYPED_AHEAD: usize = 64;
 /// Enough for a frame to go out in one write, which does not flicker.
 const FRAME: usize = 64 << 10;
@@ -54,7 +54,7 @@ impl Screen {
         Ok(screen)
     }
 
-    /// It is safe to cancel.
+    /// Waits for the next input. This is safe to cancel.
     pub async fn input(&mut self) -> Input {
         self.inputs.recv().await.unwrap_or(Input::HungUp)
     }

@@ -41,7 +41,7 @@ pub(crate) async fn maintain(
         match (link.connect().await, &mut link.upgrader) {
             (Ok(()), _) => continue,
             (Err(Error::WrongVersion { version, protocol }), Some(upgrader)) => {
-                // That hub cannot read this worker's reports, and will give its work to others.
+                // The hub cannot read this worker's reports, and will give its work to others.
                 manager.renew(None, Instant::now());
                 let hub = Version { version, protocol };
                 let Err(error) = upgrader.follow(&hub).await;

@@ -37,7 +37,7 @@ const SUITES: [(Source, &str, &str, &str); 13] = [
     (Source::Debian("github.com/google/go-cmp"), "golang-github-google-go-cmp-dev", "", "go test ./..."),
     (Source::Debian("github.com/BurntSushi/toml"), "golang-github-burntsushi-toml-dev", "", "go test -p 1 ./..."),
 ];
-/// They are installed for every Python suite, whether it uses them or not.
+/// These plugins are installed for every Python suite, whether it uses them or not.
 const PLUGINS: &str = "pytest pytest-xdist pytest-cov pytest-rerunfailures pytest-timeout pytest-django pytest-html pytest-benchmark hypothesis";
 const NEEDED: &str = "asgiref cloudpickle djangorestframework pretend pympler python-dotenv pytz simplejson time-machine";
 
@@ -127,7 +127,7 @@ fn fetch(bench: &Bench, source: Source, name: &str, version: &str) -> Result<Str
             // Flask's tests use a name that later versions have dropped.
             let pytest = if name == "flask" { "8.4.2" } else { "9.2.0" };
             run(format!("venv/bin/pip install pytest=={pytest}"))?;
-            // These are in use wherever they are installed.
+            // These plugins are in use wherever they are installed.
             match name {
                 "structlog" => {
                     run("venv/bin/pip install pytest-asyncio pytest-randomly".to_owned())?

@@ -23,12 +23,12 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, interval_at, sleep_until};
 
 const SECOND: Duration = Duration::from_secs(1);
-/// So many dial together.
+/// The number of agents that dial together.
 const AT_ONCE: u32 = 200;
 /// The requests of each busy step, on each agent in each second.
 const REQUESTS: u64 = 1000;
 
-/// So many steps of a load have requests in any one second.
+/// The number of a load's steps that have requests in any one second.
 const BUSY_STEPS: usize = 5;
 
 /// Latencies to choose from. They have a median of 10 ms, and a tail up to a second.
@@ -120,7 +120,7 @@ impl Crowd {
         self.counters.longest_wait.swap(0, Relaxed) as f64 / 1e3
     }
 
-    /// How many they have reported. It is an error if one has lost its connection.
+    /// The number of requests that the agents have reported. A lost connection is an error.
     pub fn requests(&mut self) -> Result<u64> {
         if let Some(ended) = self.agents.try_join_next() {
             ended??;
@@ -136,7 +136,7 @@ struct Agent {
     steps: Vec<Tags>,
     /// The latest of its lease.
     report: Option<Report>,
-    /// Of the load, while it makes it.
+    /// The start of the load that this agent is making.
     origin: Option<Instant>,
     /// When each report was sent that the hub has not acknowledged.
     unstored: VecDeque<Instant>,

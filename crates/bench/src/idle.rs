@@ -11,7 +11,7 @@ use crate::lab::{self, Dashboard};
 use crate::table::{PERCENT, row};
 use crate::{Bench, meter};
 
-/// For each to finish starting.
+/// The time for each process to finish starting.
 const SETTLE: Duration = Duration::from_secs(2);
 const MEASURED: Duration = Duration::from_secs(10);
 

@@ -9,7 +9,7 @@ pub fn cpu_of_ended_children() -> Result<f64> {
     seconds_in_stat("self", 16)
 }
 
-/// Those of a running process, with its threads that have ended. They are counted in hundredths.
+/// The CPU seconds of a running process, with its threads that have ended. They are counted in hundredths.
 pub fn cpu_of(process: u32) -> Result<f64> {
     seconds_in_stat(&process.to_string(), 14)
 }

@@ -15,9 +15,9 @@ use crate::children_of;
 
 #[derive(Clone, Copy)]
 pub enum Logging {
-    /// For speed: it also keeps every connection open.
+    /// No log, for speed. nginx also keeps every connection open.
     Off,
-    /// For counting: it also closes connections often, so that clients must cope with that.
+    /// A log, for counting. nginx also closes connections often, so that clients must cope with that.
     On,
 }
 
@@ -108,7 +108,7 @@ impl Nginx {
     }
 
     pub fn lines_in_access_log(&self) -> Result<usize> {
-        // It has one thread, so once this is answered, all earlier requests are logged.
+        // nginx has one thread, so once this is answered, all earlier requests are logged.
         self.requests()?;
         let log = fs::read_to_string(self.folder.path().join("access.log"))?;
         Ok(log.lines().count())

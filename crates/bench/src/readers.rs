@@ -8,7 +8,7 @@ use crate::Bench;
 use crate::rounds::time;
 use crate::table::{MEGABYTES, WHOLE};
 
-/// Its name, a usual number of items, its command, and its file for so many.
+/// A reader's name, a usual number of items, its command, and a function that makes a file with a number of items.
 type Reader = (&'static str, usize, &'static str, fn(usize) -> String);
 
 fn each(count: usize, between: &str, item: impl Fn(usize) -> String) -> String {

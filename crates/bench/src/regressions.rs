@@ -11,7 +11,7 @@ use anyhow::Result;
 use crate::{Bench, server};
 
 const ROUNDS: usize = 20;
-/// So many runs come first, for the noise to be known from.
+/// The number of earlier runs from which the noise is known.
 const HISTORY: usize = 5;
 const USUAL: u32 = 100;
 const SLOW: u32 = 120;

@@ -41,7 +41,7 @@ pub fn median(figures: &[f64]) -> f64 {
 pub fn time(command: &mut Command) -> Result<f64> {
     let began = Instant::now();
     let status = command.status().with_context(|| format!("{command:?}"))?;
-    // That is how taskset says that there is no such program.
+    // This is how taskset says that there is no such program.
     ensure!(
         status.code() != Some(127),
         "{command:?}: a program is not installed; docs/performance.md names them"

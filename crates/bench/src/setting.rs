@@ -53,19 +53,19 @@ impl<'a> Bench<'a> {
         Ok(fs::write(path, contents)?)
     }
 
-    /// Of the run that had `--out out`.
+    /// The result of the run that had `--out out`.
     pub fn result(&self) -> Result<Value> {
         Ok(serde_json::from_slice(&fs::read(
             self.path("out/result.json"),
         )?)?)
     }
 
-    /// Of what takes many seconds, and varies little.
+    /// The number of rounds for a benchmark that takes many seconds, and varies little.
     pub fn few_rounds(&self) -> u32 {
         self.args.rounds.min(3)
     }
 
-    /// It runs in the folder, and leaves the user's own testrig files alone. Spaces part its words.
+    /// A testrig command that runs in the folder, and leaves the user's own files alone. Spaces part its words.
     pub fn command(&self, line: &str) -> Command {
         let mut words = line.split(' ').map(|word| match word {
             "testrig" => self.testrig.as_os_str(),
@@ -84,7 +84,7 @@ impl<'a> Bench<'a> {
         command
     }
 
-    /// The same on the generators' core.
+    /// A testrig command that is pinned to the generators' core.
     pub fn pinned(&self, line: &str) -> Command {
         self.command(&format!("taskset -c {} {line}", self.args.generator_core))
     }

@@ -18,10 +18,10 @@ pub const MEGABYTES: Unit = |bytes| format!("{:.0} MB", bytes / 1e6);
 
 #[derive(Clone, Copy)]
 pub enum Target {
-    /// Of the ratio to the peer.
+    /// A lower bound on the ratio to the peer.
     AtLeast(f64),
     AtMost(f64),
-    /// Of the figure itself.
+    /// An upper bound on the figure itself.
     Under(f64),
     /// No further from the peer's than this.
     Within(f64),

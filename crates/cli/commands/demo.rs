@@ -63,7 +63,7 @@ async fn serve(shop: Shop, port: u16) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Its seed is one whose walk takes hundreds of steps to fail.
+/// The demo's model, with a seed whose walk takes hundreds of steps to fail.
 fn walk(shop: SocketAddr, follower: &Follower) -> Outcome<Plan> {
     let mut draft = Draft::from_text("the demo's plan", testrig_demo::WALK)?;
     let names = Names {
@@ -175,7 +175,7 @@ pub async fn run(args: Args) -> Outcome {
             }
         }
         for run in [suite, replay, walk] {
-            // It is refused if the run has ended already.
+            // The stop is refused if the run has ended already.
             let _ = other.act(Action::Stop(run)).await;
         }
         other.watch().await?;

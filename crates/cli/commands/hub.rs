@@ -171,7 +171,7 @@ pub async fn run(args: Args) -> Outcome {
     }
 }
 
-/// It names the token's file, not the token: a hub's output often ends up in a shared log.
+/// The greeting names the token's file, not the token: a hub's output often ends up in a shared log.
 fn greeting(hub: &Hub, data: &Path) -> String {
     let (scheme, address) = (hub.scheme(), hub.address());
     let url = match address.ip().is_unspecified() {

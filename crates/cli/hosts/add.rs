@@ -93,12 +93,12 @@ struct HostFacts<'a> {
     hub: Address,
     tokens: Vec<IssuedToken>,
     agents: Vec<AgentView>,
-    /// Those that this command's earlier hosts have.
+    /// The agent names that this command's earlier hosts have.
     names: BTreeMap<AgentName, Destination>,
 }
 
 impl HostFacts<'_> {
-    /// It changes nothing.
+    /// Finds what a host needs, and changes nothing.
     async fn examine(&mut self, destination: &Destination) -> Result<Need, String> {
         let mut session = Session::open(destination, &self.args.ssh).await?;
         let host = Description(session.step("describe").await?);
@@ -178,9 +178,9 @@ impl HostFacts<'_> {
         );
         let is_away = agent.is_none_or(|agent| !agent.connected);
         let is_its_own = match tokens[..] {
-            // Its token was revoked, if it has the name.
+            // If the host has the agent's name, its token was revoked.
             [] => agent.is_none() || is_away && host.agent().as_ref() == Some(&name),
-            // It was reinstalled, if it has no token.
+            // A host that has no token was reinstalled.
             _ => tokens.iter().any(|principal| {
                 Some(&*principal.name) == host.token()
                     || is_away && destination_of(principal).as_ref() == Some(destination)
@@ -209,7 +209,7 @@ impl HostFacts<'_> {
         Ok(attributes)
     }
 
-    /// Those that the host is to try. A name comes first, since it outlasts an address.
+    /// The hub's addresses that the host is to try. A name comes first, since it outlasts an address.
     fn addresses(&self, session: &Session) -> Vec<Address> {
         if !self.hub.is_loopback() {
             return vec![self.hub.clone()];

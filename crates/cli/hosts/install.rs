@@ -37,12 +37,12 @@ pub struct Installation {
     pub session: Session,
     pub host: Description,
     pub name: AgentName,
-    /// Its token gives it these.
+    /// The attributes that the worker's token gives it.
     pub attributes: Attributes,
     /// The hub's, of which it keeps the first that it can reach.
     pub addresses: Vec<Address>,
     pub build: Build,
-    /// They stay valid until the new worker has joined.
+    /// Earlier tokens, which stay valid until the new worker has joined.
     pub old_tokens: Vec<String>,
     /// The hub has this agent already.
     pub was_listed: bool,
@@ -83,7 +83,7 @@ impl Installation {
         drop(self.session);
         let revoked = revoke(&token, access).await;
         if self.is_admitted && !self.was_listed {
-            // It is on the list only if it got as far as joining.
+            // The agent is on the list only if it got as far as joining.
             let _ = act(Action::Agents(vec![self.name], AgentChange::Remove), access).await;
         }
         Err(match revoked {

@@ -6,7 +6,7 @@ use testrig_client::{HUB_VARIABLE, TOKEN_VARIABLE};
 use testrig_plan::Invalid;
 use testrig_protocol::AgentName;
 
-/// That of the unit and of its user, as in `host.sh`. It is not the package's, whose files stay untouched.
+/// The name of the unit and of its user, as in `host.sh`. It is not the package's, whose files stay untouched.
 pub const SERVICE: &str = "testrig-agent";
 
 const HEADING: &str =
@@ -46,7 +46,7 @@ impl Variable {
         }
     }
 
-    /// It means the same to systemd and to `sh`.
+    /// The variable as a line that means the same to systemd and to `sh`.
     pub fn line(&self) -> String {
         let escaped = self.value.chars().flat_map(|letter| {
             let escape = "\\\"$`".contains(letter).then_some('\\');
@@ -138,7 +138,7 @@ impl Description {
         Some(self.setting(&format!("{HUB_VARIABLE}="))?.trim_matches('"'))
     }
 
-    /// Those of its service, less the hub and the token.
+    /// The variables of the host's service, less the hub and the token.
     pub fn variables(&self) -> impl Iterator<Item = Variable> {
         self.values("setting").filter_map(|line| {
             let words = shlex::split(line).filter(|_| line.contains('='))?;
@@ -146,7 +146,7 @@ impl Description {
         })
     }
 
-    /// Its next settings. They keep the lines that somebody has added there.
+    /// The host's next settings, which keep the lines that somebody has added there.
     pub fn settings(&self, agent: &AgentName, token: &str, variables: &[Variable]) -> String {
         let marks = [HEADING, AGENT_MARK, TOKEN_MARK].map(str::to_owned);
         let starts = variables.iter().map(|one| format!("{}=", one.name));

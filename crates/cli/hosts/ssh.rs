@@ -67,7 +67,7 @@ exit
     )
 }
 
-/// Its errors are sentences about the host. If it is dropped, the host undoes an unfinished change.
+/// A connection to a host. Its errors are sentences about the host. If it is dropped, the host undoes an unfinished change.
 pub struct Session {
     pub destination: Destination,
     /// This machine's address, as the host sees it.

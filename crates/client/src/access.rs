@@ -101,7 +101,7 @@ impl Access {
         })
     }
 
-    /// The same, under the name `hub`, if that leads to it.
+    /// The access to this machine's hub under the address `hub`, if that leads to it.
     pub fn of_default_hub(hub: &Address, role: Role) -> Option<Self> {
         let own = Self::default_hub(role).filter(|own| own.hub.is_same_hub(hub))?;
         Some(Self {

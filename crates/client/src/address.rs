@@ -14,7 +14,7 @@ pub struct Address {
     /// An IPv6 address has its brackets.
     host: Box<str>,
     port: u16,
-    /// It is empty, or starts with a slash and does not end with one.
+    /// The path is empty, or starts with a slash and does not end with one.
     path: Box<str>,
     pub(crate) tls: bool,
 }
@@ -32,7 +32,7 @@ impl Address {
         self.tls
     }
 
-    /// The same hub under another name, if that is one.
+    /// This address with another host, if `host` is a valid one.
     pub fn at(&self, host: &str) -> Option<Self> {
         let scheme = if self.tls { "wss" } else { "ws" };
         let address = format!("{scheme}://{host}:{}{}", self.port, self.path);
@@ -113,7 +113,7 @@ impl FromStr for Address {
             ));
         }
         let path = url.path().trim_end_matches('/');
-        // With no scheme, it is more likely the path of a file.
+        // With no scheme, the text is more likely the path of a file.
         let is_a_file = scheme.is_empty() && !path.is_empty();
         if is_a_file || url.query().is_some() || url.fragment().is_some() {
             return Err(malformed());

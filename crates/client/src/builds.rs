@@ -67,7 +67,7 @@ impl Builds {
         answer.map_err(|_| self.socket.lost("it fell silent"))?
     }
 
-    /// As [`fetch_build`], for a build that was offered. After an error the connection is of no use.
+    /// Fetches a build that was offered, as [`fetch_build`] does. After an error the connection is of no use.
     pub async fn fetch(&mut self, build: Build, path: &Path) -> Result<(), Error> {
         if build.size > LARGEST_BUILD {
             let [size, most] = [build.size, LARGEST_BUILD].map(bytes);

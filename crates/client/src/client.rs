@@ -63,7 +63,7 @@ impl Client {
         self.runs_where(most, None, |_| true).await
     }
 
-    /// Likewise of those that are `wanted`, and whose ids are below `before`.
+    /// Lists the runs that are `wanted`, and whose ids are below `before`.
     pub async fn runs_where(
         &mut self,
         most: u32,
@@ -133,7 +133,7 @@ impl Client {
         }
     }
 
-    /// Of the tests of a finished run.
+    /// The results of the tests of a finished run.
     pub async fn results(&mut self, run: RunId) -> Result<Vec<TestResult>, Error> {
         let (mut all, mut after) = (Vec::new(), 0);
         loop {
@@ -169,7 +169,7 @@ impl Client {
         ask!(self, Request::ModelOf(run), Answer::Model(names, graph) => (names, graph))
     }
 
-    /// Likewise of one that the hub keeps.
+    /// The names and the graph of a model that the hub keeps.
     pub async fn model(&mut self, name: String) -> Result<(Names, String), Error> {
         ask!(self, Request::Model(name), Answer::Model(names, graph) => (names, graph))
     }

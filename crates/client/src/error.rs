@@ -16,7 +16,7 @@ pub enum Error {
     #[error("cannot reach the hub at {hub}: the proxy {proxy} {fault}")]
     Proxy {
         hub: Address,
-        /// Its host and port, and the variable that names it.
+        /// The proxy's host and port, and the variable that names it.
         proxy: String,
         fault: ProxyFault,
     },
@@ -62,7 +62,7 @@ pub enum Error {
     NoToken(Address),
     #[error("cannot use {}: {}", .0.display(), .1)]
     File(PathBuf, io::Error),
-    /// It names its file itself.
+    /// The error names its file itself.
     #[error(transparent)]
     Disk(#[from] io::Error),
 }

@@ -27,7 +27,7 @@ const HISTORY: u32 = 500;
 pub enum Follow {
     /// A run, and any of other kinds beside it.
     Runs(Vec<RunId>),
-    /// One that is going on, until it ends; with none, the latest. Likewise one of each other kind.
+    /// A run that is going on, until it ends; with none, the latest. A run of each other kind is followed too.
     Current,
 }
 
@@ -90,7 +90,7 @@ impl Feed {
         }
     }
 
-    /// It is safe to cancel.
+    /// Waits for the next update. This is safe to cancel.
     pub async fn next(&mut self) -> Update {
         self.updates
             .recv()
@@ -222,7 +222,7 @@ impl Feeder {
             let run = match (settled, snapshot.runs.iter().find(|run| run.id == id)) {
                 (Some((run, _)), _) | (_, Some(run)) => run.clone(),
                 _ => match client.run(id).await {
-                    // It has been pruned.
+                    // The run has been pruned.
                     Err(Error::Refused(_)) if self.follow == Follow::Current => continue,
                     run => run?,
                 },

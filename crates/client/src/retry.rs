@@ -6,7 +6,7 @@ use crate::{Backoff, Error};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 
-/// It runs from the first failure. The default is a command's.
+/// Retries for a time that runs from the first failure. The default suits a command.
 #[derive(Default)]
 pub struct Retry {
     is_a_workers: bool,
@@ -18,7 +18,7 @@ impl Retry {
     /// Enough for a machine to restart its hub.
     pub const OF_A_COMMAND: Duration = Duration::from_secs(60);
 
-    /// It lasts twice as long, and also bears a hub that answers that it cannot do a thing just now.
+    /// A worker retries twice as long, and also when a hub answers that it cannot do a thing just now.
     pub fn of_a_worker() -> Self {
         Self {
             is_a_workers: true,

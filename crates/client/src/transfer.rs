@@ -16,14 +16,14 @@ use crate::{Access, Error, Retry, Socket};
 use testrig_protocol::LeaseId;
 use testrig_protocol::worker::Instance;
 
-/// For one pack, on a slow link.
+/// The time that one pack may take on a slow link.
 const LONGEST_EXCHANGE: Duration = Duration::from_secs(120);
 
-/// It dials when it first must, and sits out a break in the connection. Its methods tell `progress` how many bytes are done, of how many.
+/// A transfer dials when it first must, and sits out a break in the connection. Its methods tell `progress` how many bytes are done, of how many.
 pub struct Transfer {
     access: Access,
     socket: Option<Socket>,
-    /// That of a worker.
+    /// The lease under which a worker transfers files.
     lease: Option<(LeaseId, Instance)>,
 }
 

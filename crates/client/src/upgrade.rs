@@ -94,7 +94,7 @@ fn header(head: &Head, name: &str) -> String {
 fn refusal(hub: Address, endpoint: Endpoint, head: &Head) -> Error {
     let protocol = header(head, PROTOCOL_HEADER);
     match head.status {
-        // It is asked only once a hub has answered at another endpoint, so that hub lacks this one.
+        // This endpoint is asked only once a hub has answered at another endpoint, so that hub lacks this one.
         404 if endpoint == Endpoint::Build => Error::NotAHub(hub),
         _ if protocol.is_empty() => foreign_answer(hub, head),
         401 => Error::WrongToken(hub),

@@ -12,7 +12,7 @@ const FEWEST_FAILURES: f64 = 3.0;
 struct Rule {
     /// Times the tolerance. A tail is less steady than a median.
     slack: f64,
-    /// For a percentile, enough to have ten requests beyond it.
+    /// The fewest requests to judge by. A percentile needs enough to have ten requests beyond it.
     fewest_requests: u64,
     /// A smaller difference, in its own unit, is within the jitter of a scheduler.
     least: f64,
@@ -84,7 +84,7 @@ pub(crate) struct Assessment {
     pub finding: Drift,
     /// The change that it takes to count, on the scale of [`harm`].
     pub limit: f64,
-    /// Why it cannot be told.
+    /// Why the change cannot be judged.
     pub reason: Option<&'static str>,
 }
 

@@ -9,7 +9,7 @@ use crate::limit::{USUAL_TOLERANCE, scaled, width};
 use crate::marks::{Key, key};
 
 pub(crate) const FEWEST_RUNS: usize = 5;
-/// So many earlier runs are looked at.
+/// The most earlier runs that are looked at.
 pub const MOST_RUNS: usize = 20;
 
 /// Student's t at 99.5%, from 2 degrees of freedom on.

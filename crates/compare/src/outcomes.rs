@@ -61,7 +61,7 @@ fn paired<T: Copy>(
 
 fn tests(sides: [&[TestResult]; 2]) -> Vec<Change> {
     let sides = sides.map(|all| {
-        // Of results with one name, the worst stands.
+        // The worst of several results with one name stands.
         let mut all = Vec::from_iter(all);
         all.sort_by_key(|test| test.outcome);
         BTreeMap::from_iter(

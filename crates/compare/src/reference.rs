@@ -33,7 +33,7 @@ pub struct Reference {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Entry {
     figures: Baseline,
-    /// It could not be told from its own baseline.
+    /// The run could not be told from its own baseline.
     is_unclear: bool,
 }
 
@@ -84,7 +84,7 @@ impl Reference {
             _ if figures.flaw.is_some() || figures.marks.is_empty() => {}
             None if is_unclear => {}
             None => *known = Some(Self::new(figures, false)),
-            // It was under way while a later run was accepted.
+            // This run was under way while a later run was accepted.
             Some(known) if known.is_accepted && figures.run <= known.first.run => {}
             Some(known) if known.is_outgrown_by(&figures) => *known = Self::new(figures, false),
             Some(known) => {
@@ -101,7 +101,7 @@ impl Reference {
         }
     }
 
-    /// Whether it rests on a run too short to compare with, and this one is long enough and no slower.
+    /// Whether the reference rests on a run too short to compare with, and this one is long enough and no slower.
     fn is_outgrown_by(&self, run: &Baseline) -> bool {
         let new = by_key(&run.marks);
         let medians = self

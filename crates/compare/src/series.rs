@@ -12,14 +12,14 @@ use testrig_protocol::view::RunSummary;
 /// The field names are a promise.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct TestHistory {
-    /// Of its runs.
+    /// The name of the test's runs.
     pub name: String,
     pub id: String,
     pub environment: Attributes,
-    /// Those in which it was executed.
+    /// The runs in which the test was executed.
     pub runs: u32,
     pub failed: u32,
-    /// Those in which it passed on a retry or was diagnosed as flaky, or failed on a clean commit on which it has also passed.
+    /// The runs in which the test passed on a retry or was diagnosed as flaky, or failed on a clean commit on which it has also passed.
     pub flaky: u32,
     pub last_flaky: Option<RunId>,
     pub mean_seconds: f64,
@@ -97,7 +97,7 @@ impl TestHistories {
         )
     }
 
-    /// Those that have been flaky, the most often first.
+    /// The tests that have been flaky, the most often first.
     pub fn flakiest(self) -> Vec<TestHistory> {
         let mut tests = Vec::from_iter(self.all().filter(|test| test.flaky > 0));
         tests.sort_by_key(|test| (Reverse(test.flaky), test.runs));

@@ -40,7 +40,7 @@ pub(crate) struct Link {
     /// The connection of another process that had the name. It is refused once this one speaks again:
     /// until then, this may be the late hello of a process that has died.
     pub displaced: Option<Connection>,
-    /// It has said goodbye.
+    /// The worker has said goodbye.
     pub leaving: bool,
 }
 
@@ -119,7 +119,7 @@ impl Agent {
         }
     }
 
-    /// Whether it is being taken out of service, by a person or by its own shutdown.
+    /// Whether the agent is being taken out of service, by a person or by its own shutdown.
     pub fn is_withdrawn(&self) -> bool {
         self.record.offline || self.record.removed || self.link.is_some_and(|link| link.leaving)
     }
@@ -128,12 +128,12 @@ impl Agent {
         self.record.removed && self.lease.is_none()
     }
 
-    /// Whether it can be given work, now or when its present work is done.
+    /// Whether the agent can be given work, now or when its present work is done.
     pub fn is_in_service(&self) -> bool {
         self.link.is_some() && !self.is_withdrawn()
     }
 
-    /// Its disk, if that has no room for what `plan` deploys.
+    /// The agent's disk, if that has no room for what `plan` deploys.
     pub fn disk_too_full_for(&self, plan: &Plan) -> Option<Disk> {
         let disk = self.link?.disk?;
         (!disk.has_room_for(plan.deploy.size) && plan.deploys()).then_some(disk)

@@ -71,7 +71,7 @@ impl Controller {
         self.poll_ready()
     }
 
-    /// As much of that as needs no decision and no new batch, such as the answers to heartbeats.
+    /// The effects that need no decision and no new batch, such as the answers to heartbeats.
     pub fn poll_ready(&mut self) -> Vec<Effect> {
         self.rig.journal.take_ready()
     }
@@ -167,7 +167,7 @@ impl Controller {
         })
     }
 
-    /// Of the runs that are queued or running.
+    /// The plans of the runs that are queued or running.
     pub fn plans(&self) -> Vec<Arc<Plan>> {
         self.runs.values().map(|run| run.plan.clone()).collect()
     }

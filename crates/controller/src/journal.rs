@@ -31,12 +31,12 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
-    /// For an effect that depends on nothing stored.
+    /// Releases an effect that depends on nothing stored.
     pub fn now(&mut self, effect: Effect) {
         self.ready.push(effect);
     }
 
-    /// For an effect that must wait until all changes so far are stored.
+    /// Holds an effect back until all changes so far are stored.
     pub fn once_stored(&mut self, effect: Effect) {
         self.held.push(effect);
     }

@@ -86,7 +86,7 @@ impl Lease {
         self.expires = self.expires.max(rig.now + with_margin(rig.term));
     }
 
-    /// Whether its worker, however much it may be heard, has not done what it was told in time.
+    /// Whether the lease's worker, however much it may be heard, has not done what it was told in time.
     pub fn is_overdue(&self, now: Time) -> bool {
         self.is_live() && self.deadline.is_some_and(|deadline| now >= deadline)
     }
@@ -96,7 +96,7 @@ impl Lease {
         !matches!(self.record.state, Done | Failed(_) | Lost)
     }
 
-    /// Whether it is live, and has not been told to finish.
+    /// Whether the lease is live, and has not been told to finish.
     pub fn is_staying(&self) -> bool {
         self.is_live() && !matches!(self.record.state, LeaseState::Draining { .. })
     }
@@ -113,12 +113,12 @@ impl Lease {
         self.record.worked
     }
 
-    /// Whether it ended with work that its worker may not have reported.
+    /// Whether the lease ended with work that its worker may not have reported.
     pub fn is_unaccounted(&self) -> bool {
         self.has_worked() && matches!(self.record.state, LeaseState::Lost | LeaseState::Failed(_))
     }
 
-    /// Whether its worker may have work in hand, or a setup to undo. If not, it can be dropped at
+    /// Whether the worker may have work in hand, or a setup to undo. If not, the lease can be dropped at
     /// no cost.
     pub fn is_binding(&self) -> bool {
         self.has_worked() || !self.record.allowance.is_zero()

@@ -38,13 +38,13 @@ pub enum Input {
     Listing(RunId, Content, Result<TimedListing, String>),
     /// News from a run's execution. It is answered once it is stored.
     ModelReport(RequestId, RunId, Box<ModelReport>),
-    /// It has crashed or is stuck, as this says.
+    /// The execution has crashed or is stuck, as this says.
     ExecutionFailed(RunId, String),
     /// A step of a run's model failed when its execution could no longer be told.
     LateFailure(RunId, Box<Failure>),
     /// The batch of the last [`Effect::Store`] is safe.
     Stored,
-    /// It cannot be stored yet, for this reason. The hub keeps trying.
+    /// The batch cannot be stored yet, for this reason. The hub keeps trying.
     StoreFailed(String),
     /// Time has passed. Deadlines are met as closely as ticks come.
     Tick,
@@ -67,7 +67,7 @@ pub enum Effect {
     Log(Event),
     /// Viewers should see the new state without waiting for their next regular snapshot.
     Refresh,
-    /// The same, and at once: a run's result has been stored.
+    /// A run's result has been stored, so viewers need a new snapshot at once.
     Finished,
 }
 
@@ -76,11 +76,11 @@ pub enum Effect {
 pub struct ExecutionOrder {
     pub run: RunId,
     pub plan: Arc<Plan>,
-    /// What it is to go on from, if it has to be started.
+    /// The progress from which the execution goes on, if it has to be started.
     pub progress: Option<Box<ModelProgress>>,
     /// The numbers of the leases whose executors may walk.
     pub leases: Vec<u32>,
-    /// Its run has been closed.
+    /// The run has been closed.
     pub is_halted: bool,
 }
 

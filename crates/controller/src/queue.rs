@@ -68,7 +68,7 @@ pub(crate) fn schedule(runs: &mut BTreeMap<RunId, ActiveRun>, rig: &mut Rig) {
         open.partition(|run| run.live().next().is_none());
 
     waiting.sort_by_key(|run| place(run));
-    // For whom each free agent is kept.
+    // The run for which each free agent is kept.
     let mut kept = BTreeMap::new();
     for run in waiting {
         let usable = usable_for(run, rig);
@@ -98,7 +98,7 @@ pub(crate) fn schedule(runs: &mut BTreeMap<RunId, ActiveRun>, rig: &mut Rig) {
                     owner => format!("{what} run {id} of {owner}"),
                 })
             });
-            // Its agents are kept for it, or small runs would starve it. That would be waste if
+            // A waiting run's agents are kept for it, or small runs would starve it. That would be waste if
             // too few are in service.
             if in_service >= needed {
                 kept.extend(
@@ -127,7 +127,7 @@ fn claims_on_spare_agents(runs: &BTreeMap<RunId, ActiveRun>, rig: &Rig) -> Vec<(
     if spare.is_empty() {
         return Vec::new();
     }
-    // Those that are free or on their way out count first, so that no warm agent is given up in vain.
+    // Agents that are free or on their way out count first, so that no warm agent is given up in vain.
     let staying = runs
         .values()
         .flat_map(|run| run.live())
@@ -257,7 +257,7 @@ fn why_waiting(
     taken.retain(|agent| {
         !free.contains(&agent.record.name) || agent.disk_too_full_for(plan).is_some()
     });
-    // Those that will be free soon come first.
+    // Agents that will be free soon come first.
     taken.sort_by_key(|agent| !agent.is_in_service());
     let obstacles = taken.iter().map(|agent| {
         let name = &agent.record.name;

@@ -29,7 +29,7 @@ impl Rig {
     pub fn new(now: Time, term: Duration, agents: Vec<AgentRecord>) -> Self {
         let mut journal = Journal::default();
         let named = |mut record: AgentRecord| {
-            // It was connected when the hub stopped, and how long ago that was is not known.
+            // The agent was connected when the hub stopped, and how long ago that was is not known.
             if record.away_since.is_none() {
                 record.away_since = Some(now);
                 journal.changes.agents.insert(record.name.clone());
@@ -46,7 +46,7 @@ impl Rig {
         }
     }
 
-    /// Those that have not been removed.
+    /// The agents that have not been removed.
     pub fn listed(&self) -> impl Iterator<Item = &Agent> + Clone {
         self.agents.values().filter(|agent| !agent.record.removed)
     }

@@ -202,7 +202,7 @@ impl Controller {
         journal.now(Effect::Close(connection));
     }
 
-    /// It tries again every few seconds, so this is no event.
+    /// Turns a worker away for now. It tries again every few seconds, so this is no event.
     fn bar(&mut self, connection: Connection, name: &AgentName) {
         let reason = format!(
             "the agent {name} was removed from this hub; an admin can let it back in with `testrig agents admit {name}`"
@@ -239,7 +239,7 @@ impl Controller {
         let agent = self.agent(&name);
         let link = agent.unlink();
         let expected = link.is_some_and(|link| link.leaving);
-        // One of another version is probably upgrading. A queued run must not find the lab empty meanwhile.
+        // A worker of another version is probably upgrading. A queued run must not find the lab empty meanwhile.
         let is_gone = expected && agent.record.version.as_deref() == Some(VERSION);
         agent.awaited_until = if is_gone { now } else { now + term };
         self.rig.journal.changes.agents.insert(name.clone());
@@ -249,7 +249,7 @@ impl Controller {
         self.announce(&name, !expected, format!("{name} disconnected"));
     }
 
-    /// One that was removed is remembered, so that its worker stays refused.
+    /// An ephemeral agent that was removed is remembered, so that its worker stays refused.
     pub(crate) fn forget_ephemeral_agents(&mut self) {
         let now = self.rig.now;
         let is_gone = |_: &AgentName, agent: &mut Agent| {

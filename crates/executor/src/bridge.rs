@@ -17,7 +17,7 @@ use crate::mbt::{self, Call, Relay};
 use crate::timer::Timer;
 
 pub struct Bridge {
-    /// It is started once, so there is none after it has crashed or hung.
+    /// The command is started once, so there is none after it has crashed or hung.
     child: Option<Child>,
     messages: mpsc::UnboundedSender<ToExecutor>,
     answers: mpsc::UnboundedReceiver<StepResult>,
@@ -127,7 +127,7 @@ impl Bridge {
             .unwrap_or(answer))
     }
 
-    /// For when the execution has ended without a last step.
+    /// Ends the command when the execution has ended without a last step.
     pub(crate) async fn finish(self) {
         let _ = self.messages.send(ToExecutor::Done);
         if let Some(mut child) = self.child {

@@ -69,7 +69,7 @@ impl Child {
             .excerpt(&String::from_utf8_lossy(bytes.trim_ascii()), 100)
     }
 
-    /// What it writes beside its log, or how it ended. It is safe to cancel.
+    /// What the process writes beside its log, or how it ended. This is safe to cancel.
     pub async fn next(&mut self) -> Result<Vec<u8>, Exit> {
         loop {
             match self.process.next().await {
@@ -80,7 +80,7 @@ impl Child {
         }
     }
 
-    /// What it has logged since this was last asked.
+    /// What the process has logged since this was last asked.
     pub fn take_log(&mut self) -> String {
         // Two reads empty a pipe.
         for _ in 0..2 {
@@ -93,7 +93,7 @@ impl Child {
         std::mem::replace(&mut self.logged, Excerpt::new(LONGEST_LOG)).to_string()
     }
 
-    /// That of a step, with what it has logged.
+    /// The failure of a step, with what the process has logged.
     pub fn failure(&mut self, result: String) -> StepResult {
         StepResult {
             output: self.take_log(),

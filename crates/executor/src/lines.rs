@@ -28,7 +28,7 @@ pub struct Lines {
 /// The process of one walk.
 struct WalkProcess {
     child: Child,
-    /// What it has written that has not been taken for an answer.
+    /// What the process has written that has not been taken for an answer.
     written: Vec<u8>,
 }
 
@@ -104,7 +104,7 @@ impl Lines {
         Ok(answer)
     }
 
-    /// For when the execution has ended without a last step.
+    /// Ends the process when the execution has ended without a last step.
     pub(crate) async fn finish(self) {
         if let Some(process) = self.process {
             process.finish().await;
@@ -155,7 +155,7 @@ impl WalkProcess {
             return Err(Ended::Step(failure));
         }
         let line = serde_json::to_string(step).expect("a step is plain data") + "\n";
-        // One that has exited says so in its next event.
+        // A process that has exited says so in its next event.
         let _ = self.child.process.say(line.as_bytes()).await;
         if step.is(ABORT) {
             self.child.process.close_input();
@@ -202,7 +202,7 @@ impl WalkProcess {
         }
     }
 
-    /// What it does wrong after its last answer.
+    /// Ends the process, and returns what it does wrong after its last answer.
     async fn finish(mut self) -> Option<StepResult> {
         let crash = self.child.finish(&mut self.written).await;
         crash.or_else(|| self.surplus())

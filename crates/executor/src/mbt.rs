@@ -21,7 +21,7 @@ use tokio::task::JoinSet;
 
 const PREFIX: &str = "/MbtSvr/";
 const MOST_CONNECTIONS: usize = 1024;
-/// Of a request's head, and of its body.
+/// The most bytes of a request's head, and of its body.
 const LARGEST_PART: usize = 64 << 10;
 const LONGEST_HEAD: Duration = Duration::from_secs(60);
 const ACTIONS: &str = "use exec, regAgent, nextCmd, stop, summary, saveStat or close";
@@ -65,7 +65,7 @@ impl Report {
     }
 }
 
-/// Its text is never empty, so that an empty reply only ever means finished.
+/// A refusal's text is never empty, so that an empty reply only ever means finished.
 #[derive(Clone, Debug)]
 pub struct Refusal(pub StatusCode, pub String);
 
@@ -250,7 +250,7 @@ impl Relay {
         self.owes.as_ref().is_some_and(|step| step.is(ABORT))
     }
 
-    /// It is safe to cancel: an agent that gave up waiting asks again, and is not taken to have
+    /// This is safe to cancel: an agent that gave up waiting asks again, and is not taken to have
     /// answered a step that it never saw.
     pub async fn next(&mut self, report: Report) -> Reply {
         if let Some(step) = self.owes.take() {

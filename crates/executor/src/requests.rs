@@ -45,7 +45,7 @@ impl Script {
 
     fn session(&self, walk: u32) -> Session {
         let mut scope = Scope::new(self.facts.clone(), walk.into());
-        // One that cannot be filled in has no value, which fails the step that needs it.
+        // A variable that cannot be filled in has no value, which fails the step that needs it.
         self.variables
             .chunks(1)
             .for_each(|variable| _ = scope.assign(variable));

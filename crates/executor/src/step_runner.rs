@@ -21,7 +21,7 @@ pub enum Method {
         program: Program,
         dialect: Dialect,
         model: String,
-        /// It hears all that the command logs.
+        /// A function that is given all that the command logs.
         log: fn(&str),
     },
     /// By the plan's steps, with the contents of its attachments.
@@ -93,7 +93,7 @@ impl StepRunner {
         }
     }
 
-    /// Whether it can take no further walk.
+    /// Whether the runner can take no further walk.
     pub fn has_ended(&self) -> bool {
         matches!(self, Self::Bridge(bridge) if bridge.has_ended())
     }

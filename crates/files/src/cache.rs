@@ -42,7 +42,7 @@ impl Cache {
             .unwrap_or(false)
     }
 
-    /// Those that it lacks, in their order. The others count as used.
+    /// The pieces that the cache lacks, in their order. The others count as used.
     pub fn missing(&self, pieces: Vec<Piece>) -> io::Result<Vec<Piece>> {
         let missing = in_parallel(pieces, |piece| Ok((!self.has(piece)).then_some(piece)))?;
         Ok(missing.into_iter().flatten().collect())
@@ -154,7 +154,7 @@ impl Cache {
         );
         for entry in fs::read_dir(&self.folder).into_iter().flatten() {
             let path = entry?.path();
-            // One that is being written is renamed at any moment.
+            // A piece that is being written is renamed at any moment.
             if let Ok(file) = path.metadata()
                 && !kept.contains(&path)
                 && file.modified()? < before

@@ -13,7 +13,7 @@ use crate::{Cache, Piece, about};
 /// Between a piece's name and its upload's id.
 const MARK: &str = ".incoming-";
 
-/// Its sender chooses it at random, so that it outlasts a connection and a hub's restart.
+/// The sender chooses an upload's id at random, so that it outlasts a connection and a hub's restart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct UploadId(pub u64);
 
@@ -31,7 +31,7 @@ impl Cache {
     pub fn keep(&self, upload: UploadId, pieces: Vec<Piece>) -> io::Result<Vec<Piece>> {
         for &piece in &pieces {
             match fs::rename(self.incoming_path(upload, piece), self.path(piece)) {
-                // Its sender may have missed the answer, and be asking again.
+                // The sender may have missed the answer, and be asking again.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 moved => moved.map_err(about(self.folder()))?,
             }

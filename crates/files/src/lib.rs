@@ -27,7 +27,7 @@ pub use incoming::UploadId;
 pub use manifest::{Entry, Manifest};
 pub use parcel::Parcel;
 
-/// For fewer, a thread is not worth starting.
+/// The fewest items for which a thread is worth starting.
 const ITEMS_PER_THREAD: usize = 4;
 
 /// Makes an error say which path it is about.

@@ -146,7 +146,7 @@ impl Selection {
     }
 }
 
-/// Or why it is left out.
+/// A file's entry in the manifest, or why it is left out.
 fn entry(root: &Path, path: &Path, found: &Metadata) -> io::Result<Result<Entry, &'static str>> {
     let whole = root.join(path);
     Ok(if path.to_str().is_none() {

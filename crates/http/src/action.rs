@@ -34,12 +34,12 @@ pub struct Action {
     pub(crate) login: Option<LoginState>,
     /// `None` if its answer is not searched for GraphQL errors.
     pub(crate) graphql: Option<GraphQl>,
-    /// It extracts what may be a link, so the URL of its page is kept.
+    /// The step extracts what may be a link, so the URL of its page is kept.
     pub(crate) finds_links: bool,
 }
 
 impl Action {
-    /// Of steps that a user takes in their order, and that are numbered from `first`.
+    /// The actions of steps that a user takes in their order, and that are numbered from `first`.
     pub fn in_order(steps: &[Step], first: usize, web: &Web, attachments: &[Bytes]) -> Vec<Self> {
         let mut actions = Self::in_any_order(steps, web, attachments);
         let requests = Vec::from_iter(
@@ -62,7 +62,7 @@ impl Action {
         actions
     }
 
-    /// Of steps that may come in any order, so that it is not known where a user is signed in.
+    /// The actions of steps that may come in any order, so that it is not known where a user is signed in.
     pub fn in_any_order(steps: &[Step], web: &Web, attachments: &[Bytes]) -> Vec<Self> {
         let texts = steps.iter().flat_map(|step| {
             step.set

@@ -28,7 +28,7 @@ impl ByteTemplate {
             .all(|piece| matches!(piece, Piece::Bytes(_) | Piece::Shared(_)))
     }
 
-    /// Its start, with `{{}}` for each placeholder.
+    /// The template's start, with `{{}}` for each placeholder.
     pub fn outline(&self) -> Vec<u8> {
         let pieces = self.0.iter().flat_map(|piece| match piece {
             Piece::Bytes(bytes) => &bytes[..],
@@ -55,7 +55,7 @@ impl ByteTemplate {
         self.0.push(Piece::Shared(bytes));
     }
 
-    /// Its own text is escaped in one way, and its values in another.
+    /// Appends a template, whose own text is escaped in one way, and its values in another.
     pub fn template(&mut self, parts: &[Part], own: Escape, values: Escape) {
         for part in parts {
             match part {

@@ -17,7 +17,7 @@ use crate::{Jar, Scope, Value, html, text};
 pub(crate) struct Answer<'a> {
     pub reply: &'a Reply,
     pub body: Cow<'a, str>,
-    /// With its redirects.
+    /// The response time, with any redirects.
     pub time: Duration,
     /// The user's, after this response.
     jar: Option<&'a Jar>,

@@ -36,9 +36,9 @@ enum Connection {
 #[derive(Default)]
 pub(crate) struct Client {
     pub source: Option<Ipv4Addr>,
-    /// By their servers.
+    /// The open connections, indexed by server.
     connections: Vec<Option<Connection>>,
-    /// It belongs to one task.
+    /// The timer belongs to one task.
     pub timer: Deadline,
 }
 
@@ -49,7 +49,7 @@ pub(crate) struct Transfer<'a> {
     pub reply: Reply,
     pub sent: u64,
     pub received: u64,
-    /// It was sent a second time.
+    /// The request was sent a second time.
     pub retried: bool,
     pub connecting: Duration,
     pub securing: Duration,
@@ -212,7 +212,7 @@ impl<'a> Transfer<'a> {
 struct Serial {
     decoder: Decoder,
     part: usize,
-    /// Of that part.
+    /// The bytes sent of the current part.
     sent: usize,
 }
 

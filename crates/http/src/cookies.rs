@@ -62,7 +62,7 @@ impl Jar {
         let _ = self.0.parse(&(cookie + &rest), url);
     }
 
-    /// Those that go to `url`, the one with the longest path first.
+    /// The cookies that go to `url`, the one with the longest path first.
     pub fn sent_to(&self, url: &Url) -> Vec<Pair<'_>> {
         let mut cookies = self.0.matches(url);
         cookies.sort_by_key(|cookie| Reverse(cookie.path.len()));

@@ -24,12 +24,12 @@ pub(crate) struct TargetServer {
     /// In base64, if its URL was typed with some.
     pub credentials: Option<String>,
     pub proxy: Option<Proxy>,
-    /// Its own, or its proxy's.
+    /// The addresses of the server, or of its proxy.
     pub addresses: Vec<SocketAddr>,
     /// Connections take the addresses in turn.
     turn: AtomicUsize,
     tls: Option<Connector>,
-    /// It is spoken to in HTTP/2, without being asked.
+    /// The server is spoken to in HTTP/2, without being asked.
     prior_knowledge: bool,
 }
 

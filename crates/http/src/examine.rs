@@ -8,7 +8,7 @@ use crate::login::{self, LoginState};
 use crate::message::{Request, is_redirect};
 use crate::{Action, Scope, Web, html, text};
 
-/// With more on why.
+/// A failed outcome, with details on why.
 pub(crate) type Failure = (Outcome, String);
 
 pub(crate) struct ResponseCheck<'a> {

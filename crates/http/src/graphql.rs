@@ -10,7 +10,7 @@ use testrig_plan::{Comparison, Step, Subject, Test};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum GraphQl {
     Sure,
-    /// Its `query` is a placeholder, so the answer must tell.
+    /// The request's `query` is a placeholder, so the answer must tell.
     Maybe,
 }
 

@@ -55,7 +55,7 @@ pub(crate) struct Form {
     pub asks_for_new_password: bool,
     /// Other fields that a user types in.
     pub text_fields: usize,
-    /// Its text and its attributes.
+    /// The form's text and its attributes.
     pub content: String,
 }
 
@@ -64,7 +64,7 @@ pub(crate) struct Form {
 pub(crate) struct Outline {
     /// The first has the fields that are in no form.
     pub forms: Vec<Form>,
-    /// Its title and its main headings.
+    /// The page's title and its main headings.
     pub headings: Vec<String>,
     /// Where its links and forms lead.
     pub links: Vec<String>,

@@ -10,7 +10,7 @@ use crate::{Action, Driver, Outcome, Record};
 
 pub struct LoadDriver<'a> {
     pub driver: &'a mut testrig_load::Driver,
-    /// Its credentials are sealed, so its words can be shown.
+    /// The load's credentials are sealed, so its words can be shown.
     pub load: &'a Load,
     pub mask: &'a Mask,
 }

@@ -19,13 +19,13 @@ macro_rules! patterns {
     };
 }
 
-// These five are matched against words with one space between them.
+// The five patterns below are matched against words with one space between them.
 patterns! {
     SIGN_IN = r"\b((log|sign) ?(in|on)|authenticate|anmelden|anmeldung|connexion|j security check)\b";
     SIGN_OUT = r"\b((log|sign) ?(out|off)|abmelden|deconnexion)\b";
     /// After these, a user is asked to sign in.
     ACCOUNT_CHANGE = r"\b(sign ?up|register|registration|activate|(reset|forgot|change) password|password (reset|change)|(delete|close) account)\b";
-    /// The same for a link that is only followed.
+    /// Words of an account's link that is only followed.
     ACCOUNT_LINK = r"\b(activate|reset password|password reset)\b";
     SESSION = r"\b(sessions?|auth)( new)?$";
     /// The last part of a path that is a login page's.
@@ -33,7 +33,7 @@ patterns! {
     WAY_BACK = r"[?&](next|return_?(to|url)|redirect_?(to|url|uri)?|continue|back_?url|came_from)=";
     PASSWORD_FIELD = r#"(^|[&"])([\w.%-]*(password|passwd)[\w%]*|pass|pwd?)("\s*:|=|"\r\n)"#;
     PASSWORD_INPUT = r#"type\s*=\s*["']?\s*password"#;
-    /// One that waits longer ends an idle session.
+    /// A refresh that comes at once. One that waits longer ends an idle session.
     REFRESH = r#"<meta\s[^>]*content\s*=\s*["']\s*[0-5]\s*[;,]\s*url\s*=\s*'?([^"'>\s]+)"#;
     /// What a check looks for that expects a user to be turned away.
     REFUSAL = r"password|(log|sign)(ged|ned|ed)?[ _-]?(in|on|out)|invalid|incorrect|wrong|correct|denied|expired|failed|error|credentials";
@@ -43,7 +43,7 @@ fn mentions(text: &str, pattern: &Regex) -> bool {
     pattern.is_match(words(text).join(" ").as_bytes())
 }
 
-/// Its last words, but for an ending such as `.php`.
+/// Whether the last words of `part` match, but for an ending such as `.php`.
 fn ends_with(part: &str, pattern: &Regex) -> bool {
     let words = words(part.rsplit_once('.').map_or(part, |(stem, _)| stem)).join(" ");
     pattern
@@ -64,9 +64,9 @@ fn path_of(link: &str) -> &str {
 pub(crate) enum Purpose {
     SignsIn,
     SignsOut,
-    /// It asks for the login page, or for something that leads there by design.
+    /// The step asks for the login page, or for something that leads there by design.
     LeadsToLogin,
-    /// It sends a password elsewhere: it signs in, unless the user is signed in by then.
+    /// The step sends a password elsewhere: it signs in, unless the user is signed in by then.
     SendsPassword,
     Other,
 }
@@ -120,7 +120,7 @@ pub(crate) enum LoginState {
     SignedIn,
 }
 
-/// For each step of a scenario, `None` if a login page may be its answer.
+/// The state at each step of a scenario, or `None` if a login page may be its answer.
 pub(crate) fn login_states(all: &[Step], purposes: &[Purpose]) -> Vec<Option<LoginState>> {
     let mut steps = purposes.to_vec();
     if !steps.contains(&Purpose::SignsIn)

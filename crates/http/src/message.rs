@@ -36,7 +36,7 @@ pub(crate) struct Message {
     pub rest: Vec<Bytes>,
     pub is_head: bool,
     pub is_idempotent: bool,
-    /// It asks the server to close the connection afterwards.
+    /// The request asks the server to close the connection afterwards.
     pub closes: bool,
 }
 
@@ -45,7 +45,7 @@ pub(crate) fn is_redirect(status: u16) -> bool {
 }
 
 impl Request {
-    /// That of its headers, if it has one.
+    /// The request's Host header, if it has one.
     pub fn host(&self) -> Option<&str> {
         host_among(&self.headers)
     }

@@ -33,7 +33,7 @@ const OF_CONNECTIONS: [&str; 6] = [
 trait Socket: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Socket for T {}
 
-/// Its connection closes when it is dropped.
+/// An HTTP/2 connection, which closes when this is dropped.
 pub(crate) struct Multiplexed {
     requests: SendRequest<Bytes>,
     scheme: &'static str,
@@ -43,7 +43,7 @@ pub(crate) struct Multiplexed {
 pub(crate) enum Broken {
     /// The server is known not to have acted on the request.
     Unheard,
-    /// Likewise, but it has seen the request.
+    /// The server has seen the request, but is known not to have acted on it.
     Refused,
     /// The server has ended the stream, or the connection, with this error.
     Reset(Reason),

@@ -43,7 +43,7 @@ impl Outcome {
         }
     }
 
-    /// Why it is a failure of `step`, in a few words.
+    /// Why this outcome is a failure of `step`, in a few words.
     pub fn cause(self, step: Option<&Step>) -> String {
         match self {
             Self::Accepted(_) | Self::Done => String::new(),

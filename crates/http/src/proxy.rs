@@ -9,7 +9,7 @@ pub(crate) struct Proxy {
     pub url: Url,
     /// A whole header line, or nothing.
     pub authorization: String,
-    /// It is asked for a tunnel. Otherwise it is sent each request, with a whole URL.
+    /// The proxy is asked for a tunnel. Otherwise it is sent each request, with a whole URL.
     pub tunnels: bool,
 }
 

@@ -12,7 +12,7 @@ use crate::message::Message;
 use crate::reply::Reply;
 use crate::{Jar, Outcome, Scope, text};
 
-/// So much of a request or a response is masked. It is far more than is shown, so no secret is cut in two.
+/// The bytes of a request or a response that are masked. That is far more than is shown, so no secret is cut in two.
 const MASKED: usize = 32 << 10;
 /// A sample of a failure has this much of its request, and of its response.
 const LONGEST_SAMPLE: usize = 1500;
@@ -40,12 +40,12 @@ pub struct Exchange {
     pub phases: Phases,
     pub bytes_sent: u64,
     pub bytes_received: u64,
-    /// It was sent a second time.
+    /// The request was sent a second time.
     pub retried: bool,
 }
 
 impl Exchange {
-    /// One that moved no bytes, and ends now.
+    /// An exchange that moved no bytes, and ends now.
     pub fn bare(outcome: Outcome, start: Start) -> Self {
         let end = Instant::now();
         Self {
@@ -104,7 +104,7 @@ pub(crate) enum Evidence<'a> {
 }
 
 impl Record<'_> {
-    /// Of what is no HTTP exchange. `texts` stand for the request and the response.
+    /// The record of a step that is no HTTP exchange. `texts` stand for the request and the response.
     pub fn of_texts(exchange: Exchange, detail: String, texts: [String; 2]) -> Self {
         let (notes, evidence) = (Vec::new(), Evidence::Text(texts));
         Self {

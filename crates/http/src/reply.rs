@@ -1,4 +1,4 @@
-//! As much of a response as its step needs.
+//! Keeps as much of a response as its step needs.
 
 use std::borrow::Cow;
 use std::io::{self, Read};
@@ -10,14 +10,14 @@ use crate::codec::{Part, Response};
 use crate::message::is_redirect;
 use crate::text;
 
-/// Of a body that is checked, before and after it is decompressed.
+/// The most bytes of a body that is checked, before and after it is decompressed.
 const LARGEST_BODY: usize = 16 << 20;
-/// Of any other, for a sample.
+/// The bytes that are kept of an unchecked body, for a sample.
 const GLIMPSE: usize = 8 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Keep {
-    /// Unless the head turns out to matter.
+    /// Nothing is kept, unless the head turns out to matter.
     Nothing,
     /// The head, and a glimpse of the body.
     Start,
@@ -172,7 +172,7 @@ fn is_page(head: &[u8]) -> bool {
     })
 }
 
-/// With each header on one line.
+/// The head with each header on one line.
 fn unfolded(head: &[u8]) -> Vec<u8> {
     let (mut joined, mut done) = (Vec::with_capacity(head.len()), 0);
     // A space before the first header continues nothing.
@@ -200,7 +200,7 @@ pub fn decompress(codings: &str, body: &[u8], most: usize) -> Option<Vec<u8>> {
     })
 }
 
-/// As browsers do, it ignores what follows the end of a stream, and a coding that it does not know.
+/// Decompresses a body. As browsers do, it ignores what follows the end of a stream, and a coding that it does not know.
 fn decode(coding: &[u8], mut bytes: &[u8], most: usize, plain: &mut Vec<u8>) -> io::Result<()> {
     use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
 

@@ -71,7 +71,7 @@ impl Try<'_> {
 
 pub struct Session {
     pub scope: Scope,
-    /// What it is to think before its next request.
+    /// The think time before the next request.
     pub thinking: Duration,
     cookies: Option<Box<Jar>>,
     client: Client,
@@ -93,7 +93,7 @@ impl Session {
         self.client.hang_up();
     }
 
-    /// For when another task takes it over.
+    /// Readies the session for another task to take it over.
     pub fn change_hands(&mut self) {
         self.client.timer = Default::default();
     }
@@ -325,7 +325,7 @@ fn follow(
         return Err((Outcome::Error(Cause::Redirects), String::new()));
     }
     attempt.redirects += 1;
-    // Its bytes go back as they came, in whatever charset they are.
+    // The location's bytes go back as they came, in whatever charset they are.
     let location = percent_encode(location, CONTROLS).to_string();
     let next = request.redirected(attempt.web, status, &location);
     next.map(Box::new)

@@ -63,7 +63,7 @@ fn charset_in_document(content_type: &str, body: &[u8]) -> Option<&'static Encod
         false if content_type.is_empty() && start.trim_ascii_start().starts_with(b"<") => start,
         false => return None,
     };
-    // These take less time than a check for UTF-8, and spare most bodies the search.
+    // These tests take less time than a check for UTF-8, and spare most bodies the search.
     let may_name = || {
         let words = ["harset", "HARSET", "ncoding", "NCODING"];
         (words.iter()).any(|word| memchr::memmem::find(start, word.as_bytes()).is_some())

@@ -122,7 +122,7 @@ impl<'a> Value<'a> {
 #[derive(Debug, Default)]
 pub struct Facts {
     pub secrets: Secrets,
-    /// Those that a plan uses as credentials.
+    /// The variables that a plan uses as credentials.
     pub secret_variables: BTreeSet<String>,
     pub seed: u64,
     pub agent_id: u32,
@@ -140,7 +140,7 @@ pub struct Scope {
     facts: Arc<Facts>,
     pub user: u64,
     pub iteration: u64,
-    /// They are few, so a search is quicker than a map.
+    /// Variables are few, so a search is quicker than a map.
     variables: Vec<(Box<str>, Value<'static>)>,
     /// The pages that links were found on, by the variables that hold them.
     pages: Vec<(Box<str>, Url)>,
@@ -236,7 +236,7 @@ impl Scope {
         })
     }
 
-    /// Those of its variables that have one of these names.
+    /// The variables that have one of these names.
     pub fn to_shared(&self, names: BTreeSet<&str>) -> SharedVariables {
         let variables = names.into_iter().filter_map(|name| {
             let Value { text, is_json } = self.own(name)?;
@@ -329,7 +329,7 @@ impl Scope {
                 text if text.parse::<serde_json::Number>().is_ok() => {
                     Ok(Value::json(text.to_owned()))
                 }
-                // As in 007, which JSON does not allow.
+                // A whole number may be written as 007, which JSON does not allow.
                 text if let Ok(whole) = text.parse::<i64>() => Ok(Value::json(whole.to_string())),
                 _ => Err(format!("'{}' is not a number", value.text)),
             },
@@ -348,7 +348,7 @@ impl Scope {
         }
     }
 
-    /// As a word of a command. In one that a shell reads, each value is quoted.
+    /// Fills a template in as a word of a command. In a word that a shell reads, each value is quoted.
     pub fn word(&self, template: &Template, is_script: bool) -> Result<String, FillError> {
         self.fill(template, |text| match is_script {
             true => shlex::try_quote(text).map_err(|error| error.to_string()),

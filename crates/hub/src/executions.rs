@@ -27,7 +27,7 @@ const REPORT_GAP: Duration = Duration::from_millis(250);
 /// Walks pause when the store is this far behind, so that their record cannot fill the memory.
 const LONGEST_LAG: Duration = Duration::from_secs(5);
 
-/// An executor has one step at a time, which bounds the calls and its turns.
+/// An executor has one step at a time, which bounds the calls and its messages.
 enum Call {
     Tell(Event),
     /// The answer comes once the execution's present progress is stored.

@@ -23,7 +23,7 @@ struct FileSession {
     claim: Option<(LeaseId, Instance)>,
     /// What that lease may fetch.
     allowed: Arc<Pieces>,
-    /// The shelf of an upload that has begun, and not ended.
+    /// The kind of an upload that has begun, and not ended.
     filling: Option<BlobKind>,
 }
 

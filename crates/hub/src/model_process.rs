@@ -40,7 +40,7 @@ pub(crate) struct Request {
 pub(crate) struct Response {
     pub messages: Vec<(ExecutorId, ToExecutor)>,
     pub report: Option<ModelReport>,
-    /// The report must be stored before the turns go out.
+    /// The report must be stored before the messages go out.
     pub is_urgent: bool,
     pub is_thinking: bool,
     pub is_walking: bool,

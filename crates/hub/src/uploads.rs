@@ -30,7 +30,7 @@ pub(crate) fn put(
     left: u64,
     pack: &[u8],
 ) -> io::Result<FileAnswer> {
-    // Of two uploads that do not fit together, only one is to be refused.
+    // When two uploads do not fit together, only one is to be refused.
     static REFUSING: Mutex<()> = Mutex::new(());
     let refuse = |why: String| {
         cache.discard(upload);

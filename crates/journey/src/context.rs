@@ -30,7 +30,7 @@ pub struct Inputs {
 }
 
 pub(crate) struct Context {
-    /// Its credentials are sealed, so its words can be shown.
+    /// The load's credentials are sealed, so its words can be shown.
     pub load: Load,
     pub web: Arc<Web>,
     pub mask: Mask,
@@ -85,7 +85,7 @@ impl Context {
         let mut scope = Scope::new(self.facts.clone(), id.number);
         let is_shared = |name| self.facts.shared.get().is_some_and(|all| all.has(name));
         for variable in self.variables.chunks(1).filter(|one| !is_shared(&one[0].0)) {
-            // One that cannot be filled in has no value, which fails the step that needs it.
+            // A variable that cannot be filled in has no value, which fails the step that needs it.
             let _ = scope.assign(variable);
         }
         Session::new(scope, id.source)

@@ -12,7 +12,7 @@ use crate::context::Context;
 
 pub(crate) struct Journey {
     context: Arc<Context>,
-    /// Its credentials are sealed, so its words can be shown.
+    /// The scenario's credentials are sealed, so its words can be shown.
     pub scenario: Scenario,
     stages: Vec<Stage>,
     command: Option<Command>,

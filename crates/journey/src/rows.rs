@@ -8,7 +8,7 @@ use testrig_http::{Scope, Value};
 pub(crate) struct Rows {
     columns: Vec<String>,
     lines: Bytes,
-    /// Of each line, and of the one that would follow the last.
+    /// The offset of each line, and of the one that would follow the last.
     starts: Vec<u32>,
 }
 

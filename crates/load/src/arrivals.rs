@@ -17,7 +17,7 @@ use crate::user::{Pool, Runner};
 
 /// An iteration that cannot be started within this many seconds of its time is dropped.
 const MOST_LATE: f64 = 1.0;
-/// With so many iterations handed out and not yet begun, the thread catches up first. Otherwise
+/// With this many iterations handed out and not yet begun, the thread catches up first. Otherwise
 /// a thread that is behind would make ever more users, and fall further behind.
 const MOST_QUEUED: u32 = 64;
 

@@ -47,7 +47,7 @@ pub(crate) fn request_ended(latency: Duration) {
     });
 }
 
-/// For when the thread has run out of work, and is about to wait for the network.
+/// Pauses if that pays, when the thread has run out of work and is about to wait for the network.
 pub(crate) fn consider() {
     let batching = TRAFFIC.with(|t| length(t.batch.take(), t.in_flight.get(), t.latency.get()));
     if let Some(batching) = batching {

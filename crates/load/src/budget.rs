@@ -33,7 +33,7 @@ impl Budget {
     pub fn set_mix(&self, mix: impl IntoIterator<Item = u32>) {
         for (state, users) in self.scenarios.iter().zip(mix) {
             let change = |from, to| state.compare_exchange(from, to, Relaxed, Relaxed).is_ok();
-            // It is raised first and lowered last, so that it is never too low.
+            // The count is raised first and lowered last, so that it is never too low.
             self.kept_back.fetch_add(1, Relaxed);
             let surplus = match users {
                 0 => 1 + u64::from(change(WAITING, UNUSED)),

@@ -12,7 +12,7 @@ pub(crate) struct Pacer {
     at: f64,
     /// The arrivals' worth of schedule from there to its next one.
     owed: f64,
-    /// For Poisson arrivals.
+    /// The source of randomness for Poisson arrivals.
     random: Option<SmallRng>,
     /// How many arrivals the schedule has held, since that was last taken.
     pub offered: f64,
@@ -64,7 +64,7 @@ impl Pacer {
     }
 }
 
-/// Takes turns by weight, as evenly as can be.
+/// Chooses by weight, as evenly as can be.
 pub(crate) struct WeightedRoundRobin {
     weights: Vec<u64>,
     credits: Vec<i64>,

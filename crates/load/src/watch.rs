@@ -1,4 +1,4 @@
-//! A load thread watches itself, so that its own slowness is not laid at the target's door.
+//! A load thread watches itself, so that its own slowness is not blamed on the target.
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};

@@ -21,7 +21,7 @@ pub(crate) enum Window {
         to: Instant,
         early_until: Option<Instant>,
         first_step: usize,
-        /// For each step of the scenario, the longest that an early request took.
+        /// The longest that an early request took, for each step of the scenario.
         usual: Vec<Duration>,
     },
 }

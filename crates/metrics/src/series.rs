@@ -42,7 +42,7 @@ pub enum ValueKind {
 #[serde(rename_all = "snake_case")]
 pub enum Value {
     Counter(f64),
-    /// Of `all` samples, `hits` were true.
+    /// A share: `hits` of `all` samples were true.
     Rate {
         hits: u64,
         all: u64,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Metrics;
 
-/// So many intervals of one width are merged into one of the next.
+/// The number of intervals of one width that are merged into one of the next.
 const FACTOR: u32 = 4;
 /// The intervals of one width hold about this many values, within the bounds below.
 const VALUES_PER_WIDTH: usize = 150_000;
@@ -18,7 +18,7 @@ pub struct Interval {
     pub series: Metrics,
 }
 
-/// Of two spans, one lies within the other or they do not meet.
+/// A range of seconds. Two spans either do not meet, or one lies within the other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Span {
     pub second: u32,

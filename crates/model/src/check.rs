@@ -153,7 +153,7 @@ fn namelessness(graph: &Graph) -> Option<Invalid> {
     })
 }
 
-/// Whether it may read a variable. An executor's `data` can set any, even before the first element.
+/// Whether a guard may read a variable. An executor's `data` can set any, even before the first element.
 fn has_a_name(guard: &str) -> bool {
     let is_apart = |letter: char| !letter.is_alphanumeric() && !['_', '$'].contains(&letter);
     guard.split(is_apart).any(|word| {

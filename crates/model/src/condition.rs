@@ -12,7 +12,7 @@ use crate::graph::Element;
 /// The length of all walks so far, and their seconds.
 pub(crate) type Extent = (u64, f64);
 
-/// So many of a set of things must be done, and an element does some of them.
+/// A number of things from a set that must be covered. Each element covers some of them.
 #[derive(Debug)]
 pub(crate) struct CoverageTarget {
     things_of: HashMap<ElementId, Vec<usize>>,
@@ -190,7 +190,7 @@ impl Condition {
         }
     }
 
-    /// Whether it can come true, if each quota can reach `most`. Only a person ends `never`.
+    /// Whether the condition can come true, if each target can reach `most`. Only a person ends `never`.
     pub fn can_hold(&self, most: fn(&CoverageTarget) -> usize, has_path: bool) -> bool {
         match self {
             Self::CoverageTarget(target) => most(target) >= target.need,

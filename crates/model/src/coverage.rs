@@ -12,7 +12,7 @@ const MOST_LISTED: usize = 100;
 pub(crate) struct Visits {
     pub counts: Vec<u32>,
     pub coverage: Coverage,
-    /// With whether each is covered.
+    /// Each requirement, with whether it is covered.
     requirements: BTreeMap<String, bool>,
 }
 

@@ -10,10 +10,10 @@ use rquickjs::{Coerced, Context, Function, Persistent, Runtime, Value};
 use testrig_plan::Invalid;
 
 const MOST_MEMORY: usize = 256 << 20;
-/// Of all that is parsed for one graph. It bounds the time that a hub spends on reading it.
+/// The most bytes that are parsed for one graph, which bounds the time that a hub spends on reading it.
 const MOST_BYTES: usize = 64 << 20;
 
-/// It reads scripts, and runs none. Its fields are dropped in this order, which the engine needs.
+/// A parser reads scripts, and runs none. Its fields are dropped in this order, which the engine needs.
 pub(crate) struct Parser {
     eval: Persistent<Function<'static>>,
     context: Context,

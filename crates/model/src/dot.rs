@@ -26,7 +26,7 @@ fn quoted(lines: impl IntoIterator<Item = String>) -> String {
     format!("\"{}\"", Vec::from_iter(lines).join("\\n"))
 }
 
-/// With an execution, it is coloured by what that has covered. Blocked elements are left out.
+/// Draws the graph, coloured by what any execution has covered. Blocked elements are left out.
 pub fn dot(graph: &Graph, execution: Option<&ModelView>) -> String {
     let trail = execution
         .and_then(|view| view.failure.as_ref())

@@ -20,7 +20,7 @@ struct Goal {
     model: Option<usize>,
     text: String,
     generators: Vec<(Strategy, Condition)>,
-    /// Its predefined path, with every element.
+    /// The goal's predefined path, with every element.
     path: Vec<ElementId>,
     progress: GoalProgress,
 }
@@ -87,10 +87,10 @@ impl Goal {
 #[derive(Debug)]
 pub(crate) struct Goals {
     all: Vec<Goal>,
-    /// These three hold places in `all`, so that a step need not look at every goal. The first has those of each element.
+    /// The goals of each element, as places in `all`, so that a step need not look at every goal.
     concerned: Vec<Vec<usize>>,
     unmet: BTreeSet<usize>,
-    /// Those whose generator may have stopped.
+    /// The goals whose generator may have stopped.
     stirred: BTreeSet<usize>,
     /// How often a generator has followed another. In between, nothing comes to be wanted.
     pub renewals: usize,

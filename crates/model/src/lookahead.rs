@@ -39,9 +39,9 @@ pub(crate) struct Lookahead {
     bytes: usize,
     answers: HashMap<ElementId, Data>,
     pub faults: BTreeMap<ElementId, Fault>,
-    /// It takes every guard to hold.
+    /// The lookahead takes every guard to hold.
     is_blind: bool,
-    /// It looks out for guards that change variables, and notes here whether one has.
+    /// If set, whether a guard has changed a variable. If not, the lookahead does not watch for that.
     has_changing_guard: Option<bool>,
     /// How many elements its searches have looked at.
     pub effort: usize,
@@ -63,11 +63,11 @@ struct Mark {
 pub(crate) struct Search<'a> {
     pub from: Position,
     pub is_goal: &'a dyn Fn(ElementId) -> bool,
-    /// It keeps to one component of the graph.
+    /// The search keeps to one component of the graph.
     pub within: Option<usize>,
-    /// It chooses among ways that are equally short.
+    /// The source of choices among ways that are equally short.
     pub random: Option<&'a mut ChaCha8Rng>,
-    /// It gives up before the lookahead's effort passes this.
+    /// The search gives up before the lookahead's effort passes this.
     pub most_effort: usize,
 }
 
@@ -192,7 +192,7 @@ impl Lookahead {
         if let Some(known) = self.moves.get(&key) {
             return known.clone();
         }
-        // One that loops would cost a second in every state.
+        // A script that loops would cost a second in every state.
         if self
             .faults
             .get(&id)
@@ -245,7 +245,7 @@ impl Lookahead {
         }
     }
 
-    /// It looks at each element in one state only.
+    /// A quick search, which looks at each element in one state only.
     pub fn glance(&mut self, search: &mut Search<'_>) -> Result<Vec<ElementId>, FailedSearch> {
         self.spread(search, 1, false).map(Tree::nearest)
     }

@@ -109,7 +109,7 @@ pub(crate) fn write(graph: &Graph, walk: &[ElementId]) -> Vec<String> {
     words
 }
 
-/// That of one model, or else of the first that has any. It begins with its first edge.
+/// The predefined path of one model, or else of the first that has any. It begins with its first edge.
 pub(crate) fn predefined(graph: &Graph, model: Option<usize>) -> Result<Vec<ElementId>, Invalid> {
     let mut paths = graph
         .models

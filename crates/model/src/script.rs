@@ -19,7 +19,7 @@ use crate::{Graph, watchdog};
 const LONGEST_SCRIPT: Duration = Duration::from_secs(1);
 pub(crate) const TOO_SLOW: &str = "it was still running after 1s";
 const MOST_MEMORY: usize = 32 << 20;
-/// They go with every step.
+/// The most bytes of a walk's variables, which go with every step.
 const LARGEST_VARIABLES: usize = 1 << 20;
 /// A snapshot spells out more than JSON does.
 const LARGEST_SNAPSHOT: usize = 8 * LARGEST_VARIABLES;
@@ -30,7 +30,7 @@ const NONE: &str = "{}";
 /// A script went wrong, as this says.
 pub(crate) type Fault = String;
 
-/// Its fields are dropped in this order, which the engine needs.
+/// The fields are dropped in this order, which the engine needs.
 struct JsContext {
     tools: Persistent<Object<'static>>,
     /// What all the realms of a walk have in common.
@@ -46,7 +46,7 @@ pub(crate) struct Variables {
     entered: u64,
     js_contexts: BTreeMap<usize, JsContext>,
     deadline: Rc<Cell<Instant>>,
-    /// It takes the time to notice all that a snapshot misses.
+    /// Whether time is taken to notice all that a snapshot misses.
     is_careful: bool,
 }
 
@@ -81,7 +81,7 @@ impl Variables {
         Self::blank(graph, seed, false).begin()
     }
 
-    /// The same, for one that is to be asked whether it [`is_lossy`](Self::is_lossy).
+    /// Variables that can be asked whether a snapshot [`is_lossy`](Self::is_lossy).
     pub fn careful(graph: &Rc<Graph>) -> Result<Self, Fault> {
         Self::blank(graph, 0, true).begin()
     }
@@ -212,7 +212,7 @@ impl Variables {
         self.run(graph[id].model, &graph[id].item.actions, || graph.label(id))
     }
 
-    /// Those of a model or, with none, the shared ones, as a tool writes them.
+    /// The variables of a model or, with none, the shared ones, as a tool writes them.
     fn read(&mut self, model: Option<usize>, tool: &str, most: usize) -> Result<String, Fault> {
         let Some(js_context) = model
             .or(self.js_contexts.keys().next().copied())
@@ -307,7 +307,7 @@ impl Variables {
             .try_for_each(|(model, json)| self.write(model, "restore", json))
     }
 
-    /// Whether its scripts have kept anything that its snapshots have missed, such as a closure.
+    /// Whether the scripts have kept anything that the snapshots have missed, such as a closure.
     pub fn is_lossy(&mut self) -> bool {
         let fingerprint = |variables: &mut Self, model| {
             variables.within(model, COPYING, |_, tools| {

@@ -58,27 +58,27 @@ enum Reduction {
 
 pub(crate) enum ShrinkStep {
     Try(Vec<ElementId>),
-    /// That idea came to nothing. Ask again.
+    /// The reduction came to nothing. Ask again.
     Pass,
     Done,
 }
 
 pub(crate) struct Shrinker {
     graph: Rc<Graph>,
-    /// It ends with the element that failed.
+    /// The shortest failing walk so far, which ends with the element that failed.
     pub best: Vec<ElementId>,
     likeness: String,
     /// The next is last.
     reductions: Vec<Reduction>,
     /// The hashes of walks that are known to pass, or could not be made.
     cleared: HashSet<u64>,
-    /// Of those that fail in another way, and so end every walk that begins with them.
+    /// The hashes of walks that fail in another way, and so end every walk that begins with them.
     barred: HashSet<u64>,
     pub reproduced: Option<bool>,
     is_exhaustive: bool,
 }
 
-/// Of each beginning of a walk.
+/// The hash of each beginning of a walk.
 fn hashes(walk: &[ElementId]) -> impl Iterator<Item = u64> {
     walk.iter().scan(DefaultHasher::new(), |hasher, id| {
         id.hash(hasher);
@@ -279,7 +279,7 @@ impl Shrinker {
     /// Returns whether it failed in the same way.
     pub fn hear(&mut self, walk: &[ElementId], failure: Option<&StepResult>) -> bool {
         let reduction = self.reductions.pop();
-        // One that could not even be launched has shown nothing.
+        // A walk that could not even be launched has shown nothing.
         self.is_exhaustive &= !walk.is_empty();
         let is_same = walk.last().zip(failure).is_some_and(|(&last, answer)| {
             self.is_culprit(last) && likeness(answer) == self.likeness

@@ -11,7 +11,7 @@ use crate::script::{Fault, Variables};
 /// What a route is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum RoutePurpose {
-    /// Its last element.
+    /// The route is for its last element.
     #[default]
     Arrival,
     Tour,
@@ -23,7 +23,7 @@ pub(crate) enum RoutePurpose {
 pub(crate) struct Route {
     pub ahead: VecDeque<ElementId>,
     pub purpose: RoutePurpose,
-    /// It is dropped when a generator stops.
+    /// The route is dropped when a generator stops, which starts a new epoch.
     pub epoch: u32,
 }
 
@@ -42,7 +42,7 @@ pub(crate) struct Walk {
 }
 
 impl Walk {
-    /// With the origin of a start edge.
+    /// The edge before the walk's vertex, with the origin of a start edge.
     pub fn edge_before(&self, graph: &Graph) -> impl Iterator<Item = ElementId> + use<> {
         let edge = self.before.filter(|&id| graph[id].is_edge());
         edge.and_then(|id| graph[id].origin).into_iter().chain(edge)

@@ -29,7 +29,7 @@ fn set(script: Option<&str>) {
     });
 }
 
-/// Its script is running until it is dropped.
+/// A script counts as running until this is dropped.
 pub(crate) struct RunningGuard;
 
 pub(crate) fn note(script: &str) -> RunningGuard {

@@ -4,9 +4,9 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-/// It has no `Debug`, since its value may hold a password.
+/// This has no `Debug`, since its value may hold a password.
 pub struct ProxyVariable {
-    /// As it is spelled in the environment.
+    /// The name as it is spelled in the environment.
     pub name: String,
     pub value: String,
 }

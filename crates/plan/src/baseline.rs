@@ -11,9 +11,9 @@ use crate::Invalid;
 #[serde(default)]
 pub struct Baseline {
     pub run: u32,
-    /// This and the rest are only of a load. It is its users or its rate, in words.
+    /// A load's users or its rate, in words. Other kinds of run have neither this nor the fields below.
     pub level: String,
-    /// Its level with its stages and pauses.
+    /// The level with its stages and pauses.
     pub exact_level: Option<String>,
     pub target: Option<String>,
     pub agents: Vec<String>,
@@ -31,7 +31,7 @@ pub struct Baseline {
     pub anchors: Vec<Mark>,
     /// How it was chosen.
     pub notes: Vec<String>,
-    /// It is in the history of local runs, which commands reach with `--local`.
+    /// The run is in the history of local runs, which commands reach with `--local`.
     pub is_local: bool,
 }
 
@@ -47,12 +47,12 @@ pub struct Mark {
     /// The run that measured it.
     #[serde(default)]
     pub run: u32,
-    /// Its scenario and its name, or `None` for all steps together.
+    /// The step's scenario and name, or `None` for all steps together.
     pub step: Option<(String, String)>,
     pub measure: Measure,
     pub value: f64,
     pub requests: u64,
-    /// For a percentile, the times of the fastest and the slowest request.
+    /// The times of the fastest and the slowest request, if the figure is a percentile.
     #[serde(default)]
     pub range: Option<(f64, f64)>,
     /// How far two runs may be apart by chance: the logarithm of a ratio or, for a share, points.

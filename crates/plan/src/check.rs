@@ -114,7 +114,7 @@ pub enum Test {
     Compare(Comparison, Scalar),
     Matches(Pattern),
     Exists(bool),
-    /// Of the matches, or of the items of the only one.
+    /// The number of the matches, or of the items of the only one.
     Count(usize),
     /// One of the matches, or of the items of the only one, passes all of these.
     Any(Vec<Test>),

@@ -19,7 +19,7 @@ impl Words {
             let advice = "start it with a program, as in [\"pytest\", \"tests\"]";
             return Err(Invalid::new("this command cannot be run", advice));
         }
-        // As in `STAGE=qa pytest`.
+        // A first word may be an assignment, as in `STAGE=qa pytest`.
         if words[0]
             .split_once('=')
             .is_some_and(|(name, _)| !name.contains('/'))
@@ -65,12 +65,12 @@ impl Words {
     }
 }
 
-/// As they would be typed at a shell.
+/// The words as they would be typed at a shell.
 pub fn typed<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
     shlex::try_join(words.into_iter().map(String::as_str)).unwrap_or_default()
 }
 
-/// The same on one line and with no control character.
+/// The words as they would be typed, on one line and with no control character.
 pub fn quote_words(words: &[String]) -> String {
     let escape = |letter: char| match letter {
         '\\' | '\'' => format!("\\{letter}"),
@@ -121,7 +121,7 @@ impl FromStr for Words {
     }
 }
 
-/// As it would be typed at a shell.
+/// Prints the command as it would be typed at a shell.
 impl fmt::Display for Words {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&typed(self.iter()))

@@ -11,7 +11,7 @@ pub struct Condition {
     written: String,
     pub negated: bool,
     pub left: Term,
-    /// With none, `left` must be set, and not empty, `false`, `null` or 0.
+    /// The comparison and its right side. With none, `left` must be set, and not empty, `false`, `null` or 0.
     pub right: Option<(Comparison, Term)>,
 }
 

@@ -38,7 +38,7 @@ pub enum Site {
     Empty,
     /// The submitter's own folder.
     InPlace(PathBuf),
-    /// By their manifest.
+    /// The files were shipped, and this is their manifest.
     Shipped(Content),
 }
 

@@ -22,7 +22,7 @@ impl Invalid {
         }
     }
 
-    /// The same on one line.
+    /// The fault and its advice on one line.
     pub fn sentence(&self) -> String {
         format!("{}; {}", self.problem, self.advice)
     }
@@ -42,7 +42,7 @@ impl From<ReadError> for Invalid {
     }
 }
 
-/// It may quote all that a file holds.
+/// Shortens a message, which may quote all that a file holds.
 fn shortened(mut text: String) -> String {
     const HALF: usize = 400;
     if text.len() > 3 * HALF {

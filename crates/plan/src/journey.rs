@@ -82,10 +82,10 @@ pub struct Step {
     pub method: Method,
     /// Among [`Http::servers`].
     pub server: usize,
-    /// With its query. If it starts with a placeholder, it is a link, which may name a server.
+    /// The path with its query. If it starts with a placeholder, it is a link, which may name a server.
     pub path: Template,
     pub headers: Vec<Header>,
-    /// Its Cookie header is its own, and so beats the user's jar. The jar beats one from `[http]`.
+    /// The step's Cookie header is its own, and so beats the user's jar. The jar beats one from `[http]`.
     #[serde(default)]
     pub has_own_cookies: bool,
     pub auth: Option<Auth>,
@@ -102,7 +102,7 @@ pub struct Step {
     pub once: bool,
     /// All must hold, or it is skipped.
     pub conditions: Vec<Condition>,
-    /// How often it is sent or, with `until`, may be.
+    /// How often the step is sent or, with `until`, may be.
     pub repeat: u32,
     pub until: Option<Expect>,
 }
@@ -225,7 +225,7 @@ impl Step {
         set.chain(self.extract.iter().map(|(name, _)| name))
     }
 
-    /// With its pauses, if every request takes `timeout`.
+    /// The longest that the step can take with its pauses, if every request takes `timeout`.
     pub(crate) fn longest(&self, timeout: Duration) -> Duration {
         let once = timeout * (u32::from(self.redirects) + 1) + *self.think.range().end();
         once.saturating_mul(self.repeat)

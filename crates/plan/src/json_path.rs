@@ -17,7 +17,7 @@ use crate::{Invalid, written_as_text};
 pub struct JsonPath {
     written: String,
     pub query: serde_json_path::JsonPath,
-    /// The same path, if it has only bare keys and indexes, as `$.items[0].id` does.
+    /// A quicker form of the path, if it has only bare keys and indexes, as `$.items[0].id` does.
     pub plain: Option<PlainPath>,
 }
 
@@ -165,7 +165,7 @@ impl FromStr for PlainPath {
         while !rest.is_empty() {
             let found = SEGMENT.captures(rest).ok_or_else(bad)?;
             if found.get(1).is_some() {
-                // With several, matching could take very long.
+                // With several descents, matching could take very long.
                 if segments.contains(&Segment::Below) {
                     return Err(Invalid::new(
                         format!("`{written}` has `..` twice"),

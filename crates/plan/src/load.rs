@@ -13,7 +13,7 @@ use crate::{Http, LoadSchedule, Per, Scalar, Scenario, Shape, Step, Threshold, T
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Load {
     pub schedules: Vec<LoadSchedule>,
-    /// So many seconds at the start are left out of the figures.
+    /// The seconds at the start that are left out of the figures.
     pub warmup: u32,
     pub finds_capacity: bool,
     pub seed: u64,
@@ -66,12 +66,12 @@ pub struct Quota {
 /// Rows of data, whose columns become variables.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Table {
-    /// As the plan names its file.
+    /// The file's name in the plan.
     pub name: String,
     /// Only those that the plan uses are shipped.
     pub columns: Vec<String>,
     pub rows: u64,
-    /// It has a JSON list on a line for each row. A `null` in it is no value.
+    /// The attachment has a JSON list on a line for each row. A `null` in it is no value.
     pub attachment: usize,
 }
 
@@ -220,7 +220,7 @@ impl Load {
         })
     }
 
-    /// Its step, if every iteration is that one request.
+    /// The load's step, if every iteration is that one request.
     pub fn only_request(&self) -> Option<&Step> {
         let mut steps = self.steps();
         let step = steps.next()?.1?;
@@ -228,7 +228,7 @@ impl Load {
         (plain && steps.next().is_none()).then_some(step)
     }
 
-    /// Whether its users send as fast as they can.
+    /// Whether the users send as fast as they can.
     pub fn is_flat_out(&self) -> bool {
         let pauses = |(scenario, step): (&Scenario, Option<&Step>)| {
             scenario.pace.is_some() || !step.map_or(scenario.think, |step| step.think).is_none()
@@ -236,7 +236,7 @@ impl Load {
         self.rate_schedules().next().is_none() && !self.steps().any(pauses)
     }
 
-    /// Its request, or what its journeys are.
+    /// The load's request, or what its journeys are.
     pub fn subject(&self) -> String {
         let server = String::from_iter(self.http.servers.first().map(ToString::to_string));
         let (server, steps) = (server.trim_end_matches('/'), self.steps().count());

@@ -69,7 +69,7 @@ pub enum Executors {
     Attached,
     /// The command that submitted it.
     Driven,
-    /// This and the next are started by agents.
+    /// A command that agents start.
     Command(Words, Dialect),
     Steps(Box<HttpSteps>),
 }

@@ -45,7 +45,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Whether its agents need a folder, and so may take long to get ready and to finish.
+    /// Whether the plan's agents need a folder, and so may take long to get ready and to finish.
     pub fn deploys(&self) -> bool {
         self.runs_commands()
             || self.work.model().is_some()
@@ -53,7 +53,7 @@ impl Plan {
             || !self.attachments.is_empty()
     }
 
-    /// Its files that hold secrets, once they are shipped. Nobody keeps them after its run.
+    /// The plan's files that hold secrets, once they are shipped. Nobody keeps them after its run.
     pub fn secret_contents(&self) -> impl Iterator<Item = &Content> {
         let attached = self.secret_attachments.iter().filter_map(|&number| {
             match self.attachments.get(number)? {
@@ -64,7 +64,7 @@ impl Plan {
         attached.chain(self.deploy.secret_files.iter().map(|(_, content)| content))
     }
 
-    /// Whether its work is done by the project's own programs.
+    /// Whether the plan's work is done by the project's own programs.
     pub fn runs_commands(&self) -> bool {
         match &self.work {
             Work::Model(model) => matches!(model.executors, Executors::Command(..)),
@@ -127,7 +127,7 @@ pub struct Agents {
     pub select: Attributes,
     /// The run starts once this many are free.
     pub min: NonZeroU32,
-    /// It has no more than this many at once.
+    /// The most agents that the run has at once.
     #[serde(default)]
     pub max: Option<NonZeroU32>,
     /// How long the run may be without them.
@@ -151,7 +151,7 @@ pub struct Timeouts {
     /// How long work in hand may take once its run has ended.
     pub drain: Period,
     pub test: Period,
-    /// For all that an agent does before its work, and again for all that it does after.
+    /// The limit for all that an agent does before its work, and again for all that it does after.
     pub setup: Period,
 }
 

@@ -11,7 +11,7 @@ use crate::{Load, Target};
 pub struct Replay {
     /// Threads are divided among agents as its users, and a pass of the script is an iteration.
     pub load: Load,
-    /// Where it is on the submitter's machine.
+    /// Where the script is on the submitter's machine.
     pub script: PathBuf,
     pub cases: u32,
     pub target: Target,
@@ -20,7 +20,7 @@ pub struct Replay {
     pub testnumber: Option<String>,
     pub ignore_content: bool,
     pub threads: u32,
-    /// Of each thread.
+    /// The passes of each thread.
     pub iterations: u32,
 }
 

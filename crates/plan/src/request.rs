@@ -19,7 +19,7 @@ impl Method {
         self.0.as_str()
     }
 
-    /// Whether it only reads.
+    /// Whether the method only reads.
     pub fn is_safe(&self) -> bool {
         self.0.is_safe()
     }

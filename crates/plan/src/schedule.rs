@@ -17,7 +17,7 @@ pub struct LoadSchedule {
     /// In a search for capacity, this is the extent of each trial.
     pub extent: Extent,
     pub start_after: Duration,
-    /// Its scenarios divide it by their weights. Only the first schedule of a load can be shared.
+    /// Whether scenarios divide the schedule by their weights. Only the first schedule of a load can be shared.
     pub is_shared: bool,
 }
 

@@ -56,7 +56,7 @@ impl Tests {
 pub struct Framework {
     /// The name of its adapter. It is empty until one is chosen from the command.
     pub adapter: String,
-    /// For the generic adapter, with its placeholders.
+    /// The command, which has placeholders for the generic adapter.
     pub command: Words,
     /// Prints one id a line. Without it, a generic command is one test.
     pub list: Option<Words>,

@@ -44,13 +44,13 @@ impl Target {
         }
     }
 
-    /// As an Authorization header has them.
+    /// The URL's credentials as an Authorization header has them.
     pub fn basic_credentials(&self) -> Option<String> {
         let pair = percent_decode_str(self.credentials.as_ref()?);
         Some(BASE64_STANDARD.encode(Vec::from_iter(pair)))
     }
 
-    /// With its credentials.
+    /// The URL with its credentials.
     pub(crate) fn as_typed(&self) -> String {
         let (scheme, rest) = (self.url.scheme(), &self.url[Position::BeforeHost..]);
         let credentials = self.credentials.iter().map(|pair| format!("{pair}@"));
@@ -88,7 +88,7 @@ impl Target {
         self.url[..Position::AfterPath].trim_end_matches('/')
     }
 
-    /// Its scheme, host and port alone.
+    /// The target's scheme, host and port alone.
     pub fn server(&self) -> Self {
         let mut url = self.url.clone();
         url.set_path("/");

@@ -103,7 +103,7 @@ impl Template {
         })
     }
 
-    /// As it is written, but with all that is no placeholder changed.
+    /// The template as it is written, but with all that is no placeholder changed.
     pub fn with_text(&self, change: impl Fn(&str) -> String) -> String {
         let changed = self.places().map(|(place, part)| match part {
             Part::Text(text) => change(text),

@@ -33,7 +33,7 @@ impl Threshold {
         self.window
     }
 
-    /// Whether it limits the share or the count of a series over the whole time.
+    /// Whether the threshold limits the share or the count of a series over the whole time.
     pub fn limits(&self, series: &str) -> bool {
         self.figure.series == series
             && self.window.is_none()
@@ -59,7 +59,7 @@ impl Threshold {
         self.scope.as_deref()
     }
 
-    /// The same about another scenario or step. It never ends a run.
+    /// A copy of the threshold about another scenario or step. The copy never ends a run.
     pub fn about(&self, scope: &str) -> Self {
         let own = self.expression.rsplit(':').next().unwrap_or_default();
         let end = own.to_ascii_lowercase().find("abort").unwrap_or(own.len());
@@ -79,13 +79,13 @@ impl Threshold {
         }
     }
 
-    /// Whether it keeps its figure low.
+    /// Whether the threshold keeps its figure low.
     pub fn is_ceiling(&self) -> bool {
         matches!(self.comparison, Comparison::Below | Comparison::AtMost)
             || self.comparison == Comparison::Equal && self.limit == 0.0
     }
 
-    /// With this much measured, it ends the run as soon as it does not hold.
+    /// The time to measure, after which the threshold ends the run as soon as it does not hold.
     pub fn aborts_after(&self) -> Option<Duration> {
         self.aborts_after
     }

@@ -30,13 +30,13 @@ pub struct Sources {
     pub max_size: Size,
     /// In PEM. It travels with the secrets.
     pub client_key: Option<String>,
-    /// Those of a script's variables, which do too.
+    /// The values of a script's variables, which travel as secrets too.
     pub values: BTreeMap<String, String>,
     /// The plan's file and its run configurations.
     pub(crate) layers: Vec<PathBuf>,
     /// The files that attachments were made from, with the attachments' numbers.
     pub(crate) attached: Vec<(PathBuf, usize)>,
-    /// Those that are known to hold a secret.
+    /// The files that are known to hold a secret.
     pub secret_files: BTreeSet<PathBuf>,
 }
 

@@ -59,7 +59,7 @@ pub(crate) struct Layer {
 }
 
 impl Layer {
-    /// Its tables that say what to run.
+    /// The kinds of the layer's tables that say what to run.
     pub fn kinds(&self) -> Vec<Kind> {
         let kinds = [
             self.load.as_ref().map(|_| Kind::Load),

@@ -58,7 +58,7 @@ pub struct ModelFlags {
     pub path: Vec<String>,
     pub seed: Option<u64>,
     pub no_shrink: bool,
-    /// With whether it is to run where it was typed.
+    /// The executor's command, with whether it is to run where it was typed.
     pub command: Option<(Words, bool)>,
 }
 

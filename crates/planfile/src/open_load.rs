@@ -84,7 +84,7 @@ impl OpenLoad {
         }
     }
 
-    /// That of its only scenario, or of that one's only step.
+    /// The name of the only scenario, or of that one's only step.
     pub fn name(&self) -> Option<String> {
         let [scenario] = Vec::from_iter(self.scenarios.iter().filter(|one| one.role.is_none()))[..]
         else {

@@ -36,7 +36,7 @@ pub struct ReplayKeys {
 }
 
 impl ReplayKeys {
-    /// These, with the `lower` ones where they are silent.
+    /// These keys, with the `lower` ones where they are silent.
     pub fn over(self, lower: Self) -> Self {
         Self {
             script: self.script.or(lower.script),
@@ -64,7 +64,7 @@ impl ReplayKeys {
 pub struct ScriptFacts {
     pub control: ReplayKeys,
     pub cases: u32,
-    /// Those that must be supplied.
+    /// The variables that must be supplied.
     pub variables: Vec<String>,
     pub bytes: Vec<u8>,
 }
@@ -99,7 +99,7 @@ pub(crate) struct OpenReplay {
 }
 
 impl OpenReplay {
-    /// Those of the script's variables: from the flags, `[variables]`, or the environment.
+    /// The values of the script's variables: from the flags, `[variables]`, or the environment.
     pub fn values(
         &self,
         variables: &[(String, Scalar)],

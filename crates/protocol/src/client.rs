@@ -45,23 +45,23 @@ pub enum Request {
         run: RunId,
         from: u32,
     },
-    /// Likewise its tests, or only the `notable` ones. The page after the last is empty.
+    /// A page of a run's tests, or of only the `notable` ones. The page after the last is empty.
     Tests {
         run: RunId,
         after: u64,
         notable: bool,
     },
-    /// Likewise what has come of its tests.
+    /// A page of the results of a run's tests.
     Results {
         run: RunId,
         after: u64,
     },
-    /// Likewise the walks of its model.
+    /// A page of the walks of a run's model.
     Walks {
         run: RunId,
         after: u64,
     },
-    /// Its plan, as it can be submitted again.
+    /// A run's plan, as it can be submitted again.
     Plan(RunId),
     /// What a new load is to be held against.
     Baseline(BaselineQuery),
@@ -69,7 +69,7 @@ pub enum Request {
     Expired(Retention),
     /// The model that it has walked.
     ModelOf(RunId),
-    /// One that the hub keeps, by its name.
+    /// A model that the hub keeps, by its name.
     Model(String),
     Models,
     Counters(AgentName),
@@ -108,7 +108,7 @@ pub enum Action {
     Hub(HubAction),
 }
 
-/// One that needs more than the rig's rules: files, processes or tokens.
+/// An action that needs more than the rig's rules: files, processes or tokens.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HubAction {
@@ -116,16 +116,16 @@ pub enum HubAction {
     Repeat(RunId),
     /// Make a load the baseline of those that follow.
     Accept(RunId),
-    /// With no names, this and the next are for every agent within the token's reach.
+    /// With no names, `Refresh` and `Clean` are for every agent within the token's reach.
     Refresh(Vec<AgentName>),
-    /// With no names, it is for the hub's files too.
+    /// With no names, the hub's files are cleaned too.
     Clean(Vec<AgentName>),
     Restart(Vec<AgentName>),
     RestartRig,
-    /// Its answer is the token.
+    /// The answer is the token.
     CreateToken(Principal),
     RevokeToken(String),
-    /// With its graph. It replaces one of the same name.
+    /// Stores a model with its graph, in place of one of the same name.
     AddModel(Names, String),
     RemoveModel(String),
     Prune(Retention),
@@ -134,7 +134,7 @@ pub enum HubAction {
 /// Which finished runs stay. One that is past either limit goes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Retention {
-    /// So many of those that ended last.
+    /// How many runs are kept, of those that ended last.
     pub runs: Option<u32>,
     /// Since their end.
     pub age: Option<Duration>,
@@ -160,7 +160,7 @@ pub struct AuditEntry {
     pub what: String,
 }
 
-/// As the log of actions has it.
+/// Prints an action as the audit log has it.
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let list = |names: &[AgentName]| match names {
@@ -210,7 +210,7 @@ pub enum Scale {
 #[serde(rename_all = "snake_case")]
 pub enum AgentChange {
     Online,
-    /// With a reason, which may be empty.
+    /// Takes the agent offline, for a reason that may be empty.
     Offline(String),
     Set {
         /// First forget all that was set before.
@@ -219,7 +219,7 @@ pub enum AgentChange {
         attributes: Attributes,
         addresses: Option<IpSwitching>,
     },
-    /// Its users go back to the machine's own address.
+    /// The agent's users go back to the machine's own address.
     NoAddresses,
     /// Take it off the list, and refuse its worker.
     Remove,
@@ -268,11 +268,11 @@ pub enum ToClient {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
-    /// It is done and stored. The text says what happened.
+    /// The action is done and stored. The text says what happened.
     Done(String),
     /// Nothing was changed. The text says why, and what to do.
     Refused(String),
-    /// The same, but through no fault of the request.
+    /// The request was not carried out, through no fault of its own.
     Failed(String),
     Submitted(RunId),
     Agents(Vec<AgentView>),
@@ -297,7 +297,7 @@ pub enum Answer {
         segments: Vec<WalkSegment>,
         cursor: u64,
     },
-    /// With its graph.
+    /// A model's names and its graph.
     Model(Names, String),
     Models(Vec<StoredModel>),
     /// The latest samples, oldest first.

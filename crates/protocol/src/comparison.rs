@@ -52,12 +52,12 @@ pub struct Change {
     /// `None` if that run did not have it.
     pub before: Option<Reading>,
     pub after: Option<Reading>,
-    /// Of a load's figure, the change that it takes to count: in percent or, for `failed`, in points.
+    /// The change in a load's figure that it takes to count: in percent or, for `failed`, in points.
     pub limit: Option<f64>,
     pub finding: Drift,
-    /// Why it cannot be told.
+    /// Why the change cannot be judged.
     pub reason: Option<String>,
-    /// For drift, the earlier run that `before` is from.
+    /// The earlier run that `before` is from, if the change is a drift.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<RunId>,
 }
@@ -88,7 +88,7 @@ impl Change {
         }
     }
 
-    /// What it was, and what it is.
+    /// The value before and the value after.
     pub fn sides(&self) -> [String; 2] {
         [&self.before, &self.after].map(|side| match (side, self.measure) {
             (None, _) => units::NONE.to_owned(),
@@ -162,7 +162,7 @@ impl Comparison {
         self
     }
 
-    /// That the runs had different targets, in words.
+    /// A sentence that says so, if the runs had different targets.
     pub fn other_target(&self) -> Option<String> {
         let [old, new] = self.targets.as_ref()?;
         Some(format!(
@@ -182,7 +182,7 @@ impl Comparison {
             .filter(move |change| change.finding == finding)
     }
 
-    /// Its conclusion, with the main grounds.
+    /// The comparison's conclusion, with the main grounds.
     pub fn headline(&self) -> String {
         let grounds = match self.conclusion {
             Drift::Unclear => String::from_iter(

@@ -15,7 +15,7 @@ use crate::units;
 pub struct Conditions {
     /// A URL without its query. `None` if the plan names no server.
     pub target: Option<String>,
-    /// Of a load: its users, rate or stages, and its pauses. Its length is no part of that.
+    /// A load's users, rate or stages, and its pauses. Its length is no part of that.
     pub level: Option<String>,
     /// A person changed the level while the load ran.
     pub scaled: bool,
@@ -77,7 +77,7 @@ fn target(load: &Load) -> Option<String> {
     })
 }
 
-/// For a stored plan that does not state it. A step's usual name has its path without the base.
+/// The base path for a stored plan that does not state it. A step's usual name has its path without the base.
 fn base_path_of_steps(load: &Load) -> Option<&str> {
     load.steps().find_map(|(_, step)| {
         let step = step.filter(|step| step.server == 0)?;
@@ -122,7 +122,7 @@ fn level(load: &Load) -> String {
             parts.push("Poisson arrivals".to_owned());
         }
     }
-    // These are sets, so that one more step with the usual pause leaves the level as it was.
+    // The pauses are sets, so that one more step with the usual pause leaves the level as it was.
     let thinks = load
         .steps()
         .map(|(scenario, step)| step.map_or(scenario.think, |step| step.think))

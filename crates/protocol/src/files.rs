@@ -26,9 +26,9 @@ pub enum FileRequest {
     Missing(BlobKind, Vec<Piece>),
     /// A pack follows. With it, so many bytes of the upload are left.
     Put(BlobKind, UploadId, u64),
-    /// The upload is whole, so put these pieces of it on the shelf. The answer names any that are missing.
+    /// The upload is whole, so keep these pieces of it. The answer names any that are missing.
     Keep(BlobKind, UploadId, Vec<Piece>),
-    /// As many as fit one pack.
+    /// Asks for as many of the pieces as fit one pack.
     Get(BlobKind, Vec<Piece>),
 }
 
@@ -42,7 +42,7 @@ pub enum FileAnswer {
     Refused(String),
     /// The upload does not fit, and the hub has deleted what it had of it.
     Full(String),
-    /// It may work later.
+    /// The request failed, but may work later.
     Failed(String),
 }
 
@@ -53,17 +53,17 @@ pub struct AgentUploads {
     pub artifacts: Option<Content>,
     /// An lcov file.
     pub coverage: Option<Content>,
-    /// Those of a replay, in JSON.
+    /// The results of a replay, in JSON.
     #[serde(default, rename = "papers")]
     pub replay_results: Option<Content>,
     /// The manifest of the files that a suite's command has asked for. It is among the inputs,
     /// which no viewer can read.
     #[serde(default)]
     pub reports: Option<Content>,
-    /// Those files are about the whole suite, so they take the place of other agents'.
+    /// The reports are about the whole suite, so they take the place of other agents'.
     #[serde(default)]
     pub concluded: bool,
 }
 
-/// The same, in a result.
+/// The uploads of each agent, as a result lists them.
 pub type RunUploads = Vec<(AgentName, AgentUploads)>;

@@ -25,9 +25,9 @@ pub enum Endpoint {
     Client,
     /// Files have connections of their own, so that nothing else waits behind them.
     Files,
-    /// So has each executor of a model.
+    /// Each executor of a model has a connection of its own.
     Executor,
-    /// For [builds](crate::builds) of testrig. It is open to every protocol.
+    /// The route for [builds](crate::builds) of testrig, which is open to every protocol.
     Build,
 }
 

@@ -27,7 +27,7 @@ static LINE: [u8; LONGEST] = {
     line
 };
 
-/// These are parts of the line, so a binary cannot say one thing and be another.
+/// The platform, the version and the protocol are parts of the line, so a binary cannot say one thing and be another.
 pub static PLATFORM: &str = word(1);
 pub static VERSION: &str = word(2);
 pub static PROTOCOL: &str = word(3);

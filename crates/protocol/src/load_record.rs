@@ -33,7 +33,7 @@ pub struct LoadRecord {
     /// The rate of the latest trial, and the second at which it starts.
     pub trial: Option<(f64, u32)>,
     pub setup: Option<OnceRecord>,
-    /// Its agents have been told to end their load, and to stay for the teardown.
+    /// The agents have been told to end their load, and to stay for the teardown.
     pub is_stopping: bool,
     pub teardown: Option<OnceRecord>,
 }
@@ -53,7 +53,7 @@ pub struct OnceRecord {
 pub struct LoadTotals {
     /// Every series, less the warm-up. In a search, they are of the latest trial.
     pub series: Metrics,
-    /// The same series, summed over their scenarios and steps.
+    /// The series summed over their scenarios and steps.
     pub overall: Metrics,
     /// The series `failed` in the warm-up.
     pub warmup: Metrics,

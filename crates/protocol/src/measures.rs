@@ -64,7 +64,7 @@ pub struct Strain {
     pub stalled: Duration,
     /// Iterations that were dropped because the thread was too far behind.
     pub skipped: u64,
-    /// Those that were dropped because it had all the users that it may.
+    /// The iterations that were dropped because the agent had all the users that it may.
     pub crowded_out: u64,
 }
 

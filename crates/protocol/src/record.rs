@@ -22,7 +22,7 @@ use crate::{AgentName, LeaseId, RunId, Time, Weight};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AgentRecord {
     pub name: AgentName,
-    /// Of the secret that the name is bound to. `None` lets the next worker have it.
+    /// The digest of the secret that the name is bound to. `None` lets the next worker have it.
     pub secret: Option<Digest>,
     pub offline: bool,
     /// What the worker says of itself.
@@ -37,13 +37,13 @@ pub struct AgentRecord {
     pub monitor_only: bool,
     #[serde(default)]
     pub offline_reason: String,
-    /// It is in no list, and its worker is refused.
+    /// The agent is in no list, and its worker is refused.
     #[serde(default)]
     pub removed: bool,
-    /// It is forgotten when its worker goes.
+    /// The agent is forgotten when its worker goes.
     #[serde(default)]
     pub ephemeral: bool,
-    /// Of its latest worker.
+    /// The version of its latest worker.
     #[serde(default)]
     pub version: Option<String>,
     #[serde(default)]
@@ -63,7 +63,7 @@ pub struct RunRecord {
     /// When and why it was told to end.
     pub closed: Option<(Time, Closing)>,
     pub events: Vec<Event>,
-    /// When it first had an agent.
+    /// When the run first had an agent.
     #[serde(default)]
     pub enlisted: Option<Time>,
     /// What workers have warned of.
@@ -81,7 +81,7 @@ pub struct RunRecord {
     /// A step of its model that failed when the execution could no longer be told.
     #[serde(default)]
     pub late_failure: Option<Box<crate::model::Failure>>,
-    /// It queues as if it had this id, once it has changed places with another run.
+    /// The run queues as if it had this id, once it has changed places with another run.
     #[serde(default)]
     pub place: Option<RunId>,
 }
@@ -90,10 +90,10 @@ pub struct RunRecord {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Closing {
-    /// Its time is up, its last iteration has started, or its last test has ended.
+    /// The run's time is up, its last iteration has started, or its last test has ended.
     Complete,
     Stopped,
-    /// It cannot go on, for this reason.
+    /// The run cannot go on, for this reason.
     GivenUp(String),
     /// An agent cannot make its share, for this reason.
     Overtaxed(String),
@@ -112,16 +112,16 @@ pub struct LeaseRecord {
     /// The longest that its worker may believe a heartbeat is good for.
     pub term: Duration,
     pub state: LeaseState,
-    /// Of the latest order.
+    /// The revision of the latest order.
     pub revision: u32,
-    /// Of the latest order that took something away.
+    /// The revision of the latest order that took something away.
     pub lowered_in: u32,
-    /// Of the latest report.
+    /// The sequence number of the latest report.
     pub sequence: u64,
     pub progress: Progress,
     /// Set if it ran out, even if its last report came afterwards.
     pub gap: Option<Gap>,
-    /// It has been given a share, or tests.
+    /// The lease has been given a share, or tests.
     #[serde(default)]
     pub worked: bool,
     /// How much longer it may take to prepare and to finish, because its plan deploys.
@@ -145,11 +145,11 @@ pub struct SuitePart {
     pub environment: usize,
     pub platform: String,
     pub build: Build,
-    /// How many it has been given.
+    /// The number of sequences that the lease has been given.
     #[serde(rename = "strands")]
     pub sequences: u32,
     pub health: Health,
-    /// It has ended without leaving its evidence or its artifacts, and its passes have been made pending again.
+    /// The lease has ended without leaving its evidence or its artifacts, and its passes have been made pending again.
     #[serde(default)]
     pub redone: bool,
 }
@@ -165,10 +165,10 @@ pub enum LeaseState {
     Draining {
         grace: Duration,
     },
-    /// Its last report is in, or it never had a share.
+    /// The lease's last report is in, or it never had a share.
     Done,
     Failed(String),
-    /// It ran out, and its last report has not come.
+    /// The lease ran out, and its last report has not come.
     Lost,
 }
 

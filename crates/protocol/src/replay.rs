@@ -1,4 +1,4 @@
-//! What a replay finds: its books, what people see of them, and what a worker leaves at the end.
+//! What a replay finds: its totals, what people see of them, and what a worker leaves at the end.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,13 +13,13 @@ use crate::view::Latency;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
-    /// Its status differs.
+    /// The response's status differs.
     Result,
-    /// Its body does, or a header that carries meaning.
+    /// The response's body differs, or a header that carries meaning.
     Content,
-    /// It got no answer that could be compared.
+    /// The case got no answer that could be compared.
     Error,
-    /// It needs a value from a case that failed.
+    /// The case needs a value from a case that failed.
     Blocked,
 }
 
@@ -113,7 +113,7 @@ impl Times {
     }
 }
 
-/// Of some cases. The recorded times are those of the cases that got an answer.
+/// The counts and times of some cases. The recorded times are those of the cases that got an answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CaseTotals {
     pub counts: Counts,
@@ -143,9 +143,9 @@ pub struct Finding {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Example {
     pub uuid: String,
-    /// Its method and path.
+    /// The request's method and path.
     pub request: String,
-    /// Its differences, or what to do, in words.
+    /// The differences, or what to do, in words.
     pub details: Vec<String>,
     /// The known-good response beside the new one. A line that one lacks is `None`.
     pub lines: Vec<[Option<String>; 2]>,
@@ -154,14 +154,14 @@ pub struct Example {
 /// A case that failed to match, for one reason.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mismatch {
-    /// Its place in the script, from 1.
+    /// The case's place in the script, from 1.
     pub number: u32,
     pub uuid: String,
     #[serde(rename = "type")]
     pub kind: String,
     pub reason: Reason,
     pub count: u64,
-    /// Of the first time.
+    /// The details of the first time that the case mismatched.
     pub details: Vec<String>,
 }
 
@@ -243,7 +243,7 @@ impl Findings {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ReplayView {
-    /// Where it is on the submitter's machine.
+    /// Where the script is on the submitter's machine.
     pub script: PathBuf,
     pub testname: String,
     pub testnumber: Option<String>,
@@ -262,7 +262,7 @@ pub struct ReplayView {
     pub old_ms: Option<f64>,
     pub new_ms: Option<f64>,
     pub latency_ms: Latency,
-    /// Those with the most trouble first.
+    /// The types of case, those with the most trouble first.
     pub types: Vec<TypeView>,
     /// Mismatches before errors and blocked cases, and then the commonest first.
     pub causes: Vec<Finding>,
@@ -320,7 +320,7 @@ pub struct CaseResult {
     pub request: String,
     pub is_played: bool,
     pub old_ms: Option<f64>,
-    /// Of the last time. With several threads, only of a case that mismatched.
+    /// The time of the case's last response. With several threads, only a case that mismatched has one.
     pub new_ms: Option<f64>,
 }
 

@@ -16,7 +16,7 @@ use crate::handshake::Endpoint;
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Admin,
-    /// It submits runs, and stops its own.
+    /// A runner submits runs, and stops its own.
     Runner,
     Worker,
     Viewer,
@@ -55,7 +55,7 @@ impl Role {
 pub struct Principal {
     pub name: String,
     pub role: Role,
-    /// It reaches only the agents that have these. A worker's gives them to its agent.
+    /// The token reaches only the agents that have these attributes. A worker's token gives them to its agent.
     pub select: Attributes,
 }
 
@@ -68,7 +68,7 @@ impl Principal {
         }
     }
 
-    /// Whether it may do what concerns every team: tokens, the queue's order, the hub itself.
+    /// Whether the token may do what concerns every team: tokens, the queue's order, the hub itself.
     pub fn runs_the_rig(&self) -> bool {
         self.is_admin() && self.select.is_empty()
     }
@@ -81,12 +81,12 @@ impl Principal {
         matches!(self.role, Role::Admin | Role::Runner)
     }
 
-    /// Whether it may stop or scale a run of this owner.
+    /// Whether the token may stop or scale a run of this owner.
     pub fn controls(&self, owner: &str) -> bool {
         self.runs_the_rig() || self.may_submit() && owner == self.name
     }
 
-    /// Whether it may change an agent with these attributes.
+    /// Whether the token may change an agent with these attributes.
     pub fn manages(&self, attributes: &Attributes) -> bool {
         self.is_admin() && attributes.lacks(&self.select).is_none()
     }
@@ -150,7 +150,7 @@ written_as_text!(Secret, "32 hexadecimal digits");
 pub struct Digest(String);
 
 impl Digest {
-    /// Its first 64 bits.
+    /// The digest's first 64 bits.
     pub fn prefix(&self) -> u64 {
         let digits = self.0.get(..16).unwrap_or_default();
         u64::from_str_radix(digits, 16).unwrap_or_default()

@@ -129,7 +129,7 @@ pub fn without_colour(text: &str) -> String {
     lines.flat_map(anstream::adapter::strip_str).collect()
 }
 
-/// The same as lines that are [`printable`].
+/// Splits a text into lines that are [`printable`].
 pub fn printable_lines(text: &str) -> Vec<String> {
     let text = without_colour(text).replace('\t', "    ");
     text.trim_end()

@@ -25,16 +25,16 @@ pub const MOST_SLOTS: u32 = 1024;
 pub enum FromWorker {
     /// The first message of every connection.
     Hello(Hello),
-    /// In its place, from a build that only wants to know that it would be welcomed.
+    /// The first message of a build that only wants to know that it would be welcomed.
     Trial(Hello),
     Heartbeat {
         number: u64,
         counters: Option<Counters>,
-        /// Those of the watched programs that are running.
+        /// The counters of the watched programs that are running.
         processes: Vec<ProcessCounters>,
     },
     Report(Arc<Report>),
-    /// Its network interfaces, each as its name and its addresses. They follow its hello, and a refresh.
+    /// The worker's network interfaces, each as its name and its addresses. They follow its hello, and a refresh.
     Interfaces(Vec<String>),
     /// The room on its disk has changed.
     Disk(Option<Disk>),
@@ -56,11 +56,11 @@ pub enum ToWorker {
     Refused {
         reason: String,
     },
-    /// The same, but it should: an admin may let it in.
+    /// The worker is refused for now, but should try again: an admin may let it in.
     Barred {
         reason: String,
     },
-    /// With the runs that have not finished, whose files are to stay.
+    /// A numbered command, with the runs that have not finished, whose files are to stay.
     Command(u64, WorkerCommand, Vec<RunId>),
     /// The answer to a heartbeat. Work under any lease but this one has been given away.
     Renewed {
@@ -84,7 +84,7 @@ pub enum WorkerCommand {
     Refresh,
     /// Delete temporary files.
     Clean,
-    /// It answers at once, hands its work over, and starts again.
+    /// The worker answers at once, hands its work over, and starts again.
     Restart,
     Log,
 }
@@ -98,9 +98,9 @@ pub struct Hello {
     pub attributes: Attributes,
     /// How many tests it runs at once.
     pub slots: u32,
-    /// It takes no work and no files.
+    /// The worker takes no work and no files.
     pub monitor_only: bool,
-    /// Its agent leaves the list when it goes.
+    /// The agent leaves the list when its worker goes.
     pub ephemeral: bool,
     pub version: String,
     pub disk: Option<Disk>,
@@ -111,7 +111,7 @@ pub struct Hello {
 pub struct Disk {
     pub free_bytes: u64,
     pub total_bytes: u64,
-    /// For a deployment: what is free or the worker would delete, less a reserve. `None` sets no limit.
+    /// The room for a deployment: what is free or the worker would delete, less a reserve. `None` sets no limit.
     pub room_bytes: Option<u64>,
 }
 
@@ -137,11 +137,11 @@ pub struct Instance(pub u64);
 /// One second of a machine's life.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counters {
-    /// Of all cores together, or of a container's limit.
+    /// A percentage of all cores together, or of a container's limit.
     pub cpu_percent: f32,
     pub memory_bytes: u64,
     pub memory_total_bytes: u64,
-    /// This and the next three are bytes a second.
+    /// Network and disk figures are bytes a second.
     pub network_received: u64,
     pub network_sent: u64,
     pub disk_read: u64,
@@ -152,7 +152,7 @@ pub struct Counters {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ProcessCounters {
     pub name: String,
-    /// Of one core.
+    /// A percentage of one core.
     pub cpu_percent: f32,
     pub memory_bytes: u64,
 }
@@ -220,7 +220,7 @@ pub struct AgentPosition {
     pub id: u32,
     pub agents: u32,
     pub weight: Weight,
-    /// Its slots have the numbers from this one on, which no others in the run have.
+    /// The agent's slots have the numbers from this one on, which no others in the run have.
     pub first_slot: u32,
     pub slots: u32,
 }
@@ -313,12 +313,12 @@ pub struct JobUpdate {
     pub status: JobStatus,
     /// The tests that have begun and have no outcome yet.
     pub running: Vec<TestNumber>,
-    /// This and the next two are since the report before.
+    /// The attempts since the last report. `late` and `warnings` are also only the new ones.
     pub attempts: Vec<Attempt>,
     /// Failures of tests that were already reported, such as a fixture's at the end of its scope.
     pub late: Vec<Attempt>,
     pub warnings: Vec<String>,
-    /// Of a replay, likewise.
+    /// Replay findings since the last report.
     pub findings: Findings,
 }
 
@@ -328,7 +328,7 @@ pub struct JobStatus {
     pub stage: Stage,
     /// Bytes that it had to fetch, before compression.
     pub fetched: u64,
-    /// What it has built for the others.
+    /// What the worker has built for the others.
     pub built: Option<Content>,
     pub listing: Option<Content>,
     #[serde(default)]
@@ -336,20 +336,20 @@ pub struct JobStatus {
     /// Why the framework wants no more tests run.
     #[serde(default)]
     pub halt: Option<String>,
-    /// What it has left for the agent that concludes the suite.
+    /// What the worker has left for the agent that concludes the suite.
     #[serde(default)]
     pub evidence: Option<Content>,
     #[serde(default)]
     pub conclusion: Option<Conclusion>,
     #[serde(rename = "collected")]
     pub uploads: AgentUploads,
-    /// Its logs folder is not empty.
+    /// The job's logs folder is not empty.
     #[serde(default)]
     pub has_artifacts: bool,
-    /// What it was to collect and could not send, with why.
+    /// What the worker was to collect and could not send, with why.
     #[serde(default)]
     pub unsent: Option<String>,
-    /// Of a setup, listing or cleanup that failed.
+    /// The output of a setup, listing or cleanup that failed.
     pub output: String,
     /// A step of a model that failed when its execution could no longer be told.
     #[serde(default)]
@@ -396,7 +396,7 @@ pub enum JobEnd {
 pub struct Progress {
     /// How far into the run this is.
     pub at: Duration,
-    /// Its users now, and the iterations that it has started.
+    /// The worker's users now, and the iterations that it has started.
     pub using: Shares,
     pub peak_users: u32,
     /// How many users it has room for, and what it would then run out of.
@@ -405,12 +405,12 @@ pub struct Progress {
     /// One for each of the load's quotas.
     #[serde(rename = "stocks")]
     pub quotas: Vec<GrantUsage>,
-    /// It is running out of iterations, or of a quota.
+    /// The worker is running out of iterations, or of a quota.
     pub wants_more: bool,
-    /// How long it has been paused because its lease had run out.
+    /// How long the load has been paused because its lease had run out.
     pub paused: Duration,
     /// How far into the run its latest request ended.
     pub last_request: Duration,
-    /// Its load has ended, and nothing more will be measured.
+    /// The worker's load has ended, and nothing more will be measured.
     pub finished: bool,
 }

@@ -13,7 +13,7 @@ use crate::shapes::{self, regex};
 /// In small letters. A name that ends in `*` stands for all that start so.
 #[rustfmt::skip]
 const INCIDENTAL: &[&str] = &[
-    // They vary by nature.
+    // These headers vary by nature.
     "date", "expires", "age", "last-modified", "etag", "content-md5", "digest", "content-digest", "repr-digest",
     "signature", "signature-input",
     // Transport.
@@ -37,7 +37,7 @@ const INCIDENTAL: &[&str] = &[
     // Rate limits.
     "retry-after",
 ];
-/// The same, by a word that is in the name once its dashes are gone.
+/// A header is incidental if one of these words is in its name once the dashes are gone.
 #[rustfmt::skip]
 const INCIDENTAL_WORDS: [&str; 15] = [
     "requestid", "reqid", "correlation", "traceid", "tracecontext", "spanid", "transactionid", "sentrytrace",
@@ -50,13 +50,13 @@ const INCIDENTAL_COOKIES: [&str; 20] = [
     "bigipserver", "ak_bmsc", "bm_s", "_abck", "incap_ses", "visid_incap", "nlbi_", "ingresscookie", "serverid", "routeid",
     "datadome",
 ];
-/// Their members may come in any order, and in any letter case.
+/// The headers whose members may come in any order, and in any letter case.
 #[rustfmt::skip]
 const SETS: [&str; 8] = [
     "allow", "vary", "cache-control", "pragma", "x-robots-tag", "access-control-allow-methods",
     "access-control-allow-headers", "access-control-expose-headers",
 ];
-/// Likewise, with semicolons between their members.
+/// The headers whose members may come in any order, with semicolons between them.
 const DIRECTIVES: [&str; 5] = [
     "strict-transport-security",
     "x-xss-protection",
@@ -116,13 +116,13 @@ pub(crate) fn meaning(name: &str, value: &str, origin: &str) -> String {
 /// What counts of a `Set-Cookie` line. That is not its value, its date or the host in `Domain`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Cookie {
-    /// With a star for a part that is made up.
+    /// The name, with a star for a part that is made up.
     pub name: String,
-    /// It is emptied or ended.
+    /// The cookie is emptied or ended.
     pub is_removal: bool,
-    /// Of its `Expires`.
+    /// The year of the cookie's `Expires`.
     pub year: Option<u16>,
-    /// By their names in small letters.
+    /// The attributes, by their names in small letters.
     pub attributes: BTreeMap<String, String>,
 }
 

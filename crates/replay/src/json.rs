@@ -50,7 +50,7 @@ pub(crate) fn root(document: &str) -> Option<&str> {
 }
 
 pub(crate) struct Member<'a> {
-    /// With its quotes.
+    /// The key as it is written, with its quotes.
     pub written: &'a str,
     pub key: Cow<'a, str>,
     pub value: &'a str,
@@ -128,7 +128,7 @@ pub(crate) fn text(value: &str) -> Cow<'_, str> {
     }
 }
 
-/// The same for every spelling of one value: `12`, `12.0` and `1.2e1`, or `"a"` and `"\u0061"`.
+/// A form that is the same for every spelling of one value: `12`, `12.0` and `1.2e1`, or `"a"` and `"\u0061"`.
 pub(crate) fn canonical(value: &str) -> Cow<'_, str> {
     match Kind::of(value) {
         Kind::Number if value.contains(['.', 'e', 'E']) || value == "-0" => {

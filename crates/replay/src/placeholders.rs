@@ -109,7 +109,7 @@ pub(crate) fn name_hidden(text: &[u8]) -> Vec<u8> {
     )
 }
 
-/// For what is known to be UTF-8, such as a text that has been spliced with other text.
+/// Converts what is known to be UTF-8, such as a text that has been spliced with other text.
 pub(crate) fn string(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes)
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
@@ -171,7 +171,7 @@ impl PlaceholderNumbers {
         string(self.put(Filter::None.placeholder(ORIGIN).as_bytes()))
     }
 
-    /// With the braces that a server sent, in place of their stand-in.
+    /// The text with the braces that a server sent, in place of their stand-in.
     pub fn with_braces(text: &str) -> Cow<'_, str> {
         match text.contains(Self::BRACES) {
             true => text.replace(Self::BRACES, "{{").into(),

@@ -22,9 +22,9 @@ use tokio::task::JoinSet;
 use crate::{Exchange, Line, Request, placeholders, wire};
 
 const LARGEST_BODY: usize = 16 << 20;
-/// When it is full, answers wait for the recorder.
+/// The exchanges that may wait. When the queue is full, answers wait for the recorder.
 const QUEUE: usize = 64;
-/// These would lead a browser past the proxy, or describe a body that it does not get.
+/// These headers would lead a browser past the proxy, or describe a body that it does not get.
 const WITHHELD: [&str; 3] = ["strict-transport-security", "alt-svc", "content-encoding"];
 
 /// An exchange, or why a request is not recorded.
@@ -82,7 +82,7 @@ impl Proxy {
         })
     }
 
-    /// It is safe to cancel.
+    /// Waits for the next exchange. This is safe to cancel.
     pub async fn next(&mut self) -> Captured {
         self.captures
             .recv()
@@ -90,7 +90,7 @@ impl Proxy {
             .expect("it listens until it is dropped")
     }
 
-    /// One that has passed already. Whatever a client has been answered is among them.
+    /// An exchange that has passed already. Whatever a client has been answered is among them.
     pub fn ready(&mut self) -> Option<Captured> {
         self.captures.try_recv().ok()
     }

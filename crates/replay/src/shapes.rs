@@ -117,7 +117,7 @@ impl Shape {
         SHAPES[self.0].family
     }
 
-    /// It has no groups that capture.
+    /// A regular expression for the shape, with no groups that capture.
     pub fn pattern(self) -> &'static str {
         &SHAPES[self.0].pattern
     }

@@ -9,13 +9,13 @@ use testrig_protocol::Cause;
 use crate::script::{Body, Headers};
 use crate::{Exchange, Request, Response, placeholders};
 
-/// These belong to one connection.
+/// These headers belong to one connection.
 #[rustfmt::skip]
 const OF_THE_WIRE: [&str; 10] = [
     "host", "content-length", "transfer-encoding", "connection", "keep-alive", "proxy-connection",
     "proxy-authorization", "te", "upgrade", "expect",
 ];
-/// These make the answer depend on the client's cache.
+/// These headers make the answer depend on the client's cache.
 const OF_CACHES: [&str; 2] = ["if-none-match", "if-modified-since"];
 /// A longer body that is not text is kept as its hash.
 const LONGEST_BINARY: usize = 64 << 10;
@@ -103,7 +103,7 @@ pub(crate) fn is_unreached(cause: Cause, exchange: &testrig_http::Exchange) -> b
 }
 
 impl Response {
-    /// With the headers that are `wanted`, and no body yet.
+    /// A response with the headers that are `wanted`, and no body yet.
     #[inline]
     pub(crate) fn head_of(incoming: &Incoming, wanted: impl Fn(&[u8]) -> bool) -> Self {
         let text = |bytes: &[u8]| text::of_header(bytes).into_owned();
@@ -150,7 +150,7 @@ impl Response {
         self.body = Body::Start(bytes[..end].to_vec());
     }
 
-    /// As a script keeps it: with the headers that are `wanted`, and a long binary body as its hash.
+    /// The response as a script keeps it: with the headers that are `wanted`, and a long binary body as its hash.
     pub(crate) fn trimmed(mut self, wanted: impl Fn(&str, &str) -> bool) -> Self {
         self.headers.retain(|(name, value)| wanted(name, value));
         if let Body::Start(bytes) = &self.body {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-/// So many escapes around each other are looked through, as in JSON within JSON within a form.
+/// The most escapes around each other that are looked through, as in JSON within JSON within a form.
 const DEEPEST: usize = 3;
 const LONGEST_ENTITY: usize = 34;
 /// The bytes that start an escape in a URL, in a string literal and in HTML.

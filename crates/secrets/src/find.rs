@@ -36,7 +36,7 @@ pub fn find(text: &str) -> Vec<Found> {
     in_layers(text, &layers(text.as_bytes()))
 }
 
-/// The same for the `value` of a header, a field or a variable that has this `name`.
+/// Finds the secrets in the `value` of a header, a field or a variable that has this `name`.
 pub fn find_in_field(name: &str, value: &str) -> Vec<Found> {
     let mut found = find(value);
     pairs::add_value(name, value.as_bytes(), 0..value.len(), &mut found);

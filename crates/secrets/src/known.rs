@@ -13,11 +13,11 @@ const SHORTEST_LINE: usize = 16;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Known {
-    /// The same for all spellings of the value.
+    /// A form that is the same for all spellings of the value.
     pub plainest: Vec<u8>,
-    /// It is too ordinary to be looked for within a longer word.
+    /// The value is too ordinary to be looked for within a longer word.
     pub is_word: bool,
-    /// It is a setting such as `1` or `true`, which only its origin makes a secret.
+    /// The value is a setting such as `1` or `true`, which only its origin makes a secret.
     pub is_setting: bool,
     pub spellings: Vec<Vec<u8>>,
     pub in_base64: Vec<Vec<u8>>,
@@ -81,7 +81,7 @@ impl Known {
         }
     }
 
-    /// Where it is in `text`, which is [`without_plus`].
+    /// Where the value is in `text`, which is [`without_plus`].
     pub fn places<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
         let each = move |forms: &'a [Vec<u8>]| {
             forms.iter().flat_map(move |form| {

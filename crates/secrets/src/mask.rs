@@ -20,7 +20,7 @@ const SHORTEST_ECHO: usize = 4;
 const SHORTEST_IN_NAME: usize = 8;
 /// Letters alone are an ordinary word below this length, as the password `postgres` is.
 const SHORTEST_NON_WORD: usize = 12;
-/// So many secrets of one text are looked for in the rest of it. Further ones are masked where they are named.
+/// The most secrets of one text that are looked for in the rest of it. Further ones are masked where they are named.
 const MOST_LEARNED: usize = 200;
 
 /// Masks the values that it has been told of, and those that [`find()`] finds.
@@ -28,7 +28,7 @@ const MOST_LEARNED: usize = 200;
 pub struct Mask {
     salt: Option<[u8; 32]>,
     known: Vec<Arc<Known>>,
-    /// It leaves alone what is only secret by its name or shape.
+    /// Whether the mask leaves alone what is only secret by its name or shape.
     only_known: bool,
 }
 
@@ -56,7 +56,7 @@ pub fn is_distinct(value: &str) -> bool {
 }
 
 impl Mask {
-    /// One that shows equal values with equal tags. Without the salt, a tag says nothing of its value.
+    /// A mask that shows equal values with equal tags. Without the salt, a tag says nothing of its value.
     pub fn salted(salt: &str) -> Self {
         Self {
             salt: Some(blake3::derive_key(
@@ -83,7 +83,7 @@ impl Mask {
         self.learn(value);
     }
 
-    /// The same, for the value of a variable that has this `name`.
+    /// Adds the value of a variable that has this `name`.
     pub fn add_variable(&mut self, name: &str, value: &str) {
         let is_plain = value.len() < SHORTEST_ECHO
             || value.len() < SHORTEST_IN_NAME && value.parse::<f64>().is_ok()
@@ -102,7 +102,7 @@ impl Mask {
         if value.len() >= SHORTEST_ECHO {
             self.know(value, !is_distinct(value));
         }
-        // It may be that of basic authentication.
+        // The value may be that of basic authentication.
         let pair = BASE64_STANDARD.decode(value).map(String::from_utf8);
         if let Ok(Ok(pair)) = pair
             && let Some((user, password)) = pair.split_once(':')
@@ -181,7 +181,7 @@ impl Mask {
         }
     }
 
-    /// What it would put in the place of `value`.
+    /// What the mask would put in the place of `value`.
     pub fn in_place_of(&self, value: &str) -> String {
         self.stars(&plainest(value))
     }

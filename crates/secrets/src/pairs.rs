@@ -45,7 +45,7 @@ fn is_cookie_header(name: &str) -> bool {
 fn name_before(text: &[u8], sign: usize) -> Option<Name<'_>> {
     let start = sign.saturating_sub(LONGEST_NAME);
     let mut end = start + text[start..sign].iter().rposition(|&byte| byte != b' ')? + 1;
-    // As in `data["password"] = `.
+    // A name may stand in brackets, as in `data["password"] = `.
     end -= usize::from(text[..end].ends_with(b"\"]") || text[..end].ends_with(b"']"));
     let is_quoted = b"\"'".contains(&text[end - 1]);
     end -= usize::from(is_quoted);
@@ -128,7 +128,7 @@ fn assigned(text: &[u8], name: &Name<'_>, start: usize) -> Range<usize> {
             return start..start;
         }
     }
-    // As in a connection string.
+    // A semicolon may end the value, as in a connection string.
     if let Some(next) = memchr::memchr(b';', &text[start..end]) {
         let word = until(text, start + next + 1, |byte| !byte.is_ascii_alphabetic());
         if word > start + next + 1 && text.get(word) == Some(&b'=') {

@@ -45,7 +45,7 @@ static VALUE_BEFORE_NAME: Pattern = Pattern::new(
 /// A flag that starts with one of these takes no argument, as in `--no-password`.
 const SWITCHES: [&str; 6] = ["no-", "ask-", "with-", "without-", "skip-", "use-"];
 
-/// It is compiled when a text first has one of its `signs`. Most runs need none, and they take megabytes.
+/// A pattern is compiled when a text first has one of its `signs`. Most runs need none, and they take megabytes.
 struct Pattern {
     signs: &'static [&'static str],
     text: &'static str,

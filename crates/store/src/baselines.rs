@@ -16,7 +16,7 @@ use crate::formats::StoredPlan;
 use crate::read::add_conditions;
 use crate::{Error, Store, text};
 
-/// Those that were changed or used last stay. A target that is new for each run leaves one each time.
+/// The baselines that were changed or used last stay. A target that is new for each run leaves one each time.
 pub(crate) const BASELINES_KEPT: i64 = 10_000;
 
 /// Which runs a reference is of, among those of one name and level.
@@ -47,7 +47,7 @@ impl<'a> Scope<'a> {
 }
 
 impl Store {
-    /// For a load of this name and these conditions. Only on a branch may it be of another target.
+    /// The reference for a load of this name and these conditions. Only on a branch may it be of another target.
     pub async fn reference(
         &self,
         name: &str,

@@ -41,7 +41,7 @@ pub struct StoreIdentity {
 }
 
 impl Database {
-    /// It makes a file that is missing.
+    /// Opens the database, and makes a file that is missing.
     pub async fn connect(location: &Location) -> Result<Self, Error> {
         install_default_drivers();
         let (first, later, setup, relay) = match location {
@@ -137,7 +137,7 @@ impl Database {
         }
     }
 
-    /// Of a file.
+    /// Copies a database that is a file.
     pub async fn copy_to(&self, path: &Path) -> Result<(), Error> {
         file::copy(&self.writer, path).await
     }

@@ -36,7 +36,7 @@ pub enum Error {
     Unfit(sqlx::Error),
     #[error(transparent)]
     Migration(MigrateError),
-    /// Of what was to be written, which will be refused each time.
+    /// The database refuses what was to be written, and will do so each time.
     #[error("{0}")]
     Refused(String),
     #[error("{}", words_of(.0))]

@@ -47,9 +47,9 @@ pub struct Store {
     /// Viewers have connections of their own, so a commit never waits for one.
     readers: AnyPool,
     identity: i64,
-    /// Of a server's database. A file is guarded by a lock on its folder.
+    /// The lock on a server's database. A file is guarded by a lock on its folder.
     hub_lock: Option<Arc<hub_lock::HubLock>>,
-    /// Of a hub's own file.
+    /// The watch on a hub's own file.
     watch: Option<Arc<file::Watch>>,
     _relay: Option<Arc<postgres::Relay>>,
 }

@@ -41,7 +41,7 @@ impl Store {
     }
 }
 
-/// One that cannot be read counts as removed, since it may have been.
+/// An agent that cannot be read counts as removed, since it may have been.
 fn agent((name, record): (String, String)) -> Option<AgentRecord> {
     parse(&record).ok().or_else(|| {
         tracing::warn!(

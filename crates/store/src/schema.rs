@@ -17,7 +17,7 @@ const MIGRATIONS: [&str; 9] = [
     include_str!("../migrations/9_series.sql"),
 ];
 
-/// That of a database which needs no migration.
+/// The version of a database which needs no migration.
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
 
 /// Each with the version that has added it.

@@ -9,7 +9,7 @@ use crate::read::parse_all;
 use crate::{Error, Store};
 
 impl Store {
-    /// One that cannot be read is left out, and so is not valid.
+    /// A token that cannot be read is left out, and so is not valid.
     pub async fn tokens(&self) -> Result<Vec<(Digest, IssuedToken)>, Error> {
         let all = query_as("SELECT name, digest, record FROM tokens ORDER BY name");
         let rows: Vec<(String, String, String)> = all.fetch_all(&self.readers).await?;

@@ -10,7 +10,7 @@ const BRANCHES: [&str; 7] = [
     "BUILDKITE_BRANCH",
     "CIRCLE_BRANCH",
 ];
-/// Those of GitLab and Woodpecker, Jenkins, Buildkite and CircleCI.
+/// The tag variables of GitLab and Woodpecker, Jenkins, Buildkite and CircleCI.
 const TAGS: [&str; 4] = ["CI_COMMIT_TAG", "TAG_NAME", "BUILDKITE_TAG", "CIRCLE_TAG"];
 const TAG_PREFIX: &str = "refs/tags/";
 

@@ -47,7 +47,7 @@ pub enum Step {
     Note(String),
 }
 
-/// It must outlive a local run, which may use the folders in it.
+/// A shipment must outlive a local run, which may use the folders in it.
 pub struct Shipment {
     _folders: Vec<TempDir>,
 }

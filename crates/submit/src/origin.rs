@@ -93,7 +93,7 @@ fn repository(url: &str) -> Option<String> {
     Some(format!("{owner}/{name}"))
 }
 
-/// What it prints.
+/// Runs git, and returns what it prints.
 async fn ask_git(folder: &Path, arguments: &[&str]) -> Option<String> {
     let mut git = Command::new("git");
     git.args(arguments).current_dir(folder);

@@ -13,11 +13,11 @@ use testrig_secrets::Mask;
 
 const LONGEST_ID: usize = 1000;
 const LONGEST_MESSAGE: usize = 300;
-/// For the outputs of the cases of one attempt.
+/// The bytes for the outputs of the cases of one attempt.
 pub(crate) const MOST_OUTPUT: usize = 512 << 10;
-/// For saying that there is no room for more.
+/// The bytes for saying that there is no room for more.
 const MOST_REMARKS: usize = 64 << 10;
-/// For all the rest of the cases in one report, and what each takes on the wire besides its texts.
+/// The bytes for all the rest of the cases in one report, and what each takes on the wire besides its texts.
 const MOST_BESIDES: usize = 1 << 20;
 const FRAME: usize = 100;
 

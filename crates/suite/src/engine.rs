@@ -1,4 +1,4 @@
-//! Runs the turns that an agent is given, on all its slots.
+//! Runs the tests that an agent is given, on all its slots.
 
 use std::mem::take;
 use std::sync::Arc;

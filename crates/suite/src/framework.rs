@@ -30,7 +30,7 @@ pub(crate) type Key = usize;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Binaries {
     None,
-    /// They are made once for each platform, and shipped.
+    /// The binaries are made once for each platform, and shipped.
     Built,
     /// The command names one, which is for whichever platform its owner made it.
     Given,
@@ -74,7 +74,7 @@ pub(crate) struct Setting {
     pub place: Place,
     pub position: AgentPosition,
     pub built: Built,
-    /// Of one test.
+    /// The time limit of one test.
     pub limit: Duration,
 }
 
@@ -98,9 +98,9 @@ pub(crate) struct Slot {
     /// No other slot in the run has it.
     pub number: u32,
     pub place: Place,
-    /// Of one test.
+    /// The time limit of one test.
     pub limit: Duration,
-    /// What it runs counts for no report and no coverage.
+    /// What the slot runs counts for no report and no coverage.
     pub is_trial: bool,
 }
 
@@ -160,10 +160,10 @@ pub(crate) trait Launcher: Send + Sync {
     }
 }
 
-/// Its methods may be cancelled, which ends the process that they were using.
+/// A runner's methods may be cancelled, which ends the process that they were using.
 #[async_trait]
 pub(crate) trait Runner: Send {
-    /// Whether it could begin a test at once.
+    /// Whether the runner could begin a test at once.
     fn is_warm(&self) -> bool {
         true
     }
@@ -252,7 +252,7 @@ pub(crate) fn refuse<'a>(
     Ok(())
 }
 
-/// Those that are there in `folder`, to be deployed whether git ignores them or not.
+/// The framework's inputs in `folder`, to be deployed whether git ignores them or not.
 pub fn inputs(tests: &Tests, folder: &Path) -> Vec<PathBuf> {
     let names = of(tests).map_or(&[][..], |framework| {
         framework.inputs(&tests.framework.command)
@@ -272,7 +272,7 @@ pub fn needs_binaries(tests: &Tests) -> bool {
     binaries_of(&tests.framework.adapter) != Binaries::None
 }
 
-/// Whether its binaries are there already, so that they are for any platform.
+/// Whether the binaries are there already, so that they are for any platform.
 pub fn is_prebuilt(tests: &Tests) -> bool {
     binaries_of(&tests.framework.adapter) == Binaries::Given
 }

@@ -60,7 +60,7 @@ impl CleanCopy {
 }
 
 impl Drop for CleanCopy {
-    /// It may hold a deployed secret, and the run's folder is kept.
+    /// The copy may hold a deployed secret, and the run's folder is kept.
     fn drop(&mut self) {
         let _ = fs::remove_dir_all(&self.folder);
     }

@@ -8,9 +8,9 @@ use testrig_secrets::Mask;
 
 #[derive(Clone)]
 pub struct Place {
-    /// With the folder and the variables that every command gets.
+    /// A program with the folder and the variables that every command gets.
     pub base: Program,
-    /// Of the sources.
+    /// The root folder of the sources.
     pub root: PathBuf,
     /// A folder for this run and this agent alone.
     pub scratch: PathBuf,

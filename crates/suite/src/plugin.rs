@@ -62,17 +62,17 @@ pub(crate) enum Message {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct RunOptions {
-    /// It asks for several processes itself, and for at most so many.
+    /// Whether the command asks for several processes itself. `at_once` has the most that it wants.
     pub is_parallel: bool,
     pub at_once: Option<u32>,
-    /// Whether it asks for the tests of a file to be spread, or to be kept together.
+    /// Whether the command asks for the tests of a file to be spread, or to be kept together.
     pub splits: Option<bool>,
     pub most_failures: Option<u32>,
     /// What only works in one process, if anything does.
     pub needs_one_process: Option<String>,
     /// How long a test may take.
     pub seconds: Option<f64>,
-    /// Those that the configuration adds to the command.
+    /// The words that the configuration adds to the command.
     pub words: Vec<String>,
 }
 

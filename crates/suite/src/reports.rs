@@ -102,7 +102,7 @@ pub(crate) struct Outputs {
     absent: Vec<PathBuf>,
 }
 
-/// The same after the tests, and before the framework's end.
+/// The state of the outputs after the tests, and before the framework's end.
 pub(crate) struct OutputSnapshot {
     /// Each with its place among what is returned, and with its files.
     tops: Vec<(PathBuf, PathBuf, Stamps)>,

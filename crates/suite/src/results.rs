@@ -17,11 +17,11 @@ pub(crate) struct Results {
     pub slot: u32,
     pub suite: Arc<Suite>,
     slot_state: watch::Sender<SlotState>,
-    /// The turns that have no result yet, and those of them that have begun.
+    /// The orders that have no result yet, and those of them that have begun.
     in_hand: BTreeMap<Key, TestOrder>,
     begun: BTreeSet<Key>,
     trial: Option<TestOrder>,
-    /// The turns that have a result, each with its chain.
+    /// The orders that have a result, each with its chain.
     done: HashMap<Key, (TestOrder, u32)>,
     /// Counts the processes that have run several tests.
     process: u32,
@@ -128,7 +128,7 @@ impl Results {
         result.expect("the change has been made")
     }
 
-    /// Takes turns in hand. Those whose result is known get it at once.
+    /// Takes orders in hand. Those whose result is known get it at once.
     pub(crate) fn hold(&mut self, orders: Vec<TestOrder>) {
         let suite = self.suite.clone();
         for order in orders {
@@ -160,7 +160,7 @@ impl Results {
         }
     }
 
-    /// Lets go of the turns that have no result.
+    /// Lets go of the orders that have no result.
     pub(crate) fn give_up(&mut self) -> Vec<TestOrder> {
         self.begun.clear();
         take(&mut self.in_hand)

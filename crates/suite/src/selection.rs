@@ -10,7 +10,7 @@ use crate::suite::Entry;
 /// The id of a failure to build anything. It stands for every test.
 pub(crate) const WHOLE_BUILDS: [&str; 2] = ["cargo build", "go build"];
 
-/// For each test that is wanted only for some of its results, their ids.
+/// The ids of the wanted results, for each test that is wanted only for some of them.
 #[derive(Default)]
 pub(crate) struct Selection(HashMap<String, Vec<String>>);
 

@@ -1,4 +1,4 @@
-//! The life of one slot: take turns from the shared state, and have its runner run them.
+//! The life of one slot: take orders from the shared state, and have its runner run them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::framework::{Runner, Slot};
 use crate::results::Results;
 use crate::slot_state::{Gate, SlotState};
 
-/// For fixtures, in a run that has been cut short.
+/// The time for fixtures to end, in a run that has been cut short.
 const LAST_TEARDOWN: Duration = Duration::from_secs(10);
 
 pub(crate) async fn work(
@@ -129,7 +129,7 @@ async fn trial(order: &TestOrder, own: &Results) -> Attempt {
             (copy, slot.place) = (Some(folder), place);
         }
     }
-    // Its results go to a shared state of their own.
+    // A trial's results go to a shared state of their own.
     let slot_state = watch::Sender::new(SlotState::default());
     // To repeat a build's result would be no evidence.
     if suite.key(order.index).is_some() {

@@ -1,4 +1,4 @@
-//! What the slots of one agent share: the turns that wait, those that run, and the results.
+//! What the slots of one agent share: the orders that wait, those that run, and the results.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 
@@ -28,14 +28,14 @@ pub(crate) struct SlotState {
     /// The sequences that no slot has begun, and the one that each slot has.
     waiting: BTreeMap<u32, VecDeque<TestOrder>>,
     begun: BTreeMap<u32, (u32, VecDeque<TestOrder>)>,
-    /// They go before those sequences: the hub waits for each before it decides on the next.
+    /// Trials go before the sequences: the hub waits for each before it decides on the next.
     trials: VecDeque<TestOrder>,
     /// The latest order's revision, and all its tests.
     revision: u32,
     ordered: HashSet<TestNumber>,
     /// The slots that will take a waiting sequence without starting another process.
     pub standing_by: BTreeSet<u32>,
-    /// A slot that has turns in hand always has one of them here.
+    /// A slot that has orders in hand always has one of their tests here.
     pub running: BTreeSet<TestNumber>,
     pub attempts: VecDeque<Attempt>,
     pub late: Vec<Attempt>,
@@ -117,7 +117,7 @@ impl SlotState {
         Some(order)
     }
 
-    /// The turns that run together, and the index of the one after them. `joins` says whether an
+    /// The orders that run together, and the index of the one after them. `joins` says whether an
     /// index may follow a first one and so many in all.
     pub fn take(
         &mut self,
@@ -153,7 +153,7 @@ impl SlotState {
         (taken, next)
     }
 
-    /// For turns that were taken, and have got no result.
+    /// Puts back orders that were taken, and have got no result.
     pub fn put_back(&mut self, slot: u32, orders: Vec<TestOrder>) {
         for order in orders.into_iter().rev() {
             self.running.remove(&order.test);

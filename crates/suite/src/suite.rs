@@ -32,7 +32,7 @@ pub struct Suite {
     pub rules: Rules,
     /// What people should know.
     pub notes: Vec<String>,
-    /// This and the next are by the indexes of `listed`.
+    /// One entry for each test of `listed`, at the same index.
     pub(crate) entries: Vec<Entry>,
     units: HashMap<String, Vec<u32>>,
     pub(crate) selection: Selection,

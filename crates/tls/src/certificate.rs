@@ -16,7 +16,7 @@ pub(crate) fn is_in_date(certificate: &CertificateDer<'_>, now: UnixTime) -> boo
     (parse(certificate).zip(now)).is_some_and(|(parsed, now)| parsed.validity().is_valid_at(now))
 }
 
-/// Whether it is for this host. Its common name counts unless it lists other names of the host's kind.
+/// Whether a certificate is for this host. Its common name counts unless it lists other names of the host's kind.
 pub fn names(certificate: &CertificateDer<'_>, host: &str) -> bool {
     let Some(parsed) = parse(certificate) else {
         return false;
@@ -44,7 +44,7 @@ pub fn names(certificate: &CertificateDer<'_>, host: &str) -> bool {
     !has_its_kind && common.is_some_and(|name| name.as_str().is_ok_and(fits))
 }
 
-/// Its hash for the channel binding `tls-server-end-point` (RFC 5929), if its signature defines one.
+/// A certificate's hash for the channel binding `tls-server-end-point` (RFC 5929), if its signature defines one.
 pub fn end_point(certificate: &CertificateDer<'_>) -> Option<Vec<u8>> {
     let parsed = parse(certificate)?;
     let signature = &parsed.signature_algorithm;

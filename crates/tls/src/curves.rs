@@ -85,7 +85,7 @@ impl SupportedKxGroup for P521 {
     fn start(&self) -> Result<Box<dyn ActiveKeyExchange>, Error> {
         let random = generate(&SystemRandom::new()).map_err(|_| Error::FailedToGetRandomBytes)?;
         let mut bytes: [u8; 66] = random.expose();
-        // That leaves 521 bits.
+        // The mask leaves 521 bits.
         bytes[0] &= 1;
         let secret =
             p521::SecretKey::from_slice(&bytes).map_err(|_| Error::FailedToGetRandomBytes)?;
@@ -114,7 +114,7 @@ impl ActiveKeyExchange for Exchange {
     }
 }
 
-/// They come last, so a server that has a choice takes ring's.
+/// The added curves come last, so a server that has a choice takes ring's.
 pub(crate) fn add_to(provider: &mut CryptoProvider) {
     static ALL: OnceLock<Vec<Verifier>> = OnceLock::new();
     static MAPPING: OnceLock<Vec<(SignatureScheme, &[Verifier])>> = OnceLock::new();

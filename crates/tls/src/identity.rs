@@ -15,7 +15,7 @@ use crate::provider;
 pub struct Identity(CertifiedKey);
 
 impl Identity {
-    /// It fails if the key is not the first certificate's.
+    /// Fails if the key is not the first certificate's.
     pub fn from_pem(chain: &str, key: &str) -> Result<Self, Box<dyn std::error::Error>> {
         let chain = CertificateDer::pem_slice_iter(chain.as_bytes()).collect::<Result<_, _>>()?;
         let key = provider()

@@ -29,7 +29,7 @@ impl<'a> Leaf<'a> {
             .any(|way| way.verify_signature(key, message, signature).is_ok())
     }
 
-    /// Whether it is such a certificate, is in date, and is signed by one of the `authorities` itself.
+    /// Whether the certificate is of version 1, is in date, and is signed by one of the `authorities` itself.
     pub fn is_issued_by(
         &self,
         authorities: &[CertificateDer<'_>],
@@ -51,7 +51,7 @@ impl<'a> Leaf<'a> {
             && authorities.iter().filter_map(Leaf::parse).any(has_issued)
     }
 
-    /// Whether it lists no names, and has this one as its common name.
+    /// Whether the certificate lists no names, and has this one as its common name.
     pub fn is_called(&self, name: &ServerName<'_>) -> bool {
         let name = name.to_str().to_lowercase();
         let wildcard = name.split_once('.').map(|(_, rest)| format!("*.{rest}"));
@@ -65,7 +65,7 @@ impl<'a> Leaf<'a> {
             && own.any(|own| own == name || Some(own) == wildcard)
     }
 
-    /// Whether it is of version 1, which webpki cannot read, and its key has signed this handshake.
+    /// Whether the certificate is of version 1, which webpki cannot read, and its key has signed this handshake.
     pub fn has_signed_handshake(
         &self,
         message: &[u8],

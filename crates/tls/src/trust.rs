@@ -13,7 +13,7 @@ use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, Signatur
 use crate::leaf::Leaf;
 use crate::{fingerprint, provider};
 
-/// They cannot be verified, so they are offered only where nothing is.
+/// These schemes cannot be verified, so they are offered only where nothing is.
 const UNVERIFIED: [SignatureScheme; 3] = [
     SignatureScheme::ED448,
     SignatureScheme::RSA_PKCS1_SHA1,
@@ -29,7 +29,7 @@ pub enum Trust {
     Key([u8; 32]),
     /// These certificates, and those that they have signed.
     Certificates(Vec<CertificateDer<'static>>),
-    /// The same under any name, and with none of the platform's roots.
+    /// These certificates and those that they have signed, under any name, and with none of the platform's roots.
     Only(Vec<CertificateDer<'static>>),
 }
 
@@ -38,7 +38,7 @@ impl Trust {
         self.into_config_for(None)
     }
 
-    /// For a server that is known by its `address`, which its certificate may have in place of the name that is asked for.
+    /// The configuration for a server that is known by its `address`, which its certificate may have in place of the name that is asked for.
     pub fn into_config_for(self, address: Option<IpAddr>) -> ClientConfig {
         let provider = provider();
         let verifier = Verifier {

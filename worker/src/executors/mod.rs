@@ -136,7 +136,7 @@ async fn until_ended(
     memory.unreported().map_or(outcome, Err)
 }
 
-/// It fails only if they all do: the hub tells of each that it drops.
+/// The work fails only if all executors do: the hub tells of each that it drops.
 async fn work(
     spec: PoolSpec,
     orders: watch::Receiver<Order>,

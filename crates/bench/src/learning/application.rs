@@ -10,7 +10,7 @@ use clap::ValueEnum;
 use crate::Bench;
 use crate::rounds::time;
 
-/// Of every user in the seeds.
+/// The password of every user in the seeds.
 pub const PASSWORD: &str = "plum-Tractor-58";
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/applications");
 

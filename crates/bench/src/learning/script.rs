@@ -23,7 +23,7 @@ pub struct Script {
 
 pub enum Verdict {
     Passed,
-    /// With the names of the cases that failed.
+    /// The replay failed in the cases with these names.
     Failed(BTreeSet<String>),
 }
 

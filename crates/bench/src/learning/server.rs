@@ -16,14 +16,14 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 pub struct Server<'a> {
     pub application: Application,
     pub url: String,
-    /// It holds the data, the logs, the transcripts and the replays' results.
+    /// The folder holds the data, the logs, the transcripts and the replays' results.
     pub folder: PathBuf,
     pub bench: &'a Bench<'a>,
     days_later: u32,
     _process: Process,
 }
 
-/// It ends with its input. Killed, it would leave libfaketime's shared memory behind.
+/// The server's process, which ends with its input. Killed, it would leave libfaketime's shared memory behind.
 struct Process(Child);
 
 impl Drop for Process {
@@ -91,13 +91,13 @@ impl<'a> Server<'a> {
         command
     }
 
-    /// The same as [`Self::reset`], for a shell.
+    /// A shell command that does what [`Self::reset`] does.
     pub fn reset_command(&self) -> String {
         let folder = self.folder.display().to_string().replace('\'', r"'\''");
         format!("cp '{folder}/seed' '{folder}/data'")
     }
 
-    /// Both applications read their database anew for each request.
+    /// Resets the database, which both applications read anew for each request.
     pub fn reset(&self) -> Result<()> {
         fs::copy(self.folder.join("seed"), self.folder.join("data"))?;
         Ok(())

@@ -49,7 +49,7 @@ pub async fn run(args: Args) -> Outcome {
             &[Document::read(&results_of(&args.from)?)?.script],
         );
     };
-    // As a replay chooses its rig.
+    // The rig is chosen as it is for a replay.
     let hub = args.hub.named()?;
     if args.local || hub.is_none() && Access::login()?.is_none() {
         let (rig, client) = LocalRig::start(&[]).await?;

@@ -36,7 +36,7 @@ struct Capture {
     file: NewFile,
     exchanges: Vec<Exchange>,
     bytes: usize,
-    /// How many of them the file has.
+    /// The number of exchanges that the file has.
     saved: usize,
 }
 
@@ -107,7 +107,7 @@ pub async fn run(args: Args) -> Outcome {
     while capture.bytes < MOST_BYTES {
         tokio::select! {
             captured = proxy.next() => capture.take(captured),
-            // So that even a process that is killed leaves a script.
+            // Saving as it goes means that even a killed process leaves a script.
             () = sleep_until(due), if capture.saved < capture.exchanges.len() => {
                 let began = Instant::now();
                 if let Err(failure) = capture.save() {

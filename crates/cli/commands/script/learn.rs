@@ -160,7 +160,7 @@ pub async fn run(args: Args) -> Outcome {
     Ok(verdict.exit_code().into())
 }
 
-/// It may leave a server running. What it prints is progress, and no result.
+/// Runs the reset command, which may leave a server running. What it prints is progress, and no result.
 async fn reset(command: Option<&str>) -> Outcome<()> {
     let Some(command) = command else {
         return Ok(());

@@ -37,7 +37,7 @@ impl DerefMut for ActiveRun {
 }
 
 impl ActiveRun {
-    /// Its two parts, if it is of the kind `B`.
+    /// The run's body and its common part, if the body is a `B`.
     pub fn of_kind<B: Body>(&mut self) -> Option<(&mut B, &mut Run)> {
         let body: &mut dyn Any = &mut *self.body;
         Some((body.downcast_mut()?, &mut self.run))

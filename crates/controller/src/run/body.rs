@@ -29,7 +29,7 @@ pub(crate) enum Detail {
 
 /// The part of a run that is particular to its kind. The first five methods are all that a simple kind needs.
 pub(crate) trait Body: Any + Debug + Send {
-    /// Takes a report that its lease has booked. The lease ends afterwards, if the report says so.
+    /// Takes a report that its lease has recorded. The lease ends afterwards, if the report says so.
     fn take_report(&mut self, run: &mut Run, report: Report, rig: &mut Rig);
 
     /// Hands out work, in a run that has started and is open.
@@ -58,7 +58,7 @@ pub(crate) trait Body: Any + Debug + Send {
         false
     }
 
-    /// Whether its result could still change, although it is closed and has no agent.
+    /// Whether the result could still change, although the run is closed and has no agent.
     fn is_busy(&self, _run: &Run) -> bool {
         false
     }
@@ -90,7 +90,7 @@ pub(crate) trait Body: Any + Debug + Send {
     /// Adds to a batch what the kind stores apart from the run's and the leases' records.
     fn store(&mut self, _run: &Run, _batch: &mut Batch, _now: Time) {}
 
-    /// Whether it has any work that an agent is fit for, now or later.
+    /// Whether the run has any work that an agent is fit for, now or later.
     fn can_use(&self, _run: &Run, _agent: &Agent) -> bool {
         true
     }
@@ -100,7 +100,7 @@ pub(crate) trait Body: Any + Debug + Send {
         true
     }
 
-    /// Whether it ends sooner with more agents.
+    /// Whether the run ends sooner with more agents.
     fn gains_from_more_agents(&self) -> bool {
         false
     }

@@ -24,7 +24,7 @@ pub(crate) struct Run {
     pub record: RunRecord,
     /// Each lease is at the index of its number.
     pub leases: Vec<Lease>,
-    /// Why it has no agents, and since when it has been without.
+    /// Why the run has no agents, and since when it has been without.
     pub waiting: Option<String>,
     pub(super) waiting_since: Option<Time>,
     /// Since when enough agents have been ready to start, while others were not.
@@ -52,7 +52,7 @@ impl Run {
             if let Some(agent) = rig.agents.get_mut(&lease.record.agent) {
                 agent.lease = Some(lease.record.id);
             }
-            // Its term may have grown, and a worker must not hear of that before it is stored.
+            // The lease's term may have grown, and a worker must not hear of that before it is stored.
             rig.journal.changes.leases.insert(lease.record.id);
         }
         rig.reschedule = true;
@@ -85,7 +85,7 @@ impl Run {
         self.record.closed.as_ref().map(|closed| &closed.1)
     }
 
-    /// Whether it was closed because its work was used up.
+    /// Whether the run was closed because its work was used up.
     pub fn is_complete(&self) -> bool {
         self.closing() == Some(&Closing::Complete)
     }

@@ -44,7 +44,7 @@ impl<'a> Fields<'a> {
         scalar(self.get(key)).ok_or_else(|| self.unfit(key, "text in quotes"))
     }
 
-    /// It goes on a line of its own to executors and terminals.
+    /// Reads a name, which goes on a line of its own to executors and terminals.
     pub fn name(&self, key: &str) -> Result<String, Invalid> {
         let name = printable(&Vec::from_iter(self.text(key)?.split_whitespace()).join(" "));
         (name.len() <= LONGEST_NAME)

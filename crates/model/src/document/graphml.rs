@@ -242,7 +242,7 @@ impl<'a> Drawing<'a> {
     }
 }
 
-/// With what it leaves out.
+/// Reads GraphML as a JSON model, and lists what that leaves out.
 pub(super) fn read(text: &str) -> Result<(Value, Vec<String>), ParseError> {
     let file = parse(text)?;
     let graphs = || file.all("graphml").flat_map(|root| root.all("graph"));

@@ -169,7 +169,7 @@ impl Document {
         Ok(())
     }
 
-    /// It is named after the model in which its walks start.
+    /// The document is named after the model in which its walks start.
     fn finish(mut self) -> Result<Self, PlanError> {
         if self.models.len() > MOST_MODELS || self.to_json().len() > LARGEST_GRAPH {
             let advice = format!(
@@ -193,7 +193,7 @@ impl Document {
         serde_json::to_string(self).expect("a document is plain data")
     }
 
-    /// Its vertices and edges as written, the blocked ones too.
+    /// The numbers of vertices and edges as written, with the blocked ones.
     pub fn size(&self) -> (usize, usize) {
         let sum = |count: fn(&Written) -> usize| self.models.iter().map(count).sum();
         (

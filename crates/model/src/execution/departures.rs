@@ -16,7 +16,7 @@ use super::{Execution, Executor, ExecutorId, MOST_EXECUTORS};
 const LAST_ANSWER: Duration = Duration::from_secs(5);
 /// How long an executor whose connection broke tries to come back.
 const RECONNECTION: Duration = Duration::from_secs(60);
-/// For a connection to be made, or an answer to travel once a command has had its time to exit.
+/// The time for a connection to be made, or an answer to travel once a command has had its time to exit.
 const MARGIN: Duration = Duration::from_secs(10);
 const MOST_DEPARTED: usize = 50;
 
@@ -43,7 +43,7 @@ impl Executor {
         self.has_last_step && self.timing == Timing::Hub
     }
 
-    /// For the step that it has in hand.
+    /// The time limit for the step that it has in hand.
     pub(super) fn limit(&self, step_limit: Duration) -> Duration {
         match self.timing {
             _ if self.may_stay_silent() => step_limit.min(LAST_ANSWER),
@@ -82,7 +82,7 @@ impl Execution {
     fn await_return(&mut self, id: ExecutorId, why: &str, patience: Duration) {
         let executor = &self.executors[&id];
         if executor.owes.is_some() && !executor.may_stay_silent() {
-            // One without a key cannot be known again.
+            // An executor without a key cannot be known again.
             let key = executor.key.unwrap_or(Instance(id.0));
             self.awaited.push((key, self.now + patience));
         }
@@ -103,7 +103,7 @@ impl Execution {
         let executor = &self.executors[&id];
         match executor.timing {
             _ if executor.may_stay_silent() => self.drop_executor(id, "", false),
-            // Its worker would have told of a step that hangs.
+            // The executor's worker would have told of a step that hangs.
             Timing::Worker => self.await_return(id, "its agent has not answered", Duration::ZERO),
             timing => {
                 // A command may yet have a failure to print, which this tells it to do.

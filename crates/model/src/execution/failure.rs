@@ -16,7 +16,7 @@ use crate::{Graph, path};
 const LONGEST_THOUGHT: Duration = Duration::from_millis(50);
 /// In bytes. A longer path would not fit one argument.
 const LONGEST_TYPED: usize = 120 << 10;
-/// Of a longer walk, a result names only the last.
+/// The most elements that a result names. Of a longer walk, it names the last.
 const MOST_NAMES: usize = 10_000;
 
 pub(super) struct Shrinking {
@@ -26,7 +26,7 @@ pub(super) struct Shrinking {
     until: Duration,
 }
 
-/// With how many there are in all.
+/// The names of a walk's last elements, and how many there are in all.
 fn last_names(graph: &Graph, walk: &[ElementId]) -> (Vec<String>, usize) {
     let steps = Vec::from_iter(
         walk.iter()

@@ -42,7 +42,7 @@ struct Executor {
     owes: Option<String>,
     /// When its answer is due. That is set once the step has gone out.
     due: Option<Duration>,
-    /// It gets, or has got, its last step.
+    /// The executor gets, or has got, its last step.
     is_leaving: bool,
     has_last_step: bool,
 }
@@ -50,22 +50,22 @@ struct Executor {
 pub struct Execution {
     model: Model,
     guide: Guide,
-    /// For a step, and for being without executors.
+    /// The time limit for a step, and for being without executors.
     step_limit: Duration,
     longest_wait: Duration,
     /// The time, as the latest call gave it.
     now: Duration,
     executors: BTreeMap<ExecutorId, Executor>,
     departed: Vec<ExecutorView>,
-    /// Those that were cut off with a step in hand, and until when the end waits for each.
+    /// The executors that were cut off with a step in hand, and until when the end waits for each.
     awaited: Vec<(Instance, Duration)>,
-    /// When it is to be given up for want of an executor, and why.
+    /// When the execution is to be given up for want of an executor, and why.
     deserted: (Duration, String),
     /// No walk goes on, but some executors may still have steps in hand.
     closing: Option<Ending>,
     shrinking: Option<Shrinking>,
     progress: ModelProgress,
-    /// These three wait to be taken. A segment is found by its walk.
+    /// Segments, events and messages wait here to be taken. A segment is found by its walk.
     segments: BTreeMap<u32, WalkSegment>,
     events: Vec<(bool, String)>,
     messages: Vec<(ExecutorId, ToExecutor)>,
@@ -201,7 +201,7 @@ impl Execution {
         );
     }
 
-    /// Its run has been closed. Its progress are final at once, and its executors still get their last step.
+    /// Halts the execution of a closed run. Its progress is final at once, and its executors still get their last step.
     pub fn halt(&mut self) {
         self.closing.get_or_insert(Ending::Halted);
         self.shrinking
@@ -257,7 +257,7 @@ impl Execution {
             .any(|executor| executor.owes.is_none())
     }
 
-    /// Whether it has more to do than to end its walks.
+    /// Whether the execution has more to do than to end its walks.
     pub fn is_walking(&self) -> bool {
         self.closing.is_none() || self.shrinking.is_some()
     }

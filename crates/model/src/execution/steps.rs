@@ -104,7 +104,7 @@ impl Execution {
         Ok(Step::control(&self.model.names.name, LAUNCH))
     }
 
-    /// That of the element that its walk is on.
+    /// The step for the element that an executor's walk is on.
     pub(super) fn step_of(&self, executor: &mut Executor) -> Result<Step, Fault> {
         let walk = executor.walk.as_mut().expect("a step is part of a walk");
         let element = &self.guide.graph[walk.at.expect("the walk has begun")];
@@ -148,7 +148,7 @@ impl Execution {
         }
     }
 
-    /// With `is_leaving`, its next step is its last.
+    /// Takes the result of an executor's step. With `is_leaving`, its next step is its last.
     pub fn answer(&mut self, id: ExecutorId, answer: &StepResult, is_leaving: bool) {
         let Some(step) = self
             .executors

@@ -61,7 +61,7 @@ impl Graph {
         Ok(graph)
     }
 
-    /// That of a plan.
+    /// Builds the graph of a plan's model.
     pub fn of(model: &Model) -> Result<Self, PlanError> {
         Ok(Self::new(Document::stored(&model.names, &model.graph)?)?)
     }
@@ -81,7 +81,7 @@ impl Graph {
         ElementId(self.len() as u32 - 1)
     }
 
-    /// As in GraphWalker, an end that names no vertex is no end. Returns whether a walk can take it.
+    /// Adds an edge, and returns whether a walk can take it. As in GraphWalker, an end that names no vertex is no end.
     fn add_edge(
         &mut self,
         mut item: Item,

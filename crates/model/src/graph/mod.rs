@@ -54,7 +54,7 @@ pub struct Element {
     pub(crate) component: usize,
     /// From a start, if every guard holds.
     pub(crate) is_reachable: bool,
-    /// Of a start edge: its source, if nothing leads there. Passing the edge covers it.
+    /// The source of a start edge, if nothing leads there. Passing the edge covers it.
     pub(crate) origin: Option<ElementId>,
 }
 
@@ -71,7 +71,7 @@ impl Element {
         }
     }
 
-    /// It is empty for one that is no step.
+    /// The name is empty for an element that is no step.
     pub fn name(&self) -> &str {
         &self.item.name
     }
@@ -114,14 +114,14 @@ impl Graph {
         self.elements.len()
     }
 
-    /// Of the elements that are not blocked.
+    /// The ids of the elements that are not blocked.
     pub(crate) fn ids(&self) -> impl Iterator<Item = ElementId> + Clone {
         (0..self.len() as u32)
             .map(ElementId)
             .filter(|&id| !self[id].item.blocked)
     }
 
-    /// Of those of one model, or else of all.
+    /// The ids of one model's elements, or else of all.
     pub(crate) fn ids_in(&self, model: Option<usize>) -> impl Iterator<Item = ElementId> {
         let range = model.map_or(0..self.len() as u32, |model| {
             self.models[model].elements.clone()
@@ -138,7 +138,7 @@ impl Graph {
         self[id].group.map_or(&[], |group| &self.groups[group])
     }
 
-    /// Those of them that are in other models.
+    /// The vertices in other models that share this one's state.
     pub(crate) fn partners(&self, id: ElementId) -> impl Iterator<Item = ElementId> {
         let group = self.group(id).iter().copied();
         group.filter(move |&other| self[other].model != self[id].model)
@@ -174,7 +174,7 @@ impl Graph {
             .chain(at.into_iter().flat_map(|id| self.partners(id)))
     }
 
-    /// Its name, and what tells it from others of that name.
+    /// An element's name, and what tells it from others of that name.
     pub(crate) fn label(&self, id: ElementId) -> String {
         let element = &self[id];
         let model =

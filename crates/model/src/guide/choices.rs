@@ -11,7 +11,7 @@ use crate::generator::Strategy;
 use crate::script::Fault;
 use crate::walk::Walk;
 
-/// Of a vertex with more edges or partners, a step looks at a run of so many, so that its cost does not grow with the model.
+/// The most edges or partners of a vertex that a step looks at, so that its cost does not grow with the model.
 pub(super) const MOST_ASKED: usize = 64;
 
 pub(super) struct Choices {

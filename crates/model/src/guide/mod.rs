@@ -49,7 +49,7 @@ pub(crate) struct Guide {
     weighted_choices: WeightedChoices,
     seed: u64,
     epoch: u32,
-    /// These two are since a goal last came nearer.
+    /// `idle` and `misses` count from when a goal last came nearer.
     idle: u32,
     misses: u32,
 }

@@ -11,7 +11,7 @@ use testrig_protocol::model::ElementId;
 
 use crate::Graph;
 
-/// So many of a component's next targets are looked through for one that no other walk has taken.
+/// The most of a component's next targets that are looked through for one that no other walk has taken.
 const MOST_LOOKS: usize = 1024;
 
 /// What is left to do in a component. Both lose their first once that is of no more use.
@@ -19,13 +19,13 @@ const MOST_LOOKS: usize = 1024;
 struct Region {
     /// Neighbours in the tree follow one another.
     targets: VecDeque<ElementId>,
-    /// Its last element, and the first of another component.
+    /// Each exit's last element in this component, and the first in another.
     exits: VecDeque<(Option<ElementId>, ElementId)>,
 }
 
 pub(super) struct RouteMap {
     graph: Rc<Graph>,
-    /// For each element: the next on the way to its root, and the one before it on the way from there.
+    /// The next element on each one's way to its root. `parents` has the one before it on the way from there.
     inward: Vec<Option<ElementId>>,
     parents: Vec<Option<ElementId>>,
     /// The places of an element and all below it, in the order of a walk around the tree.

@@ -19,19 +19,19 @@ use crate::walk::{RoutePurpose, Walk};
 
 /// Up to so many elements, every search goes to its end.
 const SMALL: usize = 1000;
-/// For each element of the graph, and each that is walked, searches may look at so many.
+/// The elements that searches may look at, for each element of the graph and each that is walked.
 const ALLOWANCE: usize = 8;
-/// So many routes of the route map are tried against the guards, before a search takes over.
+/// The most routes of the map that are tried against the guards, before a search takes over.
 pub(super) const MOST_TRIES: usize = 8;
 /// Once guards have blocked a route, a search for each may look at so many elements beyond the allowance.
 const CLOSE_BY: usize = 64;
-/// Of another walk's route, so many elements at each end are left to it.
+/// The elements at each end of another walk's route that are left to that walk.
 const MOST_TAKEN: usize = 64;
 /// In the route map, the next walk is sent to a target that is so many further on.
 const SPACING: usize = 256;
 
 pub(super) struct Steering {
-    /// With the renewals of the goals for which it was made.
+    /// The map, with the count of the goals' renewals for which it was made.
     route_map: Option<(usize, RouteMap)>,
     guarded_routes: GuardedRoutes,
     /// Guards have blocked a route of the route map.

@@ -101,7 +101,7 @@ impl Flow {
             .then_some((link.ends[1 - end], if end == 0 { price } else { -price }))
     }
 
-    /// Of the cheapest way to each vertex from one with a surplus.
+    /// The cost of the cheapest way to each vertex from one with a surplus.
     fn costs(&self, work: &mut usize) -> Vec<isize> {
         let mut costs = Vec::from_iter(
             self.surplus

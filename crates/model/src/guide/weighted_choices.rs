@@ -14,7 +14,7 @@ use crate::walk::Walk;
 /// Weights that are meant to add up to 1 may pass it by so much.
 const ROUNDING: f64 = 1e-6;
 
-/// By their vertices.
+/// The choice of each vertex.
 #[derive(Default)]
 pub(super) struct WeightedChoices(HashMap<ElementId, WeightedChoice>);
 

@@ -129,7 +129,7 @@ pub struct Process {
 }
 
 impl Process {
-    /// It is safe to cancel.
+    /// Waits for the next event. This is safe to cancel.
     pub async fn next(&mut self) -> Event {
         let Channels {
             output,

@@ -26,7 +26,7 @@ impl Alarm {
         AsyncFd::with_interest(timer, Interest::READABLE).map(Self)
     }
 
-    /// It is safe to cancel.
+    /// Sleeps until `moment`. This is safe to cancel.
     pub async fn until(&self, moment: Instant) {
         // A ring of an earlier setting may be heard first.
         while let Some(left) = moment.checked_duration_since(Instant::now()) {

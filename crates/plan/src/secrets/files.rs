@@ -7,7 +7,7 @@ use testrig_secrets::{Mask, Secrecy, find, find_in_field};
 
 use crate::{Attachment, Plan, Secrets, Table};
 
-/// So much of a body is searched, and so many rows of a table.
+/// The bytes of a body that are searched for secrets. The rows of a table have a limit too.
 const SEARCHED_BYTES: usize = 1 << 20;
 const SEARCHED_ROWS: usize = 1000;
 
@@ -33,7 +33,7 @@ fn start_of(body: &[u8]) -> Cow<'_, str> {
 }
 
 impl Secrets {
-    /// Also knows the credentials in the plan's bodies, which a server may echo at any later step.
+    /// A mask that also knows the credentials in the plan's bodies, which a server may echo at any later step.
     pub fn mask_with(&self, plan: &Plan, attachments: &[impl AsRef<[u8]>]) -> Mask {
         let mut mask = self.mask();
         for body in plan

@@ -55,14 +55,14 @@ impl Secrets {
         self.0.get(name).map(String::as_str)
     }
 
-    /// Those that have a variable's name.
+    /// The secrets that have a variable's name.
     pub fn variables(&self) -> impl Iterator<Item = (&String, &String)> {
         self.0
             .iter()
             .filter(|(name, _)| !name.starts_with(Self::OWN))
     }
 
-    /// Those that the URL of a server or a proxy was typed with, in base64.
+    /// The credentials that the URL of a server or a proxy was typed with, in base64.
     pub fn basic_credentials(&self, server: &Target) -> Option<&str> {
         self.get(&name_of_credentials(server))
     }

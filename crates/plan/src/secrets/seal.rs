@@ -22,7 +22,7 @@ fn name_of(number: &str) -> String {
 
 #[derive(Default)]
 struct Sealer {
-    /// Their marks count from 1, so they are the same in every run of a plan.
+    /// The sealed values. Their marks count from 1, so they are the same in every run of a plan.
     values: Vec<String>,
     variables: BTreeSet<String>,
 }
@@ -82,7 +82,7 @@ fn in_word(before: &str, word: &str) -> Vec<Range<usize>> {
             from => from..range.end - start,
         }));
     }
-    // As in `PASSWORD=two words`, which is one word.
+    // An assignment such as `PASSWORD=two words` is one word.
     if let Some((name, value)) = word
         .split_once('=')
         .filter(|(name, _)| !name.contains([' ', '?', '/']))

@@ -8,11 +8,11 @@ use crate::{
 /// Where a text stands.
 #[derive(Clone, Copy)]
 pub(super) enum Place<'a> {
-    /// It is the value of a header or a field with this name, which may be empty.
+    /// The text is the value of a header or a field with this name, which may be empty.
     Field(&'a str),
-    /// It is the value of a user's variable.
+    /// The text is the value of a user's variable.
     Variable(&'a str),
-    /// It is a word of a command, after this one.
+    /// The text is a word of a command, after this one.
     Word(&'a str),
 }
 
@@ -123,7 +123,7 @@ impl<F: FnMut(Place<'_>, &str) -> Option<String>> Walk<F> {
             Json::Scalar(scalar) => self.scalar(Place::Field(name), scalar),
             Json::List(items) => items.iter_mut().for_each(|item| self.json(name, item)),
             Json::Object(members) => {
-                // As in { name = "password", value = "…" }.
+                // A member may label its neighbour, as in { name = "password", value = "…" }.
                 let label = members
                     .iter()
                     .find_map(|(key, value)| match (key.as_str(), value) {

@@ -29,12 +29,12 @@ fn with_the_target(
 }
 
 impl Draft {
-    /// For a plan that has no files to ship and no secrets.
+    /// Finishes a plan that has no files to ship and no secrets.
     pub fn finish(self) -> Result<Plan, PlanError> {
         self.close(&mut Sources::default())
     }
 
-    /// Also returns what is to be shipped with the plan.
+    /// Finishes the plan, and also returns what is to be shipped with it.
     pub fn finish_with_sources(self) -> Result<(Plan, Sources), PlanError> {
         let mut sources = self.sources()?;
         Ok((self.close(&mut sources)?, sources))

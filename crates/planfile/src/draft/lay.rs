@@ -25,7 +25,7 @@ impl Draft {
             );
             return Err(source.fault(source.line_with(&format!("[{kind}")), invalid));
         }
-        // It fits any plan, so it may have variables that this one has no use for.
+        // A run configuration fits any plan, so it may have variables that this one has no use for.
         if matches!(self.work, OpenWork::Tests(_)) {
             layer.variables.clear();
         }

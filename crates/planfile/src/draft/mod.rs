@@ -165,7 +165,7 @@ impl Draft {
         draft
     }
 
-    /// Those that a `[model]` names, which are yet to be [adopted](Self::adopt_model).
+    /// The files that a `[model]` names, which are yet to be [adopted](Self::adopt_model).
     pub fn model_files(&self) -> &[PathBuf] {
         match &self.work {
             OpenWork::Model(model) => &model.files,

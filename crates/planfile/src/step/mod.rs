@@ -110,7 +110,7 @@ pub(crate) struct OpenStep {
 }
 
 impl OpenStep {
-    /// With an empty link, it goes to the target as that is written.
+    /// A step with an empty link goes to the target as that is written.
     pub fn new(method: Method, link: Link) -> Self {
         let step = Step {
             name: String::new(),

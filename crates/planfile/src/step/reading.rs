@@ -35,7 +35,7 @@ pub(crate) struct ExpectKeys {
 #[serde(try_from = "toml::Value")]
 enum Wanted {
     Plain(Scalar),
-    /// With what is wanted of any one value.
+    /// Tests of the matches, with what is wanted of any one value.
     Tests(Vec<Test>, Option<Box<Wanted>>),
 }
 

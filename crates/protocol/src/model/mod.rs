@@ -45,11 +45,11 @@ pub struct ModelProgress {
 /// How far a goal has got through its generators.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct GoalProgress {
-    /// How many of them are done.
+    /// The number of generators that are done.
     pub done: usize,
     /// The length of all walks, and their seconds, when the next one began.
     pub since: (u64, f64),
-    /// What it was to reach, and has reached since then.
+    /// The elements that the current generator was to reach, and has reached.
     pub reached: BTreeSet<ElementId>,
     /// A walk has gone its predefined path to the end.
     pub has_path: bool,
@@ -59,9 +59,9 @@ pub struct GoalProgress {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
-    /// Its goal is met, or a step has failed.
+    /// The goal is met, or a step has failed.
     Complete,
-    /// Its run was closed.
+    /// The run was closed.
     Halted,
     GivenUp(String),
 }
@@ -70,7 +70,7 @@ pub enum Ending {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ModelReport {
     pub progress: ModelProgress,
-    /// This and the next are since the report before.
+    /// The segments that were walked since the report before.
     pub segments: Vec<WalkSegment>,
     /// Each with whether it is a warning.
     pub events: Vec<(bool, String)>,
@@ -82,7 +82,7 @@ pub struct WalkSegment {
     /// From 1.
     pub walk: u32,
     pub executor: String,
-    /// It was made to shrink a failure.
+    /// The walk was made to shrink a failure.
     pub is_trial: bool,
     pub elements: Vec<ElementId>,
 }

@@ -14,7 +14,7 @@ pub use testrig_plan::{ABORT, LAUNCH};
 /// A walk's variables. Those that all its models share are named `global.NAME`.
 pub type Data = serde_json::Map<String, serde_json::Value>;
 
-/// As an executor reads it. The field names are a promise.
+/// A step as an executor reads it. The field names are a promise.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     pub model: String,
@@ -103,7 +103,7 @@ impl StepResult {
         }
     }
 
-    /// It stands for the answer that did not come.
+    /// The failure that stands for an answer that did not come.
     pub fn of_silence(limit: Duration) -> Self {
         Self::failure(format!(
             "its executor was silent past timeouts.test, which is {}",
@@ -119,7 +119,7 @@ pub enum WantedExecution {
     Run(RunId),
     /// The newest of this model, or the next to start within so long.
     Model(String, Duration),
-    /// That of a worker's lease. Only the worker and its hub know the instance.
+    /// The execution of a worker's lease. Only the worker and its hub know the instance.
     Lease(LeaseId, Instance),
 }
 
@@ -133,22 +133,22 @@ pub struct Attach {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ExecutorHello {
     pub name: String,
-    /// It is the same each time that the executor attaches. One without cannot come back.
+    /// A key that is the same each time that the executor attaches. An executor without one cannot come back.
     pub key: Option<Instance>,
     /// A step that failed as an earlier connection broke, which the hub may not have heard of.
     pub unheard: Option<(String, StepResult)>,
     /// The number of its worker's lease. The hub fills it in.
     pub lease: Option<u32>,
-    /// It asks for each step in TestOptimal's protocol, so only the hub can time it. The hub fills it in.
+    /// The executor asks for each step in TestOptimal's protocol, so only the hub can time it. The hub fills it in.
     pub is_polling: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FromExecutor {
-    /// With whether it wants to leave.
+    /// The result of a step, with whether the executor wants to leave.
     Answer(StepResult, bool),
-    /// Its command cannot be started, for this reason.
+    /// The executor's command cannot be started, for this reason.
     Unstarted(String),
 }
 
@@ -156,14 +156,14 @@ pub enum FromExecutor {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToExecutor {
-    /// With how long a step may take.
+    /// The executor is attached to this run, whose steps may take this long.
     Welcome(RunId, Duration),
-    /// With the number of its walk.
+    /// The next step, with the number of its walk.
     Step(Step, u32),
     /// There is nothing more to do.
     Done,
-    /// The same, and the execution has not taken its last answer.
+    /// There is nothing more to do, and the execution has not taken the executor's last answer.
     TooLate,
-    /// It was refused, or has been dropped, for this reason.
+    /// The executor was refused, or has been dropped, for this reason.
     Dismissed(String),
 }

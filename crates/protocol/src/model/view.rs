@@ -14,9 +14,9 @@ pub struct ModelView {
     pub name: String,
     pub generator: String,
     pub seed: u64,
-    /// It ends with the command that started it, whose executor it has.
+    /// The execution ends with the command that started it, whose executor it has.
     pub driven: bool,
-    /// Those that were answered, without those of shrinking.
+    /// The steps that were answered, without those of shrinking.
     pub steps: u64,
     /// Elements that were passed, the unnamed ones too.
     pub length: u64,
@@ -133,13 +133,13 @@ pub struct ElementView {
 pub struct Failure {
     pub step: String,
     pub executor: String,
-    /// This and the next are of the shortest walk.
+    /// The result of the failed step in the shortest walk. `output` is of the same step.
     pub result: String,
     pub output: String,
     /// The steps of the walk that failed, or of a long one the last, and their number.
     pub path: Vec<String>,
     pub path_steps: usize,
-    /// Likewise, the shortest that is known to fail in the same way.
+    /// The shortest walk that is known to fail in the same way.
     pub shrunk: Vec<String>,
     pub shrunk_steps: usize,
     /// How many walks were made to find it.
@@ -157,7 +157,7 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// One of which only the step is known, and not the walk to it.
+    /// A failure of which only the step is known, and not the walk to it.
     pub fn at(step: &str, executor: &str, answer: &StepResult) -> Self {
         let step = format!("{step:.200}");
         Self {
@@ -219,7 +219,7 @@ impl ModelView {
         }
     }
 
-    /// For when none of its executors is there any more.
+    /// Settles the view when none of its executors is there any more.
     pub fn settle(&mut self) {
         self.failure
             .iter_mut()

@@ -33,7 +33,7 @@ pub struct Environment {
     pub concluder: Option<(u32, bool)>,
     #[serde(default)]
     pub conclusion: Option<Conclusion>,
-    /// It needs no more agents.
+    /// The environment needs no more agents.
     pub finished: bool,
 }
 
@@ -42,7 +42,7 @@ pub struct TestRecord {
     pub number: TestNumber,
     pub listed: ListedTest,
     pub environment: usize,
-    /// How long it took in an earlier run.
+    /// How long the test took in an earlier run.
     pub estimate: Option<Duration>,
     /// The last bucket that it was in, and whose that was.
     pub bucket: Option<(u32, AgentName)>,
@@ -50,7 +50,7 @@ pub struct TestRecord {
     #[serde(rename = "turn")]
     pub assignment: Option<AssignedTest>,
     pub attempts: Vec<RecordedAttempt>,
-    /// It gets no more attempts.
+    /// The test gets no more attempts.
     pub settled: bool,
     /// How many workers were lost while they ran it.
     pub losses: u32,
@@ -67,7 +67,7 @@ impl TestRecord {
         self.attempts.iter().filter(|attempt| !attempt.void)
     }
 
-    /// Those of them that were made under the lease that held it.
+    /// The valid attempts that were made under the lease that held the test.
     pub fn timely(&self) -> impl DoubleEndedIterator<Item = &RecordedAttempt> {
         self.valid().filter(|attempt| !attempt.late)
     }
@@ -102,7 +102,7 @@ pub struct AssignedTest {
     pub index: u32,
     pub since: u32,
     pub purpose: Purpose,
-    /// For a trial, the indexes of the tests to run before it.
+    /// The indexes of the tests to run before this one, in a trial.
     pub after: Vec<u32>,
     /// The revision that took it back. It is the worker's until that is confirmed.
     pub recalled: Option<u32>,
@@ -130,7 +130,7 @@ pub struct RecordedAttempt {
     #[serde(default)]
     pub at: Option<Time>,
     pub cases: Vec<Case>,
-    /// Its agent turned out to be sick, or its evidence was lost.
+    /// The attempt's agent turned out to be sick, or its evidence was lost.
     pub void: bool,
     /// A failure that arrived after the test was given away. It comes before all other attempts.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -149,7 +149,7 @@ pub struct Health {
     pub attempts: u32,
     /// The serial of its latest pass.
     pub last_pass: u32,
-    /// Its failures since, and the last test that failed.
+    /// The failures since the latest pass, and the last test that failed.
     pub streak: Option<(u32, TestNumber)>,
     /// How often a probe has cleared it.
     pub cleared: u32,
@@ -171,7 +171,7 @@ pub enum Probe {
 pub struct Investigation {
     /// The tests that ran before it on its agent: those of other processes, and then those of its own.
     pub predecessors: Vec<TestNumber>,
-    /// How many of them ran in other processes.
+    /// The number of predecessors that ran in other processes.
     #[serde(default)]
     pub neighbours: usize,
     pub trials: Vec<DiagnosisTrial>,

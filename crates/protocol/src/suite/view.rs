@@ -20,7 +20,7 @@ pub struct SuiteView {
     /// How many tests were listed, and how many of them have no outcome yet.
     pub listed: u32,
     pub left: u32,
-    /// Of results. A listed test may give several.
+    /// The counts of results. A listed test may give several.
     pub counts: Counts,
     /// How many failures are being diagnosed.
     pub diagnosing: u32,
@@ -147,7 +147,7 @@ impl Counts {
             .sum()
     }
 
-    /// Those that are not zero, in the order that they are shown.
+    /// The counts that are not zero, in the order that they are shown.
     pub fn present(&self) -> impl Iterator<Item = (Outcome, u32)> {
         let counts = Outcome::ALL
             .into_iter()
@@ -178,7 +178,7 @@ pub struct TestResult {
     pub attempts: u32,
     pub outcome: Outcome,
     pub diagnosis: Option<Diagnosis>,
-    /// This and the output are of its last failure, if it had one.
+    /// The message of the test's last failure, if it had one. `output` is of the same failure.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -228,7 +228,7 @@ impl TestResult {
         )
     }
 
-    /// Its diagnosis and the grounds for it, a line each.
+    /// The test's diagnosis and the grounds for it, a line each.
     pub fn findings(&self) -> Vec<String> {
         let label = self
             .diagnosis
@@ -358,7 +358,7 @@ impl TestRecord {
 }
 
 impl Investigation {
-    /// Its trials in words. Of a bisection's, only the one that it ended with.
+    /// The trials in words. A bisection gives only the trial that it ended with.
     fn evidence(&self) -> Vec<String> {
         let all = self.predecessors.len();
         let narrowest = self

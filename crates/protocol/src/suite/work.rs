@@ -21,7 +21,7 @@ pub struct ListedTest {
 }
 
 impl ListedTest {
-    /// One that is in no file and no group.
+    /// A test that is in no file and no group.
     pub fn alone(id: String) -> Self {
         let (file, group) = (None, None);
         Self { id, file, group }
@@ -59,7 +59,7 @@ pub struct SuiteEvidence {
 pub struct Conclusion {
     #[serde(rename = "ruling")]
     pub verdict: FrameworkVerdict,
-    /// What it has printed besides results, such as a table of coverage.
+    /// What the framework has printed besides results, such as a table of coverage.
     pub summary: String,
 }
 
@@ -69,13 +69,13 @@ pub enum FrameworkVerdict {
     /// The outcomes of the tests decide.
     #[default]
     None,
-    /// It fails the suite because tests have failed.
+    /// The framework fails the suite because tests have failed.
     TestsFailed,
-    /// It has found no test to run.
+    /// The framework has found no test to run.
     Empty,
-    /// It fails the suite for this reason of its own.
+    /// The framework fails the suite for this reason of its own.
     Failed(String),
-    /// It passes the suite, although a test has failed or none has run.
+    /// The framework passes the suite, although a test has failed or none has run.
     Passed,
 }
 
@@ -89,10 +89,10 @@ pub fn platform(attributes: &Attributes) -> String {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Build {
-    /// It makes what it needs, for itself alone.
+    /// The agent makes what it needs, for itself alone.
     #[default]
     Own,
-    /// It makes them, and uploads them for the others.
+    /// The agent makes the binaries, and uploads them for the others.
     Share,
     /// Another is making them.
     Await,
@@ -114,7 +114,7 @@ pub struct TestOrder {
     pub index: u32,
     /// The revision of the first order that had it. A worker has seen it if it has seen that.
     pub since: u32,
-    /// It has failed before, and is to run alone in a new process.
+    /// The test has failed before, and is to run alone in a new process.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retry: bool,
     /// What has failed is its unit as a whole, so all of that runs with it.
@@ -123,7 +123,7 @@ pub struct TestOrder {
     /// If set, it runs in a new process, after the tests at these indexes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial: Option<Vec<u32>>,
-    /// That trial has a fresh copy of the folder.
+    /// The trial has a fresh copy of the folder.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fresh: bool,
 }
@@ -139,7 +139,7 @@ pub struct Attempt {
     /// The rest is then part 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part: Option<u32>,
-    /// For a trial, a command that does the same without testrig.
+    /// A command that does the same without testrig, if the attempt is a trial.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduce: Option<String>,
 }

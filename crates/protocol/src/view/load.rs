@@ -20,7 +20,7 @@ pub struct LoadView {
     pub request: String,
     pub asked: Asked,
     pub seed: u64,
-    /// So many seconds at its start are in no figure.
+    /// The seconds at the load's start that are in no figure.
     pub warmup_seconds: u32,
     /// How long the load has lasted, with its warm-up.
     pub seconds: f64,
@@ -38,7 +38,7 @@ pub struct LoadView {
     pub transfer_seconds: Option<f64>,
     pub bytes_sent: u64,
     pub bytes_received: u64,
-    /// Those that were sent a second time, because a kept connection closed without an answer.
+    /// The requests that were sent a second time, because a kept connection closed without an answer.
     pub retried: u64,
     /// False if an agent was lost with requests that it had not reported.
     pub exact: bool,
@@ -84,7 +84,7 @@ pub struct ScenarioView {
 pub struct TransactionView {
     pub scenario: String,
     pub name: String,
-    /// How often it passed or failed.
+    /// How often the transaction passed or failed.
     pub count: u64,
     pub failed: u64,
     pub rate: f64,
@@ -196,7 +196,7 @@ pub struct CapacityTrial {
     /// Iterations a second.
     pub rate: f64,
     pub verdict: Verdict,
-    /// Why it did not pass.
+    /// Why the trial did not pass.
     pub reason: Option<String>,
     pub requests: u64,
     /// How often a step passed or failed, if that is not once for each request.
@@ -293,7 +293,7 @@ pub struct Asked {
     pub varies: bool,
     pub seconds: Option<f64>,
     pub iterations: Option<u64>,
-    /// The same, if an iteration is one request.
+    /// The iterations that are asked for, if an iteration is one request.
     pub requests: Option<u64>,
     /// The seconds before a scenario with its own schedule starts.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -349,7 +349,7 @@ pub struct ThresholdView {
     pub value: Option<f64>,
     pub unit: Unit,
     pub passed: bool,
-    /// With `for`, the second at which the worst window started.
+    /// The second at which the worst window started, if the threshold has `for`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worst_at: Option<u32>,
 }

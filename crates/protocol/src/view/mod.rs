@@ -61,13 +61,13 @@ impl fmt::Display for Event {
 pub struct AgentView {
     pub name: AgentName,
     pub state: AgentState,
-    /// It is finishing work in hand, and gets no more of it.
+    /// The agent is finishing work in hand, and gets no more of it.
     pub draining: bool,
     pub connected: bool,
     pub weight: Weight,
     pub attributes: Attributes,
     pub run: Option<RunId>,
-    /// As its worker last reported.
+    /// The users that the agent's worker last reported.
     pub users: u32,
     pub cpu_percent: f32,
     pub memory_bytes: u64,
@@ -75,14 +75,14 @@ pub struct AgentView {
     pub counters: Option<Counters>,
     #[serde(default)]
     pub monitor_only: bool,
-    /// It leaves the list when its worker goes.
+    /// The agent leaves the list when its worker goes.
     #[serde(default)]
     pub ephemeral: bool,
     #[serde(default)]
     pub ip_switching: Option<IpSwitching>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub offline_reason: String,
-    /// This and the next are what an admin has set, in place of the worker's own.
+    /// The weight that an admin has set, in place of the worker's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub set_weight: Option<Weight>,
     #[serde(default, skip_serializing_if = "Attributes::is_empty")]
@@ -90,7 +90,7 @@ pub struct AgentView {
     /// Each as its name and its addresses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub interfaces: Vec<String>,
-    /// Of its latest worker.
+    /// The version of the agent's latest worker.
     #[serde(default)]
     pub version: Option<String>,
     /// Why that is not the hub's version.
@@ -111,7 +111,7 @@ pub struct AgentView {
 pub const MACHINE_ATTRIBUTES: [&str; 4] = ["os", "arch", "hostname", "cores"];
 
 impl AgentView {
-    /// Those that people gave it come first: they are what tells agents apart.
+    /// The attributes that people gave come first: they are what tells agents apart.
     pub fn attributes_in_order(&self) -> Vec<(&str, &str)> {
         let mut attributes: Vec<_> = self.attributes.iter().collect();
         attributes.sort_by_key(|(name, _)| MACHINE_ATTRIBUTES.iter().position(|own| own == name));
@@ -128,7 +128,7 @@ impl AgentView {
         }
     }
 
-    /// As `name=value` pairs.
+    /// The attributes as `name=value` pairs.
     pub fn attributes_in_words(&self) -> String {
         let pairs = self.attributes_in_order().into_iter();
         let pairs: Vec<_> = pairs
@@ -141,12 +141,12 @@ impl AgentView {
         Some(units::duration(Duration::from_secs(self.away_seconds?)))
     }
 
-    /// Whether it takes no deployment for lack of room.
+    /// Whether the agent takes no deployment for lack of room.
     pub fn is_nearly_full(&self) -> bool {
         self.disk.is_some_and(|disk| disk.is_nearly_full())
     }
 
-    /// Its state in a word.
+    /// The agent's state in a word.
     pub fn label(&self) -> &'static str {
         match self.state {
             _ if self.draining => "draining",
@@ -166,7 +166,7 @@ impl AgentView {
 pub enum AgentState {
     Running,
     Ready,
-    /// Its worker has another protocol, and cannot join yet.
+    /// The agent's worker has another protocol, and cannot join yet.
     Waiting,
     Disconnected,
     Offline,
@@ -202,11 +202,11 @@ pub struct RunSummary {
     pub state: RunState,
     pub verdict: Option<Verdict>,
     pub submitted_at: Time,
-    /// Why it is waiting for agents.
+    /// Why the run is waiting for agents.
     pub waiting: Option<String>,
     pub owner: String,
     pub agents: Vec<AgentName>,
-    /// How long it has worked.
+    /// How long the run has worked.
     pub seconds: Option<f64>,
     /// In the queue, from 1.
     pub place: Option<u32>,
@@ -215,7 +215,7 @@ pub struct RunSummary {
 }
 
 impl RunSummary {
-    /// Its name, with any description.
+    /// The run's name, with any description.
     pub fn title(&self) -> String {
         match self.description.as_str() {
             "" => self.name.clone(),
@@ -243,9 +243,9 @@ pub struct RunView {
     /// Everything that keeps it from passing, the gravest first.
     pub reasons: Vec<String>,
     pub warnings: Vec<String>,
-    /// Why it is waiting for agents.
+    /// Why the run is waiting for agents.
     pub waiting: Option<String>,
-    /// It starts no more work, and waits for the last of it.
+    /// The run starts no more work, and waits for the last of it.
     pub ending: bool,
     pub submitted_at: Time,
     pub started_at: Option<Time>,
@@ -259,19 +259,19 @@ pub struct RunView {
     pub replay: Option<ReplayView>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<ModelView>,
-    /// With a suite. A snapshot has only those that are being worked on.
+    /// A suite's buckets. A snapshot has only those that are being worked on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub buckets: Option<Vec<BucketView>>,
-    /// Those that its requests go through.
+    /// The proxies that the run's requests go through.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub proxies: Vec<String>,
-    /// Its target and its level. Only in a result.
+    /// The run's target and its level. Only a result has them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conditions: Option<Conditions>,
     /// The run that it is held against.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<RunId>,
-    /// With that run. The hub has it only for a load.
+    /// The comparison with the baseline. The hub has it only for a load.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comparison: Option<Comparison>,
     /// What was printed by each setup, listing or cleanup that failed. Not in a snapshot.
@@ -321,7 +321,7 @@ impl RunView {
         }
     }
 
-    /// Where it stands, in a word.
+    /// Where the run stands, in a word.
     pub fn phase(&self) -> String {
         match self.verdict {
             Some(verdict) => verdict.to_string(),
@@ -346,16 +346,16 @@ impl RunView {
 pub struct RunAgent {
     pub name: AgentName,
     pub weight: Weight,
-    /// Its peak.
+    /// The most users that the agent had.
     pub users: u32,
     pub requests: u64,
     pub failed: u64,
     /// Requests in its latest whole second or, in a result, on average.
     pub rate: f64,
     pub latency_ms: Latency,
-    /// Its lease ran out, and its last work was never reported.
+    /// The agent's lease ran out, and its last work was never reported.
     pub lost: bool,
-    /// What it is doing, before and after its work.
+    /// What the agent is doing, before and after its work.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stage: Option<Stage>,
     /// How much of the deployment it did not have yet.
@@ -372,7 +372,7 @@ pub struct RunAgent {
 /// How hard an agent's load threads had it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StrainView {
-    /// Of the time, on average.
+    /// The share of the time for which the load's threads were busy, on average.
     pub cpu_percent: f64,
     pub waiting_for_cpu_percent: f64,
     pub lateness_ms: Latency,

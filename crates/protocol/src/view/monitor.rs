@@ -10,10 +10,10 @@ use crate::worker::{Counters, ProcessCounters};
 pub struct Usage {
     pub agent: AgentName,
     pub process: Option<String>,
-    /// Of all cores for a machine, and of one for a program.
+    /// A percentage of all cores for a machine, and of one for a program.
     pub cpu_percent: f32,
     pub memory_bytes: u64,
-    /// This and the rest are bytes a second, and known only of a machine.
+    /// Network and disk figures are bytes a second, and known only of a machine.
     pub network_received: Option<u64>,
     pub network_sent: Option<u64>,
     pub disk_read: Option<u64>,

@@ -124,7 +124,7 @@ impl<'a, 'f> Walk<'a, 'f> {
         })
     }
 
-    /// For the items or entries of this value.
+    /// The models for the items or entries of this value.
     pub fn further(&self) -> Models {
         let models = self
             .inner_rules()
@@ -253,7 +253,7 @@ impl<'a, 'f> Walk<'a, 'f> {
         }
     }
 
-    /// With no look at what else the value may be.
+    /// Compares two values with no look at what else the value may be.
     fn strictly(&mut self, old: &'a str, new: &'a str) {
         let (kind, other, rule) = (Kind::of(old), Kind::of(new), self.rule());
         let (demand, before) = (rule.map(|rule| &rule.demand), self.found.len());
@@ -332,7 +332,7 @@ impl<'a, 'f> Walk<'a, 'f> {
                     }
                     None if walk.is_free() || walk.may_be_absent() => is_first = false,
                     None => {
-                        // It goes with one of its commas.
+                        // A member goes with one of its commas.
                         let span = match (index.checked_sub(1), old.get(index + 1)) {
                             (_, Some(next)) if is_first => {
                                 walk.span(member.written).start..walk.span(next.written).start
@@ -356,7 +356,7 @@ impl<'a, 'f> Walk<'a, 'f> {
             if self.is_entry(&member.key) && self.is_like_any(&further, member.value) {
                 continue;
             }
-            // Its span takes in the end of the last member, so it waits a round if that is taken out.
+            // An addition's span takes in the end of the last member, so it waits a round if that is taken out.
             let end = old.last().map_or(self.span(object).start + 1, |last| {
                 self.span(last.value).end
             });
@@ -378,7 +378,7 @@ impl<'a, 'f> Walk<'a, 'f> {
         }
     }
 
-    /// The same for values that do not differ, given the rules.
+    /// A fingerprint that is the same for values that do not differ, given the rules.
     pub fn print(&mut self, value: &'a str) -> u64 {
         let (kind, rule) = (Kind::of(value), self.rule());
         match (kind, rule.map(|rule| &rule.demand)) {

@@ -15,7 +15,7 @@ pub(super) struct Lines<'a> {
     /// A rule is about whole lines. Their ends then do not count, since the last one may have none.
     are_ruled: bool,
     pub old: Vec<&'a str>,
-    /// Those that may move are back in their recorded order.
+    /// The new lines, with those that may move back in their recorded order.
     pub new: Vec<&'a str>,
     /// The new ones as they came, if they may move.
     shuffled: Vec<&'a str>,
@@ -112,7 +112,7 @@ impl<'a> Lines<'a> {
         self.templates(role).any(|template| template.fits(line))
     }
 
-    /// The same for lines that do not differ.
+    /// A key that is the same for lines that do not differ.
     fn key(&self, line: &'a str) -> Cow<'a, str> {
         let line = if self.are_ruled {
             line.trim_end_matches(['\r', '\n'])

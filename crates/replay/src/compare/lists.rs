@@ -11,7 +11,7 @@ use crate::json::{self, DEEPEST, Kind};
 use crate::placeholders;
 use crate::rules::Constraint;
 
-/// So many pairs of items are tried in one list, beyond those that are likely.
+/// The most pairs of items that are tried in one list, beyond those that are likely.
 const MOST_TRIALS: usize = 20_000;
 
 impl<'a> Walk<'a, '_> {
@@ -148,7 +148,7 @@ impl<'a> Walk<'a, '_> {
             });
         }
         odd.retain(|&at| !self.is_like_any(&further, new[at]));
-        // One that has changed is both. Of a lost one that shares nothing with an odd one, the two are told apart.
+        // A changed item is both lost and odd. A lost one that shares nothing with an odd one is told apart from it.
         let [left, right] = [(&lost, &old), (&odd, &new)]
             .map(|(places, items)| Vec::from_iter(places.iter().map(|&at| items[at])));
         for (at, partner) in lost
@@ -220,7 +220,7 @@ impl<'a> Walk<'a, '_> {
         ) else {
             return true;
         };
-        // One that is a copy of a further item may have been paired with that.
+        // An item that is a copy of a further item may have been paired with that.
         let is_astray = |at: usize| {
             pairing.partners[at].is_some_and(|own| {
                 if is_appended {
@@ -268,7 +268,7 @@ impl<'a> Walk<'a, '_> {
         pairing
     }
 
-    /// The same, with no item out of its order. An older copy of the item that a pass adds can stand anywhere.
+    /// Pairs the items with none out of its order. An older copy of the item that a pass adds can stand anywhere.
     fn find_in_order(&mut self, old: &[&'a str], new: &[&'a str]) -> Option<Pairing> {
         let (mut pairing, mut next) = (Pairing::none(old.len(), new.len()), 0);
         let needed = Vec::from_iter(
@@ -283,7 +283,7 @@ impl<'a> Walk<'a, '_> {
         }
         let further = self.further();
         for at in pairing.lost() {
-            // One that is like the further items may be such a copy itself.
+            // An item that is like the further items may be such a copy itself.
             if !self.is_like_any(&further, old[at]) {
                 let place = (0..new.len())
                     .take(MOST_TRIALS)
@@ -305,7 +305,7 @@ impl<'a> Walk<'a, '_> {
     }
 }
 
-/// For each old item, the new one that stands for it: one with the same print, or else one that is [`alike`], or
+/// Finds the new item that stands for each old one: one with the same print, or else one that is [`alike`], or
 /// else the next that is left.
 pub(crate) fn align(
     old: &[&str],

@@ -31,7 +31,7 @@ const LONGEST_QUOTE: usize = 60;
 
 #[derive(Debug)]
 pub(crate) struct Difference {
-    /// The same for all cases that differ in this way.
+    /// A cause that is the same for all cases that differ in this way.
     pub cause: String,
     pub detail: String,
     patch: Patch,
@@ -45,12 +45,12 @@ enum Patch {
     Body,
     /// This text, for that part of the old body.
     Splice(Range<usize>, String),
-    /// For the end of an object: what leads up to any new members, and one of them.
+    /// Adds to the end of an object: what leads up to any new members, and one of them.
     Member(Range<usize>, String, String),
 }
 
 impl Difference {
-    /// One that cannot be accepted by itself.
+    /// A difference that cannot be accepted by itself.
     pub fn plain(cause: String) -> Self {
         Self {
             detail: cause.clone(),
@@ -78,7 +78,7 @@ pub(crate) struct CompareOptions<'a> {
     pub show: &'a dyn Fn(&str) -> String,
     /// Gives the placeholders in a rule's JSON their values.
     pub fill: &'a dyn Fn(&str) -> String,
-    /// It stops looking after so many differences.
+    /// The number of differences after which the comparison stops.
     pub most: usize,
 }
 
@@ -294,7 +294,7 @@ fn miscount(rule: &Rule, old: &Response, new: &Response) -> Option<Difference> {
     })
 }
 
-/// Of a body that cannot be shown.
+/// A summary of a body that cannot be shown.
 fn summary(response: &Response) -> String {
     match &response.body {
         Body::Unknown => "not recorded".to_owned(),

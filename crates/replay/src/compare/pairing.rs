@@ -39,15 +39,15 @@ fn equals(runs: &[Run], count: usize) -> Vec<(usize, usize)> {
 }
 
 pub(crate) struct Pairing {
-    /// For each old item.
+    /// The partner of each old item.
     pub partners: Vec<Option<usize>>,
-    /// For each new one.
+    /// Whether each new item is still without a partner.
     is_free: Vec<bool>,
     pub runs: Vec<Run>,
 }
 
 impl Pairing {
-    /// For so many old and new items.
+    /// A pairing of `old` and `new` items in which none has a partner.
     pub fn none(old: usize, new: usize) -> Self {
         Self {
             partners: vec![None; old],

@@ -80,7 +80,7 @@ pub(crate) fn side_by_side(
         .collect()
 }
 
-/// Of long lines, the part where they begin to differ.
+/// Cuts long lines down to the part where they begin to differ.
 fn shortened(row: [Option<String>; 2]) -> [Option<String>; 2] {
     let start = match &row {
         [Some(old), Some(new)] if old != new && old.len().max(new.len()) > WIDEST => old

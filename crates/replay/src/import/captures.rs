@@ -23,9 +23,9 @@ const UNSETTER: &str = r"pm\.(?:environment|collectionVariables|globals|variable
 pub(super) struct Capture {
     pub name: String,
     pub source: Source,
-    /// It is from the script of a folder, which runs after each request in that.
+    /// The capture is from the script of a folder, which runs after each request in that.
     pub is_shared: bool,
-    /// It stands in a branch, such as that of an `if`.
+    /// The capture stands in a branch, such as that of an `if`.
     pub is_conditional: bool,
 }
 
@@ -125,7 +125,7 @@ fn constant(value: &str) -> Option<String> {
     }
 }
 
-/// Those that are understood, by the offsets of their calls.
+/// The settings that are understood, by the offsets of their calls.
 fn settings(script: &str, branches: &Branches) -> HashMap<usize, Setting> {
     static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
         let value =

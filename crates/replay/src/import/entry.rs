@@ -16,12 +16,12 @@ pub(super) const NO_METHOD: &str = "not a request that can be replayed, such as 
 pub(super) const FROM_CACHE: &str = "answered from the client's cache (304), and expected as 200";
 
 pub(super) struct Entry {
-    /// For the report. It holds no secret.
+    /// The entry's name in the report. It holds no secret.
     pub name: String,
     pub request: Written,
     pub answer: Option<Response>,
     pub elapsed_ms: Option<f64>,
-    /// For the report, if its answer is kept.
+    /// Remarks for the report, if its answer is kept.
     pub remarks: Vec<String>,
     /// Variables that get a value just before it.
     pub sets: Vec<(String, String)>,
@@ -40,7 +40,7 @@ pub(super) enum Written {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cookies {
     None,
-    /// Those that the request names, as the browser that it comes from would have renewed them.
+    /// The cookies that the request names, as the browser that it comes from would have renewed them.
     Named,
     All,
 }
@@ -120,7 +120,7 @@ pub(super) fn remove(headers: &mut Headers, name: &str) {
 /// Where a file sends a request. Nothing is ever sent there.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Server {
-    /// With its port. It may be a variable with no value, or empty if the file names none.
+    /// The host with its port. It may be a variable with no value, or empty if the file names none.
     pub host: String,
     /// Empty if it is not known.
     pub origin: String,
@@ -157,7 +157,7 @@ pub(super) struct Hosts {
 }
 
 impl Hosts {
-    /// Those that were `typed`, or else the target's if the file has it, or else the one with the most requests.
+    /// The hosts that were `typed`, or else the target's if the file has it, or else the one with the most requests.
     pub fn choose<'a>(
         typed: &[String],
         target: Option<&Target>,

@@ -12,19 +12,19 @@ use testrig_files::text::{self, ReadError};
 use testrig_plan::Invalid;
 use zip::ZipArchive;
 
-/// Of a file that is read whole, and of all that it names together.
+/// The most bytes of a file that is read whole, and of all that it names together.
 const LARGEST_FILE: u64 = 512 << 20;
 pub(super) const LARGEST_BODY: usize = 16 << 20;
-/// So much is read to tell the format.
+/// The bytes that are read to tell the format.
 const START: u64 = 256 << 10;
 
 pub(super) struct Input {
-    /// For messages.
+    /// The name for messages.
     pub name: String,
     /// In small letters, and without `.gz`.
     pub ending: String,
     pub folder: Folder,
-    /// It is read again before the rest.
+    /// The bytes that told the format, which are read again before the rest.
     pub start: Vec<u8>,
     rest: Box<dyn Read + Send>,
 }
@@ -145,7 +145,7 @@ fn har_in(file: File, name: &str) -> Result<(Vec<u8>, Place), Invalid> {
 
 enum Place {
     Disk(PathBuf),
-    /// With the folder within it.
+    /// A zip file, with the folder within it.
     Zip(Mutex<ZipArchive<File>>, String),
 }
 
@@ -166,7 +166,7 @@ pub(super) enum Unavailable {
 }
 
 impl Unavailable {
-    /// It reads on from "a file that".
+    /// The reason, in words that read on from "a file that".
     pub fn why(self) -> &'static str {
         match self {
             Self::Missing => "is missing",
@@ -211,7 +211,7 @@ impl Folder {
         }
     }
 
-    /// The same, with the reason for dropping the request that needs it.
+    /// Reads a request's body from a file. An error is the reason for dropping the request.
     pub fn body(&self, name: &str) -> Result<Vec<u8>, String> {
         self.read(name)
             .map_err(|why| format!("it sends the file {name:.100}, which {}", why.why()))

@@ -42,13 +42,13 @@ use self::session::Session;
 use self::variables::Variables;
 use crate::{Line, Recording};
 
-/// As many as a script may have.
+/// The most entries, which is as many as a script may have.
 const MOST_ENTRIES: usize = 1_000_000;
 
 #[derive(Default)]
 pub struct Import {
     pub file: PathBuf,
-    /// Those whose requests are kept. With none, it is the one that has the most.
+    /// The hosts whose requests are kept. With none, the host that has the most is chosen.
     pub hosts: Vec<String>,
     /// Files of variables, or names of environments that are found beside the file.
     pub environments: Vec<String>,

@@ -35,7 +35,7 @@ pub(super) fn boundary(content_type: &str) -> Option<&str> {
     Some(boundary.trim().trim_matches('"')).filter(|boundary| !boundary.is_empty())
 }
 
-/// It takes the boundary from the `Content-Type` among `headers`, or puts one there.
+/// Makes a multipart body. The boundary is taken from the `Content-Type` among `headers`, or put there.
 pub(super) fn body(parts: &[Part<Vec<u8>>], headers: &mut Headers) -> Vec<u8> {
     let named = header(headers, "content-type").filter(|kind| kind.starts_with("multipart/"));
     let mut kind = named.unwrap_or("multipart/form-data").to_owned();
@@ -74,7 +74,7 @@ pub(super) fn body(parts: &[Part<Vec<u8>>], headers: &mut Headers) -> Vec<u8> {
     body
 }
 
-/// Whether it names a file and has nothing of it. Browsers leave files out of what they export.
+/// Whether a body names a file and has nothing of it. Browsers leave files out of what they export.
 pub(super) fn lacks_a_file(body: &[u8], headers: &Headers) -> bool {
     let Some(edge) = header(headers, "content-type").and_then(boundary) else {
         return false;

@@ -241,7 +241,7 @@ fn change_requests(script: &mut Script, change: &dyn Fn(&[u8]) -> Vec<u8>) {
     }
 }
 
-/// Also within a word, as in `/items/no{{id}}`. `names` are by their values.
+/// Replaces values also within a word, as in `/items/no{{id}}`. The keys of `names` are the values.
 fn put_placeholders(script: &mut Script, names: &HashMap<String, String>) {
     let replaced = |text: &[u8], by: &dyn Fn(&str) -> String| {
         let found = stand_ins_in(text)

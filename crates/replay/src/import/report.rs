@@ -12,7 +12,7 @@ const MOST_NAMES: usize = 50;
 #[derive(Default)]
 struct Group {
     count: usize,
-    /// Of the first few.
+    /// The names of the first few requests.
     names: Vec<String>,
 }
 
@@ -58,7 +58,7 @@ impl Groups {
 #[derive(Default)]
 pub struct Report {
     pub(super) kept: usize,
-    /// Of those that were kept.
+    /// The hosts of the requests that were kept.
     pub(super) hosts: Vec<String>,
     dropped: Groups,
     remarks: Groups,

@@ -12,12 +12,12 @@ use crate::{Request, placeholders, wire};
 
 pub(super) const FORM: &str = "application/x-www-form-urlencoded";
 
-/// Its texts may have `{{variables}}`.
+/// A request whose texts may have `{{variables}}`.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Template {
     pub method: String,
     pub url: String,
-    /// It is added to the URL's query.
+    /// Pieces that are added to the URL's query.
     pub query: Vec<Piece>,
     pub headers: Headers,
     /// A user, a colon and a password.
@@ -30,9 +30,9 @@ pub(super) struct Template {
 #[derive(Clone, Debug)]
 pub(super) enum Piece {
     Text(String),
-    /// It is percent-encoded once it is filled in.
+    /// The text is percent-encoded once it is filled in.
     Encoded(String),
-    /// Likewise, but for what has a meaning in a URL.
+    /// The text is percent-encoded once it is filled in, but for what has a meaning in a URL.
     Url(String),
     Bytes(Vec<u8>),
 }
@@ -85,7 +85,7 @@ fn split_server(url: &str) -> (&str, &str) {
     let (mut at, mut rest) = (scheme.map_or(0, |at| at + 3), "");
     while at < url.len() {
         rest = &url[at..];
-        // With a variable within its name, it ends at the last of its braces.
+        // A variable that has another within its name ends at the last of its braces.
         let end = rest.starts_with("{{").then(|| rest.find("}}")).flatten();
         match end.map(|end| {
             end + rest[end + 2..]
@@ -106,7 +106,7 @@ fn split_server(url: &str) -> (&str, &str) {
 }
 
 impl Template {
-    /// Its server, its path, and the user and password that the URL has.
+    /// The request's server, its path, and the user and password that the URL has.
     pub fn address(&self, filler: &mut Filler<'_>) -> Result<(Server, String, String), String> {
         let (written, rest) = split_server(self.url.trim());
         // A script names no server, so no placeholder is needed for one.
@@ -115,7 +115,7 @@ impl Template {
         filler.stands_in = stands_in;
         let within = filler.used.split_off(before);
         let is_known = within.iter().all(|used| used.value().is_some());
-        // But a link that an answer did not give cannot be followed.
+        // A link that an answer did not give cannot be followed.
         let is_link = rest.is_empty()
             || within
                 .iter()

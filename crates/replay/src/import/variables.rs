@@ -31,7 +31,7 @@ pub(super) const BRACES: &str = "{{$braces}}";
 
 #[derive(Clone)]
 struct Definition {
-    /// It may use other variables.
+    /// The text may use other variables.
     text: String,
     is_secret: bool,
 }
@@ -39,7 +39,7 @@ struct Definition {
 /// A value from an answer.
 #[derive(Clone, Debug)]
 pub(super) struct Taken {
-    /// It is not known if there is no answer, as in a plan from requests alone.
+    /// The value is not known if there is no answer, as in a plan from requests alone.
     pub value: Option<String>,
     /// The number of the step that it comes from.
     pub step: usize,
@@ -47,13 +47,13 @@ pub(super) struct Taken {
     pub is_secret: bool,
 }
 
-/// Of those with one name, the one that is taken counts first, and then the one that is given.
+/// The variables of an import. Where names clash, the one that is taken counts first, and then the one that is given.
 #[derive(Default)]
 pub(super) struct Variables {
     taken: HashMap<String, Taken>,
     given: HashMap<String, Definition>,
     defined: HashMap<String, Definition>,
-    /// Those of a `.env` file.
+    /// The variables of a `.env` file.
     pub dotenv: HashMap<String, String>,
     /// Names and texts of the credentials that requests hold.
     credentials: Vec<(String, String)>,
@@ -67,7 +67,7 @@ fn looks_secret(name: &str, value: &str) -> bool {
         || find_in_field(name, value).iter().any(is_whole)
 }
 
-/// For each of the texts that a reader takes as it is.
+/// Escapes a text that a reader takes as it is.
 pub(super) fn literal(text: &str) -> String {
     text.replace("{{", BRACES)
 }
@@ -102,7 +102,7 @@ impl Variables {
         variables
     }
 
-    /// It holds whatever the file defines, unless a value was given before.
+    /// Gives a value that holds whatever the file defines, unless a value was given before.
     pub fn give(&mut self, name: &str, text: &str, is_secret: bool) {
         let text = text.to_owned();
         let given = self.given.entry(name.to_owned());
@@ -140,7 +140,7 @@ impl Variables {
         self.taken.insert(name.to_owned(), taken);
     }
 
-    /// For one that a request was to set, and did not. A value from an earlier day would be wrong.
+    /// Forgets a variable that a request was to set, and did not. A value from an earlier day would be wrong.
     pub fn forget(&mut self, name: &str) {
         self.taken.remove(name);
         self.defined.entry(name.to_owned()).and_modify(|one| {
@@ -178,7 +178,7 @@ pub(super) struct Used {
     pub name: String,
     pub stand_in: String,
     pub kind: Kind,
-    /// It is a secret that stands in a URL or a form with its own slashes and escapes.
+    /// The value is a secret that stands in a URL or a form with its own slashes and escapes.
     pub is_raw: bool,
 }
 
@@ -207,7 +207,7 @@ pub(super) struct Filler<'a> {
     pub used: Vec<Used>,
     /// Secrets that name the server.
     pub in_server: Vec<Used>,
-    /// Of basic authentication, where they are encoded.
+    /// The passwords of basic authentication, where they are encoded.
     pub passwords: Vec<String>,
     pub dynamic_values: DynamicValues,
     /// The names of those that were made up.

@@ -25,7 +25,7 @@ struct RuleUsage {
 pub(super) struct Review {
     /// Each is taken out, or has another in its place.
     pub changes: BTreeMap<RulePlace, Option<Rule>>,
-    /// They accept anything, and nothing that was seen says what they should ask for.
+    /// The rules that accept anything, where nothing that was seen says what they should ask for.
     pub blind: Vec<RulePlace>,
 }
 
@@ -179,7 +179,7 @@ fn by_kind(rule: &Rule, kinds: &[Option<Kind>]) -> Option<Rule> {
     .ok()
 }
 
-/// With the strictest shape of the `values`, if they all fit it as it is.
+/// The rule with the strictest shape of the `values`, if they all fit it as it is.
 fn tightened(rule: &Rule, values: &[String]) -> Option<Rule> {
     let values = Vec::from_iter(values.iter().map(String::as_str));
     let text = rule.text.as_ref().map(|(text, _)| text.clone());

@@ -89,7 +89,7 @@ impl<'a> Line<'a> {
         gaps.collect()
     }
 
-    /// The same line with only the gaps that a fresh database fills anew. `None` if it has none, or has an old time.
+    /// This line with only the gaps that a fresh database fills anew. `None` if it has none, or has an old time.
     pub fn made_anew(mut self, clock: &Clock) -> Option<Self> {
         for word in &mut self.0 {
             let kept = word.values.take_if(|values| !values.is_made_anew(clock));
@@ -165,7 +165,7 @@ pub(super) fn is_exact(text: &str, values: &Values, lines: &[&str]) -> bool {
     places.sum::<usize>() == values.recorded.len()
 }
 
-/// Of a header or a string. A gap with no text around it is the whole value.
+/// The gaps of a header or a string. A gap with no text around it is the whole value.
 pub(super) fn in_value(old: &str, new: &[&str], clock: &Clock) -> Vec<(Option<String>, Values)> {
     let (lines, mut gaps) = (Vec::from_iter(old.split('\n')), Gaps::default());
     let others = Vec::from_iter(new.iter().map(|one| Vec::from_iter(one.split('\n'))));

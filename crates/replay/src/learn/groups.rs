@@ -11,11 +11,11 @@ use super::json::varies;
 use crate::shapes::{self, UUID, regex};
 use crate::times;
 
-/// With more kinds than this, they are told apart by their build alone.
+/// With more kinds than this, items are told apart by their build alone.
 const MOST_KINDS: usize = 40;
-/// So many items that came one by one, and have one build, are of one kind.
+/// The fewest items that came one by one, and have one build, to be of one kind.
 const LEAST_ALIKE: usize = 3;
-/// So many members say enough of a kind.
+/// The number of members that say enough of a kind.
 const MOST_MEMBERS: usize = 200;
 
 /// `text` with a `T` for each time, and a `0` for each UUID and token.
@@ -31,7 +31,7 @@ pub(super) fn without_fresh(text: &str) -> Cow<'_, str> {
     })
 }
 
-/// The same, and for each number.
+/// The text without its fresh values, and with a 0 for each number.
 pub(super) fn outline(text: &str) -> String {
     static NUMBER: LazyLock<Regex> = LazyLock::new(|| regex("[0-9]+"));
     let plain = NUMBER.replace_all(&without_fresh(text), "0").into_owned();
@@ -91,7 +91,7 @@ impl Group<'_> {
         self.counts.iter().position(|&count| count > 0)
     }
 
-    /// Of the recorded items that are like its members, those that the recording itself added: as many as a pass
+    /// The recorded items like the group's members that the recording itself added: as many as a pass
     /// adds, from where the new ones are.
     pub fn own(&self, mut alike: Vec<usize>) -> Vec<usize> {
         let distance = |at: usize| {

@@ -25,7 +25,7 @@ fn kind(line: &str) -> &str {
     }
 }
 
-/// Whether it may as well be part of the next item, or of what is around them all.
+/// Whether a line may as well be part of the next item, or of what is around them all.
 fn is_layout(line: &str) -> bool {
     static TAG: LazyLock<Regex> = LazyLock::new(|| regex(r#"</?\w+(?: class="[^"]*")? ?/?>"#));
     !TAG.replace_all(line, "").contains(char::is_alphanumeric)

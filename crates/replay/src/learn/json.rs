@@ -18,7 +18,7 @@ const ENOUGH: usize = 3;
 /// How a spot varies.
 #[derive(Clone, Debug)]
 pub(super) enum Variation {
-    /// Its whole value does, or a gap in this text.
+    /// The whole value varies, or a gap in this text.
     Values(Option<String>, Values),
     /// An example of each kind that it has had, and the kinds that were recorded.
     Kinds(BTreeSet<(Kind, String)>, BTreeSet<Kind>),
@@ -215,7 +215,7 @@ impl JsonAnalysis<'_> {
         Self { guesses, ..self }.value(examples[0], examples)
     }
 
-    /// The same, with the model.
+    /// Learns from examples of further items, and keeps the model that they must be like.
     pub fn model(self, examples: &[&str], times_seen: usize) -> Found {
         let mut found = self.among(examples, times_seen);
         found
@@ -259,7 +259,7 @@ impl JsonAnalysis<'_> {
             || Kind::of(written) == Kind::Number || Shape::of([&*old].into_iter()).is_evident();
         let is_fresh = self.clock.is_followed(&old, "") || self.guesses && is_guessed();
         let spots = match Values::of(&old, &new, is_fresh) {
-            // Of a sentence or a link, only some words may vary.
+            // Only some words of a sentence or a link may vary.
             Some(values)
                 if values.choices().is_some()
                     || values.shape().family() != Family::Text

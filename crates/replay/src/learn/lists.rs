@@ -25,7 +25,7 @@ fn identify(old: &[&str], new: &[&str]) -> Pairing {
     let mut pairing = Pairing::in_order(old, new);
     pairing.anywhere([old, new], |item| Some(*item));
     pairing.anywhere([old, new], |item| json::id_of(item));
-    // Of items that are nothing but a time or an id, one is not the other.
+    // Two items that are nothing but a time or an id are not taken for each other.
     pairing.anywhere([old, new], |item| {
         (json::members(item).len() > 1).then(|| without_fresh(item).into_owned())
     });
@@ -75,7 +75,7 @@ pub(super) fn list(analysis: JsonAnalysis<'_>, old: &str, new: &[&str]) -> Found
     }
 }
 
-/// One that keeps its items.
+/// Learns from a list that keeps its items.
 fn settled(analysis: JsonAnalysis<'_>, old: &[&str], new: &[Vec<&str>]) -> Found {
     let hasher = RandomState::new();
     let prints = |items: &[&str]| Vec::from_iter(items.iter().map(|item| hasher.hash_one(item)));
@@ -99,7 +99,7 @@ fn settled(analysis: JsonAnalysis<'_>, old: &[&str], new: &[Vec<&str>]) -> Found
     shuffled
         .spots
         .push((Vec::new(), Variation::Is(Constraint::Unordered)));
-    // So many passes leave no item in its place by chance.
+    // With this many passes, no item stays in its place by chance.
     let stays = |&at: &usize| {
         old.len() > 3 && new.len() > 4 && orders.iter().all(|order| order[at] == Some(at))
     };
@@ -152,7 +152,7 @@ fn changing(
     let sizes = Vec::from_iter([old.len()].into_iter().chain(new.iter().map(Vec::len)));
     let mut groups = groups(&gained, build);
     groups.retain(|group| !group.is_steady());
-    // One that no pass had was pushed out by newer ones. If the list only grows, it is a real change.
+    // An item that no pass had was pushed out by newer ones. If the list only grows, it is a real change.
     let only_grows = sizes[1..].windows(2).all(|two| two[0] < two[1]);
     let is_turning =
         !only_grows && (!groups.is_empty() || varies(pairings.iter().map(Pairing::lost)));

@@ -59,7 +59,7 @@ struct Answers {
 
 /// A rule, for people.
 pub struct RuleSummary {
-    /// As the script has it, and with its case if it has one.
+    /// The rule as the script has it, and with its case if it has one.
     pub rule: String,
     /// What a replay does not catch because of it, as in "cannot catch a change of order".
     pub blind_spot: String,
@@ -67,9 +67,9 @@ pub struct RuleSummary {
 
 pub struct Learned {
     pub added: Vec<RuleSummary>,
-    /// Those that stricter ones have replaced.
+    /// The rules that stricter ones have replaced.
     pub removed: Vec<String>,
-    /// Those of the script that accept anything, and stay.
+    /// The script's rules that accept anything, and stay.
     pub blind: Vec<RuleSummary>,
     /// The script's file with those changes.
     pub bytes: Vec<u8>,
@@ -125,7 +125,7 @@ impl Learner {
             .collect()
     }
 
-    /// For each case that got its status in some pass.
+    /// The proposals for each case that got its status in some pass.
     fn proposals(&self, script: &Script) -> BTreeMap<usize, Vec<Proposal>> {
         let recorded_at = script
             .control

@@ -14,7 +14,7 @@ use crate::headers::{self, Cookie, SET_COOKIE};
 use crate::rules::{Bounds, Constraint, Part};
 use crate::times::Clock;
 
-/// So many bytes at the start of a file tell its format.
+/// The number of bytes at the start of a file that tell its format.
 const MAGIC: usize = 4;
 
 /// `new` have the status of `old`.
@@ -68,7 +68,7 @@ fn header(name: &str, old: &Response, new: &[&Response], clock: &Clock) -> Vec<P
     found.chain(absent).collect()
 }
 
-/// Of cookies, only a `Max-Age` that counts down to a fixed date varies.
+/// Finds each cookie's `Max-Age` that counts down to a fixed date. Nothing else of a cookie varies.
 fn ages(old: &Response, new: &[&Response]) -> Vec<(Option<String>, Values)> {
     let age = |line: &str| {
         let mut cookie = Cookie::read(line).filter(|cookie| !cookie.is_removal)?;

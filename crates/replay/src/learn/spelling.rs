@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::rules::Pattern;
 
-/// So many words of one length show that all have it.
+/// The number of words of one length that show that all have it.
 const ENOUGH: usize = 4;
 
 /// The kind of a character, as it stands in a class.
@@ -19,7 +19,7 @@ fn class(letter: char) -> String {
     }
 }
 
-/// It has about as many words as the `values`, spelled as theirs are.
+/// A pattern with about as many words as the `values`, spelled as theirs are.
 pub(super) fn pattern(values: &[&str]) -> Option<Pattern> {
     let word = for_words(values.iter().flat_map(|value| value.split(' ')).collect())?;
     let spaces = values.iter().map(|value| value.matches(' ').count());
@@ -31,7 +31,7 @@ pub(super) fn pattern(values: &[&str]) -> Option<Pattern> {
     Pattern::whole(&written).ok()
 }
 
-/// It has the kinds of character that were seen, at the start and after it, and about their length.
+/// A pattern with the kinds of character that were seen, at the start and after it, and about their length.
 fn for_words(values: BTreeSet<&str>) -> Option<String> {
     let lengths = values.iter().map(|value| value.chars().count());
     let (least, most) = match (lengths.clone().min()?, lengths.max()?) {
@@ -59,7 +59,7 @@ fn for_words(values: BTreeSet<&str>) -> Option<String> {
     )
 }
 
-/// Whether it is written as a message is, so that no pattern could tell the two apart.
+/// Whether a value is written as a message is, so that no pattern could tell the two apart.
 pub(super) fn is_sentence(value: &str) -> bool {
     let mut words = value
         .split(' ')

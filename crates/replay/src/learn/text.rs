@@ -22,7 +22,7 @@ use crate::times::Clock;
 #[rustfmt::skip]
 const TALLIES: [&str; 10] = ["visits", "visitors", "views", "hits", "times", "requests", "queries", "seconds", "ms", "s"];
 
-/// So much of a line is quoted as the bound of a list.
+/// The most of a line that is quoted as the bound of a list.
 const LONGEST_BOUND: usize = 120;
 
 /// A recorded text, and what each pass had.

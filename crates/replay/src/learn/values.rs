@@ -11,7 +11,7 @@ use crate::times::Clock;
 const SHORTEST_TOKEN: usize = 16;
 /// A count has to rise so often before it is taken never to fall.
 const LEAST_RISES: usize = 3;
-/// So many different words, each seen twice, are taken to be all that there are.
+/// The most different words, each seen twice, that are taken to be all that there are.
 const MOST_CHOICES: usize = 3;
 
 /// A rule that the answers call for, with the values that it was made from.
@@ -19,7 +19,7 @@ pub(super) struct Proposal {
     pub rule: Rule,
     pub values: Vec<String>,
     pub caveat: Option<Caveat>,
-    /// It would allow too much, and is never written. It only names a place that varies.
+    /// The rule would allow too much, and is never written. It only names a place that varies.
     pub is_hint: bool,
 }
 
@@ -54,9 +54,9 @@ impl Proposal {
 pub(super) struct Values {
     /// One for each place that it is about.
     pub recorded: Vec<String>,
-    /// Those, and what the passes had.
+    /// The recorded values, and those that the passes had.
     all: Vec<String>,
-    /// They are numbers that only rose.
+    /// The values are numbers that only rose.
     rises: bool,
 }
 
@@ -174,7 +174,7 @@ pub(super) fn names_count(name: &str) -> bool {
         .any(|word| amounts.contains(&&**word))
 }
 
-/// For a list or a text that had these `sizes`, the recording's first. One whose size was steady keeps it. One that only
+/// The rule for a list or a text that had these `sizes`, the recording's first. One whose size was steady keeps it. One that only
 /// grew may not shrink below its start, and any other that was never empty may not become so.
 pub(super) fn size_rule(part: &Part, sizes: &[usize]) -> Option<Proposal> {
     let (least, most) = (*sizes.iter().min()?, *sizes.iter().max()?);

@@ -12,7 +12,7 @@ const MOST_DIFFERENCES: usize = 200;
 
 pub(super) struct Check<'a> {
     pub scope: Scope<'a>,
-    /// Of the case.
+    /// The number of the case.
     pub number: usize,
     pub expected: &'a Response,
 }

@@ -1,4 +1,4 @@
-//! The books of one worker's threads. They grow with the script, and never with its passes.
+//! The findings of one worker's threads. They grow with the script, and never with its passes.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem::take;
@@ -43,7 +43,7 @@ struct Tallies {
 #[derive(Default)]
 struct Notes {
     unreported: Findings,
-    /// Those that have an example.
+    /// The causes that have an example.
     causes: HashSet<String>,
     troubles: BTreeMap<(usize, Reason), Mismatch>,
     /// The cases that the hub is told of.
@@ -190,7 +190,7 @@ impl Replayer {
         findings
     }
 
-    /// For when its threads have ended. `None` if they played nothing.
+    /// The results once the threads have ended, or `None` if they played nothing.
     pub fn replay_results(&self) -> Option<ReplayResults> {
         let reached = self
             .findings_log
@@ -215,7 +215,7 @@ impl Replayer {
                 old_ms: case.elapsed_ms,
                 new_ms: answer.as_ref().and_then(|(_, time)| *time),
             });
-            // One that got no answer keeps the response that it had, with no time.
+            // A case that got no answer keeps the response that it had, with no time.
             let answer = answer.or(self.keeps_all.then(|| (case.response.clone(), None)));
             answered.extend(answer.map(|(response, elapsed_ms)| Case {
                 request: without_secrets(&case.request),

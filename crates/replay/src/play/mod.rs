@@ -34,7 +34,7 @@ pub struct Replayer {
     variables: BTreeMap<String, String>,
     /// The names of all links.
     linked: HashSet<String>,
-    /// Those that requests have.
+    /// The variables that requests use.
     used: HashSet<String>,
     ignore_content: bool,
     new_connections: bool,
@@ -49,15 +49,15 @@ pub struct Replayer {
 /// What is worked out once for a case.
 struct PreparedCase {
     kind: usize,
-    /// Its request has no placeholder. It is then made once, for the primary.
+    /// A request that has no placeholder is made once, for the primary, and kept here.
     ready: Option<OnceLock<Outgoing>>,
     expects_values: bool,
-    /// Its response has a hidden secret in its body.
+    /// The case's response has a hidden secret in its body.
     hides: bool,
-    /// Those that its response, its rules and its links name.
+    /// The headers that the case's response, rules and links name.
     headers: Vec<String>,
     reads_body: bool,
-    /// Their places among the script's.
+    /// The places of the case's rules among the script's.
     rules: Vec<usize>,
 }
 
@@ -161,7 +161,7 @@ impl Replayer {
         }
     }
 
-    /// Of two for the same part, the later one counts.
+    /// The rules for a case. Where two are for the same part, the later one counts.
     pub(crate) fn rules_of(&self, case: usize) -> Vec<&Rule> {
         let shared = self.prepared_cases[case]
             .rules

@@ -18,7 +18,7 @@ use crate::{Response, wire};
 /// What came of a case.
 #[derive(Debug, Default)]
 pub struct Played {
-    /// With none, it matched.
+    /// Why the case did not match, or `None` if it did.
     pub reason: Option<Reason>,
     /// Each once.
     pub causes: Vec<String>,
@@ -26,9 +26,9 @@ pub struct Played {
     /// If it got an answer.
     pub elapsed_ms: Option<f64>,
     pub on_secondary: bool,
-    /// As a script would hold it, if it mismatched or all are kept.
+    /// The response as a script would hold it, if it mismatched or all are kept.
     pub(crate) answer: Option<Response>,
-    /// For learning: the names of its links that took a short id, each with that.
+    /// The names of the case's links that took a short id, each with that id, for learning.
     pub(crate) ids: Vec<(String, String)>,
 }
 
@@ -102,7 +102,7 @@ impl Player {
         }
     }
 
-    /// Plays the whole script once, and books each case.
+    /// Plays the whole script once, and records each case.
     pub async fn pass(
         &mut self,
         replayer: &Replayer,

@@ -37,15 +37,15 @@ impl Place<'_> {
 
 #[derive(Default)]
 pub(super) struct Field<'a> {
-    /// Of its value, as that is written.
+    /// The span of the field's value, as that is written.
     pub span: Range<usize>,
     pub value: Cow<'a, str>,
     pub label: Cow<'a, str>,
     pub filter: Filter,
     pub cookie: Option<&'a str>,
-    /// It is known to be a secret, whatever its label.
+    /// The value is known to be a secret, whatever its label.
     pub is_secret: bool,
-    /// It is a number in JSON.
+    /// The value is a number in JSON.
     pub is_number: bool,
     /// The way to it in JSON, and whether a list of several items is on that.
     pub trail: Option<(&'a [Segment<'a>], bool)>,
@@ -166,7 +166,7 @@ impl<'t> Scan<'t, '_> {
         let mut segments = path.split('/').map(|one| one.trim_end_matches('\\'));
         let mut before = segments.next().unwrap_or_default();
         for segment in segments {
-            // As in `/cart;jsessionid=…`.
+            // A segment may have a parameter, as in `/cart;jsessionid=…`.
             let (segment, parameter) = segment.split_once(';').unwrap_or((segment, ""));
             self.query(parameter, "", filter, trail);
             let start = json::span(path, before).start.saturating_sub(1);

@@ -106,7 +106,7 @@ impl Known {
         self.declared.insert(value.to_owned(), name.to_owned());
         self.add(name, value, true);
         self.add_spellings(name, value);
-        // As a client puts it into a URL, and as JSON in ASCII has it.
+        // The value is also spelled as a client puts it into a URL, and as JSON in ASCII has it.
         let in_query = utf8_percent_encode(value, CONTROLS).to_string();
         let in_json = Escape::Json.spell(value, Filter::None);
         let in_ascii = in_json.encode_utf16().map(|unit| match u8::try_from(unit) {
@@ -133,7 +133,7 @@ impl Known {
         }
     }
 
-    /// For a declared secret, the placeholder that gives these very bytes again.
+    /// The placeholder that gives these very bytes of a declared secret again.
     fn exact_placeholder(&self, written: &[u8], place: Escape) -> Option<String> {
         let (_, value) = self.spellings.get(written)?;
         let name = self.declared.get(value)?;
@@ -167,7 +167,7 @@ impl Known {
         )
     }
 
-    /// Whether it is the value of a secret that is known wherever it stands.
+    /// Whether a text is the value of a secret that is known wherever it stands.
     pub(super) fn is_secret(&self, text: &str) -> bool {
         (self.spellings.get(text.as_bytes())).is_some_and(|(name, value)| {
             NameMeaning::of(name).is_secret || self.declared.contains_key(value)

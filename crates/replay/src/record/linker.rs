@@ -34,9 +34,9 @@ struct LinkCandidate {
 pub(super) struct Linker {
     /// Names and values.
     pub supplied: Vec<(String, String)>,
-    /// So many of those, from the first on, were said to be secret.
+    /// The number of `supplied` values, from the first on, that were said to be secret.
     pub declared: usize,
-    /// By their cases, with their values.
+    /// The links of each case, with their values.
     pub links: HashMap<usize, Vec<(Link, String)>>,
     known: Known,
     /// What any request has.
@@ -131,7 +131,7 @@ impl Linker {
             if writes {
                 linker.written = Some(values_in_body(request)).filter(|_| response.status < 400);
             }
-            // Of two offers of a value the later counts, and a body is the surer source.
+            // The later of two sources of a value counts, and a body is the surer source.
             for (name, value) in &response.headers {
                 fields::visit(value, Place::Header(name), &subject, &mut |field| {
                     linker.offer(&field, Some(name), (case, response), writes)
@@ -255,7 +255,7 @@ impl Linker {
                     .then(|| (r"^\S{8,}$".to_owned(), None))),
         };
         if is_secret {
-            // It is linked even if nothing uses it, so that it is not in the script.
+            // A secret is linked even if nothing uses it, so that it is not in the script.
             self.link(&offer, response);
             return;
         }

@@ -28,7 +28,7 @@ pub struct Exchange {
 
 pub struct Recording {
     pub script: Script,
-    /// Those that a replay must be given.
+    /// The variables that a replay must be given.
     pub variables: Vec<String>,
     /// What those were. They are in no file.
     pub supplied: Vec<Supplied>,
@@ -36,7 +36,7 @@ pub struct Recording {
     pub links: usize,
 }
 
-/// It tells an origin, and does not name it.
+/// A fingerprint tells an origin from others, and does not name it.
 pub(crate) fn fingerprint(origin: &str) -> String {
     format!(
         "{:.16}",
@@ -44,7 +44,7 @@ pub(crate) fn fingerprint(origin: &str) -> String {
     )
 }
 
-/// Its method and path, with ids folded.
+/// A request's method and path, with ids folded.
 pub(crate) fn kind_of(request: &Request) -> String {
     let segments = request
         .path

@@ -20,7 +20,7 @@ use crate::{Request, Response, json, shapes};
 const SHORTEST: usize = 4;
 /// A longer value that no machine made up is more than a password.
 const LONGEST_PASSWORD: usize = 100;
-/// So many secrets of one response are looked for where they have no name.
+/// The most secrets of one response that are looked for where they have no name.
 const MOST_ECHOED: usize = 50;
 /// How much of what comes before a value tells where it stands.
 const LEAD: usize = 12;
@@ -31,7 +31,7 @@ fn sealed(value: &str) -> String {
     MASK.in_place_of(value)
 }
 
-/// Those that are not placeholders already.
+/// The secrets in a text that are not placeholders already.
 fn secrets(text: &str, place: Place<'_>) -> Vec<Found> {
     let mut found = match place {
         Place::Header(name) => find_in_field(name, text),
@@ -115,7 +115,7 @@ pub(super) fn in_request<'a>(text: &'a str, place: Place<'_>) -> Vec<Field<'a>> 
     secrets(text, place).into_iter().map(field).collect()
 }
 
-/// With a variable for each secret that was typed into it.
+/// The request with a variable for each secret that was typed into it.
 pub(crate) fn without_secrets(request: &Request) -> Request {
     let blank = |bytes: &[u8], place: Place<'_>| {
         let fields = in_request(str::from_utf8(bytes).unwrap_or_default(), place).into_iter();

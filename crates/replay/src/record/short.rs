@@ -31,12 +31,12 @@ pub(crate) fn words(text: &[u8], value: &str) -> Vec<Range<usize>> {
     places(text, value).filter(is_free).collect()
 }
 
-/// Their names and values.
+/// The names and values of short secrets.
 #[derive(Default)]
 pub(crate) struct ShortSecrets(Vec<(String, String)>);
 
 impl ShortSecrets {
-    /// It passes over a value of another length.
+    /// Adds a short secret, and passes over a value of another length.
     pub fn add(&mut self, name: &str, value: &str) {
         if SHORT.contains(&value.len()) {
             self.0.push((name.to_owned(), value.to_owned()));

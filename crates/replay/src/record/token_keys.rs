@@ -81,7 +81,7 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     spans
 }
 
-/// With `*` for each token, and for each key that `is_known`. `None` if it has neither.
+/// The path with `*` for each token, and for each key that `is_known`. `None` if it has neither.
 pub(super) fn folded(path: &PlainPath, is_known: impl Fn(&str) -> bool) -> Option<PlainPath> {
     let steps = path.0.iter().enumerate().map(|(at, step)| match step {
         Segment::Key(key) if ends_in_one(&path.0[..=at]) || is_known(key) => Segment::Any,

@@ -26,7 +26,7 @@ impl Coding {
 pub(crate) enum Pick {
     First,
     Last,
-    /// Of whole numbers. A record that was just added has it, wherever a list shows that.
+    /// The largest whole number. A record that was just added has it, wherever a list shows that.
     Largest,
 }
 
@@ -61,7 +61,7 @@ pub(crate) enum Source {
 pub(crate) struct Link {
     pub name: String,
     pub source: Source,
-    /// With none, its path leads to one value, and its pattern's first match counts.
+    /// Which match to take. With none, the path leads to one value, and the pattern's first match counts.
     pub pick: Option<Pick>,
 }
 

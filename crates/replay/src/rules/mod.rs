@@ -28,7 +28,7 @@ pub(crate) enum Part {
 }
 
 impl Part {
-    /// As a script writes it.
+    /// The part as a script writes it.
     pub fn attribute(&self) -> Option<(&'static str, String)> {
         match self {
             Self::Body => None,
@@ -45,12 +45,12 @@ pub(crate) struct Pattern {
 }
 
 impl Pattern {
-    /// For all of a value.
+    /// A pattern that must match all of a value.
     pub fn whole(written: &str) -> Result<Self, Invalid> {
         Self::new(written, ["^(?:", ")$"])
     }
 
-    /// It is compiled between `before` and `after`.
+    /// Compiles a pattern between `before` and `after`.
     pub fn new(written: &str, [before, after]: [&str; 2]) -> Result<Self, Invalid> {
         let built = RegexBuilder::new(&format!("{before}{written}{after}"))
             .size_limit(4 << 20)
@@ -89,7 +89,7 @@ pub(crate) enum Role {
     Extra,
     /// The recorded ones may be missing.
     Optional,
-    /// They may change places with each other.
+    /// The lines may change places with each other.
     Movable,
     /// Wherever one moves, it keeps some of the lines that were recorded around it.
     Anchor,
@@ -114,7 +114,7 @@ impl Role {
 pub(crate) enum Constraint {
     Shape(Shape),
     Like(Pattern),
-    /// The same items, or lines, in any order.
+    /// The items, or lines, may come in any order.
     Unordered,
     /// Any number of items, each built like one that was recorded.
     List,
@@ -126,22 +126,22 @@ pub(crate) enum Constraint {
     Counts(PlainPath, Option<u64>),
     /// A file that starts with these bytes.
     Starts(Vec<u8>),
-    /// It may also be like this JSON, which may have placeholders.
+    /// The part may also be like this JSON, which may have placeholders.
     Or(String),
-    /// It may also be missing.
+    /// The part may also be missing.
     Absent,
-    /// Its number of items, members or lines is within the rule's bounds.
+    /// The number of items, members or lines is within the rule's bounds.
     Size,
     /// The items beyond the recorded ones come after those.
     Appended,
-    /// They come before those.
+    /// Further items come before the recorded ones.
     Prepended,
-    /// They may push the recorded ones off the other end.
+    /// Further items may push the recorded ones off the other end.
     Window,
     /// The item keeps its place in a list whose order varies.
     Fixed,
     Line(Role, Template),
-    /// It has the value of this link, whatever other rules allow.
+    /// The part has the value of this link, whatever other rules allow.
     Linked(String),
     /// The keys of an object's further entries.
     Keys(Pattern),
@@ -178,7 +178,7 @@ impl Constraint {
         Pattern::whole(pattern).map(Self::Like)
     }
 
-    /// As a script writes it.
+    /// The attributes as a script writes it.
     pub fn attributes(&self) -> Vec<(&'static str, String)> {
         match self {
             Self::Like(pattern) => vec![("like", pattern.written.clone())],
@@ -228,7 +228,7 @@ impl Constraint {
     }
 }
 
-/// Of a number, or of the size of anything else.
+/// The bounds of a number, or of the size of anything else.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Bounds {
     pub least: Option<f64>,
@@ -247,7 +247,7 @@ pub(crate) struct Rule {
     /// The type of the cases that it is for. With none, it is for all.
     pub kind: Option<String>,
     pub part: Part,
-    /// With one, the demand is only for its [`GAP`], wherever the part has that text.
+    /// With a text, the constraint is only for its [`GAP`], wherever the part has that text.
     pub text: Option<(String, Pattern)>,
     pub demand: Constraint,
     pub bounds: Bounds,
@@ -312,7 +312,7 @@ impl Rule {
         })
     }
 
-    /// Whether it says what a whole value must be. Other rules add to that.
+    /// Whether the rule says what a whole value must be. Other rules add to that.
     pub fn is_for_whole(&self) -> bool {
         self.text.is_none()
             && !matches!(

@@ -27,7 +27,7 @@ pub(crate) struct Template {
     /// How many lines above and below it an anchor keeps.
     pub neighbours: [usize; 2],
     gaps: Vec<Shape>,
-    /// With no gap it needs none.
+    /// A template with no gap needs no pattern.
     pattern: Option<Pattern>,
 }
 
@@ -107,12 +107,12 @@ impl Template {
         start.map_or(0, |at| at + 1)..end.unwrap_or(lines.len())
     }
 
-    /// Whether it leaves a name open, and so fits the lines of many records.
+    /// Whether the template leaves a name open, and so fits the lines of many records.
     pub fn is_wide(&self) -> bool {
         self.gaps.iter().any(|gap| gap.is_for_words())
     }
 
-    /// Whether it is nothing but tags and gaps for words, and so fits any message.
+    /// Whether the template is nothing but tags and gaps for words, and so fits any message.
     pub fn is_bare(&self) -> bool {
         static OWN: LazyLock<Regex> = LazyLock::new(|| regex(r"<[^<>]*>|\{(?:words?|text)\}"));
         self.is_wide()
@@ -189,7 +189,7 @@ fn records(text: &str) -> Vec<Range<usize>> {
     records
 }
 
-/// With one space for each run of them, and none at its ends.
+/// The text with one space for each run of spaces, and none at its ends.
 pub(crate) fn squeezed(text: &str) -> String {
     Vec::from_iter(text.split_ascii_whitespace()).join(" ")
 }

@@ -36,9 +36,9 @@ pub struct Document {
     pub path: PathBuf,
     text: String,
     mark: Option<&'static Encoding>,
-    /// Of the cases.
+    /// The spans of the cases.
     spans: Vec<Range<usize>>,
-    /// Of the rules outside them.
+    /// The spans of the rules outside the cases.
     rule_spans: Vec<Range<usize>>,
 }
 
@@ -79,7 +79,7 @@ impl Document {
         draft.adopt(facts, configfile)
     }
 
-    /// Its file with these changes, in the encoding that it had.
+    /// The script's file with these changes, in the encoding that it had.
     pub(crate) fn edited(&self, mut edits: Vec<Edit>) -> Vec<u8> {
         edits.sort_by_key(|(span, _)| (span.start, span.end));
         let has_returns = self

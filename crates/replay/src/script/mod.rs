@@ -20,7 +20,7 @@ use crate::rules::{Link, Rule};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Script {
     pub control: Control,
-    /// Those that are not within a case.
+    /// The rules that are not within a case.
     pub(crate) rules: Vec<Rule>,
     pub cases: Vec<Case>,
 }
@@ -65,7 +65,7 @@ pub(crate) type Headers = Vec<(String, String)>;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
     pub method: Method,
-    /// With its query.
+    /// The path with its query.
     pub path: String,
     pub headers: Headers,
     pub body: Vec<u8>,
@@ -80,7 +80,7 @@ pub struct Response {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Body {
-    /// It is not compared.
+    /// The body is not compared.
     Unknown,
     /// Text is in UTF-8.
     Bytes(Vec<u8>),
@@ -112,7 +112,7 @@ pub(crate) fn escape_in(headers: &Headers, body: &[u8]) -> Escape {
 }
 
 impl Request {
-    /// Its method and path, for people.
+    /// The request's method and path, for people.
     pub fn line(&self) -> String {
         format!(
             "{} {:.200}",
@@ -143,7 +143,7 @@ impl Response {
         own.map(|(_, value)| value.as_str())
     }
 
-    /// The same as one value.
+    /// All values of a header, joined as one.
     pub(crate) fn joined(&self, name: &str) -> Option<String> {
         self.header(name)
             .map(|_| Vec::from_iter(self.lines(name)).join(", "))
@@ -156,7 +156,7 @@ impl Response {
         }
     }
 
-    /// Its body, if that is text.
+    /// The body, if that is text.
     pub fn text(&self) -> Option<&str> {
         let (Body::Bytes(bytes) | Body::Start(bytes)) = &self.body else {
             return None;
@@ -171,7 +171,7 @@ impl Response {
         headers.chain([self.bytes()])
     }
 
-    /// With each of its texts changed. `change` is told the name of a header.
+    /// The response with each of its texts changed. `change` is told the name of a header.
     pub(crate) fn map(&self, mut change: impl FnMut(Option<&str>, &[u8]) -> Vec<u8>) -> Self {
         let headers = self.headers.iter();
         let headers = headers.map(|(name, value)| {
@@ -221,7 +221,7 @@ impl Script {
             .collect()
     }
 
-    /// Those that hold for a case. Of two for the same part, the later one counts.
+    /// The rules that hold for a case. Where two are for the same part, the later one counts.
     pub(crate) fn placed_rules(&self, case: usize) -> impl Iterator<Item = (RulePlace, &Rule)> {
         let Case { kind, rules, .. } = &self.cases[case];
         let placed = |case, (index, rule)| (RulePlace { case, index }, rule);

@@ -21,7 +21,7 @@ fn part(element: &mut Element) -> Result<Part, Invalid> {
     }
 }
 
-/// Of a rule with `line`.
+/// The constraint of a rule with `line`.
 fn for_lines(line: &str, element: &mut Element) -> Result<Constraint, Invalid> {
     let word = element.take("is").unwrap_or_default();
     let role = Role::ALL

@@ -18,7 +18,7 @@ pub(super) struct Element {
     pub attributes: Vec<(String, String)>,
     pub text: String,
     pub children: Vec<Element>,
-    /// Its start tag.
+    /// The element's start tag.
     pub tag: Range<usize>,
     pub span: Range<usize>,
 }
@@ -101,7 +101,7 @@ impl Element {
 pub(super) struct Elements<'a>(Reader<&'a [u8]>);
 
 enum Token<'a> {
-    /// With whether it has content.
+    /// A start tag, with whether the element has content.
     Start(Element, bool),
     Text(Cow<'a, str>),
     End,

@@ -48,7 +48,7 @@ pub(super) fn password(path: &Path, wanted: [&str; 4]) -> Option<String> {
     password_in(&text, wanted)
 }
 
-/// Of the first line that fits this host, port, database and user.
+/// The password of the first line that fits this host, port, database and user.
 fn password_in(text: &str, wanted: [&str; 4]) -> Option<String> {
     text.lines().find_map(|line| {
         let (mut fields, mut letters) = (vec![String::new()], line.chars());

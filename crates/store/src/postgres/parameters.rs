@@ -37,7 +37,7 @@ const KNOWN: [(&str, &str, &[&str]); 41] = [
     ("sslkey", "PGSSLKEY", &[]),
     ("sslsni", "PGSSLSNI", &[]),
     ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION", &[]),
-    // These change nothing that a hub could notice.
+    // These parameters change nothing that a hub could notice.
     ("client_encoding", "", &[]),
     ("sslcompression", "", &[]),
     ("krbsrvname", "", &[]),
@@ -60,7 +60,7 @@ const KNOWN: [(&str, &str, &[&str]); 41] = [
     ("require_auth", "PGREQUIREAUTH", &[""]),
 ];
 
-/// It quotes nothing, because any part of a broken URL may be a password.
+/// The error quotes nothing, because any part of a broken URL may be a password.
 pub(super) fn not_a_url() -> Invalid {
     Invalid::new(
         "this is not the URL of a PostgreSQL database",

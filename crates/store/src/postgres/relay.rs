@@ -22,7 +22,7 @@ const LONGEST_HELLO: Duration = Duration::from_secs(5);
 /// Many times what the pools hold. Beyond it, callers wait.
 const MOST_CALLERS: usize = 64;
 
-/// It stops when it is dropped.
+/// The relay stops when it is dropped.
 pub(crate) struct Relay {
     pub url: Url,
     task: AbortHandle,
@@ -39,7 +39,7 @@ impl Relay {
     pub async fn start(server: Server) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let (address, secret) = (listener.local_addr()?, Secret::generate());
-        // It names all that sqlx would otherwise take from the environment.
+        // The URL names all that sqlx would otherwise take from the environment.
         let url = format!(
             "postgres://{secret}@{address}/relay?hostaddr={}&sslmode=disable&password=",
             address.ip()
@@ -75,7 +75,7 @@ async fn serve(listener: TcpListener, route: Arc<Route>) {
             Some(_) = callers.join_next() => {}
             call = listener.accept(), if callers.len() < MOST_CALLERS => match call {
                 Ok((caller, _)) => _ = callers.spawn(pass_on(caller, route.clone())),
-                // It has run out of descriptors.
+                // The process has run out of descriptors.
                 Err(_) => sleep(Duration::from_millis(100)).await,
             }
         }

@@ -20,7 +20,7 @@ const DEFAULT_PORT: u16 = 5432;
 const DEFAULT_TIMEOUT: u32 = 10;
 const SHORTEST_TIMEOUT: u32 = 2;
 
-/// It is never printed with its password.
+/// A server is never printed with its password.
 #[derive(Clone)]
 pub struct Server(pub(super) Arc<Settings>);
 
@@ -32,7 +32,7 @@ pub(super) struct Settings {
     passwords: PathBuf,
     pub application: String,
     pub options: Option<String>,
-    /// For each address.
+    /// The time limit for each address.
     pub timeout: Duration,
     pub keep_alive: Option<KeepAlive>,
     /// What to look for among the hosts, in turn.
@@ -42,7 +42,7 @@ pub(super) struct Settings {
 }
 
 pub(super) struct Host {
-    /// Or the folder of a socket.
+    /// A host's name, or the folder of a socket.
     pub name: String,
     /// To be dialled in place of the name.
     pub address: Option<IpAddr>,

@@ -77,7 +77,7 @@ async fn at_host(settings: &Settings, host: &Host, target: Target) -> Opened {
     Err(last)
 }
 
-/// With TLS and without, as `sslmode` says.
+/// Connects with TLS and without, as `sslmode` says.
 async fn at_address(
     settings: &Settings,
     host: &Host,

@@ -119,7 +119,7 @@ impl Tls {
         };
         let stream = connector.connect(name, socket).await.map_err(
             |error| match testrig_tls::cause(&error) {
-                // That is how webpki refuses a certificate that has signed itself.
+                // This is how webpki refuses a certificate that has signed itself.
                 Some(rustls::Error::InvalidCertificate(rustls::CertificateError::Other(_))) => {
                     Fault::refused(
                         "its certificate is not the one in `sslrootcert`, nor signed by that",

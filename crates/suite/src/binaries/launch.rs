@@ -13,7 +13,7 @@ use crate::results::Results;
 /// What is known of the tests of one process.
 #[derive(Default)]
 pub(crate) struct Progress {
-    /// With when each began.
+    /// The running tests, with when each began.
     pub running: BTreeMap<Key, Instant>,
     /// The results that have not been passed on.
     pub ended: BTreeMap<Key, (Duration, Vec<Case>)>,
@@ -55,11 +55,11 @@ impl Progress {
 /// How a process ended, by its own words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Ending {
-    /// It ran all that it meant to.
+    /// The process ran all that it meant to.
     Whole,
-    /// It broke off, and the results say which test is to blame.
+    /// The process broke off, and the results say which test is to blame.
     Blamed,
-    /// It broke off, and a test that was running may be to blame.
+    /// The process broke off, and a test that was running may be to blame.
     Broken,
 }
 

@@ -60,7 +60,7 @@ pub(crate) struct Binary {
     /// The program that its framework starts it through, with that one's arguments.
     pub runner: Vec<String>,
     pub program: PathBuf,
-    /// Those that its framework gives it.
+    /// The arguments that the binary's framework gives it.
     pub arguments: Vec<String>,
     pub folder: PathBuf,
     pub variables: BTreeMap<String, String>,
@@ -70,7 +70,7 @@ pub(crate) struct Binary {
     pub selector: Vec<String>,
     /// The names of its tests, if the build has shown them.
     pub tests: Vec<String>,
-    /// It has a `main` of its own, so it is one test.
+    /// The binary has a `main` of its own, so it is one test.
     pub opaque: bool,
 }
 
@@ -79,7 +79,7 @@ pub(crate) struct Binary {
 pub(crate) struct Configured {
     pub name: String,
     pub value: String,
-    /// It holds even if the variable is set already.
+    /// The value holds even if the variable is set already.
     pub is_forced: bool,
 }
 

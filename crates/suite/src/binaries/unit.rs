@@ -54,7 +54,7 @@ impl Named {
 pub(crate) trait Harness: Send + Sync {
     fn setting(&self) -> &Setting;
 
-    /// By their keys. Those of a binary are neighbours.
+    /// The tests, indexed by their keys. Those of a binary are neighbours.
     fn tests(&self) -> &[Named];
 
     /// A process for these tests of one binary. If they are `all` that it has, it needs no names.
@@ -241,7 +241,7 @@ fn by_exit(finished: Finished, limit: Duration) -> Case {
     }
 }
 
-/// It takes the place of a case with the same id.
+/// Adds a case, in place of one with the same id.
 fn add(cases: &mut Vec<Case>, case: Case) {
     cases.retain(|other| other.id != case.id);
     cases.push(case);

@@ -11,7 +11,7 @@ use testrig_protocol::suite::{Case, Outcome};
 use super::report::{Cases, Reported};
 
 const DEEPEST: usize = 1000;
-/// Of a suite, which is copied to each of its cases.
+/// The longest name of a suite, which is copied to each of its cases.
 const LONGEST_NAME: usize = 1000;
 
 fn attribute(element: &BytesStart, name: &str) -> String {

@@ -101,7 +101,7 @@ async fn ids_of(list: &Words, slot: &Slot) -> Result<Vec<String>, Fault> {
 /// The suite on one agent.
 struct Shared {
     setting: Arc<Setting>,
-    /// By their keys.
+    /// The ids of the tests, indexed by their keys.
     ids: Vec<String>,
 }
 

@@ -32,7 +32,7 @@ struct Point<'a> {
     is_ok: bool,
     number: Option<u64>,
     description: &'a str,
-    /// It begins with `SKIP` or `TODO`, in any case.
+    /// A directive begins with `SKIP` or `TODO`, in any case.
     directive: &'a str,
 }
 
@@ -73,7 +73,7 @@ fn point_in(line: &str) -> Option<Point<'_>> {
 /// The stream itself, or a subtest.
 #[derive(Default)]
 struct Level {
-    /// Its count, and how many points came before it.
+    /// The plan's count, and how many points came before it.
     plan: Option<(u64, u64)>,
     points: u64,
     numbers: HashSet<u64>,
@@ -287,7 +287,7 @@ impl Stream {
         }
     }
 
-    /// It is a fault if its points are not those that were planned.
+    /// Ends the stream, which is a fault if its points are not those that were planned.
     pub fn end(mut self, cases: &mut Cases) -> Result<(), String> {
         self.keep_latest(cases);
         if let Some(open) = self.subtests.first() {

@@ -23,10 +23,10 @@ const REFUSED: [(&str, &str); 3] = [
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Flag {
-    /// With one dash, and without `test.`.
+    /// The name with one dash, and without `test.`.
     pub name: String,
     pub value: String,
-    /// As it was typed.
+    /// The flag as it was typed.
     pub words: Vec<String>,
 }
 
@@ -38,7 +38,7 @@ pub(super) struct Arguments {
     pub packages: Vec<String>,
     /// From the first word on that only the tests know, less go's flags among them.
     pub tail: Vec<String>,
-    /// Those of `GOFLAGS`, which the command's take the place of.
+    /// The flags of `GOFLAGS`, which the command's take the place of.
     pub defaults: Vec<Flag>,
 }
 

@@ -311,7 +311,7 @@ impl Launcher for Shared {
                 .into_iter()
                 .filter_map(|flag| self.arguments.value(flag));
             let path = steps.fold(place.base.folder.clone(), |path, step| path.join(step));
-            // Its folder may be one that git ignores, and so was not deployed.
+            // The package's folder may be one that git ignores, and so was not deployed.
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
             fs::write(&path, profile.text()).map_err(testrig_files::about(&path))?;
         }

@@ -26,7 +26,7 @@ pub(super) struct Output {
     tests: HashMap<Key, Test>,
     /// Each test runs several times, so no result is its last.
     repeats: bool,
-    /// Whose output is being printed. Parallel tests take turns.
+    /// The test whose output is being printed. Parallel tests take turns.
     current_test: Option<(Key, String)>,
     /// The test whose result has been printed, and is being followed by those of its subtests.
     closing: Option<Key>,

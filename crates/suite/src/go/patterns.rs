@@ -3,7 +3,7 @@
 use regex::Regex;
 
 pub(super) struct Pattern {
-    /// For each alternative, what a test's name must match, and what follows for its subtests.
+    /// What a test's name must match in each alternative, and what follows for its subtests.
     /// Go's own dialect is left for go to match.
     alternatives: Vec<(Option<Regex>, String)>,
 }
@@ -35,7 +35,7 @@ impl Pattern {
         }
     }
 
-    /// As `-run`: the alternatives that mean the same for this test alone. A name is an identifier,
+    /// The alternatives of `-run` that mean the same for this test alone. A name is an identifier,
     /// so nothing in it needs escaping.
     pub fn for_test(&self, name: &str) -> Vec<String> {
         let matching = self
@@ -47,7 +47,7 @@ impl Pattern {
             .collect()
     }
 
-    /// As `-skip`.
+    /// Whether the pattern, given as `-skip`, skips this test.
     pub fn skips(&self, name: &str) -> bool {
         let mut whole = self
             .alternatives

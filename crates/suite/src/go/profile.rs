@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::PathBuf;
 
-/// Its file, its first and last line, and its place as it is written.
+/// A block's file, its first and last line, and its place as it is written.
 type Block = (String, (u32, u32), String);
 
 #[derive(Default)]

@@ -167,7 +167,7 @@ impl Framework for Pytest {
     }
 }
 
-/// They wait for the controller, while Python and pytest load.
+/// Starts the workers, which wait for the controller while Python and pytest load.
 fn start_workers(processes: &Arc<Processes>, count: u32) -> BTreeMap<u32, Starting> {
     // Imports keep a core busy. In turns, the first slots are at work sooner and the last no later.
     let cores = Arc::new(Semaphore::new(testrig_os::limits::cores().get()));
@@ -215,7 +215,7 @@ fn group(
 /// What the slots of one agent share.
 struct Shared {
     processes: Arc<Processes>,
-    /// By their keys.
+    /// The names of the tests, indexed by their keys.
     names: Vec<String>,
     /// The controller runs the tests itself.
     is_plain: bool,

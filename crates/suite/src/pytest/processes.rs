@@ -111,12 +111,12 @@ impl Processes {
         }
     }
 
-    /// It has run its start hooks.
+    /// Starts the controller, and waits until it has run its start hooks.
     pub async fn controller(&self) -> Result<Process, Fault> {
         self.start(&self.setting.slot(0), true).await
     }
 
-    /// It has collected.
+    /// Starts a worker, and waits until it has collected the tests.
     pub async fn worker(&self, slot: &Slot) -> Result<Process, Fault> {
         let mut worker = self.start(slot, false).await?;
         await_collection(&mut worker.session).await?;
@@ -131,7 +131,7 @@ impl Processes {
     ) -> Result<Process, Fault> {
         match starting.get_or_insert_default().join_next().await {
             Some(Ok(Ok(worker))) => Ok(worker),
-            // It may have failed only because several started at once.
+            // The worker may have failed only because several started at once.
             _ => self.worker(slot).await,
         }
     }

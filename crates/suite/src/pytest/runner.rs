@@ -19,7 +19,7 @@ pub(super) struct PytestRunner {
     shared: Arc<Shared>,
     slot: Slot,
     starting: Option<Starting>,
-    /// Or why it could not start.
+    /// The process, or why it could not start.
     process: Option<Result<Process, Fault>>,
     /// What that process ran last.
     last: Option<Key>,

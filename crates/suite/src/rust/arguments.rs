@@ -24,7 +24,7 @@ const TARGETS: [&str; 6] = [
     "--benches",
     "--all-targets",
 ];
-/// They only say how to print, and testrig prints the results itself.
+/// These options only say how to print, and testrig prints the results itself.
 const PRINTING_VALUES: [&str; 2] = ["--format", "--color"];
 const PRINTING_FLAGS: [&str; 3] = ["-q", "--quiet", "--show-output"];
 const REFUSED: [(&str, &str); 2] = [

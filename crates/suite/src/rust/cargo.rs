@@ -16,7 +16,7 @@ use crate::lines::Lines;
 use crate::selection::WHOLE_BUILDS;
 use crate::{Built, Fault, Place, UNLIMITED, ask, cases, read};
 
-/// As a wrapper it instruments the workspace's crates alone, and leaves the user's flags be.
+/// A wrapper of rustc, which instruments the workspace's crates alone, and leaves the user's flags be.
 const INSTRUMENT: &str = "#!/bin/sh\nexec \"$@\" -Cinstrument-coverage\n";
 
 pub(super) async fn build(tests: &Tests, place: &Place) -> Result<Built, Fault> {

@@ -13,7 +13,7 @@ use super::cause;
 use crate::binaries::{Ending, Progress, Reader};
 use crate::framework::Key;
 
-/// So many failures keep their output.
+/// The most failures that keep their output.
 const MOST_SECTIONS: usize = 1000;
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(super) struct Output {
     threads: usize,
     /// libtest does not say when a test begins, but it begins them in order, as threads come free.
     waiting: VecDeque<Key>,
-    /// With one thread, the test whose line has been begun and not ended.
+    /// The test whose line has been begun and not ended, if there is one thread.
     open: Option<Key>,
     /// The tests whose lines have been understood.
     seen: HashMap<Key, (Duration, Outcome)>,
@@ -43,7 +43,7 @@ struct Counts {
     ignored: usize,
 }
 
-/// Of a line such as `test result: ok. 2 passed; 0 failed; 1 ignored; 0 measured; 0 filtered out`.
+/// The counts in a line such as `test result: ok. 2 passed; 0 failed; 1 ignored; 0 measured; 0 filtered out`.
 fn counts_in(line: &str) -> Option<Counts> {
     let (_, figures) = line.split_once("test result: ")?.1.split_once(". ")?;
     let mut figures = figures
@@ -205,7 +205,7 @@ impl Reader for Output {
                 Some((_, Outcome::Passed | Outcome::Skipped)) => continue,
                 _ if ignored == counts.ignored => Case::new(Outcome::Passed, ""),
                 _ if self.keys.len() == 1 => Case::new(Outcome::Skipped, "ignored"),
-                // It has passed or is ignored, which it will show when it runs again.
+                // The test has passed or is ignored, which it will show when it runs again.
                 _ => continue,
             };
             let time = seen.map_or_else(|| progress.stop(key), |(time, _)| time);

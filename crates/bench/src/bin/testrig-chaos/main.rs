@@ -1,4 +1,4 @@
-//! Kills and freezes a real rig at random through many runs, and checks the books after each.
+//! Kills and freezes a real rig at random through many runs, and checks the totals after each.
 
 mod gauges;
 mod rig;

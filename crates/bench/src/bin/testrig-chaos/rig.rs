@@ -75,7 +75,7 @@ impl Rig {
         self.home()
     }
 
-    /// Its output is added to the file `log`.
+    /// The command's output is added to the file `log`.
     pub fn command(&self, words: &str, log: &str) -> Result<Command> {
         let (mut command, log) = (
             Command::new(&self.testrig),
@@ -165,7 +165,7 @@ impl Rig {
                 == WORKERS)
                 .then_some(()))
         })?;
-        // Those of a killed worker are no longer its children, but still work in its folder.
+        // The test processes of a killed worker are no longer its children, but still work in its folder.
         until("the processes of tests to end", || {
             let folders = fs::read_dir("/proc")?
                 .flatten()

@@ -1,4 +1,4 @@
-//! One run of some kind, and its books against what really happened.
+//! One run of some kind, and its reported totals against what really happened.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -18,7 +18,7 @@ const MODEL: &str = r#"{"models": [{"name": "m", "startElementId": "a", "vertice
 
 pub struct Run {
     number: u32,
-    /// Its target has a fault that the run must not miss.
+    /// The run's target has a fault that the run must not miss.
     is_faulty: bool,
     command: Owned,
 }

@@ -10,7 +10,7 @@ const PRECISION: f64 = 0.05;
 const MOST_TRIALS: usize = 40;
 /// If no rate passes, it goes down to the first one divided by this.
 const DEEPEST: f64 = 100.0;
-/// Or until half of a trial would be too few requests to judge.
+/// The search also stops when half of a trial would have fewer requests than this, which are too few to judge.
 const FEWEST_REQUESTS: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

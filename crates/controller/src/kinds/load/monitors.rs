@@ -10,7 +10,7 @@ use crate::run::Run;
 
 /// Every snapshot lists them.
 const MOST_MONITORS: usize = 200;
-/// So many agents have their counters kept for each second.
+/// The most agents whose counters are kept for each second.
 const CHARTED_AGENTS: u32 = 16;
 
 /// The second that a sample is of, which is the one that has just passed.

@@ -142,7 +142,7 @@ impl Suite {
         }
     }
 
-    /// With a pass elsewhere, such a test is flaky. Anything but a failure is dropped.
+    /// Records a failure that came after its test was given away, and drops any other outcome. With a pass elsewhere, the test is flaky.
     fn record_late_failure(&mut self, lease: u32, mut attempt: Attempt, round: &SuiteContext) {
         let (test, is_trial) = (attempt.test, attempt.reproduce.is_some());
         attempt.cases.retain(|case| case.outcome.is_failure());
@@ -157,7 +157,7 @@ impl Suite {
         }
     }
 
-    /// Adds a failure to an attempt that is booked already.
+    /// Adds a failure to an attempt that is recorded already.
     fn amend(&mut self, lease: u32, mut late: Attempt, round: &SuiteContext) {
         let is_it =
             |one: &RecordedAttempt| (one.lease, one.chain, one.void) == (lease, late.chain, false);

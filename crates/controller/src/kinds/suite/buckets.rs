@@ -11,7 +11,7 @@ use super::state::{Suite, SuiteContext};
 
 /// An agent's even share of a small suite must be this large. Otherwise this is the size.
 const SMALL_BUCKET: u32 = 10;
-/// For each slot. A smaller bucket would spend its time on its way from the hub.
+/// The least work in a bucket for each slot. A smaller bucket would spend its time on its way from the hub.
 const LEAST_WORK: Duration = Duration::from_millis(25);
 /// A fixed bucket is cut into this many sequences for each slot, so that its slots end together.
 const SEQUENCES_PER_SLOT: usize = 4;

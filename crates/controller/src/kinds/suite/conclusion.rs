@@ -46,7 +46,7 @@ impl Suite {
             if record.conclusion.is_some() || ordered && lease.is_live() {
                 return true;
             }
-            // One that is told to leave may still conclude, if it has the order.
+            // A lease that is told to leave may still conclude, if it has the order.
             if !lease.is_live() {
                 (record.concluder, round.rig.reschedule) = (None, true);
             }
@@ -83,7 +83,7 @@ impl Suite {
         }
     }
 
-    /// For an environment whose tests have run. Returns whether it needs no conclusion.
+    /// Orders the conclusion of an environment whose tests have run. Returns whether it needs none.
     pub(super) fn ask_for_conclusion(
         &mut self,
         environment: usize,

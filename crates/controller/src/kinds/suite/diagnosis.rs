@@ -96,7 +96,7 @@ impl Suite {
         in_environment(self).is_empty()
     }
 
-    /// For failures first, and then for flaky tests.
+    /// Opens investigations of failures first, and then of flaky tests.
     fn open_investigations(&mut self, environment: usize, budget: u32) {
         let Some(room @ 1..) = budget.checked_sub(self.table.inquiries) else {
             return;

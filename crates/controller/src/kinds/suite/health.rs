@@ -9,7 +9,7 @@ use testrig_protocol::units;
 
 use super::state::{Suite, SuiteContext};
 
-/// It doubles each time that an agent is cleared.
+/// The failures in a row that make an agent suspect. The number doubles each time that the agent is cleared.
 const SUSPICIOUS_STREAK: u32 = 10;
 
 /// Counts an attempt, and returns its serial.
@@ -34,7 +34,7 @@ pub(super) fn may_need_a_probe(health: &Health, left: usize) -> bool {
 }
 
 impl Suite {
-    /// Starts and moves on the probes of a crew. Returns whether any is open.
+    /// Starts and moves on the probes of these workers. Returns whether any is open.
     pub(super) fn examine(&mut self, workers: &[u32], round: &mut SuiteContext) -> bool {
         let mut probing = false;
         for &suspect in workers.iter().filter(|_| !round.tests.fail_fast) {
@@ -58,7 +58,7 @@ impl Suite {
             {
                 self.assign(prober, &[test], Purpose::Probe(suspect), Vec::new(), round);
             } else if self.table[test].assignment.is_none() {
-                // It is pending, and the suspect may be the only one that could take it.
+                // The test is pending, and the suspect may be the only one that could take it.
                 set_probe(suspect, None, round);
             }
         }

@@ -9,9 +9,9 @@ use testrig_protocol::suite::{TestNumber, TestRecord};
 
 use super::table::TestTable;
 
-/// For a test that has never run.
+/// The assumed time of a test that has never run.
 const GUESS: Duration = Duration::from_millis(100);
-/// What it costs to run a test that does nothing.
+/// The time that it takes to run a test that does nothing.
 const OVERHEAD: Duration = Duration::from_millis(1);
 /// To gain less than this, it is not worth parting the tests of a file.
 pub(super) const WORTH_PARTING: Duration = Duration::from_millis(100);

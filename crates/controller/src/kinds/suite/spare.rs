@@ -12,7 +12,7 @@ use crate::lease::Lease;
 pub(crate) type SpareLeases = Option<Vec<u32>>;
 
 impl Suite {
-    /// For each environment.
+    /// The spare leases of each environment.
     pub fn spare_leases(&self, round: &SuiteContext) -> Vec<SpareLeases> {
         let environments = 0..round.record.environments.len();
         environments.map(|one| self.spare_in(one, round)).collect()
@@ -59,7 +59,7 @@ impl Suite {
         Some(staying.iter().map(|lease| lease.record.id.number).collect())
     }
 
-    /// Whether it holds tests that have not begun, and that another agent could come by.
+    /// Whether a lease holds tests that have not begun, and that another agent could come by.
     fn may_pass_tests_on(&self, lease: &Lease, round: &SuiteContext) -> bool {
         let number = lease.record.id.number;
         let running = self.running.get(&number);

@@ -41,11 +41,11 @@ pub(crate) struct SuiteContext<'a> {
     pub record: &'a mut SuiteRecord,
     pub leases: &'a mut [Lease],
     pub rig: &'a mut Rig,
-    /// For the run's warnings.
+    /// New entries for the run's warnings.
     pub warnings: Vec<String>,
 }
 
-/// As many of its slots as the command lets it use.
+/// The number of a lease's slots that the command lets it use.
 pub(crate) fn slots_of(lease: &Lease) -> u32 {
     let most = lease.record.status.rules.at_once;
     lease
@@ -204,7 +204,7 @@ impl Suite {
             }
         }
         let sums = &self.table.environments[environment];
-        // The whole crew is idle then, so what is still pending is in none of their listings.
+        // All the workers are idle then, so what is still pending is in none of their listings.
         let none_held = sums.left as usize == sums.pending.len();
         let no_others = !workers.is_empty() && round.live_in(environment).count() == workers.len();
         let over = none_held && !probing && (sums.pending.is_empty() || halted || no_others);
@@ -212,7 +212,7 @@ impl Suite {
             && self.ask_for_conclusion(environment, &workers, round)
     }
 
-    /// Those of a crew that may be given tests: only one, if the command runs one process at a time.
+    /// The workers that may be given tests: only one, if the command runs one process at a time.
     fn at_work(&self, environment: usize, workers: &[u32], round: &SuiteContext) -> Vec<u32> {
         let live = || round.live_in(environment);
         if live().all(|lease| !lease.record.status.rules.is_serial) {

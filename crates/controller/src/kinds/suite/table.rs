@@ -1,4 +1,4 @@
-//! The books of a suite. Every test is pending, held by one lease, or settled.
+//! The records of a suite's tests. Every test is pending, held by one lease, or settled.
 //!
 //! The records are the truth, and are what is stored. All else here follows from them: a change
 //! takes a record out of the sums, and puts it back in.
@@ -30,7 +30,7 @@ pub(super) struct TestTable {
 #[derive(Debug, Default)]
 pub(super) struct Sums {
     pub listed: u32,
-    /// Of the settled tests.
+    /// The outcomes of the settled tests.
     pub counts: Counts,
     pub pending: BTreeSet<TestNumber>,
     /// The tests that are not settled: all, those without an estimate, and the others' estimates.
@@ -168,7 +168,7 @@ impl TestTable {
             .sum()
     }
 
-    /// Of the attempts so far.
+    /// The mean time of the attempts so far.
     pub fn mean_time(&self) -> Option<Duration> {
         Some(Duration::from_micros(
             self.attempt_micros.checked_div(self.attempts)? as u64,

@@ -2,7 +2,7 @@
 
 use super::words::{Command, Operator};
 
-/// They test nothing, so what follows their `&&` is meant to run.
+/// These commands test nothing, so what follows their `&&` is meant to run.
 #[rustfmt::skip]
 const HARMLESS: [&str; 13] = ["true", ":", "echo", "printf", "sleep", "cd", "mkdir", "clear", "date", "cat", "tee", "head", "jq"];
 

@@ -118,7 +118,7 @@ pub(super) fn entries(file: &str, folder: &Folder, report: &mut Report) -> Vec<E
     entries
 }
 
-/// Of one command within a `.http` file.
+/// The template of one command within a `.http` file.
 pub(super) fn template(text: &str, folder: &Folder) -> Result<Template, String> {
     let command = words::commands(text, false)
         .into_iter()

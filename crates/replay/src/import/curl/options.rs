@@ -6,7 +6,7 @@ const WITH_A_VALUE: &str = "aws-sigv4 config/K connect-timeout continue-at/C coo
     keepalive-time limit-rate max-filesize max-redirs max-time/m noproxy oauth2-bearer output-dir output/o parallel-max proto \
     proto-default proto-redir range/r rate referer/e request-target request/X retry retry-delay retry-max-time speed-limit/Y \
     speed-time/y stderr time-cond/z tls-max trace trace-ascii upload-file/T url url-query user-agent/A user/u write-out/w";
-/// These have a value too, and say how the server is reached.
+/// The options that have a value, and say how the server is reached.
 const OF_THE_CONNECTION: &str = "cacert capath cert-type cert/E ciphers connect-to dns-servers interface key key-type \
     netrc-file pass pinnedpubkey preproxy proxy-header proxy-user/U proxy/x resolve socks4 socks5 socks5-hostname unix-socket";
 const WITHOUT_A_VALUE: &str = "anyauth basic buffer compressed create-dirs digest disable/q fail-early fail-with-body fail/f \
@@ -17,13 +17,13 @@ const WITHOUT_A_VALUE: &str = "anyauth basic buffer compressed create-dirs diges
     ssl-no-revoke tcp-nodelay tlsv1.0 tlsv1.1 tlsv1.2 tlsv1.3 tlsv1/1 tr-encoding trace-time verbose/v";
 
 pub(super) struct Argument<'a> {
-    /// Its long name. That of a word that is no option is `url`.
+    /// The option's long name. That of a word that is no option is `url`.
     pub name: &'static str,
     pub value: &'a [u8],
     pub is_of_connection: bool,
 }
 
-/// Its long name, and the list that it is in.
+/// An option's long name, and the list that it is in.
 fn find(is_it: impl Fn(&str, &str) -> bool) -> Option<(&'static str, &'static str)> {
     let lists = [WITH_A_VALUE, OF_THE_CONNECTION, WITHOUT_A_VALUE];
     lists.into_iter().find_map(|list| {

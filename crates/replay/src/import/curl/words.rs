@@ -40,7 +40,7 @@ struct Splitter<'a> {
     word: Option<Vec<u8>>,
     command: Command,
     all: Vec<Command>,
-    /// That of the next command, which may be on a later line.
+    /// The operator before the next command, which may be on a later line.
     operator: Operator,
     /// How many are open.
     subshells: usize,
@@ -214,7 +214,7 @@ impl Splitter<'_> {
         }
     }
 
-    /// It takes the place of `@-` in its command.
+    /// Reads a here-document, which takes the place of `@-` in its command.
     fn read_document(&mut self) {
         let Some((end, is_quoted, number)) = self.document.take() else {
             return;

@@ -19,11 +19,11 @@ const ONLY_THE_HEAD: &str = "so only the status and headers are compared";
 
 pub(super) enum Stored {
     Nothing,
-    /// As they came.
+    /// The bytes as they came.
     Bytes(Vec<u8>),
     /// The tool has decoded it.
     Text(String),
-    /// It reads on from "a body".
+    /// Why the body is missing, in words that read on from "a body".
     Lost(String),
 }
 
@@ -37,7 +37,7 @@ fn from_base64(text: &str) -> Option<Vec<u8>> {
         b'_' => b'/',
         other => other,
     }));
-    // It was cut there.
+    // The text was cut there.
     if letters.len() % 4 == 1 && letters.len() > 1000 {
         letters.pop();
     }
@@ -209,7 +209,7 @@ pub(super) fn of_response(
             )
         }
         Stored::Text(mut text) if !text.is_empty() => {
-            // Its size says nothing if it had two bytes for each letter.
+            // A body's size says nothing if it had two bytes for each letter.
             let is_wide = kind.to_lowercase().contains("utf-16");
             let mut is_cut = content.is_cut(text.as_bytes(), longest.filter(|_| !is_wide));
             if let Some(at) = text.find('\u{fffd}').filter(|_| size != Some(text.len()))

@@ -116,7 +116,7 @@ impl Har<'_> {
             || took_no_time
     }
 
-    /// Or its name, if it has one, and why it is of no use.
+    /// Reads an entry. An error has its name, if it has one, and why it is of no use.
     fn entry(&self, item: Item) -> Result<Entry, (String, String)> {
         let unnamed = |why: &str| (String::new(), why.to_owned());
         let sent = item.request.ok_or(unnamed("it has no request"))?;
@@ -175,7 +175,7 @@ fn name_of(method: &str, path: &str) -> String {
     format!("{method} {}", Vec::from_iter(folded).join("/"))
 }
 
-/// With no body yet. Some tools have a header only in a field of its own.
+/// A response with no body yet. Some tools have a header only in a field of its own.
 fn response(status: u16, mut headers: Headers, received: &Received) -> Response {
     if header(&headers, "set-cookie").is_none() {
         let lines = received

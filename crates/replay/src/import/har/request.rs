@@ -11,7 +11,7 @@ use crate::import::template::FORM;
 use crate::script::{Headers, header};
 use crate::{Request, wire};
 
-/// They decode the parameters of a form. Chrome leaves them as they were sent.
+/// These tools decode the parameters of a form. Chrome leaves them as they were sent.
 const DECODERS: [&str; 6] = [
     "firefox",
     "mitmproxy",
@@ -121,7 +121,7 @@ fn body(
 }
 
 fn part(pair: &Pair) -> Part<Vec<u8>> {
-    // That is all that Chrome has of a file.
+    // This value is all that Chrome has of a file.
     let is_file = *pair.value == "(binary)";
     let filename = pair.file_name.as_ref().map(|name| name.0.clone());
     Part {

@@ -139,7 +139,7 @@ impl<'a> Reader<'a> {
                 }
                 self.script(&text, number, &mut block);
             } else if output.is_match(line) {
-                // It saves the answer, or names one that was saved.
+                // Such a line saves the answer, or names one that was saved.
             } else if line.starts_with("?? ") {
                 self.report
                     .leave_behind(&format!("line {number}"), "an assertion");

@@ -105,7 +105,7 @@ fn trimmed<'a>(lines: &'a [&'a str]) -> &'a [&'a str] {
         .unwrap_or(0)..]
 }
 
-/// Its variables are the JSON after an empty line, if there is any.
+/// A query's variables are the JSON after an empty line, if there is any.
 fn graphql(lines: &[&str]) -> Payload {
     let starts_json = |&at: &usize| {
         let is_after_gap = lines[at - 1].trim().is_empty() && lines[at].starts_with('{');

@@ -177,7 +177,7 @@ fn flatten<'a>(prefix: &str, object: &'a Value, fields: &mut HashMap<String, &'a
 fn of_json(line: &[u8]) -> Option<Logged> {
     // nginx writes the bytes of a URL as they came.
     let object: Value = serde_json::from_str(&escaped(line)).ok()?;
-    // That is how Docker keeps what a container prints.
+    // This is how Docker keeps what a container prints.
     if let Some(inner) = object["log"]
         .as_str()
         .filter(|_| object["stream"].is_string())

@@ -33,7 +33,7 @@ struct Hit {
     host: String,
     method: Method,
     path: String,
-    /// As a client without a cache gets it.
+    /// The status that a client without a cache gets.
     status: u16,
     was_cached: bool,
     agent: String,
@@ -45,7 +45,7 @@ pub(super) fn is_line(text: &[u8]) -> bool {
 }
 
 impl Hit {
-    /// Or why it is dropped.
+    /// Reads a line of the log, or says why it is dropped.
     fn read(text: &[u8], import: &Import) -> Result<Self, &'static str> {
         let logged = line::read(text).ok_or("not a line of an access log")?;
         let is_word = logged.method.len() <= 20

@@ -10,10 +10,10 @@ use crate::shapes;
 
 const ID: &str = "{id}";
 const NAME: &str = "{name}";
-/// So many paths of a route are kept.
+/// The most paths of a route that are kept.
 const SAMPLE: usize = 200;
 const DEEPEST: usize = 12;
-/// With more segments than this in one place, they are names. Those of letters alone may well be routes.
+/// More segments than this in one place are taken for names. Those of letters alone may well be routes.
 const MOST_SLUGS: usize = 12;
 const MOST_WORDS: usize = 60;
 /// While a log is read, they are merged whenever there are so many.
@@ -23,7 +23,7 @@ const MOST_CHILDREN: usize = 500;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::import) struct Kind {
     pub method: String,
-    /// Its status. A step that took both a page and a redirect to the login would hide a broken session.
+    /// A redirect's status. A step that took both a page and a redirect to the login would hide a broken session.
     pub redirect: Option<u16>,
     /// The names of the parameters that were taken out of its query.
     pub secrets: Vec<String>,
@@ -77,7 +77,7 @@ pub(in crate::import) struct Route {
 
 #[derive(Default)]
 pub(super) struct Routes {
-    /// Of all at this place and below it.
+    /// The number of hits at this place and below it.
     count: usize,
     here: BTreeMap<Kind, Requests>,
     below: BTreeMap<String, Routes>,

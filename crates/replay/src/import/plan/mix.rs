@@ -14,13 +14,13 @@ use crate::import::{Import, Report};
 const MOST_ROUTES: usize = 150;
 /// A route with less than one in so many requests is no step of its own. A load must reach each step.
 const RAREST_ROUTE: usize = 1000;
-/// Likewise for the rare routes of a kind together, which are otherwise dropped.
+/// The rare routes of a kind share a step if they have one request in this many. Otherwise they are dropped.
 const RAREST_STEP: usize = 10_000;
-/// For all paths together. A plan may have 1 MiB.
+/// The bytes for all paths together. A plan may have 1 MiB.
 const ROOM: usize = 800 << 10;
 const LEAST_RATE: u64 = 10;
 const LEAST_SECONDS: u64 = 60;
-/// These would end the quotes around a path, or start a placeholder.
+/// These characters would end the quotes around a path, or start a placeholder.
 const NOT_IN_PLAN: &AsciiSet = &CONTROLS.add(b' ').add(b'\'').add(b'"').add(b'{').add(b'}');
 
 fn steps(routes: Vec<Route>, report: &mut Report) -> Vec<Route> {
@@ -57,7 +57,7 @@ fn variable(parameter: &str) -> String {
     }
 }
 
-/// Its request, and the paths that it draws from if there are several.
+/// A route's request, and the paths that it draws from if there are several.
 fn request(route: &Route, room: usize) -> (String, Vec<String>) {
     let escaped = |text: &str| utf8_percent_encode(text, NOT_IN_PLAN).to_string();
     let secrets = route.kind.secrets.iter();

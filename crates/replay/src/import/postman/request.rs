@@ -66,7 +66,7 @@ pub(super) fn read(
     Ok(template)
 }
 
-/// Its parts count, if it has them. `raw` is only what the editor shows.
+/// A URL's parts count, if it has them. `raw` is only what the editor shows.
 fn url(url: &Value) -> String {
     let joined = |parts: &Value, joint| match parts {
         Value::Array(parts) => {

@@ -23,7 +23,7 @@ const MOST_RECORDED: usize = 256 << 20;
 pub(super) struct Step {
     /// The status is 0 if there is no answer, as in a plan from requests alone.
     pub exchange: Exchange,
-    /// Its request with stand-ins, and what they are for.
+    /// The step's request with stand-ins, and what they are for.
     pub stand_ins: Option<(Request, Vec<Used>)>,
 }
 
@@ -210,7 +210,7 @@ impl<'a> Session<'a> {
                     .secrets
                     .push((used.name.clone(), value.to_owned()));
             }
-            // As in the URL of a webhook.
+            // A secret may be a segment, as in the URL of a webhook.
             let segments = value.split(['/', '?', '=', '&']);
             let tokens = segments.filter(|one| request.path.contains(one) && one.len() >= 12);
             let tokens = tokens.filter(|one| shapes::is_generated(&one.replace(':', "")));

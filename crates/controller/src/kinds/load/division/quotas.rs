@@ -97,7 +97,7 @@ struct Claim<'a> {
     lease: &'a Lease,
     grant: Grant,
     mix: &'a [u32],
-    /// Of a block of its iterations.
+    /// The size of a block of the member's iterations.
     size: u64,
     /// A user waits, and the grant is used up.
     is_starving: bool,
@@ -154,7 +154,7 @@ fn users_of(mix: &[u32], scenario: usize) -> u64 {
     mix.get(scenario).copied().unwrap_or(0).into()
 }
 
-/// Those that starve come first. The others are topped up, within their portions of what is left.
+/// Meets the claims of starving members first. The others are topped up, within their portions of what is left.
 fn meet(claims: &mut [Claim], load: &Load, quota: &Quota, free: &mut Free) {
     let starving = claims.iter().filter(|claim| claim.is_starving).count() as u64;
     let is_exact =

@@ -43,7 +43,7 @@ pub(crate) fn divide_within(mut total: u64, weights: &[u64], limits: &[u64]) -> 
     }
 }
 
-/// As much of `wanted` as is `held` already or fits in `room`.
+/// Takes as much of `wanted` as is `held` already or fits in `room`.
 pub(super) fn take(wanted: u64, held: u64, room: &mut u64) -> u64 {
     let more = wanted.saturating_sub(held).min(*room);
     *room -= more;

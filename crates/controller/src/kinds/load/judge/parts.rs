@@ -15,7 +15,7 @@ pub(crate) struct Breach {
 }
 
 struct Part {
-    /// As a threshold names it.
+    /// The part's name in a threshold.
     name: String,
     steps: Vec<usize>,
 }
@@ -184,7 +184,7 @@ fn never_passed(part: &Part, figures: &Figures<'_>) -> Option<Breach> {
     })
 }
 
-/// For each scenario that did not wholly run, what is missing.
+/// Says what is missing of each scenario that did not wholly run.
 pub(super) fn unreached(figures: &Figures<'_>) -> Vec<String> {
     let (load, is_reached) = (figures.load, |step: usize| figures.is_reached(step));
     let names = Vec::from_iter(steps(load).map(|step| step.name));

@@ -16,7 +16,7 @@ use crate::run::Run;
 const SATURATED: f64 = 90.0;
 /// Lateness distorts the latency from this many milliseconds, and this part of the latency, at p90.
 const DISTORTING: (f64, f64) = (25.0, 1.0 / 3.0);
-/// The same for the figure of a threshold that would have held without it.
+/// The limits like [`DISTORTING`] for the figure of a threshold that would have held without lateness.
 const DECIDING: (f64, f64) = (10.0, 0.25);
 /// The percentage of iterations that an agent may drop through its own fault.
 const MOST_DROPPED: f64 = 1.0;
@@ -43,14 +43,14 @@ fn sentence(lease: &Lease, effect: &str) -> String {
     format!("agent {} {effect}: {cause}", lease.record.agent)
 }
 
-/// One that was lost is judged as missing.
+/// The leases whose strain is judged. A lost one is judged as missing instead.
 fn judged(run: &Run) -> impl Iterator<Item = &Lease> {
     run.leases
         .iter()
         .filter(|lease| lease.has_worked() && lease.record.gap.is_none())
 }
 
-/// For each agent that kept the load from being made, or distorted its latency, why.
+/// The reason for each agent that kept the load from being made, or distorted its latency.
 pub(super) fn faults(run: &Run, figures: &Figures<'_>, view: &LoadView) -> Vec<String> {
     let outcomes = figures
         .load
@@ -124,7 +124,7 @@ pub(super) fn faults(run: &Run, figures: &Figures<'_>, view: &LoadView) -> Vec<S
         .collect()
 }
 
-/// What it had too few of for more users, if it dropped iterations for want of them.
+/// What an agent had too few of for more users, if it dropped iterations for want of them.
 fn ran_short(lease: &Lease) -> Option<String> {
     let (record, most) = (&lease.record, lease.record.progress.most_users);
     let scarce = record.progress.scarce?;
@@ -168,7 +168,7 @@ fn decides(figures: &Figures<'_>, lease: &Lease, number: usize, value: f64) -> b
     })
 }
 
-/// Of a flat-out load, the agents that set its pace.
+/// The agents that set the pace of a flat-out load.
 pub(super) fn limits(run: &Run) -> impl Iterator<Item = String> {
     let saturated = judged(run).filter(|lease| is_saturated(&lease.record.load.strain));
     saturated.map(|lease| {
