@@ -87,7 +87,7 @@ impl BaselineArgs {
         Ok(baseline(&run, &others, self.tolerance))
     }
 
-    /// If there is none, the plan gets a warning.
+    /// If there is no baseline, the plan gets a warning.
     async fn latest(
         &self,
         latest: &Latest,

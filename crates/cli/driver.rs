@@ -55,7 +55,7 @@ impl Driver {
         })
     }
 
-    /// Gives it the plan's variables.
+    /// Gives the executor the plan's variables.
     pub fn brief(&mut self, plan: &Plan, secrets: &Secrets) {
         let typed = secrets.unseal(plan);
         typed
@@ -66,7 +66,7 @@ impl Driver {
         self.mask = secrets.mask();
     }
 
-    /// Unless it `is_quiet`, what its executors log goes to standard error.
+    /// Starts the executors. Unless `is_quiet`, what they log goes to standard error.
     pub fn start(
         self,
         access: &Access,

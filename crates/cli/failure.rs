@@ -51,7 +51,7 @@ impl Failure {
         }
     }
 
-    /// Adds a clause to its sentence.
+    /// Adds a clause to the failure's sentence.
     pub fn and(mut self, clause: impl Display) -> Self {
         self.message = format!("{}; {clause}", self.message);
         self

@@ -138,7 +138,7 @@ impl LaunchArgs {
         Ok(testrig_model::Document::stored(&names, &graph)?.facts())
     }
 
-    /// `None` if the run is to be local.
+    /// The hub to use, or `None` if the run is to be local.
     fn access(&self, draft: &Draft) -> Outcome<Option<Access>> {
         if self.workers.is_some() {
             return Ok(None);

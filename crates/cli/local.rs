@@ -25,7 +25,7 @@ pub fn workers_folder() -> std::path::PathBuf {
 
 pub struct LocalWorker {
     pub name: String,
-    /// Besides its name and its share of the cores.
+    /// The worker's flags, besides its name and its share of the cores.
     pub flags: Vec<String>,
     pub slots: Option<u32>,
 }

@@ -69,7 +69,7 @@ impl LogArgs {
     }
 }
 
-/// Then the error that ends the process must be JSON too.
+/// Whether the log is JSON. The error that ends the process must then be JSON too.
 pub fn is_json() -> bool {
     IS_JSON.load(Relaxed)
 }

@@ -20,7 +20,7 @@ use testrig_report::{Coverage, Folder, Results};
 use crate::baseline::{compare, unless_pruned};
 use crate::output::tell;
 
-/// Unless `whole`, it has only what a summary shows.
+/// Fetches a run's results. Unless `whole`, they have only what a summary shows.
 pub async fn fetch(
     (access, client): (&Access, &mut Client),
     run: &RunView,
@@ -164,7 +164,7 @@ async fn fetch_reports(access: &Access, run: &RunView) -> Result<Option<TempDir>
     Ok(Some(folder))
 }
 
-/// Writes those files where the command of the plan that was submitted from here has named them.
+/// Writes the reports where the command of the plan that was submitted from here has named them.
 pub async fn deliver_reports(access: &Access, run: &RunView, plan: &Plan) -> Result<(), Error> {
     let (Some(tests), Some(returned)) = (plan.work.tests(), fetch_reports(access, run).await?)
     else {

@@ -20,7 +20,7 @@ pub async fn supervise(mut relaunch: Relaunch) -> Outcome {
         (relaunch.into_command(), Backoff::default(), false);
     loop {
         let (mut worker, began) = (process::spawn_tied(&mut command)?, Instant::now());
-        // Waiting would close it, and so end the worker.
+        // Waiting would close the worker's input, and so end the worker.
         let _tie = worker.stdin.take();
         let status = loop {
             tokio::select! {

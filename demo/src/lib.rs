@@ -47,7 +47,7 @@ pub enum Shop {
 }
 
 impl Shop {
-    /// Opens it on a port of loopback, or with 0 on a free one. It serves for as long as the runtime lasts.
+    /// Opens the shop on a port of loopback, or with 0 on a free one. It serves for as long as the runtime lasts.
     pub async fn open(self, port: u16) -> io::Result<SocketAddr> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
         let (address, opened) = (listener.local_addr()?, Instant::now());

@@ -4,7 +4,7 @@ use std::env;
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
 
-/// The text of its plan.
+/// The text of the suite's plan.
 pub const PLAN: &str = include_str!("../plans/checks.toml");
 
 /// The prices as the shop's owner wrote them down.
@@ -26,7 +26,7 @@ pub fn serve_if_asked() {
     std::process::exit(io::stdout().write_all(text.as_bytes()).is_err().into());
 }
 
-/// Each with the path that it asks for, and the answer that it expects.
+/// The tests, each with the path that it asks for, and the answer that it expects.
 fn tests() -> impl Iterator<Item = (String, String, String)> {
     let quotes = PRICES.into_iter().flat_map(|(item, price)| {
         (1..=MOST_OF_EACH).map(move |count| {

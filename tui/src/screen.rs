@@ -23,7 +23,7 @@ pub(crate) enum Input {
     HungUp,
 }
 
-/// Dropping it restores the terminal, and so does a panic.
+/// The terminal, which is restored when this is dropped, and on a panic.
 pub(crate) struct Screen {
     /// ratatui's own `drop` panics if the terminal is gone.
     terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
@@ -66,7 +66,7 @@ impl Screen {
         clean(&mut picture, self.colours);
         if picture != self.shown {
             self.terminal.draw(|frame| {
-                // If it was resized just now, it says so next.
+                // If the terminal was resized just now, it says so next.
                 if frame.area() == picture.area {
                     frame.buffer_mut().content.clone_from(&picture.content);
                 }

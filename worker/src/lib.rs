@@ -51,7 +51,7 @@ pub struct Config {
     /// These attributes override the ones that describe the machine.
     pub attributes: Attributes,
     pub threads: NonZeroUsize,
-    /// How many tests it runs at once.
+    /// How many tests the worker runs at once.
     pub slots: u32,
     /// The worker keeps its files in a folder here that has its name.
     pub data: PathBuf,
@@ -83,7 +83,7 @@ pub enum Error {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ending {
     Stopped,
-    /// An admin wants it started again.
+    /// An admin wants the worker started again.
     Restart,
     /// This binary has the hub's version, and should take the worker's place.
     Upgrade(PathBuf),

@@ -20,7 +20,7 @@ enum Source {
     Debian(&'static str),
 }
 
-/// Each with its version and its command. Debian has one version of each.
+/// The suites, each with its version and its command. Debian has one version of each.
 #[rustfmt::skip]
 const SUITES: [(Source, &str, &str, &str); 13] = [
     (Source::PyPi, "boltons", "26.2.0", "pytest --doctest-modules boltons tests"),
@@ -110,7 +110,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-/// Returns the folder of its sources.
+/// Fetches a suite, and returns the folder of its sources.
 fn fetch(bench: &Bench, source: Source, name: &str, version: &str) -> Result<String> {
     let (run, folder) = (
         |line: String| time(&mut bench.command(&line)),

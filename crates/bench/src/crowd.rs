@@ -81,7 +81,7 @@ struct CrowdTotals {
     longest_wait: AtomicU64,
 }
 
-/// Dropping it ends them.
+/// A crowd of simulated agents, which end when it is dropped.
 pub struct Crowd {
     agents: JoinSet<Result<()>>,
     counters: Arc<CrowdTotals>,
@@ -89,7 +89,7 @@ pub struct Crowd {
 }
 
 impl Crowd {
-    /// Returns once all are welcome.
+    /// Connects the agents, and returns once all are welcome.
     pub fn join(access: &Access, size: u32) -> Result<Self> {
         let runtime = Builder::new_multi_thread()
             .worker_threads(1)
@@ -134,7 +134,7 @@ struct Agent {
     number: u32,
     /// The tags of the steps of its load.
     steps: Vec<Tags>,
-    /// The latest of its lease.
+    /// The latest report of the agent's lease.
     report: Option<Report>,
     /// The start of the load that this agent is making.
     origin: Option<Instant>,

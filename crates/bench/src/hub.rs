@@ -11,7 +11,7 @@ use crate::setting::figure;
 use crate::table::{MEGABYTES, MILLISECONDS, PERCENT, Target, WHOLE, row};
 use crate::{Bench, meter};
 
-/// By then each agent's histogram has most of the buckets that it will ever have.
+/// After this time, each agent's histogram has most of the buckets that it will ever have.
 const SETTLE: Duration = Duration::from_secs(20);
 const MEASURED: Duration = Duration::from_secs(15);
 /// The size that the targets are for.

@@ -15,7 +15,7 @@ use crate::Bench;
 /// No part of a second, so that the presses meet every moment of the hub's.
 const BETWEEN_KEYS: Duration = Duration::from_millis(137);
 
-/// The bench's commands find it as their default hub.
+/// Starts a hub, which the bench's commands find as their default one.
 pub fn hub(bench: &Bench) -> Result<Owned> {
     let made = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
     bench.write("cert.pem", made.cert.pem())?;
@@ -47,7 +47,7 @@ pub fn flag(bench: &Bench) -> Result<String> {
 pub struct Dashboard(pub InTerminal);
 
 impl Dashboard {
-    /// On the tab with this digit.
+    /// Opens a dashboard on the tab with this digit.
     pub fn open(bench: &Bench, tab: &str) -> Result<Self> {
         let mut command = CommandBuilder::new(&bench.testrig);
         command.arg("tui");

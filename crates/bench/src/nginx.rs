@@ -95,7 +95,7 @@ impl Nginx {
         format!("{scheme}://{}/", self.address)
     }
 
-    /// How many requests it has had, with this one.
+    /// How many requests nginx has had, with this one.
     pub fn requests(&self) -> Result<u64> {
         let mut stream = TcpStream::connect(self.address)?;
         stream.set_read_timeout(Some(Duration::from_secs(30)))?;
@@ -116,7 +116,7 @@ impl Nginx {
 }
 
 impl Drop for Nginx {
-    /// SIGKILL would leave its worker behind.
+    /// SIGKILL would leave nginx's worker behind.
     fn drop(&mut self) {
         let _ = kill_process(Pid::from_child(&self.process), Signal::TERM);
         let _ = self.process.wait();

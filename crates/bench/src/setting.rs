@@ -13,7 +13,7 @@ use testrig_bench::{Dialect, Logging, Nginx};
 use crate::Args;
 use crate::rounds::time;
 
-/// Each benchmark has its own, so none finds another's history.
+/// The setting of one benchmark. Each has its own, so none finds another's history.
 pub struct Bench<'a> {
     pub args: &'a Args,
     /// The binary that is measured.
@@ -89,7 +89,7 @@ impl<'a> Bench<'a> {
         self.command(&format!("taskset -c {} {line}", self.args.generator_core))
     }
 
-    /// On the servers' core.
+    /// Starts nginx on the servers' core.
     pub fn nginx(&self, dialect: Dialect) -> Result<Nginx> {
         let nginx = Nginx::start(Logging::Off, dialect)?;
         let id = nginx.worker().context("nginx has no worker")?;

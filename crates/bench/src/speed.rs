@@ -46,7 +46,7 @@ pub fn in_http2(bench: &Bench) -> Result<()> {
 
 pub fn of_a_journey(bench: &Bench) -> Result<()> {
     let nginx = bench.nginx(Dialect::Plain)?;
-    // Longer, as these peers take a while to start.
+    // The run is longer, as these peers take a while to start.
     let (url, seconds) = (nginx.url(), 2 * bench.args.seconds);
     bench.write("journey.toml", include_str!("journey.toml"))?;
     bench.write("journey.js", include_str!("journey.js"))?;
@@ -76,7 +76,7 @@ pub fn of_a_journey(bench: &Bench) -> Result<()> {
 /// Each answer has a value of its own, so none can be matched by its bytes.
 pub fn of_a_replay(bench: &Bench) -> Result<()> {
     const CASES: usize = 100;
-    /// About a second's worth.
+    /// About a second's worth of iterations.
     const ITERATIONS: u64 = 12;
     let nginx = bench.nginx(Dialect::Plain)?;
     let (url, iterations) = (nginx.url(), ITERATIONS * bench.args.seconds);

@@ -19,7 +19,7 @@ use crate::local::{LocalRig, LocalWorker};
 use crate::output::print;
 use crate::shipping;
 
-/// Each with its weight and its group.
+/// The demo's workers, each with its weight and its group.
 const WORKERS: [(&str, u32, &str); 8] = [
     ("small", 50, "load"),
     ("medium", 100, "load"),

@@ -11,7 +11,7 @@ use crate::choices::one_of;
 use crate::failure::{Failure, Outcome};
 use crate::output::{print, tell};
 
-/// The starters name it in their first line, where editors look.
+/// The starters name the schema in their first line, where editors look.
 const SCHEMA_FILE: &str = "testrig.schema.json";
 
 /// What the starter plan of a model names.

@@ -41,7 +41,7 @@ pub fn run(args: Args) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-/// By heading, with each of its rows once.
+/// The shared flags by heading, with each row once.
 type Shared = BTreeMap<&'static str, Vec<String>>;
 
 fn reference() -> String {

@@ -255,7 +255,7 @@ fn describe(planned: &[Installation]) -> String {
     )
 }
 
-/// Each is fetched once, however many hosts need it.
+/// Each build is fetched once, however many hosts need it.
 async fn fetch_builds(planned: &[Installation], access: &Access) -> Outcome<TempDir> {
     let folder = tempfile::tempdir()?;
     for Installation { host, build, .. } in planned {

@@ -27,7 +27,7 @@ const ROLL_CALL: Duration = Duration::from_millis(200);
 pub struct SharedInputs {
     pub access: Access,
     pub variables: Vec<Variable>,
-    /// Each is named by its hash.
+    /// A folder of builds, each named by its hash.
     pub builds: TempDir,
     pub uploads: Semaphore,
     pub is_interrupted: watch::Sender<bool>,
@@ -39,7 +39,7 @@ pub struct Installation {
     pub name: AgentName,
     /// The attributes that the worker's token gives it.
     pub attributes: Attributes,
-    /// The hub's, of which it keeps the first that it can reach.
+    /// The hub's addresses, of which the host keeps the first that it can reach.
     pub addresses: Vec<Address>,
     pub build: Build,
     /// Earlier tokens, which stay valid until the new worker has joined.
@@ -210,7 +210,7 @@ impl Installation {
     }
 }
 
-/// Each is new, so that an old token can stay valid beside it, and another hub's is never taken for it.
+/// Each token's name is new, so that an old token can stay valid beside it, and another hub's is never taken for it.
 fn token_name(agent: &AgentName) -> String {
     let agent = String::from_iter(agent.as_str().chars().filter(char::is_ascii));
     format!("agent-{agent:.24}-{:.8}", Secret::generate().to_string())

@@ -113,7 +113,7 @@ impl Description {
         self.value("hostname")
     }
 
-    /// In Rust's words, as a build's is.
+    /// The host's platform in Rust's words, as a build's is.
     pub fn platform(&self) -> String {
         let architecture = match self.value("machine") {
             "i386" | "i586" | "i686" => "x86",
@@ -124,12 +124,12 @@ impl Description {
         format!("{}-{architecture}", self.value("system").to_lowercase())
     }
 
-    /// The agent that its service is, if it has one.
+    /// The agent that the host's service is, if it has one.
     pub fn agent(&self) -> Option<AgentName> {
         self.setting(AGENT_MARK)?.parse().ok()
     }
 
-    /// The name of its service's token.
+    /// The name of the service's token.
     pub fn token(&self) -> Option<&str> {
         self.setting(TOKEN_MARK)
     }

@@ -192,7 +192,7 @@ impl Session {
     }
 }
 
-/// `None` if the output ends first.
+/// Reads the host's answer, or `None` if the output ends first.
 async fn read_answer(mut output: impl AsyncBufRead + Unpin) -> Option<Result<String, String>> {
     let mut text = String::new();
     loop {

@@ -55,7 +55,7 @@ struct Removal {
     name: AgentName,
     tokens: Vec<String>,
     session: Session,
-    /// Otherwise the host was reinstalled, or has since become another agent.
+    /// False if the host was reinstalled, or has since become another agent.
     is_installed: bool,
 }
 

@@ -47,7 +47,7 @@ impl Address {
         format!("{}:{}", self.host, self.port)
     }
 
-    /// Without the scheme's own port, which some proxies would take for a part of the name.
+    /// The Host header, without the scheme's own port, which some proxies would take for a part of the name.
     pub(crate) fn host_header(&self) -> String {
         match self.port == web_port(self.tls) {
             true => self.host.to_string(),

@@ -24,7 +24,7 @@ const LONGEST_ANSWER: Duration = Duration::from_secs(30);
 
 pub struct Client {
     socket: Socket,
-    /// The latest one that came while an answer was awaited.
+    /// The latest snapshot that came while an answer was awaited.
     snapshot: Option<Snapshot>,
     heard: Instant,
 }
@@ -145,7 +145,7 @@ impl Client {
         }
     }
 
-    /// `None` if no run fits.
+    /// Asks for a baseline, which is `None` if no run fits.
     pub async fn baseline(&mut self, query: BaselineQuery) -> Result<Option<Baseline>, Error> {
         ask!(self, Request::Baseline(query), Answer::Baseline(found) => found.map(|one| *one))
     }
@@ -195,7 +195,7 @@ impl Client {
         ask!(self, Request::AuditLog, Answer::AuditLog(audit_log) => audit_log)
     }
 
-    /// The latest lines of a worker's.
+    /// The latest lines of a worker's log.
     pub async fn log(&mut self, agent: AgentName) -> Result<String, Error> {
         ask!(self, Request::Log(agent), Answer::Done(log) => log)
     }

@@ -53,7 +53,7 @@ pub enum Error {
     /// The hub understood, and said no.
     #[error("{0}")]
     Refused(String),
-    /// The hub cannot do it just now.
+    /// The hub cannot carry the request out just now.
     #[error("{0}")]
     Failed(String),
     #[error("no hub is set; pass --hub URL, set TESTRIG_HUB, or run `testrig login URL`")]

@@ -60,7 +60,7 @@ pub enum Command {
     Open(Option<RunId>),
 }
 
-/// Dropping it ends its task.
+/// A feed's task ends when the feed is dropped.
 pub struct Feed {
     updates: mpsc::Receiver<Update>,
     commands: mpsc::UnboundedSender<Command>,
@@ -119,7 +119,7 @@ struct Feeder {
     inlet: mpsc::UnboundedReceiver<Command>,
     follow: Follow,
     charts: bool,
-    /// Each with the cursor of its points or tests.
+    /// The followed runs, each with the cursor of its points or tests.
     followed: Vec<(RunView, u64)>,
     inspected: Option<AgentName>,
     wants_history: bool,
@@ -162,7 +162,7 @@ impl Feeder {
         }
     }
 
-    /// Returns the action, if it is one.
+    /// Returns the action, if the command is one.
     fn note(&mut self, command: Command) -> Option<Action> {
         match command {
             Command::Act(action) => return Some(action),

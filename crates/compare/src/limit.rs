@@ -3,7 +3,7 @@
 use testrig_plan::{Mark, Measure, Tolerance};
 use testrig_protocol::comparison::Drift;
 
-/// In percent. Once the noise is known, half of it is the least change that counts.
+/// The usual tolerance, in percent. Once the noise is known, half of it is the least change that counts.
 pub(crate) const USUAL_TOLERANCE: f64 = 10.0;
 /// Fewer more failures than this may be one dropped connection.
 const FEWEST_FAILURES: f64 = 3.0;
@@ -38,7 +38,7 @@ fn huge_change(measure: Measure, requests: u64) -> Option<(f64, f64)> {
     match (measure, requests) {
         (Measure::P50, 5..) => Some((3.0, 50.0)),
         (Measure::P50, 1..) => Some((5.0, 100.0)),
-        // Three requests lie beyond it, and one pause of a machine can hold up that many.
+        // Three requests lie beyond the percentile, and one pause of a machine can hold up that many.
         (Measure::P95, 60..) | (Measure::P99, 300..) => Some((10.0, 1000.0)),
         _ => None,
     }
@@ -57,7 +57,7 @@ pub(crate) fn scaled(mark: &Mark) -> f64 {
     }
 }
 
-/// A tolerance on that scale.
+/// A tolerance on the scale on which figures are compared.
 pub(crate) fn width(measure: Measure, percent: f64) -> f64 {
     if measure == Measure::Failed {
         percent / 10.0
@@ -74,7 +74,7 @@ pub(crate) fn harm(old: &Mark, new: &Mark) -> f64 {
     }
 }
 
-/// In percent.
+/// The tolerance in percent, or the usual one.
 pub(crate) fn or_usual(tolerance: Option<Tolerance>) -> f64 {
     tolerance.map_or(USUAL_TOLERANCE, |stated| stated.0)
 }
@@ -89,7 +89,7 @@ pub(crate) struct Assessment {
 }
 
 impl Assessment {
-    /// In percent or, for a share, in points.
+    /// The limit in percent or, for a share, in points.
     pub fn shown_limit(&self, measure: Measure) -> f64 {
         let limit = match measure {
             Measure::Failed => self.limit,

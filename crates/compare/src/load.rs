@@ -109,7 +109,7 @@ fn drift(subject: &str, [anchor, new]: [&Mark; 2], tolerance: Option<Tolerance>)
     })
 }
 
-/// `None` if `run` is no load.
+/// Compares a load with its baseline, or gives `None` if `run` is no load.
 pub fn compare_load(baseline: &Baseline, run: &RunView) -> Option<Comparison> {
     let (load, now) = (run.load.as_ref()?, figures(run));
     let obstacle = obstacle(baseline, &now);

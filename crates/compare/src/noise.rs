@@ -17,7 +17,7 @@ const T: [f64; 18] = [
     9.92, 5.84, 4.60, 4.03, 3.71, 3.50, 3.36, 3.25, 3.17, 3.11, 3.05, 3.01, 2.98, 2.95, 2.92, 2.90,
     2.88, 2.86,
 ];
-/// From the median deviation of a normal distribution to five standard ones.
+/// The factor from the median deviation of a normal distribution to five standard ones.
 const FAR_OUT: f64 = 5.0 * 1.4826;
 /// Values have a trend if their steps give less than this part of the noise that their spread does.
 const TREND: f64 = 0.7;

@@ -173,7 +173,7 @@ impl Reference {
         }))
     }
 
-    /// The target of its latest run.
+    /// The target of the latest run.
     pub fn target(&self) -> Option<&str> {
         self.recent.last()?.figures.target.as_deref()
     }

@@ -24,9 +24,9 @@ pub(crate) struct Agent {
     /// How long an ephemeral one stays in the list without its worker.
     pub awaited_until: Time,
     pub interfaces: Vec<String>,
-    /// Why its worker has another version than the hub.
+    /// Why the agent's worker has another version than the hub.
     pub upgrade: Option<Upgrade>,
-    /// Since it connected, oldest first.
+    /// The counters since the worker connected, oldest first.
     pub samples: VecDeque<Counters>,
 }
 
@@ -54,7 +54,7 @@ pub(crate) struct Upgrade {
 }
 
 impl Agent {
-    /// `users` is how many its lease has, if it has one.
+    /// `users` is how many users the agent's lease has, if it has one.
     pub fn view(&self, users: Option<u32>, now: Time) -> AgentView {
         let (counters, record) = (self.samples.back().copied(), &self.record);
         AgentView {
@@ -139,7 +139,7 @@ impl Agent {
         (!disk.has_room_for(plan.deploy.size) && plan.deploys()).then_some(disk)
     }
 
-    /// Takes its link away. Its record is then to be stored.
+    /// Takes the agent's link away. Its record is then to be stored.
     pub fn unlink(&mut self) -> Option<Link> {
         let link = self.link.take()?;
         self.record.away_since = Some(link.heard);

@@ -135,7 +135,7 @@ impl Controller {
         }
     }
 
-    /// If one of them cannot be changed, none is.
+    /// If one of the agents cannot be changed, none is.
     fn change_agents(
         &mut self,
         names: Vec<AgentName>,

@@ -24,7 +24,7 @@ pub(crate) struct Changes {
 pub(crate) struct Journal {
     pub changes: Changes,
     ready: Vec<Effect>,
-    /// Waiting for the next batch.
+    /// Effects that wait for the next batch.
     held: Vec<Effect>,
     /// The batch that is being stored: its effects, and the runs that it finishes.
     storing: Option<(Vec<Effect>, Vec<RunId>)>,

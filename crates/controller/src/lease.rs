@@ -13,11 +13,11 @@ use crate::rig::Rig;
 #[derive(Debug)]
 pub(crate) struct Lease {
     pub record: LeaseRecord,
-    /// When its work may be given away.
+    /// When the lease's work may be given away.
     pub expires: Time,
-    /// When its worker must have done what it was told, if that has an end.
+    /// When the worker must have done what it was told, if that has an end.
     pub deadline: Option<Time>,
-    /// The revision of its latest report.
+    /// The revision of the lease's latest report.
     confirmed: u32,
 }
 
@@ -167,7 +167,7 @@ impl Lease {
         rig.journal.changes.orders.insert(self.record.id);
     }
 
-    /// Ends it, and frees its agent.
+    /// Ends the lease, and frees its agent.
     pub fn end(&mut self, state: LeaseState, rig: &mut Rig) {
         self.record.state = state;
         if let Some(agent) = rig.agents.get_mut(&self.record.agent) {
@@ -177,7 +177,7 @@ impl Lease {
         rig.reschedule = true;
     }
 
-    /// Books the next report, and returns whether that has made it ready.
+    /// Records the next report, and returns whether that has made it ready.
     pub fn record_report(&mut self, report: &Report) -> bool {
         let record = &mut self.record;
         self.confirmed = report.revision;

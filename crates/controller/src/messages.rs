@@ -29,7 +29,7 @@ pub struct RequestId(pub u64);
 #[derive(Clone, Debug)]
 pub enum Input {
     Worker(Connection, FromWorker),
-    /// From a worker of another version, with the attributes that its token gives it.
+    /// A notice from a worker of another version, with the attributes that its token gives it.
     Notice(Connection, Notice, Attributes),
     Closed(Connection),
     Submit(RequestId, RunId, Arc<Plan>),

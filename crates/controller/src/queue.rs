@@ -170,7 +170,7 @@ fn is_fit(agent: &Agent, run: &ActiveRun) -> bool {
     agent.is_in_service() && agent.disk_too_full_for(&run.plan).is_none()
 }
 
-/// How many more agents it may have.
+/// How many more agents a run may have.
 fn room_in(run: &ActiveRun) -> usize {
     run.plan.agents.max.map_or(usize::MAX, |max| {
         (max.get() as usize).saturating_sub(run.live().count())

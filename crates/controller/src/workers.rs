@@ -17,7 +17,7 @@ use crate::controller::Controller;
 use crate::kinds::load::{LoadBody, monitors};
 use crate::messages::{Connection, Effect};
 
-/// Every snapshot lists them.
+/// The most interfaces of an agent, as every snapshot lists them.
 const MOST_INTERFACES: usize = 16;
 const LONGEST_VERSION: usize = 64;
 

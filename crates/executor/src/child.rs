@@ -23,7 +23,7 @@ pub(crate) struct Log {
 
 pub(crate) struct Child {
     pub process: Process,
-    /// Since the step in hand began.
+    /// What was logged since the step in hand began.
     logged: Excerpt,
     log: Log,
     /// The start of a line.
@@ -121,7 +121,7 @@ impl Child {
         }
     }
 
-    /// Gives it a moment to exit after its last answer. Returns the failure, if that is a crash.
+    /// Gives the process a moment to exit after its last answer. Returns the failure, if that is a crash.
     /// What it writes beside its log is added to `written`.
     pub async fn finish(&mut self, written: &mut Vec<u8>) -> Option<StepResult> {
         self.process.close_input();

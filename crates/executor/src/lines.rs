@@ -19,9 +19,9 @@ const ADVICE: &str = r#"answer each step with one line such as {"status": "pass"
 pub struct Lines {
     program: Program,
     log: Log,
-    /// There is none between walks, or once it has broken.
+    /// There is no process between walks, or once it has broken.
     process: Option<WalkProcess>,
-    /// In this walk.
+    /// Whether a step has failed in this walk.
     has_failed: bool,
 }
 

@@ -81,7 +81,7 @@ impl Refusal {
 pub type Reply = Result<String, Refusal>;
 
 impl Call {
-    /// From a request's path with its query, and its body.
+    /// Reads a call from a request's path with its query, and its body.
     fn parse(target: &str, body: &[u8]) -> Result<Self, Refusal> {
         let bad = |why: String| Refusal(StatusCode::BAD_REQUEST, why);
         let name = PREFIX.trim_end_matches('/');
@@ -228,7 +228,7 @@ fn respond(reply: Reply) -> Response<Full<Bytes>> {
 pub struct Relay {
     messages: UnboundedReceiver<ToExecutor>,
     report: Box<dyn Fn(StepResult) + Send + Sync>,
-    /// The step that it has been sent.
+    /// The step that the agent has been sent.
     owes: Option<Step>,
     end: Option<Reply>,
 }

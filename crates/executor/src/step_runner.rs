@@ -24,7 +24,7 @@ pub enum Method {
         /// A function that is given all that the command logs.
         log: fn(&str),
     },
-    /// By the plan's steps, with the contents of its attachments.
+    /// Steps are carried out as the plan's HTTP requests, with the contents of its attachments.
     Requests(Arc<Plan>, Facts, Vec<Vec<u8>>),
 }
 
@@ -54,7 +54,7 @@ impl Method {
                         },
                     );
                     program.set("TESTRIG_EXECUTOR", number.to_string());
-                    // Otherwise its answers would wait in a buffer.
+                    // Otherwise Python's answers would wait in a buffer.
                     program.set("PYTHONUNBUFFERED", "1");
                     step_runners.push(match dialect {
                         Dialect::Json => StepRunner::Lines(Lines::new(program, log).into()),

@@ -85,7 +85,7 @@ impl Cache {
         Ok(bytes)
     }
 
-    /// Removes as much of it as it can.
+    /// Removes as much of a file's content as it can.
     pub fn remove(&self, content: &Content) {
         content
             .0

@@ -45,7 +45,7 @@ impl Manifest {
         Vec::from_iter(pieces.copied().collect::<BTreeSet<_>>())
     }
 
-    /// Makes its entries under `root`, in place of any that are there. Nothing is written through
+    /// Makes the manifest's entries under `root`, in place of any that are there. Nothing is written through
     /// a link, so nothing is written outside.
     pub fn unpack(&self, cache: &Cache, root: &Path) -> io::Result<()> {
         fs::create_dir_all(root).map_err(about(root))?;

@@ -4,7 +4,7 @@ use std::io;
 
 use crate::{Cache, Piece, invalid};
 
-/// Before compression, lengths included.
+/// The most bytes of a pack before compression, lengths included.
 const LARGEST: usize = 2 << 20;
 const LENGTH: usize = size_of::<u32>();
 /// The quickest: a lab's network is fast.

@@ -127,7 +127,7 @@ impl Selection {
         named
     }
 
-    /// Hashes it all. Also returns what was left out, each with why.
+    /// Hashes all the files. Also returns what was left out, each with why.
     pub fn gather(self, parcel: &mut Parcel) -> io::Result<(Manifest, Vec<String>)> {
         let entries = in_parallel(Vec::from_iter(self.found), |(path, found)| {
             Ok((entry(&self.root, &path, &found)?, path))

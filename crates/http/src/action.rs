@@ -17,7 +17,7 @@ use crate::values::{Scope, starts_with_variable};
 #[derive(Debug)]
 pub struct Action {
     pub step: Step,
-    /// Among all steps of the run.
+    /// The step's number among all steps of the run.
     pub number: usize,
     path: ByteTemplate,
     is_link: bool,
@@ -25,14 +25,14 @@ pub struct Action {
     /// A name and a password.
     basic: Option<ByteTemplate>,
     body: ByteTemplate,
-    /// If it has nothing to fill in. The message is for a user with no cookies.
+    /// The finished request, if the step has nothing to fill in. The message is for a user with no cookies.
     pub(crate) ready: Option<(Request, Message)>,
     pub(crate) keep: Keep,
     /// A step that expects a redirect gets to see it.
     pub(crate) follows: bool,
     /// `None` if a login page is no failure of it.
     pub(crate) login: Option<LoginState>,
-    /// `None` if its answer is not searched for GraphQL errors.
+    /// `None` if the step's answer is not searched for GraphQL errors.
     pub(crate) graphql: Option<GraphQl>,
     /// The step extracts what may be a link, so the URL of its page is kept.
     pub(crate) finds_links: bool,
@@ -272,7 +272,7 @@ fn body(step: &Step, boundary: &str, attachments: &[Bytes]) -> ByteTemplate {
     body
 }
 
-/// By the Content-Type or, with none, by how the text starts.
+/// Chooses the escaping by the Content-Type or, with none, by how the text starts.
 fn escape_of(text: &Template, headers: &[Header]) -> Escape {
     let declared = headers.iter().find(|header| header.is("Content-Type"));
     let declared = declared.map(|header| header.value().as_str().to_lowercase());

@@ -10,7 +10,7 @@ use crate::message::{Message, Request};
 use crate::reply::{Keep, KeepPolicy, Reply, header_lines};
 use crate::{Exchange, Start, Web};
 
-/// Ready for the wire.
+/// A request that is ready for the wire.
 #[derive(Debug)]
 pub struct Outgoing(Message);
 
@@ -47,7 +47,7 @@ pub struct Incoming {
 }
 
 impl Incoming {
-    /// Names and values.
+    /// The names and values of the headers.
     pub fn headers(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
         let first = memchr::memchr(b'\n', &self.reply.head).unwrap_or(0);
         header_lines(&self.reply.head[first..]).map(|line| (line.name, line.value))
@@ -57,7 +57,7 @@ impl Incoming {
         self.reply.sets_cookies
     }
 
-    /// Decompressed.
+    /// Takes the body, decompressed.
     pub fn take_body(&mut self) -> Result<Vec<u8>, Cause> {
         self.reply.decompress()?;
         Ok(std::mem::take(&mut self.reply.body))
@@ -79,7 +79,7 @@ impl Caller {
         self.0.hang_up();
     }
 
-    /// Unless it `wants_body`, it reads that and drops it.
+    /// Sends a request. Unless `wants_body`, the response's body is read and dropped.
     pub async fn call(
         &mut self,
         web: &Web,

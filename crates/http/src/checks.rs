@@ -19,7 +19,7 @@ pub(crate) struct Answer<'a> {
     pub body: Cow<'a, str>,
     /// The response time, with any redirects.
     pub time: Duration,
-    /// The user's, after this response.
+    /// The user's cookies after this response.
     jar: Option<&'a Jar>,
     /// The body without the escapes of its format.
     unescaped: OnceCell<Option<String>>,
@@ -143,7 +143,7 @@ impl<'a> Answer<'a> {
         })
     }
 
-    /// If it does not hold, says what was found.
+    /// Runs a check. If it does not hold, the error says what was found.
     pub fn check(&self, check: &Check, scope: &Scope) -> Result<(), String> {
         let (subject, test) = match check {
             Check::Of(subject, test) => (subject, test),
@@ -176,7 +176,7 @@ impl<'a> Answer<'a> {
         })
     }
 
-    /// Says why, if it finds nothing but null and there is no default.
+    /// Extracts a value. The error says why, if there is nothing but null and no default.
     pub fn extract(&self, how: &Extract, scope: &Scope) -> Result<Value<'static>, String> {
         let found = self.find(&how.subject);
         let mut values = found

@@ -53,9 +53,9 @@ pub(crate) struct Transfer<'a> {
     pub retried: bool,
     pub connecting: Duration,
     pub securing: Duration,
-    /// Not taken if the whole response came at once.
+    /// When the first byte came. It is not taken if the whole response came at once.
     pub first_byte: Option<Instant>,
-    /// More on why it failed.
+    /// Details on why the request failed.
     pub detail: String,
 }
 

@@ -45,7 +45,7 @@ enum State {
         left: u64,
     },
     UntilClose,
-    /// `None` until its first digit.
+    /// The size of a chunk, or `None` until its first digit.
     ChunkSize(Option<u64>),
     /// The rest of the size's line: extensions, and the line break.
     ChunkLine {

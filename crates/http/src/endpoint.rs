@@ -21,7 +21,7 @@ const LONGEST_LOOKUP: Duration = Duration::from_secs(10);
 pub(crate) struct TargetServer {
     pub url: Url,
     pub is_loopback: bool,
-    /// In base64, if its URL was typed with some.
+    /// The credentials in base64, if the server's URL was typed with some.
     pub credentials: Option<String>,
     pub proxy: Option<Proxy>,
     /// The addresses of the server, or of its proxy.
@@ -33,7 +33,7 @@ pub(crate) struct TargetServer {
     prior_knowledge: bool,
 }
 
-/// Without the brackets of an IPv6 address.
+/// The host without the brackets of an IPv6 address.
 pub(crate) fn host_of(url: &Url) -> &str {
     url.host_str().unwrap_or_default().trim_matches(['[', ']'])
 }

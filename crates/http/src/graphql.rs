@@ -15,7 +15,7 @@ pub(crate) enum GraphQl {
 }
 
 impl GraphQl {
-    /// `None` too for a step that looks at the errors itself. `body` is the outline of its own.
+    /// Whether a step's answer is searched for GraphQL errors: not if it looks at them itself. `body` is its body's outline.
     pub fn of(step: &Step, body: &[u8]) -> Option<Self> {
         static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
             [

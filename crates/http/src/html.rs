@@ -23,7 +23,7 @@ fn attribute<'a>(tag: &'a StartTag<()>, name: &str) -> Cow<'a, str> {
         .unwrap_or_default()
 }
 
-/// What its `<base>` has its links resolved against.
+/// What a page's `<base>` has its links resolved against.
 pub(crate) fn base(page: &str) -> Option<String> {
     static TAG: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?i-u)<base\s").expect("the pattern is valid"));
@@ -66,7 +66,7 @@ pub(crate) struct Outline {
     pub forms: Vec<Form>,
     /// The page's title and its main headings.
     pub headings: Vec<String>,
-    /// Where its links and forms lead.
+    /// Where the page's links and forms lead.
     pub links: Vec<String>,
     pub words_outside_forms: usize,
 }

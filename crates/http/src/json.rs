@@ -9,7 +9,7 @@ use testrig_plan::{JsonPath, Segment};
 
 use crate::Value;
 
-/// `None` if the text is not JSON.
+/// Selects values by a path, or gives `None` if the text is not JSON.
 pub(crate) fn select<'a>(path: &JsonPath, text: &'a str) -> Option<Vec<Value<'a>>> {
     let text = text.trim_start_matches('\u{feff}');
     let Some(plain) = &path.plain else {
@@ -40,7 +40,7 @@ impl<'de> DeserializeSeed<'de> for PathSeed<'_> {
     }
 }
 
-/// Within any of these there is nothing to find.
+/// Within a value of these types there is nothing to find.
 macro_rules! leaves {
     ($($visit:ident($($type:ty)?)),*) => {
         $(fn $visit<E>(self $(, _: $type)?) -> Result<Self::Value, E> { Ok(None) })*

@@ -23,7 +23,7 @@ macro_rules! patterns {
 patterns! {
     SIGN_IN = r"\b((log|sign) ?(in|on)|authenticate|anmelden|anmeldung|connexion|j security check)\b";
     SIGN_OUT = r"\b((log|sign) ?(out|off)|abmelden|deconnexion)\b";
-    /// After these, a user is asked to sign in.
+    /// After steps with these words, a user is asked to sign in.
     ACCOUNT_CHANGE = r"\b(sign ?up|register|registration|activate|(reset|forgot|change) password|password (reset|change)|(delete|close) account)\b";
     /// Words of an account's link that is only followed.
     ACCOUNT_LINK = r"\b(activate|reset password|password reset)\b";
@@ -51,7 +51,7 @@ fn ends_with(part: &str, pattern: &Regex) -> bool {
         .any(|found| found.end() == words.len())
 }
 
-/// Without its server, query and fragment.
+/// A link's path, without its server, query and fragment.
 fn path_of(link: &str) -> &str {
     let link = link.split(['?', '#']).next().unwrap_or(link);
     link.split_once("//").map_or(link, |(_, rest)| {
@@ -114,7 +114,7 @@ impl Purpose {
 /// Where a user is at a step which a login page fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum LoginState {
-    /// No step signs it in. A header may, or its pages are open to all.
+    /// No step signs the user in. A header may, or its pages are open to all.
     Unknown,
     SigningIn,
     SignedIn,

@@ -20,14 +20,14 @@ pub(crate) struct Request {
     pub server: usize,
     pub method: Method,
     pub path: String,
-    /// Whole lines.
+    /// The headers, as whole lines.
     pub headers: Vec<u8>,
     pub body: Vec<Bytes>,
-    /// A cookie in its headers beats one of the same name in the jar.
+    /// A cookie in the headers beats one of the same name in the jar.
     pub has_own_cookies: bool,
 }
 
-/// In HTTP/1.1.
+/// A request's bytes in HTTP/1.1.
 #[derive(Clone, Debug)]
 pub(crate) struct Message {
     pub server: usize,
@@ -54,7 +54,7 @@ impl Request {
         web.url_for_cookies(self.server, self.host(), &self.path)
     }
 
-    /// One line with the cookies of its headers and of the `jar`, each name from only one of the two.
+    /// One line with the cookies of the headers and of the `jar`, each name from only one of the two.
     fn write_cookies(&self, jar: &[Pair<'_>], to: &mut Vec<u8>) {
         let lines = header_lines(&self.headers).filter(|line| line.is("cookie"));
         let written = lines

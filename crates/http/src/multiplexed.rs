@@ -20,7 +20,7 @@ use crate::stream::Stream;
 /// Wide enough that flow control is not what is measured.
 const WINDOW: u32 = 16 << 20;
 const LARGEST_HEAD: u32 = 256 << 10;
-/// RFC 9113 forbids these.
+/// RFC 9113 forbids these headers.
 const OF_CONNECTIONS: [&str; 6] = [
     "connection",
     "keep-alive",

@@ -20,11 +20,11 @@ const LONGEST_SAMPLE: usize = 1500;
 /// Where the time of a request went, in nanoseconds.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Phases {
-    /// From the planned start to the real one.
+    /// The time from the planned start to the real one.
     pub late: u64,
     pub connect: u64,
     pub tls: u64,
-    /// From the start of sending to the first byte of the response.
+    /// The time from the start of sending to the first byte of the response.
     pub waiting: u64,
     pub reading: u64,
 }
@@ -89,7 +89,7 @@ fn nanos(time: Duration) -> u64 {
 /// An exchange, and what it was made of.
 pub struct Record<'a> {
     pub exchange: Exchange,
-    /// More on why it failed.
+    /// Details on why the request failed.
     pub(crate) detail: String,
     /// Each check with whether it held, and each value that was taken.
     pub notes: Vec<(Option<bool>, String)>,

@@ -35,7 +35,7 @@ pub(crate) struct Reply {
     pub sets_cookies: bool,
     /// How much of the body is kept.
     room: usize,
-    /// How much of it there was.
+    /// How much of the body there was.
     length: usize,
     decompressed: bool,
 }
@@ -114,7 +114,7 @@ impl Reply {
             .map(|line| line.value)
     }
 
-    /// Whether more of its body was wanted than a glimpse.
+    /// Whether more of the body was wanted than a glimpse.
     pub fn is_whole(&self) -> bool {
         self.room > GLIMPSE
     }

@@ -26,10 +26,10 @@ pub trait Driver {
     /// Waits until a request of this step may go. With `None`, it must not.
     async fn admit(&mut self, step: usize) -> Option<Start>;
 
-    /// Every admitted request gets one.
+    /// Every admitted request gets one record.
     fn record(&mut self, record: Record<'_>);
 
-    /// Returns whether to go on.
+    /// Pauses, and returns whether to go on.
     async fn pause(&mut self, time: Duration) -> bool;
 
     /// Hears of a step whose condition does not hold.
@@ -58,7 +58,7 @@ struct Try<'a> {
 }
 
 impl Try<'_> {
-    /// How much of its next response is needed.
+    /// How much of the next response is needed.
     #[inline]
     fn keep(&self, traces: bool) -> Keep {
         match self.redirects > 0 && self.action.login.is_some() {

@@ -11,7 +11,7 @@ pub(crate) struct SharedVariable {
     pub name: String,
     pub text: String,
     pub is_json: bool,
-    /// The page that it was found on, if it is a link.
+    /// The page that the value was found on, if it is a link.
     pub page: Option<Url>,
 }
 

@@ -15,7 +15,7 @@ pub fn of_header(value: &[u8]) -> Cow<'_, str> {
     str::from_utf8(value).map_or_else(|_| encoding_rs::mem::decode_latin1(value), Cow::Borrowed)
 }
 
-/// Without the escapes of a URL or of a page.
+/// The text without the escapes of a URL or of a page.
 pub(crate) fn decoded(text: &str, how: Decoding) -> String {
     match how {
         Decoding::Url => percent_encoding::percent_decode_str(text)

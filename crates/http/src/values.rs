@@ -67,7 +67,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// If it is a JSON list.
+    /// The items, if the value is a JSON list.
     pub(crate) fn items(&self) -> Option<Vec<Value<'_>>> {
         let items: Vec<&RawValue> =
             serde_json::from_str(Some(&self.text).filter(|_| self.is_json)?).ok()?;
@@ -127,7 +127,7 @@ pub struct Facts {
     pub seed: u64,
     pub agent_id: u32,
     pub agent_name: String,
-    /// A user reads these where it has no variable of the same name.
+    /// A user reads these variables where it has no variable of the same name.
     pub shared: OnceLock<SharedVariables>,
 }
 
@@ -174,7 +174,7 @@ impl Scope {
         }
     }
 
-    /// Sets each in turn.
+    /// Sets each variable in turn.
     pub fn assign(&mut self, variables: &[(String, Scalar)]) -> Result<(), FillError> {
         for (name, scalar) in variables {
             self.set(name, Some(self.scalar(scalar)?.into_owned()));

@@ -26,7 +26,7 @@ const PIECE: u64 = 256 << 10;
 
 #[derive(Default)]
 pub(crate) struct Builds {
-    /// A local hub has none.
+    /// A local hub has no added builds.
     added: Option<AddedBuilds>,
     own: OnceCell<Build>,
 }

@@ -29,7 +29,7 @@ struct DatabaseMarker {
     identity: i64,
     /// The server's URL without its password, unless the database is the folder's own file.
     server: Option<String>,
-    /// Damage was found in it, so it must pass the whole check before a hub starts.
+    /// Damage was found in the database, so it must pass the whole check before a hub starts.
     is_suspect: bool,
 }
 
@@ -139,7 +139,7 @@ pub(crate) struct Check {
 }
 
 impl Check {
-    /// Returns only if it finds damage, and says so.
+    /// Returns only if the check finds damage, and says so.
     pub async fn failure(self) -> String {
         if let Some(pages) = self.pages
             && let Ok(Err(error)) = pages.await

@@ -270,7 +270,7 @@ impl ExecutionThread {
         }
     }
 
-    /// `None` once the hub has stopped.
+    /// Sends a report to the controller, or gives `None` once the hub has stopped.
     fn send(&mut self, report: ModelReport, is_urgent: bool) -> Option<()> {
         self.wait_until_stored()?;
         let storing = store(self.dispatcher.clone(), self.run, report);

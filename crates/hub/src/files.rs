@@ -21,7 +21,7 @@ struct FileSession {
     blobs: BlobStore,
     role: Role,
     claim: Option<(LeaseId, Instance)>,
-    /// What that lease may fetch.
+    /// What the claimed lease may fetch.
     allowed: Arc<Pieces>,
     /// The kind of an upload that has begun, and not ended.
     filling: Option<BlobKind>,

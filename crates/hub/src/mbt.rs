@@ -27,7 +27,7 @@ use crate::executions::ExecutionHandle;
 use crate::state::HubState;
 use crate::{clients, executors, models, runs};
 
-/// Beyond so many, the one that has been silent longest is forgotten.
+/// Beyond this many agents, the one that has been silent longest is forgotten.
 const MOST_AGENTS: usize = 4096;
 /// An agent waits this long for a model that has not been started.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);

@@ -59,7 +59,7 @@ fn read_line<T: DeserializeOwned>(mut from: impl BufRead) -> io::Result<T> {
     Ok(serde_json::from_slice(&line)?)
 }
 
-/// Dropping it ends the process.
+/// The process of an execution, which ends when this is dropped.
 pub(crate) struct ModelProcess {
     child: Child,
     input: ChildStdin,

@@ -15,7 +15,7 @@ use crate::history::History;
 
 /// A pruning ends before the client's wait does.
 const LONGEST_PRUNING: Duration = Duration::from_secs(15);
-/// Runs grow old while none ends.
+/// Pruning also runs this often, as runs grow old while none ends.
 const EVERY: Duration = Duration::from_secs(60);
 /// A sweep reads every result that has files.
 const BETWEEN_SWEEPS: Duration = Duration::from_secs(600);
@@ -106,7 +106,7 @@ async fn delete_runs(
     Ok((runs, left))
 }
 
-/// Returns the bytes that it has freed. The order of the questions matters: a run that ends
+/// Deletes unneeded files, and returns the bytes freed. The order of the questions matters: a run that ends
 /// between them is in the answer to both.
 async fn sweep(history: &History) -> Outcome<u64> {
     // Where a folder cannot be locked, no backup can be running either.

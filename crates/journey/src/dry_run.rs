@@ -13,7 +13,7 @@ use crate::journeys::Journeys;
 
 const LONGEST_TEXT: usize = 6000;
 
-/// Secrets are masked in it.
+/// One thing that happens in a dry run, with secrets masked.
 #[derive(Debug)]
 pub enum DryRunEvent<'a> {
     Scenario(&'a str),

@@ -22,7 +22,7 @@ struct Stage {
     action: Action,
     begins_transaction: bool,
     ends_transaction: bool,
-    /// The number of its transaction among those of the load.
+    /// The number of the step's transaction among those of the load.
     transaction: Option<usize>,
 }
 

@@ -40,7 +40,7 @@ pub struct Steering {
     /// When this steering took effect.
     pub since: Instant,
     pub assignment: Arc<LoadAssignment>,
-    /// Users pause from then on.
+    /// The end of the lease, from which users pause.
     pub leased_until: Instant,
     /// If set, users stop, and requests that are still in flight by then are given up.
     pub give_up_at: Option<Instant>,
@@ -54,15 +54,15 @@ pub struct Measurements {
     pub samples: Vec<Sample>,
 }
 
-/// Dropping it ends its threads.
+/// The threads of a load, which end when this is dropped.
 pub struct Engine {
     job: Arc<Job>,
     /// Unbounded, but a collection waits for each thread to catch up, and one comes every second.
     threads: Vec<mpsc::UnboundedSender<Command>>,
     origin: Option<Instant>,
-    /// Where its arrivals fall between those of the other agents, from 0 to 1.
+    /// Where this agent's arrivals fall between those of the other agents, from 0 to 1.
     phase: f64,
-    /// How many users it has room for, and what it would then run out of.
+    /// How many users the engine has room for, and what it would then run out of.
     room: (u64, Cause),
 }
 
@@ -141,7 +141,7 @@ impl Engine {
         self.job.attention.notified().await;
     }
 
-    /// Reflects every steering so far.
+    /// Collects the measurements, which reflect every steering so far.
     pub async fn collect(&self) -> Result<Measurements, Error> {
         let mut collected = Measurements::default();
         let progress = &mut collected.progress;

@@ -16,9 +16,9 @@ pub(crate) struct Job {
     pub load: Load,
     pub timeout: Duration,
     pub drain: Duration,
-    /// One for each schedule that counts its iterations.
+    /// A budget for each schedule that counts its iterations.
     pub budgets: Vec<Option<Budget>>,
-    /// One for each quota. The first, which has the ids of users, is locked before any other.
+    /// The grant of each quota. The first, which has the ids of users, is locked before any other.
     granted: Vec<Mutex<GrantedQuota>>,
     sources: Vec<Ipv4Addr>,
     next_source: AtomicUsize,

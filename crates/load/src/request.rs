@@ -53,7 +53,7 @@ pub struct Request {
     pub start: Start,
     pub end: Instant,
     pub status: Option<u16>,
-    /// If it failed, a number that tells this kind of failure from the others of its step.
+    /// If the request failed, a number that tells this kind of failure from the others of its step.
     pub failure: Option<u32>,
     /// Nanoseconds late, connecting, in TLS, waiting and reading.
     pub phases: [u64; 5],

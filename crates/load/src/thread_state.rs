@@ -28,7 +28,7 @@ pub(crate) struct ThreadOrder {
     pub give_up_at: Option<Instant>,
     /// The users of each scenario. A scenario at a rate has none here.
     pub mix: Vec<u32>,
-    /// One for each schedule. Only those at a rate have a part above 0.
+    /// An order for each schedule. Only those at a rate have a part above 0.
     pub rates: Vec<RateOrder>,
 }
 
@@ -38,14 +38,14 @@ pub(crate) struct RateOrder {
     pub shape: Arc<Shape>,
     /// How much of the rate is this thread's, from 0 to 1.
     pub part: f64,
-    /// Where its arrivals fall between those of other threads, from 0 to 1.
+    /// Where this thread's arrivals fall between those of other threads, from 0 to 1.
     pub phase: f64,
     pub most_users: u32,
 }
 
 pub(crate) struct ScenarioState {
     pub start: Instant,
-    /// `None` if its iterations are counted, or in a search for capacity.
+    /// The scenario's end, or `None` if its iterations are counted, or in a search for capacity.
     pub end: Option<Instant>,
     pub has_rate: bool,
     pub active: Cell<u32>,
@@ -210,7 +210,7 @@ impl ThreadState {
         }
     }
 
-    /// Books the time up to `now` as worked or as paused. Call it before either could change.
+    /// Records the time up to `now` as worked or as paused. Call it before either could change.
     pub fn account(&self, now: Instant) {
         let mut awake_to = now;
         if now - self.awake_at.get() > FROZEN {

@@ -51,7 +51,7 @@ impl Workloads {
 /// The users of one schedule at a rate, on one thread.
 #[derive(Default)]
 pub(crate) struct Pool {
-    /// Counts the idle ones too.
+    /// The number of users, with the idle ones.
     pub users: Cell<u32>,
     /// Iterations that are handed out, and have not begun.
     pub queued: Cell<u32>,
@@ -73,7 +73,7 @@ pub(crate) trait Runner {
 
     fn has_idle_user(&self) -> bool;
 
-    /// Returns whether there was one.
+    /// Ends an idle user, and returns whether there was one.
     fn end_idle_user(&self) -> bool;
 }
 

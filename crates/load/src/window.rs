@@ -44,7 +44,7 @@ impl Window {
         }
     }
 
-    /// From 0 to 1.
+    /// The part of a request that lies outside the window, from 0 to 1.
     #[inline]
     pub fn part_outside(&mut self, step: usize, request: &Request) -> Option<f64> {
         let (start, end) = (request.start.actual, request.end);

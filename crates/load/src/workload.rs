@@ -27,7 +27,7 @@ pub trait Workload: Send + Sync + 'static {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct UserId {
-    /// Counts from 1 over the whole rig.
+    /// The user's number, from 1 over the whole rig.
     pub number: u64,
     /// A number from the scenario's quota, if it takes one for each user.
     pub row: u64,

@@ -95,7 +95,7 @@ impl Value {
         }
     }
 
-    /// `time` is how long it was measured. The answer is `None` without the samples for it.
+    /// `time` is how long the value was measured. The answer is `None` without the samples for it.
     pub fn statistic(&self, statistic: Statistic, time: Duration) -> Option<f64> {
         match (statistic, self) {
             (Statistic::Percentile(percent), Self::Trend(times)) => times.percentile(percent),

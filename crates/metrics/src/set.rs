@@ -15,7 +15,7 @@ pub struct Metrics(BTreeMap<Tags, Named>);
 impl Metrics {
     /// Beyond this many series, [`fit_into`](Self::fit_into) stops telling new tags apart.
     pub const MOST_SERIES: usize = 10_000;
-    /// The value that such tags get.
+    /// The value that tags get beyond the limit on series.
     pub const OTHER: &str = "other";
 
     pub fn add(&mut self, name: &str, tags: &Tags, value: Value) {
@@ -73,7 +73,7 @@ impl Metrics {
         has_changed
     }
 
-    /// Makes its trends smaller, and their percentiles right to 1%.
+    /// Makes the trends smaller, and their percentiles right to 1%.
     pub fn coarsen(&mut self) {
         for value in self.0.values_mut().flat_map(Named::values_mut) {
             if let Value::Trend(histogram) = value {
@@ -82,7 +82,7 @@ impl Metrics {
         }
     }
 
-    /// The number of its series.
+    /// The number of series.
     pub fn len(&self) -> usize {
         self.0.values().map(Named::len).sum()
     }

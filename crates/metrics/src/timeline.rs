@@ -34,7 +34,7 @@ impl Span {
         self.second.saturating_add(self.seconds)
     }
 
-    /// The span that it is a part of, once a run with so many `series` has come to the second `now`.
+    /// The span that this one is a part of, once a run with so many `series` has come to the second `now`.
     fn widened(mut self, now: u32, series: usize) -> Self {
         let kept = (VALUES_PER_WIDTH / series.max(1)).clamp(FEWEST_KEPT, MOST_KEPT) as u32;
         loop {

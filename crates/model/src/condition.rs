@@ -21,7 +21,7 @@ pub(crate) struct CoverageTarget {
     need: usize,
     /// How many a walk can do, if every guard holds.
     pub possible: usize,
-    /// What was covered before its generator began does not count.
+    /// What was covered before the generator began does not count.
     is_arrival: bool,
 }
 
@@ -164,7 +164,7 @@ impl Condition {
         }))
     }
 
-    /// From 0, and exactly 1 once it is met.
+    /// The progress from 0, which is exactly 1 once the condition is met.
     pub fn progress(&self, at: GoalState<'_>) -> f64 {
         let part = |have: f64, need: f64| if have >= need { 1.0 } else { have / need };
         match self {
@@ -221,7 +221,7 @@ impl Condition {
         }
     }
 
-    /// Returns whether that was news.
+    /// Covers an element, and returns whether that was new.
     pub fn cover(&mut self, id: ElementId, mut reached: Option<&mut GoalProgress>) -> bool {
         match self {
             Self::CoverageTarget(target) if !target.is_arrival || reached.is_some() => {

@@ -48,7 +48,7 @@ impl Parser {
     pub fn fault(&mut self, script: &str) -> Option<String> {
         self.bytes += script.len();
         self.context.with(|ctx| {
-            // All of it is parsed before its first statement ends it.
+            // All of the script is parsed before its first statement ends it.
             let eval = self.eval.clone().restore(&ctx);
             let error = eval
                 .and_then(|eval| eval.call::<_, ()>((format!("throw 0;{script}"),)))

@@ -7,7 +7,7 @@ use testrig_protocol::units::printable;
 
 use crate::Graph;
 
-/// Each with a line style too, for a print without colour.
+/// Each colour comes with a line style, for a print without colour.
 const COVERED: &str = r##"color="#1a7f37", fillcolor="#dafbe1""##;
 const UNCOVERED: &str = r##"color="#8c959f", fontcolor="#57606a", fillcolor=white"##;
 const ON_THE_WAY: &str = r##"color="#bc4c00", fillcolor="#fff1e5", penwidth=2"##;

@@ -31,7 +31,7 @@ pub(crate) type Position = (Option<ElementId>, State);
 pub(crate) struct Lookahead {
     graph: Rc<Graph>,
     variables: Variables,
-    /// The state that they are known to be in.
+    /// The state that the variables are known to be in.
     loaded: Option<State>,
     pub start: Position,
     /// What entering an element in a state leads to, and about how much memory that takes.
@@ -43,9 +43,9 @@ pub(crate) struct Lookahead {
     is_blind: bool,
     /// If set, whether a guard has changed a variable. If not, the lookahead does not watch for that.
     has_changing_guard: Option<bool>,
-    /// How many elements its searches have looked at.
+    /// How many elements the searches have looked at.
     pub effort: usize,
-    /// One for each element. They are kept between searches, so that a short one costs little.
+    /// A mark for each element. Marks are kept between searches, so that a short one costs little.
     marks: Vec<Mark>,
     searches: u64,
 }
@@ -54,7 +54,7 @@ pub(crate) struct Lookahead {
 #[derive(Clone, Default)]
 struct Mark {
     search: u64,
-    /// The place of its first state among that search's nodes.
+    /// The place of the element's first state among that search's nodes.
     first: usize,
     states: usize,
 }
@@ -86,7 +86,7 @@ impl<'a> Search<'a> {
 /// What a search has reached, as a tree. The first node is where it began, and each other has the place of the one before it.
 pub(crate) struct Tree {
     nodes: Vec<(Option<ElementId>, usize)>,
-    /// The places of its goals, the nearest first.
+    /// The places of the goals, the nearest first.
     pub goals: VecDeque<usize>,
 }
 
@@ -99,7 +99,7 @@ impl Tree {
         self.nodes[place].0
     }
 
-    /// Without the root.
+    /// The way to a node, without the root.
     pub fn way_to(&self, place: usize) -> Vec<ElementId> {
         let back = std::iter::successors(Some(place), |&place| Some(self.nodes[place].1));
         let back = back.take_while(|&place| place > 0);
@@ -115,7 +115,7 @@ impl Tree {
 
 /// What a search that found no way has seen.
 pub(crate) struct FailedSearch {
-    /// Once for each state.
+    /// The elements that were reached, once for each state.
     pub reached: Vec<ElementId>,
     /// No state was left out.
     pub is_complete: bool,

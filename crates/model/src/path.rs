@@ -77,7 +77,7 @@ fn ended(graph: &Graph, mut walk: Vec<ElementId>) -> Vec<ElementId> {
     walk
 }
 
-/// From the start.
+/// Reads a path that begins at the start.
 pub(crate) fn read(graph: &Graph, words: &[String]) -> Result<Vec<ElementId>, Invalid> {
     let mut walk = Vec::new();
     for word in words {

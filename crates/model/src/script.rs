@@ -76,7 +76,7 @@ impl Variables {
         }
     }
 
-    /// After every model's own actions.
+    /// Makes the variables as they are after every model's own actions.
     pub fn new(graph: &Rc<Graph>, seed: u64) -> Result<Self, Fault> {
         Self::blank(graph, seed, false).begin()
     }

@@ -48,7 +48,7 @@ pub(crate) fn likeness(answer: &StepResult) -> String {
 
 /// One way to make a candidate.
 enum Reduction {
-    /// Without the edges in these ranges.
+    /// The walk without the edges in these ranges.
     Without([std::ops::Range<usize>; 2]),
     /// The failing walk itself, to see whether it fails again.
     Again,
@@ -68,7 +68,7 @@ pub(crate) struct Shrinker {
     /// The shortest failing walk so far, which ends with the element that failed.
     pub best: Vec<ElementId>,
     likeness: String,
-    /// The next is last.
+    /// The reductions to try, the next one last.
     reductions: Vec<Reduction>,
     /// The hashes of walks that are known to pass, or could not be made.
     cleared: HashSet<u64>,

@@ -29,7 +29,7 @@ pub(crate) struct Route {
 
 pub(crate) struct Walk {
     pub number: u32,
-    /// The element that it is on, which may not be confirmed yet.
+    /// The element that the walk is on, which may not be confirmed yet.
     pub at: Option<ElementId>,
     pub before: Option<ElementId>,
     pub route: Route,

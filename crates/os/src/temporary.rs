@@ -48,7 +48,7 @@ impl TemporaryFolder {
         Ok(folder)
     }
 
-    /// Removes the one that a killed process has left, as far as it can.
+    /// Removes the folder that a killed process has left, as far as it can.
     pub fn remove_noted_in(note: &Path) {
         if let Ok(path) = fs::read(note) {
             drop(Self {

@@ -59,7 +59,7 @@ impl fmt::Display for IpSwitching {
     }
 }
 
-/// Such as `192.168.0.10-15`.
+/// A range of addresses, such as `192.168.0.10-15`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct IpRange {
     first: Ipv4Addr,

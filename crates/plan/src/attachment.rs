@@ -8,7 +8,7 @@ use testrig_files::Content;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Attachment {
-    /// By the submitter, who has yet to ship it.
+    /// The submitter holds the bytes, and has yet to ship them.
     #[serde(skip)]
     Held(Arc<Vec<u8>>),
     Shipped(Content),

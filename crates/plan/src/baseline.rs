@@ -17,7 +17,7 @@ pub struct Baseline {
     pub exact_level: Option<String>,
     pub target: Option<String>,
     pub agents: Vec<String>,
-    /// Why its figures cannot be relied on.
+    /// Why the baseline's figures cannot be relied on.
     pub flaw: Option<String>,
     /// How many runs the noise is known from.
     pub runs: u32,
@@ -29,7 +29,7 @@ pub struct Baseline {
     pub previous: Vec<Mark>,
     /// The figures that drift is measured from.
     pub anchors: Vec<Mark>,
-    /// How it was chosen.
+    /// How the baseline was chosen.
     pub notes: Vec<String>,
     /// The run is in the history of local runs, which commands reach with `--local`.
     pub is_local: bool,
@@ -44,7 +44,7 @@ pub struct Latest {
 /// One figure of a load.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mark {
-    /// The run that measured it.
+    /// The run that measured the figure.
     #[serde(default)]
     pub run: u32,
     /// The step's scenario and name, or `None` for all steps together.

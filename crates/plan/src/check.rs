@@ -121,7 +121,7 @@ pub enum Test {
 }
 
 impl Test {
-    /// Itself, or what it asks of one value.
+    /// The test itself, or what it asks of one value.
     pub fn leaves(&self) -> &[Self] {
         match self {
             Self::Any(tests) => tests,
@@ -176,7 +176,7 @@ impl Expect {
         })
     }
 
-    /// All that it asks of the parts of a response.
+    /// All that the step asks of the parts of a response.
     pub fn tests(&self) -> impl Iterator<Item = (&Subject, &Test)> {
         let parts = self.checks.iter().filter_map(|check| match check {
             Check::Of(subject, test) => Some((subject, test)),
@@ -195,7 +195,7 @@ pub struct Extract {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decode: Option<Decoding>,
     pub pick: Pick,
-    /// Without one, a step that finds nothing fails.
+    /// Without a default, a step that finds nothing fails.
     pub default: Option<Scalar>,
 }
 

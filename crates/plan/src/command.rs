@@ -29,7 +29,7 @@ impl Words {
         Ok(Self(words))
     }
 
-    /// From a command line, where the whole command may be in quotes.
+    /// Reads words from a command line, where the whole command may be in quotes.
     pub fn typed(words: Vec<String>) -> Result<Self, Invalid> {
         match &words[..] {
             [one] if !Path::new(one).exists() => one.parse(),

@@ -46,6 +46,6 @@ pub enum Site {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hook {
     pub words: Vec<String>,
-    /// Absolute until it is shipped, and then within the site.
+    /// The script's path is absolute until it is shipped, and then within the site.
     pub script: Option<PathBuf>,
 }

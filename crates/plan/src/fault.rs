@@ -4,9 +4,9 @@ use crate::{Step, Subject};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// By its place among the step's checks.
+    /// A check failed, which has this place among the step's checks.
     Check(usize),
-    /// By its place among the step's extractions.
+    /// An extraction failed, which has this place among the step's extractions.
     Extract(usize),
     Until,
     LoginForm,

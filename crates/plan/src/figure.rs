@@ -129,7 +129,7 @@ impl Figure {
         })
     }
 
-    /// The sum of its series among these. A series whose tag was given up may be one that is asked for.
+    /// The sum of the figure's series among these. A series whose tag was given up may be one that is asked for.
     pub fn value_in<'a>(&self, series: &Selection<'a>) -> Option<Cow<'a, Value>> {
         let Some((tag, wanted)) = &self.filter else {
             return series.value(self.series);

@@ -15,17 +15,17 @@ use crate::{
 pub struct Scenario {
     pub name: String,
     pub weight: u32,
-    /// The number of its schedule among the load's.
+    /// The number of the scenario's schedule among the load's.
     pub schedule: usize,
     /// The least time from the start of one of a user's iterations to that of the next.
     pub pace: Option<Period>,
     pub data: Option<Data>,
     pub steps: Vec<Step>,
-    /// In place of steps. Its words are templates.
+    /// A command in place of steps. Its words are templates.
     pub command: Option<Words>,
-    /// After the command. Steps have their own.
+    /// The think time after the command. Steps have their own.
     pub think: Think,
-    /// The number of its first step, counted over all scenarios. A command counts as one.
+    /// The number of the scenario's first step, counted over all scenarios. A command counts as one.
     pub first_step: usize,
 }
 
@@ -47,11 +47,11 @@ impl Scenario {
 /// How a scenario takes rows.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Data {
-    /// Among the load's tables.
+    /// The index among the load's tables.
     pub table: usize,
     pub order: RowOrder,
     pub per: Per,
-    /// Among the load's quotas, if the hub hands its rows out.
+    /// The index among the load's quotas, if the hub hands its rows out.
     #[serde(rename = "stock")]
     pub quota: Option<usize>,
 }
@@ -80,7 +80,7 @@ pub struct Step {
     pub name: String,
     pub transaction: Option<String>,
     pub method: Method,
-    /// Among [`Http::servers`].
+    /// The index among [`Http::servers`].
     pub server: usize,
     /// The path with its query. If it starts with a placeholder, it is a link, which may name a server.
     pub path: Template,
@@ -90,17 +90,17 @@ pub struct Step {
     pub has_own_cookies: bool,
     pub auth: Option<Auth>,
     pub payload: Payload,
-    /// The most that it follows.
+    /// The most redirects that the step follows.
     pub redirects: u8,
     pub expect: Expect,
     pub extract: Vec<(String, Extract)>,
     /// Variables that are set before its request is made.
     pub set: Vec<(String, Scalar)>,
-    /// After each of its repeats.
+    /// The think time after each of the step's repeats.
     pub think: Think,
-    /// Each user passes it only once.
+    /// Each user passes the step only once.
     pub once: bool,
-    /// All must hold, or it is skipped.
+    /// All conditions must hold, or the step is skipped.
     pub conditions: Vec<Condition>,
     /// How often the step is sent or, with `until`, may be.
     pub repeat: u32,
@@ -180,7 +180,7 @@ impl Json {
 }
 
 impl Step {
-    /// What its request and its checks cannot do without.
+    /// What the step's request and its checks cannot do without.
     pub(crate) fn needs(&self) -> impl Iterator<Item = &Term> {
         let mut all = vec![&self.path];
         all.extend(self.headers.iter().map(Header::value));
@@ -208,7 +208,7 @@ impl Step {
         all.into_iter().flat_map(Template::terms)
     }
 
-    /// All that it fills in.
+    /// All that the step fills in.
     pub fn terms(&self) -> impl Iterator<Item = &Term> {
         let defaults = self.extract.iter().flat_map(|(_, how)| &how.default);
         let values = self.set.iter().map(|(_, value)| value);
@@ -219,7 +219,7 @@ impl Step {
         self.needs().chain(values).chain(conditions)
     }
 
-    /// The variables that it sets.
+    /// The variables that the step sets.
     pub fn variables(&self) -> impl Iterator<Item = &String> {
         let set = self.set.iter().map(|(name, _)| name);
         set.chain(self.extract.iter().map(|(name, _)| name))
@@ -235,14 +235,14 @@ impl Step {
 /// How users speak to servers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Http {
-    /// All that may be sent a request, the target first.
+    /// All servers that may be sent a request, the target first.
     pub servers: Vec<Target>,
     /// The target's own path, which the paths of the steps already have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_path: Option<String>,
     /// Addresses to use for names, in place of looking them up.
     pub resolve: std::collections::BTreeMap<String, Vec<std::net::IpAddr>>,
-    /// Each with the number of the server that is reached through it.
+    /// The proxies, each with the number of the server that is reached through it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub proxies: Vec<(usize, Target)>,
     pub version: Version,

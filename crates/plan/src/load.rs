@@ -18,19 +18,19 @@ pub struct Load {
     pub finds_capacity: bool,
     pub seed: u64,
     pub http: Http,
-    /// Each user starts with these.
+    /// Each user starts with these variables.
     pub variables: Vec<(String, Scalar)>,
     pub scenarios: Vec<Scenario>,
-    /// One user goes through these before the load, and they are in no figure.
+    /// One user goes through these scenarios before the load, and they are in no figure.
     pub setup: Vec<Scenario>,
-    /// One user goes through these after the load.
+    /// One user goes through these scenarios after the load.
     pub teardown: Vec<Scenario>,
     pub tables: Vec<Table>,
-    /// The first has the ids of users.
+    /// The first quota has the ids of users.
     #[serde(rename = "stocks")]
     pub quotas: Vec<Quota>,
     pub thresholds: Vec<Threshold>,
-    /// Whether any of them was asked for.
+    /// Whether any threshold was asked for.
     pub has_own_thresholds: bool,
 }
 
@@ -55,9 +55,9 @@ impl fmt::Display for Once {
 /// Numbers from 0 up, each of which the hub hands out once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Quota {
-    /// Whose rows they stand for.
+    /// The table whose rows the numbers stand for.
     pub table: Option<usize>,
-    /// Without one it is endless.
+    /// A quota without a size is endless.
     pub size: Option<u64>,
     /// Scenarios, and how often each takes a number.
     pub takers: Vec<(usize, Per)>,
@@ -68,7 +68,7 @@ pub struct Quota {
 pub struct Table {
     /// The file's name in the plan.
     pub name: String,
-    /// Only those that the plan uses are shipped.
+    /// Only the columns that the plan uses are shipped.
     pub columns: Vec<String>,
     pub rows: u64,
     /// The attachment has a JSON list on a line for each row. A `null` in it is no value.
@@ -213,7 +213,7 @@ impl Load {
         all.any(|scenario| scenario.command.is_some())
     }
 
-    /// In the order of their numbers. A command has a number, and no step.
+    /// The steps in the order of their numbers. A command has a number, and no step.
     pub fn steps(&self) -> impl Iterator<Item = (&Scenario, Option<&Step>)> {
         self.scenarios.iter().flat_map(|scenario| {
             (0..scenario.steps.len().max(1)).map(move |index| (scenario, scenario.steps.get(index)))

@@ -7,16 +7,16 @@ use crate::{Http, Period, Scalar, Step, Words, variable_name};
 
 /// The first step of every walk.
 pub const LAUNCH: &str = "launchApplication";
-/// An executor's last.
+/// The last step of an executor.
 pub const ABORT: &str = "abortAUT";
-/// At one execution, at once.
+/// The most executors that one execution has at once.
 pub const MOST_EXECUTORS: u32 = 256;
 
 /// What a model is called.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Names {
     pub name: String,
-    /// Such as that of its file.
+    /// Other names, such as that of the model's file.
     pub aliases: Vec<String>,
 }
 
@@ -45,20 +45,20 @@ impl Names {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Model {
     pub names: Names,
-    /// All its files as one, in GraphWalker's JSON.
+    /// All the model's files as one, in GraphWalker's JSON.
     pub graph: String,
-    /// In place of each model's own.
+    /// A generator in place of each model's own.
     pub generator: Option<String>,
-    /// If there is one, it is the only walk.
+    /// A path that, if there is one, is the only walk.
     pub path: Vec<String>,
     pub seed: u64,
     /// The budget for shrinking a failure.
     pub shrink_walks: u32,
     pub shrink_time: Period,
     pub executors: Executors,
-    /// How many each agent starts.
+    /// How many executors each agent starts.
     pub per_agent: u32,
-    /// The command that starts it again, before and after where `--path` goes.
+    /// The command that starts the model again, before and after where `--path` goes.
     pub again: [Vec<String>; 2],
 }
 
@@ -67,7 +67,7 @@ pub struct Model {
 #[serde(rename_all = "snake_case")]
 pub enum Executors {
     Attached,
-    /// The command that submitted it.
+    /// The command that submitted the model executes it.
     Driven,
     /// A command that agents start.
     Command(Words, Dialect),

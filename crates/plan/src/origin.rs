@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Attributes, Invalid};
 
-/// Every list of runs carries it.
+/// The most bytes of an origin, which every list of runs carries.
 const LARGEST: usize = 4000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,7 +45,7 @@ impl Origin {
             .is_some_and(|value| !["false", "no", "0"].contains(&&*value.to_lowercase()))
     }
 
-    /// Such as `main 1a2b3c4d dirty ticket=17`.
+    /// The origin in brief, such as `main 1a2b3c4d dirty ticket=17`.
     pub fn in_brief(&self) -> String {
         let git = self.git.iter().flat_map(|git| {
             [

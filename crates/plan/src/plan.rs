@@ -22,7 +22,7 @@ pub struct Plan {
     pub origin: Origin,
     #[serde(default)]
     pub baseline: Option<Baseline>,
-    /// What its submitter has to warn of.
+    /// What the plan's submitter has to warn of.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     pub agents: Agents,
@@ -197,7 +197,7 @@ pub enum Work {
 }
 
 impl Work {
-    /// The users who do it. A replay has them too.
+    /// The users who do the work. A replay has them too.
     pub fn load(&self) -> Option<&Load> {
         match self {
             Self::Load(load) => Some(load),
@@ -206,7 +206,7 @@ impl Work {
         }
     }
 
-    /// How it speaks to servers, if testrig itself sends its requests.
+    /// How the work speaks to servers, if testrig itself sends its requests.
     pub fn http(&self) -> Option<&Http> {
         match self.model().map(|model| &model.executors) {
             Some(Executors::Steps(steps)) => Some(&steps.http),

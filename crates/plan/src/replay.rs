@@ -25,7 +25,7 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// The primary first.
+    /// The targets, the primary first.
     pub fn targets(&self) -> Vec<Target> {
         [&self.target]
             .into_iter()

@@ -24,7 +24,7 @@ impl Method {
         self.0.is_safe()
     }
 
-    /// Whether sending it twice does no more than sending it once.
+    /// Whether sending a request twice does no more than sending it once.
     pub fn is_idempotent(&self) -> bool {
         self.0.is_idempotent()
     }

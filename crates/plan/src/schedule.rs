@@ -22,7 +22,7 @@ pub struct LoadSchedule {
 }
 
 impl LoadSchedule {
-    /// The most users that it has at once, if it keeps to `shape`.
+    /// The most users that the schedule has at once, if it keeps to `shape`.
     pub fn most_users(&self, shape: &Shape) -> u32 {
         self.arrivals
             .map_or(shape.peak() as u32, |arrivals| arrivals.most_users)

@@ -29,12 +29,12 @@ impl Shape {
         self.0.extend([(at, before), (at, level)]);
     }
 
-    /// From when on it is flat.
+    /// The second from which the shape is flat.
     pub fn end(&self) -> f64 {
         self.0.last().map_or(0.0, |point| point.0)
     }
 
-    /// The seconds at which it bends.
+    /// The seconds at which the shape bends.
     pub(crate) fn times(&self) -> impl Iterator<Item = f64> {
         self.0.iter().map(|point| point.0)
     }

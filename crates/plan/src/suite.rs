@@ -25,13 +25,13 @@ pub struct Tests {
     /// How many failures to diagnose.
     pub diagnose: u32,
     pub coverage: bool,
-    /// If not, every agent builds for itself.
+    /// Whether one agent of each platform builds for all. If not, every agent builds for itself.
     pub build_once: bool,
     /// If there are any, the ids of the only tests to run.
     pub only: Vec<String>,
     /// What the submitter built, by platform.
     pub builds: BTreeMap<String, Content>,
-    /// Whose history of durations it shares.
+    /// The project whose history of durations the suite shares.
     #[serde(default)]
     pub project: String,
     /// The submitter's copy of the deployed files, which the command may name.
@@ -54,7 +54,7 @@ impl Tests {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Framework {
-    /// The name of its adapter. It is empty until one is chosen from the command.
+    /// The name of the adapter. It is empty until one is chosen from the command.
     pub adapter: String,
     /// The command, which has placeholders for the generic adapter.
     pub command: Words,

@@ -14,7 +14,7 @@ use crate::{Invalid, Part, Template, written_as_text};
 #[derive(Clone)]
 pub struct Target {
     url: Url,
-    /// The `user:password` that it was typed with, which is neither shown, stored nor compared.
+    /// The `user:password` that the URL was typed with, which is neither shown, stored nor compared.
     credentials: Option<Box<str>>,
 }
 
@@ -99,7 +99,7 @@ impl Target {
         }
     }
 
-    /// `path` added to its own. An empty one gives its own with its query, and a link stays as it is.
+    /// `path` added to the target's. An empty one gives the target's with its query, and a link stays as it is.
     pub fn join(&self, path: &Template) -> Result<Template, Invalid> {
         match path.parts().first() {
             None => self.url[Position::BeforePath..]

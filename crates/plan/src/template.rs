@@ -28,7 +28,7 @@ pub enum Term {
     Text(String),
     /// A number, `true`, `false` or `null`.
     Json(String),
-    /// By its name, as `variable_name` spells it.
+    /// A variable, by its name as `variable_name` spells it.
     Variable(String),
     Secret(String),
     UserId,
@@ -167,7 +167,7 @@ const FUNCTIONS: [&str; 4] = [
 ];
 
 impl Term {
-    /// Itself, or what it chooses from.
+    /// The term itself, or what it chooses from.
     pub fn leaves(&self) -> &[Self] {
         match self {
             Self::Choice(terms) => terms,

@@ -18,7 +18,7 @@ pub struct Threshold {
     figure: Figure,
     comparison: Comparison,
     limit: f64,
-    /// In seconds.
+    /// The length of the window of `for`, in seconds.
     window: Option<u32>,
     aborts_after: Option<Duration>,
 }

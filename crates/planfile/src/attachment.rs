@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use testrig_files::text::read_bytes;
 use testrig_plan::{Attachment, Invalid};
 
-/// Every agent keeps them all in memory.
+/// The most bytes of attachments, as every agent keeps them all in memory.
 pub(crate) const LARGEST: u64 = 256 << 20;
 
 #[derive(Debug, Default)]
 pub(crate) struct Attachments {
     pub all: Vec<Attachment>,
     bodies: BTreeMap<PathBuf, usize>,
-    /// The file that each was made from.
+    /// The file that each attachment was made from.
     pub origins: Vec<(PathBuf, usize)>,
     /// Data files with such a column, whether or not the plan uses it.
     pub with_secret_columns: Vec<PathBuf>,

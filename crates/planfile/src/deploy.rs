@@ -28,7 +28,7 @@ pub struct Sources {
     pub declared: bool,
     pub files: Option<Vec<PathBuf>>,
     pub max_size: Size,
-    /// In PEM. It travels with the secrets.
+    /// The client's key in PEM, which travels with the secrets.
     pub client_key: Option<String>,
     /// The values of a script's variables, which travel as secrets too.
     pub values: BTreeMap<String, String>,

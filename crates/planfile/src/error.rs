@@ -24,7 +24,7 @@ pub(crate) struct Place {
 }
 
 impl PlanError {
-    /// At `span` in the `text` of a file. Of a long file, only the line's number is kept.
+    /// An error at `span` in the `text` of a file. Of a long file, only the line's number is kept.
     pub fn in_text(name: &str, text: &str, span: Range<usize>, invalid: Invalid) -> Self {
         let span = text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end);
         if text.len() > 1 << 20 {
@@ -36,7 +36,7 @@ impl PlanError {
         Self::at(Some(Place { name, text, span }), invalid)
     }
 
-    /// On one line.
+    /// The error on one line.
     pub fn sentence(&self) -> String {
         let place = self.place.iter().map(|place| {
             let line = place.text[..place.span.start].matches('\n').count() + 1;

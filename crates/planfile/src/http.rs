@@ -52,9 +52,9 @@ pub(crate) struct OpenHttp {
     pub compression: bool,
     other_servers: Vec<Target>,
     pub proxy: Option<Target>,
-    /// Without that, it names the proxy for each server.
+    /// A function that names the proxy for each server, if the plan names none.
     pub find_proxy: Option<FindProxy>,
-    /// A step cannot add a server then.
+    /// With a target, a step cannot add a server.
     has_target: bool,
 }
 
@@ -100,7 +100,7 @@ impl OpenHttp {
         }
     }
 
-    /// Once all its servers are known.
+    /// Finishes the settings, once all servers are known.
     pub fn close(&self) -> Result<Http, Invalid> {
         let mut http = self.http.clone();
         for (number, server) in self.http.servers.iter().enumerate() {

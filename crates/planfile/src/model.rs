@@ -69,7 +69,7 @@ pub struct ModelFacts {
     pub graph: String,
     pub seed: Option<u64>,
     pub elements: BTreeSet<String>,
-    /// Every word in its scripts that may be one.
+    /// Every word in the model's scripts that may be a variable.
     pub variables: BTreeSet<String>,
 }
 

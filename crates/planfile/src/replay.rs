@@ -49,7 +49,7 @@ impl ReplayKeys {
         }
     }
 
-    /// Takes its paths as relative to `folder`.
+    /// Takes the keys' paths as relative to `folder`.
     pub fn within(self, folder: &std::path::Path) -> Self {
         Self {
             script: self.script.map(|path| folder.join(path)),

@@ -20,7 +20,7 @@ use crate::source::Source;
 use crate::step::{OpenStep, StepKeys};
 use crate::{PlanError, table};
 
-/// Each has a histogram in every thread, and a row in every view.
+/// The most steps. Each has a histogram in every thread, and a row in every view.
 const MOST_STEPS: usize = 200;
 const LONGEST_NAME: usize = 100;
 
@@ -106,7 +106,7 @@ pub(crate) struct OpenScenario {
 
 /// What scenarios are closed with.
 pub(crate) struct Setting<'a> {
-    /// The text that they are in, unless flags made them.
+    /// The text that the scenarios are in, unless flags made them.
     pub source: Option<&'a Source>,
     pub target: Option<&'a Target>,
     pub think: Think,
@@ -120,7 +120,7 @@ impl Setting<'_> {
         PlanError::at(self.source.map(|source| source.place(span)), invalid)
     }
 
-    /// Each may use those before it. Returns their names.
+    /// Checks variables, each of which may use those before it. Returns their names.
     pub fn vet_variables(
         &mut self,
         variables: &[(String, Scalar)],
@@ -308,7 +308,7 @@ impl OpenScenario {
         Err(Invalid::new(problem, advice))
     }
 
-    /// Without a length of its own, it lasts as long as the `load` does.
+    /// Without a length of its own, a scenario lasts as long as the `load` does.
     pub fn extent_within(&self, load: Extent, setting: &Setting) -> Result<Extent, PlanError> {
         let rest = load
             .duration()

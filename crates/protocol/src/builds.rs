@@ -19,7 +19,7 @@ pub const LARGEST_BUILD: u64 = 1 << 30;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BuildRequest {
-    /// Such as `linux-x86_64`.
+    /// The platform, such as `linux-x86_64`.
     pub platform: String,
     /// If the offer has this hash, the build follows it in binary messages.
     pub send: Option<BuildHash>,
@@ -38,7 +38,7 @@ pub struct Notice {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BuildOffer {
-    /// The hub's, and so the build's.
+    /// The hub's version, and so the build's.
     #[serde(flatten)]
     pub version: Version,
     pub build: Option<Build>,

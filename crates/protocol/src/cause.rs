@@ -46,7 +46,7 @@ impl Cause {
         self.words().0
     }
 
-    /// What to do about it.
+    /// What to do about this cause.
     pub fn advice(self) -> &'static str {
         self.words().1
     }

@@ -67,7 +67,7 @@ pub enum Request {
     Baseline(BaselineQuery),
     /// What a pruning would delete, in words.
     Expired(Retention),
-    /// The model that it has walked.
+    /// The model that a run has walked.
     ModelOf(RunId),
     /// A model that the hub keeps, by its name.
     Model(String),
@@ -101,9 +101,9 @@ pub struct BaselineQuery {
 pub enum Action {
     Stop(RunId),
     Scale(RunId, Scale),
-    /// One place up the queue.
+    /// Moves a run one place up the queue.
     Promote(RunId),
-    /// All of them, or none.
+    /// Changes all of these agents, or none.
     Agents(Vec<AgentName>, AgentChange),
     Hub(HubAction),
 }
@@ -136,7 +136,7 @@ pub enum HubAction {
 pub struct Retention {
     /// How many runs are kept, of those that ended last.
     pub runs: Option<u32>,
-    /// Since their end.
+    /// How long runs are kept after their end.
     pub age: Option<Duration>,
 }
 
@@ -155,7 +155,7 @@ impl fmt::Display for Retention {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AuditEntry {
     pub at: Time,
-    /// The name of its token.
+    /// The name of the token.
     pub who: String,
     pub what: String,
 }
@@ -201,7 +201,7 @@ impl fmt::Display for Action {
 pub enum Scale {
     Users(Users),
     Rate(Rate),
-    /// A tenth more than it has.
+    /// A tenth more than the load has now.
     Up,
     Down,
 }
@@ -221,7 +221,7 @@ pub enum AgentChange {
     },
     /// The agent's users go back to the machine's own address.
     NoAddresses,
-    /// Take it off the list, and refuse its worker.
+    /// Take the agent off the list, and refuse its worker.
     Remove,
     /// Give the name to the next worker that claims it.
     Admit,

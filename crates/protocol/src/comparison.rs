@@ -20,7 +20,7 @@ pub struct Comparison {
     pub changes: Vec<Change>,
 }
 
-/// From the least to the most worth a look.
+/// How a result has moved, from the least to the most worth a look.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Drift {
@@ -111,7 +111,7 @@ impl Change {
         }
     }
 
-    /// Such as `+21%`.
+    /// The change, such as `+21%`.
     pub fn difference(&self) -> String {
         let size = match (&self.before, &self.after) {
             (Some(Reading::Figure(old)), Some(Reading::Figure(new))) if self.unit() == "pt" => {
@@ -135,7 +135,7 @@ impl Change {
         )
     }
 
-    /// Such as `login p95 went from 10ms to 14ms (+40%)`.
+    /// The change in words, such as `login p95 went from 10ms to 14ms (+40%)`.
     pub fn in_words(&self) -> String {
         let [before, after] = self.sides();
         let since = String::from_iter(self.since.map(|run| format!(" in run {run}")));

@@ -37,7 +37,7 @@ impl Conditions {
     }
 }
 
-/// Such as ` against http://shop with 10 users`, to follow a verb.
+/// Prints words such as ` against http://shop with 10 users`, to follow a verb.
 impl fmt::Display for Conditions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(target) = &self.target {

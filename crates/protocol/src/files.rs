@@ -12,9 +12,9 @@ pub const MOST_PIECES: usize = 10_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BlobKind {
-    /// What runs need. It is dropped when none has for a while.
+    /// Files that runs need, which are dropped when no run has for a while.
     Inputs,
-    /// What runs leave. It is kept as long as they are.
+    /// Files that runs leave, which are kept as long as the runs are.
     Results,
 }
 
@@ -24,7 +24,7 @@ pub enum FileRequest {
     /// A worker says this first. Only it and its hub know the instance.
     Claim(LeaseId, Instance),
     Missing(BlobKind, Vec<Piece>),
-    /// A pack follows. With it, so many bytes of the upload are left.
+    /// A pack follows. The number is the bytes of the upload that are left, with that pack.
     Put(BlobKind, UploadId, u64),
     /// The upload is whole, so keep these pieces of it. The answer names any that are missing.
     Keep(BlobKind, UploadId, Vec<Piece>),
@@ -49,7 +49,7 @@ pub enum FileAnswer {
 /// What an agent leaves with the hub when it is done.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AgentUploads {
-    /// The manifest of its logs folder.
+    /// The manifest of the agent's logs folder.
     pub artifacts: Option<Content>,
     /// An lcov file.
     pub coverage: Option<Content>,

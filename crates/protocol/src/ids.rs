@@ -132,7 +132,7 @@ impl Time {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
     }
 
-    /// In RFC 3339, without the fraction.
+    /// The time in RFC 3339, without the fraction.
     pub fn to_the_second(self) -> String {
         humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(self.0)).to_string()
     }

@@ -70,14 +70,14 @@ impl fmt::Display for Version {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Label {
-    /// Such as `linux-x86_64`.
+    /// The platform, such as `linux-x86_64`.
     pub platform: String,
     #[serde(flatten)]
     pub version: Version,
 }
 
 impl Label {
-    /// Only from words that are safe in the name of a file.
+    /// Makes a label, but only from words that are safe in the name of a file.
     pub fn of<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<Self> {
         let words = Vec::from_iter(words);
         let is_plain = |word: &&str| {

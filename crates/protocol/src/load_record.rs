@@ -95,11 +95,11 @@ pub struct LoadPart {
     pub mix: Vec<u32>,
     pub grants: Vec<Grant>,
     pub peak_users: u32,
-    /// The sum of its reports, as far as they are in the run's series.
+    /// The sum of the lease's reports, as far as they are in the run's series.
     pub totals: Totals,
     pub strain: Strain,
     /// The requests that were in flight while its worker was frozen.
     pub stalled: u64,
-    /// What its machine ran out of.
+    /// What the agent's machine ran out of.
     pub shortages: BTreeSet<Cause>,
 }

@@ -56,11 +56,11 @@ pub struct Strain {
     /// How late iterations started or, in a load of users, how late a regular alarm was heard.
     pub lateness: Histogram,
     pub watched: Duration,
-    /// On a core.
+    /// The time on a core.
     pub running: Duration,
     /// Ready to run, with no core to be had.
     pub queued: Duration,
-    /// In long stretches in which the alarm was not heard.
+    /// The time in long stretches in which the alarm was not heard.
     pub stalled: Duration,
     /// Iterations that were dropped because the thread was too far behind.
     pub skipped: u64,
@@ -102,7 +102,7 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// A run keeps no more.
+    /// The most samples that a run keeps.
     pub const MOST: usize = 30;
 
     pub fn headline(&self) -> String {

@@ -48,7 +48,7 @@ pub struct AgentRecord {
     pub version: Option<String>,
     #[serde(default)]
     pub slots: Option<u32>,
-    /// When its worker was last heard, unless that is connected.
+    /// When the agent's worker was last heard, unless that is connected.
     #[serde(default)]
     pub away_since: Option<Time>,
 }
@@ -60,7 +60,7 @@ pub struct RunRecord {
     pub submitted: Time,
     /// When the work began.
     pub started: Option<Time>,
-    /// When and why it was told to end.
+    /// When and why the run was told to end.
     pub closed: Option<(Time, Closing)>,
     pub events: Vec<Event>,
     /// When the run first had an agent.
@@ -75,10 +75,10 @@ pub struct RunRecord {
     pub load: LoadRecord,
     #[serde(default)]
     pub replay: Findings,
-    /// From the first report of its execution on.
+    /// A model's progress, from the first report of its execution on.
     #[serde(default)]
     pub model: Option<Box<ModelProgress>>,
-    /// A step of its model that failed when the execution could no longer be told.
+    /// A step of the model that failed when the execution could no longer be told.
     #[serde(default)]
     pub late_failure: Option<Box<crate::model::Failure>>,
     /// The run queues as if it had this id, once it has changed places with another run.
@@ -109,7 +109,7 @@ pub struct LeaseRecord {
     pub agent: AgentName,
     pub instance: Instance,
     pub weight: Weight,
-    /// The longest that its worker may believe a heartbeat is good for.
+    /// The longest that the worker may believe a heartbeat is good for.
     pub term: Duration,
     pub state: LeaseState,
     /// The revision of the latest order.
@@ -119,12 +119,12 @@ pub struct LeaseRecord {
     /// The sequence number of the latest report.
     pub sequence: u64,
     pub progress: Progress,
-    /// Set if it ran out, even if its last report came afterwards.
+    /// Set if the lease ran out, even if its last report came afterwards.
     pub gap: Option<Gap>,
     /// The lease has been given a share, or tests.
     #[serde(default)]
     pub worked: bool,
-    /// How much longer it may take to prepare and to finish, because its plan deploys.
+    /// How much longer the lease may take to prepare and to finish, because its plan deploys.
     #[serde(default)]
     pub allowance: Duration,
     #[serde(default, rename = "seat")]
@@ -161,7 +161,7 @@ pub enum LeaseState {
     /// Prepared, and not yet given a share.
     Ready,
     Working,
-    /// Told to finish within `grace`.
+    /// The worker was told to finish within `grace`.
     Draining {
         grace: Duration,
     },
@@ -185,25 +185,25 @@ pub struct Gap {
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub agents: Vec<AgentRecord>,
-    /// To be deleted, before those are stored.
+    /// Agents to be deleted, before the changed ones are stored.
     pub forgotten: Vec<AgentName>,
     /// Runs that are new to the store.
     pub plans: BTreeMap<RunId, Arc<Plan>>,
     pub runs: Vec<RunRecord>,
     pub leases: Vec<LeaseRecord>,
-    /// To be added to what is stored for the same seconds.
+    /// Totals to be added to what is stored for the same seconds.
     pub seconds: BTreeMap<(RunId, u32), Totals>,
     /// The series that have come since the last batch.
     pub series: BTreeMap<RunId, SeriesLog>,
-    /// Each replaces a run's stored totals, and has all its series so far, those of this batch too.
+    /// Each entry replaces a run's stored totals, and has all its series so far, those of this batch too.
     pub totals: BTreeMap<RunId, LoadTotals>,
-    /// By the second. Each replaces what is stored for the same machine or program.
+    /// Counters by the second. Each replaces what is stored for the same machine or program.
     pub usage: BTreeMap<(RunId, u32), Machines>,
     pub tests: Vec<(RunId, TestRecord)>,
     pub segments: Vec<(RunId, WalkSegment)>,
     /// How long tests took, by their projects and ids, for the runs to come.
     pub durations: BTreeMap<(String, String), Duration>,
-    /// Each replaces its run's record and leases.
+    /// Each result replaces its run's record and leases.
     pub results: Vec<RunView>,
     /// Whether a webhook is to hear of those.
     pub announces: bool,
@@ -264,9 +264,9 @@ pub struct Saved {
 pub struct SavedRun {
     pub plan: Arc<Plan>,
     pub record: RunRecord,
-    /// In the order of their numbers, which start at 0.
+    /// The leases in the order of their numbers, which start at 0.
     pub leases: Vec<LeaseRecord>,
-    /// In the order of their numbers.
+    /// The tests in the order of their numbers.
     pub tests: Vec<TestRecord>,
     pub totals: LoadTotals,
     /// The series that are not in the totals yet.

@@ -48,7 +48,7 @@ pub struct Counts {
     pub mismatched: u64,
     pub errors: u64,
     pub blocked: u64,
-    /// The mismatched ones.
+    /// The mismatched cases, by reason.
     pub by_reason: ByReason,
 }
 
@@ -82,7 +82,7 @@ impl Counts {
         self.by_reason.content += other.by_reason.content;
     }
 
-    /// Such as `37 matched, 2 mismatched, 1 blocked`.
+    /// The counts in words, such as `37 matched, 2 mismatched, 1 blocked`.
     pub fn in_words(&self) -> String {
         let mut words = vec![
             format!("{} matched", units::count(self.matched)),
@@ -194,7 +194,7 @@ impl Findings {
     /// Stands for all causes beyond the most.
     pub const OTHER: &str = "other causes";
 
-    /// All that it quotes of requests and responses.
+    /// All that the findings quote of requests and responses.
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let examples = self.causes.iter_mut().flat_map(|one| &mut one.example);
         let shown = examples.flat_map(|one| {
@@ -258,7 +258,7 @@ pub struct ReplayView {
     pub counts: Counts,
     pub on_secondary: u64,
     pub seconds: f64,
-    /// Means.
+    /// The mean times of the recorded and of the new responses.
     pub old_ms: Option<f64>,
     pub new_ms: Option<f64>,
     pub latency_ms: Latency,
@@ -266,7 +266,7 @@ pub struct ReplayView {
     pub types: Vec<TypeView>,
     /// Mismatches before errors and blocked cases, and then the commonest first.
     pub causes: Vec<Finding>,
-    /// Not in a snapshot.
+    /// The mismatches, which a snapshot leaves out.
     pub mismatches: Vec<Mismatch>,
 }
 
@@ -281,7 +281,7 @@ pub struct TypeView {
 }
 
 impl ReplayView {
-    /// From 0 to 1.
+    /// The progress, from 0 to 1.
     pub fn progress(&self) -> f64 {
         self.counts.cases as f64 / self.asked.max(1) as f64
     }

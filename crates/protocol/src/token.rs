@@ -97,7 +97,7 @@ impl Principal {
 pub struct IssuedToken {
     #[serde(flatten)]
     pub principal: Principal,
-    /// A built-in one has neither.
+    /// A built-in token has neither a time of creation nor a creator.
     pub created_at: Option<Time>,
     pub created_by: Option<String>,
 }

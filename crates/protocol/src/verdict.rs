@@ -16,7 +16,7 @@ pub enum Verdict {
     Failed,
     /// The rig could not make the load that was asked for.
     Invalid,
-    /// A person stopped it.
+    /// A person stopped the run.
     Stopped,
 }
 

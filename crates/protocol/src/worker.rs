@@ -36,7 +36,7 @@ pub enum FromWorker {
     Report(Arc<Report>),
     /// The worker's network interfaces, each as its name and its addresses. They follow its hello, and a refresh.
     Interfaces(Vec<String>),
-    /// The room on its disk has changed.
+    /// The room on the worker's disk has changed.
     Disk(Option<Disk>),
     /// What came of the command with this number.
     CommandResult(u64, Result<String, String>),
@@ -96,7 +96,7 @@ pub struct Hello {
     pub instance: Instance,
     pub weight: Weight,
     pub attributes: Attributes,
-    /// How many tests it runs at once.
+    /// How many tests the worker runs at once.
     pub slots: u32,
     /// The worker takes no work and no files.
     pub monitor_only: bool,
@@ -185,10 +185,10 @@ pub enum Task {
         position: AgentPosition,
         build: Build,
         addresses: Option<IpSwitching>,
-        /// The hub adds them as it sends the order. Its controller never sees them.
+        /// The hub adds the secrets as it sends the order. Its controller never sees them.
         secrets: Secrets,
     },
-    /// Run these, and start no other test. A unit in hand goes on, unless the suite is `halted`.
+    /// Run these tests, and start no other test. A unit in hand goes on, unless the suite is `halted`.
     Tests {
         sequences: Vec<TestSequence>,
         halted: bool,
@@ -216,7 +216,7 @@ pub enum Task {
 /// An agent's place among the others of a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AgentPosition {
-    /// From 1 to `agents`.
+    /// The agent's number, from 1 to `agents`.
     pub id: u32,
     pub agents: u32,
     pub weight: Weight,
@@ -274,7 +274,7 @@ pub struct LoadAssignment {
     pub shares: Shares,
     /// The users of each scenario. A scenario at a rate has none here.
     pub mix: Vec<u32>,
-    /// One for each of the load's quotas.
+    /// A grant for each of the load's quotas.
     pub grants: Vec<Grant>,
     /// Replaces the shape of the first schedule, if that has a rate.
     pub shape: Option<Shape>,
@@ -326,7 +326,7 @@ pub struct JobUpdate {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct JobStatus {
     pub stage: Stage,
-    /// Bytes that it had to fetch, before compression.
+    /// Bytes that the worker had to fetch, before compression.
     pub fetched: u64,
     /// What the worker has built for the others.
     pub built: Option<Content>,
@@ -394,15 +394,15 @@ pub enum JobEnd {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
-    /// How far into the run this is.
+    /// How far into the run the report was made.
     pub at: Duration,
     /// The worker's users now, and the iterations that it has started.
     pub using: Shares,
     pub peak_users: u32,
-    /// How many users it has room for, and what it would then run out of.
+    /// How many users the worker has room for, and what it would then run out of.
     pub most_users: u32,
     pub scarce: Option<Cause>,
-    /// One for each of the load's quotas.
+    /// The usage of each of the load's quotas.
     #[serde(rename = "stocks")]
     pub quotas: Vec<GrantUsage>,
     /// The worker is running out of iterations, or of a quota.

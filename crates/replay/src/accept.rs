@@ -20,7 +20,7 @@ pub struct Acceptance {
     pub bytes: Vec<u8>,
     /// How many cases change.
     pub cases: usize,
-    /// Each with the number of cases that have it.
+    /// The causes, each with the number of cases that have it.
     pub causes: Vec<(String, usize)>,
     /// Links that requests use, and that the new responses no longer have.
     lost: Vec<String>,

@@ -25,7 +25,7 @@ pub(crate) const NEAR: RangeInclusive<i32> = -31..=92;
 struct Written<'a> {
     span: Range<usize>,
     text: &'a str,
-    /// `1/2/2027` is two.
+    /// The days that the text may mean: `1/2/2027` means two.
     days: Vec<Date>,
 }
 
@@ -95,7 +95,7 @@ pub(crate) fn are_near(texts: &[&str], today: Date, clock: &Clock) -> bool {
 /// How far the calendar has moved on from a rule's day.
 pub(crate) struct Calendar {
     since: Date,
-    /// Here and in UTC.
+    /// The days that have passed, here and in UTC.
     passed: [i32; 2],
 }
 

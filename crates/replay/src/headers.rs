@@ -10,7 +10,7 @@ use regex::{Captures, Regex};
 
 use crate::shapes::{self, regex};
 
-/// In small letters. A name that ends in `*` stands for all that start so.
+/// The headers that are not compared, in small letters. A name that ends in `*` stands for all that start so.
 #[rustfmt::skip]
 const INCIDENTAL: &[&str] = &[
     // These headers vary by nature.
@@ -66,7 +66,7 @@ const DIRECTIVES: [&str; 5] = [
 ];
 
 pub(crate) const SET_COOKIE: &str = "set-cookie";
-/// A client heeds it only over TLS.
+/// A client heeds this header only over TLS.
 pub(crate) const HSTS: &str = "strict-transport-security";
 
 pub(crate) fn is_compared(name: &str) -> bool {

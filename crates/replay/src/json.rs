@@ -84,7 +84,7 @@ pub(crate) fn items(list: &str) -> Vec<&str> {
     items.into_iter().map(RawValue::get).collect()
 }
 
-/// How many items or members it has.
+/// How many items or members a value has.
 pub(crate) fn size(value: &str) -> usize {
     match Kind::of(value) {
         Kind::Object => members(value).len(),

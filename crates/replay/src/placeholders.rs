@@ -16,10 +16,10 @@ pub(crate) const HOST: &str = "host";
 
 /// In a response, any token under a secret's name.
 pub(crate) const HIDDEN: &str = "hidden";
-/// What stands for that while answers are compared, and for a link with no value. JSON can hold them with or without quotes.
+/// The marks that stand for a hidden token while answers are compared, and for a link with no value. JSON can hold them with or without quotes.
 pub(crate) const HIDDEN_MARK: &str = "7307193551406001";
 pub(crate) const MISSING_MARK: &str = "7307193551407001";
-/// How people see the second.
+/// How people see a linked value that is missing.
 pub(crate) const MISSING: &str = "(a linked value)";
 
 /// A script holds recorded bytes, so whatever is not a name in braces is text, and never an error.
@@ -166,7 +166,7 @@ impl PlaceholderNumbers {
         string(self.take_out(text.as_bytes()))
     }
 
-    /// The one for `{{ origin }}`.
+    /// The number that stands for `{{ origin }}`.
     pub fn origin(&self) -> String {
         string(self.put(Filter::None.placeholder(ORIGIN).as_bytes()))
     }

@@ -30,7 +30,7 @@ const WITHHELD: [&str; 3] = ["strict-transport-security", "alt-svc", "content-en
 /// An exchange, or why a request is not recorded.
 type Captured = Result<Exchange, String>;
 
-/// Dropping it closes its connections.
+/// A recording proxy, whose connections close when it is dropped.
 pub struct Proxy {
     pub address: SocketAddr,
     captures: mpsc::Receiver<Captured>,

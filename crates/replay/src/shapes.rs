@@ -11,7 +11,7 @@ pub(crate) fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
 }
 
-/// In ISO 8601, as HTTP or people write it, as a date or a time of day alone, or counted from 1970.
+/// A time in ISO 8601, as HTTP or people write it, as a date or a time of day alone, or counted from 1970.
 const TIME: &str = concat!(
     r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?(?:Z| ?[+-][0-9]{2}:?[0-9]{2}| UTC)?)?",
     r"|[A-Z][a-z]{2}, [0-9]{1,2} [A-Z][a-z]{2} [0-9]{4} [0-9:]{8} (?:GMT|UTC|[+-][0-9]{4})",
@@ -44,7 +44,7 @@ struct Entry {
     whole: OnceLock<Regex>,
 }
 
-/// The strictest comes first.
+/// The shapes, the strictest first.
 static SHAPES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     let entry = |(name, family, pattern): (_, _, &str)| Entry {
         name,
@@ -159,7 +159,7 @@ impl fmt::Display for Shape {
     }
 }
 
-/// Whether a machine made it up, so that it is the same thing wherever it is seen.
+/// Whether a machine made a text up, so that it is the same thing wherever it is seen.
 pub(crate) fn is_generated(text: &str) -> bool {
     static IS_TIME: LazyLock<Regex> = LazyLock::new(|| regex(&format!("^(?:{TIME})$")));
     let has = |class: fn(&u8) -> bool| text.as_bytes().iter().any(class);

@@ -19,7 +19,7 @@ pub(crate) const MONTHS: [&str; 12] = [
 /// A clock on a page is this many minutes from ours, at most, apart from its zone.
 const DRIFT: i64 = 3;
 
-/// Each is a shape's name and its pattern, the longer forms first. A year is 2000 or later, so that
+/// Each format is a shape's name and its pattern, the longer forms first. A year is 2000 or later, so that
 /// 1970 and 0001, which stand for no time, do not fit.
 pub(crate) fn formats() -> Vec<(&'static str, String)> {
     let (year, two, few) = ("2[0-9]{3}", "[0-9]{2}", "[0-9]{1,2}");
@@ -105,7 +105,7 @@ pub(crate) fn any() -> &'static str {
 /// pass, and still be another tomorrow.
 pub(crate) struct Clock {
     moments: Vec<Timestamp>,
-    /// Here and in UTC.
+    /// The days of the moments, here and in UTC.
     days: Vec<Date>,
     /// The case in hand comes after a request that changes data.
     pub follows_write: bool,
@@ -123,7 +123,7 @@ impl Clock {
         }
     }
 
-    /// The day of its first moment, here.
+    /// The day of the first moment, here.
     pub fn day(&self) -> Option<Date> {
         Some(self.moments.first()?.to_zoned(TimeZone::system()).date())
     }

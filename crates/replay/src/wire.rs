@@ -137,7 +137,7 @@ impl Response {
         }
     }
 
-    /// Cuts its body where `start` ends: after as many lines, and as much of the last one.
+    /// Cuts the body where `start` ends: after as many lines, and as much of the last one.
     pub(crate) fn cut_like(&mut self, start: &[u8]) {
         let (bytes, is_text) = (self.bytes(), self.text().is_some());
         let ends = |text| memchr::memchr_iter(b'\n', text).filter(|_| is_text);
@@ -185,7 +185,7 @@ pub struct Line {
 }
 
 impl Line {
-    /// From the draft of a replay, which needs no script for this.
+    /// Opens a line from the draft of a replay, which needs no script for this.
     pub async fn open(draft: Draft) -> Result<Self, PlanError> {
         let (plan, _, web) = connect(draft).await?;
         Ok(Self {
@@ -198,7 +198,7 @@ impl Line {
         &self.targets[0]
     }
 
-    /// Returns the body as it came, too.
+    /// Sends a request, and returns the body as it came, too.
     pub(crate) async fn send_on(
         &self,
         caller: &mut Caller,
@@ -232,14 +232,14 @@ impl Line {
         Err(failure)
     }
 
-    /// On a connection of its own.
+    /// Sends a request on a connection of its own.
     pub async fn send(&self, request: Request) -> Result<Exchange, Cause> {
         Ok(self.send_on(&mut Caller::default(), request).await?.0)
     }
 }
 
 impl Request {
-    /// From what a person has typed: `Name: value` on each line of `headers`.
+    /// A request from what a person has typed: `Name: value` on each line of `headers`.
     pub fn typed(method: &str, path: &str, headers: &str, body: &str) -> Result<Self, Invalid> {
         let header = |line: &str| {
             let (name, value) = line.split_once(':').ok_or(Invalid::new(

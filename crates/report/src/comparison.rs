@@ -8,7 +8,7 @@ use testrig_protocol::units::{self, printable};
 use crate::table::Column::{Number, State, Text};
 use crate::table::{Table, labelled, style_of, table};
 
-/// `--json` has all rows.
+/// The most rows that are printed. `--json` has all.
 const MOST_ROWS: usize = 200;
 const IN_A_SUMMARY: usize = 20;
 

@@ -37,7 +37,7 @@ impl Layer {
         })
     }
 
-    /// `None` if it has no escape that begins with one of `starts`.
+    /// The next layer, or `None` if the text has no escape that begins with one of `starts`.
     fn unescaped(&self, [first, second, third]: [u8; 3]) -> Option<Self> {
         let (mut text, mut pass, mut done) = (Vec::new(), Vec::new(), 0);
         let mut meaning = Vec::new();

@@ -13,7 +13,7 @@ pub struct Found {
     pub range: Range<usize>,
     /// False for a short cookie with an everyday name, which is masked only in its header.
     pub is_credential: bool,
-    /// The name beside it, or a word for its shape.
+    /// The name beside the secret, or a word for its shape.
     pub name: String,
 }
 
@@ -31,7 +31,7 @@ pub(crate) fn is_session(name: &str, value: &[u8]) -> bool {
     value.len() >= SHORTEST_SESSION || Secrecy::of(name) >= Secrecy::Likely
 }
 
-/// In order, and apart from each other.
+/// Finds the secrets in a text, in order and apart from each other.
 pub fn find(text: &str) -> Vec<Found> {
     in_layers(text, &layers(text.as_bytes()))
 }
@@ -58,7 +58,7 @@ pub(crate) fn in_layers(text: &str, layers: &[Layer]) -> Vec<Found> {
     joined(text, all)
 }
 
-/// Makes one of those that overlap, and drops what is masked already.
+/// Joins the finds that overlap, and drops what is masked already.
 fn joined(text: &str, mut found: Vec<Found>) -> Vec<Found> {
     for Found { range, .. } in &mut found {
         *range = text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end);

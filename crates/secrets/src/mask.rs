@@ -16,7 +16,7 @@ pub const HIDDEN: &str = "***";
 const TAG_LENGTH: usize = 4;
 /// A shorter value turns up by chance.
 const SHORTEST_ECHO: usize = 4;
-/// In a name, so does one that is shorter than this.
+/// In a name, a value that is shorter than this turns up by chance.
 const SHORTEST_IN_NAME: usize = 8;
 /// Letters alone are an ordinary word below this length, as the password `postgres` is.
 const SHORTEST_NON_WORD: usize = 12;
@@ -136,7 +136,7 @@ impl Mask {
         }
     }
 
-    /// One for names, which must be the same in every run, and in which a short secret would turn up by chance.
+    /// A mask for names, which must be the same in every run, and in which a short secret would turn up by chance.
     pub fn for_names(&self) -> Self {
         let stands_out = |one: &&Arc<Known>| !one.is_word && one.plainest.len() >= SHORTEST_IN_NAME;
         Self {
@@ -146,7 +146,7 @@ impl Mask {
         }
     }
 
-    /// One for the ids of tests, and for reports that other programs read. It masks only what it has
+    /// A mask for the ids of tests, and for reports that other programs read. It masks only what it has
     /// been told of, and a short word or number only where that stands alone.
     pub fn for_ids(&self) -> Self {
         let secrets = self.known.iter().filter(|one| !one.is_setting);

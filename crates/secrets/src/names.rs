@@ -23,14 +23,14 @@ const NO_VALUES: [&str; 10] = ["true", "false", "null", "none", "nil", "undefine
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Secrecy {
     None,
-    /// Such as `key`, which is one only if its value looks generated.
+    /// A name such as `key`, which means a secret only if its value looks generated.
     Possible,
-    /// Such as `token` or `session`, which have everyday meanings too.
+    /// A name such as `token` or `session`, which have everyday meanings too.
     Likely,
     Certain,
 }
 
-/// In small letters. `X-CSRFToken`, `csrfToken` and `user[password]` each have two or more.
+/// A name's words in small letters. `X-CSRFToken`, `csrfToken` and `user[password]` each have two or more.
 pub fn words(name: &str) -> Vec<String> {
     let (mut words, mut before) = (vec![String::new()], ' ');
     for letter in name.chars().take(100) {

@@ -14,7 +14,7 @@ const SCHEMES: [&str; 4] = ["bearer", "basic", "token", "negotiate"];
 struct Name<'a> {
     text: &'a str,
     is_quoted: bool,
-    /// All that comes before it.
+    /// All that comes before the name.
     before: &'a [u8],
 }
 
@@ -256,7 +256,7 @@ pub(crate) fn add_value(name: &str, text: &[u8], value: Range<usize>, found: &mu
     }
 }
 
-/// Such as `$TOKEN`, `${token}` and `{{ token }}`, which only say where a secret is.
+/// Whether a value is like `$TOKEN`, `${token}` and `{{ token }}`, which only say where a secret is.
 fn is_reference(value: &[u8]) -> bool {
     let is_name = |name: &[u8]| {
         name.iter()

@@ -6,7 +6,7 @@ use testrig_protocol::RunId;
 use crate::{Error, Store, id, run_id};
 
 impl Store {
-    /// The oldest first.
+    /// The runs that have not been announced, the oldest first.
     pub async fn unannounced(&self) -> Result<Vec<RunId>, Error> {
         let ids: Vec<i64> = query_scalar("SELECT run_id FROM announcements ORDER BY run_id")
             .fetch_all(&self.readers)

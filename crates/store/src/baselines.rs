@@ -28,7 +28,7 @@ enum Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    /// All that a run on these branches is in.
+    /// All scopes that a run on these branches is in.
     fn all(conditions: &'a Conditions, branches: &[&'a str]) -> Vec<Self> {
         let target = conditions.target.as_deref();
         let on = |&branch| [Self::TargetOnBranch(target, branch), Self::Branch(branch)];

@@ -18,7 +18,7 @@ use crate::postgres::Relay;
 use crate::{Durability, Error, Location, Store, schema};
 
 const LONGEST_WAIT_TO_READ: Duration = Duration::from_secs(5);
-/// Without these, a server keeps the lock of a hub whose machine has vanished for hours.
+/// Without these settings, a server keeps the lock of a hub whose machine has vanished for hours.
 const KEEP_ALIVE: &str =
     "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3";
 
@@ -88,7 +88,7 @@ impl Database {
         })
     }
 
-    /// `None` if it holds no store. It reads both ends of each table, whatever their size.
+    /// Identifies the store, if the database holds one. This reads both ends of each table, whatever their size.
     pub async fn survey(&self) -> Result<Option<StoreIdentity>, Error> {
         let (has_table, orders) = match self.relay {
             Some(_) => ("SELECT COUNT(to_regclass($1))", &[""][..]),
@@ -156,7 +156,7 @@ impl Database {
         hub_lock::lock(&self.writer).await
     }
 
-    /// Creates or migrates its tables. For a file, only one process may do that at a time.
+    /// Creates or migrates the tables. For a file, only one process may do that at a time.
     pub async fn into_store(self) -> Result<Store, Error> {
         match self.prepare().await {
             Ok((identity, hub_lock, watch)) => Ok(Store {

@@ -79,7 +79,7 @@ impl From<sqlx::Error> for Error {
     }
 }
 
-/// Without the line of the server's own source, which sqlx adds.
+/// An error's text without the line of the server's own source, which sqlx adds.
 fn words_of(error: &sqlx::Error) -> String {
     match error {
         sqlx::Error::Database(error) => error.message().to_owned(),

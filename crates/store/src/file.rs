@@ -12,7 +12,7 @@ use crate::Error;
 #[derive(Debug)]
 pub(crate) struct Watch {
     files: Vec<(PathBuf, FileId)>,
-    /// While it is open, SQLite keeps its log and its index.
+    /// While this connection is open, SQLite keeps its log and its index.
     connection: Mutex<Option<AnyConnection>>,
 }
 

@@ -29,7 +29,7 @@ pub(crate) async fn put_segments(
 }
 
 impl Store {
-    /// A page of those after `cursor`, and the cursor to ask with next.
+    /// A page of the segments after `cursor`, and the cursor to ask with next.
     pub async fn segments(
         &self,
         run: RunId,

@@ -20,7 +20,7 @@ const MIGRATIONS: [&str; 9] = [
 /// The version of a database which needs no migration.
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
 
-/// Each with the version that has added it.
+/// The tables, each with the version that has added it.
 const TABLES: [(&str, i64); 17] = [
     ("counters", 1),
     ("agents", 1),

@@ -11,7 +11,7 @@ use testrig_protocol::view::Point;
 
 use crate::{Error, Store, id};
 
-/// A second keeps its histogram for so many seconds. A later report adds to its counts, and leaves its percentiles.
+/// A second keeps its histogram for this many seconds. A later report adds to its counts, and leaves its percentiles.
 const HISTOGRAMS_KEPT: u32 = 600;
 
 fn point_of(row: &AnyRow) -> Result<Point, Error> {

@@ -23,7 +23,7 @@ impl Store {
         Ok(rows.iter().filter_map(token).collect())
     }
 
-    /// Returns whether its name was free.
+    /// Adds a token, and returns whether its name was free.
     pub async fn add_token(&self, digest: &Digest, token: &IssuedToken) -> Result<bool, Error> {
         let add = query(
             "INSERT INTO tokens (name, digest, record) VALUES ($1, $2, $3) ON CONFLICT (name) DO NOTHING",
@@ -35,7 +35,7 @@ impl Store {
         Ok(add.execute(self.writer()?).await?.rows_affected() == 1)
     }
 
-    /// Returns whether there was one.
+    /// Removes a token, and returns whether there was one.
     pub async fn remove_token(&self, name: &str) -> Result<bool, Error> {
         let remove = query("DELETE FROM tokens WHERE name = $1").bind(crate::text(name));
         Ok(remove.execute(self.writer()?).await?.rows_affected() == 1)
@@ -50,7 +50,7 @@ impl Store {
         Ok(())
     }
 
-    /// A page of them, the newest first.
+    /// A page of the audit log, the newest entry first.
     pub async fn audit_log(&self) -> Result<Vec<AuditEntry>, Error> {
         let latest = query_scalar("SELECT record FROM actions ORDER BY number DESC LIMIT $1")
             .bind(i64::from(PAGE));

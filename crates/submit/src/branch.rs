@@ -14,7 +14,7 @@ const BRANCHES: [&str; 7] = [
 const TAGS: [&str; 4] = ["CI_COMMIT_TAG", "TAG_NAME", "BUILDKITE_TAG", "CIRCLE_TAG"];
 const TAG_PREFIX: &str = "refs/tags/";
 
-/// From what git has `checked_out`, the tags that it has for the commit, and CI's variables.
+/// The branch, from what git has `checked_out`, the tags that it has for the commit, and CI's variables.
 pub(crate) fn branch(
     checked_out: Option<String>,
     tags: &[&str],

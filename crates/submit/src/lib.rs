@@ -184,7 +184,7 @@ pub fn pack(
     Ok(Some(Packed { root, files }))
 }
 
-/// Returns how much of it was new to the hub.
+/// Uploads a shipment, and returns how much of it was new to the hub.
 async fn upload(
     access: &Access,
     parcel: Parcel,

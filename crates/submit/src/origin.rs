@@ -80,7 +80,7 @@ pub(crate) async fn project(folder: &Path) -> String {
     )
 }
 
-/// Such as `team/shop`, however it is reached. The rest of a URL may hold a password.
+/// A repository's name, such as `team/shop`, however it is reached. The rest of a URL may hold a password.
 fn repository(url: &str) -> Option<String> {
     let path = url
         .trim()

@@ -130,7 +130,7 @@ fn size(case: &Case) -> usize {
 /// Divides the cases of attempts that are too large for one report.
 #[derive(Default)]
 pub(crate) struct Parts {
-    /// By the test, the ids of the cases that have failed. Only the first part is compared with a retry's.
+    /// The ids of each test's cases that have failed. Only the first part is compared with a retry's.
     failed: Mutex<HashMap<u32, HashSet<Option<String>>>>,
 }
 

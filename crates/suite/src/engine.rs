@@ -14,7 +14,7 @@ use crate::slot_state::{Gate, SlotState};
 /// A report ends with the attempt that takes it past this.
 const REPORT_BYTES: usize = 256 << 10;
 
-/// Dropping it ends all its processes.
+/// Runs a suite's tests on all slots. Dropping it ends all its processes.
 pub struct Engine {
     slot_state: watch::Sender<SlotState>,
     slots: JoinSet<()>,
@@ -115,7 +115,7 @@ impl Engine {
                     .sum::<usize>();
                 update.attempts.push(attempt);
             }
-            // Until the hub has its result, it must not take a test for one that never began.
+            // Until the hub has a test's result, it must not take a test for one that never began.
             let unreported = slot_state.attempts.iter().map(|attempt| attempt.test);
             update.running = slot_state
                 .running

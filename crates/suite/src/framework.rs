@@ -95,7 +95,7 @@ impl Setting {
 /// Where a runner's processes run.
 #[derive(Clone)]
 pub(crate) struct Slot {
-    /// No other slot in the run has it.
+    /// No other slot in the run has this number.
     pub number: u32,
     pub place: Place,
     /// The time limit of one test.
@@ -120,7 +120,7 @@ pub(crate) struct Listing {
 /// What the other agents have left for the one that concludes.
 #[derive(Default)]
 pub struct Evidence {
-    /// Each is a copy of one agent's [`Place::evidence`].
+    /// Each folder is a copy of one agent's [`Place::evidence`].
     pub folders: Vec<PathBuf>,
     /// The id and the message of each failure that has no evidence.
     pub failures: Vec<(String, String)>,
@@ -170,14 +170,14 @@ pub(crate) trait Runner: Send {
 
     async fn warm(&mut self) {}
 
-    /// Runs these in order, in one process if it can, and gives each a result unless the suite is
+    /// Runs these tests in order, in one process if it can, and gives each a result unless the suite is
     /// halted. `next` is likely to follow.
     async fn run(&mut self, keys: &[Key], next: Option<Key>, results: &mut Results);
 
     /// Makes sure that the next test is the first of its process.
     async fn refresh(&mut self, _results: &mut Results) {}
 
-    /// Ends its process in good order, so that fixtures are torn down.
+    /// Ends the runner's process in good order, so that fixtures are torn down.
     async fn close(&mut self, _results: &mut Results) {}
 }
 

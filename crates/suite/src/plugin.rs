@@ -33,7 +33,7 @@ pub(crate) enum Order<'a> {
     Run {
         id: &'a str,
         next: Option<&'a str>,
-        /// If not, it leaves no evidence.
+        /// Whether the test counts for reports. If not, it leaves no evidence.
         counts: bool,
     },
     /// Tear all fixtures down. Answered by `Idle`, as soon as tests have been collected.

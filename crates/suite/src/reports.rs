@@ -104,7 +104,7 @@ pub(crate) struct Outputs {
 
 /// The state of the outputs after the tests, and before the framework's end.
 pub(crate) struct OutputSnapshot {
-    /// Each with its place among what is returned, and with its files.
+    /// The outputs, each with its place among what is returned, and with its files.
     tops: Vec<(PathBuf, PathBuf, Stamps)>,
     /// The named paths that are the work of this run.
     new: Vec<PathBuf>,

@@ -1,4 +1,4 @@
-//! The life of one slot: take orders from the shared state, and have its runner run them.
+//! The life of one slot: take orders from the slots' state, and have its runner run them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -129,7 +129,7 @@ async fn trial(order: &TestOrder, own: &Results) -> Attempt {
             (copy, slot.place) = (Some(folder), place);
         }
     }
-    // A trial's results go to a shared state of their own.
+    // A trial's results go to a `SlotState` of their own.
     let slot_state = watch::Sender::new(SlotState::default());
     // To repeat a build's result would be no evidence.
     if suite.key(order.index).is_some() {

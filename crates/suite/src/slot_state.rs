@@ -12,7 +12,7 @@ pub(crate) enum Gate {
     Paused,
     /// No test begins any more.
     Closing,
-    /// Nor does any go on.
+    /// No test begins or goes on.
     Closed,
 }
 
@@ -40,7 +40,7 @@ pub(crate) struct SlotState {
     pub attempts: VecDeque<Attempt>,
     pub late: Vec<Attempt>,
     pub warnings: Vec<String>,
-    /// There is something to report, and something that should not wait.
+    /// Whether there is something to report. `urgent` says that it should not wait.
     pub has_update: bool,
     pub urgent: bool,
 }

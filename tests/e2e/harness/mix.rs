@@ -131,7 +131,7 @@ impl Mix {
             .for_each(|command| _ = command.await_text(text));
     }
 
-    /// Lets them finish, checks their books, and returns their results.
+    /// Lets them finish, checks their totals, and returns their results.
     #[track_caller]
     pub fn finish(mut self, lab: &Lab, loss: Loss) -> [Value; 4] {
         // A user starts a request at most once in each pace. One more pace allows for late arrivals.

@@ -45,12 +45,12 @@ impl Memory {
 #[derive(Clone, Copy, PartialEq)]
 enum Order {
     Work,
-    /// After the step in hand, and the last.
+    /// Leave after the step in hand, and the last step.
     Leave,
     End,
 }
 
-/// Dropping it ends its executors.
+/// A pool of executors, which end when it is dropped.
 pub struct ExecutorPool {
     order: watch::Sender<Order>,
     run: watch::Receiver<Option<RunId>>,
@@ -87,7 +87,7 @@ impl ExecutorPool {
         })
     }
 
-    /// The run that they have attached to. `None` if they have ended without one.
+    /// The run that the executors have attached to. `None` if they have ended without one.
     pub async fn run(&mut self) -> Option<RunId> {
         *self.run.wait_for(Option::is_some).await.ok()?
     }
@@ -111,7 +111,7 @@ impl ExecutorPool {
         })
     }
 
-    /// Ends them where they are.
+    /// Ends the executors where they are.
     pub async fn end(&mut self) -> Result<(), Fault> {
         self.order.send_replace(Order::End);
         self.outcome().await

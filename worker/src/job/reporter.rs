@@ -18,7 +18,7 @@ pub(crate) struct Reporter {
     pub revision: u32,
     pub progress: Progress,
     pub status: JobStatus,
-    /// The folder of its artifacts. The hub is to know whether any would be lost with this worker.
+    /// The folder of the job's artifacts. The hub is to know whether any would be lost with this worker.
     pub logs: Option<PathBuf>,
     /// The seconds, samples, warnings and findings go with the next report.
     pub seconds: Readings,

@@ -29,7 +29,7 @@ pub enum Way {
 
 pub struct Visit {
     pub name: &'static str,
-    /// In `applications/visits`.
+    /// The program's name in `applications/visits`.
     program: &'static str,
     arguments: &'static [&'static str],
     /// A visit that cannot be repeated is learned only with a reset.
@@ -76,7 +76,7 @@ impl Application {
         }
     }
 
-    /// Each with its name, which `REGRESSION` takes, and its description.
+    /// The regressions, each with its name, which `REGRESSION` takes, and its description.
     pub fn regressions(self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let list = match self {
             Self::Django => include_str!("../../applications/django/regressions.txt"),

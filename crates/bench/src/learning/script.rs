@@ -75,7 +75,7 @@ impl Script {
         })
     }
 
-    /// On the database that the recording has left.
+    /// Learns on the database that the recording has left.
     pub fn learn(&self, server: &Server) -> Result<()> {
         let mut command = server.command("testrig script learn --allow-writes");
         if self.way == Way::Reset {
@@ -85,7 +85,7 @@ impl Script {
         Ok(())
     }
 
-    /// On a fresh database.
+    /// Replays on a fresh database.
     pub fn replay(&self, server: &Server) -> Result<Verdict> {
         server.reset()?;
         let out = server.folder.join(self.way.to_string());

@@ -81,7 +81,7 @@ pub struct Series {
 }
 
 impl Series {
-    /// The newest first.
+    /// The runs of the series, the newest first.
     async fn runs(
         &self,
         client: &mut Client,
@@ -135,7 +135,7 @@ impl Series {
         ))
     }
 
-    /// `rank` chooses and orders them, and `none` is what to say if it finds none.
+    /// `rank` chooses and orders the tests, and `none` is what to say if it finds none.
     pub async fn tests(
         self,
         client: &mut Client,

@@ -64,7 +64,7 @@ impl NewFile {
             .into_owned()
     }
 
-    /// Shows that it can be written, before any work is spent on it.
+    /// Shows that the file can be written, before any work is spent on it.
     fn check(&self) -> Outcome<()> {
         let folder = Path::new(".").join(self.output.parent().unwrap_or(Path::new("")));
         let why = match tempfile::tempfile_in(folder) {

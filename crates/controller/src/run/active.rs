@@ -64,7 +64,7 @@ impl ActiveRun {
             })
     }
 
-    /// How many agents it needs to go on. One that failed does not hold up the others.
+    /// How many agents the run needs to go on. One that failed does not hold up the others.
     pub fn agents_needed(&self) -> usize {
         let least = self.plan.agents.min.get() as usize;
         match self.record.started {
@@ -106,7 +106,7 @@ impl ActiveRun {
         rig.reschedule |= self.body.gains_from_more_agents();
     }
 
-    /// The leases that it could do without. The queue takes them only for a run that can use them.
+    /// The leases that the run could do without. The queue takes them only for a run that can use them.
     pub fn spare_leases(&self) -> impl Iterator<Item = &Lease> {
         let numbers = self.body.spare_leases().into_iter();
         numbers

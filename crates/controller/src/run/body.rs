@@ -95,7 +95,7 @@ pub(crate) trait Body: Any + Debug + Send {
         true
     }
 
-    /// Whether an agent that it can use would find anything to do now.
+    /// Whether an agent that the run can use would find anything to do now.
     fn has_work_for(&self, _run: &Run, _agent: &Agent) -> bool {
         true
     }
@@ -123,7 +123,7 @@ pub(crate) trait Body: Any + Debug + Send {
         false
     }
 
-    /// The files that its agents may fetch, beside those of its plan.
+    /// The files that agents may fetch, beside those of the plan.
     fn shared_files(&self, _run: &Run) -> Vec<Content> {
         Vec::new()
     }

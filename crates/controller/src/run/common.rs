@@ -31,7 +31,7 @@ pub(crate) struct Run {
     pub(super) ready_since: Option<Time>,
     /// Something has happened, so the run should advance.
     pub stale: bool,
-    /// Set once it is judged. It is forgotten when that is stored.
+    /// The verdict, once the run is judged. The run is forgotten when that is stored.
     pub verdict: Option<Verdict>,
 }
 
@@ -71,7 +71,7 @@ impl Run {
         self.is_open() && self.plan.needs_agents()
     }
 
-    /// The time since its work began.
+    /// The time since the run's work began.
     pub fn elapsed(&self, now: Time) -> Duration {
         now.since(self.record.started.unwrap_or(now))
     }
@@ -139,7 +139,7 @@ impl Run {
         }
     }
 
-    /// Has its record stored with the next batch.
+    /// Has the run's record stored with the next batch.
     pub fn store(&self, rig: &mut Rig) {
         rig.journal.changes.runs.insert(self.record.id);
     }
@@ -158,7 +158,7 @@ impl Run {
         self.store(rig);
     }
 
-    /// Says it once, now and in the result.
+    /// Gives a warning once, now and in the result.
     pub fn warn(&mut self, warning: &str, rig: &mut Rig) {
         let warning: String = warning.chars().take(LONGEST_REMARK).collect();
         if self.record.warnings.len() < WARNINGS_KEPT && !self.record.warnings.contains(&warning) {

@@ -243,7 +243,7 @@ impl World {
         }
     }
 
-    /// The books agree with what the target saw, and the verdict with the books.
+    /// The totals agree with what the target saw, and the verdict with the totals.
     pub fn check_result(&self, id: RunId) {
         let leases = self.disk.leases.keys().filter(|lease| lease.run == id);
         assert!(

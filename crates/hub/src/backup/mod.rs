@@ -27,7 +27,7 @@ const STORE_FILES: &str = "files";
 #[derive(Serialize, Deserialize)]
 struct Header {
     format: u32,
-    /// The version of its tables.
+    /// The version of the backup's tables.
     database: i64,
     testrig: String,
     made_at: Time,
@@ -39,7 +39,7 @@ fn open(path: &Path) -> io::Result<Archive> {
     Ok(tar::Archive::new(zstd::Decoder::new(File::open(path)?)?))
 }
 
-/// `None` if it does not begin as a backup does.
+/// The header, or `None` if the archive does not begin as a backup does.
 fn header_of(archive: &mut Archive) -> Option<Header> {
     let first = archive.entries().ok()?.next()?.ok()?;
     (*first.path_bytes() == *HEADER.as_bytes()).then_some(())?;

@@ -23,7 +23,7 @@ pub struct Restored {
     pub tokens: Vec<Principal>,
     /// The agents that may work.
     pub agents: Vec<AgentName>,
-    /// The runs that it has ended as incomplete.
+    /// The runs that the restore has ended as incomplete.
     pub unfinished: Vec<RunId>,
 }
 
@@ -56,7 +56,7 @@ fn refuse_used(data: &Path) -> Result<(), Error> {
     }
 }
 
-/// Reads it to its end, where its checksum is.
+/// Reads a backup to its end, where its checksum is.
 fn verify(file: &Path) -> Result<Header, Error> {
     let mut archive = open(file).map_err(Error::about(file))?;
     let header = header_of(&mut archive).ok_or_else(|| {

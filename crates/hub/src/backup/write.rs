@@ -34,7 +34,7 @@ pub async fn back_up(data: &Path, server: Option<Server>, file: &Path) -> Result
     tokens.try_exists().map_err(Error::about(data))?;
     let found = database::find(data, &location).await?;
     let (database, survey) = found.ok_or_else(|| Error::NoHub(data.to_owned()))?;
-    // While it is held, no pruning deletes a file that the rows name.
+    // While the lock is held, no pruning deletes a file that the rows name.
     let lock = tokio::task::spawn_blocking({
         let data = data.to_owned();
         move || Lock::wait_for(&data)

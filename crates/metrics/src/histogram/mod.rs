@@ -34,7 +34,7 @@ impl Histogram {
         self.counts.add(&other.counts);
     }
 
-    /// From now on its percentiles are right to 1%, and it takes an eighth of the room.
+    /// Makes the percentiles right to only 1%, in an eighth of the room.
     pub fn coarsen(&mut self) {
         if self.counts.precision > Precision::Coarse {
             self.counts = self.counts.coarse();
@@ -57,7 +57,7 @@ impl Histogram {
         })
     }
 
-    /// In milliseconds. Percentiles 0 and 100 are the exact least and greatest.
+    /// A percentile in milliseconds. Percentiles 0 and 100 are the exact least and greatest.
     pub fn percentile(&self, percent: f64) -> Option<f64> {
         if percent == 0.0 {
             return (!self.is_empty()).then_some(self.min as f64 / 1e3);
@@ -70,7 +70,7 @@ impl Histogram {
         found.map(|(ms, _)| ms)
     }
 
-    /// In milliseconds.
+    /// The mean in milliseconds.
     pub fn mean(&self) -> Option<f64> {
         (!self.is_empty()).then(|| (self.sum as f64 / self.len() as f64).round() / 1e3)
     }

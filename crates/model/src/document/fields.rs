@@ -15,7 +15,7 @@ pub(super) struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    /// In any letter case: an unknown key is ignored, so a guard would be lost without a word.
+    /// Finds a key in any letter case: an unknown key is ignored, so a guard would be lost without a word.
     fn get(&self, key: &str) -> &'a Value {
         let is_it = |own: &str| own.trim().eq_ignore_ascii_case(key);
         let found = match self.value {

@@ -33,7 +33,7 @@ const ATTRIBUTES: [&str; 5] = ["id", "source", "target", "key", "attr.name"];
 /// An element of the XML.
 #[derive(Default)]
 struct Tag {
-    /// Without its prefix.
+    /// The tag's name, without its prefix.
     name: String,
     at: usize,
     attributes: [String; ATTRIBUTES.len()],

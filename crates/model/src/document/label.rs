@@ -41,7 +41,7 @@ fn brackets(text: &str) -> Option<usize> {
     end.map(|end| end + 1)
 }
 
-/// Without comments.
+/// Splits a label into tokens, without comments.
 fn tokens(mut rest: &str) -> Vec<Token<'_>> {
     let mut all = Vec::new();
     while let Some(first) = rest.chars().next() {

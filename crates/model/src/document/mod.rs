@@ -17,7 +17,7 @@ use testrig_planfile::{ModelFacts, PlanError};
 use self::fields::Fields;
 
 const LARGEST_FILE: u64 = 16 << 20;
-/// Without its layout. It travels in one message, with its plan.
+/// The most bytes of a graph without its layout. It travels in one message, with its plan.
 const LARGEST_GRAPH: usize = 5 << 20;
 const MOST_MODELS: usize = 1000;
 const DEEPEST: usize = 128;

@@ -14,7 +14,7 @@ use crate::{Graph, path};
 
 /// How long the next trial is sought before other things get their turn.
 const LONGEST_THOUGHT: Duration = Duration::from_millis(50);
-/// In bytes. A longer path would not fit one argument.
+/// The most bytes of a typed path. A longer one would not fit one argument.
 const LONGEST_TYPED: usize = 120 << 10;
 /// The most elements that a result names. Of a longer walk, it names the last.
 const MOST_NAMES: usize = 10_000;
@@ -43,7 +43,7 @@ fn last_names(graph: &Graph, walk: &[ElementId]) -> (Vec<String>, usize) {
 }
 
 impl Execution {
-    /// Returns whether it is the first.
+    /// Records a failure, and returns whether it is the first.
     fn record_failure(&mut self, failure: Failure) -> bool {
         let is_first = self.progress.view.failure.is_none() && self.progress.ending.is_none();
         self.note(
@@ -61,7 +61,7 @@ impl Execution {
         is_first
     }
 
-    /// At a step that is no element, after any `walk`.
+    /// Fails at a step that is no element, after any `walk`.
     pub(super) fn fail_outside_a_walk(
         &mut self,
         walk: &[ElementId],
@@ -159,7 +159,7 @@ impl Execution {
         }
     }
 
-    /// `None` if there is none yet.
+    /// The next step of a trial, or `None` if there is none yet.
     pub(super) fn next_of_trial(&mut self, executor: &mut Executor) -> Result<Option<Step>, Fault> {
         let began = Instant::now();
         while let (Some(shrinking), Some(failure)) =

@@ -36,11 +36,11 @@ struct Executor {
     timing: Timing,
     steps: u64,
     walk: Option<Walk>,
-    /// The elements of its walk that it has answered for.
+    /// The elements of the walk that the executor has answered for.
     trail: Vec<ElementId>,
     /// The name of the step that it has been given.
     owes: Option<String>,
-    /// When its answer is due. That is set once the step has gone out.
+    /// When the executor's answer is due. That is set once the step has gone out.
     due: Option<Duration>,
     /// The executor gets, or has got, its last step.
     is_leaving: bool,
@@ -69,12 +69,12 @@ pub struct Execution {
     segments: BTreeMap<u32, WalkSegment>,
     events: Vec<(bool, String)>,
     messages: Vec<(ExecutorId, ToExecutor)>,
-    /// The progress have news that must be stored before any executor goes on.
+    /// The progress has a change that must be stored before any executor goes on.
     pub is_urgent: bool,
 }
 
 impl Execution {
-    /// Goes on from its `earlier` progress, if it has any. Times are counted from this call.
+    /// Goes on from the `earlier` progress, if there is any. Times are counted from this call.
     pub fn new(plan: &Plan, model: &Model, earlier: Option<ModelProgress>) -> Result<Self, String> {
         let graph = Rc::new(Graph::of(model).map_err(|why| why.sentence())?);
         let warnings = crate::vet(&graph, model).map_err(|why| why.sentence())?;

@@ -117,7 +117,7 @@ impl Execution {
         })
     }
 
-    /// Adds the element that its walk is on to the record.
+    /// Adds the element that an executor's walk is on to the record.
     fn record(&mut self, executor: &mut Executor, is_trial: bool) {
         if let Some(walk) = &executor.walk
             && let Some(id) = walk.at

@@ -52,7 +52,7 @@ pub struct Element {
     pub(crate) has_weights: bool,
     /// Walks can go to and fro between the elements that have the same.
     pub(crate) component: usize,
-    /// From a start, if every guard holds.
+    /// Whether a walk from a start can reach the element, if every guard holds.
     pub(crate) is_reachable: bool,
     /// The source of a start edge, if nothing leads there. Passing the edge covers it.
     pub(crate) origin: Option<ElementId>,
@@ -144,7 +144,7 @@ impl Graph {
         group.filter(move |&other| self[other].model != self[id].model)
     }
 
-    /// At least as many as [`after`](Self::after) gives.
+    /// An upper bound on the number of elements that [`after`](Self::after) gives.
     pub(crate) fn degree(&self, at: Option<ElementId>) -> usize {
         at.map_or(self.starts.len(), |id| {
             self[id].next.len() + self.group(id).len()

@@ -30,7 +30,7 @@ impl Choices {
         Ok(Self { ids, is_sample })
     }
 
-    /// Some that are open, unless there is no way on. With `weighted_choices`, a sample keeps to the weights.
+    /// Some choices that are open, unless there is no way on. With `weighted_choices`, a sample keeps to the weights.
     pub fn open(
         &mut self,
         graph: &Graph,
@@ -64,7 +64,7 @@ impl Choices {
     }
 }
 
-/// Among so many neighbours, from a place that is chosen by chance.
+/// Finds open choices among `length` neighbours, from a place that is chosen by chance.
 fn open_in_run(all: &[ElementId], length: usize, walk: &mut Walk) -> Result<Vec<ElementId>, Fault> {
     let (before, after) = all.split_at(walk.random.random_range(0..all.len().max(1)));
     allowed(walk, after.iter().chain(before).take(length).copied())
@@ -79,7 +79,7 @@ fn allowed(walk: &mut Walk, all: impl Iterator<Item = ElementId>) -> Result<Vec<
 }
 
 impl Guide {
-    /// By chance. A shared state is left for each other model as often as by its own edges.
+    /// Picks by chance. A shared state is left for each other model as often as by its own edges.
     pub(super) fn pick(
         &self,
         walk: &mut Walk,

@@ -82,7 +82,7 @@ fn joined(
     let mut approach = vec![at];
     route_map.connect(at, first, &mut approach);
     let steps = HashMap::<_, _>::from_iter(approach.iter().zip(0..));
-    // Each is a number of steps of the approach, and the place in `known` after them.
+    // Each join is a number of steps of the approach, and the place in `known` after them.
     let joins = (known.iter().zip(1..)).filter_map(|(id, place)| Some((*steps.get(id)?, place)));
     let mut joins = Vec::<(usize, usize)>::from_iter(joins);
     joins.sort_by_key(|&(steps, place)| steps + known.len() - place);

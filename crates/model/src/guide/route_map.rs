@@ -30,7 +30,7 @@ pub(super) struct RouteMap {
     parents: Vec<Option<ElementId>>,
     /// The places of an element and all below it, in the order of a walk around the tree.
     spans: Vec<Range<usize>>,
-    /// One for each component, and the last for a walk that has not begun.
+    /// A region for each component, and the last for a walk that has not begun.
     regions: Vec<Region>,
 }
 
@@ -138,7 +138,7 @@ impl RouteMap {
         way[turn..].reverse();
     }
 
-    /// To a target of the first component that still has a `wanted` one. It is empty if the walk is on that target.
+    /// The way to a target of the first component that still has a `wanted` one. It is empty if the walk is on that target.
     pub fn way(
         &mut self,
         from: Option<ElementId>,

@@ -27,7 +27,7 @@ pub(super) const MOST_TRIES: usize = 8;
 const CLOSE_BY: usize = 64;
 /// The elements at each end of another walk's route that are left to that walk.
 const MOST_TAKEN: usize = 64;
-/// In the route map, the next walk is sent to a target that is so many further on.
+/// In the route map, the next walk is sent to a target that is this many further on.
 const SPACING: usize = 256;
 
 pub(super) struct Steering {

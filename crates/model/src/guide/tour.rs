@@ -19,7 +19,7 @@ struct Link {
     repeats: usize,
 }
 
-/// From a vertex, over the wanted edges in its component. It knows nothing of guards.
+/// Plans a tour from a vertex, over the wanted edges in its component. It knows nothing of guards.
 pub(crate) fn plan(
     graph: &Graph,
     from: ElementId,
@@ -167,7 +167,7 @@ impl Flow {
     }
 }
 
-/// Hierholzer's: it goes on until it is stuck, and splices in the loops that it passed by.
+/// Hierholzer's algorithm, which goes on until it is stuck, and splices in the loops that it passed by.
 fn trail(from: usize, mut ways_out: Vec<Vec<&Link>>, members: &[ElementId]) -> Vec<ElementId> {
     let (mut open, mut backwards) = (Vec::<&Link>::new(), Vec::new());
     loop {

@@ -20,7 +20,7 @@ pub(super) struct WeightedChoices(HashMap<ElementId, WeightedChoice>);
 
 #[derive(Default)]
 struct WeightedChoice {
-    /// Each with the sum of its weight and those before it.
+    /// The edges, each with the sum of its weight and those before it.
     weighted: Vec<(ElementId, f64)>,
     total: f64,
     unweighted: Vec<ElementId>,

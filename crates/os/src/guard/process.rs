@@ -80,7 +80,7 @@ impl Program {
         })
     }
 
-    /// Runs it to its end, or for `limit` at most. `read` sees all of its output.
+    /// Runs the program to its end, or for `limit` at most. `read` sees all of its output.
     pub async fn run(&self, mode: Mode, limit: Duration, read: impl FnMut(&[u8])) -> Finished {
         match self.start(mode) {
             Ok(mut process) => process.finish(limit, read).await,
@@ -98,7 +98,7 @@ impl Program {
 
 #[derive(Debug)]
 pub struct Finished {
-    /// `None` if it ran out of time.
+    /// The exit, or `None` if the program ran out of time.
     pub exit: Option<Exit>,
     /// `output` and `aside` are excerpts.
     pub output: String,
@@ -119,7 +119,7 @@ pub enum Event {
     Exit(Exit),
 }
 
-/// Dropping it ends the program and all its descendants.
+/// A running program. Dropping this ends it and all its descendants.
 #[derive(Debug)]
 pub struct Process {
     channels: Channels,
@@ -178,7 +178,7 @@ impl Process {
         self.channels.end_program();
     }
 
-    /// Waits for its exit, and ends it after `limit`. `read` sees all of its output.
+    /// Waits for the program's exit, and ends it after `limit`. `read` sees all of its output.
     pub async fn finish(&mut self, limit: Duration, mut read: impl FnMut(&[u8])) -> Finished {
         let (mut output, mut aside) = (Excerpt::default(), Excerpt::default());
         let (deadline, mut in_time) = (Instant::now() + limit, true);

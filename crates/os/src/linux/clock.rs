@@ -32,14 +32,14 @@ impl Alarm {
         while let Some(left) = moment.checked_duration_since(Instant::now()) {
             let setting = Itimerspec {
                 it_interval: Timespec::default(),
-                // A time of 0 would switch it off.
+                // A time of 0 would switch the timer off.
                 it_value: (left + Duration::from_nanos(1))
                     .try_into()
                     .unwrap_or_default(),
             };
             let set = timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &setting);
             set.expect("any time from now can be set");
-            // Setting it again starts it afresh, so it need not be read.
+            // Setting the timer again starts it afresh, so it need not be read.
             match self.0.readable().await {
                 Ok(mut ring) => ring.clear_ready(),
                 Err(_) => return,

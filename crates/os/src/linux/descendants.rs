@@ -26,7 +26,7 @@ fn pid_and_parent(entry: &fs::DirEntry) -> Option<(Pid, Pid)> {
     let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
     let stat = fs::read(entry.path().join("stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
-    // The name before them may hold anything, brackets too.
+    // The name before these fields may hold anything, brackets too.
     let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
     Some((pid, Pid::from_raw(fields.nth(1)?.parse().ok()?)?))
 }

@@ -76,7 +76,7 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// Whether only its owner may use it.
+/// Whether only its owner may use a file.
 pub fn is_private(path: &Path) -> bool {
     path.metadata().is_ok_and(|facts| facts.mode() & 0o077 == 0)
 }

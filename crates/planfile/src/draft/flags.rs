@@ -36,7 +36,7 @@ pub struct Flags {
     pub duration: Option<Period>,
     pub iterations: Option<NonZeroU64>,
     pub think: Option<Think>,
-    /// Added to those of the layers below.
+    /// Thresholds that are added to those of the layers below.
     pub thresholds: Vec<Threshold>,
     pub tests: TestFlags,
     pub replay: ReplayKeys,

@@ -103,9 +103,9 @@ pub(crate) struct OpenStep {
     link: Link,
     redirects: Option<u8>,
     think: Option<Think>,
-    /// Unless a header gives another.
+    /// The content type, unless a header gives another.
     content_type: Option<&'static str>,
-    /// Where its request is, in the plan.
+    /// Where the step's request is, in the plan.
     pub span: std::ops::Range<usize>,
 }
 
@@ -270,7 +270,7 @@ pub(crate) fn headers(
     written.into_iter().map(header).collect()
 }
 
-/// In the order in which they are written, so that one can use another.
+/// The variables in the order in which they are written, so that one can use another.
 pub(crate) fn variables(
     source: &Source,
     written: IndexMap<Spanned<String>, Scalar>,

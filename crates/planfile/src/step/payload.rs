@@ -13,7 +13,7 @@ use crate::attachment::Attachments;
 use crate::keys::OneOrMany;
 use crate::source::Source;
 
-/// On the wire each level takes three, and a hub reads 128.
+/// The deepest nesting of JSON. On the wire each level takes three, and a hub reads 128.
 const DEEPEST_JSON: usize = 32;
 
 pub(super) type Fields = IndexMap<String, OneOrMany<Scalar>>;

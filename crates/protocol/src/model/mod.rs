@@ -32,12 +32,12 @@ impl ElementId {
 #[serde(default)]
 pub struct ModelProgress {
     pub view: ModelView,
-    /// One for each goal.
+    /// The progress of each goal.
     #[serde(rename = "legs")]
     pub goals: Vec<GoalProgress>,
     /// The executors that may have a step in hand, and come back to say that it failed.
     pub awaited: Vec<Instance>,
-    /// The leases of those that workers have started.
+    /// The leases of the executors that workers have started.
     pub leases: Vec<(Instance, u32)>,
     pub ending: Option<Ending>,
 }
@@ -72,14 +72,14 @@ pub struct ModelReport {
     pub progress: ModelProgress,
     /// The segments that were walked since the report before.
     pub segments: Vec<WalkSegment>,
-    /// Each with whether it is a warning.
+    /// New events, each with whether it is a warning.
     pub events: Vec<(bool, String)>,
 }
 
 /// Elements that a walk went through in a row, and that its executor has answered for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WalkSegment {
-    /// From 1.
+    /// The walk's number, from 1.
     pub walk: u32,
     pub executor: String,
     /// The walk was made to shrink a failure.

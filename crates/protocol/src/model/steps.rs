@@ -137,7 +137,7 @@ pub struct ExecutorHello {
     pub key: Option<Instance>,
     /// A step that failed as an earlier connection broke, which the hub may not have heard of.
     pub unheard: Option<(String, StepResult)>,
-    /// The number of its worker's lease. The hub fills it in.
+    /// The number of the lease of the executor's worker. The hub fills it in.
     pub lease: Option<u32>,
     /// The executor asks for each step in TestOptimal's protocol, so only the hub can time it. The hub fills it in.
     pub is_polling: bool,

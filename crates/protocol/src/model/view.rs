@@ -22,7 +22,7 @@ pub struct ModelView {
     pub length: u64,
     pub walks: u32,
     pub seconds: f64,
-    /// Towards the goal, from 0 to 1.
+    /// The progress towards the goal, from 0 to 1.
     pub progress: f64,
     #[serde(flatten)]
     pub coverage: Coverage,
@@ -51,7 +51,7 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    /// Each by its noun, with how many are covered and how many there are, if there are any.
+    /// Each kind of thing by its noun, with how many are covered and how many there are, if there are any.
     pub fn parts(self) -> impl Iterator<Item = (&'static str, u32, u32)> {
         let all = [
             ("edges", self.edges_covered, self.edges),
@@ -90,7 +90,7 @@ pub struct Moment {
 pub struct ExecutorView {
     pub name: String,
     pub steps: u64,
-    /// The one that it is on, or was on when it was dropped.
+    /// The step that the executor is on, or was on when it was dropped.
     pub step: Option<String>,
     pub state: ExecutorState,
 }
@@ -144,7 +144,7 @@ pub struct Failure {
     pub shrunk_steps: usize,
     /// How many walks were made to find it.
     pub trials: u32,
-    /// Whether any of them failed in the same way. `None` if that is not known.
+    /// Whether any trial failed in the same way. `None` if that is not known.
     pub reproduced: Option<bool>,
     /// Every shorter walk to that step has been tried.
     pub minimal: bool,
@@ -208,7 +208,7 @@ impl Failure {
 }
 
 impl ModelView {
-    /// Before its execution has begun.
+    /// The view of a model before its execution has begun.
     pub fn of(model: &Model) -> Self {
         Self {
             name: model.names.name.clone(),
@@ -233,7 +233,7 @@ impl ModelView {
         }
     }
 
-    /// Without its long lists.
+    /// The view without its long lists.
     pub fn in_brief(&self) -> Self {
         const STEPS: usize = 200;
         let last = |names: &[String]| names[names.len().saturating_sub(STEPS)..].to_vec();

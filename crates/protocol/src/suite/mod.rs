@@ -29,7 +29,7 @@ pub use work::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TestNumber(pub u32);
 
-/// From the best to the worst.
+/// A test's outcome, from the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -57,7 +57,7 @@ impl Outcome {
         self >= Self::Failed
     }
 
-    /// Whether people should look at it.
+    /// Whether people should look at the test.
     pub fn is_notable(self) -> bool {
         self > Self::Passed
     }

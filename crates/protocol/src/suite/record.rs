@@ -25,7 +25,7 @@ pub struct Environment {
     /// How many tests and agents it had when its first bucket was made.
     pub outset: Option<(u32, u32)>,
     pub buckets: u32,
-    /// Why its framework has ended it early.
+    /// Why the framework has ended the environment early.
     #[serde(default)]
     pub halt: Option<String>,
     /// The lease that stays to conclude it, and whether the others have left it their evidence.
@@ -44,9 +44,9 @@ pub struct TestRecord {
     pub environment: usize,
     /// How long the test took in an earlier run.
     pub estimate: Option<Duration>,
-    /// The last bucket that it was in, and whose that was.
+    /// The last bucket that the test was in, and whose that was.
     pub bucket: Option<(u32, AgentName)>,
-    /// Set while a worker is to run it.
+    /// Set while a worker is to run the test.
     #[serde(rename = "turn")]
     pub assignment: Option<AssignedTest>,
     pub attempts: Vec<RecordedAttempt>,
@@ -56,7 +56,7 @@ pub struct TestRecord {
     pub losses: u32,
     #[serde(rename = "inquiry")]
     pub investigation: Option<Investigation>,
-    /// If set, it is no test: it holds this part of the cases of that test's latest attempt.
+    /// If set, the record is no test: it holds this part of the cases of that test's latest attempt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part_of: Option<(TestNumber, u32)>,
 }
@@ -104,16 +104,16 @@ pub struct AssignedTest {
     pub purpose: Purpose,
     /// The indexes of the tests to run before this one, in a trial.
     pub after: Vec<u32>,
-    /// The revision that took it back. It is the worker's until that is confirmed.
+    /// The revision that took the test back. It is the worker's until that is confirmed.
     pub recalled: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
-    /// To give it an outcome.
+    /// The test runs to get an outcome.
     Attempt,
-    /// To learn whether the agent of this lease is sick.
+    /// The test runs to learn whether the agent of this lease is sick.
     Probe(u32),
     Diagnosis(Setting),
 }
@@ -122,11 +122,11 @@ pub enum Purpose {
 pub struct RecordedAttempt {
     pub agent: AgentName,
     pub lease: u32,
-    /// Counts the attempts of its lease.
+    /// The attempt's number among those of its lease.
     pub serial: u32,
     pub chain: u32,
     pub time: Duration,
-    /// When the hub heard of it.
+    /// When the hub heard of the attempt.
     #[serde(default)]
     pub at: Option<Time>,
     pub cases: Vec<Case>,
@@ -147,11 +147,11 @@ impl RecordedAttempt {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Health {
     pub attempts: u32,
-    /// The serial of its latest pass.
+    /// The serial of the agent's latest pass.
     pub last_pass: u32,
     /// The failures since the latest pass, and the last test that failed.
     pub streak: Option<(u32, TestNumber)>,
-    /// How often a probe has cleared it.
+    /// How often a probe has cleared the agent.
     pub cleared: u32,
     pub probe: Option<Probe>,
     pub benched: bool,
@@ -192,13 +192,13 @@ pub struct DiagnosisTrial {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Setting {
-    /// On the agent where it failed.
+    /// Alone, on the agent where the test failed.
     Alone,
-    /// Alone, on another.
+    /// Alone, on another agent.
     Elsewhere,
     /// Alone, in the folder as the suite left it. All other settings have a fresh copy.
     Littered,
-    /// After these of its predecessors.
+    /// After these of the test's predecessors.
     After(Range<usize>),
 }
 

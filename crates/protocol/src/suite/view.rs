@@ -13,7 +13,7 @@ pub struct SuiteView {
     pub command: String,
     pub adapter: String,
     pub schedule: String,
-    /// Since its first test began.
+    /// The seconds since the first test began.
     pub seconds: f64,
     /// A guess, once there is something to guess from.
     pub seconds_left: Option<f64>,
@@ -25,7 +25,7 @@ pub struct SuiteView {
     /// How many failures are being diagnosed.
     pub diagnosing: u32,
     pub environments: Vec<EnvironmentView>,
-    /// The longest running first.
+    /// The running tests, the longest running first.
     pub running: Vec<Running>,
     /// What the framework has printed at its end, such as a table of coverage.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -44,12 +44,12 @@ pub struct LongUnit {
 }
 
 impl SuiteView {
-    /// From 0 to 1.
+    /// The progress, from 0 to 1.
     pub fn progress(&self) -> f64 {
         f64::from(self.listed - self.left) / f64::from(self.listed.max(1))
     }
 
-    /// Such as `120 of 250 tests, about 30s left`.
+    /// The progress in words, such as `120 of 250 tests, about 30s left`.
     pub fn progress_in_words(&self) -> String {
         let done = units::count((self.listed - self.left).into());
         let tests = format!("{done} of {}", units::counted(self.listed, "test"));
@@ -89,13 +89,13 @@ pub struct Running {
 pub struct AgentTests {
     pub slots: u32,
     pub counts: Counts,
-    /// The tests that it holds, and has no outcome for.
+    /// The tests that the agent holds, and has no outcome for.
     pub left: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BucketView {
-    /// From 1, in the order handed out.
+    /// The bucket's number from 1, in the order handed out.
     pub number: u32,
     pub agent: AgentName,
     /// Less any tests that went on to another bucket.
@@ -103,7 +103,7 @@ pub struct BucketView {
     pub done: u32,
     #[serde(default)]
     pub failed: u32,
-    /// When its first test began and its last one ended, as the hub heard of it.
+    /// When the bucket's first test began and its last one ended, as the hub heard of it.
     #[serde(default)]
     pub started_at: Option<Time>,
     #[serde(default)]
@@ -155,7 +155,7 @@ impl Counts {
         counts.filter(|(_, count)| *count > 0)
     }
 
-    /// Such as `240 passed, 3 failed`.
+    /// The counts in words, such as `240 passed, 3 failed`.
     pub fn in_words(&self) -> String {
         let parts = self
             .present()
@@ -217,7 +217,7 @@ impl TestResult {
         }
     }
 
-    /// Such as `failed: test_cart.py::test_empty, on a`.
+    /// A headline such as `failed: test_cart.py::test_empty, on a`.
     pub fn headline(&self) -> String {
         let agent = self.agent.as_ref().map(|agent| format!(", on {agent}"));
         format!(

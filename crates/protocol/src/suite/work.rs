@@ -40,9 +40,9 @@ pub struct Rules {
     pub most_failures: Option<u32>,
     /// The framework has a last step, for which one agent needs the evidence of all.
     pub concludes: bool,
-    /// This agent should be that one, because it has begun the session that others share.
+    /// This agent should conclude the suite, because it has begun the session that others share.
     pub leads: bool,
-    /// `tests.split` could take its units apart.
+    /// `tests.split` could take the suite's units apart.
     pub can_split: bool,
 }
 
@@ -94,7 +94,7 @@ pub enum Build {
     Own,
     /// The agent makes the binaries, and uploads them for the others.
     Share,
-    /// Another is making them.
+    /// Another agent is making the binaries.
     Await,
     Use(Content),
 }
@@ -110,17 +110,17 @@ pub struct TestSequence {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TestOrder {
     pub test: TestNumber,
-    /// In the agent's own listing.
+    /// The test's index in the agent's own listing.
     pub index: u32,
     /// The revision of the first order that had it. A worker has seen it if it has seen that.
     pub since: u32,
     /// The test has failed before, and is to run alone in a new process.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retry: bool,
-    /// What has failed is its unit as a whole, so all of that runs with it.
+    /// What has failed is the test's unit as a whole, so all of that runs with it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub with_unit: bool,
-    /// If set, it runs in a new process, after the tests at these indexes.
+    /// If set, the test runs in a new process, after the tests at these indexes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trial: Option<Vec<u32>>,
     /// The trial has a fresh copy of the folder.
@@ -151,7 +151,7 @@ pub struct Case {
     pub id: Option<String>,
     pub outcome: Outcome,
     pub time: Duration,
-    /// One line on why it did not pass.
+    /// One line on why the case did not pass.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]

@@ -24,16 +24,16 @@ pub struct LoadView {
     pub warmup_seconds: u32,
     /// How long the load has lasted, with its warm-up.
     pub seconds: f64,
-    /// How many of its seconds every connected agent has reported in full.
+    /// How many of the load's seconds every connected agent has reported in full.
     pub whole_seconds: u32,
-    /// All that ended, the failed ones too.
+    /// All requests that ended, the failed ones too.
     pub requests: u64,
     /// How often a step passed or failed, if that is not once for each request.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcomes: Option<u64>,
     pub failed: u64,
     pub rate: f64,
-    /// From the end of the warm-up to that of the last request.
+    /// The seconds from the end of the warm-up to that of the last request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub transfer_seconds: Option<f64>,
     pub bytes_sent: u64,
@@ -48,7 +48,7 @@ pub struct LoadView {
     pub first_byte_ms: Latency,
     pub thresholds: Vec<ThresholdView>,
     pub statuses: BTreeMap<u16, u64>,
-    /// The commonest first.
+    /// The causes of failures, the commonest first.
     pub errors: Vec<ErrorCount>,
     pub iterations: Iterations,
     pub time_ms: Timing,
@@ -72,7 +72,7 @@ pub struct LoadView {
 pub struct ScenarioView {
     pub name: String,
     pub weight: u32,
-    /// What its schedule asks for, if that is its own.
+    /// What the scenario's schedule asks for, if that is its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub asked: Option<Asked>,
     pub iterations: Iterations,
@@ -149,7 +149,7 @@ pub struct StepView {
 /// Where a request's time goes, on average, in milliseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Timing {
-    /// After its planned start.
+    /// How long after its planned start a request began.
     pub late: f64,
     pub connect: f64,
     pub tls: f64,
@@ -185,9 +185,9 @@ impl Timing {
 /// A search for the highest rate at which the thresholds hold.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Capacity {
-    /// Once it is confirmed.
+    /// The capacity, once it is confirmed.
     pub rate: Option<f64>,
-    /// In the order in which they ran.
+    /// The trials, in the order in which they ran.
     pub trials: Vec<CapacityTrial>,
 }
 
@@ -213,7 +213,7 @@ impl LoadView {
         self.outcomes.unwrap_or(self.requests)
     }
 
-    /// From 0 to 1.
+    /// The progress, from 0 to 1.
     pub fn progress(&self) -> f64 {
         let part = match (self.asked.seconds, self.asked.iterations) {
             (Some(seconds), _) => self.seconds / seconds,
@@ -223,7 +223,7 @@ impl LoadView {
         part.min(1.0)
     }
 
-    /// Such as `12s of 2m` or `1,200 of 5,000 requests`.
+    /// The progress in words, such as `12s of 2m` or `1,200 of 5,000 requests`.
     pub fn progress_in_words(&self) -> String {
         let (so_far, extent) = (units::seconds(self.seconds), self.asked.extent());
         let warming = self.seconds > 0.0 && self.seconds < self.warmup_seconds.into();
@@ -283,7 +283,7 @@ impl LoadView {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Asked {
-    /// At a rate, the most that there may be.
+    /// The users or, at a rate, the most that there may be.
     pub users: u32,
     /// Iterations a second.
     pub rate: Option<f64>,
@@ -304,7 +304,7 @@ pub struct Asked {
 }
 
 impl Asked {
-    /// Such as `50 users` or `up to 200/s`.
+    /// The level in words, such as `50 users` or `up to 200/s`.
     pub fn level(&self) -> String {
         if self.is_a_search() {
             return "a search for capacity".to_owned();
@@ -386,7 +386,7 @@ pub struct Point {
     pub second: u32,
     pub requests: u64,
     pub failed: u64,
-    /// On average.
+    /// The number of users, on average.
     pub users: f64,
     pub p50: Option<f64>,
     pub p95: Option<f64>,

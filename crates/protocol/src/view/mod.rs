@@ -41,7 +41,7 @@ pub struct Snapshot {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
     pub at: Time,
-    /// In the rig's log, the run that it is about.
+    /// In the rig's log, the run that the event is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<RunId>,
     pub warning: bool,
@@ -71,7 +71,7 @@ pub struct AgentView {
     pub users: u32,
     pub cpu_percent: f32,
     pub memory_bytes: u64,
-    /// The latest sample, while it is connected.
+    /// The latest sample, while the agent is connected.
     pub counters: Option<Counters>,
     #[serde(default)]
     pub monitor_only: bool,
@@ -87,7 +87,7 @@ pub struct AgentView {
     pub set_weight: Option<Weight>,
     #[serde(default, skip_serializing_if = "Attributes::is_empty")]
     pub set_attributes: Attributes,
-    /// Each as its name and its addresses.
+    /// The network interfaces, each as its name and its addresses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub interfaces: Vec<String>,
     /// The version of the agent's latest worker.
@@ -96,13 +96,13 @@ pub struct AgentView {
     /// Why that is not the hub's version.
     #[serde(default)]
     pub upgrade: Option<String>,
-    /// How many tests it runs at once.
+    /// How many tests the agent runs at once.
     #[serde(default)]
     pub slots: Option<u32>,
-    /// While it is connected.
+    /// The agent's disk, while it is connected.
     #[serde(default)]
     pub disk: Option<Disk>,
-    /// Since its worker was last heard, unless that is connected.
+    /// The seconds since the worker was last heard, unless that is connected.
     #[serde(default)]
     pub away_seconds: Option<u64>,
 }
@@ -208,7 +208,7 @@ pub struct RunSummary {
     pub agents: Vec<AgentName>,
     /// How long the run has worked.
     pub seconds: Option<f64>,
-    /// In the queue, from 1.
+    /// The run's place in the queue, from 1.
     pub place: Option<u32>,
     #[serde(flatten)]
     pub origin: Origin,
@@ -240,7 +240,7 @@ pub struct RunView {
     pub kind: Kind,
     pub state: RunState,
     pub verdict: Option<Verdict>,
-    /// Everything that keeps it from passing, the gravest first.
+    /// Everything that keeps the run from passing, the gravest first.
     pub reasons: Vec<String>,
     pub warnings: Vec<String>,
     /// Why the run is waiting for agents.
@@ -268,7 +268,7 @@ pub struct RunView {
     /// The run's target and its level. Only a result has them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conditions: Option<Conditions>,
-    /// The run that it is held against.
+    /// The run that this one is held against.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<RunId>,
     /// The comparison with the baseline. The hub has it only for a load.
@@ -283,7 +283,7 @@ pub struct RunView {
     pub events: Vec<Event>,
 }
 
-/// Agents that printed the same share one.
+/// What agents have printed. Those that printed the same share an entry.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AgentOutput {
     pub agents: Vec<AgentName>,
@@ -300,7 +300,7 @@ pub enum WorkView<'a> {
 }
 
 impl WorkView<'_> {
-    /// From 0 to 1, and in words.
+    /// The progress from 0 to 1, and in words.
     pub fn progress(self) -> (f64, String) {
         match self {
             Self::Load(load) => (load.progress(), load.progress_in_words()),
@@ -350,7 +350,7 @@ pub struct RunAgent {
     pub users: u32,
     pub requests: u64,
     pub failed: u64,
-    /// Requests in its latest whole second or, in a result, on average.
+    /// Requests in the agent's latest whole second or, in a result, on average.
     pub rate: f64,
     pub latency_ms: Latency,
     /// The agent's lease ran out, and its last work was never reported.

@@ -94,7 +94,7 @@ impl MonitorView {
         }
     }
 
-    /// Such as `db-1` or `db-1/postgres`.
+    /// A label such as `db-1` or `db-1/postgres`.
     pub fn label(&self) -> String {
         label(&self.agent, self.process.as_deref())
     }

@@ -7,7 +7,7 @@ use testrig_metrics::{Histogram, Selection, Tags, Value, names};
 /// The bands of a latency histogram grow tenfold in this many steps.
 const BANDS_PER_DECADE: f64 = 8.0;
 
-/// In milliseconds. All are `None` while there is no sample.
+/// Latencies in milliseconds. All are `None` while there is no sample.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Latency {
     pub min: Option<f64>,

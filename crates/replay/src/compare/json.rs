@@ -16,7 +16,7 @@ pub(super) type Models = Vec<(Segment<'static>, String)>;
 
 pub(super) struct Walk<'a, 'f> {
     options: &'f CompareOptions<'f>,
-    /// The old one.
+    /// The old document.
     document: &'a str,
     pub trail: Vec<Segment<'a>>,
     found: &'f mut Vec<Difference>,

@@ -17,13 +17,13 @@ pub(super) struct Lines<'a> {
     pub old: Vec<&'a str>,
     /// The new lines, with those that may move back in their recorded order.
     pub new: Vec<&'a str>,
-    /// The new ones as they came, if they may move.
+    /// The new lines as they came, if they may move.
     shuffled: Vec<&'a str>,
 }
 
 /// Lines that are gone, and those that have come in their place.
 pub(super) struct Change<'a> {
-    /// The old line before which it is.
+    /// The old line before which the change is.
     pub at: Option<&'a str>,
     pub gone: Vec<&'a str>,
     pub come: Vec<&'a str>,
@@ -146,7 +146,7 @@ impl<'a> Lines<'a> {
         self.templates(Role::Extra).map(extra).collect()
     }
 
-    /// The first `most`.
+    /// The first `most` changes.
     pub fn changes(&self, most: usize) -> Vec<Change<'a>> {
         let (optional, needed): (Vec<_>, Vec<_>) = self
             .old

@@ -32,7 +32,7 @@ pub(crate) fn places_with(rule: &Rule, response: &Response, value: &str) -> usiz
 }
 
 impl CompareOptions<'_> {
-    /// If a rule ties a place to a link, and the place has another value.
+    /// The difference, if a rule ties a place to a link and the place has another value.
     pub(super) fn unlinked(&self, rule: &Rule, new: &Response) -> Option<Difference> {
         let Constraint::Linked(name) = &rule.demand else {
             return None;

@@ -83,7 +83,7 @@ pub(crate) struct CompareOptions<'a> {
 }
 
 impl<'a> CompareOptions<'a> {
-    /// One for texts with no placeholders.
+    /// Options for texts with no placeholders.
     pub fn plain(rules: &'a [&'a Rule]) -> Self {
         Self {
             rules,
@@ -264,7 +264,7 @@ pub(crate) fn count_at(part: &Part, response: &Response) -> Option<u64> {
     }
 }
 
-/// If a count and the list that a rule ties it to have come apart.
+/// The difference, if a count and the list that a rule ties it to have come apart.
 fn miscount(rule: &Rule, old: &Response, new: &Response) -> Option<Difference> {
     let Constraint::Counts(list, page) = &rule.demand else {
         return None;

@@ -83,7 +83,7 @@ impl Pairing {
             .collect()
     }
 
-    /// The new items that have none.
+    /// The new items that have no partner.
     pub fn gained(&self) -> Vec<usize> {
         (0..self.is_free.len())
             .filter(|&at| self.is_free[at])

@@ -92,7 +92,7 @@ pub(super) fn compare(
     }
 }
 
-/// Each without the words that both start and end with.
+/// Both texts without the words that both start and end with.
 fn cores<'a>(old: &'a str, new: &'a str) -> [&'a str; 2] {
     let is_word = |letter: char| letter.is_alphanumeric() || letter == '.';
     let shared = |a: &mut dyn Iterator<Item = char>, b: &mut dyn Iterator<Item = char>| {

@@ -20,7 +20,7 @@ pub(super) fn without_comments(script: &str) -> Cow<'_, str> {
 /// What lies within one pair of brackets.
 #[derive(Default)]
 struct Scope<'a> {
-    /// The token before its opening bracket.
+    /// The token before the scope's opening bracket.
     after: &'a str,
     is_conditional: bool,
     /// The current statement has a keyword such as `if`, whose block ends it.

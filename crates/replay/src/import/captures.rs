@@ -71,7 +71,7 @@ pub(super) struct Assignments {
     pub captures: Vec<Capture>,
     /// Names, and texts that the script spells out.
     pub constants: Vec<(String, String)>,
-    /// Names that it sets in a way that is not carried over. Their old values would be wrong.
+    /// Names that the script sets in a way that is not carried over. Their old values would be wrong.
     pub lost: Vec<String>,
 }
 

@@ -122,7 +122,7 @@ pub(super) fn remove(headers: &mut Headers, name: &str) {
 pub(super) struct Server {
     /// The host with its port. It may be a variable with no value, or empty if the file names none.
     pub host: String,
-    /// Empty if it is not known.
+    /// The server's origin, which is empty if it is not known.
     pub origin: String,
 }
 
@@ -152,7 +152,7 @@ pub(super) fn split_url(text: &str) -> Result<(Url, String), &'static str> {
 /// The hosts whose requests are kept.
 pub(super) struct Hosts {
     pub names: Vec<String>,
-    /// Then a name without a port is for any port.
+    /// Whether the hosts were typed. A name without a port is then for any port.
     are_typed: bool,
 }
 

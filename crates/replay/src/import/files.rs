@@ -21,7 +21,7 @@ const START: u64 = 256 << 10;
 pub(super) struct Input {
     /// The name for messages.
     pub name: String,
-    /// In small letters, and without `.gz`.
+    /// The file's ending in small letters, and without `.gz`.
     pub ending: String,
     pub folder: Folder,
     /// The bytes that told the format, which are read again before the rest.
@@ -75,7 +75,7 @@ impl Input {
         Cursor::new(std::mem::take(&mut self.start)).chain(&mut self.rest)
     }
 
-    /// All of it.
+    /// Reads the whole file as text.
     pub fn text(&mut self) -> Result<String, Invalid> {
         if std::fs::metadata(&self.name).is_ok_and(|file| file.len() > LARGEST_FILE) {
             return Err(too_large(&self.name));

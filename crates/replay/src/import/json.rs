@@ -76,7 +76,7 @@ pub(super) fn text(value: &Value) -> String {
     }
 }
 
-/// Some tools write one as text.
+/// Some tools write a number as text.
 pub(super) fn number(value: &Value) -> Option<f64> {
     (value.as_f64()).or_else(|| value.as_str()?.trim().parse().ok())
 }

@@ -53,7 +53,7 @@ fn needs_stand_ins(step: &Step, recorded: &Request) -> bool {
     })
 }
 
-/// Each value once, and each name where it is first used.
+/// The secrets: each value once, and each name where it is first used.
 fn secrets(visit: &Visit, stand_ins: &[&Used]) -> Vec<(String, String)> {
     let all = || {
         visit

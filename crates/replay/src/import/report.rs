@@ -99,7 +99,7 @@ impl Report {
         self.left_behind.add(what, name, 1);
     }
 
-    /// Empty if no entry was read.
+    /// The report's lines, of which there are none if no entry was read.
     pub fn lines(&self) -> Vec<String> {
         let all = self.kept + self.dropped.count();
         if all == 0 {

@@ -163,7 +163,7 @@ impl Template {
         Ok((server, path, placeholders::decoded(&user).into_owned()))
     }
 
-    /// Returns why it is dropped, if it cannot be filled in.
+    /// Fills the request in, or returns why it is dropped.
     pub fn fill(&self, filler: &mut Filler<'_>) -> Result<(Server, Request), String> {
         let (server, path, user) = self.address(filler)?;
         let mut headers = Vec::new();

@@ -83,7 +83,7 @@ pub(super) fn names_in(text: &str) -> impl Iterator<Item = &str> {
     starts.filter_map(|rest| Some(rest.split_once("}}")?.0.trim()))
 }
 
-/// Each with its place.
+/// The stand-ins in a text, each with its place.
 pub(super) fn stand_ins_in(text: &[u8]) -> impl Iterator<Item = (Range<usize>, &str)> {
     memchr::memmem::find_iter(text, STAND_IN).filter_map(|at| {
         let digits = text
@@ -161,7 +161,7 @@ impl Variables {
         self.declared.push((name.to_owned(), secret.to_owned()));
     }
 
-    /// Names and values of those that are said to be secret, whether or not a request uses them.
+    /// Names and values of the variables that are said to be secret, whether or not a request uses them.
     pub fn secrets(&self) -> Vec<(String, String)> {
         let all = self.given.iter().chain(&self.defined);
         let secrets = all.filter(|(name, one)| self.is_secret(name) && !one.text.contains("{{"));
@@ -210,7 +210,7 @@ pub(super) struct Filler<'a> {
     /// The passwords of basic authentication, where they are encoded.
     pub passwords: Vec<String>,
     pub dynamic_values: DynamicValues,
-    /// The names of those that were made up.
+    /// The names of the values that were made up.
     pub made_up: Vec<String>,
     /// Secrets get stand-ins until it is known how their places encode them.
     defers_secrets: bool,
@@ -403,7 +403,7 @@ impl<'a> Filler<'a> {
         })
     }
 
-    /// Returns what to write for it.
+    /// Notes the use of a variable, and returns what to write for it.
     fn note(&mut self, name: &str, kind: Kind) -> String {
         let key = match &kind {
             Kind::Secret(value) => format!("secret {value}"),

@@ -12,18 +12,18 @@ use crate::{Case, Script};
 /// What the cases that a rule is for have shown.
 #[derive(Default)]
 struct RuleUsage {
-    /// Some were not played, or got another status.
+    /// Some cases were not played, or got another status.
     is_partly_unseen: bool,
-    /// Something within its part varied.
+    /// Something within the rule's part varied.
     has_varied: bool,
-    /// What its very spot held, where that varied.
+    /// What the rule's very spot held, where that varied.
     values: Vec<String>,
-    /// The kinds that its spot was recorded with.
+    /// The kinds that the rule's spot was recorded with.
     kinds: Vec<Option<Kind>>,
 }
 
 pub(super) struct Review {
-    /// Each is taken out, or has another in its place.
+    /// Each of these rules is taken out, or has another in its place.
     pub changes: BTreeMap<RulePlace, Option<Rule>>,
     /// The rules that accept anything, where nothing that was seen says what they should ask for.
     pub blind: Vec<RulePlace>,

@@ -52,7 +52,7 @@ impl<'a> Line<'a> {
         Self(columns.iter().enumerate().map(word).collect())
     }
 
-    /// Each with the text around it.
+    /// The line's gaps, each with the text around it.
     pub fn gaps(&self) -> Vec<(String, Values)> {
         let words = &self.0;
         let context = |places: &mut dyn Iterator<Item = usize>, most: usize| {

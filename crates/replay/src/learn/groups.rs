@@ -39,9 +39,9 @@ pub(super) fn outline(text: &str) -> String {
 }
 
 pub(super) struct Group<'a> {
-    /// No two are the same.
+    /// No two members are the same.
     pub members: Vec<&'a str>,
-    /// How many there were in each pass.
+    /// How many members there were in each pass.
     counts: Vec<usize>,
     /// The passes that had each member.
     sightings: Vec<BTreeSet<usize>>,
@@ -57,7 +57,7 @@ pub(super) fn has_come_back(passes: &BTreeSet<usize>) -> bool {
 }
 
 impl Group<'_> {
-    /// How many a pass adds.
+    /// How many members a pass adds.
     pub fn growth(&self) -> usize {
         self.counts
             .windows(2)

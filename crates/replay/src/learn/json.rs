@@ -31,7 +31,7 @@ pub(super) enum Variation {
 }
 
 impl Variation {
-    /// Two with the same can be joined.
+    /// Two variations with the same key can be joined.
     pub fn key(&self) -> String {
         match self {
             Self::Values(text, _) => format!("values {text:?}"),

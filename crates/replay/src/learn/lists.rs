@@ -115,7 +115,7 @@ fn settled(analysis: JsonAnalysis<'_>, old: &[&str], new: &[Vec<&str>]) -> Found
     }
 }
 
-/// One whose items come and go. Those that every pass had keep their values, and others are held to a model.
+/// Learns from a list whose items come and go. Those that every pass had keep their values, and others are held to a model.
 fn changing(
     analysis: JsonAnalysis<'_>,
     old: &[&str],

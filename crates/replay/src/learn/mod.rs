@@ -39,7 +39,7 @@ const MOST_OWN_RULES: usize = 100;
 /// The answers of several passes through a script.
 #[derive(Default)]
 pub struct Learner {
-    /// By the case.
+    /// The answers of each case.
     answers: BTreeMap<usize, Answers>,
     /// When the passes began and ended.
     moments: Vec<Timestamp>,
@@ -50,9 +50,9 @@ pub struct Learner {
 
 #[derive(Default)]
 struct Answers {
-    /// In the order of the passes. Equal ones are kept once.
+    /// The responses in the order of the passes. Equal ones are kept once.
     all: Vec<Rc<Response>>,
-    /// The pass of each.
+    /// The pass of each response.
     passes: Vec<usize>,
     has_mismatched: bool,
 }
@@ -71,11 +71,11 @@ pub struct Learned {
     pub removed: Vec<String>,
     /// The script's rules that accept anything, and stay.
     pub blind: Vec<RuleSummary>,
-    /// The script's file with those changes.
+    /// The script's file with the learned changes.
     pub bytes: Vec<u8>,
     /// The causes of the differences that are left, each with its number of cases.
     pub changes: BTreeMap<String, usize>,
-    /// Each with the types of the cases that it is about.
+    /// The caveats, each with the types of the cases that it is about.
     pub caveats: BTreeMap<Caveat, BTreeSet<String>>,
 }
 
@@ -83,7 +83,7 @@ pub struct Learned {
 #[derive(Default)]
 struct Additions {
     shared: Vec<Rule>,
-    /// By the case.
+    /// The new rules of each case.
     own: BTreeMap<usize, Vec<Rule>>,
 }
 

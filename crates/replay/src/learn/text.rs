@@ -18,7 +18,7 @@ use crate::rules::{Bounds, Constraint, GAP, Part, Role};
 use crate::shapes::regex;
 use crate::times::Clock;
 
-/// A number of these rises with traffic, and says nothing of the data.
+/// A number of these things rises with traffic, and says nothing of the data.
 #[rustfmt::skip]
 const TALLIES: [&str; 10] = ["visits", "visitors", "views", "hits", "times", "requests", "queries", "seconds", "ms", "s"];
 
@@ -31,7 +31,7 @@ struct Page<'a> {
     new: Vec<Vec<&'a str>>,
     pairings: Vec<Pairing>,
     clock: &'a Clock,
-    /// By the role and the text, so that each is there once.
+    /// The rules for lines by role and text, so that each is there once.
     lines: BTreeMap<(Role, String, [Option<String>; 2]), Template>,
     /// The recorded lines that are there once.
     once: HashMap<&'a str, usize>,

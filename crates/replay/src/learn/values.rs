@@ -33,7 +33,7 @@ pub enum Caveat {
 }
 
 impl Proposal {
-    /// `None` if its text is too long for a rule.
+    /// A proposal, or `None` if its text is too long for a rule.
     pub fn of(
         part: &Part,
         text: Option<String>,
@@ -52,7 +52,7 @@ impl Proposal {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Values {
-    /// One for each place that it is about.
+    /// One recorded value for each place that the rule is about.
     pub recorded: Vec<String>,
     /// The recorded values, and those that the passes had.
     all: Vec<String>,
@@ -123,7 +123,7 @@ impl Values {
         counts
     }
 
-    /// The few words that it is one of.
+    /// The few words that the value is one of.
     pub fn choices(&self) -> Option<Vec<&str>> {
         let counts = self.counts();
         let is_choice = matches!(self.shape().family(), Family::Token | Family::Text)

@@ -22,7 +22,7 @@ const MOST_KEPT: usize = 512 << 20;
 
 #[derive(Default)]
 pub(super) struct FindingsLog {
-    /// Each core counts in its own.
+    /// Each core counts in its own shard.
     shards: [Shard; SHARDS],
     notes: Mutex<Notes>,
 }
@@ -33,7 +33,7 @@ struct Shard(Mutex<Tallies>);
 
 #[derive(Default)]
 struct Tallies {
-    /// By the type. These two are since the last report.
+    /// The totals of each type of case. These and `on_secondary` are since the last report.
     totals: Vec<CaseTotals>,
     on_secondary: u64,
     /// How far a pass has got.

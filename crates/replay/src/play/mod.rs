@@ -29,7 +29,7 @@ pub struct Replayer {
     prepared_cases: Vec<PreparedCase>,
     kinds: Vec<String>,
 
-    /// The primary first.
+    /// The targets, the primary first.
     targets: Vec<Target>,
     variables: BTreeMap<String, String>,
     /// The names of all links.
@@ -202,7 +202,7 @@ impl Driver for UnpacedDriver {
 }
 
 impl LocalReplay {
-    /// From the draft of a replay that has been given its script.
+    /// Starts from the draft of a replay that has been given its script.
     pub async fn new(draft: Draft) -> Result<Self, PlanError> {
         let (mut plan, secrets, web) = wire::connect(draft).await?;
         let (Some(Attachment::Held(script)), Some(replay)) =

@@ -22,7 +22,7 @@ use crate::{Case, Request, Response, Script, shapes, wire};
 #[derive(Default)]
 pub(super) struct Pass {
     values: HashMap<String, String>,
-    /// The names of those that `known` has yet to hear of. It is needed only to show or keep a response.
+    /// The names of the values that `known` has yet to hear of. It is needed only to show or keep a response.
     unheard: RefCell<Vec<String>>,
     known: RefCell<Option<Known>>,
     jar: Option<Box<Jar>>,
@@ -172,7 +172,7 @@ impl<'a> Scope<'a> {
         self.value(name).is_none() && self.replayer.linked.contains(name)
     }
 
-    /// A value that its request cannot do without. It can do without a cookie.
+    /// A value that a case's request cannot do without. It can do without a cookie.
     pub fn lack(self, case: &'a Case) -> Option<&'a str> {
         let headers = case
             .request
@@ -297,7 +297,7 @@ impl<'a> Scope<'a> {
         (rehomed != *response).then_some(rehomed)
     }
 
-    /// All its values, to take them out of texts.
+    /// All the values, to take them out of texts.
     pub fn known(self) -> Ref<'a, Known> {
         let mut slot = self.pass.known.borrow_mut();
         let known = slot.get_or_insert_with(|| {
@@ -327,7 +327,7 @@ impl<'a> Scope<'a> {
         })
     }
 
-    /// Only borrowed if it has no placeholders.
+    /// The expected response, which is only borrowed if it has no placeholders.
     pub fn expected(self, case: usize) -> Cow<'a, Response> {
         let recorded = &self.replayer.script.cases[case].response;
         match self.replayer.prepared_cases[case].expects_values {

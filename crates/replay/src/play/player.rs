@@ -20,10 +20,10 @@ use crate::{Response, wire};
 pub struct Played {
     /// Why the case did not match, or `None` if it did.
     pub reason: Option<Reason>,
-    /// Each once.
+    /// The causes of the mismatch, each once.
     pub causes: Vec<String>,
     pub details: Vec<String>,
-    /// If it got an answer.
+    /// The response time, if the case got an answer.
     pub elapsed_ms: Option<f64>,
     pub on_secondary: bool,
     /// The response as a script would hold it, if it mismatched or all are kept.
@@ -66,7 +66,7 @@ impl Played {
 /// A client with its own connections and cookies.
 pub struct Player {
     caller: Caller,
-    /// Among the targets.
+    /// The index among the targets.
     server: usize,
     pass: Pass,
 }
@@ -208,7 +208,7 @@ impl Player {
         Some(played)
     }
 
-    /// Takes its cookies and links, and compares it.
+    /// Takes an answer's cookies and links, and compares it.
     fn judge(
         &mut self,
         replayer: &Replayer,

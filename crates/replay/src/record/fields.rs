@@ -47,7 +47,7 @@ pub(super) struct Field<'a> {
     pub is_secret: bool,
     /// The value is a number in JSON.
     pub is_number: bool,
-    /// The way to it in JSON, and whether a list of several items is on that.
+    /// The way to the field in JSON, and whether a list of several items is on that.
     pub trail: Option<(&'a [Segment<'a>], bool)>,
     pub delimiters: Option<Delimiters<'a>>,
 }

@@ -49,7 +49,7 @@ impl<T> Index<T> {
         things.push((meaning, thing));
     }
 
-    /// The latest.
+    /// The latest entry for a value.
     pub fn find(&self, value: &str, label: &str) -> Option<&T> {
         let (things, meaning) = (self.0.get(value)?, NameMeaning::of(label));
         let is_unmistakable = shapes::is_generated(value);
@@ -73,9 +73,9 @@ pub(crate) struct Known {
     names: Index<(String, bool)>,
     /// The name and the value for each way in which a long value may be written.
     spellings: HashMap<Vec<u8>, (String, String)>,
-    /// The lengths of those, by how they start.
+    /// The lengths of the spellings, by how they start.
     lengths: HashMap<[u8; SHORTEST_ANYWHERE], BTreeSet<usize>>,
-    /// Names, by their values.
+    /// The names of declared secrets, by their values.
     declared: HashMap<String, String>,
     pub short: super::short::ShortSecrets,
     origin: String,
@@ -337,7 +337,7 @@ impl Known {
         }
     }
 
-    /// `path` is that of its request.
+    /// `path` is that of the response's request.
     pub fn blank_response(&self, response: &Response, path: &str) -> Response {
         let (subject, body) = (
             fields::subject(path),

@@ -26,20 +26,20 @@ struct LinkCandidate {
     cookie: Option<String>,
     part: Part,
     pattern: Option<(String, Option<crate::rules::Coding>)>,
-    /// How it is found among the ids of other records.
+    /// How the value is found among the ids of other records.
     among_others: Option<Link>,
 }
 
 #[derive(Default)]
 pub(super) struct Linker {
-    /// Names and values.
+    /// The names and values that a replay must be given.
     pub supplied: Vec<(String, String)>,
     /// The number of `supplied` values, from the first on, that were said to be secret.
     pub declared: usize,
     /// The links of each case, with their values.
     pub links: HashMap<usize, Vec<(Link, String)>>,
     known: Known,
-    /// What any request has.
+    /// The values that any request has.
     wanted: HashSet<String>,
     /// What the client came up with itself, so that a response only echoes it.
     sent: Index<()>,

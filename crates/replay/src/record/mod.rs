@@ -30,9 +30,9 @@ pub struct Recording {
     pub script: Script,
     /// The variables that a replay must be given.
     pub variables: Vec<String>,
-    /// What those were. They are in no file.
+    /// The values that the variables had, which are in no file.
     pub supplied: Vec<Supplied>,
-    /// Values that come from its own responses.
+    /// Values that come from the script's own responses.
     pub links: usize,
 }
 

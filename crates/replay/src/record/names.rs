@@ -31,7 +31,7 @@ pub(super) struct NameMeaning {
     pub noun: String,
     pub is_id: bool,
     pub is_secret: bool,
-    /// Unlike `session` or `signature`, it has no everyday meaning.
+    /// Unlike `session` or `signature`, the name has no everyday meaning.
     pub is_surely_secret: bool,
 }
 

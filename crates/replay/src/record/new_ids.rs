@@ -16,7 +16,7 @@ use crate::shapes::regex;
 
 /// How many bytes around an id can announce it.
 const NEAR: usize = 200;
-/// How many of those before it a link quotes.
+/// The most bytes before an id that a link quotes.
 const QUOTED: usize = 60;
 
 /// A link for the id in `field`, which no earlier answer has shown. `sent` is what the last write had in its fields.

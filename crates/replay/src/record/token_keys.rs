@@ -51,7 +51,7 @@ pub(super) fn ends_in_one(trail: &[Segment<'_>]) -> bool {
     is_token(key, parent.unwrap_or_default())
 }
 
-/// Where they are in a text, which may have placeholders and so be no JSON.
+/// Where such keys are in a text, which may have placeholders and so be no JSON.
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     static LIKELY: LazyLock<Regex> =
         LazyLock::new(|| regex(r#""[0-9A-Za-z_+/=.~%|-]{8,}"[ \t]*:"#));

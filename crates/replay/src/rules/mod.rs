@@ -83,15 +83,15 @@ impl PartialEq for Pattern {
 /// What a rule says of the lines that fit its template.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Role {
-    /// One may take the place of another.
+    /// One line may take the place of another.
     Varying,
     /// A text may have more of them than were recorded.
     Extra,
-    /// The recorded ones may be missing.
+    /// The recorded lines may be missing.
     Optional,
     /// The lines may change places with each other.
     Movable,
-    /// Wherever one moves, it keeps some of the lines that were recorded around it.
+    /// Wherever a line moves, it keeps some of the lines that were recorded around it.
     Anchor,
 }
 
@@ -354,7 +354,7 @@ impl Rule {
             && (differ_in_digits || self.layout(old) == self.layout(new) || has_no_layout())
     }
 
-    /// What two values of its shape must share.
+    /// What two values of the rule's shape must share.
     fn layout(&self, value: &str) -> String {
         match self.demand {
             Constraint::Shape(shape)
@@ -378,7 +378,7 @@ impl Rule {
         }
     }
 
-    /// What its part must be, as in "a whole number of 3 or more".
+    /// What the rule's part must be, as in "a whole number of 3 or more".
     pub fn wants(&self) -> String {
         let what = match &self.demand {
             Constraint::Shape(shape) => shape.to_string(),

@@ -13,7 +13,7 @@ use crate::shapes::{Shape, regex};
 /// A longer line is not quoted whole.
 pub(crate) const LONGEST: usize = 8000;
 
-/// In braces, it stands for a `{` that would start a gap.
+/// In braces, this word stands for a `{` that would start a gap.
 const BRACE: &str = "brace";
 static GAP: LazyLock<Regex> = LazyLock::new(|| regex(r"\{([a-z-]+)\}"));
 
@@ -22,7 +22,7 @@ pub(crate) struct Template {
     pub written: String,
     /// How the lines start that those which fit must come after, and before.
     pub between: [Option<String>; 2],
-    /// What its gaps for words must be like.
+    /// What the template's gaps for words must be like.
     pub like: Option<Pattern>,
     /// How many lines above and below it an anchor keeps.
     pub neighbours: [usize; 2],

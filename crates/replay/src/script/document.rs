@@ -181,7 +181,7 @@ impl Document {
         }
     }
 
-    /// A case's. Its places are from its start.
+    /// A case's element. Its places are from its start.
     fn element(&self, case: usize) -> Element {
         let mut elements = Elements::new(&self.text[self.spans[case].clone()]);
         let (mut whole, _) = elements

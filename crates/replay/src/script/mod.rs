@@ -59,7 +59,7 @@ pub(crate) struct RulePlace {
     pub index: usize,
 }
 
-/// Names and values.
+/// The names and values of headers.
 pub(crate) type Headers = Vec<(String, String)>;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -84,9 +84,9 @@ pub(crate) enum Body {
     Unknown,
     /// Text is in UTF-8.
     Bytes(Vec<u8>),
-    /// How it starts. A tool has cut off the rest, which is not compared.
+    /// How the body starts. A tool has cut off the rest, which is not compared.
     Start(Vec<u8>),
-    /// In BLAKE3.
+    /// The body's hash in BLAKE3.
     Hash(String),
 }
 
@@ -212,7 +212,7 @@ impl Script {
         supplied
     }
 
-    /// The names that its requests have.
+    /// The names that the script's requests use.
     pub(crate) fn used(&self) -> BTreeSet<&str> {
         self.cases
             .iter()

@@ -8,7 +8,7 @@ use super::{Body, Case, Control, Headers, Script};
 use crate::placeholders;
 use crate::rules::{Coding, Link, Pick, Rule, Source};
 
-/// Whether XML can hold it.
+/// Whether XML can hold a character.
 fn is_allowed(letter: char) -> bool {
     matches!(letter, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..)
 }

@@ -13,7 +13,7 @@ pub(super) type Fault = (Range<usize>, Invalid);
 
 #[derive(Debug, Default)]
 pub(super) struct Element {
-    /// In small letters, as are the names of its attributes.
+    /// The element's name in small letters, as are the names of its attributes.
     pub name: String,
     pub attributes: Vec<(String, String)>,
     pub text: String,
@@ -43,7 +43,7 @@ impl Element {
         })
     }
 
-    /// An empty one counts as left out.
+    /// An empty attribute counts as left out.
     pub fn parse<T>(
         &mut self,
         name: &str,

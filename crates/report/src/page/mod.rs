@@ -11,7 +11,7 @@ use crate::table::Column::{Number, Text};
 use crate::table::{Fact, Table, fact, table};
 use crate::{Results, comparison, kinds, runs, summary};
 
-/// `result.json` has all rows.
+/// The most rows of a table. `result.json` has all.
 pub(crate) const MOST_ROWS: usize = 2000;
 /// This many bytes are kept of the end of an output.
 const LONGEST_OUTPUT: usize = 32 << 10;

@@ -38,7 +38,7 @@ pub(super) fn service(
     ))
 }
 
-/// From a file that others cannot read.
+/// Reads the password from a file that others cannot read.
 pub(super) fn password(path: &Path, wanted: [&str; 4]) -> Option<String> {
     let text = fs::read_to_string(path).ok()?;
     if !testrig_os::files::is_private(path) {

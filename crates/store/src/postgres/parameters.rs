@@ -9,7 +9,7 @@ use super::files;
 
 pub(super) type Parameters = BTreeMap<&'static str, String>;
 
-/// Each of libpq's, with its variable. If values are listed, the others ask for something that
+/// Each of libpq's parameters, with its variable. If values are listed, the others ask for something that
 /// testrig cannot do.
 const KNOWN: [(&str, &str, &[&str]); 41] = [
     ("host", "PGHOST", &[]),
@@ -68,7 +68,7 @@ pub(super) fn not_a_url() -> Invalid {
     )
 }
 
-/// None of them is empty.
+/// Gathers the parameters, none of which is empty.
 pub(super) fn gather(
     url: &str,
     variable: impl Fn(&str) -> Option<String>,

@@ -44,7 +44,7 @@ pub(super) struct Settings {
 pub(super) struct Host {
     /// A host's name, or the folder of a socket.
     pub name: String,
-    /// To be dialled in place of the name.
+    /// An address to be dialled in place of the name.
     pub address: Option<IpAddr>,
     pub port: u16,
 }
@@ -147,7 +147,7 @@ impl FromStr for Server {
     }
 }
 
-/// A negative one counts as 0.
+/// A negative number counts as 0.
 fn number(given: &Parameters, name: &str) -> Result<Option<u32>, Invalid> {
     let parsed = given.get(name).map(|text| text.trim().parse::<i32>());
     let number = parsed.transpose().map_err(|_| {
@@ -159,7 +159,7 @@ fn number(given: &Parameters, name: &str) -> Result<Option<u32>, Invalid> {
     Ok(number.map(|number| number.max(0) as u32))
 }
 
-/// The first is the default.
+/// The first choice is the default.
 fn choice<T: Copy>(given: &Parameters, name: &str, choices: &[(&str, T)]) -> Result<T, Invalid> {
     let word = given.get(name).map_or(choices[0].0, String::as_str);
     let found = choices.iter().find(|(own, _)| *own == word);

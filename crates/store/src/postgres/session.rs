@@ -16,12 +16,12 @@ use super::wire::{self, Fault, Stream};
 const STATE: &str =
     "SELECT concat(pg_is_in_recovery(), current_setting('transaction_read_only')::bool)";
 
-/// Signed in, and ready for a query.
+/// A session that is signed in, and ready for a query.
 pub(super) struct Session {
     pub stream: Box<dyn Stream>,
     /// What a client that needed no password would have heard so far.
     pub greeting: Vec<u8>,
-    /// Among those of the URL.
+    /// The host's index among those of the URL.
     pub host: usize,
 }
 

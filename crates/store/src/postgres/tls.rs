@@ -32,7 +32,7 @@ pub(super) struct Tls {
     pub certificate: Option<PathBuf>,
     pub key: Option<PathBuf>,
     pub sends_name: bool,
-    /// Version 1.3.
+    /// Whether TLS 1.3 is required.
     pub needs_newest: bool,
 }
 

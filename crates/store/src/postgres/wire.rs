@@ -26,7 +26,7 @@ impl Fault {
         Self { code, message }
     }
 
-    /// Trying again would not help.
+    /// A fault for which trying again would not help.
     pub(super) fn refused(why: impl ToString) -> Self {
         let (code, message) = ("28000".to_owned(), why.to_string());
         Self { code, message }

@@ -36,7 +36,7 @@ impl Progress {
         self.running.contains_key(&key) || self.ended.contains_key(&key)
     }
 
-    /// Returns for how long it has run.
+    /// Stops a test's clock, and returns for how long it has run.
     pub fn stop(&mut self, key: Key) -> Duration {
         self.has_moved = true;
         self.running

@@ -24,9 +24,9 @@ use crate::Place;
 pub struct Built {
     /// The builder's copy of the sources.
     pub(crate) root: PathBuf,
-    /// Where its products are.
+    /// Where the build's products are.
     pub(crate) target: PathBuf,
-    /// Where they would be without any setting, if tests may look there.
+    /// Where the products would be without any setting, if tests may look there.
     pub(crate) usual_target: Option<PathBuf>,
     pub(crate) binaries: Vec<Binary>,
     /// Other programs, libraries and generated files that the tests need.
@@ -41,11 +41,11 @@ pub struct Built {
     pub(crate) llvm: Option<String>,
     /// The flags that go adds to every command.
     pub(crate) goflags: String,
-    /// If it is instrumented by Go, the profile of the packages that have no tests.
+    /// If the build is instrumented by Go, the profile of the packages that have no tests.
     pub(crate) profile: Option<String>,
     /// Whether the tests may use a path of the builder's that was compiled into them.
     pub(crate) has_fixed_paths: bool,
-    /// The manifest of its products, if they were shipped.
+    /// The manifest of the products, if they were shipped.
     pub files: Option<Content>,
     /// What stands for the sources' folder in shipped binaries, and any other such links.
     #[serde(skip)]
@@ -55,9 +55,9 @@ pub struct Built {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Binary {
-    /// What the ids of its tests start with.
+    /// What the ids of the binary's tests start with.
     pub name: String,
-    /// The program that its framework starts it through, with that one's arguments.
+    /// The program that the framework starts the binary through, with that one's arguments.
     pub runner: Vec<String>,
     pub program: PathBuf,
     /// The arguments that the binary's framework gives it.
@@ -68,7 +68,7 @@ pub(crate) struct Binary {
     pub paths: BTreeMap<String, PathBuf>,
     /// The arguments that make the framework's command run only this binary.
     pub selector: Vec<String>,
-    /// The names of its tests, if the build has shown them.
+    /// The names of the binary's tests, if the build has shown them.
     pub tests: Vec<String>,
     /// The binary has a `main` of its own, so it is one test.
     pub opaque: bool,

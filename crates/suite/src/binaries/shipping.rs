@@ -17,7 +17,7 @@ const LONGEST_LDD: Duration = Duration::from_secs(30);
 const COMPLAINTS: [&str; 3] = ["not found", "Error loading", "Error relocating"];
 
 impl Built {
-    /// Adds its products to a parcel.
+    /// Adds the products to a parcel.
     pub fn pack(&mut self, parcel: &mut Parcel) -> io::Result<()> {
         let mut manifest = Manifest::default();
         for path in self.products() {

@@ -30,7 +30,7 @@ impl Framework for Generic {
         "generic"
     }
 
-    /// Any command would do, so it must be asked for.
+    /// Any command would do, so this adapter must be asked for.
     fn recognises(&self, _command: &Words, _folder: &Path) -> bool {
         false
     }

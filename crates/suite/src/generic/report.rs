@@ -60,7 +60,7 @@ fn each_line(file: &mut File, mut read: impl FnMut(&str)) -> io::Result<()> {
     Ok(())
 }
 
-/// `None` if it is neither. Among other output, XML only counts if it has a `testsuite`.
+/// Reads a report, or gives `None` if it is neither XML nor TAP. Among other output, XML only counts if it has a `testsuite`.
 pub(super) fn read_file(
     mut file: File,
     is_output: bool,

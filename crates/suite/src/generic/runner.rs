@@ -23,7 +23,7 @@ pub(super) struct GenericRunner {
 /// What one process gave.
 struct ProcessResult {
     finished: Finished,
-    /// `None` if its exit code is all there is to judge it by.
+    /// `None` if the exit code is all there is to judge the process by.
     report: Option<(Vec<Reported>, Result<(), String>)>,
 }
 

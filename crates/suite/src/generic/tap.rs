@@ -78,7 +78,7 @@ struct Level {
     points: u64,
     numbers: HashSet<u64>,
     fault: Option<String>,
-    /// Where the results of its subtests begin among all.
+    /// Where the results of this level's subtests begin among all.
     start: usize,
     /// Whether a `# Subtest` has announced it.
     is_announced: bool,

@@ -36,7 +36,7 @@ pub(super) struct Arguments {
     pub go: Vec<String>,
     pub flags: Vec<Flag>,
     pub packages: Vec<String>,
-    /// From the first word on that only the tests know, less go's flags among them.
+    /// The words from the first word on that only the tests know, less go's flags among them.
     pub tail: Vec<String>,
     /// The flags of `GOFLAGS`, which the command's take the place of.
     pub defaults: Vec<Flag>,

@@ -22,7 +22,7 @@ const NOTE: &str = "note-go-test";
 const NOT_CACHED: &str = "-testrig.not-cached=1";
 /// Stands for the word of the command with the index that follows. A build is stored, and a word may be a secret.
 const TYPED: &str = "\0";
-/// Each process gets its own of these.
+/// Each process gets its own of these flags.
 const OWN_FLAGS: [&str; 4] = [
     "-test.coverprofile=",
     "-test.gocoverdir=",

@@ -160,7 +160,7 @@ struct Shared {
     command: Words,
     arguments: Arguments,
     tests: Vec<Named>,
-    /// Counts those that have written a profile.
+    /// Counts the processes that have written a profile.
     processes: AtomicU32,
 }
 

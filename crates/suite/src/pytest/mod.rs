@@ -27,7 +27,7 @@ use crate::plugin::{Collection, Ending, IdleSession, Message, Order, RunOptions}
 use crate::{Evidence, Fault, UNLIMITED, units};
 
 const NAME: &str = "pytest";
-/// The plugin refuses them too, wherever they come from.
+/// The plugin refuses these options too, wherever they come from.
 const REFUSED: [(&str, &str); 3] = [
     (
         "--pdb --trace --looponfail",
@@ -41,7 +41,7 @@ const REFUSED: [(&str, &str); 3] = [
 ];
 const NO_TESTS: i32 = 5;
 
-/// One process on its way. Dropping it ends that.
+/// A process that is starting, which ends if this is dropped.
 type Starting = JoinSet<Result<Process, Fault>>;
 
 pub(crate) struct Pytest;
@@ -223,7 +223,7 @@ struct Shared {
     collects: bool,
     collection: Collection,
     words: Vec<String>,
-    /// Unless a slot has it, or another worker in the same folder.
+    /// The controller, unless a slot has it, or another worker in the same folder.
     controller: Mutex<Option<IdleSession>>,
     /// The process that listed the tests goes on to run them, in the first slot.
     first: Mutex<Option<Process>>,

@@ -30,7 +30,7 @@ pub(super) struct Process {
     pub session: Session,
     pub run_options: RunOptions,
     pub is_controller: bool,
-    /// The file that it leaves its evidence in.
+    /// The file that the process leaves its evidence in.
     pub records: PathBuf,
 }
 
@@ -123,7 +123,7 @@ impl Processes {
         Ok(worker)
     }
 
-    /// The one that is `starting`, or a new one.
+    /// The worker that is `starting`, or a new one.
     pub async fn worker_from(
         &self,
         mut starting: Option<Starting>,

@@ -21,7 +21,7 @@ pub(super) struct PytestRunner {
     starting: Option<Starting>,
     /// The process, or why it could not start.
     process: Option<Result<Process, Fault>>,
-    /// What that process ran last.
+    /// What the process ran last.
     last: Option<Key>,
     /// The next test needs a worker, even if the controller runs the others.
     is_apart: bool,

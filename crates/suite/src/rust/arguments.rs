@@ -163,7 +163,7 @@ impl Arguments {
         .concat()
     }
 
-    /// The values of its `--config` flags.
+    /// The values of the `--config` flags.
     pub fn configurations(&self) -> Vec<String> {
         let words = [&self.cargo[..], &self.options].concat();
         let values = words.windows(2).filter_map(|pair| match pair[0].as_str() {

@@ -149,7 +149,7 @@ async fn gather(
             _ => {}
         }
     }
-    // Cargo reports them as they are finished, and every agent must list them in one order.
+    // Cargo reports artifacts as they are finished, and every agent must list them in one order.
     artifacts.sort_by_key(|a| (&a.package_id, !is_library(a), &a.target.src_path));
     let (mut libraries, mut needs_std) = (Vec::<PathBuf>::new(), false);
     for artifact in &artifacts {
@@ -274,7 +274,7 @@ fn binary(
     Ok(binary)
 }
 
-/// Cargo's metadata does not say.
+/// Whether a target uses libtest, which cargo's metadata does not say.
 fn has_harness(manifest: &toml::Table, kind: &str, name: &str) -> bool {
     let target = match manifest.get(kind) {
         Some(toml::Value::Array(targets)) => targets

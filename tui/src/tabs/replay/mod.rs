@@ -75,7 +75,7 @@ impl App {
             .map_or(&[], |(_, replay)| &replay.causes)
     }
 
-    /// Until a person chooses one, it is the first.
+    /// The selected cause, which is the first until a person chooses one.
     fn selected_cause(&self) -> Option<(usize, &Finding)> {
         let chosen = self
             .causes()

@@ -24,7 +24,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// Returns once the hub has it.
+    /// Submits a run, and returns once the hub has it.
     pub fn start(number: u32, rig: &Rig, target: &Target) -> Result<Self> {
         let (folder, is_faulty) = (
             rig.home().join(format!("run-{number}")),
@@ -81,7 +81,7 @@ impl Run {
         })
     }
 
-    /// Waits for its end, and returns its kind and verdict.
+    /// Waits for the run's end, and returns its kind and verdict.
     pub fn check(&mut self, rig: &Rig, target: &Target) -> Result<String> {
         let (status, folder) = (
             until("the run to end", || Ok(self.command.0.try_wait()?))?,

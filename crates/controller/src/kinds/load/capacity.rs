@@ -8,7 +8,7 @@ use testrig_protocol::view::CapacityTrial;
 /// The search ends when a rate that failed is within this part of one that passed.
 const PRECISION: f64 = 0.05;
 const MOST_TRIALS: usize = 40;
-/// If no rate passes, it goes down to the first one divided by this.
+/// If no rate passes, the search goes down to the first rate divided by this.
 const DEEPEST: f64 = 100.0;
 /// The search also stops when half of a trial would have fewer requests than this, which are too few to judge.
 const FEWEST_REQUESTS: u64 = 4;
@@ -62,7 +62,7 @@ pub(crate) fn next(first: f64, trials: &[CapacityTrial]) -> Step {
     }
 }
 
-/// To three digits.
+/// Rounds a rate to three digits.
 fn round(rate: f64) -> f64 {
     format!("{rate:.2e}").parse().unwrap_or(rate)
 }

@@ -8,7 +8,7 @@ use testrig_protocol::view::{MonitorView, Usage};
 use crate::rig::Rig;
 use crate::run::Run;
 
-/// Every snapshot lists them.
+/// The most monitors, as every snapshot lists them.
 const MOST_MONITORS: usize = 200;
 /// The most agents whose counters are kept for each second.
 const CHARTED_AGENTS: u32 = 16;

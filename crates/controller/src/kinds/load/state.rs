@@ -18,7 +18,7 @@ pub(super) const LONGEST_LAG: u32 = 2;
 #[derive(Debug)]
 pub(crate) struct LoadBody {
     pub(super) load: Load,
-    /// The word for its users in events.
+    /// The word for the load's users in events.
     pub users_are: &'static str,
     pub(super) totals: LoadTotals,
     pub(super) stored_at: Option<Time>,
@@ -26,7 +26,7 @@ pub(crate) struct LoadBody {
     pub(super) must_store: bool,
     /// What each lease made in each of its latest seconds.
     pub(super) recent: BTreeMap<u32, BTreeMap<u32, Recent>>,
-    /// The division of its users that was last announced.
+    /// The division of the users that was last announced.
     pub(super) division: String,
     /// The second up to which windows and the thresholds that may end it have been judged.
     pub(super) judged_to: u32,
@@ -86,7 +86,7 @@ impl LoadBody {
         trial + active.start.max(self.load.warmup_time())..trial.saturating_add(active.end)
     }
 
-    /// One for each threshold with `for`, with the threshold's number.
+    /// A judge for each threshold with `for`, with the threshold's number.
     pub(super) fn window_judges(&self, record: &LoadRecord) -> Vec<(usize, WindowJudge)> {
         let thresholds = self.load.thresholds.iter().zip(&self.scopes).enumerate();
         let judges = thresholds.filter_map(|(number, (threshold, scope))| {

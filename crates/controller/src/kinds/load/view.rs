@@ -268,7 +268,7 @@ fn statuses(series: &Selection<'_>) -> BTreeMap<u16, u64> {
         .collect()
 }
 
-/// The commonest comes first.
+/// The causes of failures, the commonest first.
 fn errors(series: &Selection<'_>) -> Vec<ErrorCount> {
     let all = series.by_tag(names::ERRORS, names::CAUSE).into_iter();
     let mut errors = Vec::from_iter(all.map(|(cause, count)| ErrorCount {

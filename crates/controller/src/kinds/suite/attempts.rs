@@ -16,7 +16,7 @@ const SHORT_TAIL: usize = 500;
 const MOST_LOSSES: u32 = 2;
 
 impl Suite {
-    /// Takes the news of a report that was made under the order of `revision`.
+    /// Takes the update of a report that was made under the order of `revision`.
     pub fn record_report(
         &mut self,
         lease: u32,

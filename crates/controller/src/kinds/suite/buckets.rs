@@ -61,7 +61,7 @@ impl Suite {
         hungry
     }
 
-    /// How many sequences it could start now.
+    /// How many sequences a lease could start now.
     fn room(&self, lease: u32, round: &SuiteContext) -> usize {
         let (holding, slots) = (self.table.held_by(lease), round.slots(lease) as usize);
         match round.tests.schedule {

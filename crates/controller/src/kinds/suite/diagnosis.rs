@@ -73,7 +73,7 @@ fn first_failure(test: &TestRecord) -> Option<&RecordedAttempt> {
 }
 
 impl Suite {
-    /// Moves on the inquiries of an environment whose tests have run. Returns whether they are over.
+    /// Moves on the investigations of an environment whose tests have run. Returns whether they are over.
     pub(super) fn diagnose(
         &mut self,
         environment: usize,
@@ -127,7 +127,7 @@ impl Suite {
         }
     }
 
-    /// The tests that its lease ran before a failure, after how many of them were in other processes.
+    /// The tests that the same lease ran before a failure, after how many of them were in other processes.
     fn predecessors(&self, failure: &RecordedAttempt) -> (usize, Vec<TestNumber>) {
         let before = |one: &&RecordedAttempt| {
             one.lease == failure.lease && (1..failure.serial).contains(&one.serial)

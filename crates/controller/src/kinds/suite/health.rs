@@ -110,7 +110,7 @@ impl Suite {
         )
     }
 
-    /// Voids its failures since its last pass, which makes those tests pending again.
+    /// Voids a suspect's failures since its last pass, which makes those tests pending again.
     fn bench(&mut self, suspect: u32, round: &mut SuiteContext) {
         let record = &mut round.leases[suspect as usize].record;
         let since = record.suite.health.last_pass;

@@ -46,7 +46,7 @@ const STRAGGLERS: Duration = Duration::from_secs(30);
 pub(crate) struct SuiteBody {
     tests: Tests,
     suite: Suite,
-    /// One for each environment. It follows from the records, so it is not stored.
+    /// The spare leases of each environment. They follow from the records, so they are not stored.
     spare: Vec<SpareLeases>,
 }
 

@@ -30,7 +30,7 @@ pub(super) struct Pool {
     sequences: VecDeque<PendingSequence>,
     tests: usize,
     cost: Duration,
-    /// How many slots it was arranged for.
+    /// How many slots the pool was arranged for.
     slots: u32,
 }
 

@@ -90,7 +90,7 @@ impl Suite {
             .extend(changed.map(|test| (run, self.table[test].clone())));
     }
 
-    /// Keeps how long its tests took, for the runs to come.
+    /// Keeps how long the tests took, for the runs to come.
     pub fn store_durations(&self, project: &str, batch: &mut Batch) {
         let timed = self
             .table

@@ -16,7 +16,7 @@ pub(super) struct TestTable {
     parts: BTreeMap<(TestNumber, u32), TestNumber>,
     pub changed: BTreeSet<TestNumber>,
     pub environments: Vec<Sums>,
-    /// By the numbers of their leases.
+    /// The tests that each lease holds, by its number.
     held: BTreeMap<u32, HeldTests>,
     pub agents: BTreeMap<AgentName, AgentTests>,
     pub buckets: BTreeMap<u32, BucketView>,
@@ -42,7 +42,7 @@ pub(super) struct Sums {
 /// What one lease holds.
 #[derive(Debug, Default)]
 pub(super) struct HeldTests {
-    /// Each in the order of running: a retry, which is ordered later, comes last.
+    /// Each sequence is in the order of running: a retry, which is ordered later, comes last.
     pub sequences: BTreeMap<u32, BTreeSet<(u32, TestNumber)>>,
     pub recalled: BTreeSet<TestNumber>,
 }

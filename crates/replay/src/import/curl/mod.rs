@@ -131,7 +131,7 @@ pub(super) fn template(text: &str, folder: &Folder) -> Result<Template, String> 
     }
 }
 
-/// One, and another after each `--next`. Returns why the command is dropped, if it cannot be sent.
+/// One transfer, and another after each `--next`. Returns why the command is dropped, if it cannot be sent.
 fn transfers(words: &[Vec<u8>], folder: &Folder) -> Result<Vec<Transfer>, String> {
     let mut all = Vec::new();
     for arguments in options::read(words)?.split(|argument| argument.name == "next") {
@@ -170,7 +170,7 @@ impl Transfer {
             "user" if value.contains(':') || value.starts_with("{{") => {
                 template.basic_auth = Some(value)
             }
-            // curl would ask for it.
+            // curl would ask for the password.
             "user" => template.basic_auth = Some(format!("{value}:{{{{password}}}}")),
             "compressed" => template
                 .defaults

@@ -1,6 +1,6 @@
 //! curl's options. One that is not known drops its command, because its value could be taken for the URL.
 
-/// Each is a long name, perhaps with its letter after a slash.
+/// Each option is a long name, perhaps with its letter after a slash.
 const WITH_A_VALUE: &str = "aws-sigv4 config/K connect-timeout continue-at/C cookie-jar/c cookie/b data-ascii data-binary \
     data-raw data-urlencode data/d dump-header/D etag-compare etag-save expect100-timeout form-string form/F header/H json \
     keepalive-time limit-rate max-filesize max-redirs max-time/m noproxy oauth2-bearer output-dir output/o parallel-max proto \

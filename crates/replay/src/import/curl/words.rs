@@ -27,7 +27,7 @@ pub(super) struct Command {
     pub operator: Operator,
     /// A variable of the shell is written as one of a template.
     pub words: Vec<Vec<u8>>,
-    /// Why its words are not known.
+    /// Why the command's words are not known.
     pub fault: Option<&'static str>,
 }
 
@@ -42,9 +42,9 @@ struct Splitter<'a> {
     all: Vec<Command>,
     /// The operator before the next command, which may be on a later line.
     operator: Operator,
-    /// How many are open.
+    /// How many subshells are open.
     subshells: usize,
-    /// Otherwise `{{name}}` is a variable, as in a `.http` file.
+    /// Whether braces are escaped. Otherwise `{{name}}` is a variable, as in a `.http` file.
     escapes_braces: bool,
     /// The next word is where output goes.
     is_redirecting: bool,
@@ -297,7 +297,7 @@ impl Splitter<'_> {
         }
     }
 
-    /// Within `$'…'`.
+    /// Reads a word within `$'…'`.
     fn with_escapes(&mut self) {
         while let Some(letter) = self.quoted().filter(|&letter| letter != '\'') {
             if letter != '\\' {

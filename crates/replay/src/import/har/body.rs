@@ -21,7 +21,7 @@ pub(super) enum Stored {
     Nothing,
     /// The bytes as they came.
     Bytes(Vec<u8>),
-    /// The tool has decoded it.
+    /// The tool has decoded the body.
     Text(String),
     /// Why the body is missing, in words that read on from "a body".
     Lost(String),
@@ -251,7 +251,7 @@ fn read_again(text: String, kind: &str) -> String {
     }
 }
 
-/// Without half a character at the end of a text.
+/// The bytes without half a character at the end of a text.
 fn whole_characters(mut bytes: Vec<u8>) -> Vec<u8> {
     match str::from_utf8(&bytes) {
         Err(error) if error.error_len().is_none() => bytes.truncate(error.valid_up_to()),

@@ -28,13 +28,13 @@ pub(super) struct Item {
     pub response: Option<Received>,
     #[serde(rename = "serverIPAddress")]
     pub server_address: Text,
-    /// Chrome's.
+    /// A field of Chrome's.
     #[serde(rename = "_fromCache")]
     pub from_cache: Value,
-    /// Safari's.
+    /// A field of Safari's.
     #[serde(rename = "_fetchType")]
     pub fetch_type: Text,
-    /// Playwright's.
+    /// A field of Playwright's.
     #[serde(rename = "_wasFulfilled")]
     pub was_fulfilled: Value,
 }
@@ -61,7 +61,7 @@ pub(super) struct Received {
     pub content: Option<Content>,
     #[serde(rename = "redirectURL")]
     pub redirect: Text,
-    /// Browsertime's.
+    /// A field of Browsertime's.
     pub from_disk_cache: Value,
 }
 
@@ -92,7 +92,7 @@ pub(super) struct Pair {
     pub value: Text,
     pub file_name: Option<Text>,
     pub content_type: Text,
-    /// Few pairs have any.
+    /// Few pairs have attributes.
     #[serde(flatten)]
     attributes: serde_json::Map<String, Value>,
 }

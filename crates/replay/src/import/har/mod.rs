@@ -24,9 +24,9 @@ const CACHED: &str = "the browser took it from its cache, and sent nothing";
 /// What the reading of an entry depends on.
 struct Har<'a> {
     folder: &'a Folder,
-    /// The program that wrote it, in small letters.
+    /// The program that wrote the file, in small letters.
     creator: String,
-    /// Then an entry with no response is of use.
+    /// With a target, an entry with no response is of use.
     has_target: bool,
 }
 
@@ -105,7 +105,7 @@ impl Har<'_> {
         else {
             return false;
         };
-        // Firefox has no mark for it.
+        // Firefox has no mark for an answer from its cache.
         let took_no_time = self.creator == "firefox"
             && item.time.0 == Some(0.0)
             && item.server_address.is_empty()
@@ -165,7 +165,7 @@ impl Har<'_> {
     }
 }
 
-/// Without its query and its ids, which may be secrets.
+/// A request's name, without its query and its ids, which may be secrets.
 fn name_of(method: &str, path: &str) -> String {
     let segments = path.split(['?', ';']).next().unwrap_or_default().split('/');
     let folded = segments.map(|one| match one.len() > 40 || shapes::is_id(one) {

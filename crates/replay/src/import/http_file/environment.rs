@@ -62,7 +62,7 @@ impl Environments {
     }
 }
 
-/// In `folder` or above it, up to the root of its repository.
+/// Finds a file in `folder` or above it, up to the root of its repository.
 fn nearest(folder: &Path, name: &str) -> Option<PathBuf> {
     let folder = folder.canonicalize().ok()?;
     let root = folder.ancestors().position(|one| one.join(".git").exists());

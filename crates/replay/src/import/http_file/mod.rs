@@ -21,9 +21,9 @@ use crate::shapes::regex;
 /// A request, with the comments and the scripts around it.
 #[derive(Default)]
 struct Block<'a> {
-    /// From `# @name`.
+    /// The name from `# @name`.
     name: Option<&'a str>,
-    /// Such as `no-redirect`.
+    /// Settings such as `no-redirect`.
     settings: Vec<&'a str>,
     /// The request, from its first line on.
     lines: Vec<&'a str>,
@@ -87,7 +87,7 @@ fn definition(line: &str) -> Option<(String, String)> {
     Some((name.to_owned(), text.trim().to_owned()))
 }
 
-/// One, unless a `###` was left out. The next request must not become the body of the one before it.
+/// A block has one request, unless a `###` was left out. The next request must not become the body of the one before it.
 fn requests_in<'l, 'a>(mut lines: &'l [(usize, &'a str)]) -> Vec<&'l [(usize, &'a str)]> {
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         [

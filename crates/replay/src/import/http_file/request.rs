@@ -93,7 +93,7 @@ pub(super) fn read(lines: &[&str], folder: &Folder) -> Result<Template, String> 
     Ok(template)
 }
 
-/// Without the empty lines, the comments and the definitions around it.
+/// A request's lines without the empty lines, the comments and the definitions around it.
 fn trimmed<'a>(lines: &'a [&'a str]) -> &'a [&'a str] {
     let end = lines.iter().rposition(|line| {
         !line.trim().is_empty() && comment(line).is_none() && definition(line).is_none()

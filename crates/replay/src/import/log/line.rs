@@ -17,7 +17,7 @@ pub(super) struct Logged {
     pub target: String,
     pub status: u16,
     pub agent: String,
-    /// In seconds since 1970.
+    /// The time in seconds since 1970.
     pub time: Option<i64>,
 }
 

@@ -107,7 +107,7 @@ fn each_hit(
     })
 }
 
-/// One for each line, with its status as all that is known of the answer.
+/// An entry for each line, with its status as all that is known of the answer.
 pub(super) fn entries(
     input: Input,
     import: &Import,
@@ -161,9 +161,9 @@ pub(super) fn entries(
 /// What a server was asked for, and how often.
 #[derive(Default)]
 pub(super) struct Mix {
-    /// The most frequent first.
+    /// The routes, the most frequent first.
     pub routes: Vec<Route>,
-    /// From the first request to the last, if the log has times.
+    /// The seconds from the first request to the last, if the log has times.
     pub seconds: Option<u64>,
 }
 

@@ -59,7 +59,7 @@ impl Requests {
             .for_each(|ranked| self.keep(ranked));
     }
 
-    /// In a random order, so that any start of it is a fair sample too.
+    /// The sample in a random order, so that any start of it is a fair sample too.
     pub fn sample(&self) -> Vec<&str> {
         let mut sample = Vec::from_iter(&self.sample);
         sample.sort();
@@ -69,7 +69,7 @@ impl Requests {
 
 #[derive(Debug)]
 pub(in crate::import) struct Route {
-    /// Such as `/products/{id}`.
+    /// The route's path, such as `/products/{id}`.
     pub path: String,
     pub kind: Kind,
     pub requests: Requests,
@@ -137,7 +137,7 @@ impl Routes {
         }
     }
 
-    /// Merges the segments below it, but for those that have at least one in `rarest` of its requests.
+    /// Merges the segments below this place, but for those that have at least one in `rarest` of its requests.
     fn merge_names(&mut self, rarest: usize) {
         let all = self.count;
         self.merge_where(|_, routes| routes.count * rarest < all);
@@ -189,7 +189,7 @@ impl Routes {
         }
     }
 
-    /// The most frequent first.
+    /// The routes, the most frequent first.
     pub fn finish(self) -> Vec<Route> {
         let mut all = Vec::new();
         self.collect("", &mut all);

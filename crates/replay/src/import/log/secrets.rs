@@ -51,7 +51,7 @@ fn parts(url: &str) -> [&str; 3] {
     [path, parameters, query]
 }
 
-/// A name for each, and its place.
+/// A name for each secret in a URL, and its place.
 fn in_url(url: &str) -> Vec<(String, Range<usize>)> {
     let [path, parameters, query] = parts(url);
     let pairs = parameters
@@ -76,7 +76,7 @@ fn in_url(url: &str) -> Vec<(String, Range<usize>)> {
 pub(super) struct Found(HashMap<String, Vec<String>>);
 
 impl Found {
-    /// Has those of `url` become variables. Returns whether one was too many, and was replaced by the first of its name.
+    /// Has the secrets of `url` become variables. Returns whether one was too many, and was replaced by the first of its name.
     pub fn declare(&mut self, url: &mut String, variables: &mut Variables) -> bool {
         let mut edits = Vec::new();
         for (name, place) in in_url(url) {

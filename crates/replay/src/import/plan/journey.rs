@@ -15,7 +15,7 @@ use crate::{Case, Recording, wire};
 
 struct Journey<'a> {
     variables: &'a [String],
-    /// The names that its requests have.
+    /// The names that the requests use.
     used: BTreeSet<&'a str>,
     drawn: &'a [Generated],
 }
@@ -62,7 +62,7 @@ impl Journey<'_> {
         self.variables.iter().any(|own| own == name)
     }
 
-    /// In the placeholders of a plan.
+    /// A script's text with the placeholders of a plan.
     fn template(&self, text: &str) -> String {
         let (mut written, mut done) = (String::new(), 0);
         let plain = |text: &str| {
@@ -91,7 +91,7 @@ impl Journey<'_> {
     fn headers(&self, case: &Case) -> Table {
         let mut headers = Table::new();
         for (name, value) in &case.request.headers {
-            // A user's jar has those that the server sets.
+            // A user's jar has the cookies that the server sets.
             let is_supplied = |(_, value): &(&str, &str)| {
                 placeholders::names(value.as_bytes()).all(|name| self.is_variable(name))
             };

@@ -106,7 +106,7 @@ fn scenario(route: &Route, name: &str, room: usize) -> String {
     text
 }
 
-/// No two are the same, even where they are cut.
+/// The names of the steps. No two are the same, even where they are cut.
 fn names(steps: &[Route]) -> Vec<String> {
     let mut counts = BTreeMap::<String, usize>::new();
     let names = steps.iter().map(|Route { path, kind, .. }| {

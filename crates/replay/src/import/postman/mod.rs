@@ -21,7 +21,7 @@ use crate::{Response, wire};
 /// What an item has from the folders around it.
 #[derive(Clone, Default)]
 struct Inherited<'a> {
-    /// The names of those, each with a slash.
+    /// The names of the enclosing folders, each with a slash.
     path: String,
     auth: Option<&'a Value>,
     captures: Vec<Capture>,
@@ -30,7 +30,7 @@ struct Inherited<'a> {
     constants_after: Vec<(String, String)>,
     ignores_redirects: bool,
     ignores_cookies: bool,
-    /// Otherwise a GET is sent without one.
+    /// Whether a GET keeps its body. Otherwise it is sent without one.
     keeps_body: bool,
 }
 
@@ -38,7 +38,7 @@ struct Reader<'a> {
     folder: &'a Folder,
     variables: &'a mut Variables,
     report: &'a mut Report,
-    /// Then each request is sent as it is now, and not as its examples had it.
+    /// With a target, each request is sent as it is now, and not as its examples had it.
     has_target: bool,
     entries: Vec<Entry>,
     /// What the script after the last request has set.

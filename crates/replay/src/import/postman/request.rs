@@ -11,7 +11,7 @@ use crate::import::template::{FORM, Payload, Piece, Template, usual_headers};
 use crate::import::variables::Variables;
 use crate::script::{Headers, header};
 
-/// Postman sends these without their body, unless it is told otherwise.
+/// Postman sends these methods without their body, unless it is told otherwise.
 const WITHOUT_BODY: [&str; 5] = ["GET", "HEAD", "COPY", "PURGE", "UNLOCK"];
 
 /// A list, or in old collections one text with a line for each.
@@ -36,7 +36,7 @@ pub(super) fn headers(written: &Value) -> Headers {
     )
 }
 
-/// Returns why it is dropped, if it cannot be sent.
+/// Reads a request, or returns why it is dropped if it cannot be sent.
 pub(super) fn read(
     request: &Value,
     auth: Option<&Value>,
@@ -214,7 +214,7 @@ fn file(path: &str, folder: &Folder) -> Result<Vec<u8>, String> {
         .or_else(|why| folder.read(&multipart::file_name(path)).map_err(|_| why))
 }
 
-/// One for each of its files.
+/// One part for each of a field's files.
 fn parts(field: &Value, folder: &Folder) -> Result<Vec<Part<Piece>>, String> {
     let name = text(&field["key"]);
     let content_type = Some(text(&field["contentType"])).filter(|kind| !kind.is_empty());

@@ -32,7 +32,7 @@ pub(super) struct Visit {
     pub steps: Vec<Step>,
     /// The server, for a plan. Empty if it is not known, or secret.
     pub origin: String,
-    /// Names and values.
+    /// The names and values of the secrets.
     pub secrets: Vec<(String, String)>,
     /// Secret values that answers gave.
     pub taken: Vec<Taken>,

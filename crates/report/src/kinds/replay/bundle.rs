@@ -18,7 +18,7 @@ pub const RESULTS: &str = "_results.xml";
 const STATS: &str = "_stats.xml";
 const LOG: &str = "_log.log";
 
-/// The start that its files' paths share.
+/// The start that the bundle's files' paths share.
 pub struct Bundle(String);
 
 impl Bundle {

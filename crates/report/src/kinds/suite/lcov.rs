@@ -17,7 +17,7 @@ struct File {
     /// Each function's place and count, by its name.
     functions: BTreeMap<String, (String, u64)>,
     lines: BTreeMap<u32, u64>,
-    /// `None` if its line never ran.
+    /// The count of each branch, or `None` if its line never ran.
     branches: BTreeMap<(u32, String), Option<u64>>,
 }
 

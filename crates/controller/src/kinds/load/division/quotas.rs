@@ -12,7 +12,7 @@ use testrig_protocol::units;
 use super::weights::divide;
 use crate::lease::Lease;
 
-/// Stands in for no end.
+/// The size of a quota that has no end.
 const ENDLESS: u64 = 1 << 52;
 
 type Free = Vec<Range<u64>>;
@@ -34,7 +34,7 @@ fn take_front(ranges: &mut Free, mut most: u64) -> Free {
     taken
 }
 
-/// Books what a worker has `used`. If it has `confirmed` the limit, what is beyond goes back.
+/// Records what a worker has `used`. If it has `confirmed` the limit, what is beyond goes back.
 pub(crate) fn settle(grant: &mut Grant, used: u64, confirmed: bool, free: &mut Free) {
     let used = used.clamp(grant.used, grant.held());
     take_front(&mut grant.ranges, used - grant.used);
@@ -134,7 +134,7 @@ impl<'a> Claim<'a> {
         self.size * u64::from(takes)
     }
 
-    /// How many more of its users are to take from the quota.
+    /// How many more of the member's users are to take from the quota.
     fn growth(&self, quota: &Quota) -> u64 {
         let old = &self.lease.record.load.mix;
         let growth = |&(scenario, _): &(usize, Per)| {

@@ -190,7 +190,7 @@ pub(super) fn warnings(
     let asked = figures.load;
     let mut warnings = Vec::new();
     if !asked.finds_capacity && (finished || load.seconds >= f64::from(asked.warmup + 2)) {
-        // While it runs, this is the notice that it may end as invalid.
+        // While the load runs, this is the notice that it may end as invalid.
         let (faults, is_reason) = (
             strain::faults(run, figures, load),
             finished && is_exacting(asked),

@@ -20,7 +20,7 @@ struct Part {
     steps: Vec<usize>,
 }
 
-/// Each step, in order.
+/// The part of each step, in order.
 fn steps(load: &Load) -> impl Iterator<Item = Part> {
     load.steps()
         .enumerate()

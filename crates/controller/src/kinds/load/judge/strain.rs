@@ -20,7 +20,7 @@ const DISTORTING: (f64, f64) = (25.0, 1.0 / 3.0);
 const DECIDING: (f64, f64) = (10.0, 0.25);
 /// The percentage of iterations that an agent may drop through its own fault.
 const MOST_DROPPED: f64 = 1.0;
-/// The percentage of its time that a thread may stand still.
+/// The percentage of a thread's time for which it may stand still.
 const MOST_STALLED: f64 = 20.0;
 
 fn is_saturated(strain: &Strain) -> bool {
