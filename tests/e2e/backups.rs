@@ -92,6 +92,42 @@ fn a_running_hub_is_restored_whole_but_for_secrets() {
 }
 
 #[test]
+fn a_backup_of_a_hub_that_has_lost_files_leaves_the_earlier_one() {
+    let (lab, _worker) = busy_lab();
+    lab.run("backup lab.bak").exits(0);
+    let whole = fs::read(lab.path("lab.bak")).unwrap();
+    fs::remove_file(lab.path("hub/key.pem")).unwrap();
+    fs::remove_dir_all(lab.path("hub/store/files")).unwrap();
+    let said = lab.run("backup lab.bak").exits(3).says("key.pem");
+    said.says("of the files of runs").says("lab.bak.incomplete");
+    assert!(fs::read(lab.path("lab.bak")).unwrap() == whole);
+}
+
+#[test]
+fn a_worker_takes_a_run_whose_id_it_has_seen_before_a_restore() {
+    let mut lab = Lab::with_hub("");
+    let _worker = lab.worker("a", "");
+    lab.run("backup lab.bak").exits(0);
+    lab.shell_suite("echo old", "echo >> $TESTRIG_HOME/began; sleep 600", "");
+    let old = lab.detach_plan();
+    lab.await_lines("began", 1);
+    lab.kill_hub();
+    fs::rename(lab.path("hub"), lab.path("old")).unwrap();
+    lab.run("restore lab.bak").exits(0);
+    lab.restart_hub();
+    lab.shell_suite("echo new", "false", "");
+    lab.run("run plan.toml --out out").exits(1);
+    assert_eq!(lab.result()["id"], old);
+    assert_eq!(lab.test("new")["outcome"], "failed");
+
+    lab.kill_hub();
+    fs::remove_dir_all(lab.path("old/store")).unwrap();
+    fs::rename(lab.path("hub/store"), lab.path("old/store")).unwrap();
+    lab.run("hub --listen 127.0.0.1:0 --data old")
+        .fails_in_a_sentence(2, "is another one");
+}
+
+#[test]
 #[ignore = "needs PostgreSQL"]
 fn a_lab_moves_to_postgresql_and_back() {
     let ((lab, _worker), db) = (busy_lab(), postgres());

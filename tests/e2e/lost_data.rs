@@ -87,6 +87,18 @@ fn a_database_that_is_deleted_under_its_hub_is_noticed_and_saved() {
 }
 
 #[test]
+fn a_revocation_outlasts_the_loss_of_the_write_ahead_log() {
+    let mut lab = used("");
+    lab.run("tokens revoke ann").exits(0);
+    lab.kill_hub();
+    for ending in ["wal", "shm"] {
+        fs::remove_file(lab.path(&format!("{FILE}-{ending}"))).unwrap();
+    }
+    lab.restart_hub();
+    lab.run("agents list --token-file ann").exits(2);
+}
+
+#[test]
 fn a_local_history_that_was_deleted_starts_anew() {
     let lab = Lab::without_hub();
     lab.shell_suite("seq 2", "true", "");

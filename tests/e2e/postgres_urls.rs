@@ -118,6 +118,7 @@ fn tls_and_passwords_are_as_in_psql() {
         ("channel_binding=require", false),
         ("target_session_attrs=read-write", true),
         ("target_session_attrs=standby", false),
+        ("target_session_attrs=prefer-standby", true),
     ] {
         trial.agrees(&format!("secure@AT/postgres?{query}"), connects);
     }

@@ -149,6 +149,53 @@ fn each_fault_is_underlined_with_advice() {
 }
 
 #[test]
+fn keys_of_a_scenario_that_would_be_ignored_are_refused() {
+    let step = "step = [{ request = 'GET /' }]";
+    for (load, scenario, message) in [
+        ("", "start_after = '5s'", "cannot have a time of its own"),
+        ("", "users = 1, weight = 2", "its weight would mean nothing"),
+        ("", "users = 1, rate = 2", "both users and a rate"),
+        ("", "users = 1, max_users = 2", "for a load at a rate"),
+        ("users = 5", "users = 1", "none would take the load's"),
+        (
+            "duration = '5s'",
+            "users = 1, duration = '1s'",
+            "none would take the load's",
+        ),
+        (
+            "duration = '5s'",
+            "users = 1, start_after = '5s'",
+            "would start after",
+        ),
+        (
+            "iterations = 5",
+            "users = 1",
+            "cannot share the load's iterations",
+        ),
+        ("find_capacity = true", "rate = 1", "a search for capacity"),
+        ("", "setup = true", "only a setup or a teardown"),
+        ("", "setup = true, users = 1", "runs once"),
+        (
+            "",
+            "setup = true, teardown = true",
+            "both a setup and a teardown",
+        ),
+        ("thresholds = ['p95 < 1s for 30s']", "name = 'a'", "30s"),
+        (
+            "thresholds = ['transaction_time p95 < 1s']",
+            "name = 'a'",
+            "transaction",
+        ),
+    ] {
+        let text =
+            format!("target = 'http://a'\n[load]\n{load}\nscenario = [{{ {scenario}, {step} }}]");
+        let error = read(&text).unwrap_err().to_string();
+        let words = Vec::from_iter(error.split_whitespace()).join(" ");
+        assert!(words.contains(message), "{error}");
+    }
+}
+
+#[test]
 fn a_variable_can_use_only_those_above_it() {
     let with = |lines: &str| read(&format!("{PLAN}[variables]\n{lines}"));
     with("z = 'x'\na = '{{ z }}'").unwrap();

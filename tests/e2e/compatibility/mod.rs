@@ -63,6 +63,27 @@ fn its_store_is_backed_up_as_it_is_and_migrated_by_the_restore() {
     assert_finished_runs_are_whole(&lab);
 }
 
+#[test]
+fn its_load_that_was_under_way_keeps_what_it_had_measured() {
+    let mut lab = Lab::without_hub();
+    copy_into(&lab);
+    let rows: Value = lab.read("unfinished-load.json").parse().unwrap();
+    let [plan, record, lease] = ["plan", "record", "lease"].map(|key| &rows[key]);
+    let sql = format!(
+        "UPDATE plans SET plan = '{plan}' WHERE run_id = 7; INSERT INTO leases VALUES (7, 0, '{lease}'); \
+         UPDATE runs SET kind = 'load', state = 'running', record = '{record}' WHERE id = 7"
+    );
+    execute(&sqlite(&lab.path("hub/store/testrig.db")), &sql);
+    lab.start_hub(&format!("--listen {}", Lab::own_address()));
+    lab.await_seconds("7", 0);
+    lab.restart_hub();
+    let load = &lab.run("runs show 7 --json").json()["load"];
+    assert_eq!([&load["requests"], &load["failed"]], [29, 14]);
+    assert_eq!(load["steps"][1]["statuses"]["404"], 14);
+    assert_eq!(load["latency_ms"]["max"], 8.326);
+    assert_eq!(load["iterations"]["failed"], 14);
+}
+
 fn assert_finished_runs_are_whole(lab: &Lab) {
     for (run, code) in (1..).zip([0, 0, 1, 1, 1]) {
         lab.run(&format!("runs attach {run} --out out")).exits(code);

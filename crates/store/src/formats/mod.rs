@@ -27,3 +27,43 @@ impl StoredPlan<'_> {
         from_value(plan)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    fn add_paths(value: &Value, path: &str, all: &mut BTreeSet<String>) {
+        match value {
+            Value::Object(fields) => fields
+                .iter()
+                .for_each(|(key, one)| add_paths(one, &format!("{path}.{key}"), all)),
+            Value::Array(items) => items
+                .iter()
+                .for_each(|one| add_paths(one, &format!("{path}[]"), all)),
+            _ => {}
+        }
+        all.insert(path.to_owned());
+    }
+
+    #[test]
+    fn the_stored_format_of_plans_is_pinned() {
+        let mut paths = BTreeSet::new();
+        for json in include_str!("plans-of-format-1.jsonl").lines() {
+            let plan = StoredPlan { format: 1, json }.read().unwrap();
+            let json = &serde_json::to_string(&plan).unwrap();
+            assert_eq!(
+                StoredPlan {
+                    format: FORMAT,
+                    json
+                }
+                .read()
+                .unwrap(),
+                plan
+            );
+            add_paths(&parse(json).unwrap(), "plan", &mut paths);
+        }
+        insta::assert_snapshot!(format!("format_{FORMAT}"), Vec::from_iter(paths).join("\n"));
+    }
+}

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod baselines;
+mod series;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,6 +26,7 @@ use crate::baselines::{
     a_branch_prefers_its_own_target_and_takes_an_accepted_run,
     a_reference_is_of_one_target_and_outlasts_its_runs,
 };
+use crate::series::a_long_timeline_is_merged_and_loses_no_count;
 
 /// An empty database.
 struct Place {
@@ -105,6 +107,7 @@ macro_rules! on_both {
 on_both! {
     an_unfinished_run_is_there_after_reopening_and_ids_go_on,
     a_late_report_is_merged_into_its_second_and_shown_again,
+    a_long_timeline_is_merged_and_loses_no_count,
     a_batch_that_fails_leaves_nothing_behind,
     a_store_from_a_newer_version_is_refused,
     tests_come_in_pages_of_bounded_size_and_again_when_they_change,
