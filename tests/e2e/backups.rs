@@ -97,7 +97,7 @@ fn a_backup_of_a_hub_that_has_lost_files_leaves_the_earlier_one() {
     lab.run("backup lab.bak").exits(0);
     let whole = fs::read(lab.path("lab.bak")).unwrap();
     fs::remove_file(lab.path("hub/key.pem")).unwrap();
-    fs::remove_dir_all(lab.path("hub/store/files")).unwrap();
+    fs::remove_dir_all(lab.path("hub/files")).unwrap();
     let said = lab.run("backup lab.bak").exits(3).says("key.pem");
     said.says("of the files of runs").says("lab.bak.incomplete");
     assert!(fs::read(lab.path("lab.bak")).unwrap() == whole);

@@ -61,7 +61,7 @@ impl Reader {
     fn new() -> Self {
         let lab = Lab::with_hub("");
         let [site, changed] = [12, 13].map(|price| Site::start(move |visit| {
-            let body = json!({ "token": "t", "state": "paid", "user": "ann", "total": 0, "price": price, "items": [{ "price": 1 }, { "price": 2 }, { "price": 3 }] });
+            let body = json!({ "id": 1, "token": "t", "state": "paid", "user": "ann", "total": 0, "price": price, "items": [{ "price": 1 }, { "price": 2 }, { "price": 3 }] });
             let is_made = ["POST /orders", "POST /cart"].contains(&visit.line.as_str());
             Reply::ok(body.to_string())
                 .header("content-type", "application/json")
@@ -289,6 +289,7 @@ fn the_plans_run_and_the_scripts_are_read() {
             _ if block.contains("target = ") || block.contains("[tests]") => {
                 reader.localised(&block)
             }
+            "[load]" if block.contains("step") => format!("{target}{block}"),
             "[load]" => format!("{target}{block}{step}"),
             "[load.scenario.step.expect]" => {
                 format!("{target}[variables]\nuser = 'ann'\n[load]\n{step}{block}")

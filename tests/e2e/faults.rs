@@ -121,8 +121,7 @@ fn a_worker_serves_a_hub_that_has_lost_its_database_and_numbers_runs_anew() {
             .says("run 1:");
         lab.kill_hub();
         std::fs::remove_dir_all(lab.path("hub/store")).unwrap();
-        std::fs::remove_file(lab.path("hub/database.json")).unwrap();
-        lab.restart_hub();
+        lab.start_hub(&format!("--listen {} --afresh", lab.address()));
     }
 }
 
@@ -185,8 +184,7 @@ fn a_command_does_not_take_the_verdict_of_another_run_that_has_got_its_id() {
     command.freeze();
     lab.kill_hub();
     std::fs::remove_dir_all(lab.path("hub/store")).unwrap();
-    std::fs::remove_file(lab.path("hub/database.json")).unwrap();
-    lab.restart_hub();
+    lab.start_hub(&format!("--listen {} --afresh", lab.address()));
     let _worker = lab.worker("a", "");
     lab.run("run plan.toml --name other")
         .exits(0)

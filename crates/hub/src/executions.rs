@@ -1,6 +1,8 @@
 //! The hub's side of each execution, and the way to it for executors.
 //!
 //! A thread passes what executors do to the [model's process](crate::model_process), and its progress to the controller.
+//! Progress is stored four times a second: storing each step would put the disk between any two, and
+//! coverage that a restart loses is only walked again. A failure and the end are stored before an executor hears more.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -39,13 +39,16 @@ impl Journeys {
         })
     }
 
+    /// Chooses a workload for each scenario, in their order.
     pub fn workloads(&self) -> Workloads {
         let mut workloads = self.context.web.workloads(self.sources.clone());
         if self.typed.runs_commands() {
             workloads.descriptors_per_user =
                 workloads.descriptors_per_user.max(DESCRIPTORS_PER_COMMAND);
         }
-        (self.journeys(|load| &load.scenarios)).for_each(|journey| workloads.push(journey));
+        for journey in self.journeys(|load| &load.scenarios) {
+            workloads.push(journey);
+        }
         workloads
     }
 

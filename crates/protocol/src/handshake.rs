@@ -1,5 +1,6 @@
 //! How a connection begins: an HTTP upgrade that carries a token and both sides' versions.
 //!
+//! A route has one segment, so that a reverse proxy may leave its own path before it.
 //! Versions travel in headers, so that two builds which share no message can still tell each
 //! other what is wrong. **These are frozen:** the three headers, the status 426 with which a hub
 //! refuses another protocol, and [`Endpoint::Build`].

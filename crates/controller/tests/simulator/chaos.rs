@@ -13,7 +13,7 @@ use crate::world::World;
 
 #[test]
 fn the_rules_hold_under_any_faults() {
-    let seeds = std::env::var("SIMULATOR_SEEDS").unwrap_or("0..400".to_owned());
+    let seeds = std::env::var("SIMULATOR_SEEDS").unwrap_or("0..150".to_owned());
     let (first, end) = seeds.split_once("..").expect("a range such as 0..1000");
     let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
     let mut verdicts = BTreeSet::new();

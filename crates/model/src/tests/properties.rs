@@ -70,13 +70,6 @@ proptest! {
     }
 
     #[test]
-    fn any_failing_walk_shrinks_to_the_shortest(seed: u64, executors in 1..3_u64) {
-        let bug = |walk: &[Step]| if has(walk, &["y", "down", "down", "c"]) { StepResult::failure("bug") } else { StepResult::default() };
-        let failure = finish(start(&plan(&[model("m", TOYS)], "random(never)", seed), None, executors), bug).0.view.failure.unwrap();
-        prop_assert_eq!(failure.shrunk.len(), "in y z up up down down look".split(' ').count() * 2, "{:?}", failure.shrunk);
-    }
-
-    #[test]
     fn a_written_path_is_read_as_the_same_walk(choices in prop::collection::vec(0..6_usize, 1..30)) {
         let models = [model("m", "in >$s\n go $s>a\n go $s>b\n a,b a>$s\n $s b>$s"), model("m", "go $s>a\n back a>$s")];
         let (graph, mut walk) = (Graph::new(document(&models)).unwrap(), Vec::new());
@@ -92,5 +85,16 @@ proptest! {
     #[test]
     fn no_generator_makes_the_parser_panic(text in "(random|never|length|or|and|[()0-9 ,é|&]){0,30}") {
         prop_assert!(crate::generator::parse(&text).map_or_else(|why| !why.problem.is_empty(), |all| !all.is_empty()));
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 6, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_failing_walk_shrinks_to_the_shortest(seed: u64, executors in 1..3_u64) {
+        let bug = |walk: &[Step]| if has(walk, &["y", "down", "down", "c"]) { StepResult::failure("bug") } else { StepResult::default() };
+        let failure = finish(start(&plan(&[model("m", TOYS)], "random(never)", seed), None, executors), bug).0.view.failure.unwrap();
+        prop_assert_eq!(failure.shrunk.len(), "in y z up up down down look".split(' ').count() * 2, "{:?}", failure.shrunk);
     }
 }

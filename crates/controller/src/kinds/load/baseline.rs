@@ -1,4 +1,6 @@
 //! Holding a finished load against its baseline.
+//!
+//! The baseline travels in the plan as figures with their noise, so the controller need not read the store.
 
 use testrig_plan::Baseline;
 use testrig_protocol::Verdict;

@@ -69,7 +69,7 @@ pub(super) fn order(
 }
 
 /// Frees what a report shows that its worker no longer uses.
-pub(in crate::kinds::load) fn settle(run: &mut Run, report: &Report, rig: &mut Rig) {
+pub(crate) fn settle(run: &mut Run, report: &Report, rig: &mut Rig) {
     let (lease, progress) = (
         &mut run.leases[report.lease.number as usize],
         &report.progress,

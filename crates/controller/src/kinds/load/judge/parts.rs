@@ -248,6 +248,8 @@ mod tests {
                 tags,
                 Value::Counter((passed + hits) as f64),
             );
+            let latency = [Duration::from_millis(1)].into_iter().collect();
+            series.add(names::LATENCY, tags, Value::Trend(latency));
             let tags = tags.clone().with(names::CAUSE, "status 500");
             series.add(names::ERRORS, &tags, Value::Counter(hits as f64));
         }
