@@ -38,7 +38,7 @@ fn a_loads_page_has_its_charts_on_one_axis_with_a_lost_agent() {
         page.find("stopped") < page.find("a person stopped it")
             && page.find("a person stopped it") < page.find("<h2>")
     );
-    assert_eq!(page.matches("<canvas").count(), 8);
+    assert_eq!(page.matches("<canvas").count(), 9);
     for part in [
         "b was lost with 2 users</li>",
         "db (monitor)</div>",
