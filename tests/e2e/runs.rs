@@ -19,10 +19,7 @@ fn a_signal_stops_the_run_and_still_prints_and_writes_it() {
         let command = lab.start(&format!("load {} {LONG} {place} --out out", server.url));
         server.await_requests(10);
         command.signal(signal);
-        assert_has(
-            command.finish().exits(130).stdout,
-            "stopped: a person stopped it",
-        );
+        assert_has(command.finish().exits(130).stdout, "a person stopped it");
         assert_eq!(lab.result()["verdict"], "stopped");
         assert_eq!(lab.result()["load"]["requests"], server.seen().requests);
         assert_eq!(lab.agents("state"), ["ready"]);

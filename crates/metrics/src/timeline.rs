@@ -70,7 +70,10 @@ pub fn regroup(spans: &[Span], series: usize) -> Vec<(Span, Vec<Span>)> {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
+    use crate::{HistogramRecorder, Tags, Value, ValueKind, names};
 
     /// Adds ten minutes at a time, and a late report of the first second.
     fn after_a_day(series: usize) -> Vec<Span> {
@@ -91,5 +94,43 @@ mod tests {
             assert_eq!(spans[0].second, 0);
             assert!(spans.iter().rev().take(60).all(|span| span.seconds == 1));
         }
+    }
+
+    /// The stored bytes of a step that makes 50 requests a second, with latencies from 1 ms to 10 s.
+    fn bytes_of_a_step(seconds: u32) -> usize {
+        let (count, mut times) = (50 * u64::from(seconds), HistogramRecorder::default());
+        for number in 0..count {
+            times.record(Duration::from_secs_f64(
+                1e-3 * 1e4_f64.powf(number as f64 / count as f64),
+            ));
+        }
+        let (times, mut series) = (times.take(), Metrics::default());
+        let tags = Tags::from_iter([
+            (names::SCENARIO, "a scenario"),
+            (names::STEP, "GET /a/path/of/some/length"),
+        ]);
+        for (name, kind) in &names::ALL[..14] {
+            let value = match kind {
+                ValueKind::Trend => Value::Trend(times.clone()),
+                ValueKind::Rate => Value::Rate {
+                    hits: 1,
+                    all: count,
+                },
+                ValueKind::Counter => Value::Counter(count as f64 / 7.0),
+            };
+            series.add(name, &tags, value);
+        }
+        series.coarsen();
+        serde_json::to_vec(&series).unwrap().len()
+    }
+
+    #[test]
+    fn a_day_of_200_steps_is_stored_in_the_size_that_the_docs_state() {
+        let spans = after_a_day(200 * 14);
+        let widths = spans.chunk_by(|a, b| a.seconds == b.seconds);
+        let bytes: usize = widths
+            .map(|same| 200 * same.len() * bytes_of_a_step(same[0].seconds))
+            .sum();
+        assert!(bytes < 1, "{bytes}");
     }
 }
