@@ -86,6 +86,45 @@ fn a_transaction_is_timed_without_its_pauses_and_fails_with_any_step() {
 }
 
 #[test]
+fn a_transaction_that_hangs_until_the_load_is_over_counts() {
+    let lab = Lab::without_hub();
+    let site = Site::start(|visit| {
+        let hangs = visit.line == "GET /cart" && visit.earlier == 1;
+        Reply::ok("").after(if hangs {
+            Duration::from_secs(4)
+        } else {
+            Site::CALM
+        })
+    });
+    lab.plan(&site.url, r#"
+        [load]
+        users = 1
+        duration = "3s"
+        thresholds = ["buy: max < 3s"]
+        [[load.scenario]]
+        step = [{ request = "GET /cart", transaction = "buy" }, { request = "GET /pay", transaction = "buy" }]
+    "#);
+    assert!(lab.run_plan("", 1)["thresholds"][0]["value"].as_f64() >= Some(4000.0));
+}
+
+#[test]
+fn a_scenario_that_has_made_its_iterations_is_judged_no_longer() {
+    let (lab, site) = (Lab::without_hub(), Site::calm());
+    lab.plan(
+        &site.url,
+        r#"
+        [load]
+        thresholds = ["short: rate > 3 for 1s", "short: rate > 5"]
+        scenario = [
+            { name = "long", users = 1, duration = "6s", step = [{ request = "GET /" }] },
+            { name = "short", rate = 10, iterations = 20, step = [{ request = "GET /" }] },
+        ]
+    "#,
+    );
+    lab.run_plan("", 0);
+}
+
+#[test]
 fn a_window_shows_the_outage_that_the_whole_run_hides() {
     let lab = Lab::without_hub();
     let site = Site::start(|visit| {

@@ -92,6 +92,27 @@ fn a_stop_tears_down_after_a_restart_of_the_hub_and_the_loss_of_the_agent_that_s
 }
 
 #[test]
+fn a_setup_that_runs_out_of_time_leaves_its_variables_to_the_teardown() {
+    let (lab, site) = (Lab::without_hub(), shop(""));
+    plan(&lab, &site, "iterations = 4");
+    let slow = lab.read("plan.toml").replacen(
+        " } } }]",
+        " } }, think = '1h' }, { request = 'GET /never' }]",
+        1,
+    );
+    lab.write("plan.toml", slow);
+    lab.run_plan("--set timeouts.setup=4s", 1);
+    assert_eq!(
+        order_of_requests(&site),
+        "POST /shops, DELETE /shops/7, POST /done"
+    );
+    assert_has(
+        &lab.result()["reasons"],
+        "still running after timeouts.setup",
+    );
+}
+
+#[test]
 fn once_takes_them_in_their_order() {
     let (lab, site) = (Lab::without_hub(), shop(""));
     plan(&lab, &site, "");

@@ -57,11 +57,11 @@ impl Driver for LoadDriver<'_> {
         self.driver.skip(action.number);
     }
 
-    fn begin_transaction(&mut self) {
-        self.driver.begin_transaction();
+    fn begin_transaction(&mut self, number: usize) {
+        self.driver.begin_transaction(number);
     }
 
-    fn end_transaction(&mut self, number: usize, ending: Ending) {
-        self.driver.end_transaction(number, ending);
+    fn end_transaction(&mut self, ending: Ending) {
+        self.driver.end_transaction(ending);
     }
 }

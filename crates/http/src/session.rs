@@ -35,9 +35,9 @@ pub trait Driver {
     /// Hears of a step whose condition does not hold.
     fn skip(&mut self, _action: &Action) {}
 
-    fn begin_transaction(&mut self) {}
+    fn begin_transaction(&mut self, _number: usize) {}
 
-    fn end_transaction(&mut self, _number: usize, _ending: Ending) {}
+    fn end_transaction(&mut self, _ending: Ending) {}
 }
 
 /// What follows from a response.

@@ -20,10 +20,9 @@ pub(crate) struct Journey {
 
 struct Stage {
     action: Action,
-    begins_transaction: bool,
+    /// The number, among those of the load, of the transaction that begins here.
+    begins_transaction: Option<usize>,
     ends_transaction: bool,
-    /// The number of the step's transaction among those of the load.
-    transaction: Option<usize>,
 }
 
 /// What one user keeps from iteration to iteration.
@@ -49,9 +48,10 @@ impl Journey {
                 .iter()
                 .find(|(_, one)| one.steps.contains(&action.number));
             Stage {
-                begins_transaction: found.is_some_and(|(_, one)| one.steps.start == action.number),
+                begins_transaction: found
+                    .filter(|(_, one)| one.steps.start == action.number)
+                    .map(|one| one.0),
                 ends_transaction: found.is_some_and(|(_, one)| one.steps.end == action.number + 1),
-                transaction: found.map(|&(number, _)| number),
                 action,
             }
         };
@@ -93,8 +93,8 @@ impl Journey {
         let mut ending = Ending::Passed;
         for stage in &self.stages {
             let action = &stage.action;
-            if stage.begins_transaction {
-                driver.begin_transaction();
+            if let Some(number) = stage.begins_transaction {
+                driver.begin_transaction(number);
             }
             if !(action.step.once && user.passed.contains(&action.number))
                 && let Some(own) = user
@@ -107,10 +107,8 @@ impl Journey {
                     user.passed.push(action.number);
                 }
             }
-            if let Some(number) = stage.transaction
-                && (stage.ends_transaction || ending != Ending::Passed)
-            {
-                driver.end_transaction(number, ending);
+            if stage.ends_transaction || ending != Ending::Passed {
+                driver.end_transaction(ending);
             }
             if ending != Ending::Passed {
                 break;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use testrig_http::{Driver, Ending, Record, SharedVariables, Start};
 use testrig_load::{UserId, Workload};
-use testrig_plan::{Once, Scenario};
+use testrig_plan::{Once, Period, Scenario};
 use testrig_protocol::measures::Sample;
 use testrig_protocol::units;
 use testrig_protocol::worker::OnceResult;
@@ -50,27 +50,42 @@ impl Driver for FailureKeeper<'_> {
 
 impl Journeys {
     /// A setup ends at its first failure. Each scenario of a teardown runs, whatever came of the others.
-    pub async fn run_once(&self, role: Once) -> Result<OnceResult, VariablesError> {
+    pub async fn run_once(&self, role: Once, limit: Period) -> Result<OnceResult, VariablesError> {
         let (context, mut failure) = (&*self.context, None);
         let id = UserId {
             source: self.sources.first().copied(),
             ..UserId::default()
         };
         let mut user = None;
-        for journey in self.journeys(|load| load.once(role)) {
-            let (scenario, user) = (
-                &journey.scenario,
-                user.get_or_insert_with(|| journey.user(id)),
-            );
-            let keeper = FailureKeeper {
-                context,
-                scenario,
-                step: 0,
-                failure: &mut failure,
-            };
-            if journey.go_through(user, 0, keeper).await != Ending::Passed && role == Once::Setup {
-                break;
+        let all = async {
+            for journey in self.journeys(|load| load.once(role)) {
+                let (scenario, user) = (
+                    &journey.scenario,
+                    user.get_or_insert_with(|| journey.user(id)),
+                );
+                let keeper = FailureKeeper {
+                    context,
+                    scenario,
+                    step: 0,
+                    failure: &mut failure,
+                };
+                if journey.go_through(user, 0, keeper).await != Ending::Passed
+                    && role == Once::Setup
+                {
+                    break;
+                }
             }
+        };
+        // The teardown needs the variables of a setup that ran out of time, too.
+        if tokio::time::timeout(limit.get(), all).await.is_err() {
+            let summary = format!("it was still running after timeouts.setup, which is {limit}");
+            let (step, cause) = (format!("the {role}"), "timed out".to_owned());
+            failure = Some(Sample {
+                step,
+                cause,
+                summary,
+                ..Sample::default()
+            });
         }
         let Some(user) = user.filter(|_| role == Once::Setup) else {
             return Ok(OnceResult {

@@ -27,8 +27,8 @@ pub struct Driver {
     /// Whether the latest request reached the target, and when it ended.
     pub(crate) has_sent: bool,
     pub(crate) latest: Instant,
-    /// The sum of the latencies in the open transaction, if there is one.
-    transaction: Option<Duration>,
+    /// The number of the open transaction, and the sum of its latencies.
+    transaction: Option<(usize, Duration)>,
 }
 
 impl Driver {
@@ -61,7 +61,7 @@ impl Driver {
         };
         (self.latest, self.has_sent) = (request.end, request.was_sent);
         batching::request_ended(request.end - start.actual);
-        if let Some(time) = &mut self.transaction
+        if let Some((_, time)) = &mut self.transaction
             && request.kind != RequestKind::Redirect
         {
             *time += request.end - request.start.planned;
@@ -87,18 +87,15 @@ impl Driver {
     }
 
     /// Starts to add up the latencies of requests.
-    pub fn begin_transaction(&mut self) {
-        self.transaction = Some(Duration::ZERO);
+    pub fn begin_transaction(&mut self, number: usize) {
+        self.transaction = Some((number, Duration::ZERO));
     }
 
-    /// A transaction does not count if it was interrupted, or made no request.
-    pub fn end_transaction(&mut self, number: usize, ending: Ending) {
-        let time = self.transaction.take().filter(|time| !time.is_zero());
-        if let Some(time) = time.filter(|_| ending != Ending::Interrupted) {
+    /// A transaction that made no request does not count.
+    pub fn end_transaction(&mut self, ending: Ending) {
+        if let Some((number, time)) = self.transaction.take().filter(|open| !open.1.is_zero()) {
             let mut recorder = self.thread.recorder.borrow_mut();
-            recorder
-                .at(self.latest)
-                .transaction(number, time, ending == Ending::Failed);
+            recorder.at(self.latest).transaction(number, time, ending);
         }
     }
 
@@ -193,7 +190,9 @@ impl Drop for Driver {
                 detail: advice.to_owned(),
                 ..Failure::default()
             });
+            self.end_transaction(Ending::Failed);
         }
+        self.end_transaction(Ending::Interrupted);
         self.latest = Instant::now();
         if self.is_iterating {
             self.end_iteration(Ending::Interrupted);

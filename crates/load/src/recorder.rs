@@ -54,6 +54,8 @@ pub(crate) struct Recorder {
     steps: Vec<(Tags, StepCounts)>,
     scenarios: Vec<(Tags, ScenarioCounts)>,
     transactions: Vec<(Tags, Outcomes)>,
+    /// For each transaction, the total time and the number of those that came to their end.
+    whole_transactions: Vec<(Duration, u128)>,
     strain: Strain,
     lateness: HistogramRecorder,
     earlier: Readings,
@@ -73,6 +75,7 @@ impl Recorder {
             steps: counts_for(load.step_tags()),
             scenarios: counts_for(load.scenarios.iter().map(|one| one.tags())),
             transactions: counts_for(load.transactions().map(|one| one.tags())),
+            whole_transactions: vec![Default::default(); load.transactions().count()],
             strain: Strain::default(),
             lateness: HistogramRecorder::default(),
             earlier: Readings::new(),
@@ -107,10 +110,19 @@ impl Recorder {
         self.scenario(scenario).ended[ending as usize] += 1;
     }
 
-    pub fn transaction(&mut self, number: usize, time: Duration, has_failed: bool) {
+    pub fn transaction(&mut self, number: usize, time: Duration, ending: Ending) {
+        // The time of an interrupted one is too short. Leaving out one that is slow already would hide a hang at the end.
+        let (sum, count) = &mut self.whole_transactions[number];
+        match ending {
+            Ending::Interrupted if time.as_nanos() * *count <= sum.as_nanos() && *count > 0 => {
+                return;
+            }
+            Ending::Interrupted => {}
+            _ => (*sum, *count) = (*sum + time, *count + 1),
+        }
         let outcomes = &mut self.transactions[number].1;
         outcomes.times.record(time);
-        outcomes.failed += u64::from(has_failed);
+        outcomes.failed += u64::from(ending == Ending::Failed);
         outcomes.all += 1;
     }
 

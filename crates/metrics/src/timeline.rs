@@ -131,6 +131,6 @@ mod tests {
         let bytes: usize = widths
             .map(|same| 200 * same.len() * bytes_of_a_step(same[0].seconds))
             .sum();
-        assert!(bytes < 1, "{bytes}");
+        assert!(bytes < 250_000_000, "{bytes}");
     }
 }

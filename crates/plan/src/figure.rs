@@ -237,6 +237,10 @@ fn read_limit(
                 format!("\"{name} < 1%\" or, for a count, \"{name} == 0\""),
             )
         }
+        _ if limit.ends_with('%') => (
+            limit,
+            format!("\"{name} < 10\", since it is a count and has no share"),
+        ),
         _ => (limit, format!("\"{name} >= 1000\"")),
     };
     let fits = |number: &f64| match statistic {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use testrig_metrics::names;
 
-use crate::{Http, LoadSchedule, Per, Scalar, Scenario, Shape, Step, Threshold, Timeouts};
+use crate::{Extent, Http, LoadSchedule, Per, Scalar, Scenario, Shape, Step, Threshold, Timeouts};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Load {
@@ -157,12 +157,18 @@ impl Load {
         })
     }
 
-    /// The time from the first start to the last end among the schedules of these steps. A count of iterations has no end.
-    pub fn active_time(&self, steps: &[usize]) -> Range<Duration> {
-        let end = |one: &LoadSchedule| {
-            one.extent
-                .duration()
-                .map_or(Duration::MAX, |time| one.start_after + time)
+    /// The time from the first start to the last end among the schedules of these steps. `end_of_count`
+    /// gets the number of a schedule with its count of iterations, and gives its end if that is known.
+    pub fn active_time(
+        &self,
+        steps: &[usize],
+        end_of_count: impl Fn(usize, u64) -> Option<Duration>,
+    ) -> Range<Duration> {
+        let end = |one: &LoadSchedule| match one.extent {
+            Extent::Duration(time) => one.start_after + time.get(),
+            Extent::Iterations(count) => (self.schedules.element_offset(one))
+                .and_then(|number| end_of_count(number, count.get()))
+                .unwrap_or(Duration::MAX),
         };
         let start = self.schedules_of(steps).map(|one| one.start_after).min();
         start.unwrap_or_default()..self.schedules_of(steps).map(end).max().unwrap_or_default()

@@ -150,7 +150,7 @@ impl Load {
     pub fn vet_threshold(&self, threshold: &Threshold) -> Result<(), Invalid> {
         let (scope, figure) = (self.scope(threshold.scope()), threshold.figure());
         let name = threshold.scope().unwrap_or_default();
-        let time = self.active_time(&scope.steps);
+        let time = self.active_time(&scope.steps, |_, _| None);
         let measured = time.end.saturating_sub(time.start.max(self.warmup_time()));
         let (problem, advice) = if scope.steps.is_empty() {
             let steps = self.steps().filter_map(|(_, step)| Some(&*step?.name));

@@ -230,7 +230,10 @@ impl OpenLoad {
             .iter()
             .map(|one| Some(one.start_after + one.extent.duration()?));
         if self.warmup.subsec_nanos() > 0 || ends.flatten().any(|end| self.warmup >= end) {
-            let advice = "it is the first part of the duration: make it shorter, and whole seconds";
+            let advice = match schedules.len() {
+                1 => "it is the first part of the duration: make it shorter, and whole seconds",
+                _ => "each scenario must outlast it: make it shorter, and whole seconds",
+            };
             let warmup = humantime::format_duration(self.warmup);
             return Err(Invalid::new(format!("the warm-up cannot last {warmup}"), advice).into());
         }

@@ -72,6 +72,8 @@ pub struct Delivered {
     pub offered: f64,
     /// The iterations that passed or failed.
     pub iterations: u64,
+    /// The latest second in which one of those iterations ended.
+    pub last_second: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -58,7 +58,7 @@ fn a_spike_that_was_missed_is_not_hidden_by_a_long_background() {
     world.kill_worker(1);
     let result = world.result(run);
     assert_eq!(result.verdict, Some(Verdict::Incomplete));
-    assert!(result.reasons[0].contains("of the load was not made"));
+    assert!(result.reasons[0].contains("of one scenario's load was not made"));
 }
 
 #[test]

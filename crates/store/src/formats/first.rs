@@ -182,6 +182,7 @@ fn totals_of(load: &Load, old: &OldLoad) -> LoadTotals {
             user_seconds: user_time.as_secs_f64(),
             offered,
             iterations,
+            last_second: 0,
         },
     );
     totals

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use testrig_journey::Journeys;
 use testrig_os::guard::Fault;
 use testrig_plan::Once;
-use testrig_protocol::measures::Sample;
 use testrig_protocol::worker::OnceResult;
 use tokio::runtime::Builder;
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
-use tokio::time::{sleep_until, timeout};
+use tokio::time::sleep_until;
 
 use crate::job::Job;
 
@@ -27,7 +26,7 @@ pub(super) async fn run(
             .build()?
             .block_on(async {
                 tokio::select! {
-                    result = journeys.run_once(role) => Ok(result?),
+                    result = journeys.run_once(role, limit) => Ok(result?),
                     _ = dropped => Ok(OnceResult::default()),
                 }
             })
@@ -43,12 +42,7 @@ pub(super) async fn run(
         }
     };
     tokio::select! {
-        result = timeout(limit.get(), thread) => result.unwrap_or_else(|_| {
-            let summary = format!("it was still running after timeouts.setup, which is {limit}");
-            let (step, cause) = (format!("the {role}"), "timed out".to_owned());
-            let failure = Some(Sample { step, cause, summary, ..Sample::default() });
-            Ok(Ok(OnceResult { variables: None, failure }))
-        })?,
+        result = thread => result?,
         () = dismissed => Err(Fault::new(format!("it had to leave during the {role}"))),
     }
 }

@@ -107,6 +107,9 @@ impl LoadBody {
             made.user_seconds += new.user_seconds;
             made.offered += new.offered;
             made.iterations += new.iterations;
+            if new.iterations > 0 {
+                made.last_second = made.last_second.max(second);
+            }
         }
         let start = record.trial.map_or(0, |(_, start)| start);
         if second < start + self.load.warmup {

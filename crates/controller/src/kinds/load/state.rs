@@ -82,7 +82,12 @@ impl LoadBody {
     /// The part of the run in which these steps are measured. In a search it is the latest trial's.
     pub(super) fn measured_time(&self, record: &LoadRecord, steps: &[usize]) -> Range<Duration> {
         let trial = Duration::from_secs(record.trial.map_or(0, |(_, start)| start.into()));
-        let active = self.load.active_time(steps);
+        // Beside other schedules, one with a count of iterations ends when it has made them.
+        let active = self.load.active_time(steps, |number, count| {
+            let made = self.totals.made.get(&number)?;
+            let is_over = made.iterations >= count && self.load.schedules.len() > 1;
+            is_over.then(|| Duration::new(made.last_second.into(), 999_000_000))
+        });
         trial + active.start.max(self.load.warmup_time())..trial.saturating_add(active.end)
     }
 

@@ -86,8 +86,9 @@ pub(super) fn findings_of_figures(
             asked.thresholds.iter().zip(&load.thresholds).enumerate()
         {
             // Samples that were lost with their worker, or never taken, say nothing about the target.
-            let unmeasured =
-                load.requests == 0 && !load.exact || cut_short && outcome.value.is_none();
+            let is_on_drops = threshold.scope().is_some() && threshold.figure().is_on_drops();
+            let unmeasured = load.requests == 0 && !load.exact
+                || (cut_short || is_on_drops) && outcome.value.is_none();
             let blame = if unmeasured {
                 Verdict::Incomplete
             } else {
@@ -113,10 +114,7 @@ pub(super) fn findings_of_figures(
         findings.push((Verdict::Invalid, reason));
     }
     if load.missed_percent > MOST_MISSED {
-        let missed = units::percent(load.missed_percent);
-        let reason =
-            format!("{missed} of the load was not made, because agents were missing or paused");
-        findings.push((Verdict::Incomplete, reason));
+        findings.push((Verdict::Incomplete, missed_in_words(asked, load)));
     }
     findings
 }
@@ -232,12 +230,19 @@ pub(super) fn warnings(
     }
     // Below a tenth of a percent it is the moment that a handover takes.
     if (0.1..=MOST_MISSED).contains(&load.missed_percent) {
-        let missed = units::percent(load.missed_percent);
-        warnings.push(format!(
-            "{missed} of the load was not made, because agents were missing or paused"
-        ));
+        warnings.push(missed_in_words(asked, load));
     }
     warnings
+}
+
+fn missed_in_words(asked: &Load, load: &LoadView) -> String {
+    let whose = if asked.schedules.len() > 1 {
+        "one scenario's"
+    } else {
+        "the"
+    };
+    let missed = units::percent(load.missed_percent);
+    format!("{missed} of {whose} load was not made, because agents were missing or paused")
 }
 
 pub(super) fn troubles(lease: &Lease, asked: &Load) -> Vec<String> {

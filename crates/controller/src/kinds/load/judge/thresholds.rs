@@ -30,6 +30,9 @@ pub(super) fn breach(
         _ if outcome.value.is_none() && figures.overall.count(names::REQUESTS) == 0 => {
             Some("no request ended in the time that is measured; make the load longer, or its warm-up shorter".to_owned())
         }
+        _ if outcome.value.is_none() && threshold.figure().is_on_drops() && figures.load.warmup > 0 => {
+            Some("no iteration was due after the warm-up; start its scenario later, or make it longer".to_owned())
+        }
         _ if threshold.figure().is_on_failures() => commonest_failure(steps, figures),
         Some(most) if threshold.figure().is_on_drops() && is_crowded => Some(format!(
             "every user was still busy with an earlier iteration; load.max_users allows {}, if the agents have room for them",
