@@ -8,11 +8,13 @@ use testrig_protocol::token::Principal;
 use testrig_protocol::units::printable;
 use testrig_protocol::worker::{FromWorker, ToWorker};
 use tokio::sync::mpsc;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::handle::DispatcherHandle;
 use crate::socket::{json, receive, send, unless};
 
 const LONGEST_HELLO: Duration = Duration::from_secs(10);
+const LAST_MESSAGES: Duration = Duration::from_secs(1);
 
 pub(crate) async fn serve(
     mut socket: WebSocket,
@@ -21,7 +23,7 @@ pub(crate) async fn serve(
     revoked: impl Future<Output = ()>,
 ) -> Option<()> {
     let mut revoked = std::pin::pin!(revoked);
-    let first = tokio::time::timeout(LONGEST_HELLO, unless(&mut revoked, receive(&mut socket)))
+    let first = timeout(LONGEST_HELLO, unless(&mut revoked, receive(&mut socket)))
         .await
         .ok()??;
     let mut hello = match parse(&first)? {
@@ -50,10 +52,21 @@ async fn relay(
     loop {
         tokio::select! {
             biased;
-            message = outbox.recv() => send(&mut socket, json(&message?)).await?,
+            message = outbox.recv() => if send(&mut socket, json(&message?)).await.is_none() {
+                break;
+            },
             text = receive(&mut socket) => dispatcher.tell(Input::Worker(connection, parse(&text?)?)).await?,
         }
     }
+    // A send fails as soon as the worker has closed, when its last messages may still be unread.
+    let deadline = Instant::now() + LAST_MESSAGES;
+    while Instant::now() < deadline {
+        let text = timeout_at(deadline, receive(&mut socket)).await.ok()??;
+        dispatcher
+            .tell(Input::Worker(connection, parse(&text)?))
+            .await?;
+    }
+    None
 }
 
 fn parse(text: &Utf8Bytes) -> Option<FromWorker> {
