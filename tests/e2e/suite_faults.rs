@@ -57,8 +57,7 @@ fn a_stop_ends_the_tests_and_cleanup_runs() {
 #[test]
 fn huge_output_keeps_its_head_and_tail_and_the_xml_stays_valid() {
     let lab = Lab::without_hub();
-    let script =
-        r"printf 'first \033[31m\001\377 ]]> <&\n'; yes | head -c 50000000; echo last; exit 1";
+    let script = r"printf 'first \033[31m\001\377 ]]> <&\n'; yes $(seq 50) | head -c 50000000; echo last; exit 1";
     lab.shell_suite(r"printf 'a<\033[2J&\n'", script, "");
     let output = lab.run("run plan.toml --out out").exits(1);
     assert!(!output.stdout.contains('\x1b') && !output.stderr.contains('\x1b'));
