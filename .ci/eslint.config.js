@@ -1,6 +1,6 @@
 const { configs } = require("@eslint/js");
 
-const browser = ["addEventListener", "devicePixelRatio", "document", "getComputedStyle", "matchMedia", "uPlot"];
+const browser = ["addEventListener", "devicePixelRatio", "document", "getComputedStyle", "matchMedia", "Option", "uPlot"];
 const environment = (files, sourceType, globals) => ({
   files,
   languageOptions: { sourceType, globals: Object.fromEntries(globals.map((name) => [name, "readonly"])) },

@@ -1,7 +1,7 @@
 //! The scenarios of a plan: steps of HTTP, or a command.
 //!
 //! [`Journeys`] prepares them once for a worker. It gives the load engine a workload for each, runs
-//! the load's setup and teardown, and can [`dry_run`] all of them with one user.
+//! the load's setup and teardown, and can [`dry_run()`] all of them with one user.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
