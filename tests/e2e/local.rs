@@ -57,9 +57,11 @@ fn the_demo_opens_the_dashboard_and_q_ends_it() {
     demo.await_text("`$.price` went from number to");
     demo.press("4");
     demo.await_text("~ flaky");
+    demo.press("3");
+    demo.await_text("log in 300");
     demo.press("q");
     assert_has(demo.exits(0), "log in 300");
-    assert!(!workers.into_iter().any(is_alive));
+    await_deaths(&workers);
 }
 
 #[test]

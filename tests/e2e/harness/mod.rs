@@ -40,7 +40,7 @@ const PATIENCE: Duration = Duration::from_secs(180);
 pub fn until<T: Debug>(mut look: impl FnMut() -> T, wanted: impl Fn(&T) -> bool) -> T {
     let start = Instant::now();
     loop {
-        let seen = look();
+        let (before, seen) = (Instant::now(), look());
         if wanted(&seen) {
             return seen;
         }
@@ -48,7 +48,9 @@ pub fn until<T: Debug>(mut look: impl FnMut() -> T, wanted: impl Fn(&T) -> bool)
             start.elapsed() < PATIENCE,
             "gave up waiting, and last saw {seen:#?}"
         );
-        std::thread::sleep(Duration::from_millis(20));
+        // A look may start a process, and must leave the cores to what it waits for.
+        let (least, most) = (Duration::from_millis(20), Duration::from_millis(250));
+        std::thread::sleep((3 * before.elapsed()).clamp(least, most));
     }
 }
 

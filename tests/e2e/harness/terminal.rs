@@ -30,7 +30,7 @@ impl Terminal {
         let slave =
             rustix::fs::open(pty::ptsname(&master, []).unwrap(), flags, Mode::empty()).unwrap();
         let end = || Stdio::from(slave.try_clone().unwrap());
-        let parser = vt100::Parser::new(lines(24), lines(80), 0);
+        let parser = vt100::Parser::new(lines(24), lines(80), 1000);
         set_size(&master, 80, 24);
         // It becomes the same process, with this terminal as its controlling one.
         let child = Command::new("setsid")
@@ -92,9 +92,7 @@ impl Terminal {
             .as_mut()
             .map(|master| master.read_to_end(&mut bytes));
         self.parser.process(&bytes);
-        let rows = self.parser.screen().rows(0, u16::MAX);
-        rows.map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ") + "\n")
-            .collect()
+        self.parser.screen().rows(0, u16::MAX).map(tidy).collect()
     }
 
     #[track_caller]
@@ -106,7 +104,8 @@ impl Terminal {
         .0
     }
 
-    /// Checks that the command left the terminal as it found it, and returns what is on it.
+    /// Checks that the command left the terminal as it found it, and returns all that it has
+    /// printed outside the dashboard, with the lines that have scrolled away.
     #[track_caller]
     pub fn exits(mut self, code: i32) -> String {
         let look = || (self.child.0.try_wait().unwrap(), Picture(self.screen()));
@@ -118,8 +117,18 @@ impl Terminal {
             let screen = self.parser.screen();
             assert!(!screen.alternate_screen() && !screen.hide_cursor());
         }
-        text
+        let screen = self.parser.screen_mut();
+        let mut printed = String::new();
+        for back in (1..=screen.scrollback_len()).rev() {
+            screen.set_scrollback(back);
+            printed.extend(screen.rows(0, u16::MAX).next().map(tidy));
+        }
+        printed + &text
     }
+}
+
+fn tidy(row: String) -> String {
+    row.split_whitespace().collect::<Vec<_>>().join(" ") + "\n"
 }
 
 /// Prints as it looks.
