@@ -1,7 +1,7 @@
 //! The dashboard.
 //!
 //! Three things are kept apart: a [`Feed`] is the connection, `state` holds what it has told us,
-//! and `views` draw that. `app` holds what the person has chosen, which `keymap` changes.
+//! and `views` draw that. `app` holds what the person has chosen, which `keymap` and `mouse` change.
 //! `tasks` run beside the screen.
 //!
 //! Each tab is a module of `tabs` with one `tab::Tab`, and one entry in the table `tabs::TABS`. The
@@ -10,9 +10,15 @@
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod app;
+mod clipboard;
 mod editor;
+mod fleet;
 mod form;
 mod keymap;
+mod menu;
+mod mouse;
+mod palette;
+mod panels;
 mod questions;
 mod screen;
 mod state;
@@ -89,28 +95,30 @@ pub async fn show(
         callbacks: sender,
     };
     loop {
-        tokio::select! {
-            update = feed.next() => app.update(update),
-            Some(callback) = callbacks.recv() => callback(&mut app),
+        let exit = tokio::select! {
+            update = feed.next() => { app.update(update); None }
+            Some(callback) = callbacks.recv() => { app.call(callback); None }
             input = screen.input() => match input {
-                Input::Key(key) => if let Some(exit) = keymap::press(&mut app, key) {
-                    let finished = app.state.finished().filter(|_| mode != WatchMode::Rig);
-                    return Ok(finished.map_or(exit, |run| Exit::Finished(run.clone().into())));
-                },
-                Input::Resized => {}
+                Input::Key(key) => keymap::press(&mut app, key),
+                Input::Mouse(event) => mouse::handle(&mut app, event),
+                Input::Resized => None,
                 Input::HungUp => return Ok(Exit::HungUp),
             },
             interruption = signals.next() => return Ok(match interruption {
                 Interruption::Stop => Exit::Signal,
                 Interruption::HangUp => Exit::HungUp,
             }),
+        };
+        if let Some(exit) = exit {
+            let finished = app.state.finished().filter(|_| mode != WatchMode::Rig);
+            return Ok(finished.map_or(exit, |run| Exit::Finished(run.clone().into())));
         }
         // Whatever else has arrived goes into the same frame.
         while let Some(update) = feed.ready() {
             app.update(update);
         }
         while let Ok(callback) = callbacks.try_recv() {
-            callback(&mut app);
+            app.call(callback);
         }
         if let Some(run) = app.state.finished().filter(|_| app.may_close()) {
             return Ok(Exit::Finished(run.clone().into()));
@@ -118,13 +126,16 @@ pub async fn show(
         for task in app.tasks.drain(..) {
             tokio::spawn(task(context.clone()));
         }
+        for work in app.computations.drain(..) {
+            let callbacks = context.callbacks.clone();
+            tokio::task::spawn_blocking(move || callbacks.blocking_send(work()).ok());
+        }
         app.take_commands()
             .into_iter()
             .for_each(|command| feed.send(command));
-        if screen
-            .draw(|area, buffer| views::draw(&app, area, buffer))
-            .is_err()
-        {
+        let copied = app.copied.take().map_or(Ok(()), |text| screen.copy(&text));
+        let drawn = screen.draw(|area, buffer| views::draw(&app, area, buffer));
+        if copied.and(drawn).is_err() {
             return Ok(Exit::HungUp);
         }
     }

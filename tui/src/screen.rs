@@ -4,7 +4,11 @@ use std::io::{self, BufWriter, Stdout};
 use std::mem::ManuallyDrop;
 use std::{env, thread};
 
-use crossterm::event::{self, Event, KeyEvent};
+use crossterm::clipboard::CopyToClipboard;
+use crossterm::event::{
+    self, DisableMouseCapture, EnableMouseCapture, Event, KeyEvent, MouseEvent, MouseEventKind,
+};
+use crossterm::execute;
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use ratatui::buffer::Buffer;
@@ -19,6 +23,7 @@ const FRAME: usize = 64 << 10;
 
 pub(crate) enum Input {
     Key(KeyEvent),
+    Mouse(MouseEvent),
     Resized,
     HungUp,
 }
@@ -44,6 +49,7 @@ impl Screen {
         };
         // The call sets up raw mode, the alternate screen and the panic hook.
         ratatui::try_init()?;
+        execute!(io::stdout(), EnableMouseCapture)?;
         // crossterm spins for ever on a terminal that is gone, so another thread must notice that.
         let watcher = sender.clone();
         thread::spawn(move || {
@@ -57,6 +63,10 @@ impl Screen {
     /// Waits for the next input. This is safe to cancel.
     pub async fn input(&mut self) -> Input {
         self.inputs.recv().await.unwrap_or(Input::HungUp)
+    }
+
+    pub fn copy(&mut self, text: &str) -> io::Result<()> {
+        execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
     }
 
     /// Writes nothing if the picture is the same as before.
@@ -79,6 +89,7 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
+        let _ = execute!(io::stdout(), DisableMouseCapture);
         let _ = self.terminal.show_cursor();
         let _ = ratatui::try_restore();
     }
@@ -88,6 +99,8 @@ fn read_inputs(inputs: &mpsc::Sender<Input>) -> Option<()> {
     loop {
         let input = match event::read() {
             Ok(Event::Key(key)) => Input::Key(key),
+            Ok(Event::Mouse(event)) if event.kind == MouseEventKind::Moved => continue,
+            Ok(Event::Mouse(event)) => Input::Mouse(event),
             Ok(_) => Input::Resized,
             Err(_) => return inputs.blocking_send(Input::HungUp).ok(),
         };

@@ -7,6 +7,8 @@ use testrig_protocol::token::Principal;
 use testrig_protocol::view::{RunSummary, RunView, Snapshot};
 use testrig_protocol::worker::Counters;
 
+use crate::fleet::Fleet;
+
 #[derive(Debug, Default)]
 pub(crate) struct State {
     /// Why the hub cannot be reached, while it cannot.
@@ -17,6 +19,7 @@ pub(crate) struct State {
     pub audit_log: Vec<AuditEntry>,
     /// `None` until the first one has come.
     pub snapshot: Option<Snapshot>,
+    pub fleet: Fleet,
     /// The runs on show: the main one first, and no two of one kind.
     pub runs: Vec<RunView>,
     pub counters: Option<(AgentName, Vec<Counters>)>,
@@ -35,7 +38,8 @@ impl State {
             Update::Connected(principal) => (self.lost, self.principal) = (None, Some(principal)),
             Update::History(runs, audit_log) => (self.history, self.audit_log) = (runs, audit_log),
             Update::Lost(error) => self.lost = Some(error.to_string()),
-            Update::State(snapshot, runs) => {
+            Update::State(mut snapshot, runs) => {
+                self.fleet.update(&mut snapshot);
                 (self.snapshot, self.runs) = (Some(snapshot), runs);
                 self.outcome.take_if(|outcome| outcome.is_ok());
             }

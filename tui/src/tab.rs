@@ -7,10 +7,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 use testrig_client::Update;
-use testrig_protocol::view::{Kind, RunView};
+use testrig_protocol::view::{AgentView, Kind, RunAgent, RunView};
 
 use crate::Exit;
 use crate::app::{App, Focus};
+use crate::clipboard::Copyable;
 use crate::keymap::Binding;
 use crate::questions::Question;
 use crate::views::agent_table::{self, Fields};
@@ -20,6 +21,7 @@ pub(crate) struct Tab {
     pub name: &'static str,
     /// Makes the tab's own state, which [`App::tab_state`] then finds by its type.
     pub state: fn() -> Box<dyn Any + Send>,
+    /// Draws each of its panels through [`App::panel`].
     pub draw: fn(&App, Rect, &mut Buffer),
     /// Draws the selected item over the whole screen, for [`Focus::Output`].
     pub draw_selected: fn(&App, Rect, &mut Buffer),
@@ -42,6 +44,8 @@ pub(crate) struct Tab {
     pub escape: KeyAction,
     /// Takes the keys that have no binding, for [`Focus::Editing`].
     pub type_key: fn(&mut App, KeyCode),
+    /// What `y` offers besides the run's id and an open text, the likeliest first.
+    pub copies: fn(&App) -> Vec<Copyable>,
     /// How many items there are to select from.
     pub items: fn(&App) -> usize,
     pub move_selection: fn(&mut App, isize),
@@ -103,6 +107,7 @@ impl Tab {
             act: |_| None,
         },
         type_key: |_, _| {},
+        copies: |_| Vec::new(),
         items: |_| 0,
         move_selection: |_, _| {},
         on_update: |_, _| {},
@@ -149,8 +154,13 @@ pub(crate) trait KindView {
     /// The progress in few words, and the lines of the small panel beside another run.
     fn summary(&self, run: &RunView, width: usize) -> (String, Vec<Line<'static>>);
 
-    /// Draws the middle of the Overview tab.
+    /// Draws the middle of the Overview tab, through [`App::panel`].
     fn draw_overview(&self, app: &App, run: &RunView, area: Rect, buffer: &mut Buffer);
+
+    /// What one agent is doing for the run, in few words.
+    fn activity(&self, _agent: &AgentView, _part: &RunAgent) -> String {
+        String::new()
+    }
 
     fn overview_columns(&self) -> Fields {
         agent_table::OVERVIEW

@@ -17,6 +17,7 @@ const LONGEST_LINE: usize = 76;
 pub(crate) type Outcome = Result<String, String>;
 pub(crate) type Task = Box<dyn FnOnce(Context) -> Pin<Box<dyn Future<Output = ()> + Send>> + Send>;
 pub(crate) type Callback = Box<dyn FnOnce(&mut App) + Send>;
+pub(crate) type Computation = Box<dyn FnOnce() -> Callback + Send>;
 
 /// A task's way to the hub, and back to the screen.
 #[derive(Clone)]

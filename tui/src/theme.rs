@@ -19,13 +19,43 @@ pub(crate) const FAINT: Style = Style::new().fg(Color::DarkGray);
 pub(crate) const QUIET: Style = Style::new().dim();
 pub(crate) const STRONG: Style = Style::new().bold();
 pub(crate) const CHOSEN: Style = ACCENT.bold().reversed();
+/// The style of a baseline's curve.
+pub(crate) const BEHIND: Style = Style::new().fg(Color::Indexed(244));
+/// The style of what a search has found.
+pub(crate) const FOUND: Style = NOTABLE.bold().reversed();
+
+/// The colour of a share from 0 to 1, from cold to hot.
+pub(crate) fn heat(share: f64) -> Style {
+    Style::new().fg(Color::Indexed(pick(
+        &[67, 37, 34, 142, 172, 202, 196],
+        share,
+    )))
+}
+
+/// A cell that is shaded by a share from 0 to 1, in its density as well as its colour.
+pub(crate) fn shade(share: f64) -> (char, Style) {
+    (pick(&['░', '▒', '▓', '█'], share), heat(share))
+}
+
+/// A bar of one cell, whose height is a share from 0 to 1.
+pub(crate) fn level(share: f64) -> char {
+    pick(&['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'], share)
+}
+
+fn pick<T: Copy>(steps: &[T], share: f64) -> T {
+    steps[((share * steps.len() as f64) as usize).min(steps.len() - 1)]
+}
 
 pub(crate) fn panel<'a>(title: impl std::fmt::Display) -> Block<'a> {
+    frame().title(Line::styled(format!(" {title} "), STRONG))
+}
+
+/// A panel without a title.
+pub(crate) fn frame<'a>() -> Block<'a> {
     Block::bordered()
         .border_type(BorderType::Rounded)
         .border_style(FAINT)
         .title_style(Style::new().fg(Color::Reset))
-        .title(Line::styled(format!(" {title} "), STRONG))
 }
 
 pub(crate) fn agent_state(agent: &AgentView) -> Span<'static> {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use testrig_metrics::timeline::Interval;
 use testrig_plan::{Baseline, Names, Plan, Secrets};
 use testrig_protocol::client::{
     Action, Answer, AuditEntry, BaselineQuery, PAGE, Request, Retention, ToClient,
@@ -92,12 +93,16 @@ impl Client {
         ask!(self, Request::Points { run, after }, Answer::Points { points, cursor } => (points, cursor))
     }
 
+    /// A page of a load's series, from the interval that has the second `from`. The page after the last is empty.
+    pub async fn intervals(&mut self, run: RunId, from: u32) -> Result<Vec<Interval>, Error> {
+        ask!(self, Request::Intervals { run, from }, Answer::Intervals(page) => page)
+    }
+
     /// Adds to a load the timelines of its scenarios, steps, transactions and latencies.
     pub async fn add_timelines(&mut self, run: RunId, load: &mut LoadView) -> Result<(), Error> {
         let mut from = 0;
         loop {
-            let page =
-                ask!(self, Request::Intervals { run, from }, Answer::Intervals(page) => page)?;
+            let page = self.intervals(run, from).await?;
             page.iter().for_each(|interval| load.add_interval(interval));
             match page.last() {
                 Some(last) => from = last.span.end(),

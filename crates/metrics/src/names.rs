@@ -5,6 +5,8 @@ use crate::ValueKind::{self, Counter, Rate, Trend};
 pub const SCENARIO: &str = "scenario";
 pub const STEP: &str = "step";
 pub const TRANSACTION: &str = "transaction";
+/// Only a timeline has series with this tag. Each sums all steps of one agent.
+pub const AGENT: &str = "agent";
 pub const STATUS: &str = "status";
 pub const CAUSE: &str = "cause";
 /// The tag of [`ITERATIONS`], with one of the [`RESULTS`].

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::names::{RESULT, SCENARIO, STEP, TRANSACTION};
+use crate::Histogram;
+use crate::names::{AGENT, RESULT, SCENARIO, STEP, TRANSACTION};
 use crate::selection::{Named, Selection};
 use crate::series::{Tags, Value};
 
@@ -75,9 +76,18 @@ impl Metrics {
 
     /// Makes the trends smaller, and their percentiles right to 1%.
     pub fn coarsen(&mut self) {
+        self.change_trends(Histogram::coarsen);
+    }
+
+    /// Makes the trends smaller still, and their percentiles right to 7%.
+    pub fn roughen(&mut self) {
+        self.change_trends(Histogram::roughen);
+    }
+
+    fn change_trends(&mut self, change: fn(&mut Histogram)) {
         for value in self.0.values_mut().flat_map(Named::values_mut) {
             if let Value::Trend(histogram) = value {
-                histogram.coarsen();
+                change(histogram);
             }
         }
     }
@@ -93,6 +103,11 @@ impl Metrics {
 
     pub fn all(&self) -> Selection<'_> {
         Selection(self.0.iter().collect())
+    }
+
+    /// All series but those of single agents, which count the same requests again.
+    pub fn of_all_agents(&self) -> Selection<'_> {
+        self.all().filter(|tags| tags.get(AGENT).is_none())
     }
 
     fn named(&mut self, tags: &Tags) -> &mut Named {

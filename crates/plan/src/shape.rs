@@ -35,7 +35,7 @@ impl Shape {
     }
 
     /// The seconds at which the shape bends.
-    pub(crate) fn times(&self) -> impl Iterator<Item = f64> {
+    pub fn times(&self) -> impl Iterator<Item = f64> {
         self.0.iter().map(|point| point.0)
     }
 

@@ -28,6 +28,11 @@ impl Threshold {
         &self.figure
     }
 
+    /// The limit, in the figure's unit.
+    pub fn limit(&self) -> f64 {
+        self.limit
+    }
+
     /// The seconds in the windows of which it judges the worst, unless it judges the whole run.
     pub fn window(&self) -> Option<u32> {
         self.window

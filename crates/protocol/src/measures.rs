@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use testrig_metrics::{Histogram, Metrics, Selection, names};
+use testrig_metrics::{Histogram, Metrics, Selection, Tags, Value, names};
+
+use crate::AgentName;
 
 /// Measures by the second of the run. A second may come in parts.
 pub type Readings = BTreeMap<u32, Measures>;
@@ -39,6 +41,19 @@ impl Totals {
             failed: series.count(names::FAILED),
             user_seconds: series.sum(names::USER_SECONDS),
             latency: series.trend(names::LATENCY).into_owned(),
+        }
+    }
+
+    /// Adds these figures to a timeline's series, as those of one agent.
+    pub fn add_to(self, series: &mut Metrics, agent: &AgentName) {
+        let tags = Tags::default().with(names::AGENT, agent.as_str());
+        for (name, value) in [
+            (names::REQUESTS, Value::Counter(self.requests as f64)),
+            (names::FAILED, Value::Counter(self.failed as f64)),
+            (names::USER_SECONDS, Value::Counter(self.user_seconds)),
+            (names::LATENCY, Value::Trend(self.latency)),
+        ] {
+            series.add(name, &tags, value);
         }
     }
 

@@ -3,6 +3,8 @@
 //! A batch only appends the series that have come, so its cost does not grow with the run. Every few
 //! seconds the totals are stored, and what was appended moves into the timeline.
 
+use std::collections::BTreeMap;
+
 use futures_util::TryStreamExt;
 use serde_json::{from_str as parse, to_string as json};
 use sqlx::{AnyConnection, query, query_as, query_scalar};
@@ -15,6 +17,9 @@ use crate::{Error, Store, id};
 
 /// A page of intervals ends with the one that takes it past this.
 const PAGE_BYTES: usize = 1 << 20;
+const PAGE_ROWS: usize = 50;
+/// About the bytes that one series takes in a message.
+const SERIES_BYTES: usize = 100;
 
 fn span_of((second, seconds): (i64, i64)) -> Span {
     Span {
@@ -89,6 +94,8 @@ async fn extend_timeline(db: &mut AnyConnection, run: RunId, series: usize) -> R
     let stored = query_as("SELECT second, seconds FROM intervals WHERE run_id = $1").bind(id(run));
     let stored = stored.fetch_all(&mut *db).await?.into_iter().map(span_of);
     let spans = Vec::from_iter(stored.chain(news.keys().copied().map(Span::of)));
+    let of_agents = |one: &Metrics| one.len() - one.of_all_agents().iter().count();
+    let series = series + news.values().map(of_agents).max().unwrap_or(0);
     for (span, parts) in regroup(&spans, series) {
         let mut own = news.range(span.second..span.end()).peekable();
         if parts == [span] && own.peek().is_none() {
@@ -116,23 +123,47 @@ async fn extend_timeline(db: &mut AnyConnection, run: RunId, series: usize) -> R
 }
 
 impl Store {
-    /// A page of the intervals of a run's timeline that start at the second `from` or later.
+    /// A page of the intervals of a run's timeline that end after the second `from`. It has the series
+    /// that have only been appended so far too.
     pub async fn intervals(&self, run: RunId, from: u32) -> Result<Vec<Interval>, Error> {
-        let sql = "SELECT second, seconds, record FROM intervals WHERE run_id = $1 AND second >= $2 ORDER BY second LIMIT 50";
-        let rows = query_as::<_, (i64, i64, String)>(sql)
+        let rows = query_as::<_, (i64, i64, String)>(include_str!("sql/intervals_page.sql"));
+        let rows = rows
             .bind(id(run))
-            .bind(i64::from(from));
-        let (mut page, mut size) = (Vec::new(), 0);
-        for (second, seconds, record) in rows.fetch_all(&self.readers).await? {
-            page.push(Interval {
-                span: span_of((second, seconds)),
-                series: parse(&record)?,
-            });
-            size += record.len();
-            if size > PAGE_BYTES {
-                break;
+            .bind(i64::from(from))
+            .bind(PAGE_ROWS as i64);
+        let (stored, appended): (Vec<_>, Vec<_>) =
+            (rows.fetch_all(&self.readers).await?.into_iter()).partition(|row| row.1 > 0);
+        let (mut page, mut size) = (BTreeMap::<Span, Metrics>::new(), 0);
+        for (second, seconds, record) in &stored {
+            if size <= PAGE_BYTES {
+                page.insert(span_of((*second, *seconds)), parse(record)?);
+                size += record.len();
             }
         }
-        Ok(page)
+        let is_last = page.len() == stored.len() && stored.len() < PAGE_ROWS;
+        let start = page
+            .keys()
+            .next()
+            .map_or(from, |first| first.second.min(from));
+        let end = page
+            .keys()
+            .next_back()
+            .filter(|_| !is_last)
+            .map_or(u32::MAX, |last| last.end());
+        for (.., record) in appended {
+            for (&second, series) in parse::<SeriesLog>(&record)?.range(start..end) {
+                let wide = page
+                    .keys()
+                    .find(|span| (span.second..span.end()).contains(&second));
+                let span = wide.copied().unwrap_or(Span::of(second));
+                page.entry(span).or_default().merge(series);
+            }
+        }
+        let page = page.into_iter().scan(0, |size, (span, mut series)| {
+            series.coarsen();
+            let before = std::mem::replace(size, *size + series.len() * SERIES_BYTES);
+            (before <= 2 * PAGE_BYTES).then_some(Interval { span, series })
+        });
+        Ok(page.collect())
     }
 }

@@ -9,7 +9,7 @@ use crate::questions::Question;
 use crate::tasks::{self, Context};
 
 impl App {
-    /// The person's pass, while a key could act on the rig.
+    /// Who the person is, while a key could act on the rig.
     pub fn acting(&self) -> Option<&Principal> {
         let is_open = self.state.lost.is_none() && matches!(self.focus, Focus::Tab | Focus::Detail);
         self.state.principal.as_ref().filter(|_| is_open)
@@ -21,6 +21,18 @@ impl App {
         task: impl FnOnce(Context) -> F + Send + 'static,
     ) {
         self.tasks.push(Box::new(|context| Box::pin(task(context))));
+    }
+
+    /// Does `work` on another thread, so that keys do not wait for it, and then applies its result.
+    pub fn compute<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce() -> T + Send + 'static,
+        apply: impl FnOnce(&mut App, T) + Send + 'static,
+    ) {
+        self.computations.push(Box::new(|| {
+            let result = work();
+            Box::new(|app| apply(app, result))
+        }));
     }
 
     pub fn request(&mut self, action: Action) -> Option<Exit> {
@@ -37,10 +49,8 @@ impl App {
     }
 
     pub fn show(&mut self, title: String, text: String) {
-        (self.text, self.beneath) = (
-            (title, text),
-            std::mem::replace(&mut self.focus, Focus::Text),
-        );
+        (self.text, self.beneath) = ((title, text), self.focus);
+        self.focus_on(Focus::Text);
         self.scroll.set(0);
     }
 

@@ -1,6 +1,7 @@
 //! The table of agents: its order, and which of them are selected or marked.
 
 use std::cmp::Reverse;
+use std::collections::VecDeque;
 
 use testrig_protocol::view::{AgentView, RunAgent, RunView};
 use testrig_protocol::{AgentName, units};
@@ -46,15 +47,32 @@ impl Order {
 pub(crate) struct Row<'a> {
     pub agent: &'a AgentView,
     pub part: Option<&'a RunAgent>,
+    /// The run that the agent works for now, and its part in that.
+    pub work: Option<(&'a RunView, &'a RunAgent)>,
+    /// What is wrong with the agent, if it is unwell.
+    pub trouble: Option<&'a str>,
+    pub cpu: Option<&'a VecDeque<f32>>,
     pub is_marked: bool,
 }
 
-/// Every word of the filter must be in the agent's name, state or attributes.
-pub(super) fn matches(agent: &AgentView, filter: &str) -> bool {
-    has_words(
-        &format!("{} {} {}", agent.name, agent.label(), agent.attributes),
-        filter,
-    )
+/// The word of a filter that finds the agents that are unwell.
+pub(crate) const UNWELL: &str = "unwell";
+
+impl Row<'_> {
+    /// Every word of the filter must be in the agent's name, state, trouble or attributes.
+    fn matches(&self, filter: &str) -> bool {
+        let trouble = String::from_iter(self.trouble.map(|why| format!("{UNWELL} {why}")));
+        let (agent, state) = (self.agent, self.agent.label());
+        has_words(
+            &format!("{} {state} {trouble} {}", agent.name, agent.attributes),
+            filter,
+        )
+    }
+}
+
+fn part_of<'a>(run: &'a RunView, agent: &AgentView) -> Option<&'a RunAgent> {
+    let found = (run.agents).binary_search_by(|part| part.name.cmp(&agent.name));
+    Some(&run.agents[found.ok()?])
 }
 
 impl App {
@@ -63,21 +81,32 @@ impl App {
         let is_of_run = self.tab.agents == ShownAgents::OfRun;
         let is_shown = |run: &&RunView| !is_of_run || self.tab.run == ShownRun::Of(run.kind);
         let run = self.state.runs.iter().find(is_shown);
-        let parts = run.map_or(&[][..], |run| &run.agents);
+        let going = self
+            .state
+            .snapshot
+            .as_ref()
+            .map_or(&[][..], |rig| &rig.runs);
         let agents = self.state.snapshot.iter().flat_map(|rig| &rig.agents);
         let filter = self.filter.to_lowercase();
         let rows = agents.map(|agent| {
-            let found = parts.binary_search_by(|part| part.name.cmp(&agent.name));
-            let part = found.ok().map(|index| &parts[index]);
+            let own = going.iter().find(|run| Some(run.id) == agent.run);
             Row {
                 agent,
-                part,
+                part: run.and_then(|run| part_of(run, agent)),
+                work: own.and_then(|run| Some((run, part_of(run, agent)?))),
+                trouble: self
+                    .state
+                    .fleet
+                    .troubles
+                    .get(&agent.name)
+                    .map(String::as_str),
+                cpu: self.state.fleet.cpu.get(&agent.name),
                 is_marked: self.marked.contains(&agent.name),
             }
         });
         let mut rows: Vec<_> = rows
             .filter(|row| !is_of_run || row.part.is_some())
-            .filter(|row| filter.is_empty() || matches(row.agent, &filter))
+            .filter(|row| filter.is_empty() || row.matches(&filter))
             .collect();
         rows.sort_by_key(|row| self.order.key(row.agent));
         rows
@@ -91,6 +120,10 @@ impl App {
     pub fn selected(&self) -> Option<Row<'_>> {
         let rows = self.rows();
         Some(rows[self.position(&rows)?])
+    }
+
+    pub fn select_by_name(&mut self, name: AgentName) {
+        self.selected = Some(name);
     }
 
     pub fn select_agent(&mut self, by: isize) {

@@ -12,13 +12,17 @@ use std::mem::take;
 use testrig_client::{Command, Update};
 use testrig_protocol::{AgentName, RunId};
 
-pub(crate) use self::agents::{Order, Row};
+pub(crate) use self::agents::{Order, Row, UNWELL};
 use crate::form::Form;
+use crate::menu::Menu;
+use crate::mouse::Targets;
+use crate::panels::Panels;
 use crate::questions::{Choice, Question};
 use crate::state::State;
-use crate::tab::Tab;
+use crate::tab::{ShownAgents, Tab};
 use crate::tabs::TABS;
-use crate::tasks::{Outcome, Task};
+use crate::tasks::{Callback, Computation, Outcome, Task};
+use crate::views::pager::Pager;
 use crate::{Exit, WatchMode};
 
 /// What the keys go to.
@@ -53,11 +57,19 @@ pub(crate) struct App {
     pub marked: BTreeSet<AgentName>,
     /// The first line on show of an output. Drawing keeps it within the text.
     pub scroll: Cell<usize>,
+    pub pager: Pager,
+    pub panels: Panels,
+    pub targets: Targets,
+    /// An open menu lies over whatever has the focus.
+    pub menu: Option<Menu>,
+    /// The text that the terminal is to put on the clipboard.
+    pub copied: Option<String>,
     /// The agent whose counters the feed sends.
     inspected: Option<AgentName>,
     pub commands: Vec<Command>,
     /// The tasks that have not been started yet.
     pub tasks: Vec<Task>,
+    pub computations: Vec<Computation>,
     /// The outcome of the last task. It stays until the next key.
     pub notice: Option<Outcome>,
     pub form: Option<Form>,
@@ -92,9 +104,15 @@ impl App {
             selected: None,
             marked: BTreeSet::new(),
             scroll: Cell::new(0),
+            pager: Pager::default(),
+            panels: Panels::default(),
+            targets: Targets::default(),
+            menu: None,
+            copied: None,
             inspected: None,
             commands: Vec::new(),
             tasks: Vec::new(),
+            computations: Vec::new(),
             notice: None,
             form: None,
             question: None,
@@ -123,9 +141,38 @@ impl App {
         self.fix_selection();
     }
 
+    pub fn call(&mut self, callback: Callback) {
+        callback(self);
+        self.fix_selection();
+    }
+
     pub fn focus_on(&mut self, focus: Focus) -> Option<Exit> {
-        self.focus = focus;
+        (self.focus, self.pager) = (focus, Pager::default());
         None
+    }
+
+    pub fn switch_to(&mut self, tab: &'static Tab) -> Option<Exit> {
+        // A filter for agents says nothing of tests or runs.
+        if [self.tab, tab].map(|tab| tab.agents) != [ShownAgents::All; 2] {
+            self.filter.clear();
+        }
+        (self.tab, self.panels) = (tab, Panels::default());
+        self.marked.clear();
+        self.scroll.set(0);
+        self.focus_on(Focus::Tab)
+    }
+
+    /// A key or a click takes the outcome of the last action off the screen.
+    pub fn dismiss_notice(&mut self) {
+        self.state.outcome = None;
+        // What led to a question is still to be read after it.
+        self.notice
+            .take_if(|_| !matches!(self.focus, Focus::Asking(..)));
+    }
+
+    /// Whether the hub is inside the command that shows the dashboard.
+    pub fn is_local(&self) -> bool {
+        matches!(self.mode, WatchMode::Local | WatchMode::Demo)
     }
 
     /// Goes back from the selected item of `tab`, which is gone.
@@ -138,6 +185,7 @@ impl App {
     /// Whether the end of the run is to close the dashboard. Somebody who is reading is not interrupted.
     pub fn may_close(&self) -> bool {
         self.mode != WatchMode::Rig
+            && self.menu.is_none()
             && !matches!(self.focus, Focus::Output | Focus::Text | Focus::Form)
             && !TABS.iter().any(|tab| (tab.stays_open)(self))
     }
@@ -150,12 +198,11 @@ impl App {
             self.selected = Some(first.agent.name.clone());
         }
         if let Some(rig) = &self.state.snapshot {
-            self.marked.retain(|name| {
-                rig.agents
-                    .binary_search_by_key(&name, |agent| &agent.name)
-                    .is_ok()
-            });
+            let names = rig.agents.iter().map(|agent| &agent.name);
+            let marked = names.filter(|name| self.marked.contains(name));
+            self.marked = marked.cloned().collect();
         }
+        self.panels.is_enlarged = self.panels.hides_the_rest();
         TABS.iter().for_each(|tab| (tab.fix_selection)(self));
     }
 

@@ -1,7 +1,8 @@
 //! Which run is on show.
 
 use testrig_protocol::RunId;
-use testrig_protocol::view::{Kind, RunState};
+use testrig_protocol::client::Action;
+use testrig_protocol::view::{Kind, RunState, RunView};
 
 use super::{App, Focus};
 use crate::tab::ShownRun;
@@ -17,9 +18,24 @@ impl App {
             return None;
         }
         self.opened = Some(id).filter(|_| self.mode == WatchMode::Rig);
-        self.filter.clear();
-        self.tab = TABS.iter().find(|tab| tab.run == ShownRun::Of(kind))?;
-        None
+        self.switch_to(TABS.iter().find(|tab| tab.run == ShownRun::Of(kind))?)
+    }
+
+    /// The run that the open tab shows.
+    pub fn shown_run(&self) -> Option<&RunView> {
+        self.state.runs.iter().find(|run| match self.tab.run {
+            ShownRun::None => false,
+            ShownRun::Main => true,
+            ShownRun::Of(kind) => run.kind == kind,
+        })
+    }
+
+    pub fn ask_to_stop(&mut self, id: RunId, owner: &str, name: &str) -> Option<Exit> {
+        self.confirm(
+            format!("Stop run {id} of {owner}, {name:.30}?"),
+            "Its results so far are kept.",
+            Action::Stop(id),
+        )
     }
 
     /// The running run after the main one, going round.

@@ -9,12 +9,12 @@ use crossterm::event::KeyCode::{
 use crossterm::event::{KeyEvent, KeyModifiers};
 use testrig_protocol::token::Principal;
 
-use crate::Exit;
 use crate::app::{App, Focus};
 use crate::tab::Tab;
 use crate::tabs::TABS;
+use crate::{Exit, menu};
 
-const CTRL_C: KeyCode = Char('\u{3}');
+pub(crate) const CTRL_C: KeyCode = Char('\u{3}');
 pub(crate) const CTRL_U: KeyCode = Char('\u{15}');
 pub(crate) const PAGE: isize = 10;
 const LONGEST_FILTER: usize = 100;
@@ -35,7 +35,12 @@ impl Binding {
         match self.keys[0] {
             Up => "↑↓".to_owned(),
             Left => "←→".to_owned(),
-            Char('+') => "+-".to_owned(),
+            Char(first)
+                if let [_, Char(second), ..] = self.keys
+                    && self.help.is_some_and(|help| help.meanings().count() > 1) =>
+            {
+                format!("{first}{second}")
+            }
             CTRL_U => "^U".to_owned(),
             key => key.to_string(),
         }
@@ -47,7 +52,10 @@ impl Binding {
 pub(crate) struct Help {
     /// `{tabs}` stands for the number of tabs.
     pub keys: &'static str,
+    /// If the keys of a binding do different things, it has a part for each, with `; ` between them.
     pub meaning: &'static str,
+    /// The palette carries the action out from another tab too.
+    pub needs_no_selection: bool,
     needs: Option<fn(&Principal) -> bool>,
 }
 
@@ -56,6 +64,7 @@ impl Help {
         Some(Self {
             keys,
             meaning,
+            needs_no_selection: false,
             needs: None,
         })
     }
@@ -68,8 +77,20 @@ impl Help {
         Some(Self {
             keys,
             meaning,
+            needs_no_selection: false,
             needs: Some(needs),
         })
+    }
+
+    pub const fn anywhere(mut help: Option<Self>) -> Option<Self> {
+        if let Some(help) = &mut help {
+            help.needs_no_selection = true;
+        }
+        help
+    }
+
+    pub fn meanings(self) -> impl Iterator<Item = &'static str> {
+        self.meaning.split("; ")
     }
 
     pub fn is_for(&self, principal: Option<&Principal>) -> bool {
@@ -94,30 +115,56 @@ pub(crate) fn press(app: &mut App, key: KeyEvent) -> Option<Exit> {
         (code, KeyModifiers::NONE) => code,
         _ => return None,
     };
-    app.state.outcome = None;
-    // What led to a question is still to be read after it.
-    app.notice
-        .take_if(|_| !matches!(app.focus, Focus::Asking(..)));
-    let applies = |binding: &&Binding| binding.keys.contains(&key) && (binding.word)(app).is_some();
-    let exit = match bindings(app.tab).find(applies) {
-        Some(binding) => (binding.act)(app, key),
-        None if app.focus == Focus::Filter => edit_filter(app, key),
-        None if matches!(app.focus, Focus::Editing | Focus::Form) => edit_field(app, key),
-        None => None,
-    };
+    app.dismiss_notice();
+    let exit = handle(app, key);
     app.fix_selection();
     exit
 }
 
-fn edit_filter(app: &mut App, key: KeyCode) -> Option<Exit> {
+/// Does what a key does now. The mouse and the palette press keys through this too.
+pub(crate) fn handle(app: &mut App, key: KeyCode) -> Option<Exit> {
+    if app.menu.is_some() {
+        return menu::press(app, key);
+    } else if app.pager.is_typing {
+        return edit_search(app, key);
+    }
+    let applies = |binding: &&Binding| binding.keys.contains(&key) && (binding.word)(app).is_some();
+    match bindings(app.tab).find(applies) {
+        Some(binding) => (binding.act)(app, key),
+        None if app.focus == Focus::Filter && key == CTRL_C => app.leave(),
+        None if app.focus == Focus::Filter => {
+            edit_line(&mut app.filter, key);
+            None
+        }
+        None if matches!(app.focus, Focus::Editing | Focus::Form) => edit_field(app, key),
+        None => None,
+    }
+}
+
+pub(crate) fn edit_line(line: &mut String, key: KeyCode) {
     match key {
-        CTRL_C => return app.leave(),
-        CTRL_U => app.filter.clear(),
-        Char(letter) if app.filter.len() < LONGEST_FILTER => app.filter.push(letter),
-        Backspace => _ = app.filter.pop(),
+        CTRL_U => line.clear(),
+        Char(letter) if line.len() < LONGEST_FILTER => line.push(letter),
+        Backspace => _ = line.pop(),
         _ => {}
     }
+}
+
+fn edit_search(app: &mut App, key: KeyCode) -> Option<Exit> {
+    let pager = &mut app.pager;
+    pager.is_typing = !matches!(key, KeyCode::Enter | KeyCode::Esc | CTRL_C);
+    if pager.is_typing {
+        edit_line(&mut pager.query, key);
+        pager.query_changed();
+    } else if key != KeyCode::Enter {
+        pager.query.clear();
+        pager.scrolled();
+    }
     None
+}
+
+pub(crate) fn is_reading(app: &App) -> bool {
+    matches!(app.focus, Focus::Output | Focus::Text)
 }
 
 pub(crate) fn is_browsing(app: &App) -> bool {
@@ -146,7 +193,7 @@ pub(crate) fn sideways(key: KeyCode) -> isize {
     }
 }
 
-fn distance(key: KeyCode) -> isize {
+pub(crate) fn distance(key: KeyCode) -> isize {
     match key {
         Home | Char('g') => isize::MIN,
         PageUp => -PAGE,

@@ -25,6 +25,9 @@ pub(crate) static TABS: &[&Tab] = &[
     &console::TAB,
 ];
 
+/// The tab that shows any agent.
+pub(crate) static AGENTS: &Tab = &agents::TAB;
+
 pub(crate) fn kind_of(run: &RunView) -> Option<&dyn KindView> {
     Some(match run.work()? {
         WorkView::Load(view) => view,

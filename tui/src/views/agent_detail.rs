@@ -4,13 +4,13 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Padding, Paragraph, Widget, Wrap};
+use ratatui::widgets::{Padding, Paragraph, Widget};
 use testrig_protocol::units;
-use testrig_protocol::view::{AgentState, AgentView};
+use testrig_protocol::view::AgentState;
 use testrig_protocol::worker::Counters;
 
-use super::{quarters, side_by_side};
-use crate::app::App;
+use super::{pager, quarters, side_by_side};
+use crate::app::{App, Row};
 use crate::widgets::chart::{Series, TimeChart};
 use crate::{theme, widgets};
 
@@ -24,7 +24,7 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     };
     let width = (area.width * 2 / 5).min(48);
     let [left, right] = area.layout(&Layout::horizontal([Length(width), Fill(1)]));
-    facts(row.agent, left, buffer);
+    facts(row, left, buffer);
     let samples = app.state.counters.as_ref();
     let samples = samples.filter(|(name, _)| *name == row.agent.name);
     let samples = samples.map_or(&[][..], |(_, samples)| samples);
@@ -41,21 +41,32 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     }
 }
 
-fn facts(agent: &AgentView, area: Rect, buffer: &mut Buffer) {
+fn facts(row: Row<'_>, area: Rect, buffer: &mut Buffer) {
+    let (agent, width) = (row.agent, pager::width(area));
     let mut state = Line::from(theme::agent_state(agent));
     if agent.state == AgentState::Offline && !agent.connected {
         state.push_span(", not connected");
     }
     let mut lines = vec![state];
+    let trouble = row.trouble.filter(|&why| why != agent.label());
+    lines.extend(trouble.map(|why| Line::styled(format!("! {why}"), theme::BAD)));
     let mut add = |name: &str, value: Option<String>, source: Option<&str>| {
         let Some(value) = value else { return };
-        let mut line = Line::from(Span::styled(format!("{name:<8} "), theme::QUIET));
-        line.push_span(value);
-        line.extend(source.map(|source| match source {
-            "admin" => Span::styled(" (admin)", theme::ACCENT),
-            _ => Span::styled(format!(" ({source})"), theme::QUIET),
+        let mut words = Vec::from_iter(value.split(' ').map(|word| Line::raw(word.to_owned())));
+        words.extend(source.map(|source| match source {
+            "admin" => Span::styled("(admin)", theme::ACCENT).into(),
+            _ => Span::styled(format!("({source})"), theme::QUIET).into(),
         }));
-        lines.push(line);
+        // A long value goes on under its start.
+        let mut label = format!("{name:<8} ");
+        let (indent, room) = (" ".repeat(9), width.saturating_sub(label.len()).max(8));
+        for line in widgets::flow(words, 1, room) {
+            for mut line in pager::fold(&line, room) {
+                let label = std::mem::replace(&mut label, indent.clone());
+                line.spans.insert(0, Span::styled(label, theme::QUIET));
+                lines.push(line);
+            }
+        }
     };
     let reason = Some(agent.offline_reason.clone()).filter(|reason| !reason.is_empty());
     let weight = Some(agent.weight.to_string());
@@ -79,10 +90,7 @@ fn facts(agent: &AgentView, area: Rect, buffer: &mut Buffer) {
     }
     let block = theme::panel(&agent.name).padding(Padding::horizontal(1));
     let block = widgets::note_overflow(block, lines.len(), area);
-    Paragraph::new(lines)
-        .wrap(Wrap { trim: false })
-        .block(block)
-        .render(area, buffer);
+    Paragraph::new(lines).block(block).render(area, buffer);
 }
 
 fn charts(samples: &[Counters], latest: &Counters) -> [TimeChart; 4] {

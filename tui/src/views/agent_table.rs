@@ -9,12 +9,11 @@ use testrig_protocol::units::{self, NONE};
 use testrig_protocol::view::RunAgent;
 
 use crate::app::{App, Order, Row};
+use crate::fleet::{BUSY_PERCENT, SPARKS};
 use crate::tab::ShownAgents;
+use crate::tabs::kind_of;
 use crate::widgets::table::{self, Column, FRAME_HEIGHT};
 use crate::{theme, widgets};
-
-/// With this much CPU in use, an agent may be slowing its own requests down.
-const BUSY_PERCENT: f32 = 90.0;
 
 pub(crate) struct Field {
     title: &'static str,
@@ -75,7 +74,21 @@ const DISK: Field = number("disk free", 0, |row| {
 });
 pub(crate) const WEIGHT: Field =
     number("weight", 0, |row| Some(row.agent.weight.to_string().into()));
-const RUN: Field = number("run", 0, |row| Some(row.agent.run?.to_string().into()));
+/// What is wrong with the agent, and what it does for its run.
+const DOING: Field = text("doing", 24, |row| {
+    let trouble = row.trouble.filter(|&why| why != row.agent.label());
+    let mut line =
+        Line::from_iter(trouble.map(|why| Span::styled(format!("! {why} "), theme::BAD)));
+    if let Some((run, part)) = row.work {
+        let activity = match part.stage {
+            Some(stage) => stage.to_string(),
+            None => kind_of(run)?.activity(row.agent, part),
+        };
+        line.push_span(Span::styled(format!("run {} ", run.id), theme::QUIET));
+        line.push_span(activity);
+    }
+    Some(line).filter(|line| line.width() > 0)
+});
 pub(crate) const USERS: Field = number("users", 0, |row| {
     Some(units::count(row.agent.users.into()).into())
 });
@@ -85,10 +98,13 @@ pub(crate) const CPU: Field = number("cpu", 4, |row| {
         strain(row),
     ))
 });
-pub(crate) const CPU_BAR: Field = text("", 10, |row| {
-    let part = row.agent.counters.map(|c| f64::from(c.cpu_percent) / 100.0);
-    let bar = part.map(|part| widgets::bar(part, 10, theme::ACCENT.patch(strain(row))));
-    Some(bar.into_iter().flatten().collect())
+/// The agent's CPU in its latest seconds.
+pub(crate) const CPU_BAR: Field = text("", SPARKS as u16, |row| {
+    let sparks = row.cpu.into_iter().flatten().map(|&percent| {
+        let share = f64::from(percent) / 100.0;
+        Span::styled(theme::level(share).to_string(), theme::heat(share))
+    });
+    Some(Line::from_iter(sparks))
 });
 pub(crate) const MEMORY: Field = number("memory", 7, |row| {
     Some(units::bytes(row.agent.counters?.memory_bytes).into())
@@ -115,12 +131,12 @@ pub(crate) type Fields = &'static [(Field, u8)];
 #[rustfmt::skip]
 pub(crate) const OVERVIEW: Fields = &[
     (NAME, 0), (STATE, 0), (WEIGHT, 2), (USERS, 0), (RATE, 3), (P95, 5), (CPU, 1), (CPU_BAR, 4),
-    (MEMORY, 1), (ATTRIBUTES, 6),
+    (MEMORY, 1), (DOING, 7), (ATTRIBUTES, 6),
 ];
 #[rustfmt::skip]
 pub(crate) const AGENTS: Fields = &[
-    (NAME, 0), (STATE, 0), (AWAY, 6), (VERSION, 7), (WEIGHT, 1), (SLOTS, 7), (RUN, 3), (USERS, 1),
-    (CPU, 2), (CPU_BAR, 8), (MEMORY, 2), (DISK, 5), (ATTRIBUTES, 4),
+    (NAME, 0), (STATE, 0), (AWAY, 7), (VERSION, 8), (WEIGHT, 2), (SLOTS, 8), (USERS, 5), (CPU, 1),
+    (CPU_BAR, 3), (MEMORY, 4), (DISK, 6), (DOING, 1), (ATTRIBUTES, 5),
 ];
 
 fn strain(row: Row<'_>) -> Style {
@@ -161,13 +177,16 @@ pub(crate) fn draw(app: &App, fields: Fields, area: Rect, buffer: &mut Buffer) {
         title: field.title.to_owned(),
         alignment: field.alignment,
         least_width: field.least_width,
-        segments: field.title == ATTRIBUTES.title,
+        is_wide: [ATTRIBUTES.title, DOING.title].contains(&field.title),
         spare: *spare,
         cells: rows[window.clone()]
             .iter()
             .map(|&row| (field.cell)(row).unwrap_or(NONE.into()))
             .collect(),
     });
+    if app.tab.agents == ShownAgents::All {
+        app.on_rows(area, window.clone(), selected);
+    }
     table::draw(
         block,
         columns.collect(),

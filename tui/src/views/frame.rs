@@ -1,5 +1,6 @@
 //! The first and the last line: the tabs and the hub, and the keys that work now.
 
+use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
@@ -8,9 +9,9 @@ use ratatui::widgets::Widget;
 use testrig_protocol::token::Principal;
 
 use crate::app::{App, Focus};
-use crate::keymap::bindings;
+use crate::keymap::{self, bindings};
 use crate::tabs::TABS;
-use crate::{WatchMode, theme, widgets};
+use crate::{theme, widgets};
 
 fn tabs(app: &App, is_wide: bool, is_tight: bool) -> Line<'static> {
     let mut tabs = Line::from_iter(is_wide.then(|| Span::styled(" testrig ", theme::STRONG)));
@@ -31,15 +32,11 @@ fn tabs(app: &App, is_wide: bool, is_tight: bool) -> Line<'static> {
 
 pub(super) fn header(app: &App, area: Rect, buffer: &mut Buffer) {
     let principal = app.state.principal.as_ref();
-    let (long, short) = match app.mode {
+    let (long, short) = match principal.filter(|principal| principal.may_submit()) {
         _ if app.state.lost.is_some() => ("hub lost, retrying".to_owned(), "hub lost"),
-        WatchMode::Local | WatchMode::Demo => ("on this machine".to_owned(), "local"),
-        _ if let Some(Principal { name, .. }) =
-            principal.filter(|principal| principal.may_submit()) =>
-        {
-            (format!("{name} at {}", app.hub), name.as_str())
-        }
-        _ => (format!("{} (view only)", app.hub), "view only"),
+        _ if app.is_local() => ("on this machine".to_owned(), "local"),
+        Some(Principal { name, .. }) => (format!("{name} at {}", app.hub), name.as_str()),
+        None => (format!("{} (view only)", app.hub), "view only"),
     };
     let (mark, style, emphasis) = match app.state.lost {
         Some(_) => ("✗", theme::BAD.bold(), theme::BAD.bold()),
@@ -57,30 +54,64 @@ pub(super) fn header(app: &App, area: Rect, buffer: &mut Buffer) {
     let mark = Span::styled(format!("{mark} "), style);
     let hub = Line::from_iter([mark].into_iter().chain(words).chain([" ".into()]));
     hub.right_aligned().render(area, buffer);
+    // Each tab has a margin and a label, after any name of the program.
+    let places = widgets::places(&tabs, area).skip(usize::from(is_wide) + 1);
+    for (place, &tab) in places.step_by(2).zip(TABS) {
+        app.on_click(place, move |app, _| app.switch_to(tab));
+    }
     tabs.render(area, buffer);
 }
 
-pub(super) fn footer(app: &App, width: usize) -> Line<'static> {
-    let mut line = Line::default();
-    if app.focus == Focus::Filter {
-        line.push_span(format!(" /{}▏ ", app.filter));
+/// A key that works now, as the footer writes it, and what it does.
+type Hint = (KeyCode, String, &'static str);
+
+/// The line that is being typed, and the keys that work now.
+fn hints(app: &App) -> (String, Vec<Hint>) {
+    let typing = |enter| {
+        let keys = [(KeyCode::Enter, enter), (KeyCode::Esc, "cancel")];
+        Vec::from(keys.map(|(key, word)| (key, key.to_string(), word)))
+    };
+    if app.menu.is_some() {
+        return (" Type to narrow the list. ".to_owned(), typing("choose"));
+    } else if app.pager.is_typing {
+        return (format!(" /{}▏ ", app.pager.query), typing("keep"));
     }
-    let mut hints: Vec<_> = bindings(app.tab)
-        .filter_map(|binding| Some((binding.label(), (binding.word)(app)?)))
-        .enumerate()
-        .collect();
+    let mut hints: Vec<Hint> = Vec::new();
+    for binding in bindings(app.tab) {
+        // The first binding of a key wins.
+        let is_free = hints.iter().all(|(key, ..)| *key != binding.keys[0]);
+        let word = (binding.word)(app).filter(|_| is_free);
+        hints.extend(word.map(|word| (binding.keys[0], binding.label(), word)));
+    }
+    let filter = (app.focus == Focus::Filter).then(|| format!(" /{}▏ ", app.filter));
+    (filter.unwrap_or_default(), hints)
+}
+
+pub(super) fn footer(app: &App, area: Rect, buffer: &mut Buffer) {
+    let (typed, hints) = hints(app);
+    let mut line = Line::from(Span::raw(typed));
+    let mut hints = Vec::from_iter(hints.into_iter().enumerate());
     // The ways to leave, to go back and to learn the other keys are the last to give way.
-    hints.sort_by_key(|(_, (key, _))| (key != "q", key != "?", key != "o" && key != "Esc"));
-    let mut room = (width + 1).saturating_sub(line.width());
-    hints.retain(|(_, (key, word))| {
+    let is_vital = |key: &str| {
+        ["q", "?", "Esc", "o", ":"]
+            .iter()
+            .position(|&one| one == key)
+    };
+    hints.sort_by_key(|(_, (_, key, _))| is_vital(key).unwrap_or(usize::MAX));
+    let mut room = (usize::from(area.width) + 1).saturating_sub(line.width());
+    hints.retain(|(_, (_, key, word))| {
         let left = room.checked_sub(key.chars().count() + word.len() + 3);
         room = left.unwrap_or(room);
         left.is_some()
     });
-    hints.sort();
-    for (_, (key, word)) in hints {
+    hints.sort_by_key(|(place, _)| *place);
+    for (_, (_, key, word)) in &hints {
         line.push_span(Span::styled(format!(" {key}"), theme::ACCENT.bold()));
         line.push_span(format!(" {word} "));
     }
-    line
+    let keys = hints.iter().flat_map(|(_, (key, ..))| [*key; 2]);
+    for (place, key) in widgets::places(&line, area).skip(1).zip(keys) {
+        app.on_click(place, move |app, _| keymap::handle(app, key));
+    }
+    line.render(area, buffer);
 }

@@ -15,6 +15,7 @@ use ratatui::style::Style;
 use ratatui::widgets::Widget;
 
 use crate::app::{App, Focus};
+use crate::keymap::is_browsing;
 use crate::{theme, widgets};
 
 pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
@@ -24,6 +25,8 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         Length(1),
         Length(1),
     ]));
+    app.targets.clear();
+    app.panels.begin_frame(body);
     frame::header(app, header, buffer);
     match app.focus {
         _ if app.state.snapshot.is_none() => {}
@@ -49,12 +52,17 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     }
     let width = event.width.into();
     widgets::shortened(&events::line(app, width), width).render(event, buffer);
-    frame::footer(app, footer.width.into()).render(footer, buffer);
+    // The mouse does not reach what lies under a popup or a field.
+    if app.menu.is_some() || !is_browsing(app) {
+        app.targets.clear();
+    }
+    frame::footer(app, footer, buffer);
     match app.focus {
+        _ if let Some(menu) = &app.menu => popups::menu(app, menu, body, buffer),
         Focus::Help => popups::help(app, body, buffer),
         Focus::Form if let Some(form) = app.form() => popups::form(form, body, buffer),
         Focus::Asking(choice) if let Some(question) = &app.question => {
-            popups::question(question, choice, body, buffer)
+            popups::question(app, question, choice, body, buffer)
         }
         _ => {}
     }

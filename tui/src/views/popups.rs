@@ -1,4 +1,4 @@
-//! What opens over a tab: the help, questions and forms.
+//! What opens over a tab: the help, menus, questions and forms.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Length;
@@ -9,8 +9,10 @@ use ratatui::widgets::{Clear, Padding, Paragraph, Widget};
 use crate::app::App;
 use crate::form::Form;
 use crate::keymap::{Help, bindings};
+use crate::menu::Menu;
 use crate::questions::{Choice, Question};
 use crate::tabs::TABS;
+use crate::widgets::table::POINTER;
 use crate::{theme, widgets};
 
 /// The keys of this tab, without those that the person's token does not allow.
@@ -30,10 +32,83 @@ pub(super) fn help(app: &App, area: Rect, buffer: &mut Buffer) {
         let keys = Span::styled(format!("{:>width$}  ", keys(&help)), theme::ACCENT.bold());
         Line::from_iter([keys, help.meaning.into()])
     });
-    popup("keys", lines.collect(), area, buffer);
+    let (mut text, room) = (
+        Text::from_iter(lines),
+        usize::from(area.height).saturating_sub(2),
+    );
+    let (all, hidden) = (text.height(), text.height().saturating_sub(room));
+    app.scroll.update(|first| first.min(hidden));
+    // A line of the full width keeps the popup still while it scrolls.
+    let widest = text.width();
+    text.lines.drain(..app.scroll.get());
+    if let Some(first) = text.lines.first_mut() {
+        first.push_span(" ".repeat(widest - first.width()));
+    }
+    let title = match hidden {
+        0 => "keys".to_owned(),
+        _ => format!(
+            "keys, {} to {} of {all}",
+            app.scroll.get() + 1,
+            app.scroll.get() + room
+        ),
+    };
+    popup(&title, text, area, buffer);
 }
 
-pub(super) fn question(question: &Question, chosen: Choice, area: Rect, buffer: &mut Buffer) {
+pub(super) fn menu(app: &App, menu: &Menu, area: Rect, buffer: &mut Buffer) {
+    let (items, width) = (
+        menu.matching(),
+        usize::from(area.width).saturating_sub(6).min(72),
+    );
+    let room = usize::from(area.height).saturating_sub(5).min(16);
+    let first = (menu.selected + 1).saturating_sub(room);
+    let mut text = Text::from(Line::styled(
+        format!("{:width$}", format!("> {}▏", menu.query)),
+        theme::STRONG,
+    ));
+    for (index, (_, item)) in items.iter().enumerate().skip(first).take(room) {
+        let label = match index == menu.selected {
+            true => Line::styled(format!("{POINTER}{}", item.label), theme::ACCENT.bold()),
+            false => Line::raw(format!("  {}", item.label)),
+        };
+        let mut line =
+            widgets::shortened(&label, width.saturating_sub(item.hint.len().min(12) + 2));
+        let rest = width.saturating_sub(line.width());
+        let hint = widgets::shortened(
+            &Line::styled(&item.hint, theme::QUIET),
+            rest.saturating_sub(2),
+        );
+        line.push_span(" ".repeat(rest.saturating_sub(hint.width())));
+        line.extend(hint);
+        text.push_line(line);
+    }
+    text.extend(
+        items
+            .is_empty()
+            .then(|| Line::styled("  Nothing has these words.", theme::QUIET)),
+    );
+    let title = match items.len() > room {
+        true => format!("{}, {} of {}", menu.title, menu.selected + 1, items.len()),
+        false => menu.title.to_owned(),
+    };
+    // The popup hangs from the top, so that its first line stays still while the list shrinks.
+    let top = Rect {
+        height: area.height.min(text.height() as u16 + 4),
+        ..area
+    };
+    let inner = popup(&title, text, top, buffer);
+    app.on_click(inner, move |app, at| {
+        app.choose_from_menu(first + usize::from((at.y - inner.y).checked_sub(1)?))
+    });
+}
+
+pub(super) fn question(
+    app: &App,
+    question: &Question,
+    chosen: Choice,
+    area: Rect,
+    buffer: &mut Buffer,
+) {
     let room = usize::from(area.width).saturating_sub(6);
     let mut text = Text::from_iter(question.lines.iter().map(|line| widgets::tail(line, room)));
     let buttons = question.choices.iter().flat_map(|&choice| {
@@ -43,8 +118,15 @@ pub(super) fn question(question: &Question, chosen: Choice, area: Rect, buffer: 
         };
         [" ".into(), button, " ".into()]
     });
-    text.extend([Line::default(), Line::from_iter(buttons).centered()]);
-    popup(question.title, text, area, buffer);
+    let buttons = Line::from_iter(buttons);
+    text.extend([Line::default(), buttons.clone().centered()]);
+    let inner = popup(question.title, text, area, buffer);
+    let row = inner.rows().next_back().unwrap_or_default();
+    let row = row.centered_horizontally(Length(buttons.width() as u16));
+    let places = widgets::places(&buttons, row).skip(1).step_by(3);
+    for (place, &choice) in places.zip(question.choices) {
+        app.on_click(place, move |app, _| app.answer(choice));
+    }
 }
 
 pub(super) fn form(form: &Form, area: Rect, buffer: &mut Buffer) {
@@ -76,7 +158,8 @@ pub(super) fn form(form: &Form, area: Rect, buffer: &mut Buffer) {
     popup(&form.title, text, area, buffer);
 }
 
-fn popup(title: &str, text: Text<'_>, area: Rect, buffer: &mut Buffer) {
+/// Returns where the text is.
+fn popup(title: &str, text: Text<'_>, area: Rect, buffer: &mut Buffer) -> Rect {
     let area = area.centered(
         Length(text.width().max(title.len()) as u16 + 6),
         Length(text.height() as u16 + 4),
@@ -88,5 +171,7 @@ fn popup(title: &str, text: Text<'_>, area: Rect, buffer: &mut Buffer) {
             (usize::from(area.height) >= text.height() + 4).into(),
         ));
     Clear.render(area, buffer);
+    let inner = block.inner(area);
     Paragraph::new(text).block(block).render(area, buffer);
+    inner
 }

@@ -37,17 +37,26 @@ pub(crate) fn draw_none(
 }
 
 pub(crate) fn height(run: &RunView, screen: Rect) -> u16 {
-    let lines = lines(run, 0, screen.width).len() as u16;
-    (lines + FRAME.1).min(screen.height / 3 + 1)
+    height_of(&lines_with(run, 0, screen), screen)
+}
+
+pub(crate) fn height_of(lines: &[Line<'_>], screen: Rect) -> u16 {
+    (lines.len().min(screen.height.into()) as u16 + FRAME.1).min(screen.height / 3 + 1)
 }
 
 pub(crate) fn draw(app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
+    draw_lines(app, run, lines(app, run, area), area, buffer);
+}
+
+/// Draws a run's panel with [`lines`] that a tab has changed.
+pub(crate) fn draw_lines(
+    app: &App,
+    run: &RunView,
+    lines: Vec<Line<'_>>,
+    area: Rect,
+    buffer: &mut Buffer,
+) {
     let rig = app.state.snapshot.iter();
-    let working = rig
-        .clone()
-        .flat_map(|rig| &rig.agents)
-        .filter(|agent| agent.run == Some(run.id));
-    let users = working.map(|agent| u64::from(agent.users)).sum();
     let mut block =
         theme::panel(format!("run {}: {}", run.id, run.name)).padding(Padding::horizontal(1));
     let subject = demo_note(app, run)
@@ -67,9 +76,7 @@ pub(crate) fn draw(app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
         block =
             block.title_bottom(Line::raw(format!(" {others} queued or running ")).right_aligned());
     }
-    Paragraph::new(lines(run, users, area.width))
-        .block(block)
-        .render(area, buffer);
+    Paragraph::new(lines).block(block).render(area, buffer);
 }
 
 /// The other runs that get a small panel beside the main one, as far as there is room.
@@ -90,8 +97,15 @@ pub(crate) fn demo_note(app: &App, run: &RunView) -> Option<&'static str> {
         .demo_note()
 }
 
-fn lines(run: &RunView, users: u64, width: u16) -> Vec<Line<'static>> {
-    let width = usize::from(width.saturating_sub(FRAME.0));
+/// The run's progress, then its figures, and then its troubles.
+pub(crate) fn lines(app: &App, run: &RunView, area: Rect) -> Vec<Line<'static>> {
+    let agents = app.state.snapshot.iter().flat_map(|rig| &rig.agents);
+    let working = agents.filter(|agent| agent.run == Some(run.id));
+    lines_with(run, working.map(|agent| u64::from(agent.users)).sum(), area)
+}
+
+fn lines_with(run: &RunView, users: u64, area: Rect) -> Vec<Line<'static>> {
+    let width = usize::from(area.width.saturating_sub(FRAME.0));
     let mut lines = Vec::new();
     let mut is_explained = false;
     if let Some((work, kind)) = run.work().zip(kind_of(run)) {
@@ -125,6 +139,6 @@ pub(crate) fn progress(run: &RunView, part: f64, words: String, width: usize) ->
 pub(crate) fn figure(value: String, style: Style, name: &str) -> Line<'static> {
     Line::from_iter([
         Span::styled(value, style.bold()),
-        Span::styled(format!(" {name}"), theme::QUIET),
+        Span::styled(format!(" {name}").trim_end().to_owned(), theme::QUIET),
     ])
 }

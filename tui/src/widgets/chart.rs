@@ -1,16 +1,18 @@
 //! Lines over time, with labelled axes and a legend.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{HorizontalAlignment, Rect};
+use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::symbols::Marker;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Axis, Chart, Dataset, GraphType, Widget};
 
+use super::axes::{self, TimeMarks};
 use crate::theme;
 
-/// Any label fits this width, so that the plot does not shift as its scale changes.
-const LABEL_WIDTH: usize = 5;
+/// The scale takes in a limit that is at most this many times the highest value. A higher one
+/// would flatten the lines, so it is only named.
+const REACH: f64 = 3.0;
 
 pub(crate) struct Series {
     pub name: String,
@@ -32,81 +34,100 @@ pub(crate) struct TimeChart {
     pub label: fn(f64) -> String,
 }
 
+/// What a chart may show besides its lines.
+#[derive(Default)]
+pub(crate) struct Overlay {
+    /// Follows the title.
+    pub subject: String,
+    pub marks: TimeMarks,
+    /// Each is a level, and its name.
+    pub limits: Vec<(f64, Span<'static>)>,
+    /// A dotted line behind the others.
+    pub behind: Option<Series>,
+}
+
 impl Widget for TimeChart {
     fn render(self, area: Rect, buffer: &mut Buffer) {
-        let values = self.series.iter().flat_map(|series| &series.points);
-        let highest = values.fold(0.0, |highest, point| point.1.max(highest));
-        let top = self.top.unwrap_or_else(|| round_up(highest));
-        let has_middle = area.height >= 9;
-        let heights: &[f64] = if has_middle {
-            &[0.0, 0.5, 1.0]
-        } else {
-            &[0.0, 1.0]
-        };
-        let heights = heights.iter().map(|&part| match part {
-            0.0 => "0".to_owned(),
-            _ => (self.label)(top * part),
-        });
-        let heights = heights.map(|label| format!("{label:>LABEL_WIDTH$}"));
-        let mut times = self.times.to_vec();
-        if area.width < 36 {
-            times.remove(1);
-        }
-        // A lone line is filled, which reads better from across a room.
-        let kind = match self.series.len() {
-            1 => GraphType::Area,
-            _ => GraphType::Line,
-        };
-        // The first series is drawn last, over the others.
-        let lines = self.series.iter().rev().map(|series| {
-            Dataset::default()
-                .data(&series.points)
-                .marker(Marker::Braille)
-                .graph_type(kind)
-                .style(series.style)
-        });
-        let legend = self.legend(area.width.saturating_sub(2).into());
-        Chart::new(lines.collect())
-            .block(theme::panel(self.title).title_bottom(legend.right_aligned()))
-            .x_axis(axis(self.span, times).labels_alignment(HorizontalAlignment::Center))
-            .y_axis(axis(top, heights).labels_alignment(HorizontalAlignment::Right))
-            .render(area, buffer);
+        self.draw(&Overlay::default(), area, buffer);
     }
 }
 
 impl TimeChart {
-    /// Names with figures or, where room is short, the names alone.
-    fn legend(&self, room: usize) -> Line<'static> {
-        let line = |words: fn(&Series) -> String| {
-            let entries = self
-                .series
-                .iter()
-                .map(|series| Span::styled(format!(" {} ", words(series).trim()), series.style));
-            Line::from_iter(entries)
+    pub fn draw(&self, overlay: &Overlay, area: Rect, buffer: &mut Buffer) {
+        let all = || self.series.iter().chain(&overlay.behind);
+        let values = all().flat_map(|series| &series.points);
+        let highest = values.fold(0.0, |highest, point| point.1.max(highest));
+        let limits = overlay.limits.iter().map(|limit| limit.0);
+        let near = limits.filter(|&limit| limit <= highest * REACH);
+        let top = (self.top).unwrap_or_else(|| axes::round_up(near.fold(highest, f64::max)));
+        let title = match overlay.subject.as_str() {
+            "" => self.title.to_owned(),
+            subject => format!("{}: {subject}", self.title),
         };
-        match line(|series| format!("{} {}", series.name, series.latest)) {
-            full if full.width() <= room => full,
-            _ => line(|series| series.name.to_owned()),
+        let legend = legend(all(), area.width.saturating_sub(2).into());
+        axes::draw(
+            theme::panel(title).title_bottom(legend.right_aligned()),
+            |share| self.times[(share * 2.0) as usize].clone(),
+            |share| match share {
+                0.0 => "0".to_owned(),
+                _ => (self.label)(top * share),
+            },
+            area,
+            buffer,
+        );
+        // A lone line is filled, which reads better from across a room.
+        let kind = match all().count() {
+            1 => GraphType::Area,
+            _ => GraphType::Line,
+        };
+        // The first series is drawn last, over the others.
+        let behind = overlay.behind.iter().map(|one| (one, GraphType::Line));
+        let lines = behind.chain(self.series.iter().rev().map(|one| (one, kind)));
+        let lines = lines.map(|(one, kind)| dataset(&one.points, kind, one.style));
+        let plot = axes::plot_of(area);
+        draw_plot(lines.collect(), [self.span, top], plot, buffer);
+        overlay.marks.draw(plot, buffer);
+        draw_limits(&overlay.limits, top, plot, buffer);
+    }
+}
+
+pub(crate) fn dataset(points: &[(f64, f64)], kind: GraphType, style: Style) -> Dataset<'_> {
+    let dots = Dataset::default().data(points).marker(Marker::Braille);
+    dots.graph_type(kind).style(style)
+}
+
+/// Draws lines or dots, on axes that run from 0 to these `ends`.
+pub(crate) fn draw_plot(lines: Vec<Dataset<'_>>, ends: [f64; 2], plot: Rect, buffer: &mut Buffer) {
+    let [across, up] = ends.map(|end| Axis::default().bounds([0.0, end]));
+    let chart = Chart::new(lines).x_axis(across).y_axis(up);
+    chart.render(plot, buffer);
+}
+
+/// Draws a dashed line at each level, with its name.
+pub(crate) fn draw_limits(limits: &[(f64, Span<'_>)], top: f64, plot: Rect, buffer: &mut Buffer) {
+    let mut named_rows = Vec::new();
+    for (level, name) in limits.iter().filter(|_| !plot.is_empty()) {
+        let (y, is_above) = (axes::row_of(level / top, plot), *level > top);
+        for x in (plot.left()..plot.right()).filter(|_| !is_above) {
+            axes::underlay((x, y), '╌', name.style, buffer);
+        }
+        if !named_rows.contains(&y) {
+            let arrow = if is_above { "↑ " } else { "" };
+            let label = Span::styled(format!("{arrow}{name}"), name.style);
+            buffer.set_span(plot.x, y, &label, plot.width);
+            named_rows.push(y);
         }
     }
 }
 
-fn axis(end: f64, labels: impl IntoIterator<Item = String>) -> Axis<'static> {
-    let readable = theme::QUIET.fg(ratatui::style::Color::Reset);
-    let labels = labels
-        .into_iter()
-        .map(|label| Span::styled(label, readable));
-    Axis::default()
-        .bounds([0.0, end])
-        .labels(labels)
-        .style(theme::FAINT)
-}
-
-/// The next round number above `value` whose half is round too.
-fn round_up(value: f64) -> f64 {
-    let value = if value > 0.0 { value * 1.02 } else { 2.0 };
-    let magnitude = 10f64.powf(value.log10().floor());
-    let steps = [1.0, 1.2, 1.6, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0];
-    let fitting = steps.into_iter().find(|step| step * magnitude >= value);
-    fitting.unwrap_or(10.0) * magnitude
+/// Names with figures or, where room is short, the names alone.
+fn legend<'a>(all: impl Iterator<Item = &'a Series> + Clone, room: usize) -> Line<'static> {
+    let line = |words: fn(&Series) -> String| {
+        let entry = |one: &Series| Span::styled(format!(" {} ", words(one).trim()), one.style);
+        Line::from_iter(all.clone().map(entry))
+    };
+    match line(|series| format!("{} {}", series.name, series.latest)) {
+        full if full.width() <= room => full,
+        _ => line(|series| series.name.to_owned()),
+    }
 }

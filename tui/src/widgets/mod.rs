@@ -1,5 +1,6 @@
 //! Parts that views are made of. They know nothing of the rig.
 
+pub mod axes;
 pub mod chart;
 pub mod table;
 
@@ -28,6 +29,15 @@ pub(crate) fn bar(part: f64, width: usize, style: Style) -> [Span<'static>; 2] {
         Span::styled("━".repeat(filled), style),
         Span::styled("─".repeat(width - filled), theme::FAINT),
     ]
+}
+
+/// Where each span of a line lies, if the line starts at the left of `area`.
+pub(crate) fn places(line: &Line<'_>, area: Rect) -> impl Iterator<Item = Rect> {
+    line.spans.iter().scan(area.x, move |x, span| {
+        let place = Rect::new(*x, area.y, span.width().min(area.width.into()) as u16, 1);
+        *x = place.right();
+        Some(place.intersection(area))
+    })
 }
 
 /// Says on a panel's edge how many of its `lines` do not fit.

@@ -18,8 +18,8 @@ pub(crate) struct Column<'a> {
     pub alignment: HorizontalAlignment,
     /// The column is widened to this, so that the table stays still while its figures change.
     pub least_width: u16,
-    /// The column takes the room that is left.
-    pub segments: bool,
+    /// The wide columns share the room that is left.
+    pub is_wide: bool,
     /// Where room is short, the column with the highest number is dropped first.
     pub spare: u8,
     /// The column has one cell for each row on show.
@@ -33,7 +33,7 @@ impl<'a> Column<'a> {
             title: title.to_owned(),
             alignment: HorizontalAlignment::Left,
             least_width: 12,
-            segments: true,
+            is_wide: true,
             spare: 0,
             cells: cells.collect(),
         }
@@ -43,14 +43,14 @@ impl<'a> Column<'a> {
         Self {
             alignment: HorizontalAlignment::Right,
             least_width: 0,
-            segments: false,
+            is_wide: false,
             spare,
             ..Self::wide(title, cells)
         }
     }
 
     fn width(&self, most: u16) -> u16 {
-        if self.segments {
+        if self.is_wide {
             return self.least_width;
         }
         let widths = self.cells.iter().map(Line::width);
@@ -89,8 +89,9 @@ pub(crate) fn draw(
     {
         columns.remove(spare);
     }
-    let rest = rest(&columns).unwrap_or(0);
-    let width = |column: &Column<'_>| width(column) + if column.segments { rest } else { 0 };
+    let wide = columns.iter().filter(|column| column.is_wide).count();
+    let rest = rest(&columns).unwrap_or(0) / wide.max(1) as u16;
+    let width = |column: &Column<'_>| width(column) + if column.is_wide { rest } else { 0 };
     let titles = columns
         .iter()
         .map(|c| Line::raw(&c.title).alignment(c.alignment));

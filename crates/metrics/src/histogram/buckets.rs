@@ -9,6 +9,7 @@ const HEADER: usize = 40;
 /// The significant digits that buckets keep of a value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Precision {
+    Rough = 1,
     Coarse = 2,
     #[default]
     Fine = 3,
@@ -19,6 +20,7 @@ impl Precision {
     #[inline]
     fn run(self) -> u32 {
         match self {
+            Self::Rough => 16,
             Self::Coarse => 128,
             Self::Fine => 1024,
         }
@@ -49,9 +51,9 @@ impl Buckets {
     /// The sum has the lesser precision of the two.
     pub fn add(&mut self, other: &Self) {
         if other.precision > self.precision {
-            return self.add(&other.coarse());
+            return self.add(&other.at(self.precision));
         } else if other.precision < self.precision {
-            *self = self.coarse();
+            *self = self.at(other.precision);
         }
         let (known, mut at) = (self.filled.len(), 0);
         for &(bucket, count) in &other.filled {
@@ -73,8 +75,9 @@ impl Buckets {
         }
     }
 
-    pub fn coarse(&self) -> Self {
-        let (precision, mut filled) = (Precision::Coarse, Vec::<(u32, u64)>::new());
+    /// The same samples with a lesser precision.
+    pub fn at(&self, precision: Precision) -> Self {
+        let mut filled = Vec::<(u32, u64)>::new();
         for &(bucket, count) in &self.filled {
             let bucket = precision.bucket_of(self.precision.values_of(bucket).0);
             match filled.last_mut().filter(|last| last.0 == bucket) {
@@ -109,7 +112,7 @@ impl Buckets {
         let is_sound = header[..4] == COOKIE
             && header[4..8] == length
             && header[16..24] == 1_u64.to_be_bytes();
-        let mut precisions = [Precision::Coarse, Precision::Fine].into_iter();
+        let mut precisions = [Precision::Rough, Precision::Coarse, Precision::Fine].into_iter();
         let precision = precisions.find(|&one| is_sound && one as u8 == header[15])?;
         let (mut filled, mut bucket) = (Vec::with_capacity(rest.len() / 2), 0_u32);
         while !rest.is_empty() {
@@ -182,7 +185,7 @@ mod tests {
             counts in vec((any::<u64>(), 2..64_u32, any::<u64>(), 8..64_u32), 0..30),
         ) {
             let mut theirs = hdrhistogram::Histogram::<u64>::new(digits).unwrap();
-            let mut ours = if digits == 2 { Buckets::default().coarse() } else { Buckets::default() };
+            let mut ours = if digits == 2 { Buckets::default().at(Precision::Coarse) } else { Buckets::default() };
             for (value, less, count, fewer) in counts {
                 let (value, count) = (value >> less, (count >> fewer) + 1);
                 theirs.record_n(value, count).unwrap();
@@ -202,9 +205,9 @@ mod tests {
             bytes[7] = body.len() as u8;
             prop_assert!(Buckets::decode(&bytes[..bytes.len() - 1]).is_none());
             if let Some(read) = Buckets::decode(&bytes) {
-                let mut sum = read.coarse();
+                let mut sum = read.at(Precision::Coarse);
                 sum.add(&read);
-                prop_assert_eq!(sum.filled.len(), read.coarse().filled.len());
+                prop_assert_eq!(sum.filled.len(), read.at(Precision::Coarse).filled.len());
             }
         }
     }

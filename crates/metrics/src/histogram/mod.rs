@@ -36,8 +36,17 @@ impl Histogram {
 
     /// Makes the percentiles right to only 1%, in an eighth of the room.
     pub fn coarsen(&mut self) {
-        if self.counts.precision > Precision::Coarse {
-            self.counts = self.counts.coarse();
+        self.reduce_to(Precision::Coarse);
+    }
+
+    /// Makes the percentiles right to only 7%, in an eighth of the room again.
+    pub fn roughen(&mut self) {
+        self.reduce_to(Precision::Rough);
+    }
+
+    fn reduce_to(&mut self, precision: Precision) {
+        if self.counts.precision > precision {
+            self.counts = self.counts.at(precision);
         }
     }
 
@@ -181,6 +190,8 @@ mod tests {
             prop_assert_eq!(merged.percentile(100.0), Some(ms(all.len())));
             merged.coarsen();
             prop_assert!((merged.percentile(percent as f64).unwrap() - found).abs() <= found / 100.0);
+            merged.roughen();
+            prop_assert!((over_the_wire(&merged).percentile(percent as f64).unwrap() - found).abs() <= found * 0.07);
         }
     }
 }

@@ -22,6 +22,9 @@ pub struct LoadView {
     pub seed: u64,
     /// The seconds at the load's start that are in no figure.
     pub warmup_seconds: u32,
+    /// The seconds at which a stage, or a scenario with `start_after`, begins.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stages: Vec<f64>,
     /// How long the load has lasted, with its warm-up.
     pub seconds: f64,
     /// How many of the load's seconds every connected agent has reported in full.
@@ -213,6 +216,13 @@ impl LoadView {
         self.outcomes.unwrap_or(self.requests)
     }
 
+    /// What the plan has had happen so far, each with its second.
+    pub fn milestones(&self) -> impl Iterator<Item = (f64, &'static str)> {
+        let stages = self.stages.iter().map(|&second| (second, "a stage began"));
+        let all = stages.chain([(self.warmup_seconds.into(), "the warm-up ended")]);
+        all.filter(|&(second, _)| second > 0.0 && second < self.seconds)
+    }
+
     /// The progress, from 0 to 1.
     pub fn progress(&self) -> f64 {
         let part = match (self.asked.seconds, self.asked.iterations) {
@@ -246,7 +256,7 @@ impl LoadView {
 
     /// Adds the next interval to the timelines of its scenarios, steps, transactions and latencies.
     pub fn add_interval(&mut self, Interval { span, series }: &Interval) {
-        let all = series.all();
+        let all = series.of_all_agents();
         let scenarios = all.group_by([names::SCENARIO]);
         for one in &mut self.scenarios {
             let own = scenarios.get(&[&*one.name]);

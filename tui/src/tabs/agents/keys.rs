@@ -8,7 +8,8 @@ use testrig_protocol::token::Principal;
 use testrig_protocol::view::AgentState;
 
 use super::forms;
-use crate::app::{App, Focus};
+use super::grid::{COUNTERS, ChosenCounter};
+use crate::app::{App, Focus, UNWELL};
 use crate::keymap::{Binding, Help, is_browsing};
 use crate::tab::ShownAgents;
 use crate::tasks::Context;
@@ -73,6 +74,28 @@ pub(super) const GLOBAL_KEYS: &[Binding] = &[Binding {
 
 pub(super) const KEYS: &[Binding] = &[
     Binding {
+        keys: &[Char('!')],
+        help: Help::anywhere(Help::of("!", "list only the agents that are unwell")),
+        word: |app| {
+            let has_any = !app.state.fleet.troubles.is_empty();
+            (app.focus == Focus::Tab && has_any && app.filter != UNWELL).then_some("unwell")
+        },
+        act: |app, _| {
+            UNWELL.clone_into(&mut app.filter);
+            None
+        },
+    },
+    Binding {
+        keys: &[Char('m')],
+        help: Help::anywhere(Help::of("m", "colour the fleet by the next counter")),
+        word: |app| (app.focus == Focus::Tab && app.selected().is_some()).then_some("colour by"),
+        act: |app, _| {
+            let chosen = &mut app.tab_state_mut::<ChosenCounter>().0;
+            *chosen = (*chosen + 1) % COUNTERS.len();
+            None
+        },
+    },
+    Binding {
         keys: &[Char('e')],
         help: Help::only_if(
             Principal::is_admin,
@@ -86,8 +109,8 @@ pub(super) const KEYS: &[Binding] = &[
         keys: &[Char(' ')],
         help: Help::only_if(
             Principal::is_admin,
-            "Space *",
-            "mark it, or all on show, to act on several",
+            "Space",
+            "mark the agent, to act on several",
         ),
         word: |app| {
             (is_admin(app) && app.focus == Focus::Tab && app.selected().is_some()).then_some("mark")
@@ -114,11 +137,7 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('l')],
-        help: Help::only_if(
-            Principal::is_admin,
-            "l u",
-            "read the worker's log; refresh all workers",
-        ),
+        help: Help::only_if(Principal::is_admin, "l", "read the worker's log"),
         word: |app| {
             app.acting()
                 .zip(app.selected())
@@ -135,17 +154,17 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('O')],
-        help: Help::only_if(Principal::is_admin, "O", "take it offline, with a reason"),
+        help: Help::only_if(
+            Principal::is_admin,
+            "O",
+            "take the agent offline, with a reason",
+        ),
         word: |app| has_targets(app).then_some("maintenance"),
         act: |app, _| forms::take_offline(app),
     },
     Binding {
         keys: &[Char('x')],
-        help: Help::only_if(
-            Principal::is_admin,
-            "x A",
-            "remove it; admit a removed or reinstalled one",
-        ),
+        help: Help::only_if(Principal::is_admin, "x", "remove the agent"),
         word: |app| has_targets(app).then_some("remove"),
         act: |app, _| {
             app.confirm(
@@ -177,13 +196,17 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('u')],
-        help: None,
+        help: Help::anywhere(Help::only_if(
+            Principal::is_admin,
+            "u",
+            "refresh all workers",
+        )),
         word: |app| is_admin(app).then_some("refresh"),
         act: |app, _| app.request(Action::Hub(HubAction::Refresh(Vec::new()))),
     },
     Binding {
         keys: &[Char('*')],
-        help: None,
+        help: Help::only_if(Principal::is_admin, "*", "mark all agents on show"),
         word: |app| (is_admin(app) && app.focus == Focus::Tab).then_some("mark all"),
         act: |app, _| {
             app.mark(
@@ -197,17 +220,21 @@ pub(super) const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('A')],
-        help: None,
+        help: Help::anywhere(Help::only_if(
+            Principal::is_admin,
+            "A",
+            "admit a removed or reinstalled agent",
+        )),
         word: |app| is_admin(app).then_some("admit"),
         act: |app, _| forms::admit(app),
     },
     Binding {
         keys: &[Char('R')],
-        help: Help::only_if(
+        help: Help::anywhere(Help::only_if(
             Principal::runs_the_rig,
             "R",
             "restart the hub and all workers",
-        ),
+        )),
         word: |app| {
             app.acting()
                 .filter(|principal| principal.runs_the_rig())

@@ -1,11 +1,14 @@
-//! The Agents tab: the table, and the selected agent below it.
+//! The Agents tab: the fleet at a glance, the table, and the selected agent below it.
 
 mod forms;
+mod grid;
 mod keys;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
+use ratatui::text::Text;
+use ratatui::widgets::Widget;
 
 use crate::app::App;
 use crate::tab::Tab;
@@ -13,6 +16,7 @@ use crate::views::{agent_detail, agent_table};
 
 pub(super) static TAB: Tab = Tab {
     name: "Agents",
+    state: || Box::new(grid::ChosenCounter::default()),
     draw,
     needs_counters: true,
     keys: keys::KEYS,
@@ -20,12 +24,46 @@ pub(super) static TAB: Tab = Tab {
     ..Tab::OF_AGENTS
 };
 
+/// The table has room for this many agents before the grid takes any.
+const LEAST_TABLE: u16 = 4;
+/// Below this height, the selected agent is left to Enter.
+const LEAST_DETAIL: u16 = 8;
+const TALLEST_DETAIL: u16 = 20;
+
 fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
-    let table = agent_table::height(
-        app,
-        (area.height * 2 / 5).max(area.height.saturating_sub(20)),
-    );
-    let [table, detail] = area.layout(&Layout::vertical([Length(table), Fill(1)]));
-    agent_table::draw(app, agent_table::AGENTS, table, buffer);
-    agent_detail::draw(app, detail, buffer);
+    let summary = grid::summary(app, area.width.into());
+    let [above, area] = area.layout(&Layout::vertical([Length(summary.len() as u16), Fill(1)]));
+    if !app.panels.is_enlarged {
+        Text::from(summary).render(above, buffer);
+    }
+    // A grid says no more than a table that shows every agent.
+    let (count, whole) = (app.rows().len(), agent_table::height(app, u16::MAX - 3));
+    let for_grid = |height| grid::height(count, Rect { height, ..area });
+    let grid = match area.height.saturating_sub(LEAST_TABLE) {
+        _ if count == 0 || whole + LEAST_DETAIL <= area.height && area.height < 30 => 0,
+        // A low grid leaves more to the table, if it still has a cell for each agent.
+        _ if count
+            <= usize::from(area.width.saturating_sub(2))
+                * usize::from(area.height / 3).saturating_sub(2) =>
+        {
+            for_grid(area.height / 3)
+        }
+        most => for_grid(most),
+    };
+    let rest = area.height - grid;
+    let table = whole.min((rest * 2 / 5).max(rest.saturating_sub(TALLEST_DETAIL)));
+    let table = if rest - table < LEAST_DETAIL {
+        rest
+    } else {
+        table
+    };
+    let [grid, table, detail] =
+        area.layout(&Layout::vertical([Length(grid), Length(table), Fill(1)]));
+    app.panel(grid, buffer, |area, buffer| grid::draw(app, area, buffer));
+    app.panel(table, buffer, |area, buffer| {
+        agent_table::draw(app, agent_table::AGENTS, area, buffer)
+    });
+    app.panel(detail, buffer, |area, buffer| {
+        agent_detail::draw(app, area, buffer)
+    });
 }

@@ -79,7 +79,7 @@ const ESCAPE: KeyAction = KeyAction {
 const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('s')],
-        help: Help::of("s c", "send the request; capture the exchange"),
+        help: Help::of("s", "send the request"),
         word: |app| is_idle(app).then_some("send"),
         act: |app, _| {
             let request = app.console().request();
@@ -90,7 +90,7 @@ const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('c')],
-        help: None,
+        help: Help::of("c", "capture the exchange"),
         word: |app| (app.focus == Focus::Tab && app.console().can_capture()).then_some("capture"),
         act: |app, _| {
             app.notice = Some(Ok(app.console_mut().capture()));
@@ -99,7 +99,7 @@ const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('g')],
-        help: Help::of("g x", "generate a script from the queue; clear it"),
+        help: Help::of("g", "generate a script from the queue"),
         word: |app| {
             (app.focus == Focus::Tab && !app.console().queue.is_empty()).then_some("generate")
         },
@@ -107,7 +107,7 @@ const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('r')],
-        help: Help::of("r w", "run the script; save the servers"),
+        help: Help::of("r", "run the script"),
         word: |app| is_idle(app).then_some("run"),
         act: |app, _| {
             let console = app.console();
@@ -120,7 +120,7 @@ const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('w')],
-        help: None,
+        help: Help::of("w", "save the servers"),
         word: |app| (app.focus == Focus::Tab).then_some("save"),
         act: |app, _| {
             app.notice = Some(app.console().save_config().map_err(|why| why.sentence()));
@@ -149,7 +149,7 @@ const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('x')],
-        help: None,
+        help: Help::of("x", "clear the queue"),
         word: |app| (app.focus == Focus::Tab && !app.console().queue.is_empty()).then_some("clear"),
         act: |app, _| ask_to_clear(app),
     },

@@ -11,7 +11,7 @@ use testrig_replay::{Exchange, Played};
 
 use super::state::{Field, Shown};
 use crate::app::{App, Focus};
-use crate::views::pager;
+use crate::views::pager::{self, Page};
 use crate::widgets::table::POINTER;
 use crate::{theme, widgets};
 
@@ -71,7 +71,7 @@ fn form(app: &App, title: &str, fields: &[Field], area: Rect, buffer: &mut Buffe
         focused = if is_selected { lines.len() } else { focused };
         for line in text
             .split('\n')
-            .flat_map(|line| pager::fold(line, style, width))
+            .flat_map(|line| pager::fold(&Line::styled(line, style), width))
         {
             focused = if is_edited && line.to_string().contains('▏') {
                 lines.len()
@@ -155,10 +155,18 @@ fn script(app: &App, cases: &[(String, Played)], all: usize, area: Rect, buffer:
         ]);
         lines.push(widgets::shortened(&line, width));
         if let Some(detail) = played.details.first() {
-            lines.extend(pager::fold(&format!("  {detail}"), theme::QUIET, width));
+            lines.extend(pager::fold(
+                &Line::styled(format!("  {detail}"), theme::QUIET),
+                width,
+            ));
         }
     }
     let all = units::counted(all as u64, "case");
     let title = format!("script: {} of {all}", cases.len());
-    pager::scroll(app, &title, lines, area, buffer);
+    let page = Page {
+        title: &title,
+        lines,
+        ..Page::default()
+    };
+    page.draw(app, area, buffer);
 }

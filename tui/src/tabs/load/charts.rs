@@ -1,191 +1,179 @@
-//! The charts of a load, from its first second to its latest whole one.
+//! Which charts a load has, and where each goes.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::style::Style;
-use ratatui::widgets::Widget;
-use testrig_protocol::units;
-use testrig_protocol::view::{LoadView, Point, RunView, Usage};
+use ratatui::layout::Constraint::Fill;
+use ratatui::layout::{Layout, Rect};
+use testrig_protocol::view::{LoadView, RunView};
 
-use crate::widgets::chart::{Series, TimeChart};
+use super::axis::TimeAxis;
+use super::subject::Subject;
+use super::{TAB, lines};
+use crate::app::App;
+use crate::widgets::axes;
 use crate::{theme, widgets};
 
-/// Lengths for the time axis, in seconds. Each has a round half.
-const SPANS: [u32; 16] = [
-    10, 20, 30, 60, 120, 180, 240, 360, 600, 960, 1200, 1800, 2400, 3600, 5400, 7200,
-];
+/// Two rows of charts need this height.
+const TALL: u16 = 18;
+const LEAST_WIDTH: u16 = 38;
 
-#[derive(Clone, Copy)]
-pub(super) enum Subject {
-    Throughput,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Chart {
     Latency,
+    Rate,
+    HeatMap,
+    Histogram,
     Errors,
+    Failed,
     Users,
-    /// CPU and memory are those of the monitored machines and programs.
     Cpu,
     Memory,
+    Knee,
 }
 
-/// How several seconds become one point, once there are more of them than dots.
-#[derive(Clone, Copy)]
-enum Blend {
-    Mean,
-    /// Percentiles cannot be averaged, and a spike should stay in sight.
-    Worst,
+/// The sets of charts that `v` goes through.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum View {
+    #[default]
+    OverTime,
+    Distribution,
+    Knee,
 }
 
-type Measure<'a> = (String, Style, Box<dyn Fn(&Point) -> Option<f64> + 'a>);
+impl View {
+    pub const ALL: [Self; 3] = [Self::OverTime, Self::Distribution, Self::Knee];
 
-struct ChartSpec<'a> {
-    title: &'static str,
-    measures: Vec<Measure<'a>>,
-    blend: Blend,
-    label: fn(f64) -> String,
-    figure: fn(f64) -> String,
-}
-
-fn measure(name: &str, style: Style, value: fn(&Point) -> Option<f64>) -> Measure<'static> {
-    (name.to_owned(), style, Box::new(value))
-}
-
-/// A line for each of the busiest monitors, as far as there are colours.
-fn monitors(load: &LoadView, value: fn(&Usage) -> f64) -> Vec<Measure<'_>> {
-    let styles = [theme::ACCENT, theme::NOTABLE, theme::SECOND, theme::GOOD];
-    let mut busiest: Vec<_> = load.monitors.iter().collect();
-    busiest.sort_by(|a, b| b.cpu_percent.max.total_cmp(&a.cpu_percent.max));
-    busiest.truncate(styles.len());
-    busiest.sort_by_key(|monitor| monitor.label());
-    let each = busiest
-        .into_iter()
-        .zip(styles)
-        .map(|(monitor, style)| -> Measure<'_> {
-            let own = move |point: &Point| {
-                point
-                    .monitors
-                    .iter()
-                    .find(|usage| monitor.is_about(usage))
-                    .map(value)
-            };
-            (monitor.label(), style, Box::new(own))
-        });
-    each.collect()
-}
-
-impl Subject {
-    fn spec(self, load: &LoadView) -> ChartSpec<'_> {
-        let counts = |title, style, value| ChartSpec {
-            title,
-            measures: vec![measure("", style, value)],
-            blend: Blend::Mean,
-            label: units::short,
-            figure: units::rate,
-        };
-        let usage = |title, value, words| ChartSpec {
-            title,
-            measures: monitors(load, value),
-            blend: Blend::Worst,
-            label: words,
-            figure: words,
-        };
+    pub fn name(self) -> &'static str {
         match self {
-            Self::Throughput => counts("requests/s", theme::ACCENT, |p| Some(p.requests as f64)),
-            Self::Errors => counts("errors/s", theme::BAD, |p| Some(p.failed as f64)),
-            Self::Users => ChartSpec {
-                figure: |users| units::count(users.round() as u64),
-                ..counts("users", theme::SECOND, |p| Some(p.users))
-            },
-            Self::Cpu => usage(
-                "monitored CPU",
-                |one| one.cpu_percent.into(),
-                |percent| format!("{percent:.0}%"),
-            ),
-            Self::Memory => usage(
-                "monitored memory",
-                |one| one.memory_bytes as f64,
-                |bytes| units::bytes(bytes as u64),
-            ),
-            Self::Latency => ChartSpec {
-                title: "latency",
-                measures: vec![
-                    measure("p50", theme::GOOD, |point| point.p50),
-                    measure("p95", theme::SECOND, |point| point.p95),
-                    measure("p99", theme::NOTABLE, |point| point.p99),
-                ],
-                blend: Blend::Worst,
-                label: |ms| units::latency(Some(ms)),
-                figure: |ms| units::latency(Some(ms)),
-            },
+            Self::OverTime => "charts",
+            Self::Distribution => "heat map",
+            Self::Knee => "knee",
         }
+    }
+
+    /// The rows of charts that fit `area`, each chart with its share of the width.
+    fn rows(self, has_monitors: bool, area: Rect) -> Vec<Vec<(Chart, u16)>> {
+        use Chart::*;
+        let across = usize::from(area.width / LEAST_WIDTH).clamp(2, 4);
+        // The machines are right under the latency, on the same axis.
+        let rows = match (self, area.height >= TALL, has_monitors) {
+            (Self::Distribution, ..) => return vec![vec![(HeatMap, 3), (Histogram, 2)]],
+            (Self::Knee, ..) => return vec![vec![(Knee, 2), (Rate, 1)]],
+            (_, false, false) => vec![vec![Rate, Latency, HeatMap, Failed]],
+            (_, false, true) => {
+                return vec![
+                    [Rate, Latency, Cpu, HeatMap].map(|one| (one, 1))[..across.max(3)].to_vec(),
+                ];
+            }
+            (_, true, false) => vec![vec![Rate, Latency, HeatMap], vec![Users, Failed, Histogram]],
+            (_, true, true) => vec![
+                vec![Rate, Latency, HeatMap, Histogram],
+                vec![Failed, Cpu, Memory, Users],
+            ],
+        };
+        let row = |row: Vec<Chart>| {
+            row.into_iter()
+                .take(across)
+                .map(|chart| (chart, 1))
+                .collect()
+        };
+        rows.into_iter().map(row).collect()
     }
 }
 
-pub(super) fn draw(
-    subject: Subject,
-    (run, load): (&RunView, &LoadView),
-    points: &BTreeMap<u32, Point>,
-    area: Rect,
-    buffer: &mut Buffer,
-) {
-    let (spec, seconds) = (subject.spec(load), load.whole_seconds);
-    if seconds == 0 {
-        let advice = match run.verdict {
-            None => "Fills after the first second.",
-            Some(_) => "The run had no whole second.",
-        };
-        return widgets::empty(theme::panel(spec.title), advice, area, buffer);
-    }
-    let span = span(run, load);
-    let stride = span.div_ceil(u32::from(area.width).max(1) * 2);
-    let series = spec.measures.into_iter().map(|(name, style, value)| {
-        let over = |from: u32, to: u32| {
-            let values = points.range(from..to).filter_map(|(_, point)| value(point));
-            match spec.blend {
-                // A second without a point had no agent, and so no request.
-                Blend::Mean => Some(values.fold(0.0, |sum, v| sum + v) / f64::from(to - from)),
-                Blend::Worst => values.reduce(f64::max),
-            }
-        };
-        let mut line = Vec::new();
-        for from in (0..seconds).step_by(stride as usize) {
-            let to = seconds.min(from + stride);
-            if let Some(value) = over(from, to) {
-                line.extend(line.is_empty().then_some((from.into(), value)));
-                line.push((to.into(), value));
-            }
-        }
-        Series {
-            name,
-            style,
-            points: line,
-            // A monitor's sample of a second comes up to a second after the load's.
-            latest:
-                (over(seconds - 1, seconds)
-                    .or(over(seconds.saturating_sub(2), seconds)
-                        .filter(|_| !load.monitors.is_empty())))
-                .map_or(units::NONE.to_owned(), spec.figure),
-        }
-    });
-    let chart = TimeChart {
-        title: spec.title,
-        series: series.collect(),
-        span: span.into(),
-        times: [0.0, 0.5, 1.0].map(|part| units::seconds(part * f64::from(span))),
-        top: None,
-        label: spec.label,
-    };
-    chart.render(area, buffer);
+/// What all charts of one frame share.
+pub(super) struct Charts<'a> {
+    pub app: &'a App,
+    pub run: &'a RunView,
+    pub load: &'a LoadView,
+    pub subject: &'a Subject,
+    pub chosen: Option<Range<u32>>,
+    pub axis: TimeAxis,
 }
 
-/// The axis grows in steps, so that the lines stay still, and ends where the load will.
-fn span(run: &RunView, load: &LoadView) -> u32 {
-    let seconds = load.whole_seconds;
-    if run.verdict.is_some() {
-        return seconds;
+impl<'a> Charts<'a> {
+    /// Only the Load tab has a subject and a cursor.
+    pub fn new(app: &'a App, run: &'a RunView, load: &'a LoadView) -> Self {
+        let tab = Some(app.load_tab()).filter(|_| *app.tab == TAB);
+        Self {
+            app,
+            run,
+            load,
+            subject: tab.map_or(&Subject::All, |tab| tab.subject()),
+            chosen: tab.and_then(|tab| tab.cursor.chosen.clone()),
+            axis: TimeAxis::new(app, run, load),
+        }
     }
-    let step = SPANS.into_iter().find(|&span| span >= seconds);
-    let step = step.unwrap_or(seconds.next_multiple_of(3600));
-    let planned = load.asked.seconds.map_or(u32::MAX, |all| all as u32);
-    step.min(planned).max(seconds)
+
+    /// The name that a chart's title has, unless the chart is of the whole load.
+    pub fn name_of(&self, subject: &Subject) -> String {
+        String::from_iter((*subject != Subject::All).then(|| subject.label(self.load)))
+    }
+
+    /// The second up to which a subject's levels are known. Series come a little after the whole load's figures.
+    pub fn end_of(&self, subject: &Subject) -> u32 {
+        let (seconds, tab) = (self.load.whole_seconds, self.app.load_tab());
+        let last = tab.readings(0, &(0..seconds)).last();
+        match subject {
+            Subject::All => seconds,
+            _ => last.map_or(0, |last| last.level.span.end().min(seconds)),
+        }
+    }
+
+    /// Draws the charts of a view. The others are there for `z`.
+    pub fn draw_view(&self, view: View, area: Rect, buffer: &mut Buffer) {
+        use Chart::*;
+        let has_monitors = !self.load.monitors.is_empty();
+        let rows = view.rows(has_monitors, area);
+        let mut places = Vec::new();
+        for (row, &area) in rows
+            .iter()
+            .zip(&*Layout::vertical(vec![Fill(1); rows.len()]).split(area))
+        {
+            let areas = Layout::horizontal(row.iter().map(|&(_, share)| Fill(share))).split(area);
+            places.extend(
+                row.iter()
+                    .map(|&(chart, _)| chart)
+                    .zip(areas.iter().copied()),
+            );
+        }
+        let monitors = [Cpu, Memory].into_iter().filter(|_| has_monitors);
+        let mut all = Vec::from_iter(
+            [Latency, Rate, HeatMap, Histogram, Failed, Errors, Users]
+                .into_iter()
+                .chain(monitors)
+                .chain([Knee]),
+        );
+        // `z` starts with the view's own chart.
+        all.sort_by_key(|&chart| view == View::OverTime || chart != rows[0][0].0);
+        for chart in all {
+            let place = places.iter().find(|place| place.0 == chart);
+            self.draw(chart, place.map_or(Rect::ZERO, |place| place.1), buffer);
+        }
+    }
+
+    pub fn draw(&self, chart: Chart, area: Rect, buffer: &mut Buffer) {
+        self.app.panel(area, buffer, |area, buffer| {
+            if self.load.whole_seconds == 0 {
+                let advice = match self.run.verdict {
+                    None => "Fills after the first second.",
+                    Some(_) => "The run had no whole second.",
+                };
+                return widgets::empty(theme::panel("chart"), advice, area, buffer);
+            }
+            match chart {
+                Chart::Histogram => return self.draw_histogram(area, buffer),
+                Chart::Knee => return self.draw_knee(area, buffer),
+                Chart::HeatMap => self.draw_heat_map(area, buffer),
+                Chart::Latency => lines::LATENCY.draw(self, area, buffer),
+                Chart::Rate => lines::RATE.draw(self, area, buffer),
+                Chart::Errors => lines::ERRORS.draw(self, area, buffer),
+                Chart::Failed => lines::FAILED.draw(self, area, buffer),
+                Chart::Users => lines::USERS.draw(self, area, buffer),
+                Chart::Cpu | Chart::Memory => self.draw_monitors(chart == Chart::Cpu, area, buffer),
+            }
+            self.axis.take_gestures(self.app, axes::plot_of(area));
+        });
+    }
 }

@@ -5,10 +5,9 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use testrig_protocol::units;
-use testrig_protocol::view::{LoadView, RunView};
+use testrig_protocol::view::{AgentView, LoadView, RunAgent, RunView};
 
-use super::LoadTab;
-use super::charts::{self, Subject};
+use super::charts::{Chart, Charts};
 use crate::app::App;
 use crate::tab::KindView;
 use crate::theme;
@@ -36,11 +35,16 @@ impl KindView for LoadView {
         (self.progress_in_words(), vec![counts.into(), pace.into()])
     }
 
+    fn activity(&self, agent: &AgentView, part: &RunAgent) -> String {
+        let users = units::counted(agent.users, "user");
+        format!("{}, {users}", units::rate(part.rate))
+    }
+
     fn draw_overview(&self, app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
-        let points = &app.tab_state::<LoadTab>().points;
-        let subjects = [Subject::Throughput, Subject::Latency, Subject::Errors];
-        for (subject, area) in subjects.into_iter().zip(side_by_side::<3>(area)) {
-            charts::draw(subject, (run, self), points, area, buffer);
+        let charts = Charts::new(app, run, self);
+        let shown = [Chart::Rate, Chart::Latency, Chart::Errors];
+        for (chart, area) in shown.into_iter().zip(side_by_side::<3>(area)) {
+            charts.draw(chart, area, buffer);
         }
     }
 }
@@ -89,7 +93,10 @@ fn load_figures(run: &RunView, load: &LoadView, users: u64) -> Vec<Line<'static>
 }
 
 fn thresholds(run: &RunView, load: &LoadView) -> Vec<Line<'static>> {
-    let thresholds = load.thresholds.iter().map(|threshold| {
+    // Those that do not hold come first, since a small screen may cut the rest.
+    let mut all = Vec::from_iter(&load.thresholds);
+    all.sort_by_key(|threshold| threshold.passed || threshold.value.is_none());
+    let thresholds = all.into_iter().map(|threshold| {
         let (mark, style) = match (threshold.value, run.verdict) {
             (None, verdict) if verdict.is_none() || run.agents.is_empty() => ('·', Style::new()),
             _ if threshold.passed => (threshold.mark(), theme::GOOD),

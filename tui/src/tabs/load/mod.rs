@@ -1,32 +1,40 @@
-//! The Load tab: charts, the figures of each step, where the time goes, and the failures.
+//! The Load tab: charts with a time cursor, the figures of steps and agents, and the failures.
+//!
+//! The feed brings a few figures of every second. [`fetch`] adds all series to the [`timeline`], and a
+//! [`digest`] of them is computed for the [`subject`] and the seconds that the person has chosen.
 
+mod axis;
+mod baseline;
 mod charts;
+mod cursor;
+mod digest;
+mod distribution;
+mod fetch;
 mod figures;
+mod findings;
+mod keys;
+mod lines;
+mod lists;
 mod panels;
+mod state;
+mod subject;
+#[cfg(test)]
+mod tests;
+mod timeline;
 
-use std::collections::BTreeMap;
-
-use crossterm::event::KeyCode::Char;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
-use testrig_client::{Command, Update};
-use testrig_protocol::RunId;
-use testrig_protocol::client::{Action, Scale};
-use testrig_protocol::measures::Sample;
-use testrig_protocol::token::Principal;
-use testrig_protocol::units;
-use testrig_protocol::view::{Kind, LoadView, Point, RunView};
+use ratatui::text::Line;
+use testrig_protocol::view::{Kind, LoadView, RunView};
 
-use self::charts::Subject;
-use crate::app::{App, Focus, moved};
-use crate::keymap::{Binding, Help};
-use crate::state::State;
-use crate::tab::{ShownAgents, ShownRun, Tab};
-use crate::views::agent_table::{
-    self, CPU, Field, Fields, NAME, P95, RATE, STATE, USERS, WEIGHT, number, of_part,
-};
-use crate::views::run_panel;
+use self::charts::Charts;
+use self::lists::List;
+use self::state::LoadTab;
+use crate::app::{App, Focus};
+use crate::tab::{KeyAction, ShownRun, Tab};
+use crate::views::{pager, run_panel};
+use crate::widgets;
 use crate::widgets::table::FRAME_HEIGHT;
 
 pub(super) static TAB: Tab = Tab {
@@ -35,182 +43,123 @@ pub(super) static TAB: Tab = Tab {
     draw,
     draw_selected: panels::sample,
     run: ShownRun::Of(Kind::Load),
-    agents: ShownAgents::OfRun,
-    global_keys: SCALE_KEYS,
-    items: |app| app.samples().len(),
-    move_selection: |app, by| {
-        let count = app.samples().len();
-        let selected = &mut app.tab_state_mut::<LoadTab>().selected;
-        *selected = moved(*selected, by, count);
+    has_filter: true,
+    keys: keys::KEYS,
+    global_keys: keys::SCALE_KEYS,
+    enter: KeyAction {
+        word: |app| panels::selected_sample(app).map(|_| "open"),
+        act: panels::open_sample,
     },
-    on_update,
+    escape: keys::ESCAPE,
+    copies: |app| {
+        let sample = panels::selected_sample(app);
+        Vec::from_iter(sample.map(|sample| ("the failed request", sample.request.clone())))
+    },
+    items: |app| app.load_items().len(),
+    move_selection: lists::move_selection,
+    on_update: state::on_update,
     fix_selection: |app| {
-        if app.selected_sample().is_none() {
-            app.tab_state_mut::<LoadTab>().selected = 0;
+        if *app.tab == TAB && app.focus == Focus::Output && panels::selected_sample(app).is_none() {
             app.close_item(&TAB);
         }
+        state::refresh(app);
     },
+    stays_open: |app| *app.tab == TAB && !app.load_tab().cursor.is_live(),
     ..Tab::DEFAULT
 };
 
-/// From this height on, there is room for the run's panel, two rows of charts and the agents.
-const TALL: u16 = 38;
-/// From this width on, there is room for the status codes.
-const WIDE: u16 = 110;
+/// From this height on, there is room for the mean times, the status codes and the events.
+const TALL: u16 = 34;
+/// From this width on, two lists stand side by side, and the small panels all fit.
+const WIDE: u16 = 150;
+const LEAST_CHART: u16 = 7;
 
-const REQUESTS: Field = number("requests", 0, |row| {
-    of_part(row, |p| units::count(p.requests))
-});
-const FAILED: Field = number("failed", 0, |row| of_part(row, |p| units::count(p.failed)));
-const P50: Field = number("p50", 6, |row| {
-    of_part(row, |p| units::latency(p.latency_ms.p50))
-});
-const P99: Field = number("p99", 6, |row| {
-    of_part(row, |p| units::latency(p.latency_ms.p99))
-});
-
-#[rustfmt::skip]
-const COLUMNS: Fields = &[
-    (NAME, 0), (STATE, 4), (WEIGHT, 6), (USERS, 1), (REQUESTS, 0), (FAILED, 1), (RATE, 2), (P50, 5),
-    (P95, 2), (P99, 3), (CPU, 7),
-];
-
-const SCALE_KEYS: &[Binding] = &[Binding {
-    keys: &[Char('+'), Char('='), Char('-')],
-    help: Help::only_if(
-        Principal::may_submit,
-        "+ -",
-        "raise or lower the users, or the rate, by a tenth",
-    ),
-    word: |app| Some(app.scalable()?.1.asked.rate.map_or("users", |_| "rate")),
-    act: |app, key| {
-        let (run, _) = app.scalable()?;
-        let scale = if key == Char('-') {
-            Scale::Down
-        } else {
-            Scale::Up
-        };
-        app.commands.push(Command::Act(Action::Scale(run, scale)));
-        None
-    },
-}];
-
-#[derive(Default)]
-struct LoadTab {
-    /// The seconds of the load, by their numbers.
-    points: BTreeMap<u32, Point>,
-    /// An index into the load's samples, which are only ever added to.
-    selected: usize,
-}
-
-impl State {
-    fn load(&self) -> Option<(&RunView, &LoadView)> {
-        self.runs
-            .iter()
-            .find_map(|run| Some((run, run.load.as_ref()?)))
-    }
-}
-
-impl App {
-    fn samples(&self) -> &[Sample] {
-        self.state.load().map_or(&[], |(_, load)| &load.samples)
-    }
-
-    fn selected_sample(&self) -> Option<(usize, &Sample)> {
-        let index = self.tab_state::<LoadTab>().selected;
-        Some((index, self.samples().get(index)?))
-    }
-
-    /// The run that `+` and `-` would scale now.
-    fn scalable(&self) -> Option<(RunId, &LoadView)> {
-        let (run, load) = self.state.load()?;
-        let on_show =
-            *self.tab == TAB || self.tab.run == ShownRun::Main && self.state.runs[0].id == run.id;
-        let allowed = self
-            .acting()
-            .is_some_and(|principal| principal.controls(&run.owner))
-            && self.focus == Focus::Tab;
-        let is_open = run.verdict.is_none() && !run.ending && load.capacity.is_none();
-        (on_show && allowed && is_open).then_some((run.id, load))
-    }
-}
-
-fn on_update(app: &mut App, update: &Update) {
-    let shown = app.state.load().map(|(run, _)| run.id);
-    let points = &mut app.tab_state_mut::<LoadTab>().points;
-    match update {
-        Update::State(_, runs) if runs.iter().all(|run| Some(run.id) != shown) => points.clear(),
-        Update::Points(new) => points.extend(new.iter().map(|point| (point.second, point.clone()))),
-        _ => {}
-    }
+/// The lines of the run's panel. Those about the cursor and the baseline come before the thresholds.
+fn headlines(app: &App, run: &RunView, load: &LoadView, area: Rect) -> Vec<Line<'static>> {
+    let (tab, width) = (app.load_tab(), pager::width(area));
+    let (mut lines, mut own) = (run_panel::lines(app, run, area), Vec::new());
+    let chosen = tab.cursor.chosen.as_ref();
+    own.extend(chosen.map(|chosen| findings::chosen(app, run, chosen, width)));
+    own.extend((chosen.is_some() || tab.baseline.is_some()).then(|| findings::slower(app, load)));
+    own.extend(chosen.map(|chosen| findings::meanwhile(app, run, load, chosen)));
+    // The figures of the chosen seconds take the place of the whole run's.
+    let figures = lines.len().min(2 - usize::from(chosen.is_some()))..lines.len().min(2);
+    lines.splice(
+        figures,
+        own.iter().map(|line| widgets::shortened(line, width)),
+    );
+    lines
 }
 
 fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let Some((run, load)) = app.state.load() else {
         return run_panel::draw_none(app, ["load", "load URL", ""], area, buffer);
     };
-    let tall = area.height >= TALL;
-    let steps = (load.steps.len() as u16).min(area.height / 5) + FRAME_HEIGHT;
-    let kinds = (load.samples.len() as u16)
-        .min(area.height / 8)
-        .max(if tall { 5 } else { 4 });
-    let heights = [
-        Length(if tall {
-            run_panel::height(run, area)
-        } else {
-            0
-        }),
-        Fill(1),
-        Length(steps),
-        Length(kinds + 2),
-        Length(if tall {
-            agent_table::height(app, area.height / 7 + 1)
-        } else {
-            0
-        }),
-    ];
-    let [above, charts, steps, below, agents] = area.layout(&Layout::vertical(heights));
-
-    run_panel::draw(app, run, above, buffer);
-    // Where there is room, the machines are right under the latency, on the same axis.
-    let rows: &[&[Subject]] = match (tall, load.monitors.is_empty()) {
-        (false, true) => &[&[Subject::Throughput, Subject::Latency]],
-        (false, false) => &[&[Subject::Throughput, Subject::Latency, Subject::Cpu]],
-        (true, true) => &[
-            &[Subject::Throughput, Subject::Latency],
-            &[Subject::Users, Subject::Errors],
-        ],
-        (true, false) => &[
-            &[Subject::Throughput, Subject::Latency, Subject::Errors],
-            &[Subject::Users, Subject::Cpu, Subject::Memory],
-        ],
+    let (tab, lines) = (app.load_tab(), headlines(app, run, load, area));
+    let (is_tall, is_wide) = (area.height >= TALL, area.width >= WIDE);
+    let beside = if tab.list == List::Agents {
+        List::Steps
+    } else {
+        List::Agents
     };
-    for (row, &area) in rows
-        .iter()
-        .zip(&*Layout::vertical(vec![Fill(1); rows.len()]).split(charts))
-    {
-        for (&subject, &area) in row
-            .iter()
-            .zip(&*Layout::horizontal(vec![Fill(1); row.len()]).split(area))
-        {
-            charts::draw(
-                subject,
-                (run, load),
-                &app.tab_state::<LoadTab>().points,
-                area,
-                buffer,
-            );
-        }
+    let above = run_panel::height_of(&lines, area);
+    let failures = (load.samples.len() as u16).min(area.height / 8);
+    let below = match failures {
+        _ if is_tall => failures.max(5) + 2,
+        0 => 0,
+        _ if tab.cursor.chosen.is_some() => 3,
+        _ => failures + 2,
+    };
+    let shown = [Some(tab.list), is_wide.then_some(beside)]
+        .into_iter()
+        .flatten();
+    let rows = shown
+        .map(|list| list.rows(app, load).len())
+        .max()
+        .unwrap_or(0);
+    let room = area.height.saturating_sub(above + below + LEAST_CHART);
+    let table = (rows.min(usize::from(area.height / 5)) as u16 + FRAME_HEIGHT)
+        .min(room.max(FRAME_HEIGHT + 1));
+    let heights = [Length(above), Fill(1), Length(table), Length(below)];
+    let [above, charts, table, below] = area.layout(&Layout::vertical(heights));
+
+    Charts::new(app, run, load).draw_view(tab.view, charts, buffer);
+    let halves: [Rect; 2] = table.layout(&Layout::horizontal([Fill(1), Fill(is_wide.into())]));
+    // The steps stay on the left, whichever list has the pointer.
+    let mut tables = [tab.list, beside];
+    tables.sort_by_key(|&list| is_wide && list == List::Agents);
+    for (list, area) in tables.into_iter().zip(halves) {
+        app.panel(area, buffer, |area, buffer| {
+            lists::draw(app, list, load, area, buffer)
+        });
     }
-    panels::steps(load, steps, buffer);
+    let width = |width, least| {
+        Length(if is_tall && area.width >= least {
+            width
+        } else {
+            0
+        })
+    };
     let widths = [
-        Length(if area.width >= WIDE { 34 } else { 26 }),
-        Length(if area.width >= WIDE { 28 } else { 0 }),
+        width(34, 0),
+        width(28, 110),
         Fill(1),
+        width(area.width / 3, WIDE),
     ];
-    let [time, statuses, failures] = below.layout(&Layout::horizontal(widths));
-    panels::time(load, time, buffer);
-    panels::statuses(load, statuses, buffer);
-    panels::failures(app, load, failures, buffer);
-    agent_table::draw(app, COLUMNS, agents, buffer);
+    let [time, statuses, failures, events] = below.layout(&Layout::horizontal(widths));
+    app.panel(failures, buffer, |area, buffer| {
+        panels::failures(app, load, area, buffer)
+    });
+    app.panel(time, buffer, |area, buffer| {
+        panels::time(app, load, area, buffer)
+    });
+    app.panel(statuses, buffer, |area, buffer| {
+        panels::statuses(app, load, area, buffer)
+    });
+    app.panel(events, buffer, |area, buffer| {
+        panels::events(app, run, load, area, buffer)
+    });
+    app.panel(above, buffer, |area, buffer| {
+        run_panel::draw_lines(app, run, lines, area, buffer)
+    });
 }

@@ -1,111 +1,49 @@
-//! The panels of the Load tab, and the sample of a failure.
+//! The small panels of the Load tab, and the sample of a failure.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{HorizontalAlignment, Rect};
+use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
-use ratatui::text::Line;
-use ratatui::widgets::{HighlightSpacing, Padding, Row, StatefulWidget, Table, TableState, Widget};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{
+    HighlightSpacing, Padding, Paragraph, Row, StatefulWidget, Table, TableState, Widget,
+};
 use testrig_protocol::measures::Sample;
 use testrig_protocol::units;
-use testrig_protocol::view::{LoadView, StepView};
+use testrig_protocol::view::{LoadView, RunView};
 
-use crate::app::App;
+use super::axis::moments;
+use super::cursor::clock;
+use super::state::Selected;
+use super::subject::{Figures, Subject};
+use crate::app::{App, Focus};
 use crate::views::pager;
-use crate::widgets::table::{self, Column};
+use crate::widgets::table;
 use crate::{theme, widgets};
 
-/// A title, how soon it goes where room is short, and its figure.
-type Figure = (&'static str, u8, fn(&StepView) -> String);
-
-fn mean(step: &StepView, ms: f64) -> String {
-    units::latency((step.requests > 0).then_some(ms))
+/// The figures of the subject on show if it is made of steps, and otherwise those of the whole load, with a title.
+fn of_steps<'a>(app: &'a App, load: &LoadView, title: &str) -> (String, Option<&'a Figures>) {
+    let tab = app.load_tab();
+    match tab.subject() {
+        subject @ (Subject::Step(..) | Subject::Scenario(_)) => (
+            format!("{title}: {}", subject.label(load)),
+            tab.figures(subject),
+        ),
+        _ => (title.to_owned(), tab.figures(&Subject::All)),
+    }
 }
 
-const FIGURES: [Figure; 11] = [
-    ("requests", 1, |step| units::count(step.requests)),
-    ("failed", 1, |step| units::count(step.failed)),
-    ("rate", 4, |step| units::rate(step.rate)),
-    ("p50", 3, |step| units::latency(step.latency_ms.p50)),
-    ("p95", 2, |step| units::latency(step.latency_ms.p95)),
-    ("p99", 3, |step| units::latency(step.latency_ms.p99)),
-    ("max", 5, |step| units::latency(step.latency_ms.max)),
-    ("connect", 6, |step| mean(step, step.time_ms.connect)),
-    ("TLS", 6, |step| mean(step, step.time_ms.tls)),
-    ("waiting", 6, |step| mean(step, step.time_ms.waiting)),
-    ("reading", 6, |step| mean(step, step.time_ms.reading)),
-];
-
-/// If not all steps fit, the failing ones are shown, and then the slowest.
-pub(super) fn steps(load: &LoadView, area: Rect, buffer: &mut Buffer) {
-    let mut shown: Vec<_> = load.steps.iter().enumerate().collect();
-    shown.sort_by_key(|(_, step)| {
-        std::cmp::Reverse((
-            step.failed > 0,
-            (step.latency_ms.p95.unwrap_or(0.0) * 1e3) as u64,
-        ))
-    });
-    shown.truncate(table::window(shown.len(), 0, area).len());
-    shown.sort_by_key(|(number, _)| *number);
-    let names = Column {
-        title: "step".to_owned(),
-        alignment: HorizontalAlignment::Left,
-        least_width: 16,
-        segments: area.width < 140,
-        spare: 0,
-        cells: shown
-            .iter()
-            .map(|(_, step)| load.label(&step.scenario, &step.name).into())
-            .collect(),
+pub(super) fn time(app: &App, load: &LoadView, area: Rect, buffer: &mut Buffer) {
+    let (title, figures) = of_steps(app, load, "mean time");
+    let block = theme::panel(title).padding(Padding::horizontal(1));
+    let Some(figures) = figures.filter(|one| one.count > 0) else {
+        return widgets::empty(block, "No request has ended.", area, buffer);
     };
-    let figures = FIGURES.map(|(title, spare, figure)| {
-        let style = |step: &StepView| {
-            if title == "failed" && step.failed > 0 {
-                theme::BAD
-            } else {
-                Style::new()
-            }
-        };
-        Column {
-            title: title.to_owned(),
-            alignment: HorizontalAlignment::Right,
-            least_width: 6,
-            segments: false,
-            spare,
-            cells: shown
-                .iter()
-                .map(|(_, step)| Line::styled(figure(step), style(step)))
-                .collect(),
-        }
-    });
-    let mut block = theme::panel("steps");
-    if let hidden @ 1.. = load.steps.len() - shown.len() {
-        block = block
-            .title_bottom(Line::raw(format!(" {hidden} quicker ones do not fit ")).right_aligned());
-    }
-    table::draw(
-        block,
-        [names].into_iter().chain(figures).collect(),
-        None,
-        area,
-        buffer,
-    );
-}
-
-pub(super) fn time(load: &LoadView, area: Rect, buffer: &mut Buffer) {
-    let block = theme::panel("mean time").padding(Padding::horizontal(1));
-    if load.requests == 0 {
-        return widgets::empty(block, "No request has ended yet.", area, buffer);
-    }
-    let phases = load.time_ms.named();
-    let (all, room) = (
-        phases.iter().map(|phase| phase.1).sum::<f64>(),
-        block.inner(area).width.saturating_sub(18),
-    );
-    let shown = phases
-        .into_iter()
-        .take(if load.asked.rate.is_some() { 5 } else { 4 });
-    let rows = shown.map(|(name, ms)| {
+    let phases = figures.time.named();
+    let all: f64 = phases.iter().map(|phase| phase.1).sum();
+    let room = block.inner(area).width.saturating_sub(18);
+    let shown = if load.asked.rate.is_some() { 5 } else { 4 };
+    let rows = phases.into_iter().take(shown).map(|(name, ms)| {
         let bar = widgets::bar(ms / all.max(1e-9), room.into(), theme::ACCENT);
         Row::new([
             Line::raw(name),
@@ -113,19 +51,17 @@ pub(super) fn time(load: &LoadView, area: Rect, buffer: &mut Buffer) {
             Line::from_iter(bar),
         ])
     });
-    Widget::render(
-        Table::new(rows, [Length(10), Length(6), Fill(1)]).block(block),
-        area,
-        buffer,
-    );
+    let table = Table::new(rows, [Length(10), Length(6), Fill(1)]);
+    Widget::render(table.block(block), area, buffer);
 }
 
-pub(super) fn statuses(load: &LoadView, area: Rect, buffer: &mut Buffer) {
-    let block = theme::panel("status codes").padding(Padding::horizontal(1));
-    if load.statuses.is_empty() {
-        return widgets::empty(block, "No response yet.", area, buffer);
-    }
-    let mut statuses: Vec<_> = load.statuses.iter().collect();
+pub(super) fn statuses(app: &App, load: &LoadView, area: Rect, buffer: &mut Buffer) {
+    let (title, figures) = of_steps(app, load, "status codes");
+    let block = theme::panel(title).padding(Padding::horizontal(1));
+    let Some(figures) = figures.filter(|one| !one.statuses.is_empty()) else {
+        return widgets::empty(block, "No response has come.", area, buffer);
+    };
+    let mut statuses = Vec::from_iter(&figures.statuses);
     statuses.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
     let block = widgets::note_overflow(block, statuses.len(), area);
     let rows = statuses.into_iter().map(|(status, &count)| {
@@ -137,66 +73,136 @@ pub(super) fn statuses(load: &LoadView, area: Rect, buffer: &mut Buffer) {
         Row::new([
             Line::styled(status.to_string(), style),
             Line::raw(units::count(count)).right_aligned(),
-            Line::raw(units::share(count, load.requests)).right_aligned(),
+            Line::raw(units::share(count, figures.count)).right_aligned(),
         ])
     });
-    Widget::render(
-        Table::new(rows, [Length(3), Fill(1), Length(7)]).block(block),
-        area,
-        buffer,
-    );
+    let table = Table::new(rows, [Length(3), Fill(1), Length(7)]);
+    Widget::render(table.block(block), area, buffer);
+}
+
+/// The latest events up to the cursor, the newest first. A click goes to one.
+pub(super) fn events(app: &App, run: &RunView, load: &LoadView, area: Rect, buffer: &mut Buffer) {
+    let block = theme::panel("events").padding(Padding::horizontal(1));
+    let chosen = app.load_tab().cursor.chosen.clone();
+    let end = chosen.as_ref().map_or(f64::MAX, |chosen| chosen.end.into());
+    let mut all = moments(app, run, load);
+    all.retain(|one| one.second < end);
+    all.reverse();
+    if all.is_empty() {
+        return widgets::empty(block, "Nothing has happened to the run.", area, buffer);
+    }
+    let lines = all.iter().take(area.height.into()).map(|one| {
+        let is_chosen = chosen
+            .as_ref()
+            .is_some_and(|chosen| chosen.contains(&(one.second as u32)));
+        let when = Span::styled(
+            clock(one.second as u32),
+            if is_chosen {
+                theme::CHOSEN
+            } else {
+                theme::QUIET
+            },
+        );
+        let text = match one.is_warning {
+            true => Span::styled(format!(" ! {}", one.text), theme::BAD),
+            false => Span::raw(format!(" {}", one.text)),
+        };
+        widgets::shortened(&Line::from_iter([when, text]), pager::width(area))
+    });
+    let (inner, lines) = (block.inner(area), Vec::from_iter(lines));
+    Paragraph::new(lines)
+        .block(widgets::note_overflow(block, all.len(), area))
+        .render(area, buffer);
+    app.on_click(inner, move |app, at| {
+        let (second, seconds) = (
+            all.get(usize::from(at.y - inner.y))?.second,
+            app.load_seconds(),
+        );
+        app.load_tab_mut().cursor.choose(second as i64, 1, seconds);
+        None
+    });
+}
+
+/// The index and the count of each sample whose failure is in the chosen seconds, or in the run.
+pub(super) fn failures_on_show(app: &App, load: &LoadView) -> Vec<(usize, u64)> {
+    let tab = app.load_tab();
+    let count = |sample: &Sample| {
+        let namesakes = load.steps.iter().zip(Subject::steps(load));
+        let own = namesakes
+            .filter(|(step, _)| (&step.scenario, &step.name) == (&sample.scenario, &sample.step));
+        own.filter_map(|(_, step)| tab.figures(&step)?.errors.get(&sample.cause))
+            .sum()
+    };
+    let all = load.samples.iter().map(count).enumerate();
+    all.filter(|&(_, count)| count > 0 || tab.window().is_none())
+        .collect()
 }
 
 /// Lists each cause of failure of each step, in the order in which they first came.
 pub(super) fn failures(app: &App, load: &LoadView, area: Rect, buffer: &mut Buffer) {
     let block = theme::panel("failures").padding(Padding::right(1));
-    if load.samples.is_empty() {
-        return widgets::empty(block, "No request has failed.", area, buffer);
+    let (shown, pointed) = (failures_on_show(app, load), app.selected_load_item());
+    if shown.is_empty() {
+        let advice = match (
+            load.samples.is_empty(),
+            app.load_tab().figures(&Subject::All),
+        ) {
+            (true, _) => "No request has failed.",
+            (_, Some(all)) if all.failed > 0 => {
+                "These failures have no sample. See the list of series."
+            }
+            _ => "No request failed then.",
+        };
+        return widgets::empty(block, advice, area, buffer);
     }
-    let count = |sample: &Sample| {
-        let steps = load
-            .steps
-            .iter()
-            .filter(|step| (&step.scenario, &step.name) == (&sample.scenario, &sample.step));
-        let errors = steps
-            .flat_map(|step| &step.errors)
-            .filter(|error| error.cause == sample.cause);
-        units::count(errors.map(|error| error.count).sum())
-    };
     let width = units::count(load.failed).len() as u16;
     let room = usize::from(block.inner(area).width.saturating_sub(width + 3));
-    let rows = load.samples.iter().map(|sample| {
-        let step = format!("{}: ", load.label(&sample.scenario, &sample.step));
-        let mut what = Line::raw(if load.steps.len() > 1 {
-            step
-        } else {
-            String::new()
-        });
-        what.push_span(ratatui::text::Span::styled(
-            sample.cause.clone(),
-            theme::BAD,
-        ));
+    let rows = shown.iter().map(|&(index, count)| {
+        let sample = &load.samples[index];
+        let step = (load.steps.len() > 1)
+            .then(|| format!("{}: ", load.label(&sample.scenario, &sample.step)));
+        let what = Line::from_iter([
+            step.unwrap_or_default().into(),
+            Span::styled(sample.cause.clone(), theme::BAD),
+        ]);
         Row::new([
             widgets::shortened(&what, room),
-            Line::raw(count(sample)).right_aligned(),
+            Line::raw(units::count(count)).right_aligned(),
         ])
     });
     let table = Table::new(rows, [Fill(1), Length(width)])
-        .block(widgets::note_overflow(block, load.samples.len(), area))
+        .block(widgets::note_overflow(block, shown.len(), area))
         .highlight_symbol(Line::styled(table::POINTER, theme::ACCENT))
         .highlight_spacing(HighlightSpacing::Always)
         .row_highlight_style(theme::STRONG);
-    let selected = app.selected_sample().map(|(index, _)| index);
-    StatefulWidget::render(
-        table,
-        area,
-        buffer,
-        &mut TableState::new().with_selected(selected),
-    );
+    let selected = (shown.iter()).position(|&(index, _)| pointed == Some(Selected::Failure(index)));
+    let mut state = TableState::new().with_selected(selected);
+    StatefulWidget::render(table, area, buffer, &mut state);
+    let (inner, first) = (area.inner(Margin::new(1, 1)), state.offset());
+    app.on_click(inner, move |app, at| {
+        let clicked = Some(Selected::Failure(
+            shown.get(first + usize::from(at.y - inner.y))?.0,
+        ));
+        app.load_tab_mut().selected.clone_from(&clicked);
+        (clicked == pointed).then(|| open_sample(app))?
+    });
+}
+
+pub(super) fn open_sample(app: &mut App) -> Option<crate::Exit> {
+    app.load_tab_mut().selected = app.selected_load_item();
+    app.scroll.set(0);
+    app.focus_on(Focus::Output)
+}
+
+pub(super) fn selected_sample(app: &App) -> Option<&Sample> {
+    match app.selected_load_item()? {
+        Selected::Failure(index) => app.state.load()?.1.samples.get(index),
+        Selected::Subject(_) => None,
+    }
 }
 
 pub(super) fn sample(app: &App, area: Rect, buffer: &mut Buffer) {
-    let (Some((_, sample)), Some((_, load))) = (app.selected_sample(), app.state.load()) else {
+    let (Some(sample), Some((_, load))) = (selected_sample(app), app.state.load()) else {
         return;
     };
     let mut lines = vec![(format!("✗ {}", sample.headline()), theme::BAD.bold())];
@@ -205,11 +211,6 @@ pub(super) fn sample(app: &App, area: Rect, buffer: &mut Buffer) {
         lines.extend(text.is_empty().then(|| ("none".to_owned(), theme::QUIET)));
         lines.extend(pager::lines(text, Style::new()));
     }
-    pager::draw(
-        app,
-        &load.label(&sample.scenario, &sample.step),
-        lines.into_iter(),
-        area,
-        buffer,
-    );
+    let title = load.label(&sample.scenario, &sample.step);
+    pager::draw(app, &title, lines.into_iter(), area, buffer);
 }

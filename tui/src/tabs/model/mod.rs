@@ -42,13 +42,13 @@ pub(super) static TAB: Tab = Tab {
 const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('e')],
-        help: Help::of("e", "start a model, with an executor here"),
+        help: Help::anywhere(Help::of("e", "start a model, with an executor here")),
         word: |app| (app.focus == Focus::Tab && app.may_execute()).then_some("execute"),
         act: |app, _| execute::open_execute_form(app),
     },
     Binding {
         keys: &[Char('a')],
-        help: Help::of("a", "attach an executor here to a running model"),
+        help: Help::anywhere(Help::of("a", "attach an executor here to a running model")),
         word: |app| (app.focus == Focus::Tab && app.may_execute()).then_some("attach"),
         act: |app, _| execute::open_attach_form(app),
     },

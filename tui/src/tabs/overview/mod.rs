@@ -49,17 +49,25 @@ fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     ];
     let [above, middle, table, below] = area.layout(&Layout::vertical(heights));
 
-    match run {
-        None => run_panel::draw_none(app, ANY_RUN, middle, buffer),
-        Some(run) => run_panel::draw(app, run, above, buffer),
-    }
     let mut columns = agent_table::OVERVIEW;
     if let Some((run, kind)) = run.zip(run.and_then(kind_of)) {
         kind.draw_overview(app, run, middle, buffer);
         columns = kind.overview_columns();
     }
-    agent_table::draw(app, columns, table, buffer);
+    app.panel(table, buffer, |area, buffer| {
+        agent_table::draw(app, columns, area, buffer)
+    });
     if let Some(rig) = &app.state.snapshot {
-        events::list(rig, below, buffer);
+        app.panel(below, buffer, |area, buffer| {
+            events::list(rig, area, buffer)
+        });
+    }
+    match run {
+        None => app.panel(middle, buffer, |area, buffer| {
+            run_panel::draw_none(app, ANY_RUN, area, buffer)
+        }),
+        Some(run) => app.panel(above, buffer, |area, buffer| {
+            run_panel::draw(app, run, area, buffer)
+        }),
     }
 }

@@ -35,9 +35,13 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) -> Rect {
         let lines = lines(run, width)
             .into_iter()
             .map(|line| widgets::shortened(&line, width));
-        Paragraph::new(Vec::from_iter(lines))
-            .block(block)
-            .render(area, buffer);
+        if !app.panels.is_enlarged {
+            let (id, kind) = (run.id, run.kind);
+            app.on_click(area, move |app, _| app.open_run(id, kind));
+            Paragraph::new(Vec::from_iter(lines))
+                .block(block)
+                .render(area, buffer);
+        }
     }
     rest
 }

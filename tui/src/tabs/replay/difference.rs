@@ -8,7 +8,7 @@ use testrig_protocol::units;
 
 use crate::app::App;
 use crate::theme;
-use crate::views::pager;
+use crate::views::pager::{self, Page};
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let Some((_, finding)) = app.selected_cause() else {
@@ -36,7 +36,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         texts
             .into_iter()
             .chain(details)
-            .flat_map(|(text, style)| pager::fold(&text, style, width)),
+            .flat_map(|(text, style)| pager::fold(&Line::styled(text, style), width)),
     );
     if !example.lines.is_empty() {
         lines.push(Line::default());
@@ -58,7 +58,12 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
             );
         lines.extend(row(sides, width));
     }
-    pager::scroll(app, "difference", lines, area, buffer);
+    let page = Page {
+        title: "difference",
+        lines,
+        ..Page::default()
+    };
+    page.draw(app, area, buffer);
 }
 
 /// Lays out two sides with their marks, each folded within its half.
@@ -68,7 +73,7 @@ fn row(
 ) -> impl Iterator<Item = Line<'static>> + use<> {
     let half = width.saturating_sub(7) / 2;
     let [left, right] = sides.map(|(text, mark, style)| {
-        let lines = pager::fold(&text.replace('\t', "  "), style, half.max(2)).into_iter();
+        let lines = pager::fold(&text.replace('\t', "  ").into(), half.max(2)).into_iter();
         Vec::from_iter(lines.map(|line| Span::styled(format!("{mark} {line}"), style)))
     });
     (0..left.len().max(right.len())).map(move |at| {

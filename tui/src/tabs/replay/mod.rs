@@ -43,7 +43,7 @@ pub(super) static TAB: Tab = Tab {
 const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('a')],
-        help: Help::of("a A", "accept the cause, or all, as known good"),
+        help: Help::of("a", "accept the cause as known good"),
         word: |app| app.may_accept(false).then_some("accept"),
         act: |app, _| {
             let cause = app.selected_cause().map(|(_, one)| one.cause.clone());
@@ -52,7 +52,7 @@ const KEYS: &[Binding] = &[
     },
     Binding {
         keys: &[Char('A')],
-        help: None,
+        help: Help::of("A", "accept all causes as known good"),
         word: |app| app.may_accept(true).then_some("accept all"),
         act: |app, _| ask_to_accept(app, None),
     },

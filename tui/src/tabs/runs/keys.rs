@@ -62,7 +62,11 @@ fn open_start_form(app: &mut App) -> Option<Exit> {
 pub(super) const KEYS: &[Binding] = &[
     Binding {
         keys: &[Char('n')],
-        help: Help::only_if(Principal::may_submit, "n", "start a plan, by its path"),
+        help: Help::anywhere(Help::only_if(
+            Principal::may_submit,
+            "n",
+            "start a plan, by its path",
+        )),
         word: |app| {
             app.acting()
                 .filter(|principal| principal.may_submit())
@@ -80,12 +84,8 @@ pub(super) const KEYS: &[Binding] = &[
             .then_some("stop")
         },
         act: |app, _| {
-            let run = app.selected_run()?;
-            app.confirm(
-                format!("Stop run {} of {}, {:.30}?", run.id, run.owner, run.name),
-                "Its results so far are kept.",
-                Action::Stop(run.id),
-            )
+            let run = app.selected_run()?.clone();
+            app.ask_to_stop(run.id, &run.owner, &run.name)
         },
     },
     Binding {

@@ -17,6 +17,12 @@ pub(super) static TAB: Tab = Tab {
     needs_history: true,
     keys: keys::KEYS,
     enter: KeyAction::open(|app| app.open_run(app.selected_run()?.id, app.selected_run()?.kind)),
+    copies: |app| {
+        Vec::from_iter(
+            app.selected_run()
+                .map(|run| ("the run's id", run.id.to_string())),
+        )
+    },
     items: |app| app.run_rows().len(),
     move_selection: |app, by| {
         let (rows, selected) = (app.run_rows(), app.tab_state::<RunsTab>().selected);

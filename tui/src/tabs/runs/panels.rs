@@ -27,11 +27,12 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         Length(4),
         Length((area.height / 4).min(12)),
     ]));
-    actions(app, now, below, buffer);
     match app.selected_run() {
         Some(run) => {
-            list(app, run, now, above, buffer);
-            detail(run, middle, buffer);
+            app.panel(above, buffer, |area, buffer| {
+                list(app, run, now, area, buffer)
+            });
+            app.panel(middle, buffer, |area, buffer| detail(run, area, buffer));
         }
         None if app.filter.is_empty() => {
             run_panel::draw_none(app, ANY_RUN, above.union(middle), buffer)
@@ -43,6 +44,9 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
             buffer,
         ),
     }
+    app.panel(below, buffer, |area, buffer| {
+        actions(app, now, area, buffer)
+    });
 }
 
 fn ago(now: Time, then: Time) -> String {
@@ -109,6 +113,7 @@ fn list(app: &App, chosen: &RunSummary, now: Time, area: Rect, buffer: &mut Buff
     };
     let block = theme::panel("runs")
         .title(Line::raw(format!("{filter} {} of {} ", selected + 1, rows.len())).right_aligned());
+    app.on_rows(area, window.clone(), selected);
     let selected = Some(selected.saturating_sub(window.start));
     table::draw(block, columns, selected, area, buffer);
 }

@@ -82,7 +82,7 @@ fn results(app: &App, suite: &SuiteView, area: Rect, buffer: &mut Buffer) {
         title: title.to_owned(),
         alignment: Left,
         least_width: 0,
-        segments: false,
+        is_wide: false,
         spare,
         cells: shown.iter().map(|&row| cell(row)).collect(),
     };
@@ -116,7 +116,7 @@ fn results(app: &App, suite: &SuiteView, area: Rect, buffer: &mut Buffer) {
     });
     columns.push(Column {
         least_width: 10,
-        segments: true,
+        is_wide: true,
         ..why
     });
     let selected = own_tab.then(|| selected.saturating_sub(window.start));

@@ -19,6 +19,8 @@ use crate::run::Run;
 /// In a run with more leases, each agent's own percentiles are coarser. Their histograms are most
 /// of what a hub holds and stores for such a load.
 const MOST_FINE_LEASES: usize = 100;
+/// In a run with more leases, the timeline of each agent has rough percentiles, so that it stays small.
+const MOST_FINE_TIMELINES: usize = 16;
 
 impl LoadBody {
     pub fn restore(load: &Load, saved: &mut SavedRun) -> Self {
@@ -29,7 +31,9 @@ impl LoadBody {
         if record.quotas.is_empty() {
             record.quotas = full_quotas(load);
         }
-        for (second, series) in take(&mut saved.series) {
+        for (second, stored) in take(&mut saved.series) {
+            let mut series = Metrics::default();
+            series.merge_where(&stored, |_, tags| tags.get(names::AGENT).is_none());
             body.add(record, second, &series);
         }
         body
@@ -51,7 +55,7 @@ impl LoadBody {
                 measures.series.all(),
                 &mut run.leases[number as usize].record.load,
             );
-            let totals = Totals::of(&series);
+            let mut totals = Totals::of(&series);
             if self.add(&run.record.load, second, &measures.series) {
                 if is_crowded {
                     part.totals.latency.coarsen();
@@ -82,13 +86,14 @@ impl LoadBody {
                 .entry((id, second))
                 .or_default()
                 .merge(&totals);
-            batch
-                .series
-                .entry(id)
-                .or_default()
-                .entry(second)
-                .or_default()
-                .merge(&measures.series);
+            let log = batch.series.entry(id).or_default();
+            let timeline = log.entry(second).or_default();
+            timeline.merge(&measures.series);
+            match run.leases.len() > MOST_FINE_TIMELINES {
+                true => totals.latency.roughen(),
+                false => totals.latency.coarsen(),
+            }
+            totals.add_to(timeline, &run.leases[number as usize].record.agent);
         }
         let latest = run.leases[number as usize].whole_seconds();
         if let Some(recent) = self.recent.get_mut(&number) {

@@ -18,6 +18,9 @@ use super::{capacity, division, judge};
 use crate::lease::Lease;
 use crate::run::{Detail, Run};
 
+/// Every snapshot lists the stages, so only the first ones are marked.
+const MOST_STAGES: usize = 100;
+
 /// The view of a load that has `lasted` so long.
 pub(super) fn describe(body: &LoadBody, run: &Run, lasted: Duration, detail: Detail) -> LoadView {
     let (load, is_result) = (&body.load, detail == Detail::Result);
@@ -95,6 +98,7 @@ fn of_figures(
         ),
         seed: load.seed,
         warmup_seconds: load.warmup,
+        stages: stages(figures),
         seconds: seconds.as_secs_f64(),
         whole_seconds: seconds.as_secs() as u32,
         requests: overall.count(names::REQUESTS),
@@ -131,6 +135,24 @@ fn of_figures(
         }),
         ..LoadView::default()
     }
+}
+
+fn stages(figures: &Figures<'_>) -> Vec<f64> {
+    let load = figures.load;
+    let starts = load.schedules.iter().enumerate().flat_map(|(number, one)| {
+        // A person who scales a load replaces the stages that were still to come.
+        let followed = load.shape_of(number, &figures.record.shape);
+        let planned = one.shape.times().take(MOST_STAGES);
+        let kept = planned
+            .zip(followed.times())
+            .take_while(|(planned, followed)| planned == followed);
+        kept.map(|(second, _)| one.start_after.as_secs_f64() + second)
+    });
+    let mut starts = Vec::from_iter(starts.filter(|&second| second > 0.0));
+    starts.sort_by(f64::total_cmp);
+    starts.dedup();
+    starts.truncate(MOST_STAGES);
+    starts
 }
 
 fn steps(figures: &Figures<'_>, reported: Duration) -> Vec<StepView> {

@@ -127,8 +127,7 @@ pub(super) fn charts(run: &RunView, load: &LoadView) -> Option<Charts> {
             let at = event.at.since(start).as_secs_f64();
             Mark::new(at, &event.text, event.warning)
         });
-    let warm = (load.warmup_seconds > 0)
-        .then(|| Mark::new(load.warmup_seconds.into(), "the warm-up ended", false));
+    let planned = (load.milestones()).map(|(second, text)| Mark::new(second, text, false));
     let note = (width > 1).then(|| format!("Each point is {width} seconds: the mean of requests and users, and the highest of all else."));
     let middles = spans
         .all
@@ -139,7 +138,7 @@ pub(super) fn charts(run: &RunView, load: &LoadView) -> Option<Charts> {
             middles.collect(),
             end.into(),
             spans.charts(),
-            events.chain(warm).collect(),
+            events.chain(planned).collect(),
             String::from_iter(note),
         )
         .with_heat_map(super::parts::heat_map(load)),

@@ -1,0 +1,117 @@
+//! How the agents are: the order of their names, which of them are unwell, and their recent CPU.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use testrig_protocol::view::{AgentState, AgentView, RunAgent, Snapshot};
+use testrig_protocol::{AgentName, Time, units};
+
+/// With this much of its CPU or memory in use, an agent may be slowing its own work down.
+pub(crate) const BUSY_PERCENT: f32 = 90.0;
+/// How many seconds of CPU a sparkline has.
+pub(crate) const SPARKS: usize = 12;
+/// An agent stands out if its figure is this many times the median of its run's agents.
+const OUTLIER: f64 = 3.0;
+/// Smaller differences from the median are noise: in p95, and in the percentage that failed.
+const LEAST_MS: f64 = 20.0;
+const LEAST_POINTS: f64 = 5.0;
+
+#[derive(Debug, Default)]
+pub(crate) struct Fleet {
+    /// What is wrong with each agent that is unwell.
+    pub troubles: BTreeMap<AgentName, String>,
+    /// The CPU of each connected agent in its latest seconds, in percent.
+    pub cpu: BTreeMap<AgentName, VecDeque<f32>>,
+    sampled_at: Time,
+}
+
+impl Fleet {
+    /// Also puts the snapshot's agents into the natural order of their names.
+    pub fn update(&mut self, rig: &mut Snapshot) {
+        (rig.agents).sort_by_cached_key(|agent| natural_order(agent.name.as_str()));
+        let own = |agent: &AgentView| Some((agent.name.clone(), trouble_of(agent)?));
+        self.troubles = rig
+            .runs
+            .iter()
+            .flat_map(|run| outliers(&run.agents))
+            .collect();
+        self.troubles.extend(rig.agents.iter().filter_map(own));
+        if rig.now.since(self.sampled_at).as_millis() < 900 {
+            return;
+        }
+        self.sampled_at = rig.now;
+        let mut known = std::mem::take(&mut self.cpu);
+        for agent in rig.agents.iter().filter(|agent| agent.counters.is_some()) {
+            let mut samples = known.remove(&agent.name).unwrap_or_default();
+            samples.push_back(agent.cpu_percent);
+            samples.drain(..samples.len().saturating_sub(SPARKS));
+            self.cpu.insert(agent.name.clone(), samples);
+        }
+    }
+}
+
+/// A key by which `lab-2` comes before `lab-10`.
+pub(crate) fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
+    let runs = (name.as_bytes()).chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    let key = |run: &[u8]| match run[0].is_ascii_digit() {
+        true => {
+            let digits = Vec::from_iter(run.iter().copied().skip_while(|&digit| digit == b'0'));
+            (digits.len(), digits)
+        }
+        false => (usize::MAX, run.to_ascii_lowercase()),
+    };
+    runs.map(key).collect()
+}
+
+pub(crate) fn memory_percent(agent: &AgentView) -> Option<f64> {
+    let counters = agent.counters.filter(|one| one.memory_total_bytes > 0)?;
+    Some(100.0 * counters.memory_bytes as f64 / counters.memory_total_bytes as f64)
+}
+
+/// An agent that an admin has taken offline is not unwell.
+fn trouble_of(agent: &AgentView) -> Option<String> {
+    let memory = memory_percent(agent).unwrap_or(0.0);
+    Some(match agent.state {
+        AgentState::Offline => return None,
+        AgentState::Disconnected => "disconnected".to_owned(),
+        AgentState::Waiting => "cannot upgrade".to_owned(),
+        _ if agent.is_nearly_full() => "disk nearly full".to_owned(),
+        _ if memory >= BUSY_PERCENT.into() => format!("memory {memory:.0}%"),
+        // A suite is meant to use every core that it is given.
+        _ if agent.cpu_percent >= BUSY_PERCENT && (agent.users > 0 || agent.run.is_none()) => {
+            format!("cpu {:.0}%", agent.cpu_percent)
+        }
+        _ => return None,
+    })
+}
+
+/// The percentage of an agent's requests or tests that failed.
+pub(crate) fn failed_percent(part: &RunAgent) -> Option<f64> {
+    let (failed, all) = match &part.tests {
+        Some(tests) => (tests.counts.failures().into(), tests.counts.total().into()),
+        None => (part.failed, part.requests),
+    };
+    (all >= 10).then(|| 100.0 * failed as f64 / all as f64)
+}
+
+/// The agents that are much slower than the others of their run, or fail much more.
+fn outliers(parts: &[RunAgent]) -> Vec<(AgentName, String)> {
+    let far_above = |figure: fn(&RunAgent) -> Option<f64>, least: f64| {
+        let mut all = Vec::from_iter(parts.iter().filter_map(figure));
+        all.sort_by(f64::total_cmp);
+        let median = all.get(all.len() / 2).copied().filter(|_| all.len() >= 3);
+        parts.iter().filter_map(move |part| {
+            let (own, median) = (figure(part)?, median?);
+            (own >= (median * OUTLIER).max(median + least))
+                .then(|| (part.name.clone(), own, median))
+        })
+    };
+    let slow = far_above(|part| part.latency_ms.p95, LEAST_MS).map(|(name, own, median)| {
+        let [own, median] = [own, median].map(|ms| units::latency(Some(ms)));
+        (name, format!("p95 {own}, others {median}"))
+    });
+    let failing = far_above(failed_percent, LEAST_POINTS).map(|(name, own, median)| {
+        let [own, median] = [own, median].map(units::percent);
+        (name, format!("{own} failed, others {median}"))
+    });
+    slow.chain(failing).collect()
+}

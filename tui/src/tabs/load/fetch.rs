@@ -1,0 +1,116 @@
+//! Fetching a load's series and events, on a connection of their own, so that the feed never waits for them.
+
+use std::sync::Arc;
+
+use testrig_client::{Client, Error};
+use testrig_metrics::timeline::Interval;
+use testrig_protocol::{RunId, Time};
+use tokio::sync::Mutex;
+
+use super::state::LoadTab;
+use crate::app::App;
+use crate::tasks::Context;
+
+#[derive(Default)]
+pub(super) struct Fetcher {
+    client: Arc<Mutex<Option<Client>>>,
+    is_busy: bool,
+    /// A fetch has failed since the hub's last snapshot.
+    pub has_failed: bool,
+    has_events: bool,
+    /// The first second whose series have changed since they were fetched.
+    outdated_from: Option<u32>,
+    /// The whole seconds that the run had at the last fetch.
+    fetched_to: u32,
+    /// Counts the changes of the baseline's series, also from one baseline to the next.
+    pub baseline_revision: u64,
+}
+
+impl Fetcher {
+    pub fn outdate(&mut self, seconds: impl Iterator<Item = u32>) {
+        self.outdated_from = seconds.chain(self.outdated_from).min();
+    }
+}
+
+/// Fetches a running load's series once for each of its seconds, if they are wanted.
+pub(super) fn refresh(app: &mut App, wants_series: bool) {
+    let (Some((run, load)), fetcher) = (app.state.load(), &app.load_tab().fetcher) else {
+        return;
+    };
+    let (key, seconds) = ((run.id, run.submitted_at), load.whole_seconds);
+    let until = if run.verdict.is_some() {
+        u32::MAX
+    } else {
+        seconds
+    };
+    let is_due = wants_series && (run.verdict.is_some() || seconds > fetcher.fetched_to);
+    let from = fetcher.outdated_from.filter(|&from| is_due && from < until);
+    let needs_events = !fetcher.has_events;
+    if fetcher.is_busy || fetcher.has_failed || from.is_none() && !needs_events {
+        return;
+    }
+    let fetcher = &mut app.load_tab_mut().fetcher;
+    fetcher.is_busy = true;
+    if from.is_some() {
+        // The second that is going on is not complete.
+        fetcher.outdated_from = Some(until).filter(|&until| until == seconds);
+        fetcher.fetched_to = seconds;
+    }
+    let slot = fetcher.client.clone();
+    app.spawn(async move |context| {
+        let mut slot = slot.lock().await;
+        let fetch = async {
+            let mut client = match slot.take() {
+                Some(client) => client,
+                None => Client::connect(&context.access).await?,
+            };
+            if needs_events {
+                let events = client.run(key.0).await?.events;
+                change(&context, key, move |tab| tab.add_events(events.iter())).await;
+            }
+            let mut from = from.unwrap_or(until);
+            while let Some(page) = next_page(&mut client, key.0, &mut from, until).await? {
+                change(&context, key, |tab| tab.timeline.add_intervals(page)).await;
+            }
+            Ok::<_, Error>(client)
+        };
+        *slot = fetch.await.ok();
+        let has_failed = slot.is_none();
+        let finish = move |LoadTab { fetcher, .. }: &mut LoadTab| {
+            (fetcher.is_busy, fetcher.has_failed) = (false, has_failed);
+            fetcher.has_events |= !has_failed;
+            fetcher.outdate(from.into_iter().filter(|_| has_failed));
+        };
+        change(&context, key, finish).await;
+    });
+}
+
+/// The next page of a run's intervals before the second `until`. It moves `from` on.
+pub(super) async fn next_page(
+    client: &mut Client,
+    run: RunId,
+    from: &mut u32,
+    until: u32,
+) -> Result<Option<Vec<Interval>>, Error> {
+    if *from >= until {
+        return Ok(None);
+    }
+    let mut page = client.intervals(run, *from).await?;
+    *from = page.last().map_or(until, |last| last.span.end());
+    page.retain(|one| one.span.second < until);
+    Ok(Some(page).filter(|page| !page.is_empty()))
+}
+
+/// Changes the tab, unless it has gone on to another run.
+pub(super) async fn change(
+    context: &Context,
+    run: (RunId, Time),
+    change: impl FnOnce(&mut LoadTab) + Send + 'static,
+) {
+    let guarded = move |app: &mut App| {
+        if app.load_tab().run == Some(run) {
+            change(app.load_tab_mut());
+        }
+    };
+    context.update(guarded).await;
+}
