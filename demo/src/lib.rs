@@ -12,19 +12,33 @@ pub mod suite;
 use std::f64::consts::TAU;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use axum::Router;
 use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use axum::{Extension, Router};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
+use tokio::sync::{Mutex, RwLock};
 
 /// The text of the demo's plan.
 pub const PLAN: &str = include_str!("../plans/shop.toml");
+
+/// A scenario that the dashboard's demo adds to that plan. It is the incident to find: while stock is
+/// counted in one region, the orders from there wait.
+pub const INCIDENT: &str = r#"
+[[load.scenario]]
+name = "stocktaking"
+users = 1
+start_after = "20s"
+iterations = 2
+think = "0s"
+step = [{ name = "count", request = "POST /stocktaking", headers = { Region = "{{ agent.name }}" } }]
+"#;
 
 /// What the first version answers.
 pub const SCRIPT: &str = include_str!("../scripts/shop.xml");
@@ -55,8 +69,10 @@ impl Shop {
             .route("/login", post(login))
             .route("/items", get(items))
             .route("/orders", post(order))
+            .route("/stocktaking", post(stocktaking))
             .route("/quote/{item}/{count}", get(quote))
             .route("/delivery", get(delivery))
+            .layer(Extension(Stock::default()))
             .with_state(opened)
             .merge(showroom::routes(self, opened))
             .merge(cart::routes(self));
@@ -110,13 +126,31 @@ async fn items(State(opened): State<Instant>) -> Response {
     }
 }
 
-async fn order(State(opened): State<Instant>, headers: HeaderMap, body: String) -> Response {
+/// The region whose stock is being counted, which holds this lock meanwhile.
+type Stock = Arc<(Mutex<Option<HeaderValue>>, RwLock<()>)>;
+
+async fn stocktaking(Extension(stock): Extension<Stock>, headers: HeaderMap) {
+    *stock.0.lock().await = headers.get("region").cloned();
+    let _locked = stock.1.write().await;
+    tokio::time::sleep(Duration::from_millis(1500)).await;
+}
+
+async fn order(
+    State(opened): State<Instant>,
+    Extension(stock): Extension<Stock>,
+    headers: HeaderMap,
+    body: String,
+) -> Response {
     let bearer = format!("Bearer {TOKEN}");
     if !headers
         .get(header::AUTHORIZATION)
         .is_some_and(|value| value.as_bytes().starts_with(bearer.as_bytes()))
     {
         return answer(StatusCode::UNAUTHORIZED, json!({ "error": "log in first" }));
+    }
+    let counted = stock.0.lock().await.clone();
+    if counted.is_some() && counted.as_ref() == headers.get("region") {
+        drop(stock.1.read().await);
     }
     let declined = 0.002 + 0.01 * ask_database(opened, 5.0).await;
     let state = if rand::random_bool(declined) {

@@ -10,6 +10,9 @@ pub const PLAN: &str = include_str!("../plans/checks.toml");
 /// The prices as the shop's owner wrote them down.
 const PRICES: [(&str, u32); 3] = [("kettle", 24), ("teapot", 18), ("mug", 7)];
 const MOST_OF_EACH: u32 = 80;
+/// With this variable set, the suite also has tests that fail and one that hangs.
+pub const TROUBLE: &str = "TESTRIG_DEMO_TROUBLE";
+const HANGING: &str = "receipt::is_printed";
 const DELIVERY: &str = "delivery::is_estimated";
 
 /// Does not return if this process was started to list the tests, or to run one.
@@ -39,12 +42,30 @@ fn tests() -> impl Iterator<Item = (String, String, String)> {
             )
         })
     });
+    // The shop has no teacups, and gives no discount before the tenth mug.
+    let wrong = (1..=4).flat_map(|count| {
+        let test = |item: &str, total: u32| {
+            (
+                format!("offer::{item}[{count}]"),
+                format!("/quote/{item}/{count}"),
+                total.to_string(),
+            )
+        };
+        [
+            Some(test("mug", 6 * count)),
+            (count < 3).then(|| test("teacup", 5 * count)),
+        ]
+    });
+    let troubles = [(HANGING.to_owned(), String::new(), String::new())]
+        .into_iter()
+        .chain(wrong.flatten());
     [(
         DELIVERY.to_owned(),
         "/delivery".to_owned(),
         "2 days".to_owned(),
     )]
     .into_iter()
+    .chain(troubles.filter(|_| env::var_os(TROUBLE).is_some()))
     .chain(quotes)
 }
 
@@ -52,9 +73,17 @@ fn check(id: &str) -> Result<(), String> {
     let (_, path, expected) = tests()
         .find(|(own, ..)| own == id)
         .ok_or("there is no such test")?;
+    for attempt in (1..).take_while(|_| id == HANGING) {
+        eprintln!("the printer does not answer; trying again ({attempt})");
+        std::thread::sleep(std::time::Duration::from_secs(2));
+    }
     let response = get(&path).map_err(|error| error.to_string())?;
     match response.split_once("\r\n\r\n") {
         Some((_, body)) if body == expected => Ok(()),
+        Some((head, "")) => Err(format!(
+            "the shop answered {}",
+            head.lines().next().unwrap_or_default()
+        )),
         Some((_, body)) => Err(format!("GET {path} gave {body:?}, not {expected:?}")),
         None => Err(format!("GET {path} got no answer")),
     }

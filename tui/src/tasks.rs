@@ -1,8 +1,9 @@
 //! Work that runs beside the screen, such as requests and actions that may take long.
 
 use std::pin::Pin;
+use std::sync::{Arc, Mutex};
 
-use testrig_client::{Access, Client, HUB_VARIABLE, TOKEN_VARIABLE};
+use testrig_client::{Access, Client, Error, HUB_VARIABLE, TOKEN_VARIABLE};
 use testrig_os::guard::THIS_BINARY;
 use testrig_planfile::PlanError;
 use testrig_protocol::client::Action;
@@ -42,6 +43,27 @@ impl Context {
             outcome => app.notice = Some(outcome),
         })
         .await;
+    }
+}
+
+/// A connection to the hub that one task leaves for the next.
+#[derive(Clone, Default)]
+pub(crate) struct Connection(Arc<Mutex<Option<Client>>>);
+
+impl Connection {
+    pub async fn take(&self, context: &Context) -> Result<Client, Error> {
+        let kept = self.0.lock().ok().and_then(|mut kept| kept.take());
+        match kept {
+            Some(client) => Ok(client),
+            None => Client::connect(&context.access).await,
+        }
+    }
+
+    /// Only a connection that has answered all its requests is put back.
+    pub fn put_back(&self, client: Client) {
+        if let Ok(mut kept) = self.0.lock() {
+            *kept = Some(client);
+        }
     }
 }
 

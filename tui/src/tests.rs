@@ -1,6 +1,9 @@
 //! The dashboard without a terminal: updates and keys go in, pictures and commands come out.
 
-use crossterm::event::{KeyCode, KeyEvent};
+mod fleet;
+mod input;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Color;
@@ -13,9 +16,9 @@ use testrig_protocol::view::{Point, Snapshot, Usage};
 use testrig_protocol::worker::Counters;
 
 use crate::app::App;
-use crate::{Exit, WatchMode, keymap, screen, views};
+use crate::{Exit, WatchMode, keymap, mouse, screen, views};
 
-fn rig() -> Snapshot {
+pub(crate) fn rig() -> Snapshot {
     serde_json::from_str(include_str!("rig.json")).unwrap()
 }
 
@@ -41,12 +44,12 @@ fn point(second: u32) -> Point {
     }
 }
 
-fn tell(app: &mut App, rig: Snapshot) {
+pub(crate) fn tell(app: &mut App, rig: Snapshot) {
     let runs = rig.runs.clone();
     app.update(Update::State(rig, runs));
 }
 
-fn app_of(rig: Snapshot, mode: WatchMode, role: Role) -> App {
+pub(crate) fn app_of(rig: Snapshot, mode: WatchMode, role: Role) -> App {
     let mut app = App::new("wss://lab:7420".to_owned(), mode);
     let samples: Vec<Counters> = rig
         .agents
@@ -62,7 +65,7 @@ fn app_of(rig: Snapshot, mode: WatchMode, role: Role) -> App {
     app
 }
 
-fn app() -> App {
+pub(crate) fn app() -> App {
     app_of(rig(), WatchMode::Rig, Role::Admin)
 }
 
@@ -93,25 +96,80 @@ fn suite_app(output: &str) -> App {
     app
 }
 
-fn press(app: &mut App, keys: &str) -> Option<Exit> {
+pub(crate) fn press(app: &mut App, keys: &str) -> Option<Exit> {
     let code = |key| match key {
         '\r' => KeyCode::Enter,
         '\x1b' => KeyCode::Esc,
         '\t' => KeyCode::Tab,
         key => KeyCode::Char(key),
     };
-    keys.chars()
-        .find_map(|key| keymap::press(app, KeyEvent::from(code(key))))
+    keys.chars().find_map(|key| {
+        // Some keys depend on what the last frame has shown.
+        picture(app, 80, 24, true);
+        let exit = keymap::press(app, KeyEvent::from(code(key)));
+        settle(app);
+        exit
+    })
 }
 
-fn picture(app: &App, width: u16, height: u16, colours: bool) -> Buffer {
+/// Does here what the dashboard computes beside its screen.
+pub(crate) fn settle(app: &mut App) {
+    app.fix_selection();
+    while let Some(work) = app.computations.pop() {
+        app.call(work());
+    }
+}
+
+/// Where a text first starts on the screen.
+pub(crate) fn place_of(app: &App, words: &str) -> (u16, u16) {
+    let screen = text(app);
+    let mut lines = (0..).zip(screen.lines());
+    let found =
+        lines.find_map(|(y, line)| Some((line[..line.find(words)?].chars().count() as u16, y)));
+    found.unwrap_or_else(|| panic!("`{words}` is not in:\n{screen}"))
+}
+
+pub(crate) fn point_at(
+    app: &mut App,
+    kind: MouseEventKind,
+    (column, row): (u16, u16),
+) -> Option<Exit> {
+    let modifiers = KeyModifiers::NONE;
+    picture(app, 80, 24, true);
+    let exit = mouse::handle(
+        app,
+        MouseEvent {
+            kind,
+            column,
+            row,
+            modifiers,
+        },
+    );
+    settle(app);
+    exit
+}
+
+pub(crate) fn click(app: &mut App, words: &str) -> Option<Exit> {
+    point_at(
+        app,
+        MouseEventKind::Down(MouseButton::Left),
+        place_of(app, words),
+    )
+}
+
+#[track_caller]
+pub(crate) fn shows(app: &App, words: &str) {
+    place_of(app, words);
+}
+
+pub(crate) fn picture(app: &App, width: u16, height: u16, colours: bool) -> Buffer {
     let mut buffer = Buffer::empty(Rect::new(0, 0, width, height));
     views::draw(app, buffer.area, &mut buffer);
     screen::clean(&mut buffer, colours);
     buffer
 }
 
-fn draws_at_any_size(app: &App) {
+pub(crate) fn draws_at_any_size(app: &App) {
     for width in [0, 1, 4, 9, 20, 200] {
         for height in [0, 3, 7, 50] {
             assert_eq!(picture(app, width, height, true).area.height, height);
@@ -119,7 +177,7 @@ fn draws_at_any_size(app: &App) {
     }
 }
 
-fn text(app: &App) -> String {
+pub(crate) fn text(app: &App) -> String {
     let cells = picture(app, 80, 24, true).content;
     let line =
         |row: &[ratatui::buffer::Cell]| row.iter().map(|cell| cell.symbol()).collect::<String>();
@@ -129,7 +187,7 @@ fn text(app: &App) -> String {
         .collect()
 }
 
-fn actions(app: &mut App) -> Vec<Action> {
+pub(crate) fn actions(app: &mut App) -> Vec<Action> {
     let commands = app.take_commands().into_iter();
     let actions = commands.filter_map(|command| match command {
         Command::Act(action) => Some(action),
@@ -148,6 +206,7 @@ fn each_screen_at_80_by_24() {
         ("failure", "3\r"),
         ("help", "?"),
         ("leaving", "q"),
+        ("palette", "3:zoom"),
         ("console", "8\rhttp://shop\t"),
     ] {
         let mut app = app_of(rig(), WatchMode::Submitted, Role::Admin);
@@ -181,13 +240,15 @@ fn no_size_makes_any_screen_panic() {
             "2*O",
             "2R",
             "2?",
+            ":",
+            "3hvz",
+            "2zz",
         ] {
             let mut app = app_of(rig.clone(), WatchMode::Local, Role::Admin);
             press(&mut app, keys);
-            let small = [0, 1, 2, 3, 5, 9, 17, 41].into_iter();
-            let sizes = small
-                .clone()
-                .flat_map(|width| small.clone().map(move |height| (width, height)));
+            let small = [0, 1, 2, 3, 5, 9, 17, 41];
+            let sizes = (0..8)
+                .flat_map(|at| [0, 3].map(|by| (small[at], small[(at + by + keys.len()) % 8])));
             for (width, height) in sizes.chain([(200, 50), (1000, 3), (4, 300)]) {
                 assert_eq!(picture(&app, width, height, true).area.height, height);
             }

@@ -102,7 +102,13 @@ pub async fn run(args: Args) -> Outcome {
     );
     let (shop, next) = (Shop::First.open(0).await?, Shop::Second.open(0).await?);
     let from_text = |text| Draft::from_text("the demo's plan", text);
-    let mut load = plan(from_text(testrig_demo::PLAN)?, "load", shop, &follower)?;
+    let incident = if dashboard {
+        testrig_demo::INCIDENT
+    } else {
+        ""
+    };
+    let text = [testrig_demo::PLAN, incident].concat();
+    let mut load = plan(from_text(&text)?, "load", shop, &follower)?;
     load.agents.monitor = Some(["group=shop".parse()?].into_iter().collect());
     let mut suite = plan(
         from_text(testrig_demo::suite::PLAN)?,
@@ -127,6 +133,10 @@ pub async fn run(args: Args) -> Outcome {
     // The suite's program is this one, under whatever name it has.
     let program = std::env::current_exe()?.display().to_string();
     suite.deploy.env.insert("TESTRIG_DEMO".to_owned(), program);
+    if dashboard {
+        let trouble = testrig_demo::suite::TROUBLE.to_owned();
+        suite.deploy.env.insert(trouble, "1".to_owned());
+    }
     let workers = WORKERS.map(|(name, weight, group)| LocalWorker {
         name: name.to_owned(),
         flags: vec![
@@ -134,7 +144,7 @@ pub async fn run(args: Args) -> Outcome {
             format!("--attr=group={group}"),
         ],
         // With a dashboard there is no hurry, and more to see.
-        slots: Some(if dashboard { 1 } else { 4 }),
+        slots: Some(if dashboard { 2 } else { 4 }),
     });
     let (rig, mut client) = LocalRig::start(&workers).await?;
     let all = async |access: testrig_client::Access| {

@@ -32,6 +32,6 @@ pub use check::{Findings, check, vet};
 pub use document::Document;
 pub use dot::dot;
 pub use execution::{Execution, ExecutorId};
-pub use graph::Graph;
+pub use graph::{Graph, Place};
 pub use offline::walk;
 pub use watchdog::watched;

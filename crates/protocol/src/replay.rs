@@ -136,7 +136,29 @@ pub struct Finding {
     pub cause: String,
     pub reason: Reason,
     pub count: u64,
+    /// The count for each type of request.
+    #[serde(default)]
+    pub types: BTreeMap<String, u64>,
     pub example: Option<Example>,
+}
+
+impl Finding {
+    const MOST_TYPES: usize = 50;
+    /// Stands for all types beyond the most.
+    const OTHER_TYPES: &str = "other types";
+
+    fn merge(&mut self, other: Self) {
+        self.count += other.count;
+        for (kind, count) in other.types {
+            let has_room = self.types.len() < Self::MOST_TYPES || self.types.contains_key(&kind);
+            let kind = if has_room {
+                kind
+            } else {
+                Self::OTHER_TYPES.to_owned()
+            };
+            *self.types.entry(kind).or_default() += count;
+        }
+    }
 }
 
 /// The first case that had a cause.
@@ -149,6 +171,11 @@ pub struct Example {
     pub details: Vec<String>,
     /// The known-good response beside the new one. A line that one lacks is `None`.
     pub lines: Vec<[Option<String>; 2]>,
+}
+
+impl Example {
+    /// Stands on both sides for lines that are left out.
+    pub const FOLD: &str = "⋯";
 }
 
 /// A case that failed to match, for one reason.
@@ -228,7 +255,7 @@ impl Findings {
                 .iter_mut()
                 .find(|one| one.cause == finding.cause)
             {
-                Some(known) => known.count += finding.count,
+                Some(known) => known.merge(finding),
                 None => self.causes.push(finding),
             }
         }

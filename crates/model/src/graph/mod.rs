@@ -58,6 +58,12 @@ pub struct Element {
     pub(crate) origin: Option<ElementId>,
 }
 
+/// A vertex and the edges that leave it, each with its name.
+pub struct Place {
+    pub vertex: (ElementId, String),
+    pub edges: Vec<(ElementId, String)>,
+}
+
 impl Element {
     pub(crate) fn is_edge(&self) -> bool {
         self.ends.is_some()
@@ -209,6 +215,31 @@ impl Graph {
                 .as_ref()
                 .is_some_and(|failure| failure.trail.last() == Some(&id)),
         }
+    }
+
+    /// Each vertex that is not blocked, with the edges that leave it. A start edge goes with its target.
+    pub fn places(&self) -> Vec<Place> {
+        let named = |id: ElementId| (id, self[id].name_or_id().to_owned());
+        let place = |id| {
+            (
+                id,
+                Place {
+                    vertex: named(id),
+                    edges: Vec::new(),
+                },
+            )
+        };
+        let vertices = self.ids().filter(|&id| !self[id].is_edge());
+        let mut places = std::collections::BTreeMap::from_iter(vertices.map(place));
+        for id in self.ids() {
+            let vertex = self[id]
+                .ends
+                .map(|(source, target)| source.unwrap_or(target));
+            if let Some(place) = vertex.and_then(|vertex| places.get_mut(&vertex)) {
+                place.edges.push(named(id));
+            }
+        }
+        places.into_values().collect()
     }
 
     /// All that is not blocked, as an execution has left it.

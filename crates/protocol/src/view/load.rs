@@ -22,7 +22,7 @@ pub struct LoadView {
     pub seed: u64,
     /// The seconds at the load's start that are in no figure.
     pub warmup_seconds: u32,
-    /// The seconds at which a stage, or a scenario with `start_after`, begins.
+    /// The seconds at which a stage after the first begins.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stages: Vec<f64>,
     /// How long the load has lasted, with its warm-up.
@@ -217,9 +217,15 @@ impl LoadView {
     }
 
     /// What the plan has had happen so far, each with its second.
-    pub fn milestones(&self) -> impl Iterator<Item = (f64, &'static str)> {
-        let stages = self.stages.iter().map(|&second| (second, "a stage began"));
-        let all = stages.chain([(self.warmup_seconds.into(), "the warm-up ended")]);
+    pub fn milestones(&self) -> impl Iterator<Item = (f64, String)> {
+        let stages = self
+            .stages
+            .iter()
+            .map(|&second| (second, "a stage began".to_owned()));
+        let scenarios = (self.scenarios.iter())
+            .filter_map(|one| Some((one.asked?.start_after?, format!("{} began", one.name))));
+        let warm = (self.warmup_seconds.into(), "the warm-up ended".to_owned());
+        let all = stages.chain(scenarios).chain([warm]);
         all.filter(|&(second, _)| second > 0.0 && second < self.seconds)
     }
 

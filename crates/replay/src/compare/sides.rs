@@ -10,7 +10,7 @@ const CONTEXT: usize = 4;
 const MOST_LINES: usize = 60;
 const WIDEST: usize = 120;
 /// Stands for lines that are left out.
-const SKIP: &str = "⋯";
+const SKIP: &str = testrig_protocol::replay::Example::FOLD;
 
 fn lines(response: &Response) -> Vec<String> {
     let mut lines = vec![format!("status {}", response.status)];

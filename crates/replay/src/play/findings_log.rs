@@ -104,6 +104,7 @@ impl Replayer {
                         cause: cause.to_owned(),
                         reason,
                         count: 1,
+                        types: [(case.kind.clone(), 1)].into(),
                         example,
                     }
                 });

@@ -21,6 +21,13 @@ pub async fn a_long_timeline_is_merged_and_loses_no_count(place: Place) {
         batch.totals.insert(RUN, Default::default());
         store.commit(&batch).await.unwrap();
     }
+    // These have only been appended: one is late, and one is new.
+    let mut batch = Batch::default();
+    batch
+        .series
+        .insert(RUN, [(1, one.clone()), (2000, one)].into());
+    store.commit(&batch).await.unwrap();
+    assert_eq!(store.intervals(RUN, 2).await.unwrap()[0].span.second, 0);
     let (mut next, mut widths, mut requests) = (0, Vec::new(), 0);
     while let page @ [_, ..] = &store.intervals(RUN, next).await.unwrap()[..] {
         for interval in page {
@@ -30,7 +37,7 @@ pub async fn a_long_timeline_is_merged_and_loses_no_count(place: Place) {
             requests += interval.series.all().count(names::REQUESTS);
         }
     }
-    assert_eq!((next, requests), (2000, 2003));
+    assert_eq!((next, requests), (2001, 2005));
     widths.dedup();
     assert_eq!(widths, [4, 1]);
 }

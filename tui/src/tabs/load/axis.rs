@@ -40,7 +40,7 @@ pub(super) fn moments(app: &App, run: &RunView, load: &LoadView) -> Vec<Moment> 
     let planned = load.milestones().map(|(second, text)| Moment {
         second,
         is_warning: false,
-        text: text.to_owned(),
+        text,
     });
     let mut all = Vec::from_iter(events.chain(planned));
     all.sort_by(|a, b| a.second.total_cmp(&b.second));

@@ -1,19 +1,16 @@
 //! Fetching a load's series and events, on a connection of their own, so that the feed never waits for them.
 
-use std::sync::Arc;
-
 use testrig_client::{Client, Error};
 use testrig_metrics::timeline::Interval;
 use testrig_protocol::{RunId, Time};
-use tokio::sync::Mutex;
 
 use super::state::LoadTab;
 use crate::app::App;
-use crate::tasks::Context;
+use crate::tasks::{Connection, Context};
 
 #[derive(Default)]
 pub(super) struct Fetcher {
-    client: Arc<Mutex<Option<Client>>>,
+    connection: Connection,
     is_busy: bool,
     /// A fetch has failed since the hub's last snapshot.
     pub has_failed: bool,
@@ -56,14 +53,10 @@ pub(super) fn refresh(app: &mut App, wants_series: bool) {
         fetcher.outdated_from = Some(until).filter(|&until| until == seconds);
         fetcher.fetched_to = seconds;
     }
-    let slot = fetcher.client.clone();
+    let connection = fetcher.connection.clone();
     app.spawn(async move |context| {
-        let mut slot = slot.lock().await;
         let fetch = async {
-            let mut client = match slot.take() {
-                Some(client) => client,
-                None => Client::connect(&context.access).await?,
-            };
+            let mut client = connection.take(&context).await?;
             if needs_events {
                 let events = client.run(key.0).await?.events;
                 change(&context, key, move |tab| tab.add_events(events.iter())).await;
@@ -72,10 +65,10 @@ pub(super) fn refresh(app: &mut App, wants_series: bool) {
             while let Some(page) = next_page(&mut client, key.0, &mut from, until).await? {
                 change(&context, key, |tab| tab.timeline.add_intervals(page)).await;
             }
-            Ok::<_, Error>(client)
+            connection.put_back(client);
+            Ok::<_, Error>(())
         };
-        *slot = fetch.await.ok();
-        let has_failed = slot.is_none();
+        let has_failed = fetch.await.is_err();
         let finish = move |LoadTab { fetcher, .. }: &mut LoadTab| {
             (fetcher.is_busy, fetcher.has_failed) = (false, has_failed);
             fetcher.has_events |= !has_failed;

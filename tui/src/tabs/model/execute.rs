@@ -98,7 +98,7 @@ fn command_line(form: &Form, model: &str) -> Result<Vec<String>, FieldError> {
 
 fn start(app: &mut App, form: &Form, doing: String, line: Vec<String>) {
     let (stop, stopped) = oneshot::channel();
-    *app.tab_state_mut() = Execution {
+    *app.execution_mut() = Execution {
         running: Some((doing.clone(), Some(stop))),
         last_typed: [0, 1].map(|at| form.fields[at].editor.text()),
     };
@@ -106,7 +106,7 @@ fn start(app: &mut App, form: &Form, doing: String, line: Vec<String>) {
     app.spawn(async move |context| {
         let outcome = execute(context.access.clone(), line, stopped).await;
         context
-            .update(|app| app.tab_state_mut::<Execution>().running = None)
+            .update(|app| app.execution_mut().running = None)
             .await;
         context.show(doing, outcome).await;
     });
@@ -119,7 +119,7 @@ pub(super) fn ask_to_stop(app: &mut App) -> Option<Exit> {
         "The results so far are kept.".to_owned(),
     ];
     app.ask(Question::yes_or_no("are you sure?", lines, |app| {
-        let (_, stop) = app.tab_state_mut::<Execution>().running.as_mut()?;
+        let (_, stop) = app.execution_mut().running.as_mut()?;
         *stop = None;
         None
     }))

@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 use testrig_protocol::model::ModelView;
 use testrig_protocol::units;
-use testrig_protocol::view::RunView;
+use testrig_protocol::view::{AgentView, RunAgent, RunView};
 
 use super::panels;
 use crate::app::App;
@@ -39,10 +39,19 @@ impl KindView for ModelView {
         )
     }
 
-    fn draw_overview(&self, _: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
+    fn activity(&self, agent: &AgentView, _: &RunAgent) -> String {
+        let is_own = |name: &str| name.split([' ', '/', '#']).next() == Some(agent.name.as_str());
+        let own = self.executors.iter().filter(|one| is_own(&one.name));
+        let step = own.filter_map(|one| one.step.as_deref()).next();
+        step.map_or("walks a model".to_owned(), |step| format!("at {step}"))
+    }
+
+    fn draw_overview(&self, app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
         let [left, right] = side_by_side(area);
-        panels::chart(self, left, buffer);
-        panels::walks(run, self, right, buffer);
+        app.panel(left, buffer, |area, buffer| {
+            panels::chart(self, area, buffer)
+        });
+        panels::walks(app, run, self, right, buffer);
     }
 
     fn demo_note(&self) -> Option<&'static str> {

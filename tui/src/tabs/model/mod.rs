@@ -2,6 +2,7 @@
 
 mod execute;
 mod figures;
+mod map;
 mod panels;
 
 use crossterm::event::KeyCode::Char;
@@ -18,7 +19,7 @@ use crate::tab::{ShownRun, Tab};
 
 pub(super) static TAB: Tab = Tab {
     name: "Model",
-    state: || Box::new(Execution::default()),
+    state: || Box::new(ModelTab::default()),
     draw: panels::draw,
     draw_selected: panels::details,
     run: ShownRun::Of(Kind::Model),
@@ -31,6 +32,16 @@ pub(super) static TAB: Tab = Tab {
             .is_some_and(|(_, model)| has_details(model))
             .into()
     },
+    copies: |app| {
+        let failure = app
+            .state
+            .model()
+            .and_then(|(_, model)| model.failure.as_ref());
+        Vec::from_iter(
+            failure.map(|one| ("the command that replays the failure", one.replay.clone())),
+        )
+    },
+    fix_selection: map::refresh,
     stays_open: |app| {
         let model = app.state.model().filter(|_| *app.tab == TAB);
         model.is_some_and(|(_, model)| model.failure.is_some())
@@ -62,6 +73,12 @@ const KEYS: &[Binding] = &[
     },
 ];
 
+#[derive(Default)]
+struct ModelTab {
+    execution: Execution,
+    map: map::Map,
+}
+
 impl State {
     fn model(&self) -> Option<(&RunView, &ModelView)> {
         self.runs
@@ -72,7 +89,11 @@ impl State {
 
 impl App {
     fn execution(&self) -> &Execution {
-        self.tab_state()
+        &self.tab_state::<ModelTab>().execution
+    }
+
+    fn execution_mut(&mut self) -> &mut Execution {
+        &mut self.tab_state_mut::<ModelTab>().execution
     }
 
     /// Whether Execute and Attach can be used.

@@ -1,5 +1,6 @@
 //! The panels of the Model tab: coverage over time, the executors, what is uncovered, and the walk that failed.
 
+use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{HorizontalAlignment, Layout, Rect};
@@ -10,18 +11,26 @@ use testrig_protocol::model::{ExecutorState, Failure, ModelView, Moment};
 use testrig_protocol::units;
 use testrig_protocol::view::RunView;
 
+use super::map;
 use crate::app::App;
 use crate::views::{pager, run_panel, side_by_side};
 use crate::widgets::chart::{Series, TimeChart};
 use crate::widgets::table::{self, Column, FRAME_HEIGHT};
-use crate::{WatchMode, theme, widgets};
+use crate::{WatchMode, keymap, theme, widgets};
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let [top, area] = area.layout(&Layout::vertical([
         Length((app.mode == WatchMode::Rig).into()),
         Fill(1),
     ]));
-    widgets::shortened(&buttons(app), top.width.into()).render(top, buffer);
+    if !app.panels.is_enlarged {
+        let buttons = buttons(app);
+        let places = widgets::places(&buttons, top).skip(1).step_by(2);
+        for (place, key) in places.zip(['e', 'a']) {
+            app.on_click(place, move |app, _| keymap::handle(app, KeyCode::Char(key)));
+        }
+        widgets::shortened(&buttons, top.width.into()).render(top, buffer);
+    }
     let Some((run, model)) = app.state.model() else {
         return run_panel::draw_none(
             app,
@@ -34,29 +43,54 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         Length(run_panel::height(run, area)),
         Fill(1),
     ]));
-    run_panel::draw(app, run, above, buffer);
     let [left, right] = side_by_side(rest);
-    let [upper, lower] = left.layout(&Layout::vertical([Fill(3), Fill(2)]));
-    chart(model, upper, buffer);
-    uncovered(model, lower, buffer);
-    walks(run, model, right, buffer);
+    let most = Rect {
+        height: left.height * 3 / 5,
+        ..left
+    };
+    let [upper, lower] = left.layout(&Layout::vertical([
+        Length(map::height(app, model, most)),
+        Fill(1),
+    ]));
+    // The list of what is uncovered takes only the room that it needs, and none on a small screen.
+    let listed = (model.uncovered.len().max(1) as u16 + 2).min(right.height / 3);
+    let listed = if listed > 4 || model.failure.is_none() {
+        listed
+    } else {
+        listed * u16::from(right.height > 20)
+    };
+    let [walking, missing] = right.layout(&Layout::vertical([Fill(1), Length(listed)]));
+    app.panel(upper, buffer, |area, buffer| {
+        map::draw(app, model, area, buffer)
+    });
+    app.panel(lower, buffer, |area, buffer| chart(model, area, buffer));
+    walks(app, run, model, walking, buffer);
+    app.panel(missing, buffer, |area, buffer| {
+        uncovered(model, area, buffer)
+    });
+    app.panel(above, buffer, |area, buffer| {
+        run_panel::draw(app, run, area, buffer)
+    });
 }
 
 /// The executors, and the failure if there is one.
-pub(super) fn walks(run: &RunView, model: &ModelView, area: Rect, buffer: &mut Buffer) {
+pub(super) fn walks(app: &App, run: &RunView, model: &ModelView, area: Rect, buffer: &mut Buffer) {
     let height = match model.failure {
-        Some(_) => (model.executors.len() as u16 + FRAME_HEIGHT).min(area.height * 2 / 5),
+        Some(_) => (model.executors.len().min(100) as u16 + FRAME_HEIGHT).min(area.height * 2 / 5),
         None => area.height,
     };
     let [upper, lower] = area.layout(&Layout::vertical([
         Length(if height > FRAME_HEIGHT { height } else { 0 }),
         Fill(1),
     ]));
-    executors(run, model, upper, buffer);
-    model
-        .failure
-        .iter()
-        .for_each(|failure| failing_walk(failure, lower, buffer));
+    app.panel(upper, buffer, |area, buffer| {
+        executors(run, model, area, buffer)
+    });
+    if let Some(failure) = &model.failure {
+        app.panel(lower, buffer, |area, buffer| {
+            failing_walk(failure, area, buffer)
+        });
+    }
 }
 
 fn buttons(app: &App) -> Line<'static> {
@@ -223,8 +257,23 @@ fn failing_walk(failure: &Failure, area: Rect, buffer: &mut Buffer) {
         .len()
         .saturating_sub(area.height.saturating_sub(2).into());
     let shown = steps(failure).skip(hidden);
-    let lines = shown.map(|(text, style)| Line::styled(text, style));
-    list(block, lines, area, buffer);
+    // What the failed step has said follows the path, as far as there is room.
+    let said = [
+        (&failure.result, theme::STRONG),
+        (&failure.output, Style::new()),
+    ];
+    let said = said.into_iter().flat_map(|(text, style)| {
+        [Default::default()]
+            .into_iter()
+            .chain(pager::lines(text, style))
+    });
+    let lines = shown.chain(said).take(area.height.into());
+    list(
+        block,
+        lines.map(|(text, style)| Line::styled(text, style)),
+        area,
+        buffer,
+    );
 }
 
 /// The whole failure, and all that is uncovered.

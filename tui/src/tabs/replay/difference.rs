@@ -4,86 +4,166 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
+use ratatui::widgets::{Padding, Paragraph, Widget};
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+use testrig_protocol::replay::{Example, Finding};
 use testrig_protocol::units;
 
 use crate::app::App;
-use crate::theme;
 use crate::views::pager::{self, Page};
+use crate::{theme, widgets};
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let Some((_, finding)) = app.selected_cause() else {
         return;
     };
-    let example = finding.example.clone().unwrap_or_default();
-    let width = pager::width(area);
-    let heading = format!(
-        "{}, in {}; the first was",
-        finding.cause,
-        units::counted(finding.count, "case")
-    );
-    let texts = [
-        (heading, theme::STRONG),
-        (
-            format!("{} ({})", example.request, example.uuid),
-            theme::ACCENT,
-        ),
-    ];
-    let details = example
-        .details
-        .iter()
-        .map(|detail| (format!("  {detail}"), Style::new()));
-    let mut lines = Vec::from_iter(
-        texts
-            .into_iter()
-            .chain(details)
-            .flat_map(|(text, style)| pager::fold(&Line::styled(text, style), width)),
-    );
-    if !example.lines.is_empty() {
-        lines.push(Line::default());
-        lines.extend(row(
-            [
-                ("known good", ' ', theme::STRONG),
-                ("now, where it differs", ' ', theme::STRONG),
-            ],
-            width,
-        ));
-    }
-    for [old, new] in &example.lines {
-        let sides =
-            [(old, '-', theme::BAD), (new, '+', theme::GOOD)].map(
-                |(line, mark, style)| match line {
-                    Some(line) if old != new => (line.as_str(), mark, style),
-                    _ => (line.as_deref().unwrap_or_default(), ' ', Style::new()),
-                },
-            );
-        lines.extend(row(sides, width));
-    }
-    let page = Page {
+    let mut page = Page {
         title: "difference",
-        lines,
+        lines: heading(finding),
+        stop_name: "difference",
         ..Page::default()
     };
+    if let Some(example) = &finding.example {
+        let details = example.details.iter();
+        (page.lines).extend(details.map(|detail| Line::raw(format!("  {detail}"))));
+        page.lines.push(Line::default());
+        add_sides(example, pager::width(area), &mut page);
+    }
     page.draw(app, area, buffer);
 }
 
-/// Lays out two sides with their marks, each folded within its half.
-fn row(
-    sides: [(&str, char, Style); 2],
-    width: usize,
-) -> impl Iterator<Item = Line<'static>> + use<> {
-    let half = width.saturating_sub(7) / 2;
-    let [left, right] = sides.map(|(text, mark, style)| {
-        let lines = pager::fold(&text.replace('\t', "  ").into(), half.max(2)).into_iter();
-        Vec::from_iter(lines.map(|line| Span::styled(format!("{mark} {line}"), style)))
+/// The start of the difference, in a panel of the tab.
+pub(super) fn preview(app: &App, area: Rect, buffer: &mut Buffer) {
+    let block = theme::panel("difference").padding(Padding::horizontal(1));
+    let Some(example) = app
+        .selected_cause()
+        .and_then(|(_, one)| one.example.as_ref())
+    else {
+        return widgets::empty(
+            block,
+            "The first case of the selected cause shows here.",
+            area,
+            buffer,
+        );
+    };
+    let mut page = Page::default();
+    let details = example
+        .details
+        .iter()
+        .take(3)
+        .map(|detail| Line::raw(detail.as_str()));
+    page.lines
+        .extend(details.map(|line| widgets::shortened(&line, pager::width(area))));
+    add_sides(example, pager::width(area), &mut page);
+    let block = block.title(Line::styled(format!(" {} ", example.request), theme::QUIET));
+    let block = widgets::note_overflow(block, page.lines.len(), area);
+    Paragraph::new(page.lines).block(block).render(area, buffer);
+}
+
+/// The cause, the types of request that have it, and its first case.
+fn heading(finding: &Finding) -> Vec<Line<'static>> {
+    let cause = format!(
+        "{}, in {}",
+        finding.cause,
+        units::counted(finding.count, "case")
+    );
+    let mut types = Vec::from_iter(&finding.types);
+    types.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    let types = types
+        .iter()
+        .map(|&(kind, &count)| format!("{kind} ({})", units::count(count)));
+    let types = Some(types.collect::<Vec<_>>().join(", ")).filter(|all| !all.is_empty());
+    let first =
+        (finding.example.iter()).map(|one| format!("the first was {} ({})", one.request, one.uuid));
+    let lines = types
+        .map(|all| format!("of {all}"))
+        .into_iter()
+        .chain(first);
+    let lines = lines.map(|text| Line::styled(text, theme::ACCENT));
+    [Line::styled(cause, theme::STRONG)]
+        .into_iter()
+        .chain(lines)
+        .collect()
+}
+
+/// Adds the two responses to a page, with a stop where each run of changed lines starts.
+fn add_sides(example: &Example, width: usize, page: &mut Page<'_>) {
+    if example.lines.is_empty() {
+        return;
+    }
+    let titles = ["known good", "now, where it differs"];
+    page.lines.extend(row(
+        titles.map(|title| (' ', Line::styled(title, theme::STRONG))),
+        width,
+    ));
+    let mut was_equal = true;
+    for [old, new] in &example.lines {
+        let is_equal = old == new;
+        page.stops
+            .extend((was_equal && !is_equal).then_some(page.lines.len()));
+        was_equal = is_equal;
+        let texts = [old, new].map(|line| line.as_deref().unwrap_or_default().replace('\t', "  "));
+        let sides = match is_equal {
+            true if texts[0] == Example::FOLD => {
+                [(); 2].map(|()| (' ', Line::styled("⋯ more lines", theme::QUIET)))
+            }
+            true => texts.map(|text| (' ', text.into())),
+            false => {
+                let [left, right] = marked(&texts);
+                let mark = |line: &Option<String>, mark| if line.is_some() { mark } else { ' ' };
+                [(mark(old, '-'), left), (mark(new, '+'), right)]
+            }
+        };
+        page.lines.extend(row(sides, width));
+    }
+}
+
+/// Two lines, each with the words that the other lacks in reverse, which shows without colour too.
+fn marked(texts: &[String; 2]) -> [Line<'static>; 2] {
+    let words = texts.each_ref().map(|text| {
+        let letters = Vec::from_iter(text.chars());
+        let words = letters.chunk_by(|a, b| a.is_alphanumeric() && b.is_alphanumeric());
+        Vec::from_iter(words.map(String::from_iter))
     });
-    (0..left.len().max(right.len())).map(move |at| {
-        let [left, right] = [&left, &right].map(|side| side.get(at).cloned().unwrap_or_default());
-        let padding = " ".repeat((half + 2).saturating_sub(left.width()));
-        Line::from_iter([
-            left,
-            padding.into(),
-            Span::styled(" │ ", theme::FAINT),
-            right,
-        ])
+    let mut lines = [Line::default(), Line::default()];
+    for change in capture_diff_slices(Algorithm::Myers, &words[0], &words[1]) {
+        let (tag, old, new) = change.as_tag_tuple();
+        for (side, (range, style)) in [(old, theme::BAD), (new, theme::GOOD)]
+            .into_iter()
+            .enumerate()
+        {
+            let style = if tag == DiffTag::Equal {
+                style
+            } else {
+                style.bold().reversed()
+            };
+            lines[side].push_span(Span::styled(words[side][range].concat(), style));
+        }
+    }
+    lines
+}
+
+/// Lays out two sides with their marks, each folded within its half.
+fn row<'a>(sides: [(char, Line<'_>); 2], width: usize) -> impl Iterator<Item = Line<'a>> + use<'a> {
+    let half = (width.saturating_sub(7) / 2).max(2);
+    let sides = sides.map(|(mark, line)| (mark, pager::fold(&line, half)));
+    (0..sides[0].1.len().max(sides[1].1.len())).map(move |at| {
+        let [mut left, right] = sides.each_ref().map(|(mark, lines)| {
+            let style = match mark {
+                '-' => theme::BAD,
+                '+' => theme::GOOD,
+                _ => Style::new(),
+            };
+            let own = lines.get(at).map(|line| {
+                [Span::styled(format!("{mark} "), style)]
+                    .into_iter()
+                    .chain(line.clone())
+            });
+            Line::from_iter(own.into_iter().flatten())
+        });
+        left.push_span(" ".repeat((half + 2).saturating_sub(left.width())));
+        left.push_span(Span::styled(" │ ", theme::FAINT));
+        left.extend(right);
+        left
     })
 }

@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use testrig_protocol::replay::ReplayView;
 use testrig_protocol::units;
-use testrig_protocol::view::RunView;
+use testrig_protocol::view::{AgentView, RunAgent, RunView};
 
 use super::panels;
 use crate::app::App;
@@ -35,10 +35,18 @@ impl KindView for ReplayView {
         )
     }
 
+    fn activity(&self, _: &AgentView, part: &RunAgent) -> String {
+        part.replay.unwrap_or_default().in_words()
+    }
+
     fn draw_overview(&self, app: &App, _: &RunView, area: Rect, buffer: &mut Buffer) {
         let [upper, lower] = halves_if_tall(area);
-        panels::causes(app, self, upper, buffer);
-        panels::types(self, lower, buffer);
+        app.panel(upper, buffer, |area, buffer| {
+            panels::causes(app, self, area, buffer)
+        });
+        app.panel(lower, buffer, |area, buffer| {
+            panels::types(app, self, area, buffer)
+        });
     }
 
     fn demo_note(&self) -> Option<&'static str> {

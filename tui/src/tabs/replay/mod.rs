@@ -15,7 +15,7 @@ use testrig_replay::{Document, answers_in, save};
 
 use crate::Exit;
 use crate::app::{App, Focus, moved};
-use crate::keymap::{Binding, Help};
+use crate::keymap::{Binding, Help, sideways};
 use crate::questions::Question;
 use crate::state::State;
 use crate::tab::{ShownRun, Tab};
@@ -28,6 +28,16 @@ pub(super) static TAB: Tab = Tab {
     draw_selected: difference::draw,
     run: ShownRun::Of(Kind::Replay),
     keys: KEYS,
+    copies: |app| {
+        let Some((_, finding)) = app.selected_cause() else {
+            return Vec::new();
+        };
+        let case = finding
+            .example
+            .iter()
+            .map(|one| ("the id of the first case", one.uuid.clone()));
+        case.chain([("the cause", finding.cause.clone())]).collect()
+    },
     items: |app| app.causes().len(),
     move_selection,
     fix_selection: |app| {
@@ -41,6 +51,19 @@ pub(super) static TAB: Tab = Tab {
 };
 
 const KEYS: &[Binding] = &[
+    Binding {
+        keys: &[Char('l'), Char('h')],
+        help: Help::of(
+            "l h",
+            "in a difference, go to the next cause; the cause before",
+        ),
+        word: |app| (app.focus == Focus::Output && app.causes().len() > 1).then_some("cause"),
+        act: |app, key| {
+            move_selection(app, sideways(key));
+            app.scroll.set(0);
+            app.focus_on(Focus::Output)
+        },
+    },
     Binding {
         keys: &[Char('a')],
         help: Help::of("a", "accept the cause as known good"),

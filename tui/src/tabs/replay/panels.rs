@@ -4,19 +4,20 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{HorizontalAlignment, Layout, Rect};
 use ratatui::style::Style;
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 use testrig_protocol::replay::{Counts, ReplayView, TypeView};
 use testrig_protocol::units;
 use testrig_protocol::view::RunView;
 
-use super::TAB;
+use super::{TAB, difference};
 use crate::app::App;
 use crate::views::run_panel;
 use crate::widgets::table::{self, Column, FRAME_HEIGHT};
 use crate::{theme, widgets};
 
-/// From this width on, the agents are beside the types and not under them.
+/// From this width on, the agents are beside the causes.
 const WIDE: u16 = 130;
+const TALL: u16 = 30;
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let Some((run, replay)) = app.state.replay() else {
@@ -31,21 +32,47 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let height = |rows: usize, share: u16| {
         (rows.clamp(1, 100) as u16 + FRAME_HEIGHT).min(area.height.saturating_sub(above) / share)
     };
+    let (is_wide, is_tall) = (area.width >= WIDE, area.height >= TALL);
+    // A tall screen shows the difference under the tables, which then take only the room that they need.
+    let has_preview = is_tall && !replay.causes.is_empty();
+    let (causes_height, types_height) = (
+        height(replay.causes.len(), if is_tall { 4 } else { 2 }),
+        height(replay.types.len(), 3),
+    );
     let heights = [
         Length(above),
-        Length(height(replay.causes.len(), 2)),
-        Fill(1),
+        Length(causes_height),
+        if has_preview {
+            Length(types_height)
+        } else {
+            Fill(1)
+        },
+        Fill(has_preview.into()),
     ];
-    let [above, middle, below] = area.layout(&Layout::vertical(heights));
-    let [left, right] = below.layout(&match area.width {
-        WIDE.. => Layout::horizontal([Fill(5), Fill(3)]),
-        _ if below.height >= 16 => Layout::vertical([Fill(1), Length(height(run.agents.len(), 4))]),
-        _ => Layout::horizontal([Fill(1), Length(28)]),
+    let [above, middle, below, preview] = area.layout(&Layout::vertical(heights));
+    let [left, right] = middle.layout(&Layout::horizontal([
+        Fill(5),
+        Fill(if is_wide { 3 } else { 0 }),
+    ]));
+    app.panel(left, buffer, |area, buffer| {
+        causes(app, replay, area, buffer)
     });
-    run_panel::draw(app, run, above, buffer);
-    causes(app, replay, middle, buffer);
-    types(replay, left, buffer);
-    agents(run, right, buffer);
+    app.panel(below, buffer, |area, buffer| {
+        types(app, replay, area, buffer)
+    });
+    app.panel(preview, buffer, |area, buffer| {
+        difference::preview(app, area, buffer)
+    });
+    app.panel(right, buffer, |area, buffer| agents(run, area, buffer));
+    app.panel(above, buffer, |area, buffer| {
+        run_panel::draw(app, run, area, buffer)
+    });
+}
+
+/// What a cause is called in the titles of the table of types.
+fn letter(index: usize) -> String {
+    let letters = ('A'..='Z').chain('a'..='z');
+    letters.cycle().nth(index).into_iter().collect()
 }
 
 pub(super) fn causes(app: &App, replay: &ReplayView, area: Rect, buffer: &mut Buffer) {
@@ -65,6 +92,13 @@ pub(super) fn causes(app: &App, replay: &ReplayView, area: Rect, buffer: &mut Bu
     });
     let columns = vec![
         Column::figures(
+            "",
+            0,
+            window
+                .clone()
+                .map(|index| Line::styled(letter(index), theme::ACCENT)),
+        ),
+        Column::figures(
             "cases",
             0,
             shown().map(|one| units::count(one.count).into()),
@@ -83,6 +117,9 @@ pub(super) fn causes(app: &App, replay: &ReplayView, area: Rect, buffer: &mut Bu
             crate::tabs::number(&TAB)
         ),
     };
+    if own_tab {
+        app.on_rows(area, window.clone(), selected);
+    }
     table::draw(
         block.title(Line::raw(note).right_aligned()),
         columns,
@@ -104,18 +141,32 @@ fn counts(all: impl Iterator<Item = Counts> + Clone) -> [Column<'static>; 4] {
     };
     [
         column("cases", 2, Style::new(), |counts| counts.cases),
-        column("mismatched", 0, theme::BAD, |counts| counts.mismatched),
+        column("mismatched", 1, theme::BAD, |counts| counts.mismatched),
         column("errors", 3, theme::BAD, |counts| counts.errors),
         column("blocked", 4, theme::NOTABLE, |counts| counts.blocked),
     ]
 }
 
-pub(super) fn types(replay: &ReplayView, area: Rect, buffer: &mut Buffer) {
-    let block = widgets::note_overflow(theme::panel("request types"), replay.types.len() + 1, area);
+/// The types of request, with a column for each cause. Those that have the selected cause come first.
+pub(super) fn types(app: &App, replay: &ReplayView, area: Rect, buffer: &mut Buffer) {
+    let title = if replay.causes.is_empty() {
+        "request types"
+    } else {
+        "request types by cause"
+    };
+    let mut block = widgets::note_overflow(theme::panel(title), replay.types.len() + 1, area);
     if replay.types.is_empty() {
         return widgets::empty(block, "Fills as cases are played.", area, buffer);
     }
-    let shown = || replay.types.iter().take(area.height.into());
+    let selected = app.selected_cause().filter(|_| *app.tab == TAB);
+    let mut types = Vec::from_iter(&replay.types);
+    if let Some((index, cause)) = selected.filter(|(_, cause)| !cause.types.is_empty()) {
+        types.sort_by_key(|one| std::cmp::Reverse(cause.types.get(&one.kind)));
+        let touched = units::counted(cause.types.len() as u64, "type");
+        block =
+            block.title(Line::raw(format!(" {} is in {touched} ", letter(index))).right_aligned());
+    }
+    let shown = || types.iter().copied().take(area.height.into());
     let widest = shown()
         .map(|one| one.kind.len() as u16)
         .max()
@@ -125,12 +176,39 @@ pub(super) fn types(replay: &ReplayView, area: Rect, buffer: &mut Buffer) {
         least_width: widest,
         ..Column::wide("type", shown().map(|one| one.kind.as_str().into()))
     }];
+    let most = (replay.causes.iter().flat_map(|cause| cause.types.values()))
+        .fold(1, |most, &count| count.max(most));
+    // Runs from version 0.1.0 have no counts by type.
+    for (index, cause) in replay
+        .causes
+        .iter()
+        .enumerate()
+        .filter(|(_, one)| !one.types.is_empty())
+    {
+        let cell = |one: &TypeView| match cause.types.get(&one.kind) {
+            None => Line::styled("·", theme::FAINT),
+            Some(&count) => {
+                let (mark, style) = theme::shade((count as f64).ln_1p() / (most as f64).ln_1p());
+                Line::from_iter([
+                    units::short(count as f64).into(),
+                    Span::styled(mark.to_string().repeat(2), style),
+                ])
+            }
+        };
+        let is_selected = selected.is_some_and(|(selected, _)| selected == index);
+        let (title, spare) = if is_selected {
+            (format!("▶{}", letter(index)), 0)
+        } else {
+            (letter(index), 2)
+        };
+        columns.push(Column::figures(&title, spare, shown().map(cell)));
+    }
     columns.extend(counts(shown().map(|one| one.counts)));
     let old = shown().map(|one| units::latency(one.old_ms).into());
     let new = shown().map(|one| units::latency(one.new_ms).into());
     columns.extend([
-        Column::figures("old", 1, old),
-        Column::figures("new", 1, new),
+        Column::figures("old", 3, old),
+        Column::figures("new", 3, new),
     ]);
     let change = |one: &TypeView| match one.old_ms.zip(one.new_ms).filter(|(old, _)| *old > 0.0) {
         Some((old, new)) => format!("{:+.0}%", 100.0 * (new / old - 1.0)).into(),

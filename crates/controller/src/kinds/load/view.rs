@@ -146,9 +146,10 @@ fn stages(figures: &Figures<'_>) -> Vec<f64> {
         let kept = planned
             .zip(followed.times())
             .take_while(|(planned, followed)| planned == followed);
-        kept.map(|(second, _)| one.start_after.as_secs_f64() + second)
+        kept.skip(1)
+            .map(|(second, _)| one.start_after.as_secs_f64() + second)
     });
-    let mut starts = Vec::from_iter(starts.filter(|&second| second > 0.0));
+    let mut starts = Vec::from_iter(starts);
     starts.sort_by(f64::total_cmp);
     starts.dedup();
     starts.truncate(MOST_STAGES);

@@ -127,7 +127,7 @@ pub(super) fn charts(run: &RunView, load: &LoadView) -> Option<Charts> {
             let at = event.at.since(start).as_secs_f64();
             Mark::new(at, &event.text, event.warning)
         });
-    let planned = (load.milestones()).map(|(second, text)| Mark::new(second, text, false));
+    let planned = (load.milestones()).map(|(second, text)| Mark::new(second, &text, false));
     let note = (width > 1).then(|| format!("Each point is {width} seconds: the mean of requests and users, and the highest of all else."));
     let middles = spans
         .all
