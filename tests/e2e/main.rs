@@ -50,6 +50,7 @@ mod replays;
 mod reports;
 mod reverse_proxies;
 mod roles;
+mod running_tests;
 mod runs;
 mod scenarios;
 mod scripts;

@@ -65,6 +65,9 @@ fn the_pages_of_suites_replays_and_models_show_why_they_failed() {
         "diagnosis: consistent",
         "class=\"bar failed\"",
         "<div class=\"name\">local-1",
+        "<h2>Slots over time</h2>",
+        "<div class=\"name\">local-1/0 · ",
+        ": 1 failed, from ",
     ]
     .iter()
     .for_each(|part| assert_has(&page, part));
@@ -83,6 +86,28 @@ fn the_pages_of_suites_replays_and_models_show_why_they_failed() {
     ["5 e_Open\n6 v_Open\n7 e_Close", "<meter"]
         .iter()
         .for_each(|part| assert_has(&page, part));
+}
+
+#[test]
+fn failures_are_grouped_by_cause_in_every_report() {
+    let lab = Lab::without_hub();
+    let script =
+        "case $1 in 1|3|4) echo error: no order $1$$;; *) echo error: disk is full;; esac; exit 1";
+    lab.shell_suite("seq 4", script, "");
+    let summary = lab.run("run plan.toml --out out").exits(1).stdout;
+    assert_has(
+        &summary,
+        "4 failures have 2 causes\n     3  error: no order 1",
+    );
+    assert_has(&summary, "     1  error: disk is full\n        in 2\n");
+    let causes = &lab.result()["causes"];
+    assert_eq!(causes[0]["tests"], serde_json::json!([0, 2, 3]));
+    assert_eq!(causes[1]["message"], "error: disk is full");
+    assert_has(
+        lab.read("out/summary.md"),
+        "| 1 | failed | error: disk is full | 2 |",
+    );
+    assert_has(lab.read("out/report.html"), "<td>1, 3, 4</td>");
 }
 
 #[test]

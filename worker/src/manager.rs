@@ -153,6 +153,14 @@ impl JobManager {
                     "it is {}",
                     if is_busy { "at work" } else { "idle" }
                 )),
+                WorkerCommand::TestOutput(run, test) => {
+                    let reader = resources.test_output.lock().await.clone();
+                    let reader = reader.filter(|(own, _)| *own == run);
+                    let read = tokio::task::spawn_blocking(move || reader?.1.read(test)).await;
+                    read.ok()
+                        .flatten()
+                        .ok_or_else(|| "it is not running".to_owned())
+                }
                 _ if resources.is_local => {
                     Err("it is a local worker, which belongs to its command".to_owned())
                 }

@@ -9,7 +9,7 @@ use testrig_protocol::client::{
 };
 use testrig_protocol::handshake::Endpoint;
 use testrig_protocol::model::{StoredModel, WalkSegment};
-use testrig_protocol::suite::{TestRecord, TestResult};
+use testrig_protocol::suite::{RunningTest, SuiteCharts, TestRecord, TestResult};
 use testrig_protocol::token::{IssuedToken, Principal, Role};
 use testrig_protocol::view::{AgentView, LoadView, Point, RunSummary, RunView, Snapshot};
 use testrig_protocol::worker::Counters;
@@ -148,6 +148,15 @@ impl Client {
                 return Ok(all);
             }
         }
+    }
+
+    pub async fn suite_charts(&mut self, run: RunId) -> Result<SuiteCharts, Error> {
+        ask!(self, Request::SuiteCharts(run), Answer::SuiteCharts(charts) => charts)
+    }
+
+    /// The end of what a running test has printed. It is refused once the test has finished.
+    pub async fn output(&mut self, test: RunningTest) -> Result<String, Error> {
+        ask!(self, Request::Output(test), Answer::Output(output) => output)
     }
 
     /// Asks for a baseline, which is `None` if no run fits.

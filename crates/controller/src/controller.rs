@@ -1,5 +1,6 @@
 //! The controller's state, its decisions, and what the hub can ask about it.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::mem::take;
 use std::sync::Arc;
@@ -7,11 +8,13 @@ use std::time::Duration;
 
 use testrig_plan::{Attributes, Plan};
 use testrig_protocol::record::{Closing, Saved};
+use testrig_protocol::suite::{RunningTest, TestNumber};
 use testrig_protocol::view::{AgentView, RunSummary, RunView, Snapshot};
 use testrig_protocol::worker::{Counters, Instance, ToWorker};
 use testrig_protocol::{AgentName, LeaseId, RunId, Time, Verdict, units};
 
 use crate::agent::Agent;
+use crate::kinds::suite::SuiteBody;
 use crate::lease::Lease;
 use crate::messages::{Connection, Effect, LeaseFiles};
 use crate::rig::Rig;
@@ -138,6 +141,13 @@ impl Controller {
     /// Who submitted a run that is queued or running.
     pub fn owner(&self, id: RunId) -> Option<String> {
         Some(self.runs.get(&id)?.plan.owner.clone())
+    }
+
+    /// The number of a test, if it is running.
+    pub fn running_test(&self, test: &RunningTest) -> Option<TestNumber> {
+        let run = self.runs.get(&test.run)?;
+        let body: &dyn Any = &*run.body;
+        Some(body.downcast_ref::<SuiteBody>()?.find_running(run, test)?.0)
     }
 
     /// Whether a run has not been closed.

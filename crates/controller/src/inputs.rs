@@ -54,6 +54,14 @@ impl Controller {
                     .journal
                     .once_stored(Effect::Answer(request_id, answer));
             }
+            Input::EndTest(request_id, test, by) => {
+                let outcome = match unjudged::<SuiteBody>(&mut self.runs, test.run) {
+                    Some((suite, run)) => suite.end_test(run, &test, by, &mut self.rig),
+                    None => Err(test.absence()),
+                };
+                let answer = outcome.map_or_else(Answer::Refused, Answer::Done);
+                (self.rig.journal).once_stored(Effect::Answer(request_id, answer));
+            }
             Input::Listing(id, content, timed_listing) => {
                 if let Some((suite, run)) = unjudged::<SuiteBody>(&mut self.runs, id)
                     && run.is_open()
@@ -131,7 +139,7 @@ impl Controller {
             }
             Action::Promote(id) => queue::promote(&mut self.runs, id, &mut self.rig),
             Action::Agents(names, change) => self.change_agents(names, change),
-            Action::Hub(_) => Err("that is for the hub to do".to_owned()),
+            Action::Hub(_) | Action::EndTest(_) => Err("that is for the hub to do".to_owned()),
         }
     }
 

@@ -9,7 +9,7 @@ use testrig_protocol::builds::Notice;
 use testrig_protocol::client::{Action, Answer};
 use testrig_protocol::model::{Failure, ModelProgress, ModelReport};
 use testrig_protocol::record::Batch;
-use testrig_protocol::suite::ListedTest;
+use testrig_protocol::suite::{ListedTest, RunningTest};
 use testrig_protocol::view::Event;
 use testrig_protocol::worker::{FromWorker, ToWorker};
 use testrig_protocol::{AgentName, RunId};
@@ -34,6 +34,8 @@ pub enum Input {
     Closed(Connection),
     Submit(RequestId, RunId, Arc<Plan>),
     Act(RequestId, Action),
+    /// The token with this name wants a test ended.
+    EndTest(RequestId, RunningTest, String),
     /// What came of an [`Effect::ReadListing`].
     Listing(RunId, Content, Result<TimedListing, String>),
     /// News from a run's execution. It is answered once it is stored.

@@ -113,6 +113,15 @@ async fn answer(
             Err(error) => store_failed(error),
         },
         Request::Results { run, after } => results(run, after, hub).await?,
+        Request::SuiteCharts(id) => match runs::find(id, hub).await? {
+            Answer::Run(run) => hub
+                .suite_views
+                .charts(run, store)
+                .await
+                .unwrap_or_else(store_failed),
+            refusal => refusal,
+        },
+        Request::Output(test) => hub.suite_views.output(test, dispatcher).await?,
         Request::Plan(id) => match store.plan(id).await {
             Ok(Some(plan)) => Answer::Plan(plan.into()),
             Ok(None) => no_such_run(id),
@@ -177,6 +186,11 @@ pub(crate) async fn act(
     };
     let answer = match action {
         Action::Hub(action) => admin::act(action, hub, principal).await?,
+        Action::EndTest(test) => {
+            let by = principal.name.clone();
+            let input = |request_id| Input::EndTest(request_id, test, by);
+            hub.dispatcher.ask(input).await?
+        }
         action => {
             hub.dispatcher
                 .ask(|request_id| Input::Act(request_id, action))

@@ -153,6 +153,7 @@ impl Hub {
             executions,
             keyring,
             builds,
+            suite_views: Default::default(),
             restart: Default::default(),
             deliveries: Default::default(),
         });

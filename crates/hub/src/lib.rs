@@ -39,6 +39,7 @@ mod run_secrets;
 mod runs;
 mod socket;
 mod state;
+mod suite_views;
 mod uploads;
 mod webhook;
 mod workers;

@@ -27,6 +27,8 @@ pub(crate) fn requirement_of(request: &Request) -> Option<Requirement> {
         | Request::Intervals { .. }
         | Request::Tests { .. }
         | Request::Results { .. }
+        | Request::SuiteCharts(_)
+        | Request::Output(_)
         | Request::Walks { .. }
         | Request::ModelOf(_)
         | Request::Model(_)
@@ -43,6 +45,7 @@ pub(crate) fn requirement_of(request: &Request) -> Option<Requirement> {
         // The controller has forgotten a finished run, so the action itself checks the owner.
         Request::Act(Action::Hub(HubAction::Accept(_))) => Requirement::Submitting,
         Request::Act(Action::Stop(run) | Action::Scale(run, _)) => Requirement::Run(*run),
+        Request::Act(Action::EndTest(test)) => Requirement::Run(test.run),
         Request::Log(name) => Requirement::Agents(vec![name.clone()]),
         Request::Act(
             Action::Agents(names, _)

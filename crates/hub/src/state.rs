@@ -10,6 +10,7 @@ use crate::executions::Executions;
 use crate::handle::DispatcherHandle;
 use crate::history::History;
 use crate::keyring::Keyring;
+use crate::suite_views::SuiteViews;
 
 pub(crate) struct HubState {
     pub dispatcher: DispatcherHandle,
@@ -17,6 +18,7 @@ pub(crate) struct HubState {
     pub executions: Executions,
     pub keyring: Keyring,
     pub builds: Builds,
+    pub suite_views: SuiteViews,
     /// This is notified when an admin asks for the rig to restart.
     pub restart: Notify,
     /// How many runs the webhook has heard of, and how many it has not.

@@ -11,7 +11,7 @@ use testrig_plan::{
 
 use crate::conditions::Conditions;
 use crate::model::{StoredModel, WalkSegment};
-use crate::suite::{TestRecord, TestResult};
+use crate::suite::{RunningTest, SuiteCharts, TestRecord, TestResult};
 use crate::token::{IssuedToken, Principal};
 use crate::view::{AgentView, Point, RunSummary, RunView, Snapshot};
 use crate::worker::Counters;
@@ -56,6 +56,10 @@ pub enum Request {
         run: RunId,
         after: u64,
     },
+    /// The map of a suite's tests, and the timeline of its slots.
+    SuiteCharts(RunId),
+    /// The end of what a running test has printed.
+    Output(RunningTest),
     /// A page of the walks of a run's model.
     Walks {
         run: RunId,
@@ -101,6 +105,8 @@ pub struct BaselineQuery {
 pub enum Action {
     Stop(RunId),
     Scale(RunId, Scale),
+    /// Ends one running test, which then has failed.
+    EndTest(RunningTest),
     /// Moves a run one place up the queue.
     Promote(RunId),
     /// Changes all of these agents, or none.
@@ -170,6 +176,9 @@ impl fmt::Display for Action {
         f.write_str(&match self {
             Self::Stop(run) => format!("stopped run {run}"),
             Self::Scale(run, _) => format!("scaled run {run}"),
+            Self::EndTest(RunningTest { run, test, agent }) => {
+                format!("ended the test {test:.200} on {agent} in run {run}")
+            }
             Self::Promote(run) => format!("moved run {run} up the queue"),
             Self::Agents(names, change) => change.in_words(&list(names)),
             Self::Hub(HubAction::Repeat(run)) => format!("ran run {run} again"),
@@ -291,6 +300,8 @@ pub enum Answer {
         tests: Vec<TestResult>,
         cursor: u64,
     },
+    SuiteCharts(SuiteCharts),
+    Output(String),
     Plan(Box<Plan>),
     Baseline(Option<Box<Baseline>>),
     Walks {

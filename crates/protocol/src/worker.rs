@@ -14,7 +14,9 @@ use crate::files::AgentUploads;
 use crate::grant::{Grant, GrantUsage};
 use crate::measures::{Readings, Sample};
 use crate::replay::Findings;
-use crate::suite::{Attempt, Build, Conclusion, Rules, SuiteEvidence, TestNumber, TestSequence};
+use crate::suite::{
+    Attempt, Build, Conclusion, EndOrder, Rules, SlotTime, SuiteEvidence, TestNumber, TestSequence,
+};
 use crate::token::Secret;
 use crate::{AgentName, Cause, LeaseId, RunId, Weight};
 
@@ -77,7 +79,7 @@ pub enum ToWorker {
     },
 }
 
-/// What an admin asks of a worker, apart from any run.
+/// What the hub asks of a worker, apart from its orders.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WorkerCommand {
@@ -87,6 +89,8 @@ pub enum WorkerCommand {
     /// The worker answers at once, hands its work over, and starts again.
     Restart,
     Log,
+    /// The answer is what this test has printed so far, or an error if it is not running.
+    TestOutput(RunId, TestNumber),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -174,6 +178,9 @@ pub struct Order {
     /// Rises with every change, so that a report can say which order it has carried out.
     pub revision: u32,
     pub task: Task,
+    /// The tests that people want ended. A job that is finishing still runs tests, so they are no part of a task.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub to_end: Vec<EndOrder>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -313,6 +320,10 @@ pub struct JobUpdate {
     pub status: JobStatus,
     /// The tests that have begun and have no outcome yet.
     pub running: Vec<TestNumber>,
+    /// Those of them that a process is at work on. The others wait for their turn, or for their process to end.
+    pub executing: Vec<(TestNumber, SlotTime)>,
+    /// The time of this report on the clock of each [`SlotTime`].
+    pub clock: Option<Duration>,
     /// The attempts since the last report. `late` and `warnings` are also only the new ones.
     pub attempts: Vec<Attempt>,
     /// Failures of tests that were already reported, such as a fixture's at the end of its scope.

@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 use testrig_protocol::replay::ReplayResults;
-use testrig_protocol::suite::{TestRecord, TestResult};
+use testrig_protocol::suite::{
+    ChartData, FailureCause, SuiteCharts, TestRecord, TestResult, failure_causes,
+};
 use testrig_protocol::view::RunView;
 
 #[derive(Serialize)]
@@ -12,6 +14,11 @@ pub struct Results {
     pub run: RunView,
     #[serde(skip_serializing_if = "Option::is_none")]
     tests: Option<Vec<TestResult>>,
+    /// The failures of `tests`, by their cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    causes: Option<Vec<FailureCause>>,
+    #[serde(skip)]
+    pub(crate) suite_charts: SuiteCharts,
     /// The responses and mismatches of all the agents of a replay.
     #[serde(skip)]
     pub(crate) replay_results: ReplayResults,
@@ -20,7 +27,9 @@ pub struct Results {
 impl Results {
     pub fn new(mut run: RunView, tests: &[TestRecord]) -> Self {
         run.uploads.clear();
-        let tests = run.suite.as_ref().map(|suite| {
+        let mut chart_data = ChartData::default();
+        chart_data.add(tests);
+        let tests: Option<Vec<_>> = run.suite.as_ref().map(|suite| {
             let results = tests
                 .iter()
                 .flat_map(|test| test.results(&suite.environments));
@@ -28,10 +37,16 @@ impl Results {
         });
         Self {
             schema: 1,
+            causes: tests.as_deref().map(failure_causes),
+            suite_charts: chart_data.charts(&run),
             run,
             tests,
             replay_results: ReplayResults::default(),
         }
+    }
+
+    pub(crate) fn causes(&self) -> &[FailureCause] {
+        self.causes.as_deref().unwrap_or_default()
     }
 
     pub fn tests(&self) -> &[TestResult] {

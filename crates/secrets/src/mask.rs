@@ -230,6 +230,30 @@ impl Mask {
         text
     }
 
+    /// The part of a text that is still being written, up to where a secret may have begun and not ended.
+    pub fn settled_part<'a>(&self, text: &'a str) -> &'a str {
+        let line = text.rfind('\n').map_or(0, |end| end + 1);
+        // A quoted or escaped value is only recognised when it is whole.
+        let opening = text[line..].find(['"', '\'', '<', '&', '%', '\\']);
+        let mut end = opening.map_or(text.len(), |at| line + at);
+        let spellings = self.known.iter().flat_map(|one| &one.spellings);
+        let starts = spellings.flat_map(|one| (1..one.len()).map(|length| &one[..length]));
+        let starts =
+            Vec::from_iter(starts.filter(|start| start[start.len() - 1].is_ascii_whitespace()));
+        let plain = without_plus(text.as_bytes());
+        loop {
+            let space = text.as_bytes()[..end]
+                .iter()
+                .rposition(u8::is_ascii_whitespace);
+            end = space.map_or(0, |at| at + 1);
+            let begun = starts.iter().filter(|start| plain[..end].ends_with(start));
+            match begun.map(|start| start.len()).max() {
+                Some(length) => end -= length,
+                None => return &text[..end],
+            }
+        }
+    }
+
     /// The first `most` bytes, masked before they are cut so that no part of a secret is left.
     pub fn excerpt(&self, text: &str, most: usize) -> String {
         let mut text = self.applied(text);

@@ -3,12 +3,14 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use testrig_protocol::suite::TestSequence;
+use testrig_protocol::suite::{EndOrder, TestNumber, TestSequence};
 use testrig_protocol::worker::JobUpdate;
+use testrig_secrets::Mask;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::Suite;
+use crate::live::LiveOutput;
 use crate::slot_state::{Gate, SlotState};
 
 /// A report ends with the attempt that takes it past this.
@@ -16,8 +18,28 @@ const REPORT_BYTES: usize = 256 << 10;
 
 /// Runs a suite's tests on all slots. Dropping it ends all its processes.
 pub struct Engine {
+    suite: Arc<Suite>,
     slot_state: watch::Sender<SlotState>,
     slots: JoinSet<()>,
+}
+
+/// Reads the output of an engine's running tests.
+#[derive(Clone)]
+pub struct OutputReader {
+    slot_state: watch::Receiver<SlotState>,
+    outputs: Vec<LiveOutput>,
+    mask: Mask,
+}
+
+impl OutputReader {
+    /// The end of what a test has printed, masked, or `None` if it is not running. It blocks.
+    pub fn read(&self, test: TestNumber) -> Option<String> {
+        let time = || self.slot_state.borrow().executing.get(&test).copied();
+        let before = time()?;
+        let output = self.outputs.get(before.slot as usize)?.read(&self.mask);
+        // The slot may have gone on to another test meanwhile.
+        (time() == Some(before)).then_some(output)
+    }
 }
 
 impl Engine {
@@ -37,7 +59,30 @@ impl Engine {
                 runner,
             ));
         }
-        Self { slot_state, slots }
+        Self {
+            suite: suite.clone(),
+            slot_state,
+            slots,
+        }
+    }
+
+    pub fn output_reader(&self) -> OutputReader {
+        OutputReader {
+            slot_state: self.slot_state.subscribe(),
+            outputs: self.suite.setting.outputs.clone(),
+            mask: self.suite.setting.place.mask.clone(),
+        }
+    }
+
+    /// Ends these tests as soon as they are running, and no others.
+    pub fn end_tests(&self, orders: &[EndOrder]) {
+        let requests = orders
+            .iter()
+            .filter_map(|order| Some((self.suite.key(order.index)?, order.by.clone())));
+        self.suite
+            .setting
+            .end_requests
+            .send_replace(requests.collect());
     }
 
     pub fn obey(&self, revision: u32, sequences: &[TestSequence], halted: bool) {
@@ -128,6 +173,8 @@ impl Engine {
                     (take(&mut slot_state.late), false, false);
             }
             update.warnings = take(&mut slot_state.warnings);
+            update.executing = Vec::from_iter(slot_state.executing.clone());
+            update.clock = Some(self.suite.setting.epoch.elapsed());
         });
         update
     }

@@ -5,14 +5,17 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use testrig_plan::{Invalid, Plan, Tests, Words, Work, suggest};
 use testrig_protocol::suite::{Case, Conclusion, ListedTest, Rules};
 use testrig_protocol::worker::AgentPosition;
+use tokio::sync::watch;
 
+use crate::live::LiveOutput;
 use crate::results::Results;
+use crate::supervisor::{EndRequests, Supervisor};
 use crate::{Built, Fault, Place, generic, go, pytest, rust};
 
 /// The first that recognises a command gets it.
@@ -76,11 +79,24 @@ pub(crate) struct Setting {
     pub built: Built,
     /// The time limit of one test.
     pub limit: Duration,
+    /// The start of the clock that the hub is told times on.
+    pub epoch: Instant,
+    /// The output of each slot.
+    pub outputs: Vec<LiveOutput>,
+    pub end_requests: watch::Sender<EndRequests>,
 }
 
 impl Setting {
     /// The slot with this number on its agent.
     pub fn slot(&self, number: u32) -> Slot {
+        let supervisor = Supervisor {
+            output: self
+                .outputs
+                .get(number as usize)
+                .cloned()
+                .unwrap_or_default(),
+            requests: self.end_requests.subscribe(),
+        };
         let (mut place, number) = (self.place.clone(), self.position.first_slot + number);
         place.base.set("TESTRIG_SLOT", number.to_string());
         Slot {
@@ -88,6 +104,7 @@ impl Setting {
             place,
             limit: self.limit,
             is_trial: false,
+            supervisor,
         }
     }
 }
@@ -102,6 +119,7 @@ pub(crate) struct Slot {
     pub limit: Duration,
     /// What the slot runs counts for no report and no coverage.
     pub is_trial: bool,
+    pub supervisor: Supervisor,
 }
 
 pub(crate) struct Listing {

@@ -17,6 +17,7 @@ mod fresh;
 mod generic;
 mod go;
 mod lines;
+mod live;
 mod place;
 mod plugin;
 mod pytest;
@@ -27,6 +28,7 @@ mod selection;
 mod slot;
 mod slot_state;
 mod suite;
+mod supervisor;
 mod units;
 
 use std::time::Duration;
@@ -34,7 +36,7 @@ use std::time::Duration;
 use testrig_os::guard::{Exit, Fault, Finished, Mode, Program, UNLIMITED};
 
 pub use binaries::Built;
-pub use engine::Engine;
+pub use engine::{Engine, OutputReader};
 pub use framework::{Evidence, build, choose, counts_hits, inputs, is_prebuilt, needs_binaries};
 pub use go::serve_if_asked;
 pub use place::Place;

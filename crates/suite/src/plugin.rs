@@ -17,6 +17,8 @@ use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use crate::framework::{Key, Slot};
+use crate::supervisor::Supervisor;
 use crate::{Fault, UNLIMITED, cases};
 
 /// A short timeout for tests says nothing of how long their fixtures may take to end.
@@ -137,6 +139,10 @@ pub(crate) struct Session {
     output: Excerpt,
     /// The files that the framework captures a test's output in.
     captures: Vec<PathBuf>,
+    /// The files that show a running test's output, each with a title.
+    live_files: Vec<(&'static str, PathBuf)>,
+    /// The test that is running, with the supervisor of its slot.
+    test: Option<(Key, Supervisor)>,
 }
 
 /// A session that nobody is talking to. Its output is still read, so that it never blocks.
@@ -153,13 +159,19 @@ impl IdleSession {
 }
 
 impl Session {
-    pub fn start(program: &Program, captures: Vec<PathBuf>) -> Result<Self, Fault> {
+    pub fn start(
+        program: &Program,
+        captures: Vec<PathBuf>,
+        live_files: Vec<(&'static str, PathBuf)>,
+    ) -> Result<Self, Fault> {
         Ok(Self {
             process: program.start(Mode::Talking)?,
             heard: Vec::new(),
             searched: 0,
             output: Excerpt::default(),
             captures,
+            live_files,
+            test: None,
         })
     }
 
@@ -191,8 +203,11 @@ impl Session {
         }
     }
 
-    pub async fn run(&mut self, order: Order<'_>, limit: Duration) -> Reply {
+    pub async fn run(&mut self, order: Order<'_>, key: Key, slot: &Slot) -> Reply {
+        let limit = slot.limit;
         self.take_output();
+        slot.supervisor.output.restart(&self.live_files, None);
+        self.test = Some((key, slot.supervisor.clone()));
         self.say(&order).await;
         let (mut reply, mut deadline) =
             (Reply::default(), Instant::now() + limit.max(LEAST_TEARDOWN));
@@ -210,6 +225,7 @@ impl Session {
                 }
             }
         }
+        self.test = None;
         reply
     }
 
@@ -272,8 +288,21 @@ impl Session {
                 continue;
             }
             self.searched = self.heard.len();
-            match self.process.next_before(deadline).await {
-                Some(Event::Output(bytes)) => self.output.push(&bytes),
+            let event = match &self.test {
+                Some((key, supervisor)) => {
+                    supervisor
+                        .next(&mut self.process, deadline, |other| other == *key)
+                        .await
+                }
+                None => self.process.next_before(deadline).await,
+            };
+            match event {
+                Some(Event::Output(bytes)) => {
+                    self.output.push(&bytes);
+                    if let Some((_, supervisor)) = &self.test {
+                        supervisor.output.push(false, &bytes);
+                    }
+                }
                 Some(Event::Aside(bytes)) => self.heard.extend(bytes),
                 Some(Event::Exit(exit)) => break Some(exit),
                 None => {

@@ -5,12 +5,13 @@ use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
-use testrig_protocol::suite::{Attempt, Case, Outcome, TestOrder};
+use testrig_protocol::suite::{Attempt, Case, Outcome, SlotTime, TestOrder};
 use tokio::sync::watch;
 
 use crate::framework::Key;
 use crate::slot_state::SlotState;
 use crate::suite::Entry;
+use crate::supervisor::Supervisor;
 use crate::{Suite, cases};
 
 pub(crate) struct Results {
@@ -20,6 +21,9 @@ pub(crate) struct Results {
     /// The orders that have no result yet, and those of them that have begun.
     in_hand: BTreeMap<Key, TestOrder>,
     begun: BTreeSet<Key>,
+    /// When a process was last at work on each of the orders in hand.
+    times: BTreeMap<Key, SlotTime>,
+    supervisor: Supervisor,
     trial: Option<TestOrder>,
     /// The orders that have a result, each with its chain.
     done: HashMap<Key, (TestOrder, u32)>,
@@ -31,6 +35,8 @@ impl Results {
     pub fn new(slot: u32, suite: Arc<Suite>, slot_state: watch::Sender<SlotState>) -> Self {
         Self {
             slot,
+            supervisor: suite.slot(slot).supervisor,
+            times: BTreeMap::new(),
             suite,
             slot_state,
             in_hand: BTreeMap::new(),
@@ -73,15 +79,52 @@ impl Results {
         }
     }
 
+    /// Says which tests the slot's process is at work on from now on.
+    pub fn execute(&mut self, keys: &[Key]) {
+        let now = self.time_from_now();
+        let tests = keys
+            .iter()
+            .filter_map(|key| Some((*key, self.in_hand.get(key)?.test)));
+        let tests = Vec::from_iter(tests);
+        for (_, time) in self.times.iter_mut().filter(|(key, _)| !keys.contains(key)) {
+            time.ended.get_or_insert(now.began);
+        }
+        let times = tests.into_iter().map(|(key, test)| {
+            let time = self.times.entry(key).or_insert(now);
+            *time = if time.ended.is_some() { now } else { *time };
+            (test, *time)
+        });
+        self.slot_state.send_if_modified(|slot_state| {
+            slot_state.executing.retain(|_, time| time.slot != now.slot);
+            slot_state.executing.extend(times);
+            !std::mem::replace(&mut slot_state.has_update, true)
+        });
+    }
+
+    fn time_from_now(&self) -> SlotTime {
+        SlotTime {
+            slot: self.slot,
+            began: self.suite.setting.epoch.elapsed(),
+            ended: None,
+        }
+    }
+
     /// Gives a test its result. If it has one already, a failure is added to that. Returns whether
     /// the cases have been taken.
     pub fn give(&mut self, key: Key, time: Duration, mut cases: Vec<Case>) -> bool {
-        cases
-            .iter_mut()
-            .for_each(|case| self.suite.setting.built.restore_paths(case));
+        for case in &mut cases {
+            self.suite.setting.built.restore_paths(case);
+            self.supervisor.name_who_ended(key, case);
+        }
         if let Some(order) = self.in_hand.remove(&key) {
             self.begun.remove(&key);
-            self.record(&order, time, cases);
+            let mut slot_time = self.times.remove(&key);
+            if let Some(slot_time) = &mut slot_time {
+                slot_time
+                    .ended
+                    .get_or_insert(self.suite.setting.epoch.elapsed());
+            }
+            self.record(&order, (time, slot_time), cases);
             self.done.insert(key, (order, self.chain()));
             return true;
         }
@@ -134,12 +177,16 @@ impl Results {
         for order in orders {
             match &suite.entries[order.index as usize] {
                 Entry::Run(key) => _ = self.in_hand.insert(*key, order),
-                Entry::Known(case) => self.record(&order, Duration::ZERO, vec![case.clone()]),
+                Entry::Known(case) => {
+                    self.record(&order, (Duration::ZERO, None), vec![case.clone()])
+                }
             }
         }
     }
 
     pub(crate) fn hold_trial(&mut self, order: TestOrder) {
+        let time = self.time_from_now();
+        self.change(|slot_state| slot_state.executing.insert(order.test, time));
         self.trial = Some(order);
     }
 
@@ -147,6 +194,7 @@ impl Results {
         self.trial = None;
         self.change(|slot_state| {
             slot_state.running.remove(&attempt.test);
+            slot_state.executing.remove(&attempt.test);
             slot_state.attempts.push_back(attempt);
             (slot_state.has_update, slot_state.urgent) = (true, true);
         });
@@ -163,6 +211,7 @@ impl Results {
     /// Lets go of the orders that have no result.
     pub(crate) fn give_up(&mut self) -> Vec<TestOrder> {
         self.begun.clear();
+        self.times.clear();
         take(&mut self.in_hand)
             .into_values()
             .chain(self.trial.take())
@@ -178,13 +227,19 @@ impl Results {
             test: order.test,
             chain: self.chain(),
             time,
+            slot_time: None,
             cases,
             part: None,
             reproduce: None,
         }
     }
 
-    fn record(&self, order: &TestOrder, time: Duration, cases: Vec<Case>) {
+    fn record(
+        &self,
+        order: &TestOrder,
+        (time, slot_time): (Duration, Option<SlotTime>),
+        cases: Vec<Case>,
+    ) {
         let (suite, tests) = (&self.suite, &self.suite.setting.tests);
         let mut cases = cases::tidy(cases, time, &suite.setting.place.mask);
         suite
@@ -195,6 +250,7 @@ impl Results {
         let has_parts = parts.len() > 1;
         let parts = (0..).zip(parts).map(|(part, cases)| Attempt {
             part: has_parts.then_some(part),
+            slot_time,
             ..self.attempt(order, time, cases)
         });
         let mut parts = Vec::from_iter(parts);
@@ -211,6 +267,7 @@ impl Results {
             slot_state.urgent |= failed && most.is_some()
                 || self.in_hand.is_empty() && slot_state.is_short_of_work(self.slot);
             slot_state.running.remove(&order.test);
+            slot_state.executing.remove(&order.test);
             slot_state.running.extend(following.map(|order| order.test));
             slot_state.attempts.extend(parts);
             slot_state.has_update = true;

@@ -148,6 +148,7 @@ async fn trial(order: &TestOrder, own: &Results) -> Attempt {
     Attempt {
         test: order.test,
         chain: 0,
+        slot_time: None,
         time: attempts()
             .map(|attempt| attempt.time)
             .max()

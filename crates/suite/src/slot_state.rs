@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 
-use testrig_protocol::suite::{Attempt, TestNumber, TestOrder, TestSequence};
+use testrig_protocol::suite::{Attempt, SlotTime, TestNumber, TestOrder, TestSequence};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Gate {
@@ -37,6 +37,8 @@ pub(crate) struct SlotState {
     pub standing_by: BTreeSet<u32>,
     /// A slot that has orders in hand always has one of their tests here.
     pub running: BTreeSet<TestNumber>,
+    /// The running tests that a process is at work on.
+    pub executing: BTreeMap<TestNumber, SlotTime>,
     pub attempts: VecDeque<Attempt>,
     pub late: Vec<Attempt>,
     pub warnings: Vec<String>,
@@ -157,6 +159,7 @@ impl SlotState {
     pub fn put_back(&mut self, slot: u32, orders: Vec<TestOrder>) {
         for order in orders.into_iter().rev() {
             self.running.remove(&order.test);
+            self.executing.remove(&order.test);
             match order.trial {
                 Some(_) => self.trials.push_front(order),
                 None => self.begun.entry(slot).or_default().1.push_front(order),

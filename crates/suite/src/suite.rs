@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use testrig_plan::{Tests, Timeouts};
 use testrig_protocol::suite::{Case, Conclusion, FrameworkVerdict, ListedTest, Rules, TestOrder};
@@ -13,6 +13,7 @@ use tokio::task::spawn_blocking;
 use crate::cases::{Ids, Parts};
 use crate::framework::{self, Key, Launcher, Setting, Slot};
 use crate::fresh::CleanCopy;
+use crate::live::LiveOutput;
 use crate::reports::Outputs;
 use crate::selection::Selection;
 use crate::{Built, Evidence, Fault, Place, check_count};
@@ -61,6 +62,9 @@ impl Suite {
             position,
             built,
             limit,
+            epoch: Instant::now(),
+            outputs: Vec::from_iter((0..position.slots).map(|_| LiveOutput::default())),
+            end_requests: Default::default(),
         });
         let own = setting.clone();
         let outputs = spawn_blocking(move || Outputs::watch(&own.tests, &own.place)).await?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use testrig_plan::Once;
-use testrig_protocol::suite::{Build, SuiteEvidence, TestSequence};
+use testrig_protocol::suite::{Build, EndOrder, SuiteEvidence, TestSequence};
 use testrig_protocol::worker::{Instance, LoadAssignment, Order, Task};
 
 /// The sum of all that a job has been told.
@@ -17,6 +17,7 @@ pub(crate) struct Orders {
     pub sequences: Arc<[TestSequence]>,
     /// No test of the suite is to begin any more.
     pub halted: bool,
+    pub to_end: Arc<[EndOrder]>,
     /// The other agents' evidence, once this job is to conclude the suite.
     pub gathered: Option<Arc<SuiteEvidence>>,
     /// The key with which executors attach, once they are ordered to start.
@@ -43,6 +44,7 @@ impl Orders {
             build: Build::Own,
             sequences: Arc::default(),
             halted: false,
+            to_end: Arc::default(),
             gathered: None,
             walking: None,
             origin: None,
@@ -59,6 +61,7 @@ impl Orders {
     pub fn obey(&mut self, order: Order) {
         self.received += 1;
         self.revision = order.revision;
+        self.to_end = order.to_end.into();
         self.changed = Instant::now();
         match order.task {
             Task::Prepare { build, .. } => self.build = build,

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use testrig_client::Access;
 use testrig_files::Cache;
 use testrig_os::addresses::TemporaryAddresses;
-use testrig_protocol::AgentName;
 use testrig_protocol::worker::Instance;
+use testrig_protocol::{AgentName, RunId};
+use testrig_suite::OutputReader;
 use tokio::sync::Mutex;
 
 use crate::Config;
@@ -37,6 +38,8 @@ pub(crate) struct Resources {
     pub(super) turn: Mutex<()>,
     /// A job that was given up may still be using its source addresses when the next is ordered.
     pub addresses: Mutex<()>,
+    /// The run whose tests are running, with the way to their output.
+    pub test_output: Mutex<Option<(RunId, OutputReader)>>,
 }
 
 impl Resources {
@@ -56,6 +59,7 @@ impl Resources {
                 access: Some(config.access.clone()),
             },
             is_local: !config.keeps_secret,
+            test_output: Mutex::default(),
             turn: Mutex::new(()),
             addresses: Mutex::new(()),
         }

@@ -154,6 +154,7 @@ impl ActiveRun {
             lease: record.id,
             revision: record.revision,
             task,
+            to_end: self.body.end_orders(lease),
         })
     }
 

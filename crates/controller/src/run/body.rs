@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use testrig_files::Content;
 use testrig_protocol::record::{Batch, Closing};
+use testrig_protocol::suite::EndOrder;
 use testrig_protocol::view::RunView;
 use testrig_protocol::worker::{Report, Task};
 use testrig_protocol::{Time, Verdict};
@@ -61,6 +62,11 @@ pub(crate) trait Body: Any + Debug + Send {
     /// Whether the result could still change, although the run is closed and has no agent.
     fn is_busy(&self, _run: &Run) -> bool {
         false
+    }
+
+    /// The tests that a lease is to end, whatever its task.
+    fn end_orders(&self, _lease: &Lease) -> Vec<EndOrder> {
+        Vec::new()
     }
 
     /// Does what is due for agents that are not yet at work.

@@ -10,6 +10,7 @@ mod checks;
 mod disk;
 mod executions;
 mod rules;
+mod running_rules;
 mod scenario_rules;
 mod slots;
 mod spare_rules;

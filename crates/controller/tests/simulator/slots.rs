@@ -3,10 +3,11 @@
 //! The words of its command say what it is like: `suite COUNT [TRAIT=N]...`.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
 
 use testrig_plan::Tests;
 use testrig_protocol::suite::{
-    Attempt, Case, ListedTest, Outcome, Rules, TestNumber, TestOrder, TestSequence,
+    Attempt, Case, ListedTest, Outcome, Rules, SlotTime, TestNumber, TestOrder, TestSequence,
 };
 use testrig_protocol::worker::JobUpdate;
 
@@ -94,6 +95,7 @@ pub struct Slots {
     waiting: BTreeMap<u32, VecDeque<TestOrder>>,
     revision: u32,
     attempts: Vec<Attempt>,
+    clock: Duration,
 }
 
 impl Slots {
@@ -104,6 +106,7 @@ impl Slots {
             waiting: BTreeMap::new(),
             revision: 0,
             attempts: Vec::new(),
+            clock: Duration::ZERO,
         }
     }
 
@@ -158,6 +161,7 @@ impl Slots {
     /// Returns whether there is anything to report.
     pub fn step(&mut self, may_begin: bool, sick: bool) -> bool {
         let mut has_update = false;
+        self.clock += STEP;
         for (chain, slot) in (0..).zip(&mut self.slots) {
             slot.running.iter_mut().for_each(|(_, left)| *left -= 1);
             if let Some((order, _)) = slot.running.take_if(|(_, left)| *left == 0) {
@@ -170,6 +174,7 @@ impl Slots {
                     test: order.test,
                     chain,
                     time: STEP * self.model.steps(order.index),
+                    slot_time: None,
                     cases: vec![Case::new(outcome, "")],
                     part: None,
                     reproduce: order.trial.map(|_| String::new()),
@@ -191,7 +196,21 @@ impl Slots {
     }
 
     pub fn update(&mut self) -> JobUpdate {
+        let executing = (0..).zip(&self.slots).filter_map(|(slot, state)| {
+            let (order, left) = state.running.as_ref()?;
+            let began = self.clock - STEP * (self.model.steps(order.index) - left);
+            Some((
+                order.test,
+                SlotTime {
+                    slot,
+                    began,
+                    ended: None,
+                },
+            ))
+        });
         JobUpdate {
+            executing: executing.collect(),
+            clock: Some(self.clock),
             running: self.running().collect(),
             attempts: std::mem::take(&mut self.attempts),
             ..JobUpdate::default()

@@ -84,14 +84,17 @@ impl Program {
     pub async fn run(&self, mode: Mode, limit: Duration, read: impl FnMut(&[u8])) -> Finished {
         match self.start(mode) {
             Ok(mut process) => process.finish(limit, read).await,
-            Err(error) => Finished {
-                exit: Some(Exit::Unstarted(format!(
-                    "in {}: {error}",
-                    self.folder.display()
-                ))),
-                output: String::new(),
-                aside: String::new(),
-            },
+            Err(error) => self.unstarted(&error),
+        }
+    }
+
+    /// What came of the program, if [`start`](Self::start) has failed.
+    pub fn unstarted(&self, error: &io::Error) -> Finished {
+        let why = format!("in {}: {error}", self.folder.display());
+        Finished {
+            exit: Some(Exit::Unstarted(why)),
+            output: String::new(),
+            aside: String::new(),
         }
     }
 }

@@ -4,6 +4,9 @@
 //! *cases*, and each case is a result. A *sequence* is tests that run in order on one slot. A *unit*
 //! is tests that must share a process, which is what their `group` says.
 
+mod causes;
+mod charts;
+mod output;
 mod record;
 mod runs;
 mod view;
@@ -13,24 +16,30 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use causes::{FailureCause, Signature, failure_causes};
+pub use charts::{ChartData, Lane, LaneSpan, MapCell, SuiteCharts};
+pub use output::error_line;
 pub use record::{
     AssignedTest, DiagnosisTrial, Environment, Health, Investigation, Probe, Purpose,
-    RecordedAttempt, Setting, SuiteRecord, TestRecord,
+    RecordedAttempt, Setting, SlotSpan, SuiteRecord, TestRecord,
 };
 pub use view::{
-    AgentTests, BucketView, Counts, EnvironmentView, LongUnit, Running, SuiteView, TestResult,
+    AgentTests, BucketView, Counts, EnvironmentView, LongUnit, Running, RunningTest, SuiteView,
+    TestResult,
 };
 pub use work::{
-    Attempt, Build, Case, Conclusion, FrameworkVerdict, ListedTest, Rules, SuiteEvidence,
-    TestOrder, TestSequence, platform,
+    Attempt, Build, Case, Conclusion, EndOrder, FrameworkVerdict, ListedTest, Rules, SlotTime,
+    SuiteEvidence, TestOrder, TestSequence, platform,
 };
 
 /// A test's place in its run. With a matrix, a test has one for each environment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct TestNumber(pub u32);
 
 /// A test's outcome, from the best to the worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Skipped,

@@ -59,6 +59,9 @@ pub struct TestRecord {
     /// If set, the record is no test: it holds this part of the cases of that test's latest attempt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part_of: Option<(TestNumber, u32)>,
+    /// The name of the token that has ended the test. It then gets no retry and no diagnosis.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended_by: Option<String>,
 }
 
 impl TestRecord {
@@ -129,12 +132,22 @@ pub struct RecordedAttempt {
     /// When the hub heard of the attempt.
     #[serde(default)]
     pub at: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub span: Option<SlotSpan>,
     pub cases: Vec<Case>,
     /// The attempt's agent turned out to be sick, or its evidence was lost.
     pub void: bool,
     /// A failure that arrived after the test was given away. It comes before all other attempts.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub late: bool,
+}
+
+/// Where and when an attempt ran, by the hub's clock.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SlotSpan {
+    pub slot: u32,
+    pub began: Time,
+    pub micros: u64,
 }
 
 impl RecordedAttempt {

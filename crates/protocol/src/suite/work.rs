@@ -128,12 +128,32 @@ pub struct TestOrder {
     pub fresh: bool,
 }
 
+/// An order to end a test, if it is running.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EndOrder {
+    /// The test's index in the agent's own listing.
+    pub index: u32,
+    /// The name of the token that asks for it.
+    pub by: String,
+}
+
+/// Where and when a test ran, by the clock of its job.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SlotTime {
+    /// The slot's number on its agent, from 0.
+    pub slot: u32,
+    pub began: Duration,
+    /// `None` while the test runs.
+    pub ended: Option<Duration>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
     pub test: TestNumber,
     /// Attempts of one lease with the same number ran in one process, or at least in one slot.
     pub chain: u32,
     pub time: Duration,
+    pub slot_time: Option<SlotTime>,
     pub cases: Vec<Case>,
     /// Cases that do not fit one report go ahead of the rest, in parts that are numbered from 1.
     /// The rest is then part 0.
@@ -167,6 +187,11 @@ impl Case {
             message: message.into(),
             output: String::new(),
         }
+    }
+
+    /// The case of a test that a person has ended.
+    pub fn ended_by(name: &str) -> Self {
+        Self::new(Outcome::Crashed, format!("it was ended by {name}"))
     }
 
     /// The outcome of an attempt. Without a result there is no pass.

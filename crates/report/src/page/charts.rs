@@ -120,21 +120,33 @@ impl Charts {
     }
 }
 
-/// The buckets of each agent, in time.
+/// Bars on an axis of time.
 #[derive(Serialize)]
 pub(crate) struct Lanes {
-    /// Each agent's name and rows. Buckets that overlap are in different rows.
-    pub agents: Vec<(String, Vec<Vec<Bar>>)>,
+    /// Each lane's name and rows. Bars that overlap are in different rows.
+    lanes: Vec<(String, Vec<Vec<Bar>>)>,
     /// The labels of the time axis, at equal steps.
-    pub ticks: Vec<String>,
+    ticks: Vec<String>,
+    hint: String,
 }
 
-/// A bucket's bar, whose place is in percent of the run.
+impl Lanes {
+    pub fn new(lanes: Vec<(String, Vec<Vec<Bar>>)>, seconds: f64, hint: String) -> Self {
+        let ticks = (0..=4).map(|step| units::seconds(seconds * f64::from(step) / 4.0));
+        Self {
+            lanes,
+            ticks: ticks.collect(),
+            hint,
+        }
+    }
+}
+
+/// A bar, whose place is in percent of the run.
 #[derive(Serialize)]
 pub(crate) struct Bar {
     pub left: f64,
     pub width: f64,
-    pub size: u32,
+    pub label: String,
     pub has_failed: bool,
     pub title: String,
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use testrig_os::guard::{Event, Excerpt, Exit, Finished, Mode, Program};
 use testrig_protocol::suite::Case;
 
-use crate::framework::Key;
+use crate::framework::{Key, Slot};
 use crate::lines::Lines;
 use crate::results::Results;
 
@@ -34,6 +34,12 @@ impl Progress {
 
     pub fn has_reached(&self, key: Key) -> bool {
         self.running.contains_key(&key) || self.ended.contains_key(&key)
+    }
+
+    /// Whether a test keeps its process from going on. Before and after its tests, any of those that are owed does.
+    fn holds_up(&self, key: Key, keys: &[Key]) -> bool {
+        let is_owed = || keys.contains(&key) && !self.given.contains(&key);
+        self.running.contains_key(&key) || self.running.is_empty() && is_owed()
     }
 
     /// Stops a test's clock, and returns for how long it has run.
@@ -77,19 +83,26 @@ pub(super) struct Launched {
     pub progress: Progress,
     pub finished: Finished,
     pub ending: Ending,
+    /// The test for whose sake a person had the process ended.
+    pub interrupted: Option<Key>,
 }
 
-/// The process is ended if no test begins or ends for `limit`. With `results`, passes are given at once.
+/// The process is ended if no test begins or ends within the slot's limit. With `results`, passes are given at once.
 pub(super) async fn launch(
     (program, mut reader): (Program, Box<dyn Reader>),
-    limit: Duration,
+    (keys, slot): (&[Key], &Slot),
     mut results: Option<&mut Results>,
 ) -> Launched {
+    let (limit, supervisor) = (slot.limit, &slot.supervisor);
+    let mut interrupted = None;
     let (mut progress, mut lines, mut output) =
         (Progress::default(), Lines::default(), Excerpt::default());
     let exit = match program.start(Mode::Merged) {
         Err(error) => Some(Exit::Unstarted(error.to_string())),
         Ok(mut process) => {
+            if let Some(results) = &mut results {
+                results.execute(&keys[..1]);
+            }
             reader.begin(&mut progress);
             let mut deadline = tokio::time::Instant::now() + limit;
             loop {
@@ -99,13 +112,28 @@ pub(super) async fn launch(
                 if std::mem::take(&mut progress.has_moved) {
                     deadline = tokio::time::Instant::now() + limit;
                 }
-                match process.next_before(deadline).await {
+                let holds_up = |key| progress.holds_up(key, keys);
+                match supervisor.next(&mut process, deadline, holds_up).await {
                     Some(Event::Output(bytes) | Event::Aside(bytes)) => {
                         output.push(&bytes);
-                        lines.push(&bytes, |line| reader.read(line, &mut progress));
+                        supervisor.output.push(false, &bytes);
+                        let mut unread = bytes.len();
+                        for part in bytes.split_inclusive(|&byte| byte == b'\n') {
+                            let begun = progress.began.len();
+                            lines.push(part, |line| reader.read(line, &mut progress));
+                            unread -= part.len();
+                            // A test that runs alone owns the output from its start on.
+                            if progress.began.len() > begun && progress.running.len() == 1 {
+                                supervisor.output.keep_last(unread);
+                            }
+                        }
                     }
                     Some(Event::Exit(exit)) => break Some(exit),
                     None => {
+                        interrupted = keys
+                            .iter()
+                            .copied()
+                            .find(|&key| supervisor.is_to_end(key) && holds_up(key));
                         process
                             .finish(Duration::ZERO, |bytes| output.push(bytes))
                             .await;
@@ -125,11 +153,15 @@ pub(super) async fn launch(
         ending: reader.end(&finished, &mut progress),
         progress,
         finished,
+        interrupted,
     }
 }
 
 fn pass_on(progress: &mut Progress, results: &mut Results) {
     progress.began.drain(..).for_each(|key| results.began(key));
+    if progress.has_moved && !progress.running.is_empty() {
+        results.execute(&Vec::from_iter(progress.running.keys().copied()));
+    }
     for key in std::mem::take(&mut progress.ready) {
         // The last result waits for the exit code, so that a unit is never done without it.
         if results.wants(key)

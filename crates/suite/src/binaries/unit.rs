@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use testrig_os::guard::{Exit, Finished, Program};
@@ -57,6 +57,11 @@ pub(crate) trait Harness: Send + Sync {
     /// The tests, indexed by their keys. Those of a binary are neighbours.
     fn tests(&self) -> &[Named];
 
+    /// Why the output of these tests cannot be followed, if they share a process.
+    fn hidden_output(&self, _keys: &[Key]) -> Option<&'static str> {
+        None
+    }
+
     /// A process for these tests of one binary. If they are `all` that it has, it needs no names.
     fn prepare(&self, keys: &[Key], all: bool, slot: &Slot) -> (Program, Box<dyn Reader>);
 }
@@ -104,7 +109,8 @@ impl UnitRunner {
             results.new_process();
         }
         let process = self.harness.prepare(keys, self.is_all(keys), &self.slot);
-        let launched = launch(process, self.slot.limit, Some(results)).await;
+        (self.slot.supervisor.output).restart(&[], self.harness.hidden_output(keys));
+        let launched = launch(process, (keys, &self.slot), Some(results)).await;
         let given = launched.progress.given.clone();
         let (mut ended, mut trouble) = match keys {
             &[key] if launched.progress.has_reached(key) => {
@@ -160,9 +166,11 @@ impl UnitRunner {
             progress,
             finished,
             ending,
+            interrupted,
         } = launched;
         let (mut ended, limit) = (progress.ended, self.slot.limit);
         let suspects = match ending {
+            _ if interrupted.is_some() => progress.running,
             Ending::Whole if finished.is_success() => return (ended, None),
             Ending::Whole | Ending::Blamed => {
                 let is_echo = matches!(finished.exit, Some(Exit::Code(_)));
@@ -181,6 +189,12 @@ impl UnitRunner {
                     *cases = again;
                 }
             }
+        }
+        // The other tests that were running have no result, so they run again.
+        if let Some(key) = interrupted {
+            let time = suspects.get(&key).map(Instant::elapsed).unwrap_or_default();
+            ended.insert(key, (time, vec![cases::unfinished(finished, limit)]));
+            return (ended, None);
         }
         let mut trouble = Some(
             match suspects.is_empty() && matches!(finished.exit, Some(Exit::Code(1..))) {
@@ -208,7 +222,8 @@ impl UnitRunner {
 
     async fn run_alone(&self, key: Key) -> (Duration, Vec<Case>) {
         let process = self.harness.prepare(&[key], false, &self.slot);
-        self.alone(key, launch(process, self.slot.limit, None).await)
+        self.slot.supervisor.output.restart(&[], None);
+        self.alone(key, launch(process, (&[key], &self.slot), None).await)
     }
 
     /// Whatever a process for one test does is that test's doing.

@@ -51,6 +51,7 @@ impl GenericRunner {
         if keys.len() > 1 {
             results.new_process();
             let began = Instant::now();
+            results.execute(keys);
             let batch = self.run_batch(keys).await;
             let time = began.elapsed() / keys.len() as u32;
             for (key, cases) in batch.results {
@@ -64,7 +65,8 @@ impl GenericRunner {
                 break;
             }
             let began = Instant::now();
-            let mut cases = self.run_alone(&self.shared.ids[key]).await;
+            results.execute(&[key]);
+            let mut cases = self.run_alone(key).await;
             together.take_if(|_| Case::worst(&cases).is_failure());
             // A failure must not vanish because no test shows it alone.
             cases.extend(together.take_if(|_| place + 1 == rest.len()));
@@ -72,11 +74,12 @@ impl GenericRunner {
         }
     }
 
-    async fn launch(&self, ids: &[&str]) -> ProcessResult {
+    async fn launch(&self, keys: &[Key], ids: &[&str]) -> ProcessResult {
         let Slot {
             number,
             place,
             limit,
+            supervisor,
             ..
         } = &self.slot;
         let command = place.command(&self.shared.setting.tests);
@@ -95,7 +98,9 @@ impl GenericRunner {
                 printed = Some(file.and_then(|mut file| file.write_all(bytes).map(|()| file)));
             }
         };
-        let finished = program.run(Mode::Split, *limit, keep).await;
+        let finished = supervisor
+            .run((&program, Mode::Split), (keys, *limit), keep)
+            .await;
         let read = tokio::task::spawn_blocking(move || {
             let mut cases = Cases::default();
             let whole = match printed {
@@ -141,8 +146,9 @@ impl GenericRunner {
         reported.into_iter().map(name).collect()
     }
 
-    async fn run_alone(&self, id: &str) -> Vec<Case> {
-        let ProcessResult { finished, report } = self.launch(&[id]).await;
+    async fn run_alone(&self, key: Key) -> Vec<Case> {
+        let id = self.shared.ids[key].as_str();
+        let ProcessResult { finished, report } = self.launch(&[key], &[id]).await;
         let Some((reported, whole)) = report else {
             return vec![cases::by_exit_code(finished, self.slot.limit)];
         };
@@ -170,7 +176,18 @@ impl GenericRunner {
 
     async fn run_batch(&self, keys: &[Key]) -> Batch {
         let ids = Vec::from_iter(keys.iter().map(|&key| self.shared.ids[key].as_str()));
-        let ProcessResult { finished, report } = self.launch(&ids).await;
+        let ProcessResult { finished, report } = self.launch(keys, &ids).await;
+        let mut ended = keys
+            .iter()
+            .filter(|&&key| self.slot.supervisor.is_to_end(key));
+        if finished.exit.is_none()
+            && let Some(&key) = ended.next()
+        {
+            return Batch {
+                results: vec![(key, vec![cases::unfinished(finished, self.slot.limit)])],
+                unexplained: None,
+            };
+        }
         let mut owned: Vec<Vec<Reported>> = ids.iter().map(|_| Vec::new()).collect();
         // The time limit is one test's, and a command line that is too long is no test's fault.
         let mut failed = !matches!(

@@ -21,7 +21,7 @@ const PLUGIN: &str = "testrig_pytest";
 macro_rules! modules {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("testrig_pytest/", $name)))),*] };
 }
-const MODULES: [(&str, &str); 10] = modules!("__init__.py" "controller.py" "hooks.py" "link.py" "measuring.py" "options.py" "records.py" "session.py" "verdicts.py" "worker.py");
+const MODULES: [(&str, &str); 11] = modules!("__init__.py" "controller.py" "hooks.py" "link.py" "live.py" "measuring.py" "options.py" "records.py" "session.py" "verdicts.py" "worker.py");
 /// A short timeout for tests says nothing of how long their imports may take.
 const LEAST_START: Duration = Duration::from_secs(1800);
 const LOCK_PAUSE: Duration = Duration::from_millis(10);
@@ -210,9 +210,10 @@ impl Processes {
         if text("PYTHONHASHSEED").is_none_or(|seed| seed.parse::<u32>().is_err()) {
             program.set("PYTHONHASHSEED", "0");
         }
-        let captures =
-            [1, 2, 3].map(|stream| self.folder.path().join(format!("captured-{name}-{stream}")));
-        let mut session = Session::start(&program, captures.into())?;
+        let file = |stream| self.folder.path().join(format!("captured-{name}-{stream}"));
+        let live_files = [("setup and log", 4), ("stdout", 1), ("stderr", 2)];
+        let live_files = live_files.map(|(title, stream)| (title, file(stream)));
+        let mut session = Session::start(&program, [1, 2, 3].map(file).into(), live_files.into())?;
         let started = |message| match message {
             Message::Started(run_options) => Some(run_options),
             _ => None,

@@ -83,7 +83,7 @@ impl PytestRunner {
     async fn run_one(&mut self, key: Key, next: Option<Key>, results: &mut Results) {
         let shared = self.shared.clone();
         let (id, counts) = (&shared.names[key], results.wants(key));
-        let (time, case, has_died) = loop {
+        let (time, mut case, has_died) = loop {
             self.warm().await;
             let mut process = match self.process.take().expect("it is warm") {
                 Ok(process) => process,
@@ -102,10 +102,11 @@ impl PytestRunner {
                 results.new_process();
             }
             results.began(key);
+            results.execute(&[key]);
             let (began, next) = (Instant::now(), next.map(|next| shared.names[next].as_str()));
             let reply = process
                 .session
-                .run(Order::Run { id, next, counts }, self.slot.limit)
+                .run(Order::Run { id, next, counts }, key, &self.slot)
                 .await;
             self.process = (!reply.has_died).then_some(Ok(process));
             self.blame_last(reply.late, results);
@@ -117,7 +118,11 @@ impl PytestRunner {
             }
             match reply.case {
                 None => return,
-                Some(case) if reply.began || self.last.is_none() => {
+                Some(case)
+                    if reply.began
+                        || self.last.is_none()
+                        || self.slot.supervisor.is_to_end(key) =>
+                {
                     break (began.elapsed(), case, reply.has_died);
                 }
                 // A process that died before this test began is not this test's doing.
@@ -125,6 +130,7 @@ impl PytestRunner {
             }
         };
         self.last = Some(key);
+        self.slot.supervisor.name_who_ended(key, &mut case);
         if has_died && counts && !self.slot.is_trial {
             let (source, error) = (
                 self.slot.number.to_string(),

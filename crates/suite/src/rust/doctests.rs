@@ -1,19 +1,23 @@
 //! Doctests have no binary to ship, so one agent runs them all with cargo. Each is a case.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use testrig_os::guard::{Event, Exit, Finished, Mode, Program};
 use testrig_protocol::suite::{Case, Outcome};
 use tokio::time::Instant;
 
 use super::arguments::Arguments;
-use crate::framework::Slot;
+use crate::framework::{Key, Slot};
 use crate::{LARGEST_TEXT, cases};
 
-pub(super) async fn run(arguments: &Arguments, names: &[String], slot: &Slot) -> Vec<Case> {
+pub(super) async fn run(
+    arguments: &Arguments,
+    names: &[String],
+    key: Key,
+    slot: &Slot,
+) -> Vec<Case> {
     let program = slot.place.base.with(arguments.doctests());
-    let finished = run_while_it_prints(&program.with(["--color=never"]), slot.limit).await;
+    let finished = run_while_it_prints(&program.with(["--color=never"]), key, slot).await;
     if let Some(Exit::Unstarted(why)) = &finished.exit {
         return vec![Case::new(
             Outcome::NotExecuted,
@@ -60,15 +64,21 @@ fn result_in(line: &str) -> Option<(&str, Outcome)> {
     Some((&name[..=name.rfind(')')?], outcome))
 }
 
-/// The `limit` is one test's, so it is on the time between two pieces of output.
-async fn run_while_it_prints(program: &Program, limit: Duration) -> Finished {
-    let mut bytes = Vec::new();
+/// The slot's limit is one test's, so it is on the time between two pieces of output.
+async fn run_while_it_prints(program: &Program, key: Key, slot: &Slot) -> Finished {
+    let (mut bytes, supervisor) = (Vec::new(), &slot.supervisor);
+    supervisor.output.restart(&[], None);
     let exit = match program.start(Mode::Merged) {
         Err(error) => Some(Exit::Unstarted(error.to_string())),
         Ok(mut process) => loop {
-            match process.next_before(Instant::now() + limit).await {
+            let deadline = Instant::now() + slot.limit;
+            match supervisor
+                .next(&mut process, deadline, |other| other == key)
+                .await
+            {
                 Some(Event::Exit(exit)) => break Some(exit),
                 Some(Event::Output(more) | Event::Aside(more)) if bytes.len() < LARGEST_TEXT => {
+                    supervisor.output.push(false, &more);
                     bytes.extend(more)
                 }
                 _ => break None,

@@ -269,6 +269,12 @@ impl Harness for Shared {
         &self.tests
     }
 
+    fn hidden_output(&self, keys: &[Key]) -> Option<&'static str> {
+        (keys.len() > 1 && !self.arguments.no_capture).then_some(
+"libtest captures what this test prints; run with --split test or `-- --nocapture` to follow it",
+)
+    }
+
     fn prepare(&self, keys: &[Key], all: bool, slot: &Slot) -> (Program, Box<dyn Reader>) {
         let names = Vec::from_iter(keys.iter().map(|&key| (key, self.tests[key].name.clone())));
         let mut program = self.program(
@@ -293,7 +299,7 @@ impl Harness for Shared {
             .with(["--color=never"]);
         program = program.with(threads.map(|threads| format!("--test-threads={threads}")));
         // Output that libtest captured would be lost in a crash.
-        if keys.len() == 1 || self.arguments.no_capture {
+        if self.hidden_output(keys).is_none() {
             program = program.with(["--nocapture"]);
         }
         let threads = threads.map_or(testrig_os::limits::cores().get(), |threads| {
@@ -366,13 +372,16 @@ impl Runner for RustRunner {
                     let program = shared
                         .program(binary, &slot, true)
                         .with(&shared.arguments.typed);
-                    vec![cases::by_exit_code(
-                        program.run(Mode::Merged, slot.limit, |_| {}).await,
-                        slot.limit,
-                    )]
+                    results.execute(keys);
+                    let run =
+                        slot.supervisor
+                            .run((&program, Mode::Merged), (keys, slot.limit), |_| {});
+                    vec![cases::by_exit_code(run.await, slot.limit)]
                 }
                 Test::Doctests => {
-                    doctests::run(&shared.arguments, &shared.setting.built.doctests, &slot).await
+                    results.execute(keys);
+                    let names = &shared.setting.built.doctests;
+                    doctests::run(&shared.arguments, names, keys[0], &slot).await
                 }
             };
             results.give(keys[0], began.elapsed(), cases);

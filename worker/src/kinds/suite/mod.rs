@@ -132,6 +132,8 @@ async fn fetch_binaries(
 
 async fn run_tests(job: &mut Job, suite: &Arc<Suite>) -> Result<(), Fault> {
     let mut engine = Engine::start(suite);
+    let reader = (job.lease.run, engine.output_reader());
+    *job.resources.test_output.lock().await = Some(reader);
     let (mut received, mut due, mut quiet_until) = (0, false, Instant::now());
     loop {
         let (orders, now) = (job.orders.borrow_and_update().clone(), Instant::now());
@@ -141,6 +143,7 @@ async fn run_tests(job: &mut Job, suite: &Arc<Suite>) -> Result<(), Fault> {
         }
         // The hub takes a report under a revision as word that the order is in force.
         if std::mem::replace(&mut received, orders.received) != received {
+            engine.end_tests(&orders.to_end);
             engine.obey(orders.revision, &orders.sequences, orders.halted);
             (job.reporter.revision, due) = (orders.revision, true);
         }
@@ -162,6 +165,7 @@ async fn run_tests(job: &mut Job, suite: &Arc<Suite>) -> Result<(), Fault> {
     }
     job.reporter.status.halt = engine.halt();
     job.reporter.send(engine.collect(), None);
+    *job.resources.test_output.lock().await = None;
     while engine.has_results() {
         job.reporter.send(engine.collect(), None);
     }

@@ -3,11 +3,14 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use testrig_protocol::Time;
 use testrig_protocol::record::{LeaseRecord, LeaseState};
-use testrig_protocol::suite::{Attempt, Case, Outcome, Purpose, RecordedAttempt, TestNumber};
+use testrig_protocol::suite::{
+    Attempt, Case, Outcome, Purpose, RecordedAttempt, SlotSpan, SlotTime, TestNumber,
+};
 use testrig_protocol::worker::JobUpdate;
 
-use super::state::{Suite, SuiteContext};
+use super::state::{Executing, Suite, SuiteContext};
 
 /// Once a run holds this much of its tests' output, it keeps only a short tail of each.
 const MOST_OUTPUT: i64 = 32 << 20;
@@ -24,6 +27,11 @@ impl Suite {
         update: JobUpdate,
         round: &mut SuiteContext,
     ) {
+        if let Some(clock) = update.clock {
+            let epoch = Time(round.rig.now.0.saturating_sub(clock.as_millis() as u64));
+            let known = self.epochs.entry(lease).or_insert(epoch);
+            *known = epoch.min(*known);
+        }
         // One of these attempts may be the one that has its agent benched.
         let is_believed = |round: &SuiteContext| !round.lease(lease).record.suite.health.benched;
         for attempt in update.attempts {
@@ -41,6 +49,12 @@ impl Suite {
         if !round.lease(lease).is_live() {
             return;
         }
+        let executing = update.executing.into_iter().filter_map(|(test, time)| {
+            let SlotSpan { slot, began, .. } = self.span(lease, time, round.rig.now)?;
+            self.is_held_by(test, lease)
+                .then_some(Executing { test, slot, began })
+        });
+        self.executing.insert(lease, executing.collect());
         let before = self.running.remove(&lease).unwrap_or_default();
         let running = update
             .running
@@ -67,9 +81,21 @@ impl Suite {
                 .as_ref()
                 .and_then(|assignment| assignment.recalled);
             if recalled <= Some(revision) && !self.running[&lease].contains_key(&test) {
-                self.take_back(test, None);
+                self.take_back(test, &round.lease(lease).record, false);
             }
         }
+    }
+
+    /// Puts a time of a lease's job on the hub's clock.
+    fn span(&self, lease: u32, time: SlotTime, now: Time) -> Option<SlotSpan> {
+        let epoch = *self.epochs.get(&lease)?;
+        let on_job_clock = |time: Duration| time.min(now.since(epoch));
+        let (began, ended) = (on_job_clock(time.began), time.ended.map(on_job_clock));
+        Some(SlotSpan {
+            slot: time.slot,
+            began: epoch + began,
+            micros: ended.unwrap_or(began).saturating_sub(began).as_micros() as u64,
+        })
     }
 
     fn is_held_by(&self, test: TestNumber, lease: u32) -> bool {
@@ -99,8 +125,12 @@ impl Suite {
         let has_parts = attempt.part.is_some();
         let mut recorded = self.recorded(lease, attempt, round);
         let holder = &mut round.leases[lease as usize];
-        recorded.serial = super::health::note(&mut holder.record.suite.health, number, outcome);
+        let is_ended = outcome.is_failure() && self.table[number].ended_by.is_some();
+        // A test that a person has ended says nothing of its agent's health.
+        let sign = if is_ended { Outcome::Skipped } else { outcome };
+        recorded.serial = super::health::note(&mut holder.record.suite.health, number, sign);
         let again = outcome.is_failure()
+            && !is_ended
             && (self.table[number].timely().count() as u32) < round.tests.retries;
         // A retry stays on its agent if it can, or a fault of the machine would pass for flakiness.
         let here = again && holder.record.state == LeaseState::Working;
@@ -109,6 +139,7 @@ impl Suite {
         }
         self.table.update(number, |test| {
             test.attempts.push(recorded);
+            test.ended_by.take_if(|_| !is_ended);
             (test.settled, test.assignment) = (!again, here.then_some(assignment));
         });
         self.settle_parts(number, has_parts);
@@ -190,6 +221,9 @@ impl Suite {
             chain: attempt.chain,
             time: attempt.time,
             at: Some(round.rig.now),
+            span: attempt
+                .slot_time
+                .and_then(|time| self.span(lease, time, round.rig.now)),
             cases: attempt.cases,
             void: false,
             late: false,
@@ -213,27 +247,32 @@ impl Suite {
         }
     }
 
-    /// Frees a test that got no outcome. `lost` is the lease that ran out while it was running.
-    pub(super) fn take_back(&mut self, test: TestNumber, lost: Option<&LeaseRecord>) {
+    /// Frees a test that got no outcome from its `holder`, which may have been lost while it ran the test.
+    pub(super) fn take_back(&mut self, test: TestNumber, holder: &LeaseRecord, is_lost: bool) {
         self.table.update(test, |test| {
             test.assignment = None;
-            test.losses += u32::from(lost.is_some());
-            let Some(lost) = lost.filter(|_| test.losses >= MOST_LOSSES) else {
-                return;
+            test.losses += u32::from(is_lost);
+            let case = match &test.ended_by {
+                Some(name) => Case::ended_by(name),
+                None if is_lost && test.losses >= MOST_LOSSES => Case::new(
+                    Outcome::Crashed,
+                    format!("{MOST_LOSSES} workers were lost while they ran it"),
+                ),
+                None => return,
             };
             test.investigation
                 .iter_mut()
                 .for_each(|investigation| investigation.closed = true);
             if !std::mem::replace(&mut test.settled, true) {
-                let why = format!("{MOST_LOSSES} workers were lost while they ran it");
                 test.attempts.push(RecordedAttempt {
-                    agent: lost.agent.clone(),
-                    lease: lost.id.number,
+                    agent: holder.agent.clone(),
+                    lease: holder.id.number,
                     serial: 0,
                     chain: 0,
                     time: Duration::ZERO,
                     at: None,
-                    cases: vec![Case::new(Outcome::Crashed, why)],
+                    span: None,
+                    cases: vec![case],
                     void: false,
                     late: false,
                 });

@@ -107,6 +107,7 @@ impl Suite {
                 && test.investigation.is_none()
                 && test.part_of.is_none()
                 && test.losses < 2
+                && test.ended_by.is_none()
         });
         let failed =
             fresh.filter_map(|test| Some((!test.has_failed(), test.number, first_failure(test)?)));
@@ -132,7 +133,9 @@ impl Suite {
         let before = |one: &&RecordedAttempt| {
             one.lease == failure.lease && (1..failure.serial).contains(&one.serial)
         };
-        let found = self.table.all().filter_map(|test| {
+        // A test that had to be ended would hang again.
+        let tests = self.table.all().filter(|test| test.ended_by.is_none());
+        let found = tests.filter_map(|test| {
             let attempt = test.attempts.iter().find(before)?;
             Some((attempt.chain == failure.chain, attempt.serial, test.number))
         });

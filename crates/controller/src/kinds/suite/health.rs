@@ -121,7 +121,7 @@ impl Suite {
         let struck = self
             .table
             .all()
-            .filter(|test| test.attempts.iter().any(is_its));
+            .filter(|test| test.ended_by.is_none() && test.attempts.iter().any(is_its));
         let struck: Vec<_> = struck.map(|test| test.number).collect();
         let mut cause = String::new();
         for &test in &struck {

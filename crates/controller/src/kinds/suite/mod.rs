@@ -8,6 +8,7 @@ mod attempts;
 mod buckets;
 mod conclusion;
 mod diagnosis;
+mod ending;
 mod health;
 mod judge;
 mod long_unit;
@@ -25,7 +26,7 @@ use testrig_files::Content;
 use testrig_plan::Tests;
 use testrig_protocol::Time;
 use testrig_protocol::record::{Batch, Closing, SavedRun};
-use testrig_protocol::suite::{AgentTests, platform};
+use testrig_protocol::suite::{AgentTests, EndOrder, platform};
 use testrig_protocol::view::RunView;
 use testrig_protocol::worker::{JobEnd, Report, Task};
 
@@ -126,6 +127,10 @@ impl Body for SuiteBody {
 
     fn task(&self, run: &Run, lease: &Lease, _: Time) -> Task {
         self.suite.task(lease, run)
+    }
+
+    fn end_orders(&self, lease: &Lease) -> Vec<EndOrder> {
+        self.suite.end_orders(lease)
     }
 
     fn describe(&self, run: &Run, view: &mut RunView, detail: Detail, now: Time) {

@@ -30,8 +30,19 @@ pub(crate) struct Suite {
     pub listings: BTreeMap<u32, Listing>,
     /// The tests that each lease is running, with when they began.
     pub running: BTreeMap<u32, BTreeMap<TestNumber, Time>>,
+    /// The running tests of each lease that a process is at work on, which are those that people see.
+    pub executing: BTreeMap<u32, Vec<Executing>>,
+    /// When the clock of each lease's job began. A report takes time, so the earliest estimate is the best.
+    pub epochs: BTreeMap<u32, Time>,
     /// The listings that the hub is reading.
     pub asked: BTreeSet<Content>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Executing {
+    pub test: TestNumber,
+    pub slot: u32,
+    pub began: Time,
 }
 
 /// The parts of a run that its suite works on.
@@ -79,6 +90,8 @@ impl Suite {
             pools: (0..environments).map(|_| Pool::default()).collect(),
             listings: BTreeMap::new(),
             running: BTreeMap::new(),
+            executing: BTreeMap::new(),
+            epochs: BTreeMap::new(),
             asked: BTreeSet::new(),
         }
     }
@@ -95,7 +108,7 @@ impl Suite {
         let timed = self
             .table
             .all()
-            .filter(|test| test.part_of.is_none())
+            .filter(|test| test.part_of.is_none() && test.ended_by.is_none())
             .filter_map(|test| {
                 Some((
                     (project.to_owned(), test.listed.id.clone()),
@@ -307,9 +320,10 @@ impl Suite {
                     .collect();
                 let running = self.running.remove(&number).unwrap_or_default();
                 self.listings.remove(&number);
+                self.executing.remove(&number);
                 for test in held {
                     let blamed = record.state == LeaseState::Lost && running.contains_key(&test);
-                    self.take_back(test, blamed.then_some(record));
+                    self.take_back(test, record, blamed);
                 }
             }
         }

@@ -132,6 +132,7 @@ impl TestTable {
             losses: 0,
             investigation: None,
             part_of,
+            ended_by: None,
         });
         self.changed.insert(number);
         number

@@ -11,7 +11,20 @@ use testrig_protocol::{AgentName, Time, units};
 use super::state::{Suite, slots_of};
 use crate::run::Run;
 
-const MOST_RUNNING: usize = 50;
+const MOST_RUNNING: usize = 100;
+
+/// Whether a test is far past its `usual` time. A quick test varies by many times its length.
+fn is_overdue(elapsed: Duration, usual: Duration) -> bool {
+    elapsed > (usual * 3).max(usual + Duration::from_secs(5))
+}
+
+/// How much longer a running test is likely to take. An overdue one is given as long again, up to its `limit`.
+fn remaining(elapsed: Duration, usual: Duration, limit: Duration) -> Duration {
+    match is_overdue(elapsed, usual) {
+        true => elapsed.min(limit.checked_sub(elapsed).unwrap_or(elapsed)),
+        false => usual.saturating_sub(elapsed),
+    }
+}
 
 impl Suite {
     pub fn so_far(&self, run: &Run, tests: &Tests, lasted: Duration, now: Time) -> SuiteView {
@@ -73,41 +86,50 @@ impl Suite {
                 .live()
                 .filter(|lease| lease.record.suite.environment == environment);
             let slots = workers.map(slots_of).sum::<u32>();
-            let running = self
-                .running
-                .values()
-                .flatten()
-                .map(|(&test, &began)| (&self.table[test], began));
-            let running = running.filter(|(test, _)| test.environment == environment);
-            let behind =
-                running.filter_map(|(test, began)| Some(now.since(began).min(test.estimate?)));
-            self.table
-                .work_left(environment)?
-                .saturating_sub(behind.sum())
-                .checked_div(slots.min(self.table.environments[environment].left))
+            let mut work = self.table.work_left(environment)?;
+            let mut longest = Duration::ZERO;
+            for running in self.executing.values().flatten() {
+                let test = &self.table[running.test];
+                if test.environment == environment
+                    && !test.settled
+                    && let Some(usual) = test.estimate.or(self.table.mean_time())
+                {
+                    let rest = remaining(
+                        now.since(running.began),
+                        usual,
+                        run.plan.timeouts.test.get(),
+                    );
+                    (work, longest) = (work.saturating_sub(usual) + rest, longest.max(rest));
+                }
+            }
+            let shared = work.checked_div(slots.min(self.table.environments[environment].left))?;
+            Some(shared.max(longest))
         });
         times.collect::<Option<Vec<_>>>()?.into_iter().max()
     }
 
     fn running_now(&self, run: &Run, now: Time) -> Vec<Running> {
         let tests = run.live().flat_map(|lease| {
-            let running = self
-                .running
-                .get(&lease.record.id.number)
-                .into_iter()
-                .flatten();
-            running.map(|(&test, &began)| (began, test, &lease.record.agent))
+            let executing = self.executing.get(&lease.record.id.number).into_iter();
+            executing.flatten().map(|one| (one, &lease.record.agent))
         });
         let mut tests: Vec<_> = tests.collect();
-        tests.sort();
-        let running = tests
-            .into_iter()
-            .take(MOST_RUNNING)
-            .map(|(began, test, agent)| Running {
-                id: self.table[test].listed.id.clone(),
+        tests.sort_by_key(|(one, _)| (one.began, one.test));
+        let running = tests.into_iter().take(MOST_RUNNING).map(|(one, agent)| {
+            let (test, elapsed) = (&self.table[one.test], now.since(one.began));
+            Running {
+                id: test.listed.id.clone(),
                 agent: agent.clone(),
-                seconds: now.since(began).as_secs_f64(),
-            });
+                seconds: elapsed.as_secs_f64(),
+                number: one.test,
+                slot: one.slot,
+                usual_seconds: test.estimate.map(|usual| usual.as_secs_f64()),
+                overdue: test
+                    .estimate
+                    .is_some_and(|usual| is_overdue(elapsed, usual)),
+                ended_by: test.ended_by.clone(),
+            }
+        });
         running.collect()
     }
 
@@ -140,7 +162,10 @@ impl Suite {
         self.table
             .all()
             .filter(|test| {
-                test.has_failed() && test.part_of.is_none() && test.investigation.is_none()
+                test.has_failed()
+                    && test.part_of.is_none()
+                    && test.investigation.is_none()
+                    && test.ended_by.is_none()
             })
             .count() as u64
     }

@@ -3,6 +3,7 @@
 mod history;
 mod lcov;
 mod page;
+mod slots;
 mod tables;
 
 use std::io;
@@ -38,8 +39,9 @@ impl KindReport for SuiteView {
         if self.listed == 0 {
             return vec![tables::summary(self)];
         }
-        let mut parts = tables::failures(results.tests());
+        let mut parts = tables::failures(results);
         parts.extend([
+            tables::causes_in_brief(results),
             tables::summary(self),
             text(tables::grid(self, results.tests())),
             text([tables::agents(&results.run)]),
@@ -49,7 +51,7 @@ impl KindReport for SuiteView {
     }
 
     fn add_to_page(&self, results: &Results, page: &mut Page) {
-        page::add(page, &results.run, self, results.tests());
+        page::add(page, results, self);
     }
 
     fn junit_cases(&self, results: &Results) -> Vec<TestResult> {

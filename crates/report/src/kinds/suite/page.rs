@@ -6,7 +6,8 @@ use testrig_protocol::suite::{SuiteView, TestResult};
 use testrig_protocol::view::RunView;
 use testrig_protocol::{AgentName, units};
 
-use super::tables;
+use super::{slots, tables};
+use crate::Results;
 use crate::page::charts::{Bar, Lanes};
 use crate::page::{Block, Excerpt, Page, bounded};
 use crate::table::Column::{Number, State, Text};
@@ -16,7 +17,8 @@ use crate::table::{Table, fact, table};
 const IN_FULL: usize = 200;
 const SLOWEST: usize = 10;
 
-pub(super) fn add(page: &mut Page, run: &RunView, view: &SuiteView, tests: &[TestResult]) {
+pub(super) fn add(page: &mut Page, results: &Results, view: &SuiteView) {
+    let (run, tests) = (&results.run, results.tests());
     page.tiles
         .push(fact("tests", [units::count(view.counts.total().into())]));
     page.tiles.extend(
@@ -26,7 +28,11 @@ pub(super) fn add(page: &mut Page, run: &RunView, view: &SuiteView, tests: &[Tes
     );
     page.tiles
         .push(fact("time", [units::seconds(view.seconds)]));
-    let notable = tables::notable_tests(tests);
+    page.add(
+        "Causes",
+        tables::causes(results).into_iter().flat_map(bounded),
+    );
+    let (notable, _) = tables::notable_tests(results);
     let (first, rest) = notable.split_at(notable.len().min(IN_FULL));
     let failures = first.iter().map(|test| {
         let diagnosis =
@@ -53,6 +59,10 @@ pub(super) fn add(page: &mut Page, run: &RunView, view: &SuiteView, tests: &[Tes
         (!view.summary.is_empty()).then(|| Block::Excerpts(vec![said])),
     );
     page.add("Environments", tables::grid(view, tests).map(Block::Table));
+    page.add(
+        "Slots over time",
+        slots::lanes(&results.suite_charts).map(Block::Lanes),
+    );
     page.add("Buckets over time", lanes(run).map(Block::Lanes));
     page.add("Agents", bounded(tables::agents(run)));
     let mut slowest = Vec::from_iter(tests);
@@ -125,7 +135,7 @@ fn lanes(run: &RunView) -> Option<Lanes> {
         let bar = Bar {
             left: percent(from),
             width: percent(to - from),
-            size: bucket.size,
+            label: bucket.size.to_string(),
             has_failed: bucket.failed > 0,
             title,
         };
@@ -150,10 +160,6 @@ fn lanes(run: &RunView) -> Option<Lanes> {
             rows,
         )
     });
-    Some(Lanes {
-        agents: agents.collect(),
-        ticks: (0..=4)
-            .map(|step| units::seconds(end * f64::from(step) / 4.0))
-            .collect(),
-    })
+    let hint = "Each bar is a bucket, with its number of tests. ✗ marks one with a failure.";
+    Some(Lanes::new(agents.collect(), end, hint.to_owned()))
 }

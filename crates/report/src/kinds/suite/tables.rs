@@ -1,32 +1,106 @@
 //! The tables and figures of a suite.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use testrig_protocol::suite::{Counts, SuiteView, TestResult};
+use testrig_protocol::suite::{Counts, FailureCause, SuiteView, TestResult};
 use testrig_protocol::units::{self, NONE, printable};
 use testrig_protocol::view::RunView;
 
+use crate::Results;
 use crate::table::Column::{Number, State, Text};
 use crate::table::{BOLD, Fact, Table, fact, quoted, style_of, table, table_of};
 
 /// The first failures are shown with their output, and some more are named. `result.json` has them all.
 const IN_FULL: usize = 10;
 const NAMED: usize = 50;
+const CAUSES: usize = 20;
 
 fn is_notable(test: &&TestResult) -> bool {
     test.outcome.is_notable() && test.agent.is_some()
 }
 
-/// The notable tests. Those with a diagnosis come first, and the flaky ones last.
-pub(super) fn notable_tests(tests: &[TestResult]) -> Vec<&TestResult> {
-    let mut tests: Vec<_> = tests.iter().filter(is_notable).collect();
-    tests.sort_by_key(|test| (test.evidence.is_empty(), !test.outcome.is_failure()));
-    tests
+/// The notable tests, and how many of them lead because they do not repeat the cause of another.
+/// Among those, the ones with a diagnosis come first, and the flaky ones last.
+pub(super) fn notable_tests(results: &Results) -> (Vec<&TestResult>, usize) {
+    let repeats = results.causes().iter().flat_map(|cause| &cause.tests[1..]);
+    let repeats: HashSet<_> = repeats.collect();
+    let tests = results.tests().iter().enumerate();
+    let mut tests = Vec::from_iter(
+        tests
+            .filter(|(_, test)| is_notable(test))
+            .map(|(index, test)| (repeats.contains(&index) && test.evidence.is_empty(), test)),
+    );
+    tests.sort_by_key(|(repeats, test)| {
+        (
+            *repeats,
+            test.evidence.is_empty(),
+            !test.outcome.is_failure(),
+        )
+    });
+    let leading = tests.partition_point(|(repeats, _)| !repeats);
+    (tests.into_iter().map(|(_, test)| test).collect(), leading)
 }
 
-/// A paragraph for each of the first failures, and one for the rest.
-pub(super) fn failures(tests: &[TestResult]) -> Vec<String> {
-    let tests = notable_tests(tests);
+/// How many problems the failures are, such as `40 failures have 3 causes`. One failure needs no grouping.
+fn count_causes(results: &Results) -> Option<String> {
+    let causes = results.causes();
+    let failures: usize = causes.iter().map(|cause| cause.tests.len()).sum();
+    let causes = units::counted(causes.len() as u64, "cause");
+    (failures > 1).then(|| format!("{} failures have {causes}", units::count(failures as u64)))
+}
+
+fn tests_of(cause: &FailureCause, results: &Results, most: usize) -> String {
+    let tests = cause.tests.iter().map(|&index| &results.tests()[index]);
+    units::list(tests.map(|test| test.with_environment(&test.id)), most)
+}
+
+pub(super) fn causes(results: &Results) -> Option<Table> {
+    count_causes(results)?;
+    let rows = results.causes().iter().map(|cause| {
+        [
+            units::count(cause.tests.len() as u64),
+            cause.outcome.to_string(),
+            cause.message.clone(),
+            cause.place.clone().unwrap_or_default(),
+            tests_of(cause, results, 3),
+        ]
+    });
+    let columns = [
+        Number("tests"),
+        State("outcome"),
+        Text("cause"),
+        Text("at"),
+        Text("such as"),
+    ];
+    Some(table(columns, rows).without_blanks())
+}
+
+/// The causes for a terminal, where a table's rows would be too wide.
+pub(super) fn causes_in_brief(results: &Results) -> String {
+    let Some(heading) = count_causes(results) else {
+        return String::new();
+    };
+    let lines = results.causes().iter().take(CAUSES).map(|cause| {
+        let place = String::from_iter(cause.place.iter().map(|place| format!("at {place}, ")));
+        let tests = format!("{place}in {}", tests_of(cause, results, 1));
+        let count = units::count(cause.tests.len() as u64);
+        format!(
+            "{count:>6}  {}\n        {}\n",
+            printable(&cause.message),
+            printable(&tests)
+        )
+    });
+    let more = results.causes().len().saturating_sub(CAUSES);
+    let more = (more > 0).then(|| format!("and {more} more\n"));
+    format!(
+        "{BOLD}{heading}{BOLD:#}\n{}",
+        String::from_iter(lines.chain(more))
+    )
+}
+
+/// A paragraph for the first failure of each of the first causes, and one for the rest.
+pub(super) fn failures(results: &Results) -> Vec<String> {
+    let (tests, leading) = notable_tests(results);
     let headline = |test: &TestResult| {
         let style = style_of(&test.outcome.to_string()).bold();
         format!("{style}{}{style:#}\n", printable(&test.headline()))
@@ -37,14 +111,14 @@ pub(super) fn failures(tests: &[TestResult]) -> Vec<String> {
         headline(test) + &message.into_iter().map(indented).collect::<String>()
     };
     let findings = |test: &TestResult| test.findings().iter().map(indented).collect::<String>();
-    let (first, rest) = tests.split_at(tests.len().min(IN_FULL));
+    let (first, rest) = tests.split_at(leading.min(IN_FULL));
     let mut parts: Vec<_> = first
         .iter()
         .map(|test| brief(test) + &quoted(&test.output) + &findings(test))
         .collect();
     parts.push(
         rest.iter()
-            .take(NAMED - IN_FULL)
+            .take(NAMED - first.len())
             .map(|test| brief(test) + &findings(test))
             .collect(),
     );

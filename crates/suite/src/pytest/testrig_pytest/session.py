@@ -14,6 +14,7 @@ import pytest
 
 from . import measuring, options, records
 from .link import FOLDER, SETTINGS, Link, text
+from .live import LiveCopy
 from .verdicts import judge, standing, verdict
 
 UNKNOWN = "its id differs between processes; if it has parameters, give them fixed ids"
@@ -32,6 +33,7 @@ class Session:
         # What pytest and its plugins print is wanted only if the process dies.
         self.terminal = open(capture_file(3), "a", encoding="utf-8", errors="backslashreplace")
         self.screen: Any = None
+        self.live = LiveCopy(capture_file(4))
         self.wishes: dict[str, Any] = {}
         self.items: dict[str, pytest.Item] = {}
         self.unusable: dict[str, pytest.CollectReport] = {}
@@ -104,6 +106,8 @@ class Session:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.failures += report.failed
         self.reports.append(report)
+        if report.sections and report.when != "teardown":
+            self.live.add_phase(report)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
@@ -128,6 +132,7 @@ class Session:
             self.screen, reporter._tw._file = reporter._tw._file, self.terminal
             # Nobody sees its progress, which takes time for each test.
             reporter._show_progress_info, reporter._showfspath = False, False
+        self.live.attach(session.config)
         while True:
             self.wait_for_orders(session)
             kind, content = self.link.next_order()
@@ -156,6 +161,7 @@ class Session:
         item = self.items.get(name)
         if item:
             self.tear_down_for(session, item)
+        self.live.clear()
         self.link.say("began")
         self.reports, self.made, self.warnings, self.last = [], [], [], name
         stop = None
