@@ -20,23 +20,17 @@ impl IpSwitching {
         let odd = |letter: char| letter.is_whitespace() || letter.is_control() || letter == '/';
         if !(1..16).contains(&interface.len()) || interface.contains(odd) {
             let problem = format!("{interface:?} is not the name of an interface");
-            return Err(Invalid::new(
-                problem,
-                "use one that `ip link` lists, such as eth0",
-            ));
+            let advice = "use one that `ip link` lists, such as eth0";
+            return Err(Invalid::new(problem, advice));
         }
         let bits = mask.to_bits();
         if bits == 0 || bits.leading_ones() + bits.trailing_zeros() < 32 {
-            return Err(Invalid::new(
-                format!("{mask} is not a mask"),
-                "write it like 255.255.255.0",
-            ));
+            let advice = "write it like 255.255.255.0";
+            return Err(Invalid::new(format!("{mask} is not a mask"), advice));
         }
         let is_edge = |address: &Ipv4Addr| [0, !bits].contains(&(address.to_bits() & !bits));
-        if let Some(edge) = range
-            .addresses()
-            .find(is_edge)
-            .filter(|_| bits.leading_ones() < 31)
+        if bits.leading_ones() < 31
+            && let Some(edge) = range.addresses().find(is_edge)
         {
             let problem = format!("under the mask {mask}, {edge} stands for a whole network");
             return Err(Invalid::new(problem, "leave it out of the range"));
@@ -51,11 +45,8 @@ impl IpSwitching {
 
 impl fmt::Display for IpSwitching {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} on {}, mask {}",
-            self.range, self.interface, self.mask
-        )
+        let (range, interface) = (self.range, &self.interface);
+        write!(f, "{range} on {interface}, mask {}", self.mask)
     }
 }
 
@@ -81,11 +72,8 @@ impl FromStr for IpRange {
             let (first, last) = text.split_once('-').unwrap_or((text, text));
             let (first, last): (Ipv4Addr, _) = (first.trim().parse().ok()?, last.trim());
             let [a, b, c, number] = first.octets();
-            let last = last
-                .strip_prefix(&format!("{a}.{b}.{c}."))
-                .unwrap_or(last)
-                .parse()
-                .ok()?;
+            let network = format!("{a}.{b}.{c}.");
+            let last = last.strip_prefix(&network).unwrap_or(last).parse().ok()?;
             (number <= last && (1..224).contains(&a)).then_some(Self { first, last })
         };
         read().ok_or_else(|| {

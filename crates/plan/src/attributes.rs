@@ -45,12 +45,10 @@ impl FromStr for Attribute {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let (name, value) = text.split_once('=').ok_or_else(|| {
-            Invalid::new(
-                format!("`{text}` has no value"),
-                "write NAME=VALUE, as in os=linux",
-            )
-        })?;
+        let Some((name, value)) = text.split_once('=') else {
+            let advice = "write NAME=VALUE, as in os=linux";
+            return Err(Invalid::new(format!("`{text}` has no value"), advice));
+        };
         Self::new(name, value)
     }
 }

@@ -1,9 +1,9 @@
 //! An earlier run that a new one is held against. It has all that the hub needs, so that run may be pruned.
 
-use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use crate::Invalid;
 
@@ -60,8 +60,9 @@ pub struct Mark {
 }
 
 /// What runs are compared by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum Measure {
     Capacity,
     Rate,
@@ -75,12 +76,6 @@ pub enum Measure {
     Covered,
 }
 
-impl fmt::Display for Measure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
-
 /// The greatest change that does not count, in percent.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tolerance(pub f64);
@@ -89,11 +84,8 @@ impl FromStr for Tolerance {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        match text
-            .trim()
-            .strip_suffix('%')
-            .map(|number| number.trim().parse())
-        {
+        let number = text.trim().strip_suffix('%');
+        match number.map(|number| number.trim().parse()) {
             Some(Ok(percent @ 0.1..=1000.0)) => Ok(Self(percent)),
             _ => Err(Invalid::new(
                 format!("`{text}` is not a tolerance"),

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use crate::{Invalid, JsonPath, Period, Scalar, StatusCheck, Template, written_as_text};
 
@@ -71,41 +72,26 @@ impl FromStr for Pattern {
             let error = error.to_string();
             let why = error.rsplit("error: ").next().unwrap_or_default();
             let advice = "write it in single quotes, like 'id=(\\d+)'";
-            Invalid::new(
-                format!("`{text}` is not a regular expression: {why}"),
-                advice,
-            )
+            let problem = format!("`{text}` is not a regular expression: {why}");
+            Invalid::new(problem, advice)
         })
     }
 }
 
-impl fmt::Display for Pattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-written_as_text!(Pattern, "a regular expression in quotes");
+written_as_text!(Pattern.0, "a regular expression in quotes");
 
 /// A part of a response.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
+    #[strum(to_string = "header {0}")]
     Header(String),
+    #[strum(to_string = "cookie {0}")]
     Cookie(String),
+    #[strum(to_string = "body")]
     Body,
+    #[strum(to_string = "{0}")]
     Json(JsonPath),
-}
-
-impl fmt::Display for Subject {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Header(name) => write!(f, "header {name}"),
-            Self::Cookie(name) => write!(f, "cookie {name}"),
-            Self::Body => f.write_str("body"),
-            Self::Json(path) => path.fmt(f),
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -146,20 +132,13 @@ impl fmt::Display for Test {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Check {
+    #[strum(to_string = "{0} {1}")]
     Of(Subject, Test),
+    #[strum(to_string = "time < {0}")]
     Time(Period),
-}
-
-impl fmt::Display for Check {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Time(limit) => write!(f, "time < {limit}"),
-            Self::Of(subject, test) => write!(f, "{subject} {test}"),
-        }
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

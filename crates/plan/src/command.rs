@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
+use serde::de::value::SeqAccessDeserializer;
 use serde::de::{Deserializer, Error, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
@@ -20,10 +21,8 @@ impl Words {
             return Err(Invalid::new("this command cannot be run", advice));
         }
         // A first word may be an assignment, as in `STAGE=qa pytest`.
-        if words[0]
-            .split_once('=')
-            .is_some_and(|(name, _)| !name.contains('/'))
-        {
+        let assignment = words[0].split_once('=');
+        if assignment.is_some_and(|(name, _)| !name.contains('/')) {
             words.insert(0, "env".to_owned());
         }
         Ok(Self(words))
@@ -74,12 +73,10 @@ pub fn typed<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
 pub fn quote_words(words: &[String]) -> String {
     let escape = |letter: char| match letter {
         '\\' | '\'' => format!("\\{letter}"),
-        _ if letter.is_control() => String::from_iter(
-            letter
-                .to_string()
-                .bytes()
-                .map(|byte| format!("\\x{byte:02x}")),
-        ),
+        _ if letter.is_control() => {
+            let bytes = letter.to_string().into_bytes();
+            bytes.iter().map(|byte| format!("\\x{byte:02x}")).collect()
+        }
         _ => letter.to_string(),
     };
     let quote = |word: &String| match shlex::try_quote(word) {
@@ -90,10 +87,8 @@ pub fn quote_words(words: &[String]) -> String {
 }
 
 pub fn is_shell(program: &str) -> bool {
-    matches!(
-        program.rsplit('/').next(),
-        Some("sh" | "bash" | "dash" | "zsh")
-    )
+    let name = program.rsplit('/').next();
+    matches!(name, Some("sh" | "bash" | "dash" | "zsh"))
 }
 
 impl std::ops::Deref for Words {
@@ -150,14 +145,9 @@ impl<'de> Deserialize<'de> for Written {
                 Ok(Written::Text(text.to_owned()))
             }
 
-            fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Written, A::Error> {
-                let mut words = Vec::new();
-                while let Some(word) = list.next_element()? {
-                    words.push(word);
-                }
-                Words::new(words)
-                    .map(Written::List)
-                    .map_err(A::Error::custom)
+            fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Written, A::Error> {
+                let words = Words::new(Vec::deserialize(SeqAccessDeserializer::new(list))?);
+                words.map(Written::List).map_err(A::Error::custom)
             }
         }
 

@@ -1,6 +1,5 @@
 //! A step's `if`, such as `stock > 0`.
 
-use std::fmt;
 use std::str::FromStr;
 
 use crate::template::split_outside;
@@ -40,10 +39,8 @@ impl FromStr for Condition {
     type Err = Invalid;
 
     fn from_str(written: &str) -> Result<Self, Invalid> {
-        if [" and ", " or ", "&&", "||"]
-            .iter()
-            .any(|sign| split_outside(written, sign).is_some())
-        {
+        let has = |sign: &str| split_outside(written, sign).is_some();
+        if [" and ", " or ", "&&", "||"].into_iter().any(has) {
             return Err(Invalid::new(
                 "a condition makes one comparison",
                 "list those that must all hold, as in if = [\"stock > 0\", \"price < 50\"]",
@@ -51,20 +48,17 @@ impl FromStr for Condition {
         }
         let positive = written.trim().strip_prefix("not ");
         let text = positive.unwrap_or(written);
-        let mut signs = Comparison::SIGNS
-            .into_iter()
-            .chain([(" contains ", Comparison::Contains)]);
-        let (left, right) =
-            match signs.find_map(|(sign, how)| Some((split_outside(text, sign)?, how))) {
-                Some(((left, right), how)) => (left, Some((how, operand(right)?))),
-                None if split_outside(text, "=").is_some() => {
-                    return Err(Invalid::new(
-                        "one = compares nothing",
-                        "write ==, as in if = \"role == 'admin'\"",
-                    ));
-                }
-                None => (text, None),
-            };
+        let contains = [(" contains ", Comparison::Contains)];
+        let mut signs = Comparison::SIGNS.into_iter().chain(contains);
+        let found = signs.find_map(|(sign, how)| Some((split_outside(text, sign)?, how)));
+        let (left, right) = match found {
+            Some(((left, right), how)) => (left, Some((how, operand(right)?))),
+            None if split_outside(text, "=").is_some() => {
+                let advice = "write ==, as in if = \"role == 'admin'\"";
+                return Err(Invalid::new("one = compares nothing", advice));
+            }
+            None => (text, None),
+        };
         Ok(Self {
             written: written.to_owned(),
             negated: positive.is_some(),
@@ -74,10 +68,7 @@ impl FromStr for Condition {
     }
 }
 
-impl fmt::Display for Condition {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.written)
-    }
-}
-
-written_as_text!(Condition, "a condition in quotes, such as \"stock > 0\"");
+written_as_text!(
+    Condition.written,
+    "a condition in quotes, such as \"stock > 0\""
+);

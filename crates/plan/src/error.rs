@@ -46,10 +46,8 @@ impl From<ReadError> for Invalid {
 fn shortened(mut text: String) -> String {
     const HALF: usize = 400;
     if text.len() > 3 * HALF {
-        text.replace_range(
-            text.floor_char_boundary(HALF)..text.ceil_char_boundary(text.len() - HALF),
-            "…",
-        );
+        let middle = text.floor_char_boundary(HALF)..text.ceil_char_boundary(text.len() - HALF);
+        text.replace_range(middle, "…");
     }
     text
 }

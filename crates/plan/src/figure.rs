@@ -30,14 +30,13 @@ pub enum Unit {
 impl Figure {
     /// `name` is all before the comparison, in lower case. Returns the figure with its limit.
     pub(crate) fn read(name: &str, limit: &str, is_ceiling: bool) -> Result<(Self, f64), Invalid> {
-        let (series, filter, statistic) = match name
+        let filtered = name
             .split_once('{')
-            .and_then(|(a, b)| Some((a, b.split_once('}')?)))
-        {
-            Some((series, (filter, statistic))) => (series.trim(), Some(filter), statistic.trim()),
-            None => name
-                .split_once(' ')
-                .map_or((name, None, ""), |(series, rest)| (series, None, rest)),
+            .and_then(|(a, b)| Some((a, b.split_once('}')?)));
+        let (series, filter, statistic) = match (filtered, name.split_once(' ')) {
+            (Some((series, (filter, rest))), _) => (series.trim(), Some(filter), rest.trim()),
+            (None, Some((series, rest))) => (series, None, rest),
+            (None, None) => (name, None, ""),
         };
         let is_short = filter.is_none() && statistic.is_empty();
         let known = names::ALL.into_iter().find(|one| one.0 == series);
@@ -49,19 +48,15 @@ impl Figure {
             None if is_short => ((names::LATENCY, ValueKind::Trend), series),
             None => {
                 let advice = suggest(series, &names::ALL.map(|one| one.0));
-                return Err(Invalid::new(
-                    format!("`{series}` is not a series of a load"),
-                    advice,
-                ));
+                let problem = format!("`{series}` is not a series of a load");
+                return Err(Invalid::new(problem, advice));
             }
         };
         let statistic = match statistic {
             "" if kind == ValueKind::Trend => {
                 let problem = format!("`{series}` is a series of times, and needs a figure");
-                return Err(Invalid::new(
-                    problem,
-                    format!("write it like \"{series} p95 < 300ms\""),
-                ));
+                let advice = format!("write it like \"{series} p95 < 300ms\"");
+                return Err(Invalid::new(problem, advice));
             }
             "" if kind == ValueKind::Rate && limit.ends_with('%') => Statistic::Share,
             "" => Statistic::Count,
@@ -69,30 +64,22 @@ impl Figure {
         };
         if !statistic.fits(kind) {
             let advice = format!("write it like \"{series} < 10\" or \"{series} rate < 10\"");
-            return Err(Invalid::new(
-                format!("`{series}` is not a series of times"),
-                advice,
-            ));
+            let problem = format!("`{series}` is not a series of times");
+            return Err(Invalid::new(problem, advice));
         }
         let results = &names::RESULTS[..if is_ceiling { 2 } else { 1 }];
+        let results = || results.iter().map(|&one| one.into()).collect();
         let filter = match filter {
             Some(filter) => Some(read_filter(series, filter)?),
-            None => (series == names::ITERATIONS).then(|| {
-                (
-                    names::RESULT,
-                    results.iter().map(|&one| one.into()).collect(),
-                )
-            }),
+            None => (series == names::ITERATIONS).then(|| (names::RESULT, results())),
         };
-        Ok((
-            Self {
-                series,
-                statistic,
-                filter,
-                is_short,
-            },
-            read_limit(name, limit, (statistic, kind))?,
-        ))
+        let figure = Self {
+            series,
+            statistic,
+            filter,
+            is_short,
+        };
+        Ok((figure, read_limit(name, limit, (statistic, kind))?))
     }
 
     pub fn unit(&self) -> Unit {
@@ -135,11 +122,8 @@ impl Figure {
             return series.value(self.series);
         };
         let fits = |value: &str, pattern: &String| {
-            value.len() == pattern.len()
-                && value
-                    .chars()
-                    .zip(pattern.chars())
-                    .all(|(a, b)| a == b || b == 'x')
+            let mut pairs = value.chars().zip(pattern.chars());
+            value.len() == pattern.len() && pairs.all(|(a, b)| a == b || b == 'x')
         };
         let is_wanted =
             |value: &str| value == Metrics::OTHER || wanted.iter().any(|one| fits(value, one));
@@ -162,30 +146,15 @@ fn statistic_named(word: &str) -> Result<Statistic, Invalid> {
         (_, Some(percent @ 0.0..=100.0)) => Statistic::Percentile(percent),
         (_, Some(_)) => {
             let advice = "use one from p0 to p100, as in p99.9";
-            return Err(Invalid::new(
-                format!("`{word}` is not a percentile"),
-                advice,
-            ));
+            let problem = format!("`{word}` is not a percentile");
+            return Err(Invalid::new(problem, advice));
         }
         _ => {
-            let known = [
-                "p50",
-                "p95",
-                "p99",
-                "min",
-                "mean",
-                "max",
-                "failed",
-                "dropped",
-                "rate",
-                "requests",
-                "iterations",
-            ];
-            let advice = suggest(word, &[&known[..], &[names::FIRST_BYTE]].concat());
-            return Err(Invalid::new(
-                format!("`{word}` is not a figure of a load"),
-                advice,
-            ));
+            let times = ["p50", "p95", "p99", "min", "mean", "max"];
+            let counts = ["failed", "dropped", "rate", "requests", "iterations"];
+            let advice = suggest(word, &[&times[..], &counts, &[names::FIRST_BYTE]].concat());
+            let problem = format!("`{word}` is not a figure of a load");
+            return Err(Invalid::new(problem, advice));
         }
     })
 }
@@ -227,15 +196,11 @@ fn read_limit(
         }
         Statistic::PerSecond => (limit.trim_end_matches("/s"), format!("\"{name} > 500\"")),
         _ if kind == ValueKind::Rate => {
-            let text = if statistic == Statistic::Share {
-                limit.trim_end_matches('%')
-            } else {
-                limit
-            };
-            (
-                text,
-                format!("\"{name} < 1%\" or, for a count, \"{name} == 0\""),
-            )
+            let example = format!("\"{name} < 1%\" or, for a count, \"{name} == 0\"");
+            match statistic {
+                Statistic::Share => (limit.trim_end_matches('%'), example),
+                _ => (limit, example),
+            }
         }
         _ if limit.ends_with('%') => (
             limit,
@@ -248,11 +213,8 @@ fn read_limit(
         Statistic::Count => *number >= 0.0 && number.fract() == 0.0,
         _ => *number >= 0.0 && number.is_finite(),
     };
-    let refusal = || {
-        Invalid::new(
-            format!("`{limit}` is not a limit for `{name}`"),
-            format!("write it like {example}"),
-        )
-    };
-    text.trim().parse().ok().filter(fits).ok_or_else(refusal)
+    text.trim().parse().ok().filter(fits).ok_or_else(|| {
+        let problem = format!("`{limit}` is not a limit for `{name}`");
+        Invalid::new(problem, format!("write it like {example}"))
+    })
 }

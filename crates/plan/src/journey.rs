@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::Display;
 use testrig_metrics::{Tags, names};
 
 use crate::{
@@ -11,7 +12,7 @@ use crate::{
     Words,
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Scenario {
     pub name: String,
     pub weight: u32,
@@ -75,7 +76,7 @@ pub enum Per {
     Iteration,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     pub name: String,
     pub transaction: Option<String>,
@@ -199,12 +200,8 @@ impl Step {
             }
             Payload::None | Payload::File(_) => {}
         }
-        all.extend(
-            self.until
-                .iter()
-                .chain([&self.expect])
-                .flat_map(Expect::templates),
-        );
+        let checks = self.until.iter().chain([&self.expect]);
+        all.extend(checks.flat_map(Expect::templates));
         all.into_iter().flat_map(Template::terms)
     }
 
@@ -251,12 +248,15 @@ pub struct Http {
     pub new_connections: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display)]
 pub enum Version {
     /// What the server chooses by ALPN, and HTTP/1.1 without TLS.
     #[default]
+    #[strum(to_string = "auto")]
     Auto,
+    #[strum(to_string = "1.1")]
     One,
+    #[strum(to_string = "2")]
     Two,
 }
 
@@ -273,16 +273,6 @@ impl std::str::FromStr for Version {
                 "use \"auto\", \"1.1\" or \"2\"",
             )),
         }
-    }
-}
-
-impl std::fmt::Display for Version {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Auto => "auto",
-            Self::One => "1.1",
-            Self::Two => "2",
-        })
     }
 }
 

@@ -6,9 +6,8 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
 use crate::{Invalid, written_as_text};
 
@@ -35,24 +34,19 @@ impl FromStr for JsonPath {
         }
         // The library knows the RFC's escapes within quotes.
         let is_bare = !text.contains(['\'', '"']);
+        let plain = text.parse::<PlainPath>().ok();
         Ok(Self {
             written: text.to_owned(),
             query: text.parse().map_err(|error| bad(format!("{error}")))?,
-            plain: text
-                .parse()
-                .ok()
-                .filter(|path: &PlainPath| is_bare && path.is_single()),
+            plain: plain.filter(|path| is_bare && path.is_single()),
         })
     }
 }
 
-impl fmt::Display for JsonPath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.written)
-    }
-}
-
-written_as_text!(JsonPath, "a JSONPath in quotes, such as \"$.token\"");
+written_as_text!(
+    JsonPath.written,
+    "a JSONPath in quotes, such as \"$.token\""
+);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Segment<'a> {
@@ -103,10 +97,8 @@ impl PlainPath {
     }
 
     pub fn is_single(&self) -> bool {
-        !self
-            .0
-            .iter()
-            .any(|segment| matches!(segment, Segment::Further(_) | Segment::Any | Segment::Below))
+        let is_one = |step: &Segment<'_>| matches!(step, Segment::Key(_) | Segment::Index(_));
+        self.0.iter().all(is_one)
     }
 }
 
@@ -147,51 +139,37 @@ impl FromStr for PlainPath {
     type Err = Invalid;
 
     fn from_str(written: &str) -> Result<Self, Invalid> {
-        static SEGMENT: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(
-                r#"^(\.\.)?(?:\.?(\*|\[\*\])|\.?([^.\[\]*\s]+)|\[(\d+)\]|\[("(?:[^"\\]|\\.)*"|'[^']*')\]|\[\+([1-9]\d{0,3}|)\])"#,
-            ).expect("the pattern is valid")
-        });
-        let bad = || {
-            Invalid::new(
-                format!("`{written}` is not a path into JSON"),
-                "write it like $.items[*].price, $.items[0] or $..id",
-            )
-        };
-        let (mut rest, mut segments) = (
-            written.trim().strip_prefix('$').ok_or_else(bad)?,
-            Vec::new(),
+        let segment = regex!(
+            r#"^(\.\.)?(?:\.?(\*|\[\*\])|\.?([^.\[\]*\s]+)|\[(\d+)\]|\[("(?:[^"\\]|\\.)*"|'[^']*')\]|\[\+([1-9]\d{0,3}|)\])"#
         );
+        let advice = "write it like $.items[*].price, $.items[0] or $..id";
+        let bad = || Invalid::new(format!("`{written}` is not a path into JSON"), advice);
+        let mut rest = written.trim().strip_prefix('$').ok_or_else(bad)?;
+        let mut segments = Vec::new();
         while !rest.is_empty() {
-            let found = SEGMENT.captures(rest).ok_or_else(bad)?;
+            let found = segment.captures(rest).ok_or_else(bad)?;
             if found.get(1).is_some() {
                 // With several descents, matching could take very long.
                 if segments.contains(&Segment::Below) {
-                    return Err(Invalid::new(
-                        format!("`{written}` has `..` twice"),
-                        "keep one",
-                    ));
+                    let problem = format!("`{written}` has `..` twice");
+                    return Err(Invalid::new(problem, "keep one"));
                 }
                 segments.push(Segment::Below);
             }
-            segments.push(
-                match [3, 4, 5].map(|group| Some(found.get(group)?.as_str())) {
-                    [Some(key), ..] => Segment::Key(key.to_owned().into()),
-                    [_, Some(index), _] => Segment::Index(index.parse().map_err(|_| bad())?),
-                    [.., Some(quoted)] if quoted.starts_with('"') => {
-                        let key = serde_json::from_str(quoted);
-                        Segment::Key(
-                            key.unwrap_or_else(|_| quoted[1..quoted.len() - 1].to_owned())
-                                .into(),
-                        )
-                    }
-                    [.., Some(quoted)] => Segment::Key(quoted.trim_matches('\'').to_owned().into()),
-                    _ if let Some(kind) = found.get(6) => {
-                        Segment::Further(kind.as_str().parse().unwrap_or(1) - 1)
-                    }
-                    _ => Segment::Any,
-                },
-            );
+            let groups = [3, 4, 5].map(|group| Some(found.get(group)?.as_str()));
+            segments.push(match groups {
+                [Some(key), ..] => Segment::Key(key.to_owned().into()),
+                [_, Some(index), _] => Segment::Index(index.parse().map_err(|_| bad())?),
+                [.., Some(quoted)] if quoted.starts_with('"') => {
+                    let key: Option<String> = serde_json::from_str(quoted).ok();
+                    Segment::Key(key.unwrap_or(quoted[1..quoted.len() - 1].to_owned()).into())
+                }
+                [.., Some(quoted)] => Segment::Key(quoted.trim_matches('\'').to_owned().into()),
+                _ if let Some(kind) = found.get(6) => {
+                    Segment::Further(kind.as_str().parse().unwrap_or(1) - 1)
+                }
+                _ => Segment::Any,
+            });
             rest = &rest[found[0].len()..];
         }
         Ok(Self(segments))

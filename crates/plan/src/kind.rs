@@ -1,13 +1,12 @@
 //! The kinds of run, each named as its table in a plan is.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::Work;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Kind {
     Load,
     Tests,
@@ -27,16 +26,5 @@ impl From<&Work> for Kind {
             Work::Replay(_) => Self::Replay,
             Work::Model(_) => Self::Model,
         }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Load => "load",
-            Self::Tests => "tests",
-            Self::Replay => "replay",
-            Self::Model => "model",
-        })
     }
 }

@@ -1,16 +1,16 @@
 //! A checked load.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use strum::Display;
 use testrig_metrics::names;
 
 use crate::{Extent, Http, LoadSchedule, Per, Scalar, Scenario, Shape, Step, Threshold, Timeouts};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Load {
     pub schedules: Vec<LoadSchedule>,
     /// The seconds at the start that are left out of the figures.
@@ -35,21 +35,12 @@ pub struct Load {
 }
 
 /// The part of a load that runs once for the whole rig.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Once {
     Setup,
     Teardown,
-}
-
-impl fmt::Display for Once {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Setup {
-            "setup"
-        } else {
-            "teardown"
-        })
-    }
 }
 
 /// Numbers from 0 up, each of which the hub hands out once.
@@ -61,6 +52,18 @@ pub struct Quota {
     pub size: Option<u64>,
     /// Scenarios, and how often each takes a number.
     pub takers: Vec<(usize, Per)>,
+}
+
+impl Quota {
+    /// The quota of user ids, from which each of a number of `scenarios` takes.
+    pub fn of_user_ids(scenarios: usize) -> Self {
+        let takers = Vec::from_iter((0..scenarios).map(|scenario| (scenario, Per::User)));
+        Self {
+            table: None,
+            size: None,
+            takers,
+        }
+    }
 }
 
 /// Rows of data, whose columns become variables.
@@ -78,13 +81,8 @@ pub struct Table {
 impl Load {
     /// When a schedule ends, if that is known.
     pub fn end_of(&self, schedule: &LoadSchedule) -> Option<Duration> {
-        Some(
-            schedule.start_after
-                + schedule
-                    .extent
-                    .duration()
-                    .filter(|_| !self.finds_capacity)?,
-        )
+        let length = schedule.extent.duration().filter(|_| !self.finds_capacity);
+        Some(schedule.start_after + length?)
     }
 
     /// The length of the whole run, if that is known.
@@ -105,10 +103,8 @@ impl Load {
 
     /// `changed` replaces the shape of the first schedule.
     pub fn shape_of<'a>(&'a self, schedule: usize, changed: &'a Option<Shape>) -> &'a Shape {
-        changed
-            .as_ref()
-            .filter(|_| schedule == 0)
-            .unwrap_or(&self.schedules[schedule].shape)
+        let changed = changed.as_ref().filter(|_| schedule == 0);
+        changed.unwrap_or(&self.schedules[schedule].shape)
     }
 
     /// A schedule's level, so many seconds into the run.
@@ -133,20 +129,15 @@ impl Load {
         }
         let corners = all.iter().flat_map(|(one, shape)| {
             let end = one.extent.duration().map(|time| time.as_secs_f64());
-            shape
-                .times()
-                .chain(end)
-                .map(|time| time + one.start_after.as_secs_f64())
+            let times = shape.times().chain(end);
+            times.map(|time| time + one.start_after.as_secs_f64())
         });
         let sum = |at: f64| {
-            all.iter()
-                .map(|(one, shape)| self.level_at(one, shape, at))
-                .sum::<f64>()
+            let levels = all.iter().map(|(one, shape)| self.level_at(one, shape, at));
+            levels.sum::<f64>()
         };
         let levels = corners.flat_map(|at| [sum(at - 1e-9), sum(at + 1e-9)]);
-        levels
-            .reduce(f64::max)
-            .map(|peak| (peak * 1e3).round() / 1e3)
+        Some((levels.reduce(f64::max)? * 1e3).round() / 1e3)
     }
 
     /// The schedule of each of these steps.
@@ -176,47 +167,34 @@ impl Load {
 
     /// The weight of each scenario in a schedule, which is 0 for those of other schedules.
     pub fn weights(&self, schedule: usize) -> Vec<u64> {
-        let weight = |one: &Scenario| {
-            if one.schedule == schedule {
-                one.weight.into()
-            } else {
-                0
-            }
+        let weight = |one: &Scenario| match one.schedule == schedule {
+            true => one.weight.into(),
+            false => 0,
         };
         self.scenarios.iter().map(weight).collect()
     }
 
     pub fn once(&self, role: Once) -> &[Scenario] {
-        if role == Once::Setup {
-            &self.setup
-        } else {
-            &self.teardown
+        match role {
+            Once::Setup => &self.setup,
+            Once::Teardown => &self.teardown,
         }
     }
 
     /// The variables that the steps of its setup set.
     pub fn setup_variables(&self) -> BTreeSet<&str> {
         let steps = self.setup.iter().flat_map(|scenario| &scenario.steps);
-        steps
-            .flat_map(Step::variables)
-            .map(String::as_str)
-            .collect()
+        BTreeSet::from_iter(steps.flat_map(Step::variables).map(String::as_str))
     }
 
     pub(crate) fn all_scenarios_mut(&mut self) -> impl Iterator<Item = &mut Scenario> {
-        self.scenarios
-            .iter_mut()
-            .chain(&mut self.setup)
-            .chain(&mut self.teardown)
+        let parts = [&mut self.scenarios, &mut self.setup, &mut self.teardown];
+        parts.into_iter().flatten()
     }
 
     pub fn runs_commands(&self) -> bool {
-        let mut all = self
-            .scenarios
-            .iter()
-            .chain(&self.setup)
-            .chain(&self.teardown);
-        all.any(|scenario| scenario.command.is_some())
+        let parts = [&self.scenarios, &self.setup, &self.teardown];
+        parts.into_iter().flatten().any(|one| one.command.is_some())
     }
 
     /// The steps in the order of their numbers. A command has a number, and no step.
@@ -249,10 +227,8 @@ impl Load {
         match (self.only_request(), &self.scenarios[..]) {
             (Some(Step { method, path, .. }), _) => format!("{method} {server}{path}"),
             (_, [only]) if let Some(command) = &only.command => command.to_string(),
-            (_, [_]) => format!(
-                "{steps} step{} at {server}",
-                if steps == 1 { "" } else { "s" }
-            ),
+            (_, [_]) if steps == 1 => format!("1 step at {server}"),
+            (_, [_]) => format!("{steps} steps at {server}"),
             (_, all) => format!("{} scenarios at {server}", all.len())
                 .trim_end_matches(" at ")
                 .to_owned(),
@@ -261,11 +237,8 @@ impl Load {
 
     /// Lets the run's limit on drops hold for each scenario with its own rate, so that no other scenario's iterations hide its drops.
     pub fn limit_drops_of_each_rate(&mut self) {
-        let limits = || {
-            self.thresholds
-                .iter()
-                .filter(|one| one.limits(names::DROPPED))
-        };
+        let is_on_drops = |one: &&Threshold| one.limits(names::DROPPED);
+        let limits = || self.thresholds.iter().filter(is_on_drops);
         let usual = limits().find(|one| one.scope().is_none() && one.is_ceiling());
         let own = self.scenarios.iter().filter(|scenario| {
             self.schedules.len() > 1

@@ -79,14 +79,10 @@ impl Plan {
 
     /// How long work in hand may take when its run goes on without the agent.
     pub fn grace_to_hand_over(&self) -> Duration {
+        let is_counted = |one: &crate::LoadSchedule| one.extent.iterations().is_some();
         match &self.work {
             // A counted iteration is never cut short.
-            Work::Load(load)
-                if load
-                    .schedules
-                    .iter()
-                    .any(|one| one.extent.iterations().is_some()) =>
-            {
+            Work::Load(load) if load.schedules.iter().any(is_counted) => {
                 load.longest_iteration(&self.timeouts) + Duration::from_secs(1)
             }
             Work::Load(load) if load.runs_commands() => {

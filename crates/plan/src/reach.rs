@@ -33,10 +33,8 @@ impl Load {
     /// Refuses a load that is certain to leave a scenario or a step out, or to run out of rows.
     pub fn vet_reach(&self) -> Result<(), Invalid> {
         if let Some(lack) = self.lack_of_rows(&None) {
-            return Err(Invalid::new(
-                lack,
-                "add rows, ask for less, or take them with order = \"cycle\"",
-            ));
+            let advice = "add rows, ask for less, or take them with order = \"cycle\"";
+            return Err(Invalid::new(lack, advice));
         }
         if self.finds_capacity {
             return Ok(());

@@ -27,11 +27,8 @@ pub struct Replay {
 impl Replay {
     /// The targets, the primary first.
     pub fn targets(&self) -> Vec<Target> {
-        [&self.target]
-            .into_iter()
-            .chain(&self.secondary)
-            .cloned()
-            .collect()
+        let all = [&self.target].into_iter().chain(&self.secondary);
+        all.cloned().collect()
     }
 
     /// How many cases there are to play in all.

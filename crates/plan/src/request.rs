@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Invalid, Template, written_as_text};
 
 /// A request method, in capitals.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Method(http::Method);
 
 impl Method {
@@ -44,13 +44,7 @@ impl FromStr for Method {
     }
 }
 
-impl fmt::Display for Method {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-written_as_text!(Method, "a method in quotes, such as \"GET\"");
+written_as_text!(Method.0, "a method in quotes, such as \"GET\"");
 
 /// A request header.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,12 +56,7 @@ pub struct Header {
 impl Header {
     pub fn new(name: &str, value: &str) -> Result<Self, Invalid> {
         let (name, value) = (name.trim(), value.trim_matches([' ', '\t']));
-        let known = http::HeaderName::from_str(name).map_err(|_| {
-            Invalid::new(
-                format!("{name:?} is not a header name"),
-                "use letters, digits and dashes, as in Content-Type",
-            )
-        })?;
+        let known = Self::check_name(name)?;
         if known == http::header::CONTENT_LENGTH || known == http::header::TRANSFER_ENCODING {
             return Err(Invalid::new(
                 format!("the header {name} cannot be set"),
@@ -84,6 +73,12 @@ impl Header {
             name: name.to_owned(),
             value: value.parse()?,
         })
+    }
+
+    pub fn check_name(name: &str) -> Result<http::HeaderName, Invalid> {
+        let advice = "use letters, digits and dashes, as in Content-Type";
+        let invalid = |_| Invalid::new(format!("{name:?} is not a header name"), advice);
+        name.parse().map_err(invalid)
     }
 
     pub fn is(&self, name: &str) -> bool {

@@ -31,9 +31,8 @@ pub struct Scope {
 impl Scope {
     /// Whether a series is about one of its steps, transactions or scenarios.
     pub fn contains(&self, tags: &Tags) -> bool {
-        let scenario = tags
-            .get(names::SCENARIO)
-            .and_then(|name| self.scenarios.get(name));
+        let name = tags.get(names::SCENARIO);
+        let scenario = name.and_then(|name| self.scenarios.get(name));
         scenario.is_some_and(|parts| {
             let mut pairs = [names::STEP, names::TRANSACTION].into_iter().zip(parts);
             pairs.all(|(tag, own)| tags.get(tag).is_none_or(|name| own.contains(name)))
@@ -45,12 +44,10 @@ impl Scope {
 pub fn number_namesakes<'a>(steps: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<String> {
     let mut taken = BTreeSet::new();
     let label = |(scenario, name): (&'a str, &str)| {
-        let mut labels = [name.to_owned()]
-            .into_iter()
-            .chain((2..).map(|count| format!("{name} #{count}")));
-        labels
-            .find(|label| taken.insert((scenario, label.clone())))
-            .unwrap_or_default()
+        let numbered = (2..).map(|count| format!("{name} #{count}"));
+        let mut labels = [name.to_owned()].into_iter().chain(numbered);
+        let free = labels.find(|label| taken.insert((scenario, label.clone())));
+        free.unwrap_or_default()
     };
     steps.map(label).collect()
 }
@@ -66,10 +63,8 @@ impl Load {
     /// The tags of each step's series.
     pub fn step_tags(&self) -> Vec<Tags> {
         let names = (self.steps()).map(|(scenario, step)| {
-            (
-                &*scenario.name,
-                &**step.map_or(&scenario.name, |step| &step.name),
-            )
+            let name = step.map_or(&scenario.name, |step| &step.name);
+            (scenario.name.as_str(), name.as_str())
         });
         let labels = self.steps().zip(number_namesakes(names));
         labels
@@ -80,9 +75,8 @@ impl Load {
     pub fn transactions(&self) -> impl Iterator<Item = Transaction<'_>> {
         self.scenarios.iter().flat_map(|scenario| {
             let mut next = scenario.first_step;
-            let groups = scenario
-                .steps
-                .chunk_by(|a, b| a.transaction == b.transaction);
+            let steps = &scenario.steps;
+            let groups = steps.chunk_by(|a, b| a.transaction == b.transaction);
             groups.filter_map(move |group| {
                 next += group.len();
                 Some(Transaction {
@@ -110,20 +104,14 @@ impl Load {
     /// What a threshold's name stands for. With no name, that is the whole load.
     pub fn scope(&self, name: Option<&str>) -> Scope {
         let tags = self.step_tags();
-        let mut steps = BTreeSet::from_iter(
-            name.map_or_else(|| (0..tags.len()).collect(), |name| self.steps_named(name)),
-        );
-        steps.extend(
-            name.into_iter()
-                .flat_map(|name| self.transactions_named(name))
-                .flat_map(|one| one.steps),
-        );
+        let all = || (0..tags.len()).collect();
+        let mut steps = BTreeSet::from_iter(name.map_or_else(all, |name| self.steps_named(name)));
+        if let Some(name) = name {
+            steps.extend(self.transactions_named(name).flat_map(|one| one.steps));
+        }
         let mut scenarios: BTreeMap<_, [BTreeSet<_>; 2]> = BTreeMap::new();
-        for (number, (scenario, step)) in self
-            .steps()
-            .enumerate()
-            .filter(|one| steps.contains(&one.0))
-        {
+        let numbered = self.steps().enumerate();
+        for (number, (scenario, step)) in numbered.filter(|one| steps.contains(&one.0)) {
             let [steps, transactions] = scenarios.entry(scenario.name.clone()).or_default();
             steps.extend(tags[number].get(names::STEP).map(str::to_owned));
             transactions.extend(step.and_then(|step| step.transaction.clone()));
@@ -137,13 +125,11 @@ impl Load {
     /// On a transaction, a threshold that names no series of times or failures is about the transaction's.
     pub fn figure_of(&self, threshold: &Threshold) -> Figure {
         let figure = threshold.figure();
-        let is_on_a_transaction = threshold
-            .scope()
-            .is_some_and(|name| self.transactions_named(name).next().is_some());
-        figure
-            .for_a_transaction()
-            .filter(|_| is_on_a_transaction)
-            .unwrap_or(figure.clone())
+        let is_a_transaction = |name| self.transactions_named(name).next().is_some();
+        match figure.for_a_transaction() {
+            Some(own) if threshold.scope().is_some_and(is_a_transaction) => own,
+            _ => figure.clone(),
+        }
     }
 
     /// Refuses a threshold that could never be measured.
@@ -152,51 +138,39 @@ impl Load {
         let name = threshold.scope().unwrap_or_default();
         let time = self.active_time(&scope.steps, |_, _| None);
         let measured = time.end.saturating_sub(time.start.max(self.warmup_time()));
-        let (problem, advice) = if scope.steps.is_empty() {
-            let steps = self.steps().filter_map(|(_, step)| Some(&*step?.name));
-            let others = self
-                .scenarios
-                .iter()
-                .map(|one| &*one.name)
-                .chain(self.transactions().map(|one| one.name));
+        let has_rate = || {
+            self.schedules_of(&scope.steps)
+                .any(|one| one.arrivals.is_some())
+        };
+        if scope.steps.is_empty() {
+            let mut known = Vec::from_iter(self.steps().filter_map(|(_, step)| Some(&*step?.name)));
+            known.extend(self.scenarios.iter().map(|one| &*one.name));
+            known.extend(self.transactions().map(|one| one.name));
             let problem =
                 format!("no scenario or step is named `{name}`, which `{threshold}` is about");
-            (problem, suggest(name, &Vec::from_iter(steps.chain(others))))
-        } else if figure.is_on_drops()
-            && self
-                .schedules_of(&scope.steps)
-                .all(|one| one.arrivals.is_none())
-        {
+            return Err(Invalid::new(problem, suggest(name, &known)));
+        }
+        if figure.is_on_drops() && !has_rate() {
             let problem = format!("`{threshold}` is for a load at a rate, and this one has users");
-            (problem, "give it a rate, or leave that out".to_owned())
-        } else if figure.is_of_transactions()
-            && scope.scenarios.values().all(|parts| parts[1].is_empty())
-        {
+            return Err(Invalid::new(problem, "give it a rate, or leave that out"));
+        }
+        if figure.is_of_transactions() && scope.scenarios.values().all(|own| own[1].is_empty()) {
             let problem = format!("`{threshold}` is about transactions, and its steps are in none");
-            (problem, "give them transaction = \"NAME\"".to_owned())
-        } else if self.figure_of(threshold) != *figure && !self.steps_named(name).is_empty() {
+            return Err(Invalid::new(problem, "give them transaction = \"NAME\""));
+        }
+        if self.figure_of(threshold) != *figure && !self.steps_named(name).is_empty() {
             let problem = format!("`{name}` is a transaction, and also a scenario or a step");
-            (
-                problem,
-                format!(
-                    "rename one, or name the series, as in \"{name}: transaction_time p95 < 1s\""
-                ),
-            )
-        } else if threshold
-            .window()
-            .is_some_and(|seconds| u64::from(seconds) > measured.as_secs())
-        {
-            let measured = humantime::format_duration(measured);
-            let problem = format!(
-                "the window of `{threshold}` is longer than the {measured} that are measured"
-            );
-            (
-                problem,
-                "make the window shorter, or the load longer".to_owned(),
-            )
-        } else {
-            return Ok(());
-        };
-        Err(Invalid::new(problem, advice))
+            let example = format!("{name}: transaction_time p95 < 1s");
+            let advice = format!("rename one, or name the series, as in \"{example}\"");
+            return Err(Invalid::new(problem, advice));
+        }
+        if u64::from(threshold.window().unwrap_or(0)) > measured.as_secs() {
+            let time = humantime::format_duration(measured);
+            return Err(Invalid::new(
+                format!("the window of `{threshold}` is longer than the {time} that are measured"),
+                "make the window shorter, or the load longer",
+            ));
+        }
+        Ok(())
     }
 }

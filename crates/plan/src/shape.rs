@@ -54,11 +54,8 @@ impl Shape {
     /// The level at a moment, its slope, and until when that holds.
     fn line(&self, at: f64) -> (f64, f64, f64) {
         let next = self.after(at);
-        let (from, level) = self
-            .0
-            .get(next.wrapping_sub(1))
-            .copied()
-            .unwrap_or_default();
+        let before = self.0.get(next.wrapping_sub(1));
+        let (from, level) = before.copied().unwrap_or_default();
         let Some(&(until, goal)) = self.0.get(next) else {
             return (level, 0.0, f64::INFINITY);
         };
@@ -139,9 +136,7 @@ impl FromStr for Rate {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let number = text.trim_end_matches("/s").parse::<f64>();
-        number
-            .map_err(|_| Self::refusal(format!("`{text}`")))?
-            .try_into()
+        Self::try_from(number.map_err(|_| Self::refusal(format!("`{text}`")))?)
     }
 }
 
@@ -181,9 +176,7 @@ impl FromStr for Users {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let number = text.parse::<i64>();
-        number
-            .map_err(|_| Self::refusal(format!("`{text}`")))?
-            .try_into()
+        Self::try_from(number.map_err(|_| Self::refusal(format!("`{text}`")))?)
     }
 }
 

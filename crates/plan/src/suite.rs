@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use strum::Display;
 use testrig_files::Content;
 
 use crate::error::suggest;
@@ -63,7 +64,8 @@ pub struct Framework {
 }
 
 /// The smallest part of a suite that goes to a slot by itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Split {
     /// A pytest file, a Rust test binary or a Go package.
     Unit,
@@ -85,18 +87,10 @@ impl FromStr for Split {
     }
 }
 
-impl std::fmt::Display for Split {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(match self {
-            Self::Unit => "unit",
-            Self::Test => "test",
-        })
-    }
-}
-
 written_as_text!(Split, "\"unit\" or \"test\"");
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Schedule {
     #[default]
     Balanced,
@@ -115,15 +109,6 @@ impl FromStr for Schedule {
                 suggest(text, &["balanced", "fixed"]),
             )),
         }
-    }
-}
-
-impl std::fmt::Display for Schedule {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(match self {
-            Self::Balanced => "balanced",
-            Self::Fixed => "fixed",
-        })
     }
 }
 

@@ -64,10 +64,8 @@ impl Target {
         let login = before_host
             .split_once("://")
             .filter(|(scheme, _)| !scheme.contains(':'));
-        if login
-            .map_or(before_host, |(_, login)| login)
-            .contains(['/', '?', '#', '\\'])
-        {
+        let login = login.map_or(before_host, |(_, login)| login);
+        if login.contains(['/', '?', '#', '\\']) {
             return Err(Invalid::new(
                 "the proxy's user or password has a letter with a meaning in URLs",
                 "write / as %2F, ? as %3F, # as %23 and \\ as %5C",
@@ -129,10 +127,8 @@ impl FromStr for Target {
             Invalid::new(format!("`{text}` is not a usable URL: {why}"), advice)
         };
         if text.contains("{{") {
-            return Err(bad(
-                "a server cannot have a placeholder",
-                "name it with --target, or in a run configuration",
-            ));
+            let advice = "name it with --target, or in a run configuration";
+            return Err(bad("a server cannot have a placeholder", advice));
         }
         if !text.contains("://") && text.ends_with(".toml") {
             return Err(bad("it looks like a plan", "run a plan with `testrig run`"));

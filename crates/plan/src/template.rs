@@ -1,6 +1,5 @@
 //! Text with placeholders, such as `/items/{{ item }}`.
 
-use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 use std::time::UNIX_EPOCH;
@@ -137,13 +136,7 @@ impl FromStr for Template {
     }
 }
 
-impl fmt::Display for Template {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.written)
-    }
-}
-
-written_as_text!(Template, "text in quotes");
+written_as_text!(Template.written, "text in quotes");
 
 const BUILT_IN: [(&str, Term); 8] = [
     ("user.id", Term::UserId),
@@ -255,16 +248,12 @@ impl FromStr for Term {
             known.extend(OF_THE_TARGET);
             known.extend(FUNCTIONS);
             known.push("env.NAME");
-            let meant = FUNCTIONS
-                .iter()
-                .find(|one| one.starts_with(&format!("{name}(")));
-            Invalid::new(
-                format!("`{text}` is not a value"),
-                meant.map_or_else(
-                    || suggest(name, &known),
-                    |one| format!("write it like {one}"),
-                ),
-            )
+            let start = format!("{name}(");
+            let advice = match FUNCTIONS.iter().find(|one| one.starts_with(&start)) {
+                Some(meant) => format!("write it like {meant}"),
+                None => suggest(name, &known),
+            };
+            Invalid::new(format!("`{text}` is not a value"), advice)
         })
     }
 }

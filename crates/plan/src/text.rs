@@ -1,9 +1,17 @@
 //! Values that are written as text: one parser serves files, flags and the wire.
 
 /// Makes serde use a type's `FromStr` and `Display`. `$example` is shown to a person who wrote
-/// something other than text.
+/// something other than text. With a field after the type, that field is its `Display`.
 #[macro_export]
 macro_rules! written_as_text {
+    ($type:ident . $field:tt, $example:literal) => {
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, "{}", self.$field)
+            }
+        }
+        $crate::written_as_text!($type, $example);
+    };
     ($type:ty, $example:literal) => {
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -1,6 +1,5 @@
 //! Conditions on a load's figures, such as `p95 < 300ms`.
 
-use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -120,15 +119,13 @@ impl FromStr for Threshold {
             ),
         };
         let lower = lower.trim_end_matches([' ', ',']);
-        let ((name, limit), comparison) = Comparison::SIGNS
-            .into_iter()
-            .find_map(|(sign, comparison)| Some((lower.split_once(sign)?, comparison)))
-            .ok_or_else(|| {
-                Invalid::new(
-                    format!("the threshold `{expression}` compares nothing"),
-                    "use <, <=, ==, >= or >, as in \"p95 < 300ms\"",
-                )
-            })?;
+        let mut signs = Comparison::SIGNS.into_iter();
+        let found = signs.find_map(|(sign, how)| Some((lower.split_once(sign)?, how)));
+        let Some(((name, limit), comparison)) = found else {
+            let problem = format!("the threshold `{expression}` compares nothing");
+            let advice = "use <, <=, ==, >= or >, as in \"p95 < 300ms\"";
+            return Err(Invalid::new(problem, advice));
+        };
         let (limit, window) = match limit.split_once(" for ") {
             Some((limit, length)) => (limit.trim_end_matches(','), Some(window_of(length)?)),
             None => (limit, None),
@@ -166,13 +163,10 @@ fn window_of(text: &str) -> Result<u32, Invalid> {
     }
 }
 
-impl fmt::Display for Threshold {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.expression)
-    }
-}
-
-written_as_text!(Threshold, "a threshold in quotes, such as \"p95 < 300ms\"");
+written_as_text!(
+    Threshold.expression,
+    "a threshold in quotes, such as \"p95 < 300ms\""
+);
 
 #[cfg(test)]
 mod tests {

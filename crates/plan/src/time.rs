@@ -21,10 +21,8 @@ pub fn parse_duration(text: &str) -> Result<Duration, Invalid> {
         Invalid::new(format!("`{text}` is not a length of time"), advice)
     })?;
     if duration > LONGEST {
-        return Err(Invalid::new(
-            format!("`{text}` is too long"),
-            "use a year or less",
-        ));
+        let problem = format!("`{text}` is too long");
+        return Err(Invalid::new(problem, "use a year or less"));
     }
     Ok(duration)
 }

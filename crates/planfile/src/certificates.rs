@@ -33,12 +33,9 @@ pub(crate) fn read_identity(chain: &Path, key: Option<&Path>) -> Result<(String,
     let (certificates, key_file) = (read_certificates(chain)?, key.unwrap_or(chain));
     let key = text::read(key_file, LARGEST_FILE)?;
     testrig_tls::Identity::from_pem(&certificates, &key).map_err(|why| {
+        let (key_file, chain) = (key_file.display(), chain.display());
         Invalid::new(
-            format!(
-                "{} has no key for {}: {why}",
-                key_file.display(),
-                chain.display()
-            ),
+            format!("{key_file} has no key for {chain}: {why}"),
             "name the certificate's key, in PEM and with no password, as tls.key or --key",
         )
     })?;

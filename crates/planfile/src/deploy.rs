@@ -14,7 +14,7 @@ use testrig_plan::{Deploy, Hook, Invalid, Scalar, Written, is_shell, written_as_
 use crate::PlanError;
 use crate::draft::replace;
 use crate::keys::Spanned;
-use crate::source::Source;
+use crate::source::{Source, whole};
 
 /// Linux takes no longer argument, and a mended script is passed as one.
 const LONGEST_SCRIPT: u64 = 127 << 10;
@@ -66,7 +66,7 @@ impl DeployKeys {
         deploy: &mut Deploy,
         sources: &mut Sources,
     ) -> Result<(), PlanError> {
-        let folder = source.whole_folder()?;
+        let folder = whole(&source.folder)?;
         sources.declared = true;
         replace(&mut sources.max_size, self.max_size);
         if let Some(patterns) = self.files {
@@ -76,10 +76,8 @@ impl DeployKeys {
                 files.extend(found.map_err(|why| source.fault(pattern.span(), why))?);
             }
         }
-        for (hook, written) in [
-            (&mut deploy.setup, self.setup),
-            (&mut deploy.cleanup, self.cleanup),
-        ] {
+        let hooks = [&mut deploy.setup, &mut deploy.cleanup];
+        for (hook, written) in hooks.into_iter().zip([self.setup, self.cleanup]) {
             if let Some(written) = written {
                 let span = written.span();
                 *hook = read_hook(&folder, written.into_inner())
@@ -108,10 +106,8 @@ fn variable(name: &str, value: &toml::Value) -> Result<String, Invalid> {
     };
     if name.is_empty() || name.contains(['=', '\0']) || text.contains('\0') {
         let advice = "write it like env = { STAGE = \"qa\" }";
-        return Err(Invalid::new(
-            format!("{name:?} cannot be a variable"),
-            advice,
-        ));
+        let problem = format!("{name:?} cannot be a variable");
+        return Err(Invalid::new(problem, advice));
     }
     Ok(text)
 }
@@ -134,18 +130,13 @@ fn find(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, Invalid> {
     if path.symlink_metadata().is_ok() {
         return Ok(vec![path]);
     }
-    let whole = format!(
-        "{}/{pattern}",
-        glob::Pattern::escape(&folder.to_string_lossy())
-    );
+    let whole = glob::Pattern::escape(&folder.to_string_lossy()) + "/" + pattern;
     let found = glob::glob(&whole).into_iter().flatten().flatten();
     let found: Vec<_> = found.map(|path| resolve(folder, &path)).collect();
     if found.is_empty() {
         let problem = format!("there is no `{pattern}` in {}", folder.display());
-        return Err(Invalid::new(
-            problem,
-            "paths are relative to the file that names them",
-        ));
+        let advice = "paths are relative to the file that names them";
+        return Err(Invalid::new(problem, advice));
     }
     Ok(found)
 }
@@ -159,16 +150,14 @@ fn read_hook(folder: &Path, written: Written) -> Result<Option<Hook>, Invalid> {
             let (name, path) = (text.trim(), resolve(folder, text.trim().as_ref()));
             // An absolute path is one on the agents.
             let relative = !name.starts_with(['/', '~']) && !name.contains('$');
-            let named_like_one = !name.contains(char::is_whitespace)
-                && [".sh", ".bash", ".py"]
-                    .iter()
-                    .any(|end| name.ends_with(end));
+            let has_ending = [".sh", ".bash", ".py"]
+                .iter()
+                .any(|end| name.ends_with(end));
+            let named_like_one = has_ending && !name.contains(char::is_whitespace);
+            let line = text.replace("\r\n", "\n");
             match relative && (named_like_one || path.is_file()) {
                 true => (interpreter(&path)?, Some(path)),
-                false => (
-                    vec!["sh".into(), "-c".into(), text.replace("\r\n", "\n")],
-                    None,
-                ),
+                false => (vec!["sh".into(), "-c".into(), line], None),
             }
         }
     };
@@ -186,10 +175,8 @@ fn interpreter(script: &Path) -> Result<Vec<String>, Invalid> {
     }
     let text = String::from_utf8_lossy(&bytes);
     if text.contains('\0') {
-        return Err(Invalid::new(
-            format!("{} is not a script", script.display()),
-            "save it as UTF-8",
-        ));
+        let problem = format!("{} is not a script", script.display());
+        return Err(Invalid::new(problem, "save it as UTF-8"));
     }
     let clean = without_bom(&text).replace("\r\n", "\n");
     let usual = match script.extension().and_then(|end| end.to_str()) {
@@ -197,23 +184,14 @@ fn interpreter(script: &Path) -> Result<Vec<String>, Invalid> {
         Some("bash") => "bash",
         _ => "sh",
     };
-    let line = clean
-        .trim_start()
-        .lines()
-        .next()
-        .and_then(|line| line.strip_prefix("#!"));
-    let mut words: Vec<String> = line
-        .unwrap_or(usual)
-        .split_whitespace()
-        .map(Into::into)
-        .collect();
+    let first = clean.trim_start().lines().next().unwrap_or_default();
+    let line = first.strip_prefix("#!").unwrap_or(usual);
+    let mut words: Vec<String> = line.split_whitespace().map(Into::into).collect();
     // A shell chokes on a BOM and on CRLF, so it gets the clean text, and the path as its `$0`.
     if clean != text && words.iter().any(|word| is_shell(word)) {
         if bytes.len() as u64 == LONGEST_SCRIPT {
-            let problem = format!(
-                "{} is long, and has a BOM or CRLF line ends",
-                script.display()
-            );
+            let name = script.display();
+            let problem = format!("{name} is long, and has a BOM or CRLF line ends");
             return Err(Invalid::new(problem, "save it without them"));
         }
         words.extend(["-c".to_owned(), clean]);

@@ -17,11 +17,8 @@ impl Link {
             |text: &str| String::from_iter(url::form_urlencoded::byte_serialize(text.as_bytes()));
         let mut path = self.path.to_string();
         for (name, value) in fields {
-            path += &format!(
-                "{}{}=",
-                if path.contains('?') { '&' } else { '?' },
-                encode(&name)
-            );
+            path.push(if path.contains('?') { '&' } else { '?' });
+            path += &format!("{}=", encode(&name));
             path += &value.with_text(encode);
         }
         self.path = path.parse()?;
@@ -35,9 +32,8 @@ impl FromStr for Link {
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let text = text.trim();
         let host = text.find("://").map_or(text.len(), |at| at + 3);
-        let end = text[host..]
-            .find(['/', '?', '#'])
-            .map_or(text.len(), |at| host + at);
+        let end = text[host..].find(['/', '?', '#']);
+        let end = end.map_or(text.len(), |at| host + at);
         let (server, path) = text.split_at(end);
         Ok(Self {
             // The whole is no URL either, and its message hides all of a password that has a slash.

@@ -113,9 +113,8 @@ impl OpenModel {
             let read = |keys| OpenStep::read(source, keys, files);
             self.steps = keys.step.into_iter().map(read).collect::<Result<_, _>>()?;
             if let Some(open) = self.steps.iter().find(|one| one.step.transaction.is_some()) {
-                let invalid =
-                    Invalid::new("a model times no transactions", "leave `transaction` out");
-                return Err(source.fault(open.span.clone(), invalid));
+                let (span, advice) = (open.span.clone(), "leave `transaction` out");
+                return Err(source.refusal(span, "a model times no transactions", advice));
             }
             self.source = Some(source.clone());
         }
@@ -142,11 +141,8 @@ impl OpenModel {
         }
         let per_agent = self.per_agent.map_or(1, NonZeroU32::get);
         if per_agent > MOST_EXECUTORS {
-            return Err(Invalid::new(
-                "that is too many executors",
-                format!("use {MOST_EXECUTORS} or fewer"),
-            )
-            .into());
+            let advice = format!("use {MOST_EXECUTORS} or fewer");
+            return Err(Invalid::new("that is too many executors", advice).into());
         }
         let executors = match (self.flags.command, self.steps.is_empty()) {
             (None, true) => Executors::Attached,
@@ -159,11 +155,8 @@ impl OpenModel {
                 Executors::Steps(close(self.steps, &self.facts, variables, &mut setting)?.into())
             }
             (Some(_), false) => {
-                return Err(Invalid::new(
-                    "[model] has both a command and steps",
-                    "keep one of them",
-                )
-                .into());
+                let problem = "[model] has both a command and steps";
+                return Err(Invalid::new(problem, "keep one of them").into());
             }
         };
         let is_replay = !self.flags.path.is_empty();

@@ -7,15 +7,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use testrig_metrics::names;
 use testrig_plan::{
-    Extent, Http, Invalid, Load, LoadSchedule, Per, Period, Quota, Rate, Scalar, Shape, Spacing,
-    Think, Threshold, Users,
+    Extent, Invalid, Load, LoadSchedule, Period, Quota, Rate, Scalar, Shape, Spacing, Think,
+    Threshold, Users,
 };
 
 use crate::attachment::Attachments;
 use crate::draft::replace;
 use crate::keys::Spanned;
 use crate::scenario::{self, OpenScenario, ScenarioKeys, Setting};
-use crate::schedule::{Length, OpenSchedule, ScheduleKeys, StageKeys};
+use crate::schedule::{Length, OpenSchedule, StageKeys, schedule_keys};
 use crate::source::Source;
 use crate::step::OpenStep;
 use crate::{Flags, PlanError};
@@ -57,7 +57,7 @@ pub(crate) struct LoadKeys {
     scenario: Vec<Spanned<ScenarioKeys>>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct OpenLoad {
     schedule: OpenSchedule,
     warmup: Duration,
@@ -73,21 +73,19 @@ pub(crate) struct OpenLoad {
 impl OpenLoad {
     pub fn new(step: OpenStep) -> Self {
         Self {
-            schedule: OpenSchedule::default(),
-            warmup: Duration::ZERO,
-            finds_capacity: false,
-            seed: None,
-            think: Think::default(),
-            thresholds: Vec::new(),
             scenarios: vec![OpenScenario::of_step(step)],
-            source: None,
+            ..Self::default()
         }
+    }
+
+    /// The scenarios that are neither a setup nor a teardown.
+    fn measured(&self) -> impl Iterator<Item = &OpenScenario> {
+        self.scenarios.iter().filter(|one| one.role.is_none())
     }
 
     /// The name of the only scenario, or of that one's only step.
     pub fn name(&self) -> Option<String> {
-        let [scenario] = Vec::from_iter(self.scenarios.iter().filter(|one| one.role.is_none()))[..]
-        else {
+        let [scenario] = Vec::from_iter(self.measured())[..] else {
             return None;
         };
         scenario.name.clone().or(match &scenario.steps[..] {
@@ -101,10 +99,9 @@ impl OpenLoad {
         self.schedule.set_extent(flags.duration, flags.iterations);
         replace(&mut self.think, flags.think);
         replace(&mut self.warmup, flags.warmup.map(Period::get));
-        self.schedule.spacing = flags
-            .poisson
-            .then_some(Spacing::Poisson)
-            .or(self.schedule.spacing);
+        if flags.poisson {
+            self.schedule.spacing = Some(Spacing::Poisson);
+        }
         self.schedule.most_users = flags.max_users.or(self.schedule.most_users);
         self.seed = flags.seed.or(self.seed);
         self.finds_capacity |= flags.find_capacity;
@@ -117,26 +114,7 @@ impl OpenLoad {
         keys: LoadKeys,
         files: &mut Attachments,
     ) -> Result<(), PlanError> {
-        let LoadKeys {
-            users,
-            rate,
-            stages,
-            duration,
-            iterations,
-            arrivals,
-            max_users,
-            ..
-        } = keys;
-        let own = ScheduleKeys {
-            users,
-            rate,
-            stages,
-            duration,
-            iterations,
-            arrivals,
-            max_users,
-        };
-        self.schedule.lay(source, own, "load")?;
+        self.schedule.lay(source, schedule_keys!(keys), "load")?;
         replace(&mut self.warmup, keys.warmup.map(|length| length.0));
         replace(&mut self.finds_capacity, keys.find_capacity);
         replace(&mut self.think, keys.think);
@@ -144,11 +122,8 @@ impl OpenLoad {
         self.seed = keys.seed.or(self.seed);
         if !keys.scenario.is_empty() {
             let read = |keys| OpenScenario::read(source, keys, files);
-            self.scenarios = keys
-                .scenario
-                .into_iter()
-                .map(read)
-                .collect::<Result<_, _>>()?;
+            let all = keys.scenario.into_iter().map(read);
+            self.scenarios = all.collect::<Result<_, _>>()?;
             self.source = Some(source.clone());
         }
         Ok(())
@@ -170,7 +145,7 @@ impl OpenLoad {
 
     /// Makes the schedules, and gives each scenario the number of its own.
     fn schedules(&mut self, setting: &Setting) -> Result<Vec<LoadSchedule>, PlanError> {
-        let scenarios = || self.scenarios.iter().filter(|one| one.role.is_none());
+        let scenarios = || self.measured();
         let is_shared = scenarios().any(|one| one.schedule.shape.is_none());
         let ends = scenarios()
             .filter_map(|one| Some(one.schedule.start_after + one.schedule.extent?.duration()?));
@@ -238,30 +213,16 @@ impl OpenLoad {
             return Err(Invalid::new(format!("the warm-up cannot last {warmup}"), advice).into());
         }
         setting.vet_variables(&variables)?;
-        let everyone = (0..self
-            .scenarios
-            .iter()
-            .filter(|one| one.role.is_none())
-            .count())
-            .map(|scenario| (scenario, Per::User));
         let mut load = Load {
             schedules,
             warmup: self.warmup.as_secs() as u32,
             finds_capacity: self.finds_capacity,
             seed: self.seed.unwrap_or_else(|| rand::random::<u32>().into()),
-            http: Http::default(),
             variables,
-            scenarios: Vec::new(),
-            setup: Vec::new(),
-            teardown: Vec::new(),
-            tables: Vec::new(),
-            quotas: vec![Quota {
-                table: None,
-                size: None,
-                takers: everyone.collect(),
-            }],
+            quotas: vec![Quota::of_user_ids(self.measured().count())],
             has_own_thresholds: !self.thresholds.is_empty(),
             thresholds: self.thresholds,
+            ..Load::default()
         };
         setting.think = self.think;
         setting.http.aim(setting.target);
@@ -270,14 +231,8 @@ impl OpenLoad {
         for threshold in &load.thresholds {
             load.vet_threshold(threshold).map_err(|why| {
                 let written = threshold.scope().unwrap_or(threshold.figure().series);
-                let span = setting.source.and_then(|source| source.quoted(written));
-                PlanError::at(
-                    setting
-                        .source
-                        .zip(span)
-                        .map(|(source, span)| source.place(span)),
-                    why,
-                )
+                let place = |source: &Source| Some(source.place(source.quoted(written)?));
+                PlanError::at(setting.source.and_then(place), why)
             })?;
         }
         let whole_run = || load.thresholds.iter().filter(|one| one.scope().is_none());

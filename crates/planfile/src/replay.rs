@@ -8,8 +8,8 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use testrig_plan::{
-    Extent, Http, Invalid, Load, LoadSchedule, Per, Quota, Replay, Scalar, Scenario, Secrets,
-    Shape, Target, Think, Users,
+    Extent, Http, Invalid, Load, LoadSchedule, Quota, Replay, Scalar, Scenario, Secrets, Shape,
+    Target, Users,
 };
 
 use crate::http::OpenHttp;
@@ -106,13 +106,9 @@ impl OpenReplay {
     ) -> Result<BTreeMap<String, String>, Invalid> {
         let (mut values, mut missing) = (BTreeMap::new(), Vec::new());
         for name in &self.facts.variables {
-            let given = self
-                .supplied
-                .iter()
-                .rfind(|one| one.0.eq_ignore_ascii_case(name));
-            let listed = variables
-                .iter()
-                .find(|one| one.0.eq_ignore_ascii_case(name));
+            let is_it = |own: &String| own.eq_ignore_ascii_case(name);
+            let given = self.supplied.iter().rfind(|one| is_it(&one.0));
+            let listed = variables.iter().find(|one| is_it(&one.0));
             let value = match (given, listed) {
                 (Some(given), _) => Some(given.1.clone()),
                 (_, Some((_, value))) => from_environment(value.template.as_str()),
@@ -128,11 +124,11 @@ impl OpenReplay {
         let Some(first) = missing.first() else {
             return Ok(values);
         };
+        let capitals = first.to_uppercase();
         Err(Invalid::new(
             format!("the script needs a value for {}", missing.join(", ")),
             format!(
-                "pass each as in --var {first}=VALUE, or set it as {} in the environment",
-                first.to_uppercase()
+                "pass each as in --var {first}=VALUE, or set it as {capitals} in the environment"
             ),
         ))
     }
@@ -193,31 +189,13 @@ fn passes_as_load(threads: u32, passes: NonZeroU64, http: Http) -> Load {
             start_after: Default::default(),
             is_shared: true,
         }],
-        warmup: 0,
-        finds_capacity: false,
-        seed: 0,
         http,
-        variables: Vec::new(),
         scenarios: vec![Scenario {
             name: "script".to_owned(),
             weight: 1,
-            schedule: 0,
-            pace: None,
-            data: None,
-            steps: Vec::new(),
-            command: None,
-            think: Think::default(),
-            first_step: 0,
+            ..Scenario::default()
         }],
-        setup: Vec::new(),
-        teardown: Vec::new(),
-        tables: Vec::new(),
-        quotas: vec![Quota {
-            table: None,
-            size: None,
-            takers: vec![(0, Per::User)],
-        }],
-        thresholds: Vec::new(),
-        has_own_thresholds: false,
+        quotas: vec![Quota::of_user_ids(1)],
+        ..Load::default()
     }
 }

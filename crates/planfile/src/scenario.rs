@@ -13,9 +13,10 @@ use testrig_plan::{
 };
 
 use crate::attachment::Attachments;
+use crate::draft::replace;
 use crate::http::OpenHttp;
 use crate::keys::Spanned;
-use crate::schedule::{Length, OpenSchedule, ScheduleKeys, StageKeys};
+use crate::schedule::{Length, OpenSchedule, StageKeys, schedule_keys};
 use crate::source::Source;
 use crate::step::{OpenStep, StepKeys};
 use crate::{PlanError, table};
@@ -120,6 +121,14 @@ impl Setting<'_> {
         PlanError::at(self.source.map(|source| source.place(span)), invalid)
     }
 
+    /// Points at the placeholder of `variable` from `span` on, or else at `span`.
+    fn fault_of(&self, variable: &str, span: &Range<usize>, invalid: Invalid) -> PlanError {
+        let found = self
+            .source
+            .and_then(|own| own.placeholder(variable, span.start));
+        self.fault(found.unwrap_or(span.clone()), invalid)
+    }
+
     /// Checks variables, each of which may use those before it. Returns their names.
     pub fn vet_variables(
         &mut self,
@@ -136,8 +145,7 @@ impl Setting<'_> {
                 {
                     let problem = format!("`{name}` needs `{used}` before that has a value");
                     let advice = "a variable can use only those above it in [variables]";
-                    let found = self.source.and_then(|source| source.placeholder(used, 0));
-                    return Err(self.fault(found.unwrap_or(0..0), Invalid::new(problem, advice)));
+                    return Err(self.fault_of(used, &(0..0), Invalid::new(problem, advice)));
                 }
             }
             self.vet(value.template.terms(), &known, &(0..0))?;
@@ -165,12 +173,7 @@ impl Setting<'_> {
                         known => suggest(name, &known),
                     };
                     let problem = format!("nothing gives the variable `{name}` a value");
-                    let found = self
-                        .source
-                        .and_then(|source| source.placeholder(name, span.start));
-                    return Err(
-                        self.fault(found.unwrap_or(span.clone()), Invalid::new(problem, advice))
-                    );
+                    return Err(self.fault_of(name, span, Invalid::new(problem, advice)));
                 }
                 _ => {}
             }
@@ -205,53 +208,27 @@ impl OpenScenario {
             }
             _ => {}
         }
-        let ScenarioKeys {
-            users,
-            rate,
-            stages,
-            duration,
-            iterations,
-            arrivals,
-            max_users,
-            ..
-        } = keys;
-        let mut schedule = OpenSchedule {
-            start_after: keys
-                .start_after
-                .map_or_else(Default::default, |time| time.0),
-            ..OpenSchedule::default()
+        let mut schedule = OpenSchedule::default();
+        replace(&mut schedule.start_after, keys.start_after.map(|own| own.0));
+        schedule.lay(source, schedule_keys!(keys), "scenario")?;
+        let role = match (keys.setup, keys.teardown) {
+            (false, false) => None,
+            (true, false) => Some(Once::Setup),
+            (false, true) => Some(Once::Teardown),
+            (true, true) => {
+                let problem = "this scenario is both a setup and a teardown";
+                return Err(here(Invalid::new(problem, "make a scenario for each")));
+            }
         };
-        schedule.lay(
-            source,
-            ScheduleKeys {
-                users,
-                rate,
-                stages,
-                duration,
-                iterations,
-                arrivals,
-                max_users,
-            },
-            "scenario",
-        )?;
-        let role = keys
-            .setup
-            .then_some(Once::Setup)
-            .or(keys.teardown.then_some(Once::Teardown));
-        if keys.setup && keys.teardown {
-            let problem = "this scenario is both a setup and a teardown";
-            return Err(here(Invalid::new(problem, "make a scenario for each")));
-        }
         let command = keys.command.map(|written| match written {
             Written::List(words) => Ok(words),
             Written::Text(line) => Words::new(vec!["sh".to_owned(), "-c".to_owned(), line]),
         });
         let command = command.transpose()?;
         let words = command.iter().flat_map(|words| words.iter());
-        let steps = keys
-            .step
-            .into_iter()
-            .map(|step| OpenStep::read(source, step, files));
+        let words = Result::from_iter(words.map(|word| word.parse())).map_err(here)?;
+        let read = |step| OpenStep::read(source, step, files);
+        let steps = keys.step.into_iter().map(read);
         let scenario = Self {
             schedule,
             schedule_number: 0,
@@ -261,10 +238,7 @@ impl OpenScenario {
             think: keys.think,
             pace: keys.pace,
             data: keys.data,
-            words: words
-                .map(|word| word.parse())
-                .collect::<Result<_, _>>()
-                .map_err(here)?,
+            words,
             command,
             steps: steps.collect::<Result<_, _>>()?,
             span: span.clone(),
@@ -276,13 +250,10 @@ impl OpenScenario {
     /// Refuses keys that do not go together.
     fn vet(&self) -> Result<(), Invalid> {
         let has_keys = self.schedule != OpenSchedule::default();
-        let groups = self
-            .steps
-            .chunk_by(|a, b| a.step.transaction == b.step.transaction);
-        let (mut transactions, mut seen) = (
-            groups.flat_map(|group| &group[0].step.transaction),
-            BTreeSet::new(),
-        );
+        let steps = &self.steps;
+        let groups = steps.chunk_by(|a, b| a.step.transaction == b.step.transaction);
+        let mut transactions = groups.flat_map(|group| &group[0].step.transaction);
+        let mut seen = BTreeSet::new();
         let (problem, advice) = match (self.role, &self.schedule.shape) {
             (Some(role), _) if has_keys || self.weight.is_some() || self.pace.is_some() || self.data.is_some() => (
                 format!("a {role} runs once, so it has no users, rate, time, weight, pace or data"),
@@ -310,9 +281,10 @@ impl OpenScenario {
 
     /// Without a length of its own, a scenario lasts as long as the `load` does.
     pub fn extent_within(&self, load: Extent, setting: &Setting) -> Result<Extent, PlanError> {
+        let start = self.schedule.start_after;
         let rest = load
             .duration()
-            .map(|all| all.saturating_sub(self.schedule.start_after).try_into());
+            .map(|all| all.saturating_sub(start).try_into());
         let problem = match (self.schedule.extent, rest) {
             (Some(own), _) => return Ok(own),
             (_, Some(Ok(rest))) => return Ok(Extent::Duration(rest)),
@@ -321,10 +293,8 @@ impl OpenScenario {
                 "this scenario has its own users or rate, so it cannot share the load's iterations"
             }
         };
-        Err(setting.fault(
-            self.span.clone(),
-            Invalid::new(problem, "give it a `duration` of its own"),
-        ))
+        let invalid = Invalid::new(problem, "give it a `duration` of its own");
+        Err(setting.fault(self.span.clone(), invalid))
     }
 }
 
@@ -352,9 +322,10 @@ pub(crate) fn close(
             steps.push(step);
             spans.push(span);
         }
-        let name = (open.name).unwrap_or(open.role.map_or(format!("scenario {number}"), |role| {
-            format!("{role} {number}")
-        }));
+        let name = open.name.unwrap_or(match open.role {
+            Some(role) => format!("{role} {number}"),
+            None => format!("scenario {number}"),
+        });
         let scenario = Scenario {
             name: name.chars().take(LONGEST_NAME).collect(),
             weight: open.weight.unwrap_or(1),
@@ -372,11 +343,7 @@ pub(crate) fn close(
                 Invalid::new(format!("this load has over {MOST_STEPS} steps"), "split it");
             return Err(setting.fault(open.span, invalid));
         }
-        if load
-            .scenarios
-            .iter()
-            .any(|other| other.name == scenario.name)
-        {
+        if load.scenarios.iter().any(|one| one.name == scenario.name) {
             let invalid = Invalid::new(format!("two scenarios are named {name}"), "rename one");
             return Err(setting.fault(open.span, invalid));
         }
@@ -392,45 +359,27 @@ pub(crate) fn close(
 
     let mut read: Vec<(PathBuf, Vec<String>)> = Vec::new();
     for (index, (data, words, span, spans)) in rest.into_iter().enumerate() {
-        let mut known: BTreeSet<_> = load
-            .variables
-            .iter()
-            .map(|(name, _)| name.clone())
-            .collect();
-        let setups = load
-            .scenarios
-            .iter()
-            .enumerate()
-            .skip(first_setup)
-            .take(setups);
-        let earlier = setups.filter(|&(setup, _)| index < first_setup || setup < index);
-        known.extend(
-            earlier
-                .flat_map(|(_, one)| &one.steps)
-                .flat_map(|step| step.variables())
-                .cloned(),
-        );
+        let mut known = BTreeSet::from_iter(load.variables.iter().map(|one| one.0.clone()));
+        for setup in first_setup..first_setup + setups {
+            if index < first_setup || setup < index {
+                let steps = load.scenarios[setup].steps.iter();
+                known.extend(steps.flat_map(|step| step.variables()).cloned());
+            }
+        }
         if let (Some(data), Some(source)) = (data, setting.source) {
             let (span, keys) = (data.span(), data.into_inner());
             let path = source.folder.join(&keys.file);
             let path = path.canonicalize().unwrap_or(path);
-            let table = read
-                .iter()
-                .position(|(known, _)| *known == path)
-                .unwrap_or(read.len());
+            let table = read.iter().position(|(known, _)| *known == path);
+            let table = table.unwrap_or(read.len());
             if table == read.len() {
                 let found = table::read((&source.folder, &keys.file), &wanted, setting.files);
                 let (found, header) = found.map_err(|why| source.fault(span, why))?;
                 load.tables.push(found);
                 read.push((path, header));
             }
-            known.extend(
-                read[table]
-                    .1
-                    .iter()
-                    .filter(|name| !name.is_empty())
-                    .cloned(),
-            );
+            let columns = read[table].1.iter();
+            known.extend(columns.filter(|name| !name.is_empty()).cloned());
             load.scenarios[index].data = Some(take_rows(load, index, table, &keys));
         }
         let steps = &load.scenarios[index].steps;
@@ -447,10 +396,7 @@ pub(crate) fn close(
                     "move the step that sets it up, give it a first value in [variables], or add if = \"{name}\""
                 ),
             );
-            let found = setting
-                .source
-                .and_then(|source| source.placeholder(name, spans[step].start));
-            return Err(setting.fault(found.unwrap_or(spans[step].clone()), invalid));
+            return Err(setting.fault_of(name, &spans[step], invalid));
         }
     }
     load.teardown = load.scenarios.split_off(first_setup + setups);
@@ -464,11 +410,8 @@ fn take_rows(load: &mut Load, scenario: usize, table: usize, keys: &DataKeys) ->
     let handed_out = size.is_some() || (keys.order, keys.per) == (RowOrder::Cycle, Per::User);
     let quota = handed_out.then(|| {
         let same = |quota: &Quota| (quota.table, quota.size) == (Some(table), size);
-        let number = load
-            .quotas
-            .iter()
-            .position(same)
-            .unwrap_or(load.quotas.len());
+        let number = load.quotas.iter().position(same);
+        let number = number.unwrap_or(load.quotas.len());
         if number == load.quotas.len() {
             load.quotas.push(Quota {
                 table: Some(table),

@@ -58,6 +58,23 @@ pub(crate) struct ScheduleKeys {
     pub max_users: Option<Users>,
 }
 
+/// Moves those keys out of a table's. Each table declares them itself, because its help for them is
+/// its own, and serde's `flatten` would lose their spans and let unknown keys pass.
+macro_rules! schedule_keys {
+    ($keys:ident) => {
+        $crate::schedule::ScheduleKeys {
+            users: $keys.users,
+            rate: $keys.rate,
+            stages: $keys.stages,
+            duration: $keys.duration,
+            iterations: $keys.iterations,
+            arrivals: $keys.arrivals,
+            max_users: $keys.max_users,
+        }
+    };
+}
+pub(crate) use schedule_keys;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct OpenSchedule {
     /// The shape, and whether it is one of rates.
@@ -92,33 +109,24 @@ impl OpenSchedule {
         let rate = ("a rate", keys.rate.as_ref().map(Spanned::span));
         let stages = ("stages", keys.stages.as_ref().map(Spanned::span));
         let duration = ("a duration", keys.duration.as_ref().map(Spanned::span));
-        let iterations = (
-            "a number of iterations",
-            keys.iterations.as_ref().map(Spanned::span),
-        );
-        for rivals in [
-            [users, rate, stages.clone()],
-            [stages, duration, iterations],
-        ] {
+        let count = keys.iterations.as_ref().map(Spanned::span);
+        let lengths = [stages.clone(), duration, ("a number of iterations", count)];
+        for rivals in [[users, rate, stages], lengths] {
             let mut given = rivals
                 .into_iter()
                 .filter_map(|(name, span)| Some((name, span?)));
             if let (Some((first, _)), Some((second, span))) = (given.next(), given.next()) {
                 let problem = format!("this {noun} has both {first} and {second}");
-                return Err(source.fault(span, Invalid::new(problem, "keep one of them")));
+                return Err(source.refusal(span, &problem, "keep one of them"));
             }
         }
-        self.set_level(
-            keys.users.map(Spanned::into_inner),
-            keys.rate.map(Spanned::into_inner),
-        );
+        let rate = keys.rate.map(Spanned::into_inner);
+        self.set_level(keys.users.map(Spanned::into_inner), rate);
         if let Some(stages) = keys.stages {
             self.lay_stages(source, &stages)?;
         }
-        self.set_extent(
-            keys.duration.map(Spanned::into_inner),
-            keys.iterations.map(Spanned::into_inner),
-        );
+        let duration = keys.duration.map(Spanned::into_inner);
+        self.set_extent(duration, keys.iterations.map(Spanned::into_inner));
         self.spacing = keys.arrivals.or(self.spacing);
         self.most_users = keys.max_users.or(self.most_users);
         Ok(())
@@ -129,10 +137,8 @@ impl OpenSchedule {
         source: &Source,
         stages: &Spanned<Vec<Spanned<StageKeys>>>,
     ) -> Result<(), PlanError> {
-        let of_rates = stages
-            .get_ref()
-            .first()
-            .is_some_and(|stage| stage.get_ref().rate.is_some());
+        let first = stages.get_ref().first();
+        let of_rates = first.is_some_and(|stage| stage.get_ref().rate.is_some());
         let (mut shape, mut length) = (Shape::flat(0.0), Duration::ZERO);
         for stage in stages.get_ref() {
             let level = match (stage.get_ref().users, stage.get_ref().rate, of_rates) {
@@ -150,18 +156,13 @@ impl OpenSchedule {
             shape.ramp(level.map_err(|why| source.fault(stage.span(), why))?, over);
             length += over;
         }
-        let empty = Invalid::new(
-            "these stages make no load",
-            "give one a level and a time above 0",
-        );
-        let length = if shape.area(0.0, shape.end()) > 0.0 {
-            length.try_into()
-        } else {
-            Err(empty)
+        let advice = "give one a level and a time above 0";
+        let length = match shape.area(0.0, shape.end()) > 0.0 {
+            true => length.try_into(),
+            false => Err(Invalid::new("these stages make no load", advice)),
         };
-        self.extent = Some(Extent::Duration(
-            length.map_err(|why| source.fault(stages.span(), why))?,
-        ));
+        let length = length.map_err(|why| source.fault(stages.span(), why))?;
+        self.extent = Some(Extent::Duration(length));
         self.shape = Some((shape, of_rates));
         Ok(())
     }
@@ -174,13 +175,11 @@ impl OpenSchedule {
         usual: &Self,
     ) -> LoadSchedule {
         let backlog = (shape.peak() * USUAL_BACKLOG.0).clamp(USUAL_BACKLOG.1, Users::MOST.into());
+        let most_users = self.most_users.or(usual.most_users);
         LoadSchedule {
             arrivals: of_rates.then(|| Arrivals {
                 spacing: self.spacing.or(usual.spacing).unwrap_or_default(),
-                most_users: self
-                    .most_users
-                    .or(usual.most_users)
-                    .map_or(backlog as u32, Users::get),
+                most_users: most_users.map_or(backlog as u32, Users::get),
             }),
             shape,
             extent,

@@ -35,14 +35,11 @@ impl Sources {
         let mut values = BTreeMap::new();
         for name in &plan.secrets {
             let given = self.values.get(name).cloned();
-            let value = given
-                .map_or_else(|| std::env::var(name), Ok)
-                .map_err(|why| {
-                    Invalid::new(
-                        format!("the plan uses {{{{ env.{name} }}}}: {why}"),
-                        format!("set {name} where you start the run"),
-                    )
-                })?;
+            let value = given.map_or_else(|| std::env::var(name), Ok);
+            let value = value.map_err(|why| {
+                let problem = format!("the plan uses {{{{ env.{name} }}}}: {why}");
+                Invalid::new(problem, format!("set {name} where you start the run"))
+            })?;
             values.insert(name.clone(), value);
         }
         if values.values().map(String::len).sum::<usize>() > LARGEST {

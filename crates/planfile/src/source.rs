@@ -31,16 +31,18 @@ pub(crate) struct Source {
 }
 
 impl Source {
+    /// A text that is in no file.
+    pub fn typed(name: &str, text: String) -> Self {
+        let (name, folder) = (name.to_owned(), PathBuf::new());
+        Self { name, text, folder }
+    }
+
     pub fn read(path: &Path) -> Result<Self, Invalid> {
         Ok(Self {
             name: path.display().to_string(),
             text: text::read(path, LARGEST_FILE)?,
             folder: path.parent().unwrap_or(Path::new("")).to_owned(),
         })
-    }
-
-    pub fn whole_folder(&self) -> Result<PathBuf, Invalid> {
-        whole(&self.folder)
     }
 
     pub fn parse(&self) -> Result<Layer, PlanError> {
@@ -52,8 +54,7 @@ impl Source {
             } else {
                 "this is TOML: write key = value, once for each key, with text and times in quotes"
             };
-            let invalid = Invalid::new(error.message(), advice);
-            self.fault(error.span().unwrap_or_default(), invalid)
+            self.refusal(error.span().unwrap_or_default(), error.message(), advice)
         })?;
         serde::Deserialize::deserialize(document).map_err(|error: toml::de::Error| {
             self.fault(error.span().unwrap_or_default(), reword(error.message()))
@@ -98,5 +99,9 @@ impl Source {
 
     pub fn fault(&self, span: Range<usize>, invalid: Invalid) -> PlanError {
         PlanError::at(Some(self.place(span)), invalid)
+    }
+
+    pub fn refusal(&self, span: Range<usize>, problem: &str, advice: &str) -> PlanError {
+        self.fault(span, Invalid::new(problem, advice))
     }
 }

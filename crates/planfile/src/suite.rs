@@ -68,16 +68,12 @@ impl TestFlags {
     pub(crate) fn finish(self) -> Result<Tests, Invalid> {
         let framework = self.framework()?;
         if self.retries > Some(MOST_RETRIES) {
-            return Err(Invalid::new(
-                "that is too many retries",
-                format!("use {MOST_RETRIES} or fewer"),
-            ));
+            let advice = format!("use {MOST_RETRIES} or fewer");
+            return Err(Invalid::new("that is too many retries", advice));
         }
         if self.only.as_ref().is_some_and(Vec::is_empty) {
-            return Err(Invalid::new(
-                "`only` names no test",
-                "list an id, or remove the key",
-            ));
+            let advice = "list an id, or remove the key";
+            return Err(Invalid::new("`only` names no test", advice));
         }
         Ok(Tests {
             framework,
@@ -109,10 +105,8 @@ impl TestFlags {
                 return Err(Invalid::new("[tests] does not say what to run", advice));
             }
             _ => {
-                return Err(Invalid::new(
-                    "[tests] has both `command` and `run`",
-                    "keep one of them",
-                ));
+                let problem = "[tests] has both `command` and `run`";
+                return Err(Invalid::new(problem, "keep one of them"));
             }
         };
         let generic = (self.run.is_some() || self.list.is_some()).then(|| "generic".to_owned());

@@ -45,17 +45,14 @@ pub(crate) fn read(
             ReadError::Malformed { .. } => Invalid::new(error.to_string(), advice),
             _ => error.into(),
         })?;
-    let is_json = path
-        .extension()
-        .is_some_and(|end| end.to_string_lossy().to_lowercase().contains("json"));
+    let ending = path.extension().unwrap_or_default().to_string_lossy();
+    let is_json = ending.to_lowercase().contains("json");
     let rows = match text.find('\0') {
-        Some(at) => Err(Invalid::new(
-            format!(
-                "line {} is not UTF-8 text",
-                text[..at].matches('\n').count() + 1
-            ),
-            advice,
-        )),
+        Some(at) => {
+            let line = text[..at].matches('\n').count() + 1;
+            let problem = format!("line {line} is not UTF-8 text");
+            Err(Invalid::new(problem, advice))
+        }
         None if is_json || text.trim_start().starts_with('{') => json(&text, wanted),
         None => csv(&text, wanted),
     };
@@ -71,11 +68,8 @@ pub(crate) fn read(
         attachment: files.add(rows.lines),
     };
     files.origins.push((folder.join(path), table.attachment));
-    if rows
-        .header
-        .iter()
-        .any(|name| Secrecy::of(name) >= Secrecy::Likely)
-    {
+    let is_secret = |name: &String| Secrecy::of(name) >= Secrecy::Likely;
+    if rows.header.iter().any(is_secret) {
         files.with_secret_columns.push(folder.join(path));
     }
     Ok((table, rows.header))
@@ -83,10 +77,8 @@ pub(crate) fn read(
 
 fn records(text: &str, separator: u8) -> impl Iterator<Item = StringRecord> {
     let mut builder = ReaderBuilder::new();
-    let reader = builder
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true);
+    builder.delimiter(separator);
+    let reader = builder.has_headers(false).flexible(true);
     // Text in memory with rows of any length has no errors.
     let records = reader.from_reader(text.as_bytes()).into_records().flatten();
     records.filter(|record| record.iter().any(|cell| !cell.trim().is_empty()))
@@ -115,51 +107,34 @@ fn csv(text: &str, wanted: &BTreeSet<String>) -> Result<Rows, Invalid> {
         .collect();
     for name in used.iter().map(|&n| &rows.header[n]) {
         if rows.columns.contains(name) {
-            return Err(Invalid::new(
-                format!("two columns are named {name}"),
-                "rename one",
-            ));
+            let problem = format!("two columns are named {name}");
+            return Err(Invalid::new(problem, "rename one"));
         }
         rows.columns.push(name.clone());
     }
     // A space can be part of a password, so it is dropped only where the header is padded too.
     let padded = header.iter().any(|cell| cell != cell.trim());
-    for record in records(text, separator)
-        .skip(index + 1)
-        .filter(|record| *record != header)
-    {
+    let below = records(text, separator).skip(index + 1);
+    for record in below.filter(|record| *record != header) {
         let line = record.position().map_or(0, csv::Position::line);
-        let beyond = record
-            .iter()
-            .skip(header.len())
-            .any(|cell| !cell.trim().is_empty());
-        if beyond || used.last().is_some_and(|&last| last >= record.len()) {
+        let (values, columns) = (record.len(), header.len());
+        let mut beyond = record.iter().skip(columns);
+        if beyond.any(|cell| !cell.trim().is_empty()) || used.last() >= Some(&values) {
+            let separator = char::from(separator);
             return Err(Invalid::new(
+                format!("line {line} has {values} values, and the header has {columns}"),
                 format!(
-                    "line {line} has {} values, and the header has {}",
-                    record.len(),
-                    header.len()
-                ),
-                format!(
-                    "give each row a value for each column, with quotes around any that holds {:?}",
-                    char::from(separator)
+                    "give each row a value for each column, with quotes around any that holds {separator:?}"
                 ),
             ));
         }
         let start = record.position().map_or(0, csv::Position::byte) as usize;
         if record.as_slice().contains('\n') && text[start..].matches('"').nth(1).is_none() {
-            return Err(Invalid::new(
-                format!("a quote on line {line} is never closed"),
-                "close it",
-            ));
+            let problem = format!("a quote on line {line} is never closed");
+            return Err(Invalid::new(problem, "close it"));
         }
-        let cells = used.iter().map(|&n| {
-            if padded {
-                unpad(&record[n])
-            } else {
-                &record[n]
-            }
-        });
+        let cells = used.iter().map(|&n| &record[n]);
+        let cells = cells.map(|cell| if padded { unpad(cell) } else { cell });
         rows.push(&cells.collect::<Vec<_>>());
     }
     Ok(rows)
@@ -194,10 +169,8 @@ fn json(text: &str, wanted: &BTreeSet<String>) -> Result<Rows, Invalid> {
     let columns: Vec<_> = names.intersection(wanted).cloned().collect();
     let mut rows = Rows::default();
     let mut keep = |object: Object<'_>| {
-        let values: BTreeMap<_, _> = object
-            .iter()
-            .map(|(key, value)| (variable_name(key), value))
-            .collect();
+        let named = object.iter().map(|(key, own)| (variable_name(key), own));
+        let values = BTreeMap::from_iter(named);
         // JSON has line breaks only as padding.
         let one_line =
             |value: &&&RawValue| RawValue::from_string(value.get().replace('\n', " ")).ok();

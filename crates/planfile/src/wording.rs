@@ -55,10 +55,8 @@ pub(crate) fn reword(message: &str) -> Invalid {
         "sequence" => "a list",
         other => other,
     };
-    Invalid::new(
-        format!("{found} does not fit here"),
-        format!("write {expected}"),
-    )
+    let problem = format!("{found} does not fit here");
+    Invalid::new(problem, format!("write {expected}"))
 }
 
 /// The table that a key belongs to, if people are apt to leave that out.

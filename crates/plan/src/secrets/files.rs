@@ -36,11 +36,8 @@ impl Secrets {
     /// A mask that also knows the credentials in the plan's bodies, which a server may echo at any later step.
     pub fn mask_with(&self, plan: &Plan, attachments: &[impl AsRef<[u8]>]) -> Mask {
         let mut mask = self.mask();
-        for body in plan
-            .secret_attachments
-            .iter()
-            .filter_map(|&number| attachments.get(number))
-        {
+        let numbers = plan.secret_attachments.iter();
+        for body in numbers.filter_map(|&number| attachments.get(number)) {
             mask.learn(&start_of(body.as_ref()));
         }
         mask

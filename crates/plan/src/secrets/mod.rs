@@ -34,10 +34,8 @@ impl Secrets {
         if let Some(http) = plan.work.http() {
             let proxies = http.proxies.iter().map(|(_, proxy)| proxy);
             let servers = http.servers.iter().chain(proxies);
-            typed.extend(
-                servers
-                    .filter_map(|one| Some((name_of_credentials(one), one.basic_credentials()?))),
-            );
+            let named = |one| Some((name_of_credentials(one), one.basic_credentials()?));
+            typed.extend(servers.filter_map(named));
         }
         let has_typed = !typed.is_empty();
         plan.secrets
@@ -75,11 +73,8 @@ impl Secrets {
     /// The key of the plan's files that hold secrets. It is made on first use.
     pub fn make_file_key(&mut self, plan: &mut Plan) -> FileKey {
         plan.secrets.insert(Self::FILE_KEY.to_owned());
-        FileKey::new(
-            self.0
-                .entry(Self::FILE_KEY.to_owned())
-                .or_insert_with(random_text),
-        )
+        let entry = self.0.entry(Self::FILE_KEY.to_owned());
+        FileKey::new(entry.or_insert_with(random_text))
     }
 
     /// Adds the key that the variables of a load's setup travel under, if the plan has a setup.
@@ -126,11 +121,8 @@ fn name_of_credentials(server: &Target) -> String {
 }
 
 fn random_text() -> String {
-    format!(
-        "{:032x}{:032x}",
-        rand::random::<u128>(),
-        rand::random::<u128>()
-    )
+    let [high, low]: [u128; 2] = rand::random();
+    format!("{high:032x}{low:032x}")
 }
 
 /// Each `{{ env.NAME }}` in a text that is no template otherwise.
@@ -139,10 +131,8 @@ fn placeholders(text: &str) -> impl Iterator<Item = (std::ops::Range<usize>, &st
     text.match_indices("}}").filter_map(move |(end, _)| {
         let since = std::mem::replace(&mut from, end + 2);
         let start = since + text[since..end].rfind("{{")?;
-        Some((
-            start..end + 2,
-            text[start + 2..end].trim().strip_prefix("env.")?,
-        ))
+        let name = text[start + 2..end].trim().strip_prefix("env.")?;
+        Some((start..end + 2, name))
     })
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
-use testrig_secrets::{HIDDEN, Mask, find, find_in_field, is_distinct};
+use testrig_secrets::{Found, HIDDEN, Mask, find, find_in_field, is_distinct};
 
 use super::texts::{Place, walk};
 use crate::{Part, Plan, Secrets, Template, Term, Work};
@@ -14,6 +14,10 @@ const SHORTEST_PART: usize = 6;
 
 fn mark(number: &str) -> String {
     format!("{HIDDEN}{number}{HIDDEN}")
+}
+
+fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
+    one.start < other.end && other.start < one.end
 }
 
 fn name_of(number: &str) -> String {
@@ -64,14 +68,14 @@ fn holes(text: &str) -> Vec<(Range<usize>, Vec<String>)> {
     holes.collect()
 }
 
+fn ranges_of_credentials(all: Vec<Found>) -> impl Iterator<Item = Range<usize>> {
+    let credentials = all.into_iter().filter(|one| one.is_credential);
+    credentials.map(|one| one.range)
+}
+
 /// Where a word of a command has credentials, given the word `before` it.
 fn in_word(before: &str, word: &str) -> Vec<Range<usize>> {
-    let credentials = |text: &str| {
-        find(text)
-            .into_iter()
-            .filter(|one| one.is_credential)
-            .map(|one| one.range)
-    };
+    let credentials = |text: &str| ranges_of_credentials(find(text));
     let mut found = Vec::from_iter(credentials(word));
     // In `pytest --auth tests/unit`, the flag has no argument.
     if before.starts_with('-') && !Path::new(word).exists() {
@@ -83,13 +87,10 @@ fn in_word(before: &str, word: &str) -> Vec<Range<usize>> {
         }));
     }
     // An assignment such as `PASSWORD=two words` is one word.
-    if let Some((name, value)) = word
-        .split_once('=')
-        .filter(|(name, _)| !name.contains([' ', '?', '/']))
+    if let Some((name, value)) = word.split_once('=')
+        && !name.contains([' ', '?', '/'])
         && !word.contains(['\n', ';', '&'])
-        && find_in_field(name, value)
-            .iter()
-            .any(|one| one.range == (0..value.len()))
+        && (find_in_field(name, value).iter()).any(|one| one.range == (0..value.len()))
     {
         found.push(name.len() + 1..word.len());
     }
@@ -103,10 +104,7 @@ impl Sealer {
         for (hole, _) in &holes {
             filled.replace_range(hole.clone(), &"x".repeat(hole.len()));
         }
-        let in_field = |name| {
-            let found = find_in_field(name, &filled).into_iter();
-            Vec::from_iter(found.filter(|one| one.is_credential).map(|one| one.range))
-        };
+        let in_field = |name| Vec::from_iter(ranges_of_credentials(find_in_field(name, &filled)));
         let mut typed = Vec::new();
         for range in match place {
             Place::Variable(name) if self.variables.contains(name) => in_field("password"),
@@ -114,10 +112,7 @@ impl Sealer {
             Place::Word(before) => in_word(before, &filled),
         } {
             let (mut start, mut parts) = (range.start, Vec::new());
-            for (hole, variables) in holes
-                .iter()
-                .filter(|(hole, _)| hole.start < range.end && range.start < hole.end)
-            {
+            for (hole, variables) in holes.iter().filter(|(hole, _)| overlap(hole, &range)) {
                 self.variables.extend(variables.iter().cloned());
                 parts.push(start..hole.start);
                 start = hole.end;
@@ -138,23 +133,16 @@ impl Sealer {
     fn marked(&mut self, place: Place<'_>, text: &str) -> Option<String> {
         let (mut ranges, holes) = (self.learn(place, text), holes(text));
         for value in self.values.iter().filter(|value| is_distinct(value)) {
-            let copies = text
-                .match_indices(value)
-                .map(|(at, _)| at..at + value.len());
-            ranges.extend(copies.filter(|copy| {
-                holes
-                    .iter()
-                    .all(|(hole, _)| hole.end <= copy.start || copy.end <= hole.start)
-            }));
+            let copies = text.match_indices(value);
+            let copies = copies.map(|(at, _)| at..at + value.len());
+            ranges.extend(copies.filter(|copy| !holes.iter().any(|(hole, _)| overlap(hole, copy))));
         }
         ranges.sort_by_key(|range| (range.start, std::cmp::Reverse(range.end)));
         let (mut marked, mut done) = (String::new(), 0);
         for range in ranges {
             if range.start >= done {
-                let index = self
-                    .values
-                    .iter()
-                    .position(|value| *value == text[range.clone()])?;
+                let typed = &text[range.clone()];
+                let index = self.values.iter().position(|value| value == typed)?;
                 marked.extend([&text[done..range.start], &mark(&(index + 1).to_string())]);
                 done = range.end;
             }
@@ -173,12 +161,10 @@ impl Sealer {
             let mut hidden = name.to_owned();
             // A name may be cut short.
             let is_typed = |text: &str| self.values.iter().any(|value| value.starts_with(text));
-            for one in find(name)
-                .into_iter()
-                .rev()
-                .filter(|one| is_typed(&name[one.range.clone()]))
-            {
-                hidden.replace_range(one.range, HIDDEN);
+            for one in find(name).into_iter().rev() {
+                if is_typed(&name[one.range.clone()]) {
+                    hidden.replace_range(one.range, HIDDEN);
+                }
             }
             mask.applied(&hidden)
         };
@@ -186,10 +172,9 @@ impl Sealer {
         if let Work::Load(load) = &mut plan.work {
             for scenario in load.all_scenarios_mut() {
                 scenario.name = hidden(&scenario.name);
-                scenario
-                    .steps
-                    .iter_mut()
-                    .for_each(|step| step.name = hidden(&step.name));
+                for step in &mut scenario.steps {
+                    step.name = hidden(&step.name);
+                }
             }
             load.thresholds
                 .iter_mut()

@@ -29,20 +29,17 @@ pub(super) fn walk(plan: &mut Plan, change: impl FnMut(Place<'_>, &str) -> Optio
         Work::Load(load) => {
             walk.variables(&mut load.variables);
             for scenario in load.all_scenarios_mut() {
-                scenario
-                    .command
-                    .iter_mut()
-                    .for_each(|command| walk.words(command.words_mut()));
+                if let Some(command) = &mut scenario.command {
+                    walk.words(command.words_mut());
+                }
                 scenario.steps.iter_mut().for_each(|step| walk.step(step));
             }
         }
         Work::Tests(tests) => {
             walk.words(tests.framework.command.words_mut());
-            tests
-                .framework
-                .list
-                .iter_mut()
-                .for_each(|command| walk.words(command.words_mut()));
+            if let Some(command) = &mut tests.framework.list {
+                walk.words(command.words_mut());
+            }
         }
         Work::Model(model) => {
             model.again.iter_mut().for_each(|words| walk.words(words));
@@ -63,12 +60,8 @@ pub(super) fn walk(plan: &mut Plan, change: impl FnMut(Place<'_>, &str) -> Optio
 fn arguments_with<'a>(query: &'a str, variable: &'a str) -> impl Iterator<Item = &'a str> {
     let is_sign = |letter: char| !letter.is_alphanumeric() && letter != '_';
     query.match_indices('$').filter_map(move |(at, _)| {
-        let name = query[..at]
-            .trim_end()
-            .strip_suffix(':')?
-            .trim_end()
-            .rsplit(is_sign)
-            .next();
+        let before = query[..at].trim_end().strip_suffix(':')?;
+        let name = before.trim_end().rsplit(is_sign).next();
         name.filter(|_| query[at + 1..].split(is_sign).next() == Some(variable))
     })
 }
@@ -124,18 +117,15 @@ impl<F: FnMut(Place<'_>, &str) -> Option<String>> Walk<F> {
             Json::List(items) => items.iter_mut().for_each(|item| self.json(name, item)),
             Json::Object(members) => {
                 // A member may label its neighbour, as in { name = "password", value = "…" }.
-                let label = members
-                    .iter()
-                    .find_map(|(key, value)| match (key.as_str(), value) {
-                        ("name" | "key", Json::Scalar(label)) => Some(label.template.to_string()),
+                let text_of = |names: &[&str]| {
+                    members.iter().find_map(|(key, value)| match value {
+                        Json::Scalar(text) if names.contains(&key.as_str()) => {
+                            Some(text.template.to_string())
+                        }
                         _ => None,
-                    });
-                let query = members
-                    .iter()
-                    .find_map(|(key, value)| match (key.as_str(), value) {
-                        ("query", Json::Scalar(query)) => Some(query.template.to_string()),
-                        _ => None,
-                    });
+                    })
+                };
+                let (label, query) = (text_of(&["name", "key"]), text_of(&["query"]));
                 for (key, value) in members {
                     if let (Some(query), "variables", Json::Object(variables)) =
                         (&query, key.as_str(), &mut *value)
@@ -182,20 +172,14 @@ impl<F: FnMut(Place<'_>, &str) -> Option<String>> Walk<F> {
         self.variables(&mut step.set);
         for (name, how) in &mut step.extract {
             // What is taken from a field with a secret's name is one under any name.
-            self.0(
-                Place::Field(name_of(&how.subject)),
-                &format!("{{{{ {name} }}}}"),
-            );
+            let placeholder = format!("{{{{ {name} }}}}");
+            self.0(Place::Field(name_of(&how.subject)), &placeholder);
             how.default
                 .iter_mut()
                 .for_each(|value| self.scalar(Place::Variable(name), value));
         }
-        for check in step
-            .until
-            .iter_mut()
-            .chain([&mut step.expect])
-            .flat_map(|expect| &mut expect.checks)
-        {
+        let expectations = step.until.iter_mut().chain([&mut step.expect]);
+        for check in expectations.flat_map(|expect| &mut expect.checks) {
             if let Check::Of(subject, test) = check {
                 self.test(name_of(subject), test);
             }
@@ -213,13 +197,11 @@ impl<F: FnMut(Place<'_>, &str) -> Option<String>> Walk<F> {
 
 /// A check on a header mostly looks for a word such as `HttpOnly`, so its name says nothing.
 fn name_of(subject: &Subject) -> &str {
-    match subject {
-        Subject::Json(path)
-            if let Some(Segment::Key(name)) =
-                path.plain.as_ref().and_then(|plain| plain.0.last()) =>
-        {
-            name
-        }
+    let Subject::Json(path) = subject else {
+        return "";
+    };
+    match path.plain.as_ref().and_then(|plain| plain.0.last()) {
+        Some(Segment::Key(name)) => name,
         _ => "",
     }
 }

@@ -42,11 +42,8 @@ impl Draft {
 
     fn close(mut self, sources: &mut Sources) -> Result<Plan, PlanError> {
         let mut name = self.name.filter(|name| !name.trim().is_empty());
-        let mentions = self
-            .deploy
-            .env
-            .values()
-            .flat_map(|text| Secrets::names_in(text));
+        let values = self.deploy.env.values();
+        let mentions = values.flat_map(|text| Secrets::names_in(text));
         let mut secrets: BTreeSet<_> = mentions.map(str::to_owned).collect();
         check(&self.agents, &self.work)?;
         // A load needs that only if it runs commands.
@@ -104,12 +101,9 @@ impl Draft {
         origin.check()?;
         sources.attached.extend(self.files.origins);
         sources.secret_files.extend(self.files.with_secret_columns);
+        let name = name.unwrap_or(self.fallback_name);
         Ok(Plan {
-            name: name
-                .unwrap_or(self.fallback_name)
-                .chars()
-                .take(LONGEST_NAME)
-                .collect(),
+            name: name.chars().take(LONGEST_NAME).collect(),
             owner: String::new(),
             origin,
             baseline: None,
@@ -145,10 +139,8 @@ fn check(agents: &Agents, work: &OpenWork) -> Result<(), Invalid> {
     }
     if !agents.matrix.is_empty() && !matches!(work, OpenWork::Tests(_)) {
         let problem = format!("`matrix` is for tests, and this plan is a {}", work.noun());
-        return Err(Invalid::new(
-            problem,
-            "remove it, and choose agents with `select`",
-        ));
+        let advice = "remove it, and choose agents with `select`";
+        return Err(Invalid::new(problem, advice));
     }
     Ok(())
 }

@@ -45,6 +45,15 @@ pub struct Flags {
     pub model: ModelFlags,
 }
 
+impl From<ModelFlags> for Flags {
+    fn from(model: ModelFlags) -> Self {
+        Self {
+            model,
+            ..Self::default()
+        }
+    }
+}
+
 impl Flags {
     fn shapes_a_load(&self) -> bool {
         let levels = self.users.is_some() || self.rate.is_some() || self.max_users.is_some();

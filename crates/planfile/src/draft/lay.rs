@@ -38,22 +38,15 @@ impl Draft {
             let problem = format!("--set {assignment} gives no value");
             Invalid::new(problem, "write it like --set load.users=50")
         })?;
-        let source = |value: &str| Source {
-            name: "--set".to_owned(),
-            text: format!("{} = {value}", key.trim()),
-            folder: PathBuf::new(),
-        };
+        let source = |value: &str| Source::typed("--set", format!("{} = {value}", key.trim()));
         let (plain, quoted) = (source(value), source(&toml::Value::from(value).to_string()));
         match (plain.parse(), quoted.parse()) {
             (Ok(layer), _) => self.lay(&plain, layer),
             (_, Ok(layer)) => self.lay(&quoted, layer),
             _ if let Some(table) = crate::wording::table_of(key.trim()) => {
                 let problem = format!("--set {} names no table", key.trim());
-                Err(Invalid::new(
-                    problem,
-                    format!("write --set {table}.{}", assignment.trim()),
-                )
-                .into())
+                let advice = format!("write --set {table}.{}", assignment.trim());
+                Err(Invalid::new(problem, advice).into())
             }
             (Err(error), _) if plain.text.parse::<toml::Table>().is_ok() => Err(error),
             (_, Err(error)) => Err(error),
@@ -89,21 +82,15 @@ impl Draft {
                 .identify(&within(chain), key.as_ref().map(within).as_deref())
                 .map_err(|why| source.fault(chain.span(), why))?,
             (None, Some(key)) => {
-                let invalid = Invalid::new(
-                    "this key has no certificate",
-                    "name it as `cert`, beside it",
-                );
-                return Err(source.fault(key.span(), invalid));
+                let advice = "name it as `cert`, beside it";
+                return Err(source.refusal(key.span(), "this key has no certificate", advice));
             }
             (None, None) => {}
         }
         self.http.lay(source, layer.http)?;
         if let (OpenWork::Tests(_), Some(name)) = (&self.work, layer.variables.keys().next()) {
-            let invalid = Invalid::new(
-                "a suite has no use for [variables]",
-                "move this under [deploy.env], which gives the tests a variable of their environment",
-            );
-            return Err(source.fault(name.span(), invalid));
+            let advice = "move this under [deploy.env], which gives the tests a variable of their environment";
+            return Err(source.refusal(name.span(), "a suite has no use for [variables]", advice));
         }
         for (name, value) in variables(source, layer.variables)? {
             match self.variables.iter_mut().find(|(known, _)| *known == name) {
@@ -114,22 +101,18 @@ impl Draft {
         if let Some(keys) = layer.deploy {
             keys.lay(source, &mut self.deploy, &mut self.sources)?;
         }
-        match (
-            &mut self.work,
-            layer.load,
-            layer.tests,
-            layer.replay,
-            layer.model,
-        ) {
-            (_, None, None, None, None) => {}
-            (OpenWork::Load(load), Some(keys), ..) => load.lay(source, keys, &mut self.files)?,
-            (OpenWork::Tests(tests), _, Some(keys), ..) => tests.lay(keys),
-            (OpenWork::Replay(replay), .., Some(keys), _) => {
-                replay.keys = keys
-                    .within(&source.folder)
-                    .over(std::mem::take(&mut replay.keys));
+        let tables = (layer.load, layer.tests, layer.replay, layer.model);
+        match (&mut self.work, tables) {
+            (_, (None, None, None, None)) => {}
+            (OpenWork::Load(load), (Some(keys), ..)) => load.lay(source, keys, &mut self.files)?,
+            (OpenWork::Tests(tests), (_, Some(keys), ..)) => tests.lay(keys),
+            (OpenWork::Replay(replay), (.., Some(keys), _)) => {
+                let lower = std::mem::take(&mut replay.keys);
+                replay.keys = keys.within(&source.folder).over(lower);
             }
-            (OpenWork::Model(model), .., Some(keys)) => model.lay(source, keys, &mut self.files)?,
+            (OpenWork::Model(model), (.., Some(keys))) => {
+                model.lay(source, keys, &mut self.files)?
+            }
             _ => {
                 let invalid = Invalid::new("this key is for another kind of run", "leave it out");
                 return Err(source.fault(0..source.text.len(), invalid));

@@ -84,16 +84,9 @@ impl Draft {
     /// Starts from one request. A target set later replaces the URL's server, and keeps its path.
     pub fn from_request(request: Request) -> Result<Self, Invalid> {
         let (target, mut files) = (request.link.server.clone(), Attachments::default());
-        let host = target
-            .as_ref()
-            .map_or("", |target| target.url().authority());
-        let path = request
-            .link
-            .path
-            .as_str()
-            .split('?')
-            .next()
-            .unwrap_or_default();
+        let host = target.as_ref().map_or("", |one| one.url().authority());
+        let link = request.link.path.as_str();
+        let path = link.split('?').next().unwrap_or_default();
         let name = format!("{host}{}", path.trim_end_matches('/'));
         let load = OpenLoad::new(OpenStep::of_request(request, &mut files)?);
         Ok(Self {
@@ -108,10 +101,8 @@ impl Draft {
     pub fn from_command(command: Words) -> Self {
         // Many projects have the same command.
         let folder = std::env::current_dir().unwrap_or_default();
-        let name = format!(
-            "{}: {command}",
-            folder.file_name().unwrap_or_default().display()
-        );
+        let folder = folder.file_name().unwrap_or_default().display();
+        let name = format!("{folder}: {command}");
         let tests = TestFlags {
             command: Some(command),
             ..TestFlags::default()
@@ -144,12 +135,9 @@ impl Draft {
         let OpenWork::Replay(replay) = &mut self.work else {
             return Ok(());
         };
-        let named = replay
-            .keys
-            .configfile
-            .as_ref()
-            .or(facts.control.configfile.as_ref());
-        let path = configfile.map(Path::to_owned).or(named.cloned());
+        let named = replay.keys.configfile.clone();
+        let named = named.or(facts.control.configfile.clone());
+        let path = configfile.map(Path::to_owned).or(named);
         replay.facts = facts;
         let (target, secondary) = (self.target.take(), self.secondary.take());
         path.map_or(Ok(()), |path| self.configure(&path))?;
@@ -188,11 +176,7 @@ impl Draft {
 
     /// Starts from the text of a plan. Errors call it `name`.
     pub fn from_text(name: &str, text: &str) -> Result<Self, PlanError> {
-        Self::from_source(&Source {
-            name: name.to_owned(),
-            text: text.to_owned(),
-            folder: PathBuf::new(),
-        })
+        Self::from_source(&Source::typed(name, text.to_owned()))
     }
 
     fn from_source(source: &Source) -> Result<Self, PlanError> {
@@ -210,11 +194,8 @@ impl Draft {
             [Kind::Replay] => OpenWork::Replay(Box::default()),
             [] => {
                 let problem = format!("{} does not say what to run", source.name);
-                return Err(Invalid::new(
-                    problem,
-                    "add a [load], a [tests], a [replay] or a [model] table",
-                )
-                .into());
+                let advice = "add a [load], a [tests], a [replay] or a [model] table";
+                return Err(Invalid::new(problem, advice).into());
             }
             [first, second, ..] => {
                 let problem = format!("this plan has both [{first}] and [{second}]");
@@ -224,7 +205,7 @@ impl Draft {
         };
         if let Some(hub) = &layer.hub {
             let advice = "name it with --hub, or in a run configuration";
-            return Err(source.fault(hub.span(), Invalid::new("a plan cannot name a hub", advice)));
+            return Err(source.refusal(hub.span(), "a plan cannot name a hub", advice));
         }
         let stem = Path::new(&source.name).file_stem().unwrap_or_default();
         let mut draft = Self::new(stem.to_string_lossy().into_owned(), work);
@@ -235,9 +216,8 @@ impl Draft {
 
     fn identify(&mut self, chain: &Path, key: Option<&Path>) -> Result<(), Invalid> {
         (self.tls.client, self.sources.client_key) = Some(read_identity(chain, key)?).unzip();
-        self.sources
-            .secret_files
-            .insert(key.unwrap_or(chain).to_owned());
+        let key_file = key.unwrap_or(chain).to_owned();
+        self.sources.secret_files.insert(key_file);
         Ok(())
     }
 

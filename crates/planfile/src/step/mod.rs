@@ -10,8 +10,8 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use testrig_plan::{
-    Auth, Condition, Expect, Header, Invalid, Method, Payload, Scalar, StatusCheck, Step, Target,
-    Template, Term, Think,
+    Auth, Condition, Expect, Extract, Header, Invalid, Method, Payload, Scalar, StatusCheck, Step,
+    Target, Template, Term, Think,
 };
 
 use self::payload::{Fields, Part, fields, payload};
@@ -97,7 +97,7 @@ pub struct Request {
 }
 
 /// A step that waits for every layer to have its say on the target, on `[http]` and on thinking.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct OpenStep {
     pub step: Step,
     link: Link,
@@ -112,35 +112,12 @@ pub(crate) struct OpenStep {
 impl OpenStep {
     /// A step with an empty link goes to the target as that is written.
     pub fn new(method: Method, link: Link) -> Self {
-        let step = Step {
-            name: String::new(),
-            transaction: None,
-            method,
-            server: 0,
-            path: Template::default(),
-            headers: Vec::new(),
-            has_own_cookies: false,
-            auth: None,
-            payload: Payload::None,
-            redirects: 0,
-            expect: Expect::default(),
-            extract: Vec::new(),
-            set: Vec::new(),
-            think: Think::default(),
-            once: false,
-            conditions: Vec::new(),
-            repeat: 1,
-            until: None,
-        };
-        let (redirects, think, content_type, span) = Default::default();
-        Self {
-            step,
+        let mut open = Self {
             link,
-            redirects,
-            think,
-            content_type,
-            span,
-        }
+            ..Self::default()
+        };
+        (open.step.method, open.step.repeat) = (method, 1);
+        open
     }
 
     pub fn of_request(request: Request, files: &mut Attachments) -> Result<Self, Invalid> {
@@ -185,9 +162,7 @@ impl OpenStep {
         step.expect = keys.expect.map(expect).transpose()?.unwrap_or_default();
         step.until = keys.until.map(expect).transpose()?;
         for (name, how) in keys.extract {
-            let how = how
-                .try_into()
-                .map_err(|why| source.fault(name.span(), why))?;
+            let how = Extract::try_from(how).map_err(|why| source.fault(name.span(), why))?;
             step.extract.push((variable(source, &name)?, how));
         }
         if step.expect.checks.len() + step.extract.len() > MOST_CHECKS {
@@ -220,10 +195,9 @@ impl OpenStep {
             }
         };
         if step.name.is_empty() {
-            let shown = if path.as_str().is_empty() {
-                &step.path
-            } else {
-                &path
+            let shown = match path.as_str() {
+                "" => &step.path,
+                _ => &path,
             };
             step.name = format!("{} {shown}", step.method);
         }
@@ -275,22 +249,18 @@ pub(crate) fn variables(
     source: &Source,
     written: IndexMap<Spanned<String>, Scalar>,
 ) -> Result<Vec<(String, Scalar)>, PlanError> {
-    let named = written.into_iter();
-    named
-        .map(|(name, value)| Ok((variable(source, &name)?, value)))
-        .collect()
+    let checked = |(name, value)| Ok((variable(source, &name)?, value));
+    written.into_iter().map(checked).collect()
 }
 
 fn variable(source: &Source, name: &Spanned<String>) -> Result<String, PlanError> {
     match name.get_ref().parse() {
         Ok(Term::Variable(name)) => Ok(name),
-        _ => Err(source.fault(
-            name.span(),
-            Invalid::new(
-                format!("`{}` cannot be the name of a variable", name.get_ref()),
-                "use letters, digits and underscores, as in order_id",
-            ),
-        )),
+        _ => {
+            let problem = format!("`{}` cannot be the name of a variable", name.get_ref());
+            let advice = "use letters, digits and underscores, as in order_id";
+            Err(source.refusal(name.span(), &problem, advice))
+        }
     }
 }
 

@@ -46,10 +46,8 @@ pub(super) enum Part {
 
 pub(super) fn fields(written: Fields) -> Vec<(String, Template)> {
     let each = |(name, values): (String, OneOrMany<Scalar>)| {
-        values
-            .0
-            .into_iter()
-            .map(move |value| (name.clone(), value.template))
+        let values = values.0.into_iter();
+        values.map(move |value| (name.clone(), value.template))
     };
     written.into_iter().flat_map(each).collect()
 }
@@ -65,10 +63,8 @@ pub(super) fn payload(
         all.push((Payload::Json(read), Some("application/json")));
     }
     if let Some(form) = keys.form.take() {
-        all.push((
-            Payload::Form(fields(form)),
-            Some("application/x-www-form-urlencoded"),
-        ));
+        let kind = "application/x-www-form-urlencoded";
+        all.push((Payload::Form(fields(form)), Some(kind)));
     }
     if let Some(path) = keys.file.take() {
         let added = files.add_body(&source.folder.join(path.get_ref()));
@@ -94,10 +90,7 @@ pub(super) fn payload(
     }
     if all.len() > 1 {
         let advice = "keep one of body, json, form, multipart and file";
-        return Err(source.fault(
-            keys.request.span(),
-            Invalid::new("this step has two bodies", advice),
-        ));
+        return Err(source.refusal(keys.request.span(), "this step has two bodies", advice));
     }
     Ok(all.pop().unwrap_or_default())
 }
@@ -116,9 +109,8 @@ fn upload(
 ) -> Result<Upload, Invalid> {
     let keys: UploadKeys = decode(value)?;
     let own_name = keys.file.file_name().unwrap_or_default().to_string_lossy();
-    let content_type = keys
-        .content_type
-        .unwrap_or(content_type(&keys.file).to_owned());
+    let guess = content_type(&keys.file).to_owned();
+    let content_type = keys.content_type.unwrap_or(guess);
     Header::new("Content-Type", &content_type)?;
     Ok(Upload {
         field: field.to_owned(),

@@ -110,10 +110,8 @@ impl TryFrom<toml::Value> for Wanted {
         if let Some(Self::Tests(tests, inner)) = keys.any.as_deref()
             && (inner.is_some() || tests.iter().any(is_of_all))
         {
-            return Err(
-                "`any` tests one value, so it has no exists, count or any\nwrite that beside it"
-                    .into(),
-            );
+            let problem = "`any` tests one value, so it has no exists, count or any";
+            return Err(format!("{problem}\nwrite that beside it"));
         }
         let comparisons = [
             (Comparison::Equal, keys.equals),
