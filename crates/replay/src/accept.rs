@@ -1,6 +1,6 @@
 //! Takes the differences of a replay as the new known good.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use testrig_plan::{Invalid, PlainPath, Segment};
@@ -10,9 +10,9 @@ use testrig_protocol::units;
 
 use crate::compare::CompareOptions;
 use crate::json;
-use crate::placeholders::{self, PlaceholderNumbers};
+use crate::placeholders::{self, PlaceholderNumbers, names};
 use crate::record::unseal;
-use crate::rules::{Part, Rule};
+use crate::rules::{Link, Part, Rule};
 use crate::{Document, Response, Script};
 
 pub struct Acceptance {
@@ -34,18 +34,17 @@ fn look<T>(
     work: impl FnOnce(CompareOptions<'_>, [&Response; 2], &PlaceholderNumbers) -> T,
 ) -> T {
     let rules = Vec::from_iter(script.placed_rules(case).map(|(_, rule)| rule));
-    let (case, placeholder_numbers) = (&script.cases[case], PlaceholderNumbers::default());
+    let (case, numbers) = (&script.cases[case], PlaceholderNumbers::default());
     let answer = &unseal(answer, &case.response);
-    let [old, new] = [&case.response, answer]
-        .map(|response| response.map(|_, text| placeholder_numbers.put(text)));
+    let [old, new] = [&case.response, answer].map(|one| numbers.put_in_response(one));
     let options = CompareOptions {
         ignore_content,
-        origin: &placeholder_numbers.origin(),
-        show: &|text| placeholder_numbers.show(text),
-        fill: &|text| placeholders::string(placeholder_numbers.put(text.as_bytes())),
+        origin: &numbers.origin(),
+        show: &|text| numbers.show(text),
+        fill: &|text| numbers.put_in_text(text),
         ..CompareOptions::plain(&rules)
     };
-    work(options, [&old, &new], &placeholder_numbers)
+    work(options, [&old, &new], &numbers)
 }
 
 impl Acceptance {
@@ -59,11 +58,9 @@ impl Acceptance {
 
 /// The scripts with new responses that the agents of a run have left.
 pub fn answers_in(replay_results: Vec<ReplayResults>) -> Result<Vec<Script>, PlanError> {
-    let texts = replay_results
-        .into_iter()
-        .map(|replay_results| replay_results.answers)
-        .filter(|text| !text.is_empty());
+    let texts = replay_results.into_iter().map(|one| one.answers);
     texts
+        .filter(|text| !text.is_empty())
         .map(|text| Ok(Document::parse(Path::new("the run's results"), text)?.script))
         .collect()
 }
@@ -78,23 +75,15 @@ pub fn accept(
     let (script, mut by_uuid) = (&document.script, HashMap::new());
     for answer in answers {
         let ignore_content = answer.control.keys.ignorecontent.unwrap_or_default();
-        by_uuid.extend(
-            answer
-                .cases
-                .iter()
-                .map(|case| (&case.uuid, (&case.response, ignore_content))),
-        );
+        for case in &answer.cases {
+            by_uuid.insert(&case.uuid, (&case.response, ignore_content));
+        }
     }
-    let pairs = script
-        .cases
-        .iter()
-        .enumerate()
-        .filter_map(|(number, case)| Some((number, *by_uuid.get(&case.uuid)?)));
+    let pairs = script.cases.iter().enumerate();
+    let pairs = pairs.filter_map(|(number, case)| Some((number, *by_uuid.get(&case.uuid)?)));
     if !by_uuid.is_empty() && pairs.clone().next().is_none() {
-        let problem = format!(
-            "that replay has none of the cases of {}",
-            document.path.display()
-        );
+        let path = document.path.display();
+        let problem = format!("that replay has none of the cases of {path}");
         return Err(Invalid::new(problem, "name the script that was replayed"));
     }
     let pairs =
@@ -104,9 +93,9 @@ pub fn accept(
         let found = look(script, number, answer, |options, [old, new], _| {
             options.differences(old, new)
         });
-        let own = std::collections::BTreeSet::from_iter(found.into_iter().map(|one| one.cause));
-        own.into_iter()
-            .for_each(|cause| *causes.entry(cause).or_default() += 1);
+        for cause in BTreeSet::from_iter(found.into_iter().map(|one| one.cause)) {
+            *causes.entry(cause).or_default() += 1;
+        }
     }
     if let Some(words) = cause {
         let chosen = choose(words, &causes)?;
@@ -114,54 +103,28 @@ pub fn accept(
     }
     let (mut edits, mut cases, mut lost, used) = (Vec::new(), 0, Vec::new(), script.used());
     for (number, answer) in pairs {
-        let mended = look(
-            script,
-            number,
-            answer,
-            |options, [old, new], placeholder_numbers| {
-                let mended =
-                    options.mended(old, new, |own| cause.is_none() || causes.contains_key(own))?;
-                // Patching gives up on a body with very many edits in one place.
-                let is_whole = cause.is_none() && !options.differences(&mended, new).is_empty();
-                Some(
-                    if is_whole { new } else { &mended }
-                        .map(|_, text| placeholder_numbers.take_out(text)),
-                )
-            },
-        );
-        cases += usize::from(mended.is_some());
-        let has = |response: &Response, name: &str| {
-            response
-                .texts()
-                .flat_map(crate::placeholders::names)
-                .any(|own| own == name)
-        };
-        let links = script.cases[number]
-            .links
-            .iter()
-            .map(|link| &link.name)
-            .filter(|name| used.contains(name.as_str()));
-        lost.extend(
-            links
-                .filter(|name| {
-                    has(&script.cases[number].response, name)
-                        && mended.as_ref().is_some_and(|new| !has(new, name))
-                })
-                .cloned(),
-        );
-        if let Some(new) = &mended {
-            let own = script
-                .placed_rules(number)
-                .filter(|(place, _)| place.case.is_some());
-            let astray = own
-                .filter(|(_, rule)| has_lost_its_item(rule, [&script.cases[number].response, new]));
-            edits.extend(astray.map(|(place, _)| document.replace_rule(place, None)));
+        let mended = look(script, number, answer, |options, [old, new], numbers| {
+            let is_wanted = |own: &str| cause.is_none() || causes.contains_key(own);
+            let mended = options.mended(old, new, is_wanted)?;
+            // Patching gives up on a body with very many edits in one place.
+            let is_whole = cause.is_none() && !options.differences(&mended, new).is_empty();
+            Some(if is_whole { new } else { &mended }.map(|_, text| numbers.take_out(text)))
+        });
+        let Some(new) = &mended else { continue };
+        cases += 1;
+        let old = &script.cases[number].response;
+        for Link { name, .. } in &script.cases[number].links {
+            let is_in = |one: &Response| one.texts().flat_map(names).any(|own| own == name);
+            if used.contains(name.as_str()) && is_in(old) && !is_in(new) {
+                lost.push(name.clone());
+            }
         }
-        edits.extend(
-            mended
-                .iter()
-                .flat_map(|response| document.answer(number, response)),
-        );
+        for (place, rule) in script.placed_rules(number) {
+            if place.case.is_some() && has_lost_its_item(rule, [old, new]) {
+                edits.push(document.replace_rule(place, None));
+            }
+        }
+        edits.extend(document.answer(number, new));
     }
     let mut causes = Vec::from_iter(causes);
     causes.sort_by_key(|(_, count)| std::cmp::Reverse(*count));

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
-use regex::Regex;
+use regex::{Regex, regex};
 
 use crate::rules::{Constraint, Rule};
 use crate::script::Body;
@@ -31,9 +31,8 @@ struct Written<'a> {
 
 fn dates_in(text: &str) -> Vec<Written<'_>> {
     static DATE: LazyLock<Regex> = LazyLock::new(|| {
-        let formats = times::formats()
-            .into_iter()
-            .filter(|(name, _)| name.ends_with("-date"));
+        let formats = times::formats().into_iter();
+        let formats = formats.filter(|(name, _)| name.ends_with("-date"));
         regex(&Vec::from_iter(formats.map(|(_, pattern)| pattern)).join("|"))
     });
     let dates = DATE.find_iter(text).map(|found| Written {
@@ -74,19 +73,17 @@ fn days_between(from: Date, to: Date) -> i32 {
 /// Whether `texts` all have one date near `today` that no other rule lets vary.
 pub(crate) fn are_near(texts: &[&str], today: Date, clock: &Clock) -> bool {
     static TIME: LazyLock<Regex> = LazyLock::new(|| regex(times::any()));
-    /// A time with such seconds was stored, or it would have varied.
-    static SECONDS: LazyLock<Regex> =
-        LazyLock::new(|| regex("[0-9]:[0-9]{2}:(?:0[1-9]|[1-4][0-9]|5[0-8])"));
+    // A time with such seconds was stored, or it would have varied.
+    let seconds = regex!("[0-9]:[0-9]{2}:(?:0[1-9]|[1-4][0-9]|5[0-8])");
     let Some((text, others)) = texts.split_last() else {
         return false;
     };
     let is_near = |day: &Date| NEAR.contains(&days_between(today, *day));
     TIME.find_iter(text).any(|found| {
         let time = found.as_str();
-        dates_in(time)
-            .iter()
-            .any(|date| date.days.iter().any(is_near))
-            && !SECONDS.is_match(time)
+        let has_near_day = |date: &Written<'_>| date.days.iter().any(is_near);
+        dates_in(time).iter().any(has_near_day)
+            && !seconds.is_match(time)
             && !clock.is_followed(time, &text[..found.start()])
             && others.iter().all(|other| other.contains(time))
     })
@@ -109,20 +106,16 @@ impl Calendar {
         let (since, now) = (days.last()?, Timestamp::now());
         let passed = [TimeZone::system(), TimeZone::UTC]
             .map(|zone| days_between(since, now.to_zoned(zone).date()));
-        passed
-            .iter()
-            .any(|&days| days > 0)
-            .then_some(Self { since, passed })
+        let is_past = passed.iter().any(|&days| days > 0);
+        is_past.then_some(Self { since, passed })
     }
 
     /// The recorded dates that may move, by their days and their layouts.
     fn movable<'a>(&self, dates: &[Written<'a>]) -> HashMap<(Date, String), &'a str> {
         let mut movable = HashMap::new();
         for date in dates {
-            let near = date
-                .days
-                .iter()
-                .filter(|day| NEAR.contains(&days_between(self.since, **day)));
+            let is_near = |day: &&Date| NEAR.contains(&days_between(self.since, **day));
+            let near = date.days.iter().filter(is_near);
             movable.extend(near.map(|day| ((*day, times::layout(date.text)), date.text)));
         }
         movable
@@ -134,10 +127,8 @@ impl Calendar {
         let (after, movable) = (dates_in(text), self.movable(&before));
         let recorded = HashSet::<_>::from_iter(before.iter().map(|date| date.text));
         let edits = after.iter().enumerate().filter_map(|(at, date)| {
-            let passed = self.passed.iter().filter(|&&days| days > 0);
-            let was = passed
-                .copied()
-                .find_map(|days| earlier(date, days, &movable))?;
+            let mut passed = self.passed.into_iter().filter(|&days| days > 0);
+            let was = passed.find_map(|days| earlier(date, days, &movable))?;
             // In a run of days, one moves to where the next was. Only its place tells that it has.
             let is_in_place = before.len() == after.len() && before[at].text == was;
             (is_in_place || !recorded.contains(date.text)).then(|| (date.span.clone(), was))
@@ -158,15 +149,11 @@ impl Calendar {
         let shifts =
             shifts.filter(|&days| days > 0 && self.passed.iter().any(|&most| days <= most));
         let version = |days| {
-            let edits = dates
-                .iter()
-                .filter_map(|date| Some((date.span.clone(), earlier(date, days, &movable)?)));
-            placeholders::string(placeholders::splice(item.as_bytes(), edits))
+            let edit =
+                |date: &Written<'_>| Some((date.span.clone(), earlier(date, days, &movable)?));
+            placeholders::splice_text(item, dates.iter().filter_map(edit))
         };
-        BTreeSet::from_iter(shifts)
-            .into_iter()
-            .map(version)
-            .collect()
+        Vec::from_iter(BTreeSet::from_iter(shifts).into_iter().map(version))
     }
 }
 
@@ -177,9 +164,7 @@ fn earlier<'a>(
     movable: &HashMap<(Date, String), &'a str>,
 ) -> Option<&'a str> {
     let layout = times::layout(date.text);
-    (date.days.iter()).find_map(|day| {
-        movable
-            .get(&(day.saturating_sub(days.days()), layout.clone()))
-            .copied()
-    })
+    let key = |day: &Date| (day.saturating_sub(days.days()), layout.clone());
+    let found = date.days.iter().find_map(|day| movable.get(&key(day)));
+    found.copied()
 }

@@ -4,11 +4,10 @@
 //! production holds against staging.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 
-use crate::shapes::{self, regex};
+use crate::shapes;
 
 /// The headers that are not compared, in small letters. A name that ends in `*` stands for all that start so.
 #[rustfmt::skip]
@@ -92,7 +91,7 @@ pub(crate) fn is_recorded(name: &str, value: &str) -> bool {
 
 /// A value without what does not change its meaning. `name` is in small letters.
 pub(crate) fn meaning(name: &str, value: &str, origin: &str) -> String {
-    static NONCE: LazyLock<Regex> = LazyLock::new(|| regex("'nonce-[^']+'"));
+    let nonce_pattern = regex!("'nonce-[^']+'");
     let members = |separators: &[char]| {
         let value = value.to_ascii_lowercase().replace([' ', '\t', '"'], "");
         let members = value.split(separators).filter(|one| {
@@ -107,7 +106,7 @@ pub(crate) fn meaning(name: &str, value: &str, origin: &str) -> String {
         _ if SETS.contains(&name) => members(&[',']),
         _ if DIRECTIVES.contains(&name) => members(&[';', ',']),
         _ if name.starts_with("content-security-policy") => {
-            NONCE.replace_all(value, "'nonce'").into()
+            nonce_pattern.replace_all(value, "'nonce'").into()
         }
         _ => Vec::from_iter(value.split(',').map(str::trim)).join(","),
     }
@@ -129,17 +128,15 @@ pub(crate) struct Cookie {
 impl Cookie {
     /// `None` for one of a CDN or a balancer.
     pub fn read(line: &str) -> Option<Self> {
-        static SUFFIX: LazyLock<Regex> = LazyLock::new(|| regex("([._-])([0-9A-Za-z_-]{16,})$"));
+        let suffix = regex!("([._-])([0-9A-Za-z_-]{16,})$");
         let mut parts = line.split(';').map(|part| {
             let (name, value) = part.split_once('=').unwrap_or((part, ""));
             (name.trim(), value.trim())
         });
         let (name, value) = parts.next()?;
         let lower = name.to_ascii_lowercase();
-        if INCIDENTAL_COOKIES
-            .iter()
-            .any(|start| lower.starts_with(start))
-        {
+        let starts_with = |start: &&str| lower.starts_with(start);
+        if INCIDENTAL_COOKIES.iter().any(starts_with) {
             return None;
         }
         let mut is_removal = value.trim_matches('"').is_empty();
@@ -166,7 +163,7 @@ impl Cookie {
             false => found[0].to_owned(),
         };
         Some(Self {
-            name: SUFFIX.replace(name, starred).into(),
+            name: suffix.replace(name, starred).into(),
             is_removal,
             year,
             attributes,

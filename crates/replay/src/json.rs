@@ -3,6 +3,7 @@
 //! So no number loses a digit, equal bytes cost no parsing, and one value can be replaced in place.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -15,7 +16,8 @@ use testrig_plan::{PlainPath, Segment};
 /// What is nested deeper is taken as one value.
 pub(crate) const DEEPEST: usize = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Kind {
     Object,
     List,
@@ -35,12 +37,6 @@ impl Kind {
             Some(b'n') => Self::Null,
             _ => Self::Number,
         }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
     }
 }
 
@@ -77,6 +73,15 @@ pub(crate) fn members(object: &str) -> Vec<Member<'_>> {
     }
     let mut reader = serde_json::Deserializer::from_str(object);
     reader.deserialize_map(Members).unwrap_or_default()
+}
+
+/// The keys and values of an object, in their order.
+pub(crate) fn pairs(object: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
+    members(object).into_iter().map(|one| (one.key, one.value))
+}
+
+pub(crate) fn by_key(object: &str) -> BTreeMap<Cow<'_, str>, &str> {
+    pairs(object).collect()
 }
 
 pub(crate) fn items(list: &str) -> Vec<&str> {
@@ -158,12 +163,7 @@ pub(crate) fn folded(trail: &[Segment<'_>]) -> PlainPath {
 
 fn child<'a>(value: &'a str, segment: &Segment<'_>) -> Option<&'a str> {
     match segment {
-        Segment::Key(key) => Some(
-            members(value)
-                .into_iter()
-                .find(|one| one.key == *key)?
-                .value,
-        ),
+        Segment::Key(key) => Some(pairs(value).find(|(own, _)| own == key)?.1),
         Segment::Index(index) => items(value).get(*index).copied(),
         _ => None,
     }
@@ -178,11 +178,7 @@ pub(crate) fn find<'a>(path: &PlainPath, value: &'a str) -> Option<&'a str> {
 pub(crate) fn find_all<'a>(path: &PlainPath, value: &'a str) -> Vec<&'a str> {
     path.0.iter().fold(vec![value], |values, segment| {
         let within = |value| match segment {
-            Segment::Any => members(value)
-                .into_iter()
-                .map(|one| one.value)
-                .chain(items(value))
-                .collect(),
+            Segment::Any => pairs(value).map(|one| one.1).chain(items(value)).collect(),
             _ => Vec::from_iter(child(value, segment)),
         };
         values.into_iter().flat_map(within).collect()

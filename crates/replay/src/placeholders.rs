@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use percent_encoding::percent_decode_str;
-use regex::bytes::Regex;
+use regex::bytes::regex;
 use testrig_http::Escape;
 use testrig_plan::Filter;
+
+use crate::Response;
 
 /// The server that is spoken to, as in `http://shop:8080`, and the part after the slashes.
 pub(crate) const ORIGIN: &str = "origin";
@@ -21,12 +22,6 @@ pub(crate) const HIDDEN_MARK: &str = "7307193551406001";
 pub(crate) const MISSING_MARK: &str = "7307193551407001";
 /// How people see a linked value that is missing.
 pub(crate) const MISSING: &str = "(a linked value)";
-
-/// A script holds recorded bytes, so whatever is not a name in braces is text, and never an error.
-static CANDIDATE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"\{\{ *(?:'\{\{'|([A-Za-z_][A-Za-z0-9_]*)(?: *\|([a-z |]+))?) *\}\}";
-    Regex::new(pattern).expect("the pattern is valid")
-});
 
 /// Stored scripts have any other filter as text, unescaped.
 fn is_for_scripts(filter: &Filter) -> bool {
@@ -41,8 +36,11 @@ pub(crate) struct Placeholder<'a> {
     pub filter: Filter,
 }
 
+/// A script holds recorded bytes, so whatever is not a name in braces is text, and never an error.
 pub(crate) fn find(text: &[u8]) -> impl Iterator<Item = Placeholder<'_>> {
-    let any = memchr::memmem::find(text, b"{{").map(|_| CANDIDATE.captures_iter(text));
+    let candidate =
+        || regex!(r"\{\{ *(?:'\{\{'|([A-Za-z_][A-Za-z0-9_]*)(?: *\|([a-z |]+))?) *\}\}");
+    let any = memchr::memmem::find(text, b"{{").map(|_| candidate().captures_iter(text));
     any.into_iter().flatten().filter_map(|found| {
         let group = |number| str::from_utf8(found.get(number)?.as_bytes()).ok();
         Some(Placeholder {
@@ -100,13 +98,25 @@ pub(crate) fn splice<T: AsRef<[u8]>>(
     spliced
 }
 
+/// Makes `edits` that keep a text whole, as [`splice`] does.
+pub(crate) fn splice_text<T: AsRef<[u8]>>(
+    text: &str,
+    edits: impl IntoIterator<Item = (Range<usize>, T)>,
+) -> String {
+    string(splice(text.as_bytes(), edits))
+}
+
+pub(crate) fn places<'a>(
+    text: &'a [u8],
+    value: &'a str,
+) -> impl Iterator<Item = Range<usize>> + 'a {
+    memchr::memmem::find_iter(text, value).map(|at| at..at + value.len())
+}
+
 /// Puts the placeholder where its mark is.
 pub(crate) fn name_hidden(text: &[u8]) -> Vec<u8> {
-    let marks = memchr::memmem::find_iter(text, HIDDEN_MARK);
-    splice(
-        text,
-        marks.map(|at| (at..at + HIDDEN_MARK.len(), Filter::None.placeholder(HIDDEN))),
-    )
+    let named = |place| (place, Filter::None.placeholder(HIDDEN));
+    splice(text, places(text, HIDDEN_MARK).map(named))
 }
 
 /// Converts what is known to be UTF-8, such as a text that has been spliced with other text.
@@ -132,27 +142,29 @@ impl PlaceholderNumbers {
             let Some(written) = found.name.map(|name| found.filter.placeholder(name)) else {
                 return (found.span, Self::BRACES.to_owned());
             };
-            let number = known
-                .iter()
-                .position(|one| *one == written)
-                .unwrap_or(known.len());
+            let number = known.iter().position(|one| *one == written);
+            let number = number.unwrap_or(known.len());
             if number == known.len() {
                 known.push(written);
             }
-            (
-                found.span,
-                format!("{}{number:0width$}", Self::START, width = Self::DIGITS),
-            )
+            let digits = format!("{}{number:0width$}", Self::START, width = Self::DIGITS);
+            (found.span, digits)
         });
         splice(text, numbers)
     }
 
+    pub fn put_in_text(&self, text: &str) -> String {
+        string(self.put(text.as_bytes()))
+    }
+
+    pub fn put_in_response(&self, response: &Response) -> Response {
+        response.map(|_, text| self.put(text))
+    }
+
     pub fn take_out(&self, text: &[u8]) -> Vec<u8> {
         let placeholders = memchr::memmem::find_iter(text, Self::START).filter_map(|start| {
-            let (middle, end) = (
-                start + Self::START.len(),
-                start + Self::START.len() + Self::DIGITS,
-            );
+            let middle = start + Self::START.len();
+            let end = middle + Self::DIGITS;
             if text[start..].starts_with(Self::BRACES.as_bytes()) {
                 return Some((start..end, "{{ '{{' }}".to_owned()));
             }
@@ -168,7 +180,7 @@ impl PlaceholderNumbers {
 
     /// The number that stands for `{{ origin }}`.
     pub fn origin(&self) -> String {
-        string(self.put(Filter::None.placeholder(ORIGIN).as_bytes()))
+        self.put_in_text(&Filter::None.placeholder(ORIGIN))
     }
 
     /// The text with the braces that a server sent, in place of their stand-in.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
-use hyper::header::{HOST, HeaderName, HeaderValue};
+use hyper::header::{HOST, HeaderName};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -19,6 +19,7 @@ use tokio::net::TcpListener;
 use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinSet;
 
+use crate::record::continues_a_host;
 use crate::{Exchange, Line, Request, placeholders, wire};
 
 const LARGEST_BODY: usize = 16 << 20;
@@ -44,15 +45,12 @@ struct Relay {
 
 impl Proxy {
     pub async fn start(address: &str, line: Line) -> io::Result<Self> {
-        let (listener, (sender, captures)) =
-            (TcpListener::bind(address).await?, mpsc::channel(QUEUE));
-        let (address, relay) = (
-            listener.local_addr()?,
-            Arc::new(Relay {
-                line,
-                captures: sender,
-            }),
-        );
+        let listener = TcpListener::bind(address).await?;
+        let (address, (sender, captures)) = (listener.local_addr()?, mpsc::channel(QUEUE));
+        let relay = Arc::new(Relay {
+            line,
+            captures: sender,
+        });
         let mut listening = JoinSet::new();
         listening.spawn(async move {
             let mut connections = JoinSet::new();
@@ -84,10 +82,8 @@ impl Proxy {
 
     /// Waits for the next exchange. This is safe to cancel.
     pub async fn next(&mut self) -> Captured {
-        self.captures
-            .recv()
-            .await
-            .expect("it listens until it is dropped")
+        let next = self.captures.recv().await;
+        next.expect("it listens until it is dropped")
     }
 
     /// An exchange that has passed already. Whatever a client has been answered is among them.
@@ -105,11 +101,14 @@ fn moved(text: &[u8], from: &str, to: &str) -> Vec<u8> {
             origin.replace(':', "%3A").replace('/', "%2F"),
         ]
     };
-    spellings(from).into_iter().zip(spellings(to)).fold(text.to_vec(), |text, (from, to)| {
-        let spans = memchr::memmem::find_iter(&text, &from).map(|at| at..at + from.len());
-        let goes_on = |end: usize| matches!(&text[end..], [b'.' | b':' | b'-', next, ..] | [next, ..] if next.is_ascii_alphanumeric());
-        placeholders::splice(&text, spans.filter(|span| !goes_on(span.end)).map(|span| (span, &to)))
-    })
+    spellings(from)
+        .into_iter()
+        .zip(spellings(to))
+        .fold(text.to_vec(), |text, (from, to)| {
+            let spans = placeholders::places(&text, &from);
+            let whole = spans.filter(|span| !continues_a_host(&text[span.end..]));
+            placeholders::splice(&text, whole.map(|span| (span, &to)))
+        })
 }
 
 /// Header names as most programs write them.
@@ -144,89 +143,56 @@ impl Relay {
         request: hyper::Request<Incoming>,
     ) -> Result<(Exchange, hyper::Response<Full<Bytes>>), String> {
         let ((head, body), base) = (request.into_parts(), self.line.primary().base());
-        if head
-            .headers
-            .get("upgrade")
-            .is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
-        {
+        let upgrade = head.headers.get("upgrade");
+        if upgrade.is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
             return Err("a WebSocket cannot be recorded".to_owned());
         }
-        let own = format!(
-            "http://{}",
-            head.headers
-                .get(HOST)
-                .and_then(|host| host.to_str().ok())
-                .unwrap_or("localhost")
-        );
-        let body = Limited::new(body, LARGEST_BODY)
-            .collect()
-            .await
-            .map_err(|_| "its body was cut off, or has over 16 MiB")?
-            .to_bytes();
-        let outward = |text: &[u8]| moved(text, &own, base);
-        let headers = head
-            .headers
-            .iter()
-            .filter(|(name, _)| !wire::is_of_caches(name.as_str()));
-        let path = head
-            .uri
-            .path_and_query()
-            .map(|path| path.as_str())
-            .filter(|path| path.starts_with('/'));
+        let host = head.headers.get(HOST).and_then(|host| host.to_str().ok());
+        let own = format!("http://{}", host.unwrap_or("localhost"));
+        let body = Limited::new(body, LARGEST_BODY).collect().await;
+        let body = body.map_err(|_| "its body was cut off, or has over 16 MiB")?;
+        let body = body.to_bytes();
+        let outward = |text: &[u8]| placeholders::string(moved(text, &own, base));
+        let headers = head.headers.iter();
+        let headers = headers
+            .filter(|(name, _)| !wire::is_of_caches(name.as_str()))
+            .map(|(name, value)| (title_case(name.as_str()), outward(value.as_bytes())));
+        let path = head.uri.path_and_query().map(|path| path.as_str());
+        let path = path.filter(|path| path.starts_with('/')).unwrap_or("/");
+        let advice = "this is a reverse proxy: open its own address in the browser";
         let request = Request {
-            method: head
-                .method
-                .as_str()
-                .parse()
-                .map_err(|_| "this is a reverse proxy: open its own address in the browser")?,
-            path: placeholders::string(outward(path.unwrap_or("/").as_bytes())),
-            headers: headers
-                .map(|(name, value)| {
-                    (
-                        title_case(name.as_str()),
-                        placeholders::string(outward(value.as_bytes())),
-                    )
-                })
-                .collect(),
-            body: if str::from_utf8(&body).is_ok() {
-                outward(&body)
-            } else {
-                body.into()
+            method: head.method.as_str().parse().map_err(|_| advice)?,
+            path: outward(path.as_bytes()),
+            headers: headers.collect(),
+            body: match str::from_utf8(&body) {
+                Ok(_) => moved(&body, &own, base),
+                Err(_) => body.into(),
             },
         };
-        let (exchange, body) =
-            self.line
-                .send_on(caller, request)
-                .await
-                .map_err(|cause| match cause {
-                    Cause::TooLarge => "its answer has over 16 MiB".to_owned(),
-                    Cause::Timeout => {
-                        "its answer did not end in time; raise timeouts.request with --set"
-                            .to_owned()
-                    }
-                    _ => format!("{}; {}", cause.name(), cause.advice()),
-                })?;
+        let sent = self.line.send_on(caller, request).await;
+        let (exchange, mut body) = sent.map_err(|cause| match cause {
+            Cause::TooLarge => "its answer has over 16 MiB".to_owned(),
+            Cause::Timeout => {
+                "its answer did not end in time; raise timeouts.request with --set".to_owned()
+            }
+            _ => format!("{}; {}", cause.name(), cause.advice()),
+        })?;
         let response = &exchange.response;
-        let mut answer = hyper::Response::new(Full::from(if response.text().is_some() {
-            moved(&body, base, &own)
-        } else {
-            body
-        }));
-        *answer.status_mut() = response
-            .status
-            .try_into()
-            .map_err(|_| Cause::Malformed.name())?;
+        if response.text().is_some() {
+            body = moved(&body, base, &own);
+        }
+        let mut answer = hyper::Response::new(Full::from(body));
+        let status = response.status.try_into();
+        *answer.status_mut() = status.map_err(|_| Cause::Malformed.name())?;
         for (name, value) in &response.headers {
             let name = name.to_ascii_lowercase();
             let is_passed = !wire::is_of_the_wire(&name) && !WITHHELD.contains(&&*name)
                 || name == "content-length" && head.method == "HEAD";
             let value =
                 placeholders::string(moved(self.local(&name, value).as_bytes(), base, &own));
-            if let (true, Ok(name), Ok(value)) = (
-                is_passed,
-                HeaderName::try_from(name),
-                HeaderValue::try_from(value),
-            ) {
+            if is_passed
+                && let (Ok(name), Ok(value)) = (HeaderName::try_from(name), value.try_into())
+            {
                 answer.headers_mut().append(name, value);
             }
         }

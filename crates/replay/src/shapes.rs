@@ -56,21 +56,15 @@ static SHAPES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     let times = formats
         .iter()
         .map(|(name, pattern)| (*name, Family::Time, &**pattern));
+    let unsigned = r"[0-9]+(?:\.[0-9]+)?(?:[eE]-[0-9]+)?";
+    let number = r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?";
     let others = [
         ("time", Family::Time, TIME),
         ("uuid", Family::Uuid, UUID),
         ("boolean", Family::Boolean, "true|false"),
         ("whole", Family::Number, "[0-9]+"),
-        (
-            "unsigned",
-            Family::Number,
-            r"[0-9]+(?:\.[0-9]+)?(?:[eE]-[0-9]+)?",
-        ),
-        (
-            "number",
-            Family::Number,
-            r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?",
-        ),
+        ("unsigned", Family::Number, unsigned),
+        ("number", Family::Number, number),
         ("hex", Family::Token, "[0-9a-fA-F]+"),
         ("word", Family::Token, TOKEN),
         ("token", Family::Token, TOKEN),
@@ -101,10 +95,7 @@ impl Shape {
 
     /// The format of a time since the year 2000.
     pub fn of_time(text: &str) -> Option<Self> {
-        let may_be = text.len() < 100
-            && text
-                .bytes()
-                .any(|byte| byte.is_ascii_digit() || byte == b' ');
+        let may_be = text.len() < 100 && text.contains(|c: char| c.is_ascii_digit() || c == ' ');
         let mut formats = Self::all().take_while(|shape| may_be && shape.name() != "time");
         formats.find(|shape| shape.fits(text))
     }
@@ -139,10 +130,8 @@ impl Shape {
 
     /// Whether a text that its pattern matches is still not of this shape.
     pub fn refuses(self, text: &str) -> bool {
-        ["word", "words"].contains(&self.name())
-            && NO_VALUES
-                .iter()
-                .any(|word| text.trim().eq_ignore_ascii_case(word))
+        let is_it = |word: &&str| text.trim().eq_ignore_ascii_case(word);
+        ["word", "words"].contains(&self.name()) && NO_VALUES.iter().any(is_it)
     }
 }
 

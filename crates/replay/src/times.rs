@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
-use regex::Regex;
+use regex::{Regex, regex};
 
 use crate::dates;
 use crate::shapes::{Shape, regex};
@@ -27,16 +27,12 @@ pub(crate) fn formats() -> Vec<(&'static str, String)> {
     let month = format!(r"(?i:{})[A-Za-z]{{0,7}}\.?", MONTHS.join("|"));
     let weekday = "(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?";
     let day = format!("{few}(?:st|nd|rd|th)?");
-    let (half, seconds) = (
-        r"(?:[AaPp]\.[Mm]\.|[AaPp][Mm])",
-        format!("(?::{two}(?:[.,][0-9]+)?)?"),
-    );
+    let half = r"(?:[AaPp]\.[Mm]\.|[AaPp][Mm])";
+    let seconds = format!("(?::{two}(?:[.,][0-9]+)?)?");
     let clock =
         format!("(?:{few}:{two}{seconds}(?:{space}?{half})?|{few}{space}?{half}|noon|midnight)");
-    let (offset, named) = (
-        format!("[+-]{two}(?::?{two})?"),
-        "(?:UTC|GMT|[A-Z]{1,3}[SDE]T)",
-    );
+    let offset = format!("[+-]{two}(?::?{two})?");
+    let named = "(?:UTC|GMT|[A-Z]{1,3}[SDE]T)";
     let zone = format!(
         r"(?: ?{offset}(?: {named})?| {named}(?:{offset})?|Z)(?: \([A-Za-z ]+\)|\[[A-Za-z/_]+\])?"
     );
@@ -138,52 +134,40 @@ impl Clock {
 
     /// Whether a time in full is of about the day of the recording.
     pub fn is_recent(&self, time: &str) -> bool {
-        static OF_DAY: LazyLock<Regex> = LazyLock::new(|| {
-            regex(r"[0-9]{1,2}:[0-9]{2}[0-9:.]*(?:\s?[+-][0-9:]+)?|[0-9]{1,2}\W*[AaPp]\.?[Mm]")
-        });
+        let of_day_pattern =
+            regex!(r"[0-9]{1,2}:[0-9]{2}[0-9:.]*(?:\s?[+-][0-9:]+)?|[0-9]{1,2}\W*[AaPp]\.?[Mm]");
         if let Some(seconds) = time.get(..10).and_then(|start| start.parse::<i64>().ok()) {
-            return self
-                .moments
-                .iter()
-                .any(|moment| moment.as_second().abs_diff(seconds) < 86_400);
+            let mut moments = self.moments.iter();
+            return moments.any(|moment| moment.as_second().abs_diff(seconds) < 86_400);
         }
-        let (date, around) = (OF_DAY.replace(time, " "), |day: &Date| {
-            [day.yesterday(), Ok(*day), day.tomorrow()]
-        });
-        !date.contains(|letter: char| letter.is_ascii_digit())
-            || self
-                .days
-                .iter()
-                .flat_map(around)
-                .flatten()
-                .any(|day| names_day(&date, day))
+        let date = of_day_pattern.replace(time, " ");
+        !date.contains(|letter: char| letter.is_ascii_digit()) || self.names_a_near_day(&date)
+    }
+
+    /// Whether `date` is one of the days, or is next to one.
+    fn names_a_near_day(&self, date: &str) -> bool {
+        let around = |day: &Date| [day.yesterday(), Ok(*day), day.tomorrow()];
+        let mut days = self.days.iter().flat_map(around).flatten();
+        days.any(|day| names_day(date, day))
     }
 
     /// Whether `time`, which comes after the text `before`, does. One with seconds does not, or it would have varied.
     pub fn is_followed(&self, time: &str, before: &str) -> bool {
-        static OF_DAY: LazyLock<Regex> = LazyLock::new(|| {
-            regex(
-                r"([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}))?|[0-9]{1,2}\W*[AaPp]\.?[Mm]|noon|midnight",
-            )
-        });
+        let of_day_pattern_pattern = regex!(
+            r"([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}))?|[0-9]{1,2}\W*[AaPp]\.?[Mm]|noon|midnight"
+        );
         let Some(shape) = Shape::of_time(time).filter(|_| !self.moments.is_empty()) else {
             return false;
         };
         if shape.name() == "ago" {
             return true;
         }
-        let of_day = OF_DAY.captures(time);
+        let of_day = of_day_pattern_pattern.captures(time);
         let part = |group| of_day.as_ref()?.get(group)?.as_str().parse::<i64>().ok();
         let date = of_day.as_ref().map_or(time.to_owned(), |found| {
             let rest = &time[found.get_match().end()..];
-            [
-                &time[..found.get_match().start()],
-                rest.rsplit(' ')
-                    .next()
-                    .filter(|last| last.len() == 4)
-                    .unwrap_or_default(),
-            ]
-            .join(" ")
+            let year = rest.rsplit(' ').next().filter(|last| last.len() == 4);
+            [&time[..found.get_match().start()], year.unwrap_or_default()].join(" ")
         });
         let is_day = |day: Date| names_day(&date, day);
         let is_date = of_day.is_none() || [part(1), part(2), part(3)] == [Some(0); 3];
@@ -193,7 +177,6 @@ impl Clock {
                 let apart = (moment.as_second() / 60 - part(2).unwrap_or(0)).rem_euclid(15);
                 apart <= DRIFT || apart >= 15 - DRIFT
             };
-            let around = |day: &Date| [day.yesterday(), Ok(*day), day.tomorrow()];
             // "A week from now" is this very time of day, here or in UTC.
             let is_now = |moment: &Timestamp| {
                 [TimeZone::UTC, TimeZone::system()].into_iter().any(|zone| {
@@ -208,8 +191,7 @@ impl Clock {
                 (1..=*dates::NEAR.end()).any(|days| is_day(day.saturating_add(days.days())))
             };
             return part(3).is_none()
-                && (self.moments.iter().any(is_near)
-                    && self.days.iter().flat_map(around).flatten().any(is_day)
+                && (self.moments.iter().any(is_near) && self.names_a_near_day(&date)
                     || self.moments.iter().any(is_now) && self.days.iter().any(is_ahead));
         }
         // A filter in a link names today, or a period around it.
@@ -232,22 +214,15 @@ fn names_day(date: &str, day: Date) -> bool {
     let numbers = date.split(|letter: char| !letter.is_ascii_digit());
     let mut numbers = Vec::from_iter(numbers.filter_map(|number| number.parse::<i16>().ok()));
     let lower = date.to_lowercase();
-    let is_named = MONTHS[day.month() as usize - 1]
-        .split('|')
-        .any(|start| lower.contains(start));
+    let mut names = MONTHS[day.month() as usize - 1].split('|');
+    let is_named = names.any(|start| lower.contains(start));
     let is_in_order =
         numbers.first() != Some(&day.year()) || numbers.last() == Some(&day.day().into());
     numbers.sort();
     let is_with = |year: Option<i16>| {
-        let mut wanted = Vec::from_iter(
-            [
-                year,
-                Some(day.day().into()),
-                (!is_named).then_some(day.month().into()),
-            ]
-            .into_iter()
-            .flatten(),
-        );
+        let mut wanted = vec![day.day().into()];
+        wanted.extend(year);
+        wanted.extend((!is_named).then_some(i16::from(day.month())));
         wanted.sort();
         numbers == wanted
     };
@@ -257,22 +232,14 @@ fn names_day(date: &str, day: Date) -> bool {
 
 /// How a time is written: the order of its date's parts, what is between and after them, and whether it has 12 hours.
 pub(crate) fn layout(time: &str) -> String {
-    static PARTS: LazyLock<Regex> = LazyLock::new(|| {
-        regex(
-            r"([0-9]{1,2}:[0-9]{2}.*|[0-9]{1,2}\W*[AaPp]\.?[Mm].*|noon.*|midnight.*)|([0-9]{4})|([0-9]+)(?:st|nd|rd|th)?|\p{L}{3,}\.?| +",
-        )
-    });
-    static HALF: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"[0-9]\W*(?:nbsp;)?[AaPp]\.?[Mm]|noon|midnight"));
+    let parts = regex!(
+        r"([0-9]{1,2}:[0-9]{2}.*|[0-9]{1,2}\W*[AaPp]\.?[Mm].*|noon.*|midnight.*)|([0-9]{4})|([0-9]+)(?:st|nd|rd|th)?|\p{L}{3,}\.?| +"
+    );
+    let half = regex!(r"[0-9]\W*(?:nbsp;)?[AaPp]\.?[Mm]|noon|midnight");
     let part = |found: &regex::Captures<'_>| match [1, 2, 3].map(|group| found.get(group).is_some())
     {
-        [true, ..] => {
-            if HALF.is_match(&found[0]) {
-                "12"
-            } else {
-                "24"
-            }
-        }
+        [true, ..] if half.is_match(&found[0]) => "12",
+        [true, ..] => "24",
         [_, true, _] => "Y",
         [.., true] => "N",
         _ if found[0].starts_with(' ') => " ",
@@ -282,7 +249,7 @@ pub(crate) fn layout(time: &str) -> String {
         && !time.ends_with("ago")
         && !time.ends_with("now");
     if is_dated {
-        PARTS.replace_all(time, part).into()
+        parts.replace_all(time, part).into()
     } else {
         String::new()
     }

@@ -1,8 +1,7 @@
 //! Between a script's requests and responses and those on a connection.
 
-use hyper::header::HeaderName;
 use testrig_http::{Caller, Escape, Incoming, Outgoing, Start, Web, text};
-use testrig_plan::{Invalid, Plan, Replay, Secrets, Target};
+use testrig_plan::{Header, Invalid, Plan, Replay, Secrets, Target};
 use testrig_planfile::{Draft, PlanError};
 use testrig_protocol::Cause;
 
@@ -35,12 +34,7 @@ pub(crate) fn is_of_caches(name: &str) -> bool {
 }
 
 pub(crate) fn check_header(name: &str, value: &str) -> Result<(), Invalid> {
-    if HeaderName::try_from(name).is_err() {
-        return Err(Invalid::new(
-            format!("{name:?} is not a header name"),
-            "use letters, digits and dashes, as in Content-Type",
-        ));
-    }
+    Header::check_name(name)?;
     match value.contains(['\r', '\n']) {
         true => Err(Invalid::new(
             format!("the value of {name} holds a line break"),
@@ -63,34 +57,17 @@ pub(crate) fn outgoing(
     (server, target): (usize, &Target),
     request: Request,
 ) -> Outgoing {
-    let mut path = target
-        .url()
-        .path()
-        .trim_end_matches('/')
-        .as_bytes()
-        .to_vec();
-    Escape::Url.write(
-        request.path.split('#').next().unwrap_or_default(),
-        &mut path,
-    );
-    let mut lines = Vec::new();
-    for (name, value) in request
-        .headers
-        .iter()
-        .filter(|(name, _)| !is_of_the_wire(name))
-    {
+    let mut path = Vec::from(target.url().path().trim_end_matches('/'));
+    let own = request.path.split('#').next().unwrap_or_default();
+    Escape::Url.write(own, &mut path);
+    let (mut lines, headers) = (Vec::new(), request.headers.iter());
+    for (name, value) in headers.filter(|(name, _)| !is_of_the_wire(name)) {
         lines.extend([name, ": "].concat().as_bytes());
         Escape::Header.write(value, &mut lines);
         lines.extend(b"\r\n");
     }
-    Outgoing::new(
-        web,
-        server,
-        &request.method,
-        placeholders::string(path),
-        lines,
-        request.body,
-    )
+    let path = placeholders::string(path);
+    Outgoing::new(web, server, &request.method, path, lines, request.body)
 }
 
 /// Whether a request that ended so cannot have arrived.
@@ -121,7 +98,7 @@ impl Response {
     /// Takes a body as it came, and turns text in another charset into UTF-8.
     #[inline]
     pub(crate) fn set_body(&mut self, bytes: Vec<u8>) {
-        let content_type = self.header("content-type").unwrap_or_default();
+        let content_type = self.content_type();
         self.body =
             Body::Bytes(text::to_utf8(content_type, &bytes).map_or(bytes, String::into_bytes));
     }
@@ -144,9 +121,8 @@ impl Response {
         let last = ends(start).enumerate().last();
         let own = last.and_then(|(count, at)| Some(ends(bytes).nth(count)? + start.len() - at));
         let end = own.unwrap_or(start.len()).min(bytes.len());
-        let end = self
-            .text()
-            .map_or(end, |text| text.floor_char_boundary(end));
+        let text = self.text();
+        let end = text.map_or(end, |text| text.floor_char_boundary(end));
         self.body = Body::Start(bytes[..end].to_vec());
     }
 
@@ -169,10 +145,8 @@ pub(crate) async fn connect(mut draft: Draft) -> Result<(Plan, Secrets, Web), Pl
     draft.find_proxies_by(testrig_http::proxy_from_environment);
     let (mut plan, mut sources) = draft.finish_with_sources()?;
     let secrets = sources.take_secrets(&mut plan)?;
-    let replay = plan
-        .work
-        .replay()
-        .ok_or(Invalid::new("this is not a replay", "name a script"))?;
+    let replay = plan.work.replay();
+    let replay = replay.ok_or(Invalid::new("this is not a replay", "name a script"))?;
     let web = Web::prepare(&plan, &replay.load.http, &secrets).await;
     let web = web.map_err(|why| Invalid::new("the target cannot be used", why.to_string()))?;
     Ok((plan, secrets, web))
@@ -211,21 +185,17 @@ impl Line {
                 (timing, Err(cause)) if is_unreached(cause, &timing) => failure = cause,
                 (_, Err(cause)) => return Err(cause),
                 (timing, Ok(mut incoming)) => {
-                    let (mut response, body) = (
-                        Response::head_of(&incoming, |_| true),
-                        incoming.take_body()?,
-                    );
+                    let mut response = Response::head_of(&incoming, |_| true);
+                    let body = incoming.take_body()?;
                     response.set_body(body.clone());
                     let elapsed_ms = Some((timing.end - timing.start.actual).as_secs_f64() * 1e3);
-                    return Ok((
-                        Exchange {
-                            origin: target.base().to_owned(),
-                            request,
-                            response,
-                            elapsed_ms,
-                        },
-                        body,
-                    ));
+                    let exchange = Exchange {
+                        origin: target.base().to_owned(),
+                        request,
+                        response,
+                        elapsed_ms,
+                    };
+                    return Ok((exchange, body));
                 }
             }
         }
@@ -255,14 +225,11 @@ impl Request {
                 "write that as the primary, and start the path with /",
             ));
         }
+        let lines = headers.lines().filter(|line| !line.trim().is_empty());
         Ok(Self {
             method: method.trim().parse()?,
             path: format!("/{}", path.trim().trim_start_matches('/')),
-            headers: headers
-                .lines()
-                .filter(|line| !line.trim().is_empty())
-                .map(header)
-                .collect::<Result<_, _>>()?,
+            headers: lines.map(header).collect::<Result<_, _>>()?,
             body: body.into(),
         })
     }

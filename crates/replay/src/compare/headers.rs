@@ -12,11 +12,8 @@ const AGE_JITTER: u64 = 2;
 
 impl CompareOptions<'_> {
     pub(super) fn headers(&self, old: &Response, new: &Response, found: &mut Vec<Difference>) {
-        let differing = old
-            .headers
-            .iter()
-            .map(|(name, _)| name)
-            .filter(|name| !old.lines(name).eq(new.lines(name)));
+        let names = old.headers.iter().map(|(name, _)| name);
+        let differing = names.filter(|name| !old.lines(name).eq(new.lines(name)));
         for name in BTreeSet::from_iter(differing.map(|name| name.to_ascii_lowercase())) {
             let is_own = |rule: &&Rule| matches!(&rule.part, Part::Header(own) if own.eq_ignore_ascii_case(&name));
             let rules = Vec::from_iter(self.rules.iter().copied().filter(is_own));
@@ -56,11 +53,9 @@ impl CompareOptions<'_> {
         let rules = || rules.iter().copied();
         // A rule for a whole value is for the first line, and the others are compared.
         let plain = |response: &Response, skipped: usize| {
-            let lines = response
-                .lines(name)
-                .skip(skipped)
-                .map(|line| masked(line, rules()));
-            headers::meaning(name, &Vec::from_iter(lines).join(", "), self.origin)
+            let lines = response.lines(name).skip(skipped);
+            let lines = Vec::from_iter(lines.map(|line| masked(line, rules())));
+            headers::meaning(name, &lines.join(", "), self.origin)
         };
         let is_same = |skipped| plain(old, skipped) == plain(new, skipped);
         let what = match (judge(rules(), new.header(name)), new.header(name)) {
@@ -85,17 +80,10 @@ impl CompareOptions<'_> {
 
 /// Whether a browser would now take the page's UTF-8 for another charset.
 fn has_lost_charset(old: &Response, new: &Response) -> bool {
-    let kind = |response: &Response| {
-        response
-            .header("content-type")
-            .unwrap_or_default()
-            .to_ascii_lowercase()
-    };
+    let kind = |response: &Response| response.content_type().to_ascii_lowercase();
     let text = new.text().unwrap_or_default();
-    let is_named_within = kind(new).contains("html")
-        && text[..text.floor_char_boundary(1024)]
-            .to_ascii_lowercase()
-            .contains("charset");
+    let start = text[..text.floor_char_boundary(1024)].to_ascii_lowercase();
+    let is_named_within = kind(new).contains("html") && start.contains("charset");
     kind(old).contains("charset")
         && ["text/html", "text/plain"].contains(&kind(new).trim())
         && !text.is_ascii()
@@ -116,38 +104,21 @@ fn cookies(rules: &[&Rule], old: &Response, new: &Response) -> BTreeSet<String> 
     };
     for cookie in &before {
         let namesakes = (0..after.len()).filter(|&at| after[at].name == cookie.name);
-        let Some(other) = namesakes
-            .min_by_key(|&at| after[at] != *cookie)
-            .map(|at| after.remove(at))
-        else {
-            note(
-                cookie,
-                if cookie.is_removal {
-                    "is no longer removed"
-                } else {
-                    "is no longer set"
-                },
-            );
-            continue;
+        let likest = namesakes.min_by_key(|&at| after[at] != *cookie);
+        let other = match (likest.map(|at| after.remove(at)), cookie.is_removal) {
+            (Some(other), was_removal) if other.is_removal == was_removal => other,
+            (other, was_removal) => {
+                let what = match other {
+                    _ if was_removal => "is no longer removed",
+                    Some(_) => "is now removed",
+                    None => "is no longer set",
+                };
+                note(cookie, what);
+                continue;
+            }
         };
-        if cookie.is_removal != other.is_removal {
-            note(
-                cookie,
-                if other.is_removal {
-                    "is now removed"
-                } else {
-                    "is no longer removed"
-                },
-            );
-            continue;
-        }
         // As time goes on, a cookie that lasts as long ends later.
-        if !cookie.is_removal
-            && cookie
-                .year
-                .zip(other.year)
-                .is_some_and(|(was, is)| is < was)
-        {
+        if !cookie.is_removal && other.year.is_some() && other.year < cookie.year {
             note(cookie, "expires in an earlier year");
         }
         for name in cookie.attributes.keys().chain(other.attributes.keys()) {

@@ -34,11 +34,8 @@ pub(super) fn compare(
     let (filled, rules): (Vec<_>, Vec<_>);
     let mut options = *options;
     if options.rules.iter().any(has_linked_key) {
-        filled = options
-            .rules
-            .iter()
-            .map(|rule| with_keys_filled(rule, &options))
-            .collect();
+        let fill = |rule: &&Rule| with_keys_filled(rule, &options);
+        filled = options.rules.iter().map(fill).collect();
         rules = filled.iter().collect();
         options.rules = &rules;
     }
@@ -73,12 +70,8 @@ impl<'a, 'f> Walk<'a, 'f> {
         &self,
         is_wanted: impl Fn(&Constraint) -> bool,
     ) -> impl DoubleEndedIterator<Item = &'f Rule> {
-        let rules = self
-            .options
-            .rules
-            .iter()
-            .copied()
-            .filter(move |rule| is_wanted(&rule.demand));
+        let rules = self.options.rules.iter().copied();
+        let rules = rules.filter(move |rule| is_wanted(&rule.demand));
         rules.filter(|rule| matches!(&rule.part, Part::Json(path) if path.matches(&self.trail)))
     }
 
@@ -91,13 +84,11 @@ impl<'a, 'f> Walk<'a, 'f> {
 
     /// The rules for the items or members of this value, each with its step.
     fn inner_rules(&self) -> impl Iterator<Item = (&'f Segment<'static>, &'f Rule)> {
-        self.options
-            .rules
-            .iter()
-            .filter_map(|&rule| match &rule.part {
-                Part::Json(path) => Some((path.segment_after(&self.trail)?, rule)),
-                _ => None,
-            })
+        let rules = self.options.rules.iter();
+        rules.filter_map(|&rule| match &rule.part {
+            Part::Json(path) => Some((path.segment_after(&self.trail)?, rule)),
+            _ => None,
+        })
     }
 
     fn is_free(&self) -> bool {
@@ -143,11 +134,8 @@ impl<'a, 'f> Walk<'a, 'f> {
             let earlier =
                 || Calendar::of(rules.iter().copied()).map(|calendar| calendar.as_of(model, new));
             self.at(step.clone(), |walk| {
-                walk.is_like(model, new)
-                    || earlier()
-                        .iter()
-                        .flatten()
-                        .any(|one| walk.is_like(model, one))
+                let is_like = |one: &str| walk.is_like(model, one);
+                is_like(new) || earlier().iter().flatten().any(|one| is_like(one))
             })
         })
     }
@@ -240,11 +228,8 @@ impl<'a, 'f> Walk<'a, 'f> {
     }
 
     pub fn replace(&mut self, what: &str, old: &str, new: &str) {
-        self.note(
-            what,
-            [Some(old), Some(new)],
-            Patch::Splice(self.span(old), new.to_owned()),
-        );
+        let patch = Patch::Splice(self.span(old), new.to_owned());
+        self.note(what, [Some(old), Some(new)], patch);
     }
 
     pub fn value(&mut self, old: &'a str, new: &'a str) {
@@ -302,19 +287,12 @@ impl<'a, 'f> Walk<'a, 'f> {
 
     fn object(&mut self, object: &'a str, new: &'a str) {
         let (old, new) = (json::members(object), json::members(new));
-        if old
-            .iter()
-            .map(|one| &one.key)
-            .eq(new.iter().map(|one| &one.key))
-        {
-            for (old, new) in old
-                .into_iter()
-                .zip(new)
-                .filter(|(old, new)| old.value != new.value)
-            {
-                self.at(Segment::Key(old.key), |walk| {
-                    walk.value(old.value, new.value)
-                });
+        if old.len() == new.len() && old.iter().zip(&new).all(|(old, new)| old.key == new.key) {
+            for (old, new) in old.into_iter().zip(new) {
+                if old.value != new.value {
+                    let step = Segment::Key(old.key);
+                    self.at(step, |walk| walk.value(old.value, new.value));
+                }
             }
             return;
         }
@@ -342,11 +320,8 @@ impl<'a, 'f> Walk<'a, 'f> {
                             }
                             _ => walk.span(member.written).start..walk.span(member.value).end,
                         };
-                        walk.note(
-                            "is gone",
-                            [Some(member.value), None],
-                            Patch::Splice(span, String::new()),
-                        );
+                        let patch = Patch::Splice(span, String::new());
+                        walk.note("is gone", [Some(member.value), None], patch);
                     }
                 }
             });
@@ -361,18 +336,13 @@ impl<'a, 'f> Walk<'a, 'f> {
                 self.span(last.value).end
             });
             let span = self.document.floor_char_boundary(end - 1)..end;
-            let kept = format!(
-                "{}{}",
-                &self.document[span.clone()],
-                if old.is_empty() { "" } else { "," }
-            );
+            let comma = if old.is_empty() { "" } else { "," };
+            let kept = [&self.document[span.clone()], comma].concat();
             self.at(Segment::Key(member.key.clone()), |walk| {
                 if !walk.is_free() && !walk.may_be(member.value) {
-                    walk.note(
-                        "is new",
-                        [None, Some(member.value)],
-                        Patch::Member(span, kept, format!("{}:{}", member.written, member.value)),
-                    );
+                    let added = format!("{}:{}", member.written, member.value);
+                    let patch = Patch::Member(span, kept, added);
+                    walk.note("is new", [None, Some(member.value)], patch);
                 }
             });
         }
@@ -381,28 +351,23 @@ impl<'a, 'f> Walk<'a, 'f> {
     /// A fingerprint that is the same for values that do not differ, given the rules.
     pub fn print(&mut self, value: &'a str) -> u64 {
         let (kind, rule) = (Kind::of(value), self.rule());
+        let is_choice = |rule: &Rule| matches!(rule.demand, Constraint::Or(_));
         match (kind, rule.map(|rule| &rule.demand)) {
             (_, Some(Constraint::Any)) => 0,
-            _ if self
-                .rules()
-                .any(|rule| matches!(rule.demand, Constraint::Or(_))) =>
-            {
-                0
-            }
+            _ if self.rules().any(is_choice) => 0,
             _ if self.trail.len() >= DEEPEST => hash(value),
             (Kind::Object, _) => {
-                json::members(value)
-                    .into_iter()
-                    .fold(0, |sum, Member { key, value, .. }| {
-                        let print = self.at(Segment::Key(key.clone()), |walk| {
-                            if walk.may_be_absent() {
-                                0
-                            } else {
-                                walk.print(value)
-                            }
-                        });
-                        sum.wrapping_add(if print == 0 { 0 } else { hash((key, print)) })
-                    })
+                let mut sum = 0_u64;
+                for Member { key, value, .. } in json::members(value) {
+                    let step = Segment::Key(key.clone());
+                    let print = self.at(step, |walk| {
+                        (!walk.may_be_absent()).then(|| walk.print(value))
+                    });
+                    if let Some(print @ 1..) = print {
+                        sum = sum.wrapping_add(hash((key, print)));
+                    }
+                }
+                sum
             }
             (Kind::List, None | Some(Constraint::Unordered)) => {
                 (0..).zip(json::items(value)).fold(1, |sum, (index, item)| {

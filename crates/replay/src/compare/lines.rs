@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::hunks;
 use crate::dates::Calendar;
 use crate::rules::template::{self, Template};
@@ -43,11 +45,8 @@ impl Extra<'_> {
     fn allows(&self, at: usize, line: &str) -> bool {
         let is_new = |own: Vec<String>| {
             !self.recorded.iter().any(|other| {
-                let shared = own
-                    .iter()
-                    .zip(other)
-                    .zip(self.template.gaps())
-                    .filter(|((a, b), _)| a == b);
+                let gaps = own.iter().zip(other).zip(self.template.gaps());
+                let shared = gaps.filter(|((a, b), _)| a == b);
                 let shared = Vec::from_iter(shared.map(|(_, gap)| gap.name()));
                 shared.len() * 2 >= own.len() && shared.iter().any(|name| name.starts_with("word"))
             })
@@ -56,12 +55,8 @@ impl Extra<'_> {
             let versions = self.calendar.as_ref()?.as_of(&self.template.written, line);
             versions.iter().find_map(|one| self.template.values_in(one))
         };
-        self.places.contains(&at)
-            && self
-                .template
-                .values_in(line)
-                .or_else(earlier)
-                .is_some_and(is_new)
+        let values = || self.template.values_in(line).or_else(earlier);
+        self.places.contains(&at) && values().is_some_and(is_new)
     }
 }
 
@@ -89,10 +84,8 @@ impl<'a> Lines<'a> {
             let [old, new] = [&lines.old, &lines.new]
                 .map(|all| Vec::from_iter(all.iter().copied().filter(may_move)));
             lines.shuffled.clone_from(&lines.new);
-            for (at, line) in places
-                .into_iter()
-                .zip(in_order_of(&old, &new, |line| lines.key(line)))
-            {
+            let sorted = in_order_of(&old, &new, |line| lines.key(line));
+            for (at, line) in places.into_iter().zip(sorted) {
                 lines.new[at] = line;
             }
         }
@@ -100,12 +93,11 @@ impl<'a> Lines<'a> {
     }
 
     fn templates(&self, role: Role) -> impl Iterator<Item = &'a Template> {
-        self.rules
-            .iter()
-            .filter_map(move |rule| match &rule.demand {
-                Constraint::Line(own, template) if *own == role => Some(template),
-                _ => None,
-            })
+        let rules = self.rules.iter();
+        rules.filter_map(move |rule| match &rule.demand {
+            Constraint::Line(own, template) if *own == role => Some(template),
+            _ => None,
+        })
     }
 
     fn has(&self, role: Role, line: &str) -> bool {
@@ -119,10 +111,8 @@ impl<'a> Lines<'a> {
         } else {
             line
         };
-        match self
-            .templates(Role::Varying)
-            .position(|template| template.fits(line))
-        {
+        let mut varying = self.templates(Role::Varying);
+        match varying.position(|template| template.fits(line)) {
             Some(number) => format!("\0{number}").into(),
             None => masked(line, self.rules.iter().copied()),
         }
@@ -130,17 +120,14 @@ impl<'a> Lines<'a> {
 
     fn extras(&self) -> Vec<Extra<'a>> {
         let extra = |template: &'a Template| {
-            let recorded = self
-                .old
-                .iter()
-                .filter(|_| template.is_wide() && template.gaps().len() > 1);
+            let is_for_many = template.is_wide() && template.gaps().len() > 1;
+            let recorded = self.old.iter().filter(|_| is_for_many);
+            let recorded = recorded.filter_map(|line| template.values_in(line));
             Extra {
                 template,
                 places: template.places_in(&self.new),
                 calendar: Calendar::of(self.rules.iter().copied()),
-                recorded: recorded
-                    .filter_map(|line| template.values_in(line))
-                    .collect(),
+                recorded: recorded.collect(),
             }
         };
         self.templates(Role::Extra).map(extra).collect()
@@ -148,41 +135,29 @@ impl<'a> Lines<'a> {
 
     /// The first `most` changes.
     pub fn changes(&self, most: usize) -> Vec<Change<'a>> {
-        let (optional, needed): (Vec<_>, Vec<_>) = self
-            .old
-            .iter()
-            .copied()
-            .partition(|line| self.has(Role::Optional, line));
+        let is_optional = |line: &&str| self.has(Role::Optional, line);
+        let (optional, needed): (Vec<_>, Vec<_>) = self.old.iter().copied().partition(is_optional);
         let [before, after] = [&needed, &self.new]
             .map(|lines| Vec::from_iter(lines.iter().map(|line| self.key(line))));
         if before == after {
             return Vec::new();
         }
-        let (mut spare, extras) = (HashMap::<_, usize>::new(), self.extras());
-        optional
-            .iter()
-            .for_each(|line| *spare.entry(self.key(line)).or_default() += 1);
+        let mut spare = optional.iter().counts_by(|line| self.key(line));
+        let extras = self.extras();
         let change = |(left, right): (Range<usize>, Range<usize>)| {
             let mut is_spare = |&at: &usize| {
-                spare
-                    .get_mut(&after[at])
-                    .filter(|left| **left > 0)
-                    .map(|left| *left -= 1)
-                    .is_some()
+                let left = spare.get_mut(&after[at]).filter(|left| **left > 0);
+                left.map(|left| *left -= 1).is_some()
             };
-            let new = right
-                .filter(|at| !is_spare(at))
-                .map(|at| (at, self.new[at]));
+            let new = right.filter(|at| !is_spare(at));
+            let new = new.map(|at| (at, self.new[at]));
             let (further, mut come): (Vec<_>, Vec<_>) =
                 new.partition(|(at, line)| extras.iter().any(|extra| extra.allows(*at, line)));
             // A line that has changed may look like a further one.
             for line in needed[left.clone()].iter().skip(come.len()).take(most) {
-                let likest = further
-                    .iter()
-                    .max_by_key(|(_, other)| likeness(line, other));
-                come.extend(
-                    likest.filter(|(_, other)| likeness(line, other) * 10 >= line.len() * 9),
-                );
+                let measure = |(_, other): &&(usize, &str)| likeness(line, other);
+                let likest = further.iter().max_by_key(measure);
+                come.extend(likest.filter(|one| measure(one) * 10 >= line.len() * 9));
             }
             come.sort();
             come.dedup();
@@ -192,11 +167,8 @@ impl<'a> Lines<'a> {
                 come: come.into_iter().map(|(_, line)| line).collect(),
             })
         };
-        hunks(&before, &after)
-            .into_iter()
-            .filter_map(change)
-            .take(most)
-            .collect()
+        let changes = hunks(&before, &after).into_iter().filter_map(change);
+        changes.take(most).collect()
     }
 
     /// The first anchor that no longer has its recorded lines around it. The changes say nothing of that.
@@ -206,10 +178,8 @@ impl<'a> Lines<'a> {
             let [old, new] = [&self.old, &self.shuffled].map(|lines| {
                 let places = (0..lines.len()).filter(|&at| anchor.fits(lines[at]));
                 Vec::from_iter(places.map(|at| {
-                    let item = lines
-                        .iter()
-                        .take(at.saturating_add(below).saturating_add(1))
-                        .skip(at.saturating_sub(above));
+                    let end = at.saturating_add(below).saturating_add(1);
+                    let item = lines.iter().take(end).skip(at.saturating_sub(above));
                     (lines[at], Vec::from_iter(item.map(|line| self.key(line))))
                 }))
             });
@@ -226,35 +196,25 @@ impl<'a> Lines<'a> {
             return true;
         }
         let [old, new] = [&self.old, &self.new].map(|lines| once(lines));
-        let mut pairs = Vec::from_iter(
-            old.iter()
-                .filter_map(|(line, at)| Some((*at, *new.get(line)?, *line))),
-        );
         // An older copy of what a pass adds can stand anywhere.
-        pairs.retain(|(.., line)| {
-            !self
-                .templates(Role::Extra)
-                .any(|one| !one.is_wide() && one.fits(line))
-        });
-        pairs.retain(|(.., line)| !self.has(Role::Movable, line));
-        pairs.sort();
-        pairs.is_sorted_by_key(|(_, place, _)| *place)
+        let may_stray = |line: &str| {
+            let mut extras = self.templates(Role::Extra);
+            extras.any(|one| !one.is_wide() && one.fits(line)) || self.has(Role::Movable, line)
+        };
+        let staying = old
+            .iter()
+            .filter(|(line, _)| new.contains_key(*line) && !may_stray(line));
+        let pairs = staying.map(|(line, at)| (at, new[line])).sorted();
+        pairs.is_sorted_by_key(|(_, place)| place)
     }
 }
 
 /// How many bytes both start or end with.
 fn likeness(one: &str, other: &str) -> usize {
-    let start = one
-        .bytes()
-        .zip(other.bytes())
-        .take_while(|(a, b)| a == b)
-        .count();
-    let ends = one
-        .bytes()
-        .skip(start)
-        .rev()
-        .zip(other.bytes().skip(start).rev());
-    start + ends.take_while(|(a, b)| a == b).count()
+    let is_same = |(a, b): &(u8, u8)| a == b;
+    let start = one.bytes().zip(other.bytes()).take_while(is_same).count();
+    let [one, other] = [one, other].map(|text| text.bytes().skip(start).rev());
+    start + one.zip(other).take_while(is_same).count()
 }
 
 /// The `new` lines, each where the old one with the same `key` is. Others fill the places that are left.
@@ -266,33 +226,25 @@ pub(crate) fn in_order_of<'a, K: Hash>(
     let hasher = RandomState::new();
     let prints =
         [old, new].map(|lines| Vec::from_iter(lines.iter().map(|line| hasher.hash_one(key(line)))));
-    let (partners, mut rest) = (
-        super::align(old, new, prints),
-        Vec::from_iter(new.iter().copied().map(Some)),
-    );
-    let placed = Vec::from_iter(
-        partners
-            .into_iter()
-            .flatten()
-            .filter_map(|partner| rest[partner].take()),
-    );
+    let partners = super::align(old, new, prints).into_iter().flatten();
+    let mut rest = Vec::from_iter(new.iter().copied().map(Some));
+    let mut placed = Vec::from_iter(partners.filter_map(|partner| rest[partner].take()));
+    placed.extend(rest.into_iter().flatten());
     placed
-        .into_iter()
-        .chain(rest.into_iter().flatten())
-        .collect()
 }
 
 /// The places of the lines that a text has once. One such as `</li>` says nothing of an order.
 pub(crate) fn once<'a>(lines: &[&'a str]) -> HashMap<&'a str, usize> {
-    let mut places = HashMap::new();
-    for (at, line) in lines.iter().enumerate() {
-        places
-            .entry(line.trim())
-            .and_modify(|own| *own = None)
-            .or_insert(Some(at));
-    }
-    places
-        .into_iter()
-        .filter_map(|(line, at)| Some((line, at?)))
-        .collect()
+    only_places(lines.iter().map(|line| line.trim()).zip(0..))
+}
+
+/// The place of each key that has only one.
+pub(super) fn only_places<K: Hash + Eq>(
+    all: impl Iterator<Item = (K, usize)>,
+) -> HashMap<K, usize> {
+    let places = all
+        .into_grouping_map()
+        .fold((0, 0), |(count, _), _, at| (count + 1, at));
+    let single = places.into_iter().filter(|(_, (count, _))| *count == 1);
+    single.map(|(key, (_, at))| (key, at)).collect()
 }

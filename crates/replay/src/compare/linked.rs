@@ -15,10 +15,7 @@ pub(crate) fn places_with(rule: &Rule, response: &Response, value: &str) -> usiz
     let wholes: Vec<Cow<'_, str>> = match &rule.part {
         Part::Body => template::lines(text).into_iter().map(Cow::from).collect(),
         Part::Header(name) => response.lines(name).map(Cow::from).collect(),
-        Part::Json(path) => json::find_all(path, text)
-            .into_iter()
-            .map(json::text)
-            .collect(),
+        Part::Json(path) => Vec::from_iter(json::find_all(path, text).into_iter().map(json::text)),
     };
     let count = |whole: &Cow<'_, str>| match &rule.text {
         Some((_, pattern)) => pattern
@@ -49,11 +46,8 @@ impl CompareOptions<'_> {
             Part::Header(name) => format!("the header {}", name.to_ascii_lowercase()),
             Part::Json(path) => format!("`{path}`"),
         };
-        let wanted = rule
-            .text
-            .as_ref()
-            .map_or(GAP, |(text, _)| text.trim())
-            .replacen(GAP, &placeholder, 1);
+        let wanted = rule.quoted_text().map_or(GAP, str::trim);
+        let wanted = wanted.replacen(GAP, &placeholder, 1);
         (count == 0 || !rule.bounds.hold(count as f64))
             .then(|| Difference::plain(format!("{part} no longer has `{wanted}`")))
     }

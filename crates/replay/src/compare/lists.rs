@@ -1,11 +1,13 @@
 //! Lists in JSON: those that hold their items, and those whose items come and go.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 
+use itertools::Itertools;
 use testrig_plan::Segment;
 use testrig_protocol::units;
 
 use super::json::{Models, Walk};
+use super::lines::only_places;
 use super::{Pairing, Patch};
 use crate::json::{self, DEEPEST, Kind};
 use crate::placeholders;
@@ -57,12 +59,9 @@ impl<'a> Walk<'a, '_> {
             } else {
                 "has fewer items"
             };
-            let text = placeholders::string(placeholders::splice(other.as_bytes(), kept));
-            self.note(
-                what,
-                [Some(&counts[0]), Some(&counts[1])],
-                Patch::Splice(self.span(list), text),
-            );
+            let text = placeholders::splice_text(other, kept);
+            let patch = Patch::Splice(self.span(list), text);
+            self.note(what, [Some(&counts[0]), Some(&counts[1])], patch);
         }
         self.pairs(&old, &new, &partners);
     }
@@ -83,18 +82,9 @@ impl<'a> Walk<'a, '_> {
                     odd_one(model, value, depth + 1).is_none()
                 }
                 (Kind::Object, Kind::Object) if depth < DEEPEST => {
-                    let [model, value] = [model, value].map(|object| {
-                        BTreeMap::from_iter(
-                            json::members(object)
-                                .into_iter()
-                                .map(|one| (one.key, one.value)),
-                        )
-                    });
-                    model.keys().eq(value.keys())
-                        && model
-                            .values()
-                            .zip(value.values())
-                            .all(|(a, b)| is_like(a, b, depth + 1))
+                    let [model, value] = [model, value].map(json::by_key);
+                    let mut pairs = model.values().zip(value.values());
+                    model.keys().eq(value.keys()) && pairs.all(|(a, b)| is_like(a, b, depth + 1))
                 }
                 (model, value) => model == value,
             }
@@ -103,20 +93,15 @@ impl<'a> Walk<'a, '_> {
         fn odd_one<'v>(list: &str, other: &'v str, depth: usize) -> Option<&'v str> {
             let models = json::items(list);
             let is_odd = |item: &&str| {
-                !models.is_empty()
-                    && !models
-                        .iter()
-                        .take(20)
-                        .any(|model| is_like(model, item, depth))
+                let mut few = models.iter().take(20);
+                !models.is_empty() && !few.any(|model| is_like(model, item, depth))
             };
             json::items(other).into_iter().find(is_odd)
         }
         if let Some(odd) = odd_one(list, other, 0) {
-            self.note(
-                "has an item of another build",
-                [json::items(list).first().copied(), Some(odd)],
-                Patch::Splice(self.span(list), other.to_owned()),
-            );
+            let values = [json::items(list).first().copied(), Some(odd)];
+            let patch = Patch::Splice(self.span(list), other.to_owned());
+            self.note("has an item of another build", values, patch);
         }
     }
 
@@ -134,57 +119,41 @@ impl<'a> Walk<'a, '_> {
         lost.retain(|&at| !self.at(Segment::Index(at), |walk| walk.may_be_absent()));
         if self.is(&Constraint::Window) && !odd.is_empty() {
             let kept = || (0..old.len()).filter(|&at| pairing.partners[at].is_some());
-            let (first, last, is_appended) = (
-                kept().next(),
-                kept().next_back(),
-                self.is(&Constraint::Appended),
-            );
-            lost.retain(|&at| {
-                if is_appended {
-                    first.is_some_and(|first| first < at)
-                } else {
-                    last > Some(at)
-                }
+            let first = kept().next();
+            let last = kept().next_back();
+            let is_appended = self.is(&Constraint::Appended);
+            lost.retain(|&at| match is_appended {
+                true => first.is_some_and(|first| first < at),
+                false => last > Some(at),
             });
         }
         odd.retain(|&at| !self.is_like_any(&further, new[at]));
         // A changed item is both lost and odd. A lost one that shares nothing with an odd one is told apart from it.
         let [left, right] = [(&lost, &old), (&odd, &new)]
             .map(|(places, items)| Vec::from_iter(places.iter().map(|&at| items[at])));
-        for (at, partner) in lost
-            .iter()
-            .zip(alike(&left, &right, vec![None; left.len()]))
-        {
-            partner
-                .into_iter()
-                .for_each(|partner| pairing.pair(*at, odd[partner]));
+        let partners = alike(&left, &right, vec![None; left.len()]);
+        for (&at, partner) in lost.iter().zip(partners) {
+            if let Some(partner) = partner {
+                pairing.pair(at, odd[partner]);
+            }
         }
-        let (span, written) = (self.span(list), |items: Vec<&str>| {
-            format!("[{}]", items.join(","))
-        });
+        let span = self.span(list);
+        let patch =
+            |items: Vec<&str>| Patch::Splice(span.clone(), format!("[{}]", items.join(",")));
         if is_in_order && !self.has_further_in_place(&old, &pairing, &further) {
             self.replace("has its new items in another place", list, other);
         }
         if !is_in_order {
             let mut sorted = Vec::from_iter(pairing.partners.iter().zip(old.iter().copied()));
             sorted.sort_by_key(|(partner, _)| partner.unwrap_or(usize::MAX));
-            let text = written(sorted.into_iter().map(|(_, item)| item).collect());
-            self.note(
-                "is in another order",
-                [Some(list), Some(other)],
-                Patch::Splice(span.clone(), text),
-            );
+            let patch = patch(sorted.into_iter().map(|(_, item)| item).collect());
+            self.note("is in another order", [Some(list), Some(other)], patch);
         }
         lost.retain(|&at| pairing.partners[at].is_none());
         if let Some(&first) = lost.first() {
-            let kept = (0..old.len())
-                .filter(|at| lost.binary_search(at).is_err())
-                .map(|at| old[at]);
-            self.note(
-                "has lost an item",
-                [Some(old[first]), None],
-                Patch::Splice(span.clone(), written(kept.collect())),
-            );
+            let kept = (0..old.len()).filter(|at| lost.binary_search(at).is_err());
+            let patch = patch(kept.map(|at| old[at]).collect());
+            self.note("has lost an item", [Some(old[first]), None], patch);
         }
         odd.retain(|&at| pairing.is_free(at));
         if let Some(&first) = odd.first() {
@@ -195,12 +164,9 @@ impl<'a> Walk<'a, '_> {
             });
             let mut all = Vec::from_iter(kept.chain(odd.iter().map(|&at| (at, new[at]))));
             all.sort_by_key(|(place, _)| *place);
-            let text = written(all.into_iter().map(|(_, item)| item).collect());
-            self.note(
-                "has gained an item of another kind",
-                [None, Some(new[first])],
-                Patch::Splice(span, text),
-            );
+            let patch = patch(all.into_iter().map(|(_, item)| item).collect());
+            let values = [None, Some(new[first])];
+            self.note("has gained an item of another kind", values, patch);
         }
         self.pairs(&old, &new, &pairing.partners);
     }
@@ -213,31 +179,22 @@ impl<'a> Walk<'a, '_> {
         further: &Models,
     ) -> bool {
         let (gained, is_appended) = (pairing.gained(), self.is(&Constraint::Appended));
-        let (Some(first), Some(last), true) = (
-            gained.first(),
-            gained.last(),
-            is_appended || self.is(&Constraint::Prepended),
-        ) else {
+        let has_end = is_appended || self.is(&Constraint::Prepended);
+        let (Some(first), Some(last), true) = (gained.first(), gained.last(), has_end) else {
             return true;
         };
         // An item that is a copy of a further item may have been paired with that.
-        let is_astray = |at: usize| {
-            pairing.partners[at].is_some_and(|own| {
-                if is_appended {
-                    own > *first
-                } else {
-                    own < *last
-                }
-            })
-        };
-        let is_copy = |at: usize| {
-            further
-                .iter()
-                .any(|(_, model)| *model == json::compact(old[at]))
+        let is_astray = |own: usize| {
+            if is_appended {
+                own > *first
+            } else {
+                own < *last
+            }
         };
         (0..old.len()).all(|at| {
-            !is_astray(at)
-                || is_copy(at)
+            let is_copy = |(_, model): &(_, String)| *model == json::compact(old[at]);
+            !pairing.partners[at].is_some_and(is_astray)
+                || further.iter().any(is_copy)
                 || self.at(Segment::Index(at), |walk| walk.may_be_absent())
         })
     }
@@ -295,13 +252,8 @@ impl<'a> Walk<'a, '_> {
     }
 
     fn prints(&mut self, lists: [&[&'a str]; 2]) -> [Vec<u64>; 2] {
-        lists.map(|items| {
-            Vec::from_iter(
-                items
-                    .iter()
-                    .map(|item| self.at(Segment::Any, |walk| walk.print(item))),
-            )
-        })
+        let mut print = |item: &&'a str| self.at(Segment::Any, |walk| walk.print(item));
+        lists.map(|items| items.iter().map(&mut print).collect())
     }
 }
 
@@ -316,24 +268,19 @@ pub(crate) fn align(
     for (&print, index) in after.iter().zip(0..) {
         by_print.entry(print).or_default().push_back(index);
     }
-    let same = before
-        .iter()
-        .map(|print| by_print.get_mut(print)?.pop_front());
-    let partners = alike(old, new, same.collect());
+    let same = |print| by_print.get_mut(print)?.pop_front();
+    let partners = alike(old, new, before.iter().map(same).collect());
     let is_free = unpaired(&partners, new.len());
     let mut left = (0..new.len()).filter(|&index| is_free[index]);
-    partners
-        .into_iter()
-        .map(|partner| partner.or_else(|| left.next()))
-        .collect()
+    let fill = |partner: Option<usize>| partner.or_else(|| left.next());
+    partners.into_iter().map(fill).collect()
 }
 
 fn unpaired(partners: &[Option<usize>], count: usize) -> Vec<bool> {
     let mut is_free = vec![true; count];
-    partners
-        .iter()
-        .flatten()
-        .for_each(|&partner| is_free[partner] = false);
+    for &partner in partners.iter().flatten() {
+        is_free[partner] = false;
+    }
     is_free
 }
 
@@ -344,30 +291,15 @@ pub(crate) fn alike(
     mut partners: Vec<Option<usize>>,
 ) -> Vec<Option<usize>> {
     let mut is_free = unpaired(&partners, new.len());
-    let marks = |item| {
-        json::members(item)
-            .into_iter()
-            .map(|one| (one.key, one.value))
-    };
-    let mut owners = HashMap::new();
-    for index in (0..new.len()).filter(|&index| is_free[index]) {
-        for mark in marks(new[index]) {
-            owners
-                .entry(mark)
-                .and_modify(|owner| *owner = None)
-                .or_insert(Some(index));
-        }
-    }
+    let free = (0..new.len()).filter(|&index| is_free[index]);
+    let marks = free.flat_map(|index| json::pairs(new[index]).map(move |mark| (mark, index)));
+    let owners = only_places(marks);
     let mut claims = Vec::new();
     for index in (0..old.len()).filter(|&index| partners[index].is_none()) {
-        let mut votes: BTreeMap<usize, usize> = BTreeMap::new();
-        let sharers = marks(old[index]).filter_map(|mark| *owners.get(&mark)?);
-        sharers.for_each(|owner| *votes.entry(owner).or_default() += 1);
-        claims.extend(
-            votes
-                .into_iter()
-                .map(|(owner, count)| (std::cmp::Reverse(count), index, owner)),
-        );
+        let sharers = json::pairs(old[index]).filter_map(|mark| owners.get(&mark));
+        for (&owner, count) in sharers.counts() {
+            claims.push((std::cmp::Reverse(count), index, owner));
+        }
     }
     claims.sort();
     for (_, index, owner) in claims {

@@ -25,6 +25,7 @@ pub(crate) use self::text::hunks;
 use crate::dates::Calendar;
 use crate::rules::{Constraint, Part, Rule};
 use crate::script::Body;
+use crate::script::remove_header;
 use crate::{Response, placeholders};
 
 const LONGEST_QUOTE: usize = 60;
@@ -127,21 +128,20 @@ impl<'a> CompareOptions<'a> {
                 let unmoved = calendar.and_then(|calendar| calendar.put_back(old, new));
                 self.body(old, unmoved.as_ref().unwrap_or(new), &mut found);
             }
-            found.extend(
-                self.rules.iter().filter_map(|rule| {
-                    miscount(rule, old, new).or_else(|| self.unlinked(rule, new))
-                }),
-            );
+            for rule in self.rules {
+                found.extend(miscount(rule, old, new).or_else(|| self.unlinked(rule, new)));
+            }
         }
         found
     }
 
+    fn body_rules(&self) -> impl DoubleEndedIterator<Item = &'a Rule> + Clone {
+        let rules = self.rules.iter().copied();
+        rules.filter(|rule| rule.part == Part::Body)
+    }
+
     fn body(&self, old: &Response, new: &Response, found: &mut Vec<Difference>) {
-        let rules = self
-            .rules
-            .iter()
-            .copied()
-            .filter(|rule| rule.part == Part::Body);
+        let rules = self.body_rules();
         let whole = |cause: &str| Difference::plain(cause.to_owned());
         let verdict = match rules.clone().rfind(|rule| rule.is_for_whole()) {
             Some(rule) if let Constraint::Starts(start) = &rule.demand => {
@@ -199,13 +199,9 @@ impl<'a> CompareOptions<'a> {
                 match difference.patch {
                     Patch::All => return Some(new.clone()),
                     Patch::Header(name) => {
-                        response
-                            .headers
-                            .retain(|(own, _)| !own.eq_ignore_ascii_case(&name));
-                        let lines = new
-                            .headers
-                            .iter()
-                            .filter(|(own, _)| own.eq_ignore_ascii_case(&name));
+                        remove_header(&mut response.headers, &name);
+                        let is_it = |line: &&(String, String)| line.0.eq_ignore_ascii_case(&name);
+                        let lines = new.headers.iter().filter(is_it);
                         response.headers.extend(lines.cloned());
                     }
                     Patch::Body => response.body = new.body.clone(),
@@ -216,11 +212,9 @@ impl<'a> CompareOptions<'a> {
                         .push(member),
                 }
             }
-            splices.extend(
-                members
-                    .into_iter()
-                    .map(|((start, end, lead), all)| (start..end, lead + &all.join(","))),
-            );
+            for ((start, end, lead), all) in members {
+                splices.push((start..end, lead + &all.join(",")));
+            }
             if let Body::Bytes(bytes) | Body::Start(bytes) = &mut response.body {
                 splices.sort_by_key(|(span, _)| (span.start, span.end));
                 splices.dedup_by(|next, kept| next.0.start < kept.0.end || next.0 == kept.0);
@@ -233,11 +227,7 @@ impl<'a> CompareOptions<'a> {
 
 /// The value that a response's `text` is, if it is meant as JSON.
 pub(crate) fn as_json<'t>(response: &Response, text: &'t str) -> Option<&'t str> {
-    let is_said = || {
-        response
-            .header("content-type")
-            .is_some_and(|kind| kind.contains("json"))
-    };
+    let is_said = || response.content_type().contains("json");
     crate::json::root(text).filter(|root| root.starts_with(['{', '[']) || is_said())
 }
 
@@ -264,17 +254,17 @@ pub(crate) fn count_at(part: &Part, response: &Response) -> Option<u64> {
     }
 }
 
+/// The number of items or members of a value in JSON.
+pub(crate) fn size_at(path: &testrig_plan::PlainPath, response: &Response) -> Option<u64> {
+    Some(crate::json::size(crate::json::find(path, response.text()?)?) as u64)
+}
+
 /// The difference, if a count and the list that a rule ties it to have come apart.
 fn miscount(rule: &Rule, old: &Response, new: &Response) -> Option<Difference> {
     let Constraint::Counts(list, page) = &rule.demand else {
         return None;
     };
-    let both = |one: &Response| {
-        Some((
-            count_at(&rule.part, one)?,
-            crate::json::size(crate::json::find(list, one.text()?)?) as u64,
-        ))
-    };
+    let both = |one: &Response| Some((count_at(&rule.part, one)?, size_at(list, one)?));
     let (count, length) = both(new).filter(|pair| both(old) != Some(*pair))?;
     let is_right = count == length || count > length && page.is_some_and(|page| length >= page);
     let (name, patch) = match &rule.part {
@@ -284,12 +274,10 @@ fn miscount(rule: &Rule, old: &Response, new: &Response) -> Option<Difference> {
         ),
         part => (format!("`{}`", part.attribute()?.1), Patch::Body),
     };
+    let items = || units::counted(length, "item");
     (!is_right).then(|| Difference {
         cause: format!("{name} is no longer {}", rule.wants()),
-        detail: format!(
-            "{name} is {count}, and `{list}` has {}",
-            units::counted(length, "item")
-        ),
+        detail: format!("{name} is {count}, and `{list}` has {}", items()),
         patch,
     })
 }

@@ -5,6 +5,7 @@ use std::hash::Hash;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 /// After this long, the rest of two texts counts as one change.
@@ -78,16 +79,12 @@ impl Pairing {
 
     /// The old items that have no partner.
     pub fn lost(&self) -> Vec<usize> {
-        (0..self.partners.len())
-            .filter(|&at| self.partners[at].is_none())
-            .collect()
+        self.partners.iter().positions(Option::is_none).collect()
     }
 
     /// The new items that have no partner.
     pub fn gained(&self) -> Vec<usize> {
-        (0..self.is_free.len())
-            .filter(|&at| self.is_free[at])
-            .collect()
+        self.is_free.iter().positions(|&is_free| is_free).collect()
     }
 
     pub fn keeps_order(&self) -> bool {

@@ -1,10 +1,10 @@
 //! Two responses beside each other, for people.
 
 use super::{CompareOptions, as_json, hunks, summary};
+use crate::Response;
 use crate::placeholders::PlaceholderNumbers;
 use crate::record::masked_field;
 use crate::rules::Rule;
-use crate::{Response, placeholders};
 
 const CONTEXT: usize = 4;
 const MOST_LINES: usize = 60;
@@ -16,11 +16,9 @@ fn lines(response: &Response) -> Vec<String> {
     let mut lines = vec![format!("status {}", response.status)];
     let mut headers = Vec::from_iter(&response.headers);
     headers.sort_by_key(|(name, _)| name.to_ascii_lowercase());
-    lines.extend(
-        headers
-            .iter()
-            .map(|(name, value)| format!("{}: {value}", name.to_ascii_lowercase())),
-    );
+    for (name, value) in headers {
+        lines.push(format!("{}: {value}", name.to_ascii_lowercase()));
+    }
     lines.push(String::new());
     let Some(text) = response.text() else {
         return [lines, vec![format!("({})", summary(response))]].concat();
@@ -38,18 +36,15 @@ pub(crate) fn side_by_side(
     new: &Response,
     rules: &[&Rule],
 ) -> Vec<[Option<String>; 2]> {
-    let placeholder_numbers = PlaceholderNumbers::default();
-    let [old, new] =
-        [old, new].map(|response| response.map(|_, text| placeholder_numbers.put(text)));
+    let numbers = PlaceholderNumbers::default();
+    let [old, new] = [old, new].map(|one| numbers.put_in_response(one));
     let options = CompareOptions {
-        fill: &|text| placeholders::string(placeholder_numbers.put(text.as_bytes())),
+        fill: &|text| numbers.put_in_text(text),
         most: 1000,
         ..CompareOptions::plain(rules)
     };
-    let (left, right) = (
-        lines(&old),
-        lines(&options.mended(&old, &new, |_| true).unwrap_or(new)),
-    );
+    let left = lines(&old);
+    let right = lines(&options.mended(&old, &new, |_| true).unwrap_or(new));
     let (mut rows, mut done) = (Vec::new(), 0);
     let same = |line: &String| [Some(line.clone()), Some(line.clone())];
     let skip = || [Some(SKIP.to_owned()), Some(SKIP.to_owned())];
@@ -71,34 +66,24 @@ pub(crate) fn side_by_side(
         rows.truncate(MOST_LINES);
         rows.push(skip());
     }
-    rows.into_iter()
-        .map(|row| {
-            shortened(
-                row.map(|line| line.map(|line| masked_field("", &placeholder_numbers.show(&line)))),
-            )
-        })
-        .collect()
+    let shown = |line: Option<String>| Some(masked_field("", &numbers.show(&line?)));
+    Vec::from_iter(rows.into_iter().map(|row| shortened(row.map(shown))))
 }
 
 /// Cuts long lines down to the part where they begin to differ.
 fn shortened(row: [Option<String>; 2]) -> [Option<String>; 2] {
     let start = match &row {
-        [Some(old), Some(new)] if old != new && old.len().max(new.len()) > WIDEST => old
-            .chars()
-            .zip(new.chars())
-            .take_while(|(a, b)| a == b)
-            .count()
-            .saturating_sub(WIDEST / 6),
+        [Some(old), Some(new)] if old != new && old.len().max(new.len()) > WIDEST => {
+            let same = old.chars().zip(new.chars()).take_while(|(a, b)| a == b);
+            same.count().saturating_sub(WIDEST / 6)
+        }
         _ => 0,
     };
     row.map(|line| {
         let line = line?;
         let mut rest = line.chars().skip(start);
         let kept = String::from_iter(rest.by_ref().take(WIDEST));
-        Some(format!(
-            "{}{kept}{}",
-            if start > 0 { "…" } else { "" },
-            rest.next().map_or("", |_| "…")
-        ))
+        let before = if start > 0 { "…" } else { "" };
+        Some([before, &kept, rest.next().map_or("", |_| "…")].concat())
     })
 }

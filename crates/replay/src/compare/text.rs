@@ -2,11 +2,13 @@
 
 use std::hash::Hash;
 
+use itertools::Itertools;
+
 use super::lines::{Change, Lines};
 use super::pairing::{Run, runs};
 use super::{CompareOptions, Difference, Patch};
 use crate::json;
-use crate::rules::{Constraint, Part, masked};
+use crate::rules::{Constraint, masked};
 
 /// The runs of old and new lines that differ. Runs of the same length come line by line.
 pub(crate) fn hunks<T: Hash + Ord>(old: &[T], new: &[T]) -> Vec<Run> {
@@ -23,13 +25,7 @@ pub(super) fn compare(
     new: &str,
     found: &mut Vec<Difference>,
 ) {
-    let rules = Vec::from_iter(
-        options
-            .rules
-            .iter()
-            .copied()
-            .filter(|rule| rule.part == Part::Body),
-    );
+    let rules = Vec::from_iter(options.body_rules());
     let (lines, count) = (Lines::new(&rules, old, new), found.len());
     let mut place = (0, 1);
     for Change { at, gone, come } in lines.changes(options.most.saturating_sub(count)) {
@@ -40,14 +36,8 @@ pub(super) fn compare(
         let [was, is] = [&gone, &come].map(|lines| {
             let text =
                 String::from_iter(lines.iter().map(|line| masked(line, rules.iter().copied())));
-            crate::record::masked_field(
-                "",
-                &(options.show)(&text)
-                    .split('\0')
-                    .step_by(2)
-                    .collect::<Vec<_>>()
-                    .join("…"),
-            )
+            let text = (options.show)(&text).split('\0').step_by(2).join("…");
+            crate::record::masked_field("", &text)
         });
         let [from, to] = cores(&was, &is).map(|core| options.quote(core));
         let cause = match (from.is_empty(), to.is_empty()) {
@@ -64,18 +54,15 @@ pub(super) fn compare(
     }
     let sizes = [&lines.old, &lines.new].map(Vec::len);
     if found.len() == count && !lines.keep_order() {
-        found.push(Difference::plain(
-            "the lines of the text are in another order".to_owned(),
-        ));
+        let cause = "the lines of the text are in another order";
+        found.push(Difference::plain(cause.to_owned()));
     }
     if found.len() == count
         && let Some(line) = lines.torn_item()
     {
+        let line = options.quote(line);
         found.push(Difference {
-            detail: format!(
-                "the lines around `{}` are those of another item",
-                options.quote(line)
-            ),
+            detail: format!("the lines around `{line}` are those of another item"),
             ..Difference::plain("lines of the text have moved to another item".to_owned())
         });
     }
@@ -96,10 +83,8 @@ pub(super) fn compare(
 fn cores<'a>(old: &'a str, new: &'a str) -> [&'a str; 2] {
     let is_word = |letter: char| letter.is_alphanumeric() || letter == '.';
     let shared = |a: &mut dyn Iterator<Item = char>, b: &mut dyn Iterator<Item = char>| {
-        a.zip(b)
-            .take_while(|(a, b)| a == b)
-            .map(|(a, _)| a.len_utf8())
-            .sum::<usize>()
+        let same = a.zip(b).take_while(|(a, b)| a == b);
+        same.map(|(a, _)| a.len_utf8()).sum::<usize>()
     };
     let start = old[..shared(&mut old.chars(), &mut new.chars())]
         .trim_end_matches(is_word)

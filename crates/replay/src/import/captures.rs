@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 use testrig_plan::PlainPath;
 
 use super::branches::{Branches, without_comments};
@@ -33,19 +33,12 @@ impl Capture {
     pub fn find(&self, response: &Response) -> Option<String> {
         let found = match &self.source {
             Source::Cookie(name) => {
-                let lines = response.headers.iter();
-                let lines = lines.filter(|(own, _)| own.eq_ignore_ascii_case("set-cookie"));
-                let mut cookies = lines.filter_map(|(_, line)| wire::cookies(line).next());
-                cookies
-                    .rfind(|(own, _)| own == name)
-                    .map(|(_, value)| value.to_owned())
+                let lines = response.lines("set-cookie");
+                let cookies = lines.filter_map(|line| wire::cookies(line).next());
+                let latest = cookies.filter(|(own, _)| own == name).last();
+                latest.map(|(_, value)| value.to_owned())
             }
-            source => Link {
-                name: String::new(),
-                source: source.clone(),
-                pick: None,
-            }
-            .find(response),
+            source => Link::unnamed(source.clone(), None).find(response),
         };
         found.filter(|value| !value.is_empty())
     }
@@ -90,16 +83,16 @@ pub(super) fn unset(captures: &[Capture]) -> impl Iterator<Item = (String, Strin
 }
 
 fn source_of(expression: &str) -> Option<Source> {
-    static WAYS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
-        [
-            r#"^(?:pm\.response\.json\(\)|JSON\.parse\((?:responseBody|pm\.response\.text\(\)|response\.body)\)|response\.body)((?:\.[\w$]+|\[\d+\]|\["[^"]+"\]|\['[^']+'\])+)$"#,
-            r#"^(?:pm\.response\.headers\.get|postman\.getResponseHeader|response\.headers\.valueOf)\(["']([\w-]+)["']\)$"#,
-            r#"^(?:pm\.(?:response\.)?cookies\.get|postman\.getResponseCookie)\(["']([^"']+)["']\)(?:\.value)?$"#,
-            r"^(?:pm\.response\.text\(\)|responseBody|response\.body)$",
-        ]
-        .map(regex)
-    });
-    let [json, header, cookie, body] = &*WAYS;
+    let json = regex!(
+        r#"^(?:pm\.response\.json\(\)|JSON\.parse\((?:responseBody|pm\.response\.text\(\)|response\.body)\)|response\.body)((?:\.[\w$]+|\[\d+\]|\["[^"]+"\]|\['[^']+'\])+)$"#
+    );
+    let header = regex!(
+        r#"^(?:pm\.response\.headers\.get|postman\.getResponseHeader|response\.headers\.valueOf)\(["']([\w-]+)["']\)$"#
+    );
+    let cookie = regex!(
+        r#"^(?:pm\.(?:response\.)?cookies\.get|postman\.getResponseCookie)\(["']([^"']+)["']\)(?:\.value)?$"#
+    );
+    let body = regex!(r"^(?:pm\.response\.text\(\)|responseBody|response\.body)$");
     let group = |way: &Regex| Some(way.captures(expression)?.get(1)?.as_str());
     if let Some(path) = group(json) {
         return in_json(&format!("${path}")).filter(|_| !path.ends_with(".length"));
@@ -190,9 +183,8 @@ pub(super) fn assignments(script: &str, has_answer: bool) -> Assignments {
         }
         found.constants.retain(|(own, _)| *own != name);
         found.lost.retain(|own| *own != name);
-        found
-            .captures
-            .retain(|one| is_conditional || one.name != name);
+        let stays = |one: &Capture| is_conditional || one.name != name;
+        found.captures.retain(stays);
         match setting {
             Some(Setting::Answer(source)) if has_answer => found.captures.push(Capture {
                 name,

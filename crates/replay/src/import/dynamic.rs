@@ -41,15 +41,18 @@ impl DynamicValues {
         let [amount, unit] = offset else {
             return offset.is_empty().then_some(self.now);
         };
-        let (amount, units) = (
-            amount.parse::<i64>().ok()?,
-            ["s", "m", "h", "d", "w", "M", "y"],
-        );
-        let seconds = [1, 60, 3600, DAY, 7 * DAY, 30 * DAY, 365 * DAY];
-        let seconds = amount.checked_mul(seconds[units.iter().position(|one| one == unit)?])?;
-        self.now
-            .checked_add(SignedDuration::from_secs(seconds))
-            .ok()
+        let length = match *unit {
+            "s" => 1,
+            "m" => 60,
+            "h" => 3600,
+            "d" => DAY,
+            "w" => 7 * DAY,
+            "M" => 30 * DAY,
+            "y" => 365 * DAY,
+            _ => return None,
+        };
+        let shift = SignedDuration::from_secs(amount.parse::<i64>().ok()?.checked_mul(length)?);
+        self.now.checked_add(shift).ok()
     }
 
     /// The variable, with its arguments, as Postman, VS Code or a JetBrains IDE writes it. `None` if it is not known.

@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use testrig_plan::{Method, Target};
-use url::{Position, Url};
+use testrig_plan::Method;
+use url::{Position, Url, form_urlencoded};
 
+use super::Import;
 use super::captures::Capture;
 use super::template::Template;
 use crate::script::{Body, Headers, header};
@@ -43,6 +44,12 @@ pub(super) enum Cookies {
     /// The cookies that the request names, as the browser that it comes from would have renewed them.
     Named,
     All,
+}
+
+impl Cookies {
+    pub fn all_unless(is_off: bool) -> Self {
+        if is_off { Self::None } else { Self::All }
+    }
 }
 
 impl Entry {
@@ -89,21 +96,15 @@ pub(super) fn is_write(
             && !(value.trim().to_uppercase().parse::<Method>()).is_ok_and(|other| other.is_safe())
     };
     let query = path.split_once('?').map_or("", |(_, query)| query);
-    let mut fields = [query.as_bytes(), body]
-        .into_iter()
-        .flat_map(url::form_urlencoded::parse);
+    let mut fields = form_urlencoded::parse(query.as_bytes()).chain(form_urlencoded::parse(body));
     !method.is_safe()
         || fields.any(|(name, value)| overrides(&name, &value))
         || headers.iter().any(|(name, value)| overrides(name, value))
 }
 
 pub(super) fn writes(request: &Request) -> bool {
-    is_write(
-        &request.method,
-        &request.path,
-        &request.headers,
-        &request.body,
-    )
+    let Request { method, path, .. } = request;
+    is_write(method, path, &request.headers, &request.body)
 }
 
 /// Adds a header, unless there is one of that name.
@@ -111,10 +112,6 @@ pub(super) fn set_default(headers: &mut Headers, name: &str, value: &str) {
     if header(headers, name).is_none() && !value.is_empty() {
         headers.push((name.to_owned(), value.replace(['\r', '\n'], "")));
     }
-}
-
-pub(super) fn remove(headers: &mut Headers, name: &str) {
-    headers.retain(|(own, _)| !own.eq_ignore_ascii_case(name));
 }
 
 /// Where a file sends a request. Nothing is ever sent there.
@@ -157,17 +154,14 @@ pub(super) struct Hosts {
 }
 
 impl Hosts {
-    /// The hosts that were `typed`, or else the target's if the file has it, or else the one with the most requests.
-    pub fn choose<'a>(
-        typed: &[String],
-        target: Option<&Target>,
-        counts: impl IntoIterator<Item = (&'a str, usize)>,
-    ) -> Self {
+    /// The hosts that were typed, or else the target's if the file has it, or else the one with the most requests.
+    pub fn choose<'a>(import: &Import, counts: impl IntoIterator<Item = (&'a str, usize)>) -> Self {
         let mut totals: HashMap<&str, (usize, Reverse<usize>)> = HashMap::new();
         for (place, (host, count)) in counts.into_iter().enumerate() {
             totals.entry(host).or_insert((0, Reverse(place))).0 += count;
         }
-        let own = target.map(|target| target.url().authority());
+        let (typed, target) = (&import.hosts[..], import.target.as_ref());
+        let own = target.map(|line| line.primary().url().authority());
         let busiest = totals
             .into_iter()
             .max_by_key(|&(host, total)| (Some(host) == own, total));

@@ -30,10 +30,8 @@ pub(super) struct Input {
 }
 
 fn unreadable(name: &str, error: impl std::fmt::Display) -> Invalid {
-    Invalid::new(
-        format!("cannot read {name}: {error}"),
-        "check the path, and that the file is whole",
-    )
+    let advice = "check the path, and that the file is whole";
+    Invalid::new(format!("cannot read {name}: {error}"), advice)
 }
 
 fn too_large(name: &str) -> Invalid {
@@ -131,9 +129,8 @@ fn har_in(file: File, name: &str) -> Result<(Vec<u8>, Place), Invalid> {
         ));
     };
     let mut bytes = Vec::new();
-    let member = archive
-        .by_name(har)
-        .map_err(|error| unreadable(name, error))?;
+    let member = archive.by_name(har);
+    let member = member.map_err(|error| unreadable(name, error))?;
     if member.size() > LARGEST_FILE {
         return Err(too_large(name));
     }
@@ -157,23 +154,15 @@ pub(super) struct Folder {
     used: AtomicU64,
 }
 
-/// Why a file that is named cannot be had.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Why a file that is named cannot be had, in words that read on from "a file that".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum Unavailable {
+    #[error("is missing")]
     Missing,
+    #[error("lies outside the folder of the imported one")]
     Outside,
+    #[error("has over 16 MiB, or comes after 512 MiB of others")]
     TooLarge,
-}
-
-impl Unavailable {
-    /// The reason, in words that read on from "a file that".
-    pub fn why(self) -> &'static str {
-        match self {
-            Self::Missing => "is missing",
-            Self::Outside => "lies outside the folder of the imported one",
-            Self::TooLarge => "has over 16 MiB, or comes after 512 MiB of others",
-        }
-    }
 }
 
 impl Folder {
@@ -214,7 +203,7 @@ impl Folder {
     /// Reads a request's body from a file. An error is the reason for dropping the request.
     pub fn body(&self, name: &str) -> Result<Vec<u8>, String> {
         self.read(name)
-            .map_err(|why| format!("it sends the file {name:.100}, which {}", why.why()))
+            .map_err(|why| format!("it sends the file {name:.100}, which {why}"))
     }
 
     fn take(&self, file: impl Read) -> Result<Vec<u8>, Unavailable> {

@@ -1,13 +1,10 @@
 //! Tells a file's format by how it starts.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 use testrig_plan::Invalid;
 
 use super::files::Input;
 use super::log;
-use crate::shapes::regex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Format {
@@ -20,18 +17,16 @@ pub(super) enum Format {
 
 impl Format {
     pub fn of(input: &mut Input) -> Result<Self, Invalid> {
-        static SIGNS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
-            [
-                r#"\A\s*\{(?s:.*?)"(?:(log)"\s*:\s*\{|(item)"\s*:\s*\[|(_postman_id)"|(values|requests)"\s*:\s*\[)"#,
-                r"(?m)^(?:###|@[\w.-]+ *=|(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|GRAPHQL) +(?:https?://|/|\{\{))",
-                r"(?m)^[ \t]*(?:\$ +)?curl(?:\.exe)?\s",
-                r"(?m)^\s*(?:Invoke-WebRequest|Invoke-RestMethod|(?:await )?fetch\()",
-                r"\A\s*https?://",
-                r"\A\s*\z",
-            ]
-            .map(regex)
-        });
-        let [json, request, curl, other_copy, url, nothing] = &*SIGNS;
+        let json = regex!(
+            r#"\A\s*\{(?s:.*?)"(?:(log)"\s*:\s*\{|(item)"\s*:\s*\[|(_postman_id)"|(values|requests)"\s*:\s*\[)"#
+        );
+        let request = regex!(
+            r"(?m)^(?:###|@[\w.-]+ *=|(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|GRAPHQL) +(?:https?://|/|\{\{))"
+        );
+        let curl = regex!(r"(?m)^[ \t]*(?:\$ +)?curl(?:\.exe)?\s");
+        let other_copy =
+            regex!(r"(?m)^\s*(?:Invoke-WebRequest|Invoke-RestMethod|(?:await )?fetch\()");
+        let (url, nothing) = (regex!(r"\A\s*https?://"), regex!(r"\A\s*\z"));
         let (name, start) = (&input.name, String::from_utf8_lossy(&input.start));
         let refuse = |problem: &str, advice| Err(Invalid::new(format!("{name} {problem}"), advice));
         let key = json.captures(&start);

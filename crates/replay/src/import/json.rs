@@ -1,14 +1,11 @@
 //! JSON as programs in JavaScript write it, and as people edit it.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use testrig_plan::Invalid;
-
-use crate::shapes::regex;
 
 /// `kind` says what the file should be, as in "a HAR file".
 pub(super) fn parse<T: DeserializeOwned>(text: &str, name: &str, kind: &str) -> Result<T, Invalid> {
@@ -28,8 +25,8 @@ pub(super) fn parse<T: DeserializeOwned>(text: &str, name: &str, kind: &str) -> 
 
 /// JavaScript can cut a text within a character. Such a half becomes U+FFFD, as a browser sends it.
 fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
-    static HALF: LazyLock<Regex> = LazyLock::new(|| regex(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}"));
-    let mut halves = HALF.find_iter(text).filter(|half| {
+    let half_pattern = regex!(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}");
+    let mut halves = half_pattern.find_iter(text).filter(|half| {
         let before = text[..half.start()].bytes().rev();
         before.take_while(|&byte| byte == b'\\').count() % 2 == 0
     });
@@ -47,24 +44,19 @@ fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
 }
 
 pub(super) fn without_comments(text: &str) -> Cow<'_, str> {
-    static STRING_OR_COMMENT: LazyLock<Regex> =
-        LazyLock::new(|| regex(r#"(?s)("(?:[^"\\]|\\.)*(?:"|\z))|//[^\r\n]*|/\*.*?(?:\*/|\z)"#));
-    STRING_OR_COMMENT.replace_all(text, "$1")
+    let string_or_comment = regex!(r#"(?s)("(?:[^"\\]|\\.)*(?:"|\z))|//[^\r\n]*|/\*.*?(?:\*/|\z)"#);
+    string_or_comment.replace_all(text, "$1")
 }
 
 /// A file of settings, which may have comments, and a comma before a closing bracket.
 pub(super) fn parse_settings(text: &str, name: &str) -> Result<Value, Invalid> {
-    static STRING_OR_COMMA: LazyLock<Regex> =
-        LazyLock::new(|| regex(r#"(?s)"(?:[^"\\]|\\.)*(?:"|\z)|,(\s*[\]}])"#));
+    let string_or_comma = regex!(r#"(?s)"(?:[^"\\]|\\.)*(?:"|\z)|,(\s*[\]}])"#);
     let kept = |found: &Captures<'_>| {
-        found
-            .get(1)
-            .unwrap_or(found.get_match())
-            .as_str()
-            .to_owned()
+        let kept = found.get(1).unwrap_or(found.get_match());
+        kept.as_str().to_owned()
     };
     let text = without_comments(text);
-    parse(&STRING_OR_COMMA.replace_all(&text, kept), name, "JSON")
+    parse(&string_or_comma.replace_all(&text, kept), name, "JSON")
 }
 
 /// What a string says, nothing for `null`, and any other value as it is written.

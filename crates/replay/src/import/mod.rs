@@ -101,10 +101,8 @@ impl Import {
         if let (Some(environment), Format::Har | Format::Log | Format::Curl) =
             (self.environments.first(), format)
         {
-            let problem = format!(
-                "{} has no use for the environment {environment}",
-                input.name
-            );
+            let name = &input.name;
+            let problem = format!("{name} has no use for the environment {environment}");
             let advice = "--env is for a Postman collection or a .http file";
             return Err(Invalid::new(problem, advice).into());
         }
@@ -121,9 +119,12 @@ impl Import {
         }
         // A file that people write may name production, where nobody asked to send a load.
         let names_target = self.target.is_some() || format == Format::Har;
-        let origin = Some(visit.origin.clone())
-            .filter(|_| names_target)
-            .unwrap_or_default();
+        let origin = if names_target {
+            visit.origin.as_str()
+        } else {
+            ""
+        }
+        .to_owned();
         let drawn = visit.drawn.clone();
         let recording = recording::of(visit, &self.name, &self.purpose);
         Ok(match self.as_plan {
@@ -153,11 +154,9 @@ impl Import {
     }
 
     fn too_many(&self) -> Invalid {
+        let name = self.file.display();
         Invalid::new(
-            format!(
-                "{} has over 1,000,000 requests, which no script can hold",
-                self.file.display()
-            ),
+            format!("{name} has over 1,000,000 requests, which no script can hold"),
             "import a part of it, or a log's mix of requests with --as-plan",
         )
     }

@@ -2,8 +2,8 @@
 
 use testrig_http::Escape;
 
-use super::entry::remove;
-use crate::script::{Headers, header};
+use super::template::Piece;
+use crate::script::{Headers, header, remove_header};
 
 const BOUNDARY: &str = "testrig-form-boundary";
 
@@ -13,6 +13,17 @@ pub(super) struct Part<Content> {
     pub filename: Option<String>,
     pub content_type: Option<String>,
     pub content: Content,
+}
+
+impl Part<Piece> {
+    pub fn field(name: &str, text: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            filename: None,
+            content_type: None,
+            content: Piece::Text(text.to_owned()),
+        }
+    }
 }
 
 /// The type of a file, by its name.
@@ -52,10 +63,8 @@ pub(super) fn body(parts: &[Part<Vec<u8>>], headers: &mut Headers) -> Vec<u8> {
     let (edge, mut body) = (boundary(&kind).unwrap_or_default(), Vec::new());
     for part in parts {
         body.extend(format!("--{edge}\r\nContent-Disposition: form-data").as_bytes());
-        for (key, value) in [
-            ("name", Some(&part.name)),
-            ("filename", part.filename.as_ref()),
-        ] {
+        let (name, filename) = (Some(&part.name), part.filename.as_ref());
+        for (key, value) in [("name", name), ("filename", filename)] {
             if let Some(value) = value {
                 body.extend(format!("; {key}=\"").as_bytes());
                 Escape::Disposition.write(value, &mut body);
@@ -69,7 +78,7 @@ pub(super) fn body(parts: &[Part<Vec<u8>>], headers: &mut Headers) -> Vec<u8> {
         body.extend([b"\r\n\r\n", &part.content[..], b"\r\n"].concat());
     }
     body.extend(format!("--{edge}--\r\n").as_bytes());
-    remove(headers, "content-type");
+    remove_header(headers, "content-type");
     headers.push(("Content-Type".to_owned(), kind));
     body
 }

@@ -11,8 +11,8 @@ use testrig_plan::Filter;
 use super::session::{Step, Visit};
 use super::template::encoded;
 use super::variables::{Kind, Taken, Used, stand_ins_in};
-use crate::placeholders;
-use crate::record::short::{SHORT, places, words};
+use crate::placeholders::{self, places};
+use crate::record::short::{SHORT, words};
 use crate::rules::{Link, Part, Source};
 use crate::script::{Body, escape_in};
 use crate::{Case, Recording, Request, Script, record_with_secrets, shapes};
@@ -29,17 +29,12 @@ fn count(request: &Request, value: &str) -> usize {
     let spellings = HashSet::<String>::from(spellings);
     let in_text = |text: &[u8]| {
         let stand_ins = stand_ins_in(text).map(|(place, _)| place);
-        let mut marks = Vec::from_iter(
-            placeholders::find(text)
-                .map(|found| found.span)
-                .chain(stand_ins),
-        );
+        let spans = placeholders::find(text).map(|found| found.span);
+        let mut marks = Vec::from_iter(spans.chain(stand_ins));
         marks.sort_by_key(|mark| mark.start);
         let rest = placeholders::splice(text, marks.into_iter().map(|mark| (mark, " ")));
-        spellings
-            .iter()
-            .map(|one| places(&rest, one).count())
-            .sum::<usize>()
+        let counts = spellings.iter().map(|one| places(&rest, one).count());
+        counts.sum::<usize>()
     };
     request.texts().map(in_text).sum()
 }
@@ -55,13 +50,7 @@ fn needs_stand_ins(step: &Step, recorded: &Request) -> bool {
 
 /// The secrets: each value once, and each name where it is first used.
 fn secrets(visit: &Visit, stand_ins: &[&Used]) -> Vec<(String, String)> {
-    let all = || {
-        visit
-            .steps
-            .iter()
-            .flat_map(|step| &step.stand_ins)
-            .flat_map(|(_, used)| used)
-    };
+    let all = || visit.used();
     let is_taken = |used: &&Used| matches!(used.kind, Kind::Taken(_));
     // An example may hold the very token that the environment was last given.
     let taken = all().filter(is_taken).filter_map(Used::value);
@@ -86,8 +75,7 @@ fn label(used: &Used) -> &str {
 
 /// The values that the file calls secret, and their stand-ins.
 fn declared_values(visit: &Visit) -> HashSet<String> {
-    let used = visit.steps.iter().flat_map(|step| &step.stand_ins);
-    let used = (used.flat_map(|(_, used)| used)).filter_map(|used| match &used.kind {
+    let used = visit.used().filter_map(|used| match &used.kind {
         Kind::Secret(value) => Some([value, &used.stand_in]),
         _ => None,
     });
@@ -95,15 +83,11 @@ fn declared_values(visit: &Visit) -> HashSet<String> {
     named.chain(used.flatten()).cloned().collect()
 }
 
-fn link_names(script: &Script) -> HashSet<String> {
-    let links = script.cases.iter().flat_map(|case| &case.links);
-    links.map(|link| link.name.clone()).collect()
-}
-
 /// The names that a replay must be given even if only answers have them, and must hide whatever their values look like.
 fn secret_variables(recording: &Recording, declared: &HashSet<String>) -> Vec<String> {
     let script = &recording.script;
-    let (sent, linked) = (script.used(), link_names(script));
+    let sent = script.used();
+    let linked = HashSet::<_>::from_iter(script.links().map(|link| &link.name));
     let answers = script.cases.iter().flat_map(|case| case.response.texts());
     let shown = HashSet::<&str>::from_iter(answers.flat_map(placeholders::names));
     let secrets = (recording.supplied.iter()).filter(|one| match sent.contains(&*one.0) {
@@ -119,9 +103,7 @@ pub(super) fn of(visit: Visit, name: &str, purpose: &str) -> Recording {
     let mut recording = with_placeholders(visit, name, purpose);
     recording.script.control.secrets = secret_variables(&recording, &declared);
     recording.variables = recording.script.variables();
-    recording.links = (recording.script.cases.iter())
-        .map(|case| case.links.len())
-        .sum();
+    recording.links = recording.script.links().count();
     recording
 }
 
@@ -135,12 +117,8 @@ fn with_placeholders(mut visit: Visit, name: &str, purpose: &str) -> Recording {
     }
     let record = |visit: &Visit, stand_ins: &[&Used]| {
         let exchanges = visit.steps.iter().map(|step| step.exchange.clone());
-        record_with_secrets(
-            exchanges.collect(),
-            secrets(visit, stand_ins),
-            name,
-            purpose,
-        )
+        let secrets = secrets(visit, stand_ins);
+        record_with_secrets(exchanges.collect(), secrets, name, purpose)
     };
     let (trial, mut written) = (record(&visit, &[]), BTreeMap::new());
     for (step, case) in visit.steps.iter_mut().zip(&trial.script.cases) {
@@ -165,15 +143,14 @@ fn with_placeholders(mut visit: Visit, name: &str, purpose: &str) -> Recording {
     let (script, mut renamed) = (&mut recording.script, HashMap::new());
     put_placeholders(script, &names);
     for (step, case) in visit.steps.iter().zip(&mut script.cases) {
-        let stood_in = step
-            .stand_ins
-            .iter()
-            .filter(|(request, _)| *request == step.exchange.request);
-        let raw = stood_in
-            .flat_map(|(_, used)| used)
-            .filter(|used| used.is_raw);
-        raw.filter_map(|used| names.get(&used.stand_in))
-            .for_each(|name| mark_raw(&mut case.request, name));
+        if let Some((request, used)) = &step.stand_ins
+            && *request == step.exchange.request
+        {
+            let raw = used.iter().filter(|used| used.is_raw);
+            for name in raw.filter_map(|used| names.get(&used.stand_in)) {
+                mark_raw(&mut case.request, name);
+            }
+        }
     }
     for used in written {
         match (&used.kind, names.get(&used.stand_in)) {
@@ -219,10 +196,8 @@ fn mark_raw(request: &mut Request, name: &str) {
     let marked = |text: &[u8]| {
         let own = placeholders::find(text)
             .filter(|one| one.name == Some(name) && one.filter == Filter::None);
-        placeholders::splice(
-            text,
-            own.map(|one| (one.span, Filter::Raw.placeholder(name))),
-        )
+        let edits = own.map(|one| (one.span, Filter::Raw.placeholder(name)));
+        placeholders::splice(text, edits)
     };
     request.path = placeholders::string(marked(request.path.as_bytes()));
     if escape_in(&request.headers, &request.body) == Escape::Component {
@@ -259,10 +234,8 @@ fn put_placeholders(script: &mut Script, names: &HashMap<String, String>) {
 fn rename(script: &mut Script, names: &HashMap<&str, &str>) {
     let renamed = |text: &[u8]| {
         let found = placeholders::find(text).filter_map(|found| {
-            Some((
-                found.span,
-                found.filter.placeholder(names.get(found.name?)?),
-            ))
+            let name = names.get(found.name?)?;
+            Some((found.span, found.filter.placeholder(name)))
         });
         placeholders::splice(text, found)
     };
@@ -276,22 +249,16 @@ fn blank_responses(cases: &mut [Case], value: &str, name: &str) {
     let placeholder = Filter::None.placeholder(name);
     for case in cases.iter_mut() {
         case.response = case.response.map(|_, text| {
-            placeholders::splice(
-                text,
-                words(text, value)
-                    .into_iter()
-                    .map(|place| (place, &placeholder)),
-            )
+            let places = words(text, value).into_iter();
+            placeholders::splice(text, places.map(|place| (place, &placeholder)))
         });
     }
 }
 
 /// Has the case that a value comes from take it under `name`, and expect it to be new.
 fn link(script: &mut Script, name: &str, taken: &Taken) {
-    let (placeholder, case) = (
-        Filter::None.placeholder(name),
-        &mut script.cases[taken.step],
-    );
+    let placeholder = Filter::None.placeholder(name);
+    let case = &mut script.cases[taken.step];
     case.links.push(Link {
         name: name.to_owned(),
         source: taken.source.clone(),

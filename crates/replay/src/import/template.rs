@@ -6,7 +6,7 @@ use testrig_plan::Filter;
 
 use super::entry::{NO_METHOD, Server, set_default, split_url};
 use super::multipart::{self, Part};
-use super::variables::{Filler, Kind};
+use super::variables::{Filler, Kind, Used};
 use crate::script::{Headers, escape_in};
 use crate::{Request, placeholders, wire};
 
@@ -87,12 +87,7 @@ fn split_server(url: &str) -> (&str, &str) {
         rest = &url[at..];
         // A variable that has another within its name ends at the last of its braces.
         let end = rest.starts_with("{{").then(|| rest.find("}}")).flatten();
-        match end.map(|end| {
-            end + rest[end + 2..]
-                .bytes()
-                .take_while(|&byte| byte == b'}')
-                .count()
-        }) {
+        match end.map(|end| rest.len() - rest[end..].trim_start_matches('}').len() - 2) {
             Some(end) if at == 0 && !rest[end + 2..].starts_with([':', '.', '-', '@']) => {
                 return url.split_at(end + 2);
             }
@@ -116,17 +111,15 @@ impl Template {
         let within = filler.used.split_off(before);
         let is_known = within.iter().all(|used| used.value().is_some());
         // A link that an answer did not give cannot be followed.
-        let is_link = rest.is_empty()
-            || within
-                .iter()
-                .any(|used| matches!(used.kind, Kind::Taken(_)));
+        let is_taken = |used: &Used| matches!(used.kind, Kind::Taken(_));
+        let is_link = rest.is_empty() || within.iter().any(is_taken);
         if !is_known && is_link {
             return Err(format!("its URL is {written:.60}, which has no value"));
         }
-        let secrets = within
-            .into_iter()
-            .filter(|used| matches!(used.kind, Kind::Secret(_)));
-        filler.in_server.extend(secrets);
+        let is_secret = |used: &Used| matches!(used.kind, Kind::Secret(_));
+        filler
+            .in_server
+            .extend(within.into_iter().filter(is_secret));
         let rest = filler.fill_encoded(rest, server.contains('?'))?;
         let is_named = is_known && !server.is_empty() && !server.starts_with('/');
         let url = match (is_named, server.contains("://")) {
@@ -144,15 +137,12 @@ impl Template {
             };
             path += &placeholders::string(joined(&self.query, true, filler)?);
         }
+        let host = written.rsplit(['/', '@']).next().unwrap_or_default();
         let server = match (is_named, is_known) {
             (true, _) => Server::of(&url),
             (false, true) => Server::default(),
             (false, false) => Server {
-                host: written
-                    .rsplit(['/', '@'])
-                    .next()
-                    .unwrap_or_default()
-                    .to_owned(),
+                host: host.to_owned(),
                 origin: String::new(),
             },
         };
@@ -173,17 +163,11 @@ impl Template {
             wire::check_header(&name, &value).map_err(|_| "one of its headers is malformed")?;
             headers.extend((!wire::is_of_caches(&name)).then_some((name, value)));
         }
-        let user = self
-            .basic_auth
-            .as_ref()
-            .map_or(Ok(user), |pair| filler.fill(pair))?;
+        let pair = self.basic_auth.as_ref();
+        let user = pair.map_or(Ok(user), |pair| filler.fill(pair))?;
         if let Some((_, password)) = user.split_once(':') {
-            let credentials = BASE64_STANDARD.encode(&user);
-            set_default(
-                &mut headers,
-                "Authorization",
-                &format!("Basic {credentials}"),
-            );
+            let credentials = format!("Basic {}", BASE64_STANDARD.encode(&user));
+            set_default(&mut headers, "Authorization", &credentials);
             filler.passwords.push(password.to_owned());
         }
         let body = self.body(filler, &mut headers)?;
@@ -216,13 +200,10 @@ impl Template {
             Payload::Pieces(pieces) => joined(pieces, self.is_form(pieces, headers), filler)?,
             Payload::Multipart(parts) => {
                 let parts = parts.iter().map(|part| {
+                    let filename = part.filename.as_ref();
                     Ok::<_, String>(Part {
                         name: filler.fill(&part.name)?,
-                        filename: part
-                            .filename
-                            .as_ref()
-                            .map(|name| filler.fill(name))
-                            .transpose()?,
+                        filename: filename.map(|name| filler.fill(name)).transpose()?,
                         content_type: part.content_type.clone(),
                         content: part.content.fill(filler)?,
                     })

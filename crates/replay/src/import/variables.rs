@@ -241,11 +241,8 @@ impl<'a> Filler<'a> {
     pub fn fill(&mut self, text: &str) -> Result<String, String> {
         let (mut filled, mut rest, mut open) = (String::new(), text, Vec::new());
         while let Some((before, after)) = rest.split_once("}}") {
-            let starts = before
-                .as_bytes()
-                .windows(2)
-                .enumerate()
-                .filter(|(_, pair)| pair == b"{{");
+            let pairs = before.as_bytes().windows(2).enumerate();
+            let starts = pairs.filter(|(_, pair)| pair == b"{{");
             open.extend(starts.map(|(at, _)| filled.len() + at));
             filled += before;
             // A name may have a variable within it, as in `{{host_{{stage}}}}`.
@@ -299,10 +296,7 @@ impl<'a> Filler<'a> {
                     .extend((!self.stands_in).then_some((place, if is_raw { raw } else { whole })));
             }
         }
-        Ok(placeholders::string(placeholders::splice(
-            filled.as_bytes(),
-            edits,
-        )))
+        Ok(placeholders::splice_text(&filled, edits))
     }
 
     fn nested(&mut self, text: &str) -> Result<String, String> {
@@ -385,14 +379,10 @@ impl<'a> Filler<'a> {
         if within.any(|used| !matches!(used.kind, Kind::Secret(_))) {
             return Ok(filled);
         }
-        let real = match stands_in {
-            true => self.used[before..]
-                .iter()
-                .fold(filled.clone(), |text, used| {
-                    text.replace(&used.stand_in, used.value().unwrap_or_default())
-                }),
-            false => filled.clone(),
-        };
+        let mut real = filled.clone();
+        for used in self.used[before..].iter().filter(|_| stands_in) {
+            real = real.replace(&used.stand_in, used.value().unwrap_or_default());
+        }
         if !is_secret && !looks_secret(name, &real) {
             return Ok(filled);
         }
@@ -411,10 +401,8 @@ impl<'a> Filler<'a> {
             Kind::Missing => format!("missing {name}"),
         };
         let hash = testrig_files::Hash::of(key.as_bytes()).to_string();
-        let digits = hash
-            .bytes()
-            .take(DIGITS - STAND_IN.len())
-            .map(|byte| char::from(b'0' + byte % 10));
+        let digits = hash.bytes().take(DIGITS - STAND_IN.len());
+        let digits = digits.map(|byte| char::from(b'0' + byte % 10));
         let stands_in = self.stands_in || self.defers_secrets && matches!(kind, Kind::Secret(_));
         let used = self.used.push_mut(Used {
             is_raw: false,

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::values::{Proposal, Values};
-use crate::json::Kind;
+use crate::json::{self, Kind};
+use crate::placeholders::{self, PlaceholderNumbers};
 use crate::rules::{Constraint, Part, Role, Rule};
 use crate::script::RulePlace;
 use crate::shapes::Shape;
@@ -65,7 +68,7 @@ fn settles(old: &Rule, new: &Rule) -> bool {
                 | Constraint::Any
         )
     };
-    let texts = [old, new].map(|rule| rule.text.as_ref().map(|(text, _)| text));
+    let texts = [old, new].map(Rule::quoted_text);
     let is_choice = matches!(
         &new.demand,
         Constraint::Or(_) | Constraint::Line(Role::Varying, _)
@@ -88,16 +91,11 @@ impl Review {
             for (place, rule) in script.placed_rules(number) {
                 let used = uses.entry(place).or_default();
                 used.is_partly_unseen |= !proposed.contains_key(&number);
-                for Proposal {
-                    rule: new, values, ..
-                } in proposed.get(&number).into_iter().flatten()
-                {
+                for proposal in proposed.get(&number).into_iter().flatten() {
+                    let new = &proposal.rule;
                     used.has_varied |= holds(&rule.part, &new.part);
-                    if rule.part == new.part
-                        && rule.text.as_ref().map(|own| &own.0)
-                            == new.text.as_ref().map(|own| &own.0)
-                    {
-                        used.values.extend(values.iter().cloned());
+                    if rule.part == new.part && rule.quoted_text() == new.quoted_text() {
+                        used.values.extend(proposal.values.iter().cloned());
                     }
                 }
                 used.kinds
@@ -145,47 +143,29 @@ impl Review {
 
 fn kind_at(part: &Part, case: &Case) -> Option<Kind> {
     let Part::Json(path) = part else { return None };
-    let text = crate::placeholders::string(
-        crate::placeholders::PlaceholderNumbers::default().put(case.response.bytes()),
-    );
-    let kinds = Vec::from_iter(
-        crate::json::find_all(path, crate::json::root(&text)?)
-            .into_iter()
-            .map(Kind::of),
-    );
-    kinds
-        .first()
-        .copied()
-        .filter(|first| kinds.iter().all(|kind| kind == first))
+    let text = placeholders::string(PlaceholderNumbers::default().put(case.response.bytes()));
+    let values = json::find_all(path, json::root(&text)?);
+    values.into_iter().map(Kind::of).all_equal_value().ok()
 }
 
 /// A value that may be anything, and that did not vary, may still change, as a version does. It keeps its type.
 fn by_kind(rule: &Rule, kinds: &[Option<Kind>]) -> Option<Rule> {
-    let name = match kinds
-        .first()
-        .filter(|first| kinds.iter().all(|kind| kind == *first))?
-    {
+    let name = match kinds.iter().all_equal_value().ok()? {
         Some(Kind::String) => "text",
         Some(Kind::Number) => "number",
         Some(Kind::Boolean) => "boolean",
         _ => return None,
     };
-    Rule::new(
-        rule.kind.clone(),
-        rule.part.clone(),
-        None,
-        Constraint::Shape(Shape::named(name)?),
-    )
-    .ok()
+    let demand = Constraint::Shape(Shape::named(name)?);
+    Rule::new(rule.kind.clone(), rule.part.clone(), None, demand).ok()
 }
 
 /// The rule with the strictest shape of the `values`, if they all fit it as it is.
 fn tightened(rule: &Rule, values: &[String]) -> Option<Rule> {
     let values = Vec::from_iter(values.iter().map(String::as_str));
-    let text = rule.text.as_ref().map(|(text, _)| text.clone());
-    let new = Values::of(values.first()?, &values[1..], true)?
-        .propose(&rule.part, text, false)?
-        .rule;
+    let text = rule.quoted_text().map(str::to_owned);
+    let seen = Values::of(values.first()?, &values[1..], true)?;
+    let new = seen.propose(&rule.part, text, false)?.rule;
     let is_stricter = match (&rule.demand, &new.demand) {
         // A narrow shape is what it is, whatever a few passes happen to show.
         (Constraint::Shape(old), Constraint::Shape(new)) => {

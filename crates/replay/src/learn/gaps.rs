@@ -37,16 +37,13 @@ impl<'a> Line<'a> {
         let word = |(at, column): (usize, &Column<'a>)| {
             let before = at.checked_sub(1).map_or("", |last| columns[last][0]);
             let (text, others) = (column[0], &column[1..]);
-            let (differs, is_fresh) = (
-                others.iter().any(|other| *other != text),
-                clock.is_followed(text, before),
-            );
+            let differs = others.iter().any(|other| *other != text);
+            let is_fresh = clock.is_followed(text, before);
+            let values = (differs || is_fresh).then(|| Values::of(text, others, is_fresh));
             Word {
                 text,
                 differs,
-                values: (differs || is_fresh)
-                    .then(|| Values::of(text, others, is_fresh))
-                    .flatten(),
+                values: values.flatten(),
             }
         };
         Self(columns.iter().enumerate().map(word).collect())
@@ -79,10 +76,9 @@ impl<'a> Line<'a> {
                 String::from_iter(context(&mut (0..at).rev(), CONTEXT[0]).into_iter().rev());
             let after = context(&mut (at + 1..words.len()), CONTEXT[1]).concat();
             let before = before.rsplit(GAP).next().unwrap_or_default();
-            let margin = if before.trim().is_empty() {
-                before
-            } else {
-                before.trim_start()
+            let margin = match before.trim_start() {
+                "" => before,
+                trimmed => trimmed,
             };
             Some((format!("{margin}{GAP}{after}"), values))
         });
@@ -96,10 +92,8 @@ impl<'a> Line<'a> {
             kept.is_none_or(|values| !values.shape().is_evident())
                 .then_some(())?;
         }
-        self.0
-            .iter()
-            .any(|word| word.values.is_some())
-            .then_some(self)
+        let has_gap = self.0.iter().any(|word| word.values.is_some());
+        has_gap.then_some(self)
     }
 
     /// The whole line. A placeholder's value is a gap, too.
@@ -120,10 +114,8 @@ impl<'a> Line<'a> {
                 }
                 _ => "words",
             };
-            written += &format!(
-                "{}{{{gap}}}",
-                template::literal(&std::mem::take(&mut fixed))
-            );
+            written += &template::literal(&std::mem::take(&mut fixed));
+            written += &format!("{{{gap}}}");
         }
         written += &template::literal(&fixed);
         Template::new(&written)
@@ -150,19 +142,13 @@ impl Gaps {
 /// Whether a rule for this gap would cover just the places in `lines` where it varied. One that covered others too, such
 /// as every cell of a table, could hide a change.
 pub(super) fn is_exact(text: &str, values: &Values, lines: &[&str]) -> bool {
-    let rule = Rule::new(
-        None,
-        Part::Body,
-        Some(text.to_owned()),
-        Constraint::Shape(values.shape()),
-    );
+    let demand = Constraint::Shape(values.shape());
+    let rule = Rule::new(None, Part::Body, Some(text.to_owned()), demand);
     let Some((_, pattern)) = rule.ok().and_then(|rule| rule.text) else {
         return false;
     };
-    let places = lines
-        .iter()
-        .map(|line| pattern.regex.find_iter(line).count());
-    places.sum::<usize>() == values.recorded.len()
+    let places = lines.iter().flat_map(|line| pattern.regex.find_iter(line));
+    places.count() == values.recorded.len()
 }
 
 /// The gaps of a header or a string. A gap with no text around it is the whole value.
@@ -173,24 +159,16 @@ pub(super) fn in_value(old: &str, new: &[&str], clock: &Clock) -> Vec<(Option<St
         return Vec::from_iter(Values::of(old, new, false).map(|values| (None, values)));
     }
     for (at, line) in lines.iter().enumerate() {
-        gaps.add(&Line::of(
-            line,
-            &Vec::from_iter(others.iter().map(|other| other[at])),
-            clock,
-        ));
+        let versions = Vec::from_iter(others.iter().map(|other| other[at]));
+        gaps.add(&Line::of(line, &versions, clock));
     }
-    let exact = gaps
-        .0
-        .into_iter()
-        .filter(|(text, values)| values.shape().is_evident() || is_exact(text, values, &lines));
-    exact
-        .map(|(text, values)| {
-            (
-                Some(text).filter(|text| text != GAP || lines.len() > 1),
-                values,
-            )
-        })
-        .collect()
+    let mut gaps = gaps.0;
+    gaps.retain(|text, values| values.shape().is_evident() || is_exact(text, values, &lines));
+    let quoted = |text| Some(text).filter(|text| text != GAP || lines.len() > 1);
+    Vec::from_iter(
+        gaps.into_iter()
+            .map(|(text, values)| (quoted(text), values)),
+    )
 }
 
 /// Cuts the versions of a line so that their words line up. If they do not, it cuts them at tags, then at
@@ -216,20 +194,16 @@ fn columns<'a>(versions: &[&'a str], level: usize) -> Vec<Column<'a>> {
     let is_word = |word: &&str| word.contains(char::is_alphanumeric);
     let lined_up = |rows: Vec<Vec<&'a str>>, may_differ: &dyn Fn(&&str) -> bool| {
         let is_even = rows.iter().all(|row| row.len() == rows[0].len());
-        let columns = (0..rows[0].len())
-            .filter(|_| is_even)
-            .map(|at| Vec::from_iter(rows.iter().map(|row| row[at])));
-        let columns = Vec::from_iter(columns);
+        let column = |at| Vec::from_iter(rows.iter().map(|row| row[at]));
+        let columns = Vec::from_iter((0..rows[0].len()).filter(|_| is_even).map(column));
         let fits = |column: &Column<'_>| {
             column.iter().all(|word| *word == column[0]) || column.iter().all(may_differ)
         };
         (is_even && columns.iter().all(fits)).then_some(columns)
     };
     let cut = |cutter: &Regex| Vec::from_iter(versions.iter().map(|line| words(cutter, line)));
-    if let Some(columns) = FINE
-        .iter()
-        .find_map(|cutter| lined_up(cut(cutter), &is_word))
-    {
+    let fine = |cutter| lined_up(cut(cutter), &is_word);
+    if let Some(columns) = FINE.iter().find_map(fine) {
         return columns;
     }
     for level in level..COARSE.len() {
@@ -237,22 +211,14 @@ fn columns<'a>(versions: &[&'a str], level: usize) -> Vec<Column<'a>> {
             part.len() == 1 && part.contains(['<', '>', '"', ',', ';', '|', '(', ')'])
         };
         let rows = versions.iter().map(|line| {
-            between(
-                line,
-                COARSE[level]
-                    .find_iter(line)
-                    .map(|found| found.as_str())
-                    .filter(is_stop)
-                    .filter(|stop| level > 0 || stop.contains(['<', '>', '"'])),
-            )
+            let parts = COARSE[level].find_iter(line).map(|found| found.as_str());
+            let is_wanted = |stop: &&str| level > 0 || stop.contains(['<', '>', '"']);
+            between(line, parts.filter(is_stop).filter(is_wanted))
         });
         if let Some(parts) =
             lined_up(rows.collect(), &|part| !is_stop(part)).filter(|parts| parts.len() > 1)
         {
-            return parts
-                .iter()
-                .flat_map(|part| columns(part, level + 1))
-                .collect();
+            return Vec::from_iter(parts.iter().flat_map(|part| columns(part, level + 1)));
         }
     }
     as_one_gap(versions, cut(&FINE[0]))
@@ -274,17 +240,12 @@ fn between<'a>(line: &'a str, stops: impl Iterator<Item = &'a str>) -> Vec<&'a s
 fn words<'a>(cutter: &Regex, line: &'a str) -> Vec<&'a str> {
     static MEASURE: LazyLock<Regex> =
         LazyLock::new(|| regex(&format!(r"^([0-9]+(?:\.[0-9]+)?)({UNIT})$")));
-    let parts = cutter
-        .find_iter(line)
-        .map(|word| word.as_str())
-        .flat_map(|word| {
-            let measure = word
-                .starts_with(|first: char| first.is_ascii_digit())
-                .then(|| MEASURE.captures(word));
-            measure
-                .flatten()
-                .map_or([word, ""], |found| found.extract().1)
-        });
+    let parts = cutter.find_iter(line).flat_map(|word| {
+        let word = word.as_str();
+        let is_number = word.starts_with(|first: char| first.is_ascii_digit());
+        let measure = is_number.then(|| MEASURE.captures(word)).flatten();
+        measure.map_or([word, ""], |found| found.extract().1)
+    });
     parts.filter(|part| !part.is_empty()).collect()
 }
 
@@ -298,21 +259,12 @@ fn as_one_gap<'a>(versions: &[&'a str], rows: Vec<Vec<&'a str>>) -> Vec<Column<'
         rows.iter()
             .all(|row| row[row.len() - back] == first[first.len() - back])
     };
-    let (before, after) = (
-        &first[..start],
-        &first[first.len() - (1..=shortest - start).take_while(is_shared).count()..],
-    );
+    let before = &first[..start];
+    let after = &first[first.len() - (1..=shortest - start).take_while(is_shared).count()..];
     let [head, tail] =
         [before, after].map(|words| words.iter().map(|word| word.len()).sum::<usize>());
-    let middle = versions
-        .iter()
-        .map(|line| &line[head..line.len() - tail])
-        .collect();
+    let middle = versions.iter().map(|line| &line[head..line.len() - tail]);
     let shared = |word: &&'a str| vec![*word; versions.len()];
-    before
-        .iter()
-        .map(shared)
-        .chain([middle])
-        .chain(after.iter().map(shared))
-        .collect()
+    let start = before.iter().map(shared).chain([middle.collect()]);
+    start.chain(after.iter().map(shared)).collect()
 }

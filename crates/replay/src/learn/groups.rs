@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, regex};
 
 use super::json::varies;
 use crate::shapes::{self, UUID, regex};
@@ -33,8 +33,8 @@ pub(super) fn without_fresh(text: &str) -> Cow<'_, str> {
 
 /// The text without its fresh values, and with a 0 for each number.
 pub(super) fn outline(text: &str) -> String {
-    static NUMBER: LazyLock<Regex> = LazyLock::new(|| regex("[0-9]+"));
-    let plain = NUMBER.replace_all(&without_fresh(text), "0").into_owned();
+    let number = regex!("[0-9]+");
+    let plain = number.replace_all(&without_fresh(text), "0").into_owned();
     Vec::from_iter(plain.split_ascii_whitespace()).join(" ")
 }
 
@@ -59,11 +59,8 @@ pub(super) fn has_come_back(passes: &BTreeSet<usize>) -> bool {
 impl Group<'_> {
     /// How many members a pass adds.
     pub fn growth(&self) -> usize {
-        self.counts
-            .windows(2)
-            .map(|two| two[1].saturating_sub(two[0]))
-            .max()
-            .unwrap_or(0)
+        let pairs = self.counts.windows(2);
+        pairs.fold(0, |most, two| two[1].saturating_sub(two[0]).max(most))
     }
 
     /// One item that every pass had may be a real change.
@@ -74,9 +71,8 @@ impl Group<'_> {
     /// Whether a pass lacked a member that an earlier one had.
     pub fn has_lost_one(&self) -> bool {
         let is_lost = |passes: &BTreeSet<usize>| {
-            passes
-                .first()
-                .is_some_and(|first| first + passes.len() < self.counts.len())
+            let first = passes.first();
+            first.is_some_and(|first| first + passes.len() < self.counts.len())
         };
         self.sightings.iter().any(is_lost)
     }
@@ -95,10 +91,8 @@ impl Group<'_> {
     /// adds, from where the new ones are.
     pub fn own(&self, mut alike: Vec<usize>) -> Vec<usize> {
         let distance = |at: usize| {
-            self.places
-                .iter()
-                .map(|&place| (2 * place).abs_diff(2 * at + 1))
-                .min()
+            let from = |&place: &usize| (2 * place).abs_diff(2 * at + 1);
+            self.places.iter().map(from).min()
         };
         alike.sort_by_key(|&at| distance(at));
         alike.truncate(self.growth());
@@ -117,14 +111,11 @@ pub(super) fn groups<'a>(
     let fine = by_keys(gained, &keys);
     let is_many = fine.len() > MOST_KINDS;
     let mut strays = BTreeMap::<_, Vec<_>>::new();
-    for (key, group) in fine
-        .iter()
-        .filter(|(_, group)| is_many || group.counts.iter().all(|&count| count < 2))
-    {
-        strays
-            .entry(build(group.members[0]))
-            .or_default()
-            .push((key, group));
+    for (key, group) in &fine {
+        if is_many || group.counts.iter().all(|&count| count < 2) {
+            let alike = strays.entry(build(group.members[0])).or_default();
+            alike.push((key, group));
+        }
     }
     strays.retain(|_, all| {
         all.len() >= LEAST_ALIKE && varies(all.iter().map(|(_, one)| one.first_pass()))
@@ -134,10 +125,9 @@ pub(super) fn groups<'a>(
         .flat_map(|(build, all)| all.iter().map(move |(key, _)| (*key, format!("\0{build}"))));
     let merged = BTreeMap::from_iter(merged);
     for key in keys.values_mut() {
-        merged
-            .get(key)
-            .into_iter()
-            .for_each(|wider| key.clone_from(wider));
+        if let Some(wider) = merged.get(key) {
+            key.clone_from(wider);
+        }
     }
     by_keys(gained, &keys).into_values().collect()
 }

@@ -17,11 +17,9 @@ pub(super) struct Ids(BTreeMap<(usize, String, usize), String>);
 
 impl Ids {
     pub fn add(&mut self, pass: usize, case: usize, links: Vec<(String, String)>) {
-        self.0.extend(
-            links
-                .into_iter()
-                .map(|(name, value)| ((pass, name, case), value)),
-        );
+        for (name, value) in links {
+            self.0.insert((pass, name, case), value);
+        }
     }
 
     fn value(&self, pass: usize, name: &str, case: usize) -> Option<&str> {
@@ -46,36 +44,23 @@ impl Ids {
         let recent = script.cases[..=number].iter().rev().take(RECENT);
         let recent = recent.flat_map(|case| &case.links).map(|link| &*link.name);
         // A count can rise in step with an id. So the words must name the thing, or the case must be about it.
-        let (named, others): (Vec<_>, Vec<_>) = own
-            .iter()
-            .copied()
-            .chain(recent)
-            .partition(|name| is_named(name, rule));
+        let names = own.iter().copied().chain(recent);
+        let (named, others): (Vec<_>, Vec<_>) = names.partition(|name| is_named(name, rule));
         let others = others
             .into_iter()
             .filter(|name| own.contains(name) && rule.bounds.least.is_none());
         named.into_iter().chain(others).find_map(|name| {
-            let values = answers
-                .iter()
-                .map(|(pass, _)| self.value(*pass, name, number));
-            let values = values
-                .collect::<Option<Vec<_>>>()
-                .filter(|all| varies(all.iter()))?;
-            values
-                .iter()
-                .all(|value| proposal.values.iter().any(|own| own == value))
-                .then_some(())?;
-            let text = rule.text.as_ref().map(|(text, _)| text.clone());
-            let mut tie = Proposal::of(
-                &rule.part,
-                text,
-                Constraint::Linked(name.to_owned()),
-                Bounds::default(),
-            )?;
-            let counts = answers
-                .iter()
-                .zip(values)
-                .map(|((_, answer), value)| places_with(&tie.rule, answer, value));
+            let value = |(pass, _): &(usize, _)| self.value(*pass, name, number);
+            let values = answers.iter().map(value).collect::<Option<Vec<_>>>()?;
+            let was_seen = |value: &&str| proposal.values.iter().any(|own| own == value);
+            if !varies(values.iter()) || !values.iter().all(was_seen) {
+                return None;
+            }
+            let text = rule.quoted_text().map(str::to_owned);
+            let demand = Constraint::Linked(name.to_owned());
+            let mut tie = Proposal::of(&rule.part, text, demand, Bounds::default())?;
+            let pairs = answers.iter().zip(values);
+            let counts = pairs.map(|((_, answer), value)| places_with(&tie.rule, answer, value));
             let least = counts.min().filter(|&least| least > 0)?;
             tie.rule.bounds.least = (least > 1).then_some(least as f64);
             Some(tie)

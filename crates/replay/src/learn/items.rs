@@ -3,21 +3,19 @@
 //! An item is found from a line that the text has once, its anchor. It has the lines around that which were the same in every pass.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
 use super::groups::outline;
 use crate::compare::once;
-use crate::shapes::regex;
 
 /// An item keeps so many lines on each side of its anchor, at most.
 const LONGEST: usize = 200;
 
 /// A line's first tag, or else its margin.
 fn kind(line: &str) -> &str {
-    static START: LazyLock<Regex> = LazyLock::new(|| regex(r"^\s*(?:</?\w+|\S)?"));
-    let start = START.find(line).map_or("", |found| found.as_str());
+    let start_pattern = regex!(r"^\s*(?:</?\w+|\S)?");
+    let start = start_pattern.find(line).map_or("", |found| found.as_str());
     match start.trim_start() {
         "" => "blank",
         tag if tag.starts_with('<') => tag,
@@ -27,17 +25,16 @@ fn kind(line: &str) -> &str {
 
 /// Whether a line may as well be part of the next item, or of what is around them all.
 fn is_layout(line: &str) -> bool {
-    static TAG: LazyLock<Regex> = LazyLock::new(|| regex(r#"</?\w+(?: class="[^"]*")? ?/?>"#));
-    !TAG.replace_all(line, "").contains(char::is_alphanumeric)
+    let tag = regex!(r#"</?\w+(?: class="[^"]*")? ?/?>"#);
+    !tag.replace_all(line, "").contains(char::is_alphanumeric)
 }
 
 /// The lines of each text. Those that vary by themselves are only outlined.
 fn comparable(old: &[&str], passes: &[Vec<&str>]) -> (Vec<String>, Vec<Vec<String>>) {
-    let sets = Vec::from_iter(
-        passes
-            .iter()
-            .map(|lines| HashSet::<_>::from_iter(lines.iter().map(|line| line.trim()))),
-    );
+    let sets = passes
+        .iter()
+        .map(|lines| lines.iter().map(|line| line.trim()));
+    let sets = Vec::from_iter(sets.map(HashSet::<_>::from_iter));
     let is_steady = |line: &&str| sets.iter().filter(|set| set.contains(line)).count() > 1;
     let steady = HashSet::<_>::from_iter(old.iter().map(|line| line.trim()).filter(is_steady));
     let each = |lines: &[&str]| {
@@ -64,10 +61,8 @@ pub(super) fn anchors(
     }
     let (before, after) = comparable(old, passes);
 
-    let (recorded, found) = (
-        places(&before),
-        Vec::from_iter(after.iter().map(|lines| places(lines))),
-    );
+    let recorded = places(&before);
+    let found = Vec::from_iter(after.iter().map(|lines| places(lines)));
     // The passes that have the line once, each with its place there.
     let sightings = |at: usize| {
         let (line, each) = (&*before[at], found.iter().enumerate());
@@ -81,13 +76,12 @@ pub(super) fn anchors(
         let seen = sightings(at);
         let holds = |steps: &usize| {
             let beside = |from: usize| from.checked_add_signed(side * steps.cast_signed());
-            beside(at)
-                .filter(|own| movable.contains(own))
-                .is_some_and(|own| {
-                    (seen.iter()).all(|&(pass, place)| {
-                        beside(place).and_then(|other| after[pass].get(other)) == Some(&before[own])
-                    })
-                })
+            let Some(own) = beside(at).filter(|own| movable.contains(own)) else {
+                return false;
+            };
+            seen.iter().all(|&(pass, place)| {
+                beside(place).and_then(|other| after[pass].get(other)) == Some(&before[own])
+            })
         };
         (1..=LONGEST).take_while(holds).count()
     };
@@ -100,11 +94,9 @@ pub(super) fn anchors(
                 .into_iter()
                 .filter_map(|(pass, place)| passes[pass].get(place + next - at));
             let build = Vec::from_iter(old[at..next].iter().map(|line| kind(line))).join("\n");
-            endings.extend(
-                others
-                    .chain(old.get(next))
-                    .map(|last| format!("{build}\n{}", kind(last))),
-            );
+            for last in others.chain(old.get(next)) {
+                endings.insert(format!("{build}\n{}", kind(last)));
+            }
         }
     }
     let (mut anchors, mut next) = (Vec::new(), 0);
@@ -116,12 +108,10 @@ pub(super) fn anchors(
                 !endings.contains(&build)
             };
             let below = (1..=reach(at, 1)).take_while(goes_on).count();
-            let below = (1..=below)
-                .rfind(|steps| !is_layout(old[at + steps]))
-                .unwrap_or(0);
-            let above = (1..=reach(at, -1).min(at - next))
-                .rfind(|steps| !is_layout(old[at - steps]))
-                .unwrap_or(0);
+            let below = (1..=below).rfind(|steps| !is_layout(old[at + steps]));
+            let above =
+                (1..=reach(at, -1).min(at - next)).rfind(|steps| !is_layout(old[at - steps]));
+            let (below, above) = (below.unwrap_or(0), above.unwrap_or(0));
             next = at + below + 1;
             anchors.extend((above + below > 0).then_some((at, [above, below])));
         }

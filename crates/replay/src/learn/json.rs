@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use testrig_plan::{PlainPath, Segment};
 
 use super::values::{Proposal, Values, names_count, size_rule};
 use super::{gaps, groups, lists, spelling};
 use crate::json::{self, DEEPEST, Kind};
-use crate::rules::{Bounds, Constraint, Part, Pattern};
+use crate::rules::{Constraint, Part, Pattern};
 use crate::shapes::{Family, Shape};
 use crate::times::Clock;
 
@@ -56,27 +57,19 @@ impl Variation {
         let is_count =
             has_list && matches!(path.0.last(), Some(Segment::Key(key)) if names_count(key));
         let part = Part::Json(path);
-        let plain = |demand| Proposal::of(&part, None, demand, Bounds::default());
+        let plain = |demand| Proposal::plain(&part, demand);
         match self {
-            Self::Values(None, ref values) if let Some(choices) = values.choices() => {
-                let others = choices
-                    .into_iter()
-                    .filter(|one| values.recorded.iter().any(|own| own != one));
-                let quoted = others.map(|one| serde_json::Value::from(one).to_string());
-                quoted
-                    .filter_map(|one| plain(Constraint::Or(one)))
-                    .collect()
+            Self::Values(None, ref values) if let Some(mut others) = values.choices() => {
+                others.retain(|one| values.recorded.iter().any(|own| own != one));
+                let or =
+                    |one: &str| plain(Constraint::Or(serde_json::Value::from(one).to_string()));
+                others.into_iter().filter_map(or).collect()
             }
-            Self::Values(text, values) => {
-                values.propose(&part, text, is_count).into_iter().collect()
-            }
-            Self::Kinds(examples, recorded) => {
-                let others = examples
-                    .into_iter()
-                    .filter(|(kind, _)| recorded.iter().any(|own| own != kind));
-                others
-                    .filter_map(|(_, example)| plain(Constraint::Or(example)))
-                    .collect()
+            Self::Values(text, values) => Vec::from_iter(values.propose(&part, text, is_count)),
+            Self::Kinds(mut others, recorded) => {
+                others.retain(|(kind, _)| recorded.iter().any(|own| own != kind));
+                let or = |(_, example)| plain(Constraint::Or(example));
+                others.into_iter().filter_map(or).collect()
             }
             Self::Sizes(sizes) => size_rule(&part, &sizes).into_iter().collect(),
             Self::Like(example) => plain(Constraint::Or(example)).into_iter().collect(),
@@ -101,6 +94,11 @@ impl Found {
         }
     }
 
+    /// Notes how the value itself varies.
+    pub fn note(&mut self, variety: Variation) {
+        self.spots.push((Vec::new(), variety));
+    }
+
     pub fn add(&mut self, step: Option<Segment<'static>>, mut inner: Self) {
         (inner.spots.iter_mut()).for_each(|(path, _)| path.extend(step.clone()));
         self.spots.extend(inner.spots);
@@ -122,19 +120,16 @@ pub(super) fn proposals(old: &str, new: &[&str], clock: &Clock) -> Vec<Proposal>
             .and_modify(|known| known.join(variety.clone()))
             .or_insert(variety);
     }
-    let mut proposals = Vec::from_iter(
-        joined
-            .into_iter()
-            .flat_map(|((path, _), variety)| variety.proposals(path, old.contains('['))),
-    );
+    let mut proposals = Vec::new();
+    for ((path, _), variety) in joined {
+        proposals.extend(variety.proposals(path, old.contains('[')));
+    }
     // Where a shape says what a number or a string may be, one example of it is enough.
     let shaped = proposals
         .iter()
         .filter(|one| one.rule.is_for_whole() && matches!(one.rule.demand, Constraint::Shape(_)));
-    let (shaped, mut seen) = (
-        BTreeMap::from_iter(shaped.map(|one| (one.rule.part.clone(), one.rule.clone()))),
-        BTreeSet::new(),
-    );
+    let shaped = BTreeMap::from_iter(shaped.map(|one| (one.rule.part.clone(), one.rule.clone())));
+    let mut seen = BTreeSet::new();
     proposals.retain(
         |Proposal { rule, .. }| match (&rule.demand, shaped.get(&rule.part)) {
             (Constraint::Or(model), Some(shape))
@@ -149,8 +144,7 @@ pub(super) fn proposals(old: &str, new: &[&str], clock: &Clock) -> Vec<Proposal>
 }
 
 pub(super) fn varies<T: PartialEq>(mut all: impl Iterator<Item = T>) -> bool {
-    all.next()
-        .is_some_and(|first| all.any(|other| other != first))
+    !all.all_equal()
 }
 
 type Members<'a> = BTreeMap<Cow<'a, str>, &'a str>;
@@ -165,15 +159,10 @@ fn made_up_keys(old: &Members<'_>, new: &[Members<'_>]) -> Option<Pattern> {
             builds.insert(&**key, lists::build(value));
         }
     }
-    let words = Vec::from_iter(
-        sightings
-            .iter()
-            .filter(|(key, passes)| !json::is_entry(key) && passes.len() < new.len()),
-    );
-    let firsts = BTreeSet::from_iter(words.iter().filter_map(|(_, passes)| passes.first()));
-    let returning = words
-        .iter()
-        .filter(|(_, passes)| groups::has_come_back(passes));
+    sightings.retain(|key, passes| !json::is_entry(key) && passes.len() < new.len());
+    let words = Vec::from_iter(&sightings);
+    let firsts = BTreeSet::from_iter(sightings.values().filter_map(BTreeSet::first));
+    let returning = sightings.values().filter(|one| groups::has_come_back(one));
     let are_made_up = firsts.len() >= ENOUGH.max(new.len() / 2)
         && firsts.last().is_some_and(|&last| last + 2 >= new.len())
         && returning.count() * 4 < words.len()
@@ -218,9 +207,7 @@ impl JsonAnalysis<'_> {
     /// Learns from examples of further items, and keeps the model that they must be like.
     pub fn model(self, examples: &[&str], times_seen: usize) -> Found {
         let mut found = self.among(examples, times_seen);
-        found
-            .spots
-            .push((Vec::new(), Variation::Like(json::compact(examples[0]))));
+        found.note(Variation::Like(json::compact(examples[0])));
         found
     }
 
@@ -235,10 +222,8 @@ impl JsonAnalysis<'_> {
         let examples = by_kind
             .iter()
             .map(|(kind, all)| (*kind, json::compact(all[0])));
-        let mut found = Found::whole(Some(Variation::Kinds(
-            examples.collect(),
-            [Kind::of(old)].into(),
-        )));
+        let kinds = Variation::Kinds(examples.collect(), [Kind::of(old)].into());
+        let mut found = Found::whole(Some(kinds));
         for all in by_kind.values() {
             found.spots.extend(self.among(all, all.len()).spots);
         }
@@ -270,26 +255,16 @@ impl JsonAnalysis<'_> {
             _ if Kind::of(written) == Kind::String => gaps::in_value(&old, &new, self.clock),
             _ => Vec::new(),
         };
+        let spot = |(text, values)| (Vec::new(), Variation::Values(text, values));
         Found {
             differing: usize::from(!spots.is_empty() || new.iter().any(|one| *one != old)),
-            spots: spots
-                .into_iter()
-                .map(|(text, values)| (Vec::new(), Variation::Values(text, values)))
-                .collect(),
+            spots: spots.into_iter().map(spot).collect(),
         }
     }
 
     fn object(self, old: &str, new: &[&str]) -> Found {
-        fn by_key(object: &str) -> BTreeMap<Cow<'_, str>, &str> {
-            json::members(object)
-                .into_iter()
-                .map(|one| (one.key, one.value))
-                .collect()
-        }
-        let (old, new) = (
-            by_key(old),
-            Vec::from_iter(new.iter().map(|one| by_key(one))),
-        );
+        let old = json::by_key(old);
+        let new = Vec::from_iter(new.iter().map(|one| json::by_key(one)));
         let keys = BTreeSet::from_iter(new.iter().chain([&old]).flat_map(BTreeMap::keys));
         let values_of = |key| Vec::from_iter(new.iter().filter_map(|one| one.get(key).copied()));
         let is_passing = |key| (1..new.len()).contains(&values_of(key).len());
@@ -327,16 +302,14 @@ impl JsonAnalysis<'_> {
             };
             let gained = Vec::from_iter(new.iter().map(further));
             for (number, group) in groups::groups(&gained, lists::build).iter().enumerate() {
-                found.add(
-                    Some(Segment::Further(number)),
-                    self.model(&group.members, ENOUGH),
-                );
+                let model = self.model(&group.members, ENOUGH);
+                found.add(Some(Segment::Further(number)), model);
             }
             let sizes = [&old].into_iter().chain(&new).map(BTreeMap::len);
             found.add(None, Found::whole(Some(Variation::Sizes(sizes.collect()))));
-            found
-                .spots
-                .extend(words.map(|words| (Vec::new(), Variation::Is(Constraint::Keys(words)))));
+            if let Some(words) = words {
+                found.note(Variation::Is(Constraint::Keys(words)));
+            }
         }
         found
     }

@@ -29,20 +29,13 @@ fn identify(old: &[&str], new: &[&str]) -> Pairing {
     pairing.anywhere([old, new], |item| {
         (json::members(item).len() > 1).then(|| without_fresh(item).into_owned())
     });
-    for (at, partner) in alike(old, new, pairing.partners.clone())
-        .into_iter()
-        .enumerate()
-    {
+    let partners = alike(old, new, pairing.partners.clone());
+    for (at, partner) in partners.into_iter().enumerate() {
         if let Some(partner) =
             partner.filter(|_| pairing.partners[at].is_none() && json::id_of(old[at]).is_none())
         {
-            let [own, other] = [old[at], new[partner]].map(|item| {
-                BTreeSet::from_iter(
-                    json::members(item)
-                        .into_iter()
-                        .map(|one| (one.key, one.value)),
-                )
-            });
+            let [own, other] =
+                [old[at], new[partner]].map(|item| BTreeSet::from_iter(json::pairs(item)));
             if own.intersection(&other).count() * 2 > own.len() {
                 pairing.pair(at, partner);
             }
@@ -52,10 +45,8 @@ fn identify(old: &[&str], new: &[&str]) -> Pairing {
 }
 
 pub(super) fn list(analysis: JsonAnalysis<'_>, old: &str, new: &[&str]) -> Found {
-    let (old, new) = (
-        json::items(old),
-        Vec::from_iter(new.iter().map(|one| json::items(one))),
-    );
+    let old = json::items(old);
+    let new = Vec::from_iter(new.iter().map(|one| json::items(one)));
     let pairings = Vec::from_iter(new.iter().map(|items| identify(&old, items)));
     // Some items have left, and others have moved up. Numbers can look so by chance.
     let has_shifted = |pairing: &Pairing| {
@@ -79,26 +70,19 @@ pub(super) fn list(analysis: JsonAnalysis<'_>, old: &str, new: &[&str]) -> Found
 fn settled(analysis: JsonAnalysis<'_>, old: &[&str], new: &[Vec<&str>]) -> Found {
     let hasher = RandomState::new();
     let prints = |items: &[&str]| Vec::from_iter(items.iter().map(|item| hasher.hash_one(item)));
-    let orders = Vec::from_iter(
-        new.iter()
-            .map(|items| align(old, items, [prints(old), prints(items)])),
-    );
+    let order = |items: &Vec<&str>| align(old, items, [prints(old), prints(items)]);
+    let orders = Vec::from_iter(new.iter().map(order));
     let versions = |at: usize| Vec::from_iter(new.iter().map(|items| items[at]));
     let in_order = items(analysis, old, (0..old.len()).map(versions));
     if !varies(orders.iter()) || analysis.depth > DEEPEST_SORTED {
         return in_order;
     }
     let sorted = |at: usize| {
-        Vec::from_iter(
-            new.iter()
-                .zip(&orders)
-                .filter_map(|(items, order)| Some(items[order[at]?])),
-        )
+        let passes = new.iter().zip(&orders);
+        Vec::from_iter(passes.filter_map(|(items, order)| Some(items[order[at]?])))
     };
     let mut shuffled = items(analysis, old, (0..old.len()).map(sorted));
-    shuffled
-        .spots
-        .push((Vec::new(), Variation::Is(Constraint::Unordered)));
+    shuffled.note(Variation::Is(Constraint::Unordered));
     // With this many passes, no item stays in its place by chance.
     let stays = |&at: &usize| {
         old.len() > 3 && new.len() > 4 && orders.iter().all(|order| order[at] == Some(at))
@@ -135,19 +119,12 @@ fn changing(
         for (versions, partner) in versions.iter_mut().zip(&pairing.partners) {
             versions.extend(partner.map(|partner| items[partner]));
         }
-        let kept = pairing
-            .partners
-            .iter()
-            .enumerate()
-            .filter_map(|(at, partner)| Some(((*partner)?, at + 1)));
-        let kept = BTreeMap::from_iter(kept);
+        let kept = pairing.partners.iter().zip(1..);
+        let kept =
+            BTreeMap::from_iter(kept.filter_map(|(partner, after)| Some(((*partner)?, after))));
         let place = |at: usize| kept.range(..at).next_back().map_or(0, |(_, after)| *after);
-        gained.push(Vec::from_iter(
-            pairing
-                .gained()
-                .into_iter()
-                .map(|at| (place(at), items[at])),
-        ));
+        let further = pairing.gained().into_iter();
+        gained.push(Vec::from_iter(further.map(|at| (place(at), items[at]))));
     }
     let sizes = Vec::from_iter([old.len()].into_iter().chain(new.iter().map(Vec::len)));
     let mut groups = groups(&gained, build);
@@ -158,16 +135,12 @@ fn changing(
         !only_grows && (!groups.is_empty() || varies(pairings.iter().map(Pairing::lost)));
     let absent = (0..old.len())
         .filter(|&at| versions[at].len() < new.len() && (is_turning || !versions[at].is_empty()));
-    let (absent, mut found) = (
-        Vec::from_iter(absent),
-        Found::whole(Some(Variation::Sizes(sizes))),
-    );
+    let absent = Vec::from_iter(absent);
+    let mut found = Found::whole(Some(Variation::Sizes(sizes)));
     absent.iter().for_each(|&at| versions[at].push(old[at]));
     for (number, group) in groups.iter().enumerate() {
-        let (model, kind) = (
-            analysis.model(&group.members, usize::MAX),
-            outline(group.members[0]),
-        );
+        let model = analysis.model(&group.members, usize::MAX);
+        let kind = outline(group.members[0]);
         let is_alike = |&at: &usize| {
             outline(old[at]) == kind
                 && analysis.value(old[at], &group.members).differing <= model.differing
@@ -191,17 +164,15 @@ fn changing(
     }
     found.add(None, items(analysis, old, versions.into_iter()));
     let order = |pairing: &Pairing| {
-        let mut kept = Vec::from_iter(
-            (0..old.len()).filter(|&at| pairings.iter().all(|one| one.partners[at].is_some())),
-        );
+        let is_kept = |&at: &usize| pairings.iter().all(|one| one.partners[at].is_some());
+        let mut kept = Vec::from_iter((0..old.len()).filter(is_kept));
         kept.sort_by_key(|&at| pairing.partners[at]);
         kept
     };
     // Items that are drawn at random come back, which those that newer ones push out never do.
     let comes_back = |at: usize| {
-        pairings
-            .windows(2)
-            .any(|two| two[0].partners[at].is_none() && two[1].partners[at].is_some())
+        let mut pairs = pairings.windows(2);
+        pairs.any(|two| two[0].partners[at].is_none() && two[1].partners[at].is_some())
     };
     let is_drawn = (0..old.len()).any(comes_back) && !pairings.iter().all(Pairing::keeps_order);
     let end = match varies(pairings.iter().map(order)) || is_drawn {
@@ -211,35 +182,28 @@ fn changing(
             .filter(|_| !groups.is_empty()),
     };
     // In time, new items push out those that outlasted the passes too.
-    let is_window = !absent.is_empty()
-        && end != Some(Constraint::Unordered)
-        && pairings
-            .iter()
-            .all(|one| has_lost_only_the_oldest(one, end.as_ref()));
+    let is_sliding = |one| has_lost_only_the_oldest(one, end.as_ref());
+    let is_window =
+        !absent.is_empty() && end != Some(Constraint::Unordered) && pairings.iter().all(is_sliding);
     let steps = match absent.len() {
         _ if is_window => Vec::new(),
         count if count == old.len() && count > 0 => vec![Segment::Any],
         _ => absent.into_iter().map(Segment::Index).collect(),
     };
-    found.spots.extend(
-        steps
-            .into_iter()
-            .map(|step| (vec![step], Variation::Is(Constraint::Absent))),
-    );
-    let demands = end
-        .into_iter()
-        .chain(is_window.then_some(Constraint::Window));
-    found
-        .spots
-        .extend(demands.map(|demand| (Vec::new(), Variation::Is(demand))));
+    for step in steps {
+        let absent = Variation::Is(Constraint::Absent);
+        found.spots.push((vec![step], absent));
+    }
+    let window = is_window.then_some(Constraint::Window);
+    for demand in end.into_iter().chain(window) {
+        found.note(Variation::Is(demand));
+    }
     found
 }
 
 fn has_lost_only_the_oldest(pairing: &Pairing, growing_end: Option<&Constraint>) -> bool {
-    let (kept, has_grown) = (
-        pairing.partners.iter().map(Option::is_some),
-        !pairing.gained().is_empty(),
-    );
+    let kept = pairing.partners.iter().map(Option::is_some);
+    let has_grown = !pairing.gained().is_empty();
     match growing_end {
         _ if !has_grown => pairing.lost().is_empty(),
         Some(Constraint::Appended) => kept.is_sorted(),
@@ -251,19 +215,10 @@ fn has_lost_only_the_oldest(pairing: &Pairing, growing_end: Option<&Constraint>)
 /// The end at which every pass had its further items. The recorded ones that are `ignored` may be on either side.
 fn growing_end(pairings: &[Pairing], ignored: &[usize]) -> Option<Constraint> {
     let sides = pairings.iter().filter_map(|pairing| {
-        let kept = pairing
-            .partners
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| ignored.binary_search(at).is_err());
-        let (gained, kept) = (
-            pairing.gained(),
-            kept.filter_map(|(_, partner)| partner.as_ref()),
-        );
-        Some([
-            kept.clone().max()? < gained.first()?,
-            kept.min()? > gained.last()?,
-        ])
+        let places = (0..pairing.partners.len()).filter(|at| ignored.binary_search(at).is_err());
+        let (gained, kept) = (pairing.gained(), places.flat_map(|at| pairing.partners[at]));
+        let (first, last) = (*gained.first()?, *gained.last()?);
+        Some([kept.clone().max()? < first, kept.min()? > last])
     });
     let sides = Vec::from_iter(sides);
     let is_always = |side: usize| sides.len() > 2 && sides.iter().all(|one| one[side]);
@@ -286,10 +241,8 @@ fn items<'a>(
                 Variation::Values(..) | Variation::Kinds(..) => String::new(),
                 _ => variety.key(),
             };
-            by_path
-                .entry((path, class))
-                .or_default()
-                .push((index, variety));
+            let each = by_path.entry((path, class)).or_default();
+            each.push((index, variety));
         }
     }
     for ((path, _), each) in by_path {
@@ -299,23 +252,17 @@ fn items<'a>(
             Variation::Values(_, values) => values.are_few(),
             other => matches!(other, Variation::Is(Constraint::Unordered)),
         });
-        let is_alone = path.iter().any(|step| matches!(step, Segment::Further(_)))
-            || each
-                .iter()
-                .any(|(_, one)| matches!(one, Variation::Sizes(_)));
+        let has_sizes = each.iter().any(|one| matches!(one.1, Variation::Sizes(_)));
+        let is_alone = has_sizes || path.iter().any(|step| matches!(step, Segment::Further(_)));
         let is_common = !is_alone
             && (count == old.len() || is_by_chance && count > 2 && count * 4 >= old.len() * 3);
-        let step = |index| {
-            if is_common {
-                Segment::Any
-            } else {
-                Segment::Index(index)
-            }
-        };
-        let spots = each
-            .into_iter()
-            .map(|(index, variety)| ([&path[..], &[step(index)]].concat(), variety));
-        found.spots.extend(spots);
+        for (index, variety) in each {
+            let step = match is_common {
+                true => Segment::Any,
+                false => Segment::Index(index),
+            };
+            found.spots.push(([&path[..], &[step]].concat(), variety));
+        }
     }
     found
 }

@@ -27,9 +27,9 @@ pub use self::values::Caveat;
 use self::values::Proposal;
 use crate::compare::CompareOptions;
 use crate::dates::Calendar;
-use crate::placeholders::{self, PlaceholderNumbers};
+use crate::placeholders::PlaceholderNumbers;
 use crate::rules::{Constraint, Part, Rule};
-use crate::script::MOST_RULES;
+use crate::script::{MOST_RULES, RulePlace};
 use crate::times::Clock;
 use crate::{Document, Played, Response, Script};
 
@@ -95,21 +95,16 @@ impl Learner {
 
     /// The cases of a pass come in their order.
     pub fn take(&mut self, case: usize, played: Played) {
-        let pass = self
-            .last
-            .map_or(0, |(pass, last)| pass + usize::from(case <= last));
+        let last = self.last;
+        let pass = last.map_or(0, |(pass, last)| pass + usize::from(case <= last));
         self.last = Some((pass, case));
         self.ids.add(pass, case, played.ids);
         let Some(answer) = played.answer else { return };
-        let Answers {
-            all,
-            passes,
-            has_mismatched,
-        } = self.answers.entry(case).or_default();
-        passes.push(pass);
-        *has_mismatched |= played.reason.is_some();
-        let known = all.iter().find(|known| ***known == answer).cloned();
-        all.push(known.unwrap_or_else(|| answer.into()));
+        let own = self.answers.entry(case).or_default();
+        own.passes.push(pass);
+        own.has_mismatched |= played.reason.is_some();
+        let known = own.all.iter().find(|known| ***known == answer).cloned();
+        own.all.push(known.unwrap_or_else(|| answer.into()));
     }
 
     /// A case's recorded response and then its answers, with stand-ins for their placeholders.
@@ -117,30 +112,24 @@ impl Learner {
         &self,
         script: &Script,
         case: usize,
-        placeholder_numbers: &PlaceholderNumbers,
+        numbers: &PlaceholderNumbers,
     ) -> Vec<Response> {
         let answers = self.answers[&case].all.iter().map(|answer| &**answer);
         let all = [&script.cases[case].response].into_iter().chain(answers);
-        all.map(|response| response.map(|_, text| placeholder_numbers.put(text)))
-            .collect()
+        all.map(|one| numbers.put_in_response(one)).collect()
     }
 
     /// The proposals for each case that got its status in some pass.
     fn proposals(&self, script: &Script) -> BTreeMap<usize, Vec<Proposal>> {
-        let recorded_at = script
-            .control
-            .created
-            .iter()
-            .filter_map(|text| text.parse().ok());
-        let first_write = script
-            .cases
-            .iter()
-            .position(|case| !case.request.method.is_safe());
+        let created = script.control.created.iter();
+        let recorded_at = created.filter_map(|text| text.parse().ok());
+        let mut cases = script.cases.iter();
+        let first_write = cases.position(|case| !case.request.method.is_safe());
         let mut clock = Clock::at(self.moments.iter().copied().chain(recorded_at).collect());
         let each = self.answers.keys().filter_map(|&case| {
-            let placeholder_numbers = PlaceholderNumbers::default();
+            let numbers = PlaceholderNumbers::default();
             clock.follows_write = first_write.is_some_and(|first| first <= case);
-            let mut all = self.responses(script, case, &placeholder_numbers);
+            let mut all = self.responses(script, case, &numbers);
             let (old, new) = all.split_first_mut()?;
             // A date that a rule lets move with the calendar is no cause for a wider one.
             if let Some(calendar) = Calendar::of(script.placed_rules(case).map(|(_, rule)| rule)) {
@@ -163,10 +152,10 @@ impl Learner {
             proposals.extend(ties);
             for Proposal { rule, .. } in &mut proposals {
                 if let Part::Json(path) = &mut rule.part {
-                    *path = path.with_keys(|key| placeholder_numbers.show(key));
+                    *path = path.with_keys(|key| numbers.show(key));
                 }
                 if let Constraint::Or(model) = &mut rule.demand {
-                    *model = placeholder_numbers.show(model);
+                    *model = numbers.show(model);
                 }
             }
             Some((case, proposals))
@@ -181,10 +170,8 @@ impl Learner {
         let mut caveats = BTreeMap::<_, BTreeSet<_>>::new();
         for (&case, proposals) in &proposed {
             if let Some(caveat) = caveat_of(proposals) {
-                caveats
-                    .entry(caveat)
-                    .or_default()
-                    .insert(script.cases[case].kind.clone());
+                let kinds = caveats.entry(caveat).or_default();
+                kinds.insert(script.cases[case].kind.clone());
             }
         }
         let Additions { shared, own } = Additions::of(script, proposed, &review);
@@ -196,18 +183,13 @@ impl Learner {
         }
         let mut changes = BTreeMap::new();
         for (&case, answers) in &self.answers {
-            let is_changed = script
-                .placed_rules(case)
-                .any(|(place, _)| review.changes.contains_key(&place));
-            let kind = &script.cases[case].kind;
-            let added = shared
-                .iter()
-                .filter(|rule| rule.kind.as_ref() == Some(kind));
+            let mut placed = script.placed_rules(case);
+            let is_changed = placed.any(|(place, _)| review.changes.contains_key(&place));
+            let kind = Some(&script.cases[case].kind);
+            let added = shared.iter().filter(|rule| rule.kind.as_ref() == kind);
             if answers.has_mismatched || is_changed {
-                let rules = review
-                    .rules_of(script, case)
-                    .chain(added)
-                    .chain(own.get(&case).into_iter().flatten());
+                let rules = review.rules_of(script, case).chain(added);
+                let rules = rules.chain(own.get(&case).into_iter().flatten());
                 for cause in self.causes(script, case, &Vec::from_iter(rules)) {
                     *changes.entry(cause).or_default() += 1;
                 }
@@ -219,41 +201,24 @@ impl Learner {
             }),
             blind_spot: rule.blind_spot(),
         };
-        let of_cases = own
-            .iter()
-            .flat_map(|(&case, rules)| rules.iter().map(move |rule| summary(rule, Some(case))));
-        let tightened = review
-            .changes
-            .iter()
-            .filter_map(|(place, rule)| Some(summary(rule.as_ref()?, place.case)));
-        let edits = (own
-            .iter()
-            .map(|(&case, rules)| document.add_rules_to(case, rules)))
-        .chain(
-            review
-                .changes
-                .iter()
-                .map(|(&place, rule)| document.replace_rule(place, rule.as_ref())),
-        )
-        .chain([document.add_rules(&shared)]);
+        let mut added = Vec::from_iter(shared.iter().map(|rule| summary(rule, None)));
+        let (mut removed, mut edits) = (Vec::new(), Vec::new());
+        for (&case, rules) in &own {
+            added.extend(rules.iter().map(|rule| summary(rule, Some(case))));
+            edits.push(document.add_rules_to(case, rules));
+        }
+        let existing = |&place: &RulePlace| summary(script.rule_at(place), place.case);
+        for (place, stricter) in &review.changes {
+            added.extend(stricter.as_ref().map(|rule| summary(rule, place.case)));
+            removed.push(existing(place).rule);
+            edits.push(document.replace_rule(*place, stricter.as_ref()));
+        }
+        edits.push(document.add_rules(&shared));
         Ok(Learned {
-            bytes: document.edited(edits.collect()),
-            added: shared
-                .iter()
-                .map(|rule| summary(rule, None))
-                .chain(of_cases)
-                .chain(tightened)
-                .collect(),
-            removed: review
-                .changes
-                .keys()
-                .map(|&place| summary(script.rule_at(place), place.case).rule)
-                .collect(),
-            blind: review
-                .blind
-                .iter()
-                .map(|&place| summary(script.rule_at(place), place.case))
-                .collect(),
+            bytes: document.edited(edits),
+            added,
+            removed,
+            blind: review.blind.iter().map(existing).collect(),
             changes,
             caveats,
         })
@@ -261,30 +226,27 @@ impl Learner {
 
     /// How a case's answers still differ under `rules`.
     fn causes(&self, script: &Script, case: usize, rules: &[&Rule]) -> BTreeSet<String> {
-        let placeholder_numbers = PlaceholderNumbers::default();
-        let all = self.responses(script, case, &placeholder_numbers);
-        let origin = placeholder_numbers.origin();
+        let numbers = PlaceholderNumbers::default();
+        let all = self.responses(script, case, &numbers);
+        let origin = numbers.origin();
         let options = CompareOptions {
             origin: &origin,
-            show: &|text| placeholder_numbers.show(text),
-            fill: &|text| placeholders::string(placeholder_numbers.put(text.as_bytes())),
+            show: &|text| numbers.show(text),
+            fill: &|text| numbers.put_in_text(text),
             most: 100,
             ..CompareOptions::plain(rules)
         };
-        all[1..]
-            .iter()
-            .flat_map(|new| options.differences(&all[0], new))
-            .map(|one| one.cause)
-            .collect()
+        let differences = |new| options.differences(&all[0], new);
+        let found = all[1..].iter().flat_map(differences);
+        found.map(|one| one.cause).collect()
     }
 }
 
 /// In JSON, a list that was seen to push its oldest items off has a rule for that.
 fn caveat_of(proposals: &[Proposal]) -> Option<Caveat> {
     let has = |demand: Constraint, part: &Part| {
-        proposals
-            .iter()
-            .any(|one| one.rule.demand == demand && one.rule.part == *part)
+        let mut rules = proposals.iter().map(|one| &one.rule);
+        rules.any(|rule| rule.demand == demand && rule.part == *part)
     };
     let is_growing = |Proposal { rule, .. }: &Proposal| {
         rule.demand == Constraint::Size
@@ -300,13 +262,11 @@ impl Additions {
     /// A rule is for a type only if its cases all need it. The date of an old order is not to vary because that of a new one does.
     fn of(script: &Script, proposed: BTreeMap<usize, Vec<Proposal>>, review: &Review) -> Self {
         let (mut peers, mut needs) = (BTreeMap::<_, usize>::new(), BTreeMap::new());
-        for (number, proposals) in proposed {
+        for (number, mut proposals) in proposed {
             let case = &script.cases[number];
             *peers.entry(&case.kind).or_default() += 1;
-            for Proposal { rule, .. } in proposals
-                .into_iter()
-                .filter(|one| !review.is_settled(script, number, &one.rule))
-            {
+            proposals.retain(|one| !review.is_settled(script, number, &one.rule));
+            for Proposal { rule, .. } in proposals {
                 let key = (&case.kind, rule.part.clone(), rule.to_string());
                 let (_, cases) = needs.entry(key).or_insert((rule, BTreeSet::new()));
                 cases.insert(number);

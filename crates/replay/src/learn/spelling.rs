@@ -51,12 +51,11 @@ fn for_words(values: BTreeSet<&str>) -> Option<String> {
     };
     let (first, rest) = (classes(0, 1), classes(1, usize::MAX));
     // A few random words do not show each kind at their start. Names show a capital there.
-    Some(
-        match first.contains("A-Z") && !first.contains("a-z") && rest.contains("a-z") {
-            true => format!("[{first}][{rest}]{}", count(1)),
-            false => format!("[{}]{}", classes(0, usize::MAX), count(0)),
-        },
-    )
+    let is_name = first.contains("A-Z") && !first.contains("a-z") && rest.contains("a-z");
+    Some(match is_name {
+        true => format!("[{first}][{rest}]{}", count(1)),
+        false => format!("[{}]{}", classes(0, usize::MAX), count(0)),
+    })
 }
 
 /// Whether a value is written as a message is, so that no pattern could tell the two apart.

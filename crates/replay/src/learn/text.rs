@@ -14,7 +14,7 @@ use super::{items, spelling};
 use crate::compare::{Pairing, in_order_of, once};
 use crate::placeholders::PlaceholderNumbers;
 use crate::rules::template::{self, Template};
-use crate::rules::{Bounds, Constraint, GAP, Part, Role};
+use crate::rules::{Constraint, GAP, Part, Role};
 use crate::shapes::regex;
 use crate::times::Clock;
 
@@ -42,17 +42,12 @@ struct Page<'a> {
 
 pub(super) fn proposals<'a>(old: &'a str, new: &[&'a str], clock: &Clock) -> Vec<Proposal> {
     let lines = |text| {
-        Vec::from_iter(
-            template::lines(text)
-                .into_iter()
-                .map(|line| line.trim_end_matches(['\r', '\n'])),
-        )
+        let lines = template::lines(text).into_iter();
+        Vec::from_iter(lines.map(|line| line.trim_end_matches(['\r', '\n'])))
     };
     // Without a rule for lines, `unordered` is about the lines as they are broken.
-    let are_plain = [old]
-        .iter()
-        .chain(new)
-        .all(|text| text.lines().count() == template::lines(text).len());
+    let is_plain = |text: &&str| text.lines().count() == template::lines(text).len();
+    let are_plain = is_plain(&old) && new.iter().all(is_plain);
     let (old, new) = (lines(old), Vec::from_iter(new.iter().copied().map(lines)));
     let sizes = Vec::from_iter([old.len()].into_iter().chain(new.iter().map(Vec::len)));
     let shuffled = new;
@@ -70,37 +65,25 @@ pub(super) fn proposals<'a>(old: &'a str, new: &[&'a str], clock: &Clock) -> Vec
     };
     page.comings_and_goings();
     for &at in movable.iter().filter(|_| !is_shuffled) {
-        page.add(
-            Role::Movable,
-            Line::of(page.old[at], &page.versions(at), clock).template(),
-        );
+        page.add(Role::Movable, page.template_at(at));
     }
     let mut proposals = page.gaps();
     movable.retain(|at| !page.replaceable.contains(at));
     for (at, neighbours) in items::anchors(&page.old, &shuffled, &movable) {
-        let mut anchor = Line::of(page.old[at], &page.versions(at), clock).template();
-        anchor
-            .iter_mut()
-            .for_each(|anchor| anchor.neighbours = neighbours);
-        page.add(Role::Anchor, anchor);
+        if let Some(mut anchor) = page.template_at(at) {
+            anchor.neighbours = neighbours;
+            page.add(Role::Anchor, Some(anchor));
+        }
     }
     let caveat = page.caveat;
-    let plain = |demand| {
-        Proposal::of(&Part::Body, None, demand, Bounds::default())
-            .map(|one| Proposal { caveat, ..one })
-    };
+    let plain = |demand| Proposal::plain(&Part::Body, demand).map(|one| Proposal { caveat, ..one });
     if page.lines.keys().any(|(role, ..)| *role == Role::Optional) {
         proposals.extend(size_rule(&Part::Body, &sizes));
     }
-    let lines = page
-        .lines
-        .into_iter()
-        .map(|((role, ..), template)| Constraint::Line(role, template));
-    proposals.extend(
-        lines
-            .chain(is_shuffled.then_some(Constraint::Unordered))
-            .filter_map(plain),
-    );
+    for ((role, ..), template) in page.lines {
+        proposals.extend(plain(Constraint::Line(role, template)));
+    }
+    proposals.extend(is_shuffled.then_some(Constraint::Unordered).and_then(plain));
     proposals
 }
 
@@ -116,12 +99,8 @@ fn unshuffled<'a>(old: &[&'a str], new: Vec<Vec<&'a str>>) -> (Vec<Vec<&'a str>>
     let orders = Vec::from_iter(new.iter().map(order));
     let sets = Vec::from_iter(orders.iter().map(BTreeSet::from_iter));
     let common = |order: &Vec<usize>| {
-        Vec::from_iter(
-            order
-                .iter()
-                .copied()
-                .filter(|at| sets.iter().all(|set| set.contains(at))),
-        )
+        let is_in_all = |at: &usize| sets.iter().all(|set| set.contains(at));
+        Vec::from_iter(order.iter().copied().filter(is_in_all))
     };
     // Lines that are drawn at random come back, which those that newer ones push out never do.
     let is_drawn = sets.windows(2).any(|two| !two[1].is_subset(&two[0]))
@@ -132,28 +111,19 @@ fn unshuffled<'a>(old: &[&'a str], new: Vec<Vec<&'a str>>) -> (Vec<Vec<&'a str>>
     // A line stays if each pass has it once, after all that came before it and before all that came after.
     let mut stays = BTreeSet::from_iter(common(&orders[0]));
     for order in &orders {
-        let highest = order
-            .iter()
-            .scan(0, |most, &at| Some(std::mem::replace(most, at.max(*most))));
-        let lowest = order.iter().rev().scan(usize::MAX, |least, &at| {
-            Some(std::mem::replace(least, at.min(*least)))
-        });
-        for (at, bound) in order.iter().zip(highest) {
-            if bound > *at {
-                stays.remove(at);
+        let (mut highest, mut lowest) = (0, usize::MAX);
+        for (&from_start, &from_end) in order.iter().zip(order.iter().rev()) {
+            (highest, lowest) = (highest.max(from_start), lowest.min(from_end));
+            if from_start < highest {
+                stays.remove(&from_start);
             }
-        }
-        for (at, bound) in order.iter().rev().zip(lowest) {
-            if bound < *at {
-                stays.remove(at);
+            if from_end > lowest {
+                stays.remove(&from_end);
             }
         }
     }
-    let moved = orders
-        .iter()
-        .filter(|order| !order.is_sorted())
-        .flatten()
-        .filter(|at| !stays.contains(at));
+    let moved = orders.iter().filter(|order| !order.is_sorted()).flatten();
+    let moved = moved.filter(|at| !stays.contains(at));
     let stretch = |&at: &usize| {
         stays.range(..at).next_back().map_or(0, |last| last + 1)
             ..stays.range(at..).next().map_or(old.len(), |next| *next)
@@ -165,15 +135,11 @@ fn unshuffled<'a>(old: &[&'a str], new: Vec<Vec<&'a str>>) -> (Vec<Vec<&'a str>>
     let recorded = Vec::from_iter(movable.iter().map(|&at| old[at]));
     let staying = BTreeSet::from_iter(stays.iter().map(|&at| old[at]));
     let sorted = |mut lines: Vec<&'a str>| {
-        let places = Vec::from_iter(
-            (0..lines.len())
-                .filter(|&at| texts.contains(&outline(lines[at])) && !staying.contains(lines[at])),
-        );
+        let may_move = |line: &str| texts.contains(&outline(line)) && !staying.contains(line);
+        let places = Vec::from_iter((0..lines.len()).filter(|&at| may_move(lines[at])));
         let own = Vec::from_iter(places.iter().map(|&at| lines[at]));
-        for (at, line) in places
-            .into_iter()
-            .zip(in_order_of(&recorded, &own, without_fresh))
-        {
+        let own = in_order_of(&recorded, &own, without_fresh);
+        for (at, line) in places.into_iter().zip(own) {
             lines[at] = line;
         }
         lines
@@ -193,12 +159,8 @@ fn build(line: &str) -> String {
 /// A template that fits any message is held to the spelling of the `lines` that it is made from.
 fn narrowed(mut template: Template, lines: &[&str]) -> Template {
     if template.is_bare() {
-        let values = Vec::from_iter(
-            lines
-                .iter()
-                .filter_map(|line| template.values_in(line))
-                .flatten(),
-        );
+        let values = lines.iter().filter_map(|line| template.values_in(line));
+        let values = Vec::from_iter(values.flatten());
         if !values.iter().any(|value| PlaceholderNumbers::is_in(value)) {
             template.like = spelling::pattern(&Vec::from_iter(values.iter().map(String::as_str)));
         }
@@ -209,10 +171,8 @@ fn narrowed(mut template: Template, lines: &[&str]) -> Template {
 /// Where lines come and go, one stands for another only if they differ in numbers, times and tokens.
 fn paired(old: &[&str], new: &[Vec<&str>]) -> Vec<Pairing> {
     let mut pairings = Vec::from_iter(new.iter().map(|lines| Pairing::in_order(old, lines)));
-    let is_even = pairings
-        .iter()
-        .flat_map(|one| &one.runs)
-        .all(|(left, right)| left.len() == right.len());
+    let mut runs = pairings.iter().flat_map(|one| &one.runs);
+    let is_even = runs.all(|(left, right)| left.len() == right.len());
     for (pairing, lines) in pairings.iter_mut().zip(new) {
         pairing.in_place([old, lines], |line| {
             (!is_even).then(|| (outline(line), line.len() - line.trim().len()))
@@ -223,12 +183,15 @@ fn paired(old: &[&str], new: &[Vec<&str>]) -> Vec<Pairing> {
 
 impl<'a> Page<'a> {
     fn add(&mut self, role: Role, template: Option<Template>) {
-        self.lines.extend(template.map(|template| {
-            (
-                (role, template.written.clone(), template.between.clone()),
-                template,
-            )
-        }));
+        if let Some(template) = template {
+            let key = (role, template.written.clone(), template.between.clone());
+            self.lines.insert(key, template);
+        }
+    }
+
+    /// The template that fits what the passes had for a recorded line.
+    fn template_at(&self, at: usize) -> Option<Template> {
+        Line::of(self.old[at], &self.versions(at), self.clock).template()
     }
 
     /// What the passes had for a recorded line.
@@ -249,20 +212,15 @@ impl<'a> Page<'a> {
     ) {
         let bound = |at: usize| {
             let line = self.old[at];
-            let is_steady = self
-                .pairings
-                .iter()
-                .zip(&self.new)
-                .all(|(one, lines)| one.partners[at].is_some_and(|own| lines[own] == line));
-            let is_fit = is_steady
+            let mut passes = self.pairings.iter().zip(&self.new);
+            let is_fit = passes
+                .all(|(one, lines)| one.partners[at].is_some_and(|own| lines[own] == line))
                 && self.once.contains_key(line.trim())
                 && !line.trim().is_empty()
-                && !builds.contains(&build(line));
-            let line = Some(line)
-                .filter(|line| {
-                    is_fit && !PlaceholderNumbers::is_in(line) && !self.clock.shows_in(line)
-                })
-                .map(template::squeezed)?;
+                && !builds.contains(&build(line))
+                && !PlaceholderNumbers::is_in(line)
+                && !self.clock.shows_in(line);
+            let line = is_fit.then(|| template::squeezed(line))?;
             Some(line[..line.floor_char_boundary(LONGEST_BOUND)].to_owned())
         };
         template.between = [
@@ -285,11 +243,8 @@ impl<'a> Page<'a> {
         if !(is_prose || template.is_wide() && group.is_complete()) {
             let is_growing = group.growth() > 0 && !(is_resized && group.has_lost_one());
             self.caveat = self.caveat.or(is_growing.then_some(Caveat::Growing));
-            return self.add_extra(
-                narrowed(template, &group.members),
-                group.span.clone(),
-                builds,
-            );
+            let template = narrowed(template, &group.members);
+            return self.add_extra(template, group.span.clone(), builds);
         }
         if !group.is_complete() {
             self.caveat = Some(Caveat::RandomSentences);
@@ -315,29 +270,22 @@ impl<'a> Page<'a> {
         // The lines that every pass had, and that are more than layout, cut the text into stretches.
         let is_kept = |at: usize| self.pairings.iter().all(|one| one.partners[at].is_some());
         let (mut stretches, mut count) = (Vec::new(), 0);
+        let has_words = |line| TAG.replace_all(line, "").contains(char::is_alphanumeric);
         for at in 0..=self.old.len() {
             stretches.push(count);
-            count += usize::from(
-                at < self.old.len()
-                    && is_kept(at)
-                    && TAG
-                        .replace_all(self.old[at], "")
-                        .contains(char::is_alphanumeric),
-            );
+            count += usize::from(at < self.old.len() && is_kept(at) && has_words(self.old[at]));
         }
         let mut changes = BTreeMap::<usize, Vec<(Vec<usize>, Vec<(usize, &str)>)>>::new();
         for (pass, (pairing, lines)) in self.pairings.iter().zip(&self.new).enumerate() {
             let empty = || vec![Default::default(); self.new.len()];
             for (left, right) in pairing.runs.iter().cloned() {
                 for at in right.filter(|&at| pairing.is_free(at)) {
-                    changes.entry(stretches[left.start]).or_insert_with(empty)[pass]
-                        .1
-                        .push((left.start, lines[at].trim()));
+                    let passes = changes.entry(stretches[left.start]).or_insert_with(empty);
+                    passes[pass].1.push((left.start, lines[at].trim()));
                 }
                 for at in left.filter(|&at| pairing.partners[at].is_none()) {
-                    changes.entry(stretches[at]).or_insert_with(empty)[pass]
-                        .0
-                        .push(at);
+                    let passes = changes.entry(stretches[at]).or_insert_with(empty);
+                    passes[pass].0.push(at);
                 }
             }
         }
@@ -346,18 +294,11 @@ impl<'a> Page<'a> {
             && changes.values().any(|passes| varies(passes.iter()));
         changes.retain(|_, passes| varies(passes.iter()) || is_window && passes[0].1.is_empty());
         let gained = (0..self.new.len()).map(|pass| {
-            Vec::from_iter(
-                changes
-                    .values()
-                    .flat_map(|passes| passes[pass].1.iter().copied()),
-            )
+            let lines = changes.values().flat_map(|passes| &passes[pass].1);
+            Vec::from_iter(lines.copied())
         });
-        let mut optional = BTreeSet::from_iter(
-            changes
-                .values()
-                .flatten()
-                .flat_map(|(lost, _)| lost.iter().copied()),
-        );
+        let lost = changes.values().flatten().flat_map(|(lost, _)| lost);
+        let mut optional = BTreeSet::from_iter(lost.copied());
         let groups = groups(&Vec::from_iter(gained), build);
         let builds = BTreeSet::from_iter(groups.iter().map(|group| build(group.members[0])));
         for group in groups {
@@ -369,11 +310,8 @@ impl<'a> Page<'a> {
             let alike = (0..self.old.len())
                 .filter(|&at| !template.gaps().is_empty() && template.fits(self.old[at]));
             for at in group.own(alike.collect()) {
-                let line = Line::of(
-                    self.old[at],
-                    &[&[self.old[at]], &group.members[..]].concat(),
-                    self.clock,
-                );
+                let versions = [&[self.old[at]], &group.members[..]].concat();
+                let line = Line::of(self.old[at], &versions, self.clock);
                 match line.made_anew(self.clock).and_then(|line| line.template()) {
                     Some(own) if self.old.iter().filter(|line| own.fits(line)).count() == 1 => {
                         self.add(Role::Varying, Some(own))
@@ -399,23 +337,15 @@ impl<'a> Page<'a> {
                 varying.push((at, line));
             }
         }
-        let inexact = gaps
-            .0
-            .iter()
-            .filter(|(text, values)| !is_exact(text, values, &self.old));
-        let (inexact, mut unquoted) = (
-            BTreeSet::from_iter(inexact.map(|(text, _)| text.clone())),
-            BTreeSet::new(),
-        );
+        let all = gaps.0.iter();
+        let inexact = all.filter(|(text, values)| !is_exact(text, values, &self.old));
+        let inexact = BTreeSet::from_iter(inexact.map(|(text, _)| text.clone()));
+        let mut unquoted = BTreeSet::new();
         let places = BTreeSet::from_iter(varying.iter().map(|(at, _)| *at));
         let mut is_own = BTreeMap::new();
         for (at, line) in varying {
-            let texts = Vec::from_iter(
-                line.gaps()
-                    .into_iter()
-                    .map(|(text, _)| text)
-                    .filter(|text| inexact.contains(text)),
-            );
+            let texts = line.gaps().into_iter().map(|(text, _)| text);
+            let texts = Vec::from_iter(texts.filter(|text| inexact.contains(text)));
             let Some(template) = (!texts.is_empty()).then(|| line.template()).flatten() else {
                 unquoted.extend(texts);
                 continue;
@@ -424,10 +354,8 @@ impl<'a> Page<'a> {
                 (0..self.old.len())
                     .all(|other| places.contains(&other) || !template.fits(self.old[other]))
             };
-            if *is_own
-                .entry(template.written.clone())
-                .or_insert_with(fits_no_other)
-            {
+            let known = is_own.entry(template.written.clone());
+            if *known.or_insert_with(fits_no_other) {
                 self.add(Role::Varying, Some(template));
             } else {
                 let lines = [self.versions(at), vec![self.old[at]]].concat();

@@ -1,6 +1,8 @@
 //! What one spot has held over the passes, and the strictest demand that fits it.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+
+use itertools::Itertools;
 
 use crate::placeholders::PlaceholderNumbers;
 use crate::rules::{Bounds, Constraint, Part, Rule};
@@ -33,6 +35,10 @@ pub enum Caveat {
 }
 
 impl Proposal {
+    /// A proposal for a whole part, with no bounds.
+    pub fn plain(part: &Part, demand: Constraint) -> Option<Self> {
+        Self::of(part, None, demand, Bounds::default())
+    }
     /// A proposal, or `None` if its text is too long for a rule.
     pub fn of(
         part: &Part,
@@ -66,10 +72,8 @@ impl Values {
     pub fn of(old: &str, new: &[&str], is_fresh: bool) -> Option<Self> {
         // A stand-in has lost the shape of its value.
         let all = [old].into_iter().chain(new.iter().copied());
-        let all = Vec::from_iter(
-            all.filter(|one| !PlaceholderNumbers::is_in(one))
-                .map(str::to_owned),
-        );
+        let all = all.filter(|one| !PlaceholderNumbers::is_in(one));
+        let all = Vec::from_iter(all.map(str::to_owned));
         let numbers = Vec::from_iter(all.iter().map_while(|one| one.parse::<f64>().ok()));
         let values = Self {
             recorded: vec![old.to_owned()],
@@ -115,37 +119,30 @@ impl Values {
         !shape.is_evident() && self.counts().len() <= MOST_CHOICES
     }
 
-    fn counts(&self) -> BTreeMap<&str, usize> {
-        let mut counts = BTreeMap::new();
-        self.all
-            .iter()
-            .for_each(|one| *counts.entry(&**one).or_default() += 1);
-        counts
+    fn counts(&self) -> HashMap<&str, usize> {
+        self.all.iter().map(String::as_str).counts()
     }
 
     /// The few words that the value is one of.
     pub fn choices(&self) -> Option<Vec<&str>> {
         let counts = self.counts();
+        let is_repeated_word =
+            |(one, &count): (&&str, &usize)| count > 1 && !shapes::is_generated(one);
         let is_choice = matches!(self.shape().family(), Family::Token | Family::Text)
             && (2..=MOST_CHOICES).contains(&counts.len())
-            && counts
-                .iter()
-                .all(|(one, &count)| count > 1 && !shapes::is_generated(one));
-        is_choice.then(|| counts.into_keys().collect())
+            && counts.iter().all(is_repeated_word);
+        is_choice.then(|| counts.into_keys().sorted().collect())
     }
 
     /// A number that `is_count` and only rose may not fall below where it began.
     pub fn propose(&self, part: &Part, text: Option<String>, is_count: bool) -> Option<Proposal> {
-        let (shape, shortest) = (
-            self.shape(),
-            self.all.iter().map(|one| one.chars().count()).min()?,
-        );
+        let shape = self.shape();
+        let shortest = self.all.iter().map(|one| one.chars().count()).min()?;
         let least = match shape.family() {
-            Family::Number if is_count && self.rises => self
-                .all
-                .iter()
-                .filter_map(|one| one.parse().ok())
-                .min_by(f64::total_cmp),
+            Family::Number if is_count && self.rises => {
+                let numbers = self.all.iter().filter_map(|one| one.parse().ok());
+                numbers.min_by(f64::total_cmp)
+            }
             // The length of a random value varies a little.
             Family::Token if shortest >= SHORTEST_TOKEN => Some((shortest * 3 / 4) as f64),
             Family::Text if shape.name() == "text" && shortest > 0 => {
@@ -153,12 +150,8 @@ impl Values {
             }
             _ => None,
         };
-        let proposal = Proposal::of(
-            part,
-            text,
-            Constraint::Shape(shape),
-            Bounds { least, most: None },
-        )?;
+        let bounds = Bounds { least, most: None };
+        let proposal = Proposal::of(part, text, Constraint::Shape(shape), bounds)?;
         Some(Proposal {
             values: self.all.clone(),
             ..proposal
@@ -169,9 +162,8 @@ impl Values {
 /// Whether a key or a header is named for an amount.
 pub(super) fn names_count(name: &str) -> bool {
     let amounts = ["count", "total", "size", "length", "sum", "pages"];
-    testrig_secrets::words(name)
-        .iter()
-        .any(|word| amounts.contains(&&**word))
+    let words = testrig_secrets::words(name);
+    words.iter().any(|word| amounts.contains(&&**word))
 }
 
 /// The rule for a list or a text that had these `sizes`, the recording's first. One whose size was steady keeps it. One that only

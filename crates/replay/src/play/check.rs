@@ -38,24 +38,14 @@ impl Check<'_> {
     /// `actual` becomes what the recorded server would have made of it.
     #[inline]
     pub fn differences(&self, actual: &mut Response) -> Vec<Difference> {
-        let (
-            Scope {
-                replayer, target, ..
-            },
-            expected,
-        ) = (self.scope, self.expected);
+        let (replayer, target, expected) = (self.scope.replayer, self.scope.target, self.expected);
         let prepared = &replayer.prepared_cases[self.number];
         if replayer.script.control.is_over_tls && !target.base().starts_with("https:") {
             // A server without TLS has no cause to send it.
-            let is_hsts = |(name, _): &(String, String)| name.eq_ignore_ascii_case(HSTS);
-            actual.headers.retain(|line| !is_hsts(line));
-            actual.headers.extend(
-                expected
-                    .headers
-                    .iter()
-                    .filter(|line| is_hsts(line))
-                    .cloned(),
-            );
+            let is_hsts = |line: &&(String, String)| line.0.eq_ignore_ascii_case(HSTS);
+            actual.headers.retain(|line| !is_hsts(&line));
+            let recorded = expected.headers.iter().filter(is_hsts);
+            actual.headers.extend(recorded.cloned());
         }
         if let Body::Start(start) = &expected.body {
             actual.cut_like(start);

@@ -80,10 +80,8 @@ impl Replayer {
     }
 
     fn note(&self, number: usize, mut played: Played) {
-        let (case, notes) = (
-            &self.script.cases[number],
-            &mut *lock(&self.findings_log.notes),
-        );
+        let case = &self.script.cases[number];
+        let notes = &mut *lock(&self.findings_log.notes);
         if let Some(reason) = played.reason {
             if played.details.len() > MOST_DETAILS {
                 let more = played.details.split_off(MOST_DETAILS).len();
@@ -95,11 +93,9 @@ impl Replayer {
                     notes.causes.len() < Findings::MOST_CAUSES || notes.causes.contains(cause);
                 let cause = if has_room { cause } else { Findings::OTHER };
                 causes.entry(cause).or_insert_with(|| {
-                    let example = notes.causes.insert(cause.to_owned()).then(|| {
-                        shown
-                            .get_or_insert_with(|| self.example(number, &played))
-                            .clone()
-                    });
+                    let is_new = notes.causes.insert(cause.to_owned());
+                    let make = || self.example(number, &played);
+                    let example = is_new.then(|| shown.get_or_insert_with(make).clone());
                     Finding {
                         cause: cause.to_owned(),
                         reason,
@@ -134,17 +130,14 @@ impl Replayer {
                 });
             }
             notes.unreported.merge(news);
-            notes
-                .troubles
-                .entry((number, reason))
+            let trouble = notes.troubles.entry((number, reason));
+            trouble
                 .and_modify(|known| known.count += 1)
                 .or_insert(mismatch);
         }
         if self.keeps_all || played.answer.is_some() {
-            notes.kept -= notes
-                .answers
-                .remove(&number)
-                .map_or(0, |(old, _)| old.bytes().len());
+            let earlier = notes.answers.remove(&number);
+            notes.kept -= earlier.map_or(0, |(old, _)| old.bytes().len());
         }
         if let Some(mut answer) = played.answer {
             if notes.kept + answer.bytes().len() > MOST_KEPT {
@@ -157,10 +150,9 @@ impl Replayer {
 
     fn example(&self, number: usize, played: &Played) -> Example {
         let case = &self.script.cases[number];
-        let lines = played
-            .answer
-            .iter()
-            .flat_map(|new| side_by_side(&case.response, new, &self.rules_of(number)));
+        let answer = played.answer.iter();
+        let lines =
+            answer.flat_map(|new| side_by_side(&case.response, new, &self.rules_of(number)));
         Example {
             uuid: case.uuid.clone(),
             request: case.request.line(),
@@ -175,17 +167,11 @@ impl Replayer {
         for shard in &self.findings_log.shards {
             let mut tallies = lock(&shard.0);
             findings.on_secondary += take(&mut tallies.on_secondary);
-            for (kind, case_totals) in self
-                .kinds
-                .iter()
-                .zip(take(&mut tallies.totals))
-                .filter(|(_, case_totals)| case_totals.counts.cases > 0)
-            {
-                findings
-                    .types
-                    .entry(kind.clone())
-                    .or_default()
-                    .merge(&case_totals);
+            for (kind, totals) in self.kinds.iter().zip(take(&mut tallies.totals)) {
+                if totals.counts.cases > 0 {
+                    let sum = findings.types.entry(kind.clone()).or_default();
+                    sum.merge(&totals);
+                }
             }
         }
         findings
@@ -193,21 +179,13 @@ impl Replayer {
 
     /// The results once the threads have ended, or `None` if they played nothing.
     pub fn replay_results(&self) -> Option<ReplayResults> {
-        let reached = self
-            .findings_log
-            .shards
-            .iter()
-            .map(|shard| lock(&shard.0).reached)
-            .max()
-            .filter(|&most| most > 0)?;
-        let Notes {
-            troubles,
-            mut answers,
-            ..
-        } = take(&mut *lock(&self.findings_log.notes));
+        let shards = self.findings_log.shards.iter();
+        let reached = shards.map(|shard| lock(&shard.0).reached).max();
+        let reached = reached.filter(|&most| most > 0)?;
+        let mut notes = take(&mut *lock(&self.findings_log.notes));
         let (mut cases, mut answered) = (Vec::new(), Vec::new());
         for (number, case) in self.script.cases.iter().enumerate() {
-            let answer = answers.remove(&number);
+            let answer = notes.answers.remove(&number);
             cases.push(CaseResult {
                 uuid: case.uuid.clone(),
                 kind: case.kind.clone(),
@@ -238,12 +216,8 @@ impl Replayer {
         };
         Some(ReplayResults {
             cases,
-            troubles: troubles.into_values().collect(),
-            answers: if script.cases.is_empty() {
-                String::new()
-            } else {
-                script.to_string()
-            },
+            troubles: notes.troubles.into_values().collect(),
+            answers: String::from_iter((!script.cases.is_empty()).then(|| script.to_string())),
         })
     }
 }

@@ -28,8 +28,8 @@ pub(super) fn keep(
     if case.response.body == Body::Unknown {
         actual.body = Body::Unknown;
     }
-    let placeholder_numbers = PlaceholderNumbers::default();
-    let recorded = case.response.map(|_, text| placeholder_numbers.put(text));
+    let numbers = PlaceholderNumbers::default();
+    let recorded = numbers.put_in_response(&case.response);
     let restored = actual.map(|header, bytes| {
         let texts = [&recorded, expected, &actual]
             .map(|one| header.map_or_else(|| one.text(), |name| one.header(name)));
@@ -50,21 +50,16 @@ pub(super) fn keep(
         placeholders::splice(bytes, edits)
     });
     let blanked = scope.known().blank_response(&restored, &case.request.path);
-    blanked.map(|_, text| placeholders::name_hidden(&placeholder_numbers.take_out(text)))
+    blanked.map(|_, text| placeholders::name_hidden(&numbers.take_out(text)))
 }
 
 fn in_lines<'a>([old, filled, new]: [&'a str; 3], edits: &mut Vec<(Range<usize>, &'a str)>) {
-    let recorded = HashMap::<_, _>::from_iter(
-        filled
-            .lines()
-            .zip(old.lines())
-            .filter(|(_, old)| PlaceholderNumbers::is_in(old)),
-    );
+    let pairs = filled.lines().zip(old.lines());
+    let pairs = pairs.filter(|(_, old)| PlaceholderNumbers::is_in(old));
+    let recorded = HashMap::<_, _>::from_iter(pairs);
     if !recorded.is_empty() && old.lines().count() == filled.lines().count() {
-        edits.extend(
-            new.lines()
-                .filter_map(|line| Some((json::span(new, line), *recorded.get(line)?))),
-        );
+        let edit = |line| Some((json::span(new, line), *recorded.get(line)?));
+        edits.extend(new.lines().filter_map(edit));
     }
 }
 

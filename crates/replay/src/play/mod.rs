@@ -65,23 +65,21 @@ impl Replayer {
     /// `script` is the plan's attachment.
     pub fn new(replay: &Replay, script: Vec<u8>, secrets: &Secrets) -> Result<Self, PlanError> {
         let mut script = Document::parse(&replay.script, placeholders::string(script))?.script;
-        script
-            .cases
-            .iter_mut()
-            .for_each(|case| case.response.decode_stored_body());
-        let links = script.cases.iter().flat_map(|case| &case.links);
+        for case in &mut script.cases {
+            case.response.decode_stored_body();
+        }
         let mut rules: HashMap<_, Vec<_>> = HashMap::new();
         (script.rules.iter().enumerate())
             .for_each(|(at, rule)| rules.entry(rule.kind.clone()).or_default().push(at));
+        let variables = secrets.variables();
         let mut replayer = Self {
             prepared_cases: Vec::new(),
             kinds: Vec::new(),
             targets: replay.targets(),
-            variables: secrets
-                .variables()
+            variables: variables
                 .map(|(name, value)| (name.clone(), value.clone()))
                 .collect(),
-            linked: links.map(|link| link.name.clone()).collect(),
+            linked: script.links().map(|link| link.name.clone()).collect(),
             used: script.used().into_iter().map(str::to_owned).collect(),
             ignore_content: replay.ignore_content,
             new_connections: replay.load.http.new_connections,
@@ -103,11 +101,8 @@ impl Replayer {
                 replayer.kinds.len() - 1
             });
             let own = [None, Some(case.kind.clone())].map(|kind| rules.get(&kind));
-            let prepared = replayer.prepared(
-                case,
-                number,
-                own.into_iter().flatten().flatten().copied().collect(),
-            );
+            let own = own.into_iter().flatten().flatten().copied().collect();
+            let prepared = replayer.prepared(case, number, own);
             replayer.prepared_cases.push(prepared);
         }
         Ok(replayer)
@@ -119,11 +114,8 @@ impl Replayer {
             Source::Part(part, ..) => Some(part),
             Source::Cookie(_) => None,
         });
-        let ruled = rules
-            .iter()
-            .map(|&at| &self.script.rules[at])
-            .chain(&case.rules)
-            .map(|rule| &rule.part);
+        let shared = rules.iter().map(|&at| &self.script.rules[at]);
+        let ruled = shared.chain(&case.rules).map(|rule| &rule.part);
         let headers = ruled.chain(linked.clone()).filter_map(|part| match part {
             Part::Header(name) => Some(name.clone()),
             _ => None,
@@ -131,31 +123,16 @@ impl Replayer {
         let recorded = case.response.headers.iter().map(|(name, _)| name.clone());
         let is_compared =
             !self.ignore_content && case.response.body != crate::script::Body::Unknown;
+        let has_placeholder = |text| placeholders::find(text).next().is_some();
+        let headers = headers.chain(recorded).chain(["content-type".to_owned()]);
+        let headers = BTreeSet::from_iter(headers.map(|name| name.to_ascii_lowercase()));
+        let mut names = placeholders::names(case.response.bytes());
         PreparedCase {
             kind,
-            ready: (case
-                .request
-                .texts()
-                .flat_map(placeholders::find)
-                .next()
-                .is_none())
-            .then(OnceLock::new),
-            expects_values: case
-                .response
-                .texts()
-                .flat_map(placeholders::find)
-                .next()
-                .is_some(),
-            hides: placeholders::names(case.response.bytes())
-                .any(|name| name == placeholders::HIDDEN),
-            headers: BTreeSet::from_iter(
-                headers
-                    .chain(recorded)
-                    .chain(["content-type".to_owned()])
-                    .map(|name| name.to_ascii_lowercase()),
-            )
-            .into_iter()
-            .collect(),
+            ready: (!case.request.texts().any(has_placeholder)).then(OnceLock::new),
+            expects_values: case.response.texts().any(has_placeholder),
+            hides: names.any(|name| name == placeholders::HIDDEN),
+            headers: headers.into_iter().collect(),
             reads_body: is_compared || linked.clone().any(|part| !matches!(part, Part::Header(_))),
             rules,
         }
@@ -163,10 +140,8 @@ impl Replayer {
 
     /// The rules for a case. Where two are for the same part, the later one counts.
     pub(crate) fn rules_of(&self, case: usize) -> Vec<&Rule> {
-        let shared = self.prepared_cases[case]
-            .rules
-            .iter()
-            .map(|&at| &self.script.rules[at]);
+        let places = self.prepared_cases[case].rules.iter();
+        let shared = places.map(|&at| &self.script.rules[at]);
         shared.chain(&self.script.cases[case].rules).collect()
     }
 }
@@ -228,10 +203,8 @@ impl LocalReplay {
     }
 
     pub async fn play(&mut self, case: usize) -> Played {
-        let played = self
-            .player
-            .play(&self.replayer, &self.web, case, &mut UnpacedDriver)
-            .await;
+        let (replayer, driver) = (&self.replayer, &mut UnpacedDriver);
+        let played = self.player.play(replayer, &self.web, case, driver).await;
         played.expect("nothing holds it back")
     }
 

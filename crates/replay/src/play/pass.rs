@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 use std::cell::{Ref, RefCell};
 use std::collections::{HashMap, HashSet};
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
+use regex::bytes::regex;
 use testrig_http::{Escape, Incoming, Jar, text};
 use testrig_plan::Target;
 use testrig_protocol::replay::Reason;
@@ -125,14 +124,11 @@ impl Pass {
 
     /// The links of a case whose values are too plain to be known wherever they stand.
     pub fn short_ids(&self, case: &Case) -> Vec<(String, String)> {
-        let values = case
-            .links
-            .iter()
-            .filter_map(|link| self.values.get_key_value(&link.name));
-        let short = values.filter(|(_, value)| !shapes::is_generated(value));
-        short
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect()
+        let short = case.links.iter().filter_map(|link| {
+            let value = self.values.get(&link.name)?;
+            (!shapes::is_generated(value)).then(|| (link.name.clone(), value.clone()))
+        });
+        short.collect()
     }
 
     /// Notes the cookies that a failed case was to set, and did not. A script that lists its cookies says
@@ -144,11 +140,7 @@ impl Pass {
         let is_set = |line: &&str| Cookie::read(line).is_some_and(|cookie| !cookie.is_removal);
         let recorded = case.response.lines(SET_COOKIE).filter(is_set);
         let recorded = recorded.filter_map(|line| Some(wire::cookies(line).next()?.0));
-        let is_unset = |name: &&str| {
-            self.cookies
-                .get(*name)
-                .is_none_or(|(latest, _)| latest.is_none())
-        };
+        let is_unset = |name: &&str| self.cookies.get(*name).is_none_or(|one| one.0.is_none());
         let owed = Vec::from_iter(recorded.filter(is_unset).map(str::to_owned));
         self.owed.extend(owed);
     }
@@ -274,25 +266,21 @@ impl<'a> Scope<'a> {
 
     /// An answer that names the recorded server, as a fixed link does, is taken to name this one.
     pub fn rehomed(self, response: &Response) -> Option<Response> {
-        static LINK: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(https?:)?(//|\\/\\/|")([A-Za-z0-9.-]+\.[A-Za-z0-9-]+(?::[0-9]+)?|localhost(?::[0-9]+)?)"#).expect("the pattern is valid")
-        });
-        let (recorded, base) = (
-            self.replayer.script.control.recorded_on.as_ref()?,
-            self.target.base(),
+        let link = regex!(
+            r#"(https?:)?(//|\\/\\/|")([A-Za-z0-9.-]+\.[A-Za-z0-9-]+(?::[0-9]+)?|localhost(?::[0-9]+)?)"#
         );
+        let recorded = self.replayer.script.control.recorded_on.as_ref()?;
+        let base = self.target.base();
         let host = host_of(base).filter(|_| fingerprint(base) != *recorded)?;
         let rehomed = response.map(|_, text| {
-            let links = LINK.captures_iter(text).filter(|link| {
+            let links = link.captures_iter(text).filter(|link| {
                 fingerprint(&format!("//{}", String::from_utf8_lossy(&link[3]))) == *recorded
             });
-            placeholders::splice(
-                text,
-                links.filter_map(|link| match link.get(1).filter(|_| &link[2] == b"//") {
-                    Some(_) => Some((link.get_match().range(), base)),
-                    None => Some((link.get(3)?.range(), host)),
-                }),
-            )
+            let edits = links.filter_map(|link| match link.get(1).filter(|_| &link[2] == b"//") {
+                Some(_) => Some((link.get_match().range(), base)),
+                None => Some((link.get(3)?.range(), host)),
+            });
+            placeholders::splice(text, edits)
         });
         (rehomed != *response).then_some(rehomed)
     }
@@ -315,11 +303,9 @@ impl<'a> Scope<'a> {
         });
         known.set_origin(self.target.base());
         for name in self.pass.unheard.take() {
-            self.pass
-                .values
-                .get(&name)
-                .into_iter()
-                .for_each(|value| known.add(&name, value, false));
+            if let Some(value) = self.pass.values.get(&name) {
+                known.add(&name, value, false);
+            }
         }
         drop(slot);
         Ref::map(self.pass.known.borrow(), |known| {

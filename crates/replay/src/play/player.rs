@@ -52,14 +52,9 @@ impl Played {
 
     fn blocked(name: &str) -> Self {
         // The links of a long recording are numbered, and are one cause.
-        let stem = name
-            .trim_end_matches(|letter: char| letter.is_ascii_digit())
-            .trim_end_matches('_');
-        Self::unanswered(
-            Reason::Blocked,
-            format!("an earlier case gave no `{stem}`"),
-            "look at that one first",
-        )
+        let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        let cause = format!("an earlier case gave no `{}`", stem.trim_end_matches('_'));
+        Self::unanswered(Reason::Blocked, cause, "look at that one first")
     }
 }
 
@@ -131,10 +126,8 @@ impl Player {
         number: usize,
         driver: &mut impl Driver,
     ) -> Option<Played> {
-        let (case, prepared) = (
-            &replayer.script.cases[number],
-            &replayer.prepared_cases[number],
-        );
+        let case = &replayer.script.cases[number];
+        let prepared = &replayer.prepared_cases[number];
         if prepared.ready.is_none()
             && let Some(name) = self.scope(replayer).lack(case)
         {
@@ -148,11 +141,8 @@ impl Player {
             let request = {
                 let scope = self.scope(replayer);
                 let make = || {
-                    wire::outgoing(
-                        web,
-                        (self.server, scope.target),
-                        scope.request(&case.request),
-                    )
+                    let request = scope.request(&case.request);
+                    wire::outgoing(web, (self.server, scope.target), request)
                 };
                 match &prepared.ready {
                     Some(ready) if self.server == 0 && !scope.has_jar() => ready.get_or_init(make),
@@ -162,16 +152,8 @@ impl Player {
                     }
                 }
             };
-            match self
-                .caller
-                .call(
-                    web,
-                    request,
-                    prepared.reads_body || case.response.body != Body::Unknown,
-                    start,
-                )
-                .await
-            {
+            let keeps_body = prepared.reads_body || case.response.body != Body::Unknown;
+            match self.caller.call(web, request, keeps_body, start).await {
                 (exchange, Err(cause))
                     if wire::is_unreached(cause, &exchange)
                         && self.server + 1 < replayer.targets.len() =>
@@ -200,11 +182,8 @@ impl Player {
         if replayer.is_learning {
             played.ids = self.pass.short_ids(case);
         }
-        driver.record(Record::of_texts(
-            exchange,
-            String::new(),
-            Default::default(),
-        ));
+        let record = Record::of_texts(exchange, String::new(), Default::default());
+        driver.record(record);
         Some(played)
     }
 
@@ -215,19 +194,12 @@ impl Player {
         number: usize,
         mut incoming: Incoming,
     ) -> Result<Played, Cause> {
-        let (case, prepared) = (
-            &replayer.script.cases[number],
-            &replayer.prepared_cases[number],
-        );
+        let case = &replayer.script.cases[number];
+        let prepared = &replayer.prepared_cases[number];
         if incoming.sets_cookies() {
-            self.pass.take_cookies(
-                &incoming,
-                case,
-                (
-                    &replayer.targets[self.server],
-                    !replayer.script.control.lists_cookies,
-                ),
-            );
+            let target = &replayer.targets[self.server];
+            let uses_jar = !replayer.script.control.lists_cookies;
+            self.pass.take_cookies(&incoming, case, (target, uses_jar));
         }
         let mut actual = Response::head_of(&incoming, |name| prepared.wants_header(name));
         match incoming.take_body() {

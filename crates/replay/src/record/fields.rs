@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use testrig_http::Escape;
 use testrig_plan::{Filter, Segment};
 
@@ -13,7 +12,9 @@ use super::token_keys;
 use crate::json::{self, DEEPEST, Kind};
 use crate::placeholders;
 use crate::rules::Coding;
-use crate::shapes::{self, regex};
+use crate::script::escape_in;
+use crate::shapes;
+use crate::{Request, Response};
 
 /// Keys that say nothing of what is in them.
 const WRAPPERS: [&str; 5] = ["data", "result", "results", "content", "value"];
@@ -26,12 +27,36 @@ pub(super) enum Place<'a> {
 }
 
 impl Place<'_> {
+    pub fn body_of(response: &Response) -> Self {
+        Self::Body(escape_in(&response.headers, response.bytes()))
+    }
+
+    pub fn request_body(request: &Request) -> Self {
+        Self::Body(escape_in(&request.headers, &request.body))
+    }
+
     pub fn escape(self) -> Escape {
         match self {
             Self::Path => Escape::Component,
             Self::Header(_) => Escape::Header,
             Self::Body(escape) => escape,
         }
+    }
+}
+
+/// The request with each of its texts changed.
+pub(super) fn map_request(
+    request: &Request,
+    change: impl Fn(&[u8], Place<'_>) -> Vec<u8>,
+) -> Request {
+    let text = |text: &str, place: Place<'_>| placeholders::string(change(text.as_bytes(), place));
+    let header =
+        |(name, value): &(String, String)| (name.clone(), text(value, Place::Header(name)));
+    Request {
+        method: request.method.clone(),
+        path: text(&request.path, Place::Path),
+        headers: request.headers.iter().map(header).collect(),
+        body: change(&request.body, Place::request_body(request)),
     }
 }
 
@@ -62,18 +87,21 @@ pub(super) struct Delimiters<'a> {
     pub coding: Option<Coding>,
 }
 
-impl Delimiters<'_> {
+impl<'a> Delimiters<'a> {
+    fn new(before: &'a str, ends: &'static str, coding: Option<Coding>) -> Self {
+        Self {
+            before,
+            attribute: None,
+            ends,
+            coding,
+        }
+    }
     pub fn pattern(&self) -> String {
-        let attribute = self
-            .attribute
-            .map(|name| format!("[^>]*?{}", regex::escape(name)));
+        let skip_to = |name| format!("[^>]*?{}", regex::escape(name));
+        let attribute = self.attribute.map(skip_to).unwrap_or_default();
         let start = if self.before.is_empty() { "^" } else { "" };
-        format!(
-            "{start}{}{}([^{}]+)",
-            regex::escape(&self.before.replace(r"\/", "/")),
-            attribute.unwrap_or_default(),
-            self.ends
-        )
+        let before = regex::escape(&self.before.replace(r"\/", "/"));
+        format!("{start}{before}{attribute}([^{}]+)", self.ends)
     }
 }
 
@@ -170,12 +198,8 @@ impl<'t> Scan<'t, '_> {
             let (segment, parameter) = segment.split_once(';').unwrap_or((segment, ""));
             self.query(parameter, "", filter, trail);
             let start = json::span(path, before).start.saturating_sub(1);
-            let delimiters = Delimiters {
-                before: &path[path.floor_char_boundary(start)..json::span(path, segment).start],
-                attribute: None,
-                ends: r#"/?#"'\s"#,
-                coding: Some(Coding::Url),
-            };
+            let lead = &path[path.floor_char_boundary(start)..json::span(path, segment).start];
+            let delimiters = Delimiters::new(lead, r#"/?#"'\s"#, Some(Coding::Url));
             let field = self.field(segment, format!("{}_id", singular(before)));
             // The segments under `/session/` or `/auth/` are words of the path, and no secrets.
             if segment.contains(|letter: char| letter.is_ascii_digit())
@@ -204,10 +228,8 @@ impl<'t> Scan<'t, '_> {
     ) {
         for pair in query.split('&').flat_map(|pair| pair.split(r"\u0026")) {
             let pair = pair.strip_prefix("amp;").unwrap_or(pair);
-            let (Some((written, value)), Some((name, decoded))) = (
-                pair.split_once('='),
-                url::form_urlencoded::parse(pair.as_bytes()).next(),
-            ) else {
+            let parsed = url::form_urlencoded::parse(pair.as_bytes()).next();
+            let Some(((written, value), (name, decoded))) = pair.split_once('=').zip(parsed) else {
                 continue;
             };
             let label = if name.eq_ignore_ascii_case("id") {
@@ -215,12 +237,8 @@ impl<'t> Scan<'t, '_> {
             } else {
                 name
             };
-            let delimiters = Delimiters {
-                before: &pair[..=written.len()],
-                attribute: None,
-                ends: r#"&#"'\s"#,
-                coding: Some(Coding::Url),
-            };
+            let delimiters =
+                Delimiters::new(&pair[..=written.len()], r#"&#"'\s"#, Some(Coding::Url));
             self.tell(Field {
                 value: decoded,
                 filter,
@@ -234,11 +252,9 @@ impl<'t> Scan<'t, '_> {
     fn json(&mut self, value: &'t str, trail: &mut Vec<Segment<'t>>, is_listed: bool) {
         let children = match Kind::of(value) {
             _ if trail.len() >= DEEPEST => return,
-            Kind::Object => Vec::from_iter(
-                json::members(value)
-                    .into_iter()
-                    .map(|one| (Segment::Key(one.key), one.value)),
-            ),
+            Kind::Object => {
+                Vec::from_iter(json::pairs(value).map(|(key, own)| (Segment::Key(key), own)))
+            }
             Kind::List => (0..).map(Segment::Index).zip(json::items(value)).collect(),
             Kind::String | Kind::Number => return self.leaf(value, trail, is_listed),
             _ => return,
@@ -252,23 +268,18 @@ impl<'t> Scan<'t, '_> {
     }
 
     fn leaf(&mut self, value: &'t str, trail: &[Segment<'t>], is_listed: bool) {
-        let mut keys = trail
-            .iter()
-            .enumerate()
-            .rev()
-            .filter_map(|(at, step)| match step {
-                // A link would be named for a token.
-                Segment::Key(key) if !token_keys::ends_in_one(&trail[..=at]) => Some(&**key),
-                _ => None,
-            });
+        let steps = trail.iter().enumerate().rev();
+        let mut keys = steps.filter_map(|(at, step)| match step {
+            // A link would be named for a token.
+            Segment::Key(key) if !token_keys::ends_in_one(&trail[..=at]) => Some(&**key),
+            _ => None,
+        });
         let label: Cow<'_, str> = match keys.next() {
             Some(key) if !key.trim_start_matches('_').eq_ignore_ascii_case("id") => key.into(),
-            _ => format!(
-                "{}_id",
-                keys.find(|key| !WRAPPERS.contains(key))
-                    .map_or(self.subject.to_owned(), singular)
-            )
-            .into(),
+            _ => {
+                let noun = keys.find(|key| !WRAPPERS.contains(key));
+                format!("{}_id", noun.map_or(self.subject.to_owned(), singular)).into()
+            }
         };
         let (is_number, trail) = (Kind::of(value) == Kind::Number, Some((trail, is_listed)));
         let written = if is_number {
@@ -282,34 +293,24 @@ impl<'t> Scan<'t, '_> {
             trail,
             ..self.field(written, label)
         });
-        let is_link = ["/", r"\/", "http"]
-            .iter()
-            .any(|start| written.starts_with(start));
-        if is_link
-            && !written
-                .replace(r"\/", "")
-                .replace(r"\u0026", "")
-                .contains(['\\', ' '])
-        {
+        let starts_with = |start: &&str| written.starts_with(start);
+        let unescaped = || written.replace(r"\/", "").replace(r"\u0026", "");
+        if ["/", r"\/", "http"].iter().any(starts_with) && !unescaped().contains(['\\', ' ']) {
             self.url(written, Filter::Url(1), trail);
         }
     }
 
     /// Pages, XML, multipart forms and plain text.
     fn prose(&mut self, is_markup: bool) {
-        static PATTERNS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
-            [
-                r#"(?i-u:<(?:input|meta))[ \t\r\n][^>]*>"#,
-                r#"[ \t\r\n](([A-Za-z-]+)[ ]*=[ ]*["'])([^"']*)["']"#,
-                r#"[ \t\r\n](?:href|action|src)=["']([^"' ]+)["']"#,
-                r#"(<([A-Za-z0-9_:-]+)(?: [^<>]*)?>)([^<\n]{1,4096})</"#,
-                r#"(([A-Za-z_][A-Za-z0-9_-]*)["']?[ ]*[:=][ ]*["'])([0-9A-Za-z_+/=.~%|-]{8,})["']"#,
-                r#"(; name="([^"]+)"\r\n(?:[^\r]+\r\n)*\r\n)([^\r]*)(?:\r\n--)"#,
-            ]
-            .map(regex)
-        });
-        let ([tag, attribute, link, element, assignment, part], text) = (&*PATTERNS, self.text);
-        let coding = is_markup.then_some(Coding::Html);
+        let tag = regex!(r#"(?i-u:<(?:input|meta))[ \t\r\n][^>]*>"#);
+        let attribute = regex!(r#"[ \t\r\n](([A-Za-z-]+)[ ]*=[ ]*["'])([^"']*)["']"#);
+        let link = regex!(r#"[ \t\r\n](?:href|action|src)=["']([^"' ]+)["']"#);
+        let element = regex!(r#"(<([A-Za-z0-9_:-]+)(?: [^<>]*)?>)([^<\n]{1,4096})</"#);
+        let assignment = regex!(
+            r#"(([A-Za-z_][A-Za-z0-9_-]*)["']?[ ]*[:=][ ]*["'])([0-9A-Za-z_+/=.~%|-]{8,})["']"#
+        );
+        let part = regex!(r#"(; name="([^"]+)"\r\n(?:[^\r]+\r\n)*\r\n)([^\r]*)(?:\r\n--)"#);
+        let (text, coding) = (self.text, is_markup.then_some(Coding::Html));
         let tell = |scan: &mut Self, written: &'t str, label: &str, delimiters: Delimiters<'_>| {
             let value = coding.map_or(written.into(), |coding| coding.undo(written));
             scan.tell(Field {
@@ -318,12 +319,7 @@ impl<'t> Scan<'t, '_> {
                 ..scan.field(written, label)
             });
         };
-        let delimiters = |before, ends| Delimiters {
-            before,
-            attribute: None,
-            ends,
-            coding,
-        };
+        let delimiters = |before, ends| Delimiters::new(before, ends, coding);
         if text.len() < 4096 && shapes::is_generated(text.trim()) {
             return tell(self, text.trim(), self.subject, delimiters("", r"\s"));
         }
@@ -331,11 +327,9 @@ impl<'t> Scan<'t, '_> {
         if is_markup {
             plain.extend([(element, "<"), (assignment, r#""'"#)]);
             for tag in tag.find_iter(text) {
-                let attributes = Vec::from_iter(
-                    attribute
-                        .captures_iter(tag.as_str())
-                        .map(|found| found.extract::<3>()),
-                );
+                let tag = tag.as_str();
+                let attributes = attribute.captures_iter(tag);
+                let attributes = Vec::from_iter(attributes.map(|found| found.extract::<3>()));
                 let named = |names: &[&str]| {
                     attributes.iter().find(|(_, [_, name, _])| {
                         names.iter().any(|one| one.eq_ignore_ascii_case(name))
@@ -349,10 +343,7 @@ impl<'t> Scan<'t, '_> {
                             attribute: Some(start),
                             ..delimiters(&whole[1..], r#""'"#)
                         },
-                        false => delimiters(
-                            &tag.as_str()[..json::span(tag.as_str(), value).start],
-                            r#""'"#,
-                        ),
+                        false => delimiters(&tag[..json::span(tag, value).start], r#""'"#),
                     };
                     tell(self, value, name, delimiters);
                 }

@@ -12,7 +12,6 @@ use super::names::NameMeaning;
 use super::secrets;
 use crate::headers::SET_COOKIE;
 use crate::placeholders::{self, HOST, ORIGIN};
-use crate::script::escape_in;
 use crate::{Request, Response, json, shapes};
 
 /// The filters that are tried for the spelling of a recorded value, in this order.
@@ -41,10 +40,8 @@ impl<T> Default for Index<T> {
 
 impl<T> Index<T> {
     pub fn insert(&mut self, value: &str, label: &str, thing: T) {
-        let (meaning, things) = (
-            NameMeaning::of(label),
-            self.0.entry(value.to_owned()).or_default(),
-        );
+        let meaning = NameMeaning::of(label);
+        let things = self.0.entry(value.to_owned()).or_default();
         things.retain(|(other, _)| *other != meaning);
         things.push((meaning, thing));
     }
@@ -60,10 +57,7 @@ impl<T> Index<T> {
                 || other.is_secret && meaning.is_secret
                 || other.is_id && meaning.is_id && value.len() >= LONG_ID
         };
-        things
-            .iter()
-            .rfind(|(other, _)| fits(other))
-            .map(|(_, thing)| thing)
+        Some(&things.iter().rfind(|(other, _)| fits(other))?.1)
     }
 }
 
@@ -113,21 +107,16 @@ impl Known {
             Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
             _ => format!("\\u{unit:04x}"),
         });
-        for spelling in [
-            Escape::Url.spell(value, Filter::None),
-            in_query,
-            in_ascii.collect(),
-        ] {
+        let in_url = Escape::Url.spell(value, Filter::None);
+        for spelling in [in_url, in_query, in_ascii.collect()] {
             self.add_spelling(spelling.into(), name, value);
         }
     }
 
     fn add_spelling(&mut self, spelling: Vec<u8>, name: &str, value: &str) {
         if let Some(start) = spelling.first_chunk() {
-            self.lengths
-                .entry(*start)
-                .or_default()
-                .insert(spelling.len());
+            let lengths = self.lengths.entry(*start).or_default();
+            lengths.insert(spelling.len());
             self.spellings
                 .insert(spelling, (name.to_owned(), value.to_owned()));
         }
@@ -157,14 +146,10 @@ impl Known {
             return Some(field.filter.placeholder(name));
         }
         let (name, is_decoded) = self.names.find(&field.value, &field.label)?;
-        Some(
-            if *is_decoded {
-                Filter::Decoded
-            } else {
-                field.filter
-            }
-            .placeholder(name),
-        )
+        Some(match is_decoded {
+            true => Filter::Decoded.placeholder(name),
+            false => field.filter.placeholder(name),
+        })
     }
 
     /// Whether a text is the value of a secret that is known wherever it stands.
@@ -176,9 +161,11 @@ impl Known {
 
     /// Long values, wherever a word starts with one. Binary data has no words: a length or a tag may be any byte.
     fn anywhere(&self, text: &[u8], place: Escape, edits: &mut Vec<(Range<usize>, String)>) {
+        if self.lengths.is_empty() {
+            return;
+        }
         let is_control = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
-        let is_binary = !self.lengths.is_empty()
-            && (text.iter().any(is_control) || str::from_utf8(text).is_err());
+        let is_binary = text.iter().any(is_control) || str::from_utf8(text).is_err();
         let is_start = |&at: &usize| {
             at == 0
                 || is_binary
@@ -186,13 +173,9 @@ impl Known {
                 || at >= 3 && text[at - 3] == b'%'
                 || at >= 2 && text[at - 2] == b'\\'
         };
-        for at in (0..text.len())
-            .filter(|_| !self.lengths.is_empty())
-            .filter(is_start)
-        {
-            let lengths = text[at..]
-                .first_chunk()
-                .and_then(|start| self.lengths.get(start));
+        for at in (0..text.len()).filter(is_start) {
+            let start = text[at..].first_chunk();
+            let lengths = start.and_then(|start| self.lengths.get(start));
             let found = lengths.into_iter().flatten().rev().find_map(|&length| {
                 let (spelling, next) = (text.get(at..at + length)?, text.get(at + length));
                 self.spellings
@@ -204,15 +187,11 @@ impl Known {
                     .into_iter()
                     .find(|&filter| place.spell(value, filter).as_bytes() == *spelling);
                 let is_in_json = place == Escape::Json && spelling.contains(&b'\\');
-                let otherwise = if is_in_json {
-                    Filter::None
-                } else {
-                    Filter::Raw
-                };
-                edits.push((
-                    at..at + spelling.len(),
-                    filter.unwrap_or(otherwise).placeholder(name),
-                ));
+                let filter = filter.unwrap_or(match is_in_json {
+                    true => Filter::None,
+                    false => Filter::Raw,
+                });
+                edits.push((at..at + spelling.len(), filter.placeholder(name)));
             }
         }
     }
@@ -221,49 +200,30 @@ impl Known {
         let Some(host) = host_of(&self.origin).filter(|_| !self.origin.is_empty()) else {
             return;
         };
-        let mut add = |spelling: &[u8],
-                       placeholder: String,
-                       fits: &dyn Fn(&[u8], &[u8]) -> bool| {
-            for at in memchr::memmem::find_iter(text, spelling) {
-                let (before, after) = (&text[..at], &text[at + spelling.len()..]);
-                let goes_on = matches!(after, [b'.' | b':' | b'-', next, ..] | [next, ..] if next.is_ascii_alphanumeric());
-                edits.extend(
-                    (!goes_on && fits(before, after))
-                        .then(|| (at..at + spelling.len(), placeholder.clone())),
-                );
+        let mut add = |spelling: &str, placeholder: String, fits: &dyn Fn(&[u8], &[u8]) -> bool| {
+            for span in placeholders::places(text, spelling) {
+                let (before, after) = (&text[..span.start], &text[span.end..]);
+                if !continues_a_host(after) && fits(before, after) {
+                    edits.push((span, placeholder.clone()));
+                }
             }
         };
-        let plain = if place == Escape::Component {
-            Filter::Raw
-        } else {
-            Filter::None
+        let plain = match place {
+            Escape::Component => Filter::Raw,
+            _ => Filter::None,
         };
-        add(
-            self.origin.as_bytes(),
-            plain.placeholder(ORIGIN),
-            &|_, _| true,
-        );
-        add(
-            place.spell(&self.origin, Filter::Url(1)).as_bytes(),
-            Filter::Url(1).placeholder(ORIGIN),
-            &|_, _| true,
-        );
+        add(&self.origin, plain.placeholder(ORIGIN), &|_, _| true);
+        let encoded = place.spell(&self.origin, Filter::Url(1));
+        add(&encoded, Filter::Url(1).placeholder(ORIGIN), &|_, _| true);
         // A bare name may be part of a mail address or of prose, which stay as they are on any server.
-        let has_port = host.contains(':');
-        add(
-            host.as_bytes(),
-            plain.placeholder(HOST),
-            &|before, after| {
-                let is_quoted = before.ends_with(b"\"") && after.starts_with(b"\"");
-                before.ends_with(b"//")
-                    || before.ends_with(br"\/\/")
-                    || is_quoted
-                    || has_port
-                        && !before
-                            .last()
-                            .is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'.')
-            },
-        );
+        add(host, plain.placeholder(HOST), &|before, after| {
+            let is_quoted = before.ends_with(b"\"") && after.starts_with(b"\"");
+            let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'.';
+            before.ends_with(b"//")
+                || before.ends_with(br"\/\/")
+                || is_quoted
+                || host.contains(':') && !before.last().is_some_and(is_name)
+        });
     }
 
     /// A placeholder for each value in `text`, in order. Of two that start together, the longer is first.
@@ -298,12 +258,11 @@ impl Known {
         if matches!(place, Place::Header(name) if name.eq_ignore_ascii_case(SET_COOKIE)) {
             let whole = str::from_utf8(text).unwrap_or_default();
             let attributes = whole.split(';').skip(1);
-            let domains = attributes
-                .filter_map(|one| one.split_once('='))
-                .filter(|(name, _)| name.trim().eq_ignore_ascii_case("domain"));
-            edits.extend(
-                domains.map(|(_, host)| (json::span(whole, host), Filter::None.placeholder(HOST))),
-            );
+            for (name, host) in attributes.filter_map(|one| one.split_once('=')) {
+                if name.trim().eq_ignore_ascii_case("domain") {
+                    edits.push((json::span(whole, host), Filter::None.placeholder(HOST)));
+                }
+            }
         }
         edits.sort_by_key(|(span, _)| (span.start, usize::MAX - span.end));
         edits
@@ -317,32 +276,14 @@ impl Known {
 
     pub fn blank_request(&self, request: &Request) -> Request {
         let subject = fields::subject(&request.path);
-        let text = |text: &str, place| {
-            placeholders::string(self.blank(text.as_bytes(), place, &subject, true))
-        };
-        let headers = request
-            .headers
-            .iter()
-            .map(|(name, value)| (name.clone(), text(value, Place::Header(name))));
-        Request {
-            method: request.method.clone(),
-            path: text(&request.path, Place::Path),
-            headers: headers.collect(),
-            body: self.blank(
-                &request.body,
-                Place::Body(escape_in(&request.headers, &request.body)),
-                &subject,
-                true,
-            ),
-        }
+        fields::map_request(request, |text, place| {
+            self.blank(text, place, &subject, true)
+        })
     }
 
     /// `path` is that of the response's request.
     pub fn blank_response(&self, response: &Response, path: &str) -> Response {
-        let (subject, body) = (
-            fields::subject(path),
-            Place::Body(escape_in(&response.headers, response.bytes())),
-        );
+        let (subject, body) = (fields::subject(path), Place::body_of(response));
         response.map(|header, text| match header {
             None if response.text().is_none() => {
                 let (text, mut edits) = (placeholders::literal(text), Vec::new());
@@ -358,12 +299,8 @@ impl Known {
     /// A piece of a response, for people.
     pub fn show(&self, text: &str) -> String {
         // A piece has lost its key, so a secret must be known without one.
-        let mut secrets = self
-            .names
-            .0
-            .get(text.trim_matches('"'))
-            .into_iter()
-            .flatten();
+        let known = self.names.0.get(text.trim_matches('"'));
+        let mut secrets = known.into_iter().flatten();
         if let Some((_, (name, _))) = secrets.find(|(meaning, _)| meaning.is_secret) {
             return text.replace(text.trim_matches('"'), &Filter::None.placeholder(name));
         }
@@ -376,6 +313,11 @@ impl Known {
         placeholders::string(placeholders::fill(&blanked, Escape::None, |_| None))
             .replace(placeholders::MISSING_MARK, placeholders::MISSING)
     }
+}
+
+/// Whether the text `after` a host's name makes it a longer name, or adds a port.
+pub(crate) fn continues_a_host(after: &[u8]) -> bool {
+    matches!(after, [b'.' | b':' | b'-', next, ..] | [next, ..] if next.is_ascii_alphanumeric())
 }
 
 pub(crate) fn host_of(origin: &str) -> Option<&str> {

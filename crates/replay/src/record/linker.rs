@@ -12,7 +12,6 @@ use super::names::{self, NameMeaning};
 use super::{new_ids, secrets, token_keys};
 use crate::placeholders::{self, HOST, ORIGIN};
 use crate::rules::{Link, Part, Pattern, Pick, Source};
-use crate::script::escape_in;
 use crate::{Request, Response, headers, shapes};
 
 const MOST_LINKS_OF_A_CASE: usize = 1000;
@@ -55,23 +54,13 @@ pub(super) struct Linker {
 }
 
 fn of_request(request: &Request, visit: &mut dyn FnMut(Field<'_>)) {
-    let (subject, body) = (
-        fields::subject(&request.path),
-        Place::Body(escape_in(&request.headers, &request.body)),
-    );
-    let bodies = request
-        .body
-        .utf8_chunks()
-        .map(|chunk| (chunk.valid(), body));
-    let headers = request
-        .headers
-        .iter()
-        .map(|(name, value)| (&**value, Place::Header(name)));
-    for (text, place) in [(&*request.path, Place::Path)]
-        .into_iter()
-        .chain(bodies)
-        .chain(headers)
-    {
+    let (subject, body) = (fields::subject(&request.path), Place::request_body(request));
+    let mut texts = vec![(&*request.path, Place::Path)];
+    texts.extend(request.body.utf8_chunks().map(|one| (one.valid(), body)));
+    for (name, value) in &request.headers {
+        texts.push((value, Place::Header(name)));
+    }
+    for (text, place) in texts {
         let mut within = secrets::in_request(text, place);
         fields::visit(text, place, &subject, &mut |mut field| {
             // A field that is a secret as a whole has a better name, and knows its own escapes.
@@ -88,10 +77,7 @@ fn of_request(request: &Request, visit: &mut dyn FnMut(Field<'_>)) {
 }
 
 fn values_in_body(request: &Request) -> Vec<String> {
-    let (mut values, place) = (
-        Vec::new(),
-        Place::Body(escape_in(&request.headers, &request.body)),
-    );
+    let (mut values, place) = (Vec::new(), Place::request_body(request));
     for chunk in request.body.utf8_chunks() {
         fields::visit(chunk.valid(), place, "", &mut |field| {
             values.push(field.value.into_owned())
@@ -119,13 +105,8 @@ impl Linker {
                 _ = linker.wanted.insert(field.value.into_owned())
             });
         }
-        for (
-            case,
-            Exchange {
-                request, response, ..
-            },
-        ) in exchanges.iter().enumerate()
-        {
+        for (case, exchange) in exchanges.iter().enumerate() {
+            let (request, response) = (&exchange.request, &exchange.response);
             of_request(request, &mut |field| linker.take(&field, exchanges));
             let (subject, writes) = (fields::subject(&request.path), !request.method.is_safe());
             if writes {
@@ -137,13 +118,10 @@ impl Linker {
                     linker.offer(&field, Some(name), (case, response), writes)
                 });
             }
-            let place = Place::Body(escape_in(&response.headers, response.bytes()));
-            fields::visit(
-                response.text().unwrap_or_default(),
-                place,
-                &subject,
-                &mut |field| linker.offer(&field, None, (case, response), writes),
-            );
+            let text = response.text().unwrap_or_default();
+            fields::visit(text, Place::body_of(response), &subject, &mut |field| {
+                linker.offer(&field, None, (case, response), writes)
+            });
         }
         linker
     }
@@ -174,10 +152,10 @@ impl Linker {
             return;
         }
         // Under `/session/`, a short segment is an id.
-        let is_id = field
+        let is_segment = field
             .delimiters
-            .is_some_and(|delimiters| delimiters.before.ends_with('/'))
-            && !shapes::is_generated(&field.value);
+            .is_some_and(|own| own.before.ends_with('/'));
+        let is_id = is_segment && !shapes::is_generated(&field.value);
         if field.cookie.is_some()
             || field.is_secret
             || NameMeaning::of(&field.label).is_secret && !is_id
@@ -260,11 +238,8 @@ impl Linker {
             return;
         }
         // The first place that announces a new id is the surest, and an answer that names it again only echoes it.
-        if self
-            .offers
-            .find(value, &field.label)
-            .is_some_and(|known| known.among_others.is_some())
-        {
+        let known = self.offers.find(value, &field.label);
+        if known.is_some_and(|known| known.among_others.is_some()) {
             return;
         }
         self.offers.insert(&decoded, &field.label, offer.clone());
@@ -273,20 +248,14 @@ impl Linker {
 
     /// A link for an id that first shows after a write, if it is that of the record which was written.
     fn new_id(&mut self, field: &Field<'_>, (case, response): (usize, &Response)) -> Option<Link> {
-        if self
-            .shown
-            .find(&field.value, &field.label)
-            .is_some_and(|&first| first < case)
-        {
+        let first = self.shown.find(&field.value, &field.label);
+        if first.is_some_and(|&first| first < case) {
             return None;
         }
         self.shown.insert(&field.value, &field.label, case);
         let is_offered = self.offers.find(&field.value, &field.label).is_some();
-        new_ids::link(
-            field,
-            response,
-            self.written.as_ref().filter(|_| !is_offered)?,
-        )
+        let sent = self.written.as_ref().filter(|_| !is_offered)?;
+        new_ids::link(field, response, sent)
     }
 
     /// A link's path may not quote a token. `None` if only the token leads to its `value`.
@@ -298,37 +267,24 @@ impl Linker {
             return Some(link);
         };
         let picks = link.pick.into_iter().chain([Pick::Last, Pick::First]);
-        let mut links = picks.map(|pick| Link {
-            name: String::new(),
-            source: Source::Part(Part::Json(path.clone()), pattern.clone(), *coding),
-            pick: Some(pick),
-        });
+        let source = Source::Part(Part::Json(path), pattern.clone(), *coding);
+        let mut links = picks.map(|pick| Link::unnamed(source.clone(), Some(pick)));
         links.find(|link| link.find(response).as_deref() == Some(value))
     }
 
     /// Returns whether the value can be found again.
     fn link(&mut self, offer: &LinkCandidate, response: &Response) -> bool {
-        let link = |source| Link {
-            name: String::new(),
-            source,
-            pick: None,
-        };
+        let link = |source| Link::unnamed(source, None);
+        if self.links.get(&offer.case).map_or(0, Vec::len) >= MOST_LINKS_OF_A_CASE {
+            return false;
+        }
         let link = match (&offer.cookie, &offer.pattern) {
-            _ if self
-                .links
-                .get(&offer.case)
-                .is_some_and(|links| links.len() >= MOST_LINKS_OF_A_CASE) =>
-            {
-                return false;
-            }
             _ if let Some(link) = &offer.among_others => link.clone(),
             (Some(cookie), _) => link(Source::Cookie(cookie.clone())),
             (_, None) => link(Source::Part(offer.part.clone(), None, None)),
             (_, Some((written, coding))) => {
-                let pattern = self
-                    .patterns
-                    .entry(written.clone())
-                    .or_insert_with(|| Pattern::new(written, ["", ""]).ok());
+                let known = self.patterns.entry(written.clone());
+                let pattern = known.or_insert_with(|| Pattern::new(written, ["", ""]).ok());
                 let link = link(Source::Part(offer.part.clone(), pattern.clone(), *coding));
                 if link.find(response).as_ref() != Some(&offer.value) {
                     return false;
@@ -341,10 +297,8 @@ impl Linker {
         };
         let name = self.name(&offer.label);
         self.known.add(&name, &offer.value, false);
-        self.links
-            .entry(offer.case)
-            .or_default()
-            .push((Link { name, ..link }, offer.value.clone()));
+        let links = self.links.entry(offer.case).or_default();
+        links.push((Link { name, ..link }, offer.value.clone()));
         true
     }
 }

@@ -9,11 +9,13 @@ mod secrets;
 pub(crate) mod short;
 mod token_keys;
 
+use itertools::Itertools;
 use testrig_planfile::{ReplayKeys, Supplied};
 
-pub(crate) use self::known::{Known, host_of};
+pub(crate) use self::known::{Known, continues_a_host, host_of};
 use self::linker::Linker;
 pub(crate) use self::secrets::{masked_field, seal, unseal, without_secrets};
+use crate::script::header_lines;
 use crate::{Case, Control, Request, Response, Script, headers, placeholders, shapes, wire};
 
 /// A request as it was sent and its response as it came, with no placeholders.
@@ -38,54 +40,31 @@ pub struct Recording {
 
 /// A fingerprint tells an origin from others, and does not name it.
 pub(crate) fn fingerprint(origin: &str) -> String {
-    format!(
-        "{:.16}",
-        testrig_files::Hash::of(host_of(origin).unwrap_or_default().as_bytes())
-    )
+    let host = host_of(origin).unwrap_or_default();
+    format!("{:.16}", testrig_files::Hash::of(host.as_bytes()))
 }
 
 /// A request's method and path, with ids folded.
 pub(crate) fn kind_of(request: &Request) -> String {
-    let segments = request
-        .path
-        .split('?')
-        .next()
-        .unwrap_or_default()
-        .split('/');
-    let folded = segments
-        .map(|one| one.split(';').next().unwrap_or_default())
-        .map(|one| {
-            if one.starts_with("{{") || shapes::is_id(one) {
-                "{id}"
-            } else {
-                one
-            }
-        });
-    format!(
-        "{} {:.180}",
-        request.method,
-        Vec::from_iter(folded).join("/")
-    )
+    let path = request.path.split('?').next().unwrap_or_default();
+    let fold = |segment| match str::split(segment, ';').next().unwrap_or_default() {
+        one if one.starts_with("{{") || shapes::is_id(one) => "{id}",
+        one => one,
+    };
+    let path = path.split('/').map(fold).join("/");
+    format!("{} {path:.180}", request.method)
 }
 
 /// Takes out what belongs to one connection or one browser, and makes one header of its cookies.
 fn tidy(request: &mut Request) {
-    let is_cookie = |name: &str| name.eq_ignore_ascii_case("cookie");
-    let cookies = request
-        .headers
-        .iter()
-        .filter(|(name, _)| is_cookie(name))
-        .flat_map(|(_, value)| wire::cookies(value));
-    let cookies = cookies
+    let cookies = header_lines(&request.headers, "cookie")
+        .flat_map(wire::cookies)
         .filter(|(name, _)| !names::is_tracker(name))
-        .map(|(name, value)| format!("{name}={value}"));
-    let cookies = Vec::from_iter(cookies).join("; ");
-    request
-        .headers
-        .retain(|(name, _)| !is_cookie(name) && !wire::is_of_the_wire(name));
-    request
-        .headers
-        .extend((!cookies.is_empty()).then(|| ("Cookie".to_owned(), cookies)));
+        .map(|(name, value)| format!("{name}={value}"))
+        .join("; ");
+    let headers = &mut request.headers;
+    headers.retain(|(name, _)| !name.eq_ignore_ascii_case("cookie") && !wire::is_of_the_wire(name));
+    headers.extend((!cookies.is_empty()).then(|| ("Cookie".to_owned(), cookies)));
 }
 
 pub fn record(exchanges: Vec<Exchange>, testname: &str, purpose: &str) -> Recording {
@@ -99,20 +78,16 @@ pub fn record_with_secrets(
     testname: &str,
     purpose: &str,
 ) -> Recording {
-    exchanges
-        .iter_mut()
-        .for_each(|exchange| tidy(&mut exchange.request));
-    let Linker {
-        supplied,
-        declared,
-        mut links,
-        ..
-    } = Linker::over(&exchanges, &secrets);
-    let mut known = Known::default();
-    supplied
-        .iter()
-        .for_each(|(name, value)| known.add(name, value, true));
-    for (name, value) in &supplied[..declared] {
+    for exchange in &mut exchanges {
+        tidy(&mut exchange.request);
+    }
+    let linker = Linker::over(&exchanges, &secrets);
+    let (supplied, mut links, mut known) = (linker.supplied, linker.links, Known::default());
+    for (name, value) in &supplied {
+        known.add(name, value, true);
+    }
+    let origin = exchanges.first().map(|first| first.origin.as_str());
+    for (name, value) in &supplied[..linker.declared] {
         known.add_declared(name, value);
     }
     let control = Control {
@@ -126,10 +101,8 @@ pub fn record_with_secrets(
         author: Some(std::env::var("USER").unwrap_or_else(|_| testrig_os::process::hostname())),
         created: Some(format!("{:.0}", jiff::Timestamp::now())),
         purpose: Some(purpose.to_owned()),
-        recorded_on: exchanges.first().map(|first| fingerprint(&first.origin)),
-        is_over_tls: exchanges
-            .first()
-            .is_some_and(|first| first.origin.starts_with("https:")),
+        recorded_on: origin.map(fingerprint),
+        is_over_tls: origin.is_some_and(|origin| origin.starts_with("https:")),
         lists_cookies: true,
         secrets: Vec::new(),
     };
@@ -158,13 +131,11 @@ pub fn record_with_secrets(
         rules: Vec::new(),
         cases: cases.collect(),
     };
+    let supplied = supplied.into_iter();
     Recording {
         variables: script.variables(),
-        supplied: supplied
-            .into_iter()
-            .map(|(name, value)| Supplied(name, value))
-            .collect(),
-        links: script.cases.iter().map(|case| case.links.len()).sum(),
+        supplied: Vec::from_iter(supplied.map(|(name, value)| Supplied(name, value))),
+        links: script.links().count(),
         script,
     }
 }

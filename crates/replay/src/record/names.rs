@@ -38,10 +38,9 @@ pub(super) struct NameMeaning {
 impl NameMeaning {
     pub fn of(name: &str) -> Self {
         let mut words = words(name);
-        while words
-            .pop_if(|last| last.parse::<u64>().is_ok() || QUALIFIERS.contains(&last.as_str()))
-            .is_some()
-        {}
+        let says_nothing =
+            |last: &mut String| last.parse::<u64>().is_ok() || QUALIFIERS.contains(&last.as_str());
+        while words.pop_if(says_nothing).is_some() {}
         let joined = words.concat();
         let is_surely_secret = ["password", "secret", "token", "key"]
             .iter()
@@ -60,14 +59,10 @@ impl NameMeaning {
 }
 
 pub(super) fn singular(word: &str) -> String {
-    match (
-        word.strip_suffix("ies"),
-        word.strip_suffix("sses"),
-        word.strip_suffix('s'),
-    ) {
-        (Some(stem), ..) => format!("{stem}y"),
-        (_, Some(stem), _) => format!("{stem}ss"),
-        (.., Some(stem)) if !stem.ends_with('s') => stem.to_owned(),
+    match ["ies", "sses", "s"].map(|ending| word.strip_suffix(ending)) {
+        [Some(stem), ..] => format!("{stem}y"),
+        [_, Some(stem), _] => format!("{stem}ss"),
+        [.., Some(stem)] if !stem.ends_with('s') => stem.to_owned(),
         _ => word.to_owned(),
     }
 }

@@ -1,18 +1,14 @@
 //! Finds the id of a record that was just added, in a later answer that shows other records too.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use testrig_plan::{PlainPath, Segment};
 
 use super::fields::{Delimiters, Field};
 use crate::Response;
 use crate::json;
-use crate::rules::template;
-use crate::rules::{Link, Pick, Source};
-use crate::rules::{Part, Pattern};
-use crate::shapes::regex;
+use crate::rules::{Link, Part, Pattern, Pick, Source, template};
 
 /// How many bytes around an id can announce it.
 const NEAR: usize = 200;
@@ -28,42 +24,27 @@ pub(super) fn link(field: &Field<'_>, response: &Response, sent: &[String]) -> O
         (None, Some(delimiters)) => in_page(text, field.span.clone(), delimiters, sent),
         _ => Vec::new(),
     };
-    let mut links = ways.into_iter().map(|(source, pick)| Link {
-        name: String::new(),
-        source,
-        pick,
-    });
+    let mut links = ways.into_iter();
     links.find(|link| link.find(response).as_deref() == Some(&field.value))
 }
 
-type Way = (Source, Option<Pick>);
-
 /// In a list, the item must have what was sent.
-fn in_json(text: &str, trail: &[Segment<'_>], sent: &[String]) -> Vec<Way> {
-    let Some(at) = trail
-        .iter()
-        .rposition(|step| matches!(step, Segment::Index(_)))
-    else {
+fn in_json(text: &str, trail: &[Segment<'_>], sent: &[String]) -> Vec<Link> {
+    let is_index = |step: &Segment<'_>| matches!(step, Segment::Index(_));
+    let Some(at) = trail.iter().rposition(is_index) else {
         return Vec::new();
     };
-    let members = json::find(&PlainPath::of(&trail[..=at]), text)
-        .map(json::members)
-        .unwrap_or_default();
-    let shared = members
-        .iter()
-        .filter(|one| sent.iter().any(|value| *value == json::text(one.value)))
-        .count();
+    let item = json::find(&PlainPath::of(&trail[..=at]), text);
+    let members = item.map(json::members).unwrap_or_default();
+    let was_sent = |one: &&json::Member<'_>| sent.iter().any(|own| *own == json::text(one.value));
+    let shared = members.iter().filter(was_sent).count();
     if shared == 0 || shared * 2 < sent.len().min(members.len() - 1) {
         return Vec::new();
     }
     let mut path = PlainPath::of(trail);
     path.0[at] = Segment::Any;
-    let way = |pick| {
-        (
-            Source::Part(Part::Json(path.clone()), None, None),
-            Some(pick),
-        )
-    };
+    let source = Source::Part(Part::Json(path), None, None);
+    let way = |pick| Link::unnamed(source.clone(), Some(pick));
     [Pick::Largest, Pick::Last, Pick::First].map(way).into()
 }
 
@@ -73,19 +54,13 @@ fn in_page(
     span: Range<usize>,
     delimiters: Delimiters<'_>,
     sent: &[String],
-) -> Vec<Way> {
-    static NEWS: LazyLock<Regex> = LazyLock::new(|| {
-        regex("(?i-u)success|(?:was|been|is) (?:added|created|saved)|notice|flash|alert")
-    });
+) -> Vec<Link> {
+    let news = regex!("(?i-u)success|(?:was|been|is) (?:added|created|saved)|notice|flash|alert");
     let near = text.floor_char_boundary(span.start.saturating_sub(NEAR))
         ..text.floor_char_boundary(span.end + NEAR);
     let lines = template::lines(&text[near.clone()]);
-    let is_own = |line: &&str| json::span(text, line).contains(&span.start);
-    let Some(line) = lines
-        .into_iter()
-        .find(is_own)
-        .map(|line| json::span(text, line))
-    else {
+    let mut lines = lines.into_iter().map(|line| json::span(text, line));
+    let Some(line) = lines.find(|line| line.contains(&span.start)) else {
         return Vec::new();
     };
     let group = match text[span.clone()].bytes().all(|byte| byte.is_ascii_digit()) {
@@ -94,43 +69,32 @@ fn in_page(
     };
     let way = |lead: &str, pick| {
         let pattern = Pattern::new(&format!("{}{group}", regex::escape(lead)), ["", ""]).ok()?;
-        Some((
-            Source::Part(Part::Body, Some(pattern), delimiters.coding),
-            pick,
-        ))
+        let source = Source::Part(Part::Body, Some(pattern), delimiters.coding);
+        Some(Link::unnamed(source, pick))
     };
-    let is_only = |(source, _): &Way| {
+    let is_only = |Link { source, .. }: &Link| {
         let Source::Part(_, Some(pattern), _) = source else {
             return false;
         };
-        pattern
-            .regex
-            .captures_iter(text)
-            .all(|found| found[1] == text[span.clone()])
+        let mut all = pattern.regex.captures_iter(text);
+        all.all(|found| found[1] == text[span.clone()])
     };
     // A number or a value that was sent may be another next time.
-    let mut lead = &text
-        [text.ceil_char_boundary(line.start.max(span.start.saturating_sub(QUOTED)))..span.start];
-    lead = lead
-        .rsplit(|letter: char| letter.is_ascii_digit())
-        .next()
-        .unwrap_or_default();
-    let is_announced = NEWS.is_match(&text[line.clone()]);
+    let start = text.ceil_char_boundary(line.start.max(span.start.saturating_sub(QUOTED)));
+    let mut parts = text[start..span.start].rsplit(|letter: char| letter.is_ascii_digit());
+    let lead = parts.next().unwrap_or_default();
+    let is_announced = news.is_match(&text[line.clone()]);
     let is_listed = sent
         .iter()
         .any(|value| value.len() > 2 && text[line.clone()].contains(&**value));
     let announced = way(lead.trim_start(), None)
         .filter(|way| is_announced && lead.len() >= delimiters.before.len() && is_only(way));
-    let picks = [Pick::Largest, Pick::Last, Pick::First]
-        .into_iter()
-        .filter(|_| (is_announced || is_listed) && !delimiters.before.is_empty());
-    let is_path = delimiters.attribute.is_none();
-    announced
-        .into_iter()
-        .chain(
-            picks
-                .filter(|_| is_path)
-                .filter_map(|pick| way(delimiters.before, Some(pick))),
-        )
-        .collect()
+    let is_path = delimiters.attribute.is_none() && !delimiters.before.is_empty();
+    let mut ways = Vec::from_iter(announced);
+    if is_path && (is_announced || is_listed) {
+        for pick in [Pick::Largest, Pick::Last, Pick::First] {
+            ways.extend(way(delimiters.before, Some(pick)));
+        }
+    }
+    ways
 }

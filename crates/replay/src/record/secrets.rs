@@ -1,6 +1,7 @@
 //! The secrets that `testrig_secrets` finds in a request or a response, and what a script has in their place.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -8,12 +9,11 @@ use testrig_http::Escape;
 use testrig_plan::Filter;
 use testrig_secrets::{Found, HIDDEN, Mask, Secrecy, find, find_in_field, is_distinct, words};
 
-use super::fields::{Field, Place};
+use super::fields::{Field, Place, map_request};
 use super::{Known, names, token_keys};
 use crate::headers::SET_COOKIE;
 use crate::placeholders::{self, HIDDEN_MARK};
 use crate::rules::Coding;
-use crate::script::escape_in;
 use crate::{Request, Response, json, shapes};
 
 /// A shorter value under a secret's name is data, as in `"pass": 12`.
@@ -39,9 +39,9 @@ fn secrets(text: &str, place: Place<'_>) -> Vec<Found> {
     };
     if let Place::Header(_) = place {
         // The next cookie or attribute starts there.
-        found
-            .iter_mut()
-            .for_each(|one| one.range.end -= usize::from(text[..one.range.end].ends_with(';')));
+        for one in &mut found {
+            one.range.end -= usize::from(text[..one.range.end].ends_with(';'));
+        }
     }
     let taken = Vec::from_iter(placeholders::find(text.as_bytes()).map(|blank| blank.span));
     // A client makes such a key up for each request.
@@ -75,20 +75,13 @@ pub(super) fn in_request<'a>(text: &'a str, place: Place<'_>) -> Vec<Field<'a>> 
         });
         // A quote has 0, 1, 3 or 7 backslashes, by the strings that it stands in.
         let is_attribute = place.escape() == Escape::Xml && lead.ends_with("=\"");
-        let quotes = lead
-            .strip_suffix('"')
-            .filter(|_| !is_attribute)
-            .map_or(0, |rest| {
-                1 + (1 + rest.len() - rest.trim_end_matches('\\').len())
-                    .ilog2()
-                    .min(2) as u8
-            });
+        let quoted = lead.strip_suffix('"').filter(|_| !is_attribute);
+        let backslashes = quoted.map(|rest| rest.len() - rest.trim_end_matches('\\').len());
+        let quotes = backslashes.map_or(0, |count| 1 + (1 + count).ilog2().min(2) as u8);
         let own = u8::from(place.escape() == Escape::Json);
         (0..quotes.max(own)).for_each(|_| value = unquoted(&value));
-        let word = lead
-            .rsplit([' ', '"', '\n', '>'])
-            .next()
-            .unwrap_or_default();
+        let mut words = lead.rsplit([' ', '"', '\n', '>']);
+        let word = words.next().unwrap_or_default();
         let is_nested = place.escape() != Escape::Component || !text[..range.start].ends_with('=');
         let is_in_url =
             is_nested && (next.starts_with('@') || word.contains('?') && word.ends_with('='));
@@ -98,14 +91,12 @@ pub(super) fn in_request<'a>(text: &'a str, place: Place<'_>) -> Vec<Field<'a>> 
             0 => Filter::None,
             depth => Filter::Json(depth),
         };
+        if is_in_url {
+            value = placeholders::decoded(&value).into_owned();
+        }
         Field {
             span: range,
-            value: if is_in_url {
-                placeholders::decoded(&value).into_owned()
-            } else {
-                value
-            }
-            .into(),
+            value: value.into(),
             label: name.into(),
             filter,
             is_secret: true,
@@ -117,33 +108,14 @@ pub(super) fn in_request<'a>(text: &'a str, place: Place<'_>) -> Vec<Field<'a>> 
 
 /// The request with a variable for each secret that was typed into it.
 pub(crate) fn without_secrets(request: &Request) -> Request {
-    let blank = |bytes: &[u8], place: Place<'_>| {
-        let fields = in_request(str::from_utf8(bytes).unwrap_or_default(), place).into_iter();
-        placeholders::splice(
-            bytes,
-            fields.map(|field| {
-                (
-                    field.span,
-                    field.filter.placeholder(&names::variable(&field.label)),
-                )
-            }),
-        )
-    };
-    let header = |(name, value): &(String, String)| {
-        (
-            name.clone(),
-            placeholders::string(blank(value.as_bytes(), Place::Header(name))),
-        )
-    };
-    Request {
-        method: request.method.clone(),
-        path: placeholders::string(blank(request.path.as_bytes(), Place::Path)),
-        headers: request.headers.iter().map(header).collect(),
-        body: blank(
-            &request.body,
-            Place::Body(escape_in(&request.headers, &request.body)),
-        ),
-    }
+    map_request(request, |bytes, place| {
+        let fields = in_request(str::from_utf8(bytes).unwrap_or_default(), place);
+        let edits = fields.into_iter().map(|field| {
+            let name = names::variable(&field.label);
+            (field.span, field.filter.placeholder(&name))
+        });
+        placeholders::splice(bytes, edits)
+    })
 }
 
 /// Whether a value under a secret's name is a label or a complaint, as in `"password": "Password is too short"`.
@@ -160,7 +132,7 @@ fn in_response(
     header: Option<&str>,
     response: &Response,
 ) -> Vec<(Range<usize>, Cow<'static, str>)> {
-    let kind = response.header("content-type").unwrap_or_default();
+    let kind = response.content_type();
     let is_code = header.is_none() && (kind.contains("script") || kind.contains("css"));
     let is_cookie = header.is_some_and(|name| name.eq_ignore_ascii_case(SET_COOKIE));
     let stand_in = |Found { range, name, .. }: Found| {
@@ -191,27 +163,20 @@ fn in_response(
             _ if !is_distinct(value) && value.chars().all(char::is_alphabetic) => return None,
             _ => name.starts_with("cookie_"),
         };
-        Some((
-            range,
-            if is_fresh {
-                HIDDEN_MARK.into()
-            } else {
-                sealed(value).into()
-            },
-        ))
+        Some(match is_fresh {
+            true => (range, HIDDEN_MARK.into()),
+            false => (range, sealed(value).into()),
+        })
     };
     let place = header.map_or(Place::Body(Escape::None), Place::Header);
     let mut found = Vec::from_iter(secrets(text, place).into_iter().filter_map(stand_in));
     // Keys are sealed, so that those of one object stay apart.
-    let keys = token_keys::find(text)
-        .into_iter()
-        .filter(|_| header.is_none());
-    let keys = Vec::from_iter(keys);
+    let mut keys = token_keys::find(text);
+    keys.retain(|_| header.is_none());
     found.retain(|(span, _)| !overlaps(&keys, span));
-    found.extend(
-        keys.into_iter()
-            .map(|span| (span.clone(), sealed(&text[span]).into())),
-    );
+    for span in keys {
+        found.push((span.clone(), sealed(&text[span]).into()));
+    }
     found.sort_by_key(|(span, _)| span.start);
     found
 }
@@ -219,7 +184,7 @@ fn in_response(
 impl Known {
     /// `response` without the secrets that have no name here. One that the `expected` response has stays as that has it.
     pub fn hide(&self, response: &Response, expected: Option<&Response>) -> Response {
-        let body = Place::Body(escape_in(&response.headers, response.bytes()));
+        let body = Place::body_of(response);
         let is_expected = |part: &str| {
             (expected.iter().flat_map(|one| one.texts()))
                 .any(|old| memchr::memmem::find(old, part.as_bytes()).is_some())
@@ -254,12 +219,10 @@ impl Known {
             }));
             edits.extend(echoes);
             edits.sort_by_key(|(span, _)| span.start);
-            placeholders::splice(
-                bytes,
-                edits
-                    .iter()
-                    .map(|(span, stand_in)| (span.clone(), stand_in.as_bytes())),
-            )
+            let edits = edits
+                .iter()
+                .map(|(span, own)| (span.clone(), own.as_bytes()));
+            placeholders::splice(bytes, edits)
         })
     }
 }
@@ -281,16 +244,15 @@ pub(crate) fn masked_field(name: &str, text: &str) -> String {
     };
     let found = secrets(value, place).into_iter().filter(is_secret);
     let spans = found.map(|one| (start + one.range.start..start + one.range.end, HIDDEN));
-    placeholders::string(placeholders::splice(text.as_bytes(), spans))
+    placeholders::splice_text(text, spans)
 }
 
 /// Seals the secrets that a script itself holds, in a response that others will see.
 pub(crate) fn seal(response: &Response) -> Response {
     response.map(|header, bytes| {
         let text = str::from_utf8(bytes).unwrap_or_default();
-        let spans = in_response(text, header, response)
-            .into_iter()
-            .map(|(span, _)| span);
+        let found = in_response(text, header, response).into_iter();
+        let spans = found.map(|(span, _)| span);
         // Stars in place of a number would be no JSON.
         let spans = spans.filter(|span| text[span.clone()].parse::<f64>().is_err());
         placeholders::splice(bytes, spans.map(|span| (span.clone(), sealed(&text[span]))))
@@ -300,25 +262,16 @@ pub(crate) fn seal(response: &Response) -> Response {
 /// Undoes [`seal`] for the secrets that the `recorded` response has.
 pub(crate) fn unseal(response: &Response, recorded: &Response) -> Response {
     response.map(|header, bytes| {
-        let (Ok(text), Some(old)) = (
-            str::from_utf8(bytes),
-            header.map_or_else(|| recorded.text(), |name| recorded.header(name)),
-        ) else {
+        let old = header.map_or_else(|| recorded.text(), |name| recorded.header(name));
+        let text = str::from_utf8(bytes).unwrap_or_default();
+        let Some(old) = old.filter(|_| text.contains(HIDDEN)) else {
             return bytes.to_vec();
         };
-        let values = text
-            .contains(HIDDEN)
-            .then(|| in_response(old, header, recorded))
-            .into_iter()
-            .flatten();
-        let values = std::collections::HashMap::<_, _>::from_iter(
-            values.map(|(span, _)| (sealed(&old[span.clone()]), &old[span])),
-        );
-        let length = sealed("").len();
+        let values = in_response(old, header, recorded).into_iter();
+        let values = values.map(|(span, _)| (sealed(&old[span.clone()]), &old[span]));
+        let (values, length) = (HashMap::<_, _>::from_iter(values), sealed("").len());
         let places = text.match_indices(HIDDEN).map(|(at, _)| at..at + length);
-        placeholders::splice(
-            bytes,
-            places.filter_map(|span| Some((span.clone(), *values.get(text.get(span)?)?))),
-        )
+        let edits = places.filter_map(|span| Some((span.clone(), *values.get(text.get(span)?)?)));
+        placeholders::splice(bytes, edits)
     })
 }

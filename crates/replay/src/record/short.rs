@@ -4,17 +4,10 @@ use std::ops::Range;
 
 use testrig_plan::Filter;
 
-use crate::placeholders;
+use crate::placeholders::{self, places};
 
 /// Lengths of secrets. A longer one is found anywhere, and a shorter one would be by chance.
 pub(crate) const SHORT: Range<usize> = 4..6;
-
-pub(crate) fn places<'a>(
-    text: &'a [u8],
-    value: &'a str,
-) -> impl Iterator<Item = Range<usize>> + 'a {
-    memchr::memmem::find_iter(text, value).map(|at| at..at + value.len())
-}
 
 /// Where `value` is neither a part of a longer word nor of a placeholder.
 pub(crate) fn words(text: &[u8], value: &str) -> Vec<Range<usize>> {
@@ -22,11 +15,8 @@ pub(crate) fn words(text: &[u8], value: &str) -> Vec<Range<usize>> {
     let is_free = |place: &Range<usize>| {
         let around = [place.start.checked_sub(1), Some(place.end)];
         let mark = marks.get(marks.partition_point(|mark| mark.end <= place.start));
-        !around
-            .iter()
-            .flatten()
-            .any(|&at| text.get(at).is_some_and(u8::is_ascii_alphanumeric))
-            && mark.is_none_or(|mark| mark.start >= place.end)
+        let is_letter = |&at: &usize| text.get(at).is_some_and(u8::is_ascii_alphanumeric);
+        !around.iter().flatten().any(is_letter) && mark.is_none_or(|mark| mark.start >= place.end)
     };
     places(text, value).filter(is_free).collect()
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 use testrig_plan::{PlainPath, Segment};
 use testrig_secrets::Secrecy;
 
@@ -22,10 +22,8 @@ fn is_token(key: &str, parent: &str) -> bool {
         return false;
     }
     let changes = |class: fn(&u8) -> bool| {
-        key.as_bytes()
-            .windows(2)
-            .filter(|two| class(&two[0]) != class(&two[1]))
-            .count()
+        let pairs = key.as_bytes().windows(2);
+        pairs.filter(|two| class(&two[0]) != class(&two[1])).count()
     };
     // The name of a field changes far less often between letters and digits, or between cases.
     let is_random =
@@ -53,19 +51,15 @@ pub(super) fn ends_in_one(trail: &[Segment<'_>]) -> bool {
 
 /// Where such keys are in a text, which may have placeholders and so be no JSON.
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {
-    static LIKELY: LazyLock<Regex> =
-        LazyLock::new(|| regex(r#""[0-9A-Za-z_+/=.~%|-]{8,}"[ \t]*:"#));
-    static PART: LazyLock<Regex> = LazyLock::new(|| regex(r#""(?:[^"\\]|\\.)*"(?:[ \t]*:)?|[{}]"#));
+    let likely = regex!(r#""[0-9A-Za-z_+/=.~%|-]{8,}"[ \t]*:"#);
+    let part_pattern = regex!(r#""(?:[^"\\]|\\.)*"(?:[ \t]*:)?|[{}]"#);
     let key = |written| str::trim_end_matches(written, [':', ' ', '\t']).trim_matches('"');
-    if !text.trim_start().starts_with(['{', '['])
-        || !LIKELY
-            .find_iter(text)
-            .any(|found| shapes::is_generated(key(found.as_str())))
-    {
+    let is_likely = |found: regex::Match<'_>| shapes::is_generated(key(&text[found.range()]));
+    if !text.trim_start().starts_with(['{', '[']) || !likely.find_iter(text).any(is_likely) {
         return Vec::new();
     }
     let (mut spans, mut parents, mut last) = (Vec::new(), Vec::new(), "");
-    for part in PART.find_iter(text) {
+    for part in part_pattern.find_iter(text) {
         match part.as_str() {
             "{" => parents.push(last),
             "}" => last = parents.pop().unwrap_or_default(),

@@ -11,23 +11,15 @@ impl Rule {
             Part::Json(path) => path.0.last(),
             _ => None,
         };
-        let least = self
-            .bounds
-            .least
-            .map_or(String::new(), |least| format!(" of {least} or more"));
+        let least = self.bounds.least;
+        let least = least.map_or(String::new(), |least| format!(" of {least} or more"));
         let missed = match &self.demand {
             Constraint::Shape(shape) => match shape.family() {
                 Family::Time => "a wrong time in the same format".to_owned(),
                 Family::Uuid => "a wrong UUID".to_owned(),
                 Family::Boolean => "true in place of false, or false in place of true".to_owned(),
-                Family::Number => format!(
-                    "a wrong {}number{least}",
-                    if shape.name() == "whole" {
-                        "whole "
-                    } else {
-                        ""
-                    }
-                ),
+                Family::Number if shape.name() == "whole" => format!("a wrong whole number{least}"),
+                Family::Number => format!("a wrong number{least}"),
                 Family::Token | Family::Text if least.is_empty() => {
                     format!("a wrong value that is {shape}")
                 }

@@ -6,7 +6,8 @@ use crate::rules::{Part, Pattern};
 use crate::{Response, json, placeholders};
 
 /// How a value is written where a link finds it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Coding {
     Url,
     Html,
@@ -22,7 +23,8 @@ impl Coding {
 }
 
 /// Which of several values a link takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub(crate) enum Pick {
     First,
     Last,
@@ -31,12 +33,6 @@ pub(crate) enum Pick {
 }
 
 impl Pick {
-    pub const ALL: [Self; 3] = [Self::First, Self::Last, Self::Largest];
-
-    pub fn name(self) -> &'static str {
-        ["first", "last", "largest"][self as usize]
-    }
-
     fn among<'a>(self, mut values: impl Iterator<Item = &'a str>) -> Option<&'a str> {
         match self {
             Self::First => values.next(),
@@ -66,6 +62,25 @@ pub(crate) struct Link {
 }
 
 impl Link {
+    pub fn unnamed(source: Source, pick: Option<Pick>) -> Self {
+        let name = String::new();
+        Self { name, source, pick }
+    }
+    /// The attributes beside the name, which a script and a plan write alike.
+    pub fn attributes(&self) -> Vec<(&'static str, String)> {
+        let mut all = Vec::new();
+        match &self.source {
+            Source::Cookie(name) => all.push(("cookie", name.clone())),
+            Source::Part(part, pattern, coding) => {
+                all.extend(part.attribute());
+                all.extend(pattern.as_ref().map(|one| ("regex", one.written.clone())));
+                all.extend(coding.map(|coding| ("decode", coding.to_string())));
+            }
+        }
+        all.extend(self.pick.map(|pick| ("pick", pick.to_string())));
+        all
+    }
+
     /// A cookie is not found here: it comes from the jar.
     pub fn find(&self, response: &Response) -> Option<String> {
         let Source::Part(part, pattern, coding) = &self.source else {
@@ -76,16 +91,12 @@ impl Link {
             Part::Header(name) => response.lines(name).map(Cow::from).collect(),
             Part::Json(path) => {
                 let values = json::find_all(path, response.text()?).into_iter();
-                values
-                    .filter(|value| *value != "null")
-                    .map(json::text)
-                    .collect()
+                let values = values.filter(|value| *value != "null");
+                values.map(json::text).collect()
             }
         };
-        let (wholes, pick) = (
-            wholes.iter().map(|whole| &**whole),
-            self.pick.unwrap_or(Pick::First),
-        );
+        let wholes = wholes.iter().map(|whole| &**whole);
+        let pick = self.pick.unwrap_or(Pick::First);
         let value = match pattern {
             Some(pattern) => {
                 let found = wholes.flat_map(|whole| pattern.regex.captures_iter(whole));
@@ -95,10 +106,7 @@ impl Link {
             }
             None => pick.among(wholes)?,
         };
-        Some(
-            coding
-                .map_or(value.into(), |coding| coding.undo(value))
-                .into_owned(),
-        )
+        let value = coding.map_or(value.into(), |coding| coding.undo(value));
+        Some(value.into_owned())
     }
 }

@@ -57,15 +57,10 @@ impl Pattern {
             .build();
         let regex = built.map_err(|error| {
             let why = error.to_string();
-            let why = why
-                .lines()
-                .last()
-                .unwrap_or_default()
-                .trim_start_matches("error: ");
-            Invalid::new(
-                format!("`{written}` is not a regular expression: {why}"),
-                "correct it",
-            )
+            let why = why.lines().last().unwrap_or_default();
+            let why = why.trim_start_matches("error: ");
+            let problem = format!("`{written}` is not a regular expression: {why}");
+            Invalid::new(problem, "correct it")
         })?;
         Ok(Self {
             written: written.to_owned(),
@@ -81,7 +76,8 @@ impl PartialEq for Pattern {
 }
 
 /// What a rule says of the lines that fit its template.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub(crate) enum Role {
     /// One line may take the place of another.
     Varying,
@@ -93,20 +89,6 @@ pub(crate) enum Role {
     Movable,
     /// Wherever a line moves, it keeps some of the lines that were recorded around it.
     Anchor,
-}
-
-impl Role {
-    pub const ALL: [Self; 5] = [
-        Self::Varying,
-        Self::Extra,
-        Self::Optional,
-        Self::Movable,
-        Self::Anchor,
-    ];
-
-    pub fn name(self) -> &'static str {
-        ["varying", "extra", "optional", "movable", "anchor"][self as usize]
-    }
 }
 
 /// What a rule asks of its part.
@@ -183,16 +165,11 @@ impl Constraint {
         match self {
             Self::Like(pattern) => vec![("like", pattern.written.clone())],
             Self::Counts(list, page) => {
-                let page = page.map(|page| ("page", page.to_string()));
-                [("counts", list.to_string())]
-                    .into_iter()
-                    .chain(page)
-                    .collect()
+                let mut all = vec![("counts", list.to_string())];
+                all.extend(page.map(|page| ("page", page.to_string())));
+                all
             }
-            Self::Starts(bytes) => vec![(
-                "starts",
-                bytes.iter().map(|byte| format!("{byte:02x}")).collect(),
-            )],
+            Self::Starts(bytes) => vec![("starts", hex::encode(bytes))],
             Self::Or(model) => vec![("or", model.clone())],
             Self::Absent => vec![("or", "absent".to_owned())],
             Self::Size => Vec::new(),
@@ -200,25 +177,15 @@ impl Constraint {
             Self::Keys(pattern) => vec![("keys", pattern.written.clone())],
             Self::Since(day) => vec![("since", day.to_string())],
             Self::Line(role, template) => {
-                let bounds = ["after", "before"]
-                    .into_iter()
-                    .zip(template.between.clone());
-                let own = [
-                    ("line", template.written.clone()),
-                    ("is", role.name().to_owned()),
-                ];
-                let kept = ["above", "below"].into_iter().zip(template.neighbours);
-                let kept = kept.filter(|(_, count)| *count > 0);
-                own.into_iter()
-                    .chain(
-                        template
-                            .like
-                            .iter()
-                            .map(|like| ("like", like.written.clone())),
-                    )
-                    .chain(bounds.filter_map(|(name, line)| Some((name, line?))))
-                    .chain(kept.map(|(name, count)| (name, count.to_string())))
-                    .collect()
+                let mut all = vec![("line", template.written.clone()), ("is", role.to_string())];
+                all.extend(template.like.clone().map(|like| ("like", like.written)));
+                for (name, line) in ["after", "before"].into_iter().zip(&template.between) {
+                    all.extend(line.clone().map(|line| (name, line)));
+                }
+                for (name, count) in ["above", "below"].into_iter().zip(template.neighbours) {
+                    all.extend((count > 0).then(|| (name, count.to_string())));
+                }
+                all
             }
             _ => Self::all()
                 .filter(|(_, one)| one == self)
@@ -260,6 +227,7 @@ impl Rule {
         text: Option<String>,
         demand: Constraint,
     ) -> Result<Self, Invalid> {
+        let is_unrecorded = |step: &Segment| matches!(step, Segment::Below | Segment::Further(_));
         let refusal = match (&demand, &part) {
             (Constraint::List, Part::Body)
             | (Constraint::Unordered | Constraint::List, Part::Header(_)) => {
@@ -281,12 +249,7 @@ impl Rule {
             (Constraint::Counts(..), Part::Json(path)) if !path.is_single() => {
                 Some(("is for one value", "name it without `*` and `..`"))
             }
-            (Constraint::Linked(_), Part::Json(path))
-                if path
-                    .0
-                    .iter()
-                    .any(|step| matches!(step, Segment::Below | Segment::Further(_))) =>
-            {
+            (Constraint::Linked(_), Part::Json(path)) if path.0.iter().any(is_unrecorded) => {
                 Some(("is for recorded values", "name them without `+` and `..`"))
             }
             (Constraint::Size, Part::Header(_)) => {
@@ -310,6 +273,11 @@ impl Rule {
             demand,
             bounds: Bounds::default(),
         })
+    }
+
+    /// The rule's `text`, as it is written.
+    pub fn quoted_text(&self) -> Option<&str> {
+        self.text.as_ref().map(|(text, _)| text.as_str())
     }
 
     /// Whether the rule says what a whole value must be. Other rules add to that.
@@ -431,10 +399,8 @@ pub(crate) fn masked<'t, 'r>(text: &'t str, rules: impl Iterator<Item = &'r Rule
     for (rule, (_, pattern)) in rules.filter_map(|rule| Some((rule, rule.text.as_ref()?))) {
         let is_refused =
             |value| matches!(rule.demand, Constraint::Shape(shape) if shape.refuses(value));
-        let found = pattern
-            .regex
-            .captures_iter(text)
-            .filter_map(|found| found.get(1));
+        let found = pattern.regex.captures_iter(text);
+        let found = found.filter_map(|found| found.get(1));
         let fitting =
             found.filter(|gap| rule.bounds_hold(gap.as_str()) && !is_refused(gap.as_str()));
         gaps.extend(fitting.map(|gap| (gap.range(), format!("\0{}\0", rule.layout(gap.as_str())))));
@@ -442,6 +408,6 @@ pub(crate) fn masked<'t, 'r>(text: &'t str, rules: impl Iterator<Item = &'r Rule
     gaps.sort_by_key(|(span, _)| span.start);
     match gaps.is_empty() {
         true => text.into(),
-        false => placeholders::string(placeholders::splice(text.as_bytes(), gaps)).into(),
+        false => placeholders::splice_text(text, gaps).into(),
     }
 }

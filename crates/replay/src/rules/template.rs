@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 use testrig_plan::Invalid;
 
 use crate::placeholders::PlaceholderNumbers;
@@ -48,12 +48,8 @@ impl Template {
         }
         pattern += &regex::escape(&written[done..]);
         let pattern = (done > 0).then(|| Pattern::new(&pattern, ["^", "$"]));
-        let too_long = |_| {
-            Invalid::new(
-                "this line is too long for a rule",
-                "use `text` for a part of it",
-            )
-        };
+        let advice = "use `text` for a part of it";
+        let too_long = |_| Invalid::new("this line is too long for a rule", advice);
         Ok(Self {
             written: written.to_owned(),
             pattern: pattern.transpose().map_err(too_long)?,
@@ -96,14 +92,10 @@ impl Template {
 
     /// Where among `lines` one that fits may stand. A bound that is not there is a difference of its own.
     pub fn places_in(&self, lines: &[&str]) -> Range<usize> {
-        let is = |bound: &String, line: &str| squeezed(line).starts_with(bound);
-        let [after, before] = &self.between;
-        let start = after
-            .as_ref()
-            .and_then(|bound| lines.iter().position(|line| is(bound, line)));
-        let end = before
-            .as_ref()
-            .and_then(|bound| lines.iter().rposition(|line| is(bound, line)));
+        let is = |bound| move |line: &&str| squeezed(line).starts_with(bound);
+        let [after, before] = self.between.each_ref().map(Option::as_deref);
+        let start = after.and_then(|bound| lines.iter().position(is(bound)));
+        let end = before.and_then(|bound| lines.iter().rposition(is(bound)));
         start.map_or(0, |at| at + 1)..end.unwrap_or(lines.len())
     }
 
@@ -114,10 +106,10 @@ impl Template {
 
     /// Whether the template is nothing but tags and gaps for words, and so fits any message.
     pub fn is_bare(&self) -> bool {
-        static OWN: LazyLock<Regex> = LazyLock::new(|| regex(r"<[^<>]*>|\{(?:words?|text)\}"));
+        let own = regex!(r"<[^<>]*>|\{(?:words?|text)\}");
         self.is_wide()
             && self.gaps.iter().all(|gap| gap.is_for_words())
-            && !OWN
+            && !own
                 .replace_all(&self.written, "")
                 .contains(char::is_alphanumeric)
     }
@@ -137,14 +129,12 @@ pub(crate) fn literal(text: &str) -> String {
 /// The lines of a text, with their ends. In markup, a row or an item is one line however it is broken, and a block
 /// starts one, so that a page on one line has as many as any other.
 pub(crate) fn lines(text: &str) -> Vec<&str> {
-    static END: LazyLock<Regex> = LazyLock::new(|| {
-        regex(
-            r"\n|><(?:/?(?:ul|ol|dl|main|tbody|table|select)|li|tr|option|div|article|section|h[1-6]|p|dt|item|entry|url)[ >]",
-        )
-    });
+    let end_pattern = regex!(
+        r"\n|><(?:/?(?:ul|ol|dl|main|tbody|table|select)|li|tr|option|div|article|section|h[1-6]|p|dt|item|entry|url)[ >]"
+    );
     let mut records = records(text).into_iter().peekable();
     let (mut lines, mut done, mut next) = (Vec::new(), 0, 0);
-    while let Some(found) = END.find_at(text, next) {
+    while let Some(found) = end_pattern.find_at(text, next) {
         next = found.start() + 1;
         while records.next_if(|record| record.end <= next).is_some() {}
         if records.peek().is_none_or(|record| next <= record.start) {
@@ -158,31 +148,24 @@ pub(crate) fn lines(text: &str) -> Vec<&str> {
 
 /// The elements that each show one record, and have no other within them.
 fn records(text: &str) -> Vec<Range<usize>> {
-    static TAG: LazyLock<Regex> =
-        LazyLock::new(|| regex(r"(?-u)<(/?)(tr|li|article|item|entry|div)\b(?u:([^<>]*))>"));
-    static CLASS: LazyLock<Regex> = LazyLock::new(|| {
-        regex(r#"(?-u)class=["']?(?:[\w -]*[ -])?(?:card|item|product|post|comment|result)[ "']"#)
-    });
+    let tag_pattern = regex!(r"(?-u)<(/?)(tr|li|article|item|entry|div)\b(?u:([^<>]*))>");
+    let class =
+        regex!(r#"(?-u)class=["']?(?:[\w -]*[ -])?(?:card|item|product|post|comment|result)[ "']"#);
     let (mut records, mut open) = (Vec::new(), None);
-    for tag in TAG.captures_iter(text) {
+    for tag in tag_pattern.captures_iter(text) {
         let (span, (_, [slash, name, attributes])) = (tag.get_match().range(), tag.extract());
         open = match open {
-            _ if slash.is_empty() && (name != "div" || CLASS.is_match(attributes)) => {
+            _ if slash.is_empty() && (name != "div" || class.is_match(attributes)) => {
                 Some((name, span.start, 1))
             }
             Some((own, start, 1)) if own == name && !slash.is_empty() => {
                 records.extend(Some(start..span.end).filter(|record| record.len() <= LONGEST));
                 None
             }
-            Some((own, start, depth)) if own == name => Some((
-                own,
-                start,
-                if slash.is_empty() {
-                    depth + 1
-                } else {
-                    depth - 1
-                },
-            )),
+            Some((own, start, depth)) if own == name => match slash {
+                "" => Some((own, start, depth + 1)),
+                _ => Some((own, start, depth - 1)),
+            },
             open => open,
         };
     }

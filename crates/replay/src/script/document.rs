@@ -23,10 +23,8 @@ pub fn save(path: &Path, bytes: &[u8]) -> Result<(), Invalid> {
     let failed = |error: io::Error| {
         let why = error.to_string();
         let why = why.split(" at path").next().unwrap_or_default();
-        Invalid::new(
-            format!("cannot write {}: {why}", path.display()),
-            "choose another file",
-        )
+        let problem = format!("cannot write {}: {why}", path.display());
+        Invalid::new(problem, "choose another file")
     };
     testrig_os::files::rewrite(path, bytes).map_err(failed)
 }
@@ -82,43 +80,29 @@ impl Document {
     /// The script's file with these changes, in the encoding that it had.
     pub(crate) fn edited(&self, mut edits: Vec<Edit>) -> Vec<u8> {
         edits.sort_by_key(|(span, _)| (span.start, span.end));
-        let has_returns = self
-            .text
-            .split_once('\n')
-            .is_some_and(|(first, _)| first.ends_with('\r'));
-        let edits = edits.into_iter().map(|(span, text)| {
-            (
-                span,
-                if has_returns {
-                    text.replace('\n', "\r\n")
-                } else {
-                    text
-                },
-            )
-        });
-        let text = placeholders::string(placeholders::splice(self.text.as_bytes(), edits));
-        let marked = |text| format!("\u{feff}{text}");
-        match self.mark {
-            None => text.into(),
-            Some(mark) if mark == UTF_8 => marked(text).into(),
-            Some(mark) if mark == UTF_16BE => marked(text)
-                .encode_utf16()
-                .flat_map(u16::to_be_bytes)
-                .collect(),
-            Some(_) => marked(text)
-                .encode_utf16()
-                .flat_map(u16::to_le_bytes)
-                .collect(),
+        let first_line = self.text.split_once('\n');
+        if first_line.is_some_and(|(line, _)| line.ends_with('\r')) {
+            for (_, text) in &mut edits {
+                *text = text.replace('\n', "\r\n");
+            }
+        }
+        let text = placeholders::splice_text(&self.text, edits);
+        let Some(mark) = self.mark else {
+            return text.into();
+        };
+        let marked = format!("\u{feff}{text}");
+        match mark {
+            _ if mark == UTF_8 => marked.into(),
+            _ if mark == UTF_16BE => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            _ => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         }
     }
 
     /// A line break, and the spaces before `at` on its line.
     fn margin(&self, at: usize) -> String {
         let before = &self.text[..at];
-        format!(
-            "\n{}",
-            &before[before.trim_end_matches([' ', '\t']).len()..]
-        )
+        let start = before.trim_end_matches([' ', '\t']).len();
+        format!("\n{}", &before[start..])
     }
 
     /// Puts rules before the first case, and before any comments on it.
@@ -130,65 +114,43 @@ impl Document {
             before = before[..start].trim_end();
         }
         let margin = self.margin(self.spans[0].start);
-        (
-            before.len()..before.len(),
-            rules.iter().map(|rule| format!("{margin}{rule}")).collect(),
-        )
+        let lines = rules.iter().map(|rule| format!("{margin}{rule}"));
+        (before.len()..before.len(), lines.collect())
     }
 
     /// Puts rules at the end of a case.
     pub(crate) fn add_rules_to(&self, case: usize, rules: &[Rule]) -> Edit {
         let Range { start, end } = self.spans[case];
-        let (tag, margin) = (
-            self.text[..end].rfind('<').unwrap_or(end),
-            self.margin(start),
-        );
+        let tag = self.text[..end].rfind('<').unwrap_or(end);
+        let margin = self.margin(start);
         let at = self.text[..tag].trim_end().len();
-        (
-            at..at,
-            rules
-                .iter()
-                .map(|rule| format!("{margin}  {rule}"))
-                .collect(),
-        )
+        let lines = rules.iter().map(|rule| format!("{margin}  {rule}"));
+        (at..at, lines.collect())
     }
 
     /// Puts `rule` in the place of one, or takes that out with its line.
-    pub(crate) fn replace_rule(
-        &self,
-        RulePlace { case, index }: RulePlace,
-        rule: Option<&Rule>,
-    ) -> Edit {
-        let span = case.map_or_else(
-            || self.rule_spans[index].clone(),
-            |case| {
+    pub(crate) fn replace_rule(&self, place: RulePlace, rule: Option<&Rule>) -> Edit {
+        let span = match place.case {
+            None => self.rule_spans[place.index].clone(),
+            Some(case) => {
                 let (whole, offset) = (self.element(case), self.spans[case].start);
-                let own = whole
-                    .children
-                    .iter()
-                    .filter(|one| one.name == "rule")
-                    .nth(index);
+                let own = whole.children_named("rule").nth(place.index);
                 let span = &own.expect("it has been read").span;
                 offset + span.start..offset + span.end
-            },
-        );
+            }
+        };
+        let line_start = self.text[..span.start].trim_end().len();
         match rule {
             Some(rule) => (span, rule.to_string()),
-            None => (
-                self.text[..span.start].trim_end().len()..span.end,
-                String::new(),
-            ),
+            None => (line_start..span.end, String::new()),
         }
     }
 
     /// A case's element. Its places are from its start.
     fn element(&self, case: usize) -> Element {
         let mut elements = Elements::new(&self.text[self.spans[case].clone()]);
-        let (mut whole, _) = elements
-            .open(None)
-            .ok()
-            .flatten()
-            .expect("it has been read");
+        let opened = elements.open(None).ok().flatten();
+        let (mut whole, _) = opened.expect("it has been read");
         elements.fill(&mut whole, 2).expect("it has been read");
         whole
     }
@@ -198,13 +160,9 @@ impl Document {
         let (offset, old) = (self.spans[case].start, &self.script.cases[case].response);
         let source = &self.text[self.spans[case].clone()];
         let whole = self.element(case);
-        let response = whole
-            .children
-            .iter()
-            .find(|one| one.name == "response")
-            .expect("a case has one");
-        let children =
-            |name: &'static str| response.children.iter().filter(move |one| one.name == name);
+        let response = whole.children_named("response").next();
+        let response = response.expect("a case has one");
+        let children = |name| response.children_named(name);
         let margin = self.margin(offset + response.span.start);
         let with_its_line =
             |child: &Element| source[..child.span.start].trim_end().len()..child.span.end;
@@ -219,11 +177,9 @@ impl Document {
             take(&|one| one.0.eq_ignore_ascii_case(&header.0) && one.1 == header.1).is_none()
         }));
         for (child, (name, _)) in changed {
+            let header = |value: &String| write::header(&(name.clone(), value.clone()));
             edits.push(match take(&|one| one.0.eq_ignore_ascii_case(name)) {
-                Some((_, value)) => (
-                    child.span.clone(),
-                    write::header(&(name.clone(), value.clone())),
-                ),
+                Some((_, value)) => (child.span.clone(), header(value)),
                 None => (with_its_line(child), String::new()),
             });
         }
@@ -235,21 +191,15 @@ impl Document {
             (None, body) => added.extend(body),
         }
         if old.status != new.status || !added.is_empty() {
-            let added = String::from_iter(added.iter().map(|line| format!("{margin}  {line}")));
-            let end = if response.tag == response.span {
-                format!("{margin}</response>")
-            } else {
-                String::new()
-            };
             let name = &source[response.tag.start..][.."<response".len()];
-            edits.push((
-                response.tag.clone(),
-                format!("{name} status=\"{}\">{added}{end}", new.status),
-            ));
+            let mut text = format!("{name} status=\"{}\">", new.status);
+            text.extend(added.iter().map(|line| format!("{margin}  {line}")));
+            if response.tag == response.span {
+                text += &format!("{margin}</response>");
+            }
+            edits.push((response.tag.clone(), text));
         }
-        edits
-            .into_iter()
-            .map(|(span, text)| (offset + span.start..offset + span.end, text))
-            .collect()
+        let in_file = |(span, text): Edit| (offset + span.start..offset + span.end, text);
+        edits.into_iter().map(in_file).collect()
     }
 }

@@ -97,11 +97,26 @@ pub(crate) fn header<'a>(headers: &'a Headers, name: &str) -> Option<&'a str> {
     found.map(|(_, value)| value.as_str())
 }
 
+/// The value on each line of a header.
+pub(crate) fn header_lines<'a>(headers: &'a Headers, name: &str) -> impl Iterator<Item = &'a str> {
+    let own = headers
+        .iter()
+        .filter(move |(own, _)| own.eq_ignore_ascii_case(name));
+    own.map(|(_, value)| value.as_str())
+}
+
+/// The value of `Content-Type`, which is empty if there is none.
+pub(crate) fn content_type(headers: &Headers) -> &str {
+    header(headers, "content-type").unwrap_or_default()
+}
+
+pub(crate) fn remove_header(headers: &mut Headers, name: &str) {
+    headers.retain(|(own, _)| !own.eq_ignore_ascii_case(name));
+}
+
 /// How values are written in a body: by its type or, with none, by how it starts.
 pub(crate) fn escape_in(headers: &Headers, body: &[u8]) -> Escape {
-    let kind = header(headers, "content-type")
-        .unwrap_or_default()
-        .to_ascii_lowercase();
+    let kind = content_type(headers).to_ascii_lowercase();
     match body.trim_ascii_start() {
         _ if kind.contains("json") => Escape::Json,
         [b'{' | b'[', b'"' | b' ' | b'\n' | b'\r', ..] | [b'[', b'{', ..] => Escape::Json,
@@ -114,11 +129,8 @@ pub(crate) fn escape_in(headers: &Headers, body: &[u8]) -> Escape {
 impl Request {
     /// The request's method and path, for people.
     pub fn line(&self) -> String {
-        format!(
-            "{} {:.200}",
-            self.method,
-            crate::record::masked_field("", &self.path)
-        )
+        let path = crate::record::masked_field("", &self.path);
+        format!("{} {path:.200}", self.method)
     }
 
     pub(crate) fn texts(&self) -> impl Iterator<Item = &[u8]> {
@@ -134,13 +146,12 @@ impl Response {
         header(&self.headers, name)
     }
 
-    /// The value on each line of a header.
     pub(crate) fn lines(&self, name: &str) -> impl Iterator<Item = &str> {
-        let own = self
-            .headers
-            .iter()
-            .filter(move |(own, _)| own.eq_ignore_ascii_case(name));
-        own.map(|(_, value)| value.as_str())
+        header_lines(&self.headers, name)
+    }
+
+    pub(crate) fn content_type(&self) -> &str {
+        content_type(&self.headers)
     }
 
     /// All values of a header, joined as one.
@@ -173,12 +184,9 @@ impl Response {
 
     /// The response with each of its texts changed. `change` is told the name of a header.
     pub(crate) fn map(&self, mut change: impl FnMut(Option<&str>, &[u8]) -> Vec<u8>) -> Self {
-        let headers = self.headers.iter();
-        let headers = headers.map(|(name, value)| {
-            (
-                name.clone(),
-                placeholders::string(change(Some(name), value.as_bytes())),
-            )
+        let headers = self.headers.iter().map(|(name, value)| {
+            let value = placeholders::string(change(Some(name), value.as_bytes()));
+            (name.clone(), value)
         });
         Self {
             status: self.status,
@@ -195,15 +203,9 @@ impl Response {
 impl Script {
     /// The names that requests use before any link gives them a value.
     pub fn variables(&self) -> Vec<String> {
-        let (mut known, mut supplied) = (BTreeSet::from([ORIGIN, HOST]), Vec::new());
-        supplied.extend(
-            (self
-                .control
-                .secrets
-                .iter()
-                .filter(|name| known.insert(name)))
-            .cloned(),
-        );
+        let mut known = BTreeSet::from([ORIGIN, HOST]);
+        let secrets = self.control.secrets.iter();
+        let mut supplied = Vec::from_iter(secrets.filter(|name| known.insert(name)).cloned());
         for case in &self.cases {
             let used = case.request.texts().flat_map(placeholders::names);
             supplied.extend(used.filter(|name| known.insert(name)).map(str::to_owned));
@@ -214,11 +216,8 @@ impl Script {
 
     /// The names that the script's requests use.
     pub(crate) fn used(&self) -> BTreeSet<&str> {
-        self.cases
-            .iter()
-            .flat_map(|case| case.request.texts())
-            .flat_map(placeholders::names)
-            .collect()
+        let texts = self.cases.iter().flat_map(|case| case.request.texts());
+        texts.flat_map(placeholders::names).collect()
     }
 
     /// The rules that hold for a case. Where two are for the same part, the later one counts.
@@ -228,12 +227,13 @@ impl Script {
         let shared = self.rules.iter().enumerate();
         let shared =
             shared.filter(move |(_, rule)| rule.kind.as_ref().is_none_or(|own| own == kind));
-        (shared.map(move |one| placed(None, one))).chain(
-            rules
-                .iter()
-                .enumerate()
-                .map(move |one| placed(Some(case), one)),
-        )
+        let own = rules.iter().enumerate();
+        let own = own.map(move |one| placed(Some(case), one));
+        shared.map(move |one| placed(None, one)).chain(own)
+    }
+
+    pub(crate) fn links(&self) -> impl Iterator<Item = &Link> {
+        self.cases.iter().flat_map(|case| &case.links)
     }
 
     pub(crate) fn rule_at(&self, RulePlace { case, index }: RulePlace) -> &Rule {
@@ -241,11 +241,7 @@ impl Script {
     }
 
     pub fn count_rules(&self) -> usize {
-        self.rules.len()
-            + self
-                .cases
-                .iter()
-                .map(|case| case.rules.len())
-                .sum::<usize>()
+        let own: usize = self.cases.iter().map(|case| case.rules.len()).sum();
+        self.rules.len() + own
     }
 }

@@ -21,21 +21,12 @@ type Spans = Vec<Range<usize>>;
 /// Returns where each case is too, and each rule outside them.
 pub(super) fn script(text: &str) -> Result<(Script, [Spans; 2]), Fault> {
     let (mut elements, mut script) = (Elements::new(text), Script::default());
-    let nothing = |span| {
-        (
-            span,
-            Invalid::new(
-                "this script has no cases",
-                "record some with `testrig script capture` or `import`",
-            ),
-        )
-    };
+    let advice = "record some with `testrig script capture` or `import`";
+    let nothing = |span| (span, Invalid::new("this script has no cases", advice));
     let (mut root, has_content) = elements.open(None)?.ok_or(nothing(0..0))?;
     if root.name != "script" {
-        return Err(root.fault(Invalid::new(
-            "this is not a script",
-            "a script starts with <script version=\"1\">",
-        )));
+        let advice = "a script starts with <script version=\"1\">";
+        return Err(root.refusal("this is not a script", advice));
     }
     root.parse("version", "1, or use a newer testrig", |text| {
         (text.parse() == Ok(1.0)).then_some(())
@@ -57,7 +48,7 @@ pub(super) fn script(text: &str) -> Result<(Script, [Spans; 2]), Fault> {
                 let case = case(&mut element)?;
                 if !uuids.insert(case.uuid.clone()) {
                     let problem = format!("an earlier case has the uuid {} too", case.uuid);
-                    return Err(element.fault(Invalid::new(problem, "give each its own")));
+                    return Err(element.refusal(problem, "give each its own"));
                 }
                 script.cases.push(case);
                 spans.push(element.span.clone());
@@ -65,17 +56,13 @@ pub(super) fn script(text: &str) -> Result<(Script, [Spans; 2]), Fault> {
         }
         if controls > 1 || spans.len() > MOST_CASES || script.rules.len() > MOST_RULES {
             let advice = "a script has up to one <control>, 10,000 rules and 1,000,000 cases";
-            return Err(element.fault(Invalid::new(
-                format!("this <{}> is one too many", element.name),
-                advice,
-            )));
+            let problem = format!("this <{}> is one too many", element.name);
+            return Err(element.refusal(problem, advice));
         }
     }
     if let Some((element, _)) = elements.open(None)? {
-        return Err(element.fault(Invalid::new(
-            "this comes after the end of the script",
-            "move it within <script>",
-        )));
+        let problem = "this comes after the end of the script";
+        return Err(element.refusal(problem, "move it within <script>"));
     }
     match spans.is_empty() {
         true => Err(nothing(root.tag)),
@@ -96,11 +83,12 @@ fn control(element: &mut Element) -> Result<Control, Fault> {
     element.allow(&["testname", "testnumber", "configfile", "ignorecontent", "numthreads", "numiterations",
         "author", "created", "purpose", "cookies", "secrets", "recorded-on", "recorded-over-tls"], &[])?;
     let count = "a whole number of 1 or more";
-    let cookies = |text: &str| {
-        ["all", "listed"]
-            .iter()
-            .position(|word| word.eq_ignore_ascii_case(text))
+    let lists_cookies = |text: &str| match text.to_ascii_lowercase().as_str() {
+        "all" => Some(false),
+        "listed" => Some(true),
+        _ => None,
     };
+    let secrets = element.take("secrets").unwrap_or_default();
     Ok(Control {
         keys: ReplayKeys {
             script: None,
@@ -116,13 +104,8 @@ fn control(element: &mut Element) -> Result<Control, Fault> {
         purpose: element.take("purpose"),
         recorded_on: element.take("recorded-on"),
         is_over_tls: element.parse("recorded-over-tls", "true or false", truth)? == Some(true),
-        lists_cookies: element.parse("cookies", "all or listed", cookies)? == Some(1),
-        secrets: (element
-            .take("secrets")
-            .unwrap_or_default()
-            .split_whitespace()
-            .map(str::to_owned))
-        .collect(),
+        lists_cookies: element.parse("cookies", "all or listed", lists_cookies)? == Some(true),
+        secrets: secrets.split_whitespace().map(str::to_owned).collect(),
     })
 }
 
@@ -141,29 +124,21 @@ fn case(element: &mut Element) -> Result<Case, Fault> {
             _ => rules.push(rule(child)?),
         }
     }
-    let (Ok([request]), Ok([response])) = (
-        <[Request; 1]>::try_from(requests),
-        <[Response; 1]>::try_from(responses),
-    ) else {
-        return Err(element.fault(Invalid::new(
-            "a case has one <request> and one <response>",
-            "give this one both, once",
-        )));
+    let (Ok([request]), Ok([response])) =
+        (<[_; 1]>::try_from(requests), <[_; 1]>::try_from(responses))
+    else {
+        let problem = "a case has one <request> and one <response>";
+        return Err(element.refusal(problem, "give this one both, once"));
     };
     let label = |text: String| text.trim().chars().take(LONGEST_LABEL).collect::<String>();
     let time = |text: &str| {
-        text.replace(',', ".")
-            .parse()
-            .ok()
-            .filter(|ms| (0.0..1e12).contains(ms))
+        let ms = text.replace(',', ".").parse().ok();
+        ms.filter(|ms| (0.0..1e12).contains(ms))
     };
+    let kind = element.take("type");
     Ok(Case {
         uuid: label(element.need("uuid", "7d9f3c1e-5b0a-4c53-9a55-0d6f1b2c3e4f")?),
-        kind: label(
-            element
-                .take("type")
-                .unwrap_or_else(|| crate::record::kind_of(&request)),
-        ),
+        kind: label(kind.unwrap_or_else(|| crate::record::kind_of(&request))),
         elapsed_ms: element.parse("elapsed-ms", "a number of milliseconds, as in 12.3", time)?,
         request,
         response,
@@ -174,22 +149,19 @@ fn case(element: &mut Element) -> Result<Case, Fault> {
 
 fn request(element: &mut Element) -> Result<Request, Fault> {
     element.allow(&["method", "path"], &["header", "body"])?;
-    let method = element
-        .take("method")
-        .map_or(Ok(Method::GET), |text| text.trim().parse());
+    let method = element.take("method");
+    let method = method.map_or(Ok(Method::GET), |text| text.trim().parse());
     let path = element.need("path", "/items")?.trim().to_owned();
     if !path.starts_with('/') {
         let advice = "start it with a slash; the server is named by --target";
-        return Err(element.fault(Invalid::new(format!("`{path:.80}` is not a path"), advice)));
+        return Err(element.refusal(format!("`{path:.80}` is not a path"), advice));
     }
     let (headers, body) = match content(element)? {
         (headers, Body::Bytes(bytes)) => (headers, bytes),
         (headers, Body::Unknown) => (headers, Vec::new()),
         _ => {
-            return Err(element.fault(Invalid::new(
-                "a hash or a part of a body cannot be sent",
-                "give the request its body",
-            )));
+            let problem = "a hash or a part of a body cannot be sent";
+            return Err(element.refusal(problem, "give the request its body"));
         }
     };
     Ok(Request {
@@ -202,18 +174,11 @@ fn request(element: &mut Element) -> Result<Request, Fault> {
 
 fn response(element: &mut Element) -> Result<Response, Fault> {
     element.allow(&["status"], &["header", "body"])?;
-    let status = |text: &str| {
-        text.parse()
-            .ok()
-            .filter(|status| (100..1000).contains(status))
+    let status = |text: &str| text.parse().ok().filter(|own| (100..1000).contains(own));
+    let Some(status) = element.parse("status", "three digits, as in 200", status)? else {
+        let advice = "add one, as in status=\"200\"";
+        return Err(element.refusal("this <response> has no status", advice));
     };
-    let status = element.parse("status", "three digits, as in 200", status)?;
-    let status = status.ok_or_else(|| {
-        element.fault(Invalid::new(
-            "this <response> has no status",
-            "add one, as in status=\"200\"",
-        ))
-    })?;
     let (headers, body) = content(element)?;
     Ok(Response {
         status,
@@ -227,15 +192,13 @@ fn content(element: &mut Element) -> Result<(Headers, Body), Fault> {
     for child in &mut element.children {
         if child.name == "body" {
             if std::mem::replace(&mut whole, body(child)?) != Body::Unknown {
-                return Err(child.fault(Invalid::new("this is a second <body>", "keep one")));
+                return Err(child.refusal("this is a second <body>", "keep one"));
             }
             continue;
         }
         child.allow(&["name"], &["#text"])?;
-        let (name, value) = (
-            child.need("name", "Accept")?.trim().to_owned(),
-            child.text.trim(),
-        );
+        let name = child.need("name", "Accept")?.trim().to_owned();
+        let value = child.text.trim();
         crate::wire::check_header(&name, value).map_err(|why| child.fault(why))?;
         headers.push((name, value.to_owned()));
     }
@@ -243,10 +206,8 @@ fn content(element: &mut Element) -> Result<(Headers, Body), Fault> {
 }
 
 fn body(element: &mut Element) -> Result<Body, Fault> {
-    element.allow(
-        &["encoding", "placeholders", "partial", "blake3"],
-        &["#text"],
-    )?;
+    let attributes = ["encoding", "placeholders", "partial", "blake3"];
+    element.allow(&attributes, &["#text"])?;
     if let Some(hash) = element.take("blake3") {
         return Ok(Body::Hash(hash.trim().to_ascii_lowercase()));
     }
@@ -255,23 +216,17 @@ fn body(element: &mut Element) -> Result<Body, Fault> {
         _ => Body::Bytes,
     };
     let is_base64 = |text: &str| text.eq_ignore_ascii_case("base64").then_some(());
-    if element
-        .parse("encoding", "base64, or leave it out", is_base64)?
-        .is_none()
-    {
+    let encoding = element.parse("encoding", "base64, or leave it out", is_base64)?;
+    if encoding.is_none() {
         return Ok(body(std::mem::take(&mut element.text).into()));
     }
     element.text.retain(|letter| !letter.is_whitespace());
     let bytes = BASE64_STANDARD.decode(&element.text).map_err(|error| {
-        element.fault(Invalid::new(
-            format!("this body is not base64: {error}"),
-            "correct it, or leave `encoding` out",
-        ))
+        let problem = format!("this body is not base64: {error}");
+        element.refusal(problem, "correct it, or leave `encoding` out")
     })?;
-    Ok(body(
-        match element.parse("placeholders", "true or false", truth)? {
-            Some(true) => bytes,
-            _ => placeholders::literal(&bytes),
-        },
-    ))
+    match element.parse("placeholders", "true or false", truth)? {
+        Some(true) => Ok(body(bytes)),
+        _ => Ok(body(placeholders::literal(&bytes))),
+    }
 }

@@ -7,7 +7,7 @@ use super::xml::{Element, Fault};
 use crate::json;
 use crate::placeholders::{self, HOST, ORIGIN, PlaceholderNumbers};
 use crate::rules::template::{Template, squeezed};
-use crate::rules::{Bounds, Coding, Constraint, Link, Part, Pattern, Pick, Role, Rule, Source};
+use crate::rules::{Bounds, Constraint, Link, Part, Pattern, Role, Rule, Source};
 
 fn part(element: &mut Element) -> Result<Part, Invalid> {
     match (element.take("json"), element.take("header")) {
@@ -24,28 +24,20 @@ fn part(element: &mut Element) -> Result<Part, Invalid> {
 /// The constraint of a rule with `line`.
 fn for_lines(line: &str, element: &mut Element) -> Result<Constraint, Invalid> {
     let word = element.take("is").unwrap_or_default();
-    let role = Role::ALL
-        .into_iter()
-        .find(|role| role.name().eq_ignore_ascii_case(word.trim()));
-    let role = role.ok_or(Invalid::new(
+    let role = word.trim().parse::<Role>().ok().ok_or(Invalid::new(
         "a rule for a line says what that is",
         "add is=\"varying\", \"extra\", \"optional\", \"movable\" or \"anchor\"",
     ))?;
     let mut template = Template::new(line)?;
-    template.like = element
-        .take("like")
-        .map(|like| Pattern::whole(&like))
-        .transpose()?;
+    let like = element.take("like");
+    template.like = like.map(|like| Pattern::whole(&like)).transpose()?;
     if role == Role::Extra {
         template.between =
             ["after", "before"].map(|name| Some(squeezed(&unpictured(element.take(name)?))));
     }
     if role == Role::Anchor {
-        let counts = ["above", "below"].map(|name| {
-            element
-                .take(name)
-                .map_or(Ok(0), |text| text.trim().parse::<usize>())
-        });
+        let count = |text: String| text.trim().parse::<usize>();
+        let counts = ["above", "below"].map(|name| element.take(name).map_or(Ok(0), count));
         template.neighbours = match counts {
             [Ok(above), Ok(below)] if above > 0 || below > 0 => [above, below],
             _ => {
@@ -64,10 +56,8 @@ fn demand(element: &mut Element, bounds: Bounds) -> Result<Constraint, Invalid> 
     let page = page
         .transpose()
         .map_err(|_| Invalid::new("`page` is not a whole number", "write it like page=\"20\""))?;
-    let line = element
-        .take("line")
-        .map(|line| for_lines(&unpictured(line), element))
-        .transpose()?;
+    let line = element.take("line").map(unpictured);
+    let line = line.map(|line| for_lines(&line, element)).transpose()?;
     for ([one, other], role) in [
         (["after", "before"], "extra"),
         (["above", "below"], "anchor"),
@@ -104,7 +94,7 @@ fn demand(element: &mut Element, bounds: Bounds) -> Result<Constraint, Invalid> 
         ([("like", pattern)], _) => Constraint::like(pattern)?,
         ([("or", word)], _) if word.trim().eq_ignore_ascii_case("absent") => Constraint::Absent,
         ([("or", model)], _) => {
-            let filled = placeholders::string(PlaceholderNumbers::default().put(model.as_bytes()));
+            let filled = PlaceholderNumbers::default().put_in_text(model);
             json::root(&filled).ok_or(Invalid::new(
                 "`or` is neither JSON nor `absent`",
                 "write it like or=\"null\" or or='\"paid\"'",
@@ -112,21 +102,15 @@ fn demand(element: &mut Element, bounds: Bounds) -> Result<Constraint, Invalid> 
             Constraint::Or(model.trim().to_owned())
         }
         ([("counts", list)], _) => Constraint::Counts(single(list.parse()?)?, page),
-        ([("starts", hex)], _) => {
-            let byte = |at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
-            let bytes = (0..hex.len()).step_by(2).map(byte).collect::<Option<_>>();
-            Constraint::Starts(bytes.ok_or(Invalid::new(
-                "`starts` is not hexadecimal",
-                "write it like starts=\"89504e47\"",
-            ))?)
-        }
+        ([("starts", digits)], _) => Constraint::Starts(hex::decode(digits).map_err(|_| {
+            let advice = "write it like starts=\"89504e47\"";
+            Invalid::new("`starts` is not hexadecimal", advice)
+        })?),
         ([], _) if bounds != Bounds::default() => Constraint::Size,
         _ => {
             let problem = "a rule has either `is` or `like`, or else one of `or`, `counts`, `starts`, `link`, `keys`, `since`, `least` and `most`";
-            return Err(Invalid::new(
-                problem,
-                "write it like <rule json=\"$.made\" is=\"time\"/>",
-            ));
+            let advice = "write it like <rule json=\"$.made\" is=\"time\"/>";
+            return Err(Invalid::new(problem, advice));
         }
     };
     let is_measured = matches!(
@@ -168,38 +152,23 @@ pub(super) fn rule(element: &mut Element) -> Result<Rule, Fault> {
         most: element.parse("most", "a number", number)?,
     };
     let rule = demand(element, bounds).and_then(|demand| {
-        Rule::new(
-            element.take("type"),
-            part(element)?,
-            element.take("text").map(unpictured),
-            demand,
-        )
+        let text = element.take("text").map(unpictured);
+        Rule::new(element.take("type"), part(element)?, text, demand)
     });
     rule.map(|rule| Rule { bounds, ..rule })
         .map_err(|why| element.fault(why))
 }
 
 pub(super) fn link(element: &mut Element) -> Result<Link, Fault> {
-    element.allow(
-        &[
-            "name", "json", "header", "cookie", "regex", "decode", "pick",
-        ],
-        &[],
-    )?;
+    let attributes = [
+        "name", "json", "header", "cookie", "regex", "decode", "pick",
+    ];
+    element.allow(&attributes, &[])?;
     let name = element.need("name", "token")?;
-    let coding = element.parse("decode", "url or html", |text| match text {
-        "url" => Some(Coding::Url),
-        "html" => Some(Coding::Html),
-        _ => None,
-    })?;
-    let pick = element.parse("pick", "first, last or largest", |text| {
-        Pick::ALL
-            .into_iter()
-            .find(|pick| pick.name().eq_ignore_ascii_case(text))
-    })?;
-    let pattern = element
-        .take("regex")
-        .map(|pattern| Pattern::new(&pattern, ["", ""]));
+    let coding = element.parse("decode", "url or html", |text| text.parse().ok())?;
+    let pick = element.parse("pick", "first, last or largest", |text| text.parse().ok())?;
+    let pattern = element.take("regex");
+    let pattern = pattern.map(|pattern| Pattern::new(&pattern, ["", ""]));
     let is_word = placeholders::names(format!("{{{{{name}}}}}").as_bytes()).eq([name.as_str()]);
     let example = "write it like <link name=\"token\" json=\"$.token\"/>";
     let source = pattern.transpose().and_then(|pattern| {

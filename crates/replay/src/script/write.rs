@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Body, Case, Control, Headers, Script};
 use crate::placeholders;
-use crate::rules::{Coding, Link, Pick, Rule, Source};
+use crate::rules::{Link, Rule};
 
 /// Whether XML can hold a character.
 fn is_allowed(letter: char) -> bool {
@@ -59,11 +59,8 @@ fn given(name: &'static str, value: Option<impl Display>) -> Option<(&'static st
 }
 
 pub(super) fn header((name, value): &(String, String)) -> String {
-    format!(
-        "{}>{}</header>",
-        tag("header", [given("name", Some(name))]),
-        escaped(value)
-    )
+    let start = tag("header", [given("name", Some(name))]);
+    format!("{start}>{}</header>", escaped(value))
 }
 
 pub(super) fn body(body: &Body) -> Option<String> {
@@ -74,60 +71,39 @@ pub(super) fn body(body: &Body) -> Option<String> {
         Body::Hash(hash) => return Some(tag("body", [given("blake3", Some(hash))]) + "/>"),
         Body::Bytes(bytes) | Body::Start(bytes) => bytes,
     };
-    Some(
-        match str::from_utf8(bytes)
-            .ok()
-            .filter(|text| text.chars().all(is_allowed))
+    let text = str::from_utf8(bytes).ok();
+    Some(match text.filter(|text| text.chars().all(is_allowed)) {
+        Some(text)
+            if text.contains(['<', '&']) && !text.contains('\r') && !text.contains("]]>") =>
         {
-            Some(text)
-                if text.contains(['<', '&']) && !text.contains('\r') && !text.contains("]]>") =>
-            {
-                format!("{start}><![CDATA[{text}]]></body>")
-            }
-            Some(text) => format!("{start}>{}</body>", escaped(text)),
-            None => {
-                let placeholders = given(
-                    "placeholders",
-                    placeholders::find(bytes).next().map(|_| true),
-                );
-                let start = tag(
-                    "body",
-                    [given("encoding", Some("base64")), placeholders, partial],
-                );
-                format!("{start}>{}</body>", BASE64_STANDARD.encode(bytes))
-            }
-        },
-    )
+            format!("{start}><![CDATA[{text}]]></body>")
+        }
+        Some(text) => format!("{start}>{}</body>", escaped(text)),
+        None => {
+            let encoding = given("encoding", Some("base64"));
+            let has_placeholders = placeholders::find(bytes).next().map(|_| true);
+            let attributes = [encoding, given("placeholders", has_placeholders), partial];
+            let start = tag("body", attributes);
+            format!("{start}>{}</body>", BASE64_STANDARD.encode(bytes))
+        }
+    })
 }
 
-fn message(
-    f: &mut fmt::Formatter<'_>,
-    name: &str,
-    start: String,
-    headers: &Headers,
-    content: &Body,
-) -> fmt::Result {
+fn message(name: &str, start: String, headers: &Headers, content: &Body) -> String {
     let lines = Vec::from_iter(headers.iter().map(header).chain(body(content)));
-    match lines.is_empty() {
-        true => writeln!(f, "    {start}/>"),
-        false => writeln!(
-            f,
-            "    {start}>\n      {}\n    </{name}>",
-            lines.join("\n      ")
-        ),
+    match lines.join("\n      ") {
+        lines if lines.is_empty() => format!("    {start}/>"),
+        lines => format!("    {start}>\n      {lines}\n    </{name}>"),
     }
 }
 
 impl Display for Script {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(
-            f,
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<script version=\"1\">\n  {}",
-            self.control
-        )?;
-        self.rules
-            .iter()
-            .try_for_each(|rule| writeln!(f, "  {rule}"))?;
+        writeln!(f, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
+        writeln!(f, "<script version=\"1\">\n  {}", self.control)?;
+        for rule in &self.rules {
+            writeln!(f, "  {rule}")?;
+        }
         self.cases.iter().try_for_each(|case| case.fmt(f))?;
         writeln!(f, "</script>")
     }
@@ -135,13 +111,12 @@ impl Display for Script {
 
 impl Display for Control {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let configfile = self.keys.configfile.as_ref().map(|path| path.display());
+        let secrets = Some(self.secrets.join(" ")).filter(|names| !names.is_empty());
         let attributes = [
             given("testname", self.keys.testname.as_ref()),
             given("testnumber", self.keys.testnumber.as_ref()),
-            given(
-                "configfile",
-                self.keys.configfile.as_ref().map(|path| path.display()),
-            ),
+            given("configfile", configfile),
             given("ignorecontent", self.keys.ignorecontent),
             given("numthreads", self.keys.numthreads),
             given("numiterations", self.keys.numiterations),
@@ -149,10 +124,7 @@ impl Display for Control {
             given("created", self.created.as_ref()),
             given("purpose", self.purpose.as_ref()),
             given("cookies", self.lists_cookies.then_some("listed")),
-            given(
-                "secrets",
-                Some(self.secrets.join(" ")).filter(|names| !names.is_empty()),
-            ),
+            given("secrets", secrets),
             given("recorded-on", self.recorded_on.as_ref()),
             given("recorded-over-tls", self.is_over_tls.then_some(true)),
         ];
@@ -170,26 +142,16 @@ impl Display for Case {
             given("elapsed-ms", time),
         ];
         writeln!(f, "  {}>", tag("case", attributes))?;
-        let start = tag(
-            "request",
-            [
-                given("method", Some(&request.method)),
-                given("path", Some(&request.path)),
-            ],
-        );
-        let sent = if request.body.is_empty() {
-            Body::Unknown
-        } else {
-            Body::Bytes(request.body.clone())
+        let method = given("method", Some(&request.method));
+        let start = tag("request", [method, given("path", Some(&request.path))]);
+        let sent = match &request.body[..] {
+            [] => Body::Unknown,
+            bytes => Body::Bytes(bytes.to_vec()),
         };
-        message(f, "request", start, &request.headers, &sent)?;
-        message(
-            f,
-            "response",
-            tag("response", [given("status", Some(response.status))]),
-            &response.headers,
-            &response.body,
-        )?;
+        writeln!(f, "{}", message("request", start, &request.headers, &sent))?;
+        let start = tag("response", [given("status", Some(response.status))]);
+        let answer = message("response", start, &response.headers, &response.body);
+        writeln!(f, "{answer}")?;
         self.links
             .iter()
             .try_for_each(|link| writeln!(f, "    {link}"))?;
@@ -202,20 +164,15 @@ impl Display for Case {
 
 impl Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = given("text", self.text.as_ref().map(|(text, _)| pictured(text)));
-        let mut attributes = vec![
-            given("type", self.kind.as_ref()),
-            self.part.attribute(),
-            text,
-        ];
+        let text = given("text", self.quoted_text().map(pictured));
+        let kind = given("type", self.kind.as_ref());
+        let mut attributes = vec![kind, self.part.attribute(), text];
         attributes.extend(self.demand.attributes().into_iter().map(|(name, value)| {
             let is_quote = ["line", "after", "before"].contains(&name);
             Some((name, if is_quote { pictured(&value) } else { value }))
         }));
-        attributes.extend([
-            given("least", self.bounds.least),
-            given("most", self.bounds.most),
-        ]);
+        attributes.push(given("least", self.bounds.least));
+        attributes.push(given("most", self.bounds.most));
         write!(f, "{}/>", tag("rule", attributes))
     }
 }
@@ -223,18 +180,7 @@ impl Display for Rule {
 impl Display for Link {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut attributes = vec![given("name", Some(&self.name))];
-        match &self.source {
-            Source::Cookie(name) => attributes.push(given("cookie", Some(name))),
-            Source::Part(part, pattern, coding) => attributes.extend([
-                part.attribute(),
-                given("regex", pattern.as_ref().map(|pattern| &pattern.written)),
-                given(
-                    "decode",
-                    coding.map(|coding| if coding == Coding::Url { "url" } else { "html" }),
-                ),
-            ]),
-        }
-        attributes.push(given("pick", self.pick.map(Pick::name)));
+        attributes.extend(self.attributes().into_iter().map(Some));
         write!(f, "{}/>", tag("link", attributes))
     }
 }

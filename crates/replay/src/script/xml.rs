@@ -28,6 +28,14 @@ impl Element {
         (self.tag.clone(), invalid)
     }
 
+    pub fn refusal(&self, problem: impl Into<String>, advice: impl Into<String>) -> Fault {
+        self.fault(Invalid::new(problem, advice))
+    }
+
+    pub fn children_named(&self, name: &str) -> impl Iterator<Item = &Self> {
+        self.children.iter().filter(move |one| one.name == name)
+    }
+
     pub fn take(&mut self, name: &str) -> Option<String> {
         let at = self.attributes.iter().position(|(own, _)| own == name)?;
         Some(self.attributes.remove(at).1)
@@ -36,10 +44,7 @@ impl Element {
     pub fn need(&mut self, name: &str, example: &str) -> Result<String, Fault> {
         self.take(name).ok_or_else(|| {
             let problem = format!("this <{}> has no {name}", self.name);
-            self.fault(Invalid::new(
-                problem,
-                format!("add one, as in {name}=\"{example}\""),
-            ))
+            self.refusal(problem, format!("add one, as in {name}=\"{example}\""))
         })
     }
 
@@ -52,10 +57,10 @@ impl Element {
     ) -> Result<Option<T>, Fault> {
         let text = self.take(name).filter(|text| !text.trim().is_empty());
         let bad = |text: &str| {
-            self.fault(Invalid::new(
+            self.refusal(
                 format!("{name} cannot be `{text}`"),
                 format!("write {wanted}"),
-            ))
+            )
         };
         text.map(|text| parse(text.trim()).ok_or_else(|| bad(&text)))
             .transpose()
@@ -63,21 +68,15 @@ impl Element {
 
     /// Refuses any other attribute or child, and text unless `#text` is among the `children`.
     pub fn allow(&self, attributes: &[&str], children: &[&str]) -> Result<(), Fault> {
-        if let Some((name, _)) = self
-            .attributes
-            .iter()
-            .find(|(name, _)| !attributes.contains(&&**name))
-        {
+        let mut names = self.attributes.iter().map(|(name, _)| name);
+        if let Some(name) = names.find(|name| !attributes.contains(&name.as_str())) {
             let problem = format!("<{}> has no attribute `{name}`", self.name);
-            return Err(self.fault(Invalid::new(problem, suggest(name, attributes))));
+            return Err(self.refusal(problem, suggest(name, attributes)));
         }
         if !children.contains(&"#text") && !self.text.trim().is_empty() {
-            let problem = format!(
-                "<{}> cannot hold text, such as `{:.30}`",
-                self.name,
-                self.text.trim()
-            );
-            return Err(self.fault(Invalid::new(problem, "put it in a <body>, or in a comment")));
+            let (name, text) = (&self.name, self.text.trim());
+            let problem = format!("<{name}> cannot hold text, such as `{text:.30}`");
+            return Err(self.refusal(problem, "put it in a <body>, or in a comment"));
         }
         self.children
             .iter()
@@ -91,10 +90,8 @@ impl Element {
             ["#text"] => "write < as &lt;, or put the text within <![CDATA[ and ]]>".to_owned(),
             _ => suggest(&self.name, names),
         };
-        Err(self.fault(Invalid::new(
-            format!("<{parent}> cannot hold a <{}>", self.name),
-            advice,
-        )))
+        let problem = format!("<{parent}> cannot hold a <{}>", self.name);
+        Err(self.refusal(problem, advice))
     }
 }
 
@@ -164,11 +161,9 @@ impl<'a> Elements<'a> {
                             "a script is XML, with its cases within <script>; put other text within <!-- and -->"
                         }
                     };
-                    let blank = text.len() - text.trim_start().len();
-                    return Err((
-                        span.start + blank..span.start + blank + 1,
-                        Invalid::new("this text is in no element", advice),
-                    ));
+                    let at = span.start + text.len() - text.trim_start().len();
+                    let invalid = Invalid::new("this text is in no element", advice);
+                    return Err((at..at + 1, invalid));
                 }
                 (_, Token::Eof) if let Some(parent) = parent => return Err(unclosed(parent)),
                 _ => return Ok(None),
@@ -205,10 +200,9 @@ fn open(tag: &BytesStart<'_>, span: &Range<usize>) -> Result<Element, Invalid> {
     let mut attributes = Vec::new();
     for attribute in tag.attributes().take(MOST_ATTRIBUTES) {
         let attribute = attribute.map_err(ill_formed)?;
-        let value = attribute
-            .normalized_value(XmlVersion::Implicit1_0)
-            .map_err(ill_formed)?;
-        attributes.push((word(attribute.key.as_ref()), value.into_owned()));
+        let value = attribute.normalized_value(XmlVersion::Implicit1_0);
+        let value = value.map_err(ill_formed)?.into_owned();
+        attributes.push((word(attribute.key.as_ref()), value));
     }
     Ok(Element {
         name: word(tag.name().as_ref()),
@@ -227,8 +221,6 @@ fn ill_formed(error: impl std::fmt::Display) -> Invalid {
 
 fn unclosed(element: &Element) -> Fault {
     let problem = format!("the file ends before this <{}> does", element.name);
-    element.fault(Invalid::new(
-        problem,
-        "it may have been cut off; restore it, or add the end tags",
-    ))
+    let advice = "it may have been cut off; restore it, or add the end tags";
+    element.refusal(problem, advice)
 }

@@ -5,6 +5,7 @@ use crate::import::files::Folder;
 use crate::import::multipart::{self, Part};
 use crate::import::template::{Payload, Piece, Template};
 use crate::import::variables::{BRACES, literal};
+use crate::placeholders::{places, splice};
 use crate::script::header;
 
 #[derive(Default)]
@@ -36,20 +37,15 @@ pub(super) fn to_encode(written: &str, folder: &Folder) -> Result<Vec<Piece>, St
         _ => ("", written.to_owned()),
     };
     let name = (!name.is_empty()).then(|| Piece::Text(format!("{name}=")));
-    Ok(Vec::from_iter(
-        name.into_iter().chain([Piece::Encoded(content)]),
-    ))
+    Ok(name.into_iter().chain([Piece::Encoded(content)]).collect())
 }
 
 fn piece(word: &[u8]) -> Piece {
     match str::from_utf8(word) {
         Ok(text) => Piece::Text(text.to_owned()),
         Err(_) => {
-            let braces = memchr::memmem::find_iter(word, BRACES);
-            Piece::Bytes(crate::placeholders::splice(
-                word,
-                braces.map(|at| (at..at + BRACES.len(), "{{")),
-            ))
+            let braces = places(word, BRACES).map(|place| (place, "{{"));
+            Piece::Bytes(splice(word, braces))
         }
     }
 }
@@ -60,18 +56,13 @@ fn part(written: &str, folder: &Folder) -> Result<Part<Piece>, String> {
         .split_once('=')
         .ok_or("one of its --form fields has no name")?;
     let (sign, value) = value.split_at(usize::from(value.starts_with(['@', '<'])));
-    let (content, settings) = match value.strip_prefix('"').and_then(|rest| quoted(rest)) {
-        Some(both) => both,
-        None => value
-            .split_once(';')
-            .map_or((value.to_owned(), ""), |(content, rest)| {
-                (content.to_owned(), rest)
-            }),
-    };
+    let (content, settings) = value.strip_prefix('"').and_then(quoted).unwrap_or_else(|| {
+        let (content, settings) = value.split_once(';').unwrap_or((value, ""));
+        (content.to_owned(), settings)
+    });
     let setting = |key: &str| {
-        let value = settings
-            .split(';')
-            .find_map(|one| one.trim().strip_prefix(key));
+        let mut all = settings.split(';');
+        let value = all.find_map(|one| one.trim().strip_prefix(key));
         value.map(|value| value.trim_matches('"').to_owned())
     };
     let is_upload = sign == "@";
@@ -116,12 +107,7 @@ impl Data {
             ("form-string", _) => {
                 let value = text(value);
                 let (name, content) = value.split_once('=').unwrap_or((&value, ""));
-                self.parts.push(Part {
-                    name: name.to_owned(),
-                    filename: None,
-                    content_type: None,
-                    content: Piece::Text(content.to_owned()),
-                });
+                self.parts.push(Part::field(name, content));
                 return Ok(());
             }
             _ => return Ok(()),
@@ -155,12 +141,8 @@ impl Data {
                     return Err("the browser has left out the file that it uploads".into());
                 }
                 // cmd cannot hold a carriage return.
-                let text = if text.contains('\r') {
-                    text.clone()
-                } else {
-                    text.replace('\n', "\r\n")
-                };
-                Payload::Pieces(vec![Piece::Text(text)])
+                let line_end = if text.contains('\r') { "\n" } else { "\r\n" };
+                Payload::Pieces(vec![Piece::Text(text.replace('\n', line_end))])
             }
             (pieces, []) => Payload::Pieces(pieces.to_vec()),
             ([], parts) => Payload::Multipart(parts.to_vec()),

@@ -7,19 +7,17 @@ mod options;
 mod tests;
 mod words;
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 
 use self::blocks::{Blocks, is_harmless};
 use self::body::Data;
 use self::options::Argument;
-use super::entry::{Cookies, Entry, Written, remove};
+use super::entry::{Cookies, Entry, Written};
 use super::files::Folder;
 use super::template::{FORM, Payload, Piece, Template, usual_headers};
 use super::variables::{literal, missing};
 use super::{Report, multipart};
-use crate::shapes::regex;
+use crate::script::remove_header;
 
 const IN_A_BLOCK: &str =
     "it is within a condition, a loop or a function of the shell, which is not run";
@@ -52,7 +50,7 @@ fn text(word: &[u8]) -> String {
 }
 
 pub(super) fn entries(file: &str, folder: &Folder, report: &mut Report) -> Vec<Entry> {
-    static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| regex(r"(?s)^([A-Za-z_]\w*)=(.*)$"));
+    let assignment = regex!(r"(?s)^([A-Za-z_]\w*)=(.*)$");
     let (mut entries, mut sets) = (Vec::new(), Vec::new());
     let mut blocks = Blocks::default();
     for command in words::commands(file, true) {
@@ -65,7 +63,7 @@ pub(super) fn entries(file: &str, folder: &Folder, report: &mut Report) -> Vec<E
             (Some((first, _)), _) if is_curl(first) && !runs_once => Err(IN_A_BLOCK.to_owned()),
             (Some((first, _)), Some(fault)) if is_curl(first) => Err(fault.to_owned()),
             (Some((first, arguments)), None) if is_curl(first) => transfers(arguments, folder),
-            (Some((first, [])), None) if let Some(found) = ASSIGNMENT.captures(&text(first)) => {
+            (Some((first, [])), None) if let Some(found) = assignment.captures(&text(first)) => {
                 let value = if runs_once {
                     found[2].to_owned()
                 } else {
@@ -86,17 +84,11 @@ pub(super) fn entries(file: &str, folder: &Folder, report: &mut Report) -> Vec<E
             report.drop(&name, why);
             blocks.doubt();
         };
-        for transfer in transfers
-            .inspect_err(|why| leave_out(report, why))
-            .unwrap_or_default()
-        {
+        let transfers = transfers.inspect_err(|why| leave_out(report, why));
+        for transfer in transfers.unwrap_or_default() {
             for option in &transfer.left_behind {
-                report.leave_behind(
-                    &name,
-                    &format!(
-                        "the option --{option}; testrig has its own settings for the connection"
-                    ),
-                );
+                let advice = "testrig has its own settings for the connection";
+                report.leave_behind(&name, &format!("the option --{option}; {advice}"));
             }
             let cookies = if transfer.has_jar {
                 Cookies::All
@@ -120,10 +112,8 @@ pub(super) fn entries(file: &str, folder: &Folder, report: &mut Report) -> Vec<E
 
 /// The template of one command within a `.http` file.
 pub(super) fn template(text: &str, folder: &Folder) -> Result<Template, String> {
-    let command = words::commands(text, false)
-        .into_iter()
-        .next()
-        .unwrap_or_default();
+    let mut commands = words::commands(text, false).into_iter();
+    let command = commands.next().unwrap_or_default();
     command.fault.map_or(Ok(()), Err)?;
     match &transfers(command.words.get(1..).unwrap_or_default(), folder)?[..] {
         [transfer] if let [url] = &transfer.urls[..] => transfer.to(url),
@@ -213,14 +203,9 @@ impl Transfer {
     }
 
     fn to(&self, url: &str) -> Result<Template, String> {
-        static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-            [
-                r"\\([\[\]{}])",
-                r"[^\\](?:\[\w+-\w+(?::\d+)?\]|\{[^{}\\:]*,[^{}\\:]*\})",
-            ]
-            .map(regex)
-        });
-        let ([escaped, range], mut template) = (&*PATTERNS, self.template.clone());
+        let escaped = regex!(r"\\([\[\]{}])");
+        let range = regex!(r"[^\\](?:\[\w+-\w+(?::\d+)?\]|\{[^{}\\:]*,[^{}\\:]*\})");
+        let mut template = self.template.clone();
         template.url = match self.takes_urls_as_written {
             true => url.to_owned(),
             false if range.is_match(url) => return Err("its URL stands for a range of URLs".into()),
@@ -231,19 +216,16 @@ impl Transfer {
         }
         let has_body = self.data.add_to(&mut template)?;
         if template.method.is_empty() {
-            template.method = self
-                .implied
-                .unwrap_or(if has_body { "POST" } else { "GET" })
-                .to_owned();
+            let usual = if has_body { "POST" } else { "GET" };
+            template.method = self.implied.unwrap_or(usual).to_owned();
         }
         if has_body && matches!(template.body, Payload::Pieces(_)) {
             template.defaults.push(("Content-Type", FORM.to_owned()));
         }
         for name in &self.unwanted {
-            remove(&mut template.headers, name);
-            template
-                .defaults
-                .retain(|(own, _)| !own.eq_ignore_ascii_case(name));
+            remove_header(&mut template.headers, name);
+            let defaults = &mut template.defaults;
+            defaults.retain(|(own, _)| !own.eq_ignore_ascii_case(name));
         }
         Ok(template)
     }

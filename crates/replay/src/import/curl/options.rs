@@ -56,10 +56,8 @@ pub(super) fn read(words: &[Vec<u8>]) -> Result<Vec<Argument<'_>>, String> {
                 Ok::<_, String>(has_value)
             };
         let unknown = |option: &[u8]| {
-            format!(
-                "its option -{:.30} is not known",
-                String::from_utf8_lossy(option)
-            )
+            let option = String::from_utf8_lossy(option);
+            format!("its option -{option:.30} is not known")
         };
         match word {
             b"--" => {}
@@ -72,21 +70,15 @@ pub(super) fn read(words: &[Vec<u8>]) -> Result<Vec<Argument<'_>>, String> {
                     all.retain(|argument: &Argument<'_>| argument.name != name);
                     continue;
                 }
-                add(
-                    &mut all,
-                    option.ok_or_else(|| unknown(&word[1..long.len() + 2]))?,
-                    parts.next(),
-                )?;
+                let option = option.ok_or_else(|| unknown(&word[1..long.len() + 2]))?;
+                add(&mut all, option, parts.next())?;
             }
             [b'-', letters @ ..] => {
                 for (at, letter) in letters.chunks(1).enumerate() {
                     let option =
                         find(|_, own| own.as_bytes() == letter).ok_or_else(|| unknown(letter))?;
-                    if add(
-                        &mut all,
-                        option,
-                        Some(&letters[at + 1..]).filter(|rest| !rest.is_empty()),
-                    )? {
+                    let attached = Some(&letters[at + 1..]).filter(|rest| !rest.is_empty());
+                    if add(&mut all, option, attached)? {
                         break;
                     }
                 }

@@ -4,12 +4,10 @@
 
 use std::iter::Peekable;
 use std::str::Chars;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
 use crate::import::variables::BRACES;
-use crate::shapes::regex;
 
 /// What joins a command to the one before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -53,9 +51,8 @@ struct Splitter<'a> {
 }
 
 pub(super) fn commands(text: &str, escapes_braces: bool) -> Vec<Command> {
-    static OF_CMD: LazyLock<Regex> = LazyLock::new(|| {
-        regex(r#"(?m)^\s*curl(?:\.exe)? +(?:\^"|[^'\n]*(?: \^$|\^\\\^"|"\{""|" &$))"#)
-    });
+    let of_cmd_pattern =
+        regex!(r#"(?m)^\s*curl(?:\.exe)? +(?:\^"|[^'\n]*(?: \^$|\^\\\^"|"\{""|" &$))"#);
     let text = text.replace("\r\n", "\n");
     let mut splitter = Splitter {
         rest: text.chars().peekable(),
@@ -69,7 +66,7 @@ pub(super) fn commands(text: &str, escapes_braces: bool) -> Vec<Command> {
         is_redirecting: false,
         document: None,
     };
-    let is_cmd = OF_CMD.is_match(&text);
+    let is_cmd = of_cmd_pattern.is_match(&text);
     while let Some(letter) = splitter.next() {
         match letter {
             ' ' | '\t' | '\u{a0}' => splitter.end_word(),
@@ -189,11 +186,10 @@ impl Splitter<'_> {
                 self.run(usize::MAX, |&next| next == ' ');
                 self.take('\n');
             }
-            '\\' => self
-                .next()
-                .filter(|&next| next != '\n')
-                .into_iter()
-                .for_each(|next| self.push(next)),
+            '\\' => match self.next() {
+                None | Some('\n') => {}
+                Some(next) => self.push(next),
+            },
             '\'' => {
                 while let Some(letter) = self.quoted().filter(|&letter| letter != '\'') {
                     self.push(letter);
@@ -239,23 +235,15 @@ impl Splitter<'_> {
                 }
             }
         }
-        let (text, fault) = (
-            self.word.take().unwrap_or_default(),
-            std::mem::take(&mut self.command).fault,
-        );
+        let text = self.word.take().unwrap_or_default();
+        let fault = std::mem::take(&mut self.command).fault;
         if let Some(command) = self.all.get_mut(number) {
             command.fault = command.fault.or(fault);
-            if let Some(at) = command
-                .words
-                .iter()
-                .position(|word| word == b"@-")
-                .filter(|&at| at > 0)
-            {
+            let place = command.words.iter().position(|word| word == b"@-");
+            if let Some(at @ 1..) = place {
                 let is_one_line = matches!(&command.words[at - 1][..], b"-d" | b"--data");
-                command.words[at] = Vec::from_iter(
-                    text.into_iter()
-                        .filter(|&byte| !is_one_line || byte != b'\n'),
-                );
+                command.words[at] = text;
+                command.words[at].retain(|&byte| !is_one_line || byte != b'\n');
             }
         }
     }
@@ -315,30 +303,20 @@ impl Splitter<'_> {
     }
 
     fn escape(&mut self, kind: char) {
-        const NAMED: [(char, char); 8] = [
-            ('n', '\n'),
-            ('r', '\r'),
-            ('t', '\t'),
-            ('a', '\x07'),
-            ('b', '\x08'),
-            ('e', '\x1b'),
-            ('f', '\x0c'),
-            ('v', '\x0b'),
-        ];
+        let named = "nrtabefv".chars().zip("\n\r\t\x07\x08\x1b\x0c\x0b".chars());
         match kind {
             'x' if let Some(byte) = self.number(16, 2) => self.word().push(byte as u8),
             'u' | 'U' if let Some(mut code) = self.number(16, if kind == 'u' { 4 } else { 8 }) => {
                 // Firefox writes the two halves that JavaScript has of an emoji.
                 if (0xd800..0xdc00).contains(&code) && self.take('\\') && self.take('u') {
-                    code = 0x10000
-                        + ((code & 0x3ff) << 10)
-                        + (self.number(16, 4).unwrap_or(0) & 0x3ff);
+                    let low = self.number(16, 4).unwrap_or(0);
+                    code = 0x10000 + ((code & 0x3ff) << 10) + (low & 0x3ff);
                 }
                 self.push(char::from_u32(code).unwrap_or('\u{fffd}'));
             }
             '\\' | '\'' | '"' | '?' => self.push(kind),
-            _ if let Some((_, letter)) = NAMED.iter().find(|(name, _)| *name == kind) => {
-                self.push(*letter)
+            _ if let Some((_, letter)) = named.clone().find(|one| one.0 == kind) => {
+                self.push(letter)
             }
             _ => ['\\', kind]
                 .into_iter()

@@ -51,11 +51,10 @@ fn from_latin1(text: &str) -> Option<Vec<u8>> {
 
 fn is_binary(kind: &str) -> bool {
     let families = ["image/", "audio/", "video/", "font/", "application/"];
+    let words = ["urlencoded", "graphql", "yaml", "jwt"];
     families.iter().any(|family| kind.starts_with(family))
         && !text::is_textual(kind)
-        && !["urlencoded", "graphql", "yaml", "jwt"]
-            .iter()
-            .any(|word| kind.contains(word))
+        && !words.iter().any(|word| kind.contains(word))
 }
 
 /// The length that the headers give to the body, if they are about its plain bytes.
@@ -65,6 +64,9 @@ pub(super) fn announced(headers: &Headers) -> Option<usize> {
 }
 
 impl Content {
+    fn kind<'a>(&'a self, headers: &'a Headers) -> &'a str {
+        header(headers, "content-type").unwrap_or(&self.mime_type)
+    }
     /// `size` is that of the body, by which a wrong label shows.
     pub fn take(&mut self, headers: &Headers, size: Option<usize>, folder: &Folder) -> Stored {
         let text = self.text.take().map(|text| text.0);
@@ -74,22 +76,15 @@ impl Content {
         let text = match (text, file) {
             (Some(text), _) if !text.is_empty() || file.is_none() => text,
             (_, Some(name)) => {
-                return match folder
-                    .read(name)
-                    .or_else(|why| folder.read(&format!("resources/{name}")).map_err(|_| why))
-                {
-                    Ok(bytes) => Stored::Bytes(bytes),
-                    Err(why) => Stored::Lost(format!("in a file that {}", why.why())),
-                };
+                let in_resources = |why| folder.read(&format!("resources/{name}")).map_err(|_| why);
+                let lost = |why| Stored::Lost(format!("in a file that {why}"));
+                let read = folder.read(name).or_else(in_resources);
+                return read.map_or_else(lost, Stored::Bytes);
             }
             _ => return Stored::Nothing,
         };
-        let kind = header(headers, "content-type")
-            .unwrap_or(&self.mime_type)
-            .to_lowercase();
-        let label = [self.encoding.trim(), self.own_encoding.trim()]
-            .concat()
-            .to_lowercase();
+        let kind = self.kind(headers).to_lowercase();
+        let label = format!("{}{}", self.encoding.trim(), self.own_encoding.trim()).to_lowercase();
         let has_its_size = size == Some(text.len());
         let is_size_of = |bytes: &Vec<u8>| size == Some(bytes.len()) && !has_its_size;
         let is_text = |bytes: &Vec<u8>| str::from_utf8(bytes).is_ok();
@@ -120,11 +115,8 @@ impl Content {
             is_size_of(bytes)
                 && (is_binary(&kind) || is_text(bytes) || bytes.starts_with(b"\x1f\x8b"))
         };
-        match Some(&text)
-            .filter(|text| !text.is_ascii())
-            .and_then(|text| from_latin1(text))
-            .filter(is_undecoded)
-        {
+        let bytes = (!text.is_ascii()).then(|| from_latin1(&text));
+        match bytes.flatten().filter(is_undecoded) {
             Some(bytes) => Stored::Bytes(bytes),
             None if text.contains('\u{fffd}') && is_binary(&kind) && !has_its_size => {
                 Stored::Lost("that is binary, and was damaged by being saved as text".into())
@@ -144,12 +136,9 @@ impl Content {
             || stored.len() > FIREFOX_LIMIT
                 && text.is_some_and(|text| text.encode_utf16().count() == FIREFOX_LIMIT);
         let comment = self.comment.to_lowercase();
+        let is_longer = |size: usize| size > stored.len() && size != stored.len() + BYTE_ORDER_MARK;
         !is_whole_json
-            && (at_the_limit
-                || comment.contains("truncat")
-                || size.is_some_and(|size| {
-                    size > stored.len() && size != stored.len() + BYTE_ORDER_MARK
-                }))
+            && (at_the_limit || comment.contains("truncat") || size.is_some_and(is_longer))
     }
 }
 
@@ -178,9 +167,7 @@ pub(super) fn of_response(
     let announced = announced(headers).filter(|_| response.status != 304);
     let size = content.size.size().filter(|&size| size > 0).or(announced);
     let longest = content.size.size().max(announced);
-    let kind = header(headers, "content-type")
-        .unwrap_or(&content.mime_type)
-        .to_owned();
+    let kind = content.kind(headers).to_owned();
     // Browsers leave the body of a redirect out, and write it as empty.
     let is_empty = |is_written| {
         announced == Some(0) || is_written && longest == Some(0) && response.status / 100 != 3
@@ -203,10 +190,8 @@ pub(super) fn of_response(
                 return lost("that cannot be decompressed");
             };
             let is_cut = content.is_cut(&bytes, longest.filter(|&size| size != stored));
-            (
-                text::to_utf8(&kind, &bytes).map_or(bytes, String::into_bytes),
-                is_cut,
-            )
+            let bytes = text::to_utf8(&kind, &bytes).map_or(bytes, String::into_bytes);
+            (bytes, is_cut)
         }
         Stored::Text(mut text) if !text.is_empty() => {
             // A body's size says nothing if it had two bytes for each letter.

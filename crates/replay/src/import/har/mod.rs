@@ -98,11 +98,8 @@ fn is_set(flag: &serde_json::Value) -> bool {
 
 impl Har<'_> {
     fn is_cached(&self, item: &Item) -> bool {
-        let Some(received) = item
-            .response
-            .as_ref()
-            .filter(|one| one.status.0 != Some(304.0))
-        else {
+        let response = item.response.as_ref();
+        let Some(received) = response.filter(|one| one.status.0 != Some(304.0)) else {
             return false;
         };
         // Firefox has no mark for an answer from its cache.
@@ -152,15 +149,12 @@ impl Har<'_> {
             }
             response
         });
+        let request = Written::Sent(Server::of(&url), request);
         Ok(Entry {
             answer,
             elapsed_ms: item.time.0.filter(|time| (0.0..1e12).contains(time)),
             remarks,
-            ..Entry::new(
-                name,
-                Written::Sent(Server::of(&url), request),
-                Cookies::Named,
-            )
+            ..Entry::new(name, request, Cookies::Named)
         })
     }
 }
@@ -178,10 +172,7 @@ fn name_of(method: &str, path: &str) -> String {
 /// A response with no body yet. Some tools have a header only in a field of its own.
 fn response(status: u16, mut headers: Headers, received: &Received) -> Response {
     if header(&headers, "set-cookie").is_none() {
-        let lines = received
-            .cookies
-            .iter()
-            .filter(|cookie| !cookie.name.is_empty());
+        let lines = received.cookies.iter().filter(|one| !one.name.is_empty());
         headers.extend(lines.map(|cookie| ("Set-Cookie".to_owned(), cookie.as_set_cookie())));
     }
     if status / 100 == 3 {

@@ -1,14 +1,15 @@
 //! The request of a HAR entry, as it was sent.
 
+use itertools::Itertools;
 use url::form_urlencoded;
 
 use super::body::{Stored, announced};
 use super::fields::{Content, Pair, Sent};
 use super::{Har, headers};
-use crate::import::entry::{NO_METHOD, remove, set_default};
+use crate::import::entry::{NO_METHOD, set_default};
 use crate::import::multipart::{self, Part};
 use crate::import::template::FORM;
-use crate::script::{Headers, header};
+use crate::script::{Headers, content_type, header, remove_header};
 use crate::{Request, wire};
 
 /// These tools decode the parameters of a form. Chrome leaves them as they were sent.
@@ -30,23 +31,16 @@ pub(super) fn read(
 ) -> Result<Request, String> {
     let method = sent.method.trim().parse().map_err(|_| NO_METHOD)?;
     let mut headers = headers(&sent.headers);
-    let cookies = sent
-        .cookies
-        .iter()
-        .map(|pair| format!("{}={}", *pair.name, *pair.value));
-    set_default(&mut headers, "Cookie", &Vec::from_iter(cookies).join("; "));
+    let cookie = |pair: &Pair| format!("{}={}", *pair.name, *pair.value);
+    let cookies = sent.cookies.iter().map(cookie).join("; ");
+    set_default(&mut headers, "Cookie", &cookies);
     if !path.contains('?') && !sent.query_string.is_empty() {
         path = format!("{path}?{}", form(&sent.query_string, None, har));
     }
     let is_packed = header(&headers, "content-encoding").is_some();
     let size = announced(&headers).or(sent.body_size.size().filter(|_| !is_packed));
-    let body = body(
-        sent.post_data.unwrap_or_default(),
-        &mut headers,
-        size,
-        har,
-        remarks,
-    )?;
+    let content = sent.post_data.unwrap_or_default();
+    let body = body(content, &mut headers, size, har, remarks)?;
     if body.is_empty()
         && size.max(sent.body_size.size()).is_some_and(|size| size > 0)
         && has_a_body(&method, &headers)
@@ -55,7 +49,7 @@ pub(super) fn read(
     }
     // What can be read is not the compressed body.
     if str::from_utf8(&body).is_ok() {
-        remove(&mut headers, "content-encoding");
+        remove_header(&mut headers, "content-encoding");
     }
     headers.retain(|(name, _)| !wire::is_of_caches(name));
     Ok(Request {
@@ -93,9 +87,7 @@ fn body(
         return Ok(stored);
     }
     set_default(headers, "Content-Type", &content.mime_type);
-    let kind = header(headers, "content-type")
-        .unwrap_or_default()
-        .to_lowercase();
+    let kind = content_type(headers).to_lowercase();
     let is_rebuilt = stored.is_empty();
     let body = match is_rebuilt {
         false => stored,
@@ -128,19 +120,14 @@ fn part(pair: &Pair) -> Part<Vec<u8>> {
         name: pair.name.0.clone(),
         filename: filename.or(is_file.then(|| "file".to_owned())),
         content_type: Some(pair.content_type.0.clone()).filter(|kind| !kind.is_empty()),
-        content: if is_file {
-            Vec::new()
-        } else {
-            pair.value.0.clone().into()
-        },
+        content: if is_file { "" } else { pair.value.as_str() }.into(),
     }
 }
 
 fn could_be_encoded(text: &str) -> bool {
     let is_escape = |rest: &str| {
-        rest.as_bytes()
-            .first_chunk::<2>()
-            .is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit))
+        let digits = rest.as_bytes().first_chunk::<2>();
+        digits.is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit))
     };
     text.bytes()
         .all(|byte| byte.is_ascii_alphanumeric() || b"%+-_.~*!'()[],".contains(&byte))
@@ -149,23 +136,17 @@ fn could_be_encoded(text: &str) -> bool {
 
 /// Some tools leave the parameters encoded, and others do not. `size` is that of the form.
 fn form(pairs: &[Pair], size: Option<usize>, har: &Har<'_>) -> String {
-    let pairs = Vec::from_iter(
-        pairs
-            .iter()
-            .map(|pair| (pair.name.as_str(), pair.value.as_str())),
-    );
-    let as_written =
-        Vec::from_iter(pairs.iter().map(|(name, value)| format!("{name}={value}"))).join("&");
-    let encoded = form_urlencoded::Serializer::new(String::new())
-        .extend_pairs(&pairs)
-        .finish();
+    let pairs = || pairs.iter().map(|one| (&one.name.0, &one.value.0));
+    let as_written = pairs()
+        .map(|(name, value)| format!("{name}={value}"))
+        .join("&");
+    let mut encoder = form_urlencoded::Serializer::new(String::new());
+    let encoded = encoder.extend_pairs(pairs()).finish();
     let is_encoded = match size {
         Some(size) if size == as_written.len() && size != encoded.len() => true,
         Some(size) if size == encoded.len() => false,
         _ if DECODERS.iter().any(|name| har.creator.contains(name)) => false,
-        _ => pairs
-            .iter()
-            .all(|(name, value)| could_be_encoded(name) && could_be_encoded(value)),
+        _ => pairs().all(|(name, value)| could_be_encoded(name) && could_be_encoded(value)),
     };
     if is_encoded { as_written } else { encoded }
 }

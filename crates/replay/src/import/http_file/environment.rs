@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde_json::Value;
 use testrig_plan::Invalid;
 
@@ -85,16 +86,14 @@ pub(super) fn load(
             false => chosen = Some(one.clone()),
         }
     }
-    paths.extend(
-        [PRIVATE, PUBLIC, SETTINGS]
-            .iter()
-            .filter_map(|name| nearest(folder, name)),
-    );
+    for name in [PRIVATE, PUBLIC, SETTINGS] {
+        paths.extend(nearest(folder, name));
+    }
     let mut files =
         Result::<Vec<_>, _>::from_iter(paths.iter().map(|path| Environments::read(path)))?;
     files.sort_by_key(|file| !file.is_private);
     let names = BTreeSet::from_iter(files.iter().flat_map(Environments::names));
-    let listed = || Vec::from_iter(names.iter().map(|name| name.as_str())).join(", ");
+    let listed = || names.iter().join(", ");
     let chosen = match chosen {
         Some(name) if names.contains(&name) => name,
         Some(name) => {
@@ -104,24 +103,16 @@ pub(super) fn load(
                 ),
                 false => format!("use one of: {}", listed()),
             };
-            return Err(Invalid::new(
-                format!("{} has no environment named {name}", input.name),
-                advice,
-            ));
+            let problem = format!("{} has no environment named {name}", input.name);
+            return Err(Invalid::new(problem, advice));
         }
         None if names.len() > 1 && needs_one(text, &files, variables) => {
             let problem = format!("{} has several environments", input.name);
-            return Err(Invalid::new(
-                problem,
-                format!("choose one with --env: {}", listed()),
-            ));
+            let advice = format!("choose one with --env: {}", listed());
+            return Err(Invalid::new(problem, advice));
         }
-        None => String::from_iter(
-            names
-                .first()
-                .filter(|_| names.len() == 1)
-                .map(|name| name.as_str()),
-        ),
+        None if names.len() == 1 => listed(),
+        None => String::new(),
     };
     for environment in [&chosen, SHARED] {
         for file in &files {
@@ -139,9 +130,8 @@ pub(super) fn load(
     }
     if let Some(path) = nearest(folder, ".env").filter(|_| text.contains("$dotenv")) {
         let text = Input::open(&path)?.text()?;
-        variables
-            .dotenv
-            .extend(dotenvy::from_read_iter(text.as_bytes()).flatten());
+        let pairs = dotenvy::from_read_iter(text.as_bytes());
+        variables.dotenv.extend(pairs.flatten());
     }
     Ok(())
 }
@@ -149,10 +139,8 @@ pub(super) fn load(
 /// Whether the file uses a variable that depends on the environment.
 fn needs_one(text: &str, files: &[Environments], variables: &Variables) -> bool {
     let used = BTreeSet::from_iter(names_in(text));
-    let values = files
+    let mut values = files
         .iter()
         .flat_map(|file| file.names().flat_map(|name| file.values(name)));
-    values
-        .into_iter()
-        .any(|(name, _)| used.contains(&*name) && !variables.is_given(&name))
+    values.any(|(name, _)| used.contains(&*name) && !variables.is_given(&name))
 }

@@ -6,9 +6,8 @@ mod request;
 mod tests;
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use testrig_plan::Invalid;
 
 use super::captures::{self, Capture};
@@ -16,7 +15,6 @@ use super::entry::{Cookies, Entry, Written};
 use super::files::{Folder, Input};
 use super::variables::{Variables, names_in};
 use super::{Report, curl};
-use crate::shapes::regex;
 
 /// A request, with the comments and the scripts around it.
 #[derive(Default)]
@@ -89,27 +87,19 @@ fn definition(line: &str) -> Option<(String, String)> {
 
 /// A block has one request, unless a `###` was left out. The next request must not become the body of the one before it.
 fn requests_in<'l, 'a>(mut lines: &'l [(usize, &'a str)]) -> Vec<&'l [(usize, &'a str)]> {
-    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [
-            r"^(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) +(?:https?://|/|\{\{)",
-            r"(?i)^\s*content-type:\s*(?:multipart|message|text|application/http)",
-        ]
-        .map(regex)
-    });
-    let ([request, may_quote_one], mut all) = (&*PATTERNS, Vec::new());
-    let (mut at, mut has_begun) = (0, false);
-    while let Some((_, line)) = lines
-        .get(at)
-        .filter(|(_, line)| !may_quote_one.is_match(line))
+    let request = regex!(r"^(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) +(?:https?://|/|\{\{)");
+    let may_quote_one =
+        regex!(r"(?i)^\s*content-type:\s*(?:multipart|message|text|application/http)");
+    let (mut all, mut at, mut has_begun) = (Vec::new(), 0, false);
+    while let Some((_, line)) = lines.get(at)
+        && !may_quote_one.is_match(line)
     {
         if request.is_match(line) && std::mem::replace(&mut has_begun, true) {
             let is_its_own = |line: &str| {
                 line.trim().is_empty() || line.starts_with('@') || comment(line).is_some()
             };
-            let start = lines[..at]
-                .iter()
-                .rposition(|(_, line)| !is_its_own(line))
-                .map_or(at, |last| last + 1);
+            let last = lines[..at].iter().rposition(|(_, line)| !is_its_own(line));
+            let start = last.map_or(at, |last| last + 1);
             all.push(&lines[..start]);
             (lines, at) = (&lines[start..], at - start);
         }
@@ -121,16 +111,13 @@ fn requests_in<'l, 'a>(mut lines: &'l [(usize, &'a str)]) -> Vec<&'l [(usize, &'
 
 impl<'a> Reader<'a> {
     fn block(&mut self, lines: &[(usize, &'a str)]) -> Block<'a> {
-        static PATTERNS: LazyLock<[Regex; 2]> =
-            LazyLock::new(|| [r"^([<>])\s*(?:\{%|\S+\.m?js\s*$)", r"^(?:>>!?|<>)\s+\S"].map(regex));
-        let ([script, output], mut block) = (&*PATTERNS, Block::default());
+        let script = regex!(r"^([<>])\s*(?:\{%|\S+\.m?js\s*$)");
+        let (output, mut block) = (regex!(r"^(?:>>!?|<>)\s+\S"), Block::default());
         let mut lines = lines.iter().copied();
         while let Some((number, line)) = lines.next() {
             let is_before = block.lines.is_empty();
-            if script
-                .captures(line)
-                .is_some_and(|found| &found[1] == ">" || is_before || line.contains("{%"))
-            {
+            let found = script.captures(line);
+            if found.is_some_and(|found| &found[1] == ">" || is_before || line.contains("{%")) {
                 let mut text = line[1..].trim().to_owned();
                 let mut is_open = text.starts_with("{%") && !text.contains("%}");
                 while is_open && let Some((_, line)) = lines.next() {
@@ -150,10 +137,8 @@ impl<'a> Reader<'a> {
             } else if let Some(setting) =
                 comment(line).map(|text| text.strip_prefix('@').unwrap_or_default())
             {
-                match setting
-                    .strip_prefix("name")
-                    .filter(|rest| rest.starts_with([' ', '=', '\t']))
-                {
+                let rest = setting.strip_prefix("name");
+                match rest.filter(|rest| rest.starts_with([' ', '=', '\t'])) {
                     Some(name) => block.name = Some(name.trim_start_matches([' ', '=', '\t'])),
                     None => block.settings.push(setting),
                 }
@@ -197,9 +182,8 @@ impl<'a> Reader<'a> {
         let Some(first) = block.lines.first() else {
             return;
         };
-        let name = block
-            .name
-            .map_or(format!("line {}", block.first_line), str::to_owned);
+        let place = format!("line {}", block.first_line);
+        let name = block.name.map_or(place, str::to_owned);
         let has = |setting| block.settings.contains(&setting);
         let template = match first.trim_start().starts_with("curl ") {
             _ if has("disabled") => Err("it is disabled".to_owned()),
@@ -215,11 +199,7 @@ impl<'a> Reader<'a> {
                 return self.report.drop(&name, &why);
             }
         };
-        let cookies = if has("no-cookie-jar") {
-            Cookies::None
-        } else {
-            Cookies::All
-        };
+        let cookies = Cookies::all_unless(has("no-cookie-jar"));
         self.named
             .extend(block.name.map(|name| (name, self.entries.len())));
         let after = std::mem::take(&mut self.sets[1]);

@@ -1,31 +1,24 @@
 //! One request of a `.http` file.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 
 use super::{comment, definition};
-use crate::import::entry::{NOT_HTTP, remove};
+use crate::import::entry::NOT_HTTP;
 use crate::import::files::Folder;
 use crate::import::template::{Payload, Piece, Template, usual_headers};
-use crate::script::header;
-use crate::shapes::regex;
+use crate::script::{content_type, header, remove_header};
 
 /// `lines` start with the request line. Returns why it is dropped, if it cannot be sent.
 pub(super) fn read(lines: &[&str], folder: &Folder) -> Result<Template, String> {
-    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [
-            r"^(?:([A-Z-]+|(?i:get|head|post|put|patch|delete|options)|\{\{\w*(?i:method|verb)\}\})\s+)?(\S.*?)(?:\s+HTTP/[\d.]+(?: \(Prior Knowledge\))?)?$",
-            r"^(?:\w+://|/(?:[^*]|$)|\{\{.|[\w-]+(?:\.[\w-]+)+(?:[:/?]|$)|[\w-]+(?::[\d{]|/)|localhost|\[)",
-        ]
-        .map(regex)
-    });
-    let [request_line, start_of_url] = &*PATTERNS;
-    let end = lines
-        .iter()
-        .position(|line| line.trim().is_empty())
-        .unwrap_or(lines.len());
-    let mut head = lines[..end]
+    let request_line = regex!(
+        r"^(?:([A-Z-]+|(?i:get|head|post|put|patch|delete|options)|\{\{\w*(?i:method|verb)\}\})\s+)?(\S.*?)(?:\s+HTTP/[\d.]+(?: \(Prior Knowledge\))?)?$"
+    );
+    let start_of_url = regex!(
+        r"^(?:\w+://|/(?:[^*]|$)|\{\{.|[\w-]+(?:\.[\w-]+)+(?:[:/?]|$)|[\w-]+(?::[\d{]|/)|localhost|\[)"
+    );
+    let end = lines.iter().position(|line| line.trim().is_empty());
+    let (head, body) = lines.split_at(end.unwrap_or(lines.len()));
+    let mut head = head
         .iter()
         .filter(|line| comment(line).is_none())
         .peekable();
@@ -41,11 +34,9 @@ pub(super) fn read(lines: &[&str], folder: &Folder) -> Result<Template, String> 
         .captures(&line)
         .filter(|found| start_of_url.is_match(&found[2]));
     let found = found.ok_or("it does not start with a method and a URL")?;
+    let method = found.get(1).map_or("GET", |method| method.as_str());
     let mut template = Template {
-        method: found
-            .get(1)
-            .map_or("GET", |method| method.as_str())
-            .to_owned(),
+        method: method.to_owned(),
         url: found[2].to_owned(),
         defaults: usual_headers(),
         ..Template::default()
@@ -54,23 +45,19 @@ pub(super) fn read(lines: &[&str], folder: &Folder) -> Result<Template, String> 
         let (name, value) = line
             .split_once(':')
             .ok_or("one of its headers has no colon, or no empty line is before its body")?;
-        template
-            .headers
-            .push((name.trim().to_owned(), value.trim().to_owned()));
+        let header = (name.trim().to_owned(), value.trim().to_owned());
+        template.headers.push(header);
     }
     if let Some(host) = header(&template.headers, "host").filter(|_| template.url.starts_with('/'))
     {
         let is_secure = host.ends_with(":443") || host.ends_with(":8443");
-        template.url = format!(
-            "{}{host}{}",
-            if is_secure { "https://" } else { "" },
-            template.url
-        );
+        let scheme = if is_secure { "https://" } else { "" };
+        template.url = format!("{scheme}{host}{}", template.url);
     }
     let is_graphql = template.method == "GRAPHQL"
         || header(&template.headers, "x-request-type")
             .is_some_and(|kind| kind.eq_ignore_ascii_case("graphql"));
-    let body = trimmed(&lines[end..]);
+    let body = trimmed(body);
     template.body = match template.method.as_str() {
         "WEBSOCKET" | "GRPC" => return Err(NOT_HTTP.into()),
         "GET" | "HEAD"
@@ -79,15 +66,11 @@ pub(super) fn read(lines: &[&str], folder: &Folder) -> Result<Template, String> 
             return Err("the text below it would be sent as its body; put ### between them".into());
         }
         _ if is_graphql => {
-            remove(&mut template.headers, "x-request-type");
+            remove_header(&mut template.headers, "x-request-type");
             template.method = template.method.replace("GRAPHQL", "POST");
             graphql(body)
         }
-        _ => payload(
-            body,
-            header(&template.headers, "content-type").unwrap_or_default(),
-            folder,
-        )?,
+        _ => payload(body, content_type(&template.headers), folder)?,
     };
     authorize(&mut template)?;
     Ok(template)
@@ -99,10 +82,8 @@ fn trimmed<'a>(lines: &'a [&'a str]) -> &'a [&'a str] {
         !line.trim().is_empty() && comment(line).is_none() && definition(line).is_none()
     });
     let lines = &lines[..end.map_or(0, |end| end + 1)];
-    &lines[lines
-        .iter()
-        .position(|line| !line.trim().is_empty())
-        .unwrap_or(0)..]
+    let start = lines.iter().position(|line| !line.trim().is_empty());
+    &lines[start.unwrap_or(0)..]
 }
 
 /// A query's variables are the JSON after an empty line, if there is any.
@@ -123,31 +104,27 @@ fn graphql(lines: &[&str]) -> Payload {
 }
 
 fn payload(lines: &[&str], kind: &str, folder: &Folder) -> Result<Payload, String> {
-    static FILE: LazyLock<Regex> = LazyLock::new(|| regex(r"^<(@\w*)?\s+(\S.*?)\s*$"));
+    let file = regex!(r"^<(@\w*)?\s+(\S.*?)\s*$");
     let kind = kind.to_lowercase();
     let (is_form, is_multipart) = (kind.contains("urlencoded"), kind.starts_with("multipart/"));
     let line_end = Piece::Text(if is_multipart { "\r\n" } else { "\n" }.to_owned());
     // JSON and forms have no line that starts as a comment does.
     let may_have_comments = is_form || kind.contains("json");
     let mut pieces = Vec::new();
-    for line in lines
-        .iter()
-        .filter(|line| !may_have_comments || comment(line).is_none())
-    {
+    let is_sent = |line: &&&str| !may_have_comments || comment(line).is_none();
+    for line in lines.iter().filter(is_sent) {
         pieces.extend((!pieces.is_empty() && !is_form).then(|| line_end.clone()));
-        pieces.push(match FILE.captures(line) {
+        pieces.push(match file.captures(line) {
             Some(found) => match (String::from_utf8(folder.body(&found[2])?), found.get(1)) {
                 (Ok(text), Some(_)) => Piece::Text(text),
                 (Ok(text), None) => Piece::Bytes(text.into()),
                 (Err(error), _) => Piece::Bytes(error.into_bytes()),
             },
             // JetBrains lets a form be laid out as `name = value &`.
-            None if is_form => Piece::Url(
-                line.trim()
-                    .replace(" = ", "=")
-                    .replace(" &", "&")
-                    .replace("& ", "&"),
-            ),
+            None if is_form => {
+                let line = line.trim().replace(" = ", "=");
+                Piece::Url(line.replace(" &", "&").replace("& ", "&"))
+            }
             None => Piece::Text((*line).to_owned()),
         });
     }
@@ -159,20 +136,17 @@ fn payload(lines: &[&str], kind: &str, folder: &Folder) -> Result<Payload, Strin
 
 /// Both clients encode `Basic user password` themselves.
 fn authorize(template: &mut Template) -> Result<(), String> {
-    static WORD: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:\{\{.*?\}\}|\S)+"));
-    let written = header(&template.headers, "authorization")
-        .unwrap_or_default()
-        .to_owned();
-    let words = Vec::from_iter(WORD.find_iter(&written).map(|word| word.as_str()));
+    let word_pattern = regex!(r"(?:\{\{.*?\}\}|\S)+");
+    let written = header(&template.headers, "authorization").unwrap_or_default();
+    let words = Vec::from_iter(word_pattern.find_iter(written).map(|word| word.as_str()));
     let Some((scheme, rest)) = words.split_first() else {
         return Ok(());
     };
     template.basic_auth = match (scheme.to_lowercase().as_str(), rest) {
-        ("basic", [user, password @ ..]) if !password.is_empty() => Some(format!(
-            "{}:{}",
-            user.trim_end_matches(':'),
-            password.join(" ")
-        )),
+        ("basic", [user, password @ ..]) if !password.is_empty() => {
+            let user = user.trim_end_matches(':');
+            Some(format!("{user}:{}", password.join(" ")))
+        }
         ("basic", [pair]) if pair.contains(':') => Some((*pair).to_owned()),
         ("digest" | "aws" | "cognito" | "ntlm" | "negotiate", [first, _, ..])
             if !first.contains('=') =>
@@ -183,6 +157,6 @@ fn authorize(template: &mut Template) -> Result<(), String> {
         }
         _ => return Ok(()),
     };
-    remove(&mut template.headers, "authorization");
+    remove_header(&mut template.headers, "authorization");
     Ok(())
 }

@@ -1,10 +1,9 @@
 //! One line of an access log: in the common or combined form, or in JSON under any of the usual names.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use regex::bytes::{Captures, Regex};
+use regex::bytes::{Captures, regex};
 use serde_json::Value;
 
 use crate::import::json;
@@ -71,20 +70,15 @@ fn escaped(bytes: &[u8]) -> String {
 
 /// nginx writes a quote as `\x22`, and Apache as `\"`.
 fn unescaped(field: &[u8]) -> String {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"\\(?:x([0-9a-fA-F]{2})|(["\\]))"#).expect("the pattern is valid")
-    });
     if !field.contains(&b'\\') {
         return escaped(field);
     }
-    escaped(
-        &ESCAPE.replace_all(field, |found: &Captures<'_>| match found.get(1) {
-            Some(digits) => Vec::from_iter(percent_encoding::percent_decode(
-                &[b"%", digits.as_bytes()].concat(),
-            )),
-            None => found[2].to_vec(),
-        }),
-    )
+    let escape = regex!(r#"\\(?:x([0-9a-fA-F]{2})|(["\\]))"#);
+    let undo = |found: &Captures<'_>| match found.get(1) {
+        Some(digits) => hex::decode(digits.as_bytes()).unwrap_or_default(),
+        None => found[2].to_vec(),
+    };
+    escaped(&escape.replace_all(field, undo))
 }
 
 /// What is before the closing quote, and what is after it.
@@ -112,10 +106,8 @@ fn time_of(text: &str) -> Option<i64> {
     let text = text.trim_matches(['[', ']']);
     let time = Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", text).or_else(|_| text.parse());
     time.ok().map(Timestamp::as_second).or_else(|| {
-        let number = text
-            .parse::<f64>()
-            .ok()
-            .filter(|number| (1e8..1e14).contains(number))?;
+        let number: f64 = text.parse().ok()?;
+        (1e8..1e14).contains(&number).then_some(())?;
         Some(if number > 1e11 { number / 1e3 } else { number } as i64)
     })
 }
@@ -140,19 +132,13 @@ fn of_text(line: &[u8]) -> Option<Logged> {
         _ => "",
     };
     let (method, target) = of_request_line(&unescaped(request));
+    let host = host.trim_end_matches(":80").trim_end_matches(":443");
     Some(Logged {
-        host: host
-            .trim_end_matches(":80")
-            .trim_end_matches(":443")
-            .to_owned(),
+        host: host.to_owned(),
         method,
         target,
         // Traefik writes a dash if there was none.
-        status: if status == "-" {
-            0
-        } else {
-            status.parse().ok()?
-        },
+        status: if status == "-" { "0" } else { status }.parse().ok()?,
         agent: unescaped(agent.unwrap_or_default().0),
         time: time_of(&String::from_utf8_lossy(&line[start + 1..end])),
     })
@@ -161,11 +147,7 @@ fn of_text(line: &[u8]) -> Option<Logged> {
 fn flatten<'a>(prefix: &str, object: &'a Value, fields: &mut HashMap<String, &'a Value>) {
     for (key, value) in object.as_object().into_iter().flatten() {
         let letters = key.chars().filter(char::is_ascii_alphanumeric).take(40);
-        let key = String::from_iter(
-            prefix
-                .chars()
-                .chain(letters.map(|one| one.to_ascii_lowercase())),
-        );
+        let key = prefix.to_owned() + &String::from_iter(letters).to_ascii_lowercase();
         match value {
             Value::Object(_) if key.len() < 40 => flatten(&key, value, fields),
             Value::Array(all) => fields.extend(all.first().map(|first| (key, first))),
@@ -178,19 +160,14 @@ fn of_json(line: &[u8]) -> Option<Logged> {
     // nginx writes the bytes of a URL as they came.
     let object: Value = serde_json::from_str(&escaped(line)).ok()?;
     // This is how Docker keeps what a container prints.
-    if let Some(inner) = object["log"]
-        .as_str()
-        .filter(|_| object["stream"].is_string())
-    {
+    if let (Some(inner), true) = (object["log"].as_str(), object["stream"].is_string()) {
         return read(inner.trim().as_bytes());
     }
     let mut fields = HashMap::new();
     flatten("", &object, &mut fields);
     let all = |names: &'static [&str]| {
-        let values = names
-            .iter()
-            .filter_map(|name| fields.get(*name))
-            .map(|value| json::text(value));
+        let values = names.iter().filter_map(|name| fields.get(*name));
+        let values = values.map(|value| json::text(value));
         values.filter(|value| !value.is_empty() && value != "-")
     };
     let first = |names| all(names).next().unwrap_or_default();

@@ -50,12 +50,8 @@ impl Hit {
         let logged = line::read(text).ok_or("not a line of an access log")?;
         let is_word = logged.method.len() <= 20
             && logged.method.bytes().all(|byte| byte.is_ascii_uppercase());
-        let method: Method = logged
-            .method
-            .parse()
-            .ok()
-            .filter(|_| is_word)
-            .ok_or(NO_METHOD)?;
+        let method = logged.method.parse::<Method>().ok();
+        let method = method.filter(|_| is_word).ok_or(NO_METHOD)?;
         let (host, path) = match logged.target.starts_with('/') {
             true => (logged.host.to_lowercase(), logged.target),
             false => split_url(&logged.target)
@@ -138,22 +134,17 @@ pub(super) fn entries(
             host: hit.host,
             origin: String::new(),
         };
+        let request = Written::Sent(server, request);
         entries.push(Entry {
             answer: Some(status_only(hit.status)),
             remarks: remarks.map(|(_, remark)| remark.to_owned()).collect(),
-            ..Entry::new(
-                format!("line {number}"),
-                Written::Sent(server, request),
-                Cookies::None,
-            )
+            ..Entry::new(format!("line {number}"), request, Cookies::None)
         });
         Ok(())
     })?;
     if !entries.is_empty() && import.target.is_none() {
-        report.leave_behind(
-            "",
-            "bodies and headers, which a log does not have; record them with --target",
-        );
+        let what = "bodies and headers, which a log does not have; record them with --target";
+        report.leave_behind("", what);
     }
     Ok(entries)
 }
@@ -216,11 +207,7 @@ pub(super) fn mix(input: Input, import: &Import, report: &mut Report) -> Result<
     let mut sites = Vec::from_iter(sites);
     sites.sort_by_key(|(_, site)| site.first_line);
     let counts = sites.iter().map(|(host, site)| (host.as_str(), site.count));
-    let hosts = Hosts::choose(
-        &import.hosts,
-        import.target.as_ref().map(|line| line.primary()),
-        counts,
-    );
+    let hosts = Hosts::choose(import, counts);
     let (mut routes, mut times) = (Routes::default(), None);
     for (host, site) in sites {
         if !hosts.keeps(&host) {

@@ -41,10 +41,8 @@ impl Requests {
     fn keep(&mut self, ranked: (u64, String)) {
         if self.sample.len() < SAMPLE {
             self.sample.push(ranked);
-        } else if let Some(mut highest) = self
-            .sample
-            .peek_mut()
-            .filter(|highest| ranked.0 < highest.0)
+        } else if let Some(mut highest) = self.sample.peek_mut()
+            && ranked.0 < highest.0
         {
             *highest = ranked;
         }
@@ -53,10 +51,9 @@ impl Requests {
     pub fn merge(&mut self, other: Self) {
         self.count += other.count;
         self.statuses.extend(other.statuses);
-        other
-            .sample
-            .into_iter()
-            .for_each(|ranked| self.keep(ranked));
+        for ranked in other.sample {
+            self.keep(ranked);
+        }
     }
 
     /// The sample in a random order, so that any start of it is a fair sample too.
@@ -94,10 +91,9 @@ fn rank(line: u64) -> u64 {
 /// `{id}` for an id, and `{id}.json` for one with an ending.
 fn folded(segment: &str) -> String {
     let is_id = |text: &str| {
-        let is_date_or_number = text.starts_with(|first: char| first.is_ascii_digit())
-            && text
-                .bytes()
-                .all(|byte| byte.is_ascii_digit() || b"-_,".contains(&byte));
+        let is_numeric = |byte: u8| byte.is_ascii_digit() || b"-_,".contains(&byte);
+        let is_date_or_number =
+            text.starts_with(|first: char| first.is_ascii_digit()) && text.bytes().all(is_numeric);
         is_date_or_number || shapes::is_id(text) || text.contains('@') || text.contains("%40")
     };
     match segment.rsplit_once('.') {
@@ -155,11 +151,8 @@ impl Routes {
     }
 
     fn collect(mut self, path: &str, all: &mut Vec<Route>) {
-        let is_slug = |segment: &str| {
-            !segment
-                .chars()
-                .all(|letter| letter.is_ascii_alphabetic() || letter == '_')
-        };
+        let is_slug =
+            |segment: &str| segment.contains(|c: char| !c.is_ascii_alphabetic() && c != '_');
         let slugs = self.below.keys().filter(|segment| is_slug(segment)).count();
         // The first segments are the parts of a site, and a scanner's guesses beside them.
         let (total, rarest) = (self.count, if path.is_empty() { 200 } else { 8 });

@@ -27,12 +27,10 @@ fn in_path(path: &str) -> impl Iterator<Item = &str> {
         {
             return true;
         }
+        let is_lead = |word: &String| BEFORE_A_TOKEN.contains(&&**word);
         is_expected = is_expected
             || path.len() > SHORTEST_TOKEN + segment.len()
-                && (Secrecy::of(segment) >= Secrecy::Likely
-                    || words(segment)
-                        .iter()
-                        .any(|word| BEFORE_A_TOKEN.contains(&&**word)));
+                && (Secrecy::of(segment) >= Secrecy::Likely || words(segment).iter().any(is_lead));
         false
     })
 }
@@ -54,21 +52,15 @@ fn parts(url: &str) -> [&str; 3] {
 /// A name for each secret in a URL, and its place.
 fn in_url(url: &str) -> Vec<(String, Range<usize>)> {
     let [path, parameters, query] = parts(url);
-    let pairs = parameters
-        .split(';')
-        .chain(query.split('&'))
-        .filter_map(|pair| pair.split_once('='));
+    let pairs = parameters.split(';').chain(query.split('&'));
+    let pairs = pairs.filter_map(|pair| pair.split_once('='));
     let named = pairs.filter(|(name, value)| is_secret(name, value));
     let bare = query
         .split('&')
         .filter(|one| !one.contains('=') && !one.is_empty() && is_secret("", one));
     let all = named.chain(in_path(path).chain(bare).map(|token| ("link_token", token)));
-    Vec::from_iter(all.map(|(name, value)| {
-        (
-            placeholders::decoded(name).into_owned(),
-            json::span(url, value),
-        )
-    }))
+    let name = |written| placeholders::decoded(written).into_owned();
+    Vec::from_iter(all.map(|(written, value)| (name(written), json::span(url, value))))
 }
 
 /// The secrets of a log so far, by their names.
@@ -90,17 +82,13 @@ impl Found {
                 earlier.push(value.to_owned());
                 // In a query, a plus is a space.
                 let is_in_query = url[..place.start].contains('?');
-                let value = if is_in_query {
-                    value.replace('+', " ")
-                } else {
-                    value.to_owned()
-                };
+                let value = value.replace('+', if is_in_query { " " } else { "+" });
                 variables.declare(&name, &placeholders::decoded(&value));
             }
         }
         edits.sort_by_key(|(place, _)| place.start);
         let is_shared = !edits.is_empty();
-        *url = placeholders::string(placeholders::splice(url.as_bytes(), edits));
+        *url = placeholders::splice_text(url, edits);
         is_shared
     }
 }
@@ -114,11 +102,11 @@ pub(super) fn taken_out(url: &str) -> (Option<String>, Vec<String>) {
     let (mut kept, mut names) = (path.to_owned(), Vec::new());
     let split = |pair| str::split_once(pair, '=').unwrap_or(("", pair));
     // A session of another day is of no use.
-    for pair in parameters
-        .split(';')
-        .filter(|pair| !pair.is_empty() && !is_secret(split(pair).0, split(pair).1))
-    {
-        kept.extend([";", pair]);
+    for pair in parameters.split(';').filter(|pair| !pair.is_empty()) {
+        let (name, value) = split(pair);
+        if !is_secret(name, value) {
+            kept.extend([";", pair]);
+        }
     }
     let mut joint = "?";
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {

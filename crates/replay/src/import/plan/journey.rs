@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use testrig_plan::Invalid;
 use toml::{Table, Value};
 
@@ -10,7 +11,7 @@ use crate::import::Import;
 use crate::import::dynamic::Generated;
 use crate::import::entry::writes;
 use crate::placeholders::{self, HOST, ORIGIN};
-use crate::rules::{Coding, Link, Source};
+use crate::rules::{Link, Part, Source};
 use crate::{Case, Recording, wire};
 
 struct Journey<'a> {
@@ -45,11 +46,8 @@ pub(in crate::import) fn of_journey(
         }
     }
     // A journey compares no bodies, so it needs none that only answers show.
-    let used = recording.script.used();
-    let secrets = recording
-        .variables
-        .iter()
-        .filter(|name| used.contains(name.as_str()));
+    let is_used = |name: &&String| journey.used.contains(name.as_str());
+    let secrets = recording.variables.iter().filter(is_used);
     let secrets = secrets.map(|name| name.to_uppercase());
     Ok(Plan {
         writes: cases.iter().filter(|case| writes(&case.request)).count(),
@@ -98,15 +96,14 @@ impl Journey<'_> {
             let value = match name.eq_ignore_ascii_case("cookie") {
                 true => {
                     let cookies = wire::cookies(value).filter(is_supplied);
-                    Vec::from_iter(cookies.map(|(name, value)| format!("{name}={value}")))
+                    cookies
+                        .map(|(name, value)| [name, value].join("="))
                         .join("; ")
                 }
                 false => value.clone(),
             };
-            match headers
-                .iter_mut()
-                .find(|(own, _)| own.eq_ignore_ascii_case(name))
-            {
+            let mut all = headers.iter_mut();
+            match all.find(|(own, _)| own.eq_ignore_ascii_case(name)) {
                 Some((_, Value::String(earlier))) => {
                     *earlier += &format!(", {}", self.template(&value))
                 }
@@ -119,68 +116,40 @@ impl Journey<'_> {
 
     fn step(&self, case: &Case) -> Result<Vec<(&'static str, Value)>, Invalid> {
         let request = &case.request;
-        let body = str::from_utf8(&request.body).map_err(|_| {
-            Invalid::new(
-                format!(
-                    "the body of {} is not text, which a plan cannot hold",
-                    case.kind
-                ),
+        let Ok(body) = str::from_utf8(&request.body) else {
+            let kind = &case.kind;
+            return Err(Invalid::new(
+                format!("the body of {kind} is not text, which a plan cannot hold"),
                 "import it as a script, or record without it",
-            )
-        })?;
-        let links = case
-            .links
-            .iter()
-            .filter(|link| self.used.contains(&*link.name));
+            ));
+        };
+        let is_used = |link: &&Link| self.used.contains(&*link.name);
+        let links = case.links.iter().filter(is_used);
         let status = Some(i64::from(case.response.status)).filter(|&status| status > 0);
-        let keys = [
+        let expect = Table::from_iter(status.map(|status| ("status".to_owned(), status.into())));
+        let line = format!("{} {}", request.method, self.template(&request.path));
+        let mut keys: Vec<(_, Value)> = vec![
             ("name", case.kind.replace(['{', '}'], "").into()),
-            (
-                "request",
-                format!("{} {}", request.method, self.template(&request.path)).into(),
-            ),
+            ("request", line.into()),
             ("headers", self.headers(case).into()),
             ("body", self.template(body).into()),
-            (
-                "expect",
-                Table::from_iter(status.map(|status| ("status".to_owned(), status.into()))).into(),
-            ),
+            ("expect", expect.into()),
             ("extract", Table::from_iter(links.map(extraction)).into()),
         ];
-        let is_empty = |value: &Value| {
-            value.as_str() == Some("") || value.as_table().is_some_and(Table::is_empty)
-        };
-        Ok(Vec::from_iter(
-            keys.into_iter().filter(|(_, value)| !is_empty(value)),
-        ))
+        keys.retain(|(_, value)| {
+            value.as_str() != Some("") && !value.as_table().is_some_and(Table::is_empty)
+        });
+        Ok(keys)
     }
 }
 
 fn extraction(link: &Link) -> (String, Value) {
-    let keys = match &link.source {
-        Source::Cookie(name) => vec![Some(("cookie", name.clone()))],
-        Source::Part(part, pattern, coding) => {
-            let whole = part.attribute().is_none().then(|| "(?s).+".to_owned());
-            let pattern = pattern
-                .as_ref()
-                .map(|pattern| pattern.written.clone())
-                .or(whole);
-            let coding = coding.map(|coding| match coding {
-                Coding::Url => "url",
-                Coding::Html => "html",
-            });
-            vec![
-                part.attribute(),
-                pattern.map(|pattern| ("regex", pattern)),
-                coding.map(|coding| ("decode", coding.to_owned())),
-            ]
-        }
-    };
-    let pick = link.pick.map(|pick| ("pick", pick.name().to_owned()));
+    let mut keys = link.attributes();
+    if matches!(link.source, Source::Part(Part::Body, None, _)) {
+        keys.insert(0, ("regex", "(?s).+".to_owned()));
+    }
     let keys = keys
         .into_iter()
-        .chain([pick])
-        .flatten()
         .map(|(key, value)| (key.to_owned(), value.into()));
     (link.name.clone(), Table::from_iter(keys).into())
 }

@@ -48,10 +48,8 @@ fn steps(routes: Vec<Route>, report: &mut Report) -> Vec<Route> {
 }
 
 fn variable(parameter: &str) -> String {
-    match testrig_secrets::words(&crate::placeholders::decoded(parameter))
-        .join("_")
-        .to_uppercase()
-    {
+    let words = testrig_secrets::words(&crate::placeholders::decoded(parameter));
+    match words.join("_").to_uppercase() {
         name if name.starts_with(char::is_alphabetic) && name != "PWD" => name,
         name => format!("SECRET_{name}"),
     }
@@ -86,13 +84,8 @@ fn request(route: &Route, room: usize) -> (String, Vec<String>) {
 
 fn scenario(route: &Route, name: &str, room: usize) -> String {
     let (name, (request, paths)) = (Value::from(name), request(route, room));
-    let statuses = Vec::from_iter(
-        route
-            .requests
-            .statuses
-            .iter()
-            .map(|&status| i64::from(status)),
-    );
+    let statuses = route.requests.statuses.iter();
+    let statuses = Vec::from_iter(statuses.map(|&status| i64::from(status)));
     let mut text = format!(
         "\n[[load.scenario]]\nname = {name}\nweight = {}\n\n[[load.scenario.step]]\nname = {name}\nrequest = {}\nexpect = {{ status = {} }}\n",
         route.requests.count.min(u32::MAX as usize),
@@ -111,18 +104,14 @@ fn names(steps: &[Route]) -> Vec<String> {
     let mut counts = BTreeMap::<String, usize>::new();
     let names = steps.iter().map(|Route { path, kind, .. }| {
         let mut name = format!("{} {path:.60}", kind.method);
-        name.extend(
-            kind.secrets
-                .first()
-                .map(|secret| format!(" with {secret:.20}")),
-        );
+        let secret = kind.secrets.first();
+        name.extend(secret.map(|secret| format!(" with {secret:.20}")));
         name.extend(kind.redirect.map(|status| format!(" ({status})")));
         let count = counts.entry(name.clone()).or_default();
         *count += 1;
-        if *count == 1 {
-            name
-        } else {
-            format!("{name} #{count}")
+        match *count {
+            1 => name,
+            count => format!("{name} #{count}"),
         }
     });
     names.collect()
@@ -135,18 +124,13 @@ pub(in crate::import) fn of_mix(
 ) -> Result<Plan, Invalid> {
     let steps = steps(mix.routes, report);
     let counts = || steps.iter().map(|route| route.requests.count as u64);
-    let (all, rarest) = (
-        counts().sum::<u64>(),
-        counts().min().ok_or_else(|| import.nothing_kept(report))?,
-    );
+    let all = counts().sum::<u64>();
+    let rarest = counts().min().ok_or_else(|| import.nothing_kept(report))?;
     report.kept = all as usize;
-    let rate = mix
-        .seconds
-        .map_or(0, |seconds| all.div_ceil(seconds))
-        .max(LEAST_RATE);
-    let seconds = (2 * all)
-        .div_ceil(rarest * rate)
-        .next_multiple_of(LEAST_SECONDS);
+    let mean = mix.seconds.map_or(0, |seconds| all.div_ceil(seconds));
+    let rate = mean.max(LEAST_RATE);
+    let seconds = (2 * all).div_ceil(rarest * rate);
+    let seconds = seconds.next_multiple_of(LEAST_SECONDS);
     let mut text = format!(
         "\n[http]\n# The log has each redirect as a request of its own, and no cookies.\nredirects = 0\ncookies = false\n\n\
          [load]\n# The log's mean, or {LEAST_RATE} if that is more. The weights divide it.\nrate = {rate}\nduration = \"{}m\"\n",
@@ -158,9 +142,7 @@ pub(in crate::import) fn of_mix(
     let secrets = steps.iter().flat_map(|route| &route.kind.secrets);
     let secrets = BTreeSet::from_iter(secrets.map(|name| variable(name)));
     // The log's own host is production, which gets no load unless it is named.
-    let target = import
-        .target
-        .as_ref()
-        .map_or("", |line| line.primary().base());
+    let target = import.target.as_ref();
+    let target = target.map_or("", |line| line.primary().base());
     checked(&import.name, target, &text, Vec::from_iter(secrets))
 }

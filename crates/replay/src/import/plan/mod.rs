@@ -4,7 +4,7 @@ mod journey;
 mod mix;
 
 use testrig_plan::Invalid;
-use testrig_planfile::{Draft, Flags};
+use testrig_planfile::Draft;
 
 pub(super) use self::journey::of_journey;
 pub(super) use self::mix::of_mix;
@@ -47,13 +47,9 @@ fn checked(name: &str, target: &str, rest: &str, secrets: Vec<String>) -> Result
     text += rest;
     let read = || {
         let mut draft = Draft::from_text("the plan", &text)?;
-        draft.apply(Flags {
-            target: "http://127.0.0.1"
-                .parse()
-                .ok()
-                .filter(|_| target.is_empty()),
-            ..Flags::default()
-        })?;
+        if target.is_empty() {
+            draft.set("target=http://127.0.0.1")?;
+        }
         draft.finish()
     };
     let fault = match text.len() > LARGEST {

@@ -72,10 +72,8 @@ pub(super) fn entries(
     let document: Value = json::parse(&input.text()?, &input.name, "a Postman collection")?;
     let collection = unwrapped(&document, "collection");
     if !collection["item"].is_array() {
-        let problem = format!(
-            "{} is not a Postman collection: it has no items",
-            input.name
-        );
+        let name = &input.name;
+        let problem = format!("{name} is not a Postman collection: it has no items");
         return Err(Invalid::new(problem, "export it again, as version 2.1"));
     }
     define(&collection["variable"], variables);
@@ -85,10 +83,8 @@ pub(super) fn entries(
         let values = &unwrapped(&document, "environment")["values"];
         if !values.is_array() {
             let problem = format!("{path} is not a Postman environment: it has no values");
-            return Err(Invalid::new(
-                problem,
-                "export the environment, or the globals, from Postman",
-            ));
+            let advice = "export the environment, or the globals, from Postman";
+            return Err(Invalid::new(problem, advice));
         }
         define(values, variables);
     }
@@ -112,11 +108,11 @@ fn own_auth(holder: &Value) -> Option<&Value> {
 impl Reader<'_> {
     /// What the scripts of an item set before each request, and after it.
     fn scripts(&mut self, item: &Value, name: &str) -> [Assignments; 2] {
-        [
+        let moments = [
             ("prerequest", "a pre-request script"),
             ("test", "a test script"),
-        ]
-        .map(|(moment, what)| {
+        ];
+        moments.map(|(moment, what)| {
             let events = enabled(&item["event"]).filter(|event| event["listen"] == moment);
             let lines = events.flat_map(|event| match &event["script"]["exec"] {
                 Value::Array(lines) => lines.iter().map(text).collect(),
@@ -125,10 +121,8 @@ impl Reader<'_> {
             let script = Vec::from_iter(lines).join("\n");
             let found = captures::assignments(&script, moment == "test");
             if !found.captures.is_empty() || !found.constants.is_empty() {
-                self.report.leave_behind(
-                    name,
-                    &format!("{what}, but for the variables that it plainly sets"),
-                );
+                let what = format!("{what}, but for the variables that it plainly sets");
+                self.report.leave_behind(name, &what);
             } else if !json::without_comments(&script).trim().is_empty() {
                 self.report.leave_behind(name, what);
             }
@@ -162,16 +156,10 @@ impl Reader<'_> {
         }
         if !is_folder {
             self.request(item, name, &own);
-            let is_captured = |name: &str| {
-                own.captures
-                    .iter()
-                    .any(|one| !one.is_shared && one.name == name)
-            };
-            let after = own
-                .constants_after
-                .iter()
-                .filter(|(name, _)| !is_captured(name));
-            return self.constants.extend(after.cloned());
+            let captures = || own.captures.iter().filter(|one| !one.is_shared);
+            let mut after = own.constants_after.clone();
+            after.retain(|(name, _)| captures().all(|one| one.name != *name));
+            return self.constants.extend(after);
         }
         for inner in items(&item["item"]) {
             let name = format!("{}{:.60}", own.path, text(&inner["name"]));
@@ -218,10 +206,8 @@ impl Reader<'_> {
                 let name = format!("{name}/{:.60}", text(&example["name"]));
                 self.add(request, &name, own, Some(response), true);
             } else {
-                self.report.leave_behind(
-                    name,
-                    "a further example, which the same request cannot be expected to give",
-                );
+                let what = "a further example, which the same request cannot be expected to give";
+                self.report.leave_behind(name, what);
                 continue;
             }
             sent.push(key);
@@ -246,11 +232,7 @@ impl Reader<'_> {
                     return self.report.drop(name, &why);
                 }
             };
-        let cookies = if own.ignores_cookies {
-            Cookies::None
-        } else {
-            Cookies::All
-        };
+        let cookies = Cookies::all_unless(own.ignores_cookies);
         let has_no_body = answer
             .as_ref()
             .is_some_and(|one| one.body == Body::Unknown && one.status != 204);
@@ -259,11 +241,7 @@ impl Reader<'_> {
             answer,
             remarks: Vec::from_iter(has_no_body.then(|| remark.to_owned())),
             sets: [std::mem::take(&mut self.constants), own.constants.clone()].concat(),
-            captures: if is_further {
-                Vec::new()
-            } else {
-                own.captures.clone()
-            },
+            captures: if is_further { &[] } else { &own.captures[..] }.to_vec(),
             follows_redirects: !own.ignores_redirects,
             ..Entry::new(name.to_owned(), Written::Template(template.into()), cookies)
         });

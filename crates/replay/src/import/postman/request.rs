@@ -3,13 +3,12 @@
 use serde_json::Value;
 
 use super::enabled;
-use crate::import::entry::remove;
 use crate::import::files::Folder;
 use crate::import::json::{items, text, without_comments};
 use crate::import::multipart::{self, Part};
 use crate::import::template::{FORM, Payload, Piece, Template, usual_headers};
 use crate::import::variables::Variables;
-use crate::script::{Headers, header};
+use crate::script::{Headers, header, remove_header};
 
 /// Postman sends these methods without their body, unless it is told otherwise.
 const WITHOUT_BODY: [&str; 5] = ["GET", "HEAD", "COPY", "PURGE", "UNLOCK"];
@@ -20,20 +19,13 @@ pub(super) fn headers(written: &Value) -> Headers {
         let (name, value) = line.split_once(':').filter(|_| !line.starts_with("//"))?;
         Some((name.trim().to_owned(), value.trim().to_owned()))
     };
-    let lines = written
-        .as_str()
-        .unwrap_or_default()
-        .lines()
-        .filter_map(of_line);
+    let lines = written.as_str().unwrap_or_default().lines();
     let listed = enabled(written).filter_map(|one| match one {
         Value::String(line) => of_line(line),
         _ => Some((text(&one["key"]), text(&one["value"]))),
     });
-    Vec::from_iter(
-        lines
-            .chain(listed)
-            .filter(|(name, _)| !name.trim().is_empty()),
-    )
+    let all = lines.filter_map(of_line).chain(listed);
+    all.filter(|(name, _)| !name.trim().is_empty()).collect()
 }
 
 /// Reads a request, or returns why it is dropped if it cannot be sent.
@@ -44,13 +36,14 @@ pub(super) fn read(
     folder: &Folder,
     variables: &mut Variables,
 ) -> Result<Template, String> {
+    let written = if request.is_string() {
+        request
+    } else {
+        &request["url"]
+    };
     let mut template = Template {
         method: request["method"].as_str().unwrap_or("GET").to_uppercase(),
-        url: url(if request.is_string() {
-            request
-        } else {
-            &request["url"]
-        }),
+        url: url(written),
         headers: headers(&request["header"]),
         defaults: usual_headers(),
         ..Template::default()
@@ -70,10 +63,8 @@ pub(super) fn read(
 fn url(url: &Value) -> String {
     let joined = |parts: &Value, joint| match parts {
         Value::Array(parts) => {
-            let parts = parts
-                .iter()
-                .map(|part| text(part.get("value").unwrap_or(part)));
-            Vec::from_iter(parts).join(joint)
+            let part = |part: &Value| text(part.get("value").unwrap_or(part));
+            Vec::from_iter(parts.iter().map(part)).join(joint)
         }
         whole => text(whole),
     };
@@ -94,32 +85,20 @@ fn url(url: &Value) -> String {
                 path => format!("/{path}"),
             };
             let (host, query) = (joined(&url["host"], "."), query(&url["query"]));
-            [
-                around("", "protocol", "://"),
-                user,
-                host,
-                around(":", "port", ""),
-                path,
-                query,
-            ]
-            .concat()
+            let (scheme, port) = (around("", "protocol", "://"), around(":", "port", ""));
+            format!("{scheme}{user}{host}{port}{path}{query}")
         }
         other => text(other),
     };
     let query = written.split_off(written.find('?').unwrap_or(written.len()));
     let segments = written.split('/').map(|segment| {
-        let Some((name, rest)) = segment
-            .strip_prefix(':')
-            .map(|all| all.split_at(all.find('.').unwrap_or(all.len())))
-        else {
+        let Some(all) = segment.strip_prefix(':') else {
             return segment.to_owned();
         };
+        let (name, rest) = all.split_at(all.find('.').unwrap_or(all.len()));
         let is_it = |one: &&Value| one["key"] == name || one["id"] == name;
-        match items(&url["variable"])
-            .iter()
-            .find(is_it)
-            .map(|one| text(&one["value"]))
-        {
+        let variable = items(&url["variable"]).iter().find(is_it);
+        match variable.map(|one| text(&one["value"])) {
             // A collection that was made from a specification has only the type.
             Some(value) if value.is_empty() || value.starts_with('<') && value.ends_with('>') => {
                 format!("{{{{{name}}}}}{rest}")
@@ -148,25 +127,18 @@ fn query(parameters: &Value) -> String {
 fn add_body(body: &Value, template: &mut Template, folder: &Folder) -> Result<(), String> {
     let (payload, kind) = match body["mode"].as_str().unwrap_or_default() {
         "raw" if !text(&body["raw"]).is_empty() => {
-            let kind = match body["options"]["raw"]["language"]
-                .as_str()
-                .unwrap_or_default()
-            {
+            let kind = match text(&body["options"]["raw"]["language"]).as_str() {
                 "json" => "application/json",
                 "xml" => "application/xml",
                 "html" => "text/html",
                 "javascript" => "application/javascript",
                 _ => "text/plain",
             };
-            let raw = text(&body["raw"]);
-            let is_json = header(&template.headers, "content-type")
-                .unwrap_or(kind)
-                .contains("json");
-            let raw = if is_json {
-                without_comments(&raw).into_owned()
-            } else {
-                raw
-            };
+            let mut raw = text(&body["raw"]);
+            let named = header(&template.headers, "content-type");
+            if named.unwrap_or(kind).contains("json") {
+                raw = without_comments(&raw).into_owned();
+            }
             (Payload::Pieces(vec![Piece::Text(raw)]), kind.to_owned())
         }
         "urlencoded" if enabled(&body["urlencoded"]).next().is_some() => {
@@ -178,22 +150,22 @@ fn add_body(body: &Value, template: &mut Template, folder: &Folder) -> Result<()
         }
         "formdata" if enabled(&body["formdata"]).next().is_some() => {
             let parts = enabled(&body["formdata"]).map(|field| parts(field, folder));
-            (
-                Payload::Multipart(Result::<Vec<_>, _>::from_iter(parts)?.concat()),
-                String::new(),
-            )
+            let parts = Result::<Vec<_>, _>::from_iter(parts)?.concat();
+            (Payload::Multipart(parts), String::new())
         }
-        "file" => match (text(&body["file"]["src"]), text(&body["file"]["content"])) {
-            (path, content) if path.is_empty() && content.is_empty() => return Err(NO_FILE.into()),
-            (_, content) if !content.is_empty() => (
-                Payload::Pieces(vec![Piece::Text(content)]),
-                "text/plain".to_owned(),
-            ),
-            (path, _) => (
-                Payload::Pieces(vec![Piece::Bytes(file(&path, folder)?)]),
-                multipart::type_of(&path),
-            ),
-        },
+        "file" => {
+            let (piece, kind) = match ["src", "content"].map(|key| text(&body["file"][key])) {
+                [_, content] if !content.is_empty() => {
+                    (Piece::Text(content), "text/plain".to_owned())
+                }
+                [path, _] if path.is_empty() => return Err(NO_FILE.into()),
+                [path, _] => (
+                    Piece::Bytes(file(&path, folder)?),
+                    multipart::type_of(&path),
+                ),
+            };
+            (Payload::Pieces(vec![piece]), kind)
+        }
         "graphql" => {
             let [query, variables] = ["query", "variables"].map(|key| text(&body["graphql"][key]));
             (Payload::GraphQl { query, variables }, String::new())
@@ -219,12 +191,10 @@ fn parts(field: &Value, folder: &Folder) -> Result<Vec<Part<Piece>>, String> {
     let name = text(&field["key"]);
     let content_type = Some(text(&field["contentType"])).filter(|kind| !kind.is_empty());
     if field["type"] != "file" {
-        let content = Piece::Text(text(&field["value"]));
+        let part = Part::field(&name, &text(&field["value"]));
         return Ok(vec![Part {
-            name,
-            filename: None,
             content_type,
-            content,
+            ..part
         }]);
     }
     let paths = field["src"]
@@ -234,14 +204,11 @@ fn parts(field: &Value, folder: &Folder) -> Result<Vec<Part<Piece>>, String> {
     if paths.is_empty() {
         return Err(NO_FILE.into());
     }
+    let filename = field["fileName"].as_str();
     let part = |path: &String| {
         Ok(Part {
             name: name.clone(),
-            filename: Some(
-                field["fileName"]
-                    .as_str()
-                    .map_or_else(|| multipart::file_name(path), str::to_owned),
-            ),
+            filename: Some(filename.map_or_else(|| multipart::file_name(path), str::to_owned)),
             content_type: content_type.clone().or(Some(multipart::type_of(path))),
             content: Piece::Bytes(file(path, folder)?),
         })
@@ -257,10 +224,7 @@ fn authorize(
     let kind = text(&auth["type"]);
     // Version 2.1 has a list of keys and values, where 2.0 has an object.
     let setting = |key: &str| match &auth[&kind] {
-        Value::Array(all) => all
-            .iter()
-            .find(|one| one["key"] == key)
-            .map(|one| text(&one["value"])),
+        Value::Array(all) => Some(text(&all.iter().find(|one| one["key"] == key)?["value"])),
         all => all.get(key).map(text),
     };
     let or_missing = |key: &str, name: &str| {
@@ -273,7 +237,7 @@ fn authorize(
         "basic" => {
             let [user, password] =
                 ["username", "password"].map(|key| setting(key).unwrap_or_default());
-            remove(&mut template.headers, "authorization");
+            remove_header(&mut template.headers, "authorization");
             template.basic_auth = Some(format!("{user}:{password}"));
             return Ok(());
         }
@@ -283,23 +247,17 @@ fn authorize(
         }
         "apikey" => {
             let key = variables.credential("api_key", &or_missing("value", "api_key"));
-            (
-                setting("key").unwrap_or_default(),
-                key,
-                setting("in").as_deref() == Some("query"),
-            )
+            let is_in_query = setting("in").as_deref() == Some("query");
+            (setting("key").unwrap_or_default(), key, is_in_query)
         }
         "oauth2" => {
             let token =
                 variables.credential("access_token", &or_missing("accessToken", "access_token"));
             let prefix = setting("headerPrefix").unwrap_or("Bearer".to_owned());
+            let credentials = format!("{} {token}", prefix.trim());
             match setting("addTokenTo").as_deref() {
                 Some("queryParams") => ("access_token".to_owned(), token, true),
-                _ => (
-                    "Authorization".to_owned(),
-                    format!("{} {token}", prefix.trim()),
-                    false,
-                ),
+                _ => ("Authorization".to_owned(), credentials, false),
             }
         }
         _ => {
@@ -315,7 +273,7 @@ fn authorize(
             Piece::Encoded(value),
         ];
     } else if !name.is_empty() {
-        remove(&mut template.headers, &name);
+        remove_header(&mut template.headers, &name);
         template.headers.push((name, value));
     }
     Ok(())

@@ -5,7 +5,8 @@ use testrig_protocol::Cause;
 use url::{Position, Url};
 
 use super::{Filled, Step, Stop};
-use crate::import::entry::{Cookies, Entry, Hosts, Server, remove};
+use crate::import::entry::{Cookies, Entry, Hosts, Server};
+use crate::script::{header_lines, remove_header};
 use crate::{Line, Request, Response, placeholders, wire};
 
 const MOST_REDIRECTS: usize = 10;
@@ -83,9 +84,7 @@ impl<'a> Client<'a> {
     fn add_cookies(&self, request: &mut Request, which: Cookies) {
         let stored = self.jar.sent_to(&self.url(&request.path));
         let stored = stored.into_iter().filter(|_| which != Cookies::None);
-        let lines = request.headers.iter();
-        let lines = lines.filter(|(name, _)| name.eq_ignore_ascii_case("cookie"));
-        let own = lines.flat_map(|(_, line)| wire::cookies(line));
+        let own = header_lines(&request.headers, "cookie").flat_map(wire::cookies);
         let written = Vec::from_iter(own.map(|(name, value)| [name, value].map(str::to_owned)));
         let mut cookies = written.clone();
         for pair in stored {
@@ -100,7 +99,7 @@ impl<'a> Client<'a> {
         }
         if cookies != written {
             let line = Vec::from_iter(cookies.iter().map(|pair| pair.join("="))).join("; ");
-            remove(&mut request.headers, "cookie");
+            remove_header(&mut request.headers, "cookie");
             request.headers.push(("Cookie".to_owned(), line));
         }
     }
@@ -128,8 +127,7 @@ impl<'a> Client<'a> {
                 }
             };
             self.has_reached_it = true;
-            let headers = exchange.response.headers.iter();
-            for (_, line) in headers.filter(|(name, _)| name.eq_ignore_ascii_case("set-cookie")) {
+            for line in exchange.response.lines("set-cookie") {
                 if entry.cookies != Cookies::None {
                     self.jar.take(line.as_bytes(), &url);
                 }
@@ -146,9 +144,9 @@ impl<'a> Client<'a> {
                 return Ok(chain);
             };
             let other = filled.stand_ins.iter_mut().map(|(request, _)| request);
-            other
-                .chain([&mut filled.request])
-                .for_each(|request| redirect(request, status, &path));
+            for request in other.chain([&mut filled.request]) {
+                redirect(request, status, &path);
+            }
             filled.server.host = server.host;
         }
     }
@@ -165,10 +163,8 @@ impl<'a> Client<'a> {
 
     /// Where a link leads, if the target answers for that. It does for the file's own host, too.
     fn path_of(&self, link: &Url, hosts: &Hosts) -> Option<(Server, String)> {
-        let (server, path) = (
-            Server::of(link),
-            &link[Position::BeforePath..Position::AfterQuery],
-        );
+        let server = Server::of(link);
+        let path = &link[Position::BeforePath..Position::AfterQuery];
         let own = self.line.primary().url();
         let is_served = match self.is_at(&server.host) {
             true => {
@@ -185,7 +181,7 @@ fn redirect(request: &mut Request, status: u16, path: &str) {
     path.clone_into(&mut request.path);
     if status <= 303 && request.method.as_str() != "HEAD" {
         (request.method, request.body) = (testrig_plan::Method::GET, Vec::new());
-        remove(&mut request.headers, "content-type");
+        remove_header(&mut request.headers, "content-type");
     }
 }
 
@@ -200,10 +196,7 @@ fn renew(request: &mut Request, stale: &str, fresh: &str) {
         headers
             .filter(|value| *value == stale)
             .for_each(|value| fresh.clone_into(value));
-        let places = memchr::memmem::find_iter(&request.body, stale);
-        request.body = placeholders::splice(
-            &request.body,
-            places.map(|at| (at..at + stale.len(), fresh)),
-        );
+        let edits = placeholders::places(&request.body, stale).map(|place| (place, fresh));
+        request.body = placeholders::splice(&request.body, edits);
     }
 }

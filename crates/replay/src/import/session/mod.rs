@@ -39,6 +39,14 @@ pub(super) struct Visit {
     pub drawn: Vec<Generated>,
 }
 
+impl Visit {
+    /// The values for which the steps have stand-ins.
+    pub fn used(&self) -> impl Iterator<Item = &Used> {
+        let stand_ins = self.steps.iter().flat_map(|step| &step.stand_ins);
+        stand_ins.flat_map(|(_, used)| used)
+    }
+}
+
 /// A request that is filled in.
 struct Filled {
     server: Server,
@@ -109,7 +117,7 @@ impl<'a> Session<'a> {
         let addresses = addresses(entries, &variables);
         let target = import.target.as_ref();
         let counts = addresses.iter().map(|(host, _)| (host.as_str(), 1));
-        let hosts = Hosts::choose(&import.hosts, target.map(|line| line.primary()), counts);
+        let hosts = Hosts::choose(import, counts);
         let kept = addresses.iter().filter(|(host, _)| hosts.keeps(host));
         let client = target.map(|line| Client::new(line, kept.map(|(_, path)| path.as_str())));
         Self {
@@ -185,16 +193,12 @@ impl<'a> Session<'a> {
         let mut filler = Filler::new(&self.variables, moment);
         let (server, request) = template.fill(&mut filler)?;
         // A link from an answer may be relative, or lead to the target.
+        let is_there = |client: &Client<'_>| client.is_at(&server.host);
         let is_here = server.host.is_empty() && self.import.hosts.is_empty()
-            || self
-                .client
-                .as_ref()
-                .is_some_and(|client| client.is_at(&server.host));
+            || self.client.as_ref().is_some_and(is_there);
         if !is_here && !self.hosts.keeps(&server.host) {
-            let secret = filler.in_server.first();
-            return Err(Stop::Elsewhere(
-                secret.map_or(server.host, |used| used.name.clone()),
-            ));
+            let secret = filler.in_server.first().map(|used| used.name.clone());
+            return Err(Stop::Elsewhere(secret.unwrap_or(server.host)));
         }
         let mut stand_ins = None;
         if !filler.used.is_empty() {
@@ -206,9 +210,8 @@ impl<'a> Session<'a> {
             // The variable that names the server may go on to a path with a secret.
             let value = used.value().unwrap_or_default();
             if placeholders::decoded(&request.path).contains(&*placeholders::decoded(value)) {
-                self.visit
-                    .secrets
-                    .push((used.name.clone(), value.to_owned()));
+                let secret = (used.name.clone(), value.to_owned());
+                self.visit.secrets.push(secret);
             }
             // A secret may be a segment, as in the URL of a webhook.
             let segments = value.split(['/', '?', '=', '&']);
@@ -222,11 +225,8 @@ impl<'a> Session<'a> {
         let passwords = passwords.filter(|password| {
             // An answer may have a word such as `admin` for other reasons.
             let is_in = |text| memchr::memmem::find(text, password.as_bytes()).is_some();
-            testrig_secrets::is_distinct(password)
-                || password.len() >= 4
-                    && [request.path.as_bytes(), &request.body]
-                        .into_iter()
-                        .any(is_in)
+            let is_sent = || is_in(request.path.as_bytes()) || is_in(&request.body);
+            testrig_secrets::is_distinct(password) || password.len() >= 4 && is_sent()
         });
         (self.visit.secrets).extend(passwords.map(|one| ("basic_password".to_owned(), one)));
         if !self.import.as_plan {
@@ -280,19 +280,16 @@ impl<'a> Session<'a> {
         let mut used = filled.stand_ins.iter().flat_map(|(_, used)| used);
         if let Some(used) = used.find(|used| matches!(used.kind, Kind::Missing)) {
             let name = &used.name;
-            return Err(
-                format!("it needs a value for {name:.60}; pass --var '{name:.60}=…'").into(),
-            );
+            let why = format!("it needs a value for {name:.60}; pass --var '{name:.60}=…'");
+            return Err(why.into());
         }
         if self.recorded > MOST_RECORDED {
             return Err("the recording had reached 256 MiB".into());
         }
         let client = self.client.as_mut().expect("there is a target");
         let chain = client.send(entry, filled, &self.hosts).await?;
-        self.vet(
-            entry,
-            &Vec::from_iter(chain.iter().map(|step| &step.exchange)),
-        )?;
+        let exchanges = Vec::from_iter(chain.iter().map(|step| &step.exchange));
+        self.vet(entry, &exchanges)?;
         for Step { exchange, .. } in &chain {
             self.recorded += exchange.request.body.len() + exchange.response.bytes().len() + 200;
         }
@@ -307,33 +304,28 @@ impl<'a> Session<'a> {
         }
         let response = &chain.last().expect("it sent a request").response;
         let (status, expected) = (response.status, entry.answer.as_ref().map(|one| one.status));
-        match (status, expected) {
+        let remark = match (status, expected) {
             (_, None) if refusal::leads_to_login(chain) => {
                 if self.has_skipped_a_write {
-                    return Err(
-                        "the target redirected it to a login after a write was left out".into(),
-                    );
+                    let why = "the target redirected it to a login after a write was left out";
+                    return Err(why.into());
                 }
-                self.report
-                    .remark(&entry.name, "redirected to a login, which is now expected");
-                Ok(())
+                "redirected to a login, which is now expected"
             }
-            (401 | 403, None) if self.has_skipped_a_write => Err(format!(
-                "the target answered {status} after a write was left out, which may be the login"
-            )
-            .into()),
+            (401 | 403, None) if self.has_skipped_a_write => {
+                let when = "after a write was left out, which may be the login";
+                return Err(format!("the target answered {status} {when}").into());
+            }
             (400.., _) if expected != Some(status) => {
-                let remark = format!("answered with {status}, which is now expected");
-                self.report.remark(&entry.name, &remark);
-                Ok(())
+                &format!("answered with {status}, which is now expected")
             }
             _ if entry.follows_redirects && client::location(response).is_some() => {
-                let remark = "with a redirect that was not followed, as none to another host is";
-                self.report.remark(&entry.name, remark);
-                Ok(())
+                "with a redirect that was not followed, as none to another host is"
             }
-            _ => Ok(()),
-        }
+            _ => return Ok(()),
+        };
+        self.report.remark(&entry.name, remark);
+        Ok(())
     }
 
     /// Gives the variables that the entry of the last step sets their values.

@@ -1,17 +1,13 @@
 //! Tells the answers of the target that may not pass for known good.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 
 use super::client::location;
-use crate::shapes::regex;
 use crate::{Exchange, Response};
 
 fn asks_for_a_password(response: &Response) -> bool {
-    static INPUT: LazyLock<Regex> =
-        LazyLock::new(|| regex(r#"(?i)<input\s[^>]*type\s*=\s*["']?password"#));
-    response.text().is_some_and(|text| INPUT.is_match(text))
+    let input = regex!(r#"(?i)<input\s[^>]*type\s*=\s*["']?password"#);
+    response.text().is_some_and(|text| input.is_match(text))
 }
 
 fn without_query(url: &str) -> &str {
@@ -20,23 +16,21 @@ fn without_query(url: &str) -> &str {
 }
 
 fn names_a_login(url: &str) -> bool {
-    static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
-        regex(
-            r"(?i)(?:^|[/._-])(?:log[_-]?[io]n|sign[_-]?[io]n|sso|saml2?|sessions?/new)(?:$|[/.;_-])|(?:^|/)(?:o?auth2?|authorize|authenticate)$",
-        )
-    });
-    LOGIN.is_match(without_query(url))
+    let login = regex!(
+        r"(?i)(?:^|[/._-])(?:log[_-]?[io]n|sign[_-]?[io]n|sso|saml2?|sessions?/new)(?:$|[/.;_-])|(?:^|/)(?:o?auth2?|authorize|authenticate)$"
+    );
+    login.is_match(without_query(url))
 }
 
 /// Whether the redirects of `chain` turn its first request away to a login.
 pub(super) fn leads_to_login(chain: &[&Exchange]) -> bool {
-    static LOGOUT: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)(?:log|sign)[_-]?o(?:ut|ff)"));
+    let logout = regex!(r"(?i)(?:log|sign)[_-]?o(?:ut|ff)");
     let (Some(first), Some(last)) = (chain.first(), chain.last()) else {
         return false;
     };
     let asked = without_query(&first.request.path);
     let mut places = chain.iter().filter_map(|one| location(&one.response));
-    let Some(end) = places.next_back().filter(|_| !LOGOUT.is_match(asked)) else {
+    let Some(end) = places.next_back().filter(|_| !logout.is_match(asked)) else {
         return false;
     };
     let is_login = names_a_login(end) || asks_for_a_password(&last.response);
