@@ -50,19 +50,17 @@ pub(crate) fn has_enough_requests(mark: &Mark) -> bool {
 
 /// A share moves by points, and all else by ratios.
 pub(crate) fn scaled(mark: &Mark) -> f64 {
-    if mark.measure == Measure::Failed {
-        mark.value
-    } else {
-        mark.value.max(1e-6).ln()
+    match mark.measure {
+        Measure::Failed => mark.value,
+        _ => mark.value.max(1e-6).ln(),
     }
 }
 
 /// A tolerance on the scale on which figures are compared.
 pub(crate) fn width(measure: Measure, percent: f64) -> f64 {
-    if measure == Measure::Failed {
-        percent / 10.0
-    } else {
-        (percent * rule(measure).slack / 100.0).ln_1p()
+    match measure {
+        Measure::Failed => percent / 10.0,
+        _ => (percent * rule(measure).slack / 100.0).ln_1p(),
     }
 }
 

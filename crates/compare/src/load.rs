@@ -14,9 +14,8 @@ use crate::noise::{FEWEST_RUNS, MOST_RUNS, Noise};
 /// Whether two runs are of one plan: the same name, requests and level, for as long.
 pub fn is_same_load(a: &RunView, b: &RunView) -> bool {
     let plan = |run: &RunView| {
-        run.load
-            .as_ref()
-            .map(|load| (load.request.clone(), load.asked.to_string()))
+        let load = run.load.as_ref()?;
+        Some((load.request.clone(), load.asked.to_string()))
     };
     a.name == b.name && a.conditions == b.conditions && plan(a) == plan(b)
 }
@@ -29,10 +28,8 @@ pub fn baseline(run: &RunView, others: &[RunView], tolerance: Option<Tolerance>)
     });
     let mut runs = Vec::from_iter([run].into_iter().chain(others).take(MOST_RUNS).map(figures));
     runs.sort_by_key(|one| one.run);
-    let (own, noise) = (
-        figures(run),
-        Noise::of(runs.iter().flat_map(|one| &one.marks)),
-    );
+    let own = figures(run);
+    let noise = Noise::of(runs.iter().flat_map(|one| &one.marks));
     Baseline {
         runs: runs.len() as u32,
         tolerance,
@@ -57,16 +54,11 @@ fn basis(baseline: &Baseline) -> Vec<String> {
 /// Why the figures of the two runs say nothing of each other.
 fn obstacle(before: &Baseline, after: &Baseline) -> Option<String> {
     let exact = before.exact_level.as_ref().zip(after.exact_level.as_ref());
-    let other_level = [(&before.level, &after.level)]
-        .into_iter()
-        .chain(exact)
-        .find(|(old, new)| old != new)
-        .map(|(old, new)| {
-            format!(
-                "run {} asked for {old}, and run {} for {new}",
-                before.run, after.run
-            )
-        });
+    let mut levels = [(&before.level, &after.level)].into_iter().chain(exact);
+    let other_level = levels.find(|(old, new)| old != new).map(|(old, new)| {
+        let (first, second) = (before.run, after.run);
+        format!("run {first} asked for {old}, and run {second} for {new}")
+    });
     before.flaw.clone().or(after.flaw.clone()).or(other_level)
 }
 
@@ -113,13 +105,8 @@ fn drift(subject: &str, [anchor, new]: [&Mark; 2], tolerance: Option<Tolerance>)
 pub fn compare_load(baseline: &Baseline, run: &RunView) -> Option<Comparison> {
     let (load, now) = (run.load.as_ref()?, figures(run));
     let obstacle = obstacle(baseline, &now);
-    let [old, new, previous, anchors] = [
-        &baseline.marks,
-        &now.marks,
-        &baseline.previous,
-        &baseline.anchors,
-    ]
-    .map(|marks| by_key(marks));
+    let (old, new) = (by_key(&baseline.marks), by_key(&now.marks));
+    let (previous, anchors) = (by_key(&baseline.previous), by_key(&baseline.anchors));
     let (mut changes, mut findings, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
     let mut slower_run = None;
     let keys = now.marks.iter().chain(&baseline.marks).map(key);
@@ -161,9 +148,9 @@ pub fn compare_load(baseline: &Baseline, run: &RunView) -> Option<Comparison> {
     let mut notes = obstacle.map_or_else(|| basis(baseline), |why| vec![why]);
     notes.extend(baseline.notes.iter().cloned());
     notes.extend(slower_run.map(|slower| {
+        let run = baseline.run;
         format!(
-            "run {} may have been lucky, so a figure must also be worse than in run {slower}",
-            baseline.run
+            "run {run} may have been lucky, so a figure must also be worse than in run {slower}"
         )
     }));
     notes.extend((now.agents != baseline.agents).then(|| "the runs had different agents".into()));

@@ -61,14 +61,13 @@ fn marks(run: u32, load: &LoadView) -> Vec<Mark> {
     let of = |step: Option<_>, ms: Latency, failed: u64, requests: u64| {
         let share = (requests > 0).then(|| 100.0 * failed as f64 / requests as f64);
         let range = ms.min.zip(ms.max);
-        let [p50, p95, p99] = [
-            (Measure::P50, ms.p50),
-            (Measure::P95, ms.p95),
-            (Measure::P99, ms.p99),
+        let time = |one| mark(&step, requests, one).map(|mark| Mark { range, ..mark });
+        [
+            time((Measure::P50, ms.p50)),
+            time((Measure::P95, ms.p95)),
+            time((Measure::P99, ms.p99)),
+            mark(&step, requests, (Measure::Failed, share)),
         ]
-        .map(|one| mark(&step, requests, one).map(|mark| Mark { range, ..mark }));
-        let failed = mark(&step, requests, (Measure::Failed, share));
-        [p50, p95, p99, failed]
     };
     // Steps may share a name, and one must not hide the other.
     let mut namesakes: BTreeMap<_, u32> = BTreeMap::new();
@@ -80,18 +79,12 @@ fn marks(run: u32, load: &LoadView) -> Vec<Mark> {
             1 => step.name.clone(),
             count => format!("{} #{count}", step.name),
         };
-        of(
-            Some((step.scenario.clone(), name)),
-            step.latency_ms,
-            step.failed,
-            step.outcomes.unwrap_or(step.requests),
-        )
+        let place = Some((step.scenario.clone(), name));
+        let outcomes = step.outcomes.unwrap_or(step.requests);
+        of(place, step.latency_ms, step.failed, outcomes)
     });
     let rate = mark(&None, load.requests, (Measure::Rate, Some(load.rate)));
-    [rate]
-        .into_iter()
-        .chain(of(None, load.latency_ms, load.failed, load.outcomes()))
-        .chain(steps)
-        .flatten()
-        .collect()
+    let total = of(None, load.latency_ms, load.failed, load.outcomes());
+    let all = [rate].into_iter().chain(total).chain(steps);
+    all.flatten().collect()
 }

@@ -82,10 +82,7 @@ fn spread(mut values: Vec<f64>, harmless: f64) -> f64 {
 
     let count = values.len() as f64;
     let mean = values.iter().sum::<f64>() / count;
-    let variance = values
-        .iter()
-        .map(|value| (value - mean).powi(2))
-        .sum::<f64>()
-        / (count - 1.0);
+    let squares = values.iter().map(|value| (value - mean).powi(2));
+    let variance = squares.sum::<f64>() / (count - 1.0);
     T[(values.len() - 3).min(T.len() - 1)] * variance.sqrt()
 }

@@ -29,14 +29,9 @@ pub fn compare_outcomes(
     }
     changes.sort_by_key(|change| Reverse(change.finding));
     let notes = Vec::from_iter([before, after].into_iter().filter_map(flaw));
-    let doubt = if notes.is_empty() {
-        Drift::Same
-    } else {
-        Drift::Unclear
-    };
-    let conclusion = changes
-        .first()
-        .map_or(doubt, |worst| worst.finding.max(doubt));
+    let doubt = notes.first().map_or(Drift::Same, |_| Drift::Unclear);
+    let worst = changes.first().map(|change| change.finding);
+    let conclusion = worst.unwrap_or(doubt).max(doubt);
     Comparison {
         before: before.id,
         after: after.id,
@@ -64,18 +59,13 @@ fn tests(sides: [&[TestResult]; 2]) -> Vec<Change> {
         // The worst of several results with one name stands.
         let mut all = Vec::from_iter(all);
         all.sort_by_key(|test| test.outcome);
-        BTreeMap::from_iter(
-            all.into_iter()
-                .map(|test| (test.with_environment(&test.id), test)),
-        )
+        let named = |test| (TestResult::with_environment(test, &test.id), test);
+        BTreeMap::from_iter(all.into_iter().map(named))
     });
     let changes = paired(sides).filter_map(|(name, pair)| {
         let outcomes = pair.map(|test| test.map(|test| test.outcome));
-        let trouble = outcomes.map(|outcome| {
-            outcome
-                .filter(|outcome| outcome.is_notable())
-                .map(Outcome::is_failure)
-        });
+        let notable = outcomes.map(|outcome| outcome.filter(|one| one.is_notable()));
+        let trouble = notable.map(|outcome| outcome.map(Outcome::is_failure));
         let finding = match (pair, outcomes) {
             ([Some(old), Some(new)], _) if old.outcome == new.outcome => {
                 let (low, high) = (old.seconds.min(new.seconds), old.seconds.max(new.seconds));
@@ -92,12 +82,8 @@ fn tests(sides: [&[TestResult]; 2]) -> Vec<Change> {
             }
             _ => Drift::Changed,
         };
-        Some(Change::new(
-            name,
-            Measure::Outcome,
-            outcomes.map(|outcome| outcome.map(|outcome| Reading::Word(outcome.to_string()))),
-            finding,
-        ))
+        let words = outcomes.map(|outcome| Some(Reading::Word(outcome?.to_string())));
+        Some(Change::new(name, Measure::Outcome, words, finding))
     });
     changes.collect()
 }
@@ -106,12 +92,8 @@ fn tests(sides: [&[TestResult]; 2]) -> Vec<Change> {
 fn causes(sides: [&ReplayView; 2]) -> impl Iterator<Item = Change> {
     let sides = sides.map(|replay| {
         let passes = (f64::from(replay.numthreads) * f64::from(replay.numiterations)).max(1.0);
-        BTreeMap::from_iter(
-            replay
-                .causes
-                .iter()
-                .map(|one| (one.cause.clone(), one.count as f64 / passes)),
-        )
+        let causes = replay.causes.iter();
+        BTreeMap::from_iter(causes.map(|one| (one.cause.clone(), one.count as f64 / passes)))
     });
     paired(sides)
         .filter(|(_, [old, new])| old != new)
@@ -121,24 +103,14 @@ fn causes(sides: [&ReplayView; 2]) -> impl Iterator<Item = Change> {
                 [_, None] => Drift::Better,
                 _ => Drift::Changed,
             };
-            Change::new(
-                cause,
-                Measure::Cases,
-                counts.map(|count| Some(Reading::Figure(count.unwrap_or(0.0)))),
-                finding,
-            )
+            let counts = counts.map(|count| Some(Reading::Figure(count.unwrap_or(0.0))));
+            Change::new(cause, Measure::Cases, counts, finding)
         })
 }
 
 fn models(sides: [&ModelView; 2]) -> Vec<Change> {
-    let failed = sides.map(|model| {
-        BTreeMap::from_iter(
-            model
-                .failure
-                .iter()
-                .map(|failure| (failure.step.clone(), ())),
-        )
-    });
+    let steps = sides.map(|model| model.failure.as_ref().map(|one| (one.step.clone(), ())));
+    let failed = steps.map(BTreeMap::from_iter);
     let failures = paired(failed)
         .filter(|(_, [old, new])| old != new)
         .map(|(step, pair)| {
@@ -158,14 +130,9 @@ fn models(sides: [&ModelView; 2]) -> Vec<Change> {
         }))
     });
     let coverage = paired(shares).filter(|(_, [old, new])| old != new);
-    failures
-        .chain(coverage.map(|(noun, shares)| {
-            Change::new(
-                noun,
-                Measure::Covered,
-                shares.map(|share| share.map(Reading::Figure)),
-                Drift::Changed,
-            )
-        }))
-        .collect()
+    let coverage = coverage.map(|(noun, shares)| {
+        let shares = shares.map(|share| share.map(Reading::Figure));
+        Change::new(noun, Measure::Covered, shares, Drift::Changed)
+    });
+    failures.chain(coverage).collect()
 }

@@ -104,14 +104,10 @@ impl Reference {
     /// Whether the reference rests on a run too short to compare with, and this one is long enough and no slower.
     fn is_outgrown_by(&self, run: &Baseline) -> bool {
         let new = by_key(&run.marks);
-        let medians = self
-            .anchors
-            .iter()
-            .filter(|anchor| anchor.measure == Measure::P50);
-        let Some(pairs) = medians
-            .map(|anchor| Some((anchor, *new.get(&key(anchor))?)))
-            .collect::<Option<Vec<_>>>()
-        else {
+        let anchors = self.anchors.iter();
+        let medians = anchors.filter(|anchor| anchor.measure == Measure::P50);
+        let pairs = medians.map(|anchor| Some((anchor, *new.get(&key(anchor))?)));
+        let Some(pairs) = pairs.collect::<Option<Vec<_>>>() else {
             return false;
         };
         let is_no_slower = |&(old, new): &(&Mark, &Mark)| {
@@ -157,10 +153,8 @@ impl Reference {
             }
         });
         let known = by_key(&anchors);
-        let added = run
-            .marks
-            .iter()
-            .filter(|new| !known.contains_key(&key(new)));
+        let is_added = |new: &&Mark| !known.contains_key(&key(new));
+        let added = run.marks.iter().filter(is_added);
         self.anchors = moved.chain(added.cloned()).collect();
     }
 
@@ -220,14 +214,10 @@ impl Reference {
             let ids = units::list(ids.map(|run| format!("run {}", run.figures.run)), 3);
             (!ids.is_empty()).then(|| format!("not taken as the baseline, {why}: {ids}"))
         };
-        [
-            anchor,
-            skipped(false, "for being worse than earlier runs"),
-            skipped(true, "for an unclear comparison"),
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+        let mut notes = Vec::from_iter(anchor);
+        notes.extend(skipped(false, "for being worse than earlier runs"));
+        notes.extend(skipped(true, "for an unclear comparison"));
+        notes
     }
 }
 

@@ -26,6 +26,13 @@ pub struct TestHistory {
     pub max_seconds: f64,
 }
 
+impl TestHistory {
+    fn count_flaky(&mut self, run: RunId) {
+        self.flaky += 1;
+        self.last_flaky = self.last_flaky.max(Some(run));
+    }
+}
+
 #[derive(Default)]
 pub struct TestHistories {
     tests: BTreeMap<(String, String), HistoryBuilder>,
@@ -43,30 +50,23 @@ struct HistoryBuilder {
 
 impl TestHistories {
     pub fn add(&mut self, run: &RunSummary, tests: Vec<TestResult>) {
-        let (clean, next) = (
-            run.origin.git.as_ref().filter(|git| !git.dirty),
-            self.commits.len(),
-        );
+        let clean = run.origin.git.as_ref().filter(|git| !git.dirty);
+        let next = self.commits.len();
         let commit = clean.map(|git| *self.commits.entry(git.commit.clone()).or_insert(next));
-        for test in tests
-            .into_iter()
-            .filter(|test| !matches!(test.outcome, Outcome::Skipped | Outcome::NotExecuted))
-        {
-            let HistoryBuilder {
-                history,
-                passes,
-                failures,
-            } = self
-                .tests
-                .entry((run.name.clone(), test.with_environment(&test.id)))
-                .or_default();
+        for test in tests {
+            if matches!(test.outcome, Outcome::Skipped | Outcome::NotExecuted) {
+                continue;
+            }
+            let key = (run.name.clone(), test.with_environment(&test.id));
+            let own = self.tests.entry(key).or_default();
+            let (history, passes, failures) =
+                (&mut own.history, &mut own.passes, &mut own.failures);
             history.runs += 1;
             history.failed += u32::from(test.outcome.is_failure());
             history.mean_seconds += (test.seconds - history.mean_seconds) / f64::from(history.runs);
             history.max_seconds = history.max_seconds.max(test.seconds);
             if test.outcome == Outcome::Flaky || test.diagnosis == Some(Diagnosis::Flaky) {
-                (history.flaky, history.last_flaky) =
-                    (history.flaky + 1, history.last_flaky.max(Some(run.id)));
+                history.count_flaky(run.id);
             } else if test.outcome.is_failure() {
                 failures.extend(commit.map(|commit| (commit, run.id)));
             }
@@ -76,25 +76,18 @@ impl TestHistories {
     }
 
     fn all(self) -> impl Iterator<Item = TestHistory> {
-        self.tests.into_iter().map(
-            |(
-                (name, _),
-                HistoryBuilder {
-                    mut history,
-                    passes,
-                    failures,
-                },
-            )| {
-                for (_, run) in failures
-                    .into_iter()
-                    .filter(|(commit, _)| passes.contains(commit))
-                {
-                    (history.flaky, history.last_flaky) =
-                        (history.flaky + 1, history.last_flaky.max(Some(run)));
+        self.tests.into_iter().map(|((name, _), own)| {
+            let mut history = TestHistory {
+                name,
+                ..own.history
+            };
+            for (commit, run) in own.failures {
+                if own.passes.contains(&commit) {
+                    history.count_flaky(run);
                 }
-                TestHistory { name, ..history }
-            },
-        )
+            }
+            history
+        })
     }
 
     /// The tests that have been flaky, the most often first.

@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinSet;
 
 use crate::Fault;
-use crate::child::{Child, Log};
+use crate::child::{Child, Log, answer_without_a_process};
 use crate::mbt::{self, Call, Relay};
 use crate::timer::Timer;
 
@@ -33,12 +33,8 @@ impl Bridge {
             listener.local_addr()?.port().to_string(),
             model.to_owned(),
         ];
-        let mut words = Vec::from_iter(
-            program
-                .words
-                .iter()
-                .map(|word| word.to_string_lossy().into_owned()),
-        );
+        let words = program.words.iter();
+        let mut words = Vec::from_iter(words.map(|word| word.display().to_string()));
         if !words.iter().any(|word| word.contains("{port}")) {
             words.extend(Dialect::PARAMETERS.map(str::to_owned));
         }
@@ -46,14 +42,10 @@ impl Bridge {
         let filled = command.iter().enumerate().map(|(at, word)| {
             let pairs = Dialect::PARAMETERS.iter().zip(&values);
             pairs.fold(word.clone(), |word, (name, value)| {
-                word.replace(
-                    name,
-                    &if command.is_script(at) {
-                        shlex::try_quote(value).unwrap_or_default()
-                    } else {
-                        value.into()
-                    },
-                )
+                match command.is_script(at) {
+                    true => word.replace(name, &shlex::try_quote(value).unwrap_or_default()),
+                    false => word.replace(name, value),
+                }
             })
         });
         program.words = filled.map(Into::into).collect();
@@ -95,10 +87,7 @@ impl Bridge {
         timer: &mut Timer,
     ) -> Result<StepResult, Fault> {
         let Some(mut child) = self.child.take() else {
-            return Ok(match step.is(ABORT) {
-                true => StepResult::default(),
-                false => StepResult::failure("its command is not running"),
-            });
+            return Ok(answer_without_a_process(step));
         };
         let _ = self.messages.send(ToExecutor::Step(step.clone(), 0));
         let heard = timer.run(async {
@@ -113,9 +102,7 @@ impl Bridge {
             Ok(Err(exit)) => return child.answer_of(&exit, step),
             Err(silence) => return Ok(child.failure(silence.result)),
         };
-        answer.output = Some(child.take_log())
-            .filter(|_| answer.status == Status::Fail)
-            .unwrap_or_default();
+        child.add_log_to(&mut answer);
         if !step.is(ABORT) {
             self.child = Some(child);
             return Ok(answer);

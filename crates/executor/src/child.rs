@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use testrig_os::guard::{Event, Excerpt, Exit, Mode, Process, Program};
-use testrig_protocol::model::{ABORT, Step, StepResult};
+use testrig_protocol::model::{ABORT, Status, Step, StepResult};
 use testrig_protocol::units;
 use testrig_secrets::Mask;
 
@@ -30,6 +30,13 @@ pub(crate) struct Child {
     pending: Vec<u8>,
 }
 
+pub(crate) fn answer_without_a_process(step: &Step) -> StepResult {
+    match step.is(ABORT) {
+        true => StepResult::default(),
+        false => StepResult::failure("its command is not running"),
+    }
+}
+
 impl Child {
     pub fn start(program: &Program, mode: Mode, log: Log) -> Result<Self, Fault> {
         Ok(Self {
@@ -42,16 +49,11 @@ impl Child {
 
     fn hear(&mut self, bytes: &[u8]) {
         self.pending.extend(bytes);
-        let lines = self
-            .pending
-            .iter()
-            .rposition(|&byte| byte == b'\n')
-            .map_or(0, |end| end + 1);
-        self.pass_on(if self.pending.len() > LONGEST_LINE {
-            self.pending.len()
-        } else {
-            lines
-        });
+        let length = self.pending.len();
+        match self.pending.iter().rposition(|&byte| byte == b'\n') {
+            _ if length > LONGEST_LINE => self.pass_on(length),
+            last => self.pass_on(last.map_or(0, |end| end + 1)),
+        }
     }
 
     fn pass_on(&mut self, length: usize) {
@@ -81,16 +83,23 @@ impl Child {
     }
 
     /// What the process has logged since this was last asked.
-    pub fn take_log(&mut self) -> String {
+    fn take_log(&mut self) -> String {
         // Two reads empty a pipe.
         for _ in 0..2 {
-            self.process
-                .unread_output()
-                .iter()
-                .for_each(|bytes| self.hear(bytes));
+            if let Some(bytes) = self.process.unread_output() {
+                self.hear(&bytes);
+            }
         }
         self.pass_on(self.pending.len());
         std::mem::replace(&mut self.logged, Excerpt::new(LONGEST_LOG)).to_string()
+    }
+
+    /// Only a failure keeps what was logged during its step.
+    pub fn add_log_to(&mut self, answer: &mut StepResult) {
+        answer.output = self.take_log();
+        if answer.status != Status::Fail {
+            answer.output.clear();
+        }
     }
 
     /// The failure of a step, with what the process has logged.
@@ -103,12 +112,10 @@ impl Child {
 
     fn crash(&mut self, exit: &Exit) -> StepResult {
         let mut answer = self.failure(format!("its command {exit}"));
-        let last = units::printable_lines(&answer.output)
-            .into_iter()
-            .rfind(|line| !line.trim().is_empty());
-        answer
-            .result
-            .extend(last.map(|line| format!(": {line:.200}")));
+        let lines = units::printable_lines(&answer.output);
+        if let Some(last) = lines.iter().rfind(|line| !line.trim().is_empty()) {
+            answer.result += &format!(": {last:.200}");
+        }
         answer
     }
 

@@ -11,7 +11,7 @@ use testrig_os::guard::{Mode, Program};
 use testrig_protocol::model::{ABORT, LAUNCH, Status, Step, StepResult};
 
 use crate::Fault;
-use crate::child::{Child, LONGEST_LINE, Log};
+use crate::child::{Child, LONGEST_LINE, Log, answer_without_a_process};
 use crate::timer::Timer;
 
 const ADVICE: &str = r#"answer each step with one line such as {"status": "pass"}, with each key once and any "data" as an object, and log to standard error"#;
@@ -113,10 +113,7 @@ impl Lines {
 
     async fn ask(&mut self, step: &Step, timer: &mut Timer) -> Result<StepResult, Fault> {
         let Some(mut process) = self.process.take() else {
-            return Ok(match step.is(ABORT) {
-                true => StepResult::default(),
-                false => StepResult::failure("its command is not running"),
-            });
+            return Ok(answer_without_a_process(step));
         };
         match timer.run(process.ask(step)).await {
             Err(silence) => Ok(process.child.failure(silence.result)),
@@ -162,10 +159,8 @@ impl WalkProcess {
         }
         let line = self.read_line(step).await?;
         let Some(mut answer) = parse(&String::from_utf8_lossy(line.trim_ascii())) else {
-            let why = format!(
-                "its command answered `{}`; {ADVICE}",
-                self.child.quote(&line)
-            );
+            let quote = self.child.quote(&line);
+            let why = format!("its command answered `{quote}`; {ADVICE}");
             return Err(Ended::Step(self.child.failure(why)));
         };
         if answer.status == Status::Pass
@@ -173,9 +168,7 @@ impl WalkProcess {
         {
             return Err(Ended::Step(failure));
         }
-        answer.output = Some(self.child.take_log())
-            .filter(|_| answer.status == Status::Fail)
-            .unwrap_or_default();
+        self.child.add_log_to(&mut answer);
         Ok(answer)
     }
 

@@ -70,11 +70,13 @@ impl Report {
 pub struct Refusal(pub StatusCode, pub String);
 
 impl Refusal {
+    fn new(status: StatusCode, why: impl Into<String>) -> Self {
+        Self(status, why.into())
+    }
+
     pub fn unknown_agent() -> Self {
-        Self(
-            StatusCode::NOT_FOUND,
-            "no agent has this agentID; get one with regAgent".to_owned(),
-        )
+        let why = "no agent has this agentID; get one with regAgent";
+        Self::new(StatusCode::NOT_FOUND, why)
     }
 }
 
@@ -88,10 +90,8 @@ impl Call {
         let rest = target
             .split_at_checked(name.len())
             .filter(|(start, _)| start.eq_ignore_ascii_case(name));
-        let (_, rest) = rest.ok_or(Refusal(
-            StatusCode::NOT_FOUND,
-            format!("parameters follow {PREFIX}"),
-        ))?;
+        let advice = format!("parameters follow {PREFIX}");
+        let (_, rest) = rest.ok_or(Refusal(StatusCode::NOT_FOUND, advice))?;
         let parts = [rest.trim_start_matches(['/', '?']).as_bytes(), body];
         let pairs = Vec::from_iter(parts.into_iter().flat_map(url::form_urlencoded::parse));
         let all = |key: &'static str| {
@@ -141,24 +141,16 @@ impl Call {
     async fn read(request: Request<Incoming>) -> Result<Self, Refusal> {
         // A HEAD would use up a step.
         if ![Method::GET, Method::POST].contains(request.method()) {
-            return Err(Refusal(
-                StatusCode::METHOD_NOT_ALLOWED,
-                "use GET or POST".to_owned(),
-            ));
+            let why = "use GET or POST";
+            return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, why));
         }
         let (head, body) = request.into_parts();
         let body =
             tokio::time::timeout(LONGEST_HEAD, Limited::new(body, LARGEST_PART).collect()).await;
-        let body = body.ok().and_then(Result::ok).ok_or(Refusal(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            "keep a request to 64 KiB".to_owned(),
-        ))?;
-        Self::parse(
-            head.uri
-                .path_and_query()
-                .map_or("", |target| target.as_str()),
-            &body.to_bytes(),
-        )
+        let too_large = Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "keep a request to 64 KiB");
+        let body = body.ok().and_then(Result::ok).ok_or(too_large)?;
+        let target = head.uri.path_and_query().map_or("", |own| own.as_str());
+        Self::parse(target, &body.to_bytes())
     }
 }
 
@@ -212,10 +204,10 @@ pub async fn serve<F: Future<Output = Reply> + Send + 'static>(
 }
 
 fn respond(reply: Reply) -> Response<Full<Bytes>> {
-    let (status, text) = reply.map_or_else(
-        |Refusal(status, why)| (status, format!("error: {why}\n")),
-        |text| (StatusCode::OK, text),
-    );
+    let (status, text) = match reply {
+        Ok(text) => (StatusCode::OK, text),
+        Err(Refusal(status, why)) => (status, format!("error: {why}\n")),
+    };
     let response = Response::builder()
         .status(status)
         .header("content-type", "text/plain; charset=utf-8")

@@ -99,9 +99,9 @@ fn explained(mut answer: StepResult, step: &Step, mask: &Mask) -> StepResult {
         named.contains(&format!("{{{{{name}}}}}"))
             || named.contains(&format!("{{{{{}}}}}", placeholder_of(name)))
     });
-    answer.result.extend(
-        used.map(|(name, value)| format!("; {name} is {}", mask.excerpt(&value.to_string(), 100))),
-    );
+    for (name, value) in used {
+        answer.result += &format!("; {name} is {}", mask.excerpt(&value.to_string(), 100));
+    }
     StepResult {
         status: Status::Fail,
         ..answer
@@ -124,17 +124,11 @@ impl Requests {
         }
         self.session.scope.iteration += 1;
         for (name, value) in &step.data {
-            self.session.scope.set(
-                &placeholder_of(name),
-                Some(Value::read(&value.to_string()).into_owned()),
-            );
+            let value = Value::read(&value.to_string()).into_owned();
+            self.session.scope.set(&placeholder_of(name), Some(value));
         }
-        for action in script
-            .actions
-            .iter()
-            .filter(|action| action.step.name == step.name)
-        {
-            if self.passed.contains(&action.number) {
+        for action in &script.actions {
+            if action.step.name != step.name || self.passed.contains(&action.number) {
                 continue;
             }
             let mut recorder = FailureRecorder {
@@ -142,32 +136,20 @@ impl Requests {
                 mask: &script.mask,
                 answer: StepResult::default(),
             };
-            match self
-                .session
-                .perform(&script.web, action, &mut recorder)
-                .await
-            {
+            let performed = self.session.perform(&script.web, action, &mut recorder);
+            match performed.await {
                 None => continue,
-                Some(Ending::Passed) => self
-                    .passed
-                    .extend(action.step.once.then_some(action.number)),
+                Some(Ending::Passed) if action.step.once => self.passed.push(action.number),
+                Some(Ending::Passed) => {}
                 Some(_) => return explained(recorder.answer, step, &script.mask),
             }
             // What is extracted into one of the model's own variables goes back to it.
             for name in step.data.keys() {
                 let own = placeholder_of(name);
-                if action
-                    .step
-                    .extract
-                    .iter()
-                    .any(|(extracted, _)| *extracted == own)
+                if action.step.extract.iter().any(|(other, _)| *other == own)
+                    && let Some(value) = self.session.scope.json_of(&own)
                 {
-                    answer.data.extend(
-                        self.session
-                            .scope
-                            .json_of(&own)
-                            .map(|value| (name.clone(), value)),
-                    );
+                    answer.data.insert(name.clone(), value);
                 }
             }
         }

@@ -46,13 +46,11 @@ impl Method {
                 log,
             } => {
                 for number in 1..=count {
-                    let (mut program, log) = (
-                        program.clone(),
-                        Log {
-                            tell: log,
-                            mask: mask.clone(),
-                        },
-                    );
+                    let mut program = program.clone();
+                    let log = Log {
+                        tell: log,
+                        mask: mask.clone(),
+                    };
                     program.set("TESTRIG_EXECUTOR", number.to_string());
                     // Otherwise Python's answers would wait in a buffer.
                     program.set("PYTHONUNBUFFERED", "1");

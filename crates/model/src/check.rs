@@ -38,45 +38,37 @@ pub fn check(graph: &Rc<Graph>, generator: Option<&str>) -> Findings {
         ..Findings::default()
     };
     let blocked = graph.len() - graph.ids().count();
-    found.notes.extend((blocked > 0).then(|| {
-        format!(
-            "blocked, and left out of walks and coverage: {}",
-            units::counted(blocked as u64, "element")
-        )
-    }));
+    if blocked > 0 {
+        let count = units::counted(blocked as u64, "element");
+        let note = format!("blocked, and left out of walks and coverage: {count}");
+        found.notes.push(note);
+    }
     found.notes.extend(graph.lone_states());
     found
         .faults
         .extend(namelessness(graph).map(|why| why.sentence()));
     let is_whole = !graph.starts.is_empty();
-    for id in graph
-        .ids()
-        .filter(|&id| graph[id].is_reachable || !is_whole)
-    {
-        if !graph[id].is_edge()
-            && graph.after(Some(id)).next().is_none()
-            && (is_whole || graph[id].item.shared_state.is_empty())
-        {
-            found.faults.push(format!(
-                "{} is a dead end: no edge leaves it",
-                graph.label(id)
-            ));
+    for id in graph.ids_of_kind(false) {
+        let must_go_on = match is_whole {
+            true => graph[id].is_reachable,
+            false => graph[id].item.shared_state.is_empty(),
+        };
+        if must_go_on && graph.after(Some(id)).next().is_none() {
+            let fault = format!("{} is a dead end: no edge leaves it", graph.label(id));
+            found.faults.push(fault);
         }
     }
     if !is_whole {
-        found.notes.push(
-            "no model has a start element, so this can be walked only beside a file that has one"
-                .to_owned(),
-        );
+        let note =
+            "no model has a start element, so this can be walked only beside a file that has one";
+        found.notes.push(note.to_owned());
         return found;
     }
-    let lost = Vec::from_iter(graph.ids().filter(|&id| !graph[id].is_reachable));
-    found.faults.extend(lost.iter().map(|&id| {
-        format!(
-            "{} is unreachable: no walk from the start leads to it",
-            graph.label(id)
-        )
-    }));
+    for id in graph.ids().filter(|&id| !graph[id].is_reachable) {
+        let label = graph.label(id);
+        let fault = format!("{label} is unreachable: no walk from the start leads to it");
+        found.faults.push(fault);
+    }
     let goals = Goals::new(graph, generator, &[]);
     found.faults.extend(goals.err().map(|why| why.sentence()));
     if let Err(fault) = found.try_scripts(graph) {
@@ -116,10 +108,8 @@ fn wander(
 ) -> Result<BTreeMap<ElementId, Fault>, Fault> {
     let (began, mut faults) = (Instant::now(), BTreeMap::new());
     for seed in 0..WALKS {
-        let (mut variables, mut random) = (
-            Variables::new(graph, seed)?,
-            ChaCha8Rng::seed_from_u64(seed),
-        );
+        let mut variables = Variables::new(graph, seed)?;
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
         let mut at = None;
         for _ in (0..WALK_LENGTH).take_while(|_| began.elapsed() < LONGEST_WALKING) {
             let mut open = Vec::new();
@@ -219,11 +209,8 @@ impl Findings {
         for (id, fault) in faults {
             if may_lack_data(&graph[id].item.guard, &fault) {
                 self.is_doubtful = true;
-                self.notes.push(fault.replacen(
-                    " is faulty:",
-                    " is faulty, unless an executor's `data` sets its variables first:",
-                    1,
-                ));
+                let unless = " is faulty, unless an executor's `data` sets its variables first:";
+                self.notes.push(fault.replacen(" is faulty:", unless, 1));
             } else {
                 self.add(fault);
             }
@@ -234,11 +221,8 @@ impl Findings {
     /// A script that cannot be compiled cannot be run either, which needs no second line.
     fn add(&mut self, fault: String) {
         let subject = |fault: &str| fault.split(" is faulty").next().map(str::to_owned);
-        if self
-            .faults
-            .iter()
-            .all(|known| subject(known) != subject(&fault))
-        {
+        let is_another = |known: &String| subject(known) != subject(&fault);
+        if self.faults.iter().all(is_another) {
             self.faults.push(fault);
         }
     }
@@ -256,20 +240,15 @@ pub fn vet(graph: &Rc<Graph>, model: &Model) -> Result<Vec<String>, Invalid> {
     let Executors::Steps(http) = &model.executors else {
         return Ok(warnings);
     };
-    let mut idle = std::collections::BTreeSet::from_iter(
-        graph
-            .ids()
-            .filter(|&id| graph[id].is_edge())
-            .map(|id| graph[id].name()),
-    );
+    let edges = graph.ids_of_kind(true);
+    let mut idle = std::collections::BTreeSet::from_iter(edges.map(|id| graph[id].name()));
     for name in http.steps.iter().map(|step| step.name.as_str()).chain([""]) {
         idle.remove(name);
     }
-    warnings.extend((!idle.is_empty()).then(|| {
-        format!(
-            "these edges have no step, and pass without a request: {}",
-            units::list(idle.into_iter().map(str::to_owned), 8)
-        )
-    }));
+    if !idle.is_empty() {
+        let names = units::list(idle.into_iter().map(str::to_owned), 8);
+        let problem = "these edges have no step, and pass without a request";
+        warnings.push(format!("{problem}: {names}"));
+    }
     Ok(warnings)
 }

@@ -79,11 +79,8 @@ impl Condition {
     pub fn new(stop: &Stop, graph: &Graph, model: Option<usize>) -> Result<Self, Invalid> {
         let scope = || graph.ids_in(model);
         let each = |fits: &dyn Fn(&Element) -> bool, percent| {
-            CoverageTarget::new(
-                graph,
-                scope().filter(|&id| fits(&graph[id])).map(|id| (id, id)),
-                percent,
-            )
+            let fitting = scope().filter(|&id| fits(&graph[id]));
+            CoverageTarget::new(graph, fitting.map(|id| (id, id)), percent)
         };
         let some = |target: CoverageTarget, what: &str| match target.done.is_empty() {
             true => Err(Invalid::new(
@@ -101,10 +98,8 @@ impl Condition {
             let own = Some(Vec::from_iter(scope().filter(is_it))).filter(|own| !own.is_empty());
             let found = own.unwrap_or_else(|| graph.ids().filter(is_it).collect());
             if found.is_empty() {
-                let known =
-                    Vec::from_iter(graph.ids().filter_map(|id| {
-                        Some(names(&graph[id])?[0]).filter(|name| !name.is_empty())
-                    }));
+                let known = graph.ids().filter_map(|id| Some(names(&graph[id])?[0]));
+                let known = Vec::from_iter(known.filter(|name| !name.is_empty()));
                 return Err(Invalid::new(
                     format!("no unblocked {noun} is named `{wanted}`"),
                     format!("{:.300}", suggest(wanted, &known)),
@@ -115,29 +110,17 @@ impl Condition {
                 ..CoverageTarget::new(graph, found.into_iter().map(|id| (id, ())), 100.0)
             })
         };
-        let all = |stops: &[Stop]| {
-            stops
-                .iter()
-                .map(|stop| Self::new(stop, graph, model))
-                .collect::<Result<_, _>>()
-        };
+        let one = |stop: &Stop| Self::new(stop, graph, model);
+        let all = |stops: &[Stop]| stops.iter().map(one).collect::<Result<_, _>>();
         Ok(Self::CoverageTarget(match stop {
             Stop::Edges(percent) => each(&Element::is_edge, *percent),
             Stop::Vertices(percent) => each(&|one| !one.is_edge(), *percent),
             Stop::Requirements(percent) => {
-                let named = scope().flat_map(|id| {
-                    graph[id]
-                        .item
-                        .requirements
-                        .iter()
-                        .map(move |name| (id, name))
-                });
+                let required = |id: ElementId| &graph[id].item.requirements;
+                let named = scope().flat_map(|id| required(id).iter().map(move |name| (id, name)));
                 // As in GraphWalker, a model that has none is done. But a walk must have something to cover.
                 let target = CoverageTarget::new(graph, named, *percent);
-                match graph
-                    .ids()
-                    .any(|id| !graph[id].item.requirements.is_empty())
-                {
+                match graph.ids().any(|id| !required(id).is_empty()) {
                     true => target,
                     false => some(target, "a requirement")?,
                 }

@@ -20,12 +20,7 @@ impl Visits {
     pub fn new(graph: &Graph, earlier: &[u32]) -> Self {
         let named = graph.ids().flat_map(|id| &graph[id].item.requirements);
         let requirements = BTreeMap::from_iter(named.map(|name| (name.clone(), false)));
-        let count = |is_edge| {
-            graph
-                .ids()
-                .filter(|&id| graph[id].is_edge() == is_edge)
-                .count() as u32
-        };
+        let count = |is_edge| graph.ids_of_kind(is_edge).count() as u32;
         let coverage = Coverage {
             edges: count(true),
             vertices: count(false),
@@ -59,14 +54,9 @@ impl Visits {
     }
 
     pub fn uncovered(&self, graph: &Graph) -> Vec<String> {
-        let of_kind = |is_edge| {
-            graph
-                .ids()
-                .filter(move |&id| graph[id].is_edge() == is_edge && self.counts[id.index()] == 0)
-        };
-        let elements = of_kind(true)
-            .chain(of_kind(false))
-            .map(|id| graph.label(id));
+        let elements = graph.ids_of_kind(true).chain(graph.ids_of_kind(false));
+        let elements = elements.filter(|id| self.counts[id.index()] == 0);
+        let elements = elements.map(|id| graph.label(id));
         let requirements = self.requirements.iter().filter(|(_, covered)| !**covered);
         elements
             .chain(requirements.map(|(name, _)| format!("requirement {name:.200}")))
@@ -84,17 +74,11 @@ impl Visits {
         if timeline.len() == MOST_MOMENTS {
             *timeline = timeline.iter().copied().step_by(2).collect();
         }
-        let Coverage {
-            edges_covered: edges,
-            vertices_covered: vertices,
-            requirements_covered: requirements,
-            ..
-        } = self.coverage;
         timeline.push(Moment {
             seconds: (seconds * 1e3).round() / 1e3,
-            edges,
-            vertices,
-            requirements,
+            edges: self.coverage.edges_covered,
+            vertices: self.coverage.vertices_covered,
+            requirements: self.coverage.requirements_covered,
         });
     }
 }

@@ -37,10 +37,8 @@ impl Parser {
             })
         };
         make().map_err(|why| {
-            Invalid::new(
-                format!("JavaScript cannot be started: {why}"),
-                "free some memory",
-            )
+            let problem = format!("JavaScript cannot be started: {why}");
+            Invalid::new(problem, "free some memory")
         })
     }
 
@@ -73,12 +71,7 @@ impl Parser {
         // `from` is where the latest declaration begins, whose keyword is `open`. What is before it need not be parsed again.
         let (mut text, mut from, mut open) = (String::new(), 0, "");
         while let Some(first) = rest.chars().next() {
-            let word = first_word(rest);
-            let word = if word.is_empty() {
-                &rest[..first.len_utf8()]
-            } else {
-                word
-            };
+            let word = &rest[..first_word(rest).len().max(first.len_utf8())];
             rest = &rest[word.len()..];
             let (before, next) = (&text[from..], rest.trim_start());
             let is_declaration = KEYWORDS.contains(&word)
@@ -104,11 +97,8 @@ impl Parser {
             text += word;
             if is_left_empty {
                 // On the next line, a bracket would make that a call.
-                text += if next.starts_with(['(', '[', '`', '+', '-']) {
-                    " = void 0;"
-                } else {
-                    " = void 0"
-                };
+                text += " = void 0";
+                text.extend(next.starts_with(['(', '[', '`', '+', '-']).then_some(';'));
             }
             if open == "class" && word == "}" && self.takes(&text[from..], "") {
                 (text, open) = (text + ";", "");
@@ -135,9 +125,8 @@ pub(crate) struct Rewritten(HashMap<String, String>);
 impl Rewritten {
     pub fn of<'a>(scripts: impl Iterator<Item = &'a String>) -> Result<Self, Invalid> {
         let declares = |script: &&String| {
-            script
-                .split(|sign| !is_letter(sign))
-                .any(|word| KEYWORDS.contains(&word))
+            let mut words = script.split(|sign| !is_letter(sign));
+            words.any(|word| KEYWORDS.contains(&word))
         };
         let (mut all, mut scripts) = (HashMap::new(), scripts.filter(declares).peekable());
         if scripts.peek().is_some() {
@@ -148,10 +137,8 @@ impl Rewritten {
             }
             if parser.bytes > MOST_BYTES {
                 let problem = "this model's scripts are too long for their many declarations";
-                return Err(Invalid::new(
-                    problem,
-                    "divide the longest into several actions",
-                ));
+                let advice = "divide the longest into several actions";
+                return Err(Invalid::new(problem, advice));
             }
         }
         Ok(Self(all))

@@ -18,31 +18,23 @@ const LEGEND: &str =
 fn quoted(lines: impl IntoIterator<Item = String>) -> String {
     let lines = lines.into_iter().filter(|line| !line.is_empty());
     let lines = lines.map(|line| {
-        printable(&line.replace('\n', " "))
-            .replace('\\', "\\\\")
-            .replace('"', "\\\"")
-            .replace('&', "&amp;")
+        let line = printable(&line.replace('\n', " ")).replace('\\', "\\\\");
+        line.replace('"', "\\\"").replace('&', "&amp;")
     });
     format!("\"{}\"", Vec::from_iter(lines).join("\\n"))
 }
 
 /// Draws the graph, coloured by what any execution has covered. Blocked elements are left out.
 pub fn dot(graph: &Graph, execution: Option<&ModelView>) -> String {
-    let trail = execution
-        .and_then(|view| view.failure.as_ref())
-        .map_or(&[][..], |failure| &failure.trail);
+    let failure = execution.and_then(|view| view.failure.as_ref());
+    let trail = failure.map_or(&[][..], |failure| &failure.trail);
     let on_trail = HashSet::<_>::from_iter(trail);
     let looks = |id: ElementId| {
-        let (item, visits) = (
-            &graph[id].item,
-            execution.map(|view| view.visits.get(id.index()).copied().unwrap_or(0)),
-        );
-        let guard = Some(&item.guard)
-            .filter(|guard| !guard.is_empty())
-            .map(|guard| format!("[{guard:.60}]"));
-        let shared = Some(&item.shared_state)
-            .filter(|state| !state.is_empty())
-            .map(|state| format!("shared: {state}"));
+        let item = &graph[id].item;
+        let visits = execution.map(|view| view.visits.get(id.index()).copied().unwrap_or(0));
+        let guard = (!item.guard.is_empty()).then(|| format!("[{:.60}]", item.guard));
+        let state = &item.shared_state;
+        let shared = (!state.is_empty()).then(|| format!("shared: {state}"));
         let title = graph[id].name_or_id().to_owned()
             + &String::from_iter(visits.map(|visits| format!(" ×{visits}")));
         let (colours, dashes) = match visits {
@@ -57,27 +49,21 @@ pub fn dot(graph: &Graph, execution: Option<&ModelView>) -> String {
         } else {
             "rounded,filled"
         };
-        format!(
-            "[label={}, style=\"{style}{dashes}\", {colours}]",
-            quoted([title].into_iter().chain(guard).chain(shared))
-        )
+        let label = quoted([title].into_iter().chain(guard).chain(shared));
+        format!("[label={label}, style=\"{style}{dashes}\", {colours}]")
     };
     let mut text = "digraph model {\n  graph [fontname=Helvetica];\n  node [shape=box, fontname=Helvetica];\n  edge [fontname=Helvetica, fontsize=10];\n".to_owned();
-    text.extend(execution.map(|view| {
-        format!(
-            "  label={};\n",
-            quoted([view.coverage.in_words(), LEGEND.to_owned()])
-        )
-    }));
+    if let Some(view) = execution {
+        let label = quoted([view.coverage.in_words(), LEGEND.to_owned()]);
+        text += &format!("  label={label};\n");
+    }
     let (ids, is_clustered) = (Vec::from_iter(graph.ids()), graph.models.len() > 1);
     for own in ids.chunk_by(|&a, &b| graph[a].model == graph[b].model) {
         let model = graph[own[0]].model;
-        text.extend(is_clustered.then(|| {
-            format!(
-                "  subgraph cluster_{model} {{\n  label={};\n",
-                quoted([graph.models[model].name.clone()])
-            )
-        }));
+        if is_clustered {
+            let label = quoted([graph.models[model].name.clone()]);
+            text += &format!("  subgraph cluster_{model} {{\n  label={label};\n");
+        }
         for &id in own {
             let entry = format!("  start{} [shape=point, width=0.15];\n  start{0}", id.0);
             text += &match graph[id].ends {
@@ -95,10 +81,8 @@ pub fn dot(graph: &Graph, execution: Option<&ModelView>) -> String {
     }
     for &id in &ids {
         if let Some(next) = graph.partners(id).find(|&other| other > id) {
-            text += &format!(
-                "  n{} -> n{} [style=dotted, dir=none, constraint=false];\n",
-                id.0, next.0
-            );
+            let style = "[style=dotted, dir=none, constraint=false]";
+            text += &format!("  n{} -> n{} {style};\n", id.0, next.0);
         }
     }
     text + "}\n"

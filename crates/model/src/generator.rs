@@ -69,10 +69,8 @@ const STOPS: [(&str, Reader); 13] = [
     ("time_duration", time),
     ("length", |text| {
         text.parse().map(Stop::Length).map_err(|_| {
-            Invalid::new(
-                format!("`{text}` is not a length"),
-                "write it like length(200)",
-            )
+            let advice = "write it like length(200)";
+            Invalid::new(format!("`{text}` is not a length"), advice)
         })
     }),
     ("never", |_| Ok(Stop::Never)),
@@ -80,15 +78,13 @@ const STOPS: [(&str, Reader); 13] = [
 ];
 
 fn percent(text: &str) -> Result<f64, Invalid> {
-    let number = text.trim_end_matches(['%', ' ']).parse().ok();
-    number
-        .filter(|number| (0.0..=100.0).contains(number))
-        .ok_or_else(|| {
-            Invalid::new(
-                format!("`{text}` is not a percentage"),
-                "give one from 0 to 100, as in edge_coverage(100)",
-            )
-        })
+    match text.trim_end_matches(['%', ' ']).parse() {
+        Ok(number @ 0.0..=100.0) => Ok(number),
+        _ => Err(Invalid::new(
+            format!("`{text}` is not a percentage"),
+            "give one from 0 to 100, as in edge_coverage(100)",
+        )),
+    }
 }
 
 /// A bare number is seconds.
@@ -100,22 +96,17 @@ fn time(text: &str) -> Result<Stop, Invalid> {
 /// `RandomPath` is `random`, and `EdgeCoverage` is `edge_coverage`.
 fn find<T: Copy>(word: &str, noun: &str, known: &[(&str, T)]) -> Result<T, Invalid> {
     let plain = |word: &str| {
-        word.to_lowercase()
-            .replace('_', "")
-            .trim_end_matches("path")
-            .to_owned()
+        let joined = word.to_lowercase().replace('_', "");
+        joined.trim_end_matches("path").to_owned()
     };
     let found = known.iter().find(|(name, _)| plain(name) == plain(word));
     found.map(|(_, value)| *value).ok_or_else(|| {
-        let problem = if word.is_empty() {
-            format!("a {noun} is missing")
-        } else {
-            format!("`{word}` is no {noun}")
+        let problem = match word {
+            "" => format!("a {noun} is missing"),
+            _ => format!("`{word}` is no {noun}"),
         };
-        Invalid::new(
-            problem,
-            suggest(word, &Vec::from_iter(known.iter().map(|(name, _)| *name))),
-        )
+        let names = Vec::from_iter(known.iter().map(|(name, _)| *name));
+        Invalid::new(problem, suggest(word, &names))
     })
 }
 
@@ -143,10 +134,8 @@ impl<'a> Parser<'a> {
 
     fn word(&mut self) -> &'a str {
         let text = self.0.trim_start();
-        let (word, rest) = text.split_at(
-            text.find(|c: char| !c.is_alphanumeric() && c != '_')
-                .unwrap_or(text.len()),
-        );
+        let end = text.find(|c: char| !c.is_alphanumeric() && c != '_');
+        let (word, rest) = text.split_at(end.unwrap_or(text.len()));
         self.0 = rest;
         word
     }
@@ -199,10 +188,8 @@ impl<'a> Parser<'a> {
 /// The generators in a text, which follow one another.
 pub(crate) fn parse(text: &str) -> Result<Vec<(Strategy, Stop)>, Invalid> {
     if text.len() > LONGEST {
-        return Err(Invalid::new(
-            "this generator is too long",
-            format!("keep it to {LONGEST} bytes"),
-        ));
+        let advice = format!("keep it to {LONGEST} bytes");
+        return Err(Invalid::new("this generator is too long", advice));
     }
     let (mut parser, mut all) = (Parser(text), Vec::new());
     while all.is_empty() || !parser.0.trim().is_empty() {

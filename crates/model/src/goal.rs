@@ -40,10 +40,8 @@ impl Goal {
             progress: GoalProgress::default(),
         };
         for (strategy, stop) in generator::parse(text)? {
-            let (condition, has_path) = (
-                Condition::new(&stop, graph, model)?,
-                strategy == Strategy::Predefined,
-            );
+            let condition = Condition::new(&stop, graph, model)?;
+            let has_path = strategy == Strategy::Predefined;
             if !condition.can_hold(|_| usize::MAX, has_path) {
                 return Err(Invalid::new(
                     "only predefined_path can stop at the end of a path",
@@ -51,18 +49,13 @@ impl Goal {
                 ));
             }
             if !condition.can_hold(|target| target.possible, has_path) {
-                let at = GoalState {
-                    progress: &goal.progress,
-                    extent: (0, 0.0),
-                };
+                let at = goal.state((0, 0.0));
                 let lost = graph.ids().filter(|&id| {
                     !graph[id].is_reachable && condition.lacks(at, &|target| target.wants(id))
                 });
+                let lost = graph.labels(lost);
                 return Err(Invalid::new(
-                    format!(
-                        "it cannot end, because no walk leads to {}",
-                        graph.labels(lost)
-                    ),
+                    format!("it cannot end, because no walk leads to {lost}"),
                     (graph.flaws.first().cloned())
                         .or_else(|| graph.lone_states())
                         .unwrap_or("connect or block that, or ask for less".to_owned()),
@@ -77,6 +70,11 @@ impl Goal {
             goal.generators.push((strategy, condition));
         }
         Ok(goal)
+    }
+
+    fn state(&self, extent: Extent) -> GoalState<'_> {
+        let progress = &self.progress;
+        GoalState { progress, extent }
     }
 
     fn current(&self) -> Option<&(Strategy, Condition)> {
@@ -107,11 +105,8 @@ impl Goals {
                     "give one a startElementId, or in yEd a vertex named Start, or add the file that has it"),
             ));
         }
-        let own = graph
-            .models
-            .iter()
-            .enumerate()
-            .filter(|(_, model)| !model.generator.is_empty());
+        let numbered = graph.models.iter().enumerate();
+        let own = numbered.filter(|(_, model)| !model.generator.is_empty());
         let mut texts =
             Vec::from_iter(own.map(|(number, model)| (Some(number), model.generator.as_str())));
         match generator {
@@ -121,18 +116,15 @@ impl Goals {
         }
         let goal = |(model, text): (Option<usize>, &str)| {
             Goal::new(graph, model, text, words).map_err(|why| {
-                let model = String::from_iter(
-                    model.map(|model| format!("model {}: ", graph.models[model].name)),
-                );
+                let model = model.map(|model| format!("model {}: ", graph.models[model].name));
+                let model = model.unwrap_or_default();
                 let subject = match text.trim() {
                     _ if !words.is_empty() => "the path",
                     "" => "the generator",
                     text => text,
                 };
-                Invalid::new(
-                    format!("{model}{subject:.100}: {}", why.problem),
-                    why.advice,
-                )
+                let problem = format!("{model}{subject:.100}: {}", why.problem);
+                Invalid::new(problem, why.advice)
             })
         };
         let all: Vec<_> = texts.into_iter().map(goal).collect::<Result<_, _>>()?;
@@ -185,11 +177,8 @@ impl Goals {
         let mut news = false;
         for &goal in &self.concerned[id.index()] {
             self.stirred.insert(goal);
-            let Goal {
-                generators,
-                progress,
-                ..
-            } = &mut self.all[goal];
+            let goal = &mut self.all[goal];
+            let (generators, progress) = (&mut goal.generators, &mut goal.progress);
             for (later, (_, condition)) in generators.iter_mut().skip(progress.done).enumerate() {
                 news |= condition.cover(id, (later == 0).then_some(progress));
             }
@@ -202,12 +191,9 @@ impl Goals {
         let (extent, mut moved) = (self.extent, false);
         self.stirred.retain(|&number| {
             let goal = &mut self.all[number];
-            while goal.current().is_some_and(|(_, stop)| {
-                stop.progress(GoalState {
-                    progress: &goal.progress,
-                    extent,
-                }) >= 1.0
-            }) {
+            while let Some((_, stop)) = goal.current()
+                && stop.progress(goal.state(extent)) >= 1.0
+            {
                 goal.progress = GoalProgress {
                     done: goal.progress.done + 1,
                     since: extent,
@@ -230,10 +216,7 @@ impl Goals {
 
     pub fn progress(&self) -> f64 {
         let each = self.all.iter().map(|goal| {
-            let at = GoalState {
-                progress: &goal.progress,
-                extent: self.extent,
-            };
+            let at = goal.state(self.extent);
             (goal.progress.done as f64 + goal.current().map_or(0.0, |(_, stop)| stop.progress(at)))
                 / goal.generators.len() as f64
         });
@@ -242,9 +225,7 @@ impl Goals {
 
     /// The goal that leads a walk in this model: its own or, once that is met, another.
     pub fn leading(&self, model: usize) -> Option<(usize, Strategy)> {
-        let own = self
-            .all
-            .binary_search_by_key(&Some(model), |goal| goal.model);
+        let own = self.all.binary_search_by_key(&Some(model), |one| one.model);
         let mut choices = own.into_iter().chain(self.unmet.first().copied());
         choices.find_map(|goal| Some((goal, self.all[goal].current()?.0)))
     }
@@ -267,15 +248,9 @@ impl Goals {
         test: impl Fn(&CoverageTarget) -> bool,
     ) -> bool {
         let lacks = |goal: &Goal| {
-            goal.current().is_some_and(|(_, stop)| {
-                stop.lacks(
-                    GoalState {
-                        progress: &goal.progress,
-                        extent: self.extent,
-                    },
-                    &test,
-                )
-            })
+            let at = goal.state(self.extent);
+            goal.current()
+                .is_some_and(|(_, stop)| stop.lacks(at, &test))
         };
         among.any(|&goal| lacks(&self.all[goal]))
     }

@@ -193,11 +193,8 @@ impl Lookahead {
             return known.clone();
         }
         // A script that loops would cost a second in every state.
-        if self
-            .faults
-            .get(&id)
-            .is_some_and(|fault| fault.ends_with(TOO_SLOW))
-        {
+        let fault = self.faults.get(&id);
+        if fault.is_some_and(|fault| fault.ends_with(TOO_SLOW)) {
             return None;
         }
         let after = self.try_to_enter(id, state).unwrap_or_else(|fault| {
@@ -293,11 +290,8 @@ impl Lookahead {
                 break;
             }
             self.effort = effort;
-            let mut next = Vec::from_iter(
-                graph
-                    .after(at)
-                    .filter(|&id| search.within.is_none_or(|own| graph[id].component == own)),
-            );
+            let mut next = Vec::from_iter(graph.after(at));
+            next.retain(|&id| search.within.is_none_or(|own| graph[id].component == own));
             if let Some(random) = search.random.as_mut().filter(|_| at.is_some()) {
                 next.shuffle(random);
             }
@@ -324,11 +318,9 @@ impl Lookahead {
                     is_complete = is_complete && later.contains(&(id, after));
                 } else if mark.states == 0 || later.insert((id, after.clone())) {
                     mark.states += 1;
-                    bytes += if Rc::ptr_eq(&after, &state) {
-                        0
-                    } else {
-                        after.len()
-                    };
+                    if !Rc::ptr_eq(&after, &state) {
+                        bytes += after.len();
+                    }
                     nodes.push(((Some(id), after), index));
                 }
                 if !goes_on && !goals.is_empty() {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use testrig_plan::Model;
-use testrig_protocol::model::ModelProgress;
+use testrig_protocol::model::{ElementId, ModelProgress};
 
 use crate::Graph;
 use crate::guide::{Guide, Move};
@@ -18,7 +18,9 @@ pub fn walk(graph: Graph, model: &Model, mut step: impl FnMut(&str) -> bool) -> 
     let mut guide = Guide::new(graph.clone(), model, &ModelProgress::default())?;
     let (mut walk, mut silence) = (guide.begin(1, Route::default())?, UnnamedCount::default());
     loop {
-        match (guide.next(&mut walk, &[])?, walk.at) {
+        let next = guide.next(&mut walk, &[])?;
+        let is_unvisited = |id: &ElementId| guide.visits.counts[id.index()] == 0;
+        match (next, walk.at) {
             (Move::To(id), _) => {
                 walk.enter(id)?;
                 guide.goals.extent.1 = began.elapsed().as_secs_f64();
@@ -27,22 +29,13 @@ pub fn walk(graph: Graph, model: &Model, mut step: impl FnMut(&str) -> bool) -> 
                     return Ok(());
                 }
             }
-            (Move::Anew(route), _)
-                if route
-                    .ahead
-                    .front()
-                    .is_some_and(|id| guide.visits.counts[id.index()] == 0) =>
-            {
+            (Move::Anew(route), _) if route.ahead.front().is_some_and(is_unvisited) => {
                 step("");
                 walk = guide.begin(walk.number + 1, route)?;
             }
             (Move::Anew(route), Some(at)) => {
-                let lack = String::from_iter(
-                    route
-                        .ahead
-                        .back()
-                        .map(|&id| format!(" to {}", graph.label(id))),
-                );
+                let goal = route.ahead.back().map(|&id| graph.label(id));
+                let lack = goal.map_or(String::new(), |goal| format!(" to {goal}"));
                 return Err(format!(
                     "the goal cannot be reached in this walk: there is no way on from {}{lack}; an execution would start another walk there",
                     graph.label(at)

@@ -17,12 +17,8 @@ fn choices(graph: &Graph, at: Option<ElementId>) -> Vec<(Vec<ElementId>, Element
         };
         if !graph[id].is_edge() {
             let way = [before, vec![id]].concat();
-            all.extend(
-                graph
-                    .after(Some(id))
-                    .filter(|&next| seen.insert(next))
-                    .map(|next| (way.clone(), next)),
-            );
+            let unseen = graph.after(Some(id)).filter(|&next| seen.insert(next));
+            all.extend(unseen.map(|next| (way.clone(), next)));
         }
     }
     all
@@ -41,10 +37,8 @@ fn spellings(graph: &Graph, id: ElementId) -> [String; 4] {
 
 /// The elements that a word adds to a walk.
 fn resolve(graph: &Graph, at: Option<ElementId>, word: &str) -> Result<Vec<ElementId>, Invalid> {
-    let (choices, place) = (
-        choices(graph, at),
-        at.map_or("the start".to_owned(), |id| graph.label(id)),
-    );
+    let choices = choices(graph, at);
+    let place = at.map_or("the start".to_owned(), |id| graph.label(id));
     let mut named = choices
         .iter()
         .filter(|(_, id)| spellings(graph, *id).iter().any(|own| own == word));
@@ -69,11 +63,9 @@ fn resolve(graph: &Graph, at: Option<ElementId>, word: &str) -> Result<Vec<Eleme
 
 /// A walk ends on a vertex.
 fn ended(graph: &Graph, mut walk: Vec<ElementId>) -> Vec<ElementId> {
-    walk.extend(
-        walk.last()
-            .and_then(|&id| graph[id].ends)
-            .map(|(_, target)| target),
-    );
+    if let Some((_, target)) = walk.last().and_then(|&id| graph[id].ends) {
+        walk.push(target);
+    }
     walk
 }
 
@@ -111,17 +103,11 @@ pub(crate) fn write(graph: &Graph, walk: &[ElementId]) -> Vec<String> {
 
 /// The predefined path of one model, or else of the first that has any. It begins with its first edge.
 pub(crate) fn predefined(graph: &Graph, model: Option<usize>) -> Result<Vec<ElementId>, Invalid> {
-    let mut paths = graph
-        .models
-        .iter()
-        .enumerate()
-        .filter(|(number, _)| model.is_none_or(|model| model == *number));
-    let (first, rest) = paths
-        .find_map(|(_, model)| model.path.split_first())
-        .ok_or(Invalid::new(
-            "there is no predefined path",
-            "list its edges as predefinedPathEdgeIds",
-        ))?;
+    let models = model.map_or(&graph.models[..], |own| &graph.models[own..=own]);
+    let Some((first, rest)) = models.iter().find_map(|model| model.path.split_first()) else {
+        let advice = "list its edges as predefinedPathEdgeIds";
+        return Err(Invalid::new("there is no predefined path", advice));
+    };
     if !graph[*first].is_reachable {
         return Err(Invalid::new(
             format!("no walk leads to {}", graph.label(*first)),
@@ -131,20 +117,13 @@ pub(crate) fn predefined(graph: &Graph, model: Option<usize>) -> Result<Vec<Elem
     let mut walk = vec![*first];
     for &id in rest {
         let at = walk[walk.len() - 1];
-        let way = choices(graph, Some(at))
-            .into_iter()
-            .find(|choice| choice.1 == id);
-        let gap = || {
-            Invalid::new(
-                format!(
-                    "in the predefined path, {} cannot follow {}",
-                    graph.label(id),
-                    graph.label(at)
-                ),
-                "add the edges between them",
-            )
+        let mut ways = choices(graph, Some(at)).into_iter();
+        let Some((way, _)) = ways.find(|choice| choice.1 == id) else {
+            let [next, last] = [id, at].map(|id| graph.label(id));
+            let problem = format!("in the predefined path, {next} cannot follow {last}");
+            return Err(Invalid::new(problem, "add the edges between them"));
         };
-        walk.extend(way.ok_or_else(gap)?.0.into_iter().chain([id]));
+        walk.extend(way.into_iter().chain([id]));
     }
     Ok(ended(graph, walk))
 }

@@ -112,10 +112,8 @@ impl Variables {
             common.set("isCareful", self.is_careful)?;
             let tools: Object =
                 eval::<Function>(&ctx, include_str!("prelude.js"))?.call((common.clone(),))?;
-            rquickjs::Result::Ok((
-                Persistent::save(&ctx, tools),
-                Persistent::save(&ctx, common),
-            ))
+            let save = |object| Persistent::save(&ctx, object);
+            rquickjs::Result::Ok((save(tools), save(common)))
         })?;
         Ok(JsContext {
             tools,
@@ -139,11 +137,8 @@ impl Variables {
         let js_context = &self.js_contexts[&model];
         let _running = watchdog::note(script);
         js_context.context.with(|ctx| {
-            let outcome = js_context
-                .tools
-                .clone()
-                .restore(&ctx)
-                .and_then(|tools| work(&ctx, &tools));
+            let tools = js_context.tools.clone().restore(&ctx);
+            let outcome = tools.and_then(|tools| work(&ctx, &tools));
             outcome.map_err(|error| {
                 let thrown = error.is_exception().then(|| ctx.catch());
                 let thrown = thrown.and_then(|value: Value| value.get::<Coerced<String>>().ok());
@@ -214,10 +209,8 @@ impl Variables {
 
     /// The variables of a model or, with none, the shared ones, as a tool writes them.
     fn read(&mut self, model: Option<usize>, tool: &str, most: usize) -> Result<String, Fault> {
-        let Some(js_context) = model
-            .or(self.js_contexts.keys().next().copied())
-            .filter(|js_context| self.js_contexts.contains_key(js_context))
-        else {
+        let js_context = model.or(self.js_contexts.keys().next().copied());
+        let Some(js_context) = js_context.filter(|own| self.js_contexts.contains_key(own)) else {
             return Ok(NONE.to_owned());
         };
         match self.within(js_context, COPYING, |_, tools| {
@@ -232,9 +225,8 @@ impl Variables {
     }
 
     fn write(&mut self, model: Option<usize>, tool: &str, json: &str) -> Result<(), Fault> {
-        let js_context = model
-            .or(self.js_contexts.keys().next().copied())
-            .unwrap_or(0);
+        let first = self.js_contexts.keys().next().copied();
+        let js_context = model.or(first).unwrap_or(0);
         if json == NONE && !self.js_contexts.contains_key(&js_context) {
             return Ok(());
         }
@@ -251,11 +243,9 @@ impl Variables {
                 .map_err(|error| format!("the walk's variables cannot be read: {error}"))
         };
         let mut data = parse(self.read(Some(model), "data", LARGEST_VARIABLES)?)?;
-        data.extend(
-            parse(self.read(None, "data", LARGEST_VARIABLES)?)?
-                .into_iter()
-                .map(|(name, value)| (format!("{SHARED}{name}"), value)),
-        );
+        for (name, value) in parse(self.read(None, "data", LARGEST_VARIABLES)?)? {
+            data.insert(format!("{SHARED}{name}"), value);
+        }
         Ok(data)
     }
 
@@ -281,28 +271,19 @@ impl Variables {
         for model in Vec::from_iter(self.js_contexts.keys().copied().map(Some).chain([None])) {
             let json = self.read(model, "snapshot", LARGEST_SNAPSHOT)?;
             if json != NONE {
-                text += &format!(
-                    "{} {json}\n",
-                    model.map_or("global".to_owned(), |model| model.to_string())
-                );
+                let owner = model.map_or("global".to_owned(), |model| model.to_string());
+                text += &format!("{owner} {json}\n");
             }
         }
         Ok(text)
     }
 
     pub fn load(&mut self, saved: &str) -> Result<(), Fault> {
-        let mut all = BTreeMap::from_iter(
-            self.js_contexts
-                .keys()
-                .map(|&model| (Some(model), NONE))
-                .chain([(None, NONE)]),
-        );
-        all.extend(
-            saved
-                .lines()
-                .filter_map(|line| line.split_once(' '))
-                .map(|(model, json)| (model.parse().ok(), json)),
-        );
+        let owners = self.js_contexts.keys().copied().map(Some).chain([None]);
+        let mut all = BTreeMap::from_iter(owners.map(|model| (model, NONE)));
+        for (model, json) in saved.lines().filter_map(|line| line.split_once(' ')) {
+            all.insert(model.parse().ok(), json);
+        }
         all.into_iter()
             .try_for_each(|(model, json)| self.write(model, "restore", json))
     }
@@ -324,16 +305,11 @@ impl Variables {
             })
         });
         let new = fingerprint(&mut Self::blank(&self.graph, 0, false), 0);
-        has_missed
-            || models
-                .into_iter()
-                .any(|model| fingerprint(self, model) != new)
+        has_missed || models.iter().any(|&model| fingerprint(self, model) != new)
     }
 }
 
 pub(crate) fn blame(noun: &str, script: &str, owner: &str, why: &str) -> Fault {
-    format!(
-        "the {noun} `{:.80}` of {owner} is faulty: {why}",
-        script.replace('\n', " ")
-    )
+    let script = script.replace('\n', " ");
+    format!("the {noun} `{script:.80}` of {owner} is faulty: {why}")
 }

@@ -28,15 +28,10 @@ pub(crate) fn likeness(answer: &StepResult) -> String {
         return answer.cause.clone();
     }
     let mut depth = 0_u32;
-    let line = answer
-        .result
-        .lines()
-        .find(|line| !line.trim().is_empty())
-        .unwrap_or_default();
-    let outside = line.chars().filter(|letter| {
-        depth = depth.saturating_add_signed(
-            i32::from("[{".contains(*letter)) - i32::from("]}".contains(*letter)),
-        );
+    let line = answer.result.lines().find(|line| !line.trim().is_empty());
+    let outside = line.unwrap_or_default().chars().filter(|&letter| {
+        let change = i32::from("[{".contains(letter)) - i32::from("]}".contains(letter));
+        depth = depth.saturating_add_signed(change);
         depth == 0
     });
     let outside = String::from_iter(outside);

@@ -32,11 +32,8 @@ impl<'a> Fields<'a> {
     }
 
     fn unfit(&self, key: &str, wanted: &str) -> Invalid {
-        let problem = format!(
-            "{}: `{key}` is {:.40}",
-            self.place,
-            self.get(key).to_string()
-        );
+        let value = self.get(key).to_string();
+        let problem = format!("{}: `{key}` is {value:.40}", self.place);
         Invalid::new(problem, format!("write {wanted}"))
     }
 
@@ -54,14 +51,12 @@ impl<'a> Fields<'a> {
 
     fn texts(&self, key: &str) -> Result<Vec<String>, Invalid> {
         let value = self.get(key);
-        let all = value
-            .as_array()
-            .map_or(std::slice::from_ref(value), Vec::as_slice);
+        let all = value.as_array().map(Vec::as_slice);
         let all = all
+            .unwrap_or(std::slice::from_ref(value))
             .iter()
-            .map(scalar)
-            .filter(|text| text.as_deref() != Some(""));
-        all.collect::<Option<_>>()
+            .map(scalar);
+        Option::from_iter(all.filter(|text| text.as_deref() != Some("")))
             .ok_or_else(|| self.unfit(key, "a list of texts"))
     }
 
@@ -97,10 +92,8 @@ impl<'a> Fields<'a> {
             value,
             place: format!("{}, {noun} {number}", self.place),
         };
-        Ok((1..)
-            .zip(all.iter().filter(|one| !one.is_null()))
-            .map(each)
-            .collect())
+        let objects = all.iter().filter(|one| !one.is_null());
+        Ok((1..).zip(objects).map(each).collect())
     }
 
     fn item(&self, usual_id: String, is_edge: bool) -> Result<Item, Invalid> {

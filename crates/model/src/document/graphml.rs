@@ -50,13 +50,10 @@ impl Tag {
         };
         for attribute in start.attributes().with_checks(false) {
             let attribute = attribute?;
-            if let Some(place) = ATTRIBUTES
-                .iter()
-                .position(|own| own.as_bytes() == attribute.key.as_ref())
-            {
-                tag.attributes[place] = attribute
-                    .normalized_value(XmlVersion::Implicit1_0)?
-                    .into_owned();
+            let is_it = |own: &&str| own.as_bytes() == attribute.key.as_ref();
+            if let Some(place) = ATTRIBUTES.iter().position(is_it) {
+                let value = attribute.normalized_value(XmlVersion::Implicit1_0)?;
+                tag.attributes[place] = value.into_owned();
             }
         }
         Ok(tag)
@@ -90,18 +87,11 @@ pub(super) fn declared_encoding(bytes: &[u8]) -> Option<Vec<u8>> {
 
 /// What a drawing consists of is not kept, apart from its labels.
 fn close(open: &mut Vec<Tag>) {
-    const KEPT: [&str; 8] = [
-        "graphml",
-        "key",
-        "graph",
-        "node",
-        "edge",
-        "data",
-        "NodeLabel",
-        "EdgeLabel",
-    ];
+    const STRUCTURE: [&str; 6] = ["graphml", "key", "graph", "node", "edge", "data"];
+    let is_kept =
+        |name: &str| STRUCTURE.contains(&name) || ["NodeLabel", "EdgeLabel"].contains(&name);
     if let (Some(tag), Some(parent)) = (open.pop(), open.last_mut())
-        && (parent.name == "data" || KEPT.contains(&tag.name.as_str()))
+        && (parent.name == "data" || is_kept(&tag.name))
     {
         parent.children.push(tag);
     }
@@ -114,13 +104,8 @@ fn parse(text: &str) -> Result<Tag, ParseError> {
     loop {
         let at = reader.buffer_position() as usize;
         let unfit = |why: &dyn std::fmt::Display| {
-            (
-                at,
-                Invalid::new(
-                    format!("this is not XML: {why}"),
-                    "save it again in yEd, as GraphML",
-                ),
-            )
+            let advice = "save it again in yEd, as GraphML";
+            (at, Invalid::new(format!("this is not XML: {why}"), advice))
         };
         let words = match reader.read_event().map_err(|why| unfit(&why))? {
             Event::Start(_) if open.len() > DEEPEST => {
@@ -140,10 +125,8 @@ fn parse(text: &str) -> Result<Tag, ParseError> {
             Event::CData(words) => words.xml10_content().map_err(|why| unfit(&why))?,
             Event::GeneralRef(name) => {
                 let written = format!("&{};", String::from_utf8_lossy(&name));
-                unescape(&written)
-                    .map_err(|why| unfit(&why))?
-                    .into_owned()
-                    .into()
+                let plain = unescape(&written).map_err(|why| unfit(&why))?;
+                plain.into_owned().into()
             }
             _ => continue,
         };
@@ -172,10 +155,8 @@ impl<'a> Drawing<'a> {
         let keys = label::read(label, is_edge).map_err(|why| (tag.at, why))?;
         Ok(keys.map(|mut keys| {
             keys.insert("id".to_owned(), tag.get("id").into());
-            if let Some(data) = tag
-                .all("data")
-                .find(|data| self.blocking_keys.contains(data.get("key")))
-            {
+            let blocks = |data: &&Tag| self.blocking_keys.contains(data.get("key"));
+            if let Some(data) = tag.all("data").find(blocks) {
                 keys.entry("blocked").or_insert(data.text.as_str().into());
             }
             keys
@@ -207,26 +188,20 @@ impl<'a> Drawing<'a> {
     }
 
     fn add_edge(&mut self, edge: &'a Tag) -> Result<(), ParseError> {
-        let keys = edge
-            .label(&LINES)
-            .map(|label| self.keys(edge, &label, true));
+        let label = edge.label(&LINES);
+        let keys = label.map(|label| self.keys(edge, &label, true));
         let Some(mut keys) = keys.transpose()?.flatten() else {
             self.omit(edge, "it is not drawn as a line");
             return Ok(());
         };
         let (source, target) = (edge.get("source"), edge.get("target"));
-        if [source, target]
-            .iter()
-            .any(|end| !self.ends.contains_key(end))
-        {
+        if !self.ends.contains_key(source) || !self.ends.contains_key(target) {
             self.omit(edge, "it touches a group or a note, and not a vertex");
             return Ok(());
         }
         let is_start = self.start == Some(source);
-        for (key, end) in [("sourceVertexId", source), ("targetVertexId", target)]
-            .into_iter()
-            .skip(is_start.into())
-        {
+        let ends = [("sourceVertexId", source), ("targetVertexId", target)];
+        for (key, end) in ends.into_iter().skip(is_start.into()) {
             keys.insert(key.to_owned(), end.into());
             // A start that is also an end becomes a vertex without a name.
             if self.ends.insert(end, true) == Some(false) {
@@ -247,11 +222,9 @@ pub(super) fn read(text: &str) -> Result<(Value, Vec<String>), ParseError> {
     let file = parse(text)?;
     let graphs = || file.all("graphml").flat_map(|root| root.all("graph"));
     let keys = file.all("graphml").flat_map(|root| root.all("key"));
+    let keys = keys.filter(|key| key.get("attr.name") == "blocked");
     let mut drawing = Drawing {
-        blocking_keys: keys
-            .filter(|key| key.get("attr.name") == "blocked")
-            .map(|key| key.get("id"))
-            .collect(),
+        blocking_keys: keys.map(|key| key.get("id")).collect(),
         ..Drawing::default()
     };
     let mut nodes = VecDeque::from_iter(graphs().flat_map(|graph| graph.all("node")));
@@ -271,10 +244,8 @@ pub(super) fn read(text: &str) -> Result<(Value, Vec<String>), ParseError> {
     }
     if drawing.ends.is_empty() {
         let advice = "a model is GraphWalker's JSON, or GraphML as yEd saves it";
-        return Err((
-            0,
-            Invalid::new("this XML has no node that yEd has drawn", advice),
-        ));
+        let problem = "this XML has no node that yEd has drawn";
+        return Err((0, Invalid::new(problem, advice)));
     }
     let model = json!({
         "startElementId": drawing.start_edge,

@@ -26,10 +26,8 @@ pub(super) fn read(text: &str) -> Result<Value, ParseError> {
 
 impl Reader<'_> {
     fn fault(&self, problem: String, advice: &str) -> ParseError {
-        (
-            self.text.len() - self.rest.len(),
-            Invalid::new(problem, advice),
-        )
+        let at = self.text.len() - self.rest.len();
+        (at, Invalid::new(problem, advice))
     }
 
     fn expected(&self, what: &str) -> ParseError {
@@ -109,18 +107,12 @@ impl Reader<'_> {
     }
 
     fn text(&mut self, what: &str) -> Result<String, ParseError> {
-        if let Some(quote) = self
-            .rest
-            .chars()
-            .next()
-            .filter(|sign| "\"'".contains(*sign))
-        {
+        if let Some(quote @ ('"' | '\'')) = self.rest.chars().next() {
             return self.quoted(quote);
         }
         let is_end = |sign: char| sign.is_ascii_whitespace() || "/\\;#={}[]:,".contains(sign);
-        let (word, rest) = self
-            .rest
-            .split_at(self.rest.find(is_end).unwrap_or(self.rest.len()));
+        let end = self.rest.find(is_end).unwrap_or(self.rest.len());
+        let (word, rest) = self.rest.split_at(end);
         if word.is_empty() {
             return Err(self.expected(what));
         }
@@ -131,32 +123,29 @@ impl Reader<'_> {
     fn quoted(&mut self, quote: char) -> Result<String, ParseError> {
         let (mut rest, mut units) = (self.rest[1..].chars(), Vec::new());
         loop {
-            let letter =
-                match rest.next() {
-                    None => return Err(self.expected("a text with a closing quote")),
-                    Some(sign) if sign == quote => break,
-                    // GraphWalker joins a file's lines before it reads them.
-                    Some('\n' | '\r') => continue,
-                    Some('\\') => match rest.next() {
-                        Some('n') => '\n',
-                        Some('t') => '\t',
-                        Some('r') => '\r',
-                        Some('b') => '\u{8}',
-                        Some('f') => '\u{c}',
-                        Some(sign @ ('"' | '\'' | '\\' | '/')) => sign,
-                        sign => {
-                            let digits = String::from_iter(rest.by_ref().take(4));
-                            let unit = u16::from_str_radix(&digits, 16)
-                                .ok()
-                                .filter(|_| sign == Some('u'));
-                            units.push(unit.ok_or_else(|| {
-                                self.expected("a text with each backslash doubled")
-                            })?);
-                            continue;
-                        }
-                    },
-                    Some(letter) => letter,
-                };
+            let letter = match rest.next() {
+                None => return Err(self.expected("a text with a closing quote")),
+                Some(sign) if sign == quote => break,
+                // GraphWalker joins a file's lines before it reads them.
+                Some('\n' | '\r') => continue,
+                Some('\\') => match rest.next() {
+                    Some('n') => '\n',
+                    Some('t') => '\t',
+                    Some('r') => '\r',
+                    Some('b') => '\u{8}',
+                    Some('f') => '\u{c}',
+                    Some(sign @ ('"' | '\'' | '\\' | '/')) => sign,
+                    sign => {
+                        let digits = String::from_iter(rest.by_ref().take(4));
+                        let (Some('u'), Ok(unit)) = (sign, u16::from_str_radix(&digits, 16)) else {
+                            return Err(self.expected("a text with each backslash doubled"));
+                        };
+                        units.push(unit);
+                        continue;
+                    }
+                },
+                Some(letter) => letter,
+            };
             units.extend_from_slice(letter.encode_utf16(&mut [0; 2]));
         }
         self.rest = rest.as_str();

@@ -25,10 +25,9 @@ type Token<'a> = (Kind, &'a str);
 pub(super) type Keys = Map<String, Value>;
 
 fn is_keyword(word: &str) -> bool {
+    let lower = word.to_ascii_lowercase();
     ["BLOCKED", "SHARED", "INIT", "REQTAG"].contains(&word)
-        || ["start", "weight", "dependency"]
-            .iter()
-            .any(|own| word.eq_ignore_ascii_case(own))
+        || ["start", "weight", "dependency"].contains(&lower.as_str())
 }
 
 /// The length of the brackets that a text begins with, if they close.
@@ -65,12 +64,10 @@ fn tokens(mut rest: &str) -> Vec<Token<'_>> {
                         || "$_".contains(sign)
                         || !sign.is_ascii() && !sign.is_whitespace()
                 });
-                let kind = if is_keyword(&rest[..length]) {
-                    Kind::Keyword
-                } else {
-                    Kind::Name
-                };
-                (Some(kind), length)
+                match is_keyword(&rest[..length]) {
+                    true => (Some(Kind::Keyword), length),
+                    false => (Some(Kind::Name), length),
+                }
             }
             _ => (Some(Kind::Sign), first.len_utf8()),
         };
@@ -85,10 +82,8 @@ fn text(tokens: &[Token<'_>]) -> String {
 }
 
 fn trimmed<'a, 'b>(tokens: &'a [Token<'b>]) -> &'a [Token<'b>] {
-    &tokens[tokens
-        .iter()
-        .take_while(|token| token.0 == Kind::Space)
-        .count()..]
+    let spaces = tokens.iter().take_while(|token| token.0 == Kind::Space);
+    &tokens[spaces.count()..]
 }
 
 /// What follows one of these signs.
@@ -151,9 +146,8 @@ fn actions(tokens: &[Token<'_>], is_edge: bool, keys: &Keys) -> Option<Keys> {
     let ends = (0..tokens.len()).rev().filter(|&end| tokens[end].1 == ";");
     ends.take(ENDS_TRIED).find_map(|end| {
         let mut keys = keys.clone();
-        let is_first = keys
-            .insert("actions".to_owned(), text(&tokens[..=end]).into())
-            .is_none();
+        let actions = text(&tokens[..=end]).into();
+        let is_first = keys.insert("actions".to_owned(), actions).is_none();
         is_first.then(|| fields(&tokens[end + 1..], is_edge, keys))?
     })
 }
@@ -164,11 +158,8 @@ pub(super) fn read(label: &str, is_edge: bool) -> Result<Option<Keys>, Invalid> 
         return Err(Invalid::new("this label is too long", "keep it to 16 KiB"));
     }
     let tokens = tokens(label);
-    if !is_edge
-        && trimmed(&tokens)
-            .first()
-            .is_some_and(|token| token.1.eq_ignore_ascii_case("start"))
-    {
+    let first = trimmed(&tokens).first();
+    if !is_edge && first.is_some_and(|token| token.1.eq_ignore_ascii_case("start")) {
         return Ok(None);
     }
     fields(&tokens, is_edge, Keys::new()).map(Some).ok_or_else(|| {

@@ -50,6 +50,12 @@ pub(crate) struct Written {
     pub edges: Vec<Item>,
 }
 
+impl Written {
+    pub fn items(&self) -> impl Iterator<Item = &Item> {
+        self.vertices.iter().chain(&self.edges)
+    }
+}
+
 /// A vertex or an edge.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -84,11 +90,7 @@ fn is_empty<T: Default + PartialEq>(value: &T) -> bool {
 fn read_text(path: &Path) -> Result<String, Invalid> {
     let bytes = text::read_bytes(path, LARGEST_FILE)?;
     // Older Java on Windows reads and writes the system's code page.
-    let usual = if str::from_utf8(&bytes).is_ok() {
-        UTF_8
-    } else {
-        WINDOWS_1252
-    };
+    let usual = str::from_utf8(&bytes).map_or(WINDOWS_1252, |_| UTF_8);
     let declared = graphml::declared_encoding(&bytes)
         .and_then(|name| Encoding::for_label_no_replacement(&name));
     let encoding = declared.map_or(usual, Encoding::output_encoding);
@@ -106,11 +108,10 @@ impl Document {
 
     pub fn read(paths: &[PathBuf]) -> Result<Self, PlanError> {
         let (mut document, mut seen) = (Self::default(), BTreeSet::new());
-        for path in paths
-            .iter()
-            .filter(|&path| seen.insert(path.canonicalize().unwrap_or(path.clone())))
-        {
-            document.add(path, &read_text(path)?)?;
+        for path in paths {
+            if seen.insert(path.canonicalize().unwrap_or(path.clone())) {
+                document.add(path, &read_text(path)?)?;
+            }
         }
         document.finish()
     }
@@ -145,23 +146,16 @@ impl Document {
             return Err(Invalid::new(format!("{file} has no models"), advice).into());
         }
         self.seed = self.seed.or(root.seed()?);
-        let stem = path
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
+        let stem = path.file_stem().unwrap_or_default().display().to_string();
         let title = root.name("name")?;
         for (number, fields) in (1..).zip(&models) {
             let mut model = fields.model()?;
             if model.name.is_empty() {
-                model.name = if title.is_empty() {
-                    stem.clone()
-                } else {
-                    title.clone()
+                let base = if title.is_empty() { &stem } else { &title };
+                model.name = match number {
+                    1 => base.clone(),
+                    _ => format!("{base} {number}"),
                 };
-                model
-                    .name
-                    .extend((number > 1).then(|| format!(" {number}")));
             }
             self.models.push(model);
         }
@@ -177,14 +171,12 @@ impl Document {
             );
             return Err(Invalid::new("this model is too large", advice).into());
         }
-        let first = self.models.iter().min_by_key(|model| {
-            let mut items = model.vertices.iter().chain(&model.edges);
-            !items.any(|item| item.id == model.start_element_id)
-        });
+        let lacks_start =
+            |model: &&Written| !model.items().any(|item| item.id == model.start_element_id);
+        let first = self.models.iter().min_by_key(lacks_start);
         let name = first.map(|model| model.name.clone()).unwrap_or_default();
-        self.names
-            .aliases
-            .retain(|alias| !alias.is_empty() && *alias != name);
+        let aliases = &mut self.names.aliases;
+        aliases.retain(|alias| !alias.is_empty() && *alias != name);
         self.names.name = name;
         Ok(self)
     }
@@ -207,11 +199,7 @@ impl Document {
     }
 
     pub fn facts(&self) -> ModelFacts {
-        let items = || {
-            self.models
-                .iter()
-                .flat_map(|model| model.vertices.iter().chain(&model.edges))
-        };
+        let items = || self.models.iter().flat_map(Written::items);
         let scripts = items()
             .flat_map(|item| &item.actions)
             .chain(self.models.iter().flat_map(|model| &model.actions));
@@ -223,15 +211,12 @@ impl Document {
                 let parts = if word.starts_with("global.") { 2 } else { 1 };
                 Vec::from_iter(word.split('.').take(parts)).join(".")
             });
+        let names = items().map(|item| item.name.clone());
         ModelFacts {
             names: self.names.clone(),
             graph: self.to_json(),
             seed: self.seed,
-            elements: BTreeSet::from_iter(
-                items()
-                    .map(|item| item.name.clone())
-                    .filter(|name| !name.is_empty()),
-            ),
+            elements: names.filter(|name| !name.is_empty()).collect(),
             variables: variables.collect(),
         }
     }

@@ -28,32 +28,18 @@ pub(super) struct Shrinking {
 
 /// The names of a walk's last elements, and how many there are in all.
 fn last_names(graph: &Graph, walk: &[ElementId]) -> (Vec<String>, usize) {
-    let steps = Vec::from_iter(
-        walk.iter()
-            .map(|&id| graph[id].name())
-            .filter(|name| !name.is_empty()),
-    );
-    (
-        steps[steps.len().saturating_sub(MOST_NAMES)..]
-            .iter()
-            .map(|&name| name.to_owned())
-            .collect(),
-        steps.len(),
-    )
+    let names = walk.iter().map(|&id| graph[id].name());
+    let steps = Vec::from_iter(names.filter(|name| !name.is_empty()));
+    let last = steps[steps.len().saturating_sub(MOST_NAMES)..].iter();
+    (last.map(|&name| name.to_owned()).collect(), steps.len())
 }
 
 impl Execution {
     /// Records a failure, and returns whether it is the first.
     fn record_failure(&mut self, failure: Failure) -> bool {
         let is_first = self.progress.view.failure.is_none() && self.progress.ending.is_none();
-        self.note(
-            !is_first,
-            if is_first {
-                failure.headline()
-            } else {
-                format!("also, {}", failure.headline())
-            },
-        );
+        let also = if is_first { "" } else { "also, " };
+        self.note(!is_first, format!("{also}{}", failure.headline()));
         if is_first {
             (self.progress.view.failure, self.is_urgent) = (Some(failure), true);
             self.close(Ending::Complete);
@@ -69,10 +55,8 @@ impl Execution {
         executor: &str,
         answer: &StepResult,
     ) {
-        let (failure, (mut path, steps)) = (
-            Failure::at(step, executor, answer),
-            last_names(&self.guide.graph, walk),
-        );
+        let failure = Failure::at(step, executor, answer);
+        let (mut path, steps) = last_names(&self.guide.graph, walk);
         path.push(failure.step.clone());
         self.record_failure(Failure {
             shrunk: path.clone(),
@@ -86,11 +70,8 @@ impl Execution {
 
     pub(super) fn fail(&mut self, id: ExecutorId, executor: &Executor, answer: &StepResult) {
         let (path, path_steps) = last_names(&self.guide.graph, &executor.trail);
-        let failure = Failure::at(
-            path.last().map_or("", String::as_str),
-            &executor.name,
-            answer,
-        );
+        let step = path.last().map_or("", String::as_str);
+        let failure = Failure::at(step, &executor.name, answer);
         let shrinking = self.model.shrink_walks > 0;
         if self.record_failure(Failure {
             path_steps,
@@ -109,19 +90,13 @@ impl Execution {
 
     /// The command that makes a walk again, if there is one.
     fn replay_of(&self, walk: &[ElementId]) -> String {
-        let (path, [before, after]) = (
-            path::write(&self.guide.graph, walk).join(","),
-            &self.model.again,
-        );
+        let path = path::write(&self.guide.graph, walk).join(",");
+        let [before, after] = &self.model.again;
         if !(1..=LONGEST_TYPED).contains(&path.len()) {
             return String::new();
         }
-        let own = [
-            "--path".to_owned(),
-            path,
-            "--seed".to_owned(),
-            self.model.seed.to_string(),
-        ];
+        let seed = self.model.seed.to_string();
+        let own = ["--path", &path, "--seed", &seed].map(str::to_owned);
         quote_words(&[&before[..], &own, after].concat())
     }
 
@@ -131,19 +106,14 @@ impl Execution {
             let Failure { result, output, .. } = Failure::at("", "", answer);
             (failure.result, failure.output) = (result, output);
             (failure.shrunk, failure.shrunk_steps) = last_names(graph, walk);
-            failure.trail = BTreeSet::from_iter(walk)
-                .into_iter()
-                .chain(walk.last())
-                .copied()
-                .collect();
+            let passed = BTreeSet::from_iter(walk).into_iter();
+            failure.trail = passed.chain(walk.last()).copied().collect();
             failure.replay = replay;
         }
     }
 
     pub(super) fn is_shrinking_on(&self, id: ExecutorId) -> bool {
-        self.shrinking
-            .as_ref()
-            .is_some_and(|shrinking| shrinking.executor == id)
+        self.shrinking.as_ref().map(|one| one.executor) == Some(id)
     }
 
     pub(super) fn stop_shrinking_on(&mut self, id: ExecutorId) {
@@ -166,10 +136,8 @@ impl Execution {
             (&mut self.shrinking, &mut self.progress.view.failure)
             && began.elapsed() < LONGEST_THOUGHT
         {
-            let (id, is_out_of_time) = (
-                shrinking.executor,
-                executor.is_leaving || self.now >= shrinking.until,
-            );
+            let id = shrinking.executor;
+            let is_out_of_time = executor.is_leaving || self.now >= shrinking.until;
             let Some(walk) = executor.walk.as_mut().filter(|_| !is_out_of_time) else {
                 let is_spent = is_out_of_time || failure.trials >= self.model.shrink_walks;
                 match if is_spent {
@@ -208,10 +176,8 @@ impl Execution {
 
     pub(super) fn end_trial(&mut self, executor: &mut Executor, failure: Option<&StepResult>) {
         executor.walk = None;
-        let is_same = self
-            .shrinking
-            .as_mut()
-            .is_some_and(|shrinking| shrinking.shrinker.hear(&executor.trail, failure));
+        let shrinking = self.shrinking.as_mut();
+        let is_same = shrinking.is_some_and(|one| one.shrinker.hear(&executor.trail, failure));
         if let Some(answer) = failure.filter(|_| is_same) {
             self.show_shortest(&executor.trail, answer);
         }

@@ -118,11 +118,7 @@ impl Execution {
             self.guide.goals.extent.1 += now.saturating_sub(self.now).as_secs_f64();
         }
         self.now = now;
-        for executor in self
-            .executors
-            .values_mut()
-            .filter(|executor| executor.owes.is_some())
-        {
+        for executor in self.executors.values_mut().filter(|one| one.owes.is_some()) {
             let limit = executor.limit(self.step_limit);
             executor.due.get_or_insert(now + limit);
         }
@@ -134,23 +130,14 @@ impl Execution {
         }
     }
 
-    pub fn attach(
-        &mut self,
-        id: ExecutorId,
-        ExecutorHello {
-            name,
-            key,
-            unheard,
-            lease,
-            is_polling,
-        }: ExecutorHello,
-    ) {
+    pub fn attach(&mut self, id: ExecutorId, hello: ExecutorHello) {
+        let (name, key, lease) = (hello.name, hello.key, hello.lease);
         if let Some(key) = key {
             self.unseat(key, "it has attached again");
         }
         self.progress.leases.retain(|(own, _)| Some(*own) != key);
         self.progress.leases.extend(key.zip(lease));
-        match unheard {
+        match hello.unheard {
             Some(_) if self.progress.ending.is_some() => {
                 return self.messages.push((id, ToExecutor::TooLate));
             }
@@ -163,51 +150,43 @@ impl Execution {
             return self.messages.push((id, ToExecutor::Done));
         }
         if self.executors.len() >= MOST_EXECUTORS as usize {
-            return self.messages.push((
-                id,
-                ToExecutor::Dismissed(format!(
-                    "the execution has {MOST_EXECUTORS} executors, and takes no more"
-                )),
-            ));
+            let why = format!("the execution has {MOST_EXECUTORS} executors, and takes no more");
+            return self.messages.push((id, ToExecutor::Dismissed(why)));
         }
         let base = format!("{name:.80}");
-        let mut names = [base.clone()]
-            .into_iter()
-            .chain((2..).map(|number| format!("{base}#{number}")));
+        let numbered = (2..).map(|number| format!("{base}#{number}"));
+        let mut names = [base.clone()].into_iter().chain(numbered);
         let name = names
             .find(|name| self.executors.values().all(|other| other.name != *name))
             .unwrap_or_default();
         self.note(false, format!("executor {name} attached"));
         // A restarted hub must know whom to wait for.
         self.is_urgent = true;
-        self.executors.insert(
-            id,
-            Executor {
-                name,
-                key,
-                timing: match lease {
-                    _ if is_polling => Timing::Hub,
-                    Some(_) => Timing::Worker,
-                    None => Timing::Command,
-                },
-                due: None,
-                steps: 0,
-                walk: None,
-                trail: Vec::new(),
-                owes: None,
-                is_leaving: false,
-                has_last_step: false,
+        let executor = Executor {
+            name,
+            key,
+            timing: match lease {
+                _ if hello.is_polling => Timing::Hub,
+                Some(_) => Timing::Worker,
+                None => Timing::Command,
             },
-        );
+            due: None,
+            steps: 0,
+            walk: None,
+            trail: Vec::new(),
+            owes: None,
+            is_leaving: false,
+            has_last_step: false,
+        };
+        self.executors.insert(id, executor);
     }
 
     /// Halts the execution of a closed run. Its progress is final at once, and its executors still get their last step.
     pub fn halt(&mut self) {
         self.closing.get_or_insert(Ending::Halted);
-        self.shrinking
-            .take()
-            .into_iter()
-            .for_each(|shrinking| self.conclude(&shrinking));
+        if let Some(shrinking) = self.shrinking.take() {
+            self.conclude(&shrinking);
+        }
         self.end();
     }
 
@@ -252,9 +231,7 @@ impl Execution {
 
     /// An executor is waiting while the next walk for it is sought.
     pub fn is_thinking(&self) -> bool {
-        self.executors
-            .values()
-            .any(|executor| executor.owes.is_none())
+        self.executors.values().any(|one| one.owes.is_none())
     }
 
     /// Whether the execution has more to do than to end its walks.
@@ -267,12 +244,7 @@ impl Execution {
     }
 
     pub fn report(&mut self) -> ModelReport {
-        let Guide {
-            goals,
-            visits,
-            graph,
-            ..
-        } = &self.guide;
+        let (goals, visits, graph) = (&self.guide.goals, &self.guide.visits, &self.guide.graph);
         let view = &mut self.progress.view;
         if view.seconds < goals.extent.1 || view.timeline.is_empty() {
             visits.mark(&mut view.timeline, goals.extent.1);
@@ -294,13 +266,9 @@ impl Execution {
             },
         });
         view.executors = present.chain(self.departed.iter().cloned()).collect();
-        self.progress.awaited = self
-            .executors
-            .values()
-            .filter(|executor| !executor.may_stay_silent())
-            .filter_map(|executor| executor.key)
-            .chain(self.awaited.iter().map(|(key, _)| *key))
-            .collect();
+        let awaited = self.executors.values().filter(|one| !one.may_stay_silent());
+        let cut_off = self.awaited.iter().map(|(key, _)| *key);
+        self.progress.awaited = awaited.filter_map(|one| one.key).chain(cut_off).collect();
         (self.progress.goals, self.is_urgent) = (goals.saved(), false);
         ModelReport {
             progress: self.progress.clone(),

@@ -39,10 +39,8 @@ impl Execution {
             if let Some(step) = step {
                 executor.has_last_step = step.is(ABORT);
                 (executor.owes, executor.due) = (Some(step.name.clone()), None);
-                execution.messages.push((
-                    id,
-                    ToExecutor::Step(step, executor.walk.as_ref().map_or(0, |walk| walk.number)),
-                ));
+                let walk = executor.walk.as_ref().map_or(0, |walk| walk.number);
+                execution.messages.push((id, ToExecutor::Step(step, walk)));
             }
             Ok(())
         });
@@ -52,11 +50,8 @@ impl Execution {
         let (graph, mut silence) = (self.guide.graph.clone(), UnnamedCount::default());
         loop {
             // What an edge has done is checked at the vertex after it, even once the goal is met.
-            let is_on_edge = executor
-                .walk
-                .as_ref()
-                .and_then(|walk| walk.at)
-                .is_some_and(|id| graph[id].is_edge());
+            let at = executor.walk.as_ref().and_then(|walk| walk.at);
+            let is_on_edge = at.is_some_and(|id| graph[id].is_edge());
             let is_checking = is_on_edge
                 && self.closing == Some(Ending::Complete)
                 && self.progress.view.failure.is_none();
@@ -68,12 +63,8 @@ impl Execution {
             }) else {
                 return self.launch(executor, Route::default());
             };
-            let others = Vec::from_iter(
-                self.executors
-                    .values()
-                    .filter(|other| !other.has_last_step)
-                    .filter_map(|other| other.walk.as_ref()),
-            );
+            let others = self.executors.values().filter(|one| !one.has_last_step);
+            let others = Vec::from_iter(others.filter_map(|other| other.walk.as_ref()));
             match self.guide.next(walk, &others)? {
                 Move::End => self.close(Ending::Complete),
                 Move::Anew(route) => return self.launch(executor, route),
@@ -89,17 +80,10 @@ impl Execution {
     }
 
     pub(super) fn launch(&mut self, executor: &mut Executor, route: Route) -> Result<Step, Fault> {
-        let trials = self
-            .progress
-            .view
-            .failure
-            .as_ref()
-            .map(|failure| failure.trials);
-        self.progress.view.walks += u32::from(trials.is_none());
-        executor.walk = Some(
-            self.guide
-                .begin(self.progress.view.walks + trials.unwrap_or(0), route)?,
-        );
+        let view = &mut self.progress.view;
+        let trials = view.failure.as_ref().map(|failure| failure.trials);
+        view.walks += u32::from(trials.is_none());
+        executor.walk = Some(self.guide.begin(view.walks + trials.unwrap_or(0), route)?);
         executor.trail.clear();
         Ok(Step::control(&self.model.names.name, LAUNCH))
     }
@@ -129,11 +113,8 @@ impl Execution {
                 is_trial,
                 elements: Vec::new(),
             };
-            self.segments
-                .entry(walk.number)
-                .or_insert_with(new)
-                .elements
-                .push(id);
+            let segment = self.segments.entry(walk.number).or_insert_with(new);
+            segment.elements.push(id);
         }
     }
 
@@ -150,18 +131,12 @@ impl Execution {
 
     /// Takes the result of an executor's step. With `is_leaving`, its next step is its last.
     pub fn answer(&mut self, id: ExecutorId, answer: &StepResult, is_leaving: bool) {
-        let Some(step) = self
-            .executors
-            .get_mut(&id)
-            .and_then(|executor| executor.owes.take())
-        else {
+        let executor = self.executors.get_mut(&id);
+        let Some(step) = executor.and_then(|executor| executor.owes.take()) else {
             return;
         };
-        if let Some(executor) = self
-            .executors
-            .extract_if(id..=id, |_, executor| executor.has_last_step)
-            .map(|(_, executor)| executor)
-            .next()
+        if self.executors[&id].has_last_step
+            && let Some(executor) = self.executors.remove(&id)
         {
             if answer.status == Status::Fail {
                 self.fail_outside_a_walk(&executor.trail, &step, &executor.name, answer);
@@ -169,10 +144,8 @@ impl Execution {
             return self.release(id, executor);
         }
         self.with_executor(id, |execution, executor| {
-            let (is_trial, is_element) = (
-                execution.is_shrinking_on(id),
-                executor.walk.as_ref().is_some_and(|walk| walk.at.is_some()),
-            );
+            let is_trial = execution.is_shrinking_on(id);
+            let is_element = executor.walk.as_ref().is_some_and(|walk| walk.at.is_some());
             executor.is_leaving |= is_leaving;
             if execution.progress.ending.is_some() {
                 return Ok(());
@@ -189,10 +162,9 @@ impl Execution {
             match (is_trial, is_element) {
                 (true, _) => execution.end_trial(executor, Some(answer)),
                 (false, true) => {
-                    executor
-                        .walk
-                        .iter()
-                        .for_each(|walk| execution.guide.count_checked_edge(walk));
+                    if let Some(walk) = &executor.walk {
+                        execution.guide.count_checked_edge(walk);
+                    }
                     execution.fail(id, executor, answer);
                 }
                 (false, false) => execution.fail_outside_a_walk(&[], &step, &executor.name, answer),
@@ -203,9 +175,7 @@ impl Execution {
     }
 
     fn hear(&mut self, executor: &mut Executor, data: &Data) -> Result<(), Fault> {
-        executor
-            .walk
-            .as_mut()
-            .map_or(Ok(()), |walk| self.guide.hear(walk, data))
+        let walk = executor.walk.as_mut();
+        walk.map_or(Ok(()), |walk| self.guide.hear(walk, data))
     }
 }

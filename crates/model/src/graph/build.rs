@@ -18,26 +18,22 @@ const UNFORESEEABLE: [&str; 4] = ["random", "Date", "performance", "Proxy"];
 
 impl Graph {
     pub fn new(document: Document) -> Result<Self, Invalid> {
-        let items =
-            || (document.models.iter()).flat_map(|model| model.vertices.iter().chain(&model.edges));
+        let items = || document.models.iter().flat_map(Written::items);
         let scripts = || {
             let own = items().flat_map(|item| item.actions.iter().chain([&item.guard]));
             own.chain(document.models.iter().flat_map(|model| &model.actions))
         };
         // GraphWalker Studio writes the one start of a file into each of its models.
         let ids = HashSet::<_>::from_iter(items().map(|item| &item.id));
-        let lost_starts = Vec::from_iter(
-            (document.models.iter())
-                .filter(|model| {
-                    !model.start_element_id.is_empty() && !ids.contains(&model.start_element_id)
-                })
-                .map(|model| {
-                    let (name, id) = (&model.name, &model.start_element_id);
-                    format!(
-                        "model {name}: its startElementId is {id}, and there is no such element"
-                    )
-                }),
-        );
+        let mut lost_starts = Vec::new();
+        for model in &document.models {
+            let (name, id) = (&model.name, &model.start_element_id);
+            if !id.is_empty() && !ids.contains(id) {
+                lost_starts.push(format!(
+                    "model {name}: its startElementId is {id}, and there is no such element"
+                ));
+            }
+        }
         let mut graph = Self {
             is_random: scripts()
                 .flat_map(|script| script.split(|sign: char| !sign.is_alphanumeric()))
@@ -91,10 +87,8 @@ impl Graph {
         let id = ElementId(self.len() as u32);
         let [source, target] =
             [&item.source_vertex_id, &item.target_vertex_id].map(|id| vertices.get(id).copied());
-        item.blocked |= source
-            .iter()
-            .chain(&target)
-            .any(|&end| self[end].item.blocked);
+        let is_blocked = |end: ElementId| self[end].item.blocked;
+        item.blocked |= source.is_some_and(is_blocked) || target.is_some_and(is_blocked);
         let is_start = item.source_vertex_id.is_empty() || item.id == model.start_element_id;
         let lack = match (source, target) {
             _ if item.blocked => None,
@@ -131,10 +125,8 @@ impl Graph {
             repeats.extend(vertices.insert(name, self.push(item, None)));
         }
         for item in std::mem::take(&mut model.edges) {
-            let (id, has_source) = (
-                ElementId(self.len() as u32),
-                !item.source_vertex_id.is_empty(),
-            );
+            let id = ElementId(self.len() as u32);
+            let has_source = !item.source_vertex_id.is_empty();
             repeats
                 .extend(Some(*edges.entry(item.id.clone()).or_insert(id)).filter(|&own| own != id));
             sourceless
@@ -148,17 +140,12 @@ impl Graph {
         }
         let start = match (model.start_element_id.as_str(), &sourceless[..]) {
             ("", &[only]) => Some(only),
-            (wanted, _) => elements
-                .clone()
-                .map(ElementId)
-                .find(|&id| self[id].item.id == wanted),
+            (wanted, _) => (elements.clone().map(ElementId)).find(|&id| self[id].item.id == wanted),
         };
         match start.map(|id| (id, &self[id])) {
             Some((_, start)) if start.item.blocked => {
-                let text = format!(
-                    "model {name}: its start element, {}, is blocked",
-                    start.name_or_id()
-                );
+                let start = start.name_or_id();
+                let text = format!("model {name}: its start element, {start}, is blocked");
                 self.oddities.push(text);
             }
             Some((id, start)) if !start.is_edge() || !start.next.is_empty() => self.starts.push(id),
@@ -185,19 +172,16 @@ impl Graph {
 
     fn join(&mut self) {
         let mut by_state: BTreeMap<&str, Vec<ElementId>> = BTreeMap::new();
-        for id in self
-            .ids()
-            .filter(|&id| !self[id].is_edge() && !self[id].item.shared_state.is_empty())
-        {
+        for id in self.ids_of_kind(false) {
             by_state
                 .entry(&self[id].item.shared_state)
                 .or_default()
                 .push(id);
         }
+        by_state.remove("");
         let spans_models = |group: &Vec<ElementId>| {
-            group
-                .iter()
-                .any(|&id| self[id].model != self[group[0]].model)
+            let first = self[group[0]].model;
+            group.iter().any(|&id| self[id].model != first)
         };
         self.groups = by_state.into_values().filter(spans_models).collect();
         for (number, group) in self.groups.iter().enumerate() {
@@ -223,11 +207,8 @@ impl Graph {
         let mut waiting = self.starts.clone();
         while let Some(id) = waiting.pop() {
             if !std::mem::replace(&mut self.elements[id.index()].is_reachable, true) {
-                waiting.extend(
-                    plain
-                        .neighbors(id.0.into())
-                        .map(|node| ElementId(node.index() as u32)),
-                );
+                let neighbours = plain.neighbors(id.0.into());
+                waiting.extend(neighbours.map(|node| ElementId(node.index() as u32)));
             }
         }
         for start in self.starts.clone() {

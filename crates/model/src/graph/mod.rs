@@ -127,6 +127,10 @@ impl Graph {
             .filter(|&id| !self[id].item.blocked)
     }
 
+    pub(crate) fn ids_of_kind(&self, is_edge: bool) -> impl Iterator<Item = ElementId> {
+        self.ids().filter(move |&id| self[id].is_edge() == is_edge)
+    }
+
     /// The ids of one model's elements, or else of all.
     pub(crate) fn ids_in(&self, model: Option<usize>) -> impl Iterator<Item = ElementId> {
         let range = model.map_or(0..self.len() as u32, |model| {
@@ -164,10 +168,8 @@ impl Graph {
                 && self[id].group.is_none()
                 && !self[id].item.shared_state.is_empty()
         });
-        let states = units::list(
-            lone.map(|id| format!("`{}`", self[id].item.shared_state)),
-            8,
-        );
+        let states = lone.map(|id| format!("`{}`", self[id].item.shared_state));
+        let states = units::list(states, 8);
         (!states.is_empty())
             .then(|| format!("no second model has the shared state {states}, spelt just so"))
     }
@@ -175,26 +177,21 @@ impl Graph {
     /// Where a walk can go next if every guard holds. `None` is before its start.
     pub(crate) fn after(&self, at: Option<ElementId>) -> impl Iterator<Item = ElementId> {
         let own = at.map_or(&self.starts, |id| &self[id].next);
-        own.iter()
-            .copied()
-            .chain(at.into_iter().flat_map(|id| self.partners(id)))
+        let partners = at.into_iter().flat_map(|id| self.partners(id));
+        own.iter().copied().chain(partners)
     }
 
     /// An element's name, and what tells it from others of that name.
     pub(crate) fn label(&self, id: ElementId) -> String {
         let element = &self[id];
-        let model =
-            (self.models.len() > 1).then(|| format!("{}: ", self.models[element.model].name));
-        let source = element
-            .ends
-            .and_then(|ends| ends.0)
-            .map(|source| format!(" from {}", self[source].name_or_id()));
-        format!(
-            "{}{}{}",
-            String::from_iter(model),
-            element.name_or_id(),
-            String::from_iter(source)
-        )
+        let mut label = element.name_or_id().to_owned();
+        if self.models.len() > 1 {
+            label = format!("{}: {label}", self.models[element.model].name);
+        }
+        if let Some((Some(source), _)) = element.ends {
+            label += &format!(" from {}", self[source].name_or_id());
+        }
+        label
     }
 
     pub(crate) fn labels(&self, ids: impl IntoIterator<Item = ElementId>) -> String {
@@ -202,7 +199,7 @@ impl Graph {
     }
 
     pub fn describe(&self, id: ElementId, view: &ModelView) -> ElementView {
-        let element = &self[id];
+        let (element, failure) = (&self[id], view.failure.as_ref());
         ElementView {
             model: self.models[element.model].name.clone(),
             id: element.item.id.clone(),
@@ -210,10 +207,7 @@ impl Graph {
             kind: element.kind(),
             visits: view.visits.get(id.index()).copied().unwrap_or_default(),
             requirements: element.item.requirements.clone(),
-            failed: view
-                .failure
-                .as_ref()
-                .is_some_and(|failure| failure.trail.last() == Some(&id)),
+            failed: failure.is_some_and(|failure| failure.trail.last() == Some(&id)),
         }
     }
 

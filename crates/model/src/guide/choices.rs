@@ -96,12 +96,8 @@ impl Guide {
         if has_crossed && !edges.is_empty() {
             partners.clear();
         }
-        let sides = Vec::from_iter(
-            partners
-                .into_iter()
-                .map(Some)
-                .chain(edges.first().map(|_| None)),
-        );
+        let mut sides = Vec::from_iter(partners.into_iter().map(Some));
+        sides.extend(edges.first().map(|_| None));
         if let Some(partner) = *sides.choose(&mut walk.random)? {
             return Some(partner);
         }
@@ -109,19 +105,14 @@ impl Guide {
         let weights = || edges.iter().map(|&id| graph[id].item.weight);
         let rest = (1.0 - weights().sum::<f64>()).max(0.0)
             / weights().filter(|&weight| weight == 0.0).count() as f64;
-        let fewest = edges
-            .iter()
-            .map(|id| self.visits.counts[id.index()])
-            .min()?;
+        let visits = |id: &ElementId| self.visits.counts[id.index()];
+        let fewest = edges.iter().map(visits).min()?;
         let chance = |id: &ElementId| match (strategy, graph[*id].item.weight) {
             (Strategy::Random, _) => 1.0,
             (Strategy::Weighted, 0.0) => rest,
             (Strategy::Weighted, weight) => weight.min(1e9),
-            _ => f64::from(self.visits.counts[id.index()] == fewest),
+            _ => f64::from(visits(id) == fewest),
         };
-        edges
-            .choose_weighted(&mut walk.random, chance)
-            .ok()
-            .copied()
+        Some(*edges.choose_weighted(&mut walk.random, chance).ok()?)
     }
 }

@@ -59,10 +59,8 @@ impl Guide {
         let mut goals = Goals::new(&graph, model.generator.as_deref(), &model.path)
             .map_err(|why| why.sentence())?;
         let visits = Visits::new(&graph, &earlier.view.visits);
-        goals.restore(
-            &earlier.goals,
-            graph.ids().filter(|id| visits.counts[id.index()] > 0),
-        );
+        let covered = graph.ids().filter(|id| visits.counts[id.index()] > 0);
+        goals.restore(&earlier.goals, covered);
         goals.extent = (earlier.view.length, earlier.view.seconds);
         Ok(Self {
             lookahead: Lookahead::new(&graph, model.seed)?,
@@ -120,10 +118,8 @@ impl Guide {
     pub fn confirm(&mut self, walk: &Walk) {
         let Some(id) = walk.at else { return };
         let (mut is_nearer, graph) = (false, self.graph.clone());
-        for id in walk
-            .edge_before(&graph)
-            .chain(walk.at.filter(|&id| !graph[id].is_edge()))
-        {
+        let vertex = walk.at.filter(|&id| !graph[id].is_edge());
+        for id in walk.edge_before(&graph).chain(vertex) {
             self.visits.add(&graph, id, 1);
             is_nearer |= self.goals.cover(id);
         }
@@ -137,11 +133,10 @@ impl Guide {
         if !self.graph[id].is_edge() && self.goals.advance() {
             (is_nearer, self.epoch) = (true, self.epoch + 1);
         }
-        (self.idle, self.misses) = if is_nearer {
-            (0, 0)
-        } else {
-            (self.idle.saturating_add(1), self.misses)
-        };
+        match is_nearer {
+            true => (self.idle, self.misses) = (0, 0),
+            false => self.idle = self.idle.saturating_add(1),
+        }
     }
 
     /// `others` are the walks that are going on beside it. It fails if the goals cannot be met.
@@ -150,10 +145,8 @@ impl Guide {
         if let Some((_, target)) = walk.at.and_then(|id| graph[id].ends) {
             return Ok(Move::To(target));
         }
-        let Some((goal, strategy)) = self
-            .goals
-            .leading(graph[walk.at.unwrap_or(graph.starts[0])].model)
-        else {
+        let model = graph[walk.at.unwrap_or(graph.starts[0])].model;
+        let Some((goal, strategy)) = self.goals.leading(model) else {
             return Ok(Move::End);
         };
         let mut choices = Choices::of(&graph, walk)?;
@@ -167,18 +160,11 @@ impl Guide {
         let is_random = matches!(strategy, Strategy::Random | Strategy::Weighted)
             && others.is_empty()
             && self.idle < PATIENCE;
-        let is_weighted = strategy == Strategy::Weighted;
         walk.wandering = walk.wandering.saturating_sub(1);
         if self.goals.want_any()
             && self.misses < MOST_MISSES
             && (!is_random && walk.wandering == 0
-                || choices
-                    .open(
-                        &graph,
-                        walk,
-                        is_weighted.then_some(&mut self.weighted_choices),
-                    )?
-                    .is_empty())
+                || self.open(&mut choices, walk, strategy)?.is_empty())
         {
             if let Some(found) = self.steer(walk, strategy, others, &choices)? {
                 return Ok(found);
@@ -188,11 +174,7 @@ impl Guide {
         if self.misses >= MOST_MISSES && !self.goals.can_do_without() {
             return Err(self.why_not());
         }
-        let open = choices.open(
-            &graph,
-            walk,
-            is_weighted.then_some(&mut self.weighted_choices),
-        )?;
+        let open = self.open(&mut choices, walk, strategy)?;
         match (self.pick(walk, strategy, open), walk.at) {
             (Some(id), _) => Ok(Move::To(id)),
             (None, Some(_)) => Ok(Move::Anew(Route::default())),
@@ -203,6 +185,16 @@ impl Guide {
         }
     }
 
+    fn open<'c>(
+        &mut self,
+        choices: &'c mut Choices,
+        walk: &mut Walk,
+        strategy: Strategy,
+    ) -> Result<&'c [ElementId], Fault> {
+        let weights = (strategy == Strategy::Weighted).then_some(&mut self.weighted_choices);
+        choices.open(&self.graph, walk, weights)
+    }
+
     fn miss(&mut self, walk: &mut Walk) {
         (walk.misses, walk.wandering) = (walk.misses.min(self.misses) + 1, WANDERING);
         self.misses = self.misses.max(walk.misses);
@@ -210,22 +202,19 @@ impl Guide {
 
     /// The next element of a walk's route, if that is still good.
     fn follow(&mut self, walk: &mut Walk, open: &Choices) -> Result<Option<ElementId>, Fault> {
-        let Route {
-            ref ahead,
-            purpose,
-            epoch,
-        } = walk.route;
+        let ahead = &walk.route.ahead;
         let (Some(&next), Some(&last)) = (ahead.front(), ahead.back()) else {
             return Ok(None);
         };
+        let purpose = walk.route.purpose;
         match purpose {
-            _ if epoch != self.epoch => {}
+            _ if walk.route.epoch != self.epoch => {}
             RoutePurpose::Arrival if !self.goals.want(last) => {}
             _ if open.has(next, walk)? => return Ok(Some(next)),
             RoutePurpose::Path(_) => {
+                let next = self.graph.label(next);
                 return Err(format!(
-                    "the path goes on with {}, whose guard does not hold",
-                    self.graph.label(next)
+                    "the path goes on with {next}, whose guard does not hold"
                 ));
             }
             RoutePurpose::Tour => {}
@@ -247,22 +236,17 @@ impl Guide {
             .goals
             .path(goal)
             .ok_or("the predefined path has ended before its stop condition held")?;
-        for (from, is_anew) in [
-            ((walk.at, walk.variables.save()?.into()), false),
-            (self.lookahead.start.clone(), true),
-        ] {
-            if let Ok(way) = self
-                .lookahead
-                .find_shortest(&mut Search::new(from, &|id| id == path[0]))
-            {
+        let here = (walk.at, walk.variables.save()?.into());
+        let is_first = |id| id == path[0];
+        for (from, is_anew) in [(here, false), (self.lookahead.start.clone(), true)] {
+            let mut search = Search::new(from, &is_first);
+            if let Ok(way) = self.lookahead.find_shortest(&mut search) {
                 let route = self.route([&way, &path[1..]].concat(), RoutePurpose::Path(goal));
                 if is_anew && walk.at.is_some() {
                     return Ok(Move::Anew(route));
                 }
                 walk.route = route;
-                return self
-                    .follow(walk, open)
-                    .map(|next| next.map_or(Move::End, Move::To));
+                return Ok(self.follow(walk, open)?.map_or(Move::End, Move::To));
             }
         }
         Err(format!(
@@ -274,21 +258,14 @@ impl Guide {
     fn why_not(&self) -> Fault {
         let mut missing = Vec::from_iter(self.graph.ids().filter(|&id| self.goals.want(id)));
         missing.sort_by_key(|&id| self.graph[id].item.guard.is_empty());
-        let guard = missing
-            .first()
-            .map(|&id| &self.graph[id].item.guard)
-            .filter(|guard| !guard.is_empty());
-        let cause = match (
-            missing.iter().find_map(|id| self.lookahead.faults.get(id)),
-            guard,
-        ) {
+        let guard = missing.first().map(|&id| &self.graph[id].item.guard);
+        let fault = missing.iter().find_map(|id| self.lookahead.faults.get(id));
+        let cause = match (fault, guard.filter(|guard| !guard.is_empty())) {
             (Some(fault), _) => fault.clone(),
             (_, Some(guard)) => format!("the guard `{guard:.80}` never held"),
             _ => "guards are in the way".to_owned(),
         };
-        format!(
-            "the goal cannot be reached: no walk was found to {}; {cause}",
-            self.graph.labels(missing)
-        )
+        let missing = self.graph.labels(missing);
+        format!("the goal cannot be reached: no walk was found to {missing}; {cause}")
     }
 }

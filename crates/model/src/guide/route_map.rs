@@ -41,20 +41,16 @@ fn spread(
     links: &[Vec<ElementId>],
 ) -> Vec<(ElementId, Option<ElementId>)> {
     let (mut found, mut is_seen) = (Vec::new(), vec![false; graph.len()]);
-    let (mut plain, mut guarded) = (
-        VecDeque::from_iter(roots.iter().map(|&id| (id, None))),
-        VecDeque::new(),
-    );
+    let mut plain = VecDeque::from_iter(roots.iter().map(|&id| (id, None)));
+    let mut guarded = VecDeque::new();
     while let Some((id, from)) = plain.pop_front().or_else(|| guarded.pop_front()) {
         if !std::mem::replace(&mut is_seen[id.index()], true) {
             found.push((id, from));
             for &next in &links[id.index()] {
-                let queue = if graph[next].item.guard.is_empty() {
-                    &mut plain
-                } else {
-                    &mut guarded
-                };
-                queue.push_back((next, Some(id)));
+                match graph[next].item.guard.is_empty() {
+                    true => plain.push_back((next, Some(id))),
+                    false => guarded.push_back((next, Some(id))),
+                }
             }
         }
     }
@@ -72,18 +68,14 @@ impl RouteMap {
                 onward[from.index()].push(to);
                 backward[to.index()].push(from);
             } else {
-                regions[graph[from].component]
-                    .exits
-                    .push_back((Some(from), to));
+                let region = &mut regions[graph[from].component];
+                region.exits.push_back((Some(from), to));
             }
         }
         let mut has_root = vec![false; regions.len()];
-        let reached = spread(&graph, &graph.starts, &all)
-            .into_iter()
-            .map(|(id, _)| id);
-        let roots = Vec::from_iter(
-            reached.filter(|&id| !std::mem::replace(&mut has_root[graph[id].component], true)),
-        );
+        let reached = spread(&graph, &graph.starts, &all).into_iter();
+        let mut roots = Vec::from_iter(reached.map(|(id, _)| id));
+        roots.retain(|&id| !std::mem::replace(&mut has_root[graph[id].component], true));
 
         let (mut inward, mut parents) = (vec![None; graph.len()], vec![None; graph.len()]);
         for (id, next) in spread(&graph, &roots, &backward) {
@@ -101,9 +93,8 @@ impl RouteMap {
             if spans[id.index()].is_empty() {
                 spans[id.index()].start = place;
                 place += 1;
-                regions[graph[id].component]
-                    .targets
-                    .extend(wanted(id).then_some(id));
+                let region = &mut regions[graph[id].component];
+                region.targets.extend(wanted(id).then_some(id));
             }
             spans[id.index()].end = place;
             match children[id.index()].pop() {
@@ -153,12 +144,8 @@ impl RouteMap {
             match region.exits.front() {
                 _ if !region.targets.is_empty() => {
                     chain.pop();
-                    break region
-                        .targets
-                        .iter()
-                        .copied()
-                        .take(MOST_LOOKS)
-                        .find(|&id| is_free(id));
+                    let mut next = region.targets.iter().copied().take(MOST_LOOKS);
+                    break next.find(|&id| is_free(id));
                 }
                 _ if stays_within => return None,
                 Some(&(_, next)) => chain.push(self.graph[next].component),

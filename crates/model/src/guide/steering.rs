@@ -30,6 +30,7 @@ const MOST_TAKEN: usize = 64;
 /// In the route map, the next walk is sent to a target that is this many further on.
 const SPACING: usize = 256;
 
+#[derive(Default)]
 pub(super) struct Steering {
     /// The map, with the count of the goals' renewals for which it was made.
     route_map: Option<(usize, RouteMap)>,
@@ -47,12 +48,8 @@ pub(super) struct Steering {
 impl Steering {
     pub fn new(earlier: u64) -> Self {
         Self {
-            route_map: None,
-            guarded_routes: GuardedRoutes::default(),
-            is_hindered: false,
-            fruitless: HashSet::new(),
             earlier,
-            toured: 0,
+            ..Self::default()
         }
     }
 }
@@ -65,10 +62,8 @@ pub(super) fn is_passable(
 ) -> bool {
     #[cfg(test)]
     crate::tests::count_work(way.len());
-    let end = way
-        .iter()
-        .try_fold(state.clone(), |state, &id| lookahead.enter(id, &state));
-    !way.is_empty() && end.is_some()
+    let enter = |state, &id| lookahead.enter(id, &state);
+    !way.is_empty() && way.iter().try_fold(state.clone(), enter).is_some()
 }
 
 impl Guide {
@@ -113,15 +108,12 @@ impl Guide {
         }
         let taken = HashSet::from_iter(others.iter().flat_map(|other| {
             let ahead = || other.route.ahead.iter().copied();
-            let ends = ahead()
-                .take(MOST_TAKEN)
-                .chain(ahead().rev().take(MOST_TAKEN));
+            let last = ahead().rev().take(MOST_TAKEN);
+            let ends = ahead().take(MOST_TAKEN).chain(last);
             ends.chain(other.at).chain(other.before)
         }));
-        let (here, component) = (
-            (walk.at, walk.variables.save()?.into()),
-            walk.at.map(|id| self.graph[id].component),
-        );
+        let here = (walk.at, walk.variables.save()?.into());
+        let component = walk.at.map(|id| self.graph[id].component);
         // What cannot be come back to goes first. An executor that is on its way may never arrive,
         // so what others have taken is not left to them in the end.
         let tries = [
@@ -136,10 +128,11 @@ impl Guide {
                 continue;
             }
             let from = if is_anew {
-                self.lookahead.start.clone()
+                &self.lookahead.start
             } else {
-                Position::clone(&here)
-            };
+                &here
+            }
+            .clone();
             match self.seek(from, within, taken, strategy, walk) {
                 Some(way) if is_anew => {
                     return Ok(Some(Move::Anew(self.route(way, RoutePurpose::Arrival))));
@@ -164,13 +157,8 @@ impl Guide {
         walk: &mut Walk,
     ) -> Option<Vec<ElementId>> {
         let most_effort = self.allowance();
-        let Self {
-            graph,
-            goals,
-            lookahead,
-            steering,
-            ..
-        } = self;
+        let (graph, goals) = (&self.graph, &self.goals);
+        let (lookahead, steering) = (&mut self.lookahead, &mut self.steering);
         let wanted = |id| goals.want_with_origin(graph, id);
         let is_goal = |id| wanted(id) && taken.is_none_or(|taken| !taken.contains(&id));
         let mut search = Search {
@@ -193,10 +181,8 @@ impl Guide {
                     && graph[id].is_reachable
                     && is_goal(id)
             };
-            return graph
-                .ids()
-                .any(is_there)
-                .then(|| lookahead.find_shortest(&mut search).ok())?;
+            let may_help = graph.ids().any(is_there);
+            return may_help.then(|| lookahead.find_shortest(&mut search).ok())?;
         }
         if steering.is_hindered {
             search.most_effort = lookahead.effort + CLOSE_BY;
@@ -223,22 +209,18 @@ impl Guide {
             steering.is_hindered |= !way.is_empty();
             route_map.put_off(&way, 0);
         }
-        if let Some(way) = steering
-            .guarded_routes
-            .recall((graph, route_map), lookahead, &search)
-        {
+        let guarded = &mut steering.guarded_routes;
+        if let Some(way) = guarded.recall((graph, route_map), lookahead, &search) {
             return Some(way);
         }
         // Each walk that passes a guard which stays shut would search all that lies before it again.
-        let place = (
-            search.from.0.map(|id| graph[id].component),
-            within.is_some(),
-        );
+        let component = search.from.0.map(|id| graph[id].component);
+        let place = (component, within.is_some());
         if taken.is_some() && steering.fruitless.contains(&place) {
             return None;
         }
         search.most_effort = usize::MAX;
-        let way = steering.guarded_routes.search(lookahead, &mut search);
+        let way = guarded.search(lookahead, &mut search);
         steering.fruitless.extend(way.is_none().then_some(place));
         way
     }

@@ -43,18 +43,11 @@ pub(crate) fn plan(
             return Vec::new();
         }
     }
-    let needed = Vec::from_iter(
-        links
-            .iter()
-            .map(|link| usize::from(link.edge.is_some_and(&wanted))),
-    );
+    let is_needed = |link: &Link| link.edge.is_some_and(&wanted);
+    let needed = Vec::from_iter(links.iter().map(|link| usize::from(is_needed(link))));
     let mut surplus = vec![0_isize; members.len()];
     surplus[place(from)] = 1;
-    for (link, _) in links
-        .iter()
-        .zip(&needed)
-        .filter(|(_, needed)| **needed == 1)
-    {
+    for link in links.iter().filter(|link| is_needed(link)) {
         surplus[link.ends[0]] -= 1;
         surplus[link.ends[1]] += 1;
     }
@@ -62,14 +55,12 @@ pub(crate) fn plan(
     for (number, link) in links.iter().enumerate() {
         (0..2).for_each(|end| touching[link.ends[end]].push((number, end)));
     }
-    let (mut flow, mut work) = (
-        Flow {
-            links,
-            touching,
-            surplus,
-        },
-        0,
-    );
+    let mut flow = Flow {
+        links,
+        touching,
+        surplus,
+    };
+    let mut work = 0;
     while flow.surplus.iter().any(|&one| one < 0) {
         let costs = flow.costs(&mut work);
         if work > MOST_WORK {
@@ -103,19 +94,14 @@ impl Flow {
 
     /// The cost of the cheapest way to each vertex from one with a surplus.
     fn costs(&self, work: &mut usize) -> Vec<isize> {
-        let mut costs = Vec::from_iter(
-            self.surplus
-                .iter()
-                .map(|&one| if one > 0 { 0 } else { isize::MAX }),
-        );
+        let cost = |&surplus: &isize| if surplus > 0 { 0 } else { isize::MAX };
+        let mut costs = Vec::from_iter(self.surplus.iter().map(cost));
         let mut waiting =
             VecDeque::from_iter((0..costs.len()).filter(|&vertex| costs[vertex] == 0));
         while let Some(vertex) = waiting.pop_front() {
             *work += self.touching[vertex].len();
-            for (other, price) in self.touching[vertex]
-                .iter()
-                .filter_map(|&touch| self.cross(touch))
-            {
+            let touching = self.touching[vertex].iter();
+            for (other, price) in touching.filter_map(|&touch| self.cross(touch)) {
                 if costs[vertex] + price < costs[other] {
                     costs[other] = costs[vertex] + price;
                     waiting.push_back(other);
@@ -150,10 +136,8 @@ impl Flow {
                     }
                     continue;
                 }
-                match self.touching[at]
-                    .get(tried[at])
-                    .map(|&touch| self.cross(touch))
-                {
+                let next = self.touching[at].get(tried[at]);
+                match next.map(|&touch| self.cross(touch)) {
                     Some(Some((other, price)))
                         if !is_shut[other] && costs[at] + price == costs[other] =>
                     {
