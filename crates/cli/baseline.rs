@@ -160,16 +160,10 @@ async fn earlier(
 ) -> Result<Vec<RunView>, Error> {
     let mut same = Vec::new();
     if run.kind == Kind::Load {
-        for summary in client
-            .runs_where(MOST_READ, before, |one| {
-                has_passed(one, &run.name, run.kind)
-            })
-            .await?
-        {
-            same.extend(
-                unless_pruned(client.run(summary.id).await)?
-                    .filter(|one| testrig_compare::is_same_load(run, one)),
-            );
+        let fits = |one: &RunSummary| has_passed(one, &run.name, run.kind);
+        for summary in client.runs_where(MOST_READ, before, fits).await? {
+            let other = unless_pruned(client.run(summary.id).await)?;
+            same.extend(other.filter(|one| testrig_compare::is_same_load(run, one)));
             if same.len() == MOST_RUNS {
                 break;
             }
@@ -197,9 +191,7 @@ pub async fn compare(
     if let Some(comparison) = compare_load(&baseline(before, &others, tolerance), after) {
         return Ok(comparison);
     }
-    let (old, new) = (
-        client.results(before.id).await?,
-        client.results(after.id).await?,
-    );
+    let old = client.results(before.id).await?;
+    let new = client.results(after.id).await?;
     Ok(compare_outcomes((before, &old), (after, &new)))
 }

@@ -10,9 +10,7 @@ pub fn one_of<T: Copy + Display + Send + Sync + 'static, const N: usize>(
 ) -> impl TypedValueParser<Value = T> {
     let words = all.map(|one| &*one.to_string().leak());
     PossibleValuesParser::new(words).map(move |word| {
-        all[words
-            .iter()
-            .position(|own| own.eq_ignore_ascii_case(&word))
-            .expect("clap has checked it")]
+        let place = words.iter().position(|own| own.eq_ignore_ascii_case(&word));
+        all[place.expect("clap has checked it")]
     })
 }

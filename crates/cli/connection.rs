@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use testrig_client::{Access, Address, Client, HUB_VARIABLE, TOKEN_VARIABLE};
+use testrig_client::{Access, Address, Client, Error, HUB_VARIABLE, TOKEN_VARIABLE};
 use testrig_plan::Invalid;
 use testrig_protocol::token::{Role, Token};
 
@@ -43,6 +43,16 @@ impl HubArgs {
         Ok(Access::find(self.named()?, self.token()?, role)?)
     }
 
+    /// Connects as [`connect`](Self::connect) does, and adds `advice` if no hub is set.
+    pub async fn connect_or_advise(&self, advice: &str) -> Outcome<(Access, Client)> {
+        let access = match Access::find(self.named()?, self.token()?, Role::Admin) {
+            Err(error @ Error::NoHub) => return Err(Failure::from(error).and(advice)),
+            found => found?,
+        };
+        let client = Client::connect(&access).await?;
+        Ok((access, client))
+    }
+
     pub async fn connect(&self) -> Outcome<(Access, Client)> {
         let access = self.access(Role::Admin)?;
         let client = Client::connect(&access).await?;
@@ -61,8 +71,8 @@ pub fn token(file: Option<&PathBuf>) -> Outcome<Option<Token>> {
 /// An empty variable counts as unset, as CI systems leave them.
 pub fn variable<T: FromStr<Err = Invalid>>(name: &str) -> Outcome<Option<T>> {
     let value = env::var_os(name).filter(|value| !value.is_empty());
-    let parsed = value
-        .map(|value| value.to_string_lossy().parse())
-        .transpose();
-    parsed.map_err(|why: Invalid| Failure::bad_input(format!("{name}: {}", why.sentence())))
+    let parsed = value.map(|value| value.to_string_lossy().parse());
+    parsed
+        .transpose()
+        .map_err(|why: Invalid| Failure::bad_input(format!("{name}: {}", why.sentence())))
 }

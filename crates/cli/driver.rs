@@ -57,12 +57,9 @@ impl Driver {
 
     /// Gives the executor the plan's variables.
     pub fn brief(&mut self, plan: &Plan, secrets: &Secrets) {
-        let typed = secrets.unseal(plan);
-        typed
-            .deploy
-            .env
-            .iter()
-            .for_each(|(name, value)| self.program.set(name, secrets.fill(value)));
+        for (name, value) in &secrets.unseal(plan).deploy.env {
+            self.program.set(name, secrets.fill(value));
+        }
         self.mask = secrets.mask();
     }
 

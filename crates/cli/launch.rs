@@ -57,18 +57,12 @@ impl LaunchArgs {
     pub async fn launch(
         self,
         draft: Outcome<Draft>,
-        flags: Flags,
+        mut flags: Flags,
         rerun: Option<Rerun>,
     ) -> Outcome {
         let mut follower = self.follow.prepare(WatchMode::Submitted)?;
-        let mut draft = self.layers.lay(
-            draft?,
-            Flags {
-                select: self.select.clone(),
-                labels: self.label.clone(),
-                ..flags
-            },
-        )?;
+        (flags.select, flags.labels) = (self.select.clone(), self.label.clone());
+        let mut draft = self.layers.lay(draft?, flags)?;
         let (access, chooses_agents) = (self.access(&draft)?, draft.chooses_agents());
         if access.is_none() {
             draft.find_proxies_by(testrig_http::proxy_from_environment);
@@ -108,9 +102,8 @@ impl LaunchArgs {
                     "--detach needs a hub, because a local run ends with its command; pass --hub URL",
                 ));
             }
-            return job
-                .run_locally(self.workers, chooses_agents, follower)
-                .await;
+            let workers = self.workers;
+            return job.run_locally(workers, chooses_agents, follower).await;
         };
         let client = Client::connect(&access).await?;
         job.submit(access, client, Some(follower).filter(|_| !self.detach))
@@ -170,12 +163,8 @@ impl Job {
         chooses_agents: bool,
         mut follower: Follower,
     ) -> Outcome {
-        if self
-            .plan
-            .work
-            .model()
-            .is_some_and(|model| model.executors == Executors::Attached)
-        {
+        let model = self.plan.work.model();
+        if model.is_some_and(|model| model.executors == Executors::Attached) {
             return Err(Failure::bad_input(
                 "this model has no executor, and none can attach to a local run; give it a command or steps, or pass --hub URL",
             ));
@@ -190,12 +179,8 @@ impl Job {
         if chooses_agents && needs_agents {
             output::tell("note: this run is local, so --select and [agents] are ignored");
         }
-        let slots = self
-            .plan
-            .work
-            .tests()
-            .and_then(|tests| tests.slots)
-            .map(NonZeroU32::get);
+        let slots = self.plan.work.tests().and_then(|tests| tests.slots);
+        let slots = slots.map(NonZeroU32::get);
         let workers = (1..=workers.unwrap_or(1)).map(|number| LocalWorker {
             name: format!("local-{number}"),
             flags: Vec::new(),
@@ -220,19 +205,11 @@ impl Job {
             rerun.narrow(&mut self.plan, &mut client).await?;
         }
         testrig_submit::trace(&mut self.plan.origin, &self.sources.folder).await;
-        let local = follower
-            .as_ref()
-            .is_some_and(|follower| follower.mode == WatchMode::Local);
-        self.plan.baseline = self
-            .baseline
-            .find(&mut self.plan, &mut client, local)
-            .await?;
-        let _shipment = shipping::ship(
-            (&mut self.plan, &mut self.secrets),
-            &self.sources,
-            (&access, &mut client, local),
-        )
-        .await?;
+        let local = follower.as_ref().map(|own| own.mode) == Some(WatchMode::Local);
+        let baseline = self.baseline.find(&mut self.plan, &mut client, local);
+        self.plan.baseline = baseline.await?;
+        let plan = (&mut self.plan, &mut self.secrets);
+        let _shipment = shipping::ship(plan, &self.sources, (&access, &mut client, local)).await?;
         // An upload outlasts a restart of the hub, which this connection does not.
         if !local && client.principal().await.is_err() {
             client = persist(async || Client::connect(&access).await).await?;

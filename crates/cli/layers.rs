@@ -48,11 +48,8 @@ impl LayerArgs {
     /// Lays a model's files, or a replay's script and its configuration, and then all of these, over `draft`.
     pub fn lay(&self, mut draft: Draft, flags: Flags) -> Outcome<Draft> {
         // A key may name another file, which must be known first.
-        for assignment in self.set.iter().filter(|one| {
-            ["replay.", "model.file"]
-                .iter()
-                .any(|key| one.trim_start().starts_with(key))
-        }) {
+        let names_a_file = |one: &str| one.starts_with("replay.") || one.starts_with("model.file");
+        for assignment in self.set.iter().filter(|one| names_a_file(one.trim_start())) {
             draft.set(assignment)?;
         }
         if let Some(path) = draft.script() {

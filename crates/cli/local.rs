@@ -62,20 +62,14 @@ impl LocalRig {
     }
 
     fn spawn(&self, worker: &LocalWorker, threads: NonZeroUsize) -> std::io::Result<Child> {
+        let slots = worker.slots.unwrap_or(threads.get() as u32).min(MOST_SLOTS);
         let mut command = Command::new(std::env::current_exe()?);
         command
             .args(["worker", "--child", "--name", &worker.name])
             .args(&worker.flags)
             .arg("--data")
             .arg(workers_folder())
-            .args([
-                "--slots",
-                &worker
-                    .slots
-                    .unwrap_or(threads.get() as u32)
-                    .min(MOST_SLOTS)
-                    .to_string(),
-            ])
+            .args(["--slots", &slots.to_string()])
             .args(["--threads", &threads.to_string()])
             .env(HUB_VARIABLE, self.access.hub.to_string())
             .env(TOKEN_VARIABLE, self.hub.token(Role::Worker).to_string())

@@ -46,23 +46,14 @@ pub async fn dry_run(mut draft: Draft, is_verbose: bool) -> Outcome {
             tell(note);
         }
     };
-    let packed = testrig_submit::pack(
-        (&mut plan, &mut secrets),
-        &sources,
-        true,
-        &mut parcel,
-        &mut note,
-    )
-    .map_err(Failure::bad_input)?;
+    let both = (&mut plan, &mut secrets);
+    let packed = testrig_submit::pack(both, &sources, true, &mut parcel, &mut note);
+    let packed = packed.map_err(Failure::bad_input)?;
     secrets.add_salt();
     let mask = secrets.mask();
     let in_words = |fault: Fault| {
-        mask.applied(&fault.why)
-            + &behind(
-                '|',
-                &mask.applied(&units::without_colour(&fault.output)),
-                usize::MAX,
-            )
+        let output = mask.applied(&units::without_colour(&fault.output));
+        mask.applied(&fault.why) + &behind('|', &output, usize::MAX)
     };
     let unready =
         |fault| Failure::incomplete(format!("the load cannot start: {}", in_words(fault)));
@@ -72,14 +63,8 @@ pub async fn dry_run(mut draft: Draft, is_verbose: bool) -> Outcome {
         slots: 1,
         ..AgentPosition::default()
     };
-    let folder = packed.map(|_| {
-        DryRun::deploy(
-            (&plan, &secrets),
-            &parcel,
-            (&workers_folder(), AGENT),
-            position,
-        )
-    });
+    let place = (&*workers_folder(), AGENT);
+    let folder = packed.map(|_| DryRun::deploy((&plan, &secrets), &parcel, place, position));
     let (mut folder, mut signals) = (folder.transpose().map_err(unready)?, Signals::listen()?);
     let attachments = std::mem::take(&mut plan.attachments)
         .into_iter()
@@ -128,13 +113,10 @@ async fn narrate(plan: &Plan, inputs: Inputs, is_verbose: bool) -> Outcome {
             printed = print(describe(event, is_verbose)).and_then(|()| print(""));
         }
     };
-    let passed = testrig_journey::dry_run(plan, load, inputs, show)
-        .await
-        .map_err(Failure::incomplete)?;
-    let (verdict, style) = if passed {
-        (Verdict::Passed, GOOD)
-    } else {
-        (Verdict::Failed, BAD)
+    let passed = testrig_journey::dry_run(plan, load, inputs, show).await;
+    let (verdict, style) = match passed.map_err(Failure::incomplete)? {
+        true => (Verdict::Passed, GOOD),
+        false => (Verdict::Failed, BAD),
     };
     printed?;
     print(format!("{style}{verdict}{style:#} (seed {})", load.seed))?;
@@ -154,11 +136,8 @@ fn describe(event: DryRunEvent<'_>, is_verbose: bool) -> String {
     match event {
         DryRunEvent::Scenario(name) => title(&format!("== {name} ==")),
         DryRunEvent::Skipped { step, conditions } => {
-            format!(
-                "{}\nskipped: {} does not hold",
-                title(step),
-                units::printable(&conditions.join(" and "))
-            )
+            let conditions = units::printable(&conditions.join(" and "));
+            format!("{}\nskipped: {conditions} does not hold", title(step))
         }
         DryRunEvent::Exchange {
             step,
@@ -168,35 +147,24 @@ fn describe(event: DryRunEvent<'_>, is_verbose: bool) -> String {
             has_failed,
             notes,
         } => {
-            let notes =
-                notes
-                    .into_iter()
-                    .map(|(held, text)| match (held, units::printable(&text)) {
-                        (Some(true), text) => format!("\n{GOOD}✓{GOOD:#} {text}"),
-                        (Some(false), text) => format!("\n{BAD}✗ {text}{BAD:#}"),
-                        (None, text) => format!("\n  {text}"),
-                    });
+            let note = |(held, text): (_, String)| match (held, units::printable(&text)) {
+                (Some(true), text) => format!("\n{GOOD}✓{GOOD:#} {text}"),
+                (Some(false), text) => format!("\n{BAD}✗ {text}{BAD:#}"),
+                (None, text) => format!("\n  {text}"),
+            };
             let most = match (is_verbose, has_failed) {
                 (true, _) => usize::MAX,
                 (_, true) => MOST_LINES,
                 _ => 1,
             };
-            let is_cut = has_failed
-                && [&request, &response]
-                    .iter()
-                    .any(|text| text.lines().count() > most);
-            let hint = if is_cut {
-                "\n  --verbose shows more"
-            } else {
-                ""
-            };
+            let longest = request.lines().count().max(response.lines().count());
+            let hint = (has_failed && longest > most).then_some("\n  --verbose shows more");
             let time = units::latency(Some(time.as_secs_f64() * 1e3));
             let (request, response) = (behind('>', &request, most), behind('<', &response, most));
-            format!(
-                "{} ({time}){request}{response}{hint}{}",
-                title(step),
-                String::from_iter(notes)
-            )
+            let mut text = format!("{} ({time}){request}{response}", title(step));
+            text.extend(hint);
+            text.extend(notes.into_iter().map(note));
+            text
         }
     }
 }

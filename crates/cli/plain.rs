@@ -52,9 +52,9 @@ impl Plain {
 
     pub fn stop(&mut self, feed: &Feed) {
         if !std::mem::replace(&mut self.stopping, true) {
+            let id = self.id;
             tell(format!(
-                "stopping run {}; Ctrl-C leaves without its result",
-                self.id
+                "stopping run {id}; Ctrl-C leaves without its result"
             ));
         }
         feed.send(Command::Act(Action::Stop(self.id)));
@@ -100,38 +100,27 @@ impl Plain {
         let id = self.id;
         let advice = format!("run {id} may go on when it is back: see `testrig runs show {id}`");
         let is_away = matches!(&update, Update::Lost(error) if error.may_pass());
-        self.outage.bear(update, patience).map_err(|failure| {
-            if is_away {
-                failure.and(advice)
-            } else {
-                failure
-            }
-        })
+        match self.outage.bear(update, patience) {
+            Err(failure) if is_away => Err(failure.and(advice)),
+            outcome => outcome,
+        }
     }
 
     fn announce(&mut self, tests: &[TestRecord]) {
-        for test in tests
-            .iter()
-            .filter(|test| test.settled && test.has_failed())
-        {
+        for test in tests.iter().filter(|one| one.settled && one.has_failed()) {
             if self.announced.len() < MOST_ANNOUNCED && self.announced.insert(test.number) {
                 let results = test.results(&self.environments).into_iter();
-                let failures = results
-                    .filter(|result| result.outcome.is_failure())
-                    .take(MOST_ANNOUNCED);
-                failures.for_each(|result| {
-                    tell(testrig_protocol::units::printable(&result.headline()))
-                });
+                let failures = results.filter(|result| result.outcome.is_failure());
+                for result in failures.take(MOST_ANNOUNCED) {
+                    tell(testrig_protocol::units::printable(&result.headline()));
+                }
             }
         }
     }
 
     fn show(&mut self, snapshot: &Snapshot, run: &RunView) {
-        self.environments = run
-            .suite
-            .iter()
-            .flat_map(|suite| suite.environments.clone())
-            .collect();
+        let environments = run.suite.as_ref().map(|suite| suite.environments.clone());
+        self.environments = environments.unwrap_or_default();
         let concerns_it = |event: &&Event| match event.run {
             Some(id) => id == self.id,
             None => event.warning && event.at >= run.submitted_at,

@@ -96,11 +96,7 @@ impl Rerun {
         };
         // Without those that never ran, a rerun could pass with tests missing.
         let mut earlier = client.tests(id, &mut 0, false).await?;
-        earlier.retain(|test| {
-            test.outcomes()
-                .into_iter()
-                .any(|outcome| outcome >= TestOutcome::NotExecuted)
-        });
+        earlier.retain(|test| test.outcomes().into_iter().max() >= Some(TestOutcome::NotExecuted));
         if earlier.is_empty() {
             return Err(Failure::bad_input(format!(
                 "no test failed in run {id}; leave out --only-failed"
@@ -112,14 +108,11 @@ impl Rerun {
         for test in earlier {
             // A failure of a whole process has an id of its own, which stands for all that it ran.
             let cases = test.valid().flat_map(|attempt| &attempt.cases);
-            let failed = cases
-                .filter(|case| case.outcome.is_failure())
-                .filter_map(|case| case.id.clone());
-            tests.only.extend(
-                failed
-                    .filter(|id| !id.starts_with(&test.listed.id) || id.ends_with(", together"))
-                    .take(1),
-            );
+            let failed = cases.filter(|case| case.outcome.is_failure());
+            let is_own =
+                |id: &String| !id.starts_with(&test.listed.id) || id.ends_with(", together");
+            let own = failed.filter_map(|case| case.id.clone()).find(is_own);
+            tests.only.extend(own);
             tests.only.push(test.listed.id);
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Public suites, natively and on a hub with two workers. Any difference in ids, outcomes or the verdict is a failure.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -47,10 +47,8 @@ type Outcomes = BTreeMap<(String, String), u32>;
 pub fn measure(bench: &Bench) -> Result<()> {
     let _hub = lab::hub(bench)?;
     let worker = |name| {
-        bench
-            .command(&format!("testrig worker --name {name} --slots 2"))
-            .spawn()
-            .map(Owned)
+        let line = format!("testrig worker --name {name} --slots 2");
+        bench.command(&line).spawn().map(Owned)
     };
     let _workers = (worker("a")?, worker("b")?);
     time(&mut bench.command("python3 -m venv venv"))?;
@@ -64,23 +62,14 @@ pub fn measure(bench: &Bench) -> Result<()> {
             continue;
         }
         let (folder, began) = (fetch(bench, source, name, version)?, Instant::now());
-        let line = command.replacen(
-            "pytest",
-            &format!("{} -m pytest", bench.path("venv/bin/python").display()),
-            1,
-        );
+        let pytest = format!("{} -m pytest", bench.path("venv/bin/python").display());
+        let line = command.replacen("pytest", &pytest, 1);
         // What a native run leaves behind is not to help testrig.
         time(&mut bench.command(&format!("cp -a {folder} {folder}-native")))?;
         let (theirs, passes) = natively(bench, source, &format!("{folder}-native"), &line)?;
         let (ours, verdict) = on_the_lab(bench, source, &folder, &line)?;
-        let mut differences = Vec::from_iter(
-            theirs
-                .keys()
-                .chain(ours.keys())
-                .filter(|key| ours.get(key) != theirs.get(key)),
-        );
-        differences.sort();
-        differences.dedup();
+        let mut differences = BTreeSet::from_iter(theirs.keys().chain(ours.keys()));
+        differences.retain(|key| ours.get(key) != theirs.get(key));
         let agrees = verdict == if passes { "passed" } else { "failed" };
         let count = differences.len() + usize::from(!agrees);
         let name = if let Source::Debian(path) = source {
@@ -95,11 +84,8 @@ pub fn measure(bench: &Bench) -> Result<()> {
         );
         eprintln!("{name} took {:.0?}", began.elapsed());
         for key in differences.iter().take(20) {
-            eprintln!(
-                "{key:?}: natively {:?}, here {:?}",
-                theirs.get(key),
-                ours.get(key)
-            );
+            let (native, here) = (theirs.get(key), ours.get(key));
+            eprintln!("{key:?}: natively {native:?}, here {here:?}");
         }
         differing.extend((count > 0 || theirs.is_empty()).then_some(name));
     }
@@ -112,10 +98,8 @@ pub fn measure(bench: &Bench) -> Result<()> {
 
 /// Fetches a suite, and returns the folder of its sources.
 fn fetch(bench: &Bench, source: Source, name: &str, version: &str) -> Result<String> {
-    let (run, folder) = (
-        |line: String| time(&mut bench.command(&line)),
-        format!("{name}-{version}"),
-    );
+    let run = |line: String| time(&mut bench.command(&line));
+    let folder = format!("{name}-{version}");
     let shell = |script: String| time(bench.command("sh -ec").arg(script));
     match source {
         Source::PyPi => {
@@ -189,14 +173,12 @@ fn natively(bench: &Bench, source: Source, folder: &str, line: &str) -> Result<(
 
 fn of_libtest(line: &str) -> Option<(String, String)> {
     let (name, result) = line.strip_prefix("test ")?.split_once(" ... ")?;
-    let outcome = [
-        ("ok", "passed"),
-        ("FAILED", "failed"),
-        ("ignored", "skipped"),
-    ]
-    .into_iter()
-    .find(|(word, _)| result.starts_with(word))?
-    .1;
+    let outcome = match result {
+        _ if result.starts_with("ok") => "passed",
+        _ if result.starts_with("FAILED") => "failed",
+        _ if result.starts_with("ignored") => "skipped",
+        _ => return None,
+    };
     let remarks = [" - should panic", " - compile fail", " - compile"];
     let name = remarks
         .iter()
@@ -219,11 +201,8 @@ fn of_go(events: &str) -> Outcomes {
             *known = rank.max(*known);
         }
     }
-    counted(
-        worst
-            .into_iter()
-            .map(|(id, rank)| (id, ["skipped", "passed", "failed"][rank].to_owned())),
-    )
+    let outcome = |rank: usize| ["skipped", "passed", "failed"][rank].to_owned();
+    counted(worst.into_iter().map(|(id, rank)| (id, outcome(rank))))
 }
 
 /// The outcomes and the verdict.
@@ -255,8 +234,6 @@ fn on_the_lab(
         ))
     });
     eprintln!("{} {}", result["reasons"], result["warnings"]);
-    Ok((
-        counted(results),
-        result["verdict"].as_str().unwrap_or_default().to_owned(),
-    ))
+    let verdict = result["verdict"].as_str().unwrap_or_default();
+    Ok((counted(results), verdict.to_owned()))
 }

@@ -59,19 +59,10 @@ fn add_step(series: &mut Metrics, tags: &Tags, latency: &Histogram) {
     ] {
         series.add(name, tags, count());
     }
-    series.add(
-        names::FAILED,
-        tags,
-        Value::Rate {
-            hits: 0,
-            all: REQUESTS,
-        },
-    );
-    series.add(
-        names::RESPONSES,
-        &tags.clone().with(names::STATUS, "200"),
-        count(),
-    );
+    let (hits, all) = (0, REQUESTS);
+    series.add(names::FAILED, tags, Value::Rate { hits, all });
+    let with_status = tags.clone().with(names::STATUS, "200");
+    series.add(names::RESPONSES, &with_status, count());
 }
 
 #[derive(Default)]
@@ -99,10 +90,8 @@ impl Crowd {
         for first in (0..size).step_by(AT_ONCE as usize) {
             let mut greetings = JoinSet::new();
             for number in first..size.min(first + AT_ONCE) {
-                greetings.spawn_on(
-                    Agent::greet(access.clone(), number, counters.clone()),
-                    runtime.handle(),
-                );
+                let greeting = Agent::greet(access.clone(), number, counters.clone());
+                greetings.spawn_on(greeting, runtime.handle());
             }
             for agent in runtime.block_on(greetings.join_all()) {
                 agents.spawn_on(agent?.serve(), runtime.handle());
@@ -149,11 +138,9 @@ impl Agent {
         let attributes = serde_json::json!({
             "os": "linux", "arch": "x86_64", "cores": "8", "hostname": format!("host-{number}"), "rack": (number / 40).to_string(),
         });
+        let name = format!("agent-{number:05}").parse();
         let hello = Hello {
-            name: format!("agent-{number:05}")
-                .parse()
-                .ok()
-                .context("the name is unfit")?,
+            name: name.ok().context("the name is unfit")?,
             secret: Secret::generate(),
             instance: Instance(number.into()),
             weight: Default::default(),
@@ -219,14 +206,9 @@ impl Agent {
         match message {
             ToWorker::Order(order) => self.obey(order).await?,
             ToWorker::Stored { .. } => {
-                let wait = self
-                    .unstored
-                    .pop_front()
-                    .context("it has sent no report")?
-                    .elapsed();
-                self.counters
-                    .longest_wait
-                    .fetch_max(wait.as_micros() as u64, Relaxed);
+                let sent = self.unstored.pop_front().context("it has sent no report")?;
+                let wait = sent.elapsed().as_micros() as u64;
+                self.counters.longest_wait.fetch_max(wait, Relaxed);
             }
             ToWorker::Renewed { lease, .. } => {
                 ensure!(lease.is_some() || self.origin.is_none(), "a lease was lost")
@@ -273,33 +255,18 @@ impl Agent {
         let report = self.report.as_mut().context("it has no lease")?;
         let second = report.progress.at.as_secs() as u32;
         let (mut series, turns) = (Metrics::default(), self.steps.len().div_ceil(BUSY_STEPS));
-        let busy = self
-            .steps
-            .chunks(BUSY_STEPS)
-            .nth(second as usize % turns)
-            .unwrap_or_default();
+        let busy = self.steps.chunks(BUSY_STEPS).nth(second as usize % turns);
+        let busy = busy.unwrap_or_default();
+        let latency = &LATENCIES[(self.number + second) as usize % LATENCIES.len()];
         for tags in busy {
-            add_step(
-                &mut series,
-                tags,
-                &LATENCIES[(self.number + second) as usize % LATENCIES.len()],
-            );
+            add_step(&mut series, tags, latency);
         }
-        let scenario = Tags::from_iter(
-            self.steps[0]
-                .iter()
-                .filter(|(tag, _)| *tag == names::SCENARIO),
-        );
-        series.add(
-            names::USER_SECONDS,
-            &scenario,
-            Value::Counter(report.progress.using.users().into()),
-        );
-        series.add(
-            names::ITERATIONS,
-            &scenario.with(names::RESULT, "passed"),
-            Value::Counter(REQUESTS as f64),
-        );
+        let tags = self.steps[0].iter();
+        let scenario = Tags::from_iter(tags.filter(|(tag, _)| *tag == names::SCENARIO));
+        let users = Value::Counter(report.progress.using.users().into());
+        series.add(names::USER_SECONDS, &scenario, users);
+        let passed = scenario.with(names::RESULT, "passed");
+        series.add(names::ITERATIONS, &passed, Value::Counter(REQUESTS as f64));
         let lateness = (0..50)
             .map(|_| Duration::from_micros(rand::random_range(20..500)))
             .collect();

@@ -25,13 +25,11 @@ pub fn measure(bench: &Bench) -> Result<()> {
     )?;
     let _hub = lab::hub(bench)?;
     let _worker = Owned(bench.command("testrig worker").spawn()?);
-    let (mut ours, mut copies) = (
-        bench.command(&format!(
-            "testrig run project/plan.toml {}",
-            lab::flag(bench)?
-        )),
-        0,
-    );
+    let mut ours = bench.command(&format!(
+        "testrig run project/plan.toml {}",
+        lab::flag(bench)?
+    ));
+    let mut copies = 0;
     let first = time(&mut ours)?;
     let times = take_turns(bench.args.rounds, |rival| {
         // What the turn before has left in memory would be written in the middle of this one.

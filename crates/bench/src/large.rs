@@ -55,13 +55,11 @@ fn cost(bench: &Bench, tests: u32) -> Result<Cost> {
         "[tests]\nlist = 'seq -f tests/test_shop.py::test_%.0f {tests}'\nrun = 'sh run.sh {{ids}}'"
     );
     bench.write("suite/plan.toml", plan)?;
-    let (line, began) = (
-        format!(
-            "testrig run suite/plan.toml {} --out out",
-            lab::flag(bench)?
-        ),
-        Instant::now(),
+    let line = format!(
+        "testrig run suite/plan.toml {} --out out",
+        lab::flag(bench)?
     );
+    let began = Instant::now();
     let mut run = Owned(bench.command(&line).spawn()?);
     let key = dashboard.slowest_key(|| Ok(run.0.try_wait()?.is_some()))?;
     let (seconds, result) = (began.elapsed().as_secs_f64(), bench.result()?);

@@ -43,21 +43,20 @@ struct Chosen {
 
 impl Chosen {
     async fn find(self, client: &mut Client) -> Outcome<Vec<AgentName>> {
-        let (select, agents) = (Attributes::from_iter(self.select), client.agents().await?);
+        let (select, mut agents) = (Attributes::from_iter(self.select), client.agents().await?);
         if select.is_empty() {
-            self.names
-                .iter()
-                .try_for_each(|name| find(&agents, name).map(drop))?;
+            for name in &self.names {
+                find(&agents, name)?;
+            }
             return Ok(self.names);
         }
-        let matching = agents
-            .into_iter()
-            .filter(|agent| agent.attributes.lacks(&select).is_none());
-        let names = Some(Vec::from_iter(matching.map(|agent| agent.name)))
-            .filter(|names| !names.is_empty());
-        names.ok_or(Failure::bad_input(format!(
-            "no agent matches {select}; see `testrig agents list`"
-        )))
+        agents.retain(|agent| agent.attributes.lacks(&select).is_none());
+        if agents.is_empty() {
+            return Err(Failure::bad_input(format!(
+                "no agent matches {select}; see `testrig agents list`"
+            )));
+        }
+        Ok(agents.into_iter().map(|agent| agent.name).collect())
     }
 }
 
@@ -74,12 +73,8 @@ struct AnyChosen {
 
 impl AnyChosen {
     async fn find(self, client: &mut Client) -> Outcome<Vec<AgentName>> {
-        Chosen {
-            names: self.names,
-            select: self.select,
-        }
-        .find(client)
-        .await
+        let Self { names, select } = self;
+        Chosen { names, select }.find(client).await
     }
 }
 
@@ -268,11 +263,8 @@ pub async fn run(args: Args) -> Outcome {
             let names = agents.find(client).await?;
             change(client, &names, AgentChange::Offline(reason)).await?;
             if wait {
-                await_drain(
-                    Feed::start(access, connection, Follow::Current, false),
-                    &names,
-                )
-                .await?;
+                let feed = Feed::start(access, connection, Follow::Current, false);
+                await_drain(feed, &names).await?;
             }
         }
         Command::Set {
@@ -291,17 +283,13 @@ pub async fn run(args: Args) -> Outcome {
             let (names, addresses) = (agents.find(client).await?, addresses.transpose()?);
             if !no_ip || reset || weight.is_some() || !attr.is_empty() {
                 let attributes = attr.into_iter().collect();
-                change(
-                    client,
-                    &names,
-                    AgentChange::Set {
-                        reset,
-                        weight,
-                        attributes,
-                        addresses,
-                    },
-                )
-                .await?;
+                let set = AgentChange::Set {
+                    reset,
+                    weight,
+                    attributes,
+                    addresses,
+                };
+                change(client, &names, set).await?;
             }
             if no_ip {
                 change(client, &names, AgentChange::NoAddresses).await?;
@@ -313,15 +301,9 @@ pub async fn run(args: Args) -> Outcome {
 }
 
 fn find<'a>(agents: &'a [AgentView], name: &AgentName) -> Outcome<&'a AgentView> {
-    let unknown = || {
-        Failure::bad_input(format!(
-            "no agent is named {name}; see `testrig agents list`"
-        ))
-    };
-    agents
-        .iter()
-        .find(|agent| agent.name == *name)
-        .ok_or_else(unknown)
+    let unknown = || format!("no agent is named {name}; see `testrig agents list`");
+    let found = agents.iter().find(|agent| agent.name == *name);
+    found.ok_or_else(|| Failure::bad_input(unknown()))
 }
 
 async fn change(client: &mut Client, names: &[AgentName], change: AgentChange) -> Outcome<()> {

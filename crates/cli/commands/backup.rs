@@ -47,11 +47,8 @@ pub async fn run(args: Args) -> Outcome {
     let Some(size) = unless_stopped(testrig_hub::back_up(&data, server, &args.file)).await? else {
         return Ok(Verdict::Stopped.exit_code().into());
     };
-    output::print_lines(&format!(
-        "wrote {} ({})",
-        args.file.display(),
-        units::bytes(size)
-    ))?;
+    let (file, size) = (args.file.display(), units::bytes(size));
+    output::print_lines(&format!("wrote {file} ({size})"))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -78,11 +75,9 @@ async fn unless_stopped<T>(
 }
 
 fn in_words(restored: &Restored, data: &str) -> String {
+    let made_at = &restored.made_at;
     let mut lines = vec![
-        format!(
-            "restored the hub as it was at {} into {data}",
-            restored.made_at
-        ),
+        format!("restored the hub as it was at {made_at} into {data}"),
         "these are valid again; once the hub runs, revoke or remove any that were since:"
             .to_owned(),
     ];

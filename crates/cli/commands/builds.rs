@@ -90,10 +90,9 @@ pub fn run(args: Args) -> Outcome {
             };
             let named = Vec::from_iter(all.iter().filter(is_named));
             let [one] = named[..] else {
-                let how_many = if named.is_empty() {
-                    "no"
-                } else {
-                    "more than one"
+                let how_many = match named.len() {
+                    0 => "no",
+                    _ => "more than one",
                 };
                 return Err(Failure::bad_input(format!(
                     "{how_many} build has a hash that starts with `{hash}`; see `testrig builds list`"
@@ -108,8 +107,6 @@ pub fn run(args: Args) -> Outcome {
 
 fn in_words(AddedBuild { label, build }: &AddedBuild) -> String {
     let (hash, size) = (build.sha256, bytes(build.size));
-    format!(
-        "{hash:.12}: testrig {} for {}, {size}",
-        label.version, label.platform
-    )
+    let (version, platform) = (&label.version, &label.platform);
+    format!("{hash:.12}: testrig {version} for {platform}, {size}")
 }

@@ -28,20 +28,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let has_end = |end: &str| {
-        args.file
-            .extension()
-            .is_some_and(|own| own.eq_ignore_ascii_case(end))
-    };
+    let ending = args.file.extension().unwrap_or_default();
     if testrig_model::Document::is_named_like_one(&args.file) {
         return super::model::check(&[args.file], None, false);
     }
-    let summary = match has_end("xml") {
+    let summary = match ending.eq_ignore_ascii_case("xml") {
         true => describe_script(&Document::read(&args.file)?.script),
         false => {
-            let draft = args
-                .layers
-                .lay(Draft::from_file(&args.file)?, Flags::default())?;
+            let draft = Draft::from_file(&args.file)?;
+            let draft = args.layers.lay(draft, Flags::default())?;
             match Checked::new(draft)?.within_reach()?.plan.work {
                 Work::Load(load) => describe(&load),
                 Work::Tests(tests) => format!("a suite, run by {}", tests.framework.command),
@@ -54,24 +49,18 @@ pub fn run(args: Args) -> Outcome {
             }
         }
     };
-    print(units::printable(&format!(
-        "{} is fine: {summary}",
-        args.file.display()
-    )))?;
+    let file = args.file.display();
+    print(units::printable(&format!("{file} is fine: {summary}")))?;
     Ok(ExitCode::SUCCESS)
 }
 
 fn describe_script(script: &Script) -> String {
-    let (cases, rules) = (
-        counted(script.cases.len() as u64, "case"),
-        counted(script.count_rules() as u64, "rule"),
-    );
-    match script.variables() {
-        variables if variables.is_empty() => format!("a script with {cases} and {rules}"),
-        variables => format!(
-            "a script with {cases} and {rules}, which needs a value for {}",
-            variables.join(", ")
-        ),
+    let cases = counted(script.cases.len() as u64, "case");
+    let rules = counted(script.count_rules() as u64, "rule");
+    let size = format!("a script with {cases} and {rules}");
+    match script.variables().join(", ") {
+        names if names.is_empty() => size,
+        names => format!("{size}, which needs a value for {names}"),
     }
 }
 
@@ -81,12 +70,9 @@ fn describe(load: &Load) -> String {
         (load.steps().count(), "step"),
         (load.thresholds.len(), "threshold"),
     ];
-    let tables = load
-        .tables
-        .iter()
-        .map(|table| format!("{} in {}", counted(table.rows, "row"), table.name));
-    let parts = sizes
-        .into_iter()
-        .map(|(count, noun)| counted(count as u64, noun));
+    let tables = load.tables.iter();
+    let tables = tables.map(|table| format!("{} in {}", counted(table.rows, "row"), table.name));
+    let parts = sizes.map(|(count, noun)| counted(count as u64, noun));
+    let parts = parts.into_iter();
     format!("a load with {}", units::list(parts.chain(tables), 10))
 }

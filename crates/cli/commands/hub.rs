@@ -79,12 +79,10 @@ pub struct Args {
 
 fn webhook(url: Option<WebhookUrl>, verdicts: Vec<Verdict>) -> Outcome<Option<Webhook>> {
     let Some(url) = url.map_or_else(|| variable("TESTRIG_WEBHOOK"), |url| Ok(Some(url)))? else {
-        return if verdicts.is_empty() {
-            Ok(None)
-        } else {
-            Err(Failure::bad_input(
-                "--webhook-on needs a webhook; name it with --webhook",
-            ))
+        let why = "--webhook-on needs a webhook; name it with --webhook";
+        return match verdicts.is_empty() {
+            true => Ok(None),
+            false => Err(Failure::bad_input(why)),
         };
     };
     let authorization = std::env::var("TESTRIG_WEBHOOK_AUTH")
@@ -119,11 +117,7 @@ pub async fn run(args: Args) -> Outcome {
     args.log.start();
     let (mut signals, mut relaunch) = (Signals::listen()?, Relaunch::prepare()?);
     let (data, database) = args.data.resolve()?;
-    let bound = |name| {
-        std::env::var(name)
-            .ok()
-            .and_then(|bound| bound.parse().ok())
-    };
+    let bound = |name| std::env::var(name).ok()?.parse().ok();
     let config = Config {
         listen: bound(BOUND).unwrap_or(args.listen),
         mbt: args
@@ -153,22 +147,16 @@ pub async fn run(args: Args) -> Outcome {
         () = hub.restart_wanted() => true,
         why = hub.failure() => return Err(Failure::incomplete(why)),
     };
-    tracing::info!(
-        "{}",
-        if restarts {
-            "restarting"
-        } else {
-            "shutting down"
-        }
-    );
-    hub.stop().await;
     match restarts {
-        true => Err(Failure::incomplete(format!(
-            "cannot restart: {}",
-            relaunch.in_place()
-        ))),
-        false => Ok(ExitCode::SUCCESS),
+        true => tracing::info!("restarting"),
+        false => tracing::info!("shutting down"),
     }
+    hub.stop().await;
+    if !restarts {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let error = relaunch.in_place();
+    Err(Failure::incomplete(format!("cannot restart: {error}")))
 }
 
 /// The greeting names the token's file, not the token: a hub's output often ends up in a shared log.
@@ -179,23 +167,15 @@ fn greeting(hub: &Hub, data: &Path) -> String {
         false => format!("{scheme}://{address}"),
     };
     let token = folders::tokens_in(data).join(Role::Worker.name());
-    let words = [
-        "testrig",
-        "worker",
-        "--hub",
-        &url,
-        "--token-file",
-        &token.to_string_lossy(),
-    ];
+    let token = token.to_string_lossy();
+    let words = ["testrig", "worker", "--hub", &url, "--token-file", &token];
     let command = shlex::try_join(words).expect("a path holds no NUL");
     let elsewhere = match address.ip().is_loopback() {
         true => "for workers on other machines, start the hub with --listen 0.0.0.0:7420",
         false => "on another machine, copy that token file there first",
     };
-    let agents = String::from_iter(
-        hub.mbt_address()
-            .map(|address| format!("serving agents of models at http://{address}/MbtSvr/\n")),
-    );
+    let serving = |address| format!("serving agents of models at http://{address}/MbtSvr/\n");
+    let agents = hub.mbt_address().map(serving).unwrap_or_default();
     format!(
         "listening on {scheme}://{address}\n{agents}join a worker with:\n  {command}\n{elsewhere}"
     )

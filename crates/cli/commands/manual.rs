@@ -65,67 +65,45 @@ fn describe(command: &Command, text: &mut String, shared: &mut Shared) {
             .for_each(|command| describe(command, text, shared));
     }
     let usage = command.clone().render_usage().to_string();
-    let usage = usage
-        .trim_start_matches("Usage: ")
-        .lines()
-        .next()
-        .unwrap_or_default();
-    let (mut own, mut groups) = (Vec::new(), Vec::new());
-    for argument in command
-        .get_arguments()
-        .filter(|one| !one.is_hide_set() && one.get_id() != "help")
-    {
-        match SHARED.into_iter().find(|&heading| {
-            argument.get_help_heading() == Some(heading) && !argument.is_positional()
-        }) {
+    let mut lines = usage.trim_start_matches("Usage: ").lines();
+    let usage = lines.next().unwrap_or_default();
+    let (mut own, mut links) = (Vec::new(), Vec::new());
+    let arguments = command.get_arguments();
+    for argument in arguments.filter(|one| !one.is_hide_set() && one.get_id() != "help") {
+        let heading = argument
+            .get_help_heading()
+            .filter(|_| !argument.is_positional());
+        match SHARED.into_iter().find(|&one| heading == Some(one)) {
             Some(heading) => {
                 let (rows, row) = (shared.entry(heading).or_default(), row(argument));
                 rows.extend((!rows.contains(&row)).then_some(row));
-                groups.extend((!groups.contains(&heading)).then_some(heading));
+                let link = format!("[{heading}](#{}-flags)", heading.to_lowercase());
+                links.extend((!links.contains(&link)).then_some(link));
             }
             None => own.push(row(argument)),
         }
     }
-    let groups = Vec::from_iter(
-        groups
-            .iter()
-            .map(|heading| format!("[{heading}](#{}-flags)", heading.to_lowercase())),
-    );
-    let groups = String::from_iter(
-        (!groups.is_empty()).then(|| format!(" Shared flags: {}.", groups.join(", "))),
-    );
-    let (name, about) = (
-        command.get_bin_name().unwrap_or_default(),
-        command.get_about().unwrap_or_default(),
-    );
-    *text += &format!(
-        "\n## {name}\n\n`{usage}`\n\n{about}.{groups}\n{}",
-        table(&own)
-    );
+    let groups = (!links.is_empty()).then(|| format!(" Shared flags: {}.", links.join(", ")));
+    let groups = groups.unwrap_or_default();
+    let name = command.get_bin_name().unwrap_or_default();
+    let about = command.get_about().unwrap_or_default();
+    *text += &format!("\n## {name}\n\n`{usage}`\n\n{about}.{groups}\n");
+    *text += &table(&own);
 }
 
 fn row(argument: &Arg) -> String {
     let mut notes = vec![argument.get_help().unwrap_or_default().to_string()];
-    let values = Vec::from_iter(
-        argument
-            .get_possible_values()
-            .iter()
-            .map(|value| value.get_name().to_owned()),
-    );
+    let values = argument.get_possible_values();
+    let values = Vec::from_iter(values.iter().map(|value| value.get_name()));
     if argument.get_action().takes_values() {
         notes.extend((!values.is_empty()).then(|| format!("[one of: {}]", values.join(", "))));
-        notes.extend(
-            argument
-                .get_default_values()
-                .iter()
-                .map(|value| format!("[default: {}]", value.display())),
-        );
+        for value in argument.get_default_values() {
+            notes.push(format!("[default: {}]", value.display()));
+        }
     }
-    notes.extend(
-        argument
-            .get_env()
-            .map(|name| format!("[or ${}]", name.display())),
-    );
+    if let Some(name) = argument.get_env() {
+        notes.push(format!("[or ${}]", name.display()));
+    }
     let short = argument
         .get_short()
         .filter(|_| argument.get_long().is_some())
@@ -134,15 +112,13 @@ fn row(argument: &Arg) -> String {
         format!("`{}{argument}`", String::from_iter(short)),
         notes.join(" ").replace('<', "\\<").replace('$', "\\$"),
     ];
-    format!(
-        "| {} |\n",
-        cells.map(|cell| cell.replace('|', "\\|")).join(" | ")
-    )
+    let [flag, meaning] = cells.map(|cell| cell.replace('|', "\\|"));
+    format!("| {flag} | {meaning} |\n")
 }
 
 fn table(rows: &[String]) -> String {
-    String::from_iter(
-        (!rows.is_empty())
-            .then(|| format!("\n| argument | meaning |\n|---|---|\n{}", rows.concat())),
-    )
+    match rows {
+        [] => String::new(),
+        _ => format!("\n| argument | meaning |\n|---|---|\n{}", rows.concat()),
+    }
 }

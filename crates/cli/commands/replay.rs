@@ -25,9 +25,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Outcome {
-    let (draft, flags) = (
-        Draft::from_script(&args.script),
-        args.replay.add_to(Flags::default()),
-    );
+    let draft = Draft::from_script(&args.script);
+    let flags = args.replay.add_to(Flags::default());
     args.launch.launch(Ok(draft), flags, None).await
 }

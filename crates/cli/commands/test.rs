@@ -35,11 +35,6 @@ pub async fn run(args: Args) -> Outcome {
         tests,
         ..Flags::default()
     };
-    args.launch
-        .launch(
-            command.map(Draft::from_command).map_err(Into::into),
-            flags,
-            rerun,
-        )
-        .await
+    let draft = command.map(Draft::from_command).map_err(Into::into);
+    args.launch.launch(draft, flags, rerun).await
 }

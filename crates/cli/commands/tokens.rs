@@ -60,27 +60,19 @@ pub async fn run(args: Args) -> Outcome {
     let (_, mut client) = args.hub.connect().await?;
     match args.command {
         Command::Create { name, role, select } => {
-            let principal = Principal {
-                name,
-                role,
-                select: select.into_iter().collect(),
-            };
-            print_lines(
-                &client
-                    .act(Action::Hub(HubAction::CreateToken(principal)))
-                    .await?,
-            )?;
+            let select = select.into_iter().collect();
+            let create = HubAction::CreateToken(Principal { name, role, select });
+            print_lines(&client.act(Action::Hub(create)).await?)?;
             tell("keep this token now: it cannot be shown again");
         }
-        Command::List { json: true } => print_json(&client.tokens().await?)?,
-        Command::List { json: false } => {
-            print(testrig_report::token_list(&client.tokens().await?))?
+        Command::List { json } => match client.tokens().await? {
+            tokens if json => print_json(&tokens)?,
+            tokens => print(testrig_report::token_list(&tokens))?,
+        },
+        Command::Revoke { name } => {
+            let revoke = Action::Hub(HubAction::RevokeToken(name));
+            print_lines(&client.act(revoke).await?)?
         }
-        Command::Revoke { name } => print_lines(
-            &client
-                .act(Action::Hub(HubAction::RevokeToken(name)))
-                .await?,
-        )?,
     }
     Ok(ExitCode::SUCCESS)
 }

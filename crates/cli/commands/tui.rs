@@ -2,9 +2,8 @@
 
 use std::process::ExitCode;
 
-use testrig_client::{Access, Client, Error, Feed, Follow};
+use testrig_client::{Access, Client, Feed, Follow};
 use testrig_os::process::Signals;
-use testrig_protocol::token::Role;
 use testrig_tui::WatchMode;
 
 use crate::connection::HubArgs;
@@ -31,13 +30,8 @@ pub async fn run(args: Args) -> Outcome {
         let (rig, client) = LocalRig::start(&[]).await?;
         return rig.serve(async |access| show(access, client).await).await;
     }
-    let access = Access::find(args.hub.named()?, args.hub.token()?, Role::Admin).map_err(
-        |error| match error {
-            Error::NoHub => Failure::from(error).and("for the Console alone, pass --local"),
-            _ => error.into(),
-        },
-    )?;
-    let client = Client::connect(&access).await?;
+    let advice = "for the Console alone, pass --local";
+    let (access, client) = args.hub.connect_or_advise(advice).await?;
     show(access, client).await
 }
 

@@ -93,11 +93,8 @@ pub async fn run(args: Args) -> Outcome {
     if args.supervise {
         if std::env::var_os(SUPERVISED).is_none() {
             // The worker's standard input is its tie to the supervisor.
-            if args
-                .hub
-                .token_file
-                .as_deref()
-                .is_some_and(testrig_os::files::is_read_once)
+            let file = args.hub.token_file.as_deref();
+            if file.is_some_and(testrig_os::files::is_read_once)
                 && let Some(token) = args.hub.token()?
             {
                 relaunch.set(CARRIED_TOKEN, token.to_string());
@@ -110,11 +107,9 @@ pub async fn run(args: Args) -> Outcome {
         let has_display = ["DISPLAY", "WAYLAND_DISPLAY"]
             .iter()
             .any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
-        for mark in ["supervised"]
-            .into_iter()
-            .chain(has_display.then_some("desktop"))
-        {
-            attributes.insert(0, Attribute::new(mark, "true")?);
+        attributes.insert(0, Attribute::new("supervised", "true")?);
+        if has_display {
+            attributes.insert(0, Attribute::new("desktop", "true")?);
         }
     }
     let unfit = |why: Invalid| Failure::bad_input(why.problem).and("choose one with --name");
@@ -132,16 +127,14 @@ pub async fn run(args: Args) -> Outcome {
     } else {
         Upgrades::On(relaunch.program.clone())
     };
+    let threads = args.threads.and_then(NonZeroUsize::new);
     let config = Config {
         access,
         name,
         weight: args.weight,
         attributes: attributes.into_iter().collect(),
         keep: args.keep.0,
-        threads: args
-            .threads
-            .and_then(NonZeroUsize::new)
-            .unwrap_or_else(limits::cores),
+        threads: threads.unwrap_or_else(limits::cores),
         slots: args.slots.unwrap_or(limits::cores().get() as u32),
         data: args.data.unwrap_or_else(folders::workers),
         monitor_only: args.monitor_only,
@@ -150,15 +143,10 @@ pub async fn run(args: Args) -> Outcome {
         upgrades: (!args.child).then_some(upgrades),
     };
     if is_on_trial {
-        let passed = testrig_worker::stand_trial(&config)
-            .await
-            .map_err(failure)?;
+        let passed = testrig_worker::stand_trial(&config).await?;
         return output::print(passed).map(|()| ExitCode::SUCCESS);
     }
-    match testrig_worker::run(config, &mut Signals::listen()?)
-        .await
-        .map_err(failure)?
-    {
+    match testrig_worker::run(config, &mut Signals::listen()?).await? {
         Ending::Stopped => return Ok(ExitCode::SUCCESS),
         Ending::Upgrade(binary) if binary != relaunch.program => {
             let mut upgrade = relaunch.clone();
@@ -172,10 +160,12 @@ pub async fn run(args: Args) -> Outcome {
     Err(Failure::incomplete(format!("cannot restart: {error}")))
 }
 
-fn failure(error: Error) -> Failure {
-    match error {
-        Error::Hub(error) => error.into(),
-        error => Failure::bad_input(error),
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Hub(error) => error.into(),
+            error => Self::bad_input(error),
+        }
     }
 }
 

@@ -103,32 +103,22 @@ impl HostFacts<'_> {
         let mut session = Session::open(destination, &self.args.ssh).await?;
         let host = Description(session.step("describe").await?);
         let name = self.name(destination, &host)?;
-        let (attributes, addresses) = (
-            self.attributes(&name, destination)?,
-            self.addresses(&session),
-        );
+        let attributes = self.attributes(&name, destination)?;
+        let addresses = self.addresses(&session);
         let old_tokens = Vec::from_iter(tokens_of(&name, &self.tokens));
+        let is_its_hub = |hub: &Address| host.hub() == Some(hub.to_string().as_str());
+        let is_set = |variable: &Variable| host.variables().any(|own| own == *variable);
+        let agent = self.agents.iter().find(|agent| agent.name == name);
         let is_current = matches!(old_tokens[..], [own] if Some(&*own.name) == host.token() && own.select == attributes)
-            && addresses
-                .iter()
-                .any(|hub| host.hub() == Some(hub.to_string().as_str()))
-            && self
-                .args
-                .env
-                .iter()
-                .all(|variable| host.variables().any(|own| own == *variable))
-            && self
-                .agents
-                .iter()
-                .any(|agent| agent.name == name && agent.connected);
+            && addresses.iter().any(is_its_hub)
+            && self.args.env.iter().all(is_set)
+            && agent.is_some_and(|agent| agent.connected);
         if is_current {
             return Ok(Need::Nothing(name));
         }
         let offer = async {
-            Builds::dial(self.access, &host.platform())
-                .await?
-                .offer(None)
-                .await
+            let mut builds = Builds::dial(self.access, &host.platform()).await?;
+            builds.offer(None).await
         };
         let offer = offer.await.map_err(|error| error.to_string())?;
         let build = offer.build.ok_or_else(|| {
@@ -138,11 +128,8 @@ impl HostFacts<'_> {
             )
         })?;
         Ok(Need::Installation(Box::new(Installation {
-            old_tokens: old_tokens
-                .iter()
-                .map(|principal| principal.name.clone())
-                .collect(),
-            was_listed: self.agents.iter().any(|agent| agent.name == name),
+            old_tokens: old_tokens.iter().map(|one| one.name.clone()).collect(),
+            was_listed: agent.is_some(),
             is_admitted: false,
             session,
             host,
@@ -172,10 +159,8 @@ impl HostFacts<'_> {
                 "it is named {name}, as {other} is; if it is another machine, add it with --name"
             ));
         }
-        let (agent, tokens) = (
-            self.agents.iter().find(|agent| agent.name == name),
-            Vec::from_iter(tokens_of(&name, &self.tokens)),
-        );
+        let agent = self.agents.iter().find(|agent| agent.name == name);
+        let tokens = Vec::from_iter(tokens_of(&name, &self.tokens));
         let is_away = agent.is_none_or(|agent| !agent.connected);
         let is_its_own = match tokens[..] {
             // If the host has the agent's name, its token was revoked.
@@ -214,14 +199,10 @@ impl HostFacts<'_> {
         if !self.hub.is_loopback() {
             return vec![self.hub.clone()];
         }
-        let address = session
-            .client
-            .parse::<IpAddr>()
-            .ok()
-            .map(|address| match address {
-                IpAddr::V4(address) => address.to_string(),
-                IpAddr::V6(address) => format!("[{address}]"),
-            });
+        let address = session.client.parse().ok().map(|address| match address {
+            IpAddr::V4(address) => address.to_string(),
+            IpAddr::V6(address) => format!("[{address}]"),
+        });
         let hosts = [hostname()].into_iter().chain(address);
         let addresses = hosts.filter_map(|host| self.hub.at(&host));
         addresses.filter(|hub| !hub.is_loopback()).collect()

@@ -30,18 +30,12 @@ pub async fn revoke(name: &str, access: &Access) -> Result<(), String> {
     let revoked = async {
         let mut client = connect(access).await?;
         let action = Action::Hub(HubAction::RevokeToken(name.to_owned()));
-        match client.act(action).await {
-            Err(error)
-                if client
-                    .tokens()
-                    .await?
-                    .iter()
-                    .any(|one| one.principal.name == name) =>
-            {
-                Err(error)
-            }
-            _ => Ok(()),
-        }
+        let Err(error) = client.act(action).await else {
+            return Ok(());
+        };
+        let tokens = client.tokens().await?;
+        let is_left = tokens.iter().any(|one| one.principal.name == name);
+        if is_left { Err(error) } else { Ok(()) }
     };
     revoked.await.map_err(|error: Error| {
         format!("a token may still be valid ({error}); run `testrig tokens revoke {name}`")

@@ -160,20 +160,15 @@ impl Installation {
         let deadline = Instant::now() + LONGEST_START;
         while self.connected_agent(access).await?.is_some() {
             if Instant::now() > deadline {
-                return Err(format!(
-                    "another worker is connected as {}; stop it",
-                    self.name
-                ));
+                let name = &self.name;
+                return Err(format!("another worker is connected as {name}; stop it"));
             }
             sleep(ROLL_CALL).await;
         }
         self.is_admitted = true;
         // The hub refuses this for a name that it has never seen.
-        let _ = act(
-            Action::Agents(vec![self.name.clone()], AgentChange::Admit),
-            access,
-        )
-        .await;
+        let admit = Action::Agents(vec![self.name.clone()], AgentChange::Admit);
+        let _ = act(admit, access).await;
         Ok(())
     }
 
@@ -190,10 +185,8 @@ impl Installation {
             }
             self.session.step("is_running").await?;
             if Instant::now() > deadline {
-                return Err(format!(
-                    "its worker has not joined in {}",
-                    duration(LONGEST_START)
-                ));
+                let limit = duration(LONGEST_START);
+                return Err(format!("its worker has not joined in {limit}"));
             }
             sleep(ROLL_CALL).await;
         }

@@ -17,18 +17,12 @@ const TOKEN_MARK: &str = "# token: ";
 /// The package's unit, with this service's paths.
 pub fn unit(name: &AgentName) -> String {
     let packaged = include_str!("../../../packaging/systemd/testrig-worker.service").lines();
-    String::from_iter(
-        packaged.flat_map(|line| match line.starts_with("Documentation=") {
-            true => ["", ""],
-            false => [line, "\n"],
-        }),
-    )
-    .replace("/etc/testrig/worker.env", &format!("/etc/{SERVICE}.env"))
-    .replace("testrig-worker", SERVICE)
-    .replace(
-        "/usr/bin/testrig worker",
-        &format!("/opt/{SERVICE}/bin/testrig worker --name {name}"),
-    )
+    let kept = packaged.filter(|line| !line.starts_with("Documentation="));
+    let command = format!("/opt/{SERVICE}/bin/testrig worker --name {name}");
+    String::from_iter(kept.flat_map(|line| [line, "\n"]))
+        .replace("/etc/testrig/worker.env", &format!("/etc/{SERVICE}.env"))
+        .replace("testrig-worker", SERVICE)
+        .replace("/usr/bin/testrig worker", &command)
 }
 
 /// A variable of the service's.
@@ -66,9 +60,7 @@ impl FromStr for Variable {
             None => (text, std::env::var(text).ok()),
         };
         let is_a_name = name.starts_with(|letter: char| !letter.is_ascii_digit())
-            && name
-                .chars()
-                .all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let (problem, advice) = match value {
             _ if !is_a_name => (
                 "a variable has no usable name".to_owned(),

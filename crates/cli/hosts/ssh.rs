@@ -120,10 +120,8 @@ impl Session {
             ),
             None => why,
         })?;
-        let client = greeting
-            .lines()
-            .rev()
-            .find_map(|line| line.strip_prefix("client "));
+        let mut lines = greeting.lines().rev();
+        let client = lines.find_map(|line| line.strip_prefix("client "));
         session.client = client.unwrap_or_default().to_owned();
         Ok(session)
     }
@@ -177,10 +175,8 @@ impl Session {
     async fn last_words(&mut self) -> String {
         // A master connection that `ssh` has left behind may hold the pipe open.
         let remarks = async {
-            timeout(Duration::from_secs(2), self.remarks.take()?)
-                .await
-                .ok()?
-                .ok()
+            let ended = timeout(Duration::from_secs(2), self.remarks.take()?).await;
+            ended.ok()?.ok()
         };
         match remarks.await.filter(|last| !last.is_empty()) {
             Some(last) => format!(

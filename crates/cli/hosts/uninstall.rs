@@ -22,10 +22,8 @@ pub async fn uninstall(
     let tokens = client.tokens().await?;
     names.sort();
     names.dedup();
-    if let Some(name) = names
-        .iter()
-        .find(|name| tokens_of(name, &tokens).next().is_none())
-    {
+    let has_no_token = |name: &&AgentName| tokens_of(name, &tokens).next().is_none();
+    if let Some(name) = names.iter().find(has_no_token) {
         return Err(Failure::bad_input(format!(
             "{name} has no token from `testrig agents add`; leave --uninstall out or, if that token was revoked, add its host again first"
         )));
@@ -93,11 +91,8 @@ impl Removal {
             let uninstalled = self.session.step("uninstall").await;
             uninstalled.map_err(|why| format!("{why}\n  mend that, and run this command again"))?;
         }
-        if agents(access)
-            .await?
-            .iter()
-            .any(|agent| agent.name == self.name)
-        {
+        let listed = agents(access).await?;
+        if listed.iter().any(|agent| agent.name == self.name) {
             act(Action::Agents(vec![self.name], AgentChange::Remove), access).await?;
         }
         for token in &self.tokens {

@@ -148,10 +148,8 @@ impl Cache {
 
     /// Removes what is not `kept` and has not been used since `before`, and returns its size.
     pub fn drop_all_but(&self, kept: &BTreeSet<Piece>, before: SystemTime) -> io::Result<u64> {
-        let (kept, mut freed) = (
-            BTreeSet::from_iter(kept.iter().map(|&piece| self.path(piece))),
-            0,
-        );
+        let kept = BTreeSet::from_iter(kept.iter().map(|&piece| self.path(piece)));
+        let mut freed = 0;
         for entry in fs::read_dir(&self.folder).into_iter().flatten() {
             let path = entry?.path();
             // A piece that is being written is renamed at any moment.

@@ -59,10 +59,8 @@ impl Journeys {
         let mut user = None;
         let all = async {
             for journey in self.journeys(|load| load.once(role)) {
-                let (scenario, user) = (
-                    &journey.scenario,
-                    user.get_or_insert_with(|| journey.user(id)),
-                );
+                let scenario = &journey.scenario;
+                let user = user.get_or_insert_with(|| journey.user(id));
                 let keeper = FailureKeeper {
                     context,
                     scenario,

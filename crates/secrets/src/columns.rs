@@ -30,16 +30,11 @@ pub(crate) fn find(text: &[u8], found: &mut Vec<Found>) {
     let is_name =
         |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b" _-.".contains(byte);
     for separator in *b",;\t" {
-        let header = cells(&text[..end], 0, separator);
-        let names = Vec::from_iter(
-            header
-                .into_iter()
-                .map(|cell| String::from_utf8_lossy(&text[cell])),
-        );
-        let is_header = names.len() > 1
-            && names
-                .iter()
-                .all(|name| name.as_bytes().iter().all(is_name) && name.split(' ').count() < 4);
+        let header = cells(&text[..end], 0, separator).into_iter();
+        let names = Vec::from_iter(header.map(|cell| String::from_utf8_lossy(&text[cell])));
+        let is_label =
+            |name: &str| name.as_bytes().iter().all(is_name) && name.split(' ').count() < 4;
+        let is_header = names.len() > 1 && names.iter().all(|name| is_label(name));
         if !is_header || names.iter().all(|name| Secrecy::of(name) < Secrecy::Likely) {
             continue;
         }

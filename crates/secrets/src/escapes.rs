@@ -74,14 +74,9 @@ pub(crate) fn layers(text: &[u8]) -> Vec<Layer> {
         passes: Vec::new(),
     }];
     // A value may hold what looks like an escape of another kind, so one or two kinds are also undone alone.
-    let each_kind = |layer: &Layer| {
-        STARTS
-            .map(|one| layer.unescaped([one; 3]))
-            .into_iter()
-            .flatten()
-    };
-    let mut alone = Vec::from_iter(each_kind(&layers[0]));
-    alone.extend(Vec::from_iter(alone.iter().flat_map(each_kind)));
+    let each_kind = |layer: &Layer| STARTS.map(|one| layer.unescaped([one; 3]));
+    let mut alone = Vec::from_iter(each_kind(&layers[0]).into_iter().flatten());
+    alone.extend(Vec::from_iter(alone.iter().flat_map(each_kind).flatten()));
     while layers.len() <= DEEPEST
         && let Some(plainer) = layers.last().and_then(|last| last.unescaped(STARTS))
     {
@@ -109,10 +104,8 @@ fn byte(text: &[u8], start: usize, meaning: &mut Vec<u8>) -> Option<usize> {
 /// Reads the entity at the start of `text`. Returns its length, and adds its `meaning`.
 fn entity(text: &[u8], meaning: &mut Vec<u8>) -> Option<usize> {
     let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'#';
-    let name = text[1..]
-        .iter()
-        .take(LONGEST_ENTITY)
-        .position(|byte| !is_name(byte))?;
+    let mut after = text[1..].iter().take(LONGEST_ENTITY);
+    let name = after.position(|byte| !is_name(byte))?;
     let written = Some(&text[..name + 2]).filter(|written| written.ends_with(b";"))?;
     let plain = htmlize::unescape_bytes_in(written, htmlize::Context::Attribute);
     (*plain != *written).then(|| {

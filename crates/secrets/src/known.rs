@@ -38,11 +38,8 @@ impl Known {
     pub fn new(value: &str, is_word: bool) -> Self {
         let readings = layers(value.as_bytes()).into_iter().map(|layer| layer.text);
         let mut spellings = Vec::from_iter(readings);
-        for text in spellings
-            .clone()
-            .iter()
-            .map(|bytes| String::from_utf8_lossy(bytes))
-        {
+        for bytes in spellings.clone() {
+            let text = String::from_utf8_lossy(&bytes);
             let json = serde_json::Value::from(&*text).to_string();
             let quoted = shlex::try_quote(&text).unwrap_or_default();
             spellings.extend([

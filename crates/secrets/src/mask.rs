@@ -46,23 +46,18 @@ pub fn blot(text: &str) -> String {
 
 /// Whether a credential is unlike anything that would turn up by chance.
 pub fn is_distinct(value: &str) -> bool {
-    let is_letters = value.bytes().all(|byte| byte.is_ascii_alphabetic());
-    value.len()
-        >= if is_letters {
-            SHORTEST_NON_WORD
-        } else {
-            SHORTEST_IN_NAME
-        }
+    match value.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+        true => value.len() >= SHORTEST_NON_WORD,
+        false => value.len() >= SHORTEST_IN_NAME,
+    }
 }
 
 impl Mask {
     /// A mask that shows equal values with equal tags. Without the salt, a tag says nothing of its value.
     pub fn salted(salt: &str) -> Self {
+        let key = blake3::derive_key("testrig tags of secrets", salt.as_bytes());
         Self {
-            salt: Some(blake3::derive_key(
-                "testrig tags of secrets",
-                salt.as_bytes(),
-            )),
+            salt: Some(key),
             ..Self::default()
         }
     }

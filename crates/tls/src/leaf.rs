@@ -38,10 +38,8 @@ impl<'a> Leaf<'a> {
     ) -> bool {
         let now = ASN1Time::from_timestamp(now.as_secs() as i64);
         let has_issued = |authority: Leaf<'_>| {
-            let (signed, signature) = (
-                self.0.tbs_certificate.as_ref(),
-                &self.0.signature_value.data,
-            );
+            let signed = self.0.tbs_certificate.as_ref();
+            let signature = &self.0.signature_value.data;
             authority.0.subject() == self.0.issuer()
                 && matches!(authority.0.name_constraints(), Ok(None))
                 && authority.has_signed(signed, signature, algorithms.all)

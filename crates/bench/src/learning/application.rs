@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::{env, fmt, fs};
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
@@ -14,16 +14,19 @@ use crate::rounds::time;
 pub const PASSWORD: &str = "plum-Tractor-58";
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/applications");
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Application {
     Django,
     JsonServer,
 }
 
 /// What happens to the database between the passes of `learn`.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::Display)]
 pub enum Way {
+    #[strum(to_string = "growing")]
     Grow,
+    #[strum(to_string = "reset")]
     Reset,
 }
 
@@ -41,12 +44,8 @@ impl Visit {
     pub fn arguments(&self, url: &str) -> Vec<String> {
         let program = format!("{SOURCES}/visits/{}", self.program);
         let words = ["-B", &program, url, PASSWORD];
-        Vec::from_iter(
-            words
-                .iter()
-                .chain(self.arguments)
-                .map(|&word| word.to_owned()),
-        )
+        let words = words.iter().chain(self.arguments);
+        words.map(|&word| word.to_owned()).collect()
     }
 }
 
@@ -101,12 +100,8 @@ impl Application {
     /// Copies the shop into the working folder, and installs the packages that it pins.
     pub fn install(self, bench: &Bench) -> Result<()> {
         let (shop, packages) = (bench.path(self.to_string()), self.packages()?);
-        time(
-            bench
-                .command("cp -r")
-                .arg(format!("{SOURCES}/{self}"))
-                .arg(&shop),
-        )?;
+        let sources = format!("{SOURCES}/{self}");
+        time(bench.command("cp -r").arg(sources).arg(&shop))?;
         let (pins, script) = match self {
             Self::Django => (
                 "requirements.txt",
@@ -135,23 +130,5 @@ impl Application {
             .arg(shop.join(main))
             .env("NODE_PATH", packages.join("node_modules"));
         Ok(command)
-    }
-}
-
-impl fmt::Display for Application {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(match self {
-            Self::Django => "django",
-            Self::JsonServer => "json-server",
-        })
-    }
-}
-
-impl fmt::Display for Way {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(match self {
-            Self::Grow => "growing",
-            Self::Reset => "reset",
-        })
     }
 }

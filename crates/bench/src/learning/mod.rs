@@ -15,7 +15,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 pub use self::application::Application;
-use self::application::{Visit, Way};
+use self::application::Visit;
 use self::script::Script;
 use self::server::Server;
 use self::tally::Tally;
@@ -38,9 +38,8 @@ pub fn measure(bench: &Bench) -> Result<()> {
         Some(one) => vec![one],
         None => vec![Application::Django, Application::JsonServer],
     };
-    let can_reset = script::can_reset(bench)?;
     let tallies = thread::scope(|scope| {
-        let start = |&one| scope.spawn(move || of_application(bench, one, can_reset));
+        let start = |&one| scope.spawn(move || of_application(bench, one));
         Vec::from_iter(chosen.iter().map(start))
             .into_iter()
             .map(|thread| thread.join().expect("a measurement does not panic"))
@@ -48,11 +47,10 @@ pub fn measure(bench: &Bench) -> Result<()> {
     })?;
     let faults = tally::print(&Vec::from_iter(tallies.into_iter().flatten()));
     ensure!(faults == 0, "{faults} misses and false alarms");
-    ensure!(can_reset, "this testrig cannot learn with --reset");
     Ok(())
 }
 
-fn of_application(bench: &Bench, application: Application, can_reset: bool) -> Result<Vec<Tally>> {
+fn of_application(bench: &Bench, application: Application) -> Result<Vec<Tally>> {
     let began = Instant::now();
     application.install(bench)?;
     let start =
@@ -61,11 +59,7 @@ fn of_application(bench: &Bench, application: Application, can_reset: bool) -> R
     let first = start("recorded", None, 0)?;
     let mut recordings = Vec::new();
     for visit in application.visits() {
-        let is_possible = |way: &&Way| can_reset || **way != Way::Reset;
-        let ways = Vec::from_iter(visit.ways.iter().filter(is_possible).copied());
-        if !ways.is_empty() {
-            recordings.push(record(&first, visit, &ways)?);
-        }
+        recordings.push(record(&first, visit)?);
     }
     for repeat in 1..=REPEATS {
         unchanged(&first, &format!("unchanged {repeat}"), &mut recordings)?;
@@ -89,14 +83,14 @@ fn of_application(bench: &Bench, application: Application, can_reset: bool) -> R
     Ok(scripts.map(|(_, tally)| tally).collect())
 }
 
-fn record(server: &Server, visit: &'static Visit, ways: &[Way]) -> Result<Recording> {
+fn record(server: &Server, visit: &'static Visit) -> Result<Recording> {
     let transcript = server.transcript(visit)?;
     let requests = transcript
         .lines()
         .filter(|line| line.starts_with(">>> "))
         .count();
     let mut scripts = Vec::new();
-    for &way in ways {
+    for &way in visit.ways {
         let script = Script::record(server, visit, way)?;
         script.learn(server)?;
         scripts.push((script, Tally::new(server.application, way, requests)));
@@ -148,10 +142,7 @@ fn first_difference(old: &str, new: &str) -> Option<String> {
         return None;
     }
     let pairs = old.chars().zip(new.chars());
-    let same = pairs
-        .take_while(|(old, new)| old == new)
-        .map(|(old, _)| old);
-    let same = String::from_iter(same);
+    let same = String::from_iter(pairs.map_while(|(old, new)| (old == new).then_some(old)));
     let request = same
         .lines()
         .rev()

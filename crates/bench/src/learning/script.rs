@@ -12,7 +12,6 @@ use testrig_bench::Owned;
 
 use super::application::{PASSWORD, Visit, Way};
 use super::server::Server;
-use crate::Bench;
 
 pub struct Script {
     path: PathBuf,
@@ -25,12 +24,6 @@ pub enum Verdict {
     Passed,
     /// The replay failed in the cases with these names.
     Failed(BTreeSet<String>),
-}
-
-pub fn can_reset(bench: &Bench) -> Result<bool> {
-    let mut command = bench.command("testrig script learn --help");
-    let help = command.stdout(Stdio::piped()).output()?.stdout;
-    Ok(String::from_utf8_lossy(&help).contains("--reset"))
 }
 
 impl Script {

@@ -28,24 +28,14 @@ pub(super) struct AttachArgs {
 }
 
 pub(super) async fn attach(args: AttachArgs) -> Outcome {
-    let (follower, driver) = (
-        args.follow.prepare(WatchMode::Attached)?,
-        Driver::new(&Words::typed(args.command)?, &args.name)?,
-    );
+    let follower = args.follow.prepare(WatchMode::Attached)?;
+    let driver = Driver::new(&Words::typed(args.command)?, &args.name)?;
     let (access, client) = args.hub.connect().await?;
-    let mut pool = driver.start(
-        &access,
-        WantedExecution::Model(args.name, args.wait.get()),
-        follower.has_dashboard(),
-    )?;
+    let wanted = WantedExecution::Model(args.name, args.wait.get());
+    let mut pool = driver.start(&access, wanted, follower.has_dashboard())?;
     let Some(run) = pool.run().await else {
-        return Err(Failure::incomplete(
-            pool.outcome()
-                .await
-                .err()
-                .map(|fault| fault.why)
-                .unwrap_or_default(),
-        ));
+        let why = pool.outcome().await.err().map(|fault| fault.why);
+        return Err(Failure::incomplete(why.unwrap_or_default()));
     };
     let broken = async {
         match pool.outcome().await {

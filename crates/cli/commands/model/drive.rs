@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use testrig_model::Document;
 use testrig_plan::Words;
-use testrig_planfile::{Draft, Flags, ModelFlags};
+use testrig_planfile::{Draft, ModelFlags};
 
 use crate::failure::{Failure, Outcome};
 use crate::launch::LaunchArgs;
@@ -37,18 +37,10 @@ pub(super) struct DriveArgs {
     launch: LaunchArgs,
 }
 
-pub(super) async fn drive(
-    DriveArgs {
-        model,
-        command,
-        walk,
-        seed,
-        no_shrink,
-        mut launch,
-    }: DriveArgs,
-) -> Outcome {
+pub(super) async fn drive(args: DriveArgs) -> Outcome {
+    let (command, mut launch) = (args.command, args.launch);
     let draft = async {
-        let facts = match &model[..] {
+        let facts = match &args.model[..] {
             [name] if !name.is_file() && !Document::is_named_like_one(name) => {
                 launch.stored_model(&name.to_string_lossy()).await?
             }
@@ -61,31 +53,20 @@ pub(super) async fn drive(
         };
         Ok(Draft::from_model(facts))
     };
-    let (draft, command) = (
-        draft.await,
-        (!command.is_empty())
-            .then(|| Words::typed(command))
-            .transpose()?,
-    );
+    let draft = draft.await;
+    let command = (!command.is_empty())
+        .then(|| Words::typed(command))
+        .transpose()?;
     if launch.detach && command.is_some() {
         tell("note: a detached run outlasts this command, so the hub's agents run its executor");
     }
     let is_here = !launch.detach;
     launch.driver = command.clone().filter(|_| is_here);
     let model = ModelFlags {
-        seed,
-        no_shrink,
+        seed: args.seed,
+        no_shrink: args.no_shrink,
         command: command.map(|words| (words, is_here)),
-        ..walk.into()
+        ..args.walk.into()
     };
-    launch
-        .launch(
-            draft,
-            Flags {
-                model,
-                ..Flags::default()
-            },
-            None,
-        )
-        .await
+    launch.launch(draft, model.into(), None).await
 }

@@ -111,13 +111,8 @@ pub async fn run(args: Args) -> Outcome {
             dot,
         } => return check(&files.files, generator.as_deref(), dot),
         Command::Paths { files, walk, seed } => {
-            return paths(
-                &files.files,
-                ModelFlags {
-                    seed,
-                    ..walk.into()
-                },
-            );
+            let walk = walk.into();
+            return paths(&files.files, ModelFlags { seed, ..walk });
         }
         Command::Drive(args) => return drive(*args).await,
         Command::Attach(args) => return attach(args).await,

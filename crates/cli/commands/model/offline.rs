@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use testrig_model::{Document, Findings, Graph, watched};
 use testrig_plan::Work;
-use testrig_planfile::{Draft, Flags, ModelFlags};
+use testrig_planfile::{Draft, ModelFlags};
 use testrig_protocol::Verdict;
 use testrig_protocol::units::{count, counted, printable};
 
@@ -16,18 +16,14 @@ use crate::output::{print, tell};
 
 pub fn check(files: &[PathBuf], generator: Option<&str>, dot: bool) -> Outcome {
     let document = Document::read(files)?;
-    let ((vertices, edges), models) = (
-        document.size(),
-        counted(document.count_models() as u64, "model"),
-    );
+    let (vertices, edges) = document.size();
+    let models = counted(document.count_models() as u64, "model");
     let noun = if vertices == 1 { "vertex" } else { "vertices" };
-    let (name, size) = (
-        document.names.name.clone(),
-        format!(
-            "{models}, {} {noun} and {}",
-            count(vertices as u64),
-            counted(edges as u64, "edge")
-        ),
+    let name = document.names.name.clone();
+    let size = format!(
+        "{models}, {} {noun} and {}",
+        count(vertices as u64),
+        counted(edges as u64, "edge")
     );
     let (graph, generator) = (Graph::new(document)?, generator.map(str::to_owned));
     let drawing = dot.then(|| testrig_model::dot(&graph, None));
@@ -42,40 +38,25 @@ pub fn check(files: &[PathBuf], generator: Option<&str>, dot: bool) -> Outcome {
         faults => format!("{name} has {}: {size}", counted(faults as u64, "fault")),
     };
     let notes = found.notes.iter().map(|note| format!("note: {note}"));
-    let text = String::from_iter(
-        found
-            .faults
-            .iter()
-            .cloned()
-            .chain(notes)
-            .chain([last])
-            .map(|line| printable(&line) + "\n"),
-    );
+    let lines = found.faults.iter().cloned().chain(notes).chain([last]);
+    let text = String::from_iter(lines.map(|line| printable(&line) + "\n"));
     if let Some(drawing) = drawing {
         print(drawing)?;
         tell(text);
     } else {
         print(text)?;
     }
-    Ok(if found.faults.is_empty() {
-        Verdict::Passed
-    } else {
-        Verdict::Failed
+    match found.faults.is_empty() {
+        true => Ok(Verdict::Passed.exit_code().into()),
+        false => Ok(Verdict::Failed.exit_code().into()),
     }
-    .exit_code()
-    .into())
 }
 
 pub(super) fn paths(files: &[PathBuf], flags: ModelFlags) -> Outcome {
     let document = Document::read(files)?;
-    let (mut draft, is_seeded) = (
-        Draft::from_model(document.facts()),
-        flags.seed.or(document.seed).is_some(),
-    );
-    draft.apply(Flags {
-        model: flags,
-        ..Flags::default()
-    })?;
+    let mut draft = Draft::from_model(document.facts());
+    let is_seeded = flags.seed.or(document.seed).is_some();
+    draft.apply(flags.into())?;
     let Work::Model(model) = Checked::new(draft)?.plan.work else {
         unreachable!("it was made of a model")
     };

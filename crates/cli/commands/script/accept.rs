@@ -5,7 +5,6 @@ use std::process::ExitCode;
 
 use testrig_client::{Access, Client, Transfer};
 use testrig_protocol::RunId;
-use testrig_protocol::token::Role;
 use testrig_protocol::units::{counted, printable};
 use testrig_protocol::view::RunState;
 use testrig_replay::{Document, Script, accept, answers_in, save};
@@ -44,31 +43,23 @@ pub struct Args {
 pub async fn run(args: Args) -> Outcome {
     let document = Document::read(&args.script)?;
     let Ok(id) = args.from.parse::<RunId>() else {
-        return args.take(
-            &document,
-            &[Document::read(&results_of(&args.from)?)?.script],
-        );
+        let answers = Document::read(&results_of(&args.from)?)?.script;
+        return args.take(&document, &[answers]);
     };
     // The rig is chosen as it is for a replay.
-    let hub = args.hub.named()?;
-    if args.local || hub.is_none() && Access::login()?.is_none() {
+    if args.local || args.hub.named()?.is_none() && Access::login()?.is_none() {
         let (rig, client) = LocalRig::start(&[]).await?;
         return rig
             .serve(async |access| args.take(&document, &answers(access, client, id).await?))
             .await;
     }
-    let access = Access::find(hub, args.hub.token()?, Role::Admin)?;
-    let client = Client::connect(&access).await?;
+    let (access, client) = args.hub.connect().await?;
     args.take(&document, &answers(access, client, id).await?)
 }
 
 async fn answers(access: Access, mut client: Client, id: RunId) -> Outcome<Vec<Script>> {
     let run = client.run(id).await?;
-    let Some(replay) = run
-        .replay
-        .as_ref()
-        .filter(|_| run.state == RunState::Finished)
-    else {
+    let (Some(replay), RunState::Finished) = (&run.replay, run.state) else {
         return Err(Failure::bad_input(format!(
             "run {id} is not a finished replay; `testrig runs list` shows which are"
         )));
@@ -84,12 +75,8 @@ async fn answers(access: Access, mut client: Client, id: RunId) -> Outcome<Vec<S
 
 fn results_of(from: &str) -> Outcome<PathBuf> {
     let (path, bundle) = (Path::new(from), Bundle::of(from));
-    let files = path
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
+    let entries = path.read_dir().into_iter().flatten().flatten();
+    let files = entries.map(|entry| entry.path());
     let mut inside = Vec::from_iter(files.filter(|file| file.to_string_lossy().ends_with(RESULTS)));
     let why = match inside.len() {
         1 => return Ok(inside.remove(0)),
@@ -106,10 +93,8 @@ fn results_of(from: &str) -> Outcome<PathBuf> {
 
 impl Args {
     fn take(&self, document: &Document, answers: &[Script]) -> Outcome {
-        let (taken, path) = (
-            accept(document, answers, self.cause.as_deref())?,
-            self.output.as_ref().unwrap_or(&self.script),
-        );
+        let taken = accept(document, answers, self.cause.as_deref())?;
+        let path = self.output.as_ref().unwrap_or(&self.script);
         if taken.cases > 0 || self.output.is_some() {
             save(path, &taken.bytes)?;
         }
@@ -124,10 +109,8 @@ impl Args {
             .warning()
             .inspect(|warning| tell(format!("warning: {warning}")));
         for (cause, cases) in taken.causes.iter().take(50) {
-            print(printable(&format!(
-                "  {cause}, in {}",
-                counted(*cases as u64, "case")
-            )))?;
+            let cases = counted(*cases as u64, "case");
+            print(printable(&format!("  {cause}, in {cases}")))?;
         }
         Ok(ExitCode::SUCCESS)
     }

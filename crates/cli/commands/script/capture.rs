@@ -45,15 +45,11 @@ impl Capture {
         match captured {
             Err(why) => tell(format!("not recorded: {why}")),
             Ok(exchange) => {
-                let Exchange {
-                    request, response, ..
-                } = &exchange;
+                let (request, response) = (&exchange.request, &exchange.response);
+                let line = request.line();
                 // A query may hold a secret.
-                tell(format!(
-                    "{} {}",
-                    response.status,
-                    request.line().split('?').next().unwrap_or_default()
-                ));
+                let line = line.split('?').next().unwrap_or_default();
+                tell(format!("{} {line}", response.status));
                 self.bytes += request.body.len() + response.bytes().len() + 1000;
                 self.exchanges.push(exchange);
             }
@@ -61,11 +57,8 @@ impl Capture {
     }
 
     fn save(&mut self) -> Outcome<Recording> {
-        let purpose = self
-            .file
-            .purpose
-            .as_deref()
-            .unwrap_or("known good, as captured");
+        let purpose = self.file.purpose.as_deref();
+        let purpose = purpose.unwrap_or("known good, as captured");
         let recording = record(self.exchanges.clone(), &self.file.name(), purpose);
         if self.saved == 0 {
             self.file.back_up()?;
@@ -78,11 +71,8 @@ impl Capture {
 
 pub async fn run(args: Args) -> Outcome {
     args.file.check()?;
-    let line = Line::open(
-        args.layers
-            .lay_settings(Draft::from_script(&args.file.output), Flags::default())?,
-    )
-    .await?;
+    let draft = Draft::from_script(&args.file.output);
+    let line = Line::open(args.layers.lay_settings(draft, Flags::default())?).await?;
     let (target, mut signals) = (line.primary().base().to_owned(), Signals::listen()?);
     signals.include_hang_up()?;
     let mut proxy = Proxy::start(&args.listen, line).await.map_err(|error| {
@@ -95,15 +85,13 @@ pub async fn run(args: Args) -> Outcome {
     tell(format!(
         "use that address in place of {target}; Ctrl-C ends the recording"
     ));
-    let (mut capture, mut due) = (
-        Capture {
-            file: args.file,
-            exchanges: Vec::new(),
-            bytes: 0,
-            saved: 0,
-        },
-        Instant::now(),
-    );
+    let mut capture = Capture {
+        file: args.file,
+        exchanges: Vec::new(),
+        bytes: 0,
+        saved: 0,
+    };
+    let mut due = Instant::now();
     while capture.bytes < MOST_BYTES {
         tokio::select! {
             captured = proxy.next() => capture.take(captured),
@@ -131,8 +119,6 @@ pub async fn run(args: Args) -> Outcome {
         )));
     }
     let recording = capture.save()?;
-    capture
-        .file
-        .describe(&recording)
-        .map(|()| ExitCode::SUCCESS)
+    capture.file.describe(&recording)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -74,11 +74,8 @@ pub async fn run(args: Args) -> Outcome {
     let mut progress = |done: usize, all: usize| {
         if told.elapsed() >= BETWEEN_PROGRESS {
             told = Instant::now();
-            tell(format!(
-                "{} of {} entries",
-                count(done as u64),
-                count(all as u64)
-            ));
+            let (done, all) = (count(done as u64), count(all as u64));
+            tell(format!("{done} of {all} entries"));
         }
     };
     let imported = import.run(&mut report, &mut progress).await;

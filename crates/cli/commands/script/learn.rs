@@ -52,10 +52,8 @@ pub async fn run(args: Args) -> Outcome {
     let mut local_replay =
         LocalReplay::new(args.layers.lay(Draft::from_script(&args.script), flags)?).await?;
     let document = Document::read(&args.script)?;
-    let (cases, may_write) = (
-        &document.script.cases,
-        args.allow_writes || ask(&document.script, args.passes)?,
-    );
+    let cases = &document.script.cases;
+    let may_write = args.allow_writes || ask(&document.script, args.passes)?;
     let (mut learner, mut unseen) = (Learner::default(), 0);
     for pass in 1..=args.passes {
         tell(format!("pass {pass} of {}", args.passes));
@@ -71,15 +69,12 @@ pub async fn run(args: Args) -> Outcome {
             }
             let played = local_replay.play(number).await;
             if played.reason == Some(Reason::Error) || played.on_secondary {
-                let why = if played.on_secondary {
-                    "the primary server cannot be reached".to_owned()
-                } else {
-                    played.details.concat()
+                let why = match played.on_secondary {
+                    true => "the primary server cannot be reached".to_owned(),
+                    false => played.details.concat(),
                 };
-                return Err(
-                    Failure::incomplete(format!("{}: {why}", case.request.line()))
-                        .and("the script is unchanged"),
-                );
+                let failure = Failure::incomplete(format!("{}: {why}", case.request.line()));
+                return Err(failure.and("the script is unchanged"));
             }
             unseen += u64::from(played.reason == Some(Reason::Blocked));
             learner.take(number, played);
@@ -90,10 +85,8 @@ pub async fn run(args: Args) -> Outcome {
     }
     learner.note_time(SystemTime::now());
     reset(args.reset.as_deref()).await?;
-    let (learned, path) = (
-        learner.conclude(&document)?,
-        args.output.as_ref().unwrap_or(&args.script),
-    );
+    let learned = learner.conclude(&document)?;
+    let path = args.output.as_ref().unwrap_or(&args.script);
     if !learned.added.is_empty() || !learned.removed.is_empty() || args.output.is_some() {
         save(path, &learned.bytes)?;
     }
@@ -117,10 +110,8 @@ pub async fn run(args: Args) -> Outcome {
         } else {
             "they change data, or need a value from one that does; pass --allow-writes"
         };
-        lines.push(format!(
-            "nothing was learned of {}: {advice}",
-            counted(unseen, "case")
-        ));
+        let cases = counted(unseen, "case");
+        lines.push(format!("nothing was learned of {cases}: {advice}"));
     }
     for (caveat, kinds) in &learned.caveats {
         let kinds = units::list(kinds.iter().cloned(), 5);
@@ -137,13 +128,9 @@ pub async fn run(args: Args) -> Outcome {
     }
     if !learned.changes.is_empty() {
         lines.push("no rule explains these, so they still mismatch; replay and accept them, or write a rule:".to_owned());
-        lines.extend(
-            learned
-                .changes
-                .iter()
-                .take(50)
-                .map(|(cause, &cases)| format!("  {cause}, in {}", counted(cases as u64, "case"))),
-        );
+        for (cause, &cases) in learned.changes.iter().take(50) {
+            lines.push(format!("  {cause}, in {}", counted(cases as u64, "case")));
+        }
         if may_write
             && args.reset.is_none()
             && cases.iter().any(|case| !case.request.method.is_safe())
@@ -181,21 +168,17 @@ async fn reset(command: Option<&str>) -> Outcome<()> {
 
 /// Whether requests that change data may be repeated. Without a terminal, nobody can say so.
 fn ask(script: &Script, passes: u8) -> Outcome<bool> {
-    let writes = Vec::from_iter(
-        script
-            .cases
-            .iter()
-            .filter(|case| !case.request.method.is_safe()),
-    );
+    let cases = script.cases.iter();
+    let writes = Vec::from_iter(cases.filter(|case| !case.request.method.is_safe()));
     if writes.is_empty() || !io::stdin().is_terminal() {
         return Ok(false);
     }
     let kinds = std::collections::BTreeSet::from_iter(writes.iter().map(|case| case.kind.clone()));
-    tell(format!(
-        "{} may change data: {}",
+    let (count, kinds) = (
         counted(writes.len() as u64, "request"),
-        units::list(kinds, 8)
-    ));
+        units::list(kinds, 8),
+    );
+    tell(format!("{count} may change data: {kinds}"));
     write!(io::stderr(), "send each {passes} times? [y/N] ")?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;

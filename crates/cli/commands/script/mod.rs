@@ -57,11 +57,8 @@ struct NewFile {
 
 impl NewFile {
     fn name(&self) -> String {
-        self.output
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
+        let stem = self.output.file_stem().unwrap_or_default();
+        stem.to_string_lossy().into_owned()
     }
 
     /// Shows that the file can be written, before any work is spent on it.
@@ -84,24 +81,17 @@ impl NewFile {
             std::fs::copy(&self.output, &copy).map_err(|error| {
                 Failure::bad_input(format!("cannot write {}: {error}", copy.display()))
             })?;
-            tell(format!(
-                "note: the earlier {} is kept as {}",
-                self.output.display(),
-                copy.display()
-            ));
+            let (file, copy) = (self.output.display(), copy.display());
+            tell(format!("note: the earlier {file} is kept as {copy}"));
         }
         Ok(())
     }
 
     fn describe(&self, recording: &Recording) -> Outcome<()> {
-        let (cases, links) = (
-            counted(recording.script.cases.len() as u64, "case"),
-            counted(recording.links as u64, "linked value"),
-        );
-        print(units::printable(&format!(
-            "wrote {}: {cases}, with {links}",
-            self.output.display()
-        )))?;
+        let cases = counted(recording.script.cases.len() as u64, "case");
+        let links = counted(recording.links as u64, "linked value");
+        let summary = format!("wrote {}: {cases}, with {links}", self.output.display());
+        print(units::printable(&summary))?;
         if !recording.variables.is_empty() {
             print("its secrets are variables; supply them by --var, or in the environment:")?;
         }

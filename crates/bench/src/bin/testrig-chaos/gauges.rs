@@ -36,27 +36,17 @@ impl Usage {
 
 impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{:.1} MB, {}, {}",
-            self.megabytes, self.descriptors, self.threads
-        )
+        let (descriptors, threads) = (self.descriptors, self.threads);
+        write!(f, "{:.1} MB, {descriptors}, {threads}", self.megabytes)
     }
 }
 
 fn of(process: u32) -> Result<Usage> {
     let status = fs::read_to_string(format!("/proc/{process}/status"))?;
     let field = |name| {
-        status
-            .lines()
-            .find_map(|line| {
-                line.strip_prefix(name)?
-                    .split_whitespace()
-                    .next()?
-                    .parse::<f64>()
-                    .ok()
-            })
-            .context("the process has ended")
+        let line = status.lines().find_map(|line| line.strip_prefix(name));
+        let number = line.and_then(|line| line.split_whitespace().next()?.parse::<f64>().ok());
+        number.context("the process has ended")
     };
     Ok(Usage {
         megabytes: field("RssAnon:")? * 1.024e-3,
@@ -83,17 +73,11 @@ impl Gauges {
     /// Prints a row if one is due, and fails if it shows growth. Returns whether there is time left.
     pub fn read(&mut self, rig: &Rig, runs: u32) -> Result<bool> {
         if self.began.elapsed() >= self.length * (self.taken.len() as u32 + 1) / READINGS {
-            let [hub, worker, dashboard] = [
-                rig.processes[0].0.id(),
-                rig.processes[1].0.id(),
-                self.dashboard.id()?,
-            ]
-            .map(of);
+            let [hub, worker] = [0, 1].map(|number| of(rig.processes[number].0.id()));
+            let dashboard = of(self.dashboard.id()?);
             let now @ [hub, worker, dashboard] = [hub?, worker?, dashboard?];
-            println!(
-                "| {} | {runs} | {hub} | {worker} | {dashboard} |",
-                self.began.elapsed().as_secs() / 60
-            );
+            let minutes = self.began.elapsed().as_secs() / 60;
+            println!("| {minutes} | {runs} | {hub} | {worker} | {dashboard} |");
             // By the second reading, the bounded lists of runs and events are full.
             let mut pairs = self.taken.get(1).into_iter().flatten().zip(now);
             ensure!(

@@ -37,28 +37,19 @@ struct Args {
 
 fn main() -> Result<()> {
     let args = Args::parse();
-    let (mut rig, target, mut random) = (
-        Rig::start()?,
-        Target::start()?,
-        ChaCha8Rng::seed_from_u64(args.seed),
-    );
+    let mut rig = Rig::start()?;
+    let target = Target::start()?;
+    let mut random = ChaCha8Rng::seed_from_u64(args.seed);
     let mut gauges = args
         .endurance
         .map(|minutes| Gauges::start(&rig, Duration::from_secs(60 * minutes)))
         .transpose()?;
     let (mut tally, began) = (BTreeMap::<String, u32>::new(), Instant::now());
-    for number in 0..if gauges.is_some() {
-        u32::MAX
-    } else {
-        args.runs
-    } {
+    for number in 0..gauges.as_ref().map_or(args.runs, |_| u32::MAX) {
         let mut run = Run::start(number, &rig, &target)?;
         let mut faults = Vec::new();
-        for _ in 0..if gauges.is_some() {
-            0
-        } else {
-            random.random_range(1..=3)
-        } {
+        let count = gauges.is_none().then(|| random.random_range(1..=3));
+        for _ in 0..count.unwrap_or(0) {
             sleep(Duration::from_millis(random.random_range(0..900)));
             faults.push(rig.disturb(&mut random)?);
         }
@@ -66,15 +57,12 @@ fn main() -> Result<()> {
             .check(&rig, &target)
             .and_then(|outcome| rig.settle().map(|()| outcome));
         let outcome = checked.with_context(|| {
-            format!(
-                "number {number}, after {faults:?}; the files are in {}",
-                rig.keep().display()
-            )
+            let files = rig.keep().display();
+            format!("number {number}, after {faults:?}; the files are in {files}")
         })?;
-        faults
-            .into_iter()
-            .chain([outcome])
-            .for_each(|what| *tally.entry(what).or_default() += 1);
+        for what in faults.into_iter().chain([outcome]) {
+            *tally.entry(what).or_default() += 1;
+        }
         if let Some(gauges) = &mut gauges
             && !gauges.read(&rig, number + 1)?
         {

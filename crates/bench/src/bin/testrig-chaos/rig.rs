@@ -47,13 +47,8 @@ impl Rig {
         };
         rig.processes.push(rig.spawn(0)?);
         let greeting = |log: String| {
-            Some(
-                log.split_once("listening on ws://")?
-                    .1
-                    .split_once('\n')?
-                    .0
-                    .to_owned(),
-            )
+            let (_, rest) = log.split_once("listening on ws://")?;
+            Some(rest.split_once('\n')?.0.to_owned())
         };
         rig.address = until("the hub", || {
             Ok(greeting(fs::read_to_string(rig.home().join("0.log"))?))
@@ -77,13 +72,11 @@ impl Rig {
 
     /// The command's output is added to the file `log`.
     pub fn command(&self, words: &str, log: &str) -> Result<Command> {
-        let (mut command, log) = (
-            Command::new(&self.testrig),
-            File::options()
-                .create(true)
-                .append(true)
-                .open(self.home().join(log))?,
-        );
+        let mut command = Command::new(&self.testrig);
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(self.home().join(log))?;
         command
             .args(words.split(' '))
             .current_dir(self.home())
@@ -101,11 +94,8 @@ impl Rig {
             0 => format!("hub --listen {} --lease 2s --keep-runs 100", self.address),
             _ => format!("worker --name w{number} --slots 2 --threads 1"),
         };
-        Ok(Owned(
-            self.command(&words, &format!("{number}.log"))?
-                .spawn()
-                .context("build testrig first")?,
-        ))
+        let mut command = self.command(&words, &format!("{number}.log"))?;
+        Ok(Owned(command.spawn().context("build testrig first")?))
     }
 
     /// Does one thing to one process, undoes it after up to two leases, and says what it was.
@@ -128,53 +118,35 @@ impl Rig {
                 "process {number} was told to end: {status}"
             );
             let log = self.home().join(format!("{number}.log"));
-            let starts = || {
-                Ok::<_, anyhow::Error>(
-                    fs::read_to_string(&log)?
-                        .matches(if number == 0 {
-                            "listening on"
-                        } else {
-                            " joined "
-                        })
-                        .count(),
-                )
+            let mark = if number == 0 {
+                "listening on"
+            } else {
+                " joined "
             };
+            let starts = || fs::read_to_string(&log).map(|text| text.matches(mark).count());
             let before = starts()?;
             self.processes[number] = self.spawn(number)?;
             until("a process to start", || {
                 Ok((starts()? > before).then_some(()))
             })?;
         }
-        Ok(format!(
-            "{} {what}",
-            if number == 0 { "hub" } else { "worker" }
-        ))
+        let process = if number == 0 { "hub" } else { "worker" };
+        Ok(format!("{process} {what}"))
     }
 
     /// Waits until every agent is free, and no process of a test is left.
     pub fn settle(&mut self) -> Result<()> {
         until("the agents to be ready", || {
-            let list = self
-                .command("agents list --json", "list.log")?
-                .stdout(Stdio::piped())
-                .output()?
-                .stdout;
-            Ok((String::from_utf8_lossy(&list)
-                .matches(r#""state": "ready""#)
-                .count()
-                == WORKERS)
-                .then_some(()))
+            let mut command = self.command("agents list --json", "list.log")?;
+            let list = String::from_utf8(command.stdout(Stdio::piped()).output()?.stdout)?;
+            Ok((list.matches(r#""state": "ready""#).count() == WORKERS).then_some(()))
         })?;
         // The test processes of a killed worker are no longer its children, but still work in its folder.
         until("the processes of tests to end", || {
-            let folders = fs::read_dir("/proc")?
-                .flatten()
-                .flat_map(|process| fs::read_link(process.path().join("cwd")));
-            Ok((folders
-                .filter(|folder| folder.starts_with(self.home().join("workers")))
-                .count()
-                == 0)
-                .then_some(()))
+            let all = fs::read_dir("/proc")?.flatten();
+            let mut folders = all.flat_map(|process| fs::read_link(process.path().join("cwd")));
+            let workers = self.home().join("workers");
+            Ok((!folders.any(|folder| folder.starts_with(&workers))).then_some(()))
         })?;
         self.processes.iter_mut().try_for_each(|one| {
             ensure!(one.0.try_wait()?.is_none(), "a process has died");

@@ -26,10 +26,8 @@ pub struct Run {
 impl Run {
     /// Submits a run, and returns once the hub has it.
     pub fn start(number: u32, rig: &Rig, target: &Target) -> Result<Self> {
-        let (folder, is_faulty) = (
-            rig.home().join(format!("run-{number}")),
-            number % 5 > 1 && number.is_multiple_of(3),
-        );
+        let folder = rig.home().join(format!("run-{number}"));
+        let is_faulty = number % 5 > 1 && number.is_multiple_of(3);
         let trace = folder.join("trace").display().to_string();
         let load = |extent: &str| {
             format!(
@@ -60,19 +58,11 @@ impl Run {
         ] {
             fs::write(folder.join("project").join(name), text)?;
         }
-        let mut command = Owned(
-            rig.command(
-                &format!("run run-{number}/project/plan.toml --out run-{number}/out"),
-                &format!("run-{number}/log"),
-            )?
-            .spawn()?,
-        );
+        let words = format!("run run-{number}/project/plan.toml --out run-{number}/out");
+        let mut command = Owned(rig.command(&words, &format!("run-{number}/log"))?.spawn()?);
         until("the run to be submitted", || {
-            Ok(
-                (fs::read_to_string(folder.join("log"))?.contains("was submitted")
-                    || command.0.try_wait()?.is_some())
-                .then_some(()),
-            )
+            let is_submitted = fs::read_to_string(folder.join("log"))?.contains("was submitted");
+            Ok((is_submitted || command.0.try_wait()?.is_some()).then_some(()))
         })?;
         Ok(Self {
             number,
@@ -83,44 +73,31 @@ impl Run {
 
     /// Waits for the run's end, and returns its kind and verdict.
     pub fn check(&mut self, rig: &Rig, target: &Target) -> Result<String> {
-        let (status, folder) = (
-            until("the run to end", || Ok(self.command.0.try_wait()?))?,
-            rig.home().join(format!("run-{}", self.number)),
-        );
-        let result: Value = serde_json::from_slice(
-            &fs::read(folder.join("out/result.json"))
-                .with_context(|| format!("no result after {status}"))?,
-        )?;
+        let status = until("the run to end", || Ok(self.command.0.try_wait()?))?;
+        let folder = rig.home().join(format!("run-{}", self.number));
+        let bytes = fs::read(folder.join("out/result.json"));
+        let bytes = bytes.with_context(|| format!("no result after {status}"))?;
+        let result: Value = serde_json::from_slice(&bytes)?;
         let [kind, verdict] =
             ["kind", "verdict"].map(|key| result[key].as_str().unwrap_or_default());
         let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
         let count = |value: &Value| value.as_u64().unwrap_or(0);
-        ensure!(
-            status.code().and_then(
-                |code| ["passed", "failed", "", "incomplete", "invalid"].get(code as usize)
-            ) == Some(&verdict),
-            "{verdict} with {status}"
-        );
+        let verdicts = ["passed", "failed", "", "incomplete", "invalid"];
+        let meant = status.code().and_then(|code| verdicts.get(code as usize));
+        ensure!(meant == Some(&verdict), "{verdict} with {status}");
         ensure!((verdict == "failed") == self.is_faulty, "it is {verdict}");
 
-        let (seen, trace) = (
-            target.seen(&format!("/{}", self.number)),
-            fs::read_to_string(folder.join("trace")).unwrap_or_default(),
-        );
-        let (is_exact, has_passed) = (
-            list(&result["agents"])
-                .iter()
-                .all(|agent| agent["lost"] == false),
-            verdict == "passed",
-        );
+        let seen = target.seen(&format!("/{}", self.number));
+        let trace = fs::read_to_string(folder.join("trace")).unwrap_or_default();
+        let is_exact = list(&result["agents"])
+            .iter()
+            .all(|agent| agent["lost"] == false);
+        let has_passed = verdict == "passed";
         match kind {
             "load" => {
-                let (load, sum) = (&result["load"], |all: &Value| {
-                    list(all)
-                        .iter()
-                        .map(|one| count(&one["requests"]))
-                        .sum::<u64>()
-                });
+                let load = &result["load"];
+                let requests = |one: &Value| count(&one["requests"]);
+                let sum = |all: &Value| list(all).iter().map(requests).sum::<u64>();
                 let counted = count(&load["requests"]);
                 ensure!(
                     counted == seen || counted < seen && load["exact"] == false,
@@ -156,14 +133,9 @@ impl Run {
                     tests.len(),
                     ran.len()
                 );
-                ensure!(
-                    tests
-                        .iter()
-                        .filter(|test| test["outcome"] != "passed")
-                        .count()
-                        == usize::from(self.is_faulty),
-                    "a test has a wrong outcome"
-                );
+                let others = tests.iter().filter(|test| test["outcome"] != "passed");
+                let is_right = others.count() == usize::from(self.is_faulty);
+                ensure!(is_right, "a test has a wrong outcome");
             }
             _ => ensure!(
                 self.is_faulty

@@ -36,12 +36,8 @@ impl Target {
         for line in BufReader::new(socket).lines() {
             match line?.split(' ').collect::<Vec<_>>()[..] {
                 ["GET", path, _] => {
-                    *self
-                        .counts
-                        .lock()
-                        .expect("no holder panics")
-                        .entry(path.to_owned())
-                        .or_default() += 1
+                    let mut counts = self.counts.lock().expect("no holder panics");
+                    *counts.entry(path.to_owned()).or_default() += 1;
                 }
                 [""] => {
                     thread::sleep(DELAY);
@@ -54,11 +50,7 @@ impl Target {
     }
 
     pub fn seen(&self, path: &str) -> u64 {
-        self.counts
-            .lock()
-            .expect("no holder panics")
-            .get(path)
-            .copied()
-            .unwrap_or(0)
+        let counts = self.counts.lock().expect("no holder panics");
+        counts.get(path).copied().unwrap_or(0)
     }
 }
