@@ -1,6 +1,10 @@
 //! The dashboard, in a real pseudo-terminal.
 
-use crate::harness::{Lab, Server, Signal, assert_has, until};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use crate::harness::{Lab, Reply, Server, Signal, Site, assert_has, until};
 
 const LONG: &str = "--users 30 --think 50ms --duration 10m";
 
@@ -73,9 +77,9 @@ fn every_tab_shows_the_live_rig_through_resizes() {
     terminal.resize(9, 3);
     terminal.await_text("q quit");
     terminal.resize(160, 48);
-    terminal.await_text("errors/s");
+    terminal.await_text("latency histogram");
     terminal.press("?");
-    terminal.await_text("sort agents");
+    terminal.await_text("move the time cursor");
     terminal.signal(Signal::TERM);
     terminal.exits(0);
 }
@@ -136,5 +140,77 @@ fn a_terminal_that_stops_reading_does_not_hold_up_its_local_run() {
     // Each of these redraws the screen, and nobody takes the output.
     terminal.press(&"123".repeat(200));
     server.await_requests(600);
+    terminal.exits(0);
+}
+
+#[test]
+fn a_spike_is_traced_to_its_step_and_agent_live_and_stored_and_against_a_baseline() {
+    let (lab, is_ill) = (Lab::with_hub(""), Arc::new(AtomicBool::new(false)));
+    let switch = is_ill.clone();
+    let site = Site::start(move |visit| {
+        let is_hit = switch.load(Ordering::Relaxed) && visit.header("x-slow") == "b";
+        Reply::ok("").after(Duration::from_millis(if is_hit { 3000 } else { 0 }))
+    });
+    let _workers = [lab.worker("a", ""), lab.worker("b", "")];
+    let steps = "{ name = 'cart', request = 'GET /' }, { name = 'pay', request = 'GET /', headers = { X-Slow = '{{ agent.name }}' } }";
+    let load = "[load]\nusers = 8\nthink = '300ms'\nduration = '10m'";
+    lab.plan(
+        &site.url,
+        &format!("{load}\n[[load.scenario]]\nstep = [{steps}]"),
+    );
+    lab.run("run plan.toml --duration 2s").exits(0);
+    let run = lab.detach_plan();
+    let mut terminal = lab.terminal("tui");
+    terminal.resize(160, 48);
+    terminal.press("3");
+    lab.await_seconds(&run, 6);
+    is_ill.store(true, Ordering::Relaxed);
+    let slowest =
+        || lab.run(&format!("runs show {run} --json")).json()["load"]["latency_ms"]["max"].as_f64();
+    until(slowest, |&ms| ms > Some(3000.0));
+    is_ill.store(false, Ordering::Relaxed);
+    let find = |terminal: &mut crate::harness::Terminal| {
+        let look = || {
+            terminal.press("w");
+            terminal.screen()
+        };
+        until(look, |screen| {
+            screen.contains("slower than usual: pay ") && screen.contains("· on b ")
+        });
+    };
+    find(&mut terminal);
+
+    terminal.press("x");
+    terminal.await_text("Stop run 2");
+    terminal.press("y");
+    lab.run(&format!("runs attach {run}")).exits(130);
+    let mut later = lab.terminal("tui");
+    later.press("3");
+    find(&mut later);
+    later.press("\x1b");
+    until(|| later.screen(), |screen| !screen.contains("meanwhile"));
+    later.press("b");
+    later.await_text("▶ run 1, ");
+    later.press("\r");
+    until(
+        || later.screen(),
+        |screen| screen.contains("against run 1 of") && screen.contains("slower: pay "),
+    );
+}
+
+#[test]
+fn the_terminals_mouse_and_clipboard_are_used_and_given_back() {
+    let lab = Lab::with_hub("");
+    let _worker = lab.worker("lab-1", "");
+    let mut terminal = lab.terminal("tui");
+    terminal.await_text("lab-1 ○ ready");
+    assert!(terminal.has_mouse());
+    // A click on the second tab, as xterm reports it.
+    terminal.press("\x1b[<0;16;1M\x1b[<0;16;1m");
+    terminal.await_text("1 agent · 1 ready");
+    terminal.press("y");
+    terminal.await_text("sent the agent's name");
+    assert_eq!(terminal.clipboard(), "lab-1");
+    terminal.press("q");
     terminal.exits(0);
 }

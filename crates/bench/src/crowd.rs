@@ -32,7 +32,7 @@ const REQUESTS: u64 = 1000;
 const BUSY_STEPS: usize = 5;
 
 /// Latencies to choose from. They have a median of 10 ms, and a tail up to a second.
-static LATENCIES: LazyLock<Vec<Histogram>> = LazyLock::new(|| {
+pub static LATENCIES: LazyLock<Vec<Histogram>> = LazyLock::new(|| {
     let mut random = ChaCha8Rng::seed_from_u64(1);
     let mut latency = || {
         Duration::from_secs_f64(0.01 * (1.0 / random.random_range(0.0001..1.0_f64) - 1.0).sqrt())
@@ -43,7 +43,7 @@ static LATENCIES: LazyLock<Vec<Histogram>> = LazyLock::new(|| {
 });
 
 /// Adds the ten series of a step.
-fn add_step(series: &mut Metrics, tags: &Tags, latency: &Histogram) {
+pub fn add_step(series: &mut Metrics, tags: &Tags, latency: &Histogram) {
     for name in [names::LATENCY, names::FIRST_BYTE] {
         series.add(name, tags, Value::Trend(latency.clone()));
     }

@@ -83,7 +83,7 @@ fn with_agents(bench: &Bench, size: u32, steps: usize) -> Result<()> {
     )
     .print();
     row("its dashboard's slowest key press", key, MILLISECONDS)
-        .target(under(100.0))
+        .target(under(50.0))
         .print();
     Ok(())
 }

@@ -60,14 +60,25 @@ impl Dashboard {
 
     /// Opens and closes the help, under which the tab is drawn too, until `is_over`. Returns the
     /// milliseconds that the slowest press took to show.
-    pub fn slowest_key(&mut self, mut is_over: impl FnMut() -> Result<bool>) -> Result<f64> {
+    pub fn slowest_key(&mut self, is_over: impl FnMut() -> Result<bool>) -> Result<f64> {
+        self.slowest_of(&[""], is_over)
+    }
+
+    /// The same, with each of these keys in turn before the help opens, so a press is up to two frames.
+    pub fn slowest_of(
+        &mut self,
+        keys: &[&str],
+        mut is_over: impl FnMut() -> Result<bool>,
+    ) -> Result<f64> {
+        let mut keys = keys.iter().cycle();
         let (mut slowest, mut is_open) = (Duration::ZERO, false);
         while !is_over()? {
             let began = Instant::now();
             is_open = !is_open;
-            self.0.press("?")?;
+            let key = is_open.then(|| keys.next()).flatten().unwrap_or(&"");
+            self.0.press(&format!("{key}?"))?;
             self.0
-                .until(|screen| screen.contains(" keys ─") == is_open)?;
+                .until(|screen| screen.contains("╭ keys") == is_open)?;
             slowest = slowest.max(began.elapsed());
             thread::sleep(BETWEEN_KEYS);
         }

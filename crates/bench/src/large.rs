@@ -41,7 +41,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
         .print();
     row("its dashboard's slowest key press", large.key, MILLISECONDS)
         .beside(peer, small.key)
-        .target(Target::Under(100.0))
+        .target(Target::Under(50.0))
         .print();
     Ok(())
 }

@@ -8,7 +8,7 @@ mod nginx;
 mod process;
 mod terminal;
 
-pub use crowd::Crowd;
+pub use crowd::{Crowd, LATENCIES, add_step};
 pub use nginx::{Dialect, Logging, Nginx};
 pub use process::{Owned, children_of};
 pub use terminal::InTerminal;

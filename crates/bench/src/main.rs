@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod agreement;
+mod day;
 mod deployment;
 mod hub;
 mod idle;
@@ -83,6 +84,7 @@ enum Benchmark {
     Suites,
     Hub,
     Large,
+    Day,
     Deployment,
     Idle,
     Models,
@@ -111,6 +113,7 @@ impl Benchmark {
             Self::Suites => suites::measure(bench),
             Self::Hub => hub::measure(bench),
             Self::Large => large::measure(bench),
+            Self::Day => day::measure(bench),
             Self::Deployment => deployment::measure(bench),
             Self::Idle => idle::measure(bench),
             Self::Models => models::measure(bench),

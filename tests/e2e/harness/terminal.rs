@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::num::NonZeroU16;
 use std::process::{Command, Stdio};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{self, OpenptFlags};
@@ -18,6 +19,8 @@ pub struct Terminal {
     /// The only handle on our end, so that dropping it hangs the terminal up.
     master: Option<File>,
     parser: vt100::Parser,
+    /// All that the command has written.
+    written: Vec<u8>,
 }
 
 impl Terminal {
@@ -54,6 +57,7 @@ impl Terminal {
             child: Owned(child.unwrap()),
             master: Some(master.into()),
             parser,
+            written: Vec::new(),
         }
     }
 
@@ -79,6 +83,18 @@ impl Terminal {
         set_size(self.master.as_ref().unwrap(), columns, rows);
     }
 
+    pub fn has_mouse(&self) -> bool {
+        self.parser.screen().mouse_protocol_mode() != vt100::MouseProtocolMode::None
+    }
+
+    /// What the command has last put on the clipboard.
+    pub fn clipboard(&self) -> String {
+        let written = String::from_utf8_lossy(&self.written);
+        let (_, rest) = written.rsplit_once("\x1b]52;c;").unwrap();
+        let text = BASE64_STANDARD.decode(rest.split('\x1b').next().unwrap());
+        String::from_utf8(text.unwrap()).unwrap()
+    }
+
     pub fn hang_up(&mut self) {
         self.master = None;
     }
@@ -92,6 +108,7 @@ impl Terminal {
             .as_mut()
             .map(|master| master.read_to_end(&mut bytes));
         self.parser.process(&bytes);
+        self.written.extend(bytes);
         self.parser.screen().rows(0, u16::MAX).map(tidy).collect()
     }
 
@@ -115,7 +132,7 @@ impl Terminal {
             let modes = termios::tcgetattr(master).unwrap().local_modes;
             assert!(modes.contains(LocalModes::ECHO | LocalModes::ICANON));
             let screen = self.parser.screen();
-            assert!(!screen.alternate_screen() && !screen.hide_cursor());
+            assert!(!screen.alternate_screen() && !screen.hide_cursor() && !self.has_mouse());
         }
         let screen = self.parser.screen_mut();
         let mut printed = String::new();
