@@ -27,7 +27,8 @@ type Handler = Arc<dyn Fn(&mut App, Gesture) -> Option<Option<Exit>> + Send + Sy
 pub(crate) struct Targets {
     handlers: RefCell<Vec<(Rect, Handler)>>,
     panels: RefCell<Vec<(Rect, usize)>>,
-    pressed_at: Position,
+    /// Where the button went down, and what was there. That takes the drag, even if it has moved since.
+    pressed: (Position, Vec<Handler>),
 }
 
 impl Targets {
@@ -83,27 +84,28 @@ impl App {
 
 pub(crate) fn handle(app: &mut App, event: MouseEvent) -> Option<Exit> {
     let at = Position::new(event.column, event.row);
-    let (start, gesture) = match event.kind {
+    let under = app.targets.handlers.get_mut().iter().rev();
+    let under = under.filter(|(area, _)| area.contains(at));
+    let under = Vec::from_iter(under.map(|(_, handler)| handler.clone()));
+    let (gesture, handlers) = match event.kind {
         MouseEventKind::Down(MouseButton::Left) => {
-            app.targets.pressed_at = at;
+            app.targets.pressed = (at, under.clone());
             app.dismiss_notice();
             let mut panels = app.targets.panels.get_mut().iter();
             if let Some(&(_, number)) = panels.find(|(area, _)| area.contains(at)) {
                 app.panels.chosen = number;
             }
-            (at, Gesture::Click(at))
+            (Gesture::Click(at), under)
         }
         MouseEventKind::Drag(MouseButton::Left) => {
-            let start = app.targets.pressed_at;
-            (start, Gesture::Drag(start, at))
+            let (start, handlers) = app.targets.pressed.clone();
+            (Gesture::Drag(start, at), handlers)
         }
-        MouseEventKind::ScrollUp => (at, Gesture::Wheel(at, -1)),
-        MouseEventKind::ScrollDown => (at, Gesture::Wheel(at, 1)),
+        MouseEventKind::ScrollUp => (Gesture::Wheel(at, -1), under),
+        MouseEventKind::ScrollDown => (Gesture::Wheel(at, 1), under),
         _ => return None,
     };
-    let mut handlers = app.targets.handlers.get_mut().clone();
-    handlers.retain(|(area, _)| area.contains(start));
-    let taken = (handlers.iter().rev()).find_map(|(_, handler)| handler(app, gesture));
+    let taken = handlers.iter().find_map(|handler| handler(app, gesture));
     let exit = taken.unwrap_or_else(|| match gesture {
         Gesture::Wheel(_, ..0) => keymap::handle(app, KeyCode::Up),
         Gesture::Wheel(..) => keymap::handle(app, KeyCode::Down),

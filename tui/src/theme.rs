@@ -34,7 +34,8 @@ pub(crate) fn heat(share: f64) -> Style {
 
 /// A cell that is shaded by a share from 0 to 1, in its density as well as its colour.
 pub(crate) fn shade(share: f64) -> (char, Style) {
-    (pick(&['░', '▒', '▓', '█'], share), heat(share))
+    let (mark, colour) = pick(&[('░', 61), ('▒', 32), ('▓', 37), ('█', 178)], share);
+    (mark, Style::new().fg(Color::Indexed(colour)))
 }
 
 /// A bar of one cell, whose height is a share from 0 to 1.

@@ -25,7 +25,7 @@ pub(super) const KEYS: &[Binding] = &[
             Char('g'),
             Char('G'),
         ],
-        help: Help::of("↑ ↓ j k PgUp PgDn g G", "select, or scroll"),
+        help: Help::of("↑ ↓ j k", "select or scroll, also with PgUp, PgDn, g and G"),
         word: |app| match app.focus {
             Focus::Output | Focus::Text | Focus::Help => Some("scroll"),
             _ => (is_browsing(app) && (app.tab.items)(app) > 1).then_some("select"),
@@ -199,7 +199,7 @@ pub(super) const KEYS: &[Binding] = &[
             Left,
             Right,
         ],
-        help: Help::of("1 to {tabs} Tab ← →", "switch tabs"),
+        help: Help::of("1 to {tabs}", "switch tabs, also with Tab, ← and →"),
         word: |app| is_browsing(app).then_some("switch"),
         act: |app, key| {
             app.switch_to(match key.as_char().and_then(|digit| digit.to_digit(10)) {

@@ -75,7 +75,7 @@ const DISK: Field = number("disk free", 0, |row| {
 pub(crate) const WEIGHT: Field =
     number("weight", 0, |row| Some(row.agent.weight.to_string().into()));
 /// What is wrong with the agent, and what it does for its run.
-const DOING: Field = text("doing", 24, |row| {
+const DOING: Field = text("doing", 22, |row| {
     let trouble = row.trouble.filter(|&why| why != row.agent.label());
     let mut line =
         Line::from_iter(trouble.map(|why| Span::styled(format!("! {why} "), theme::BAD)));
@@ -102,7 +102,8 @@ pub(crate) const CPU: Field = number("cpu", 4, |row| {
 pub(crate) const CPU_BAR: Field = text("", SPARKS as u16, |row| {
     let sparks = row.cpu.into_iter().flatten().map(|&percent| {
         let share = f64::from(percent) / 100.0;
-        Span::styled(theme::level(share).to_string(), theme::heat(share))
+        // The highest bar leaves a gap to the row above.
+        Span::styled(theme::level(0.87 * share).to_string(), theme::heat(share))
     });
     Some(Line::from_iter(sparks))
 });
@@ -135,8 +136,8 @@ pub(crate) const OVERVIEW: Fields = &[
 ];
 #[rustfmt::skip]
 pub(crate) const AGENTS: Fields = &[
-    (NAME, 0), (STATE, 0), (AWAY, 7), (VERSION, 8), (WEIGHT, 2), (SLOTS, 8), (USERS, 5), (CPU, 1),
-    (CPU_BAR, 3), (MEMORY, 4), (DISK, 6), (DOING, 1), (ATTRIBUTES, 5),
+    (NAME, 0), (STATE, 0), (AWAY, 7), (VERSION, 8), (WEIGHT, 3), (SLOTS, 8), (USERS, 5), (CPU, 1),
+    (CPU_BAR, 2), (MEMORY, 4), (DISK, 6), (DOING, 1), (ATTRIBUTES, 5),
 ];
 
 fn strain(row: Row<'_>) -> Style {

@@ -7,6 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Padding, Paragraph, Widget};
+use testrig_protocol::units;
 
 use crate::app::App;
 use crate::{theme, widgets};
@@ -141,7 +142,10 @@ impl Page<'_> {
             (_, 0) if pager.query.is_empty() => String::new(),
             (_, 0) => format!(" {name} not found "),
             (Some(place), all) => format!(" {name} {} of {all} ", place + 1),
-            (None, all) => format!(" {name} {all} in all "),
+            (None, all) if pager.query.is_empty() => {
+                format!(" {} ", units::counted(all as u64, &name))
+            }
+            (None, all) => format!(" {name} {all} found "),
         });
         Paragraph::new(Vec::from_iter(lines.into_iter().skip(first).take(room)))
             .block(block)
@@ -220,6 +224,6 @@ pub(crate) fn fold(line: &Line<'_>, width: usize) -> Vec<Line<'static>> {
 
 /// The printable lines of a text, for [`draw`].
 pub(crate) fn lines(text: &str, style: Style) -> impl Iterator<Item = (String, Style)> + use<> {
-    let lines = testrig_protocol::units::printable_lines(text);
+    let lines = units::printable_lines(text);
     lines.into_iter().map(move |line| (line, style))
 }

@@ -121,8 +121,8 @@ pub(super) fn question(
     let buttons = Line::from_iter(buttons);
     text.extend([Line::default(), buttons.clone().centered()]);
     let inner = popup(question.title, text, area, buffer);
-    let row = inner.rows().next_back().unwrap_or_default();
-    let row = row.centered_horizontally(Length(buttons.width() as u16));
+    let mut row = inner.rows().next_back().unwrap_or_default();
+    row.x += (row.width / 2).saturating_sub(buttons.width() as u16 / 2);
     let places = widgets::places(&buttons, row).skip(1).step_by(3);
     for (place, &choice) in places.zip(question.choices) {
         app.on_click(place, move |app, _| app.answer(choice));

@@ -94,23 +94,26 @@ impl TimeMarks {
         if plot.is_empty() {
             return;
         }
-        let mut line = |x, symbol, style| {
-            (plot.top()..plot.bottom()).for_each(|y| underlay((x, y), symbol, style, buffer));
-        };
         let ends = (self.cursor.as_ref())
             .map(|cursor| [cursor.start, cursor.end - 1e-9].map(|end| column_of(end, plot)));
         for x in ends.into_iter().flatten() {
-            line(x, '│', theme::STRONG);
-        }
-        for &(at, _) in &self.events {
-            line(column_of(at, plot), '┊', theme::FAINT);
+            for y in plot.top()..plot.bottom() {
+                // A filled area has no gap for the line.
+                if buffer[(x, y)].symbol() == "⣿" {
+                    buffer[(x, y)].reset();
+                }
+                underlay((x, y), '│', theme::STRONG, buffer);
+            }
         }
         for &(at, is_warning) in &self.events {
+            let x = column_of(at, plot);
+            (plot.top()..plot.bottom()).for_each(|y| underlay((x, y), '┊', theme::FAINT, buffer));
             let (mark, style) = match is_warning {
                 true => ("!", theme::BAD.bold()),
-                false => ("▾", theme::SECOND),
+                false => ("▲", theme::SECOND),
             };
-            buffer.set_string(column_of(at, plot), plot.y, mark, style);
+            buffer[(x, plot.bottom())].reset();
+            buffer.set_string(x, plot.bottom(), mark, style);
         }
         if let Some([first, last]) = ends {
             let width = last.saturating_sub(first) + 1;

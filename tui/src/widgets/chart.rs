@@ -105,17 +105,23 @@ pub(crate) fn draw_plot(lines: Vec<Dataset<'_>>, ends: [f64; 2], plot: Rect, buf
 
 /// Draws a dashed line at each level, with its name.
 pub(crate) fn draw_limits(limits: &[(f64, Span<'_>)], top: f64, plot: Rect, buffer: &mut Buffer) {
-    let mut named_rows = Vec::new();
     for (level, name) in limits.iter().filter(|_| !plot.is_empty()) {
         let (y, is_above) = (axes::row_of(level / top, plot), *level > top);
         for x in (plot.left()..plot.right()).filter(|_| !is_above) {
             axes::underlay((x, y), '╌', name.style, buffer);
         }
-        if !named_rows.contains(&y) {
-            let arrow = if is_above { "↑ " } else { "" };
-            let label = Span::styled(format!("{arrow}{name}"), name.style);
-            buffer.set_span(plot.x, y, &label, plot.width);
-            named_rows.push(y);
+        let arrow = if is_above { "↑ " } else { "" };
+        let label = Span::styled(format!("{arrow}{name}"), name.style);
+        // The name goes at either end of its line or just above, where it hides nothing.
+        let width = (label.width() as u16).min(plot.width);
+        let rows = [y, y.saturating_sub(1).max(plot.y)].into_iter();
+        let mut places = rows.flat_map(|y| [plot.x, plot.right() - width].map(|x| (x, y)));
+        let is_free = |&(x, y): &(u16, u16)| {
+            (x..x + width).all(|x| [" ", "╌", "┊"].contains(&buffer[(x, y)].symbol()))
+        };
+        if let Some((x, y)) = places.find(is_free) {
+            (x..x + width).for_each(|x| buffer[(x, y)].reset());
+            buffer.set_span(x, y, &label, width);
         }
     }
 }

@@ -38,17 +38,18 @@ fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     }
     // A grid says no more than a table that shows every agent.
     let (count, whole) = (app.rows().len(), agent_table::height(app, u16::MAX - 3));
-    let for_grid = |height| grid::height(count, Rect { height, ..area });
-    let grid = match area.height.saturating_sub(LEAST_TABLE) {
-        _ if count == 0 || whole + LEAST_DETAIL <= area.height && area.height < 30 => 0,
-        // A low grid leaves more to the table, if it still has a cell for each agent.
-        _ if count
-            <= usize::from(area.width.saturating_sub(2))
-                * usize::from(area.height / 3).saturating_sub(2) =>
-        {
-            for_grid(area.height / 3)
-        }
-        most => for_grid(most),
+    let least = count
+        .div_ceil(usize::from(area.width.saturating_sub(2)).max(1))
+        .min(1000) as u16
+        + 2;
+    let height = least
+        .max(area.height / 3)
+        .min(area.height.saturating_sub(LEAST_TABLE));
+    let is_needless = count == 0 || whole + LEAST_DETAIL <= area.height && area.height < 30;
+    let grid = if is_needless {
+        0
+    } else {
+        grid::height(count, Rect { height, ..area })
     };
     let rest = area.height - grid;
     let table = whole.min((rest * 2 / 5).max(rest.saturating_sub(TALLEST_DETAIL)));

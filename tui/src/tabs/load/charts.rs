@@ -145,8 +145,11 @@ impl<'a> Charts<'a> {
                 .chain(monitors)
                 .chain([Knee]),
         );
-        // `z` starts with the view's own chart.
-        all.sort_by_key(|&chart| view == View::OverTime || chart != rows[0][0].0);
+        // `z` starts with the view's own charts.
+        all.sort_by_key(|&chart| {
+            view == View::OverTime || places.iter().all(|place| place.0 != chart)
+        });
+        all.sort_by_key(|&chart| view != View::Knee || chart != Knee);
         for chart in all {
             let place = places.iter().find(|place| place.0 == chart);
             self.draw(chart, place.map_or(Rect::ZERO, |place| place.1), buffer);

@@ -15,7 +15,6 @@ use crate::fleet::natural_order;
 use crate::widgets::table::{self, Column};
 use crate::{theme, widgets};
 
-/// A longer list has its worst rows first, since it may not fit.
 const LONGEST_IN_ORDER: usize = 8;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -51,6 +50,12 @@ impl List {
         matches!(self, Self::Scenarios | Self::Series)
     }
 
+    /// A list has its worst rows first if it is long, or if it is held against something.
+    fn is_by_badness(self, tab: &LoadTab, rows: usize) -> bool {
+        self != Self::Series
+            && (rows > LONGEST_IN_ORDER || tab.baseline.is_some() || tab.window().is_some())
+    }
+
     /// The rows of this list, after one for the whole load.
     pub fn rows(self, app: &App, load: &LoadView) -> Vec<Subject> {
         let tab = app.load_tab();
@@ -84,7 +89,7 @@ impl List {
         }
         let filter = app.filter.to_lowercase();
         rows.retain(|row| filter.is_empty() || has_words(&row.label(load), &filter));
-        if self != Self::Series && rows.len() > LONGEST_IN_ORDER {
+        if self.is_by_badness(tab, rows.len()) {
             rows.sort_by_cached_key(|row| std::cmp::Reverse(badness(tab, row)));
         }
         // The only step is the whole load.
@@ -95,14 +100,14 @@ impl List {
     }
 }
 
-/// A row is worse if it fails, then if it has grown slower, and then if it is slow.
-fn badness(tab: &LoadTab, row: &Subject) -> (bool, u64, u64) {
+/// A row is worse if it has grown slower, then if it fails, and then if it is slow.
+fn badness(tab: &LoadTab, row: &Subject) -> (u64, bool, u64) {
     let figures = tab.figures(row);
     let p95 = figures.and_then(|one| one.latency.p95).unwrap_or(0.0);
     let slower = growth(tab, row).unwrap_or(0.0);
     (
-        figures.is_some_and(|one| one.failed > 0),
         (slower * 100.0) as u64,
+        figures.is_some_and(|one| one.failed > 0),
         (p95 * 1e3) as u64,
     )
 }
@@ -206,7 +211,12 @@ pub(super) fn draw(app: &App, list: List, load: &LoadView, area: Rect, buffer: &
     let (tab, rows) = (app.load_tab(), list.rows(app, load));
     let pointed = app.selected_load_item().filter(|_| list == tab.list);
     let selected = (rows.iter()).position(|row| pointed == Some(Selected::Subject(row.clone())));
-    let window = table::window(rows.len(), selected.unwrap_or(0), area);
+    let mut window = table::window(rows.len(), selected.unwrap_or(0), area);
+    // The run's panel has the figures of the whole load, so their row gives way first.
+    let is_cut = window.start == 0 && window.end < rows.len();
+    if is_cut && (selected != Some(0) || tab.selected.is_none()) {
+        window = 1..window.end + 1;
+    }
     let shown = &rows[window.clone()];
     let heading = match list {
         List::Series => "series",
@@ -256,7 +266,7 @@ pub(super) fn draw(app: &App, list: List, load: &LoadView, area: Rect, buffer: &
     }
     let mut notes = Vec::from_iter((!app.filter.is_empty()).then(|| format!("/{}", app.filter)));
     notes.extend(
-        (rows.len() > LONGEST_IN_ORDER + 1 && list != List::Series)
+        (rows.len() > 2 && list.is_by_badness(tab, rows.len() - 1))
             .then(|| "worst first".to_owned()),
     );
     notes
@@ -272,6 +282,6 @@ pub(super) fn draw(app: &App, list: List, load: &LoadView, area: Rect, buffer: &
         (tab.list, tab.selected) = (list, Some(Selected::Subject(row.clone())));
         None
     });
-    let selected = selected.map(|index| index.saturating_sub(window.start));
+    let selected = selected.and_then(|index| index.checked_sub(window.start));
     table::draw(block, columns, selected, area, buffer);
 }

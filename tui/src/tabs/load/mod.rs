@@ -107,7 +107,7 @@ fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let below = match failures {
         _ if is_tall => failures.max(5) + 2,
         0 => 0,
-        _ if tab.cursor.chosen.is_some() => 3,
+        _ if tab.cursor.chosen.is_some() || area.height < 24 => 3,
         _ => failures + 2,
     };
     let shown = [Some(tab.list), is_wide.then_some(beside)]

@@ -116,7 +116,7 @@ fn load() -> App {
 fn one_key_finds_the_spike_and_names_its_step_its_agent_its_failures_and_its_event() {
     let mut app = load();
     press(&mut app, "w");
-    shows(&app, "slower than usual: order 75× · on birch 75×");
+    shows(&app, "slower than usual: order 74× · on birch 75×");
     shows(&app, "meanwhile: 1:00 ");
     shows(&app, "cedar was lost");
     shows(&app, "order: timed out");
@@ -203,7 +203,11 @@ fn a_baseline_stands_behind_the_charts_and_beside_each_step() {
     let (mut before, mut timeline) = (rig().runs.remove(0), Timeline::default());
     before.load.as_mut().unwrap().steps[2].latency_ms.p95 = Some(20.0);
     let (points, intervals): (Vec<_>, _) = (0..SECONDS).map(|at| second(at, false)).unzip();
-    timeline.add_points(&points);
+    let halved = |point: Point| Point {
+        requests: 20,
+        ..point
+    };
+    timeline.add_points(&Vec::from_iter(points.into_iter().map(halved)));
     timeline.add_intervals(intervals);
     let tab = app.load_tab_mut();
     tab.fetcher.baseline_revision += 1;
@@ -226,7 +230,7 @@ fn a_baseline_stands_behind_the_charts_and_beside_each_step() {
             .any(|cell| Some(cell.fg) == crate::theme::BEHIND.fg && cell.symbol() >= "⠁")
     );
     press(&mut app, "w");
-    shows(&app, "slower: order 75× · on birch 75×");
+    shows(&app, "slower: order 74× · on birch 75×");
 }
 
 #[test]

@@ -43,28 +43,39 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         Length(run_panel::height(run, area)),
         Fill(1),
     ]));
-    let [left, right] = side_by_side(rest);
-    let most = Rect {
-        height: left.height * 3 / 5,
-        ..left
-    };
-    let [upper, lower] = left.layout(&Layout::vertical([
-        Length(map::height(app, model, most)),
+    // The upper row is as high as the map or the lists beside it need.
+    let [left, _] = side_by_side(rest);
+    let most = rest.height * 3 / 5;
+    let listed = (model.uncovered.len().max(1) as u16 + 2).min(most / 2);
+    let working = (model.executors.len().clamp(1, 100) as u16 + FRAME_HEIGHT).min(most - listed);
+    let height = map::height(
+        app,
+        model,
+        Rect {
+            height: most,
+            ..left
+        },
+    )
+    .max(working + listed);
+    let [upper, lower] = rest.layout(&Layout::vertical([Length(height), Fill(1)]));
+    let [left, right] = side_by_side(upper);
+    let [walking, missing] = right.layout(&Layout::vertical([Length(working), Fill(1)]));
+    let [growth, path] = lower.layout(&Layout::horizontal([
         Fill(1),
+        Fill(model.failure.is_some().into()),
     ]));
-    // The list of what is uncovered takes only the room that it needs, and none on a small screen.
-    let listed = (model.uncovered.len().max(1) as u16 + 2).min(right.height / 3);
-    let listed = if listed > 4 || model.failure.is_none() {
-        listed
-    } else {
-        listed * u16::from(right.height > 20)
-    };
-    let [walking, missing] = right.layout(&Layout::vertical([Fill(1), Length(listed)]));
-    app.panel(upper, buffer, |area, buffer| {
+    app.panel(left, buffer, |area, buffer| {
         map::draw(app, model, area, buffer)
     });
-    app.panel(lower, buffer, |area, buffer| chart(model, area, buffer));
-    walks(app, run, model, walking, buffer);
+    app.panel(growth, buffer, |area, buffer| chart(model, area, buffer));
+    if let Some(failure) = &model.failure {
+        app.panel(path, buffer, |area, buffer| {
+            failing_walk(failure, area, buffer)
+        });
+    }
+    app.panel(walking, buffer, |area, buffer| {
+        executors(run, model, area, buffer)
+    });
     app.panel(missing, buffer, |area, buffer| {
         uncovered(model, area, buffer)
     });

@@ -9,6 +9,7 @@ use similar::{Algorithm, DiffTag, capture_diff_slices};
 use testrig_protocol::replay::{Example, Finding};
 use testrig_protocol::units;
 
+use super::panels::letter;
 use crate::app::App;
 use crate::views::pager::{self, Page};
 use crate::{theme, widgets};
@@ -32,31 +33,39 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     page.draw(app, area, buffer);
 }
 
-/// The start of the difference, in a panel of the tab.
+/// The difference of the selected cause and, as far as the panel has room, those of the next ones.
 pub(super) fn preview(app: &App, area: Rect, buffer: &mut Buffer) {
-    let block = theme::panel("difference").padding(Padding::horizontal(1));
-    let Some(example) = app
-        .selected_cause()
-        .and_then(|(_, one)| one.example.as_ref())
-    else {
-        return widgets::empty(
-            block,
-            "The first case of the selected cause shows here.",
-            area,
-            buffer,
-        );
+    let block = theme::panel("differences").padding(Padding::horizontal(1));
+    let Some((selected, _)) = app.selected_cause() else {
+        return widgets::empty(block, "No case has mismatched.", area, buffer);
     };
-    let mut page = Page::default();
-    let details = example
-        .details
-        .iter()
-        .take(3)
-        .map(|detail| Line::raw(detail.as_str()));
-    page.lines
-        .extend(details.map(|line| widgets::shortened(&line, pager::width(area))));
-    add_sides(example, pager::width(area), &mut page);
-    let block = block.title(Line::styled(format!(" {} ", example.request), theme::QUIET));
-    let block = widgets::note_overflow(block, page.lines.len(), area);
+    let (mut page, width) = (Page::default(), pager::width(area));
+    for (index, finding) in app.causes().iter().enumerate().skip(selected) {
+        let Some(example) = finding
+            .example
+            .as_ref()
+            .filter(|_| page.lines.len() < area.height.into())
+        else {
+            continue;
+        };
+        let title = Line::styled(
+            format!("{}  {}", letter(index), example.request),
+            theme::ACCENT.bold(),
+        );
+        let details = example
+            .details
+            .iter()
+            .take(3)
+            .map(|one| Line::raw(one.as_str()));
+        (page.lines).extend(
+            [title]
+                .into_iter()
+                .chain(details)
+                .map(|line| widgets::shortened(&line, width)),
+        );
+        add_sides(example, width, &mut page);
+        page.lines.push(Line::default());
+    }
     Paragraph::new(page.lines).block(block).render(area, buffer);
 }
 

@@ -70,7 +70,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
 }
 
 /// What a cause is called in the titles of the table of types.
-fn letter(index: usize) -> String {
+pub(super) fn letter(index: usize) -> String {
     let letters = ('A'..='Z').chain('a'..='z');
     letters.cycle().nth(index).into_iter().collect()
 }
@@ -174,6 +174,8 @@ pub(super) fn types(app: &App, replay: &ReplayView, area: Rect, buffer: &mut Buf
         .min(area.width / 3);
     let mut columns = vec![Column {
         least_width: widest,
+        // The cells of the causes stay near to the names.
+        is_wide: area.width < WIDE,
         ..Column::wide("type", shown().map(|one| one.kind.as_str().into()))
     }];
     let most = (replay.causes.iter().flat_map(|cause| cause.types.values()))

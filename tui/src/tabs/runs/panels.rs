@@ -5,12 +5,13 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{HorizontalAlignment, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Padding, Paragraph, Widget, Wrap};
+use ratatui::widgets::{Bar, BarChart, Padding, Paragraph, Widget, Wrap};
 use testrig_protocol::view::RunSummary;
 use testrig_protocol::{Time, Verdict, units};
 
 use super::RunsTab;
 use crate::app::App;
+use crate::views::events;
 use crate::views::run_panel::{self, ANY_RUN};
 use crate::widgets::table::{self, Column};
 use crate::{theme, widgets};
@@ -22,10 +23,21 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         .as_ref()
         .map(|rig| rig.now)
         .unwrap_or_default();
-    let [above, middle, below] = area.layout(&Layout::vertical([
+    // A list that leaves room gives it to the times of the selected run's plan.
+    let below = (area.height / 4).min(12);
+    let listed = app.run_rows().len().min(1000) as u16 + table::FRAME_HEIGHT;
+    let spare = Some(area.height.saturating_sub(listed + 4 + below)).filter(|&spare| spare >= 8);
+    let spare = spare.unwrap_or(if area.height >= 40 { 10 } else { 0 });
+    let spare = if app.selected_run().is_some() {
+        spare
+    } else {
+        0
+    };
+    let heights = [Fill(1), Length(4), Length(spare), Length(below)];
+    let [above, middle, chart, below] = area.layout(&Layout::vertical(heights));
+    let [below, beside] = below.layout(&Layout::horizontal([
         Fill(1),
-        Length(4),
-        Length((area.height / 4).min(12)),
+        Fill((area.width >= 150).into()),
     ]));
     match app.selected_run() {
         Some(run) => {
@@ -33,6 +45,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
                 list(app, run, now, area, buffer)
             });
             app.panel(middle, buffer, |area, buffer| detail(run, area, buffer));
+            app.panel(chart, buffer, |area, buffer| times(app, run, area, buffer));
         }
         None if app.filter.is_empty() => {
             run_panel::draw_none(app, ANY_RUN, above.union(middle), buffer)
@@ -47,6 +60,36 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     app.panel(below, buffer, |area, buffer| {
         actions(app, now, area, buffer)
     });
+    if let Some(rig) = &app.state.snapshot {
+        app.panel(beside, buffer, |area, buffer| {
+            events::list(rig, area, buffer)
+        });
+    }
+}
+
+/// How long each of the latest runs with the selected one's name has taken, the newest at the right.
+fn times(app: &App, chosen: &RunSummary, area: Rect, buffer: &mut Buffer) {
+    const BAR: u16 = 9;
+    let block = theme::panel(format!("times of {}", chosen.name));
+    let is_namesake = |run: &&RunSummary| (&run.name, run.kind) == (&chosen.name, chosen.kind);
+    let runs = app.state.history.iter().filter(is_namesake);
+    let mut runs = Vec::from_iter(runs.take(usize::from(block.inner(area).width / (BAR + 1))));
+    runs.reverse();
+    let bar = |run: &&RunSummary| {
+        let (state, seconds) = (state(run), run.seconds.unwrap_or(0.0));
+        let label = format!("{:.1} {}", state.to_string(), run.id);
+        let style = if run.id == chosen.id {
+            theme::CHOSEN
+        } else {
+            Style::new()
+        };
+        Bar::with_label(Line::styled(label, style), (seconds * 1e3) as u64)
+            .text_value(units::seconds(seconds))
+            .style(state.style)
+            .value_style(state.style.reversed())
+    };
+    let chart = BarChart::new(Vec::from_iter(runs.iter().map(bar)));
+    chart.bar_width(BAR).block(block).render(area, buffer);
 }
 
 fn ago(now: Time, then: Time) -> String {

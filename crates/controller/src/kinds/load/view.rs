@@ -238,6 +238,10 @@ fn asked(load: &Load, schedules: &[usize], changed: &Option<Shape>, now: Duratio
     let iterations = own()
         .filter_map(|(one, _)| one.extent.iterations())
         .reduce(u64::saturating_add);
+    // Beside a schedule that has a length, a count of iterations is no measure of progress.
+    let ends = own().filter_map(|(one, _)| load.end_of(one));
+    let longest = ends.max().filter(|_| iterations.is_some());
+    let iterations = iterations.filter(|_| longest.is_none());
     let times = || own().map(|(one, _)| (one.start_after, one.extent));
     Asked {
         users: users.map_or_else(
@@ -248,7 +252,10 @@ fn asked(load: &Load, schedules: &[usize], changed: &Option<Shape>, now: Duratio
         now: of_kind(rate.is_some()).map(level).sum(),
         varies: own().any(|(_, shape)| shape.points() > 1)
             || times().any(|one| Some(one) != times().next()),
-        seconds: load.duration().map(|duration| duration.as_secs_f64()),
+        seconds: load
+            .duration()
+            .or(longest)
+            .map(|duration| duration.as_secs_f64()),
         iterations,
         requests: load.only_request().and(iterations),
         start_after: None,
