@@ -7,6 +7,8 @@ use testrig_protocol::{AgentName, Time, units};
 
 /// With this much of its CPU or memory in use, an agent may be slowing its own work down.
 pub(crate) const BUSY_PERCENT: f32 = 90.0;
+/// A shorter burst of CPU is no trouble.
+const BUSY_SECONDS: usize = 3;
 /// How many seconds of CPU a sparkline has.
 pub(crate) const SPARKS: usize = 12;
 /// An agent stands out if its figure is this many times the median of its run's agents.
@@ -28,16 +30,22 @@ impl Fleet {
     /// Also puts the snapshot's agents into the natural order of their names.
     pub fn update(&mut self, rig: &mut Snapshot) {
         (rig.agents).sort_by_cached_key(|agent| natural_order(agent.name.as_str()));
-        let own = |agent: &AgentView| Some((agent.name.clone(), trouble_of(agent)?));
-        self.troubles = rig
-            .runs
-            .iter()
-            .flat_map(|run| outliers(&run.agents))
-            .collect();
-        self.troubles.extend(rig.agents.iter().filter_map(own));
-        if rig.now.since(self.sampled_at).as_millis() < 900 {
-            return;
+        if rig.now.since(self.sampled_at).as_millis() >= 900 {
+            self.sample(rig);
         }
+        let runs = rig.runs.iter();
+        self.troubles = runs.flat_map(|run| outliers(&run.agents)).collect();
+        for agent in &rig.agents {
+            let recent = self.cpu.get(&agent.name).into_iter().flatten().rev();
+            let cpu = recent
+                .take(BUSY_SECONDS)
+                .fold(agent.cpu_percent, |low, one| one.min(low));
+            let own = trouble_of(agent, cpu).map(|why| (agent.name.clone(), why));
+            self.troubles.extend(own);
+        }
+    }
+
+    fn sample(&mut self, rig: &Snapshot) {
         self.sampled_at = rig.now;
         let mut known = std::mem::take(&mut self.cpu);
         for agent in rig.agents.iter().filter(|agent| agent.counters.is_some()) {
@@ -67,8 +75,8 @@ pub(crate) fn memory_percent(agent: &AgentView) -> Option<f64> {
     Some(100.0 * counters.memory_bytes as f64 / counters.memory_total_bytes as f64)
 }
 
-/// An agent that an admin has taken offline is not unwell.
-fn trouble_of(agent: &AgentView) -> Option<String> {
+/// An agent that an admin has taken offline is not unwell. `cpu` is its lowest of late.
+fn trouble_of(agent: &AgentView, cpu: f32) -> Option<String> {
     let memory = memory_percent(agent).unwrap_or(0.0);
     Some(match agent.state {
         AgentState::Offline => return None,
@@ -77,7 +85,7 @@ fn trouble_of(agent: &AgentView) -> Option<String> {
         _ if agent.is_nearly_full() => "disk nearly full".to_owned(),
         _ if memory >= BUSY_PERCENT.into() => format!("memory {memory:.0}%"),
         // A suite is meant to use every core that it is given.
-        _ if agent.cpu_percent >= BUSY_PERCENT && (agent.users > 0 || agent.run.is_none()) => {
+        _ if cpu >= BUSY_PERCENT && (agent.users > 0 || agent.run.is_none()) => {
             format!("cpu {:.0}%", agent.cpu_percent)
         }
         _ => return None,

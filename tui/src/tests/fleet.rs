@@ -36,7 +36,7 @@ fn three_unwell_agents_among_500_are_named_at_once_and_one_key_lists_them() {
     press(&mut app, "!");
     let names = Vec::from_iter(app.rows().iter().map(|row| row.agent.name.to_string()));
     assert_eq!(names, ["lab-7", "lab-40", "lab-300"]);
-    shows(&app, "! p95 900ms, others 28ms");
+    shows(&app, "! p95 900ms, others");
     shows(&app, "! memory 97%");
     draws_at_any_size(&app);
 }

@@ -105,8 +105,11 @@ pub(super) fn summary(app: &App, width: usize) -> Vec<Line<'static>> {
         (agents.iter()).filter_map(|agent| Some((&agent.name, troubles.get(&agent.name)?)));
     let unwell = Vec::from_iter(unwell);
     if unwell.is_empty() {
-        line.extend((!agents.is_empty()).then(|| Span::styled(" · none unwell", theme::GOOD)));
-        return vec![widgets::shortened(&line, width)];
+        // The line stays, so that the panels do not move as troubles come and go.
+        let well = Line::from_iter(
+            (!agents.is_empty()).then(|| Span::styled(" ✓ none is unwell", theme::GOOD)),
+        );
+        return vec![widgets::shortened(&line, width), well];
     }
     // Where the reasons do not fit, the names alone may.
     let list = |words: fn(&(_, &String)) -> String| {
