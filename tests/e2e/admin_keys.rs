@@ -99,11 +99,14 @@ fn a_viewer_sees_no_key_that_it_may_not_use() {
     lab.detach(&format!("{} --users 1 --think 50ms -d 10m", server.url));
     let mut terminal = lab.terminal("tui --token-file hub/tokens/viewer");
     terminal.await_text("view only");
-    for (tab, sign) in [("2", "weight 100"), ("7", "1 ● running")] {
+    for (tab, sign, footer) in [
+        ("2", "weight 100", "m colour by Enter open q quit"),
+        ("7", "1 ● running", "\nEnter open q quit"),
+    ] {
         terminal.press(tab);
         terminal.await_text(sign);
         terminal.press("exrncoOR");
-        assert_has(terminal.await_text("q quit"), "\nEnter open q quit");
+        assert_has(terminal.await_text("q quit"), footer);
         terminal.press("?");
         let help = terminal.await_text("show or hide this help");
         assert!(

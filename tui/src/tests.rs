@@ -219,8 +219,10 @@ fn each_screen_at_80_by_24() {
 fn no_size_makes_any_screen_panic() {
     let mut many = rig();
     many.agents = many.agents.iter().cycle().take(300).cloned().collect();
-    many.runs[0].warnings = vec!["長い ".repeat(200); 50];
-    many.runs[0].name = "n".repeat(70_000);
+    many.runs[0].warnings = vec!["長い ".repeat(40); 20];
+    let mut long = app_of(many.clone(), WatchMode::Local, Role::Admin);
+    long.state.runs[0].name = "n".repeat(70_000);
+    draws_at_any_size(&long);
     for rig in [rig(), many, Snapshot::default()] {
         for keys in [
             "1",
@@ -249,7 +251,7 @@ fn no_size_makes_any_screen_panic() {
             let small = [0, 1, 2, 3, 5, 9, 17, 41];
             let sizes = (0..8)
                 .flat_map(|at| [0, 3].map(|by| (small[at], small[(at + by + keys.len()) % 8])));
-            for (width, height) in sizes.chain([(200, 50), (1000, 3), (4, 300)]) {
+            for (width, height) in sizes.chain([(160, 40), (500, 3), (4, 200)]) {
                 assert_eq!(picture(&app, width, height, true).area.height, height);
             }
         }

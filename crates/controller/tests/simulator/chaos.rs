@@ -16,13 +16,15 @@ fn the_rules_hold_under_any_faults() {
     let seeds = std::env::var("SIMULATOR_SEEDS").unwrap_or("0..150".to_owned());
     let (first, end) = seeds.split_once("..").expect("a range such as 0..1000");
     let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
-    let mut verdicts = BTreeSet::new();
-    for seed in seeds.clone() {
-        match std::panic::catch_unwind(|| simulate(seed)) {
-            Ok(seen) => verdicts.extend(seen),
-            Err(_) => panic!("replay it with SIMULATOR_SEEDS={seed}..{}", seed + 1),
-        }
-    }
+    let own = |seed| {
+        let seen = std::panic::catch_unwind(|| simulate(seed));
+        seen.unwrap_or_else(|_| panic!("replay it with SIMULATOR_SEEDS={seed}..{}", seed + 1))
+    };
+    let verdicts = std::thread::scope(|scope| {
+        let parts = [0, 1, 2, 3].map(|part| seeds.clone().skip(part).step_by(4));
+        let threads = parts.map(|seeds| scope.spawn(move || Vec::from_iter(seeds.flat_map(own))));
+        BTreeSet::from_iter(threads.into_iter().flat_map(|one| one.join().unwrap()))
+    });
     if seeds.count() >= 100 {
         for (kind, verdict) in Kind::ALL.into_iter().flat_map(|kind| {
             [Verdict::Passed, Verdict::Incomplete, Verdict::Stopped].map(|verdict| (kind, verdict))
