@@ -4,8 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::Invalid;
-use crate::written_as_text;
+use crate::{Invalid, written_as_text};
 
 /// Long enough for any test, and short enough that no sum of times overflows.
 pub(crate) const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);

@@ -9,11 +9,10 @@ use testrig_protocol::replay::ReplayResults;
 use testrig_protocol::units;
 
 use crate::compare::CompareOptions;
-use crate::json;
 use crate::placeholders::{self, PlaceholderNumbers, names};
 use crate::record::unseal;
 use crate::rules::{Link, Part, Rule};
-use crate::{Document, Response, Script};
+use crate::{Document, Response, Script, json};
 
 pub struct Acceptance {
     /// The script's file as it is to be.

@@ -91,7 +91,6 @@ pub(crate) fn is_recorded(name: &str, value: &str) -> bool {
 
 /// A value without what does not change its meaning. `name` is in small letters.
 pub(crate) fn meaning(name: &str, value: &str, origin: &str) -> String {
-    let nonce_pattern = regex!("'nonce-[^']+'");
     let members = |separators: &[char]| {
         let value = value.to_ascii_lowercase().replace([' ', '\t', '"'], "");
         let members = value.split(separators).filter(|one| {
@@ -106,7 +105,7 @@ pub(crate) fn meaning(name: &str, value: &str, origin: &str) -> String {
         _ if SETS.contains(&name) => members(&[',']),
         _ if DIRECTIVES.contains(&name) => members(&[';', ',']),
         _ if name.starts_with("content-security-policy") => {
-            nonce_pattern.replace_all(value, "'nonce'").into()
+            regex!("'nonce-[^']+'").replace_all(value, "'nonce'").into()
         }
         _ => Vec::from_iter(value.split(',').map(str::trim)).join(","),
     }

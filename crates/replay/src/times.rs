@@ -153,7 +153,7 @@ impl Clock {
 
     /// Whether `time`, which comes after the text `before`, does. One with seconds does not, or it would have varied.
     pub fn is_followed(&self, time: &str, before: &str) -> bool {
-        let of_day_pattern_pattern = regex!(
+        let of_day_pattern = regex!(
             r"([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}))?|[0-9]{1,2}\W*[AaPp]\.?[Mm]|noon|midnight"
         );
         let Some(shape) = Shape::of_time(time).filter(|_| !self.moments.is_empty()) else {
@@ -162,7 +162,7 @@ impl Clock {
         if shape.name() == "ago" {
             return true;
         }
-        let of_day = of_day_pattern_pattern.captures(time);
+        let of_day = of_day_pattern.captures(time);
         let part = |group| of_day.as_ref()?.get(group)?.as_str().parse::<i64>().ok();
         let date = of_day.as_ref().map_or(time.to_owned(), |found| {
             let rest = &time[found.get_match().end()..];

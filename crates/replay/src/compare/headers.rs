@@ -82,8 +82,8 @@ impl CompareOptions<'_> {
 fn has_lost_charset(old: &Response, new: &Response) -> bool {
     let kind = |response: &Response| response.content_type().to_ascii_lowercase();
     let text = new.text().unwrap_or_default();
-    let start = text[..text.floor_char_boundary(1024)].to_ascii_lowercase();
-    let is_named_within = kind(new).contains("html") && start.contains("charset");
+    let start = || text[..text.floor_char_boundary(1024)].to_ascii_lowercase();
+    let is_named_within = kind(new).contains("html") && start().contains("charset");
     kind(old).contains("charset")
         && ["text/html", "text/plain"].contains(&kind(new).trim())
         && !text.is_ascii()

@@ -24,8 +24,7 @@ pub(crate) use self::sides::side_by_side;
 pub(crate) use self::text::hunks;
 use crate::dates::Calendar;
 use crate::rules::{Constraint, Part, Rule};
-use crate::script::Body;
-use crate::script::remove_header;
+use crate::script::{Body, remove_header};
 use crate::{Response, placeholders};
 
 const LONGEST_QUOTE: usize = 60;

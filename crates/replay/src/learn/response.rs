@@ -7,12 +7,11 @@ use testrig_plan::{PlainPath, Segment};
 use super::json::varies;
 use super::values::{Proposal, Values, names_count};
 use super::{gaps, json, text};
-use crate::Response;
 use crate::compare::{as_json, count_at, size_at};
-use crate::dates;
 use crate::headers::{self, Cookie, SET_COOKIE};
 use crate::rules::{Bounds, Constraint, Part};
 use crate::times::Clock;
+use crate::{Response, dates};
 
 /// The number of bytes at the start of a file that tell its format.
 const MAGIC: usize = 4;

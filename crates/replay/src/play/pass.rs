@@ -266,12 +266,12 @@ impl<'a> Scope<'a> {
 
     /// An answer that names the recorded server, as a fixed link does, is taken to name this one.
     pub fn rehomed(self, response: &Response) -> Option<Response> {
-        let link = regex!(
-            r#"(https?:)?(//|\\/\\/|")([A-Za-z0-9.-]+\.[A-Za-z0-9-]+(?::[0-9]+)?|localhost(?::[0-9]+)?)"#
-        );
         let recorded = self.replayer.script.control.recorded_on.as_ref()?;
         let base = self.target.base();
         let host = host_of(base).filter(|_| fingerprint(base) != *recorded)?;
+        let link = regex!(
+            r#"(https?:)?(//|\\/\\/|")([A-Za-z0-9.-]+\.[A-Za-z0-9-]+(?::[0-9]+)?|localhost(?::[0-9]+)?)"#
+        );
         let rehomed = response.map(|_, text| {
             let links = link.captures_iter(text).filter(|link| {
                 fingerprint(&format!("//{}", String::from_utf8_lossy(&link[3]))) == *recorded

@@ -10,11 +10,9 @@ use testrig_plan::{Filter, Segment};
 use super::names::singular;
 use super::token_keys;
 use crate::json::{self, DEEPEST, Kind};
-use crate::placeholders;
 use crate::rules::Coding;
 use crate::script::escape_in;
-use crate::shapes;
-use crate::{Request, Response};
+use crate::{Request, Response, placeholders, shapes};
 
 /// Keys that say nothing of what is in them.
 const WRAPPERS: [&str; 5] = ["data", "result", "results", "content", "value"];

@@ -5,11 +5,10 @@ use std::collections::{HashMap, HashSet};
 use testrig_plan::PlainPath;
 use testrig_secrets::Secrecy;
 
-use super::Exchange;
 use super::fields::{self, Field, Place};
 use super::known::{Index, Known, LONG_ID};
 use super::names::{self, NameMeaning};
-use super::{new_ids, secrets, token_keys};
+use super::{Exchange, new_ids, secrets, token_keys};
 use crate::placeholders::{self, HOST, ORIGIN};
 use crate::rules::{Link, Part, Pattern, Pick, Source};
 use crate::{Request, Response, headers, shapes};

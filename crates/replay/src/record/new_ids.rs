@@ -6,9 +6,8 @@ use regex::regex;
 use testrig_plan::{PlainPath, Segment};
 
 use super::fields::{Delimiters, Field};
-use crate::Response;
-use crate::json;
 use crate::rules::{Link, Part, Pattern, Pick, Source, template};
+use crate::{Response, json};
 
 /// How many bytes around an id can announce it.
 const NEAR: usize = 200;
