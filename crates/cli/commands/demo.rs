@@ -130,6 +130,11 @@ pub async fn run(args: Args) -> Outcome {
     })?;
     let mut replay = plan(draft, "replay", next, &follower)?;
     let walk = walk(next, &follower)?;
+    // A short load on a shop of its own, which the dashboard can compare with.
+    let mut earlier = from_text(testrig_demo::PLAN)?;
+    earlier.set("load.users=100")?;
+    earlier.set("load.duration=15s")?;
+    let earlier = plan(earlier, "shop", Shop::First.open(0).await?, &follower)?;
     // The suite's program is this one, under whatever name it has.
     let program = std::env::current_exe()?.display().to_string();
     suite.deploy.env.insert("TESTRIG_DEMO".to_owned(), program);
@@ -154,6 +159,10 @@ pub async fn run(args: Args) -> Outcome {
             (&access, &mut client, true),
         )
         .await?;
+        let mut others = Vec::new();
+        if dashboard {
+            others.push(client.submit(earlier, Secrets::default()).await?);
+        }
         let suite = client.submit(suite, Secrets::default()).await?;
         let replay = client.submit(replay, Secrets::default()).await?;
         let walk = client.submit(walk, Secrets::default()).await?;
@@ -184,7 +193,7 @@ pub async fn run(args: Args) -> Outcome {
                 return print(format!("\n{EXPECTED}")).map(|()| ExitCode::SUCCESS);
             }
         }
-        for run in [suite, replay, walk] {
+        for run in others.into_iter().chain([suite, replay, walk]) {
             // The stop is refused if the run has ended already.
             let _ = other.act(Action::Stop(run)).await;
         }
