@@ -5,7 +5,6 @@ use testrig_protocol::units;
 use crate::Exit;
 use crate::app::{App, Focus};
 use crate::menu::Item;
-use crate::tab::ShownAgents;
 
 /// Terminals ignore a longer text without a word. Its end is kept, where an error usually is.
 const LONGEST: usize = 74_000;
@@ -20,10 +19,7 @@ pub(crate) fn open(app: &mut App) -> Option<Exit> {
         texts.push(("this text", app.pager.text()));
     }
     texts.extend((app.tab.copies)(app));
-    if let Some(row) = app
-        .selected()
-        .filter(|_| app.tab.agents == ShownAgents::All)
-    {
+    if let Some(row) = app.selected().filter(|_| app.tab.lists_agents) {
         texts.push(("the agent's name", row.agent.name.to_string()));
     }
     if let Some(run) = app.shown_run() {

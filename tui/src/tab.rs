@@ -28,7 +28,8 @@ pub(crate) struct Tab {
     /// A count that follows the name, unless it is 0.
     pub badge: fn(&App) -> usize,
     pub run: ShownRun,
-    pub agents: ShownAgents,
+    /// The tab lists all agents, and its selection is one of them.
+    pub lists_agents: bool,
     pub has_filter: bool,
     /// The tab is dimmed while the hub is lost.
     pub needs_hub: bool,
@@ -68,15 +69,6 @@ pub(crate) enum ShownRun {
     Of(Kind),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum ShownAgents {
-    None,
-    /// The tab lists all agents, and its selection is one of them.
-    All,
-    /// The tab lists the agents of its run, and selects none.
-    OfRun,
-}
-
 /// What a key does on one tab. The fields are those of a [`Binding`].
 pub(crate) struct KeyAction {
     pub word: fn(&App) -> Option<&'static str>,
@@ -91,7 +83,7 @@ impl Tab {
         draw_selected: |_, _, _| {},
         badge: |_| 0,
         run: ShownRun::None,
-        agents: ShownAgents::None,
+        lists_agents: false,
         has_filter: false,
         needs_hub: true,
         needs_history: false,
@@ -118,7 +110,7 @@ impl Tab {
 
     /// The defaults of a tab whose items are the agents.
     pub const OF_AGENTS: Self = Self {
-        agents: ShownAgents::All,
+        lists_agents: true,
         has_filter: true,
         enter: KeyAction::open(|app| app.focus_on(Focus::Detail)),
         items: |app| app.rows().len(),

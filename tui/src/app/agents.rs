@@ -7,7 +7,6 @@ use testrig_protocol::view::{AgentView, RunAgent, RunView};
 use testrig_protocol::{AgentName, units};
 
 use super::{App, Focus, has_words, moved};
-use crate::tab::{ShownAgents, ShownRun};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Order {
@@ -78,9 +77,7 @@ fn part_of<'a>(run: &'a RunView, agent: &AgentView) -> Option<&'a RunAgent> {
 impl App {
     /// The agents of this tab's table, in their order.
     pub fn rows(&self) -> Vec<Row<'_>> {
-        let is_of_run = self.tab.agents == ShownAgents::OfRun;
-        let is_shown = |run: &&RunView| !is_of_run || self.tab.run == ShownRun::Of(run.kind);
-        let run = self.state.runs.iter().find(is_shown);
+        let run = self.state.runs.first();
         let going = self
             .state
             .snapshot
@@ -105,7 +102,6 @@ impl App {
             }
         });
         let mut rows: Vec<_> = rows
-            .filter(|row| !is_of_run || row.part.is_some())
             .filter(|row| filter.is_empty() || row.matches(&filter))
             .collect();
         rows.sort_by_key(|row| self.order.key(row.agent));

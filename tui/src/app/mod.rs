@@ -19,7 +19,7 @@ use crate::mouse::Targets;
 use crate::panels::Panels;
 use crate::questions::{Choice, Question};
 use crate::state::State;
-use crate::tab::{ShownAgents, Tab};
+use crate::tab::Tab;
 use crate::tabs::TABS;
 use crate::tasks::{Callback, Computation, Outcome, Task};
 use crate::views::pager::Pager;
@@ -153,7 +153,7 @@ impl App {
 
     pub fn switch_to(&mut self, tab: &'static Tab) -> Option<Exit> {
         // A filter for agents says nothing of tests or runs.
-        if [self.tab, tab].map(|tab| tab.agents) != [ShownAgents::All; 2] {
+        if !(self.tab.lists_agents && tab.lists_agents) {
             self.filter.clear();
         }
         (self.tab, self.panels) = (tab, Panels::default());

@@ -7,7 +7,7 @@ use testrig_protocol::token::Principal;
 
 use super::{Binding, CTRL_C, Help, distance, is_browsing, is_reading, sideways};
 use crate::app::{Focus, Order, rotate};
-use crate::tab::{ShownAgents, ShownRun};
+use crate::tab::ShownRun;
 use crate::tabs::TABS;
 use crate::{clipboard, palette};
 
@@ -232,7 +232,7 @@ pub(super) const KEYS: &[Binding] = &[
         keys: &[Char('s')],
         help: Help::of("s", "sort agents by the next column"),
         word: |app| {
-            (app.focus == Focus::Tab && app.tab.agents == ShownAgents::All && app.rows().len() > 1)
+            (app.focus == Focus::Tab && app.tab.lists_agents && app.rows().len() > 1)
                 .then_some("sort")
         },
         act: |app, _| {

@@ -10,7 +10,6 @@ use testrig_protocol::view::RunAgent;
 
 use crate::app::{App, Order, Row};
 use crate::fleet::{BUSY_PERCENT, SPARKS};
-use crate::tab::ShownAgents;
 use crate::tabs::kind_of;
 use crate::widgets::table::{self, Column, FRAME_HEIGHT};
 use crate::{theme, widgets};
@@ -185,13 +184,11 @@ pub(crate) fn draw(app: &App, fields: Fields, area: Rect, buffer: &mut Buffer) {
             .map(|&row| (field.cell)(row).unwrap_or(NONE.into()))
             .collect(),
     });
-    if app.tab.agents == ShownAgents::All {
-        app.on_rows(area, window.clone(), selected);
-    }
+    app.on_rows(area, window.clone(), selected);
     table::draw(
         block,
         columns.collect(),
-        (app.tab.agents == ShownAgents::All).then_some(selected.saturating_sub(window.start)),
+        Some(selected.saturating_sub(window.start)),
         area,
         buffer,
     );
@@ -202,7 +199,6 @@ fn why_empty(app: &App) -> String {
         Some(rig) if rig.agents.is_empty() => {
             format!("No agents yet. Start one: testrig worker --hub {}", app.hub)
         }
-        _ if app.filter.is_empty() => "No agent has worked on this run.".to_owned(),
         _ => format!("No agent matches /{}. Esc clears the filter.", app.filter),
     }
 }

@@ -11,7 +11,6 @@ use super::forms;
 use super::grid::{COUNTERS, ChosenCounter};
 use crate::app::{App, Focus, UNWELL};
 use crate::keymap::{Binding, Help, is_browsing};
-use crate::tab::ShownAgents;
 use crate::tasks::Context;
 
 fn is_admin(app: &App) -> bool {
@@ -28,7 +27,7 @@ fn cleans_all(app: &App) -> bool {
 
 /// What `o` would do now.
 fn toggle(app: &App) -> Option<(Vec<AgentName>, AgentChange)> {
-    let is_on_agents = app.acting().is_some() && app.tab.agents == ShownAgents::All;
+    let is_on_agents = app.acting().is_some() && app.tab.lists_agents;
     let names = Some(app.targets()).filter(|names| is_on_agents && !names.is_empty())?;
     let mut agents = app.state.snapshot.iter().flat_map(|rig| &rig.agents);
     let change = match agents

@@ -28,6 +28,7 @@ pub(super) static TAB: Tab = Tab {
     badge: |app| app.console().queue.len(),
     needs_hub: false,
     keys: KEYS,
+    copies: |app| vec![("the response", app.pager.text())],
     enter: ENTER,
     escape: ESCAPE,
     type_key,

@@ -26,22 +26,32 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     ]));
     let heights = [Length(4), Fill(2), Length(4), Fill(1)];
     let [servers, request, files, queued] = left.layout(&Layout::vertical(heights));
-    form(app, "servers", &Field::ALL[..2], servers, buffer);
-    form(app, "request", &Field::ALL[2..6], request, buffer);
-    form(app, "files", &Field::ALL[6..], files, buffer);
-    queue(app, queued, buffer);
+    app.panel(right, buffer, |area, buffer| answer(app, area, buffer));
+    for (title, fields, area) in [
+        ("servers", &Field::ALL[..2], servers),
+        ("request", &Field::ALL[2..6], request),
+        ("files", &Field::ALL[6..], files),
+    ] {
+        app.panel(area, buffer, |area, buffer| {
+            form(app, title, fields, area, buffer)
+        });
+    }
+    app.panel(queued, buffer, |area, buffer| queue(app, area, buffer));
+}
+
+fn answer(app: &App, area: Rect, buffer: &mut Buffer) {
     match &app.console().shown {
-        Shown::Exchange(exchange, _) => response(app, exchange, right, buffer),
-        Shown::Cases(cases, all) => script(app, cases, *all, right, buffer),
+        Shown::Exchange(exchange, _) => response(app, exchange, area, buffer),
+        Shown::Cases(cases, all) => script(app, cases, *all, area, buffer),
         Shown::Nothing if app.console().running.is_some() => widgets::empty(
             theme::panel("response"),
             "Waiting for the answer.",
-            right,
+            area,
             buffer,
         ),
         Shown::Nothing => {
             let advice = "Set the primary server and a request. Then s sends it, and c captures the exchange.";
-            widgets::empty(theme::panel("response"), advice, right, buffer);
+            widgets::empty(theme::panel("response"), advice, area, buffer);
         }
     }
 }

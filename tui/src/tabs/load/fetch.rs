@@ -15,6 +15,8 @@ pub(super) struct Fetcher {
     /// A fetch has failed since the hub's last snapshot.
     pub has_failed: bool,
     has_events: bool,
+    /// All series of the run have been asked for since it finished.
+    is_final: bool,
     /// The first second whose series have changed since they were fetched.
     outdated_from: Option<u32>,
     /// The whole seconds that the run had at the last fetch.
@@ -40,7 +42,10 @@ pub(super) fn refresh(app: &mut App, wants_series: bool) {
     } else {
         seconds
     };
-    let is_due = wants_series && (run.verdict.is_some() || seconds > fetcher.fetched_to);
+    let is_finished = run.verdict.is_some();
+    let is_due = wants_series
+        && !fetcher.is_final
+        && (run.verdict.is_some() || seconds > fetcher.fetched_to);
     let from = fetcher.outdated_from.filter(|&from| is_due && from < until);
     let needs_events = !fetcher.has_events;
     if fetcher.is_busy || fetcher.has_failed || from.is_none() && !needs_events {
@@ -51,7 +56,7 @@ pub(super) fn refresh(app: &mut App, wants_series: bool) {
     if from.is_some() {
         // The second that is going on is not complete.
         fetcher.outdated_from = Some(until).filter(|&until| until == seconds);
-        fetcher.fetched_to = seconds;
+        (fetcher.fetched_to, fetcher.is_final) = (seconds, is_finished && from == Some(0));
     }
     let connection = fetcher.connection.clone();
     app.spawn(async move |context| {
@@ -72,6 +77,7 @@ pub(super) fn refresh(app: &mut App, wants_series: bool) {
         let finish = move |LoadTab { fetcher, .. }: &mut LoadTab| {
             (fetcher.is_busy, fetcher.has_failed) = (false, has_failed);
             fetcher.has_events |= !has_failed;
+            fetcher.is_final &= !has_failed;
             fetcher.outdate(from.into_iter().filter(|_| has_failed));
         };
         change(&context, key, finish).await;
