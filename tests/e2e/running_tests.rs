@@ -172,3 +172,29 @@ fn ending_one_thread_of_a_rust_binary_runs_its_neighbour_again() {
     follow_and_end(&lab, command, "shop::hangs", "both");
     lab.assert_outcomes("crashed shop::hangs\npassed shop::neighbour");
 }
+
+#[test]
+fn the_dashboard_groups_failures_follows_an_overdue_test_and_ends_it() {
+    let lab = Lab::without_hub();
+    let script = "[ -e hang ] || exit 0; case $1 in \
+        lock) echo waiting for the lock; exec sleep 600;; 1) echo error: disk is full;; *) echo error: no order $1;; esac; exit 1";
+    lab.shell_suite("echo lock; seq 4", script, "slots = 2");
+    lab.run("run plan.toml").exits(0);
+    lab.write("hang", "");
+    let mut terminal = lab.terminal("run plan.toml --out out");
+    terminal.await_text("4 Tests");
+    terminal.press("4");
+    assert_has(
+        terminal.await_text("4 failures, 2 causes"),
+        "▸ 3 tests ✗ failed error: no order 2",
+    );
+    terminal.await_text("▲ overdue, usually");
+    terminal.await_text("1 test a cell");
+    terminal.press("\r");
+    terminal.await_text("waiting for the lock");
+    terminal.press("e");
+    terminal.await_text("[ Cancel ] Yes");
+    terminal.press("y");
+    assert_has(terminal.exits(1), "lock");
+    assert_has(&lab.test("lock")["message"], "it was ended by ");
+}

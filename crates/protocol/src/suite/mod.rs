@@ -8,6 +8,7 @@ mod causes;
 mod charts;
 mod output;
 mod record;
+mod running;
 mod runs;
 mod view;
 mod work;
@@ -23,10 +24,8 @@ pub use record::{
     AssignedTest, DiagnosisTrial, Environment, Health, Investigation, Probe, Purpose,
     RecordedAttempt, Setting, SlotSpan, SuiteRecord, TestRecord,
 };
-pub use view::{
-    AgentTests, BucketView, Counts, EnvironmentView, LongUnit, Running, RunningTest, SuiteView,
-    TestResult,
-};
+pub use running::{Running, RunningTest};
+pub use view::{AgentTests, BucketView, Counts, EnvironmentView, LongUnit, SuiteView, TestResult};
 pub use work::{
     Attempt, Build, Case, Conclusion, EndOrder, FrameworkVerdict, ListedTest, Rules, SlotTime,
     SuiteEvidence, TestOrder, TestSequence, platform,

@@ -6,9 +6,9 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 use testrig_protocol::suite::SuiteView;
 use testrig_protocol::units;
-use testrig_protocol::view::RunView;
+use testrig_protocol::view::{AgentView, RunAgent, RunView};
 
-use super::{panels, results};
+use super::{buckets, results, running};
 use crate::app::App;
 use crate::tab::KindView;
 use crate::theme;
@@ -30,19 +30,38 @@ impl KindView for SuiteView {
 
     fn summary(&self, run: &RunView, width: usize) -> (String, Vec<Line<'static>>) {
         let first = flow(suite_figures(self), 2, width).into_iter().take(1);
-        let words = panels::fraction(self.listed - self.left, self.listed);
+        let words = buckets::fraction(self.listed - self.left, self.listed);
         (
             words,
-            first.chain(panels::bucket_bars(run, width)).collect(),
+            first.chain(buckets::bucket_bars(run, width)).collect(),
         )
     }
 
     fn draw_overview(&self, app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
         let [upper, lower] = halves_if_tall(area);
         let [left, right] = side_by_side(upper);
-        panels::bars(run, left, buffer);
-        panels::running(run, self, right, buffer);
-        results(app, self, lower, buffer);
+        app.panel(left, buffer, |area, buffer| {
+            buckets::bars(run, area, buffer)
+        });
+        app.panel(right, buffer, |area, buffer| {
+            running::draw(app, run, area, buffer)
+        });
+        app.panel(lower, buffer, |area, buffer| {
+            results::draw(app, self, area, buffer)
+        });
+    }
+
+    fn activity(&self, _: &AgentView, part: &RunAgent) -> String {
+        let counts = part.tests.as_ref().map(|tests| tests.counts.in_words());
+        let longest = self.running.iter().find(|test| test.agent == part.name);
+        match (part.stage, longest) {
+            (Some(stage), _) => stage.to_string(),
+            (_, Some(test)) => {
+                let mark = if test.overdue { "▲ " } else { "" };
+                format!("{mark}{} in {}", units::seconds(test.seconds), test.id)
+            }
+            _ => counts.unwrap_or_default(),
+        }
     }
 
     fn overview_columns(&self) -> Fields {

@@ -22,7 +22,7 @@ pub(super) fn lanes(charts: &SuiteCharts) -> Option<Lanes> {
                 "{label}: {} failed, from {from} to {to}",
                 span.failed
             )),
-            label: units::printable(&label),
+            label: units::printable(label.rsplit("::").next().unwrap_or_default()),
         }
     };
     let lane = |lane: &Lane| {

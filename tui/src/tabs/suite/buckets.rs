@@ -1,11 +1,11 @@
-//! The panels of a suite that tabs share: bars for agents and buckets, and the running tests.
+//! The bars of a suite's agents and their buckets.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Padding, Paragraph, Widget};
-use testrig_protocol::suite::{BucketView, SuiteView};
+use testrig_protocol::suite::BucketView;
 use testrig_protocol::units;
 use testrig_protocol::view::{RunAgent, RunView};
 
@@ -34,7 +34,7 @@ pub(super) fn fraction(done: u32, all: u32) -> String {
 }
 
 /// How many lines [`bars`] has.
-pub(super) fn count_bars(run: &RunView) -> usize {
+fn count_bars(run: &RunView) -> usize {
     run.agents.len() + open_buckets(run).count()
 }
 
@@ -98,29 +98,9 @@ pub(super) fn bars(run: &RunView, area: Rect, buffer: &mut Buffer) {
     Paragraph::new(lines).block(block).render(area, buffer);
 }
 
-pub(super) fn running(run: &RunView, suite: &SuiteView, area: Rect, buffer: &mut Buffer) {
-    let block = theme::panel("running").padding(Padding::horizontal(1));
-    if suite.running.is_empty() {
-        let advice = if run.verdict.is_some() {
-            "The run is over."
-        } else {
-            "No test is running."
-        };
-        return widgets::empty(block, advice, area, buffer);
-    }
-    let width = usize::from(area.width).saturating_sub(FRAME);
-    let lines = suite.running.iter().map(|test| {
-        let time = format!("{:>6} ", units::seconds(test.seconds));
-        let agent = Span::styled(format!(" {}", test.agent), theme::QUIET);
-        let room = width.saturating_sub(time.len() + agent.width());
-        let id = widgets::tail(&test.id, room);
-        let padding = " ".repeat(room.saturating_sub(id.width()));
-        Line::from_iter([time.into(), id, padding.into(), agent])
-    });
-    let block = widgets::note_overflow(block, suite.running.len(), area);
-    Paragraph::new(lines.collect::<Vec<_>>())
-        .block(block)
-        .render(area, buffer);
+/// Whether an agent is still getting ready, which only its bar says.
+pub(super) fn is_preparing(run: &RunView) -> bool {
+    run.verdict.is_none() && run.agents.iter().any(|agent| agent.stage.is_some())
 }
 
 /// The buckets in hand alone, for beside another run.
