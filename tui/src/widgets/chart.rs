@@ -132,8 +132,12 @@ fn legend<'a>(all: impl Iterator<Item = &'a Series> + Clone, room: usize) -> Lin
         let entry = |one: &Series| Span::styled(format!(" {} ", words(one).trim()), one.style);
         Line::from_iter(all.clone().map(entry))
     };
-    match line(|series| format!("{} {}", series.name, series.latest)) {
-        full if full.width() <= room => full,
-        _ => line(|series| series.name.to_owned()),
-    }
+    let full = line(|series| format!("{} {}", series.name, series.latest));
+    let mut line = if full.width() <= room {
+        full
+    } else {
+        line(|series| series.name.clone())
+    };
+    while line.width() > room && line.spans.pop().is_some() {}
+    line
 }
