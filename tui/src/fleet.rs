@@ -17,10 +17,28 @@ const OUTLIER: f64 = 3.0;
 const LEAST_MS: f64 = 20.0;
 const LEAST_POINTS: f64 = 5.0;
 
+/// The ways in which an agent can be unwell, the gravest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Ailment {
+    Gone,
+    Outdated,
+    Disk,
+    Failing,
+    Slow,
+    Memory,
+    Cpu,
+}
+
+#[derive(Debug)]
+pub(crate) struct Trouble {
+    pub ailment: Ailment,
+    pub words: String,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Fleet {
     /// What is wrong with each agent that is unwell.
-    pub troubles: BTreeMap<AgentName, String>,
+    pub troubles: BTreeMap<AgentName, Trouble>,
     /// The CPU of each connected agent in its latest seconds, in percent.
     pub cpu: BTreeMap<AgentName, VecDeque<f32>>,
     sampled_at: Time,
@@ -40,8 +58,11 @@ impl Fleet {
             let cpu = recent
                 .take(BUSY_SECONDS)
                 .fold(agent.cpu_percent, |low, one| one.min(low));
-            let own = trouble_of(agent, cpu).map(|why| (agent.name.clone(), why));
-            self.troubles.extend(own);
+            let known = self.troubles.get(&agent.name).map(|one| one.ailment);
+            let own =
+                trouble_of(agent, cpu).filter(|own| known.is_none_or(|known| own.ailment < known));
+            self.troubles
+                .extend(own.map(|own| (agent.name.clone(), own)));
         }
     }
 
@@ -76,20 +97,21 @@ pub(crate) fn memory_percent(agent: &AgentView) -> Option<f64> {
 }
 
 /// An agent that an admin has taken offline is not unwell. `cpu` is its lowest of late.
-fn trouble_of(agent: &AgentView, cpu: f32) -> Option<String> {
+fn trouble_of(agent: &AgentView, cpu: f32) -> Option<Trouble> {
     let memory = memory_percent(agent).unwrap_or(0.0);
-    Some(match agent.state {
+    let (ailment, words) = match agent.state {
         AgentState::Offline => return None,
-        AgentState::Disconnected => "disconnected".to_owned(),
-        AgentState::Waiting => "cannot upgrade".to_owned(),
-        _ if agent.is_nearly_full() => "disk nearly full".to_owned(),
-        _ if memory >= BUSY_PERCENT.into() => format!("memory {memory:.0}%"),
+        AgentState::Disconnected => (Ailment::Gone, "disconnected".to_owned()),
+        AgentState::Waiting => (Ailment::Outdated, "cannot upgrade".to_owned()),
+        _ if agent.is_nearly_full() => (Ailment::Disk, "disk nearly full".to_owned()),
+        _ if memory >= BUSY_PERCENT.into() => (Ailment::Memory, format!("memory {memory:.0}%")),
         // A suite is meant to use every core that it is given.
         _ if cpu >= BUSY_PERCENT && (agent.users > 0 || agent.run.is_none()) => {
-            format!("cpu {:.0}%", agent.cpu_percent)
+            (Ailment::Cpu, format!("cpu {:.0}%", agent.cpu_percent))
         }
         _ => return None,
-    })
+    };
+    Some(Trouble { ailment, words })
 }
 
 /// The percentage of an agent's requests or tests that failed.
@@ -102,7 +124,7 @@ pub(crate) fn failed_percent(part: &RunAgent) -> Option<f64> {
 }
 
 /// The agents that are much slower than the others of their run, or fail much more.
-fn outliers(parts: &[RunAgent]) -> Vec<(AgentName, String)> {
+fn outliers(parts: &[RunAgent]) -> Vec<(AgentName, Trouble)> {
     let far_above = |figure: fn(&RunAgent) -> Option<f64>, least: f64| {
         let mut all = Vec::from_iter(parts.iter().filter_map(figure));
         all.sort_by(f64::total_cmp);
@@ -115,11 +137,13 @@ fn outliers(parts: &[RunAgent]) -> Vec<(AgentName, String)> {
     };
     let slow = far_above(|part| part.latency_ms.p95, LEAST_MS).map(|(name, own, median)| {
         let [own, median] = [own, median].map(|ms| units::latency(Some(ms)));
-        (name, format!("p95 {own}, others {median}"))
+        let (ailment, words) = (Ailment::Slow, format!("p95 {own}, others {median}"));
+        (name, Trouble { ailment, words })
     });
     let failing = far_above(failed_percent, LEAST_POINTS).map(|(name, own, median)| {
         let [own, median] = [own, median].map(units::percent);
-        (name, format!("{own} failed, others {median}"))
+        let (ailment, words) = (Ailment::Failing, format!("{own} failed, others {median}"));
+        (name, Trouble { ailment, words })
     });
     slow.chain(failing).collect()
 }

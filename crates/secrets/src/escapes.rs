@@ -59,20 +59,58 @@ impl Layer {
                 text.append(&mut meaning);
             }
         }
-        (!pass.is_empty()).then(|| {
+        if !pass.is_empty() {
             text.extend_from_slice(&self.text[done..]);
-            let passes = [&self.passes[..], &[Rc::new(pass)]].concat();
-            Self { text, passes }
+        }
+        self.after(pass, text)
+    }
+
+    /// The text as the dashboard and the reports show it, or `None` if it has no code for a terminal.
+    fn without_terminal_codes(&self) -> Option<Self> {
+        let is_code = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
+        let whole = str::from_utf8(self.text.iter().any(is_code).then_some(&self.text)?).ok()?;
+        let (mut text, mut pass, mut done) = (Vec::new(), Vec::new(), 0);
+        let parts = whole
+            .split_inclusive('\n')
+            .flat_map(anstream::adapter::strip_str);
+        for part in parts {
+            let at = part.as_ptr().addr() - whole.as_ptr().addr();
+            pass.extend((at > done).then_some(Undone {
+                before: done..at,
+                after: text.len()..text.len(),
+            }));
+            text.extend_from_slice(part.as_bytes());
+            done = at + part.len();
+        }
+        self.after(pass, text)
+    }
+
+    fn after(&self, pass: Vec<Undone>, text: Vec<u8>) -> Option<Self> {
+        (!pass.is_empty()).then(|| Self {
+            text,
+            passes: [&self.passes[..], &[Rc::new(pass)]].concat(),
         })
     }
 }
 
 /// The text itself, and each way to read it. The last is the plainest.
 pub(crate) fn layers(text: &[u8]) -> Vec<Layer> {
-    let mut layers = vec![Layer {
+    readings(Layer {
         text: text.to_vec(),
         passes: Vec::new(),
-    }];
+    })
+}
+
+/// The [`layers`] of a program's output, in which a colour may begin in the middle of a secret.
+pub(crate) fn layers_of_output(text: &[u8]) -> Vec<Layer> {
+    let mut all = layers(text);
+    let shown = all[0].without_terminal_codes();
+    all.extend(shown.into_iter().flat_map(readings));
+    all
+}
+
+fn readings(first: Layer) -> Vec<Layer> {
+    let mut layers = vec![first];
     // A value may hold what looks like an escape of another kind, so one or two kinds are also undone alone.
     let each_kind = |layer: &Layer| STARTS.map(|one| layer.unescaped([one; 3]));
     let mut alone = Vec::from_iter(each_kind(&layers[0]).into_iter().flatten());

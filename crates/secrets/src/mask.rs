@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::escapes::{Layer, layers};
+use crate::escapes::{Layer, layers_of_output};
 use crate::find::{in_layers, is_session};
 use crate::known::{Known, plainest, without_plus};
 use crate::{Found, Secrecy, find, find_in_field};
@@ -190,7 +190,7 @@ impl Mask {
 
     /// Each secret's place and plainest spelling, in order. Of two that start together, the longer is first.
     fn places(&self, text: &str) -> Vec<(Range<usize>, Vec<u8>)> {
-        let (layers, mut all) = (layers(text.as_bytes()), self.clone());
+        let (layers, mut all) = (layers_of_output(text.as_bytes()), self.clone());
         let found = if self.only_known {
             Vec::new()
         } else {

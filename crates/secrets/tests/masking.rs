@@ -254,3 +254,13 @@ proptest! {
         Mask::salted("").applied(&text);
     }
 }
+
+#[test]
+fn a_secret_is_masked_though_codes_for_a_terminal_lie_within_it() {
+    let mut mask = Mask::default();
+    mask.add("zebra-crossing-42");
+    for code in ["\x1b[31m", "\x1b[1m\x1b[K", "\x1b]0;title\x07", "\0"] {
+        let text = format!("é {code}before zebra-{code}crossing%2D42\nafter");
+        assert_eq!(mask.applied(&text), format!("é {code}before ***\nafter"));
+    }
+}

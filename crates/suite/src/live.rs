@@ -6,6 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use testrig_protocol::units::without_colour;
 use testrig_secrets::Mask;
 
 /// This many bytes are kept of the end of each stream.
@@ -45,7 +46,7 @@ impl Tail {
     }
 
     fn masked(mut self, mask: &Mask) -> String {
-        let text = String::from_utf8_lossy(self.bytes.make_contiguous());
+        let text = without_colour(&String::from_utf8_lossy(self.bytes.make_contiguous()));
         let text = mask.applied(mask.settled_part(&text));
         if !self.is_cut {
             return text;

@@ -96,7 +96,7 @@ impl App {
                     .fleet
                     .troubles
                     .get(&agent.name)
-                    .map(String::as_str),
+                    .map(|one| one.words.as_str()),
                 cpu: self.state.fleet.cpu.get(&agent.name),
                 is_marked: self.marked.contains(&agent.name),
             }
@@ -104,6 +104,10 @@ impl App {
         let mut rows: Vec<_> = rows
             .filter(|row| filter.is_empty() || row.matches(&filter))
             .collect();
+        if filter == UNWELL {
+            let troubles = &self.state.fleet.troubles;
+            rows.sort_by_key(|row| troubles.get(&row.agent.name).map(|one| one.ailment));
+        }
         rows.sort_by_key(|row| self.order.key(row.agent));
         rows
     }

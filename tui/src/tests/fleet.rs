@@ -31,7 +31,10 @@ fn lab(count: usize) -> App {
 #[test]
 fn three_unwell_agents_among_500_are_named_at_once_and_one_key_lists_them() {
     let mut app = lab(500);
-    shows(&app, "3 unwell: lab-7, lab-40, lab-300");
+    shows(
+        &app,
+        "3 unwell: lab-7 (gone) · lab-40 (slow) · lab-300 (memory)",
+    );
     insta::assert_snapshot!("fleet", text(&app));
     press(&mut app, "!");
     let names = Vec::from_iter(app.rows().iter().map(|row| row.agent.name.to_string()));
@@ -53,7 +56,7 @@ fn a_thousand_agents_each_have_a_cell_at_80_by_24_which_a_click_selects() {
     let cells = Vec::from_iter(cells.filter(|cell| cell.symbol() != " "));
     assert_eq!(cells.len(), 1000);
     let is_alarm = |cell: &&&ratatui::buffer::Cell| {
-        cell.symbol() == "!" && cell.modifier.contains(Modifier::REVERSED)
+        ["!", "✗"].contains(&cell.symbol()) && cell.modifier.contains(Modifier::REVERSED)
     };
     assert_eq!(cells.iter().filter(is_alarm).count(), 3);
     point_at(

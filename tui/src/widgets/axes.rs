@@ -112,8 +112,11 @@ impl TimeMarks {
                 true => ("!", theme::BAD.bold()),
                 false => ("▲", theme::SECOND),
             };
-            buffer[(x, plot.bottom())].reset();
-            buffer.set_string(x, plot.bottom(), mark, style);
+            // A label of the axis stays whole, and the mark goes above it.
+            let is_free = ["─", "▲", "!"].contains(&buffer[(x, plot.bottom())].symbol());
+            let y = plot.bottom() - u16::from(!is_free);
+            buffer[(x, y)].reset();
+            buffer.set_string(x, y, mark, style);
         }
         if let Some([first, last]) = ends {
             let width = last.saturating_sub(first) + 1;

@@ -13,6 +13,20 @@ const LONGEST_MESSAGE: usize = 300;
 /// This letter stands for what may differ between two messages of one cause.
 const VARIES: char = '…';
 const TEMPORARY: [&str; 4] = ["/tmp/", "/var/folders/", "\\Temp\\", "/pytest-of-"];
+/// A number after one of these words names an error, and is no datum.
+const BEFORE_CODES: [&str; 7] = [
+    "status",
+    "status_code",
+    "http",
+    "code",
+    "errno",
+    "signal",
+    "error",
+];
+const STATUSES: [&str; 21] = [
+    "200", "201", "202", "204", "301", "302", "304", "400", "401", "403", "404", "405", "409",
+    "410", "415", "422", "429", "500", "502", "503", "504",
+];
 
 /// What the results of one cause have in common.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -21,6 +35,7 @@ pub struct Signature {
     /// The file and the line at which the test failed, if its output says so.
     pub place: Option<String>,
     pattern: String,
+    codes: Vec<String>,
 }
 
 /// The failures that have one [`Signature`].
@@ -54,6 +69,7 @@ impl TestResult {
 
     pub fn signature(&self) -> Signature {
         let (reason, place) = (self.reason(), place_of_failure(&self.message, &self.output));
+        let codes = codes(&reason);
         // At one place, quoted values are data. Elsewhere they may be all that tells two errors apart.
         let text = match place {
             Some(_) => without_values(&reason),
@@ -63,6 +79,7 @@ impl TestResult {
             outcome: self.outcome,
             pattern: pattern(&text, &parameters(&self.id)),
             place,
+            codes,
         }
     }
 }
@@ -94,6 +111,25 @@ fn parameters(id: &str) -> Vec<&str> {
     let words = parameters.map_or("", |(_, rest)| rest);
     words
         .split(|letter: char| !letter.is_alphanumeric())
+        .collect()
+}
+
+/// The numbers of a message that say what went wrong, as in `status 401` and `assert 401 == 200`.
+fn codes(text: &str) -> Vec<String> {
+    let words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
+    let is_number = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit());
+    let numbers = Vec::from_iter(words.iter().copied().filter(|word| is_number(word)));
+    if numbers.len() >= 2 && numbers.iter().all(|number| STATUSES.contains(number)) {
+        return numbers.into_iter().map(str::to_owned).collect();
+    }
+    let is_code = |pair: &&[&str]| {
+        is_number(pair[1])
+            && pair[1].len() <= 3
+            && BEFORE_CODES.contains(&&*pair[0].to_ascii_lowercase())
+    };
+    (words.windows(2).filter(is_code))
+        .map(|pair| pair[1].to_owned())
         .collect()
 }
 
@@ -205,6 +241,9 @@ mod tests {
     fn other_exceptions_words_places_and_outcomes_are_other_causes() {
         for pair in [
             ["KeyError: 7", "IndexError: 7"],
+            ["HTTP status 401", "HTTP status 500"],
+            ["assert 401 == 200", "assert 500 == 200"],
+            ["[Errno 2] failed", "[Errno 13] failed"],
             ["api.Http404Error: no", "api.Http500Error: no"],
             ["No module named 'yaml'", "No module named 'toml'"],
             ["a_test.go:21: wrong", "a_test.go:22: wrong"],

@@ -103,7 +103,8 @@ pub(super) fn summary(app: &App, width: usize) -> Vec<Line<'static>> {
     let troubles = &app.state.fleet.troubles;
     let unwell =
         (agents.iter()).filter_map(|agent| Some((&agent.name, troubles.get(&agent.name)?)));
-    let unwell = Vec::from_iter(unwell);
+    let mut unwell = Vec::from_iter(unwell);
+    unwell.sort_by_key(|(_, trouble)| trouble.ailment);
     if unwell.is_empty() {
         // The line stays, so that the panels do not move as troubles come and go.
         let well = Line::from_iter(
@@ -111,17 +112,20 @@ pub(super) fn summary(app: &App, width: usize) -> Vec<Line<'static>> {
         );
         return vec![widgets::shortened(&line, width), well];
     }
-    // Where the reasons do not fit, the names alone may.
-    let list = |words: fn(&(_, &String)) -> String| {
-        format!(
-            " ! {} unwell: {}",
-            unwell.len(),
-            units::list(unwell.iter().map(words), 12)
-        )
-    };
-    let whole =
-        Some(list(|(name, why)| format!("{name} ({why})"))).filter(|all| all.len() <= width);
-    let unwell = whole.unwrap_or_else(|| list(|(name, _)| format!("{name}")));
+    let groups = unwell
+        .chunk_by(|a, b| a.1.ailment == b.1.ailment)
+        .map(|group| {
+            let names = units::list(group.iter().map(|(name, _)| name.to_string()), 3);
+            format!(
+                "{names} ({})",
+                format!("{:?}", group[0].1.ailment).to_lowercase()
+            )
+        });
+    let unwell = format!(
+        " ! {} unwell: {}",
+        unwell.len(),
+        Vec::from_iter(groups).join(" · ")
+    );
     let lines = [line, Line::styled(unwell, theme::BAD)];
     lines.map(|line| widgets::shortened(&line, width)).into()
 }
@@ -158,7 +162,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     legend
         .extend(steps.map(|step| Span::styled(theme::level(step).to_string(), theme::heat(step))));
     legend.push_span(format!(
-        " {}  ! unwell  ■ offline ",
+        " {}  ✗ gone  ! unwell  ■ offline ",
         (counter.words)(counter.top.unwrap_or(highest))
     ));
     let mut block =
@@ -175,6 +179,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let cells = rows.iter().enumerate().skip(first);
     for (index, row) in cells.take(across * usize::from(room.height)) {
         let (mark, style) = match (value(row), row.agent.state) {
+            (_, AgentState::Disconnected) => ('✗', theme::BAD.bold().reversed()),
             _ if row.trouble.is_some() => ('!', theme::BAD.bold().reversed()),
             (_, AgentState::Offline) => ('■', theme::NOTABLE),
             (Some(value), _) => (theme::level(value / top), theme::heat(value / top)),
@@ -200,7 +205,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
                 ])
             }
             _ if is_selected => {
-                Span::styled(if mark == '!' { "!" } else { "◆" }, theme::CHOSEN).into()
+                Span::styled(row.trouble.map_or('◆', |_| mark).to_string(), theme::CHOSEN).into()
             }
             _ => Span::styled(
                 mark.to_string().repeat(usize::from(width - 1).max(1)),

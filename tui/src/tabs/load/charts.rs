@@ -113,7 +113,7 @@ impl<'a> Charts<'a> {
 
     /// The second up to which a subject's levels are known. Series come a little after the whole load's figures.
     pub fn end_of(&self, subject: &Subject) -> u32 {
-        let (seconds, tab) = (self.load.whole_seconds, self.app.load_tab());
+        let (seconds, tab) = (self.app.load_seconds(), self.app.load_tab());
         let last = tab.readings(0, &(0..seconds)).last();
         match subject {
             Subject::All => seconds,
@@ -158,7 +158,7 @@ impl<'a> Charts<'a> {
 
     pub fn draw(&self, chart: Chart, area: Rect, buffer: &mut Buffer) {
         self.app.panel(area, buffer, |area, buffer| {
-            if self.load.whole_seconds == 0 {
+            if self.app.load_seconds() == 0 {
                 let advice = match self.run.verdict {
                     None => "Fills after the first second.",
                     Some(_) => "The run had no whole second.",

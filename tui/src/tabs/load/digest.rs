@@ -12,7 +12,7 @@ use super::timeline::sum;
 
 /// Bands of latency grow tenfold in this many steps, from a microsecond.
 const BANDS_PER_DECADE: f64 = 24.0;
-/// What is usual is the median of this many intervals outside the window.
+/// What is usual is taken from about this many intervals outside the window, and from a few at the start.
 const USUAL_SAMPLES: usize = 15;
 
 pub(super) fn band_of(ms: f64) -> u8 {
@@ -147,10 +147,9 @@ impl Window {
         });
         let (seconds, figures, rest) = own;
         let mut samples: BTreeMap<Subject, Vec<f64>> = BTreeMap::new();
-        for one in rest
-            .iter()
-            .step_by(rest.len().div_ceil(USUAL_SAMPLES).max(1))
-        {
+        let stride = rest.len().div_ceil(USUAL_SAMPLES).max(1);
+        let is_sampled = |at: usize| at.is_multiple_of(stride) || at.is_power_of_two();
+        for (_, one) in rest.iter().enumerate().filter(|&(at, _)| is_sampled(at)) {
             for (subject, figures) in figures_in(&one.series, one.span.seconds) {
                 samples
                     .entry(subject)
@@ -158,14 +157,30 @@ impl Window {
                     .extend(figures.latency.p95);
             }
         }
-        let median = |(subject, mut all): (Subject, Vec<f64>)| {
-            all.sort_by(f64::total_cmp);
-            Some((subject, *all.get(all.len().saturating_sub(1) / 2)?))
-        };
+        let usual = |(subject, all): (Subject, Vec<f64>)| Some((subject, usual(&all)?));
         Self {
             seconds,
             figures: [figures, baseline.1],
-            usual: samples.into_iter().filter_map(median).collect(),
+            usual: samples.into_iter().filter_map(usual).collect(),
         }
     }
+}
+
+/// The median of samples in the order of their times. If three in a row are far below that, the run
+/// has been slow for most of its time, and those are what is usual.
+fn usual(samples: &[f64]) -> Option<f64> {
+    let median = |some: &[f64]| {
+        let mut sorted = some.to_vec();
+        sorted.sort_by(f64::total_cmp);
+        sorted.get(sorted.len().saturating_sub(1) / 2).copied()
+    };
+    let (all, calmest) = (
+        median(samples)?,
+        samples.windows(3).filter_map(median).reduce(f64::min),
+    );
+    Some(
+        calmest
+            .filter(|calmest| 2.0 * calmest <= all)
+            .unwrap_or(all),
+    )
 }

@@ -79,7 +79,7 @@ impl Charts<'_> {
     /// Each column is shaded by its own requests, so that a stall with few of them still shows.
     pub fn draw_heat_map(&self, area: Rect, buffer: &mut Buffer) {
         let (tab, axis, plot) = (self.app.load_tab(), &self.axis, axes::plot_of(area));
-        let shown = axis.until(self.load.whole_seconds);
+        let shown = axis.until(self.app.load_seconds());
         let Some(bands) = bands_of(tab.readings(0, &shown)) else {
             return self.draw_nothing("latency heat map", area, buffer);
         };
@@ -124,7 +124,7 @@ impl Charts<'_> {
     /// The histogram is of the chosen seconds, on the scale of all that are on show.
     pub fn draw_histogram(&self, area: Rect, buffer: &mut Buffer) {
         let (tab, plot) = (self.app.load_tab(), axes::plot_of(area));
-        let shown = self.axis.until(self.load.whole_seconds);
+        let shown = self.axis.until(self.app.load_seconds());
         let readings = tab.readings(0, self.chosen.as_ref().unwrap_or(&shown));
         let scales = [tab.readings(0, &shown), readings].map(bands_of);
         let [Some(all), Some(own)] = scales else {
@@ -167,7 +167,7 @@ impl Charts<'_> {
                 levels.filter_map(|level| Some((level.rate, level.latency[percentile]?))),
             )
         };
-        let shown = self.axis.until(self.load.whole_seconds);
+        let shown = self.axis.until(self.app.load_seconds());
         let mut sets: Vec<(String, Style, _)> = Vec::new();
         sets.extend(tab.baseline.as_ref().map(|one| {
             (

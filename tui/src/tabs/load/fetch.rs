@@ -33,10 +33,10 @@ impl Fetcher {
 
 /// Fetches a running load's series once for each of its seconds, if they are wanted.
 pub(super) fn refresh(app: &mut App, wants_series: bool) {
-    let (Some((run, load)), fetcher) = (app.state.load(), &app.load_tab().fetcher) else {
+    let (Some((run, _)), fetcher) = (app.state.load(), &app.load_tab().fetcher) else {
         return;
     };
-    let (key, seconds) = ((run.id, run.submitted_at), load.whole_seconds);
+    let (key, seconds) = ((run.id, run.submitted_at), app.load_seconds());
     let until = if run.verdict.is_some() {
         u32::MAX
     } else {

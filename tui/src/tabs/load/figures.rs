@@ -76,20 +76,26 @@ fn load_figures(run: &RunView, load: &LoadView, users: u64) -> Vec<Line<'static>
     } else {
         Style::new()
     };
-    vec![
-        level,
-        plain(units::count(load.requests), "requests"),
-        plain(
-            units::rate(run.rate()),
-            if run.verdict.is_some() { "mean" } else { "now" },
-        ),
-        figure(units::count(load.failed), alarm, "failed"),
-        plain(units::latency(load.latency_ms.p50), "p50"),
-        plain(units::latency(load.latency_ms.p95), "p95"),
-        plain(units::latency(load.latency_ms.p99), "p99"),
-        plain(units::latency(load.latency_ms.max), "max"),
-        plain(units::bytes(load.bytes_received), "received"),
-    ]
+    // Some scenarios have users, and others a rate.
+    let at_work =
+        (load.asked.mixed && run.verdict.is_none()).then(|| plain(units::count(users), "users"));
+    at_work
+        .into_iter()
+        .chain([
+            level,
+            plain(units::count(load.requests), "requests"),
+            plain(
+                units::rate(run.rate()),
+                if run.verdict.is_some() { "mean" } else { "now" },
+            ),
+            figure(units::count(load.failed), alarm, "failed"),
+            plain(units::latency(load.latency_ms.p50), "p50"),
+            plain(units::latency(load.latency_ms.p95), "p95"),
+            plain(units::latency(load.latency_ms.p99), "p99"),
+            plain(units::latency(load.latency_ms.max), "max"),
+            plain(units::bytes(load.bytes_received), "received"),
+        ])
+        .collect()
 }
 
 fn thresholds(run: &RunView, load: &LoadView) -> Vec<Line<'static>> {

@@ -22,8 +22,8 @@ const SLOWER_THAN_USUAL: f64 = 1.5;
 const SLOWER_THAN_BASELINE: f64 = 1.1;
 /// A smaller change of a p95 is never named.
 const LEAST_MS: f64 = 1.0;
-/// An event this near to the chosen seconds is named with them.
-const NEAR_SECONDS: f64 = 2.0;
+/// An event this long before the chosen seconds is named with them.
+const NEAR_SECONDS: f64 = 3.0;
 
 /// A subject's p95 and the one that it is held against.
 fn pair(tab: &LoadTab, subject: &Subject) -> Option<(f64, f64)> {
@@ -135,7 +135,7 @@ pub(super) fn slower(app: &App, load: &LoadView) -> Line<'static> {
         };
         (
             slower.len(),
-            subjects.len(),
+            subjects.iter().filter_map(|one| pair(tab, one)).count(),
             units::list(slower.iter().map(words), 3),
         )
     };
@@ -149,6 +149,13 @@ pub(super) fn slower(app: &App, load: &LoadView) -> Line<'static> {
     );
     let mut line = Line::default();
     let (slower, same) = match &tab.baseline {
+        Some(baseline) if steps.1 == 0 => {
+            let words = format!(
+                "run {} has no times of these steps to compare with",
+                baseline.id
+            );
+            return Line::styled(words, theme::NOTABLE);
+        }
         Some(baseline) => {
             let against = format!(
                 "against run {} of {}: p95 ",
@@ -163,6 +170,12 @@ pub(super) fn slower(app: &App, load: &LoadView) -> Line<'static> {
         }
         None if tab.figures(&Subject::All).is_none_or(|all| all.count == 0) => {
             return Line::styled("no request ended then", theme::BAD);
+        }
+        None if steps.1 == 0 => {
+            return Line::styled(
+                "no other seconds have these steps to compare with",
+                theme::QUIET,
+            );
         }
         None => ("slower than usual", "no step is slower than usual"),
     };
@@ -187,7 +200,13 @@ pub(super) fn meanwhile(
     load: &LoadView,
     seconds: &Range<u32>,
 ) -> Line<'static> {
-    let near = f64::from(seconds.start) - NEAR_SECONDS..f64::from(seconds.end) + NEAR_SECONDS;
+    // A request counts in the second in which it ends, so what made it slow may have come before.
+    let slowest = app
+        .load_tab()
+        .figures(&Subject::All)
+        .and_then(|all| all.latency.p99);
+    let lead = NEAR_SECONDS + slowest.unwrap_or(0.0) / 1e3;
+    let near = f64::from(seconds.start) - lead..f64::from(seconds.end) + 1.0;
     let events = moments(app, run, load)
         .into_iter()
         .filter(|one| near.contains(&one.second));

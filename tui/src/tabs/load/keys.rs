@@ -11,16 +11,13 @@ use super::baseline;
 use super::charts::View;
 use super::cursor::Cursor;
 use super::lists::{self, List};
+use super::spikes::spikes;
 use super::state::Selected;
 use super::subject::Subject;
 use crate::Exit;
 use crate::app::{App, Focus, rotate};
 use crate::keymap::{Binding, Help};
 use crate::tab::KeyAction;
-
-/// The next spike is at least this many seconds from the worse ones.
-const SPIKES_APART: u32 = 5;
-const MOST_SPIKES: usize = 10;
 
 fn has_seconds(app: &App) -> bool {
     app.focus == Focus::Tab && app.load_seconds() > 0
@@ -32,22 +29,19 @@ fn with_cursor(app: &mut App, change: impl FnOnce(&mut Cursor, u32)) -> Option<E
     None
 }
 
-/// Goes to the second with the highest p99 or, from there, to the next spike.
+/// Chooses the highest spike of the p99 or, from there, the next one.
 fn go_to_spike(app: &mut App) -> Option<Exit> {
     let (tab, seconds) = (app.load_tab(), app.load_seconds());
     let levels = tab.levels(tab.subject(), 0, tab.cursor.shown(seconds));
-    let mut rest = Vec::from_iter(levels.filter_map(|level| Some((level.span, level.latency[2]?))));
-    let mut spikes = Vec::new();
-    while spikes.len() < MOST_SPIKES
-        && let Some(&(span, _)) = rest.iter().max_by(|a, b| a.1.total_cmp(&b.1))
-    {
-        rest.retain(|(other, _)| other.second.abs_diff(span.second) > SPIKES_APART);
-        spikes.push(span);
-    }
-    let at = (spikes.iter()).position(|span| tab.cursor.chosen == Some(span.second..span.end()));
-    let next = *spikes.get(at.map_or(0, |at| (at + 1) % spikes.len()))?;
+    let all = spikes(&Vec::from_iter(
+        levels.filter_map(|level| Some((level.span, level.latency[2]?))),
+    ));
+    // A spike that is still going on has grown since it was chosen.
+    let start = tab.cursor.chosen.as_ref().map(|chosen| chosen.start);
+    let at = all.iter().position(|one| Some(one.start) == start);
+    let next = all.get(at.map_or(0, |at| (at + 1) % all.len()))?;
     with_cursor(app, |cursor, seconds| {
-        cursor.choose(next.second.into(), next.seconds, seconds)
+        cursor.choose(next.start.into(), next.len() as u32, seconds)
     })
 }
 

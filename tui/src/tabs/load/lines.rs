@@ -241,7 +241,7 @@ impl Charts<'_> {
         busiest.sort_by_key(|monitor| monitor.label());
         let (points, end) = (
             &self.app.load_tab().timeline.points,
-            self.load.whole_seconds,
+            self.app.load_seconds(),
         );
         let series = busiest.iter().zip(styles).map(|(monitor, style)| {
             let samples = |seconds| {

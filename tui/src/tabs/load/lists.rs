@@ -241,10 +241,11 @@ pub(super) fn draw(app: &App, list: List, load: &LoadView, area: Rect, buffer: &
             "users" => matches!(list, List::Agents | List::Scenarios),
             _ => spare < 6 || list == List::Steps,
         };
-        let title = if (list, title) == (List::Series, "requests") {
-            "sum"
-        } else {
-            title
+        let title = match (list, title) {
+            (List::Series, "requests") => "sum",
+            (List::Agents, "users") if tab.window().is_none() => "most users",
+            (_, "users") => "mean users",
+            _ => title,
         };
         columns.extend(is_wanted.then(|| Column {
             least_width: 6,

@@ -16,6 +16,7 @@ mod keys;
 mod lines;
 mod lists;
 mod panels;
+mod spikes;
 mod state;
 mod subject;
 #[cfg(test)]

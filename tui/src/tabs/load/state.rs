@@ -32,6 +32,10 @@ pub(super) struct LoadTab {
     /// The run that all else here is about. An id alone may be given again by a hub that lost its data.
     pub run: Option<(RunId, Time)>,
     pub timeline: Timeline,
+    /// The whole seconds of the last two snapshots, the newer first.
+    announced: [u32; 2],
+    /// The seconds whose points have come. A snapshot is ahead of the store, so this is one snapshot behind.
+    stored_seconds: u32,
     /// The run's events, oldest first.
     pub events: Vec<Event>,
     /// The figures of the whole run, from its view.
@@ -69,7 +73,12 @@ impl App {
 
     /// The whole seconds of the load on show.
     pub(super) fn load_seconds(&self) -> u32 {
-        self.state.load().map_or(0, |(_, load)| load.whole_seconds)
+        self.state
+            .load()
+            .map_or(0, |(run, load)| match run.verdict {
+                Some(_) => load.whole_seconds,
+                None => load.whole_seconds.min(self.load_tab().stored_seconds),
+            })
     }
 }
 
@@ -109,6 +118,10 @@ impl LoadTab {
             .as_ref()
             .and_then(|window| window.figures[1].get(subject));
         match (&self.baseline, self.window()) {
+            // A baseline that had ended by then stands with its whole run.
+            (Some(baseline), Some(window)) if window.seconds.start >= baseline.seconds => {
+                baseline.whole.get(subject)?.latency.p95
+            }
             (Some(_), Some(_)) => computed?.latency.p95,
             (Some(baseline), None) => baseline.whole.get(subject).or(computed)?.latency.p95,
             (None, window) => window?.usual.get(subject).copied(),
@@ -169,18 +182,21 @@ pub(super) fn on_update(app: &mut App, update: &Update) {
             if tab.run != shown {
                 *tab = LoadTab {
                     run: shown,
+                    announced: [load.map_or(0, |(_, load)| load.whole_seconds); 2],
                     view: tab.view,
                     ..LoadTab::default()
                 };
             }
             tab.fetcher.has_failed = false;
             if let Some((run, load)) = load {
+                tab.announced = [load.whole_seconds, tab.announced[0]];
                 tab.whole = subject::figures_of(run, load);
                 tab.add_events(rig.events.iter().filter(|event| event.run == Some(run.id)));
             }
         }
         Update::Points(new) => {
             tab.timeline.add_points(new);
+            tab.stored_seconds = tab.announced[1];
             tab.fetcher.outdate(new.iter().map(|point| point.second));
         }
         _ => {}

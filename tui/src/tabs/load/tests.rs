@@ -1,5 +1,6 @@
 //! A load of three minutes with an incident: from 1:00 to 1:03, birch's orders are slow, and some fail.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use crossterm::event::{MouseButton, MouseEventKind};
@@ -21,7 +22,9 @@ use crate::tests::{
 
 const SECONDS: u32 = 180;
 
-fn second(second: u32, has_incident: bool) -> (Point, Interval) {
+const INCIDENT: Range<u32> = 60..63;
+
+fn second(second: u32, incident: Range<u32>) -> (Point, Interval) {
     let (mut series, mut all) = (Metrics::default(), Totals::default());
     for (agent, step) in [
         ("ash", "cart"),
@@ -29,8 +32,7 @@ fn second(second: u32, has_incident: bool) -> (Point, Interval) {
         ("birch", "cart"),
         ("birch", "order"),
     ] {
-        let is_hit =
-            has_incident && (60..63).contains(&second) && (agent, step) == ("birch", "order");
+        let is_hit = incident.contains(&second) && (agent, step) == ("birch", "order");
         let ms = if is_hit {
             1500
         } else if step == "cart" {
@@ -91,6 +93,10 @@ fn second(second: u32, has_incident: bool) -> (Point, Interval) {
 }
 
 fn load() -> App {
+    load_with(INCIDENT)
+}
+
+fn load_with(incident: Range<u32>) -> App {
     let mut rig = rig();
     let start = rig.runs[0].started_at.unwrap();
     rig.now = start + Duration::from_secs(SECONDS.into());
@@ -105,7 +111,7 @@ fn load() -> App {
     (load.seconds, load.whole_seconds, load.asked.seconds) = (SECONDS.into(), SECONDS, Some(180.0));
     load.monitors.clear();
     let mut app = app_of(rig, WatchMode::Rig, Role::Admin);
-    let (points, intervals) = (0..SECONDS).map(|at| second(at, true)).unzip();
+    let (points, intervals) = (0..SECONDS).map(|at| second(at, incident.clone())).unzip();
     app.update(Update::Points(points));
     app.load_tab_mut().timeline.add_intervals(intervals);
     press(&mut app, "3");
@@ -202,7 +208,7 @@ fn a_baseline_stands_behind_the_charts_and_beside_each_step() {
     let mut app = load();
     let (mut before, mut timeline) = (rig().runs.remove(0), Timeline::default());
     before.load.as_mut().unwrap().steps[2].latency_ms.p95 = Some(20.0);
-    let (points, intervals): (Vec<_>, _) = (0..SECONDS).map(|at| second(at, false)).unzip();
+    let (points, intervals): (Vec<_>, _) = (0..SECONDS).map(|at| second(at, 0..0)).unzip();
     let halved = |point: Point| Point {
         requests: 20,
         ..point
@@ -231,6 +237,11 @@ fn a_baseline_stands_behind_the_charts_and_beside_each_step() {
     );
     press(&mut app, "w");
     shows(&app, "slower: order 74× · on birch 75×");
+    // It has ended before the spike, and then it is of another plan.
+    app.load_tab_mut().baseline.as_mut().unwrap().seconds = 25;
+    shows(&app, "slower: order 8");
+    app.load_tab_mut().baseline.as_mut().unwrap().whole.clear();
+    shows(&app, "run 7 has no times of these steps");
 }
 
 #[test]
@@ -242,7 +253,7 @@ fn a_small_screen_has_the_run_and_the_threshold_that_fails_also_as_a_line() {
 
 #[test]
 fn the_timeline_of_a_long_load_is_merged_and_loses_nothing_to_pages_that_come_twice() {
-    let (mut timeline, (_, one)) = (Timeline::default(), second(0, false));
+    let (mut timeline, (_, one)) = (Timeline::default(), second(0, 0..0));
     for start in (0..1200).step_by(100) {
         let seconds = start.max(3) - 3..start + 100;
         timeline.add_intervals(
@@ -262,4 +273,25 @@ fn the_timeline_of_a_long_load_is_merged_and_loses_nothing_to_pages_that_come_tw
             .count(names::REQUESTS),
         40 * 1200
     );
+}
+
+#[test]
+fn a_jump_that_lasts_is_found_from_its_onset_and_held_against_the_time_before_it() {
+    let mut app = load_with(12..SECONDS);
+    press(&mut app, "w");
+    shows(&app, "0:12 to 3:00");
+    shows(&app, "slower than usual: order 7");
+    press(&mut app, "\x1bh");
+    shows(&app, "slower than usual: order 7");
+}
+
+#[test]
+fn a_second_that_the_store_may_not_have_yet_is_not_drawn_as_an_outage() {
+    let mut app = load();
+    let (rig, mut runs) = (app.state.snapshot.clone().unwrap(), app.state.runs.clone());
+    runs[0].load.as_mut().unwrap().whole_seconds += 1;
+    app.update(Update::State(rig, runs));
+    shows(&app, "─ 40/s ╯");
+    app.update(Update::Points(Vec::new()));
+    shows(&app, "─ 40/s ╯");
 }

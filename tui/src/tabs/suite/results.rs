@@ -112,6 +112,18 @@ pub(super) fn draw(app: &App, suite: &SuiteView, area: Rect, buffer: &mut Buffer
         .iter()
         .map(|(row, one)| match (row, one.result.diagnosis) {
             (Row::Test { .. }, Some(diagnosis)) => format!("{diagnosis}: {}", one.reason).into(),
+            // The messages of a cause may differ in their values.
+            (Row::Cause(_), _)
+                if list
+                    .members(*row)
+                    .take(50)
+                    .any(|other| other.reason != one.reason) =>
+            {
+                Line::from_iter([
+                    Span::styled("like ", theme::QUIET),
+                    one.reason.clone().into(),
+                ])
+            }
             _ => one.reason.clone().into(),
         });
     columns.push(Column {
