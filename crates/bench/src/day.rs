@@ -58,7 +58,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
 
 /// Stores a copy of the first run, with a day of seconds.
 async fn lengthen(bench: &Bench<'_>) -> Result<()> {
-    let location = Location::File(bench.path("home/hub/testrig.db"), Durability::Crash);
+    let location = Location::File(bench.path("home/hub/store/testrig.db"), Durability::Crash);
     let (store, id) = (Store::open(&location).await?, RunId(2));
     let mut run = store
         .result(RunId(1))

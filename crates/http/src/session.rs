@@ -100,8 +100,11 @@ impl Session {
 
     #[inline]
     pub fn think(&mut self, think: Think) {
-        if !think.is_none() {
-            self.thinking = self.scope.draw(|random| random.random_range(think.range()));
+        // A generator is a tenth of a user's memory, and a fixed time needs none.
+        match think.range() {
+            _ if think.is_none() => {}
+            range if range.start() == range.end() => self.thinking = *range.end(),
+            range => self.thinking = self.scope.draw(|random| random.random_range(range)),
         }
     }
 
