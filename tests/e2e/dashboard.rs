@@ -170,8 +170,12 @@ fn a_spike_is_traced_to_its_step_and_agent_live_and_stored_and_against_a_baselin
     until(slowest, |&ms| ms > Some(3000.0));
     is_ill.store(false, Ordering::Relaxed);
     let find = |terminal: &mut crate::harness::Terminal| {
+        // The spike may not have reached the dashboard yet, so the key is pressed again now and then.
+        let mut looks = 0..;
         let look = || {
-            terminal.press("w");
+            if looks.next().is_some_and(|look| look % 25 == 0) {
+                terminal.press("w");
+            }
             terminal.screen()
         };
         until(look, |screen| {

@@ -59,7 +59,7 @@ mod tests {
     fn a_spike_lasts_from_its_onset_to_its_end_and_a_calm_run_has_only_single_seconds() {
         let two = of(|at| match at {
             10..13 => 300.0,
-            40..43 | 44..47 => 900.0,
+            40..47 if at != 43 => 900.0,
             _ => 20.0,
         });
         assert_eq!(two[..2], [40..47, 10..13]);

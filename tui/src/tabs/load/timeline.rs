@@ -8,8 +8,9 @@ use testrig_metrics::Metrics;
 use testrig_metrics::timeline::{Interval, regroup};
 use testrig_protocol::view::Point;
 
-/// Intervals with more series than this keep rougher latencies, so that a day of them fits in memory.
+/// Intervals with more series or more seconds than these keep rougher latencies, so that a day of them fits in memory.
 const MOST_FINE_SERIES: usize = 500;
+const MOST_FINE_SECONDS: u32 = 4;
 
 #[derive(Default)]
 pub(super) struct Timeline {
@@ -37,7 +38,7 @@ impl Timeline {
             }
             old.iter()
                 .for_each(|old| _ = self.intervals.remove(&old.span.second));
-            if series > MOST_FINE_SERIES {
+            if series > MOST_FINE_SERIES || new.span.seconds > MOST_FINE_SECONDS {
                 new.series.roughen();
             }
             self.intervals.insert(new.span.second, Arc::new(new));
@@ -50,7 +51,10 @@ impl Timeline {
             let old = parts
                 .iter()
                 .filter_map(|part| self.intervals.remove(&part.second));
-            let series = sum(&Vec::from_iter(old));
+            let mut series = sum(&Vec::from_iter(old));
+            if span.seconds > MOST_FINE_SECONDS {
+                series.roughen();
+            }
             self.intervals
                 .insert(span.second, Arc::new(Interval { span, series }));
         }
