@@ -196,10 +196,9 @@ fn a_spike_is_traced_to_its_step_and_agent_live_and_stored_and_against_a_baselin
     later.press("b");
     later.await_text("▶ run 1, ");
     later.press("\r");
-    until(
-        || later.screen(),
-        |screen| screen.contains("against run 1 of") && screen.contains("slower: pay "),
-    );
+    later.await_text("against run 1 of");
+    later.press("w");
+    later.await_text("slower: pay ");
 }
 
 #[test]

@@ -87,10 +87,10 @@ fn a_viewer_reads_masked_output_and_only_an_owner_ends_the_test() {
         output.contains("key ***") && !output.contains("xq"),
         "{output}"
     );
-    let charts = viewer.ask(async |client| client.suite_charts(running("").run).await);
-    assert_eq!(
-        charts.unwrap().cells[..2],
-        [MapCell::Passed, MapCell::Running]
+    let mut charts = || viewer.ask(async |client| client.suite_charts(running("").run).await);
+    until(
+        || charts().unwrap().cells,
+        |cells| cells.starts_with(&[MapCell::Passed, MapCell::Running]),
     );
 
     assert_has(viewer.end("hangs").unwrap_err(), "can only watch");
@@ -184,10 +184,8 @@ fn the_dashboard_groups_failures_follows_an_overdue_test_and_ends_it() {
     let mut terminal = lab.terminal("run plan.toml --out out");
     terminal.await_text("4 Tests");
     terminal.press("4");
-    assert_has(
-        terminal.await_text("4 failures, 2 causes"),
-        "▸ 3 tests ✗ failed error: no order 2",
-    );
+    terminal.await_text("4 failures, 2 causes");
+    terminal.await_text("▸ 3 tests ✗ failed like error: no order 2");
     terminal.await_text("▲ overdue, usually");
     terminal.await_text("1 test a cell");
     terminal.press("\r");

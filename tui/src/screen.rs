@@ -8,7 +8,8 @@ use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{
     self, DisableMouseCapture, EnableMouseCapture, Event, KeyEvent, MouseEvent, MouseEventKind,
 };
-use crossterm::execute;
+use crossterm::terminal::{BeginSynchronizedUpdate, EndSynchronizedUpdate};
+use crossterm::{execute, queue};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use ratatui::buffer::Buffer;
@@ -75,12 +76,15 @@ impl Screen {
         paint(picture.area, &mut picture);
         clean(&mut picture, self.colours);
         if picture != self.shown {
+            // A terminal that knows these marks shows no half of a frame, however slow the link is.
+            queue!(self.terminal.backend_mut(), BeginSynchronizedUpdate)?;
             self.terminal.draw(|frame| {
                 // If the terminal was resized just now, it says so next.
                 if frame.area() == picture.area {
                     frame.buffer_mut().content.clone_from(&picture.content);
                 }
             })?;
+            execute!(self.terminal.backend_mut(), EndSynchronizedUpdate)?;
             self.shown = picture;
         }
         Ok(())

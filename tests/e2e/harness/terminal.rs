@@ -21,6 +21,8 @@ pub struct Terminal {
     parser: vt100::Parser,
     /// All that the command has written.
     written: Vec<u8>,
+    /// How much of that the parser has had.
+    shown: usize,
 }
 
 impl Terminal {
@@ -58,6 +60,7 @@ impl Terminal {
             master: Some(master.into()),
             parser,
             written: Vec::new(),
+            shown: 0,
         }
     }
 
@@ -107,8 +110,14 @@ impl Terminal {
             .master
             .as_mut()
             .map(|master| master.read_to_end(&mut bytes));
-        self.parser.process(&bytes);
         self.written.extend(bytes);
+        // As in a modern terminal, a frame shows only once it is whole.
+        let new = &self.written[self.shown..];
+        let [begun, ended] =
+            [b"\x1b[?2026h", b"\x1b[?2026l"].map(|mark| memchr::memmem::rfind(new, mark));
+        let whole = begun.filter(|_| begun > ended).unwrap_or(new.len());
+        self.parser.process(&new[..whole]);
+        self.shown += whole;
         self.parser.screen().rows(0, u16::MAX).map(tidy).collect()
     }
 

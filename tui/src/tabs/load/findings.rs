@@ -20,6 +20,8 @@ use crate::{theme, widgets};
 /// A p95 is named as slower from these factors on. One second varies more than a whole run does.
 const SLOWER_THAN_USUAL: f64 = 1.5;
 const SLOWER_THAN_BASELINE: f64 = 1.1;
+/// A subject is not named beside one that has grown this many times as much.
+const DWARFED: f64 = 10.0;
 /// A smaller change of a p95 is never named.
 const LEAST_MS: f64 = 1.0;
 /// An event this long before the chosen seconds is named with them.
@@ -126,6 +128,8 @@ pub(super) fn slower(app: &App, load: &LoadView) -> Line<'static> {
                 .filter_map(|one| Some((growth(tab, one)?, one))),
         );
         slower.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let worst = slower.first().map_or(1.0, |one| one.0);
+        slower.retain(|one| (one.0 - 1.0) * DWARFED >= worst - 1.0);
         let words = |(_, one): &(f64, &Subject)| {
             format!(
                 "{} {}",
