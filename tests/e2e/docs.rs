@@ -396,6 +396,13 @@ fn the_example_client_gets_the_documented_answers() {
     );
     assert!(rows.len() > 10);
     for (request, rest) in rows {
+        // No suite is running here. The refusal names the test, so the hub has read the request.
+        if request.contains(r#""test":"#) {
+            client(&[request])
+                .exits(1)
+                .says("a.py::test_b is not running on lab-3");
+            continue;
+        }
         let kind = rest
             .strip_prefix('`')
             .map_or("done", |rest| rest.split('`').next().unwrap());
