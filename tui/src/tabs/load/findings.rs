@@ -189,7 +189,7 @@ pub(super) fn slower(app: &App, load: &LoadView) -> Line<'static> {
     });
     line.extend(match agents {
         (0, ..) | (_, 1, _) => None,
-        (some, all, _) if some == all => {
+        (some, all, _) if some == all && all > 3 => {
             Some(Span::styled(format!(" · on all {all} agents"), theme::BAD))
         }
         (.., names) => Some(Span::styled(format!(" · on {names}"), theme::BAD)),
