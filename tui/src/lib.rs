@@ -32,6 +32,7 @@ mod views;
 mod widgets;
 
 use std::io;
+use std::time::{Duration, Instant};
 
 use testrig_client::{Access, Feed};
 use testrig_os::process::{Interruption, Signals};
@@ -44,6 +45,8 @@ use crate::tasks::Context;
 
 /// With this many callbacks waiting, a task waits for the screen.
 const CALLBACKS: usize = 256;
+/// A frame waits no longer than this for updates that keep coming.
+const LONGEST_GATHERING: Duration = Duration::from_millis(3);
 
 /// How a dashboard came by the run that it shows, which decides what leaving means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,30 +98,34 @@ pub async fn show(
         callbacks: sender,
     };
     loop {
+        // A key comes first, also while a long run is being fetched.
         let exit = tokio::select! {
-            update = feed.next() => { app.update(update); None }
-            Some(callback) = callbacks.recv() => { app.call(callback); None }
+            biased;
+            interruption = signals.next() => return Ok(match interruption {
+                Interruption::Stop => Exit::Signal,
+                Interruption::HangUp => Exit::HungUp,
+            }),
             input = screen.input() => match input {
                 Input::Key(key) => keymap::press(&mut app, key),
                 Input::Mouse(event) => mouse::handle(&mut app, event),
                 Input::Resized => None,
                 Input::HungUp => return Ok(Exit::HungUp),
             },
-            interruption = signals.next() => return Ok(match interruption {
-                Interruption::Stop => Exit::Signal,
-                Interruption::HangUp => Exit::HungUp,
-            }),
+            update = feed.next() => { app.update(update); None }
+            Some(callback) = callbacks.recv() => { app.call(callback); None }
         };
         if let Some(exit) = exit {
             let finished = app.state.finished().filter(|_| mode != WatchMode::Rig);
             return Ok(finished.map_or(exit, |run| Exit::Finished(run.clone().into())));
         }
         // Whatever else has arrived goes into the same frame.
-        while let Some(update) = feed.ready() {
-            app.update(update);
-        }
-        while let Ok(callback) = callbacks.try_recv() {
-            app.call(callback);
+        let began = Instant::now();
+        while began.elapsed() < LONGEST_GATHERING {
+            let update = feed.ready().map(|update| app.update(update));
+            let callback = callbacks.try_recv().ok().map(|callback| app.call(callback));
+            if update.or(callback).is_none() {
+                break;
+            }
         }
         if let Some(run) = app.state.finished().filter(|_| app.may_close()) {
             return Ok(Exit::Finished(run.clone().into()));
