@@ -8,7 +8,6 @@ use strum::Display;
 use crate::Invalid;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Baseline {
     pub run: u32,
     /// A load's users or its rate, in words. Other kinds of run have neither this nor the fields below.
@@ -45,7 +44,6 @@ pub struct Latest {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mark {
     /// The run that measured the figure.
-    #[serde(default)]
     pub run: u32,
     /// The step's scenario and name, or `None` for all steps together.
     pub step: Option<(String, String)>,
@@ -53,7 +51,6 @@ pub struct Mark {
     pub value: f64,
     pub requests: u64,
     /// The times of the fastest and the slowest request, if the figure is a percentile.
-    #[serde(default)]
     pub range: Option<(f64, f64)>,
     /// How far two runs may be apart by chance: the logarithm of a ratio or, for a share, points.
     pub noise: Option<f64>,

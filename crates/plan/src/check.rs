@@ -171,7 +171,6 @@ pub struct Extract {
     pub subject: Subject,
     /// Narrows the subject to its first group, or to the whole match.
     pub pattern: Option<Pattern>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decode: Option<Decoding>,
     pub pick: Pick,
     /// Without a default, a step that finds nothing fails.

@@ -15,10 +15,8 @@ pub struct Deploy {
     pub cleanup: Option<Hook>,
     pub env: BTreeMap<String, String>,
     /// Files of the site that hold secrets. They are encrypted, and last only as long as the run.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secret_files: Vec<(PathBuf, Content)>,
     /// The bytes that the run's files take on an agent, fetched and unpacked.
-    #[serde(default)]
     pub size: u64,
 }
 

@@ -53,7 +53,6 @@ pub struct Data {
     pub order: RowOrder,
     pub per: Per,
     /// The index among the load's quotas, if the hub hands its rows out.
-    #[serde(rename = "stock")]
     pub quota: Option<usize>,
 }
 
@@ -87,7 +86,6 @@ pub struct Step {
     pub path: Template,
     pub headers: Vec<Header>,
     /// The step's Cookie header is its own, and so beats the user's jar. The jar beats one from `[http]`.
-    #[serde(default)]
     pub has_own_cookies: bool,
     pub auth: Option<Auth>,
     pub payload: Payload,
@@ -160,7 +158,6 @@ pub enum Json {
 pub struct Upload {
     pub field: String,
     /// The number of the plain field that follows it.
-    #[serde(default)]
     pub before: Option<usize>,
     pub filename: Template,
     pub content_type: String,
@@ -235,12 +232,10 @@ pub struct Http {
     /// All servers that may be sent a request, the target first.
     pub servers: Vec<Target>,
     /// The target's own path, which the paths of the steps already have.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_path: Option<String>,
     /// Addresses to use for names, in place of looking them up.
     pub resolve: std::collections::BTreeMap<String, Vec<std::net::IpAddr>>,
     /// The proxies, each with the number of the server that is reached through it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub proxies: Vec<(usize, Target)>,
     pub version: Version,
     pub cookies: bool,

@@ -27,7 +27,6 @@ pub struct Load {
     pub teardown: Vec<Scenario>,
     pub tables: Vec<Table>,
     /// The first quota has the ids of users.
-    #[serde(rename = "stocks")]
     pub quotas: Vec<Quota>,
     pub thresholds: Vec<Threshold>,
     /// Whether any threshold was asked for.

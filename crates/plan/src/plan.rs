@@ -16,30 +16,21 @@ use crate::{
 pub struct Plan {
     pub name: String,
     /// The name of the token that submitted it. The hub fills it in.
-    #[serde(default)]
     pub owner: String,
-    #[serde(default)]
     pub origin: Origin,
-    #[serde(default)]
     pub baseline: Option<Baseline>,
     /// What the plan's submitter has to warn of.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     pub agents: Agents,
     pub timeouts: Timeouts,
     pub tls: Tls,
-    #[serde(default)]
     pub deploy: Deploy,
-    #[serde(default)]
     pub attachments: Vec<Attachment>,
     /// The names of the values that travel apart from it.
-    #[serde(default)]
     pub secrets: BTreeSet<String>,
     /// The variables whose values are sent as credentials.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub secret_variables: BTreeSet<String>,
     /// The numbers of the attachments that are shipped encrypted.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub secret_attachments: BTreeSet<usize>,
     pub work: Work,
 }
@@ -124,23 +115,18 @@ pub struct Agents {
     /// The run starts once this many are free.
     pub min: NonZeroU32,
     /// The most agents that the run has at once.
-    #[serde(default)]
     pub max: Option<NonZeroU32>,
     /// How long the run may be without them.
     pub wait: Period,
     /// A suite runs once for each combination of values that agents have for these attributes.
-    #[serde(default)]
     pub matrix: Vec<String>,
     /// Agents with these attributes do no work for the run, and report their counters.
-    #[serde(default)]
     pub monitor: Option<Attributes>,
     /// Monitors report the counters of the processes with these names too.
-    #[serde(default)]
     pub processes: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Timeouts {
     pub run: Option<Period>,
     pub request: Period,
@@ -178,7 +164,6 @@ pub struct Tls {
     /// Certificates in PEM, trusted beside the platform's.
     pub certificates: Option<String>,
     /// The chain that users show, in PEM. Its key is among the secrets.
-    #[serde(default)]
     pub client: Option<String>,
 }
 

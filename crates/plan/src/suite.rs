@@ -16,7 +16,6 @@ use crate::{Invalid, Words, written_as_text};
 pub struct Tests {
     pub framework: Framework,
     pub schedule: Schedule,
-    #[serde(default)]
     pub split: Option<Split>,
     pub bucket_size: NonZeroU32,
     /// The most test processes at once on one agent.
@@ -33,13 +32,10 @@ pub struct Tests {
     /// What the submitter built, by platform.
     pub builds: BTreeMap<String, Content>,
     /// The project whose history of durations the suite shares.
-    #[serde(default)]
     pub project: String,
     /// The submitter's copy of the deployed files, which the command may name.
-    #[serde(default)]
     pub root: PathBuf,
     /// In a run that works in place, a temporary folder that all its workers share.
-    #[serde(default)]
     pub common: Option<PathBuf>,
 }
 

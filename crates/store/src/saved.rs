@@ -6,7 +6,7 @@ use sqlx::{AnyConnection, Row, query, query_as, query_scalar};
 use testrig_protocol::Weight;
 use testrig_protocol::record::{AgentRecord, Batch, Saved, SavedRun};
 
-use crate::formats::{FORMAT, StoredPlan, upgrade_run};
+use crate::formats::{FORMAT, StoredPlan, upgrade_run, write_plan};
 use crate::read::{parse_all, word};
 use crate::{Error, Store, bare_result, series, write};
 
@@ -73,7 +73,7 @@ async fn run(db: &mut AnyConnection, row: &AnyRow) -> Result<SavedRun, Error> {
         write::put_leases(db, &leases).await?;
         series::put_totals(db, run, &totals).await?;
         let put = query("UPDATE plans SET plan = $2, format = $3 WHERE run_id = $1").bind(id);
-        put.bind(serde_json::to_string(&plan)?)
+        put.bind(write_plan(&plan)?)
             .bind(FORMAT)
             .execute(&mut *db)
             .await?;

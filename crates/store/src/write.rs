@@ -8,7 +8,7 @@ use testrig_protocol::measures::Totals;
 use testrig_protocol::record::{Batch, LeaseRecord, Machines, RunRecord};
 use testrig_protocol::view::{Kind, RunState, RunView};
 
-use crate::formats::FORMAT;
+use crate::formats::{FORMAT, write_plan};
 use crate::rows::{statements, with_rows};
 use crate::{Error, Store, models, seconds, series, suites};
 
@@ -133,7 +133,7 @@ async fn insert_run(db: &mut AnyConnection, run: &RunRecord, plan: &Plan) -> Res
     let sql = "INSERT INTO plans (run_id, plan, format) VALUES ($1, $2, $3)";
     query(sql)
         .bind(crate::id(run.id))
-        .bind(json(plan)?)
+        .bind(write_plan(plan)?)
         .bind(FORMAT)
         .execute(&mut *db)
         .await?;

@@ -1,14 +1,17 @@
 //! The stored form of a plan, which changes only by a migration here.
 //!
-//! A row of `plans` has the number of its format. The test `the_stored_format_of_plans_is_pinned`
-//! fails if the JSON of a plan changes. Such a change needs the next number, and a step in [`StoredPlan::read`].
+//! A row of `plans` has the number of its format. The types of today's format are in `plan.rs`. A change
+//! after which they cannot read a stored plan needs the next number, and a step in [`StoredPlan::read`].
 
 mod first;
+mod plan;
+mod stored;
 
 use serde_json::{Value, from_str as parse, from_value};
 use testrig_plan::Plan;
 
 pub(crate) use self::first::upgrade_run;
+use self::stored::Stored;
 
 pub(crate) const FORMAT: i64 = 2;
 
@@ -20,12 +23,17 @@ pub(crate) struct StoredPlan<'a> {
 impl StoredPlan<'_> {
     pub fn read(&self) -> serde_json::Result<Plan> {
         if self.format == FORMAT {
-            return parse(self.json);
+            return parse(self.json).map(plan::Plan::into_live);
         }
         let mut plan: Value = parse(self.json)?;
         first::upgrade_plan(&mut plan);
-        from_value(plan)
+        from_value(plan).map(plan::Plan::into_live)
     }
+}
+
+/// The JSON of a plan in the format [`FORMAT`].
+pub(crate) fn write_plan(plan: &Plan) -> serde_json::Result<String> {
+    serde_json::to_string(&plan::Plan::of(plan))
 }
 
 #[cfg(test)]
@@ -48,11 +56,19 @@ mod tests {
     }
 
     #[test]
+    fn plans_with_every_field_and_variant_keep_their_bytes() {
+        for json in include_str!("plans-of-format-2.jsonl").lines() {
+            let plan = StoredPlan { format: 2, json }.read().unwrap();
+            assert_eq!(write_plan(&plan).unwrap(), json);
+        }
+    }
+
+    #[test]
     fn the_stored_format_of_plans_is_pinned() {
         let mut paths = BTreeSet::new();
         for json in include_str!("plans-of-format-1.jsonl").lines() {
             let plan = StoredPlan { format: 1, json }.read().unwrap();
-            let json = &serde_json::to_string(&plan).unwrap();
+            let json = &write_plan(&plan).unwrap();
             assert_eq!(
                 StoredPlan {
                     format: FORMAT,
