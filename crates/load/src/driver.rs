@@ -1,12 +1,14 @@
 //! The engine's side of one user: when it may send, and what came of that. This is the hot path.
 
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use testrig_protocol::Cause;
 use tokio::time::sleep_until;
 
 use crate::batching;
+use crate::meter::Meter;
 use crate::request::{Ending, Failure, Request, RequestKind, Start};
 use crate::thread_state::{ScenarioState, ThreadState};
 
@@ -29,6 +31,7 @@ pub struct Driver {
     pub(crate) latest: Instant,
     /// The number of the open transaction, and the sum of its latencies.
     transaction: Option<(usize, Duration)>,
+    pub(crate) meter: Option<Meter>,
 }
 
 impl Driver {
@@ -67,6 +70,39 @@ impl Driver {
             *time += request.end - request.start.planned;
         }
         self.thread.record((self.scenario, step), request, describe);
+    }
+
+    /// Does an iteration that measures itself, in place of `admit` and `record`. With `None` it has
+    /// been cut off, because it went on for longer than its schedule's rules allow.
+    pub async fn measure<T>(&mut self, work: impl AsyncFnOnce(&Meter) -> T) -> Option<T> {
+        let new = || Meter::new(self.thread.clone(), self.scenario, None);
+        let meter = self.meter.get_or_insert_with(new).clone();
+        let done = tokio::select! {
+            biased;
+            done = work(&meter) => Some(done),
+            () = self.cut_off() => None,
+        };
+        let has_sent = meter.0.has_sent.take();
+        if has_sent.is_none() && done.is_some() {
+            // The iteration may not have waited for anything, and other users need their turns.
+            tokio::task::yield_now().await;
+        }
+        (self.has_sent, self.latest) = (has_sent.unwrap_or(true), Instant::now());
+        self.thread.recorder.borrow_mut().work_ended(self.latest);
+        done
+    }
+
+    async fn cut_off(&self) {
+        let state = self.state();
+        let end = (state.end.zip(state.rules)).map(|(end, rules)| end + rules.graceful_stop);
+        let end = end.unwrap_or(self.latest + Duration::from_secs(u32::MAX.into()));
+        self.rest(end, |_| state.has_overstayer(Instant::now()))
+            .await;
+    }
+
+    /// When the run began, and when the scenario did.
+    pub fn starts(&self) -> [Instant; 2] {
+        [self.thread.order().origin, self.state().start]
     }
 
     /// Notes a step that is left out by its condition.
@@ -110,6 +146,7 @@ impl Driver {
             has_sent: false,
             latest: now,
             transaction: None,
+            meter: None,
         }
     }
 
@@ -136,7 +173,8 @@ impl Driver {
         while !self.is_dismissed() {
             let now = Instant::now();
             let is_open = now < thread.leased_until.get()
-                && (self.first.is_some() || !self.state().is_over(now));
+                && (self.first.is_some() || !self.state().is_over(now))
+                && !thread.job.is_aborted.load(Relaxed);
             match is_open.then(|| thread.job.take_iteration(self.scenario)) {
                 Some(Some(row)) => return Some((now, row)),
                 _ => Box::pin(thread.resume.notified()).await,

@@ -8,6 +8,8 @@ use std::time::Instant;
 use testrig_os::limits;
 use testrig_plan::{Load, Plan, Shape};
 use testrig_protocol::Cause;
+use testrig_protocol::console::Console;
+use testrig_protocol::grant::Grant;
 use testrig_protocol::measures::{Readings, Sample};
 use testrig_protocol::worker::{AgentPosition, LoadAssignment, Progress, Share};
 use tokio::sync::{mpsc, oneshot};
@@ -52,6 +54,21 @@ pub struct Measurements {
     /// What was measured since the last collection.
     pub seconds: Readings,
     pub samples: Vec<Sample>,
+    pub console: Console,
+    /// Why a user has ended the run.
+    pub abort: Option<String>,
+}
+
+impl Measurements {
+    /// Adds all but the progress.
+    pub fn merge(&mut self, other: Self) {
+        for (second, measures) in other.seconds {
+            self.seconds.entry(second).or_default().merge(&measures);
+        }
+        Sample::keep_new(&mut self.samples, other.samples);
+        self.console.append(other.console);
+        self.abort = self.abort.take().or(other.abort);
+    }
 }
 
 /// The threads of a load, which end when this is dropped.
@@ -89,6 +106,27 @@ impl Engine {
         })
     }
 
+    /// Makes these `users` of each schedule before the load begins, each on the thread that will need it.
+    pub async fn prepare_users(&self, users: &[u32], ids: &Grant) -> Result<Measurements, Error> {
+        let (load, mut all) = (&self.job.load, Measurements::default());
+        self.job.granted(0).set(ids);
+        let ask = |(index, thread): (u32, &mpsc::UnboundedSender<Command>)| {
+            let parts = users.iter().zip(&load.schedules).map(|(&users, schedule)| {
+                let among =
+                    (schedule.arrivals).map_or(self.threads.len() as u32, |_| self.pacing(users));
+                part_of(users, index, among) * u32::from(index < among)
+            });
+            let (reply, measured) = oneshot::channel();
+            let count = load.most_at_once(&Vec::from_iter(parts));
+            let _ = thread.send(Command::Prepare(count, reply));
+            measured
+        };
+        for measured in Vec::from_iter((0..).zip(&self.threads).map(ask)) {
+            all.merge(measured.await.map_err(|_| Error::Crashed)?);
+        }
+        Ok(all)
+    }
+
     pub fn steer(&mut self, steering: &Steering) {
         let (assignment, load) = (&steering.assignment, &self.job.load);
         self.origin = Some(steering.origin);
@@ -106,7 +144,9 @@ impl Engine {
         let shapes = Vec::from_iter(shapes.cloned().map(Arc::new));
         let count = self.threads.len() as u32;
         for (index, thread) in (0..).zip(&self.threads) {
-            let mix = (0..).zip(&assignment.mix);
+            // The users of a script go from scenario to scenario, and cannot leave their threads.
+            let offsets = (0..).map(|scenario| scenario * u32::from(load.script.is_none()));
+            let mix = offsets.zip(&assignment.mix);
             let rates = shapes.iter().enumerate().map(|(schedule, shape)| {
                 self.part_of_rate(index, assignment.shares.of(schedule), shape.clone())
             });
@@ -117,15 +157,20 @@ impl Engine {
                 leased_until: steering.leased_until,
                 give_up_at: steering.give_up_at,
                 mix: mix
-                    .map(|(scenario, &users)| part_of(users, index + scenario, count))
+                    .map(|(offset, &users)| part_of(users, index + offset, count))
                     .collect(),
                 rates: rates.collect(),
             }));
         }
     }
 
+    /// How many threads keep a rate that may have so many users.
+    fn pacing(&self, users: u32) -> u32 {
+        (users / LEAST_USERS_PER_THREAD).clamp(1, self.threads.len() as u32)
+    }
+
     fn part_of_rate(&self, thread: u32, share: Share, shape: Arc<Shape>) -> RateOrder {
-        let pacing = (share.users / LEAST_USERS_PER_THREAD).clamp(1, self.threads.len() as u32);
+        let pacing = self.pacing(share.users);
         let rate = if thread < pacing { share.rate } else { 0 };
         RateOrder {
             shape,
@@ -143,14 +188,16 @@ impl Engine {
 
     /// Collects the measurements, which reflect every steering so far.
     pub async fn collect(&self) -> Result<Measurements, Error> {
-        let mut collected = Measurements::default();
-        let progress = &mut collected.progress;
+        let (mut collected, mut progress) = (Measurements::default(), Progress::default());
         (progress.most_users, progress.scarce) = (
             self.room.0.try_into().unwrap_or(u32::MAX),
             Some(self.room.1),
         );
         let Some(origin) = self.origin else {
-            return Ok(collected);
+            return Ok(Measurements {
+                progress,
+                ..collected
+            });
         };
         progress.at = origin.elapsed();
         let ask = |thread: &mpsc::UnboundedSender<Command>| {
@@ -171,14 +218,7 @@ impl Engine {
             progress.paused = progress.paused.max(report.paused);
             progress.last_request = progress.last_request.max(report.last_request);
             progress.finished &= report.finished;
-            for (second, measures) in report.seconds {
-                collected
-                    .seconds
-                    .entry(second)
-                    .or_default()
-                    .merge(&measures);
-            }
-            Sample::keep_new(&mut collected.samples, report.samples);
+            collected.merge(report.measured);
         }
         progress.wants_more = self.job.wants_more.swap(false, Relaxed);
         let quotas = (0..load.quotas.len()).map(|quota| self.job.granted(quota).state());
@@ -191,7 +231,10 @@ impl Engine {
                 rate: 0,
             })
             .collect();
-        Ok(collected)
+        Ok(Measurements {
+            progress,
+            ..collected
+        })
     }
 }
 
@@ -207,5 +250,9 @@ fn room(load: &Load, workloads: &Workloads, threads: NonZeroUsize) -> (u64, Caus
     // Other programs need ports too.
     let ports = limits::port_limit() * ways as u64 * 9 / 10;
     let descriptors = descriptors / workloads.descriptors_per_user.max(1);
-    (descriptors, Cause::NoDescriptors).min((ports, Cause::NoPorts))
+    let room = (descriptors, Cause::NoDescriptors).min((ports, Cause::NoPorts));
+    match limits::free_mappings().checked_div(workloads.mappings_per_user) {
+        Some(users) => room.min((users, Cause::NoMappings)),
+        None => room,
+    }
 }

@@ -1,11 +1,12 @@
 //! What the threads of a load share: its plan, and what the hub has granted.
 
 use std::net::Ipv4Addr;
+use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use testrig_plan::{Load, Per, Plan};
+use testrig_plan::{Extent, Load, LoadSchedule, Per, Plan, Scenario, Shape};
 use tokio::sync::Notify;
 
 use crate::budget::Budget;
@@ -22,23 +23,60 @@ pub(crate) struct Job {
     granted: Vec<Mutex<GrantedQuota>>,
     sources: Vec<Ipv4Addr>,
     next_source: AtomicUsize,
+    /// For each scenario, the quotas that it takes from for each user and for each iteration.
+    row_quotas: Vec<[Option<usize>; 2]>,
     pub wants_more: AtomicBool,
+    /// A user has ended the whole run, so no more iterations begin.
+    pub is_aborted: AtomicBool,
     pub attention: Notify,
 }
 
 impl Job {
     pub fn new(plan: &Plan, load: &Load, sources: Vec<Ipv4Addr>) -> Self {
+        Self {
+            timeout: plan.timeouts.request.get(),
+            drain: plan.grace_at_the_end(),
+            sources,
+            ..Self::of_load(load)
+        }
+    }
+
+    /// The job of one user without an engine.
+    pub fn alone(scenario: &str) -> Self {
+        let schedule = LoadSchedule {
+            shape: Shape::flat(1.0),
+            arrivals: None,
+            extent: Extent::Iterations(NonZeroU64::MAX),
+            start_after: Duration::ZERO,
+            is_shared: true,
+            rules: None,
+        };
+        let scenario = Scenario {
+            name: scenario.to_owned(),
+            ..Scenario::default()
+        };
+        Self::of_load(&Load {
+            schedules: vec![schedule],
+            scenarios: vec![scenario],
+            ..Load::default()
+        })
+    }
+
+    fn of_load(load: &Load) -> Self {
+        let quotas = |one: &Scenario| [Per::User, Per::Iteration].map(|per| one.quota(per));
         let counts = load.schedules.iter().map(|one| one.extent.iterations());
         Self {
             load: load.clone(),
-            timeout: plan.timeouts.request.get(),
-            drain: plan.grace_at_the_end(),
+            timeout: Duration::ZERO,
+            drain: Duration::ZERO,
             budgets: counts
                 .map(|all| all.map(|_| Budget::new(load.scenarios.len())))
                 .collect(),
             granted: load.quotas.iter().map(|_| Mutex::default()).collect(),
-            sources,
+            sources: Vec::new(),
             next_source: AtomicUsize::new(0),
+            row_quotas: load.scenarios.iter().map(quotas).collect(),
+            is_aborted: AtomicBool::new(false),
             wants_more: AtomicBool::new(false),
             attention: Notify::new(),
         }
@@ -56,10 +94,7 @@ impl Job {
     /// The supply of a scenario's rows, if it takes one so often.
     #[inline]
     fn rows(&self, scenario: usize, per: Per) -> Option<MutexGuard<'_, GrantedQuota>> {
-        let data = self.load.scenarios[scenario].data?;
-        data.quota
-            .filter(|_| data.per == per)
-            .map(|quota| self.granted(quota))
+        self.row_quotas[scenario][per as usize].map(|quota| self.granted(quota))
     }
 
     #[inline]
@@ -83,8 +118,13 @@ impl Job {
         let (id, row) = ids
             .peek(ask)
             .zip(rows.as_mut().map_or(Some(0), |rows| rows.peek(ask)))?;
-        // A load of users is granted just what it needs.
-        let ask = || self.load.rate_schedules().for_each(|_| ask());
+        // A load of users, and any script, is granted just what it needs.
+        let rates = || self.load.rate_schedules();
+        let ask = || {
+            rates()
+                .filter(|_| self.load.script.is_none())
+                .for_each(|_| ask())
+        };
         rows.iter_mut()
             .chain([&mut ids])
             .for_each(|granted| granted.take(ask));

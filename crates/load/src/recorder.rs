@@ -1,5 +1,6 @@
 //! One thread's measurements. Plain counts take each request, and become series once a second.
 
+use std::collections::HashMap;
 use std::mem::take;
 use std::time::{Duration, Instant};
 
@@ -8,8 +9,12 @@ use testrig_plan::Load;
 use testrig_protocol::measures::{Measures, Readings, Strain};
 
 use crate::request::{Ending, Request, RequestKind};
+use crate::tallies::{SeriesId, Tallies};
 
 const SECOND: Duration = Duration::from_secs(1);
+/// The causes that are told apart in a step whose workload names them.
+const MOST_CAUSES: usize = 50;
+const LONGEST_STEP_NAME: usize = 100;
 
 /// Times, and how many of the things that were timed have failed.
 #[derive(Default)]
@@ -52,6 +57,9 @@ pub(crate) struct Recorder {
     second: u32,
     second_ends: Instant,
     steps: Vec<(Tags, StepCounts)>,
+    /// For each scenario, the numbers of the steps that its workload has named.
+    named_steps: Vec<HashMap<String, usize>>,
+    pub tallies: Tallies,
     scenarios: Vec<(Tags, ScenarioCounts)>,
     transactions: Vec<(Tags, Outcomes)>,
     /// For each transaction, the total time and the number of those that came to their end.
@@ -73,6 +81,8 @@ impl Recorder {
             second: 0,
             second_ends: origin + SECOND,
             steps: counts_for(load.step_tags()),
+            named_steps: vec![HashMap::new(); load.scenarios.len()],
+            tallies: Tallies::default(),
             scenarios: counts_for(load.scenarios.iter().map(|one| one.tags())),
             transactions: counts_for(load.transactions().map(|one| one.tags())),
             whole_transactions: vec![Default::default(); load.transactions().count()],
@@ -108,6 +118,11 @@ impl Recorder {
     #[inline]
     pub fn iteration(&mut self, scenario: usize, ending: Ending) {
         self.scenario(scenario).ended[ending as usize] += 1;
+    }
+
+    /// Notes that an iteration which measures itself has ended. It may go on after its last request.
+    pub fn work_ended(&mut self, now: Instant) {
+        self.last_request = now;
     }
 
     pub fn transaction(&mut self, number: usize, time: Duration, ending: Ending) {
@@ -168,6 +183,47 @@ impl Recorder {
         }
     }
 
+    pub fn step_named(&mut self, scenario: usize, name: &str) -> usize {
+        let name = &name[..name.floor_char_boundary(LONGEST_STEP_NAME)];
+        let (known, count) = (&mut self.named_steps[scenario], self.steps.len());
+        if let Some(&number) = known.get(name) {
+            return number;
+        }
+        let is_full = count >= Load::MOST_STEPS + self.scenarios.len();
+        let name = if is_full { Metrics::OTHER } else { name };
+        *known.entry(name.to_owned()).or_insert_with(|| {
+            let tags = self.scenarios[scenario].0.clone().with(names::STEP, name);
+            self.steps.push((tags, StepCounts::default()));
+            count
+        })
+    }
+
+    #[inline]
+    pub fn outcome(&mut self, step: usize, has_failed: bool) {
+        let outcomes = &mut self.steps[step].1.outcomes;
+        outcomes.failed += u64::from(has_failed);
+        outcomes.all += 1;
+    }
+
+    /// Counts a cause. Returns the step's name, if the cause is new to it.
+    pub fn error(&mut self, step: usize, cause: &str) -> Option<String> {
+        let (tags, StepCounts { errors, .. }) = &mut self.steps[step];
+        let has_room = errors.len() < MOST_CAUSES || errors.iter().any(|one| one.1 == cause);
+        let cause = if has_room { cause } else { Metrics::OTHER };
+        if let Some((_, _, count)) = errors.iter_mut().find(|one| one.1 == cause) {
+            *count += 1;
+            return None;
+        }
+        errors.push((0, cause.to_owned(), 1));
+        tags.get(names::STEP).map(str::to_owned)
+    }
+
+    #[inline]
+    pub fn add(&mut self, series: SeriesId, value: f64, now: Instant) {
+        let origin = self.at(now).origin;
+        (self.tallies).add(series, value, || (now - origin).as_secs_f64());
+    }
+
     pub fn skip(&mut self, step: usize) {
         self.steps[step].1.skipped += 1;
     }
@@ -213,6 +269,7 @@ impl Recorder {
         for (tags, counts) in &mut self.scenarios {
             take(counts).flush(tags, &mut series);
         }
+        self.tallies.flush(&mut series);
         for (tags, outcomes) in &mut self.transactions {
             let names = [names::TRANSACTION_TIME, names::TRANSACTION_FAILED];
             outcomes.flush(names, tags, &mut series);

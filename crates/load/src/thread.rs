@@ -7,26 +7,28 @@ use std::time::{Duration, Instant};
 
 use testrig_os::clock::Alarm;
 use testrig_os::limits;
-use testrig_protocol::measures::{Readings, Sample};
 use tokio::runtime::Builder;
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::{JoinSet, spawn_local};
+use tokio::task::{JoinSet, spawn_local, yield_now};
 use tokio::time::{MissedTickBehavior, interval, sleep_until};
 
 use crate::driver::Driver;
+use crate::engine::Measurements;
 use crate::job::Job;
+use crate::meter::Meter;
 use crate::thread_state::{PULSE, ThreadOrder, ThreadState};
 use crate::user::{Runner, Workloads};
 use crate::{arrivals, batching, watch};
 
 pub(crate) enum Command {
+    /// Make so many spare users. This comes before any order, and the answer has what they printed.
+    Prepare(u64, oneshot::Sender<Measurements>),
     Steer(ThreadOrder),
     Collect(oneshot::Sender<ThreadReport>),
 }
 
 pub(crate) struct ThreadReport {
-    pub seconds: Readings,
-    pub samples: Vec<Sample>,
+    pub measured: Measurements,
     /// The users of each scenario that are at work.
     pub users: Vec<u32>,
     pub peak_users: u32,
@@ -76,8 +78,24 @@ async fn supervise(
     mut alarms: Vec<Alarm>,
     mut commands: mpsc::UnboundedReceiver<Command>,
 ) {
-    let Some(Command::Steer(mut order)) = commands.recv().await else {
-        return;
+    let mut order = loop {
+        match commands.recv().await {
+            Some(Command::Steer(order)) => break order,
+            Some(Command::Prepare(count, mut reply)) => {
+                let meter = Meter::alone(&job.load.scenarios[0].name);
+                let prepare = async {
+                    for id in (0..count).map_while(|_| job.take_user(0)) {
+                        runners[0].prepare_spare(id, &meter).await;
+                        yield_now().await;
+                    }
+                };
+                tokio::select! {
+                    () = prepare => _ = reply.send(meter.take()),
+                    () = reply.closed() => {}
+                }
+            }
+            _ => return,
+        }
     };
     let (state, mut tasks) = (Rc::new(ThreadState::new(job, &order)), JoinSet::new());
     spawn_local(watch::run(state.clone(), alarms.remove(0)));
@@ -112,6 +130,7 @@ async fn supervise(
             command = commands.recv() => match command {
                 Some(Command::Steer(newer)) => (order, steered) = (newer, true),
                 Some(Command::Collect(reply)) => _ = reply.send(report(&state, tasks.is_empty())),
+                Some(Command::Prepare(..)) => {}
                 None => return,
             },
             _ = pulse.tick() => {
@@ -119,6 +138,9 @@ async fn supervise(
                 // Iterations that wait for a row at the end must see when their time is up.
                 if give_up_at.is_some() {
                     state.resume.notify_waiters();
+                }
+                if state.scenarios.iter().any(|one| one.has_overstayer(now)) {
+                    state.retire.notify_waiters();
                 }
             }
             Some(ended) = tasks.join_next() => {
@@ -160,17 +182,16 @@ fn adjust_users(
 
 fn report(state: &ThreadState, is_idle: bool) -> ThreadReport {
     state.account(Instant::now());
-    let mut recorder = state.recorder.borrow_mut();
-    if !recorder.last_request().is_zero() {
+    let last_request = state.recorder.borrow().last_request();
+    if !last_request.is_zero() {
         testrig_os::process::crash_point("load");
     }
     ThreadReport {
-        seconds: recorder.take(),
-        samples: state.samples.take(),
+        measured: state.take(),
         users: state.scenarios.iter().map(|one| one.active.get()).collect(),
         peak_users: state.peak.get(),
         paused: state.paused.get(),
-        last_request: recorder.last_request(),
+        last_request,
         finished: is_idle && state.give_up_at.get().is_some() && state.active.get() == 0,
     }
 }

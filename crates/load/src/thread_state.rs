@@ -1,17 +1,22 @@
 //! What the users of one thread share: their orders, their counts and the account of their time.
 
 use std::cell::{Cell, RefCell};
+use std::collections::{HashSet, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use testrig_plan::Shape;
+use testrig_plan::{IterationRules, Shape};
 use testrig_protocol::measures::Sample;
 use tokio::sync::Notify;
 
+use crate::engine::Measurements;
 use crate::job::Job;
+use crate::printed::Printed;
 use crate::recorder::Recorder;
 use crate::request::{Failure, Request};
+use crate::tallies::SeriesId;
 use crate::window::Window;
 
 /// A thread accounts for its time at least this often.
@@ -32,6 +37,21 @@ pub(crate) struct ThreadOrder {
     pub rates: Vec<RateOrder>,
 }
 
+impl ThreadOrder {
+    /// An order for a user without an engine.
+    pub fn endless() -> Self {
+        let now = Instant::now();
+        Self {
+            origin: now,
+            since: now,
+            leased_until: now + Duration::from_secs(u32::MAX.into()),
+            give_up_at: None,
+            mix: Vec::new(),
+            rates: Vec::new(),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct RateOrder {
     /// The rate of the whole rig.
@@ -45,11 +65,14 @@ pub(crate) struct RateOrder {
 
 pub(crate) struct ScenarioState {
     pub start: Instant,
-    /// The scenario's end, or `None` if its iterations are counted, or in a search for capacity.
+    /// The scenario's end, or `None` if only a count of iterations ends it, or in a search for capacity.
     pub end: Option<Instant>,
     pub has_rate: bool,
     pub active: Cell<u32>,
     pub wanted: Cell<u32>,
+    pub rules: Option<IterationRules>,
+    /// The larger numbers of users that were wanted lately, each with the end of its grace.
+    lately_wanted: RefCell<VecDeque<(u32, Instant)>>,
     window: RefCell<Window>,
     accounted_to: Cell<Instant>,
 }
@@ -64,9 +87,31 @@ impl ScenarioState {
     pub fn has_surplus(&self) -> bool {
         !self.has_rate && self.active.get() > self.wanted.get()
     }
+
+    /// Whether a user has been one too many for so long that its iteration is to be cut off.
+    pub fn has_overstayer(&self, now: Instant) -> bool {
+        let mut lately = self.lately_wanted.borrow_mut();
+        while lately.pop_front_if(|one| one.1 <= now).is_some() {}
+        let is_counted = self.rules.is_none_or(|rules| rules.max_duration.is_some());
+        self.has_surplus() && !is_counted && lately.iter().all(|one| self.active.get() > one.0)
+    }
+
+    fn want(&self, users: u32, now: Instant) {
+        let before = self.wanted.replace(users);
+        if let Some(rules) = self.rules.filter(|_| users < before) {
+            // At the scenario's end, its graceful stop takes over.
+            let grace = match self.is_over(now) {
+                true => rules.graceful_stop,
+                false => rules.graceful_ramp_down,
+            };
+            (self.lately_wanted.borrow_mut()).push_back((before, now + grace));
+        }
+    }
 }
 
 pub(crate) struct ThreadState {
+    /// No other state in this process has this number.
+    pub number: usize,
     pub job: Arc<Job>,
     pub recorder: RefCell<Recorder>,
     /// When the last scenario ends, if all are timed.
@@ -85,8 +130,13 @@ pub(crate) struct ThreadState {
     pub peak: Cell<u32>,
     pub paused: Cell<Duration>,
     /// The samples of failures that are not reported yet.
-    pub samples: RefCell<Vec<Sample>>,
+    samples: RefCell<Vec<Sample>>,
     sampled: Cell<usize>,
+    /// The series of the exceptions that have a sample.
+    pub described: RefCell<HashSet<SeriesId>>,
+    pub printed: RefCell<Printed>,
+    /// Why a user has ended the run, until that is reported.
+    pub abort: RefCell<Option<String>>,
     accounted_to: Cell<Instant>,
     awake_at: Cell<Instant>,
     thawed_at: Cell<Option<Instant>>,
@@ -99,15 +149,22 @@ impl ThreadState {
             let schedule = &load.schedules[scenario.schedule];
             ScenarioState {
                 start: origin + schedule.start_after,
-                end: load.end_of(schedule).map(|end| origin + end),
+                end: (load.end_of(schedule).or(schedule.deadline())).map(|end| origin + end),
                 has_rate: schedule.arrivals.is_some(),
                 active: Cell::new(0),
                 wanted: Cell::new(0),
+                rules: schedule.rules,
+                lately_wanted: RefCell::default(),
                 window: Window::new(load, scenario, origin).into(),
                 accounted_to: Cell::new(order.since),
             }
         });
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
         Self {
+            number: COUNT.fetch_add(1, Relaxed),
+            described: RefCell::default(),
+            printed: Printed::new(order.since).into(),
+            abort: RefCell::default(),
             recorder: Recorder::new(load, origin).into(),
             end: load.duration().map(|duration| origin + duration),
             scenarios: scenarios.collect(),
@@ -139,7 +196,7 @@ impl ThreadState {
         self.give_up_at.set(give_up_at);
         for (number, scenario) in self.scenarios.iter().enumerate() {
             let wanted = order.mix.get(number).filter(|_| give_up_at.is_none());
-            scenario.wanted.set(wanted.copied().unwrap_or(0));
+            scenario.want(wanted.copied().unwrap_or(0), Instant::now());
         }
     }
 
@@ -174,33 +231,57 @@ impl ThreadState {
         request: &Request,
         describe: impl FnOnce(usize) -> Failure,
     ) {
+        self.measure((scenario, step), step, request);
+        if let Some(kind) = request.failure {
+            let mut recorder = self.recorder.borrow_mut();
+            recorder.failure(step, kind, || self.sample(step, describe(step)));
+        }
+    }
+
+    /// Records all of a request but its failure. `planned_step` is its step among those of the plan.
+    #[inline(always)]
+    pub fn measure(
+        &self,
+        (scenario, planned_step): (usize, usize),
+        step: usize,
+        request: &Request,
+    ) {
         let (start, end) = (request.start.actual, request.end);
         let stalled = end - start > FROZEN && {
             self.notice_a_freeze(end);
             self.thawed_at.get() > Some(start)
         };
         let window = &self.scenarios[scenario].window;
-        let outside = window.borrow_mut().part_outside(step, request);
+        let outside = window.borrow_mut().part_outside(planned_step, request);
         let mut recorder = self.recorder.borrow_mut();
         recorder.at(end).request(step, request, outside, stalled);
-        if let Some(kind) = request.failure {
-            recorder.failure(step, kind, || self.sample(step, describe(step)));
+    }
+
+    /// Keeps the failure of a step of the plan as a sample. Returns its cause.
+    #[cold]
+    fn sample(&self, step: usize, failure: Failure) -> String {
+        if let Some((scenario, step)) = self.job.load.steps().nth(step) {
+            let step = step.map_or(&scenario.name, |step| &step.name);
+            self.keep_sample(failure.to_sample([&scenario.name, step]));
+        }
+        failure.cause
+    }
+
+    pub fn keep_sample(&self, sample: Sample) {
+        if self.sampled.replace(self.sampled.get() + 1) < Sample::MOST {
+            self.samples.borrow_mut().push(sample);
         }
     }
 
-    /// Keeps a failure as a sample, if there is room. Returns its cause.
-    #[cold]
-    fn sample(&self, step: usize, failure: Failure) -> String {
-        if self.sampled.replace(self.sampled.get() + 1) < Sample::MOST
-            && let Some((scenario, step)) = self.job.load.steps().nth(step)
-        {
-            let names = [
-                &scenario.name,
-                step.map_or(&scenario.name, |step| &step.name),
-            ];
-            self.samples.borrow_mut().push(failure.to_sample(names));
+    /// All that has been measured since the last call.
+    pub fn take(&self) -> Measurements {
+        Measurements {
+            seconds: self.recorder.borrow_mut().take(),
+            samples: self.samples.take(),
+            console: std::mem::take(&mut self.printed.borrow_mut().console),
+            abort: self.abort.take(),
+            ..Measurements::default()
         }
-        failure.cause
     }
 
     fn notice_a_freeze(&self, now: Instant) {

@@ -3,21 +3,26 @@
 
 use std::cell::{Cell, RefCell};
 use std::net::Ipv4Addr;
+use std::num::NonZeroU64;
+use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use tokio::task::JoinSet;
 
 use crate::driver::Driver;
-use crate::request::Start;
-use crate::workload::Workload;
+use crate::meter::Meter;
+use crate::request::{Ending, Start};
+use crate::workload::{UserId, Workload};
 
 /// Users who think begin within this time, so that they do not march in step.
 const LONGEST_STAGGER: Duration = Duration::from_secs(1);
 /// An iteration that sent nothing is followed by this pause, or a dead target would be hammered.
 const AFTER_NOTHING: Duration = Duration::from_millis(10);
 
+type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
 type MakeRunner = Box<dyn Fn() -> Rc<dyn Runner> + Send + Sync>;
 
 /// The workloads of a load, and what their users need of a machine.
@@ -25,6 +30,7 @@ type MakeRunner = Box<dyn Fn() -> Rc<dyn Runner> + Send + Sync>;
 pub struct Workloads {
     scenarios: Vec<MakeRunner>,
     pub descriptors_per_user: u64,
+    pub mappings_per_user: u64,
     /// How many addresses the server with the fewest has. Each has its own range of local ports.
     pub server_addresses: usize,
     /// Users take these addresses in turn.
@@ -41,6 +47,13 @@ impl Workloads {
                 idle: RefCell::default(),
             })
         }));
+    }
+
+    /// Takes a new user through one iteration of a scenario, on a meter without an engine.
+    pub async fn iterate_once(&self, scenario: usize, id: UserId, meter: &Meter) -> Ending {
+        let mut driver = Driver::new(meter.0.thread.clone(), 0, Instant::now());
+        driver.meter = Some(meter.clone());
+        self.scenarios[scenario]().iterate_once(id, driver).await
     }
 
     pub(crate) fn runners(&self) -> Rc<[Rc<dyn Runner>]> {
@@ -71,6 +84,10 @@ pub(crate) trait Runner {
         tasks: &mut JoinSet<()>,
     );
 
+    fn prepare_spare<'a>(&'a self, id: UserId, meter: &'a Meter) -> Boxed<'a, ()>;
+
+    fn iterate_once(&self, id: UserId, driver: Driver) -> Boxed<'_, Ending>;
+
     fn has_idle_user(&self) -> bool;
 
     /// Ends an idle user, and returns whether there was one.
@@ -85,7 +102,10 @@ struct Users<W: Workload> {
 
 impl<W: Workload> Runner for Users<W> {
     fn start_user(self: Rc<Self>, driver: Driver, tasks: &mut JoinSet<()>) {
-        tasks.spawn_local(self.repeat(driver));
+        match driver.state().rules.and_then(|rules| rules.per_user) {
+            Some(count) => tasks.spawn_local(self.repeat_so_often(count, driver)),
+            None => tasks.spawn_local(self.repeat(driver)),
+        };
     }
 
     fn start_iteration(
@@ -101,12 +121,31 @@ impl<W: Workload> Runner for Users<W> {
         tasks.spawn_local(self.serve(driver, user, due, pool));
     }
 
+    fn prepare_spare<'a>(&'a self, id: UserId, meter: &'a Meter) -> Boxed<'a, ()> {
+        Box::pin(async move {
+            let mut user = self.workload.user(id);
+            self.workload.prepare(&mut user, meter).await;
+            self.workload.retire(user);
+        })
+    }
+
+    fn iterate_once(&self, id: UserId, mut driver: Driver) -> Boxed<'_, Ending> {
+        Box::pin(async move {
+            let mut user = self.workload.user(id);
+            self.workload
+                .iterate(&mut user, 0, &mut driver)
+                .await
+                .ending
+        })
+    }
+
     fn has_idle_user(&self) -> bool {
         !self.idle.borrow().is_empty()
     }
 
     fn end_idle_user(&self) -> bool {
-        self.idle.borrow_mut().pop().is_some()
+        let user = self.idle.borrow_mut().pop();
+        user.map(|user| self.workload.retire(user)).is_some()
     }
 }
 
@@ -121,7 +160,7 @@ impl<W: Workload> Users<W> {
                 Box::pin(driver.rest(until, |user| user.state().has_surplus())).await;
             }
             let Some((now, row)) = driver.await_turn().await else {
-                return;
+                return self.workload.retire(user);
             };
             driver.begin_iteration(Start::at(now));
             let iteration = self.workload.iterate(&mut user, row, &mut driver).await;
@@ -135,6 +174,38 @@ impl<W: Workload> Users<W> {
             rest_until = (!think.is_zero() || !pace.is_zero())
                 .then(|| (driver.latest + think).max(now + pace));
         }
+    }
+
+    /// A user takes one turn from the budget for all of its iterations, and is not dismissed during them.
+    async fn repeat_so_often(self: Rc<Self>, count: NonZeroU64, mut driver: Driver) {
+        let Some(mut user) = self.enrol(&driver).await else {
+            return;
+        };
+        if let Some((_, turn)) = driver.await_turn().await {
+            for row in turn * count.get()..(turn + 1) * count.get() {
+                let now = Instant::now();
+                // An agent that leaves a run has the time for all of them. A run that is stopped has not.
+                let is_stopped = driver
+                    .thread
+                    .give_up_at
+                    .get()
+                    .is_some_and(|at| !driver.state().is_over(at));
+                if is_stopped
+                    || driver.state().is_over(now)
+                    || driver.thread.job.is_aborted.load(Relaxed)
+                {
+                    break;
+                }
+                driver.begin_iteration(Start::at(now));
+                let iteration = self.workload.iterate(&mut user, row, &mut driver).await;
+                driver.end_iteration(iteration.ending);
+            }
+        }
+        // A user that left now would be replaced.
+        while !driver.state().has_surplus() {
+            driver.thread.retire.notified().await;
+        }
+        self.workload.retire(user);
     }
 
     async fn serve(
@@ -179,7 +250,15 @@ impl<W: Workload> Users<W> {
 
     /// Waits for an id and, if the scenario takes one for each user, a row.
     async fn enrol(&self, driver: &Driver) -> Option<W::User> {
+        let state = driver.state();
+        // Until a scenario of a script starts, another one may have the user that it will take over.
+        if state.rules.is_some() && Instant::now() < state.start {
+            driver.rest(state.start, |_| state.has_surplus()).await;
+        }
         while !driver.is_dismissed() {
+            if let Some(spare) = self.workload.spare() {
+                return Some(spare);
+            }
             match driver.thread.job.take_user(driver.scenario) {
                 Some(id) => return Some(self.workload.user(id)),
                 None => driver.thread.resume.notified().await,

@@ -4,6 +4,7 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use crate::driver::Driver;
+use crate::meter::Meter;
 use crate::request::Ending;
 
 /// What the users of one scenario do. All threads share it.
@@ -40,6 +41,19 @@ pub trait Workload: Send + Sync + 'static {
     type User: 'static;
 
     fn user(&self, id: UserId) -> Self::User;
+
+    /// Takes a user that is no longer wanted. A workload may keep it as a spare, on this thread.
+    fn retire(&self, _user: Self::User) {}
+
+    /// A spare user, which takes the place of a new one and keeps its id.
+    fn spare(&self) -> Option<Self::User> {
+        None
+    }
+
+    /// Does what a new user would do at its first iteration, before the load begins.
+    fn prepare(&self, _user: &mut Self::User, _meter: &Meter) -> impl Future<Output = ()> {
+        async {}
+    }
 
     /// At a rate, each iteration has a task of its own. A user that is bound to its task hears of that here.
     fn change_task(_user: &mut Self::User) {}

@@ -9,6 +9,9 @@ pub const TRANSACTION: &str = "transaction";
 pub const AGENT: &str = "agent";
 pub const STATUS: &str = "status";
 pub const CAUSE: &str = "cause";
+pub const CHECK: &str = "check";
+/// The path of the group that a check is in.
+pub const GROUP: &str = "group";
 /// The tag of [`ITERATIONS`], with one of the [`RESULTS`].
 pub const RESULT: &str = "result";
 pub const RESULTS: [&str; 3] = ["passed", "failed", "interrupted"];
@@ -46,7 +49,22 @@ pub const USER_SECONDS: &str = "user_seconds";
 /// Counts the arrivals that a schedule held while a worker followed it. Chance plays no part in it.
 pub const OFFERED: &str = "offered";
 
-pub const ALL: [(&str, ValueKind); 23] = [
+/// Has one sample for each iteration of a script that ended, and a hit for each that threw.
+pub const EXCEPTIONS: &str = "exceptions";
+/// Has one sample for each check of a script that no threshold of the script is about.
+pub const FAILED_CHECKS: &str = "failed_checks";
+/// Has one sample for each check of a script, and a hit for each that held.
+pub const CHECKS: &str = "checks";
+
+/// The series of a script's metric has the metric's name, unless that is a standard one.
+pub fn of_script(metric: &str) -> String {
+    match ALL.iter().any(|one| one.0 == metric) {
+        true => format!("script.{metric}"),
+        false => metric.to_owned(),
+    }
+}
+
+pub const ALL: [(&str, ValueKind); 25] = [
     (LATENCY, Trend),
     (FIRST_BYTE, Trend),
     (REQUESTS, Counter),
@@ -70,4 +88,6 @@ pub const ALL: [(&str, ValueKind); 23] = [
     (DROPPED, Rate),
     (USER_SECONDS, Counter),
     (OFFERED, Counter),
+    (EXCEPTIONS, Rate),
+    (FAILED_CHECKS, Rate),
 ];

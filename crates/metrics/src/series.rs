@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Histogram;
+use crate::distribution::finite;
+use crate::{Distribution, Histogram, Metrics};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Tags(BTreeMap<String, String>);
@@ -20,6 +21,15 @@ impl Tags {
         self.0.get(tag).map(String::as_str)
     }
 
+    /// These tags, in which all but the `kept` ones have the value `other`.
+    pub fn given_up(&self, kept: &[&str]) -> Self {
+        let pair = |(tag, value)| match kept.contains(&tag) {
+            true => (tag, value),
+            false => (tag, Metrics::OTHER),
+        };
+        self.iter().map(pair).collect()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(tag, value)| (&**tag, &**value))
     }
@@ -31,11 +41,42 @@ impl<'a> FromIterator<(&'a str, &'a str)> for Tags {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum ValueKind {
     Counter,
     Rate,
     Trend,
+    Gauge,
+    Distribution,
+}
+
+/// A number that is set again and again.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gauge {
+    pub latest: f64,
+    /// How many seconds into the run it was last set.
+    pub at: f64,
+    pub min: f64,
+    pub max: f64,
+}
+
+impl Gauge {
+    pub fn new(latest: f64, at: f64) -> Self {
+        Self {
+            latest,
+            at,
+            min: latest,
+            max: latest,
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
+        if other.at >= self.at {
+            (self.latest, self.at) = (other.latest, other.at);
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,6 +89,8 @@ pub enum Value {
         all: u64,
     },
     Trend(Histogram),
+    Gauge(Gauge),
+    Distribution(Distribution),
 }
 
 /// A number that sums a value up.
@@ -77,21 +120,25 @@ impl Value {
     /// A series keeps the kind of its first value, and ignores a value of another.
     pub fn merge(&mut self, other: &Self) {
         match (self, other) {
-            (Self::Counter(sum), Self::Counter(more)) => *sum += more,
+            (Self::Counter(sum), Self::Counter(more)) => *sum = finite(*sum + more),
             (Self::Rate { hits, all }, &Self::Rate { hits: new, all: of }) => {
                 (*hits, *all) = (hits.saturating_add(new), all.saturating_add(of));
             }
             (Self::Trend(sum), Self::Trend(more)) => sum.merge(more),
+            (Self::Gauge(gauge), Self::Gauge(other)) => gauge.merge(other),
+            (Self::Distribution(sum), Self::Distribution(more)) => sum.merge(more),
             _ => {}
         }
     }
 
-    /// A counter's sum, a rate's hits, or the number of a trend's samples.
+    /// A counter's sum, a rate's hits, a gauge's latest value, or the number of samples.
     pub fn count(&self) -> f64 {
         match self {
             Self::Counter(sum) => *sum,
             Self::Rate { hits, .. } => *hits as f64,
             Self::Trend(histogram) => histogram.len() as f64,
+            Self::Gauge(gauge) => gauge.latest,
+            Self::Distribution(all) => all.len() as f64,
         }
     }
 
@@ -100,6 +147,8 @@ impl Value {
         match (statistic, self) {
             (Statistic::Percentile(percent), Self::Trend(times)) => times.percentile(percent),
             (Statistic::Mean, Self::Trend(times)) => times.mean(),
+            (Statistic::Percentile(percent), Self::Distribution(all)) => all.percentile(percent),
+            (Statistic::Mean, Self::Distribution(all)) => all.mean(),
             (Statistic::Share, &Self::Rate { hits, all }) if all > 0 => {
                 Some(100.0 * hits as f64 / all as f64)
             }

@@ -62,32 +62,49 @@ impl Metrics {
         if !self.0.keys().any(is_new) || totals.len() < Self::MOST_SERIES {
             return false;
         }
-        let mut has_changed = false;
-        for (tags, named) in Vec::from_iter(self.0.extract_if(.., |tags, _| is_new(tags))) {
-            let fewer = Tags::from_iter(tags.iter().map(|(tag, value)| match tag {
-                SCENARIO | STEP | TRANSACTION | RESULT => (tag, value),
-                _ => (tag, Self::OTHER),
-            }));
-            has_changed |= fewer != tags;
-            merge_named(self.0.entry(fewer).or_default(), named.iter());
+        let kept = [SCENARIO, STEP, TRANSACTION, RESULT];
+        self.retag(|tags| is_new(tags).then(|| tags.given_up(&kept)))
+    }
+
+    /// Gives series the tags that `change` returns for theirs. Returns whether any has changed.
+    pub fn retag(&mut self, mut change: impl FnMut(&Tags) -> Option<Tags>) -> bool {
+        let pairs = self.0.keys().filter_map(|old| {
+            let new = change(old).filter(|new| new != old)?;
+            Some((old.clone(), new))
+        });
+        let pairs = Vec::from_iter(pairs);
+        for (old, new) in &pairs {
+            let named = self.0.remove(old).unwrap_or_default();
+            merge_named(self.named(new), named.iter());
         }
-        has_changed
+        !pairs.is_empty()
+    }
+
+    /// Dates the gauges of a set that was measured on another clock than the run's.
+    pub fn date_gauges(&mut self, at: f64) {
+        for value in self.0.values_mut().flat_map(Named::values_mut) {
+            if let Value::Gauge(gauge) = value {
+                gauge.at = at;
+            }
+        }
     }
 
     /// Makes the trends smaller, and their percentiles right to 1%.
     pub fn coarsen(&mut self) {
-        self.change_trends(Histogram::coarsen);
+        self.change_trends(Histogram::coarsen, 16);
     }
 
     /// Makes the trends smaller still, and their percentiles right to 7%.
     pub fn roughen(&mut self) {
-        self.change_trends(Histogram::roughen);
+        self.change_trends(Histogram::roughen, 128);
     }
 
-    fn change_trends(&mut self, change: fn(&mut Histogram)) {
+    fn change_trends(&mut self, change: fn(&mut Histogram), buckets: i32) {
         for value in self.0.values_mut().flat_map(Named::values_mut) {
-            if let Value::Trend(histogram) = value {
-                change(histogram);
+            match value {
+                Value::Trend(histogram) => change(histogram),
+                Value::Distribution(all) => all.join_buckets(buckets),
+                _ => {}
             }
         }
     }

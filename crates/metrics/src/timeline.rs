@@ -116,7 +116,7 @@ mod tests {
                     hits: 1,
                     all: count,
                 },
-                ValueKind::Counter => Value::Counter(count as f64 / 7.0),
+                _ => Value::Counter(count as f64 / 7.0),
             };
             series.add(name, &tags, value);
         }

@@ -30,7 +30,7 @@ pub mod limits {
     use std::num::NonZeroUsize;
 
     pub use crate::platform::limits::{
-        descriptor_limit, is_out_of_descriptors, port_limit, raise_descriptor_limit,
+        descriptor_limit, free_mappings, is_out_of_descriptors, port_limit, raise_descriptor_limit,
         reserve_descriptors, sharpen_timers,
     };
 

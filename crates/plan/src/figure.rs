@@ -25,6 +25,9 @@ pub enum Unit {
     Percent,
     PerSecond,
     Count,
+    /// The metrics of a script also have bytes, and numbers without a unit.
+    Bytes,
+    Number,
 }
 
 impl Figure {
@@ -93,6 +96,12 @@ impl Figure {
 
     pub fn is_on_failures(&self) -> bool {
         [names::FAILED, names::TRANSACTION_FAILED].contains(&self.series)
+    }
+
+    /// Whether the figure counts mishaps, of which there are none if nothing was tried.
+    pub fn is_on_mishaps(&self) -> bool {
+        use names::{DROPPED, EXCEPTIONS, FAILED, FAILED_CHECKS};
+        [FAILED, DROPPED, EXCEPTIONS, FAILED_CHECKS].contains(&self.series)
     }
 
     pub fn is_on_drops(&self) -> bool {

@@ -28,9 +28,17 @@ pub struct Scenario {
     pub think: Think,
     /// The number of the scenario's first step, counted over all scenarios. A command counts as one.
     pub first_step: usize,
+    /// The quota from which each turn takes its number in the scenario, if a script reads that.
+    pub numbering: Option<usize>,
 }
 
 impl Scenario {
+    /// The quota from which the scenario takes a number so often.
+    pub fn quota(&self, per: Per) -> Option<usize> {
+        let rows = self.data.filter(|data| data.per == per);
+        (rows.and_then(|data| data.quota)).or(self.numbering.filter(|_| per == Per::Iteration))
+    }
+
     pub fn tags(&self) -> Tags {
         Tags::default().with(names::SCENARIO, &*self.name)
     }

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 use testrig_metrics::names;
 
-use crate::{Extent, Http, LoadSchedule, Per, Scalar, Scenario, Shape, Step, Threshold, Timeouts};
+use crate::{
+    Extent, Http, LoadSchedule, LoadScript, Per, Scalar, Scenario, Shape, Step, Threshold, Timeouts,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Load {
@@ -31,6 +33,8 @@ pub struct Load {
     pub thresholds: Vec<Threshold>,
     /// Whether any threshold was asked for.
     pub has_own_thresholds: bool,
+    /// With a script, the scenarios have no steps until its requests name some.
+    pub script: Option<LoadScript>,
 }
 
 /// The part of a load that runs once for the whole rig.
@@ -78,6 +82,23 @@ pub struct Table {
 }
 
 impl Load {
+    /// The most steps. Each has a histogram in every thread, and a row in every view.
+    pub const MOST_STEPS: usize = 200;
+
+    /// The most users at one time, if each schedule has these.
+    pub fn most_at_once(&self, users: &[u32]) -> u64 {
+        let spans = Vec::from_iter(self.schedules.iter().map(LoadSchedule::span).zip(users));
+        let at = |moment| spans.iter().filter(move |one| one.0.contains(&moment));
+        let sum = |moment| at(moment).map(|one| u64::from(*one.1)).sum();
+        spans.iter().map(|one| sum(one.0.start)).max().unwrap_or(0)
+    }
+
+    /// The longest that an iteration of a script may go on, once it is no longer wanted.
+    pub(crate) fn longest_grace(&self) -> Option<Duration> {
+        let rules = self.schedules.iter().filter_map(|one| one.rules);
+        (rules.map(|one| one.max_duration.unwrap_or_default() + one.graceful_stop)).max()
+    }
+
     /// When a schedule ends, if that is known.
     pub fn end_of(&self, schedule: &LoadSchedule) -> Option<Duration> {
         let length = schedule.extent.duration().filter(|_| !self.finds_capacity);
@@ -206,12 +227,12 @@ impl Load {
     /// The load's step, if every iteration is that one request.
     pub fn only_request(&self) -> Option<&Step> {
         let mut steps = self.steps();
-        let step = steps.next()?.1?;
+        let step = steps.next().filter(|_| self.script.is_none())?.1?;
         let plain = step.repeat == 1 && !step.once && step.conditions.is_empty();
         (plain && steps.next().is_none()).then_some(step)
     }
 
-    /// Whether the users send as fast as they can.
+    /// Whether the users send as fast as they can, as those of a script may.
     pub fn is_flat_out(&self) -> bool {
         let pauses = |(scenario, step): (&Scenario, Option<&Step>)| {
             scenario.pace.is_some() || !step.map_or(scenario.think, |step| step.think).is_none()
@@ -224,6 +245,7 @@ impl Load {
         let server = String::from_iter(self.http.servers.first().map(ToString::to_string));
         let (server, steps) = (server.trim_end_matches('/'), self.steps().count());
         match (self.only_request(), &self.scenarios[..]) {
+            _ if let Some(script) = &self.script => script.file.clone(),
             (Some(Step { method, path, .. }), _) => format!("{method} {server}{path}"),
             (_, [only]) if let Some(command) = &only.command => command.to_string(),
             (_, [_]) if steps == 1 => format!("1 step at {server}"),

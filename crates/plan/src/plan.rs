@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use testrig_files::Content;
 
 use crate::{
-    Attachment, Attributes, Baseline, Deploy, Executors, Http, Load, Model, Origin, Period, Replay,
-    Tests,
+    Attachment, Attributes, Baseline, Deploy, Executors, Http, Load, LoadScript, Model, Origin,
+    Period, Replay, Tests,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,6 +72,9 @@ impl Plan {
     pub fn grace_to_hand_over(&self) -> Duration {
         let is_counted = |one: &crate::LoadSchedule| one.extent.iterations().is_some();
         match &self.work {
+            Work::Load(load) if let Some(grace) = load.longest_grace() => {
+                grace + Duration::from_secs(1)
+            }
             // A counted iteration is never cut short.
             Work::Load(load) if load.schedules.iter().any(is_counted) => {
                 load.longest_iteration(&self.timeouts) + Duration::from_secs(1)
@@ -93,7 +96,7 @@ impl Plan {
 
     /// How long work in hand may take when the time of a load is up.
     pub fn grace_at_the_end(&self) -> Duration {
-        match self.runs_commands() {
+        match self.runs_commands() || self.work.script().is_some() {
             true => self.grace_to_hand_over(),
             false => self.timeouts.drain.get(),
         }
@@ -193,6 +196,10 @@ impl Work {
             Some(Executors::Steps(steps)) => Some(&steps.http),
             _ => self.load().map(|load| &load.http),
         }
+    }
+
+    pub fn script(&self) -> Option<&LoadScript> {
+        self.load()?.script.as_ref()
     }
 
     pub fn tests(&self) -> Option<&Tests> {

@@ -19,9 +19,47 @@ pub struct LoadSchedule {
     pub start_after: Duration,
     /// Whether scenarios divide the schedule by their weights. Only the first schedule of a load can be shared.
     pub is_shared: bool,
+    /// Without these rules, an iteration ends at its next request when its time is up.
+    pub rules: Option<IterationRules>,
+}
+
+/// How the iterations of a script begin and end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct IterationRules {
+    /// How long an iteration may go on after its schedule's end.
+    pub graceful_stop: Duration,
+    /// How long an iteration may go on after its user has become one too many.
+    pub graceful_ramp_down: Duration,
+    /// A schedule that counts its iterations starts none after this time.
+    pub max_duration: Option<Duration>,
+    /// Each user makes this many of the iterations that are counted.
+    pub per_user: Option<NonZeroU64>,
+    /// So many users are made before the run starts.
+    pub prepared_users: u32,
 }
 
 impl LoadSchedule {
+    pub fn per_user(&self) -> Option<NonZeroU64> {
+        self.rules?.per_user
+    }
+
+    /// How many turns the hub hands out. A turn is one iteration, or all of one user's.
+    pub fn turns(&self) -> Option<u64> {
+        Some(self.extent.iterations()? / self.per_user().unwrap_or(NonZeroU64::MIN))
+    }
+
+    /// When a schedule that counts its iterations ends, even if it has not made them.
+    pub fn deadline(&self) -> Option<Duration> {
+        Some(self.start_after + self.rules?.max_duration?)
+    }
+
+    /// The part of the run in which the schedule may have users.
+    pub(crate) fn span(&self) -> std::ops::Range<Duration> {
+        let end = (self.extent.duration().map(|time| self.start_after + time)).or(self.deadline());
+        let grace = self.rules.unwrap_or_default().graceful_stop;
+        self.start_after..end.unwrap_or(Duration::MAX).saturating_add(grace)
+    }
+
     /// The most users that the schedule has at once, if it keeps to `shape`.
     pub fn most_users(&self, shape: &Shape) -> u32 {
         self.arrivals

@@ -188,6 +188,7 @@ fn passes_as_load(threads: u32, passes: NonZeroU64, http: Http) -> Load {
             extent: Extent::Iterations(passes),
             start_after: Default::default(),
             is_shared: true,
+            rules: None,
         }],
         http,
         scenarios: vec![Scenario {

@@ -21,8 +21,7 @@ use crate::source::Source;
 use crate::step::{OpenStep, StepKeys};
 use crate::{PlanError, table};
 
-/// The most steps. Each has a histogram in every thread, and a row in every view.
-const MOST_STEPS: usize = 200;
+const MOST_STEPS: usize = Load::MOST_STEPS;
 const LONGEST_NAME: usize = 100;
 
 /// What one kind of user does.
@@ -336,6 +335,7 @@ pub(crate) fn close(
             command: open.command,
             think,
             first_step: count,
+            numbering: None,
         };
         count = scenario.step_numbers().end;
         if count > MOST_STEPS {

@@ -185,6 +185,7 @@ impl OpenSchedule {
             extent,
             start_after: self.start_after,
             is_shared: false,
+            rules: None,
         }
     }
 

@@ -31,6 +31,7 @@ pub enum Cause {
     Undecodable,
     Command,
     CommandTimeout,
+    NoMappings,
     Other,
 }
 
@@ -141,6 +142,10 @@ impl Cause {
             Self::CommandTimeout => (
                 "command timed out",
                 "if it may be this slow, raise timeouts.test",
+            ),
+            Self::NoMappings => (
+                "out of memory mappings",
+                "raise vm.max_map_count on the worker, or add agents",
             ),
             Self::Other => (
                 "network error",

@@ -61,6 +61,9 @@ fn without_query(url: &str) -> &str {
 }
 
 fn target(load: &Load) -> Option<String> {
+    if let Some(script) = &load.script {
+        return script.target.clone();
+    }
     let server = load.http.servers.first()?;
     let path = match (load.only_request(), &load.http.base_path) {
         // One request outside a session is a load on a URL, and all of that URL is its target.

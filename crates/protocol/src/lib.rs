@@ -13,6 +13,7 @@ mod cause;
 pub mod client;
 pub mod comparison;
 pub mod conditions;
+pub mod console;
 pub mod files;
 pub mod grant;
 pub mod handshake;

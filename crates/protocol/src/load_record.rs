@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use testrig_metrics::{Metrics, Value};
+use testrig_metrics::{Gauge, Metrics, Value};
 use testrig_plan::Shape;
 
 use crate::Cause;
+use crate::console::Console;
 use crate::grant::Grant;
 use crate::measures::{Sample, Strain, Totals};
 use crate::view::{CapacityTrial, MonitorView, ThresholdView};
@@ -61,6 +63,53 @@ pub struct LoadTotals {
     pub made: BTreeMap<usize, Delivered>,
     /// The windows of each threshold that has `for`, by its number.
     pub windows: BTreeMap<usize, Windows>,
+    #[serde(skip_serializing_if = "Console::is_empty")]
+    pub console: Console,
+    /// Only the load of a script keeps these.
+    pub users: UserCounts,
+}
+
+/// How many users the whole rig has had, second by second.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct UserCounts {
+    /// The latest seconds, which some agents may not have reported yet.
+    open: BTreeMap<u32, f64>,
+    earlier: Option<Gauge>,
+}
+
+impl UserCounts {
+    const MOST_OPEN: usize = 60;
+
+    pub fn add(&mut self, second: u32, users: f64) {
+        if self
+            .earlier
+            .is_none_or(|earlier| f64::from(second) > earlier.at)
+        {
+            *self.open.entry(second).or_default() += users;
+        }
+        if self.open.len() > Self::MOST_OPEN {
+            self.earlier = self
+                .open
+                .pop_first()
+                .into_iter()
+                .fold(self.earlier, Self::with);
+        }
+    }
+
+    fn with(sum: Option<Gauge>, (second, users): (u32, f64)) -> Option<Gauge> {
+        let newer = Gauge::new(users.round(), second.into());
+        let mut sum = sum.unwrap_or(newer);
+        sum.merge(&newer);
+        Some(sum)
+    }
+
+    /// The counts of the whole seconds before `end`.
+    pub fn until(&self, end: Duration) -> Option<Gauge> {
+        let whole = self.open.range(..end.as_secs() as u32);
+        whole
+            .map(|(&second, &users)| (second, users))
+            .fold(self.earlier, Self::with)
+    }
 }
 
 /// Series by the second of a run.
@@ -96,6 +145,8 @@ pub struct LoadPart {
     pub held: Shares,
     pub mix: Vec<u32>,
     pub grants: Vec<Grant>,
+    /// The users of each schedule that the worker is to make before the load begins.
+    pub prepared: Vec<u32>,
     pub peak_users: u32,
     /// The sum of the lease's reports, as far as they are in the run's series.
     pub totals: Totals,

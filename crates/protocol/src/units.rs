@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use testrig_plan::Unit;
+
 /// What stands where there is no figure.
 pub const NONE: &str = "-";
 
@@ -68,6 +70,22 @@ pub fn bytes(number: u64) -> String {
 /// `250µs`, `1.5ms`, `2s`
 pub fn latency(milliseconds: Option<f64>) -> String {
     milliseconds.map_or(NONE.to_owned(), |ms| scaled(ms * 1e3, &["µs", "ms", "s"]))
+}
+
+/// A figure in its unit. The metrics of a script may be negative, or very small.
+pub fn figure(value: f64, unit: Unit) -> String {
+    match unit {
+        _ if value < 0.0 => format!("-{}", figure(-value, unit)),
+        Unit::Ms => latency(Some(value)),
+        Unit::Percent => percent(value),
+        Unit::PerSecond => rate(value),
+        Unit::Count => count(value as u64),
+        Unit::Bytes => bytes(value as u64),
+        Unit::Number if value != 0.0 && !(1e-4..1e15).contains(&value) => format!("{value:.3e}"),
+        Unit::Number if value < 0.1 => ((value * 1e6).round() / 1e6).to_string(),
+        Unit::Number if value < 1000.0 => ((value * 1e4).round() / 1e4).to_string(),
+        Unit::Number => digits(value),
+    }
 }
 
 /// `0.25%`. Something is never rounded to nothing, nor nearly all to all.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use testrig_files::Content;
 use testrig_plan::{Attributes, IpSwitching, Once, Plan, Secrets, Shape};
 
+use crate::console::Console;
 use crate::files::AgentUploads;
 use crate::grant::{Grant, GrantUsage};
 use crate::measures::{Readings, Sample};
@@ -209,6 +210,8 @@ pub enum Task {
         elapsed: Duration,
         assignment: LoadAssignment,
     },
+    /// Make these users of each schedule before the load begins, with these ids.
+    PrepareUsers { users: Vec<u32>, ids: Grant },
     /// End the load as for `Finish`, but stay for its teardown.
     StopLoad { grace: Duration },
     /// Run the load's setup, or its teardown with the variables of the setup.
@@ -331,6 +334,9 @@ pub struct JobUpdate {
     pub warnings: Vec<String>,
     /// Replay findings since the last report.
     pub findings: Findings,
+    /// What a script has printed since the last report.
+    #[serde(default, skip_serializing_if = "Console::is_empty")]
+    pub console: Console,
 }
 
 /// How far a worker has got with a lease. Each report states all of it.
@@ -344,7 +350,7 @@ pub struct JobStatus {
     pub listing: Option<Content>,
     #[serde(default)]
     pub rules: Rules,
-    /// Why the framework wants no more tests run.
+    /// Why the framework wants no more tests run, or a script wants its run ended.
     #[serde(default)]
     pub halt: Option<String>,
     /// What the worker has left for the agent that concludes the suite.
@@ -422,6 +428,8 @@ pub struct Progress {
     pub paused: Duration,
     /// How far into the run its latest request ended.
     pub last_request: Duration,
+    /// The worker has made the users that it was to prepare.
+    pub has_prepared_users: bool,
     /// The worker's load has ended, and nothing more will be measured.
     pub finished: bool,
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use testrig_plan::Once;
+use testrig_protocol::grant::Grant;
 use testrig_protocol::suite::{Build, EndOrder, SuiteEvidence, TestSequence};
 use testrig_protocol::worker::{Instance, LoadAssignment, Order, Task};
 
@@ -29,6 +30,8 @@ pub(crate) struct Orders {
     pub variables: Option<Arc<str>>,
     /// The part of the load that this job is to run for the whole rig.
     pub once: Option<Once>,
+    /// The users of each schedule to make before the load begins, and their ids.
+    pub users_to_prepare: Option<Arc<(Vec<u32>, Grant)>>,
     /// When the load is to have ended, in a job that stays for the teardown.
     stop_at: Option<Instant>,
     pub changed: Instant,
@@ -50,6 +53,7 @@ impl Orders {
             origin: None,
             variables: None,
             once: None,
+            users_to_prepare: None,
             stop_at: None,
             assignment: Arc::default(),
             changed: Instant::now(),
@@ -82,6 +86,7 @@ impl Orders {
                 self.variables = assignment.variables.take().map(Arc::from);
                 self.assignment = assignment.into();
             }
+            Task::PrepareUsers { users, ids } => self.users_to_prepare = Some((users, ids).into()),
             Task::StopLoad { grace } => _ = self.stop_at.get_or_insert(self.changed + grace),
             Task::Once { role, variables } => {
                 (self.once, self.variables) = (Some(role), variables.map(Arc::from))

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use testrig_protocol::LeaseId;
+use testrig_protocol::console::Console;
 use testrig_protocol::measures::{Readings, Sample};
 use testrig_protocol::replay::Findings;
 use testrig_protocol::worker::{JobEnd, JobStatus, JobUpdate, OnceResult, Progress, Report, Stage};
@@ -20,9 +21,10 @@ pub(crate) struct Reporter {
     pub status: JobStatus,
     /// The folder of the job's artifacts. The hub is to know whether any would be lost with this worker.
     pub logs: Option<PathBuf>,
-    /// The seconds, samples, warnings and findings go with the next report.
+    /// The seconds, samples, lines, warnings and findings go with the next report.
     pub seconds: Readings,
     pub samples: Vec<Sample>,
+    pub console: Console,
     pub once: Option<OnceResult>,
     pub warnings: Vec<String>,
     pub findings: Findings,
@@ -41,6 +43,7 @@ impl Reporter {
             logs: None,
             seconds: Readings::new(),
             samples: Vec::new(),
+            console: Console::default(),
             once: None,
             warnings: Vec::new(),
             findings: Findings::default(),
@@ -62,6 +65,7 @@ impl Reporter {
         update.status = self.status.clone();
         update.warnings.append(&mut self.warnings);
         update.findings = std::mem::take(&mut self.findings);
+        update.console = std::mem::take(&mut self.console);
         let mut texts = vec![&mut update.status.output];
         texts.extend(&mut update.status.halt);
         texts.extend(&mut update.status.unsent);

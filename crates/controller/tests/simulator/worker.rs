@@ -206,7 +206,10 @@ impl Worker {
                 job.slots.as_mut().unwrap().obey(order.revision, &sequences)
             }
             Task::Conclude(gathered) => (job.gathered, job.finishing) = (Some(gathered), true),
-            task @ (Task::Load { .. } | Task::StopLoad { .. } | Task::Once { .. }) => {
+            task @ (Task::Load { .. }
+            | Task::PrepareUsers { .. }
+            | Task::StopLoad { .. }
+            | Task::Once { .. }) => {
                 let users = job
                     .users
                     .as_mut()

@@ -39,6 +39,14 @@ pub fn port_limit() -> u64 {
     }
 }
 
+/// How many memory mappings this process can spare.
+pub fn free_mappings() -> u64 {
+    /// Threads, libraries and large allocations have mappings too.
+    const RESERVED: u64 = 4_000;
+    let limit = std::fs::read_to_string("/proc/sys/vm/max_map_count").unwrap_or_default();
+    (limit.trim().parse().unwrap_or(u64::MAX)).saturating_sub(RESERVED)
+}
+
 /// Whether an error means that this machine has run out of file descriptors.
 pub fn is_out_of_descriptors(error: &io::Error) -> bool {
     matches!(

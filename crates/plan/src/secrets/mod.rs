@@ -80,7 +80,7 @@ impl Secrets {
     /// Adds the key that the variables of a load's setup travel under, if the plan has a setup.
     pub fn add_variables_key(&mut self, plan: &Plan) {
         if plan.work.load().is_some_and(|load| !load.setup.is_empty()) {
-            self.0.insert(Self::VARIABLES_KEY.to_owned(), random_text());
+            (self.0.entry(Self::VARIABLES_KEY.to_owned())).or_insert_with(random_text);
         }
     }
 

@@ -9,6 +9,7 @@ use testrig_metrics::{Selection, names};
 use testrig_plan::{Unit, number_namesakes};
 
 use super::monitor::{MonitorView, Usage};
+use super::script::ScriptView;
 use super::series::{HistogramView, IntervalView, Latency, SeriesView};
 use crate::measures::Sample;
 use crate::{Verdict, units};
@@ -64,6 +65,8 @@ pub struct LoadView {
     pub samples: Vec<Sample>,
     pub monitors: Vec<MonitorView>,
     pub capacity: Option<Capacity>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub script: Option<Box<ScriptView>>,
     /// Every second, with the warm-up. Only `result.json` has timelines.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<Point>,
@@ -376,13 +379,8 @@ impl ThresholdView {
     }
 
     pub fn value_in_words(&self) -> String {
-        let value = match (self.value, self.unit) {
-            (None, _) => "no samples".to_owned(),
-            (ms, Unit::Ms) => units::latency(ms),
-            (Some(percent), Unit::Percent) => units::percent(percent),
-            (Some(rate), Unit::PerSecond) => units::rate(rate),
-            (Some(count), Unit::Count) => units::count(count as u64),
-        };
+        let value =
+            (self.value).map_or("no samples".to_owned(), |one| units::figure(one, self.unit));
         let at = self
             .worst_at
             .map(|second| format!(" from {}", units::seconds(second.into())));

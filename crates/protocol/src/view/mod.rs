@@ -2,6 +2,7 @@
 
 mod load;
 mod monitor;
+mod script;
 mod series;
 
 use std::fmt;
@@ -16,6 +17,7 @@ pub use self::load::{
     StepView, ThresholdView, Timing, TransactionView,
 };
 pub use self::monitor::{MonitorView, Spread, Usage};
+pub use self::script::{CheckView, MetricView, ScriptView};
 pub use self::series::{HistogramView, IntervalView, Latency, SeriesView};
 use crate::comparison::Comparison;
 use crate::conditions::Conditions;

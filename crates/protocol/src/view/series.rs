@@ -54,7 +54,7 @@ impl From<&Histogram> for Latency {
 pub struct SeriesView {
     pub name: String,
     pub tags: Tags,
-    /// A counter's sum, a rate's hits, or the number of a trend's samples.
+    /// A counter's sum, a rate's hits, a gauge's latest value, or the number of a trend's samples.
     pub count: f64,
     /// The samples of a rate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -68,7 +68,7 @@ impl SeriesView {
     pub fn all(series: &Selection<'_>) -> Vec<Self> {
         let view = |(name, tags, value): (&str, &Tags, &Value)| {
             let (of, ms) = match value {
-                Value::Counter(_) => (None, None),
+                Value::Counter(_) | Value::Gauge(_) | Value::Distribution(_) => (None, None),
                 Value::Rate { all, .. } => (Some(*all), None),
                 Value::Trend(times) => (None, Some(times.into())),
             };

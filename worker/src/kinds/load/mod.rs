@@ -133,6 +133,7 @@ async fn drive(
             mut progress,
             seconds,
             samples,
+            ..
         } = engine.collect().await?;
         progress.finished |= orders.origin.is_none() && orders.end_of_load().is_some();
         let reporter = &mut job.reporter;

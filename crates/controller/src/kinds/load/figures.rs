@@ -65,8 +65,16 @@ impl<'a> Figures<'a> {
     pub fn measure(&self, number: usize, reported: Duration, is_at_the_end: bool) -> ThresholdView {
         let (threshold, steps) = (&self.load.thresholds[number], &self.scopes[number].steps);
         let (figure, series) = (self.load.figure_of(threshold), self.series_of(number));
-        let has_requests = series.count(names::REQUESTS) > 0;
+        let has_requests = series.count(names::REQUESTS) > 0
+            || self.load.script.is_some() && figure.value_in(&series).is_some();
         let value = match figure.value_in(&series) {
+            // A script may make no request at all, and then none has failed.
+            None if self.load.script.is_some()
+                && figure.is_on_mishaps()
+                && threshold.is_ceiling() =>
+            {
+                Some(Cow::Owned(Value::Rate { hits: 0, all: 1 }))
+            }
             value if figure.is_on_drops() => value,
             value => has_requests.then(|| value.unwrap_or(Cow::Owned(Value::Counter(0.0)))),
         };

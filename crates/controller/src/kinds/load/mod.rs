@@ -10,6 +10,7 @@ pub(crate) mod monitors;
 mod once;
 mod recording;
 mod scale;
+mod script;
 mod search;
 mod state;
 mod view;
@@ -41,6 +42,12 @@ impl Body for LoadBody {
             once::take_result(run, report.lease.number, result, rig);
         }
         division::settle(run, &report, rig);
+        if self.load.script.is_some() {
+            self.totals
+                .console
+                .append(std::mem::take(&mut report.update.console));
+            run.stale |= run.record.started.is_none() || report.update.status.halt.is_some();
+        }
         self.record_report(run, report, rig);
     }
 
@@ -56,7 +63,8 @@ impl Body for LoadBody {
         let grace = self
             .closing_grace(run, now)
             .unwrap_or(run.plan.grace_at_the_end());
-        once::task(run, lease, grace).unwrap_or_else(|| Task::Load {
+        let other = script::prepare::task(run, lease).or_else(|| once::task(run, lease, grace));
+        other.unwrap_or_else(|| Task::Load {
             elapsed: run.elapsed(now),
             assignment: LoadAssignment {
                 shares: part.ordered.clone(),
@@ -93,12 +101,15 @@ impl Body for LoadBody {
             .load
             .iter()
             .flat_map(|load| judge::findings(run, &figures, load));
-        own.chain(once::finding(&self.load, run)).collect()
+        let others = [once::finding(&self.load, run), script::late_abort(run)];
+        own.chain(others.into_iter().flatten()).collect()
     }
 
     fn reason_to_close(&self, run: &Run, now: Time) -> Option<Closing> {
         let elapsed = run.elapsed(now);
-        if run.is_open() && run.record.started.is_none() {
+        if let Some(why) = script::abort(run).filter(|_| run.is_open()) {
+            return Some(Closing::Aborted(why));
+        } else if run.is_open() && run.record.started.is_none() {
             return once::reason_to_close(run);
         } else if run.is_open() && division::is_complete(&self.load, elapsed, &run.leases) {
             return Some(Closing::Complete);
@@ -131,6 +142,7 @@ impl Body for LoadBody {
     fn may_start(&mut self, run: &mut Run, rig: &mut Rig) -> bool {
         monitors::warn_if_unmonitored(run, rig);
         once::set_up(&self.load, run, rig)
+            && (self.load.script.is_none() || script::prepare::users(&self.load, run, rig))
     }
 
     fn review(&mut self, run: &mut Run, rig: &mut Rig) {
@@ -202,11 +214,17 @@ impl LoadBody {
         let mut armed = self.load.thresholds.iter().enumerate().filter(|(_, one)| {
             !self.load.finds_capacity && one.aborts_after().is_some_and(|after| measured >= after)
         });
-        let (threshold, outcome) = armed.find_map(|(number, threshold)| {
-            let outcome = Figures::new(self, run).early_breach(number, at)?;
-            Some((threshold, outcome))
+        let outcome =
+            armed.find_map(|(number, _)| Figures::new(self, run).early_breach(number, at));
+        let outcome = outcome.or_else(|| {
+            self.load
+                .script
+                .as_ref()
+                .filter(|_| !self.load.finds_capacity)?;
+            script::metrics::early_breach(&Figures::new(self, run), at)
         })?;
         let (at, value) = (units::duration(at), outcome.value_in_words());
+        let threshold = outcome.expression.clone();
         run.record.load.abort = Some(outcome);
         Some(Closing::Aborted(format!(
             "`{threshold}` ended the run after {at} ({value})"

@@ -31,9 +31,14 @@ impl LoadBody {
         if record.quotas.is_empty() {
             record.quotas = full_quotas(load);
         }
+        let mut totals = take(&mut body.totals);
+        body.learn_steps(&mut totals.series);
+        body.learn_steps(&mut totals.warmup);
+        body.totals = totals;
         for (second, stored) in take(&mut saved.series) {
             let mut series = Metrics::default();
             series.merge_where(&stored, |_, tags| tags.get(names::AGENT).is_none());
+            body.learn_steps(&mut series);
             body.add(record, second, &series);
         }
         body
@@ -46,10 +51,11 @@ impl LoadBody {
             run.leases.len() > MOST_FINE_LEASES,
         );
         for (second, mut measures) in report.seconds {
+            self.learn_steps(&mut measures.series);
             if measures.series.fit_into(&self.totals.series) {
                 let most = units::count(Metrics::MOST_SERIES as u64);
                 let other = Metrics::OTHER;
-                run.warn(&format!("the load has over {most} series, so further statuses and causes count as `{other}`"), rig);
+                run.warn(&format!("the load has over {most} series, so further statuses, causes and checks count as `{other}`"), rig);
             }
             let (series, part) = (
                 measures.series.all(),
@@ -111,6 +117,9 @@ impl LoadBody {
             let made = self.totals.made.entry(schedule).or_default();
             made.user_seconds += new.user_seconds;
             made.offered += new.offered;
+            if self.load.script.is_some() {
+                self.totals.users.add(second, new.user_seconds);
+            }
             made.iterations += new.iterations;
             if new.iterations > 0 {
                 made.last_second = made.last_second.max(second);

@@ -48,7 +48,8 @@ impl LoadBody {
             .filter(|&step| figures.is_reached(step))
             .collect();
         run.record.load.trial = Some((rate, start));
-        (self.totals, self.must_store) = (Default::default(), true);
+        self.totals.console = std::mem::take(&mut self.totals).console;
+        self.must_store = true;
         for lease in &mut run.leases {
             let part = &mut lease.record.load;
             (part.totals, part.strain, part.stalled, part.shortages) = Default::default();

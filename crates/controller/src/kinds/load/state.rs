@@ -51,10 +51,7 @@ pub(super) struct Recent {
 
 impl LoadBody {
     pub(super) fn new(load: &Load, totals: LoadTotals) -> Self {
-        let step_tags = load.step_tags();
-        let steps = load.steps().zip(&step_tags);
-        let once_steps = steps.filter(|((_, step), _)| step.is_some_and(|step| step.once));
-        Self {
+        let mut body = Self {
             load: load.clone(),
             users_are: "users",
             totals,
@@ -69,14 +66,22 @@ impl LoadBody {
                 .iter()
                 .map(|one| (one.name.clone(), one.schedule))
                 .collect(),
-            scopes: load
-                .thresholds
-                .iter()
-                .map(|one| load.scope(one.scope()))
-                .collect(),
-            once_steps: once_steps.map(|(_, tags)| tags.clone()).collect(),
-            step_tags,
-        }
+            scopes: Vec::new(),
+            once_steps: Vec::new(),
+            step_tags: Vec::new(),
+        };
+        body.index_steps();
+        body
+    }
+
+    /// Derives all that follows from the load's steps.
+    pub(super) fn index_steps(&mut self) {
+        let load = &self.load;
+        self.step_tags = load.step_tags();
+        let steps = load.steps().zip(&self.step_tags);
+        let once_steps = steps.filter(|((_, step), _)| step.is_some_and(|step| step.once));
+        self.once_steps = once_steps.map(|(_, tags)| tags.clone()).collect();
+        self.scopes = Vec::from_iter(load.thresholds.iter().map(|one| load.scope(one.scope())));
     }
 
     /// The part of the run in which these steps are measured. In a search it is the latest trial's.

@@ -14,7 +14,7 @@ use testrig_protocol::view::{
 
 use super::figures::Figures;
 use super::state::{LONGEST_LAG, LoadBody};
-use super::{capacity, division, judge};
+use super::{capacity, division, judge, script};
 use crate::lease::Lease;
 use crate::run::{Detail, Run};
 
@@ -49,6 +49,7 @@ pub(super) fn describe(body: &LoadBody, run: &Run, lasted: Duration, detail: Det
     let figures = Figures::new(body, run);
     let mut view = of_figures(&figures, [seconds, reported, last_request], is_result);
     view.exact = !run.leases.iter().any(Lease::is_unaccounted) || run.record.started.is_none();
+    view.script = script::describe(run, &figures, reported, detail);
     let reporting = run
         .live()
         .filter(|lease| !lease.record.progress.at.is_zero());
@@ -86,7 +87,15 @@ fn of_figures(
             _ => figures.measure(number, reported, is_result),
         });
     let mut thresholds = Vec::from_iter(thresholds);
-    let breaches = judge::parts::breaches(figures, &thresholds);
+    thresholds.extend(script::metrics::thresholds(figures).map(|one| {
+        let outcome = script::metrics::measure(figures, one, reported);
+        let abort = record.abort.clone();
+        abort
+            .filter(|abort| abort.expression == outcome.expression)
+            .unwrap_or(outcome)
+    }));
+    let mut breaches = judge::parts::breaches(figures, &thresholds);
+    breaches.extend(script::checks::breaches(figures, &thresholds));
     thresholds.extend(breaches.into_iter().map(|breach| breach.outcome));
     LoadView {
         request: load.subject(),
@@ -158,6 +167,8 @@ fn stages(figures: &Figures<'_>) -> Vec<f64> {
 
 fn steps(figures: &Figures<'_>, reported: Duration) -> Vec<StepView> {
     let steps = figures.load.steps().zip(&figures.steps).enumerate();
+    // A scenario of a script has no step until it has made a request.
+    let steps = steps.filter(|(_, ((_, step), _))| step.is_some() || figures.load.script.is_none());
     let views = steps.map(|(number, ((scenario, step), series))| StepView {
         scenario: scenario.name.clone(),
         name: step.map_or(&scenario.name, |step| &step.name).clone(),

@@ -19,8 +19,9 @@ use testrig_protocol::{Cause, units};
 use self::blocks::{block_sizes, block_sizes_of_users, blocks};
 pub(super) use self::holdings::settle;
 use self::holdings::{held, order, ordered};
-pub(super) use self::quotas::full_quotas;
-use self::weights::{divide, divide_within, take};
+pub(super) use self::quotas::{full_quotas, raise};
+pub(super) use self::weights::divide_within;
+use self::weights::{divide, take};
 use super::state::LoadBody;
 use crate::lease::Lease;
 use crate::rig::Rig;
@@ -43,6 +44,7 @@ pub(super) fn users_at(
     }
     let is_over = load
         .end_of(schedule)
+        .or(schedule.deadline())
         .is_some_and(|end| elapsed >= end + MARGIN);
     if elapsed + MARGIN < schedule.start_after || is_over {
         return 0;
@@ -155,7 +157,7 @@ pub(super) fn rebalance(
         load,
         &mut record.quotas,
         (&participants.members, &participants.others),
-        &mixes,
+        (&shares, &mixes),
         &sizes,
     );
     let orders = shares
@@ -196,17 +198,22 @@ impl Participants<'_> {
                 (block_sizes_of_users(pace, &dues, recent), dues.clone())
             }
         };
-        let iterations = match schedule.extent.iterations() {
+        let iterations = match schedule.turns() {
             Some(all) => {
                 let theirs: u64 = self
                     .others
                     .iter()
                     .map(|one| held(one, number).iterations)
                     .sum();
+                // A user who has had its one turn takes no other.
+                let waiting = members.iter().zip(&portions).map(|(member, &users)| {
+                    let started = member.record.progress.using.of(number).iterations;
+                    users.saturating_sub(schedule.per_user().map_or(0, |_| started))
+                });
                 blocks(
                     all.saturating_sub(theirs),
                     (members, number),
-                    &portions,
+                    &Vec::from_iter(waiting),
                     &sizes,
                 )
             }
@@ -302,8 +309,7 @@ fn is_spent(load: &Load, number: usize, leases: &[Lease]) -> bool {
         true => lease.record.progress.using.of(number).iterations,
         false => held(lease, number).iterations,
     };
-    (load.schedules[number].extent.iterations())
-        .is_some_and(|all| leases.iter().map(spent).sum::<u64>() >= all)
+    (load.schedules[number].turns()).is_some_and(|all| leases.iter().map(spent).sum::<u64>() >= all)
 }
 
 /// Whether a load has nothing more to start, `elapsed` into it.
@@ -318,7 +324,15 @@ pub(super) fn is_complete(load: &Load, elapsed: Duration, leases: &[Lease]) -> b
         .enumerate()
         .all(|(number, schedule)| match schedule.extent {
             Extent::Duration(_) => load.end_of(schedule).is_some_and(|end| elapsed >= end),
-            Extent::Iterations(_) => is_spent(load, number, leases),
+            Extent::Iterations(_) if schedule.deadline().is_some_and(|end| elapsed >= end) => true,
+            // The turns of a script may be long, and its thresholds and its teardown wait for them.
+            Extent::Iterations(_) => {
+                let is_busy = |lease: &Lease| {
+                    lease.is_live() && lease.record.progress.using.of(number).users > 0
+                };
+                is_spent(load, number, leases)
+                    && (schedule.rules.is_none() || !leases.iter().any(is_busy))
+            }
         })
 }
 

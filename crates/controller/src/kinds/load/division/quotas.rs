@@ -8,6 +8,7 @@ use std::ops::Range;
 use testrig_plan::{Load, Per, Quota};
 use testrig_protocol::grant::{Grant, GrantUsage, count};
 use testrig_protocol::units;
+use testrig_protocol::worker::Share;
 
 use super::weights::divide;
 use crate::lease::Lease;
@@ -52,7 +53,7 @@ pub(crate) fn settle(grant: &mut Grant, used: u64, confirmed: bool, free: &mut F
 }
 
 /// Raises a grant's limit by as much of `more` as there is.
-fn raise(grant: &mut Grant, more: u64, free: &mut Free) {
+pub(crate) fn raise(grant: &mut Grant, more: u64, free: &mut Free) {
     let lacking = (grant.limit + more).saturating_sub(grant.held());
     grant.ranges.extend(take_front(free, lacking));
     grant.limit = (grant.limit + more).min(grant.held());
@@ -64,7 +65,7 @@ pub(super) fn hand_out(
     load: &Load,
     quotas: &mut [Free],
     (members, others): (&[&mut Lease], &[&mut Lease]),
-    mixes: &[Vec<u32>],
+    (shares, mixes): (&[Vec<Share>], &[Vec<u32>]),
     sizes: &[u64],
 ) -> Result<Vec<Vec<Grant>>, String> {
     let (mut all, mut quotas_after) = (vec![Vec::new(); members.len()], quotas.to_vec());
@@ -83,7 +84,10 @@ pub(super) fn hand_out(
                 "the {rows} unique rows of {name} ran out; add rows, or take them with order = \"cycle\""
             ));
         }
-        meet(&mut claims, load, quota, free);
+        match load.script {
+            Some(_) if number == 0 => meet_with_few_ids(&mut claims, load, shares, free),
+            _ => meet(&mut claims, load, quota, free),
+        }
         all.iter_mut()
             .zip(claims)
             .for_each(|(own, claim)| own.push(claim.grant));
@@ -152,6 +156,17 @@ fn has_rate(load: &Load, scenario: usize) -> bool {
 
 fn users_of(mix: &[u32], scenario: usize) -> u64 {
     mix.get(scenario).copied().unwrap_or(0).into()
+}
+
+/// Scripts use the ids of users as indexes, so those must leave few gaps. A worker keeps a user
+/// that has ended for the next scenario, and needs only as many ids as it has users at one time.
+fn meet_with_few_ids(claims: &mut [Claim], load: &Load, shares: &[Vec<Share>], free: &mut Free) {
+    for (claim, shares) in claims.iter_mut().zip(shares) {
+        let users = load.most_at_once(&Vec::from_iter(shares.iter().map(|one| one.users)));
+        let lacking = users.saturating_sub(claim.grant.limit);
+        let for_waiting = u64::from(claim.is_starving) * (1 + claim.grant.limit / 16);
+        raise(&mut claim.grant, lacking.max(for_waiting), free);
+    }
 }
 
 /// Meets the claims of starving members first. The others are topped up, within their portions of what is left.

@@ -7,13 +7,13 @@ mod thresholds;
 use std::collections::BTreeSet;
 
 use testrig_metrics::names;
-use testrig_plan::Load;
+use testrig_plan::{Load, MetricSource};
 use testrig_protocol::record::{Closing, Gap, LeaseState};
 use testrig_protocol::view::LoadView;
 use testrig_protocol::{Cause, Verdict, units};
 
-use super::capacity;
 use super::figures::Figures;
+use super::{capacity, script};
 use crate::lease::Lease;
 use crate::run::{Finding, Run};
 
@@ -103,6 +103,7 @@ pub(super) fn findings_of_figures(
         }
         let breaches = parts::breaches(figures, &load.thresholds).into_iter();
         findings.extend(breaches.map(|breach| (Verdict::Failed, breach.reason)));
+        findings.extend(script::findings(run, figures, load));
     }
     let stalled = figures.overall.count(names::STALLED);
     if stalled > 0 && load.thresholds.iter().any(|outcome| !outcome.passed) {
@@ -143,6 +144,8 @@ fn finding_of_search(run: &Run, load: &LoadView) -> Option<Finding> {
 /// How much of a finished load, which lasted `seconds`, was not made for want of agents. The schedule that lacks most counts.
 pub(super) fn missed_percent(run: &Run, figures: &Figures<'_>, seconds: f64) -> f64 {
     let (load, closing) = (figures.load, run.closing());
+    let limits_drops = script::metrics::thresholds(figures)
+        .any(|(metric, _)| matches!(metric.source, MetricSource::Dropped(_)));
     let parts = load.schedules.iter().enumerate().map(|(number, schedule)| {
         let made = figures
             .totals
@@ -169,6 +172,15 @@ pub(super) fn missed_percent(run: &Run, figures: &Figures<'_>, seconds: f64) -> 
                 .arrivals
                 .map_or(made.user_seconds, |_| made.offered),
         ) {
+            // The script's own threshold says how many of its iterations may lack.
+            (Some(_), _)
+                if limits_drops
+                    && schedule
+                        .deadline()
+                        .is_some_and(|end| seconds + 1.0 >= end.as_secs_f64()) =>
+            {
+                1.0
+            }
             (Some(all), _) if run.is_complete() => made.iterations as f64 / all as f64,
             (Some(_), _) => 1.0,
             _ if matches!(closing, Some(Closing::Exhausted(_))) => 1.0,
@@ -222,6 +234,15 @@ pub(super) fn warnings(
             units::share(overtime, load.requests)
         ));
     }
+    let unmeasured = load
+        .thresholds
+        .iter()
+        .filter(|one| finished && one.passed && one.value.is_none() && asked.script.is_some());
+    warnings.extend(
+        unmeasured
+            .map(|one| format!("`{}` held without any sample", one.expression))
+            .take(MOST_NAMED),
+    );
     if load.retried > 0 {
         warnings.push(format!(
             "{} had to be sent again, because the server closed a kept connection without answering; it may have seen both",
@@ -236,6 +257,16 @@ pub(super) fn warnings(
 }
 
 fn missed_in_words(asked: &Load, load: &LoadView) -> String {
+    let late = asked.scenarios.iter().zip(&load.scenarios).find_map(|(scenario, view)| {
+        let schedule = &asked.schedules[scenario.schedule];
+        let (made, all) = (view.iterations.ended(), schedule.extent.iterations()?);
+        let is_late = load.seconds + 1.0 >= schedule.deadline()?.as_secs_f64() && made < all;
+        let (made, all) = (units::count(made), units::counted(all, "iteration"));
+        is_late.then(|| format!("{} made {made} of {all} within its maxDuration; raise that, or set a threshold on dropped_iterations", scenario.name))
+    });
+    if let Some(late) = late {
+        return late;
+    }
     let whose = if asked.schedules.len() > 1 {
         "one scenario's"
     } else {

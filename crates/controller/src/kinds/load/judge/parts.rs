@@ -184,6 +184,22 @@ fn never_passed(part: &Part, figures: &Figures<'_>) -> Option<Breach> {
     })
 }
 
+/// What a script does is not known, so at least one iteration must have shown all of it.
+fn unfinished_script(scenario: &str, figures: &Figures<'_>, after: &str) -> Option<String> {
+    let series = (figures.all).filter(|tags| tags.get(names::SCENARIO) == Some(scenario));
+    match Iterations::of(&series) {
+        made if made.ended() > 0 || figures.load.finds_capacity => None,
+        // An iteration may be a loop that only the scenario's end breaks.
+        _ if series.rate(names::FAILED).1 + series.rate(names::CHECKS).1 > 0 => None,
+        made if made.interrupted > 0 => Some(format!(
+            "no iteration of {scenario} came to its end{after}; make the scenario or its gracefulStop longer"
+        )),
+        _ => Some(format!(
+            "the scenario {scenario} never ran{after}; ask for more load"
+        )),
+    }
+}
+
 /// Says what is missing of each scenario that did not wholly run.
 pub(super) fn unreached(figures: &Figures<'_>) -> Vec<String> {
     let (load, is_reached) = (figures.load, |step: usize| figures.is_reached(step));
@@ -194,6 +210,9 @@ pub(super) fn unreached(figures: &Figures<'_>) -> Vec<String> {
         ""
     };
     let lacks = load.scenarios.iter().filter_map(|scenario| {
+        if load.script.is_some() {
+            return unfinished_script(&scenario.name, figures, after);
+        }
         let first = scenario.step_numbers().find(|&number| !is_reached(number))?;
         Some(match figures.steps[first].count(names::REQUESTS) {
             1.. => format!("no user came to the end of the step {}{after}; make the load longer", names[first]),

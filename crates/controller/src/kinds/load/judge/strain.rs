@@ -3,12 +3,16 @@
 //! Every sign that is used here is one that a worker sees in itself. A slow target gives none of
 //! them: waiting for it takes no CPU, and makes no alarm late.
 
+use std::time::Duration;
+
 use testrig_metrics::{Statistic, names};
+use testrig_plan::Unit;
 use testrig_protocol::measures::Strain;
 use testrig_protocol::units;
 use testrig_protocol::view::LoadView;
 
 use crate::kinds::load::figures::Figures;
+use crate::kinds::load::script;
 use crate::lease::Lease;
 use crate::run::Run;
 
@@ -114,9 +118,12 @@ pub(super) fn faults(run: &Run, figures: &Figures<'_>, view: &LoadView) -> Vec<S
         let decided = breaches.iter().find(|(number, (_, outcome))| {
             (outcome.value).is_some_and(|value| decides(figures, lease, *number, value))
         });
-        decided.map(|(_, (threshold, _))| {
-            sentence(lease, &format!("may be why `{threshold}` did not hold"))
-        })
+        let decided = decided.map(|(_, (threshold, _))| threshold.to_string());
+        let decided = decided.or_else(|| decided_of_script(figures, lease, view))?;
+        Some(sentence(
+            lease,
+            &format!("may be why `{decided}` did not hold"),
+        ))
     };
     judged(run)
         .flat_map(|lease| [fault(lease), shortage(lease)])
@@ -165,6 +172,26 @@ fn decides(figures: &Figures<'_>, lease: &Lease, number: usize, value: f64) -> b
         .percentile(0.0);
     late.zip(quickest).is_some_and(|(late, quickest)| {
         is_much(late, value, DECIDING) && threshold.holds(quickest.max(value - late))
+    })
+}
+
+/// A script's threshold on times that might have held, but for this agent.
+fn decided_of_script(figures: &Figures<'_>, lease: &Lease, view: &LoadView) -> Option<String> {
+    let outcomes = view.thresholds.iter().skip(figures.load.thresholds.len());
+    let mut all = script::metrics::thresholds(figures).zip(outcomes);
+    let lateness = &lease.record.load.strain.lateness;
+    all.find_map(|((metric, threshold), outcome)| {
+        let (limit, series) = (&threshold.limit, figures.overall.value(&metric.series())?);
+        let value = outcome
+            .value
+            .filter(|_| !outcome.passed && metric.unit == Unit::Ms)?;
+        let percent = limit.aggregation.percent();
+        let late = percent.map_or(lateness.mean(), |percent| lateness.percentile(percent))?;
+        let quickest = series.statistic(Statistic::Percentile(0.0), Duration::ZERO)?;
+        (is_much(late, value, DECIDING)
+            && limit.is_ceiling()
+            && limit.holds(Some(quickest.max(value - late))))
+        .then(|| outcome.expression.clone())
     })
 }
 

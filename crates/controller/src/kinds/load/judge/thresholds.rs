@@ -5,6 +5,7 @@ use testrig_protocol::units;
 use testrig_protocol::view::ThresholdView;
 
 use crate::kinds::load::figures::Figures;
+use crate::kinds::load::script::checks;
 use crate::run::Run;
 
 pub(super) fn breach(
@@ -33,6 +34,12 @@ pub(super) fn breach(
         _ if outcome.value.is_none() && threshold.figure().is_on_drops() && figures.load.warmup > 0 => {
             Some("no iteration was due after the warm-up; start its scenario later, or make it longer".to_owned())
         }
+        _ if threshold.figure().series == names::EXCEPTIONS => commonest_exception(figures),
+        _ if threshold.figure().series == names::FAILED_CHECKS => checks::commonest_failure(figures),
+        Some(most) if threshold.figure().is_on_drops() && is_crowded && figures.load.script.is_some() => Some(format!(
+            "every user was still busy with an earlier iteration; the scenario's maxVUs allows {}",
+            units::count(most.into())
+        )),
         _ if threshold.figure().is_on_failures() => commonest_failure(steps, figures),
         Some(most) if threshold.figure().is_on_drops() && is_crowded => Some(format!(
             "every user was still busy with an earlier iteration; load.max_users allows {}, if the agents have room for them",
@@ -41,6 +48,14 @@ pub(super) fn breach(
         _ => None,
     };
     cause.map_or(breach.clone(), |cause| format!("{breach}: {cause}"))
+}
+
+fn commonest_exception(figures: &Figures<'_>) -> Option<String> {
+    let series = figures.all.filter(|tags| tags.get(names::STEP).is_none());
+    let causes = series.by_tag(names::ERRORS, names::CAUSE);
+    let (cause, _) = causes.into_iter().max_by_key(|one| one.1)?;
+    let sample = figures.record.samples.iter().find(|one| one.cause == cause);
+    Some(sample.map_or(cause, |one| &one.summary).to_owned())
 }
 
 /// The workload's own words for it are in a sample, unless the run had too many kinds to keep one.

@@ -1,0 +1,70 @@
+//! What a load has beside the usual, if its users run a script: steps that show only as it runs,
+//! users that are made beforehand, and the script's own metrics, checks and thresholds.
+
+pub(super) mod checks;
+pub(super) mod metrics;
+pub(super) mod prepare;
+mod steps;
+
+use std::time::Duration;
+
+use testrig_protocol::Verdict;
+use testrig_protocol::record::Closing;
+use testrig_protocol::view::{LoadView, ScriptView};
+
+use super::figures::Figures;
+use crate::run::{Detail, Finding, Run};
+
+/// A view of a run that is going on has no more checks than this.
+const MOST_CHECKS: usize = 200;
+
+pub(super) fn describe(
+    run: &Run,
+    figures: &Figures<'_>,
+    reported: Duration,
+    detail: Detail,
+) -> Option<Box<ScriptView>> {
+    let script = figures.load.script.as_ref()?;
+    let (mut checks, is_result) = (checks::all(figures), detail == Detail::Result);
+    checks.truncate(if is_result { usize::MAX } else { MOST_CHECKS });
+    (detail > Detail::Snapshot).then(|| {
+        Box::new(ScriptView {
+            metrics: metrics::describe(figures, reported),
+            checks,
+            console: figures.totals.console.clone(),
+            setup_data: super::once::variables(run).filter(|_| is_result && script.has_summary),
+        })
+    })
+}
+
+/// Why a user has ended the run.
+pub(super) fn abort(run: &Run) -> Option<String> {
+    let mut halts = run.leases.iter().map(|lease| &lease.record.status.halt);
+    halts.find_map(Option::clone)
+}
+
+/// A user may end the run when that is closing already.
+pub(super) fn late_abort(run: &Run) -> Option<Finding> {
+    let is_told =
+        |why: &String| matches!(run.closing(), Some(Closing::Aborted(told)) if told.contains(why));
+    Some((Verdict::Failed, abort(run).filter(|why| !is_told(why))?))
+}
+
+/// The thresholds of the script's own that did not hold. Their outcomes follow those of the load's.
+pub(super) fn findings(run: &Run, figures: &Figures<'_>, load: &LoadView) -> Vec<Finding> {
+    let own = load.thresholds.iter().skip(figures.load.thresholds.len());
+    let breaches = own.take(metrics::thresholds(figures).count());
+    let is_told = |one: &&_| run.record.load.abort.as_ref() == Some(*one);
+    let reasons = breaches
+        .filter(|one| !one.passed && !is_told(one))
+        .map(|one| {
+            format!(
+                "`{}` did not hold ({})",
+                one.expression,
+                one.value_in_words()
+            )
+        });
+    let checks = checks::breaches(figures, &load.thresholds).into_iter();
+    let reasons = reasons.chain(checks.map(|breach| breach.reason));
+    reasons.map(|reason| (Verdict::Failed, reason)).collect()
+}
