@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use testrig_protocol::Cause;
-use tokio::time::sleep_until;
+use tokio::time::{sleep_until, timeout_at};
 
 use crate::batching;
 use crate::meter::Meter;
@@ -95,9 +95,15 @@ impl Driver {
     async fn cut_off(&self) {
         let state = self.state();
         let end = (state.end.zip(state.rules)).map(|(end, rules)| end + rules.graceful_stop);
-        let end = end.unwrap_or(self.latest + Duration::from_secs(u32::MAX.into()));
-        self.rest(end, |_| state.has_overstayer(Instant::now()))
-            .await;
+        let overstay = async {
+            while !state.has_overstayer(Instant::now()) {
+                self.thread.retire.notified().await;
+            }
+        };
+        match end {
+            Some(end) => _ = timeout_at(end.into(), overstay).await,
+            None => overstay.await,
+        }
     }
 
     /// When the run began, and when the scenario did.

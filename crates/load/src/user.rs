@@ -1,7 +1,9 @@
 //! The loops of users. They are compiled for each workload, so only the start of a user or of an
 //! iteration at a rate goes through a trait object.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::num::NonZeroU64;
 use std::pin::Pin;
@@ -23,7 +25,9 @@ const LONGEST_STAGGER: Duration = Duration::from_secs(1);
 const AFTER_NOTHING: Duration = Duration::from_millis(10);
 
 type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
-type MakeRunner = Box<dyn Fn() -> Rc<dyn Runner> + Send + Sync>;
+/// The users of one thread that no scenario has just now, by their numbers.
+type Spares = Rc<RefCell<BTreeMap<u64, Box<dyn Any>>>>;
+type MakeRunner = Box<dyn Fn(Spares) -> Rc<dyn Runner> + Send + Sync>;
 
 /// The workloads of a load, and what their users need of a machine.
 #[derive(Default)]
@@ -41,10 +45,11 @@ impl Workloads {
     /// Adds the workload of the next scenario.
     pub fn push<W: Workload>(&mut self, workload: W) {
         let workload = Arc::new(workload);
-        self.scenarios.push(Box::new(move || {
+        self.scenarios.push(Box::new(move |spares| {
             Rc::new(Users {
                 workload: workload.clone(),
                 idle: RefCell::default(),
+                spares,
             })
         }));
     }
@@ -53,11 +58,17 @@ impl Workloads {
     pub async fn iterate_once(&self, scenario: usize, id: UserId, meter: &Meter) -> Ending {
         let mut driver = Driver::new(meter.0.thread.clone(), 0, Instant::now());
         driver.meter = Some(meter.clone());
-        self.scenarios[scenario]().iterate_once(id, driver).await
+        self.scenarios[scenario](Spares::default())
+            .iterate_once(id, driver)
+            .await
     }
 
     pub(crate) fn runners(&self) -> Rc<[Rc<dyn Runner>]> {
-        self.scenarios.iter().map(|make| make()).collect()
+        let spares = Spares::default();
+        self.scenarios
+            .iter()
+            .map(|make| make(spares.clone()))
+            .collect()
     }
 }
 
@@ -98,6 +109,7 @@ struct Users<W: Workload> {
     workload: Arc<W>,
     /// The latest to return is used first, while its connections are warm.
     idle: RefCell<Vec<W::User>>,
+    spares: Spares,
 }
 
 impl<W: Workload> Runner for Users<W> {
@@ -125,7 +137,7 @@ impl<W: Workload> Runner for Users<W> {
         Box::pin(async move {
             let mut user = self.workload.user(id);
             self.workload.prepare(&mut user, meter).await;
-            self.workload.retire(user);
+            self.retire(user);
         })
     }
 
@@ -145,7 +157,7 @@ impl<W: Workload> Runner for Users<W> {
 
     fn end_idle_user(&self) -> bool {
         let user = self.idle.borrow_mut().pop();
-        user.map(|user| self.workload.retire(user)).is_some()
+        user.map(|user| self.retire(user)).is_some()
     }
 }
 
@@ -160,7 +172,7 @@ impl<W: Workload> Users<W> {
                 Box::pin(driver.rest(until, |user| user.state().has_surplus())).await;
             }
             let Some((now, row)) = driver.await_turn().await else {
-                return self.workload.retire(user);
+                return self.retire(user);
             };
             driver.begin_iteration(Start::at(now));
             let iteration = self.workload.iterate(&mut user, row, &mut driver).await;
@@ -205,7 +217,7 @@ impl<W: Workload> Users<W> {
         while !driver.state().has_surplus() {
             driver.thread.retire.notified().await;
         }
-        self.workload.retire(user);
+        self.retire(user);
     }
 
     async fn serve(
@@ -248,6 +260,12 @@ impl<W: Workload> Users<W> {
         self.idle.borrow_mut().extend(user);
     }
 
+    fn retire(&self, user: W::User) {
+        if let Some(number) = W::number_as_a_spare(&user) {
+            self.spares.borrow_mut().insert(number, Box::new(user));
+        }
+    }
+
     /// Waits for an id and, if the scenario takes one for each user, a row.
     async fn enrol(&self, driver: &Driver) -> Option<W::User> {
         let state = driver.state();
@@ -256,8 +274,9 @@ impl<W: Workload> Users<W> {
             driver.rest(state.start, |_| state.has_surplus()).await;
         }
         while !driver.is_dismissed() {
-            if let Some(spare) = self.workload.spare() {
-                return Some(spare);
+            let spare = self.spares.borrow_mut().pop_first();
+            if let Some(spare) = spare.and_then(|(_, user)| user.downcast().ok()) {
+                return Some(*spare);
             }
             match driver.thread.job.take_user(driver.scenario) {
                 Some(id) => return Some(self.workload.user(id)),

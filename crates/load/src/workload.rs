@@ -42,11 +42,9 @@ pub trait Workload: Send + Sync + 'static {
 
     fn user(&self, id: UserId) -> Self::User;
 
-    /// Takes a user that is no longer wanted. A workload may keep it as a spare, on this thread.
-    fn retire(&self, _user: Self::User) {}
-
-    /// A spare user, which takes the place of a new one and keeps its id.
-    fn spare(&self) -> Option<Self::User> {
+    /// With a number, a user that is no longer wanted is kept on its thread. The spare with the lowest
+    /// number then takes the place of a new user, in any scenario of this workload's type.
+    fn number_as_a_spare(_user: &Self::User) -> Option<u64> {
         None
     }
 

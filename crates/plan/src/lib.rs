@@ -24,6 +24,7 @@ mod kind;
 mod load;
 mod model;
 mod origin;
+mod outline;
 mod plan;
 mod reach;
 mod replay;
@@ -65,6 +66,7 @@ pub use model::{
     ABORT, Dialect, Executors, HttpSteps, LAUNCH, MOST_EXECUTORS, Model, Names, placeholder_of,
 };
 pub use origin::{Git, Origin};
+pub use outline::{Outline, OutlinedScenario, ScriptRequest};
 pub use plan::{Agents, Plan, Timeouts, Tls, Work};
 pub use reach::first_unset;
 pub use replay::Replay;

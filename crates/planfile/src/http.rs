@@ -90,6 +90,14 @@ impl OpenHttp {
         Ok(())
     }
 
+    /// Whether a layer has set a key that says what a request has, or where it may go.
+    pub fn shapes_requests(&self) -> bool {
+        let usual = Self::of_journeys();
+        !(self.headers.is_empty() && self.auth.is_none() && self.other_servers.is_empty())
+            || (self.http.cookies, self.redirects, self.compression)
+                != (usual.http.cookies, usual.redirects, usual.compression)
+    }
+
     pub fn aim(&mut self, target: Option<&Target>) {
         self.has_target = target.is_some();
         self.http.base_path = target.map(|target| target.url().path().to_owned());

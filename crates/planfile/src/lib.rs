@@ -17,6 +17,7 @@ mod http;
 mod keys;
 mod layer;
 mod link;
+mod load_script;
 mod model;
 mod open_load;
 mod replay;

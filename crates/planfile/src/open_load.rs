@@ -1,19 +1,21 @@
 //! The `[load]` table, in the making.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use testrig_metrics::names;
 use testrig_plan::{
-    Extent, Invalid, Load, LoadSchedule, Period, Quota, Rate, Scalar, Shape, Spacing, Think,
-    Threshold, Users,
+    Extent, Invalid, Load, LoadSchedule, LoadScript, Outline, Period, Quota, Rate, Scalar, Shape,
+    Spacing, Think, Threshold, Users,
 };
 
 use crate::attachment::Attachments;
 use crate::draft::replace;
 use crate::keys::Spanned;
+use crate::load_script::{self, OpenScript};
 use crate::scenario::{self, OpenScenario, ScenarioKeys, Setting};
 use crate::schedule::{Length, OpenSchedule, StageKeys, schedule_keys};
 use crate::source::Source;
@@ -52,6 +54,11 @@ pub(crate) struct LoadKeys {
     think: Option<Think>,
     /// Conditions for passing.
     thresholds: Option<Vec<Threshold>>,
+    /// A k6 script for the users to run, in place of scenarios.
+    script: Option<PathBuf>,
+    /// What the script finds in `__ENV`.
+    #[serde(default)]
+    env: BTreeMap<String, Scalar>,
     /// What users do.
     #[serde(default)]
     scenario: Vec<Spanned<ScenarioKeys>>,
@@ -59,7 +66,8 @@ pub(crate) struct LoadKeys {
 
 #[derive(Debug, Default)]
 pub(crate) struct OpenLoad {
-    schedule: OpenSchedule,
+    pub schedule: OpenSchedule,
+    pub script: OpenScript,
     warmup: Duration,
     finds_capacity: bool,
     seed: Option<u64>,
@@ -78,6 +86,12 @@ impl OpenLoad {
         }
     }
 
+    pub fn of_script(path: &Path) -> Self {
+        let mut load = Self::default();
+        load.script.path = Some(path.to_owned());
+        load
+    }
+
     /// The scenarios that are neither a setup nor a teardown.
     fn measured(&self) -> impl Iterator<Item = &OpenScenario> {
         self.scenarios.iter().filter(|one| one.role.is_none())
@@ -94,7 +108,7 @@ impl OpenLoad {
         })
     }
 
-    pub fn apply(&mut self, flags: &Flags) {
+    pub fn apply(&mut self, flags: &Flags) -> Result<(), Invalid> {
         self.schedule.set_level(flags.users, flags.rate);
         self.schedule.set_extent(flags.duration, flags.iterations);
         replace(&mut self.think, flags.think);
@@ -106,6 +120,30 @@ impl OpenLoad {
         self.seed = flags.seed.or(self.seed);
         self.finds_capacity |= flags.find_capacity;
         self.thresholds.extend(flags.thresholds.iter().cloned());
+        self.script.given_env.extend(flags.env.iter().cloned());
+        self.script.tags.extend(flags.tags.iter().cloned());
+        match &flags.stages[..] {
+            [] => {}
+            stages if self.script.path.is_some() => {
+                self.schedule.shape.take_if(|_| flags.users.is_none());
+                (self.schedule.extent, self.script.stages) = (None, stages.to_vec());
+            }
+            stages => {
+                let mut shape = Shape::flat(flags.users.map_or(0, Users::get).into());
+                stages
+                    .iter()
+                    .for_each(|&(over, users)| shape.ramp(users.into(), over));
+                self.schedule
+                    .set_stages((shape, false), stages.iter().map(|one| one.0).sum())?;
+            }
+        }
+        match self.schedule.cap.filter(|_| self.script.path.is_none()) {
+            Some(_) => Err(Invalid::new(
+                "this load has both a duration and a number of iterations",
+                "keep one of them",
+            )),
+            None => Ok(()),
+        }
     }
 
     pub fn lay(
@@ -120,7 +158,20 @@ impl OpenLoad {
         replace(&mut self.think, keys.think);
         replace(&mut self.thresholds, keys.thresholds);
         self.seed = keys.seed.or(self.seed);
-        if !keys.scenario.is_empty() {
+        let env = keys.env.into_iter();
+        (self.script.env)
+            .extend(env.map(|(name, value)| (name, value.template.as_str().to_owned())));
+        if let Some(path) = keys.script {
+            if !keys.scenario.is_empty() {
+                let invalid = Invalid::new(
+                    "this load has both a script and scenarios",
+                    "make a plan for each",
+                );
+                return Err(source.fault(source.line_with("script"), invalid));
+            }
+            (self.script.path, self.scenarios) = (Some(source.folder.join(path)), Vec::new());
+        } else if !keys.scenario.is_empty() {
+            self.script.path = None;
             let read = |keys| OpenScenario::read(source, keys, files);
             let all = keys.scenario.into_iter().map(read);
             self.scenarios = all.collect::<Result<_, _>>()?;
@@ -195,12 +246,74 @@ impl OpenLoad {
         Ok(all)
     }
 
+    /// The schedules of a script are its own, unless the plan asks for a rate, stages or a search.
+    fn schedules_of_script(&self, outline: &Outline) -> Result<Vec<LoadSchedule>, Invalid> {
+        let own =
+            Option::<Vec<_>>::from_iter(outline.scenarios.iter().map(|one| one.schedule.clone()));
+        let is_replaced = self.finds_capacity || load_script::replaces_scenarios(&self.schedule);
+        let mut all = match (own, &outline.scenarios[..]) {
+            (Some(own), _) if !is_replaced => {
+                self.schedule.vet_without_a_rate()?;
+                own
+            }
+            (_, [only]) => {
+                let length = only
+                    .schedule
+                    .as_ref()
+                    .map(|own| own.extent)
+                    .filter(|own| own.duration().is_some() && !self.finds_capacity);
+                let extent = self
+                    .schedule
+                    .extent
+                    .or(length)
+                    .unwrap_or(Extent::Duration(USUAL_DURATION));
+                if self.finds_capacity && extent.duration().is_none() {
+                    return Err(Invalid::new(
+                        "a search for capacity times its trials, and this load counts iterations",
+                        "give the length of a trial with --duration",
+                    ));
+                }
+                let rules = only.schedule.as_ref().and_then(|own| own.rules);
+                vec![load_script::with_rules(self.shared_schedule(extent), rules)]
+            }
+            _ => {
+                let problem = "a rate, stages or a search can replace one scenario, and the script has several";
+                return Err(Invalid::new(
+                    problem,
+                    "change their own options, or choose one with a variable",
+                ));
+            }
+        };
+        if let [only] = &mut all[..] {
+            only.is_shared = only.start_after.is_zero();
+        }
+        Ok(all)
+    }
+
     pub fn finish(
         mut self,
         variables: Vec<(String, Scalar)>,
         mut setting: Setting,
     ) -> Result<Load, PlanError> {
-        let schedules = self.schedules(&setting)?;
+        let outline = self.script.outline.take();
+        let schedules = match (&outline, &self.script.path) {
+            (Some(_), _) if !self.think.is_none() => {
+                return Err(Invalid::new(
+                    "a script does its own thinking",
+                    "leave `think` out, and call sleep()",
+                )
+                .into());
+            }
+            (Some(outline), _) => self.schedules_of_script(outline)?,
+            (None, Some(_)) => {
+                return Err(Invalid::new(
+                    "a script cannot be used here",
+                    "run it with `testrig run`",
+                )
+                .into());
+            }
+            (None, None) => self.schedules(&setting)?,
+        };
         let ends = schedules
             .iter()
             .map(|one| Some(one.start_after + one.extent.duration()?));
@@ -226,7 +339,10 @@ impl OpenLoad {
         };
         setting.think = self.think;
         setting.http.aim(setting.target);
-        scenario::close(self.scenarios, &mut load, &mut setting)?;
+        match &outline {
+            Some(outline) => load_script::add_scenarios(outline, &mut load),
+            None => scenario::close(self.scenarios, &mut load, &mut setting)?,
+        }
         load.http = setting.http.close()?;
         for threshold in &load.thresholds {
             load.vet_threshold(threshold).map_err(|why| {
@@ -235,16 +351,19 @@ impl OpenLoad {
                 PlanError::at(setting.source.and_then(place), why)
             })?;
         }
-        let whole_run = || load.thresholds.iter().filter(|one| one.scope().is_none());
-        let has_rate = load.rate_schedules().next().is_some();
-        let lacking = [
-            (!whole_run().any(|one| one.limits(names::FAILED))).then_some("failed < 1%"),
-            (has_rate && !whole_run().any(|one| one.limits(names::DROPPED)))
-                .then_some("dropped < 1%"),
-        ];
-        for usual in lacking.into_iter().flatten() {
-            load.thresholds.push(usual.parse()?);
-        }
+        let of_a_plan = || Outline {
+            scenarios: vec![Default::default(); load.schedules.len()],
+            ..Outline::of_one_scenario(Vec::new())
+        };
+        let usual = match &outline {
+            Some(outline) => load_script::usual_thresholds(outline, &load),
+            None => load_script::usual_thresholds(&of_a_plan(), &load),
+        };
+        load.thresholds.extend(usual?);
+        load.script = outline.map(|outline| LoadScript {
+            attachment: setting.files.add(outline.contents),
+            ..outline.script
+        });
         load.limit_drops_of_each_rate();
         Ok(load)
     }

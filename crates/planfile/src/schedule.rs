@@ -83,6 +83,8 @@ pub(crate) struct OpenSchedule {
     pub spacing: Option<Spacing>,
     pub most_users: Option<Users>,
     pub start_after: Duration,
+    /// A duration that was given beside a count of iterations. Only a script can have both.
+    pub cap: Option<Duration>,
 }
 
 impl OpenSchedule {
@@ -93,6 +95,9 @@ impl OpenSchedule {
     }
 
     pub fn set_extent(&mut self, duration: Option<Period>, iterations: Option<NonZeroU64>) {
+        if duration.is_some() || iterations.is_some() {
+            self.cap = duration.map(Period::get).filter(|_| iterations.is_some());
+        }
         self.extent = (iterations.map(Extent::Iterations))
             .or(duration.map(Extent::Duration))
             .or(self.extent);
@@ -156,14 +161,15 @@ impl OpenSchedule {
             shape.ramp(level.map_err(|why| source.fault(stage.span(), why))?, over);
             length += over;
         }
-        let advice = "give one a level and a time above 0";
-        let length = match shape.area(0.0, shape.end()) > 0.0 {
-            true => length.try_into(),
-            false => Err(Invalid::new("these stages make no load", advice)),
-        };
-        let length = length.map_err(|why| source.fault(stages.span(), why))?;
-        self.extent = Some(Extent::Duration(length));
-        self.shape = Some((shape, of_rates));
+        (self.set_stages((shape, of_rates), length)).map_err(|why| source.fault(stages.span(), why))
+    }
+
+    pub fn set_stages(&mut self, level: (Shape, bool), length: Duration) -> Result<(), Invalid> {
+        if level.0.area(0.0, level.0.end()) == 0.0 {
+            let advice = "give one a level and a time above 0";
+            return Err(Invalid::new("these stages make no load", advice));
+        }
+        (self.extent, self.shape) = (Some(Extent::Duration(length.try_into()?)), Some(level));
         Ok(())
     }
 

@@ -60,6 +60,7 @@ impl Draft {
             files: &mut self.files,
             secrets: &mut secrets,
         };
+        let mut warnings = Vec::new();
         let work = match self.work {
             OpenWork::Replay(replay) => {
                 secrets.extend(replay.facts.variables.iter().cloned());
@@ -71,6 +72,11 @@ impl Draft {
             }
             OpenWork::Load(mut load) => {
                 name = name.or(load.name());
+                if let Some(outline) = &mut load.script.outline {
+                    setting.secrets.extend(outline.secrets.keys().cloned());
+                    sources.values.append(&mut outline.secrets);
+                    warnings.append(&mut outline.warnings);
+                }
                 let source = load.source.take();
                 let setting = Setting {
                     source: source.as_ref(),
@@ -107,7 +113,7 @@ impl Draft {
             owner: String::new(),
             origin,
             baseline: None,
-            warnings: Vec::new(),
+            warnings,
             agents: self.agents,
             timeouts: self.timeouts,
             tls: self.tls,
@@ -115,7 +121,7 @@ impl Draft {
             attachments: self.files.all,
             secrets,
             secret_variables: BTreeSet::new(),
-            secret_attachments: BTreeSet::new(),
+            secret_attachments: BTreeSet::from_iter(work.script().map(|script| script.attachment)),
             work,
         })
     }

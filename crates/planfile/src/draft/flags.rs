@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU64;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use testrig_plan::{
     Attribute, Attributes, Invalid, Period, Rate, Target, Think, Threshold, Users, Version,
@@ -35,6 +36,11 @@ pub struct Flags {
     pub seed: Option<u64>,
     pub duration: Option<Period>,
     pub iterations: Option<NonZeroU64>,
+    /// The length of each stage, and the users at its end.
+    pub stages: Vec<(Duration, u32)>,
+    /// The variables and the tags of a script.
+    pub env: Vec<(String, String)>,
+    pub tags: Vec<(String, String)>,
     pub think: Option<Think>,
     /// Thresholds that are added to those of the layers below.
     pub thresholds: Vec<Threshold>,
@@ -58,7 +64,14 @@ impl Flags {
     fn shapes_a_load(&self) -> bool {
         let levels = self.users.is_some() || self.rate.is_some() || self.max_users.is_some();
         let times = self.duration.is_some() || self.warmup.is_some() || self.seed.is_some();
-        levels || times || self.poisson || self.find_capacity || !self.thresholds.is_empty()
+        let lists = !(self.stages.is_empty() && self.env.is_empty() && self.tags.is_empty());
+        lists
+            || self.iterations.is_some()
+            || levels
+            || times
+            || self.poisson
+            || self.find_capacity
+            || !self.thresholds.is_empty()
     }
 }
 
@@ -83,7 +96,7 @@ impl Draft {
             return Err(Invalid::new(format!("this plan is a {own}"), advice).into());
         }
         match &mut self.work {
-            OpenWork::Load(load) => load.apply(&flags),
+            OpenWork::Load(load) => load.apply(&flags)?,
             OpenWork::Tests(tests) => tests.lay(flags.tests),
             OpenWork::Model(model) => model.apply(flags.model),
             OpenWork::Replay(replay) => {

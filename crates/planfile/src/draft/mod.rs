@@ -5,9 +5,11 @@ mod flags;
 mod lay;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use testrig_plan::{
-    Agents, Attributes, Deploy, Invalid, Kind, Method, Scalar, Target, Timeouts, Tls, Words,
+    Agents, Attributes, Deploy, Invalid, Kind, Method, Outline, Period, Scalar, ScriptRequest,
+    Target, Timeouts, Tls, Words,
 };
 
 pub use self::flags::Flags;
@@ -144,6 +146,66 @@ impl Draft {
         self.target = target.or(self.target.take());
         self.secondary = secondary.or(self.secondary.take());
         Ok(())
+    }
+
+    /// Starts from a script for a load's users, which is yet to be [outlined](Self::adopt_outline).
+    pub fn from_load_script(path: &Path) -> Self {
+        let stem = path.file_stem().unwrap_or_default().display().to_string();
+        let mut draft = Self::new(stem, OpenWork::Load(OpenLoad::of_script(path).into()));
+        draft.sources.folder = path.parent().unwrap_or(Path::new("")).to_owned();
+        draft
+    }
+
+    /// What the layers ask of a load's script, if it has one. They must ask for nothing that it would ignore.
+    pub fn script_request(&self) -> Result<Option<ScriptRequest>, Invalid> {
+        let OpenWork::Load(load) = &self.work else {
+            return Ok(None);
+        };
+        let Some(request) = load.script.request(&load.schedule)? else {
+            return Ok(None);
+        };
+        let refusal = match () {
+            () if self.target.is_some() => Some((
+                "a target",
+                "give it the server with -e, as in -e BASE_URL=http://shop:8080",
+            )),
+            () if !self.variables.is_empty() => Some((
+                "[variables]",
+                "give it values with -e, or with `env` under [load]",
+            )),
+            () if self.http.shapes_requests() => Some((
+                "these keys of [http]",
+                "only version, new_connections, resolve and proxy apply; set the rest in the script",
+            )),
+            () => None,
+        };
+        if let Some((what, advice)) = refusal {
+            return Err(Invalid::new(
+                format!("a script has no use for {what}"),
+                advice,
+            ));
+        }
+        let timeout = self.timeouts.request;
+        Ok(Some(ScriptRequest {
+            new_connections: self.http.http.new_connections,
+            proxy: self.http.proxy.clone(),
+            timeout: (timeout != Timeouts::default().request).then(|| timeout.get()),
+            ..request
+        }))
+    }
+
+    pub fn adopt_outline(&mut self, outline: Outline) {
+        if let OpenWork::Load(load) = &mut self.work {
+            // The script's own limits on its setup and its teardown must come first.
+            let longest =
+                outline.setup.max(outline.teardown).unwrap_or_default() + Duration::from_secs(60);
+            if let Ok(longest) = longest.try_into()
+                && self.timeouts.setup.get() < Period::get(longest)
+            {
+                self.timeouts.setup = longest;
+            }
+            load.script.outline = Some(outline);
+        }
     }
 
     /// Starts from a model that has been read.
