@@ -89,9 +89,12 @@ async fn supervise(
                         yield_now().await;
                     }
                 };
-                tokio::select! {
-                    () = prepare => _ = reply.send(meter.take()),
-                    () = reply.closed() => {}
+                let is_done = tokio::select! {
+                    () = prepare => true,
+                    () = reply.closed() => false,
+                };
+                if is_done {
+                    let _ = reply.send(meter.take());
                 }
             }
             _ => return,

@@ -81,5 +81,6 @@ pub use shares::apportion;
 pub use suite::{Framework, Schedule, Split, Tests};
 pub use target::Target;
 pub use template::{OF_THE_TARGET, Part, Template, Term, variable_name};
+pub use testrig_metrics::ValueKind;
 pub use threshold::Threshold;
 pub use time::{Period, Think, parse_duration};

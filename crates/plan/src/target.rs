@@ -51,7 +51,7 @@ impl Target {
     }
 
     /// The URL with its credentials.
-    pub(crate) fn as_typed(&self) -> String {
+    pub fn as_typed(&self) -> String {
         let (scheme, rest) = (self.url.scheme(), &self.url[Position::BeforeHost..]);
         let credentials = self.credentials.iter().map(|pair| format!("{pair}@"));
         format!("{scheme}://{}{rest}", String::from_iter(credentials))

@@ -12,8 +12,9 @@ use std::time::Duration;
 
 use testrig_files::Content;
 use testrig_plan::{
-    Attributes, Condition, Header, JsonPath, Method, Pattern, Period, Scalar, Schedule, Shape,
-    Split, StatusCheck, Target, Template, Think, Threshold, Tolerance, Version, Words,
+    Aggregation, Attributes, Condition, Header, JsonPath, Method, MetricLimit, Pattern, Period,
+    Scalar, Schedule, Shape, Split, StatusCheck, Target, Template, Think, Threshold, Tolerance,
+    Version, Words,
 };
 
 use super::stored::{Stored, stored, stored_as_they_are};
@@ -21,7 +22,7 @@ use super::stored::{Stored, stored, stored_as_they_are};
 // These are stored as the text that a user types.
 stored_as_they_are! {
     Condition, Header, JsonPath, Method, Pattern, Period, Scalar, Schedule, Split, Target, Template,
-    Think, Threshold, Version,
+    Think, Threshold, Version, Aggregation, MetricLimit,
 }
 
 // Each of these wraps one number, list or map.
@@ -131,6 +132,7 @@ stored! {
         #[serde(rename = "stocks")] quotas: Vec<Quota>,
         thresholds: Vec<Threshold>,
         has_own_thresholds: bool,
+        #[serde(skip_serializing_if = "Option::is_none")] script: Option<LoadScript>,
     }
     struct LoadSchedule {
         shape: Shape,
@@ -138,7 +140,26 @@ stored! {
         extent: Extent,
         start_after: Duration,
         is_shared: bool,
+        #[serde(skip_serializing_if = "Option::is_none")] rules: Option<IterationRules>,
     }
+    struct IterationRules {
+        graceful_stop: Duration,
+        graceful_ramp_down: Duration,
+        max_duration: Option<Duration>,
+        per_user: Option<NonZeroU64>,
+        prepared_users: u32,
+    }
+    struct LoadScript {
+        kind: String,
+        file: String,
+        attachment: usize,
+        target: Option<String>,
+        has_summary: bool,
+        metrics: Vec<Metric>,
+        trend_figures: Vec<Aggregation>,
+    }
+    struct Metric { name: String, kind: ValueKind, unit: Unit, source: MetricSource, thresholds: Vec<MetricThreshold> }
+    struct MetricThreshold { limit: MetricLimit, aborts_after: Option<Duration> }
     struct Arrivals { spacing: Spacing, most_users: u32 }
     struct Scenario {
         name: String,
@@ -150,6 +171,7 @@ stored! {
         command: Option<Words>,
         think: Think,
         first_step: usize,
+        #[serde(skip_serializing_if = "Option::is_none")] numbering: Option<usize>,
     }
     struct Data { table: usize, order: RowOrder, per: Per, #[serde(rename = "stock")] quota: Option<usize> }
     struct Table { name: String, columns: Vec<String>, rows: u64, attachment: usize }
@@ -160,6 +182,9 @@ stored! {
     enum Extent { Duration(length: Period), Iterations(count: NonZeroU64) }
     enum RowOrder { Cycle, Random, Unique }
     enum Per { User, Iteration }
+    enum ValueKind { Counter, Rate, Trend, Gauge, Distribution }
+    enum Unit { Ms, Percent, PerSecond, Count, Bytes, Number }
+    enum MetricSource { Series, Users, MostUsers, Dropped(scenario: Option<String>) }
 }
 
 // The HTTP steps of loads and models.
