@@ -1,6 +1,8 @@
 const { configs } = require("@eslint/js");
 
 const browser = ["addEventListener", "devicePixelRatio", "document", "getComputedStyle", "matchMedia", "Option", "uPlot"];
+const timers = ["clearInterval", "clearTimeout", "setInterval", "setTimeout"];
+const k6 = ["__ENV", "__ITER", "__VU", "console", "crypto", "exports", "global", "module", "open", "require", ...timers];
 const environment = (files, sourceType, globals) => ({
   files,
   languageOptions: { sourceType, globals: Object.fromEntries(globals.map((name) => [name, "readonly"])) },
@@ -12,6 +14,7 @@ module.exports = [
   { rules: { "no-empty": ["error", { allowEmptyCatch: true }] } },
   environment([".ci/*.js", "crates/bench/applications/**/*.js", "recipes/**/*.cjs"], "commonjs", ["console", "process"]),
   environment(["crates/bench/src/journey.js"], "module", ["__ENV", "__VU"]),
+  environment(["crates/k6/tests/scripts/**/*.js"], "module", k6),
   environment(["crates/model/src/prelude.js"], "script", []),
   environment(["crates/report/assets/*.js"], "script", browser),
 ];

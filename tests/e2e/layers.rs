@@ -14,7 +14,7 @@ const LAYERS: [(&str, &[&str]); 6] = [
     ("services", &["store", "client", "submit", "report"]),
     (
         "workloads",
-        &["journey", "replay", "suite", "model", "executor"],
+        &["journey", "k6", "replay", "suite", "model", "executor"],
     ),
     ("engines", &["load", "http", "controller", "compare"]),
     ("data", &["plan", "planfile", "protocol", "metrics"]),

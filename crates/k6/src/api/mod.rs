@@ -1,0 +1,14 @@
+//! The globals, and those of k6's modules that need no protocol.
+
+mod console;
+pub mod data;
+pub mod execution;
+mod globals;
+pub mod metrics;
+pub mod root;
+pub mod timers;
+
+pub use console::format_value;
+pub use data::SharedArrays;
+pub use globals::{renew_env, set_globals};
+pub use timers::Timers;
