@@ -21,9 +21,11 @@
 #![allow(dead_code)]
 
 mod api;
+mod binary;
 mod coroutine;
 mod event_loop;
 mod exception;
+mod html;
 mod life_cycle;
 mod memory;
 mod modules;

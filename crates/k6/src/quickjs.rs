@@ -177,3 +177,29 @@ pub fn buffer_bytes(buffer: &ArrayBuffer) -> Vec<u8> {
     // SAFETY: No JavaScript runs before the bytes are copied.
     unsafe { buffer.as_bytes() }.unwrap_or_default().to_vec()
 }
+
+/// A copy of the bytes of a typed array. One whose buffer is detached has none.
+pub fn view_bytes(object: &Object) -> Option<Vec<u8>> {
+    macro_rules! try_each {
+        ($($item:ty),*) => {$(
+            if let Some(view) = object.as_typed_array::<$item>() {
+                // SAFETY: No JavaScript runs before the bytes are copied.
+                return Some(unsafe { view.as_bytes() }.unwrap_or_default().to_vec());
+            }
+        )*};
+    }
+    try_each!(
+        u8,
+        i8,
+        rquickjs::U8Clamped,
+        u16,
+        i16,
+        u32,
+        i32,
+        u64,
+        i64,
+        f32,
+        f64
+    );
+    None
+}

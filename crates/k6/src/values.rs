@@ -60,6 +60,32 @@ pub fn set_function<'js, P>(
     object.set(name, Function::new(object.ctx().clone(), function)?)
 }
 
+/// Makes a class of a type that holds no JavaScript value. A function may follow that fills its prototype.
+macro_rules! native_class {
+    ($name:ident $(, $set_methods:ident)?) => {
+        $crate::quickjs::js_lifetime!($name);
+
+        impl<'js> rquickjs::class::Trace<'js> for $name {
+            fn trace<'a>(&self, _: rquickjs::class::Tracer<'a, 'js>) {}
+        }
+
+        impl<'js> rquickjs::class::JsClass<'js> for $name {
+            const NAME: &'static str = stringify!($name);
+            type Mutable = rquickjs::class::Readable;
+
+            $(fn prototype(ctx: &Ctx<'js>) -> Result<Option<Object<'js>>> {
+                let prototype = Object::new(ctx.clone())?;
+                $set_methods(&prototype).map(|()| Some(prototype))
+            })?
+
+            fn constructor(_: &Ctx<'js>) -> Result<Option<rquickjs::Constructor<'js>>> {
+                Ok(None)
+            }
+        }
+    };
+}
+pub(crate) use native_class;
+
 pub type Make = for<'js> fn(&Ctx<'js>) -> Result<Value<'js>>;
 
 /// Defines a global that is made when a script first reads it.

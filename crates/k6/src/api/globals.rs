@@ -6,13 +6,17 @@ use rquickjs::function::{Opt, This};
 use rquickjs::object::Accessor;
 use rquickjs::{ArrayBuffer, Ctx, Function, IntoJs, Object, Result, Value};
 
-use super::{console, timers};
+use super::{console, timers, webcrypto};
 use crate::modules::{evaluating_module, require};
 use crate::quickjs::js_lifetime;
 use crate::user::{User, held, user};
 use crate::values::{Make, given_text, set_function, set_lazy_global, throw};
 
-const LAZY_GLOBALS: &[(&str, Make)] = &[("__ENV", env), ("console", console::object)];
+const LAZY_GLOBALS: &[(&str, Make)] = &[
+    ("__ENV", env),
+    ("console", console::object),
+    ("crypto", webcrypto::object),
+];
 
 /// QuickJS has these, and k6 has not. A library that finds one would behave differently.
 const ABSENT_GLOBALS: [&str; 4] = [

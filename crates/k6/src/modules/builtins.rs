@@ -9,8 +9,11 @@ pub type Builtin = for<'js> fn(&Ctx<'js>) -> Result<Object<'js>>;
 
 const BUILTINS: &[(&str, Builtin)] = &[
     ("k6", api::root::module),
+    ("k6/crypto", api::crypto::module),
     ("k6/data", api::data::module),
+    ("k6/encoding", api::encoding::module),
     ("k6/execution", api::execution::module),
+    ("k6/html", crate::html::module),
     ("k6/metrics", api::metrics::module),
     ("k6/timers", api::timers::module),
 ];
@@ -32,6 +35,8 @@ pub fn find(name: &str) -> std::result::Result<Builtin, String> {
         "testrig drives no browser".to_owned()
     } else if name.starts_with("k6/x/") {
         "testrig runs no extensions of k6".to_owned()
+    } else if name == "k6/experimental/webcrypto" {
+        "remove the import, and use the global `crypto`".to_owned()
     } else if name == "k6/secrets" {
         "pass a secret with -e, and read it from __ENV".to_owned()
     } else {
