@@ -135,3 +135,13 @@ fn a_teardown_that_fails_fails_its_run() {
         (Verdict::Failed, vec![Load, Teardown])
     );
 }
+
+#[test]
+fn a_scenario_that_has_made_its_iterations_no_longer_asks_for_users() {
+    let mut world = lab();
+    let run = world.submit_scenarios(&[STEADY, "name = 'few', users = 1, iterations = 2"], &[]);
+    world.pass(SECOND * 10);
+    let view = world.hub.as_ref().unwrap().run(run).unwrap();
+    assert_eq!(world.users().iter().sum::<u32>(), 3);
+    assert_eq!(view.load.unwrap().asked.now, 3.0);
+}

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use testrig_metrics::{Selection, names};
-use testrig_plan::{Load, Shape};
 use testrig_protocol::measures::{Strain, Totals};
 use testrig_protocol::view::{
     Asked, Capacity, ErrorCount, Iterations, LoadView, RunAgent, ScenarioView, SeriesView,
@@ -47,7 +46,9 @@ pub(super) fn describe(body: &LoadBody, run: &Run, lasted: Duration, detail: Det
             .min(seconds),
     };
     let figures = Figures::new(body, run);
-    let mut view = of_figures(&figures, [seconds, reported, last_request], is_result);
+    let leases = if is_result { &[][..] } else { &run.leases };
+    let times = [seconds, reported, last_request];
+    let mut view = of_figures(&figures, leases, times, is_result);
     view.exact = !run.leases.iter().any(Lease::is_unaccounted) || run.record.started.is_none();
     view.script = script::describe(run, &figures, reported, detail);
     let reporting = run
@@ -65,6 +66,7 @@ pub(super) fn describe(body: &LoadBody, run: &Run, lasted: Duration, detail: Det
 
 fn of_figures(
     figures: &Figures<'_>,
+    leases: &[Lease],
     [seconds, reported, last_request]: [Duration; 3],
     is_result: bool,
 ) -> LoadView {
@@ -100,9 +102,9 @@ fn of_figures(
     LoadView {
         request: load.subject(),
         asked: asked(
-            load,
+            figures,
+            leases,
             &Vec::from_iter(0..load.schedules.len()),
-            &record.shape,
             seconds,
         ),
         seed: load.seed,
@@ -130,7 +132,7 @@ fn of_figures(
         errors: errors(overall),
         iterations: Iterations::of(overall),
         time_ms: Timing::of(overall),
-        scenarios: scenarios(figures, seconds),
+        scenarios: scenarios(figures, leases, seconds),
         steps: steps(figures, reported),
         transactions: transactions(figures, reported),
         samples: record.samples.clone(),
@@ -189,7 +191,7 @@ fn steps(figures: &Figures<'_>, reported: Duration) -> Vec<StepView> {
     views.collect()
 }
 
-fn scenarios(figures: &Figures<'_>, seconds: Duration) -> Vec<ScenarioView> {
+fn scenarios(figures: &Figures<'_>, leases: &[Lease], seconds: Duration) -> Vec<ScenarioView> {
     let (load, groups) = (figures.load, figures.all.group_by([names::SCENARIO]));
     let views = load.scenarios.iter().map(|scenario| ScenarioView {
         name: scenario.name.clone(),
@@ -199,7 +201,7 @@ fn scenarios(figures: &Figures<'_>, seconds: Duration) -> Vec<ScenarioView> {
             Asked {
                 seconds: schedule.extent.duration().map(|time| time.as_secs_f64()),
                 start_after: Some(schedule.start_after.as_secs_f64()).filter(|&start| start > 0.0),
-                ..asked(load, &[scenario.schedule], &figures.record.shape, seconds)
+                ..asked(figures, leases, &[scenario.schedule], seconds)
             }
         }),
         iterations: groups
@@ -232,7 +234,8 @@ fn transactions(figures: &Figures<'_>, reported: Duration) -> Vec<TransactionVie
 }
 
 /// What these schedules ask for together, `now` into the run.
-fn asked(load: &Load, schedules: &[usize], changed: &Option<Shape>, now: Duration) -> Asked {
+fn asked(figures: &Figures<'_>, leases: &[Lease], schedules: &[usize], now: Duration) -> Asked {
+    let (load, changed) = (figures.load, &figures.record.shape);
     let own = || {
         schedules
             .iter()
@@ -241,10 +244,21 @@ fn asked(load: &Load, schedules: &[usize], changed: &Option<Shape>, now: Duratio
     let of_kind = |has_rate: bool| own().filter(move |(one, _)| one.arrivals.is_some() == has_rate);
     let [users, rate] = [false, true].map(|has_rate| load.peak(of_kind(has_rate)));
     let is_alone = schedules.len() == 1;
-    let level = |(schedule, shape): (_, &Shape)| match rate {
-        None => division::users_at(load, schedule, shape, now).into(),
-        Some(_) if is_alone => shape.level(now.saturating_sub(schedule.start_after).as_secs_f64()),
-        Some(_) => load.level_at(schedule, shape, now.as_secs_f64()),
+    let level = |&number: &usize| {
+        let (schedule, shape) = (&load.schedules[number], load.shape_of(number, changed));
+        let is_spent = division::is_spent(load, number, leases);
+        let live = leases.iter().filter(|lease| lease.is_live());
+        let at_work = live.map(|lease| f64::from(lease.record.progress.using.of(number).users));
+        match rate {
+            // Once all its iterations have started, a schedule needs only the users that are still at work.
+            None if is_spent => at_work.sum(),
+            None => division::users_at(load, schedule, shape, now).into(),
+            Some(_) if is_spent || schedule.arrivals.is_none() => 0.0,
+            Some(_) if is_alone => {
+                shape.level(now.saturating_sub(schedule.start_after).as_secs_f64())
+            }
+            Some(_) => load.level_at(schedule, shape, now.as_secs_f64()),
+        }
     };
     let iterations = own()
         .filter_map(|(one, _)| one.extent.iterations())
@@ -260,7 +274,10 @@ fn asked(load: &Load, schedules: &[usize], changed: &Option<Shape>, now: Duratio
             |users| users.round() as u32,
         ),
         rate,
-        now: of_kind(rate.is_some()).map(level).sum(),
+        now: schedules
+            .iter()
+            .map(level)
+            .fold(0.0, |sum, level: f64| sum + level),
         varies: own().any(|(_, shape)| shape.points() > 1)
             || times().any(|one| Some(one) != times().next()),
         seconds: load

@@ -304,7 +304,7 @@ fn no_room(members: &[&mut Lease], lacking: u64) -> String {
 }
 
 /// Whether a schedule counts its iterations, and all have started.
-fn is_spent(load: &Load, number: usize, leases: &[Lease]) -> bool {
+pub(super) fn is_spent(load: &Load, number: usize, leases: &[Lease]) -> bool {
     let spent = |lease: &Lease| match lease.is_live() {
         true => lease.record.progress.using.of(number).iterations,
         false => held(lease, number).iterations,
