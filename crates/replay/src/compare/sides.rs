@@ -1,14 +1,19 @@
 //! Two responses beside each other, for people.
 
+use testrig_plan::Filter;
+use testrig_secrets::HIDDEN;
+
 use super::{CompareOptions, as_json, hunks, summary};
 use crate::Response;
-use crate::placeholders::PlaceholderNumbers;
+use crate::placeholders::{self, PlaceholderNumbers};
 use crate::record::masked_field;
 use crate::rules::Rule;
 
 const CONTEXT: usize = 4;
 const MOST_LINES: usize = 60;
 const WIDEST: usize = 120;
+/// Stands for a secret that is not the one which the script holds.
+const ANOTHER_SECRET: &str = "*** (another value)";
 /// Stands for lines that are left out.
 const SKIP: &str = testrig_protocol::replay::Example::FOLD;
 
@@ -30,21 +35,28 @@ fn lines(response: &Response) -> Vec<String> {
 }
 
 /// The lines around the differences. What the rules allow is shown as it was recorded. Both have
-/// placeholders for their secrets.
+/// placeholders for their secrets, and `causes` were found while they still had the values.
 pub(crate) fn side_by_side(
     old: &Response,
     new: &Response,
     rules: &[&Rule],
+    causes: &[String],
 ) -> Vec<[Option<String>; 2]> {
     let numbers = PlaceholderNumbers::default();
     let [old, new] = [old, new].map(|one| numbers.put_in_response(one));
     let options = CompareOptions {
         fill: &|text| numbers.put_in_text(text),
+        show: &|text| numbers.show(text),
         most: 1000,
         ..CompareOptions::plain(rules)
     };
     let left = lines(&old);
-    let right = lines(&options.mended(&old, &new, |_| true).unwrap_or(new));
+    // A hidden token has lost the shape that a rule may ask for, which is no difference.
+    let hidden = Filter::None.placeholder(placeholders::HIDDEN);
+    let mut apparent = options.differences(&old, &new);
+    apparent.retain(|one| one.detail.contains(&hidden) && !causes.contains(&one.cause));
+    let is_real = |cause: &str| apparent.iter().all(|one| one.cause != cause);
+    let right = lines(&options.mended(&old, &new, is_real).unwrap_or(new));
     let (mut rows, mut done) = (Vec::new(), 0);
     let same = |line: &String| [Some(line.clone()), Some(line.clone())];
     let skip = || [Some(SKIP.to_owned()), Some(SKIP.to_owned())];
@@ -67,7 +79,16 @@ pub(crate) fn side_by_side(
         rows.push(skip());
     }
     let shown = |line: Option<String>| Some(masked_field("", &numbers.show(&line?)));
-    Vec::from_iter(rows.into_iter().map(|row| shortened(row.map(shown))))
+    let in_one_spelling = |row: [Option<String>; 2]| match row {
+        [Some(old), Some(new)] if old.contains(HIDDEN) && !old.contains(&hidden) => {
+            [Some(old), Some(new.replace(&hidden, ANOTHER_SECRET))]
+        }
+        row => row,
+    };
+    Vec::from_iter(
+        rows.into_iter()
+            .map(|row| shortened(in_one_spelling(row.map(shown)))),
+    )
 }
 
 /// Cuts long lines down to the part where they begin to differ.

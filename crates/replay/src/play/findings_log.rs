@@ -151,8 +151,9 @@ impl Replayer {
     fn example(&self, number: usize, played: &Played) -> Example {
         let case = &self.script.cases[number];
         let answer = played.answer.iter();
-        let lines =
-            answer.flat_map(|new| side_by_side(&case.response, new, &self.rules_of(number)));
+        let lines = answer.flat_map(|new| {
+            side_by_side(&case.response, new, &self.rules_of(number), &played.causes)
+        });
         Example {
             uuid: case.uuid.clone(),
             request: case.request.line(),

@@ -217,3 +217,23 @@ fn a_rule_that_cannot_mean_anything_is_refused() {
         );
     }
 }
+
+#[test]
+fn a_hidden_token_stands_beside_the_recorded_one_as_a_difference_only_if_it_is_one() {
+    let old = response(r#"{"price":1,"token":"3f2a9c1e-77aa-4bcd-9e00-abcdefabcdef"}"#);
+    let new = response(r#"{"price":2,"token":"{{ hidden }}"}"#);
+    let tokens = |rules: &str, causes: &[&str]| {
+        let causes = Vec::from_iter(causes.iter().map(ToString::to_string));
+        let rows = through(&document(rules, "").script, |options| {
+            crate::compare::side_by_side(&old, &new, options.rules, &causes)
+        });
+        let lines = rows.into_iter().flatten().flatten();
+        Vec::from_iter(lines.filter_map(|line| Some(line.split_once("token\": ")?.1.to_owned())))
+    };
+    let rule = r#"<rule json="$.token" is="uuid"/>"#;
+    assert_eq!(tokens(rule, &["`$.price` changed"]), [r#""***""#; 2]);
+    assert_eq!(
+        tokens("", &["`$.price` changed", "`$.token` changed"]),
+        [r#""***""#, r#""*** (another value)""#]
+    );
+}
