@@ -66,6 +66,7 @@ fn the_pages_of_suites_replays_and_models_show_why_they_failed() {
         "class=\"bar failed\"",
         "<div class=\"name\">local-1",
         "<h2>Slots over time</h2>",
+        "<span dir=\"rtl\"><bdi>",
         "<div class=\"name\">local-1/0 · ",
         ": 1 failed, from ",
     ]
