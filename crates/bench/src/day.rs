@@ -16,11 +16,12 @@ use crate::{Bench, meter};
 
 const DAY: u32 = 86_400;
 const STEPS: [&str; 5] = ["a", "b", "c", "d", "e"];
-/// They move the cursor, find spikes, zoom, and change the subject, the list and the view.
-const KEYS: [&str; 14] = [
-    "w", "h", "H", "j", "v", "i", "i", "l", "t", "I", "v", "I", "v", "k",
-];
-const MEASURED: Duration = Duration::from_secs(12);
+/// They find a spike, move the cursor, change the view, zoom, change the subject and the list, and
+/// go back to the start. Each changes the screen.
+const KEYS: &str = "wlLvvviiIjvvvttt\x1b";
+const ROUNDS: usize = 3;
+/// The day's seconds and series arrive within this time.
+const OPENING: Duration = Duration::from_secs(8);
 
 pub fn measure(bench: &Bench) -> Result<()> {
     let hub = lab::hub(bench)?;
@@ -43,7 +44,8 @@ pub fn measure(bench: &Bench) -> Result<()> {
     let mut dashboard = Dashboard::open(bench, "3")?;
     dashboard.0.until(|screen| screen.contains("1d of 1d"))?;
     let began = Instant::now();
-    let key = dashboard.slowest_of(&KEYS, || Ok(began.elapsed() > MEASURED))?;
+    let opening = dashboard.slowest_key(|| Ok(began.elapsed() > OPENING))?;
+    let key = opening.max(dashboard.slowest_of(KEYS.repeat(ROUNDS).chars())?);
     let memory = meter::peak_memory_of(dashboard.0.id()?).context("the dashboard has ended")?;
     row(
         "a load of 24 hours: its dashboard's slowest key press",

@@ -60,27 +60,30 @@ impl Dashboard {
 
     /// Opens and closes the help, under which the tab is drawn too, until `is_over`. Returns the
     /// milliseconds that the slowest press took to show.
-    pub fn slowest_key(&mut self, is_over: impl FnMut() -> Result<bool>) -> Result<f64> {
-        self.slowest_of(&[""], is_over)
-    }
-
-    /// The same, with each of these keys in turn before the help opens, so a press is up to two frames.
-    pub fn slowest_of(
-        &mut self,
-        keys: &[&str],
-        mut is_over: impl FnMut() -> Result<bool>,
-    ) -> Result<f64> {
-        let mut keys = keys.iter().cycle();
+    pub fn slowest_key(&mut self, mut is_over: impl FnMut() -> Result<bool>) -> Result<f64> {
         let (mut slowest, mut is_open) = (Duration::ZERO, false);
-        while !is_over()? {
+        while is_open || !is_over()? {
             let began = Instant::now();
             is_open = !is_open;
-            let key = is_open.then(|| keys.next()).flatten().unwrap_or(&"");
-            self.0.press(&format!("{key}?"))?;
+            self.0.press("?")?;
             self.0
                 .until(|screen| screen.contains("╭ keys") == is_open)?;
             slowest = slowest.max(began.elapsed());
             thread::sleep(BETWEEN_KEYS);
+        }
+        Ok(slowest.as_secs_f64() * 1e3)
+    }
+
+    /// Presses keys that each change the screen, one at a time and once it is still. Returns the
+    /// milliseconds that the slowest took to show.
+    pub fn slowest_of(&mut self, keys: impl Iterator<Item = char>) -> Result<f64> {
+        let mut slowest = Duration::ZERO;
+        for key in keys {
+            let before = self.0.until_still(BETWEEN_KEYS);
+            let began = Instant::now();
+            self.0.press(&key.to_string())?;
+            self.0.until_other_than(&before)?;
+            slowest = slowest.max(began.elapsed());
         }
         Ok(slowest.as_secs_f64() * 1e3)
     }

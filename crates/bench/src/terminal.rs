@@ -65,10 +65,32 @@ impl InTerminal {
 
     /// Waits until the text on the screen is `right`.
     pub fn until(&self, right: impl Fn(&str) -> bool) -> Result<()> {
+        self.wait_for(|screen| right(&screen.contents()))
+    }
+
+    /// Waits until nothing has been written for `time`. Returns the screen with its styles.
+    pub fn until_still(&self, time: Duration) -> String {
+        let (screen, changed) = &*self.screen;
+        loop {
+            let screen = screen.lock().expect("no holder panics");
+            let (screen, wait) = changed
+                .wait_timeout(screen, time)
+                .expect("no holder panics");
+            if wait.timed_out() {
+                return screen.screen().contents_formatted();
+            }
+        }
+    }
+
+    /// Waits until the screen is not the one that [`Self::until_still`] has returned.
+    pub fn until_other_than(&self, before: &str) -> Result<()> {
+        self.wait_for(|screen| screen.contents_formatted() != before)
+    }
+
+    fn wait_for(&self, right: impl Fn(&vt100::Screen) -> bool) -> Result<()> {
         let (screen, changed) = &*self.screen;
         let screen = screen.lock().expect("no holder panics");
-        let waited =
-            changed.wait_timeout_while(screen, PATIENCE, |now| !right(&now.screen().contents()));
+        let waited = changed.wait_timeout_while(screen, PATIENCE, |now| !right(now.screen()));
         let (screen, wait) = waited.expect("no holder panics");
         ensure!(
             !wait.timed_out(),
