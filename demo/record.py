@@ -25,7 +25,7 @@ SECONDS_PER_FRAME = 2.2
 # Each scene has its keys, the text that shows when it is ready, and a caption.
 SCENES = [
     ("", "12s of", "A load, a suite, a replay and a model, on eight workers"),
-    ("4", "is_printed", "4: the tests, with failures by cause and one that hangs"),
+    ("4", "overdue", "4: the tests, with failures by cause and one that hangs"),
     ("g", "printer", "What the hanging test has printed so far"),
     ("5", "by cause", "5: what a replay has found, by cause and by endpoint"),
     ("6", "map", "6: a model's coverage, and its failing path"),

@@ -3,6 +3,8 @@
 use std::env;
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
+use std::thread::sleep;
+use std::time::Duration;
 
 /// The text of the suite's plan.
 pub const PLAN: &str = include_str!("../plans/checks.toml");
@@ -12,6 +14,10 @@ const PRICES: [(&str, u32); 3] = [("kettle", 24), ("teapot", 18), ("mug", 7)];
 const MOST_OF_EACH: u32 = 80;
 /// With this variable set, the suite also has tests that fail and one that hangs.
 pub const TROUBLE: &str = "TESTRIG_DEMO_TROUBLE";
+/// With this variable set, the suite has only the test that hangs, and that passes. So it has a usual time.
+pub const BEFORE_TROUBLE: &str = "TESTRIG_DEMO_BEFORE_TROUBLE";
+/// The time of that test when it passes. It is the suite's longest, so the next run starts with it.
+const PRINTING: Duration = Duration::from_millis(500);
 const HANGING: &str = "receipt::is_printed";
 const DELIVERY: &str = "delivery::is_estimated";
 
@@ -21,7 +27,10 @@ pub fn serve_if_asked() {
     if words.next().is_none_or(|word| word != "demo-suite") {
         return;
     }
+    let is_before = env::var_os(BEFORE_TROUBLE).is_some();
+    let check = if is_before { print_receipt } else { check };
     let text = match words.next().map(|id| check(&id.to_string_lossy())) {
+        None if is_before => format!("{HANGING}\n"),
         None => tests().map(|(id, ..)| id + "\n").collect(),
         Some(Ok(())) => "1..1\nok 1\n".to_owned(),
         Some(Err(why)) => format!("1..1\nnot ok 1\n# {why}\n"),
@@ -69,13 +78,18 @@ fn tests() -> impl Iterator<Item = (String, String, String)> {
     .chain(quotes)
 }
 
+fn print_receipt(_: &str) -> Result<(), String> {
+    sleep(PRINTING);
+    Ok(())
+}
+
 fn check(id: &str) -> Result<(), String> {
     let (_, path, expected) = tests()
         .find(|(own, ..)| own == id)
         .ok_or("there is no such test")?;
     for attempt in (1..).take_while(|_| id == HANGING) {
         eprintln!("the printer does not answer; trying again ({attempt})");
-        std::thread::sleep(std::time::Duration::from_secs(2));
+        sleep(Duration::from_secs(2));
     }
     let response = get(&path).map_err(|error| error.to_string())?;
     match response.split_once("\r\n\r\n") {

@@ -57,6 +57,7 @@ fn the_demo_opens_the_dashboard_and_q_ends_it() {
     demo.await_text("`$.price` went from number to");
     demo.press("4");
     demo.await_text("~ flaky");
+    demo.await_text("▲ overdue");
     demo.press("3");
     demo.await_text("log in 300");
     demo.press("q");

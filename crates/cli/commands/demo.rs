@@ -138,6 +138,10 @@ pub async fn run(args: Args) -> Outcome {
     // The suite's program is this one, under whatever name it has.
     let program = std::env::current_exe()?.display().to_string();
     suite.deploy.env.insert("TESTRIG_DEMO".to_owned(), program);
+    // A run before the trouble, which gives the test that hangs its usual time.
+    let mut earlier_suite = suite.clone();
+    let before = testrig_demo::suite::BEFORE_TROUBLE.to_owned();
+    earlier_suite.deploy.env.insert(before, "1".to_owned());
     if dashboard {
         let trouble = testrig_demo::suite::TROUBLE.to_owned();
         suite.deploy.env.insert(trouble, "1".to_owned());
@@ -162,6 +166,7 @@ pub async fn run(args: Args) -> Outcome {
         let mut others = Vec::new();
         if dashboard {
             others.push(client.submit(earlier, Secrets::default()).await?);
+            others.push(client.submit(earlier_suite, Secrets::default()).await?);
         }
         let suite = client.submit(suite, Secrets::default()).await?;
         let replay = client.submit(replay, Secrets::default()).await?;
