@@ -52,8 +52,8 @@ pub(crate) struct Tab {
     pub move_selection: fn(&mut App, isize),
 
     // The rest is called for every tab, also while another is open.
-    /// Sees each update from the hub, before the common state takes it.
-    pub on_update: fn(&mut App, &Update),
+    /// Sees each update from the hub, before the common state takes it. It may take what only it needs.
+    pub on_update: fn(&mut App, &mut Update),
     /// Keeps the selection valid, after each update and each key.
     pub fix_selection: fn(&mut App),
     /// Whether the dashboard is to stay open although its run has ended.
@@ -145,6 +145,9 @@ pub(crate) trait KindView {
 
     /// The progress in few words, and the lines of the small panel beside another run.
     fn summary(&self, run: &RunView, width: usize) -> (String, Vec<Line<'static>>);
+
+    /// What is failing so far, in few words.
+    fn failing(&self) -> Option<String>;
 
     /// Draws the middle of the Overview tab, through [`App::panel`].
     fn draw_overview(&self, app: &App, run: &RunView, area: Rect, buffer: &mut Buffer);

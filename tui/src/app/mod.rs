@@ -135,8 +135,9 @@ impl App {
             .expect("a tab has made it")
     }
 
-    pub fn update(&mut self, update: Update) {
-        TABS.iter().for_each(|tab| (tab.on_update)(self, &update));
+    pub fn update(&mut self, mut update: Update) {
+        TABS.iter()
+            .for_each(|tab| (tab.on_update)(self, &mut update));
         self.state.update(update);
         self.fix_selection();
     }

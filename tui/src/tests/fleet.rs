@@ -70,6 +70,12 @@ fn a_thousand_agents_each_have_a_cell_at_80_by_24_which_a_click_selects() {
 }
 
 #[test]
+fn a_small_screen_lists_several_of_many_agents_before_it_describes_one() {
+    let app = lab(380);
+    shows(&app, "  lab-4 ");
+}
+
+#[test]
 fn names_sort_by_the_numbers_in_them() {
     let mut names = [
         "lab-10", "Lab-2", "lab-002b", "lab", "9", "lab-1-10", "lab-1-9",

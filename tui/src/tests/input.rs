@@ -147,3 +147,20 @@ fn a_difference_marks_the_changed_words_and_steps_to_them() {
     press(&mut app, "l");
     shows(&app, "of POST /coupons (1)");
 }
+
+#[test]
+fn a_field_is_edited_by_letters_of_any_width_and_by_lines() {
+    use KeyCode::{Backspace, Char, Delete, Down, Home, Left, Right, Up};
+    let mut field = crate::editor::Editor::of("長い\ne\u{301}x");
+    for (keys, expected) in [
+        (&[Left, Char('é')][..], "長い\ne\u{301}é|x"),
+        (&[keymap::CTRL_U, keymap::CTRL_U], "長い\n|x"),
+        (&[Up, Left, Char('\n')], "長\n|い\nx"),
+        (&[Down, Backspace, Delete], "長\nい|"),
+        (&[Home, Up, Up, Backspace, Right], "長|\nい"),
+    ] {
+        keys.iter().for_each(|&key| field.press(key));
+        let (before, after) = field.halves();
+        assert_eq!(format!("{before}|{after}"), expected);
+    }
+}

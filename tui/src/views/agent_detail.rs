@@ -33,7 +33,7 @@ pub(crate) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         return widgets::empty(theme::panel("counters"), advice, right, buffer);
     };
     let areas = match right.height {
-        12.. => quarters(right).to_vec(),
+        11.. => quarters(right).to_vec(),
         _ => side_by_side::<2>(right).to_vec(),
     };
     for (chart, area) in charts(samples, &latest).into_iter().zip(areas) {

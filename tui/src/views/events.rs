@@ -70,7 +70,8 @@ pub(crate) fn list(rig: &Snapshot, area: Rect, buffer: &mut Buffer) {
         .map(|event| {
             let age = age(rig, event);
             let padding = " ".repeat(10usize.saturating_sub(age.width()));
-            Line::from_iter([padding.into(), age, words(event.to_string(), event)])
+            let line = Line::from_iter([padding.into(), age, words(event.to_string(), event)]);
+            widgets::shortened(&line, block.inner(area).width.into())
         });
     Paragraph::new(lines.collect::<Vec<_>>())
         .block(block)

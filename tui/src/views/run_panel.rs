@@ -1,7 +1,8 @@
 //! The run on show: where it stands, its main figures, its thresholds and its troubles.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Padding, Paragraph, Widget};
@@ -77,6 +78,27 @@ pub(crate) fn draw_lines(
             block.title_bottom(Line::raw(format!(" {others} queued or running ")).right_aligned());
     }
     Paragraph::new(lines).block(block).render(area, buffer);
+}
+
+/// Takes the first line of a tab that has no panel for a run, if one is going. Returns the rest.
+pub(crate) fn draw_line(app: &App, area: Rect, buffer: &mut Buffer) -> Rect {
+    let run = app.state.runs.first().filter(|run| run.verdict.is_none());
+    let Some((run, (work, kind))) = run.and_then(|run| Some((run, run.work().zip(kind_of(run))?)))
+    else {
+        return area;
+    };
+    let [top, rest] = area.layout(&Layout::vertical([Length(1), Fill(1)]));
+    if !app.panels.is_enlarged {
+        let name = Span::styled(format!(" run {}: {:.20} ", run.id, run.name), theme::STRONG);
+        let failing = kind.failing().map(|what| format!("  ✗ {what:.24}"));
+        let failing = Span::styled(failing.unwrap_or_default(), theme::BAD);
+        let room = usize::from(top.width).saturating_sub(name.width() + failing.width() + 1);
+        let bar = progress(run, work.progress().0, kind.summary(run, room).0, room);
+        Line::from_iter([name].into_iter().chain(bar).chain([failing])).render(top, buffer);
+        let (id, kind) = (run.id, run.kind);
+        app.on_click(top, move |app, _| app.open_run(id, kind));
+    }
+    rest
 }
 
 /// The other runs that get a small panel beside the main one, as far as there is room.

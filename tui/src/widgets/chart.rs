@@ -91,13 +91,13 @@ impl TimeChart {
     }
 }
 
-pub(crate) fn dataset(points: &[(f64, f64)], kind: GraphType, style: Style) -> Dataset<'_> {
+fn dataset(points: &[(f64, f64)], kind: GraphType, style: Style) -> Dataset<'_> {
     let dots = Dataset::default().data(points).marker(Marker::Braille);
     dots.graph_type(kind).style(style)
 }
 
-/// Draws lines or dots, on axes that run from 0 to these `ends`.
-pub(crate) fn draw_plot(lines: Vec<Dataset<'_>>, ends: [f64; 2], plot: Rect, buffer: &mut Buffer) {
+/// Draws lines on axes that run from 0 to these `ends`.
+fn draw_plot(lines: Vec<Dataset<'_>>, ends: [f64; 2], plot: Rect, buffer: &mut Buffer) {
     let [across, up] = ends.map(|end| Axis::default().bounds([0.0, end]));
     let chart = Chart::new(lines).x_axis(across).y_axis(up);
     chart.render(plot, buffer);

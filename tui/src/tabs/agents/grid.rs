@@ -146,8 +146,8 @@ pub(super) fn height(count: usize, most: Rect) -> u16 {
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let (rows, counter) = (app.rows(), &COUNTERS[app.tab_state::<ChosenCounter>().0]);
     let value = |row: &Row<'_>| (counter.value)(row.agent, row.work.map(|(_, part)| part));
-    let highest = rows.iter().filter_map(value).fold(0.0, f64::max);
-    let top = counter.top.unwrap_or(highest).max(1e-9);
+    let highest = (counter.top).or(rows.iter().filter_map(value).reduce(f64::max));
+    let top = highest.unwrap_or(0.0).max(1e-9);
 
     let room = area.inner(Margin::new(1, 1));
     let width = cell_width(rows.len(), room);
@@ -163,7 +163,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         .extend(steps.map(|step| Span::styled(theme::level(step).to_string(), theme::heat(step))));
     legend.push_span(format!(
         " {}  ✗ gone  ! unwell  ■ offline ",
-        (counter.words)(counter.top.unwrap_or(highest))
+        highest.map_or(units::NONE.to_owned(), counter.words)
     ));
     let mut block =
         theme::panel(format!("fleet by {}", counter.name)).title_bottom(legend.right_aligned());

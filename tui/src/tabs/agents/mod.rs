@@ -12,7 +12,7 @@ use ratatui::widgets::Widget;
 
 use crate::app::App;
 use crate::tab::Tab;
-use crate::views::{agent_detail, agent_table};
+use crate::views::{agent_detail, agent_table, run_panel};
 
 pub(super) static TAB: Tab = Tab {
     name: "Agents",
@@ -26,22 +26,29 @@ pub(super) static TAB: Tab = Tab {
 
 /// The table has room for this many agents before the grid takes any.
 const LEAST_TABLE: u16 = 4;
+/// The table has this height, if it can fill it, before the selected agent takes any.
+const TABLE_BEFORE_DETAIL: u16 = 7;
 /// Below this height, the selected agent is left to Enter.
 const LEAST_DETAIL: u16 = 8;
 const TALLEST_DETAIL: u16 = 20;
 
 fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let summary = grid::summary(app, area.width.into());
-    let [above, area] = area.layout(&Layout::vertical([Length(summary.len() as u16), Fill(1)]));
-    if !app.panels.is_enlarged {
-        Text::from(summary).render(above, buffer);
-    }
-    // A grid says no more than a table that shows every agent.
     let (count, whole) = (app.rows().len(), agent_table::height(app, u16::MAX - 3));
     let least = count
         .div_ceil(usize::from(area.width.saturating_sub(2)).max(1))
         .min(1000) as u16
         + 2;
+    // The run's line gives way to the last row of the grid.
+    let area = match area.height == summary.len() as u16 + least + LEAST_TABLE {
+        true => area,
+        false => run_panel::draw_line(app, area, buffer),
+    };
+    let [above, area] = area.layout(&Layout::vertical([Length(summary.len() as u16), Fill(1)]));
+    if !app.panels.is_enlarged {
+        Text::from(summary).render(above, buffer);
+    }
+    // A grid says no more than a table that shows every agent.
     let height = least
         .max(area.height / 3)
         .min(area.height.saturating_sub(LEAST_TABLE));
@@ -52,7 +59,13 @@ fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         grid::height(count, Rect { height, ..area })
     };
     let rest = area.height - grid;
-    let table = whole.min((rest * 2 / 5).max(rest.saturating_sub(TALLEST_DETAIL)));
+    let table = whole
+        .min(
+            (rest * 2 / 5)
+                .max(rest.saturating_sub(TALLEST_DETAIL))
+                .max(TABLE_BEFORE_DETAIL),
+        )
+        .min(rest);
     let table = if rest - table < LEAST_DETAIL {
         rest
     } else {

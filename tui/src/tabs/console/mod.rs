@@ -1,5 +1,6 @@
 //! The Console tab, where a person sends requests by hand and captures them as a script.
 
+mod guide;
 mod panels;
 mod requests;
 mod state;

@@ -9,24 +9,47 @@ use ratatui::widgets::{Padding, Paragraph, Widget};
 use testrig_protocol::units;
 use testrig_replay::{Exchange, Played};
 
+use super::guide;
 use super::state::{Field, Shown};
 use crate::app::{App, Focus};
+use crate::tabs::kind_of;
 use crate::views::pager::{self, Page};
+use crate::views::run_panel;
 use crate::widgets::table::POINTER;
 use crate::{theme, widgets};
 
 const LABEL: usize = 12;
+/// The height that the fields and the queue need.
+const LEAST_HEIGHT: u16 = 21;
 /// No more bytes of a response are laid out.
 const LONGEST_SHOWN: usize = 64 << 10;
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
+    let is_unused = matches!(
+        (&app.console().shown, &app.console().running),
+        (Shown::Nothing, None)
+    );
+    // Until there is an answer to show, a tall screen has the run below the Console.
+    let spare = area.height.saturating_sub(LEAST_HEIGHT);
+    let run = app
+        .state
+        .runs
+        .first()
+        .filter(|_| is_unused && spare >= LEAST_HEIGHT);
+    let [area, below] = match run {
+        Some(_) => area.layout(&Layout::vertical([Length(LEAST_HEIGHT), Fill(1)])),
+        None => [run_panel::draw_line(app, area, buffer), Rect::ZERO],
+    };
     let [left, right] = area.layout(&Layout::horizontal([
         Length((area.width / 2 + 2).min(80)),
         Fill(1),
     ]));
     let heights = [Length(4), Fill(2), Length(4), Fill(1)];
     let [servers, request, files, queued] = left.layout(&Layout::vertical(heights));
-    app.panel(right, buffer, |area, buffer| answer(app, area, buffer));
+    match is_unused {
+        true => guide::draw(app, right, buffer),
+        false => app.panel(right, buffer, |area, buffer| answer(app, area, buffer)),
+    }
     for (title, fields, area) in [
         ("servers", &Field::ALL[..2], servers),
         ("request", &Field::ALL[2..6], request),
@@ -37,22 +60,26 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         });
     }
     app.panel(queued, buffer, |area, buffer| queue(app, area, buffer));
+    if let Some((run, kind)) = run.and_then(|run| Some((run, kind_of(run)?))) {
+        let heights = [Length(run_panel::height(run, below)), Fill(1)];
+        let [panel, charts] = below.layout(&Layout::vertical(heights));
+        app.panel(panel, buffer, |area, buffer| {
+            run_panel::draw(app, run, area, buffer)
+        });
+        kind.draw_overview(app, run, charts, buffer);
+    }
 }
 
 fn answer(app: &App, area: Rect, buffer: &mut Buffer) {
     match &app.console().shown {
         Shown::Exchange(exchange, _) => response(app, exchange, area, buffer),
         Shown::Cases(cases, all) => script(app, cases, *all, area, buffer),
-        Shown::Nothing if app.console().running.is_some() => widgets::empty(
+        Shown::Nothing => widgets::empty(
             theme::panel("response"),
             "Waiting for the answer.",
             area,
             buffer,
         ),
-        Shown::Nothing => {
-            let advice = "Set the primary server and a request. Then s sends it, and c captures the exchange.";
-            widgets::empty(theme::panel("response"), advice, area, buffer);
-        }
     }
 }
 

@@ -142,6 +142,11 @@ impl TimeAxis {
         self.seconds.start..end.clamp(self.seconds.start, self.seconds.end)
     }
 
+    /// The seconds that one dot of `plot` stands for.
+    pub fn stride(&self, plot: Rect) -> u32 {
+        (self.seconds.len() as u32).div_ceil(u32::from(plot.width).max(1) * 2)
+    }
+
     /// The points of a line in `plot`, for samples that reach up to the second `end`.
     pub fn line(
         &self,
@@ -150,7 +155,7 @@ impl TimeAxis {
         blend: Blend,
         plot: Rect,
     ) -> Vec<(f64, f64)> {
-        let stride = (self.seconds.len() as u32).div_ceil(u32::from(plot.width).max(1) * 2);
+        let stride = self.stride(plot);
         let (seconds, mut line) = (self.until(end), Vec::new());
         let mut last_end = 0.0;
         for (index, value) in (0..).zip(blend.bins(samples, &seconds, stride)) {

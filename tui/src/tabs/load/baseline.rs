@@ -93,12 +93,12 @@ pub(super) fn choose(app: &mut App, id: RunId) -> Option<Exit> {
             let (mut timeline, mut cursor) = (Timeline::default(), Some(0));
             while let Some(after) = cursor {
                 let (points, next) = client.points(id, after).await?;
-                timeline.add_points(&points);
+                timeline.points.add(&points);
                 cursor = (points.len() == PAGE as usize).then_some(next);
             }
             let mut from = 0;
             while let Some(page) = next_page(&mut client, id, &mut from, u32::MAX).await? {
-                timeline.add_intervals(page);
+                timeline.intervals.add(page);
             }
             Ok::<_, Error>(Baseline {
                 id,

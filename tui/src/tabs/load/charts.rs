@@ -174,7 +174,7 @@ impl<'a> Charts<'a> {
                 Chart::Errors => lines::ERRORS.draw(self, area, buffer),
                 Chart::Failed => lines::FAILED.draw(self, area, buffer),
                 Chart::Users => lines::USERS.draw(self, area, buffer),
-                Chart::Cpu | Chart::Memory => self.draw_monitors(chart == Chart::Cpu, area, buffer),
+                Chart::Cpu | Chart::Memory => self.draw_monitors(chart, area, buffer),
             }
             self.axis.take_gestures(self.app, axes::plot_of(area));
         });

@@ -5,7 +5,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use testrig_metrics::timeline::{Interval, Span};
-use testrig_protocol::view::Point;
 
 use super::subject::{AllFigures, Subject, figures_in};
 use super::timeline::sum;
@@ -24,27 +23,20 @@ pub(super) fn start_of(band: f64) -> f64 {
     10_f64.powf(band / BANDS_PER_DECADE) / 1e3
 }
 
-/// What the charts show of one second, or of one interval.
+/// What the charts show of one second, or of several.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Level {
     pub span: Span,
     pub rate: f64,
     pub failed: f64,
+    pub failed_percent: Option<f64>,
     pub users: Option<f64>,
     /// The p50, the p95 and the p99.
     pub latency: [Option<f64>; 3],
 }
 
-impl From<&Point> for Level {
-    fn from(point: &Point) -> Self {
-        Self {
-            span: Span::of(point.second),
-            rate: point.requests as f64,
-            failed: point.failed as f64,
-            users: Some(point.users),
-            latency: [point.p50, point.p95, point.p99],
-        }
-    }
+pub(super) fn failed_percent(failed: f64, requests: f64) -> Option<f64> {
+    (requests > 0.0).then(|| (100.0 * failed / requests).min(100.0))
 }
 
 /// A subject in one interval.
@@ -72,6 +64,7 @@ impl Reading {
                 span,
                 rate: per_second(series.sum(count)),
                 failed: per_second(series.sum(failed)),
+                failed_percent: failed_percent(series.sum(failed), series.sum(count)),
                 users: users.map(|time| per_second(time.count())),
                 latency: [50.0, 95.0, 99.0].map(|percent| times.percentile(percent)),
             },

@@ -6,7 +6,6 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::GraphType;
 use testrig_protocol::units;
 
 use super::charts::Charts;
@@ -17,6 +16,8 @@ use crate::{theme, widgets};
 
 /// A scale of latencies has at least this many bands, which is a factor of two.
 const FEWEST_BANDS: usize = 8;
+/// In a run with more seconds than this, a dot of the knee view stands for several.
+const MOST_DOTS: u32 = 1000;
 
 /// The bands from the lowest to the highest that these readings have.
 fn bands_of(readings: &[Reading]) -> Option<Range<usize>> {
@@ -68,11 +69,11 @@ impl Charts<'_> {
     }
 
     fn draw_nothing(&self, name: &str, area: Rect, buffer: &mut Buffer) {
-        let advice = match self.run.verdict.is_some() && !self.app.load_tab().timeline.has_series()
-        {
-            true => "No series of this run have come. Runs from version 0.1.0 have none.",
-            false => "No times were measured here.",
-        };
+        let advice =
+            match self.run.verdict.is_some() && self.app.load_tab().timeline.intervals.is_empty() {
+                true => "No series of this run have come. Runs from version 0.1.0 have none.",
+                false => "No times were measured here.",
+            };
         widgets::empty(theme::panel(self.title(name)), advice, area, buffer);
     }
 
@@ -161,24 +162,35 @@ impl Charts<'_> {
     /// Each second is a dot. Where the dots turn upwards, more load only makes a queue.
     pub fn draw_knee(&self, area: Rect, buffer: &mut Buffer) {
         let (tab, plot) = (self.app.load_tab(), axes::plot_of(area));
-        let dots = |run, seconds, percentile: usize| {
-            let levels = tab.levels(self.subject, run, seconds);
+        let shown = self.axis.until(self.app.load_seconds());
+        let dots = |run, seconds: Range<u32>, percentile: usize| {
+            let stride = (seconds.len().max(shown.len()) as u32)
+                .div_ceil(MOST_DOTS)
+                .max(1);
+            let levels = tab.levels(self.subject, run, seconds, stride).into_iter();
             Vec::from_iter(
                 levels.filter_map(|level| Some((level.rate, level.latency[percentile]?))),
             )
         };
-        let shown = self.axis.until(self.app.load_seconds());
-        let mut sets: Vec<(String, Style, _)> = Vec::new();
+        // Each has its mark and its name, and lies over those before it.
+        let mut sets: Vec<(char, String, Style, _)> = Vec::new();
         sets.extend(tab.baseline.as_ref().map(|one| {
-            (
-                format!("run {} p95", one.id),
-                theme::BEHIND,
-                dots(1, 0..one.seconds, 1),
-            )
+            let name = format!("run {} p95", one.id);
+            ('×', name, theme::BEHIND, dots(1, 0..one.seconds, 1))
         }));
-        sets.push(("p50".to_owned(), theme::GOOD, dots(0, shown.clone(), 0)));
-        sets.push(("p95".to_owned(), theme::SECOND, dots(0, shown, 1)));
-        let all = || sets.iter().flat_map(|set| &set.2);
+        sets.push((
+            '○',
+            "p50".to_owned(),
+            theme::GOOD,
+            dots(0, shown.clone(), 0),
+        ));
+        sets.push((
+            '●',
+            "p95".to_owned(),
+            theme::SECOND,
+            dots(0, shown.clone(), 1),
+        ));
+        let all = || sets.iter().flat_map(|set| &set.3);
         if all().next().is_none() {
             return self.draw_nothing("latency against the rate", area, buffer);
         }
@@ -187,28 +199,29 @@ impl Charts<'_> {
             all().map(|dot| dot.1).fold(0.0, f64::max),
         ];
         let [right, top] = ends.map(axes::round_up);
-        let legend = sets
-            .iter()
-            .map(|(name, style, _)| Span::styled(format!(" {name} "), *style));
+        sets.extend(
+            self.chosen
+                .clone()
+                .map(|chosen| ('◆', "chosen".to_owned(), theme::NOTABLE, dots(0, chosen, 1))),
+        );
+        let legend = (sets.iter())
+            .map(|(mark, name, style, _)| Span::styled(format!(" {mark} {name} "), *style));
         let block = theme::panel(self.title("latency against the rate"))
             .title_bottom(Line::from_iter(legend).right_aligned());
-        let up = |share| units::latency(Some(top * share));
+        let up = |share| match share {
+            0.0 => "0".to_owned(),
+            _ => units::latency(Some(top * share)),
+        };
         axes::draw(block, |share| units::rate(right * share), up, area, buffer);
-        let datasets = sets
-            .iter()
-            .map(|(_, style, dots)| chart::dataset(dots, GraphType::Scatter, *style));
-        chart::draw_plot(datasets.collect(), [right, top], plot, buffer);
-        chart::draw_limits(&LATENCY.limits(self.subject, self.load), top, plot, buffer);
-        let chosen = self
-            .chosen
-            .iter()
-            .flat_map(|chosen| dots(0, chosen.clone(), 1));
-        for (rate, ms) in chosen.filter(|_| !plot.is_empty()) {
-            let at = (
-                axes::column_of(rate / right, plot),
-                axes::row_of(ms / top, plot),
-            );
-            buffer[at].set_char('◆').set_style(theme::NOTABLE);
+        for (mark, _, style, dots) in sets.iter().filter(|_| !plot.is_empty()) {
+            for (rate, ms) in dots {
+                let at = (
+                    axes::column_of(rate / right, plot),
+                    axes::row_of(ms / top, plot),
+                );
+                buffer[at].set_char(*mark).set_style(*style);
+            }
         }
+        chart::draw_limits(&LATENCY.limits(self.subject, self.load), top, plot, buffer);
     }
 }

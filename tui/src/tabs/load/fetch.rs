@@ -59,6 +59,7 @@ pub(super) fn refresh(app: &mut App, wants_series: bool) {
         (fetcher.fetched_to, fetcher.is_final) = (seconds, is_finished && from == Some(0));
     }
     let connection = fetcher.connection.clone();
+    let mut intervals = app.load_tab().timeline.intervals.clone();
     app.spawn(async move |context| {
         let fetch = async {
             let mut client = connection.take(&context).await?;
@@ -68,7 +69,9 @@ pub(super) fn refresh(app: &mut App, wants_series: bool) {
             }
             let mut from = from.unwrap_or(until);
             while let Some(page) = next_page(&mut client, key.0, &mut from, until).await? {
-                change(&context, key, |tab| tab.timeline.add_intervals(page)).await;
+                intervals.add(page);
+                let all = intervals.clone();
+                change(&context, key, |tab| tab.timeline.intervals = all).await;
             }
             connection.put_back(client);
             Ok::<_, Error>(())

@@ -40,6 +40,14 @@ impl KindView for LoadView {
         format!("{}, {users}", units::rate(part.rate))
     }
 
+    fn failing(&self) -> Option<String> {
+        let mut judged = self.thresholds.iter().filter(|one| one.value.is_some());
+        let breached = judged
+            .find(|one| !one.passed)
+            .map(|one| one.expression.clone());
+        breached.or((self.failed > 0).then(|| format!("{} failed", units::count(self.failed))))
+    }
+
     fn draw_overview(&self, app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
         let charts = Charts::new(app, run, self);
         let shown = [Chart::Rate, Chart::Latency, Chart::Errors];

@@ -75,23 +75,13 @@ pub(super) fn chosen(app: &App, run: &RunView, asked: &Range<u32>, width: usize)
         1 => format!(" at {} ", clock(seconds.start)),
         _ => format!(" {} to {} ", clock(seconds.start), clock(seconds.end)),
     };
-    let points = || {
-        tab.timeline
-            .points
-            .range(seconds.clone())
-            .map(|(_, point)| point)
-    };
-    let (requests, failed) = points().fold((0, 0), |sums, point| {
-        (sums.0 + point.requests, sums.1 + point.failed)
-    });
+    let totals = tab.timeline.points.totals(seconds.clone());
+    let (requests, failed) = (totals.requests, totals.failed);
     // Without series, only the percentiles of single seconds are known.
-    let latency = match (
-        tab.window().and(tab.figures(&Subject::All)),
-        points().next(),
-    ) {
-        (Some(all), _) => [all.latency.p50, all.latency.p95, all.latency.p99],
-        (None, Some(point)) if seconds.len() == 1 => [point.p50, point.p95, point.p99],
-        _ => [None; 3],
+    let latency = match tab.window().and(tab.figures(&Subject::All)) {
+        Some(all) => [all.latency.p50, all.latency.p95, all.latency.p99],
+        None if seconds.len() == 1 => totals.latency,
+        None => [None; 3],
     };
     let alarm = if failed > 0 { theme::BAD } else { Style::new() };
     let mut items = vec![
@@ -222,10 +212,8 @@ pub(super) fn meanwhile(
         };
         Span::styled(format!("{} {}", clock(one.second as u32), one.text), style)
     }));
-    let points = app.load_tab().timeline.points.range(seconds.clone());
-    let machines = points.flat_map(|(_, point)| point.monitors.iter().chain(&point.agents));
-    let busy = machines.filter(|one| one.process.is_none() && one.cpu_percent >= BUSY_PERCENT);
-    let busy = std::collections::BTreeSet::from_iter(busy.map(|one| &one.agent));
+    let blocks = app.load_tab().timeline.points.blocks(seconds.clone());
+    let busy = std::collections::BTreeSet::from_iter(blocks.iter().flat_map(|one| &one.busy));
     if !busy.is_empty() {
         let names = units::list(busy.iter().map(ToString::to_string), 3);
         items.push(Span::styled(

@@ -32,9 +32,11 @@ fn with_cursor(app: &mut App, change: impl FnOnce(&mut Cursor, u32)) -> Option<E
 /// Chooses the highest spike of the p99 or, from there, the next one.
 fn go_to_spike(app: &mut App) -> Option<Exit> {
     let (tab, seconds) = (app.load_tab(), app.load_seconds());
-    let levels = tab.levels(tab.subject(), 0, tab.cursor.shown(seconds));
+    let levels = tab.levels(tab.subject(), 0, tab.cursor.shown(seconds), 1);
     let all = spikes(&Vec::from_iter(
-        levels.filter_map(|level| Some((level.span, level.latency[2]?))),
+        levels
+            .iter()
+            .filter_map(|level| Some((level.span, level.latency[2]?))),
     ));
     // A spike that is still going on has grown since it was chosen.
     let start = tab.cursor.chosen.as_ref().map(|chosen| chosen.start);

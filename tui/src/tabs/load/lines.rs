@@ -1,17 +1,20 @@
 //! The charts that have lines over time: of the subject on show, and of the monitored machines.
 
+use std::ops::Range;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
-use testrig_metrics::{Statistic, names, timeline};
+use testrig_metrics::{Statistic, names};
 use testrig_plan::{Threshold, Unit};
 use testrig_protocol::units;
 use testrig_protocol::view::{LoadView, Usage};
 
 use super::axis::Blend;
-use super::charts::Charts;
+use super::charts::{Chart, Charts};
 use super::digest::Level;
+use super::points::spans;
 use super::subject::Subject;
 use crate::theme;
 use crate::widgets::axes;
@@ -21,7 +24,8 @@ type Measure = (&'static str, Style, fn(&Level) -> Option<f64>);
 
 /// A chart of some measures of the subject on show.
 pub(super) struct Lines {
-    pub title: &'static str,
+    chart: Chart,
+    title: &'static str,
     measures: &'static [Measure],
     /// The index of the measure of which the baseline's curve is drawn.
     compared: usize,
@@ -33,6 +37,7 @@ pub(super) struct Lines {
 }
 
 pub(super) const RATE: Lines = Lines {
+    chart: Chart::Rate,
     title: "requests/s",
     measures: &[("", theme::ACCENT, |level| Some(level.rate))],
     compared: 0,
@@ -47,6 +52,7 @@ pub(super) const RATE: Lines = Lines {
 };
 
 pub(super) const ERRORS: Lines = Lines {
+    chart: Chart::Errors,
     title: "errors/s",
     measures: &[("", theme::BAD, |level| Some(level.failed))],
     has_limit: |threshold, subject| {
@@ -58,10 +64,9 @@ pub(super) const ERRORS: Lines = Lines {
 
 /// A threshold on failures is nearly always a share, which is a level only in this chart.
 pub(super) const FAILED: Lines = Lines {
+    chart: Chart::Failed,
     title: "failed",
-    measures: &[("", theme::BAD, |level| {
-        (level.rate > 0.0).then(|| (100.0 * level.failed / level.rate).min(100.0))
-    })],
+    measures: &[("", theme::BAD, |level| level.failed_percent)],
     blend: Blend::Worst,
     label: units::percent,
     figure: units::percent,
@@ -73,6 +78,7 @@ pub(super) const FAILED: Lines = Lines {
 };
 
 pub(super) const USERS: Lines = Lines {
+    chart: Chart::Users,
     title: "users",
     measures: &[("", theme::SECOND, |level| level.users)],
     figure: |users| units::count(users.round() as u64),
@@ -81,6 +87,7 @@ pub(super) const USERS: Lines = Lines {
 };
 
 pub(super) const LATENCY: Lines = Lines {
+    chart: Chart::Latency,
     title: "latency",
     measures: &[
         ("p50", theme::GOOD, |level| level.latency[0]),
@@ -130,33 +137,34 @@ impl Lines {
         // Only the whole load, a scenario and an agent have users.
         let subject = match charts.subject {
             Subject::Step(..) | Subject::Transaction(..) | Subject::Series(..)
-                if self.title == USERS.title =>
+                if self.chart == Chart::Users =>
             {
                 &Subject::All
             }
             subject => subject,
         };
-        let series = |run: usize, end: u32, (name, style, value): Measure| {
-            let samples = |seconds| {
-                (tab.levels(subject, run, seconds)).map(move |level| (level.span, value(&level)))
-            };
-            let at = charts.chosen.clone().unwrap_or(end.saturating_sub(1)..end);
-            let figure = self
-                .blend
-                .bins(samples(at.clone()), &at, (at.len() as u32).max(1));
+        let line = |levels: &[Level], end, value: fn(&Level) -> Option<f64>| {
+            let samples = levels.iter().map(|level| (level.span, value(level)));
+            axis.line(samples, end, self.blend, plot)
+        };
+        let end = charts.end_of(subject);
+        let at = charts.chosen.clone().unwrap_or(end.saturating_sub(1)..end);
+        let length = (at.len() as u32).max(1);
+        let levels = tab.levels(subject, 0, axis.until(end), axis.stride(plot));
+        let latest = tab.levels(subject, 0, at.clone(), length);
+        let mut own = Vec::from_iter(self.measures.iter().map(|&(name, style, value)| {
+            let samples = latest.iter().map(|level| (level.span, value(level)));
+            let figure = self.blend.bins(samples, &at, length).pop().flatten();
             Series {
                 name: name.to_owned(),
                 style,
-                points: axis.line(samples(axis.until(end)), end, self.blend, plot),
-                latest: (figure.first().copied().flatten())
-                    .map_or(units::NONE.to_owned(), self.figure),
+                points: line(&levels, end, value),
+                latest: figure.map_or(units::NONE.to_owned(), self.figure),
             }
-        };
-        let end = charts.end_of(subject);
-        let mut own = Vec::from_iter(self.measures.iter().map(|&measure| series(0, end, measure)));
+        }));
         // The percentiles of a window are those of all its requests, not of its worst second.
         if let Some(figures) = tab.figures(subject).filter(|_| {
-            self.title == LATENCY.title && charts.chosen.is_some() && tab.window().is_some()
+            self.chart == Chart::Latency && charts.chosen.is_some() && tab.window().is_some()
         }) {
             let latency = figures.latency;
             for (series, ms) in own.iter_mut().zip([latency.p50, latency.p95, latency.p99]) {
@@ -165,10 +173,12 @@ impl Lines {
         }
         let behind = tab.baseline.as_ref().map(|baseline| {
             let (name, _, value) = self.measures[self.compared];
+            let levels = tab.levels(subject, 1, axis.until(baseline.seconds), axis.stride(plot));
             Series {
                 name: format!("run {} {name}", baseline.id),
+                style: theme::BEHIND,
+                points: line(&levels, baseline.seconds, value),
                 latest: String::new(),
-                ..series(1, baseline.seconds, ("", theme::BEHIND, value))
             }
         });
         let overlay = Overlay {
@@ -178,7 +188,7 @@ impl Lines {
             behind,
         };
         let title = match subject {
-            Subject::Transaction(..) | Subject::Series(..) if self.title == RATE.title => {
+            Subject::Transaction(..) | Subject::Series(..) if self.chart == Chart::Rate => {
                 "per second"
             }
             _ => self.title,
@@ -190,7 +200,7 @@ impl Lines {
             .chain(&overlay.behind)
             .flat_map(|series| &series.points);
         // A small share needs a scale of its own, but no scale of shares goes past 100.
-        if self.title == FAILED.title
+        if self.chart == Chart::Failed
             && values
                 .map(|point| point.1)
                 .chain(overlay.limits.iter().map(|one| one.0))
@@ -220,7 +230,8 @@ impl Charts<'_> {
     }
 
     /// Draws a line for each of the busiest monitors, as far as there are colours.
-    pub fn draw_monitors(&self, is_cpu: bool, area: Rect, buffer: &mut Buffer) {
+    pub fn draw_monitors(&self, chart: Chart, area: Rect, buffer: &mut Buffer) {
+        let is_cpu = chart == Chart::Cpu;
         type Counter = (&'static str, fn(&Usage) -> f64, fn(f64) -> String);
         let (title, value, words): Counter = match is_cpu {
             true => (
@@ -243,29 +254,27 @@ impl Charts<'_> {
             &self.app.load_tab().timeline.points,
             self.app.load_seconds(),
         );
+        let plot = axes::plot_of(area);
         let series = busiest.iter().zip(styles).map(|(monitor, style)| {
-            let samples = |seconds| {
-                points.range(seconds).map(|(&second, point): (&u32, _)| {
-                    let own = point.monitors.iter().find(|usage| monitor.is_about(usage));
-                    (timeline::Span::of(second), own.map(value))
-                })
+            let most = |seconds: Range<u32>| {
+                let blocks = points.blocks(seconds).into_iter();
+                let own = blocks
+                    .filter_map(|one| one.monitors.iter().find(|usage| monitor.is_about(usage)));
+                own.map(value).reduce(f64::max)
             };
             // A monitor's sample of a second comes up to a second after the load's.
             let latest = match self.chosen.clone() {
-                Some(chosen) => samples(chosen).filter_map(|one| one.1).reduce(f64::max),
-                None => samples(end.saturating_sub(2)..end)
-                    .filter_map(|one| one.1)
-                    .next_back(),
+                Some(chosen) => most(chosen),
+                None => (end.saturating_sub(2)..end)
+                    .rev()
+                    .find_map(|second| most(second..second + 1)),
             };
+            let dots = spans(self.axis.until(end), self.axis.stride(plot));
+            let samples = dots.map(|span| (span, most(span.second..span.end())));
             Series {
                 name: monitor.label(),
                 style,
-                points: (self.axis).line(
-                    samples(self.axis.until(end)),
-                    end,
-                    Blend::Worst,
-                    axes::plot_of(area),
-                ),
+                points: self.axis.line(samples, end, Blend::Worst, plot),
                 latest: latest.map_or(units::NONE.to_owned(), words),
             }
         });

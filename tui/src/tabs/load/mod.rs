@@ -1,6 +1,6 @@
 //! The Load tab: charts with a time cursor, the figures of steps and agents, and the failures.
 //!
-//! The feed brings a few figures of every second. [`fetch`] adds all series to the [`timeline`], and a
+//! The feed brings the [`points`] of every second. [`fetch`] adds all series to the [`timeline`], and a
 //! [`digest`] of them is computed for the [`subject`] and the seconds that the person has chosen.
 
 mod axis;
@@ -16,6 +16,7 @@ mod keys;
 mod lines;
 mod lists;
 mod panels;
+mod points;
 mod spikes;
 mod state;
 mod subject;

@@ -13,17 +13,17 @@ const LONGEST_GAP: usize = 2;
 /// The seconds of each spike, from its onset to its end, the highest first. A peak that hardly
 /// stands out has only its own seconds.
 pub(super) fn spikes(samples: &[(Span, f64)]) -> Vec<Range<u32>> {
-    let mut order = Vec::from_iter(0..samples.len());
-    order.sort_unstable_by(|&a, &b| samples[b].1.total_cmp(&samples[a].1).then(a.cmp(&b)));
+    if samples.is_empty() {
+        return Vec::new();
+    }
     // A run may have been slow for most of its time, so the calm level is far below the median.
-    let calm = order
-        .get(order.len() * 19 / 20)
-        .map_or(0.0, |&at| samples[at].1);
+    let mut heights = Vec::from_iter(samples.iter().map(|sample| sample.1));
+    let (_, &mut calm, _) =
+        heights.select_nth_unstable_by(samples.len() * 19 / 20, |a, b| b.total_cmp(a));
     let (mut spikes, mut is_taken) = (Vec::new(), vec![false; samples.len()]);
-    for peak in order {
-        if is_taken[peak] || spikes.len() == MOST_SPIKES {
-            continue;
-        }
+    while spikes.len() < MOST_SPIKES
+        && let Some(peak) = highest(samples, &is_taken)
+    {
         let height = samples[peak].1;
         let floor = (height * calm).sqrt().max(height / 4.0);
         let is_high =
@@ -43,6 +43,17 @@ pub(super) fn spikes(samples: &[(Span, f64)]) -> Vec<Range<u32>> {
         spikes.push(samples[first].0.second..samples[last].0.end());
     }
     spikes
+}
+
+/// The first of the highest samples that are not taken.
+fn highest(samples: &[(Span, f64)], is_taken: &[bool]) -> Option<usize> {
+    let (mut peak, mut height) = (None, f64::NEG_INFINITY);
+    for at in 0..samples.len() {
+        if samples[at].1 > height && !is_taken[at] {
+            (peak, height) = (Some(at), samples[at].1);
+        }
+    }
+    peak
 }
 
 #[cfg(test)]

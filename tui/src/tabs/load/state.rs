@@ -93,7 +93,7 @@ impl LoadTab {
 
     /// The figures of the chosen seconds, once they have been computed.
     pub fn window(&self) -> Option<&Window> {
-        let is_chosen = self.cursor.chosen.is_some() && self.timeline.has_series();
+        let is_chosen = self.cursor.chosen.is_some() && !self.timeline.intervals.is_empty();
         self.digest.window.as_ref().filter(|_| is_chosen)
     }
 
@@ -139,26 +139,19 @@ impl LoadTab {
         }
     }
 
-    /// The levels of a subject in these seconds. Those of all steps are known for every single second.
+    /// The levels of a subject in these seconds: one for each interval or, of all steps, for each `stride`.
     pub fn levels(
         &self,
         subject: &Subject,
         run: usize,
         seconds: Range<u32>,
-    ) -> Box<dyn Iterator<Item = Level> + '_> {
-        let timeline = [
-            Some(&self.timeline),
-            self.baseline.as_ref().map(|one| &one.timeline),
-        ][run];
-        match (subject, timeline) {
-            (_, None) => Box::new(std::iter::empty()),
-            (Subject::All, Some(timeline)) => Box::new(
-                timeline
-                    .points
-                    .range(seconds)
-                    .map(|(_, point)| point.into()),
-            ),
-            _ => Box::new(self.readings(run, &seconds).iter().map(|one| one.level)),
+        stride: u32,
+    ) -> Vec<Level> {
+        let baseline = self.baseline.as_ref().map(|one| &one.timeline);
+        match (subject, [Some(&self.timeline), baseline][run]) {
+            (_, None) => Vec::new(),
+            (Subject::All, Some(timeline)) => timeline.points.levels(seconds, stride),
+            _ => Vec::from_iter(self.readings(run, &seconds).iter().map(|one| one.level)),
         }
     }
 
@@ -173,7 +166,7 @@ impl LoadTab {
     }
 }
 
-pub(super) fn on_update(app: &mut App, update: &Update) {
+pub(super) fn on_update(app: &mut App, update: &mut Update) {
     let tab = app.load_tab_mut();
     match update {
         Update::State(rig, runs) => {
@@ -195,7 +188,7 @@ pub(super) fn on_update(app: &mut App, update: &Update) {
             }
         }
         Update::Points(new) => {
-            tab.timeline.add_points(new);
+            tab.timeline.points.add(new);
             tab.stored_seconds = tab.announced[1];
             tab.fetcher.outdate(new.iter().map(|point| point.second));
         }
@@ -221,15 +214,20 @@ pub(super) fn refresh(app: &mut App) {
     let whole = (tab.list.needs_series() && warmup < seconds).then_some(warmup..seconds);
     let baseline = tab.baseline.as_ref().map(|one| &one.timeline);
     let query = Query {
-        revisions: [tab.timeline.revision, tab.fetcher.baseline_revision],
+        revisions: [
+            tab.timeline.intervals.revision,
+            tab.fetcher.baseline_revision,
+        ],
         subject: tab.subject().clone(),
         window: tab.cursor.chosen.clone().or(whole),
     };
     if *app.tab != TAB || tab.is_digesting || query == tab.digest.query {
         return;
     }
-    let intervals = [Some(&tab.timeline), baseline]
-        .map(|one| one.map(|one| one.within(0..u32::MAX)).unwrap_or_default());
+    let intervals = [Some(&tab.timeline), baseline].map(|one| {
+        one.map(|one| one.intervals.within(0..u32::MAX))
+            .unwrap_or_default()
+    });
     let (old, run) = (tab.digest.clone(), tab.run);
     app.load_tab_mut().is_digesting = true;
     app.compute(

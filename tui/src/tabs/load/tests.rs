@@ -113,7 +113,7 @@ fn load_with(incident: Range<u32>) -> App {
     let mut app = app_of(rig, WatchMode::Rig, Role::Admin);
     let (points, intervals) = (0..SECONDS).map(|at| second(at, incident.clone())).unzip();
     app.update(Update::Points(points));
-    app.load_tab_mut().timeline.add_intervals(intervals);
+    app.load_tab_mut().timeline.intervals.add(intervals);
     press(&mut app, "3");
     app
 }
@@ -204,6 +204,24 @@ fn the_heat_map_and_the_histogram_show_two_humps_and_the_incident() {
 }
 
 #[test]
+fn the_knee_of_a_ramp_has_a_whole_mark_for_each_second_and_percentile() {
+    let mut app = load();
+    let ramp = (0..SECONDS).map(|second| {
+        let queued = 20.0 * f64::from(second.saturating_sub(150));
+        Point {
+            second,
+            requests: second.min(150).into(),
+            p50: Some(5.0 + queued / 2.0),
+            p95: Some(10.0 + queued),
+            ..Point::default()
+        }
+    });
+    app.update(Update::Points(ramp.collect()));
+    press(&mut app, "vvz");
+    insta::assert_snapshot!("knee", text(&app));
+}
+
+#[test]
 fn a_baseline_stands_behind_the_charts_and_beside_each_step() {
     let mut app = load();
     let (mut before, mut timeline) = (rig().runs.remove(0), Timeline::default());
@@ -213,8 +231,10 @@ fn a_baseline_stands_behind_the_charts_and_beside_each_step() {
         requests: 20,
         ..point
     };
-    timeline.add_points(&Vec::from_iter(points.into_iter().map(halved)));
-    timeline.add_intervals(intervals);
+    timeline
+        .points
+        .add(&Vec::from_iter(points.into_iter().map(halved)));
+    timeline.intervals.add(intervals);
     let tab = app.load_tab_mut();
     tab.fetcher.baseline_revision += 1;
     tab.baseline = Some(Baseline {
@@ -256,7 +276,7 @@ fn the_timeline_of_a_long_load_is_merged_and_loses_nothing_to_pages_that_come_tw
     let (mut timeline, (_, one)) = (Timeline::default(), second(0, 0..0));
     for start in (0..1200).step_by(100) {
         let seconds = start.max(3) - 3..start + 100;
-        timeline.add_intervals(
+        timeline.intervals.add(
             seconds
                 .map(|at| Interval {
                     span: Span::of(at),
@@ -265,7 +285,7 @@ fn the_timeline_of_a_long_load_is_merged_and_loses_nothing_to_pages_that_come_tw
                 .collect(),
         );
     }
-    let all = timeline.within(0..u32::MAX);
+    let all = timeline.intervals.within(0..u32::MAX);
     assert!(all.len() < 1000);
     assert_eq!(
         super::timeline::sum(&all)

@@ -46,6 +46,10 @@ impl KindView for ModelView {
         step.map_or("walks a model".to_owned(), |step| format!("at {step}"))
     }
 
+    fn failing(&self) -> Option<String> {
+        Some(self.failure.as_ref()?.step.to_string())
+    }
+
     fn draw_overview(&self, app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
         let [left, right] = side_by_side(area);
         app.panel(left, buffer, |area, buffer| {

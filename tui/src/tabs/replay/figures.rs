@@ -39,6 +39,15 @@ impl KindView for ReplayView {
         part.replay.unwrap_or_default().in_words()
     }
 
+    fn failing(&self) -> Option<String> {
+        let counts = [
+            (self.counts.mismatched, "mismatched"),
+            (self.counts.errors, "without an answer"),
+        ];
+        let (count, words) = counts.into_iter().find(|one| one.0 > 0)?;
+        Some(format!("{} {words}", units::count(count)))
+    }
+
     fn draw_overview(&self, app: &App, _: &RunView, area: Rect, buffer: &mut Buffer) {
         let [upper, lower] = halves_if_tall(area);
         app.panel(upper, buffer, |area, buffer| {

@@ -126,13 +126,9 @@ pub(super) const KEYS: &[Binding] = &[
         word: |app| has_ended(app).then_some("compare"),
         act: |app, _| {
             let run = app.selected_run()?;
-            let is_earlier = |one: &&RunSummary| {
-                one.id < run.id
-                    && one.verdict.is_some()
-                    && (&one.name, one.kind) == (&run.name, run.kind)
-            };
+            let is_earlier = |one: &&RunSummary| one.id < run.id && one.verdict.is_some();
             let (id, marked) = (run.id, app.tab_state::<RunsTab>().marked);
-            let earlier = app.state.history.iter().find(is_earlier).map(|one| one.id);
+            let earlier = app.namesakes(run).find(is_earlier).map(|one| one.id);
             let Some(before) = marked.filter(|&marked| marked != id).or(earlier) else {
                 let advice = "no earlier run has this name; mark one with Space";
                 app.notice = Some(Err(advice.to_owned()));

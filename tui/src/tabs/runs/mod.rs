@@ -2,6 +2,7 @@
 
 mod keys;
 mod panels;
+mod preview;
 
 use testrig_protocol::RunId;
 use testrig_protocol::view::{RunState, RunSummary};
@@ -33,6 +34,7 @@ pub(super) static TAB: Tab = Tab {
     fix_selection: |app| {
         if *app.tab == TAB {
             app.tab_state_mut::<RunsTab>().selected = app.selected_run().map(|run| run.id);
+            preview::refresh(app);
         }
     },
     ..Tab::DEFAULT
@@ -43,6 +45,7 @@ struct RunsTab {
     selected: Option<RunId>,
     /// The run that others are compared with.
     marked: Option<RunId>,
+    preview: preview::Preview,
 }
 
 impl App {
@@ -69,6 +72,12 @@ impl App {
         );
         rows.sort_by_key(|run| (run.state == RunState::Finished, run.place));
         rows
+    }
+
+    /// The runs of one plan, the newest first.
+    fn namesakes<'a>(&'a self, run: &'a RunSummary) -> impl Iterator<Item = &'a RunSummary> {
+        let all = self.state.history.iter();
+        all.filter(|one| (&one.name, one.kind) == (&run.name, run.kind))
     }
 
     /// The selection stays on its run as others come and go.

@@ -6,15 +6,123 @@ use ratatui::layout::{HorizontalAlignment, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Bar, BarChart, Padding, Paragraph, Widget, Wrap};
-use testrig_protocol::view::RunSummary;
+use testrig_protocol::view::{RunSummary, RunView};
 use testrig_protocol::{Time, Verdict, units};
 
-use super::RunsTab;
+use super::{RunsTab, preview};
 use crate::app::App;
-use crate::views::events;
+use crate::tabs::kind_of;
 use crate::views::run_panel::{self, ANY_RUN};
+use crate::views::{events, side_by_side};
 use crate::widgets::table::{self, Column};
 use crate::{theme, widgets};
+
+/// From this width on, the summary has the other panels beside it.
+const WIDE: u16 = 140;
+const DETAIL_HEIGHT: u16 = 4;
+const LEAST_SUMMARY: u16 = 6;
+const LEAST_EVENTS: u16 = 7;
+const LEAST_CHART: u16 = 9;
+
+#[derive(Default)]
+struct Areas {
+    list: Rect,
+    detail: Rect,
+    summary: Rect,
+    trend: Rect,
+    events: Rect,
+    actions: Rect,
+    times: Rect,
+    /// The room for what Overview would show of the selected run.
+    charts: Rect,
+}
+
+/// The selected run, if the feed follows it. Then the dashboard has all that its charts need.
+fn followed(app: &App) -> Option<&RunView> {
+    let id = app.selected_run()?.id;
+    app.state
+        .runs
+        .iter()
+        .find(|run| run.id == id && run.started_at.is_some())
+}
+
+fn areas(app: &App, area: Rect) -> Areas {
+    let listed = app.run_rows().len().clamp(1, 1000) as u16 + table::FRAME_HEIGHT;
+    let acted = (app.state.audit_log.len().clamp(1, 6) as u16 + 2).min(area.height / 4);
+    let Some(run) = app.selected_run().filter(|_| area.width >= WIDE) else {
+        // A list that leaves room gives it to the summary.
+        let spare = area.height.saturating_sub(listed + DETAIL_HEIGHT + acted);
+        let spare = spare.max(if area.height >= 36 {
+            area.height / 3
+        } else {
+            0
+        });
+        let spare = app
+            .selected_run()
+            .and(Some(spare))
+            .filter(|&spare| spare >= LEAST_SUMMARY);
+        let heights = [
+            Fill(1),
+            Length(DETAIL_HEIGHT),
+            Length(spare.unwrap_or(0)),
+            Length(acted),
+        ];
+        let [list, detail, summary, actions] = area.layout(&Layout::vertical(heights));
+        return Areas {
+            list,
+            detail,
+            summary,
+            actions,
+            ..Areas::default()
+        };
+    };
+    let preview = &app.tab_state::<RunsTab>().preview;
+    let [summary, trend] =
+        [&preview.summary, &preview.trend].map(|all| all.len().clamp(1, 1000) as u16 + 2);
+    // The start of a long summary gives way to the charts.
+    let summary = summary.min(area.height / 5 * 3);
+    let (listed, beside) = (listed.min(area.height / 2), DETAIL_HEIGHT + trend + acted);
+    let spare = area
+        .height
+        .saturating_sub(listed + summary.max(beside + LEAST_EVENTS));
+    let below = Some(spare)
+        .filter(|&spare| spare >= LEAST_CHART)
+        .unwrap_or(0);
+    let heights = [Length(listed), Fill(1), Length(below)];
+    let [list, middle, below] = area.layout(&Layout::vertical(heights));
+    let [summary, right] = side_by_side(middle);
+    // The times go below where the run has no charts, and otherwise beside the summary if there are several.
+    let (has_charts, has_others) = (followed(app).is_some(), app.namesakes(run).nth(1).is_some());
+    let is_below = !has_charts && !below.is_empty();
+    let times = match right.height.saturating_sub(beside) {
+        room if is_below || !has_others || room < LEAST_CHART => 0,
+        room if room < LEAST_CHART + LEAST_EVENTS => room,
+        room => (room / 2).max(LEAST_CHART),
+    };
+    let heights = [
+        Length(DETAIL_HEIGHT),
+        Length(trend),
+        Length(times),
+        Fill(1),
+        Length(acted),
+    ];
+    let [detail, trend, times, events, actions] = right.layout(&Layout::vertical(heights));
+    let [times, charts] = if is_below {
+        [below, Rect::ZERO]
+    } else {
+        [times, below]
+    };
+    Areas {
+        list,
+        detail,
+        summary,
+        trend,
+        events,
+        actions,
+        times,
+        charts,
+    }
+}
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let now = app
@@ -23,45 +131,45 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         .as_ref()
         .map(|rig| rig.now)
         .unwrap_or_default();
-    // A list that leaves room gives it to the times of the selected run's plan.
-    let below = (area.height / 4).min(12);
-    let listed = app.run_rows().len().min(1000) as u16 + table::FRAME_HEIGHT;
-    let spare = Some(area.height.saturating_sub(listed + 4 + below)).filter(|&spare| spare >= 8);
-    let spare = spare.unwrap_or(if area.height >= 40 { 10 } else { 0 });
-    let spare = if app.selected_run().is_some() {
-        spare
-    } else {
-        0
-    };
-    let heights = [Fill(1), Length(4), Length(spare), Length(below)];
-    let [above, middle, chart, below] = area.layout(&Layout::vertical(heights));
-    let [below, beside] = below.layout(&Layout::horizontal([
-        Fill(1),
-        Fill((area.width >= 150).into()),
-    ]));
+    let areas = areas(app, run_panel::draw_line(app, area, buffer));
+    let texts = &app.tab_state::<RunsTab>().preview;
     match app.selected_run() {
         Some(run) => {
-            app.panel(above, buffer, |area, buffer| {
+            app.panel(areas.list, buffer, |area, buffer| {
                 list(app, run, now, area, buffer)
             });
-            app.panel(middle, buffer, |area, buffer| detail(run, area, buffer));
-            app.panel(chart, buffer, |area, buffer| times(app, run, area, buffer));
+            app.panel(areas.detail, buffer, |area, buffer| {
+                detail(run, area, buffer)
+            });
+            app.panel(areas.summary, buffer, |area, buffer| {
+                preview::draw("summary", &texts.summary, "Asking the hub.", area, buffer)
+            });
+            app.panel(areas.trend, buffer, |area, buffer| {
+                let advice = "Fills as runs of this plan finish.";
+                preview::draw("trend", &texts.trend, advice, area, buffer)
+            });
+            app.panel(areas.times, buffer, |area, buffer| {
+                times(app, run, area, buffer)
+            });
+            if let Some((run, kind)) = followed(app).and_then(|run| Some((run, kind_of(run)?))) {
+                kind.draw_overview(app, run, areas.charts, buffer);
+            }
         }
         None if app.filter.is_empty() => {
-            run_panel::draw_none(app, ANY_RUN, above.union(middle), buffer)
+            run_panel::draw_none(app, ANY_RUN, areas.list.union(areas.detail), buffer)
         }
         None => widgets::empty(
             theme::panel("runs"),
             &format!("No run matches /{}. Esc clears the filter.", app.filter),
-            above.union(middle),
+            areas.list.union(areas.detail),
             buffer,
         ),
     }
-    app.panel(below, buffer, |area, buffer| {
+    app.panel(areas.actions, buffer, |area, buffer| {
         actions(app, now, area, buffer)
     });
     if let Some(rig) = &app.state.snapshot {
-        app.panel(beside, buffer, |area, buffer| {
+        app.panel(areas.events, buffer, |area, buffer| {
             events::list(rig, area, buffer)
         });
     }
@@ -71,8 +179,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
 fn times(app: &App, chosen: &RunSummary, area: Rect, buffer: &mut Buffer) {
     const BAR: u16 = 9;
     let block = theme::panel(format!("times of {}", chosen.name));
-    let is_namesake = |run: &&RunSummary| (&run.name, run.kind) == (&chosen.name, chosen.kind);
-    let runs = app.state.history.iter().filter(is_namesake);
+    let runs = app.namesakes(chosen);
     let mut runs = Vec::from_iter(runs.take(usize::from(block.inner(area).width / (BAR + 1))));
     runs.reverse();
     let bar = |run: &&RunSummary| {

@@ -8,7 +8,7 @@ use testrig_protocol::suite::SuiteView;
 use testrig_protocol::units;
 use testrig_protocol::view::{AgentView, RunAgent, RunView};
 
-use super::{buckets, results, running};
+use super::{buckets, lanes, results, running};
 use crate::app::App;
 use crate::tab::KindView;
 use crate::theme;
@@ -37,15 +37,27 @@ impl KindView for SuiteView {
         )
     }
 
+    fn failing(&self) -> Option<String> {
+        let failures = self.counts.failures();
+        (failures > 0).then(|| units::counted(failures, "failure"))
+    }
+
     fn draw_overview(&self, app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
         let [upper, lower] = halves_if_tall(area);
-        let [left, right] = side_by_side(upper);
-        app.panel(left, buffer, |area, buffer| {
-            buckets::bars(run, area, buffer)
-        });
-        app.panel(right, buffer, |area, buffer| {
-            running::draw(app, run, area, buffer)
-        });
+        if run.verdict.is_some() && !lower.is_empty() {
+            app.tests().shows_lanes.set(true);
+            app.panel(upper, buffer, |area, buffer| {
+                lanes::draw(app, run, area, buffer)
+            });
+        } else {
+            let [left, right] = side_by_side(upper);
+            app.panel(left, buffer, |area, buffer| {
+                buckets::bars(run, area, buffer)
+            });
+            app.panel(right, buffer, |area, buffer| {
+                running::draw(app, run, area, buffer)
+            });
+        }
         app.panel(lower, buffer, |area, buffer| {
             results::draw(app, self, area, buffer)
         });

@@ -1,6 +1,6 @@
 //! The results that the feed sends of a suite, as rows that are grouped by cause.
 //!
-//! A result's cause is found once, when it arrives. Arranging the rows only compares numbers.
+//! A result's cause is found once, before it is added. Arranging the rows only compares numbers.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -28,6 +28,12 @@ pub(super) struct ListedResult {
     words: String,
 }
 
+/// A test that is ready to be added to the list. Reading its outputs can take long.
+pub(super) struct ExaminedTest {
+    number: TestNumber,
+    results: Vec<(ListedResult, Option<Signature>)>,
+}
+
 pub(super) struct Cause {
     pub signature: Signature,
     /// The entries with this cause that the filter lets through.
@@ -50,51 +56,55 @@ pub(super) struct ResultList {
     pub failures: (usize, usize),
 }
 
+impl ExaminedTest {
+    pub fn new(test: &TestRecord, suite: &SuiteView) -> Self {
+        let (number, is_matrix) = (test.number, suite.is_matrix());
+        let mut results = test.results(&suite.environments);
+        results.retain(|one| one.agent.is_some() && (is_matrix || one.outcome.is_notable()));
+        let examine = |result: TestResult| {
+            let signature = result.outcome.is_notable().then(|| result.signature());
+            let reason = result.reason();
+            let listed = ListedResult {
+                words: format!("{} {reason}", result.headline()).to_lowercase(),
+                number,
+                result,
+                cause: None,
+                reason,
+            };
+            (listed, signature)
+        };
+        let results = results.into_iter().map(examine).collect();
+        Self { number, results }
+    }
+}
+
 impl ResultList {
-    /// Adds tests, in place of their earlier results.
-    pub fn add(&mut self, tests: &[TestRecord], suite: &SuiteView) {
-        let is_matrix = suite.is_matrix();
-        for test in tests {
-            for entry in self
-                .entries_of_test
-                .remove(&test.number)
-                .unwrap_or_default()
-            {
-                self.entries[entry].retain(|one| one.number != test.number);
-            }
-            let mut results = test.results(&suite.environments);
-            results.retain(|one| one.agent.is_some() && (is_matrix || one.outcome.is_notable()));
-            for result in results {
-                self.add_result(test.number, result);
-            }
+    /// Adds a test, in place of its earlier results.
+    pub fn add(&mut self, ExaminedTest { number, results }: ExaminedTest) {
+        for entry in self.entries_of_test.remove(&number).unwrap_or_default() {
+            self.entries[entry].retain(|one| one.number != number);
+        }
+        for (mut listed, signature) in results {
+            listed.cause = signature.map(|signature| self.cause_of(signature));
+            let entry = *(self.entry_of_id.entry(listed.result.id.clone())).or_insert_with(|| {
+                self.entries.push(Vec::with_capacity(1));
+                self.entries.len() - 1
+            });
+            self.entries_of_test.entry(number).or_default().push(entry);
+            self.entries[entry].push(listed);
         }
     }
 
-    fn add_result(&mut self, number: TestNumber, result: TestResult) {
-        let cause = result.outcome.is_notable().then(|| {
-            let known = self.cause_of_signature.entry(result.signature());
-            *known.or_insert_with_key(|signature| {
-                self.causes.push(Cause {
-                    signature: signature.clone(),
-                    entries: Vec::new(),
-                    count: 0,
-                });
-                self.causes.len() - 1
-            })
-        });
-        let entry = *(self.entry_of_id.entry(result.id.clone())).or_insert_with(|| {
-            self.entries.push(Vec::new());
-            self.entries.len() - 1
-        });
-        let reason = result.reason();
-        self.entries_of_test.entry(number).or_default().push(entry);
-        self.entries[entry].push(ListedResult {
-            words: format!("{} {reason}", result.headline()).to_lowercase(),
-            number,
-            result,
-            cause,
-            reason,
-        });
+    fn cause_of(&mut self, signature: Signature) -> usize {
+        let known = self.cause_of_signature.entry(signature);
+        *known.or_insert_with_key(|signature| {
+            self.causes.push(Cause {
+                signature: signature.clone(),
+                entries: Vec::new(),
+                count: 0,
+            });
+            self.causes.len() - 1
+        })
     }
 
     /// Makes the rows: failures first, the most frequent cause first. A filter expands every cause.

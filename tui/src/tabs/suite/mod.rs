@@ -1,5 +1,6 @@
 //! The Tests tab: the map of a suite, its slots over time, its running tests, and its failures by cause.
 
+mod arrivals;
 mod buckets;
 mod figures;
 mod keys;

@@ -2,6 +2,7 @@
 //! tests and then the results.
 
 use std::cell::Cell;
+use std::mem::take;
 
 use testrig_client::Update;
 use testrig_protocol::RunId;
@@ -9,6 +10,7 @@ use testrig_protocol::suite::{Running, RunningTest, SuiteCharts, SuiteView};
 use testrig_protocol::view::RunView;
 
 use super::TAB;
+use super::arrivals::{self, Arrivals};
 use super::list::{ResultList, Row};
 use super::polling::{Poller, Topic};
 use crate::app::{App, Focus, has_words, moved};
@@ -27,9 +29,10 @@ pub(super) enum Selection {
 
 #[derive(Default)]
 pub(super) struct TestsTab {
+    pub arrivals: Arrivals,
     pub list: ResultList,
     /// The filter that the rows were arranged for. It is `None` if they are out of date.
-    arranged_for: Option<String>,
+    pub arranged_for: Option<String>,
     pub selection: Option<Selection>,
     /// The person has chosen the selection. Until then it follows what most needs a look.
     pub is_chosen: bool,
@@ -38,6 +41,8 @@ pub(super) struct TestsTab {
     pub output: Option<(RunningTest, Result<String, String>)>,
     /// The latest frame had a panel with the selection's output.
     pub shows_preview: Cell<bool>,
+    /// Another tab has drawn the lanes of the finished suite.
+    pub shows_lanes: Cell<bool>,
     /// One poller is for the charts, and one for the output.
     pub pollers: [Poller; 2],
 }
@@ -145,20 +150,18 @@ impl App {
     }
 }
 
-pub(super) fn on_update(app: &mut App, update: &Update) {
-    let Some((run, suite)) = app.state.suite() else {
+pub(super) fn on_update(app: &mut App, update: &mut Update) {
+    let Some((run, _)) = app.state.suite() else {
         return;
     };
     match update {
         Update::State(_, runs) if runs.iter().all(|new| new.id != run.id) => {
-            *app.tests_mut() = TestsTab::default();
+            // Freeing the results of a large suite takes longer than a key may wait.
+            let old = take(app.tests_mut());
+            app.compute(|| drop(old), |_, ()| {});
             app.close_item(&TAB);
         }
-        Update::Tests(tests) if !tests.is_empty() => {
-            let suite = suite.clone();
-            app.tests_mut().list.add(tests, &suite);
-            app.tests_mut().arranged_for = None;
-        }
+        Update::Tests(tests) if !tests.is_empty() => arrivals::add(app, take(tests)),
         _ => {}
     }
 }
@@ -227,8 +230,9 @@ fn keep_selection(app: &mut App, has_new_rows: bool) -> bool {
 /// Asks the hub only for what is on show.
 fn poll(app: &mut App) {
     let run = app.state.suite().map(|(run, _)| run);
+    let charted = run.filter(|_| *app.tab == TAB || app.tests().shows_lanes.get());
+    let charts = charted.map(|run| Topic::Charts(run.id, run.verdict.is_some()));
     let run = run.filter(|_| *app.tab == TAB);
-    let charts = run.map(|run| Topic::Charts(run.id, run.verdict.is_some()));
     let is_on_show = |test: &&Running| {
         app.focus == Focus::Output
             || app.tests().shows_preview.get() && test.seconds >= LEAST_FOLLOWED

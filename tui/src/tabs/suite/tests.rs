@@ -8,10 +8,13 @@ use testrig_protocol::suite::{ChartData, TestRecord};
 use testrig_protocol::token::Role;
 use testrig_protocol::view::RunView;
 
+use super::arrivals::BATCH;
 use super::polling::{Reply, Topic};
 use crate::WatchMode;
 use crate::app::App;
-use crate::tests::{app_of, draws_at_any_size, picture, press, rig, tell, text};
+use crate::tests::{
+    app_of, draws_at_any_size, picture, press, rig, settle, shows, tell, tell_tests, text, text_at,
+};
 
 const HANGS: &str = "tests/test_stock.py::test_lock";
 
@@ -88,7 +91,7 @@ fn app(role: Role) -> App {
     let mut data = ChartData::default();
     data.add(&tests);
     Reply::Charts(run(true).id, data.charts(&run(true))).apply(&mut app);
-    app.update(Update::Tests(tests));
+    tell_tests(&mut app, tests);
     press(&mut app, "4");
     app
 }
@@ -129,11 +132,7 @@ fn a_large_screen_has_every_panel_and_follows_the_selected_test() {
     picture(&app, 200, 50, true);
     show(&mut app, run(true));
     print(&mut app, "waiting for the lock\n");
-    let cells = picture(&app, 200, 50, false).content;
-    let rows = cells
-        .chunks(200)
-        .map(|row| String::from_iter(row.iter().map(|cell| cell.symbol())));
-    let screen = String::from_iter(rows.map(|row| row.trim_end().to_owned() + "\n"));
+    let screen = text_at(&app, 200, 50);
     insta::assert_snapshot!("large", screen);
 }
 
@@ -165,7 +164,7 @@ fn a_followed_test_stays_open_when_it_ends_and_then_shows_its_failure() {
     let screen = text(&app);
     assert!(screen.contains("last words") && screen.contains("no longer running"));
     assert!(!screen.contains("e end test") && followed(&app).is_none());
-    app.update(Update::Tests(vec![record(140, "OSError: gone", "a.py:1")]));
+    tell_tests(&mut app, vec![record(140, "OSError: gone", "a.py:1")]);
     assert!(text(&app).contains("▶ E   OSError: gone"));
 }
 
@@ -192,11 +191,10 @@ fn ending_asks_first_and_needs_the_right_to_stop_the_run() {
 fn a_chosen_test_stays_on_show_when_others_join_its_cause() {
     let mut app = app(Role::Admin);
     press(&mut app, "G");
-    app.update(Update::Tests(vec![record(
-        1,
-        "KeyError: 'tax'",
-        "shop/cart.py:31",
-    )]));
+    tell_tests(
+        &mut app,
+        vec![record(1, "KeyError: 'tax'", "shop/cart.py:31")],
+    );
     assert!(text(&app).contains("▶   tests/test_cart.py::test_add[120]"));
     press(&mut app, "\x1b");
     assert!(text(&app).contains("▶ ▸ 2 tests at shop/cart.py:31"));
@@ -223,8 +221,36 @@ fn a_key_with_100000_failures_costs_little_more_than_with_40() {
         (test.number.0, test.listed.id) = (number, number.to_string());
         test
     });
-    many.update(Update::Tests(tests.collect()));
+    tell_tests(&mut many, tests.collect());
     let (few, slow) = (time_keys(&mut few), time_keys(&mut many));
     assert!(text(&many).contains("100,040 failures, 4 causes"));
     assert!(slow < few * 5, "{slow:?} against {few:?}");
+}
+
+#[test]
+fn many_failures_join_the_list_in_batches_and_in_the_order_of_their_updates() {
+    let (mut app, model) = (app(Role::Admin), record(0, "no", ""));
+    let failures = (1000..1100 + BATCH as u32).map(|number| {
+        let mut test = model.clone();
+        (test.number.0, test.listed.id) = (number, number.to_string());
+        test
+    });
+    app.update(Update::Tests(failures.collect()));
+    app.update(Update::Tests(vec![record(1099 + BATCH as u32, "", "")]));
+    shows(&app, "40 failures, 3 causes");
+    let batch = app.computations.pop().unwrap();
+    app.call(batch());
+    shows(&app, "2,040 failures, 4 causes");
+    settle(&mut app);
+    shows(&app, "2,139 failures, 4 causes");
+}
+
+#[test]
+fn failures_that_are_still_being_examined_stay_out_of_the_next_run() {
+    let (mut app, mut next) = (app(Role::Admin), run(false));
+    app.update(Update::Tests(vec![record(1, "no", "")]));
+    next.id.0 += 1;
+    show(&mut app, next);
+    settle(&mut app);
+    shows(&app, "No test has failed.");
 }
