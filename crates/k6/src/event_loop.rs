@@ -26,7 +26,20 @@ struct Events<'js> {
     /// By the number of the future in the background.
     continuations: RefCell<HashMap<u64, (Continuation<'js>, Charge)>>,
     /// The promises that were rejected, and have no handler yet.
-    unhandled: RefCell<Vec<(Value<'js>, Thrown<'js>)>>,
+    unhandled: RefCell<HashMap<Value<'js>, Rejection<'js>>>,
+}
+
+struct Rejection<'js> {
+    number: u64,
+    thrown: Thrown<'js>,
+    _charge: Charge,
+}
+
+impl Events<'_> {
+    fn next_number(&self) -> u64 {
+        self.last_number.update(|last| last + 1);
+        self.last_number.get()
+    }
 }
 
 js_lifetime!(Events<'js>);
@@ -63,8 +76,7 @@ pub fn promise<'js, T: 'static>(
     require_live(ctx, &user)?;
     let (promise, resolve, reject) = ctx.promise()?;
     let events = held::<Events>(ctx);
-    events.last_number.update(|last| last + 1);
-    let number = events.last_number.get();
+    let number = events.next_number();
     let charge = user.supervisor.charge(size_of_val(&future) + 256);
     let output = Rc::new(Cell::new(None));
     let filled = output.clone();
@@ -93,18 +105,24 @@ pub fn track_rejection<'js>(
 ) {
     let events = held::<Events>(&ctx);
     if is_handled {
-        let mut unhandled = events.unhandled.borrow_mut();
-        let position = unhandled.iter().rposition(|one| one.0 == promise);
-        position.map(|position| unhandled.remove(position));
+        events.unhandled.borrow_mut().remove(&promise);
     } else {
         let thrown = Thrown::new(reason);
-        events.unhandled.borrow_mut().push((promise, thrown));
+        let rejection = Rejection {
+            number: events.next_number(),
+            _charge: user(&ctx)
+                .supervisor
+                .charge(2 * size_of::<Rejection>() + thrown.backtrace_bytes()),
+            thrown,
+        };
+        events.unhandled.borrow_mut().insert(promise, rejection);
     }
 }
 
 /// Forgets the rejections with a reason that is now being thrown.
 pub fn forget_rejections<'js>(ctx: &Ctx<'js>, reason: &Value<'js>) {
-    (held::<Events>(ctx).unhandled.borrow_mut()).retain(|one| !one.1.value.same_value(reason));
+    (held::<Events>(ctx).unhandled.borrow_mut())
+        .retain(|_, one| !one.thrown.value.same_value(reason));
 }
 
 /// Runs promise jobs, timers and continuations until none is left, or one fails.
@@ -126,10 +144,8 @@ pub fn run_jobs<'js>(ctx: &Ctx<'js>) -> std::result::Result<(), Thrown<'js>> {
     // What a handler has dealt with must not lend its place to the next string that is thrown.
     take_backtrace(ctx);
     let unhandled = existing_held::<Events>(ctx).map(|events| events.unhandled.take());
-    match unhandled.into_iter().flatten().next() {
-        Some((_, thrown)) => Err(thrown),
-        None => Ok(()),
-    }
+    let first = unhandled.and_then(|all| all.into_values().min_by_key(|one| one.number));
+    first.map_or(Ok(()), |first| Err(first.thrown))
 }
 
 /// Runs or waits for the next event, and returns whether there was one.

@@ -62,6 +62,10 @@ impl<'js> Thrown<'js> {
         Self::new(caught(ctx, error))
     }
 
+    pub fn backtrace_bytes(&self) -> usize {
+        self.backtrace.as_ref().map_or(0, String::len)
+    }
+
     /// A property that is a string. A getter that throws counts as none.
     fn property(&self, name: &str) -> Option<String> {
         let value: Value = self.value.as_object()?.get(name).ok()?;

@@ -40,6 +40,7 @@ mod tags;
 mod testing;
 #[cfg(test)]
 mod tests;
+mod typed_arrays;
 mod user;
 mod values;
 mod vm;

@@ -159,6 +159,14 @@ pub fn take_backtrace(ctx: &Ctx) -> Option<String> {
     stack.as_string()?.to_string_lossy().ok()
 }
 
+pub fn add_typed_arrays(ctx: &Ctx) -> Result<()> {
+    // SAFETY: The context is alive. A second call would only leak the first one's prototypes.
+    match unsafe { qjs::JS_AddIntrinsicTypedArrays(ctx.as_raw().as_ptr()) } {
+        0 => Ok(()),
+        _ => Err(Error::Exception),
+    }
+}
+
 pub fn is_async_function(value: &Value) -> bool {
     // SAFETY: The value is alive.
     unsafe { qjs::JS_IsAsyncFunction(value.as_raw()) }

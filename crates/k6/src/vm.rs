@@ -23,7 +23,7 @@ use crate::{Declared, Exception, IterationFacts, ScenarioFacts, Script, event_lo
 /// The stack beyond JavaScript's limit, for the native function that is called last.
 const NATIVE_STACK: usize = 512 << 10;
 
-/// What k6 has of the language. It lacks `WeakRef`, `performance`, `atob` and `DOMException`.
+/// What k6 has of the language, apart from typed arrays. It lacks `WeakRef`, `performance` and `atob`.
 type Intrinsics = (
     intrinsic::Date,
     intrinsic::Eval,
@@ -31,7 +31,6 @@ type Intrinsics = (
     intrinsic::Json,
     intrinsic::Proxy,
     intrinsic::MapSet,
-    intrinsic::TypedArrays,
     intrinsic::Promise,
 );
 

@@ -9,6 +9,7 @@ use rquickjs::{ArrayBuffer, Class, Coerced, Ctx, IntoJs, Object, Result, Value};
 use super::hash::{HASHES, Hash, Hasher};
 use crate::binary::text_or_bytes;
 use crate::memory::Charge;
+use crate::typed_arrays::new_buffer;
 use crate::user::user;
 use crate::values::{given_text, native_class, set_function, throw};
 
@@ -55,7 +56,7 @@ fn encoded<'js>(ctx: &Ctx<'js>, digest: &[u8], encoding: Argument<'js>) -> Resul
         "base64" => BASE64_STANDARD.encode(digest),
         "base64url" => BASE64_URL_SAFE.encode(digest),
         "base64rawurl" => BASE64_URL_SAFE_NO_PAD.encode(digest),
-        "binary" => return ArrayBuffer::new_copy(ctx.clone(), digest)?.into_js(ctx),
+        "binary" => return new_buffer(ctx, digest)?.into_js(ctx),
         other => return Err(throw(ctx, format!("invalid output encoding: {other}"))),
     };
     text.into_js(ctx)
@@ -70,7 +71,7 @@ fn random_bytes<'js>(ctx: Ctx<'js>, size: Opt<Coerced<i64>>) -> Result<ArrayBuff
     supervisor.check(&ctx)?;
     let mut bytes = vec![0_u8; size];
     rand::fill(&mut bytes[..]);
-    ArrayBuffer::new_copy(ctx, bytes)
+    new_buffer(&ctx, bytes)
 }
 
 /// What `createHash` and `createHMAC` give.

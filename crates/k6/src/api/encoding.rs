@@ -4,9 +4,10 @@ use base64::alphabet::{Alphabet, STANDARD, URL_SAFE};
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::{DecodeError, Engine};
 use rquickjs::function::Opt;
-use rquickjs::{ArrayBuffer, Ctx, IntoJs, Object, Result, Value};
+use rquickjs::{Ctx, IntoJs, Object, Result, Value};
 
 use crate::binary::text_or_bytes;
+use crate::typed_arrays::new_buffer;
 use crate::values::{given_text, set_function, throw};
 
 pub fn module<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
@@ -57,7 +58,7 @@ fn decode<'js>(
     })?;
     match &*given_text(format)? {
         "s" => (&*String::from_utf8_lossy(&bytes)).into_js(&ctx),
-        _ => ArrayBuffer::new_copy(ctx.clone(), bytes)?.into_js(&ctx),
+        _ => new_buffer(&ctx, bytes)?.into_js(&ctx),
     }
 }
 

@@ -4,11 +4,12 @@ use std::cell::OnceCell;
 
 use rquickjs::function::{Opt, This};
 use rquickjs::object::Accessor;
-use rquickjs::{ArrayBuffer, Ctx, Function, IntoJs, Object, Result, Value};
+use rquickjs::{Ctx, Function, IntoJs, Object, Result, Value};
 
 use super::{console, timers, webcrypto};
 use crate::modules::{evaluating_module, require};
 use crate::quickjs::js_lifetime;
+use crate::typed_arrays::new_buffer;
 use crate::user::{User, held, user};
 use crate::values::{Make, given_text, set_function, set_lazy_global, throw};
 
@@ -19,12 +20,7 @@ const LAZY_GLOBALS: &[(&str, Make)] = &[
 ];
 
 /// QuickJS has these, and k6 has not. A library that finds one would behave differently.
-const ABSENT_GLOBALS: [&str; 4] = [
-    "Atomics",
-    "InternalError",
-    "SharedArrayBuffer",
-    "queueMicrotask",
-];
+const ABSENT_GLOBALS: [&str; 2] = ["InternalError", "queueMicrotask"];
 
 /// A stack must reach through the calls of a library to the user's own.
 const STACK_FRAMES: u32 = 32;
@@ -103,7 +99,7 @@ fn open<'js>(ctx: Ctx<'js>, path: Opt<Value<'js>>, mode: Opt<Value<'js>>) -> Res
     let content = user.script.sources.open(&path, &evaluating_module(&ctx));
     let content = content.map_err(|error| throw(&ctx, error))?;
     match &*given_text(mode)? {
-        "b" => ArrayBuffer::new_copy(ctx.clone(), &content[..])?.into_js(&ctx),
+        "b" => new_buffer(&ctx, content)?.into_js(&ctx),
         _ => (&*String::from_utf8_lossy(&content)).into_js(&ctx),
     }
 }

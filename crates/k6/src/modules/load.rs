@@ -1,26 +1,21 @@
 //! Loads modules into one user's runtime.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use rquickjs::function::{Opt, This};
-use rquickjs::loader::{ImportAttributes, Loader, Resolver};
-use rquickjs::module::{Declarations, Exports, ModuleDef};
 use rquickjs::{Ctx, Error, Function, Module, Object, Promise, Result, Value};
-use url::Url;
 
 use super::builtins::{self, is_builtin};
 use super::compile::{Compiled, Import};
+use super::meta::set_resolve;
 use crate::ModuleKind;
 use crate::event_loop::forget_rejections;
 use crate::quickjs::js_lifetime;
 use crate::supervisor::throw_stop;
 use crate::user::{held, user};
-use crate::values::{caught, given_text, set_function, throw};
-
-/// The name of a facade is the specifier, this, and the importer's id.
-const FACADE_SEPARATOR: char = '\n';
+use crate::values::{caught, given_text, throw};
 
 /// How many calls deep init code is searched for the modules that are running.
 const DEEPEST_CALL: isize = 256;
@@ -117,12 +112,12 @@ fn on_thread_stack<T>(ctx: &Ctx, work: impl FnOnce() -> T) -> Result<T> {
     (user(ctx).supervisor.wait(async { work() })).ok_or_else(|| throw_stop(ctx))
 }
 
-fn compiled(ctx: &Ctx, id: &str) -> Result<Arc<Compiled>> {
+pub fn compiled(ctx: &Ctx, id: &str) -> Result<Arc<Compiled>> {
     on_thread_stack(ctx, || user(ctx).script.compile(id))?.map_err(|error| error.throw(ctx))
 }
 
 /// The exports of one of k6's modules, of CommonJS or of JSON.
-fn exports_of<'js>(ctx: &Ctx<'js>, id: &str) -> Result<Value<'js>> {
+pub fn exports_of<'js>(ctx: &Ctx<'js>, id: &str) -> Result<Value<'js>> {
     let loaded = held::<Loaded>(ctx);
     let known = loaded.others.borrow().get(id).cloned();
     if let Some(module) = known {
@@ -143,7 +138,8 @@ fn fill<'js>(ctx: &Ctx<'js>, id: &str, module: &Object<'js>) -> Result<()> {
     if let Some(builtin) = builtins::get(id) {
         return module.set("exports", builtin(ctx)?);
     }
-    let Some(bytecode) = &compiled(ctx, id)?.bytecode else {
+    let compiled = compiled(ctx, id)?;
+    if compiled.kind == ModuleKind::Json {
         let json = user(ctx)
             .script
             .sources
@@ -159,8 +155,8 @@ fn fill<'js>(ctx: &Ctx<'js>, id: &str, module: &Object<'js>) -> Result<()> {
             )
         });
         return module.set("exports", parsed?);
-    };
-    let (wrapper, _) = bytecode.load(ctx)?.eval()?;
+    }
+    let (wrapper, _) = compiled.load(ctx)?.eval()?;
     let exports = Object::new(ctx.clone())?;
     module.set("exports", exports.clone())?;
     let body: Function = wrapper.get("default")?;
@@ -245,21 +241,11 @@ fn place_link_error<'a>(
     ctx.throw(thrown)
 }
 
-fn read_es<'js>(ctx: &Ctx<'js>, id: &str) -> Result<Module<'js>> {
+pub fn read_es<'js>(ctx: &Ctx<'js>, id: &str) -> Result<Module<'js>> {
     let compiled = compiled(ctx, id)?;
-    let module = compiled
-        .bytecode
-        .as_ref()
-        .ok_or_else(|| Error::new_loading(id))?
-        .load(ctx)?;
+    let module = compiled.load(ctx)?;
     if compiled.uses_import_meta {
-        let id = id.to_owned();
-        let resolve = move |ctx: Ctx<'js>, specifier: Opt<Value<'js>>| {
-            let specifier = given_text(specifier)?;
-            let url = url_of(&specifier, &id);
-            url.map_err(|error| throw(&ctx, format!("cannot resolve `{specifier}`: {error}")))
-        };
-        set_function(&module.meta()?, "resolve", resolve)?;
+        set_resolve(&module.meta()?, id.to_owned())?;
     }
     held::<Loaded>(ctx)
         .es
@@ -268,146 +254,6 @@ fn read_es<'js>(ctx: &Ctx<'js>, id: &str) -> Result<Module<'js>> {
     Ok(module)
 }
 
-/// What `import.meta.resolve` gives. A worker does not know the script's folder, so `file://./` stands for it.
-fn url_of(specifier: &str, importer: &str) -> std::result::Result<String, url::ParseError> {
-    if [specifier, importer]
-        .iter()
-        .any(|one| one.starts_with('/') || one.contains("://"))
-    {
-        return Ok(Url::parse("file:///")?
-            .join(importer)?
-            .join(specifier)?
-            .into());
-    }
-    let mut names = Vec::new();
-    let folder = importer.rsplit_once('/').map_or("", |parts| parts.0);
-    for name in folder.split('/').chain(specifier.split('/')) {
-        match name {
-            "" | "." => {}
-            ".." if names.last().is_some_and(|&last| last != "..") => _ = names.pop(),
-            _ => names.push(name),
-        }
-    }
-    Ok(format!("file://./{}", names.join("/")))
-}
-
-/// Calls `work` with one import of a module.
-fn with_import<T>(
-    ctx: &Ctx,
-    importer: &str,
-    specifier: &str,
-    work: impl FnOnce(&Import) -> Result<T>,
-) -> Result<T> {
-    let module = compiled(ctx, importer)?;
-    let import = module.imports.iter().find(|one| one.specifier == specifier);
-    work(import.ok_or_else(|| Error::new_resolving(importer, specifier))?)
-}
-
-/// rquickjs lets a panic in a loader's callback reach C, which would end the process.
-fn contained<T>(ctx: &Ctx, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    (user(ctx).supervisor.contain_panic(work)).unwrap_or_else(|| Err(throw_stop(ctx)))
-}
-
-/// Answers QuickJS while it reads the imports of a module's bytecode.
-pub struct Imports;
-
-impl Resolver for Imports {
-    fn resolve<'js>(
-        &mut self,
-        ctx: &Ctx<'js>,
-        importer: &str,
-        specifier: &str,
-        _: Option<ImportAttributes<'js>>,
-    ) -> Result<String> {
-        if !held::<Loaded>(ctx).is_reading.get() {
-            return Err(throw(
-                ctx,
-                "import() is not supported, as in k6: use an import statement",
-            ));
-        }
-        with_import(ctx, importer, specifier, |import| match import.is_es {
-            true => Ok(import.id.clone()),
-            false => Ok(format!("{specifier}{FACADE_SEPARATOR}{importer}")),
-        })
-    }
-}
-
-impl Loader for Imports {
-    fn load<'js>(
-        &mut self,
-        ctx: &Ctx<'js>,
-        name: &str,
-        _: Option<ImportAttributes<'js>>,
-    ) -> Result<Module<'js>> {
-        contained(ctx, || match name.contains(FACADE_SEPARATOR) {
-            true => Module::declare_def::<Facade, _>(ctx.clone(), name),
-            false => read_es(ctx, name),
-        })
-    }
-}
-
-struct Facade;
-
-impl Facade {
-    /// The id of the module behind a facade, and the names that the facade exports besides `default`.
-    fn target(facade: &Module) -> Result<(String, BTreeSet<String>)> {
-        let (ctx, name) = (facade.ctx(), facade.name::<String>()?);
-        let (specifier, importer) = name.split_once(FACADE_SEPARATOR).unwrap_or_default();
-        with_import(ctx, importer, specifier, |import| {
-            let mut names = import.names.clone();
-            if import.takes_all
-                && let Some(exports) = exports_of(ctx, &import.id)?.as_object()
-            {
-                names.extend(exports.keys().collect::<Result<Vec<String>>>()?);
-            }
-            names.remove("default");
-            Ok((import.id.clone(), names))
-        })
-    }
-}
-
-impl ModuleDef for Facade {
-    fn declare<'js>(declarations: &Declarations<'js>) -> Result<()> {
-        for name in Self::target(declarations.module())?.1 {
-            declarations.declare(name)?;
-        }
-        declarations.declare("default").map(drop)
-    }
-
-    fn evaluate<'js>(ctx: &Ctx<'js>, facade: &Exports<'js>) -> Result<()> {
-        contained(ctx, || {
-            let (id, names) = Self::target(facade.module())?;
-            let exports = exports_of(ctx, &id)?;
-            let get = |name: &str| match exports.as_object() {
-                Some(exports) => exports.get::<_, Value>(name),
-                None => Ok(Value::new_undefined(ctx.clone())),
-            };
-            for name in &names {
-                facade.export(&**name, get(name)?)?;
-            }
-            let is_json =
-                builtins::get(&id).is_none() && compiled(ctx, &id)?.kind == ModuleKind::Json;
-            let default =
-                Some(get("default")?).filter(|default| !default.is_undefined() && !is_json);
-            facade
-                .export("default", default.unwrap_or(exports))
-                .map(drop)
-        })
-    }
-}
-
-#[test]
-fn a_resolved_path_starts_in_the_scripts_folder() {
-    for (specifier, importer, url) in [
-        ("./a/../b.csv", "main.js", "file://./b.csv"),
-        ("../../b.csv", "lib/read.js", "file://./../b.csv"),
-        ("/data/b.csv", "lib/read.js", "file:///data/b.csv"),
-        (
-            "./b.js",
-            "https://lib.test/1/a.js",
-            "https://lib.test/1/b.js",
-        ),
-    ] {
-        assert_eq!(url_of(specifier, importer).unwrap(), url);
-    }
+pub fn is_reading(ctx: &Ctx) -> bool {
+    held::<Loaded>(ctx).is_reading.get()
 }

@@ -7,7 +7,10 @@
 
 mod builtins;
 mod compile;
+mod imports;
 mod load;
+mod meta;
 
 pub use compile::{COMMONJS_PREFIX, CompileError, Compiled};
-pub use load::{Imports, evaluate_entry, evaluating_module, require};
+pub use imports::Imports;
+pub use load::{evaluate_entry, evaluating_module, require};

@@ -99,6 +99,7 @@ fn a_user_that_eats_memory_is_spent_and_freed() {
         "for (let text = 'x'; ; text = text.repeat(2));",
         "const all = []; for (;;) all.push(await (async () => 'x'.repeat(999))());",
         "for (;;) setTimeout(Object, 1e9);",
+        "for (;;) Promise.reject(1);",
     ] {
         let meter = Meter::alone("");
         block(async {
@@ -185,7 +186,7 @@ fn a_user_stays_small_although_its_iterations_leave_cycles() {
         let mut vm = start(script, Settings::default(), &meter).await;
         for _ in 0..3_000 {
             _ = iterate(&mut vm, &meter).await;
-            assert!(vm.memory() < 240 << 10, "{}", vm.memory());
+            assert!(vm.memory() < 220 << 10, "{}", vm.memory());
         }
     });
 }

@@ -109,3 +109,21 @@ fn init_code_that_can_never_finish_is_an_error() {
     let ran = run("await new Promise(() => {});\nexport default () => {};");
     assert!(ran.exceptions[0].message.contains("never settled"));
 }
+
+#[test]
+fn typed_arrays_are_there_however_a_script_comes_to_them() {
+    for expression in [
+        "new Uint8ClampedArray(4).length",
+        r#"globalThis["Int" + 32 + "Array"].BYTES_PER_ELEMENT"#,
+        r#"open("./four.txt", "b").byteLength"#,
+    ] {
+        let files = Files::new(&format!(
+            "console.log({expression}); export default () => {{}};"
+        ));
+        assert_eq!(
+            run_files(files.with("/four.txt", "four")).lines,
+            ["4"],
+            "{expression}"
+        );
+    }
+}

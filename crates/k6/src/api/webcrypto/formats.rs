@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use rquickjs::{ArrayBuffer, Ctx, IntoJs, Object, Result, Value};
+use rquickjs::{Ctx, IntoJs, Object, Result, Value};
 
 use super::algorithm::{Algorithm, Parameters, bytes};
 use super::ec::{CURVES, ReadKey, Source};
 use super::key::{Key, Material};
 use super::rsa::RsaKey;
 use super::{Fault, aes};
+use crate::typed_arrays::new_buffer;
 use crate::values::text;
 
 fn check_format(ctx: &Ctx, algorithm: Algorithm, format: &str) -> Result<()> {
@@ -138,7 +139,7 @@ pub fn export<'js>(ctx: &Ctx<'js>, format: &str, key: &Key) -> Result<Value<'js>
     };
     let refusal = || format!("a {kind} key cannot be exported as {format}");
     let bytes = bytes.ok_or_else(|| Fault::InvalidAccess.throw(ctx, refusal()))?;
-    ArrayBuffer::new_copy(ctx.clone(), bytes)?.into_js(ctx)
+    new_buffer(ctx, bytes)?.into_js(ctx)
 }
 
 /// As in k6, only a secret key says what it is for.

@@ -1,7 +1,7 @@
 //! The methods of `crypto.subtle`.
 
 use rquickjs::function::Rest;
-use rquickjs::{ArrayBuffer, Ctx, IntoJs, Object, Result, Value};
+use rquickjs::{Ctx, IntoJs, Object, Result, Value};
 
 use super::aes::{self, Direction};
 use super::algorithm::{Algorithm, Parameters, Sha, bytes};
@@ -10,6 +10,7 @@ use super::key::{Key, Material, Purpose, new_key};
 use super::rsa::{self, Padding, RsaKey};
 use super::{Fault, formats};
 use crate::event_loop::promise;
+use crate::typed_arrays::new_buffer;
 use crate::user::user;
 use crate::values::{caught, set_function, text};
 
@@ -63,7 +64,7 @@ fn refuse<'js>(ctx: &Ctx<'js>, method: &str) -> Result<Value<'js>> {
 }
 
 fn buffer<'js>(ctx: &Ctx<'js>, bytes: Vec<u8>) -> Result<Value<'js>> {
-    ArrayBuffer::new_copy(ctx.clone(), bytes)?.into_js(ctx)
+    new_buffer(ctx, bytes)?.into_js(ctx)
 }
 
 fn digest<'js>(ctx: &Ctx<'js>, [algorithm, data, ..]: Arguments<'js>) -> Result<Value<'js>> {
