@@ -2,9 +2,11 @@
 
 use std::net::Ipv4Addr;
 
+use bytes::Bytes;
 use testrig_plan::{Method, StatusCheck};
 use testrig_protocol::Cause;
 
+use crate::byte_template::LARGE;
 use crate::client::{Client, Transfer};
 use crate::message::{Message, Request};
 use crate::reply::{Keep, KeepPolicy, Reply, header_lines};
@@ -12,7 +14,7 @@ use crate::{Exchange, Start, Web};
 
 /// A request that is ready for the wire.
 #[derive(Debug)]
-pub struct Outgoing(Message);
+pub struct Outgoing(pub(crate) Message);
 
 impl Outgoing {
     /// `path` must be escaped, and `headers` whole lines. It has no `Content-Length` among them.
@@ -38,12 +40,38 @@ impl Outgoing {
             ..request.to_message(web, &[])
         })
     }
+
+    /// A request for a [`Channel`](crate::Channel). `head` is in HTTP/1.1, with its framing and its
+    /// empty line. With `closes`, the connection ends after the response.
+    pub fn framed(mut head: Vec<u8>, body: &Bytes, closes: bool) -> Self {
+        let is = |method: &str| head.starts_with(method.as_bytes());
+        let is_head = is("HEAD ");
+        let is_idempotent = ["GET ", "HEAD ", "OPTIONS ", "TRACE "].into_iter().any(is);
+        let mut rest = Vec::new();
+        match body.len() < LARGE {
+            true => head.extend(&**body),
+            false => rest.push(body.clone()),
+        }
+        Self(Message {
+            server: 0,
+            start: head,
+            rest,
+            is_head,
+            is_idempotent,
+            closes,
+        })
+    }
+
+    /// The start of the request, with secrets still in it.
+    pub fn text(&self) -> String {
+        self.0.text()
+    }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Incoming {
     pub status: u16,
-    reply: Reply,
+    pub(crate) reply: Reply,
 }
 
 impl Incoming {
@@ -55,6 +83,26 @@ impl Incoming {
 
     pub fn sets_cookies(&self) -> bool {
         self.reply.sets_cookies
+    }
+
+    /// The first line, such as `HTTP/1.1 200 OK`.
+    pub fn status_line(&self) -> &[u8] {
+        let mut lines = self.reply.head.split(|&byte| byte == b'\n');
+        lines.next().unwrap_or_default().trim_ascii()
+    }
+
+    /// Undoes the Content-Encoding of [`Self::body`].
+    pub fn decompress(&mut self) -> Result<(), Cause> {
+        self.reply.decompress()
+    }
+
+    pub fn body(&self) -> &[u8] {
+        &self.reply.body
+    }
+
+    /// The head and the start of the body, with secrets still in them.
+    pub fn text(&self) -> String {
+        self.reply.text()
     }
 
     /// Takes the body, decompressed.

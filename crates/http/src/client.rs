@@ -32,6 +32,33 @@ enum Connection {
     Multiplexed(Box<Multiplexed>),
 }
 
+/// Where a client's messages go, and who hears how they get there.
+pub(crate) trait Route {
+    /// The servers, by the number that a message has.
+    fn endpoints(&self) -> &[TargetServer];
+
+    /// How long a request may take.
+    fn timeout(&self) -> Duration;
+
+    fn note_connection(&self, _stream: &Stream) {}
+
+    /// Called whenever sending may have got further.
+    #[inline(always)]
+    fn note_progress(&self, _is_all_sent: impl FnOnce() -> bool) {}
+}
+
+impl Route for Web {
+    #[inline(always)]
+    fn endpoints(&self) -> &[TargetServer] {
+        &self.endpoints
+    }
+
+    #[inline(always)]
+    fn timeout(&self) -> Duration {
+        self.timeout
+    }
+}
+
 /// Keeps a connection to each server alive between requests.
 #[derive(Default)]
 pub(crate) struct Client {
@@ -64,17 +91,41 @@ impl Client {
         self.connections.clear();
     }
 
+    /// Whether the connection to the first server can carry another request, as far as is known.
+    pub fn is_connected(&self) -> bool {
+        matches!(self.connections[..], [Some(_), ..])
+    }
+
+    /// Drops the connections that their servers have closed.
+    pub fn drop_closed(&mut self, context: &mut Context<'_>) {
+        for slot in &mut self.connections {
+            let _ = drop_if_closed(slot, context);
+        }
+    }
+
+    /// Another client on this one's only connection, if that is in HTTP/2.
+    pub fn share(&self) -> Option<Self> {
+        let [Some(Connection::Multiplexed(connection))] = &self.connections[..] else {
+            return None;
+        };
+        Some(Self {
+            source: self.source,
+            connections: vec![Some(Connection::Multiplexed(connection.clone()))],
+            timer: Deadline::default(),
+        })
+    }
+
     /// Returns the status once the response is whole. `deadline` must be no earlier than that of
     /// the request before.
     pub async fn send(
         &mut self,
-        web: &Web,
+        route: &impl Route,
         transfer: &mut Transfer<'_>,
         deadline: Instant,
     ) -> Result<u16, Cause> {
         let message = transfer.message;
         if self.connections.is_empty() {
-            self.connections = web.endpoints.iter().map(|_| None).collect();
+            self.connections = route.endpoints().iter().map(|_| None).collect();
         }
         let slot = &mut self.connections[message.server];
         poll_fn(|context| drop_if_closed(slot, context)).await;
@@ -83,17 +134,22 @@ impl Client {
             let connection = match slot {
                 Some(connection) => connection,
                 None => {
-                    let endpoint = &web.endpoints[message.server];
-                    let made = Box::pin(connect(endpoint, self.source, transfer, deadline)).await;
+                    let endpoint = &route.endpoints()[message.server];
+                    let made =
+                        Box::pin(connect(route, endpoint, self.source, transfer, deadline)).await;
                     slot.insert(made.map_err(|cause| endpoint.cause_of_silence(cause))?)
                 }
             };
             let (result, is_answered) = match connection {
                 Connection::Serial(stream) => {
                     let mut serial = Serial::new(message);
-                    let response = self
-                        .timer
-                        .bound(deadline, |context| serial.poll(transfer, stream, context));
+                    let response = self.timer.bound(deadline, |context| {
+                        let progress = serial.poll(transfer, stream, context);
+                        route.note_progress(|| {
+                            progress.is_pending() && message.part(serial.part).is_none()
+                        });
+                        progress
+                    });
                     (
                         response.await.unwrap_or(Err(Cause::Timeout)),
                         transfer.received > 0,
@@ -139,9 +195,11 @@ impl Client {
             *slot = None;
             // A server may close an idle connection just as a request sets out. That is no failure.
             let has_crossed = matches!(cause, Cause::Closed | Cause::Reset)
-                && Instant::now() + web.timeout < deadline + LONGEST_CROSSING;
+                && Instant::now() + route.timeout() < deadline + LONGEST_CROSSING;
             match (is_answered, reused) {
-                (false, false) => return Err(web.endpoints[message.server].cause_of_silence(cause)),
+                (false, false) => {
+                    return Err(route.endpoints()[message.server].cause_of_silence(cause));
+                }
                 (false, true) if has_crossed && message.is_idempotent => {
                     (transfer.retried, transfer.sent) = (true, 0)
                 }
@@ -162,6 +220,7 @@ fn drop_if_closed(slot: &mut Option<Connection>, context: &mut Context<'_>) -> P
 }
 
 async fn connect(
+    route: &impl Route,
     endpoint: &TargetServer,
     source: Option<Ipv4Addr>,
     transfer: &mut Transfer<'_>,
@@ -184,6 +243,7 @@ async fn connect(
         transfer.securing = start.elapsed() - transfer.connecting;
     }
     let stream = stream.unwrap_or(Err(Cause::ConnectTimeout))?;
+    route.note_connection(&stream);
     Ok(match endpoint.multiplexes(&stream) {
         true => Connection::Multiplexed(Box::pin(Multiplexed::open(stream)).await?.into()),
         false => Connection::Serial(stream),

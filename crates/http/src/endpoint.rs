@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use testrig_plan::{Http, Secrets, Target, Tls, Version};
 use testrig_protocol::Cause;
-use tokio::net::{TcpStream, lookup_host};
+use tokio::net::{TcpSocket, TcpStream, lookup_host};
 use url::Url;
 
 use crate::PrepareError;
@@ -38,6 +38,18 @@ pub(crate) fn host_of(url: &Url) -> &str {
     url.host_str().unwrap_or_default().trim_matches(['[', ']'])
 }
 
+/// Asks the system's resolver. An unknown name has no address, and an error is a shortage of this machine.
+pub async fn addresses_of(host: &str, port: u16) -> Result<Vec<SocketAddr>, Cause> {
+    match tokio::time::timeout(LONGEST_LOOKUP, lookup_host((host, port))).await {
+        Ok(Ok(addresses)) => Ok(addresses.collect()),
+        // A resolver that cannot open a socket reports an unknown name.
+        _ => match TcpSocket::new_v4().map_err(cause) {
+            Err(ours) if ours.is_a_shortage() => Err(ours),
+            _ => Ok(Vec::new()),
+        },
+    }
+}
+
 async fn look_up(url: &Url, http: &Http) -> Vec<SocketAddr> {
     let (host, port) = (
         host_of(url),
@@ -48,10 +60,7 @@ async fn look_up(url: &Url, http: &Http) -> Vec<SocketAddr> {
             .iter()
             .map(|&address| (address, port).into())
             .collect(),
-        None => match tokio::time::timeout(LONGEST_LOOKUP, lookup_host((host, port))).await {
-            Ok(Ok(addresses)) => addresses.collect(),
-            _ => Vec::new(),
-        },
+        None => addresses_of(host, port).await.unwrap_or_default(),
     };
     addresses.sort();
     addresses.dedup();
@@ -64,22 +73,38 @@ impl TargetServer {
         (http, tls): (&Http, &Tls),
         secrets: &Secrets,
     ) -> Result<Self, PrepareError> {
-        let (url, prior_knowledge) = (server.url().clone(), http.version == Version::Two);
-        let tls = (url.scheme() == "https")
-            .then(|| Connector::new(host_of(&url), tls, http.version, secrets));
+        let tls = (server.url().scheme() == "https")
+            .then(|| Connector::new(host_of(server.url()), tls, http.version, secrets));
         let credentials = |of| secrets.basic_credentials(of).map(str::to_owned);
+        let addresses = look_up(proxy.unwrap_or(server).url(), http).await;
+        let proxy = proxy.map(|proxy| (proxy, credentials(proxy)));
         Ok(Self {
-            is_loopback: server.is_loopback(),
             credentials: credentials(server),
-            proxy: proxy.map(|proxy| {
-                Proxy::new(proxy, credentials(proxy), tls.is_some() || prior_knowledge)
-            }),
-            addresses: look_up(proxy.unwrap_or(server).url(), http).await,
-            turn: AtomicUsize::new(rand::random::<u16>().into()),
-            tls: tls.transpose()?,
-            prior_knowledge,
-            url,
+            ..Self::new(server, proxy, addresses, tls.transpose()?, http.version)
         })
+    }
+
+    /// A proxy comes with its credentials in base64.
+    pub fn new(
+        server: &Target,
+        proxy: Option<(&Target, Option<String>)>,
+        addresses: Vec<SocketAddr>,
+        tls: Option<Connector>,
+        version: Version,
+    ) -> Self {
+        let prior_knowledge = version == Version::Two;
+        Self {
+            url: server.url().clone(),
+            is_loopback: server.is_loopback(),
+            credentials: None,
+            proxy: proxy.map(|(proxy, credentials)| {
+                Proxy::new(proxy, credentials, tls.is_some() || prior_knowledge)
+            }),
+            addresses,
+            turn: AtomicUsize::new(rand::random::<u16>().into()),
+            tls,
+            prior_knowledge,
+        }
     }
 
     /// The server, or the proxy, that connections are made to.

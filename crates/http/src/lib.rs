@@ -4,13 +4,15 @@
 //! ahead of time. A [`Session`] is one user: its variables, cookies and connections. It performs
 //! actions for a [`Driver`], which says when to send and hears what came of it. A step with nothing
 //! to fill in or to read allocates nothing. [`codec`] finds where each HTTP/1.1 response ends.
-//! A [`Caller`] sends requests that are no steps.
+//! A [`Caller`] sends requests that are no steps. A script names its servers as it runs: it makes
+//! each a [`Server`], and speaks to it on [`Channel`]s.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod action;
 mod byte_template;
 mod caller;
+mod channel;
 mod checks;
 mod client;
 pub mod codec;
@@ -31,6 +33,7 @@ mod outcome;
 mod proxy;
 mod record;
 mod reply;
+mod server;
 mod session;
 mod shared_variables;
 mod stream;
@@ -41,13 +44,16 @@ mod web;
 
 pub use action::Action;
 pub use caller::{Caller, Incoming, Outgoing};
+pub use channel::{Channel, Delivery, Peer};
 pub use cookies::Jar;
+pub use endpoint::addresses_of;
 pub use escape::Escape;
 pub use load_driver::LoadDriver;
 pub use outcome::Outcome;
 pub use proxy::proxy_from_environment;
-pub use record::{Exchange, Record};
-pub use reply::decompress;
+pub use record::{Exchange, LONGEST_SAMPLE, Record};
+pub use reply::{LARGEST_DOWNLOAD, decompress};
+pub use server::{Server, ServerSettings};
 pub use session::{Driver, Session};
 pub use shared_variables::SharedVariables;
 pub use testrig_load::{Ending, Start};

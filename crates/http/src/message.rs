@@ -10,6 +10,7 @@ use url::{Position, Url};
 use crate::Web;
 use crate::byte_template::LARGE;
 use crate::cookies::Pair;
+use crate::record::MASKED;
 use crate::reply::header_lines;
 
 /// Why a request cannot be made, with the details.
@@ -191,6 +192,12 @@ pub(crate) fn host_among(lines: &[u8]) -> Option<&str> {
 impl Message {
     pub fn host(&self) -> &str {
         host_among(&self.start).unwrap_or_default()
+    }
+
+    /// The start of the message, with secrets still in it.
+    pub fn text(&self) -> String {
+        let sent = Vec::from_iter(self.parts().flatten().take(MASKED).copied());
+        String::from_utf8_lossy(&sent).replace("\r\n", "\n")
     }
 
     pub fn parts(&self) -> impl Iterator<Item = &[u8]> {

@@ -33,7 +33,8 @@ const OF_CONNECTIONS: [&str; 6] = [
 trait Socket: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Socket for T {}
 
-/// An HTTP/2 connection, which closes when this is dropped.
+/// An HTTP/2 connection, which closes when its last clone is dropped.
+#[derive(Clone)]
 pub(crate) struct Multiplexed {
     requests: SendRequest<Bytes>,
     scheme: &'static str,
@@ -142,7 +143,7 @@ impl Multiplexed {
     }
 
     fn translate(&self, message: &Message) -> Option<(http::Request<()>, Vec<Bytes>)> {
-        let (head, body) = message
+        let (head, mut body) = message
             .start
             .split_at(memchr::memmem::find(&message.start, b"\r\n\r\n")? + 4);
         let (first, lines) = head.split_at(memchr::memchr(b'\n', head)?);
@@ -154,6 +155,10 @@ impl Multiplexed {
             header_lines(lines).filter(|line| !OF_CONNECTIONS.iter().any(|name| line.is(name)))
         {
             request = request.header(line.name, line.value);
+        }
+        // A script's empty body is a last chunk alone, and HTTP/2 has no chunks.
+        if body == b"0\r\n\r\n" && request.headers_mut()?.remove("transfer-encoding").is_some() {
+            body = &[];
         }
         let parts = [Bytes::copy_from_slice(body)]
             .into_iter()

@@ -10,12 +10,12 @@ use testrig_secrets::Mask;
 use crate::client::Transfer;
 use crate::message::Message;
 use crate::reply::Reply;
-use crate::{Jar, Outcome, Scope, text};
+use crate::{Jar, Outcome, Scope};
 
 /// The bytes of a request or a response that are masked. That is far more than is shown, so no secret is cut in two.
-const MASKED: usize = 32 << 10;
+pub(crate) const MASKED: usize = 32 << 10;
 /// A sample of a failure has this much of its request, and of its response.
-const LONGEST_SAMPLE: usize = 1500;
+pub const LONGEST_SAMPLE: usize = 1500;
 
 /// Where the time of a request went, in nanoseconds.
 #[derive(Clone, Copy, Debug, Default)]
@@ -161,11 +161,7 @@ impl Record<'_> {
             Evidence::Text(texts) => std::mem::take(texts),
             Evidence::Http(message, reply) => {
                 let _ = reply.decompress();
-                let sent = Vec::from_iter(message.parts().flatten().take(MASKED).copied());
-                let body = &reply.body[..reply.body.len().min(MASKED)];
-                let received =
-                    text::of_header(&reply.head) + text::of_body(&reply.content_type(), body);
-                [String::from_utf8_lossy(&sent), received].map(|text| text.replace("\r\n", "\n"))
+                [message.text(), reply.text()]
             }
         };
         let mut mask = mask.clone();

@@ -8,10 +8,13 @@ use testrig_protocol::Cause;
 
 use crate::codec::{Part, Response};
 use crate::message::is_redirect;
+use crate::record::MASKED;
 use crate::text;
 
 /// The most bytes of a body that is checked, before and after it is decompressed.
 const LARGEST_BODY: usize = 16 << 20;
+/// The most bytes of a body that a script can read, before and after it is decompressed.
+pub const LARGEST_DOWNLOAD: usize = 64 << 20;
 /// The bytes that are kept of an unchecked body, for a sample.
 const GLIMPSE: usize = 8 << 10;
 
@@ -26,6 +29,8 @@ pub(crate) enum Keep {
     /// All of a page or of JSON, to see whether it only looks like success.
     Document,
     All,
+    /// All, up to a higher limit.
+    Download,
 }
 
 #[derive(Debug, Default)]
@@ -89,6 +94,7 @@ impl Reply {
                     !interest.status.accepts(status) || interest.redirects && is_redirect(status);
                 self.room = match interest.keep {
                     Keep::All => LARGEST_BODY,
+                    Keep::Download => LARGEST_DOWNLOAD,
                     Keep::Document if is_document(head) => LARGEST_BODY,
                     Keep::Page if is_page(head) => LARGEST_BODY,
                     Keep::Nothing if !matters => 0,
@@ -124,6 +130,13 @@ impl Reply {
             .last()
             .map(text::of_header)
             .unwrap_or_default()
+    }
+
+    /// The head and the start of the body, with secrets still in them.
+    pub fn text(&self) -> String {
+        let body = &self.body[..self.body.len().min(MASKED)];
+        let text = text::of_header(&self.head) + text::of_body(&self.content_type(), body);
+        text.replace("\r\n", "\n")
     }
 
     /// Undoes the Content-Encoding. After a fault, the body is as much as could be made of it.

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use rustls::AlertDescription::{HandshakeFailure, InsufficientSecurity, ProtocolVersion};
+use rustls::ClientConfig;
 use rustls::client::Resumption;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
@@ -23,6 +24,18 @@ pub(crate) struct Connector {
     pub cert_resolver: Arc<ClientCertResolver>,
 }
 
+pub(crate) fn trust(tls: &Tls) -> Trust {
+    let pem = tls.certificates.as_deref().unwrap_or_default();
+    match tls.insecure {
+        true => Trust::Anyone,
+        false => Trust::Certificates(
+            CertificateDer::pem_slice_iter(pem.as_bytes())
+                .flatten()
+                .collect(),
+        ),
+    }
+}
+
 impl Connector {
     pub fn new(
         host: &str,
@@ -30,24 +43,23 @@ impl Connector {
         version: Version,
         secrets: &Secrets,
     ) -> Result<Self, PrepareError> {
-        let pem = tls.certificates.as_deref().unwrap_or_default();
-        let trust = match tls.insecure {
-            true => Trust::Anyone,
-            false => Trust::Certificates(
-                CertificateDer::pem_slice_iter(pem.as_bytes())
-                    .flatten()
-                    .collect(),
-            ),
-        };
-        let mut config = trust.into_config_for(host.parse().ok());
+        let config = trust(tls).into_config_for(host.parse().ok());
+        let key = secrets.get(Secrets::CLIENT_KEY).unwrap_or_default();
+        let identity = tls.client.as_deref().map(|chain| (chain, key));
+        Self::with_config(host, config, identity, version)
+    }
+
+    /// `identity` is a chain and its key, in PEM.
+    pub fn with_config(
+        host: &str,
+        mut config: ClientConfig,
+        identity: Option<(&str, &str)>,
+        version: Version,
+    ) -> Result<Self, PrepareError> {
         // All users share this, and real ones do not resume each other's sessions.
         config.resumption = Resumption::disabled();
-        let key = secrets.get(Secrets::CLIENT_KEY).unwrap_or_default();
-        let identity = tls
-            .client
-            .as_ref()
-            .map(|chain| Identity::from_pem(chain, key));
         let identity = identity
+            .map(|(chain, key)| Identity::from_pem(chain, key))
             .transpose()
             .map_err(|why| PrepareError::Identity(why.to_string()))?;
         let cert_resolver = ClientCertResolver::add_to(&mut config, identity);

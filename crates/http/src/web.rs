@@ -22,6 +22,8 @@ pub enum PrepareError {
     Unresolved(String),
     #[error("the client certificate cannot be used: {0}")]
     Identity(String),
+    #[error("none of the chosen ciphers is one that testrig has")]
+    NoCipher,
     #[error(
         "its source address {0} cannot reach {1}, which the machine's own can; check the range, the mask, the interface and any firewall"
     )]

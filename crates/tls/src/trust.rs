@@ -8,7 +8,10 @@ use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_na
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{
+    ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    SupportedCipherSuite,
+};
 
 use crate::leaf::Leaf;
 use crate::{fingerprint, provider};
@@ -40,19 +43,31 @@ impl Trust {
 
     /// The configuration for a server that is known by its `address`, which its certificate may have in place of the name that is asked for.
     pub fn into_config_for(self, address: Option<IpAddr>) -> ClientConfig {
-        let provider = provider();
+        self.into_config_offering(address, |_| true)
+            .expect("ring supports the default versions")
+    }
+
+    /// Like [`Self::into_config_for`], with fewer ciphers. A version of TLS that has none left is not offered.
+    pub fn into_config_offering(
+        self,
+        address: Option<IpAddr>,
+        is_offered: impl Fn(&SupportedCipherSuite) -> bool,
+    ) -> Result<ClientConfig, Error> {
+        let mut provider = provider();
+        Arc::make_mut(&mut provider)
+            .cipher_suites
+            .retain(is_offered);
         let verifier = Verifier {
             trust: self,
             address: address.map(Into::into),
             roots: OnceLock::new(),
             algorithms: provider.signature_verification_algorithms,
         };
-        ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .expect("ring supports the default versions")
+        Ok(ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier))
-            .with_no_client_auth()
+            .with_no_client_auth())
     }
 }
 
