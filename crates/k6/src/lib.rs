@@ -18,14 +18,13 @@
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
-#![allow(dead_code)]
-
 mod api;
 mod binary;
 mod coroutine;
 mod event_loop;
 mod exception;
 mod html;
+pub mod http;
 mod life_cycle;
 mod memory;
 mod modules;

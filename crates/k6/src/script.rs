@@ -9,6 +9,7 @@ use testrig_metrics::ValueKind;
 use testrig_secrets::Mask;
 
 use crate::api::SharedArrays;
+use crate::http::Network;
 use crate::memory::TotalMemory;
 use crate::modules::{CompileError, Compiled};
 use crate::recorder::{BUILTIN_METRICS, Metric};
@@ -40,6 +41,7 @@ pub struct Script {
     pub(crate) name_mask: Mask,
     pub(crate) memory: Arc<TotalMemory>,
     pub(crate) arrays: SharedArrays,
+    pub(crate) network: Network,
     pub(crate) counts: Counts,
     compiled: Mutex<HashMap<String, Arc<Compiled>>>,
     /// A `Metric` is a position in this map.
@@ -65,6 +67,7 @@ impl Script {
             name_mask: settings.mask.for_names(),
             memory: TotalMemory::new(settings.limits.total_memory),
             arrays: SharedArrays::default(),
+            network: Network::new(settings.http.clone()),
             counts: Counts::default(),
             compiled: Mutex::default(),
             metrics: Mutex::new(metrics.collect()),

@@ -20,6 +20,7 @@ pub struct Settings {
     pub system_tags: Option<BTreeSet<String>>,
     pub submetrics: Vec<Submetric>,
     pub mask: Mask,
+    pub http: crate::http::Settings,
     pub limits: Limits,
 }
 

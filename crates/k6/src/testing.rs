@@ -178,10 +178,15 @@ pub async fn run_with(files: Files, settings: Settings) -> Run {
 /// Runs `tests/scripts/NAME.js`, whose console must be what k6 has printed in `NAME.out`.
 #[track_caller]
 pub fn assert_prints_as_k6(name: &str) {
+    assert_prints_as_k6_with(name, Settings::default());
+}
+
+#[track_caller]
+pub fn assert_prints_as_k6_with(name: &str, settings: Settings) {
     let read = |extension| {
         std::fs::read_to_string(scripts_folder().join(format!("{name}.{extension}"))).unwrap()
     };
-    let ran = run(&read("js"));
+    let ran = block(run_with(Files::new(&read("js")), settings));
     assert_eq!(ran.exceptions, []);
     let (ours, theirs) = (ran.lines.join("\n"), read("out"));
     let pairs = ours.lines().zip(theirs.lines());

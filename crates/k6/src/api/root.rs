@@ -10,6 +10,7 @@ use rquickjs::{Coerced, Ctx, Exception, Object, Result, Value};
 
 use super::timers::duration_of;
 use crate::event_loop::block_on;
+use crate::http::asked::watch_check;
 use crate::quickjs::is_async_function;
 use crate::recorder::Metric;
 use crate::user::user;
@@ -64,7 +65,9 @@ fn check<'js>(
             let message = "the built-in check() does not support async functions as arguments; use the check of k6-utils";
             return Err(throw(&ctx, message));
         }
-        let held = holds(&condition, &value);
+        let held = watch_check(&user, (&name, &condition, &value), || {
+            holds(&condition, &value)
+        });
         // A check that throws has failed, but one that was interrupted has not.
         if !user.is_muted() {
             recorder.emit_check(&group, &name, matches!(held, Ok(true)), &tags);

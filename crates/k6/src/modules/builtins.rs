@@ -14,6 +14,7 @@ const BUILTINS: &[(&str, Builtin)] = &[
     ("k6/encoding", api::encoding::module),
     ("k6/execution", api::execution::module),
     ("k6/html", crate::html::module),
+    ("k6/http", crate::http::module),
     ("k6/metrics", api::metrics::module),
     ("k6/timers", api::timers::module),
 ];
