@@ -14,7 +14,9 @@ const LAYERS: [(&str, &[&str]); 6] = [
     ("services", &["store", "client", "submit", "report"]),
     (
         "workloads",
-        &["journey", "k6", "replay", "suite", "model", "executor"],
+        &[
+            "journey", "k6", "bundle", "replay", "suite", "model", "executor",
+        ],
     ),
     ("engines", &["load", "http", "controller", "compare"]),
     ("data", &["plan", "planfile", "protocol", "metrics"]),
