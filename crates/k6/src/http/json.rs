@@ -87,6 +87,12 @@ fn respelled(selector: &str) -> Cow<'_, str> {
 
 /// The JSON that a selector finds, which is empty if it finds none. The error is a modifier that is missing.
 fn select(json: &str, selector: &str) -> std::result::Result<String, &'static str> {
+    // A selector that starts with this mark is a literal.
+    if let Some(literal) = selector.strip_prefix('!')
+        && gjson::valid(literal)
+    {
+        return Ok(literal.to_owned());
+    }
     let places = MODIFIERS.iter().filter_map(|&(name, modifier)| {
         let (before, after) = selector.split_once(name)?;
         let is_whole = (before.is_empty() || before.ends_with(['.', '|']))

@@ -81,7 +81,7 @@ function responses() {
   show('headers', [Object.keys(headers).sort(), headers['X-A'], body.length > 0, base.endsWith(port)]);
   const sum = timings.sending + timings.waiting + timings.receiving;
   show('timings', [Object.keys(timings).join(), timings.duration > 0, Math.abs(timings.duration - sum) < 1e-3]);
-  show('plain', [String(response), 'status' in response, 'toString' in response, 'other' in response, response.hasOwnProperty('url'), response.other]);
+  show('plain', [String(response), 'status' in response, 'toString' in response, 'other' in response, Object.hasOwn(response, 'url'), response.other]);
   const { json, status } = response;
   show('destructured', [json()['x_b-cD'], status, { ...response }.json()['x_b-cD']]);
   const changed = http.get(anything);
@@ -117,7 +117,7 @@ function selectors() {
     'people.#(ok==true).name', 'people.#(ok)#.name', 'people.#(age>99)#', 'people.#(age>99)', 'peo*.0.name', 'a|b|0',
     'people.#.name|0', 'people.#.tags.0', 'people.#.tags|@flatten', 'a.b.@reverse', '@this.a.b.0', '@keys', 'a.@values.0.1',
     'people.#.@keys', 'people.#.@keys.0', 'people.@keys', 'other.@keys', 'a.@tostr', 'a.@tostr.@fromstr.b.0', '{"q":a.b.0,people.0.name}',
-    '[a.b.0,other]', '', 'people.#(age>45)#|#', 'a.b[0]', 'a.b.-1', 'people.#(age!=44).name', 'people.#[age>45].name', '..0.a.b.0', 'people.#(ok==~true)#.name',
+    '[a.b.0,other]', '', 'people.#(age>45)#|#', 'a.b[0]', 'a.b.-1', 'people.#(age!=44).name', 'people.#[age>45].name', '..0.a.b.0', '!true', 'people.#(ok==~true)#.name',
   ]) {
     show(`json ${selector}`, response.json(selector));
   }
