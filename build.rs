@@ -1,4 +1,4 @@
-//! Finds the commit that `--version` names.
+//! Finds the commit that `--version` names, and makes a debug binary quick to start.
 
 use std::path::Path;
 use std::process::Command;
@@ -36,7 +36,16 @@ fn of_package() -> Option<String> {
     )
 }
 
+/// Tests start the debug binary thousands of times. At a fixed address, it has no 400,000 pointers to relocate first.
+fn link_debug_binary_at_fixed_address() {
+    let says = |name, end| env::var(name).is_ok_and(|value| value.ends_with(end));
+    if says("PROFILE", "debug") && says("TARGET", "linux-gnu") {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
+}
+
 fn main() {
+    link_debug_binary_at_fixed_address();
     println!("cargo::rerun-if-env-changed=TESTRIG_COMMIT");
     let given = env::var("TESTRIG_COMMIT")
         .ok()

@@ -8,8 +8,11 @@ pub(crate) struct Lines(Vec<u8>);
 
 impl Lines {
     /// Gives `read` each line that these bytes complete, without its end.
-    pub fn push(&mut self, bytes: &[u8], mut read: impl FnMut(&str)) {
-        for part in bytes.split_inclusive(|&byte| byte == b'\n') {
+    pub fn push(&mut self, mut bytes: &[u8], mut read: impl FnMut(&str)) {
+        while !bytes.is_empty() {
+            let end = memchr::memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1);
+            let part;
+            (part, bytes) = bytes.split_at(end);
             self.0.extend(part);
             if self.0.len() > LONGEST {
                 self.0.drain(LONGEST / 2..self.0.len() - LONGEST / 2);

@@ -41,6 +41,9 @@ impl Lab {
             ' ' => word.to_owned(),
             _ => format!("{initial}{}", &word[1..]),
         });
+        // A suite ships its folder, and would take the binary to every worker.
+        let ignored = fs::read_to_string(self.path(".gitignore")).unwrap_or_default();
+        self.write(".gitignore", format!("{ignored}/{name}\n"));
         self.write("label", Vec::from_iter(words).join(" "));
         run(Command::new("cp").arg(small).arg(&path));
         run(Command::new("dd")
