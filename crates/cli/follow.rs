@@ -12,13 +12,14 @@ use testrig_protocol::{RunId, Verdict};
 use testrig_report::Folder;
 use testrig_report::bundle::Bundle;
 use testrig_tui::{Exit, WatchMode};
+use testrig_workloads::ScriptLoad;
 
 use crate::driver::Driver;
 use crate::failure::{Failure, Outcome};
 use crate::outage::persist;
 use crate::output::{self, tell};
 use crate::plain::Plain;
-use crate::results;
+use crate::{load_script, results};
 
 /// A result that is there within this time is not given up for a signal.
 const QUICK: Duration = Duration::from_secs(2);
@@ -49,6 +50,7 @@ impl FollowArgs {
             folder: folder.transpose()?,
             beside: Vec::new(),
             driver: None,
+            script: None,
             submitted: None,
         })
     }
@@ -62,6 +64,8 @@ pub struct Follower {
     pub beside: Vec<RunId>,
     /// The executor of the model that is submitted.
     pub driver: Option<Driver>,
+    /// The script that is submitted, if it writes a summary of its own.
+    pub script: Option<ScriptLoad>,
     /// The plan of a suite, as it was typed. Only the command that submits it writes to the paths that it names.
     submitted: Option<Plan>,
 }
@@ -215,6 +219,15 @@ impl Follower {
                 })?
             }
         };
+        // Only the script's summary can read the data of the setup.
+        let script = results
+            .run
+            .load
+            .as_mut()
+            .and_then(|load| load.script.as_mut());
+        script
+            .into_iter()
+            .for_each(|script| script.setup_data = None);
         let bundled = self.bundle_folder().map_or(Ok(()), |folder| {
             results::write_bundle(folder, &mut results, local)
         });
@@ -234,7 +247,22 @@ impl Follower {
         {
             tell(format!("note: the run has artifacts or coverage; {again}"));
         }
-        output::print(testrig_report::summary(&results))?;
+        let own_summary = self
+            .script
+            .as_ref()
+            .map(|script| load_script::write_summary(script, run));
+        match own_summary {
+            Some(Ok(true)) => tell(format!("\n{}", testrig_report::summary(&results))),
+            _ => output::print(testrig_report::summary(&results))?,
+        }
+        // A verdict other than `passed` says more than a summary that is missing.
+        match own_summary {
+            Some(Err(why)) if run.verdict == Some(Verdict::Passed) => {
+                return Err(Failure::incomplete(why));
+            }
+            Some(Err(why)) => tell(format!("warning: {why}")),
+            _ => {}
+        }
         written.map_err(|error| {
             Failure::incomplete(format!("cannot write the results: {error}")).and(&again)
         })?;

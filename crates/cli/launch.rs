@@ -19,7 +19,7 @@ use crate::layers::{Checked, LayerArgs};
 use crate::local::{LocalRig, LocalWorker};
 use crate::outage::persist;
 use crate::suite_flags::Rerun;
-use crate::{output, shipping};
+use crate::{load_script, output, shipping};
 
 const MOST_LOCAL_WORKERS: i64 = 256;
 
@@ -67,11 +67,24 @@ impl LaunchArgs {
         if access.is_none() {
             draft.find_proxies_by(testrig_http::proxy_from_environment);
         }
+        load_script::read(&mut draft, access.is_none())?;
         let Checked {
             plan,
             sources,
-            secrets,
+            mut secrets,
         } = Checked::new(draft)?.within_reach()?;
+        match plan.work.script().filter(|script| script.has_summary) {
+            Some(_) if self.detach => {
+                output::tell("note: with --detach, the script's handleSummary is not run")
+            }
+            Some(_) => {
+                // The summary needs the data of the setup, and so its key.
+                secrets.add_variables_key(&plan);
+                let script = load_script::prepare(&plan, &secrets).transpose();
+                follower.script = script.map_err(Failure::bad_input)?;
+            }
+            None => {}
+        }
         if let Some(replay) = plan.work.replay().filter(|_| !self.detach) {
             follower.expect_bundle(replay)?;
         }

@@ -25,7 +25,7 @@ pub struct LayerArgs {
     #[arg(long, value_name = "URL")]
     proxy: Option<String>,
     /// Accept any certificate from the target
-    #[arg(long, short = 'k')]
+    #[arg(long, short = 'k', alias = "insecure-skip-tls-verify")]
     insecure: bool,
     /// Also trust the certificates in this PEM file
     #[arg(long, value_name = "FILE")]

@@ -7,7 +7,13 @@ use testrig_planfile::Flags;
 #[command(next_help_heading = "Load")]
 pub struct LoadArgs {
     /// How many users are at work, each on its own connection [default: 10]
-    #[arg(long, short, value_name = "N", allow_negative_numbers = true)]
+    #[arg(
+        long,
+        short,
+        visible_alias = "vus",
+        value_name = "N",
+        allow_negative_numbers = true
+    )]
     users: Option<Users>,
     /// Start this many iterations a second, however slow the target is
     #[arg(

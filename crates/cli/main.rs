@@ -12,6 +12,7 @@ mod hosts;
 mod launch;
 mod layers;
 mod load_flags;
+mod load_script;
 mod local;
 mod log;
 mod model_flags;

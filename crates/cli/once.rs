@@ -1,11 +1,13 @@
 //! `testrig run PLAN --once`
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anstyle::{AnsiColor, Style};
 use testrig_files::Parcel;
 use testrig_journey::{DryRunEvent, Inputs};
+use testrig_load::Trace;
 use testrig_os::guard::Fault;
 use testrig_os::process::Signals;
 use testrig_plan::{Attachment, Plan, Work};
@@ -14,9 +16,12 @@ use testrig_protocol::worker::AgentPosition;
 use testrig_protocol::{Verdict, units};
 use testrig_submit::Step;
 use testrig_worker::DryRun;
+use testrig_workloads::{DryRunEvent as ScriptEvent, ScriptLoad};
+use tokio::task::LocalSet;
 
 use crate::failure::{Failure, Outcome};
 use crate::layers::Checked;
+use crate::load_script;
 use crate::local::workers_folder;
 use crate::output::{print, tell};
 
@@ -30,6 +35,7 @@ const BAD: Style = AnsiColor::Red.on_default();
 
 pub async fn dry_run(mut draft: Draft, is_verbose: bool) -> Outcome {
     draft.find_proxies_by(testrig_http::proxy_from_environment);
+    load_script::read(&mut draft, true)?;
     let Checked {
         mut plan,
         sources,
@@ -40,16 +46,19 @@ pub async fn dry_run(mut draft: Draft, is_verbose: bool) -> Outcome {
             "--once is for a load, and this plan is none; leave it out",
         ));
     }
+    secrets.add_salt();
+    if let Some(script) = load_script::prepare(&plan, &secrets) {
+        return narrate_script(&script.map_err(Failure::bad_input)?, is_verbose).await;
+    }
     let mut parcel = Parcel::default();
-    let mut note = |step| {
+    let mut tell_of = |step| {
         if let Step::Note(note) = step {
             tell(note);
         }
     };
     let both = (&mut plan, &mut secrets);
-    let packed = testrig_submit::pack(both, &sources, true, &mut parcel, &mut note);
+    let packed = testrig_submit::pack(both, &sources, true, &mut parcel, &mut tell_of);
     let packed = packed.map_err(Failure::bad_input)?;
-    secrets.add_salt();
     let mask = secrets.mask();
     let in_words = |fault: Fault| {
         let output = mask.applied(&units::without_colour(&fault.output));
@@ -114,13 +123,75 @@ async fn narrate(plan: &Plan, inputs: Inputs, is_verbose: bool) -> Outcome {
         }
     };
     let passed = testrig_journey::dry_run(plan, load, inputs, show).await;
-    let (verdict, style) = match passed.map_err(Failure::incomplete)? {
+    let has_passed = passed.map_err(Failure::incomplete)?;
+    printed?;
+    conclude(has_passed, &format!(" (seed {})", load.seed))
+}
+
+fn conclude(has_passed: bool, more: &str) -> Outcome {
+    let (verdict, style) = match has_passed {
         true => (Verdict::Passed, GOOD),
         false => (Verdict::Failed, BAD),
     };
-    printed?;
-    print(format!("{style}{verdict}{style:#} (seed {})", load.seed))?;
+    print(format!("{style}{verdict}{style:#}{more}"))?;
     Ok(verdict.exit_code().into())
+}
+
+async fn narrate_script(script: &ScriptLoad, is_verbose: bool) -> Outcome {
+    let show = move |event| {
+        let text = match event {
+            ScriptEvent::Scenario(name) => {
+                format!("\n{}", describe(DryRunEvent::Scenario(&name), is_verbose))
+            }
+            ScriptEvent::Trace(Trace::Exchange {
+                step,
+                request,
+                response,
+                time,
+                has_failed,
+            }) => {
+                let (step, notes) = (&*step, Vec::new());
+                describe(
+                    DryRunEvent::Exchange {
+                        step,
+                        request,
+                        response,
+                        time,
+                        has_failed,
+                        notes,
+                    },
+                    is_verbose,
+                )
+            }
+            ScriptEvent::Trace(Trace::Check { name, held }) => {
+                note((Some(held), name)).trim_start().to_owned()
+            }
+            ScriptEvent::Trace(Trace::Line(level, text)) => {
+                load_script::line_in_words(level, &text)
+            }
+            ScriptEvent::Error(error) => {
+                let source = [error.request, error.response].join("\n");
+                note((Some(false), error.summary)).trim_start().to_owned()
+                    + &behind('|', source.trim(), MOST_LINES)
+            }
+        };
+        // A closed pipe shows at the last line.
+        let _ = print(text);
+    };
+    // A script's own tasks stay on this thread.
+    let (tasks, mut signals) = (LocalSet::new(), Signals::listen()?);
+    tokio::select! {
+        has_passed = tasks.run_until(script.dry_run(Rc::new(show))) => conclude(has_passed, ""),
+        _ = signals.next() => Ok(Verdict::Stopped.exit_code().into()),
+    }
+}
+
+fn note((held, text): (Option<bool>, String)) -> String {
+    match (held, units::printable(&text)) {
+        (Some(true), text) => format!("\n{GOOD}✓{GOOD:#} {text}"),
+        (Some(false), text) => format!("\n{BAD}✗ {text}{BAD:#}"),
+        (None, text) => format!("\n  {text}"),
+    }
 }
 
 /// The first `most` lines, each on a new line behind a margin.
@@ -147,11 +218,6 @@ fn describe(event: DryRunEvent<'_>, is_verbose: bool) -> String {
             has_failed,
             notes,
         } => {
-            let note = |(held, text): (_, String)| match (held, units::printable(&text)) {
-                (Some(true), text) => format!("\n{GOOD}✓{GOOD:#} {text}"),
-                (Some(false), text) => format!("\n{BAD}✗ {text}{BAD:#}"),
-                (None, text) => format!("\n  {text}"),
-            };
             let most = match (is_verbose, has_failed) {
                 (true, _) => usize::MAX,
                 (_, true) => MOST_LINES,

@@ -13,6 +13,7 @@ use testrig_tui::WatchMode;
 use tokio::time::Instant;
 
 use crate::failure::Outcome;
+use crate::load_script::ConsolePrinter;
 use crate::outage::{Outage, PATIENCE};
 use crate::output::tell;
 
@@ -33,6 +34,7 @@ pub struct Plain {
     last_event: Option<Event>,
     environments: Vec<EnvironmentView>,
     announced: BTreeSet<TestNumber>,
+    console: ConsolePrinter,
 }
 
 impl Plain {
@@ -47,6 +49,7 @@ impl Plain {
             last_event: None,
             environments: Vec::new(),
             announced: BTreeSet::new(),
+            console: ConsolePrinter::default(),
         }
     }
 
@@ -80,7 +83,12 @@ impl Plain {
             };
             match self.bear(update)? {
                 Some(Update::State(snapshot, runs)) => match runs.into_iter().next() {
-                    Some(run) if run.state == RunState::Finished => return Ok(Some(run)),
+                    Some(run) if run.state == RunState::Finished => {
+                        if !self.quiet {
+                            self.console.print(&run);
+                        }
+                        return Ok(Some(run));
+                    }
                     Some(run) if !self.quiet => self.show(&snapshot, &run),
                     _ => {}
                 },
@@ -133,6 +141,7 @@ impl Plain {
             tell(event.to_string());
             self.last_event = Some(event.clone());
         }
+        self.console.print(run);
         if Instant::now() >= self.next_line {
             // A wait can be long, and has little news.
             self.next_line =

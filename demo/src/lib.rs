@@ -45,6 +45,7 @@ pub const SCRIPT: &str = include_str!("../scripts/shop.xml");
 
 /// The model of the shop, and the plan that walks it.
 pub const MODEL: &str = include_str!("../models/shop.json");
+pub const K6_SCRIPT: &str = include_str!("../scripts/shop.js");
 pub const WALK: &str = include_str!("../plans/walk.toml");
 
 const CATALOGUE: &str = r#"[{"id":1,"name":"kettle","price":24},{"id":2,"name":"teapot","price":18},{"id":3,"name":"mug","price":7}]"#;

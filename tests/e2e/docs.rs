@@ -80,6 +80,7 @@ impl Reader {
             ("access.log", r#"::1 - - [31/Jan/2026:09:00:00 +0000] "GET /items/7 HTTP/1.1" 200 2"#.into()),
             ("shop.json", lab.read("door.json")),
             ("executor.py", "import sys\nfor _ in sys.stdin: print('{\"status\": \"pass\"}', flush=True)".into()),
+            ("script.js", include_str!("../../crates/cli/starters/script.js").into()),
             ("users.csv", "user\nann".into()), ("cart.json", "{}".into()), ("data/file", String::new()), ("setup.sh", "true".into()),
             ("tests/test_it.py", "def test_it(): pass".into()), ("go.mod", "module it".into()), ("it_test.go", "package it\nimport \"testing\"\nfunc TestIt(t *testing.T) {}".into()),
             ("Cargo.toml", "[package]\nname = 'it'\n[lib]\ndoctest = false\n[workspace]".into()), ("src/lib.rs", "#[test] fn it() {}".into()),
@@ -251,6 +252,7 @@ fn the_commands_run() {
         let mut reader = Reader::new();
         match page.file_stem().unwrap().to_str().unwrap() {
             "history" | "reports" => reader.make_history(),
+            "k6" => fs::remove_file(reader.lab.path("project/script.js")).unwrap(),
             "replay" => reader.number_the_next_run(12),
             "teams" => {
                 reader.make_history();
@@ -286,7 +288,10 @@ fn the_plans_run_and_the_scripts_are_read() {
         // A part of a plan gets the least that it needs around it.
         let step = "[[load.scenario]]\n[[load.scenario.step]]\nname = 'login'\nrequest = 'GET /'\n";
         let plan = match block.lines().find(|line| line.starts_with('[')).unwrap() {
-            _ if block.contains("target = ") || block.contains("[tests]") => {
+            _ if block.contains("target = ")
+                || block.contains("[tests]")
+                || block.contains("script.js") =>
+            {
                 reader.localised(&block)
             }
             "[load]" if block.contains("step") => format!("{target}{block}"),

@@ -15,7 +15,14 @@ const LAYERS: [(&str, &[&str]); 6] = [
     (
         "workloads",
         &[
-            "journey", "k6", "bundle", "replay", "suite", "model", "executor",
+            "journey",
+            "workloads",
+            "k6",
+            "bundle",
+            "replay",
+            "suite",
+            "model",
+            "executor",
         ],
     ),
     ("engines", &["load", "http", "controller", "compare"]),

@@ -27,6 +27,7 @@ mod hosts;
 mod http;
 mod imports;
 mod journeys;
+mod k6;
 mod large_rig;
 mod layers;
 mod leaks;

@@ -1,9 +1,11 @@
-// journey.toml, for k6.
-import { check } from "k6";
+// journey.toml, as a k6 script. THINK gives each iteration a pause of so many seconds.
+import { check, sleep } from "k6";
 import http from "k6/http";
 
 export const options = { thresholds: { checks: ["rate==1"] } };
 const target = __ENV.TARGET;
+const think = Number(__ENV.THINK ?? 0);
+/** @param {import("k6/http").Response} response */
 const isOk = (response) => response.status === 200;
 
 export default function () {
@@ -19,5 +21,8 @@ export default function () {
 
   const headers = { "Content-Type": "application/json", Authorization: bearer };
   const order = http.post(`${target}orders/${item}`, JSON.stringify({ item }), { headers });
-  check(order, { status: isOk, body: (response) => response.body.includes("price") });
+  check(order, { status: isOk, body: (response) => /** @type {string} */ (response.body).includes("price") });
+  if (think > 0) {
+    sleep(think);
+  }
 }

@@ -16,6 +16,7 @@ mod rate;
 mod readers;
 mod regressions;
 mod rounds;
+mod scripts;
 mod server;
 mod setting;
 mod speed;
@@ -36,7 +37,7 @@ use crate::setting::Bench;
     after_help = "Example:\n  cargo build --release --workspace && target/release/testrig-bench"
 )]
 struct Args {
-    /// What to measure [default: all but readers, regressions, agreement and learning, which have tables of their own]
+    /// What to measure [default: all but readers, soak, regressions, agreement and learning, which have tables of their own]
     benchmarks: Vec<Benchmark>,
     /// How many times to measure each speed; what takes long gets three at most
     #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
@@ -44,6 +45,9 @@ struct Args {
     /// How long each measurement of a speed lasts
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..))]
     seconds: u64,
+    /// How long the soak lasts
+    #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..))]
+    minutes: u64,
     /// The core for nginx
     #[arg(long, default_value_t = 0)]
     server_core: u32,
@@ -76,6 +80,7 @@ enum Benchmark {
     Tls,
     Http2,
     Journey,
+    Script,
     Replay,
     Memory,
     Rate,
@@ -89,6 +94,7 @@ enum Benchmark {
     Idle,
     Models,
     Readers,
+    Soak,
     Regressions,
     Agreement,
     Learning,
@@ -105,6 +111,8 @@ impl Benchmark {
             Self::Tls => speed::over_tls(bench),
             Self::Http2 => speed::in_http2(bench),
             Self::Journey => speed::of_a_journey(bench),
+            Self::Script => scripts::measure(bench),
+            Self::Soak => scripts::soak(bench),
             Self::Replay => speed::of_a_replay(bench),
             Self::Memory => memory::measure(bench),
             Self::Rate => rate::measure(bench),

@@ -26,7 +26,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
             nginx.url()
         ),
     ]
-    .map(|line| per_user(&mut bench.pinned(&line), &nginx));
+    .map(|line| per_user(&mut bench.pinned(&line), &nginx, USERS));
     row("memory per user, at 10,000", ours?, KILOBYTES)
         .beside("wrk", theirs?)
         .target(Target::Under(8e3))
@@ -35,7 +35,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
 }
 
 /// The peaks of the command and of its children together, with nothing taken off for their base.
-fn per_user(command: &mut Command, nginx: &Nginx) -> Result<f64> {
+pub fn per_user(command: &mut Command, nginx: &Nginx, users: u32) -> Result<f64> {
     let before = nginx.requests()?;
     let mut process = Owned(command.spawn()?);
     let mut peaks = BTreeMap::new();
@@ -50,8 +50,8 @@ fn per_user(command: &mut Command, nginx: &Nginx) -> Result<f64> {
     };
     ensure!(status.success(), "{command:?}: {status}");
     ensure!(
-        nginx.requests()? - before > USERS.into(),
+        nginx.requests()? - before > users.into(),
         "{command:?} sent too little"
     );
-    Ok(peaks.values().sum::<u64>() as f64 / f64::from(USERS))
+    Ok(peaks.values().sum::<u64>() as f64 / f64::from(users))
 }

@@ -134,7 +134,7 @@ fn compare<const N: usize>(
 }
 
 /// nginx does the counting, so no generator is taken at its word.
-fn efficiency(bench: &Bench, line: &str, nginx: &Nginx) -> Result<f64> {
+pub fn efficiency(bench: &Bench, line: &str, nginx: &Nginx) -> Result<f64> {
     let (before, cpu) = (nginx.requests()?, meter::cpu_of_ended_children()?);
     time(&mut bench.pinned(line))?;
     let requests = nginx.requests()? - before - 1;

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use testrig_plan::{Load, Work};
-use testrig_planfile::{Draft, Flags};
+use testrig_planfile::Flags;
 use testrig_protocol::units::{self, counted};
 
 use testrig_replay::{Document, Script};
 
 use crate::failure::Outcome;
 use crate::layers::{Checked, LayerArgs};
-use crate::output::print;
+use crate::load_script::{self, VariableArgs};
+use crate::output::{print, tell};
 
 /// Check a plan, with its data and its variables, a script or a model, and send nothing
 #[derive(clap::Args)]
@@ -21,10 +22,12 @@ Examples:
   testrig check checkout.toml --config staging.toml
   testrig check shop.xml")]
 pub struct Args {
-    /// The plan, a TOML file, the script, an XML file, or the model, a JSON or GraphML file
+    /// A plan (TOML), a k6 script (JavaScript or TypeScript), a replay's script (XML), or a model (JSON or GraphML)
     file: PathBuf,
     #[command(flatten)]
     layers: LayerArgs,
+    #[command(flatten)]
+    variables: VariableArgs,
 }
 
 pub fn run(args: Args) -> Outcome {
@@ -35,9 +38,14 @@ pub fn run(args: Args) -> Outcome {
     let summary = match ending.eq_ignore_ascii_case("xml") {
         true => describe_script(&Document::read(&args.file)?.script),
         false => {
-            let draft = Draft::from_file(&args.file)?;
-            let draft = args.layers.lay(draft, Flags::default())?;
-            match Checked::new(draft)?.within_reach()?.plan.work {
+            let flags = args.variables.add_to(Flags::default());
+            let mut draft = args.layers.lay(load_script::draft_of(&args.file)?, flags)?;
+            load_script::read(&mut draft, true)?;
+            let plan = Checked::new(draft)?.within_reach()?.plan;
+            plan.warnings
+                .iter()
+                .for_each(|warning| tell(units::printable(&format!("warning: {warning}"))));
+            match plan.work {
                 Work::Load(load) => describe(&load),
                 Work::Tests(tests) => format!("a suite, run by {}", tests.framework.command),
                 Work::Model(model) => format!("an execution of the model {}", model.names.name),
@@ -65,6 +73,15 @@ fn describe_script(script: &Script) -> String {
 }
 
 fn describe(load: &Load) -> String {
+    if let Some(script) = &load.script {
+        let thresholds: usize = script.metrics.iter().map(|one| one.thresholds.len()).sum();
+        let scenarios = counted(load.scenarios.len() as u64, "scenario");
+        return format!(
+            "a {} script with {scenarios} and {} of its own",
+            script.kind,
+            counted(thresholds as u64, "threshold")
+        );
+    }
     let sizes = [
         (load.scenarios.len(), "scenario"),
         (load.steps().count(), "step"),

@@ -1,6 +1,8 @@
 //! `testrig demo`
 
 use std::net::SocketAddr;
+use std::num::NonZeroU64;
+use std::path::Path;
 use std::process::ExitCode;
 
 use testrig_client::Client;
@@ -33,7 +35,7 @@ const WORKERS: [(&str, u32, &str); 8] = [
 const EXPECTED: &str = "The replay's mismatches are expected, and so is the model's failure: the shop's second version has regressions for them to find.";
 const WITHOUT_DASHBOARD: Period = Period::seconds(10);
 
-/// Run a whole rig on this machine: a shop, a hub, eight workers, a load, a test suite, a replay and a model
+/// Run a whole rig on this machine: a shop, a hub, eight workers, a load, a k6 script, a test suite, a replay and a model
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -81,6 +83,21 @@ fn walk(shop: SocketAddr, follower: &Follower) -> Outcome<Plan> {
     Ok(plan)
 }
 
+/// The demo's k6 script, which the model's agent runs when it is free.
+fn scripted(folder: &Path, shop: SocketAddr, follower: &Follower) -> Outcome<Plan> {
+    let path = folder.join("shop.js");
+    std::fs::write(&path, testrig_demo::K6_SCRIPT)?;
+    let mut draft = Draft::from_load_script(&path);
+    draft.apply(Flags {
+        name: Some("a k6 script".to_owned()),
+        env: vec![("BASE_URL".to_owned(), format!("http://{shop}"))],
+        iterations: NonZeroU64::new(10).filter(|_| !follower.has_dashboard()),
+        ..Flags::default()
+    })?;
+    crate::load_script::read(&mut draft, false)?;
+    on_group(draft, "model", follower)
+}
+
 pub async fn run(args: Args) -> Outcome {
     if let Some(version) = args.shop {
         return serve(
@@ -95,7 +112,8 @@ pub async fn run(args: Args) -> Outcome {
     }
     let mut follower = args.follow.prepare(WatchMode::Demo)?;
     let dashboard = follower.has_dashboard();
-    let (for_suite, for_replay, for_model) = (
+    let (for_script, for_suite, for_replay, for_model) = (
+        follower.plain_beside("script")?,
         follower.plain_beside("tests")?,
         follower.plain_beside("replay")?,
         follower.plain_beside("model")?,
@@ -130,6 +148,7 @@ pub async fn run(args: Args) -> Outcome {
     })?;
     let mut replay = plan(draft, "replay", next, &follower)?;
     let walk = walk(next, &follower)?;
+    let mut scripted = scripted(folder.path(), Shop::First.open(0).await?, &follower)?;
     // A short load on a shop of its own, which the dashboard can compare with.
     let mut earlier = from_text(testrig_demo::PLAN)?;
     earlier.set("load.users=100")?;
@@ -163,6 +182,13 @@ pub async fn run(args: Args) -> Outcome {
             (&access, &mut client, true),
         )
         .await?;
+        let mut secrets = Secrets::default();
+        shipping::ship(
+            (&mut scripted, &mut secrets),
+            &Sources::default(),
+            (&access, &mut client, true),
+        )
+        .await?;
         let mut others = Vec::new();
         if dashboard {
             others.push(client.submit(earlier, Secrets::default()).await?);
@@ -171,11 +197,17 @@ pub async fn run(args: Args) -> Outcome {
         let suite = client.submit(suite, Secrets::default()).await?;
         let replay = client.submit(replay, Secrets::default()).await?;
         let walk = client.submit(walk, Secrets::default()).await?;
+        let scripted = client.submit(scripted, secrets).await?;
         let mut other = Client::connect(&access).await?;
         follower.beside = vec![suite, replay, walk];
         let mut code = follower
             .submit(access.clone(), client, load, Secrets::default())
             .await?;
+        if !dashboard && code == ExitCode::SUCCESS {
+            code = for_script
+                .attach(access.clone(), Client::connect(&access).await?, scripted)
+                .await?;
+        }
         if !dashboard && code == ExitCode::SUCCESS {
             code = for_suite
                 .attach(access.clone(), Client::connect(&access).await?, suite)
@@ -198,7 +230,7 @@ pub async fn run(args: Args) -> Outcome {
                 return print(format!("\n{EXPECTED}")).map(|()| ExitCode::SUCCESS);
             }
         }
-        for run in others.into_iter().chain([suite, replay, walk]) {
+        for run in others.into_iter().chain([suite, replay, walk, scripted]) {
             // The stop is refused if the run has ended already.
             let _ = other.act(Action::Stop(run)).await;
         }
@@ -215,6 +247,10 @@ fn plan(mut draft: Draft, group: &str, shop: SocketAddr, follower: &Follower) ->
         duration: (group == "load" && !follower.has_dashboard()).then_some(WITHOUT_DASHBOARD),
         ..Flags::default()
     })?;
+    on_group(draft, group, follower)
+}
+
+fn on_group(draft: Draft, group: &str, follower: &Follower) -> Outcome<Plan> {
     let count = WORKERS.iter().filter(|(.., own)| *own == group).count();
     let agents = Agents {
         select: [format!("group={group}").parse()?].into_iter().collect(),

@@ -5,9 +5,8 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use testrig_plan::Kind;
+use clap::ValueEnum;
 
-use crate::choices::one_of;
 use crate::failure::{Failure, Outcome};
 use crate::output::{print, tell};
 
@@ -20,17 +19,27 @@ const MODEL_FILES: [(&str, &str); 2] = [
     ("executor.py", include_str!("../starters/executor.py")),
 ];
 
-/// Write a starter plan, the schema that gives editors completion, and for a model a graph and an executor
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Kind {
+    Load,
+    Script,
+    Tests,
+    Replay,
+    Model,
+}
+
+/// Write a k6 script to start from, or a starter plan with the schema that gives editors completion
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   testrig init load
+  testrig init script
   testrig init tests -o nightly.toml")]
 pub struct Args {
     /// The kind of run
-    #[arg(ignore_case = true, value_parser = one_of(Kind::ALL))]
+    #[arg(ignore_case = true)]
     kind: Kind,
-    /// The file to write, or - to print the plan [default: KIND.toml]
+    /// The file to write, or - to print it [default: KIND.toml, or script.js]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -41,13 +50,22 @@ pub struct Args {
 pub struct SchemaArgs {}
 
 pub fn run(args: Args) -> Outcome {
-    let (text, flag) = match args.kind {
-        Kind::Load => (include_str!("../starters/load.toml"), " --once"),
-        Kind::Tests => (include_str!("../starters/tests.toml"), ""),
-        Kind::Replay => (include_str!("../starters/replay.toml"), ""),
-        Kind::Model => (include_str!("../starters/model.toml"), ""),
+    let (name, text, flag) = match args.kind {
+        Kind::Load => (
+            "load.toml",
+            include_str!("../starters/load.toml"),
+            " --once",
+        ),
+        Kind::Script => (
+            "script.js",
+            include_str!("../starters/script.js"),
+            " -e BASE_URL=http://localhost:8080 --once",
+        ),
+        Kind::Tests => ("tests.toml", include_str!("../starters/tests.toml"), ""),
+        Kind::Replay => ("replay.toml", include_str!("../starters/replay.toml"), ""),
+        Kind::Model => ("model.toml", include_str!("../starters/model.toml"), ""),
     };
-    let path = args.output.unwrap_or(format!("{}.toml", args.kind).into());
+    let path = args.output.unwrap_or(name.into());
     if path.as_os_str() == "-" {
         return print(text).map(|()| ExitCode::SUCCESS);
     }
@@ -59,6 +77,13 @@ pub fn run(args: Args) -> Outcome {
         Failure::bad_input(format!("{problem}; choose another file with -o"))
     };
     create(&path, text).map_err(|error| unwritten(&path, error))?;
+    if args.kind == Kind::Script {
+        let path = path.display();
+        tell(format!(
+            "wrote {path}; edit it, then try `testrig run {path}{flag}`"
+        ));
+        return Ok(ExitCode::SUCCESS);
+    }
     let mut written = vec![path.display().to_string()];
     for (name, text) in MODEL_FILES.into_iter().filter(|_| args.kind == Kind::Model) {
         let beside = path.with_file_name(name);

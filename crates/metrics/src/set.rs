@@ -80,6 +80,17 @@ impl Metrics {
         !pairs.is_empty()
     }
 
+    /// Turns the distributions with these names into trends. Their numbers must be milliseconds.
+    pub fn make_trends(&mut self, names: &[String]) {
+        for (name, value) in self.0.values_mut().flatten() {
+            if let Value::Distribution(all) = value
+                && names.contains(name)
+            {
+                *value = Value::Trend(Histogram::of_buckets(all.buckets()));
+            }
+        }
+    }
+
     /// Dates the gauges of a set that was measured on another clock than the run's.
     pub fn date_gauges(&mut self, at: f64) {
         for value in self.0.values_mut().flat_map(Named::values_mut) {

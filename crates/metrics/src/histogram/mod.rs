@@ -20,6 +20,17 @@ pub struct Histogram {
 }
 
 impl Histogram {
+    /// Each bucket has its milliseconds and its count.
+    pub(crate) fn of_buckets(buckets: impl Iterator<Item = (f64, u64)>) -> Self {
+        let mut recorder = HistogramRecorder::default();
+        for (micros, count) in buckets.map(|(ms, count)| ((ms * 1e3) as u64, count - 1)) {
+            recorder.record_micros(micros);
+            recorder.counts[Precision::Fine.bucket_of(micros) as usize] += count as u32;
+            recorder.sum = recorder.sum.saturating_add(micros.saturating_mul(count));
+        }
+        recorder.take()
+    }
+
     pub fn merge(&mut self, other: &Self) {
         if other.is_empty() {
             return;

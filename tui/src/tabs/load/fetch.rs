@@ -60,6 +60,11 @@ pub(super) fn refresh(app: &mut App, wants_series: bool) {
     }
     let connection = fetcher.connection.clone();
     let mut intervals = app.load_tab().timeline.intervals.clone();
+    let metrics = super::script::of(app)
+        .into_iter()
+        .flat_map(|one| &one.metrics);
+    let times = metrics.filter(|one| one.unit == testrig_plan::Unit::Ms);
+    let times = Vec::from_iter(times.map(|one| testrig_metrics::names::of_script(&one.name)));
     app.spawn(async move |context| {
         let fetch = async {
             let mut client = connection.take(&context).await?;
@@ -68,7 +73,9 @@ pub(super) fn refresh(app: &mut App, wants_series: bool) {
                 change(&context, key, move |tab| tab.add_events(events.iter())).await;
             }
             let mut from = from.unwrap_or(until);
-            while let Some(page) = next_page(&mut client, key.0, &mut from, until).await? {
+            while let Some(mut page) = next_page(&mut client, key.0, &mut from, until).await? {
+                page.iter_mut()
+                    .for_each(|one| one.series.make_trends(&times));
                 intervals.add(page);
                 let all = intervals.clone();
                 change(&context, key, |tab| tab.timeline.intervals = all).await;

@@ -11,6 +11,7 @@ use super::baseline;
 use super::charts::View;
 use super::cursor::Cursor;
 use super::lists::{self, List};
+use super::script::{self, Part};
 use super::spikes::spikes;
 use super::state::Selected;
 use super::subject::Subject;
@@ -92,6 +93,15 @@ pub(super) const KEYS: &[Binding] = &[
             lists::switch_to(app, next_list(app)?);
             None
         },
+    },
+    Binding {
+        keys: &[Char('o')],
+        help: Help::of(
+            "o",
+            "open a script's console, then its checks and its metrics",
+        ),
+        word: |app| script::of(app).map(|_| Part::after(app.load_tab().open_part).name()),
+        act: |app, _| script::open(app, Part::after(app.load_tab().open_part)),
     },
     Binding {
         keys: &[Char('v')],

@@ -17,6 +17,7 @@ mod lines;
 mod lists;
 mod panels;
 mod points;
+mod script;
 mod spikes;
 mod state;
 mod subject;
@@ -61,7 +62,11 @@ pub(super) static TAB: Tab = Tab {
     move_selection: lists::move_selection,
     on_update: state::on_update,
     fix_selection: |app| {
-        if *app.tab == TAB && app.focus == Focus::Output && panels::selected_sample(app).is_none() {
+        if app.focus == Focus::Tab || script::of(app).is_none() {
+            app.load_tab_mut().open_part = None;
+        }
+        let has_page = app.load_tab().open_part.is_some() || panels::selected_sample(app).is_some();
+        if *app.tab == TAB && app.focus == Focus::Output && !has_page {
             app.close_item(&TAB);
         }
         state::refresh(app);
@@ -112,6 +117,12 @@ fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         _ if tab.cursor.chosen.is_some() || area.height < 24 => 3,
         _ => failures + 2,
     };
+    // On a low screen, the failures take the place of a script's panels.
+    let of_script = match &load.script {
+        Some(_) if is_tall => area.height / 6 + 1,
+        Some(_) if failures == 0 => 4,
+        _ => 0,
+    };
     let shown = [Some(tab.list), is_wide.then_some(beside)]
         .into_iter()
         .flatten();
@@ -119,11 +130,19 @@ fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         .map(|list| list.rows(app, load).len())
         .max()
         .unwrap_or(0);
-    let room = area.height.saturating_sub(above + below + LEAST_CHART);
+    let room = area
+        .height
+        .saturating_sub(above + below + of_script + LEAST_CHART);
     let table = (rows.min(usize::from(area.height / 5)) as u16 + FRAME_HEIGHT)
         .min(room.max(FRAME_HEIGHT + 1));
-    let heights = [Length(above), Fill(1), Length(table), Length(below)];
-    let [above, charts, table, below] = area.layout(&Layout::vertical(heights));
+    let heights = [
+        Length(above),
+        Fill(1),
+        Length(table),
+        Length(of_script),
+        Length(below),
+    ];
+    let [above, charts, table, of_script, below] = area.layout(&Layout::vertical(heights));
 
     Charts::new(app, run, load).draw_view(tab.view, charts, buffer);
     let halves: [Rect; 2] = table.layout(&Layout::horizontal([Fill(1), Fill(is_wide.into())]));
@@ -134,6 +153,9 @@ fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         app.panel(area, buffer, |area, buffer| {
             lists::draw(app, list, load, area, buffer)
         });
+    }
+    if let Some(own) = &load.script {
+        script::draw_panels(app, own, of_script, buffer);
     }
     let width = |width, least| {
         Length(if is_tall && area.width >= least {

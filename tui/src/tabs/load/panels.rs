@@ -14,6 +14,7 @@ use testrig_protocol::view::{LoadView, RunView};
 
 use super::axis::moments;
 use super::cursor::clock;
+use super::script;
 use super::state::Selected;
 use super::subject::{Figures, Subject};
 use crate::app::{App, Focus};
@@ -127,6 +128,13 @@ pub(super) fn events(app: &App, run: &RunView, load: &LoadView, area: Rect, buff
 pub(super) fn failures_on_show(app: &App, load: &LoadView) -> Vec<(usize, u64)> {
     let tab = app.load_tab();
     let count = |sample: &Sample| {
+        // An exception belongs to no step.
+        if load.script.is_some() && sample.step == sample.scenario {
+            let all = tab.figures(&Subject::All);
+            return all
+                .and_then(|all| all.errors.get(&sample.cause).copied())
+                .unwrap_or(0);
+        }
         let namesakes = load.steps.iter().zip(Subject::steps(load));
         let own = namesakes
             .filter(|(step, _)| (&step.scenario, &step.name) == (&sample.scenario, &sample.step));
@@ -155,7 +163,8 @@ pub(super) fn failures(app: &App, load: &LoadView, area: Rect, buffer: &mut Buff
         };
         return widgets::empty(block, advice, area, buffer);
     }
-    let width = units::count(load.failed).len() as u16;
+    let most = shown.iter().map(|one| one.1).fold(load.failed, u64::max);
+    let width = units::count(most).len() as u16;
     let room = usize::from(block.inner(area).width.saturating_sub(width + 3));
     let rows = shown.iter().map(|&(index, count)| {
         let sample = &load.samples[index];
@@ -190,6 +199,7 @@ pub(super) fn failures(app: &App, load: &LoadView, area: Rect, buffer: &mut Buff
 
 pub(super) fn open_sample(app: &mut App) -> Option<crate::Exit> {
     app.load_tab_mut().selected = app.selected_load_item();
+    app.load_tab_mut().open_part = None;
     app.scroll.set(0);
     app.focus_on(Focus::Output)
 }
@@ -202,11 +212,18 @@ pub(super) fn selected_sample(app: &App) -> Option<&Sample> {
 }
 
 pub(super) fn sample(app: &App, area: Rect, buffer: &mut Buffer) {
+    if let Some((part, own)) = app.load_tab().open_part.zip(script::of(app)) {
+        return script::draw_page(app, part, own, area, buffer);
+    }
     let (Some(sample), Some((_, load))) = (selected_sample(app), app.state.load()) else {
         return;
     };
     let mut lines = vec![(format!("✗ {}", sample.headline()), theme::BAD.bold())];
-    for (title, text) in [("request", &sample.request), ("response", &sample.response)] {
+    let titles = match load.script.is_some() && sample.step == sample.scenario {
+        true => ["source", "stack"],
+        false => ["request", "response"],
+    };
+    for (title, text) in titles.into_iter().zip([&sample.request, &sample.response]) {
         lines.extend([Default::default(), (title.to_owned(), theme::ACCENT.bold())]);
         lines.extend(text.is_empty().then(|| ("none".to_owned(), theme::QUIET)));
         lines.extend(pager::lines(text, Style::new()));

@@ -52,6 +52,8 @@ pub(super) struct LoadTab {
     pub list: List,
     /// Until the person chooses, it is the first failure, or else all steps.
     pub selected: Option<Selected>,
+    /// The part of a script's view that is open in place of a failure's sample.
+    pub open_part: Option<super::script::Part>,
 }
 
 impl State {

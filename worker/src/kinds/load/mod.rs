@@ -4,7 +4,6 @@ mod dry_run;
 mod once;
 
 use std::net::Ipv4Addr;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -14,9 +13,12 @@ use testrig_os::guard::Fault;
 use testrig_plan::{Load, Once, Plan};
 use testrig_protocol::replay::Findings;
 use testrig_protocol::worker::{JobUpdate, Stage};
+use testrig_workloads::ScriptLoad;
+use tokio::task::spawn_blocking;
 use tokio::time::sleep_until;
 
 pub use self::dry_run::DryRun;
+use self::once::Scenarios;
 use crate::job::{Job, JobKind, Orders};
 
 /// What the users of a load do.
@@ -36,13 +38,13 @@ pub(super) trait LoadWork: Send + Sync {
     }
 
     /// The scenarios, for work that may have a setup and a teardown.
-    fn journeys(&self) -> Option<&Arc<Journeys>> {
+    fn scenarios(&self) -> Option<&Scenarios> {
         None
     }
 }
 
 #[derive(Default)]
-pub(super) struct LoadJob(Option<Arc<Journeys>>);
+pub(super) struct LoadJob(Option<Scenarios>);
 
 #[async_trait]
 impl LoadWork for LoadJob {
@@ -52,6 +54,16 @@ impl LoadWork for LoadJob {
         load: &Load,
         sources: Vec<Ipv4Addr>,
     ) -> Result<Workloads, Fault> {
+        if let Some(script) = &load.script {
+            let contents = std::mem::take(&mut job.attachments[script.attachment]).into();
+            let (plan, secrets, agents) =
+                (job.sealed.clone(), job.secrets.clone(), job.position.agents);
+            let prepare = move || ScriptLoad::prepare(&plan, contents, &secrets, agents);
+            let script = spawn_blocking(prepare).await?.map_err(Fault::new)?;
+            let mut workloads = script.workloads();
+            (workloads.sources, self.0) = (sources, Some(Scenarios::Script(script.into())));
+            return Ok(workloads);
+        }
         let inputs = Inputs {
             secrets: job.secrets.clone(),
             attachments: std::mem::take(&mut job.attachments),
@@ -61,10 +73,12 @@ impl LoadWork for LoadJob {
             sources,
         };
         let journeys = Journeys::prepare(&job.sealed, load, inputs).await?;
-        Ok(self.0.insert(journeys.into()).workloads())
+        let workloads = journeys.workloads();
+        self.0 = Some(Scenarios::Journeys(journeys.into()));
+        Ok(workloads)
     }
 
-    fn journeys(&self) -> Option<&Arc<Journeys>> {
+    fn scenarios(&self) -> Option<&Scenarios> {
         self.0.as_ref()
     }
 }
@@ -129,12 +143,9 @@ async fn drive(
         (job.orders.borrow_and_update().clone(), true, None::<Once>);
     job.reporter.status.stage = Stage::Ready;
     loop {
-        let Measurements {
-            mut progress,
-            seconds,
-            samples,
-            ..
-        } = engine.collect().await?;
+        let mut measured = engine.collect().await?;
+        let mut progress = std::mem::take(&mut measured.progress);
+        progress.has_prepared_users = job.reporter.progress.has_prepared_users;
         progress.finished |= orders.origin.is_none() && orders.end_of_load().is_some();
         let reporter = &mut job.reporter;
         reporter.findings = work.findings();
@@ -148,7 +159,9 @@ async fn drive(
         let is_awaited = load.finds_capacity && Instant::now() < orders.leased_until;
         let has_update = std::mem::take(&mut first)
             || (orders.revision, &progress.using, progress.finished) != known
-            || !seconds.is_empty()
+            || !measured.seconds.is_empty()
+            || !measured.console.is_empty()
+            || measured.abort.is_some()
             || reporter.findings != Default::default()
             || progress.wants_more
             || is_awaited;
@@ -157,21 +170,31 @@ async fn drive(
             progress.finished,
         );
         (reporter.revision, reporter.progress) = (orders.revision, progress);
-        (reporter.seconds, reporter.samples) = (seconds, samples);
+        keep_for_the_report(measured, job);
         // Any agent may be needed for the teardown.
         if finished && (load.teardown.is_empty() || orders.give_up_at.is_some()) {
             return Ok(());
         }
         if has_update {
-            reporter.send(JobUpdate::default(), None);
+            job.reporter.send(JobUpdate::default(), None);
         }
-        if let (Some(role), Some(journeys)) = (
-            orders.once.filter(|&role| done != Some(role)),
-            work.journeys(),
-        ) {
-            job.reporter.once = Some(once::run(job, journeys.clone(), role).await?);
+        let role = orders.once.filter(|&role| done != Some(role));
+        if let Some((role, scenarios)) = role.zip(work.scenarios()) {
+            let (result, measured) = once::run(job, scenarios.clone(), role).await?;
+            job.reporter.once = Some(result);
+            keep_for_the_report(measured, job);
             job.reporter.send(JobUpdate::default(), None);
             done = Some(role);
+        }
+        if let Some(order) = &orders.users_to_prepare
+            && !job.reporter.progress.has_prepared_users
+        {
+            tokio::select! {
+                printed = engine.prepare_users(&order.0, &order.1) => keep_for_the_report(printed?, job),
+                () = once::dismissed(job.orders.clone()) => {}
+            }
+            job.reporter.progress.has_prepared_users = true;
+            job.reporter.send(JobUpdate::default(), None);
         }
         let due = orders
             .origin
@@ -186,8 +209,8 @@ async fn drive(
                 },
             }
             let before = std::mem::replace(&mut orders, job.orders.borrow_and_update().clone());
-            if let (Some(variables), Some(journeys)) = (&orders.variables, work.journeys()) {
-                journeys.share(variables)?;
+            if let (Some(variables), Some(scenarios)) = (&orders.variables, work.scenarios()) {
+                scenarios.share(variables)?;
             }
             if let Some(steering) = steering(&orders) {
                 engine.steer(&steering);
@@ -197,6 +220,13 @@ async fn drive(
             }
         }
     }
+}
+
+fn keep_for_the_report(measured: Measurements, job: &mut Job) {
+    let reporter = &mut job.reporter;
+    (reporter.seconds, reporter.samples) = (measured.seconds, measured.samples);
+    reporter.console = measured.console;
+    reporter.status.halt = reporter.status.halt.take().or(measured.abort);
 }
 
 fn steering(orders: &Orders) -> Option<Steering> {

@@ -50,7 +50,7 @@ pub(super) fn describe(body: &LoadBody, run: &Run, lasted: Duration, detail: Det
     let times = [seconds, reported, last_request];
     let mut view = of_figures(&figures, leases, times, is_result);
     view.exact = !run.leases.iter().any(Lease::is_unaccounted) || run.record.started.is_none();
-    view.script = script::describe(run, &figures, reported, detail);
+    view.script = script::describe(run, &figures, reported.max(last_request), detail);
     let reporting = run
         .live()
         .filter(|lease| !lease.record.progress.at.is_zero());
@@ -89,8 +89,9 @@ fn of_figures(
             _ => figures.measure(number, reported, is_result),
         });
     let mut thresholds = Vec::from_iter(thresholds);
+    // The time of a script includes its graceful stop.
     thresholds.extend(script::metrics::thresholds(figures).map(|one| {
-        let outcome = script::metrics::measure(figures, one, reported);
+        let outcome = script::metrics::measure(figures, one, reported.max(last_request));
         let abort = record.abort.clone();
         abort
             .filter(|abort| abort.expression == outcome.expression)

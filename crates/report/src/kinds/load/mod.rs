@@ -3,6 +3,7 @@
 mod csv;
 mod page;
 mod parts;
+mod script;
 mod tables;
 mod timeline;
 
@@ -17,6 +18,8 @@ use crate::Results;
 use crate::kind::{KindReport, TrendFigure};
 use crate::page::Page;
 use crate::table::text;
+
+const CHECKS_SHOWN: usize = 30;
 
 impl KindReport for LoadView {
     fn subject_line(&self, _: &RunView) -> Option<String> {
@@ -41,6 +44,8 @@ impl KindReport for LoadView {
             text(tables::scenarios(self)),
             text(tables::steps(self)),
             text(tables::transactions(self)),
+            text(script::checks(self, CHECKS_SHOWN)),
+            text(script::metrics(self, true)),
             text(tables::monitors(self)),
             text(tables::figures(self)),
         ]);

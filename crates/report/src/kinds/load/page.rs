@@ -4,7 +4,7 @@ use testrig_protocol::units;
 use testrig_protocol::view::{LoadView, RunView};
 
 use super::timeline::charts;
-use super::{parts, tables};
+use super::{parts, script, tables};
 use crate::page::{Block, Excerpt, Page, bounded, facts};
 use crate::table::Column::{Number, State, Text};
 use crate::table::{fact, table};
@@ -66,6 +66,16 @@ pub(super) fn add(page: &mut Page, run: &RunView, view: &LoadView) {
     page.add("Steps", tables::steps(view).map(Block::Table));
     page.add("Transactions", tables::transactions(view).map(Block::Table));
     page.add(
+        "Checks",
+        script::checks(view, usize::MAX)
+            .into_iter()
+            .flat_map(bounded),
+    );
+    page.add(
+        "Metrics",
+        script::metrics(view, false).into_iter().flat_map(bounded),
+    );
+    page.add(
         "Each part over time",
         parts::charts(view).map(Block::Charts),
     );
@@ -82,6 +92,10 @@ pub(super) fn add(page: &mut Page, run: &RunView, view: &LoadView) {
         )
     });
     page.add_detail("Samples of failures", [Block::Excerpts(samples.collect())]);
+    page.add_detail(
+        "Console",
+        script::console(view).map(|lines| Block::Excerpts(vec![lines])),
+    );
     page.add(
         "Figures",
         [Block::Facts(facts(

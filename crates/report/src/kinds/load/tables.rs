@@ -104,7 +104,8 @@ pub(super) fn steps(load: &LoadView) -> Option<Table> {
             one.latency_ms,
         )
     });
-    (load.steps.len() > 1).then(|| parts(["step", "requests"], rows))
+    (load.steps.len() > usize::from(load.script.is_none()))
+        .then(|| parts(["step", "requests"], rows))
 }
 
 pub(super) fn transactions(load: &LoadView) -> Option<Table> {
@@ -275,8 +276,11 @@ fn iterations(load: &LoadView) -> Option<String> {
         counts.map(|(count, what)| format!("{} {what}", units::count(count))),
         4,
     );
-    (load.requests > load.iterations.due() || load.steps.len() > 1 || load.asked.rate.is_some())
-        .then_some(words)
+    (load.script.is_some()
+        || load.requests > load.iterations.due()
+        || load.steps.len() > 1
+        || load.asked.rate.is_some())
+    .then_some(words)
 }
 
 pub(super) fn figures(load: &LoadView) -> [Fact; 8] {
@@ -307,8 +311,11 @@ pub(super) fn figures(load: &LoadView) -> [Fact; 8] {
     let statuses =
         statuses.map(|(status, &count)| format!("{status}: {}", part(count, load.requests)));
     let errors = load.errors.iter();
-    let errors =
-        errors.map(|error| format!("{}: {}", error.cause, part(error.count, load.outcomes())));
+    // An exception is no part of a script's requests.
+    let errors = errors.map(|error| match load.script {
+        Some(_) => format!("{}: {}", error.cause, units::count(error.count)),
+        None => format!("{}: {}", error.cause, part(error.count, load.outcomes())),
+    });
     let thresholds = load.thresholds.iter().map(|threshold| {
         let (mark, value) = (threshold.mark(), threshold.value_in_words());
         format!("{mark} {} ({value})", threshold.expression)
@@ -336,6 +343,9 @@ pub(super) fn progress(run: &RunView, load: &LoadView) -> String {
     figures.push(units::rate(run.rate()));
     figures.push(format!("p95 {}", units::latency(load.latency_ms.p95)));
     figures.push(match load.errors.first() {
+        Some(error) if load.failed == 0 => {
+            format!("{} × {}", units::count(error.count), error.cause)
+        }
         Some(error) => format!("{} failed ({})", units::count(load.failed), error.cause),
         None => "0 failed".to_owned(),
     });

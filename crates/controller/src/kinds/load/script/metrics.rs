@@ -59,7 +59,8 @@ pub(in crate::kinds::load) fn value_of<'a>(
 
 /// The time over which the sum of a counter becomes a rate.
 fn measured(figures: &Figures<'_>, reported: Duration) -> Duration {
-    figures.measured(&Vec::from_iter(0..figures.steps.len()), reported)
+    let start = figures.record.trial.map_or(0, |(_, start)| start) + figures.load.warmup;
+    reported.saturating_sub(Duration::from_secs(start.into()))
 }
 
 pub(in crate::kinds::load) fn measure(
