@@ -155,8 +155,10 @@ impl Meter {
         }
     }
 
-    /// Counts an error that ended an iteration. `describe` is asked only for the first with this cause.
+    /// Counts an error of the script itself, as a hit of the series `exceptions`. `describe` is asked only for the first with this cause.
     pub fn exception(&self, cause: &str, describe: impl FnOnce() -> Failure) {
+        let hits = self.series(names::EXCEPTIONS, &Tags::default(), ValueKind::Rate);
+        self.add(hits, 1.0);
         let tags = Tags::default().with(names::CAUSE, cause);
         let series = self.series(names::ERRORS, &tags, ValueKind::Counter);
         self.add(series, 1.0);

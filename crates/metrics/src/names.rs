@@ -49,7 +49,7 @@ pub const USER_SECONDS: &str = "user_seconds";
 /// Counts the arrivals that a schedule held while a worker followed it. Chance plays no part in it.
 pub const OFFERED: &str = "offered";
 
-/// Has one sample for each iteration of a script that ended, and a hit for each that threw.
+/// Has one sample for each iteration of a script that ended, and a hit for each exception.
 pub const EXCEPTIONS: &str = "exceptions";
 /// Has one sample for each check of a script that no threshold of the script is about.
 pub const FAILED_CHECKS: &str = "failed_checks";

@@ -85,7 +85,9 @@ impl ScriptLoad {
                             hits: all @ 1.., ..
                         },
                     ) => own.add(name, tags, Value::Rate { hits: all, all }),
-                    (names::ERRORS | names::FAILED_CHECKS, _) => own.add(name, tags, value.clone()),
+                    (names::ERRORS | names::EXCEPTIONS | names::FAILED_CHECKS, _) => {
+                        own.add(name, tags, value.clone())
+                    }
                     _ if names::of_script(name) == name => own.add(name, tags, value.clone()),
                     _ => {}
                 }

@@ -100,6 +100,20 @@ fn an_abort_ends_the_run_and_the_teardown_still_runs() {
 }
 
 #[test]
+fn a_script_that_marks_itself_as_failed_goes_on_and_fails() {
+    let (lab, site) = (Lab::without_hub(), site());
+    for code in [
+        "export default () => { exec.test.fail('too few'); http.get(URL) }",
+        "export default () => { http.get(URL) }; export function teardown() { exec.test.fail('too few') }",
+    ] {
+        run(&lab, &site, code, "")
+            .exits(1)
+            .says("`exceptions == 0` did not hold (1): test marked as failed: too few");
+    }
+    assert_eq!(site.lines(), ["GET /"; 2]);
+}
+
+#[test]
 fn a_setup_that_throws_starts_no_load() {
     let (lab, site) = (Lab::without_hub(), site());
     let code = "export function setup() { throw new Error('no login') } export default () => { http.get(URL) }";

@@ -217,12 +217,9 @@ impl Scenario {
                 meter.series(names::EXCEPTIONS, &Tags::default(), ValueKind::Rate),
             )
         };
-        meter.add(
-            user.exceptions.get_or_insert_with(series).1,
-            exception.is_some().into(),
-        );
-        if let Some(exception) = &exception {
-            meter.exception(&exception.cause, || failure_of(exception));
+        match &exception {
+            Some(exception) => meter.exception(&exception.cause, || failure_of(exception)),
+            None => meter.add(user.exceptions.get_or_insert_with(series).1, 0.0),
         }
         if !shared.general.least_iteration.is_zero() {
             tokio::time::sleep_until((began + shared.general.least_iteration).into()).await;
