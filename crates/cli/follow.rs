@@ -1,5 +1,6 @@
 //! Staying with a run until it ends, in the dashboard or in plain lines, and giving its result.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -252,7 +253,13 @@ impl Follower {
             .as_ref()
             .map(|script| load_script::write_summary(script, run));
         match own_summary {
-            Some(Ok(true)) => tell(format!("\n{}", testrig_report::summary(&results))),
+            Some(Ok(true)) => {
+                _ = write!(
+                    anstream::stderr(),
+                    "\n{}",
+                    testrig_report::summary(&results)
+                )
+            }
             _ => output::print(testrig_report::summary(&results))?,
         }
         // A verdict other than `passed` says more than a summary that is missing.

@@ -34,6 +34,9 @@ impl MetricView {
     pub fn in_words(&self) -> String {
         let figure = |(name, &value): (&String, &f64)| {
             let value = match (&*self.kind, &**name) {
+                ("counter", "rate") if self.unit == Unit::Number && value >= 0.0 => {
+                    crate::units::rate(value)
+                }
                 ("counter", "rate") => crate::units::figure(value, self.unit) + "/s",
                 ("rate", "rate") => crate::units::percent(100.0 * value),
                 ("rate", _) | ("trend", "count") => crate::units::count(value as u64),

@@ -32,7 +32,7 @@ fn refusal(exception: &Exception) -> Invalid {
     let advice = (exception.location.as_deref()).map_or("mend the script".to_owned(), |place| {
         format!("see {}", show(place))
     });
-    Invalid::new(&exception.message, advice)
+    Invalid::new(exception.message.trim_start_matches("Error: "), advice)
 }
 
 fn placed(Fault(words, why): Fault, bundle: &Bundle) -> Invalid {

@@ -27,14 +27,12 @@ pub(super) fn describe(
     let script = figures.load.script.as_ref()?;
     let (mut checks, is_result) = (checks::all(figures), detail == Detail::Result);
     checks.truncate(if is_result { usize::MAX } else { MOST_CHECKS });
-    (detail > Detail::Snapshot).then(|| {
-        Box::new(ScriptView {
-            metrics: metrics::describe(figures, reported),
-            checks,
-            console: figures.totals.console.clone(),
-            setup_data: super::once::variables(run).filter(|_| is_result && script.has_summary),
-        })
-    })
+    Some(Box::new(ScriptView {
+        metrics: metrics::describe(figures, reported),
+        checks,
+        console: figures.totals.console.clone(),
+        setup_data: super::once::variables(run).filter(|_| is_result && script.has_summary),
+    }))
 }
 
 /// Why a user has ended the run.
