@@ -25,11 +25,14 @@ FOLDER, JSLIB = map(Path, sys.argv[1:])
 PAGE = """<html><head><link rel="stylesheet" href="{site}style.css">
 <script src="{site}app.js"></script></head><body><img src="{site}logo.png">
 <ul class="products"><li class="product"><a href="{site}product/hat/">Hat</a>
-<a class="add_to_cart_button" data-product_id="7" data-product_sku="hat" href="?add-to-cart=7">Add</a></li></ul>
+<a class="add_to_cart_button" data-product_id="7" data-product_sku="hat"
+ href="?add-to-cart=7">Add</a></li></ul>
 <span class="display-name">ann</span>{form}</body></html>"""
-FORM = """<form class="woocommerce-form-login" method="post"><input name="username"><input name="password">
+FORM = """<form class="woocommerce-form-login" method="post">
+<input name="username"><input name="password">
 <input name="log"><input name="pwd"><input type="hidden" name="redirect_to" value="{site}wp-admin/">
-<input type="hidden" name="testcookie" value="1"><button name="login" value="Log in">Log in</button></form>"""
+<input type="hidden" name="testcookie" value="1">
+<button name="login" value="Log in">Log in</button></form>"""
 
 
 @app.post("/api/<path:path>")
@@ -46,7 +49,8 @@ def blog(path):
     if path == "wp-sitemap.xml":
         return f"<sitemapindex><sitemap><loc>{site}posts.xml</loc></sitemap></sitemapindex>"
     if path == "posts.xml":
-        return f"<urlset><url><loc>{site}first/</loc></url><url><loc>{site}second/</loc></url></urlset>"
+        urls = "".join(f"<url><loc>{site}{post}/</loc></url>" for post in ("first", "second"))
+        return f"<urlset>{urls}</urlset>"
     asks = request.method == "GET" and path in ("wp-login.php", "my-account", "my-account/")
     return PAGE.format(site=site, form=FORM.format(site=site) if asks else "")
 
@@ -54,8 +58,11 @@ def blog(path):
 def noting(environ, start_response):
     body = environ["wsgi.input"].read()
     environ["wsgi.input"] = io.BytesIO(body)
-    headers = {key: value for key, value in environ.items() if key.startswith(("HTTP_", "CONTENT_"))}
-    # A boundary, a nonce and the time differ from run to run. Compressors and the order of fields differ too.
+    headers = {
+        key: value for key, value in environ.items() if key.startswith(("HTTP_", "CONTENT_"))
+    }
+    # A boundary, a nonce and the time differ from run to run.
+    # So do the order of fields and the output of compressors.
     if boundary := re.search("boundary=(.*)", headers.get("CONTENT_TYPE", "")):
         body = b"".join(sorted(body.split(boundary[1].encode())))
         headers["CONTENT_TYPE"] = "multipart"
@@ -67,7 +74,9 @@ def noting(environ, start_response):
         headers["HTTP_COOKIE"] = sorted(headers["HTTP_COOKIE"].split("; "))
     body = re.sub(rb"\b1[78]\d{11}\b", b"NOW", body)
     shown = body.decode("latin-1") if len(body) < 500 else hashlib.sha256(body).hexdigest()
-    line = json.dumps([environ["REQUEST_METHOD"], environ["RAW_URI"], headers, shown], sort_keys=True)
+    line = json.dumps(
+        [environ["REQUEST_METHOD"], environ["RAW_URI"], headers, shown], sort_keys=True
+    )
     with open(FOLDER / "received", "a") as file:
         file.write(line + "\n")
     return app(environ, start_response)
@@ -98,7 +107,12 @@ class Proxy(BaseHTTPRequestHandler):
 
 class Server(BaseApplication):
     def load_config(self):
-        settings = {"bind": f"fd://{listener.fileno()}", "threads": 16, "graceful_timeout": 0, "loglevel": "error"}
+        settings = {
+            "bind": f"fd://{listener.fileno()}",
+            "threads": 16,
+            "graceful_timeout": 0,
+            "loglevel": "error",
+        }
         for key, value in settings.items():
             self.cfg.set(key, value)
 
@@ -107,8 +121,26 @@ class Server(BaseApplication):
 
 
 def certify(name, *more):
-    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
-    command = ["openssl", "req", "-x509", *key, "-subj", f"/CN={name}", "-out", f"{name}.pem", *more]
+    key = [
+        "-newkey",
+        "ec",
+        "-pkeyopt",
+        "ec_paramgen_curve:P-256",
+        "-nodes",
+        "-keyout",
+        f"{name}.key",
+    ]
+    command = [
+        "openssl",
+        "req",
+        "-x509",
+        *key,
+        "-subj",
+        f"/CN={name}",
+        "-out",
+        f"{name}.pem",
+        *more,
+    ]
     subprocess.run(command, cwd=FOLDER, check=True, capture_output=True)
 
 
@@ -120,7 +152,10 @@ certify(
 )
 TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 TLS.load_cert_chain(FOLDER / "jslib.pem", FOLDER / "jslib.key")
-proxy, listener = ThreadingHTTPServer(("127.0.0.1", 0), Proxy), socket.create_server(("127.0.0.1", 0))
+proxy, listener = (
+    ThreadingHTTPServer(("127.0.0.1", 0), Proxy),
+    socket.create_server(("127.0.0.1", 0)),
+)
 threading.Thread(target=proxy.serve_forever, daemon=True).start()
 (FOLDER / "received").touch()
 (FOLDER / "ports.new").write_text(f"{listener.getsockname()[1]} {proxy.server_port}")
