@@ -39,6 +39,8 @@ pub struct Script {
     pub(crate) settings: Settings,
     /// Masks the names of checks, groups and steps.
     pub(crate) name_mask: Mask,
+    /// Masks only the secrets that the run was given. What else a script prints is meant to be read.
+    pub(crate) console_mask: Mask,
     pub(crate) memory: Arc<TotalMemory>,
     pub(crate) arrays: SharedArrays,
     pub(crate) network: Network,
@@ -65,6 +67,7 @@ impl Script {
         Ok(Arc::new(Self {
             sources,
             name_mask: settings.mask.for_names(),
+            console_mask: settings.mask.for_ids(),
             memory: TotalMemory::new(settings.limits.total_memory),
             arrays: SharedArrays::default(),
             network: Network::new(settings.http.clone()),

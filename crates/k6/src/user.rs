@@ -139,7 +139,7 @@ impl User {
     /// Prints a line on the console, with its secrets masked.
     pub fn log(&self, level: Level, line: &str) {
         if !self.is_muted() {
-            (self.recorder().meter).log(level, || self.script.settings.mask.applied(line));
+            (self.recorder().meter).log(level, || self.script.console_mask.applied(line));
         }
     }
 

@@ -151,7 +151,7 @@ impl ScriptLoad {
         let files = crate::on_own_thread(summarise).map_err(|why| why.to_string())?;
         let (mut files, mask) = (
             files.map_err(|failure| failure.summary)?,
-            self.secrets.mask(),
+            self.secrets.mask().for_ids(),
         );
         for (_, bytes) in &mut files {
             if let Ok(text) = str::from_utf8(bytes) {

@@ -20,17 +20,9 @@ const UNCOMPARED: [&str; 5] = [
     "dropped_iterations",
 ];
 
-/// Runs a script with its own functions and thresholds, but for a fixed count and with fixed random numbers.
-const WRAPPER: &str = "import './seed.js';
-import * as own from 'SCRIPT';
-const { scenarios, stages, duration, vus, ...rest } = own.options ?? {};
-export const options = { ...rest, iterations: COUNT };
-export const setup = own.setup, teardown = own.teardown;
-const functions = [...new Set(Object.values(scenarios ?? { one: {} }).map(one => one.exec ?? 'default'))];
-export default async function (data) { for (const name of functions) await own[name](data) }
-export const handleSummary = data => ({ ...own.handleSummary?.(data), stdout: '', 'compared.json': JSON.stringify(data) });";
-const SEED: &str =
-    "let state = 1; Math.random = () => (state = (state * 48271) % 2147483647) / 2147483647;";
+fn fixture(name: &str) -> String {
+    fs::read_to_string(Path::new(ROOT).join("tests/e2e/k6").join(name)).unwrap()
+}
 
 struct Target {
     lab: Lab,
@@ -68,8 +60,9 @@ impl Target {
                 lab.path("authority.pem").display().to_string(),
             ),
             ("K6_NO_USAGE_REPORT", "true".to_owned()),
+            ("K6_AUTO_EXTENSION_RESOLUTION", "false".to_owned()),
         ];
-        lab.write("seed.js", SEED);
+        lab.write("prelude.js", fixture("prelude.js"));
         Self {
             url: format!("http://127.0.0.1:{own}"),
             lab,
@@ -134,10 +127,8 @@ impl Target {
     }
 
     /// Returns how the two programs differ on a script.
-    fn differences(&mut self, script: &Path, count: &str) -> Vec<String> {
-        let wrapper = WRAPPER
-            .replace("SCRIPT", &script.display().to_string())
-            .replace("COUNT", count);
+    fn differences(&mut self, script: &Path) -> Vec<String> {
+        let wrapper = fixture("wrapper.js").replace("./script.js", &script.display().to_string());
         self.lab.write("wrapper.js", wrapper);
         let ours = self
             .lab
@@ -157,6 +148,12 @@ impl Target {
             .lab
             .run(&format!("run wrapper.js {} {flags}", self.variables()));
         self.lab.binary = testrig;
+        assert!(
+            matches!(k6.code, Some(0 | 99)),
+            "{}: {}",
+            script.display(),
+            k6.both()
+        );
         let (mut theirs, printed) = (self.take(), self.lab.read("printed"));
         self.lab.write("printed", "");
         let message = |line| serde_json::from_str::<Value>(line).unwrap()["msg"].take();
@@ -211,11 +208,7 @@ fn scripts_in(folder: &Path) -> Vec<PathBuf> {
 fn every_function_does_what_it_does_in_k6() {
     let mut target = Target::start(Path::new(""));
     let scripts = scripts_in(&Path::new(ROOT).join("crates/k6/tests/scripts"));
-    let found = Vec::from_iter(
-        scripts
-            .iter()
-            .flat_map(|script| target.differences(script, "rest.iterations ?? 1")),
-    );
+    let found = Vec::from_iter(scripts.iter().flat_map(|script| target.differences(script)));
     assert!(found.is_empty(), "{}", found.join("\n"));
 }
 
@@ -235,7 +228,7 @@ fn the_public_scripts_of_the_corpus_do_what_they_do_in_k6() {
             target.variables()
         ));
         if checked.code == Some(0) {
-            found.extend(target.differences(&script, "1"));
+            found.extend(target.differences(&script));
         } else {
             let (name, why) = (
                 script.file_name().unwrap().display().to_string(),

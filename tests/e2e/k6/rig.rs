@@ -146,6 +146,8 @@ fn the_dashboard_shows_checks_and_the_console_and_opens_it() {
         "export default () => { console.log('hello\\x1b[2J', __VU); check(http.get(URL), { 'is fine': r => r.status == 200 }); sleep(0.5) }",
     );
     let mut terminal = lab.terminal(&format!("run test.js -e URL={} -d 1h", site.url));
+    terminal.await_text("requests");
+    terminal.press("3");
     assert_has(terminal.await_text("hello 1"), "console");
     terminal.await_text("100% is fine");
     terminal.press("ooo");
