@@ -59,6 +59,7 @@ impl Target {
                 "SSL_CERT_FILE",
                 lab.path("authority.pem").display().to_string(),
             ),
+            ("NO_PROXY", ".test".to_owned()),
             ("K6_NO_USAGE_REPORT", "true".to_owned()),
             ("K6_AUTO_EXTENSION_RESOLUTION", "false".to_owned()),
         ];
@@ -89,7 +90,7 @@ impl Target {
             let values = metric["values"].as_object().unwrap().iter();
             let is_fixed = |figure: &str| match metric["type"].as_str().unwrap() {
                 "counter" => figure == "count",
-                _ => metric["contains"] != "time",
+                _ => metric["contains"] != "time" && !name.ends_with("Time"),
             };
             // A percentile is right to 0.05%.
             let rounded = values.map(|(figure, value)| {
@@ -135,11 +136,6 @@ impl Target {
             .run(&format!("run wrapper.js {} --out out", self.variables()));
         assert!(ours.code < Some(2), "{}: {}", script.display(), ours.both());
         let (mut own, load) = (self.take(), self.lab.result()["load"].take());
-        let lines = load["script"]["console"]["lines"]
-            .as_array()
-            .unwrap()
-            .iter();
-        own["console"] = lines.map(|line| line["text"].clone()).collect();
         own["exceptions"] = load["iterations"]["failed"].clone();
 
         let testrig = std::mem::replace(&mut self.lab.binary, "k6".into());
@@ -158,6 +154,39 @@ impl Target {
         self.lab.write("printed", "");
         let message = |line| serde_json::from_str::<Value>(line).unwrap()["msg"].take();
         theirs["console"] = printed.lines().map(message).collect();
+        // testrig's own warnings are in the console, and k6's are not.
+        let lines = load["script"]["console"]["lines"]
+            .as_array()
+            .unwrap()
+            .iter();
+        let is_printed = |line: &&Value| {
+            line["level"] != "warn"
+                || theirs["console"]
+                    .as_array()
+                    .unwrap()
+                    .contains(&line["text"])
+        };
+        own["console"] = lines
+            .filter(is_printed)
+            .map(|line| line["text"].clone())
+            .collect();
+        // k6 logs the lines of init code apart from the others, and runs it before the setup.
+        let logged = k6
+            .stderr
+            .lines()
+            .filter(|line| line.contains(r#""source":"console""#));
+        let (of_init, lines) = (
+            Vec::from_iter(logged.map(message)),
+            own["console"].as_array_mut().unwrap(),
+        );
+        let start = lines
+            .iter()
+            .position(|line| Some(line) == of_init.first())
+            .unwrap_or(0);
+        own["init"] = lines
+            .drain(start..lines.len().min(start + of_init.len()))
+            .collect();
+        theirs["init"] = of_init.into();
         theirs["exceptions"] = k6
             .stderr
             .lines()
@@ -180,6 +209,7 @@ fn compare(place: &str, ours: &Value, theirs: &Value, found: &mut Vec<String>) {
         }
         (Value::Array(a), Value::Array(b)) if ours != theirs => {
             let at = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+            let place = format!("{place} ({} and {} items)", a.len(), b.len());
             found.push(format!(
                 "{place} [{at}]\n  testrig {}\n  k6      {}",
                 ours[at], theirs[at]
@@ -213,11 +243,12 @@ fn every_function_does_what_it_does_in_k6() {
 }
 
 #[test]
-#[ignore = "needs k6, Python with httpbin, and $TESTRIG_K6_CORPUS"]
+#[ignore = "needs k6, Python with httpbin, lodash, and $TESTRIG_K6_CORPUS"]
 fn the_public_scripts_of_the_corpus_do_what_they_do_in_k6() {
     let corpus = fs::canonicalize(std::env::var("TESTRIG_K6_CORPUS").unwrap()).unwrap();
     let (mut target, mut found, mut refused) =
         (Target::start(&corpus.join("jslib")), Vec::new(), Vec::new());
+    target.lab.environment.push(("SEEDED", "1".to_owned()));
     for script in ["quickpizza", "wordpress"]
         .iter()
         .flat_map(|folder| scripts_in(&corpus.join(folder)))

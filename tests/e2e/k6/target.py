@@ -1,7 +1,8 @@
 """httpbin, with stand-ins for a pizza service and a blog, which notes every request.
 
 Usage: target.py FOLDER JSLIB. It writes `ports`, `authority.pem` and `received` in FOLDER.
-The second port is a proxy that serves JSLIB as https://jslib.k6.io, and refuses all else.
+The second port is a proxy that serves JSLIB as https://jslib.k6.io, and the lodash that is
+installed beside eslint as that of cdnjs. It refuses all else.
 """
 
 import hashlib
@@ -9,6 +10,7 @@ import io
 import json
 import os
 import re
+import shutil
 import socket
 import ssl
 import subprocess
@@ -70,6 +72,9 @@ def noting(environ, start_response):
         body, headers["CONTENT_LENGTH"] = b"", ""
     if headers.get("HTTP_AUTHORIZATION", "").startswith("Digest"):
         headers["HTTP_AUTHORIZATION"] = "Digest"
+    elif environ["RAW_URI"].startswith("/digest-auth/"):
+        # k6 sends the password in the clear before it is challenged, and testrig does not.
+        headers.pop("HTTP_AUTHORIZATION", None)
     if "HTTP_COOKIE" in headers:
         headers["HTTP_COOKIE"] = sorted(headers["HTTP_COOKIE"].split("; "))
     body = re.sub(rb"\b1[78]\d{11}\b", b"NOW", body)
@@ -87,7 +92,7 @@ class Proxy(BaseHTTPRequestHandler):
     is_tunnel = False
 
     def do_CONNECT(self):
-        if self.path != "jslib.k6.io:443":
+        if self.path not in ("jslib.k6.io:443", "cdnjs.cloudflare.com:443"):
             return self.send_error(403)
         self.send_response(200)
         self.end_headers()
@@ -97,6 +102,8 @@ class Proxy(BaseHTTPRequestHandler):
 
     def do_GET(self):
         file = JSLIB / self.path.split("?")[0].lstrip("/")
+        if file.name == "lodash.min.js":
+            file = Path(shutil.which("eslint")).parents[1] / "lodash" / file.name
         if not self.is_tunnel or not file.is_file():
             return self.send_error(404)
         self.send_response(200)
@@ -148,7 +155,12 @@ certify("authority")
 certify(
     "jslib",
     *["-CA", "authority.pem", "-CAkey", "authority.key"],
-    *["-addext", "subjectAltName=DNS:jslib.k6.io", "-addext", "basicConstraints=CA:FALSE"],
+    *[
+        "-addext",
+        "subjectAltName=DNS:jslib.k6.io,DNS:cdnjs.cloudflare.com",
+        "-addext",
+        "basicConstraints=CA:FALSE",
+    ],
 )
 TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 TLS.load_cert_chain(FOLDER / "jslib.pem", FOLDER / "jslib.key")
