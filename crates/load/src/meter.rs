@@ -128,12 +128,24 @@ impl Meter {
             other => other,
         };
         self.0.has_sent.set(Some(request.was_sent));
+        if request.status.is_some() {
+            let mut recorder = thread.recorder.borrow_mut();
+            let slowest = recorder.slowest_answer(step.0);
+            *slowest = (request.end - request.start.actual).max(*slowest);
+        }
         let first_step = thread.job.load.scenarios[*scenario].first_step;
         thread.measure(
             (*scenario, first_step),
             step.0,
             &Request { kind, ..*request },
         );
+    }
+
+    /// Whether a request that is being cut off has waited far longer than its step's answers take.
+    /// One that has not says nothing about the target, and is not recorded.
+    pub fn is_overdue(&self, step: StepId, waited: Duration) -> bool {
+        let slowest = *self.0.thread.recorder.borrow_mut().slowest_answer(step.0);
+        waited > (3 * slowest).max(Duration::from_secs(1))
     }
 
     #[inline]
@@ -236,6 +248,28 @@ mod tests {
             ((2, 3), 3)
         );
         assert_eq!(samples, ["GET /cart", "GET /cart"]);
+    }
+
+    #[test]
+    fn a_request_is_overdue_by_the_measure_of_its_own_step() {
+        let meter = Meter::alone("shop");
+        let ([quick, polled], seconds) = (
+            ["quick", "polled"].map(|name| meter.step(name)),
+            Duration::from_secs,
+        );
+        let answered = Request::ending_now(Start::at(Instant::now() - seconds(20)), None);
+        meter.request(
+            polled,
+            &Request {
+                status: Some(200),
+                ..answered
+            },
+        );
+        let cases = [(quick, 1), (quick, 2), (polled, 30), (polled, 70)];
+        assert_eq!(
+            cases.map(|(step, waited)| meter.is_overdue(step, seconds(waited))),
+            [false, true, false, true]
+        );
     }
 
     #[test]

@@ -36,6 +36,8 @@ struct StepCounts {
     retried: u64,
     stalled: u64,
     skipped: u64,
+    /// Only a workload with a meter keeps this, and it lasts for the whole run.
+    slowest_answer: Duration,
     /// Statuses are few, so a search is quicker than a map.
     statuses: Vec<(u16, u64)>,
     /// Each kind of failure that the thread has seen, with its cause and its count.
@@ -196,6 +198,10 @@ impl Recorder {
             self.steps.push((tags, StepCounts::default()));
             count
         })
+    }
+
+    pub fn slowest_answer(&mut self, step: usize) -> &mut Duration {
+        &mut self.steps[step].1.slowest_answer
     }
 
     #[inline]

@@ -3,12 +3,14 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-/// A bucket is a float without this many of its lowest bits, which leaves it right to 0.05%.
-const DROPPED_BITS: u32 = 42;
+/// A bucket is a float without this many of its lowest bits.
+const DROPPED_BITS: u32 = 38;
+/// A number that is not whole loses this many more, which leaves it right to 0.05%.
+const ROUNDED_BITS: u32 = 4;
 /// A recorder sorts its samples into buckets when it has this many.
 const MOST_UNSORTED: usize = 1 << 16;
 
-/// Counts by bucket, with the exact least, greatest and sum. Whole numbers up to 2,048 are exact.
+/// Counts by bucket, with the exact least, greatest and sum. Whole numbers up to 32,768 are exact.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Distribution {
     /// The filled buckets, in order.
@@ -19,7 +21,14 @@ pub struct Distribution {
 }
 
 fn bucket_of(number: f64) -> i32 {
-    let rounded = (number.abs().to_bits() + (1 << (DROPPED_BITS - 1))) >> DROPPED_BITS;
+    let more = if number.fract() == 0.0 {
+        0
+    } else {
+        ROUNDED_BITS
+    };
+    let rounded = (number.abs().to_bits() + (1 << (DROPPED_BITS + more - 1)))
+        >> (DROPPED_BITS + more)
+        << more;
     rounded as i32 * number.signum() as i32
 }
 
@@ -51,8 +60,9 @@ impl Distribution {
         }
     }
 
-    /// Joins this many neighbouring buckets into one.
+    /// Joins this many neighbouring buckets of numbers that are not whole into one.
     pub(crate) fn join_buckets(&mut self, count: i32) {
+        let count = count << ROUNDED_BITS;
         let rounded = |bucket: i32| (bucket.abs() + count / 2) / count * count * bucket.signum();
         self.counts = summed(self.counts.iter().map(|one| (rounded(one.0), one.1)));
     }
@@ -124,7 +134,9 @@ impl DistributionRecorder {
         self.unsorted.sort_unstable_by(f64::total_cmp);
         if let (Some(&min), Some(&max)) = (self.unsorted.first(), self.unsorted.last()) {
             let sum = (self.unsorted.iter()).fold(0.0, |sum, one| finite(sum + one));
-            let counts = summed(self.unsorted.drain(..).map(|one| (bucket_of(one), 1)));
+            // A whole number may lie between a neighbour and that one's coarser bucket.
+            let buckets = self.unsorted.drain(..).map(|one| (bucket_of(one), 1));
+            let counts = summed(buckets.sorted());
             self.sorted.merge(&Distribution {
                 counts,
                 min,
@@ -154,6 +166,12 @@ mod tests {
         let few = Distribution::from_iter([5.0, 0.0, 2.5]);
         let found = [0.0, 50.0, 90.0, 95.0, 100.0].map(|percent| few.percentile(percent).unwrap());
         assert_eq!(found, [0.0, 2.5, 4.5, 4.75, 5.0]);
+    }
+
+    #[test]
+    fn a_whole_number_of_milliseconds_is_exact() {
+        let all = Distribution::from_iter([1.0, 3001.0, 3001.0, 9000.0]);
+        assert_eq!(all.percentile(50.0), Some(3001.0));
     }
 
     #[test]

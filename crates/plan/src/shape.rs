@@ -67,6 +67,20 @@ impl Shape {
         self.line(at).0
     }
 
+    /// The users of a ramp that adds or ends one only when its line has come to the new number.
+    pub fn reached_level(&self, at: f64) -> f64 {
+        match self.line(at) {
+            (level, slope, _) if slope > 0.0 => (level + 1e-6).floor(),
+            (level, ..) => (level - 1e-6).ceil().abs(),
+        }
+    }
+
+    /// For how many of the seconds before `end` the level rises.
+    pub fn rising_time(&self, end: f64) -> f64 {
+        let rises = self.0.windows(2).filter(|two| two[1].1 > two[0].1);
+        rises.map(|two| two[1].0.min(end) - two[0].0.min(end)).sum()
+    }
+
     /// The user-seconds, or the arrivals, between two moments.
     pub fn area(&self, mut from: f64, to: f64) -> f64 {
         let mut area = 0.0;
@@ -197,6 +211,19 @@ mod tests {
             [20.0, 10.0, 10.0]
         );
         assert_eq!(shape.area(0.0, 7.0), 125.0 + 20.0);
+    }
+
+    #[test]
+    fn a_user_comes_and_goes_when_the_line_has_reached_it() {
+        let mut shape = Shape::flat(0.0);
+        [2.0, 0.0]
+            .into_iter()
+            .for_each(|level| shape.ramp(level, Duration::from_secs(4)));
+        let users = [1.9, 2.0, 4.0, 5.9, 6.0, 8.0].map(|at| shape.reached_level(at));
+        assert_eq!(
+            (users, shape.rising_time(7.0)),
+            ([0.0, 1.0, 2.0, 2.0, 1.0, 0.0], 4.0)
+        );
     }
 
     proptest! {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{metric, run, site, write};
-use crate::harness::{Lab, assert_has};
+use crate::harness::{Lab, Server, assert_has};
 
 #[test]
 fn failed_requests_and_checks_fail_a_script_unless_its_own_threshold_allows_them() {
@@ -59,6 +59,25 @@ fn a_404_is_no_failure_only_if_a_passing_check_has_asked_for_it() {
     run(&lab, &site, &script("r.body.length > 0"), "")
         .exits(1)
         .says("status 404");
+}
+
+#[test]
+fn a_check_that_looks_only_at_good_answers_excuses_no_bad_one() {
+    let (lab, site) = (Lab::without_hub(), site());
+    let code = "export default () => { check(http.get(`${URL}/500`), { id: r => r.status !== 200 || r.json('id') > 0 }) }";
+    run(&lab, &site, code, "").exits(1).says("status 500");
+}
+
+#[test]
+fn a_server_that_hangs_fails_the_run_although_the_thresholds_never_see_it() {
+    let (lab, server) = (Lab::without_hub(), Server::start());
+    write(&lab, "export const options = { thresholds: { http_req_failed: ['rate<0.01'] },
+            scenarios: { a: { executor: 'constant-vus', vus: 2, duration: '2s', gracefulStop: '1s' } } };
+        export default () => { http.get(`${URL}${__ITER < 1 ? '' : 'held'}`) }");
+    let url = format!("{}/", server.url.trim_end_matches('/'));
+    lab.run(&format!("run test.js -e URL={url}"))
+        .exits(1)
+        .says("2 requests had no answer when the time was up");
 }
 
 #[test]

@@ -3,8 +3,9 @@
 //! A response with a failing status is held back, and its step is judged when the iteration ends. A
 //! passing check asks for the status in one of two ways:
 //!
-//! - Its function reads the status, or is given it, and tells statuses apart: it does not hold for both
-//!   599 and 200. So `r.status === 404` and `r.status < 500` ask for a 404, and `r.status !== 429` does not.
+//! - Its function reads the status, or is given it, and does not hold for 599, which nobody expects.
+//!   So `r.status === 404` and `r.status < 500` ask for a 404. `r.status !== 429` does not, and nor does
+//!   `r.status !== 200 || r.json().ok`.
 //! - It reads no status itself, the script has read this one before, and the check's name has the number
 //!   and no denial. That covers a result that was computed ahead, and assertion libraries.
 //!
@@ -27,7 +28,7 @@ use crate::user::User;
 const LONGEST_HOLD: Duration = Duration::from_secs(10);
 const MOST_HELD: usize = 1000;
 const MOST_REMEMBERED_PROBES: usize = 100;
-const PROBES: [u16; 2] = [599, 200];
+const UNEXPECTED: u16 = 599;
 
 /// A moment in a user's life, by how many statuses it had read and how many requests it had made.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -248,10 +249,7 @@ impl HeldBack {
         if let Some(&known) = self.probed.borrow().get(&key).filter(|_| is_alone) {
             return Ok(known);
         }
-        let mut tells = false;
-        for status in PROBES {
-            tells = tells || holds_for(status)? == Some(false);
-        }
+        let tells = holds_for(UNEXPECTED)? == Some(false);
         let mut probed = self.probed.borrow_mut();
         if is_alone && probed.len() < MOST_REMEMBERED_PROBES {
             probed.insert(key, tells);

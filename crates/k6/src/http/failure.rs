@@ -61,7 +61,7 @@ pub(super) fn describe(user: &User, outcome: &Outcome) -> Failure {
         ),
         None => (
             format!("{server} answered with {cause}"),
-            "if this status is expected, check for it, or list it in `http.expectedStatuses`"
+            "if this status is expected, check for it in a function, as in r => r.status === 404, or list it in `http.expectedStatuses`"
                 .to_owned(),
         ),
     };

@@ -20,8 +20,6 @@ use super::tls::version_name;
 use crate::recorder::{Metric, Recorder};
 use crate::user::User;
 
-/// A request that is interrupted after waiting this long has failed.
-const LONGEST_UNCOUNTED: Duration = Duration::from_secs(5);
 /// The step of requests whose arguments make no request.
 const INVALID_STEP: &str = "invalid request";
 /// The bytes that `--once` and `httpDebug` show of a request, and of a response.
@@ -264,10 +262,11 @@ impl<'a> Recording<'a> {
 
 impl Drop for Recording<'_> {
     fn drop(&mut self) {
-        if let Some(start) = self
-            .began
-            .filter(|start| start.actual.elapsed() > LONGEST_UNCOUNTED)
-        {
+        if let Some(start) = self.began.filter(|start| {
+            self.recorder
+                .meter
+                .is_overdue(self.step, start.actual.elapsed())
+        }) {
             let (mut outcome, meter) = (Outcome::default(), &self.recorder.meter);
             outcome.last.fail(Cause::Unfinished.into());
             meter.request(self.step, &testrig_load::Request::ending_now(start, None));
@@ -293,7 +292,9 @@ mod tests {
         let user = User::new(&script, user_id(1), &meter);
         let session = Session::of(&user);
         let mut recording = Recording::named(&user, &session, "slow".to_owned());
-        recording.began = Some(Start::at(Instant::now() - 2 * LONGEST_UNCOUNTED));
+        recording.began = Some(Start::at(
+            Instant::now() - std::time::Duration::from_secs(10),
+        ));
         drop(recording);
         assert_eq!(meter.take().samples[0].cause, Cause::Unfinished.name());
     }

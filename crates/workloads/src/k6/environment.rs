@@ -20,7 +20,11 @@ pub fn of_this_process() -> Env {
 pub fn secrets<'a>(variables: impl Iterator<Item = (&'a String, &'a String)>) -> Secrets {
     let mut secrets = Secrets::default();
     for (name, value) in variables {
-        let found = find_in_field(name, value).into_iter();
+        // In a test's output `PASS` is a verdict, and a cookie may be harmless. Neither holds for what a script is given.
+        let last = testrig_secrets::words(name).pop().unwrap_or_default();
+        let is_credential = ["pass", "pwd", "cookie", "cookies", "cred", "creds"].contains(&&*last)
+            && !value.starts_with('/');
+        let found = find_in_field(if is_credential { "password" } else { name }, value).into_iter();
         for (number, one) in found.filter(|one| one.is_credential).enumerate() {
             let name = match one.range.len() == value.len() {
                 true => name.clone(),
@@ -76,14 +80,17 @@ mod tests {
         let env = [
             ("API_TOKEN", "s3cr3t-t0ken-value"),
             ("BASE_URL", "http://ann:hunter2hunter2@shop:8080/api/?x=1"),
+            ("PASS", "Zebra1aa"),
             ("PAUSE", "2"),
+            ("PWD", "/home/ann"),
+            ("SESSION_COOKIE", "id=ab12cd34"),
         ];
         let env = Env::from_iter(env.map(|(name, value)| (name.to_owned(), value.to_owned())));
         let secrets = secrets(env.iter());
         let shown = secrets
             .mask()
-            .applied("s3cr3t-t0ken-value hunter2hunter2 2");
-        assert_eq!(shown, "*** *** 2");
+            .applied("s3cr3t-t0ken-value hunter2hunter2 Zebra1aa 2 /home/ann id=ab12cd34");
+        assert_eq!(shown, "*** *** *** 2 /home/ann ***");
         let target = target(env.iter(), &ScriptRequest::default(), &secrets);
         assert_eq!(target.unwrap(), "http://shop:8080/api");
     }

@@ -28,11 +28,11 @@ use crate::rig::Rig;
 use crate::run::Run;
 
 /// A ramp of users moves in steps of this many seconds.
-const RAMP_STEP: f64 = 0.2;
+pub(super) const RAMP_STEP: f64 = 0.2;
 /// Workers start and end a schedule by their own clocks, and have its users for this much longer on each side.
 const MARGIN: Duration = Duration::from_millis(500);
 
-/// How many users a schedule is to have, or at a rate may have. A ramp is never below its line.
+/// How many users a schedule is to have, or at a rate may have. The ramp of a plan is never below its line.
 pub(super) fn users_at(
     load: &Load,
     schedule: &LoadSchedule,
@@ -50,6 +50,9 @@ pub(super) fn users_at(
         return 0;
     }
     let at = elapsed.saturating_sub(schedule.start_after).as_secs_f64();
+    if schedule.rules.is_some() {
+        return shape.reached_level(at + RAMP_STEP / 4.0) as u32;
+    }
     let step = (at / RAMP_STEP).floor() * RAMP_STEP;
     let level = match at < shape.end() {
         true => shape.level(step).max(shape.level(step + RAMP_STEP)),

@@ -12,6 +12,7 @@ use testrig_protocol::record::{Closing, Gap, LeaseState};
 use testrig_protocol::view::LoadView;
 use testrig_protocol::{Cause, Verdict, units};
 
+use super::division::RAMP_STEP;
 use super::figures::Figures;
 use super::{capacity, script};
 use crate::lease::Lease;
@@ -158,7 +159,12 @@ pub(super) fn missed_percent(run: &Run, figures: &Figures<'_>, seconds: f64) -> 
             let end = load
                 .end_of(schedule)
                 .map_or(seconds, |end| end.as_secs_f64().min(seconds));
-            shape.area(0.0, end - schedule.start_after.as_secs_f64())
+            let length = end - schedule.start_after.as_secs_f64();
+            // A script's ramp is half a user below its line as it rises, and each user comes by an order.
+            let is_stepped =
+                schedule.rules.is_some() && schedule.arrivals.is_none() && shape.points() > 1;
+            let below = shape.rising_time(length) / 2.0 + shape.peak() * RAMP_STEP;
+            shape.area(0.0, length) - if is_stepped { below } else { 0.0 }
         };
         // Any other closing ends the run by the hub's clock, which is a little ahead of the workers'.
         let slack = if matches!(closing, None | Some(Closing::Complete)) {

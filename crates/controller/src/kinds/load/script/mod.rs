@@ -8,9 +8,10 @@ mod steps;
 
 use std::time::Duration;
 
-use testrig_protocol::Verdict;
+use testrig_metrics::{Selection, names};
 use testrig_protocol::record::Closing;
 use testrig_protocol::view::{LoadView, ScriptView};
+use testrig_protocol::{Cause, Verdict, units};
 
 use super::figures::Figures;
 use crate::run::{Detail, Finding, Run};
@@ -64,5 +65,39 @@ pub(super) fn findings(run: &Run, figures: &Figures<'_>, load: &LoadView) -> Vec
         });
     let checks = checks::breaches(figures, &load.thresholds).into_iter();
     let reasons = reasons.chain(checks.map(|breach| breach.reason));
+    let reasons = reasons.chain(hang(run, figures));
     reasons.map(|reason| (Verdict::Failed, reason)).collect()
+}
+
+/// A user who waits for ever makes one request, which no share of requests would show. So these
+/// count against the users, unless the plan has its own limit on errors.
+fn hang(run: &Run, figures: &Figures<'_>) -> Option<String> {
+    let cause = Cause::Unfinished.name();
+    let of_step = |series: &Selection<'_>| {
+        series
+            .by_tag(names::ERRORS, names::CAUSE)
+            .get(cause)
+            .copied()
+    };
+    let (count, step) = (figures.steps.iter().map(of_step).zip(figures.load.steps()))
+        .filter_map(|(count, (_, step))| Some((count?, &step?.name)))
+        .fold((0, None), |(sum, first), (count, name)| {
+            (sum + count, first.or(Some(name)))
+        });
+    let users: u64 = run
+        .leases
+        .iter()
+        .map(|one| u64::from(one.record.load.peak_users))
+        .sum();
+    let has_own_limit = figures
+        .load
+        .thresholds
+        .iter()
+        .any(|one| one.limits(names::ERRORS));
+    let step = step.filter(|_| run.is_complete() && !has_own_limit && count * 100 >= users)?;
+    Some(format!(
+        "{} had no answer when the time was up, with {} in all, as in {step}; if the server may be this slow, raise gracefulStop",
+        units::counted(count, "request"),
+        units::counted(users, "user")
+    ))
 }
