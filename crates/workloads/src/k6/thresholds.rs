@@ -11,8 +11,10 @@ use super::options::{Fault, Keys};
 const EXPECTED: &str = "http_req_duration{expected_response:true}";
 const MOST_PARTS: usize = 1_000;
 
+type TagPairs = Vec<(String, String)>;
+
 /// The metric and the tags in a name such as `http_req_duration{status:200, name:"login"}`.
-fn split(name: &str) -> Result<(&str, Vec<(String, String)>), Invalid> {
+fn split(name: &str) -> Result<(&str, TagPairs), Invalid> {
     let Some((metric, tags)) = name.split_once('{') else {
         return Ok((name, Vec::new()));
     };
