@@ -29,6 +29,7 @@ fn the_demo_ends_by_itself_and_passes_on_three_weighted_workers() {
     demo.finish()
         .exits(0)
         .says("passed")
+        .says("✓ items_sold: count>0")
         .says("mismatches are expected")
         .says("steps to 10 in");
     let replay: serde_json::Value = lab.read("out/replay/result.json").parse().unwrap();
@@ -82,7 +83,7 @@ fn a_killed_command_leaves_no_process_and_its_run_does_not_pass() {
         await_deaths(&workers);
     }
     lab.run("runs show 1 --local").exits(0).says("was killed");
-    lab.run("runs attach 4 --local").exits(3).says("was killed");
+    lab.run("runs attach 5 --local").exits(3).says("was killed");
 }
 
 #[test]

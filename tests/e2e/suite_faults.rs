@@ -101,7 +101,8 @@ fn a_run_whose_only_worker_died_is_not_green() {
 fn a_late_worker_cannot_report_a_test_that_was_given_away() {
     let lab = Lab::with_hub("--lease 2s");
     let workers = ["a", "b"].map(|name| lab.worker(name, "--slots 1"));
-    lab.shell_suite("echo 1", &format!("{GATED}; [ $AgentName = b ]"), "");
+    // The late attempt passes, because a failure counts under any lease.
+    lab.shell_suite("echo 1", GATED, "");
     let command = lab.start("run plan.toml --out out");
     lab.await_lines("a.began", 1);
     workers[0].freeze();

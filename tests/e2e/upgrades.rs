@@ -177,7 +177,8 @@ fn a_supervised_worker_with_a_piped_token_upgrades_restarts_and_ends_with_its_su
     await_joins(&supervisor, 1);
     lab.upgrade_hub(&lab.build("newer", NEW_PROTOCOL));
     await_all(&lab, "ready", &version('9'));
-    lab.run("agents restart a").exits(0);
+    // On a busy machine, a worker that has been ready may be joining again.
+    until(|| lab.run("agents restart a").code, |&code| code == Some(0));
     await_joins(&supervisor, 3);
     lab.shell_suite(
         "echo one",

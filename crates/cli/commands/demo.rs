@@ -95,7 +95,9 @@ fn scripted(folder: &Path, shop: SocketAddr, follower: &Follower) -> Outcome<Pla
         ..Flags::default()
     })?;
     crate::load_script::read(&mut draft, false)?;
-    on_group(draft, "model", follower)
+    let mut plan = on_group(draft, "model", follower)?;
+    plan.agents.wait = Agents::default().wait;
+    Ok(plan)
 }
 
 pub async fn run(args: Args) -> Outcome {

@@ -11,7 +11,7 @@ use testrig_protocol::view::ThresholdView;
 use super::state::LoadBody;
 use crate::run::Run;
 
-pub(super) struct Figures<'a> {
+pub(crate) struct Figures<'a> {
     body: &'a LoadBody,
     pub load: &'a Load,
     pub record: &'a LoadRecord,

@@ -97,9 +97,10 @@ fn of_figures(
             .filter(|abort| abort.expression == outcome.expression)
             .unwrap_or(outcome)
     }));
-    let mut breaches = judge::parts::breaches(figures, &thresholds);
-    breaches.extend(script::checks::breaches(figures, &thresholds));
+    let breaches = judge::parts::breaches(figures, &thresholds);
+    let of_checks = script::checks::breaches(figures, &thresholds);
     thresholds.extend(breaches.into_iter().map(|breach| breach.outcome));
+    thresholds.extend(of_checks.into_iter().map(|(outcome, _)| outcome));
     LoadView {
         request: load.subject(),
         asked: asked(

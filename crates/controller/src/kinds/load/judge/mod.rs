@@ -240,10 +240,13 @@ pub(super) fn warnings(
             units::share(overtime, load.requests)
         ));
     }
-    let unmeasured = load
-        .thresholds
-        .iter()
-        .filter(|one| finished && one.passed && one.value.is_none() && asked.script.is_some());
+    let unmeasured = load.thresholds.iter().filter(|one| {
+        finished
+            && run.record.started.is_some()
+            && one.passed
+            && one.value.is_none()
+            && asked.script.is_some()
+    });
     warnings.extend(
         unmeasured
             .map(|one| format!("`{}` held without any sample", one.expression))

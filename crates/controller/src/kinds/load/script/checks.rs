@@ -8,7 +8,6 @@ use testrig_protocol::units;
 use testrig_protocol::view::{CheckView, ThresholdView};
 
 use crate::kinds::load::figures::Figures;
-use crate::kinds::load::judge::parts::Breach;
 
 /// The most checks that are named as reasons.
 const MOST_NAMED: usize = 10;
@@ -43,15 +42,16 @@ fn in_words(check: &CheckView) -> String {
     )
 }
 
-pub(in crate::kinds::load) fn commonest_failure(figures: &Figures<'_>) -> Option<String> {
+pub(crate) fn commonest_failure(figures: &Figures<'_>) -> Option<String> {
     (of_series(figures, names::FAILED_CHECKS, false).first()).map(in_words)
 }
 
 /// The run's limit on failed checks holds for each check, as that on failed requests does for each step.
-pub(in crate::kinds::load) fn breaches(
+/// Returns each breach, with its reason.
+pub(crate) fn breaches(
     figures: &Figures<'_>,
     outcomes: &[ThresholdView],
-) -> Vec<Breach> {
+) -> Vec<(ThresholdView, String)> {
     let mut own = figures.load.thresholds.iter().zip(outcomes);
     let limit = own.find(|(one, _)| {
         let is_a_share = one.figure().statistic == Statistic::Share;
@@ -64,18 +64,21 @@ pub(in crate::kinds::load) fn breaches(
         let share = |count: u64| 100.0 * count as f64 / (check.fails + check.passes) as f64;
         // One stray failure is forgiven, if the check has ever held.
         let counted = check.fails.saturating_sub(check.passes.min(1));
-        (counted > 0 && !limit.holds(share(counted))).then(|| Breach {
-            reason: format!(
-                "`{limit}` did not hold for each check: {}",
-                in_words(&check)
-            ),
-            outcome: ThresholdView {
+        (counted > 0 && !limit.holds(share(counted))).then(|| {
+            let outcome = ThresholdView {
                 expression: limit.about(&check.label()).to_string(),
                 value: Some(share(check.fails)),
                 unit: Unit::Percent,
                 passed: false,
                 worst_at: None,
-            },
+            };
+            (
+                outcome,
+                format!(
+                    "`{limit}` did not hold for each check: {}",
+                    in_words(&check)
+                ),
+            )
         })
     };
     let checks = of_series(figures, names::FAILED_CHECKS, false).into_iter();

@@ -10,14 +10,14 @@ use testrig_protocol::view::{Iterations, MetricView, ThresholdView};
 use crate::kinds::load::figures::Figures;
 
 /// The script's thresholds, each with its metric.
-pub(in crate::kinds::load) fn thresholds<'a>(
+pub(crate) fn thresholds<'a>(
     figures: &Figures<'a>,
 ) -> impl Iterator<Item = (&'a Metric, &'a MetricThreshold)> + use<'a> {
     let metrics = figures.load.script.iter().flat_map(|one| &one.metrics);
     metrics.flat_map(|metric| metric.thresholds.iter().map(move |one| (metric, one)))
 }
 
-pub(in crate::kinds::load) fn value_of<'a>(
+pub(crate) fn value_of<'a>(
     figures: &Figures<'a>,
     metric: &Metric,
     reported: Duration,
@@ -63,7 +63,7 @@ fn measured(figures: &Figures<'_>, reported: Duration) -> Duration {
     reported.saturating_sub(Duration::from_secs(start.into()))
 }
 
-pub(in crate::kinds::load) fn measure(
+pub(crate) fn measure(
     figures: &Figures<'_>,
     (metric, threshold): (&Metric, &MetricThreshold),
     reported: Duration,
@@ -80,10 +80,7 @@ pub(in crate::kinds::load) fn measure(
 }
 
 /// The outcome of a threshold that is to end the run now. A metric without samples ends none.
-pub(in crate::kinds::load) fn early_breach(
-    figures: &Figures<'_>,
-    at: Duration,
-) -> Option<ThresholdView> {
+pub(crate) fn early_breach(figures: &Figures<'_>, at: Duration) -> Option<ThresholdView> {
     /// The first seconds have too few samples to say anything.
     const EARLIEST: Duration = Duration::from_secs(2);
     let is_armed = |(metric, threshold): &(&Metric, &MetricThreshold)| {

@@ -64,7 +64,7 @@ pub(super) fn findings(run: &Run, figures: &Figures<'_>, load: &LoadView) -> Vec
             )
         });
     let checks = checks::breaches(figures, &load.thresholds).into_iter();
-    let reasons = reasons.chain(checks.map(|breach| breach.reason));
+    let reasons = reasons.chain(checks.map(|(_, reason)| reason));
     let reasons = reasons.chain(hang(run, figures));
     reasons.map(|reason| (Verdict::Failed, reason)).collect()
 }

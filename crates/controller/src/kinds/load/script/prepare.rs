@@ -9,7 +9,7 @@ use crate::rig::Rig;
 use crate::run::Run;
 
 /// Divides the users that nobody is preparing among the agents without any. Returns whether all are made.
-pub(in crate::kinds::load) fn users(load: &Load, run: &mut Run, rig: &mut Rig) -> bool {
+pub(crate) fn users(load: &Load, run: &mut Run, rig: &mut Rig) -> bool {
     let is_new = |lease: &Lease| lease.record.load.prepared.is_empty();
     let taken = |schedule: usize| -> u32 {
         let parts = run.live().map(|lease| &lease.record.load.prepared);
@@ -52,7 +52,7 @@ pub(in crate::kinds::load) fn users(load: &Load, run: &mut Run, rig: &mut Rig) -
     run.live().filter(|one| one.is_staying()).all(has_prepared)
 }
 
-pub(in crate::kinds::load) fn task(run: &Run, lease: &Lease) -> Option<Task> {
+pub(crate) fn task(run: &Run, lease: &Lease) -> Option<Task> {
     let (part, record) = (&lease.record.load, &run.record);
     let is_due = record.started.is_none() && !record.load.is_stopping && !part.prepared.is_empty();
     is_due.then(|| Task::PrepareUsers {

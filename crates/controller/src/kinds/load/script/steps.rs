@@ -7,7 +7,7 @@ use crate::kinds::load::state::LoadBody;
 
 impl LoadBody {
     /// Adds the steps of these series to the load. Beyond the limit, they become the step `other`.
-    pub(in crate::kinds::load) fn learn_steps(&mut self, series: &mut Metrics) {
+    pub(crate) fn learn_steps(&mut self, series: &mut Metrics) {
         if self.load.script.is_none() {
             return;
         }
