@@ -221,7 +221,9 @@ fn the_starter_passes_and_endless_urls_make_few_steps() {
         .exits(0);
     let code =
         "export default () => { http.get(`${URL}/page-x${__ITER}y`, { tags: { n: __ITER } }) }";
-    run(&lab, &site, code, "-i 400").exits(0);
+    run(&lab, &site, code, "-i 400")
+        .exits(0)
+        .says("\nGET /page-x0y ");
     let steps = lab.result()["load"]["steps"].take();
     let requests = |step: &Value| step["requests"].as_u64().unwrap();
     let steps = steps.as_array().unwrap();

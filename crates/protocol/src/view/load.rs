@@ -289,8 +289,18 @@ impl LoadView {
             .push(HistogramView::new(*span, &all.trend(names::LATENCY)));
     }
 
-    /// A step's name, with its scenario's if there are several.
+    /// A step's name, with its scenario's if there are several. Those of a script lose its first server.
     pub fn label(&self, scenario: &str, step: &str) -> String {
+        fn parts(name: &str) -> Option<(&str, &str, &str)> {
+            let (method, url) = name.split_once(' ')?;
+            let (server, path) = url.split_once('/')?;
+            (method.bytes().all(|byte| byte.is_ascii_uppercase())).then_some((method, server, path))
+        }
+        let first = || self.steps.iter().find_map(|one| Some(parts(&one.name)?.1));
+        let step = &*match self.script.as_ref().and_then(|_| parts(step)) {
+            Some((method, server, path)) if first() == Some(server) => format!("{method} /{path}"),
+            _ => step.to_owned(),
+        };
         match self.scenarios.len() > 1 && scenario != step {
             true => format!("{scenario}/{step}"),
             false => step.to_owned(),
