@@ -1,7 +1,7 @@
 //! The kinds of script that a load can run, such as those of k6.
 //!
 //! A kind is one module that implements [`ScriptKind`], and one line in [`KINDS`]. The ending of a
-//! file chooses it. The submitter has it read the file, and gets the [`Outline`](testrig_plan::Outline)
+//! file chooses it. The submitter has it read the file, and gets the [`Outline`]
 //! of a load. A worker has it prepare what was shipped, and gets a workload for each scenario.
 //! [`ScriptLoad`] does what is the same for all kinds: setups, teardowns and dry runs.
 //!

@@ -343,8 +343,10 @@ pub(super) fn progress(run: &RunView, load: &LoadView) -> String {
     figures.push(units::rate(run.rate()));
     figures.push(format!("p95 {}", units::latency(load.latency_ms.p95)));
     figures.push(match load.errors.first() {
-        Some(error) if load.failed == 0 => {
-            format!("{} × {}", units::count(error.count), error.cause)
+        // The commonest error of a script may be no failed request.
+        Some(error) if load.script.is_some() => {
+            let [failed, count] = [load.failed, error.count].map(units::count);
+            format!("{failed} failed, {count} × {}", error.cause)
         }
         Some(error) => format!("{} failed ({})", units::count(load.failed), error.cause),
         None => "0 failed".to_owned(),
