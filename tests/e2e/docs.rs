@@ -80,7 +80,7 @@ impl Reader {
             ("access.log", r#"::1 - - [31/Jan/2026:09:00:00 +0000] "GET /items/7 HTTP/1.1" 200 2"#.into()),
             ("shop.json", lab.read("door.json")),
             ("executor.py", "import sys\nfor _ in sys.stdin: print('{\"status\": \"pass\"}', flush=True)".into()),
-            ("script.js", include_str!("../../crates/cli/starters/script.js").into()),
+            ("script.js", include_str!("../../crates/cli/src/starters/script.js").into()),
             ("users.csv", "user\nann".into()), ("cart.json", "{}".into()), ("data/file", String::new()), ("setup.sh", "true".into()),
             ("tests/test_it.py", "def test_it(): pass".into()), ("go.mod", "module it".into()), ("it_test.go", "package it\nimport \"testing\"\nfunc TestIt(t *testing.T) {}".into()),
             ("Cargo.toml", "[package]\nname = 'it'\n[lib]\ndoctest = false\n[workspace]".into()), ("src/lib.rs", "#[test] fn it() {}".into()),

@@ -9,7 +9,9 @@ use cargo_metadata::{DependencyKind, MetadataCommand};
 const LAYERS: [(&str, &[&str]); 6] = [
     (
         "programs",
-        &["testrig", "hub", "worker", "tui", "demo", "bench", "fuzz"],
+        &[
+            "testrig", "cli", "hub", "worker", "tui", "demo", "bench", "fuzz",
+        ],
     ),
     ("services", &["store", "client", "submit", "report"]),
     (

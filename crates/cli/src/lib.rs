@@ -119,7 +119,7 @@ impl Command {
     }
 }
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     testrig_os::guard::serve_if_asked();
     testrig_hub::serve_if_asked();
     testrig_suite::serve_if_asked();

@@ -16,7 +16,7 @@ const TOKEN_MARK: &str = "# token: ";
 
 /// The package's unit, with this service's paths.
 pub fn unit(name: &AgentName) -> String {
-    let packaged = include_str!("../../../packaging/systemd/testrig-worker.service").lines();
+    let packaged = include_str!("testrig-worker.service").lines();
     let kept = packaged.filter(|line| !line.starts_with("Documentation="));
     let command = format!("/opt/{SERVICE}/bin/testrig worker --name {name}");
     String::from_iter(kept.flat_map(|line| [line, "\n"]))
