@@ -12,6 +12,8 @@ use crate::{Bench, memory, meter, speed};
 
 const BUSY_USERS: u32 = 64;
 const THINKING_USERS: u32 = 2_000;
+/// With few users, a leak is a larger part of the memory.
+const SOAKING_USERS: u32 = 200;
 /// The requests in an iteration of the journey.
 const REQUESTS: f64 = 3.0;
 
@@ -69,7 +71,7 @@ pub fn soak(bench: &Bench) -> Result<()> {
     bench.write("journey.js", include_str!("journey.js"))?;
     let [line, _] = commands(
         &nginx.url(),
-        &format!("-u {THINKING_USERS} -d {}s -e THINK=1", length.as_secs()),
+        &format!("-u {SOAKING_USERS} -d {}s -e THINK=1", length.as_secs()),
     );
     let (mut process, began) = (Owned(bench.pinned(&line).spawn()?), Instant::now());
     let id = process.0.id();

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use testrig_load::{Ending, Request, Start};
+use testrig_load::{Ending, Start};
 use testrig_plan::Load;
 use testrig_secrets::Mask;
 
-use crate::{Action, Driver, Outcome, Record};
+use crate::{Action, Driver, Record};
 
 pub struct LoadDriver<'a> {
     pub driver: &'a mut testrig_load::Driver,
@@ -23,26 +23,7 @@ impl Driver for LoadDriver<'_> {
 
     #[inline]
     fn record(&mut self, mut record: Record<'_>) {
-        let (exchange, outcome) = (&record.exchange, record.exchange.outcome);
-        let phases = &exchange.phases;
-        let request = Request {
-            kind: exchange.kind,
-            start: exchange.start,
-            end: exchange.end,
-            status: outcome.status(),
-            failure: outcome.kind_of_failure(),
-            phases: [
-                phases.late,
-                phases.connect,
-                phases.tls,
-                phases.waiting,
-                phases.reading,
-            ],
-            bytes_sent: exchange.bytes_sent,
-            bytes_received: exchange.bytes_received,
-            retried: exchange.retried,
-            was_sent: exchange.bytes_sent > 0 || outcome == Outcome::Done,
-        };
+        let request = record.exchange.to_request();
         self.driver.record(&request, |step| {
             let step = self.load.steps().nth(step).and_then(|(_, step)| step);
             record.failure(step, &self.load.http, self.mask)

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use testrig_load::{Failure, RequestKind, Start};
+use testrig_load::{Failure, Request, RequestKind, Start};
 use testrig_plan::{Http, Step};
 use testrig_protocol::Cause;
 use testrig_secrets::Mask;
@@ -61,6 +61,30 @@ impl Exchange {
             bytes_sent: 0,
             bytes_received: 0,
             retried: false,
+        }
+    }
+
+    /// The exchange as the load engine takes it.
+    #[inline]
+    pub fn to_request(&self) -> Request {
+        let Phases {
+            late,
+            connect,
+            tls,
+            waiting,
+            reading,
+        } = self.phases;
+        Request {
+            kind: self.kind,
+            start: self.start,
+            end: self.end,
+            status: self.outcome.status(),
+            failure: self.outcome.kind_of_failure(),
+            phases: [late, connect, tls, waiting, reading],
+            bytes_sent: self.bytes_sent,
+            bytes_received: self.bytes_received,
+            retried: self.retried,
+            was_sent: self.bytes_sent > 0 || self.outcome == Outcome::Done,
         }
     }
 

@@ -25,6 +25,7 @@ mod event_loop;
 mod exception;
 mod html;
 pub mod http;
+mod intrinsics;
 mod life_cycle;
 mod memory;
 mod modules;
@@ -39,7 +40,6 @@ mod tags;
 mod testing;
 #[cfg(test)]
 mod tests;
-mod typed_arrays;
 mod user;
 mod values;
 mod vm;

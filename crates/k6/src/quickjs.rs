@@ -10,6 +10,8 @@ use rquickjs::{
     ArrayBuffer, Context, Ctx, Error, Module, Object, Result, Value, WriteOptions, qjs,
 };
 
+use crate::intrinsics::Group;
+
 /// Lets a type be a class or `held` state. Write `js_lifetime!(Name)`, or `js_lifetime!(Name<'js>)` if
 /// it holds JavaScript values.
 macro_rules! js_lifetime {
@@ -159,9 +161,14 @@ pub fn take_backtrace(ctx: &Ctx) -> Option<String> {
     stack.as_string()?.to_string_lossy().ok()
 }
 
-pub fn add_typed_arrays(ctx: &Ctx) -> Result<()> {
+pub fn add_intrinsics(ctx: &Ctx, group: Group) -> Result<()> {
+    let add = match group {
+        Group::TypedArrays => qjs::JS_AddIntrinsicTypedArrays,
+        Group::Date => qjs::JS_AddIntrinsicDate,
+        Group::MapsAndSets => qjs::JS_AddIntrinsicMapSet,
+    };
     // SAFETY: The context is alive. A second call would only leak the first one's prototypes.
-    match unsafe { qjs::JS_AddIntrinsicTypedArrays(ctx.as_raw().as_ptr()) } {
+    match unsafe { add(ctx.as_raw().as_ptr()) } {
         0 => Ok(()),
         _ => Err(Error::Exception),
     }

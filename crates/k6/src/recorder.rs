@@ -24,15 +24,13 @@ const LONGEST_CACHED_CHECK: usize = 1_000;
 pub struct Metric(pub usize);
 
 macro_rules! builtin_metrics {
-    ($($constant:ident = $name:literal, $kind:ident, $is_time:literal;)*) => {
+    ($($constant:ident = $name:literal, $kind:ident, $is_time:literal;)* [$($other:expr),*]) => {
         /// The name and the kind of each of k6's own metrics, and whether it is a time.
-        pub const BUILTIN_METRICS: &[(&str, ValueKind, bool)] = &[$(($name, $kind, $is_time)),*];
+        pub const BUILTIN_METRICS: &[(&str, ValueKind, bool)] = &[$(($name, $kind, $is_time),)* $($other),*];
 
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
         enum Position { $($constant),* }
 
-        // The engine measures some of them, and no code here does.
-        #[allow(dead_code)]
         impl Metric {
             $(pub const $constant: Self = Self(Position::$constant as usize);)*
         }
@@ -43,7 +41,6 @@ builtin_metrics! {
     CHECKS = "checks", Rate, false;
     DATA_RECEIVED = "data_received", Counter, false;
     DATA_SENT = "data_sent", Counter, false;
-    DROPPED_ITERATIONS = "dropped_iterations", Counter, false;
     GROUP_DURATION = "group_duration", Distribution, true;
     HTTP_REQ_BLOCKED = "http_req_blocked", Distribution, true;
     HTTP_REQ_CONNECTING = "http_req_connecting", Distribution, true;
@@ -56,8 +53,8 @@ builtin_metrics! {
     HTTP_REQS = "http_reqs", Counter, false;
     ITERATION_DURATION = "iteration_duration", Distribution, true;
     ITERATIONS = "iterations", Counter, false;
-    VUS = "vus", Gauge, false;
-    VUS_MAX = "vus_max", Gauge, false;
+    // The engine measures these.
+    [("dropped_iterations", Counter, false), ("vus", Gauge, false), ("vus_max", Gauge, false)]
 }
 
 /// The series that the samples of one metric can go to.

@@ -23,14 +23,12 @@ use crate::{Declared, Exception, IterationFacts, ScenarioFacts, Script, event_lo
 /// The stack beyond JavaScript's limit, for the native function that is called last.
 const NATIVE_STACK: usize = 512 << 10;
 
-/// What k6 has of the language, apart from typed arrays. It lacks `WeakRef`, `performance` and `atob`.
+/// What k6 has of the language, apart from what `intrinsics` adds. It lacks `WeakRef`, `performance` and `atob`.
 type Intrinsics = (
-    intrinsic::Date,
     intrinsic::Eval,
     intrinsic::RegExp,
     intrinsic::Json,
     intrinsic::Proxy,
-    intrinsic::MapSet,
     intrinsic::Promise,
 );
 

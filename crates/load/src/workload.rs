@@ -9,33 +9,7 @@ use crate::request::Ending;
 
 /// What the users of one scenario do. All threads share it.
 ///
-/// ```
-/// use std::time::Duration;
-///
-/// use testrig_load::{Driver, Ending, Iteration, Request, UserId, Workload};
-///
-/// /// Each iteration is one request that takes 5 ms.
-/// struct Sleep {
-///     /// The step's number in the whole load, such as the scenario's `first_step`.
-///     step: usize,
-/// }
-///
-/// impl Workload for Sleep {
-///     type User = ();
-///
-///     fn user(&self, _: UserId) {}
-///
-///     async fn iterate(&self, _: &mut (), _: u64, driver: &mut Driver) -> Iteration {
-///         let mut ending = Ending::Interrupted;
-///         if let Some(start) = driver.admit(self.step).await {
-///             tokio::time::sleep(Duration::from_millis(5)).await;
-///             driver.record(&Request::ending_now(start, None), |_| Default::default());
-///             ending = Ending::Passed;
-///         }
-///         Iteration { ending, think: Duration::ZERO }
-///     }
-/// }
-/// ```
+/// The page of `ScriptKind`, in `testrig-workloads`, has an example.
 pub trait Workload: Send + Sync + 'static {
     /// What one user keeps from iteration to iteration. It stays on one thread.
     type User: 'static;

@@ -8,8 +8,8 @@ use rquickjs::{ArrayBuffer, Class, Coerced, Ctx, IntoJs, Object, Result, Value};
 
 use super::hash::{HASHES, Hash, Hasher};
 use crate::binary::text_or_bytes;
+use crate::intrinsics::new_buffer;
 use crate::memory::Charge;
-use crate::typed_arrays::new_buffer;
 use crate::user::user;
 use crate::values::{given_text, native_class, set_function, throw};
 

@@ -7,7 +7,7 @@ use rquickjs::function::Opt;
 use rquickjs::{Ctx, IntoJs, Object, Result, Value};
 
 use crate::binary::text_or_bytes;
-use crate::typed_arrays::new_buffer;
+use crate::intrinsics::new_buffer;
 use crate::values::{given_text, set_function, throw};
 
 pub fn module<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {

@@ -7,9 +7,9 @@ use rquickjs::object::Accessor;
 use rquickjs::{Ctx, Function, IntoJs, Object, Result, Value};
 
 use super::{console, timers, webcrypto};
+use crate::intrinsics::new_buffer;
 use crate::modules::{evaluating_module, require};
 use crate::quickjs::js_lifetime;
-use crate::typed_arrays::new_buffer;
 use crate::user::{User, held, user};
 use crate::values::{Make, given_text, set_function, set_lazy_global, throw};
 

@@ -66,7 +66,8 @@ fn is_form(body: &Value) -> Result<bool> {
         return Ok(false);
     };
     for class in ["Date", "Map", "Set"] {
-        if object.is_instance_of(body.ctx().globals().get::<_, Value>(class)?) {
+        let class = body.ctx().globals().get::<_, Option<Value>>(class)?;
+        if class.is_some_and(|class| object.is_instance_of(class)) {
             return Ok(false);
         }
     }

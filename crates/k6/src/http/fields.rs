@@ -13,7 +13,7 @@ use super::headers::canonical;
 use super::request::{Exchange, Outcome, Request, ResponseType, millis};
 use super::response::{Field, Response};
 use super::tls::{cipher_name, version_name};
-use crate::typed_arrays::new_buffer;
+use crate::intrinsics::new_buffer;
 use crate::user::user;
 use crate::values::throw;
 

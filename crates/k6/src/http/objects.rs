@@ -5,9 +5,8 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use rquickjs::class::{JsClass, Readable, Trace, Tracer};
 use rquickjs::function::{Rest, This};
-use rquickjs::{ArrayBuffer, Class, Coerced, Constructor, Ctx, Object, Result, Value};
+use rquickjs::{ArrayBuffer, Class, Coerced, Ctx, Object, Result, Value};
 
 use super::Argument;
 use super::address::Address;
@@ -15,9 +14,8 @@ use super::arguments::{properties, property};
 use super::cookies::{Cookie, Jar, parse_date};
 use super::request::Statuses;
 use super::session::Session;
-use crate::quickjs::js_lifetime;
 use crate::user::user;
-use crate::values::{given, given_text, set_function, text, throw};
+use crate::values::{given, given_text, native_class, set_function, text, throw};
 
 /// What `http.url` returns. Its data is in ordinary properties.
 pub(super) struct TaggedUrl;
@@ -29,34 +27,10 @@ struct ExpectedStatuses(Statuses);
 
 pub(super) struct CookieJar(pub Rc<RefCell<Jar>>);
 
-/// Makes a class of a type that holds no JavaScript value.
-macro_rules! class {
-    ($name:ident $(, $prototype:expr)?) => {
-        js_lifetime!($name);
-
-        impl<'js> Trace<'js> for $name {
-            fn trace<'a>(&self, _: Tracer<'a, 'js>) {}
-        }
-
-        impl<'js> JsClass<'js> for $name {
-            const NAME: &'static str = stringify!($name);
-            type Mutable = Readable;
-
-            $(fn prototype(ctx: &Ctx<'js>) -> Result<Option<Object<'js>>> {
-                $prototype(ctx).map(Some)
-            })?
-
-            fn constructor(_: &Ctx<'js>) -> Result<Option<Constructor<'js>>> {
-                Ok(None)
-            }
-        }
-    };
-}
-
-class!(TaggedUrl);
-class!(FileData);
-class!(ExpectedStatuses);
-class!(CookieJar, jar_methods);
+native_class!(TaggedUrl);
+native_class!(FileData);
+native_class!(ExpectedStatuses);
+native_class!(CookieJar, set_jar_methods);
 
 pub(super) fn url<'js>(
     ctx: Ctx<'js>,
@@ -179,13 +153,11 @@ pub(super) fn own_jar(ctx: Ctx<'_>) -> Result<Class<'_, CookieJar>> {
 
 type ThisJar<'js> = This<Class<'js, CookieJar>>;
 
-fn jar_methods<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
-    let methods = Object::new(ctx.clone())?;
-    set_function(&methods, "clear", clear_cookies)?;
-    set_function(&methods, "cookiesForURL", cookies_for_url)?;
-    set_function(&methods, "delete", delete_cookie)?;
-    set_function(&methods, "set", set_cookie)?;
-    Ok(methods)
+fn set_jar_methods(methods: &Object) -> Result<()> {
+    set_function(methods, "clear", clear_cookies)?;
+    set_function(methods, "cookiesForURL", cookies_for_url)?;
+    set_function(methods, "delete", delete_cookie)?;
+    set_function(methods, "set", set_cookie)
 }
 
 fn open<'js>(this: &ThisJar<'js>, url: Argument<'js>) -> Result<(Rc<RefCell<Jar>>, Address)> {

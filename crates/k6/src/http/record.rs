@@ -97,7 +97,7 @@ impl<'a> Recording<'a> {
         (measured, kind): (Measured, RequestKind),
         is_challenge: bool,
     ) {
-        let (status, phases) = (exchange.status(), &measured.phases);
+        let status = exchange.status();
         let is_expected = request.expected.as_ref().map(|ranges| {
             is_challenge
                 || ranges
@@ -123,20 +123,10 @@ impl<'a> Recording<'a> {
                 planned: self.began(),
                 ..measured.start
             },
-            end: measured.end,
             status: (status != 0).then_some(status),
             failure: None,
-            phases: [
-                phases.late,
-                phases.connect,
-                phases.tls,
-                phases.waiting,
-                phases.reading,
-            ],
-            bytes_sent: measured.bytes_sent,
-            bytes_received: measured.bytes_received,
-            retried: measured.retried,
             was_sent: exchange.peer.is_some(),
+            ..measured.to_request()
         };
         self.recorder.meter.request(self.step, &measured);
         if self.recorder.meter.traces() || self.user.script.network.settings.debug.is_some() {

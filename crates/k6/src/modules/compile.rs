@@ -14,7 +14,7 @@ use super::builtins::{self, is_builtin};
 use crate::quickjs::Bytecode;
 use crate::sources::is_library;
 use crate::values::{NATIVE_ERROR, new_error};
-use crate::{Module, ModuleKind, Sources, typed_arrays};
+use crate::{Module, ModuleKind, Sources, intrinsics};
 
 /// This shares the first line with the code, so that the lines keep their numbers.
 pub const COMMONJS_PREFIX: &str = "export default (0, function (module, exports) {";
@@ -38,7 +38,7 @@ pub struct Compiled {
     bytecode: Option<Bytecode>,
     pub imports: Vec<Import>,
     pub uses_import_meta: bool,
-    uses_typed_arrays: bool,
+    intrinsics: Vec<intrinsics::Group>,
 }
 
 /// All that a module imports by one specifier.
@@ -105,14 +105,14 @@ impl Compiled {
             bytecode,
             imports,
             uses_import_meta: module.code.contains("import.meta"),
-            uses_typed_arrays: typed_arrays::are_reachable_from(&module.code),
+            intrinsics: intrinsics::reachable_from(&module.code),
         })
     }
 
     /// Reads the bytecode into a user's runtime.
     pub fn load<'js>(&self, ctx: &Ctx<'js>) -> rquickjs::Result<rquickjs::Module<'js>> {
-        if self.uses_typed_arrays {
-            typed_arrays::provide(ctx)?;
+        for &group in &self.intrinsics {
+            intrinsics::provide(ctx, group)?;
         }
         self.bytecode.as_ref().ok_or(Error::Unknown)?.load(ctx)
     }

@@ -111,8 +111,12 @@ fn init_code_that_can_never_finish_is_an_error() {
 }
 
 #[test]
-fn typed_arrays_are_there_however_a_script_comes_to_them() {
+fn standard_classes_are_there_however_a_script_comes_to_them() {
     for expression in [
+        "new Date(4).getTime()",
+        "new Set([1, 2, 3, 4]).size",
+        "typeof WeakMap == 'function' && 4",
+        r#"eval("new Ma" + "p([[0, 4]])").get(0)"#,
         "new Uint8ClampedArray(4).length",
         r#"globalThis["Int" + 32 + "Array"].BYTES_PER_ELEMENT"#,
         r#"open("./four.txt", "b").byteLength"#,

@@ -10,7 +10,7 @@ use super::ec::{CURVES, ReadKey, Source};
 use super::key::{Key, Material};
 use super::rsa::RsaKey;
 use super::{Fault, aes};
-use crate::typed_arrays::new_buffer;
+use crate::intrinsics::new_buffer;
 use crate::values::text;
 
 fn check_format(ctx: &Ctx, algorithm: Algorithm, format: &str) -> Result<()> {

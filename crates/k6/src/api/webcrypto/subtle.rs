@@ -10,7 +10,7 @@ use super::key::{Key, Material, Purpose, new_key};
 use super::rsa::{self, Padding, RsaKey};
 use super::{Fault, formats};
 use crate::event_loop::promise;
-use crate::typed_arrays::new_buffer;
+use crate::intrinsics::new_buffer;
 use crate::user::user;
 use crate::values::{caught, set_function, text};
 
