@@ -105,6 +105,13 @@ impl Bundle {
         })
     }
 
+    /// The URLs in the user's own modules, without comments and imports.
+    pub fn written_urls(&self) -> impl Iterator<Item = &str> {
+        let own = self.sources().filter(|(id, _)| !is_url(id));
+        let urls = own.flat_map(|(_, source)| source.urls());
+        urls.filter(|url| !self.index.modules.contains_key(*url))
+    }
+
     fn sources(&self) -> impl Iterator<Item = (&String, &Source)> {
         let all = self.index.modules.iter();
         all.filter_map(|(id, source)| Some((id, source.as_ref().ok()?)))

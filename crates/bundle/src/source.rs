@@ -47,6 +47,24 @@ impl Source {
         location(id, self.text(), position)
     }
 
+    /// Each text in quotes that begins as a URL does, up to any placeholder, outside of comments.
+    pub fn urls(&self) -> impl Iterator<Item = &str> {
+        const QUOTES: [char; 3] = ['"', '\'', '`'];
+        let text = self.text();
+        let is_code =
+            |(at, _): &(usize, _)| !self.comments.iter().any(|comment| comment.contains(at));
+        text.match_indices("://")
+            .filter(is_code)
+            .filter_map(move |(at, _)| {
+                let before =
+                    text[..at].trim_end_matches(|letter: char| letter.is_ascii_lowercase());
+                let url = text[before.len()..]
+                    .split(|one| QUOTES.contains(&one) || one == '$')
+                    .next();
+                url.filter(|_| before.ends_with(QUOTES))
+            })
+    }
+
     /// The first place outside of comments that has `word`.
     pub fn find(&self, id: &str, word: &str) -> Option<Location> {
         find_word(id, self.text(), word, &self.comments)

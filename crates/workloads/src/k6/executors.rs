@@ -9,7 +9,7 @@ use testrig_plan::{
     Arrivals, Extent, IterationRules, LoadSchedule, Period, Rate, Shape, Spacing, Users, suggest,
 };
 
-use super::options::{Fault, Keys};
+use super::keys::{Fault, Keys};
 
 const USUAL_GRACE: Duration = Duration::from_secs(30);
 const USUAL_MAX_DURATION: Duration = Duration::from_secs(600);

@@ -3,6 +3,7 @@
 
 mod environment;
 mod executors;
+mod keys;
 mod network;
 mod options;
 mod read;

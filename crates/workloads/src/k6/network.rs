@@ -4,7 +4,7 @@ use testrig_k6::http::{Proxy, Settings};
 use testrig_plan::{Secrets, Target};
 
 use super::Shipped;
-use super::options::{Fault, Keys};
+use super::keys::{Fault, Keys};
 use crate::Inputs;
 
 /// Takes the script's options for HTTP and TLS.

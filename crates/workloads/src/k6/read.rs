@@ -11,7 +11,8 @@ use testrig_plan::{
     suggest,
 };
 
-use super::options::{Fault, General, consolidate};
+use super::keys::Fault;
+use super::options::{General, consolidate};
 use super::{Shipped, environment, executors, network, thresholds};
 
 /// A longer line of source would bury the message.
@@ -118,7 +119,7 @@ pub async fn read(
             let Invalid { problem, advice } = placed(fault, &bundle);
             Invalid::new(secrets.mask().applied(&problem), advice)
         })?;
-    outline.script.target = environment::target(named(), request, &secrets);
+    outline.script.target = environment::target(named(), bundle.written_urls(), &secrets);
     let Secrets(secrets) = secrets;
     Ok(Outline { secrets, ..outline })
 }

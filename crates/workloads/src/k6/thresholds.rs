@@ -5,7 +5,7 @@ use testrig_k6::{Declared, Submetric};
 use testrig_metrics::names;
 use testrig_plan::{Invalid, Metric, MetricLimit, MetricSource, MetricThreshold, Unit, suggest};
 
-use super::options::{Fault, Keys};
+use super::keys::{Fault, Keys};
 
 /// k6 shows this part of a metric in every summary.
 const EXPECTED: &str = "http_req_duration{expected_response:true}";

@@ -14,7 +14,8 @@ use testrig_plan::{Extent, Load, LoadSchedule, Once};
 use testrig_protocol::units;
 use testrig_protocol::view::LoadView;
 
-use super::options::{Fault, General, Keys};
+use super::keys::{Fault, Keys};
+use super::options::General;
 use super::{Shipped, executors, network, read, summary, thresholds};
 use crate::{Inputs, Prepared};
 
