@@ -28,7 +28,10 @@ const LAYERS: [(&str, &[&str]); 6] = [
         ],
     ),
     ("engines", &["load", "http", "controller", "compare"]),
-    ("data", &["plan", "planfile", "protocol", "metrics"]),
+    (
+        "data",
+        &["plan", "planfile", "protobuf", "protocol", "metrics"],
+    ),
     ("base", &["os", "net", "tls", "files", "secrets"]),
 ];
 

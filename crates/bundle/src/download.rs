@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use testrig_http::{
-    Channel, Incoming, Outgoing, ServerSettings, Start, addresses_of, proxy_from_environment,
+    Channel, Incoming, Outgoing, ServerSettings, Start, Streams, addresses_of,
+    proxy_from_environment,
 };
 use testrig_plan::{Target, Tls, Version};
 use testrig_protocol::Cause;
@@ -85,7 +86,9 @@ async fn get(target: &Target, login: Option<&str>, deadline: Instant) -> Result<
     let request = Outgoing::framed(head.into_bytes(), &Bytes::new(), true);
     let time_left = deadline.saturating_duration_since(Instant::now());
     let mut channel = Channel::new(server.into(), None);
-    let delivery = channel.send(&request, true, Start::now(), time_left).await;
+    let delivery = channel
+        .send(&request, (true, Streams::None), Start::now(), time_left)
+        .await;
     let Some((cause, detail)) = delivery.error else {
         return Ok(delivery.incoming);
     };

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use testrig_metrics::names;
 use testrig_plan::{Baseline, Mark, Measure};
 use testrig_protocol::view::{Latency, LoadView, RunView};
 
@@ -83,8 +84,22 @@ fn marks(run: u32, load: &LoadView) -> Vec<Mark> {
         let outcomes = step.outcomes.unwrap_or(step.requests);
         of(place, step.latency_ms, step.failed, outcomes)
     });
+    let of_streams = load
+        .series
+        .iter()
+        .filter(|one| names::OF_STREAMS.contains(&&*one.name));
+    let of_streams = of_streams.filter_map(|one| {
+        let [scenario, step] = [names::SCENARIO, names::STEP].map(|tag| one.tags.get(tag));
+        let place = (scenario?.to_owned(), format!("{} {}", step?, one.name));
+        let [times @ .., _] = of(Some(place), one.ms?, 0, one.count as u64);
+        Some(times)
+    });
     let rate = mark(&None, load.requests, (Measure::Rate, Some(load.rate)));
     let total = of(None, load.latency_ms, load.failed, load.outcomes());
-    let all = [rate].into_iter().chain(total).chain(steps);
+    let all = [rate]
+        .into_iter()
+        .chain(total)
+        .chain(steps)
+        .chain(of_streams.flatten());
     all.flatten().collect()
 }

@@ -2,7 +2,10 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use testrig_plan::{Auth, Check, Credentials, Header, Part, Payload, Step, Subject, Template};
+use testrig_plan::{
+    Auth, Check, Credentials, Header, Part, Payload, Protocol, Step, Subject, Template,
+};
+use testrig_protobuf::Schema;
 use testrig_protocol::Cause;
 
 use crate::Web;
@@ -12,6 +15,7 @@ use crate::graphql::GraphQl;
 use crate::login::{self, LoginState};
 use crate::message::{Message, Request, RequestError, host_among};
 use crate::reply::Keep;
+use crate::streams::{Greeting, Rpc, reads_events};
 use crate::values::{Scope, starts_with_variable};
 
 #[derive(Debug)]
@@ -36,6 +40,11 @@ pub struct Action {
     pub(crate) graphql: Option<GraphQl>,
     /// The step extracts what may be a link, so the URL of its page is kept.
     pub(crate) finds_links: bool,
+    pub(crate) protocol: Protocol,
+    /// The step looks into the events of a stream.
+    pub(crate) reads_events: bool,
+    pub(crate) greeting: Greeting,
+    pub(crate) rpc: Box<Rpc>,
 }
 
 impl Action {
@@ -79,14 +88,22 @@ impl Action {
                     .clone()
                     .any(|text| starts_with_variable(text.parts(), name))
         };
+        let schema = web
+            .schema
+            .and_then(|number| Schema::decode(attachments.get(number)?).ok());
         let action = |(number, step): (usize, &Step)| Self {
             finds_links: step.extract.iter().any(|(name, _)| is_link(name)),
-            ..Self::new(step, number, web, attachments)
+            ..Self::new(step, number, web, (attachments, schema.as_ref()))
         };
         steps.iter().enumerate().map(action).collect()
     }
 
-    fn new(step: &Step, number: usize, web: &Web, attachments: &[Bytes]) -> Self {
+    fn new(
+        step: &Step,
+        number: usize,
+        web: &Web,
+        (attachments, schema): (&[Bytes], Option<&Schema>),
+    ) -> Self {
         let (mut headers, mut basic) = (ByteTemplate::default(), None);
         let boundary = format!("testrig-{:032x}", rand::random::<u128>());
         let is_multipart = matches!(step.payload, Payload::Multipart(..));
@@ -152,6 +169,10 @@ impl Action {
             login: None,
             graphql,
             finds_links: false,
+            protocol: step.protocol(),
+            reads_events: reads_events(step),
+            greeting: Greeting::default(),
+            rpc: Rpc::new(schema, step.path.as_str()).into(),
             follows: step.redirects > 0
                 && !statuses.any(|&status| crate::message::is_redirect(status)),
         };
@@ -212,7 +233,7 @@ fn keep(step: &Step) -> Keep {
         Some(Subject::Body | Subject::Json(_)) => Keep::All,
         _ => Keep::Start,
     });
-    let polls = step.until.is_some().then_some(Keep::Start);
+    let polls = (step.until.is_some() || step.stream.is_some()).then_some(Keep::Start);
     needs.chain(polls).max().unwrap_or(Keep::Nothing)
 }
 

@@ -6,8 +6,10 @@ use bytes::Bytes;
 use testrig_plan::{Method, StatusCheck};
 use testrig_protocol::Cause;
 
+use crate::body::{Body, Streams};
 use crate::byte_template::LARGE;
 use crate::client::{Client, Transfer};
+use crate::events::Events;
 use crate::message::{Message, Request};
 use crate::reply::{Keep, KeepPolicy, Reply, header_lines};
 use crate::{Exchange, Start, Web};
@@ -105,6 +107,16 @@ impl Incoming {
         self.reply.text()
     }
 
+    /// The body, if it is to be read as it comes.
+    pub fn take_stream(&mut self) -> Option<Box<Body>> {
+        self.reply.rest.take()
+    }
+
+    /// That body as server-sent events.
+    pub fn take_events(&mut self) -> Option<Events> {
+        Events::of(&mut self.reply, std::time::Instant::now())
+    }
+
     /// Takes the body, decompressed.
     pub fn take_body(&mut self) -> Result<Vec<u8>, Cause> {
         self.reply.decompress()?;
@@ -114,17 +126,28 @@ impl Incoming {
 
 /// One client's connections. It belongs to one task.
 #[derive(Default)]
-pub struct Caller(Client);
+pub struct Caller {
+    client: Client,
+    streams: Streams,
+}
 
 impl Caller {
     pub fn new(source: Option<Ipv4Addr>) -> Self {
         let mut caller = Self::default();
-        caller.0.source = source;
+        caller.client.source = source;
         caller
     }
 
+    /// A caller that hands these responses over as soon as their head has come.
+    pub fn passing(streams: Streams) -> Self {
+        Self {
+            streams,
+            ..Self::default()
+        }
+    }
+
     pub fn hang_up(&mut self) {
-        self.0.hang_up();
+        self.client.hang_up();
     }
 
     /// Sends a request. Unless `wants_body`, the response's body is read and dropped.
@@ -140,10 +163,11 @@ impl Caller {
             status: &StatusCheck::default(),
             cookies: true,
             redirects: false,
+            streams: self.streams,
         };
         let mut transfer = Transfer::new(&request.0, interest);
         let result = self
-            .0
+            .client
             .send(web, &mut transfer, start.actual + web.timeout)
             .await;
         let (exchange, reply) = (Exchange::of(&transfer, result, start), transfer.reply);

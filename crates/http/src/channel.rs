@@ -17,7 +17,7 @@ use crate::endpoint::TargetServer;
 use crate::message::Message;
 use crate::reply::{Keep, KeepPolicy};
 use crate::stream::Stream;
-use crate::{Exchange, Incoming, Outgoing, Server, Start};
+use crate::{Exchange, Incoming, Outgoing, Server, Start, Streams};
 
 /// The other end of a connection.
 #[derive(Clone, Copy, Debug)]
@@ -129,7 +129,7 @@ impl Channel {
     pub async fn send(
         &mut self,
         request: &Outgoing,
-        wants_body: bool,
+        (wants_body, streams): (bool, Streams),
         start: Start,
         timeout: Duration,
     ) -> Delivery {
@@ -148,6 +148,7 @@ impl Channel {
             status: &StatusCheck::default(),
             cookies: true,
             redirects: false,
+            streams,
         };
         let forwarded = for_proxy(&self.server.0, &request.0);
         let mut transfer = Transfer::new(forwarded.as_deref().unwrap_or(&request.0), interest);

@@ -13,6 +13,8 @@ use testrig_protocol::units;
 use crate::reply::Reply;
 use crate::{Jar, Scope, Value, html, text};
 
+pub(crate) const NOT_JSON: &str = "the body is not JSON";
+
 /// A whole response, decompressed.
 pub(crate) struct Answer<'a> {
     pub reply: &'a Reply,
@@ -79,9 +81,7 @@ impl<'a> Answer<'a> {
         Ok(match subject {
             Subject::Header(name) => headers(name).map(Value::text).collect(),
             Subject::Body => vec![Value::text(&*self.body)],
-            Subject::Json(path) => {
-                crate::json::select(path, &self.body).ok_or("the body is not JSON")?
-            }
+            Subject::Json(path) => crate::json::select(path, &self.body).ok_or(NOT_JSON)?,
             Subject::Cookie(name) => {
                 let set = headers("set-cookie").filter_map(|line| {
                     let (own, value) = line.split(';').next()?.split_once('=')?;
@@ -178,14 +178,26 @@ impl<'a> Answer<'a> {
 
     /// Extracts a value. The error says why, if there is nothing but null and no default.
     pub fn extract(&self, how: &Extract, scope: &Scope) -> Result<Value<'static>, String> {
-        let found = self.find(&how.subject);
-        let mut values = found
-            .as_deref()
-            .unwrap_or_default()
-            .iter()
-            .map(Value::borrowed)
-            .collect::<Vec<_>>();
-        if let (Some(pattern), Ok(texts)) = (&how.pattern, &found) {
+        match (
+            self.with_matches(how, |all| pick(all, how, scope)),
+            &how.default,
+        ) {
+            (Ok(Some(value)), _) => Ok(value),
+            (_, Some(default)) => scope.scalar(default).map(Value::into_owned),
+            (found, None) => Err(found.err().unwrap_or_default()),
+        }
+    }
+
+    /// Gives `take` all that an extraction could pick.
+    #[inline]
+    pub fn with_matches<T>(
+        &self,
+        how: &Extract,
+        take: impl FnOnce(Vec<Value<'_>>) -> T,
+    ) -> Result<T, String> {
+        let found = self.find(&how.subject)?;
+        let mut values = found.iter().map(Value::borrowed).collect::<Vec<_>>();
+        if let Some(pattern) = &how.pattern {
             let has_entities = LazyCell::new(|| {
                 how.subject == Subject::Body
                     && how.decode != Some(Decoding::Html)
@@ -197,7 +209,7 @@ impl<'a> Answer<'a> {
                     .get(verbatim.partition_point(|part| part.end <= at))
                     .is_some_and(|part| part.contains(&at))
             };
-            let matches = texts
+            let matches = found
                 .iter()
                 .filter(|value| !value.is_null())
                 .flat_map(|value| pattern.0.captures_iter(value.text.as_bytes()));
@@ -221,30 +233,36 @@ impl<'a> Answer<'a> {
                 *value = Value::text(crate::text::decoded(&value.text, decoding));
             }
         }
-        let picked = match (how.pick, values.len()) {
-            _ if values.iter().all(Value::is_null) => None,
-            (Pick::All, _) => {
-                let items: Vec<_> = values.iter().map(Value::to_json).collect();
-                Some(Value::json(format!("[{}]", items.join(","))))
-            }
-            (Pick::First, _) => Some(values.swap_remove(0)),
-            (Pick::Last, _) => values.pop(),
-            (Pick::Largest, _) => {
-                let numbers = values
-                    .into_iter()
-                    .filter_map(|value| Some((value.text.parse::<u128>().ok()?, value)));
-                numbers
-                    .max_by_key(|(number, _)| *number)
-                    .map(|(_, value)| value)
-            }
-            (Pick::Random, count) => {
-                Some(values.swap_remove(scope.draw(|random| random.random_range(0..count))))
-            }
-        };
-        match (picked.filter(|value| !value.is_null()), &how.default) {
-            (Some(value), _) => Ok(value.into_owned()),
-            (None, Some(default)) => scope.scalar(default).map(Value::into_owned),
-            (None, None) => Err(found.as_ref().err().cloned().unwrap_or_default()),
-        }
+        Ok(take(values))
     }
+}
+
+pub(crate) fn pick(
+    mut values: Vec<Value<'_>>,
+    how: &Extract,
+    scope: &Scope,
+) -> Option<Value<'static>> {
+    let picked = match (how.pick, values.len()) {
+        _ if values.iter().all(Value::is_null) => None,
+        (Pick::All, _) => {
+            let items: Vec<_> = values.iter().map(Value::to_json).collect();
+            Some(Value::json(format!("[{}]", items.join(","))))
+        }
+        (Pick::First, _) => Some(values.swap_remove(0)),
+        (Pick::Last, _) => values.pop(),
+        (Pick::Largest, _) => {
+            let numbers = values
+                .into_iter()
+                .filter_map(|value| Some((value.text.parse::<u128>().ok()?, value)));
+            numbers
+                .max_by_key(|(number, _)| *number)
+                .map(|(_, value)| value)
+        }
+        (Pick::Random, count) => {
+            Some(values.swap_remove(scope.draw(|random| random.random_range(0..count))))
+        }
+    };
+    picked
+        .filter(|value| !value.is_null())
+        .map(Value::into_owned)
 }

@@ -1,6 +1,5 @@
 //! One user's connections: sending a message on one, and reading the response.
 
-use std::cell::RefCell;
 use std::future::poll_fn;
 use std::net::Ipv4Addr;
 use std::task::{Context, Poll, ready};
@@ -11,21 +10,17 @@ use testrig_protocol::Cause;
 use tokio::time::timeout_at;
 
 use crate::Web;
+use crate::body::Body;
 use crate::codec::{Decoder, Response};
 use crate::deadline::Deadline;
 use crate::endpoint::{TargetServer, cause};
 use crate::message::Message;
-use crate::multiplexed::{Broken, Multiplexed};
+use crate::multiplexed::{Broken, Multiplexed, WINDOW};
 use crate::reply::{KeepPolicy, Reply};
-use crate::stream::Stream;
+use crate::stream::{BUFFER, Stream};
 
 /// A connection that closes later than this after a request was not idle: the server has dropped the request.
 const LONGEST_CROSSING: Duration = Duration::from_secs(1);
-
-thread_local! {
-    /// Bytes are decoded as soon as they are read, so all users of a thread share one buffer.
-    static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; 64 << 10]);
-}
 
 enum Connection {
     Serial(Stream),
@@ -96,6 +91,13 @@ impl Client {
         matches!(self.connections[..], [Some(_), ..])
     }
 
+    /// Takes back a connection whose stream has ended.
+    pub fn put_back(&mut self, server: usize, stream: Stream) {
+        if let Some(slot) = self.connections.get_mut(server) {
+            *slot = Some(Connection::Serial(stream));
+        }
+    }
+
     /// Drops the connections that their servers have closed.
     pub fn drop_closed(&mut self, context: &mut Context<'_>) {
         for slot in &mut self.connections {
@@ -150,10 +152,11 @@ impl Client {
                         });
                         progress
                     });
-                    (
-                        response.await.unwrap_or(Err(Cause::Timeout)),
-                        transfer.received > 0,
-                    )
+                    let result = response.await.unwrap_or(Err(Cause::Timeout));
+                    if transfer.reply.is_stream {
+                        return hand_over(slot, serial.decoder, &mut transfer.reply, result);
+                    }
+                    (result, transfer.received > 0)
                 }
                 Connection::Multiplexed(connection) => {
                     let mut exchange = Box::pin(connection.exchange(transfer));
@@ -162,7 +165,9 @@ impl Client {
                         .bound(deadline, |context| exchange.as_mut().poll(context))
                         .await;
                     drop(exchange);
-                    connection.count(transfer);
+                    let [sent, received] = connection.take_counts();
+                    (transfer.sent, transfer.received) =
+                        (transfer.sent + sent, transfer.received + received);
                     let mut reset = |reason: Reason| {
                         transfer.detail = format!("the server sent {reason:?}");
                         Err(Cause::StreamReset)
@@ -209,6 +214,24 @@ impl Client {
     }
 }
 
+/// Leaves the connection with the response, whose body is yet to be read.
+#[cold]
+fn hand_over(
+    slot: &mut Option<Connection>,
+    decoder: Decoder,
+    reply: &mut Reply,
+    result: Result<Response, Cause>,
+) -> Result<u16, Cause> {
+    if let (Some(Connection::Serial(stream)), Ok(_)) = (slot.take(), result) {
+        reply.rest = Some(Body::serial(
+            stream,
+            decoder,
+            std::mem::take(&mut reply.body),
+        ));
+    }
+    result.map(|response| response.status)
+}
+
 /// Whatever has come since the last response, such as a 408 for idling, answers no request.
 #[inline]
 fn drop_if_closed(slot: &mut Option<Connection>, context: &mut Context<'_>) -> Poll<()> {
@@ -236,7 +259,7 @@ async fn connect(
     let socket = socket.unwrap_or(Err(Cause::ConnectTimeout))?;
     let stream = timeout_at(
         deadline.into(),
-        endpoint.secure(socket, transfer.message, &mut transfer.detail),
+        endpoint.secure(socket, transfer.message.host(), &mut transfer.detail),
     )
     .await;
     if !matches!(stream, Ok(Ok(Stream::Plain(_)))) {
@@ -245,7 +268,7 @@ async fn connect(
     let stream = stream.unwrap_or(Err(Cause::ConnectTimeout))?;
     route.note_connection(&stream);
     Ok(match endpoint.multiplexes(&stream) {
-        true => Connection::Multiplexed(Box::pin(Multiplexed::open(stream)).await?.into()),
+        true => Connection::Multiplexed(Box::pin(Multiplexed::open(stream, WINDOW)).await?.into()),
         false => Connection::Serial(stream),
     })
 }
@@ -317,6 +340,9 @@ impl Serial {
                 if let Some(mut response) = fed.map_err(|_| Cause::Malformed)? {
                     response.reusable &= transfer.message.part(self.part).is_none();
                     return Poll::Ready(Ok(response));
+                }
+                if transfer.reply.is_stream {
+                    return Poll::Ready(Ok(self.decoder.response()));
                 }
                 transfer.first_byte.get_or_insert_with(Instant::now);
             }

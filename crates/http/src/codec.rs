@@ -20,6 +20,8 @@ pub struct Response {
     /// Whether the connection can carry another request.
     pub reusable: bool,
     pub sets_cookies: bool,
+    /// It is a success whose body is `text/event-stream`.
+    pub has_events: bool,
 }
 
 /// What a [`Decoder`] passes on: the final head, and then the body in pieces.
@@ -106,8 +108,23 @@ impl Decoder {
             input = &input[used..];
         }
         // Bytes after the end answer no request, so nothing later on the connection can be trusted.
-        self.response.reusable &= input.is_empty();
+        if !input.is_empty() {
+            self.response.reusable = false;
+            // After a switch of protocols, they are the start of the new one.
+            if self.response.status == 101 {
+                pass(Part::Body(input));
+            }
+        }
         Ok((self.state == State::Done).then_some(self.response))
+    }
+
+    /// What the head has said.
+    pub fn response(&self) -> Response {
+        self.response
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.state == State::Done
     }
 
     /// The connection has closed. Returns the response if that is how it was meant to end.
@@ -196,6 +213,7 @@ fn parse_head(bytes: &[u8], to_head_request: bool) -> Result<Option<Head>, Malfo
 
     let (mut content_length, mut chunked, mut sets_cookies) = (None, None, false);
     let (mut keep_alive, mut close) = (head.version == Some(1), false);
+    let mut has_events = false;
     for header in head.headers.iter() {
         let is = |name: &str| header.name.eq_ignore_ascii_case(name);
         let items = || {
@@ -223,6 +241,8 @@ fn parse_head(bytes: &[u8], to_head_request: bool) -> Result<Option<Head>, Malfo
                 close |= item.eq_ignore_ascii_case(b"close");
                 keep_alive |= item.eq_ignore_ascii_case(b"keep-alive");
             }
+        } else if is("content-type") {
+            has_events = is_event_stream(header.value);
         } else {
             sets_cookies |= is("set-cookie");
         }
@@ -246,9 +266,18 @@ fn parse_head(bytes: &[u8], to_head_request: bool) -> Result<Option<Head>, Malfo
             status,
             reusable,
             sets_cookies,
+            has_events: has_events && matches!(status, 200..=203 | 205..=299) && !to_head_request,
         },
         state,
     )))
+}
+
+pub(crate) fn is_event_stream(content_type: &[u8]) -> bool {
+    let kind = content_type
+        .split(|&byte| byte == b';')
+        .next()
+        .unwrap_or_default();
+    kind.trim_ascii().eq_ignore_ascii_case(b"text/event-stream")
 }
 
 fn decimal(digits: &[u8]) -> Result<u64, Malformed> {

@@ -5,13 +5,12 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use testrig_plan::{Http, Secrets, Target, Tls, Version};
+use testrig_plan::{Http, Protocol, Secrets, Target, Tls, Version};
 use testrig_protocol::Cause;
 use tokio::net::{TcpSocket, TcpStream, lookup_host};
 use url::Url;
 
 use crate::PrepareError;
-use crate::message::Message;
 use crate::proxy::Proxy;
 use crate::stream::Stream;
 use crate::tls::Connector;
@@ -20,6 +19,7 @@ const LONGEST_LOOKUP: Duration = Duration::from_secs(10);
 
 pub(crate) struct TargetServer {
     pub url: Url,
+    pub protocol: Protocol,
     pub is_loopback: bool,
     /// The credentials in base64, if the server's URL was typed with some.
     pub credentials: Option<String>,
@@ -36,6 +36,15 @@ pub(crate) struct TargetServer {
 /// The host without the brackets of an IPv6 address.
 pub(crate) fn host_of(url: &Url) -> &str {
     url.host_str().unwrap_or_default().trim_matches(['[', ']'])
+}
+
+/// A WebSocket and gRPC each need one version of HTTP.
+pub(crate) fn version_for(server: &Target, asked: Version) -> Version {
+    match server.protocol() {
+        Protocol::Http => asked,
+        Protocol::WebSocket => Version::One,
+        Protocol::Grpc => Version::Two,
+    }
 }
 
 /// Asks the system's resolver. An unknown name has no address, and an error is a shortage of this machine.
@@ -73,14 +82,15 @@ impl TargetServer {
         (http, tls): (&Http, &Tls),
         secrets: &Secrets,
     ) -> Result<Self, PrepareError> {
+        let version = version_for(server, http.version);
         let tls = (server.url().scheme() == "https")
-            .then(|| Connector::new(host_of(server.url()), tls, http.version, secrets));
+            .then(|| Connector::new(host_of(server.url()), tls, version, secrets));
         let credentials = |of| secrets.basic_credentials(of).map(str::to_owned);
         let addresses = look_up(proxy.unwrap_or(server).url(), http).await;
         let proxy = proxy.map(|proxy| (proxy, credentials(proxy)));
         Ok(Self {
             credentials: credentials(server),
-            ..Self::new(server, proxy, addresses, tls.transpose()?, http.version)
+            ..Self::new(server, proxy, addresses, tls.transpose()?, version)
         })
     }
 
@@ -95,10 +105,15 @@ impl TargetServer {
         let prior_knowledge = version == Version::Two;
         Self {
             url: server.url().clone(),
+            protocol: server.protocol(),
             is_loopback: server.is_loopback(),
             credentials: None,
             proxy: proxy.map(|(proxy, credentials)| {
-                Proxy::new(proxy, credentials, tls.is_some() || prior_knowledge)
+                Proxy::new(
+                    proxy,
+                    credentials,
+                    tls.is_some() || prior_knowledge || server.protocol() != Protocol::Http,
+                )
             }),
             addresses,
             turn: AtomicUsize::new(rand::random::<u16>().into()),
@@ -133,15 +148,15 @@ impl TargetServer {
         }
     }
 
-    /// `first` is the request that the connection is made for.
+    /// `host` is that of the request that the connection is made for.
     pub async fn secure(
         &self,
         socket: TcpStream,
-        first: &Message,
+        host: &str,
         detail: &mut String,
     ) -> Result<Stream, Cause> {
         match &self.tls {
-            Some(tls) => Box::pin(tls.connect(socket, first.host(), detail)).await,
+            Some(tls) => Box::pin(tls.connect(socket, host, detail)).await,
             None => Ok(Stream::Plain(socket)),
         }
     }

@@ -78,6 +78,10 @@ impl ResponseCheck<'_> {
         let (step, status) = (&self.action.step, self.status);
         self.note(Some(true), || format!("status {status}"));
         self.disguised_failure(scope).map_or(Ok(()), Err)?;
+        if step.stream.is_some() {
+            let kind = format!("its Content-Type is {:?}", self.answer.reply.content_type());
+            return Err(self.unmet(Fault::NoStream, kind));
+        }
         for (index, check) in step.expect.checks.iter().enumerate() {
             self.answer
                 .check(check, scope)

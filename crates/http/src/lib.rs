@@ -7,9 +7,13 @@
 //! A [`Caller`] sends requests that are no steps. A script names its servers as it runs: it makes
 //! each a [`Server`], and speaks to it on [`Channel`]s.
 //!
+//! [`events`], [`websocket`] and [`grpc`] are the clients of the protocols that begin as HTTP. They
+//! reach servers in the same way, and steps and scripts both use them.
+//!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod action;
+mod body;
 mod byte_template;
 mod caller;
 mod channel;
@@ -21,8 +25,10 @@ mod counted;
 mod deadline;
 mod endpoint;
 mod escape;
+pub mod events;
 mod examine;
 mod graphql;
+pub mod grpc;
 mod html;
 mod json;
 mod load_driver;
@@ -37,12 +43,15 @@ mod server;
 mod session;
 mod shared_variables;
 mod stream;
+mod streams;
 pub mod text;
 mod tls;
 mod values;
 mod web;
+pub mod websocket;
 
 pub use action::Action;
+pub use body::{Body, Streams};
 pub use caller::{Caller, Incoming, Outgoing};
 pub use channel::{Channel, Delivery, Peer};
 pub use cookies::Jar;
@@ -59,3 +68,8 @@ pub use shared_variables::SharedVariables;
 pub use testrig_load::{Ending, Start};
 pub use values::{Facts, Scope, Value};
 pub use web::{PrepareError, Web};
+
+/// The most bytes of one event or message that is received, before and after it is decompressed.
+pub const LARGEST_MESSAGE: usize = 16 << 20;
+/// The room that a stream's buffer keeps while it is empty.
+const KEPT_BUFFER: usize = 1 << 10;

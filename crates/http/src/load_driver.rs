@@ -1,5 +1,6 @@
 //! Lets a session work for the load engine.
 
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use testrig_load::{Ending, Start};
@@ -32,6 +33,14 @@ impl Driver for LoadDriver<'_> {
 
     fn pause(&mut self, time: Duration) -> impl Future<Output = bool> {
         self.driver.pause(time)
+    }
+
+    fn is_timed(&self) -> bool {
+        self.driver.is_timed()
+    }
+
+    fn poll_end(&mut self, context: &mut Context<'_>) -> Poll<bool> {
+        self.driver.poll_end(context)
     }
 
     fn skip(&mut self, action: &Action) {

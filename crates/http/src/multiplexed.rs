@@ -7,10 +7,10 @@ use bytes::Bytes;
 use h2::Reason;
 use h2::client::{Builder, SendRequest};
 use testrig_protocol::Cause;
-use tokio::io::{AsyncRead, AsyncWrite};
 
+use crate::body::Body;
 use crate::client::Transfer;
-use crate::codec::{Part, Response};
+use crate::codec::{Part, Response, is_event_stream};
 use crate::counted::{Counted, Counts};
 use crate::endpoint::cause;
 use crate::message::Message;
@@ -18,7 +18,7 @@ use crate::reply::header_lines;
 use crate::stream::Stream;
 
 /// Wide enough that flow control is not what is measured.
-const WINDOW: u32 = 16 << 20;
+pub(crate) const WINDOW: u32 = 16 << 20;
 const LARGEST_HEAD: u32 = 256 << 10;
 /// RFC 9113 forbids these headers.
 const OF_CONNECTIONS: [&str; 6] = [
@@ -30,13 +30,10 @@ const OF_CONNECTIONS: [&str; 6] = [
     "host",
 ];
 
-trait Socket: AsyncRead + AsyncWrite + Unpin + Send {}
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Socket for T {}
-
 /// An HTTP/2 connection, which closes when its last clone is dropped.
 #[derive(Clone)]
 pub(crate) struct Multiplexed {
-    requests: SendRequest<Bytes>,
+    pub requests: SendRequest<Bytes>,
     scheme: &'static str,
     counts: Arc<Counts>,
 }
@@ -62,21 +59,29 @@ impl From<h2::Error> for Broken {
     }
 }
 
+impl Broken {
+    /// The cause of a request that is not sent again.
+    pub fn cause(self) -> Cause {
+        match self {
+            Self::Unheard => Cause::Closed,
+            Self::Refused | Self::Reset(_) => Cause::StreamReset,
+            Self::By(cause) => cause,
+        }
+    }
+}
+
 impl Multiplexed {
-    pub async fn open(stream: Stream) -> Result<Self, Cause> {
-        let (socket, scheme): (Box<dyn Socket>, _) = match stream {
-            Stream::Plain(socket) => (Box::new(socket), "http"),
-            Stream::Tls(socket) => (socket, "https"),
-        };
+    pub async fn open(stream: Stream, window: u32) -> Result<Self, Cause> {
+        let scheme = if stream.is_secure() { "https" } else { "http" };
         let mut builder = Builder::new();
         builder
-            .initial_window_size(WINDOW)
+            .initial_window_size(window)
             .initial_connection_window_size(WINDOW)
             .max_header_list_size(LARGEST_HEAD)
             .enable_push(false);
         let counts = Arc::<Counts>::default();
         let socket = Counted {
-            socket,
+            socket: stream.into_socket(),
             counts: counts.clone(),
         };
         let (requests, connection) = builder.handshake(socket).await.map_err(|_| Cause::Closed)?;
@@ -88,10 +93,9 @@ impl Multiplexed {
         })
     }
 
-    /// Adds the frames that have gone and come since the last call.
-    pub fn count(&self, transfer: &mut Transfer<'_>) {
-        transfer.sent += self.counts.sent.swap(0, Relaxed);
-        transfer.received += self.counts.received.swap(0, Relaxed);
+    /// The bytes that have gone and come since the last call.
+    pub fn take_counts(&self) -> [u64; 2] {
+        [&self.counts.sent, &self.counts.received].map(|count| count.swap(0, Relaxed))
     }
 
     pub async fn exchange(&mut self, transfer: &mut Transfer<'_>) -> Result<Response, Broken> {
@@ -126,10 +130,19 @@ impl Multiplexed {
             status: head.status.as_u16(),
             reusable: true,
             sets_cookies: head.headers.contains_key(http::header::SET_COOKIE),
+            has_events: head.status.is_success()
+                && head.status != 204
+                && !transfer.message.is_head
+                && (head.headers.get(http::header::CONTENT_TYPE))
+                    .is_some_and(|kind| is_event_stream(kind.as_bytes())),
         };
         transfer
             .reply
             .take(Part::Head(&text, response), transfer.interest);
+        if transfer.reply.is_stream {
+            transfer.reply.rest = Some(Body::multiplexed(incoming, self.clone()));
+            return Ok(response);
+        }
         while let Some(data) = incoming.data().await {
             let data = data.map_err(|error| match error.into() {
                 Broken::Unheard => Broken::By(Cause::Closed),

@@ -1,7 +1,9 @@
 //! How a request ended.
 
 use testrig_plan::Step;
-use testrig_protocol::Cause;
+use testrig_protocol::{Cause, units};
+
+use crate::websocket::{ABNORMAL, GOING_AWAY, NORMAL};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -12,11 +14,16 @@ pub enum Outcome {
     /// A response with the right status, and the number of one of its step's faults.
     Unmet(u16, u16),
     Error(Cause),
-    /// A command that succeeded.
+    /// A WebSocket has closed too early, or abnormally, with this code.
+    Closed(u16),
+    /// A success without a status, such as that of a command.
     Done,
 }
 
 impl Outcome {
+    /// The status in an `Unmet` of an answer that has none.
+    pub(crate) const NO_STATUS: u16 = u16::MAX;
+
     #[inline]
     pub fn is_failure(self) -> bool {
         !matches!(self, Self::Accepted(_) | Self::Done)
@@ -25,10 +32,11 @@ impl Outcome {
     #[inline]
     pub(crate) fn status(self) -> Option<u16> {
         match self {
+            Self::Unmet(Self::NO_STATUS, _) => None,
             Self::Accepted(status) | Self::Rejected(status) | Self::Unmet(status, _) => {
                 Some(status)
             }
-            Self::Error(_) | Self::Done => None,
+            Self::Error(_) | Self::Closed(_) | Self::Done => None,
         }
     }
 
@@ -40,6 +48,7 @@ impl Outcome {
             Self::Rejected(status) => Some(status.into()),
             Self::Unmet(_, fault) => Some(1 << 16 | u32::from(fault)),
             Self::Error(cause) => Some(2 << 16 | cause as u32),
+            Self::Closed(code) => Some(3 << 16 | u32::from(code)),
         }
     }
 
@@ -47,7 +56,8 @@ impl Outcome {
     pub fn cause(self, step: Option<&Step>) -> String {
         match self {
             Self::Accepted(_) | Self::Done => String::new(),
-            Self::Rejected(status) => format!("status {status}"),
+            Self::Rejected(status) => format!("status {}", units::status(status)),
+            Self::Closed(code) => format!("socket closed with {code}"),
             Self::Error(cause) => cause.name().to_owned(),
             Self::Unmet(_, fault) => step.and_then(|step| step.fault(fault)).unwrap_or_default(),
         }
@@ -56,7 +66,15 @@ impl Outcome {
     /// The cause with the `server`, where that matters, and with the cure.
     pub(crate) fn summary(self, step: Option<&Step>, server: &str) -> String {
         match self {
-            Self::Rejected(status) => format!("{server} answered with status {status}"),
+            Self::Rejected(status) => {
+                format!("{server} answered with status {}", units::status(status))
+            }
+            Self::Closed(code @ (NORMAL | GOING_AWAY)) => format!(
+                "{server} closed the socket with {code} before its answer; if it closes after each one, pass --new-connections"
+            ),
+            Self::Closed(ABNORMAL) => format!(
+                "{server} dropped the socket without closing it ({ABNORMAL}); look at the server's log"
+            ),
             Self::Error(cause)
                 if cause > Cause::NoAddress && cause != Cause::Other || step.is_none() =>
             {

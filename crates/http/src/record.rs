@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use testrig_load::{Failure, Request, RequestKind, Start};
-use testrig_plan::{Http, Step};
+use testrig_plan::{Http, Protocol, Step};
 use testrig_protocol::Cause;
 use testrig_secrets::Mask;
 
@@ -47,21 +47,38 @@ pub struct Exchange {
 impl Exchange {
     /// An exchange that moved no bytes, and ends now.
     pub fn bare(outcome: Outcome, start: Start) -> Self {
-        let end = Instant::now();
-        Self {
+        let mut exchange = Self {
             outcome,
+            ..Self::unsent(start)
+        };
+        exchange.end_now(None);
+        exchange
+    }
+
+    /// An exchange that has only just begun.
+    #[inline]
+    pub fn unsent(start: Start) -> Self {
+        Self {
+            outcome: Outcome::Done,
             kind: RequestKind::Final,
             start,
-            end,
-            phases: Phases {
-                late: nanos(start.actual - start.planned),
-                waiting: nanos(end - start.actual),
-                ..Phases::default()
-            },
+            end: start.actual,
+            phases: Phases::default(),
             bytes_sent: 0,
             bytes_received: 0,
             retried: false,
         }
+    }
+
+    /// Ends the exchange, and divides the time that was not spent on connecting.
+    #[inline]
+    pub fn end_now(&mut self, first_byte: Option<Instant>) {
+        let (end, phases) = (Instant::now(), &mut self.phases);
+        phases.late = nanos(self.start.actual - self.start.planned);
+        phases.reading = first_byte.map_or(0, |first| nanos(end - first));
+        phases.waiting = nanos(end - self.start.actual)
+            .saturating_sub(phases.connect + phases.tls + phases.reading);
+        self.end = end;
     }
 
     /// The exchange as the load engine takes it.
@@ -90,15 +107,11 @@ impl Exchange {
 
     #[inline]
     pub(crate) fn of(transfer: &Transfer<'_>, result: Result<u16, Cause>, start: Start) -> Self {
-        let mut exchange = Self::bare(result.map_or_else(Outcome::Error, Outcome::Accepted), start);
+        let mut exchange = Self::unsent(start);
+        exchange.outcome = result.map_or_else(Outcome::Error, Outcome::Accepted);
         let phases = &mut exchange.phases;
         (phases.connect, phases.tls) = (nanos(transfer.connecting), nanos(transfer.securing));
-        phases.reading = transfer
-            .first_byte
-            .map_or(0, |first| nanos(exchange.end - first));
-        phases.waiting = phases
-            .waiting
-            .saturating_sub(phases.connect + phases.tls + phases.reading);
+        exchange.end_now(transfer.first_byte);
         (exchange.bytes_sent, exchange.bytes_received) = (transfer.sent, transfer.received);
         exchange.retried = transfer.retried;
         exchange
@@ -147,7 +160,10 @@ impl Record<'_> {
         let server = step.map_or("", |step| http.servers[step.server].url().authority());
         Failure {
             cause: outcome.cause(step),
-            summary: outcome.summary(step, server),
+            summary: match outcome {
+                Outcome::Error(Cause::Schema) => self.detail(step),
+                _ => outcome.summary(step, server),
+            },
             detail: self.detail(step),
             request,
             response,
@@ -168,6 +184,13 @@ impl Record<'_> {
                     .trim_start_matches("; ")
                     .to_owned()
             }
+            Outcome::Rejected(_) if !self.detail.is_empty() => self.detail.clone(),
+            Outcome::Rejected(101..)
+                if step.is_some_and(|step| step.protocol() == Protocol::WebSocket) =>
+            {
+                "expected 101".to_owned()
+            }
+            Outcome::Rejected(..=16) if listed.is_empty() => "expected OK".to_owned(),
             Outcome::Rejected(_) if listed.is_empty() => "expected one below 400".to_owned(),
             Outcome::Rejected(_) => {
                 format!(

@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use testrig_plan::StatusCheck;
 use testrig_protocol::Cause;
 
+use crate::body::{Body, Streams};
 use crate::codec::{Part, Response};
 use crate::message::is_redirect;
 use crate::record::MASKED;
@@ -38,6 +39,9 @@ pub(crate) struct Reply {
     pub head: Vec<u8>,
     pub body: Vec<u8>,
     pub sets_cookies: bool,
+    /// The body is to be read as it comes, from `rest`.
+    pub is_stream: bool,
+    pub rest: Option<Box<Body>>,
     /// How much of the body is kept.
     room: usize,
     /// How much of the body there was.
@@ -52,6 +56,7 @@ pub(crate) struct KeepPolicy<'a> {
     pub status: &'a StatusCheck,
     pub cookies: bool,
     pub redirects: bool,
+    pub streams: Streams,
 }
 
 pub(crate) struct Line<'a> {
@@ -78,6 +83,16 @@ pub(crate) fn header_lines(lines: &[u8]) -> impl Iterator<Item = Line<'_>> {
 }
 
 impl Reply {
+    /// A reply whose body is plain already.
+    pub fn of_parts(head: Vec<u8>, body: Vec<u8>) -> Self {
+        Self {
+            head,
+            body,
+            decompressed: true,
+            ..Self::default()
+        }
+    }
+
     #[inline]
     pub fn take(&mut self, part: Part<'_>, interest: KeepPolicy<'_>) {
         match part {
@@ -86,13 +101,21 @@ impl Reply {
                 Response {
                     status,
                     sets_cookies,
+                    has_events,
                     ..
                 },
             ) => {
                 self.sets_cookies = sets_cookies && interest.cookies;
                 let matters =
                     !interest.status.accepts(status) || interest.redirects && is_redirect(status);
+                self.is_stream = match interest.streams {
+                    Streams::Events => has_events,
+                    Streams::None => false,
+                    Streams::All => matches!(status, 200..=203 | 205..=299),
+                    Streams::Upgrades => status == 101,
+                };
                 self.room = match interest.keep {
+                    _ if self.is_stream => LARGEST_BODY,
                     Keep::All => LARGEST_BODY,
                     Keep::Download => LARGEST_DOWNLOAD,
                     Keep::Document if is_document(head) => LARGEST_BODY,

@@ -7,7 +7,7 @@ use rustls::{CipherSuite, ClientConfig};
 use testrig_plan::{Target, Tls, Version};
 
 use crate::PrepareError;
-use crate::endpoint::{TargetServer, host_of};
+use crate::endpoint::{TargetServer, host_of, version_for};
 use crate::tls::{Connector, trust};
 
 /// How all servers of a script are spoken to.
@@ -42,16 +42,16 @@ impl ServerSettings {
         addresses: Vec<SocketAddr>,
         identity: Option<(&str, &str)>,
     ) -> Result<Server, PrepareError> {
-        let host = host_of(origin.url());
+        let (host, version) = (host_of(origin.url()), version_for(origin, self.version));
         let tls = (origin.url().scheme() == "https").then(|| {
             let config = match host.parse() {
                 Ok(address) => self.config(Some(address)),
                 Err(_) => (self.config_for_names.get_or_init(|| self.config(None))).clone(),
             };
             let config = config.map_err(|_| PrepareError::NoCipher)?;
-            Connector::with_config(host, config, identity, self.version)
+            Connector::with_config(host, config, identity, version)
         });
-        let server = TargetServer::new(origin, proxy, addresses, tls.transpose()?, self.version);
+        let server = TargetServer::new(origin, proxy, addresses, tls.transpose()?, version);
         Ok(Server(server))
     }
 

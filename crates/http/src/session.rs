@@ -1,20 +1,23 @@
 //! One user, and how it performs a step: its condition, repeats, redirects, checks and extractions.
 
 use std::net::Ipv4Addr;
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use percent_encoding::{CONTROLS, percent_encode};
 use rand::RngExt;
 use testrig_load::{Ending, RequestKind};
-use testrig_plan::Think;
+use testrig_plan::{Protocol, Think};
 use testrig_protocol::Cause;
 
+use crate::body::Streams;
 use crate::checks::Answer;
 use crate::client::{Client, Transfer};
 use crate::examine::{Failure, ResponseCheck};
 use crate::message::{Message, Request, RequestError, is_redirect};
 use crate::record::Evidence;
 use crate::reply::{Keep, KeepPolicy, Reply};
+use crate::streams::Links;
 use crate::{Action, Exchange, Jar, Outcome, Record, Scope, Start, Web};
 
 /// Whoever a session works for.
@@ -31,6 +34,16 @@ pub trait Driver {
 
     /// Pauses, and returns whether to go on.
     async fn pause(&mut self, time: Duration) -> bool;
+
+    /// Whether it would end an endless stream.
+    fn is_timed(&self) -> bool {
+        false
+    }
+
+    /// Is ready when a stream is to be cut, and then says whether the whole load is over.
+    fn poll_end(&mut self, _context: &mut Context<'_>) -> Poll<bool> {
+        Poll::Pending
+    }
 
     /// Hears of a step whose condition does not hold.
     fn skip(&mut self, _action: &Action) {}
@@ -73,8 +86,9 @@ pub struct Session {
     pub scope: Scope,
     /// The think time before the next request.
     pub thinking: Duration,
-    cookies: Option<Box<Jar>>,
-    client: Client,
+    pub(crate) cookies: Option<Box<Jar>>,
+    pub(crate) client: Client,
+    pub(crate) links: Option<Box<Links>>,
 }
 
 impl Session {
@@ -86,11 +100,13 @@ impl Session {
             thinking: Duration::ZERO,
             cookies: None,
             client,
+            links: None,
         }
     }
 
     pub fn hang_up(&mut self) {
         self.client.hang_up();
+        self.links = None;
     }
 
     /// Readies the session for another task to take it over.
@@ -181,17 +197,35 @@ impl Session {
             .as_deref()
             .or(action.ready.as_ref())
             .expect("it is made if it is not ready");
+        if action.protocol != Protocol::Http {
+            return Next::End(
+                Box::pin(self.converse((web, action), (request, message), start, driver)).await,
+            );
+        }
         let interest = KeepPolicy {
             keep: attempt.keep(D::TRACES),
             status: &action.step.expect.status,
             cookies: web.cookies,
             redirects: action.follows || action.login.is_some(),
+            streams: if action.step.until.is_none() {
+                Streams::Events
+            } else {
+                Streams::None
+            },
         };
         let mut transfer = Transfer::new(message, interest);
         let result = self
             .client
             .send(web, &mut transfer, start.actual + web.timeout)
             .await;
+        if transfer.reply.rest.is_some() {
+            let mut exchange = Exchange::of(&transfer, result, start);
+            exchange.start.planned = began;
+            let begun = (exchange, std::mem::take(&mut transfer.reply));
+            return Next::End(
+                Box::pin(self.read_events((web, action), (request, message), begun, driver)).await,
+            );
+        }
         let mut record = Record {
             exchange: Exchange::of(&transfer, result, start),
             detail: String::new(),
@@ -235,13 +269,26 @@ impl Session {
             (None, Some((request, _))) => request.clone(),
             (None, None) => action.render(web, &self.scope)?,
         };
-        let cookies = self
-            .cookies
-            .as_ref()
-            .map(|jar| jar.sent_to(&request.url_for_cookies(web)))
-            .unwrap_or_default();
-        let message = request.to_message(web, &cookies);
+        let message = self.message_of(web, &request);
         Ok(Some((request, message).into()))
+    }
+
+    #[inline]
+    pub(crate) fn message_of(&self, web: &Web, request: &Request) -> Message {
+        let jar = self.cookies.as_ref();
+        let cookies = jar.map(|jar| jar.sent_to(&request.url_for_cookies(web)));
+        request.to_message(web, &cookies.unwrap_or_default())
+    }
+
+    #[inline]
+    pub(crate) fn take_cookies(&mut self, web: &Web, request: &Request, reply: &Reply) {
+        if reply.sets_cookies {
+            let (url, jar) = (
+                request.url_for_cookies(web),
+                self.cookies.get_or_insert_default(),
+            );
+            (reply.headers("set-cookie")).for_each(|line| jar.take(line, &url));
+        }
     }
 
     #[inline]
@@ -254,15 +301,7 @@ impl Session {
         record: &mut Record<'_>,
     ) -> Result<Next, Failure> {
         let Try { web, action, .. } = *attempt;
-        if reply.sets_cookies {
-            let (url, jar) = (
-                request.url_for_cookies(web),
-                self.cookies.get_or_insert_default(),
-            );
-            reply
-                .headers("set-cookie")
-                .for_each(|line| jar.take(line, &url));
-        }
+        self.take_cookies(web, request, reply);
         if is_redirect(status) {
             if action.follows
                 && let Some(location) = reply.headers("location").next()

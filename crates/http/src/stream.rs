@@ -1,13 +1,25 @@
 //! The bytes of one connection, with TLS or without.
 
+use std::cell::RefCell;
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use testrig_os::socket;
+use testrig_protocol::Cause;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_rustls::client::TlsStream;
+
+use crate::endpoint::cause;
+
+thread_local! {
+    /// Bytes are decoded as soon as they are read, so all users of a thread share one buffer.
+    pub(crate) static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; 64 << 10]);
+}
+
+pub(crate) trait Socket: AsyncRead + AsyncWrite + Unpin + Send {}
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Socket for T {}
 
 pub(crate) enum Stream {
     Plain(TcpStream),
@@ -15,6 +27,41 @@ pub(crate) enum Stream {
 }
 
 impl Stream {
+    pub fn is_secure(&self) -> bool {
+        matches!(self, Self::Tls(_))
+    }
+
+    pub fn into_socket(self) -> Box<dyn Socket> {
+        match self {
+            Self::Plain(socket) => Box::new(socket),
+            Self::Tls(socket) => socket,
+        }
+    }
+
+    /// Gives `take` what has arrived, which is nothing at the end of the stream.
+    pub fn poll_read<T>(
+        &mut self,
+        context: &mut Context<'_>,
+        take: impl FnOnce(&[u8]) -> Result<T, Cause>,
+    ) -> Poll<Result<T, Cause>> {
+        BUFFER.with_borrow_mut(|buffer| {
+            (self.poll_receive(context, buffer)).map(|read| take(read.map_err(cause)?))
+        })
+    }
+
+    /// Is ready if there may be something to read. TLS can hold bytes that have come already.
+    pub fn poll_readable(&self, context: &mut Context<'_>) -> Poll<()> {
+        match self {
+            Self::Plain(socket) => socket.poll_read_ready(context).map(drop),
+            Self::Tls(stream) => match stream.get_ref() {
+                (socket, session) if session.wants_read() => {
+                    socket.poll_read_ready(context).map(drop)
+                }
+                _ => Poll::Ready(()),
+            },
+        }
+    }
+
     /// Sends what is left of `bytes` after the `sent` ones.
     #[inline]
     pub fn poll_send(

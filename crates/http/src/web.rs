@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use testrig_load::Workloads;
-use testrig_plan::{Http, Plan, Secrets};
+use testrig_plan::{Http, Plan, Protocol, Secrets};
 use testrig_protocol::{Cause, units};
 use tokio::task::JoinSet;
 use url::{Position, Url};
@@ -35,6 +35,8 @@ pub struct Web {
     pub(crate) endpoints: Vec<TargetServer>,
     pub(crate) cookies: bool,
     pub(crate) timeout: Duration,
+    /// The attachment that has the schema of the gRPC steps.
+    pub(crate) schema: Option<usize>,
 }
 
 impl Web {
@@ -66,6 +68,7 @@ impl Web {
         Ok(Self {
             endpoints,
             cookies: http.cookies,
+            schema: http.schema,
             timeout: plan.timeouts.request.get(),
         })
     }
@@ -142,22 +145,30 @@ impl Web {
         link: &str,
         (own, host): (usize, Option<&str>),
     ) -> Result<(usize, String), RequestError> {
-        let found = page.join(link).ok().and_then(|url| {
-            let named = self
-                .endpoints
-                .iter()
-                .position(|one| one.url.origin() == url.origin());
-            let renamed = || {
-                let real = &self.endpoints[own].url;
-                let alias = Url::parse(&format!("{}://{}", real.scheme(), host?)).ok()?;
-                let is_same = (url.scheme(), url.host()) == (alias.scheme(), alias.host());
-                (is_same && [alias.port(), real.port()].contains(&url.port())).then_some(own)
-            };
-            Some((
-                named.or_else(renamed)?,
-                url[Position::BeforePath..Position::AfterQuery].to_owned(),
-            ))
+        // The servers are known by their URLs in HTTP.
+        let as_http = link.strip_prefix("ws").filter(|rest| {
+            self.endpoints[own].protocol == Protocol::WebSocket
+                && (rest.starts_with("://") || rest.starts_with("s://"))
         });
+        let as_http = as_http.map(|rest| format!("http{rest}"));
+        let found = page
+            .join(as_http.as_deref().unwrap_or(link))
+            .ok()
+            .and_then(|url| {
+                let named = self.endpoints.iter().position(|one| {
+                    one.url.origin() == url.origin() && one.protocol == self.endpoints[own].protocol
+                });
+                let renamed = || {
+                    let real = &self.endpoints[own].url;
+                    let alias = Url::parse(&format!("{}://{}", real.scheme(), host?)).ok()?;
+                    let is_same = (url.scheme(), url.host()) == (alias.scheme(), alias.host());
+                    (is_same && [alias.port(), real.port()].contains(&url.port())).then_some(own)
+                };
+                Some((
+                    named.or_else(renamed)?,
+                    url[Position::BeforePath..Position::AfterQuery].to_owned(),
+                ))
+            });
         found.ok_or_else(|| (Cause::Elsewhere, format!("it leads to {link}")))
     }
 }

@@ -76,5 +76,5 @@ fn parse(text: &Utf8Bytes) -> Option<FromWorker> {
             printable(&error.to_string())
         );
     };
-    FromWorker::from_json(text).inspect_err(unreadable).ok()
+    serde_json::from_str(text).inspect_err(unreadable).ok()
 }

@@ -1,7 +1,9 @@
 //! The engine's side of one user: when it may send, and what came of that. This is the hot path.
 
+use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use testrig_protocol::Cause;
@@ -32,6 +34,8 @@ pub struct Driver {
     /// The number of the open transaction, and the sum of its latencies.
     transaction: Option<(usize, Duration)>,
     pub(crate) meter: Option<Meter>,
+    /// Wakes a user who reads a stream, when it may have to stop.
+    alarm: Option<Pin<Box<dyn Future<Output = ()>>>>,
 }
 
 impl Driver {
@@ -128,6 +132,31 @@ impl Driver {
         self.rest(until, leave).await
     }
 
+    /// Whether the scenario ends at a certain time, and so ends a stream that would not.
+    pub fn is_timed(&self) -> bool {
+        self.state().end.is_some()
+    }
+
+    /// Is ready when the user is to stop reading a stream: because the load is over, and then with
+    /// true, or because it is one user too many.
+    pub fn poll_end(&mut self, context: &mut Context<'_>) -> Poll<bool> {
+        loop {
+            if let Some(alarm) = &mut self.alarm {
+                std::task::ready!(alarm.as_mut().poll(context));
+                self.alarm = None;
+            }
+            let (thread, Some(end)) = (self.thread.clone(), self.state().end) else {
+                return Poll::Pending;
+            };
+            let is_over = Instant::now() >= end || thread.give_up_at.get().is_some();
+            if is_over || self.state().has_surplus() {
+                return Poll::Ready(is_over);
+            }
+            let alarm = async move { _ = timeout_at(end.into(), thread.retire.notified()).await };
+            self.alarm = Some(Box::pin(alarm));
+        }
+    }
+
     /// Starts to add up the latencies of requests.
     pub fn begin_transaction(&mut self, number: usize) {
         self.transaction = Some((number, Duration::ZERO));
@@ -153,6 +182,7 @@ impl Driver {
             latest: now,
             transaction: None,
             meter: None,
+            alarm: None,
         }
     }
 

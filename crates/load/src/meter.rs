@@ -11,6 +11,7 @@ use testrig_protocol::console::Level;
 use crate::engine::Measurements;
 use crate::job::Job;
 use crate::request::{Failure, Request, RequestKind, Start};
+use crate::streams::StreamFact;
 use crate::tallies::SeriesId;
 use crate::thread_state::{ThreadOrder, ThreadState};
 
@@ -125,6 +126,7 @@ impl Meter {
         } = &*self.0;
         let kind = match request.kind {
             RequestKind::Final => RequestKind::Poll,
+            RequestKind::Cut { .. } => RequestKind::Cut { has_passed: false },
             other => other,
         };
         self.0.has_sent.set(Some(request.was_sent));
@@ -139,6 +141,10 @@ impl Meter {
             step.0,
             &Request { kind, ..*request },
         );
+    }
+
+    pub fn note(&self, step: StepId, at: Instant, facts: impl IntoIterator<Item = StreamFact>) {
+        (self.0.thread.recorder.borrow_mut()).note(step.0, at, facts);
     }
 
     /// Whether a request that is being cut off has waited far longer than its step's answers take.

@@ -9,6 +9,7 @@ use testrig_plan::Load;
 use testrig_protocol::measures::{Measures, Readings, Strain};
 
 use crate::request::{Ending, Request, RequestKind};
+use crate::streams::{StreamCounts, StreamFact};
 use crate::tallies::{SeriesId, Tallies};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -42,6 +43,7 @@ struct StepCounts {
     statuses: Vec<(u16, u64)>,
     /// Each kind of failure that the thread has seen, with its cause and its count.
     errors: Vec<(u32, String, u64)>,
+    streams: Option<Box<StreamCounts>>,
 }
 
 #[derive(Default)]
@@ -99,7 +101,7 @@ impl Recorder {
     #[inline]
     pub fn at(&mut self, now: Instant) -> &mut Self {
         if now >= self.second_ends {
-            self.flush();
+            self.flush(self.second_ends);
             (self.second, self.second_ends) = self.second_of(now);
         }
         self
@@ -149,19 +151,30 @@ impl Recorder {
         self.last_request = request.end;
         let counts = &mut self.steps[step].1;
         counts.requests += 1;
-        if request.kind != RequestKind::Redirect {
-            let nanos = (request.end - request.start.planned).as_nanos() as u64;
+        let time = request.end - request.start.planned;
+        let (is_timed, is_final) = match request.kind {
+            RequestKind::Final => (true, true),
+            RequestKind::Poll => (true, false),
+            RequestKind::Redirect => (false, false),
+            // The time of a stream that is cut is too short, as that of an interrupted transaction is.
+            RequestKind::Cut { has_passed } => (
+                counts.streams.iter().all(|own| own.is_long(time)),
+                has_passed,
+            ),
+        };
+        counts.outcomes.all += u64::from(is_final);
+        if is_timed {
+            let nanos = time.as_nanos() as u64;
             counts.outcomes.times.record_micros(nanos / 1000);
-            counts
-                .first_byte
-                .record_micros(nanos.saturating_sub(request.phases[4]) / 1000);
-            counts.outcomes.all += u64::from(request.kind == RequestKind::Final);
+            (counts.first_byte).record_micros(nanos.saturating_sub(request.phases[4]) / 1000);
         }
         if let Some(part) = outside {
             counts.outside += part;
         }
-        for (sum, nanos) in counts.phases.iter_mut().zip(request.phases) {
-            *sum = sum.wrapping_add(nanos);
+        if is_timed || request.kind == RequestKind::Redirect {
+            for (sum, nanos) in counts.phases.iter_mut().zip(request.phases) {
+                *sum = sum.wrapping_add(nanos);
+            }
         }
         counts.bytes[0] += request.bytes_sent;
         counts.bytes[1] += request.bytes_received;
@@ -171,6 +184,20 @@ impl Recorder {
             match counts.statuses.iter_mut().find(|one| one.0 == status) {
                 Some((_, count)) => *count += 1,
                 None => counts.statuses.push((status, 1)),
+            }
+        }
+    }
+
+    pub fn note(&mut self, step: usize, at: Instant, facts: impl IntoIterator<Item = StreamFact>) {
+        self.at(at);
+        let counts = &mut self.steps[step].1;
+        for fact in facts {
+            match fact {
+                StreamFact::Bytes([sent, received]) => {
+                    counts.bytes = [counts.bytes[0] + sent, counts.bytes[1] + received];
+                }
+                StreamFact::HeldUp(time) => self.lateness.record(time),
+                _ => counts.streams.get_or_insert_default().add(fact, at),
             }
         }
     }
@@ -252,7 +279,7 @@ impl Recorder {
 
     /// All that has been measured since the last call.
     pub fn take(&mut self) -> Readings {
-        self.flush();
+        self.flush(Instant::now().min(self.second_ends));
         take(&mut self.earlier)
     }
 
@@ -267,10 +294,13 @@ impl Recorder {
     }
 
     #[cold]
-    fn flush(&mut self) {
+    fn flush(&mut self, until: Instant) {
         let mut series = Metrics::default();
         for (tags, counts) in &mut self.steps {
             counts.flush(tags, &mut series);
+            if let Some(streams) = &mut counts.streams {
+                streams.flush(until, tags, &mut series);
+            }
         }
         for (tags, counts) in &mut self.scenarios {
             take(counts).flush(tags, &mut series);
@@ -294,13 +324,13 @@ impl Recorder {
     }
 }
 
-fn count(series: &mut Metrics, name: &str, tags: &Tags, sum: f64) {
+pub(crate) fn count(series: &mut Metrics, name: &str, tags: &Tags, sum: f64) {
     if sum != 0.0 {
         series.add(name, tags, Value::Counter(sum));
     }
 }
 
-fn trend(series: &mut Metrics, name: &str, tags: &Tags, times: &mut HistogramRecorder) {
+pub(crate) fn trend(series: &mut Metrics, name: &str, tags: &Tags, times: &mut HistogramRecorder) {
     let times = times.take();
     if !times.is_empty() {
         series.add(name, tags, Value::Trend(times));

@@ -43,6 +43,8 @@ pub enum RequestKind {
     Redirect,
     /// The step goes on asking.
     Poll,
+    /// The load has ended a healthy stream. Its step passes, unless it was still waiting for something.
+    Cut { has_passed: bool },
 }
 
 /// A request that has ended.

@@ -16,6 +16,7 @@ use crate::driver::Driver;
 use crate::engine::Measurements;
 use crate::job::Job;
 use crate::meter::Meter;
+use crate::streams::StreamMeter;
 use crate::thread_state::{PULSE, ThreadOrder, ThreadState};
 use crate::user::{Runner, Workloads};
 use crate::{arrivals, batching, watch};
@@ -101,6 +102,7 @@ async fn supervise(
         }
     };
     let (state, mut tasks) = (Rc::new(ThreadState::new(job, &order)), JoinSet::new());
+    StreamMeter::serve(&state);
     spawn_local(watch::run(state.clone(), alarms.remove(0)));
     for (schedule, alarm) in state.job.load.rate_schedules().zip(alarms) {
         tasks.spawn_local(arrivals::run(

@@ -259,7 +259,7 @@ impl ThreadState {
 
     /// Keeps the failure of a step of the plan as a sample. Returns its cause.
     #[cold]
-    fn sample(&self, step: usize, failure: Failure) -> String {
+    pub fn sample(&self, step: usize, failure: Failure) -> String {
         if let Some((scenario, step)) = self.job.load.steps().nth(step) {
             let step = step.map_or(&scenario.name, |step| &step.name);
             self.keep_sample(failure.to_sample([&scenario.name, step]));

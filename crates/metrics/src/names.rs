@@ -8,6 +8,8 @@ pub const TRANSACTION: &str = "transaction";
 /// Only a timeline has series with this tag. Each sums all steps of one agent.
 pub const AGENT: &str = "agent";
 pub const STATUS: &str = "status";
+/// The code with which a socket has closed.
+pub const CODE: &str = "code";
 pub const CAUSE: &str = "cause";
 pub const CHECK: &str = "check";
 /// The path of the group that a check is in.
@@ -49,6 +51,27 @@ pub const USER_SECONDS: &str = "user_seconds";
 /// Counts the arrivals that a schedule held while a worker followed it. Chance plays no part in it.
 pub const OFFERED: &str = "offered";
 
+pub const FIRST_EVENT: &str = "first_event";
+pub const EVENT_GAP: &str = "event_gap";
+pub const EVENTS: &str = "events";
+pub const CONNECTING: &str = "connecting";
+pub const MESSAGES_SENT: &str = "messages_sent";
+pub const MESSAGES_RECEIVED: &str = "messages_received";
+/// Counts the seconds that sockets were open, so its rate is their number.
+pub const OPEN_SOCKETS: &str = "open_sockets";
+pub const CLOSES: &str = "closes";
+/// The series of streams and sockets, in the order in which they are shown.
+pub const OF_STREAMS: [&str; 8] = [
+    CONNECTING,
+    FIRST_EVENT,
+    EVENT_GAP,
+    EVENTS,
+    MESSAGES_SENT,
+    MESSAGES_RECEIVED,
+    OPEN_SOCKETS,
+    CLOSES,
+];
+
 /// Has one sample for each iteration of a script that ended, and a hit for each exception.
 pub const EXCEPTIONS: &str = "exceptions";
 /// Has one sample for each check of a script that no threshold of the script is about.
@@ -64,7 +87,7 @@ pub fn of_script(metric: &str) -> String {
     }
 }
 
-pub const ALL: [(&str, ValueKind); 25] = [
+pub const ALL: [(&str, ValueKind); 33] = [
     (LATENCY, Trend),
     (FIRST_BYTE, Trend),
     (REQUESTS, Counter),
@@ -90,4 +113,12 @@ pub const ALL: [(&str, ValueKind); 25] = [
     (OFFERED, Counter),
     (EXCEPTIONS, Rate),
     (FAILED_CHECKS, Rate),
+    (CONNECTING, Trend),
+    (FIRST_EVENT, Trend),
+    (EVENT_GAP, Trend),
+    (EVENTS, Counter),
+    (MESSAGES_SENT, Counter),
+    (MESSAGES_RECEIVED, Counter),
+    (OPEN_SOCKETS, Counter),
+    (CLOSES, Counter),
 ];

@@ -14,19 +14,34 @@ pub enum Fault {
     LoginRedirect,
     SignInRefused,
     GraphQlErrors,
+    /// The step has rules for a stream, and its answer is none.
+    NoStream,
+    TooFewEvents,
+    /// The stream was over before the event of `until`.
+    NoLastEvent,
+    /// A check of `each` failed, which has this place among those.
+    Each(usize),
 }
 
 impl Step {
     fn faults(&self) -> impl Iterator<Item = Fault> {
         let checks = (0..self.expect.checks.len()).map(Fault::Check);
         let extracts = (0..self.extract.len()).map(Fault::Extract);
-        checks.chain(extracts).chain([
-            Fault::Until,
-            Fault::LoginForm,
-            Fault::LoginRedirect,
-            Fault::SignInRefused,
-            Fault::GraphQlErrors,
-        ])
+        checks
+            .chain(extracts)
+            .chain([
+                Fault::Until,
+                Fault::LoginForm,
+                Fault::LoginRedirect,
+                Fault::SignInRefused,
+                Fault::GraphQlErrors,
+                Fault::NoStream,
+                Fault::TooFewEvents,
+                Fault::NoLastEvent,
+            ])
+            .chain(
+                (0..self.stream.as_ref().map_or(0, |own| own.each.checks.len())).map(Fault::Each),
+            )
     }
 
     pub fn number_of(&self, fault: Fault) -> u16 {
@@ -50,6 +65,15 @@ impl Step {
             Fault::LoginRedirect => "redirected to a login page".to_owned(),
             Fault::SignInRefused => "answered with the login form again".to_owned(),
             Fault::GraphQlErrors => "GraphQL errors".to_owned(),
+            Fault::NoStream => "the answer is no stream".to_owned(),
+            Fault::TooFewEvents => "too few events".to_owned(),
+            Fault::NoLastEvent => "no event matched `until`".to_owned(),
+            Fault::Each(index) => {
+                format!(
+                    "expected {} in each event",
+                    self.stream.as_ref()?.each.checks[index]
+                )
+            }
         })
     }
 
@@ -65,6 +89,14 @@ impl Step {
             Fault::LoginRedirect => "if that is meant, expect its status, as with --status 302",
             Fault::GraphQlErrors => {
                 "if they are meant, check for them, as in expect = { json = { \"$.errors\" = { exists = true } } }"
+            }
+            Fault::TooFewEvents
+                if self
+                    .stream
+                    .as_ref()
+                    .is_none_or(|own| own.count.is_none() && own.least.is_none()) =>
+            {
+                "if a stream may have none, write stream = { least = 0 }"
             }
             _ => return None,
         })

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use testrig_metrics::{Metrics, Selection, Statistic, Value, ValueKind, names};
 
-use crate::{Invalid, parse_duration, suggest};
+use crate::{Invalid, StatusCheck, parse_duration, suggest};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Figure {
@@ -104,6 +104,10 @@ impl Figure {
         [FAILED, DROPPED, EXCEPTIONS, FAILED_CHECKS].contains(&self.series)
     }
 
+    pub fn is_of_streams(&self) -> bool {
+        names::OF_STREAMS.contains(&self.series)
+    }
+
     pub fn is_on_drops(&self) -> bool {
         self.series == names::DROPPED
     }
@@ -176,12 +180,21 @@ fn read_filter(series: &str, text: &str) -> Result<(&'static str, Vec<String>), 
         matches!(
             value.as_bytes(),
             [b'1'..=b'9', b'0'..=b'9' | b'x', b'0'..=b'9' | b'x']
-        )
+        ) || StatusCheck::OF_GRPC
+            .into_iter()
+            .any(|code| code.to_string() == *value)
+    };
+    let is_code = |value: &String| {
+        value.len() == 4
+            && value
+                .bytes()
+                .all(|byte| byte.is_ascii_digit() || byte == b'x')
     };
     match (series, tag.trim()) {
         (names::RESPONSES, names::STATUS) if values.iter().all(is_status) => {
             Ok((names::STATUS, values))
         }
+        (names::CLOSES, names::CODE) if values.iter().all(is_code) => Ok((names::CODE, values)),
         (names::ITERATIONS, names::RESULT)
             if values.iter().all(|one| names::RESULTS.contains(&&**one)) =>
         {

@@ -8,8 +8,8 @@ use strum::Display;
 use testrig_metrics::{Tags, names};
 
 use crate::{
-    Condition, Expect, Extract, Header, Method, Period, Scalar, Target, Template, Term, Think,
-    Words,
+    Condition, Expect, Extract, Header, Method, Period, Protocol, Scalar, StreamRules, Target,
+    Template, Term, Think, Words,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -112,6 +112,8 @@ pub struct Step {
     /// How often the step is sent or, with `until`, may be.
     pub repeat: u32,
     pub until: Option<Expect>,
+    /// With these, the answer must be a stream.
+    pub stream: Option<Box<StreamRules>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -186,6 +188,14 @@ impl Json {
 }
 
 impl Step {
+    pub fn protocol(&self) -> Protocol {
+        match self.method.as_str() {
+            "WS" => Protocol::WebSocket,
+            "GRPC" => Protocol::Grpc,
+            _ => Protocol::Http,
+        }
+    }
+
     /// What the step's request and its checks cannot do without.
     pub(crate) fn needs(&self) -> impl Iterator<Item = &Term> {
         let mut all = vec![&self.path];
@@ -206,7 +216,11 @@ impl Step {
             Payload::None | Payload::File(_) => {}
         }
         let checks = self.until.iter().chain([&self.expect]);
-        all.extend(checks.flat_map(Expect::templates));
+        let of_events = self
+            .stream
+            .iter()
+            .flat_map(|own| own.until.iter().chain([&own.each]));
+        all.extend(checks.chain(of_events).flat_map(Expect::templates));
         all.into_iter().flat_map(Template::terms)
     }
 
@@ -230,7 +244,8 @@ impl Step {
     /// The longest that the step can take with its pauses, if every request takes `timeout`.
     pub(crate) fn longest(&self, timeout: Duration) -> Duration {
         let once = timeout * (u32::from(self.redirects) + 1) + *self.think.range().end();
-        once.saturating_mul(self.repeat)
+        let reading = self.stream.as_ref().and_then(|own| own.time);
+        (once + reading.map_or(Duration::ZERO, Period::get)).saturating_mul(self.repeat)
     }
 }
 
@@ -249,6 +264,8 @@ pub struct Http {
     pub cookies: bool,
     /// Each iteration makes its own connections.
     pub new_connections: bool,
+    /// The attachment that has the schema of the gRPC steps. Without one, their servers are asked.
+    pub schema: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display)]

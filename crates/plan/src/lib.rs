@@ -37,6 +37,7 @@ mod script;
 mod secrets;
 mod shape;
 mod shares;
+mod stream;
 mod suite;
 mod target;
 mod template;
@@ -78,8 +79,9 @@ pub use script::{Aggregation, LoadScript, Metric, MetricLimit, MetricSource, Met
 pub use secrets::Secrets;
 pub use shape::{Rate, Shape, Users};
 pub use shares::apportion;
+pub use stream::StreamRules;
 pub use suite::{Framework, Schedule, Split, Tests};
-pub use target::Target;
+pub use target::{Protocol, Target};
 pub use template::{OF_THE_TARGET, Part, Template, Term, variable_name};
 pub use testrig_metrics::ValueKind;
 pub use threshold::Threshold;

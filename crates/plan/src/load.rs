@@ -9,7 +9,8 @@ use strum::Display;
 use testrig_metrics::names;
 
 use crate::{
-    Extent, Http, LoadSchedule, LoadScript, Per, Scalar, Scenario, Shape, Step, Threshold, Timeouts,
+    Extent, Http, LoadSchedule, LoadScript, Per, Protocol, Scalar, Scenario, Shape, Step,
+    Threshold, Timeouts,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -242,10 +243,14 @@ impl Load {
 
     /// The load's request, or what its journeys are.
     pub fn subject(&self) -> String {
-        let server = String::from_iter(self.http.servers.first().map(ToString::to_string));
+        let number = self.only_request().map_or(0, |step| step.server);
+        let server = String::from_iter(self.http.servers.get(number).map(ToString::to_string));
         let (server, steps) = (server.trim_end_matches('/'), self.steps().count());
         match (self.only_request(), &self.scenarios[..]) {
             _ if let Some(script) = &self.script => script.file.clone(),
+            (Some(step), _) if step.protocol() != Protocol::Http => {
+                format!("{server}{}", step.path)
+            }
             (Some(Step { method, path, .. }), _) => format!("{method} {server}{path}"),
             (_, [only]) if let Some(command) = &only.command => command.to_string(),
             (_, [_]) if steps == 1 => format!("1 step at {server}"),

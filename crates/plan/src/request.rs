@@ -130,9 +130,13 @@ written_as_text!(Header, "a header in quotes, such as \"Accept: */*\"");
 pub struct StatusCheck(Vec<u16>);
 
 impl StatusCheck {
+    pub const OF_GRPC: std::ops::RangeInclusive<u16> = 0..=16;
+
     pub fn new(statuses: &[i64]) -> Result<Self, Invalid> {
         let checked = statuses.iter().map(|&status| match u16::try_from(status) {
-            Ok(status @ 200..=599) => Ok(status),
+            Ok(status) if (200..=599).contains(&status) || Self::OF_GRPC.contains(&status) => {
+                Ok(status)
+            }
             _ => Err(Invalid::new(
                 format!("{status} is not the status of a response"),
                 "use one from 200 to 599",

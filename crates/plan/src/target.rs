@@ -8,25 +8,73 @@ use percent_encoding::percent_decode_str;
 use testrig_secrets::HIDDEN;
 use url::{Host, Position, Url};
 
-use crate::{Invalid, Part, Template, written_as_text};
+use crate::{Invalid, Method, Part, Template, written_as_text};
 
-/// An `http` or `https` URL.
+/// What is spoken to a server. Each begins as HTTP.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Protocol {
+    #[default]
+    Http,
+    WebSocket,
+    Grpc,
+}
+
+impl Protocol {
+    /// The scheme without TLS. With TLS, it has an `s` at its end.
+    pub fn scheme(self) -> &'static str {
+        match self {
+            Self::Http => "http",
+            Self::WebSocket => "ws",
+            Self::Grpc => "grpc",
+        }
+    }
+
+    /// What stands for the method in a step that is no plain request.
+    pub fn method(self) -> Option<Method> {
+        self.scheme().parse().ok().filter(|_| self != Self::Http)
+    }
+}
+
+/// The URL of a server, in one of the protocols.
 #[derive(Clone)]
 pub struct Target {
+    /// This has `http` or `https`, whatever the protocol.
     url: Url,
+    protocol: Protocol,
+    /// The URL with the protocol's scheme.
+    shown: String,
     /// The `user:password` that the URL was typed with, which is neither shown, stored nor compared.
     credentials: Option<Box<str>>,
 }
 
 impl PartialEq for Target {
     fn eq(&self, other: &Self) -> bool {
-        self.url == other.url
+        self.shown == other.shown
     }
 }
 
 impl Eq for Target {}
 
 impl Target {
+    fn new(url: Url, protocol: Protocol, credentials: Option<Box<str>>) -> Self {
+        let shown = url.as_str().replacen("http", protocol.scheme(), 1);
+        Self {
+            url,
+            protocol,
+            shown,
+            credentials,
+        }
+    }
+
+    pub fn protocol(&self) -> Protocol {
+        self.protocol
+    }
+
+    /// The same address in another protocol.
+    pub fn speaking(&self, protocol: Protocol) -> Self {
+        Self::new(self.url.clone(), protocol, self.credentials.clone())
+    }
+
     pub fn url(&self) -> &Url {
         &self.url
     }
@@ -52,7 +100,7 @@ impl Target {
 
     /// The URL with its credentials.
     pub fn as_typed(&self) -> String {
-        let (scheme, rest) = (self.url.scheme(), &self.url[Position::BeforeHost..]);
+        let (scheme, rest) = self.shown.split_once("://").unwrap_or_default();
         let credentials = self.credentials.iter().map(|pair| format!("{pair}@"));
         format!("{scheme}://{}{rest}", String::from_iter(credentials))
     }
@@ -83,7 +131,7 @@ impl Target {
 
     /// What a path is added to: all of it but its query and its last slash.
     pub fn base(&self) -> &str {
-        self.url[..Position::AfterPath].trim_end_matches('/')
+        self.shown[..self.shown.len() - self.url[Position::AfterPath..].len()].trim_end_matches('/')
     }
 
     /// The target's scheme, host and port alone.
@@ -91,10 +139,7 @@ impl Target {
         let mut url = self.url.clone();
         url.set_path("/");
         url.set_query(None);
-        Self {
-            url,
-            ..self.clone()
-        }
+        Self::new(url, self.protocol, self.credentials.clone())
     }
 
     /// `path` added to the target's. An empty one gives the target's with its query, and a link stays as it is.
@@ -137,21 +182,27 @@ impl FromStr for Target {
             return Err(bad("it has no scheme", "start it with http:// or https://"));
         }
         let example = "write it like http://127.0.0.1:8080/path";
-        let mut url = Url::parse(text).map_err(|error| bad(&error.to_string(), example))?;
-        if !matches!(url.scheme(), "http" | "https") {
-            return Err(bad("only HTTP is spoken", "use http:// or https://"));
-        }
+        let (scheme, rest) = text.split_once("://").unwrap_or_default();
+        let scheme = scheme.to_ascii_lowercase();
+        let mut protocols = [Protocol::Http, Protocol::WebSocket, Protocol::Grpc].into_iter();
+        let found = protocols.find_map(|one| Some((one, scheme.strip_prefix(one.scheme())?)));
+        let Some((protocol, secure @ ("" | "s"))) = found else {
+            let advice = "use http://, ws:// or grpc://, with an s for TLS";
+            return Err(bad("only HTTP, WebSocket and gRPC are spoken", advice));
+        };
+        let url = Url::parse(&format!("http{secure}://{rest}"));
+        let mut url = url.map_err(|error| bad(&error.to_string(), example))?;
         let credentials = (!url.username().is_empty() || url.password().is_some())
             .then(|| format!("{}:{}", url.username(), url.password().unwrap_or_default()).into());
         let _ = (url.set_username(""), url.set_password(None));
         url.set_fragment(None);
-        Ok(Self { url, credentials })
+        Ok(Self::new(url, protocol, credentials))
     }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.url.as_str())
+        f.pad(&self.shown)
     }
 }
 
@@ -176,6 +227,18 @@ mod tests {
             target.server().basic_credentials().unwrap(),
             BASE64_STANDARD.encode("ann:p@ss")
         );
+    }
+
+    #[test]
+    fn a_target_keeps_its_protocol_in_all_that_is_shown_or_stored() {
+        let target: Target = "WSS://ann:x@h:443/a/?b".parse().unwrap();
+        let shown = [target.base(), &target.as_typed(), target.url().as_str()].join(" ");
+        assert_eq!(shown, "wss://h/a wss://ann:x@h/a/?b https://h/a/?b");
+        assert_eq!(
+            target.server().speaking(Protocol::Grpc).to_string(),
+            "grpcs://h/"
+        );
+        assert!("wsx://h".parse::<Target>().is_err());
     }
 
     #[test]

@@ -132,15 +132,17 @@ impl OpenHttp {
                 }
                 Ok(number)
             }
-            None if self.has_target => Err(Invalid::new(
-                format!(
-                    "this request names its own server, so the target {} would not be used",
-                    servers[0]
-                ),
-                format!(
-                    "write only its path, as in \"GET /items\", or add other_servers = [\"{server}\"] under [http]"
-                ),
-            )),
+            None if self.has_target && servers.iter().all(|known| known.url() != server.url()) => {
+                Err(Invalid::new(
+                    format!(
+                        "this request names its own server, so the target {} would not be used",
+                        servers[0]
+                    ),
+                    format!(
+                        "write only its path, as in \"GET /items\", or add other_servers = [\"{server}\"] under [http]"
+                    ),
+                ))
+            }
             None => {
                 servers.push(server);
                 Ok(servers.len() - 1)

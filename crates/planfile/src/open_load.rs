@@ -14,13 +14,13 @@ use testrig_plan::{
 
 use crate::attachment::Attachments;
 use crate::draft::replace;
-use crate::keys::Spanned;
+use crate::keys::{OneOrMany, Spanned};
 use crate::load_script::{self, OpenScript};
 use crate::scenario::{self, OpenScenario, ScenarioKeys, Setting};
 use crate::schedule::{Length, OpenSchedule, StageKeys, schedule_keys};
 use crate::source::Source;
 use crate::step::OpenStep;
-use crate::{Flags, PlanError};
+use crate::{Flags, PlanError, Protos};
 
 /// Where a load with neither users nor a rate starts, and how long it lasts.
 const USUAL_LEVEL: f64 = 10.0;
@@ -59,6 +59,10 @@ pub(crate) struct LoadKeys {
     /// What the script finds in `__ENV`.
     #[serde(default)]
     env: BTreeMap<String, Scalar>,
+    /// `.proto` files or descriptor sets, for gRPC steps. Default: ask the server's reflection.
+    proto: Option<OneOrMany<PathBuf>>,
+    /// Folders in which the imports of `.proto` files are sought.
+    import_paths: Option<OneOrMany<PathBuf>>,
     /// What users do.
     #[serde(default)]
     scenario: Vec<Spanned<ScenarioKeys>>,
@@ -68,6 +72,7 @@ pub(crate) struct LoadKeys {
 pub(crate) struct OpenLoad {
     pub schedule: OpenSchedule,
     pub script: OpenScript,
+    pub protos: Protos,
     warmup: Duration,
     finds_capacity: bool,
     seed: Option<u64>,
@@ -158,6 +163,10 @@ impl OpenLoad {
         replace(&mut self.think, keys.think);
         replace(&mut self.thresholds, keys.thresholds);
         self.seed = keys.seed.or(self.seed);
+        let paths =
+            |all: OneOrMany<PathBuf>| all.0.iter().map(|one| source.folder.join(one)).collect();
+        replace(&mut self.protos.files, keys.proto.map(paths));
+        replace(&mut self.protos.import_paths, keys.import_paths.map(paths));
         let env = keys.env.into_iter();
         (self.script.env)
             .extend(env.map(|(name, value)| (name, value.template.as_str().to_owned())));
@@ -344,6 +353,7 @@ impl OpenLoad {
             None => scenario::close(self.scenarios, &mut load, &mut setting)?,
         }
         load.http = setting.http.close()?;
+        self.protos.add_to(&mut load, setting.files)?;
         for threshold in &load.thresholds {
             load.vet_threshold(threshold).map_err(|why| {
                 let written = threshold.scope().unwrap_or(threshold.figure().series);

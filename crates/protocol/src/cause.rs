@@ -32,6 +32,11 @@ pub enum Cause {
     Command,
     CommandTimeout,
     NoMappings,
+    NoUpgrade,
+    BadFrame,
+    LargeMessage,
+    Endless,
+    Schema,
     Other,
 }
 
@@ -146,6 +151,20 @@ impl Cause {
             Self::NoMappings => (
                 "out of memory mappings",
                 "raise vm.max_map_count on the worker, or add agents",
+            ),
+            Self::NoUpgrade => (
+                "no WebSocket handshake",
+                "check the path, and that any proxy before the server passes WebSockets on",
+            ),
+            Self::BadFrame => ("malformed WebSocket frame", logs),
+            Self::LargeMessage => ("message too large", "an event or a message may have 16 MiB"),
+            Self::Endless => (
+                "stream still going after the timeout",
+                "say when to stop reading, as with --events or --read-for, or raise timeouts.request",
+            ),
+            Self::Schema => (
+                "no fitting schema",
+                "check the method and the body, or give the server's files with --proto",
             ),
             Self::Other => (
                 "network error",

@@ -156,6 +156,20 @@ pub fn printable_lines(text: &str) -> Vec<String> {
         .collect()
 }
 
+/// The names of gRPC's statuses, by their numbers.
+#[rustfmt::skip]
+pub const GRPC_STATUSES: [&str; 17] = [
+    "OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS",
+    "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED", "OUT_OF_RANGE",
+    "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED",
+];
+
+/// A status of HTTP as its number, and one of gRPC by its name.
+pub fn status(status: u16) -> String {
+    let name = GRPC_STATUSES.get(usize::from(status));
+    name.map_or_else(|| status.to_string(), |&name| name.to_owned())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -47,13 +47,6 @@ pub enum FromWorker {
     Goodbye,
 }
 
-impl FromWorker {
-    /// A hub spends much of its time here, and this crate is built for speed.
-    pub fn from_json(text: &str) -> serde_json::Result<Self> {
-        serde_json::from_str(text)
-    }
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToWorker {

@@ -1,9 +1,13 @@
 //! `testrig load`
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU32, NonZeroU64};
+use std::path::PathBuf;
 
-use testrig_plan::{Header, Invalid, Method, Period, StatusCheck, Think};
-use testrig_planfile::{Draft, Flags, Link, Request};
+use testrig_plan::{
+    Check, Comparison, Expect, Header, Invalid, Method, Period, Scalar, StatusCheck, StreamRules,
+    Subject, Test, Think,
+};
+use testrig_planfile::{Draft, Flags, Link, Protos, Request};
 
 use crate::failure::Outcome;
 use crate::launch::LaunchArgs;
@@ -16,9 +20,12 @@ use crate::load_flags::LoadArgs;
   testrig load http://127.0.0.1:8080/cart --requests 1000 --body @cart.json --status 201
   testrig load 'http://127.0.0.1:8080/items/{{ random.int(1, 500) }}' --rate 2000
   testrig load http://127.0.0.1:8080/ --find-capacity --threshold 'p99 < 100ms'
+  testrig load http://127.0.0.1:8080/feed --events 10 --threshold 'first_event p95 < 200ms'
+  testrig load ws://127.0.0.1:8080/chat --body hello
+  testrig load grpc://127.0.0.1:50051/shop.Shop/Get --body '{"id": 7}'
   testrig load https://shop.test/ --users 5000 --think 1s..3s --hub wss://lab:7420"#)]
 pub struct Args {
-    /// What to request, with http:// or https://
+    /// What to request, with http://, ws:// or grpc://, and an s for TLS
     url: Link,
     /// Send this many requests in all, however long it takes
     #[arg(long, short = 'n', value_name = "N", conflicts_with = "duration", value_parser = requests)]
@@ -32,7 +39,7 @@ pub struct Args {
     /// The body to send, or @ and the file that holds it
     #[arg(long, value_name = "TEXT|@FILE")]
     body: Option<String>,
-    /// The statuses that count as success, with commas between [default: any below 400]
+    /// The statuses that count as success, with commas between [default: any below 400, or gRPC's 0]
     #[arg(long, value_name = "CODES", value_delimiter = ',', value_parser = status)]
     status: Vec<i64>,
     /// How long a request may take [default: 30s]
@@ -45,9 +52,54 @@ pub struct Args {
     #[arg(long)]
     name: Option<String>,
     #[command(flatten)]
+    stream: StreamArgs,
+    #[command(flatten)]
     load: LoadArgs,
     #[command(flatten)]
     launch: LaunchArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Streams, WebSocket and gRPC")]
+struct StreamArgs {
+    /// Stop reading a stream after this many events or messages
+    #[arg(long, value_name = "N")]
+    events: Option<NonZeroU32>,
+    /// Stop reading a stream after this time
+    #[arg(long, value_name = "D")]
+    read_for: Option<Period>,
+    /// Stop reading a stream at the first event or message that has this text; one must come
+    #[arg(long, value_name = "TEXT")]
+    until: Option<String>,
+    /// A .proto file or a descriptor set; may be repeated [default: ask the server's reflection]
+    #[arg(long, value_name = "FILE")]
+    proto: Vec<PathBuf>,
+    /// A folder in which the imports of .proto files are sought; may be repeated
+    #[arg(long, value_name = "DIR", requires = "proto")]
+    import_path: Vec<PathBuf>,
+}
+
+impl StreamArgs {
+    fn rules(&self) -> Result<Option<StreamRules>, Invalid> {
+        let text = self
+            .until
+            .as_deref()
+            .map(|text| Scalar::try_from(serde_json::json!(text)));
+        let until = text.transpose()?.map(|text| Expect {
+            checks: vec![Check::Of(
+                Subject::Body,
+                Test::Compare(Comparison::Contains, text),
+            )],
+            ..Expect::default()
+        });
+        let rules = StreamRules {
+            count: self.events,
+            time: self.read_for,
+            until,
+            ..StreamRules::default()
+        };
+        Ok((rules != StreamRules::default()).then_some(rules))
+    }
 }
 
 fn requests(text: &str) -> Result<NonZeroU64, Invalid> {
@@ -64,18 +116,18 @@ fn status(text: &str) -> Result<i64, Invalid> {
 }
 
 pub async fn run(args: Args) -> Outcome {
-    let usual = if args.body.is_some() {
-        Method::POST
-    } else {
-        Method::GET
-    };
     let draft = || {
         Ok(Draft::from_request(Request {
-            method: args.method.unwrap_or(usual),
+            method: args.method,
             link: args.url,
             headers: args.header,
             body: args.body,
             status: StatusCheck::new(&args.status)?,
+            stream: args.stream.rules()?,
+            protos: Protos {
+                files: args.stream.proto,
+                import_paths: args.stream.import_path,
+            },
         })?)
     };
     let flags = Flags {

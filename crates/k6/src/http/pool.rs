@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
-use testrig_http::{Channel, Delivery, Outgoing, Start};
+use testrig_http::{Channel, Delivery, Outgoing, Start, Streams};
 use testrig_protocol::Cause;
 
 use super::address::Address;
@@ -69,7 +69,7 @@ impl Pool {
         };
         let delivery = connection
             .channel
-            .send(request, wants_body, start, timeout)
+            .send(request, (wants_body, Streams::None), start, timeout)
             .await;
         self.put_back(network, connection);
         Ok((delivery, looking_up))

@@ -55,23 +55,20 @@ impl Buckets {
         } else if other.precision < self.precision {
             *self = self.at(other.precision);
         }
-        let (known, mut at) = (self.filled.len(), 0);
+        // Each new bucket comes with the place before which it belongs.
+        let (mut new, mut at) = (Vec::new(), 0);
         for &(bucket, count) in &other.filled {
-            // A sum has most buckets, so the one that is wanted is rarely far.
-            at += self.filled[at..known]
-                .iter()
-                .take_while(|own| own.0 < bucket)
-                .count();
-            match self.filled[..known]
-                .get_mut(at)
-                .filter(|own| own.0 == bucket)
-            {
+            at += place_of(bucket, &self.filled[at..]);
+            match self.filled.get_mut(at).filter(|own| own.0 == bucket) {
                 Some(own) => own.1 = own.1.saturating_add(count),
-                None => self.filled.push((bucket, count)),
+                None => new.push((at, (bucket, count))),
             }
         }
-        if self.filled.len() > known {
-            self.filled.sort_by_key(|own| own.0);
+        let mut end = self.filled.len();
+        self.filled.resize(end + new.len(), (0, 0));
+        for (before, &(at, filled)) in new.iter().enumerate().rev() {
+            self.filled.copy_within(at..end, at + before + 1);
+            (self.filled[at + before], end) = (filled, at);
         }
     }
 
@@ -121,6 +118,18 @@ impl Buckets {
             bucket = bucket.checked_add(number.min(-1).unsigned_abs().try_into().ok()?)?;
         }
         (bucket <= precision.bucket_of(u64::MAX) + 1).then_some(Self { precision, filled })
+    }
+}
+
+/// The number of buckets before this one. A sum has few gaps, so it is mostly the distance from the first.
+#[inline]
+fn place_of(bucket: u32, filled: &[(u32, u64)]) -> usize {
+    let distance = filled
+        .first()
+        .map_or(0, |first| bucket.saturating_sub(first.0)) as usize;
+    match filled.get(distance) {
+        Some(own) if own.0 == bucket => distance,
+        _ => filled[..distance.min(filled.len())].partition_point(|own| own.0 < bucket),
     }
 }
 

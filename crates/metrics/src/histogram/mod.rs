@@ -79,15 +79,28 @@ impl Histogram {
 
     /// A percentile in milliseconds. Percentiles 0 and 100 are the exact least and greatest.
     pub fn percentile(&self, percent: f64) -> Option<f64> {
-        if percent == 0.0 {
-            return (!self.is_empty()).then_some(self.min as f64 / 1e3);
-        }
-        let (rank, mut seen) = ((percent / 100.0 * self.len() as f64).ceil(), 0.0);
-        let found = self.buckets().find(|&(_, count)| {
-            seen += count as f64;
-            seen >= rank
-        });
-        found.map(|(ms, _)| ms)
+        self.percentiles([percent])[0]
+    }
+
+    /// Several percentiles in one pass. They must be in rising order.
+    pub fn percentiles<const N: usize>(&self, percents: [f64; N]) -> [Option<f64>; N] {
+        let (all, filled) = (self.len() as f64, &self.counts.filled);
+        let (mut seen, mut next) = (0_u64, 0);
+        percents.map(|percent| {
+            let rank = ((percent / 100.0 * all).ceil() as u64).max(1);
+            while seen < rank {
+                (seen, next) = (seen.saturating_add(filled.get(next)?.1), next + 1);
+            }
+            let micros = self.counts.precision.values_of(filled[next - 1].0).1;
+            Some(
+                if percent == 0.0 {
+                    self.min
+                } else {
+                    micros.min(self.max)
+                } as f64
+                    / 1e3,
+            )
+        })
     }
 
     /// The mean in milliseconds.

@@ -178,7 +178,13 @@ impl<F: FnMut(Place<'_>, &str) -> Option<String>> Walk<F> {
                 .iter_mut()
                 .for_each(|value| self.scalar(Place::Variable(name), value));
         }
-        let expectations = step.until.iter_mut().chain([&mut step.expect]);
+        let of_events =
+            (step.stream.iter_mut()).flat_map(|own| own.until.iter_mut().chain([&mut own.each]));
+        let expectations = step
+            .until
+            .iter_mut()
+            .chain([&mut step.expect])
+            .chain(of_events);
         for check in expectations.flat_map(|expect| &mut expect.checks) {
             if let Check::Of(subject, test) = check {
                 self.test(name_of(subject), test);

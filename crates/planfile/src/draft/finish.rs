@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use testrig_plan::{Agents, Invalid, OF_THE_TARGET, Origin, Plan, Scalar, Secrets, Think, Work};
+use testrig_plan::{
+    Agents, Invalid, OF_THE_TARGET, Origin, Plan, Protocol, Scalar, Secrets, Think, Work,
+};
 
 use super::{Draft, OpenWork};
 use crate::scenario::Setting;
@@ -100,6 +102,13 @@ impl Draft {
             }
             OpenWork::Tests(tests) => Work::Tests(tests.finish()?.into()),
         };
+        if let Work::Replay(_) | Work::Model(_) = work
+            && let Some(server) = (work.http().iter().flat_map(|http| &http.servers))
+                .find(|one| one.protocol() != Protocol::Http)
+        {
+            let problem = format!("only a load can speak to {server}");
+            return Err(Invalid::new(problem, "use http:// or https://").into());
+        }
         let origin = Origin {
             labels: self.labels,
             ..Origin::default()

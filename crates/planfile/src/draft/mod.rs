@@ -84,13 +84,15 @@ impl Draft {
     }
 
     /// Starts from one request. A target set later replaces the URL's server, and keeps its path.
-    pub fn from_request(request: Request) -> Result<Self, Invalid> {
+    pub fn from_request(mut request: Request) -> Result<Self, Invalid> {
         let (target, mut files) = (request.link.server.clone(), Attachments::default());
         let host = target.as_ref().map_or("", |one| one.url().authority());
         let link = request.link.path.as_str();
         let path = link.split('?').next().unwrap_or_default();
         let name = format!("{host}{}", path.trim_end_matches('/'));
-        let load = OpenLoad::new(OpenStep::of_request(request, &mut files)?);
+        let protos = std::mem::take(&mut request.protos);
+        let mut load = OpenLoad::new(OpenStep::of_request(request, &mut files)?);
+        load.protos = protos;
         Ok(Self {
             target,
             files,

@@ -2,6 +2,7 @@
 
 mod payload;
 mod reading;
+mod stream;
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -10,17 +11,18 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use testrig_plan::{
-    Auth, Condition, Expect, Extract, Header, Invalid, Method, Payload, Scalar, StatusCheck, Step,
-    Target, Template, Term, Think,
+    Auth, Condition, Expect, Extract, Header, Invalid, Method, Payload, Protocol, Scalar,
+    StatusCheck, Step, StreamRules, Target, Template, Term, Think,
 };
 
 use self::payload::{Fields, Part, fields, payload};
 use self::reading::{ExpectKeys, ExtractKeys};
+use self::stream::StreamKeys;
 use crate::attachment::Attachments;
 use crate::http::OpenHttp;
 use crate::keys::{OneOrMany, Spanned};
 use crate::source::Source;
-use crate::{Link, PlanError};
+use crate::{Link, PlanError, Protos};
 
 /// How often a step with `until` is tried, unless it has a `repeat`.
 const TRIES: u32 = 10;
@@ -38,7 +40,7 @@ pub(crate) struct StepKeys {
     name: Option<String>,
     /// Neighbouring steps with the same name here are timed together, without think time.
     transaction: Option<String>,
-    /// A method and a path.
+    /// A method and a path. The method is WS for a WebSocket, and GRPC for a call.
     #[schemars(example = &"GET /items/{{ item }}")]
     request: Spanned<String>,
     /// Fields added to the URL.
@@ -83,17 +85,22 @@ pub(crate) struct StepKeys {
     repeat: Option<NonZeroU32>,
     /// It is repeated until these checks hold.
     until: Option<Spanned<ExpectKeys>>,
+    /// How its events or messages are read.
+    stream: Option<Spanned<StreamKeys>>,
 }
 
 /// One request, as flags give it.
 #[derive(Debug)]
 pub struct Request {
-    pub method: Method,
+    /// The usual one is GET, or POST with a body.
+    pub method: Option<Method>,
     pub link: Link,
     pub headers: Vec<Header>,
     /// A template, or `@` and a file.
     pub body: Option<String>,
     pub status: StatusCheck,
+    pub stream: Option<StreamRules>,
+    pub protos: Protos,
 }
 
 /// A step that waits for every layer to have its say on the target, on `[http]` and on thinking.
@@ -121,11 +128,21 @@ impl OpenStep {
     }
 
     pub fn of_request(request: Request, files: &mut Attachments) -> Result<Self, Invalid> {
+        let is_http = request
+            .link
+            .server
+            .iter()
+            .all(|one| one.protocol() == Protocol::Http);
+        let usual = match request.body {
+            Some(_) if is_http => Method::POST,
+            _ => Method::GET,
+        };
         let path = Link {
             server: None,
             ..request.link
         };
-        let mut open = Self::new(request.method, path);
+        let mut open = Self::new(request.method.unwrap_or(usual), path);
+        open.step.stream = request.stream.map(Box::new);
         (open.step.headers, open.step.expect.status) = (request.headers, request.status);
         open.step.payload = match &request.body {
             None => Payload::None,
@@ -161,6 +178,11 @@ impl OpenStep {
         step.headers = headers(source, keys.headers)?;
         step.expect = keys.expect.map(expect).transpose()?.unwrap_or_default();
         step.until = keys.until.map(expect).transpose()?;
+        if let Some(keys) = keys.stream {
+            let span = keys.span();
+            let rules = StreamRules::try_from(keys.into_inner());
+            step.stream = Some(rules.map_err(|why| source.fault(span, why))?.into());
+        }
         for (name, how) in keys.extract {
             let how = Extract::try_from(how).map_err(|why| source.fault(name.span(), why))?;
             step.extract.push((variable(source, &name)?, how));
@@ -185,8 +207,17 @@ impl OpenStep {
     ) -> Result<Step, Invalid> {
         let (mut step, path) = (self.step, self.link.path);
         (step.server, step.path) = match (self.link.server, target) {
-            (Some(server), _) => (http.number_of(server)?, path.clone()),
-            (None, Some(target)) => (0, target.join(&path)?),
+            (Some(server), _) => {
+                let protocol = stream::choose_protocol(&mut step, &server)?;
+                (http.number_of(server.speaking(protocol))?, path.clone())
+            }
+            (None, Some(target)) => {
+                let protocol = stream::choose_protocol(&mut step, target)?;
+                (
+                    http.number_of(target.server().speaking(protocol))?,
+                    target.join(&path)?,
+                )
+            }
             (None, None) => {
                 return Err(Invalid::new(
                     "no server is named for this request",
@@ -194,6 +225,8 @@ impl OpenStep {
                 ));
             }
         };
+        stream::vet(&step)?;
+        let is_http = step.protocol() == Protocol::Http;
         if step.name.is_empty() {
             let shown = match path.as_str() {
                 "" => &step.path,
@@ -201,18 +234,15 @@ impl OpenStep {
             };
             step.name = format!("{} {shown}", step.method);
         }
-        let offered = http.compression.then_some("gzip, br, zstd");
-        let usual = [
-            ("Accept-Encoding", offered),
-            ("Content-Type", self.content_type),
-        ];
+        let content_type = self.content_type.filter(|_| is_http);
+        let offered = (http.compression && is_http).then_some("gzip, br, zstd");
+        let usual = [("Accept-Encoding", offered), ("Content-Type", content_type)];
         let usual = usual
             .into_iter()
             .filter_map(|(name, value)| Header::new(name, value?).ok());
         let mut shared = Header::overlay(&usual.collect::<Vec<_>>(), http.headers.clone());
         // What a step says of its own body and of who sends it beats what holds for all.
-        if let (Payload::Json(_) | Payload::Form(_), Some(own)) = (&step.payload, self.content_type)
-        {
+        if let (Payload::Json(_) | Payload::Form(_), Some(own)) = (&step.payload, content_type) {
             shared = Header::overlay(&shared, vec![Header::new("Content-Type", own)?]);
         }
         let signs = |header: &Header| header.is("Authorization");

@@ -33,7 +33,7 @@ pub(crate) struct ExpectKeys {
 /// A value, or a table of tests.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "toml::Value")]
-enum Wanted {
+pub(super) enum Wanted {
     Plain(Scalar),
     /// Tests of the matches, with what is wanted of any one value.
     Tests(Vec<Test>, Option<Box<Wanted>>),
@@ -50,6 +50,11 @@ impl JsonSchema for Wanted {
 }
 
 impl Wanted {
+    pub fn add_to(self, checks: &mut Vec<Check>, subject: Subject, usual: Comparison) {
+        let tests = self.into_tests(usual).into_iter();
+        checks.extend(tests.map(|test| Check::Of(subject.clone(), test)));
+    }
+
     /// A plain value is compared in the `usual` way.
     fn into_tests(self, usual: Comparison) -> Vec<Test> {
         match self {
@@ -138,10 +143,7 @@ impl TryFrom<ExpectKeys> for Expect {
 
     fn try_from(keys: ExpectKeys) -> Result<Self, Invalid> {
         let mut checks = Vec::new();
-        let mut add = |subject: Subject, usual, wanted: Wanted| {
-            let tests = wanted.into_tests(usual).into_iter();
-            checks.extend(tests.map(|test| Check::Of(subject.clone(), test)));
-        };
+        let mut add = |subject, usual, wanted: Wanted| wanted.add_to(&mut checks, subject, usual);
         for (name, wanted) in keys.headers {
             add(Subject::Header(name), Comparison::Contains, wanted);
         }

@@ -62,6 +62,9 @@ pub struct LoadView {
     /// The total of every series. Only a result has them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub series: Vec<SeriesView>,
+    /// The series of streams and sockets, each summed over all steps.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub streams: Vec<SeriesView>,
     pub samples: Vec<Sample>,
     pub monitors: Vec<MonitorView>,
     pub capacity: Option<Capacity>,
@@ -219,6 +222,32 @@ impl LoadView {
         self.outcomes.unwrap_or(self.requests)
     }
 
+    /// The count of a series, for each second that is measured.
+    pub fn rate_of(&self, series: &SeriesView) -> f64 {
+        series.count / (self.seconds - f64::from(self.warmup_seconds)).max(1e-3)
+    }
+
+    /// What its streams have brought, each as a figure and its name. It is empty if each request has one answer.
+    pub fn stream_figures(&self) -> Vec<(String, &'static str)> {
+        let named = |name| self.streams.iter().find(|one| one.name == name);
+        let count = |name| Some(units::count(named(name)?.count as u64));
+        let first = named(names::FIRST_EVENT).and_then(|one| one.ms);
+        let is_listening = first.is_some() || self.script.is_some() || self.requests == 0;
+        let figures = [
+            (count(names::EVENTS), "events"),
+            (
+                count(names::MESSAGES_RECEIVED).filter(|_| is_listening),
+                "messages",
+            ),
+            (first.map(|ms| units::latency(ms.p95)), "first event p95"),
+            (count(names::CONNECTING), "sockets opened"),
+        ];
+        (figures
+            .into_iter()
+            .filter_map(|(value, name)| Some((value?, name))))
+        .collect()
+    }
+
     /// What the plan has had happen so far, each with its second.
     pub fn milestones(&self) -> impl Iterator<Item = (f64, String)> {
         let stages = self
@@ -284,6 +313,11 @@ impl LoadView {
             let own = transactions.get(&[&*one.scenario, &*one.name]);
             one.timeline
                 .extend(own.map(|own| IntervalView::of_transactions(*span, own)));
+        }
+        for one in &mut self.streams {
+            let own = all.filter(|tags| tags.get(names::CODE) == one.tags.get(names::CODE));
+            one.timeline
+                .push(IntervalView::of_series(*span, &own, &one.name));
         }
         self.latency_timeline
             .push(HistogramView::new(*span, &all.trend(names::LATENCY)));

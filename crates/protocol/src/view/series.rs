@@ -36,7 +36,7 @@ impl Latency {
 impl From<&Histogram> for Latency {
     fn from(histogram: &Histogram) -> Self {
         let [min, p50, p90, p95, p99, max] =
-            [0.0, 50.0, 90.0, 95.0, 99.0, 100.0].map(|percent| histogram.percentile(percent));
+            histogram.percentiles([0.0, 50.0, 90.0, 95.0, 99.0, 100.0]);
         Self {
             min,
             mean: histogram.mean(),
@@ -62,25 +62,38 @@ pub struct SeriesView {
     /// The times of a trend.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ms: Option<Latency>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<IntervalView>,
 }
 
 impl SeriesView {
-    pub fn all(series: &Selection<'_>) -> Vec<Self> {
-        let view = |(name, tags, value): (&str, &Tags, &Value)| {
-            let (of, ms) = match value {
-                Value::Counter(_) | Value::Gauge(_) | Value::Distribution(_) => (None, None),
-                Value::Rate { all, .. } => (Some(*all), None),
-                Value::Trend(times) => (None, Some(times.into())),
-            };
-            Self {
-                name: name.to_owned(),
-                tags: tags.clone(),
-                count: value.count(),
-                of,
-                ms,
-            }
+    pub fn new((name, tags, value): (&str, &Tags, &Value)) -> Self {
+        let (of, ms) = match value {
+            Value::Counter(_) | Value::Gauge(_) | Value::Distribution(_) => (None, None),
+            Value::Rate { all, .. } => (Some(*all), None),
+            Value::Trend(times) => (None, Some(times.into())),
         };
-        series.iter().map(view).collect()
+        Self {
+            name: name.to_owned(),
+            tags: tags.clone(),
+            count: value.count(),
+            of,
+            ms,
+            timeline: Vec::new(),
+        }
+    }
+
+    pub fn all(series: &Selection<'_>) -> Vec<Self> {
+        series.iter().map(Self::new).collect()
+    }
+
+    /// The name, as a threshold has it.
+    pub fn label(&self) -> String {
+        let code = self
+            .tags
+            .get(names::CODE)
+            .map(|code| format!("{{code={code}}}"));
+        format!("{}{}", self.name, code.unwrap_or_default())
     }
 }
 
@@ -110,6 +123,13 @@ impl IntervalView {
         }
     }
 
+    pub fn of_series(span: Span, series: &Selection<'_>, name: &str) -> Self {
+        Self {
+            count: series.sum(name).round() as u64,
+            ..Self::new(span, series, [name, ""])
+        }
+    }
+
     pub fn of_transactions(span: Span, series: &Selection<'_>) -> Self {
         Self::new(
             span,
@@ -120,7 +140,7 @@ impl IntervalView {
 
     fn new(span: Span, series: &Selection<'_>, [times, failures]: [&str; 2]) -> Self {
         let times = series.trend(times);
-        let [p50, p95, p99] = [50.0, 95.0, 99.0].map(|percent| times.percentile(percent));
+        let [p50, p95, p99] = times.percentiles([50.0, 95.0, 99.0]);
         Self {
             span,
             count: times.len(),

@@ -197,6 +197,7 @@ stored! {
         version: Version,
         cookies: bool,
         new_connections: bool,
+        #[serde(skip_serializing_if = "Option::is_none")] schema: Option<usize>,
     }
     struct Step {
         name: String,
@@ -217,7 +218,9 @@ stored! {
         conditions: Vec<Condition>,
         repeat: u32,
         until: Option<Expect>,
+        #[serde(skip_serializing_if = "Option::is_none")] stream: Option<Box<StreamRules>>,
     }
+    struct StreamRules { count: Option<NonZeroU32>, time: Option<Period>, until: Option<Expect>, each: Expect, least: Option<u32> }
     struct Credentials { user: Template, password: Template }
     struct Upload { field: String, before: Option<usize>, filename: Template, content_type: String, attachment: usize }
     struct Expect { status: StatusCheck, checks: Vec<Check> }

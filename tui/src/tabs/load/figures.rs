@@ -97,6 +97,9 @@ fn load_figures(run: &RunView, load: &LoadView, users: u64) -> Vec<Line<'static>
                 if run.verdict.is_some() { "mean" } else { "now" },
             ),
             figure(units::count(load.failed), alarm, "failed"),
+        ])
+        .chain((load.stream_figures().into_iter()).map(|(value, name)| plain(value, name)))
+        .chain([
             plain(units::latency(load.latency_ms.p50), "p50"),
             plain(units::latency(load.latency_ms.p95), "p95"),
             plain(units::latency(load.latency_ms.p99), "p99"),

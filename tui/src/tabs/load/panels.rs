@@ -60,24 +60,32 @@ pub(super) fn statuses(app: &App, load: &LoadView, area: Rect, buffer: &mut Buff
     let (title, figures) = of_steps(app, load, "status codes");
     let block = theme::panel(title).padding(Padding::horizontal(1));
     let Some(figures) = figures.filter(|one| !one.statuses.is_empty()) else {
-        return widgets::empty(block, "No response has come.", area, buffer);
+        let words = match load.requests > load.failed {
+            true => "No answer has had one.",
+            false => "No response has come.",
+        };
+        return widgets::empty(block, words, area, buffer);
     };
     let mut statuses = Vec::from_iter(&figures.statuses);
     statuses.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
     let block = widgets::note_overflow(block, statuses.len(), area);
+    let names = statuses
+        .iter()
+        .map(|one| units::status(*one.0).len() as u16);
+    let width = names.max().unwrap_or(0).clamp(3, 9);
     let rows = statuses.into_iter().map(|(status, &count)| {
         let style = match status {
-            ..300 => theme::GOOD,
+            0 | 100..300 => theme::GOOD,
             300..400 => theme::SECOND,
             _ => theme::BAD,
         };
         Row::new([
-            Line::styled(status.to_string(), style),
+            Line::styled(units::status(*status), style),
             Line::raw(units::count(count)).right_aligned(),
             Line::raw(units::share(count, figures.count)).right_aligned(),
         ])
     });
-    let table = Table::new(rows, [Length(3), Fill(1), Length(7)]);
+    let table = Table::new(rows, [Length(width), Fill(1), Length(7)]);
     Widget::render(table.block(block), area, buffer);
 }
 

@@ -66,7 +66,8 @@ impl<'a> Figures<'a> {
         let (threshold, steps) = (&self.load.thresholds[number], &self.scopes[number].steps);
         let (figure, series) = (self.load.figure_of(threshold), self.series_of(number));
         let has_requests = series.count(names::REQUESTS) > 0
-            || self.load.script.is_some() && figure.value_in(&series).is_some();
+            || (self.load.script.is_some() || figure.is_of_streams())
+                && figure.value_in(&series).is_some();
         let value = match figure.value_in(&series) {
             // A script may make no request at all, and then none has failed.
             None if self.load.script.is_some()

@@ -137,6 +137,7 @@ fn of_figures(
         scenarios: scenarios(figures, leases, seconds),
         steps: steps(figures, reported),
         transactions: transactions(figures, reported),
+        streams: streams(overall),
         samples: record.samples.clone(),
         monitors: record.monitors.clone(),
         capacity: load.finds_capacity.then(|| Capacity {
@@ -148,6 +149,14 @@ fn of_figures(
         }),
         ..LoadView::default()
     }
+}
+
+fn streams(overall: &Selection<'_>) -> Vec<SeriesView> {
+    let own = names::OF_STREAMS.into_iter().flat_map(|name| {
+        let all = overall.named(name);
+        all.map(move |(tags, value)| SeriesView::new((name, tags, value)))
+    });
+    own.collect()
 }
 
 fn stages(figures: &Figures<'_>) -> Vec<f64> {

@@ -4,6 +4,7 @@ mod csv;
 mod page;
 mod parts;
 mod script;
+mod streams;
 mod tables;
 mod timeline;
 
@@ -44,6 +45,7 @@ impl KindReport for LoadView {
             text(tables::scenarios(self)),
             text(tables::steps(self)),
             text(tables::transactions(self)),
+            text(streams::series(self)),
             text(script::checks(self, CHECKS_SHOWN)),
             text(script::metrics(self, true)),
             text(tables::monitors(self)),

@@ -4,7 +4,7 @@ use testrig_protocol::units;
 use testrig_protocol::view::{LoadView, RunView};
 
 use super::timeline::charts;
-use super::{parts, script, tables};
+use super::{parts, script, streams, tables};
 use crate::page::{Block, Excerpt, Page, bounded, facts};
 use crate::table::Column::{Number, State, Text};
 use crate::table::{fact, table};
@@ -65,6 +65,10 @@ pub(super) fn add(page: &mut Page, run: &RunView, view: &LoadView) {
     page.add("Scenarios", tables::scenarios(view).map(Block::Table));
     page.add("Steps", tables::steps(view).map(Block::Table));
     page.add("Transactions", tables::transactions(view).map(Block::Table));
+    page.add(
+        "Streams",
+        streams::series(view).into_iter().flat_map(bounded),
+    );
     page.add(
         "Checks",
         script::checks(view, usize::MAX)

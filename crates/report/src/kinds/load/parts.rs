@@ -1,5 +1,6 @@
 //! The charts of each scenario, transaction and step, and the heat map of latencies.
 
+use testrig_metrics::names;
 use testrig_protocol::view::{IntervalView, LoadView};
 
 use crate::page::charts::{Chart, Charts, Choice, HeatCell, Series};
@@ -22,7 +23,9 @@ pub(super) fn charts(load: &LoadView) -> Option<Charts> {
             &one.timeline,
         )
     });
-    let parts = scenarios
+    let streams = load.streams.iter().map(|one| (one.label(), &one.timeline));
+    let parts = streams
+        .chain(scenarios)
         .chain(transactions)
         .chain(steps)
         .filter(|(_, timeline)| !timeline.is_empty());
@@ -61,25 +64,23 @@ fn choice(label: &str, timeline: &[IntervalView], load: &LoadView) -> Choice {
         unit,
         series,
     };
-    let charts = vec![
-        chart(
-            "Ended a second",
-            "count",
-            vec![
-                per_second("all", |one| one.count),
-                per_second("failed", |one| one.failed),
-            ],
-        ),
-        chart(
-            "Latency",
-            "ms",
-            vec![
-                latency("p50", |one| one.p50),
-                latency("p95", |one| one.p95),
-                latency("p99", |one| one.p99),
-            ],
-        ),
+    let mut counts = vec![per_second("all", |one| one.count)];
+    let is_a_series = names::OF_STREAMS.iter().any(|name| label.starts_with(name));
+    counts.extend((!is_a_series).then(|| per_second("failed", |one| one.failed)));
+    let title = match label {
+        names::OPEN_SOCKETS => "Open sockets",
+        _ if is_a_series => "Count a second",
+        _ => "Ended a second",
+    };
+    let times = vec![
+        latency("p50", |one| one.p50),
+        latency("p95", |one| one.p95),
+        latency("p99", |one| one.p99),
     ];
+    let mut charts = vec![chart(title, "count", counts)];
+    if timeline.iter().any(|one| one.p50.is_some()) {
+        charts.insert(usize::from(!is_a_series), chart("Latency", "ms", times));
+    }
     let middles = spans
         .iter()
         .zip(&own)

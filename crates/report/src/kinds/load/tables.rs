@@ -308,8 +308,9 @@ pub(super) fn figures(load: &LoadView) -> [Fact; 8] {
     });
     let part = |count, all| format!("{} ({})", units::count(count), units::share(count, all));
     let statuses = load.statuses.iter();
-    let statuses =
-        statuses.map(|(status, &count)| format!("{status}: {}", part(count, load.requests)));
+    let statuses = statuses.map(|(status, &count)| {
+        format!("{}: {}", units::status(*status), part(count, load.requests))
+    });
     let errors = load.errors.iter();
     // An exception is no part of a script's requests.
     let errors = errors.map(|error| match load.script {
@@ -342,6 +343,8 @@ pub(super) fn progress(run: &RunView, load: &LoadView) -> String {
     }
     figures.push(units::rate(run.rate()));
     figures.push(format!("p95 {}", units::latency(load.latency_ms.p95)));
+    let of_streams = load.stream_figures().into_iter();
+    figures.extend(of_streams.map(|(value, name)| format!("{value} {name}")));
     figures.push(match load.errors.first() {
         // The commonest error of a script may be no failed request.
         Some(error) if load.script.is_some() => {

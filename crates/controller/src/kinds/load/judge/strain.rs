@@ -90,10 +90,11 @@ pub(super) fn faults(run: &Run, figures: &Figures<'_>, view: &LoadView) -> Vec<S
         if shortage(lease).is_some() {
             return None;
         }
-        let (late, latency) = (
-            own.lateness.percentile(90.0),
-            lease.record.load.totals.latency.percentile(90.0),
-        );
+        // The latency of a stream is its whole length, beside which any lateness is small.
+        let first_event = figures.overall.trend(names::FIRST_EVENT).percentile(90.0);
+        let latency = lease.record.load.totals.latency.percentile(90.0);
+        let latency = latency.into_iter().chain(first_event).reduce(f64::min);
+        let late = own.lateness.percentile(90.0);
         if late
             .zip(latency)
             .is_some_and(|(late, latency)| is_much(late, latency, DISTORTING))
@@ -162,6 +163,9 @@ fn decides(figures: &Figures<'_>, lease: &Lease, number: usize, value: f64) -> b
         (Statistic::Mean, _) => strain.lateness.mean(),
         (_, names::REQUESTS | names::REQUESTS_IN_TIME | names::ITERATIONS) => {
             return load.is_flat_out() && is_saturated(strain) && threshold.holds(f64::INFINITY);
+        }
+        _ if figure.is_of_streams() => {
+            return is_saturated(strain) && threshold.holds(f64::INFINITY);
         }
         _ => None,
     };
