@@ -12,7 +12,7 @@ module.exports = [
   { ignores: ["target/", "**/*.min.js"] },
   configs.recommended,
   { rules: { "no-empty": ["error", { allowEmptyCatch: true }] } },
-  environment([".ci/*.js", "crates/bench/applications/**/*.js", "recipes/**/*.cjs"], "commonjs", ["console", "process"]),
+  environment([".ci/*.js", "crates/bench/applications/**/*.js", "recipes/**/*.cjs", "tests/e2e/streams/*.cjs"], "commonjs", ["console", "process"]),
   environment(["crates/bench/src/journey.js", "crates/cli/src/starters/*.js", "demo/scripts/*.js", "tests/e2e/k6/*.js"], "module", ["__ENV", "__ITER", "__VU", "console"]),
   environment(["crates/k6/tests/scripts/**/*.js"], "module", k6),
   environment(["crates/model/src/prelude.js"], "script", []),

@@ -61,6 +61,7 @@ mod shapes;
 mod sloppy_servers;
 mod storms;
 mod strain;
+mod streams;
 mod suite_faults;
 mod suites;
 mod temporary_files;

@@ -142,7 +142,11 @@ async def start_grpc(credentials=None, reflects=True, **options):
     if reflects:
         reflection.enable_server_reflection(["shop.Shop", reflection.SERVICE_NAME], server)
     address = "127.0.0.1:0"
-    port = server.add_secure_port(address, credentials) if credentials else server.add_insecure_port(address)
+    port = (
+        server.add_secure_port(address, credentials)
+        if credentials
+        else server.add_insecure_port(address)
+    )
     await server.start()
     RUNNING.append(server)
     return f"127.0.0.1:{port}"
@@ -164,7 +168,9 @@ async def start_websockets(**options):
 
 def certify():
     def request(name, more):
-        line = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}"
+        line = (
+            f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}"
+        )
         line += f" -keyout {name}.key -out {name}.pem {more}"
         subprocess.run(line.split(), cwd=FOLDER, check=True, capture_output=True)
 
@@ -178,20 +184,35 @@ async def main():
     (chain, key), tls = certify(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(chain, key)
     standard = Path(protoc.__file__).parent / "_proto"
-    protoc.main(["", f"-I{PROTO}", f"-I{standard}", "--include_imports", f"-o{FOLDER}/shop.protoset", "shop.proto"])
+    protoc.main(
+        [
+            "",
+            f"-I{PROTO}",
+            f"-I{standard}",
+            "--include_imports",
+            f"-o{FOLDER}/shop.protoset",
+            "shop.proto",
+        ]
+    )
     listener = socket.create_server(("127.0.0.1", 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     urls = {
         "WS": f"ws://{await start_websockets()}",
         "WSS": f"wss://{await start_websockets(ssl=tls)}",
         "GRPC": await start_grpc(),
-        "GRPCS": await start_grpc(grpc.ssl_server_credentials([(key.read_bytes(), chain.read_bytes())])),
+        "GRPCS": await start_grpc(
+            grpc.ssl_server_credentials([(key.read_bytes(), chain.read_bytes())])
+        ),
         "GZIP": await start_grpc(reflects=False, compression=grpc.Compression.Gzip),
         "SSE": f"http://127.0.0.1:{listener.getsockname()[1]}",
     }
     (FOLDER / "urls.new").write_text(json.dumps(urls))
     os.rename(FOLDER / "urls.new", FOLDER / "urls.json")
-    routes = [Route("/events", events, methods=["GET", "POST"]), Route("/moved", moved), Route("/plain/{word}", plain)]
+    routes = [
+        Route("/events", events, methods=["GET", "POST"]),
+        Route("/moved", moved),
+        Route("/plain/{word}", plain),
+    ]
     config = uvicorn.Config(Starlette(routes=routes), log_level="critical", ws="none")
     await uvicorn.Server(config).serve([listener])
 
