@@ -46,7 +46,7 @@ def set_cookie(connection, request, response):
 
 async def converse(peer):
     """Echoes each message. The query says what else to do."""
-    query = dict(parse_qsl(urlsplit(peer.request.path).query))
+    query = dict(parse_qsl(urlsplit(peer.request.path).query, keep_blank_values=True))
     try:
         if "headers" in query:
             told = {**peer.request.headers, "sec-websocket-key": "", "host": ""}
