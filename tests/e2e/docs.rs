@@ -36,6 +36,15 @@ fn pages() -> Vec<PathBuf> {
     pages
 }
 
+/// The examples of `streams.md` need other servers, so the tests of streams run those.
+fn pages_of_http() -> Vec<PathBuf> {
+    Vec::from_iter(
+        pages()
+            .into_iter()
+            .filter(|page| !page.ends_with("streams.md")),
+    )
+}
+
 pub fn blocks(page: &Path, language: &str) -> Vec<String> {
     let text = fs::read_to_string(page).unwrap();
     let fenced = text.split("\n```").skip(1).step_by(2);
@@ -248,7 +257,10 @@ impl Reader {
 #[test]
 #[ignore = "needs pytest, Go, curl and PostgreSQL"]
 fn the_commands_run() {
-    for page in pages().iter().filter(|page| !blocks(page, "sh").is_empty()) {
+    for page in pages_of_http()
+        .iter()
+        .filter(|page| !blocks(page, "sh").is_empty())
+    {
         let mut reader = Reader::new();
         match page.file_stem().unwrap().to_str().unwrap() {
             "history" | "reports" => reader.make_history(),
@@ -284,7 +296,7 @@ fn the_commands_run() {
 fn the_plans_run_and_the_scripts_are_read() {
     let reader = Reader::new();
     let target = format!("target = '{}'\n", reader.site.url);
-    for block in pages().iter().flat_map(|page| blocks(page, "toml")) {
+    for block in pages_of_http().iter().flat_map(|page| blocks(page, "toml")) {
         // A part of a plan gets the least that it needs around it.
         let step = "[[load.scenario]]\n[[load.scenario.step]]\nname = 'login'\nrequest = 'GET /'\n";
         let plan = match block.lines().find(|line| line.starts_with('[')).unwrap() {

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use bytes::Bytes;
-use testrig_plan::Method;
+use testrig_plan::{Method, Protocol};
 use testrig_protocol::Cause;
 use url::{Position, Url};
 
@@ -98,17 +98,15 @@ impl Request {
         let origin = proxy.map_or("", |_| &endpoint.url[..Position::BeforePath]);
         let host = self.host().unwrap_or_else(|| endpoint.url.authority());
         let (mut credentials, mut closes) = (endpoint.credentials.as_ref(), false);
+        // The message of a WebSocket step or of a call is only ever shown.
+        let is_http = endpoint.protocol == Protocol::Http || self.method == Method::GET;
+        let version = if is_http {
+            " HTTP/1.1\r\nHost: "
+        } else {
+            "\r\nHost: "
+        };
         let mut put = |parts: &[&[u8]]| parts.iter().for_each(|part| start.extend(*part));
-        put(&[
-            method,
-            " ",
-            origin,
-            &self.path,
-            " HTTP/1.1\r\nHost: ",
-            host,
-            "\r\n",
-        ]
-        .map(str::as_bytes));
+        put(&[method, " ", origin, &self.path, version, host, "\r\n"].map(str::as_bytes));
         for line in header_lines(&self.headers)
             .filter(|line| !line.is("host") && (jar.is_empty() || !line.is("cookie")))
         {
@@ -125,7 +123,7 @@ impl Request {
         if !jar.is_empty() {
             self.write_cookies(jar, &mut start);
         }
-        if length > 0 || matches!(method, "POST" | "PUT" | "PATCH") {
+        if is_http && length > 0 || matches!(method, "POST" | "PUT" | "PATCH") {
             write!(start, "Content-Length: {length}\r\n").expect("memory can be written to");
         }
         start.extend(b"\r\n");

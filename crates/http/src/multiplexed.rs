@@ -21,7 +21,7 @@ use crate::stream::Stream;
 pub(crate) const WINDOW: u32 = 16 << 20;
 const LARGEST_HEAD: u32 = 256 << 10;
 /// RFC 9113 forbids these headers.
-const OF_CONNECTIONS: [&str; 6] = [
+pub(crate) const OF_CONNECTIONS: [&str; 6] = [
     "connection",
     "keep-alive",
     "proxy-connection",

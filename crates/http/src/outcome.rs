@@ -70,7 +70,7 @@ impl Outcome {
                 format!("{server} answered with status {}", units::status(status))
             }
             Self::Closed(code @ (NORMAL | GOING_AWAY)) => format!(
-                "{server} closed the socket with {code} before its answer; if it closes after each one, pass --new-connections"
+                "{server} closed the socket too early, with {code}; if it closes after each answer, pass --new-connections"
             ),
             Self::Closed(ABNORMAL) => format!(
                 "{server} dropped the socket without closing it ({ABNORMAL}); look at the server's log"

@@ -265,7 +265,9 @@ impl Session {
         }
         let request = match (redirect, &action.ready) {
             (Some(request), _) => *request,
-            (None, Some(_)) if self.cookies.is_none() => return Ok(None),
+            (None, Some(_)) if self.cookies.is_none() || action.protocol == Protocol::Grpc => {
+                return Ok(None);
+            }
             (None, Some((request, _))) => request.clone(),
             (None, None) => action.render(web, &self.scope)?,
         };
@@ -275,7 +277,8 @@ impl Session {
 
     #[inline]
     pub(crate) fn message_of(&self, web: &Web, request: &Request) -> Message {
-        let jar = self.cookies.as_ref();
+        let takes_cookies = |_: &_| web.endpoints[request.server].protocol != Protocol::Grpc;
+        let jar = self.cookies.as_ref().filter(takes_cookies);
         let cookies = jar.map(|jar| jar.sent_to(&request.url_for_cookies(web)));
         request.to_message(web, &cookies.unwrap_or_default())
     }

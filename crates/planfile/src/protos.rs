@@ -84,9 +84,12 @@ fn vet(step: &Step, schema: &Schema) -> Result<(), Invalid> {
         Payload::Text(body) if body.terms().next().is_none() => {
             let fault = |why| format!("the body for {path} cannot be sent: {why}");
             let messages = method.encode_all(body.as_str().as_bytes());
-            messages
-                .map(drop)
-                .map_err(|why| Invalid::new(fault(why), "write the message as JSON"))
+            messages.map(drop).map_err(|why| {
+                Invalid::new(
+                    fault(why),
+                    "write it as JSON, with the fields that the schema has",
+                )
+            })
         }
         _ => Ok(()),
     }

@@ -113,6 +113,8 @@ impl Parser {
 
 #[cfg(test)]
 mod tests {
+    use proptest::test_runner::{Config, RngSeed};
+
     use super::*;
 
     fn parsed<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Result<Vec<String>, Cause> {
@@ -131,6 +133,13 @@ mod tests {
     }
 
     proptest::proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+
+        #[test]
+        fn any_text_gives_the_same_events_wherever_it_is_split(text in "(data|event|id|:| |é|\u{feff}|\r|\n){0,40}", size in 1_usize..9) {
+            assert_eq!(parsed(text.as_bytes().chunks(size)), parsed([text.as_bytes()].into_iter()));
+        }
+
         #[test]
         fn any_line_ending_and_any_split_give_the_same_events(ending in "\n|\r|\r\n", size in 1_usize..20) {
             let text = "\u{feff}data:a\ndata:  b\n\n\n: alive\n\nid: 7\nevent: x\nretry: 5\ndata\n\ndata: é:";

@@ -17,6 +17,7 @@ use crate::events::Event;
 use crate::examine::Failure;
 use crate::grpc::{Call, Channel, Dialer, Head, Status, lines};
 use crate::message::Request;
+use crate::multiplexed::OF_CONNECTIONS;
 use crate::reply::header_lines;
 use crate::{Driver, Outcome, Session, Web};
 
@@ -59,7 +60,9 @@ fn head_of(web: &Web, request: &Request, deadline: Option<Duration>) -> Result<H
     let server = &web.endpoints[request.server];
     let unfit = |why: String| (Outcome::Error(Cause::Unfilled), why);
     let mut metadata = HeaderMap::new();
-    for line in header_lines(&request.headers).filter(|line| !line.is("host")) {
+    for line in header_lines(&request.headers)
+        .filter(|line| !OF_CONNECTIONS.iter().any(|name| line.is(name)))
+    {
         let pair = HeaderName::from_bytes(line.name)
             .ok()
             .zip(HeaderValue::from_bytes(line.value).ok());
@@ -199,6 +202,7 @@ impl Session {
             }
         };
         reader.is_single = !method.gives_a_stream();
+        reader.awaits_status = reader.is_single || !action.step.expect.status.accepts(Status::OK);
         let meter = (method.gives_a_stream() || method.takes_a_stream()).then_some(reader.meter);
         let (read, source) = loop {
             let started = channel

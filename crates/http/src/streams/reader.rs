@@ -18,6 +18,7 @@ use crate::examine::Failure;
 use crate::message::Message;
 use crate::record::Evidence;
 use crate::reply::Reply;
+use crate::websocket::GOING_AWAY;
 use crate::{Action, Driver, Exchange, Outcome, Record, Scope, Session, Web};
 
 /// A dry run listens for this long to a stream from which it expects nothing more.
@@ -59,6 +60,8 @@ pub(super) struct Reader<'a> {
     pub head: Reply,
     /// The step waits for one answer, so nothing cuts it and its events are not timed.
     pub is_single: bool,
+    /// The step is judged by the status at the end of its stream, so it reads on until then.
+    pub awaits_status: bool,
     rules: Option<&'a StreamRules>,
     timeout: Duration,
     /// The step stops after this many events.
@@ -95,6 +98,7 @@ impl<'a> Reader<'a> {
             first_byte: None,
             head: Reply::default(),
             is_single,
+            awaits_status: false,
             rules,
             timeout: web.timeout,
             most: count.or(is_single.then_some(1)),
@@ -133,7 +137,15 @@ impl<'a> Reader<'a> {
     /// Whether the step would fail if its stream ended now.
     pub fn is_waiting(&self) -> bool {
         let lacks = !self.has_matched && self.most.is_some_and(|most| self.count < most);
-        lacks || self.count < self.least || self.awaits_a_match() || self.findings.is_waiting()
+        let lacks = lacks || self.count < self.least || self.awaits_status;
+        lacks || self.awaits_a_match() || self.findings.is_waiting()
+    }
+
+    /// Whether a server that has closed its socket in good order has still done so too early.
+    /// A step that names its fewest messages is judged by that number alone.
+    pub fn is_left_early(&self, code: u16) -> bool {
+        let (least, time) = (self.rules).map_or((None, None), |own| (own.least, own.time));
+        least.is_none() && (self.count == 0 || time.is_some() || code == GOING_AWAY)
     }
 
     pub async fn read<D: Driver>(
@@ -143,10 +155,9 @@ impl<'a> Reader<'a> {
         scope: &Scope,
         driver: &mut D,
     ) -> Result<Stop, Failure> {
-        let (start, time) = (
-            self.exchange.start.actual,
-            self.rules.and_then(|rules| rules.time),
-        );
+        let start = self.exchange.start.actual;
+        let time = self.rules.and_then(|rules| rules.time);
+        let time = time.filter(|_| !self.awaits_status);
         let patience = time
             .map(|time| time.get())
             .or((D::TRACES && !self.is_single).then_some(TRIAL));
@@ -158,7 +169,7 @@ impl<'a> Reader<'a> {
                 && self.awaits_a_match();
         let limit = (time.is_none() && (is_request || !driver.is_timed())).then(|| self.deadline());
         let mut probed = start;
-        while !self.has_matched && self.most != Some(self.count) {
+        while self.awaits_status || !self.has_matched && self.most != Some(self.count) {
             let (is_waiting, is_healthy) = (self.is_waiting(), self.count > 0 || self.may_idle);
             // While something is awaited, a comment or a ping is no progress.
             let progress = ((is_waiting || !is_healthy) && !self.may_idle)
@@ -196,7 +207,8 @@ impl<'a> Reader<'a> {
                 Instant::now()
             };
             if limit.is_some_and(|limit| now >= limit) {
-                let cause = if is_healthy && !is_request {
+                let is_going = self.count > 0 || self.may_idle && !is_waiting;
+                let cause = if is_going && !is_request {
                     Cause::Endless
                 } else {
                     Cause::Timeout
@@ -236,7 +248,7 @@ impl<'a> Reader<'a> {
             self.shown.get_or_insert_default().extend(text);
         }
         if self.action.reads_events {
-            self.has_matched =
+            self.has_matched |=
                 (self.findings.take(&self.latest, scope)).map_err(|unmet| self.failure(unmet))?;
         }
         Ok(())

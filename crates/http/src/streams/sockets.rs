@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::future::poll_fn;
 use std::mem::take;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
@@ -12,7 +12,7 @@ use testrig_load::{StreamFact, StreamMeter};
 use testrig_plan::{Method, Payload};
 use testrig_protocol::Cause;
 use tokio::task::AbortHandle;
-use tokio::time::timeout;
+use tokio::time::timeout_at;
 
 use super::reader::{Reader, Source, Stop};
 use crate::body::Streams;
@@ -27,33 +27,36 @@ use crate::{Driver, Exchange, Outcome, Session, Web};
 /// The messages that are passed over before other tasks get their turn.
 const BATCH: usize = 256;
 
-/// Whether a step's server speaks first. Its greeting would pass for the answer to the first message,
-/// and each answer for that of the next.
+/// How many messages a step's server sends unasked on a new socket. Such a greeting would pass for
+/// the answer to the first message, and each answer for that of the next.
 #[derive(Debug, Default)]
-pub(crate) struct Greeting(AtomicU8);
+pub(crate) struct Greeting {
+    /// One more than the most messages that a greeting has had, or 0 while that is not known.
+    learned: AtomicUsize,
+}
 
 impl Greeting {
-    /// How long to wait for one: while it is not known, if there was none, and once there was one.
-    const WAITS: [Duration; 3] = [
-        Duration::from_millis(100),
-        Duration::ZERO,
-        Duration::from_secs(1),
-    ];
+    /// The wait for a greeting that may not come, and for the rest of one that has begun.
+    const SHORT_WAIT: Duration = Duration::from_millis(100);
+    /// The wait for a greeting that is known to come.
+    const LONG_WAIT: Duration = Duration::from_secs(1);
 
     async fn pass_over(&self, open: &mut OpenSocket) -> Result<(), Closed> {
-        let wait = Self::WAITS[usize::from(self.0.load(Relaxed))];
-        if !wait.is_zero() {
-            let came = timeout(wait, poll_fn(|context| open.poll_message(context))).await;
-            self.0.fetch_max(
-                if came.ok().transpose()?.is_some() {
-                    2
-                } else {
-                    1
-                },
-                Relaxed,
-            );
+        let known = self.learned.load(Relaxed).checked_sub(1);
+        let mut end = Instant::now() + known.map_or(Self::SHORT_WAIT, |_| Self::LONG_WAIT);
+        let mut count = 0;
+        while count < known.unwrap_or(BATCH) {
+            let next = timeout_at(end.into(), poll_fn(|context| open.poll_message(context)));
+            if next.await.ok().transpose()?.is_none() {
+                break;
+            }
+            if count == 0 {
+                end = Instant::now() + Self::SHORT_WAIT;
+            }
+            count += 1;
         }
-        // A greeting may be several messages.
+        self.learned.fetch_max(count + 1, Relaxed);
+        // This greeting may be longer than the earlier ones.
         poll_fn(|context| {
             for _ in 0..BATCH {
                 if open.poll_message(context)?.is_pending() {
@@ -265,7 +268,9 @@ impl Session {
             reader.head.head.clone_from(&open.head);
         }
         match (&open.closed, &read, &self.links) {
-            (Some(closed), &Ok(stop), _) if reader.shortfall(stop).is_some() => {
+            (Some(closed), &Ok(stop), _)
+                if reader.shortfall(stop).is_some() || reader.is_left_early(closed.code) =>
+            {
                 return Err(failure_of(closed));
             }
             // After a failure or a cut, a late answer would pass for that of the next message.

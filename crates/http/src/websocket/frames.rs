@@ -160,6 +160,7 @@ pub(super) fn encode(opcode: OpCode, payload: &[u8], deflates: bool, output: &mu
 mod tests {
     use proptest::collection::vec;
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -176,6 +177,23 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_message_is_the_sum_of_its_fragments_whatever_their_lengths(
+            lengths in vec(prop_oneof![0_usize..130, 65_530_usize..65_540], 1..4),
+            size in 1_usize..5000,
+        ) {
+            let (mut bytes, mut whole) = (Vec::new(), Vec::new());
+            for (number, &length) in lengths.iter().enumerate() {
+                let kind = if number == 0 { Data::Binary } else { Data::Continue };
+                let frame = tungstenite::protocol::frame::Frame::message(vec![number as u8; length], OpCode::Data(kind), number + 1 == lengths.len());
+                whole.extend(frame.payload());
+                frame.format(&mut bytes).unwrap();
+            }
+            assert_eq!(decoded(&bytes, size).unwrap(), [Frame::Binary(whole)]);
+        }
+
         /// The frames are the examples of the two RFCs.
         #[test]
         fn fragments_and_compression_are_undone_wherever_the_bytes_are_split(size in 1_usize..30) {
@@ -186,8 +204,8 @@ mod tests {
         }
 
         #[test]
-        fn no_bytes_make_it_panic(bytes in vec(any::<u8>(), 0..40), size in 1_usize..9) {
-            let _ = decoded(&bytes, size);
+        fn any_bytes_give_the_same_wherever_they_are_split(bytes in vec(prop_oneof![any::<u8>(), 0_u8..3, 0x80_u8..0x8b], 0..40), size in 1_usize..9) {
+            assert_eq!(decoded(&bytes, size), decoded(&bytes, 40));
         }
 
         #[test]

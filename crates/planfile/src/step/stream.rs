@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use testrig_plan::{
-    Comparison, Expect, Invalid, Method, Payload, Period, Protocol, StatusCheck, Step, StreamRules,
-    Subject, Target,
+    Comparison, Expect, Header, Invalid, Method, Payload, Period, Protocol, StatusCheck, Step,
+    StreamRules, Subject, Target,
 };
 
 use super::reading::Wanted;
@@ -123,6 +123,8 @@ pub(super) fn vet(step: &Step) -> Result<(), Invalid> {
     let (protocol, listed) = (step.protocol(), step.expect.status.listed());
     let is_a_code = |status: &u16| StatusCheck::OF_GRPC.contains(status);
     let polled = step.until.iter().flat_map(|until| until.status.listed());
+    let stops_early = (step.stream.iter())
+        .any(|own| own.count.is_some() || own.time.is_some() || own.until.is_some());
     let (problem, advice) = match protocol {
         Protocol::Http
             if let Some(code) = listed.iter().chain(polled).find(|one| is_a_code(one)) =>
@@ -149,6 +151,14 @@ pub(super) fn vet(step: &Step) -> Result<(), Invalid> {
             "the status of a gRPC call is a number from 0 to 16".to_owned(),
             "use 0 for OK, 5 for NOT_FOUND, and so on",
         ),
+        Protocol::Grpc if stops_early && !step.expect.status.accepts(0) => (
+            "a call that is left early has no status".to_owned(),
+            "leave the status out, or read the call to its end",
+        ),
+        Protocol::Grpc if step.headers.iter().any(is_unknown_coding) => (
+            "this grpc-encoding is not known".to_owned(),
+            "use gzip, deflate or identity",
+        ),
         Protocol::Grpc if !is_a_method(step) => (
             format!("`{}` is not the path of a gRPC method", step.path),
             "write it like /package.Service/Method",
@@ -156,6 +166,12 @@ pub(super) fn vet(step: &Step) -> Result<(), Invalid> {
         _ => return Ok(()),
     };
     Err(Invalid::new(problem, advice))
+}
+
+fn is_unknown_coding(header: &Header) -> bool {
+    header.is("grpc-encoding")
+        && header.value().terms().next().is_none()
+        && !["gzip", "deflate", "identity"].contains(&header.value().as_str())
 }
 
 fn is_a_method(step: &Step) -> bool {

@@ -49,6 +49,9 @@ impl KindView for LoadView {
     }
 
     fn draw_overview(&self, app: &App, run: &RunView, area: Rect, buffer: &mut Buffer) {
+        if self.series_of_long_streams().is_some() {
+            return super::panels::streams(self, area, buffer);
+        }
         let charts = Charts::new(app, run, self);
         let shown = [Chart::Rate, Chart::Latency, Chart::Errors];
         for (chart, area) in shown.into_iter().zip(side_by_side::<3>(area)) {

@@ -56,6 +56,24 @@ pub(super) fn time(app: &App, load: &LoadView, area: Rect, buffer: &mut Buffer) 
     Widget::render(table.block(block), area, buffer);
 }
 
+/// The totals of a load's streams and sockets.
+pub(super) fn streams(load: &LoadView, area: Rect, buffer: &mut Buffer) {
+    let row = |cells: [String; 7]| {
+        let mut cells = cells.map(Line::raw).into_iter();
+        let name = cells.next();
+        Row::new(name.into_iter().chain(cells.map(Line::right_aligned)))
+    };
+    let head = ["series", "count", "rate", "p50", "p95", "p99", "max"].map(str::to_owned);
+    let rows = load.streams.iter().map(|one| row(load.row_of(one)));
+    let table = Table::new(rows, [17, 13, 11, 7, 7, 7, 7].map(Length));
+    let block = theme::panel("streams").padding(Padding::horizontal(1));
+    Widget::render(
+        table.header(row(head).style(theme::QUIET)).block(block),
+        area,
+        buffer,
+    );
+}
+
 pub(super) fn statuses(app: &App, load: &LoadView, area: Rect, buffer: &mut Buffer) {
     let (title, figures) = of_steps(app, load, "status codes");
     let block = theme::panel(title).padding(Padding::horizontal(1));

@@ -52,6 +52,8 @@ pub(super) struct LoadTab {
     pub list: List,
     /// Until the person chooses, it is the first failure, or else all steps.
     pub selected: Option<Selected>,
+    /// What the charts show until the person chooses.
+    usual_subject: Subject,
     /// The part of a script's view that is open in place of a failure's sample.
     pub open_part: Option<super::script::Part>,
 }
@@ -89,7 +91,8 @@ impl LoadTab {
     pub fn subject(&self) -> &Subject {
         match &self.selected {
             Some(Selected::Subject(subject)) => subject,
-            _ => &Subject::All,
+            Some(Selected::Failure(_)) => &Subject::All,
+            None => &self.usual_subject,
         }
     }
 
@@ -186,6 +189,8 @@ pub(super) fn on_update(app: &mut App, update: &mut Update) {
             if let Some((run, load)) = load {
                 tab.announced = [load.whole_seconds, tab.announced[0]];
                 tab.whole = subject::figures_of(run, load);
+                tab.usual_subject = (load.series_of_long_streams())
+                    .map_or(Subject::All, |name| Subject::Series(name.to_owned(), None));
                 tab.add_events(rig.events.iter().filter(|event| event.run == Some(run.id)));
             }
         }

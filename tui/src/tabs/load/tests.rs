@@ -9,7 +9,7 @@ use testrig_metrics::timeline::{Interval, Span};
 use testrig_metrics::{Histogram, Metrics, Tags, Value, names};
 use testrig_protocol::measures::Totals;
 use testrig_protocol::token::Role;
-use testrig_protocol::view::{Event, Point};
+use testrig_protocol::view::{Event, Point, SeriesView};
 
 use super::baseline::Baseline;
 use super::subject::figures_of;
@@ -116,6 +116,23 @@ fn load_with(incident: Range<u32>) -> App {
     app.load_tab_mut().timeline.intervals.add(intervals);
     press(&mut app, "3");
     app
+}
+
+#[test]
+fn a_load_of_endless_streams_shows_their_events_in_place_of_its_requests() {
+    let mut rig = rig();
+    let gaps = Value::Trend(Histogram::from_iter([Duration::from_millis(50); 3]));
+    let load = rig.runs[0].load.as_mut().unwrap();
+    (load.requests, load.failed, load.latency_ms) = Default::default();
+    load.samples.clear();
+    load.streams = vec![SeriesView::new((names::EVENT_GAP, &Tags::default(), &gaps))];
+    rig.runs.truncate(1);
+    let mut app = app_of(rig, WatchMode::Rig, Role::Admin);
+    shows(&app, "╭ streams");
+    shows(&app, "event_gap");
+    draws_at_any_size(&app);
+    press(&mut app, "3");
+    shows(&app, "event_gap");
 }
 
 #[test]

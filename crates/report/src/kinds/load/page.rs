@@ -61,14 +61,14 @@ pub(super) fn add(page: &mut Page, run: &RunView, view: &LoadView) {
             ],
         );
     }
-    page.add("Over time", charts(run, view).map(Block::Charts));
-    page.add("Scenarios", tables::scenarios(view).map(Block::Table));
-    page.add("Steps", tables::steps(view).map(Block::Table));
-    page.add("Transactions", tables::transactions(view).map(Block::Table));
     page.add(
         "Streams",
         streams::series(view).into_iter().flat_map(bounded),
     );
+    page.add("Over time", charts(run, view).map(Block::Charts));
+    page.add("Scenarios", tables::scenarios(view).map(Block::Table));
+    page.add("Steps", tables::steps(view).map(Block::Table));
+    page.add("Transactions", tables::transactions(view).map(Block::Table));
     page.add(
         "Checks",
         script::checks(view, usize::MAX)

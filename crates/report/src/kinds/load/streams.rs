@@ -1,7 +1,7 @@
 //! The series of a load's streams and sockets.
 
 use testrig_metrics::names;
-use testrig_protocol::units;
+use testrig_plan::number_namesakes;
 use testrig_protocol::view::{LoadView, SeriesView};
 
 use crate::table::Column::{Number, Text};
@@ -10,33 +10,29 @@ use crate::table::{Table, table};
 /// Each step has its own rows, if several have streams.
 pub(super) fn series(load: &LoadView) -> Option<Table> {
     let place = |one: &SeriesView| names::OF_STREAMS.iter().position(|name| *name == one.name);
+    let labels = number_namesakes(load.steps.iter().map(|one| (&*one.scenario, &*one.name)));
     let step_of = |one: &SeriesView| {
-        let [scenario, step] = [names::SCENARIO, names::STEP].map(|tag| one.tags.get(tag));
-        load.label(scenario.unwrap_or_default(), step.unwrap_or_default())
+        let [scenario, step] =
+            [names::SCENARIO, names::STEP].map(|tag| one.tags.get(tag).unwrap_or_default());
+        let mut steps = load.steps.iter().zip(&labels);
+        let number = steps.position(|(own, label)| own.scenario == scenario && label == step);
+        (number, load.label(scenario, step))
     };
     let own = load
         .series
         .iter()
-        .filter_map(|one| Some((step_of(one), place(one)?, one)));
+        .filter_map(|one| place(one).map(|place| (step_of(one), place, one)));
     let mut own = Vec::from_iter(own);
     own.sort_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
     let has_several = own.first()?.0 != own.last()?.0;
-    let rows = own.into_iter().map(|(step, _, one)| {
-        let rate = load.rate_of(one);
-        let [count, rate] = match &*one.name {
-            names::OPEN_SOCKETS => [format!("mean {}", units::short(rate)), String::new()],
-            _ => [units::count(one.count as u64), units::rate(rate)],
-        };
-        let times = one
-            .ms
-            .map(|ms| [ms.p50, ms.p95, ms.p99, ms.max].map(units::latency));
-        let [p50, p95, p99, max] = times.unwrap_or_default();
+    let rows = own.into_iter().map(|((_, step), _, one)| {
+        let [name, count, rate, p50, p95, p99, max] = load.row_of(one);
         let step = if has_several {
             format!("{step:.60}")
         } else {
             String::new()
         };
-        [step, one.label(), count, rate, p50, p95, p99, max]
+        [step, name, count, rate, p50, p95, p99, max]
     });
     let [count, rate, p50, p95, p99, max] =
         ["count", "rate", "p50", "p95", "p99", "max"].map(Number);

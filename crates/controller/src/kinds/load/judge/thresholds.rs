@@ -34,6 +34,9 @@ pub(super) fn breach(
         _ if outcome.value.is_none() && threshold.figure().is_on_drops() && figures.load.warmup > 0 => {
             Some("no iteration was due after the warm-up; start its scenario later, or make it longer".to_owned())
         }
+        _ if outcome.value.is_none() && threshold.figure().is_on_failures() && has_only_cut_streams(figures, number) => {
+            Some("the load ended before any stream had given all that its step waits for; check what it waits for, or make the load longer".to_owned())
+        }
         _ if threshold.figure().series == names::EXCEPTIONS => commonest_exception(figures),
         _ if threshold.figure().series == names::FAILED_CHECKS => checks::commonest_failure(figures),
         Some(most) if threshold.figure().is_on_drops() && is_crowded && figures.load.script.is_some() => Some(format!(
@@ -48,6 +51,15 @@ pub(super) fn breach(
         _ => None,
     };
     cause.map_or(breach.clone(), |cause| format!("{breach}: {cause}"))
+}
+
+/// Whether streams were read, where no step has passed or failed.
+fn has_only_cut_streams(figures: &Figures<'_>, number: usize) -> bool {
+    let series = figures.series_of(number);
+    series.count(names::REQUESTS) > 0
+        && names::OF_STREAMS
+            .iter()
+            .any(|name| series.value(name).is_some())
 }
 
 fn commonest_exception(figures: &Figures<'_>) -> Option<String> {
