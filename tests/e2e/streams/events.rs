@@ -110,3 +110,12 @@ fn a_step_checks_events_and_extracts_from_them() {
         assert_has(&lab.run_plan("", 1)["errors"][0]["cause"], words);
     }
 }
+
+#[test]
+#[ignore = "needs Node's ws"]
+fn compressed_events_come_over_http_2_where_a_reset_fails_them() {
+    let servers = Servers::of("node", "server.cjs");
+    let load = servers.load("http://$H2/ --http 2 -n 3", 0);
+    assert_eq!(counts(&load, ["events"]), [6.0]);
+    servers.fails("http://$H2/reset --http 2 -n 1", "HTTP/2 stream reset");
+}

@@ -100,3 +100,13 @@ fn a_call_that_cannot_work_is_refused_before_the_load() {
         output.fails_in_a_sentence(2, words);
     }
 }
+
+#[test]
+#[ignore = "needs Node's ws"]
+fn an_answer_does_not_pass_without_the_status_ok() {
+    let servers = Servers::of("node", "server.cjs");
+    for call in ["Get", "Get --events 1", "Get --until count", "Echo", "List"] {
+        let arguments = format!("-n 1 --proto $PROTO/shop.proto grpc://$H2/shop.Shop/{call}");
+        servers.fails(&arguments, "status INTERNAL");
+    }
+}
