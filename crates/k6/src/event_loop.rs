@@ -6,6 +6,7 @@ use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::Poll;
 
+use futures_util::FutureExt;
 use rquickjs::{Ctx, Promise, Result, Value};
 use tokio::time::{Instant, timeout_at};
 
@@ -20,11 +21,17 @@ use crate::values::{caught, throw};
 /// What the script does with the output of a future.
 type Continuation<'js> = Box<dyn FnOnce(&Ctx<'js>) -> Result<()> + 'js>;
 
+/// Takes one message of a stream, and returns whether more will come.
+type Listener<'js> = Rc<dyn Fn(&Ctx<'js>) -> Result<bool> + 'js>;
+
 #[derive(Default)]
 struct Events<'js> {
     last_number: Cell<u64>,
     /// By the number of the future in the background.
     continuations: RefCell<HashMap<u64, (Continuation<'js>, Charge)>>,
+    listeners: RefCell<HashMap<u64, Listener<'js>>>,
+    /// A listener has run since the last timer, so a timer that is due goes before the next message.
+    has_heard: Cell<bool>,
     /// The promises that were rejected, and have no handler yet.
     unhandled: RefCell<HashMap<Value<'js>, Rejection<'js>>>,
 }
@@ -96,6 +103,27 @@ pub fn promise<'js, T: 'static>(
     Ok(promise)
 }
 
+/// Runs a future in the background, as [`promise`] does.
+pub fn spawn(user: &User, future: impl Future<Output = ()> + 'static) {
+    // Nothing has the number 0.
+    (user.supervisor.background.borrow()).push(Box::pin(future.map(|()| 0)));
+}
+
+/// Has the event loop call a function once for each [`notify`] with the number that this returns.
+pub fn listen<'js>(ctx: &Ctx<'js>, listener: impl Fn(&Ctx<'js>) -> Result<bool> + 'js) -> u64 {
+    let events = held::<Events>(ctx);
+    let number = events.next_number();
+    events
+        .listeners
+        .borrow_mut()
+        .insert(number, Rc::new(listener));
+    number
+}
+
+pub fn notify(user: &User, listener: u64) {
+    user.supervisor.finished.borrow_mut().push_back(listener);
+}
+
 /// QuickJS calls this for a rejection without a handler, and again if it gets one.
 pub fn track_rejection<'js>(
     ctx: Ctx<'js>,
@@ -152,23 +180,36 @@ pub fn run_jobs<'js>(ctx: &Ctx<'js>) -> std::result::Result<(), Thrown<'js>> {
 fn run_next<'js>(ctx: &Ctx<'js>, user: &User) -> Result<bool> {
     let supervisor = &user.supervisor;
     supervisor.check(ctx)?;
+    let timers = existing_held::<Timers>(ctx);
+    if let Some(timers) = timers.as_ref().filter(|timers| timers.is_due())
+        && existing_held::<Events>(ctx).is_some_and(|events| events.has_heard.take())
+    {
+        return timers.fire_next().map(|()| true);
+    }
     let finished = supervisor.finished.borrow_mut().pop_front();
     if let Some(number) = finished {
-        let continuation = held::<Events>(ctx)
-            .continuations
-            .borrow_mut()
-            .remove(&number);
+        let events = held::<Events>(ctx);
+        let continuation = events.continuations.borrow_mut().remove(&number);
         continuation.map(|(settle, _)| settle(ctx)).transpose()?;
+        let listener = events.listeners.borrow().get(&number).cloned();
+        if let Some(listener) = listener {
+            supervisor.renew_cpu_time();
+            supervisor.pace();
+            if !listener(ctx)? {
+                events.listeners.borrow_mut().remove(&number);
+            }
+            events.has_heard.set(true);
+        }
         return Ok(true);
     }
     let any_finished = poll_fn(|_| match supervisor.finished.borrow().is_empty() {
         true => Poll::Pending,
         false => Poll::Ready(()),
     });
-    let timers = existing_held::<Timers>(ctx);
     match timers.and_then(|timers| Some((timers.next_due()?, timers))) {
         Some((due, timers)) if due <= Instant::now() => {
-            supervisor.pace();
+            // Streams are read even while one timer follows another.
+            block_on(ctx, async {})?;
             timers.fire_next()?;
         }
         Some((due, _)) => _ = block_on(ctx, timeout_at(due, any_finished))?,
@@ -188,7 +229,11 @@ pub fn discard(ctx: &Ctx, user: &User) -> Option<Stop> {
     while ctx.drain_jobs().is_err() {}
     drop((supervisor.background.take(), supervisor.finished.take()));
     if let Some(events) = existing_held::<Events>(ctx) {
-        drop((events.continuations.take(), events.unhandled.take()));
+        drop((
+            events.continuations.take(),
+            events.listeners.take(),
+            events.unhandled.take(),
+        ));
     }
     existing_held::<Timers>(ctx).inspect(|timers| timers.clear());
     ctx.catch();

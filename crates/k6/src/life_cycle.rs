@@ -73,6 +73,10 @@ pub fn inspect<'js>(ctx: &Ctx<'js>, user: &User) -> Outcome<'js, Inspection> {
                 .map_err(|error| throw(ctx, format!("cannot read the options: {error}")))?,
             functions,
             metrics: user.script.metrics(),
+            has_streams: user
+                .script
+                .has_streams
+                .load(std::sync::atomic::Ordering::Relaxed),
         })
     })
 }

@@ -42,6 +42,10 @@ builtin_metrics! {
     DATA_RECEIVED = "data_received", Counter, false;
     DATA_SENT = "data_sent", Counter, false;
     GROUP_DURATION = "group_duration", Distribution, true;
+    GRPC_REQ_DURATION = "grpc_req_duration", Distribution, true;
+    GRPC_STREAMS = "grpc_streams", Counter, false;
+    GRPC_STREAMS_MSGS_RECEIVED = "grpc_streams_msgs_received", Counter, false;
+    GRPC_STREAMS_MSGS_SENT = "grpc_streams_msgs_sent", Counter, false;
     HTTP_REQ_BLOCKED = "http_req_blocked", Distribution, true;
     HTTP_REQ_CONNECTING = "http_req_connecting", Distribution, true;
     HTTP_REQ_DURATION = "http_req_duration", Distribution, true;
@@ -53,6 +57,13 @@ builtin_metrics! {
     HTTP_REQS = "http_reqs", Counter, false;
     ITERATION_DURATION = "iteration_duration", Distribution, true;
     ITERATIONS = "iterations", Counter, false;
+    SSE_EVENT = "sse_event", Counter, false;
+    WS_CONNECTING = "ws_connecting", Distribution, true;
+    WS_MSGS_RECEIVED = "ws_msgs_received", Counter, false;
+    WS_MSGS_SENT = "ws_msgs_sent", Counter, false;
+    WS_PING = "ws_ping", Distribution, true;
+    WS_SESSION_DURATION = "ws_session_duration", Distribution, true;
+    WS_SESSIONS = "ws_sessions", Counter, false;
     // The engine measures these.
     [("dropped_iterations", Counter, false), ("vus", Gauge, false), ("vus_max", Gauge, false)]
 }

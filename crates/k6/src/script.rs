@@ -1,7 +1,7 @@
 //! What the users of one worker share.
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
@@ -45,6 +45,8 @@ pub struct Script {
     pub(crate) arrays: SharedArrays,
     pub(crate) network: Network,
     pub(crate) counts: Counts,
+    /// Whether a module for WebSockets, events or gRPC has been loaded.
+    pub(crate) has_streams: AtomicBool,
     compiled: Mutex<HashMap<String, Arc<Compiled>>>,
     /// A `Metric` is a position in this map.
     metrics: Mutex<IndexMap<String, Declared>>,
@@ -72,6 +74,7 @@ impl Script {
             arrays: SharedArrays::default(),
             network: Network::new(settings.http.clone()),
             counts: Counts::default(),
+            has_streams: false.into(),
             compiled: Mutex::default(),
             metrics: Mutex::new(metrics.collect()),
             settings,

@@ -95,6 +95,11 @@ impl Supervisor {
         self.cpu_mark.take();
     }
 
+    /// A message has come, which is as good as a wait. A flood of them is no endless loop.
+    pub fn renew_cpu_time(&self) {
+        self.cpu_used.take();
+    }
+
     /// Ends the current call, unless it is ending already.
     pub fn stop(&self, why: Stop) {
         (self.has_panicked).update(|has| has || matches!(why, Stop::Panic(_)));

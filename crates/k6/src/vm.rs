@@ -43,6 +43,8 @@ pub struct Inspection {
     pub functions: Vec<String>,
     /// k6's own metrics, and then the script's.
     pub metrics: Vec<Declared>,
+    /// Whether it has loaded a module for WebSockets, events or gRPC.
+    pub has_streams: bool,
 }
 
 /// One user of a script. Its futures need a tokio runtime with timers.

@@ -154,6 +154,12 @@ impl Meter {
         waited > (3 * slowest).max(Duration::from_secs(1))
     }
 
+    /// Whether a stream that is being cut off has been silent for far longer than its step's streams last in all.
+    pub fn has_stalled(&self, step: StepId, silence: Duration) -> bool {
+        let usual = self.0.thread.recorder.borrow().usual_stream(step.0);
+        usual.is_some_and(|usual| silence > (3 * usual).max(Duration::from_secs(1)))
+    }
+
     #[inline]
     pub fn pass(&self, step: StepId) {
         self.0.thread.recorder.borrow_mut().outcome(step.0, false);

@@ -202,6 +202,10 @@ impl Recorder {
         }
     }
 
+    pub fn usual_stream(&self, step: usize) -> Option<Duration> {
+        self.steps[step].1.streams.as_ref()?.usual_time()
+    }
+
     /// `cause` is asked only for the first failure of its `kind`.
     pub fn failure(&mut self, step: usize, kind: u32, cause: impl FnOnce() -> String) {
         let counts = &mut self.steps[step].1;

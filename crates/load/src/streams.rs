@@ -113,6 +113,12 @@ impl StreamCounts {
         time.as_nanos() * self.whole.1 >= self.whole.0.as_nanos()
     }
 
+    /// The average time of the streams that came to their end.
+    pub fn usual_time(&self) -> Option<Duration> {
+        let nanos = self.whole.0.as_nanos().checked_div(self.whole.1)?;
+        Some(Duration::from_nanos(nanos as u64))
+    }
+
     fn account(&mut self, now: Instant) {
         let from = self.accounted_to.unwrap_or(now);
         self.open_time += (now - from) * self.open;

@@ -9,6 +9,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::harness::{Lab, Process, Signal, until};
+use crate::streams::Servers;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// The figures of these metrics are times, sizes on the wire, or samples that are taken by the clock.
@@ -19,6 +20,8 @@ const UNCOMPARED: [&str; 5] = [
     "vus_max",
     "dropped_iterations",
 ];
+
+const CHAT: &str = "13.basic.websockets.js";
 
 fn fixture(name: &str) -> String {
     fs::read_to_string(Path::new(ROOT).join("tests/e2e/k6").join(name)).unwrap()
@@ -243,6 +246,57 @@ fn every_function_does_what_it_does_in_k6() {
 }
 
 #[test]
+#[ignore = "needs k6, and Python with httpbin, websockets, grpcio and Starlette"]
+fn websockets_and_grpc_do_what_they_do_in_k6() {
+    let (mut target, servers) = (Target::start(Path::new("")), Servers::start());
+    for name in [
+        "WS", "WSS", "SSE", "GRPC", "GRPCS", "GZIP", "PROTO", "FOLDER",
+    ] {
+        target
+            .lab
+            .environment
+            .push((name, servers.fill(&format!("${name}"))));
+    }
+    let scripts = scripts_in(&Path::new(ROOT).join("tests/e2e/k6/streams"));
+    let found = Vec::from_iter(scripts.iter().flat_map(|script| target.differences(script)));
+    assert!(found.is_empty(), "{}", found.join("\n"));
+}
+
+/// Its scenarios talk to each other, so it runs as it is.
+#[test]
+#[ignore = "needs k6, Python with websockets, and $TESTRIG_K6_CORPUS"]
+fn the_chat_of_the_corpus_does_what_it_does_in_k6() {
+    let script = Path::new(&std::env::var("TESTRIG_K6_CORPUS").unwrap())
+        .join("quickpizza")
+        .join(CHAT);
+    let mut lab = Lab::without_hub();
+    lab.environment
+        .push(("K6_NO_USAGE_REPORT", "true".to_owned()));
+    let run = |lab: &Lab, flags: &str| {
+        let relay = Servers::of("python", "../k6/relay.py");
+        let ran = lab.run(&relay.fill(&format!(
+            "run {} -e BASE_URL=$URL {flags}",
+            script.display()
+        )));
+        ran.exits(0).stderr.matches("msg: order_pizza").count()
+    };
+    assert_eq!(run(&lab, "--out out"), 20);
+    lab.binary = "k6".into();
+    assert_eq!(run(&lab, "--quiet --address= --summary-export k6.json"), 20);
+    let theirs: Value = serde_json::from_str(&lab.read("k6.json")).unwrap();
+    for name in [
+        "iterations",
+        "ws_sessions",
+        "ws_msgs_sent",
+        "ws_msgs_received",
+    ] {
+        let counts = [&super::metric(&lab, name), &theirs["metrics"][name]]
+            .map(|one| one["count"].as_f64().unwrap());
+        assert_eq!(counts[0], counts[1], "{name}");
+    }
+}
+
+#[test]
 #[ignore = "needs k6, Python with httpbin, lodash, and $TESTRIG_K6_CORPUS"]
 fn the_public_scripts_of_the_corpus_do_what_they_do_in_k6() {
     let corpus = fs::canonicalize(std::env::var("TESTRIG_K6_CORPUS").unwrap()).unwrap();
@@ -252,6 +306,7 @@ fn the_public_scripts_of_the_corpus_do_what_they_do_in_k6() {
     for script in ["quickpizza", "wordpress"]
         .iter()
         .flat_map(|folder| scripts_in(&corpus.join(folder)))
+        .filter(|script| !script.ends_with(CHAT))
     {
         let checked = target.lab.run(&format!(
             "check {} {}",
@@ -265,23 +320,13 @@ fn the_public_scripts_of_the_corpus_do_what_they_do_in_k6() {
                 script.file_name().unwrap().display().to_string(),
                 checked.exits(2).stderr,
             );
-            assert!(
-                ["browser", "websockets"]
-                    .iter()
-                    .any(|word| why.contains(word)),
-                "{name}: {why}"
-            );
+            assert!(why.contains("browser"), "{name}: {why}");
             refused.push(name);
         }
     }
     assert!(found.is_empty(), "{}", found.join("\n"));
     assert_eq!(
         refused,
-        [
-            "11.composability.js",
-            "12.modularization.js",
-            "13.basic.websockets.js",
-            "k6chaijs.js"
-        ]
+        ["11.composability.js", "12.modularization.js", "k6chaijs.js"]
     );
 }

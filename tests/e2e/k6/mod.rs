@@ -2,6 +2,7 @@
 
 mod differential;
 mod rig;
+mod streams;
 mod verdicts;
 
 use serde_json::Value;

@@ -45,6 +45,31 @@ impl<'js> Timers<'js> {
         self.queue.borrow().keys().next().map(|key| key.0)
     }
 
+    pub fn is_due(&self) -> bool {
+        self.next_due().is_some_and(|due| due <= Instant::now())
+    }
+
+    /// Gives the timer's id.
+    pub fn set(
+        &self,
+        callback: Function<'js>,
+        arguments: Vec<Value<'js>>,
+        delay: Duration,
+        repeats: bool,
+    ) -> Result<u64> {
+        let user = user(callback.ctx());
+        require_live(callback.ctx(), &user)?;
+        let timer = Timer {
+            _charge: (user.supervisor).charge(2 * size_of::<Timer>() + size_of_val(&arguments[..])),
+            callback,
+            arguments,
+            interval: repeats.then_some(delay),
+        };
+        self.last_id.update(|last| last + 1);
+        self.add(self.last_id.get(), delay, timer);
+        Ok(self.last_id.get())
+    }
+
     pub fn fire_next(&self) -> Result<()> {
         let Some(((_, id), timer)) = self.queue.borrow_mut().pop_first() else {
             return Ok(());
@@ -92,20 +117,8 @@ pub fn set_functions<'js>(globals: &Object<'js>) -> Result<()> {
             let callback = callback.ok_or_else(|| {
                 throw(&ctx, format!("{name}'s callback isn't a callable function"))
             })?;
-            let (user, timers) = (user(&ctx), held::<Timers>(&ctx));
-            require_live(&ctx, &user)?;
             let delay = duration_of(delay.0.map_or(0.0, |milliseconds| milliseconds.0 / 1e3));
-            let timer = Timer {
-                _charge: user
-                    .supervisor
-                    .charge(2 * size_of::<Timer>() + size_of_val(&arguments[..])),
-                callback,
-                arguments,
-                interval: repeats.then_some(delay),
-            };
-            timers.last_id.update(|last| last + 1);
-            timers.add(timers.last_id.get(), delay, timer);
-            Result::Ok(timers.last_id.get())
+            held::<Timers>(&ctx).set(callback, arguments, delay, repeats)
         };
         set_function(globals, name, set)?;
         globals.set(clear_name, clear.clone())?;

@@ -82,7 +82,12 @@ impl RequestError {
         )
     }
 
-    fn plain(code: u16, message: &'static str, cause: &'static str, advice: &'static str) -> Self {
+    pub fn plain(
+        code: u16,
+        message: &'static str,
+        cause: &'static str,
+        advice: &'static str,
+    ) -> Self {
         Self {
             code,
             message: message.into(),

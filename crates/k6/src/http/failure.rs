@@ -11,6 +11,14 @@ use crate::user::User;
 
 pub(super) const LONGEST_DETAIL: usize = 300;
 
+/// What is known of a stream, a socket or a call that has failed. Its secrets are not yet masked.
+pub(super) struct StreamFailure {
+    pub server: String,
+    /// The cause and the server's own words, if it gave a status or a close code.
+    pub refusal: (String, String),
+    pub texts: [String; 2],
+}
+
 pub(super) fn fail(user: &User, step: StepId, outcome: &Outcome) {
     (user.recorder().meter).fail(step, &cause(outcome), || describe(user, outcome));
 }
@@ -18,6 +26,7 @@ pub(super) fn fail(user: &User, step: StepId, outcome: &Outcome) {
 pub(super) fn cause(outcome: &Outcome) -> String {
     match &outcome.last.error {
         Some(error) => error.cause.to_owned(),
+        None if let Some(stream) = &outcome.stream => stream.refusal.0.clone(),
         None => format!("status {}", outcome.last.status()),
     }
 }
@@ -50,15 +59,25 @@ pub(super) fn texts(
 
 pub(super) fn describe(user: &User, outcome: &Outcome) -> Failure {
     let (exchange, address) = (&outcome.last, outcome.address());
-    let (texts, mask) = texts(user, outcome.request.as_ref().zip(address), exchange);
+    let (mut texts, mut mask) = texts(user, outcome.request.as_ref().zip(address), exchange);
+    let mut server = address.map_or("", Address::authority);
+    if let Some(stream) = &outcome.stream {
+        (texts, server) = (stream.texts.clone(), &stream.server);
+        texts.iter().for_each(|text| mask.learn(text));
+    }
     let [request, response] = texts.map(|text| mask.excerpt(&text, LONGEST_SAMPLE));
-    let (cause, server) = (cause(outcome), address.map_or("", Address::authority));
+    let cause = cause(outcome);
     let (summary, detail) = match &exchange.error {
         Some(error) if server.is_empty() => (format!("{cause}; {}", detail(error)), detail(error)),
         Some(error) => (
             format!("{cause} at {server}; {}", error.advice),
             detail(error),
         ),
+        None if let Some(stream) = &outcome.stream => {
+            let (words, advice) = (&stream.refusal.1, "if this is expected, check for its status or code in a function");
+            let between = if words.is_empty() { "" } else { "; " };
+            (format!("{cause} at {server}"), format!("{words}{between}{advice}"))
+        }
         None => (
             format!("{server} answered with {cause}"),
             "if this status is expected, check for it in a function, as in r => r.status === 404, or list it in `http.expectedStatuses`"

@@ -154,7 +154,7 @@ pub(super) fn body_as<'a, 'js>(
 }
 
 /// k6 joins the values of one name, and leaves out what only concerns the framing.
-fn headers(exchange: &Exchange) -> IndexMap<String, String> {
+pub(super) fn headers(exchange: &Exchange) -> IndexMap<String, String> {
     let mut all = IndexMap::<String, String>::new();
     for (name, value) in exchange
         .incoming

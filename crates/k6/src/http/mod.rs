@@ -3,7 +3,8 @@
 //! A call's arguments become a `Request`, which holds no JavaScript value. `send` follows it through
 //! redirects on the user's `Pool` of connections, and `record` turns each hop into k6's metrics and a
 //! step of the dashboard. The script gets a `Response`, whose fields are made when they are read.
-//! `asked` decides whether a check has asked for a failing status.
+//! `asked` decides whether a check has asked for a failing status. `streams` has the protocols that
+//! begin as HTTP.
 
 mod address;
 mod arguments;
@@ -28,6 +29,7 @@ mod send;
 mod session;
 mod settings;
 mod steps;
+pub(crate) mod streams;
 #[cfg(test)]
 mod tests;
 mod tls;

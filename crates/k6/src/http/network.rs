@@ -6,11 +6,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use testrig_http::{Server, ServerSettings, addresses_of, proxy_from_environment};
-use testrig_plan::Target;
+use testrig_plan::{Protocol, Target, Tls};
+use testrig_protocol::Cause;
 use tokio::sync::OnceCell;
 
+use super::address::Address;
 use super::error::RequestError;
 use super::settings::{Policy, Proxy, Select, Settings, fit};
+use super::streams::grpc::Schemas;
 
 /// Beyond this many servers, the one that expires first is forgotten.
 const MOST_SERVERS: usize = 1024;
@@ -24,17 +27,44 @@ pub(super) struct Origin {
     /// The host in small letters. An IPv6 address has its brackets.
     pub host: String,
     pub port: u16,
+    pub protocol: Protocol,
+    pub tls: Option<Arc<OwnTls>>,
+}
+
+/// The settings of one connection, in place of the run's. Certificates and keys are in PEM.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct OwnTls {
+    pub authorities: Option<String>,
+    /// A chain and its key.
+    pub identity: Option<(String, String)>,
+    /// The name that the server's certificate must have.
+    pub name: Option<String>,
+}
+
+impl Origin {
+    pub fn of(address: &Address, protocol: Protocol) -> Result<Self, RequestError> {
+        let invalid =
+            |port| RequestError::invalid(1210, format!("dial tcp: address {port}: invalid port"));
+        Ok(Self {
+            is_secure: address.is_secure(),
+            host: address.host().to_ascii_lowercase(),
+            port: address.port().map_err(invalid)?,
+            protocol,
+            tls: None,
+        })
+    }
 }
 
 /// The result of a lookup, and when it has to be made again.
 #[derive(Clone)]
-pub(super) struct Lookup {
-    pub server: Result<Arc<Server>, RequestError>,
-    pub expires: Instant,
+struct Lookup {
+    server: Result<Arc<Server>, RequestError>,
+    expires: Instant,
 }
 
 pub(crate) struct Network {
     pub(super) settings: Settings,
+    pub(super) schemas: Schemas,
     server_settings: ServerSettings,
     lookups: Mutex<HashMap<Origin, Arc<OnceCell<Lookup>>>>,
     /// The earliest time of the next request under `rps`.
@@ -46,6 +76,7 @@ impl Network {
         let (tls, ciphers) = (settings.tls.clone(), settings.ciphers.clone());
         Self {
             server_settings: ServerSettings::new(tls, ciphers, settings.version),
+            schemas: Schemas::default(),
             lookups: Mutex::default(),
             next_turn: Instant::now().into(),
             settings,
@@ -65,8 +96,19 @@ impl Network {
         Some(turn)
     }
 
+    /// The server of an origin, and when it has to be looked up again.
+    pub(super) async fn reach(
+        &self,
+        origin: &Origin,
+        deadline: Instant,
+    ) -> Result<(Arc<Server>, Instant), RequestError> {
+        let lookup = tokio::time::timeout_at(deadline.into(), self.look_up(origin)).await;
+        let lookup = lookup.map_err(|_| Cause::ConnectTimeout)?;
+        Ok((lookup.server?, lookup.expires))
+    }
+
     /// Users who ask for the same origin at once share one lookup.
-    pub(super) async fn look_up(&self, origin: &Origin) -> Lookup {
+    async fn look_up(&self, origin: &Origin) -> Lookup {
         let find = || async {
             let server = self.find(origin).await;
             let ttl = if server.is_ok() {
@@ -109,8 +151,13 @@ impl Network {
             return Err(RequestError::blocked_name());
         }
         let scheme = if origin.is_secure { "https" } else { "http" };
-        let target = format!("{scheme}://{host}:{port}").parse::<Target>();
-        let target = target.map_err(|_| RequestError::unknown_host())?;
+        let target_at = |host: &str| {
+            let target = format!("{scheme}://{host}:{port}").parse::<Target>();
+            target
+                .map(|one| one.speaking(origin.protocol))
+                .map_err(|_| RequestError::unknown_host())
+        };
+        let target = target_at(host)?;
         let proxy = match &settings.proxy {
             Proxy::None => None,
             Proxy::Given(proxy, credentials) => Some((Target::clone(proxy), credentials.clone())),
@@ -127,7 +174,24 @@ impl Network {
         let proxy = proxy
             .as_ref()
             .map(|(proxy, credentials)| (proxy, credentials.clone()));
-        let server = (self.server_settings).server(&target, proxy, addresses, self.identity(host));
+        let server = match origin.tls.as_deref() {
+            None => (self.server_settings).server(&target, proxy, addresses, self.identity(host)),
+            Some(OwnTls {
+                authorities,
+                identity,
+                name,
+            }) => {
+                let certificates = authorities.clone().or(settings.tls.certificates.clone());
+                let tls = Tls {
+                    certificates,
+                    ..settings.tls.clone()
+                };
+                let identity = identity.as_ref().map(|(chain, key)| (&**chain, &**key));
+                let target = target_at(name.as_ref().unwrap_or(host))?;
+                let own = ServerSettings::new(tls, settings.ciphers.clone(), settings.version);
+                own.server(&target, proxy, addresses, identity.or(self.identity(host)))
+            }
+        };
         server
             .map(Arc::new)
             .map_err(|why| RequestError::invalid(1300, why.to_string()))
@@ -220,6 +284,8 @@ mod tests {
             is_secure: false,
             host: host.to_owned(),
             port: 80,
+            protocol: Protocol::Http,
+            tls: None,
         }
     }
 

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
 use testrig_http::{Channel, Delivery, Outgoing, Start, Streams};
-use testrig_protocol::Cause;
+use testrig_plan::Protocol;
 
 use super::address::Address;
 use super::error::RequestError;
@@ -50,10 +50,7 @@ impl Pool {
         start: Start,
         timeout: Duration,
     ) -> Result<(Delivery, Duration), RequestError> {
-        let port = address.port().map_err(|port| {
-            RequestError::invalid(1210, format!("dial tcp: address {port}: invalid port"))
-        })?;
-        let mut idle = self.take(address, port);
+        let mut idle = self.take(address);
         if let Some(old) = &mut idle
             && old.expires <= start.actual
             && !old.channel.is_still_connected().await
@@ -63,7 +60,7 @@ impl Pool {
         let (mut connection, looking_up) = match idle {
             Some(connection) => (connection, Duration::ZERO),
             None => {
-                let made = self.prepare(network, address, port, start.actual + timeout);
+                let made = self.prepare(network, address, start.actual + timeout);
                 (Box::pin(made).await?, start.actual.elapsed())
             }
         };
@@ -75,8 +72,8 @@ impl Pool {
         Ok((delivery, looking_up))
     }
 
-    fn take(&self, address: &Address, port: u16) -> Option<Connection> {
-        let (mut idle, host) = (self.idle.borrow_mut(), address.host());
+    fn take(&self, address: &Address) -> Option<Connection> {
+        let (mut idle, host, port) = (self.idle.borrow_mut(), address.host(), address.port().ok()?);
         let at = idle.iter().rposition(|Connection { origin, .. }| {
             (origin.port, origin.is_secure) == (port, address.is_secure())
                 && origin.host.eq_ignore_ascii_case(host)
@@ -98,21 +95,14 @@ impl Pool {
         &self,
         network: &Network,
         address: &Address,
-        port: u16,
         deadline: Instant,
     ) -> Result<Connection, RequestError> {
-        let (is_secure, host) = (address.is_secure(), address.host().to_ascii_lowercase());
-        let origin = Origin {
-            is_secure,
-            host,
-            port,
-        };
-        let lookup = tokio::time::timeout_at(deadline.into(), network.look_up(&origin)).await;
-        let lookup = lookup.map_err(|_| Cause::ConnectTimeout)?;
+        let origin = Origin::of(address, Protocol::Http)?;
+        let (server, expires) = network.reach(&origin, deadline).await?;
         Ok(Connection {
             origin,
-            channel: Channel::new(lookup.server?, self.source),
-            expires: lookup.expires,
+            channel: Channel::new(server, self.source),
+            expires,
             is_shared: false,
         })
     }

@@ -23,7 +23,7 @@ use crate::user::User;
 /// The step of requests whose arguments make no request.
 const INVALID_STEP: &str = "invalid request";
 /// The bytes that `--once` and `httpDebug` show of a request, and of a response.
-const LONGEST_TRACE: usize = 8 << 10;
+pub(super) const LONGEST_TRACE: usize = 8 << 10;
 
 /// What the latest hop means for the step.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,7 +48,7 @@ pub(super) struct Recording<'a> {
 
 impl<'a> Recording<'a> {
     pub fn new(user: &'a User, session: &'a Session, request: &Request) -> Self {
-        Self::named(user, session, step_name(request))
+        Self::named(user, session, step_name(&request.method, request))
     }
 
     fn named(user: &'a User, session: &'a Session, name: String) -> Self {

@@ -13,6 +13,7 @@ use super::address::Address;
 use super::asked::Reading;
 use super::cookies::{self, Jar};
 use super::error::RequestError;
+use super::failure::StreamFailure;
 use super::headers::Headers;
 use crate::tags::Tags;
 
@@ -165,6 +166,8 @@ pub(super) struct Outcome {
     pub moved_to: Option<Address>,
     pub last: Exchange,
     pub reading: Reading,
+    /// The outcome of a stream has only this, and the status or the error of `last`.
+    pub stream: Option<Box<StreamFailure>>,
 }
 
 impl Outcome {

@@ -102,7 +102,7 @@ pub(super) async fn perform(user: &User, request: Checked) -> Rc<Outcome> {
 }
 
 /// Decompresses a response, and divides its time as k6 does.
-fn conclude(
+pub(super) fn conclude(
     sent: Result<(Delivery, Duration), RequestError>,
     outgoing: Option<Outgoing>,
     wants_body: bool,
@@ -167,7 +167,7 @@ fn conclude(
 }
 
 /// Keeps the cookies of a response, and gives the hop that it redirects to.
-fn follow<'a>(
+pub(super) fn follow<'a>(
     user: &User,
     request: &'a Request,
     hop: &Hop<'a>,
@@ -214,7 +214,7 @@ fn follow<'a>(
 }
 
 impl<'a> Hop<'a> {
-    fn first(request: &'a Request) -> Self {
+    pub fn first(request: &'a Request) -> Self {
         let mut hop = Self {
             method: &request.method,
             address: Cow::Borrowed(&request.address),
@@ -310,7 +310,7 @@ impl<'a> Hop<'a> {
     }
 
     /// The bytes that k6 would send, with the headers in its order.
-    fn encode(&self, request: &Request, settings: &Settings) -> Result<Outgoing, RequestError> {
+    pub fn encode(&self, request: &Request, settings: &Settings) -> Result<Outgoing, RequestError> {
         self.check()?;
         let Self {
             method,

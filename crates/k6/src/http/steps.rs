@@ -42,12 +42,12 @@ impl Steps {
 }
 
 /// The tag `name`, or else the method, the host and the path with `{id}` for each id in it.
-pub(super) fn step_name(request: &Request) -> String {
+pub(super) fn step_name(method: &str, request: &Request) -> String {
     if let Some(name) = request.tags.get("name") {
         return name.to_owned();
     }
     let (address, mut name) = (&request.address, String::with_capacity(64));
-    name.extend([&*request.method, " ", address.authority()]);
+    name.extend([method, " ", address.authority()]);
     for (index, segment) in address.path().split('/').enumerate() {
         let slash = if index > 0 { "/" } else { "" };
         name.extend([slash, if is_id(segment) { "{id}" } else { segment }]);

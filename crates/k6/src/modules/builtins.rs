@@ -3,6 +3,7 @@
 use rquickjs::{Ctx, Object, Result};
 
 use crate::api;
+use crate::http::streams;
 
 /// Makes a module's object for one user. It is the default export, and its properties are the named ones.
 pub type Builtin = for<'js> fn(&Ctx<'js>) -> Result<Object<'js>>;
@@ -13,10 +14,15 @@ const BUILTINS: &[(&str, Builtin)] = &[
     ("k6/data", api::data::module),
     ("k6/encoding", api::encoding::module),
     ("k6/execution", api::execution::module),
+    ("k6/experimental/websockets", streams::websockets::module),
     ("k6/html", crate::html::module),
     ("k6/http", crate::http::module),
     ("k6/metrics", api::metrics::module),
+    ("k6/net/grpc", streams::grpc::module),
     ("k6/timers", api::timers::module),
+    ("k6/websockets", streams::websockets::module),
+    ("k6/ws", streams::ws::module),
+    ("k6/x/sse", streams::sse::module),
 ];
 
 pub fn is_builtin(specifier: &str) -> bool {
@@ -35,7 +41,7 @@ pub fn find(name: &str) -> std::result::Result<Builtin, String> {
     let reason = if name.ends_with("/browser") {
         "testrig drives no browser".to_owned()
     } else if name.starts_with("k6/x/") {
-        "testrig runs no extensions of k6".to_owned()
+        "of k6's extensions, testrig has only k6/x/sse".to_owned()
     } else if name == "k6/experimental/webcrypto" {
         "remove the import, and use the global `crypto`".to_owned()
     } else if name == "k6/secrets" {

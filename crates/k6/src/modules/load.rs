@@ -108,7 +108,7 @@ fn rethrow(ctx: &Ctx, error: Error) -> Error {
 }
 
 /// Does work that needs much stack, which would stay in memory if it were the user's.
-fn on_thread_stack<T>(ctx: &Ctx, work: impl FnOnce() -> T) -> Result<T> {
+pub fn on_thread_stack<T>(ctx: &Ctx, work: impl FnOnce() -> T) -> Result<T> {
     (user(ctx).supervisor.wait(async { work() })).ok_or_else(|| throw_stop(ctx))
 }
 

@@ -13,4 +13,4 @@ mod meta;
 
 pub use compile::{COMMONJS_PREFIX, CompileError, Compiled};
 pub use imports::Imports;
-pub use load::{evaluate_entry, evaluating_module, require};
+pub use load::{evaluate_entry, evaluating_module, on_thread_stack, require};

@@ -14,7 +14,7 @@ fn a_fault_in_an_imported_file_is_refused_with_its_line() {
         ),
         (
             "import sql from 'k6/x/sql';",
-            "testrig runs no extensions of k6",
+            "of k6's extensions, testrig has only k6/x/sse",
         ),
         (
             "export * from 'k6/experimental/redis';",

@@ -60,6 +60,7 @@ struct Shipped {
     /// In a local run, the proxy may also come from the environment.
     is_local: bool,
     timeout: Option<Duration>,
+    has_streams: bool,
 }
 
 impl Shipped {

@@ -113,6 +113,7 @@ pub async fn read(
         proxy: request.proxy.as_ref().map(testrig_plan::Target::as_typed),
         is_local: request.is_local,
         timeout: request.timeout,
+        has_streams: inspection.has_streams,
     };
     let mut outline =
         outline(inspection, (request, &process), (shipped, &bundle), tell).map_err(|fault| {
@@ -169,7 +170,8 @@ fn outline(
     };
     let usual = [
         (
-            !is_limited(&|one| one.name == "http_req_failed"),
+            // k6 has no metric for the failures of streams.
+            shipped.has_streams || !is_limited(&|one| one.name == "http_req_failed"),
             "failed < 1%",
         ),
         (

@@ -42,9 +42,13 @@ fn split(name: &str) -> Result<(&str, TagPairs), Invalid> {
 }
 
 /// What a worker must record beside the whole metrics.
-pub fn submetrics(metrics: &[Metric]) -> Vec<Submetric> {
+/// Beside streams, `failed` keeps its limit. So it must leave out what a threshold on all of `http_req_failed` judges.
+pub fn submetrics(metrics: &[Metric], has_streams: bool) -> Vec<Submetric> {
     let submetric = |one: &Metric| {
-        let (metric, tags) = split(&one.name).ok().filter(|parts| !parts.1.is_empty())?;
+        let is_apart = has_streams && one.name == "http_req_failed";
+        let (metric, tags) = split(&one.name)
+            .ok()
+            .filter(|parts| is_apart || !parts.1.is_empty())?;
         Some(Submetric {
             metric: metric.to_owned(),
             tags,
@@ -219,7 +223,7 @@ mod tests {
         let limit = json!({ "threshold": "rate>0.9", "abortOnFail": true, "delayAbortEval": "5s" });
         let metrics = read(json!({ "checks{ group:::a::b , kind: \"x\" }": [limit] })).unwrap();
         assert_eq!(metrics[1].thresholds[0].aborts_after.unwrap().as_secs(), 5);
-        let [own, expected] = &submetrics(&metrics)[..] else {
+        let [own, expected] = &submetrics(&metrics, false)[..] else {
             panic!("{metrics:?}");
         };
         let tags = [("group", "::a::b"), ("kind", "x")]

@@ -52,7 +52,7 @@ impl K6Load {
             options: shipped.options.into(),
             tags: general.tags.clone(),
             system_tags: general.system_tags.clone(),
-            submetrics: thresholds::submetrics(metrics.unwrap_or_default()),
+            submetrics: thresholds::submetrics(metrics.unwrap_or_default(), shipped.has_streams),
             mask: inputs.secrets.mask(),
             http,
             ..Settings::default()
