@@ -45,7 +45,16 @@ pub fn ticks_and_stolen() -> Result<(u64, u64)> {
 
 /// The most bytes that a running process has had resident.
 pub fn peak_memory_of(process: u32) -> Option<u64> {
+    bytes_in_status(process, "VmHWM:")
+}
+
+/// The bytes that a process has resident now.
+pub fn memory_of(process: u32) -> Option<u64> {
+    bytes_in_status(process, "VmRSS:")
+}
+
+fn bytes_in_status(process: u32, label: &str) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let mut words = status.split_once("VmHWM:")?.1.split_whitespace();
+    let mut words = status.split_once(label)?.1.split_whitespace();
     Some(words.next()?.parse::<u64>().ok()? * 1024)
 }

@@ -62,7 +62,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-/// The worker's peak at the end of a long run, beside that after its first tenth.
+/// The worker's memory at the end of a long run, beside that after its first tenth. A peak would hide a leak behind the start's.
 pub fn soak(bench: &Bench) -> Result<()> {
     let (nginx, length) = (
         bench.nginx(Dialect::Plain)?,
@@ -75,16 +75,14 @@ pub fn soak(bench: &Bench) -> Result<()> {
     );
     let (mut process, began) = (Owned(bench.pinned(&line).spawn()?), Instant::now());
     let id = process.0.id();
-    let peak_at = |time: Duration| {
+    let memory_at = |time: Duration| {
         thread::sleep(time.saturating_sub(began.elapsed()));
-        let peaks = children_of(id)
-            .into_iter()
-            .filter_map(meter::peak_memory_of);
-        peaks.max().context("the worker has ended early")
+        let all = children_of(id).into_iter().filter_map(meter::memory_of);
+        all.max().context("the worker has ended early")
     };
     let (early, late) = (
-        peak_at(length / 10)?,
-        peak_at(length - Duration::from_secs(2))?,
+        memory_at(length / 10)?,
+        memory_at(length - Duration::from_secs(2))?,
     );
     ensure!(process.0.wait()?.success(), "`{line}` did not pass");
     row(
