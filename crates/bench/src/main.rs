@@ -21,6 +21,7 @@ mod server;
 mod setting;
 mod speed;
 mod start;
+mod streams;
 mod suites;
 mod table;
 
@@ -48,7 +49,7 @@ struct Args {
     /// How long the soak lasts
     #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..))]
     minutes: u64,
-    /// The core for nginx
+    /// The core for the servers
     #[arg(long, default_value_t = 0)]
     server_core: u32,
     /// The core for the generators
@@ -81,6 +82,7 @@ enum Benchmark {
     Http2,
     Journey,
     Script,
+    Streams,
     Replay,
     Memory,
     Rate,
@@ -112,6 +114,7 @@ impl Benchmark {
             Self::Http2 => speed::in_http2(bench),
             Self::Journey => speed::of_a_journey(bench),
             Self::Script => scripts::measure(bench),
+            Self::Streams => streams::measure(bench),
             Self::Soak => scripts::soak(bench),
             Self::Replay => speed::of_a_replay(bench),
             Self::Memory => memory::measure(bench),

@@ -34,9 +34,18 @@ pub fn measure(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-/// The peaks of the command and of its children together, with nothing taken off for their base.
 pub fn per_user(command: &mut Command, nginx: &Nginx, users: u32) -> Result<f64> {
     let before = nginx.requests()?;
+    let bytes = peak(command)?;
+    ensure!(
+        nginx.requests()? - before > users.into(),
+        "{command:?} sent too little"
+    );
+    Ok(bytes / f64::from(users))
+}
+
+/// The peaks of the command and of its children together, with nothing taken off for their base.
+pub fn peak(command: &mut Command) -> Result<f64> {
     let mut process = Owned(command.spawn()?);
     let mut peaks = BTreeMap::new();
     let status = loop {
@@ -49,9 +58,5 @@ pub fn per_user(command: &mut Command, nginx: &Nginx, users: u32) -> Result<f64>
         thread::sleep(Duration::from_millis(50));
     };
     ensure!(status.success(), "{command:?}: {status}");
-    ensure!(
-        nginx.requests()? - before > users.into(),
-        "{command:?} sent too little"
-    );
-    Ok(peaks.values().sum::<u64>() as f64 / f64::from(users))
+    Ok(peaks.values().sum::<u64>() as f64)
 }

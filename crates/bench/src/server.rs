@@ -7,22 +7,32 @@ use std::thread;
 
 /// Does `work` between each request and its answer, until this process ends. Returns its URL.
 pub fn serve(work: impl Fn() + Send + Sync + 'static) -> io::Result<String> {
-    let (listener, work) = (TcpListener::bind("127.0.0.1:0")?, Arc::new(work));
+    answer_by(move |mut stream| {
+        work();
+        stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+    })
+}
+
+/// Lets `answer` write the response to each request, until this process ends. Returns its URL.
+pub fn answer_by(
+    answer: impl Fn(&TcpStream) -> io::Result<()> + Send + Sync + 'static,
+) -> io::Result<String> {
+    let (listener, answer) = (TcpListener::bind("127.0.0.1:0")?, Arc::new(answer));
     let url = format!("http://{}/", listener.local_addr()?);
     thread::spawn(move || {
         for stream in listener.incoming().flatten() {
-            let work = work.clone();
-            thread::spawn(move || answer(&stream, &*work));
+            let answer = answer.clone();
+            thread::spawn(move || converse(&stream, &*answer));
         }
     });
     Ok(url)
 }
 
-fn answer(mut stream: &TcpStream, work: &impl Fn()) -> io::Result<()> {
+fn converse(stream: &TcpStream, answer: &impl Fn(&TcpStream) -> io::Result<()>) -> io::Result<()> {
+    stream.set_nodelay(true)?;
     for line in BufReader::new(stream).lines() {
         if line?.is_empty() {
-            work();
-            stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")?;
+            answer(stream)?;
         }
     }
     Ok(())
