@@ -6,6 +6,7 @@
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod cart;
+mod feed;
 mod showroom;
 pub mod suite;
 
@@ -73,6 +74,7 @@ impl Shop {
             .route("/stocktaking", post(stocktaking))
             .route("/quote/{item}/{count}", get(quote))
             .route("/delivery", get(delivery))
+            .route("/feed", get(feed::prices))
             .layer(Extension(Stock::default()))
             .with_state(opened)
             .merge(showroom::routes(self, opened))

@@ -29,6 +29,8 @@ fn the_demo_ends_by_itself_and_passes_on_three_weighted_workers() {
     demo.finish()
         .exits(0)
         .says("passed")
+        .says("✓ first_event p95 < 5s")
+        .says("6 sockets opened")
         .says("✓ items_sold: count>0")
         .says("mismatches are expected")
         .says("steps to 10 in");
@@ -42,7 +44,7 @@ fn the_demo_ends_by_itself_and_passes_on_three_weighted_workers() {
     assert!(!workers.into_iter().any(is_alive));
     assert_eq!(
         [0, 1, 2].map(|n| lab.result()["agents"][n]["users"].take()),
-        [150, 100, 50]
+        [159, 106, 53]
     );
     assert!(lab.result()["load"]["statuses"]["200"].as_u64() > Some(300));
 }
@@ -51,7 +53,7 @@ fn the_demo_ends_by_itself_and_passes_on_three_weighted_workers() {
 fn the_demo_opens_the_dashboard_and_q_ends_it() {
     let lab = Lab::without_hub();
     let mut demo = lab.terminal("demo");
-    demo.await_text("small ● running 50 50");
+    demo.await_text("small ● running 50 53");
     let workers = children_of(demo.id());
     assert_eq!(workers_among(&workers), 8);
     demo.await_text("bucket ");
@@ -61,6 +63,7 @@ fn the_demo_opens_the_dashboard_and_q_ends_it() {
     demo.await_text("▲ overdue");
     demo.press("3");
     demo.await_text("log in 300");
+    demo.await_text(" messages ");
     demo.press("q");
     assert_has(demo.exits(0), "log in 300");
     await_deaths(&workers);
