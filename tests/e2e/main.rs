@@ -47,6 +47,7 @@ mod postgres;
 mod postgres_urls;
 mod proxies;
 mod queue;
+mod recorded_streams;
 mod replays;
 mod reports;
 mod reverse_proxies;

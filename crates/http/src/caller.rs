@@ -1,6 +1,7 @@
 //! Requests that are sent as they are, and answers that are read whole: for replays and capture.
 
 use std::net::Ipv4Addr;
+use std::time::Duration;
 
 use bytes::Bytes;
 use testrig_plan::{Method, StatusCheck};
@@ -13,6 +14,8 @@ use crate::events::Events;
 use crate::message::{Message, Request};
 use crate::reply::{Keep, KeepPolicy, Reply, header_lines};
 use crate::{Exchange, Start, Web};
+
+const FOREVER: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 /// A request that is ready for the wire.
 #[derive(Debug)]
@@ -129,6 +132,8 @@ impl Incoming {
 pub struct Caller {
     client: Client,
     streams: Streams,
+    /// This takes the place of the plan's timeout.
+    timeout: Option<Duration>,
 }
 
 impl Caller {
@@ -144,6 +149,12 @@ impl Caller {
             streams,
             ..Self::default()
         }
+    }
+
+    /// Waits for each response for as long as it takes.
+    pub fn without_timeout(mut self) -> Self {
+        self.timeout = Some(FOREVER);
+        self
     }
 
     pub fn hang_up(&mut self) {
@@ -166,10 +177,8 @@ impl Caller {
             streams: self.streams,
         };
         let mut transfer = Transfer::new(&request.0, interest);
-        let result = self
-            .client
-            .send(web, &mut transfer, start.actual + web.timeout)
-            .await;
+        let deadline = start.actual + self.timeout.unwrap_or(web.timeout);
+        let result = self.client.send(web, &mut transfer, deadline).await;
         let (exchange, reply) = (Exchange::of(&transfer, result, start), transfer.reply);
         (exchange, result.map(|status| Incoming { status, reply }))
     }

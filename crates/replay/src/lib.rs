@@ -29,7 +29,7 @@ mod wire;
 pub use accept::{Acceptance, accept, answers_in};
 pub use learn::{Caveat, Learned, Learner, RuleSummary};
 pub use play::{LocalReplay, Played, Player, Replayer};
-pub use proxy::Proxy;
+pub use proxy::{Captured, Proxy, StreamKind};
 pub use record::{Exchange, Recording, record, record_with_secrets};
 pub use script::{Case, Control, Document, Request, Response, Script, save};
 pub use wire::Line;

@@ -1,9 +1,10 @@
 //! Between a script's requests and responses and those on a connection.
 
-use testrig_http::{Caller, Escape, Incoming, Outgoing, Start, Web, text};
-use testrig_plan::{Header, Invalid, Plan, Replay, Secrets, Target};
+use testrig_http::{Caller, Escape, Incoming, Outgoing, Start, Streams, Web, text};
+use testrig_plan::{Header, Invalid, Plan, Protocol, Replay, Secrets, Target, Work};
 use testrig_planfile::{Draft, PlanError};
 use testrig_protocol::Cause;
+use tokio::sync::OnceCell;
 
 use crate::script::{Body, Headers};
 use crate::{Exchange, Request, Response, placeholders};
@@ -61,6 +62,9 @@ pub(crate) fn outgoing(
     let own = request.path.split('#').next().unwrap_or_default();
     Escape::Url.write(own, &mut path);
     let (mut lines, headers) = (Vec::new(), request.headers.iter());
+    if target.protocol() == Protocol::WebSocket {
+        lines.extend(b"Connection: Upgrade\r\nUpgrade: websocket\r\n");
+    }
     for (name, value) in headers.filter(|(name, _)| !is_of_the_wire(name)) {
         lines.extend([name, ": "].concat().as_bytes());
         Escape::Header.write(value, &mut lines);
@@ -154,30 +158,29 @@ pub(crate) async fn connect(mut draft: Draft) -> Result<(Plan, Secrets, Web), Pl
 
 /// A primary server, and perhaps a secondary, for requests that a person sends.
 pub struct Line {
+    servers: Servers,
+    /// The same servers for WebSockets, which need HTTP/1.1, and a tunnel through any proxy.
+    socket_servers: OnceCell<Servers>,
+    plan: Plan,
+    secrets: Secrets,
+}
+
+struct Servers {
     web: Web,
     targets: Vec<Target>,
 }
 
-impl Line {
-    /// Opens a line from the draft of a replay, which needs no script for this.
-    pub async fn open(draft: Draft) -> Result<Self, PlanError> {
-        let (plan, _, web) = connect(draft).await?;
-        Ok(Self {
-            web,
-            targets: plan.work.replay().map(Replay::targets).unwrap_or_default(),
-        })
-    }
+/// What a server has answered.
+pub(crate) struct Answer {
+    pub exchange: Exchange,
+    /// The body as it came, if it was read whole.
+    pub body: Vec<u8>,
+    /// The unread rest of a response that the caller passes on.
+    pub stream: Option<Box<testrig_http::Body>>,
+}
 
-    pub fn primary(&self) -> &Target {
-        &self.targets[0]
-    }
-
-    /// Sends a request, and returns the body as it came, too.
-    pub(crate) async fn send_on(
-        &self,
-        caller: &mut Caller,
-        request: Request,
-    ) -> Result<(Exchange, Vec<u8>), Cause> {
+impl Servers {
+    async fn send(&self, caller: &mut Caller, request: Request) -> Result<Answer, Cause> {
         let mut failure = Cause::Unreachable;
         for (server, target) in self.targets.iter().enumerate() {
             let message = outgoing(&self.web, (server, target), request.clone());
@@ -186,8 +189,11 @@ impl Line {
                 (_, Err(cause)) => return Err(cause),
                 (timing, Ok(mut incoming)) => {
                     let mut response = Response::head_of(&incoming, |_| true);
-                    let body = incoming.take_body()?;
-                    response.set_body(body.clone());
+                    let (stream, mut body) = (incoming.take_stream(), Vec::new());
+                    if stream.is_none() {
+                        body = incoming.take_body()?;
+                        response.set_body(body.clone());
+                    }
                     let elapsed_ms = Some((timing.end - timing.start.actual).as_secs_f64() * 1e3);
                     let exchange = Exchange {
                         origin: target.base().to_owned(),
@@ -195,16 +201,74 @@ impl Line {
                         response,
                         elapsed_ms,
                     };
-                    return Ok((exchange, body));
+                    return Ok(Answer {
+                        exchange,
+                        body,
+                        stream,
+                    });
                 }
             }
         }
         Err(failure)
     }
+}
+
+impl Line {
+    /// Opens a line from the draft of a replay, which needs no script for this.
+    pub async fn open(draft: Draft) -> Result<Self, PlanError> {
+        let (plan, secrets, web) = connect(draft).await?;
+        let targets = plan.work.replay().map(Replay::targets).unwrap_or_default();
+        Ok(Self {
+            servers: Servers { web, targets },
+            socket_servers: OnceCell::new(),
+            plan,
+            secrets,
+        })
+    }
+
+    pub fn primary(&self) -> &Target {
+        &self.servers.targets[0]
+    }
+
+    pub(crate) async fn send_on(
+        &self,
+        caller: &mut Caller,
+        request: Request,
+    ) -> Result<Answer, Cause> {
+        self.servers.send(caller, request).await
+    }
+
+    /// Sends the handshake of a WebSocket. If the server agrees, the answer's stream is the connection.
+    pub(crate) async fn upgrade(&self, request: Request) -> Result<Answer, Cause> {
+        let prepare = async || self.prepare_for_sockets().await.ok_or(Cause::Unreachable);
+        let servers = self.socket_servers.get_or_try_init(prepare).await?;
+        let mut caller = Caller::passing(Streams::Upgrades);
+        servers.send(&mut caller, request).await
+    }
+
+    async fn prepare_for_sockets(&self) -> Option<Servers> {
+        let (mut plan, mut secrets) = (self.plan.clone(), self.secrets.clone());
+        let for_sockets = |all: &[Target]| {
+            Vec::from_iter(all.iter().map(|one| one.speaking(Protocol::WebSocket)))
+        };
+        if let Work::Replay(replay) = &mut plan.work {
+            replay.load.http.servers = for_sockets(&replay.load.http.servers);
+        }
+        // A server's credentials are kept under its URL, whose scheme has changed.
+        secrets.seal(&mut plan);
+        let web = Web::prepare(&plan, plan.work.http()?, &secrets).await;
+        Some(Servers {
+            web: web.ok()?,
+            targets: for_sockets(&self.servers.targets),
+        })
+    }
 
     /// Sends a request on a connection of its own.
     pub async fn send(&self, request: Request) -> Result<Exchange, Cause> {
-        Ok(self.send_on(&mut Caller::default(), request).await?.0)
+        Ok(self
+            .send_on(&mut Caller::default(), request)
+            .await?
+            .exchange)
     }
 }
 

@@ -44,15 +44,19 @@ pub(crate) fn fingerprint(origin: &str) -> String {
     format!("{:.16}", testrig_files::Hash::of(host.as_bytes()))
 }
 
-/// A request's method and path, with ids folded.
-pub(crate) fn kind_of(request: &Request) -> String {
-    let path = request.path.split('?').next().unwrap_or_default();
+/// A path without its query, and with `{id}` for each id.
+pub(crate) fn folded(path: &str) -> String {
+    let path = path.split('?').next().unwrap_or_default();
     let fold = |segment| match str::split(segment, ';').next().unwrap_or_default() {
         one if one.starts_with("{{") || shapes::is_id(one) => "{id}",
         one => one,
     };
-    let path = path.split('/').map(fold).join("/");
-    format!("{} {path:.180}", request.method)
+    path.split('/').map(fold).join("/")
+}
+
+/// A request's method and path, with ids folded.
+pub(crate) fn kind_of(request: &Request) -> String {
+    format!("{} {:.180}", request.method, folded(&request.path))
 }
 
 /// Takes out what belongs to one connection or one browser, and makes one header of its cookies.

@@ -1,11 +1,13 @@
 //! `testrig script capture`
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use testrig_os::process::Signals;
 use testrig_planfile::{Draft, Flags};
-use testrig_replay::{Exchange, Line, Proxy, Recording, record, save};
+use testrig_protocol::units;
+use testrig_replay::{Captured, Exchange, Line, Proxy, Recording, StreamKind, record, save};
 use tokio::time::{Instant, sleep_until};
 
 use super::NewFile;
@@ -16,6 +18,8 @@ use crate::output::{print, tell};
 const LEAST_GAP: Duration = Duration::from_secs(1);
 /// A script may have twice as much, and XML takes some of that.
 const MOST_BYTES: usize = 256 << 20;
+/// The requests of each kind of stream that the summary names.
+const MOST_NAMED: usize = 10;
 
 /// Record a script: be a reverse proxy for a server until Ctrl-C
 #[derive(clap::Args)]
@@ -38,22 +42,56 @@ struct Capture {
     bytes: usize,
     /// The number of exchanges that the file has.
     saved: usize,
+    /// The streams that were passed through.
+    streams: BTreeMap<StreamKind, Passed>,
+}
+
+#[derive(Default)]
+struct Passed {
+    count: u64,
+    /// The first few different requests, and one more if there were more.
+    requests: Vec<String>,
 }
 
 impl Capture {
-    fn take(&mut self, captured: Result<Exchange, String>) {
+    fn take(&mut self, captured: Captured) {
         match captured {
-            Err(why) => tell(format!("not recorded: {why}")),
-            Ok(exchange) => {
+            Captured::Failed(why) => tell(format!("not recorded: {why}")),
+            Captured::Passed(kind, request) => {
+                let name = kind.name();
+                tell(format!(
+                    "not recorded: {request}: this {name} is passed through"
+                ));
+                let passed = self.streams.entry(kind).or_default();
+                passed.count += 1;
+                if passed.requests.len() <= MOST_NAMED && !passed.requests.contains(&request) {
+                    passed.requests.push(request);
+                }
+            }
+            Captured::Recorded(exchange) => {
                 let (request, response) = (&exchange.request, &exchange.response);
                 let line = request.line();
                 // A query may hold a secret.
                 let line = line.split('?').next().unwrap_or_default();
                 tell(format!("{} {line}", response.status));
                 self.bytes += request.body.len() + response.bytes().len() + 1000;
-                self.exchanges.push(exchange);
+                self.exchanges.push(*exchange);
             }
         }
+    }
+
+    fn describe_streams(&self) -> Outcome<()> {
+        self.streams.iter().try_for_each(|(kind, passed)| {
+            let mut requests = passed.requests.clone();
+            if let Some(last) = requests.get_mut(MOST_NAMED) {
+                "and more".clone_into(last);
+            }
+            print(units::printable(&format!(
+                "passed through, and not recorded: {} ({})",
+                units::counted(passed.count, kind.name()),
+                requests.join(", ")
+            )))
+        })
     }
 
     fn save(&mut self) -> Outcome<Recording> {
@@ -90,6 +128,7 @@ pub async fn run(args: Args) -> Outcome {
         exchanges: Vec::new(),
         bytes: 0,
         saved: 0,
+        streams: BTreeMap::new(),
     };
     let mut due = Instant::now();
     while capture.bytes < MOST_BYTES {
@@ -113,6 +152,7 @@ pub async fn run(args: Args) -> Outcome {
         capture.take(captured);
     }
     if capture.exchanges.is_empty() {
+        capture.describe_streams()?;
         return Err(Failure::incomplete(format!(
             "no exchange was recorded, so {} was not written",
             capture.file.output.display()
@@ -120,5 +160,6 @@ pub async fn run(args: Args) -> Outcome {
     }
     let recording = capture.save()?;
     capture.file.describe(&recording)?;
+    capture.describe_streams()?;
     Ok(ExitCode::SUCCESS)
 }

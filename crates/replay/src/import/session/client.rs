@@ -120,7 +120,7 @@ impl<'a> Client<'a> {
             }
             let url = self.url(&request.path);
             let exchange = match self.line.send_on(&mut self.caller, request).await {
-                Ok((exchange, _)) => exchange,
+                Ok(answer) => answer.exchange,
                 Err(cause) if self.is_fatal(cause) => return Err(Stop::Unreached(cause)),
                 Err(cause) => {
                     return Err(format!("the target gave no answer: {}", cause.name()).into());
