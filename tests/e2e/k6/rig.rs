@@ -153,3 +153,31 @@ fn the_dashboard_shows_checks_and_the_console_and_opens_it() {
     terminal.press("ooo");
     terminal.await_text("http_req_waiting");
 }
+
+#[test]
+fn a_search_finds_the_rate_at_which_a_scripts_own_threshold_holds() {
+    let lab = Lab::without_hub();
+    let code = "const pace = new Counter('pace');
+        export const options = { thresholds: { pace: ['count<130'] } };
+        export default () => { pace.add(1) }";
+    write(&lab, code);
+    lab.run("run test.js --find-capacity --rate 80 -d 1s --out out")
+        .exits(0);
+    let capacity = lab.result()["load"]["capacity"].take();
+    let rate = capacity["rate"].as_f64().unwrap();
+    assert!((100.0..130.0).contains(&rate), "{capacity:#}");
+}
+
+#[test]
+fn a_monitor_watches_a_script_and_runs_none_of_it() {
+    let (lab, site) = (Lab::with_hub(""), site());
+    let _workers = [
+        lab.worker("a", ""),
+        lab.worker("db", "--monitor-only --attr role=db"),
+    ];
+    let code = "export default () => { http.get(URL); sleep(0.1) }";
+    run(&lab, &site, code, "-u 2 -d 3s --set agents.monitor.role=db").exits(0);
+    let result = lab.result();
+    assert_eq!(result["load"]["monitors"][0]["agent"], "db");
+    assert_eq!(result["load"]["requests"], site.lines().len());
+}
