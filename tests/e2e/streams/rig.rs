@@ -49,19 +49,19 @@ fn a_lab_runs_all_three_protocols_and_judges_and_reports_their_series() {
 
 #[test]
 #[ignore = "needs Python's Starlette"]
-fn a_later_first_event_is_worse_than_the_baseline_though_the_latency_is_the_same() {
+fn a_later_first_event_is_worse_than_the_baseline() {
     let (servers, lab) = (Servers::start(), Lab::without_hub());
+    // The server is slow to send its very first event.
+    servers.load("$SSE/events -n 1", 0);
     let run = |delay| {
-        let step = format!(
-            "{{ name = 'feed', request = 'GET /events?idle&delay={delay}', stream.time = '1500ms' }}"
-        );
+        let step = format!("{{ name = 'feed', request = 'GET /events?count=1&delay={delay}' }}");
         let plan =
-            format!("[load]\nusers = 60\niterations = 60\nscenario = [{{ step = [{step}] }}]");
+            format!("[load]\nusers = 20\niterations = 20\nscenario = [{{ step = [{step}] }}]");
         lab.plan(&servers.urls["SSE"], &plan);
         lab.run("run plan.toml --baseline last")
     };
-    run(0.0).exits(0);
-    run(1.0).says("feed first_event p50 went from");
+    run(0).exits(0);
+    run(2).says("feed first_event  p50").says("run 1: worse");
 }
 
 #[test]
