@@ -56,7 +56,8 @@ pub(crate) fn compile(id: &str, bytes: &[u8]) -> Result<Source, String> {
         true => id.split('?').next().unwrap_or(id),
         false => id,
     };
-    let read = || match path.rsplit_once('.').unwrap_or_default().1 {
+    let ending = path.rsplit_once('.').unwrap_or_default().1;
+    let read = || match &*ending.to_ascii_lowercase() {
         "json" => read_json(&text),
         "ts" | "mts" | "cts" => read_typescript(&text),
         _ => read_javascript(&text),

@@ -15,7 +15,7 @@ use crate::graphql::GraphQl;
 use crate::login::{self, LoginState};
 use crate::message::{Message, Request, RequestError, host_among};
 use crate::reply::Keep;
-use crate::streams::{Greeting, Rpc, reads_events};
+use crate::streams::{Greeting, Rpc, awaits_a_message, reads_events};
 use crate::values::{Scope, starts_with_variable};
 
 #[derive(Debug)]
@@ -44,6 +44,8 @@ pub struct Action {
     /// The step looks into the events of a stream.
     pub(crate) reads_events: bool,
     pub(crate) greeting: Greeting,
+    /// A step of the same journey waits for a certain message, so sockets keep those that come between steps.
+    pub(crate) keeps_messages: bool,
     pub(crate) rpc: Box<Rpc>,
 }
 
@@ -91,7 +93,9 @@ impl Action {
         let schema = web
             .schema
             .and_then(|number| Schema::decode(attachments.get(number)?).ok());
+        let keeps_messages = steps.iter().any(awaits_a_message);
         let action = |(number, step): (usize, &Step)| Self {
+            keeps_messages,
             finds_links: step.extract.iter().any(|(name, _)| is_link(name)),
             ..Self::new(step, number, web, (attachments, schema.as_ref()))
         };
@@ -172,6 +176,7 @@ impl Action {
             protocol: step.protocol(),
             reads_events: reads_events(step),
             greeting: Greeting::default(),
+            keeps_messages: false,
             rpc: Rpc::new(schema, step.path.as_str()).into(),
             follows: step.redirects > 0
                 && !statuses.any(|&status| crate::message::is_redirect(status)),

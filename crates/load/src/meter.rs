@@ -156,8 +156,7 @@ impl Meter {
 
     /// Whether a stream that is being cut off has been silent for far longer than its step's streams last in all.
     pub fn has_stalled(&self, step: StepId, silence: Duration) -> bool {
-        let usual = self.0.thread.recorder.borrow().usual_stream(step.0);
-        usual.is_some_and(|usual| silence > (3 * usual).max(Duration::from_secs(1)))
+        (self.0.thread.recorder.borrow()).has_stalled(step.0, silence)
     }
 
     #[inline]

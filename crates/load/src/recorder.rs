@@ -202,8 +202,9 @@ impl Recorder {
         }
     }
 
-    pub fn usual_stream(&self, step: usize) -> Option<Duration> {
-        self.steps[step].1.streams.as_ref()?.usual_time()
+    pub fn has_stalled(&self, step: usize, silence: Duration) -> bool {
+        let streams = self.steps[step].1.streams.as_ref();
+        streams.is_some_and(|streams| streams.is_a_stall(silence))
     }
 
     /// `cause` is asked only for the first failure of its `kind`.

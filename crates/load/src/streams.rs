@@ -113,10 +113,10 @@ impl StreamCounts {
         time.as_nanos() * self.whole.1 >= self.whole.0.as_nanos()
     }
 
-    /// The average time of the streams that came to their end.
-    pub fn usual_time(&self) -> Option<Duration> {
-        let nanos = self.whole.0.as_nanos().checked_div(self.whole.1)?;
-        Some(Duration::from_nanos(nanos as u64))
+    /// Whether a silence is far longer than the streams that came to their end have lasted in all.
+    pub fn is_a_stall(&self, silence: Duration) -> bool {
+        let usual = self.whole.0.as_nanos().checked_div(self.whole.1);
+        usual.is_some_and(|usual| silence.as_nanos() > 3 * usual) && silence.as_secs() >= 1
     }
 
     fn account(&mut self, now: Instant) {
@@ -172,6 +172,12 @@ impl StreamMeter {
         if let Some(thread) = CURRENT.with_borrow(Weak::upgrade) {
             thread.recorder.borrow_mut().note(self.step, at, facts);
         }
+    }
+
+    /// See [`Meter::has_stalled`](crate::Meter::has_stalled).
+    pub fn has_stalled(self, silence: Duration) -> bool {
+        let thread = CURRENT.with_borrow(Weak::upgrade);
+        thread.is_some_and(|thread| thread.recorder.borrow().has_stalled(self.step, silence))
     }
 
     /// Fails the step once more, between its requests. `kind` is as in a [`Request`](crate::Request).

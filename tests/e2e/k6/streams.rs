@@ -108,7 +108,7 @@ fn a_stream_that_goes_wrong_fails_a_script_unless_a_check_has_asked_for_that() {
             "{body}\n{}",
             ran.both()
         );
-        assert_has(&ran.both(), cause.unwrap_or_default());
+        assert_has(ran.both(), cause.unwrap_or_default());
     }
 }
 
@@ -212,4 +212,15 @@ fn the_samples_of_failed_streams_hold_no_secret() {
         all.contains("Bearer ***") && !all.contains("open-sesame"),
         "{all}"
     );
+}
+
+#[test]
+#[ignore = "needs Python with websockets, grpcio and Starlette"]
+fn a_script_that_is_slower_than_its_streams_is_the_rigs_strain() {
+    let (servers, lab) = (Servers::start(), Lab::without_hub());
+    let options = "vus: 40, iterations: 40, thresholds: { sse_event: ['count==480'] }";
+    let body = "sse.open('$SSE/events?count=6&size=400000', c => c.on('event', () => sleep(0.3)))";
+    run(&servers, &lab, options, body)
+        .says("invalid: agent")
+        .says("late at p90");
 }

@@ -119,3 +119,16 @@ fn compressed_events_come_over_http_2_where_a_reset_fails_them() {
     assert_eq!(counts(&load, ["events"]), [6.0]);
     servers.fails("http://$H2/reset --http 2 -n 1", "HTTP/2 stream reset");
 }
+
+#[test]
+#[ignore = "needs Starlette"]
+fn a_stream_that_hangs_where_others_have_ended_is_not_cut_as_a_healthy_one() {
+    let servers = Servers::start();
+    let lab = crate::harness::Lab::without_hub();
+    lab.write("pauses.csv", "pause\n0\n0\n60\n");
+    let plan = "target = '$SSE'\ntimeouts.request = '4s'\n[load]\nusers = 1\nduration = '2s'
+        [[load.scenario]]\ndata = { file = 'pauses.csv', per = 'iteration' }
+        step = [{ request = 'GET /events?count=2&pause={{ pause }}' }]";
+    lab.write("plan.toml", servers.fill(plan));
+    lab.run("run plan.toml").exits(1).says("timed out");
+}

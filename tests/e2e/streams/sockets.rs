@@ -92,3 +92,16 @@ fn nodes_server_reads_text_bytes_compression_and_pongs() {
     assert_eq!(counts(&load, ["connecting", "messages_sent"]), [4.0, 6.0]);
     servers.load("$WS/describe --body hi -n 2 -H 'Sec-WebSocket-Extensions: permessage-deflate' --until deflate", 0);
 }
+
+#[test]
+#[ignore = "needs Python's websockets"]
+fn a_message_that_comes_between_two_steps_reaches_only_a_step_that_waits_for_it() {
+    let servers = Servers::start();
+    // The second socket's step lasts until long after the first socket has had all its messages.
+    let before = "{ request = 'WS /?push=3', stream.count = 1 }, { request = 'WS /?push=2&pause=0.3', stream.count = 2 }";
+    for (rule, code) in [("until.data = '2'", 0), ("count = 1", 1)] {
+        let steps = format!("{before}, {{ request = 'WS /?push=3', stream.{rule} }}");
+        let lab = servers.lab("$WS", "timeouts.request = '1s'", &steps);
+        lab.run("run plan.toml").exits(code);
+    }
+}

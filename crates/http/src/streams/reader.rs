@@ -188,6 +188,8 @@ impl<'a> Reader<'a> {
                     if is_healthy
                         && !self.is_single
                         && let Poll::Ready(is_over) = driver.poll_end(context)
+                        // A stream that hangs is waited for, as a request is.
+                        && (self.may_idle || !self.meter.has_stalled(self.clock.latest.elapsed()))
                     {
                         return Poll::Ready(Ok(Err(Stop::Cut { is_over })));
                     }
@@ -236,7 +238,9 @@ impl<'a> Reader<'a> {
         if !self.is_single {
             self.first_byte
                 .get_or_insert(at.max(self.exchange.start.actual));
-            self.meter.note(at, [self.clock.tick(at)]);
+            // Messages that came before the step have no gaps of their own.
+            let is_timed = at >= self.exchange.start.actual || !self.clock.has_ticked;
+            self.meter.note(at, is_timed.then(|| self.clock.tick(at)));
         }
         self.latest = event;
         if self

@@ -1,6 +1,7 @@
 //! A step over a WebSocket, and the sockets that a user keeps between its steps.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::mem::take;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -9,7 +10,7 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
 use testrig_load::{StreamFact, StreamMeter};
-use testrig_plan::{Method, Payload};
+use testrig_plan::{Method, Payload, Protocol, Step};
 use testrig_protocol::Cause;
 use tokio::task::AbortHandle;
 use tokio::time::timeout_at;
@@ -26,6 +27,37 @@ use crate::{Driver, Exchange, Outcome, Session, Web};
 
 /// The messages that are passed over before other tasks get their turn.
 const BATCH: usize = 256;
+
+/// The most bytes of the messages that a socket keeps between two steps. Older ones are dropped.
+const MOST_KEPT: usize = 1 << 20;
+
+/// Whether a step only listens, until a certain message has come. An earlier step may have caused that.
+pub(crate) fn awaits_a_message(step: &Step) -> bool {
+    let has_goal = step.stream.iter().any(|rules| rules.until.is_some());
+    step.protocol() == Protocol::WebSocket && step.payload == Payload::None && has_goal
+}
+
+#[derive(Default)]
+struct Unseen {
+    messages: VecDeque<Vec<u8>>,
+    bytes: usize,
+}
+
+impl Unseen {
+    fn push(&mut self, message: Vec<u8>) {
+        self.bytes += size_of::<Vec<u8>>() + message.len();
+        self.messages.push_back(message);
+        while self.bytes > MOST_KEPT && self.messages.len() > 1 {
+            self.pop();
+        }
+    }
+
+    fn pop(&mut self) -> Option<Vec<u8>> {
+        let message = self.messages.pop_front()?;
+        self.bytes -= size_of::<Vec<u8>>() + message.len();
+        Some(message)
+    }
+}
 
 /// How many messages a step's server sends unasked on a new socket. Such a greeting would pass for
 /// the answer to the first message, and each answer for that of the next.
@@ -79,6 +111,7 @@ struct OpenSocket {
     pinged: Option<Instant>,
     /// The head of the handshake's answer.
     head: Vec<u8>,
+    unseen: Option<Box<Unseen>>,
 }
 
 fn failure_of(closed: &Closed) -> Failure {
@@ -109,8 +142,13 @@ impl OpenSocket {
     /// Passes over the messages that no step waits for, and is ready if the socket has closed.
     fn poll_idle(&mut self, context: &mut Context<'_>) -> Poll<()> {
         for _ in 0..BATCH {
-            let Err(closed) = ready!(self.poll_message(context)) else {
-                continue;
+            let closed = match (ready!(self.poll_message(context)), &mut self.unseen) {
+                (Err(closed), _) => closed,
+                (Ok(message), Some(unseen)) => {
+                    unseen.push(message);
+                    continue;
+                }
+                (Ok(_), None) => continue,
             };
             let outcome = failure_of(&closed).0;
             if let Some(kind) = outcome.kind_of_failure().filter(|_| !closed.is_normal()) {
@@ -129,6 +167,9 @@ impl OpenSocket {
 
 impl Source for OpenSocket {
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Event>, Failure>> {
+        if let Some(message) = self.unseen.as_mut().and_then(|unseen| unseen.pop()) {
+            return Poll::Ready(Ok(Some(Event::of_message(message))));
+        }
         self.poll_message(context).map(|message| match message {
             Ok(data) => Ok(Some(Event::of_message(data))),
             Err(closed) if closed.is_normal() => Ok(None),
@@ -245,6 +286,13 @@ impl Session {
             None => Box::pin(self.open(web, request, reader, sends)).await?,
         };
         open.meter = reader.meter;
+        if let Some(unseen) = open
+            .unseen
+            .as_mut()
+            .filter(|_| !awaits_a_message(&action.step))
+        {
+            **unseen = Unseen::default();
+        }
         if sends {
             let body = match &request.body[..] {
                 [only] => Cow::Borrowed(&**only),
@@ -356,6 +404,7 @@ impl Session {
             closed: None,
             pinged: None,
             head: take(&mut transfer.reply.head),
+            unseen: reader.action.keeps_messages.then(Box::default),
         });
         if sends {
             (reader.action.greeting.pass_over(&mut open).await)

@@ -206,10 +206,7 @@ impl Wire for EventWire {
             Ending::Cut if is_silent => Judgement::of_silence(at - self.events.heard),
             Ending::Cut => tracker.judge_cut(),
         };
-        tracker.record_stream(&self.opening, at, is_cut);
-        if !is_cut {
-            tracker.emit_time(Metric::HTTP_REQ_DURATION, at);
-        }
+        tracker.record_stream(&self.opening, Metric::HTTP_REQ_DURATION, at, is_cut);
         tracker.finish(judgement);
         error
     }

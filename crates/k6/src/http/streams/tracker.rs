@@ -191,7 +191,7 @@ impl Tracker {
     }
 
     /// Records a stream as one request, without the time in which it was not read.
-    pub fn record_stream(&self, opening: &Request, end: Instant, is_cut: bool) {
+    pub fn record_stream(&self, opening: &Request, metric: Metric, end: Instant, is_cut: bool) {
         let start = Start::at((self.start().actual + self.held_up.get()).min(end));
         let (time, first) = (end - start.actual, self.first_event.get().unwrap_or(end));
         let waited = (first - self.start().actual).min(time);
@@ -206,6 +206,9 @@ impl Tracker {
             false => (RequestKind::Final, Some(StreamFact::Whole(time))),
         };
         self.note(end, fact.filter(|_| !is_cut || !self.is_behind.get()));
+        if !is_cut {
+            self.emit(metric, millis(time));
+        }
         let phases = [late, connecting, securing, waiting, reading];
         self.record(&Request {
             kind,

@@ -258,10 +258,7 @@ impl Wire for CallWire {
         };
         let mut request = self.prepared.measure(tracker, &status, Some(&self.call));
         request.status = request.status.filter(|_| !is_own);
-        tracker.record_stream(&request, at, is_cut);
-        if !is_cut {
-            tracker.emit_time(Metric::GRPC_REQ_DURATION, at);
-        }
+        tracker.record_stream(&request, Metric::GRPC_REQ_DURATION, at, is_cut);
         let details = details_of(&self.method, &self.call.trailers);
         Summary {
             status,
