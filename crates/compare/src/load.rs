@@ -8,7 +8,7 @@ use testrig_protocol::view::RunView;
 use testrig_protocol::{RunId, Verdict, units};
 
 use crate::limit::{Assessment, assess, assess_drift, harm, or_usual, width};
-use crate::marks::{by_key, figures, key};
+use crate::marks::{by_key, figures, has_stopped_streaming, key};
 use crate::noise::{FEWEST_RUNS, MOST_RUNS, Noise};
 
 /// Whether two runs are of one plan: the same name, requests and level, for as long.
@@ -129,6 +129,12 @@ pub fn compare_load(baseline: &Baseline, run: &RunView) -> Option<Comparison> {
                 Some(assessed(&subject, [old, new], &assessment))
             }
             _ if step.is_none() => Some(unclear(Some("one run has no such figure"))),
+            [Some(_), None] if *measure == Measure::P50 && has_stopped_streaming(&key, load) => {
+                Some(Change {
+                    finding: Drift::Worse,
+                    ..unclear(Some("its answers are no streams any more"))
+                })
+            }
             // One line says that a step has come or gone.
             _ => (*measure == Measure::P50).then(|| change(&subject, *measure, sides)),
         };

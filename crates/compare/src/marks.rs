@@ -19,6 +19,15 @@ pub(crate) fn by_key(marks: &[Mark]) -> BTreeMap<Key, &Mark> {
     marks.iter().map(|mark| (key(mark), mark)).collect()
 }
 
+/// Whether a figure that `load` lacks is the first event of a step that it still has.
+pub(crate) fn has_stopped_streaming((place, _): &Key, load: &LoadView) -> bool {
+    let step = place.as_ref().and_then(|(scenario, name)| {
+        let name = name.strip_suffix(names::FIRST_EVENT)?.trim_end();
+        (load.steps.iter()).find(|step| step.scenario == *scenario && step.name == name)
+    });
+    step.is_some_and(|step| step.requests > 0)
+}
+
 /// A run as a baseline by itself, with nothing known of other runs.
 pub(crate) fn figures(run: &RunView) -> Baseline {
     let conditions = run.conditions.clone().unwrap_or_default();

@@ -1,5 +1,7 @@
 //! A step, made ready to be sent again and again.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use testrig_plan::{
@@ -43,6 +45,8 @@ pub struct Action {
     pub(crate) protocol: Protocol,
     /// The step looks into the events of a stream.
     pub(crate) reads_events: bool,
+    /// One of its answers was a stream of events. A success that is none then hides an error.
+    pub(crate) has_streamed: AtomicBool,
     pub(crate) greeting: Greeting,
     /// A step of the same journey waits for a certain message, so sockets keep those that come between steps.
     pub(crate) keeps_messages: bool,
@@ -50,6 +54,12 @@ pub struct Action {
 }
 
 impl Action {
+    /// Whether a success that is no stream fails the step.
+    #[inline]
+    pub(crate) fn needs_a_stream(&self) -> bool {
+        self.has_streamed.load(Relaxed)
+    }
+
     /// The actions of steps that a user takes in their order, and that are numbered from `first`.
     pub fn in_order(steps: &[Step], first: usize, web: &Web, attachments: &[Bytes]) -> Vec<Self> {
         let mut actions = Self::in_any_order(steps, web, attachments);
@@ -175,6 +185,7 @@ impl Action {
             finds_links: false,
             protocol: step.protocol(),
             reads_events: reads_events(step),
+            has_streamed: false.into(),
             greeting: Greeting::default(),
             keeps_messages: false,
             rpc: Rpc::new(schema, step.path.as_str()).into(),

@@ -78,7 +78,9 @@ impl ResponseCheck<'_> {
         let (step, status) = (&self.action.step, self.status);
         self.note(Some(true), || format!("status {status}"));
         self.disguised_failure(scope).map_or(Ok(()), Err)?;
-        if step.stream.is_some() {
+        let may_be_none = step.stream.as_ref().is_some_and(|own| own.least == Some(0));
+        if !may_be_none && (step.stream.is_some() || status == 200 && self.action.needs_a_stream())
+        {
             let kind = format!("its Content-Type is {:?}", self.answer.reply.content_type());
             return Err(self.unmet(Fault::NoStream, kind));
         }

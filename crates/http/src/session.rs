@@ -316,6 +316,7 @@ impl Session {
             }
         } else if attempt.keep(D::TRACES) == Keep::Nothing
             && action.step.expect.status.accepts(status)
+            && !action.needs_a_stream()
         {
             return Ok(Next::End(Ending::Passed));
         }

@@ -11,6 +11,9 @@ use crate::recorder::{count, trend};
 use crate::request::Failure;
 use crate::thread_state::ThreadState;
 
+/// No shorter silence at the end of a load says anything.
+const SHORTEST_STALL: Duration = Duration::from_secs(1);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StreamFact {
     /// The time from the start of a request to its first event.
@@ -38,6 +41,7 @@ pub struct EventClock {
     /// When the latest event came, or else when the request was due.
     pub latest: Instant,
     pub has_ticked: bool,
+    has_gap: bool,
     longest_gap: Duration,
 }
 
@@ -46,6 +50,7 @@ impl EventClock {
         Self {
             latest: start,
             has_ticked: false,
+            has_gap: false,
             longest_gap: Duration::ZERO,
         }
     }
@@ -56,14 +61,20 @@ impl EventClock {
         if !std::mem::replace(&mut self.has_ticked, true) {
             return StreamFact::FirstEvent(time);
         }
-        self.longest_gap = self.longest_gap.max(time);
+        (self.has_gap, self.longest_gap) = (true, self.longest_gap.max(time));
         StreamFact::Gap(time)
     }
 
     /// The silence at the end of a stream that is cut. It is too short for a gap, so it counts only if it shows a stall.
     pub fn last_silence(&self) -> Option<StreamFact> {
         let time = self.latest.elapsed();
-        (self.has_ticked && time > self.longest_gap).then_some(StreamFact::Gap(time))
+        (self.has_ticked && time > self.longest_gap.max(SHORTEST_STALL))
+            .then_some(StreamFact::Gap(time))
+    }
+
+    /// Whether a stream has had several events, and this silence is far longer than any between them.
+    pub fn has_lost_its_pace(&self, silence: Duration) -> bool {
+        self.has_gap && silence > (3 * self.longest_gap).max(SHORTEST_STALL)
     }
 }
 
@@ -116,7 +127,7 @@ impl StreamCounts {
     /// Whether a silence is far longer than the streams that came to their end have lasted in all.
     pub fn is_a_stall(&self, silence: Duration) -> bool {
         let usual = self.whole.0.as_nanos().checked_div(self.whole.1);
-        usual.is_some_and(|usual| silence.as_nanos() > 3 * usual) && silence.as_secs() >= 1
+        usual.is_some_and(|usual| silence.as_nanos() > 3 * usual) && silence > SHORTEST_STALL
     }
 
     fn account(&mut self, now: Instant) {

@@ -14,7 +14,7 @@ pub enum Fault {
     LoginRedirect,
     SignInRefused,
     GraphQlErrors,
-    /// The step has rules for a stream, and its answer is none.
+    /// The step has rules for a stream or has had one before, and its answer is none.
     NoStream,
     TooFewEvents,
     /// The stream was over before the event of `until`.
@@ -90,6 +90,7 @@ impl Step {
             Fault::GraphQlErrors => {
                 "if they are meant, check for them, as in expect = { json = { \"$.errors\" = { exists = true } } }"
             }
+            Fault::NoStream => "if that may be, write stream = { least = 0 }",
             Fault::TooFewEvents
                 if self
                     .stream

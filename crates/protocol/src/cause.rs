@@ -160,7 +160,7 @@ impl Cause {
             Self::LargeMessage => ("message too large", "an event or a message may have 16 MiB"),
             Self::Endless => (
                 "stream still going after the timeout",
-                "say when to stop reading, as with --events or --read-for, or raise timeouts.request",
+                "raise timeouts.request, or stop reading sooner, as with --events or --read-for",
             ),
             Self::Schema => (
                 "no fitting schema",

@@ -38,6 +38,18 @@ fn a_stream_that_goes_wrong_fails_a_script_unless_a_check_has_asked_for_that() {
             Some("its status is 200"),
         ),
         ("ws.connect('$WS/?after=0', () => {})", Some("1006")),
+        (
+            "ws.connect('$WS/?after=0&close=1000', () => {})",
+            Some("no message came"),
+        ),
+        (
+            "ws.connect('$WS/?after=0&push=1&close=1000', () => {})",
+            None,
+        ),
+        (
+            "sse.open('$SSE/events?cut=1', c => c.on('error', e => { throw e }))",
+            Some("unexpected EOF"),
+        ),
         ("ws.connect('$WS/?size=20000000', () => {})", Some("large")),
         ("new WebSocket('$WS/?after=0&close=1011')", Some("1011")),
         (
@@ -223,4 +235,21 @@ fn a_script_that_is_slower_than_its_streams_is_the_rigs_strain() {
     run(&servers, &lab, options, body)
         .says("invalid: agent")
         .says("late at p90");
+}
+
+#[test]
+#[ignore = "needs Python with websockets, grpcio and Starlette"]
+fn the_graceful_stop_is_in_no_rate_and_a_connection_is_no_call() {
+    let (servers, lab) = (Servers::start(), Lab::without_hub());
+    let options = "scenarios: { a: { executor: 'constant-vus', vus: 2, duration: '1s', gracefulStop: '2s' } }";
+    let body = "connect(); client.invoke('shop.Shop/Get', {}); new WebSocket('$WS')";
+    run(&servers, &lab, options, body).exits(0);
+    let load = lab.result()["load"].take();
+    assert_eq!(load["requests"], 4);
+    let open = load["streams"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|one| one["name"] == "open_sockets");
+    assert!(open.unwrap()["count"].as_f64() <= Some(2.0), "{open:?}");
 }

@@ -132,3 +132,35 @@ fn a_stream_that_hangs_where_others_have_ended_is_not_cut_as_a_healthy_one() {
     lab.write("plan.toml", servers.fill(plan));
     lab.run("run plan.toml").exits(1).says("timed out");
 }
+
+#[test]
+#[ignore = "needs Starlette"]
+fn a_stream_that_loses_its_pace_or_ends_within_a_line_fails() {
+    let servers = Servers::start();
+    servers.fails("$SSE/events?count=2&hang -d 2s --timeout 3s", "timed out");
+    servers.load("$SSE/events?count=2&idle -d 2s", 0);
+    servers.fails("$SSE/events?last=data:half -n 1", "connection closed early");
+    servers.load("$SSE/events?last=data:half -n 1 --until half", 0);
+}
+
+#[test]
+fn a_server_that_stops_streaming_fails_and_is_worse_than_its_baseline() {
+    use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+    let count = AtomicU32::new(0);
+    let site = crate::harness::Site::start(move |_| match count.fetch_add(1, Relaxed) {
+        ..25 => {
+            crate::harness::Reply::ok("data: a\n\n").header("Content-Type", "text/event-stream")
+        }
+        _ => crate::harness::Reply::ok(r#"{"error":"overloaded"}"#),
+    });
+    let (lab, load) = (
+        crate::harness::Lab::without_hub(),
+        format!("load {} -u 1 -n 20", site.url),
+    );
+    lab.run(&load).exits(0);
+    lab.run(&load).exits(1).says("the answer is no stream");
+    lab.run(&format!("{load} --baseline 1"))
+        .exits(1)
+        .says("no streams any more");
+}

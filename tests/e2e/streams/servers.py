@@ -120,6 +120,8 @@ async def events(request):
         yield query.get("last", "")
         if "cut" in query:
             raise ConnectionError
+        if "hang" in query:
+            await asyncio.Future()
         while "idle" in query:
             yield ": alive\n\n"
             await asyncio.sleep(0.05)

@@ -72,6 +72,8 @@ fn a_listener_passes_at_the_end_of_the_load_unless_its_server_is_deaf() {
     );
     servers.load("$WS -n 1 --read-for 2500ms --timeout 1s", 0);
     servers.fails("$WS/?deaf -n 1 --read-for 1m --timeout 500ms", "timed out");
+    servers.fails("$WS/?deaf -d 2s --timeout 3s", "timed out");
+    servers.load("$WS/?after=1&close=1000 --body hi -n 20", 0);
     servers.fails("$WS -n 1 --events 1 --timeout 500ms", "timed out");
 }
 

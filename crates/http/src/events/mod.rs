@@ -19,6 +19,8 @@ pub struct Events {
     decompressor: Option<Box<Decompressor>>,
     parser: Parser,
     has_ended: bool,
+    /// The stream has ended in the middle of a line.
+    is_cut: bool,
     /// When the latest bytes came.
     pub heard: Instant,
 }
@@ -33,6 +35,7 @@ impl Events {
                 .find_map(Decompressor::new),
             parser: Parser::default(),
             has_ended: false,
+            is_cut: false,
             heard,
         })
     }
@@ -55,7 +58,9 @@ impl Events {
             self.heard = Instant::now();
         }
         // Some servers leave out the last empty line. Without framing, that looks the same as a cut.
+        self.is_cut |= self.parser.is_within_a_line();
         Poll::Ready(match self.parser.finish()? {
+            None if self.is_cut => Err(Cause::Closed),
             Some(event) if event.is_real() && self.body.ends_by_closing() => Err(Cause::Closed),
             last => Ok(last),
         })

@@ -96,6 +96,11 @@ impl Parser {
         self.vet(self.input.len()).map(|()| None)
     }
 
+    /// A body of one line in another format is no stream that was cut.
+    pub fn is_within_a_line(&self) -> bool {
+        self.start < self.input.len() && (self.has_begun || self.input.starts_with(b"data"))
+    }
+
     /// The block that the stream has ended in, if any.
     pub fn finish(&mut self) -> Result<Option<Event>, Cause> {
         self.input.extend(b"\r\r");

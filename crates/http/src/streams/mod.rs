@@ -70,6 +70,7 @@ impl Session {
         driver: &mut D,
     ) -> Ending {
         self.take_cookies(web, request, &head);
+        (action.has_streamed).store(true, std::sync::atomic::Ordering::Relaxed);
         let events = Events::of(&mut head, exchange.end).expect("the response is a stream");
         let mut reader = Reader::new(web, action, exchange, D::TRACES);
         (reader.head, reader.first_byte) = (head, Some(exchange.end));

@@ -37,6 +37,11 @@ pub(super) trait Source {
     fn seems_alive(&mut self) -> bool {
         true
     }
+
+    /// Is asked at the load's end, of a stream that may be idle. It may ask its peer for a sign of life.
+    fn awaits_a_sign(&mut self) -> bool {
+        false
+    }
 }
 
 /// Why reading has stopped, if nothing went wrong.
@@ -126,6 +131,10 @@ impl<'a> Reader<'a> {
         self.exchange.start.actual + self.timeout
     }
 
+    pub fn has_had_nothing(&self) -> bool {
+        self.count == 0
+    }
+
     pub fn wants_data(&self) -> bool {
         self.action.reads_events || self.shown.is_some()
     }
@@ -185,17 +194,21 @@ impl<'a> Reader<'a> {
                     if alarm.is_some_and(|alarm| alarm.as_mut().poll(context).is_ready()) {
                         return Poll::Ready(Ok(Err(Stop::TimeIsUp)));
                     }
-                    if is_healthy
-                        && !self.is_single
-                        && let Poll::Ready(is_over) = driver.poll_end(context)
-                        // A stream that hangs is waited for, as a request is.
-                        && (self.may_idle || !self.meter.has_stalled(self.clock.latest.elapsed()))
-                    {
-                        return Poll::Ready(Ok(Err(Stop::Cut { is_over })));
+                    let ending = (is_healthy && !self.is_single).then(|| driver.poll_end(context));
+                    let Some(Poll::Ready(is_over)) = ending else {
+                        return source
+                            .poll_event(context)
+                            .map_ok(|event| event.ok_or(Stop::Whole));
+                    };
+                    // A stream that seems to hang is waited for, as a request is.
+                    let next = match self.seems_to_hang(source) {
+                        true => source.poll_event(context),
+                        false => Poll::Pending,
+                    };
+                    match next.is_pending() && !self.seems_to_hang(source) {
+                        true => Poll::Ready(Ok(Err(Stop::Cut { is_over }))),
+                        false => next.map_ok(|event| event.ok_or(Stop::Whole)),
                     }
-                    source
-                        .poll_event(context)
-                        .map_ok(|event| event.ok_or(Stop::Whole))
                 },
             );
             let event = match next.await.transpose()? {
@@ -231,6 +244,23 @@ impl<'a> Reader<'a> {
             }
         }
         Ok(Stop::Whole)
+    }
+
+    fn seems_to_hang(&self, source: &mut impl Source) -> bool {
+        let silence = source.heard().elapsed();
+        match self.may_idle {
+            true => source.awaits_a_sign(),
+            false
+                if self.is_waiting()
+                    && self.clock.has_lost_its_pace(self.clock.latest.elapsed()) =>
+            {
+                true
+            }
+            false => {
+                self.clock.has_lost_its_pace(silence)
+                    || self.meter.has_stalled(self.clock.latest.elapsed())
+            }
+        }
     }
 
     fn take(&mut self, event: Event, at: Instant, scope: &Scope) -> Result<(), Failure> {

@@ -185,6 +185,13 @@ impl Source for OpenSocket {
         self.socket.ping(&[]);
         (self.pinged.replace(Instant::now())).is_none_or(|last| last <= self.socket.heard)
     }
+
+    fn awaits_a_sign(&mut self) -> bool {
+        if self.pinged.is_some_and(|last| last > self.socket.heard) {
+            return true;
+        }
+        self.socket.heard.elapsed() > Duration::from_secs(1) && self.seems_alive()
+    }
 }
 
 impl Drop for OpenSocket {
@@ -247,7 +254,10 @@ impl IdleSocket {
 impl Drop for IdleSocket {
     fn drop(&mut self) {
         self.keeper.abort();
-        lock(&self.slot).open = None;
+        // The server may have closed it first, with a code that fails.
+        if let Some(mut open) = lock(&self.slot).open.take() {
+            let _ = open.poll_idle(&mut Context::from_waker(Waker::noop()));
+        }
     }
 }
 
@@ -281,6 +291,7 @@ impl Session {
             poll_fn(|context| Poll::Ready(kept.take_if(|open| open.poll_idle(context).is_ready())))
                 .await;
         }
+        let was_kept = kept.is_some();
         let mut open = match kept {
             Some(open) => open,
             None => Box::pin(self.open(web, request, reader, sends)).await?,
@@ -316,6 +327,14 @@ impl Session {
             reader.head.head.clone_from(&open.head);
         }
         match (&open.closed, &read, &self.links) {
+            // A server may close a socket in good order just as a message sets out. That is no failure.
+            (Some(closed), Ok(_), _)
+                if closed.code == NORMAL && was_kept && sends && reader.has_had_nothing() =>
+            {
+                drop(open);
+                reader.exchange.retried = true;
+                return Box::pin(self.talk(web, request, reader, driver)).await;
+            }
             (Some(closed), &Ok(stop), _)
                 if reader.shortfall(stop).is_some() || reader.is_left_early(closed.code) =>
             {

@@ -25,6 +25,8 @@ pub struct Settings {
     pub version: Version,
     /// The timeout of a request that sets none.
     pub timeout: Duration,
+    /// A stream that has been silent for this long when the load cuts it off is taken to hang.
+    pub longest_silence: Duration,
     /// How many agents share the script's `rps`.
     pub agents: u32,
     pub(super) batch: usize,
@@ -100,6 +102,7 @@ impl Default for Settings {
             resolve: BTreeMap::new(),
             version: Version::Auto,
             timeout: Duration::from_secs(60),
+            longest_silence: Duration::from_secs(20),
             agents: 1,
             batch: 20,
             batch_per_host: 6,

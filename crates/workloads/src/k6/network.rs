@@ -18,6 +18,7 @@ pub fn lay_plan(http: &mut Settings, inputs: &Inputs<'_>, shipped: &Shipped) -> 
     http.tls.insecure |= is_insecure;
     http.client_key = inputs.secrets.get(Secrets::CLIENT_KEY).map(str::to_owned);
     (http.resolve, http.version) = (inputs.load.http.resolve.clone(), inputs.load.http.version);
+    http.longest_silence = shipped.timeout.unwrap_or(http.longest_silence);
     (http.timeout, http.agents) = (shipped.timeout.unwrap_or(http.timeout), inputs.agents);
     http.proxy = match shipped.proxy.as_deref().map(Target::of_proxy) {
         Some(proxy) => {

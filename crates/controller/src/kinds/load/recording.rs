@@ -134,10 +134,18 @@ impl LoadBody {
         }
         // The requests that end after a trial's time are in no rate.
         let length = record.trial.and(self.load.schedules[0].extent.duration());
-        let mut timely = None;
-        if length.is_some_and(|length| f64::from(second - start) >= length.as_secs_f64()) {
+        let is_late =
+            length.is_some_and(|length| f64::from(second - start) >= length.as_secs_f64());
+        let (over, mut timely) = (self.scenarios_over_at(record, second, series), None);
+        if is_late || !over.is_empty() {
             let rest = timely.insert(Metrics::default());
-            rest.merge_where(series, |name, _| name != names::REQUESTS_IN_TIME);
+            rest.merge_where(series, |name, tags| match name {
+                names::REQUESTS_IN_TIME => !is_late,
+                _ if self.timed_counters().contains(&name) => {
+                    (tags.get(names::SCENARIO)).is_none_or(|own| !over.contains(&own))
+                }
+                _ => true,
+            });
         }
         let series = timely.as_ref().unwrap_or(series);
         self.totals.series.merge(series);
@@ -149,6 +157,31 @@ impl LoadBody {
             judge.add(self.totals.windows.entry(number).or_default(), second, &own);
         }
         true
+    }
+
+    /// The counters of streams that end with a scenario's time, so that their rates are true.
+    /// A plan cuts its streams then, and a script's go on through the graceful stop.
+    fn timed_counters(&self) -> &'static [&'static str] {
+        use names::{EVENTS, MESSAGES_RECEIVED, MESSAGES_SENT, OPEN_SOCKETS};
+        match self.load.script {
+            Some(_) => &[OPEN_SOCKETS, EVENTS, MESSAGES_SENT, MESSAGES_RECEIVED],
+            None => &[OPEN_SOCKETS],
+        }
+    }
+
+    /// The scenarios whose time is up at this second, if the series have any timed counter.
+    fn scenarios_over_at(&self, record: &LoadRecord, second: u32, series: &Metrics) -> Vec<&str> {
+        let (all, now) = (series.all(), std::time::Duration::from_secs(second.into()));
+        let has_any = (self.timed_counters().iter()).any(|name| all.named(name).next().is_some());
+        let scenarios = self.load.scenarios.iter().filter(|one| {
+            has_any
+                && self.load.schedules[one.schedule]
+                    .extent
+                    .duration()
+                    .is_some()
+                && self.measured_time(record, &[one.first_step]).end <= now
+        });
+        scenarios.map(|one| &*one.name).collect()
     }
 
     /// Users pass a step with `once` in the warm-up or never, so its own figures have that too.

@@ -7,11 +7,10 @@ use rquickjs::function::{IntoArgs, Opt};
 use rquickjs::{Ctx, Exception, Function, Object, Result, Value};
 use testrig_load::Level;
 
-use super::super::fields::object;
 use crate::api::Timers;
 use crate::memory::Charge;
 use crate::user::user;
-use crate::values::{given_text, set_function};
+use crate::values::{NATIVE_ERROR, given_text, new_error, set_function};
 
 /// Whoever serves the stream owns this. The script's objects refer to it weakly, so they form no cycle with it.
 #[derive(Default)]
@@ -83,7 +82,11 @@ pub(super) fn error_object<'js>(
     fields: impl IntoIterator<Item = (&'static str, Value<'js>)>,
     text: String,
 ) -> Result<Object<'js>> {
-    let error = object(ctx, fields)?;
+    let error = new_error(ctx, NATIVE_ERROR, &text)?.into_object();
+    for (key, value) in fields {
+        error.remove(key)?;
+        error.set(key, value)?;
+    }
     let text = Function::new(ctx.clone(), move || text.clone())?;
     error.set("error", text.clone())?;
     error.prop("toString", text)?;

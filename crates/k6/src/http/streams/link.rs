@@ -26,7 +26,8 @@ const OVERHEAD: usize = 128;
 pub(super) enum Ending<E> {
     /// The peer, a fault or a deadline has ended the stream.
     Reached(E),
-    ByScript,
+    /// The script has closed it, perhaps after an end that it has not seen.
+    ByScript(Option<E>),
     /// The iteration was interrupted, or has thrown.
     Cut,
 }
@@ -66,7 +67,7 @@ pub(super) enum Item<W: Wire> {
 pub(super) struct Link<W: Wire> {
     pub tracker: Tracker,
     /// There is none before it is open, and after the script has seen its end.
-    pub wire: RefCell<Option<W>>,
+    wire: RefCell<Option<W>>,
     inbox: RefCell<VecDeque<(W::Message, usize, Charge)>>,
     queued: Cell<usize>,
     /// The end is judged when the script gets there. One that has closed the stream before had all it wanted.
@@ -108,8 +109,14 @@ impl<W: Wire> Link<W> {
         self.wire.borrow().is_some()
     }
 
-    pub fn open(self: &Rc<Self>, wire: W) {
+    /// Takes the stream. It is read while [`read`](Self::read) is polled.
+    pub fn attach(&self, wire: W) {
         self.wire.replace(Some(wire));
+        self.tracker.show_opening();
+    }
+
+    pub fn open(self: &Rc<Self>, wire: W) {
+        self.attach(wire);
         let link = self.clone();
         spawn(&self.tracker.user, async move { link.read().await });
     }
@@ -181,7 +188,8 @@ impl<W: Wire> Link<W> {
 
     /// Ends the stream at once, and drops what the script has not yet seen.
     pub fn close(&self) -> Option<W::Summary> {
-        self.finish(Ending::ByScript, Instant::now())
+        let unseen = self.end.take().map(|end| end.0);
+        self.finish(Ending::ByScript(unseen), Instant::now())
     }
 
     fn finish(&self, ending: Ending<W::End>, at: Instant) -> Option<W::Summary> {

@@ -34,8 +34,9 @@ pub(super) struct SocketWire {
     socket: Socket,
     pings: VecDeque<(u64, Instant)>,
     last_ping: u64,
-    /// When the script last sent a message, unless one has come since.
+    /// Since when a message of the script has had no answer.
     asked: Option<Instant>,
+    answers: u64,
     has_heard: bool,
     /// The code with which the script has closed, and the end of its patience.
     closing: Option<(u16, Pin<Box<Sleep>>)>,
@@ -154,6 +155,7 @@ pub(super) async fn connect(
                     pings: VecDeque::new(),
                     last_ping: 0,
                     asked: None,
+                    answers: 0,
                     has_heard: false,
                     closing: None,
                 };
@@ -182,8 +184,10 @@ impl SocketWire {
         self.socket.send(is_text, data);
         tracker.show('>', data);
         tracker.emit(Metric::WS_MSGS_SENT, 1.0);
+        let now = Instant::now();
+        self.asked.get_or_insert(now);
         tracker.note_traffic(
-            *self.asked.insert(Instant::now()),
+            now,
             Some(StreamFact::MessageSent),
             take(&mut self.socket.bytes),
         );
@@ -243,7 +247,8 @@ impl Wire for SocketWire {
         };
         if let Some(data) = data {
             tracker.show('<', data);
-            (self.asked, self.has_heard) = (None, true);
+            self.answers += u64::from(self.asked.take().is_some());
+            self.has_heard = true;
         }
         let fact = data.map(|_| StreamFact::MessageReceived);
         tracker.note_traffic(self.socket.heard, fact, take(&mut self.socket.bytes));
@@ -266,7 +271,10 @@ impl Wire for SocketWire {
         );
         let mut closed = match ending {
             Ending::Reached(closed) => closed,
-            Ending::ByScript | Ending::Cut => closed_with(own.unwrap_or(GOING_AWAY)),
+            Ending::ByScript(Some(closed)) if !closed.is_normal() && closed.code != ABNORMAL => {
+                closed
+            }
+            Ending::ByScript(_) | Ending::Cut => closed_with(own.unwrap_or(GOING_AWAY)),
         };
         self.socket.close_at_once(GOING_AWAY);
         let judgement = match (closed.fault, closed.code) {
@@ -274,9 +282,17 @@ impl Wire for SocketWire {
                 Judgement::Broken(RequestError::of(cause, closed.reason.clone(), true))
             }
             _ if let Some(since) = self.asked.filter(|_| is_cut && own.is_none()) => {
-                match tracker.judge_silence(since) {
+                match tracker.judge_silence(since, self.answers > 1) {
                     Judgement::Passed if !self.has_heard => Judgement::Open,
                     judgement => judgement,
+                }
+            }
+            (_, code) if closed.is_normal() && own.is_none() && !is_cut && !self.has_heard => {
+                let cause = testrig_http::Outcome::Closed(code).cause(None);
+                Judgement::Refused {
+                    code,
+                    cause,
+                    detail: "no message came before that".to_owned(),
                 }
             }
             // A peer may answer a close with the same code, or by hanging up.

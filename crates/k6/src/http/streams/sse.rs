@@ -188,23 +188,15 @@ impl Wire for EventWire {
     }
 
     fn finish(self, ending: Ending<Self::End>, at: Instant, tracker: &Tracker) -> Option<String> {
-        let (is_cut, patience) = (
-            matches!(ending, Ending::Cut),
-            tracker.user.script.network.settings.timeout,
-        );
-        let (mut error, is_silent) = (
-            None,
-            at - self.events.heard > patience && !tracker.is_behind.get(),
-        );
+        let (is_cut, mut error) = (matches!(ending, Ending::Cut), None);
         let judgement = match ending {
             Ending::Reached(Some(fault)) => {
                 error = Some(fault.message.to_string());
                 Judgement::Broken(fault)
             }
             Ending::Reached(None) if !tracker.has_ticked() => Judgement::Broken(no_event()),
-            Ending::Reached(None) | Ending::ByScript => Judgement::Passed,
-            Ending::Cut if is_silent => Judgement::of_silence(at - self.events.heard),
-            Ending::Cut => tracker.judge_cut(),
+            Ending::Reached(None) | Ending::ByScript(_) => Judgement::Passed,
+            Ending::Cut => tracker.judge_cut(Some(self.events.heard)),
         };
         tracker.record_stream(&self.opening, Metric::HTTP_REQ_DURATION, at, is_cut);
         tracker.finish(judgement);

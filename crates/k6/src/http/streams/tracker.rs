@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rquickjs::object::Accessor;
 use rquickjs::{Ctx, Object, Result, Value};
-use testrig_load::{EventClock, Request, RequestKind, Start, StepId, StreamFact, Trace};
+use testrig_load::{EventClock, Level, Request, RequestKind, Start, StepId, StreamFact, Trace};
 use testrig_protocol::{Cause, units};
 
 use crate::http::error::RequestError;
@@ -32,11 +32,6 @@ pub(super) enum Judgement {
 }
 
 impl Judgement {
-    pub fn of_silence(time: Duration) -> Self {
-        let detail = format!("nothing came for {}", units::duration(time));
-        Self::Broken(RequestError::of(Cause::Unfinished, detail, true))
-    }
-
     pub fn of_status(code: u16, detail: String) -> Self {
         let cause = testrig_http::Outcome::Rejected(code).cause(None);
         Self::Refused {
@@ -176,6 +171,17 @@ impl Tracker {
         self.note(now, [StreamFact::HeldUp(now - since)]);
     }
 
+    /// A dry run shows a stream when it has ended, which may be never.
+    pub fn show_opening(&self) {
+        if self.recorder.meter.traces() {
+            let name = self.user.script.name_mask.applied(&self.name);
+            self.user.log(
+                Level::Info,
+                &format!("{name} is open, until the script or the server ends it"),
+            );
+        }
+    }
+
     /// Keeps a message for a dry run. `mark` tells its direction.
     pub fn show(&self, mark: char, message: &[u8]) {
         let mut shown = self.shown.borrow_mut();
@@ -219,19 +225,27 @@ impl Tracker {
         });
     }
 
-    /// Judges a stream that is cut off while it owes something, and has been silent since then.
-    pub fn judge_silence(&self, since: Instant) -> Judgement {
-        let (silence, meter) = (since.elapsed(), &self.recorder.meter);
-        if self.is_behind.get() || !meter.has_stalled(self.step, silence) {
+    /// Judges a stream that is cut off while it owes something. One that `had_a_pace` has failed after any long silence.
+    pub fn judge_silence(&self, since: Instant, had_a_pace: bool) -> Judgement {
+        let (silence, longest) = (
+            since.elapsed(),
+            self.user.script.network.settings.longest_silence,
+        );
+        let hangs =
+            had_a_pace && silence > longest || self.recorder.meter.has_stalled(self.step, silence);
+        if !hangs || self.is_behind.get() {
             return Judgement::Passed;
         }
-        Judgement::of_silence(silence)
+        let detail = format!("nothing came for {}", units::duration(silence));
+        Judgement::Broken(RequestError::of(Cause::Unfinished, detail, true))
     }
 
-    /// Judges a stream of events that the load has cut off.
-    pub fn judge_cut(&self) -> Judgement {
+    /// Judges a stream of events that the load has cut off. Its latest sign of life may be no event.
+    pub fn judge_cut(&self, heard: Option<Instant>) -> Judgement {
+        let clock = self.clock.get();
+        let silence = heard.unwrap_or(clock.latest).elapsed();
         match self.has_ticked() {
-            true => self.judge_silence(self.clock.get().latest),
+            true => self.judge_silence(clock.latest, clock.has_lost_its_pace(silence)),
             false if self.is_overdue() => Judgement::Broken(Cause::Unfinished.into()),
             false => Judgement::Open,
         }

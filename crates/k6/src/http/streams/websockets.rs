@@ -120,7 +120,7 @@ fn construct<'js>(
 async fn open(link: &Link<SocketWire>, mut request: Request) {
     let (exchange, opened) = socket::connect(&link.tracker, &mut request).await;
     let opened = opened.map(|wire| {
-        link.wire.replace(Some(wire));
+        link.attach(wire);
         let values = |name| exchange.header_values(name).map(String::from);
         (
             values("sec-websocket-protocol").collect(),

@@ -230,6 +230,15 @@ pub(super) fn warnings(
             .filter(|name| !is_seen(name));
         warnings.extend(unseen.map(|name| format!("no monitor saw a process named {name}")));
     }
+    let steps = figures.steps.iter().zip(asked.steps());
+    warnings.extend(steps.filter_map(|(series, (_, step))| {
+        let step = step.filter(|step| step.protocol() == testrig_plan::Protocol::WebSocket && step.stream.is_none())?;
+        let sent = series.count(names::MESSAGES_SENT);
+        (sent >= 10 && series.count(names::MESSAGES_RECEIVED) >= sent + sent / 2).then(|| format!(
+            "{} got far more messages than it sent, so its latency may be that of other messages; name the answer with `until`",
+            step.name
+        ))
+    }));
     let overtime =
         figures.overall.sum(names::REQUESTS) - figures.overall.sum(names::REQUESTS_IN_TIME);
     let overtime = overtime as u64;

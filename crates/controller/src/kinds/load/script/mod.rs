@@ -95,8 +95,9 @@ fn hang(run: &Run, figures: &Figures<'_>) -> Option<String> {
         .iter()
         .any(|one| one.limits(names::ERRORS));
     let step = step.filter(|_| run.is_complete() && !has_own_limit && count * 100 >= users)?;
+    let limit = (figures.load.script.as_ref()).map_or("timeouts.drain", |_| "gracefulStop");
     Some(format!(
-        "{} had no answer when the time was up, with {} in all, as in {step}; if the server may be this slow, raise gracefulStop",
+        "{} had no answer when the time was up, with {} in all, as in {step}; if the server may be this slow, raise {limit}",
         units::counted(count, "request"),
         units::counted(users, "user")
     ))

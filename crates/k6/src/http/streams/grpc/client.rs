@@ -200,30 +200,18 @@ impl State {
                     .unwrap_or(user.script.network.settings.timeout);
             connect(&user, written.clone(), params, deadline).await
         });
-        let made = block_on(ctx, Box::pin(made))?;
-        let mut request = Request::ending_now(tracker.start(), None);
-        request.was_sent = made.is_ok();
-        if let Ok((connection, times)) = &made {
-            [request.phases[1], request.phases[2]] = times.map(|time| time.as_nanos() as u64);
-            request.phases[3] =
-                request.phases[3].saturating_sub(request.phases[1] + request.phases[2]);
-            tracker.heads.borrow_mut()[0] = format!("GRPC {}", connection.authority);
-        }
-        tracker.record(&request);
-        tracker.finish(
-            made.as_ref()
-                .err()
-                .cloned()
-                .map_or(Judgement::Passed, Judgement::Broken),
-        );
-        let failed = |error: RequestError| {
-            throw(
-                ctx,
-                format!("connection error: {} {}", error.message, error.detail).trim_end(),
-            )
-        };
-        self.connection
-            .replace(Some(made.map_err(failed)?.0.into()));
+        // Only a failure counts as a request. A success would be averaged with the calls.
+        let connection = block_on(ctx, Box::pin(made))?.map_err(|error| {
+            let request = Request::ending_now(tracker.start(), None);
+            tracker.record(&Request {
+                was_sent: false,
+                ..request
+            });
+            let words = format!("connection error: {} {}", error.message, error.detail);
+            tracker.finish(Judgement::Broken(error));
+            throw(ctx, words.trim_end())
+        })?;
+        self.connection.replace(Some(connection.into()));
         Ok(true)
     }
 
@@ -237,13 +225,12 @@ impl State {
     }
 }
 
-/// Also gives the times for connecting and for TLS.
 async fn connect(
     user: &User,
     written: String,
     mut params: Params,
     deadline: Instant,
-) -> std::result::Result<(Connection, [Duration; 2]), RequestError> {
+) -> std::result::Result<Connection, RequestError> {
     let (network, bare) = (&user.script.network, written.trim_start_matches("dns:///"));
     let unfit = |why: String| {
         RequestError::invalid(1020, format!("{why}; an address has the form host:port"))
@@ -284,7 +271,7 @@ async fn connect(
         written,
     };
     let dialer = connection.dialer(user, deadline);
-    let times = connection
+    connection
         .channel
         .connect(dialer, address.authority())
         .await
@@ -304,7 +291,7 @@ async fn connect(
             }
         });
     }
-    Ok((connection, times))
+    Ok(connection)
 }
 
 fn describe<'js>(ctx: &Ctx<'js>, method: &Method) -> Result<Object<'js>> {

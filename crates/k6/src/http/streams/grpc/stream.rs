@@ -33,8 +33,9 @@ pub(super) struct CallWire {
     deadline: Option<Pin<Box<Sleep>>>,
     /// The script has sent all that it will.
     has_ended: bool,
-    /// When the script last wrote to a stream of answers, unless one has come since.
+    /// Since when a message to a stream of answers has had none.
     asked: Option<Instant>,
+    answers: u64,
 }
 
 pub(super) struct Summary {
@@ -108,6 +109,7 @@ pub(super) fn construct<'js>(
         deadline,
         has_ended: false,
         asked: None,
+        answers: 0,
     });
     let mut streams = connection.streams.borrow_mut();
     if streams.len() == streams.capacity() {
@@ -138,7 +140,7 @@ fn write(ctx: &Ctx, link: &Link<CallWire>, method: &Method, message: Opt<Value>)
             Err(status) => fault = Some(status),
             Ok(frame) => {
                 wire.call.send(Some(frame));
-                wire.asked = method.gives_a_stream().then(Instant::now);
+                wire.asked = (wire.asked).or_else(|| method.gives_a_stream().then(Instant::now));
                 tracker.show('>', message.as_bytes());
                 tracker.emit(Metric::GRPC_STREAMS_MSGS_SENT, 1.0);
                 tracker.note(Instant::now(), [StreamFact::MessageSent]);
@@ -218,7 +220,7 @@ impl Wire for CallWire {
         let (message, at) = (ready!(self.call.poll_message(context))?, Instant::now());
         if self.method.gives_a_stream() {
             tracker.tick(at);
-            self.asked = None;
+            self.answers += u64::from(self.asked.take().is_some());
         }
         tracker.note_traffic(
             at,
@@ -242,8 +244,10 @@ impl Wire for CallWire {
             _ => {
                 let is_sending = self.method.takes_a_stream() && !self.has_ended;
                 let judgement = match self.asked {
-                    _ if !is_sending && is_cut => tracker.judge_cut(),
-                    Some(since) if is_cut && tracker.has_ticked() => tracker.judge_silence(since),
+                    _ if !is_sending && is_cut => tracker.judge_cut(None),
+                    Some(since) if is_cut && tracker.has_ticked() => {
+                        tracker.judge_silence(since, self.answers > 1)
+                    }
                     // A server need not answer while the script is still sending.
                     None if is_sending => Judgement::Passed,
                     _ if tracker.has_ticked() => Judgement::Passed,
