@@ -202,6 +202,10 @@ impl Recorder {
         }
     }
 
+    pub fn longest_gap(&self, step: usize) -> Duration {
+        (self.steps[step].1.streams.as_ref()).map_or(Duration::ZERO, |streams| streams.longest_gap)
+    }
+
     pub fn has_stalled(&self, step: usize, silence: Duration) -> bool {
         let streams = self.steps[step].1.streams.as_ref();
         streams.is_some_and(|streams| streams.is_a_stall(silence))

@@ -91,13 +91,17 @@ pub(crate) struct StreamCounts {
     accounted_to: Option<Instant>,
     /// The total time and the number of the streams that came to their end.
     whole: (Duration, u128),
+    pub longest_gap: Duration,
 }
 
 impl StreamCounts {
     pub fn add(&mut self, fact: StreamFact, now: Instant) {
         match fact {
             StreamFact::FirstEvent(time) => self.times[0].record(time),
-            StreamFact::Gap(time) => self.times[1].record(time),
+            StreamFact::Gap(time) => {
+                self.times[1].record(time);
+                self.longest_gap = self.longest_gap.max(time);
+            }
             StreamFact::Event => self.counts[0] += 1,
             StreamFact::MessageSent => self.counts[1] += 1,
             StreamFact::MessageReceived => self.counts[2] += 1,
@@ -183,6 +187,14 @@ impl StreamMeter {
         if let Some(thread) = CURRENT.with_borrow(Weak::upgrade) {
             thread.recorder.borrow_mut().note(self.step, at, facts);
         }
+    }
+
+    /// The longest gap of any of the step's streams on this thread.
+    pub fn longest_gap(self) -> Duration {
+        let thread = CURRENT.with_borrow(Weak::upgrade);
+        thread.map_or(Duration::ZERO, |thread| {
+            thread.recorder.borrow().longest_gap(self.step)
+        })
     }
 
     /// See [`Meter::has_stalled`](crate::Meter::has_stalled).

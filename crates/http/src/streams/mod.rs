@@ -5,6 +5,7 @@
 
 mod calls;
 mod findings;
+mod kept_sockets;
 mod reader;
 mod sockets;
 
@@ -16,8 +17,8 @@ use testrig_plan::Protocol;
 
 pub(crate) use self::calls::Rpc;
 pub(crate) use self::findings::reads_events;
+use self::kept_sockets::IdleSocket;
 use self::reader::{Reader, Source};
-use self::sockets::IdleSocket;
 pub(crate) use self::sockets::{Greeting, awaits_a_message};
 use crate::events::{Event, Events};
 use crate::examine::Failure;

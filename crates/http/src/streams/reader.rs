@@ -247,20 +247,18 @@ impl<'a> Reader<'a> {
     }
 
     fn seems_to_hang(&self, source: &mut impl Source) -> bool {
-        let silence = source.heard().elapsed();
-        match self.may_idle {
-            true => source.awaits_a_sign(),
-            false
-                if self.is_waiting()
-                    && self.clock.has_lost_its_pace(self.clock.latest.elapsed()) =>
-            {
-                true
-            }
-            false => {
-                self.clock.has_lost_its_pace(silence)
-                    || self.meter.has_stalled(self.clock.latest.elapsed())
-            }
+        if self.may_idle {
+            return source.awaits_a_sign();
         }
+        let without_event = self.clock.latest.elapsed();
+        let silence = if self.is_waiting() {
+            without_event
+        } else {
+            source.heard().elapsed()
+        };
+        // A few gaps of one stream say little of events that come at random.
+        self.clock.has_lost_its_pace(silence) && silence > 3 * self.meter.longest_gap()
+            || self.meter.has_stalled(without_event)
     }
 
     fn take(&mut self, event: Event, at: Instant, scope: &Scope) -> Result<(), Failure> {

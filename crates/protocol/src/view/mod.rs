@@ -4,6 +4,7 @@ mod load;
 mod monitor;
 mod script;
 mod series;
+mod streams;
 
 use std::fmt;
 use std::time::Duration;
