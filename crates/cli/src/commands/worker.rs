@@ -79,7 +79,11 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Outcome {
     match args.child {
-        true => process::exit_with_parent(),
+        true => {
+            // Without a subscriber, each of HTTP/2's spans is handed to the crate `log`.
+            _ = tracing::subscriber::set_global_default(tracing::subscriber::NoSubscriber::new());
+            process::exit_with_parent();
+        }
         false => args.log.start(),
     }
     let is_on_trial = std::env::var_os(ON_TRIAL).is_some();

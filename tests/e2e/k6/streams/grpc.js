@@ -32,6 +32,11 @@ export default async function () {
   invoke("empty", "Echo", {});
   const item = { item_name: "é", count: "2", big: 5, price: 1.5, blob: "AQI=", colour: 1, tags: ["x"], stock: { a: 1 }, made: "2020-01-02T03:04:05.5Z", order: {}, isNew: false, word: "w" };
   invoke("full", "Echo", item, { metadata: { "X-A": "b", "x-b-bin": new Uint8Array([65, 66]) } });
+  fact("as an object", () => {
+    const answer = client.invoke("shop.Shop/Echo", {});
+    answer.message.count = 7;
+    return [Object.keys({ ...answer }), answer.message.count, "error" in answer, answer.none, String(answer)];
+  });
   invoke("a wrapper", "Shout", "hi");
   invoke("discarded", "Echo", {}, { discardResponseMessage: true });
   invoke("a status", "Get", { status: 5 });

@@ -87,10 +87,10 @@ pub(super) async fn open(
         .heads
         .replace([sent.unwrap_or_default(), exchange.incoming.text()]);
     let status = Some(exchange.status()).filter(|&status| status != 0);
-    status.inspect(|status| tracker.tag("status", &status.to_string()));
+    status.inspect(|status| tracker.tag("status", status));
     exchange
         .peer
-        .inspect(|peer| tracker.tag("ip", &peer.address.ip().to_string()));
+        .inspect(|peer| tracker.tag("ip", peer.address.ip()));
     let was_sent = exchange.peer.is_some();
     (
         exchange,

@@ -115,10 +115,12 @@ impl Tracker {
         (self.recorder.meter).is_overdue(self.step, self.start().actual.elapsed())
     }
 
-    /// Sets one of k6's own tags.
-    pub fn tag(&self, name: &str, value: &str) {
-        if self.user.script.settings.has_system_tag(name) {
-            self.tags.borrow_mut().set(name, value);
+    /// Sets one of k6's own tags, if a submetric looks at it.
+    pub fn tag(&self, name: &str, value: impl ToString) {
+        let settings = &self.user.script.settings;
+        let mut wanted = settings.submetrics.iter().flat_map(|one| &one.tags);
+        if wanted.any(|tag| tag.0 == name) && settings.has_system_tag(name) {
+            self.tags.borrow_mut().set(name, value.to_string());
         }
     }
 

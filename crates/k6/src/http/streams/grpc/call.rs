@@ -3,41 +3,33 @@
 use std::rc::Rc;
 use std::time::Instant;
 
-use base64::engine::{DecodePaddingMode, Engine, GeneralPurpose, GeneralPurposeConfig};
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue};
+use http::HeaderMap;
 use rquickjs::function::{Opt, Rest};
-use rquickjs::{Ctx, IntoJs, Null, Object, Promise, Result, Value};
+use rquickjs::{Ctx, IntoJs, Object, Promise, Result, Value};
 use testrig_http::grpc::{Call, Head, Status, lines};
 use testrig_load::Request;
 use testrig_protobuf::{Method, standard};
 use testrig_protocol::{Cause, units};
 use tokio::time::timeout_at;
 
-use super::super::tracker::{Judgement, Tracker, set_code};
+use super::super::tracker::{Judgement, Tracker};
 use super::client::{Connection, State};
 use super::codes;
 use super::params::Params;
+use super::response::{details_of, response};
 use crate::event_loop::{block_on, promise};
 use crate::http::error::RequestError;
-use crate::http::fields::{lossy, object};
+use crate::http::fields::object;
 use crate::http::request::Outcome;
 use crate::recorder::Metric;
 use crate::user::user;
 use crate::values::{caught, given, given_text, json, throw};
 
-/// Binary metadata may come with padding or without.
-const BASE64: GeneralPurpose = GeneralPurpose::new(
-    &base64::alphabet::STANDARD,
-    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
-);
-/// The metadata that belongs to the protocol.
-const HIDDEN: [&str; 3] = ["grpc-status", "grpc-message", "grpc-encoding"];
-
 /// A call that is about to be made.
 pub(super) struct Prepared {
     pub connection: Rc<Connection>,
-    pub head: Head,
+    pub head: Rc<Head>,
     pub params: Params,
 }
 
@@ -55,16 +47,15 @@ impl Prepared {
         params.timeout = params
             .timeout
             .or((!is_stream).then_some(user.script.network.settings.timeout));
-        let head = connection
-            .head(&user, path, &params, params.timeout)
-            .map_err(|why| throw(ctx, why))?;
+        let head = connection.head_of_call(&user, path, &params);
+        let head = head.map_err(|why| throw(ctx, why))?;
         let (url, tags) = (
             [&connection.written, path].concat(),
             std::mem::take(&mut params.tags),
         );
         let name = tags
             .get("name")
-            .map_or_else(|| format!("GRPC {url}"), str::to_owned);
+            .map_or_else(|| ["GRPC ", &url].concat(), str::to_owned);
         let tracker = Tracker::new(&user, name, &connection.written, tags);
         let (service, method) = path[1..].split_once('/').unwrap_or_default();
         tracker.tag_url(path, &url);
@@ -108,7 +99,7 @@ impl Prepared {
             [request.phases[1], request.phases[2]] =
                 call.connecting.map(|time| time.as_nanos() as u64);
         }
-        tracker.tag("status", &status.code.to_string());
+        tracker.tag("status", status.code);
         if status.code != Status::OK || tracker.recorder.meter.traces() {
             let metadata = call.map(|call| lines(&call.headers) + &lines(&call.trailers));
             let answer = format!(
@@ -132,7 +123,7 @@ impl Prepared {
             let deadline = start.actual + self.params.timeout.unwrap_or_default();
             let (dialer, question) = (
                 connection.dialer(&tracker.user, deadline),
-                (&self.head, self.frame(message)?),
+                (&*self.head, self.frame(message)?),
             );
             let answer =
                 connection
@@ -162,12 +153,12 @@ impl Prepared {
     }
 }
 
-struct Answer<T> {
-    message: Option<T>,
-    status: Status,
-    held: Option<Rc<Outcome>>,
+pub(super) struct Answer<T> {
+    pub message: Option<T>,
+    pub status: Status,
+    pub held: Option<Rc<Outcome>>,
     /// The headers and the trailers.
-    metadata: [HeaderMap; 2],
+    pub metadata: [HeaderMap; 2],
 }
 
 pub(super) fn deadline_exceeded() -> Status {
@@ -197,14 +188,6 @@ pub(super) fn message_of(status: &Status) -> &str {
         .cause
         .filter(|_| status.message.is_empty())
         .map_or(&status.message, |cause| cause.name())
-}
-
-/// The details of a status as JSON.
-pub(super) fn details_of(method: &Method, trailers: &HeaderMap) -> String {
-    let bytes = trailers
-        .get("grpc-status-details-bin")
-        .and_then(|text| BASE64.decode(text).ok());
-    serde_json::Value::from(standard::details(method, &bytes.unwrap_or_default())).to_string()
 }
 
 /// Reads the arguments of `invoke`. The future gives the answer, and the details of its status.
@@ -241,66 +224,6 @@ fn prepare<'js>(
         let details = details_of(&method, &answer.metadata[1]);
         Ok((answer, details))
     })
-}
-
-fn response<'js>(
-    ctx: &Ctx<'js>,
-    answer: std::result::Result<(Answer<String>, String), String>,
-) -> Result<Value<'js>> {
-    let (
-        Answer {
-            message,
-            status,
-            held,
-            metadata,
-        },
-        details,
-    ) = answer.map_err(|why| throw(ctx, why))?;
-    let response = Object::new(ctx.clone())?;
-    response.set(
-        "message",
-        ctx.json_parse(message.as_deref().unwrap_or("null"))?,
-    )?;
-    response.set("error", Null)?;
-    if status.code != Status::OK {
-        let error = Object::new(ctx.clone())?;
-        set_code(
-            &error,
-            "code",
-            (status.code, &held),
-            super::super::tracker::number,
-        )?;
-        error.set("message", message_of(&status))?;
-        error.set("details", ctx.json_parse(details)?)?;
-        response.set("error", error)?;
-    }
-    response.set("headers", metadata_object(ctx, &metadata[0])?)?;
-    response.set("trailers", metadata_object(ctx, &metadata[1])?)?;
-    set_code(&response, "status", (status.code, &held), codes::status)?;
-    Ok(response.into_value())
-}
-
-fn metadata_object<'js>(ctx: &Ctx<'js>, metadata: &HeaderMap) -> Result<Object<'js>> {
-    let names = metadata
-        .keys()
-        .map(|name| name.as_str())
-        .filter(|name| !HIDDEN.contains(name));
-    object(
-        ctx,
-        names.map(|name| {
-            let text = |value: &HeaderValue| {
-                let decoded = name
-                    .ends_with("-bin")
-                    .then(|| BASE64.decode(value).ok())
-                    .flatten();
-                lossy(decoded.as_deref().unwrap_or(value.as_bytes())).into_owned()
-            };
-            (
-                name,
-                Vec::from_iter(metadata.get_all(name).iter().map(text)),
-            )
-        }),
-    )
 }
 
 pub(super) fn invoke<'js>(

@@ -1,6 +1,6 @@
 //! The class `Client`: its schemas, and its connection.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -48,14 +48,37 @@ pub(super) struct Connection {
     scheme: &'static str,
     authority: String,
     reflected: Option<Schema>,
+    latest: Cell<Option<LatestHead>>,
 }
+
+/// The path, the timeout and the head of the latest call without metadata.
+type LatestHead = (String, Option<Duration>, Rc<Head>);
 
 impl Connection {
     pub fn dialer(&self, user: &User, deadline: Instant) -> Dialer<'_> {
         Dialer::new(&self.server, user.id.source, deadline)
     }
 
-    pub fn head(
+    pub fn head_of_call(
+        &self,
+        user: &User,
+        path: &str,
+        params: &Params,
+    ) -> std::result::Result<Rc<Head>, String> {
+        let make = || self.head(user, path, params, params.timeout).map(Rc::new);
+        if !params.metadata.is_empty() || params.authority.is_some() {
+            return make();
+        }
+        let latest = match self.latest.take() {
+            Some(latest) if (&*latest.0, latest.1) == (path, params.timeout) => latest,
+            _ => (path.to_owned(), params.timeout, make()?),
+        };
+        let head = latest.2.clone();
+        self.latest.set(Some(latest));
+        Ok(head)
+    }
+
+    fn head(
         &self,
         user: &User,
         path: &str,
@@ -115,7 +138,7 @@ impl State {
             return Err(throw(ctx, "method to invoke cannot be empty"));
         }
         let (path, schemas) = (
-            format!("/{}", name.trim_start_matches('/')),
+            ["/", name.trim_start_matches('/')].concat(),
             self.schemas.borrow(),
         );
         let method = (connection.reflected.iter().chain(schemas.iter().rev()))
@@ -268,6 +291,7 @@ async fn connect(
             .clone()
             .unwrap_or(address.authority().to_owned()),
         reflected: None,
+        latest: Cell::default(),
         written,
     };
     let dialer = connection.dialer(user, deadline);

@@ -4,6 +4,7 @@ mod call;
 mod client;
 mod codes;
 mod params;
+mod response;
 mod schemas;
 mod stream;
 
