@@ -9,7 +9,7 @@ use testrig_protocol::Cause;
 
 use crate::body::{Body, Streams};
 use crate::byte_template::LARGE;
-use crate::client::{Client, Transfer};
+use crate::client::{Aside, Client, Transfer};
 use crate::events::Events;
 use crate::message::{Message, Request};
 use crate::reply::{Keep, KeepPolicy, Reply, header_lines};
@@ -178,7 +178,7 @@ impl Caller {
         };
         let mut transfer = Transfer::new(&request.0, interest);
         let deadline = start.actual + self.timeout.unwrap_or(web.timeout);
-        let result = self.client.send(web, &mut transfer, deadline).await;
+        let result = self.client.send(&Aside(web), &mut transfer, deadline).await;
         let (exchange, reply) = (Exchange::of(&transfer, result, start), transfer.reply);
         (exchange, result.map(|status| Incoming { status, reply }))
     }

@@ -54,6 +54,19 @@ impl Route for Web {
     }
 }
 
+/// The route of all but a load's plain requests. Theirs is then the only call of its kind, and is inlined.
+pub(crate) struct Aside<'a>(pub &'a Web);
+
+impl Route for Aside<'_> {
+    fn endpoints(&self) -> &[TargetServer] {
+        &self.0.endpoints
+    }
+
+    fn timeout(&self) -> Duration {
+        self.0.timeout
+    }
+}
+
 /// Keeps a connection to each server alive between requests.
 #[derive(Default)]
 pub(crate) struct Client {

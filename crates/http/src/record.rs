@@ -74,7 +74,9 @@ impl Exchange {
     #[inline]
     pub fn end_now(&mut self, first_byte: Option<Instant>) {
         let (end, phases) = (Instant::now(), &mut self.phases);
-        phases.late = nanos(self.start.actual - self.start.planned);
+        if self.start.actual != self.start.planned {
+            phases.late = nanos(self.start.actual - self.start.planned);
+        }
         phases.reading = first_byte.map_or(0, |first| nanos(end - first));
         phases.waiting = nanos(end - self.start.actual)
             .saturating_sub(phases.connect + phases.tls + phases.reading);

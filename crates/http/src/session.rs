@@ -283,7 +283,7 @@ impl Session {
         request.to_message(web, &cookies.unwrap_or_default())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take_cookies(&mut self, web: &Web, request: &Request, reply: &Reply) {
         if reply.sets_cookies {
             let (url, jar) = (

@@ -63,11 +63,11 @@ impl Driver {
     /// failure of each kind.
     #[inline]
     pub fn record(&mut self, request: &Request, describe: impl FnOnce(usize) -> Failure) {
-        let Some((step, start)) = self.sending.take() else {
+        let Some((step, _)) = self.sending.take() else {
             return;
         };
         (self.latest, self.has_sent) = (request.end, request.was_sent);
-        batching::request_ended(request.end - start.actual);
+        batching::request_ended(request.time());
         if let Some((_, time)) = &mut self.transaction
             && request.kind != RequestKind::Redirect
         {

@@ -1,6 +1,6 @@
 //! What a workload tells the engine about a request.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use testrig_protocol::measures::Sample;
 
@@ -68,6 +68,12 @@ pub struct Request {
 }
 
 impl Request {
+    /// The time from its actual start. Adding its phases up is far quicker than subtracting instants.
+    #[inline]
+    pub(crate) fn time(&self) -> Duration {
+        Duration::from_nanos(self.phases[1..].iter().sum())
+    }
+
     /// A request that moved no bytes, and ends now.
     pub fn ending_now(start: Start, failure: Option<u32>) -> Self {
         let end = Instant::now();

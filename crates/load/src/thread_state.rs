@@ -247,7 +247,7 @@ impl ThreadState {
         request: &Request,
     ) {
         let (start, end) = (request.start.actual, request.end);
-        let stalled = end - start > FROZEN && {
+        let stalled = request.time() > FROZEN && {
             self.notice_a_freeze(end);
             self.thawed_at.get() > Some(start)
         };

@@ -15,7 +15,7 @@ use tokio::time::timeout_at;
 use super::kept_sockets::{BATCH, IdleSocket, OpenSocket, Unseen, failure_of};
 use super::reader::{Reader, Stop};
 use crate::body::Streams;
-use crate::client::Transfer;
+use crate::client::{Aside, Transfer};
 use crate::examine::Failure;
 use crate::message::Request;
 use crate::reply::{Keep, KeepPolicy, header_lines};
@@ -196,7 +196,7 @@ impl Session {
         let mut transfer = Transfer::new(&message, interest);
         let result = self
             .client
-            .send(web, &mut transfer, reader.deadline())
+            .send(&Aside(web), &mut transfer, reader.deadline())
             .await;
         let exchange = Exchange::of(&transfer, result, start);
         self.take_cookies(web, request, &transfer.reply);
