@@ -16,6 +16,7 @@ mod framework;
 mod fresh;
 mod generic;
 mod go;
+mod hosted;
 mod lines;
 mod live;
 mod place;

@@ -13,17 +13,15 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use testrig_os::guard::{Exit, Finished};
+use testrig_os::guard::Exit;
 use testrig_plan::{Invalid, Schedule, Split, Tests, Words};
 use testrig_protocol::suite::{Conclusion, FrameworkVerdict, ListedTest, Rules};
-use testrig_protocol::units::without_colour;
-use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use self::processes::{Process, Processes};
 use self::runner::PytestRunner;
 use crate::framework::{Framework, Key, Launcher, Listing, Runner, Setting, Slot, refuse};
-use crate::plugin::{Collection, Ending, IdleSession, Message, Order, RunOptions};
+use crate::plugin::{self, Collection, IdleSession, Message, Order, RunOptions};
 use crate::{Evidence, Fault, UNLIMITED, units};
 
 const NAME: &str = "pytest";
@@ -82,7 +80,11 @@ impl Framework for Pytest {
             () if tests.only.is_empty() => position.slots,
             () => 1,
         };
-        let mut starting = start_workers(&processes, early);
+        // The workers wait for the controller while Python and pytest load.
+        let mut starting = plugin::start_early(&setting, early, |slot| {
+            let processes = processes.clone();
+            async move { processes.worker(&slot).await }
+        });
         let mut controller = processes.lead().await?;
         let leads = controller.is_some();
         let runs_alone = |one: &mut Process| {
@@ -167,28 +169,6 @@ impl Framework for Pytest {
     }
 }
 
-/// Starts the workers, which wait for the controller while Python and pytest load.
-fn start_workers(processes: &Arc<Processes>, count: u32) -> BTreeMap<u32, Starting> {
-    // Imports keep a core busy. In turns, the first slots are at work sooner and the last no later.
-    let cores = Arc::new(Semaphore::new(testrig_os::limits::cores().get()));
-    let start = |slot: Slot| {
-        let (processes, cores, number, mut starting) = (
-            processes.clone(),
-            cores.clone(),
-            slot.number,
-            JoinSet::new(),
-        );
-        starting.spawn(async move {
-            let _core = cores.acquire().await;
-            processes.worker(&slot).await
-        });
-        (number, starting)
-    };
-    (0..count)
-        .map(|number| start(processes.setting.slot(number)))
-        .collect()
-}
-
 fn group(
     collection: &mut Collection,
     run_options: &RunOptions,
@@ -237,12 +217,8 @@ impl Launcher for Shared {
     }
 
     fn reproduction(&self, keys: &[Key]) -> String {
-        let mut words = self.processes.setting.tests.framework.command.to_vec();
-        for location in &self.collection.locations {
-            if let Some(at @ 1..) = words.iter().rposition(|word| word == location) {
-                words.remove(at);
-            }
-        }
+        let command = &self.processes.setting.tests.framework.command;
+        let mut words = plugin::without_locations(command, &self.collection.locations);
         let ids = keys
             .iter()
             .map(|&key| self.collection.rootdir.join(&self.names[key]));
@@ -269,9 +245,15 @@ impl Launcher for Shared {
         };
         let Evidence { folders, failures } = others.unwrap_or_default();
         for (id, message) in failures {
-            self.processes.record_failure("lost", &id, &message)?;
+            plugin::record_failure(&self.processes.setting, "lost", (&id, &id), &message)?;
         }
-        Ok(conclusion(controller.finish(&folders, UNLIMITED).await))
+        let ending = controller.finish(&folders, UNLIMITED).await;
+        let is_empty = ending.finished.exit == Some(Exit::Code(NO_TESTS));
+        let mut conclusion = ending.conclusion(NAME);
+        if is_empty {
+            conclusion.verdict = FrameworkVerdict::Empty;
+        }
+        Ok(conclusion)
     }
 
     async fn coverage(&self) -> Result<Option<String>, Fault> {
@@ -287,44 +269,5 @@ impl Shared {
     async fn take_controller(&self) -> Option<crate::plugin::Session> {
         let idle = self.controller.lock().expect("no holder panics").take();
         idle?.wake().await
-    }
-}
-
-fn conclusion(
-    Ending {
-        expected, finished, ..
-    }: Ending,
-) -> Conclusion {
-    let Finished { exit, aside, .. } = finished;
-    let summary = without_colour(&aside).trim_matches('\n').to_owned();
-    let verdict = match (exit.unwrap_or(Exit::Unknown), expected) {
-        (Exit::Code(0), Some(0)) => FrameworkVerdict::None,
-        (Exit::Code(0), Some(_)) => FrameworkVerdict::Passed,
-        (Exit::Code(NO_TESTS), _) => FrameworkVerdict::Empty,
-        (Exit::Code(code), Some(expected)) if code == expected => FrameworkVerdict::TestsFailed,
-        (exit, _) => {
-            let is_telling = |line: &&str| {
-                ["ERROR", "FAIL", "!!!", "Exit:"]
-                    .iter()
-                    .any(|start| line.starts_with(start))
-                    || line.contains("Error: ")
-            };
-            let cause = summary
-                .lines()
-                .rfind(is_telling)
-                .map(|line| format!(": {}", line.trim_matches(['!', ' '])));
-            FrameworkVerdict::Failed(format!(
-                "pytest {exit} at the end of its session{}",
-                cause.unwrap_or_default()
-            ))
-        }
-    };
-    Conclusion {
-        verdict,
-        summary: if summary.trim().is_empty() {
-            String::new()
-        } else {
-            summary + "\n"
-        },
     }
 }

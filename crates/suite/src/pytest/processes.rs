@@ -1,30 +1,24 @@
 //! Starting pytest with the plugin in it, as a controller or as a worker.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
 
 use serde_json::json;
-use tempfile::TempDir;
-use testrig_files::Hash;
-use testrig_os::files::Lock;
 
 use super::{NAME, Starting};
 use crate::Fault;
 use crate::framework::{Setting, Slot};
-use crate::plugin::{Message, Order, RunOptions, Session};
+use crate::plugin::{
+    Folder, LEAST_START, Message, Order, RunOptions, Session, run_hash, take_turn,
+};
 
 const PLUGIN: &str = "testrig_pytest";
 macro_rules! modules {
-    ($($name:literal)*) => { [$(($name, include_str!(concat!("testrig_pytest/", $name)))),*] };
+    ($($name:literal)*) => { [$((concat!("testrig_pytest/", $name), include_str!(concat!("testrig_pytest/", $name)))),*] };
 }
 const MODULES: [(&str, &str); 11] = modules!("__init__.py" "controller.py" "hooks.py" "link.py" "live.py" "measuring.py" "options.py" "records.py" "session.py" "verdicts.py" "worker.py");
-/// A short timeout for tests says nothing of how long their imports may take.
-const LEAST_START: Duration = Duration::from_secs(1800);
-const LOCK_PAUSE: Duration = Duration::from_millis(10);
 
 pub(super) struct Process {
     pub session: Session,
@@ -44,34 +38,14 @@ impl Process {
 
 pub(super) struct Processes {
     pub setting: Arc<Setting>,
-    /// Holds the plugin, and the tests' `tmp_path`. Its path is short, for their sockets' sake.
-    folder: TempDir,
+    /// Holds the plugin, and the tests' `tmp_path`.
+    folder: Folder,
     started: AtomicU32,
-}
-
-impl Drop for Processes {
-    /// An agent's folder is kept after the run, and the evidence may hold secrets. A shared one is the submitter's to remove.
-    fn drop(&mut self) {
-        if self.setting.tests.common.is_none() {
-            let _ = fs::remove_dir_all(self.evidence());
-        }
-    }
 }
 
 impl Processes {
     pub fn new(setting: Arc<Setting>) -> io::Result<Self> {
-        let runs_own = setting
-            .place
-            .base
-            .get(testrig_os::temporary::VARIABLE)
-            .map(PathBuf::from);
-        let parent = runs_own.filter(|path| path.is_absolute() && path.is_dir());
-        let folder = TempDir::with_prefix_in("", parent.unwrap_or_else(std::env::temp_dir))?;
-        let package = folder.path().join(PLUGIN);
-        fs::create_dir(&package)?;
-        MODULES
-            .iter()
-            .try_for_each(|(name, code)| fs::write(package.join(name), code))?;
+        let folder = Folder::write(setting.clone(), &MODULES)?;
         Ok(Self {
             setting,
             folder,
@@ -99,12 +73,7 @@ impl Processes {
 
     /// Starts the controller, unless another worker in the same folder has.
     pub async fn lead(&self) -> Result<Option<Process>, Fault> {
-        let _turn = loop {
-            match Lock::try_take(&self.inputs().with_extension("lock"))? {
-                Some(lock) => break lock,
-                None => tokio::time::sleep(LOCK_PAUSE).await,
-            }
-        };
+        let _turn = take_turn(&self.inputs()).await?;
         match self.inputs().exists() {
             true => Ok(None),
             false => self.controller().await.map(Some),
@@ -173,15 +142,10 @@ impl Processes {
         let slots = |first: &u32| {
             Vec::from_iter((0..position.slots).map(|number| format!("gw{}", first + number)))
         };
-        let run = format!(
-            "{}{}",
-            text("TESTRIG_RUN").unwrap_or_default(),
-            tests.project
-        );
         let settings = json!({
             "leads": is_controller,
             "name": name,
-            "run": format!("{:.32}", Hash::of(run.as_bytes())),
+            "run": run_hash(&self.setting),
             "slots": position.slots * position.agents,
             "agents": Vec::from_iter(firsts.iter().map(slots)),
             "retries": tests.retries,
@@ -224,17 +188,6 @@ impl Processes {
             is_controller,
             records,
         })
-    }
-
-    /// Tells the controller of a failure that pytest has made no report of. No two writers share a `source`.
-    pub fn record_failure(&self, source: &str, id: &str, error: &str) -> io::Result<()> {
-        let path = self.evidence().join(format!("failures-{source}.jsonl"));
-        let line = json!({ "id": id, "failed": true, "error": error }).to_string() + "\n";
-        File::options()
-            .create(true)
-            .append(true)
-            .open(path)?
-            .write_all(line.as_bytes())
     }
 }
 

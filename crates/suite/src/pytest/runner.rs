@@ -11,7 +11,7 @@ use testrig_protocol::suite::{Case, Outcome};
 use super::processes::{Process, await_collection};
 use super::{NAME, NO_TESTS, Shared, Starting};
 use crate::framework::{Key, Runner, Slot};
-use crate::plugin::{LEAST_TEARDOWN, Message, Order, RunOptions};
+use crate::plugin::{LEAST_TEARDOWN, Message, Order, RunOptions, record_failure};
 use crate::results::Results;
 use crate::{Fault, cases};
 
@@ -136,7 +136,8 @@ impl PytestRunner {
                 self.slot.number.to_string(),
                 format!("{}\n{}", case.message, case.output),
             );
-            if let Err(error) = shared.processes.record_failure(&source, id, &error) {
+            if let Err(error) = record_failure(&shared.processes.setting, &source, (id, id), &error)
+            {
                 results.warn(format!("pytest's reports lack {id}: {error}"));
             }
         }

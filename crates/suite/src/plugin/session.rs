@@ -1,8 +1,4 @@
-//! A test process with a plugin of testrig's in it, and the talk with that plugin.
-//!
-//! Orders and messages are lines of JSON on the process's standard input, which is a socket. That
-//! survives wrappers such as `uv run`, and no id ever goes on a command line. The plugin speaks
-//! first, with [`Message::Started`], and then only when it has had an [`Order`].
+//! The talk with one process that has a plugin in it.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
@@ -10,108 +6,17 @@ use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use testrig_os::guard::{Event, Excerpt, Finished, Mode, Process, Program};
-use testrig_protocol::suite::{Case, ListedTest, Outcome};
+use testrig_os::guard::{Event, Excerpt, Exit, Finished, Mode, Process, Program};
+use testrig_protocol::suite::{Case, Conclusion, FrameworkVerdict};
+use testrig_protocol::units::without_colour;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use super::{LEAST_TEARDOWN, Message, Order};
 use crate::framework::{Key, Slot};
 use crate::supervisor::Supervisor;
 use crate::{Fault, UNLIMITED, cases};
-
-/// A short timeout for tests says nothing of how long their fixtures may take to end.
-pub(crate) const LEAST_TEARDOWN: Duration = Duration::from_secs(30);
-
-#[derive(Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Order<'a> {
-    /// The first order to a controller: whether it is to collect tests itself.
-    Collect(bool),
-    /// Answered by `Listed`.
-    List(()),
-    /// Answered by `Began` and `Result`, or by `Halt` alone. The test `next` is likely to follow.
-    Run {
-        id: &'a str,
-        next: Option<&'a str>,
-        /// Whether the test counts for reports. If not, it leaves no evidence.
-        counts: bool,
-    },
-    /// Tear all fixtures down. Answered by `Idle`, as soon as tests have been collected.
-    Rest(()),
-    /// End the session, after taking in the evidence in these files and folders.
-    Finish(&'a [PathBuf]),
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Message {
-    Started(RunOptions),
-    Listed(Collection),
-    /// A fixture of the test before failed as it was torn down.
-    Late(Verdict),
-    Began(()),
-    /// No more tests should run, for this reason. It may come before a `Result`.
-    Halt(String),
-    Result(Verdict),
-    Idle(()),
-    /// The exit code that the tests alone would give.
-    Expected(i32),
-}
-
-/// What the command and the project's configuration ask for.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct RunOptions {
-    /// Whether the command asks for several processes itself. `at_once` has the most that it wants.
-    pub is_parallel: bool,
-    pub at_once: Option<u32>,
-    /// Whether the command asks for the tests of a file to be spread, or to be kept together.
-    pub splits: Option<bool>,
-    pub most_failures: Option<u32>,
-    /// What only works in one process, if anything does.
-    pub needs_one_process: Option<String>,
-    /// How long a test may take.
-    pub seconds: Option<f64>,
-    /// The words that the configuration adds to the command.
-    pub words: Vec<String>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct Collection {
-    pub tests: Vec<ListedTest>,
-    /// Files that could not be loaded, or that skipped themselves. Each is run as a test.
-    pub unusable: Vec<String>,
-    /// What only works in one process, if anything does.
-    pub needs_one_process: Option<String>,
-    /// What would see only a part of the suite in several, unless the user knows better.
-    pub prefers_one_process: Option<String>,
-    /// The project has hooks of its own on the session, which may look at the tests that it has collected.
-    pub has_own_hooks: bool,
-    /// The words of the command that say where tests are, and the way to where ids start from.
-    pub locations: Vec<String>,
-    pub rootdir: PathBuf,
-}
-
-#[derive(Debug, Deserialize)]
-pub(crate) struct Verdict {
-    outcome: Outcome,
-    seconds: f64,
-    message: String,
-    output: String,
-}
-
-impl From<Verdict> for Case {
-    fn from(verdict: Verdict) -> Self {
-        Self {
-            time: Duration::try_from_secs_f64(verdict.seconds).unwrap_or_default(),
-            output: verdict.output,
-            ..Self::new(verdict.outcome, verdict.message)
-        }
-    }
-}
 
 #[derive(Default)]
 pub(crate) struct Reply {
@@ -126,7 +31,48 @@ pub(crate) struct Reply {
 pub(crate) struct Ending {
     pub late: Option<Case>,
     pub expected: Option<i32>,
+    pub fault: Option<String>,
     pub finished: Finished,
+}
+
+impl Ending {
+    /// The last word of a controller. `name` is the framework's.
+    pub fn conclusion(self, name: &str) -> Conclusion {
+        let Finished { exit, aside, .. } = self.finished;
+        let summary = without_colour(&aside).trim_matches('\n').to_owned();
+        let verdict = match (exit.unwrap_or(Exit::Unknown), self.expected, self.fault) {
+            (_, _, Some(why)) => FrameworkVerdict::Failed(why),
+            (Exit::Code(0), Some(0), _) => FrameworkVerdict::None,
+            (Exit::Code(0), Some(_), _) => FrameworkVerdict::Passed,
+            (Exit::Code(code), Some(expected), _) if code == expected => {
+                FrameworkVerdict::TestsFailed
+            }
+            (exit, ..) => {
+                let is_telling = |line: &&str| {
+                    ["ERROR", "FAIL", "!!!", "Exit:"]
+                        .iter()
+                        .any(|start| line.starts_with(start))
+                        || line.contains("Error: ")
+                };
+                let cause = summary
+                    .lines()
+                    .rfind(is_telling)
+                    .map(|line| format!(": {}", line.trim_matches(['!', ' '])));
+                FrameworkVerdict::Failed(format!(
+                    "{name} {exit} at the end of its session{}",
+                    cause.unwrap_or_default()
+                ))
+            }
+        };
+        Conclusion {
+            verdict,
+            summary: if summary.trim().is_empty() {
+                String::new()
+            } else {
+                summary + "\n"
+            },
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -143,6 +89,8 @@ pub(crate) struct Session {
     live_files: Vec<(&'static str, PathBuf)>,
     /// The test that is running, with the supervisor of its slot.
     test: Option<(Key, Supervisor)>,
+    /// The warnings that the plugin has given, and that nobody has taken yet.
+    pub warnings: Vec<String>,
 }
 
 /// A session that nobody is talking to. Its output is still read, so that it never blocks.
@@ -172,6 +120,7 @@ impl Session {
             captures,
             live_files,
             test: None,
+            warnings: Vec::new(),
         })
     }
 
@@ -187,7 +136,12 @@ impl Session {
         }
         let deadline = Instant::now() + limit;
         loop {
-            match self.hear(deadline).await.map(&mut wanted) {
+            let heard = self.hear(deadline).await;
+            if let Ok(Message::Fault(why)) = heard {
+                let output = self.take_output();
+                break Err(Fault { why, output });
+            }
+            match heard.map(&mut wanted) {
                 Ok(Some(answer)) => break Ok(answer),
                 Ok(None) => {}
                 Err(finished) if finished.is_success() => {
@@ -206,15 +160,14 @@ impl Session {
     pub async fn run(&mut self, order: Order<'_>, key: Key, slot: &Slot) -> Reply {
         let limit = slot.limit;
         self.take_output();
-        slot.supervisor.output.restart(&self.live_files, None);
-        self.test = Some((key, slot.supervisor.clone()));
+        self.follow(key, slot);
         self.say(&order).await;
         let (mut reply, mut deadline) =
             (Reply::default(), Instant::now() + limit.max(LEAST_TEARDOWN));
         while reply.case.is_none() && (reply.began || reply.halt.is_none()) {
             match self.hear(deadline).await {
                 Ok(Message::Late(verdict)) => reply.late = Some(verdict.into()),
-                Ok(Message::Began(())) => (reply.began, deadline) = (true, Instant::now() + limit),
+                Ok(Message::Began(_)) => (reply.began, deadline) = (true, Instant::now() + limit),
                 Ok(Message::Halt(why)) => reply.halt = Some(why),
                 Ok(Message::Result(verdict)) => {
                     reply.case.insert(verdict.into()).output += &self.take_output()
@@ -225,23 +178,43 @@ impl Session {
                 }
             }
         }
-        self.test = None;
+        self.unfollow();
         reply
     }
 
+    /// From now on the output is this test's, and people can end it.
+    pub fn follow(&mut self, key: Key, slot: &Slot) {
+        if self.test.as_ref().is_none_or(|(other, _)| *other != key) {
+            slot.supervisor.output.restart(&self.live_files, None);
+            self.test = Some((key, slot.supervisor.clone()));
+        }
+    }
+
+    pub fn unfollow(&mut self) {
+        self.test = None;
+    }
+
     pub async fn finish(mut self, evidence: &[PathBuf], limit: Duration) -> Ending {
+        self.end(&Order::Finish(evidence), limit).await
+    }
+
+    /// Gives the last order, and waits for the process to exit.
+    pub async fn end(&mut self, order: &Order<'_>, limit: Duration) -> Ending {
         self.take_output();
-        self.say(&Order::Finish(evidence)).await;
+        self.say(order).await;
+        let mut fault = None;
         let (mut late, mut expected, deadline) = (None, None, Instant::now() + limit);
         loop {
             match self.hear(deadline).await {
                 Ok(Message::Late(verdict)) => late = Some(verdict.into()),
                 Ok(Message::Expected(code)) => expected = Some(code),
+                Ok(Message::Fault(why)) => fault = Some(why),
                 Ok(_) => {}
                 Err(finished) => {
                     break Ending {
                         late,
                         expected,
+                        fault,
                         finished,
                     };
                 }
@@ -268,7 +241,7 @@ impl Session {
         let _ = self.process.say(line.as_bytes()).await;
     }
 
-    fn take_output(&mut self) -> String {
+    pub fn take_output(&mut self) -> String {
         // A thread that never stops printing must not keep us here.
         let unread = std::iter::from_fn(|| self.process.unread_output()).take(64);
         unread.for_each(|bytes| self.output.push(&bytes));
@@ -276,12 +249,13 @@ impl Session {
     }
 
     /// The next message, or how the process ended. At the deadline it is ended.
-    async fn hear(&mut self, deadline: Instant) -> Result<Message, Finished> {
+    pub async fn hear(&mut self, deadline: Instant) -> Result<Message, Finished> {
         let exit = loop {
             let unsearched = &self.heard[self.searched..];
             if let Some(end) = unsearched.iter().position(|&byte| byte == b'\n') {
                 let line = Vec::from_iter(self.heard.drain(..=take(&mut self.searched) + end));
                 match serde_json::from_slice(&line) {
+                    Ok(Message::Warning(text)) => self.warnings.push(text),
                     Ok(message) => return Ok(message),
                     Err(_) => self.output.push(&line),
                 }
