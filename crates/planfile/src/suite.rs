@@ -22,7 +22,10 @@ pub struct TestFlags {
     /// The command that runs it.
     pub command: Option<Words>,
     /// Its framework, if the command does not show it.
-    #[schemars(extend("enum" = ["pytest", "cargo", "libtest", "go", "generic"]))]
+    #[schemars(extend("enum" = [
+        "pytest", "unittest", "django", "jest", "vitest", "mocha", "node", "playwright", "cargo",
+        "nextest", "libtest", "go", "ctest", "googletest", "generic",
+    ]))]
     pub adapter: Option<String>,
     /// Prints one test id a line.
     pub list: Option<Words>,
