@@ -1,0 +1,28 @@
+//! jest, from version 29 on. A listed test is a file of one project.
+
+use super::{Tool, is_named};
+
+pub(crate) static JEST: Tool = Tool {
+    name: "jest",
+    arguments: |words| is_named(&words[0], &["jest"]).then(|| &words[1..]),
+    // The plugin refuses `--watch`, because `--watchAll=false` is fine.
+    refused: &[(
+        "--listTests --collectTests --showConfig --clearCache --init --help -h --version",
+        "runs no tests",
+    )],
+    variables: &["CI", "NODE_ENV", "NODE_OPTIONS"],
+    files: &[
+        ("jest.cjs", include_str!("plugin/jest.cjs")),
+        ("jest-circus.cjs", include_str!("plugin/jest-circus.cjs")),
+        (
+            "jest-controller.cjs",
+            include_str!("plugin/jest-controller.cjs"),
+        ),
+        (
+            "jest-reporter.cjs",
+            include_str!("plugin/jest-reporter.cjs"),
+        ),
+        ("jest-runner.cjs", include_str!("plugin/jest-runner.cjs")),
+        ("jest-worker.cjs", include_str!("plugin/jest-worker.cjs")),
+    ],
+};

@@ -1,0 +1,141 @@
+// What workers leave for the controller, which may be on another machine and in another folder.
+const fs = require("node:fs");
+const path = require("node:path");
+const { pathToFileURL } = require("node:url");
+
+/** @typedef {"record" | "file" | "is_sound"} Kind */
+/** @typedef {{records: string, root: string, is_in_place: boolean}} Place */
+
+/**
+ * JSON for any value. What contains itself is cut there.
+ * @param {unknown} whole
+ */
+function toJson(whole) {
+  /** @type {unknown[]} */
+  const ancestors = [];
+  return JSON.stringify(whole, function (_key, value) {
+    if (typeof value === "bigint") return String(value);
+    if (typeof value !== "object" || value === null) return value;
+    ancestors.length = ancestors.lastIndexOf(this) + 1;
+    if (ancestors.includes(value)) return "[Circular]";
+    ancestors.push(value);
+    return value;
+  });
+}
+
+/**
+ * Of the entries with one kind and id, the latest counts.
+ * @param {Place} place
+ * @param {Kind} kind
+ * @param {string} id
+ * @param {unknown} value
+ */
+function write(place, kind, id, value) {
+  const file = `${place.records}.entries`;
+  if (!fs.existsSync(file)) fs.writeFileSync(`${place.records}.root`, fs.realpathSync(place.root));
+  fs.appendFileSync(file, `${toJson({ kind, id, time: performance.timeOrigin + performance.now(), value })}\n`);
+}
+
+/**
+ * The whole lines of a file, which may be too long for one string.
+ * @param {string} file
+ */
+function* linesOf(file) {
+  const bytes = fs.readFileSync(file);
+  for (let start = 0, end; (end = bytes.indexOf("\n", start)) >= 0; start = end + 1) {
+    yield bytes.toString("utf8", start, end);
+  }
+}
+
+/**
+ * Gives a function that moves the paths in JSON from one copy of the project to another.
+ * @param {string} from
+ * @param {string} to
+ * @returns {(text: string) => string}
+ */
+function mover(from, to) {
+  if (from === to) return (text) => text;
+  const forms = (/** @type {string} */ root) => [`${pathToFileURL(root)}/`, JSON.stringify(`${root}/`).slice(1, -1)];
+  const [[oldUrl, oldPath], [newUrl, newPath]] = [forms(from), forms(to)];
+  return (text) => text.split(oldUrl).map((part) => part.split(oldPath).join(newPath)).join(newUrl);
+}
+
+/** The folders in which c8 and nyc look for data, if the command has them, by the ending of the workers' own. */
+function coverageFolders() {
+  const nyc = process.env.NYC_CONFIG && JSON.parse(process.env.NYC_CONFIG);
+  return Object.entries({
+    c8: process.env.NODE_V8_COVERAGE,
+    nyc: nyc && path.resolve(nyc.cwd ?? "", nyc.tempDirectory ?? nyc.tempDir ?? ".nyc_output"),
+  });
+}
+
+/**
+ * Brings one worker's data to c8 or nyc.
+ * @param {string} prefix
+ * @param {(text: string) => string} move
+ */
+function gatherCoverage(prefix, move) {
+  for (const [ending, target] of coverageFolders()) {
+    const source = `${prefix}.${ending}`;
+    if (!target || !fs.existsSync(source)) continue;
+    fs.mkdirSync(target, { recursive: true });
+    for (const name of fs.readdirSync(source).filter((one) => one.endsWith(".json"))) {
+      // Node's own report reads only names like `coverage-DIGITS-TIME-THREAD.json`.
+      const copy = name.replace("-", `-${path.basename(prefix).replace("-", "000")}000`);
+      fs.writeFileSync(path.join(target, ending === "c8" ? copy : name), move(fs.readFileSync(path.join(source, name), "utf8")));
+    }
+  }
+}
+
+/**
+ * Writes again the files that workers have kept, because testrig returns what the controller writes at its end.
+ * @param {string} root
+ * @param {Map<string, string | null>} files
+ */
+function restore(root, files) {
+  for (const [name, content] of files) {
+    const file = path.join(root, name);
+    if (content === null) {
+      console.log(`${name} is obsolete, and was removed only on an agent; remove it from your project`);
+    } else {
+      fs.mkdirSync(path.dirname(file), { recursive: true });
+      fs.writeFileSync(file, content, "base64");
+    }
+  }
+}
+
+/**
+ * Takes in the evidence of these folders.
+ * @param {Place} place
+ * @param {string[]} folders
+ */
+function gather(place, folders) {
+  const root = fs.realpathSync(place.root);
+  const files = [...new Set(folders)].flatMap((folder) => fs.readdirSync(folder).map((name) => path.join(folder, name)));
+  const entries = [];
+  for (const file of files.filter((one) => one.endsWith(".entries"))) {
+    const prefix = file.slice(0, -".entries".length);
+    const move = mover(fs.readFileSync(`${prefix}.root`, "utf8"), root);
+    for (const line of linesOf(file)) entries.push(JSON.parse(move(line)));
+    gatherCoverage(prefix, move);
+  }
+  /** @type {Record<Kind, Map<string, any>>} */
+  const latest = { record: new Map(), file: new Map(), is_sound: new Map() };
+  for (const { kind, id, value } of entries.sort((one, other) => one.time - other.time)) {
+    latest[/** @type {Kind} */ (kind)].set(id, value);
+  }
+  restore(root, latest.file);
+  /** @type {Map<string, string>} */
+  const failures = new Map();
+  for (const file of files.filter((one) => path.basename(one).startsWith("failures-"))) {
+    for (const line of linesOf(file)) {
+      const { id, test, error } = JSON.parse(line);
+      // A retry that has run to its end replaces a crash.
+      if (latest.is_sound.get(test) && !file.endsWith("-lost.jsonl")) continue;
+      failures.set(test, `${failures.get(test) ?? ""}${id}: ${error}\n`);
+    }
+  }
+  return { records: latest.record, failures };
+}
+
+module.exports = { gather, write };

@@ -1,0 +1,104 @@
+// Runs the command as it is typed, with the preload in each of its node processes, and speaks to
+// testrig for the framework's. The steps of the command never see testrig's socket.
+const { spawn } = require("node:child_process");
+const fs = require("node:fs");
+const net = require("node:net");
+const { constants } = require("node:os");
+const path = require("node:path");
+const readline = require("node:readline");
+
+const settings = JSON.parse(process.env.TESTRIG_PLUGIN ?? "{}");
+const folder = fs.mkdtempSync(path.join(__dirname, "c"));
+const option = `--require ${JSON.stringify(path.join(__dirname, "preload.cjs"))}`;
+const testrig = new net.Socket({ fd: 0 });
+/** @type {number | undefined} */
+let frameworkCode;
+let relayed = 0;
+
+/** @param {object} message */
+function say(message) {
+  testrig.write(`${JSON.stringify(message)}\n`);
+}
+
+/** The framework leaves its messages in a file, so that none is lost when it exits. */
+function relayMessages() {
+  const lines = fs.readFileSync(path.join(folder, "messages"), "utf8").split("\n").slice(relayed, -1);
+  relayed += lines.length;
+  for (const message of lines.map((line) => JSON.parse(line))) {
+    if ("exit" in message) frameworkCode = message.exit;
+    else say(message);
+  }
+}
+
+/** A script may set NODE_OPTIONS, so the `node` on its PATH puts the preload back. */
+function writeShim() {
+  const quoted = (/** @type {string} */ text) => `'${text.replaceAll("'", "'\\''")}'`;
+  const lines = [
+    "#!/bin/sh",
+    `case "$NODE_OPTIONS" in *${quoted(option)}*) ;; *) export NODE_OPTIONS="$NODE_OPTIONS "${quoted(option)} ;; esac`,
+    `exec ${quoted(process.execPath)} "$@"`,
+  ];
+  fs.writeFileSync(path.join(folder, "node"), `${lines.join("\n")}\n`, { mode: 0o755 });
+}
+
+/**
+ * What the steps so far have changed.
+ * @param {Record<string, string>} variables
+ */
+function changesIn(variables) {
+  const names = Object.keys({ ...process.env, ...variables }).filter((name) => variables[name] !== process.env[name]);
+  return Object.fromEntries(names.map((name) => [name, variables[name] ?? null]));
+}
+
+/**
+ * @param {string} inner
+ * @returns {boolean}
+ */
+function hasPackages(inner) {
+  const outer = path.dirname(inner);
+  const isHere = ["node_modules", ".pnp.cjs"].some((name) => fs.existsSync(path.join(inner, name)));
+  return isHere || (outer !== inner && hasPackages(outer));
+}
+
+/** @param {number} code */
+function exit(code) {
+  relayMessages();
+  if (code !== 0 && !fs.existsSync(path.join(folder, "taken")) && !hasPackages(process.cwd())) {
+    const advice = settings.is_in_place ? "run `npm ci` first" : "have agents install them, as with --set deploy.setup='npm ci'";
+    console.error(`Error: the project's packages are not installed; ${advice}`);
+  }
+  // A step such as `| tee log` must not hide that the framework has failed.
+  testrig.write("", () => process.exit(code || frameworkCode));
+}
+
+function runCommand() {
+  const env = {
+    npm_config_update_notifier: "false",
+    ...process.env,
+    NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ""} ${option}`,
+    PATH: `${folder}:${process.env.PATH}`,
+    TESTRIG_PLUGIN: JSON.stringify({ ...settings, launcher: { folder, option } }),
+  };
+  const [program, ...words] = process.argv.slice(2);
+  spawn(program, words, { env, stdio: ["ignore", "inherit", "inherit"] })
+    .on("exit", (code, signal) => exit(signal ? 128 + constants.signals[signal] : Number(code)))
+    .on("error", (error) => {
+      console.error(`Error: ${program} cannot be started: ${error.message}`);
+      exit(127);
+    });
+}
+
+fs.writeFileSync(path.join(folder, "messages"), "");
+writeShim();
+testrig.on("end", () => process.exit(1));
+const server = net.createServer((framework) => {
+  // How the framework has ended shows in the command's exit.
+  framework.on("error", () => {});
+  readline.createInterface({ input: framework }).once("line", (line) => {
+    const { variables, shared } = JSON.parse(line);
+    relayMessages();
+    say({ started: { variables: changesIn(variables), shared } });
+    testrig.pipe(framework);
+  });
+});
+server.listen(path.join(folder, "socket"), runCommand);

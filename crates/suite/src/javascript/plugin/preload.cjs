@@ -1,0 +1,46 @@
+// Every node process of the command loads this first. It takes hold of the framework's, and leaves
+// the others as they are.
+const fs = require("node:fs");
+const path = require("node:path");
+
+function programOfThisProcess() {
+  try {
+    return fs.realpathSync(require.resolve(path.resolve(process.argv[1])));
+  } catch {
+    return "";
+  }
+}
+
+/**
+ * Makes this process the controller, and hides the launcher from its children.
+ * @param {{folder: string, option: string}} launcher
+ * @param {string} tool
+ */
+function claim({ folder, option }, tool) {
+  try {
+    fs.mkdirSync(path.join(folder, "taken"));
+  } catch {
+    const fault = `the command starts ${tool} more than once, and a run has one framework; run each by itself`;
+    fs.appendFileSync(path.join(folder, "messages"), `${JSON.stringify({ fault })}\n`);
+    process.exit(1);
+  }
+  const options = process.env.NODE_OPTIONS?.replace(option, "").trim();
+  if (options) process.env.NODE_OPTIONS = options;
+  else delete process.env.NODE_OPTIONS;
+  process.env.PATH = process.env.PATH?.replace(`${folder}:`, "");
+}
+
+if (process.env.TESTRIG_PLUGIN && require("node:worker_threads").isMainThread) {
+  const { tool, launcher } = JSON.parse(process.env.TESTRIG_PLUGIN);
+  const framework = require(`./${tool}.cjs`);
+  const program = programOfThisProcess();
+  if (!launcher || framework.isFramework(program)) {
+    if (launcher) claim(launcher, tool);
+    else process.execArgv.splice(0, 2);
+    require("./link.cjs").open();
+    framework.attach();
+  } else if (/\/yarn[^/]*\.c?js$/.test(program)) {
+    // Yarn gives its scripts a `node` of its own, which starts this path.
+    process.execPath = path.join(launcher.folder, "node");
+  }
+}
