@@ -196,3 +196,34 @@ fn the_dashboard_groups_failures_follows_an_overdue_test_and_ends_it() {
     assert_has(terminal.exits(1), "lock");
     assert_has(&lab.test("lock")["message"], "it was ended by ");
 }
+
+#[test]
+#[ignore = "needs cmake"]
+fn a_test_of_ctest_is_ended_and_its_fixture_is_cleaned_up() {
+    let lab = Lab::with_hub("");
+    lab.write(
+        "CTestTestfile.cmake",
+        "add_test(before echo other)\nadd_test(hangs sh -c \"echo waiting && sleep 600\")\n\
+         add_test(after true)\nadd_test(close true)\n\
+         set_tests_properties(hangs after PROPERTIES FIXTURES_REQUIRED db)\n\
+         set_tests_properties(close PROPERTIES FIXTURES_CLEANUP db)\n",
+    );
+    let output = follow_and_end(&lab, "-- ctest", "hangs", "waiting");
+    assert!(!output.contains("other"), "{output}");
+    lab.assert_outcomes("passed before\ncrashed hangs\npassed after\npassed close");
+}
+
+#[test]
+#[ignore = "needs cargo-nextest"]
+fn a_test_of_nextest_is_ended_and_the_others_run() {
+    let lab = Lab::with_hub("");
+    lab.write("Cargo.toml", "[package]\nname = 'shop'\n[workspace]");
+    lab.write(
+        "src/lib.rs",
+        "#[test] fn before() {}\n#[test] fn last() {}\n\
+         #[test] fn hangs() { println!(\"waiting\"); loop { std::thread::park() } }",
+    );
+    let command = "-- cargo nextest run --no-capture --no-fail-fast";
+    follow_and_end(&lab, command, "shop::hangs", "waiting");
+    lab.assert_outcomes("passed shop::before\ncrashed shop::hangs\npassed shop::last");
+}

@@ -18,11 +18,13 @@ enum Source {
     CratesIo,
     /// Debian's package of a module's sources, which has them under this path.
     Debian(&'static str),
+    /// Debian's sources of googletest, with the script that builds some of its own tests.
+    Googletest(&'static str),
 }
 
 /// The suites, each with its version and its command. Debian has one version of each.
 #[rustfmt::skip]
-const SUITES: [(Source, &str, &str, &str); 13] = [
+const SUITES: [(Source, &str, &str, &str); 16] = [
     (Source::PyPi, "boltons", "26.2.0", "pytest --doctest-modules boltons tests"),
     (Source::PyPi, "flask", "3.1.3", "pytest --cov=flask --cov-fail-under=80 --junitxml=report.xml"),
     (Source::PyPi, "click", "8.5.1", "pytest --cov=click --cov-fail-under=100 --timeout=60"),
@@ -36,7 +38,13 @@ const SUITES: [(Source, &str, &str, &str); 13] = [
     (Source::Debian("github.com/gorilla/websocket"), "golang-github-gorilla-websocket-dev", "", "go test -count=2 ."),
     (Source::Debian("github.com/google/go-cmp"), "golang-github-google-go-cmp-dev", "", "go test ./..."),
     (Source::Debian("github.com/BurntSushi/toml"), "golang-github-burntsushi-toml-dev", "", "go test -p 1 ./..."),
+    (Source::CratesIo, "itoa", "1.0.15", "cargo nextest run --no-fail-fast"),
+    (Source::Googletest(GOOGLETEST_BINARY), "googletest", "", "./tests"),
+    (Source::Googletest(GOOGLETEST_PROJECT), "googletest-cmake", "", "ctest --test-dir build -j2 -R ^gtest_(skip|prod|main|sole|no_test)"),
 ];
+const GOOGLETEST_BINARY: &str = "g++ -Igoogletest googletest/test/googletest-filepath-test.cc googletest/test/googletest-death-test-test.cc -lgtest_main -lgtest -pthread -o tests";
+/// One of the tests that the command matches is not built, so ctest fails it.
+const GOOGLETEST_PROJECT: &str = "cmake -B build -DBUILD_GMOCK=OFF -Dgtest_build_tests=ON && cmake --build build --target gtest_skip_test gtest_skip_in_environment_setup_test gtest_prod_test gtest_main_unittest gtest_no_test_unittest";
 /// These plugins are installed for every Python suite, whether it uses them or not.
 const PLUGINS: &str = "pytest pytest-xdist pytest-cov pytest-rerunfailures pytest-timeout pytest-django pytest-html pytest-benchmark hypothesis";
 const NEEDED: &str = "asgiref cloudpickle djangorestframework pretend pympler python-dotenv pytz simplejson time-machine";
@@ -122,6 +130,9 @@ fn fetch(bench: &Bench, source: Source, name: &str, version: &str) -> Result<Str
         Source::CratesIo => shell(format!(
             "cargo info {name}@{version}; cp -r \"${{CARGO_HOME:-$HOME/.cargo}}\"/registry/src/*/{folder} .; echo target >>{folder}/.gitignore"
         ))?,
+        Source::Googletest(script) => shell(format!(
+            "apt-get download googletest; dpkg -x googletest_*.deb debian; cp -r debian/usr/src/googletest {folder}; cd {folder}; echo '{script}' >setup.sh; echo build >.gitignore; git init; sh setup.sh"
+        ))?,
         Source::Debian(path) => shell(format!(
             "apt-get download {name}; dpkg -x {name}_*.deb debian; cp -rL debian/usr/share/gocode/src/{path} {folder}"
         ))?,
@@ -156,7 +167,10 @@ fn natively(bench: &Bench, source: Source, folder: &str, line: &str) -> Result<(
             .env("PYTHONHASHSEED", "0")
             .env("PYTHONPATH", bench.path("plugins"))
             .env("OUTCOMES", bench.path("outcomes.json")),
-        Source::CratesIo => &mut command,
+        Source::CratesIo if line.contains("nextest") => command
+            .arg("--message-format=libtest-json")
+            .env("NEXTEST_EXPERIMENTAL_LIBTEST_JSON", "1"),
+        Source::CratesIo | Source::Googletest(_) => &mut command,
         Source::Debian(_) => command.arg("-json"),
     };
     let output = command.stdout(Stdio::piped()).output()?;
@@ -165,6 +179,11 @@ fn natively(bench: &Bench, source: Source, folder: &str, line: &str) -> Result<(
         Source::PyPi => counted(serde_json::from_slice::<BTreeMap<_, _>>(&fs::read(
             bench.path("outcomes.json"),
         )?)?),
+        Source::Googletest(GOOGLETEST_BINARY) => counted(printed.lines().filter_map(of_googletest)),
+        Source::Googletest(_) => counted(printed.lines().filter_map(of_ctest)),
+        Source::CratesIo if line.contains("nextest") => {
+            counted(printed.lines().filter_map(of_nextest))
+        }
         Source::CratesIo => counted(printed.lines().filter_map(of_libtest)),
         Source::Debian(_) => of_go(&printed),
     };
@@ -184,6 +203,44 @@ fn of_libtest(line: &str) -> Option<(String, String)> {
         .iter()
         .find_map(|remark| name.strip_suffix(remark))
         .unwrap_or(name);
+    Some((name.to_owned(), outcome.to_owned()))
+}
+
+fn of_nextest(line: &str) -> Option<(String, String)> {
+    let event: Value = serde_json::from_str(line).ok()?;
+    let outcome = match event["event"].as_str()? {
+        "ok" => "passed",
+        "failed" => "failed",
+        "ignored" => "skipped",
+        _ => return None,
+    };
+    let (_, name) = event["name"].as_str()?.split_once('$')?;
+    Some((name.to_owned(), outcome.to_owned()))
+}
+
+/// The lines of the summary have no time.
+fn of_googletest(line: &str) -> Option<(String, String)> {
+    let (mark, rest) = line.split_once(" ] ")?;
+    let outcome = match mark.trim_start_matches(['[', ' ']).trim() {
+        "DISABLED" => "skipped",
+        _ if !rest.ends_with(" ms)") => return None,
+        "OK" => "passed",
+        "FAILED" => "failed",
+        "SKIPPED" => "skipped",
+        _ => return None,
+    };
+    let name = rest.split([' ', ',']).next()?;
+    Some((name.to_owned(), outcome.to_owned()))
+}
+
+fn of_ctest(line: &str) -> Option<(String, String)> {
+    let (_, rest) = line.split_once(" Test ")?.1.split_once(": ")?;
+    let (name, status) = rest.split_once(' ')?;
+    let outcome = match status {
+        _ if status.contains("Passed") => "passed",
+        _ if status.contains("Skipped") || status.contains("Disabled") => "skipped",
+        _ => "failed",
+    };
     Some((name.to_owned(), outcome.to_owned()))
 }
 
@@ -213,8 +270,12 @@ fn on_the_lab(
     line: &str,
 ) -> Result<(Outcomes, String)> {
     let _ = fs::remove_dir_all(bench.path("out"));
+    let setup = match source {
+        Source::Googletest(GOOGLETEST_PROJECT) => " --set deploy.setup=setup.sh",
+        _ => "",
+    };
     let test = format!(
-        "testrig test {} --set agents.min=2 --out ../out -- {line}",
+        "testrig test {}{setup} --set agents.min=2 --out ../out -- {line}",
         lab::flag(bench)?
     );
     within(bench, folder, &test).status()?;

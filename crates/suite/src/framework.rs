@@ -19,11 +19,21 @@ use crate::supervisor::{EndRequests, Supervisor};
 use crate::{Built, Fault, Place, generic, go, pytest, rust};
 
 /// The first that recognises a command gets it.
-const FRAMEWORKS: [&dyn Framework; 5] = [
+const FRAMEWORKS: [&dyn Framework; 15] = [
+    &rust::Nextest,
     &rust::Cargo,
     &go::Go,
+    &crate::hosted::Hosted(&crate::python::Python::Unittest),
+    &crate::hosted::Hosted(&crate::python::Python::Django),
+    &crate::hosted::Hosted(&crate::javascript::JEST),
+    &crate::hosted::Hosted(&crate::javascript::VITEST),
+    &crate::hosted::Hosted(&crate::javascript::MOCHA),
+    &crate::hosted::Hosted(&crate::javascript::NODE),
+    &crate::hosted::Hosted(&crate::javascript::PLAYWRIGHT),
     &pytest::Pytest,
     &rust::Libtest,
+    &crate::googletest::Googletest,
+    &crate::ctest::Ctest,
     &generic::Generic,
 ];
 
@@ -48,6 +58,11 @@ pub(crate) trait Framework: Sync {
 
     /// Refuses the flags and settings that it cannot honour.
     fn check(&self, tests: &Tests) -> Result<(), Invalid>;
+
+    /// The same, for what the command means by the files in `folder`.
+    fn check_project(&self, _command: &Words, _folder: &Path) -> Result<(), Invalid> {
+        Ok(())
+    }
 
     /// The variables that are as good as flags, so that the submitter's go with the command.
     fn variables(&self) -> &'static [&'static str] {
@@ -153,6 +168,11 @@ pub(crate) trait Launcher: Send + Sync {
         1
     }
 
+    /// Whether a runner takes all of a sequence at once, whatever units it has.
+    fn mixes_units(&self) -> bool {
+        false
+    }
+
     /// A command that runs these tests in this order, without testrig.
     fn reproduction(&self, keys: &[Key]) -> String;
 
@@ -222,8 +242,11 @@ fn recognise(command: &Words, folder: &Path) -> Result<&'static dyn Framework, I
             "give each word its own quotes, or leave out the brackets",
         ),
         _ => Invalid::new(
-            format!("`{command}` is not pytest, cargo test, go test or a libtest binary"),
-            "if it starts one of them, name that with --adapter; otherwise give [tests] `list` and `run` in a plan, or run it as one test with --adapter generic",
+            format!("`{command}` is not a test command that testrig knows"),
+            format!(
+                "if it starts one, name that with --adapter; otherwise --adapter generic runs it as one test, as does a plan of this one line, to which `tests.list` can add ids: tests.run = {}",
+                toml::Value::from(command.to_vec())
+            ),
         ),
     })
 }
@@ -250,6 +273,7 @@ pub fn choose(plan: &mut Plan, folder: &Path) -> Result<(), Invalid> {
             plan.deploy.env.entry(name.to_owned()).or_insert(value);
         }
     }
+    framework.check_project(&tests.framework.command, folder)?;
     framework.check(tests)
 }
 

@@ -11,17 +11,21 @@
 
 mod binaries;
 mod cases;
+mod ctest;
 mod engine;
 mod framework;
 mod fresh;
 mod generic;
 mod go;
+mod googletest;
 mod hosted;
+mod javascript;
 mod lines;
 mod live;
 mod place;
 mod plugin;
 mod pytest;
+mod python;
 pub mod reports;
 mod results;
 mod rust;

@@ -142,12 +142,17 @@ impl Suite {
     /// Whether the test at `other` may join `count` others in a batch that begins with `first`.
     pub(crate) fn joins(&self, first: u32, other: u32, count: usize) -> bool {
         let has_room = self.unit(first).is_some() || count < self.launcher.batch_size();
-        has_room && self.unit(first) == self.unit(other)
+        has_room && self.unit(first) == self.unit(other) || self.launcher.mixes_units()
     }
 
     /// What must run for the sake of a batch. A unit that another process has left unfinished
     /// begins again, because its tests may count on those before them.
     pub(crate) fn with_predecessors(&self, indexes: &[u32]) -> Vec<u32> {
+        let units = indexes.chunk_by(|&a, &b| self.unit(a) == self.unit(b));
+        Vec::from_iter(units.flat_map(|indexes| self.unit_up_to(indexes)))
+    }
+
+    fn unit_up_to(&self, indexes: &[u32]) -> Vec<u32> {
         let last = indexes.iter().max();
         match last.and_then(|&last| self.unit(last)) {
             Some(unit) => Vec::from_iter(

@@ -4,28 +4,35 @@ use std::collections::HashMap;
 
 use testrig_protocol::suite::ListedTest;
 
-/// Puts the tests of each file in one group. Files that a group had joined become one.
-pub(crate) fn keep_files_together(tests: &mut [ListedTest]) {
+/// For each of `count` tests, the first of all those that `ties` join it to.
+pub(crate) fn firsts(count: usize, ties: impl IntoIterator<Item = (usize, usize)>) -> Vec<usize> {
     // Each test points to an earlier one of its unit, or to itself.
-    let mut earlier = Vec::from_iter(0..tests.len());
+    let mut earlier = Vec::from_iter(0..count);
     let first_of = |earlier: &[usize], mut at: usize| {
         while earlier[at] != at {
             at = earlier[at];
         }
         at
     };
-    let mut firsts = HashMap::new();
+    for (one, other) in ties {
+        let [a, b] = [one, other].map(|at| first_of(&earlier, at));
+        earlier[a.max(b)] = a.min(b);
+    }
+    Vec::from_iter((0..count).map(|at| first_of(&earlier, at)))
+}
+
+/// Puts the tests of each file in one group. Files that a group had joined become one.
+pub(crate) fn keep_files_together(tests: &mut [ListedTest]) {
+    let (mut named, mut ties) = (HashMap::new(), Vec::new());
     for (at, test) in tests.iter().enumerate() {
         for (is_file, name) in [(true, &test.file), (false, &test.group)] {
             if let Some(name) = name {
-                let other = *firsts.entry((is_file, name)).or_insert(at);
-                let [a, b] = [at, other].map(|one| first_of(&earlier, one));
-                earlier[a.max(b)] = a.min(b);
+                ties.push((at, *named.entry((is_file, name)).or_insert(at)));
             }
         }
     }
-    for at in 0..tests.len() {
-        tests[at].group = tests[first_of(&earlier, at)].file.clone();
+    for (at, first) in firsts(tests.len(), ties).into_iter().enumerate() {
+        tests[at].group = tests[first].file.clone();
     }
 }
 

@@ -1,13 +1,19 @@
 //! Each adapter and recipe against its real framework. `.ci/install` installs them.
 
+mod ctest;
 mod generic;
 mod go;
+mod googletest;
+mod jest;
+mod nextest;
 mod pytest;
 mod pytest_session;
 mod recipes;
 mod reports;
 mod rust;
 mod shipping;
+mod unittest;
+mod vitest;
 
 use std::collections::BTreeSet;
 

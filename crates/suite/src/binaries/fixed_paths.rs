@@ -8,7 +8,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
-use object::{Object, ObjectSection, ReadCache, SectionKind};
+use object::{Object, ObjectSection, ObjectSymbol, ReadCache, SectionKind};
 use tempfile::TempPath;
 use testrig_files::about;
 use testrig_os::files::symlink;
@@ -59,6 +59,17 @@ fn places(program: &Path, path: &Path) -> io::Result<Vec<u64>> {
 
 pub(crate) fn has_in_its_data(program: &Path, path: &Path) -> io::Result<bool> {
     Ok(!places(program, path)?.is_empty())
+}
+
+/// Whether a program takes a symbol from a shared library, with this `part` in its name.
+pub(crate) fn imports(program: &Path, part: &str) -> bool {
+    let Ok(file) = File::open(program).map(ReadCache::new) else {
+        return false;
+    };
+    object::File::parse(&file).is_ok_and(|object| {
+        let mut symbols = object.dynamic_symbols();
+        symbols.any(|symbol| symbol.name().is_ok_and(|name| name.contains(part)))
+    })
 }
 
 /// Rewrites the shipped binaries, so that the builder's paths lead to this machine's folders.

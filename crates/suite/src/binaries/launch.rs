@@ -19,6 +19,8 @@ pub(crate) struct Progress {
     pub ended: BTreeMap<Key, (Duration, Vec<Case>)>,
     /// The tests whose results have been.
     pub(super) given: BTreeSet<Key>,
+    /// A failure of the process that belongs to none of its tests, as that of a fixture.
+    pub outside: Option<Case>,
     /// The tests that have begun, or have a result that can be passed on at once, since the last look.
     began: Vec<Key>,
     ready: Vec<Key>,
@@ -30,6 +32,10 @@ impl Progress {
         self.running.insert(key, Instant::now());
         self.began.push(key);
         self.has_moved = true;
+    }
+
+    pub fn is_given(&self, key: Key) -> bool {
+        self.given.contains(&key)
     }
 
     pub fn has_reached(&self, key: Key) -> bool {

@@ -1,9 +1,14 @@
 //! Test binaries: making them once, carrying them to other machines, and running each as a unit.
 
+pub(crate) mod batch;
+mod command_line;
 mod fixed_paths;
+mod given;
+mod junit;
 mod launch;
 mod shipping;
 mod unit;
+mod xml;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,9 +18,12 @@ use testrig_files::Content;
 use testrig_os::guard::Program;
 use testrig_protocol::suite::Case;
 
-pub(crate) use self::fixed_paths::has_in_its_data;
+pub(crate) use self::command_line::CommandLine;
+pub(crate) use self::fixed_paths::{has_in_its_data, imports};
+pub(crate) use self::junit::{MergedReport, ProcessReport};
 pub(crate) use self::launch::{Ending, Progress, Reader};
 pub(crate) use self::unit::{Harness, Named, UnitRunner};
+pub(crate) use self::xml::Element;
 use crate::Place;
 
 /// What a build gave. Its paths are all the builder's.
@@ -43,6 +51,7 @@ pub struct Built {
     pub(crate) goflags: String,
     /// If the build is instrumented by Go, the profile of the packages that have no tests.
     pub(crate) profile: Option<String>,
+    pub(crate) nextest: Option<crate::rust::NextestMetadata>,
     /// Whether the tests may use a path of the builder's that was compiled into them.
     pub(crate) has_fixed_paths: bool,
     /// The manifest of the products, if they were shipped.
@@ -132,12 +141,16 @@ impl Built {
 
     /// Puts the builder's paths back in what a shipped binary has printed.
     pub(crate) fn restore_paths(&self, case: &mut Case) {
-        for alias in &self.aliases {
-            let [link, path] = [&*alias.link, &alias.stands_for].map(Path::to_string_lossy);
-            for text in [&mut case.message, &mut case.output] {
-                *text = text.replace(&*link, &path);
-            }
+        for text in [&mut case.message, &mut case.output] {
+            *text = self.with_own_paths(std::mem::take(text));
         }
+    }
+
+    fn with_own_paths(&self, text: String) -> String {
+        self.aliases.iter().fold(text, |text, alias| {
+            let [link, path] = [&*alias.link, &alias.stands_for].map(Path::to_string_lossy);
+            text.replace(&*link, &path)
+        })
     }
 
     /// The programs and libraries that it has made.
@@ -149,12 +162,28 @@ impl Built {
         here.filter(|path| fixed_paths::is_program(path)).collect()
     }
 
-    /// A binary as its framework would start it, but for its arguments. Unless it is to run `tests`, no runner is used.
-    pub(crate) fn program(&self, binary: &Binary, place: &Place, tests: bool) -> Program {
-        let located = |word: &String| match Path::new(word) {
+    fn locate_word(&self, word: &str, place: &Place) -> PathBuf {
+        match Path::new(word) {
             path if path.is_absolute() => self.locate(path, place),
             path => path.to_owned(),
-        };
+        }
+    }
+
+    /// Gives a program the variables that every test of the build gets.
+    pub(crate) fn configure(&self, program: &mut Program, place: &Place) {
+        for one in &self.configured {
+            if one.is_forced || place.base.get(&one.name).is_none() {
+                program.set(&one.name, self.locate_word(&one.value, place));
+            }
+        }
+        for folder in &self.library_folders {
+            program.prepend("LD_LIBRARY_PATH", &self.product(folder, place));
+        }
+    }
+
+    /// A binary as its framework would start it, but for its arguments. Unless it is to run `tests`, no runner is used.
+    pub(crate) fn program(&self, binary: &Binary, place: &Place, tests: bool) -> Program {
+        let located = |word: &String| self.locate_word(word, place);
         let runner = binary.runner.iter().filter(|_| tests).map(located);
         let mut program = place
             .base
@@ -163,19 +192,12 @@ impl Built {
             Ok(inside) => place.root.join(inside).components().collect(),
             Err(_) => binary.folder.clone(),
         };
-        for one in &self.configured {
-            if one.is_forced || place.base.get(&one.name).is_none() {
-                program.set(&one.name, located(&one.value));
-            }
-        }
+        self.configure(&mut program, place);
         for (name, value) in &binary.variables {
             program.set(name, located(value));
         }
         for (name, path) in &binary.paths {
             program.set(name, self.locate(path, place));
-        }
-        for folder in &self.library_folders {
-            program.prepend("LD_LIBRARY_PATH", &self.product(folder, place));
         }
         program
     }

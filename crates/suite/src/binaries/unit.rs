@@ -24,7 +24,7 @@ pub(crate) struct Named {
 }
 
 impl Named {
-    fn unit(&self, setting: &Setting) -> String {
+    pub fn unit(&self, setting: &Setting) -> String {
         let Binary { name, program, .. } = &setting.built.binaries[self.binary];
         match name.as_str() {
             "" => program
@@ -57,6 +57,16 @@ pub(crate) trait Harness: Send + Sync {
     /// The tests, indexed by their keys. Those of a binary are neighbours.
     fn tests(&self) -> &[Named];
 
+    /// The id of a failure of the process that runs a test, if no test is to blame.
+    fn unit(&self, key: Key) -> String {
+        self.tests()[key].unit(self.setting())
+    }
+
+    /// How many tests one process can be told to run.
+    fn most_named(&self) -> usize {
+        MOST_NAMED
+    }
+
     /// Why the output of these tests cannot be followed, if they share a process.
     fn hidden_output(&self, _keys: &[Key]) -> Option<&'static str> {
         None
@@ -84,7 +94,7 @@ impl Runner for UnitRunner {
                 let count = if self.is_all(&rest) {
                     rest.len()
                 } else {
-                    rest.len().min(MOST_NAMED)
+                    rest.len().min(self.harness.most_named())
                 };
                 let later = rest.split_off(count);
                 rest = [self.run_together(&rest, results).await, later].concat();
@@ -139,7 +149,7 @@ impl UnitRunner {
         });
         trouble.take_if(|(_, is_echo)| *is_echo && is_explained);
         if let Some((mut case, _)) = trouble {
-            case.id = Some(self.harness.tests()[keys[0]].unit(self.harness.setting()));
+            case.id = Some(self.harness.unit(keys[0]));
             match ended.iter_mut().rfind(|(key, _)| results.wants(**key)) {
                 Some((_, (_, cases))) => add(cases, case),
                 None => {
@@ -172,6 +182,9 @@ impl UnitRunner {
         let suspects = match ending {
             _ if interrupted.is_some() => progress.running,
             Ending::Whole if finished.is_success() => return (ended, None),
+            Ending::Whole if progress.outside.is_some() => {
+                return (ended, progress.outside.map(|case| (case, false)));
+            }
             Ending::Whole | Ending::Blamed => {
                 let is_echo = matches!(finished.exit, Some(Exit::Code(_)));
                 return (ended, Some((by_exit(finished, limit), is_echo)));
@@ -241,7 +254,8 @@ impl UnitRunner {
             None => (time, vec![cases::unfinished(finished, self.slot.limit)]),
             Some((time, mut cases)) => {
                 if !finished.is_success() && !Case::worst(&cases).is_failure() {
-                    add(&mut cases, cases::by_exit_code(finished, self.slot.limit));
+                    let by_exit = || cases::by_exit_code(finished, self.slot.limit);
+                    add(&mut cases, progress.outside.unwrap_or_else(by_exit));
                 }
                 (time, cases)
             }

@@ -21,6 +21,36 @@ const INSTRUMENT: &str = "#!/bin/sh\nexec \"$@\" -Cinstrument-coverage\n";
 
 pub(super) async fn build(tests: &Tests, place: &Place) -> Result<Built, Fault> {
     let (arguments, mut base) = (Arguments::of(&place.command(tests)), place.base.clone());
+    let Compiled {
+        mut built,
+        has_doctests,
+        ..
+    } = compile(&arguments, tests, place).await?;
+    if arguments.targets.is_empty() && has_doctests {
+        base.set("CARGO_TERM_COLOR", "never");
+        match read(&base.with(arguments.doctests()).with(["--list"]), UNLIMITED).await {
+            (finished, text) if finished.is_success() => built.doctests = names_in(&text),
+            (finished, _) if finished.aside.contains("no library targets found") => {}
+            (finished, _) => return fail(built, super::DOCTESTS, finished),
+        }
+    }
+    Ok(built)
+}
+
+pub(super) struct Compiled {
+    pub built: Built,
+    /// The variables with which cargo finds that build up to date.
+    pub builder: Program,
+    has_doctests: bool,
+}
+
+/// Builds the test binaries.
+pub(super) async fn compile(
+    arguments: &Arguments,
+    tests: &Tests,
+    place: &Place,
+) -> Result<Compiled, Fault> {
+    let (base, mut builder) = (&place.base, place.base.clone());
     let describe =
         base.with(&arguments.cargo)
             .with(["metadata", "--no-deps", "--format-version=1"]);
@@ -33,11 +63,10 @@ pub(super) async fn build(tests: &Tests, place: &Place) -> Result<Built, Fault> 
         ..Built::default()
     };
     if !arguments.only_doctests {
-        let mut build = base.clone();
         if tests.coverage {
-            instrument(&mut build, &mut built, place).await?;
+            instrument(&mut builder, &mut built, place).await?;
         }
-        let build = build
+        let build = builder
             .with(arguments.test())
             .with(&arguments.packages)
             .with(&arguments.targets);
@@ -47,10 +76,14 @@ pub(super) async fn build(tests: &Tests, place: &Place) -> Result<Built, Fault> 
         )
         .await;
         if !finished.is_success() {
-            return fail(built, WHOLE_BUILDS[0], finished);
+            return Ok(Compiled {
+                built: fail(built, WHOLE_BUILDS[0], finished)?,
+                builder,
+                has_doctests: false,
+            });
         }
         let messages: Vec<_> = Message::parse_stream(json.as_bytes()).collect::<Result<_, _>>()?;
-        gather(&mut built, &messages, &metadata.packages, &base).await?;
+        gather(&mut built, &messages, &metadata.packages, base).await?;
         configuration::add_runners(&mut built.binaries, &commands_of(&build).await);
         built.has_fixed_paths = tests.common.is_none() && has_fixed_paths(&built, &place.root)?;
     }
@@ -58,15 +91,11 @@ pub(super) async fn build(tests: &Tests, place: &Place) -> Result<Built, Fault> 
         .packages
         .iter()
         .flat_map(|package| &package.targets);
-    if arguments.targets.is_empty() && targets.any(|target| target.doctest) {
-        base.set("CARGO_TERM_COLOR", "never");
-        match read(&base.with(arguments.doctests()).with(["--list"]), UNLIMITED).await {
-            (finished, text) if finished.is_success() => built.doctests = names_in(&text),
-            (finished, _) if finished.aside.contains("no library targets found") => {}
-            (finished, _) => return fail(built, super::DOCTESTS, finished),
-        }
-    }
-    Ok(built)
+    Ok(Compiled {
+        has_doctests: targets.any(|target| target.doctest),
+        built,
+        builder,
+    })
 }
 
 /// What cargo would run, which it only shows to people.

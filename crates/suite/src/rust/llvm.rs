@@ -6,11 +6,23 @@ use std::path::{Path, PathBuf};
 use testrig_os::guard::Program;
 
 use super::rustc;
-use crate::framework::Setting;
+use crate::framework::{Setting, Slot};
 use crate::{Fault, Place, ask};
 
-pub(super) fn profiles(place: &Place) -> PathBuf {
+fn profiles(place: &Place) -> PathBuf {
     place.scratch.join("profiles")
+}
+
+/// Tells an instrumented program where to write its profile.
+pub(super) fn measure(program: &mut Program, setting: &Setting, slot: &Slot) {
+    if setting.tests.coverage {
+        let folder = match slot.is_trial {
+            true => slot.place.scratch.clone(),
+            false => profiles(&slot.place),
+        };
+        let name = format!("{}-%m.profraw", slot.number);
+        program.set("LLVM_PROFILE_FILE", folder.join(name));
+    }
 }
 
 pub(super) async fn coverage(setting: &Setting) -> Result<Option<String>, Fault> {

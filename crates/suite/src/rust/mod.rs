@@ -6,6 +6,7 @@ mod configuration;
 mod doctests;
 mod libtest;
 mod llvm;
+mod nextest;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use testrig_plan::{Invalid, Tests, Words};
 use testrig_protocol::suite::{ListedTest, Rules};
 
 use self::arguments::Arguments;
+pub(crate) use self::nextest::{Metadata as NextestMetadata, Nextest};
 use crate::binaries::{Binary, Configured, Harness, Named, Reader, UnitRunner, has_in_its_data};
 use crate::framework::{Binaries, Framework, Key, Launcher, Listing, Runner, Setting, Slot};
 use crate::results::Results;
@@ -93,17 +95,7 @@ impl Framework for Libtest {
     }
 
     async fn build(&self, tests: &Tests, place: &Place) -> Result<Built, Fault> {
-        let path = place.base.folder.join(&tests.framework.command[0]);
-        let program = path.canonicalize().map_err(testrig_files::about(&path))?;
-        Ok(Built {
-            target: program.parent().unwrap_or(&program).to_owned(),
-            binaries: vec![Binary {
-                program,
-                folder: place.base.folder.clone(),
-                ..Binary::default()
-            }],
-            ..Built::default()
-        })
+        Built::given(&tests.framework.command[0], place)
     }
 
     async fn list(&self, setting: Arc<Setting>) -> Result<Listing, Fault> {
@@ -222,17 +214,7 @@ impl Shared {
         if !self.arguments.cargo.is_empty() && program.get("CARGO").is_none() {
             program.set("CARGO", "cargo");
         }
-        if self.setting.tests.coverage {
-            let folder = if slot.is_trial {
-                slot.place.scratch.clone()
-            } else {
-                llvm::profiles(&slot.place)
-            };
-            program.set(
-                "LLVM_PROFILE_FILE",
-                folder.join(format!("{}-%m.profraw", slot.number)),
-            );
-        }
+        llvm::measure(&mut program, &self.setting, slot);
         program
     }
 
