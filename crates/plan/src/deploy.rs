@@ -12,6 +12,10 @@ pub struct Deploy {
     /// Where commands run: the plan's folder, within the site.
     pub folder: PathBuf,
     pub setup: Option<Hook>,
+    /// Files, from `folder`. An agent runs the setup once for each content that they have.
+    pub keyed_by: Vec<PathBuf>,
+    /// Programs without which an agent is left out of the run.
+    pub needs: Vec<String>,
     pub cleanup: Option<Hook>,
     pub env: BTreeMap<String, String>,
     /// Files of the site that hold secrets. They are encrypted, and last only as long as the run.

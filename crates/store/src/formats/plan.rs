@@ -95,6 +95,8 @@ stored! {
         site: Site,
         folder: PathBuf,
         setup: Option<Hook>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")] keyed_by: Vec<PathBuf>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")] needs: Vec<String>,
         cleanup: Option<Hook>,
         env: BTreeMap<String, String>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")] secret_files: Vec<(PathBuf, Content)>,
