@@ -90,6 +90,10 @@ fn load_figures(run: &RunView, load: &LoadView, users: u64) -> Vec<Line<'static>
     // Some scenarios have users, and others a rate.
     let at_work =
         (load.asked.mixed && run.verdict.is_none()).then(|| plain(units::count(users), "users"));
+    // A narrow screen cuts the last figures, so streams go before the latency only if that says nothing.
+    let streams = (load.stream_figures().into_iter()).map(|(value, name)| plain(value, name));
+    let (first, later): (Vec<_>, Vec<_>) =
+        streams.partition(|_| load.series_of_long_streams().is_some());
     at_work
         .into_iter()
         .chain([
@@ -101,11 +105,14 @@ fn load_figures(run: &RunView, load: &LoadView, users: u64) -> Vec<Line<'static>
             ),
             figure(units::count(load.failed), alarm, "failed"),
         ])
-        .chain((load.stream_figures().into_iter()).map(|(value, name)| plain(value, name)))
+        .chain(first)
         .chain([
             plain(units::latency(load.latency_ms.p50), "p50"),
             plain(units::latency(load.latency_ms.p95), "p95"),
             plain(units::latency(load.latency_ms.p99), "p99"),
+        ])
+        .chain(later)
+        .chain([
             plain(units::latency(load.latency_ms.max), "max"),
             plain(units::bytes(load.bytes_received), "received"),
         ])
