@@ -1,0 +1,172 @@
+// The controller of `playwright test`. It runs the projects that others depend on, waits for the
+// workers, replays their results to the reporters, and runs the teardown projects.
+
+const { writeFileSync } = require("node:fs");
+const { join, relative } = require("node:path");
+const link = require("./link.cjs");
+const { divide } = require("./playwright-plan.cjs");
+const { describeErrors, replay, verdictOf } = require("./playwright-results.cjs");
+
+/** Whether the configuration or the command says how many workers there are. */
+let limitsWorkers = false;
+/** @type {number | undefined} */
+let deadline;
+/** @type {(...all: unknown[]) => void} */
+let suggestRebaseline;
+
+/** Prints what belongs to no test, such as the output and the failure of a web server. */
+const printer = {
+  version: () => "v2",
+  onError: (/** @type {object} */ error) => console.error(describeErrors([error]).output),
+  onStdErr: (/** @type {string} */ text, /** @type {unknown} */ test) => test || process.stderr.write(text),
+};
+
+/** @type {import("./playwright.cjs").Replacements} */
+exports.replacements = {
+  FullConfigInternal: (Native) =>
+    function (/** @type {unknown} */ location, /** @type {any} */ own, /** @type {any} */ flags, /** @type {unknown[]} */ ...rest) {
+      if (link.settings.coverage) link.refuse("Playwright measures no coverage; leave out --coverage");
+      const full = new Native(location, own, flags, ...rest);
+      limitsWorkers = (flags.workers ?? own.workers) !== undefined;
+      // The workers keep to this limit, so that their results still reach the reporters.
+      deadline = full.config.globalTimeout ? Date.now() + full.config.globalTimeout : undefined;
+      full.config.globalTimeout = 0;
+      return full;
+    },
+  addSuggestedRebaseline: (native) => (suggestRebaseline = native),
+  createReporters:
+    (native) =>
+    async (/** @type {unknown[]} */ ...all) => {
+      // testrig prints the results itself.
+      const isKept = (/** @type {object} */ reporter) => !/^(Dot|Line|List)Reporter$/.test(reporter.constructor.name);
+      return [...(await native(...all)).filter(isKept), printer];
+    },
+  createLoadTask: (native) => wrapSetup(native, load),
+  createRunTestsTask: (native) => wrapSetup(native, runTests),
+};
+
+/**
+ * @param {(...all: unknown[]) => any} createTask
+ * @param {(native: () => Promise<void>, testRun: any, errors: any[]) => Promise<void>} setup
+ */
+function wrapSetup(createTask, setup) {
+  return (/** @type {unknown[]} */ ...options) => {
+    const task = createTask(...options);
+    return { ...task, setup: (/** @type {[any, any[]]} */ ...all) => setup(() => task.setup(...all), ...all) };
+  };
+}
+
+/** @param {import("./playwright-plan.cjs").Plan} plan */
+function lead(plan) {
+  const path = join(link.settings.plugin, "playwright-plan.json");
+  writeFileSync(path, JSON.stringify(plan));
+  return link.lead(path);
+}
+
+/**
+ * After an error in loading, Playwright runs no test. Each file with an error is then a failed test.
+ * @param {() => Promise<void>} native
+ * @param {any} _testRun
+ * @param {any[]} errors
+ */
+async function load(native, _testRun, errors) {
+  const thrown = await native().catch((error) => error);
+  if (errors.length > 0 || thrown?.message?.startsWith("No tests found")) {
+    const distinct = link.distinct();
+    const tests = errors.map((error) => {
+      const file = error.location?.file ?? /^\s+at .*?(\/[^:]+):\d+/m.exec(error.stack)?.[1];
+      const id = distinct(file ? link.idOf(file) : "playwright");
+      return { id, cases: {}, verdicts: [{ id, outcome: "failed", ...describeErrors([error]) }] };
+    });
+    await lead({ tests });
+    link.say({ expected: 1 });
+  }
+  if (thrown) throw thrown;
+}
+
+/**
+ * Playwright goes through its phases twice: for the projects that others depend on, and after the
+ * workers for the teardown projects.
+ * @param {() => Promise<void>} native
+ * @param {any} testRun
+ */
+async function runTests(native, testRun) {
+  const { rootSuite, phases } = testRun;
+  /** @type {any[]} */
+  const projects = rootSuite.suites.map((/** @type {any} */ suite) => suite._fullProject);
+  const setups = new Set(projects.flatMap((project) => project.deps));
+  const teardowns = new Set(projects.flatMap((project) => project.teardown ?? []));
+  /** The variables of each project whose dependencies have passed. */
+  const ready = new Map();
+  let own = setups;
+  for (const { dispatcher } of phases) {
+    const run = dispatcher.run.bind(dispatcher);
+    dispatcher.run = async (/** @type {{projectId: string}[]} */ groups, /** @type {Map<string, object>} */ variables) => {
+      groups.forEach(({ projectId }) => ready.set(projectId, variables.get(projectId)));
+      const ids = [...own].map((project) => project.id);
+      dispatcher._finished = new dispatcher._finished.constructor();
+      await run(
+        groups.filter(({ projectId }) => ids.includes(projectId)),
+        variables,
+      );
+    };
+  }
+  await native();
+
+  /** @type {Map<string, any>} */
+  const all = new Map(rootSuite.allTests().map((/** @type {any} */ test) => [test.id, test]));
+  const { tests, need } = divide(rootSuite, teardowns);
+  const blocked = { outcome: "not_executed", message: "a project that it depends on has failed" };
+  for (const listed of tests) {
+    const cases = Object.entries(listed.cases);
+    const project = projects.find(({ id }) => id === all.get(cases[0][0])._projectId);
+    if (ready.has(project.id) && !setups.has(project)) continue;
+    listed.verdicts = cases.map(([key, id]) => ({ id, ...(ready.has(project.id) ? verdictOf(all.get(key)) : blocked) }));
+  }
+  const { workers, maxFailures } = testRun.config.config;
+  const started = {
+    at_once: limitsWorkers ? workers : undefined,
+    most_failures: maxFailures || undefined,
+    seconds: [...all.values()].reduce((most, test) => Math.max(most, test.timeout), 0) / 1000,
+    needs_one_process: need,
+    words: projects.map(({ project }) => relative(link.invocation.folder, project.outputDir)),
+    resumes: true,
+  };
+  const evidence = await lead({ tests, started, variables: [...ready], deadline });
+  const hasErrors = report(testRun, all, tests, evidence);
+  const hasFailed = hasErrors || [...all.values()].some((test) => !test.ok());
+  link.say({ expected: Number(hasFailed || (all.size === 0 && !testRun.config.config.shard)) });
+  if (deadline !== undefined && Date.now() > deadline) throw new Error("Timed out waiting for the test suite to run");
+
+  own = teardowns;
+  await native();
+  const failed = [...all.values()].find((test) => !test.ok());
+  if (failed && !hasFailed) link.say({ fault: `the teardown "${failed.title}" failed: ${verdictOf(failed).message}` });
+  if (hasErrors) throw new Error("There were errors outside the tests");
+}
+
+/**
+ * Gives the reporters what the workers have recorded. Returns whether there were errors outside tests.
+ * @param {any} testRun
+ * @param {Map<string, any>} all Playwright's tests, by its ids.
+ * @param {import("./playwright-plan.cjs").Listed[]} tests
+ * @param {{records: Map<string, any>, failures: Map<string, string>}} evidence
+ */
+function report({ reporter }, all, tests, { records, failures }) {
+  let hasErrors = false;
+  for (const { id, cases } of tests) {
+    for (const key of Object.keys(cases)) {
+      const record = records.get(`case ${key}`);
+      const lost = failures.has(id) && { results: [{ status: "failed", errors: [{ message: failures.get(id) }] }] };
+      if (record || lost) replay(reporter, all.get(key), record ?? lost);
+    }
+    const { errors = [], rebaselines = [] } = records.get(id) ?? {};
+    const isUnreported = failures.has(id) && Object.keys(cases).every((key) => all.get(key).ok());
+    for (const error of isUnreported ? [{ message: failures.get(id) }] : errors) {
+      reporter.onError(error);
+      hasErrors = true;
+    }
+    for (const suggestion of rebaselines) suggestRebaseline(...suggestion);
+  }
+  return hasErrors;
+}
